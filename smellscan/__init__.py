@@ -1,0 +1,1 @@
+"""Finds the defects that coding agents leave behind in Python code."""

@@ -1,0 +1,41 @@
+"""What a scan hands to reports."""
+
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass, field
+from pathlib import Path
+
+from msgspec import Struct
+
+from smellscan.core.finding import Finding
+from smellscan.core.rule_info import RuleInfo
+
+
+class Coverage(Struct):
+    """How many uses of one kind were checked, and why the rest were not."""
+
+    checked: int = 0
+    unchecked: dict[str, int] = {}  # reason to count
+
+
+class Graph(Struct, frozen=True):
+    """An import or call graph, sorted."""
+
+    nodes: dict[str, str]  # name to the path that defines it; empty outside the project
+    edges: tuple[tuple[str, str], ...]
+
+
+@dataclass(frozen=True, kw_only=True)
+class ScanResult:
+    """Findings, and what is needed to show them."""
+
+    root: Path
+    findings: tuple[Finding, ...]  # sorted by `Finding.sort_key`
+    rules: tuple[RuleInfo, ...]  # those that ran
+    environment: str  # names the interpreter that libraries were checked against
+    line_counts: dict[str, int]  # each file that could draw findings
+    source_lines: Callable[[str], Sequence[str]]  # a file's lines, without their ends
+    notices: tuple[str, ...] = ()  # for standard error
+    failures: tuple[str, ...] = ()  # internal failures; the command exits 2
+    coverage: dict[str, Coverage] = field(default_factory=dict)  # by kind of use
+    baselined: int = 0  # findings left out because they are not new
+    import_graph: Graph | None = None  # only where it was asked for

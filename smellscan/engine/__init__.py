@@ -1,0 +1,1 @@
+"""One scan: discovery, workers, caches, running rules and filtering findings."""

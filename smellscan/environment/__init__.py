@@ -1,0 +1,1 @@
+"""What is installed: interpreters, distributions, stubs and service models."""

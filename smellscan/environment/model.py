@@ -1,0 +1,39 @@
+"""What is known of an environment and of the things installed in it."""
+
+from dataclasses import dataclass
+from pathlib import Path
+
+
+@dataclass(frozen=True, kw_only=True)
+class Environment:
+    """An interpreter and its import path, found without running anything in the scanned tree."""
+
+    label: str  # for the summary: "Python 3.11 in .venv"
+    version: tuple[int, int]
+    platform: str  # as `sys.platform` would be
+    interpreter: Path | None
+    stdlib: tuple[Path, ...]  # the standard library's source and compiled modules
+    search_paths: tuple[Path, ...]  # site-packages, and what its `.pth` files add
+    is_last_resort: bool = False  # nothing chose it: it is just `python` on the search path
+
+
+@dataclass(frozen=True, kw_only=True)
+class LibraryModule:
+    """An importable name outside the project."""
+
+    name: str
+    source: Path | None = None
+    stub: Path | None = None
+    is_compiled: bool = False  # an extension, a built-in module or bytecode alone
+    is_stdlib: bool = False
+    folders: tuple[Path, ...] = ()  # where its submodules are; empty unless it is a package
+
+
+@dataclass(frozen=True, kw_only=True)
+class Distribution:
+    """An installed package."""
+
+    name: str  # normalised
+    version: str
+    requires: tuple[str, ...] = ()  # normalised names, those of its extras included
+    modules: tuple[str, ...] = ()  # its top-level import names

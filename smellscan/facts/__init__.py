@@ -1,0 +1,1 @@
+"""Turns one file into plain, serializable facts."""

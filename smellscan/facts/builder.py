@@ -1,0 +1,172 @@
+"""The state of extraction inside one scope: its tables, and the bindings that reach this point."""
+
+import ast
+from collections.abc import Sequence
+from dataclasses import dataclass, field
+
+from smellscan.facts.model import Body, Context, Statement, Within, empty_body
+from smellscan.facts.values import (
+    NONE,
+    AnyValue,
+    Bound,
+    Choice,
+    Id,
+    Local,
+    OneOf,
+    Opaque,
+    Outer,
+    Value,
+)
+
+# Name to binding. Keys that start with a dot are paths that were tested or stored to.
+Reaching = dict[str, Id]
+Positioned = (
+    ast.expr | ast.stmt | ast.arg | ast.alias | ast.keyword | ast.excepthandler | ast.pattern
+)
+
+
+@dataclass
+class FileBuilder:
+    """What the scopes of one file share."""
+
+    lines: Sequence[str]
+    outline: bool  # leave function bodies empty
+    has_walrus: bool
+    bodies: list[Body] = field(default_factory=list)
+    parents: list[int] = field(default_factory=list)
+    skipped: dict[int, ast.FunctionDef | ast.AsyncFunctionDef] = field(default_factory=dict)
+
+
+@dataclass
+class LoopExits:
+    """The bindings at each `break` and `continue` of a loop."""
+
+    breaks: list[Reaching] = field(default_factory=list)
+    continues: list[Reaching] = field(default_factory=list)
+
+
+class Builder:
+    """Collects one Body."""
+
+    def __init__(self, file: FileBuilder, parent: int) -> None:
+        self.file = file
+        self.number = len(file.bodies)
+        self.body = empty_body()
+        file.bodies.append(self.body)
+        file.parents.append(parent)
+        self.values = self.body.values
+        self.reaching: Reaching = {}
+        self.context = 0
+        self.statement = NONE
+        self.live = True
+        self.in_annotation = False
+        self.loops: list[LoopExits] = []
+        self.history: list[tuple[str, Id]] = []  # every binding so far, for `except` clauses
+        self.foreign: set[str] = set()  # declared `global` or `nonlocal`
+        self.outer_reads: list[Id] = []
+        self.path_roots: set[str] = set()
+        self.path_tails: set[object] = set()
+        self._unbound = NONE
+
+    def add(self, value: AnyValue) -> Id:
+        """Append to the table."""
+        self.values.append(value)
+        return len(self.values) - 1
+
+    def at(self, node: Positioned | Value) -> tuple[int, int, int, int, int]:
+        """The fields that every Value starts with."""
+        if isinstance(node, Value):
+            return node.line, node.col, node.end_line, node.end_col, self.context
+        return node.lineno, node.col_offset, node.end_lineno, node.end_col_offset, self.context  # type: ignore[return-value]
+
+    def enter(self, kind: Within, value: Id = NONE, holds: bool = True) -> None:
+        """Put what follows inside one more context."""
+        self.body.contexts.append(Context(kind, self.context, value, holds, self.statement))
+        self.context = len(self.body.contexts) - 1
+
+    def open_statement(self, kind: str, node: Positioned, block: str) -> Statement:
+        """Start a statement inside the current one."""
+        statement = Statement(kind, *self.at(node), self.statement, block, len(self.values))
+        self.statement = len(self.body.statements)
+        self.body.statements.append(statement)
+        return statement
+
+    def close_statement(self, statement: Statement) -> None:
+        """Finish the current statement."""
+        statement.end = len(self.body.statements)
+        self.statement = statement.parent
+
+    def unbound(self) -> Id:
+        """The binding of a name that has none."""
+        if self._unbound == NONE:
+            self._unbound = self.add(Opaque(0, 0, 0, 0, 0, "unbound"))
+        return self._unbound
+
+    def bind(self, name: str, value: Id, node: Positioned, annotation: Id = NONE) -> Id:
+        """Assign to a name."""
+        bound = self.add(Bound(*self.at(node), name, value, annotation))
+        table = self.body.outer_writes if name in self.foreign else self.body.bindings
+        table.setdefault(name, []).append(bound)
+        if value != NONE:
+            self.reach(name, bound)
+        return bound
+
+    def reach(self, name: str, binding: Id) -> None:
+        """Make `binding` what later reads of `name` get."""
+        if name in self.path_roots:
+            self.forget_paths(name)
+        if name in self.foreign:
+            self.reach_path(name, name, binding)
+        else:
+            self.reaching[name] = binding
+            self.history.append((name, binding))
+
+    def reach_path(self, path: str, tail: object, binding: Id) -> None:
+        """Make `binding` what is known of a path, whose last name or key is `tail`."""
+        self.path_roots.add(path.partition(".")[0].partition("[")[0])
+        self.path_tails.add(tail)
+        self.reaching["." + path] = binding
+
+    def forget_paths(self, prefix: str) -> None:
+        """Drop what is known of a path and of all that hangs from it."""
+        whole = "." + prefix
+        below = (whole + ".", whole + "[")
+        for key in [key for key in self.reaching if key == whole or key.startswith(below)]:
+            del self.reaching[key]
+
+    def merge(self, states: Sequence[Reaching], node: Positioned) -> None:
+        """Continue from any of `states`; with none, what follows is dead."""
+        self.live = bool(states)
+        if not states:
+            return
+        merged = dict(states[0])
+        changed = {key for state in states[1:] for key, _ in state.items() ^ merged.items()}
+        for key in sorted(changed):
+            if key[0] == "." and any(key not in state for state in states):
+                merged.pop(key, None)
+                continue
+            options = (state[key] if key in state else self.unbound() for state in states)
+            merged[key] = self.add(OneOf(*self.at(node), list(dict.fromkeys(options))))
+        self.reaching = merged
+
+    def choose(self, name: str, test: Id, arms: tuple[Id, Id], exits: tuple[Id, Id]) -> None:
+        """Bind `name` to one of two bindings, as `test` decides."""
+        when_true, when_false = (self.unbound() if arm == NONE else arm for arm in arms)
+        place = self.at(self.values[test])
+        self.reaching[name] = self.add(Choice(*place, test, when_true, when_false, *exits))
+
+    def finish_function(self) -> None:
+        """A name that a function assigns anywhere is its own, even where it is read first."""
+        self.body.falls_through = self.live
+        for read in self.outer_reads:
+            value = self.values[read]
+            if isinstance(value, Outer) and value.name in self.body.bindings:
+                self.values[read] = Local(
+                    value.line,
+                    value.col,
+                    value.end_line,
+                    value.end_col,
+                    value.context,
+                    value.name,
+                    self.unbound(),
+                )

@@ -1,0 +1,115 @@
+"""The entry points of extraction."""
+
+import ast
+from collections.abc import Sequence
+
+import msgspec
+
+from smellscan.facts.blocks import read_block, read_function_body
+from smellscan.facts.builder import Builder, FileBuilder
+from smellscan.facts.expressions import encodable, read_annotation
+from smellscan.facts.index import body_keys, header_keys, skipped_keys
+from smellscan.facts.model import Body, Definition, FileFacts, Problem
+from smellscan.facts.source import decode, parse
+from smellscan.facts.syntax import split_docstring
+from smellscan.facts.values import NONE
+
+_encode = msgspec.msgpack.Encoder().encode
+
+
+def extract(data: bytes, *, outline: bool = False) -> tuple[FileFacts, ast.Module | None]:
+    """A file's facts, and its tree if it has one.
+
+    An outline leaves function bodies out; `extract_function` supplies one when it is needed.
+    """
+    try:
+        text = decode(data)
+        tree = parse(text)
+        return _module_facts(tree, text, outline), tree
+    except SyntaxError as error:
+        col = max((error.offset or 1) - 1, 0)
+        problem = Problem("syntax", encodable(error.msg), error.lineno or 1, col)
+    except (RecursionError, MemoryError):
+        problem = Problem("limit", "it is nested too deeply")
+    return FileFacts(line_count=len(data.splitlines()), problem=problem), None
+
+
+def extract_function(lines: Sequence[str], definition: Definition) -> FileFacts | None:
+    """The facts of a function that an outline left out, with its own body first."""
+    own = lines[definition.line - 1 : definition.end_line]
+    is_indented = bool(own) and own[0][:1].isspace()
+    lead = "\n" * (definition.line - 2) + "if 1:\n" if is_indented else "\n" * (definition.line - 1)
+    text = "\n".join(own)
+    try:
+        node = parse(lead + text).body[0]
+        node = node.body[0] if isinstance(node, ast.If) else node
+        if not isinstance(node, (ast.FunctionDef, ast.AsyncFunctionDef)):
+            return None
+        file = FileBuilder(lines, outline=False, has_walrus=":=" in text)
+        read_function_body(Builder(file, 0), node)
+    except (SyntaxError, RecursionError, IndexError):
+        return None
+    return _file_facts(file)
+
+
+def extract_annotation(text: str) -> Body | None:
+    """The facts of an annotation written as a string. Its value is the last in the table."""
+    try:
+        statement = parse(f"({text}\n)").body[0]
+    except (SyntaxError, RecursionError, ValueError):
+        return None
+    if not isinstance(statement, ast.Expr):
+        return None
+    builder = Builder(FileBuilder(text.split("\n"), outline=True, has_walrus=False), NONE)
+    read_annotation(builder, statement.value)
+    return builder.body
+
+
+def _module_facts(tree: ast.Module, text: str, outline: bool) -> FileFacts:
+    lines = text.split("\n")
+    file = FileBuilder(lines, outline, has_walrus=":=" in text)
+    docstring, block = split_docstring(tree.body)
+    read_block(Builder(file, NONE), block)
+    if not outline and not text.isascii():
+        _count_columns_in_code_points(file)
+    facts = _file_facts(file)
+    facts.line_count = len(lines) - (not lines[-1])
+    facts.docstring = "" if outline else encodable(docstring)
+    return facts
+
+
+def _file_facts(file: FileBuilder) -> FileFacts:
+    facts = FileFacts(parents=file.parents)
+    index = facts.index
+    for number, body in enumerate(file.bodies):
+        skipped = file.skipped.get(number)
+        facts.bodies.append(b"" if skipped else _encode(body))
+        if skipped:
+            keys = skipped_keys(skipped, file.lines)
+        else:
+            keys = body_keys(body, outline=file.outline)
+        for key in sorted(keys):
+            index.setdefault(key, []).append(number)
+        for key, scope in header_keys(body):
+            index.setdefault(key, []).append(scope)
+    return facts
+
+
+def _count_columns_in_code_points(file: FileBuilder) -> None:
+    """`ast` counts columns in UTF-8 bytes."""
+    wide = {
+        number: line.encode() for number, line in enumerate(file.lines, 1) if not line.isascii()
+    }
+
+    def column(line: int, offset: int) -> int:
+        return len(wide[line][:offset].decode(errors="ignore")) if line in wide else offset
+
+    for body in file.bodies:
+        for placed in (body.values, body.statements):
+            for item in placed:
+                if item.line in wide or item.end_line in wide:
+                    item.col = column(item.line, item.col)
+                    item.end_col = column(item.end_line, item.end_col)
+        for definition in body.definitions:
+            definition.name_col = column(definition.line, definition.name_col)
+            definition.end_col = column(definition.end_line, definition.end_col)

@@ -1,0 +1,119 @@
+"""Keys by which the scopes of a file can be found without decoding them.
+
+| Key | The scope |
+|---|---|
+| `call:NAME` | calls something spelled `NAME` or `x.NAME` |
+| `use:NAME` | reads `x.NAME`, or a name from outside the scope, other than to call it |
+| `store:NAME` | assigns `x.NAME` |
+| `store:*` | may assign attributes whose names are computed |
+| `global:NAME` | assigns a `global` or `nonlocal` name |
+| `global:*` | may assign module names that are computed |
+| `def:NAME` | is a function or class of that name |
+| `base:NAME` | is a class with a base spelled `NAME` or `x.NAME` |
+| `import:NAME` | imports a name, or a module with `NAME` among its dotted parts |
+| `text:NAME` | holds a string literal that is an identifier, or a dotted path that ends so |
+
+In an outline, only the keys for stores, globals, definitions and bases are kept.
+"""
+
+import ast
+from collections.abc import Iterator, Sequence
+
+from smellscan.facts import values as v
+from smellscan.facts.model import Body
+from smellscan.facts.syntax import assignment_targets, walk_statements
+
+_DYNAMIC_KEYS = {
+    "setattr": "store:*",
+    "__setattr__": "store:*",
+    "__dict__": "store:*",
+    "vars": "store:*",
+    "globals": "global:*",
+    "locals": "global:*",
+    "exec": "global:*",
+    "modules": "global:*",
+}
+_DYNAMIC_SPELLINGS = {
+    "store:*": ("setattr(", "__setattr__", "__dict__", "vars("),
+    "global:*": ("globals()", "exec(", "sys.modules"),
+}
+
+
+def body_keys(body: Body, *, outline: bool) -> set[str]:
+    """The keys of one scope, but for those that come from its header."""
+    values = body.values
+    keys = {"global:" + name for name in body.outer_writes}
+    for store in body.stores:
+        target = values[store.target]
+        if isinstance(target, v.Attr):
+            keys.add("store:" + target.name)
+    callees = {values[call].func for call in body.calls}  # type: ignore[union-attr]
+    stored = {store.target for store in body.stores}
+    called: set[str] = set()
+    used: set[str] = set()
+    texts: set[str] = set()
+    for number, value in enumerate(values):
+        if type(value) is v.Attr or type(value) is v.Outer:
+            if number not in stored:
+                (called if number in callees else used).add(value.name)
+        elif type(value) is v.Local:
+            if number in callees:
+                called.add(value.name)
+            elif _names_definition(values, value):
+                used.add(value.name)
+        elif type(value) is v.Const and type(value.value) is str:
+            texts.add(value.value)
+    keys.update(key for name, key in _DYNAMIC_KEYS.items() if name in called or name in used)
+    if not outline:
+        keys.update(["call:" + name for name in called])
+        keys.update(["use:" + name for name in used])
+        keys.update(_text_keys(texts))
+        keys.update(_import_keys(body))
+    return keys
+
+
+def header_keys(body: Body) -> Iterator[tuple[str, int]]:
+    """The keys of the scopes that `body` defines, each with the scope's number."""
+    for definition in body.definitions:
+        if definition.kind != "lambda":
+            yield "def:" + definition.name, definition.scope
+        for base_id in definition.bases:
+            base = body.values[base_id]
+            while isinstance(base, (v.Subscript, v.Call)):
+                base = body.values[base.base if isinstance(base, v.Subscript) else base.func]
+            if isinstance(base, (v.Local, v.Outer, v.Attr)):
+                yield "base:" + base.name, definition.scope
+
+
+def skipped_keys(node: ast.FunctionDef | ast.AsyncFunctionDef, lines: Sequence[str]) -> set[str]:
+    """The keys of a function whose body an outline leaves out."""
+    keys: set[str] = set()
+    for statement in walk_statements(node.body, into_definitions=True):
+        if isinstance(statement, ast.Global):
+            keys.update("global:" + name for name in statement.names)
+        for target in assignment_targets(statement):
+            if isinstance(target, ast.Attribute):
+                keys.add("store:" + target.attr)
+    text = "".join(lines[node.lineno - 1 : node.end_lineno])
+    for key, spellings in _DYNAMIC_SPELLINGS.items():
+        if any(spelling in text for spelling in spellings):
+            keys.add(key)
+    return keys
+
+
+def _names_definition(values: Sequence[v.AnyValue], read: v.Local) -> bool:
+    binding = values[read.value]
+    return type(binding) is v.Bound and type(values[binding.value]) in (v.Defined, v.Imported)
+
+
+def _text_keys(texts: set[str]) -> Iterator[str]:
+    for text in texts:
+        if text.replace(".", "_").replace(":", "_").isidentifier():
+            yield "text:" + text.rpartition(":")[2].rpartition(".")[2]
+
+
+def _import_keys(body: Body) -> Iterator[str]:
+    for number in body.imports:
+        value = body.values[number]
+        if isinstance(value, v.Imported):
+            yield from ("import:" + part for part in (*value.module.split("."), value.name) if part)

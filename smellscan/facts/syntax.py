@@ -1,0 +1,79 @@
+"""Quick questions about statements, answered without walking their expressions."""
+
+import ast
+from collections.abc import Iterator, Sequence
+
+DEFINITIONS = (ast.FunctionDef, ast.AsyncFunctionDef, ast.ClassDef)
+_BLOCKS = ("body", "orelse", "finalbody", "handlers", "cases")
+
+
+def walk_statements(block: Sequence[ast.AST], *, into_definitions: bool) -> Iterator[ast.AST]:
+    """Every statement and clause in a block, at any depth, in source order."""
+    pending = list(reversed(block))
+    while pending:
+        node = pending.pop()
+        yield node
+        is_compound = hasattr(node, "body") or isinstance(node, ast.Match)
+        if is_compound and (into_definitions or not isinstance(node, DEFINITIONS)):
+            for name in reversed(_BLOCKS):
+                pending.extend(reversed(getattr(node, name, ())))
+
+
+def assignment_targets(node: ast.AST) -> Iterator[ast.expr]:
+    """The names, attributes and subscripts that a statement itself assigns."""
+    pending: list[ast.expr]
+    if isinstance(node, ast.Assign):
+        pending = list(node.targets)
+    elif isinstance(node, (ast.AugAssign, ast.AnnAssign, ast.For, ast.AsyncFor)):
+        pending = [node.target]
+    elif isinstance(node, (ast.With, ast.AsyncWith)):
+        pending = [item.optional_vars for item in node.items if item.optional_vars]
+    else:
+        return
+    while pending:
+        target = pending.pop()
+        if isinstance(target, (ast.Tuple, ast.List)):
+            pending.extend(target.elts)
+        elif isinstance(target, ast.Starred):
+            pending.append(target.value)
+        else:
+            yield target
+
+
+def pattern_captures(pattern: ast.pattern) -> Iterator[tuple[str, ast.pattern]]:
+    """The names that a `case` pattern binds."""
+    for node in ast.walk(pattern):
+        name = getattr(node, "name", None) or getattr(node, "rest", None)
+        if name and isinstance(node, ast.pattern):
+            yield name, node
+
+
+def assigned_in(loop: ast.stmt, *, has_walrus: bool) -> tuple[set[str], set[str]]:
+    """The names, and the attribute names, that a loop assigns."""
+    names: set[str] = set()
+    attributes: set[str] = set()
+    for node in walk_statements([loop], into_definitions=False):
+        for target in assignment_targets(node):
+            if isinstance(target, ast.Name):
+                names.add(target.id)
+            elif isinstance(target, ast.Attribute):
+                attributes.add(target.attr)
+        if isinstance(node, DEFINITIONS):
+            names.add(node.name)
+        elif isinstance(node, (ast.Import, ast.ImportFrom)):
+            names.update(alias.asname or alias.name.partition(".")[0] for alias in node.names)
+        elif isinstance(node, ast.match_case):
+            names.update(name for name, _ in pattern_captures(node.pattern))
+    if has_walrus:
+        names.update(node.target.id for node in ast.walk(loop) if isinstance(node, ast.NamedExpr))
+    return names, attributes
+
+
+def split_docstring(block: list[ast.stmt]) -> tuple[str, list[ast.stmt]]:
+    """A block's docstring, and its other statements."""
+    first = block[0] if block else None
+    if isinstance(first, ast.Expr) and isinstance(first.value, ast.Constant):
+        text = first.value.value
+        if isinstance(text, str):
+            return text, block[1:]
+    return "", block

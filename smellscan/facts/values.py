@@ -1,0 +1,323 @@
+"""The symbolic-value language that serves types, string flow and units alike.
+
+Each scope has one table of values, in evaluation order. Fields typed `Id` index that table;
+`NONE` stands for an absent operand. Every expression has one entry, and a read of a local names
+the assignments that reach it, so following `Id`s follows the data.
+"""
+
+from itertools import count
+from typing import Any
+
+from msgspec import Struct
+
+Id = int
+NONE: Id = -1
+
+_tags = count()
+
+
+class Value(Struct, array_like=True, gc=False, tag=lambda _: next(_tags)):
+    """Lines count from 1 and columns from 0, in code points. `context` indexes `Body.contexts`."""
+
+    line: int
+    col: int
+    end_line: int
+    end_col: int
+    context: int
+
+
+class Const(Value):
+    """A literal string, bytes, number, bool or None. A minus sign is folded in."""
+
+    value: Any
+
+
+class Opaque(Value):
+    """Something not modelled further: "ellipsis", "complex", "pattern", "template", "unbound"."""
+
+    kind: str
+
+
+class Param(Value):
+    """The argument of the scope's parameter number `index`."""
+
+    name: str
+    index: int
+
+
+class Bound(Value):
+    """An assignment to a name or a dotted path. `value` is NONE for a bare annotation."""
+
+    name: str
+    value: Id
+    annotation: Id
+
+
+class Local(Value):
+    """A read of a name of this scope; `value` is the binding, or choice of bindings, it gets."""
+
+    name: str
+    value: Id
+
+
+class Outer(Value):
+    """A read of a name from an enclosing function, the module or the builtins.
+
+    In an annotation every name is an Outer, and may also belong to the scope itself.
+    """
+
+    name: str
+    refined: Id  # what tests on the way here showed about it
+
+
+class Attr(Value):
+    """`base.name`."""
+
+    base: Id
+    name: str
+    refined: Id  # the store to, or test of, this same path that reaches here
+
+
+class Subscript(Value):
+    """`base[index]`."""
+
+    base: Id
+    index: Id
+    refined: Id
+
+
+class Slice(Value):
+    """`lower:upper:step`."""
+
+    lower: Id
+    upper: Id
+    step: Id
+
+
+class Call(Value):
+    """`func(*args, **keywords)`. `args` may hold Starred values; `keywords` holds Keywords."""
+
+    func: Id
+    args: list[Id]
+    keywords: list[Id]
+
+
+class Keyword(Value):
+    """`name=value` in a call or class header; `name` is empty for `**value`."""
+
+    name: str
+    value: Id
+
+
+class Starred(Value):
+    """`*value`."""
+
+    value: Id
+
+
+class Await(Value):
+    """`await value`."""
+
+    value: Id
+
+
+class Yield(Value):
+    """`yield value`, or `yield from value`."""
+
+    value: Id
+    delegates: bool
+
+
+class Element(Value):
+    """What a loop or comprehension draws from `iterable`."""
+
+    iterable: Id
+    is_async: bool
+
+
+class Unpacked(Value):
+    """Item `index` of an unpacked value, negative after a star. `rest` marks the star itself."""
+
+    value: Id
+    index: int
+    rest: bool
+
+
+class Entered(Value):
+    """What `with manager as name` binds."""
+
+    manager: Id
+    is_async: bool
+
+
+class Caught(Value):
+    """What `except types as name` binds."""
+
+    types: Id
+    group: bool
+
+
+class Display(Value):
+    """A "list", "tuple" or "set" written out."""
+
+    kind: str
+    items: list[Id]
+
+
+class DictDisplay(Value):
+    """A dict written out. The key of a `**spread` is NONE."""
+
+    keys: list[Id]
+    items: list[Id]
+
+
+class Comprehension(Value):
+    """A "list", "set", "dict" or "generator" comprehension. `loops` holds its Elements."""
+
+    kind: str
+    item: Id
+    key: Id
+    loops: list[Id]
+    conditions: list[Id]
+
+
+class FString(Value):
+    """An f-string: Const and Formatted parts."""
+
+    parts: list[Id]
+
+
+class Formatted(Value):
+    """`{value!conversion:spec}`. Before Python 3.12 its range is that of the whole f-string."""
+
+    value: Id
+    conversion: str
+    spec: Id
+
+
+class Binary(Value):
+    """`left op right`, with `op` as written. `in_place` marks `left op= right`."""
+
+    op: str
+    left: Id
+    right: Id
+    in_place: bool
+
+
+class Unary(Value):
+    """`op operand`: "not", "-", "+" or "~"."""
+
+    op: str
+    operand: Id
+
+
+class Logical(Value):
+    """Operands joined by "and" or by "or"."""
+
+    op: str
+    operands: list[Id]
+
+
+class Compare(Value):
+    """A comparison, perhaps chained, with `ops` as written ("not in", "is", "<=")."""
+
+    ops: list[str]
+    operands: list[Id]
+
+
+class Matches(Value):
+    """The test of a `case`: the subject is of one of `classes` or equals one of `constants`.
+
+    Both are empty where the pattern says neither.
+    """
+
+    subject: Id
+    classes: list[Id]
+    constants: list[Id]
+
+
+class Choice(Value):
+    """`when_true if test else when_false`, written so or left behind by an `if` statement.
+
+    An exit is the call that ends that branch, kept when its name suggests it may never return.
+    """
+
+    test: Id
+    when_true: Id
+    when_false: Id
+    true_exit: Id = NONE
+    false_exit: Id = NONE
+
+
+class OneOf(Value):
+    """Any of several bindings. At the head of a loop, the first is the one from before it."""
+
+    options: list[Id]
+    loop: bool = False
+
+
+class Tested(Value):
+    """`value`, where `test` is known to be true (`holds`) or false.
+
+    `path` is how the test spells the value: `x`, `self.x` or `row['x']`.
+    """
+
+    value: Id
+    test: Id
+    holds: bool
+    path: str
+
+
+class Imported(Value):
+    """`import module`, or `from module import name` with `level` leading dots.
+
+    `binds_root` marks `import a.b`, which binds `a`. The range is that of the name and its alias.
+    """
+
+    module: str
+    level: int
+    name: str
+    binds_root: bool
+
+
+class Defined(Value):
+    """The function, lambda or class `Body.definitions[index]`, before its decorators apply."""
+
+    index: int
+
+
+AnyValue = (
+    Const
+    | Opaque
+    | Param
+    | Bound
+    | Local
+    | Outer
+    | Attr
+    | Subscript
+    | Slice
+    | Call
+    | Keyword
+    | Starred
+    | Await
+    | Yield
+    | Element
+    | Unpacked
+    | Entered
+    | Caught
+    | Display
+    | DictDisplay
+    | Comprehension
+    | FString
+    | Formatted
+    | Binary
+    | Unary
+    | Logical
+    | Compare
+    | Matches
+    | Choice
+    | OneOf
+    | Tested
+    | Imported
+    | Defined
+)

@@ -1,0 +1,1 @@
+"""The whole-program model: names, classes, types, imports and calls."""

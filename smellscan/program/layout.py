@@ -1,0 +1,107 @@
+"""How the project's files map to module names, and where an absolute import may look."""
+
+from collections.abc import Sequence
+from functools import cached_property
+from posixpath import basename, dirname, join
+
+_MANIFESTS = ("pyproject.toml", "setup.py", "setup.cfg")
+_COMPILED = (".so", ".pyd", ".pyx", ".c", ".cpp", ".cc", ".rs", ".proto", ".in", ".ui")
+
+
+class Layout:
+    """The folders and files of one snapshot. A *stem* is a module's path without its suffix."""
+
+    def __init__(self, files: Sequence[str], root_name: str) -> None:
+        self.files = frozenset(files)
+        self.root_name = root_name
+        self.entries: dict[str, set[str]] = {}  # folder to the names that can be imported from it
+        self.built: set[str] = set()  # stems of modules that a build step may produce
+        for path in files:
+            folder, _, file = path.rpartition("/")
+            name = file.partition(".")[0]
+            if file.endswith(_COMPILED):
+                self.built.add(join(folder, name))
+            elif not file.endswith((".py", ".pyi")):
+                continue
+            while name not in self.entries.setdefault(folder, set()):
+                self.entries[folder].add(name)
+                if not folder:
+                    break
+                folder, _, name = folder.rpartition("/")
+
+    def is_package(self, folder: str) -> bool:
+        """Whether a folder is a regular package."""
+        init = join(folder, "__init__.py")
+        return init in self.files or init + "i" in self.files
+
+    def import_root(self, path: str) -> str | None:
+        """The folder that a file's module name is relative to; None if that is above the root."""
+        folder = root = dirname(path)
+        while True:
+            if self.is_package(folder) and folder not in self._source_folders:
+                if not folder:
+                    return None
+                root = dirname(folder)
+            if not folder or folder in self._project_roots:
+                return root
+            folder = dirname(folder)
+
+    def module_name(self, path: str) -> str:
+        """The dotted name by which a file is most likely imported."""
+        root = self.import_root(path)
+        if root is None:
+            relative = f"{self.root_name}/{path}"
+        else:
+            if root == dirname(path):  # no package around it: a namespace package, or a script
+                root = next(one for one in self._nearest_roots(path) if _contains(one, path))
+            relative = path[len(root) + 1 :] if root else path
+        stem = relative.rpartition(".")[0].removesuffix("/__init__")
+        return stem.replace("/", ".")
+
+    def search_path(self, path: str) -> tuple[str, ...]:
+        """The folders that come before installed packages, for imports in a file."""
+        root = self.import_root(path)
+        own = [] if root is None else [root]
+        roots = dict.fromkeys([*own, *self._nearest_roots(path)])
+        return tuple(
+            one for one in roots if one in self._source_folders or not self.is_package(one)
+        )
+
+    def anywhere(self, name: str) -> list[str]:
+        """Every folder that holds a module of this name. `sys.path` may be changed to reach one."""
+        return self._folders_by_entry.get(name, [])
+
+    def _nearest_roots(self, path: str) -> list[str]:
+        above = [root for root in self._project_roots if _contains(root, path)]
+        ordered = sorted(above, key=len, reverse=True)
+        return [one for root in ordered for one in (join(root, "src"), root) if one in self.entries]
+
+    @cached_property
+    def _project_roots(self) -> frozenset[str]:
+        folders = {dirname(path) for path in self.files if basename(path) in _MANIFESTS}
+        # A `setup.py` inside a package is an ordinary module.
+        return frozenset({"", *(folder for folder in folders if not self._in_package(folder))})
+
+    def _in_package(self, folder: str) -> bool:
+        return self.is_package(folder) and join(folder, "pyproject.toml") not in self.files
+
+    @cached_property
+    def _source_folders(self) -> frozenset[str]:
+        """Project roots are import roots even where they hold a stray `__init__.py`."""
+        return frozenset(
+            root
+            for root in self._project_roots
+            if any(join(root, name) in self.files for name in _MANIFESTS)
+        )
+
+    @cached_property
+    def _folders_by_entry(self) -> dict[str, list[str]]:
+        folders: dict[str, list[str]] = {}
+        for folder in sorted(self.entries):
+            for name in self.entries[folder]:
+                folders.setdefault(name, []).append(folder)
+        return folders
+
+
+def _contains(folder: str, path: str) -> bool:
+    return not folder or path.startswith(folder + "/")

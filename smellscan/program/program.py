@@ -1,0 +1,18 @@
+"""The whole program: the project, and the libraries that it can import."""
+
+from smellscan.core.knowledge import Knowledge
+from smellscan.environment.libraries import Libraries
+from smellscan.program.project import Project
+
+
+class Program:
+    """What every query starts from. The queries are functions in the modules beside this one."""
+
+    def __init__(
+        self, project: Project, libraries: Libraries, knowledge: Knowledge, *, deep: bool = False
+    ) -> None:
+        self.project = project
+        self.libraries = libraries
+        self.knowledge = knowledge
+        self.deep = deep
+        self.tracker = project.tracker

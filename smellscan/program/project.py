@@ -1,0 +1,106 @@
+"""The project's own files, as modules. Every question asked here is tracked."""
+
+from collections.abc import Callable, Collection, Iterator, Mapping, Sequence
+from functools import partial
+
+from smellscan.core.snapshot import Snapshot
+from smellscan.facts.model import FileFacts
+from smellscan.facts.source import source_lines
+from smellscan.program.layout import Layout
+from smellscan.program.scope import Module, Scope
+from smellscan.program.tracking import (
+    ANY_CHANGE,
+    EVERYTHING,
+    FILE_LIST,
+    Mask,
+    Tracker,
+    file_mask,
+    key_mask,
+)
+
+
+class Project:
+    """One snapshot's Python files.
+
+    `facts` holds every file that an import may reach, and may load each on first use.
+    `is_reported` says whether a file may draw findings: it is not ignored, excluded or generated.
+    """
+
+    def __init__(
+        self, snapshot: Snapshot, facts: Mapping[str, FileFacts], is_reported: Callable[[str], bool]
+    ) -> None:
+        self.tracker = Tracker()
+        self.snapshot = snapshot
+        self.layout = Layout(snapshot.files(), snapshot.root.name)
+        self._facts = facts
+        self._is_reported = is_reported
+        self._modules: dict[str, Module] = {}
+        self._paths_by_key: dict[str, list[str]] | None = None
+
+    def update(
+        self,
+        snapshot: Snapshot,
+        facts: Mapping[str, FileFacts],
+        changed: Collection[str],
+        change: Mask,
+    ) -> None:
+        """Move to a later snapshot, keeping the answers that `change` does not reach."""
+        self.snapshot, self._facts = snapshot, facts
+        if change & FILE_LIST:
+            self.layout = Layout(snapshot.files(), snapshot.root.name)
+        for path in list(self._modules) if change == EVERYTHING else changed:
+            self._modules.pop(path, None)
+        self._paths_by_key = None
+        self.tracker.forget(change)
+
+    def module(self, path: str) -> Module | None:
+        """The module in a file."""
+        self.tracker.mask |= file_mask(path)
+        module = self._modules.get(path)
+        if module is None and path in self._facts:
+            name, lines = self.layout.module_name(path), partial(self._lines, path)
+            module = Module(name, path, self._facts[path], lines, in_project=True)
+            self._modules[path] = module
+        return module
+
+    def is_reported(self, path: str) -> bool:
+        """Whether a file may draw findings."""
+        self.tracker.mask |= file_mask(path)
+        return self._is_reported(path)
+
+    def modules(self) -> list[Module]:
+        """Every module, sorted by path. What uses this is redone after any change."""
+        self.tracker.mask |= ANY_CHANGE
+        return [module for path in sorted(self._facts) if (module := self.module(path))]
+
+    def paths_with(self, key: str) -> Sequence[str]:
+        """The files that have an index key (see `facts.index`), sorted."""
+        self.tracker.mask |= key_mask(key)
+        if self._paths_by_key is None:
+            self._paths_by_key = {}
+            for path in sorted(self._facts):
+                for one in self._facts[path].index:
+                    self._paths_by_key.setdefault(one, []).append(path)
+        return self._paths_by_key.get(key, ())
+
+    def scopes_with(self, key: str) -> Iterator[Scope]:
+        """The scopes that have an index key, in a fixed order."""
+        for path in self.paths_with(key):
+            if module := self.module(path):
+                yield from module.scopes_with(key)
+
+    def files(self) -> Sequence[str]:
+        """Every file of any kind, sorted."""
+        self.tracker.mask |= FILE_LIST
+        return self.snapshot.files()
+
+    def read(self, path: str) -> bytes | None:
+        """The content of a file of any kind, if there is one."""
+        self.tracker.mask |= file_mask(path)
+        try:
+            return self.snapshot.read(path) if path in self.layout.files else None
+        except OSError:
+            return None
+
+    def _lines(self, path: str) -> list[str]:
+        return source_lines(self.read(path) or b"")

@@ -1,0 +1,299 @@
+"""Modules and scopes: facts, with what is needed to find one's way around them."""
+
+from __future__ import annotations
+
+from bisect import bisect_right
+from collections.abc import Callable, Iterator, Sequence
+from functools import cached_property
+from operator import attrgetter
+from typing import TypeVar
+
+from smellscan.core.location import Location
+from smellscan.facts import values as v
+from smellscan.facts.extract import extract_function
+from smellscan.facts.model import Body, Context, Definition, FileFacts, Statement, Within
+from smellscan.facts.narrowing import path_of
+from smellscan.facts.values import NONE, Id
+
+ValueT = TypeVar("ValueT", bound=v.Value)
+_TEST_FOLDERS = frozenset({"test", "tests", "testing", "unittests", "integration_tests", "e2e"})
+
+
+class Module:
+    """One source or stub file, of the project or of a library."""
+
+    def __init__(
+        self,
+        name: str,
+        path: str,
+        facts: FileFacts,
+        read_lines: Callable[[], Sequence[str]],
+        *,
+        in_project: bool,
+    ) -> None:
+        self.name = name
+        self.path = path  # relative to the root in the project, else absolute
+        self.facts = facts
+        self.in_project = in_project
+        self.is_stub = path.endswith(".pyi")
+        self.is_package = path.endswith(("__init__.py", "__init__.pyi"))
+        self._read_lines = read_lines
+
+    def __repr__(self) -> str:
+        return f"<module {self.name}>"
+
+    @cached_property
+    def scope(self) -> Scope:
+        """The top level."""
+        return Scope(self, None, None, self.facts, 0)
+
+    @cached_property
+    def lines(self) -> Sequence[str]:
+        """The text, for quoting and for comments. Line N is at index N - 1."""
+        return self._read_lines()
+
+    @cached_property
+    def scopes(self) -> list[Scope]:
+        """The top level and all that is nested in it, parents first."""
+        return list(self.scope.walk())
+
+    @cached_property
+    def is_test(self) -> bool:
+        """Whether the path says that this is a test, or support for tests."""
+        *folders, file = self.path.split("/")
+        stem = file.rpartition(".")[0]
+        return self.in_project and (
+            stem in ("conftest", "tests", "test")
+            or stem.startswith("test_")
+            or stem.endswith(("_test", "_tests"))
+            or not _TEST_FOLDERS.isdisjoint(folders)
+        )
+
+    def scopes_with(self, key: str) -> list[Scope]:
+        """The scopes that have an index key (see `facts.index`)."""
+        return [self.numbered(number) for number in self.facts.index.get(key, ())]
+
+    def numbered(self, number: int) -> Scope:
+        """The scope of `facts.bodies[number]`."""
+        if number == 0:
+            return self.scope
+        return self.numbered(self.facts.parents[number]).child_by_number[number]
+
+
+class Scope:
+    """A module's top level, a class body, a function or a lambda. Compared by identity."""
+
+    def __init__(
+        self,
+        module: Module,
+        parent: Scope | None,
+        definition: Definition | None,
+        facts: FileFacts,
+        number: int,
+    ) -> None:
+        self.module = module
+        self.parent = parent
+        self.definition = definition
+        self.kind: str = definition.kind if definition else "module"
+        self.name: str = definition.name if definition else module.name
+        self.number = number
+        self._facts = facts
+
+    def __repr__(self) -> str:
+        return f"<{self.kind} {self.full_name}>"
+
+    @cached_property
+    def body(self) -> Body:
+        """The facts. Those of a library's function are extracted now, on first use."""
+        is_left_out = self.definition and self._facts.bodies and not self._facts.bodies[self.number]
+        if self.definition and is_left_out and not self.module.is_stub:
+            own = extract_function(self.module.lines, self.definition)
+            if own:
+                self._facts = own
+                return own.body(0)
+        return self._facts.body(self.number)
+
+    @cached_property
+    def values(self) -> list[v.AnyValue]:
+        """The table of values."""
+        return self.body.values
+
+    @cached_property
+    def children(self) -> list[Scope]:
+        """The scope of each of `body.definitions`."""
+        definitions = self.body.definitions
+        return [Scope(self.module, self, one, self._facts, one.scope) for one in definitions]
+
+    @cached_property
+    def child_by_number(self) -> dict[int, Scope]:
+        """`children`, by the number of their body."""
+        return {child.number: child for child in self.children}
+
+    @cached_property
+    def qualname(self) -> str:
+        """`Class.method`; empty for a module."""
+        if self.parent is None:
+            return ""
+        return f"{self.parent.qualname}.{self.name}" if self.parent.parent else self.name
+
+    @cached_property
+    def full_name(self) -> str:
+        """`package.module.Class.method`."""
+        return f"{self.module.name}.{self.qualname}" if self.parent else self.module.name
+
+    @property
+    def header(self) -> Definition:
+        """The Definition of a function or class. Its `Id`s are values of `outer`."""
+        assert self.definition is not None
+        return self.definition
+
+    @property
+    def outer(self) -> Scope:
+        """The scope that holds this function or class."""
+        assert self.parent is not None
+        return self.parent
+
+    @property
+    def owner(self) -> Scope | None:
+        """The class whose body defines this function."""
+        parent = self.parent
+        return parent if parent and parent.kind == "class" and self.kind == "function" else None
+
+    @cached_property
+    def decorator_names(self) -> tuple[str, ...]:
+        """The last name of each decorator as it is spelled: "route" for `@app.route("/")`."""
+        if self.parent is None:
+            return ()
+        return tuple(self.parent.last_name(one) for one in self.header.decorators)
+
+    def walk(self) -> Iterator[Scope]:
+        """This scope and those nested in it, parents first."""
+        yield self
+        for child in self.children:
+            yield from child.walk()
+
+    def get(self, value_id: Id, kind: type[ValueT]) -> ValueT | None:
+        """The value, if it is of that kind."""
+        value = self.values[value_id] if value_id != NONE else None
+        return value if isinstance(value, kind) else None
+
+    def each(self, ids: Sequence[Id], kind: type[ValueT]) -> Iterator[tuple[Id, ValueT]]:
+        """Those of `ids` that are of a kind, as in `each(body.calls, Call)`."""
+        values = self.values
+        for value_id in ids:
+            if value_id != NONE and isinstance(value := values[value_id], kind):
+                yield value_id, value
+
+    def origin(self, value_id: Id) -> Id:
+        """The expression behind a local name, through plain assignments and tests."""
+        values = self.values
+        while value_id != NONE:
+            value = values[value_id]
+            if not isinstance(value, (v.Local, v.Bound, v.Tested)) or value.value == NONE:
+                break
+            value_id = value.value
+        return value_id
+
+    def literal(self, value_id: Id) -> object:
+        """The constant that a value is, seen through local names; else None."""
+        const = self.get(self.origin(value_id), v.Const)
+        return const.value if const else None
+
+    def path(self, value_id: Id) -> str:
+        """How a name, attribute chain or constant subscript is spelled; else empty."""
+        return path_of(self.values, value_id) if value_id != NONE else ""
+
+    def last_name(self, value_id: Id) -> str:
+        """The name that ends a reference, or the one that a call is to; else empty."""
+        value = self.values[value_id] if value_id != NONE else None
+        if isinstance(value, v.Call):
+            value = self.values[value.func]
+        return value.name if isinstance(value, (v.Local, v.Outer, v.Attr)) else ""
+
+    def argument(self, call: v.Call, position: int | None, name: str = "") -> Id:
+        """The argument passed by a keyword, or else at a position; NONE if neither."""
+        for _, keyword in self.each(call.keywords, v.Keyword):
+            if name and keyword.name == name:
+                return keyword.value
+        if position is None or position >= len(call.args):
+            return NONE
+        is_shifted = any(self.get(one, v.Starred) for one in call.args[: position + 1])
+        return NONE if is_shifted else call.args[position]
+
+    def contexts(self, item: v.Value | Statement) -> Iterator[Context]:
+        """The guards, handlers and loops around a value or statement, innermost first."""
+        contexts = self.body.contexts
+        context = contexts[item.context]
+        while context.kind is not Within.SCOPE:
+            yield context
+            context = contexts[context.parent]
+
+    def block(self, parent: int, name: str = "body") -> list[int]:
+        """The statements directly in one block of a statement, or (NONE) of the scope."""
+        statements = self.body.statements
+        index, end = parent + 1, statements[parent].end if parent != NONE else len(statements)
+        found = []
+        while index < end:
+            if statements[index].block == name:
+                found.append(index)
+            index = statements[index].end
+        return found
+
+    def statement_of(self, value_id: Id) -> int:
+        """The index of the innermost statement that an expression is in."""
+        return bisect_right(self.body.statements, value_id, key=attrgetter("first_value")) - 1
+
+    def value_range(self, statement: int) -> range:
+        """The values of a statement and of all that is nested in it."""
+        statements = self.body.statements
+        end = statements[statement].end
+        last = statements[end].first_value if end < len(statements) else len(self.values)
+        return range(statements[statement].first_value, last)
+
+    def location(self, item: Id | v.Value | Statement) -> Location:
+        """The whole range of a value or statement."""
+        at = self.values[item] if isinstance(item, int) else item
+        return Location(self.module.path, at.line, at.col + 1, at.end_line, at.end_col + 1)
+
+    def head(self, item: Id | v.Value | Statement) -> Location:
+        """A range on one line: an attribute's or callee's name, else the item's first line."""
+        at = self.values[item] if isinstance(item, int) else item
+        if isinstance(at, v.Call):
+            return self.head(at.func)
+        path = self.module.path
+        if isinstance(at, v.Attr):
+            start = max(at.end_col - len(at.name), 0)
+            return Location(path, at.end_line, start + 1, at.end_line, at.end_col + 1)
+        if at.end_line == at.line:
+            return self.location(at)
+        width = len("".join(self.module.lines[at.line - 1 : at.line]).rstrip())
+        return Location(path, at.line, at.col + 1, at.line, max(width, at.col + 1) + 1)
+
+    @property
+    def name_location(self) -> Location:
+        """The name in a `def` or `class` line; a module's first character."""
+        header = self.definition
+        if header is None:
+            return Location(self.module.path, 1, 1, 1, 2)
+        start = header.name_col + 1
+        width = len("lambda" if self.kind == "lambda" else header.name)
+        return Location(self.module.path, header.line, start, header.line, start + width)
+
+    @property
+    def extent(self) -> Location:
+        """The whole of a function or class, without its decorators."""
+        return self.outer.location(self.header.value)
+
+    def source(self, item: Id | v.Value | Statement) -> str:
+        """The exact text of a value or statement."""
+        at = self.values[item] if isinstance(item, int) else item
+        lines = list(self.module.lines[at.line - 1 : at.end_line])
+        if lines:
+            lines[-1] = lines[-1][: at.end_col]
+            lines[0] = lines[0][at.col :]
+        return "\n".join(lines)
+
+    def quote(self, item: Id | v.Value | Statement, limit: int = 60) -> str:
+        """`source`, on one line and cut to a length that suits a message."""
+        text = " ".join(self.source(item).split())
+        return text if len(text) <= limit else text[: limit - 3] + "..."

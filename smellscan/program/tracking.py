@@ -1,0 +1,172 @@
+"""Remembers answers, and what each was computed from.
+
+What an answer consulted is a *mask*: a Bloom filter over project files and index keys. It may be
+stale exactly when its mask meets the mask of a change, so a collision costs time, never truth.
+"""
+
+from collections.abc import Callable, Hashable, Iterator
+from contextlib import contextmanager
+from dataclasses import dataclass
+from functools import wraps
+from typing import Any, Concatenate, ParamSpec, Protocol, TypeVar, cast
+from zlib import crc32
+
+from smellscan.facts.model import FileFacts
+
+Mask = int
+ANY_CHANGE: Mask = 1  # met by every change
+FILE_LIST: Mask = 2  # met when a file comes or goes
+EVERYTHING: Mask = -1  # the change that meets every mask
+
+# Files get the low bits because most masks hold nothing else, and so stay short.
+_FILE_BITS = 2046
+_KEY_BITS = 6144
+_SETTLED = 1 << 30
+
+
+def file_mask(path: str) -> Mask:
+    """The bit of a project file's content."""
+    return 4 << crc32(path.encode(errors="replace")) % _FILE_BITS
+
+
+def key_mask(key: str) -> Mask:
+    """The bit of the set of files that hold an index key."""
+    return 4 << _FILE_BITS + crc32(key.encode(errors="replace")) % _KEY_BITS
+
+
+def change_mask(path: str, before: FileFacts | None, after: FileFacts | None) -> Mask:
+    """What a Python file's edit, arrival (no `before`) or removal (no `after`) makes stale."""
+    keys = set(before.index if before else ()) ^ set(after.index if after else ())
+    mask = other_change_mask(path, came_or_went=before is None or after is None)
+    for key in keys:
+        mask |= key_mask(key)
+    return mask
+
+
+def other_change_mask(path: str, *, came_or_went: bool) -> Mask:
+    """What a change to a file that has no facts makes stale."""
+    mask = ANY_CHANGE | file_mask(path)
+    if came_or_went:
+        parts = path.split("/")
+        if parts[-1] in ("__init__.py", "__init__.pyi", "pyproject.toml", "setup.py", "setup.cfg"):
+            return EVERYTHING  # modules may have new names
+        mask |= FILE_LIST
+        for part in parts:
+            mask |= key_mask("stem:" + part.partition(".")[0])
+    return mask
+
+
+@dataclass
+class Recording:
+    """What a piece of work consulted, once it is done."""
+
+    mask: Mask = 0
+
+
+class Tracker:
+    """The memory of one Program.
+
+    Every query on a cycle gets its fallback, not just the one that closes it. Answers therefore do
+    not depend on which was asked first, and a cached scan equals a fresh one.
+    """
+
+    def __init__(self) -> None:
+        self.mask: Mask = 0
+        self._answers: dict[Hashable, tuple[Any, Mask, int]] = {}
+        self._open: list[Hashable] = []
+        self._lowest_open = _SETTLED
+
+    def answer(self, key: Hashable, fallback: Any, compute: Callable[..., Any], *args: Any) -> Any:
+        """`compute(*args)`, remembered under `key`."""
+        known = self._answers.get(key)
+        if known is not None:
+            value, mask, depth = known
+            if mask:
+                self.mask |= mask
+            if depth < self._lowest_open:
+                self._lowest_open = depth
+            return value
+        outer_mask, outer_lowest, depth = self.mask, self._lowest_open, len(self._open)
+        self._answers[key] = (fallback, 0, depth)
+        self._open.append(key)
+        self.mask, self._lowest_open = 0, _SETTLED
+        try:
+            value = compute(*args)
+        except BaseException:
+            self._abandon(depth)
+            self.mask, self._lowest_open = outer_mask | self.mask, outer_lowest
+            raise
+        mask, lowest = self.mask, self._lowest_open
+        self.mask = outer_mask | mask if outer_mask else mask
+        if lowest > depth:
+            self._answers[self._open.pop()] = (value, mask, _SETTLED)
+            self._lowest_open = outer_lowest
+            return value
+        if lowest == depth:
+            self._close_cycle(depth, mask)
+            lowest = _SETTLED
+        self._lowest_open = min(outer_lowest, lowest)
+        return fallback
+
+    @contextmanager
+    def recording(self) -> Iterator[Recording]:
+        """Collect what the enclosed work consults."""
+        recording, outer, self.mask = Recording(), self.mask, 0
+        try:
+            yield recording
+        finally:
+            recording.mask = self.mask
+            self.mask |= outer
+
+    def forget(self, change: Mask) -> None:
+        """Drop every answer that a change may have made stale."""
+        if change == EVERYTHING:
+            self._answers = {}
+        else:
+            answers = self._answers
+            for key in [key for key, known in answers.items() if known[1] and known[1] & change]:
+                del answers[key]
+        self.mask = 0
+
+    def _close_cycle(self, depth: int, mask: Mask) -> None:
+        for key in self._open[depth:]:
+            self._answers[key] = (self._answers[key][0], mask, _SETTLED)
+        del self._open[depth:]
+
+    def _abandon(self, depth: int) -> None:
+        for key in self._open[depth:]:
+            del self._answers[key]
+        del self._open[depth:]
+
+
+class Tracked(Protocol):
+    """Anything that answers queries for one Program."""
+
+    @property
+    def tracker(self) -> Tracker:
+        """Where the answers are kept."""
+
+
+Owner = TypeVar("Owner", bound=Tracked)
+Args = ParamSpec("Args")
+Answer = TypeVar("Answer")
+Query = Callable[Concatenate[Owner, Args], Answer]
+
+
+def query(
+    *, on_cycle: object
+) -> Callable[[Query[Owner, Args, Answer]], Query[Owner, Args, Answer]]:
+    """Remember a function whose first argument has a `tracker` and whose others are positional.
+
+    This is the only safe way to keep anything computed from project files: a plain cache would
+    neither report what it consulted nor be cleared by an edit.
+    """
+
+    def decorate(compute: Query[Owner, Args, Answer]) -> Query[Owner, Args, Answer]:
+        @wraps(compute)
+        def remembered(*args: Any) -> Any:
+            return args[0].tracker.answer((compute, *args), on_cycle, compute, *args)
+
+        return cast("Query[Owner, Args, Answer]", remembered)
+
+    return decorate

@@ -1,0 +1,1 @@
+"""Renders a scan in each output format."""

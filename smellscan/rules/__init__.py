@@ -1,0 +1,1 @@
+"""The rules, one to a file, in a package for each family."""

@@ -1,0 +1,130 @@
+"""The kinds of rule.
+
+A rule is the one Rule subclass in `smellscan/rules/FAMILY/RULE.py`. Modules there whose names
+start with an underscore hold what a family's rules share.
+"""
+
+import ast
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass
+from typing import Any, ClassVar
+
+import msgspec
+
+from smellscan.core.finding import Evidence, Finding, Level
+from smellscan.core.knowledge import Table
+from smellscan.core.location import Location
+from smellscan.core.repair import Repair
+from smellscan.program.program import Program
+from smellscan.program.scope import Module
+
+
+class RuleOptions(msgspec.Struct, frozen=True, rename="kebab", forbid_unknown_fields=True):
+    """The shape of `[tool.smellscan.rules.RULE]`."""
+
+
+class Rule:
+    """A declaration. The engine itself reports the rules that are of no more specific kind."""
+
+    name: ClassVar[str]
+    family: ClassVar[str]
+    level: ClassVar[Level]  # the highest that it usually reports
+    preview: ClassVar[bool] = False
+    tags: ClassVar[tuple[str, ...]] = ()
+    security_severity: ClassVar[float | None] = None
+    options_type: ClassVar[type[RuleOptions]] = RuleOptions
+    tables: ClassVar[tuple[type[Table], ...]] = ()  # those it reads, so settings can be checked
+
+    options: Any  # an `options_type`
+
+    def __init__(self, options: RuleOptions) -> None:
+        self.options = options
+
+    def finding(
+        self,
+        message: str,
+        location: Location,
+        *,
+        level: Level | None = None,
+        evidence: Iterable[Evidence] = (),
+        trace: Iterable[Evidence] = (),
+        help: str = "",
+        reproduce: str = "",
+        repair: Repair | None = None,
+        extent: Location | None = None,
+        subject: str = "",
+    ) -> Finding:
+        """A finding of this rule. The engine fills in its symbol and fingerprint."""
+        return Finding(
+            rule=self.name,
+            level=level or self.level,
+            message=message,
+            location=location,
+            evidence=tuple(evidence),
+            trace=tuple(trace),
+            help=help,
+            reproduce=reproduce,
+            repair=repair,
+            extent=extent,
+            subject=subject,
+        )
+
+
+@dataclass(frozen=True)
+class SourceFile:
+    """The file that a file rule is shown."""
+
+    path: str
+    lines: Sequence[str]
+
+    def location(self, node: ast.stmt | ast.expr) -> Location:
+        """The range of a syntax node."""
+        end_line = node.end_lineno or node.lineno
+        column = self._column(node.lineno, node.col_offset)
+        end_column = self._column(end_line, node.end_col_offset or 0)
+        return Location(self.path, node.lineno, column, end_line, end_column)
+
+    def _column(self, line: int, byte_offset: int) -> int:
+        return len(self.lines[line - 1].encode()[:byte_offset].decode(errors="ignore")) + 1
+
+
+class FileRule(Rule):
+    """Sees syntax nodes, in the worker that reads the file."""
+
+    nodes: ClassVar[tuple[type[ast.AST], ...]]
+
+    def visit(self, node: Any, file: SourceFile) -> Iterable[Finding]:
+        """Check one node whose type is in `nodes`."""
+        raise NotImplementedError
+
+
+class ProgramRule(Rule):
+    """Sees facts, graphs and analyses. It keeps no state: what it remembers is a `@query`."""
+
+    def check(self, module: Module, program: Program) -> Iterable[Finding]:
+        """Check one module. This is run again only when something that it consulted changes.
+
+        A finding may be placed in another file. Equal findings are reported once.
+        """
+        return ()
+
+    def check_project(self, program: Program) -> Iterable[Finding]:
+        """Check what belongs to no one module. Most edits run this again, so keep it cheap."""
+        return ()
+
+
+@dataclass(frozen=True)
+class Change:
+    """Two versions of a project, under `--diff`."""
+
+    before: Program
+    after: Program
+    paths: tuple[str, ...]  # files of any kind that were added, edited or removed, sorted
+
+
+class ChangeRule(Rule):
+    """Sees the code before and after. Its findings are placed in the later version."""
+
+    def compare(self, change: Change) -> Iterable[Finding]:
+        """Check one change."""
+        raise NotImplementedError
