@@ -151,6 +151,7 @@ class FileFacts(Struct):
     bodies: list[bytes] = []  # encoded, since most are never read again; the module's is first
     parents: list[int] = []  # for each body, the one that holds its Definition
     index: dict[str, list[int]] = {}  # see `facts.index`
+    shapes: bytes = b""  # see `facts.shapes`
     line_count: int = 0
     docstring: str = ""
     problem: Problem | None = None
