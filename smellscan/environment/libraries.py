@@ -1,38 +1,131 @@
 """Everything that can be imported from one environment, read but never run."""
 
-from collections.abc import Sequence
+import re
+from collections.abc import Iterator, Sequence
+from hashlib import blake2b
 from pathlib import Path
-from typing import Protocol
 
+from smellscan.environment import stdlib
+from smellscan.environment.disk import Disk, Stamp, names_in, stamp_of
+from smellscan.environment.distributions import METADATA_SUFFIXES, Distributions
+from smellscan.environment.finder import Finder
 from smellscan.environment.model import Distribution, Environment, LibraryModule
-from smellscan.facts.model import FileFacts
+from smellscan.environment.outline_cache import OutlineCache
+from smellscan.facts.model import FileFacts, Problem
+from smellscan.facts.source import source_lines
+
+_INSTALL_RECORDS = (*METADATA_SUFFIXES, ".pth", ".egg-link", ".egg")
+_DEEPEST_PACKAGE = 12  # ends a loop of symbolic links
 
 
-class Libraries(Protocol):
-    """Look-ups into an environment. Each is remembered for the life of the object."""
+class Libraries:
+    """Look-ups into an environment. Each is remembered for the life of the object.
 
-    environment: Environment
+    `cache_folder` is smellscan's cache folder; outlines go in its `libraries` subfolder.
+    """
+
+    def __init__(self, environment: Environment, cache_folder: Path | None) -> None:
+        self.environment = environment
+        self._disk = Disk()
+        self._finder = Finder(environment, self._disk)
+        self._distributions = Distributions(environment, self._disk)
+        self._cache = OutlineCache(cache_folder / "libraries") if cache_folder else None
+        self._facts: dict[Path, FileFacts] = {}
+        self._lines: dict[Path, Sequence[str]] = {}
+        self._texts: dict[str, list[tuple[str, bytes]]] = {}
+        self._naming: dict[tuple[str, str], Sequence[str]] = {}
 
     def find(self, name: str) -> LibraryModule | None:
         """The module with a dotted name, if this version and platform have it."""
+        return self._finder.find(name)
 
     def is_stdlib_elsewhere(self, name: str) -> bool:
         """Whether a top-level name is in the standard library of another platform or build."""
+        return stdlib.is_in_some_build(name, self.environment.version) and not self.find(name)
 
     def submodules(self, package: str) -> Sequence[str]:
         """The names directly inside a package, or with "" the top-level names; sorted."""
+        return self._finder.submodules(package)
 
     def facts(self, path: Path) -> FileFacts:
         """The outline of a source or stub file, through the library cache."""
+        if path not in self._facts:
+            self._facts[path] = self._outline(path)
+        return self._facts[path]
 
     def lines(self, path: Path) -> Sequence[str]:
         """The text of a source or stub file."""
+        if path not in self._lines:
+            self._lines[path] = source_lines(self._disk.read(path) or b"")
+        return self._lines[path]
 
     def modules_naming(self, package: str, word: str) -> Sequence[str]:
         """The modules of a top-level package, its tests aside, whose text has a word; sorted."""
+        if package not in self._texts:
+            files = self._files_of(package)
+            self._texts[package] = [(name, self._disk.read(path) or b"") for name, path in files]
+        if (package, word) not in self._naming:
+            # The word comes first, since a pattern that starts with a literal is searched quickly.
+            literal = re.escape(word.encode(errors="replace"))
+            search = re.compile(rb"%b(?<!\w%b)(?!\w)" % (literal, literal)).search
+            names = {name for name, text in self._texts[package] if search(text)}
+            self._naming[package, word] = sorted(names)
+        return self._naming[package, word]
 
     def distribution(self, module: str) -> Distribution | None:
         """The installed package that provides a dotted module name."""
+        found = self.find(module.partition(".")[0])
+        return None if found and found.is_stdlib else self._distributions.providing(module)
 
     def distributions(self) -> dict[str, Distribution]:
         """Every installed package, by normalised name."""
+        return self._distributions.by_name
+
+    def data_file(self, path: Path) -> bytes | None:
+        """The content of any other installed file, such as a service model."""
+        return self._disk.read(path)
+
+    def data_folder(self, path: Path) -> Sequence[str]:
+        """The entries of an installed folder; sorted."""
+        return list(self._disk.listing(path))
+
+    def fingerprint(self) -> str:
+        """Changes when a package is installed, removed or upgraded, or the interpreter is."""
+        environment = self.environment
+        watched = [stdlib.typeshed_folder() / "VERSIONS"]
+        watched += [folder / "os.py" for folder in environment.stdlib]
+        for folder in environment.search_paths:
+            names = names_in(folder)
+            watched += [folder / name for name in names if name.endswith(_INSTALL_RECORDS)]
+        state = environment, [(str(path), stamp_of(path)) for path in watched]
+        return blake2b(ascii(state).encode(), digest_size=16).hexdigest()
+
+    def consulted(self) -> dict[str, Stamp]:
+        """The size and modification time of every file and folder read so far."""
+        return dict(self._disk.consulted)
+
+    def _outline(self, path: Path) -> FileFacts:
+        stamp = self._disk.consult(path)
+        if stamp and self._cache and (cached := self._cache.load(path, stamp)):
+            return cached
+        from smellscan.facts.extract import extract  # a scan that hits the cache never needs it
+
+        data = self._disk.read(path)
+        if stamp is None or data is None:
+            return FileFacts(problem=Problem("syntax", "it cannot be read"))
+        facts, _ = extract(data, outline=True)
+        if self._cache:
+            self._cache.store(path, stamp, facts)
+        return facts
+
+    def _files_of(self, name: str) -> Iterator[tuple[str, Path]]:
+        module = self.find(name)
+        if module is None:
+            return
+        yield from ((name, path) for path in (module.source, module.stub) if path)
+        if module.folders and name.count(".") < _DEEPEST_PACKAGE:
+            # Outside the standard library, `test` can be an API, as `django.test` is.
+            tests = ("tests", "test", "idle_test") if module.is_stdlib else ("tests",)
+            for child in self.submodules(name):
+                if child not in tests:
+                    yield from self._files_of(f"{name}.{child}")

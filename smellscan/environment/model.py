@@ -14,6 +14,8 @@ class Environment:
     interpreter: Path | None
     stdlib: tuple[Path, ...]  # the standard library's source and compiled modules
     search_paths: tuple[Path, ...]  # site-packages, and what its `.pth` files add
+    # Modules that an import hook serves, each with its path less any suffix, if that can be read.
+    hooked: tuple[tuple[str, Path | None], ...] = ()
     is_last_resort: bool = False  # nothing chose it: it is just `python` on the search path
 
 

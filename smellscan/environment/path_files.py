@@ -1,0 +1,65 @@
+"""What `.pth` and `.egg-link` files add to the import path. Their code is read, never run."""
+
+import ast
+import os
+import re
+from dataclasses import dataclass, field
+from pathlib import Path
+
+from smellscan.environment.disk import read_text
+
+_EDITABLE_HOOK = re.compile(r"import\s+(\w*editable\w*)")
+_HOOK_AFFIXES = re.compile(r"^_+(?:editable_impl_|editable_skbc_)?|_editable(?:_loader)?$")
+_SETUPTOOLS_MAPPING = re.compile(r"^MAPPING\b[^=\n]*=\s*(\{.*?\})\s*$", re.MULTILINE | re.DOTALL)
+_EDITABLES_MAPPING = re.compile(r"\.map_module(\(.*\))")
+
+
+@dataclass
+class Additions:
+    """Folders or archives to search, and modules that an import hook serves."""
+
+    paths: list[Path] = field(default_factory=list)
+    hooked: dict[str, Path | None] = field(default_factory=dict)
+
+
+def read_path_file(file: Path) -> Additions:
+    """What one file in a site-packages folder adds."""
+    site = file.parent
+    lines = [line.rstrip() for line in read_text(file).splitlines()]
+    additions = Additions()
+    for line in lines[:1] if file.suffix == ".egg-link" else lines:
+        if line.startswith(("import ", "import\t")):
+            additions.hooked |= _served_by(line, site)
+        elif line and not line.startswith("#") and os.path.exists(site / line):
+            additions.paths.append(Path(os.path.normpath(site / line)))
+    return additions
+
+
+def _served_by(line: str, site: Path) -> dict[str, Path | None]:
+    if "_distutils_hack" in line:
+        return {"distutils": site / "setuptools" / "_distutils"}
+    hook = _EDITABLE_HOOK.match(line)
+    if hook is None:
+        return {}
+    text = read_text(site / f"{hook[1]}.py")
+    literals = _SETUPTOOLS_MAPPING.findall(text) or [
+        f"[{pair}]" for pair in _EDITABLES_MAPPING.findall(text)
+    ]
+    if not literals:
+        # meson-python and scikit-build-core build on import; their hook is named for the package.
+        return {_HOOK_AFFIXES.sub("", hook[1]): None}
+    return {name: _module_path(site / target) for name, target in _pairs(literals)}
+
+
+def _pairs(literals: list[str]) -> list[tuple[str, str]]:
+    try:
+        pairs = [pair for literal in literals for pair in dict(ast.literal_eval(literal)).items()]
+    except (SyntaxError, ValueError, TypeError, RecursionError, MemoryError):
+        return []
+    return [(name, path) for name, path in pairs if isinstance(name, str) and isinstance(path, str)]
+
+
+def _module_path(target: Path) -> Path:
+    if target.name == "__init__.py":
+        return target.parent
+    return target.with_suffix("") if target.suffix == ".py" else target
