@@ -1,0 +1,123 @@
+"""`smellscan check`."""
+
+import os
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
+
+import click
+
+from smellscan.cli.main import FAILED
+from smellscan.cli.options import ANY_PATH, open_scanner, project_options, rule_options
+from smellscan.cli.progress import progress_bar
+from smellscan.cli.streams import notify, wants_colour, write_aside, write_report
+from smellscan.core.result import ScanResult
+from smellscan.report.display import Display, prefix_from_folder, prefix_in_repository
+from smellscan.report.formats import HOSTED_FORMATS, render
+from smellscan.report.inert import inert
+from smellscan.report.wording import summary
+
+if TYPE_CHECKING:
+    from smellscan.engine.scanner import Scanner
+
+FORMATS = ("text", "concise", "json", "sarif", "github", "gitlab", "html", "agent")
+
+
+@click.command(short_help="Scan a project. This is the default command.")
+@click.argument("paths", nargs=-1, type=ANY_PATH, metavar="[PATH]...")
+@click.option(
+    "--format",
+    "format_name",
+    type=click.Choice(FORMATS),
+    default="text",
+    help="The kind of report.  [default: text]",
+)
+@click.option("--output", type=ANY_PATH, metavar="FILE", help="Write the report here.")
+@click.option(
+    "--fail-on",
+    type=click.Choice(("error", "warning", "note", "never")),
+    help="Exit 1 on findings at or above this level.  [default: warning]",
+)
+@click.option("--diff", metavar="REV", help="Report only what is new since the merge base with REV.")
+@rule_options
+@click.option("--fix", is_flag=True, help="Apply the fixes that keep behaviour.")
+@click.option("--unsafe-fixes", is_flag=True, help="Apply every fix; review the result.")
+@click.option(
+    "--verify", is_flag=True, help="Run each finding's reproduction. This imports installed code."
+)
+@project_options
+@click.option("--stats", is_flag=True, help="Show how much was checked, and why not the rest.")
+def check(
+    paths: tuple[Path, ...],
+    format_name: str,
+    output: Path | None,
+    diff: str | None,
+    fix: bool,
+    unsafe_fixes: bool,
+    verify: bool,
+    stats: bool,
+    **options: Any,
+) -> int:
+    """Scan the project that holds PATH (default: the current folder), and report on PATH."""
+    scanner = open_scanner(paths, **options)
+    request = {"paths": paths, "verify": verify, "stats": stats, **_what_is_new(diff)}
+
+    def scan() -> ScanResult:
+        return _scan(scanner, import_graph=format_name == "html", **request)
+
+    fix_failed = False
+    if fix or unsafe_fixes:
+        from smellscan.fixes.project import fix_project
+
+        outcome = fix_project(scan, unsafe=unsafe_fixes)
+        result, fix_failed = outcome.result, outcome.has_failed
+        for notice in outcome.notices:
+            notify(notice)
+    else:
+        result = scan()
+
+    _report(result, format_name, output, stats)
+    if result.failures or fix_failed:
+        return FAILED
+    return int(result.has_findings_at(scanner.settings.fail_on))
+
+
+def report_trouble(result: ScanResult) -> None:
+    """A scan's notices and internal failures, on standard error."""
+    for notice in result.notices:
+        notify(notice)
+    for failure in result.failures:
+        cause, *traceback = failure.split("\n")
+        notify(f"internal error: {cause}")
+        write_aside("".join(inert(line) + "\n" for line in traceback))
+
+
+def _scan(scanner: "Scanner", **request: Any) -> ScanResult:
+    from smellscan.engine.request import Request
+
+    with progress_bar() as progress:
+        return scanner.scan(Request(progress=progress, **request))
+
+
+def _what_is_new(diff: str | None) -> dict[str, Any]:
+    """Under pre-commit, only what the commit or the push brings may block it."""
+    if diff is not None or os.environ.get("PRE_COMMIT") != "1":
+        return {"diff": diff}
+    if since := os.environ.get("PRE_COMMIT_FROM_REF"):
+        return {"diff": since}
+    return {"staged": True}
+
+
+def _report(result: ScanResult, format_name: str, output: Path | None, stats: bool) -> None:
+    if format_name in HOSTED_FORMATS:
+        prefix = prefix_in_repository(result.root)
+    else:
+        prefix = prefix_from_folder(result.root, Path.cwd())
+    display = Display(prefix, colour=output is None and wants_colour(), notify=notify)
+    write_report(render(format_name, result, display), output, utf8=format_name == "html")
+    if output or format_name == "concise":
+        write_aside(summary(result) + "\n")
+    if stats:
+        from smellscan.report.stats import render_stats
+
+        write_aside(render_stats(result))
+    report_trouble(result)  # last, where a long report cannot bury it

@@ -1,0 +1,59 @@
+"""Writes reports and notices, whatever is at the other end."""
+
+import os
+import sys
+from contextlib import suppress
+from pathlib import Path
+from typing import TextIO
+
+from smellscan.core.errors import UsageError
+from smellscan.report.inert import inert
+
+
+def notify(notice: str) -> None:
+    """One notice on standard error."""
+    write_aside(f"smellscan: {inert(notice)}\n")
+
+
+def write_aside(text: str) -> None:
+    """Text on standard error. If that is closed or full, there is nowhere left to say so."""
+    with suppress(OSError):
+        _write(sys.stderr, text)
+
+
+def write_report(text: str, output: Path | None = None, *, utf8: bool = False) -> None:
+    """A report to a file, in UTF-8, or to standard output, in its own encoding unless `utf8`."""
+    try:
+        if output is None:
+            _write(sys.stdout, text, "utf-8" if utf8 else None)
+        else:
+            output.parent.mkdir(parents=True, exist_ok=True)
+            output.write_bytes(text.encode("utf-8", "backslashreplace"))
+    except BrokenPipeError:
+        return  # `| head` has read all that it wants
+    except OSError as error:
+        raise UsageError(f"cannot write {output or 'the report'}: {error.strerror}") from None
+
+
+def is_terminal(stream: TextIO | None) -> bool:
+    """Whether a person is watching, on a terminal that understands escape sequences."""
+    return stream is not None and stream.isatty() and os.environ.get("TERM") != "dumb"
+
+
+def wants_colour() -> bool:
+    """Whether to colour standard output."""
+    if os.environ.get("NO_COLOR"):
+        return False
+    return os.environ.get("FORCE_COLOR", "") not in ("", "0") or is_terminal(sys.stdout)
+
+
+def _write(stream: TextIO | None, text: str, encoding: str | None = None) -> None:
+    if stream is None:  # the process was started without it
+        return
+    try:
+        stream.buffer.write(text.encode(encoding or stream.encoding, "backslashreplace"))
+        stream.flush()
+    except OSError:
+        # Or the interpreter would try the same bytes again as it exits, and complain.
+        os.dup2(os.open(os.devnull, os.O_WRONLY), stream.fileno())
+        raise

@@ -1,0 +1,71 @@
+"""The report for a coding agent: short, most severe first, each finding with its repair."""
+
+from collections.abc import Sequence
+
+from msgspec.structs import replace
+
+from smellscan.core.finding import Finding
+from smellscan.core.repair import AddImport, Edit, Replace
+from smellscan.core.result import ScanResult
+from smellscan.report.concise import one_line
+from smellscan.report.display import Display
+from smellscan.report.frames import excerpt
+from smellscan.report.inert import inert
+from smellscan.report.wording import explanation, most_severe_first, tally
+
+MAX_CHARACTERS = 6_000
+_MAX_LINE = 400
+_MAX_STEPS = 4
+
+
+def render(result: ScanResult, display: Display) -> str:
+    """The report."""
+    return describe(result.findings, result, display)
+
+
+def describe(findings: Sequence[Finding], result: ScanResult, display: Display) -> str:
+    """Some of a result's findings, in at most MAX_CHARACTERS."""
+    ranked = most_severe_first(findings)
+    blocks = [f"smellscan: {tally(ranked)}."]
+    room = MAX_CHARACTERS - 2 * _MAX_LINE
+    for index, finding in enumerate(ranked):
+        block = _block(finding, result, display._replace(colour=False))
+        room -= len(block) + 2
+        if room < 0 and index:
+            blocks.append(f"Not shown: {tally(ranked[index:])}. Mend these, then scan again.")
+            break
+        blocks.append(block[: MAX_CHARACTERS - 2 * _MAX_LINE])
+    return "\n\n".join(blocks) + "\n"
+
+
+def _block(finding: Finding, result: ScanResult, display: Display) -> str:
+    location = finding.location
+    details = []
+    source = result.source_lines(location.path)
+    if 0 < location.line <= len(source):
+        details.append("code: " + excerpt(source[location.line - 1], location)[0].strip())
+    trace = finding.trace
+    if len(trace) > _MAX_STEPS:  # the origin and the last steps say the most
+        trace = (trace[0], *trace[1 - _MAX_STEPS :])
+    brief = replace(finding, trace=trace, evidence=finding.evidence[:_MAX_STEPS], repair=None)
+    details += explanation(brief, display)
+    if finding.repair:
+        details += ["repair: " + inert(_edit(edit, source)) for edit in finding.repair.edits]
+    lines = [one_line(finding, display), *(f"  {line}" for line in details)]
+    return "\n".join(line if len(line) <= _MAX_LINE else line[:_MAX_LINE] + "..." for line in lines)
+
+
+def _edit(edit: Edit, source: Sequence[str]) -> str:
+    if isinstance(edit, AddImport):
+        statement = f"from {edit.module} import {edit.name}" if edit.name else f"import {edit.module}"
+        return f"add `{statement}`"
+    place = edit.location
+    old = "..."
+    target = f"lines {place.line}-{place.end_line}"
+    if place.line == place.end_line <= len(source):
+        old = source[place.line - 1][place.column - 1 : place.end_column - 1]
+        target = f"`{old}` on line {place.line}"
+    new = edit.text if isinstance(edit, Replace) else edit.before + old + edit.after
+    if not old:
+        return f"insert `{new}` at line {place.line}, column {place.column}"
+    return f"replace {target} with `{new}`" if new else f"delete {target}"

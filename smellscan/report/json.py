@@ -1,0 +1,62 @@
+"""The report for programs. Its fields are a promise: docs/output.md lists them."""
+
+import json
+import re
+
+from smellscan.core.finding import Evidence, Finding
+from smellscan.core.location import Location
+from smellscan.core.result import ScanResult
+from smellscan.report.display import Display
+
+FORMAT_VERSION = 1
+
+
+def render(result: ScanResult, display: Display) -> str:
+    """The report. Paths count from the project's root, wherever it is read."""
+    return dump(
+        {
+            "version": FORMAT_VERSION,
+            "files": len(result.line_counts),
+            "lines": sum(result.line_counts.values()),
+            "failures": result.failures,
+            "findings": [_finding(finding) for finding in result.findings],
+        }
+    )
+
+
+def dump(document: object) -> str:
+    """JSON in plain ASCII, which any stream can carry and no terminal or CI runner acts on."""
+    text = json.dumps(document, indent=2)
+    # "#" occurs only inside strings, where its escape means the same.
+    return re.sub(r"(?i)#(?=#(?:vso)?\[)", r"\\u0023", text) + "\n"
+
+
+def _finding(finding: Finding) -> dict[str, object]:
+    return {
+        "rule": finding.rule,
+        "level": finding.level,
+        "message": finding.message,
+        "location": _location(finding.location),
+        "symbol": finding.symbol,
+        "evidence": [_step(step) for step in finding.evidence],
+        "trace": [_step(step) for step in finding.trace],
+        "help": finding.help,
+        "reproduce": finding.reproduce,
+        "confirmed": finding.confirmed,
+        "fix": finding.repair and {"title": finding.repair.title, "safe": finding.repair.safe},
+        "fingerprint": finding.fingerprint,
+    }
+
+
+def _step(step: Evidence) -> dict[str, object]:
+    return {"text": step.text, "location": step.location and _location(step.location)}
+
+
+def _location(location: Location) -> dict[str, object]:
+    return {
+        "path": location.path,
+        "line": location.line,
+        "column": location.column,
+        "end_line": location.end_line,
+        "end_column": location.end_column,
+    }

@@ -1,0 +1,65 @@
+"""Phrases and orders that several formats share."""
+
+import re
+import shlex
+from collections import Counter
+from collections.abc import Iterable
+
+from smellscan.core.finding import Evidence, Finding, Level
+from smellscan.core.result import ScanResult
+from smellscan.report.display import Display
+from smellscan.report.inert import inert
+
+
+def counted(count: int, noun: str) -> str:
+    """`1 file`, `2,000 files`."""
+    return f"{count:,} {noun}" + ("" if count == 1 else "s")
+
+
+def tally(findings: Iterable[Finding]) -> str:
+    """`2 errors, 1 note`, or `no findings`."""
+    counts = Counter(finding.level for finding in findings)
+    parts = [counted(counts[level], level) for level in reversed(Level) if counts[level]]
+    return ", ".join(parts) or "no findings"
+
+
+def summary(result: ScanResult) -> str:
+    """One line on what was found, in how much code, against which environment."""
+    found = tally(result.findings)
+    files = counted(len(result.line_counts), "file")
+    lines = counted(sum(result.line_counts.values()), "line")
+    known = f", besides {result.baselined:,} already known" if result.baselined else ""
+    environment = inert(result.environment)
+    return f"{found[0].upper()}{found[1:]} in {files} ({lines}){known}. Environment: {environment}"
+
+
+def most_severe_first(findings: Iterable[Finding]) -> list[Finding]:
+    """Errors, warnings, then notes, each in the order given."""
+    return sorted(findings, key=lambda finding: -finding.level.rank)
+
+
+def reproduce_command(source: str) -> str:
+    """A POSIX shell command that runs Python source."""
+    needs_single_quotes = re.search(r'["$`\\!]', source)
+    return "python -c " + (shlex.quote(source) if needs_single_quotes else f'"{source}"')
+
+
+def step(evidence: Evidence, display: Display) -> str:
+    """One step of a proof with its place, safe to print."""
+    place = f" ({display.line(evidence.location)})" if evidence.location else ""
+    return inert(evidence.text) + place
+
+
+def explanation(finding: Finding, display: Display) -> list[str]:
+    """The lines that follow a finding's message: its proof, then what to do."""
+    lines = [f"{number}. {step(one, display)}" for number, one in enumerate(finding.trace, 1)]
+    lines += [f"= {step(one, display)}" for one in finding.evidence]
+    if finding.help:
+        lines.append(f"help: {inert(finding.help)}")
+    if finding.repair:
+        flag = "--fix" if finding.repair.safe else "--unsafe-fixes"
+        lines.append(f"fix ({flag}): {inert(finding.repair.title)}")
+    if finding.reproduce:
+        label = "reproduced" if finding.confirmed else "reproduce"
+        lines.append(f"{label}: {inert(reproduce_command(finding.reproduce))}")
+    return lines
