@@ -37,7 +37,9 @@ FORMATS = ("text", "concise", "json", "sarif", "github", "gitlab", "html", "agen
     type=click.Choice(("error", "warning", "note", "never")),
     help="Exit 1 on findings at or above this level.  [default: warning]",
 )
-@click.option("--diff", metavar="REV", help="Report only what is new since the merge base with REV.")
+@click.option(
+    "--diff", metavar="REV", help="Report only what is new since the merge base with REV."
+)
 @rule_options
 @click.option("--fix", is_flag=True, help="Apply the fixes that keep behaviour.")
 @click.option("--unsafe-fixes", is_flag=True, help="Apply every fix; review the result.")

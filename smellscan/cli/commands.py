@@ -19,7 +19,7 @@ from smellscan.report.wording import counted
 def cli() -> None:
     """Finds the defects that coding agents leave behind in Python code.
 
-    `smellscan PATH` is short for `smellscan check PATH`; `smellscan check --help` lists its options.
+    `smellscan PATH` is short for `smellscan check PATH`; see `smellscan check --help`.
 
     Exit 0: nothing at or above --fail-on. Exit 1: findings. Exit 2: a wrong call, wrong settings
     or an internal failure.

@@ -52,7 +52,7 @@ def project_options(command: Command) -> Command:
         click.option(
             "--python",
             metavar="PATH",
-            help="The interpreter or environment folder whose packages the code is checked against.",
+            help="The interpreter or environment folder whose packages to check against.",
         ),
         click.option("--exclude", multiple=True, metavar="GLOB", help="Report nothing here."),
         click.option("--config", type=ANY_PATH, metavar="FILE", help="Read settings from here."),

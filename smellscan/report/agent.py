@@ -57,7 +57,9 @@ def _block(finding: Finding, result: ScanResult, display: Display) -> str:
 
 def _edit(edit: Edit, source: Sequence[str]) -> str:
     if isinstance(edit, AddImport):
-        statement = f"from {edit.module} import {edit.name}" if edit.name else f"import {edit.module}"
+        statement = (
+            f"from {edit.module} import {edit.name}" if edit.name else f"import {edit.module}"
+        )
         return f"add `{statement}`"
     place = edit.location
     old = "..."

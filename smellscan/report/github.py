@@ -26,7 +26,9 @@ def _annotation(finding: Finding, display: Display) -> str:
     }
     if location.line == location.end_line:  # GitHub refuses columns on a longer range
         properties |= {"col": location.column, "endColumn": location.end_column}
-    pairs = [f"{key}={str(value).translate(_PROPERTY_ESCAPES)}" for key, value in properties.items()]
+    pairs = [
+        f"{key}={str(value).translate(_PROPERTY_ESCAPES)}" for key, value in properties.items()
+    ]
     # The log shows only the message, so it repeats the place.
     headline = f"{display.place(location)}: {inert(finding.message)}"
     message = "\n".join([headline, *explanation(finding, display)]).translate(_MESSAGE_ESCAPES)

@@ -151,7 +151,9 @@ def _location(
     uri = quote(display.path(location.path), errors="surrogateescape")
     start = (max(1, location.line), max(1, location.column))
     end = max(start, (location.end_line, max(1, location.end_column)))
-    region = om.Region(start_line=start[0], start_column=start[1], end_line=end[0], end_column=end[1])
+    region = om.Region(
+        start_line=start[0], start_column=start[1], end_line=end[0], end_column=end[1]
+    )
     physical = om.PhysicalLocation(artifact_location=om.ArtifactLocation(uri=uri), region=region)
     return om.Location(
         id=number, physical_location=physical, message=_message(text) if text else None

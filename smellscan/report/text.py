@@ -31,6 +31,8 @@ def _block(finding: Finding, result: ScanResult, display: Display) -> str:
     if 0 < location.line <= len(source):
         code, carets = excerpt(source[location.line - 1], location)
         lines.append(f"{display.paint(f'{location.line} |', 'margin')} {code}")
-        lines.append(f"{margin} {display.paint('|', 'margin')} {display.paint(carets, finding.level)}")
+        lines.append(
+            f"{margin} {display.paint('|', 'margin')} {display.paint(carets, finding.level)}"
+        )
     lines += [f"{margin} {line}" for line in explanation(finding, display)]
     return "\n".join(lines)
