@@ -6,7 +6,7 @@ from typing import TYPE_CHECKING, Any
 
 import click
 
-from smellscan.cli.main import FAILED
+from smellscan.cli.exit_codes import FAILED
 from smellscan.cli.options import ANY_PATH, open_scanner, project_options, rule_options
 from smellscan.cli.progress import progress_bar
 from smellscan.cli.streams import notify, wants_colour, write_aside, write_report

@@ -6,12 +6,12 @@ from typing import Any, Literal
 import click
 
 from smellscan.cli.check import check, report_trouble
-from smellscan.cli.main import FAILED
+from smellscan.cli.exit_codes import FAILED
 from smellscan.cli.options import ANY_PATH, open_scanner, project_options, rule_options
 from smellscan.cli.streams import write_report
 from smellscan.core.version import VERSION
+from smellscan.core.wording import counted
 from smellscan.report.inert import inert
-from smellscan.report.wording import counted
 
 
 @click.group(commands=[check], context_settings={"help_option_names": ["-h", "--help"]})

@@ -5,10 +5,7 @@ import os
 import sys
 from collections.abc import Sequence
 
-FAILED = 2
-INTERRUPTED = 130
-# Coding agents take 2 for "block", which a failure of the hook itself must never do.
-HOOK_FAILED = 1
+from smellscan.cli.exit_codes import FAILED, HOOK_FAILED, INTERRUPTED
 
 
 def main(arguments: Sequence[str] | None = None) -> int:

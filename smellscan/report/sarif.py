@@ -15,10 +15,11 @@ from smellscan.core.location import Location
 from smellscan.core.result import ScanResult
 from smellscan.core.rule_info import RuleInfo
 from smellscan.core.version import VERSION
+from smellscan.core.wording import counted
 from smellscan.report.display import Display
 from smellscan.report.inert import visible
 from smellscan.report.json import dump
-from smellscan.report.wording import counted, most_severe_first, reproduce_command
+from smellscan.report.wording import most_severe_first, reproduce_command
 
 SCHEMA = (
     "https://docs.oasis-open.org/sarif/sarif/v2.1.0/errata01/os/schemas/sarif-schema-2.1.0.json"

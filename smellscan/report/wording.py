@@ -7,13 +7,9 @@ from collections.abc import Iterable
 
 from smellscan.core.finding import Evidence, Finding, Level
 from smellscan.core.result import ScanResult
+from smellscan.core.wording import counted
 from smellscan.report.display import Display
 from smellscan.report.inert import inert
-
-
-def counted(count: int, noun: str) -> str:
-    """`1 file`, `2,000 files`."""
-    return f"{count:,} {noun}" + ("" if count == 1 else "s")
 
 
 def tally(findings: Iterable[Finding]) -> str:

@@ -1,0 +1,48 @@
+# Needs only Python 3.11 or later, pip, git and make. Everything is installed under .venv/.
+PYTHON ?= python3
+BIN := .venv/bin
+INSTALL := -m pip install --quiet --disable-pip-version-check
+
+.PHONY: demo test setup lint rule-index pins
+
+demo: .venv/.product
+	$(BIN)/smellscan check fixtures/demo --python .venv --fail-on never
+
+test: setup
+	$(BIN)/python -m pytest
+
+setup: .venv/.development .venv/libraries/.installed
+
+lint: .venv/.development
+	$(BIN)/ruff check
+	$(BIN)/ruff format --check
+	$(BIN)/mypy
+	$(BIN)/lint-imports
+	$(BIN)/smellscan check --python .venv --fail-on note
+
+# Rewrites docs/rules.md from the rule book.
+rule-index: .venv/.product
+	$(BIN)/python tests/rule_index.py
+
+# Rewrites requirements-dev.txt from pyproject.toml, keeping the pins that still fit. Needs uv.
+pins:
+	uv pip compile --quiet pyproject.toml --group dev --universal --python-version 3.11 \
+		--no-header --no-annotate --output-file requirements-dev.txt
+
+.venv/pyvenv.cfg:
+	@$(PYTHON) -c 'import sys; sys.version_info >= (3, 11) or sys.exit("Python 3.11 or later is needed: make PYTHON=python3.12 ...")'
+	$(PYTHON) -m venv .venv
+
+.venv/.product: pyproject.toml requirements-dev.txt | .venv/pyvenv.cfg
+	$(BIN)/python $(INSTALL) --constraint requirements-dev.txt --editable .
+	@touch $@
+
+.venv/.development: .venv/.product
+	$(BIN)/python $(INSTALL) --requirement requirements-dev.txt
+	@touch $@
+
+# The third-party packages that fixtures are checked against.
+.venv/libraries/.installed: fixtures/libraries.txt | .venv/pyvenv.cfg
+	$(BIN)/python -m venv .venv/libraries
+	.venv/libraries/bin/python $(INSTALL) --no-compile --no-deps --requirement $<
+	@touch $@
