@@ -95,7 +95,8 @@ class Distributions:
             modules.update(hooked.partition(".")[0] for hooked in additions.hooked)
             for folder in additions.paths:
                 modules |= _importable(self._disk.listing(folder).items())
-        return modules or {name.replace("-", "_")}
+        is_metapackage = bool(entries) and not path_files
+        return modules if modules or is_metapackage else {name.replace("-", "_")}
 
 
 def _header(headers: str, field: str) -> str:

@@ -1,0 +1,215 @@
+"""What the project declares, set against what is installed and what it imports."""
+
+import re
+from collections.abc import Iterable, Mapping
+from typing import ClassVar
+
+from smellscan.core.knowledge import Table
+from smellscan.environment.declared import (
+    Declaration,
+    read_declarations,
+    read_locked_names,
+    read_script_declaration,
+)
+from smellscan.environment.distributions import normalised
+from smellscan.environment.manifests.model import Requirement
+from smellscan.environment.model import Environment
+from smellscan.program.program import Program
+from smellscan.program.tracking import query
+
+_PREFIX = re.compile(r"^(?:python3?-|py-?|django-|flask-|pytest-|sphinx-|apache-|scikit-)")
+_SUFFIX = re.compile(
+    r"(?:-(?:python|py|binary|headless|cpu|gpu|nightly|client|sdk|api|lib|core|base|ng|cu\d+))+$"
+)
+_NAMES_IN_NOTICE = 8
+
+
+class Distributions(Table, frozen=True):
+    """See `rules/knowledge/distributions.toml`."""
+
+    table_name: ClassVar[str] = "distributions"
+
+    providers: dict[str, list[str]]
+    brings: dict[str, list[str]]
+    alternatives: dict[str, list[str]]
+
+
+@query(on_cycle=())
+def declarations(program: Program) -> tuple[Declaration, ...]:
+    """Every manifest in the repository."""
+    return tuple(read_declarations(program.project.files(), program.project.read))
+
+
+@query(on_cycle=None)
+def script_declaration(program: Program, path: str) -> Declaration | None:
+    """A Python file's inline metadata."""
+    return read_script_declaration(path, program.project.read(path) or b"")
+
+
+@query(on_cycle=())
+def declarations_for(program: Program, path: str) -> tuple[Declaration, ...]:
+    """The lists that may serve a file, nearest first: all but those of other nested projects."""
+    every = declarations(program)
+    projects = {one.folder for one in every if one.names}
+    foreign = [folder for folder in projects if not is_inside(path, folder)]
+    own = [one for one in every if not any(is_inside(one.path, folder) for folder in foreign)]
+    own.sort(key=lambda one: (not is_inside(path, one.folder), -len(one.folder), not one.names))
+    script = script_declaration(program, path)
+    return (script, *own) if script else tuple(own)
+
+
+def declared_for(program: Program, path: str) -> dict[str, Requirement]:
+    """The packages declared for a file, by normalised name."""
+    return by_name(declarations_for(program, path))
+
+
+def by_name(lists: Iterable[Declaration]) -> dict[str, Requirement]:
+    """Each package's first mention, in a main list if there is one."""
+    found: dict[str, Requirement] = {}
+    for requirement in (requirement for one in lists for requirement in one.requirements):
+        known = found.setdefault(requirement.name, requirement)
+        if known.kind != "main" and requirement.kind == "main":
+            found[requirement.name] = requirement
+    return found
+
+
+def is_inside(path: str, folder: str) -> bool:
+    """Whether a project file is in or below a folder."""
+    return not folder or path.startswith(folder + "/")
+
+
+@query(on_cycle=frozenset())
+def own_names(program: Program) -> frozenset[str]:
+    """The names under which the repository's own projects are installed."""
+    return frozenset(name for one in declarations(program) for name in one.names)
+
+
+@query(on_cycle=())
+def entry_points(program: Program) -> tuple[str, ...]:
+    """The scripts and plug-ins that the manifests export, as "module" or "module:attribute"."""
+    return tuple(sorted({target for one in declarations(program) for target in one.entry_points}))
+
+
+@query(on_cycle=frozenset())
+def entry_point_modules(program: Program) -> frozenset[str]:
+    """The dotted names of the modules that hold entry points."""
+    return frozenset(target.partition(":")[0] for target in entry_points(program))
+
+
+@query(on_cycle=())
+def not_installed(program: Program) -> tuple[Requirement, ...]:
+    """The declared packages that the environment lacks, sorted by name."""
+    installed, own = program.libraries.distributions(), own_names(program)
+    declared = sorted(by_name(declarations(program)).items())
+    return tuple(one for name, one in declared if name not in installed and name not in own)
+
+
+@query(on_cycle=False)
+def might_provide(program: Program, top_level_name: str, path: str = "") -> bool:
+    """Whether installing all that is declared might make a name importable.
+
+    With the importing file's path, its inline metadata counts too.
+    """
+    script = script_declaration(program, path) if path else None
+    inline = by_name([script] if script else [])
+    packages = _absent_packages(program) | _with_what_they_bring(program, inline)
+    if any(could_be_imported_as(program, package, top_level_name) for package in packages):
+        return True
+    # A package whose requirements are not on record may well bring in a popular one.
+    table = program.knowledge.load(Distributions)
+    has_unknown = any(
+        one.kind == "main" and one.name not in _popular(program) for one in not_installed(program)
+    )
+    spellings = {normalised(top_level_name), *table.providers.get(top_level_name, ())}
+    return has_unknown and not spellings.isdisjoint(_popular(program))
+
+
+def could_be_imported_as(program: Program, package: str, top_level_name: str) -> bool:
+    """Whether a package's name suggests an import name, by the table or by convention."""
+    if package in program.knowledge.load(Distributions).providers.get(top_level_name, ()):
+        return True
+    wanted = normalised(top_level_name).replace("-", "")
+    spellings = {package, _PREFIX.sub("", package), package.partition("-")[0]}
+    spellings |= {_SUFFIX.sub("", spelling) for spelling in spellings}
+    spellings |= {spelling.rstrip("0123456789") for spelling in spellings}
+    return any(spelling.replace("-", "") == wanted for spelling in spellings)
+
+
+@query(on_cycle=frozenset())
+def _absent_packages(program: Program) -> frozenset[str]:
+    """What a full install would add to the environment, as far as can be told."""
+    installed = program.libraries.distributions()
+    wanted = {one.name for one in not_installed(program)}
+    if wanted:
+        wanted |= read_locked_names(program.project.files(), program.project.read)
+    for declaration in declarations(program):
+        for requirement in declaration.requirements:
+            if requirement.extras and requirement.name in installed:
+                wanted.update(installed[requirement.name].requires)
+    return _with_what_they_bring(program, wanted)
+
+
+def _with_what_they_bring(program: Program, packages: Iterable[str]) -> frozenset[str]:
+    installed = program.libraries.distributions()
+    brings = program.knowledge.load(Distributions).brings
+    pending, found = list(packages), set()
+    while pending:
+        package = pending.pop()
+        if package not in found and package not in installed:
+            found.add(package)
+            pending += brings.get(package, ())
+    return frozenset(found)
+
+
+@query(on_cycle=frozenset())
+def _popular(program: Program) -> frozenset[str]:
+    table = program.knowledge.load(Distributions)
+    lists: tuple[Mapping[str, list[str]], ...] = (table.providers, table.brings, table.alternatives)
+    named = (name for one in lists for names in one.values() for name in names)
+    return frozenset(named) | frozenset(table.brings)
+
+
+def missing_packages_notice(program: Program) -> str | None:
+    """The one notice about declared packages that the environment lacks, if it is due."""
+    names = [one.name for one in not_installed(program) if _is_missed(program, one)]
+    if not names:
+        return None
+    shown = ", ".join(names[:_NAMES_IN_NOTICE])
+    if len(names) > _NAMES_IN_NOTICE:
+        shown += f" and {len(names) - _NAMES_IN_NOTICE} more"
+    return (
+        f"{program.libraries.environment.label} lacks declared packages, so their use is not"
+        f" checked: {shown}; install them, or choose another environment with --python"
+    )
+
+
+def _is_missed(program: Program, requirement: Requirement) -> bool:
+    """Tools and extras that no file imports take nothing from the scan by being absent."""
+    providers = program.knowledge.load(Distributions).providers
+    modules = [name for name, packages in providers.items() if requirement.name in packages]
+    modules = modules or [requirement.name.replace("-", "_")]
+    absent = [name for name in modules if not program.libraries.find(name)]
+    is_needed = requirement.kind == "main" and not requirement.is_conda and bool(absent)
+    if not (is_needed or any(program.project.paths_with(f"import:{name}") for name in absent)):
+        return False
+    return _marker_holds(requirement.marker, program.libraries.environment)
+
+
+def _marker_holds(marker: str, environment: Environment) -> bool:
+    if not marker:
+        return True
+    from packaging.markers import Marker
+
+    version = "{}.{}".format(*environment.version)
+    is_windows = environment.platform == "win32"
+    values = {
+        "python_version": version,
+        "python_full_version": f"{version}.99",
+        "sys_platform": environment.platform,
+        "platform_system": "Windows" if is_windows else environment.platform.title(),
+        "os_name": "nt" if is_windows else "posix",
+    }
+    try:
+        return bool(Marker(marker).evaluate(values))
+    except (ValueError, KeyError):
+        return True

@@ -1,0 +1,114 @@
+"""The dependencies that a project declares, from its file list and a way to read files."""
+
+import re
+from collections.abc import Callable, Iterable, Sequence
+from dataclasses import dataclass
+from posixpath import basename, dirname
+
+from smellscan.environment.manifests import line_lists, setuptools_lists, toml_lists
+from smellscan.environment.manifests.model import Kind, Manifest, Requirement, decoded, kind_named
+
+Read = Callable[[str], bytes | None]
+
+_PROJECT_READERS: dict[str, Callable[[Manifest], None]] = {
+    "pyproject.toml": toml_lists.read_pyproject,
+    "Pipfile": toml_lists.read_pipfile,
+    "setup.cfg": setuptools_lists.read_setup_cfg,
+    "setup.py": setuptools_lists.read_setup_py,
+}
+_LIST_FOLDERS = ("requirements", "reqs")
+_REQUIREMENTS_FILE = re.compile(
+    r"(?:^|/)(?:[^/]*requirements[^/]*|(?:requirements|reqs)/(?:[^/]+/)?[^/]+)\.(?:txt|in|pip)$"
+)
+_CONDA_FILE = re.compile(r"(?:^|/)(?:environment|conda)(?:[-_.][^/]*)?\.ya?ml$")
+_LOCK_FILES = ("uv.lock", "poetry.lock", "pdm.lock", "pylock.toml")
+_SUFFIXES = (".txt", ".in", ".pip", ".yml", ".yaml", *_PROJECT_READERS)
+
+
+@dataclass(frozen=True, kw_only=True)
+class Declaration:
+    """One manifest, with the files that it includes."""
+
+    path: str
+    folder: str  # the code that it is about; "" is the root
+    names: tuple[str, ...]  # those under which the project itself is installed
+    requirements: tuple[Requirement, ...]
+    entry_points: tuple[str, ...]  # "module" or "module:attribute"
+    is_complete: bool  # false if it is damaged, or part of its main list is computed
+
+
+def is_manifest(path: str) -> bool:
+    """Whether a file's name says that it may declare dependencies."""
+    if not path.endswith(_SUFFIXES):
+        return False
+    is_list = _REQUIREMENTS_FILE.search(path) and "constraint" not in basename(path)
+    return basename(path) in _PROJECT_READERS or bool(is_list or _CONDA_FILE.search(path))
+
+
+def read_declarations(files: Sequence[str], read: Read) -> list[Declaration]:
+    """Every manifest among the files, those of nested projects included, in their order."""
+    declarations = []
+    for path in filter(is_manifest, files):
+        manifest = Manifest(path, decoded(read(path) or b""))
+        if basename(path) in _PROJECT_READERS:
+            _PROJECT_READERS[basename(path)](manifest)
+        elif _CONDA_FILE.search(path):
+            line_lists.read_conda_environment(manifest, kind_named(path, "main"))
+        else:
+            line_lists.read_requirements(manifest, _kind_of_list(path))
+        _follow_includes(manifest, read)
+        declarations.append(_declaration(manifest, _folder_served(path)))
+    return declarations
+
+
+def read_script_declaration(path: str, data: bytes) -> Declaration | None:
+    """A script's inline metadata, if it has any."""
+    if b"# /// script" not in data:
+        return None
+    manifest = Manifest(path, decoded(data))
+    return _declaration(manifest, dirname(path)) if toml_lists.read_script(manifest) else None
+
+
+def read_locked_names(files: Iterable[str], read: Read) -> set[str]:
+    """The packages in the project's lock files: what installing it would bring in."""
+    locks = (path for path in files if path.endswith(_LOCK_FILES))
+    return {name for path in locks for name in line_lists.locked_names(decoded(read(path) or b""))}
+
+
+def _kind_of_list(path: str) -> Kind:
+    is_optional = re.search(r"optional|extra", basename(path))
+    return kind_named(path, "extra" if is_optional else "main")
+
+
+def _folder_served(path: str) -> str:
+    folder = dirname(path)
+    if basename(path) not in _PROJECT_READERS:
+        for candidate in (folder, dirname(folder)):
+            if basename(candidate) in _LIST_FOLDERS:
+                return dirname(candidate)
+    return folder
+
+
+def _follow_includes(manifest: Manifest, read: Read) -> None:
+    seen = {manifest.path}
+    while manifest.includes:
+        path, kind = manifest.includes.pop(0)
+        if path not in seen:
+            seen.add(path)
+            data = read(path)
+            included = Manifest(path, decoded(data or b""))
+            line_lists.read_requirements(included, kind)
+            manifest.requirements += included.requirements
+            manifest.includes += included.includes
+            manifest.is_complete &= data is not None
+
+
+def _declaration(manifest: Manifest, folder: str) -> Declaration:
+    return Declaration(
+        path=manifest.path,
+        folder=folder,
+        names=tuple(dict.fromkeys(manifest.names)),
+        requirements=tuple(manifest.requirements),
+        entry_points=tuple(manifest.entry_points),
+        is_complete=manifest.is_complete,
+    )

@@ -1,0 +1,94 @@
+"""What one manifest declares, and the steps that its readers share."""
+
+import codecs
+import re
+from dataclasses import dataclass, field
+from posixpath import dirname, join, normpath
+from typing import Literal
+
+from smellscan.environment.distributions import normalised
+
+Kind = Literal["main", "extra", "dev"]
+
+_REQUIREMENT = re.compile(
+    r"\s*([A-Za-z0-9](?:[\w.-]*[A-Za-z0-9])?)\s*(?:\[([^\]]*)\])?\s*(?:$|[<>=!~;@(,])", re.ASCII
+)
+_DEVELOPMENT = re.compile(
+    r"(?<![a-z])(?:dev|develop(?:ment)?|tests?|testing|docs?|lint(?:ing)?|typing|mypy|ci|qa"
+    r"|bench(?:marks?)?|examples?)(?![a-z])"
+)
+_BYTE_ORDER_MARKS = (
+    (codecs.BOM_UTF32_LE, "utf-32"),
+    (codecs.BOM_UTF32_BE, "utf-32"),
+    (codecs.BOM_UTF16_LE, "utf-16"),
+    (codecs.BOM_UTF16_BE, "utf-16"),
+)
+
+
+@dataclass(frozen=True, kw_only=True)
+class Requirement:
+    """One package named in a dependency list."""
+
+    name: str  # normalised
+    spelling: str
+    path: str
+    line: int
+    column: int  # from 1
+    kind: Kind
+    marker: str = ""
+    extras: tuple[str, ...] = ()
+    is_conda: bool = False  # may be no Python package at all
+    is_generated: bool = False  # a tool wrote it, from another list
+
+
+@dataclass
+class Manifest:
+    """What a reader found in one file."""
+
+    path: str
+    text: str
+    names: list[str] = field(default_factory=list)  # of the project itself, normalised
+    requirements: list[Requirement] = field(default_factory=list)
+    entry_points: list[str] = field(default_factory=list)  # "module" or "module:attribute"
+    includes: list[tuple[str, Kind]] = field(default_factory=list)
+    is_complete: bool = True  # false if it is damaged, or part of its main list is computed
+
+    def require(
+        self, text: str, kind: Kind, offset: int, *, marker: str = "", is_conda: bool = False
+    ) -> None:
+        """Add a PEP 508 requirement, or a bare name, that starts at an offset in the file."""
+        match = _REQUIREMENT.match(text)
+        if match is None:
+            return
+        requirement = Requirement(
+            name=normalised(match[1]),
+            spelling=match[1],
+            path=self.path,
+            line=self.text.count("\n", 0, offset) + 1,
+            column=offset - self.text.rfind("\n", 0, offset),
+            kind=kind,
+            marker=marker or text.partition(";")[2].strip(),
+            extras=tuple(re.findall(r"[\w.-]+", match[2] or "")),
+            is_conda=is_conda,
+        )
+        self.requirements.append(requirement)
+
+    def include(self, relative: str, kind: Kind) -> None:
+        """Add a requirements file, named relative to this one."""
+        self.includes.append((normpath(join(dirname(self.path), relative.strip("'\""))), kind))
+
+    def add_entry_point(self, text: str) -> None:
+        """Add `module:attribute`, perhaps after `name =` and before `[extras]`."""
+        if match := re.match(r"\s*([\w.]+)(?:\s*(:)\s*([\w.]+))?", text.rpartition("=")[2]):
+            self.entry_points.append("".join(match.groups("")))
+
+
+def kind_named(name: str, otherwise: Kind) -> Kind:
+    """The kind of a list: "dev" if its file or group name says so."""
+    return "dev" if _DEVELOPMENT.search(name.lower()) else otherwise
+
+
+def decoded(data: bytes) -> str:
+    """Text with `\\n` line ends. PowerShell's `pip freeze >` saves UTF-16."""
+    encoding = next((name for mark, name in _BYTE_ORDER_MARKS if data.startswith(mark)), None)
+    return data.decode(encoding or "utf-8-sig", "replace").replace("\r\n", "\n").replace("\r", "\n")

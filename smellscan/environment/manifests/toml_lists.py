@@ -1,0 +1,165 @@
+"""`pyproject.toml`, `Pipfile` and inline script metadata."""
+
+import re
+import tomllib
+from typing import Any
+
+from smellscan.environment.distributions import normalised
+from smellscan.environment.manifests.model import Kind, Manifest
+
+_SCRIPT_BLOCK = re.compile(r"^# /// script\n((?:#(?: .*)?\n)+?)# ///$", re.MULTILINE)
+
+
+class _Document:
+    """A TOML file of any shape. `tomllib` keeps no positions, so they are searched for."""
+
+    def __init__(self, manifest: Manifest, text: str, start: int = 0) -> None:
+        self.manifest = manifest
+        self._start = start
+        self._is_commented = text is not manifest.text
+        try:
+            self._data = tomllib.loads(text)
+        except (tomllib.TOMLDecodeError, RecursionError):
+            self._data = {}
+            manifest.is_complete = False
+
+    def get(self, *keys: str) -> Any:
+        value: Any = self._data
+        for key in keys:
+            value = value.get(key) if isinstance(value, dict) else None
+        return value
+
+    def table(self, *keys: str) -> dict[str, Any]:
+        value = self.get(*keys)
+        return value if isinstance(value, dict) else {}
+
+    def strings(self, *keys: str) -> list[str]:
+        value = self.get(*keys)
+        items = value if isinstance(value, list) else [value]
+        return [item for item in items if isinstance(item, str)]
+
+    def require_list(self, kind: Kind, *keys: str) -> None:
+        """A list of PEP 508 strings."""
+        offset = self._offset_of(keys)
+        for text in self.strings(*keys):
+            head = re.escape(re.split(r"[\"']", text.strip())[0])
+            offset = self._find(rf"[\"']\s*({head})(?:[\"'\\]|\s+[\"'])", offset)
+            self.manifest.require(text, kind, offset)
+
+    def require_table(self, kind: Kind, *keys: str) -> None:
+        """A table of names, as Poetry and Pipenv write it."""
+        offset = self._offset_of(keys)
+        for name, value in self.table(*keys).items():
+            if name != "python":
+                details = value if isinstance(value, dict) else {}
+                extras = ",".join(self.strings(*keys, name, "extras"))
+                self.manifest.require(
+                    f"{name}[{extras}]",
+                    "extra" if kind == "main" and details.get("optional") else kind,
+                    self._find(_key_pattern(name), offset),
+                    marker=str(details.get("markers", "")),
+                )
+
+    def _offset_of(self, keys: tuple[str, ...]) -> int:
+        """Where a table or key is defined: the longest header that fits, then its other keys."""
+        for length in range(len(keys), -1, -1):
+            dotted = r"\s*\.\s*".join(rf"[\"']?{re.escape(key)}[\"']?" for key in keys[:length])
+            header = re.search(rf"^[ \t]*\[\s*{dotted}\s*\]", self.manifest.text, re.MULTILINE)
+            if header and length:
+                break
+        offset = header.end() if header and length else self._start
+        for key in keys[length:]:
+            offset = self._find(_key_pattern(key), offset)
+        return offset
+
+    def _find(self, pattern: str, start: int) -> int:
+        text = self.manifest.text
+        for match in re.compile(pattern).finditer(text, start):
+            before = text[text.rfind("\n", 0, match.start()) + 1 : match.start()]
+            if not before[self._is_commented :].lstrip().startswith("#"):
+                return match.start(1)
+        return start
+
+
+def _key_pattern(key: str) -> str:
+    return rf"(?<![\w-])({re.escape(key)})[\"']?\s*[=.\]]"
+
+
+def read_pyproject(manifest: Manifest) -> None:
+    """The standard tables, and those of Poetry, PDM, uv, Hatch, Flit, Pixi and setuptools."""
+    document = _Document(manifest, manifest.text)
+    names = document.strings("project", "name") + document.strings("tool", "poetry", "name")
+    manifest.names += map(normalised, names)
+    document.require_list("main", "project", "dependencies")
+    _require_groups(document, "extra", "project", "optional-dependencies")
+    _require_groups(document, "dev", "dependency-groups")
+    _read_poetry(document)
+    _read_other_tools(document)
+    _read_dynamic(document)
+    _read_entry_points(document)
+
+
+def _require_groups(document: _Document, kind: Kind, *keys: str) -> None:
+    for group in document.table(*keys):
+        document.require_list(kind, *keys, group)
+
+
+def _read_poetry(document: _Document) -> None:
+    document.require_table("main", "tool", "poetry", "dependencies")
+    document.require_table("dev", "tool", "poetry", "dev-dependencies")
+    for group in document.table("tool", "poetry", "group"):
+        kind: Kind = "main" if group == "main" else "dev"
+        document.require_table(kind, "tool", "poetry", "group", group, "dependencies")
+
+
+def _read_other_tools(document: _Document) -> None:
+    _require_groups(document, "dev", "tool", "pdm", "dev-dependencies")
+    for tool in ("uv", "rye"):
+        document.require_list("dev", "tool", tool, "dev-dependencies")
+    for name in document.table("tool", "hatch", "envs"):
+        for key in ("dependencies", "extra-dependencies"):
+            document.require_list("dev", "tool", "hatch", "envs", name, key)
+    document.require_list("main", "tool", "flit", "metadata", "requires")
+    _require_groups(document, "extra", "tool", "flit", "metadata", "requires-extra")
+    for key in ("dependencies", "pypi-dependencies"):
+        document.require_table("main", "tool", "pixi", key)
+
+
+def _read_dynamic(document: _Document) -> None:
+    keys = ("tool", "setuptools", "dynamic")
+    main_files = document.strings(*keys, "dependencies", "file")
+    for file in main_files:
+        document.manifest.include(file, "main")
+    for extra in document.table(*keys, "optional-dependencies"):
+        for file in document.strings(*keys, "optional-dependencies", extra, "file"):
+            document.manifest.include(file, "extra")
+    if "dependencies" in document.strings("project", "dynamic") and not main_files:
+        document.manifest.is_complete = bool(document.table("tool", "poetry", "dependencies"))
+
+
+def _read_entry_points(document: _Document) -> None:
+    tables = [("project", "scripts"), ("project", "gui-scripts"), ("tool", "poetry", "scripts")]
+    for keys in (("project", "entry-points"), ("tool", "poetry", "plugins")):
+        tables += [(*keys, group) for group in document.table(*keys)]
+    for table in tables:
+        for name in document.table(*table):
+            for target in document.strings(*table, name) + document.strings(
+                *table, name, "callable"
+            ):
+                document.manifest.add_entry_point(target)
+
+
+def read_pipfile(manifest: Manifest) -> None:
+    """Pipenv's two lists."""
+    document = _Document(manifest, manifest.text)
+    document.require_table("main", "packages")
+    document.require_table("dev", "dev-packages")
+
+
+def read_script(manifest: Manifest) -> bool:
+    """A script's own list (PEP 723). Returns whether it has the block."""
+    block = _SCRIPT_BLOCK.search(manifest.text)
+    if block:
+        text = "".join(line[2:] + "\n" for line in block[1].split("\n"))
+        _Document(manifest, text, block.start()).require_list("main", "dependencies")
+    return block is not None
