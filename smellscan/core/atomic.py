@@ -2,6 +2,7 @@
 
 import os
 import stat
+import sys
 from contextlib import suppress
 from pathlib import Path
 
@@ -9,7 +10,7 @@ from pathlib import Path
 def write_atomically(path: Path, data: bytes) -> None:
     """Replace a file's content, making its folders if need be. Raises OSError.
 
-    An existing file keeps its permissions, and a symbolic link keeps pointing at it.
+    An existing file keeps its permissions, its owner where allowed, and any symbolic link to it.
     """
     target = Path(os.path.realpath(path))
     target.parent.mkdir(parents=True, exist_ok=True)
@@ -18,9 +19,16 @@ def write_atomically(path: Path, data: bytes) -> None:
         with open(temporary, "xb") as file:
             file.write(data)
         with suppress(FileNotFoundError):
-            temporary.chmod(stat.S_IMODE(target.stat().st_mode))
+            _copy_access(target.stat(), temporary)
         os.replace(temporary, target)
     except BaseException:
         with suppress(OSError):
             temporary.unlink()
         raise
+
+
+def _copy_access(original: os.stat_result, copy: Path) -> None:
+    if sys.platform != "win32":
+        with suppress(OSError):
+            os.chown(copy, original.st_uid, original.st_gid)
+    copy.chmod(stat.S_IMODE(original.st_mode))

@@ -1,16 +1,35 @@
 """Bytes to text to a syntax tree."""
 
 import ast
+import re
+import sys
 import warnings
-from importlib.util import decode_source
+from tokenize import detect_encoding
+
+from smellscan.facts.limits import LimitError, check_size, is_safe_for_libcst
+
+# What must appear in a file that a later Python accepts and this one does not.
+_NEWER_STATEMENT = (
+    r"\b(?:def|class)[\s\\]+\w+[\s\\]*\[|\btype[ \t]+\w+[ \t]*[\[=]|\bexcept\b[^:\n]*,"
+    r"""|\b(?i:r?t|tr)["']"""
+)
+_F_STRING = r"""\b(?i:r?f|fr)["']"""
 
 
 def decode(data: bytes) -> str:
     """A file's text, with `\\n` line ends. Raises SyntaxError if it cannot be decoded."""
+    if data.startswith((b"\xff\xfe", b"\xfe\xff")):
+        raise SyntaxError("the file is saved as UTF-16, which Python cannot read; use UTF-8")
+    data = data.replace(b"\r\n", b"\n").replace(b"\r", b"\n")
+    encoding = _declared_encoding(data)
     try:
-        return decode_source(data)
-    except (UnicodeError, LookupError) as error:
-        raise SyntaxError(str(error)) from None
+        return data.decode(encoding)
+    except UnicodeDecodeError as error:
+        before = error.object[: error.start].decode("utf-8", "replace")
+        message = f"byte 0x{error.object[error.start]:02x} is not valid {error.encoding}"
+        raise _error_after(before, message) from None
+    except (ValueError, LookupError):
+        raise SyntaxError(f"the file cannot be read as {encoding}, which it declares") from None
 
 
 def source_lines(data: bytes) -> list[str]:
@@ -22,7 +41,54 @@ def source_lines(data: bytes) -> list[str]:
 
 
 def parse(text: str) -> ast.Module:
-    """The syntax tree. Raises SyntaxError."""
+    """The syntax tree, even of syntax newer than the running Python.
+
+    Raises SyntaxError, or RecursionError for a text that is past a limit.
+    """
+    check_size(text)
+    if "\0" in text:
+        raise _error_after(text.partition("\0")[0], "source code cannot contain null bytes")
     with warnings.catch_warnings():
         warnings.simplefilter("ignore")
-        return ast.parse(text)
+        try:
+            return ast.parse(text)
+        except SyntaxError as error:
+            if sys.version_info >= (3, 14) or not _may_be_newer(text, error):
+                raise
+            return _parse_newer(text, error)
+        except UnicodeError:
+            raise SyntaxError("source code cannot contain lone surrogates") from None
+
+
+def _declared_encoding(data: bytes) -> str:
+    """The lines that declare an encoding may themselves be written in it."""
+    mark = data[:3] if data.startswith(b"\xef\xbb\xbf") else b""
+    lines = [line.decode("ascii", "ignore").encode() + b"\n" for line in data.split(b"\n", 2)[:2]]
+    return detect_encoding(iter([mark + lines[0], *lines[1:]]).__next__)[0]
+
+
+def _error_after(before: str, message: str) -> SyntaxError:
+    line, column = before.count("\n") + 1, len(before) - before.rfind("\n")
+    return SyntaxError(message, (None, line, column, None))
+
+
+def _may_be_newer(text: str, error: SyntaxError) -> bool:
+    """Spares most broken files the cost of importing libcst."""
+    if isinstance(error, IndentationError):
+        return False
+    return re.search(f"{_NEWER_STATEMENT}|{_F_STRING}", text) is not None
+
+
+def _parse_newer(text: str, error: SyntaxError) -> ast.Module:
+    if not is_safe_for_libcst(text):
+        raise LimitError("it is nested too deeply")
+    from smellscan.facts.lowering import parse_lowered
+
+    try:
+        return parse_lowered(text)
+    except SyntaxError as later:
+        # Where `ast` stopped at valid new syntax, the real mistake is further on.
+        line = error.lineno or 1
+        stopped_at = "".join(text.split("\n")[line - 1 : line])
+        is_newer = re.search(_NEWER_STATEMENT, stopped_at) or error.msg.startswith("f-string")
+        raise (later if is_newer and (later.lineno or 0) > line + 1 else error) from None
