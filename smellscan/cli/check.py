@@ -7,7 +7,13 @@ from typing import TYPE_CHECKING, Any
 import click
 
 from smellscan.cli.exit_codes import FAILED
-from smellscan.cli.options import ANY_PATH, open_scanner, project_options, rule_options
+from smellscan.cli.options import (
+    ANY_PATH,
+    fail_on_option,
+    open_scanner,
+    project_options,
+    rule_options,
+)
 from smellscan.cli.progress import progress_bar
 from smellscan.cli.streams import notify, wants_colour, write_aside, write_report
 from smellscan.core.result import ScanResult
@@ -32,11 +38,7 @@ FORMATS = ("text", "concise", "json", "sarif", "github", "gitlab", "html", "agen
     help="The kind of report.  [default: text]",
 )
 @click.option("--output", type=ANY_PATH, metavar="FILE", help="Write the report here.")
-@click.option(
-    "--fail-on",
-    type=click.Choice(("error", "warning", "note", "never")),
-    help="Exit 1 on findings at or above this level.  [default: warning]",
-)
+@fail_on_option
 @click.option(
     "--diff", metavar="REV", help="Report only what is new since the merge base with REV."
 )

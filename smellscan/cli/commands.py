@@ -7,7 +7,13 @@ import click
 
 from smellscan.cli.check import check, report_trouble
 from smellscan.cli.exit_codes import FAILED
-from smellscan.cli.options import ANY_PATH, open_scanner, project_options, rule_options
+from smellscan.cli.options import (
+    ANY_PATH,
+    fail_on_option,
+    open_scanner,
+    project_options,
+    rule_options,
+)
 from smellscan.cli.streams import write_report
 from smellscan.core.version import VERSION
 from smellscan.core.wording import counted
@@ -92,3 +98,19 @@ def server() -> int:
     from smellscan.lsp.server import serve
 
     return serve()
+
+
+@cli.command(short_help="Give a coding agent feedback on its edits.")
+@click.argument("agent", type=click.Choice(("claude", "codex", "gemini", "cursor")))
+@fail_on_option
+@rule_options
+@project_options
+def hook(agent: str, **options: Any) -> None:
+    """Answer a coding agent's hook event, which is read from standard input.
+
+    It reports what is new since the commit that was HEAD at the conversation's first call.
+    A failure of its own exits 1, which blocks no agent.
+    """
+    from smellscan.cli.hooks.run import run_hook
+
+    run_hook(agent, options)

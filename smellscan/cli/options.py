@@ -13,6 +13,12 @@ Command = TypeVar("Command", bound=Callable[..., Any])
 
 ANY_PATH = click.Path(readable=False, path_type=Path)  # the engine words the errors
 
+fail_on_option = click.option(
+    "--fail-on",
+    type=click.Choice(("error", "warning", "note", "never")),
+    help="Fail on findings at or above this level.  [default: warning]",
+)
+
 
 def _names(_context: click.Context, option: click.Parameter, values: Sequence[str]) -> list[str]:
     names = [name.strip() for value in values for name in value.split(",") if name.strip()]

@@ -1,0 +1,1 @@
+"""Measures smellscan on real code. `python -m bench --help` lists the commands."""

@@ -1,0 +1,82 @@
+"""Runs smellscan as a user would, and reads its report."""
+
+import os
+import subprocess
+import sys
+import time
+from collections.abc import Sequence
+from dataclasses import dataclass
+from pathlib import Path
+
+import click
+import msgspec
+
+from bench.corpus import CHECKOUT, Project
+
+
+class Place(msgspec.Struct, frozen=True, order=True):
+    """Where a finding starts."""
+
+    path: str
+    line: int
+    column: int
+
+
+class Found(msgspec.Struct, frozen=True, order=True):
+    """A finding of the JSON report."""
+
+    location: Place
+    rule: str
+    level: str
+    message: str
+
+    def __str__(self) -> str:
+        place = f"{self.location.path}:{self.location.line}"
+        return f"{place}: {self.level}[{self.rule}]: {self.message}"
+
+
+class Report(msgspec.Struct):
+    """The JSON report, and how long it took."""
+
+    lines: int
+    failures: list[str]
+    findings: list[Found]
+    seconds: float = 0.0
+
+
+@dataclass(frozen=True)
+class Tool:
+    """One version of smellscan, with its cache."""
+
+    cache: Path
+    source: Path = CHECKOUT
+
+    def command(self, project: Project, options: Sequence[str] = ()) -> list[str]:
+        """The command line of a scan."""
+        check = ["check", str(project.folder), "--python", str(project.environment), *options]
+        return [sys.executable, "-P", "-m", "smellscan", *check]
+
+    def variables(self) -> dict[str, str]:
+        """The environment variables of a scan."""
+        own = {"PYTHONPATH": str(self.source), "SMELLSCAN_CACHE_DIR": str(self.cache)}
+        return {**os.environ, **own}
+
+    def scan(self, project: Project, options: Sequence[str] = ()) -> Report:
+        """Scan a project. A scan that gives no report has its last words as its failure."""
+        command = self.command(project, [*options, "--format", "json"])
+        start = time.perf_counter()
+        done = subprocess.run(command, env=self.variables(), capture_output=True, check=False)
+        seconds = time.perf_counter() - start
+        if not done.stdout:
+            last_words = done.stderr.decode(errors="replace").strip()[-500:]
+            return Report(0, [f"exit {done.returncode}: {last_words}"], [], seconds)
+        report = msgspec.json.decode(done.stdout, type=Report)
+        report.seconds = seconds
+        return report
+
+    def scan_or_fail(self, project: Project, options: Sequence[str] = ()) -> Report:
+        """Scan a project, where figures from half a scan would mislead."""
+        report = self.scan(project, options)
+        if report.failures:
+            raise click.ClickException(f"{project.folder}: {report.failures[0]}")
+        return report

@@ -1,0 +1,155 @@
+"""Speed and memory on one release, as it grows, and beside other tools."""
+
+import ast
+import random
+import re
+import shutil
+import statistics
+from collections.abc import Callable
+from dataclasses import dataclass, replace
+from pathlib import Path
+
+from bench.corpus import RELEASES, Corpus, Project
+from bench.measuring import floor_seconds, peak_megabytes, wall_seconds
+from bench.scanning import Tool
+from bench.sources import copy_source, installed_packages, new_project
+from bench.tables import print_table
+
+PEERS = {"ty": "1.5.0", "pyscn": "1.33.0", "pyright": "1.1.414", "pylint": "4.2.1"}
+_MILLION = 1_000_000
+
+
+@dataclass(frozen=True)
+class Speed:
+    """The measurements. Each works on copies in `scratch`."""
+
+    corpus: Corpus
+    project: Project
+    scratch: Path
+    runs: int
+
+    @property
+    def tool(self) -> Tool:
+        """smellscan, with a cache that the measurements may empty."""
+        return Tool(self.scratch / "cache")
+
+    def scenarios(self) -> None:
+        """A scan with the default rules and report, in each state of the caches."""
+        project = replace(self.project, folder=self.scratch / "edited")
+        shutil.copytree(self.project.folder, project.folder)
+        self.tool.scan_or_fail(project)  # compiles smellscan's own bytecode
+        floor = floor_seconds(project.folder, self.runs)
+        chance = random.Random(0)
+        preparations: dict[str, Callable[[], object]] = {
+            "Both caches empty": self._empty_caches,
+            "Only the library cache filled": self._empty_project_cache,
+            "One file edited": lambda: _edit_one_file(project.folder, chance),
+            "Nothing changed": lambda: None,
+        }
+        rows = []
+        for name, prepare in preparations.items():
+            times = self._times(project, prepare)
+            median = statistics.median(times)
+            spread = f"{min(times):.2f} to {max(times):.2f}"
+            rows.append([name, median / floor, median, spread, self._peak(project, prepare)])
+        print(f"{self.project.folder.name}: the floor is {floor:.2f} s; medians of {self.runs}\n")
+        print_table(["Scan", "Floors", "Seconds", "Range", "Peak MB"], rows)
+
+    def scaling(self) -> None:
+        """More code. The library cache is full, or its fixed cost would flatter the ratio."""
+        projects = {
+            self.project.folder.name: self.project,
+            "Ten renamed copies of it": self._copies(10),
+            "A million lines of distinct code": self._million_lines(),
+        }
+        rows = []
+        times = []
+        for name, project in projects.items():
+            lines = self.tool.scan_or_fail(project).lines
+            times.append(statistics.median(self._times(project, self._empty_project_cache)))
+            peak = self._peak(project, self._empty_caches)
+            rows.append([name, lines, times[-1], times[-1] / times[0], peak])
+        print_table(["Code", "Lines", "Seconds", "Times the first", "Peak MB, cold"], rows)
+
+    def peers(self) -> None:
+        """Other checkers on the same code and environment, one run each."""
+        pins = [f"{name}=={version}" for name, version in PEERS.items()]
+        tools = self.corpus.environment("peers", pins) / "bin"
+        folder = self.scratch / "peers"
+        shutil.copytree(self.project.folder, folder)
+        python = str(self.project.environment / "bin" / "python")
+        packages = [package.name for package in _packages(folder)]
+        site = next(self.project.environment.glob("lib/python*/site-packages"))
+        see_packages = f"--init-hook=import sys; sys.path.append({str(site)!r})"
+        arguments = {
+            "ty": ["check", "--python", python],
+            "pyscn": ["check"],
+            "pyright": ["--pythonpath", python],
+            "pylint": ["-j2", "--disable=C", "--persistent=n", "--exit-zero", see_packages],
+        }
+        floor = floor_seconds(folder, self.runs)
+        rows = []
+        for name, words in arguments.items():
+            wall_seconds([str(tools / name), "--version"])  # a first start may unpack or compile
+            seconds = wall_seconds([str(tools / name), *words, *packages], folder=folder)
+            rows.append([f"{name} {PEERS[name]}", seconds / floor, seconds])
+        print_table(["Tool", "Floors", "Seconds"], rows)
+
+    def _times(self, project: Project, prepare: Callable[[], object]) -> list[float]:
+        times = []
+        for _ in range(self.runs):
+            prepare()
+            times.append(wall_seconds(self.tool.command(project), self.tool.variables()))
+        return times
+
+    def _peak(self, project: Project, prepare: Callable[[], object]) -> int:
+        prepare()
+        return round(peak_megabytes(self.tool.command(project), self.tool.variables()))
+
+    def _empty_caches(self) -> None:
+        shutil.rmtree(self.tool.cache)
+
+    def _empty_project_cache(self) -> None:
+        shutil.rmtree(self.tool.cache / "projects")
+
+    def _copies(self, count: int) -> Project:
+        folder = new_project(self.scratch / "copies")
+        shutil.copy(self.project.folder / "requirements.txt", folder)
+        for package in _packages(self.project.folder):
+            for number in range(count):
+                copy = shutil.copytree(package, folder / f"{package.name}_{number}")
+                own_name = re.compile(rb"\b%s\b" % package.name.encode())
+                for file in copy.rglob("*.py"):
+                    file.write_bytes(own_name.sub(copy.name.encode(), file.read_bytes()))
+        return replace(self.project, folder=folder)
+
+    def _million_lines(self) -> Project:
+        """The corpus in one project, topped up with installed packages."""
+        folder = new_project(self.scratch / "million")
+        releases = [self.corpus.project(release).folder for release in RELEASES.values()]
+        packages = [package for release in releases for package in _packages(release)]
+        lines = 0
+        for package in [*packages, *installed_packages(self.corpus.libraries)]:
+            if lines < _MILLION and not (folder / package.name).exists():
+                lines += copy_source(package, folder / package.name)
+        return Project(folder, self.corpus.libraries)
+
+
+def _packages(folder: Path) -> list[Path]:
+    return sorted(file.parent for file in folder.glob("*/__init__.py"))
+
+
+def _edit_one_file(folder: Path, chance: random.Random) -> None:
+    """Add a statement to a file's first function, which also moves all that follows it."""
+    files = sorted(folder.rglob("*.py"))
+    for file in chance.sample(files, len(files)):
+        source = file.read_bytes()
+        functions = [node for node in ast.walk(ast.parse(source)) if type(node) is ast.FunctionDef]
+        last = min(functions, key=lambda node: node.lineno).body[-1] if functions else None
+        if isinstance(last, ast.Return):
+            lines = source.splitlines(keepends=True)
+            if (indent := lines[last.lineno - 1][: last.col_offset]).isspace():
+                lines.insert(last.lineno - 1, indent + b"print(%d)\n" % chance.getrandbits(32))
+                file.write_bytes(b"".join(lines))
+                return
+    raise LookupError(f"{folder} has no function to edit")

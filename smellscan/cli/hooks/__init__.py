@@ -1,0 +1,1 @@
+"""`smellscan hook`: feedback inside a coding agent's loop."""
