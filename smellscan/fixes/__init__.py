@@ -1,0 +1,1 @@
+"""Turns findings' repairs into edits, for files on disk and for editors."""

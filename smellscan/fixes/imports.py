@@ -1,0 +1,145 @@
+"""Adds an import where a person would have put it."""
+
+import re
+import sys
+from collections.abc import Iterator
+
+import libcst as cst
+from libcst import metadata
+from libcst.helpers import get_full_name_for_node
+
+from smellscan.core.repair import AddImport
+from smellscan.fixes.text import CannotFix, Splice, Text
+from smellscan.fixes.tree import Tree
+
+Import = cst.Import | cst.ImportFrom
+_FILE_HEADER = re.compile(r"#!|#.*coding[:=]")
+
+
+def import_splices(tree: Tree, edit: AddImport, use: int) -> list[Splice]:
+    """What makes the import available at offset `use`; nothing if it already is."""
+    if _is_available(tree, edit, use):
+        return []
+    lines = [(line, node) for line, node in _top_imports(tree) if tree.span(line)[1] <= use]
+    for _, node in lines:
+        if edit.name and isinstance(node, cst.ImportFrom) and _source(node) == edit.module:
+            if isinstance(node.names, cst.ImportStar):
+                continue
+            return [_added_name(tree, node.names[-1], edit.name)]
+    code = f"from {edit.module} import {edit.name}" if edit.name else f"import {edit.module}"
+    if not lines:
+        return [_first_import(tree, code)]
+    wanted = _order(edit.module, is_from=bool(edit.name))
+    earlier = [line for line, node in lines if _order_of(node) <= wanted]
+    if not _is_standard(edit.module):
+        earlier = [lines[-1][0]]  # it may rest on a change to `sys.path` between the imports
+    if earlier:
+        return [_after_line(tree.text, tree.lines_of(earlier[-1])[1], [code])]
+    return [_before_line(tree.text, tree.lines_of(lines[0][0])[0], [code])]
+
+
+def _is_available(tree: Tree, edit: AddImport, use: int) -> bool:
+    """Raises CannotFix if the name means something else there."""
+    name = edit.name or edit.module.partition(".")[0]
+    if not re.search(rf"\b{re.escape(name)}\b", tree.text.source):
+        return False
+    scope = tree.scope_at(use)
+    wanted = f"{edit.module}.{edit.name}" if edit.name else name
+    is_available = False
+    for assignment in scope[name]:
+        if not isinstance(assignment, metadata.Assignment):
+            continue  # a built-in
+        node = assignment.node
+        if not isinstance(node, Import) or dict(_bindings(node)).get(name) != wanted:
+            raise CannotFix(f"`{name}` already means something else in this file")
+        is_whole = isinstance(node, cst.ImportFrom) or any(
+            alias.evaluated_name == edit.module for alias in node.names
+        )
+        is_available |= is_whole and _has_run(tree, node, use)
+    return is_available
+
+
+def _has_run(tree: Tree, node: Import, use: int) -> bool:
+    """Whether an import comes before `use`, in a block that holds `use`."""
+    start, end = tree.span(node)
+    blocks = (cst.Module, cst.IndentedBlock, cst.SimpleStatementSuite)
+    block = [outer for outer in tree.path_to(start, end) if isinstance(outer, blocks)][-1]
+    return end <= use and any(outer is block for outer in tree.path_to(use, use))
+
+
+def _bindings(node: Import) -> Iterator[tuple[str, str]]:
+    """Each name that an import binds, with the dotted name of what it is bound to."""
+    if isinstance(node.names, cst.ImportStar):
+        return
+    for alias in node.names:
+        name, rename = alias.evaluated_name, alias.evaluated_alias
+        if isinstance(node, cst.ImportFrom):
+            yield rename or name, f"{_source(node)}.{name}"
+        elif rename:
+            yield rename, name
+        else:
+            yield name.partition(".")[0], name.partition(".")[0]
+
+
+def _top_imports(tree: Tree) -> Iterator[tuple[cst.SimpleStatementLine, Import]]:
+    """The unconditional imports above the first definition."""
+    for line in tree.module.body:
+        if isinstance(line, (cst.FunctionDef, cst.ClassDef)):
+            return
+        if isinstance(line, cst.SimpleStatementLine):
+            yield from ((line, node) for node in line.body if isinstance(node, Import))
+
+
+def _source(node: Import) -> str:
+    if isinstance(node, cst.Import):
+        return node.names[0].evaluated_name
+    module = get_full_name_for_node(node.module) if node.module else ""
+    return "." * len(node.relative) + (module or "")
+
+
+def _is_standard(module: str) -> bool:
+    return module.partition(".")[0] in sys.stdlib_module_names
+
+
+def _order(module: str, *, is_from: bool) -> tuple[bool, bool, bool, str]:
+    return module != "__future__", not _is_standard(module), is_from, module
+
+
+def _order_of(node: Import) -> tuple[bool, bool, bool, str]:
+    return _order(_source(node), is_from=isinstance(node, cst.ImportFrom))
+
+
+def _added_name(tree: Tree, last: cst.ImportAlias, name: str) -> Splice:
+    """One more name in a `from` import, on a line of its own if the last one is."""
+    start, end = tree.span(last)
+    line, column = tree.text.position(start)
+    indent = tree.text.lines[line - 1][: column - 1]
+    if indent.isspace() and isinstance(last.comma, cst.Comma):
+        return _before_line(tree.text, line, [f"{indent}{name},"])
+    return Splice(end, end, f", {name}")
+
+
+def _first_import(tree: Tree, code: str) -> Splice:
+    """An import below the docstring, or else above the first statement and its comment."""
+    text, body = tree.text, tree.module.body
+    if tree.module.get_docstring(clean=False) is not None:
+        return _after_line(text, tree.lines_of(body[0])[1], ["", code])
+    first = body[0]
+    is_definition = isinstance(first, (cst.FunctionDef, cst.ClassDef))
+    line = tree.lines_of((*getattr(first, "decorators", ()), first)[0])[0]
+    above = line
+    while above > 1 and text.lines[above - 2].startswith("#"):
+        above -= 1
+    if above > 1 and not _FILE_HEADER.match(text.lines[above - 1]):
+        line = above  # comments that open the file speak for all of it, and stay on top
+    return _before_line(text, line, [code, "", ""] if is_definition else [code, ""])
+
+
+def _before_line(text: Text, line: int, new_lines: list[str]) -> Splice:
+    at = text.offset(line, 1)
+    return Splice(at, at, "".join(new + text.line_end(line) for new in new_lines))
+
+
+def _after_line(text: Text, line: int, new_lines: list[str]) -> Splice:
+    at = text.offset(line, len(text.lines[line - 1]) + 1)
+    return Splice(at, at, "".join(text.line_end(line) + new for new in new_lines))
