@@ -1,0 +1,5 @@
+"""One self-contained page, for judging a repository at a glance."""
+
+from smellscan.report.html.page import render
+
+__all__ = ["render"]

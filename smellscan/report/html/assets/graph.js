@@ -1,0 +1,242 @@
+// Modules stand on a ring in folder order, and imports are bundled along the folder tree.
+// Unlike a force layout, this never overlaps and is the same every time.
+
+const RING_RADIUS = 300;
+const LABEL_ROOM = 175;
+const LABEL_ANGLE = 12 / RING_RADIUS; // what one line of text takes of the ring
+const MAX_NAMED_MODULES = 125;
+const BUNDLING = 0.82;
+
+const moduleTree = folderTree(report.graph.modules);
+const imports = report.graph.edges.map((pair) => pair.map((index) => report.graph.modules[index]));
+const cycles = report.graph.cycles.map(markOf);
+const managers = report.graph.managers.map(markOf);
+const importsFrom = groupBy(imports, ([source]) => source);
+const importsOf = groupBy(imports, ([, target]) => target);
+let graphedFolder = moduleTree;
+let ring = { stops: [], edges: [] };
+
+function markOf({ finding, modules }) {
+  return { finding: report.findings[finding], paths: modules.map((index) => report.graph.modules[index]) };
+}
+
+function isMarked(marks, paths) {
+  return marks.some((mark) => mark.paths.some((path) => paths.includes(path)));
+}
+
+function setUpGraph() {
+  const graph = byId("graph");
+  const reach = RING_RADIUS + LABEL_ROOM;
+  graph.setAttribute("viewBox", `${-reach} ${-reach} ${2 * reach} ${2 * reach}`);
+  enableArrowKeys(graph, () => openGraphFolder(graphedFolder.parent ?? graphedFolder));
+  drawMarks();
+  drawGraph();
+}
+
+function openGraphFolder(folder) {
+  graphedFolder = folder;
+  drawGraph(true);
+}
+
+function leavesOf(node) {
+  if (!node.children) return [node];
+  const [files, folders] = [false, true].map((kind) => node.children.filter((child) => !!child.children === kind));
+  return [...files, ...folders.flatMap(leavesOf)];
+}
+
+/** The open folder's modules, then one stop for each folder or file outside that they deal with. */
+function stopsOf(folder) {
+  const inside = new Set(folder.paths);
+  const neighbours = new Set(imports.filter((pair) => pair.some((path) => inside.has(path))).flat());
+  const trail = ancestry(folder);
+  const outside = trail.slice(0, -1).flatMap((node) => node.children)
+    .filter((node) => !trail.includes(node) && node.paths.some((path) => neighbours.has(path)));
+  return [...leavesOf(folder).map((node) => ({ node })), ...outside.map((node) => ({ node, isOutside: true }))];
+}
+
+function placeStops(stops) {
+  const groupOf = (stop) => (stop.isOutside ? null : stop.node.parent);
+  const gap = stops.length > MAX_NAMED_MODULES ? 0.6 : 1;
+  let slots = 0;
+  stops.forEach((stop, index) => {
+    slots += groupOf(stop) === groupOf(stops.at(index - 1)) ? 1 : 1 + gap;
+    stop.slot = slots;
+  });
+  const step = (2 * Math.PI) / slots;
+  for (const stop of stops) stop.angle = (stop.slot - 1) * step - Math.PI / 2;
+  return step;
+}
+
+function pointAt(angle, radius) {
+  return [radius * Math.cos(angle), radius * Math.sin(angle)];
+}
+
+/** For each stop, the points that lead to it from the centre: one for each folder on the way. */
+function routeStops(stops) {
+  const depth = ancestry(graphedFolder).length;
+  const foldersOf = (stop) => (stop.isOutside ? [moduleTree] : ancestry(stop.node).slice(depth, -1));
+  const members = groupBy(stops.flatMap((stop) => foldersOf(stop).map((folder, level) => ({ folder, level, stop }))),
+    (member) => member.folder);
+  const hubs = new Map([...members].map(([folder, group]) => {
+    const [first, last] = [group[0].stop.angle, group.at(-1).stop.angle];
+    const narrowness = Math.max(0, Math.cos((last - first) / 2));
+    return [folder, pointAt((first + last) / 2, RING_RADIUS * narrowness * (1 - 0.42 * 0.7 ** group[0].level))];
+  }));
+  const centre = [0, 0];
+  for (const stop of stops) {
+    stop.route = [centre, ...foldersOf(stop).map((folder) => hubs.get(folder)), pointAt(stop.angle, RING_RADIUS - 3)];
+  }
+}
+
+function curveBetween(from, to) {
+  let shared = 0;
+  while (from.route[shared] === to.route[shared]) shared++;
+  const route = [...from.route.slice(shared - 1).reverse(), ...to.route.slice(shared)];
+  const [first, last] = [route[0], route.at(-1)];
+  const points = route.map((point, index) => point.map((value, axis) => {
+    const straight = first[axis] + ((last[axis] - first[axis]) * index) / (route.length - 1);
+    return BUNDLING * value + (1 - BUNDLING) * straight;
+  }));
+  const bends = points.slice(1, -1).map((point, index) => {
+    const next = points[index + 2];
+    const end = next === points.at(-1) ? next : point.map((value, axis) => (value + next[axis]) / 2);
+    return `Q${point} ${end}`;
+  });
+  return `M${first}${bends.join("")}`;
+}
+
+function edgesAmong(stops) {
+  const stopOf = new Map(stops.flatMap((stop) => stop.node.paths.map((path) => [path, stop])));
+  const cycleOf = new Map(cycles.flatMap((cycle) => cycle.paths.map((path) => [path, cycle])));
+  const edges = new Map();
+  for (const [source, target] of imports) {
+    const [from, to] = [stopOf.get(source), stopOf.get(target)];
+    if (!from || !to || (from.isOutside && to.isOutside)) continue;
+    const key = `${from.slot} ${to.slot}`;
+    const inCycle = edges.get(key)?.inCycle || (cycleOf.has(source) && cycleOf.get(source) === cycleOf.get(target));
+    edges.set(key, { from, to, inCycle });
+  }
+  return [...edges.values()].sort((a, b) => a.inCycle - b.inCycle);
+}
+
+function drawGraph(takeFocus) {
+  const graph = byId("graph");
+  const stops = stopsOf(graphedFolder);
+  const step = placeStops(stops);
+  routeStops(stops);
+  ring = { stops, edges: edgesAmong(stops), step, labelAngles: [] };
+  for (const stop of stops) {
+    stop.styles = [isMarked(cycles, stop.node.paths) && "cycle", isMarked(managers, stop.node.paths) && "manager"];
+  }
+  // Where names cannot all fit, marked modules are named first, then folders, then the rest.
+  const marked = stops.filter((stop) => stop.styles.some(Boolean));
+  for (const stop of marked) stop.isNamed = claimLabel(stop.angle);
+  const isCrowded = step < LABEL_ANGLE;
+  const bands = bandsOf(graphedFolder, isCrowded);
+  for (const stop of stops.filter((one) => !isCrowded || one.isOutside)) stop.isNamed ||= claimLabel(stop.angle);
+  graph.style.setProperty("--density", Math.min(0.5, Math.max(0.07, 7 / Math.sqrt(ring.edges.length + 1))));
+  replace(graph,
+    ring.edges.map((edge) => svg("path", { class: edge.inCycle ? "edge cycle" : "edge", d: curveBetween(edge.from, edge.to) })),
+    svg("g", { id: "traced" }), bands, stops.map(moduleStop));
+  graph.classList.remove("tracing");
+  drawTrail(byId("graph-trail"), graphedFolder, openGraphFolder);
+  drawMostImported();
+  setTabStop(graph, takeFocus);
+}
+
+function claimLabel(angle) {
+  const isClear = ring.labelAngles.every((taken) => Math.cos(taken - angle) < Math.cos(LABEL_ANGLE * 0.99));
+  if (isClear) ring.labelAngles.push(angle);
+  return isClear;
+}
+
+function radialLabel(text, angle) {
+  const isLeft = Math.cos(angle) < 0;
+  const transform = `rotate(${(angle * 180) / Math.PI}) translate(${RING_RADIUS + 20}) rotate(${isLeft ? 180 : 0})`;
+  return svg("text", { transform, dy: "0.33em", "text-anchor": isLeft ? "end" : "start" }, shortened(text, 25));
+}
+
+function nameWithin(folder, node) {
+  const path = node.path.startsWith(folder.path) ? node.path.slice(folder.path.length) : node.path;
+  return path.replace(/\/__init__\.py$/, "/").replace(/\.py$/, "");
+}
+
+/** An arc for each folder. One that takes much of the ring also shows the folders in it. */
+function bandsOf(folder, isCrowded, level = 0) {
+  return folder.children.filter((node) => node.children).flatMap((node) => {
+    const angles = ring.stops.filter((stop) => stop.node.path.startsWith(node.path)).map((stop) => stop.angle);
+    const [start, end] = [angles[0] - ring.step * 0.4, angles.at(-1) + ring.step * 0.4];
+    const radius = RING_RADIUS + 11;
+    const isWide = isCrowded && end - start > 0.9 && level < 3;
+    const inner = isWide ? bandsOf(node, isCrowded, level + 1) : [];
+    const middle = (start + end) / 2;
+    const spots = [0, 1, -1, 2, -2, 3, -3].map((shift) => middle + shift * LABEL_ANGLE);
+    const angle = isCrowded ? spots.find((spot) => spot >= start && spot <= end && claimLabel(spot)) : undefined;
+    const title = `${node.path}: ${counted(node.paths.length, "module")}`;
+    const d = `M${pointAt(start, radius)}A${radius},${radius} 0 ${+(end - start > Math.PI)} 1 ${pointAt(end, radius)}`;
+    const band = svg("g", { class: "band", role: "button", tabindex: -1, click: () => openGraphFolder(node) },
+      svg("title", {}, title), svg("path", { d }),
+      angle !== undefined && radialLabel(nameWithin(graphedFolder, node), angle));
+    return [band, ...inner];
+  });
+}
+
+function moduleStop(stop) {
+  const { node, angle, styles } = stop;
+  const [inCycle, isManager] = styles;
+  const room = ring.step * RING_RADIUS;
+  const size = inCycle || isManager ? 4.5 : Math.min(3, room / 2.4);
+  const transform = `rotate(${(angle * 180) / Math.PI}) translate(${RING_RADIUS})`;
+  const notes = [node.path, inCycle && "in an import cycle", isManager && "has a god manager"];
+  const enter = () => trace(stop);
+  const leave = () => trace(null);
+  return svg("g", {
+    class: ["module", ...styles, stop.isOutside && "outside"].filter(Boolean).join(" "),
+    role: "button", tabindex: -1, mouseenter: enter, focus: enter, mouseleave: leave, blur: leave,
+    click: () => (node.children ? openGraphFolder(node) : showFile(node.path)),
+  },
+  svg("title", {}, notes.filter(Boolean).join(", ")),
+  svg("rect", { class: "target", transform, x: -14, y: -Math.min(room, 20) / 2, width: 20, height: Math.min(room, 20) }),
+  isManager ? svg("path", { class: "dot", transform, d: "M-7,0 0,-7 7,0 0,7z" }) : svg("circle", { class: "dot", transform, r: size }),
+  stop.isNamed && radialLabel(nameWithin(graphedFolder, node), angle));
+}
+
+function trace(stop) {
+  byId("graph").classList.toggle("tracing", stop !== null);
+  replace(byId("traced"), ring.edges.filter((edge) => edge.from === stop || edge.to === stop).map((edge) =>
+    svg("path", { class: `edge traced ${edge.from === stop ? "outgoing" : "incoming"}`, d: curveBetween(edge.from, edge.to) })));
+  if (stop) drawNeighbours(stop.node);
+}
+
+function listed(title, style, items) {
+  return [html("h3", { class: style }, title), html("ul", {}, items.map((item) => html("li", {}, item)))];
+}
+
+function drawNeighbours(node) {
+  const others = (index, end) => [...new Set(node.paths.flatMap((path) => index.get(path) ?? []).map((pair) => pair[end]))]
+    .filter((path) => !node.paths.includes(path)).sort();
+  const [targets, users] = [others(importsFrom, 1), others(importsOf, 0)];
+  replace(byId("graph-detail"),
+    html("h3", {}, node.path), html("p", { class: "hint" }, tally(findingsIn(node.paths))),
+    listed(`Imports ${targets.length}`, "key outgoing", targets),
+    listed(`Imported by ${users.length}`, "key incoming", users));
+}
+
+function drawMostImported() {
+  const users = (path) => importsOf.get(path)?.length ?? 0;
+  const top = graphedFolder.paths.filter(users).sort((a, b) => users(b) - users(a)).slice(0, 8);
+  replace(byId("graph-detail"),
+    top.length > 0 && listed("Most imported", "", top.map((path) => `${path} (${users(path)})`)));
+}
+
+function drawMarks() {
+  const fileName = (path) => nameWithin({ path: folderOf(folderOf(path)) }, { path });
+  const entry = (label) => (mark) => link(label(mark), () => showFinding(mark.finding));
+  const members = ({ paths }) =>
+    paths.slice(0, 3).map(fileName).join(", ") + (paths.length > 3 ? ` and ${paths.length - 3} more` : "");
+  const manager = ({ finding }) => `${finding.marked[1]} in ${fileName(finding.path)}`;
+  replace(byId("graph-marks"),
+    html("p", {}, `${counted(report.graph.modules.length, "module")}, ${counted(imports.length, "import")} among them.`),
+    listed(`${counted(cycles.length, "import cycle")} reported`, "key cycle", cycles.map(entry(members))),
+    listed(`${counted(managers.length, "god manager")} reported`, "key manager", managers.map(entry(manager))));
+}
