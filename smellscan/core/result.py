@@ -6,8 +6,10 @@ from pathlib import Path
 
 from msgspec import Struct
 
-from smellscan.core.finding import Finding
+from smellscan.core.finding import Finding, Level
+from smellscan.core.location import Location
 from smellscan.core.rule_info import RuleInfo
+from smellscan.core.settings import FailOn
 
 
 class Coverage(Struct):
@@ -22,6 +24,18 @@ class Graph(Struct, frozen=True):
 
     nodes: dict[str, str]  # name to the path that defines it; empty outside the project
     edges: tuple[tuple[str, str], ...]
+
+
+class Suppression(Struct, frozen=True):
+    """A `# smellscan: ignore` comment."""
+
+    location: Location
+    rules: tuple[str, ...]  # rules or families, as written
+    whole_file: bool
+    reason: str
+    first_line: int  # the lines that it covers, unless it covers the whole file
+    last_line: int
+    symbol: str = ""  # the enclosing function or class
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -39,3 +53,10 @@ class ScanResult:
     coverage: dict[str, Coverage] = field(default_factory=dict)  # by kind of use
     baselined: int = 0  # findings left out because they are not new
     import_graph: Graph | None = None  # only where it was asked for
+    added_suppressions: tuple[Suppression, ...] = ()  # only where a change was scanned
+
+    def has_findings_at(self, fail_on: FailOn) -> bool:
+        """Whether any finding is at or above a level."""
+        if fail_on == "never":
+            return False
+        return any(finding.level.rank >= Level(fail_on).rank for finding in self.findings)

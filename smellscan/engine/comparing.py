@@ -1,0 +1,70 @@
+"""Compares a snapshot with an earlier one: which files differ, and what the change rules say."""
+
+from collections.abc import Iterator, Mapping
+
+from smellscan.core.result import Suppression
+from smellscan.engine.failures import Collector
+from smellscan.engine.identity import Identity, match
+from smellscan.engine.incremental import Analysis
+from smellscan.engine.records import FileRecord, Outcome, State
+from smellscan.engine.revisions import GitSnapshot
+from smellscan.engine.snapshots import StampedSnapshot, version_of
+
+
+def changed_paths(
+    before: GitSnapshot, after: StampedSnapshot, known: Mapping[str, FileRecord]
+) -> tuple[str, ...]:
+    """Files of any kind that were added, edited or removed. Line ends alone are no edit."""
+    old, new = set(before.files()), set(after.files())
+    suspects = [
+        path
+        for path in sorted(new.intersection(before.ids))
+        if _differs(before.ids[path], after, path, known.get(path))
+    ]
+    before.fetch([*suspects, *(old - new)])
+    edited = [path for path in suspects if _text(before, path) != _text(after, path)]
+    return tuple(sorted({*edited, *(old ^ new)}))
+
+
+def run_change_rules(before: Analysis, after: Analysis, paths: tuple[str, ...]) -> Outcome:
+    """What the change rules find."""
+    if not paths:
+        return Outcome()
+    from smellscan.engine.selection import active_rules
+    from smellscan.engine.symbols import with_symbols
+    from smellscan.rules.base import Change, ChangeRule
+
+    collector = Collector("the change")
+    for rule in active_rules(after.context.settings, ChangeRule):
+        collector.run(rule.name, rule.compare, Change(before.program(), after.program(), paths))
+    if collector.findings:
+        collector.findings = with_symbols(collector.findings, after.program().project.module)
+    return collector.outcome(Outcome)
+
+
+def added_suppressions(before: State, after: State) -> list[Suppression]:
+    """The comments that silence a rule which they did not silence before."""
+    old, new = list(_suppressed(before)), list(_suppressed(after))
+    kept = match([one for one, _ in old], [one for one, _ in new], after.files)
+    return list(dict.fromkeys(comment for at, (_, comment) in enumerate(new) if at not in kept))
+
+
+def _suppressed(state: State) -> Iterator[tuple[Identity, Suppression]]:
+    for path, record in state.files.items():
+        for one in record.summary.suppressions if record.is_reported else ():
+            for rule in one.rules:
+                yield Identity(path, rule, one.symbol, str(one.whole_file), one.reason), one
+
+
+def _differs(content_id: str, after: StampedSnapshot, path: str, known: FileRecord | None) -> bool:
+    if after.stamp(path) == content_id:
+        return False
+    digest = (known.version if known else version_of(after, path)).digest
+    return digest != content_id and not digest.startswith("!")
+
+
+def _text(snapshot: StampedSnapshot, path: str) -> bytes | None:
+    try:
+        return snapshot.read(path).replace(b"\r\n", b"\n")
+    except OSError:
+        return None

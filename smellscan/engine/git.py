@@ -1,0 +1,147 @@
+"""Asks git about the repository.
+
+Only commands that read objects and the index are used. Anything that looks at the working tree's
+content would run the filters that a scanned repository's own configuration names.
+"""
+
+import os
+import subprocess
+from collections.abc import Iterable
+from pathlib import Path
+
+from smellscan.core.errors import UsageError
+
+_HARMLESS = ("--no-pager", "-c", "core.fsmonitor=false", "-c", "core.untrackedCache=false")
+_ENVIRONMENT = {
+    "GIT_ALLOW_PROTOCOL": "",  # a partial clone would fetch, through commands that it may choose
+    "GIT_NO_LAZY_FETCH": "1",
+    "GIT_OPTIONAL_LOCKS": "0",
+    "GIT_TERMINAL_PROMPT": "0",
+    "LC_ALL": "C",
+}
+_FILE_MODES = (b"100644", b"100755")
+_DEEPEN = "this clone is shallow: run `git fetch --unshallow`, or in CI set `fetch-depth: 0`"
+
+
+def head_commit(root: Path) -> str | None:
+    """The commit that is checked out; None outside git, or before the first commit."""
+    try:
+        return _commit(root, "HEAD")
+    except UsageError:
+        return None
+
+
+def merge_base(root: Path, revision: str) -> str:
+    """Where HEAD and a revision parted. Raises UsageError with what to do."""
+    is_shallow = _output(root, "rev-parse", "--is-shallow-repository").strip() == b"true"
+    commit = None if revision.startswith("-") else _commit(root, revision)
+    if commit is None:
+        advice = _DEEPEN if is_shallow else "check its spelling, or fetch it with `git fetch`"
+        raise UsageError(f"--diff: git knows no revision {revision!r}; {advice}")
+    found = _run(root, "merge-base", commit, "HEAD").stdout.decode().strip()
+    if not found:
+        advice = _DEEPEN if is_shallow else "choose a revision that this branch grew from"
+        raise UsageError(f"--diff: {revision!r} and HEAD have no common ancestor; {advice}")
+    return found
+
+
+def merged_commit(root: Path) -> str | None:
+    """The other parent of the commit that is being made, during a merge."""
+    return _commit(root, "MERGE_HEAD")
+
+
+def has_staged_changes(root: Path) -> bool:
+    """Whether the index differs from HEAD, anywhere in the repository."""
+    try:
+        if _commit(root, "HEAD") is None:
+            return bool(_output(root, "ls-files", "-z", "--", ":/"))
+        arguments = ("diff-index", "--cached", "--raw", "--no-renames", "--no-ext-diff", "HEAD")
+        return bool(_output(root, *arguments, "--ita-invisible-in-index", "--"))
+    except UsageError:
+        return False
+
+
+def committed_files(root: Path, commit: str) -> dict[str, str]:
+    """The content id of each regular file below `root` in a commit."""
+    return _files(_output(root, "ls-tree", "-r", "-z", commit, "--", "."), id_column=2)
+
+
+def staged_files(root: Path) -> dict[str, str]:
+    """The content id of each regular file below `root` in the index."""
+    return _files(_output(root, "ls-files", "--stage", "-z"), id_column=1)
+
+
+def tracked_files(root: Path) -> set[str]:
+    """The files below `root` that git tracks; none if it cannot say."""
+    try:
+        return set(staged_files(root))
+    except UsageError:
+        return set()
+
+
+def untracked_files(root: Path) -> set[str]:
+    """The files below `root` that git neither tracks nor ignores."""
+    output = _output(root, "ls-files", "--others", "--exclude-standard", "-z")
+    return {name.decode(errors="replace") for name in output.split(b"\0") if name}
+
+
+def read_objects(root: Path, ids: Iterable[str]) -> dict[str, bytes]:
+    """Stored contents, by id."""
+    wanted = sorted(set(ids))
+    if not wanted:
+        return {}
+    output = _run(root, "cat-file", "--batch", feed="\n".join([*wanted, ""]).encode()).stdout
+    contents, position = {}, 0
+    for one in wanted:
+        end = output.find(b"\n", position)
+        header = output[position:end].split()
+        if end < 0 or len(header) != 3:
+            raise UsageError(
+                "git lacks the content of an earlier file; if this is a partial clone, "
+                "clone again without `--filter`"
+            )
+        contents[one] = output[end + 1 : end + 1 + int(header[2])]
+        position = end + 2 + int(header[2])
+    return contents
+
+
+def _commit(root: Path, revision: str) -> str | None:
+    done = _run(root, "rev-parse", "--verify", "--quiet", revision + "^{commit}")
+    return done.stdout.decode().strip() if done.returncode == 0 else None
+
+
+def _files(listing: bytes, *, id_column: int) -> dict[str, str]:
+    files = {}
+    for entry in listing.split(b"\0"):
+        header, _, name = entry.partition(b"\t")
+        if header.startswith(_FILE_MODES):
+            path = name.decode(errors="replace")
+            if path.encode() == name:
+                files[path] = header.split()[id_column].decode()
+    return files
+
+
+def _output(root: Path, *arguments: str) -> bytes:
+    done = _run(root, *arguments)
+    if done.returncode:
+        cause = done.stderr.decode(errors="replace").strip().partition("\n")[0]
+        if "not a git repository" in cause:
+            raise UsageError(f"{root} is not in a git repository, so there is nothing to compare")
+        raise UsageError(f"git {arguments[0]} failed: {cause.removeprefix('fatal: ')}")
+    return done.stdout
+
+
+def _run(root: Path, *arguments: str, feed: bytes = b"") -> subprocess.CompletedProcess[bytes]:
+    # In a git hook these describe the folder that the hook started in, which may not be `root`.
+    inherited = {
+        name: os.path.abspath(value) if name == "GIT_INDEX_FILE" else value
+        for name, value in os.environ.items()
+        if name not in ("GIT_DIR", "GIT_WORK_TREE", "GIT_PREFIX")
+    }
+    command = ["git", "-C", os.fspath(root), *_HARMLESS, *arguments]
+    try:
+        return subprocess.run(
+            command, input=feed, capture_output=True, env=inherited | _ENVIRONMENT
+        )
+    except (OSError, ValueError) as error:
+        raise UsageError(f"git could not be run: {error}") from None

@@ -1,0 +1,174 @@
+"""Lists and reads a project's files on disk."""
+
+import errno
+import os
+import stat
+from collections.abc import Collection
+from dataclasses import dataclass, field
+from pathlib import Path
+
+MAX_FILE_BYTES = 5 * 1024 * 1024
+PYTHON_SUFFIXES = (".py", ".pyi")
+
+_NEVER_SOURCE = frozenset(
+    {
+        *(".git", ".hg", ".svn", ".jj"),
+        *("__pycache__", ".mypy_cache", ".pytest_cache", ".ruff_cache", ".ipynb_checkpoints"),
+        *(".hypothesis", ".pytype", ".cache"),
+        *(".venv", ".tox", ".nox", ".eggs", ".direnv", ".pixi", "__pypackages__"),
+        *("site-packages", "dist-packages", "node_modules"),
+    }
+)
+_MARKS_OF_NON_SOURCE = ("pyvenv.cfg", "conda-meta", "CACHEDIR.TAG")
+_BUILD_FOLDERS = ("build", "_build", "dist")
+_BUILD_PRODUCTS = ("lib.", "bdist.", "temp.", "scripts-", "doctrees", "CMakeCache.txt")
+
+
+@dataclass
+class Listing:
+    """What a walk over the project's folder found."""
+
+    files: list[str] = field(default_factory=list)
+    borrowed: set[str] = field(default_factory=set)  # behind a link or in a git submodule
+    skipped: set[str] = field(default_factory=set)  # folders that hold no source
+    notices: dict[str, str] = field(default_factory=dict)  # by the folder that each is about
+
+    def would_skip(self, path: str) -> bool:
+        """Whether a file would be left out if it were on disk."""
+        folder = ""
+        for name in path.split("/")[:-1]:
+            folder += name
+            if folder in self.skipped or _is_never_source(name):
+                return True
+            folder += "/"
+        return False
+
+
+def list_files(root: Path, named: Collection[str] = ()) -> Listing:
+    """Every file below `root` but those of environments, caches and build output.
+
+    A path in `named` is listed wherever it is.
+    """
+    walk = _Walk(root)
+    walk.run("")
+    listing = walk.listing
+    for path in sorted(named):
+        if not os.path.isdir(root / path):
+            listing.files.append(path)
+            listing.borrowed.discard(path)
+        elif path and listing.would_skip(path + "/"):
+            walk.run(path + "/")
+    listing.files = sorted(set(listing.files))
+    return listing
+
+
+def read_file(path: str | Path) -> bytes:
+    """A regular file's content. Never waits on a pipe; raises OSError with the cause."""
+    flags = os.O_RDONLY | getattr(os, "O_NONBLOCK", 0) | getattr(os, "O_BINARY", 0)
+    status = os.stat(path)
+    if not stat.S_ISREG(status.st_mode):
+        raise OSError(errno.EINVAL, "not a regular file")
+    check_size(status.st_size)
+    with open(os.open(path, flags), "rb", buffering=0) as file:
+        return file.readall()
+
+
+def check_size(size: int) -> None:
+    """Raise OSError for a file that is too big to read."""
+    if size > MAX_FILE_BYTES:
+        raise OSError(errno.EFBIG, f"larger than {MAX_FILE_BYTES >> 20} MB")
+
+
+class _Walk:
+    def __init__(self, root: Path) -> None:
+        self.listing = Listing()
+        self._root = os.path.join(root, "")
+        self._start = ""
+        # A folder's prefix, whether it is borrowed, and the real paths of the links that led to it.
+        self._pending: list[tuple[str, bool, tuple[str, ...]]] = []
+
+    def run(self, start: str) -> None:
+        self._start = start
+        self._pending.append((start, False, ()))
+        while self._pending:
+            self._visit(*self._pending.pop())
+
+    def _visit(self, prefix: str, is_borrowed: bool, links: tuple[str, ...]) -> None:
+        listing, folder = self.listing, prefix.rstrip("/")
+        try:
+            with os.scandir(self._root + prefix) as found:
+                entries = {entry.name: entry for entry in found}
+        except OSError as error:
+            listing.notices[folder] = f"{folder or '.'}: not scanned: {error.strerror}"
+            return
+        if prefix != self._start:
+            checkout = _checkout_kind(entries)
+            if checkout == "worktrees" or _holds_no_source(self._root + folder, entries):
+                listing.skipped.add(folder)
+                return
+            is_borrowed = is_borrowed or checkout == "modules"
+        for name, entry in entries.items():
+            path = prefix + name
+            if not name.isascii() and not is_encodable(name):
+                shown = os.fsencode(path).decode(errors="replace")
+                if name.endswith(PYTHON_SUFFIXES) or os.path.isdir(entry):
+                    listing.notices[shown] = f"{shown}: not scanned: its name is not valid text"
+            elif _is_never_source(name):
+                listing.skipped.add(path)
+            elif entry.is_dir(follow_symlinks=False):
+                self._pending.append((path + "/", is_borrowed, links))
+            elif entry.is_symlink() and os.path.isdir(entry):
+                self._follow(path, links)
+            else:
+                listing.files.append(path)
+                if is_borrowed or (entry.is_symlink() and os.path.isfile(entry)):
+                    listing.borrowed.add(path)
+
+    def _follow(self, path: str, links: tuple[str, ...]) -> None:
+        """Imports may go through a linked folder, so list it if it holds Python files."""
+        target = os.path.realpath(self._root + path)
+        above = (*links, os.path.realpath(os.path.dirname(self._root + path)))
+        if any(Path(folder).is_relative_to(target) for folder in above):
+            self.listing.notices[path] = f"{path}: not followed: the link makes a loop"
+            return
+        try:
+            holds_python = any(name.endswith(PYTHON_SUFFIXES) for name in os.listdir(target))
+        except OSError:
+            return
+        if holds_python:
+            self._pending.append((path + "/", True, above))
+
+
+def is_encodable(name: str) -> bool:
+    """Whether a file's name decoded cleanly."""
+    return not any("\ud800" <= character <= "\udfff" for character in name)
+
+
+def _is_never_source(name: str) -> bool:
+    return name in _NEVER_SOURCE or name.endswith((".egg-info", ".dist-info"))
+
+
+def _holds_no_source(folder: str, names: Collection[str]) -> bool:
+    if "__init__.py" in names:
+        return False
+    if any(mark in names for mark in _MARKS_OF_NON_SOURCE):
+        return True
+    parent, name = os.path.split(folder)
+    if name not in _BUILD_FOLDERS or os.path.exists(os.path.join(parent, "__init__.py")):
+        return False
+    if "lib" in names or any(one.startswith(_BUILD_PRODUCTS) for one in names):
+        return True
+    return not any(one.endswith(".py") or one == "pyproject.toml" for one in names)
+
+
+def _checkout_kind(entries: dict[str, os.DirEntry[str]]) -> str:
+    """ "worktrees" for a second checkout of a repository, "modules" for a submodule."""
+    if ".git" not in entries:
+        return ""
+    try:
+        parts = read_file(entries[".git"].path).decode(errors="replace").strip().split("/")
+    except OSError:
+        return ""
+    if parts[-2:-1] == ["worktrees"]:
+        return "worktrees"
+    return "modules" if "modules" in parts else ""

@@ -1,0 +1,71 @@
+"""What a scan remembers. It is plain data, so an idle scan needs no rule and no facts."""
+
+from msgspec import Struct
+
+from smellscan.core.finding import Finding
+from smellscan.core.result import Suppression
+from smellscan.core.rule_info import RuleInfo
+
+
+class Selection(Struct, frozen=True):
+    """The rules that the settings turn on, and the names that a comment may use."""
+
+    active: tuple[RuleInfo, ...]
+    families: dict[str, str]  # every known rule's family
+    change_only: frozenset[str]  # rules that run only when a change is scanned
+    judged: frozenset[str]  # rules and families whose suppressions can be called unused
+    failures: tuple[str, ...] = ()  # rules that could not be loaded
+
+
+class Outcome(Struct, kw_only=True, omit_defaults=True):
+    """What came of running rules on one file, or one rule on the project."""
+
+    findings: tuple[Finding, ...] = ()
+    notices: tuple[str, ...] = ()
+    failures: tuple[str, ...] = ()
+    unfinished: tuple[str, ...] = ()  # rules that failed or hit a limit; such work is not kept
+
+
+class Summary(Outcome, kw_only=True):
+    """What one file says about itself."""
+
+    line_count: int = 0
+    has_facts: bool = True
+    is_generated: bool = False
+    suppressions: tuple[Suppression, ...] = ()
+
+
+class Check(Outcome, kw_only=True):
+    """An outcome of program rules, with what they consulted."""
+
+    mask: bytes = b""  # a `tracking.Mask`, which is too wide for an integer in MessagePack
+
+
+class Version(Struct, frozen=True, array_like=True):
+    """One content of a file."""
+
+    stamp: str
+    digest: str  # for a file that cannot be read, "!" and the cause
+
+
+class FileRecord(Struct, frozen=True, array_like=True):
+    """One Python file."""
+
+    version: Version
+    summary: Summary
+    is_reported: bool
+
+
+class State(Struct, kw_only=True):
+    """The results for one snapshot. A missing check is one that has to be run."""
+
+    key: str  # of the code, the settings and the environment
+    selection: Selection
+    revision: str = ""  # the commit, if the snapshot is one
+    listed: list[str] = []
+    files: dict[str, FileRecord] = {}
+    others: dict[str, Version] = {}  # files of other kinds that rules have read
+    libraries: dict[bytes, str] = {}  # the stamps of the installed files that rules have consulted
+    file_checks: dict[str, Check] = {}
+    project_checks: dict[str, Check] = {}  # by rule
+    is_complete: bool = False

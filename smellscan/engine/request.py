@@ -1,0 +1,26 @@
+"""What one scan is asked for."""
+
+from collections.abc import Callable, Mapping
+from dataclasses import dataclass, field
+from pathlib import Path
+
+from smellscan.core.result import ScanResult
+
+Progress = Callable[[str, int, int], None]  # the stage, how much is done, and of how much
+
+
+@dataclass(frozen=True, kw_only=True)
+class Request:
+    """The choices that are not settings."""
+
+    paths: tuple[Path, ...] = ()  # whose findings to show; empty means the whole project
+    unsaved: Mapping[str, str] = field(default_factory=dict)  # path in the project to its text
+    diff: str | None = None  # show only what is new since the merge base with this revision
+    staged: bool = False  # show only what git's index adds to HEAD, if anything is staged
+    use_baseline: bool = True
+    verify: bool = False
+    stats: bool = False
+    import_graph: bool = False
+    progress: Progress | None = None
+    first: tuple[str, ...] = ()  # files to check before the others
+    on_first: Callable[[ScanResult], None] | None = None  # gets the findings of `first`

@@ -1,0 +1,62 @@
+"""Finds the project that a path belongs to."""
+
+import os
+from collections.abc import Sequence
+from pathlib import Path
+
+from smellscan.core.errors import UsageError
+
+_MARKERS = ("pyproject.toml", "smellscan.toml", "setup.cfg", ".git")
+
+
+def find_root(paths: Sequence[Path]) -> Path:
+    """The nearest project folder at or above all of `paths`; else the folder that holds them."""
+    folders = [_folder_of(absolute(path)) for path in paths or [Path()]]
+    try:
+        common = Path(os.path.commonpath(folders))
+    except ValueError:
+        raise UsageError("the paths are on different drives; scan them one at a time") from None
+    root = _project_above(common)
+    if root is None and common not in folders:
+        projects = sorted({str(one) for folder in folders if (one := _project_above(folder))})
+        if len(projects) > 1 or common == common.parent:
+            first, second, *_ = projects if len(projects) > 1 else sorted(set(map(str, folders)))
+            raise UsageError(f"{first} and {second} are separate projects; scan one at a time")
+    return root or common
+
+
+def absolute(path: Path) -> Path:
+    """An existing path with its folders' links resolved. A linked file keeps its own name."""
+    if not os.path.lexists(path):
+        raise UsageError(f"{path}: no such file or folder")
+    if os.path.isdir(path):
+        return path.resolve()
+    return path.parent.resolve() / path.name
+
+
+def relative_to_root(path: Path, root: Path) -> str:
+    """A path as findings spell it; empty for the root itself."""
+    try:
+        return "/".join(absolute(path).relative_to(root).parts)
+    except ValueError:
+        raise UsageError(f"{path} is outside the project, {root}") from None
+
+
+def is_within(path: str, folder: str) -> bool:
+    """Whether a path in the project is `folder`, or is below it."""
+    return not folder or path == folder or path.startswith(folder + "/")
+
+
+def _folder_of(path: Path) -> Path:
+    return path if os.path.isdir(path) else path.parent
+
+
+def _project_above(start: Path) -> Path | None:
+    return next((folder for folder in (start, *start.parents) if _is_project(folder)), None)
+
+
+def _is_project(folder: Path) -> bool:
+    if any(os.path.exists(folder / marker) for marker in _MARKERS):
+        return True
+    # A `setup.py` inside a package is an ordinary module.
+    return os.path.isfile(folder / "setup.py") and not os.path.isfile(folder / "__init__.py")

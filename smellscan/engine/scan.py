@@ -1,0 +1,213 @@
+"""One scan, from the request to the result."""
+
+import os
+from collections.abc import Collection, Sequence
+from functools import cache
+from pathlib import Path
+
+from smellscan.core.finding import Finding
+from smellscan.core.result import Coverage, Graph, ScanResult, Suppression
+from smellscan.core.settings import Settings
+from smellscan.core.snapshot import Snapshot
+from smellscan.engine.assembly import Report, assemble
+from smellscan.engine.context import Context
+from smellscan.engine.discovery import Discovery
+from smellscan.engine.identity import Identity, Lines, identities, match
+from smellscan.engine.incremental import Analysis
+from smellscan.engine.listing import PYTHON_SUFFIXES, list_files
+from smellscan.engine.request import Request
+from smellscan.engine.roots import is_within, relative_to_root
+from smellscan.engine.snapshots import DiskSnapshot, StampedSnapshot
+
+BASELINE_NAME = ".smellscan-baseline.json"
+
+
+class Workspace:
+    """The analyses that stay in memory for as long as their context holds."""
+
+    def __init__(self, context: Context) -> None:
+        self.context = context
+        self._analyses: dict[str, Analysis] = {}
+
+    def analysis(self, slot: str) -> Analysis:
+        """The analysis of "current" snapshots, or of the "base" of a change."""
+        if slot not in self._analyses:
+            self._analyses[slot] = Analysis(self.context, slot)
+        return self._analyses[slot]
+
+
+class Scan:
+    """Used once."""
+
+    def __init__(
+        self, workspace: Workspace, discovery: Discovery, settings: Settings, request: Request
+    ) -> None:
+        self._workspace = workspace
+        self._discovery = discovery
+        self._settings = settings
+        self._request = request
+        self._root = root = workspace.context.root
+        self._current = workspace.analysis("current")
+        self._named = sorted({relative_to_root(path, root) for path in request.paths})
+        self._disk = DiskSnapshot(root, list_files(root, self._named), request.unsaved)
+        self._snapshot: StampedSnapshot = self._disk
+        self._notices: tuple[str, ...] = ()
+        self._accepted: list[Identity] = []
+        self.baseline_path = Path(settings.baseline or root / BASELINE_NAME)
+
+    def is_shown(self, path: str) -> bool:
+        """Whether the request asks for a file's findings."""
+        return not self._named or any(is_within(path, one) for one in self._named)
+
+    def read(self) -> Analysis:
+        """Bring the facts up to date, and run no program rule."""
+        self._notices = self._advance(self._current, self._snapshot, "current")
+        return self._current
+
+    def run(self) -> ScanResult:
+        """Do all that the request asks."""
+        request = self._request
+        if request.use_baseline and (
+            self._settings.baseline or os.path.lexists(self.baseline_path)
+        ):
+            from smellscan.engine.baseline import read_baseline
+
+            self._accepted = read_baseline(self.baseline_path)
+        if request.diff is not None or (request.staged and self._has_staged_changes()):
+            result = self._scan_change()
+        else:
+            self.read().check(request.first, self._publish_first if request.on_first else None)
+            result = self._result(assemble(self._current.state, self._settings))
+        self._current.save()
+        return result
+
+    def _advance(self, analysis: Analysis, snapshot: StampedSnapshot, slot: str) -> tuple[str, ...]:
+        listing, exclude = self._disk.listing, self._settings.exclude
+        sources = self._discovery.sources(snapshot, listing, exclude, self._named, slot)
+        unsaved = self._request.unsaved if snapshot is self._disk else ()
+        analysis.advance(snapshot, sources, self._request.progress, unsaved)
+        return sources.notices
+
+    def _publish_first(self) -> None:
+        if self._request.on_first:
+            report = assemble(self._current.state, self._settings, only=self._request.first)
+            self._request.on_first(self._result(report))
+
+    def _has_staged_changes(self) -> bool:
+        from smellscan.engine.git import has_staged_changes
+
+        return has_staged_changes(self._root)
+
+    def _scan_change(self) -> ScanResult:
+        from smellscan.engine import git
+        from smellscan.engine.comparing import added_suppressions, changed_paths, run_change_rules
+        from smellscan.engine.revisions import Repository
+
+        root, revision = self._root, self._request.diff
+        commit = git.head_commit(root) if revision is None else git.merge_base(root, revision)
+        repository = Repository(self._disk)
+        if self._request.staged:
+            self._snapshot = index = repository.index()
+            index.fetch(path for path in index.ids if path.endswith(PYTHON_SUFFIXES))
+        current = self.read()
+        current.check()
+        earlier = repository.commit(commit)
+        paths = changed_paths(earlier, self._snapshot, current.state.files)
+        base = self._base(earlier, commit or "")
+        compared = run_change_rules(base, current, paths)
+        old = identities(assemble(base.state, self._settings).findings, _lines_in(earlier))
+        added = added_suppressions(base.state, current.state)
+        base.save()
+        report = assemble(current.state, self._settings, compared)
+        always_new = {finding.sort_key() for finding in compared.findings}
+        return self._result(report, old, always_new, added)
+
+    def _base(self, snapshot: StampedSnapshot, commit: str) -> Analysis:
+        base = self._workspace.analysis("base")
+        if base.state.revision != commit or not base.state.files:
+            base.start_from(self._current)
+            base.state.revision = commit
+        self._advance(base, snapshot, "base")
+        base.check()
+        return base
+
+    def _result(
+        self,
+        report: Report,
+        old: Sequence[Identity] = (),
+        always_new: Collection[object] = (),
+        added: Sequence[Suppression] = (),
+    ) -> ScanResult:
+        state, lines_of = self._current.state, _lines_in(self._snapshot)
+        known: set[str] = set()
+        for earlier, exempt in ((old, always_new), (self._accepted, ())):
+            if earlier:
+                findings = [one for one in report.findings if one.sort_key() not in exempt]
+                matches = match(earlier, identities(findings, lines_of), set(state.listed))
+                known.update(findings[index].fingerprint for index in matches)
+        shown = [one for one in report.findings if self.is_shown(one.location.path)]
+        new = [one for one in shown if one.fingerprint not in known]
+        verified, notices = self._verified(new)
+        is_change = self._request.diff is not None or self._snapshot is not self._disk
+        return ScanResult(
+            root=self._root,
+            findings=tuple(verified),
+            rules=tuple(
+                info
+                for info in state.selection.active
+                if is_change or info.name not in state.selection.change_only
+            ),
+            environment=self._workspace.context.environment.label,
+            line_counts={
+                path: record.summary.line_count
+                for path, record in state.files.items()
+                if record.is_reported and self.is_shown(path)
+            },
+            source_lines=lines_of,
+            notices=(*self._notices, *self._shown_notices(report.notices), *notices),
+            failures=tuple(report.failures),
+            coverage=self._coverage() if self._request.stats else {},
+            baselined=len(shown) - len(new),
+            import_graph=self._import_graph() if self._request.import_graph else None,
+            added_suppressions=tuple(one for one in added if self.is_shown(one.location.path)),
+        )
+
+    def _shown_notices(self, notices: list[str]) -> list[str]:
+        """A notice about one file starts with its path."""
+        files = self._current.state.files
+        subjects = [notice.partition(": ")[0] for notice in notices]
+        return [
+            notice
+            for notice, path in zip(notices, subjects, strict=True)
+            if path not in files or self.is_shown(path)
+        ]
+
+    def _verified(self, findings: list[Finding]) -> tuple[list[Finding], list[str]]:
+        if not self._request.verify:
+            return findings, []
+        from smellscan.engine.verification import verify
+
+        return verify(findings, self._workspace.context.environment, self._root)
+
+    def _coverage(self) -> dict[str, Coverage]:
+        from smellscan.engine.statistics import total_coverage
+
+        return total_coverage(self._current, self.is_shown)
+
+    def _import_graph(self) -> Graph:
+        from smellscan.program.graphs import import_graph
+
+        return import_graph(self._current.program())
+
+
+def _lines_in(snapshot: Snapshot) -> Lines:
+    @cache
+    def lines(path: str) -> Sequence[str]:
+        from smellscan.facts.source import source_lines
+
+        try:
+            return source_lines(snapshot.read(path))
+        except OSError:
+            return ()
+
+    return lines

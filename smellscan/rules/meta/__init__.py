@@ -1,0 +1,1 @@
+"""Rules about the scan itself. The engine reports them."""

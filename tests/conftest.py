@@ -1,0 +1,31 @@
+"""Keeps the tests apart from the machine's own caches, environments and git state."""
+
+import os
+
+import pytest
+
+pytest.register_assert_rewrite("support")
+
+_INHERITED = ("VIRTUAL_ENV", "CONDA_PREFIX", "PRE_COMMIT", "GIT_DIR", "GIT_INDEX_FILE")
+
+
+@pytest.fixture(scope="session", autouse=True)
+def isolated_session(tmp_path_factory):
+    """One cache for the whole session, so that each library is read once."""
+    from smellscan.core.stack import deep_recursion
+
+    cache = os.environ.get("SMELLSCAN_TEST_CACHE") or tmp_path_factory.mktemp("cache")
+    with pytest.MonkeyPatch.context() as patch, deep_recursion():
+        patch.setenv("SMELLSCAN_CACHE_DIR", str(cache))
+        patch.setenv("SMELLSCAN_TRACEBACK", "1")
+        for name in _INHERITED:
+            patch.delenv(name, raising=False)
+        yield
+
+
+@pytest.fixture
+def own_cache(tmp_path_factory, monkeypatch):
+    """An empty cache folder, for a test about caching."""
+    folder = tmp_path_factory.mktemp("own-cache")
+    monkeypatch.setenv("SMELLSCAN_CACHE_DIR", str(folder))
+    return folder

@@ -1,0 +1,41 @@
+"""Each `fixtures/FAMILY/RULE/CASE` draws its rule on exactly the lines marked `# expect: RULE`."""
+
+import pytest
+from support import (
+    REPOSITORY,
+    expected_lines,
+    read_project,
+    scan_change,
+    scan_project,
+    write_project,
+)
+
+FIXTURES = REPOSITORY / "fixtures"
+CASES = [
+    case
+    for case in sorted(FIXTURES.glob("*/*/*"))
+    if (REPOSITORY / "smellscan" / "rules" / case.parent.parent.name).is_dir()
+    and (case.suffix == ".py" or (case.is_dir() and case.name != "__pycache__"))
+]
+
+
+@pytest.mark.parametrize("case", CASES, ids=lambda case: f"{case.parent.name}/{case.name}")
+def test_case(case, tmp_path):
+    rule, project = case.parent.name, tmp_path / "project"
+    select = [] if rule == "unused-suppression" else [rule]  # it judges only rules that run
+    if (case / "after").is_dir():
+        files = read_project(case / "after")
+        result = scan_change(project, read_project(case / "before"), files, select)
+    else:
+        files = read_project(case)
+        result = scan_project(write_project(project, files), select)
+
+    findings = [one for one in result.findings if one.rule == rule]
+    found = sorted({(one.location.path, one.location.line) for one in findings})
+    listing = "\n".join(f"{one.location}: {one.message}" for one in findings)
+    assert found == expected_lines(files, rule), listing
+    for finding in findings:
+        assert finding.message and not finding.message.endswith("."), listing
+        assert "\n" not in finding.message + finding.reproduce, listing
+    if rule != "syntax-error":
+        assert not scan_project(project, ["syntax-error"]).findings, "the case does not parse"
