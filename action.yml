@@ -93,10 +93,10 @@ runs:
           echo "sarif-file=$reports/smellscan.sarif" >> "$GITHUB_OUTPUT"
           # These scans come from the cache, and would only repeat the notices.
           scan --format text --output "$reports/findings" 2> /dev/null || true
-          [ "$UPLOAD" = true ] || scan --format github 2> /dev/null || true
         fi
+        grep '^smellscan: ' "$reports/notices" >> "$reports/findings" || true
         cat "$reports/findings"
-        grep -v -x -F -f "$reports/findings" "$reports/notices" | tee -a "$reports/findings" || true
+        [ "$UPLOAD" = true ] || scan --format github 2> /dev/null || true
 
         # An indented block keeps scanned text from being read as Markdown. Errors come last.
         {

@@ -8,7 +8,6 @@ from pathlib import Path
 
 import click
 from platformdirs import user_cache_path
-from smellscan.engine.catalogue import rule_infos
 
 from bench.compare import compare, tool_at
 from bench.corpus import CHECKOUT, RELEASES, Corpus, Release
@@ -18,6 +17,7 @@ from bench.precision import report_precision, report_stale
 from bench.scanning import Tool
 from bench.speed import Speed
 from bench.survey import survey
+from smellscan.engine.catalogue import rule_infos
 
 _PARTS = {"scenarios": Speed.scenarios, "scaling": Speed.scaling, "peers": Speed.peers}
 _FOLDER = click.Path(file_okay=False, resolve_path=True, path_type=Path)

@@ -18,7 +18,7 @@ from smellscan.core.repair import AddImport, Repair, Replace, Wrap
 from smellscan.core.result import Coverage, Graph, ScanResult
 from smellscan.core.rule_info import RuleInfo
 from smellscan.report import agent, sarif
-from smellscan.report.display import Display, prefix_from_folder, prefix_in_repository
+from smellscan.report.display import Display, display_in_folder, display_in_repository
 from smellscan.report.formats import render
 from smellscan.report.frames import excerpt
 from smellscan.report.graph import render_graph, restricted
@@ -298,6 +298,7 @@ def test_a_graph_is_restricted_to_a_folder():
 def test_paths_are_named_for_their_reader(tmp_path):
     project = tmp_path / "repository" / "shop"
     (tmp_path / "repository" / ".git").mkdir(parents=True)
-    assert prefix_in_repository(project) == "shop"
-    assert prefix_from_folder(project, project / "src") == ".."
-    assert prefix_from_folder(project, tmp_path / "other") == project.resolve().as_posix()
+    assert display_in_repository(project).path("src/a.py") == "shop/src/a.py"
+    assert display_in_folder(project, project / "src").path("src/a.py") == "a.py"
+    assert display_in_folder(project, project / "src").path("b.py") == "../b.py"
+    assert display_in_folder(project, tmp_path / "other").path("b.py") == f"{project}/b.py"

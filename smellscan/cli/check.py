@@ -17,7 +17,7 @@ from smellscan.cli.options import (
 from smellscan.cli.progress import progress_bar
 from smellscan.cli.streams import notify, wants_colour, write_aside, write_report
 from smellscan.core.result import ScanResult
-from smellscan.report.display import Display, prefix_from_folder, prefix_in_repository
+from smellscan.report.display import display_in_folder, display_in_repository
 from smellscan.report.formats import HOSTED_FORMATS, render
 from smellscan.report.inert import inert
 from smellscan.report.wording import summary
@@ -113,10 +113,10 @@ def _what_is_new(diff: str | None) -> dict[str, Any]:
 
 def _report(result: ScanResult, format_name: str, output: Path | None, stats: bool) -> None:
     if format_name in HOSTED_FORMATS:
-        prefix = prefix_in_repository(result.root)
+        display = display_in_repository(result.root)
     else:
-        prefix = prefix_from_folder(result.root, Path.cwd())
-    display = Display(prefix, colour=output is None and wants_colour(), notify=notify)
+        display = display_in_folder(result.root, Path.cwd())
+    display = display._replace(colour=output is None and wants_colour(), notify=notify)
     write_report(render(format_name, result, display), output, utf8=format_name == "html")
     if output or format_name == "concise":
         write_aside(summary(result) + "\n")

@@ -1,6 +1,5 @@
 """Where and how a report will be read."""
 
-import os
 import posixpath
 from collections.abc import Callable
 from pathlib import Path
@@ -16,11 +15,14 @@ class Display(NamedTuple):
     """What a format may need beyond the result."""
 
     prefix: str = ""  # the project's folder, as the reader would name it
+    subfolder: str = ""  # or where in the project the reader is
     colour: bool = False
     notify: Callable[[str], None] = lambda notice: None  # told what a report had to leave out
 
     def path(self, path: str) -> str:
         """A project file, as the reader would name it."""
+        if self.subfolder and not posixpath.isabs(path):
+            return posixpath.relpath(f"/{path}", f"/{self.subfolder}")
         return posixpath.normpath(posixpath.join(self.prefix, path))
 
     def line(self, location: Location) -> str:
@@ -36,16 +38,18 @@ class Display(NamedTuple):
         return f"\x1b[{_STYLES[style]}m{text}\x1b[0m" if self.colour else text
 
 
-def prefix_from_folder(root: Path, folder: Path) -> str:
-    """Names the project for a reader in `folder`: relative if one holds the other."""
+def display_in_folder(root: Path, folder: Path) -> Display:
+    """For a reader in `folder`. Paths are relative if it holds the project or lies in it."""
     root, folder = root.resolve(), folder.resolve()
-    if root.is_relative_to(folder) or folder.is_relative_to(root):
-        return Path(os.path.relpath(root, folder)).as_posix()
-    return root.as_posix()
+    if root.is_relative_to(folder):
+        return Display(root.relative_to(folder).as_posix())
+    if folder.is_relative_to(root):
+        return Display(subfolder=folder.relative_to(root).as_posix())
+    return Display(root.as_posix())
 
 
-def prefix_in_repository(root: Path) -> str:
-    """Names the project for a code host, which counts from the repository's top."""
+def display_in_repository(root: Path) -> Display:
+    """For a code host, which counts paths from the repository's top."""
     root = root.resolve()
     top = next((folder for folder in (root, *root.parents) if (folder / ".git").exists()), root)
-    return root.relative_to(top).as_posix()
+    return display_in_folder(root, top)

@@ -14,7 +14,7 @@ from smellscan.cli.streams import write_aside, write_report
 from smellscan.core.errors import UsageError
 from smellscan.engine.request import Request
 from smellscan.engine.roots import find_root
-from smellscan.report.display import Display, prefix_from_folder
+from smellscan.report.display import display_in_folder
 from smellscan.report.json import dump
 
 
@@ -42,7 +42,7 @@ def _review(agent: str, event: Event, root: Path, options: dict[str, Any]) -> Fe
     report_trouble(result)
     if result.failures:  # half a comparison could make old findings look new
         raise UsageError("the scan is incomplete, so the agent was told nothing")
-    display = Display(prefix_from_folder(root, event.folders[0]))
+    display = display_in_folder(root, event.folders[0])
     review = Review(result, scanner.settings.fail_on, memory, display)
     if event.moment is Moment.END_OF_TURN:
         feedback = review.at_end_of_turn()

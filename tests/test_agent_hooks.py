@@ -1,0 +1,133 @@
+"""`smellscan hook`, fed the events that each agent's documentation describes."""
+
+import json
+
+import pytest
+from support import commit_all, run_smellscan, write_project
+
+EVENTS = {
+    "claude": {"start": "SessionStart", "edit": "PostToolUse", "stop": "Stop"},
+    "codex": {"start": "SessionStart", "edit": "PostToolUse", "stop": "Stop"},
+    "gemini": {"start": "SessionStart", "edit": "AfterTool", "stop": "AfterAgent"},
+    "cursor": {"start": "sessionStart", "edit": "postToolUse", "stop": "stop"},
+}
+FAULT = "import json\n\njson.parse('1')\n"
+
+
+@pytest.fixture
+def project(tmp_path):
+    folder = tmp_path / "project"
+    write_project(folder, {"pyproject.toml": "", "old.py": "import os\n\nos.walk_all()\n"})
+    commit_all(folder)
+    return folder
+
+
+def call(project, agent, moment, *options, env=None, **fields):
+    event = {"hook_event_name": EVENTS[agent][moment]}
+    if agent == "cursor":
+        event |= {"conversation_id": "one", "workspace_roots": [str(project)]}
+    else:
+        event |= {"session_id": "one", "cwd": str(project)}
+    env = {"CLAUDE_PROJECT_DIR": "", "GEMINI_PROJECT_DIR": ""} | (env or {})
+    text = json.dumps(event | fields)
+    return run_smellscan("hook", agent, *options, cwd=project.parent, input=text, env=env)
+
+
+def answer(project, agent, moment, *options, **fields):
+    done = call(project, agent, moment, *options, **fields)
+    assert done.returncode == 0, done.stderr
+    return json.loads(done.stdout)
+
+
+@pytest.mark.parametrize("agent", EVENTS)
+def test_each_agent_hears_of_new_findings_in_its_own_protocol(project, agent):
+    assert answer(project, agent, "stop") == {}
+    write_project(project, {"new.py": FAULT})
+    edit, stop = answer(project, agent, "edit"), answer(project, agent, "stop")
+    if agent == "cursor":
+        texts = [edit.pop("additional_context"), stop.pop("followup_message")]
+        assert (edit, stop) == ({}, {})
+    else:
+        texts = [edit["hookSpecificOutput"].pop("additionalContext"), stop.pop("reason")]
+        assert edit == {"hookSpecificOutput": {"hookEventName": EVENTS[agent]["edit"]}}
+        assert stop == {"decision": "deny" if agent == "gemini" else "block"}
+    for text in texts:
+        assert "\nnew.py:3:6: error[unknown-member]" in text
+        assert "old.py" not in text
+
+
+def test_committing_does_not_hide_a_finding_from_its_conversation(project):
+    assert answer(project, "claude", "start") == {}
+    write_project(project, {"new.py": FAULT})
+    commit_all(project)
+    assert "new.py" in answer(project, "claude", "stop")["reason"]
+    assert answer(project, "claude", "stop", session_id="two") == {}
+
+
+def test_a_finding_is_repeated_only_after_an_edit_to_its_file(project):
+    def after_editing(name):
+        return answer(project, "claude", "edit", tool_input={"file_path": str(project / name)})
+
+    write_project(project, {"new.py": FAULT})
+    assert [bool(after_editing(name)) for name in ("old.py", "old.py", "new.py")] == [1, 0, 1]
+
+
+def test_an_added_suppression_is_reported(project):
+    write_project(project, {"new.py": FAULT.rstrip() + "  # smellscan: ignore[unknown-member]\n"})
+    assert "silences `unknown-member`" in answer(project, "claude", "stop")["reason"]
+
+
+def test_it_gives_up_on_a_finding_after_three_attempts(project):
+    for attempt in range(3):
+        write_project(project, {"new.py": "\n" * attempt + FAULT})
+        assert answer(project, "claude", "stop")["decision"] == "block"
+    brief = answer(project, "claude", "stop", stop_hook_active=True)
+    assert list(brief) == ["systemMessage"]
+    assert "fresh" in brief["systemMessage"] and "new.py:5" in brief["systemMessage"]
+    assert answer(project, "claude", "stop") == {}
+    write_project(project, {"other.py": "import math\n\nmath.square(2)\n"})
+    reason = answer(project, "claude", "stop")["reason"]
+    assert "other.py" in reason and "new.py" not in reason
+
+
+def test_it_gives_up_on_an_agent_that_swaps_one_fault_for_another(project):
+    replies = []
+    for attempt in range(6):
+        write_project(project, {"new.py": FAULT.replace("parse", f"parse{attempt}")})
+        replies.append(answer(project, "codex", "stop"))
+    assert ["decision" in reply for reply in replies] == [True] * 5 + [False]
+
+
+def test_it_does_not_block_under_fail_on_never_or_restart_an_aborted_turn(project):
+    write_project(project, {"new.py": FAULT})
+    assert answer(project, "claude", "edit", "--fail-on", "never") != {}
+    assert answer(project, "claude", "stop", "--fail-on", "never") == {}
+    assert answer(project, "cursor", "stop", status="aborted") == {}
+
+
+def test_the_project_stays_put_when_the_agent_changes_folder(project):
+    write_project(project, {"new.py": FAULT})
+    write_project(project.parent, {"elsewhere/pyproject.toml": ""})
+    env = {"CLAUDE_PROJECT_DIR": str(project)}
+    assert answer(project, "claude", "stop", env=env, cwd=str(project.parent / "elsewhere")) != {}
+
+
+def test_without_a_commit_every_finding_is_new(tmp_path):
+    write_project(tmp_path / "project", {"pyproject.toml": "", "new.py": FAULT})
+    assert "new.py" in answer(tmp_path / "project", "claude", "stop")["reason"]
+
+
+def test_its_own_failure_never_blocks(project):
+    write_project(project, {"new.py": FAULT})
+    failures = [
+        run_smellscan("hook", "claude", cwd=project, input="not JSON"),
+        run_smellscan("hook", "claude", cwd=project, input="[]"),
+        run_smellscan("hook", "clod", cwd=project, input="{}"),
+        call(project, "claude", "stop", "--no-such-option"),
+        call(project, "claude", "stop", "--select", "no-such-rule"),
+        call(project, "claude", "stop", cwd=str(project / "gone")),
+        call(project, "claude", "stop", env={"SMELLSCAN_CACHE_DIR": str(project / "old.py")}),
+    ]
+    for done in failures:
+        assert (done.returncode, done.stdout) == (1, "")
+        assert done.stderr.splitlines()[-1].startswith("smellscan: error: ")

@@ -1,0 +1,95 @@
+"""The real pre-commit, on a project that has an environment of its own."""
+
+import subprocess
+import sys
+
+import pytest
+from distribution import installing_environment, publish
+from support import commit_all, git, make_environment, write_project
+
+PRE_COMMIT = [sys.executable, "-m", "pre_commit"]
+FILES = {
+    ".gitignore": ".venv/\n",
+    "pyproject.toml": '[project]\nname = "shop"\nversion = "1"\ndependencies = ["warehouse"]\n',
+    "shop/__init__.py": "from shop.tax import RATE\n",
+    "shop/tax.py": "RATE = 0.2\n",
+    "shop/old.py": "import os\n\nos.walk_all()\n",
+}
+INSTALLED = {
+    "warehouse/__init__.py": "def reserve(sku): ...\n",
+    "warehouse-1.0.dist-info/METADATA": "Name: warehouse\nVersion: 1.0\n",
+    "warehouse-1.0.dist-info/RECORD": "warehouse/__init__.py,,\n",
+}
+
+
+@pytest.fixture(scope="module")
+def repository(tmp_path_factory):
+    return publish(tmp_path_factory.mktemp("repository"))
+
+
+@pytest.fixture
+def project(tmp_path, repository):
+    hook = f"repos: [{{repo: '{repository}', rev: HEAD, hooks: [{{id: smellscan}}]}}]\n"
+    write_project(tmp_path, FILES | {".pre-commit-config.yaml": hook})
+    make_environment(tmp_path / ".venv", INSTALLED)
+    commit_all(tmp_path)
+    return tmp_path
+
+
+@pytest.fixture
+def pre_commit(project, tmp_path_factory):
+    """Runs pre-commit. The hook is installed once for all tests, except by `try-repo`."""
+    home = tmp_path_factory.getbasetemp() / "pre-commit-home"
+    variables = installing_environment(PRE_COMMIT_HOME=str(home))
+    variables["PATH"] = ":".join(
+        folder for folder in variables["PATH"].split(":") if not folder.startswith(sys.prefix)
+    )
+
+    def run(*arguments):
+        command = [*PRE_COMMIT, *arguments]
+        return subprocess.run(command, cwd=project, env=variables, capture_output=True, text=True)
+
+    return run
+
+
+def stage(project, files):
+    write_project(project, files)
+    git(project, "add", "--all")
+
+
+def test_try_repo_checks_against_the_projects_packages(project, repository, pre_commit):
+    # libcst is in the hook's own environment, but not in the project's.
+    stage(project, {"shop/__init__.py": "import libcst\nimport warehouse\n\nwarehouse.hold(1)\n"})
+    done = pre_commit("try-repo", repository, "smellscan")
+    assert done.returncode == 1
+    assert "error[unknown-module]" in done.stdout and "shop/__init__.py:1:" in done.stdout
+    assert "error[unknown-member]" in done.stdout and "shop/__init__.py:4:" in done.stdout
+    assert "shop/old.py" not in done.stdout
+
+
+def test_old_findings_and_untracked_files_do_not_block(project, pre_commit):
+    stage(project, {"shop/old.py": "import os\nimport warehouse\n\nos.walk_all()\n"})
+    write_project(project, {"draft.py": "def ("})
+    done = pre_commit("run")
+    assert (done.returncode, "Passed" in done.stdout) == (0, True), done.stdout
+
+
+def test_a_commit_that_only_deletes_reports_the_imports_it_breaks(project, pre_commit):
+    git(project, "rm", "shop/tax.py")
+    done = pre_commit("run")
+    assert done.returncode == 1
+    assert "error[unknown-module]" in done.stdout and "shop/__init__.py:1:" in done.stdout
+
+
+def test_with_nothing_staged_it_scans_everything(pre_commit):
+    done = pre_commit("run", "--all-files")
+    assert done.returncode == 1
+    assert "shop/old.py:3:" in done.stdout
+
+
+def test_a_range_of_commits_answers_only_for_itself(project, pre_commit):
+    write_project(project, {"shop/new.py": "import json\n\njson.parse('1')\n"})
+    commit_all(project)
+    done = pre_commit("run", "--from-ref", "HEAD~", "--to-ref", "HEAD")
+    assert "shop/new.py:3:" in done.stdout
+    assert "shop/old.py" not in done.stdout
