@@ -11,6 +11,7 @@
 | `def:NAME` | is a function or class of that name |
 | `base:NAME` | is a class with a base spelled `NAME` or `x.NAME` |
 | `import:NAME` | imports a name, or a module with `NAME` among its dotted parts |
+| `alias:NAME` | gives `NAME` another name, by `import ... as` or `other = NAME` |
 | `text:NAME` | holds a string literal that is an identifier, or a dotted path that ends so |
 
 In an outline, only the keys for stores, globals, definitions and bases are kept.
@@ -69,6 +70,7 @@ def body_keys(body: Body, *, outline: bool) -> set[str]:
         keys.update(["use:" + name for name in used])
         keys.update(_text_keys(texts))
         keys.update(_import_keys(body))
+        keys.update(_alias_keys(body))
     return keys
 
 
@@ -117,3 +119,18 @@ def _import_keys(body: Body) -> Iterator[str]:
         value = body.values[number]
         if isinstance(value, v.Imported):
             yield from ("import:" + part for part in (*value.module.split("."), value.name) if part)
+
+
+def _alias_keys(body: Body) -> Iterator[str]:
+    values = body.values
+    is_function = bool(values) and type(values[0]) is v.Param
+    for alias, bindings in body.bindings.items():
+        for binding in bindings:
+            bound = values[binding]
+            if type(bound) is not v.Bound or bound.value == v.NONE:
+                continue
+            original = values[bound.value]
+            # In a function, `x = y.x` and `x = y` nearly always copy data.
+            kinds = (v.Imported, v.Outer) if is_function else (v.Imported, v.Outer, v.Local, v.Attr)
+            if isinstance(original, kinds) and original.name not in ("", alias):
+                yield "alias:" + original.name

@@ -3,6 +3,7 @@
 from smellscan.core.knowledge import Knowledge
 from smellscan.environment.libraries import Libraries
 from smellscan.program.project import Project
+from smellscan.program.scope import Module
 
 
 class Program:
@@ -16,3 +17,4 @@ class Program:
         self.knowledge = knowledge
         self.deep = deep
         self.tracker = project.tracker
+        self.library_modules: dict[str, Module] = {}  # by path

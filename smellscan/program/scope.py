@@ -11,7 +11,15 @@ from typing import TypeVar
 from smellscan.core.location import Location
 from smellscan.facts import values as v
 from smellscan.facts.extract import extract_function
-from smellscan.facts.model import Body, Context, Definition, FileFacts, Statement, Within
+from smellscan.facts.model import (
+    Body,
+    Context,
+    Definition,
+    FileFacts,
+    ParameterKind,
+    Statement,
+    Within,
+)
 from smellscan.facts.narrowing import path_of
 from smellscan.facts.values import NONE, Id
 
@@ -166,6 +174,38 @@ class Scope:
             return ()
         return tuple(self.parent.last_name(one) for one in self.header.decorators)
 
+    @cached_property
+    def generics(self) -> frozenset[str]:
+        """The names that the definitions in this scope declare as `def f[T]` does."""
+        return frozenset(name for one in self.body.definitions for name in one.type_parameters)
+
+    @cached_property
+    def receiver(self) -> str:
+        """What a function's first parameter is: "instance", "class", or empty for neither."""
+        parameters = self.header.parameters if self.owner else []
+        if not parameters or parameters[0].kind > ParameterKind.ORDINARY:
+            return ""
+        if "staticmethod" in self.decorator_names:
+            return ""
+        is_of_class = self.name in ("__new__", "__init_subclass__", "__class_getitem__") or any(
+            name.lower().replace("_", "").endswith(("classmethod", "classproperty"))
+            for name in self.decorator_names
+        )
+        return "class" if is_of_class else "instance"
+
+    def method_of_self(self, value_id: Id) -> Scope | None:
+        """If a value is a method's `self` or `cls`, also seen from a closure, that method."""
+        value = self.values[value_id]
+        if isinstance(value, v.Local):
+            is_first = self.receiver and self.reaching(value.value) == [0]
+            return self if is_first else None
+        scope = self.parent if isinstance(value, v.Outer) else None
+        while isinstance(value, v.Outer) and scope and scope.kind != "module":
+            if scope.kind != "class" and value.name in scope.body.bindings:
+                return scope if scope.receiver and scope.body.bindings[value.name] == [0] else None
+            scope = scope.parent
+        return None
+
     def walk(self) -> Iterator[Scope]:
         """This scope and those nested in it, parents first."""
         yield self
@@ -183,6 +223,30 @@ class Scope:
         for value_id in ids:
             if value_id != NONE and isinstance(value := values[value_id], kind):
                 yield value_id, value
+
+    def calls(self) -> Iterator[tuple[Id, v.Call]]:
+        """Every call, in the order that they are made."""
+        return self.each(self.body.calls, v.Call)
+
+    def reaching(self, binding: Id) -> list[Id]:
+        """The Bounds and Params behind a Local's `value`, and an Opaque if it may be unbound."""
+        values = self.values
+        found, seen, pending = [], set(), [binding]
+        while pending:
+            one = pending.pop()
+            if one in seen:
+                continue
+            seen.add(one)
+            value = values[one]
+            if isinstance(value, v.Tested):
+                pending.append(value.value)
+            elif isinstance(value, v.Choice):
+                pending += (value.when_false, value.when_true)
+            elif isinstance(value, v.OneOf):
+                pending += value.options[::-1]
+            else:
+                found.append(one)
+        return found
 
     def origin(self, value_id: Id) -> Id:
         """The expression behind a local name, through plain assignments and tests."""

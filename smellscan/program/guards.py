@@ -1,0 +1,199 @@
+"""What stands around a use: tests that may keep it from running, handlers that catch its failure."""
+
+import re
+from collections.abc import Iterator
+
+from msgspec import Struct
+
+from smellscan.facts import values as v
+from smellscan.facts.model import Statement, Within
+from smellscan.facts.values import NONE, Id
+from smellscan.program.conditions import truth
+from smellscan.program.names import Binding, reference_symbols
+from smellscan.program.program import Program
+from smellscan.program.scope import Scope
+
+BROAD = frozenset({"Exception", "BaseException"})
+_EXPECTING = ("raises", "assertRaises", "assertRaisesRegex", "assertRaisesMessage", "assert_raises")
+_ABOUT_ENVIRONMENT = re.compile(
+    r"version|platform|^_*(?:is_)?(?:py|python)_?\d|^_*(?:(?:is|on)_?)?(?:win(?:dows|32)?|mswindows|"
+    r"mac(?:os)?|osx|darwin|linux|posix|unix|pypy|jython|cpython|wasm|emscripten|frozen)$|"
+    r"^find_spec$|^python_implementation$|^implementation$|^system$|^uname$|_(?:lt|le|gt|ge|under)_?\d",
+    re.IGNORECASE,
+)
+_ABOUT_AVAILABILITY = re.compile(r"^_*(?:has|have)_|_(?:available|installed)$", re.IGNORECASE)
+_MAX_FLAG_DEPTH = 3
+
+
+class Handler(Struct, frozen=True):
+    """An `except` clause, or a `with` that catches: `suppress(...)` or `pytest.raises(...)`."""
+
+    statement: int  # the clause, or the `with`
+    names: frozenset[str]  # the last name of each exception class; "BaseException" if bare
+    is_expectation: bool = False  # a test that wants the exception
+
+    @property
+    def is_broad(self) -> bool:
+        """Whether it catches Exception, BaseException or everything."""
+        return not self.names.isdisjoint(BROAD)
+
+
+def handlers_around(scope: Scope, item: v.Value | Statement) -> Iterator[Handler]:
+    """The handlers in this scope that an exception raised here would meet, in order."""
+    statements = scope.body.statements
+    for context in scope.contexts(item):
+        if context.kind is Within.TRY:
+            for clause in scope.block(context.statement, "clauses"):
+                yield Handler(clause, exception_names(scope, statements[clause].operands[0]))
+        elif context.kind is Within.WITH and (call := scope.get(context.value, v.Call)):
+            name = scope.last_name(call.func)
+            if name == "suppress" or name in _EXPECTING:
+                classes = call.args if name == "suppress" else call.args[:1]
+                names = frozenset(one for at in classes for one in exception_names(scope, at))
+                yield Handler(context.statement, names, name != "suppress")
+
+
+def exception_names(scope: Scope, types: Id) -> frozenset[str]:
+    """The last names of the classes in an `except` clause."""
+    if types == NONE:
+        return frozenset({"BaseException"})
+    display = scope.get(scope.origin(types), v.Display)
+    return frozenset(map(scope.last_name, display.items if display else [types]))
+
+
+def is_anticipated(scope: Scope, item: v.Value, *exceptions: str) -> bool:
+    """Whether the code names one of the exceptions in a handler around a use, or tests for it."""
+    return any(
+        handler.is_expectation or not handler.names.isdisjoint(exceptions)
+        for inner, place in _outwards(scope, item, through_functions=False)
+        for handler in handlers_around(inner, place)
+    )
+
+
+def hiding_handler(scope: Scope, item: v.Value) -> Statement | None:
+    """The broad handler that would catch a failure here and not raise again."""
+    statements = scope.body.statements
+    for handler in handlers_around(scope, item):
+        if handler.is_broad:
+            clause = statements[handler.statement]
+            inside = statements[handler.statement + 1 : clause.end]
+            raises = clause.kind == "except" and any(one.kind == "raise" for one in inside)
+            return None if raises else clause
+    return None
+
+
+def is_for_type_checkers(scope: Scope, item: v.Value) -> bool:
+    """Whether it is under `if TYPE_CHECKING`, and so never runs."""
+    return any(
+        holds and inner.last_name(test) in ("TYPE_CHECKING", "MYPY")
+        for inner, test, holds in tests_around(scope, item)
+    )
+
+
+def may_not_run_here(program: Program, scope: Scope, item: v.Value) -> bool:
+    """Whether a use is dead, or is meant for another version, platform or set of packages."""
+    environment = program.libraries.environment
+    for inner, place in _outwards(scope, item, through_functions=True):
+        if any(context.kind is Within.DEAD for context in inner.contexts(place)):
+            return True
+        if inner.definition and any(_is_skip(name) for name in inner.decorator_names):
+            return True
+    for inner, test, holds in tests_around(scope, item):
+        known = truth(environment, inner, test)
+        constant = inner.get(test, v.Const)
+        if known == (not holds) or (constant and bool(constant.value) != holds):
+            return True
+        if known is None and _is_about_environment(program, inner, test, 0):
+            return True
+    return is_for_type_checkers(scope, item) or _is_fallback(scope, item)
+
+
+def tests_around(scope: Scope, item: v.Value) -> Iterator[tuple[Scope, Id, bool]]:
+    """Each test that decides whether a use runs or its function is defined, with its outcome."""
+    for inner, place in _outwards(scope, item, through_functions=True):
+        for context in inner.contexts(place):
+            if context.kind in (Within.TEST, Within.PASSED):
+                test, holds = context.value, context.holds
+                while (negation := inner.get(test, v.Unary)) and negation.op == "not":
+                    test, holds = negation.operand, not holds
+                yield inner, test, holds
+
+
+def parts_of_test(scope: Scope, test: Id) -> Iterator[Id]:
+    """A test and the expressions within it, without following names."""
+    pending = [test]
+    while pending:
+        value_id = pending.pop()
+        value = scope.get(value_id, v.Value)
+        if value is not None:
+            yield value_id
+        if isinstance(value, (v.Logical, v.Compare)):
+            pending += value.operands
+        elif isinstance(value, v.Unary):
+            pending.append(value.operand)
+        elif isinstance(value, (v.Attr, v.Subscript)):
+            pending.append(value.base)
+        elif isinstance(value, v.Call):
+            pending += (value.func, *value.args)
+
+
+def _outwards(
+    scope: Scope, item: v.Value, *, through_functions: bool
+) -> Iterator[tuple[Scope, v.Value]]:
+    yield scope, item
+    while scope.parent and (through_functions or scope.kind != "function"):
+        scope, item = scope.parent, scope.parent.values[scope.header.value]
+        yield scope, item
+
+
+def _is_skip(decorator: str) -> bool:
+    return decorator.lower().startswith(("skip", "xfail", "expectedfailure"))
+
+
+def _is_fallback(scope: Scope, item: v.Value) -> bool:
+    """In a handler for a missing name: the way that an older or newer version does it."""
+    missing = {"ImportError", "ModuleNotFoundError", "AttributeError", "NameError", "TypeError"}
+    return any(
+        context.kind is Within.HANDLER and exception_names(inner, context.value) <= missing
+        for inner, place in _outwards(scope, item, through_functions=True)
+        for context in inner.contexts(place)
+    )
+
+
+def _is_about_environment(program: Program, scope: Scope, test: Id, depth: int) -> bool:
+    for part in parts_of_test(scope, test):
+        value = scope.values[part]
+        if not isinstance(value, (v.Local, v.Outer, v.Attr)):
+            continue
+        if _ABOUT_ENVIRONMENT.search(value.name) or scope.path(part) in ("os.name", "sys.modules"):
+            return True
+        if value.name == "hasattr" or (depth and value.name in ("getattr", "signature")):
+            continue
+        symbols = reference_symbols(program, scope, part) if depth < _MAX_FLAG_DEPTH else ()
+        for symbol in symbols:
+            bound = symbol.bound if isinstance(symbol, Binding) else None
+            is_flag = bound and isinstance(symbol, Binding) and _is_flag(symbol.scope, bound)
+            if isinstance(symbol, Binding) and bound and is_flag:
+                tests = [bound.value, *(one for _, one, _ in tests_around(symbol.scope, bound))]
+                if any(_is_about_environment(program, symbol.scope, one, depth + 1) for one in tests):
+                    return True
+    return False
+
+
+def _is_flag(scope: Scope, bound: v.Bound) -> bool:
+    """A name that holds the outcome of a test, so that testing it repeats that test."""
+    value = scope.get(bound.value, v.Value)
+    if isinstance(value, v.Const):
+        return isinstance(value.value, bool) and scope.kind == "module"
+    if isinstance(value, v.Call):
+        return scope.kind == "module" or scope.last_name(value.func) in ("system", "startswith")
+    return isinstance(value, (v.Compare, v.Logical, v.Unary, v.Attr))
+
+
+def is_behind_availability_flag(scope: Scope, item: v.Value) -> bool:
+    """Whether a test of a name such as `HAS_REDIS` decides if this runs."""
+    return any(
+        _ABOUT_AVAILABILITY.search(inner.last_name(part))
+        for inner, test, _ in tests_around(scope, item)
+        for part in parts_of_test(inner, test)
+    )
