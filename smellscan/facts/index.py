@@ -12,6 +12,7 @@
 | `base:NAME` | is a class with a base spelled `NAME` or `x.NAME` |
 | `import:NAME` | imports a name, or a module with `NAME` among its dotted parts |
 | `alias:NAME` | gives `NAME` another name, by `import ... as` or `other = NAME` |
+| `import:*` | imports anything |
 | `text:NAME` | holds a string literal that is an identifier, or a dotted path that ends so |
 
 In an outline, only the keys for stores, globals, definitions and bases are kept.
@@ -116,6 +117,7 @@ def _text_keys(texts: set[str]) -> Iterator[str]:
 
 def _import_keys(body: Body) -> Iterator[str]:
     for number in body.imports:
+        yield "import:*"
         value = body.values[number]
         if isinstance(value, v.Imported):
             yield from ("import:" + part for part in (*value.module.split("."), value.name) if part)

@@ -30,17 +30,19 @@ from smellscan.program.types import (
     Instance,
     Returning,
     Type,
-    Unknown,
     Variable,
     Why,
+    class_of,
     join,
     substitute,
+    union,
     unknown,
     variables,
 )
 
 ANY = unknown(Why.ANY)
 _TRANSPARENT = ("Annotated", "Final", "ClassVar", "Required", "NotRequired", "ReadOnly", "InitVar")
+_NOT_GENERIC = ("TypeGuard", "TypeIs", "TypedDict")
 _VARIABLE_MAKERS = ("TypeVar", "ParamSpec", "TypeVarTuple")
 
 
@@ -124,7 +126,7 @@ class _Reader:
         if isinstance(value, v.Const):
             return NONE_TYPE if value.value is None else self._string(value.value)
         if isinstance(value, v.Binary) and value.op == "|":
-            return join((self.read(value.left), self.read(value.right)))
+            return union((self.read(value.left), self.read(value.right)))
         if isinstance(value, v.Outer) and self._is_type_parameter(value.name):
             return (Variable(value.name),)
         head, items = value_id, None
@@ -133,7 +135,7 @@ class _Reader:
         symbols = reference_symbols(self.program, self.scope, head, self.quoted)
         if len(symbols) == 1:
             return self._apply(symbols[0], items)
-        return join(self._apply(symbol, items) for symbol in symbols) if symbols else ANY
+        return union(self._apply(symbol, items) for symbol in symbols) if symbols else ANY
 
     def items(self, index: Id) -> list[Id]:
         value = self.values[index]
@@ -160,7 +162,9 @@ class _Reader:
         if special is not None:
             return special
         if not isinstance(symbol, Binding):
-            return unknown(Why.NOT_INSTALLED, symbol.name) if isinstance(symbol, Unresolved) else ANY
+            return (
+                unknown(Why.NOT_INSTALLED, symbol.name) if isinstance(symbol, Unresolved) else ANY
+            )
         defined = symbol.defined
         if defined:
             return self._of_class(defined, items) if defined.kind == "class" else ANY
@@ -169,7 +173,7 @@ class _Reader:
     def _special(self, form: str, items: list[Id] | None) -> Type | None:
         if form in ALIASED_CLASSES:
             cls = library_class(self.program, ALIASED_CLASSES[form])
-            return self._of_class(cls, None if form.startswith("Type") and form != "Type" else items) if cls else ANY
+            return self._of_class(cls, None if form in _NOT_GENERIC else items) if cls else ANY
         if form in ("NoReturn", "Never"):
             return ()
         if form == "Self":
@@ -181,9 +185,9 @@ class _Reader:
         if form in _TRANSPARENT:
             return self.read(items[0])
         if form in ("Optional", "Union"):
-            return join([*map(self.read, items), NONE_TYPE if form == "Optional" else ()])
+            return union([*map(self.read, items), NONE_TYPE if form == "Optional" else ()])
         if form == "Literal":
-            return join(map(self._literal, items))
+            return union(map(self._literal, items))
         return (Returning(self.read(items[-1])),) if form == "Callable" else None
 
     def _literal(self, item: Id) -> Type:
@@ -203,14 +207,7 @@ class _Reader:
         if name == "dataclasses.InitVar":
             return self.read(items[0])
         if name == "builtins.type":
-            return join(
-                (ClassValue(atom.cls, atom.args, exact=False),)
-                if isinstance(atom, Instance)
-                else (ClassValue(cls, ((atom,),), exact=False),)  # resolved where it is solved
-                if isinstance(atom, Variable)
-                else (atom if isinstance(atom, Unknown) else ANY[0],)
-                for atom in self.read(items[0])
-            )
+            return class_of(cls, self.read(items[0]))
         if name == "builtins.tuple" and isinstance(self.values[items[-1]], v.Opaque):
             return (Instance(cls, (self.read(items[0]),)),)
         return (Instance(cls, tuple(map(self.read, items)), fixed=name == "builtins.tuple"),)

@@ -97,7 +97,7 @@ def ancestry(program: Program, cls: Scope) -> tuple[Ancestor, ...]:
     if not direct:
         root = library_class(program, "builtins.object")
         return (cls,) if root is None or cls.full_name == "builtins.object" else (cls, root)
-    orders = [list(ancestry(program, one)) if isinstance(one, Scope) else [one] for one in direct]
+    orders = [list(ancestry(program, one) if isinstance(one, Scope) else (one,)) for one in direct]
     merged = orders[0] if len(orders) == 1 else _linearised([*orders, list(direct)])
     # An unreadable base comes before `object`, like any other.
     return (cls, *sorted(merged, key=_is_object))

@@ -130,7 +130,16 @@ def _direct_effect(decorator: Scope, parameter: int) -> Effect:
 
 def _may_add_attributes(decorator: Scope, parameter: int) -> bool:
     """Whether it stores computed names on its argument, or hands it to something that might."""
-    harmless = ("isinstance", "issubclass", "isclass", "hasattr", "getattr", "cast", "append", "add")
+    harmless = (
+        "isinstance",
+        "issubclass",
+        "isclass",
+        "hasattr",
+        "getattr",
+        "cast",
+        "append",
+        "add",
+    )
     return any(
         decorator.last_name(call.func) not in harmless
         and any(_bindings(decorator, argument) == [parameter] for argument in call.args)
@@ -210,7 +219,9 @@ def _returned(function: Scope) -> list[Id]:
             pending.append(value.value)
         elif isinstance(value, v.Choice):
             pending += (value.when_true, value.when_false)
-        elif isinstance(value, v.Call) and name in ("cast", "wraps", "update_wrapper") and value.args:
+        elif (
+            isinstance(value, v.Call) and name in ("cast", "wraps", "update_wrapper") and value.args
+        ):
             pending.append(value.args[-1 if name == "cast" else 0])
         elif not isinstance(value, v.Opaque):
             found.append(one)

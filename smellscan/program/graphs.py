@@ -69,7 +69,9 @@ def call_graph(program: Program) -> Graph:
     nodes, edges = {}, set()
     for module in modules:
         for scope in module.scopes:
-            sites = [one for one in project_calls(program, scope) if one.callee.module.path in names]
+            sites = [
+                one for one in project_calls(program, scope) if one.callee.module.path in names
+            ]
             edges |= {(name_of(scope), name_of(site.callee)) for site in sites}
             if sites or scope.kind == "function":
                 nodes[name_of(scope)] = module.path

@@ -1,4 +1,4 @@
-"""What stands around a use: tests that may keep it from running, handlers that catch its failure."""
+"""What stands around a use: tests that may keep it from running, and handlers."""
 
 import re
 from collections.abc import Iterator
@@ -142,7 +142,7 @@ def _outwards(
 ) -> Iterator[tuple[Scope, v.Value]]:
     yield scope, item
     while scope.parent and (through_functions or scope.kind != "function"):
-        scope, item = scope.parent, scope.parent.values[scope.header.value]
+        scope, item = scope.outer, scope.outer.values[scope.header.value]
         yield scope, item
 
 
@@ -175,7 +175,9 @@ def _is_about_environment(program: Program, scope: Scope, test: Id, depth: int) 
             is_flag = bound and isinstance(symbol, Binding) and _is_flag(symbol.scope, bound)
             if isinstance(symbol, Binding) and bound and is_flag:
                 tests = [bound.value, *(one for _, one, _ in tests_around(symbol.scope, bound))]
-                if any(_is_about_environment(program, symbol.scope, one, depth + 1) for one in tests):
+                if any(
+                    _is_about_environment(program, symbol.scope, one, depth + 1) for one in tests
+                ):
                     return True
     return False
 

@@ -213,7 +213,9 @@ def _in_folders(
         stem = join(folder, name)
         if layout.is_package(stem):
             return _package_at(program, stem, dotted)
-        source, stub = (path if path in layout.files else "" for path in (stem + ".py", stem + ".pyi"))
+        source, stub = (
+            path if path in layout.files else "" for path in (stem + ".py", stem + ".pyi")
+        )
         if source or stub or stem in layout.built:
             return Importable(dotted, source, stub, in_project=True, is_compiled=not source)
         portions.append(stem)

@@ -273,7 +273,9 @@ def _unpacked(types: Inference, scope: Scope, _: Id, value: v.Unpacked) -> Type:
 def _entered(types: Inference, scope: Scope, _: Id, value: v.Entered) -> Type:
     manager = types.type_of(scope, value.manager)
     if value.is_async:
-        return operations.awaited_type(types, operations.method_result(types, manager, "__aenter__"))
+        return operations.awaited_type(
+            types, operations.method_result(types, manager, "__aenter__")
+        )
     return operations.method_result(types, manager, "__enter__")
 
 

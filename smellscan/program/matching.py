@@ -43,7 +43,7 @@ def solve(program: Program, declared: Type, actual: Type, solution: Solution) ->
     """Add to `solution` what an argument shows about the type variables of its parameter."""
     bare = [atom for atom in declared if isinstance(atom, Variable)]
     shaped = [atom for atom in declared if not isinstance(atom, Variable)]
-    for atom in without_none(actual) if any(type(one) is NoneValue for one in shaped) else actual:
+    for atom in without_none(actual) if shaped else actual:
         fitting = next((one for one in shaped if _accepts(program, one, atom)), None)
         if isinstance(fitting, (Instance, ClassValue, Returning)):
             _solve_shaped(program, fitting, atom, solution)
@@ -120,7 +120,9 @@ def _accepts_instance(program: Program, wanted: Instance, atom: Instance) -> boo
         return True
     derives = _derives(program, atom.cls, wanted.cls, exact=atom.exact)
     if not derives:
-        return _has_shape(program, atom, wanted.cls) if is_protocol(program, wanted.cls) else derives
+        return (
+            _has_shape(program, atom, wanted.cls) if is_protocol(program, wanted.cls) else derives
+        )
     verdicts = [
         accepts(program, declared, actual)
         for declared, actual in zip(wanted.args, _arguments(program, wanted, atom), strict=False)

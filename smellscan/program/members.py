@@ -80,7 +80,9 @@ def member_type(evaluator: Evaluator, atom: Atom, name: str) -> Type | None:
     return found
 
 
-def declaring(program: Program, order: Sequence[Ancestor], name: str) -> tuple[Ancestor | None, Symbols]:
+def declaring(
+    program: Program, order: Sequence[Ancestor], name: str
+) -> tuple[Ancestor | None, Symbols]:
     """The first class in a resolution order whose body binds a name, or that cannot be read."""
     for one in order:
         if isinstance(one, Unresolved):
@@ -139,7 +141,10 @@ def _in_order(
     if is_function and any(map(is_property, defined)):
         return _property(evaluator, receiver, next(filter(is_property, defined)))
     stores = [
-        store for one in order if isinstance(one, Scope) for store in self_stores(program, one, name)
+        store
+        for one in order
+        if isinstance(one, Scope)
+        for store in self_stores(program, one, name)
     ]
     if is_function and len(defined) == len(symbols):
         methods = tuple(_bound(one, receiver) for one in functions(evaluator, defined))

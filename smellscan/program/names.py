@@ -80,7 +80,9 @@ def own_symbols(program: Program, scope: Scope, name: str) -> Symbols:
     """Everything that a scope may bind to a name, wherever in the scope that happens."""
     environment = program.libraries.environment
     values = scope.values
-    ids = [one for one in scope.body.bindings.get(name, ()) if is_live(environment, scope, values[one])]
+    ids = [
+        one for one in scope.body.bindings.get(name, ()) if is_live(environment, scope, values[one])
+    ]
     found = [symbol for one in ids for symbol in follow_binding(program, scope, one)]
     if scope.kind == "module":
         found += _starred(program, scope, name, after=max(ids, default=NONE))
@@ -221,7 +223,9 @@ def source_twins(program: Program, scope: Scope) -> tuple[Scope, ...]:
 def exported_names(program: Program, module: Module) -> frozenset[str] | None:
     """A module's `__all__`, if it has one that is all literals."""
     scope = module.scope
-    parts = [bound.value for _, bound in scope.each(scope.body.bindings.get("__all__", ()), v.Bound)]
+    parts = [
+        bound.value for _, bound in scope.each(scope.body.bindings.get("__all__", ()), v.Bound)
+    ]
     if not parts or "global:*" in module.facts.index:
         return None
     for _, call in scope.calls():

@@ -239,7 +239,9 @@ def _operate(evaluator: Evaluator, operator: str, left: Atom, right: Atom) -> Ty
         for function in member_type(evaluator, owner, name) or ():
             if not isinstance(function, Function):
                 return _OTHER
-            if any(fits(program, one, function, actuals) is not False for one in overloads(function)):
+            if any(
+                fits(program, one, function, actuals) is not False for one in overloads(function)
+            ):
                 result = function_result(evaluator, function, actuals)
                 return result if is_known(result) else _OTHER
     return _OTHER

@@ -26,6 +26,7 @@ from smellscan.program.types import (
     Instance,
     Type,
     Unknown,
+    Variable,
     Why,
     is_known,
     join,
@@ -92,7 +93,10 @@ def fits(program: Program, overload: Scope, function: Function, actuals: Actuals
     for number, actual in pairs:
         annotation = parameters[number].annotation
         if annotation != NONE:
-            fit = accepts(program, annotation_type(program, overload.outer, annotation), actual)
+            declared = annotation_type(program, overload.outer, annotation)
+            if overload.owner and declared == (Variable(SELF),):
+                declared = (Instance(overload.owner),)
+            fit = accepts(program, declared, actual)
             if fit is False:
                 return False
             verdict = verdict and fit
@@ -149,7 +153,9 @@ def _result(evaluator: Evaluator, scope: Scope, function: Function, actuals: Act
         result = substitute(_without_made_classes(declared), solution)
     for decorator in scope.decorator_names:
         if decorator in _MANAGERS:
-            items = join(one.args[0] if type(one) is Instance and one.args else ANY for one in result)
+            items = join(
+                one.args[0] if type(one) is Instance and one.args else ANY for one in result
+            )
             return instance_of(program, _MANAGERS[decorator], items)
     if is_coroutine_function(scope):
         return instance_of(program, COROUTINE, ANY, ANY, result, exact=True)

@@ -193,6 +193,19 @@ class Scope:
         )
         return "class" if is_of_class else "instance"
 
+    @cached_property
+    def is_placeholder(self) -> bool:
+        """Whether a function's body is empty, `pass`, `...` or `raise NotImplementedError`."""
+        return all(
+            statement.kind == "pass"
+            or (statement.kind == "expr" and self.get(statement.operands[0], v.Opaque) is not None)
+            or (
+                statement.kind == "raise"
+                and self.last_name(statement.operands[0]) == "NotImplementedError"
+            )
+            for statement in self.body.statements
+        )
+
     def method_of_self(self, value_id: Id) -> Scope | None:
         """If a value is a method's `self` or `cls`, also seen from a closure, that method."""
         value = self.values[value_id]

@@ -34,7 +34,7 @@ class AttributeStore(Struct, frozen=True):
 
 
 def stores_in(scope: Scope, name: str) -> Iterator[AttributeStore]:
-    """The assignments to attributes of one name, in a scope and the functions of a library in it."""
+    """The assignments to attributes of one name, in a scope; in a library, also its closures."""
     for one in (scope,) if scope.module.in_project or scope.kind != "function" else scope.walk():
         for store in one.body.stores:
             target = one.values[store.target]

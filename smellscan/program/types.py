@@ -71,7 +71,7 @@ class ClassValue(Struct, frozen=True):
 
 
 class Function(Struct, frozen=True):
-    """A function or lambda, with its overloads first and its implementation, if it has one, last."""
+    """A function or lambda, its overloads first and any implementation last."""
 
     scopes: tuple[Scope, ...]
     receiver: Instance | ClassValue | None = None  # what it was read from
@@ -177,6 +177,11 @@ def join(types: Iterable[Type]) -> Type:
     return tuple(atoms) if len(atoms) <= _MAX_ALTERNATIVES else unknown(Why.OTHER)
 
 
+def union(types: Iterable[Type]) -> Type:
+    """Any of several declared types. Unlike `join`, it keeps every literal, however many."""
+    return tuple(dict.fromkeys([atom for type_ in types for atom in type_]))
+
+
 def without_literals(type_: Type) -> Type:
     """The same classes, with any value."""
     return tuple(
@@ -190,7 +195,20 @@ def substitute(type_: Type, solution: Mapping[str, Type]) -> Type:
     """Fill in type variables; those without a solution become unknown."""
     if len(type_) == 1 and type(type_[0]) is Instance and not type_[0].args:
         return type_
-    return join(_substituted(atom, solution) for atom in type_)
+    return union(_substituted(atom, solution) for atom in type_)
+
+
+def class_of(builtin_type: Scope, instances: Type) -> Type:
+    """`type[instances]`. For a type variable it stays `type`, with that as its argument."""
+    classes: list[Atom] = []
+    for atom in instances:
+        if isinstance(atom, Instance):
+            classes.append(ClassValue(atom.cls, atom.args, exact=False))
+        elif isinstance(atom, Variable):
+            classes.append(ClassValue(builtin_type, ((atom,),), exact=False))
+        else:
+            classes.append(atom if isinstance(atom, Unknown) else Unknown(Why.ANY))
+    return tuple(classes)
 
 
 def variables(type_: Type) -> Iterator[str]:
@@ -208,6 +226,8 @@ def variables(type_: Type) -> Iterator[str]:
 def _substituted(atom: Atom, solution: Mapping[str, Type]) -> Type:
     if isinstance(atom, Variable):
         return solution.get(atom.name) or unknown(Why.ANY)
+    if isinstance(atom, ClassValue) and atom.args and atom.cls.full_name == "builtins.type":
+        return class_of(atom.cls, substitute(atom.args[0], solution))
     if isinstance(atom, (Instance, ClassValue)) and atom.args:
         return (replace(atom, args=tuple(substitute(one, solution) for one in atom.args)),)
     if isinstance(atom, Returning):

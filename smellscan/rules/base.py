@@ -5,8 +5,9 @@ start with an underscore hold what a family's rules share.
 """
 
 import ast
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass
+from types import MappingProxyType
 from typing import Any, ClassVar
 
 import msgspec
@@ -36,6 +37,7 @@ class Rule:
     tables: ClassVar[tuple[type[Table], ...]] = ()  # those it reads, so settings can be checked
 
     options: Any  # an `options_type`
+    selected: Mapping[str, Any] = MappingProxyType({})  # the options of each rule in this scan
 
     def __init__(self, options: RuleOptions) -> None:
         self.options = options
