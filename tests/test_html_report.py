@@ -171,7 +171,7 @@ def test_graph_marks_cycles_and_managers_and_traces_imports(show):
 
 def test_graph_of_500_modules_names_its_folders_and_opens_them(show, tmp_path):
     paths = [f"big/part{number // 25:02}/m{number:03}.py" for number in range(500)]
-    edges = tuple((path, paths[number * 7 % 500]) for number, path in enumerate(paths))
+    edges = tuple((path, paths[(number * 7 + 1) % 500]) for number, path in enumerate(paths))
     graph = Graph({path: path for path in paths}, edges)
     page = show(render(result(tmp_path, (), dict.fromkeys(paths, ("",)), graph)))
     expect(page.locator("#graph .module")).to_have_count(500)

@@ -2,17 +2,18 @@
 // Unlike a force layout, this never overlaps and is the same every time.
 
 const RING_RADIUS = 300;
-const LABEL_ROOM = 175;
+const LABEL_ROOM = 180;
 const LABEL_ANGLE = 12 / RING_RADIUS; // what one line of text takes of the ring
 const MAX_NAMED_MODULES = 125;
 const BUNDLING = 0.82;
 
-const moduleTree = folderTree(report.graph.modules);
 const imports = report.graph.edges.map((pair) => pair.map((index) => report.graph.modules[index]));
 const cycles = report.graph.cycles.map(markOf);
 const managers = report.graph.managers.map(markOf);
 const importsFrom = groupBy(imports, ([source]) => source);
 const importsOf = groupBy(imports, ([, target]) => target);
+const isLinked = (path) => importsFrom.has(path) || importsOf.has(path) || isMarked(managers, [path]);
+const moduleTree = folderTree(report.graph.modules.filter(isLinked));
 let graphedFolder = moduleTree;
 let ring = { stops: [], edges: [] };
 
@@ -56,7 +57,7 @@ function stopsOf(folder) {
 
 function placeStops(stops) {
   const groupOf = (stop) => (stop.isOutside ? null : stop.node.parent);
-  const gap = stops.length > MAX_NAMED_MODULES ? 0.6 : 1;
+  const gap = stops.length > MAX_NAMED_MODULES ? 0.5 : 1;
   let slots = 0;
   stops.forEach((stop, index) => {
     slots += groupOf(stop) === groupOf(stops.at(index - 1)) ? 1 : 1 + gap;
@@ -152,7 +153,7 @@ function claimLabel(angle) {
 
 function radialLabel(text, angle) {
   const isLeft = Math.cos(angle) < 0;
-  const transform = `rotate(${(angle * 180) / Math.PI}) translate(${RING_RADIUS + 20}) rotate(${isLeft ? 180 : 0})`;
+  const transform = `rotate(${(angle * 180) / Math.PI}) translate(${RING_RADIUS + 25}) rotate(${isLeft ? 180 : 0})`;
   return svg("text", { transform, dy: "0.33em", "text-anchor": isLeft ? "end" : "start" }, shortened(text, 25));
 }
 
@@ -166,9 +167,8 @@ function bandsOf(folder, isCrowded, level = 0) {
   return folder.children.filter((node) => node.children).flatMap((node) => {
     const angles = ring.stops.filter((stop) => stop.node.path.startsWith(node.path)).map((stop) => stop.angle);
     const [start, end] = [angles[0] - ring.step * 0.4, angles.at(-1) + ring.step * 0.4];
-    const radius = RING_RADIUS + 11;
-    const isWide = isCrowded && end - start > 0.9 && level < 3;
-    const inner = isWide ? bandsOf(node, isCrowded, level + 1) : [];
+    const radius = RING_RADIUS + 11 + 7 * level;
+    const isWide = isCrowded && end - start > 0.7 && level === 0;
     const middle = (start + end) / 2;
     const spots = [0, 1, -1, 2, -2, 3, -3].map((shift) => middle + shift * LABEL_ANGLE);
     const angle = isCrowded ? spots.find((spot) => spot >= start && spot <= end && claimLabel(spot)) : undefined;
@@ -177,7 +177,7 @@ function bandsOf(folder, isCrowded, level = 0) {
     const band = svg("g", { class: "band", role: "button", tabindex: -1, click: () => openGraphFolder(node) },
       svg("title", {}, title), svg("path", { d }),
       angle !== undefined && radialLabel(nameWithin(graphedFolder, node), angle));
-    return [band, ...inner];
+    return [band, ...(isWide ? bandsOf(node, isCrowded, level + 1) : [])];
   });
 }
 
@@ -189,8 +189,8 @@ function moduleStop(stop) {
   const transform = `rotate(${(angle * 180) / Math.PI}) translate(${RING_RADIUS})`;
   const notes = [node.path, inCycle && "in an import cycle", isManager && "has a god manager"];
   const enter = () => trace(stop);
-  const leave = () => trace(null);
-  return svg("g", {
+  const leave = () => trace(ring.stops.find((one) => one.element?.matches(":focus-visible")) ?? null);
+  stop.element = svg("g", {
     class: ["module", ...styles, stop.isOutside && "outside"].filter(Boolean).join(" "),
     role: "button", tabindex: -1, mouseenter: enter, focus: enter, mouseleave: leave, blur: leave,
     click: () => (node.children ? openGraphFolder(node) : showFile(node.path)),
@@ -199,6 +199,7 @@ function moduleStop(stop) {
   svg("rect", { class: "target", transform, x: -14, y: -Math.min(room, 20) / 2, width: 20, height: Math.min(room, 20) }),
   isManager ? svg("path", { class: "dot", transform, d: "M-7,0 0,-7 7,0 0,7z" }) : svg("circle", { class: "dot", transform, r: size }),
   stop.isNamed && radialLabel(nameWithin(graphedFolder, node), angle));
+  return stop.element;
 }
 
 function trace(stop) {
@@ -230,13 +231,15 @@ function drawMostImported() {
 }
 
 function drawMarks() {
-  const fileName = (path) => nameWithin({ path: folderOf(folderOf(path)) }, { path });
+  const alone = report.graph.modules.length - moduleTree.paths.length;
+  const fileName = (path) => path.split("/").slice(-2).join("/").replace(/\.py$/, "");
   const entry = (label) => (mark) => link(label(mark), () => showFinding(mark.finding));
   const members = ({ paths }) =>
     paths.slice(0, 3).map(fileName).join(", ") + (paths.length > 3 ? ` and ${paths.length - 3} more` : "");
   const manager = ({ finding }) => `${finding.marked[1]} in ${fileName(finding.path)}`;
   replace(byId("graph-marks"),
-    html("p", {}, `${counted(report.graph.modules.length, "module")}, ${counted(imports.length, "import")} among them.`),
+    html("p", {}, `${counted(report.graph.modules.length, "module")}, ${counted(imports.length, "import")} among them.`,
+      alone > 0 && ` Not drawn: ${figure(alone)} with no import either way.`),
     listed(`${counted(cycles.length, "import cycle")} reported`, "key cycle", cycles.map(entry(members))),
     listed(`${counted(managers.length, "god manager")} reported`, "key manager", managers.map(entry(manager))));
 }

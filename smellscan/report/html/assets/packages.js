@@ -79,7 +79,7 @@ function dotLabels(dots) {
 function drawPackageTable(packages) {
   const row = (tag, cells) => html("tr", {}, cells.map((cell) => html(tag, {}, cell)));
   replace(byId("package-table"), packages.length > 0 && html("table", {},
-    row("th", ["Furthest above the line first", "Lines", "Findings", "Per 1,000"]),
+    row("th", ["Most above the line", "Lines", "Findings", "Per 1,000"]),
     packages.map((one) => row("td", [
       link(one.name, () => showPackage(one)),
       figure(one.lines), figure(one.findings.length), ((1000 * one.findings.length) / one.lines).toFixed(1)]))));

@@ -34,12 +34,12 @@ function tilesOf(folder, area) {
   const nodes = [...folder.children].sort((a, b) => linesIn(b) - linesIn(a));
   return squarify(nodes.map(linesIn), area).flatMap((box, index) => {
     const node = nodes[index];
-    if (!node.children || box.width < 44 || box.height < 40) return [tile(node, box)];
+    if (!node.children || box.width < 50 || box.height < 44) return [tile(node, box)];
     const inside = {
-      x: box.x + 2, y: box.y + FOLDER_TITLE_HEIGHT, width: box.width - 4, height: box.height - FOLDER_TITLE_HEIGHT - 2,
+      x: box.x + 3, y: box.y + FOLDER_TITLE_HEIGHT, width: box.width - 6, height: box.height - FOLDER_TITLE_HEIGHT - 3,
     };
     const title = mapButton(node, { ...box, height: FOLDER_TITLE_HEIGHT }, "folder", html("span", {}, node.name));
-    return [title, ...tilesOf(node, inside)];
+    return [placed(html("div", { class: "frame" }), box), title, ...tilesOf(node, inside)];
   });
 }
 
@@ -54,9 +54,12 @@ function tile(node, box) {
 function mapButton(node, box, style, ...content) {
   const title = `${node.path}: ${counted(linesIn(node), "line")}, ${tally(findingsIn(node.paths))}`;
   const click = () => (node.children ? openMapFolder(node) : showFile(node.path));
-  const button = html("button", { type: "button", class: style, title, "aria-label": title, tabindex: -1, click }, content);
-  Object.assign(button.style, { left: `${box.x}px`, top: `${box.y}px`, width: `${box.width}px`, height: `${box.height}px` });
-  return button;
+  return placed(html("button", { type: "button", class: style, title, "aria-label": title, tabindex: -1, click }, content), box);
+}
+
+function placed(element, { x, y, width, height }) {
+  Object.assign(element.style, { left: `${x}px`, top: `${y}px`, width: `${width}px`, height: `${height}px` });
+  return element;
 }
 
 /** Boxes for sizes in falling order, laid in strips that keep them as nearly square as they can be. */
