@@ -60,17 +60,21 @@ def declarations_for(program: Program, path: str) -> tuple[Declaration, ...]:
 
 def declared_for(program: Program, path: str) -> dict[str, Requirement]:
     """The packages declared for a file, by normalised name."""
-    return by_name(declarations_for(program, path))
+    return by_name(one for each in declarations_for(program, path) for one in each.requirements)
 
 
-def by_name(lists: Iterable[Declaration]) -> dict[str, Requirement]:
+def by_name(requirements: Iterable[Requirement]) -> dict[str, Requirement]:
     """Each package's first mention, in a main list if there is one."""
     found: dict[str, Requirement] = {}
-    for requirement in (requirement for one in lists for requirement in one.requirements):
+    for requirement in requirements:
         known = found.setdefault(requirement.name, requirement)
         if known.kind != "main" and requirement.kind == "main":
             found[requirement.name] = requirement
     return found
+
+
+def _all_requirements(program: Program) -> list[Requirement]:
+    return [one for each in declarations(program) for one in each.requirements]
 
 
 def is_inside(path: str, folder: str) -> bool:
@@ -100,7 +104,7 @@ def entry_point_modules(program: Program) -> frozenset[str]:
 def not_installed(program: Program) -> tuple[Requirement, ...]:
     """The declared packages that the environment lacks, sorted by name."""
     installed, own = program.libraries.distributions(), own_names(program)
-    declared = sorted(by_name(declarations(program)).items())
+    declared = sorted(by_name(_all_requirements(program)).items())
     return tuple(one for name, one in declared if name not in installed and name not in own)
 
 
@@ -111,17 +115,18 @@ def might_provide(program: Program, top_level_name: str, path: str = "") -> bool
     With the importing file's path, its inline metadata counts too.
     """
     script = script_declaration(program, path) if path else None
-    inline = by_name([script] if script else [])
+    inline = by_name(script.requirements if script else ())
     packages = _absent_packages(program) | _with_what_they_bring(program, inline)
     if any(could_be_imported_as(program, package, top_level_name) for package in packages):
         return True
     # A package whose requirements are not on record may well bring in a popular one.
     table = program.knowledge.load(Distributions)
     has_unknown = any(
-        one.kind == "main" and one.name not in _popular(program) for one in not_installed(program)
+        one.kind == "main" and one.name not in popular_packages(program)
+        for one in not_installed(program)
     )
     spellings = {normalised(top_level_name), *table.providers.get(top_level_name, ())}
-    return has_unknown and not spellings.isdisjoint(_popular(program))
+    return has_unknown and not spellings.isdisjoint(popular_packages(program))
 
 
 def could_be_imported_as(program: Program, package: str, top_level_name: str) -> bool:
@@ -138,15 +143,27 @@ def could_be_imported_as(program: Program, package: str, top_level_name: str) ->
 @query(on_cycle=frozenset())
 def _absent_packages(program: Program) -> frozenset[str]:
     """What a full install would add to the environment, as far as can be told."""
-    installed = program.libraries.distributions()
     wanted = {one.name for one in not_installed(program)}
     if wanted:
         wanted |= read_locked_names(program.project.files(), program.project.read)
-    for declaration in declarations(program):
-        for requirement in declaration.requirements:
-            if requirement.extras and requirement.name in installed:
-                wanted.update(installed[requirement.name].requires)
+    wanted.update(required_by(program, _all_requirements(program)))
     return _with_what_they_bring(program, wanted)
+
+
+def required_by(program: Program, declared: Iterable[Requirement]) -> dict[str, Requirement]:
+    """What the installed ones among some declared packages require, at any depth, and for which."""
+    installed = program.libraries.distributions()
+    pending = [(one.name, tuple(map(normalised, one.extras)), one) for one in declared]
+    seen: set[tuple[str, tuple[str, ...]]] = set()
+    found: dict[str, Requirement] = {}
+    for name, extras, root in pending:  # grows as it is read, so the nearest requirer comes first
+        if name in installed and (name, extras) not in seen:
+            seen.add((name, extras))
+            for need in installed[name].requires:
+                if not need.for_extra or need.for_extra in extras:
+                    found.setdefault(need.name, root)
+                    pending.append((need.name, need.extras, root))
+    return found
 
 
 def _with_what_they_bring(program: Program, packages: Iterable[str]) -> frozenset[str]:
@@ -162,7 +179,8 @@ def _with_what_they_bring(program: Program, packages: Iterable[str]) -> frozense
 
 
 @query(on_cycle=frozenset())
-def _popular(program: Program) -> frozenset[str]:
+def popular_packages(program: Program) -> frozenset[str]:
+    """Every package that the knowledge table names."""
     table = program.knowledge.load(Distributions)
     lists: tuple[Mapping[str, list[str]], ...] = (table.providers, table.brings, table.alternatives)
     named = (name for one in lists for names in one.values() for name in names)

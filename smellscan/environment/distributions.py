@@ -1,19 +1,20 @@
 """The installed packages, from their `.dist-info` and `.egg-info` records."""
 
 import re
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator, Mapping
 from functools import cached_property
 from pathlib import Path
 
 from smellscan.environment.disk import Disk
-from smellscan.environment.model import Distribution, Environment
+from smellscan.environment.model import Distribution, Environment, Need
 from smellscan.environment.path_files import read_path_file
 
 METADATA_SUFFIXES = (".dist-info", ".egg-info")
 
-_NAME = r"[A-Za-z0-9][\w.-]*"
-_REQUIRES_DIST = re.compile(rf"^Requires-Dist: *({_NAME})", re.MULTILINE)
-_REQUIRES_LINE = re.compile(rf"^{_NAME}", re.MULTILINE)
+_VERSION = re.compile(r"\nVersion: *(\S+)")
+_REQUIRES_DIST = re.compile(r"\nRequires-Dist: *(.+)")
+_NEED = re.compile(r"([\w.-]+)\s*(?:\[([^\]]*)\])?")
+_EXTRA_MARKER = re.compile(r"""\bextra\s*==\s*["']([^"']+)""")
 _TOP_ENTRY = re.compile(r"\n([^/,\n]+[/,])")
 _MODULE_FILE = re.compile(r"(\w+)(?:\.py[ic]?|(?:\.[\w-]+)?\.(?:so|pyd))$")
 
@@ -23,28 +24,49 @@ def normalised(name: str) -> str:
     return re.sub(r"[-_.]+", "-", name).lower()
 
 
-class Distributions:
-    """Reads the records on first use."""
+class Distributions(Mapping[str, Distribution]):
+    """By normalised name. The names come from folder listings; a record is read on first use."""
 
     def __init__(self, environment: Environment, disk: Disk) -> None:
         self._environment = environment
         self._disk = disk
+        self._known: dict[str, Distribution] = {}
         self._records: dict[str, str] = {}
 
+    def __getitem__(self, name: str) -> Distribution:
+        if name not in self._known:
+            self._known[name] = self._read(name, self._places[name])
+        return self._known[name]
+
+    def __contains__(self, name: object) -> bool:
+        return name in self._places
+
+    def __iter__(self) -> Iterator[str]:
+        return iter(sorted(self._places))
+
+    def __len__(self) -> int:
+        return len(self._places)
+
     @cached_property
-    def by_name(self) -> dict[str, Distribution]:
-        """Every installed package. Of two with one name, the first on the path is imported."""
-        found: dict[str, Distribution] = {}
+    def _places(self) -> dict[str, Path]:
+        """Of two packages with one name, the first on the path is imported."""
+        places: dict[str, Path] = {}
         for folder in self._environment.search_paths:
-            for entry, is_folder in self._disk.listing(folder).items():
+            for entry in self._disk.listing(folder):
                 if entry.endswith(METADATA_SUFFIXES) or entry == "EGG-INFO":
-                    distribution = self._read(folder / entry, is_folder)
-                    found.setdefault(distribution.name, distribution)
-        return dict(sorted(found.items()))
+                    stem = folder.stem if entry == "EGG-INFO" else entry.rpartition(".")[0]
+                    places.setdefault(normalised(re.split(r"-\d", stem)[0]), folder / entry)
+        return places
 
     def providing(self, module: str) -> Distribution | None:
         """The package that holds a module. Several may share a namespace such as `google`."""
         parts = module.split(".")
+        namesake = self.get(normalised(parts[0]))
+        if namesake and any(
+            f"\n{parts[0]}{ending}," in self._records[namesake.name]
+            for ending in ("/__init__.py", ".py")
+        ):
+            return namesake
         owners = self._by_module.get(parts[0], [])
         if len(owners) == 1:
             return owners[0]
@@ -59,27 +81,26 @@ class Distributions:
     @cached_property
     def _by_module(self) -> dict[str, list[Distribution]]:
         owners: dict[str, list[Distribution]] = {}
-        for distribution in self.by_name.values():
+        for distribution in self.values():
             for module in distribution.modules:
                 owners.setdefault(module, []).append(distribution)
         return owners
 
-    def _read(self, info: Path, is_folder: bool) -> Distribution:
+    def _read(self, name: str, info: Path) -> Distribution:
         is_wheel = info.suffix == ".dist-info"
+        is_folder = self._disk.listing(info.parent)[info.name]
         metadata = info / ("METADATA" if is_wheel else "PKG-INFO") if is_folder else info
         headers = self._disk.text(metadata).replace("\r\n", "\n").partition("\n\n")[0]
-        spelled_name, _, spelled_version = info.stem.partition("-")
-        name = normalised(_header(headers, "Name") or spelled_name)
-        requires = _REQUIRES_DIST.findall(headers)
+        needs = [_need(line) for line in _REQUIRES_DIST.findall(headers)]
         if not is_wheel:
-            requires += _REQUIRES_LINE.findall(self._disk.text(info / "requires.txt"))
-        record = "\n" + self._disk.text(info / "RECORD")
-        self._records.setdefault(name, record)
+            needs += _egg_needs(self._disk.text(info / "requires.txt"))
+        version = _VERSION.search(headers)
+        self._records[name] = "\n" + self._disk.text(info / "RECORD")
         return Distribution(
             name=name,
-            version=_header(headers, "Version") or spelled_version.partition("-")[0],
-            requires=tuple(sorted({normalised(required) for required in requires})),
-            modules=tuple(sorted(self._modules(info, name, record))),
+            version=version[1] if version else "".join(info.stem.split("-")[1:2]),
+            requires=tuple(sorted({need for need in needs if need})),
+            modules=tuple(sorted(self._modules(info, name, self._records[name]))),
         )
 
     def _modules(self, info: Path, name: str, record: str) -> set[str]:
@@ -99,9 +120,22 @@ class Distributions:
         return modules if modules or is_metapackage else {name.replace("-", "_")}
 
 
-def _header(headers: str, field: str) -> str:
-    match = re.search(rf"^{field}: *(\S+)", headers, re.MULTILINE)
-    return match[1] if match else ""
+def _need(line: str, for_extra: str = "") -> Need | None:
+    match, extra = _NEED.match(line), _EXTRA_MARKER.search(line)
+    if match is None:
+        return None
+    extras = tuple(normalised(one) for one in re.findall(r"[\w.-]+", match[2] or ""))
+    return Need(normalised(match[1]), extras, normalised(extra[1] if extra else for_extra))
+
+
+def _egg_needs(text: str) -> Iterator[Need | None]:
+    """`requires.txt` lists an extra's requirements under `[extra:marker]`."""
+    extra = ""
+    for line in text.splitlines():
+        if line.startswith("["):
+            extra = line.strip("[] ").partition(":")[0]
+        else:
+            yield _need(line, extra)
 
 
 def _importable(entries: Iterable[tuple[str, bool]]) -> set[str]:

@@ -69,6 +69,11 @@ class Finder:
         names -= {"__init__", "__pycache__"}
         return sorted(name for name in names if self.find(prefix + name))
 
+    def installed_names(self) -> list[str]:
+        """The entries of the search path that look like modules."""
+        names = {name for path in self._environment.search_paths for name in self._names_in(path)}
+        return sorted(names.union(self._hooked_below("")))
+
     def _names_in(self, folder: Path) -> Iterator[str]:
         yield from self._modules_in(folder)
         for name, is_folder in self._disk.listing(folder).items():

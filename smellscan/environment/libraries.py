@@ -1,7 +1,7 @@
 """Everything that can be imported from one environment, read but never run."""
 
 import re
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from hashlib import blake2b
 from pathlib import Path
 
@@ -47,6 +47,10 @@ class Libraries:
         """The names directly inside a package, or with "" the top-level names; sorted."""
         return self._finder.submodules(package)
 
+    def installed_names(self) -> Sequence[str]:
+        """The top-level names that installed packages appear to offer; sorted, and quick to get."""
+        return self._finder.installed_names()
+
     def facts(self, path: Path) -> FileFacts:
         """The outline of a source or stub file, through the library cache."""
         if path not in self._facts:
@@ -77,9 +81,9 @@ class Libraries:
         found = self.find(module.partition(".")[0])
         return None if found and found.is_stdlib else self._distributions.providing(module)
 
-    def distributions(self) -> dict[str, Distribution]:
+    def distributions(self) -> Mapping[str, Distribution]:
         """Every installed package, by normalised name."""
-        return self._distributions.by_name
+        return self._distributions
 
     def data_file(self, path: Path) -> bytes | None:
         """The content of any other installed file, such as a service model."""

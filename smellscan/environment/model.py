@@ -31,11 +31,20 @@ class LibraryModule:
     folders: tuple[Path, ...] = ()  # where its submodules are; empty unless it is a package
 
 
+@dataclass(frozen=True, order=True)
+class Need:
+    """A package that an installed one requires."""
+
+    name: str  # normalised, as the extras are
+    extras: tuple[str, ...] = ()  # those that it asks for
+    for_extra: str = ""  # required only with this extra
+
+
 @dataclass(frozen=True, kw_only=True)
 class Distribution:
     """An installed package."""
 
     name: str  # normalised
     version: str
-    requires: tuple[str, ...] = ()  # normalised names, those of its extras included
+    requires: tuple[Need, ...] = ()
     modules: tuple[str, ...] = ()  # its top-level import names

@@ -6,6 +6,7 @@ from dataclasses import dataclass, field
 from posixpath import dirname, join, normpath
 from typing import Literal
 
+from smellscan.core.location import Location
 from smellscan.environment.distributions import normalised
 
 Kind = Literal["main", "extra", "dev"]
@@ -39,6 +40,12 @@ class Requirement:
     extras: tuple[str, ...] = ()
     is_conda: bool = False  # may be no Python package at all
     is_generated: bool = False  # a tool wrote it, from another list
+
+    @property
+    def location(self) -> Location:
+        """The package's name in its list."""
+        end = self.column + len(self.spelling)
+        return Location(self.path, self.line, self.column, self.line, end)
 
 
 @dataclass
