@@ -1,0 +1,1 @@
+"""Rules that compare the code before and after a change."""
