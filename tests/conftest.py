@@ -29,3 +29,14 @@ def own_cache(tmp_path_factory, monkeypatch):
     folder = tmp_path_factory.mktemp("own-cache")
     monkeypatch.setenv("SMELLSCAN_CACHE_DIR", str(folder))
     return folder
+
+
+@pytest.fixture
+def sample_rules(own_cache, monkeypatch):
+    """Adds the rules of `sample_rules.py` to the catalogue, in this process."""
+    from sample_rules import Crash, Edited, Import, Print
+
+    from smellscan.engine.catalogue import catalogue
+
+    added = {rule.name: rule for rule in (Crash, Edited, Import, Print)}
+    monkeypatch.setattr(catalogue(), "rules", dict(sorted((catalogue().rules | added).items())))

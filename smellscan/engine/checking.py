@@ -5,7 +5,7 @@ from itertools import islice
 
 from msgspec import Struct
 
-from smellscan.core.finding import Finding
+from smellscan.analysis.dependencies import missing_packages_notice
 from smellscan.engine.context import Context
 from smellscan.engine.failures import Collector
 from smellscan.engine.records import Check, State, Version
@@ -19,6 +19,7 @@ from smellscan.rules.base import ProgramRule
 
 # Each process works out for itself what the files have in common, so a small share does not pay.
 _LINES_PER_WORKER = 4_000
+_PACKAGES = "(declared packages)"  # a check of the project that belongs to no rule
 
 
 class _Work(Struct):
@@ -45,7 +46,12 @@ class Checker:
         self._program = program
         rules = active_rules(context.settings, ProgramRule)
         self._module_rules = [rule for rule in rules if type(rule).check is not ProgramRule.check]
-        self._project_rules = {rule.name: rule for rule in rules if _checks_project(rule)}
+        self._project_rules = {
+            rule.name: rule
+            for rule in rules
+            if type(rule).check_project is not ProgramRule.check_project
+        }
+        self._project_tasks = [*self._project_rules, _PACKAGES] if rules else []
         self._files_told = self._libraries_told = 0
         state.file_checks = {
             path: check
@@ -66,7 +72,7 @@ class Checker:
         state = self._state
         paths = self._stale(state.files)
         lines = {path: state.files[path].summary.line_count for path in paths}
-        tasks = [(True, name) for name in self._project_rules if name not in state.project_checks]
+        tasks = [(True, name) for name in self._project_tasks if name not in state.project_checks]
         tasks += [(False, path) for path in sorted(paths, key=lambda path: -lines[path])]
         if tasks:
             self._program()
@@ -98,8 +104,10 @@ class Checker:
         program = self._program()
         collector = Collector("the project" if is_project else name)
         with program.tracker.recording() as recording:
-            if is_project:
-                collector.run(name, _check_project, self._project_rules[name], program, collector)
+            if task == (True, _PACKAGES):
+                collector.run(name, _note_missing_packages, program, collector)
+            elif is_project:
+                collector.run(name, self._project_rules[name].check_project, program)
             elif module := program.project.module(name):
                 for rule in self._module_rules:
                     collector.run(rule.name, rule.check, module, program)
@@ -125,11 +133,6 @@ class Checker:
                 self._snapshot.is_torn = True
 
 
-def _checks_project(rule: ProgramRule) -> bool:
-    return type(rule).check_project is not ProgramRule.check_project or hasattr(rule, "notices")
-
-
-def _check_project(rule: ProgramRule, program: Program, collector: Collector) -> Iterable[Finding]:
-    if notices := getattr(rule, "notices", None):
-        collector.notices.extend(notices(program))
-    return rule.check_project(program)
+def _note_missing_packages(program: Program, collector: Collector) -> None:
+    if notice := missing_packages_notice(program):
+        collector.notices.append(notice)

@@ -31,7 +31,18 @@ def head_commit(root: Path) -> str | None:
         return None
 
 
-def merge_base(root: Path, revision: str) -> str:
+def base_commits(root: Path, revision: str | None) -> list[str]:
+    """The merge base with a revision; without one, the parents of the commit that is being made.
+
+    The parent of a first commit is "".
+    """
+    if revision is not None:
+        return [_merge_base(root, revision)]
+    merged = _commit(root, "MERGE_HEAD")
+    return [head_commit(root) or "", *([merged] if merged else [])]
+
+
+def _merge_base(root: Path, revision: str) -> str:
     """Where HEAD and a revision parted. Raises UsageError with what to do."""
     is_shallow = _output(root, "rev-parse", "--is-shallow-repository").strip() == b"true"
     commit = None if revision.startswith("-") else _commit(root, revision)
@@ -43,11 +54,6 @@ def merge_base(root: Path, revision: str) -> str:
         advice = _DEEPEN if is_shallow else "choose a revision that this branch grew from"
         raise UsageError(f"--diff: {revision!r} and HEAD have no common ancestor; {advice}")
     return found
-
-
-def merged_commit(root: Path) -> str | None:
-    """The other parent of the commit that is being made, during a merge."""
-    return _commit(root, "MERGE_HEAD")
 
 
 def has_staged_changes(root: Path) -> bool:

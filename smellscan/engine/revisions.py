@@ -63,7 +63,7 @@ class Repository:
         """What the next commit would hold."""
         return GitSnapshot(self._disk, self._staged, self._unseen)
 
-    def commit(self, commit: str | None) -> GitSnapshot:
+    def commit(self, commit: str) -> GitSnapshot:
         """What a commit holds; without one, what came before the first."""
         ids = git.committed_files(self._disk.root, commit) if commit else {}
         return GitSnapshot(self._disk, ids, self._unseen)

@@ -52,10 +52,10 @@ def _folder_of(path: Path) -> Path:
 
 
 def _project_above(start: Path) -> Path | None:
-    return next((folder for folder in (start, *start.parents) if _is_project(folder)), None)
+    return next((folder for folder in (start, *start.parents) if is_project(folder)), None)
 
 
-def _is_project(folder: Path) -> bool:
+def is_project(folder: Path) -> bool:
     if any(os.path.exists(folder / marker) for marker in _MARKERS):
         return True
     # A `setup.py` inside a package is an ordinary module.

@@ -103,24 +103,31 @@ class Scan:
         from smellscan.engine.comparing import added_suppressions, changed_paths, run_change_rules
         from smellscan.engine.revisions import Repository
 
-        root, revision = self._root, self._request.diff
-        commit = git.head_commit(root) if revision is None else git.merge_base(root, revision)
+        commits = git.base_commits(self._root, self._request.diff)
         repository = Repository(self._disk)
         if self._request.staged:
             self._snapshot = index = repository.index()
             index.fetch(path for path in index.ids if path.endswith(PYTHON_SUFFIXES))
         current = self.read()
         current.check()
-        earlier = repository.commit(commit)
-        paths = changed_paths(earlier, self._snapshot, current.state.files)
-        base = self._base(earlier, commit or "")
-        compared = run_change_rules(base, current, paths)
-        old = identities(assemble(base.state, self._settings).findings, _lines_in(earlier))
-        added = added_suppressions(base.state, current.state)
-        base.save()
+        olds, comparisons, additions = [], [], []
+        for commit in commits:
+            earlier = repository.commit(commit)
+            paths = changed_paths(earlier, self._snapshot, current.state.files)
+            base = self._base(earlier, commit)
+            comparisons.append(run_change_rules(base, current, paths))
+            findings = assemble(base.state, self._settings).findings
+            olds.append(identities(findings, _lines_in(earlier)))
+            additions.append(added_suppressions(base.state, current.state))
+            base.save()
+        # A merge brings in only what is new to both of its parents.
+        compared = comparisons[0]
+        compared.findings = tuple(
+            one for one in compared.findings if one in comparisons[-1].findings
+        )
+        added = [one for one in additions[0] if one in additions[-1]]
         report = assemble(current.state, self._settings, compared)
-        always_new = {finding.sort_key() for finding in compared.findings}
-        return self._result(report, old, always_new, added)
+        return self._result(report, olds, {one.sort_key() for one in compared.findings}, added)
 
     def _base(self, snapshot: StampedSnapshot, commit: str) -> Analysis:
         base = self._workspace.analysis("base")
@@ -134,13 +141,13 @@ class Scan:
     def _result(
         self,
         report: Report,
-        old: Sequence[Identity] = (),
+        olds: Sequence[Sequence[Identity]] = (),
         always_new: Collection[object] = (),
         added: Sequence[Suppression] = (),
     ) -> ScanResult:
         state, lines_of = self._current.state, _lines_in(self._snapshot)
         known: set[str] = set()
-        for earlier, exempt in ((old, always_new), (self._accepted, ())):
+        for earlier, exempt in (*((old, always_new) for old in olds), (self._accepted, ())):
             if earlier:
                 findings = [one for one in report.findings if one.sort_key() not in exempt]
                 matches = match(earlier, identities(findings, lines_of), set(state.listed))
@@ -187,7 +194,8 @@ class Scan:
             return findings, []
         from smellscan.engine.verification import verify
 
-        return verify(findings, self._workspace.context.environment, self._root)
+        context = self._workspace.context
+        return verify(findings, context.environment, self._root, context.jobs)
 
     def _coverage(self) -> dict[str, Coverage]:
         from smellscan.engine.statistics import total_coverage
