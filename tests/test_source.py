@@ -1,10 +1,12 @@
 """From bytes to a tree: encodings, newer syntax and limits."""
 
 import ast
+import subprocess
 import sys
 
 import pytest
 
+from smellscan.core.stack import RECURSION_LIMIT, deep_recursion
 from smellscan.facts.extract import extract
 from smellscan.facts.limits import MAX_FILE_SIZE, is_safe_for_libcst
 from smellscan.facts.source import decode, parse
@@ -128,8 +130,6 @@ def test_only_depth_keeps_a_text_from_libcst():
 
 
 def test_deep_recursion_restores_the_limit():
-    from smellscan.core.stack import RECURSION_LIMIT, deep_recursion
-
     outer = sys.getrecursionlimit()
     sys.setrecursionlimit(1234)
     try:
@@ -138,3 +138,14 @@ def test_deep_recursion_restores_the_limit():
         assert sys.getrecursionlimit() == 1234
     finally:
         sys.setrecursionlimit(outer)
+
+
+@pytest.mark.skipif(sys.platform != "linux", reason="only there can the stack be enlarged")
+def test_runaway_recursion_through_native_code_is_an_error_not_a_crash():
+    script = (
+        "from smellscan.core.stack import deep_recursion\n"
+        "def again(item): sorted([item], key=again)\n"
+        "with deep_recursion(): again(0)"
+    )
+    command = ["sh", "-c", 'ulimit -S -s 8192 && exec "$@"', "sh", sys.executable, "-c", script]
+    assert "RecursionError" in subprocess.run(command, capture_output=True, text=True).stderr

@@ -21,15 +21,14 @@ def decode(data: bytes) -> str:
     if data.startswith((b"\xff\xfe", b"\xfe\xff")):
         raise SyntaxError("the file is saved as UTF-16, which Python cannot read; use UTF-8")
     data = data.replace(b"\r\n", b"\n").replace(b"\r", b"\n")
-    encoding = _declared_encoding(data)
     try:
-        return data.decode(encoding)
+        return data.decode(_declared_encoding(data))
     except UnicodeDecodeError as error:
         before = error.object[: error.start].decode("utf-8", "replace")
         message = f"byte 0x{error.object[error.start]:02x} is not valid {error.encoding}"
         raise _error_after(before, message) from None
-    except (ValueError, LookupError):
-        raise SyntaxError(f"the file cannot be read as {encoding}, which it declares") from None
+    except (ValueError, LookupError) as error:
+        raise SyntaxError(str(error).partition(";")[0]) from None
 
 
 def source_lines(data: bytes) -> list[str]:
