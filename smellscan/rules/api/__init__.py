@@ -1,0 +1,1 @@
+"""Rules about code that refers to something that is not there."""

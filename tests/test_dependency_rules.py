@@ -1,0 +1,46 @@
+"""What the two dependency rules say. Where they say it is covered by their fixtures."""
+
+import pytest
+from support import make_environment, scan_change, scan_project, write_project
+
+
+def test_a_package_that_a_declared_one_requires_is_only_a_note(tmp_path):
+    files = {
+        "requirements.txt": "pandas",
+        "a.py": "import numpy\nimport jinja2",
+        "b.py": "import numpy",
+    }
+    note, warning = scan_project(write_project(tmp_path, files), ["undeclared-dependency"]).findings
+    assert note.level == "note" and "only with `pandas`" in note.message
+    assert [str(one.location) for one in note.evidence[1:]] == ["requirements.txt:1", "b.py:1"]
+    assert warning.level == "warning"  # only an extra of pandas requires it
+    assert warning.help == "add `jinja2` to requirements.txt"
+
+
+def test_namespaces_and_metapackages(tmp_path):
+    packages = {"suite-1.dist-info/METADATA": "Name: suite\nRequires-Dist: cloud-c"}
+    packages["suite-1.dist-info/RECORD"] = "suite-1.dist-info/RECORD,,"
+    for part in "abc":
+        packages[f"cloud/{part}/__init__.py"] = ""
+        packages[f"cloud_{part}-1.dist-info/RECORD"] = f"cloud/{part}/__init__.py,,"
+    python = make_environment(tmp_path / "venv", packages)
+    files = {"requirements.txt": "cloud-a\nsuite", "main.py": "from cloud import a, b, c"}
+    project = write_project(tmp_path / "project", files)
+    findings = scan_project(project, ["undeclared-dependency"], python=python).findings
+    assert [one.subject for one in findings] == ["cloud-b"]
+
+
+@pytest.mark.parametrize(
+    ("after", "ending"),
+    [
+        ("requests\nhttpx", "though `requests` is already declared for HTTP requests"),
+        ("httpx", "is a new dependency"),
+        ("requests\nreqeusts", "one edit from `requests`, which is declared"),
+        ("requests\nnumpyy", "one edit from `numpy`, which is installed"),
+        ("requests\nscapy-http", "is a new dependency"),
+    ],
+)
+def test_what_is_said_of_a_new_dependency(tmp_path, after, ending):
+    before = {"requirements.txt": "requests", "a.py": ""}
+    result = scan_change(tmp_path, before, before | {"requirements.txt": after}, ["new-dependency"])
+    assert [one.message[-len(ending) :] for one in result.findings] == [ending]
