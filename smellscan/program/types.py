@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Iterable, Iterator, Mapping
 from enum import StrEnum
-from typing import TYPE_CHECKING, Protocol
+from typing import TYPE_CHECKING, ClassVar, Protocol
 
 from msgspec import Struct
 from msgspec.structs import replace
@@ -108,6 +108,16 @@ class Arguments(Protocol):
 
 class Modelled(Struct, frozen=True):
     """An object whose members come from data, not from a class. See `program.models`."""
+
+    package: ClassVar[str]  # the library whose data it is
+
+    def describe(self) -> str:
+        """What it is, in a few words: "the s3 client"."""
+        raise NotImplementedError
+
+    def member_names(self, program: Program) -> Iterable[str]:
+        """Its attributes, from which to suggest the nearest."""
+        return ()
 
     def member(self, program: Program, name: str) -> Type | None:
         """The type of an attribute; None if it is proven absent."""

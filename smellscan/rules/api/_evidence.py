@@ -1,0 +1,150 @@
+"""The steps of proof that the api rules share."""
+
+from collections.abc import Iterator
+
+from smellscan.core.finding import Evidence
+from smellscan.facts import values as v
+from smellscan.facts.values import NONE, Id
+from smellscan.program.callgraph import callers
+from smellscan.program.classes import known_ancestors
+from smellscan.program.guards import hiding_handler
+from smellscan.program.imports import Importable
+from smellscan.program.inference import type_of
+from smellscan.program.names import Binding, own_symbols, reference_symbols
+from smellscan.program.program import Program
+from smellscan.program.scope import Scope
+from smellscan.program.stores import self_stores
+from smellscan.program.types import Atom, ClassValue, Function, Instance, Modelled, Super, Type
+
+_MAX_STEPS = 4
+
+
+def provider(program: Program, module_name: str) -> str:
+    """Where a library module comes from: "pandas 3.0.1" or "Python 3.11"."""
+    found = program.libraries.find(module_name.partition(".")[0])
+    if found and found.is_stdlib:
+        return "Python {}.{}".format(*program.libraries.environment.version)
+    distribution = program.libraries.distribution(module_name)
+    if distribution is None:
+        return module_name.partition(".")[0]
+    return f"{distribution.name} {distribution.version}"
+
+
+def describe(atom: Atom) -> str:
+    """An alternative of a type, in a few words: "a DataFrame"."""
+    if isinstance(atom, Instance):
+        name = atom.cls.name
+        return f"{'an' if name[0].lower() in 'aeiou' else 'a'} {name}"
+    if isinstance(atom, (ClassValue, Super)):
+        return f"the class {atom.cls.name}"
+    if isinstance(atom, Function):
+        return f"the function {atom.scopes[-1].name}"
+    if isinstance(atom, Importable):
+        return f"the module {atom.name}"
+    return atom.describe() if isinstance(atom, Modelled) else "None"
+
+
+def describe_type(type_: Type) -> str:
+    """A whole type, in a few words."""
+    return " or ".join(dict.fromkeys(map(describe, type_)))
+
+
+def handler_evidence(scope: Scope, item: v.Value) -> list[Evidence]:
+    """The broad handler that would hide a failure here, if there is one."""
+    clause = hiding_handler(scope, item)
+    if clause is None:
+        return []
+    if clause.kind == "with":
+        text = "`suppress(...)`"
+    else:
+        types = clause.operands[0]
+        text = "a bare `except`" if types == NONE else f"`except {scope.quote(types)}`"
+    return [Evidence(f"{text} would hide this failure", scope.head(clause))]
+
+
+def origin_evidence(program: Program, scope: Scope, value_id: Id, type_: Type) -> list[Evidence]:
+    """How a value got its type, a step for each assignment or call that carried it."""
+    steps: list[Evidence] = []
+    what = describe_type(type_)
+    for _ in range(_MAX_STEPS):
+        step = next(_steps(program, scope, value_id), None)
+        if step is None:
+            break
+        subject = f"`{scope.quote(value_id, 40)}`"
+        scope, value_id, place, how = step
+        text = f"{subject} is {what}, {how}" if not steps else f"{subject} is {how}"
+        steps.append(Evidence(text, scope.head(place)))
+        if value_id == NONE:
+            break
+    if not steps and not all(isinstance(atom, (Importable, ClassValue)) for atom in type_):
+        steps.append(Evidence(f"`{scope.quote(value_id)}` is {what}"))
+    return steps
+
+
+def _steps(program: Program, scope: Scope, value_id: Id) -> Iterator[tuple[Scope, Id, Id, str]]:
+    """Each place that gives a reference its value: its scope, the value, the place, and how."""
+    value = scope.values[value_id]
+    if scope.method_of_self(value_id):
+        return
+    if isinstance(value, v.Local):
+        tested = scope.get(value.value, v.Tested)
+        if tested and scope.last_name(tested.test) == "isinstance" and tested.holds:
+            yield scope, NONE, tested.test, f"by `{scope.quote(tested.test)}`"
+        for binding in scope.reaching(value.value):
+            yield from _binding_steps(program, scope, binding)
+    elif isinstance(value, (v.Outer, v.Attr)):
+        for symbol in reference_symbols(program, scope, value_id):
+            if isinstance(symbol, Binding) and symbol.scope.module.in_project:
+                yield from _binding_steps(program, symbol.scope, symbol.id)
+    if isinstance(value, v.Attr):
+        yield from _attribute_steps(program, type_of(program, scope, value.base), value.name)
+
+
+def _binding_steps(
+    program: Program, scope: Scope, binding: Id
+) -> Iterator[tuple[Scope, Id, Id, str]]:
+    value = scope.values[binding]
+    if isinstance(value, v.Bound):
+        yield from _assignment_steps(scope, binding, value.value, value.annotation)
+    elif isinstance(value, v.Param):
+        annotation = scope.header.parameters[value.index].annotation
+        if annotation != NONE:
+            yield scope, NONE, binding, f"declared as `{scope.outer.quote(annotation)}`"
+            return
+        for site in callers(program, scope):
+            argument = site.match().argument(value.index)
+            if argument != NONE:
+                passed = site.scope.quote(argument)
+                yield site.scope, argument, argument, f"passed as `{passed}` by its caller"
+
+
+def _attribute_steps(
+    program: Program, owners: Type, name: str
+) -> Iterator[tuple[Scope, Id, Id, str]]:
+    for owner in owners:
+        ancestors = known_ancestors(program, owner.cls) if isinstance(owner, Instance) else []
+        for cls in (one for one in ancestors if one.module.in_project):
+            for symbol in own_symbols(program, cls, name):
+                if isinstance(symbol, Binding):
+                    yield from _binding_steps(program, symbol.scope, symbol.id)
+            for store in self_stores(program, cls, name):
+                yield from _assignment_steps(
+                    store.scope, store.target, store.value, store.annotation
+                )
+
+
+def _assignment_steps(
+    scope: Scope, place: Id, value_id: Id, annotation: Id
+) -> Iterator[tuple[Scope, Id, Id, str]]:
+    value = scope.get(value_id, v.Value)
+    if annotation != NONE:
+        yield scope, NONE, place, f"declared as `{scope.quote(annotation)}`"
+    elif isinstance(value, v.Caught):
+        yield scope, NONE, place, f"caught by `except {scope.quote(value)}`"
+    elif isinstance(value, v.Element):
+        yield scope, NONE, place, f"an item of `{scope.quote(value)}`"
+    elif isinstance(value, v.Unpacked):
+        yield scope, NONE, place, f"unpacked from `{scope.quote(value.value)}`"
+    elif value and not isinstance(value, (v.Imported, v.Defined, v.Opaque)):
+        if not (isinstance(value, v.Const) and value.value is None):
+            yield scope, value_id, place, f"from `{scope.quote(value)}`"
