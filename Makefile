@@ -8,8 +8,9 @@ INSTALL := -m pip install --quiet --disable-pip-version-check
 demo: .venv/.product
 	$(BIN)/smellscan check fixtures/demo --python .venv --fail-on never
 
+# The tests start the command hundreds of times, which is slow without bytecode.
 test: setup
-	$(BIN)/python -m pytest
+	PYTHONDONTWRITEBYTECODE= $(BIN)/python -m pytest
 
 setup: .venv/.development .venv/libraries/.installed
 
@@ -35,6 +36,7 @@ pins:
 
 .venv/.product: pyproject.toml requirements-dev.txt | .venv/pyvenv.cfg
 	$(BIN)/python $(INSTALL) --constraint requirements-dev.txt --editable .
+	$(BIN)/python -m compileall -q smellscan
 	@touch $@
 
 .venv/.development: .venv/.product

@@ -59,7 +59,8 @@ class Tool:
     def variables(self) -> dict[str, str]:
         """The environment variables of a scan."""
         own = {"PYTHONPATH": str(self.source), "SMELLSCAN_CACHE_DIR": str(self.cache)}
-        return {**os.environ, **own}
+        # An install comes with bytecode. A checkout that may write none compiles at every start.
+        return {**os.environ, **own, "PYTHONDONTWRITEBYTECODE": ""}
 
     def scan(self, project: Project, options: Sequence[str] = ()) -> Report:
         """Scan a project. A scan that gives no report has its last words as its failure."""

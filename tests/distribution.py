@@ -28,6 +28,6 @@ def copy_demo(folder):
 
 def installing_environment(**variables):
     """Environment variables under which pip installs the pinned versions, and quickly."""
-    inherited = {name: value for name, value in os.environ.items() if name != "PYTHONPATH"}
+    inherited = os.environ | {"PYTHONPATH": "", "PYTHONDONTWRITEBYTECODE": ""}
     pins = (REPOSITORY / "requirements-dev.txt").as_uri()
     return inherited | {"PIP_CONSTRAINT": pins, "PIP_COMPILE": "false"} | variables
