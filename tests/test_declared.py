@@ -24,6 +24,7 @@ REQUIREMENTS = """
 """
 FORMATS = {
     "requirements.txt": (REQUIREMENTS, "flask-login pinned win named egg repo built-one", "", ""),
+    "requirements.in": ("a; extra == 'x'", "", "a", ""),
     "requirements/dev.in": ("a", "", "", "a"),
     "pyproject.toml": (
         """

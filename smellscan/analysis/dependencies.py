@@ -13,7 +13,7 @@ from smellscan.environment.declared import (
 )
 from smellscan.environment.distributions import normalised
 from smellscan.environment.manifests.model import Requirement
-from smellscan.environment.model import Environment
+from smellscan.environment.model import Environment, Need
 from smellscan.program.program import Program
 from smellscan.program.tracking import query
 
@@ -31,6 +31,7 @@ class Distributions(Table, frozen=True):
 
     providers: dict[str, list[str]]
     brings: dict[str, list[str]]
+    part_of: dict[str, str]
     alternatives: dict[str, list[str]]
 
 
@@ -115,8 +116,8 @@ def might_provide(program: Program, top_level_name: str, path: str = "") -> bool
     With the importing file's path, its inline metadata counts too.
     """
     script = script_declaration(program, path) if path else None
-    inline = by_name(script.requirements if script else ())
-    packages = _absent_packages(program) | _with_what_they_bring(program, inline)
+    inline = script.requirements if script else ()
+    packages = {*_absent_packages(program), *by_name(inline), *required_by(program, inline)}
     if any(could_be_imported_as(program, package, top_level_name) for package in packages):
         return True
     # A package whose requirements are not on record may well bring in a popular one.
@@ -143,39 +144,34 @@ def could_be_imported_as(program: Program, package: str, top_level_name: str) ->
 @query(on_cycle=frozenset())
 def _absent_packages(program: Program) -> frozenset[str]:
     """What a full install would add to the environment, as far as can be told."""
+    project, installed = program.project, program.libraries.distributions()
     wanted = {one.name for one in not_installed(program)}
     if wanted:
-        wanted |= read_locked_names(program.project.files(), program.project.read)
+        wanted |= read_locked_names(project.files(), project.read)
     wanted.update(required_by(program, _all_requirements(program)))
-    return _with_what_they_bring(program, wanted)
+    return frozenset(name for name in wanted if name not in installed)
 
 
 def required_by(program: Program, declared: Iterable[Requirement]) -> dict[str, Requirement]:
-    """What the installed ones among some declared packages require, at any depth, and for which."""
-    installed = program.libraries.distributions()
+    """What some declared packages require, at any depth, each with the one that leads to it."""
     pending = [(one.name, tuple(map(normalised, one.extras)), one) for one in declared]
     seen: set[tuple[str, tuple[str, ...]]] = set()
     found: dict[str, Requirement] = {}
     for name, extras, root in pending:  # grows as it is read, so the nearest requirer comes first
-        if name in installed and (name, extras) not in seen:
+        if (name, extras) not in seen:
             seen.add((name, extras))
-            for need in installed[name].requires:
+            for need in _needs(program, name):
                 if not need.for_extra or need.for_extra in extras:
                     found.setdefault(need.name, root)
                     pending.append((need.name, need.extras, root))
     return found
 
 
-def _with_what_they_bring(program: Program, packages: Iterable[str]) -> frozenset[str]:
-    installed = program.libraries.distributions()
-    brings = program.knowledge.load(Distributions).brings
-    pending, found = list(packages), set()
-    while pending:
-        package = pending.pop()
-        if package not in found and package not in installed:
-            found.add(package)
-            pending += brings.get(package, ())
-    return frozenset(found)
+def _needs(program: Program, package: str) -> Iterable[Need]:
+    installed = program.libraries.distributions().get(package)
+    if installed:
+        return installed.requires
+    return map(Need, program.knowledge.load(Distributions).brings.get(package, ()))
 
 
 @query(on_cycle=frozenset())
@@ -214,7 +210,7 @@ def _is_missed(program: Program, requirement: Requirement) -> bool:
 
 
 def _marker_holds(marker: str, environment: Environment) -> bool:
-    if not marker:
+    if not marker or "extra" in marker:
         return True
     from packaging.markers import Marker
 

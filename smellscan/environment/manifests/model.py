@@ -67,14 +67,15 @@ class Manifest:
         match = _REQUIREMENT.match(text)
         if match is None:
             return
+        marker = marker or text.partition(";")[2].strip()
         requirement = Requirement(
             name=normalised(match[1]),
             spelling=match[1],
             path=self.path,
             line=self.text.count("\n", 0, offset) + 1,
             column=offset - self.text.rfind("\n", 0, offset),
-            kind=kind,
-            marker=marker or text.partition(";")[2].strip(),
+            kind="extra" if kind == "main" and "extra" in marker else kind,
+            marker=marker,
             extras=tuple(re.findall(r"[\w.-]+", match[2] or "")),
             is_conda=is_conda,
         )

@@ -133,15 +133,17 @@ def _undeclared_package(program: Program, module: Module, value: v.Imported) -> 
     found, _ = follow(program, module, 0, value.module)
     if found is None or found.in_project or found.is_stdlib:
         return None
-    package = program.libraries.distribution(f"{value.module}.{value.name}".rstrip("."))
-    if package is None or package.name in own_names(program):
-        return None
     declared, installed = declared_for(program, module.path), program.libraries.distributions()
-    providers = program.knowledge.load(Distributions).providers
-    # Another build of the same code, such as psycopg2-binary; a namespace says nothing of that.
+    table = program.knowledge.load(Distributions)
+    # Any build of the same code will do, such as psycopg2-binary; a namespace says nothing of that.
     top_level = program.libraries.find(value.module.partition(".")[0])
-    builds = providers.get(top_level.name, []) if top_level and top_level.source else []
-    if any(name in declared for name in (package.name, *builds)):
+    builds = table.providers.get(top_level.name, []) if top_level and top_level.source else []
+    if any(name in declared for name in builds):
+        return None
+    package = program.libraries.distribution(f"{value.module}.{value.name}".rstrip("."))
+    if package is None or package.name in declared or package.name in own_names(program):
+        return None
+    if table.part_of.get(package.name) in declared:
         return None
     metapackages = (
         one for name, one in declared.items() if name in installed and not installed[name].modules
