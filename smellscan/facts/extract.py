@@ -9,7 +9,10 @@ from smellscan.facts.blocks import read_block, read_function_body
 from smellscan.facts.builder import Builder, FileBuilder
 from smellscan.facts.expressions import encodable, read_annotation
 from smellscan.facts.index import body_keys, header_keys, skipped_keys
+from smellscan.facts.limits import LimitError
+from smellscan.facts.loads import loads_key
 from smellscan.facts.model import Body, Definition, FileFacts, Problem
+from smellscan.facts.shapes import file_shapes
 from smellscan.facts.source import decode, parse
 from smellscan.facts.syntax import split_docstring
 from smellscan.facts.values import NONE
@@ -29,6 +32,8 @@ def extract(data: bytes, *, outline: bool = False) -> tuple[FileFacts, ast.Modul
     except SyntaxError as error:
         col = max((error.offset or 1) - 1, 0)
         problem = Problem("syntax", encodable(error.msg), error.lineno or 1, col)
+    except LimitError as error:
+        problem = Problem("limit", str(error))
     except (RecursionError, MemoryError):
         problem = Problem("limit", "it is nested too deeply")
     return FileFacts(line_count=len(data.splitlines()), problem=problem), None
@@ -73,6 +78,9 @@ def _module_facts(tree: ast.Module, text: str, outline: bool) -> FileFacts:
     if not outline and not text.isascii():
         _count_columns_in_code_points(file)
     facts = _file_facts(file)
+    if not outline:
+        facts.shapes = file_shapes(file.bodies, facts.index)
+        facts.index[loads_key(file.bodies)] = [0]
     facts.line_count = len(lines) - (not lines[-1])
     facts.docstring = "" if outline else encodable(docstring)
     return facts
