@@ -1,0 +1,1 @@
+"""Copied code: duplicated blocks, inlined helpers and functions that drifted apart."""

@@ -1,0 +1,158 @@
+"""Whether one scope can call a function, and how it would spell the call."""
+
+from posixpath import dirname
+from typing import NamedTuple
+
+from smellscan.analysis.clones.roles import PLAIN_DECORATORS, is_entry_point
+from smellscan.analysis.clones.steps import is_async
+from smellscan.analysis.clones.unify import spelling
+from smellscan.analysis.loading import would_load
+from smellscan.core.repair import AddImport
+from smellscan.facts import values as v
+from smellscan.facts.model import Parameter, ParameterKind
+from smellscan.facts.values import NONE, Id
+from smellscan.program.classes import is_subclass
+from smellscan.program.imports import absolute_name
+from smellscan.program.program import Program
+from smellscan.program.scope import Module, Scope
+
+_STARRED = (ParameterKind.VAR_POSITIONAL, ParameterKind.VAR_KEYWORD)
+
+
+class Callee(NamedTuple):
+    """The call to write."""
+
+    text: str
+    needs: AddImport | None
+    is_shadowed: bool  # its name already means something else there
+
+
+def is_helper(function: Scope, site: Scope) -> bool:
+    """The tests that need no comparison of the two."""
+    is_visible = function.outer.kind == "module" or (
+        function.outer.kind == "class" and function.outer.outer.kind == "module"
+    )
+    return (
+        is_visible
+        and PLAIN_DECORATORS.issuperset(function.decorator_names)
+        and (is_async(site) or not is_async(function))
+        and not any(parameter.kind in _STARRED for parameter in function.header.parameters)
+        and not (function.body.yields or function.body.outer_writes or site.body.outer_writes)
+        and not is_entry_point(function)
+    )
+
+
+def callee(
+    program: Program, function: Scope, site: Scope, arguments: dict[str, Id]
+) -> Callee | None:
+    """The call of a function with some expressions of a site, if it can be made from there."""
+    parameters = function.header.parameters
+    if function.owner and "staticmethod" not in function.decorator_names:
+        receiver = _receiver(program, function, site, arguments)
+        found = Callee(f"{receiver}.{function.name}", None, False) if receiver else None
+        parameters = parameters[1:]
+    else:
+        found = _reference(program, function, site)
+    written = _argument_list(function, site, parameters, arguments)
+    if found is None or written is None:
+        return None
+    return found._replace(text=f"{'await ' * is_async(function)}{found.text}({written})")
+
+
+def _receiver(program: Program, method: Scope, site: Scope, arguments: dict[str, Id]) -> str:
+    """The expression to call a method on; empty if the site has none of that class."""
+    parameters = method.header.parameters
+    given = arguments.get(parameters[0].name, NONE) if parameters else NONE
+    own = _own_instance(site)
+    if given != NONE and site.path(given) != own:
+        return spelling(site, given) if _is_declared(site, given, method.outer.name) else ""
+    if not own or site.name == method.name:
+        return ""
+    if "classmethod" in site.decorator_names and "classmethod" not in method.decorator_names:
+        return ""
+    return own if is_subclass(program, site.outer, method.outer) else ""
+
+
+def _own_instance(site: Scope) -> str:
+    has_one = site.owner and site.header.parameters and "staticmethod" not in site.decorator_names
+    return site.header.parameters[0].name if has_one else ""
+
+
+def _is_declared(site: Scope, value_id: Id, class_name: str) -> bool:
+    """Whether a value is a parameter annotated with a class, or was made by calling it."""
+    origin = site.origin(value_id)
+    if parameter := site.get(origin, v.Param):
+        annotation = site.header.parameters[parameter.index].annotation
+        return class_name in (site.outer.last_name(annotation), site.outer.literal(annotation))
+    return site.get(origin, v.Call) is not None and site.last_name(origin) == class_name
+
+
+def _reference(program: Program, function: Scope, site: Scope) -> Callee | None:
+    """A function or static method, by a name that the site has or can import."""
+    top = function.owner or function
+    if site.owner is top and (own := _own_instance(site)):
+        return Callee(f"{own}.{function.name}", None, False)
+    is_local = top.name in site.body.bindings and site.kind != "module"
+    if function.module is site.module:
+        is_too_early = site.kind == "module" and any(
+            statement.line < top.header.line and statement.kind in ("for", "while", "with")
+            for statement in site.body.statements
+        )
+        return None if is_too_early else Callee(function.qualname, None, is_local)
+    if imported := _imported_as(top, site.module):
+        return Callee(imported + function.qualname.removeprefix(top.name), None, is_local)
+    if not _can_import(program, site.module, function.module):
+        return None
+    is_shadowed = is_local or top.name in site.module.scope.body.bindings
+    return Callee(function.qualname, AddImport(function.module.name, top.name), is_shadowed)
+
+
+def _imported_as(definition: Scope, module: Module) -> str:
+    top, home = module.scope, definition.module.name
+    for name, bindings in top.body.bindings.items():
+        bound = top.get(bindings[-1], v.Bound)
+        imported = top.get(bound.value, v.Imported) if bound else None
+        if imported and top.body.statements[top.statement_of(bindings[-1])].parent == NONE:
+            whole = ".".join(filter(None, [absolute_name(module, imported), imported.name]))
+            if whole == definition.full_name:
+                return name
+            if whole == home:
+                return f"{home if imported.binds_root else name}.{definition.name}"
+    return ""
+
+
+def _can_import(program: Program, importer: Module, target: Module) -> bool:
+    parts = target.name.split(".")
+    if parts[-1] in ("__main__", "setup") or not all(part.isidentifier() for part in parts):
+        return False
+    is_script = not program.project.layout.is_package(dirname(importer.path))
+    is_near = (
+        parts[0] == importer.name.partition(".")[0]
+        or "import:" + parts[0] in importer.facts.index
+        or (is_script and dirname(target.path) == dirname(importer.path))
+        or (is_script and program.project.layout.is_package(dirname(target.path)))
+    )
+    return is_near and not would_load(program, target.path, importer.path)
+
+
+def _argument_list(
+    function: Scope, site: Scope, parameters: list[Parameter], arguments: dict[str, Id]
+) -> str | None:
+    """None if a parameter that needs an argument has none."""
+    written = []
+    by_keyword = False
+    for parameter in parameters:
+        given = arguments.get(parameter.name, NONE)
+        text = spelling(site, given) if given != NONE else ""
+        default = function.outer.get(parameter.default, v.Const)
+        const = site.get(given, v.Const)
+        is_default = default and const and repr(default.value) == repr(const.value)
+        if not text and parameter.default == NONE:
+            return None
+        if not text or (is_default and parameter.kind is not ParameterKind.POSITIONAL_ONLY):
+            by_keyword = True
+        elif by_keyword or parameter.kind is ParameterKind.KEYWORD_ONLY:
+            written.append(f"{parameter.name}={text}")
+        else:
+            written.append(text)
+    return ", ".join(written)

@@ -1,0 +1,119 @@
+"""Finds functions by the keys of `facts.shapes`, without decoding their bodies."""
+
+from collections.abc import Callable, Iterable
+from typing import NamedTuple
+
+from smellscan.facts.shapes import BLOCKS, Shape, Shapes, decode_shapes
+from smellscan.program.program import Program
+from smellscan.program.scope import Module, Scope
+from smellscan.program.tracking import query
+
+# Code in these folders repeats itself on purpose, or is not the project's to change.
+_EXEMPT_FOLDERS = frozenset(
+    {"migrations", "alembic", "examples", "samples", "vendor", "_vendor", "vendored", "third_party"}
+)
+
+
+class Place(NamedTuple):
+    """A function, or a module's top level."""
+
+    path: str
+    number: int
+
+
+def is_compared(program: Program, module: Module) -> bool:
+    """Whether copies in a module count."""
+    return (
+        not module.is_test
+        and not module.is_stub
+        and _EXEMPT_FOLDERS.isdisjoint(module.path.split("/")[:-1])
+        and program.project.is_reported(module.path)
+    )
+
+
+@query(on_cycle=Shapes())
+def shapes_in(program: Program, path: str) -> Shapes:
+    """The shapes of one file."""
+    module = program.project.module(path)
+    return decode_shapes(module.facts.shapes) if module else Shapes()
+
+
+def shape_at(program: Program, place: Place) -> Shape:
+    """The shape of a place that has a key."""
+    return shapes_in(program, place.path).by_scope[place.number]
+
+
+def scope_at(program: Program, place: Place) -> Scope:
+    """The scope of a place."""
+    module = program.project.module(place.path)
+    assert module is not None
+    return module.numbered(place.number)
+
+
+@query(on_cycle=())
+def holders(program: Program, key: str) -> tuple[Place, ...]:
+    """The compared places that have a key, sorted."""
+    places: list[Place] = []
+    for path in program.project.paths_with(key):
+        module = program.project.module(path)
+        if module and is_compared(program, module):
+            places += [Place(path, number) for number in module.facts.index[key]]
+    return tuple(places)
+
+
+@query(on_cycle={})
+def shared_keys(program: Program, path: str, prefix: str) -> dict[int, list[str]]:
+    """By scope number, the keys of one kind that a file's scopes share with some other scope."""
+    module = program.project.module(path)
+    if module is None or not is_compared(program, module):
+        return {}
+    paths_with = program.project.paths_with
+    shared: dict[int, list[str]] = {}
+    for key, numbers in module.facts.index.items():
+        if key.startswith(prefix) and (len(numbers) > 1 or len(paths_with(key)) > 1):
+            for number in numbers:
+                shared.setdefault(number, []).append(key)
+    return shared
+
+
+Links = Callable[[Place], Iterable[tuple[Place, ...]]]  # the sorted sets that a place belongs to
+
+
+def lowest_neighbour(place: Place, links: Links) -> Place:
+    """The first of a place and those linked to it."""
+    return min([place, *(linked[0] for linked in links(place) if linked)])
+
+
+def component(start: Place, links: Links, *, unless_before: bool = False) -> list[Place]:
+    """Every place that links lead to, sorted. Each set of places is gone through once.
+
+    With `unless_before`, the result is empty as soon as one of them comes before `start`.
+    """
+    found = {start}
+    seen: dict[int, tuple[Place, ...]] = {}  # by identity: hashing a large set is not cheap
+    pending = [start]
+    while pending:
+        for linked in links(pending.pop()):
+            if unless_before and linked and linked[0] < start:
+                return []
+            if id(linked) not in seen:
+                seen[id(linked)] = linked
+                pending += [place for place in linked if place not in found]
+                found.update(linked)
+    return sorted(found)
+
+
+def step_ends(levels: list[int]) -> list[int]:
+    """For each step, the position after the last step nested in it."""
+    ends = [len(levels)] * len(levels)
+    around: list[int] = []
+    for position, level in enumerate(levels):
+        while around and levels[around[-1]] // len(BLOCKS) >= level // len(BLOCKS):
+            ends[around.pop()] = position
+        around.append(position)
+    return ends
+
+
+def is_clause(level: int) -> bool:
+    """Whether a step is an `except` or `case` clause, which is not counted as a statement."""
+    return BLOCKS[level % len(BLOCKS)] == "clauses"

@@ -1,0 +1,147 @@
+"""Blocks that do what an existing function does, and could call it."""
+
+from collections.abc import Iterator
+from operator import ne
+from typing import NamedTuple
+
+from smellscan.analysis.clones.calling import Callee, callee, is_helper
+from smellscan.analysis.clones.drift import DriftLimits, drift_of
+from smellscan.analysis.clones.index import (
+    Place,
+    holders,
+    is_clause,
+    scope_at,
+    shape_at,
+    shapes_in,
+)
+from smellscan.analysis.clones.steps import Block, is_logic, steps_at
+from smellscan.analysis.clones.substitution import Listing, Substitution, substitution
+from smellscan.facts.shapes import Shape
+from smellscan.program.program import Program
+from smellscan.program.tracking import query
+
+_SHAPES_PER_KEY = 24
+_HELPERS_PER_SHAPE = 6
+_LEAST_WORKING_STEPS = 3
+
+
+class InlineLimits(NamedTuple):
+    """How large a helper must be, and which other kinds of copy take a place first."""
+
+    statements: int
+    drift: DriftLimits | None
+    duplicate_statements: int | None  # a whole function of this size is a plain duplicate
+
+
+class Inlined(NamedTuple):
+    """A block, and the call that would do the same."""
+
+    block: Block
+    helper: Place
+    substitution: Substitution
+    callee: Callee
+    is_whole_function: bool
+
+
+class _Candidates(NamedTuple):
+    """Helpers whose loose hashes are all the same."""
+
+    loose: tuple[int, ...]
+    anchor: int  # where the window of their key starts
+    places: list[Place]
+
+
+@query(on_cycle=())
+def inlined_at(program: Program, place: Place, limits: InlineLimits) -> tuple[Inlined, ...]:
+    """The blocks of one place that a call could replace. They do not overlap."""
+    found: list[Inlined] = []
+    taken: set[int] = set()
+    starts = dict.fromkeys(_possible_starts(program, place, limits.statements))
+    if starts and limits.drift and drift_of(program, place, limits.drift):
+        return ()
+    for helper, start in sorted(starts, key=lambda one: _preference(program, place, one[0])):
+        inlined = None if start in taken else _inlined(program, helper, place, start)
+        if inlined and taken.isdisjoint(steps := range(start, inlined.block.stop)):
+            taken.update(steps)
+            if not (inlined.is_whole_function and _is_other_matter(program, inlined, limits)):
+                found.append(inlined)
+    return tuple(sorted(found, key=lambda inlined: inlined.block))
+
+
+def _possible_starts(program: Program, place: Place, least: int) -> Iterator[tuple[Place, int]]:
+    shape = shape_at(program, place)
+    paths_with = program.project.paths_with
+    for at, probe in enumerate(shape.probes):
+        if probe and paths_with(f"helper:{probe:x}"):
+            for loose, anchor, helpers in _candidates(program, probe, least):
+                if helpers != [place] and _fits(loose, shape, at - anchor):
+                    yield from ((helper, at - anchor) for helper in helpers if helper != place)
+
+
+def _fits(loose: tuple[int, ...], shape: Shape, start: int) -> bool:
+    """An argument may change a step or two, and the `return` may have no counterpart."""
+    own = shape.loose[start : start + len(loose) - 1] if start >= 0 else []
+    return len(own) == len(loose) - 1 and sum(map(ne, loose, own)) <= 1 + len(loose) // 8
+
+
+@query(on_cycle=[])
+def _candidates(program: Program, probe: int, least: int) -> list[_Candidates]:
+    found: dict[tuple[int, ...], _Candidates] = {}
+    for place in holders(program, f"helper:{probe:x}"):
+        shape = shape_at(program, place)
+        if sum(not is_clause(level) for level in shape.levels) >= least:
+            loose = tuple(shape.loose)
+            if loose not in found:
+                found[loose] = _Candidates(loose, shape.probes.index(probe), [])
+            found[loose].places.append(place)
+    for candidates in found.values():
+        candidates.places.sort(key=lambda place: _rank(program, place))
+        del candidates.places[_HELPERS_PER_SHAPE:]
+    return list(found.values())[:_SHAPES_PER_KEY]
+
+
+def _rank(program: Program, place: Place) -> tuple[bool, bool, Place]:
+    """Of equal functions, the one to keep is at the top level of its module, and public."""
+    module = program.project.module(place.path)
+    is_nested = bool(module and module.facts.parents[place.number])
+    return is_nested, shape_at(program, place).name.startswith("_"), place
+
+
+def _preference(program: Program, site: Place, helper: Place) -> tuple[object, ...]:
+    size = len(shapes_in(program, helper.path).by_scope[helper.number].loose)
+    return -size, _rank(program, helper)[:2], helper.path != site.path, helper
+
+
+def _inlined(program: Program, helper: Place, site: Place, start: int) -> Inlined | None:
+    function, scope = scope_at(program, helper), scope_at(program, site)
+    if not is_helper(function, scope):
+        return None
+    own, its = steps_at(program, helper), steps_at(program, site)
+    if sum(step.works for step in own) < _LEAST_WORKING_STEPS:
+        return None
+    is_at_top = shape_at(program, site).levels[start] == 0
+    found = substitution(
+        Listing(function, own),
+        Listing(scope, its[start : start + len(own)]),
+        ends_site=is_at_top and start + len(own) >= len(its),
+    )
+    call = callee(program, function, scope, found.arguments) if found else None
+    if found is None or call is None:
+        return None
+    is_whole = start == 0 and found.length == len(its) and scope.kind == "function"
+    return Inlined(Block(site, start, start + found.length), helper, found, call, is_whole)
+
+
+def _is_other_matter(program: Program, inlined: Inlined, limits: InlineLimits) -> bool:
+    """Whether a function that equals another is the one to keep, or is a plain duplicate."""
+    site, helper = inlined.block.place, inlined.helper
+    shape = shape_at(program, site)
+    if (
+        limits.duplicate_statements is not None
+        and sum(not is_clause(level) for level in shape.levels) >= limits.duplicate_statements
+        and shape.exact == shape_at(program, helper).exact
+        and is_logic(steps_at(program, site))
+    ):
+        return True
+    is_first = _rank(program, site) < _rank(program, helper)
+    return is_first and _inlined(program, site, helper, 0) is not None

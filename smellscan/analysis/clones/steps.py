@@ -1,0 +1,139 @@
+"""The steps of a function in full, for checking and showing what the hashes suggest."""
+
+from collections.abc import Sequence
+from typing import NamedTuple
+
+from smellscan.analysis.clones.index import Place, scope_at
+from smellscan.core.location import Location
+from smellscan.facts import values as v
+from smellscan.facts.shapes import LOG, does_work, output_kind, steps_of, tokens_of
+from smellscan.program.program import Program
+from smellscan.program.scope import Scope
+from smellscan.program.tracking import query
+
+READ, WRITE = "$", "="  # the tokens of a local name
+LITERAL = "#"  # starts the token of a literal
+
+_LEAST_VARIETY = 4  # different working steps; fewer make a table written as statements
+_STEERING = frozenset({"if", "for", "while", "with", "try", "match"})
+
+
+class Step(NamedTuple):
+    """One statement or clause, without those nested in it."""
+
+    statement: int
+    kind: str
+    tokens: tuple[str, ...]  # operands first, with literals, and locals as READ and WRITE
+    names: tuple[tuple[str, bool], ...]  # each local in turn, and whether it is written
+    output: str  # see `facts.shapes.output_kind`
+    works: bool
+    awaits: bool
+
+    @property
+    def literals(self) -> list[str]:
+        """The tokens of its literals and named constants."""
+        return [token for token in self.tokens if token[0] == LITERAL]
+
+    @property
+    def is_log(self) -> bool:
+        """Whether it only logs or prints."""
+        return self.output == LOG
+
+
+class Block(NamedTuple):
+    """Whole statements that follow one another, as a range of steps."""
+
+    place: Place
+    start: int
+    stop: int
+
+
+@query(on_cycle=[])
+def steps_at(program: Program, place: Place) -> list[Step]:
+    """One for each step of the place's shape."""
+    body = scope_at(program, place).body
+    values = body.values
+    exact, loose = tokens_of(values)
+    steps = []
+    for number, statement, start, stop in steps_of(body):
+        tokens, names, awaits = [], [], False
+        for value, token in zip(values[start:stop], exact[start:stop], strict=True):
+            if token:
+                tokens.append(token)
+                if token in (READ, WRITE):
+                    names.append((value.name, token == WRITE))  # type: ignore[union-attr]
+            elif type(value) is v.Const:
+                tokens.append(LITERAL + repr(value.value))
+            elif type(value) is v.Outer:
+                tokens.append(LITERAL + value.name)
+            elif type(value) is v.Await or getattr(value, "is_async", False):
+                awaits = True
+        output = output_kind(values, statement)
+        works = not output and does_work(statement, any(loose[start:stop]))
+        kind = "assign" if statement.kind == "annassign" else statement.kind
+        steps.append(Step(number, kind, tuple(tokens), tuple(names), output, works, awaits))
+    return steps
+
+
+class Renaming:
+    """Follows which local of one copy stands for which of another."""
+
+    def __init__(self) -> None:
+        self._forth: dict[str, str] = {}
+        self._back: dict[str, str] = {}
+
+    def agrees(self, one: Step, other: Step) -> bool:
+        """Take in the next pair of like steps. False if they read different variables."""
+        agreed = len(one.names) == len(other.names)
+        for (mine, is_write), (theirs, _) in zip(one.names, other.names, strict=False):
+            if is_write:
+                self._forth[mine], self._back[theirs] = theirs, mine
+            elif (
+                self._forth.setdefault(mine, theirs) != theirs
+                or self._back.setdefault(theirs, mine) != mine
+            ):
+                agreed = False
+        return agreed
+
+
+def span(scope: Scope, steps: Sequence[Step]) -> Location:
+    """The text from the first of some steps to the end of the last."""
+    statements = scope.body.statements
+    first, last = statements[steps[0].statement], statements[steps[-1].statement]
+    return Location(scope.module.path, first.line, first.col + 1, last.end_line, last.end_col + 1)
+
+
+def are_twins(one: Scope, other: Scope) -> bool:
+    """Whether two functions are named as the synchronous and asynchronous forms of one thing."""
+    if is_async(one) == is_async(other):
+        return False
+    plain, awaited = (_stem(scope.name) for scope in sorted((one, other), key=is_async))
+    return awaited in (plain, "a" + plain)
+
+
+def is_async(scope: Scope) -> bool:
+    """Whether a scope is an `async def`."""
+    return bool(scope.definition and scope.definition.is_async)
+
+
+def _stem(name: str) -> str:
+    return "_".join(word for word in name.split("_") if word not in ("", "sync", "async", "aio"))
+
+
+def is_logic(steps: Sequence[Step]) -> bool:
+    """Whether steps do varied work, and branch or feed one another, unlike declarations."""
+    variety = {
+        (step.kind, *(token for token in step.tokens if token[0] != LITERAL))
+        for step in steps
+        if step.works
+    }
+    if len(variety) < _LEAST_VARIETY:
+        return False
+    written: set[str] = set()
+    for step in steps:
+        if step.kind in _STEERING:
+            return True
+        if step.works and any(name in written and not is_write for name, is_write in step.names):
+            return True
+        written.update(name for name, is_write in step.names if is_write)
+    return False

@@ -1,0 +1,1 @@
+"""Rules about size, copies and the shape of the whole project."""

@@ -1,0 +1,28 @@
+"""Phrases that the rules of this family share."""
+
+from collections.abc import Iterable
+
+from smellscan.program.scope import Scope
+
+
+def counted(number: int, noun: str) -> str:
+    """A number and its noun: "1 method", "1,424 statements"."""
+    return f"{number:,} {noun}{'s' * (number != 1)}"
+
+
+def listed(items: Iterable[str], limit: int = 5) -> str:
+    """Items in a sentence, with a count in place of those past the limit."""
+    words = list(items)
+    if len(words) > limit + 1:
+        words[limit:] = [f"{len(words) - limit} more"]
+    return " and ".join(filter(None, [", ".join(words[:-1]), *words[-1:]]))
+
+
+def quoted(names: Iterable[str], limit: int = 5) -> str:
+    """`listed`, with each name as code."""
+    return listed((f"`{name}`" for name in names), limit)
+
+
+def named(scope: Scope) -> str:
+    """A function or class as code; for a module, its top level."""
+    return f"`{scope.qualname}`" if scope.parent else f"the top level of `{scope.name}`"

@@ -1,0 +1,142 @@
+"""Functions with too many paths through them."""
+
+import ast
+import re
+from collections.abc import Iterator, Sequence
+from typing import Annotated
+
+from msgspec import Meta
+
+from smellscan.core.finding import Evidence, Finding, Level
+from smellscan.core.location import Location
+from smellscan.facts.syntax import DEFINITIONS, split_docstring, walk_statements
+from smellscan.rules.base import FileRule, RuleOptions, SourceFile
+
+Function = ast.FunctionDef | ast.AsyncFunctionDef
+
+# Radon adds at most one for each of these words, so their number bounds the complexity.
+_BRANCH_WORDS = ("if", "or", "and", "else", "while", "except", "case", "assert")
+_BRANCH = re.compile(r"\b(?:if|elif|for|or|and|else|while|except|case|assert)\b")
+_LONG_METHOD_STATEMENTS = 75  # where long-method is not selected, and so has no options
+_LEAST_ARMS = 4
+_SHOWN_STATEMENTS = 3
+
+
+class ComplexMethodOptions(RuleOptions, frozen=True):
+    """The complexity above which a function draws a note."""
+
+    max_complexity: Annotated[int, Meta(ge=1)] = 30
+
+
+class ComplexMethod(FileRule):
+    """Radon's cyclomatic complexity, and the statements that make most of it."""
+
+    name = "complex-method"
+    family = "structure"
+    level = Level.NOTE
+    nodes = (ast.FunctionDef, ast.AsyncFunctionDef)
+    options_type = ComplexMethodOptions
+    options: ComplexMethodOptions
+
+    def visit(self, node: Function, file: SourceFile) -> Iterator[Finding]:
+        """Check one function."""
+        limit = self.options.max_complexity
+        text = "\n".join(file.lines[node.lineno - 1 : node.end_lineno])
+        if sum(map(text.count, _BRANCH_WORDS)) < limit or len(_BRANCH.findall(text)) < limit:
+            return
+        long_method = self.selected.get("long-method")
+        most = long_method.max_statements if long_method else _LONG_METHOD_STATEMENTS
+        if _size(node, most) > most:
+            return
+        complexity = 1 + sum(map(_branches, node.body))
+        if complexity > limit and complexity - _dispatch_branches(node) > limit:
+            yield self.finding(
+                f"`{node.name}` has a cyclomatic complexity of {complexity}, more than {limit}",
+                _name_location(node, file),
+                evidence=_heaviest(node.body, complexity, file),
+                help="move the statements with the most branches into functions of their own",
+                extent=file.location(node),
+                subject=node.name,
+            )
+
+
+def _branches(node: ast.AST) -> int:
+    """What a statement or expression adds to the complexity of its function."""
+    from radon.visitors import ComplexityVisitor
+
+    return int(ComplexityVisitor.from_ast(node, off=False).complexity)
+
+
+def _size(function: Function, most: int) -> int:
+    """The statements, as long-method counts them."""
+    size = 0
+    for node in walk_statements(split_docstring(function.body)[1], into_definitions=False):
+        size += isinstance(node, ast.stmt)
+        if isinstance(node, Function) and not node.decorator_list:
+            size += inner if (inner := _size(node, most)) <= most else 0
+    return size
+
+
+def _dispatch_branches(function: Function) -> int:
+    """The branches that only pick one of several unbranched arms, by one subject."""
+    arms: dict[str, int] = {}
+    counts: dict[str, int] = {}
+    for node in walk_statements(function.body, into_definitions=False):
+        if isinstance(node, ast.Match):
+            subject, tests = ast.dump(node.subject), [(1, case.body) for case in node.cases]
+        elif isinstance(node, ast.If) and (subject := _subject(node.test)):
+            tests = [(1 + _branches(node.test), node.body)]
+        else:
+            continue
+        flat = [count for count, body in tests if not any(map(_branches, body))]
+        arms[subject] = arms.get(subject, 0) + len(flat)
+        counts[subject] = counts.get(subject, 0) + sum(flat)
+    return sum(count - 1 for subject, count in counts.items() if arms[subject] >= _LEAST_ARMS)
+
+
+def _subject(test: ast.expr) -> str:
+    """What a test examines, if it compares one thing with values or classes; else empty."""
+    if isinstance(test, ast.BoolOp):
+        subjects = {_subject(one) for one in test.values}
+        return subjects.pop() if len(subjects) == 1 else ""
+    if isinstance(test, ast.Compare):
+        varying = [
+            one for one in (test.left, *test.comparators) if not isinstance(one, ast.Constant)
+        ]
+        return ast.dump(varying[0]) if varying else ""
+    if isinstance(test, ast.Call) and isinstance(test.func, ast.Attribute):
+        return ast.dump(test.func.value) if test.func.attr.endswith("swith") else ""
+    if isinstance(test, ast.Call) and isinstance(test.func, ast.Name) and test.args:
+        return ast.dump(test.args[0]) if test.func.id in ("isinstance", "issubclass") else ""
+    return ""
+
+
+def _heaviest(block: Sequence[ast.stmt], total: int, file: SourceFile) -> list[Evidence]:
+    """The statements with the most branches, looking inside any that holds nearly all of them."""
+    weighed: list[tuple[int, ast.stmt]] = []
+    pending = list(block)
+    while pending:
+        node = pending.pop()
+        count = 0 if isinstance(node, DEFINITIONS) else _branches(node)
+        inner = [*getattr(node, "body", ()), *getattr(node, "orelse", ())]
+        if inner and 3 * count > 2 * total:
+            pending += inner
+        elif count > 1:
+            weighed.append((count, node))
+    top = sorted(weighed, key=lambda one: (-one[0], one[1].lineno))[:_SHOWN_STATEMENTS]
+    return [
+        Evidence(f"lines {node.lineno}-{node.end_lineno} add {count}", _first_line(node, file))
+        for count, node in sorted(top, key=lambda one: one[1].lineno)
+    ]
+
+
+def _first_line(node: ast.stmt, file: SourceFile) -> Location:
+    start, width = file.location(node), len(file.lines[node.lineno - 1].rstrip())
+    return Location(file.path, start.line, start.column, start.line, width + 1)
+
+
+def _name_location(node: Function, file: SourceFile) -> Location:
+    line = file.lines[node.lineno - 1]
+    keyword = re.search(r"\bdef\s+", line)
+    column = keyword.end() + 1 if keyword else 1
+    return Location(file.path, node.lineno, column, node.lineno, column + len(node.name))

@@ -1,0 +1,132 @@
+"""Modules that load one another at import time."""
+
+from collections.abc import Iterator
+from itertools import pairwise
+from typing import Any, NamedTuple
+
+from smellscan.analysis.loading import Graph, import_location, imports_between, load_graph
+from smellscan.core.finding import Evidence, Finding, Level
+from smellscan.facts import values as v
+from smellscan.facts.model import Within
+from smellscan.program.program import Program
+from smellscan.program.scope import Scope
+from smellscan.rules.base import ProgramRule
+from smellscan.rules.structure._wording import counted, quoted
+
+_EDGES_TRIED = 30  # the cheapest are each tried out, to see how much of the cycle they leave
+
+
+class _Cost(NamedTuple):
+    """What cutting an import takes."""
+
+    is_used_on_load: bool
+    functions: int
+    names: tuple[str, ...]
+
+
+class ImportCycle(ProgramRule):
+    """One finding for each strongly connected component, at the cheapest import to cut."""
+
+    name = "import-cycle"
+    family = "structure"
+    level = Level.NOTE
+
+    def check_project(self, program: Program) -> Iterator[Finding]:
+        """Report each cycle."""
+        tangled = _without_loose_ends(load_graph(program))
+        if not tangled:
+            return
+        import networkx
+
+        graph: Any = networkx.DiGraph(tangled)
+        for paths in sorted(map(sorted, networkx.strongly_connected_components(graph))):
+            if len(paths) > 1 and any(map(program.project.is_reported, paths)):
+                inside = set(paths)
+                edges = [(path, to) for path in paths for to in tangled[path] if to in inside]
+                yield self._finding(program, networkx.DiGraph(edges))
+
+    def _finding(self, program: Program, graph: Any) -> Finding:
+        import networkx
+
+        edges = (edge for edge in graph.edges if program.project.is_reported(edge[0]))
+        costs = {edge: _cost(program, *edge) for edge in edges}
+        cheapest = sorted(costs, key=lambda edge: (costs[edge][:2], edge))[:_EDGES_TRIED]
+        left = {edge: _left_tangled(graph, edge) for edge in cheapest}
+        path, target = cut = min(cheapest, key=left.__getitem__)
+        name = program.project.layout.module_name
+        cycle = [path, *networkx.shortest_path(graph, target, path)]
+        way = " -> ".join(map(name, cycle))
+        among = f"; {len(graph)} modules are tangled in all" if len(graph) >= len(cycle) else ""
+        rest = f"; {left[cut]} modules then remain in cycles" if left[cut] else ""
+        return self.finding(
+            f"Modules import each other while they load: {way}{among}",
+            import_location(program, path, target),
+            evidence=[
+                Evidence(
+                    f"`{name(one)}` imports `{name(other)}`", import_location(program, one, other)
+                )
+                for one, other in pairwise(cycle[1:])
+            ],
+            help=f"this import is the cheapest to cut: {_advice(costs[cut])}{rest}",
+            subject=name(target),
+        )
+
+
+def _without_loose_ends(graph: Graph) -> Graph:
+    """Peel off what imports nothing that is left. Only a graph with a cycle keeps any node."""
+    importers: Graph = {}
+    for path, targets in graph.items():
+        for target in targets:
+            importers.setdefault(target, []).append(path)
+    waiting = {path: len(graph.get(path, ())) for path in (*graph, *importers)}
+    peeled = [path for path, count in waiting.items() if not count]
+    for path in peeled:
+        for importer in importers.get(path, ()):
+            waiting[importer] -= 1
+            if not waiting[importer]:
+                peeled.append(importer)
+    return {path: [to for to in graph[path] if waiting[to]] for path in graph if waiting[path]}
+
+
+def _left_tangled(graph: Any, edge: tuple[str, str]) -> int:
+    import networkx
+
+    rest: Any = networkx.DiGraph(one for one in graph.edges if one != edge)
+    return sum(len(one) for one in networkx.strongly_connected_components(rest) if len(one) > 1)
+
+
+def _cost(program: Program, path: str, target: str) -> _Cost:
+    imports = imports_between(program, path, target)
+    module = imports[0][0].module
+    names = tuple(dict.fromkeys(_bound_name(scope, value_id) for scope, value_id in imports))
+    keys = (kind + name for name in names for kind in ("use:", "call:"))
+    users = dict.fromkeys(scope for key in keys for scope in module.scopes_with(key))
+    on_load = any(scope.kind in ("module", "class") and _evaluates(scope, names) for scope in users)
+    is_exported = module.is_package or "*" in names
+    functions = sum(scope.kind in ("function", "lambda") for scope in users)
+    return _Cost(on_load or is_exported, functions, names)
+
+
+def _bound_name(scope: Scope, imported: int) -> str:
+    bound = scope.get(imported + 1, v.Bound) if imported + 1 < len(scope.values) else None
+    return bound.name if bound else "*"
+
+
+def _evaluates(scope: Scope, names: tuple[str, ...]) -> bool:
+    """Whether a scope reads one of the names other than in an annotation."""
+    return any(
+        isinstance(value, (v.Local, v.Outer))
+        and value.name in names
+        and all(context.kind is not Within.ANNOTATION for context in scope.contexts(value))
+        for value in scope.values
+    )
+
+
+def _advice(cost: _Cost) -> str:
+    names = quoted(cost.names, 3)
+    if cost.is_used_on_load:
+        return f"move {names}, or what needs it, to a module that both sides can import"
+    if not cost.functions:
+        return f"no function uses {names}, so remove it or put it under `if TYPE_CHECKING:`"
+    functions = counted(cost.functions, "function")
+    return f"{names} is needed by only {functions}; pass it in, move it, or import it there"

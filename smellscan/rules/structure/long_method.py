@@ -1,0 +1,75 @@
+"""Functions with too many statements, and where to split them."""
+
+from collections.abc import Iterator
+from typing import Annotated
+
+from msgspec import Meta
+
+from smellscan.analysis.sizes import total_size, total_sizes
+from smellscan.analysis.splits import Part, best_parts
+from smellscan.core.finding import Evidence, Finding, Level
+from smellscan.program.program import Program
+from smellscan.program.scope import Module, Scope
+from smellscan.rules.base import ProgramRule, RuleOptions
+from smellscan.rules.structure._wording import named, quoted
+
+
+class LongMethodOptions(RuleOptions, frozen=True):
+    """Sizes above which a function draws a note, and a warning."""
+
+    max_statements: Annotated[int, Meta(ge=1)] = 75
+    warning_statements: Annotated[int, Meta(ge=1)] = 100
+
+
+class LongMethod(ProgramRule):
+    """Gives the size, and the parts with the fewest variables in and out."""
+
+    name = "long-method"
+    family = "structure"
+    level = Level.WARNING
+    options_type = LongMethodOptions
+    options: LongMethodOptions
+
+    def check(self, module: Module, program: Program) -> Iterator[Finding]:
+        """Report each long function of a module."""
+        limit = self.options.max_statements
+        for number, total in enumerate(total_sizes(program, module.path)):
+            if total > limit and (function := module.numbered(number)).kind == "function":
+                weights = self._weights(program, function)
+                if sum(weights) > limit:
+                    yield self._finding(function, weights)
+
+    def _weights(self, program: Program, function: Scope) -> list[int]:
+        """A closure is part of the function, unless it is registered or draws its own finding."""
+        weights = [int(statement.block != "clauses") for statement in function.body.statements]
+        for child in function.children:
+            size = total_size(program, child)
+            is_plain = child.kind == "function" and not child.header.decorators
+            if is_plain and size <= self.options.max_statements:
+                weights[function.statement_of(child.header.value)] += size
+        return weights
+
+    def _finding(self, function: Scope, weights: list[int]) -> Finding:
+        size, parts = sum(weights), best_parts(function, weights)
+        is_warning = size > self.options.warning_statements
+        limit = self.options.warning_statements if is_warning else self.options.max_statements
+        left = size - sum(part.size - 1 for part in parts)
+        advice = f"make a function of each part, which leaves {left} statements here"
+        return self.finding(
+            f"{named(function)} has {size:,} statements, more than {limit}",
+            function.name_location,
+            level=Level.WARNING if is_warning else Level.NOTE,
+            evidence=[_evidence(function, part) for part in parts],
+            help=advice if parts else "move its branches or stages into functions of their own",
+            extent=function.extent,
+            subject=function.qualname,
+        )
+
+
+def _evidence(function: Scope, part: Part) -> Evidence:
+    takes = f"take {quoted(part.inputs, 6)}" if part.inputs else "take nothing"
+    results = [quoted(part.outputs, 4)] if part.outputs else []
+    results += ["the value to return"] if part.returns else []
+    lines = f"lines {part.extent.line}-{part.extent.end_line} ({part.size} statements)"
+    text = f"{lines} {takes}, and give {', or '.join(results) or 'nothing'}"
+    return Evidence(text, function.head(function.body.statements[part.first]))

@@ -1,0 +1,79 @@
+"""Blocks that do what an existing function does."""
+
+from collections.abc import Iterator
+
+from smellscan.analysis.clones.index import Place, is_compared, scope_at, shapes_in
+from smellscan.analysis.clones.inlined import Inlined, inlined_at
+from smellscan.analysis.clones.steps import steps_at
+from smellscan.core.finding import Evidence, Finding, Level
+from smellscan.core.repair import Repair, Replace
+from smellscan.program.program import Program
+from smellscan.program.scope import Module, Scope
+from smellscan.rules.base import ProgramRule
+from smellscan.rules.structure._copies import ReinventedOptions, inline_limits
+from smellscan.rules.structure._wording import named
+
+
+class ReinventedHelper(ProgramRule):
+    """Names the call to write instead."""
+
+    name = "reinvented-helper"
+    family = "structure"
+    level = Level.WARNING
+    options_type = ReinventedOptions
+    options: ReinventedOptions
+
+    def check(self, module: Module, program: Program) -> Iterator[Finding]:
+        """Report each block of a module that a call could replace."""
+        if not is_compared(program, module):
+            return
+        limits = inline_limits(self, self.options)
+        for number in shapes_in(program, module.path).by_scope:
+            for inlined in inlined_at(program, Place(module.path, number), limits):
+                yield self._finding(program, inlined)
+
+    def _finding(self, program: Program, inlined: Inlined) -> Finding:
+        place, start, stop = inlined.block
+        site, helper = scope_at(program, place), scope_at(program, inlined.helper)
+        first = site.body.statements[steps_at(program, place)[start].statement]
+        call = inlined.callee.text
+        if inlined.callee.needs:  # the module's name tells the reader where to look
+            qualified = f"{helper.module.name.rpartition('.')[2]}.{helper.qualname}"
+            call = call.replace(helper.qualname, qualified, 1)
+        if inlined.is_whole_function:
+            message = f"{named(site)} does what `{call}` already does"
+        else:
+            message = f"These {stop - start} statements do what `{call}` already does"
+        return self.finding(
+            message,
+            site.head(first),
+            evidence=[
+                Evidence(f"{named(helper)} is defined here", helper.name_location, helper.extent)
+            ],
+            help=_help(inlined, site, helper),
+            repair=_repair(inlined, helper),
+            extent=inlined.substitution.replaced,
+            subject=helper.full_name,
+        )
+
+
+def _help(inlined: Inlined, site: Scope, helper: Scope) -> str:
+    needs = inlined.callee.needs
+    if inlined.is_whole_function:
+        advice = f"remove {named(site)} and use `{helper.full_name}`"
+    else:
+        lead = " ".join(inlined.substitution.lead.split())
+        shown = f"{lead} " if lead.endswith(("=", "return")) else ""
+        advice = f"write `{shown}{inlined.callee.text}`"
+        advice += f", with `from {needs.module} import {needs.name}`" if needs else ""
+    is_private = needs and helper.name.startswith("_")
+    return f"{advice}; then give it a public name" if is_private else advice
+
+
+def _repair(inlined: Inlined, helper: Scope) -> Repair | None:
+    callee, substitution = inlined.callee, inlined.substitution
+    if callee.is_shadowed:
+        return None
+    replace = Replace(substitution.replaced, substitution.lead + callee.text)
+    edits = (replace, callee.needs) if callee.needs else (replace,)
+    return Repair(f"Call {helper.qualname}", edits)
