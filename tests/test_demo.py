@@ -74,12 +74,16 @@ def test_an_install_outside_the_checkout_scans_the_demo(source, demo, tmp_path):
 
 def validator_errors(sarif_file):
     """The validator exits 0 whatever it finds, so its report is what counts."""
-    report = sarif_file.with_name("report.sarif")
-    command = [require("sarif-multitool"), "validate", sarif_file, "--output", report]
-    subprocess.run([*command, "--rule-kind", "Sarif;Gh", "--level", "Error"], check=True)
-    (run,) = json.loads(report.read_text("utf-8-sig"))["runs"]
-    assert run["invocations"][0]["executionSuccessful"]
-    return run["results"]
+    errors = []
+    for kind in ("Sarif", "Gh"):
+        # Its launcher hands the arguments to a shell, so they are kept plain.
+        options = ["--rule-kind", kind, "--level", "Error", "--output", f"{kind}.out"]
+        command = [require("sarif-multitool"), "validate", sarif_file.name, *options]
+        subprocess.run(command, cwd=sarif_file.parent, check=True)
+        (run,) = json.loads(sarif_file.with_name(f"{kind}.out").read_text("utf-8-sig"))["runs"]
+        assert run["invocations"][0]["executionSuccessful"]
+        errors += run["results"]
+    return errors
 
 
 def test_the_sarif_passes_microsofts_validator(demo, tmp_path):
