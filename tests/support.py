@@ -7,6 +7,7 @@ import sys
 import sysconfig
 from pathlib import Path
 from textwrap import dedent
+from zipfile import ZipFile
 
 from smellscan.core.knowledge import Knowledge
 from smellscan.engine.cache import cache_folder
@@ -140,3 +141,22 @@ def make_environment(folder, packages=None):
 def site_packages(environment):
     """Where an environment made by `make_environment` keeps its packages."""
     return Path(sysconfig.get_path("purelib", "venv", vars={"base": str(environment)}))
+
+
+def install_plugin(folder, source):
+    """Pip-install a wheel of one module of rules. Returns the variables that find it."""
+    info = "house_rules-1.0.dist-info"
+    files = {
+        "house_rules.py": dedent(source),
+        f"{info}/METADATA": "Metadata-Version: 2.1\nName: house-rules\nVersion: 1.0\n",
+        f"{info}/WHEEL": "Wheel-Version: 1.0\nRoot-Is-Purelib: true\nTag: py3-none-any\n",
+        f"{info}/entry_points.txt": "[smellscan.rules]\nhouse = house_rules\n",
+        f"{info}/RECORD": "",
+    }
+    wheel = folder / "house_rules-1.0-py3-none-any.whl"
+    with ZipFile(wheel, "w") as archive:
+        for name, text in files.items():
+            archive.writestr(name, text)
+    options = ["--quiet", "--no-index", "--no-compile", "--target", folder / "installed"]
+    subprocess.run([sys.executable, "-m", "pip", "install", *options, wheel], check=True)
+    return {"PYTHONPATH": str(folder / "installed")}

@@ -7,8 +7,9 @@ import pytest
 from support import commit_all, git, places, scan_project, write_project
 
 from smellscan import UsageError
-from smellscan.engine.listing import MAX_FILE_BYTES, list_files
+from smellscan.engine.listing import list_files
 from smellscan.engine.roots import find_root
+from smellscan.facts.limits import MAX_FILE_SIZE
 
 BROKEN = "def broken(:\n"
 
@@ -129,7 +130,7 @@ def test_a_path_only_chooses_what_is_shown(tmp_path, monkeypatch):
 
 @pytest.mark.skipif(os.name != "posix", reason="needs links and pipes")
 def test_odd_files_give_notices_and_the_scan_goes_on(tmp_path):
-    write_project(tmp_path, {"a/bad.py": BROKEN, "big.py": b"#" * (MAX_FILE_BYTES + 1)})
+    write_project(tmp_path, {"a/bad.py": BROKEN, "big.py": b"#" * (MAX_FILE_SIZE + 1)})
     os.mkfifo(tmp_path / "pipe.py")
     os.mkfifo(tmp_path / ".gitignore")
     (tmp_path / "dangling.py").symlink_to("nowhere.py")

@@ -18,7 +18,7 @@ OLD = {
 # Each edit, and the findings that it adds.
 EDITS = {
     "nothing": ({}, []),
-    "moved lines": ({"app.py": "\n\n" + OLD["app.py"]}, []),
+    "moved lines": ({"app.py": "#\n\n" + OLD["app.py"]}, []),
     "reformatted": (
         {"app.py": 'from shop import price\ndef run():\n  print(\n    "start",\n    price,\n  )\n'},
         [],
@@ -60,7 +60,7 @@ def test_diff_shows_only_what_an_edit_adds(tmp_path, edit, expected):
 def test_fingerprints_survive_moved_lines_and_tell_copies_apart(tmp_path):
     source = "class A:\n    def run(self):\n        print(1)\n        print(1)\n"
     before = scan_project(write_project(tmp_path, {"a.py": source}), RULES).findings
-    after = scan_project(write_project(tmp_path, {"a.py": "\n" + source}), RULES).findings
+    after = scan_project(write_project(tmp_path, {"a.py": "#\n" + source}), RULES).findings
     assert [one.symbol for one in before] == ["A.run", "A.run"]
     assert [one.fingerprint for one in before] == [one.fingerprint for one in after]
     assert before[0].fingerprint != before[1].fingerprint

@@ -14,7 +14,7 @@ from smellscan.core.atomic import write_atomically
 
 T = TypeVar("T")
 
-MAX_CACHE_BYTES = 1 << 30
+MAX_CACHE_BYTES = 1_000_000_000
 _DAY = 24 * 60 * 60
 
 

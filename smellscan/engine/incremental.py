@@ -58,6 +58,10 @@ class Analysis:
         unsaved: Collection[str] = (),
     ) -> None:
         """Move to a snapshot: read what has changed, and drop the results that it may affect."""
+        if self._program:  # it may remember files that only a graph or a change rule has read
+            read = self.snapshot.seen.items()
+            unknown = {path: version for path, version in read if path not in self.state.files}
+            self.state.others = unknown | self.state.others
         self.snapshot, self._unsaved = WatchedSnapshot(snapshot), unsaved
         self._progress = progress or (lambda stage, done, total: None)
         try:

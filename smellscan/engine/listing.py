@@ -7,7 +7,8 @@ from collections.abc import Collection
 from dataclasses import dataclass, field
 from pathlib import Path
 
-MAX_FILE_BYTES = 5 * 1024 * 1024
+from smellscan.facts.limits import MAX_FILE_SIZE
+
 PYTHON_SUFFIXES = (".py", ".pyi")
 
 _NEVER_SOURCE = frozenset(
@@ -75,8 +76,8 @@ def read_file(path: str | Path) -> bytes:
 
 def check_size(size: int) -> None:
     """Raise OSError for a file that is too big to read."""
-    if size > MAX_FILE_BYTES:
-        raise OSError(errno.EFBIG, f"larger than {MAX_FILE_BYTES >> 20} MB")
+    if size > MAX_FILE_SIZE:
+        raise OSError(errno.EFBIG, f"larger than {MAX_FILE_SIZE // 1_000_000} MB")
 
 
 class _Walk:

@@ -1,7 +1,7 @@
 """One scan, from the request to the result."""
 
 import os
-from collections.abc import Collection, Sequence
+from collections.abc import Collection, Mapping, Sequence
 from functools import cache
 from pathlib import Path
 
@@ -15,9 +15,10 @@ from smellscan.engine.discovery import Discovery
 from smellscan.engine.identity import Identity, Lines, identities, match
 from smellscan.engine.incremental import Analysis
 from smellscan.engine.listing import PYTHON_SUFFIXES, list_files
+from smellscan.engine.records import FileRecord
 from smellscan.engine.request import Request
 from smellscan.engine.roots import is_within, relative_to_root
-from smellscan.engine.snapshots import DiskSnapshot, StampedSnapshot
+from smellscan.engine.snapshots import DiskSnapshot, StampedSnapshot, content_digest
 
 BASELINE_NAME = ".smellscan-baseline.json"
 
@@ -117,7 +118,7 @@ class Scan:
             base = self._base(earlier, commit)
             comparisons.append(run_change_rules(base, current, paths))
             findings = assemble(base.state, self._settings).findings
-            olds.append(identities(findings, _lines_in(earlier)))
+            olds.append(identities(findings, _lines_in(earlier, base.state.files)))
             additions.append(added_suppressions(base.state, current.state))
             base.save()
         # A merge brings in only what is new to both of its parents.
@@ -145,7 +146,8 @@ class Scan:
         always_new: Collection[object] = (),
         added: Sequence[Suppression] = (),
     ) -> ScanResult:
-        state, lines_of = self._current.state, _lines_in(self._snapshot)
+        state = self._current.state
+        lines_of = _lines_in(self._snapshot, state.files)
         known: set[str] = set()
         for earlier, exempt in (*((old, always_new) for old in olds), (self._accepted, ())):
             if earlier:
@@ -208,14 +210,18 @@ class Scan:
         return import_graph(self._current.program())
 
 
-def _lines_in(snapshot: Snapshot) -> Lines:
+def _lines_in(snapshot: Snapshot, files: Mapping[str, FileRecord]) -> Lines:
+    """Files' lines as they were scanned. One that has been edited since has none."""
+
     @cache
     def lines(path: str) -> Sequence[str]:
         from smellscan.facts.source import source_lines
 
         try:
-            return source_lines(snapshot.read(path))
+            data = snapshot.read(path)
         except OSError:
             return ()
+        is_edited = path in files and files[path].version.digest != content_digest(data)
+        return () if is_edited else source_lines(data)
 
     return lines
