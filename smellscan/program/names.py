@@ -260,7 +260,7 @@ def star_imports(program: Program, scope: Scope) -> tuple[tuple[Id, Importable |
 def _visible(program: Program, scope: Scope, name: str) -> Symbols:
     found = own_symbols(program, scope, name)
     if scope.parent is None and all(one == Unresolved() for one in found):
-        return _builtin(program, name) or found
+        return builtin_symbols(program, name) or found
     return found
 
 
@@ -268,10 +268,11 @@ def _fallback(program: Program, scope: Scope, name: str) -> Symbols:
     """Where a module or class has not bound a name yet, Python looks further out."""
     if scope.parent:
         return outer_symbols(program, scope, name)
-    return _starred(program, scope, name, after=NONE) or _builtin(program, name)
+    return _starred(program, scope, name, after=NONE) or builtin_symbols(program, name)
 
 
-def _builtin(program: Program, name: str) -> Symbols:
+def builtin_symbols(program: Program, name: str) -> Symbols:
+    """What a name means where no module binds it."""
     builtins = find_library(program, "builtins")
     stub = load(program, builtins.stub_path, builtins) if builtins else None
     if stub is None or (name.startswith("_") and not name.endswith("__")):

@@ -1,0 +1,172 @@
+"""Decides whether an attribute that the project reads is there."""
+
+from enum import Enum
+
+from smellscan.facts import values as v
+from smellscan.facts.model import Within
+from smellscan.facts.values import Id
+from smellscan.program.absence import Doubt, doubt
+from smellscan.program.callsites import sites_of_function
+from smellscan.program.classes import ancestry, subclasses
+from smellscan.program.graphs import importing_scopes
+from smellscan.program.guards import parts_of_test, tests_around
+from smellscan.program.inference import evaluators, observed_type_of, plain_type_of, type_of
+from smellscan.program.members import member_type
+from smellscan.program.names import defined_scopes, own_symbols
+from smellscan.program.program import Program
+from smellscan.program.results import COROUTINE
+from smellscan.program.scope import Module, Scope
+from smellscan.program.tracking import query
+from smellscan.program.types import (
+    Atom,
+    ClassValue,
+    Function,
+    Instance,
+    Type,
+    Unknown,
+    Why,
+    is_known,
+    without_none,
+)
+
+
+class Outcome(Enum):
+    """The two answers that are not a reason for giving none."""
+
+    FOUND = "found"
+    ABSENT = "absent"
+
+
+Verdict = Outcome | Why | Doubt
+
+
+def judge_read(program: Program, scope: Scope, read: Id) -> Verdict:
+    """Whether `base.name` exists, for every type that the base may have."""
+    attribute = scope.values[read]
+    assert isinstance(attribute, v.Attr)
+    owners = type_of(program, scope, attribute.base)
+    verdict = _first_look(program, owners, attribute.name)
+    if verdict is not None:
+        return verdict
+    is_called = any(call.func == read for _, call in scope.calls())
+    verdict = judge(program, scope.module, owners, attribute.name, is_called=is_called)
+    if verdict is Outcome.ABSENT:
+        return _second_look(program, scope, attribute, is_called) or verdict
+    return verdict
+
+
+def judge(
+    program: Program, module: Module, owners: Type, name: str, *, is_called: bool = False
+) -> Verdict:
+    """Whether a name exists on a type, as seen from one of the project's modules."""
+    verdict = _first_look(program, owners, name)
+    if verdict is not None:
+        return verdict
+    for atom in without_none(owners):
+        found = doubt(program, atom, name, is_called=is_called, nearby=_imported(program, module))
+        if found:
+            return found
+    return Outcome.ABSENT
+
+
+def _first_look(program: Program, owners: Type, name: str) -> Verdict | None:
+    """The verdict, unless every alternative seems to lack the name."""
+    plain = evaluators(program)[0]
+    verdict: Verdict | None = Why.NONE
+    for atom in owners:
+        if isinstance(atom, Unknown):
+            return atom.why
+    for atom in without_none(owners):
+        found = member_type(plain, atom, name)
+        if found is not None:
+            first = found[0] if len(found) == 1 else None
+            is_guess = isinstance(first, Unknown) and first.why is Why.UNREADABLE_BASE
+            return Why.UNREADABLE_BASE if is_guess else Outcome.FOUND
+        if isinstance(atom, Instance) and atom.cls.full_name == COROUTINE:
+            return Why.OTHER  # the fault is the missing `await`
+        verdict = None
+    return verdict
+
+
+def _second_look(program: Program, scope: Scope, read: v.Attr, is_called: bool) -> Verdict | None:
+    """Reasons to distrust the type itself."""
+    owners = without_none(type_of(program, scope, read.base))
+    if any(_awaits_subclass(program, atom) for atom in owners):
+        return Doubt.SUBCLASS
+    if not is_known(plain_type_of(program, scope, read.base)) and _depends_on_arguments(scope, read):
+        return Why.PARAMETER
+    for atom in without_none(observed_type_of(program, scope, read.base)):
+        if isinstance(atom, Unknown):
+            if atom.why is Why.REPLACED or _is_stand_in(atom):
+                return Doubt.STORED
+        elif atom not in owners and not isinstance(atom, Function):
+            verdict = judge(program, scope.module, (atom,), read.name, is_called=is_called)
+            is_real_use = scope.module.is_test or not _is_test_double(atom)
+            if verdict not in (Outcome.ABSENT, Doubt.ABSTRACT) and is_real_use:
+                return Doubt.SUBCLASS
+    return None
+
+
+def _is_stand_in(atom: Unknown) -> bool:
+    return "mock" in atom.name.lower()
+
+
+def _is_test_double(atom: Atom) -> bool:
+    """A mock that has the member hides the fault from the tests; it does not mend it."""
+    if not isinstance(atom, (Instance, ClassValue)):
+        return False
+    return atom.cls.module.is_test or atom.cls.module.name in ("unittest.mock", "mock.mock")
+
+
+def _awaits_subclass(program: Program, atom: Atom) -> bool:
+    """Whether `self` is of a class that is only meant to be inherited from, by code not here."""
+    if not isinstance(atom, (Instance, ClassValue)) or not atom.is_self:
+        return False
+    family = (atom.cls, *subclasses(program, atom.cls))
+    if any(_is_instantiated(program, one) for one in family):
+        return "Mixin" in atom.cls.name and len(family) == 1
+    is_bare = all(len(ancestry(program, one)) <= 2 for one in family[:1])
+    has_state = any(defined_scopes(own_symbols(program, atom.cls, "__init__")))
+    return (is_bare and not has_state) or any(map(_looks_abstract, family[:1]))
+
+
+def _looks_abstract(cls: Scope) -> bool:
+    if any(word in cls.name for word in ("Mixin", "MixIn", "Base", "Abstract")):
+        return True
+    return any(
+        one.kind == "function" and ("abstractmethod" in one.decorator_names or one.is_placeholder)
+        for one in cls.children
+    )
+
+
+def _is_instantiated(program: Program, cls: Scope) -> bool:
+    if program.project.paths_with("call:" + cls.name):
+        return True
+    constructors = defined_scopes(own_symbols(program, cls, "__init__"))
+    plain = evaluators(program)[0]
+    return any(site.scope.owner is cls for one in constructors for site in sites_of_function(plain, one))
+
+
+def _depends_on_arguments(scope: Scope, read: v.Attr) -> bool:
+    """Callers show a type; a test of another argument may keep just those callers away."""
+    root = scope.path(read.base).partition(".")[0]
+    if any(context.kind is Within.HANDLER for context in scope.contexts(read)):
+        return True
+    for inner, test, _ in tests_around(scope, read):
+        for _, name in inner.each(list(parts_of_test(inner, test)), v.Local):
+            is_argument = any(inner.get(one, v.Param) for one in inner.reaching(name.value))
+            if is_argument and name.name != root and root != "self" != name.name:
+                return True
+    return False
+
+
+@query(on_cycle=())
+def _imported(program: Program, module: Module) -> tuple[str, ...]:
+    """The top-level packages that a module imports."""
+    names = {
+        value.module.partition(".")[0]
+        for scope in importing_scopes(module)
+        for _, value in scope.each(scope.body.imports, v.Imported)
+        if not value.level
+    }
+    return tuple(sorted(names))

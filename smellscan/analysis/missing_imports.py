@@ -1,0 +1,179 @@
+"""Imports that resolve nowhere, and whether anything excuses them."""
+
+import re
+from collections.abc import Iterator
+
+from msgspec import Struct
+
+from smellscan.analysis.dependencies import entry_point_modules, might_provide
+from smellscan.facts import values as v
+from smellscan.facts.model import Within
+from smellscan.facts.values import Id
+from smellscan.program.computed import changes_import_system
+from smellscan.program.graphs import importing_scopes, imports_of
+from smellscan.program.guards import (
+    handlers_around,
+    is_anticipated,
+    is_behind_availability_flag,
+    may_not_run_here,
+)
+from smellscan.program.imports import Importable, files_of, follow
+from smellscan.program.program import Program
+from smellscan.program.scope import Module, Scope
+from smellscan.program.tracking import query
+
+_GENERATED = re.compile(r"_+version_*|version|_?build_?(?:info|meta)\w*|\w+_pb2(?:_grpc)?|\w+_rc")
+_NATIVE_SOURCES = ("Cargo.toml", "CMakeLists.txt", "meson.build", ".pyx", ".c", ".cpp")
+_MAX_IMPORTERS = 200
+
+
+class MissingImport(Struct, frozen=True):
+    """An import that fails when it runs."""
+
+    scope: Scope
+    id: Id
+    parent: Importable | None  # the deepest module that was found
+    name: str  # the first name that was not
+
+    @property
+    def value(self) -> v.Imported:
+        """The import."""
+        value = self.scope.values[self.id]
+        assert isinstance(value, v.Imported)
+        return value
+
+    @property
+    def package(self) -> str:
+        """The dotted name of a whole package that is not installed; else empty."""
+        parent = self.parent
+        if parent is None:
+            return "" if self.value.level else self.name
+        is_namespace = not (parent.in_project or parent.source_path or parent.stub_path)
+        return f"{parent.name}.{self.name}" if is_namespace else ""
+
+
+@query(on_cycle=())
+def missing_imports(program: Program, module: Module) -> tuple[MissingImport, ...]:
+    """One for each import statement of a module that resolves nowhere and is not guarded."""
+    found = {}
+    for scope in importing_scopes(module):
+        for number, value in scope.each(scope.body.imports, v.Imported):
+            parent, name = follow(program, module, value.level, value.module)
+            missing = MissingImport(scope, number, parent, name)
+            if name and not _is_excused(program, missing):
+                found.setdefault((scope, scope.statement_of(number), value.module), missing)
+    return tuple(found.values())
+
+
+def imports_of_package(program: Program, package: str) -> Iterator[MissingImport]:
+    """Every failing import of one absent package that can draw a finding."""
+    for path in program.project.paths_with("import:" + package.rpartition(".")[2]):
+        module = program.project.module(path)
+        if module and program.project.is_reported(path) and not module.is_stub:
+            yield from (one for one in missing_imports(program, module) if one.package == package)
+
+
+def is_built(program: Program, name: str) -> bool:
+    """Whether a module that the project lacks may come from a build, or be kept out of git."""
+    if _GENERATED.fullmatch(name):
+        return True
+    files = program.project.files()
+    if name.startswith("_") and any(path.endswith(_NATIVE_SOURCES) for path in files):
+        return True
+    ignored = re.compile(rf"(?:^|/){re.escape(name)}(?:\.py|/)?\s*$".encode(), re.MULTILINE)
+    lists = (program.project.read(path) for path in files if path.endswith(".gitignore"))
+    return any(ignored.search(text or b"") for text in lists)
+
+
+def start_of(program: Program, missing: MissingImport) -> list[Module]:
+    """A chain of imports from a script, entry point or package root that must run this one."""
+    if not _is_unconditional(missing.scope, missing.value):
+        return []
+    chains = [[missing.scope.module]]
+    seen = {missing.scope.module}
+    for chain in chains:
+        if _is_start(program, chain[0]):
+            return chain
+        for importer in _importers(program, chain[0]) if len(seen) < _MAX_IMPORTERS else ():
+            if importer not in seen:
+                seen.add(importer)
+                chains.append([importer, *chain])
+    return []
+
+
+def _is_excused(program: Program, missing: MissingImport) -> bool:
+    scope, value, parent = missing.scope, missing.value, missing.parent
+    if is_anticipated(scope, value, "ImportError", "ModuleNotFoundError"):
+        return True
+    if may_not_run_here(program, scope, value) or is_behind_availability_flag(scope, value):
+        return True
+    if missing.package:
+        return _may_be_optional(program, missing)
+    if parent is None:
+        return True  # above the scanned folder
+    if parent.in_project and is_built(program, missing.name):
+        return True
+    return any(
+        one.facts.problem or (not parent.is_stdlib and changes_import_system(one))
+        for one in files_of(program, parent)
+    ) or program.libraries.is_stdlib_elsewhere(f"{parent.name}.{missing.name}")
+
+
+def _may_be_optional(program: Program, missing: MissingImport) -> bool:
+    scope, top = missing.scope, missing.package.partition(".")[0]
+    is_probe = any(one.is_broad for one in handlers_around(scope, missing.value))
+    is_skipped = any("call:" + name in scope.module.facts.index for name in ("importorskip",))
+    return (
+        is_probe
+        or is_skipped
+        or top == "__main__"
+        or program.libraries.is_stdlib_elsewhere(top)
+        or might_provide(program, top, scope.module.path)
+        or _changes_search_path(scope.module)
+        or is_built(program, top)
+    )
+
+
+def _changes_search_path(module: Module) -> bool:
+    return any(
+        scope.path(call.func) in ("sys.path.insert", "sys.path.append", "site.addsitedir")
+        for key in ("call:insert", "call:append", "call:addsitedir")
+        for scope in module.scopes_with(key)
+        for _, call in scope.calls()
+        # A path built from `__file__` stays in the project, which has been searched.
+        if "use:__file__" not in module.facts.index
+    )
+
+
+def _is_unconditional(scope: Scope, value: v.Value) -> bool:
+    if scope.kind == "function" and not scope.outer.parent:
+        module = scope.outer
+        is_run = any(module.last_name(call.func) == scope.name for _, call in module.calls())
+        return is_run and not value.context
+    return scope.kind == "module" and all(
+        context.kind is Within.PASSED for context in scope.contexts(value)
+    )
+
+
+def _is_start(program: Program, module: Module) -> bool:
+    if module.is_test:
+        return False
+    if module.name in entry_point_modules(program) or module.path.endswith("__main__.py"):
+        return True
+    if module.is_package:
+        return "." not in module.name
+    layout = program.project.layout
+    folder = module.path.rpartition("/")[0]
+    if "text:__main__" in module.facts.index:
+        return True
+    is_loose = layout.import_root(module.path) == folder and "." not in module.name
+    return is_loose and not program.project.paths_with("import:" + module.name)
+
+
+def _importers(program: Program, module: Module) -> Iterator[Module]:
+    for path in program.project.paths_with("import:" + module.name.rpartition(".")[2]):
+        other = program.project.module(path)
+        for edge in imports_of(program, other) if other else ():
+            is_sure = _is_unconditional(edge.scope, edge.scope.values[edge.id])
+            if other and edge.target == module.path and is_sure:
+                yield other

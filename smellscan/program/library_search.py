@@ -1,0 +1,89 @@
+"""Searches the text of a library for what its outlines alone would be too slow to show."""
+
+import re
+from pathlib import Path
+
+from smellscan.program.classes import is_subclass
+from smellscan.program.imports import files_of, find_library
+from smellscan.program.program import Program
+from smellscan.program.scope import Scope
+from smellscan.program.tracking import query
+
+_CLASS_LINE = re.compile(r"^\s*class\s+(\w+)(?:\[[^\]]*\])?\s*\(([^:]*?)\)\s*:", re.MULTILINE)
+_MAX_WITHOUT_MENTION = 25
+
+
+def package_of(scope: Scope) -> str:
+    """The top-level package that a library's class or function is in."""
+    return scope.module.name.partition(".")[0]
+
+
+@query(on_cycle=True)
+def is_assigned_in(program: Program, package: str, name: str) -> bool:
+    """Whether a library sets an attribute of this name on anything but `self`."""
+    word = re.escape(name)
+    assignment = re.compile(
+        rf"^\s*(?:[\w.]+\s*[,=]\s*)*[\w.\[\]()\"']*(?<!\bself)\.{word}\s*(?::[^=\n]+|,[^=\n(]+)?=(?!=)"
+        rf"|setattr\([^,\n]+,\s*[\"']{word}[\"']",
+        re.MULTILINE,
+    )
+    modules = program.libraries.modules_naming(package, name)
+    return any(
+        assignment.search(line)
+        for module in modules
+        for line in _lines(program, module)
+        if name in line
+    )
+
+
+def library_subclasses(program: Program, package: str, cls: Scope, name: str) -> list[Scope]:
+    """The subclasses in a package that could have a member: all, or if many, those that name it."""
+    candidates = _named_subclasses(program, package, cls.name)
+    if len(candidates) > _MAX_WITHOUT_MENTION:
+        naming = set(program.libraries.modules_naming(package, name))
+        candidates = tuple(one for one in candidates if one[0] in naming)
+    found = []
+    for module_name, class_name in candidates:
+        importable = find_library(program, module_name)
+        for module in files_of(program, importable) if importable else ():
+            for scope in module.scopes_with("def:" + class_name):
+                if scope.kind == "class" and scope is not cls and _derives(program, scope, cls):
+                    found.append(scope)
+    return found
+
+
+def _derives(program: Program, scope: Scope, cls: Scope) -> bool:
+    # Beside a stub, the source has a class of its own by the same name.
+    is_twin = scope.module.name == cls.module.name and scope.module is not cls.module
+    return is_subclass(program, scope, cls) or is_twin
+
+
+@query(on_cycle=())
+def _named_subclasses(program: Program, package: str, name: str) -> tuple[tuple[str, str], ...]:
+    """Module and class names that, going by spelling, derive from a class."""
+    children = _children_by_base(program, package)
+    found: dict[tuple[str, str], None] = {}
+    pending = [name]
+    while pending:
+        for child in children.get(pending.pop(), ()):
+            if child not in found:
+                found[child] = None
+                pending.append(child[1])
+    return tuple(found)
+
+
+@query(on_cycle={})
+def _children_by_base(program: Program, package: str) -> dict[str, list[tuple[str, str]]]:
+    children: dict[str, list[tuple[str, str]]] = {}
+    for module in program.libraries.modules_naming(package, "class"):
+        text = "\n".join(_lines(program, module))
+        for name, bases in _CLASS_LINE.findall(text):
+            for base in dict.fromkeys(re.findall(r"(\w+)\s*(?:\[|,|$)", bases.strip())):
+                children.setdefault(base, []).append((module, name))
+    return children
+
+
+def _lines(program: Program, module: str) -> list[str]:
+    importable = find_library(program, module)
+    paths = (importable.stub_path, importable.source_path) if importable else ()
+    return [line for path in paths if path for line in program.libraries.lines(Path(path))]

@@ -1,0 +1,216 @@
+"""A name imported from, or an attribute read on, something that lacks it."""
+
+from collections.abc import Iterable, Iterator
+
+from msgspec.structs import replace
+
+from smellscan.analysis.attributes import Outcome, judge, judge_read
+from smellscan.analysis.missing_imports import is_built
+from smellscan.analysis.patches import Patch, patches
+from smellscan.core.finding import Evidence, Finding, Level
+from smellscan.core.location import Location
+from smellscan.core.repair import AddImport, Repair, Replace
+from smellscan.facts import values as v
+from smellscan.facts.model import Within
+from smellscan.facts.values import Id
+from smellscan.program.absence import MembersTable
+from smellscan.program.computed import changes_import_system
+from smellscan.program.graphs import importing_scopes
+from smellscan.program.guards import (
+    is_anticipated,
+    is_behind_availability_flag,
+    may_not_run_here,
+)
+from smellscan.program.imports import Importable, files_of, imported_module
+from smellscan.program.inference import evaluators, type_of
+from smellscan.program.members import attribute_type
+from smellscan.program.models import TypesTable
+from smellscan.program.names import builtin_symbols, module_symbols
+from smellscan.program.program import Program
+from smellscan.program.scope import Module, Scope
+from smellscan.program.types import (
+    Atom,
+    ClassValue,
+    Function,
+    Instance,
+    Modelled,
+    Super,
+    Type,
+    without_none,
+)
+from smellscan.rules.api._advice import Advice, advise, public_path
+from smellscan.rules.api._evidence import describe, handler_evidence, origin_evidence, provider
+from smellscan.rules.base import ProgramRule
+
+
+class UnknownMember(ProgramRule):
+    name = "unknown-member"
+    family = "api"
+    level = Level.ERROR
+    tables = (MembersTable, TypesTable)
+
+    def check(self, module: Module, program: Program) -> Iterable[Finding]:
+        for scope in importing_scopes(module):
+            for _, value in scope.each(scope.body.imports, v.Imported):
+                yield from self._check_import(program, scope, value)
+        for scope in module.scopes:
+            for read in scope.body.reads:
+                if judge_read(program, scope, read) is Outcome.ABSENT:
+                    yield from self._report_read(program, scope, read)
+        for patch in patches(program, module):
+            yield from self._check_patch(program, patch)
+
+    def _check_import(self, program: Program, scope: Scope, value: v.Imported) -> Iterator[Finding]:
+        source = imported_module(program, scope.module, value)
+        if source is None or value.name in ("", "*") or module_symbols(program, source, value.name):
+            return
+        if (
+            is_anticipated(scope, value, "ImportError")
+            or may_not_run_here(program, scope, value)
+            or is_behind_availability_flag(scope, value)
+            or judge(program, scope.module, (source,), value.name) is not Outcome.ABSENT
+            or _may_be_submodule(program, source, value.name)
+        ):
+            return
+        advice = advise(program, source, value.name)
+        start = value.col + 1
+        location = Location(scope.module.path, value.line, start, value.line, start + len(value.name))
+        finding = self._absent(program, (source,), value.name, location, advice)
+        yield replace(
+            finding,
+            evidence=tuple(handler_evidence(scope, value)),
+            reproduce="" if source.in_project else f"from {source.name} import {value.name}",
+            repair=_import_repair(scope, value, location, advice),
+        )
+
+    def _report_read(self, program: Program, scope: Scope, read: Id) -> Iterator[Finding]:
+        value = scope.values[read]
+        assert isinstance(value, v.Attr)
+        if _is_guarded(program, scope, value, value.name) or _is_never_evaluated(program, scope, value):
+            return
+        owners = without_none(type_of(program, scope, value.base))
+        advice = advise(program, owners[0], value.name)
+        finding = self._absent(program, owners, value.name, scope.head(value), advice)
+        origin = origin_evidence(program, scope, value.base, owners)
+        yield replace(
+            finding,
+            evidence=(*origin, *finding.evidence, *handler_evidence(scope, value)),
+            repair=_read_repair(scope, value, advice),
+        )
+
+    def _check_patch(self, program: Program, patch: Patch) -> Iterator[Finding]:
+        scope, owners = patch.scope, patch.owner
+        for position, name in enumerate(patch.names, 1):
+            verdict = judge(program, scope.module, owners, name)
+            if verdict is Outcome.ABSENT:
+                first, call = without_none(owners)[0], scope.values[patch.call]
+                is_last = position == len(patch.names)
+                if isinstance(first, Importable) and (
+                    _may_be_submodule(program, first, name)
+                    # `patch` creates a builtin's name in any module.
+                    or (is_last and bool(builtin_symbols(program, name)))
+                ):
+                    return
+                if not _is_guarded(program, scope, call, name):
+                    advice = advise(program, first, name)
+                    finding = self._absent(program, owners, name, scope.head(patch.place), advice)
+                    step = Evidence("the patch fails as it starts, before the test's own code runs")
+                    yield replace(finding, evidence=(step, *finding.evidence))
+            if verdict is not Outcome.FOUND:
+                return
+            owners = attribute_type(evaluators(program)[0], owners, name)
+
+    def _absent(
+        self, program: Program, owners: Type, name: str, location: Location, advice: Advice
+    ) -> Finding:
+        owners = without_none(owners)
+        messages = dict.fromkeys(_message(program, atom, name) for atom in owners)
+        path = public_path(program, owners[0]) if len(messages) == 1 else None
+        defined = dict.fromkeys(
+            Evidence(f"`{atom.cls.name}` is defined here", atom.cls.name_location)
+            for atom in owners
+            if isinstance(atom, (Instance, ClassValue)) and atom.cls.module.in_project
+        )
+        return self.finding(
+            ", and ".join(messages),
+            location,
+            evidence=defined,
+            help=advice.text,
+            reproduce=f"import {path[0]}; {path[1]}.{name}" if path else "",
+            subject=name,
+        )
+
+
+def _message(program: Program, atom: Atom, name: str) -> str:
+    if isinstance(atom, Modelled):
+        return f"{atom.describe()} of {provider(program, atom.package)} has no `{name}`"
+    if isinstance(atom, Importable) and not atom.in_project:
+        return f"{provider(program, atom.name)} has no `{atom.name}.{name}`"
+    if isinstance(atom, Super):
+        return f"no base of `{atom.cls.name}` has `{name}`"
+    if isinstance(atom, (Instance, ClassValue)):
+        cls = atom.cls
+        if cls.module.in_project or cls.module.name == "builtins":
+            return f"`{cls.name}` has no `{name}`"
+        return f"{provider(program, cls.module.name)} has no `{cls.name}.{name}`"
+    if isinstance(atom, Function):
+        return f"`{atom.scopes[-1].name}` is a function, which has no `{name}`"
+    return f"{describe(atom)} has no `{name}`"
+
+
+def _may_be_submodule(program: Program, source: Importable, name: str) -> bool:
+    """A package may get more modules from a build, or from its own hooks into the import system."""
+    if source.in_project and source.is_package and is_built(program, name):
+        return True
+    return source.is_package and any(map(changes_import_system, files_of(program, source)))
+
+
+def _is_guarded(program: Program, scope: Scope, value: v.Value, name: str) -> bool:
+    module = scope.module
+    is_probed = "text:" + name in module.facts.index and any(
+        one.last_name(call.func) in ("hasattr", "getattr") and one.literal(argument) == name
+        for one in module.scopes_with("text:" + name)
+        for _, call in one.calls()
+        for argument in call.args[1:2]
+    )
+    return (
+        is_probed
+        or is_anticipated(scope, value, "AttributeError")
+        or may_not_run_here(program, scope, value)
+    )
+
+
+def _is_never_evaluated(program: Program, scope: Scope, value: v.Attr) -> bool:
+    if not any(context.kind is Within.ANNOTATION for context in scope.contexts(value)):
+        return False
+    is_postponed = "import:__future__" in scope.module.facts.index
+    return is_postponed or scope.kind == "function" or program.libraries.environment.version >= (3, 14)
+
+
+def _read_repair(scope: Scope, value: v.Attr, advice: Advice) -> Repair | None:
+    if not advice.name:
+        return None
+    if not advice.module:
+        edit = Replace(scope.head(value), advice.name)
+        return Repair(f"Use `{advice.name}`", (edit,), safe=advice.is_exact)
+    dotted = f"{advice.module}.{advice.name}"
+    edits = Replace(scope.location(value), dotted), AddImport(advice.module)
+    return Repair(f"Use `{dotted}`", edits, safe=advice.is_exact)
+
+
+def _import_repair(
+    scope: Scope, value: v.Imported, location: Location, advice: Advice
+) -> Repair | None:
+    if not advice.name:
+        return None
+    alias = scope.source(value).split()[-1]
+    is_aliased = alias != value.name
+    if not advice.module:
+        text = advice.name if is_aliased else f"{advice.name} as {alias}"
+        return Repair(f"Import `{advice.name}`", (Replace(location, text),), safe=advice.is_exact)
+    statement = scope.body.statements[scope.statement_of(scope.values.index(value))]
+    if len(statement.operands) > 1:
+        return None
+    text = f"from {advice.module} import {advice.name}" + f" as {alias}" * (alias != advice.name)
+    edit = Replace(scope.location(statement), text)
+    return Repair(f"Import it from `{advice.module}`", (edit,), safe=advice.is_exact)

@@ -1,0 +1,182 @@
+"""An import that resolves nowhere."""
+
+from collections.abc import Iterable
+
+from smellscan.analysis.dependencies import Distributions, missing_packages_notice
+from smellscan.analysis.missing_imports import (
+    MissingImport,
+    imports_of_package,
+    missing_imports,
+    start_of,
+)
+from smellscan.core.errors import nearest
+from smellscan.core.finding import Evidence, Finding, Level
+from smellscan.core.location import Location
+from smellscan.core.repair import Repair, Replace
+from smellscan.environment.distributions import normalised
+from smellscan.environment.stdlib import lifetime
+from smellscan.program.imports import absolute_name, entries, follow
+from smellscan.program.program import Program
+from smellscan.program.scope import Module
+from smellscan.rules.api._evidence import handler_evidence, provider
+from smellscan.rules.base import Change, ChangeRule, ProgramRule
+
+_NO_GUESSING = (
+    "do not install a package by a guessed name, since anyone can register one: check that it is"
+    " the project you mean, then declare it"
+)
+_NAMES_IN_NOTICE = 8
+
+
+class UnknownModule(ProgramRule, ChangeRule):
+    name = "unknown-module"
+    family = "api"
+    level = Level.ERROR
+    tables = (Distributions,)
+
+    def check(self, module: Module, program: Program) -> Iterable[Finding]:
+        for missing in missing_imports(program, module):
+            if not missing.package:
+                yield self._missing_submodule(program, missing)
+            elif not _is_left_to_notice(program, missing.package):
+                yield from self._absent_package(program, missing)
+
+    def compare(self, change: Change) -> Iterable[Finding]:
+        program = change.after
+        for path in change.paths:
+            module = program.project.module(path) if path.endswith(".py") else None
+            for missing in missing_imports(program, module) if module else ():
+                package = missing.package
+                if not package or _is_left_to_notice(program, package):
+                    continue
+                if next(imports_of_package(change.before, package), None) is None:
+                    step = Evidence("this change is the first to import it")
+                    yield self._package_finding(program, missing, Level.ERROR, [step])
+
+    def notices(self, program: Program) -> Iterable[str]:
+        if notice := missing_packages_notice(program):
+            yield notice
+        if not program.libraries.environment.is_last_resort:
+            return
+        modules = (one for one in program.project.modules() if program.project.is_reported(one.path))
+        absent = {one.package for module in modules for one in missing_imports(program, module)}
+        names = sorted(one for one in absent if one and _is_left_to_notice(program, one))
+        if names:
+            more = f" and {len(names) - _NAMES_IN_NOTICE} more" * (len(names) > _NAMES_IN_NOTICE)
+            yield (
+                f"no project environment was found, and {program.libraries.environment.label} lacks"
+                f" {', '.join(names[:_NAMES_IN_NOTICE])}{more}; name one with --python"
+            )
+
+    def _absent_package(self, program: Program, missing: MissingImport) -> Iterable[Finding]:
+        if lifetime(missing.package):
+            yield self._package_finding(program, missing, Level.ERROR, [])
+            return
+        chain = start_of(program, missing)
+        if chain:
+            names = " imports ".join(f"`{one.name}`" for one in chain)
+            steps = [Evidence(f"this always runs: {names}")] if len(chain) > 1 else []
+            yield self._package_finding(program, missing, Level.ERROR, steps)
+            return
+        every = list(imports_of_package(program, missing.package))
+        if every[:1] == [missing] and not any(start_of(program, one) for one in every):
+            others = [Evidence("also imported here", _location(one)) for one in every[1:4]]
+            yield self._package_finding(program, missing, Level.WARNING, others)
+
+    def _package_finding(
+        self, program: Program, missing: MissingImport, level: Level, steps: list[Evidence]
+    ) -> Finding:
+        package = missing.package
+        message = f"no module `{package}` is installed, declared or in the project"
+        help_text = _package_help(program, package)
+        if span := lifetime(package):
+            first, last = span
+            message = f"{provider(program, 'sys')} has no module `{package}`"
+            is_removed = last is not None and last < program.libraries.environment.version
+            help_text = (
+                "it was last in Python {}.{}".format(*last)
+                if last and is_removed
+                else "it is new in Python {}.{}".format(*first)
+            )
+        return self.finding(
+            message,
+            _location(missing),
+            level=level,
+            evidence=[*steps, *handler_evidence(missing.scope, missing.value)],
+            help=help_text,
+            reproduce=f"import {package}",
+            subject=package,
+        )
+
+    def _missing_submodule(self, program: Program, missing: MissingImport) -> Finding:
+        parent, value = missing.parent, missing.value
+        assert parent is not None
+        dotted = ".".join(filter(None, (parent.name, missing.name)))
+        owner = "the project" if parent.in_project else provider(program, parent.name)
+        steps = []
+        if value.level:
+            written = "." * value.level + value.module
+            steps = [Evidence(f"here `{written}` means `{absolute_name(missing.scope.module, value)}`")]
+        location, better = _location(missing), _better_path(program, missing)
+        can_rewrite = better and value.name and location.end_column - location.column == len(
+            "." * value.level + value.module
+        )
+        return self.finding(
+            f"{owner} has no module `{dotted}`",
+            location,
+            evidence=[*steps, *handler_evidence(missing.scope, value)],
+            help=f"did you mean `{better}`?" if better else "",
+            reproduce="" if parent.in_project else f"import {dotted}",
+            repair=Repair(f"Import from `{better}`", (Replace(location, better),)) if can_rewrite else None,
+            subject=missing.name,
+        )
+
+
+def _is_left_to_notice(program: Program, package: str) -> bool:
+    """An interpreter that nobody chose says little about what the project has installed."""
+    return program.libraries.environment.is_last_resort and not lifetime(package)
+
+
+def _location(missing: MissingImport) -> Location:
+    """The module's path as written, or else the statement's first line."""
+    scope, value = missing.scope, missing.value
+    statement = scope.body.statements[scope.statement_of(missing.id)]
+    line = statement.line if value.name else value.line
+    written = "." * value.level + value.module
+    start = scope.module.lines[line - 1].find(written, statement.col + 4 if value.name else value.col)
+    if start < 0:
+        return scope.head(statement)
+    return Location(scope.module.path, line, start + 1, line, start + 1 + len(written))
+
+
+def _better_path(program: Program, missing: MissingImport) -> str:
+    """The same path with another number of dots, else with the nearest name, else moved deeper."""
+    importer, value, parent = missing.scope.module, missing.value, missing.parent
+    assert parent is not None
+    candidates = [(level, value.module) for level in (value.level + 1, value.level - 1)] * bool(value.level)
+    siblings = entries(program, parent)
+    parts = value.module.split(".")
+    at = parts.index(missing.name)
+    for names in (
+        *([one, missing.name] for one in siblings if not one.startswith("_")),
+        [nearest(missing.name, siblings, cutoff=0.75) or missing.name],
+    ):
+        candidates.append((value.level, ".".join([*parts[:at], *names, *parts[at + 1 :]])))
+    for level, dotted in candidates:
+        if not follow(program, importer, level, dotted)[1]:
+            return "." * level + dotted
+    return ""
+
+
+def _package_help(program: Program, package: str) -> str:
+    installed = program.libraries.distributions().get(normalised(package))
+    modules = [one for one in installed.modules if not one.startswith("_")] if installed else []
+    if modules:
+        return f"the installed package {package} is imported as `{modules[0]}`"
+    known = program.knowledge.load(Distributions).providers.get(package)
+    if known:
+        return f"it comes from the package {known[0]}: declare and install that"
+    for folder in program.project.layout.anywhere(package)[:1]:
+        return f"the project has `{folder}/{package}`: import it through its package"
+    match = nearest(package, program.libraries.submodules(""), cutoff=0.85)
+    return f"did you mean `{match}`? If not, {_NO_GUESSING}" if match else _NO_GUESSING
