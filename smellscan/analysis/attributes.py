@@ -93,7 +93,9 @@ def _second_look(program: Program, scope: Scope, read: v.Attr, is_called: bool) 
     owners = without_none(type_of(program, scope, read.base))
     if any(_awaits_subclass(program, atom) for atom in owners):
         return Doubt.SUBCLASS
-    if not is_known(plain_type_of(program, scope, read.base)) and _depends_on_arguments(scope, read):
+    if not is_known(plain_type_of(program, scope, read.base)) and _depends_on_arguments(
+        scope, read
+    ):
         return Why.PARAMETER
     for atom in without_none(observed_type_of(program, scope, read.base)):
         if isinstance(atom, Unknown):
@@ -144,7 +146,9 @@ def _is_instantiated(program: Program, cls: Scope) -> bool:
         return True
     constructors = defined_scopes(own_symbols(program, cls, "__init__"))
     plain = evaluators(program)[0]
-    return any(site.scope.owner is cls for one in constructors for site in sites_of_function(plain, one))
+    return any(
+        site.scope.owner is cls for one in constructors for site in sites_of_function(plain, one)
+    )
 
 
 def _depends_on_arguments(scope: Scope, read: v.Attr) -> bool:

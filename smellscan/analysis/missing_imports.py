@@ -55,7 +55,7 @@ class MissingImport(Struct, frozen=True):
 @query(on_cycle=())
 def missing_imports(program: Program, module: Module) -> tuple[MissingImport, ...]:
     """One for each import statement of a module that resolves nowhere and is not guarded."""
-    found = {}
+    found: dict[object, MissingImport] = {}
     for scope in importing_scopes(module):
         for number, value in scope.each(scope.body.imports, v.Imported):
             parent, name = follow(program, module, value.level, value.module)

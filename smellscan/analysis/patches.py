@@ -33,7 +33,9 @@ def patches(program: Program, module: Module) -> Iterator[Patch]:
     """Every patch in a module whose target is written out."""
     keys = ["call:" + name for name in _SPELLINGS]
     aliased = module.scopes if "alias:patch" in module.facts.index else []
-    for scope in dict.fromkeys([*(one for key in keys for one in module.scopes_with(key)), *aliased]):
+    for scope in dict.fromkeys(
+        [*(one for key in keys for one in module.scopes_with(key)), *aliased]
+    ):
         for call_id, call in scope.calls():
             if aliased or scope.last_name(call.func) in _SPELLINGS:
                 yield from _patches_of(program, scope, call_id, call)
@@ -79,5 +81,10 @@ def _form(program: Program, scope: Scope, call: v.Call) -> str:
         if name in ("pytest.MonkeyPatch.setattr", "pytest.MonkeyPatch.delattr"):
             return "setattr"
         names |= {name.removeprefix(one) for one in _MOCK_MODULES if name.startswith(one)}
-    forms = {"patch": "patch", "patch.object": "object", "patch.multiple": "multiple", "spy": "object"}
+    forms = {
+        "patch": "patch",
+        "patch.object": "object",
+        "patch.multiple": "multiple",
+        "spy": "object",
+    }
     return next((form for name, form in forms.items() if name in names), "")

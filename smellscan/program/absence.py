@@ -115,7 +115,12 @@ def _module_doubt(program: Program, importable: Importable, name: str) -> Doubt 
 
 
 def _namespace_doubt(
-    program: Program, module: Module, name: str, is_stubbed: bool, has_source: bool, seen: set[Module]
+    program: Program,
+    module: Module,
+    name: str,
+    is_stubbed: bool,
+    has_source: bool,
+    seen: set[Module],
 ) -> Doubt | None:
     """What one file, and those that it imports `*` from, may add. A stub outranks guesswork."""
     is_first = not seen
@@ -165,7 +170,9 @@ def _function_doubt(program: Program, function: Function, name: str) -> Doubt | 
     if any(one not in ("staticmethod", "classmethod", "overload") for one in last.decorator_names):
         return Doubt.DYNAMIC
     project = program.project
-    is_replaced = project.paths_with("store:" + last.name) or project.paths_with("text:" + last.name)
+    is_replaced = project.paths_with("store:" + last.name) or project.paths_with(
+        "text:" + last.name
+    )
     if is_replaced or project.paths_with("store:" + name) or name.startswith("_"):
         return Doubt.STORED
     if last.module.in_project:
@@ -182,10 +189,14 @@ def _super_doubt(program: Program, atom: Super, name: str) -> Doubt | None:
     if not atom.cls.header.bases or "Mixin" in atom.cls.name:
         return Doubt.SUBCLASS
     for subclass in subclasses(program, atom.cls):
-        others = [one for one in ancestry(program, subclass) if one not in ancestry(program, atom.cls)]
+        others = [
+            one for one in ancestry(program, subclass) if one not in ancestry(program, atom.cls)
+        ]
         if any(isinstance(one, Unresolved) or name in one.body.bindings for one in others[1:]):
             return Doubt.SUBCLASS
-    found = (_class_doubt(program, one, name, True) for one in known_ancestors(program, atom.cls)[1:])
+    found = (
+        _class_doubt(program, one, name, True) for one in known_ancestors(program, atom.cls)[1:]
+    )
     return next(filter(None, found), None)
 
 
@@ -260,7 +271,9 @@ def _is_interface(program: Program, cls: Scope) -> bool:
 def _hierarchy_doubt(program: Program, cls: Scope, name: str, is_called: bool) -> Doubt | None:
     table = program.knowledge.load(MembersTable)
     names = ancestor_names(program, cls)
-    if not names.isdisjoint(table.open) or (not is_called and not names.isdisjoint(table.data_only)):
+    if not names.isdisjoint(table.open) or (
+        not is_called and not names.isdisjoint(table.data_only)
+    ):
         return Doubt.DYNAMIC
     if any(f"{one}.{name}" in table.run_time for one in names):
         return Doubt.ELSEWHERE
@@ -324,7 +337,8 @@ def _is_open_by_choice(cls: Scope) -> bool:
     configured = [cls, *(one for one in cls.children if one.name == "Config")]
     keywords = [cls.outer.source(one) for one in cls.header.keywords]
     return any("allow" in one for one in keywords) or any(
-        "allow" in scope.source(bound.value) and (key == "extra" or "extra" in scope.source(bound.value))
+        "allow" in scope.source(bound.value)
+        and (key == "extra" or "extra" in scope.source(bound.value))
         for scope in configured
         for key in ("model_config", "extra")
         for _, bound in scope.each(scope.body.bindings.get(key, ()), v.Bound)
@@ -347,7 +361,9 @@ def _class_supplies(program: Program, cls: Scope, name: str) -> bool:
     return False
 
 
-def _adds_to(program: Program, store: ComputedStore, cls: Scope, name: str, is_called: bool) -> bool:
+def _adds_to(
+    program: Program, store: ComputedStore, cls: Scope, name: str, is_called: bool
+) -> bool:
     """Whether a computed store in a class's module could give the class or its instances a name."""
     scope = store.scope
     method = scope if store.target == 0 and scope.receiver else scope.method_of_self(store.target)
@@ -366,7 +382,9 @@ def _runs_in_construction(cls: Scope, method: Scope) -> bool:
     reached = [one for one in cls.children if one.name in _CONSTRUCTING]
     for one in reached:
         called = {one.last_name(call.func) for _, call in one.calls()}
-        reached += [other for other in cls.children if other.name in called and other not in reached]
+        reached += [
+            other for other in cls.children if other.name in called and other not in reached
+        ]
     return method in reached
 
 
@@ -397,5 +415,3 @@ def _may_target(program: Program, store: ComputedStore, cls: Scope | None) -> bo
         if cls and is_object and isinstance(atom, (Instance, ClassValue)):
             return is_subclass(program, cls, atom.cls) or is_subclass(program, atom.cls, cls)
     return False
-
-

@@ -72,9 +72,9 @@ def _namespace_writes(program: Program, scope: Scope) -> Iterator[Patterns]:
             yield _dict_writes(texts, scope, call)
         elif name == "setattr" and len(call.args) > 1 and _may_be_module(scope, call.args[0]):
             yield texts.of(scope, call.args[1])
-        elif name == "exec" and (scope.kind == "module" and len(call.args) == 1):
-            yield ANYTHING
-        elif name not in _READERS and _hands_over_namespace(program, scope, call_id, call):
+        elif (name == "exec" and (scope.kind == "module" and len(call.args) == 1)) or (
+            name not in _READERS and _hands_over_namespace(program, scope, call_id, call)
+        ):
             yield ANYTHING
 
 
@@ -127,7 +127,9 @@ def _attribute_writes(program: Program, scope: Scope) -> Iterator[ComputedStore]
             yield ComputedStore(scope, call.args[0], texts.of(scope, call.args[1]))
         elif method and name == "__setattr__" and len(call.args) == 2:
             is_super = scope.last_name(method.base) == "super" and bool(scope.receiver)
-            yield ComputedStore(scope, 0 if is_super else method.base, texts.of(scope, call.args[0]))
+            yield ComputedStore(
+                scope, 0 if is_super else method.base, texts.of(scope, call.args[0])
+            )
         elif method and (owner := _dict_owner(scope, method.base)) != NONE:
             yield ComputedStore(scope, owner, _dict_writes(texts, scope, call))
 

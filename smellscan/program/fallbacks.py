@@ -118,7 +118,11 @@ class _Run:
             return self._fails(value.value, depth + 1)
         if isinstance(value, v.Subscript):
             is_own = is_namespace(scope, value.base)
-            return is_own or self._misses(value.base, value.index) or self._fails(value.base, depth + 1)
+            return (
+                is_own
+                or self._misses(value.base, value.index)
+                or self._fails(value.base, depth + 1)
+            )
         return isinstance(value, v.Call) and self._call_fails(value_id, value, depth)
 
     def _call_fails(self, call_id: Id, call: v.Call, depth: int) -> bool:

@@ -74,7 +74,9 @@ class UnknownMember(ProgramRule):
             return
         advice = advise(program, source, value.name)
         start = value.col + 1
-        location = Location(scope.module.path, value.line, start, value.line, start + len(value.name))
+        location = Location(
+            scope.module.path, value.line, start, value.line, start + len(value.name)
+        )
         finding = self._absent(program, (source,), value.name, location, advice)
         yield replace(
             finding,
@@ -86,7 +88,9 @@ class UnknownMember(ProgramRule):
     def _report_read(self, program: Program, scope: Scope, read: Id) -> Iterator[Finding]:
         value = scope.values[read]
         assert isinstance(value, v.Attr)
-        if _is_guarded(program, scope, value, value.name) or _is_never_evaluated(program, scope, value):
+        if _is_guarded(program, scope, value, value.name) or _is_never_evaluated(
+            program, scope, value
+        ):
             return
         owners = without_none(type_of(program, scope, value.base))
         advice = advise(program, owners[0], value.name)
@@ -184,7 +188,9 @@ def _is_never_evaluated(program: Program, scope: Scope, value: v.Attr) -> bool:
     if not any(context.kind is Within.ANNOTATION for context in scope.contexts(value)):
         return False
     is_postponed = "import:__future__" in scope.module.facts.index
-    return is_postponed or scope.kind == "function" or program.libraries.environment.version >= (3, 14)
+    return (
+        is_postponed or scope.kind == "function" or program.libraries.environment.version >= (3, 14)
+    )
 
 
 def _read_repair(scope: Scope, value: v.Attr, advice: Advice) -> Repair | None:

@@ -58,7 +58,9 @@ class UnknownModule(ProgramRule, ChangeRule):
             yield notice
         if not program.libraries.environment.is_last_resort:
             return
-        modules = (one for one in program.project.modules() if program.project.is_reported(one.path))
+        modules = (
+            one for one in program.project.modules() if program.project.is_reported(one.path)
+        )
         absent = {one.package for module in modules for one in missing_imports(program, module)}
         names = sorted(one for one in absent if one and _is_left_to_notice(program, one))
         if names:
@@ -116,10 +118,14 @@ class UnknownModule(ProgramRule, ChangeRule):
         steps = []
         if value.level:
             written = "." * value.level + value.module
-            steps = [Evidence(f"here `{written}` means `{absolute_name(missing.scope.module, value)}`")]
+            steps = [
+                Evidence(f"here `{written}` means `{absolute_name(missing.scope.module, value)}`")
+            ]
         location, better = _location(missing), _better_path(program, missing)
-        can_rewrite = better and value.name and location.end_column - location.column == len(
-            "." * value.level + value.module
+        can_rewrite = (
+            better
+            and value.name
+            and location.end_column - location.column == len("." * value.level + value.module)
         )
         return self.finding(
             f"{owner} has no module `{dotted}`",
@@ -127,7 +133,9 @@ class UnknownModule(ProgramRule, ChangeRule):
             evidence=[*steps, *handler_evidence(missing.scope, value)],
             help=f"did you mean `{better}`?" if better else "",
             reproduce="" if parent.in_project else f"import {dotted}",
-            repair=Repair(f"Import from `{better}`", (Replace(location, better),)) if can_rewrite else None,
+            repair=Repair(f"Import from `{better}`", (Replace(location, better),))
+            if can_rewrite
+            else None,
             subject=missing.name,
         )
 
@@ -143,7 +151,9 @@ def _location(missing: MissingImport) -> Location:
     statement = scope.body.statements[scope.statement_of(missing.id)]
     line = statement.line if value.name else value.line
     written = "." * value.level + value.module
-    start = scope.module.lines[line - 1].find(written, statement.col + 4 if value.name else value.col)
+    start = scope.module.lines[line - 1].find(
+        written, statement.col + 4 if value.name else value.col
+    )
     if start < 0:
         return scope.head(statement)
     return Location(scope.module.path, line, start + 1, line, start + 1 + len(written))
@@ -153,7 +163,9 @@ def _better_path(program: Program, missing: MissingImport) -> str:
     """The same path with another number of dots, else with the nearest name, else moved deeper."""
     importer, value, parent = missing.scope.module, missing.value, missing.parent
     assert parent is not None
-    candidates = [(level, value.module) for level in (value.level + 1, value.level - 1)] * bool(value.level)
+    candidates = [(level, value.module) for level in (value.level + 1, value.level - 1)] * bool(
+        value.level
+    )
     siblings = entries(program, parent)
     parts = value.module.split(".")
     at = parts.index(missing.name)
