@@ -47,7 +47,7 @@ def callee(
 ) -> Callee | None:
     """The call of a function with some expressions of a site, if it can be made from there."""
     parameters = function.header.parameters
-    if function.owner and "staticmethod" not in function.decorator_names:
+    if function.receiver:
         receiver = _receiver(program, function, site, arguments)
         found = Callee(f"{receiver}.{function.name}", None, False) if receiver else None
         parameters = parameters[1:]
@@ -68,14 +68,13 @@ def _receiver(program: Program, method: Scope, site: Scope, arguments: dict[str,
         return spelling(site, given) if _is_declared(site, given, method.outer.name) else ""
     if not own or site.name == method.name:
         return ""
-    if "classmethod" in site.decorator_names and "classmethod" not in method.decorator_names:
+    if (site.receiver, method.receiver) == ("class", "instance"):
         return ""
     return own if is_subclass(program, site.outer, method.outer) else ""
 
 
 def _own_instance(site: Scope) -> str:
-    has_one = site.owner and site.header.parameters and "staticmethod" not in site.decorator_names
-    return site.header.parameters[0].name if has_one else ""
+    return site.header.parameters[0].name if site.receiver else ""
 
 
 def _is_declared(site: Scope, value_id: Id, class_name: str) -> bool:
@@ -99,6 +98,8 @@ def _reference(program: Program, function: Scope, site: Scope) -> Callee | None:
             for statement in site.body.statements
         )
         return None if is_too_early else Callee(function.qualname, None, is_local)
+    if function.owner and function.name.startswith("_"):
+        return None
     if imported := _imported_as(top, site.module):
         return Callee(imported + function.qualname.removeprefix(top.name), None, is_local)
     if not _can_import(program, site.module, function.module):

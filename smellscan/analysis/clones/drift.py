@@ -2,10 +2,10 @@
 
 from collections import Counter
 from collections.abc import Iterator
-from difflib import SequenceMatcher
 from functools import partial
 from typing import NamedTuple
 
+from smellscan.analysis.clones.differences import Difference, behaviour, difference
 from smellscan.analysis.clones.index import (
     Place,
     component,
@@ -16,25 +16,16 @@ from smellscan.analysis.clones.index import (
     shape_at,
     shared_keys,
 )
-from smellscan.analysis.clones.roles import is_free_standing
-from smellscan.analysis.clones.steps import (
-    LITERAL,
-    READ,
-    WRITE,
-    Renaming,
-    Step,
-    are_twins,
-    steps_at,
-)
-from smellscan.facts.shapes import BLOCKS, Shape
+from smellscan.analysis.clones.roles import are_variants, is_free_standing
+from smellscan.analysis.clones.steps import are_twins
+from smellscan.facts.shapes import Shape
 from smellscan.program.program import Program
 from smellscan.program.tracking import query
 
 _REMEMBERED = 12  # earlier functions kept for each statement, which bounds the comparisons
 _COMPARED = 3
-_LONGEST_EDIT = 400  # tokens; a longer stretch that differs is not searched for what it shares
 _LEAST_SHARED_TOKENS = 14  # what a function under the size limit must share with its namesake
-_LITERAL_EDITS = 2
+_MOST_LITERAL_SWAPS = 2
 
 
 class DriftLimits(NamedTuple):
@@ -43,25 +34,6 @@ class DriftLimits(NamedTuple):
     statements: int
     similarity: float
     same_name_similarity: float
-
-
-class Line(NamedTuple):
-    """A step that bears on behaviour."""
-
-    step: Step
-    text: tuple[str, ...]  # its kind and level, then its tokens
-
-
-class Difference(NamedTuple):
-    """How one function departs from another."""
-
-    removed: list[Step]
-    added: list[Step]
-    shared: int  # tokens
-    similarity: float
-    swaps: int  # different names or literals put in place of others
-    literal_swaps: int
-    reshaped: bool  # something more than such swaps
 
 
 Family = tuple[tuple[Place, ...], ...]  # each behaviour's functions, the most common first
@@ -93,7 +65,7 @@ def _family(program: Program, start: Place, limits: DriftLimits) -> Family:
         return ()
     behaviours: dict[object, list[Place]] = {}
     for place in places:
-        behaviours.setdefault(_behaviour(program, place), []).append(place)
+        behaviours.setdefault(behaviour(program, place), []).append(place)
     ordered = sorted(behaviours.values(), key=len, reverse=True)
     return tuple(tuple(some) for some in ordered) if len(ordered) > 1 else ()
 
@@ -147,131 +119,26 @@ def _may_be_copies(one: Shape, other: Shape, limits: DriftLimits) -> bool:
 
 @query(on_cycle=False)
 def _are_copies(program: Program, one: Place, other: Place, limits: DriftLimits) -> bool:
-    shapes = shape_at(program, one), shape_at(program, other)
-    if not _is_drift(difference(program, one, other), shapes, limits):
-        return False
     scopes = scope_at(program, one), scope_at(program, other)
-    if one.path == other.path and _behaviour(program, one) != _behaviour(program, other):
-        return False  # variants side by side are meant to differ
+    if behaviour(program, one) != behaviour(program, other):
+        shapes = shape_at(program, one), shape_at(program, other)
+        if (
+            one.path == other.path  # variants side by side are meant to differ
+            or not _is_drift(difference(program, one, other), shapes, limits)
+            or are_variants(program, *scopes)
+        ):
+            return False
     return not are_twins(*scopes) and all(is_free_standing(program, scope) for scope in scopes)
 
 
 def _is_drift(found: Difference, shapes: tuple[Shape, Shape], limits: DriftLimits) -> bool:
     """Copies drift by a guard, an operator or a limit. Adapted ones swap names and literals."""
-    if not _is_namesake(*shapes):
-        is_equal = not found.added and not found.removed
-        return is_equal or (
-            found.similarity >= limits.similarity and found.reshaped and not found.swaps
-        )
-    if max(map(_size, shapes)) < limits.statements and (
-        found.shared < _LEAST_SHARED_TOKENS or found.swaps or found.similarity < limits.similarity
-    ):
+    if found.data_swaps or found.callee_swaps > 1 or found.literal_swaps > _MOST_LITERAL_SWAPS:
         return False
-    return (
-        found.similarity >= limits.same_name_similarity
-        and found.literal_swaps <= _LITERAL_EDITS
-        and found.swaps <= _LITERAL_EDITS
-    )
-
-
-def difference(program: Program, one: Place, other: Place) -> Difference:
-    """Compare two functions, step by step and then token by token."""
-    old, new = _lines(program, one), _lines(program, other)
-    matcher = SequenceMatcher(None, [one.text for one in old], [one.text for one in new], False)
-    removed: list[Step] = []
-    added: list[Step] = []
-    edits: list[tuple[tuple[str, ...], tuple[str, ...]]] = []
-    renaming, shared, reshaped = Renaming(), 0, False
-    for action, old_start, old_stop, new_start, new_stop in matcher.get_opcodes():
-        before, after = old[old_start:old_stop], new[new_start:new_stop]
-        if action == "equal":
-            shared += sum(len(line.text) for line in before)
-            pairs = zip(before, after, strict=True)
-            crossed = [pair for pair in pairs if not renaming.agrees(pair[0].step, pair[1].step)]
-            before, after = [pair[0] for pair in crossed], [pair[1] for pair in crossed]
-            reshaped = reshaped or bool(crossed)
-        else:
-            shared += _compare_tokens(before, after, edits)
-        removed += [line.step for line in before]
-        added += [line.step for line in after]
-    swaps = {edit for edit in edits if _is_swap(*edit)}
-    literal_swaps = sum(was[0][0] == LITERAL for was, _ in swaps)
-    total = sum(len(line.text) for line in (*old, *new))
-    reshaped = reshaped or not swaps.issuperset(edits)
-    similarity = 2 * shared / (total or 1)
-    return Difference(removed, added, shared, similarity, len(swaps), literal_swaps, reshaped)
-
-
-def _compare_tokens(
-    before: list[Line], after: list[Line], edits: list[tuple[tuple[str, ...], tuple[str, ...]]]
-) -> int:
-    """Add the edits between two stretches, and count the tokens that they share."""
-    old, new = (tuple(token for line in some for token in line.text) for some in (before, after))
-    if max(len(old), len(new)) > _LONGEST_EDIT:
-        edits.append((old, new))
-        return 0
-    shared = 0
-    matcher = SequenceMatcher(None, old, new, False)
-    for action, old_start, old_stop, new_start, new_stop in matcher.get_opcodes():
-        if action == "equal":
-            shared += old_stop - old_start
-        elif len(was := old[old_start:old_stop]) == len(now := new[new_start:new_stop]):
-            edits += [((mine,), (theirs,)) for mine, theirs in zip(was, now, strict=True)]
-        else:
-            edits.append((was, now))
-    return shared
-
-
-def _is_swap(was: tuple[str, ...], now: tuple[str, ...]) -> bool:
-    """Whether an edit puts other names or literals in place of some."""
-    return all(any(map(_is_word, tokens)) for tokens in (was, now))
-
-
-def _is_word(token: str) -> bool:
-    is_operator = token in ("and", "or", "not", "in", "is")
-    return token[0] in (LITERAL, ".") or (token.isidentifier() and not is_operator)
-
-
-@query(on_cycle=[])
-def _lines(program: Program, place: Place) -> list[Line]:
-    """The steps but for logging and the wording of errors, with `x = E; return x` as one."""
-    lines: list[Line] = []
-    for step, level in zip(steps_at(program, place), shape_at(program, place).levels, strict=True):
-        if step.is_log or step.kind == "pass":
-            continue
-        if step.kind == "raise":
-            raised = step.tokens[:1] if step.tokens[:1] != (READ,) else ()
-            step = step._replace(tokens=raised, names=())
-        if lines and _returns_result_of(lines[-1], step, level):
-            last = lines.pop().step
-            step = last._replace(kind="return", tokens=last.tokens[:-1], names=last.names[:-1])
-        lines.append(Line(step, (_heading(step.kind, level), *step.tokens)))
-    return lines
-
-
-def _heading(kind: str, level: int) -> str:
-    return f"<{kind} {BLOCKS[level % len(BLOCKS)]} {level // len(BLOCKS)}>"
-
-
-def _returns_result_of(last: Line, step: Step, level: int) -> bool:
-    return (
-        step.kind == "return"
-        and step.tokens == (READ,)
-        and last.text[0] == _heading("assign", level)
-        and last.text[-1] == WRITE
-        and last.text[-2] != WRITE
-        and last.step.names[-1][0] == step.names[0][0]
-    )
-
-
-def _behaviour(program: Program, place: Place) -> object:
-    """Equal for functions that differ only in local names, logging and the wording of errors."""
-    lines = _lines(program, place)
-    numbers: dict[str, int] = {}
-    reads: list[int] = []
-    for position, (name, is_write) in enumerate(one for line in lines for one in line.step.names):
-        if is_write:
-            numbers[name] = position
-        else:
-            reads.append(numbers.setdefault(name, position))
-    return tuple(line.text for line in lines), tuple(reads)
+    only_reshaped = found.reshaped and not (found.callee_swaps or found.literal_swaps)
+    if not _is_namesake(*shapes):
+        return only_reshaped and found.similarity >= limits.similarity
+    if max(map(_size, shapes)) < limits.statements:
+        is_dense = found.shared >= _LEAST_SHARED_TOKENS
+        return only_reshaped and is_dense and found.similarity >= limits.similarity
+    return found.similarity >= limits.same_name_similarity

@@ -30,6 +30,7 @@ from smellscan.program.tracking import query
 
 _TRIES = 8  # times that one window may start a search, so that failures do not cost all pairs
 _CANDIDATE_BLOCKS = 16
+_NEAR_MISS_EXTRA = 3  # further equal statements that a copy needs if differences break it up
 
 
 class DuplicateLimits(NamedTuple):
@@ -46,8 +47,8 @@ class Copy(NamedTuple):
 
     block: Block
     same: int  # statements equal to the model's
+    unbroken: int  # the most of those in a row
     differing: tuple[int, ...]  # its steps that the model lacks or has otherwise
-    is_exact: bool  # only names and literals differ
 
 
 Group = tuple[Copy, ...]  # the model first
@@ -153,7 +154,8 @@ class _Grouping:
         if not is_logic(steps_at(self._program, model.place)[model.start : model.stop]):
             return ()
         levels = self._tracks[model.place].levels[model.start : model.stop]
-        copies = [Copy(model, sum(not is_clause(level) for level in levels), (), True)]
+        size = sum(not is_clause(level) for level in levels)
+        copies = [Copy(model, size, size, ())]
         taken = {(model.place, at) for at in range(model.start, model.stop)}
         for match in members:
             if copy := self._checked(model, match):
@@ -178,21 +180,24 @@ class _Grouping:
         own, its = steps_at(program, model.place), steps_at(program, block.place)
         renaming = Renaming()
         agreed = [
-            (own[mine], theirs)
+            (mine, theirs)
             for mine, theirs in pairs
             if its[theirs].is_log or renaming.agrees(own[mine], its[theirs])
         ]
         size = max(model.stop - model.start, block.stop - block.start)
         same = sum(not is_clause(track.levels[theirs]) for _, theirs in agreed)
+        unbroken = _longest_run(agreed, track)
+        substance = sum(not its[theirs].output for _, theirs in agreed)
         if (
-            same < limits.statements
+            (unbroken < limits.statements and substance < limits.statements + _NEAR_MISS_EXTRA)
+            or substance < limits.statements - 1
             or len(agreed) < limits.similarity * size
             or not track.barred.isdisjoint(range(block.start, block.stop))
             or self._are_twins(model, block)
         ):
             return None
         differing = set(range(block.start, block.stop)) - {theirs for _, theirs in agreed}
-        return Copy(block, same, tuple(sorted(differing)), len(agreed) == size)
+        return Copy(block, same, unbroken, tuple(sorted(differing)))
 
     def _are_twins(self, *blocks: Block) -> bool:
         """Code that awaits cannot be shared with code that must not."""
@@ -206,3 +211,14 @@ class _Grouping:
 def _windows_of(track: Track) -> Iterator[tuple[int, tuple[int, ...]]]:
     windows = zip(*(track.exact[offset:] for offset in range(CLONE_WINDOW)), strict=False)
     return ((at, window) for at, window in enumerate(windows) if at not in track.barred)
+
+
+def _longest_run(pairs: list[tuple[int, int]], track: Track) -> int:
+    """The most statements in a row that match, given pairs whose second steps are in `track`."""
+    longest = run = 0
+    previous = (-2, -2)
+    for mine, theirs in pairs:
+        run = run if previous == (mine - 1, theirs - 1) else 0
+        run += not is_clause(track.levels[theirs])
+        longest, previous = max(longest, run), (mine, theirs)
+    return longest

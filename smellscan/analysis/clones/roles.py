@@ -1,6 +1,8 @@
 """Whether a function's place in the program explains why it looks like another."""
 
+from smellscan.analysis.class_parts import self_uses
 from smellscan.facts import values as v
+from smellscan.facts.values import NONE
 from smellscan.program.classes import ancestry, is_protocol
 from smellscan.program.program import Program
 from smellscan.program.scope import Scope
@@ -37,7 +39,34 @@ def is_free_standing(program: Program, function: Scope) -> bool:
     decorators = set(function.decorator_names) - {"property", "cached_property", "contextmanager"}
     if not decorators <= PLAIN_DECORATORS or is_entry_point(function):
         return False
+    if function.outer.kind == "function":
+        return is_free_standing(program, function.outer)
     return not implements_interface(program, function)
+
+
+def are_variants(program: Program, one: Scope, other: Scope) -> bool:
+    """Whether two functions take different input, or belong to parallel classes.
+
+    Such classes share a name or a base. A private method that ignores `self` is still just a helper.
+    """
+    if _required_parameters(one) != _required_parameters(other):
+        return True
+    if one.owner is None or other.owner is None:
+        is_nested = one.outer.kind == other.outer.kind == "function"
+        return is_nested and one.outer.name == other.outer.name
+    if all(
+        method.name.startswith("_") and not self_uses(program, method) for method in (one, other)
+    ):
+        return False
+    own, its = (ancestry(program, cls)[1:] for cls in (one.owner, other.owner))
+    return one.owner.name == other.owner.name or any(
+        base in its and base.name not in ("object", "ABC", "") for base in own
+    )
+
+
+def _required_parameters(function: Scope) -> int:
+    parameters = function.header.parameters[bool(function.receiver) :]
+    return sum(parameter.default == NONE for parameter in parameters)
 
 
 @query(on_cycle=False)

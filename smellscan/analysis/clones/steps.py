@@ -25,6 +25,7 @@ class Step(NamedTuple):
     kind: str
     tokens: tuple[str, ...]  # operands first, with literals, and locals as READ and WRITE
     names: tuple[tuple[str, bool], ...]  # each local in turn, and whether it is written
+    calls: tuple[str, ...]  # each called name, followed by "()"
     output: str  # see `facts.shapes.output_kind`
     works: bool
     awaits: bool
@@ -71,7 +72,8 @@ def steps_at(program: Program, place: Place) -> list[Step]:
         output = output_kind(values, statement)
         works = not output and does_work(statement, any(loose[start:stop]))
         kind = "assign" if statement.kind == "annassign" else statement.kind
-        steps.append(Step(number, kind, tuple(tokens), tuple(names), output, works, awaits))
+        calls = tuple(token for token in loose[start:stop] if token.endswith("()"))
+        steps.append(Step(number, kind, tuple(tokens), tuple(names), calls, output, works, awaits))
     return steps
 
 

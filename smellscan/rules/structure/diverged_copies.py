@@ -2,7 +2,8 @@
 
 from collections.abc import Iterator
 
-from smellscan.analysis.clones.drift import Family, difference, families_from
+from smellscan.analysis.clones.differences import difference
+from smellscan.analysis.clones.drift import Family, families_from
 from smellscan.analysis.clones.index import Place, scope_at
 from smellscan.analysis.clones.steps import Step
 from smellscan.core.finding import Evidence, Finding, Level

@@ -47,11 +47,14 @@ class DuplicateLogic(ProgramRule):
         size = min(first.same, max(copy.same for copy in others))
         paths = {copy.block.place.path for copy in group}
         large = {
-            copy.block.place.path for copy in group if copy.same >= self.options.warning_statements
+            copy.block.place.path
+            for copy in group
+            if copy.unbroken >= self.options.warning_statements
         }
         where = _where(program, group) if len(others) == 1 else counted(len(others), "other place")
         spread = f", across {len(paths)} files" if len(paths) > 1 and len(others) > 1 else ""
-        almost = "" if all(copy.is_exact for copy in group) else ", with small differences"
+        is_exact = all(copy.unbroken == first.same and not copy.differing for copy in group)
+        almost = "" if is_exact else ", with small differences"
         evidence = [_evidence(program, copy) for copy in others[:SHOWN_COPIES]]
         if len(others) > SHOWN_COPIES:
             evidence.append(Evidence(f"and {len(others) - SHOWN_COPIES:,} more"))

@@ -7,6 +7,7 @@ from smellscan.analysis.clones.inlined import Inlined, inlined_at
 from smellscan.analysis.clones.steps import steps_at
 from smellscan.core.finding import Evidence, Finding, Level
 from smellscan.core.repair import Repair, Replace
+from smellscan.facts import values as v
 from smellscan.program.program import Program
 from smellscan.program.scope import Module, Scope
 from smellscan.rules.base import ProgramRule
@@ -59,7 +60,8 @@ class ReinventedHelper(ProgramRule):
 
 def _help(inlined: Inlined, site: Scope, helper: Scope) -> str:
     needs = inlined.callee.needs
-    if inlined.is_whole_function:
+    given = [site.origin(one) for one in inlined.substitution.arguments.values()]
+    if inlined.is_whole_function and all(site.get(one, v.Param) for one in given):
         advice = f"remove {named(site)} and use `{helper.full_name}`"
     else:
         lead = " ".join(inlined.substitution.lead.split())

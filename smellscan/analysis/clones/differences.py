@@ -1,0 +1,167 @@
+"""How one function differs from another, leaving aside what has no bearing on behaviour."""
+
+from collections.abc import Iterator, Sequence
+from difflib import SequenceMatcher
+from typing import NamedTuple
+
+from smellscan.analysis.clones.index import Place, shape_at
+from smellscan.analysis.clones.steps import LITERAL, READ, WRITE, Renaming, Step, steps_at
+from smellscan.program.program import Program
+from smellscan.program.tracking import query
+
+Tokens = tuple[str, ...]
+
+_LONGEST_EDIT = 400  # tokens; a longer stretch that differs is not searched for what it shares
+_WORD_OPERATORS = frozenset({"and", "or", "not", "in", "is"})
+
+
+class _Line(NamedTuple):
+    """A step that bears on behaviour."""
+
+    step: Step
+    level: int
+    text: Tokens  # its kind, then its tokens
+
+
+class Difference(NamedTuple):
+    """How one function departs from another. A swap puts one name or literal for another."""
+
+    removed: list[Step]
+    added: list[Step]
+    shared: int  # tokens
+    similarity: float
+    literal_swaps: int
+    callee_swaps: int
+    data_swaps: int  # of attributes and outside names that are not called
+    reshaped: bool  # something more than swaps
+
+
+def difference(program: Program, one: Place, other: Place) -> Difference:
+    """Compare two functions, step by step and then token by token."""
+    old, new = _lines(program, one), _lines(program, other)
+    matcher = SequenceMatcher(None, [line.text for line in old], [line.text for line in new], False)
+    removed: list[_Line] = []
+    added: list[_Line] = []
+    equal: list[tuple[_Line, _Line]] = []
+    edits: set[tuple[Tokens, Tokens]] = set()
+    shared = 0
+    for action, old_start, old_stop, new_start, new_stop in matcher.get_opcodes():
+        before, after = old[old_start:old_stop], new[new_start:new_stop]
+        if action == "equal":
+            shared += sum(len(line.text) for line in before)
+            equal += zip(before, after, strict=True)
+        else:
+            shared += _compare_tokens(before, after, edits)
+            removed += before
+            added += after
+    if not edits:  # the same statements, then, with other variables or nested otherwise
+        renaming = Renaming()
+        for mine, theirs in equal:
+            if not renaming.agrees(mine.step, theirs.step) or mine.level != theirs.level:
+                removed.append(mine)
+                added.append(theirs)
+    called = {name.removesuffix("()") for line in (*removed, *added) for name in line.step.calls}
+    kinds = [_edit_kind(was, now, called) for was, now in edits]
+    return Difference(
+        [line.step for line in removed],
+        [line.step for line in added],
+        shared,
+        2 * shared / (sum(len(line.text) for line in (*old, *new)) or 1),
+        kinds.count("literal"),
+        kinds.count("callee"),
+        kinds.count("data"),
+        "shape" in kinds or not edits,
+    )
+
+
+def behaviour(program: Program, place: Place) -> object:
+    """Equal for functions that differ only in local names, logging and the wording of errors."""
+    lines = _lines(program, place)
+    numbers: dict[str, int] = {}
+    reads: list[int] = []
+    for position, (name, is_write) in enumerate(one for line in lines for one in line.step.names):
+        if is_write:
+            numbers[name] = position
+        else:
+            reads.append(numbers.setdefault(name, position))
+    return tuple((line.level, line.text) for line in lines), tuple(reads)
+
+
+def _compare_tokens(
+    before: list[_Line], after: list[_Line], edits: set[tuple[Tokens, Tokens]]
+) -> int:
+    """Add the edits between two stretches, and count the tokens that they share."""
+    old, new = (tuple(token for line in some for token in line.text) for some in (before, after))
+    if max(len(old), len(new)) > _LONGEST_EDIT:
+        edits.add((old, new))
+        return 0
+    shared = 0
+    matcher = SequenceMatcher(None, old, new, False)
+    for action, old_start, old_stop, new_start, new_stop in matcher.get_opcodes():
+        if action == "equal":
+            shared += old_stop - old_start
+        elif len(was := old[old_start:old_stop]) == len(now := new[new_start:new_stop]):
+            edits.update(((mine,), (theirs,)) for mine, theirs in zip(was, now, strict=True))
+        else:
+            edits.add((was, now))
+    return shared
+
+
+def _edit_kind(was: Tokens, now: Tokens, called: set[str]) -> str:
+    """ "literal", "callee" or "data" for a swap, "shape" for any other change, or else empty."""
+    if set(was) | set(now) == {WRITE}:
+        return ""  # more or fewer values unpacked
+    old, new = ([token for token in tokens if _is_word(token)] for tokens in (was, now))
+    if not old or not new or any(token[0] == "<" and token[-1] == ">" for token in (*was, *now)):
+        return "shape"
+    if all(word[0] == LITERAL for word in old) or all(word[0] == LITERAL for word in new):
+        return "literal"
+    return "callee" if any(word.lstrip(".") in called for word in (*old, *new)) else "data"
+
+
+def _is_word(token: str) -> bool:
+    return token[0] in (LITERAL, ".") or (token.isidentifier() and token not in _WORD_OPERATORS)
+
+
+@query(on_cycle=[])
+def _lines(program: Program, place: Place) -> list[_Line]:
+    """The steps but for logging and the wording of errors, with `x = E; return x` as one."""
+    lines: list[_Line] = []
+    for step, level in zip(steps_at(program, place), shape_at(program, place).levels, strict=True):
+        if step.is_log or step.kind == "pass":
+            continue
+        step = step._replace(tokens=tuple(_unqualified(step.tokens)))
+        if step.kind == "raise":
+            raised = step.tokens[:1] if step.tokens[:1] != (READ,) else ()
+            step = step._replace(tokens=raised, names=())
+        if lines and lines[-1].level == level and _returns_result_of(lines[-1].step, step):
+            last = lines.pop().step
+            step = last._replace(kind="return", tokens=last.tokens[:-1], names=last.names[:-1])
+        lines.append(_Line(step, level, (f"<{step.kind}>", *step.tokens)))
+    return lines
+
+
+def _unqualified(tokens: Sequence[str]) -> Iterator[str]:
+    """`errors.Invalid` as `Invalid`: how a class is imported changes nothing."""
+    previous = ""
+    for token in tokens:
+        if (
+            previous.isidentifier()
+            and previous.islower()
+            and token[0] == "."
+            and token[1].isupper()
+        ):
+            previous = token[1:]
+        else:
+            yield from filter(None, [previous])
+            previous = token
+    yield from filter(None, [previous])
+
+
+def _returns_result_of(last: Step, step: Step) -> bool:
+    return (
+        (last.kind, step.kind, step.tokens) == ("assign", "return", (READ,))
+        and last.tokens[-1:] == (WRITE,)
+        and last.tokens[-2:-1] != (WRITE,)
+        and last.names[-1][0] == step.names[0][0]
+    )

@@ -1,0 +1,97 @@
+"""Where a module reaches for the private names of another."""
+
+from collections.abc import Iterator
+from typing import NamedTuple
+
+from smellscan.analysis.loading import target_of
+from smellscan.facts import values as v
+from smellscan.facts.loads import Load
+from smellscan.facts.values import Id
+from smellscan.program.graphs import imports_of
+from smellscan.program.imports import Importable
+from smellscan.program.names import reference_symbols
+from smellscan.program.program import Program
+from smellscan.program.scope import Module, Scope
+from smellscan.program.stores import module_stores
+from smellscan.program.tracking import query
+
+_USE_KEYS = ("use:_", "call:_", "import:_")
+
+
+class PrivateUse(NamedTuple):
+    """The first use of one private name."""
+
+    name: str
+    scope: Scope
+    id: Id
+
+
+def is_private(name: str) -> bool:
+    """Whether a name has a leading underscore and is not a special one."""
+    return name.startswith("_") and not name.endswith("__") and name != "_"
+
+
+@query(on_cycle={})
+def private_uses(program: Program, module: Module) -> dict[str, list[PrivateUse]]:
+    """By the path of the module that they belong to, the private names that a module uses."""
+    index = module.facts.index
+    numbers = {
+        number
+        for key, holders in index.items()
+        if key.startswith(_USE_KEYS) and "def:" + key.partition(":")[2] not in index
+        for number in holders
+        if is_private(key.partition(":")[2])
+    }
+    found: dict[str, dict[str, PrivateUse]] = {}
+    for scope in map(module.numbered, sorted(numbers)):
+        for path, use in _uses_in(program, scope):
+            if path and path != module.path:
+                found.setdefault(path, {}).setdefault(use.name, use)
+    return {path: list(uses.values()) for path, uses in sorted(found.items())}
+
+
+def _uses_in(program: Program, scope: Scope) -> Iterator[tuple[str, PrivateUse]]:
+    module = scope.module
+    for number, value in scope.each(scope.body.imports, v.Imported):
+        if is_private(value.name):
+            home = target_of(program, module, Load(value.level, value.module, ""))
+            if home == target_of(program, module, Load(value.level, value.module, value.name)):
+                yield home, PrivateUse(value.name, scope, number)
+    for number, read in scope.each(scope.body.reads, v.Attr):
+        if is_private(read.name) and not scope.method_of_self(read.base):
+            yield _home(program, scope, read), PrivateUse(read.name, scope, number)
+
+
+def _home(program: Program, scope: Scope, read: v.Attr) -> str:
+    """The module that an attribute is read from, or whose class alone has it."""
+    if scope.last_name(read.base) == "super" or _has_member(program, scope.module, read.name):
+        return ""
+    if scope.path(read.base):
+        for symbol in reference_symbols(program, scope, read.base):
+            if isinstance(symbol, Importable):
+                is_submodule = symbol.is_package and any(
+                    read.name in program.project.layout.entries.get(folder, ())
+                    for folder in symbol.folders
+                )
+                return symbol.source_path if symbol.in_project and not is_submodule else ""
+    homes = _member_homes(program, read.name)
+    if len(homes) > 1:
+        imported = {edge.target for edge in imports_of(program, scope.module)}
+        homes = tuple(path for path in homes if path in imported)
+    return homes[0] if len(homes) == 1 else ""
+
+
+@query(on_cycle=())
+def _member_homes(program: Program, name: str) -> tuple[str, ...]:
+    project = program.project
+    paths = sorted({*project.paths_with("def:" + name), *project.paths_with("store:" + name)})
+    modules = (project.module(path) for path in paths)
+    return tuple(one.path for one in modules if one and _has_member(program, one, name))
+
+
+@query(on_cycle=False)
+def _has_member(program: Program, module: Module, name: str) -> bool:
+    """Whether a class of the module defines a method, or assigns a field, of this name."""
+    return any(scope.owner for scope in module.scopes_with("def:" + name)) or any(
+        store.owner for store in module_stores(module, name)
+    )

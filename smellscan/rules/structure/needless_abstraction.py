@@ -1,0 +1,115 @@
+"""Layers that add nothing: an interface with one implementation, a class that only forwards."""
+
+from collections.abc import Iterator
+from typing import Annotated
+
+from msgspec import Meta
+
+from smellscan.analysis.class_parts import methods_of
+from smellscan.core.finding import Evidence, Finding, Level
+from smellscan.facts import values as v
+from smellscan.facts.values import NONE
+from smellscan.program.classes import is_protocol, subclasses
+from smellscan.program.program import Program
+from smellscan.program.scope import Module, Scope
+from smellscan.rules.base import ProgramRule, RuleOptions
+from smellscan.rules.structure._wording import counted, named
+
+_INVITATIONS = ("subclass", "plug-in", "plugin", "extension", "third-party", "custom")
+
+
+class NeedlessAbstractionOptions(RuleOptions, frozen=True):
+    """How many methods a class must forward."""
+
+    min_forwarded_methods: Annotated[int, Meta(ge=1)] = 3
+
+
+class NeedlessAbstraction(ProgramRule):
+    """Reports the layer that could be removed."""
+
+    name = "needless-abstraction"
+    family = "structure"
+    level = Level.NOTE
+    preview = True
+    options_type = NeedlessAbstractionOptions
+    options: NeedlessAbstractionOptions
+
+    def check(self, module: Module, program: Program) -> Iterator[Finding]:
+        """Check each class of a module."""
+        for cls in () if module.is_test or module.is_stub else module.scope.children:
+            if cls.kind != "class":
+                continue
+            if heir := _only_implementation(program, cls):
+                yield self.finding(
+                    f"The abstract class {named(cls)} has one implementation and no other use",
+                    cls.name_location,
+                    evidence=[Evidence(f"{named(heir)} implements it", heir.name_location)],
+                    help=f"merge it into {named(heir)} until a second implementation is needed",
+                )
+            elif not cls.header.bases:
+                yield from self._check_forwarding(program, cls)
+
+    def _check_forwarding(self, program: Program, cls: Scope) -> Iterator[Finding]:
+        methods = [method for method in methods_of(cls) if method.name != "__init__"]
+        if len(methods) < self.options.min_forwarded_methods:
+            return
+        field = _forwards_to(methods[0])
+        if not field or any(_forwards_to(method) != field for method in methods):
+            return
+        if not _is_public(program, cls) and not subclasses(program, cls):
+            yield self.finding(
+                f"{named(cls)} only forwards its {counted(len(methods), 'method')} to `{field}`",
+                cls.name_location,
+                help="let its callers use that object directly",
+                subject=cls.qualname,
+            )
+
+
+def _only_implementation(program: Program, cls: Scope) -> Scope | None:
+    if not any("abstractmethod" in child.decorator_names for child in cls.children):
+        return None
+    heirs = subclasses(program, cls)
+    if len(heirs) != 1 or heirs[0].module.is_test or is_protocol(program, cls):
+        return None
+    reads = sum(
+        isinstance(value, (v.Local, v.Outer, v.Attr)) and value.name == cls.name
+        for scope in program.project.scopes_with("use:" + cls.name)
+        for value in scope.values
+    )
+    return heirs[0] if reads <= 1 and not _is_public(program, cls) else None
+
+
+def _is_public(program: Program, cls: Scope) -> bool:
+    """Whether a class is exported, named in a string, or documented as there to be extended."""
+    project = program.project
+    return (
+        any(path.endswith("__init__.py") for path in project.paths_with("import:" + cls.name))
+        or bool(project.paths_with("text:" + cls.name))
+        or any(word in cls.header.docstring.lower() for word in _INVITATIONS)
+    )
+
+
+def _forwards_to(method: Scope) -> str:
+    """The field, as `self.name`, to which a method hands its own arguments and no more."""
+    statements = method.body.statements
+    if (
+        len(statements) != 1
+        or statements[0].kind not in ("return", "expr")
+        or method.decorator_names
+    ):
+        return ""
+    result = statements[0].operands[0]
+    awaited = method.get(result, v.Await)
+    call = method.get(awaited.value if awaited else result, v.Call)
+    callee = method.get(call.func, v.Attr) if call else None
+    field = method.get(callee.base, v.Attr) if callee else None
+    if call is None or callee is None or field is None or not method.method_of_self(field.base):
+        return ""
+    passed = {method.path(_argument(method, one)) for one in (*call.args, *call.keywords)}
+    is_unchanged = passed == {parameter.name for parameter in method.header.parameters[1:]}
+    return method.path(callee.base) if is_unchanged else ""
+
+
+def _argument(method: Scope, value_id: int) -> int:
+    value = method.values[value_id] if value_id != NONE else None
+    return value.value if isinstance(value, (v.Keyword, v.Starred)) else value_id

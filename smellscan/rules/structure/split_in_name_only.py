@@ -1,0 +1,152 @@
+"""Files that were cut apart without being separated."""
+
+from collections.abc import Iterator
+from typing import Annotated
+
+from msgspec import Meta
+
+from smellscan.analysis.class_parts import (
+    SelfUse,
+    host_of,
+    methods_of,
+    own_mixins,
+    project_bases,
+    self_uses,
+)
+from smellscan.analysis.private_use import PrivateUse, is_private, private_uses
+from smellscan.core.finding import Evidence, Finding, Level
+from smellscan.facts import values as v
+from smellscan.facts.values import NONE
+from smellscan.program.classes import known_ancestors
+from smellscan.program.program import Program
+from smellscan.program.scope import Module, Scope
+from smellscan.rules.base import ProgramRule, RuleOptions
+from smellscan.rules.structure._wording import counted, named, quoted
+
+_SHOWN = 8
+
+
+class SplitInNameOnlyOptions(RuleOptions, frozen=True):
+    """How many private names must cross between the files."""
+
+    min_names: Annotated[int, Meta(ge=1)] = 2
+
+
+class SplitInNameOnly(ProgramRule):
+    """One finding for each set of modules, or of mixins, that is really one unit."""
+
+    name = "split-in-name-only"
+    family = "structure"
+    level = Level.NOTE
+    options_type = SplitInNameOnlyOptions
+    options: SplitInNameOnlyOptions
+
+    def check(self, module: Module, program: Program) -> Iterator[Finding]:
+        """Report the units that a module is the first of, or holds the class of."""
+        if module.is_test or module.is_stub:
+            return
+        unit = self._unit(program, module)
+        if len(unit) > 1 and module.path == min(one.path for one in unit):
+            yield self._modules_finding(program, unit)
+        for cls in module.scope.children:
+            if cls.kind == "class" and any(
+                base.module is not module for base in project_bases(program, cls)
+            ):
+                yield from self._check_mixins(program, cls)
+
+    def _unit(self, program: Program, start: Module) -> list[Module]:
+        """The modules joined to one by private names that go both ways."""
+        unit = [start]
+        for module in unit:
+            for path, uses in private_uses(program, module).items():
+                other = program.project.module(path)
+                if other and other not in unit and not other.is_test:
+                    back = private_uses(program, other).get(module.path, [])
+                    is_joined = back and len(uses) + len(back) >= self.options.min_names
+                    unit += [other] if is_joined and program.project.is_reported(path) else []
+        return unit
+
+    def _modules_finding(self, program: Program, unit: list[Module]) -> Finding:
+        crossings = [
+            (module, other, uses)
+            for module in unit
+            for other in unit
+            if (uses := private_uses(program, module).get(other.path))
+        ]
+        evidence = [_crossing(*crossing) for crossing in crossings[:_SHOWN]]
+        count = sum(len(uses) for _, _, uses in crossings)
+        first = crossings[0][2][0]
+        return self.finding(
+            f"{quoted((module.name for module in unit), 3)} are one unit: they use {count} of "
+            "each other's private names",
+            first.scope.head(first.id),
+            evidence=evidence,
+            help="merge them, or move what they share into one and give it a public interface",
+            subject=unit[1].name,
+        )
+
+    def _check_mixins(self, program: Program, cls: Scope) -> Iterator[Finding]:
+        mixins = own_mixins(program, cls)
+        if not mixins or host_of(program, cls):
+            return
+        parts = (cls, *mixins)
+        borrowed = {mixin: uses for mixin in mixins if (uses := _borrowed(program, mixin, parts))}
+        names = {use.name for uses in borrowed.values() for use in uses}
+        if len(names) >= self.options.min_names:
+            files = counted(len({part.module for part in (cls, *borrowed)}), "file")
+            yield self.finding(
+                f"{named(cls)} is one class in {files}: its mixins share "
+                f"{counted(len(names), 'private name')} through `self`",
+                cls.name_location,
+                evidence=[_borrowing(mixin, uses) for mixin, uses in borrowed.items()][:_SHOWN],
+                help="turn each mixin into an object that is given what it needs, or merge them",
+                subject=cls.qualname,
+            )
+
+
+def _crossing(module: Module, other: Module, uses: list[PrivateUse]) -> Evidence:
+    names = quoted((use.name for use in uses), 4)
+    return Evidence(
+        f"`{module.name}` uses {names} of `{other.name}`", uses[0].scope.head(uses[0].id)
+    )
+
+
+def _borrowing(mixin: Scope, uses: list[SelfUse]) -> Evidence:
+    names = quoted((use.name for use in uses), 4)
+    return Evidence(
+        f"{named(mixin)} uses {names} from another file", uses[0].scope.head(uses[0].id)
+    )
+
+
+def _borrowed(program: Program, mixin: Scope, parts: tuple[Scope, ...]) -> list[SelfUse]:
+    """The first use of each private name that a mixin gets from a part in another file."""
+    lineage = [one for one in known_ancestors(program, mixin) if one.module.in_project]
+    own = {name for one in lineage for name in _declared(program, one)}
+    elsewhere = {
+        name
+        for part in parts
+        if part.module is not mixin.module and part not in lineage
+        for name in (*_declared(program, part), *_assigned(program, methods_of(part)))
+    }
+    first: dict[str, SelfUse] = {}
+    for method in methods_of(mixin):
+        for use in self_uses(program, method):
+            if is_private(use.name) and use.name in elsewhere and use.name not in own:
+                first.setdefault(use.name, use)
+    return list(first.values())
+
+
+def _declared(program: Program, cls: Scope) -> Iterator[str]:
+    """What a class has by itself: methods, class attributes and what `__init__` sets."""
+    for name, bindings in cls.body.bindings.items():
+        for _, bound in cls.each(bindings[-1:], v.Bound):
+            defined = cls.get(bound.value, v.Defined)
+            is_stub = defined and bound.context and cls.children[defined.index].kind == "function"
+            if bound.value != NONE and not is_stub:  # a stub stands under `if TYPE_CHECKING:`
+                yield name
+    yield from _assigned(program, [one for one in methods_of(cls) if "init" in one.name])
+
+
+def _assigned(program: Program, methods: list[Scope]) -> Iterator[str]:
+    for method in methods:
+        yield from (use.name for use in self_uses(program, method) if use.stored is not None)
