@@ -31,7 +31,7 @@ def assemble(
     selection = state.selection
     reported = {path: one.summary for path, one in state.files.items() if one.is_reported}
     outcomes: list[Outcome] = [*reported.values()]
-    for checks in (state.file_checks, state.project_checks):
+    for _, checks in sorted(state.checks.items()):
         outcomes += [checks[name] for name in sorted(checks)]
     findings = [finding for outcome in outcomes for finding in outcome.findings]
     if compared:

@@ -1,7 +1,9 @@
 """Runs the program rules whose results are missing, and records what each consulted."""
 
-from collections.abc import Callable, Iterable
-from itertools import islice
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from itertools import groupby, islice
+from operator import attrgetter
+from typing import Any, NamedTuple
 
 from msgspec import Struct
 
@@ -15,17 +17,27 @@ from smellscan.engine.snapshots import WatchedSnapshot
 from smellscan.engine.symbols import with_symbols
 from smellscan.engine.workers import run_all
 from smellscan.program.program import Program
+from smellscan.program.tracking import Mask, file_mask
 from smellscan.rules.base import ProgramRule
 
-# Each process works out for itself what the files have in common, so a small share does not pay.
-_LINES_PER_WORKER = 4_000
-_PACKAGES = "(declared packages)"  # a check of the project that belongs to no rule
+# Each process works out for itself what its checks have in common, so a small share does not pay.
+_LINES_PER_WORKER = 2_000
+_PROJECT = ""  # stands for a path, in the checks that belong to no one file
+_PACKAGES = "(declared packages)"  # stands for a rule's name
+
+
+class _Task(NamedTuple):
+    """Some rules of one family, on one file. A family's rules share most of their queries."""
+
+    family: str
+    path: str
+    rules: Sequence[ProgramRule]
 
 
 class _Work(Struct):
-    """A check, and the files that its process had not yet reported reading."""
+    """A task's checks, and the files that its process had not yet reported reading."""
 
-    check: Check
+    checks: dict[str, Check]
     files: dict[str, Version]
     libraries: dict[bytes, str]
 
@@ -44,95 +56,137 @@ class Checker:
         self._state = state
         self._snapshot = snapshot
         self._program = program
-        rules = active_rules(context.settings, ProgramRule)
-        self._module_rules = [rule for rule in rules if type(rule).check is not ProgramRule.check]
-        self._project_rules = {
-            rule.name: rule
-            for rule in rules
-            if type(rule).check_project is not ProgramRule.check_project
-        }
-        self._project_tasks = [*self._project_rules, _PACKAGES] if rules else []
+        rules = sorted(active_rules(context.settings, ProgramRule), key=attrgetter("family"))
+        self._has_rules = bool(rules)
+        self._module_rules = [rule for rule in rules if _defines(rule, "check")]
+        self._project_rules = [rule for rule in rules if _defines(rule, "check_project")]
         self._files_told = self._libraries_told = 0
-        state.file_checks = {
-            path: check
-            for path, check in state.file_checks.items()
-            if self._is_checked(path) and not check.unfinished
-        }
-        state.project_checks = {
-            name: check for name, check in state.project_checks.items() if not check.unfinished
-        }
+        self._done: set[str] = set()
+        state.checks = {path: one for path, one in state.checks.items() if self._is_checked(path)}
 
     def check_files(self, paths: Iterable[str]) -> None:
         """Check some files now, in this process."""
-        for path in self._stale(paths):
-            self._keep((False, path), self._run((False, path)))
+        tasks = [task for path in paths for task in self._tasks(path)]
+        self._keep(tasks, [self._run(task) for task in tasks])
 
     def check_everything(self, progress: Progress) -> None:
         """Check all that is left."""
         state = self._state
-        paths = self._stale(state.files)
-        lines = {path: state.files[path].summary.line_count for path in paths}
-        tasks = [(True, name) for name in self._project_tasks if name not in state.project_checks]
-        tasks += [(False, path) for path in sorted(paths, key=lambda path: -lines[path])]
+        lines = {path: record.summary.line_count for path, record in state.files.items()}
+        paths = [_PROJECT, *sorted(lines, key=lines.__getitem__, reverse=True)]
+        tasks = [task for path in paths for task in self._tasks(path)]
+        tasks.sort(key=attrgetter("family"))
         if tasks:
             self._program()
+            load = sum(lines.get(task.path, 0) * len(task.rules) for task in tasks)
+            share = _LINES_PER_WORKER * max(len(self._module_rules), 1)
             results = run_all(
                 self._run,
                 tasks,
                 _Work,
-                jobs=min(self._context.jobs, sum(lines.values()) // _LINES_PER_WORKER),
+                jobs=min(self._context.jobs, load // share),
+                lanes=[len(list(lane)) for _, lane in groupby(tasks, attrgetter("family"))],
                 on_progress=lambda done: progress("checking", done, len(tasks)),
             )
-            for task, work in zip(tasks, results, strict=True):
-                self._keep(task, work)
-        checks = (*state.file_checks.values(), *state.project_checks.values())
+            self._keep(tasks, results)
+        checks = (check for checks in state.checks.values() for check in checks.values())
         summaries = (record.summary for record in state.files.values())
         state.is_complete = not any(one.unfinished for one in (*checks, *summaries))
 
     def _is_checked(self, path: str) -> bool:
+        if path == _PROJECT:
+            return self._has_rules
         record = self._state.files.get(path)
         if record is None or not self._module_rules or path.endswith(".pyi"):
             return False
         return record.is_reported and record.summary.has_facts
 
-    def _stale(self, paths: Iterable[str]) -> list[str]:
-        done = self._state.file_checks
-        return [path for path in paths if path not in done and self._is_checked(path)]
+    def _tasks(self, path: str) -> Iterator[_Task]:
+        if path in self._done or not self._is_checked(path):
+            return
+        rules = self._project_rules if path == _PROJECT else self._module_rules
+        known = self._state.checks.get(path)
+        if known is not None:
+            due = {name for name, check in known.items() if check.unfinished}
+            rules = [rule for rule in rules if rule.name in due] if due else []
+        if path == _PROJECT and (known is None or _PACKAGES in due):
+            yield _Task("", path, ())
+        for family, members in groupby(rules, attrgetter("family")):
+            yield _Task(family, path, list(members))
 
-    def _run(self, task: tuple[bool, str]) -> _Work:
-        is_project, name = task
-        program = self._program()
-        collector = Collector("the project" if is_project else name)
-        with program.tracker.recording() as recording:
-            if task == (True, _PACKAGES):
-                collector.run(name, _note_missing_packages, program, collector)
-            elif is_project:
-                collector.run(name, self._project_rules[name].check_project, program)
-            elif module := program.project.module(name):
-                for rule in self._module_rules:
-                    collector.run(rule.name, rule.check, module, program)
-            collector.findings = with_symbols(collector.findings, program.project.module)
-        mask = recording.mask.to_bytes((recording.mask.bit_length() + 7) // 8)
+    def _run(self, task: _Task) -> _Work:
+        program, path = self._program(), task.path
+        checks: dict[str, Check | None]
+        if path != _PROJECT:
+            module = program.project.module(path)
+            checks = {
+                rule.name: self._check(path, rule.name, rule.check, module, program)
+                for rule in task.rules
+            }
+        elif task.rules:
+            checks = {
+                rule.name: self._check(path, rule.name, rule.check_project, program)
+                for rule in task.rules
+            }
+        else:
+            checks = {_PACKAGES: _check_packages(program)}
         files, libraries = self._snapshot.seen, self._context.library_stamps()
         work = _Work(
-            collector.outcome(Check, mask=mask),
-            dict(islice(files.items(), self._files_told, None)),
-            dict(islice(libraries.items(), self._libraries_told, None)),
+            {name: check for name, check in checks.items() if check},
+            _newest(files, self._files_told),
+            _newest(libraries, self._libraries_told),
         )
         self._files_told, self._libraries_told = len(files), len(libraries)
         return work
 
-    def _keep(self, task: tuple[bool, str], work: _Work) -> None:
-        is_project, name = task
+    def _check(self, path: str, rule: str, check: Callable[..., Any], *args: Any) -> Check | None:
+        """Most checks find nothing and consult only their own file. Those need no record."""
+        program = self._program()
+        collector = Collector(path or "the project")
+        with program.tracker.recording() as recording:
+            collector.run(rule, check, *args)
+            if collector.findings:
+                collector.findings = with_symbols(collector.findings, program.project.module)
+        if path and not (collector.findings or collector.unfinished):
+            is_local = not recording.mask or recording.mask == file_mask(path)
+            return None if is_local else Check(mask=_packed(recording.mask))
+        return collector.outcome(Check, mask=_packed(recording.mask))
+
+    def _keep(self, tasks: Sequence[_Task], results: Sequence[_Work]) -> None:
         state = self._state
-        (state.project_checks if is_project else state.file_checks)[name] = work.check
-        state.libraries = work.libraries | state.libraries if work.libraries else state.libraries
-        for path, version in work.files.items():
-            known = state.files[path].version if path in state.files else None
-            if (known or state.others.setdefault(path, version)).digest != version.digest:
-                self._snapshot.is_torn = True
+        for task, work in zip(tasks, results, strict=True):
+            self._done.add(task.path)
+            checks = dict(state.checks.get(task.path, {}))
+            for rule in task.rules:
+                checks.pop(rule.name, None)
+            state.checks[task.path] = checks | work.checks
+            for library, stamp in work.libraries.items():
+                state.libraries.setdefault(library, stamp)
+            for path, version in work.files.items():
+                known = state.files[path].version if path in state.files else None
+                if (known or state.others.setdefault(path, version)).digest != version.digest:
+                    self._snapshot.is_torn = True
 
 
-def _note_missing_packages(program: Program, collector: Collector) -> None:
-    if notice := missing_packages_notice(program):
-        collector.notices.append(notice)
+def _defines(rule: ProgramRule, method: str) -> bool:
+    return getattr(type(rule), method) is not getattr(ProgramRule, method)
+
+
+def _check_packages(program: Program) -> Check:
+    collector = Collector("the project")
+
+    def note_missing_packages() -> None:
+        if notice := missing_packages_notice(program):
+            collector.notices.append(notice)
+
+    with program.tracker.recording() as recording:
+        collector.run(_PACKAGES, note_missing_packages)
+    return collector.outcome(Check, mask=_packed(recording.mask))
+
+
+def _packed(mask: Mask) -> bytes:
+    return mask.to_bytes((mask.bit_length() + 7) // 8)
+
+
+def _newest(entries: dict[Any, Any], known: int) -> dict[Any, Any]:
+    return dict(islice(reversed(entries.items()), len(entries) - known))

@@ -5,6 +5,7 @@ from __future__ import annotations
 import os
 from collections.abc import Mapping
 from functools import cached_property
+from itertools import islice
 from pathlib import Path
 from typing import TYPE_CHECKING
 
@@ -52,8 +53,9 @@ class Context:
         return Knowledge(self.settings.knowledge)
 
     def library_stamps(self) -> dict[bytes, str]:
-        """A stamp for each installed file and folder that this process has read, oldest first."""
-        for path, stamp in list(self.libraries.consulted().items())[len(self._stamps) :]:
+        """A stamp for each installed file and folder that this process has read. It only grows."""
+        consulted = self.libraries.consulted()
+        for path, stamp in islice(reversed(consulted.items()), len(consulted) - len(self._stamps)):
             self._stamps[os.fsencode(path)] = self._stamp(path, stamp)
         return self._stamps
 

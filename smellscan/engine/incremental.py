@@ -13,7 +13,7 @@ from typing import TYPE_CHECKING
 from smellscan.engine.cache import key_of
 from smellscan.engine.context import Context
 from smellscan.engine.discovery import Sources
-from smellscan.engine.records import FileRecord, State, Summary, Version
+from smellscan.engine.records import Check, FileRecord, State, Summary, Version
 from smellscan.engine.request import Progress
 from smellscan.engine.snapshots import StampedSnapshot, WatchedSnapshot, version_of
 
@@ -46,7 +46,7 @@ class Analysis:
     def start_from(self, other: Analysis) -> None:
         """Take over the results of a similar snapshot, so that only the difference is redone."""
         self.state = copy(other.state)
-        for name in ("files", "others", "libraries", "file_checks", "project_checks"):
+        for name in ("files", "others", "libraries", "checks"):
             setattr(self.state, name, dict(getattr(other.state, name)))
         self._facts, self._program, self._is_saved = dict(other._facts), None, False
 
@@ -156,7 +156,7 @@ class Analysis:
             self._is_saved = False
         state.files, state.others, state.listed = after, others, listed
         if not self.context.are_current(state.libraries):
-            state.libraries, state.file_checks, state.project_checks = {}, {}, {}
+            state.libraries, state.checks = {}, {}
             state.is_complete = False
         if changed or came_or_went:
             self._invalidate(before, readings, changed | came_or_went, came_or_went)
@@ -170,10 +170,10 @@ class Analysis:
         changed: set[str],
         came_or_went: set[str],
     ) -> None:
-        from smellscan.program.tracking import EVERYTHING, change_mask, other_change_mask
+        from smellscan.program.tracking import EVERYTHING, change_mask, file_mask, other_change_mask
 
         state, mask = self.state, 0
-        has_results = bool(state.file_checks or state.project_checks or self._program)
+        has_results = bool(state.checks or self._program)
         for path in sorted(changed) if has_results else ():
             mask |= other_change_mask(path, came_or_went=path in came_or_went)
             if path in readings or (path in before and path not in state.files):
@@ -185,10 +185,11 @@ class Analysis:
                 break
         self._facts = {path: facts for path, facts in self._facts.items() if path in state.files}
         self._facts.update({path: reading.facts for path, reading in readings.items()})
-        for checks in (state.file_checks, state.project_checks):
-            for name, check in list(checks.items()):
-                if mask == EVERYTHING or int.from_bytes(check.mask) & mask:
-                    del checks[name]
+        state.checks = {
+            path: {rule: _unless_stale(check, rule, mask) for rule, check in checks.items()}
+            for path, checks in state.checks.items()
+            if not mask & file_mask(path)
+        }
         state.is_complete = False
         self._updates += 1
         if self._program and self._updates < _UPDATES_PER_PROGRAM:
@@ -222,6 +223,10 @@ class Analysis:
             except OSError:  # it went just now; `save` will notice
                 data = b""
             yield path, data, path not in self._unsaved
+
+
+def _unless_stale(check: Check, rule: str, change: int) -> Check:
+    return Check(unfinished=(rule,)) if int.from_bytes(check.mask) & change else check
 
 
 def _may_draw_findings(path: str, summary: Summary, sources: Sources) -> bool:

@@ -23,7 +23,7 @@ class Outcome(Struct, kw_only=True, omit_defaults=True):
     findings: tuple[Finding, ...] = ()
     notices: tuple[str, ...] = ()
     failures: tuple[str, ...] = ()
-    unfinished: tuple[str, ...] = ()  # rules that failed or hit a limit; such work is not kept
+    unfinished: tuple[str, ...] = ()  # rules that failed, hit a limit or went stale
 
 
 class Summary(Outcome, kw_only=True):
@@ -36,7 +36,7 @@ class Summary(Outcome, kw_only=True):
 
 
 class Check(Outcome, kw_only=True):
-    """An outcome of program rules, with what they consulted."""
+    """The outcome of one program rule, with what it consulted."""
 
     mask: bytes = b""  # a `tracking.Mask`, which is too wide for an integer in MessagePack
 
@@ -57,7 +57,11 @@ class FileRecord(Struct, frozen=True, array_like=True):
 
 
 class State(Struct, kw_only=True):
-    """The results for one snapshot. A missing check is one that has to be run."""
+    """The results for one snapshot.
+
+    A file that is not in `checks` has yet to be checked. In one that is, a rule that is missing
+    found nothing and consulted no other file, and an unfinished one has to be run again.
+    """
 
     key: str  # of the code, the settings and the environment
     selection: Selection
@@ -66,6 +70,5 @@ class State(Struct, kw_only=True):
     files: dict[str, FileRecord] = {}
     others: dict[str, Version] = {}  # files of other kinds that rules have read
     libraries: dict[bytes, str] = {}  # the stamps of the installed files that rules have consulted
-    file_checks: dict[str, Check] = {}
-    project_checks: dict[str, Check] = {}  # by rule
+    checks: dict[str, dict[str, Check]] = {}  # by path ("" for the project), then by rule
     is_complete: bool = False

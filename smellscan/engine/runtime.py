@@ -1,20 +1,36 @@
 """Sets the interpreter up for analysis."""
 
 import gc
+import sys
 from collections.abc import Iterator
 from contextlib import contextmanager
 
 from smellscan.core.stack import deep_recursion
 
+_GROWTH_BEFORE_COLLECTING = 1.5
+_live_blocks: list[int] = []  # after the first scan since the last collection
+
 
 @contextmanager
 def analysis_mode() -> Iterator[None]:
-    """A deep stack, and no collector: nearly all that a scan makes lives until its end."""
+    """A deep stack, and no collector: nearly all that a scan makes lives until its end.
+
+    A process that goes on scanning collects whenever its memory has grown by half.
+    """
     was_collecting = gc.isenabled()
     gc.disable()
+    if _live_blocks and sys.getallocatedblocks() > _live_blocks[0] * _GROWTH_BEFORE_COLLECTING:
+        gc.collect()
+        _live_blocks.clear()
     try:
         with deep_recursion():
             yield
     finally:
+        if not _live_blocks:
+            _live_blocks.append(sys.getallocatedblocks())
         if was_collecting:
+            if not gc.get_freeze_count():
+                # Makes everything old, or the very next allocation would walk the whole model.
+                gc.freeze()
+                gc.unfreeze()
             gc.enable()

@@ -11,6 +11,7 @@ import sys
 import threading
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import ExitStack, suppress
+from itertools import accumulate, chain, pairwise
 from typing import Any, TypeVar
 
 import msgspec
@@ -42,10 +43,14 @@ def run_all(
     result_type: type[Result],
     *,
     jobs: int,
+    lanes: Sequence[int] = (),
     on_progress: Callable[[int], None] = lambda done: None,
     recipe: tuple[Callable[[bytes], Callable[[Any], Result]], bytes] | None = None,
 ) -> list[Result]:
     """`work` on each item. Put the biggest first.
+
+    `lanes` are the lengths of runs of items that are cheapest in one process. Processes start in
+    different lanes, and share one only when they have run out of others.
 
     Where there is no fork, workers need a `recipe`: a module-level function, and the bytes from
     which it makes `work` again. Items then reach them as MessagePack.
@@ -57,17 +62,18 @@ def run_all(
         collectors: list[_Collect] = []
         with suppress(OSError):
             if jobs > 1 and can_fork():
-                tickets = _Tickets(len(items), cleanup)
-                share = iter(tickets)
-                for _ in range(jobs - 1):
-                    collectors.append(_fork(work, items, tickets, cleanup))
+                ends = list(accumulate(lanes or [len(items)], initial=0))
+                queues = [_Tickets(range(*lane), cleanup) for lane in pairwise(ends)]
+                share = _route(queues, 0, jobs)
+                for job in range(1, jobs):
+                    collectors.append(_fork(work, items, _route(queues, job, jobs), cleanup))
             elif jobs > 1 and recipe:
                 share = iter(range(0, len(items), jobs))
                 for start in range(1, jobs):
                     collectors.append(_spawn(recipe, list(enumerate(items))[start::jobs], cleanup))
         for index in share:
             results[index] = work(items[index])
-            on_progress(index + 1)
+            on_progress(min(len(results) * jobs, len(items) - 1))
         shape: Any = dict[int, result_type]  # type: ignore[valid-type]
         for collect in collectors:
             with suppress(msgspec.DecodeError):
@@ -99,23 +105,32 @@ def serve() -> None:
 class _Tickets:
     """Hands each index to whichever process asks first, through a pipe that they share."""
 
-    def __init__(self, count: int, cleanup: ExitStack) -> None:
-        self._count = count
-        self._batch = -(-count // _MAX_TICKETS)
+    def __init__(self, indexes: range, cleanup: ExitStack) -> None:
+        self._indexes = indexes
+        self._batch = -(-len(indexes) // _MAX_TICKETS)
         self._pipe, feed = os.pipe()
         cleanup.callback(os.close, self._pipe)
         with open(feed, "wb") as file:
-            for ticket in range(-(-count // self._batch)):
+            for ticket in range(-(-len(indexes) // self._batch)):
                 file.write(ticket.to_bytes(2, "big"))
 
     def __iter__(self) -> Iterator[int]:
         while ticket := os.read(self._pipe, 2):
             start = int.from_bytes(ticket, "big") * self._batch
-            yield from range(start, min(start + self._batch, self._count))
+            yield from self._indexes[start : start + self._batch]
+
+
+def _route(queues: list[_Tickets], job: int, jobs: int) -> Iterator[int]:
+    """Pairs of processes work towards each other, so that they meet in only one lane."""
+    if job % 2:
+        start = len(queues) * (job + 1) // jobs
+        return chain(*reversed(queues[start:] + queues[:start]))
+    start = len(queues) * job // jobs
+    return chain(*queues[start:], *queues[:start])
 
 
 def _fork(
-    work: Callable[[Item], Any], items: Sequence[Item], tickets: _Tickets, cleanup: ExitStack
+    work: Callable[[Item], Any], items: Sequence[Item], tickets: Iterator[int], cleanup: ExitStack
 ) -> _Collect:
     parent = os.getpid()
     reading, writing = os.pipe()
