@@ -17,7 +17,7 @@ FAULT = "import json\n\njson.parse('1')\n"
 @pytest.fixture
 def project(tmp_path):
     folder = tmp_path / "project"
-    write_project(folder, {"pyproject.toml": "", "old.py": "import os\n\nos.walk_all()\n"})
+    write_project(folder, {"pyproject.toml": "", "old.py": "import math\n\nmath.cube(2)\n"})
     commit_all(folder)
     return folder
 
@@ -79,7 +79,7 @@ def test_an_added_suppression_is_reported(project):
 
 def test_it_gives_up_on_a_finding_after_three_attempts(project):
     for attempt in range(3):
-        write_project(project, {"new.py": "\n" * attempt + FAULT})
+        write_project(project, {"new.py": "#\n" * attempt + FAULT})
         assert answer(project, "claude", "stop")["decision"] == "block"
     brief = answer(project, "claude", "stop", stop_hook_active=True)
     assert list(brief) == ["systemMessage"]

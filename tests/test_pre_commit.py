@@ -13,7 +13,7 @@ FILES = {
     "pyproject.toml": '[project]\nname = "shop"\nversion = "1"\ndependencies = ["warehouse"]\n',
     "shop/__init__.py": "from shop.tax import RATE\n",
     "shop/tax.py": "RATE = 0.2\n",
-    "shop/old.py": "import os\n\nos.walk_all()\n",
+    "shop/old.py": "import math\n\nmath.cube(2)\n",
 }
 INSTALLED = {
     "warehouse/__init__.py": "def reserve(sku): ...\n",
@@ -68,7 +68,7 @@ def test_try_repo_checks_against_the_projects_packages(project, repository, pre_
 
 
 def test_old_findings_and_untracked_files_do_not_block(project, pre_commit):
-    stage(project, {"shop/old.py": "import os\nimport warehouse\n\nos.walk_all()\n"})
+    stage(project, {"shop/old.py": "import math\nimport warehouse\n\nmath.cube(2)\n"})
     write_project(project, {"draft.py": "def ("})
     done = pre_commit("run")
     assert (done.returncode, "Passed" in done.stdout) == (0, True), done.stdout
@@ -93,3 +93,15 @@ def test_a_range_of_commits_answers_only_for_itself(project, pre_commit):
     done = pre_commit("run", "--from-ref", "HEAD~", "--to-ref", "HEAD")
     assert "shop/new.py:3:" in done.stdout
     assert "shop/old.py" not in done.stdout
+
+
+def test_fixes_touch_only_what_is_being_committed(project, pre_commit):
+    settings = project / ".pre-commit-config.yaml"
+    fixing = settings.read_text().replace("id: smellscan", "id: smellscan, args: [--unsafe-fixes]")
+    typo = "import json\n\njson.lods('1')\n"
+    stage(project, {settings.name: fixing, "shop/new.py": typo})
+    write_project(project, {"draft.py": typo})
+    done = pre_commit("run")
+    assert "fixed 1 finding in 1 file" in done.stdout and "left alone" not in done.stdout
+    assert "json.loads" in (project / "shop/new.py").read_text()
+    assert (project / "draft.py").read_text() == typo

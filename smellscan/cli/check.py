@@ -64,20 +64,18 @@ def check(
     """Scan the project that holds PATH (default: the current folder), and report on PATH."""
     scanner = open_scanner(paths, **options)
     request = {"paths": paths, "verify": verify, "stats": stats, **_what_is_new(diff)}
-
-    def scan() -> ScanResult:
-        return _scan(scanner, import_graph=format_name == "html", **request)
-
+    request["import_graph"] = format_name == "html"
     fix_failed = False
     if fix or unsafe_fixes:
         from smellscan.fixes.project import fix_project
 
-        outcome = fix_project(scan, unsafe=unsafe_fixes)
+        request = _on_disk(scanner, request)
+        outcome = fix_project(lambda: _scan(scanner, request), unsafe=unsafe_fixes)
         result, fix_failed = outcome.result, outcome.has_failed
         for notice in outcome.notices:
             notify(notice)
     else:
-        result = scan()
+        result = _scan(scanner, request)
 
     _report(result, format_name, output, stats)
     if result.failures or fix_failed:
@@ -95,7 +93,7 @@ def report_trouble(result: ScanResult) -> None:
         write_aside("".join(inert(line) + "\n" for line in traceback))
 
 
-def _scan(scanner: "Scanner", **request: Any) -> ScanResult:
+def _scan(scanner: "Scanner", request: dict[str, Any]) -> ScanResult:
     from smellscan.engine.request import Request
 
     with progress_bar() as progress:
@@ -109,6 +107,22 @@ def _what_is_new(diff: str | None) -> dict[str, Any]:
     if since := os.environ.get("PRE_COMMIT_FROM_REF"):
         return {"diff": since}
     return {"staged": True}
+
+
+def _on_disk(scanner: "Scanner", request: dict[str, Any]) -> dict[str, Any]:
+    """Fixes go to the working tree, not the index: scan there the files that block the commit."""
+    from smellscan.engine.git import has_staged_changes, head_commit
+
+    if not request.get("staged") or not has_staged_changes(scanner.root):
+        return request
+    files = {scanner.root / one.location.path for one in _scan(scanner, request).findings}
+    if not files:
+        return request
+    return request | {
+        "staged": False,
+        "diff": head_commit(scanner.root),
+        "paths": (*sorted(files),),
+    }
 
 
 def _report(result: ScanResult, format_name: str, output: Path | None, stats: bool) -> None:
