@@ -8,7 +8,8 @@ from smellscan.facts import values as v
 from smellscan.facts.loads import Load
 from smellscan.facts.values import Id
 from smellscan.program.graphs import imports_of
-from smellscan.program.imports import Importable
+from smellscan.program.guards import is_for_type_checkers
+from smellscan.program.imports import Importable, submodule
 from smellscan.program.names import reference_symbols
 from smellscan.program.program import Program
 from smellscan.program.scope import Module, Scope
@@ -16,6 +17,7 @@ from smellscan.program.stores import module_stores
 from smellscan.program.tracking import query
 
 _USE_KEYS = ("use:_", "call:_", "import:_")
+_MOST_USERS = 4
 
 
 class PrivateUse(NamedTuple):
@@ -24,6 +26,7 @@ class PrivateUse(NamedTuple):
     name: str
     scope: Scope
     id: Id
+    is_member: bool = False  # of an object, not of the module itself
 
 
 def is_private(name: str) -> bool:
@@ -53,27 +56,31 @@ def private_uses(program: Program, module: Module) -> dict[str, list[PrivateUse]
 def _uses_in(program: Program, scope: Scope) -> Iterator[tuple[str, PrivateUse]]:
     module = scope.module
     for number, value in scope.each(scope.body.imports, v.Imported):
-        if is_private(value.name):
+        if is_private(value.name) and not is_for_type_checkers(scope, value):
             home = target_of(program, module, Load(value.level, value.module, ""))
             if home == target_of(program, module, Load(value.level, value.module, value.name)):
                 yield home, PrivateUse(value.name, scope, number)
     for number, read in scope.each(scope.body.reads, v.Attr):
         if is_private(read.name) and not scope.method_of_self(read.base):
-            yield _home(program, scope, read), PrivateUse(read.name, scope, number)
+            if (source := _module_read(program, scope, read)) is not None:
+                yield source, PrivateUse(read.name, scope, number)
+            else:
+                yield _member_home(program, scope, read), PrivateUse(read.name, scope, number, True)
 
 
-def _home(program: Program, scope: Scope, read: v.Attr) -> str:
-    """The module that an attribute is read from, or whose class alone has it."""
+def _module_read(program: Program, scope: Scope, read: v.Attr) -> str | None:
+    """The project's module that an attribute is read from; None if it is read from no module."""
+    for symbol in reference_symbols(program, scope, read.base) if scope.path(read.base) else ():
+        if isinstance(symbol, Importable):
+            is_own = symbol.in_project and not submodule(program, symbol, read.name)
+            return symbol.source_path if is_own else ""
+    return None
+
+
+def _member_home(program: Program, scope: Scope, read: v.Attr) -> str:
+    """The module whose class alone has a member."""
     if scope.last_name(read.base) == "super" or _has_member(program, scope.module, read.name):
         return ""
-    if scope.path(read.base):
-        for symbol in reference_symbols(program, scope, read.base):
-            if isinstance(symbol, Importable):
-                is_submodule = symbol.is_package and any(
-                    read.name in program.project.layout.entries.get(folder, ())
-                    for folder in symbol.folders
-                )
-                return symbol.source_path if symbol.in_project and not is_submodule else ""
     homes = _member_homes(program, read.name)
     if len(homes) > 1:
         imported = {edge.target for edge in imports_of(program, scope.module)}
@@ -83,7 +90,11 @@ def _home(program: Program, scope: Scope, read: v.Attr) -> str:
 
 @query(on_cycle=())
 def _member_homes(program: Program, name: str) -> tuple[str, ...]:
+    """Empty if many modules use the member: its underscore then only marks it as internal."""
     project = program.project
+    users = {*project.paths_with("use:" + name), *project.paths_with("call:" + name)}
+    if sum(not one.is_test for one in map(project.module, users) if one) > _MOST_USERS:
+        return ()
     paths = sorted({*project.paths_with("def:" + name), *project.paths_with("store:" + name)})
     modules = (project.module(path) for path in paths)
     return tuple(one.path for one in modules if one and _has_member(program, one, name))

@@ -32,7 +32,7 @@ class Difference(NamedTuple):
     similarity: float
     literal_swaps: int
     callee_swaps: int
-    data_swaps: int  # of attributes and outside names that are not called
+    data_swaps: int  # of keys, and of names that are not called
     reshaped: bool  # something more than swaps
 
 
@@ -60,8 +60,10 @@ def difference(program: Program, one: Place, other: Place) -> Difference:
             if not renaming.agrees(mine.step, theirs.step) or mine.level != theirs.level:
                 removed.append(mine)
                 added.append(theirs)
-    called = {name.removesuffix("()") for line in (*removed, *added) for name in line.step.calls}
-    kinds = [_edit_kind(was, now, called) for was, now in edits]
+    changed = [line.step for line in (*removed, *added)]
+    called = {name.removesuffix("()") for step in changed for name in step.calls}
+    keys = {key for step in changed for key in _keys(step.tokens)}
+    kinds = [_edit_kind(was, now, called, keys) for was, now in edits]
     return Difference(
         [line.step for line in removed],
         [line.step for line in added],
@@ -107,16 +109,30 @@ def _compare_tokens(
     return shared
 
 
-def _edit_kind(was: Tokens, now: Tokens, called: set[str]) -> str:
-    """ "literal", "callee" or "data" for a swap, "shape" for any other change, or else empty."""
+def _edit_kind(was: Tokens, now: Tokens, called: set[str], keys: set[str]) -> str:
+    """For a swap, "literal", "callee" or "data"; "shape" for any other change that matters."""
     if set(was) | set(now) == {WRITE}:
         return ""  # more or fewer values unpacked
     old, new = ([token for token in tokens if _is_word(token)] for tokens in (was, now))
     if not old or not new or any(token[0] == "<" and token[-1] == ">" for token in (*was, *now)):
         return "shape"
+    if keys.issuperset((*old, *new)):
+        return "data"
     if all(word[0] == LITERAL for word in old) or all(word[0] == LITERAL for word in new):
         return "literal"
     return "callee" if any(word.lstrip(".") in called for word in (*old, *new)) else "data"
+
+
+def _keys(tokens: Tokens) -> Iterator[str]:
+    """The literals that name data rather than are it: string keys, and named constants."""
+    for at, token in enumerate(tokens):
+        after = tokens[at + 1 : at + 3]
+        is_key = after[:1] == ("[]",) or after in ((READ, "in"), (READ, "not in"))
+        is_text = token.startswith(LITERAL + "'") and token[2:-1].isidentifier()
+        if (is_text and (is_key or tokens[at - 1] == ".get")) or (
+            token[0] == LITERAL and token[1:].isidentifier() and token.isupper()
+        ):
+            yield token
 
 
 def _is_word(token: str) -> bool:

@@ -120,6 +120,8 @@ def _may_be_copies(one: Shape, other: Shape, limits: DriftLimits) -> bool:
 @query(on_cycle=False)
 def _are_copies(program: Program, one: Place, other: Place, limits: DriftLimits) -> bool:
     scopes = scope_at(program, one), scope_at(program, other)
+    if any(child.kind != "lambda" for scope in scopes for child in scope.children):
+        return False  # what they do is in their closures, which are compared by themselves
     if behaviour(program, one) != behaviour(program, other):
         shapes = shape_at(program, one), shape_at(program, other)
         if (
@@ -140,5 +142,5 @@ def _is_drift(found: Difference, shapes: tuple[Shape, Shape], limits: DriftLimit
         return only_reshaped and found.similarity >= limits.similarity
     if max(map(_size, shapes)) < limits.statements:
         is_dense = found.shared >= _LEAST_SHARED_TOKENS
-        return only_reshaped and is_dense and found.similarity >= limits.similarity
+        return only_reshaped and is_dense and found.similarity >= limits.same_name_similarity
     return found.similarity >= limits.same_name_similarity

@@ -1,5 +1,7 @@
 """Whether a function's place in the program explains why it looks like another."""
 
+from operator import ne
+
 from smellscan.analysis.class_parts import self_uses
 from smellscan.facts import values as v
 from smellscan.facts.values import NONE
@@ -45,23 +47,29 @@ def is_free_standing(program: Program, function: Scope) -> bool:
 
 
 def are_variants(program: Program, one: Scope, other: Scope) -> bool:
-    """Whether two functions take different input, or belong to parallel classes.
-
-    Such classes share a name or a base. A private method that ignores `self` is still just a helper.
-    """
-    if _required_parameters(one) != _required_parameters(other):
+    """Whether two functions are meant to differ, going by their names, input and classes."""
+    if _required_parameters(one) != _required_parameters(other) or _are_contrasted(one, other):
         return True
     if one.owner is None or other.owner is None:
         is_nested = one.outer.kind == other.outer.kind == "function"
         return is_nested and one.outer.name == other.outer.name
-    if all(
-        method.name.startswith("_") and not self_uses(program, method) for method in (one, other)
-    ):
-        return False
+    state, its_state = ({use.name for use in self_uses(program, each)} for each in (one, other))
+    is_private = one.name.startswith("_") and other.name.startswith("_")
+    if is_private and not state and not its_state:
+        return False  # plain helpers, wherever they stand
+    if not is_private and state != its_state:
+        return True  # each class's own answer to one request
     own, its = (ancestry(program, cls)[1:] for cls in (one.owner, other.owner))
     return one.owner.name == other.owner.name or any(
         base in its and base.name not in ("object", "ABC", "") for base in own
     )
+
+
+def _are_contrasted(one: Scope, other: Scope) -> bool:
+    """Whether two long names differ in one inner word, as `get_daily_totals` has a weekly form."""
+    own, its = (function.name.strip("_").split("_") for function in (one, other))
+    is_alike = len(own) == len(its) > 2 and (own[0], own[-1]) == (its[0], its[-1])
+    return is_alike and sum(map(ne, own, its)) == 1
 
 
 def _required_parameters(function: Scope) -> int:

@@ -18,6 +18,8 @@ from smellscan.rules.structure._copies import (
 )
 from smellscan.rules.structure._wording import counted, listed, named, quoted
 
+_SEPARATE_WARNINGS = 3  # files that share more blocks than this call for one decision
+
 
 class DuplicateLogic(ProgramRule):
     """One finding for each group of copies."""
@@ -37,20 +39,27 @@ class DuplicateLogic(ProgramRule):
             selected_drift(self),
             inline_limits(self, reinvented) if reinvented else None,
         )
+        by_files: dict[frozenset[str], list[Group]] = {}
         for group in duplicates_from(program, module.path, limits):
-            yield self._finding(program, group)
+            large = (copy for copy in group if copy.unbroken >= self.options.warning_statements)
+            paths = frozenset(copy.block.place.path for copy in large)
+            if len(paths) > 1:
+                by_files.setdefault(paths, []).append(group)
+            else:
+                yield self._finding(program, group, Level.NOTE)
+        for groups in by_files.values():
+            largest, *rest = sorted(groups, key=lambda group: -group[0].same)
+            is_one_matter = len(groups) > _SEPARATE_WARNINGS
+            yield self._finding(program, largest, Level.WARNING, len(rest) * is_one_matter)
+            for group in rest:
+                yield self._finding(program, group, Level.NOTE if is_one_matter else Level.WARNING)
 
-    def _finding(self, program: Program, group: Group) -> Finding:
+    def _finding(self, program: Program, group: Group, level: Level, more: int = 0) -> Finding:
         first, *others = group
         scope = scope_at(program, first.block.place)
         head, extent = _locations(program, first)
         size = min(first.same, max(copy.same for copy in others))
         paths = {copy.block.place.path for copy in group}
-        large = {
-            copy.block.place.path
-            for copy in group
-            if copy.unbroken >= self.options.warning_statements
-        }
         where = _where(program, group) if len(others) == 1 else counted(len(others), "other place")
         spread = f", across {len(paths)} files" if len(paths) > 1 and len(others) > 1 else ""
         is_exact = all(copy.unbroken == first.same and not copy.differing for copy in group)
@@ -58,10 +67,12 @@ class DuplicateLogic(ProgramRule):
         evidence = [_evidence(program, copy) for copy in others[:SHOWN_COPIES]]
         if len(others) > SHOWN_COPIES:
             evidence.append(Evidence(f"and {len(others) - SHOWN_COPIES:,} more"))
+        if more:
+            evidence.append(Evidence(f"these files share {more} more large blocks, given as notes"))
         return self.finding(
             f"{size} statements of {named(scope)} are repeated in {where}{spread}{almost}",
             head,
-            level=Level.WARNING if len(large) > 1 else Level.NOTE,
+            level=level,
             evidence=evidence,
             help=_help(program, group),
             extent=extent,

@@ -6,25 +6,40 @@ from typing import Annotated, NamedTuple
 from msgspec import Meta
 
 from smellscan.analysis.class_parts import host_of, methods_of, own_mixins, project_bases
+from smellscan.analysis.concerns import concerns_of, users_of
+from smellscan.analysis.effects import Effect, Effects, Kind
 from smellscan.analysis.method_groups import MethodGroup, method_groups
 from smellscan.analysis.sizes import total_size
 from smellscan.core.finding import Evidence, Finding, Level
 from smellscan.program.program import Program
 from smellscan.program.scope import Module, Scope
 from smellscan.rules.base import ProgramRule, RuleOptions
-from smellscan.rules.structure._wording import counted, named, quoted
+from smellscan.rules.structure._wording import counted, listed, named, quoted
 
 Count = Annotated[int, Meta(ge=1)]
 _VISITOR_PREFIXES = ("visit", "depart_", "leave_")
 _SHOWN_GROUPS = 6
+_STATEMENTS_PER_CONCERN = 3
+_THIN_METHOD = 2  # a class whose methods average fewer statements is a facade
+_CONCERN_WORDS = {
+    Kind.NETWORK: "the network",
+    Kind.DATABASE: "a database",
+    Kind.PROCESS: "processes",
+    Kind.QUEUE: "a queue",
+    Kind.CACHE: "a cache",
+    Kind.TEMPLATE: "templates",
+    Kind.IMAGE: "images",
+}
 
 
 class GodManagerOptions(RuleOptions, frozen=True):
-    """A class has bulk when it reaches all of the first three."""
+    """A class has bulk when it reaches the first three, and mixes concerns with the last two."""
 
     min_methods: Count = 15
     min_statements: Count = 400
     min_statements_per_method: Count = 15
+    min_concerns: Annotated[int, Meta(ge=2)] = 4
+    min_users: Annotated[int, Meta(ge=0)] = 3
 
 
 class _Unit(NamedTuple):
@@ -42,16 +57,21 @@ class GodManager(ProgramRule):
     name = "god-manager"
     family = "structure"
     level = Level.WARNING
+    tables = (Effects,)
     options_type = GodManagerOptions
     options: GodManagerOptions
 
     def check(self, module: Module, program: Program) -> Iterator[Finding]:
         """Report each such class of a module."""
         for cls in () if module.is_test else module.scope.children:
-            if cls.kind == "class" and (unit := self._bulky(program, cls)):
+            if cls.kind != "class":
+                continue
+            if unit := self._bulky(program, cls):
                 host = host_of(program, cls)
                 if host is None or not self._bulky(program, host):
                     yield self._bulk_finding(program, unit)
+            else:
+                yield from self._check_concerns(program, cls)
 
     def _bulky(self, program: Program, cls: Scope) -> _Unit | None:
         options = self.options
@@ -67,29 +87,44 @@ class GodManager(ProgramRule):
         return unit if has_bulk and not _is_exempt(unit) else None
 
     def _bulk_finding(self, program: Program, unit: _Unit) -> Finding:
-        cls = unit.cls
         groups = method_groups(program, unit.methods)
         groups.sort(key=lambda group: -_size(program, group.methods))
-        mixed = (
-            f", with {counted(len(unit.mixins), 'mixin')} that only it uses," if unit.mixins else ""
-        )
+        mixins = counted(len(unit.mixins), "mixin")
+        mixed = f", with {mixins} that only it uses," if unit.mixins else ""
+        size = f"{len(unit.methods)} methods and {unit.statements:,} statements"
         evidence = [_group_evidence(program, group) for group in groups[:_SHOWN_GROUPS]]
-        evidence += [
-            Evidence(
-                f"{named(mixin)} adds {counted(len(methods_of(mixin)), 'method')}",
-                mixin.name_location,
-            )
-            for mixin in unit.mixins
-        ]
+        evidence += [_mixin_evidence(mixin) for mixin in unit.mixins]
         advice = "make a class of each group, with the fields that only it uses"
         return self.finding(
-            f"{named(cls)}{mixed} has {len(unit.methods)} methods and {unit.statements:,} statements",
-            cls.name_location,
+            f"{named(unit.cls)}{mixed} has {size}",
+            unit.cls.name_location,
             evidence=evidence,
             help=advice if len(groups) > 1 else "move each stage of its work into a class",
-            extent=cls.extent,
-            subject=cls.qualname,
+            extent=unit.cls.extent,
+            subject=unit.cls.qualname,
         )
+
+    def _check_concerns(self, program: Program, cls: Scope) -> Iterator[Finding]:
+        least = self.options.min_concerns
+        if _inherited_size(program, cls) < least * _STATEMENTS_PER_CONCERN:
+            return
+        users = users_of(program, cls)
+        if len(users) < self.options.min_users:
+            return
+        unit = _unit(program, cls)
+        is_thin = unit.statements < _THIN_METHOD * len(unit.methods)
+        concerns = {} if is_thin or _is_exempt(unit) else concerns_of(program, unit.methods, least)
+        if concerns:
+            words = listed((_CONCERN_WORDS.get(kind, kind) for kind in concerns), len(concerns))
+            yield self.finding(
+                f"{named(cls)} itself works with {words}, and is used by "
+                f"{counted(len(users), 'module')}",
+                cls.name_location,
+                evidence=[_concern_evidence(kind, found) for kind, found in concerns.items()],
+                help="give each concern a class, so that its users depend only on what they need",
+                extent=cls.extent,
+                subject=cls.qualname,
+            )
 
 
 def _inherited_size(program: Program, cls: Scope) -> int:
@@ -123,3 +158,13 @@ def _group_evidence(program: Program, group: MethodGroup) -> Evidence:
     names = quoted(dict.fromkeys(method.name for method in group.methods), 4)
     fields = f"; only they use {quoted(group.fields, 3)}" if group.fields else ""
     return Evidence(f"a group of {size}: {names}{fields}", group.methods[0].name_location)
+
+
+def _mixin_evidence(mixin: Scope) -> Evidence:
+    methods = counted(len(methods_of(mixin)), "method")
+    return Evidence(f"{named(mixin)} adds {methods}", mixin.name_location)
+
+
+def _concern_evidence(kind: Kind, found: dict[Scope, Effect]) -> Evidence:
+    names = quoted((method.name for method in found), 4)
+    return Evidence(f"{kind}: {names}", next(iter(found.values())).location)

@@ -127,6 +127,6 @@ def _advice(cost: _Cost) -> str:
     if cost.is_used_on_load:
         return f"move {names}, or what needs it, to a module that both sides can import"
     if not cost.functions:
-        return f"no function uses {names}, so remove it or put it under `if TYPE_CHECKING:`"
-    functions = counted(cost.functions, "function")
-    return f"{names} is needed by only {functions}; pass it in, move it, or import it there"
+        return f"no code here runs {names}; re-export elsewhere, or import under `TYPE_CHECKING`"
+    needs = f"{counted(cost.functions, 'function')} need{'s' * (cost.functions == 1)}"
+    return f"{needs} {names}; pass that in, move it, or import it there"

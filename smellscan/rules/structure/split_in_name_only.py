@@ -24,6 +24,7 @@ from smellscan.rules.base import ProgramRule, RuleOptions
 from smellscan.rules.structure._wording import counted, named, quoted
 
 _SHOWN = 8
+_LARGEST_UNIT = 6  # beyond this, an underscore is the package's mark for its internal interface
 
 
 class SplitInNameOnlyOptions(RuleOptions, frozen=True):
@@ -60,11 +61,19 @@ class SplitInNameOnly(ProgramRule):
         for module in unit:
             for path, uses in private_uses(program, module).items():
                 other = program.project.module(path)
-                if other and other not in unit and not other.is_test:
-                    back = private_uses(program, other).get(module.path, [])
-                    is_joined = back and len(uses) + len(back) >= self.options.min_names
-                    unit += [other] if is_joined and program.project.is_reported(path) else []
-        return unit
+                if other and other not in unit and self._are_joined(program, module, other, uses):
+                    unit.append(other)
+        return unit if len(unit) <= _LARGEST_UNIT else []
+
+    def _are_joined(
+        self, program: Program, module: Module, other: Module, uses: list[PrivateUse]
+    ) -> bool:
+        """Two classes that each touch a private member of the other are only collaborators."""
+        if other.is_test or not program.project.is_reported(other.path):
+            return False
+        back = private_uses(program, other).get(module.path, [])
+        weight = sum(0.5 if use.is_member else 1 for use in (*uses, *back))
+        return bool(back) and weight >= self.options.min_names
 
     def _modules_finding(self, program: Program, unit: list[Module]) -> Finding:
         crossings = [
