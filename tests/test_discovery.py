@@ -49,6 +49,7 @@ def test_environments_caches_and_build_output_are_not_listed(tmp_path):
         "dist/app-1.0/main.py",
         "app.egg-info/PKG-INFO",
         ".tox/py/main.py",
+        "data/cat.jpg",
     ]
     listed = ["app/__init__.py", "app/build/steps.py", "env/__init__.py", "tools/build/make.py"]
     write_project(tmp_path, dict.fromkeys([*unlisted, *listed], ""))

@@ -16,7 +16,7 @@ class Snapshot(Protocol):
         """The project's folder."""
 
     def files(self) -> Sequence[str]:
-        """Every file of any kind, sorted; not those of environments, caches or build output."""
+        """Every file, sorted; not media, nor those of environments, caches or build output."""
 
     def read(self, path: str) -> bytes:
         """A file's content. Raises OSError if there is none to read."""

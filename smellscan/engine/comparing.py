@@ -1,25 +1,25 @@
 """Compares a snapshot with an earlier one: which files differ, and what the change rules say."""
 
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator
 
 from smellscan.core.result import Suppression
+from smellscan.engine.cache import key_of
 from smellscan.engine.failures import Collector
 from smellscan.engine.identity import Identity, match
 from smellscan.engine.incremental import Analysis
-from smellscan.engine.records import FileRecord, Outcome, State
+from smellscan.engine.records import Outcome, State, Version
 from smellscan.engine.revisions import GitSnapshot
 from smellscan.engine.snapshots import StampedSnapshot, version_of
 
 
-def changed_paths(
-    before: GitSnapshot, after: StampedSnapshot, known: Mapping[str, FileRecord]
-) -> tuple[str, ...]:
+def changed_paths(before: GitSnapshot, current: Analysis) -> tuple[str, ...]:
     """Files of any kind that were added, edited or removed. Line ends alone are no edit."""
+    after = current.snapshot.inner
     old, new = set(before.files()), set(after.files())
     suspects = [
         path
-        for path in sorted(new.intersection(before.ids))
-        if _differs(before.ids[path], after, path, known.get(path))
+        for path, digest in _digests(current, sorted(new.intersection(before.ids))).items()
+        if digest != before.ids[path] and not digest.startswith("!")
     ]
     before.fetch([*suspects, *(old - new)])
     edited = [path for path in suspects if _text(before, path) != _text(after, path)]
@@ -56,11 +56,19 @@ def _suppressed(state: State) -> Iterator[tuple[Identity, Suppression]]:
                 yield Identity(path, rule, one.symbol, str(one.whole_file), one.reason), one
 
 
-def _differs(content_id: str, after: StampedSnapshot, path: str, known: FileRecord | None) -> bool:
-    if after.stamp(path) == content_id:
-        return False
-    digest = (known.version if known else version_of(after, path)).digest
-    return digest != content_id and not digest.startswith("!")
+def _digests(current: Analysis, paths: list[str]) -> dict[str, str]:
+    """Those of files that no rule reads are cached too: a repository may hold many large ones."""
+    snapshot, files, cache = current.snapshot.inner, current.state.files, current.context.cache
+    if isinstance(snapshot, GitSnapshot):
+        return {path: snapshot.ids.get(path, "") for path in paths}
+    name = key_of("digests", snapshot.root)
+    known = cache.load(name, dict[str, Version]) or {}
+    others = {
+        path: version_of(snapshot, path, known.get(path)) for path in paths if path not in files
+    }
+    if others != known:
+        cache.store(name, others)
+    return {path: (files[path].version if path in files else others[path]).digest for path in paths}
 
 
 def _text(snapshot: StampedSnapshot, path: str) -> bytes | None:

@@ -5,7 +5,7 @@ import re
 from collections.abc import Callable, Collection, Iterable, Sequence
 from contextlib import suppress
 from pathlib import Path
-from posixpath import basename, dirname
+from posixpath import dirname
 
 from smellscan.core.errors import UsageError
 from smellscan.engine.listing import read_file
@@ -16,7 +16,7 @@ _Verdict = Callable[[str], bool | None]
 
 def ignore_files(root: Path, files: Iterable[str]) -> dict[str, bytes]:
     """The content of each ignore file that bears on the project, by its absolute folder."""
-    folders = [root / dirname(path) for path in files if basename(path) == ".gitignore"]
+    folders = [root / dirname(path) for path in files if f"/{path}".endswith("/.gitignore")]
     top = repository_top(root)
     if top:
         folders += [folder for folder in root.parents if folder.is_relative_to(top)]

@@ -20,6 +20,12 @@ _NEVER_SOURCE = frozenset(
         *("site-packages", "dist-packages", "node_modules"),
     }
 )
+# No rule reads these, and a data set may hold millions of them.
+_MEDIA = (
+    *(".jpg", ".jpeg", ".png", ".gif", ".bmp", ".tif", ".tiff", ".webp", ".JPG", ".JPEG"),
+    *(".wav", ".mp3", ".flac", ".ogg", ".mp4", ".avi", ".mov", ".pdf"),
+    *(".npy", ".npz", ".parquet", ".pt", ".pkl", ".h5", ".dcm", ".zip", ".gz"),
+)
 _MARKS_OF_NON_SOURCE = ("pyvenv.cfg", "conda-meta", "CACHEDIR.TAG")
 _BUILD_FOLDERS = ("build", "_build", "dist")
 _BUILD_PRODUCTS = ("lib.", "bdist.", "temp.", "scripts-", "doctrees", "CMakeCache.txt")
@@ -42,11 +48,11 @@ class Listing:
             if folder in self.skipped or _is_never_source(name):
                 return True
             folder += "/"
-        return False
+        return path.endswith(_MEDIA)
 
 
 def list_files(root: Path, named: Collection[str] = ()) -> Listing:
-    """Every file below `root` but those of environments, caches and build output.
+    """Every file below `root` but media, and those of environments, caches and build output.
 
     A path in `named` is listed wherever it is.
     """
@@ -98,7 +104,7 @@ class _Walk:
         listing, folder = self.listing, prefix.rstrip("/")
         try:
             with os.scandir(self._root + prefix) as found:
-                entries = {entry.name: entry for entry in found}
+                entries = {entry.name: entry for entry in found if not entry.name.endswith(_MEDIA)}
         except OSError as error:
             listing.notices[folder] = f"{folder or '.'}: not scanned: {error.strerror}"
             return

@@ -114,7 +114,7 @@ class Scan:
         olds, comparisons, additions = [], [], []
         for commit in commits:
             earlier = repository.commit(commit)
-            paths = changed_paths(earlier, self._snapshot, current.state.files)
+            paths = changed_paths(earlier, current)
             base = self._base(earlier, commit)
             comparisons.append(run_change_rules(base, current, paths))
             findings = assemble(base.state, self._settings).findings

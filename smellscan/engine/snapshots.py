@@ -9,7 +9,7 @@ from pathlib import Path
 from typing import Protocol
 
 from smellscan.core.snapshot import Snapshot
-from smellscan.engine.listing import Listing, check_size, read_file
+from smellscan.engine.listing import PYTHON_SUFFIXES, Listing, check_size, read_file
 from smellscan.engine.records import Version
 
 # A file can change again within one tick of the coarsest file system clock and keep its times.
@@ -37,7 +37,11 @@ def version_of(snapshot: StampedSnapshot, path: str, known: Version | None = Non
     try:
         return Version(stamp, content_digest(snapshot.read(path)))
     except OSError as error:
-        return Version("", f"!{error.strerror}")
+        return _unreadable(error)
+
+
+def _unreadable(error: OSError) -> Version:
+    return Version("", f"!{error.strerror}")
 
 
 class WatchedSnapshot:
@@ -55,13 +59,22 @@ class WatchedSnapshot:
 
     def read(self, path: str) -> bytes:
         """A file's content."""
-        if path not in self.seen:
-            self.seen[path] = version_of(self.inner, path)
-        return self.inner.read(path)
+        stamp = self.inner.stamp(path)
+        try:
+            data = self.inner.read(path)
+        except OSError as error:
+            self._note(path, _unreadable(error))
+            raise
+        self._note(path, Version(stamp, content_digest(data)))
+        return data
+
+    def _note(self, path: str, version: Version) -> None:
+        if self.seen.setdefault(path, version).digest != version.digest:
+            self.is_torn = True
 
 
 class DiskSnapshot:
-    """The files on disk. Each is read at most once, so a scan sees one version of it."""
+    """The files on disk. Each Python file is read at most once, so a scan sees one version."""
 
     def __init__(self, root: Path, listing: Listing, unsaved: Mapping[str, str]) -> None:
         self.root = root
@@ -81,6 +94,8 @@ class DiskSnapshot:
         if path in self._unsaved:
             check_size(len(self._unsaved[path]))
             return self._unsaved[path]
+        if not path.endswith(PYTHON_SUFFIXES):
+            return read_file(self._prefix + path)
         if path not in self._contents:
             self._contents[path] = read_file(self._prefix + path)
         return self._contents[path]
