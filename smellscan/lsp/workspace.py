@@ -1,0 +1,194 @@
+"""The projects that the editor has open, and what it has been told about each file.
+
+Only the worker thread uses this.
+"""
+
+from collections import defaultdict
+from collections.abc import Callable, Collection, Iterable, Mapping, Sequence
+from dataclasses import dataclass
+from pathlib import Path
+
+from lsprotocol import types as lsp
+from pygls.uris import from_fs_path, to_fs_path
+
+from smellscan.core.errors import UsageError
+from smellscan.core.finding import Finding
+from smellscan.core.location import Location
+from smellscan.core.result import ScanResult
+from smellscan.engine.request import Request
+from smellscan.engine.roots import find_root, is_project
+from smellscan.engine.scanner import Scanner
+from smellscan.fixes.text import LINE_END
+from smellscan.lsp.diagnostics import Client, FileReport, diagnostic
+from smellscan.lsp.drafts import SYNTAX_ERROR, Document, Draft
+from smellscan.lsp.positions import range_of
+
+_INSTALLED = frozenset({"site-packages", "dist-packages"})
+
+
+@dataclass(frozen=True)
+class EditorState:
+    """What a check is to reflect."""
+
+    folders: Sequence[str]  # URIs
+    documents: Sequence[Document]
+    edited: Collection[str]  # URIs of the documents that changed since the last check
+    is_only_edits: bool  # so projects that hold none of them need no check
+
+
+class Workspace:
+    """Keeps a scanner for each project, and publishes the diagnostics that change."""
+
+    def __init__(
+        self,
+        client: Client,
+        publish: Callable[[FileReport], None],
+        tell: Callable[[lsp.MessageType, str], None],
+    ) -> None:
+        self._client = client
+        self._publish = publish
+        self._tell = tell
+        self._scanners: dict[Path, Scanner | None] = {}  # by root; None until its settings load
+        self._told: dict[Path, list[tuple[lsp.MessageType, str]]] = {}
+        self._drafts: dict[Path, Draft] = {}
+        self._reports: dict[Path, FileReport] = {}
+        self._spellings: dict[Path, Path] = {}  # each folder, to the client's name for it
+
+    def check(self, state: EditorState) -> None:
+        """Bring the editor's diagnostics up to date."""
+        folders = [Path(name) for uri in state.folders if (name := to_fs_path(uri))]
+        self._spellings = {folder.resolve(): folder for folder in folders if folder.is_dir()}
+        self._update_drafts(state.documents)
+        known = set(self._scanners)
+        self._scanners = {root: self._scanners.get(root) for root in self._roots()}
+        for path in [path for path in self._reports if self._owner(path) is None]:
+            self._withdraw(path)
+        edited = [path for path, one in self._drafts.items() if one.document.uri in state.edited]
+        owners = {self._owner(path) for path in edited}
+        for root in sorted(self._scanners, key=lambda root: (root not in owners, root)):
+            first = [path for path in edited if path.is_relative_to(root)]
+            if first or not state.is_only_edits or known != set(self._scanners):
+                self._check_project(root, first)
+
+    def _update_drafts(self, documents: Iterable[Document]) -> None:
+        drafts = {}
+        for document in documents:
+            path = _real_path(document.uri)
+            if path is not None and not _INSTALLED.intersection(path.parts):
+                drafts[path] = self._drafts.get(path) or Draft(path, document)
+                drafts[path].update(document)
+        self._drafts = drafts
+
+    def _roots(self) -> set[Path]:
+        """Each folder's project, and any nested one that holds an open file."""
+        roots = {find_root([folder]) for folder in self._spellings}
+        nested = set()
+        for path in self._drafts:
+            root = find_root([next(folder for folder in path.parents if folder.is_dir())])
+            is_inside = any(path.is_relative_to(outer) for outer in roots)
+            if (is_inside and is_project(root)) or not self._spellings:
+                nested.add(root)
+        return roots | nested
+
+    def _owner(self, path: Path) -> Path | None:
+        return next((folder for folder in path.parents if folder in self._scanners), None)
+
+    def _check_project(self, root: Path, first: Sequence[Path]) -> None:
+        unsaved = {
+            path.relative_to(root).as_posix(): draft.analysed
+            for path, draft in self._drafts.items()
+            if path.is_relative_to(root)
+        }
+        request = Request(
+            unsaved=unsaved,
+            first=tuple(path.relative_to(root).as_posix() for path in first),
+            on_first=lambda result: self._show(result, first),
+        )
+        try:
+            scanner = self._scanners[root] = self._scanners[root] or Scanner(root, jobs=1)
+            result = scanner.scan(request)
+        except UsageError as error:
+            self._say(root, [(lsp.MessageType.Error, str(error))])
+            for path in [path for path in self._reports if self._owner(path) == root]:
+                self._withdraw(path)
+            return
+        notices = (f"checking against {result.environment}", *result.notices)
+        messages = [(lsp.MessageType.Log, f"{root}: {notice}") for notice in notices]
+        self._say(root, messages + [(lsp.MessageType.Error, one) for one in result.failures])
+        found = {root / path for path in {finding.location.path for finding in result.findings}}
+        self._show(result, sorted({*found, *self._reports, *self._drafts}))
+
+    def _say(self, root: Path, messages: list[tuple[lsp.MessageType, str]]) -> None:
+        """Pass on what the last check did not say already."""
+        for message in messages:
+            if message not in self._told.get(root, ()):
+                self._tell(*message)
+        self._told[root] = messages
+
+    def _show(self, result: ScanResult, paths: Iterable[Path]) -> None:
+        by_path: dict[str, list[Finding]] = defaultdict(list)
+        for finding in result.findings:
+            by_path[finding.location.path].append(finding)
+        for path in paths:
+            if self._owner(path) == result.root:
+                self._show_file(result, path, by_path)
+
+    def _show_file(
+        self, result: ScanResult, path: Path, by_path: Mapping[str, list[Finding]]
+    ) -> None:
+        name = path.relative_to(result.root).as_posix()
+        findings = by_path.get(name, [])
+        draft = self._drafts.get(path)
+        document = draft.document if draft else None
+        if draft and draft.error and name in result.line_counts:
+            findings = draft.adjusted(name, findings)
+            if all(rule.name != SYNTAX_ERROR for rule in result.rules):
+                findings = [finding for finding in findings if finding.rule != SYNTAX_ERROR]
+        old = self._reports.get(path)
+        if old and (old.document, old.findings) == (document, findings):
+            return
+        uri = self._uri(path)
+        if old and (old.uri != uri or not (findings or document)):
+            self._withdraw(path)
+        if findings or document:
+            self._reports[path] = self._report(result, uri, document, findings)
+            self._publish(self._reports[path])
+
+    def _report(
+        self, result: ScanResult, uri: str, document: Document | None, findings: list[Finding]
+    ) -> FileReport:
+        codec = self._client.codec
+
+        def locate(at: Location) -> lsp.Location:
+            area = range_of(result.source_lines(at.path), at, codec)
+            return lsp.Location(self._uri(result.root / at.path), area)
+
+        lines = LINE_END.split(document.text) if document else None
+        diagnostics = []
+        for finding in findings:
+            at = finding.location
+            area = range_of(lines or result.source_lines(at.path), at, codec)
+            diagnostics.append(diagnostic(finding, area, locate, self._client))
+        rules = {rule.name: rule for rule in result.rules}
+        return FileReport(uri, document, findings, diagnostics, rules)
+
+    def _withdraw(self, path: Path) -> None:
+        self._publish(FileReport(self._reports.pop(path).uri, None, (), (), {}))
+
+    def _uri(self, path: Path) -> str:
+        """As the client spells it: its folder may be reached through a link."""
+        if path in self._drafts:
+            return self._drafts[path].document.uri
+        for folder, spelling in self._spellings.items():
+            if path.is_relative_to(folder):
+                path = spelling / path.relative_to(folder)
+                break
+        return from_fs_path(str(path)) or path.as_uri()
+
+
+def _real_path(uri: str) -> Path | None:
+    """The path of a Python file, with its folders' links resolved."""
+    name = to_fs_path(uri)
+    if name is None or not name.endswith((".py", ".pyi")):
+        return None
+    return Path(name).parent.resolve() / Path(name).name
