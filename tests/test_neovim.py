@@ -18,7 +18,8 @@ wait_for(function() return #vim.diagnostic.get(0) > 0 end)
 local found = vim.diagnostic.get(0)[1]
 local line = vim.api.nvim_buf_get_lines(0, found.lnum, found.lnum + 1, true)[1]
 vim.api.nvim_win_set_cursor(0, { found.lnum + 1, found.col })
-vim.lsp.buf.code_action({ apply = true, filter = function(a) return not a.title:find("^Suppress") end })
+local function is_fix(action) return not action.title:find("^Suppress") end
+vim.lsp.buf.code_action({ apply = true, filter = is_fix })
 wait_for(function() return #vim.diagnostic.get(0) == 0 end)
 vim.cmd("silent write")
 io.stdout:write(vim.json.encode({ found.code, line:sub(found.col + 1, found.end_col) }))
