@@ -6,16 +6,18 @@ from collections.abc import Iterator
 from msgspec import Struct
 
 from smellscan.analysis.dependencies import entry_point_modules, might_provide
+from smellscan.analysis.excuses import is_excused
 from smellscan.facts import values as v
 from smellscan.facts.model import Within
 from smellscan.facts.values import Id
 from smellscan.program.computed import changes_import_system
 from smellscan.program.graphs import importing_scopes, imports_of
 from smellscan.program.guards import (
+    exception_names,
     handlers_around,
-    is_anticipated,
     is_behind_availability_flag,
-    may_not_run_here,
+    parts_of_test,
+    tests_around,
 )
 from smellscan.program.imports import Importable, files_of, follow
 from smellscan.program.program import Program
@@ -24,6 +26,7 @@ from smellscan.program.tracking import query
 
 _GENERATED = re.compile(r"_+version_*|version|_?build_?(?:info|meta)\w*|\w+_pb2(?:_grpc)?|\w+_rc")
 _NATIVE_SOURCES = ("Cargo.toml", "CMakeLists.txt", "meson.build", ".pyx", ".c", ".cpp")
+_IMPORT_ERRORS = ("ImportError", "ModuleNotFoundError")
 _MAX_IMPORTERS = 200
 
 
@@ -73,6 +76,20 @@ def imports_of_package(program: Program, package: str) -> Iterator[MissingImport
             yield from (one for one in missing_imports(program, module) if one.package == package)
 
 
+def is_import_excused(program: Program, scope: Scope, value: v.Imported) -> bool:
+    """Whether an import is only tried, or follows from another that was."""
+    for context in scope.contexts(value):
+        clauses = (
+            scope.block(context.statement, "clauses") if context.kind is Within.TRY_ELSE else ()
+        )
+        for clause in clauses:
+            types = scope.body.statements[clause].operands[0]
+            if not exception_names(scope, types).isdisjoint(_IMPORT_ERRORS):
+                return True
+    is_flagged = is_behind_availability_flag(scope, value)
+    return is_flagged or is_excused(program, scope, value, *_IMPORT_ERRORS)
+
+
 def is_built(program: Program, name: str) -> bool:
     """Whether a module that the project lacks may come from a build, or be kept out of git."""
     if _GENERATED.fullmatch(name):
@@ -103,9 +120,7 @@ def start_of(program: Program, missing: MissingImport) -> list[Module]:
 
 def _is_excused(program: Program, missing: MissingImport) -> bool:
     scope, value, parent = missing.scope, missing.value, missing.parent
-    if is_anticipated(scope, value, "ImportError", "ModuleNotFoundError"):
-        return True
-    if may_not_run_here(program, scope, value) or is_behind_availability_flag(scope, value):
+    if is_import_excused(program, scope, value):
         return True
     if missing.package:
         return _may_be_optional(program, missing)
@@ -122,10 +137,15 @@ def _is_excused(program: Program, missing: MissingImport) -> bool:
 def _may_be_optional(program: Program, missing: MissingImport) -> bool:
     scope, top = missing.scope, missing.package.partition(".")[0]
     is_probe = any(one.is_broad for one in handlers_around(scope, missing.value))
-    is_skipped = any("call:" + name in scope.module.facts.index for name in ("importorskip",))
+    is_asked_for = any(
+        top.lower() in f"{inner.last_name(part)} {inner.literal(part)}".lower()
+        for inner, test, _ in tests_around(scope, missing.value)
+        for part in parts_of_test(inner, test)
+    )
     return (
         is_probe
-        or is_skipped
+        or is_asked_for
+        or "call:importorskip" in scope.module.facts.index
         or top == "__main__"
         or program.libraries.is_stdlib_elsewhere(top)
         or might_provide(program, top, scope.module.path)
@@ -165,7 +185,7 @@ def _is_start(program: Program, module: Module) -> bool:
     layout = program.project.layout
     folder = module.path.rpartition("/")[0]
     if "text:__main__" in module.facts.index:
-        return True
+        return "._" not in module.name  # a private one is a tool for the maintainers
     is_loose = layout.import_root(module.path) == folder and "." not in module.name
     return is_loose and not program.project.paths_with("import:" + module.name)
 

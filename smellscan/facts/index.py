@@ -10,6 +10,7 @@
 | `global:*` | may assign module names that are computed |
 | `def:NAME` | is a function or class of that name |
 | `base:NAME` | is a class with a base spelled `NAME` or `x.NAME` |
+| `base:*` | is a class with any base |
 | `import:NAME` | imports a name, or a module with `NAME` among its dotted parts |
 | `alias:NAME` | gives `NAME` another name, by `import ... as` or `other = NAME` |
 | `import:*` | imports anything |
@@ -86,6 +87,8 @@ def header_keys(body: Body) -> Iterator[tuple[str, int]]:
                 base = body.values[base.base if isinstance(base, v.Subscript) else base.func]
             if isinstance(base, (v.Local, v.Outer, v.Attr)):
                 yield "base:" + base.name, definition.scope
+        if definition.bases:
+            yield "base:*", definition.scope
 
 
 def skipped_keys(node: ast.FunctionDef | ast.AsyncFunctionDef, lines: Sequence[str]) -> set[str]:

@@ -22,11 +22,18 @@ from smellscan.program.decorators import combined_effect
 from smellscan.program.fallbacks import could_supply
 from smellscan.program.imports import Importable, files_of
 from smellscan.program.inference import evaluators, plain_type_of
-from smellscan.program.library_search import is_assigned_in, library_subclasses, package_of
+from smellscan.program.library_search import (
+    is_assigned_in,
+    is_in_binary,
+    is_passed_by_name,
+    library_subclasses,
+    package_of,
+)
 from smellscan.program.members import member_type
 from smellscan.program.names import (
     Unresolved,
     defined_scopes,
+    is_private_import,
     own_symbols,
     source_twins,
     star_imports,
@@ -87,6 +94,8 @@ def doubt(
         return _super_doubt(program, atom, name)
     if isinstance(atom, (Instance, ClassValue)):
         plain = type(atom)(atom.cls, (), atom.exact)
+        # What is set on instances as data is no more on the class than it is a method.
+        is_called = is_called or isinstance(atom, ClassValue)
         return _object_doubt(program, plain, name, is_called, tuple(() if atom.exact else nearby))
     return Doubt.UNREADABLE
 
@@ -96,7 +105,11 @@ def _module_doubt(program: Program, importable: Importable, name: str) -> Doubt 
     table = program.knowledge.load(MembersTable)
     modules = list(files_of(program, importable))
     has_source = any(not one.is_stub for one in modules)
-    if not modules or (not has_source and name.startswith("_")):
+    if (
+        not modules
+        or importable.is_guess
+        or (not has_source and _may_be_compiled_in(program, modules[0], name))
+    ):
         return Doubt.UNREADABLE
     if any(one.facts.problem for one in modules) or importable.name in table.open:
         return Doubt.UNREADABLE
@@ -126,7 +139,8 @@ def _namespace_doubt(
     is_first = not seen
     seen.add(module)
     scope = module.scope
-    if _is_bound_on_some_platform(program, scope, name) and (is_first or module.is_stub):
+    is_public = (is_first or module.is_stub) and not is_private_import(module, name)
+    if is_public and _is_bound_on_some_platform(program, scope, name):
         return Doubt.ELSEWHERE
     computed = computed_globals(program, module)
     if overlap({name}, computed - ANYTHING if is_stubbed else computed):
@@ -188,6 +202,8 @@ def _super_doubt(program: Program, atom: Super, name: str) -> Doubt | None:
     # With no base of its own, a class that calls `super()` expects to be mixed with others.
     if not atom.cls.header.bases or "Mixin" in atom.cls.name:
         return Doubt.SUBCLASS
+    if any(name in one.body.bindings for one in known_ancestors(program, atom.cls)[1:]):
+        return Doubt.ELSEWHERE  # an override for another version, which only that one calls
     for subclass in subclasses(program, atom.cls):
         others = [
             one for one in ancestry(program, subclass) if one not in ancestry(program, atom.cls)
@@ -214,7 +230,7 @@ def _object_doubt(
     found = _hierarchy_doubt(program, cls, name, is_called)
     if found:
         return found
-    for subclass in () if atom.exact else subclasses(program, cls):
+    for subclass in () if atom.exact else _project_subclasses(program, cls):
         if _could_have(program, type(atom)(subclass, (), True), name, is_called):
             return Doubt.SUBCLASS
     if _is_stored_in_project(program, cls, name):
@@ -229,6 +245,13 @@ def _object_doubt(
             if has_it is not None or _delegates(subclass, name):
                 return Doubt.SUBCLASS
     return None
+
+
+def _project_subclasses(program: Program, cls: Scope) -> Iterable[Scope]:
+    if cls.module.in_project:
+        return subclasses(program, cls)
+    # They may derive from it by way of other library classes.
+    return (one for one in program.project.scopes_with("base:*") if is_subclass(program, one, cls))
 
 
 def _could_have(program: Program, atom: Instance | ClassValue, name: str, is_called: bool) -> bool:
@@ -308,8 +331,10 @@ def _class_doubt(program: Program, cls: Scope, name: str, is_called: bool) -> Do
     if not set(public_names(cls)).isdisjoint((*table.closed, *table.data_only)):
         return None
     twins = source_twins(program, cls)
-    if cls.module.is_stub and not twins and name.startswith("_"):
+    if cls.module.is_stub and not twins and _may_be_compiled_in(program, cls.module, name):
         return Doubt.UNREADABLE
+    if self_stores(program, cls, "__class__"):
+        return Doubt.SUBCLASS
     for twin in twins:
         for one in known_ancestors(program, twin):
             found = None if one.module.is_stub else _class_doubt(program, one, name, is_called)
@@ -323,6 +348,11 @@ def _class_doubt(program: Program, cls: Scope, name: str, is_called: bool) -> Do
         if overlap({name}, store.names) and _adds_to(program, store, cls, name, is_called):
             return Doubt.DYNAMIC
     return None
+
+
+def _may_be_compiled_in(program: Program, stub: Module, name: str) -> bool:
+    """Stubs of compiled code leave out private names, and those written by hand often more."""
+    return name.startswith("_") or stub.in_project or is_in_binary(program, stub, name)
 
 
 def _is_standard(program: Program, cls: Scope) -> bool:
@@ -369,13 +399,18 @@ def _adds_to(
     method = scope if store.target == 0 and scope.receiver else scope.method_of_self(store.target)
     if method is None:
         targets = plain_type_of(program, scope, store.target)
-        return any(isinstance(one, (ClassValue, Instance)) and one.cls is cls for one in targets)
+        kinds = (ClassValue, Instance) if cls.module.in_project or not is_called else (ClassValue,)
+        return any(isinstance(one, kinds) and one.cls is cls for one in targets)
     if method.owner is not cls or method.name in _COPYING:
         return False
     if cls.module.in_project or not is_called or method.receiver == "class":
         return True
     # Outside construction a library sets data, or what its caller names.
-    return _runs_in_construction(cls, method) or bool(program.project.paths_with("text:" + name))
+    return (
+        _runs_in_construction(cls, method)
+        or bool(program.project.paths_with("text:" + name))
+        or is_passed_by_name(program, package_of(cls), name)
+    )
 
 
 def _runs_in_construction(cls: Scope, method: Scope) -> bool:

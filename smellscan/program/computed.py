@@ -28,9 +28,9 @@ class ComputedStore(Struct, frozen=True):
 def computed_globals(program: Program, module: Module) -> Patterns:
     """The names that a module may give itself through `globals()` and the like."""
     names: set[str] = set()
-    for holder in module.scopes_with("global:*"):
+    for scope in _scopes_with(module, "global:*"):
         # What a `__getattr__` stores is only what it has just supplied.
-        for scope in () if holder.name in ("__getattr__", "__dir__") else holder.walk():
+        if scope.name not in ("__getattr__", "__dir__"):
             names.update(*_namespace_writes(program, scope))
     return frozenset(names)
 
@@ -38,7 +38,7 @@ def computed_globals(program: Program, module: Module) -> Patterns:
 @query(on_cycle=())
 def computed_stores(program: Program, module: Module) -> tuple[ComputedStore, ...]:
     """Every computed attribute store in a module."""
-    scopes = dict.fromkeys(one for holder in module.scopes_with("store:*") for one in holder.walk())
+    scopes = _scopes_with(module, "store:*")
     return tuple(store for scope in scopes for store in _attribute_writes(program, scope))
 
 
@@ -48,6 +48,13 @@ def changes_import_system(module: Module) -> bool:
         "sys.meta_path" in line or "__path__." in line or ("sys.modules" in line and _writes(line))
         for line in module.lines
     )
+
+
+def _scopes_with(module: Module, key: str) -> list[Scope]:
+    """With their closures, which in an outline have no keys of their own."""
+    holders = module.scopes_with(key)
+    nested = (one.walk() if one.kind == "function" else (one,) for one in holders)
+    return list(dict.fromkeys(scope for scopes in nested for scope in scopes))
 
 
 def _writes(line: str) -> bool:

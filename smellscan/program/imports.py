@@ -6,6 +6,7 @@ from pathlib import Path
 from posixpath import basename, dirname, join
 
 from msgspec import Struct
+from msgspec.structs import replace
 
 from smellscan.environment.model import LibraryModule
 from smellscan.facts.values import Imported
@@ -25,6 +26,7 @@ class Importable(Struct, frozen=True):
     is_package: bool = False
     is_compiled: bool = False
     is_stdlib: bool = False
+    is_guess: bool = False  # right only if `sys.path` is changed to lead here
 
 
 def load(program: Program, path: str, importable: Importable) -> Module | None:
@@ -92,7 +94,7 @@ def follow(
             deepest, still_missing = _descend(program, other, parts, 1)
             if not still_missing:
                 return deepest, ""
-    return found, missing
+    return (None, parts[0]) if missing and found and found.is_guess else (found, missing)
 
 
 def imported_module(program: Program, importer: Module, value: Imported) -> Importable | None:
@@ -167,7 +169,13 @@ def _everywhere(program: Program, importer: Module, name: str) -> list[Importabl
         if not layout.is_package(folder) or _may_be_on_path(program, importer, folder)
     ]
     folders.sort(key=lambda folder: (not (own_folder + "/").startswith(folder + "/"), -len(folder)))
-    found = [_in_folders(program, (folder,), name, name) for folder in folders]
+    found = []
+    for folder in folders:
+        one = _in_folders(program, (folder,), name, name)
+        is_sure = not layout.is_package(folder) and (
+            folder == own_folder or (one and _is_regular(one))
+        )
+        found.append(one if one is None or is_sure else replace(one, is_guess=True))
     if name == layout.root_name and layout.is_package(""):
         found.append(_package_at(program, "", name))
     return [one for one in (*found, find_library(program, name)) if one]

@@ -295,7 +295,8 @@ def _binary(types: Inference, scope: Scope, _: Id, value: v.Binary) -> Type:
     left = types.type_of(scope, value.left)
     if len(left) == 1 and isinstance(left[0], Unknown):
         return unknown(left[0].why)
-    return operations.operator_type(types, value.op, left, types.type_of(scope, value.right))
+    right = types.type_of(scope, value.right)
+    return operations.operator_type(types, value.op, left, right, in_place=value.in_place)
 
 
 def _unary(types: Inference, scope: Scope, _: Id, value: v.Unary) -> Type:

@@ -6,7 +6,7 @@ from pathlib import Path
 from smellscan.program.classes import is_subclass
 from smellscan.program.imports import files_of, find_library
 from smellscan.program.program import Program
-from smellscan.program.scope import Scope
+from smellscan.program.scope import Module, Scope
 from smellscan.program.tracking import query
 
 _CLASS_LINE = re.compile(r"^\s*class\s+(\w+)(?:\[[^\]]*\])?\s*\(([^:]*?)\)\s*:", re.MULTILINE)
@@ -22,17 +22,27 @@ def package_of(scope: Scope) -> str:
 def is_assigned_in(program: Program, package: str, name: str) -> bool:
     """Whether a library sets an attribute of this name on anything but `self`."""
     word = re.escape(name)
-    assignment = re.compile(
-        rf"^\s*(?:[\w.]+\s*[,=]\s*)*[\w.\[\]()\"']*(?<!\bself)\.{word}\s*(?::[^=\n]+|,[^=\n(]+)?=(?!=)"
-        rf"|setattr\([^,\n]+,\s*[\"']{word}[\"']",
-        re.MULTILINE,
+    assignment = (
+        rf"^\s*(?:[\w.]+\s*[,=]\s*)*[\w.\[\]()\"']*(?<!\bself)\.{word}"
+        r"\s*(?::[^=]+|,[^=(]+)?=(?!=)"
+        rf"|setattr\([^,]+,\s*[\"']{word}[\"']"
     )
-    modules = program.libraries.modules_naming(package, name)
+    return bool(_modules_matching(program, package, name, assignment))
+
+
+def is_passed_by_name(program: Program, package: str, name: str) -> bool:
+    """Whether a library uses a name as a keyword or as the key of a dict."""
+    word = re.escape(name)
+    return bool(_modules_matching(program, package, name, rf"\b{word}=[^=]|[\"']{word}[\"']:"))
+
+
+def is_in_binary(program: Program, stub: Module, name: str) -> bool:
+    """Whether the extension module beside a stub holds a name, as its method tables would."""
+    path = Path(stub.path)
     return any(
-        assignment.search(line)
-        for module in modules
-        for line in _lines(program, module)
-        if name in line
+        name.encode() + b"\0" in (program.libraries.data_file(path.with_name(file)) or b"")
+        for file in program.libraries.data_folder(path.parent)
+        if file.startswith(path.stem + ".") and file.endswith((".so", ".pyd"))
     )
 
 
@@ -42,7 +52,7 @@ def library_subclasses(program: Program, package: str, cls: Scope, name: str) ->
     if len(candidates) > _MAX_WITHOUT_MENTION:
         naming = set(program.libraries.modules_naming(package, name))
         candidates = tuple(one for one in candidates if one[0] in naming)
-    found = []
+    found = _defining_subclasses(program, package, cls, name)
     for module_name, class_name in candidates:
         importable = find_library(program, module_name)
         for module in files_of(program, importable) if importable else ():
@@ -50,6 +60,27 @@ def library_subclasses(program: Program, package: str, cls: Scope, name: str) ->
                 if scope.kind == "class" and scope is not cls and _derives(program, scope, cls):
                     found.append(scope)
     return found
+
+
+def _defining_subclasses(program: Program, package: str, cls: Scope, name: str) -> list[Scope]:
+    """Those that define a method, even where they derive from `cls` by way of another package."""
+    found = []
+    for module_name in _modules_matching(program, package, name, rf"\s+def {re.escape(name)}\("):
+        importable = find_library(program, module_name)
+        for module in files_of(program, importable) if importable else ():
+            owners = (one.owner for one in module.scopes_with("def:" + name))
+            found += [one for one in owners if one and is_subclass(program, one, cls)]
+    return found
+
+
+@query(on_cycle=())
+def _modules_matching(program: Program, package: str, word: str, pattern: str) -> tuple[str, ...]:
+    search = re.compile(pattern).search
+    return tuple(
+        module
+        for module in program.libraries.modules_naming(package, word)
+        if any(search(line) for line in _lines(program, module) if word in line)
+    )
 
 
 def _derives(program: Program, scope: Scope, cls: Scope) -> bool:

@@ -93,8 +93,7 @@ def _add(solution: Solution, name: str, type_: Type) -> None:
 
 def _accepts(program: Program, wanted: Atom, atom: Atom) -> bool | None:
     if isinstance(wanted, (Unknown, Variable)):
-        # A type variable's bound is not read, so a later overload may be the one that applies.
-        return True if isinstance(wanted, Unknown) and wanted.why is Why.ANY else None
+        return None  # a bound or a form that is not read may leave the call to a later overload
     if isinstance(wanted, Instance) and wanted.cls.full_name == "builtins.object":
         return True
     if isinstance(atom, Unknown):

@@ -65,14 +65,30 @@ def module_symbols(program: Program, importable: Importable, name: str) -> Symbo
     """What `module.name` is. Empty if no file of the module shows it."""
     unreadable: Symbols = ()
     for module in files_of(program, importable):
-        found = own_symbols(program, module.scope, name)
-        if any(not isinstance(one, Unresolved) or one.name for one in found):
+        found = () if is_private_import(module, name) else own_symbols(program, module.scope, name)
+        if any(one != Unresolved() for one in found):
             return found
-        unreadable = unreadable or found
+        # A stub lists what its source gets by `import *` from compiled code.
+        if module.is_stub or not importable.stub_path:
+            unreadable = unreadable or found
         if module.is_stub and (inner := submodule(program, importable, name)):
             return (inner,)
     inner = submodule(program, importable, name)
     return (inner,) if inner else unreadable
+
+
+def is_private_import(module: Module, name: str) -> bool:
+    """Whether a stub binds a name only by importing it for its own use."""
+    scope = module.scope
+    bindings = scope.body.bindings.get(name) if module.is_stub else None
+    if not bindings or name.startswith("__"):
+        return False
+    for _, bound in scope.each(bindings, v.Bound):
+        value = scope.get(bound.value, v.Imported)
+        spelled = value and (value.name or value.module)
+        if value is None or (spelled == name and value.end_col - value.col > len(name)):
+            return False  # defined here, or `import name as name`
+    return not any(type(one) is v.Const and one.value == name for one in scope.values)
 
 
 @query(on_cycle=_CYCLIC)
@@ -292,7 +308,8 @@ def _starred(program: Program, scope: Scope, name: str, after: Id) -> Symbols:
         first = next(iter(files_of(program, source)), None)
         exported = exported_names(program, first) if first else None
         if exported is None and first:
-            symbols = () if name.startswith("__") else own_symbols(program, first.scope, name)
+            is_hidden = name.startswith("_") or is_private_import(first, name)
+            symbols = () if is_hidden else own_symbols(program, first.scope, name)
         elif exported and name in exported:
             symbols = module_symbols(program, source, name) or _CYCLIC
         else:

@@ -72,6 +72,8 @@ class _Narrowing:
         other = scope.get(right, v.Const)
         if other and other.value is None and scope.path(left) == self.path:
             return NONE_TYPE if is_same else without_none(type_)
+        if other and isinstance(other.value, bool) and scope.path(left) == self.path:
+            return join((type_, _NARROWED))  # code that asks expects something else as well
         return type_
 
     def _called(self, call: v.Call, holds: bool, type_: Type) -> Type:

@@ -95,8 +95,15 @@ def fixed_item(atom: Instance, position: int) -> Type:
     return atom.args[position] if -len(atom.args) <= position < len(atom.args) else _OTHER
 
 
-def operator_type(evaluator: Evaluator, operator: str, left: Type, right: Type) -> Type:
-    """The type of `left operator right`."""
+def operator_type(
+    evaluator: Evaluator, operator: str, left: Type, right: Type, *, in_place: bool
+) -> Type:
+    """The type of `left operator right`, or of `left operator= right`."""
+    own = f"__i{_OPERATOR_METHODS[operator]}__"
+    if in_place and any(
+        isinstance(one, Instance) and member_type(evaluator, one, own) for one in left
+    ):
+        return method_result(evaluator, left, own, right)
     lefts, rights = _usable(left), _usable(right)
     if len(lefts) * len(rights) > 6:
         return _OTHER

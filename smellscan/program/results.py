@@ -9,7 +9,7 @@ from smellscan.facts.model import ParameterKind
 from smellscan.facts.values import NONE, Id
 from smellscan.program.actuals import Actuals
 from smellscan.program.annotations import ANY, annotation_type, instance_of, solution_for
-from smellscan.program.classes import subclasses
+from smellscan.program.classes import known_ancestors, subclasses
 from smellscan.program.conditions import is_live
 from smellscan.program.matching import Solution, accepts, solve
 from smellscan.program.models import modelled_result
@@ -24,6 +24,7 @@ from smellscan.program.types import (
     Evaluator,
     Function,
     Instance,
+    Returning,
     Type,
     Unknown,
     Variable,
@@ -147,6 +148,8 @@ def _result(evaluator: Evaluator, scope: Scope, function: Function, actuals: Act
     is_doubted = evaluator.doubts_annotations and scope.module.in_project
     if declared is None or declared == ANY or is_doubted:
         result = _undeclared(evaluator, scope, function, actuals, declared is None)
+    elif closure := _returned_closure(evaluator, scope, declared):
+        result = closure
     else:
         wanted = set(variables(declared))
         solution = solved(program, scope, function, actuals, wanted) if wanted else {}
@@ -160,6 +163,16 @@ def _result(evaluator: Evaluator, scope: Scope, function: Function, actuals: Act
     if is_coroutine_function(scope):
         return instance_of(program, COROUTINE, ANY, ANY, result, exact=True)
     return result
+
+
+def _returned_closure(evaluator: Evaluator, scope: Scope, declared: Type) -> Type:
+    """The nested function that one declared to give a plain Callable returns."""
+    if len(declared) != 1 or not isinstance(declared[0], Returning) or any(variables(declared)):
+        return ()
+    returns = [scope.origin(one) for one in scope.body.returns]
+    if len(returns) != 1 or scope.get(returns[0], v.Defined) is None:
+        return ()
+    return evaluator.root.type_of(scope, returns[0])
 
 
 def _without_made_classes(declared: Type) -> Type:
@@ -177,15 +190,24 @@ def _undeclared(
     if not scope.module.in_project and not is_bare:
         return ANY
     bodies = list(source_twins(program, scope)[-1:] if scope.module.is_stub else (scope,))
-    if receiver and not receiver.exact and scope.owner:
-        if not scope.module.in_project:
+    if receiver and scope.owner:
+        is_open = not receiver.exact and not scope.module.in_project
+        if is_open or _may_wrap_methods(program, receiver.cls):
             returns_self = bodies and _returns_only_self(bodies[0])
             return (receiver,) if returns_self else _NOT_WORKED_OUT
+    if receiver and scope.owner and not receiver.exact:
         for subclass in subclasses(program, receiver.cls):
             bodies += defined_scopes(own_symbols(program, subclass, scope.name))
     if not 0 < len(bodies) <= _MAX_OVERRIDES:
         return _NOT_WORKED_OUT
     return join(_from_body(evaluator, body, function, actuals) for body in bodies)
+
+
+def _may_wrap_methods(program: Program, cls: Scope) -> bool:
+    return any(
+        "__init_subclass__" in one.body.bindings and "store:*" in one.module.facts.index
+        for one in known_ancestors(program, cls)
+    )
 
 
 def _returns_only_self(scope: Scope) -> bool:

@@ -5,7 +5,8 @@ from collections.abc import Iterable, Iterator
 from msgspec.structs import replace
 
 from smellscan.analysis.attributes import Outcome, judge, judge_read
-from smellscan.analysis.missing_imports import is_built
+from smellscan.analysis.excuses import is_excused
+from smellscan.analysis.missing_imports import is_built, is_import_excused
 from smellscan.analysis.patches import Patch, patches
 from smellscan.core.finding import Evidence, Finding, Level
 from smellscan.core.location import Location
@@ -16,11 +17,6 @@ from smellscan.facts.values import Id
 from smellscan.program.absence import MembersTable
 from smellscan.program.computed import changes_import_system
 from smellscan.program.graphs import importing_scopes
-from smellscan.program.guards import (
-    is_anticipated,
-    is_behind_availability_flag,
-    may_not_run_here,
-)
 from smellscan.program.imports import Importable, files_of, imported_module
 from smellscan.program.inference import evaluators, type_of
 from smellscan.program.members import attribute_type
@@ -65,10 +61,8 @@ class UnknownMember(ProgramRule):
         if source is None or value.name in ("", "*") or module_symbols(program, source, value.name):
             return
         if (
-            is_anticipated(scope, value, "ImportError")
-            or may_not_run_here(program, scope, value)
-            or is_behind_availability_flag(scope, value)
-            or judge(program, scope.module, (source,), value.name) is not Outcome.ABSENT
+            judge(program, scope.module, (source,), value.name) is not Outcome.ABSENT
+            or is_import_excused(program, scope, value)
             or _may_be_submodule(program, source, value.name)
         ):
             return
@@ -177,11 +171,7 @@ def _is_guarded(program: Program, scope: Scope, value: v.Value, name: str) -> bo
         for _, call in one.calls()
         for argument in call.args[1:2]
     )
-    return (
-        is_probed
-        or is_anticipated(scope, value, "AttributeError")
-        or may_not_run_here(program, scope, value)
-    )
+    return is_probed or is_excused(program, scope, value, "AttributeError")
 
 
 def _is_never_evaluated(program: Program, scope: Scope, value: v.Attr) -> bool:
