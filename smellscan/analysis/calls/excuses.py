@@ -1,0 +1,120 @@
+"""Reasons why a call that cannot work as it is written may be right all the same."""
+
+import re
+
+from smellscan.facts import values as v
+from smellscan.facts.model import Within
+from smellscan.program.classes import is_subclass
+from smellscan.program.guards import (
+    handlers_around,
+    is_anticipated,
+    may_not_run_here,
+    parts_of_test,
+    tests_around,
+)
+from smellscan.program.inference import type_of
+from smellscan.program.program import Program
+from smellscan.program.scope import Scope
+from smellscan.program.stores import AttributeStore, project_stores
+from smellscan.program.types import Atom, ClassValue, Function, Instance, Type, is_known
+
+_PROBES_CALLEE = re.compile(
+    r"signature|argspec|accepts|supports|co_varnames|parameters|hasattr", re.IGNORECASE
+)
+_EXPECTS_FAILURE = re.compile(r"raise|error|fail|throws", re.IGNORECASE)
+_PATCHERS = ("patch", "object", "setattr", "multiple", "patch_object")
+
+
+def is_excused(
+    program: Program, scope: Scope, call: v.Call, callee: Type, *exceptions: str
+) -> bool:
+    """Whether the failure is expected or out of reach, or the callee may be another at run time."""
+    return (
+        is_anticipated(scope, call, *exceptions)
+        or may_not_run_here(program, scope, call)
+        or _is_probed(scope, call)
+        or (scope.module.is_test and _is_failure_tested(scope, call))
+        or any(_is_replaced(program, scope, call, atom) for atom in callee)
+    )
+
+
+def _is_probed(scope: Scope, call: v.Call) -> bool:
+    """Whether a test around the call asks what the callee accepts."""
+    return any(
+        _PROBES_CALLEE.search(inner.last_name(one))
+        for inner, test, _ in tests_around(scope, call)
+        for part in parts_of_test(inner, test)
+        for one in parts_of_test(inner, inner.origin(part))
+    )
+
+
+def _is_failure_tested(scope: Scope, call: v.Call) -> bool:
+    """Tests have many ways of their own to say that something must raise."""
+    for context in scope.contexts(call):
+        if context.kind is Within.WITH and _EXPECTS_FAILURE.search(scope.source(context.value)):
+            return True
+    statement = (
+        scope.body.statements[max(scope.statement_of(call.func), 0)]
+        if scope.body.statements
+        else None
+    )
+    if statement and statement.kind == "expr" and any(handlers_around(scope, call)):
+        return True
+    outer = scope.parent
+    while outer and outer.kind != "module":
+        if outer.kind == "function" and any(
+            "raises" in outer.last_name(one).lower() for one in outer.body.calls
+        ):
+            return True
+        outer = outer.parent
+    return scope.kind == "lambda" and scope.outer.kind != "function"
+
+
+def _is_replaced(program: Program, scope: Scope, call: v.Call, atom: Atom) -> bool:
+    """Whether the project assigns or patches the callee. A test's patch reaches only tests."""
+    names = [scope.last_name(call.func)]
+    cls = None
+    if isinstance(atom, Function):
+        names.append(atom.scopes[-1].name)
+        cls = atom.receiver.cls if atom.receiver else None
+    elif isinstance(atom, (ClassValue, Instance)):
+        names += [atom.cls.name, "__init__", "__new__", "__call__"]
+        cls = atom.cls
+    for name in dict.fromkeys(names):
+        is_held = name == names[0] and name not in names[1:]  # its type comes from those stores
+        for store in () if is_held else project_stores(program, name):
+            if _reaches(store.scope, scope) and _may_replace(program, store, name, cls):
+                return True
+        for patcher in program.project.scopes_with("text:" + name):
+            if _reaches(patcher, scope) and _patches(patcher, name):
+                return True
+    return False
+
+
+def _reaches(patcher: Scope, scope: Scope) -> bool:
+    module = patcher.module
+    is_shared = module.path.endswith("conftest.py") and scope.module.is_test
+    return not module.is_test or module is scope.module or is_shared
+
+
+def _may_replace(program: Program, store: AttributeStore, name: str, cls: Scope | None) -> bool:
+    bases = type_of(program, store.scope, store.base)
+    if not is_known(bases):
+        # A decorator that sets the constructor of whatever it is given is read where it is applied.
+        return not name.startswith("__")
+    return any(
+        not isinstance(base, (Instance, ClassValue))
+        or (
+            cls is not None
+            and (is_subclass(program, base.cls, cls) or is_subclass(program, cls, base.cls))
+        )
+        for base in bases
+    )
+
+
+def _patches(scope: Scope, name: str) -> bool:
+    return any(
+        scope.last_name(call_id) in _PATCHERS
+        and any(str(scope.literal(one)).rpartition(".")[2] == name for one in call.args[:2])
+        for call_id, call in scope.calls()
+    )

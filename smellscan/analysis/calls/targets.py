@@ -1,0 +1,388 @@
+"""The signatures that a call has to satisfy."""
+
+import re
+from collections.abc import Iterable, Sequence
+from dataclasses import replace
+
+from smellscan.analysis.calls import models, records
+from smellscan.analysis.calls.binding import NO_LEEWAY, Leeway, Signature
+from smellscan.analysis.calls.runtime import (
+    declared_in,
+    only_functions,
+    possible_classes,
+    running,
+    runtime_order,
+    text_of,
+)
+from smellscan.analysis.calls.wrappers import (
+    decorator_sources,
+    forwarding_leeway,
+    is_transparent,
+    leeway_of,
+)
+from smellscan.program.classes import Ancestor, is_protocol, is_typed_dict, metaclass
+from smellscan.program.decorators import decorator_effect
+from smellscan.program.inference import evaluators
+from smellscan.program.members import is_property
+from smellscan.program.names import source_twins
+from smellscan.program.program import Program
+from smellscan.program.scope import Scope
+from smellscan.program.stores import self_stores
+from smellscan.program.tracking import query
+from smellscan.program.types import Atom, ClassValue, Function, Instance
+
+Overloads = tuple[Signature, ...]  # a call must fit one of them
+Target = tuple[Overloads, ...]  # and does so for each of these: `__new__`, then `__init__`
+UNKNOWN: Target = ()  # nothing is known to refuse the call
+
+_MAKES_CONSTRUCTOR = re.compile(
+    r"""["']__(?:init|new)__["']|\.__(?:init|new)__\s*=|dataclass|attrs?\."""
+)
+_WRAPS_METHODS = re.compile(r"callable\(|isfunction|FunctionType|getmembers|ismethod|__call__['\"]")
+_ABSTRACT_MODULES = ("typing", "typing_extensions", "_typeshed", "_collections_abc", "abc")
+
+
+@query(on_cycle=UNKNOWN)
+def target_of(program: Program, atom: Atom) -> Target:
+    """What calling a value runs, taking its class to be exactly the one stated."""
+    if isinstance(atom, ClassValue):
+        return _constructor(program, atom.cls)
+    if isinstance(atom, Instance):
+        return method_target(program, atom.cls, None, "__call__", True)
+    if not isinstance(atom, Function):
+        return UNKNOWN
+    last = atom.scopes[-1]
+    if last.owner and atom.receiver:
+        found = declared_in(program, runtime_order(program, atom.receiver.cls), last.name)
+        if last.module.is_stub or (found and found[0] is last.owner):
+            return method_target(program, atom.receiver.cls, None, last.name, True)
+    if last.owner and last.module.is_stub:
+        return method_target(program, last.owner, None, last.name, False)
+    if last.owner and _is_rewritten(program, runtime_order(program, last.owner), _WRAPS_METHODS):
+        return UNKNOWN
+    sources = running(program, last) if last.module.is_stub else atom.scopes
+    if sources is None:
+        return UNKNOWN
+    return _functions(program, sources or atom.scopes, int(atom.is_bound), None)
+
+
+def other_targets(program: Program, atom: Atom) -> list[Target]:
+    """What the call runs if the value is of a subclass."""
+    holder = atom.receiver if isinstance(atom, Function) else atom
+    if not isinstance(holder, (Instance, ClassValue)) or holder.exact:
+        return []
+    name = atom.scopes[-1].name if isinstance(atom, Function) else "__call__"
+    classes = possible_classes(program, holder.cls)
+    if classes is None or holder.cls.module.name in _ABSTRACT_MODULES:
+        return [UNKNOWN]
+    if is_protocol(program, holder.cls):
+        if not holder.cls.module.in_project:
+            return [UNKNOWN]
+        classes += tuple(
+            filter(None, (m.owner for m in program.project.scopes_with("def:" + name)))
+        )
+    if isinstance(atom, ClassValue):
+        is_open = not atom.cls.module.in_project
+        return [UNKNOWN] if is_open else [_constructor(program, one) for one in classes[1:]]
+    return [method_target(program, one, None, name, True) for one in classes[1:]]
+
+
+@query(on_cycle=UNKNOWN)
+def method_target(
+    program: Program, cls: Scope, after: Scope | None, name: str, is_bound: bool
+) -> Target:
+    """A method of a class; with `after`, the one that `super()` finds from there."""
+    whole = order = runtime_order(program, cls)
+    if after is not None:
+        if after not in order:
+            return UNKNOWN
+        order = order[order.index(after) + 1 :]
+    if name == "__init__":
+        found = _initialiser(program, cls, order)
+        return UNKNOWN if found is None or not is_bound else (found,)
+    owner, symbols = declared_in(program, order, name) or (None, ())
+    if owner is None or _is_rewritten(program, whole, _WRAPS_METHODS):
+        return UNKNOWN
+    if any(isinstance(one, Scope) and self_stores(program, one, name) for one in whole):
+        return UNKNOWN
+    defined = only_functions(program, symbols)
+    if not defined or not _is_described(program, order, owner) or any(map(is_property, defined)):
+        return UNKNOWN
+    if defined[-1].module.is_stub and not owner.module.is_stub:
+        return UNKNOWN  # an alias of a compiled function, which does not bind `self`
+    decorators = defined[-1].decorator_names
+    is_static = "staticmethod" in decorators or name == "__new__"
+    return _functions(
+        program, defined, int(not is_static and (is_bound or "classmethod" in decorators)), cls
+    )
+
+
+def _is_described(program: Program, order: Sequence[Ancestor], owner: Scope) -> bool:
+    """Whether a stub that declares a method is that of a compiled class, so the last word."""
+    if not owner.module.is_stub:
+        return True
+    is_compiled = owner.outer.parent is None and running(program, owner) == ()
+    return is_compiled and owner.module.name not in _ABSTRACT_MODULES
+
+
+def _functions(
+    program: Program, defined: Sequence[Scope], implicit: int, receiver: Scope | None
+) -> Target:
+    """The alternatives are a stub's overloads, or the source's conditional definitions."""
+    real = [one for one in defined if one.module.is_stub or "overload" not in one.decorator_names]
+    signatures = []
+    for one in real:
+        leeway = (
+            leeway_of(program, one)
+            if one.header.decorators and not one.module.is_stub
+            else NO_LEEWAY
+        )
+        if leeway is None or one.kind == "class" or _is_for_checkers(one):
+            return UNKNOWN
+        signatures.append(Signature(one, one.header.parameters, implicit, leeway, receiver))
+    return (tuple(signatures),) if signatures else UNKNOWN
+
+
+def _is_for_checkers(function: Scope) -> bool:
+    outer = function.outer
+    contexts = outer.contexts(outer.values[function.header.value])
+    return any(one.holds and outer.last_name(one.value) == "TYPE_CHECKING" for one in contexts)
+
+
+@query(on_cycle=UNKNOWN)
+def _constructor(program: Program, cls: Scope) -> Target:
+    if cls.module.is_stub and (cls.outer.parent or running(program, cls) is None):
+        return UNKNOWN
+    order = runtime_order(program, cls)
+    if is_typed_dict(program, cls) or _is_for_checkers(cls) or len(source_twins(program, cls)) > 1:
+        return UNKNOWN
+    leeway = _metaclass_leeway(program, cls)
+    if leeway is None:
+        return UNKNOWN
+    initialiser, creator = _initialiser(program, cls, order), _creator(program, cls, order)
+    if initialiser is None or creator is None:
+        return UNKNOWN
+    if creator and (_is_objects(initialiser) or _may_make_another(creator)):
+        initialiser = ()
+    return tuple(
+        tuple(replace(one, leeway=one.leeway | leeway) for one in step)
+        for step in (creator, initialiser)
+        if step
+    )
+
+
+def _is_objects(overloads: Overloads) -> bool:
+    return overloads[0].scope.full_name == "builtins.object.__init__"
+
+
+def _may_make_another(creator: Overloads) -> bool:
+    """Whether `__new__` may give an object of another class, which has its own `__init__`."""
+    for signature in creator:
+        function = signature.scope
+        if function.kind == "function" and not function.module.is_stub:
+            own = function.header.parameters[0].name if function.header.parameters else ""
+            made = [
+                call for number, call in function.calls() if function.last_name(number) == "__new__"
+            ]
+            if not made or len(function.body.bindings.get(own, ())) > 1:
+                return True
+            if any(not call.args or function.path(call.args[0]) != own for call in made):
+                return True
+            results = (function.origin(one) for one in function.body.returns)
+            if any(
+                one in function.body.calls and function.last_name(one) != "__new__"
+                for one in results
+            ):
+                return True
+    return False
+
+
+def _creator(program: Program, cls: Scope, order: Sequence[Ancestor]) -> Overloads | None:
+    """The signatures of `__new__`; empty if that is `object`'s, None if it cannot be read."""
+    for one in order:
+        if not isinstance(one, Scope):
+            return ()  # it would have to accept what a readable `__init__` does
+        if records.is_named_tuple(program, one):
+            return None if one.module.is_stub else (records.named_tuple_signature(program, one),)
+        if one.full_name == "builtins.object":
+            break
+        if "__new__" in one.body.bindings:
+            found = declared_in(program, [one], "__new__")
+            defined = only_functions(program, found[1]) if found else []
+            if found and not (defined and _is_described(program, order, one)):
+                return None
+            if found:
+                return (_functions(program, defined, 1, cls) or (None,))[0]
+    return ()
+
+
+def _initialiser(program: Program, cls: Scope, order: Sequence[Ancestor]) -> Overloads | None:
+    whole = runtime_order(program, cls)
+    for number, one in enumerate(order):
+        if not isinstance(one, Scope):
+            return _made_declarative(program, whole)
+        if models.is_model_base(program, one):
+            return _alone(models.model_signature(program, whole, one))
+        if records.is_named_tuple(program, one):
+            return _object_initialiser(order)
+        if not _keeps_constructor(program, one):
+            return None
+        if records.generates_init(program, one):
+            found = records.record_signature(program, runtime_order(program, one))
+            return None if _is_rewritten(program, whole, _MAKES_CONSTRUCTOR) else _alone(found)
+        declared = declared_in(program, [one], "__init__")
+        if declared:
+            if one.module.is_stub and not _is_stub_initialiser(program, order[:number], one, cls):
+                return None
+            if _is_rewritten(program, whole[: whole.index(one) + 1], _MAKES_CONSTRUCTOR):
+                return None
+            return (_functions(program, only_functions(program, declared[1]), 1, cls) or (None,))[0]
+    return None
+
+
+def _alone(signature: Signature | None) -> Overloads | None:
+    return (signature,) if signature else None
+
+
+def _object_initialiser(order: Sequence[Ancestor]) -> Overloads | None:
+    root = order[-1]
+    found = (
+        [one for one in root.children if one.name == "__init__"] if isinstance(root, Scope) else []
+    )
+    return tuple(Signature(one, one.header.parameters, 1) for one in found) or None
+
+
+def _is_stub_initialiser(
+    program: Program, before: Sequence[Ancestor], owner: Scope, cls: Scope
+) -> bool:
+    """Whether an `__init__` that is found in a stub is the one that runs."""
+    stubs = [one for one in before if isinstance(one, Scope) and one.module.is_stub]
+    if owner.full_name != "builtins.object":
+        return _is_described(program, before, owner) and all(
+            one.module.name == "builtins" for one in stubs
+        )
+    if any("__new__" in one.body.bindings for one in stubs):
+        # A compiled class often has an `__init__` that its stub leaves out.
+        return not any(
+            isinstance(one, Scope) and "__init__" in one.body.bindings
+            for one in runtime_order(program, cls)[:-1]
+        )
+    hooks = any(
+        isinstance(one, Scope) and "__init_subclass__" in one.body.bindings for one in before
+    )
+    return not stubs and not hooks and metaclass(program, cls) is None
+
+
+def _made_declarative(program: Program, order: Sequence[Ancestor]) -> Overloads | None:
+    own = [one for one in order[:-1] if isinstance(one, Scope)]
+    made = [
+        base
+        for one in own
+        for base in one.header.bases
+        if models.is_made_declarative(program, one, base)
+    ]
+    unread = [
+        base
+        for one in own
+        for base in one.header.bases
+        if one.outer.last_name(base) not in {c.name for c in own}
+    ]
+    if (
+        not made
+        or len(unread) > len(made)
+        or any(one.header.decorators or one.header.keywords for one in own)
+    ):
+        return None
+    return _alone(models.declarative_signature(program, own))
+
+
+def _keeps_constructor(program: Program, cls: Scope) -> bool:
+    """Whether a class's decorators give back the class, with no constructor that cannot be read."""
+    record = records.record_decorator(program, cls) if cls.header.decorators else None
+    for decorator in cls.header.decorators:
+        if (record and decorator == record[1]) or is_transparent(program, cls.outer, decorator):
+            continue
+        if cls.module.is_stub:
+            if cls.outer.last_name(decorator) not in ("final", "disjoint_base", "deprecated"):
+                return False
+            continue
+        effect = decorator_effect(evaluators(program)[0], cls.outer, decorator)
+        sources = decorator_sources(program, cls.outer, decorator)
+        if not (effect.keeps_signature and sources) or _shows(
+            (s for s, _ in sources), _MAKES_CONSTRUCTOR
+        ):
+            return False
+        if not effect.keeps_identity and "__init__" not in cls.body.bindings:
+            return False
+    return True
+
+
+def _shows(scopes: Iterable[Scope], pattern: re.Pattern[str]) -> bool:
+    return any(pattern.search(text_of(one)) for one in scopes)
+
+
+def _is_rewritten(program: Program, order: Sequence[Ancestor], pattern: re.Pattern[str]) -> bool:
+    """Whether a metaclass, `__init_subclass__` or a class decorator may replace methods."""
+    return any(isinstance(one, Scope) and _has_hook(program, one, pattern) for one in order)
+
+
+@query(on_cycle=True)
+def _has_hook(program: Program, cls: Scope, pattern: re.Pattern[str]) -> bool:
+    if cls.module.is_stub:
+        return False
+    hooks: list[Scope] = []
+    for one in runtime_order(program, cls)[1:]:
+        if (
+            isinstance(one, Scope)
+            and not one.module.is_stub
+            and "__init_subclass__" in one.body.bindings
+        ):
+            hooks += [child for child in one.children if child.name == "__init_subclass__"]
+    meta = metaclass(program, cls)
+    if meta is not None and not isinstance(meta, Scope):
+        return True
+    for one in runtime_order(program, meta) if meta else ():
+        if isinstance(one, Scope) and not one.module.is_stub and one.name != "ABCMeta":
+            hooks += [child for child in one.children if child.name in ("__new__", "__init__")]
+    if pattern is _WRAPS_METHODS:
+        hooks = [one for one in hooks if one.module.in_project]
+        for decorator in cls.header.decorators if cls.module.in_project else ():
+            if records.record_decorator(program, cls) is None:
+                sources = decorator_sources(program, cls.outer, decorator)
+                if not sources and not is_transparent(program, cls.outer, decorator):
+                    return True
+                hooks += [source for source, _ in sources]
+    return _shows(hooks, pattern)
+
+
+def _metaclass_leeway(program: Program, cls: Scope) -> Leeway | None:
+    """What a metaclass's `__call__` allows; None if it may do anything with the arguments."""
+    meta = metaclass(program, cls)
+    if meta is None:
+        return NO_LEEWAY
+    found = (
+        declared_in(program, runtime_order(program, meta), "__call__")
+        if isinstance(meta, Scope)
+        else None
+    )
+    if found is None or (
+        isinstance(meta, Scope) and meta.module.is_stub and not running(program, meta)
+    ):
+        return None
+    if found[0].full_name == "builtins.type":
+        return NO_LEEWAY
+    defined = only_functions(program, found[1])
+    if len(defined) != 1 or defined[0].header.decorators or defined[0].module.is_stub:
+        return None
+    function = defined[0]
+    calls = [
+        (function, call)
+        for number, call in function.calls()
+        if function.last_name(number) == "__call__"
+    ]
+    leeway = forwarding_leeway(program, function, calls, frozenset())
+    is_plain = len(function.header.parameters) == 3 and all(
+        len(call.args) == 1 for _, call in calls
+    )
+    # `super().__call__(*args)` leaves out `cls`, which moves nothing.
+    return Leeway(leeway.keywords, leeway.adds_keywords, not is_plain) if leeway else None

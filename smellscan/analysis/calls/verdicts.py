@@ -1,0 +1,163 @@
+"""Decides whether a call in the project fails to bind, for every callee that it may have."""
+
+from collections.abc import Iterator
+
+from smellscan.analysis.calls.binding import Fault, Problem, Shape, Signature, bind, shape_of
+from smellscan.analysis.calls.consumers import consumers_of
+from smellscan.analysis.calls.runtime import runtime_order
+from smellscan.analysis.calls.targets import (
+    UNKNOWN,
+    Target,
+    method_target,
+    other_targets,
+    target_of,
+)
+from smellscan.analysis.calls.tracing import Probe, refusal, refusal_by_target
+from smellscan.facts import values as v
+from smellscan.facts.model import ParameterKind
+from smellscan.program.classes import ancestry, subclasses
+from smellscan.program.inference import observed_type_of, type_of
+from smellscan.program.members import declaring
+from smellscan.program.names import defined_scopes
+from smellscan.program.program import Program
+from smellscan.program.scope import Scope
+from smellscan.program.tracking import query
+from smellscan.program.types import (
+    Atom,
+    ClassValue,
+    Function,
+    Instance,
+    Super,
+    Type,
+    Unknown,
+    Why,
+    without_none,
+)
+
+_CALLABLE = (Function, ClassValue, Instance)
+
+
+def call_problem(program: Program, scope: Scope, call: v.Call, callee: Type) -> Problem | None:
+    """Why a call cannot bind, if that is proven."""
+    if len(callee) != 1:
+        callee = without_none(callee)
+    if not callee or type(callee[0]) not in _CALLABLE:
+        return None
+    shape = shape_of(scope, call)
+    method = scope.values[call.func]
+    if type(method) is v.Attr and scope.last_name(method.base) == "super":
+        return _super_problem(program, scope, method, shape)
+    first = _atom_problem(program, callee[0], shape)
+    if first is None or not all(_atom_problem(program, one, shape) for one in callee[1:]):
+        return None
+    return (
+        first
+        if all(
+            _atom_problem(program, one, shape) for one in seen_callees(program, scope, call, callee)
+        )
+        else None
+    )
+
+
+def seen_callees(program: Program, scope: Scope, call: v.Call, declared: Type) -> list[Atom]:
+    """What else a callee is seen to be, whatever the project's annotations say."""
+    return [
+        atom
+        for atom in without_none(observed_type_of(program, scope, call.func))
+        if atom not in declared
+        and not (isinstance(atom, Unknown) and atom.why not in (Why.DYNAMIC, Why.REPLACED))
+    ]
+
+
+@query(on_cycle=None)
+def _atom_problem(program: Program, atom: Atom, shape: Shape) -> Problem | None:
+    if type(atom) not in _CALLABLE or _fits_as_declared(program, atom, shape):
+        return None
+    if consumers_of(program, atom):
+        found = (refusal(program, [atom], Probe(shape, name)) for name in shape.keywords)
+        if problem := next(filter(None, found), None):
+            return problem
+    problem = _target_problem(program, target_of(program, atom), shape)
+    others = other_targets(program, atom) if problem else ()
+    return problem if all(_target_problem(program, one, shape) for one in others) else None
+
+
+def _fits_as_declared(program: Program, atom: Atom, shape: Shape) -> bool:
+    """The common case, which needs neither decorators nor the source behind a stub."""
+    if isinstance(atom, Function):
+        functions, implicit = list(atom.scopes), int(atom.is_bound)
+    elif isinstance(atom, ClassValue) and atom.cls.module.is_stub:
+        order = ancestry(program, atom.cls)[:-1]
+        functions = [
+            one
+            for name in ("__init__", "__new__")
+            for one in defined_scopes(declaring(program, order, name)[1])
+        ]
+        implicit = 1
+    else:
+        return False
+    for function in functions:
+        signature = Signature(function, function.header.parameters, implicit)
+        if bind(signature, shape) is None and not any(_collected(signature, shape)):
+            return True
+    return False
+
+
+def _collected(signature: Signature, shape: Shape) -> Iterator[str]:
+    if shape.keywords and signature.collector(ParameterKind.VAR_KEYWORD) is not None:
+        yield from (name for name in shape.keywords if signature.number_of(name) is None)
+
+
+def _target_problem(program: Program, target: Target, shape: Shape) -> Problem | None:
+    for overloads in target:
+        problems = [_signature_problem(program, one, shape) for one in overloads]
+        if all(problems):
+            return _most_telling([one for one in problems if one])
+    return None
+
+
+def _signature_problem(program: Program, signature: Signature, shape: Shape) -> Problem | None:
+    problem = bind(signature, shape)
+    if problem is not None:
+        return problem
+    for name in _collected(signature, shape):
+        if problem := refusal_by_target(program, ((signature,),), Probe(shape, name)):
+            return problem
+    return None
+
+
+def _most_telling(problems: list[Problem]) -> Problem:
+    """Of the problems with each overload, that with the one which the call comes nearest to."""
+    order = [Fault.MISSING, Fault.REPEATED, Fault.POSITIONAL_ONLY, Fault.SURPLUS]
+    return min(
+        problems,
+        key=lambda one: (
+            order.index(one.fault) if one.fault in order else len(order),
+            len(one.names),
+            -len(one.signature.parameters),
+        ),
+    )
+
+
+def _super_problem(program: Program, scope: Scope, method: v.Attr, shape: Shape) -> Problem | None:
+    """What `super()` finds depends on the class of `self`, so each subclass has its say."""
+    owners = type_of(program, scope, method.base)
+    if len(owners) != 1 or not isinstance(owners[0], Super):
+        return None
+    cls, first = owners[0].cls, None
+    for one in (cls, *subclasses(program, cls)):
+        is_bound = scope.receiver == "instance"
+        target = (
+            method_target(program, one, cls, method.name, is_bound)
+            if runtime_order(program, one)
+            else UNKNOWN
+        )
+        problem = _target_problem(program, target, shape)
+        if problem is None:
+            return None
+        first = first or problem
+    if first and first.signature.scope.full_name.startswith("builtins.object."):
+        # A class that nothing here makes may be a mixin for the classes of another project.
+        is_made = program.project.paths_with("call:" + cls.name)
+        return first if is_made and method.name == "__init__" else None
+    return first

@@ -1,0 +1,115 @@
+"""What the rules about calls say of a signature, and of the way that an argument takes."""
+
+from collections.abc import Iterable
+from difflib import get_close_matches
+
+from smellscan.analysis.calls.binding import Problem, Signature
+from smellscan.core.finding import Evidence
+from smellscan.core.location import Location
+from smellscan.facts import values as v
+from smellscan.facts.model import ParameterKind
+from smellscan.facts.values import NONE
+from smellscan.program.inference import type_of
+from smellscan.program.program import Program
+from smellscan.program.scope import Scope
+from smellscan.program.types import Atom, ClassValue, Function, Instance, is_known, without_none
+from smellscan.rules.api._evidence import origin_evidence, provider
+
+_MAX_LISTED = 14
+_STARS = {ParameterKind.VAR_POSITIONAL: "*", ParameterKind.VAR_KEYWORD: "**"}
+
+
+def listed(names: Iterable[str], word: str = "and") -> str:
+    """`a`, `b` and `c`; a long list is cut short."""
+    quoted = [f"`{name}`" for name in dict.fromkeys(names)]
+    if len(quoted) > _MAX_LISTED:
+        return f"{', '.join(quoted[:_MAX_LISTED])} {word} {len(quoted) - _MAX_LISTED} more"
+    return f" {word} ".join(filter(None, (", ".join(quoted[:-1]), *quoted[-1:])))
+
+
+def nearest(name: str, candidates: Iterable[str]) -> str:
+    """The real name that a wrong one was most likely meant to be; else empty."""
+    by_spelling = {one.lower().replace("_", ""): one for one in candidates}
+    close = get_close_matches(name.lower().replace("_", ""), list(by_spelling), 1, 0.7)
+    return by_spelling[close[0]] if close else ""
+
+
+def function_name(scope: Scope) -> str:
+    """How a reader knows a function: a constructor goes by its class."""
+    is_constructor = scope.owner and scope.name in ("__init__", "__new__")
+    return ".".join((scope.outer if is_constructor else scope).qualname.split(".")[-2:])
+
+
+def callee_name(program: Program, atom: Atom) -> str:
+    """A callee's name in backticks, with its package and version if it is a library's."""
+    if isinstance(atom, Function):
+        scope = atom.scopes[-1]
+        name = scope.qualname if scope.owner else scope.name
+        if atom.receiver and not scope.name.startswith("__"):
+            name = f"{atom.receiver.cls.name}.{scope.name}"
+    else:
+        assert isinstance(atom, (ClassValue, Instance))
+        scope = atom.cls
+        name = scope.name if isinstance(atom, ClassValue) else f"{scope.name}.__call__"
+    if scope.module.in_project:
+        return f"`{name}`"
+    return f"`{name}` of {provider(program, scope.module.name)}"
+
+
+def signature_evidence(signature: Signature) -> Evidence:
+    """The parameters that a function or a generated constructor has."""
+    parts: list[str] = []
+    previous = None
+    for one in signature.parameters[signature.implicit :]:
+        if previous is ParameterKind.POSITIONAL_ONLY and one.kind is not previous:
+            parts.append("/")
+        if one.kind is ParameterKind.KEYWORD_ONLY and previous not in (one.kind, *_STARS):
+            parts.append("*")
+        parts.append(_STARS.get(one.kind, "") + one.name + "=..." * (one.default != NONE))
+        previous = one.kind
+    parts += ["/"] * (previous is ParameterKind.POSITIONAL_ONLY)
+    if len(parts) > 2 * _MAX_LISTED:
+        parts[2 * _MAX_LISTED :] = ["..."]
+    scope = signature.scope
+    lead = f"{signature.maker} makes its signature" if signature.maker else "its signature is"
+    text = f"{lead} `{function_name(scope)}({', '.join(parts)})`"
+    return Evidence(text, _in_project(scope, scope.name_location))
+
+
+def chain_evidence(problem: Problem) -> list[Evidence]:
+    """Each call that passes the argument on, and the check that refuses it."""
+    steps = [
+        Evidence(
+            f"`{function_name(scope)}` passes it on in `{scope.quote(call_id, 70)}`",
+            _in_project(scope, scope.head(call_id)),
+        )
+        for scope, call_id in problem.chain
+    ]
+    if problem.check:
+        scope, check = problem.check
+        text = f"`{function_name(scope)}` refuses it at `{scope.quote(check, 70)}`"
+        steps.append(Evidence(text, _in_project(scope, scope.head(check))))
+    return steps + [Evidence(problem.reason)] * bool(problem.reason)
+
+
+def receiver_evidence(program: Program, scope: Scope, call: v.Call) -> list[Evidence]:
+    """How the object whose method is called got its type."""
+    method = scope.get(call.func, v.Attr)
+    if (
+        method is None
+        or scope.method_of_self(method.base)
+        or scope.last_name(method.base) == "super"
+    ):
+        return []
+    owner = without_none(type_of(program, scope, method.base))
+    return origin_evidence(program, scope, method.base, owner) if is_known(owner) else []
+
+
+def keyword_location(scope: Scope, keyword: v.Keyword) -> Location:
+    """The name in `name=value`."""
+    start = keyword.col + 1
+    return Location(scope.module.path, keyword.line, start, keyword.line, start + len(keyword.name))
+
+
+def _in_project(scope: Scope, location: Location) -> Location | None:
+    return location if scope.module.in_project else None
