@@ -5,6 +5,7 @@ const RING_RADIUS = 300;
 const LABEL_ROOM = 180;
 const LABEL_ANGLE = 12 / RING_RADIUS; // what one line of text takes of the ring
 const MAX_NAMED_MODULES = 125;
+const HUBS_NAMED = 8;
 const BUNDLING = 0.82;
 
 const imports = report.graph.edges.map((pair) => pair.map((index) => report.graph.modules[index]));
@@ -23,6 +24,10 @@ function markOf({ finding, modules }) {
 
 function isMarked(marks, paths) {
   return marks.some((mark) => mark.paths.some((path) => paths.includes(path)));
+}
+
+function userCount(path) {
+  return importsOf.get(path)?.length ?? 0;
 }
 
 function setUpGraph() {
@@ -129,12 +134,16 @@ function drawGraph(takeFocus) {
   for (const stop of stops) {
     stop.styles = [isMarked(cycles, stop.node.paths) && "cycle", isMarked(managers, stop.node.paths) && "manager"];
   }
-  // Where names cannot all fit, marked modules are named first, then folders, then the rest.
+  // Where names cannot all fit, marked modules are named first, then folders, then the most imported.
   const marked = stops.filter((stop) => stop.styles.some(Boolean));
   for (const stop of marked) stop.isNamed = claimLabel(stop.angle);
   const isCrowded = step < LABEL_ANGLE;
   const bands = bandsOf(graphedFolder, isCrowded);
-  for (const stop of stops.filter((one) => !isCrowded || one.isOutside)) stop.isNamed ||= claimLabel(stop.angle);
+  [...stops].sort((a, b) => userCount(b.node.path) - userCount(a.node.path)).forEach((stop, rank) => {
+    const hasNoBand = stop.isOutside || stop.node.parent === graphedFolder;
+    const isHub = rank < HUBS_NAMED && userCount(stop.node.path) > 1;
+    if (!isCrowded || hasNoBand || isHub) stop.isNamed ||= claimLabel(stop.angle);
+  });
   graph.style.setProperty("--density", Math.min(0.5, Math.max(0.07, 7 / Math.sqrt(ring.edges.length + 1))));
   replace(graph,
     ring.edges.map((edge) => svg("path", { class: edge.inCycle ? "edge cycle" : "edge", d: curveBetween(edge.from, edge.to) })),
@@ -197,7 +206,9 @@ function moduleStop(stop) {
   },
   svg("title", {}, notes.filter(Boolean).join(", ")),
   svg("rect", { class: "target", transform, x: -14, y: -Math.min(room, 20) / 2, width: 20, height: Math.min(room, 20) }),
-  isManager ? svg("path", { class: "dot", transform, d: "M-7,0 0,-7 7,0 0,7z" }) : svg("circle", { class: "dot", transform, r: size }),
+  isManager
+    ? svg("path", { class: "dot", d: `M${pointAt(angle, RING_RADIUS)}m-7,0 7,-7 7,7 -7,7z` })
+    : svg("circle", { class: "dot", transform, r: size }),
   stop.isNamed && radialLabel(nameWithin(graphedFolder, node), angle));
   return stop.element;
 }
@@ -224,10 +235,9 @@ function drawNeighbours(node) {
 }
 
 function drawMostImported() {
-  const users = (path) => importsOf.get(path)?.length ?? 0;
-  const top = graphedFolder.paths.filter(users).sort((a, b) => users(b) - users(a)).slice(0, 8);
+  const top = graphedFolder.paths.filter(userCount).sort((a, b) => userCount(b) - userCount(a)).slice(0, HUBS_NAMED);
   replace(byId("graph-detail"),
-    top.length > 0 && listed("Most imported", "", top.map((path) => `${path} (${users(path)})`)));
+    top.length > 0 && listed("Most imported", "", top.map((path) => `${path} (${userCount(path)})`)));
 }
 
 function drawMarks() {

@@ -25,7 +25,7 @@ function priorityItem(group) {
   const showAll = () => showFindings({ rule, only: { label: `${level}s`, accepts: (one) => one.level === level } });
   return html("li", { class: level },
     html("span", { class: "level" }, level), " ", html("b", {}, rule), " ",
-    group.length > 1 && link(`${figure(group.length)} in ${counted(files, "file")}`, showAll),
+    group.length > 1 && link(`${counted(group.length, "finding")} in ${counted(files, "file")}`, showAll),
     html("p", {}, prose(example.message)),
     html("p", { class: "where" }, link(placeOf(example), () => showFinding(example))));
 }
