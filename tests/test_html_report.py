@@ -1,8 +1,11 @@
 """The HTML report, in headless Chromium."""
 
+import sys
+
 import pytest
 from hosts import require
 from playwright.sync_api import expect, sync_playwright
+from support import run_smellscan, write_project
 
 from smellscan.core.finding import Evidence, Finding, Level
 from smellscan.core.location import Location
@@ -225,3 +228,16 @@ def test_empty_project(show, tmp_path):
     page = show(render(result(tmp_path, (), {}, None)))
     expect(page.locator("#priorities")).to_have_text("Nothing to fix.")
     expect(page.locator("#clone-list")).to_have_text("None reported.")
+
+
+def test_command_reports_a_real_scan(show, tmp_path):
+    files = {
+        "pyproject.toml": "",
+        "first.py": f"import json\nimport second\njson.nothing('''{MARKUP}''')\n",
+        "second.py": "import first\n",
+    }
+    write_project(tmp_path, files)
+    page = show(run_smellscan("--format", "html", "--python", sys.executable, cwd=tmp_path).stdout)
+    expect(page.locator("#graph .module.cycle text")).to_have_text(["first", "second"])
+    expect(page.locator("#finding-list .source").first).to_contain_text(MARKUP)
+    assert page.locator("img").count() == 0
