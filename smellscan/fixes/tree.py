@@ -55,7 +55,7 @@ class Tree:
     def _holds(self, node: cst.CSTNode, first: tuple[int, int], last: tuple[int, int]) -> bool:
         if isinstance(node, cst.BaseParenthesizableWhitespace) or node not in self._ranges:
             return False
-        # A node's own range leaves out its parentheses and decorators.
+        # A node's own range leaves out its parentheses, decorators and default value.
         parts = [self._ranges[part] for part in (node, *_outskirts(node))]
         start = min((at.start.line, at.start.column + 1) for at in parts)
         end = max((at.end.line, at.end.column + 1) for at in parts)
@@ -76,5 +76,7 @@ def _outskirts(node: cst.CSTNode) -> Iterator[cst.CSTNode]:
         yield from (*node.lpar, *node.rpar)
     elif isinstance(node, (cst.FunctionDef, cst.ClassDef)):
         yield from node.decorators
+    elif isinstance(node, cst.Param) and node.default:
+        yield from (node.default, *_outskirts(node.default))
     elif isinstance(node, (cst.Arg, cst.Element)):
         yield from _outskirts(node.value)
