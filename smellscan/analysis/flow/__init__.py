@@ -1,0 +1,1 @@
+"""String flow: traces text back from where it is run to where each of its pieces came from."""

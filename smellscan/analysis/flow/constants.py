@@ -1,0 +1,141 @@
+"""Works out what constants decide: values, keys, and which branches can run."""
+
+import operator
+from collections.abc import Callable
+from typing import Any
+
+from smellscan.facts import values as v
+from smellscan.facts.model import Within
+from smellscan.facts.values import NONE, Id
+from smellscan.program.classes import subclasses
+from smellscan.program.names import Binding, imported_symbols, own_symbols, reference_symbols
+from smellscan.program.program import Program
+from smellscan.program.scope import Scope
+from smellscan.program.tracking import query
+
+_OPERATORS: dict[str, Callable[[Any, Any], Any]] = {
+    "+": operator.add,
+    "-": operator.sub,
+    "*": operator.mul,
+    "/": operator.truediv,
+    "//": operator.floordiv,
+    "%": operator.mod,
+    "&": operator.and_,
+    "|": operator.or_,
+    "^": operator.xor,
+    "==": operator.eq,
+    "!=": operator.ne,
+    "<": operator.lt,
+    "<=": operator.le,
+    ">": operator.gt,
+    ">=": operator.ge,
+    "in": lambda one, many: one in many,
+    "not in": lambda one, many: one not in many,
+}
+_TEXT_METHODS = ("lower", "upper", "strip", "startswith", "endswith")
+_LONGEST = 10_000
+_LARGEST = 2**64
+
+
+@query(on_cycle=...)
+def constant(program: Program, scope: Scope, value_id: Id) -> Any:
+    """The string, number, bool, None or tuple that a value must be; else `...`."""
+    value = scope.get(scope.origin(value_id), v.Value)
+    if isinstance(value, v.Const):
+        return value.value
+    if isinstance(value, (v.Outer, v.Attr, v.Imported)):
+        binding = only_binding(program, scope, scope.origin(value_id))
+        return constant(program, binding.scope, binding.id) if binding else ...
+    if isinstance(value, v.Choice):
+        outcome = decided(program, scope, value.test)
+        arm = value.when_true if outcome else value.when_false
+        return ... if outcome is None else constant(program, scope, arm)
+    try:
+        result = _computed(program, scope, value)
+    except (ArithmeticError, LookupError, TypeError, ValueError):
+        return ...
+    is_long = isinstance(result, (str, bytes, tuple)) and len(result) > _LONGEST
+    return ... if is_long or (isinstance(result, int) and abs(result) > _LARGEST) else result
+
+
+def only_binding(program: Program, scope: Scope, value_id: Id) -> Binding | None:
+    """The one assignment in the project behind a global, or a module's or class's attribute."""
+    imported = scope.get(value_id, v.Imported)
+    if imported:
+        symbols = imported_symbols(program, scope.module, imported)
+    else:
+        symbols = reference_symbols(program, scope, value_id)
+    member = scope.get(value_id, v.Attr)
+    method = scope.method_of_self(member.base) if member else None
+    cls = method.owner if method else None
+    # A decorator or a base may turn the class's attributes into fields.
+    if (
+        member
+        and cls
+        and not (cls.header.decorators or cls.header.bases or subclasses(program, cls))
+    ):
+        symbols = own_symbols(program, cls, member.name)
+    only = symbols[0] if len(symbols) == 1 else None
+    if not isinstance(only, Binding) or not only.scope.module.in_project or only.bound is None:
+        return None
+    return None if program.project.paths_with("store:" + only.name) else only
+
+
+def decided(program: Program, scope: Scope, test: Id) -> bool | None:
+    """The outcome of a test, if constants decide it."""
+    value = scope.values[test]
+    if isinstance(value, v.Logical):
+        outcomes = [decided(program, scope, one) for one in value.operands]
+        decisive = value.op == "or"
+        return decisive if decisive in outcomes else None if None in outcomes else not decisive
+    result = constant(program, scope, test)
+    return None if result is ... else bool(result)
+
+
+def can_run(program: Program, scope: Scope, value_id: Id) -> bool:
+    """Whether a value is outside dead code and the branches that constants rule out."""
+    return not any(
+        context.kind is Within.DEAD
+        or (
+            context.kind in (Within.TEST, Within.PASSED)
+            and decided(program, scope, context.value) is (not context.holds)
+        )
+        for context in scope.contexts(scope.values[value_id])
+    )
+
+
+def _computed(program: Program, scope: Scope, value: v.Value | None) -> Any:
+    """Raises LookupError where an operand is not constant."""
+
+    def known(operand: Id) -> Any:
+        result = None if operand == NONE else constant(program, scope, operand)
+        if result is ...:
+            raise LookupError
+        return result
+
+    if isinstance(value, v.Binary):
+        left, right = known(value.left), known(value.right)
+        are_numbers = isinstance(left, (int, float)) and isinstance(right, (int, float))
+        return _OPERATORS[value.op](left, right) if are_numbers or value.op == "+" else ...
+    if isinstance(value, v.Compare):
+        pairs = zip(value.ops, value.operands, value.operands[1:], strict=False)
+        return all(_OPERATORS[op](known(left), known(right)) for op, left, right in pairs)
+    if isinstance(value, v.Unary) and value.op in ("not", "-"):
+        return not known(value.operand) if value.op == "not" else -known(value.operand)
+    if isinstance(value, v.Matches) and value.constants and not value.classes:
+        return known(value.subject) in [known(one) for one in value.constants]
+    if isinstance(value, v.Display) and value.kind == "tuple":
+        return tuple(known(one) for one in value.items)
+    if isinstance(value, v.Subscript):
+        base, part = known(value.base), scope.get(value.index, v.Slice)
+        if part:
+            return base[known(part.lower) : known(part.upper) : known(part.step)]
+        return base[known(value.index)]
+    if isinstance(value, v.Call) and not value.keywords:
+        func = scope.values[value.func]
+        if isinstance(func, v.Attr) and func.name in _TEXT_METHODS:
+            text = known(func.base)
+            return getattr(text, func.name)(*map(known, value.args)) if type(text) is str else ...
+        if scope.path(value.func) == "len":
+            return len(known(value.args[0]))
+    return ...

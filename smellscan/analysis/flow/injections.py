@@ -1,0 +1,51 @@
+"""The flows to report: one for each expression that needs mending."""
+
+from smellscan.analysis.flow.search import Flow, flows_to
+from smellscan.analysis.flow.sinks import sinks_by_key, sinks_in
+from smellscan.analysis.flow.tables import Language
+from smellscan.facts.values import Id
+from smellscan.program.program import Program
+from smellscan.program.scope import Module, Scope
+from smellscan.program.tracking import query
+
+Place = tuple[Scope, Id]
+_WORST_FIRST = ("request", "tool", "file", "command-line", "environment", "parameter")
+
+
+def injections(program: Program, language: type[Language], module: Module) -> list[list[Flow]]:
+    """For each faulty expression that this module answers for, a flow a piece, the worst first."""
+    return [
+        flows
+        for place, flows in _by_place(program, language, module).items()
+        if _answerable(program, language, place, module) is module
+    ]
+
+
+@query(on_cycle={})
+def _by_place(
+    program: Program, language: type[Language], module: Module
+) -> dict[Place, list[Flow]]:
+    if module.is_test:
+        return {}
+    sinks = sinks_in(program, language, module)
+    flows = [flow for sink in sinks for flow in flows_to(program, language, sink)]
+    found: dict[Place, dict[Id, Flow]] = {}
+    for flow in sorted(flows, key=lambda flow: _WORST_FIRST.index(flow.origin.kind)):
+        splice = flow.splice
+        place = (splice.scope, splice.builder) if splice else (flow.sink.scope, flow.sink.id)
+        found.setdefault(place, {}).setdefault(splice.piece if splice else flow.sink.id, flow)
+    return {place: list(pieces.values()) for place, pieces in found.items()}
+
+
+def _answerable(program: Program, language: type[Language], place: Place, asker: Module) -> Module:
+    """Text may be run in several modules. Its own answers for it, or else the first of them."""
+    home = place[0].module
+    if home is asker or place in _by_place(program, language, home):
+        return home
+    project = program.project
+    paths = {path for key in sinks_by_key(program, language) for path in project.paths_with(key)}
+    for path in sorted(paths):
+        module = project.module(path) if path < asker.path and project.is_reported(path) else None
+        if module and place in _by_place(program, language, module):
+            return module
+    return asker

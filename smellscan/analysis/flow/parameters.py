@@ -1,0 +1,126 @@
+"""Where a parameter's value comes from, when no one call is in question."""
+
+from collections.abc import Iterator
+
+from msgspec import Struct
+
+from smellscan.analysis.flow.calls import argument_moves, is_distinctive, own_targets, result_moves
+from smellscan.analysis.flow.constants import can_run
+from smellscan.analysis.flow.model import ITERATED, Move, Origin, Path, first_attribute
+from smellscan.analysis.flow.objects import field_moves, is_harmless, project_classes
+from smellscan.analysis.flow.sources import dependency, entry_kind, is_outside_parameter
+from smellscan.facts import values as v
+from smellscan.facts.model import ParameterKind
+from smellscan.facts.values import NONE
+from smellscan.program.callgraph import callers
+from smellscan.program.callsites import CallSite, unresolved_sites
+from smellscan.program.inference import evaluators, plain_type_of
+from smellscan.program.parameters import declared_parameter
+from smellscan.program.program import Program
+from smellscan.program.scope import Scope
+from smellscan.program.tracking import query
+from smellscan.program.types import Function
+
+
+class Sources(Struct, frozen=True):
+    """What fills a parameter."""
+
+    origin: Origin | None = None
+    moves: tuple[Move, ...] = ()
+    only_as_value: bool = False  # a name or a clause from this origin is the callers' own choice
+
+
+def is_declared_harmless(program: Program, function: Scope, number: int, path: Path) -> bool:
+    """Whether a parameter's annotation says that a part of it is a number or the like."""
+    parameter = function.header.parameters[number]
+    if parameter.annotation == NONE:
+        default = function.outer.literal(parameter.default)
+        return isinstance(default, (int, float)) and not callers(program, function)
+    if function.outer.last_name(parameter.annotation) == "LiteralString":
+        return True
+    return is_harmless(program, declared_parameter(program, function, number), path)
+
+
+@query(on_cycle=Sources())
+def parameter_sources(program: Program, function: Scope, number: int, path: Path) -> Sources:
+    """The framework, the project's own calls, and for a public function anyone at all."""
+    if function.kind != "function":
+        return Sources()
+    if number == 0 and function.receiver and function.owner:
+        return Sources(moves=tuple(_fields(program, function.owner, path)))
+    provider = dependency(function, number)
+    if provider != NONE:
+        return Sources(moves=tuple(_provided(program, function.outer, provider, path)))
+    if kind := entry_kind(program, function) or _dependency_kind(function, number):
+        is_outside = is_outside_parameter(program, function, number)
+        return Sources(Origin(kind, function, number) if is_outside else None)
+    sites = _call_sites(program, function)
+    found = [move for site in sites for move in argument_moves(site, number, path)]
+    if first_attribute(path) and not sites:
+        for cls in project_classes(program, function, number):
+            found += field_moves(program, cls, path)
+    is_names = function.header.parameters[number].kind is ParameterKind.VAR_KEYWORD
+    if not _is_public(function) or (is_names and path[:1] == (ITERATED,)):
+        return Sources(moves=tuple(found))
+    is_member = any(kind == "attribute" for kind, _ in path)
+    return Sources(Origin("parameter", function, number), tuple(found), bool(sites) or is_member)
+
+
+def guessed_arguments(program: Program, function: Scope, number: int, path: Path) -> Iterator[Move]:
+    """What is passed to methods of the same name, on objects whose class is not known."""
+    if function.kind == "function" and number >= bool(function.receiver):
+        for site in unresolved_sites(evaluators(program)[1], function):
+            if not site.scope.module.is_test and site.match().fits:
+                yield from argument_moves(site, number, path)
+
+
+def _call_sites(program: Program, function: Scope) -> list[CallSite]:
+    sites = list(callers(program, function))
+    if function.owner and is_distinctive(function.name):
+        sites += [
+            site
+            for site in unresolved_sites(evaluators(program)[1], function)
+            if site in own_targets(program, site.scope, site.id)
+        ]
+    return [
+        site
+        for site in sites
+        if not site.scope.module.is_test and can_run(program, site.scope, site.id)
+    ]
+
+
+def _fields(program: Program, cls: Scope, path: Path) -> Iterator[Move]:
+    if not first_attribute(path):
+        return
+    yield from field_moves(program, cls, path)
+    if "__init__" not in cls.body.bindings and first_attribute(path) in cls.body.bindings:
+        for scope in program.project.scopes_with("call:" + cls.name):
+            for call_id in scope.body.calls if not scope.module.is_test else ():
+                if scope.last_name(call_id) == cls.name:
+                    yield Move(scope, call_id, path)
+
+
+def _provided(program: Program, scope: Scope, provider: int, path: Path) -> Iterator[Move]:
+    for atom in plain_type_of(program, scope, provider):
+        if isinstance(atom, Function) and atom.scopes[-1].module.in_project:
+            site = CallSite(scope, provider, atom.scopes[-1], 0)
+            for move in result_moves(program, site, path):
+                yield Move(move.scope, move.id, move.path, move.step)
+
+
+def _dependency_kind(function: Scope, number: int) -> str | None:
+    """A dependency is no route itself, but the framework fills `x = Header()` all the same."""
+    default = function.header.parameters[number].default
+    is_marker = function.outer.get(default, v.Call) is not None
+    markers = ("Query", "Header", "Cookie", "Form", "Body")
+    return "request" if is_marker and function.outer.last_name(default) in markers else None
+
+
+def _is_public(function: Scope) -> bool:
+    scope = function
+    while scope.parent:
+        is_private = scope.name.startswith("_") and scope.name not in ("__init__", "__call__")
+        if is_private or scope.parent.kind == "function":
+            return False
+        scope = scope.parent
+    return True

@@ -1,0 +1,132 @@
+"""Finds the calls that run text."""
+
+import re
+from collections.abc import Iterator
+
+from msgspec import Struct
+
+from smellscan.analysis.flow.constants import can_run, constant
+from smellscan.analysis.flow.model import ANY_ITEM, SCRIPT, Move
+from smellscan.analysis.flow.scripts import scripts_among
+from smellscan.analysis.flow.tables import Language, Sink
+from smellscan.facts import values as v
+from smellscan.facts.values import NONE, Id
+from smellscan.program.callgraph import callees, dotted_names
+from smellscan.program.program import Program
+from smellscan.program.scope import Module, Scope
+from smellscan.program.spellings import spellings
+from smellscan.program.tracking import query
+
+_DEFERRING = {"to_thread": 0, "run_in_executor": 1, "run_in_threadpool": 0, "submit": 0}
+
+
+class SinkCall(Struct, frozen=True):
+    """A call that runs text. Unless `is_sure`, it counts only where the text looks the part."""
+
+    scope: Scope
+    id: Id
+    starts: tuple[Move, ...]
+    is_sure: bool
+    is_fragment: bool
+    driver: str  # its package, where that is known
+
+
+@query(on_cycle={})
+def sinks_by_key(program: Program, language: type[Language]) -> dict[str, list[Sink]]:
+    """The table's entries, by the index key of each spelling of their calls."""
+    found: dict[str, list[Sink]] = {}
+    for sink in program.knowledge.load(language).sinks:
+        names = [name for call in sink.calls for name in spellings(program, call.split(".")[-1])]
+        for name in dict.fromkeys((*names, *sink.methods)):
+            found.setdefault("call:" + name, []).append(sink)
+    return found
+
+
+def sinks_in(program: Program, language: type[Language], module: Module) -> Iterator[SinkCall]:
+    """A module's calls that run text other than a literal."""
+    table, index = sinks_by_key(program, language), module.facts.index
+    numbers = {number for key in table if key in index for number in index[key]}
+    for name in _DEFERRING:
+        if "call:" + name in index:
+            numbers.update(index["call:" + name])
+    for scope in map(module.numbered, sorted(numbers)):
+        for call_id, call in scope.calls():
+            skipped = _DEFERRING.get(scope.last_name(call_id), len(call.args))
+            if skipped < len(call.args):
+                function, *arguments = call.args[skipped:]
+                call = v.Call(0, 0, 0, 0, 0, function, arguments, call.keywords)
+            for sink in table.get("call:" + scope.last_name(call.func), ()):
+                if found := _recognised(program, language, scope, call_id, call, sink):
+                    yield found
+                    break
+
+
+def used_by(sink: SinkCall) -> Id:
+    """The call that is given the object which a fragment's sink makes; else NONE."""
+    scope = sink.scope
+    for call_id, call in scope.calls() if sink.is_fragment else ():
+        for argument in call.args if call_id > sink.id else ():
+            made = scope.origin(argument)
+            while made > sink.id and (method := scope.get(made, v.Call)):
+                func = scope.get(method.func, v.Attr)
+                made = scope.origin(func.base) if func else NONE
+            if made == sink.id:
+                return call_id
+    return NONE
+
+
+def _recognised(
+    program: Program, language: type[Language], scope: Scope, call_id: Id, call: v.Call, sink: Sink
+) -> SinkCall | None:
+    given = [
+        scope.argument(call, sink.argument),
+        *(scope.argument(call, None, k) for k in sink.keywords),
+    ]
+    given = [one for one in given if one != NONE and not scope.get(scope.origin(one), v.Const)]
+    if not given and sink.form != "words":
+        return None
+    table, func = program.knowledge.load(language), scope.get(call.func, v.Attr)
+    names = sorted(dotted_names(program, scope, call.func))
+    packages = [name.partition(".")[0].lstrip("_") for name in names]
+    driver = next((package for package in packages if package in table.drivers), "")
+    is_sure = any(name in sink.calls for name in (*names, "*." + scope.last_name(call.func)))
+    if not is_sure:
+        if func is None or func.name not in sink.methods or _is_own(program, scope, call_id):
+            return None
+        is_spelled_so = re.search(table.receivers, f"{scope.last_name(func.base)}.{func.name}")
+        is_sure = bool(driver or (is_spelled_so and not callees(program, scope, call_id)))
+    if not can_run(program, scope, call_id):
+        return None
+    starts = _starts(program, scope, call_id, call, sink, given)
+    return SinkCall(scope, call_id, starts, is_sure, sink.form == "fragment", driver)
+
+
+def _is_own(program: Program, scope: Scope, call_id: Id) -> bool:
+    """A method of the project's is judged by what it does with the text."""
+    sites = callees(program, scope, call_id)
+    return bool(sites) and all(
+        site.callee.module.in_project and not site.callee.is_placeholder for site in sites
+    )
+
+
+def _starts(
+    program: Program, scope: Scope, call_id: Id, call: v.Call, sink: Sink, given: list[Id]
+) -> tuple[Move, ...]:
+    if sink.form in ("text", "fragment"):
+        containers = (v.Display, v.DictDisplay)
+        return tuple(
+            Move(scope, one, (ANY_ITEM,) * isinstance(scope.values[scope.origin(one)], containers))
+            for one in given
+        )
+    if sink.form == "words":  # the program and its arguments are the call's own
+        stars = [
+            Move(scope, star.value, (SCRIPT,)) for _, star in scope.each(call.args[:1], v.Starred)
+        ]
+        return (*stars, *scripts_among(program, scope, call_id, tuple(call.args)))
+    flag = scope.argument(call, None, "shell")
+    has_shell = constant(program, scope, flag) if flag != NONE else False
+    if has_shell is ...:
+        return tuple(Move(scope, one, (SCRIPT,)) for one in given)
+    is_list = any(scope.get(scope.origin(one), v.Display) for one in given)
+    path = (SCRIPT,) if not has_shell else (("item", 0),) if is_list else ()
+    return tuple(Move(scope, one, path) for one in given)

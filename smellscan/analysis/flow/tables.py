@@ -1,0 +1,72 @@
+"""The shapes of the knowledge tables for string flow."""
+
+from typing import ClassVar, Literal
+
+from smellscan.core.knowledge import Entry, Table
+
+SourceKind = Literal["request", "tool", "file", "environment", "command-line"]
+Names = frozenset[str]
+
+
+class Requests(Entry, frozen=True):
+    """Objects that stand for an incoming request."""
+
+    classes: Names
+    variables: Names  # what one is called where its type is not known
+    members: Names  # those that the client fills
+
+
+class Flow(Table, frozen=True):
+    """Where outside text comes from, and what carries it along."""
+
+    table_name: ClassVar[str] = "flow"
+
+    sources: dict[SourceKind, tuple[str, ...]]
+    decorators: dict[SourceKind, Names]
+    requests: Requests
+    carriers: Names
+    codecs: dict[str, str]
+    carrying_methods: Names
+    harmless_types: Names
+    harmless_converters: Names
+    strict_predicates: Names
+
+
+class Sink(Entry, frozen=True):
+    """Calls that run one of their arguments."""
+
+    calls: tuple[str, ...] = ()  # dotted names; `*.name` for that method of anything
+    methods: tuple[str, ...] = ()  # of a driver's object, or of anything given text that fits
+    argument: int = 0
+    keywords: tuple[str, ...] = ()
+    form: Literal["text", "fragment", "arguments", "words"] = "text"
+
+
+class Language(Table, frozen=True):
+    """What runs text in one language, and what makes a value fit to be part of it."""
+
+    sinks: tuple[Sink, ...]
+    drivers: dict[str, str]  # package to its placeholder
+    receivers: str  # a pattern for `object.method`, where the object's class is not known
+    sanitizers: Names
+    sanitizer_words: str
+    statement: str  # a pattern for text that is in this language
+    fragment: str  # one for text that may be part of a statement
+    value_position: str  # one for the end of the text that comes before a value
+    statement_position: str  # and before a whole statement
+
+
+class Sql(Language, frozen=True):
+    """SQL."""
+
+    table_name: ClassVar[str] = "sql"
+
+
+class Shell(Language, frozen=True):
+    """Shell commands."""
+
+    table_name: ClassVar[str] = "shell"
+
+    shells: Names
+    script_flag: str
+    remote_shells: dict[str, str]  # program to the letters of its options that take a value

@@ -1,0 +1,119 @@
+"""Rewrites a query to bind its values, in the style of its driver."""
+
+import re
+
+from smellscan.analysis.flow.search import Flow, Splice
+from smellscan.analysis.flow.tables import Sql
+from smellscan.analysis.flow.templates import Piece, parts_of, template_of
+from smellscan.core.repair import Repair, Replace
+from smellscan.facts import values as v
+from smellscan.facts.values import NONE
+from smellscan.program.program import Program
+from smellscan.program.scope import Scope
+
+_STYLES = {"?": r"[=(,]\s*\?", "%s": r"[=(,]\s*%s", "$1": r"\$\d", ":name": r"[=(,]\s*:[a-z]"}
+_BINDING_CALLS = {
+    "?": ("execute",),
+    "%s": ("execute", "raw"),
+    "$1": ("execute", "fetch", "fetchrow", "fetchval"),
+}
+_BEFORE_VALUE = re.compile(r"(?i)(?:[=<>]|\b(?:i?like|limit|offset)|\bvalues\s*\((?:[^()]*,)?)\s*$")
+_TAKES_NO_PARAMETERS = re.compile(r"(?i)^\s*(?!select|insert|update|delete|with|replace)\w|;\s*\S")
+
+
+def placeholder_style(program: Program, flow: Flow) -> str:
+    """The driver's placeholder, from its type, the query's own text or the imports; else empty."""
+    drivers = program.knowledge.load(Sql).drivers
+    if flow.sink.driver and flow.sink.scope.last_name(flow.sink.id) != "exec_driver_sql":
+        return drivers[flow.sink.driver]
+    text = flow.splice.before + flow.splice.after if flow.splice else ""
+    for style, pattern in _STYLES.items():
+        if re.search(pattern, text):
+            return style
+    index = flow.sink.scope.module.facts.index
+    styles = {style for package, style in drivers.items() if "import:" + package in index}
+    return styles.pop() if len(styles) == 1 else ""
+
+
+def bound_form(flow: Flow, splice: Splice, style: str) -> str:
+    """How to write the splice with a bound parameter."""
+    scope = splice.scope
+    value = scope.path(splice.piece) or "value"
+    name = re.findall(r"\w+", value)[-1]
+    marker = (style or "?").replace("name", name)
+    lead = re.search(r"[\w.]+\s*(?:[=<>!]+|\s(?i:i?like))\s*(?=['\"]?%?$)", splice.before)
+    clause = f"... {' '.join(lead[0].split())} {marker}" if lead else f"... {marker} ..."
+    call = flow.sink.scope.last_name(flow.sink.id)
+    if call == "text":
+        return f'text("{clause}").bindparams({name}={value})'
+    if call == "SQL":
+        return f'SQL("{clause.replace(marker, "{}")}").format(Literal({value}))'
+    if call == "extra":
+        return f'extra(where=["{clause.replace(marker, "%s")}"], params=[{value}])'
+    given = (
+        value if style == "$1" else f'{{"{name}": {value}}}' if "name" in style else f"[{value}]"
+    )
+    is_keyword = call.startswith("read_sql") or (call == "sql" and flow.sink.driver == "duckdb")
+    call = "execute" if call == "executescript" else call
+    return f'{call}("{clause}", {"params=" * is_keyword}{given})'
+
+
+def binding_repair(program: Program, flow: Flow, style: str) -> Repair | None:
+    """Bind every piece, where the text is written in the call and each piece is a whole value."""
+    splice, scope = flow.splice, flow.sink.scope
+    call = scope.get(flow.sink.id, v.Call)
+    if splice is None or splice.scope is not scope or call is None:
+        return None
+    if call.args != [splice.builder] or call.keywords or not _is_written_out(scope, splice.builder):
+        return None
+    if scope.last_name(flow.sink.id) not in _BINDING_CALLS.get(style, ()):
+        return None
+    parts = parts_of(program, scope, splice.builder) or ()
+    rewritten = _rewritten(scope, parts, style)
+    if rewritten is None:
+        return None
+    text, values = rewritten
+    given = ", ".join(values)
+    if style != "$1":
+        given = f"({given},)" if len(values) == 1 else f"({given})"
+    edit = Replace(scope.location(splice.builder), f"{_literal(text)}, {given}")
+    return Repair("Pass the values as bound parameters", (edit,))
+
+
+def _is_written_out(scope: Scope, builder: int) -> bool:
+    """Whether it is on one line, and no parentheses of its own can be around it."""
+    value, template = scope.values[builder], template_of(scope, builder)
+    lead = scope.module.lines[value.line - 1][: value.col].replace(" ", "")
+    is_literal = template == NONE or scope.get(template, v.Const) is not None
+    is_plain = scope.last_name(builder) in ("", "format") and not any(
+        isinstance(part, v.Formatted) and (part.conversion or part.spec != NONE)
+        for part in scope.values[scope.value_range(scope.statement_of(builder)).start : builder]
+    )
+    return is_literal and is_plain and value.line == value.end_line and not lead.endswith("((")
+
+
+def _rewritten(
+    scope: Scope, parts: tuple[str | Piece, ...], style: str
+) -> tuple[str, list[str]] | None:
+    text, values, closing = "", [], ""
+    for part in parts:
+        if isinstance(part, str):
+            if not part.startswith(closing) or re.search(r"\?|\$\d|%s", part):
+                return None
+            literal = part.removeprefix(closing)
+            text, closing = text + (literal.replace("%", "%%") if style == "%s" else literal), ""
+            continue
+        if closing or part.path or part.is_number or scope.last_name(part.id) == "join":
+            return None
+        if text.endswith("'"):
+            text, closing = text[:-1], "'"
+        if not _BEFORE_VALUE.search(text) or text.count("'") % 2:
+            return None
+        values.append(scope.source(part.id))
+        text += f"${len(values)}" if style == "$1" else style
+    return None if closing or _TAKES_NO_PARAMETERS.search(text) else (text, values)
+
+
+def _literal(text: str) -> str:
+    written = repr(text)
+    return f'"{written[1:-1]}"' if written[0] == "'" and '"' not in text else written

@@ -1,0 +1,53 @@
+"""Text from outside that becomes part of a SQL statement."""
+
+from collections.abc import Iterator
+
+from smellscan.analysis.flow import tables
+from smellscan.analysis.flow.injections import injections
+from smellscan.analysis.flow.search import Flow
+from smellscan.core.finding import Finding, Level
+from smellscan.program.program import Program
+from smellscan.program.scope import Module
+from smellscan.rules.base import ProgramRule
+from smellscan.rules.security._binding import binding_repair, bound_form, placeholder_style
+from smellscan.rules.security._injection import injection_finding
+
+
+class StringBuiltSql(ProgramRule):
+    """See rules/security/string-built-sql.md."""
+
+    name = "string-built-sql"
+    family = "security"
+    level = Level.ERROR
+    tags = ("CWE-89", "external/cwe/cwe-089")
+    security_severity = 8.8
+    tables = (tables.Flow, tables.Sql)
+
+    def check(self, module: Module, program: Program) -> Iterator[Finding]:
+        for flows in injections(program, tables.Sql, module):
+            style = placeholder_style(program, flows[0])
+            repair = binding_repair(program, flows[0], style)
+            yield injection_finding(self, flows, "SQL", _help(flows[0], style), repair)
+
+
+def _help(flow: Flow, style: str) -> str:
+    splice = flow.splice
+    if splice is None:
+        return "let the request choose among fixed statements, and bind its values"
+    if not splice.is_value:
+        name = splice.scope.path(splice.piece) or "name"
+        return (
+            "a name or a clause cannot be bound, so check it against an allow-list first: "
+            f"`if {name} not in ALLOWED: raise ValueError({name})`"
+        )
+    if (
+        splice.before.rstrip("'\" ").endswith("(")
+        and "in(" in splice.before.lower().replace(" ", "")[-5:]
+    ):
+        if style == "$1":
+            return 'bind the list as one array: `fetch("... = ANY($1)", values)`'
+        if style in ("", "?", "%s"):
+            marks = f'", ".join(["{style or "?"}"] * len(values))'
+            return f"splice only the placeholders, `{marks}`, and pass the values as parameters"
+    note = "" if style else ", with your driver's placeholder"
+    return f"bind it as a parameter{note}: `{bound_form(flow, splice, style)}`"
