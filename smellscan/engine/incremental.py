@@ -84,6 +84,13 @@ class Analysis:
             checker.check_everything(self._progress)
         elif on_first:
             on_first()
+            if first and self._program is None:
+                # These files are about to be edited. Checking them again warms the model for that.
+                state.checks = {
+                    path: one for path, one in state.checks.items() if path not in first
+                }
+                state.is_complete = False
+                self.check()
 
     def save(self) -> None:
         """Keep the state for the next process, unless a file changed while it was being scanned."""
