@@ -1,11 +1,14 @@
 """The kinds of outside work that a class does with its own hands, and who depends on it."""
 
+import re
 from collections.abc import Sequence
 
-from smellscan.analysis.effects import CONCERNS, Effect, Kind, own_effects
+from smellscan.analysis.effects import CONCERNS, Effect, Effects, Kind, own_effects
+from smellscan.analysis.effects_table import KnownCalls, spelled_name
 from smellscan.facts import values as v
 from smellscan.program.program import Program
 from smellscan.program.scope import Scope
+from smellscan.program.tracking import query
 
 Concerns = dict[Kind, dict[Scope, Effect]]  # for each, the first call in each method
 
@@ -15,7 +18,7 @@ def concerns_of(program: Program, methods: Sequence[Scope], least: int) -> Conce
 
     Kinds that only ever meet in one method are one job, and half of them must be more than a guess.
     """
-    if len(methods) < least:
+    if len(methods) < least or len(_likely_kinds(program, methods)) < least:
         return {}
     found: Concerns = {}
     for method in methods:
@@ -25,6 +28,38 @@ def concerns_of(program: Program, methods: Sequence[Scope], least: int) -> Conce
     sure = sum(any(not one.action.is_guess for one in some.values()) for some in found.values())
     jobs = {frozenset(some) for some in found.values()}
     return found if len(found) >= least and len(jobs) >= least - 1 and 2 * sure >= least else {}
+
+
+def _likely_kinds(program: Program, methods: Sequence[Scope]) -> set[Kind]:
+    """What the spelling of the calls suggests. Few classes pass this, and so need their types."""
+    by_name, kinds = _entries(program), set()
+    for scope in (scope for method in methods for scope in method.walk()):
+        for _, call in scope.calls():
+            method = scope.get(call.func, v.Attr)
+            name = method.name if method else spelled_name(scope, call)
+            for entry in (*by_name.get(name, ()), *by_name.get(name.partition("_")[0] + "_*", ())):
+                if entry.kind not in kinds and _is_likely(scope, method, entry):
+                    kinds.add(entry.kind)
+    return kinds
+
+
+def _is_likely(scope: Scope, method: v.Attr | None, entry: KnownCalls) -> bool:
+    if method and entry.receivers is not None:
+        receiver = scope.last_name(method.base)
+        if re.search(entry.receivers, receiver.lstrip("_"), re.IGNORECASE):
+            return True
+    packages = {owner.partition(".")[0].rstrip("*") for owner in entry.owners}
+    index = scope.module.facts.index
+    return any(one == "builtins" or "import:" + one in index for one in packages)
+
+
+@query(on_cycle={})
+def _entries(program: Program) -> dict[str, list[KnownCalls]]:
+    by_name: dict[str, list[KnownCalls]] = {}
+    for entry in program.knowledge.load(Effects).calls:
+        for name in entry.names if entry.kind in CONCERNS else ():
+            by_name.setdefault(name, []).append(entry)
+    return by_name
 
 
 def users_of(program: Program, cls: Scope) -> list[str]:

@@ -6,7 +6,7 @@ it survives an expression put in place of a parameter. These index keys are adde
 
 | Key | The scope |
 |---|---|
-| `clone:HASH` | holds `CLONE_WINDOW` steps in a row with these exact hashes |
+| `clone:HASH` | holds `CLONE_WINDOW` steps in a row with these exact hashes (listed each time) |
 | `helper:HASH` | is a function whose body could be found elsewhere by these loose hashes |
 | `like:HASH` | is a function with this exact hash among those of its longest steps |
 """
@@ -33,7 +33,7 @@ _LEAST_VARIETY = 3  # different working steps in a window that is worth a key
 _LEAST_OPERATIONS = 2
 _LONGEST_HELPER = 80
 _LIKE_KEYS = 3
-_LEAST_LIKE_TOKENS = 12
+_LEAST_LIKE_TOKENS = 10
 _SKIPPED = frozenset({"import", "global"})
 _STEERING = frozenset({"if", "for", "while", "with", "match"})
 _EXACT_KINDS = {"annassign": "assign"}
@@ -92,7 +92,7 @@ def file_shapes(bodies: Sequence[Body], index: dict[str, list[int]]) -> bytes:
         shapes.sizes.append(0 if kind == "lambda" else size)
         if size > 1 and (kind == "function" or (kind == "module" and _is_script(body))):
             shapes.by_scope[number], keys = _shape(body, definition.name if definition else "")
-            for key in dict.fromkeys(keys):
+            for key in keys:
                 index.setdefault(key, []).append(number)
     return msgspec.msgpack.encode(shapes)
 
@@ -191,7 +191,7 @@ def _shape(body: Body, name: str) -> tuple[Shape, list[str]]:
     weights = _add_probes(shape, operations)
     keys = _clone_keys(shape, working)
     if name and not name.startswith("__"):
-        keys += _helper_keys(shape, weights, body.statements[-1].kind == "return")
+        keys += dict.fromkeys(_helper_keys(shape, weights, body.statements[-1].kind == "return"))
         keys += _like_keys(shape, working)
     return shape, keys
 

@@ -126,12 +126,17 @@ def _can_import(program: Program, importer: Module, target: Module) -> bool:
     parts = target.name.split(".")
     if parts[-1] in ("__main__", "setup") or not all(part.isidentifier() for part in parts):
         return False
-    is_script = not program.project.layout.is_package(dirname(importer.path))
+    layout = program.project.layout
+    is_script = not layout.is_package(dirname(importer.path))
+    # Another package of the project will do, but not a folder of scripts.
+    is_library = layout.is_package(dirname(target.path)) or (
+        len(parts) == 1 and "text:__main__" not in target.facts.index
+    )
     is_near = (
         parts[0] == importer.name.partition(".")[0]
         or "import:" + parts[0] in importer.facts.index
         or (is_script and dirname(target.path) == dirname(importer.path))
-        or (is_script and program.project.layout.is_package(dirname(target.path)))
+        or (is_library and layout.import_root(target.path) in layout.search_path(importer.path))
     )
     return is_near and not would_load(program, target.path, importer.path)
 
@@ -144,7 +149,7 @@ def _argument_list(
     by_keyword = False
     for parameter in parameters:
         given = arguments.get(parameter.name, NONE)
-        text = spelling(site, given) if given != NONE else ""
+        text = _argument(site, given) if given != NONE else ""
         default = function.outer.get(parameter.default, v.Const)
         const = site.get(given, v.Const)
         is_default = default and const and repr(default.value) == repr(const.value)
@@ -157,3 +162,9 @@ def _argument_list(
         else:
             written.append(text)
     return ", ".join(written)
+
+
+def _argument(site: Scope, given: Id) -> str:
+    """As it is written. Inside an f-string, only a plain path is sure to be placed right."""
+    text, path = site.source(given), site.path(given)
+    return path if path and path != text.replace('"', "'") else text

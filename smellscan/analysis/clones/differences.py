@@ -5,7 +5,15 @@ from difflib import SequenceMatcher
 from typing import NamedTuple
 
 from smellscan.analysis.clones.index import Place, shape_at
-from smellscan.analysis.clones.steps import LITERAL, READ, WRITE, Renaming, Step, steps_at
+from smellscan.analysis.clones.steps import (
+    LITERAL,
+    READ,
+    WRITE,
+    Renaming,
+    Step,
+    is_named_constant,
+    steps_at,
+)
 from smellscan.program.program import Program
 from smellscan.program.tracking import query
 
@@ -28,6 +36,7 @@ class Difference(NamedTuple):
 
     removed: list[Step]
     added: list[Step]
+    unbroken: int  # the most equal steps in a row
     shared: int  # tokens
     similarity: float
     literal_swaps: int
@@ -67,6 +76,7 @@ def difference(program: Program, one: Place, other: Place) -> Difference:
     return Difference(
         [line.step for line in removed],
         [line.step for line in added],
+        max(block.size for block in matcher.get_matching_blocks()),
         shared,
         2 * shared / (sum(len(line.text) for line in (*old, *new)) or 1),
         kinds.count("literal"),
@@ -76,6 +86,7 @@ def difference(program: Program, one: Place, other: Place) -> Difference:
     )
 
 
+@query(on_cycle=None)
 def behaviour(program: Program, place: Place) -> object:
     """Equal for functions that differ only in local names, logging and the wording of errors."""
     lines = _lines(program, place)
@@ -129,9 +140,7 @@ def _keys(tokens: Tokens) -> Iterator[str]:
         after = tokens[at + 1 : at + 3]
         is_key = after[:1] == ("[]",) or after in ((READ, "in"), (READ, "not in"))
         is_text = token.startswith(LITERAL + "'") and token[2:-1].isidentifier()
-        if (is_text and (is_key or tokens[at - 1] == ".get")) or (
-            token[0] == LITERAL and token[1:].isidentifier() and token.isupper()
-        ):
+        if is_named_constant(token) or (is_text and (is_key or tokens[at - 1] == ".get")):
             yield token
 
 

@@ -17,13 +17,14 @@ from smellscan.analysis.clones.index import (
     shared_keys,
 )
 from smellscan.analysis.clones.roles import are_variants, is_free_standing
-from smellscan.analysis.clones.steps import are_twins
+from smellscan.analysis.clones.steps import are_twins, literals_at
 from smellscan.facts.shapes import Shape
 from smellscan.program.program import Program
 from smellscan.program.tracking import query
 
 _REMEMBERED = 12  # earlier functions kept for each statement, which bounds the comparisons
 _COMPARED = 3
+_HASH_SLACK = 0.25  # one changed token costs a whole statement when hashes are compared
 _LEAST_SHARED_TOKENS = 14  # what a function under the size limit must share with its namesake
 _MOST_LITERAL_SWAPS = 2
 
@@ -100,7 +101,7 @@ def _clusters(program: Program, key: str, limits: DriftLimits) -> dict[Place, tu
 
 
 def _size(shape: Shape) -> int:
-    return sum(not is_clause(level) for level in shape.levels)
+    return len(shape.levels) - sum(map(is_clause, shape.levels))
 
 
 def _is_namesake(one: Shape, other: Shape) -> bool:
@@ -111,25 +112,26 @@ def _may_be_copies(one: Shape, other: Shape, limits: DriftLimits) -> bool:
     """A test on hashes alone, which spares most bodies from being decoded."""
     if _is_namesake(one, other):
         return True
-    if min(_size(one), _size(other)) < limits.statements:
-        return False
-    shared = (Counter(one.exact) & Counter(other.exact)).total()
-    return 2 * shared >= (limits.similarity - 0.2) * (len(one.exact) + len(other.exact))
+    own, its = set(one.exact), set(other.exact)
+    is_alike = 2 * len(own & its) >= (limits.similarity - _HASH_SLACK) * (len(own) + len(its))
+    return is_alike and min(_size(one), _size(other)) >= limits.statements
 
 
 @query(on_cycle=False)
 def _are_copies(program: Program, one: Place, other: Place, limits: DriftLimits) -> bool:
+    shapes = shape_at(program, one), shape_at(program, other)
+    own, its = literals_at(program, one), literals_at(program, other)
+    if own - its and its - own and not _is_namesake(*shapes):
+        return False  # each has literals of its own: a quick sign of what `_is_drift` would find
     scopes = scope_at(program, one), scope_at(program, other)
     if any(child.kind != "lambda" for scope in scopes for child in scope.children):
         return False  # what they do is in their closures, which are compared by themselves
-    if behaviour(program, one) != behaviour(program, other):
-        shapes = shape_at(program, one), shape_at(program, other)
-        if (
-            one.path == other.path  # variants side by side are meant to differ
-            or not _is_drift(difference(program, one, other), shapes, limits)
-            or are_variants(program, *scopes)
-        ):
-            return False
+    if behaviour(program, one) != behaviour(program, other) and (
+        one.path == other.path  # variants side by side are meant to differ
+        or not _is_drift(difference(program, one, other), shapes, limits)
+        or are_variants(program, *scopes)
+    ):
+        return False
     return not are_twins(*scopes) and all(is_free_standing(program, scope) for scope in scopes)
 
 

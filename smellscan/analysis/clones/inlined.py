@@ -14,7 +14,13 @@ from smellscan.analysis.clones.index import (
     shape_at,
     shapes_in,
 )
-from smellscan.analysis.clones.steps import Block, is_logic, steps_at
+from smellscan.analysis.clones.steps import (
+    Block,
+    is_logic,
+    is_named_constant,
+    literals_at,
+    steps_at,
+)
 from smellscan.analysis.clones.substitution import Listing, Substitution, substitution
 from smellscan.facts.shapes import Shape
 from smellscan.program.program import Program
@@ -56,7 +62,8 @@ def inlined_at(program: Program, place: Place, limits: InlineLimits) -> tuple[In
     """The blocks of one place that a call could replace. They do not overlap."""
     found: list[Inlined] = []
     taken: set[int] = set()
-    starts = dict.fromkeys(_possible_starts(program, place, limits.statements))
+    possible = dict.fromkeys(_possible_starts(program, place, limits.statements))
+    starts = [one for one in possible if _has_literals_of(program, place, one[0])]
     if starts and limits.drift and drift_of(program, place, limits.drift):
         return ()
     for helper, start in sorted(starts, key=lambda one: _preference(program, place, one[0])):
@@ -76,6 +83,13 @@ def _possible_starts(program: Program, place: Place, least: int) -> Iterator[tup
             for loose, anchor, helpers in _candidates(program, probe, least):
                 if helpers != [place] and _fits(loose, shape, at - anchor):
                     yield from ((helper, at - anchor) for helper in helpers if helper != place)
+
+
+def _has_literals_of(program: Program, site: Place, helper: Place) -> bool:
+    """A quick test before the full one. A named constant may stand for any literal."""
+    own = literals_at(program, site)
+    lacking = literals_at(program, helper) - own
+    return all(map(is_named_constant, lacking)) or any(map(is_named_constant, own))
 
 
 def _fits(loose: tuple[int, ...], shape: Shape, start: int) -> bool:

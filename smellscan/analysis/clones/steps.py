@@ -77,6 +77,18 @@ def steps_at(program: Program, place: Place) -> list[Step]:
     return steps
 
 
+@query(on_cycle=frozenset())
+def literals_at(program: Program, place: Place) -> frozenset[str]:
+    """The literals and named constants of a place, but for those in logging and errors."""
+    steps = (step for step in steps_at(program, place) if step.kind != "raise" and not step.is_log)
+    return frozenset(literal for step in steps for literal in step.literals)
+
+
+def is_named_constant(token: str) -> bool:
+    """Whether a token stands for a name such as `MAX_SIZE`."""
+    return token[0] == LITERAL and token[1:].isidentifier() and token.isupper()
+
+
 class Renaming:
     """Follows which local of one copy stands for which of another."""
 

@@ -39,11 +39,22 @@ class DivergedCopies(ProgramRule):
             yield self.finding(
                 message,
                 model.name_location,
+                level=self._level(program, family),
                 evidence=_evidence(program, family),
                 help="decide which version is right, keep it and call it from the other places",
                 extent=model.extent,
                 subject=model.name,
             )
+
+    def _level(self, program: Program, family: Family) -> Level:
+        """Taking a place from duplicate-logic must not turn its warning into a note."""
+        duplicates = self.selected.get("duplicate-logic")
+        others = (places[0] for places in family[1 : 1 + _SHOWN_DIFFERENCES])
+        is_large = duplicates and any(
+            difference(program, family[0][0], other).unbroken >= duplicates.warning_statements
+            for other in others
+        )
+        return Level.WARNING if is_large else Level.NOTE
 
 
 def _evidence(program: Program, family: Family) -> Iterator[Evidence]:

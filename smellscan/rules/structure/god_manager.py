@@ -18,6 +18,7 @@ from smellscan.rules.structure._wording import counted, listed, named, quoted
 
 Count = Annotated[int, Meta(ge=1)]
 _VISITOR_PREFIXES = ("visit", "depart_", "leave_")
+_EXEMPT_BASES = ("Visitor", "NodeTransformer", "TestCase")
 _SHOWN_GROUPS = 6
 _STATEMENTS_PER_CONCERN = 3
 _THIN_METHOD = 2  # a class whose methods average fewer statements is a facade
@@ -150,6 +151,9 @@ def _is_exempt(unit: _Unit) -> bool:
     names = [method.name.lstrip("_") for method in unit.methods]
     visits = sum(name.startswith(_VISITOR_PREFIXES) for name in names)
     tests = sum(name.startswith("test") for name in names)
+    bases = (unit.cls.outer.last_name(base) for base in unit.cls.header.bases)
+    if any(base.endswith(_EXEMPT_BASES) for base in bases):
+        return True
     return 3 * visits > len(names) or 2 * tests > len(names)
 
 

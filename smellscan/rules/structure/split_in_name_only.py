@@ -24,7 +24,8 @@ from smellscan.rules.base import ProgramRule, RuleOptions
 from smellscan.rules.structure._wording import counted, named, quoted
 
 _SHOWN = 8
-_LARGEST_UNIT = 6  # beyond this, an underscore is the package's mark for its internal interface
+_LARGEST_UNIT = 6
+_MOST_OUTSIDE = 1
 
 
 class SplitInNameOnlyOptions(RuleOptions, frozen=True):
@@ -63,7 +64,7 @@ class SplitInNameOnly(ProgramRule):
                 other = program.project.module(path)
                 if other and other not in unit and self._are_joined(program, module, other, uses):
                     unit.append(other)
-        return unit if len(unit) <= _LARGEST_UNIT else []
+        return [] if len(unit) == 1 or _is_convention(program, unit) else unit
 
     def _are_joined(
         self, program: Program, module: Module, other: Module, uses: list[PrivateUse]
@@ -111,6 +112,14 @@ class SplitInNameOnly(ProgramRule):
                 help="turn each mixin into an object that is given what it needs, or merge them",
                 subject=cls.qualname,
             )
+
+
+def _is_convention(program: Program, unit: list[Module]) -> bool:
+    """Whether private names cross so widely that the underscore only marks them as internal."""
+    used = {path for module in unit for path in private_uses(program, module)}
+    outside = used - {module.path for module in unit}
+    public = [path for path in outside if "/_" not in "/" + path.removesuffix("__init__.py")]
+    return len(unit) > _LARGEST_UNIT or len(public) > _MOST_OUTSIDE
 
 
 def _crossing(module: Module, other: Module, uses: list[PrivateUse]) -> Evidence:

@@ -1,6 +1,7 @@
 """Fields that only carry a value from one call to the next."""
 
 from collections.abc import Iterator
+from typing import NamedTuple
 
 from smellscan.analysis.class_parts import SelfUse, methods_of, self_uses
 from smellscan.core.finding import Evidence, Finding, Level
@@ -13,19 +14,28 @@ from smellscan.program.stores import project_stores
 from smellscan.rules.base import ProgramRule
 from smellscan.rules.structure._wording import quoted
 
-Uses = list[tuple[Scope, SelfUse]]  # each with its method
+Uses = dict[str, list[tuple[Scope, SelfUse]]]  # by attribute name, each with its method
 
 _CONSTRUCTORS = frozenset({"__init__", "__post_init__", "__new__"})
 _CONTEXT_MANAGER = frozenset({"__enter__", "__aenter__"})
-# Words of the methods that a framework, or a convention, calls before the others.
+# First words of the methods that a framework, or a convention, calls before the others.
 _SET_UP_WORDS = frozenset(
-    {"setup", "set", "init", "initialize", "initialise", "configure", "fit", "ready", "on"}
-    | {"connect", "open", "start", "startup", "bind", "attach", "reset"}
+    {"setup", "set", "init", "initialize", "initialise", "configure", "fit", "ready", "on", "with"}
+    | {"connect", "open", "start", "startup", "bind", "attach", "reset", "ensure", "contribute"}
 )
+_SHOWN = 3
+
+
+class _Carrier(NamedTuple):
+    """A field, the one place that sets it, and the methods that need it set."""
+
+    writer: Scope
+    store: SelfUse
+    readers: dict[Scope, SelfUse]
 
 
 class TemporalField(ProgramRule):
-    """A field that one method sets and another reads, with nothing to enforce their order."""
+    """One finding for each method that others silently need to have run."""
 
     name = "temporal-field"
     family = "structure"
@@ -33,53 +43,59 @@ class TemporalField(ProgramRule):
     preview = True
 
     def check(self, module: Module, program: Program) -> Iterator[Finding]:
-        """Report each such field of a module's classes."""
+        """Check each class of a module."""
         for cls in () if module.is_test else module.scope.children:
-            if cls.kind != "class" or not _CONTEXT_MANAGER.isdisjoint(cls.body.bindings):
-                continue
-            by_name: dict[str, Uses] = {}
-            for method in methods_of(cls):
-                for use in self_uses(program, method):
-                    by_name.setdefault(use.name, []).append((method, use))
-            for name in by_name:
-                yield from self._check_field(program, cls, name, by_name)
+            is_plain = cls.kind == "class" and not cls.header.bases
+            if is_plain and _CONTEXT_MANAGER.isdisjoint(cls.body.bindings):
+                by_writer: dict[Scope, list[_Carrier]] = {}
+                for carrier in _carriers(program, cls):
+                    by_writer.setdefault(carrier.writer, []).append(carrier)
+                yield from map(self._finding, by_writer.values())
 
-    def _check_field(
-        self, program: Program, cls: Scope, name: str, by_name: dict[str, Uses]
-    ) -> Iterator[Finding]:
-        uses = by_name[name]
-        stores = [(method, use) for method, use in uses if _gives_value(use)]
-        if len({method for method, _ in stores}) != 1 or _has_class_value(cls, name):
-            return
-        writer, store = stores[0]
-        reads = [(method, use) for method, use in uses if use.stored is None]
-        readers = {method: use for method, use in reversed(reads) if method is not writer}
-        if not readers or _is_set_up(writer) or any(_is_tested(use) for _, use in reads):
-            return
-        before = _callers(writer, by_name)
-        if any(method.name in _CONSTRUCTORS for method in before):
-            return
-        after = _callees(program, writer)
-        exposed = [
-            method
-            for method in reversed(readers)
-            if method not in before and method.name not in after and not method.decorator_names
-        ]
-        if exposed and _is_only_set_here(program, cls, name):
-            names = quoted((method.name for method in exposed), 3)
-            yield self.finding(
-                f"{names} only work{'s' * (len(exposed) == 1)} after `{writer.name}` has set "
-                f"`self.{name}`",
-                store.scope.head(store.id),
-                evidence=[
-                    Evidence(
-                        f"`{one.name}` reads it unchecked", readers[one].scope.head(readers[one].id)
-                    )
-                    for one in exposed[:3]
-                ],
-                help=f"have `{writer.name}` return the value, and pass it as an argument",
-                subject=name,
-            )
+    def _finding(self, carriers: list[_Carrier]) -> Finding:
+        writer, store, _ = carriers[0]
+        readers = {one: use for carrier in carriers for one, use in carrier.readers.items()}
+        names = quoted((method.name for method in readers), _SHOWN)
+        fields = quoted((f"self.{carrier.store.name}" for carrier in carriers), _SHOWN)
+        return self.finding(
+            f"{names} only work{'s' * (len(readers) == 1)} after `{writer.name}` has set {fields}",
+            store.scope.head(store.id),
+            evidence=[
+                Evidence(f"`{method.name}` uses `{use.name}` unchecked", use.scope.head(use.id))
+                for method, use in list(readers.items())[:_SHOWN]
+            ],
+            help=f"have `{writer.name}` return what it makes, and pass that as an argument",
+            subject=writer.name,
+        )
+
+
+def _carriers(program: Program, cls: Scope) -> Iterator[_Carrier]:
+    uses: Uses = {}
+    for method in methods_of(cls):
+        for use in self_uses(program, method):
+            uses.setdefault(use.name, []).append((method, use))
+    for name in uses:
+        carrier = None if _has_class_value(cls, name) else _carrier(name, uses)
+        if carrier and _is_only_set_here(program, cls, name):
+            yield carrier
+
+
+def _carrier(name: str, uses: Uses) -> _Carrier | None:
+    stores = [(method, use) for method, use in uses[name] if _gives_value(use)]
+    if len({method for method, _ in stores}) != 1:
+        return None
+    writer, store = stores[0]
+    reads = [(method, use) for method, use in uses[name] if use.stored is None]
+    if _is_set_up(writer) or any(_is_tested(use) for _, use in reads):
+        return None
+    leading = _callers(writer, uses)
+    if any(method.name in _CONSTRUCTORS for method in leading):
+        return None
+    readers: dict[Scope, SelfUse] = {}
+    for method, use in reads:
+        if method not in leading and _needs_value(use) and not _is_guarded(use):
+            readers.setdefault(method, use)
+    return _Carrier(writer, store, readers) if readers else None
 
 
 def _gives_value(use: SelfUse) -> bool:
@@ -96,11 +112,27 @@ def _has_class_value(cls: Scope, name: str) -> bool:
 
 
 def _is_set_up(method: Scope) -> bool:
-    first_word = method.name.lstrip("_").partition("_")[0].lower()
+    word = method.name.lstrip("_").partition("_")[0].lower()
     is_special = method.name.startswith("__") or bool(method.decorator_names)
-    return (
-        is_special or first_word in _SET_UP_WORDS or first_word.startswith(("setup", "asyncsetup"))
-    )
+    return is_special or word in _SET_UP_WORDS or word.startswith(("setup", "asyncsetup"))
+
+
+def _needs_value(use: SelfUse) -> bool:
+    """Whether a read would fail on None. One that only hands the value on may mean "not yet"."""
+    for value in use.scope.values[use.id + 1 :]:
+        if isinstance(value, (v.Attr, v.Subscript)):
+            operands = [value.base]
+        elif isinstance(value, v.Call):
+            operands = [value.func, *value.args]
+        elif isinstance(value, v.Binary):
+            operands = [value.left, value.right]
+        elif isinstance(value, v.Compare):
+            operands = [] if value.ops[0] in ("==", "!=") else value.operands
+        else:
+            operands = [value.iterable] if isinstance(value, v.Element) else []
+        if use.id in operands:
+            return True
+    return False
 
 
 def _is_tested(use: SelfUse) -> bool:
@@ -109,27 +141,31 @@ def _is_tested(use: SelfUse) -> bool:
     for value in scope.values[use.id + 1 : use.id + 3]:
         if isinstance(value, v.Compare) and use.id in value.operands and "is" in value.ops[0]:
             return True
-    return any(
-        one.kind in (Within.TEST, Within.PASSED) and one.value == use.id
-        for one in scope.body.contexts
-    )
+    tests = (one for one in scope.body.contexts if one.kind in (Within.TEST, Within.PASSED))
+    return any(one.value == use.id for one in tests)
 
 
-def _callers(writer: Scope, by_name: dict[str, Uses]) -> list[Scope]:
+def _is_guarded(use: SelfUse) -> bool:
+    """Whether a read comes after a test of another field, such as `if not self.loaded: raise`."""
+    scope = use.scope
+    contexts = scope.contexts(scope.values[use.id])
+    tests = (scope.get(one.value, v.Attr) for one in contexts if one.kind is not Within.WITH)
+    return any(test and scope.method_of_self(test.base) for test in tests)
+
+
+def _callers(writer: Scope, uses: Uses) -> list[Scope]:
     """The writer, and the methods that lead to it."""
     found = [writer]
     for method in found:
-        found += [one for one, _ in by_name.get(method.name, ()) if one not in found]
+        found += [one for one, _ in uses.get(method.name, ()) if one not in found]
     return found
 
 
-def _callees(program: Program, writer: Scope) -> set[str]:
-    """The public methods that the writer itself goes on to call."""
-    return {use.name for use in self_uses(program, writer) if not use.name.startswith("_")}
-
-
 def _is_only_set_here(program: Program, cls: Scope, name: str) -> bool:
-    """Whether the class has no relatives, and no outside code sets the field."""
-    if cls.header.bases or subclasses(program, cls):
+    """Whether no subclass, `hasattr` or outside code has a say in the field."""
+    if subclasses(program, cls) or any(
+        scope.number in cls.module.facts.index.get("call:hasattr", ())
+        for scope in cls.module.scopes_with("text:" + name)
+    ):
         return False
     return all(store.owner or store.scope.module.is_test for store in project_stores(program, name))

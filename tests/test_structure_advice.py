@@ -1,0 +1,96 @@
+"""What the structure rules tell the reader to do: parts, groups and imports to cut."""
+
+from support import REPOSITORY, read_project, scan_project, write_project
+
+FIXTURES = REPOSITORY / "fixtures" / "structure"
+
+
+def long_method(folder, source, limit):
+    settings = f"[rules.long-method]\nmax-statements = {limit}\n"
+    write_project(folder, {"smellscan.toml": settings, "example.py": source})
+    [finding] = scan_project(folder, ["long-method"]).findings
+    return [step.text for step in finding.evidence]
+
+
+def test_parts_have_their_inputs_and_outputs(tmp_path):
+    source = """\
+        def invoice(order, rates):
+            net = 0
+            for line in order.lines:
+                price = line.price * line.count
+                if line.count >= 10:
+                    price = price * 9 // 10
+                net += price
+
+            rate = rates.get(order.country, 0)
+            if order.is_exempt:
+                rate = 0
+            tax = net * rate // 100
+            order.total = net + tax
+    """
+    assert long_method(tmp_path, source, 10) == [
+        "lines 2-7 (6 statements) take `order`, and give `net`",
+        "lines 9-13 (5 statements) take `rates`, `order` and `net`, and give nothing",
+    ]
+
+
+def test_part_inside_a_loop_carries_its_state_and_leaves_jumps_behind(tmp_path):
+    source = """\
+        def smooth(readings, out):
+            last = 0
+            for reading in readings:
+                if reading is None:
+                    continue
+                step = reading - last
+                step = min(step, 5)
+                step = max(step, -5)
+                last = last + step
+                out.append(last)
+    """
+    assert long_method(tmp_path, source, 8) == [
+        "lines 6-10 (5 statements) take `reading`, `last` and `out`, and give `last`"
+    ]
+
+
+def test_groups_follow_calls_and_fields(tmp_path):
+    source = """\
+        class Desk:
+            def enrol(self, name):
+                self.people.append(self.tidy(name))
+            def tidy(self, name):
+                return name.strip()
+            def roster(self):
+                return sorted(self.people)
+            def charge(self, cents):
+                self.ledger.append(cents)
+            def balance(self):
+                return sum(self.ledger)
+    """
+    settings = "[rules.god-manager]\nmin-methods=5\nmin-statements=5\nmin-statements-per-method=1\n"
+    write_project(tmp_path, {"smellscan.toml": settings, "desk.py": source})
+    [finding] = scan_project(tmp_path, ["god-manager"]).findings
+    assert [step.text.partition(": ")[2] for step in finding.evidence] == [
+        "`enrol`, `tidy` and `roster`; only they use `people`",
+        "`charge` and `balance`; only they use `ledger`",
+    ]
+
+
+def test_cut_is_the_import_that_breaks_every_cycle(tmp_path):
+    files = {
+        "a.py": "import b\nimport c\n",
+        "b.py": "import d\n",
+        "c.py": "import d\n",
+        "d.py": "import a\n\ndef run():\n    return a\n",
+    }
+    [finding] = scan_project(write_project(tmp_path, files), ["import-cycle"]).findings
+    assert str(finding.location) == "d.py:1"
+    assert finding.message.endswith("d -> a -> b -> d; 4 modules are tangled in all")
+
+
+def test_duplicates_give_each_block_and_what_varies(tmp_path):
+    write_project(tmp_path, read_project(FIXTURES / "duplicate-logic" / "top_level_of_scripts"))
+    [finding] = scan_project(tmp_path, ["duplicate-logic"]).findings
+    [copy] = finding.evidence
+    extents = [(one.path, one.line, one.end_line) for one in (finding.extent, copy.extent)]
+    assert extents == [("by_city.py", 4, 10), ("by_shop.py", 4, 10)]
+    assert finding.help.endswith("what varies is `'city'`")
