@@ -112,6 +112,11 @@ def test_suppression_comments(tmp_path):
     ]
 
 
+def test_a_file_that_does_not_parse_is_mentioned_whatever_is_selected(tmp_path):
+    result = scan_project(write_project(tmp_path, {"a.py": "A = 1\n)"}), ["sample"])
+    assert (result.findings, result.notices) == ((), ("a.py: not scanned: syntax error on line 2",))
+
+
 def test_writing_a_suppression():
     once = with_suppression("print(1) ", "a")
     assert once == "print(1)  # smellscan: ignore[a]"

@@ -8,7 +8,7 @@ from smellscan.core.settings import Settings
 from smellscan.engine.identity import with_fingerprints
 from smellscan.engine.ignoring import glob_matcher
 from smellscan.engine.listing import PYTHON_SUFFIXES
-from smellscan.engine.records import Outcome, State
+from smellscan.engine.records import SYNTAX_ERROR, Outcome, State
 from smellscan.engine.suppression import Silencer
 
 
@@ -52,9 +52,13 @@ def assemble(
             findings += _unsilenced(list(silencer.unused(unfinished)), silencers)
     is_wanted = _filter(state, settings)
     unique = {one.sort_key(): one for one in reversed(findings) if is_wanted(one)}
+    notices = [notice for outcome in outcomes for notice in outcome.notices]
+    if all(info.name != SYNTAX_ERROR for info in selection.active):
+        unparsed = [one.location for one in findings if one.rule == SYNTAX_ERROR]
+        notices += [f"{at.path}: not scanned: syntax error on line {at.line}" for at in unparsed]
     return Report(
         with_fingerprints([unique[key] for key in sorted(unique)]),
-        list(dict.fromkeys(notice for outcome in outcomes for notice in outcome.notices)),
+        list(dict.fromkeys(notices)),
         [*selection.failures, *(failure for outcome in outcomes for failure in outcome.failures)],
     )
 

@@ -14,7 +14,7 @@ from smellscan.core.settings import Settings
 from smellscan.engine.cache import Cache, key_of
 from smellscan.engine.failures import Collector, describe_failure
 from smellscan.engine.generated import is_generated
-from smellscan.engine.records import Summary
+from smellscan.engine.records import SYNTAX_ERROR, Summary
 from smellscan.engine.request import Progress
 from smellscan.engine.selection import active_rules
 from smellscan.engine.snapshots import content_digest
@@ -162,7 +162,7 @@ def _syntax_error(path: str, lines: Sequence[str], problem: Problem) -> Finding:
     line = max(1, min(problem.line, len(lines) - (not lines[-1]) if lines else 1))
     column = min(problem.col, len(lines[line - 1]) if lines else 0) + 1
     return Finding(
-        rule="syntax-error",
+        rule=SYNTAX_ERROR,
         level=Level.ERROR,
         message=f"This file is not valid Python: {problem.message}",
         location=Location(path, line, column, line, column + 1),

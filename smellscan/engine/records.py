@@ -6,6 +6,10 @@ from smellscan.core.finding import Finding
 from smellscan.core.result import Suppression
 from smellscan.core.rule_info import RuleInfo
 
+# The rules that the engine itself reports.
+SYNTAX_ERROR = "syntax-error"
+UNUSED_SUPPRESSION = "unused-suppression"
+
 
 class Selection(Struct, frozen=True):
     """The rules that the settings turn on, and the names that a comment may use."""

@@ -7,9 +7,7 @@ from smellscan.core.errors import nearest
 from smellscan.core.finding import Finding, Level
 from smellscan.core.location import Location
 from smellscan.core.result import Suppression
-from smellscan.engine.records import Selection
-
-UNUSED_SUPPRESSION = "unused-suppression"
+from smellscan.engine.records import UNUSED_SUPPRESSION, Selection
 
 _COMMENT = re.compile(
     r"#\s*smellscan\s*:\s*ignore(?P<file>-file)?\b\s*(?:\[(?P<rules>[^\]#]*)\])?(?P<reason>[^#]*)"
