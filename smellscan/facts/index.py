@@ -16,7 +16,8 @@
 | `import:*` | imports anything |
 | `text:NAME` | holds a string literal that is an identifier, or a dotted path that ends so |
 
-In an outline, only the keys for stores, globals, definitions and bases are kept.
+In an outline, only the keys for stores, globals, definitions and bases are kept, and `warns:*`
+marks a function that may warn of a deprecation.
 """
 
 import ast
@@ -39,6 +40,7 @@ _DYNAMIC_KEYS = {
 _DYNAMIC_SPELLINGS = {
     "store:*": ("setattr(", "__setattr__", "__dict__", "vars("),
     "global:*": ("globals()", "exec(", "sys.modules"),
+    "warns:*": ("DeprecationWarning", "DeprecatedSince"),
 }
 
 

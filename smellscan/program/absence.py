@@ -225,7 +225,7 @@ def _object_doubt(
     nearby: tuple[str, ...],
 ) -> Doubt | None:
     cls = atom.cls
-    if not atom.exact and _is_interface(program, cls):
+    if not atom.exact and is_interface(program, cls):
         return Doubt.ABSTRACT
     found = _hierarchy_doubt(program, cls, name, is_called)
     if found:
@@ -285,7 +285,8 @@ def _packages(program: Program, cls: Scope) -> list[str]:
     return [one.name for one in found if not one.is_stdlib]
 
 
-def _is_interface(program: Program, cls: Scope) -> bool:
+def is_interface(program: Program, cls: Scope) -> bool:
+    """Whether a value declared as this class may be of any class."""
     interfaces = program.knowledge.load(MembersTable).interfaces
     is_listed = cls.module.name in interfaces or not set(public_names(cls)).isdisjoint(interfaces)
     return (is_listed and not cls.module.in_project) or is_protocol(program, cls)

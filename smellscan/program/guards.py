@@ -90,6 +90,16 @@ def is_for_type_checkers(scope: Scope, item: v.Value) -> bool:
     )
 
 
+def is_never_evaluated(program: Program, scope: Scope, item: v.Value) -> bool:
+    """Whether it is in an annotation that Python keeps as text, or does not keep."""
+    if not any(context.kind is Within.ANNOTATION for context in scope.contexts(item)):
+        return False
+    is_postponed = "import:__future__" in scope.module.facts.index
+    is_lazy = program.libraries.environment.version >= (3, 14)
+    is_alias = any(one.kind == "type" and one.line == item.line for one in scope.body.statements)
+    return is_postponed or is_lazy or is_alias or scope.kind == "function"
+
+
 def may_not_run_here(program: Program, scope: Scope, item: v.Value) -> bool:
     """Whether a use is dead, or is meant for another version, platform or set of packages."""
     environment = program.libraries.environment

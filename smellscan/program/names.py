@@ -287,6 +287,7 @@ def _fallback(program: Program, scope: Scope, name: str) -> Symbols:
     return _starred(program, scope, name, after=NONE) or builtin_symbols(program, name)
 
 
+@query(on_cycle=())
 def builtin_symbols(program: Program, name: str) -> Symbols:
     """What a name means where no module binds it."""
     builtins = find_library(program, "builtins")

@@ -12,11 +12,11 @@ from smellscan.core.finding import Evidence, Finding, Level
 from smellscan.core.location import Location
 from smellscan.core.repair import AddImport, Repair, Replace
 from smellscan.facts import values as v
-from smellscan.facts.model import Within
 from smellscan.facts.values import Id
 from smellscan.program.absence import MembersTable
 from smellscan.program.computed import changes_import_system
 from smellscan.program.graphs import importing_scopes
+from smellscan.program.guards import is_never_evaluated
 from smellscan.program.imports import Importable, files_of, imported_module
 from smellscan.program.inference import evaluators, type_of
 from smellscan.program.members import attribute_type
@@ -82,7 +82,7 @@ class UnknownMember(ProgramRule):
     def _report_read(self, program: Program, scope: Scope, read: Id) -> Iterator[Finding]:
         value = scope.values[read]
         assert isinstance(value, v.Attr)
-        if _is_guarded(program, scope, value, value.name) or _is_never_evaluated(
+        if _is_guarded(program, scope, value, value.name) or is_never_evaluated(
             program, scope, value
         ):
             return
@@ -172,15 +172,6 @@ def _is_guarded(program: Program, scope: Scope, value: v.Value, name: str) -> bo
         for argument in call.args[1:2]
     )
     return is_probed or is_excused(program, scope, value, "AttributeError")
-
-
-def _is_never_evaluated(program: Program, scope: Scope, value: v.Attr) -> bool:
-    if not any(context.kind is Within.ANNOTATION for context in scope.contexts(value)):
-        return False
-    is_postponed = "import:__future__" in scope.module.facts.index
-    return (
-        is_postponed or scope.kind == "function" or program.libraries.environment.version >= (3, 14)
-    )
 
 
 def _read_repair(scope: Scope, value: v.Attr, advice: Advice) -> Repair | None:

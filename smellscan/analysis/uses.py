@@ -1,0 +1,77 @@
+"""Where one value goes within its scope."""
+
+from collections.abc import Iterator
+
+from smellscan.facts import values as v
+from smellscan.facts.values import NONE, Id
+from smellscan.program.scope import Scope
+
+
+def operands(value: v.Value) -> list[Id]:
+    """The expressions directly inside an expression."""
+    found: list[Id] = []
+    match value:
+        case v.Attr(base=one) | v.Element(iterable=one) | v.Entered(manager=one):
+            found = [one]
+        case v.Keyword() | v.Starred() | v.Await() | v.Yield() | v.Unpacked() | v.Formatted():
+            found = [value.value]
+        case v.Subscript():
+            found = [value.base, value.index]
+        case v.Slice():
+            found = [value.lower, value.upper, value.step]
+        case v.Call():
+            found = [value.func, *value.args, *value.keywords]
+        case v.Display(items=many) | v.FString(parts=many):
+            found = many
+        case v.Logical(operands=many) | v.Compare(operands=many):
+            found = many
+        case v.DictDisplay():
+            found = value.keys + value.items
+        case v.Comprehension():
+            found = [value.item, value.key, *value.conditions]
+        case v.Binary():
+            found = [value.left, value.right]
+        case v.Unary(operand=one) | v.Matches(subject=one):
+            found = [one]
+        case v.Choice():
+            found = [value.test, value.when_true, value.when_false]
+    return [one for one in found if one != NONE]
+
+
+def mentions(scope: Scope, value_id: Id, *, surely: bool) -> set[Id]:
+    """A value, and the reads of local names that hold it: on every path, or on any."""
+    found = {value_id}
+    for number, value in enumerate(scope.values):
+        if isinstance(value, v.Local):
+            sources = [
+                getattr(scope.values[one], "value", NONE) for one in scope.reaching(value.value)
+            ]
+            if (all if surely else any)(source in found for source in sources):
+                found.add(number)
+    return found
+
+
+def consumers(scope: Scope, ids: set[Id]) -> Iterator[tuple[Id, v.Value, Id]]:
+    """Each expression that has one of `ids` as an operand, and that operand."""
+    for number in range(min(ids) + 1, len(scope.values)):
+        value = scope.values[number]
+        for operand in operands(value):
+            if operand in ids:
+                yield number, value, operand
+
+
+def names_bound_to(scope: Scope, ids: set[Id]) -> set[str]:
+    """The names and paths that are assigned one of `ids`."""
+    return {one.name for one in scope.values if isinstance(one, v.Bound) and one.value in ids}
+
+
+def is_captured(scope: Scope, names: set[str]) -> bool:
+    """Whether code outside the scope's own body may get at one of its names."""
+    if scope.kind != "function" or not names <= scope.body.bindings.keys():
+        return bool(names)
+    nested = (inner for child in scope.children for inner in child.walk())
+    return any(
+        isinstance(value, v.Outer) and value.name in names
+        for inner in nested
+        for value in inner.values
+    )

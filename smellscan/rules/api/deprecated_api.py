@@ -1,0 +1,123 @@
+"""A call of something that the installed version of a library deprecates."""
+
+from collections.abc import Iterable
+
+from smellscan.analysis.excuses import is_excused
+from smellscan.core.finding import Evidence, Finding, Level
+from smellscan.facts import values as v
+from smellscan.facts.model import Within
+from smellscan.facts.values import NONE
+from smellscan.program.actuals import WrittenArguments
+from smellscan.program.inference import evaluators, type_of
+from smellscan.program.names import source_twins
+from smellscan.program.program import Program
+from smellscan.program.results import applicable
+from smellscan.program.scope import Module, Scope
+from smellscan.program.tracking import query
+from smellscan.program.types import Atom, ClassValue, Function, without_none
+from smellscan.rules.api._evidence import provider
+from smellscan.rules.base import ProgramRule
+
+_MAX_REASON = 200
+
+
+class DeprecatedApi(ProgramRule):
+    name = "deprecated-api"
+    family = "api"
+    level = Level.NOTE
+
+    def check(self, module: Module, program: Program) -> Iterable[Finding]:
+        uses: dict[Scope, list[tuple[Scope, v.Call]]] = {}
+        for scope in module.scopes:
+            for _, call in scope.calls():
+                callee = type_of(program, scope, call.func)
+                target = _deprecated(program, scope, call, callee[0]) if callee else None
+                if target is None:
+                    continue
+                others = (
+                    _deprecated(program, scope, call, one) for one in without_none(callee)[1:]
+                )
+                if all(others) and not _is_expected(program, scope, call):
+                    uses.setdefault(target, []).append((scope, call))
+        for target, places in uses.items():
+            (scope, call), *rest = sorted(places, key=lambda place: (place[1].line, place[1].col))
+            yield self.finding(
+                f"{provider(program, target.module.name)} deprecates `{target.qualname}`",
+                scope.head(call),
+                evidence=[Evidence("also called here", one.head(at)) for one, at in rest[:3]],
+                help=_reason(program, target) or "",
+                subject=target.qualname,
+            )
+
+
+def _deprecated(program: Program, scope: Scope, call: v.Call, atom: Atom) -> Scope | None:
+    """The library's function or class, if this call of it is deprecated."""
+    if isinstance(atom, ClassValue):
+        targets = [atom.cls]
+    elif isinstance(atom, Function):
+        targets = list(atom.scopes)
+    else:
+        return None
+    if targets[0].module.in_project or not any(map(_is_marked, targets)):
+        return None
+    if isinstance(atom, Function) and len(targets) > 1 and not _is_marked(targets[-1]):
+        arguments = WrittenArguments(evaluators(program)[1], scope, call)
+        targets = list(applicable(program, atom, arguments))
+    elif "overload" not in targets[-1].decorator_names:
+        targets = targets[-1:]
+    is_deprecated = targets and all(_reason(program, one) is not None for one in targets)
+    return targets[0] if is_deprecated else None
+
+
+def _is_marked(scope: Scope) -> bool:
+    """A cheap sign, seen without reading the body."""
+    marked = scope.module.facts.index.get("warns:*", ())
+    return "deprecated" in scope.decorator_names or scope.number in marked
+
+
+@query(on_cycle=None)
+def _reason(program: Program, scope: Scope) -> str | None:
+    """What the library says to do instead, perhaps nothing; None if it is not deprecated."""
+    said = _from_decorator(scope)
+    if not scope.module.is_stub:
+        return _from_warning(scope) if said is None else said
+    if said is None or said.lower().startswith("soft"):
+        return None
+    # A stub may speak of later versions than the one installed; the source cannot.
+    twins = () if "overload" in scope.decorator_names else source_twins(program, scope)
+    texts = ("".join(one.module.lines[one.header.line - 4 : one.header.end_line]) for one in twins)
+    return said if not twins or any("deprecat" in text.lower() for text in texts) else None
+
+
+def _from_decorator(scope: Scope) -> str | None:
+    outer = scope.outer
+    for decorator in scope.header.decorators:
+        if outer.last_name(decorator) == "deprecated":
+            call = outer.get(decorator, v.Call)
+            if call and outer.literal(outer.argument(call, None, "pending")) is True:
+                return None
+            return _first_text(outer, call) if call else ""
+    return None
+
+
+def _from_warning(scope: Scope) -> str | None:
+    for _, call in scope.calls():
+        category = scope.last_name(scope.argument(call, 1, "category"))
+        is_deprecation = "Deprecat" in category and "Pending" not in category
+        if scope.last_name(call.func) == "warn" and is_deprecation and not call.context:
+            return _first_text(scope, call)
+    return None
+
+
+def _first_text(scope: Scope, call: v.Call) -> str:
+    text = scope.literal(call.args[0] if call.args else NONE)
+    words = " ".join(text.split()) if isinstance(text, str) and " " in text else ""
+    return words if len(words) <= _MAX_REASON else words[: _MAX_REASON - 3] + "..."
+
+
+def _is_expected(program: Program, scope: Scope, call: v.Call) -> bool:
+    return is_excused(program, scope, call) or any(
+        context.kind is Within.WITH
+        and any(word in scope.last_name(context.value).lower() for word in ("warn", "deprecat"))
+        for context in scope.contexts(call)
+    )

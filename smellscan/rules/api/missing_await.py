@@ -1,0 +1,172 @@
+"""A coroutine that is never awaited, or an `await` on a value that cannot be."""
+
+from collections.abc import Iterable, Iterator
+
+from smellscan.analysis.awaitables import coroutine_function, gives_coroutine, plain_function
+from smellscan.analysis.excuses import is_excused
+from smellscan.analysis.uses import consumers, is_captured, mentions, names_bound_to
+from smellscan.core.finding import Evidence, Finding, Level
+from smellscan.core.repair import Repair, Replace, Wrap
+from smellscan.facts import values as v
+from smellscan.facts.model import Within
+from smellscan.facts.values import Id
+from smellscan.program.guards import parts_of_test, tests_around
+from smellscan.program.inference import type_of
+from smellscan.program.program import Program
+from smellscan.program.results import declared_result
+from smellscan.program.scope import Module, Scope
+from smellscan.program.types import Instance, NoneValue, is_known
+from smellscan.rules.api._evidence import describe_type, handler_evidence, provider
+from smellscan.rules.base import ProgramRule
+
+_OWN_ATTRIBUTES = ("send", "throw", "close", "cr_", "__")
+_NEED_THE_RESULT = frozenset(
+    {"len", "int", "float", "sum", "list", "dict", "set", "tuple", "sorted", "enumerate", "zip"}
+    | {"json.dumps", "json.loads"}
+)
+_AWAITABLE = ("Awaitable", "Coroutine", "CoroutineType", "object")
+_PROBES = ("isawaitable", "iscoroutine", "iscoroutinefunction", "isfuture")
+
+
+class MissingAwait(ProgramRule):
+    name = "missing-await"
+    family = "api"
+    level = Level.ERROR
+
+    def check(self, module: Module, program: Program) -> Iterable[Finding]:
+        for scope in module.scopes:
+            values = scope.values
+            for call_id, call in scope.calls():
+                after = values[call_id + 1] if call_id + 1 < len(values) else None
+                if isinstance(after, v.Await) and after.value == call_id:
+                    yield from self._check_await(program, scope, call_id, call, after)
+                elif function := coroutine_function(program, scope, call):
+                    yield from self._check_coroutine(program, scope, call_id, function)
+
+    def _check_coroutine(
+        self, program: Program, scope: Scope, value_id: Id, function: Scope | None
+    ) -> Iterator[Finding]:
+        misuse = _misuse(program, scope, value_id)
+        value = scope.values[value_id]
+        if misuse is None or _is_deliberate(program, scope, value):
+            return
+        place, consequence = misuse
+        evidence = []
+        if scope.values[place].line != value.line:
+            evidence.append(Evidence("the coroutine is made here", scope.head(value)))
+        if function:
+            evidence.append(_declaration(program, function, "is `async`"))
+        can_await = scope.definition is not None and scope.header.is_async
+        yield self.finding(
+            f"`{scope.quote(value, 50)}` gives a coroutine that {consequence}",
+            scope.head(place),
+            evidence=[*evidence, *handler_evidence(scope, scope.values[place])],
+            help="await it" if can_await else "await it in an `async def`, or use `asyncio.run`",
+            repair=Repair("Add `await`", (Wrap(scope.location(value), "await "),))
+            if can_await
+            else None,
+            subject=function.name if function else "",
+        )
+
+    def _check_await(
+        self, program: Program, scope: Scope, call_id: Id, call: v.Call, awaited: v.Await
+    ) -> Iterator[Finding]:
+        function = plain_function(program, scope, call_id, call)
+        if function is None:
+            inner = coroutine_function(program, scope, call)
+            is_bare = inner and inner.module.in_project and declared_result(program, inner) is None
+            if is_bare and gives_coroutine(program, scope, call_id + 1):
+                yield from self._check_coroutine(program, scope, call_id + 1, None)
+        elif not _is_deliberate(program, scope, call):
+            type_ = type_of(program, scope, call_id)
+            result = describe_type(type_) if is_known(type_) else "plain data"
+            is_sleep = function.full_name == "time.sleep"
+            edit = Replace(scope.location(awaited), scope.source(call))
+            yield self.finding(
+                f"`{function.qualname}` returns {result}, which cannot be awaited",
+                scope.head(call),
+                evidence=[
+                    _declaration(program, function, "is not `async`"),
+                    *handler_evidence(scope, call),
+                ],
+                help="use `await asyncio.sleep(...)`" if is_sleep else "remove the `await`",
+                repair=None
+                if is_sleep or call.line != call.end_line
+                else Repair("Remove `await`", (edit,)),
+                subject=function.name,
+            )
+
+
+def _declaration(program: Program, function: Scope, fact: str) -> Evidence:
+    if function.module.in_project:
+        return Evidence(f"`{function.qualname}` {fact}", function.name_location)
+    return Evidence(f"`{function.qualname}` of {provider(program, function.module.name)} {fact}")
+
+
+def _is_deliberate(program: Program, scope: Scope, value: v.Value) -> bool:
+    """Under a test of whether something can be awaited, or in a test of this very mistake."""
+    is_probed = any(
+        "async" in inner.last_name(part).lower() or inner.last_name(part) in _PROBES
+        for inner, test, _ in tests_around(scope, value)
+        for part in parts_of_test(inner, test)
+    )
+    expects_warning = any(
+        context.kind is Within.WITH and "warn" in scope.last_name(context.value).lower()
+        for context in scope.contexts(value)
+    )
+    return is_probed or expects_warning or is_excused(program, scope, value, "TypeError")
+
+
+def _misuse(program: Program, scope: Scope, coroutine: Id) -> tuple[Id, str] | None:
+    """Where a coroutine is taken for its result, and the words for how."""
+    sure, possible = (mentions(scope, coroutine, surely=one) for one in (True, False))
+    used = list(consumers(scope, possible))
+    for user_id, user, operand in used:
+        if operand in sure and _needs_result(scope, user, operand):
+            return user_id, "is used as its result"
+    is_handed_on = bool(used) or is_captured(scope, names_bound_to(scope, possible))
+    for statement in scope.body.statements:
+        first = statement.operands[0] if statement.operands else None
+        is_awaited = any(isinstance(user, v.Await) for _, user, _ in used)
+        if first in sure and statement.kind in ("if", "while", "assert") and not is_awaited:
+            return first, "is tested for truth, and a coroutine is always true"
+        if first in sure and statement.kind == "return" and _promises_result(program, scope):
+            return first, f"is returned where `{scope.name}` promises its result"
+        is_handed_on |= first in possible and statement.kind == "return"
+    is_stored = any(store.value in possible for store in scope.body.stores)
+    is_default = any(
+        coroutine in (*one.decorators, *(parameter.default for parameter in one.parameters))
+        for one in scope.body.definitions
+    )
+    if is_handed_on or is_stored or is_default:
+        return None
+    return coroutine, "is never awaited, so the call never runs"
+
+
+def _needs_result(scope: Scope, user: v.Value, operand: Id) -> bool:
+    if isinstance(user, v.Attr):
+        return not user.name.startswith(_OWN_ATTRIBUTES)
+    if isinstance(user, v.Subscript):
+        return user.base == operand
+    if isinstance(user, v.Call):
+        return user.func == operand or scope.path(user.func) in _NEED_THE_RESULT
+    if isinstance(user, v.Compare):
+        is_equality = all(op in ("==", "!=") for op in user.ops)
+        has_constant = any(scope.get(one, v.Const) for one in user.operands)
+        return has_constant if is_equality else user.ops[0] not in ("is", "is not", "in", "not in")
+    if isinstance(user, v.Choice):
+        return user.test == operand and scope.get(operand, v.Call) is not None
+    if isinstance(user, v.Unary):
+        return True
+    return isinstance(user, (v.Element, v.Entered, v.Unpacked, v.Starred, v.Binary))
+
+
+def _promises_result(program: Program, scope: Scope) -> bool:
+    if scope.kind != "function" or not scope.header.is_async:
+        return False
+    declared = declared_result(program, scope)
+    return bool(declared) and all(
+        isinstance(atom, NoneValue)
+        or (isinstance(atom, Instance) and atom.cls.name not in _AWAITABLE)
+        for atom in declared or ()
+    )

@@ -1,0 +1,186 @@
+"""A name that is bound nowhere, or a local that no path has bound."""
+
+from collections.abc import Iterable, Iterator
+
+from smellscan.analysis.attributes import Outcome, judge
+from smellscan.analysis.excuses import is_excused
+from smellscan.core.errors import nearest
+from smellscan.core.finding import Evidence, Finding, Level
+from smellscan.core.repair import AddImport, Repair, Replace
+from smellscan.facts import values as v
+from smellscan.facts.values import Id
+from smellscan.program.absence import MembersTable
+from smellscan.program.computed import computed_globals
+from smellscan.program.guards import is_for_type_checkers, is_never_evaluated
+from smellscan.program.names import builtin_symbols, outer_symbols, star_imports
+from smellscan.program.program import Program
+from smellscan.program.scope import Module, Scope
+from smellscan.program.stores import project_stores
+from smellscan.program.texts import overlap
+from smellscan.rules.api._evidence import handler_evidence
+from smellscan.rules.base import ProgramRule
+
+
+class UndefinedName(ProgramRule):
+    name = "undefined-name"
+    family = "api"
+    level = Level.ERROR
+    tables = (MembersTable,)
+
+    def check(self, module: Module, program: Program) -> Iterable[Finding]:
+        top = module.scope
+        settled = top.body.bindings.keys() - _for_type_checkers_only(top)
+        for scope in module.scopes:
+            reported: set[str] = set()
+            for read, value in _suspects(scope, settled):
+                if value.name in reported:
+                    continue
+                if isinstance(value, v.Outer) and builtin_symbols(program, value.name):
+                    settled.add(value.name)
+                    continue
+                fault = _fault(program, scope, read, value)
+                if fault and not _is_harmless(program, scope, value):
+                    reported.add(value.name)
+                    yield self._report(program, scope, value, fault)
+
+    def _report(
+        self, program: Program, scope: Scope, value: v.Local | v.Outer, fault: str
+    ) -> Finding:
+        name = value.name
+        holder = scope if name in scope.body.bindings else scope.module.scope
+        bindings = holder.body.bindings.get(name, [])
+        evidence = [Evidence(f"`{name}` is bound here", holder.head(one)) for one in bindings[:1]]
+        help_text, repair = _advice(program, scope, value, is_bound=bool(bindings))
+        return self.finding(
+            f"`{name}` {fault}",
+            scope.head(value),
+            evidence=[*evidence, *handler_evidence(scope, value)],
+            help=help_text,
+            repair=repair,
+            subject=name,
+        )
+
+
+def _for_type_checkers_only(top: Scope) -> set[str]:
+    if (
+        "use:TYPE_CHECKING" not in top.module.facts.index
+        and "TYPE_CHECKING" not in top.body.bindings
+    ):
+        return set()
+    return {
+        name
+        for name, bindings in top.body.bindings.items()
+        if all(
+            top.values[one].context and is_for_type_checkers(top, top.values[one])
+            for one in bindings
+        )
+    }
+
+
+def _suspects(scope: Scope, settled: set[str]) -> Iterator[tuple[Id, v.Local | v.Outer]]:
+    values = scope.values
+    for read, value in enumerate(values):
+        if type(value) is v.Outer:
+            if value.name not in settled or (
+                scope.parent is None and value.name in scope.body.bindings
+            ):
+                yield read, value
+        elif type(value) is v.Local and type(values[value.value]) in (v.Opaque, v.OneOf):
+            yield read, value
+
+
+def _fault(program: Program, scope: Scope, read: Id, value: v.Local | v.Outer) -> str:
+    name, top = value.name, scope.module.scope
+    if "global:" + name in scope.module.facts.index or (
+        name.startswith("__") and name.endswith("__")
+    ):
+        return ""
+    if isinstance(value, v.Local):
+        is_unbound = scope.kind == "function" and all(
+            scope.get(one, v.Opaque) or _is_update_of(scope, one, read)
+            for one in scope.reaching(value.value)
+        )
+        return "is read before this function has bound it" if is_unbound else ""
+    if _is_bound_nearby(scope, name) or _may_come_from_elsewhere(program, scope.module, name):
+        return ""
+    if name not in top.body.bindings:
+        return "" if outer_symbols(program, scope, name) else "is not defined"
+    if name in _for_type_checkers_only(top):
+        return "exists only under `TYPE_CHECKING`, so not when this runs"
+    return "is read before this module has bound it" if scope is top else ""
+
+
+def _is_update_of(scope: Scope, binding: Id, read: Id) -> bool:
+    """`name += ...` cannot bind a name for its own next pass: the first one fails."""
+    bound = scope.get(binding, v.Bound)
+    update = scope.get(bound.value, v.Binary) if bound else None
+    return update is not None and update.in_place and update.left == read
+
+
+def _is_bound_nearby(scope: Scope, name: str) -> bool:
+    """By an enclosing function, as a type parameter, or in this class for its annotations."""
+    inner = scope
+    while inner.parent:
+        is_visible = inner is scope or inner.kind != "class"
+        if (is_visible and name in inner.body.bindings) or name in inner.header.type_parameters:
+            return True
+        inner = inner.parent
+    if name in scope.generics:
+        return True
+    # The parameters of `type Alias[T] = ...` are not kept.
+    return any(one.kind == "type" for one in scope.body.statements)
+
+
+def _may_come_from_elsewhere(program: Program, module: Module, name: str) -> bool:
+    if "builtins." + name in program.knowledge.load(MembersTable).run_time:
+        return True
+    if overlap({name}, computed_globals(program, module)):
+        return True
+    if name == "_" and program.project.paths_with("import:gettext"):
+        return True
+    if any(
+        store.scope.last_name(store.base).strip("_") == "builtins"
+        for store in project_stores(program, name)
+    ):
+        return True
+    return any(
+        source is None or judge(program, module, (source,), name) is not Outcome.ABSENT
+        for _, source in star_imports(program, module.scope)
+    )
+
+
+def _is_harmless(program: Program, scope: Scope, value: v.Local | v.Outer) -> bool:
+    if is_never_evaluated(program, scope, value):
+        return True
+    statement = scope.body.statements[scope.statement_of(scope.values.index(value))]
+    # A bare name as a statement is written to raise.
+    is_bare = statement.kind == "expr" and scope.values[statement.operands[0]] is value
+    return is_bare or is_excused(program, scope, value, "NameError", "UnboundLocalError")
+
+
+def _advice(
+    program: Program, scope: Scope, value: v.Local | v.Outer, *, is_bound: bool
+) -> tuple[str, Repair | None]:
+    name, top = value.name, scope.module.scope
+    if is_bound:
+        shadows = scope is not top and name in scope.body.bindings and name in top.body.bindings
+        advice = f"rename the local, or declare `global {name}`" if shadows else "bind it first"
+        return advice, None
+    owner = scope.owner
+    if owner and name in owner.body.bindings and scope.receiver:
+        text = f"{scope.header.parameters[0].name}.{name}"
+        return f"write `{text}`", Repair(f"Use `{text}`", (Replace(scope.head(value), text),))
+    module = program.libraries.find(name)
+    if module and module.is_stdlib:
+        return f"add `import {name}`", Repair(f"Import `{name}`", (AddImport(name),))
+    homes = [
+        one.module for one in program.project.scopes_with("def:" + name) if not one.outer.parent
+    ]
+    if len(homes) == 1:
+        return f"import it from `{homes[0].name}`", None
+    match = nearest(name, {*scope.body.bindings, *top.body.bindings}, cutoff=0.75)
+    if match is None:
+        return "define it, import it or pass it in", None
+    return f"did you mean `{match}`?", Repair(
+        f"Use `{match}`", (Replace(scope.head(value), match),)
+    )

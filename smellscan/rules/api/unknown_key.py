@@ -1,0 +1,79 @@
+"""A key read from a function's result that none of its returns has."""
+
+from collections.abc import Iterable
+
+from smellscan.analysis.dict_keys import FixedKeys, keys_of
+from smellscan.analysis.excuses import is_excused
+from smellscan.core.errors import nearest
+from smellscan.core.finding import Evidence, Finding, Level
+from smellscan.core.repair import Repair, Replace
+from smellscan.facts import values as v
+from smellscan.facts.values import Id
+from smellscan.program.guards import parts_of_test, tests_around
+from smellscan.program.program import Program
+from smellscan.program.scope import Module, Scope
+from smellscan.rules.api._evidence import handler_evidence
+from smellscan.rules.base import ProgramRule
+
+_RETURNS_SHOWN = 3
+
+
+class UnknownKey(ProgramRule):
+    name = "unknown-key"
+    family = "api"
+    level = Level.WARNING
+
+    def check(self, module: Module, program: Program) -> Iterable[Finding]:
+        for scope in module.scopes:
+            results: dict[Id, FixedKeys | None] = {}
+            for read in [one for one in scope.values if type(one) is v.Subscript]:
+                key, source = scope.get(read.index, v.Const), scope.origin(read.base)
+                if key is None or not isinstance(scope.values[source], (v.Call, v.Await)):
+                    continue
+                if source not in results:
+                    results[source] = keys_of(program, scope, source)
+                fixed = results[source]
+                if (
+                    fixed
+                    and key.value not in fixed.keys
+                    and not _is_guarded(program, scope, read, key)
+                ):
+                    yield self._report(scope, read, key, fixed)
+
+    def _report(self, scope: Scope, read: v.Subscript, key: v.Const, fixed: FixedKeys) -> Finding:
+        producer = fixed.displays[0][0]
+        evidence = [
+            Evidence(f"`{inner.name}` returns {_listed(inner, display)}", inner.head(display))
+            for inner, display in fixed.displays[:_RETURNS_SHOWN]
+        ]
+        match = nearest(str(key.value), (one for one in fixed.keys if isinstance(one, str)))
+        quote = scope.source(key)[-1:]
+        edit = Replace(scope.location(key), f"{quote}{match}{quote}")
+        return self.finding(
+            f"no dict that `{producer.name}` returns has the key {key.value!r}",
+            scope.head(key),
+            evidence=[*evidence, *handler_evidence(scope, read)],
+            help=f"did you mean {match!r}?" if match else "read a key that it has, or add this one",
+            repair=Repair(f"Use {match!r}", (edit,)) if match and match.isidentifier() else None,
+        )
+
+
+def _listed(scope: Scope, display: Id) -> str:
+    value = scope.get(display, v.DictDisplay)
+    keys = [repr(scope.literal(key)) for key in value.keys] if value else []
+    return "the keys " + ", ".join(keys[:8]) + ", ..." * (len(keys) > 8) if keys else "`{}`"
+
+
+def _is_guarded(program: Program, scope: Scope, read: v.Subscript, key: v.Const) -> bool:
+    """By a handler, or by a test that asks the dict about some key that it cannot have."""
+    holder = scope.path(read.base)
+    for inner, test, _ in tests_around(scope, read):
+        for part in parts_of_test(inner, test):
+            value = inner.values[part]
+            asks = isinstance(value, v.Compare) and value.ops[0] in ("in", "not in")
+            if isinstance(value, v.Compare) and asks and inner.path(value.operands[1]) == holder:
+                return True
+            is_get = isinstance(value, v.Call) and inner.last_name(value.func) == "get"
+            if isinstance(value, v.Call) and is_get and key.value in map(inner.literal, value.args):
+                return True
+    return is_excused(program, scope, read, "KeyError", "LookupError")
