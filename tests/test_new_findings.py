@@ -1,9 +1,20 @@
 """Only what is new: the baseline, `--diff` and the staged changes."""
 
+import ast
 import json
+import re
 
 import pytest
-from support import commit_all, git, make_scanner, places, scan_project, write_project
+from support import (
+    REPOSITORY,
+    commit_all,
+    git,
+    make_scanner,
+    places,
+    read_project,
+    scan_project,
+    write_project,
+)
 
 from smellscan import Level, UsageError
 
@@ -64,6 +75,39 @@ def test_fingerprints_survive_moved_lines_and_tell_copies_apart(tmp_path):
     assert [one.symbol for one in before] == ["A.run", "A.run"]
     assert [one.fingerprint for one in before] == [one.fingerprint for one in after]
     assert before[0].fingerprint != before[1].fingerprint
+
+
+def test_real_findings_survive_reformatting_and_a_renamed_package(tmp_path):
+    demo = {
+        path: data.decode() for path, data in read_project(REPOSITORY / "fixtures/demo").items()
+    }
+    update = make_scanner(write_project(tmp_path, demo)).write_baseline()
+    moved = {
+        path.replace("shop/", "store/"): ast.unparse(ast.parse(re.sub(r"\bshop\b", "store", text)))
+        for path, text in demo.items()
+        if path.startswith("shop/") and path.endswith(".py")
+    }
+    gone = dict.fromkeys(path.replace("store/", "shop/") for path in moved)
+    result = scan_project(write_project(tmp_path, gone | moved))
+    assert (places(result), result.baselined) == ([], update.entries)
+    assert update.entries > 5
+
+
+def test_one_more_copy_of_a_duplicate_is_new(tmp_path):
+    steps = "".join(f"    total = step{n}(total, order.part{n}, rate={n})\n" for n in range(12))
+    source = (
+        f"def settle(order, total):\n    if not order:\n        return 0\n{steps}    return total\n"
+    )
+    scanner = make_scanner(
+        write_project(tmp_path, {"a.py": source, "b.py": source}), ["duplicate-logic"]
+    )
+    assert scanner.write_baseline().entries == 1
+    write_project(tmp_path, {"c.py": source})
+    scanner.write_baseline(prune=True)
+    assert len(scanner.scan().findings) == 1
+    scanner.write_baseline()
+    write_project(tmp_path, {"c.py": None})
+    assert (scanner.scan().findings, scanner.scan().baselined) == ((), 1)
 
 
 def test_pruning_drops_mended_entries_and_adds_none(tmp_path):

@@ -28,12 +28,13 @@ class BaselineUpdate:
     result: ScanResult  # the scan that it was made from, without any baseline
 
 
-class _Entry(msgspec.Struct):
+class _Entry(msgspec.Struct, omit_defaults=True):
     path: str
     rule: str
     symbol: str
     defect: str
     code: str
+    copies: int = 1
 
 
 class _Header(msgspec.Struct):
@@ -57,9 +58,14 @@ def update_baseline(
     judged = [one for one in old if one.rule in rules and is_scanned(one.path)]
     found = identities(result.findings, result.source_lines)
     matches = match(judged, found, result.line_counts)
-    entries = kept + [one for at, one in enumerate(found) if at in matches or not prune]
+    if prune:
+        found = [
+            found[at]._replace(copies=min(found[at].copies, judged[was].copies))
+            for at, was in matches.items()
+        ]
+    entries = kept + found
     write_baseline(path, entries)
-    added = 0 if prune else len(found) - len(matches)
+    added = len(found) - len(matches)
     return BaselineUpdate(path, len(entries), added, len(judged) - len(matches), result)
 
 
@@ -89,8 +95,9 @@ def read_baseline(path: Path) -> list[Identity]:
 
 
 def write_baseline(path: Path, entries: Iterable[Identity]) -> None:
-    """One entry a line, sorted. Commas lead, so that adding an entry edits no other line."""
-    lines = [json.dumps(one._asdict(), ensure_ascii=False) for one in sorted(entries)]
+    """One entry a line, sorted. Commas lead, so that a new last entry edits no other line."""
+    tables = [msgspec.to_builtins(_Entry(*one)) for one in sorted(entries)]
+    lines = [json.dumps(table, ensure_ascii=False) for table in tables]
     body = "".join(f"{', ' if at else '  '}{line}\n" for at, line in enumerate(lines))
     try:
         write_atomically(path, f'{{"version": {VERSION}, "findings": [\n{body}]}}\n'.encode())

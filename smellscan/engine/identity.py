@@ -2,8 +2,9 @@
 
 import re
 from collections import Counter
-from collections.abc import Callable, Collection, Hashable, Iterable, Sequence
+from collections.abc import Callable, Collection, Iterable, Sequence
 from hashlib import blake2b
+from operator import attrgetter
 from typing import NamedTuple
 
 from msgspec.structs import replace
@@ -12,6 +13,7 @@ from smellscan.core.finding import Finding
 
 _WORD = re.compile(r"[^\W\d]\w*")
 _TOKEN = re.compile(r"\w+")
+_QUALIFIER = re.compile(r"\w+\.(?=[^\W\d])")
 _MESSAGE_PARTS = re.compile(r"`[^`]*`|[^`]+")
 _CUT_QUOTE_LENGTH = 30  # how much of a shortened quotation is there whatever its formatting
 
@@ -26,72 +28,89 @@ class Identity(NamedTuple):
     symbol: str
     defect: str  # a digest of what is wrong
     code: str  # a digest of the line that it is on
+    copies: int = 1  # how many other blocks one finding stands for, as for a group of clones
 
 
 def identities(findings: Iterable[Finding], lines_of: Lines) -> list[Identity]:
     """The identity of each finding."""
     found = []
-    for finding in findings:
-        path, line = finding.location.path, finding.location.line
-        code = _digest(*_TOKEN.findall("".join(lines_of(path)[line - 1 : line]).partition("#")[0]))
-        found.append(Identity(path, finding.rule, finding.symbol, _defect(finding), code))
+    for one in findings:
+        path, line = one.location.path, one.location.line
+        text = "".join(lines_of(path)[line - 1 : line]).partition("#")[0]
+        code = _digest(_joined(_TOKEN.findall(text), one))
+        found.append(Identity(path, one.rule, one.symbol, _defect(one), code, _copies(one)))
     return found
 
 
 def with_fingerprints(findings: Iterable[Finding]) -> list[Finding]:
-    """Sorted findings, each with a name that survives moved lines. Copies are numbered."""
-    copies: Counter[tuple[str, ...]] = Counter()
+    """Sorted findings, each with a name that survives moved lines. Equal ones are numbered."""
+    seen: Counter[tuple[str, ...]] = Counter()
     named = []
     for finding in findings:
         key = (finding.location.path, finding.rule, finding.symbol, _defect(finding))
-        copies[key] += 1
-        named.append(replace(finding, fingerprint=_digest(*key, str(copies[key]), size=16)))
+        seen[key] += 1
+        named.append(replace(finding, fingerprint=_digest(*key, str(seen[key]), size=16)))
     return named
 
 
 def match(
     old: Sequence[Identity], new: Sequence[Identity], files: Collection[str]
 ) -> dict[int, int]:
-    """For each of `new` that is not new, which of `old` it is. Each old one accounts for one.
+    """Pairs indexes in `new` with indexes in `old`, one to one, the surest likeness first.
 
-    `files` are those that exist now. The surest likeness is tried first.
+    `files` are those that exist now.
     """
-    likenesses: list[tuple[Callable[[Identity], Hashable], Callable[[Identity], bool]]] = [
-        (lambda one: one, _always),
-        (lambda one: one[:4], _always),  # reformatted or edited
-        (lambda one: (*one[:2], *one[3:]), _always),  # its function was renamed
-        (lambda one: one[1:], lambda one: bool(one.symbol) or one.path not in files),  # moved
-        (lambda one: one[1:4], lambda one: one.path not in files),  # renamed and reformatted
-        (lambda one: (*one[1:3], one.code), lambda one: one.path not in files),  # and reworded
+    everything = range(len(old))
+    gone = [index for index in everything if old[index].path not in files]
+    movable = [index for index in everything if old[index].symbol or old[index].path not in files]
+    likenesses: list[tuple[str, Sequence[int]]] = [
+        ("path symbol defect code copies", everything),
+        ("path symbol defect code", everything),
+        ("path symbol defect", everything),  # reformatted or edited
+        ("path defect code", everything),  # its function was renamed
+        ("symbol defect code", movable),  # moved to another file
+        ("symbol defect", gone),  # its file was renamed and reformatted
+        ("symbol code", gone),  # its file was renamed, and the message names it
     ]
     matches: dict[int, int] = {}
-    for likeness, is_eligible in likenesses:
-        taken = set(matches.values())
-        waiting: dict[Hashable, list[int]] = {}
-        for index in reversed(range(len(old))):
-            if index not in taken and is_eligible(old[index]):
+    for fields, eligible in likenesses:
+        likeness, taken = attrgetter("rule", *fields.split()), set(matches.values())
+        waiting: dict[object, list[int]] = {}
+        for index in reversed(eligible):
+            if index not in taken:
                 waiting.setdefault(likeness(old[index]), []).append(index)
         for index, one in enumerate(new):
             if index not in matches and (candidates := waiting.get(likeness(one))):
                 matches[index] = candidates.pop()
-        if len(matches) == len(new):
-            break
     return matches
 
 
-def _always(identity: Identity) -> bool:
-    return True
+def known(old: Sequence[Identity], new: Sequence[Identity], files: Collection[str]) -> set[int]:
+    """The indexes of those in `new` that an old one accounts for."""
+    return {at for at, was in match(old, new, files).items() if new[at].copies <= old[was].copies}
 
 
 def _defect(finding: Finding) -> str:
     """The words of the subject or message: no layout, quotes, counts or version numbers."""
     if finding.subject:
-        return _digest("".join(_TOKEN.findall(finding.subject)))
+        return _digest(_joined(_TOKEN.findall(_QUALIFIER.sub("", finding.subject)), finding))
     words = []
     for part in _MESSAGE_PARTS.findall(finding.message):
-        text = "".join((_TOKEN if part.startswith("`") else _WORD).findall(part))
+        text = _joined((_TOKEN if part.startswith("`") else _WORD).findall(part), finding)
         words.append(text[:_CUT_QUOTE_LENGTH] if part.endswith("...`") else text)
     return _digest(*words)
+
+
+def _joined(words: Iterable[str], finding: Finding) -> str:
+    """Without the name of the finding's own function or class, which may be changed."""
+    own = finding.symbol.split(".")
+    return "".join(word for word in words if word not in own)
+
+
+def _copies(finding: Finding) -> int:
+    own = finding.extent or finding.location
+    blocks = [step.extent for step in finding.evidence if step.extent]
+    return max(1, sum(b.path != own.path or not own.line <= b.line <= own.end_line for b in blocks))
 
 
 def _digest(*parts: str, size: int = 6) -> str:

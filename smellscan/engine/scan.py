@@ -12,7 +12,7 @@ from smellscan.core.snapshot import Snapshot
 from smellscan.engine.assembly import Report, assemble
 from smellscan.engine.context import Context
 from smellscan.engine.discovery import Discovery
-from smellscan.engine.identity import Identity, Lines, identities, match
+from smellscan.engine.identity import Identity, Lines, identities, known
 from smellscan.engine.incremental import Analysis
 from smellscan.engine.listing import PYTHON_SUFFIXES, list_files
 from smellscan.engine.records import FileRecord
@@ -148,14 +148,14 @@ class Scan:
     ) -> ScanResult:
         state = self._current.state
         lines_of = _lines_in(self._snapshot, state.files)
-        known: set[str] = set()
+        old_ones: set[str] = set()
         for earlier, exempt in (*((old, always_new) for old in olds), (self._accepted, ())):
             if earlier:
                 findings = [one for one in report.findings if one.sort_key() not in exempt]
-                matches = match(earlier, identities(findings, lines_of), set(state.listed))
-                known.update(findings[index].fingerprint for index in matches)
+                indexes = known(earlier, identities(findings, lines_of), set(state.listed))
+                old_ones.update(findings[index].fingerprint for index in indexes)
         shown = [one for one in report.findings if self.is_shown(one.location.path)]
-        new = [one for one in shown if one.fingerprint not in known]
+        new = [one for one in shown if one.fingerprint not in old_ones]
         verified, notices = self._verified(new)
         is_change = self._request.diff is not None or self._snapshot is not self._disk
         return ScanResult(
