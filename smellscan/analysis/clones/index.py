@@ -6,7 +6,7 @@ from typing import NamedTuple
 from smellscan.facts.shapes import BLOCKS, Shape, Shapes, decode_shapes
 from smellscan.program.program import Program
 from smellscan.program.scope import Module, Scope
-from smellscan.program.tracking import query
+from smellscan.program.tracking import key_mask, query
 
 # Code in these folders repeats itself on purpose, or is not the project's to change.
 _EXEMPT_FOLDERS = frozenset(
@@ -29,6 +29,11 @@ def is_compared(program: Program, module: Module) -> bool:
         and _EXEMPT_FOLDERS.isdisjoint(module.path.split("/")[:-1])
         and program.project.is_reported(module.path)
     )
+
+
+def watch_copies(program: Program, path: str) -> None:
+    """Make the work in hand stale when a key that a file holds or probes for comes or goes."""
+    program.tracker.mask |= key_mask("copies:" + path)
 
 
 @query(on_cycle=Shapes())
@@ -55,6 +60,7 @@ def holders(program: Program, key: str) -> tuple[Place, ...]:
     """The compared places that have a key, sorted."""
     places: list[Place] = []
     for path in program.project.paths_with(key):
+        watch_copies(program, path)
         module = program.project.module(path)
         if module and is_compared(program, module):
             places += [Place(path, number) for number in module.facts.index[key]]
@@ -67,6 +73,7 @@ def shared_keys(program: Program, path: str, prefix: str) -> dict[int, list[str]
     module = program.project.module(path)
     if module is None or not is_compared(program, module):
         return {}
+    watch_copies(program, path)
     paths_with = program.project.paths_with
     shared: dict[int, list[str]] = {}
     for key, numbers in module.facts.index.items():

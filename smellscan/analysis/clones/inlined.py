@@ -13,6 +13,7 @@ from smellscan.analysis.clones.index import (
     scope_at,
     shape_at,
     shapes_in,
+    watch_copies,
 )
 from smellscan.analysis.clones.steps import (
     Block,
@@ -77,6 +78,7 @@ def inlined_at(program: Program, place: Place, limits: InlineLimits) -> tuple[In
 
 def _possible_starts(program: Program, place: Place, least: int) -> Iterator[tuple[Place, int]]:
     shape = shape_at(program, place)
+    watch_copies(program, place.path)
     paths_with = program.project.paths_with
     for at, probe in enumerate(shape.probes):
         if probe and paths_with(f"helper:{probe:x}"):

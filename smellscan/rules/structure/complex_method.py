@@ -2,21 +2,22 @@
 
 import ast
 import re
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator
 from typing import Annotated
 
 from msgspec import Meta
 
 from smellscan.core.finding import Evidence, Finding, Level
 from smellscan.core.location import Location
-from smellscan.facts.syntax import DEFINITIONS, split_docstring, walk_statements
+from smellscan.facts.syntax import split_docstring, walk_statements
 from smellscan.rules.base import FileRule, RuleOptions, SourceFile
 
 Function = ast.FunctionDef | ast.AsyncFunctionDef
 
 # Radon adds at most one for each of these words, so their number bounds the complexity.
 _BRANCH_WORDS = ("if", "or", "and", "else", "while", "except", "case", "assert")
-_BRANCH = re.compile(r"\b(?:if|elif|for|or|and|else|while|except|case|assert)\b")
+_KEYWORDS = frozenset({*_BRANCH_WORDS, "elif", "for"})
+_PUNCTUATION = str.maketrans(dict.fromkeys("()[]{}:\"'*-\\", " "))
 _LONG_METHOD_STATEMENTS = 75  # where long-method is not selected, and so has no options
 _LEAST_ARMS = 4
 _SHOWN_STATEMENTS = 3
@@ -42,22 +43,28 @@ class ComplexMethod(FileRule):
         """Check one function."""
         limit = self.options.max_complexity
         text = "\n".join(file.lines[node.lineno - 1 : node.end_lineno])
-        if sum(map(text.count, _BRANCH_WORDS)) < limit or len(_BRANCH.findall(text)) < limit:
+        if sum(map(text.count, _BRANCH_WORDS)) < limit:
             return
         long_method = self.selected.get("long-method")
         most = long_method.max_statements if long_method else _LONG_METHOD_STATEMENTS
-        if _size(node, most) > most:
+        if _count_branch_words(text) < limit or _size(node, most) > most:
             return
-        complexity = 1 + sum(map(_branches, node.body))
+        counts = {statement: _branches(statement) for statement in node.body}
+        complexity = 1 + sum(counts.values())
         if complexity > limit and complexity - _dispatch_branches(node) > limit:
             yield self.finding(
                 f"`{node.name}` has a cyclomatic complexity of {complexity}, more than {limit}",
                 _name_location(node, file),
-                evidence=_heaviest(node.body, complexity, file),
+                evidence=_heaviest(counts, complexity, file),
                 help="move the statements with the most branches into functions of their own",
                 extent=file.location(node),
                 subject=node.name,
             )
+
+
+def _count_branch_words(text: str) -> int:
+    """Those in comments and strings count too, which can only make the bound looser."""
+    return sum(map(_KEYWORDS.__contains__, text.translate(_PUNCTUATION).split()))
 
 
 def _branches(node: ast.AST) -> int:
@@ -111,13 +118,13 @@ def _subject(test: ast.expr) -> str:
     return ""
 
 
-def _heaviest(block: Sequence[ast.stmt], total: int, file: SourceFile) -> list[Evidence]:
+def _heaviest(counts: dict[ast.stmt, int], total: int, file: SourceFile) -> list[Evidence]:
     """The statements with the most branches, looking inside any that holds nearly all of them."""
     weighed: list[tuple[int, ast.stmt]] = []
-    pending = list(block)
+    pending = list(counts)
     while pending:
         node = pending.pop()
-        count = 0 if isinstance(node, DEFINITIONS) else _branches(node)
+        count = counts[node] if node in counts else _branches(node)
         inner = [*getattr(node, "body", ()), *getattr(node, "orelse", ())]
         if inner and 3 * count > 2 * total:
             pending += inner
