@@ -8,11 +8,12 @@ it survives an expression put in place of a parameter. These index keys are adde
 |---|---|
 | `clone:HASH` | holds `CLONE_WINDOW` steps in a row with these exact hashes (listed each time) |
 | `helper:HASH` | is a function whose body could be found elsewhere by these loose hashes |
-| `like:HASH` | is a function with this exact hash among those of its longest steps |
+| `like:HASH` | is a function with this pair: its name and a long step, or two long steps |
 """
 
 from array import array
 from collections.abc import Collection, Iterator, Mapping, Sequence
+from itertools import combinations
 from typing import Any
 from zlib import crc32
 
@@ -25,6 +26,7 @@ from smellscan.facts.values import NONE
 
 CLONE_WINDOW = 5
 HELPER_WINDOW = 3
+LEAST_RENAMED_STEPS = 4  # a smaller function is compared only with its namesakes
 COPY_KEYS = ("clone:", "helper:", "like:")
 LOG = "log"  # stands for any statement that only logs or prints
 BLOCKS = ("body", "else", "finally", "clauses")
@@ -33,7 +35,7 @@ _HASH_BYTES = 4
 _LEAST_VARIETY = 3  # different working steps in a window that is worth a key
 _LEAST_OPERATIONS = 2
 _LONGEST_HELPER = 80
-_LIKE_KEYS = 3
+_LIKE_STEPS = 4
 _LEAST_LIKE_TOKENS = 10
 _SKIPPED = frozenset({"import", "global"})
 _STEERING = frozenset({"if", "for", "while", "with", "match"})
@@ -244,7 +246,13 @@ def _helper_keys(shape: Shape, weights: list[int], ends_in_return: bool) -> list
 
 
 def _like_keys(shape: Shape, working: list[int]) -> list[str]:
+    """Each of the longest steps with the function's name, and each two of them without it."""
     if sum(shape.lengths) < _LEAST_LIKE_TOKENS:
         return []
     steps = {(length, step) for length, step in zip(shape.lengths, working, strict=True) if step}
-    return [f"like:{step:x}" for _, step in sorted(steps, reverse=True)[:_LIKE_KEYS]]
+    longest = [step for _, step in sorted(steps, reverse=True)[:_LIKE_STEPS]]
+    name = crc32(shape.name.strip("_").encode())
+    keys = [step ^ name for step in longest[: _LIKE_STEPS - 1]]
+    if len(shape.exact) >= LEAST_RENAMED_STEPS:
+        keys += [one ^ other for one, other in combinations(longest, 2)]
+    return [f"like:{key:x}" for key in keys]

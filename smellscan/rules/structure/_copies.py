@@ -10,7 +10,7 @@ from msgspec import Meta
 
 from smellscan.analysis.clones.drift import DriftLimits
 from smellscan.analysis.clones.inlined import InlineLimits
-from smellscan.facts.shapes import CLONE_WINDOW, HELPER_WINDOW
+from smellscan.facts.shapes import CLONE_WINDOW, HELPER_WINDOW, LEAST_RENAMED_STEPS
 from smellscan.rules.base import Rule, RuleOptions
 
 Share = Annotated[float, Meta(ge=0.5, le=1)]
@@ -34,7 +34,7 @@ class ReinventedOptions(RuleOptions, frozen=True):
 class DivergedOptions(RuleOptions, frozen=True):
     """The options of diverged-copies."""
 
-    min_statements: Annotated[int, Meta(ge=2)] = 5
+    min_statements: Annotated[int, Meta(ge=LEAST_RENAMED_STEPS)] = 5
     min_similarity: Share = 0.85
     min_same_name_similarity: Share = 0.7
 
