@@ -10,6 +10,7 @@ from smellscan.analysis.excuses import is_excused
 from smellscan.facts import values as v
 from smellscan.facts.model import Within
 from smellscan.facts.values import Id
+from smellscan.program.absence import MembersTable
 from smellscan.program.computed import changes_import_system
 from smellscan.program.graphs import importing_scopes, imports_of
 from smellscan.program.guards import (
@@ -126,6 +127,8 @@ def _is_excused(program: Program, missing: MissingImport) -> bool:
         return _may_be_optional(program, missing)
     if parent is None:
         return True  # above the scanned folder
+    if parent.name.partition(".")[0] in program.knowledge.load(MembersTable).open:
+        return True
     if parent.in_project and is_built(program, missing.name):
         return True
     return any(

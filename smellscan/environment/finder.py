@@ -97,8 +97,12 @@ class Finder:
 
     def _top_level(self, name: str) -> _Found | None:
         environment = self._environment
+        if name == "typing_extensions":  # an ordinary package, though its stub is with the standard
+            own = self._search(name, environment.search_paths)
+            stub = self._search(name, (stdlib.typeshed_folder(),))
+            return self._combined(name, own, stub, is_stdlib=False) if own.runs else None
         found = self._in_stdlib(name, name, environment.stdlib, (stdlib.typeshed_folder(),))
-        if found:
+        if found and name not in self._hooked:
             return found
         if stdlib.is_built_in_without_stub(name, environment.version):
             return _Found(LibraryModule(name=name, is_compiled=True, is_stdlib=True))

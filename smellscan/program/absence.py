@@ -33,6 +33,7 @@ from smellscan.program.members import member_type
 from smellscan.program.names import (
     Unresolved,
     defined_scopes,
+    exported_names,
     is_private_import,
     own_symbols,
     source_twins,
@@ -47,6 +48,7 @@ from smellscan.program.tracking import query
 from smellscan.program.types import Atom, ClassValue, Function, Instance, Modelled, Super
 
 _COPYING = ("__setstate__", "__setattr__", "__copy__", "__deepcopy__", "__set__", "copy")
+_NOT_SETTING = ("patch", "object", "spy", "hasattr", "getattr")
 _CONSTRUCTING = ("__init__", "__new__", "__init_subclass__", "__post_init__", "__set_name__")
 
 
@@ -111,7 +113,7 @@ def _module_doubt(program: Program, importable: Importable, name: str) -> Doubt 
         or (not has_source and _may_be_compiled_in(program, modules[0], name))
     ):
         return Doubt.UNREADABLE
-    if any(one.facts.problem for one in modules) or importable.name in table.open:
+    if importable.name.partition(".")[0] in table.open:
         return Doubt.UNREADABLE
     if f"{importable.name}.{name}" in table.run_time:
         return Doubt.ELSEWHERE
@@ -124,6 +126,8 @@ def _module_doubt(program: Program, importable: Importable, name: str) -> Doubt 
         return Doubt.STORED
     is_third_party = not importable.in_project and not importable.is_stdlib
     package = importable.name.partition(".")[0]
+    if is_third_party and any("sys.meta_path" in line for line in modules[-1].lines):
+        return Doubt.DYNAMIC
     return Doubt.STORED if is_third_party and is_assigned_in(program, package, name) else None
 
 
@@ -139,9 +143,13 @@ def _namespace_doubt(
     is_first = not seen
     seen.add(module)
     scope = module.scope
-    is_public = (is_first or module.is_stub) and not is_private_import(module, name)
-    if is_public and _is_bound_on_some_platform(program, scope, name):
+    exported = None if is_first else exported_names(program, module)
+    if exported is not None and name not in exported:
+        return None
+    if not is_private_import(module, name) and _is_bound_on_some_platform(program, scope, name):
         return Doubt.ELSEWHERE
+    if module.facts.problem or is_in_binary(program, module, name, is_module_level=True):
+        return Doubt.UNREADABLE
     computed = computed_globals(program, module)
     if overlap({name}, computed - ANYTHING if is_stubbed else computed):
         return Doubt.DYNAMIC
@@ -149,11 +157,11 @@ def _namespace_doubt(
         return Doubt.DYNAMIC
     for _, source in star_imports(program, scope):
         for inner in files_of(program, source) if source else ():
-            if inner not in seen and (inner.is_stub or not is_stubbed):
-                found = _namespace_doubt(program, inner, name, is_stubbed, has_source, seen)
-                if found or inner.facts.problem:
-                    return found or Doubt.UNREADABLE
-            break
+            is_stubbed_too = is_stubbed or bool(source and source.stub_path)
+            if inner not in seen and (
+                found := _namespace_doubt(program, inner, name, is_stubbed_too, has_source, seen)
+            ):
+                return found
     return None
 
 
@@ -295,6 +303,8 @@ def is_interface(program: Program, cls: Scope) -> bool:
 def _hierarchy_doubt(program: Program, cls: Scope, name: str, is_called: bool) -> Doubt | None:
     table = program.knowledge.load(MembersTable)
     names = ancestor_names(program, cls)
+    if any(one.partition(".")[0] in table.open for one in names):
+        return Doubt.UNREADABLE
     if not names.isdisjoint(table.open) or (
         not is_called and not names.isdisjoint(table.data_only)
     ):
@@ -339,7 +349,7 @@ def _class_doubt(program: Program, cls: Scope, name: str, is_called: bool) -> Do
     for twin in twins:
         for one in known_ancestors(program, twin):
             found = None if one.module.is_stub else _class_doubt(program, one, name, is_called)
-            if found and (found is Doubt.ELSEWHERE or not _is_standard(program, cls)):
+            if found:
                 return found
     if not combined_effect(evaluators(program)[0], cls).keeps_identity or _is_open_by_choice(cls):
         return Doubt.DYNAMIC
@@ -353,17 +363,16 @@ def _class_doubt(program: Program, cls: Scope, name: str, is_called: bool) -> Do
 
 def _may_be_compiled_in(program: Program, stub: Module, name: str) -> bool:
     """Stubs of compiled code leave out private names, and those written by hand often more."""
-    return name.startswith("_") or stub.in_project or is_in_binary(program, stub, name)
-
-
-def _is_standard(program: Program, cls: Scope) -> bool:
-    found = program.libraries.find(package_of(cls))
-    return found is not None and found.is_stdlib
+    return (
+        name.startswith("_")
+        or stub.in_project
+        or is_in_binary(program, stub, name, is_module_level=False)
+    )
 
 
 def _is_open_by_choice(cls: Scope) -> bool:
-    """Slots, `locals()` in the class body, or a model that is configured to keep extra fields."""
-    if "global:*" in cls.module.facts.index and cls in cls.module.scopes_with("global:*"):
+    """By `locals()` in the class body, or a model that is configured to keep extra fields."""
+    if any(cls.path(call.func) in ("vars", "locals") for _, call in cls.calls()):
         return True
     configured = [cls, *(one for one in cls.children if one.name == "Config")]
     keywords = [cls.outer.source(one) for one in cls.header.keywords]
@@ -400,6 +409,8 @@ def _adds_to(
     method = scope if store.target == 0 and scope.receiver else scope.method_of_self(store.target)
     if method is None:
         targets = plain_type_of(program, scope, store.target)
+        if scope.owner is cls and scope.source(store.target) in ("self.__class__", "type(self)"):
+            return True
         kinds = (ClassValue, Instance) if cls.module.in_project or not is_called else (ClassValue,)
         return any(isinstance(one, kinds) and one.cls is cls for one in targets)
     if method.owner is not cls or method.name in _COPYING:
@@ -409,9 +420,25 @@ def _adds_to(
     # Outside construction a library sets data, or what its caller names.
     return (
         _runs_in_construction(cls, method)
-        or bool(program.project.paths_with("text:" + name))
-        or is_passed_by_name(program, package_of(cls), name)
+        or bool(program.project.paths_with("call:" + method.name) and not _is_checked(method))
+        or is_passed_by_name(program, method, name)
     )
+
+
+def _is_checked(method: Scope) -> bool:
+    """A setter that can refuse a name takes only those that its class has."""
+    return any(statement.kind == "raise" for statement in method.body.statements)
+
+
+def _is_named_in_text(program: Program, name: str) -> bool:
+    """Whether the project has a name in a string, other than to patch or to probe for it."""
+    for scope in program.project.scopes_with("text:" + name):
+        calls = (call for _, call in scope.calls() if scope.last_name(call.func) in _NOT_SETTING)
+        harmless = {argument for call in calls for argument in call.args}
+        for number, value in enumerate(scope.values):
+            if isinstance(value, v.Const) and value.value == name and number not in harmless:
+                return True
+    return False
 
 
 def _runs_in_construction(cls: Scope, method: Scope) -> bool:
@@ -429,7 +456,7 @@ def _is_stored_in_project(program: Program, cls: Scope | None, name: str) -> boo
     # What a class assigns to its own `self` has been looked at, where that class is related.
     if any(store.owner is None for store in project_stores(program, name)):
         return True
-    is_named = bool(program.project.paths_with("text:" + name))
+    is_named = _is_named_in_text(program, name)
     if is_named and cls and metaclass(program, cls):
         return True  # such as a relationship's `backref`
     for path in program.project.paths_with("store:*"):

@@ -26,24 +26,45 @@ def is_assigned_in(program: Program, package: str, name: str) -> bool:
         rf"^\s*(?:[\w.]+\s*[,=]\s*)*[\w.\[\]()\"']*(?<!\bself)\.{word}"
         r"\s*(?::[^=]+|,[^=(]+)?=(?!=)"
         rf"|setattr\([^,]+,\s*[\"']{word}[\"']"
+        rf"|^def {word}\(self\b"  # a method outside any class, which a decorator installs
     )
-    return bool(_modules_matching(program, package, name, assignment))
+    if _modules_matching(program, package, name, assignment):
+        return True
+    quoting = _modules_matching(program, package, name, rf"[\"']{word}[\"']")
+    return any("setattr(sys.modules" in line for one in quoting for line in _lines(program, one))
 
 
-def is_passed_by_name(program: Program, package: str, name: str) -> bool:
-    """Whether a library uses a name as a keyword or as the key of a dict."""
-    word = re.escape(name)
-    return bool(_modules_matching(program, package, name, rf"\b{word}=[^=]|[\"']{word}[\"']:"))
+def is_passed_by_name(program: Program, method: Scope, name: str) -> bool:
+    """Whether a library calls one of its own methods with a name as a keyword."""
+    call = re.compile(rf"\.{re.escape(method.name)}\((?:[^()]|\([^()]*\))*?\b{re.escape(name)}=")
+    modules = program.libraries.modules_naming(package_of(method), name)
+    return any(call.search("\n".join(_lines(program, module))) for module in modules)
 
 
-def is_in_binary(program: Program, stub: Module, name: str) -> bool:
-    """Whether the extension module beside a stub holds a name, as its method tables would."""
-    path = Path(stub.path)
-    return any(
-        name.encode() + b"\0" in (program.libraries.data_file(path.with_name(file)) or b"")
-        for file in program.libraries.data_folder(path.parent)
-        if file.startswith(path.stem + ".") and file.endswith((".so", ".pyd"))
-    )
+def is_in_binary(program: Program, module: Module, name: str, *, is_module_level: bool) -> bool:
+    """Whether an extension module that stands beside a stub or source file may hold a name."""
+    if module.in_project:
+        return False
+    path, package = Path(module.path), module.name.partition(".")[0]
+    own = "" if module.is_package else path.stem + "."
+    for file in program.libraries.data_folder(path.parent):
+        if file.startswith(own) and file.endswith((".so", ".pyd")):
+            data = program.libraries.data_file(path.with_name(file))
+            # Rust does not end its strings with a null, and Cython compresses most of its own.
+            if data is None or name.encode() + b"\0" * (b"pyo3" not in data) in data:
+                return True
+            is_cython = bool(own) and b"__pyx_" in data
+            if is_cython and (is_module_level or _is_loosely_named(program, package, name)):
+                return True
+    return False
+
+
+def _is_loosely_named(program: Program, package: str, name: str) -> bool:
+    """Whether a package whose stubs are not meant for its users has a word anywhere."""
+    root = find_library(program, package)
+    folder = Path(root.source_path or root.stub_path).parent if root else Path()
+    is_typed = "py.typed" in program.libraries.data_folder(folder)
+    return not is_typed and bool(program.libraries.modules_naming(package, name))
 
 
 def library_subclasses(program: Program, package: str, cls: Scope, name: str) -> list[Scope]:

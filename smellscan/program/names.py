@@ -311,6 +311,9 @@ def _starred(program: Program, scope: Scope, name: str, after: Id) -> Symbols:
         if exported is None and first:
             is_hidden = name.startswith("_") or is_private_import(first, name)
             symbols = () if is_hidden else own_symbols(program, first.scope, name)
+            if not symbols and source.is_package and not first.is_stub:
+                # Once imported, a submodule is one of its package's names.
+                symbols = tuple(filter(None, [submodule(program, source, name)]))
         elif exported and name in exported:
             symbols = module_symbols(program, source, name) or _CYCLIC
         else:

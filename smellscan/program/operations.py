@@ -203,6 +203,8 @@ def _element(evaluator: Evaluator, atom: Atom) -> Type:
         return join(atom.args)
     if isinstance(atom, Instance) and atom.cls.full_name in ("builtins.list", "builtins.set"):
         return atom.args[0] if atom.args else ANY
+    if isinstance(atom, Modelled):
+        return atom.element(evaluator.program)
     if isinstance(atom, ClassValue):
         is_enum = "enum.Enum" in ancestor_names(evaluator.program, atom.cls)
         return (Instance(atom.cls, exact=atom.exact),) if is_enum else _OTHER

@@ -35,7 +35,7 @@ class Project:
         self._facts = facts
         self._is_reported = is_reported
         self._modules: dict[str, Module] = {}
-        self._paths_by_key: dict[str, list[str]] | None = None
+        self._keys: _KeyIndex | None = None
 
     def update(
         self,
@@ -50,7 +50,11 @@ class Project:
             self.layout = Layout(snapshot.files(), snapshot.root.name)
         for path in list(self._modules) if change == EVERYTHING else changed:
             self._modules.pop(path, None)
-        self._paths_by_key = None
+        if change == EVERYTHING:
+            self._keys = None
+        elif self._keys is not None:
+            for path in changed:
+                self._keys.put(path, facts.get(path))
         self.tracker.forget(change)
 
     def module(self, path: str) -> Module | None:
@@ -76,12 +80,9 @@ class Project:
     def paths_with(self, key: str) -> Sequence[str]:
         """The files that have an index key (see `facts.index`), sorted."""
         self.tracker.mask |= key_mask(key)
-        if self._paths_by_key is None:
-            self._paths_by_key = {}
-            for path in sorted(self._facts):
-                for one in self._facts[path].index:
-                    self._paths_by_key.setdefault(one, []).append(path)
-        return self._paths_by_key.get(key, ())
+        if self._keys is None:
+            self._keys = _KeyIndex({path: self._facts[path] for path in sorted(self._facts)})
+        return self._keys.paths.get(key, ())
 
     def scopes_with(self, key: str) -> Iterator[Scope]:
         """The scopes that have an index key, in a fixed order."""
@@ -104,3 +105,22 @@ class Project:
 
     def _lines(self, path: str) -> list[str]:
         return source_lines(self.read(path) or b"")
+
+
+class _KeyIndex:
+    """The files that have each index key."""
+
+    def __init__(self, facts: dict[str, FileFacts]) -> None:
+        self._facts = facts
+        self.paths: dict[str, list[str]] = {}
+        for path, one in facts.items():
+            for key in one.index:
+                self.paths.setdefault(key, []).append(path)
+
+    def put(self, path: str, facts: FileFacts | None) -> None:
+        """Take in one file's new facts, or its removal."""
+        old = self._facts.pop(path, None)
+        if facts:
+            self._facts[path] = facts
+        for key in set(old.index if old else ()) ^ set(facts.index if facts else ()):
+            self.paths[key] = sorted(set(self.paths.get(key, ())) ^ {path})

@@ -148,6 +148,8 @@ def _result(evaluator: Evaluator, scope: Scope, function: Function, actuals: Act
     is_doubted = evaluator.doubts_annotations and scope.module.in_project
     if declared is None or declared == ANY or is_doubted:
         result = _undeclared(evaluator, scope, function, actuals, declared is None)
+    elif constants := _returned_text(evaluator, scope, function, declared):
+        result = constants
     elif closure := _returned_closure(evaluator, scope, declared):
         result = closure
     else:
@@ -163,6 +165,21 @@ def _result(evaluator: Evaluator, scope: Scope, function: Function, actuals: Act
     if is_coroutine_function(scope):
         return instance_of(program, COROUTINE, ANY, ANY, result, exact=True)
     return result
+
+
+def _returned_text(evaluator: Evaluator, scope: Scope, function: Function, declared: Type) -> Type:
+    """The strings that a project's method, declared to give `str`, always returns."""
+    first, receiver = declared[0] if len(declared) == 1 else None, function.receiver
+    if not (isinstance(first, Instance) and first.cls.name == "str" and scope.module.in_project):
+        return ()
+    if len(scope.header.parameters) > function.is_bound or len(scope.body.statements) != 1:
+        return ()
+    text = scope.get(scope.body.returns[0], v.Const) if scope.body.returns else None
+    if text is None or not isinstance(text.value, str):
+        return ()
+    below = subclasses(evaluator.program, receiver.cls) if receiver and not receiver.exact else ()
+    is_overridden = any(scope.name in one.body.bindings for one in below)
+    return () if is_overridden else evaluator.root.type_of(scope, scope.body.returns[0])
 
 
 def _returned_closure(evaluator: Evaluator, scope: Scope, declared: Type) -> Type:

@@ -123,6 +123,10 @@ class Modelled(Struct, frozen=True):
         """The type of an attribute; None if it is proven absent."""
         raise NotImplementedError
 
+    def element(self, program: Program) -> Type:
+        """What a loop over it draws."""
+        return unknown(Why.OTHER)
+
     def call(self, program: Program, arguments: Arguments) -> Type:
         """The result of calling it."""
         return unknown(Why.OTHER)

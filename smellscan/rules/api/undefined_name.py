@@ -8,6 +8,7 @@ from smellscan.core.errors import nearest
 from smellscan.core.finding import Evidence, Finding, Level
 from smellscan.core.repair import AddImport, Repair, Replace
 from smellscan.facts import values as v
+from smellscan.facts.model import Within
 from smellscan.facts.values import Id
 from smellscan.program.absence import MembersTable
 from smellscan.program.computed import computed_globals
@@ -107,7 +108,16 @@ def _fault(program: Program, scope: Scope, read: Id, value: v.Local | v.Outer) -
         return "" if outer_symbols(program, scope, name) else "is not defined"
     if name in _for_type_checkers_only(top):
         return "exists only under `TYPE_CHECKING`, so not when this runs"
-    return "is read before this module has bound it" if scope is top else ""
+    if scope is not top or _may_be_bound_already(program, top, value):
+        return ""
+    return "is read before this module has bound it"
+
+
+def _may_be_bound_already(program: Program, top: Scope, value: v.Outer) -> bool:
+    """In an annotation every name is an Outer, so there only the order of the lines tells."""
+    first = top.values[top.body.bindings[value.name][0]]
+    is_annotation = top.body.contexts[value.context].kind is Within.ANNOTATION
+    return bool(star_imports(program, top)) or (is_annotation and first.line <= value.line)
 
 
 def _is_update_of(scope: Scope, binding: Id, read: Id) -> bool:
