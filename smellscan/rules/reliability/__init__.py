@@ -1,0 +1,1 @@
+"""Failures that are hidden, and work that is only pretended."""

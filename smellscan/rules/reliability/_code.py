@@ -1,0 +1,178 @@
+"""Small questions that this family's rules ask about functions, names and comments."""
+
+import re
+from collections.abc import Iterator
+
+from smellscan.core.finding import Evidence
+from smellscan.facts import values as v
+from smellscan.facts.model import Within
+from smellscan.facts.values import NONE, Id
+from smellscan.program.callgraph import callers
+from smellscan.program.callsites import CallSite, unresolved_sites
+from smellscan.program.classes import known_ancestors
+from smellscan.program.inference import evaluators, plain_type_of
+from smellscan.program.names import Binding, own_symbols, reference_symbols
+from smellscan.program.program import Program
+from smellscan.program.scope import Module, Scope
+from smellscan.program.stores import self_stores
+from smellscan.program.types import ClassValue, Instance
+
+Place = tuple[Scope, Id]
+
+_WORD = re.compile(r"[A-Z]+(?![a-z])|[A-Z]?[a-z]+")
+_COMMENT = re.compile(r"""^(?:[^#"']|"(?:[^"\\]|\\.)*"|'(?:[^'\\]|\\.)*')*#(.*)""")
+_SHOWN_CALLERS = 4
+
+
+def shipped_scopes(module: Module) -> list[Scope]:
+    """The scopes of a module, unless it is a test or a stub."""
+    return [] if module.is_test or module.is_stub else module.scopes
+
+
+def scopes_calling(module: Module, *names: str) -> list[Scope]:
+    """Those of `shipped_scopes` that call something of one of these names."""
+    index = {} if module.is_test else module.facts.index
+    numbers = {number for name in names for number in index.get("call:" + name, ())}
+    return [module.numbered(number) for number in sorted(numbers)]
+
+
+def words_of(name: str) -> list[str]:
+    """The lower-case words of an identifier, path or URL."""
+    return [word.lower() for word in _WORD.findall(name)]
+
+
+def named(scope: Scope) -> str:
+    """A function as code; for a module, its top level."""
+    return f"`{scope.qualname}`" if scope.parent else f"the top level of `{scope.name}`"
+
+
+def comments(module: Module, first: int, last: int) -> Iterator[tuple[int, str]]:
+    """The comments on a range of lines, each with its line."""
+    for number, line in enumerate(module.lines[max(first, 1) - 1 : last], max(first, 1)):
+        if "#" in line and (match := _COMMENT.match(line)):
+            yield number, match[1].strip()
+
+
+def docstring_of(scope: Scope) -> str:
+    """The docstring of a function or class."""
+    return scope.definition.docstring if scope.definition else ""
+
+
+def known_callers(program: Program, function: Scope) -> list[CallSite]:
+    """The calls seen to reach a function, and those that name a method which has no namesake."""
+    if function.kind != "function":
+        return []
+    sites = list(callers(program, function))
+    is_unique = "_" in function.name and (
+        sum(1 for _ in program.project.scopes_with("def:" + function.name)) == 1
+    )
+    if is_unique:
+        guessed = unresolved_sites(evaluators(program)[1], function)
+        sites += [site for site in guessed if site not in sites and site.match().fits]
+    return sites
+
+
+def live_callers(program: Program, function: Scope) -> list[CallSite]:
+    """`known_callers`, without tests and the function itself."""
+    return [
+        site
+        for site in known_callers(program, function)
+        if not site.scope.module.is_test and site.scope is not function
+    ]
+
+
+def caller_evidence(sites: list[CallSite], text: str) -> list[Evidence]:
+    """The first few callers, each followed by `text`."""
+    return [
+        Evidence(f"{named(site.scope)} {text}", site.scope.head(site.id))
+        for site in sites[:_SHOWN_CALLERS]
+    ]
+
+
+def parameter_at(scope: Scope, value_id: Id) -> Place | None:
+    """The parameter, of this function or one around it, that a value is."""
+    if value_id == NONE:
+        return None
+    origin = scope.origin(value_id)
+    value = scope.values[origin]
+    if isinstance(value, v.Param):
+        return scope, origin
+    holder = scope.parent if isinstance(value, v.Outer) else None
+    while holder and isinstance(value, v.Outer):
+        if bindings := holder.body.bindings.get(value.name):
+            return (holder, bindings[0]) if holder.get(bindings[0], v.Param) else None
+        holder = holder.parent
+    return None
+
+
+def assigned_values(program: Program, scope: Scope, value_id: Id) -> list[Place]:
+    """What is assigned to the global, class attribute or instance attribute that a value reads."""
+    symbols = reference_symbols(program, scope, value_id)
+    attribute = scope.get(value_id, v.Attr)
+    found: list[Place] = []
+    if attribute and not symbols:
+        for atom in plain_type_of(program, scope, attribute.base):
+            if isinstance(atom, (Instance, ClassValue)) and atom.cls.module.in_project:
+                for cls in known_ancestors(program, atom.cls):
+                    stores = self_stores(program, cls, attribute.name)
+                    found += [(store.scope, store.value) for store in stores]
+                    symbols += own_symbols(program, cls, attribute.name)
+    found += [
+        (symbol.scope, symbol.bound.value)
+        for symbol in symbols
+        if isinstance(symbol, Binding) and symbol.bound
+    ]
+    return [place for place in found if place[1] != NONE and place[0].module.in_project]
+
+
+def defining_value(program: Program, scope: Scope, value_id: Id) -> Place:
+    """The expression behind a local name, or behind a constant that is assigned once."""
+    for _ in range(4):
+        value_id = scope.origin(value_id)
+        if scope.get(value_id, v.Outer) is None and not _is_plain_reference(scope, value_id):
+            break
+        assigned = assigned_values(program, scope, value_id)
+        if len(assigned) != 1:
+            break
+        scope, value_id = assigned[0]
+    return scope, value_id
+
+
+def loops_around(scope: Scope, item: v.Value) -> list[Id]:
+    """The Element, or the test of a `while`, of each loop around a value, innermost first."""
+    return [one.value for one in scope.contexts(item) if one.kind is Within.LOOP]
+
+
+def is_conditional(scope: Scope, value_id: Id) -> bool:
+    """Whether an `if` or a handler decides that a value is evaluated. A loop's test does not."""
+    statements = scope.body.statements
+    return any(
+        one.kind is Within.HANDLER
+        or (one.kind is Within.TEST and statements[one.statement].kind != "while")
+        for one in scope.contexts(scope.values[value_id])
+    )
+
+
+def keyed_values(scope: Scope) -> Iterator[tuple[str, Id]]:
+    """Each value that a scope puts under a name: as a keyword, a dict entry or an attribute."""
+    for value in scope.values:
+        if isinstance(value, v.Keyword):
+            yield value.name, value.value
+        elif isinstance(value, v.DictDisplay):
+            for key, item in zip(value.keys, value.items, strict=True):
+                yield _key_name(scope, key), item
+    for store in scope.body.stores:
+        subscript = scope.get(store.target, v.Subscript)
+        name = _key_name(scope, subscript.index) if subscript else scope.last_name(store.target)
+        if store.value != NONE:
+            yield name, store.value
+
+
+def _key_name(scope: Scope, key: Id) -> str:
+    literal = scope.literal(key)
+    name = scope.last_name(key)
+    return literal if isinstance(literal, str) else name if name.isupper() else ""
+
+
+def _is_plain_reference(scope: Scope, value_id: Id) -> bool:
+    return bool(scope.get(value_id, v.Attr) and scope.path(value_id))

@@ -1,0 +1,127 @@
+"""Handlers that turn a failure into an empty value, and signs that a fallback is meant."""
+
+import re
+
+from smellscan.analysis.handlers import Catch
+from smellscan.facts import values as v
+from smellscan.facts.model import Statement
+from smellscan.facts.values import NONE, Id
+from smellscan.program.program import Program
+from smellscan.program.scope import Scope
+from smellscan.rules.reliability._code import comments, defining_value, docstring_of
+
+_EMPTY_CLASSES = frozenset(
+    {"list", "dict", "set", "tuple", "frozenset", "str", "bytes", "DataFrame", "Counter", "Series"}
+)
+_DELIBERATE = re.compile(
+    r"best[- ]effort|non-?[ -]?(?:critical|fatal|essential)|not (?:critical|fatal|essential)"
+    r"|intentional|deliberate|on purpose|by design|fail[- ](?:open|safe|soft)|\bcosmetic"
+    r"|(?:never|must not|mustn't|should not|shouldn't|does not|doesn't|do not|don't) (?:\w+ ){0,3}?"
+    r"(?:raise|throw|break|crash|block|abort|fail|interrupt|propagate)",
+    re.IGNORECASE,
+)
+_FALLBACK_COMMENT = re.compile(r"fall(?:s|ing)?[- ]?(?:back|through)|\boptional\b|degrad", re.I)
+_FAILURE = re.compile(
+    r"(?:\bon|\bupon|\bif|\bwhen|\bwhenever|in case|\bfor|\bafter)\b.{0,70}?"
+    r"(?:error|fail|exception|unavailable|unreachable|unreadable|cannot|can't|could not|unable"
+    r"|goes wrong|is down|not available)",
+    re.IGNORECASE,
+)
+_OUTCOME = re.compile(
+    r"empty|\b0\b|zero|\[\]|\{\}|\"\"|''|\bnone\b|\bfalse\b|\bnothing\b|\bno \w+|fall\w* ?back"
+    r"|default|ignor|skip",
+    re.IGNORECASE,
+)
+_PROMISING_NAME = re.compile(r"^_*(?:try|safe|maybe)_|_(?:or_\w+|safe|safely|quietly|best_effort)$")
+
+
+def is_empty(program: Program, scope: Scope, value_id: Id, *, is_part: bool = False) -> bool:
+    """Whether a value is `[]`, `{}`, `""`, `0`, or a tuple or dict of such values."""
+    if value_id == NONE or _is_filled(scope, value_id):
+        return False
+    if scope.last_name(value_id).isupper():
+        scope, value_id = defining_value(program, scope, value_id)
+    value = scope.values[scope.origin(value_id)]
+    if isinstance(value, v.Const):
+        return not value.value and value.value is not None and value.value is not False
+    if isinstance(value, v.Call):
+        name = scope.last_name(value.func)
+        if name == "Decimal" and value.args:
+            return str(scope.literal(value.args[0])).strip("0.") == ""
+        return name in _EMPTY_CLASSES and not value.args and not value.keywords
+    if not isinstance(value, (v.Display, v.DictDisplay)):
+        return False
+    is_record = not is_part and (isinstance(value, v.DictDisplay) or value.kind == "tuple")
+    return not value.items or (
+        is_record and all(is_empty(program, scope, one, is_part=True) for one in value.items)
+    )
+
+
+def answer_after(catch: Catch) -> tuple[Statement, Id] | None:
+    """The `return` that ends the function once a handler has run, and the value that it gives."""
+    scope = catch.scope
+    if not catch.falls_through:
+        last = scope.body.statements[scope.block(catch.statement)[-1]]
+        return (last, last.operands[0]) if last.kind == "return" else None
+    following = statement_after(scope, catch.opening)
+    if following is None or following.kind != "return" or following.operands[0] == NONE:
+        return None
+    returned = following.operands[0]
+    local = scope.get(returned, v.Local)
+    if local is None:
+        return following, returned
+    assigned = [one for one in scope.reaching(local.value) if one in catch.body.values]
+    return (following, assigned[0]) if len(assigned) == 1 else None
+
+
+def statement_after(scope: Scope, index: int) -> Statement | None:
+    """What runs next when a statement ends normally; None at the end of a loop or the scope."""
+    statements = scope.body.statements
+    while index != NONE:
+        statement = statements[index]
+        following = statements[statement.end] if statement.end < len(statements) else None
+        if following and (following.parent, following.block) == (statement.parent, statement.block):
+            return following
+        index = statement.parent
+        if index != NONE and statements[index].kind not in ("if", "with"):
+            break
+    return None
+
+
+def is_documented(catch: Catch) -> bool:
+    """Whether a comment, the docstring or the name says that a failure is meant to be absorbed."""
+    opening = catch.scope.body.statements[catch.opening]
+    above = [text for _, text in comments(catch.scope.module, opening.line - 2, opening.line)]
+    inside = comment_on(catch)
+    is_meant = says_deliberate(" ".join([*above, inside])) or _FALLBACK_COMMENT.search(inside)
+    return bool(is_meant) or promises_fallback(catch.scope)
+
+
+def comment_on(catch: Catch) -> str:
+    """The comments in a handler, and on the line above it."""
+    last = catch.clause.line if catch.is_suppress else catch.clause.end_line
+    return " ".join(text for _, text in comments(catch.scope.module, catch.clause.line - 1, last))
+
+
+def says_deliberate(text: str) -> bool:
+    """Whether prose gives a reason to go on after a failure."""
+    return _DELIBERATE.search(text) is not None
+
+
+def promises_fallback(function: Scope) -> bool:
+    """Whether callers are told what a function gives when it fails."""
+    text = re.split(r"\n\s*(?:Raises\b|:raises)", docstring_of(function))[0]
+    sentences = [" ".join(one.split()) for one in re.split(r"\.\s|\n\s*\n", text)]
+    return bool(_PROMISING_NAME.search(function.name)) or any(
+        says_deliberate(one) or (_FAILURE.search(one) and _OUTCOME.search(one)) for one in sentences
+    )
+
+
+def _is_filled(scope: Scope, value_id: Id) -> bool:
+    """A local container that something may have been put into."""
+    local = scope.get(value_id, v.Local)
+    if local is None:
+        return False
+    made = scope.origin(value_id)
+    between = scope.each(range(made, value_id), v.Local)
+    return not scope.get(made, v.Const) and any(one.name == local.name for _, one in between)

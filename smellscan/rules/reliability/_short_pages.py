@@ -1,0 +1,120 @@
+"""Finds paging loops that end at a short page although the reply says whether more follow."""
+
+import re
+from collections.abc import Iterator
+
+from msgspec import Struct
+
+from smellscan.analysis.effects import Region, steps_in
+from smellscan.analysis.slices import sources, words_in
+from smellscan.core.location import Location
+from smellscan.facts import values as v
+from smellscan.facts.model import Statement, Within
+from smellscan.facts.values import NONE, Id
+from smellscan.program.inference import plain_type_of
+from smellscan.program.program import Program
+from smellscan.program.scope import Scope
+from smellscan.program.types import Instance
+from smellscan.rules.reliability._code import keyed_values
+
+_MARKER = re.compile(
+    r"next(?:_?(?:page|continuation))?(?:_?(?:cursor|token|url|link|marker|offset|key))?"
+    r"|has_?(?:more|next)(?:_?page)?|(?:end_?)?cursor|continuation_?token|is_?truncated"
+    r"|last_?evaluated_?key|@odata\.nextlink|is_?last|more",
+    re.IGNORECASE,
+)
+_READERS = frozenset({"get", "json", "len", "loads", "list", "read"})
+
+
+class ShortPage(Struct, frozen=True):
+    """A test of a page's length that ends a loop, and the marker that it should have trusted."""
+
+    test: Id
+    marker: str
+    marker_location: Location
+
+
+def short_page_stops(program: Program, scope: Scope) -> Iterator[ShortPage]:
+    """Each such test in a scope."""
+    statements = scope.body.statements
+    for index, statement in enumerate(statements):
+        if statement.kind != "if" or statements[index + 1].parent != index:
+            continue
+        loop = next((one for one in scope.contexts(statement) if one.kind is Within.LOOP), None)
+        if loop is None or statements[scope.block(index)[-1]].kind not in ("break", "return"):
+            continue
+        body = scope.value_range(loop.statement)
+        for test, page in _length_tests(scope, statement):
+            requests = [
+                one
+                for one, _ in scope.each(sources(scope, page), v.Call)
+                if one in body and _is_request(scope, one)
+            ]
+            if requests and not _is_under_marker(scope, statement):
+                marker = _read_marker(scope, requests) or _declared_marker(program, scope, requests)
+                if marker:
+                    yield ShortPage(test, *marker)
+
+
+def _length_tests(scope: Scope, statement: Statement) -> Iterator[tuple[Id, Id]]:
+    """The tests `len(page) < size` that are enough to make an `if` true, each with its page."""
+    either = scope.get(statement.operands[0], v.Logical)
+    tests = either.operands if either and either.op == "or" else statement.operands[:1]
+    for test, compare in scope.each(tests, v.Compare):
+        if compare.ops not in (["<"], ["!="], [">"]):
+            continue
+        length, size = compare.operands[:: -1 if compare.ops == [">"] else 1]
+        call = scope.get(scope.origin(length), v.Call)
+        is_length = call is not None and scope.last_name(call.func) == "len"
+        if call and is_length and call.args and scope.literal(size) not in (0, 1):
+            yield test, call.args[0]
+
+
+def _is_request(scope: Scope, call_id: Id) -> bool:
+    call = scope.values[call_id]
+    assert isinstance(call, v.Call)
+    key = scope.literal(scope.argument(call, 0))
+    is_lookup = not call.keywords and (not call.args or (isinstance(key, str) and "/" not in key))
+    name = scope.last_name(call_id)
+    return name not in _READERS or (name == "get" and not is_lookup)
+
+
+def _is_under_marker(scope: Scope, statement: Statement) -> bool:
+    tests = [one.value for one in scope.contexts(statement) if one.kind is Within.TEST]
+    return any(map(_MARKER.fullmatch, words_in(scope, sources(scope, *tests)).split()))
+
+
+def _read_marker(scope: Scope, requests: list[Id]) -> tuple[str, Location] | None:
+    for number in range(requests[0], len(scope.values)):
+        value, base = scope.values[number], NONE
+        name: object = None
+        if isinstance(value, v.Attr):
+            name, base = value.name, value.base
+        elif isinstance(value, v.Subscript):
+            name, base = scope.literal(value.index), value.base
+        elif isinstance(value, v.Call) and scope.last_name(number) == "get":
+            name, base = scope.literal(scope.argument(value, 0)), value.func
+        elif isinstance(value, v.Bound) and scope.get(value.value, v.Unpacked):
+            name, base = value.name, value.value
+        is_marker = isinstance(name, str) and _MARKER.fullmatch(name)
+        if is_marker and not set(requests).isdisjoint(sources(scope, base)):
+            return str(name), scope.head(number)
+    return None
+
+
+def _declared_marker(
+    program: Program, scope: Scope, requests: list[Id]
+) -> tuple[str, Location] | None:
+    """A marker among the fields of the reply's class, or in the dict that the callee returns."""
+    for request in requests:
+        is_awaited = scope.get(min(request + 1, len(scope.values) - 1), v.Await) is not None
+        for atom in plain_type_of(program, scope, request + is_awaited):
+            if isinstance(atom, Instance) and atom.cls.module.in_project:
+                for name in filter(_MARKER.fullmatch, atom.cls.body.bindings):
+                    return name, atom.cls.head(atom.cls.body.bindings[name][0])
+        for step in steps_in(program, Region.call(scope, request)):
+            returned = sources(step.callee, *step.callee.body.returns)
+            for name, value_id in keyed_values(step.callee):
+                if name != "cursor" and _MARKER.fullmatch(name) and value_id in returned:
+                    return name, step.callee.head(value_id)
+    return None

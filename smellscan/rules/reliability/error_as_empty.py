@@ -1,0 +1,170 @@
+"""Broad handlers that answer "nothing found" when something failed."""
+
+from collections.abc import Iterator
+from typing import Annotated
+
+from msgspec import Meta
+
+from smellscan.analysis.effects import IO, Effect, Effects, Kind, Region, first_effect
+from smellscan.analysis.handlers import Catch, catches, leaves
+from smellscan.analysis.slices import sources
+from smellscan.core.finding import Evidence, Finding, Level
+from smellscan.core.wording import counted
+from smellscan.facts import values as v
+from smellscan.facts.values import NONE, Id
+from smellscan.program.program import Program
+from smellscan.program.scope import Module, Scope
+from smellscan.rules.base import ProgramRule, RuleOptions
+from smellscan.rules.reliability._code import (
+    caller_evidence,
+    docstring_of,
+    live_callers,
+    named,
+    parameter_at,
+    shipped_scopes,
+)
+from smellscan.rules.reliability._decorated import argument_for, decorated_by, wrapped_parameter
+from smellscan.rules.reliability._fallbacks import (
+    answer_after,
+    is_documented,
+    is_empty,
+    promises_fallback,
+    says_deliberate,
+)
+
+_FAILURES = {
+    Kind.NETWORK: "a network failure",
+    Kind.DATABASE: "a database failure",
+    Kind.FILES: "a file error",
+    Kind.PROCESS: "a failed command",
+}
+_HELP = (
+    "let the exception propagate, or catch only the errors that really mean there is nothing "
+    "to return"
+)
+
+
+class ErrorAsEmptyOptions(RuleOptions, frozen=True):
+    """How many statements a handler must cover."""
+
+    min_statements: Annotated[int, Meta(ge=1)] = 5
+
+
+class ErrorAsEmpty(ProgramRule):
+    """Follows a broad handler to the value that callers get."""
+
+    name = "error-as-empty"
+    family = "reliability"
+    level = Level.WARNING
+    tables = (Effects,)
+    options_type = ErrorAsEmptyOptions
+    options: ErrorAsEmptyOptions
+
+    def check(self, module: Module, program: Program) -> Iterator[Finding]:
+        """Check each broad handler."""
+        for scope in shipped_scopes(module):
+            for catch in catches(scope):
+                answer = answer_after(catch) if catch.is_broad else None
+                if answer is None or answer[1] == NONE:
+                    continue
+                if wrapped := wrapped_parameter(catch.covered):
+                    yield from self._in_decorator(program, catch, answer[1], wrapped[0])
+                elif (
+                    len(catch.covered.statements) >= self.options.min_statements
+                    and is_empty(program, scope, answer[1])
+                    and not is_documented(catch)
+                    and not _passes_failure_on(program, catch)
+                ):
+                    yield self._in_function(program, catch, answer[1])
+
+    def _in_function(self, program: Program, catch: Catch, empty: Id) -> Finding:
+        scope = catch.scope
+        sites = live_callers(program, scope)
+        cause = _likely_cause(program, catch.covered)
+        count = len({site.scope for site in sites})
+        audience = counted(count, "caller") if count else "its callers"
+        shown = scope.origin(empty)
+        size = len(catch.covered.statements)
+        opening = scope.head(scope.body.statements[catch.opening])
+        return self.finding(
+            f"{named(scope)} returns `{scope.quote(shown, 40)}` on any exception, so "
+            f"{_failure(cause)} here reads as {_meaning(scope, shown)} to {audience}",
+            catch.location,
+            evidence=[
+                Evidence(f"the handler covers {counted(size, 'statement')}", opening),
+                *_cause_evidence(cause),
+                Evidence("this is what a failure gives", scope.head(shown)),
+                *caller_evidence(sites, "cannot tell it from a real answer"),
+            ],
+            help=_HELP,
+            subject=scope.quote(shown, 40),
+        )
+
+    def _in_decorator(
+        self, program: Program, catch: Catch, answer: Id, decorator: Scope
+    ) -> Iterator[Finding]:
+        scope = catch.scope
+        setting = parameter_at(scope, answer)
+        if not setting and not is_empty(program, scope, answer):
+            return
+        prose = " ".join(docstring_of(one) for one in (decorator, decorator.outer))
+        if says_deliberate(prose) or is_documented(catch) or _passes_failure_on(program, catch):
+            return
+        for function, use in decorated_by(program, decorator):
+            holder, empty = (
+                argument_for(function.outer, use, setting) if setting else (scope, answer)
+            )
+            is_probe = len(function.body.statements) < self.options.min_statements
+            if not is_empty(program, holder, empty) or promises_fallback(function):
+                continue
+            cause = _likely_cause(program, Region.whole(function))
+            if function.module.is_test or (is_probe and cause is None):
+                continue
+            yield self.finding(
+                f"`@{function.outer.last_name(use)}` makes {named(function)} return "
+                f"`{holder.quote(empty, 40)}` on any exception, so {_failure(cause)} reads as "
+                f"{_meaning(holder, empty)} to its callers",
+                function.outer.head(use),
+                evidence=[
+                    Evidence("the decorator catches everything here", catch.location),
+                    *_cause_evidence(cause),
+                    *caller_evidence(
+                        live_callers(program, function), "cannot tell it from a real answer"
+                    ),
+                ],
+                help=_HELP,
+                subject=function.qualname,
+            )
+
+
+def _passes_failure_on(program: Program, catch: Catch) -> bool:
+    """Whether the handler may raise or exit, or keeps the exception where callers can see it."""
+    scope, uses = catch.scope, set(catch.exception_uses())
+    kept = [one.value for one in scope.body.stores if one.target in catch.body.values]
+    for _, call in catch.body.calls():
+        if scope.last_name(call.func) in ("append", "set_exception", "add_error"):
+            kept += call.args
+    return not uses.isdisjoint(sources(scope, *kept)) or leaves(program, catch) is not None
+
+
+def _likely_cause(program: Program, region: Region) -> Effect | None:
+    return first_effect(program, region, IO, depth=1)
+
+
+def _failure(cause: Effect | None) -> str:
+    return _FAILURES.get(cause.kind, "a failure") if cause else "a failure"
+
+
+def _cause_evidence(cause: Effect | None) -> list[Evidence]:
+    if cause is None:
+        return []
+    return [Evidence(f"`{cause.scope.quote(cause.item)}` can fail", cause.location)]
+
+
+def _meaning(scope: Scope, empty: Id) -> str:
+    const = scope.get(scope.origin(empty), v.Const)
+    if const is None:
+        return "'no results'"
+    if isinstance(const.value, (str, bytes)):
+        return "empty text"
+    return "success" if scope.name == "main" else "a true zero"

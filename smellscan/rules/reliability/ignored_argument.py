@@ -1,0 +1,218 @@
+"""Documented parameters that callers set and the function never reads."""
+
+import re
+from collections.abc import Iterator
+
+from smellscan.analysis.effects import functions_at
+from smellscan.analysis.entry_points import EntryPoints, entry_point
+from smellscan.core.finding import Evidence, Finding, Level
+from smellscan.core.wording import counted
+from smellscan.facts import values as v
+from smellscan.facts.model import ParameterKind
+from smellscan.facts.values import NONE, Id
+from smellscan.program.callsites import CallSite, overrides
+from smellscan.program.classes import ancestry, is_protocol, subclasses
+from smellscan.program.program import Program
+from smellscan.program.scope import Module, Scope
+from smellscan.rules.base import ProgramRule
+from smellscan.rules.reliability._code import (
+    comments,
+    docstring_of,
+    known_callers,
+    named,
+    shipped_scopes,
+)
+
+_UNUSED = re.compile(
+    r"unused|ignored(?!-)"
+    r"|not (?:currently |yet |being )?(?:used|implemented|supported|needed|applied)"
+    r"|reserved|compat|deprecated|no effect|no longer|future|consisten|parity|symmetry|legacy"
+    r"|does nothing|no-?op|\bkept\b|\bARG00\d",
+    re.IGNORECASE,
+)
+_HOOK = re.compile(r"overrid|subclass|callback|\bhook\b", re.IGNORECASE)
+_PLAIN_DECORATORS = frozenset(
+    {"staticmethod", "classmethod", "cache", "lru_cache", "contextmanager"}
+)
+_PLAIN_TYPES = re.compile(r"(?:Optional\[)?(?:str|int|float|bool|list|Literal)\b")
+_SHOWN_CALLS = 4
+
+
+class IgnoredArgument(ProgramRule):
+    """Sets the docstring and the callers against the body."""
+
+    name = "ignored-argument"
+    family = "reliability"
+    level = Level.WARNING
+    tables = (EntryPoints,)
+
+    def check(self, module: Module, program: Program) -> Iterator[Finding]:
+        """Check each documented function."""
+        for function in shipped_scopes(module):
+            docstring = _documentation(function) if function.kind == "function" else ""
+            for number in _unread_parameters(function) if docstring else ():
+                name = function.header.parameters[number].name
+                description = _description(docstring, name)
+                if not description or _is_said_unused(function, name, docstring, description):
+                    continue
+                if _is_stub(function) or _has_imposed_signature(program, function, name):
+                    continue
+                if passed := _passed(program, function, number):
+                    yield self._finding(function, number, description, passed)
+
+    def _finding(
+        self, function: Scope, number: Id, description: str, passed: list[Evidence]
+    ) -> Finding:
+        name = function.header.parameters[number].name
+        is_outside = passed[0].location == function.name_location
+        who = "a user" if is_outside else counted(len(passed), "call")
+        return self.finding(
+            f"{named(function)} documents `{name}` but never reads it, so the value from {who} "
+            "has no effect",
+            function.head(number),
+            evidence=[
+                Evidence(f'the docstring says "{description[:100]}"', function.name_location),
+                *passed[:_SHOWN_CALLS],
+            ],
+            help=f"use `{name}` as the docstring says, or remove it there and from the callers",
+            subject=name,
+        )
+
+
+def _documentation(function: Scope) -> str:
+    if function.name == "__init__" and function.owner:
+        return f"{docstring_of(function)}\n\n{docstring_of(function.owner)}".strip()
+    return "" if function.name.startswith("__") else docstring_of(function)
+
+
+def _unread_parameters(function: Scope) -> list[Id]:
+    parameters = function.header.parameters
+    reads = {one.value for one in function.values if type(one) is v.Local}
+    unread = [
+        number
+        for number, one in enumerate(parameters)
+        if number not in reads
+        and number >= bool(function.receiver)
+        and one.kind not in (ParameterKind.VAR_POSITIONAL, ParameterKind.VAR_KEYWORD)
+        and not one.name.startswith("_")
+    ]
+    if not unread:
+        return []
+    reached = {one for read in reads for one in function.reaching(read)}
+    outer = {one.name for scope in function.walk() for one in scope.values if type(one) is v.Outer}
+    if not outer.isdisjoint(("locals", "vars", "eval", "exec", "currentframe", "_getframe")):
+        return []
+    deleted = " ".join(
+        function.source(one) for one in function.body.statements if one.kind == "del"
+    )
+    outer.update(re.findall(r"\w+", deleted))
+    return [one for one in unread if one not in reached and parameters[one].name not in outer]
+
+
+def _description(docstring: str, name: str) -> str:
+    """A parameter's entry in Google, NumPy or Sphinx style, or the sentence that quotes it."""
+    entry = re.search(
+        rf"^([ \t]*)(?:[:@]param (?:[^:\n]* )?{name}:|[-*] [`*]*{name}\b"
+        rf"|{name} ?(?:\(.*\))? ?(?::|--? )).*(?:\n\1[ \t]+\S.*)*",
+        docstring,
+        re.MULTILINE,
+    )
+    found = entry or re.search(rf"[^.]*[`*]{name}[`*][^.]*", docstring)
+    return " ".join(found[0].split()) if found else ""
+
+
+def _is_said_unused(function: Scope, name: str, docstring: str, description: str) -> bool:
+    header = function.header
+    first = function.body.statements[0].line if function.body.statements else header.end_line
+    notes = [
+        text
+        for line, text in comments(function.module, header.line, header.end_line)
+        if line < first or name in text
+    ]
+    notes += [one for one in re.split(r"\n\s*\n", docstring) if re.search(rf"[`*]{name}[`*]", one)]
+    notes += [one for one in docstring.splitlines() if re.search(rf"\b{name}\b", one)]
+    return any(map(_UNUSED.search, [description, *notes]))
+
+
+def _is_stub(function: Scope) -> bool:
+    """A body that only returns a constant, raises, or logs."""
+    statements = function.body.statements
+    if function.is_placeholder or not (function.body.returns or function.body.falls_through):
+        return True
+    logging = ("debug", "info", "warning", "warn", "error")
+    is_idle = all(function.last_name(one) in logging for one in function.body.calls)
+    reads = any(type(one) is v.Local for one in function.values)
+    return is_idle and not reads and len(statements) <= 2
+
+
+def _has_imposed_signature(program: Program, function: Scope, name: str) -> bool:
+    """An override, a method with overrides or namesakes, or a callback."""
+    is_decorated = not _PLAIN_DECORATORS.issuperset(function.decorator_names)
+    entry = entry_point(program, function)
+    if (is_decorated and entry is None) or _HOOK.search(docstring_of(function).partition("\n")[0]):
+        return True
+    if function.name == "__init__":
+        return False
+    cls = function.owner
+    if function.name.startswith("on_") or (cls and _is_polymorphic(program, cls, function)):
+        return True
+    for other in program.project.scopes_with("def:" + function.name):
+        is_twin = other is not function and other.kind == "function" and not other.module.is_test
+        if is_twin and cls and other.owner and name in other.body.bindings:
+            return True
+    return _is_used_as_value(program, function)
+
+
+def _is_polymorphic(program: Program, cls: Scope, method: Scope) -> bool:
+    if is_protocol(program, cls) or overrides(program, cls, method.name):
+        return True
+    for ancestor in ancestry(program, cls)[1:]:
+        if not isinstance(ancestor, Scope) or method.name in ancestor.body.bindings:
+            return True
+    # A public step that a base class calls on itself is there for subclasses to replace.
+    is_step = all(site.scope.owner is cls for site in known_callers(program, method))
+    return is_step and not method.name.startswith("_") and bool(subclasses(program, cls))
+
+
+def _serves_it_itself(site: CallSite, argument: Id) -> bool:
+    """A subclass's constructor that passes its own parameter up, and also uses it."""
+    scope, local = site.scope, site.scope.get(argument, v.Local)
+    if local is None or not scope.name == site.callee.name == "__init__":
+        return False
+    reads = sum(type(one) is v.Local and one.name == local.name for one in scope.values)
+    return reads > 1 and "super" in scope.source(site.call.func)
+
+
+def _is_used_as_value(program: Program, function: Scope) -> bool:
+    for scope in program.project.scopes_with("use:" + function.name):
+        callees = {call.func for _, call in scope.calls()}
+        for number, value in enumerate(scope.values):
+            is_read = isinstance(value, (v.Attr, v.Outer, v.Local)) and value.name == function.name
+            if (
+                is_read
+                and number not in callees
+                and function in functions_at(program, scope, number)
+            ):
+                return True
+    return False
+
+
+def _passed(program: Program, function: Scope, number: Id) -> list[Evidence]:
+    declared = function.header.parameters[number]
+    found = [
+        Evidence(f"{named(site.scope)} passes `{site.scope.quote(one, 40)}`", site.scope.head(one))
+        for site in known_callers(program, function)
+        if (one := site.match().argument(number)) != NONE
+        and site.scope is not function
+        and not _serves_it_itself(site, one)
+    ]
+    entry = None if found else entry_point(program, function)
+    if entry is None or entry.kind not in ("tool", "route", "command"):
+        return found
+    outer = function.outer
+    is_plain = declared.annotation != NONE and _PLAIN_TYPES.match(outer.source(declared.annotation))
+    if not is_plain or outer.last_name(declared.default) in ("Depends", "Security"):
+        return []
+    if declared.default != NONE and "callback" in outer.source(declared.default):
+        return []
+    return [Evidence(f"it is a {entry.kind}, so its users set it", function.name_location)]

@@ -1,0 +1,31 @@
+"""Listings that stop before the last page."""
+
+from collections.abc import Iterator
+
+from smellscan.core.finding import Evidence, Finding, Level
+from smellscan.program.program import Program
+from smellscan.program.scope import Module
+from smellscan.rules.base import ProgramRule
+from smellscan.rules.reliability._code import named, scopes_calling
+from smellscan.rules.reliability._short_pages import short_page_stops
+
+
+class IncompletePagination(ProgramRule):
+    """Looks for a next-page marker that the code could have followed and does not."""
+
+    name = "incomplete-pagination"
+    family = "reliability"
+    level = Level.WARNING
+
+    def check(self, module: Module, program: Program) -> Iterator[Finding]:
+        """Check each paging loop."""
+        for scope in scopes_calling(module, "len"):
+            for stop in short_page_stops(program, scope):
+                yield self.finding(
+                    f"{named(scope)} stops at a short page although the reply has `{stop.marker}`, "
+                    "so it loses the rest when the server sends fewer items than asked for",
+                    scope.head(stop.test),
+                    evidence=[Evidence("the reply's next-page marker", stop.marker_location)],
+                    help=f"remove this test, and go on until `{stop.marker}` says there is no more",
+                    subject=stop.marker,
+                )

@@ -1,0 +1,222 @@
+"""Saves that store the same record under a new id each time."""
+
+import re
+from collections.abc import Iterator
+
+from smellscan.analysis.effects_table import text_of
+from smellscan.analysis.slices import filled_sources, sources, words_in
+from smellscan.core.finding import Evidence, Finding, Level
+from smellscan.facts import values as v
+from smellscan.facts.model import Within
+from smellscan.facts.values import NONE, Id
+from smellscan.program.inference import plain_type_of
+from smellscan.program.program import Program
+from smellscan.program.scope import Module, Scope
+from smellscan.program.types import Instance
+from smellscan.rules.base import ProgramRule
+from smellscan.rules.reliability._code import (
+    caller_evidence,
+    defining_value,
+    docstring_of,
+    is_conditional,
+    keyed_values,
+    live_callers,
+    named,
+    shipped_scopes,
+    words_of,
+)
+from smellscan.rules.reliability._knowledge import Reliability, is_only_a_default, new_ids
+
+_SAVING = frozenset({"save", "upsert", "persist", "store", "put", "update", "sync", "index"})
+_CREATING = frozenset({"create", "add", "new", "append", "register", "record", "start", "issue"})
+_APPEND_ONLY = re.compile(
+    r"(?:event|log|audit|message|snapshot|upload|attachment|version|revision|backup|copy|temp|tmp"
+    r"|metric|sample|feedback|checkpoint)s?|history|histories|journal|ledger|outbox"
+)
+_KEY_NAMES = frozenset({"id", "_id", "ids", "pk", "uuid", "uid", "key"})
+_UPSERT = re.compile(r"or replace|replace into|on conflict|on duplicate key|merge into", re.I)
+_UPSERT_CALLS = frozenset({"upsert", "merge", "update_or_create", "replace_one"})
+_KEYED_CALLS = frozenset({"set", "setex", "hset", "hmset", "put", "document", "upsert"})
+_REPLACES = re.compile(r"latest|current state|updat|overwrit|replac|upsert", re.IGNORECASE)
+_SCALARS = re.compile(r"str|bytes|int|float|bool|Path|UploadFile|BinaryIO")
+
+
+class NonIdempotentSave(ProgramRule):
+    """Follows a new random id to the key of a store."""
+
+    name = "non-idempotent-save"
+    family = "reliability"
+    level = Level.WARNING
+    tables = (Reliability,)
+
+    def check(self, module: Module, program: Program) -> Iterator[Finding]:
+        """Check each function that saves."""
+        for function in shipped_scopes(module):
+            if function.kind != "function" or not _may_save(program, function):
+                continue
+            for minted in new_ids(program, function, function.body.calls):
+                key = (
+                    _use_as_key(program, function, minted)
+                    if _is_certain(function, minted)
+                    else None
+                )
+                identity = key and _identity(program, function)
+                if key and identity:
+                    yield self._finding(program, function, minted, [key, identity])
+                    break
+
+    def _finding(
+        self, program: Program, function: Scope, minted: Id, evidence: list[Evidence]
+    ) -> Finding:
+        return self.finding(
+            f"{named(function)} stores under a new `{function.quote(minted, 30)}` on every call, "
+            "so saving the same record twice leaves two copies",
+            function.head(minted),
+            evidence=evidence
+            + caller_evidence(live_callers(program, function), "saves through it"),
+            help="use the record's own id as the key, and make a new one only when it has none",
+            subject=function.qualname,
+        )
+
+
+def _may_save(program: Program, function: Scope) -> bool:
+    words = words_of(function.name)
+    if _SAVING.isdisjoint(words):
+        makers, index = program.knowledge.load(Reliability).id_makers, function.module.facts.index
+        may_mint = any(kind + name in index for name in makers for kind in ("call:", "import:"))
+        if not (may_mint and _upsert(program, function)):
+            return False
+    if "upsert" in words or ("or" in words and "update" in words):
+        return True
+    subject = words + words_of(function.owner.name if function.owner else "")
+    return (
+        _CREATING.isdisjoint(words[:1])
+        and "new" not in words
+        and not any(map(_APPEND_ONLY.fullmatch, subject))
+    )
+
+
+def _is_certain(function: Scope, minted: Id) -> bool:
+    """Whether the id is made on every call, and not just for a record that has none."""
+    for context in function.contexts(function.values[minted]):
+        if context.kind is Within.PASSED:
+            branch = function.value_range(context.statement)
+            if any(one in branch for one in function.body.calls) or re.search(
+                r"id\b|exist| in ", function.source(context.value)
+            ):
+                return False
+    return not (is_conditional(function, minted) or is_only_a_default(function, minted))
+
+
+def _use_as_key(program: Program, function: Scope, minted: Id) -> Evidence | None:
+    def carries(value_id: Id) -> bool:
+        return minted in filled_sources(function, value_id)
+
+    for call_id, call in function.calls():
+        sql = _sql(program, function, call)
+        if re.match(r"\s*(?:insert|replace|merge)\b", sql, re.IGNORECASE):
+            is_key = any(map(carries, call.args[1:])) and _is_keyed_by(function, call, sql, minted)
+            return Evidence("it is the row's key", function.head(call_id)) if is_key else None
+        if function.last_name(call_id) in ("update_one", "replace_one", "update_or_create"):
+            selector = call.args[:1] or [
+                at for at, one in function.each(call.keywords, v.Keyword) if one.name != "defaults"
+            ]
+            is_key = any(map(carries, selector))
+            return Evidence("it selects the record", function.head(call_id)) if is_key else None
+    for store in function.body.stores:
+        item = function.get(store.target, v.Subscript)
+        is_local = item and function.get(function.origin(item.base), v.DictDisplay)
+        if item and not is_local and minted in sources(function, item.index):
+            return Evidence("it is the key here", function.head(store.target))
+    for call_id, call in function.calls():
+        if function.last_name(call_id) in _KEYED_CALLS and call.args:
+            first = function.values[function.origin(call.args[0])]
+            is_record = isinstance(first, (v.Display, v.DictDisplay)) or len(call.args) == 1
+            is_named = function.last_name(call_id) == "document" or not is_record
+            if is_named and minted in sources(function, call.args[0]):
+                return Evidence("it is the key here", function.head(call_id))
+    for name, value_id in keyed_values(function):
+        if _is_key_name(function, name) and carries(value_id):
+            return Evidence(f"it becomes the record's `{name}`", function.head(value_id))
+    return None
+
+
+def _is_key_name(function: Scope, name: str) -> bool:
+    """`id`, or `order_id` in something that saves orders."""
+    owner = function.owner.name if function.owner else ""
+    subject = {word.removesuffix("s") for word in words_of(f"{function.name} {owner}")}
+    words = words_of(name)
+    return name.lower() in _KEY_NAMES or (
+        len(words) == 2 and words[1] == "id" and words[0] in subject
+    )
+
+
+def _sql(program: Program, function: Scope, call: v.Call) -> str:
+    if not call.args or not function.last_name(call.func).startswith("exec"):
+        return ""
+    return text_of(*defining_value(program, function, call.args[0]))
+
+
+def _is_keyed_by(function: Scope, call: v.Call, sql: str, minted: Id) -> bool:
+    """Whether the column that gets the new id is the one that tells rows apart."""
+    listed = re.search(r"\(([\w\s,\"`]+)\)\s*values", sql, re.IGNORECASE)
+    columns = re.findall(r"\w+", listed[1]) if listed else ["id"]
+    row = function.get(function.origin(call.args[1]), v.Display) if len(call.args) == 2 else None
+    items = row.items if row else call.args[1:] if len(call.args) > 2 else []
+    position = next(
+        (n for n, one in enumerate(items) if minted in filled_sources(function, one)), 0
+    )
+    column = columns[position] if position < len(columns) else ""
+    if conflict := re.search(r"on conflict\s*\(([^)]*)\)", sql, re.IGNORECASE):
+        return column in re.findall(r"\w+", conflict[1])
+    has_other_key = _UPSERT.search(sql) and any("UNIQUE" in one for one in function.module.lines)
+    return position == 0 and not has_other_key
+
+
+def _upsert(program: Program, function: Scope) -> Id:
+    for call_id, call in function.calls():
+        is_flagged = function.literal(function.argument(call, None, "upsert")) is True
+        is_call = is_flagged or function.last_name(call_id) in _UPSERT_CALLS
+        if is_call or _UPSERT.search(_sql(program, function, call)):
+            return call_id
+    return 0
+
+
+def _identity(program: Program, function: Scope) -> Evidence | None:
+    """Why a second call for the same record is meant to replace the first."""
+    if upsert := _upsert(program, function):
+        return Evidence("this upsert can never meet an existing key", function.head(upsert))
+    words, docstring = words_of(function.name), docstring_of(function)
+    if "upsert" in words or _REPLACES.search(docstring):
+        return Evidence("it is meant to replace an earlier save", function.name_location)
+    if re.search(r"\bnew\b|append|immutable|each call|every call", docstring, re.IGNORECASE):
+        return None
+    for number, value in enumerate(function.values):
+        if isinstance(value, (v.Attr, v.Subscript)) and _is_of_record(function, value.base):
+            name = words_in(function, [value.index if isinstance(value, v.Subscript) else number])
+            if _is_key_name(function, name):
+                return Evidence(f"the record has its own `{name}`", function.head(number))
+    for number, parameter in enumerate(function.header.parameters):
+        types = plain_type_of(program, function, number)
+        classes = [one.cls for one in types if isinstance(one, Instance)]
+        fields = [name for cls in classes if cls.module.in_project for name in cls.body.bindings]
+        for name in [parameter.name, *(one for one in fields if one != "key")]:
+            if _is_key_name(function, name):
+                return Evidence(f"the record has its own `{name}`", function.head(number))
+    if function.name == "save" and _takes_record(function):
+        return Evidence("`save` is called again after each edit", function.name_location)
+    return None
+
+
+def _is_of_record(function: Scope, value_id: Id) -> bool:
+    return function.get(function.origin(value_id), (v.Param)) is not None or (
+        function.get(function.origin(value_id), v.Element) is not None
+    )
+
+
+def _takes_record(function: Scope) -> bool:
+    parameters = function.header.parameters[bool(function.receiver) :]
+    return any(
+        one.annotation != NONE and not _SCALARS.match(function.outer.source(one.annotation))
+        for one in parameters
+    )

@@ -1,0 +1,203 @@
+"""Independent network reads that wait for each other."""
+
+import re
+from collections.abc import Iterator
+
+from smellscan.analysis.effects import (
+    NETWORK,
+    SLEEPS,
+    Effect,
+    Effects,
+    Region,
+    effects,
+    first_effect,
+)
+from smellscan.analysis.slices import filled_sources, sources, words_in
+from smellscan.core.finding import Evidence, Finding, Level
+from smellscan.facts import values as v
+from smellscan.facts.model import Within
+from smellscan.facts.values import Id
+from smellscan.program.callgraph import callees
+from smellscan.program.program import Program
+from smellscan.program.scope import Module, Scope
+from smellscan.program.tracking import query
+from smellscan.rules.base import ProgramRule
+from smellscan.rules.reliability._code import comments, defining_value, named, shipped_scopes
+
+_IN_ORDER = re.compile(
+    r"(?:^|[ _])(?:pages?|paginat\w+|attempts?|retr(?:y|ies)|tries)(?:$|[ _])", re.I
+)
+_PACED = re.compile(
+    r"rate[-_ ]?limit|throttl|limiter|sequential(?!-)|one at a time|one by one", re.I
+)
+_CLIENTS = ("requests", "httpx", "aiohttp", "urllib", "urllib3", "niquests", "boto3", "stripe")
+_FEW = 3
+
+
+class SequentialIo(ProgramRule):
+    """Finds the reads that a loop makes, and whether one pass needs another."""
+
+    name = "sequential-io"
+    family = "reliability"
+    level = Level.NOTE
+    tables = (Effects,)
+
+    def check(self, module: Module, program: Program) -> Iterator[Finding]:
+        """Check each `for` loop and comprehension."""
+        for scope in shipped_scopes(module):
+            done: set[Id] = set()
+            for element, body in [] if scope.body.yields else _loops(scope):
+                if element in done or not _may_use_network(program, module, scope):
+                    continue
+                read = _independent_read(program, element, body)
+                if read and not _is_ordered(program, element, body):
+                    done.update(body.values)
+                    yield self._finding(scope, element, read)
+
+    def _finding(self, scope: Scope, element: Id, read: Effect) -> Finding:
+        items = scope.quote(_iterable(scope, element), 40)
+        is_async = scope.definition is not None and scope.header.is_async
+        tool = "`asyncio.gather` under a semaphore" if is_async else "a `ThreadPoolExecutor`"
+        evidence = [Evidence(f"it calls {named(one.callee)}", one.location) for one in read.chain]
+        if read.chain:
+            evidence.append(
+                Evidence(f"`{read.scope.quote(read.item)}` is the request", read.location)
+            )
+        return self.finding(
+            f"{named(scope)} waits for one network read for each item of `{items}`, so the time is "
+            "their sum although none needs another's reply",
+            scope.head(read.start),
+            evidence=[Evidence("the loop", scope.head(element)), *evidence],
+            help=f"make the requests together, with {tool}, or use a batch endpoint",
+            subject=items,
+        )
+
+
+def _iterable(scope: Scope, element: Id) -> Id:
+    value = scope.values[element]
+    assert isinstance(value, v.Element)
+    return value.iterable
+
+
+def _loops(scope: Scope) -> Iterator[tuple[Id, Region]]:
+    for context in scope.body.contexts:
+        element = scope.get(context.value, v.Element) if context.kind is Within.LOOP else None
+        if element is None or element.is_async:
+            continue
+        statement = scope.body.statements[context.statement] if context.statement >= 0 else None
+        if statement and statement.kind == "for" and statement.operands[0] == context.value:
+            block = scope.block(context.statement)
+            yield context.value, Region.run(scope, block[0], block[-1])
+            continue
+        for at, whole in scope.each(range(context.value, len(scope.values)), v.Comprehension):
+            if context.value in whole.loops:
+                yield context.value, Region(scope, range(context.value, at))
+                break
+
+
+def _may_use_network(program: Program, module: Module, scope: Scope) -> bool:
+    return _has_client(program) or any(
+        scope.last_name(one) == "get" and "/" in scope.source(one) for one in scope.body.calls
+    )
+
+
+@query(on_cycle=False)
+def _has_client(program: Program) -> bool:
+    return any(program.project.paths_with("import:" + name) for name in _CLIENTS)
+
+
+def _independent_read(program: Program, element: Id, body: Region) -> Effect | None:
+    scope = body.scope
+    if any(one.kind in ("break", "return", "while") for one in body.each_statement()):
+        return None
+    requests = list(effects(program, body, NETWORK, depth=2))
+    if any(one.action.access != "read" for one in requests):
+        return None
+    for read in requests:
+        used = filled_sources(scope, read.start)
+        if any(len(callees(program, step.scope, step.id)) > 1 for step in read.chain):
+            continue  # only some implementations use the network
+        if element in used and _waits(read) and not _is_fed_by_reply(body, read, used):
+            return read
+    return None
+
+
+def _waits(read: Effect) -> bool:
+    """Whether the loop waits for the reply on every pass, and does not just start the request."""
+    if any(step.is_callback for step in read.chain[:1]):
+        return _is_awaited(read.chain[0].scope, read.start)
+    calls = [(step.scope, step.id, step.callee.header.is_async) for step in read.chain]
+    if read.scope.definition and not read.chain:
+        scope = read.scope
+        statement = scope.body.statements[read.statement]
+        is_lazy = (
+            scope.header.is_async or "sync" in words_in(scope, sources(scope, read.id)).lower()
+        )
+        is_used = (
+            _is_awaited(scope, read.id) or statement.kind == "with" or _is_read(scope, read.id)
+        )
+        return is_used or not (is_lazy or _is_gathered(scope))
+    return all(_is_awaited(scope, call) for scope, call, is_async in calls if is_async) and not any(
+        step.callee.body.yields for step in read.chain
+    )
+
+
+def _is_awaited(scope: Scope, call_id: Id) -> bool:
+    following = scope.get(min(call_id + 1, len(scope.values) - 1), v.Await)
+    return following is not None and following.value == call_id
+
+
+def _is_read(scope: Scope, call_id: Id) -> bool:
+    """Whether a member of the reply is used, which shows that it is no coroutine."""
+    return any(scope.origin(one.base) == call_id for _, one in scope.each(scope.body.reads, v.Attr))
+
+
+def _is_gathered(scope: Scope) -> bool:
+    return any(scope.last_name(one) in ("gather", "as_completed") for one in scope.body.calls)
+
+
+def _is_fed_by_reply(body: Region, read: Effect, used: list[Id]) -> bool:
+    """Whether an earlier pass's reply shapes the request, or the list that is walked."""
+    scope = body.scope
+    later = [one for one in used if one > read.start and one in body.values]
+    tests = [
+        one.value
+        for one in scope.contexts(scope.values[read.start])
+        if one.kind in (Within.TEST, Within.PASSED)
+    ]
+    later += [one for one in sources(scope, *tests) if one > read.start and one in body.values]
+    paths = {scope.path(one) for one in used} - {""}
+    stored = [
+        one.value
+        for one in scope.body.stores
+        if one.target in body.values and scope.path(one.target) in paths
+    ]
+    return read.start in sources(scope, *later, *stored)
+
+
+def _is_ordered(program: Program, element: Id, body: Region) -> bool:
+    """Paging, retries, a pace set on purpose, or too few items to matter."""
+    scope, iterable = body.scope, _iterable(body.scope, element)
+    holder, written = defining_value(program, scope, iterable)
+    display = holder.get(written, v.Display)
+    if display and 0 < len(display.items) <= _FEW:
+        return True
+    targets = [
+        one.name
+        for _, one in scope.each(range(element, len(scope.values)), v.Bound)
+        if one.value == element
+    ]
+    is_counted = scope.last_name(scope.origin(iterable)) in ("range", "count")
+    counters = (
+        " ".join([*targets, scope.source(iterable)])
+        if is_counted
+        else scope.last_name(scope.origin(iterable))
+    )
+    if _IN_ORDER.search(counters) or (is_counted and re.search("offset|start|skip", counters)):
+        return True
+    line = scope.values[element].line
+    prose = [text for _, text in comments(scope.module, line - 3, line + 3)]
+    prose += [scope.header.docstring] if scope.definition else []
+    if _PACED.search(" ".join([*prose, words_in(scope, body.values)])):
+        return True
+    return first_effect(program, body, SLEEPS, depth=2) is not None

@@ -1,0 +1,199 @@
+"""Broad handlers that leave no trace of a failure."""
+
+import re
+from collections.abc import Iterator
+from typing import Annotated
+
+from msgspec import Meta
+
+from smellscan.analysis.effects import (
+    IO,
+    LEAVING,
+    OUTPUT,
+    Effect,
+    Effects,
+    Region,
+    effects,
+    first_effect,
+    steps_in,
+)
+from smellscan.analysis.handlers import Catch, catches, swallows
+from smellscan.analysis.slices import GROWING, words_in
+from smellscan.core.finding import Evidence, Finding, Level
+from smellscan.core.wording import counted
+from smellscan.facts import values as v
+from smellscan.facts.model import Within
+from smellscan.facts.values import NONE
+from smellscan.program.program import Program
+from smellscan.program.scope import Module
+from smellscan.rules.base import ProgramRule, RuleOptions
+from smellscan.rules.reliability._code import named, shipped_scopes, words_of
+from smellscan.rules.reliability._fallbacks import (
+    answer_after,
+    comment_on,
+    is_documented,
+    is_empty,
+    statement_after,
+)
+
+_CLEANING = re.compile(
+    r"a?close|cleanup|clean|shutdown|teardown|tear|dispose|disconnect|release|terminate|kill|stop"
+    r"|cancel|rollback|unlink|rmtree|rmdir|quit|destroy|finalize|a?exit|del"
+)
+_AROUND_CLEANING = frozenset({"remove", "flush", "join", "wait", "exists", "hasattr", "clear"})
+_IDLE_CALLS = frozenset({"rollback", "sleep", "close", "list", "dict", "set", "copy"})
+_PROBING = re.compile(
+    r"is|has|can|supports?|exists?|available|valid|validate|verify|check|test|ping|probe|detect"
+    r"|guess|healthy|alive|looks|repr|str"
+)
+_GIVES_A_CAUSE = re.compile(
+    r"\b(?:might|may|because|since|otherwise|to avoid|for non|not an?|couldn't|does(?: not|n't))\b"
+    r"|[a-z]Error\b",
+    re.IGNORECASE,
+)
+_SAYS_FAILED = re.compile(
+    r"fail|err(?:or|s?\b)|invalid|unhealthy|unavailable|unknown|skipped", re.I
+)
+
+
+class SwallowedErrorOptions(RuleOptions, frozen=True):
+    """How many statements a handler must cover."""
+
+    min_statements: Annotated[int, Meta(ge=1)] = 3
+
+
+class SwallowedError(ProgramRule):
+    """Looks at what a handler and its callees do, and at the work that it covers."""
+
+    name = "swallowed-error"
+    family = "reliability"
+    level = Level.WARNING
+    tables = (Effects,)
+    options_type = SwallowedErrorOptions
+    options: SwallowedErrorOptions
+
+    def check(self, module: Module, program: Program) -> Iterator[Finding]:
+        """Check each broad handler."""
+        for scope in shipped_scopes(module):
+            for catch in catches(scope):
+                if (
+                    catch.is_broad
+                    and len(catch.covered.statements) >= self.options.min_statements
+                    and not catch.exception_uses()
+                    and not (_is_cleanup(catch) or _is_probe(catch) or _says_failed(catch))
+                    and swallows(program, catch)
+                    and not (is_documented(catch) or _GIVES_A_CAUSE.search(comment_on(catch)))
+                    and not (_has_other_way(program, catch) or _is_made_up_for(program, catch))
+                    and not self._is_error_as_empty(program, catch)
+                ):
+                    yield self._finding(catch, _main_work(program, catch))
+
+    def _is_error_as_empty(self, program: Program, catch: Catch) -> bool:
+        other, answer = self.selected.get("error-as-empty"), answer_after(catch)
+        if other is None or answer is None or len(catch.covered.statements) < other.min_statements:
+            return False
+        return is_empty(program, catch.scope, answer[1])
+
+    def _finding(self, catch: Catch, work: Effect | None) -> Finding:
+        scope = catch.scope
+        size = counted(len(catch.covered.statements), "statement")
+        opening = scope.body.statements[catch.opening]
+        evidence = [Evidence(f"the handler covers {size}", scope.head(opening))]
+        consequence = "a bug or an outage there goes unnoticed"
+        if work:
+            callee = scope.last_name(work.start)
+            consequence = f"nobody learns when `{callee}` fails"
+            evidence.append(Evidence(f"`{work.scope.quote(work.item)}` can fail", work.location))
+        return self.finding(
+            f"{named(scope)} discards any exception from {size} without a trace, so {consequence}",
+            catch.location,
+            evidence=evidence,
+            help="catch only the errors that are expected, or log the exception",
+            subject=scope.quote(scope.body.statements[catch.covered.statements[0]]),
+        )
+
+
+def _main_work(program: Program, catch: Catch) -> Effect | None:
+    found = list(effects(program, catch.covered, IO, depth=1))
+    return min(found, key=lambda one: one.action.access != "write", default=None)
+
+
+def _is_cleanup(catch: Catch) -> bool:
+    scope = catch.scope
+    opening = scope.body.statements[catch.opening]
+    if scope.parent and any(map(_CLEANING.fullmatch, words_of(scope.name))):
+        return True
+    if any(one.kind in (Within.FINALLY, Within.HANDLER) for one in scope.contexts(opening)):
+        return True
+    names = [scope.last_name(call_id) for call_id, _ in catch.covered.calls()]
+    cleaning = [name for name in names if any(map(_CLEANING.fullmatch, words_of(name)))]
+    helping = [name for name in names if name in _AROUND_CLEANING]
+    return bool(cleaning or "remove" in helping) and 3 * len(cleaning + helping) >= 2 * len(names)
+
+
+def _is_probe(catch: Catch) -> bool:
+    """An optional import, or a question to which a failure is an answer."""
+    scope, covered = catch.scope, list(catch.covered.each_statement())
+    simple = [one for one in covered if one.kind not in ("if", "with", "try", "except", "pass")]
+    if covered[0].kind == "import" or len(simple) < 2:
+        return True
+    asks = scope.parent and any(map(_PROBING.fullmatch, words_of(scope.name)))
+    answer = answer_after(catch)
+    is_approval = answer is not None and scope.literal(answer[1]) is True
+    return bool(asks) and any(one != NONE for one in scope.body.returns) and not is_approval
+
+
+def _says_failed(catch: Catch) -> bool:
+    """Whether the handler records or returns the fact of the failure, if not its cause."""
+    return _SAYS_FAILED.search(words_in(catch.scope, catch.body.values)) is not None
+
+
+def _has_other_way(program: Program, catch: Catch) -> bool:
+    """Whether the handler does other work, or stands in for a result that was only computed."""
+    scope = catch.scope
+    for call_id, _ in catch.body.calls():
+        if scope.last_name(call_id) in _IDLE_CALLS:
+            continue
+        call = Region.call(scope, call_id)
+        callees = [step.callee for step in steps_in(program, call)]
+        is_dropped = scope.body.statements[scope.statement_of(call_id)].kind == "expr"
+        if not (callees and is_dropped) or first_effect(program, call, IO):
+            return True
+    given = [
+        one.operands[0] for one in catch.body.each_statement() if one.kind in ("return", "assign")
+    ]
+    substitutes = [
+        one
+        for one in given
+        if one != NONE
+        and scope.source(one) not in ("None", "True")
+        and not is_empty(program, scope, one)
+    ]
+    return bool(substitutes) and _main_work(program, catch) is None and not _acts(catch)
+
+
+def _acts(catch: Catch) -> bool:
+    """Whether the covered code calls a method for its effect, not for a result."""
+    scope = catch.scope
+    calls = [one.operands[0] for one in catch.covered.each_statement() if one.kind == "expr"]
+    calls = [waited.value if (waited := scope.get(one, v.Await)) else one for one in calls]
+    return any(
+        scope.get(call.func, v.Attr) and scope.last_name(call.func) not in GROWING
+        for _, call in scope.each(calls, v.Call)
+    )
+
+
+def _is_made_up_for(program: Program, catch: Catch) -> bool:
+    """Whether only a failure gets past the `try`, and what follows tries again or reports it."""
+    scope, statements = catch.scope, catch.scope.body.statements
+    covered = catch.covered.each_statement()
+    if catch.returns or not any(one.kind in ("return", "break") for one in covered):
+        return False
+    index = catch.opening
+    while statement_after(scope, index) is None and statements[index].parent != NONE:
+        index = statements[index].parent
+    following = statement_after(scope, index)
+    if following is None:
+        return False
+    rest = Region.run(scope, statements.index(following), len(statements) - 1)
+    return any(rest.calls()) or any(effects(program, rest, LEAVING | OUTPUT, depth=0))

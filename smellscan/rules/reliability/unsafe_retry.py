@@ -1,0 +1,208 @@
+"""Requests that change something, repeated with nothing to mark them as repeats."""
+
+import re
+from collections.abc import Iterator
+
+from smellscan.analysis.effects import NETWORK, Effect, Effects, Region, effects, steps
+from smellscan.analysis.effects_table import text_of
+from smellscan.analysis.slices import filled_sources, sources, words_in
+from smellscan.core.finding import Evidence, Finding, Level
+from smellscan.facts import values as v
+from smellscan.facts.values import NONE, Id
+from smellscan.program.callgraph import callees, dotted_names
+from smellscan.program.callsites import CallSite
+from smellscan.program.program import Program
+from smellscan.program.scope import Module, Scope
+from smellscan.rules.base import ProgramRule
+from smellscan.rules.reliability._code import (
+    Place,
+    defining_value,
+    is_conditional,
+    keyed_values,
+    live_callers,
+    named,
+    scopes_calling,
+    shipped_scopes,
+    words_of,
+)
+from smellscan.rules.reliability._knowledge import Reliability, is_only_a_default, new_ids
+from smellscan.rules.reliability._retries import Retry, retries_in
+
+_KEY = re.compile(r"idempoten|dedup|client_?(?:request_?)?token|paypal-request-id", re.IGNORECASE)
+_READING_VERBS = frozenset({"get", "fetch", "list", "find", "read", "load", "count", "ask"})
+_HELP = "make one idempotency key before the first attempt and send it with each, or do not retry"
+
+
+class UnsafeRetry(ProgramRule):
+    """Finds retries, the POSTs that they reach, and where any idempotency key is made."""
+
+    name = "unsafe-retry"
+    family = "reliability"
+    level = Level.WARNING
+    tables = (Effects, Reliability)
+
+    def check(self, module: Module, program: Program) -> Iterator[Finding]:
+        """Check each retry."""
+        seen = set()
+        for scope in shipped_scopes(module):
+            for retry in retries_in(program, scope):
+                if retry.attempt not in seen:
+                    seen.add(retry.attempt)
+                    yield from self._check_retry(program, retry)
+        for scope in scopes_calling(module, "Retry"):
+            yield from self._check_adapter(program, scope)
+
+    def _check_retry(self, program: Program, retry: Retry) -> Iterator[Finding]:
+        for effect in effects(program, retry.attempt, NETWORK, depth=3):
+            for site in _posts(program, effect):
+                if _is_read_only(program, retry, effect, site):
+                    continue
+                scopes = _involved(retry, effect, site)
+                fresh = _fresh_key(program, retry, effect)
+                if fresh or not _has_key(program, scopes):
+                    yield self._finding(retry, effect, site, fresh)
+                    return
+
+    def _finding(
+        self, retry: Retry, effect: Effect, site: CallSite | None, fresh: Place | None
+    ) -> Finding:
+        what = "a payment call" if effect.action.is_payment else "a POST"
+        key = "a new idempotency key each time" if fresh else "no idempotency key"
+        evidence = [Evidence("the attempt is repeated from here", retry.mechanism)] * bool(
+            retry.mechanism
+        )
+        if site:
+            evidence.append(
+                Evidence(f"{named(site.scope)} asks for a POST", site.scope.head(site.id))
+            )
+        evidence += [
+            Evidence(f"it calls {named(one.callee)}", one.location) for one in effect.chain
+        ]
+        evidence.append(
+            Evidence(f"`{effect.scope.quote(effect.item)}` is sent again", effect.location)
+        )
+        if fresh:
+            evidence.append(
+                Evidence("this key is made anew for each attempt", fresh[0].head(fresh[1]))
+            )
+        return self.finding(
+            f"{what} in {named(effect.scope)} is retried with {key}, so a timeout after the server "
+            "has acted makes it act twice",
+            retry.location,
+            evidence=evidence,
+            help=_HELP,
+            subject=effect.scope.qualname,
+        )
+
+    def _check_adapter(self, program: Program, scope: Scope) -> Iterator[Finding]:
+        """urllib3 leaves POST out of its retries unless it is told otherwise."""
+        for call_id, call in scope.calls():
+            methods = scope.argument(call, None, "allowed_methods")
+            if methods == NONE or "urllib3.Retry" not in dotted_names(program, scope, call_id):
+                continue
+            listed = words_in(scope, sources(scope, methods)).upper().split()
+            is_allowed = "POST" in listed or scope.source(methods) in ("None", "False")
+            if not is_allowed or scope.literal(scope.argument(call, None, "read")) in (0, False):
+                continue
+            for user in scopes_calling(scope.module, "post", "request"):
+                retry = Retry(Region.whole(user), range(0), scope.head(methods))
+                if finding := next(self._check_retry(program, retry), None):
+                    yield finding
+                    return
+
+
+def _posts(program: Program, effect: Effect) -> Iterator[CallSite | None]:
+    """None if a request is itself a POST; else each call that makes it one by an argument."""
+    if effect.action.method == "POST":
+        yield None
+    scope, call = effect.scope, effect.scope.get(effect.id, v.Call)
+    if effect.action.method or call is None or scope.last_name(effect.id) != "request":
+        return
+    parameter = scope.origin(scope.argument(call, 0, "method"))
+    if scope.get(parameter, v.Param) is None or _tests_method(scope, parameter):
+        return
+    last = effect.chain[-1] if effect.chain else None
+    for site in callees(program, last.scope, last.id) if last else live_callers(program, scope):
+        method = site.match().argument(parameter) if site.callee is scope else NONE
+        if text_of(site.scope, method).upper() == "POST":
+            yield site
+
+
+def _tests_method(scope: Scope, parameter: Id) -> bool:
+    """Whether a general request function treats the HTTP methods differently."""
+    return any(
+        parameter in sources(scope, compare.operands[0])
+        and "request" not in words_in(scope, sources(scope, one)).split()
+        for one, compare in scope.each(range(len(scope.values)), v.Compare)
+    )
+
+
+def _is_read_only(program: Program, retry: Retry, effect: Effect, site: CallSite | None) -> bool:
+    if effect.action.is_payment:
+        return False
+    if effect.action.access != "write" and effect.action.method:
+        return True  # a library call known to change nothing
+    calls = [(effect.scope, effect.id), *((one.scope, one.id) for one in effect.chain)]
+    calls += [(site.scope, site.id)] if site else []
+    functions = [words_of(scope.name) for scope, _ in calls if scope.parent]
+    words = [word for name in functions for word in name]
+    words += [word for place in calls for word in words_of(_address(program, *place))]
+    read_only = program.knowledge.load(Reliability).read_only_words
+    payload = words_in(effect.scope, filled_sources(effect.scope, effect.id)).split()
+    if "model" in payload and not {"messages", "prompt", "input"}.isdisjoint(payload):
+        return True
+    if any(word.startswith("mutation") for word in payload):
+        return False
+    is_getter = any(name and name[0] in _READING_VERBS for name in functions if len(name) > 1)
+    return is_getter or any(word in read_only for word in words)
+
+
+def _address(program: Program, scope: Scope, call_id: Id) -> str:
+    """The words of the URL that a call may be given."""
+    call = scope.values[call_id]
+    assert isinstance(call, v.Call)
+    texts = []
+    for argument in (*call.args[:2], scope.argument(call, None, "url")):
+        if argument != NONE:
+            text = text_of(*defining_value(program, scope, argument))
+            name = scope.last_name(argument)
+            texts += [text * ("/" in text), name * bool(re.search("url|endpoint", name, re.I))]
+    return " ".join(texts)
+
+
+def _involved(retry: Retry, effect: Effect, site: CallSite | None) -> list[Scope]:
+    scopes = [retry.attempt.scope, *(one.callee for one in effect.chain)]
+    return [*scopes, site.scope] if site else scopes
+
+
+def _has_key(program: Program, scopes: list[Scope]) -> bool:
+    """Whether a key is set anywhere near: in these functions, their callees, callers or class."""
+    near = list(scopes)
+    for scope in scopes:
+        near += [step.callee for step in steps(program, scope)]
+        near += [scope.outer] if scope.parent and scope.outer.kind == "function" else []
+        near += (
+            [one for one in scope.outer.children if one.name == "__init__"] if scope.owner else []
+        )
+    first = scopes[0]
+    if any("header" in name or "kwargs" in name for name in first.body.bindings):
+        near += [site.scope for site in live_callers(program, first)]
+    return any(_KEY.search(words_in(one, range(len(one.values)))) for one in near)
+
+
+def _fresh_key(program: Program, retry: Retry, effect: Effect) -> Place | None:
+    """An idempotency key that is made within the attempt."""
+    outer = retry.attempt.scope
+    inner = [one.callee for one in effect.chain]
+    inner += [one.callee for one in steps(program, outer) if one.id in retry.repeated]
+    inner += [step.callee for one in effect.chain for step in steps(program, one.callee)]
+    for scope in dict.fromkeys([outer, *inner]):
+        for name, value_id in keyed_values(scope):
+            if not _KEY.search(name):
+                continue
+            for minted in new_ids(program, scope, sources(scope, value_id)):
+                is_tested = is_conditional(scope, minted)
+                is_repeated = scope is not outer or minted in retry.repeated
+                if is_repeated and not is_tested and not is_only_a_default(scope, minted):
+                    return scope, minted
+    return None
