@@ -1,0 +1,1 @@
+"""Which unit each number is in, and where two that differ meet."""

@@ -1,0 +1,1 @@
+"""Numbers whose scale or representation is wrong."""
