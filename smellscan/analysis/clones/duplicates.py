@@ -23,7 +23,15 @@ from smellscan.analysis.clones.index import (
     step_ends,
 )
 from smellscan.analysis.clones.inlined import InlineLimits, inlined_at
-from smellscan.analysis.clones.steps import Block, Renaming, are_twins, is_async, is_logic, steps_at
+from smellscan.analysis.clones.steps import (
+    Block,
+    Renaming,
+    Step,
+    are_twins,
+    is_async,
+    is_logic,
+    steps_at,
+)
 from smellscan.facts.shapes import CLONE_WINDOW
 from smellscan.program.program import Program
 from smellscan.program.tracking import query
