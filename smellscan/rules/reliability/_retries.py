@@ -45,7 +45,8 @@ def retries_in(program: Program, scope: Scope) -> Iterator[Retry]:
     for catch in catches(scope):
         repeated = _repeated(catch) if _catches_ambiguous(program, catch, table) else None
         if repeated is not None:
-            yield Retry(catch.covered, repeated, catch.location)
+            if not any(called_parameters(catch.covered)):
+                yield Retry(catch.covered, repeated, catch.location)
             yield from _lent(program, catch)
 
 

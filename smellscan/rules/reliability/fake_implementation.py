@@ -55,7 +55,7 @@ _EXTENSION_POINT = re.compile(
 )
 _HONEST = re.compile(r"not (?:yet )?(?:implemented|supported|available)|unsupported", re.I)
 _STAND_IN = re.compile(
-    r"null|noop|no|nop|dry|console|disabled|offline|examples?|fixtures?|seed|simulat\w+|testing"
+    r"null|noop|no|nop|dry|console|disabled|offline|fixtures?|seed|simulat\w+|testing"
 )
 _EFFECT_VERBS = frozenset(
     {
@@ -146,8 +146,11 @@ class FakeImplementation(ProgramRule):
 def _is_openly_a_stand_in(function: Scope) -> bool:
     """A null object or a test double by its name, or a function that says it cannot do the job."""
     owner = function.owner.name if function.owner else ""
-    words = words_of(f"{function.module.path} {owner} {function.name}")
-    if any(MADE_UP.fullmatch(word) or _STAND_IN.fullmatch(word) for word in words):
+    path = function.module.path
+    words = words_of(f"{path} {owner} {function.name}")
+    if "examples/" in path or any(
+        MADE_UP.fullmatch(one) or _STAND_IN.fullmatch(one) for one in words
+    ):
         return True
     returned = sources(function, *function.body.returns)
     if any(function.literal(one) is False for one in returned):
