@@ -54,15 +54,15 @@ def are_variants(program: Program, one: Scope, other: Scope) -> bool:
         is_nested = one.outer.kind == other.outer.kind == "function"
         return is_nested and one.outer.name == other.outer.name
     state, its_state = ({use.name for use in self_uses(program, each)} for each in (one, other))
+    if one.owner.name == other.owner.name:
+        return True
     is_private = one.name.startswith("_") and other.name.startswith("_")
     if is_private and not state and not its_state:
         return False  # plain helpers, wherever they stand
     if not is_private and state != its_state:
         return True  # each class's own answer to one request
     own, its = (ancestry(program, cls)[1:] for cls in (one.owner, other.owner))
-    return one.owner.name == other.owner.name or any(
-        base in its and base.name not in ("object", "ABC", "") for base in own
-    )
+    return any(base in its and base.name not in ("object", "ABC", "") for base in own)
 
 
 def _are_contrasted(one: Scope, other: Scope) -> bool:

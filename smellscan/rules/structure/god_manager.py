@@ -147,14 +147,14 @@ def _size(program: Program, scopes: list[Scope]) -> int:
 
 
 def _is_exempt(unit: _Unit) -> bool:
-    """A visitor needs a method for each kind of node, and a test class one for each case."""
+    """A visitor, a parser and a test class need a method for each node, rule or case."""
     names = [method.name.lstrip("_") for method in unit.methods]
     visits = sum(name.startswith(_VISITOR_PREFIXES) for name in names)
-    tests = sum(name.startswith("test") for name in names)
+    cases = sum(name.startswith(("test", "parse_")) for name in names)
     bases = (unit.cls.outer.last_name(base) for base in unit.cls.header.bases)
     if any(base.endswith(_EXEMPT_BASES) for base in bases):
         return True
-    return 3 * visits > len(names) or 2 * tests > len(names)
+    return 3 * visits > len(names) or 2 * cases > len(names)
 
 
 def _group_evidence(program: Program, group: MethodGroup) -> Evidence:

@@ -32,32 +32,38 @@ class UnstableDependency(ProgramRule):
 
     def check_project(self, program: Program) -> Iterator[Finding]:
         """Report each such import."""
-        project = program.project
         graph = {
             path: targets
             for path, targets in load_graph(program).items()
-            if targets and (module := project.module(path)) and not module.is_test
+            if targets and (module := program.project.module(path)) and not module.is_test
         }
         dependents = Counter(target for targets in graph.values() for target in targets)
         instability = {path: len(to) / (len(to) + dependents[path]) for path, to in graph.items()}
-        for path, targets in graph.items():
-            if dependents[path] < self.options.min_dependents or path.endswith("__init__.py"):
-                continue
-            for target in targets:
-                gap = instability.get(target, 0) - instability[path]
-                if gap >= self.options.min_gap and not target.endswith("__init__.py"):
-                    own, its = project.layout.module_name(path), project.layout.module_name(target)
-                    imports = counted(len(graph[target]), "module")
-                    yield self.finding(
-                        f"`{own}`, which {dependents[path]} modules depend on, imports the far "
-                        f"less stable `{its}`",
-                        import_location(program, path, target),
-                        evidence=[
-                            Evidence(f"`{own}` has an instability of {instability[path]:.2f}"),
-                            Evidence(
-                                f"`{its}` has {instability[target]:.2f}: it imports {imports}"
-                            ),
-                        ],
-                        help=f"move what `{own}` needs to a stable module, or pass it in",
-                        subject=its,
-                    )
+        name = program.project.layout.module_name
+        edges = [(path, target) for path in graph for target in graph[path]]
+        for path, target in edges:
+            if (
+                dependents[path] >= self.options.min_dependents
+                and instability.get(target, 0) - instability[path] >= self.options.min_gap
+                and not _involves_face(program, path, target)
+            ):
+                own, its = f"`{name(path)}`", f"`{name(target)}`"
+                imports = counted(len(graph[target]), "module")
+                yield self.finding(
+                    f"{own}, which {dependents[path]} modules depend on, imports the far less "
+                    f"stable {its}",
+                    import_location(program, path, target),
+                    evidence=[
+                        Evidence(f"{own} has an instability of {instability[path]:.2f}"),
+                        Evidence(f"{its} has {instability[target]:.2f}: it imports {imports}"),
+                    ],
+                    help=f"move what {own} needs to a stable module, or pass it in",
+                    subject=name(target),
+                )
+
+
+def _involves_face(program: Program, path: str, target: str) -> bool:
+    """Whether either is a package, or the importer only presents what others implement."""
+    module = program.project.module(path)
+    is_private = "/_" in "/" + target  # which `__init__.py` is too
+    return module is None or module.is_package or is_private or not module.scope.body.definitions
