@@ -64,6 +64,7 @@ class Builder:
         self.history: list[tuple[str, Id]] = []  # every binding so far, for `except` clauses
         self.foreign: set[str] = set()  # declared `global` or `nonlocal`
         self.outer_reads: list[Id] = []
+        self.comprehension_names: frozenset[str] = frozenset()  # also those around a lambda
         self.path_roots: set[str] = set()
         self.path_tails: set[object] = set()
         self._unbound = NONE

@@ -184,6 +184,8 @@ def _name(builder: Builder, node: ast.Name) -> v.AnyValue:
     binding = builder.reaching.get(name)
     if binding is not None:
         return v.Local(*builder.at(node), name, binding)
+    if name in builder.comprehension_names:
+        return v.Opaque(*builder.at(node), "captured")
     builder.outer_reads.append(len(builder.values))
     refined = builder.reaching.get("." + name, NONE) if name in builder.path_tails else NONE
     return v.Outer(*builder.at(node), name, refined)
@@ -274,7 +276,7 @@ def _comprehension(
     builder: Builder, node: ast.ListComp | ast.SetComp | ast.DictComp | ast.GeneratorExp
 ) -> v.AnyValue:
     before, context, mark = dict(builder.reaching), builder.context, len(builder.history)
-    body = builder.body
+    body, outer_names = builder.body, builder.comprehension_names
     loops, conditions = [], []
     for clause in node.generators:
         iterable = read(builder, clause.iter)
@@ -285,6 +287,7 @@ def _comprehension(
         owned = body.bindings, builder.history, builder.foreign
         body.bindings, builder.history, builder.foreign = {}, [], set()
         assign(builder, clause.target, element)
+        builder.comprehension_names = builder.comprehension_names.union(body.bindings)
         body.bindings, builder.history, builder.foreign = owned
         for condition in clause.ifs:
             conditions.append(read(builder, condition))
@@ -292,6 +295,7 @@ def _comprehension(
     key = read(builder, node.key) if isinstance(node, ast.DictComp) else NONE
     item = read(builder, node.value if isinstance(node, ast.DictComp) else node.elt)
     _restore(builder, before, context, mark)
+    builder.comprehension_names = outer_names
     return v.Comprehension(*builder.at(node), _KINDS[type(node)], item, key, loops, conditions)
 
 
@@ -355,6 +359,7 @@ def _walrus(builder: Builder, node: ast.NamedExpr) -> v.AnyValue:
 def _lambda(builder: Builder, node: ast.Lambda) -> v.AnyValue:
     parameters = read_parameters(builder, node.args)
     inner = Builder(builder.file, builder.number)
+    inner.comprehension_names = builder.comprehension_names
     bind_parameters(inner, node.args)
     statement = inner.open_statement("return", node.body, "body")
     statement.operands = inner.body.returns = [read(inner, node.body)]

@@ -33,7 +33,11 @@ class Const(Value):
 
 
 class Opaque(Value):
-    """Something not modelled further: "ellipsis", "complex", "pattern", "template", "unbound"."""
+    """Something not modelled further.
+
+    `kind` is "ellipsis", "complex", "pattern", "template", "unbound", or "captured" for a
+    comprehension's variable as a lambda sees it.
+    """
 
     kind: str
 

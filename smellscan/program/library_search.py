@@ -46,7 +46,10 @@ def is_in_binary(program: Program, module: Module, name: str, *, is_module_level
     if module.in_project:
         return False
     path, package = Path(module.path), module.name.partition(".")[0]
-    own = "" if module.is_package else path.stem + "."
+    names = program.libraries.data_folder(path.parent)
+    if module.is_package and module.is_stub and "__init__.py" not in names:
+        path = path.parent  # the stubs of one compiled module, kept as a package
+    own = "" if path.stem == "__init__" else path.stem + "."
     for file in program.libraries.data_folder(path.parent):
         if file.startswith(own) and file.endswith((".so", ".pyd")):
             data = program.libraries.data_file(path.with_name(file))

@@ -84,7 +84,7 @@ def _reason(program: Program, scope: Scope) -> str | None:
     if said is None or said.lower().startswith("soft"):
         return None
     # A stub may speak of later versions than the one installed; the source cannot.
-    twins = () if "overload" in scope.decorator_names else source_twins(program, scope)
+    twins = source_twins(program, scope)
     texts = ("".join(one.module.lines[one.header.line - 4 : one.header.end_line]) for one in twins)
     return said if not twins or any("deprecat" in text.lower() for text in texts) else None
 

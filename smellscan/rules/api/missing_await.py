@@ -1,5 +1,6 @@
 """A coroutine that is never awaited, or an `await` on a value that cannot be."""
 
+import re
 from collections.abc import Iterable, Iterator
 
 from smellscan.analysis.awaitables import coroutine_function, gives_coroutine, plain_function
@@ -25,7 +26,7 @@ _NEED_THE_RESULT = frozenset(
     | {"json.dumps", "json.loads"}
 )
 _AWAITABLE = ("Awaitable", "Coroutine", "CoroutineType", "object")
-_PROBES = ("isawaitable", "iscoroutine", "iscoroutinefunction", "isfuture")
+_PROBE = re.compile("async|await|coroutine|isfuture", re.IGNORECASE)
 
 
 class MissingAwait(ProgramRule):
@@ -106,7 +107,7 @@ def _declaration(program: Program, function: Scope, fact: str) -> Evidence:
 def _is_deliberate(program: Program, scope: Scope, value: v.Value) -> bool:
     """Under a test of whether something can be awaited, or in a test of this very mistake."""
     is_probed = any(
-        "async" in inner.last_name(part).lower() or inner.last_name(part) in _PROBES
+        _PROBE.search(inner.last_name(part))
         for inner, test, _ in tests_around(scope, value)
         for part in parts_of_test(inner, test)
     )

@@ -148,10 +148,8 @@ def _may_come_from_elsewhere(program: Program, module: Module, name: str) -> boo
         return True
     if name == "_" and program.project.paths_with("import:gettext"):
         return True
-    if any(
-        store.scope.last_name(store.base).strip("_") == "builtins"
-        for store in project_stores(program, name)
-    ):
+    holders = ("builtins", "__builtins__", module.name.rpartition(".")[2])
+    if any(one.scope.last_name(one.base) in holders for one in project_stores(program, name)):
         return True
     return any(
         source is None or judge(program, module, (source,), name) is not Outcome.ABSENT
