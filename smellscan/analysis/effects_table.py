@@ -209,7 +209,7 @@ def _looks_like(scope: Scope, call: v.Call, method: v.Attr, entry: KnownCalls) -
         return "://" in text_of(scope, call.args[0]) and method.name != "get"
     if not re.search(entry.receivers, scope.last_name(method.base)):
         return False
-    if entry.verb != "name" or method.name == "post":
+    if entry.verb != "name" or method.name == "post" or "http" in scope.last_name(method.base):
         return True
     target = scope.argument(call, 0)
     return (

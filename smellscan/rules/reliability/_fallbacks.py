@@ -2,6 +2,7 @@
 
 import re
 
+from smellscan.analysis.effects import Region, steps_in
 from smellscan.analysis.handlers import Catch
 from smellscan.facts import values as v
 from smellscan.facts.model import Statement
@@ -48,12 +49,23 @@ def is_empty(program: Program, scope: Scope, value_id: Id, *, is_part: bool = Fa
         name = scope.last_name(value.func)
         if name == "Decimal" and value.args:
             return str(scope.literal(value.args[0])).strip("0.") == ""
-        return name in _EMPTY_CLASSES and not value.args and not value.keywords
+        if name in _EMPTY_CLASSES:
+            return not value.args and not value.keywords
+        return not is_part and _gives_empty(program, scope, scope.origin(value_id))
     if not isinstance(value, (v.Display, v.DictDisplay)):
         return False
     is_record = not is_part and (isinstance(value, v.DictDisplay) or value.kind == "tuple")
     return not value.items or (
         is_record and all(is_empty(program, scope, one, is_part=True) for one in value.items)
+    )
+
+
+def _gives_empty(program: Program, scope: Scope, call_id: Id) -> bool:
+    """Whether a call is to a helper whose only result is empty."""
+    helpers = [step.callee for step in steps_in(program, Region.call(scope, call_id))]
+    return bool(helpers) and all(
+        len(one.body.returns) == 1 and is_empty(program, one, one.body.returns[0], is_part=True)
+        for one in helpers
     )
 
 

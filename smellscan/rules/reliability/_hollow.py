@@ -24,11 +24,12 @@ _FILLER = re.compile(
     r"abs|bool|dict|dumps|float|format|get|hex|int|isoformat|items|jsonify|len|list|lower|max|min"
     r"|now|range|round|seed|set|sorted|str|strftime|strip|sum|time|timedelta|title|today|token_hex"
     r"|tolist|tuple|upper|utcnow|uuid4|zeros|enumerate|getLogger|isinstance|copy|deepcopy|date"
-    r"|md5|sha256|hexdigest|encode|hash|default_rng"
+    r"|md5|sha256|hexdigest|encode|hash|default_rng|get_json"
 )
 _IDLE_NAMES = re.compile(
     r"debug|info|warn(?:ing)?|error|log|print|echo|sleep|rand\w*|uniform|gauss|normal|choices?|sample"
 )
+_TRANSFORMS = re.compile(r"_*(?:(?:en|de)crypt|sanitize|anonymize|redact|translate|hash_|compress)")
 _SIZED = frozenset({"range", "rand", "randn", "random", "zeros"})  # take only how many to make
 _PACKING = (v.Display, v.DictDisplay, v.FString, v.Formatted, v.Keyword, v.Bound, v.Local, v.Tested)
 
@@ -66,7 +67,10 @@ def hollow(program: Program, function: Scope, depth: int = 2) -> Hollow | None:
         action_of(program, function, one, _RANDOM) for one, _ in function.each(used, v.Call)
     )
     inputs = _inputs(program, function, used)
-    if inputs and not _only_echoes(function, real, used, inputs, is_random):
+    is_unchanged = (
+        len(real) == 1 and function.origin(real[0]) in inputs and _TRANSFORMS.match(function.name)
+    )
+    if inputs and not (is_unchanged or _only_echoes(function, real, used, inputs, is_random)):
         return None
     if not is_random and _is_decided_by_inputs(function, real, used):
         return None
@@ -91,7 +95,10 @@ def _is_idle(program: Program, function: Scope, call_id: Id, depth: int) -> bool
     if name in GROWING or name in ("get", "set"):
         holder = function.get(function.origin(method.base), v.Value) if method else None
         is_own = isinstance(holder, (v.Display, v.DictDisplay)) or method is None
-        is_key = name == "get" and isinstance(holder, v.Param) and not call.keywords
+        is_given = isinstance(holder, v.Param) or function.source(holder or call).startswith(
+            "request."
+        )
+        is_key = name == "get" and is_given and not call.keywords
         return is_own or (is_key and "/" not in function.source(call_id))
     if name[:1].isupper():
         return function.body.statements[function.statement_of(call_id)].kind != "expr"
@@ -124,8 +131,10 @@ def _reads(function: Scope, value_id: Id, caches: set[str]) -> bool:
 
 
 def _is_guarded(function: Scope, result: Id) -> bool:
-    """An early `return` for a missing argument."""
+    """An early `return` for a missing argument, or one in a handler."""
     context = next(function.contexts(function.values[result]), None)
+    if context and context.kind is Within.HANDLER:
+        return True
     if context is None or context.kind is not Within.TEST or not context.holds:
         return False
     test = function.get(context.value, v.Logical)

@@ -71,6 +71,7 @@ _EFFECT_VERBS = frozenset(
         "delete",
     }
     | {"sync", "deploy", "submit", "transfer", "backup", "revoke", "cancel", "insert", "pay"}
+    | {"write", "export"}
 )
 _CHECK_VERBS = frozenset({"verify", "validate", "authenticate", "authorize"})
 _FETCH_VERBS = frozenset({"fetch", "download", "query", "lookup"})
@@ -79,7 +80,8 @@ _RANDOM_BY_NATURE = re.compile(
     r"rand\w*|jitter|delay|backoff|wait|sleep|timeout|interval|id|token|key|name|color|port|agent|noise"
 )
 _SUCCESS = re.compile(
-    r"\b(?:success(?:ful(?:ly)?)?|ok|sent|saved|done|completed?|succeeded)\b", re.I
+    r"\b(?:success(?:ful(?:ly)?)?|succeeded|ok|sent|saved|stored|uploaded|published|deleted|paid)\b",
+    re.IGNORECASE,
 )
 
 

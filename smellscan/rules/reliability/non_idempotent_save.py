@@ -84,7 +84,7 @@ def _may_save(program: Program, function: Scope) -> bool:
     if _SAVING.isdisjoint(words):
         makers, index = program.knowledge.load(Reliability).id_makers, function.module.facts.index
         may_mint = any(kind + name in index for name in makers for kind in ("call:", "import:"))
-        if not (may_mint and _upsert(program, function)):
+        if not (may_mint and _upsert(program, function) != NONE):
             return False
     if "upsert" in words or ("or" in words and "update" in words):
         return True
@@ -109,6 +109,8 @@ def _is_certain(function: Scope, minted: Id) -> bool:
 
 
 def _use_as_key(program: Program, function: Scope, minted: Id) -> Evidence | None:
+    """Where a new id becomes the key of what is stored."""
+
     def carries(value_id: Id) -> bool:
         return minted in filled_sources(function, value_id)
 
@@ -123,10 +125,22 @@ def _use_as_key(program: Program, function: Scope, minted: Id) -> Evidence | Non
             ]
             is_key = any(map(carries, selector))
             return Evidence("it selects the record", function.head(call_id)) if is_key else None
+    if address := _use_as_address(function, minted):
+        return address
+    for name, value_id in keyed_values(function):
+        if _is_key_name(function, name) and carries(value_id):
+            return Evidence(f"it becomes the record's `{name}`", function.head(value_id))
+    return None
+
+
+def _use_as_address(function: Scope, minted: Id) -> Evidence | None:
+    """Where a new id is the key in a mapping or a cache, or the name of a file."""
     for store in function.body.stores:
         item = function.get(store.target, v.Subscript)
         is_local = item and function.get(function.origin(item.base), v.DictDisplay)
-        if item and not is_local and minted in sources(function, item.index):
+        if item is None or any(map(_APPEND_ONLY.fullmatch, words_of(function.path(item.base)))):
+            continue
+        if not is_local and minted in sources(function, item.index):
             return Evidence("it is the key here", function.head(store.target))
     for call_id, call in function.calls():
         if function.last_name(call_id) in _KEYED_CALLS and call.args:
@@ -135,9 +149,14 @@ def _use_as_key(program: Program, function: Scope, minted: Id) -> Evidence | Non
             is_named = function.last_name(call_id) == "document" or not is_record
             if is_named and minted in sources(function, call.args[0]):
                 return Evidence("it is the key here", function.head(call_id))
-    for name, value_id in keyed_values(function):
-        if _is_key_name(function, name) and carries(value_id):
-            return Evidence(f"it becomes the record's `{name}`", function.head(value_id))
+    names = {function.last_name(one): one for one in function.body.calls}
+    if names.keys().isdisjoint(("rename", "replace", "move")):  # else the file is temporary
+        for _, call in function.each(
+            [names.get("write_text", NONE), names.get("open", NONE)], v.Call
+        ):
+            is_method = function.get(call.func, v.Attr) is not None
+            if minted in sources(function, call.func if is_method else function.argument(call, 0)):
+                return Evidence("it names the file", function.head(call))
     return None
 
 
@@ -179,12 +198,12 @@ def _upsert(program: Program, function: Scope) -> Id:
         is_call = is_flagged or function.last_name(call_id) in _UPSERT_CALLS
         if is_call or _UPSERT.search(_sql(program, function, call)):
             return call_id
-    return 0
+    return NONE
 
 
 def _identity(program: Program, function: Scope) -> Evidence | None:
     """Why a second call for the same record is meant to replace the first."""
-    if upsert := _upsert(program, function):
+    if (upsert := _upsert(program, function)) != NONE:
         return Evidence("this upsert can never meet an existing key", function.head(upsert))
     words, docstring = words_of(function.name), docstring_of(function)
     if "upsert" in words or _REPLACES.search(docstring):
@@ -209,7 +228,7 @@ def _identity(program: Program, function: Scope) -> Evidence | None:
 
 
 def _is_of_record(function: Scope, value_id: Id) -> bool:
-    return function.get(function.origin(value_id), (v.Param)) is not None or (
+    return function.get(function.origin(value_id), v.Param) is not None or (
         function.get(function.origin(value_id), v.Element) is not None
     )
 

@@ -71,7 +71,7 @@ def _growths(scope: Scope) -> Iterator[tuple[Id, str]]:
         method = scope.get(call.func, v.Attr)
         if method and method.name in _GROWING and call.args and (path := scope.path(method.base)):
             item = scope.values[scope.origin(call.args[-1])]
-            if method.name == "extend" or not isinstance(item, (v.Const, v.DictDisplay)):
+            if method.name == "extend" or not isinstance(item, v.Const):
                 yield call_id, path
     for statement in scope.body.statements:
         if statement.kind in ("augassign", "assign"):

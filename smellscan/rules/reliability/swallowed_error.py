@@ -40,6 +40,8 @@ _CLEANING = re.compile(
     r"a?close|cleanup|clean|shutdown|teardown|tear|dispose|disconnect|release|terminate|kill|stop"
     r"|cancel|rollback|unlink|rmtree|rmdir|quit|destroy|finalize|a?exit|del"
 )
+# Before a noun these often name real work, as in `cancel_order`.
+_ALSO_BUSINESS = frozenset({"stop", "cancel", "release", "clean", "finalize", "terminate"})
 _AROUND_CLEANING = frozenset({"remove", "flush", "join", "wait", "exists", "hasattr", "clear"})
 _IDLE_CALLS = frozenset({"rollback", "sleep", "close", "list", "dict", "set", "copy"})
 _PROBING = re.compile(
@@ -121,7 +123,9 @@ def _main_work(program: Program, catch: Catch) -> Effect | None:
 def _is_cleanup(catch: Catch) -> bool:
     scope = catch.scope
     opening = scope.body.statements[catch.opening]
-    if scope.parent and any(map(_CLEANING.fullmatch, words_of(scope.name))):
+    words = words_of(scope.name) if scope.parent else []
+    meaning = words if len(words) == 1 else [one for one in words if one not in _ALSO_BUSINESS]
+    if any(map(_CLEANING.fullmatch, meaning)):
         return True
     if any(one.kind in (Within.FINALLY, Within.HANDLER) for one in scope.contexts(opening)):
         return True
@@ -135,9 +139,11 @@ def _is_probe(catch: Catch) -> bool:
     """An optional import, or a question to which a failure is an answer."""
     scope, covered = catch.scope, list(catch.covered.each_statement())
     simple = [one for one in covered if one.kind not in ("if", "with", "try", "except", "pass")]
-    if covered[0].kind == "import" or len(simple) < 2:
+    imports = [one for one in simple if one.kind == "import"]
+    if len(simple) < 2 or (covered[0].kind == "import" and len(simple) - len(imports) <= 3):
         return True
-    asks = scope.parent and any(map(_PROBING.fullmatch, words_of(scope.name)))
+    words = words_of(scope.name) if scope.parent else []
+    asks = "and" not in words and any(map(_PROBING.fullmatch, words))
     answer = answer_after(catch)
     is_approval = answer is not None and scope.literal(answer[1]) is True
     return bool(asks) and any(one != NONE for one in scope.body.returns) and not is_approval

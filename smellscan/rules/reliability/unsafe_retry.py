@@ -145,8 +145,10 @@ def _is_read_only(program: Program, retry: Retry, effect: Effect, site: CallSite
     calls = [(effect.scope, effect.id), *((one.scope, one.id) for one in effect.chain)]
     calls += [(site.scope, site.id)] if site else []
     functions = [words_of(scope.name) for scope, _ in calls if scope.parent]
-    words = [word for name in functions for word in name]
-    words += [word for place in calls for word in words_of(_address(program, *place))]
+    address = " ".join(_address(program, *place) for place in calls)
+    words = words_of(address)
+    if not re.search(r"(?<!/)/[a-z]{3}", address):  # the URL is the better witness
+        words += [word for name in functions for word in name]
     read_only = program.knowledge.load(Reliability).read_only_words
     payload = words_in(effect.scope, filled_sources(effect.scope, effect.id)).split()
     if "model" in payload and not {"messages", "prompt", "input"}.isdisjoint(payload):
