@@ -38,9 +38,6 @@ from smellscan.program.tracking import query
 
 _TRIES = 8  # times that one window may start a search, so that failures do not cost all pairs
 _CANDIDATE_BLOCKS = 16
-# Changed literals for each equal statement. With more, only a pattern is shared, not the logic.
-_VARYING_IF_EXACT = 1.5
-_VARYING_IF_BROKEN = 0.6
 _NEAR_MISS_EXTRA = 3  # further equal statements that a copy needs if differences break it up
 
 
@@ -205,8 +202,9 @@ class _Grouping:
             or len(agreed) < limits.similarity * size
             or not track.barred.isdisjoint(range(block.start, block.stop))
             or self._are_twins(model, block)
-            or _varying(own[model.start : model.stop], its[block.start : block.stop])
-            > same * (_VARYING_IF_EXACT if unbroken == same else _VARYING_IF_BROKEN)
+            or _is_pattern(
+                own[model.start : model.stop], its[block.start : block.stop], same, unbroken
+            )
         ):
             return None
         differing = set(range(block.start, block.stop)) - {theirs for _, theirs in agreed}
@@ -226,10 +224,11 @@ def _windows_of(track: Track) -> Iterator[tuple[int, tuple[int, ...]]]:
     return ((at, window) for at, window in enumerate(windows) if at not in track.barred)
 
 
-def _varying(own: list[Step], its: list[Step]) -> int:
-    """How many of one block's literals the other lacks."""
+def _is_pattern(own: list[Step], its: list[Step], same: int, unbroken: int) -> bool:
+    """Whether so many literals differ that a shared function would be all parameters."""
     mine, theirs = ({one for step in steps for one in step.literals} for steps in (own, its))
-    return len(mine - theirs)
+    allowed = max(1.5 * same - 3, same) if unbroken == same else 0.6 * same
+    return len(mine - theirs) > allowed
 
 
 def _longest_run(pairs: list[tuple[int, int]], track: Track) -> int:

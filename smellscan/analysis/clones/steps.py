@@ -52,14 +52,20 @@ class Block(NamedTuple):
 @query(on_cycle=[])
 def steps_at(program: Program, place: Place) -> list[Step]:
     """One for each step of the place's shape."""
-    body = scope_at(program, place).body
+    scope = scope_at(program, place)
+    body = scope.body
     values = body.values
     exact, loose = tokens_of(values)
     steps = []
     for number, statement, start, stop in steps_of(body):
         tokens, names, awaits = [], [], False
+        operations = loose[start:stop]
         for value, token in zip(values[start:stop], exact[start:stop], strict=True):
-            if token:
+            if type(value) is v.Defined and scope.children[value.index].kind == "lambda":
+                inner, inner_operations = tokens_of(scope.children[value.index].values)
+                tokens += [one for one in inner if one not in ("", READ, WRITE)]
+                operations += inner_operations
+            elif token:
                 tokens.append(token)
                 if token in (READ, WRITE):
                     names.append((value.name, token == WRITE))  # type: ignore[union-attr]
@@ -72,7 +78,7 @@ def steps_at(program: Program, place: Place) -> list[Step]:
         output = output_kind(values, statement)
         works = not output and does_work(statement, any(loose[start:stop]))
         kind = "assign" if statement.kind == "annassign" else statement.kind
-        calls = tuple(token for token in loose[start:stop] if token.endswith("()"))
+        calls = tuple(token for token in operations if token.endswith("()"))
         steps.append(Step(number, kind, tuple(tokens), tuple(names), calls, output, works, awaits))
     return steps
 
@@ -97,8 +103,8 @@ class Renaming:
         self._back: dict[str, str] = {}
 
     def agrees(self, one: Step, other: Step) -> bool:
-        """Take in the next pair of like steps. False if they read different variables."""
-        agreed = len(one.names) == len(other.names)
+        """Take in the next pair of like steps. False if their variables or lambdas differ."""
+        agreed = len(one.names) == len(other.names) and one.calls == other.calls
         for (mine, is_write), (theirs, _) in zip(one.names, other.names, strict=False):
             if is_write:
                 self._forth[mine], self._back[theirs] = theirs, mine
@@ -137,7 +143,7 @@ def _stem(name: str) -> str:
 def is_logic(steps: Sequence[Step]) -> bool:
     """Whether steps do varied work, and branch or feed one another, unlike declarations."""
     variety = {
-        (step.kind, *(token for token in step.tokens if token[0] != LITERAL))
+        (step.kind, *(token for token in step.tokens if token[0] not in (LITERAL, "(")))
         for step in steps
         if step.works
     }
