@@ -19,7 +19,12 @@ from bench.speed import Speed
 from bench.survey import survey
 from smellscan.engine.catalogue import rule_infos
 
-_PARTS = {"scenarios": Speed.scenarios, "scaling": Speed.scaling, "peers": Speed.peers}
+_PARTS = {
+    "scenarios": Speed.scenarios,
+    "scaling": Speed.scaling,
+    "peers": Speed.peers,
+    "editor": Speed.editor,
+}
 _FOLDER = click.Path(file_okay=False, resolve_path=True, path_type=Path)
 
 releases_option = click.option(
@@ -100,7 +105,7 @@ def scan(corpus: Corpus, releases: Sequence[Release], select: str | None, previe
 @click.option("--part", "parts", multiple=True, type=click.Choice(list(_PARTS)), help="Only this.")
 @click.pass_obj
 def speed(corpus: Corpus, release: str, runs: int, parts: Sequence[str]) -> None:
-    """Time and memory by cache state, by size, and beside other tools."""
+    """Time and memory by cache state, by size, beside other tools, and in the editor."""
     print(machine(), end="\n\n")
     measurements = Speed(corpus, corpus.project(RELEASES[release]), _scratch(), runs)
     for part in parts or _PARTS:

@@ -9,6 +9,7 @@ from typing import NamedTuple
 
 import click
 
+from bench.corpus import RELEASES
 from bench.scanning import Found
 from bench.tables import print_table
 
@@ -68,7 +69,7 @@ def report_precision(findings: Mapping[str, Sequence[Found]], folder: Path, seed
 
 
 def report_stale(findings: Mapping[str, Sequence[Found]], files: Sequence[Path]) -> None:
-    """Print the verdicts on the scanned releases that match no finding any more."""
+    """Print the verdicts that match no finding any more, or are on code outside the corpus."""
     current = {
         (found.rule, Spot(release, found.location.path, found.location.line))
         for release, founds in findings.items()
@@ -78,6 +79,8 @@ def report_stale(findings: Mapping[str, Sequence[Found]], files: Sequence[Path])
         for spot in read_verdicts(file):
             if spot.release in findings and (file.stem, spot) not in current:
                 print(f"stale\t{file.stem}\t{spot}")
+            elif spot.release not in RELEASES:
+                print(f"outside\t{file.stem}\t{spot}")
 
 
 def _assess(

@@ -10,6 +10,7 @@ from dataclasses import dataclass, replace
 from pathlib import Path
 
 from bench.corpus import RELEASES, Corpus, Project
+from bench.edit_latency import edit_latency
 from bench.measuring import floor_seconds, peak_megabytes, wall_seconds
 from bench.scanning import Tool
 from bench.sources import copy_source, installed_packages, new_project
@@ -94,6 +95,10 @@ class Speed:
             seconds = wall_seconds([str(tools / name), *words, *packages], folder=folder)
             rows.append([f"{name} {PEERS[name]}", seconds / floor, seconds])
         print_table(["Tool", "Floors", "Seconds"], rows)
+
+    def editor(self) -> None:
+        """From an edit to its diagnostics, through the language server."""
+        edit_latency(self.project, self.scratch / "editor")
 
     def _times(self, project: Project, prepare: Callable[[], object]) -> list[float]:
         times = []
