@@ -167,8 +167,7 @@ def _match(program: Program, scope: Scope, call: v.Call, name: str, entry: Known
     if "*" in entry.owners:
         return "known"
     method = scope.get(call.func, v.Attr)
-    may_be_guessed = method is not None and _looks_like(scope, call, method, entry)
-    if entry.verb == "name" and not may_be_guessed and _is_key_lookup(scope, call):
+    if name == "get" and entry.verb == "name" and _is_key_lookup(scope, call):
         return ""
     if _is_imported(program, entry.owners):
         for owner in _owners(program, scope, call, name):
@@ -177,7 +176,7 @@ def _match(program: Program, scope: Scope, call: v.Call, name: str, entry: Known
                 for one in entry.owners
             ):
                 return "known"
-    if method and may_be_guessed:
+    if method and _looks_like(scope, call, method, entry):
         receiver = without_none(type_of(program, scope, method.base))
         is_unknown = all(isinstance(atom, Unknown) for atom in receiver)
         if is_unknown or (name != "log" and scope.last_name(method.base) in ("stdout", "stderr")):
@@ -220,9 +219,13 @@ def _looks_like(scope: Scope, call: v.Call, method: v.Attr, entry: KnownCalls) -
 
 
 def _is_key_lookup(scope: Scope, call: v.Call) -> bool:
-    """`row.get("name")`, which is by far the commonest `get` and is not worth resolving."""
-    key = scope.get(scope.argument(call, 0), v.Const)
-    return key is not None and not call.keywords and "/" not in str(key.value)
+    """`row.get("name")` or `row.get(key, 0)`: by far the commonest, and not worth resolving."""
+    if call.keywords or not call.args:
+        return False
+    key, last = scope.values[call.args[0]], scope.values[call.args[-1]]
+    if type(key) is v.Const:
+        return "/" not in str(key.value)
+    return len(call.args) > 1 and type(last) in (v.Const, v.Display)
 
 
 def _access(scope: Scope, call: v.Call, name: str, entry: KnownCalls) -> tuple[str, str]:

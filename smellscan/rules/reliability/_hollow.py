@@ -56,11 +56,13 @@ def hollow(program: Program, function: Scope, depth: int = 2) -> Hollow | None:
     if not (body.returns or body.falls_through) or not _may_be_idle(function):
         return None
     caches = _caches(function)
-    if caches is None or not all(_is_idle(program, function, one, depth) for one in body.calls):
+    if caches is None:
         return None
     results = [one for one in body.returns if one != NONE and not _reads(function, one, caches)]
     real = [one for one in results if not _is_guarded(function, one)]
     if len({function.source(one) for one in real}) > 1 or (results and not real):
+        return None
+    if not all(_is_idle(program, function, one, depth) for one in body.calls):
         return None
     used = filled_sources(function, *real)
     is_random = any(

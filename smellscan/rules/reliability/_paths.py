@@ -40,7 +40,9 @@ def path_texts(program: Program, scope: Scope, value_id: Id, depth: int = 0) -> 
     if parts:
         return _joined(program, scope, parts, separator, depth)
     if isinstance(value, v.Param):
-        places = _arguments(program, scope, value_id)
+        places = (
+            _arguments(program, scope, value_id) if _may_be_fixed(scope, value_id, depth) else []
+        )
     elif isinstance(value, (v.Outer, v.Attr)):
         places = assigned_values(program, scope, value_id)
     else:
@@ -79,6 +81,11 @@ def _joined(
             for tail in tails
         ][:_MAX_CHOICES]
     return found or _UNKNOWN
+
+
+def _may_be_fixed(function: Scope, number: Id, depth: int) -> bool:
+    """Callers are looked up only for a parameter that has a default or is the path itself."""
+    return depth <= 1 or function.header.parameters[number].default != NONE
 
 
 def _arguments(program: Program, function: Scope, number: Id) -> list[tuple[Scope, Id]]:

@@ -37,14 +37,15 @@ def retries_in(program: Program, scope: Scope) -> Iterator[Retry]:
     for decorator in scope.header.decorators if scope.kind == "function" else ():
         if _is_library_retry(program, scope.outer, decorator, table):
             yield _whole(scope, scope.outer.head(decorator))
-    for index, statement in enumerate(scope.body.statements):
+    iterates = any("call:" + name in scope.module.facts.index for name in table.retriers)
+    for index, statement in enumerate(scope.body.statements if iterates else ()):
         element = scope.get(statement.operands[0], v.Element) if statement.kind == "for" else None
         if element and _is_library_retry(program, scope, scope.origin(element.iterable), table):
             region = Region.run(scope, index)
             yield Retry(region, region.values, scope.head(statement))
     for catch in catches(scope):
-        repeated = _repeated(catch) if _catches_ambiguous(program, catch, table) else None
-        if repeated is not None:
+        repeated = _repeated(catch)
+        if repeated is not None and _catches_ambiguous(program, catch, table):
             if not any(called_parameters(catch.covered)):
                 yield Retry(catch.covered, repeated, catch.location)
             yield from _lent(program, catch)

@@ -30,6 +30,11 @@ _UNUSED = re.compile(
     r"|does nothing|no-?op|\bkept\b|\bARG00\d",
     re.IGNORECASE,
 )
+_ENTRY = re.compile(
+    r"^([ \t]*)(?:[:@]param (?:[^:\n]* )?(\w+):|[-*] [`*]*(\w+)"
+    r"|(?![A-Z][\w ]*:$)(\w+) ?(?:\(.*\))? ?(?::|--? )).*(?:\n\1[ \t]+\S.*)*",
+    re.MULTILINE,
+)
 _HOOK = re.compile(r"overrid|subclass|callback|\bhook\b", re.IGNORECASE)
 _PLAIN_DECORATORS = frozenset(
     {"staticmethod", "classmethod", "cache", "lru_cache", "contextmanager"}
@@ -111,14 +116,11 @@ def _unread_parameters(function: Scope) -> list[Id]:
 
 def _description(docstring: str, name: str) -> str:
     """A parameter's entry in Google, NumPy or Sphinx style, or the sentence that quotes it."""
-    entry = re.search(
-        rf"^([ \t]*)(?:[:@]param (?:[^:\n]* )?{name}:|[-*] [`*]*{name}\b"
-        rf"|{name} ?(?:\(.*\))? ?(?::|--? )).*(?:\n\1[ \t]+\S.*)*",
-        docstring,
-        re.MULTILINE,
-    )
-    found = entry or re.search(rf"[^.]*[`*]{name}[`*][^.]*", docstring)
-    return " ".join(found[0].split()) if found else ""
+    if name not in docstring:
+        return ""
+    entries = [one[0] for one in _ENTRY.finditer(docstring) if name in one.groups()]
+    quoting = [one for one in docstring.split(".") if f"`{name}`" in one or f"*{name}*" in one]
+    return " ".join(next(iter(entries + quoting), "").split())
 
 
 def _is_said_unused(function: Scope, name: str, docstring: str, description: str) -> bool:
@@ -129,8 +131,8 @@ def _is_said_unused(function: Scope, name: str, docstring: str, description: str
         for line, text in comments(function.module, header.line, header.end_line)
         if line < first or name in text
     ]
-    notes += [one for one in re.split(r"\n\s*\n", docstring) if re.search(rf"[`*]{name}[`*]", one)]
-    notes += [one for one in docstring.splitlines() if re.search(rf"\b{name}\b", one)]
+    notes += [one for one in docstring.split("\n\n") if f"`{name}`" in one]
+    notes += [one for one in docstring.splitlines() if name in re.findall(r"\w+", one)]
     return any(map(_UNUSED.search, [description, *notes]))
 
 

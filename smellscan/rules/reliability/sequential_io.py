@@ -11,7 +11,9 @@ from smellscan.analysis.effects import (
     Region,
     effects,
     first_effect,
+    own_effects,
 )
+from smellscan.analysis.effects_table import spelled_name
 from smellscan.analysis.slices import filled_sources, sources, words_in
 from smellscan.core.finding import Evidence, Finding, Level
 from smellscan.facts import values as v
@@ -30,7 +32,7 @@ _IN_ORDER = re.compile(
 _PACED = re.compile(
     r"rate[-_ ]?limit|throttl|limiter|sequential(?!-)|one at a time|one by one", re.I
 )
-_CLIENTS = ("requests", "httpx", "aiohttp", "urllib", "urllib3", "niquests", "boto3", "stripe")
+_DEPTH = 2
 _FEW = 3
 
 
@@ -47,7 +49,7 @@ class SequentialIo(ProgramRule):
         for scope in shipped_scopes(module):
             done: set[Id] = set()
             for element, body in [] if scope.body.yields else _loops(scope):
-                if element in done or not _may_use_network(program, module, scope):
+                if element in done or not _may_use_network(program, body):
                     continue
                 read = _independent_read(program, element, body)
                 if read and not _is_ordered(program, element, body):
@@ -95,22 +97,37 @@ def _loops(scope: Scope) -> Iterator[tuple[Id, Region]]:
                 break
 
 
-def _may_use_network(program: Program, module: Module, scope: Scope) -> bool:
-    return _has_client(program) or any(
-        scope.last_name(one) == "get" and "/" in scope.source(one) for one in scope.body.calls
+def _may_use_network(program: Program, body: Region) -> bool:
+    """By spelling: most loops call nothing that could lead to a request."""
+    scope = body.scope
+    names = {spelled_name(scope, call) for _, call in body.calls()}
+    return (
+        "to_thread" in names
+        or first_effect(program, body, NETWORK, depth=0) is not None
+        or any(_may_reach_network(program, name, _DEPTH - 1) for name in sorted(names))
     )
 
 
 @query(on_cycle=False)
-def _has_client(program: Program) -> bool:
-    return any(program.project.paths_with("import:" + name) for name in _CLIENTS)
+def _may_reach_network(program: Program, name: str, depth: int) -> bool:
+    for function in program.project.scopes_with("def:" + name):
+        if function.kind != "function":
+            continue
+        if own_effects(program, function, NETWORK):
+            return True
+        names = sorted(
+            {spelled_name(function, call) for _, call in function.calls()} if depth else ()
+        )
+        if any(_may_reach_network(program, one, depth - 1) for one in names):
+            return True
+    return False
 
 
 def _independent_read(program: Program, element: Id, body: Region) -> Effect | None:
     scope = body.scope
     if any(one.kind in ("break", "return", "while") for one in body.each_statement()):
         return None
-    requests = list(effects(program, body, NETWORK, depth=2))
+    requests = list(effects(program, body, NETWORK, _DEPTH))
     if any(one.action.access != "read" for one in requests):
         return None
     for read in requests:
