@@ -4,7 +4,7 @@ from enum import Enum
 
 from smellscan.facts import values as v
 from smellscan.facts.model import Within
-from smellscan.facts.values import Id
+from smellscan.facts.values import NONE, Id
 from smellscan.program.absence import Doubt, doubt
 from smellscan.program.callsites import sites_of_function
 from smellscan.program.classes import ancestry, subclasses
@@ -45,6 +45,11 @@ def judge_read(program: Program, scope: Scope, read: Id) -> Verdict:
     attribute = scope.values[read]
     assert isinstance(attribute, v.Attr)
     owners = type_of(program, scope, attribute.base)
+    if len(owners) == 1:  # nearly all are settled by the type that other rules need anyway
+        if type(owners[0]) is Unknown:
+            return owners[0].why
+        if attribute.refined == NONE and is_known(type_of(program, scope, read)):
+            return Outcome.FOUND
     verdict = _first_look(program, owners, attribute.name)
     if verdict is not None:
         return verdict

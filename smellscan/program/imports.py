@@ -15,7 +15,7 @@ from smellscan.program.scope import Module
 from smellscan.program.tracking import key_mask, query
 
 
-class Importable(Struct, frozen=True):
+class Importable(Struct, frozen=True, cache_hash=True):
     """What an import gives: a module, with its source and its stub where it has them."""
 
     name: str

@@ -6,6 +6,7 @@ from collections.abc import Callable
 from typing import Any
 
 from smellscan.facts import values as v
+from smellscan.facts.model import Within
 from smellscan.facts.values import NONE, Id
 from smellscan.program import operations
 from smellscan.program.actuals import WrittenArguments
@@ -14,6 +15,7 @@ from smellscan.program.conditions import truth
 from smellscan.program.displays import comprehension_type, display_type
 from smellscan.program.members import attribute_type
 from smellscan.program.names import (
+    Symbols,
     imported_symbols,
     local_symbols,
     own_symbols,
@@ -47,7 +49,9 @@ _MAX_LOOP_NESTING = 3
 
 def type_of(program: Program, scope: Scope, value_id: Id) -> Type:
     """The type of a value. An unannotated parameter has what all its callers pass."""
-    return evaluators(program)[1].type_of(scope, value_id)
+    plain, with_callers, _ = program.evaluators or evaluators(program)
+    type_: Type = plain.type_of(scope, value_id)
+    return with_callers.type_of(scope, value_id) if _lacks_callers(type_) else type_
 
 
 def plain_type_of(program: Program, scope: Scope, value_id: Id) -> Type:
@@ -60,11 +64,14 @@ def observed_type_of(program: Program, scope: Scope, value_id: Id) -> Type:
     return evaluators(program)[2].type_of(scope, value_id)
 
 
-@query(on_cycle=None)
 def evaluators(program: Program) -> tuple[Inference, Inference, Inference]:
     """The plain evaluator, the one that looks at callers, and the one that doubts annotations."""
-    plain = Inference(program, None)
-    return plain, Inference(program, plain), Inference(program, plain, doubts_annotations=True)
+    if program.evaluators is None:
+        plain = Inference(program, None)
+        doubting = Inference(program, plain, doubts_annotations=True)
+        program.evaluators = plain, Inference(program, plain), doubting
+    found: tuple[Inference, Inference, Inference] = program.evaluators
+    return found
 
 
 class Inference:
@@ -82,20 +89,38 @@ class Inference:
 
     def type_of(self, scope: Scope, value_id: Id) -> Type:
         """The type of a value."""
-        if self.plain:
+        plain = self.plain
+        if plain:
             if not scope.module.in_project:
-                return self.plain.type_of(scope, value_id)
+                return plain.type_of(scope, value_id)
             if not self.doubts_annotations:
-                type_ = self.plain.type_of(scope, value_id)
-                if UNANNOTATED[0] not in type_:
+                type_ = plain.type_of(scope, value_id)
+                if not _lacks_callers(type_):
                     return type_
         value = scope.values[value_id]
-        if type(value) is v.Local and scope.kind == "function":
-            value_id = value.value  # reads of one binding share its answer
+        kind = type(value)
+        key: tuple[object, ...]
+        if kind is v.Local and scope.kind == "function":
+            value_id = value.value  # type: ignore[union-attr]  # reads share their binding's answer
             value = scope.values[value_id]
-        key = self, scope, value_id
-        rule = _RULES.get(type(value), _unmodelled)
-        found: Type = self.tracker.answer(key, _RECURSIVE, rule, self, scope, value_id, value)
+            kind = type(value)
+        if kind is v.Const:
+            return literal_type(self.program, value.value)  # type: ignore[union-attr]
+        if type(value) is v.Outer and value.refined == NONE and scope.kind == "function":
+            is_in_annotation = scope.body.contexts[value.context].kind is Within.ANNOTATION
+            key = self, scope, value.name, is_in_annotation
+        else:
+            key = self, scope, value_id
+        tracker = self.tracker
+        known = tracker.answers.get(key)
+        found: Type
+        if known is None:
+            rule = _RULES.get(kind, _unmodelled)
+            found = tracker.work_out(key, _RECURSIVE, rule, (self, scope, value_id, value))
+            return found
+        found, mask = known
+        if mask:
+            tracker.mask |= mask
         return found
 
     def supposing(self, scope: Scope, given: dict[Id, Type]) -> Inference:
@@ -125,6 +150,13 @@ class _Supposition(Inference):
             type_ = _RULES.get(type(value), _unmodelled)(self, scope, value_id, value)
             self._known[value_id] = type_
         return type_
+
+
+def _lacks_callers(type_: Type) -> bool:
+    for atom in type_:  # noqa: SIM110  # a generator would cost more than the test
+        if type(atom) is Unknown and atom.why is Why.PARAMETER:
+            return True
+    return False
 
 
 def _unmodelled(_: Inference, scope: Scope, value_id: Id, value: v.Value) -> Type:
@@ -187,7 +219,7 @@ def _outer(types: Inference, scope: Scope, value_id: Id, value: v.Outer) -> Type
 
 
 @query(on_cycle=_RECURSIVE)
-def _symbols_type(types: Inference, symbols: Any) -> Type:
+def _symbols_type(types: Inference, symbols: Symbols) -> Type:
     return symbols_type(types, symbols)
 
 

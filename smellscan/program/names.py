@@ -23,7 +23,7 @@ from smellscan.program.scope import Module, Scope
 from smellscan.program.tracking import query
 
 
-class Binding(Struct, frozen=True):
+class Binding(Struct, frozen=True, cache_hash=True):
     """A Bound or Param that is not an import."""
 
     scope: Scope
@@ -207,11 +207,13 @@ def library_symbols(program: Program, dotted: str) -> Symbols:
     return without_aliases(program, found)
 
 
-@query(on_cycle=None)
 def library_class(program: Program, dotted: str) -> Scope | None:
     """The class with a full name outside the project."""
-    definitions = defined_scopes(library_symbols(program, dotted))
-    return next((one for one in definitions if one.kind == "class"), None)
+    known = program.library_classes
+    if dotted not in known:
+        definitions = defined_scopes(library_symbols(program, dotted))
+        known[dotted] = next((one for one in definitions if one.kind == "class"), None)
+    return known[dotted]
 
 
 def defined_scopes(symbols: Iterable[Symbol]) -> list[Scope]:

@@ -1,9 +1,11 @@
 """The whole program: the project, and the libraries that it can import."""
 
+from typing import Any
+
 from smellscan.core.knowledge import Knowledge
 from smellscan.environment.libraries import Libraries
 from smellscan.program.project import Project
-from smellscan.program.scope import Module
+from smellscan.program.scope import Module, Scope
 
 
 class Program:
@@ -18,3 +20,5 @@ class Program:
         self.deep = deep
         self.tracker = project.tracker
         self.library_modules: dict[str, Module] = {}  # by path
+        self.library_classes: dict[str, Scope | None] = {}  # by full name
+        self.evaluators: Any = None  # see `inference.evaluators`

@@ -55,10 +55,23 @@ def function_result(evaluator: Evaluator, function: Function, actuals: Actuals) 
             return modelled
     if not function.keeps_result:
         return unknown(Why.DECORATED)
-    chosen = applicable(evaluator.program, function, actuals)
+    chosen: Sequence[Scope] = function.scopes
+    if len(chosen) > 1:
+        chosen = _same_for_all(evaluator.program, function.scopes)
+    chosen = chosen or applicable(evaluator.program, function, actuals)
     if len(chosen) == 1:
         return _result(evaluator, chosen[0], function, actuals)
     return join(_result(evaluator, one, function, actuals) for one in chosen) or _NOT_WORKED_OUT
+
+
+@query(on_cycle=())
+def _same_for_all(program: Program, scopes: tuple[Scope, ...]) -> tuple[Scope, ...]:
+    """One overload, if all declare the same plain result, so that arguments need no look."""
+    declared = overloads(Function(scopes))
+    results = {(declared_result(program, one), one.header.is_async) for one in declared}
+    result = next(iter(results))[0]
+    is_plain = len(results) == 1 and result is not None and not any(variables(result))
+    return tuple(declared[:1]) if is_plain else ()
 
 
 def overloads(function: Function) -> Sequence[Scope]:

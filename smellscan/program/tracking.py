@@ -21,7 +21,7 @@ EVERYTHING: Mask = -1  # the change that meets every mask
 # Files get the low bits because most masks hold nothing else, and so stay short.
 _FILE_BITS = 2046
 _KEY_BITS = 6144
-_SETTLED = 1 << 30
+_NO_CYCLE = 1 << 30
 
 
 def file_mask(path: str) -> Mask:
@@ -72,40 +72,42 @@ class Tracker:
 
     def __init__(self) -> None:
         self.mask: Mask = 0
-        self._answers: dict[Hashable, tuple[Any, Mask, int]] = {}
-        self._open: list[Hashable] = []
-        self._lowest_open = _SETTLED
+        self.answers: dict[Hashable, tuple[Any, Mask]] = {}  # hot paths look here themselves
+        self._open: dict[Hashable, int] = {}  # being worked out, or on a cycle with one that is
+        self._fallbacks: list[Any] = []
+        self._lowest_open = _NO_CYCLE
 
-    def answer(self, key: Hashable, fallback: Any, compute: Callable[..., Any], *args: Any) -> Any:
-        """`compute(*args)`, remembered under `key`."""
-        known = self._answers.get(key)
-        if known is not None:
-            value, mask, depth = known
-            if mask:
-                self.mask |= mask
-            if depth < self._lowest_open:
-                self._lowest_open = depth
-            return value
-        outer_mask, outer_lowest, depth = self.mask, self._lowest_open, len(self._open)
-        self._answers[key] = (fallback, 0, depth)
-        self._open.append(key)
-        self.mask, self._lowest_open = 0, _SETTLED
+    def work_out(
+        self, key: Hashable, fallback: Any, compute: Callable[..., Any], args: tuple[Any, ...]
+    ) -> Any:
+        """`compute(*args)`, for a key that is not among the answers."""
+        open_keys = self._open
+        depth = len(open_keys)
+        if open_keys.setdefault(key, depth) != depth:
+            self._lowest_open = min(self._lowest_open, open_keys[key])
+            return fallback
+        outer_mask, outer_lowest = self.mask, self._lowest_open
+        self._fallbacks.append(fallback)
+        self.mask, self._lowest_open = 0, _NO_CYCLE
         try:
             value = compute(*args)
         except BaseException:
-            self._abandon(depth)
+            self._close(depth)
             self.mask, self._lowest_open = outer_mask | self.mask, outer_lowest
             raise
         mask, lowest = self.mask, self._lowest_open
-        self.mask = outer_mask | mask if outer_mask else mask
+        if outer_mask:
+            self.mask = outer_mask | mask if mask else outer_mask
+        self._lowest_open = outer_lowest
         if lowest > depth:
-            self._answers[self._open.pop()] = (value, mask, _SETTLED)
-            self._lowest_open = outer_lowest
+            open_keys.popitem()
+            self._fallbacks.pop()
+            self.answers[key] = value, mask
             return value
         if lowest == depth:
-            self._close_cycle(depth, mask)
-            lowest = _SETTLED
-        self._lowest_open = min(outer_lowest, lowest)
+            self.answers.update({one: (answer, mask) for one, answer in self._close(depth)})
+        elif lowest < outer_lowest:
+            self._lowest_open = lowest
         return fallback
 
     @contextmanager
@@ -120,23 +122,17 @@ class Tracker:
 
     def forget(self, change: Mask) -> None:
         """Drop every answer that a change may have made stale."""
+        answers = self.answers
         if change == EVERYTHING:
-            self._answers = {}
-        else:
-            answers = self._answers
-            for key in [key for key, known in answers.items() if known[1] and known[1] & change]:
-                del answers[key]
+            answers.clear()
+        for key in [key for key, (_, mask) in answers.items() if mask and mask & change]:
+            del answers[key]
         self.mask = 0
 
-    def _close_cycle(self, depth: int, mask: Mask) -> None:
-        for key in self._open[depth:]:
-            self._answers[key] = (self._answers[key][0], mask, _SETTLED)
-        del self._open[depth:]
-
-    def _abandon(self, depth: int) -> None:
-        for key in self._open[depth:]:
-            del self._answers[key]
-        del self._open[depth:]
+    def _close(self, depth: int) -> list[tuple[Hashable, Any]]:
+        """Take the keys from `depth` on out of the open ones, each with its fallback."""
+        count = len(self._open) - depth
+        return [(self._open.popitem()[0], self._fallbacks.pop()) for _ in range(count)]
 
 
 class Tracked(Protocol):
@@ -165,7 +161,13 @@ def query(
     def decorate(compute: Query[Owner, Args, Answer]) -> Query[Owner, Args, Answer]:
         @wraps(compute)
         def remembered(*args: Any) -> Any:
-            return args[0].tracker.answer((compute, *args), on_cycle, compute, *args)
+            tracker, key = args[0].tracker, (compute, args)
+            known = tracker.answers.get(key)
+            if known is None:
+                return tracker.work_out(key, on_cycle, compute, args)
+            if known[1]:
+                tracker.mask |= known[1]
+            return known[0]
 
         return cast("Query[Owner, Args, Answer]", remembered)
 

@@ -50,7 +50,7 @@ class NoneValue(Struct, frozen=True):
     """None."""
 
 
-class Instance(Struct, frozen=True):
+class Instance(Struct, frozen=True, cache_hash=True):
     """An instance of a class or, unless `exact`, of a subclass."""
 
     cls: Scope
@@ -61,7 +61,7 @@ class Instance(Struct, frozen=True):
     is_self: bool = False  # a method's own first parameter
 
 
-class ClassValue(Struct, frozen=True):
+class ClassValue(Struct, frozen=True, cache_hash=True):
     """A class itself or, unless `exact`, a subclass."""
 
     cls: Scope
@@ -70,7 +70,7 @@ class ClassValue(Struct, frozen=True):
     is_self: bool = False
 
 
-class Function(Struct, frozen=True):
+class Function(Struct, frozen=True, cache_hash=True):
     """A function or lambda, its overloads first and any implementation last."""
 
     scopes: tuple[Scope, ...]
@@ -175,17 +175,22 @@ def unknown(why: Why, name: str = "") -> Type:
 
 def is_known(type_: Type) -> bool:
     """Whether every alternative is known."""
-    return not any(type(atom) is Unknown for atom in type_)
+    return Unknown not in map(type, type_)
 
 
 def without_none(type_: Type) -> Type:
     """The alternatives other than None."""
+    if NoneValue not in map(type, type_):
+        return type_
     return tuple([atom for atom in type_ if type(atom) is not NoneValue])
 
 
 def join(types: Iterable[Type]) -> Type:
     """Any of several types."""
-    atoms = dict.fromkeys([atom for type_ in types for atom in type_])
+    every = [atom for type_ in types for atom in type_]
+    if len(every) < 2:
+        return tuple(every)
+    atoms = dict.fromkeys(every)
     if len(atoms) > _MAX_ALTERNATIVES:
         atoms = dict.fromkeys(without_literals(tuple(atoms)))
     return tuple(atoms) if len(atoms) <= _MAX_ALTERNATIVES else unknown(Why.OTHER)
