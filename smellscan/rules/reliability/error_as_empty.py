@@ -72,6 +72,7 @@ class ErrorAsEmpty(ProgramRule):
                 elif (
                     len(catch.covered.statements) >= self.options.min_statements
                     and is_empty(program, scope, answer[1])
+                    and not all(is_empty(program, scope, one) for one in scope.body.returns)
                     and not is_documented(catch)
                     and not _passes_failure_on(program, catch)
                 ):
