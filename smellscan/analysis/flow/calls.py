@@ -22,7 +22,7 @@ from smellscan.analysis.flow.model import (
 from smellscan.analysis.flow.objects import field_moves, project_classes, record_moves
 from smellscan.analysis.flow.patterns import finds_all_syntax, pattern_and_subject
 from smellscan.analysis.flow.sources import converts
-from smellscan.analysis.flow.tables import Flow, Language
+from smellscan.analysis.flow.tables import Cleaning, Flow
 from smellscan.analysis.flow.writes import entry_parts
 from smellscan.facts import values as v
 from smellscan.facts.model import ParameterKind
@@ -41,9 +41,9 @@ _MODEL_READERS = ("model_validate", "model_validate_json", "parse_obj", "parse_r
 _MAX_NAMESAKES = 3
 
 
-def is_sanitizer(program: Program, language: type[Language], scope: Scope, value_id: Id) -> bool:
-    """Whether a call, or a function that is named, makes text fit to be spliced."""
-    table, name = program.knowledge.load(language), scope.last_name(value_id)
+def is_sanitizer(program: Program, cleaning: type[Cleaning], scope: Scope, value_id: Id) -> bool:
+    """Whether a call, or a function that is named, makes a value safe."""
+    table, name = program.knowledge.load(cleaning), scope.last_name(value_id)
     if re.search(table.sanitizer_words, name):
         return True
     return name in _last_names(program, table.sanitizers) and not table.sanitizers.isdisjoint(
@@ -131,7 +131,7 @@ def _passed(site: CallSite, number: int, path: Path) -> Iterator[tuple[Scope, Id
 
 
 def call_moves(
-    program: Program, language: type[Language], scope: Scope, call_id: Id, path: Path
+    program: Program, cleaning: type[Cleaning], scope: Scope, call_id: Id, path: Path
 ) -> Iterator[Move]:
     """Where a part of a call's result may come from. What is not known to carry text does not."""
     call = scope.values[call_id]
@@ -152,7 +152,7 @@ def call_moves(
     if sites or made or SCRIPT in path or converts(program, scope, call):
         return
     if scope.path(call.func) == "map" and len(call.args) > 1:
-        yield from _mapped(program, language, scope, call_id, path)
+        yield from _mapped(program, cleaning, scope, call_id, path)
     else:
         for value_id, part in _carried(program, scope, call_id, path):
             if value_id != NONE:
@@ -160,12 +160,12 @@ def call_moves(
 
 
 def _mapped(
-    program: Program, language: type[Language], scope: Scope, call_id: Id, path: Path
+    program: Program, cleaning: type[Cleaning], scope: Scope, call_id: Id, path: Path
 ) -> Iterator[Move]:
     call = scope.values[call_id]
     assert isinstance(call, v.Call)
     function, name = call.args[0], scope.last_name(call.args[0])
-    if is_sanitizer(program, language, scope, function):
+    if is_sanitizer(program, cleaning, scope, function):
         return
     if name in ("str", "repr", "format") or name in program.knowledge.load(Flow).carrying_methods:
         yield Move(scope, call.args[1], (ITERATED,))
@@ -257,6 +257,8 @@ def _by_method(
             yield func.base, (attribute(key), *path[1:]) if isinstance(key, str) else ()
     elif name in table.requests.members and name not in ("read", "text"):
         yield func.base, (attribute(name), *path)
+    elif name in ("encode", "decode") and call.args and not scope.get(call.args[0], v.Const):
+        return  # a codec's own function, such as `jwt.decode(token)`
     elif name in table.carrying_methods:
         yield func.base, path if path == (ENCODED,) else ()
 

@@ -28,7 +28,7 @@ from smellscan.analysis.flow.objects import (
 )
 from smellscan.analysis.flow.scripts import script_moves
 from smellscan.analysis.flow.sources import is_restricted, source_kind
-from smellscan.analysis.flow.tables import Language
+from smellscan.analysis.flow.tables import Cleaning
 from smellscan.analysis.flow.templates import parts_of, piece_moves, template_of
 from smellscan.analysis.flow.writes import (
     always_precedes,
@@ -54,7 +54,7 @@ _READS = (v.Local, v.Outer, v.Attr, v.Subscript)
 
 @query(on_cycle=())
 def moves(
-    program: Program, language: type[Language], scope: Scope, value_id: Id, path: Path
+    program: Program, cleaning: type[Cleaning], scope: Scope, value_id: Id, path: Path
 ) -> tuple[Move, ...] | Origin:
     """Where a part of a value may come from, or the source that it is."""
     value = scope.values[value_id]
@@ -62,7 +62,7 @@ def moves(
         is_whole = not path or path[0] == ITERATED or isinstance(path[0][1], int)
         if is_whole and is_checked(program, scope, subject_of(scope, value_id), value_id):
             return ()
-    if isinstance(value, v.Call) and is_sanitizer(program, language, scope, value_id):
+    if isinstance(value, v.Call) and is_sanitizer(program, cleaning, scope, value_id):
         return ()
     is_named = isinstance(value, (v.Local, v.Outer, v.Attr, v.Call))
     if is_named and (kind := source_kind(program, scope, value_id, path)):
@@ -71,7 +71,7 @@ def moves(
     if path[:1] == (SCRIPT,) and (scripts := script_moves(program, scope, value_id)) is not None:
         return scripts
     if isinstance(value, v.Call):
-        return tuple(_call(program, language, scope, value_id, path))
+        return tuple(_call(program, cleaning, scope, value_id, path))
     return tuple(move for move in _moves(program, scope, value_id, path) if move.id != NONE)
 
 
@@ -274,7 +274,7 @@ def _operation(program: Program, scope: Scope, value_id: Id, path: Path) -> Iter
 
 
 def _call(
-    program: Program, language: type[Language], scope: Scope, call_id: Id, path: Path
+    program: Program, cleaning: type[Cleaning], scope: Scope, call_id: Id, path: Path
 ) -> Iterator[Move]:
     call, template = scope.values[call_id], template_of(scope, call_id)
     assert isinstance(call, v.Call)
@@ -290,7 +290,7 @@ def _call(
         if old in ("'", '"', "`") and isinstance(new, str) and old in new and new != old:
             yield Move(scope, template, doubled=str(old))
             return
-    yield from call_moves(program, language, scope, call_id, path)
+    yield from call_moves(program, cleaning, scope, call_id, path)
 
 
 def _is_composed(scope: Scope, template: Id) -> bool:

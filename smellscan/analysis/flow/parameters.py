@@ -60,7 +60,8 @@ def parameter_sources(program: Program, function: Scope, number: int, path: Path
         for cls in project_classes(program, function, number):
             found += field_moves(program, cls, path)
     is_names = function.header.parameters[number].kind is ParameterKind.VAR_KEYWORD
-    if not _is_public(function) or (is_names and path[:1] == (ITERATED,)):
+    is_private = function.header.parameters[number].name.startswith("_")
+    if is_private or not _is_public(function) or (is_names and path[:1] == (ITERATED,)):
         return Sources(moves=tuple(found))
     is_member = any(kind == "attribute" for kind, _ in path)
     return Sources(Origin("parameter", function, number), tuple(found), bool(sites) or is_member)

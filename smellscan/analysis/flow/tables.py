@@ -42,18 +42,24 @@ class Sink(Entry, frozen=True):
     form: Literal["text", "fragment", "arguments", "words"] = "text"
 
 
-class Language(Table, frozen=True):
+class Cleaning(Table, frozen=True):
+    """The calls at which a search stops."""
+
+    sanitizers: Names
+    sanitizer_words: str  # a pattern for the names of others
+
+
+class Language(Cleaning, frozen=True):
     """What runs text in one language, and what makes a value fit to be part of it."""
 
     sinks: tuple[Sink, ...]
     drivers: dict[str, str]  # package to its placeholder
     receivers: str  # a pattern for `object.method`, where the object's class is not known
-    sanitizers: Names
-    sanitizer_words: str
     statement: str  # a pattern for text that is in this language
     fragment: str  # one for text that may be part of a statement
     value_position: str  # one for the end of the text that comes before a value
-    statement_position: str  # and before a whole statement
+    setting: str  # one for the start of a statement that configures the session
+    statement_position: str  # one for the end of the text before a whole statement
 
 
 class Sql(Language, frozen=True):

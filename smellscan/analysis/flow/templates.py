@@ -20,6 +20,8 @@ from smellscan.analysis.flow.model import (
 from smellscan.analysis.flow.writes import list_items
 from smellscan.facts import values as v
 from smellscan.facts.values import NONE, Id
+from smellscan.program.classes import known_ancestors
+from smellscan.program.names import Binding
 from smellscan.program.program import Program
 from smellscan.program.scope import Scope
 from smellscan.program.tracking import query
@@ -74,7 +76,8 @@ def piece_moves(program: Program, scope: Scope, value_id: Id, parts: Parts) -> I
     texts = [_sketch_of(program, scope, part) for part in parts]
     wording = UNKNOWN_TEXT.join(part for part in parts if isinstance(part, str))
     for position, part in enumerate(parts):
-        if isinstance(part, Piece) and not part.is_number:
+        # `:{name}` names a placeholder, and is wrong only where the name is spliced as well.
+        if isinstance(part, Piece) and not part.is_number and wording != ":":
             before, after = "".join(texts[:position]), "".join(texts[position + 1 :])
             yield Move(scope, part.id, part.path, hole=Hole(value_id, before, after, wording))
 
@@ -93,7 +96,7 @@ def sketch(program: Program, scope: Scope, value_id: Id) -> str:
     if isinstance(value, v.OneOf):
         return sketch(program, scope, value.options[0])
     if isinstance(value, (v.Outer, v.Attr, v.Imported)):
-        binding = only_binding(program, scope, value_id)
+        binding = only_binding(program, scope, value_id) or _class_default(program, scope, value)
         return sketch(program, binding.scope, binding.id) if binding else UNKNOWN_TEXT
     if isinstance(value, v.Call) and scope.last_name(value_id) in _TIDYING:
         is_method = scope.last_name(value_id).endswith("strip") or not value.args
@@ -109,6 +112,17 @@ def open_quote(text: str) -> str:
     for character in re.findall(r"['\"`]", re.sub(r"-- [^\n]*\n", "", text)):
         quote = "" if character == quote else quote or character
     return quote
+
+
+def _class_default(program: Program, scope: Scope, value: v.Value) -> Binding | None:
+    """The assignment in a class's body that a read of `self.name` may get."""
+    if not isinstance(value, v.Attr):
+        return None
+    method = scope.method_of_self(value.base)
+    for cls in known_ancestors(program, method.owner) if method and method.owner else ():
+        if cls.module.in_project and value.name in cls.body.bindings:
+            return Binding(cls, cls.body.bindings[value.name][-1])
+    return None
 
 
 def _sketch_of(program: Program, scope: Scope, part: str | Piece) -> str:
@@ -144,15 +158,24 @@ def _percent(program: Program, scope: Scope, value: v.Binary) -> Iterator[str | 
         yield text[end : field.start()]
         end, is_number = field.end(), field[2] not in "sra"
         if field[1] is not None:
-            yield Piece(value.right, (item(field[1]),), is_number)
+            yield _entry(scope, value.right, field[1], is_number)
         elif position < len(items):
             yield Piece(items[position], (), is_number)
         else:
             yield Piece(value.right, (item(position),) if len(fields) > 1 else (), is_number)
     yield text[end:]
     if not fields and UNKNOWN_TEXT in text:
-        is_mapping = scope.get(scope.origin(value.right), v.DictDisplay) is not None
+        made = scope.values[scope.origin(value.right)]
+        is_mapping = isinstance(made, (v.DictDisplay, v.Comprehension))
         yield from (Piece(one, (ANY_ITEM,) * is_mapping) for one in items or [value.right])
+
+
+def _entry(scope: Scope, mapping_id: Id, key: str, is_number: bool) -> Piece:
+    mapping = scope.get(mapping_id, v.DictDisplay)
+    for key_id, held in zip(mapping.keys, mapping.items, strict=True) if mapping else ():
+        if scope.literal(key_id) == key:
+            return Piece(held, (), is_number)
+    return Piece(mapping_id, (item(key),), is_number)
 
 
 def _method(program: Program, scope: Scope, call: v.Call, func: v.Attr) -> Parts | None:

@@ -11,6 +11,7 @@ from smellscan.core.repair import Repair
 from smellscan.facts import values as v
 from smellscan.facts.values import NONE
 from smellscan.rules.base import Rule
+from smellscan.rules.security._traces import told
 
 _SOURCES = {
     "request": "the request",
@@ -92,13 +93,9 @@ def _trace(flow: Flow, text: str) -> Iterator[Evidence]:
         yield Evidence(f"any caller chooses `{name}`", origin.scope.head(origin.id))
     else:
         yield Evidence(f"`{name}` holds text from {_source(origin)}", origin.scope.head(origin.id))
-    last = None
-    for step in flow.steps:
-        evidence = Evidence(_told(step, text), step.scope.head(step.id))
-        is_news = step.event is not Event.SPLICED or _is_the_splice(flow, step)
-        if is_news and evidence != last:
-            yield evidence
-        last = evidence
+    yield from told(
+        step for step in flow.steps if step.event is not Event.SPLICED or _is_the_splice(flow, step)
+    )
     yield Evidence(
         f"`{sink.scope.last_name(sink.id)}` takes it as {text}", sink.scope.head(sink.id)
     )
@@ -111,13 +108,3 @@ def _is_the_splice(flow: Flow, step: Step) -> bool:
         flow.splice.scope,
         flow.splice.piece,
     )
-
-
-def _told(step: Step, text: str) -> str:
-    return {
-        Event.ASSIGNED: f"assigned to `{step.name}`",
-        Event.STORED: f"stored in `{step.name}`",
-        Event.PASSED: f"passed to `{step.name}`",
-        Event.RETURNED: f"returned by `{step.name}`",
-        Event.SPLICED: f"spliced into {text}",
-    }[step.event]

@@ -1,0 +1,232 @@
+"""Finds where a function serves its result from a shared cache, and what each value depends on."""
+
+import re
+from collections.abc import Iterable, Iterator
+from typing import ClassVar
+
+from msgspec import Struct
+
+from smellscan.analysis.flow.writes import writes_before
+from smellscan.core.knowledge import Table
+from smellscan.facts import values as v
+from smellscan.facts.model import Within
+from smellscan.facts.values import NONE, Id
+from smellscan.program.program import Program
+from smellscan.program.scope import Scope
+
+_SETS = re.compile(r"(?:^|_)(?:set|setex|hset|put|store|save|write|add)(?:_|$)|^_?cache_")
+_GETS = re.compile(r"(?:^|_)(?:get|hget|load|lookup|read|from|check)(?:_|$)")
+_OPERANDS = {
+    v.Bound: ("value",),
+    v.Local: ("value",),
+    v.Tested: ("value",),
+    v.Attr: ("base",),
+    v.Subscript: ("base", "index"),
+    v.Slice: ("lower", "upper", "step"),
+    v.Call: ("func", "args", "keywords"),
+    v.Keyword: ("value",),
+    v.Starred: ("value",),
+    v.Await: ("value",),
+    v.Element: ("iterable",),
+    v.Unpacked: ("value",),
+    v.Entered: ("manager",),
+    v.Display: ("items",),
+    v.DictDisplay: ("keys", "items"),
+    v.Comprehension: ("item", "key", "loops", "conditions"),
+    v.FString: ("parts",),
+    v.Formatted: ("value", "spec"),
+    v.Binary: ("left", "right"),
+    v.Unary: ("operand",),
+    v.Logical: ("operands",),
+    v.Compare: ("operands",),
+    v.Matches: ("subject",),
+    v.Choice: ("test", "when_true", "when_false"),
+    v.OneOf: ("options",),
+}
+
+
+class Caches(Table, frozen=True):
+    """See `rules/knowledge/caches.toml`."""
+
+    table_name: ClassVar[str] = "caches"
+
+    caches: str
+    plumbing: str
+    whole_keys: str
+    registries: str
+    audiences: str
+
+
+class Access(Struct, frozen=True):
+    """A read of a shared container, or a write to it."""
+
+    at: Id
+    name: str  # the container, as it is spelled
+    keys: tuple[Id, ...]  # outer keys first
+    values: tuple[Id, ...] = ()
+
+
+class Memo(Struct, frozen=True):
+    """A store that is made on a miss, and the reads of the same entry."""
+
+    store: Access
+    reads: tuple[Access, ...]
+
+
+def memos(program: Program, function: Scope) -> Iterator[Memo]:
+    """The caches that a function looks in, fills, and returns from."""
+    for store in _stores(program, function):
+        reads = tuple(
+            read
+            for read in _reads(function)
+            if read.name == store.name and _is_same_entry(function, read, store)
+        )
+        if not reads or not _is_on_a_miss(program, function, store, reads):
+            continue
+        served = inputs(program, function, function.body.returns, with_tests=False)
+        stored = inputs(program, function, store.values, with_tests=False)
+        is_update = any(read.at in stored and _is_modified(function, store) for read in reads)
+        if any(read.at in served for read in reads) and not is_update:
+            yield Memo(store, reads)
+
+
+def inputs(
+    program: Program, scope: Scope, starts: Iterable[Id], *, with_tests: bool = True
+) -> set[Id]:
+    """Some values, and all those in their function that they are computed from."""
+    found: set[Id] = set()
+    pending = list(starts)
+    while pending:
+        value_id = pending.pop()
+        if value_id == NONE or value_id in found:
+            continue
+        found.add(value_id)
+        value = scope.values[value_id]
+        if isinstance(value, v.Keyword) and re.search(
+            program.knowledge.load(Caches).plumbing, value.name
+        ):
+            continue
+        for name in _OPERANDS.get(type(value), ()):
+            operand = getattr(value, name)
+            if with_tests or name != "test":
+                pending += operand if isinstance(operand, list) else [operand]
+        if isinstance(value, v.Local) and not _shared(scope, value_id):
+            for write in writes_before(program, scope, value_id):
+                call = scope.get(write.at, v.Call)
+                pending += [*call.args, *call.keywords] if call else [write.value]
+                pending += _conditions(scope, write.at, value_id) if with_tests else ()
+    return found
+
+
+def _conditions(scope: Scope, write: Id, read: Id) -> list[Id]:
+    """The tests and loops that decide about a write, but not about the later read."""
+    shared = {context.value for context in scope.contexts(scope.values[read])}
+    return [
+        context.value
+        for context in scope.contexts(scope.values[write])
+        if context.kind in (Within.TEST, Within.PASSED, Within.LOOP) and context.value not in shared
+    ]
+
+
+def _stores(program: Program, scope: Scope) -> Iterator[Access]:
+    values = scope.values
+    for store in scope.body.stores:
+        is_item = type(values[store.target]) is v.Subscript and store.value != NONE
+        if is_item and (place := _shared(scope, store.target)):
+            yield Access(store.target, *place, (store.value,))
+    for call_id, call in scope.calls():
+        name = scope.last_name(call_id) if len(call.args) > 1 else ""
+        if name and _SETS.search(name) and is_named_cache(program, scope.path(call.func)):
+            holder, outer = _holder(scope, call)
+            given = call.args[1:2] if name in ("set", "add", "put") else call.args[-1:]
+            yield Access(call_id, holder, (*outer, call.args[0]), tuple(given))
+
+
+def is_named_cache(program: Program, name: str) -> bool:
+    """Whether a name says that it is a cache."""
+    return re.search(program.knowledge.load(Caches).caches, name) is not None
+
+
+def _reads(scope: Scope) -> Iterator[Access]:
+    targets = {store.target for store in scope.body.stores}
+    for value_id, value in enumerate(scope.values):
+        if isinstance(value, v.Subscript) and value_id not in targets:
+            if place := _shared(scope, value_id):
+                yield Access(value_id, *place)
+        elif isinstance(value, v.Compare) and value.ops in (["in"], ["not in"]):
+            if place := _shared(scope, value.operands[1]):
+                yield Access(value_id, place[0], (*place[1], value.operands[0]))
+        elif isinstance(value, v.Call) and value.args and _GETS.search(scope.last_name(value_id)):
+            name, outer = _holder(scope, value)
+            keys = (
+                value.args[:1]
+                if scope.last_name(value_id) == "get"
+                else [*value.args, *value.keywords]
+            )
+            yield Access(value_id, name, (*outer, *keys))
+
+
+def _holder(scope: Scope, call: v.Call) -> tuple[str, tuple[Id, ...]]:
+    func = scope.get(call.func, v.Attr)
+    if func is None:
+        return "", ()
+    return _shared(scope, func.base) or (scope.path(func.base), ())
+
+
+def _shared(scope: Scope, value_id: Id) -> tuple[str, tuple[Id, ...]] | None:
+    """If a value is, or is inside, something that outlives the call: its name, and the keys."""
+    value = scope.values[scope.origin(value_id)]
+    if isinstance(value, v.Subscript):
+        outer = _shared(scope, value.base)
+        return outer and (outer[0], (*outer[1], value.index))
+    if isinstance(value, v.Call):
+        func = scope.get(value.func, v.Attr)
+        outer = _shared(scope, func.base) if func and func.name in ("setdefault", "get") else None
+        return (outer[0], (*outer[1], value.args[0])) if outer and value.args else None
+    if isinstance(value, v.Attr):
+        is_own = scope.method_of_self(value.base) is not None
+        outer = (scope.path(value.base), ()) if is_own else _shared(scope, value.base)
+        return outer and (f"{outer[0]}.{value.name}", outer[1])
+    is_per_request = isinstance(value, v.Outer) and value.name in ("g", "session", "request")
+    return (value.name, ()) if isinstance(value, v.Outer) and not is_per_request else None
+
+
+def _is_same_entry(scope: Scope, read: Access, store: Access) -> bool:
+    spelled = [[scope.source(key) for key in one.keys[: len(store.keys)]] for one in (read, store)]
+    return spelled[0] == spelled[1]
+
+
+def _is_on_a_miss(program: Program, scope: Scope, store: Access, reads: tuple[Access, ...]) -> bool:
+    """Whether an earlier look at the entry decides that the store is made."""
+    earlier = {read.at for read in reads if read.at < store.at}
+    for index, statement in enumerate(scope.body.statements):
+        test = statement.operands[0] if statement.kind == "if" else store.at
+        if test >= store.at or earlier.isdisjoint(inputs(program, scope, [test])):
+            continue
+        inside = scope.value_range(index)
+        results = [one for one in scope.body.returns if one in inside]
+        if store.at in inside and not _is_on_a_hit(scope, test, store.at):
+            return True
+        if store.at not in inside and not earlier.isdisjoint(inputs(program, scope, results)):
+            return True
+    return any(
+        context.kind is Within.TRY
+        or (context.kind is Within.WITH and scope.last_name(context.value) == "suppress")
+        for read in earlier
+        if scope.get(read, v.Subscript)
+        for context in scope.contexts(scope.values[read])
+    )
+
+
+def _is_on_a_hit(scope: Scope, test: Id, place: Id) -> bool:
+    compare = scope.get(test, v.Compare)
+    if compare is None or compare.ops[0] not in ("in", "not in", "is", "is not"):
+        return False
+    is_hit = compare.ops[0] in ("in", "is not")
+    around = scope.contexts(scope.values[place])
+    return any(context.value == test and context.holds == is_hit for context in around)
+
+
+def _is_modified(scope: Scope, store: Access) -> bool:
+    """Whether the stored value is computed from the old one, as a counter's is."""
+    return not isinstance(scope.values[scope.origin(store.values[0])], (v.Choice, v.OneOf))

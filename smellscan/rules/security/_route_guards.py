@@ -1,0 +1,341 @@
+"""Finds the checks of the caller that stand before a route."""
+
+import re
+from collections.abc import Iterator
+from typing import ClassVar
+
+from msgspec import Struct
+
+from smellscan.analysis.effects import functions_at, steps
+from smellscan.analysis.entry_points import EntryPoint
+from smellscan.analysis.flow.constants import only_binding
+from smellscan.core.knowledge import Table
+from smellscan.core.location import Location
+from smellscan.facts import values as v
+from smellscan.facts.values import NONE, Id
+from smellscan.program.classes import known_ancestors
+from smellscan.program.inference import plain_type_of
+from smellscan.program.names import Binding, reference_symbols
+from smellscan.program.program import Program
+from smellscan.program.scope import Scope
+from smellscan.program.tracking import query
+from smellscan.program.types import ClassValue, Instance
+
+_WORD_BREAK = re.compile(r"(?<=[a-z])(?=[A-Z])|[\W_]+")
+_KEYWORDS = ("dependencies", "decorators", "permission_classes", "guards", "auth")
+_DEPTH = 3
+
+
+class Auth(Table, frozen=True):
+    """See `rules/knowledge/auth.toml`."""
+
+    table_name: ClassVar[str] = "auth"
+
+    guards: str
+    refusals: frozenset[str]
+    open_routes: str
+    open_markers: str
+    hooks: tuple[str, ...]
+    middleware: tuple[str, ...]
+
+
+class Guard(Struct, frozen=True):
+    """A check, as one route carries it."""
+
+    name: str
+    spelling: str  # what to write on another route
+    location: Location
+
+
+def words(text: str) -> str:
+    """A name or a path in lower case, with `_` between its words."""
+    return _WORD_BREAK.sub("_", text).lower().strip("_")
+
+
+def guards_of(program: Program, route: EntryPoint) -> Iterator[Guard]:
+    """A route's own guards: decorators, dependencies, its class's, wrappers, and its body's."""
+    function, outer = route.scope, route.scope.outer
+    for decorator in function.header.decorators:
+        if decorator == route.decorator:
+            yield from _in_keywords(program, outer, decorator)
+        elif name := _guard_name(program, outer, decorator, _DEPTH):
+            yield Guard(name, "@" + outer.quote(decorator), outer.head(decorator))
+    yield from _in_signature(program, function, _DEPTH)
+    if function.owner:
+        yield from _of_class(program, function.owner)
+    yield from _wrappers(program, function.owner or function)
+    yield from _in_body(program, function)
+
+
+def is_opened_on_purpose(program: Program, route: EntryPoint) -> bool:
+    """Whether a route's path, name, decorators or docstring say that anyone may call it."""
+    table, function = program.knowledge.load(Auth), route.scope
+    names = (re.sub(r"[<{][^>}]*[>}]", "", route.path), function.name, function.outer.qualname)
+    if any(re.search(table.open_routes, words(name)) for name in names):
+        return True
+    marks = [function.outer.source(one) for one in function.header.decorators]
+    marks += [
+        name
+        for one in function.outer.values
+        for name in [getattr(one, "name", "")]
+        if function.owner
+    ]
+    return any(re.search(table.open_markers, words(mark)) for mark in marks) or bool(
+        re.search(
+            r"(?i)\b(?:public (?:endpoint|route)|unauthenticated|anonymous|no auth|anyone)",
+            function.header.docstring,
+        )
+    )
+
+
+def is_guarded_from_above(program: Program, scope: Scope, router: Id) -> bool:
+    """Whether a router, its application or middleware guards every route."""
+    table, project = program.knowledge.load(Auth), program.project
+    if any(project.paths_with("text:" + name) for name in table.middleware):
+        return True
+    own = _denoted(program, scope, router) if router != NONE else set()
+    for binding in own:
+        if any(_in_keywords(program, binding.scope, binding.scope.origin(binding.id))):
+            return True
+    for holder, call_id, call in _calls_named(program, "include_router"):
+        if call.args and own & _denoted(program, holder, call.args[0]):
+            func = holder.get(call.func, v.Attr)
+            if any(_in_keywords(program, holder, call_id)) or (
+                func
+                and any(
+                    any(_in_keywords(program, one.scope, one.scope.origin(one.id)))
+                    for one in _denoted(program, holder, func.base)
+                )
+            ):
+                return True
+    for holder, _, call in _calls_named(program, "add_middleware"):
+        if call.args and _guard_name(program, holder, call.args[0], _DEPTH):
+            return True
+    return any(_hooks_that_guard(program, own))
+
+
+def _hooks_that_guard(program: Program, own: set[Binding]) -> Iterator[bool]:
+    for hook in program.knowledge.load(Auth).hooks:
+        scopes = (
+            *program.project.scopes_with("use:" + hook),
+            *program.project.scopes_with("call:" + hook),
+        )
+        for scope in scopes:
+            for function in scope.children if not scope.module.is_test else ():
+                for decorator in function.header.decorators:
+                    if scope.last_name(decorator) == hook and _applies(
+                        program, scope, decorator, own
+                    ):
+                        yield (
+                            _refuses(program, function, _DEPTH)
+                            or _is_named_guard(program, function.name)
+                            or any(
+                                _guard_name(program, scope, one, _DEPTH)
+                                for one in function.header.decorators
+                                if one != decorator
+                            )
+                        )
+        for scope, _, call in _calls_named(program, hook):
+            if call.args and _applies(program, scope, call.func, own):
+                yield bool(_guard_name(program, scope, call.args[0], _DEPTH))
+
+
+def _applies(program: Program, scope: Scope, hook: Id, own: set[Binding]) -> bool:
+    """A hook applies unless it is that of another blueprint."""
+    target = _denoted(program, scope, router_of(scope, hook))
+    return (
+        scope.last_name(hook) != "before_request"
+        or not own.isdisjoint(target)
+        or not any(one.scope.last_name(one.scope.origin(one.id)) == "Blueprint" for one in target)
+    )
+
+
+def router_of(scope: Scope, decorator: Id) -> Id:
+    """The `router` of `router.post(...)`; else NONE."""
+    call = scope.get(decorator, v.Call)
+    member = scope.get(call.func if call else decorator, v.Attr)
+    return member.base if member else NONE
+
+
+def _denoted(program: Program, scope: Scope, value_id: Id) -> set[Binding]:
+    symbols = reference_symbols(program, scope, value_id) if value_id != NONE else ()
+    return {one for one in symbols if isinstance(one, Binding)}
+
+
+def _calls_named(program: Program, name: str) -> Iterator[tuple[Scope, Id, v.Call]]:
+    for scope in program.project.scopes_with("call:" + name):
+        for call_id, call in scope.calls() if not scope.module.is_test else ():
+            if scope.last_name(call_id) == name:
+                yield scope, call_id, call
+
+
+def _is_named_guard(program: Program, name: str) -> bool:
+    table = program.knowledge.load(Auth)
+    return bool(re.search(table.guards, words(name)))
+
+
+def _guard_name(program: Program, scope: Scope, value_id: Id, depth: int) -> str:
+    """The name of the guard that an expression refers to, makes or wraps; else empty."""
+    value, name = scope.get(value_id, v.Value), scope.last_name(value_id)
+    if value is None or depth < 0:
+        return ""
+    inner: list[Id] = []
+    if isinstance(value, v.Display):
+        inner = value.items
+    elif isinstance(value, v.Subscript):  # `Annotated[User, Depends(...)]`
+        extras = scope.get(value.index, v.Display)
+        inner = extras.items[1:] if extras else []
+    elif isinstance(value, v.Call) and name in (
+        "Depends",
+        "method_decorator",
+        "permission_classes",
+    ):
+        inner = value.args
+    elif name == "Security" or _is_named_guard(program, name):
+        return name
+    else:
+        return _by_definition(
+            program, scope, value.func if isinstance(value, v.Call) else value_id, depth
+        )
+    return next(filter(None, (_guard_name(program, scope, one, depth) for one in inner)), "")
+
+
+def _by_definition(program: Program, scope: Scope, value_id: Id, depth: int) -> str:
+    bodies = functions_at(program, scope, value_id) + [
+        atom.cls
+        for atom in plain_type_of(program, scope, value_id)
+        if isinstance(atom, (ClassValue, Instance)) and atom.cls.module.in_project
+    ]
+    if any(_refuses(program, one, depth) for one in bodies):
+        return scope.last_name(value_id)
+    binding = None if bodies else only_binding(program, scope, value_id)
+    if binding is None:
+        return ""
+    return _guard_name(program, binding.scope, binding.scope.origin(binding.id), depth - 1)
+
+
+@query(on_cycle=False)
+def _refuses(program: Program, function: Scope, depth: int) -> bool:
+    """Whether a function, one nested in it or one that it relies on turns callers away."""
+    for scope in function.walk():
+        if any(_refusals(program, scope)) or any(_named_checks(program, scope)):
+            return True
+        if depth and any(_in_signature(program, scope, depth - 1)):
+            return True
+        if depth and any(
+            _refuses(program, step.callee, depth - 1) for step in steps(program, scope)
+        ):
+            return True
+    return False
+
+
+def _refusals(program: Program, scope: Scope) -> Iterator[Location]:
+    refusals = program.knowledge.load(Auth).refusals
+    for value_id, value in enumerate(scope.values):
+        text = str(value.value) if isinstance(value, v.Const) else getattr(value, "name", "")
+        is_redirect = isinstance(value, v.Call) and scope.last_name(value_id).lower().endswith(
+            ("redirect", "redirectresponse")
+        )
+        if text in refusals or (
+            is_redirect and re.search("log_?in|sign_?in", scope.source(value_id).lower())
+        ):
+            yield scope.head(value)
+
+
+def _named_checks(program: Program, scope: Scope) -> Iterator[Id]:
+    """Calls that are named like a guard, and tests such as `user.is_authenticated`."""
+    for value_id in (*scope.body.calls, *scope.body.reads):
+        name = scope.last_name(value_id)
+        is_check = name.startswith("is_") or scope.get(value_id, v.Call)
+        if is_check and _is_named_guard(program, name):
+            yield value_id
+
+
+def _in_keywords(program: Program, scope: Scope, call_id: Id) -> Iterator[Guard]:
+    call = scope.get(call_id, v.Call)
+    for word_id, word in scope.each(call.keywords if call else (), v.Keyword):
+        if word.name in _KEYWORDS and (name := _guard_name(program, scope, word.value, _DEPTH)):
+            yield Guard(name, scope.quote(word_id), scope.head(word_id))
+
+
+def _in_signature(program: Program, function: Scope, depth: int) -> Iterator[Guard]:
+    outer = function.outer
+    for number, parameter in enumerate(function.header.parameters):
+        default = (
+            parameter.default
+            if outer.last_name(parameter.default) in ("Depends", "Security")
+            else NONE
+        )
+        for marker in (
+            default,
+            _dependency_annotation(program, outer, parameter.annotation, default),
+        ):
+            if name := _guard_name(program, outer, marker, depth):
+                joint = " = " if marker == parameter.default else ": "
+                spelling = parameter.name + joint + outer.quote(marker)
+                yield Guard(name, spelling, function.head(number))
+
+
+def _dependency_annotation(program: Program, scope: Scope, annotation: Id, default: Id) -> Id:
+    """The annotation, unless it is only the class of a request's body."""
+    if annotation == NONE or default != NONE or scope.get(annotation, v.Subscript):
+        return annotation
+    binding = only_binding(program, scope, annotation)
+    is_alias = binding is not None and binding.defined is None
+    return (
+        annotation
+        if is_alias or (binding is None and "current" in scope.last_name(annotation).lower())
+        else NONE
+    )
+
+
+def _of_class(program: Program, view: Scope) -> Iterator[Guard]:
+    for cls in known_ancestors(program, view):
+        if not cls.module.in_project:
+            continue
+        outer = cls.outer
+        for base in cls.header.bases:
+            if _is_named_guard(program, outer.last_name(base)):
+                yield Guard(outer.last_name(base), outer.quote(base), outer.head(base))
+        for decorator in cls.header.decorators:
+            if name := _guard_name(program, outer, decorator, _DEPTH):
+                yield Guard(name, "@" + outer.quote(decorator), outer.head(decorator))
+        for setting in ("permission_classes", "decorators", "method_decorators"):
+            for _, bound in cls.each(cls.body.bindings.get(setting, ()), v.Bound):
+                if name := _guard_name(program, cls, bound.value, _DEPTH):
+                    yield Guard(name, f"{setting} = {cls.quote(bound.value)}", cls.head(bound))
+        for method in cls.children:
+            if method.name in ("dispatch", "prepare", "initial") and (
+                _refuses(program, method, 1)
+                or any(_guard_name(program, cls, one, _DEPTH) for one in method.header.decorators)
+            ):
+                yield Guard(method.name, f"the check in {method.qualname}", method.name_location)
+
+
+def _wrappers(program: Program, view: Scope) -> Iterator[Guard]:
+    """Guards that are put around a view where it is registered: `login_required(views.edit)`."""
+    for scope in program.project.scopes_with("use:" + view.name):
+        for call_id, call in scope.calls() if not scope.module.is_test else ():
+            inside = range(call.func + 1, call_id)
+            uses = [
+                one
+                for one in inside
+                if scope.last_name(one) == view.name and not scope.get(one, v.Call)
+            ]
+            is_ours = any(
+                one.defined is view for use in uses for one in _denoted(program, scope, use)
+            )
+            if is_ours and (name := _guard_name(program, scope, call.func, _DEPTH)):
+                yield Guard(name, f"{scope.quote(call.func)}(...)", scope.head(call_id))
+            elif is_ours:
+                yield from _in_keywords(program, scope, call_id)
+
+
+def _in_body(program: Program, function: Scope) -> Iterator[Guard]:
+    for value_id in _named_checks(program, function):
+        yield Guard(function.last_name(value_id), function.quote(value_id), function.head(value_id))
+    for step in steps(program, function):
+        if _refuses(program, step.callee, 1):
+            yield Guard(step.callee.name, function.quote(step.id), step.location)
+    for location in _refusals(program, function):
+        yield Guard("", "", location)

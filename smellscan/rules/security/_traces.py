@@ -1,0 +1,21 @@
+"""The steps of a value's path, in words."""
+
+from collections.abc import Iterable, Iterator
+from itertools import groupby
+
+from smellscan.analysis.flow.model import Event, Step
+from smellscan.core.finding import Evidence
+
+_WORDS = {
+    Event.ASSIGNED: "assigned to `{}`",
+    Event.STORED: "stored in `{}`",
+    Event.PASSED: "passed to `{}`",
+    Event.RETURNED: "returned by `{}`",
+    Event.SPLICED: "spliced into the text",
+}
+
+
+def told(steps: Iterable[Step]) -> Iterator[Evidence]:
+    """A line of the trace for each step."""
+    for step, _ in groupby(steps):
+        yield Evidence(_WORDS[step.event].format(step.name), step.scope.head(step.id))

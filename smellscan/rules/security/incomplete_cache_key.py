@@ -1,0 +1,147 @@
+"""A cache whose key leaves out a parameter that the cached value depends on."""
+
+import re
+from collections.abc import Iterator
+
+from smellscan.core.finding import Evidence, Finding, Level
+from smellscan.facts import values as v
+from smellscan.facts.model import ParameterKind
+from smellscan.facts.values import Id
+from smellscan.program.program import Program
+from smellscan.program.scope import Module, Scope
+from smellscan.rules.base import ProgramRule
+from smellscan.rules.security._caches import Caches, Memo, inputs, is_named_cache, memos
+
+
+class IncompleteCacheKey(ProgramRule):
+    """See rules/security/incomplete-cache-key.md."""
+
+    name = "incomplete-cache-key"
+    family = "security"
+    level = Level.WARNING
+    tags = ("CWE-524", "external/cwe/cwe-524")
+    security_severity = 6.5
+    tables = (Caches,)
+
+    def check(self, module: Module, program: Program) -> Iterator[Finding]:
+        registries = program.knowledge.load(Caches).registries
+        for function in module.scopes if not module.is_test else ():
+            if function.kind != "function" or not (
+                function.body.returns and function.header.parameters
+            ):
+                continue
+            for memo in memos(program, function):
+                omitted = _omitted(program, function, memo)
+                if omitted and not re.search(registries, function.name):
+                    yield self._finding(function, memo, omitted)
+                    break
+
+    def _finding(self, function: Scope, memo: Memo, omitted: dict[str, Id]) -> Finding:
+        names = " and ".join(f"`{name}`" for name in omitted)
+        pronoun = "it" if len(omitted) == 1 else "them"
+        key = function.origin(memo.store.keys[-1])
+        uses = [
+            Evidence(f"the stored value depends on `{name}`", function.head(use))
+            for name, use in omitted.items()
+        ]
+        lookup = f"it is looked up by `{function.quote(memo.store.keys[-1])}` alone"
+        return self.finding(
+            f"The cache key of `{function.qualname}` omits {names}, so a call that differs only in "
+            f"{pronoun} gets an earlier caller's result",
+            function.head(memo.store.at),
+            evidence=[*uses, Evidence(lookup, function.head(memo.reads[0].at))],
+            help=f"add {pronoun} to the key{_example(function, key, list(omitted))}",
+            subject=" ".join(omitted),
+        )
+
+
+def _example(function: Scope, key: Id, omitted: list[str]) -> str:
+    value = function.values[key]
+    if isinstance(value, v.Param):
+        return f": `({', '.join([value.name, *omitted])})`"
+    if isinstance(value, v.Display):
+        return f": `({', '.join([*map(function.quote, value.items), *omitted])})`"
+    return ""
+
+
+def _omitted(program: Program, function: Scope, memo: Memo) -> dict[str, Id]:
+    """The parameters that the value depends on and the key does not, each with a use."""
+    table = program.knowledge.load(Caches)
+    keyed = inputs(program, function, [key for read in memo.reads for key in read.keys])
+    key_names = [one.name for _, one in function.each(sorted(keyed), v.Param)]
+    makers = [function.last_name(function.origin(one)) for one in memo.store.values]
+    if any(re.search(table.whole_keys, name) for name in key_names) or any(
+        re.search(r"^_*(?:create|insert|register)_", name) for name in makers
+    ):
+        return {}
+    exempt = keyed | _compared_with_entry(program, function, memo)
+    found: dict[str, Id] = {}
+    for read_id, read in function.each(
+        sorted(inputs(program, function, memo.store.values)), v.Local
+    ):
+        for number, parameter in function.each(function.reaching(read.value), v.Param):
+            if number not in exempt and _matters(program, function, memo, number):
+                found.setdefault(parameter.name, read_id)
+    return found
+
+
+def _matters(program: Program, function: Scope, memo: Memo, number: int) -> bool:
+    """Whether callers would expect another result for another value of a parameter."""
+    table, parameters = program.knowledge.load(Caches), function.header.parameters
+    parameter = parameters[number]
+    kind = _snake(function.outer.last_name(parameter.annotation))
+    if re.search(table.plumbing, parameter.name) or re.search(table.plumbing, kind):
+        return False
+    if re.search(table.audiences, parameter.name):
+        return True
+    if parameter.kind is ParameterKind.VAR_KEYWORD:  # as a decorator's wrapper passes them on
+        return len(parameters) > 1 and parameters[-2].kind is ParameterKind.VAR_POSITIONAL
+    if _does_the_fetching(function, number):
+        return False
+    return is_named_cache(program, memo.store.name + function.name) or _is_plain(function, memo)
+
+
+def _is_plain(function: Scope, memo: Memo) -> bool:
+    """Whether a function only remembers results. One that makes objects or counts is a registry."""
+    maker = function.last_name(function.origin(memo.store.values[0])).lstrip("_")
+    is_counting = any(
+        (binary := function.get(store.value, v.Binary)) and binary.in_place
+        for store in function.body.stores
+    )
+    return not maker[:1].isupper() and not is_counting
+
+
+def _does_the_fetching(function: Scope, number: int) -> bool:
+    """Whether a parameter is called, or has a method called with other arguments."""
+    for _, call in function.calls():
+        method = function.get(call.func, v.Attr)
+        is_asked = method and any(function.each(call.args, v.Local))
+        if function.origin(method.base if method and is_asked else call.func) == number:
+            return True
+    return False
+
+
+def _snake(name: str) -> str:
+    return re.sub(r"(?<=[a-z])(?=[A-Z])", "_", name)
+
+
+def _compared_with_entry(program: Program, function: Scope, memo: Memo) -> set[Id]:
+    """What decides whether the cache is used: a test of the entry, or one around the store."""
+    found: set[Id] = set()
+    reads = {read.at for read in memo.reads}
+    around = {context.value for context in function.contexts(function.values[memo.store.at])}
+    for statement in function.body.statements:
+        if statement.kind == "if" and statement.operands[0] < memo.store.at:
+            test = statement.operands[0]
+            tested = inputs(program, function, [test])
+            is_miss_path = test > min(reads) and not reads & tested
+            if reads & tested or (
+                test in around and not (is_miss_path and _uses_result(function, tested))
+            ):
+                found |= tested
+    return found
+
+
+def _uses_result(function: Scope, tested: set[Id]) -> bool:
+    """Whether a test is of something fetched, as in `if response.ok`."""
+    return any(function.each(sorted(tested), v.Call))

@@ -1,0 +1,140 @@
+"""A state-changing route without the guard that its neighbours have."""
+
+from collections import Counter
+from collections.abc import Iterator
+
+from smellscan.analysis.effects import Kind, effects
+from smellscan.analysis.entry_points import EntryPoint, entry_point
+from smellscan.core.finding import Evidence, Finding, Level
+from smellscan.facts.values import NONE
+from smellscan.program.program import Program
+from smellscan.program.scope import Module, Scope
+from smellscan.rules.base import ProgramRule
+from smellscan.rules.security._route_guards import (
+    Auth,
+    Guard,
+    guards_of,
+    is_guarded_from_above,
+    is_opened_on_purpose,
+    router_of,
+)
+
+_CHANGING = frozenset({"POST", "PUT", "PATCH", "DELETE"})
+_ROUTING = ("post", "put", "patch", "delete", "route", "api_route", "api_view", "add_url_rule")
+_FRAMEWORKS = ("django", "rest_framework", "flask", "tornado", "starlette", "aiohttp")
+_WRITES = ("save", "delete", "create", "update", "bulk_create", "get_or_create", "commit")
+_FEWEST_GUARDED = 3
+
+
+class MissingAuthCheck(ProgramRule):
+    """See rules/security/missing-auth-check.md."""
+
+    name = "missing-auth-check"
+    family = "security"
+    level = Level.WARNING
+    tags = ("CWE-862", "external/cwe/cwe-862")
+    security_severity = 8.1
+    tables = (Auth,)
+
+    def check(self, module: Module, program: Program) -> Iterator[Finding]:
+        by_router: dict[tuple[str, str], list[EntryPoint]] = {}
+        for route in _changing_routes(program, module):
+            outer = route.scope.outer
+            name = outer.path(router_of(outer, route.decorator))
+            by_router.setdefault((outer.qualname if name else "", name), []).append(route)
+        for routes in by_router.values():
+            if len(routes) > _FEWEST_GUARDED:
+                yield from self._compare(program, routes)
+
+    def _compare(self, program: Program, routes: list[EntryPoint]) -> Iterator[Finding]:
+        guards = {route.scope: list(guards_of(program, route)) for route in routes}
+        guarded = {function: found for function, found in guards.items() if found}
+        bare = [
+            route
+            for route in routes
+            if route.scope not in guarded and not is_opened_on_purpose(program, route)
+        ]
+        if not bare or len(guarded) < _FEWEST_GUARDED or len(guarded) < len(bare):
+            return
+        outer = bare[0].scope.outer
+        if not is_guarded_from_above(program, outer, router_of(outer, bare[0].decorator)):
+            for route in bare:
+                yield self._finding(route, guarded, len(guarded) + len(bare) - 1)
+
+    def _finding(
+        self, route: EntryPoint, guarded: dict[Scope, list[Guard]], others: int
+    ) -> Finding:
+        counts = Counter(
+            name for found in guarded.values() for name in dict.fromkeys(one.name for one in found)
+        )
+        usual, count = max(counts.items(), key=lambda pair: (pair[1], bool(pair[0])))
+        examples = [
+            (function, next((one for one in found if one.name == usual), found[0]))
+            for function, found in guarded.items()
+        ]
+        examples.sort(key=lambda example: example[1].name != usual)
+        is_shared = usual and count >= _FEWEST_GUARDED
+        check = f"`{usual}`" if is_shared else "a check"
+        spelling = examples[0][1].spelling
+        name = route.scope.qualname
+        return self.finding(
+            f"Anyone can call `{name}`: it lacks {check}, which guards "
+            f"{count if is_shared else len(guarded)} of the {others} other "
+            "state-changing routes here",
+            route.scope.name_location,
+            evidence=[
+                Evidence(f"`{function.qualname}` checks its caller", guard.location)
+                for function, guard in examples[:_FEWEST_GUARDED]
+            ],
+            help=(f"add `{spelling}`" if spelling else "add the same check")
+            + "; if the route is meant to be open, say `public endpoint` in its docstring",
+            subject=name,
+        )
+
+
+def _changing_routes(program: Program, module: Module) -> Iterator[EntryPoint]:
+    index = module.facts.index
+    is_web = any("import:" + name in index for name in _FRAMEWORKS)
+    if module.is_test or not (is_web or any("call:" + name in index for name in _ROUTING)):
+        return
+    functions = [scope for scope in _definitions(module.scope) if _may_be_route(scope)]
+    for function in functions if len(functions) > _FEWEST_GUARDED else ():
+        route = entry_point(program, function)
+        if route and route.kind == "route" and _changes_state(program, route):
+            yield route
+
+
+def _definitions(scope: Scope) -> Iterator[Scope]:
+    """The functions of a module, its classes and its application factories."""
+    for child in scope.children:
+        yield child
+        if child.kind == "class" or any(
+            child.number in child.module.facts.index.get("call:" + name, ()) for name in _ROUTING
+        ):
+            yield from _definitions(child)
+
+
+def _may_be_route(function: Scope) -> bool:
+    if function.kind != "function":
+        return False
+    names = [parameter.name for parameter in function.header.parameters[:1]]
+    return (
+        any(name in _ROUTING for name in function.decorator_names)
+        or function.name.upper() in _CHANGING
+        or names == ["request"]
+    )
+
+
+def _changes_state(program: Program, route: EntryPoint) -> bool:
+    """By its methods; for a view that takes any, by what it does."""
+    function = route.scope
+    if route.methods:
+        return not _CHANGING.isdisjoint(route.methods)
+    if route.decorator != NONE:
+        return False
+    index = function.module.facts.index
+    keys = ("use:POST", "text:POST", *("call:" + name for name in _WRITES))
+    return any(function.number in index.get(key, ()) for key in keys) or any(
+        effect.action.access == "write"
+        for effect in effects(program, function, frozenset({Kind.DATABASE}), 2)
+    )
