@@ -8,7 +8,13 @@ from smellscan.facts import values as v
 from smellscan.facts.model import Within
 from smellscan.facts.values import NONE, Id
 from smellscan.program.classes import subclasses
-from smellscan.program.names import Binding, imported_symbols, own_symbols, reference_symbols
+from smellscan.program.names import (
+    Binding,
+    Symbols,
+    imported_symbols,
+    own_symbols,
+    reference_symbols,
+)
 from smellscan.program.program import Program
 from smellscan.program.scope import Scope
 from smellscan.program.tracking import query
@@ -58,13 +64,22 @@ def constant(program: Program, scope: Scope, value_id: Id) -> Any:
     return ... if is_long or (isinstance(result, int) and abs(result) > _LARGEST) else result
 
 
+def global_symbols(program: Program, scope: Scope, value_id: Id) -> Symbols:
+    """What an import, a name from outside the function, or an attribute of either refers to."""
+    root = scope.values[value_id]
+    if isinstance(root, v.Imported):
+        return imported_symbols(program, scope.module, root)
+    while isinstance(root, v.Attr):
+        root = scope.values[root.base]
+    if isinstance(root, v.Local) and scope.kind == "function":
+        root = scope.values[scope.origin(root.value)]
+    is_global = isinstance(root, (v.Local, v.Outer, v.Imported, v.Defined))
+    return reference_symbols(program, scope, value_id) if is_global else ()
+
+
 def only_binding(program: Program, scope: Scope, value_id: Id) -> Binding | None:
     """The one assignment in the project behind a global, or a module's or class's attribute."""
-    imported = scope.get(value_id, v.Imported)
-    if imported:
-        symbols = imported_symbols(program, scope.module, imported)
-    else:
-        symbols = reference_symbols(program, scope, value_id)
+    symbols = global_symbols(program, scope, value_id)
     member = scope.get(value_id, v.Attr)
     method = scope.method_of_self(member.base) if member else None
     cls = method.owner if method else None

@@ -4,7 +4,7 @@ from collections.abc import Iterator
 
 from smellscan.analysis.flow.calls import call_moves, is_sanitizer, own_targets, result_moves
 from smellscan.analysis.flow.checks import Subject, ends_here, is_checked, proves, subject_of
-from smellscan.analysis.flow.constants import can_run, constant, decided
+from smellscan.analysis.flow.constants import can_run, constant, decided, global_symbols
 from smellscan.analysis.flow.model import (
     ANY_ITEM,
     ITERATED,
@@ -179,7 +179,7 @@ def _reference(program: Program, scope: Scope, value_id: Id, path: Path) -> Iter
     elif isinstance(value, v.Outer):
         yield from _bindings(program, reference_symbols(program, scope, value_id), path, scope)
         yield from _stored_on_global(program, value.name, path)
-    elif symbols := reference_symbols(program, scope, value_id):
+    elif symbols := global_symbols(program, scope, value_id):
         yield from _bindings(program, symbols, path)
         yield from _stored_on_global(
             program, scope.path(value.base), (attribute(value.name), *path)

@@ -41,7 +41,7 @@ class ClientSetPrice(ProgramRule):
     def _finding(self, scope: Scope, call_id: Id, price: ClientPrice) -> Finding:
         origin = price.origin
         return self.finding(
-            f"`{price.name}` from the request is charged unchecked, so customers set their own price",
+            f"`{price.name}` from the request is charged unchecked, so the customer sets the price",
             scope.head(call_id),
             trace=[
                 Evidence(f"the client sends `{price.name}`", origin.scope.head(origin.id)),
