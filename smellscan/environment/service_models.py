@@ -197,7 +197,9 @@ class Service:
         self._models = models
         self._folder = folder
         self._shapes = model.shapes
-        self._extras = (models.read(folder / "service-2.sdk-extras.json", _Extras) or _Extras()).merge
+        self._extras = (
+            models.read(folder / "service-2.sdk-extras.json", _Extras) or _Extras()
+        ).merge
 
     def shape(self, name: str) -> DataShape:
         """A shape, with the members that the SDK adds to it."""
@@ -231,7 +233,11 @@ class Service:
         """The pageable operations."""
         found = self._models.read(self._folder / "paginators-1.json", _Paginators)
         extras = self._models.read(self._folder / "paginators-1.sdk-extras.json", dict[str, Raw])
-        added = msgspec.json.decode(extras["merge"], type=_Paginators) if extras and "merge" in extras else None
+        added = (
+            msgspec.json.decode(extras["merge"], type=_Paginators)
+            if extras and "merge" in extras
+            else None
+        )
         return (added.pagination if added else {}) | (found.pagination if found else {})
 
     @cached_property

@@ -130,7 +130,9 @@ class Client(AwsObject, frozen=True):
     def member_names(self, program: Program) -> Iterable[str]:
         """Its operations and injected methods."""
         injected = program.knowledge.load(AwsTable).injected
-        yield from map(service_models(program).python_name, service_of(program, self.service).operations)
+        yield from map(
+            service_models(program).python_name, service_of(program, self.service).operations
+        )
         yield from (*injected.get(self.service, ()), *injected["*"], "get_paginator", "get_waiter")
 
     def member(self, program: Program, name: str) -> Type | None:
@@ -142,7 +144,9 @@ class Client(AwsObject, frozen=True):
             return (Lookup(self.service, name.removeprefix("get_"), self.is_plain),)
         if name == "exceptions":
             return (Exceptions(self.service),)
-        injected = injected_member(program, self.service, name) or injected_member(program, "*", name)
+        injected = injected_member(program, self.service, name) or injected_member(
+            program, "*", name
+        )
         is_common = (
             name.startswith("_")
             or name in _SET_ON_CLIENT
@@ -166,7 +170,9 @@ class Exceptions(AwsObject, frozen=True):
     def member(self, program: Program, name: str) -> Type | None:
         """An error class."""
         is_error = service_of(program, self.service).shape(name).exception
-        return DYNAMIC if is_error or name in ("ClientError", "from_code") or name[0] == "_" else None
+        return (
+            DYNAMIC if is_error or name in ("ClientError", "from_code") or name[0] == "_" else None
+        )
 
 
 class Lookup(AwsObject, frozen=True):
@@ -216,12 +222,32 @@ class Repeater(AwsObject, frozen=True):
         """`paginate` and `wait` take the parameters of the operation."""
         method = f"{self.name}.{name}"
         if (self.kind, name) == ("waiter", "wait"):
-            return (Operation(self.service, self.operation, method, (), ("WaiterConfig",), DYNAMIC, self.is_plain),)
+            return (
+                Operation(
+                    self.service,
+                    self.operation,
+                    method,
+                    (),
+                    ("WaiterConfig",),
+                    DYNAMIC,
+                    self.is_plain,
+                ),
+            )
         if (self.kind, name) == ("paginator", "paginate"):
             paging = pagination(program, Operation(self.service, self.operation, self.name))
             supplied = (*paging.input_tokens, paging.limit_key) if paging else ()
             pages = instance_of(program, "botocore.paginate.PageIterator")
-            return (Operation(self.service, self.operation, method, supplied, ("PaginationConfig",), pages, self.is_plain),)
+            return (
+                Operation(
+                    self.service,
+                    self.operation,
+                    method,
+                    supplied,
+                    ("PaginationConfig",),
+                    pages,
+                    self.is_plain,
+                ),
+            )
         return DYNAMIC if name[0] == "_" or name in self.member_names(program) else None
 
 

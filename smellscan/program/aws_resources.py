@@ -81,17 +81,28 @@ class Collection(AwsObject, frozen=True):
         """The ways to select from it, and its batch actions."""
         resources = service_of(program, self.service).resources
         batch = resources[self.item].batch_actions if self.item in resources else {}
-        own = ["all", "filter", "limit", "page_size", "pages", *["iterator"] * (not self.is_selected)]
+        own = [
+            "all",
+            "filter",
+            "limit",
+            "page_size",
+            "pages",
+            *["iterator"] * (not self.is_selected),
+        ]
         return [*own, *map(service_models(program).python_name, batch)]
 
     def member(self, program: Program, name: str) -> Type | None:
         """`filter` takes the parameters of the operation that lists the items."""
-        selected = (Collection(self.service, self.name, self.item, self.operation, self.supplied, True),)
+        selected = (
+            Collection(self.service, self.name, self.item, self.operation, self.supplied, True),
+        )
         if name == "filter":
             shape = service_of(program, self.service).input_of(self.operation)
             supplied = (*self.supplied, *shape.required)  # another `filter` may give them
             method, extra = f"{self.name}.filter", ("limit", "page_size")
-            return (Operation(self.service, self.operation, method, supplied, extra, selected, False),)
+            return (
+                Operation(self.service, self.operation, method, supplied, extra, selected, False),
+            )
         if name in ("all", "limit", "page_size"):
             return (Returning(selected),)
         return DYNAMIC if name[0] == "_" or name in self.member_names(program) else None
@@ -113,7 +124,10 @@ class Factory(AwsObject, frozen=True):
 
 @query(on_cycle={})
 def _members(program: Program, resource: Resource) -> dict[str, Type]:
-    service, python_name = service_of(program, resource.service), service_models(program).python_name
+    service, python_name = (
+        service_of(program, resource.service),
+        service_models(program).python_name,
+    )
     model = service.resources.get(resource.name, data.Resource())
     plain = ["get_available_subresources", *["load", "reload"] * bool(model.load)]
     plain += [python_name(one) for one in service.shape(model.shape).members]
@@ -131,7 +145,11 @@ def _members(program: Program, resource: Resource) -> dict[str, Type]:
     for name, action in (model.has_many | model.actions).items():
         method = python_name(name)
         is_shared = method in found
-        found[method] = DYNAMIC if is_shared else _action(program, resource, method, action, name in model.has_many)
+        found[method] = (
+            DYNAMIC
+            if is_shared
+            else _action(program, resource, method, action, name in model.has_many)
+        )
     return found | {"meta": (Meta(service.name),)}
 
 

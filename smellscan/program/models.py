@@ -45,4 +45,6 @@ def modelled_result(program: Program, function: Scope, arguments: Arguments) -> 
 def _instances(program: Program, classes: str | list[str] | None) -> Type | None:
     if not classes:
         return None
-    return join(instance_of(program, one) for one in ([classes] if isinstance(classes, str) else classes))
+    return join(
+        instance_of(program, one) for one in ([classes] if isinstance(classes, str) else classes)
+    )

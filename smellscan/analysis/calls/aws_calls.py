@@ -54,7 +54,9 @@ def aws_problem(
     problem = next(_Checker(program, scope, operation).call(call), None)
     # A handler of botocore's events may add or take out parameters.
     hooks = program.project.scopes_with("use:events") if problem else ()
-    has_hooks = any(one.last_name(n).startswith("register") for one in hooks for n in one.body.calls)
+    has_hooks = any(
+        one.last_name(n).startswith("register") for one in hooks for n in one.body.calls
+    )
     return None if has_hooks else problem
 
 
@@ -85,7 +87,11 @@ class _Checker:
         yield from self._structure(shape, entries, "", self.filled)
 
     def _structure(
-        self, shape: DataShape, entries: dict[str, tuple[Id, Id]], path: str, filled: tuple[str, ...]
+        self,
+        shape: DataShape,
+        entries: dict[str, tuple[Id, Id]],
+        path: str,
+        filled: tuple[str, ...],
     ) -> Iterator[AwsProblem]:
         """An entry without a name stands for any others."""
         if shape.type != "structure" or shape.document:
@@ -97,7 +103,9 @@ class _Checker:
         missing = tuple(
             name
             for name in shape.required
-            if name not in entries and name not in filled and not shape.members[name].idempotency_token
+            if name not in entries
+            and name not in filled
+            and not shape.members[name].idempotency_token
         )
         if missing and "" not in entries:
             yield AwsProblem(AwsFault.MISSING, path, missing, members)
@@ -133,7 +141,12 @@ class _Checker:
         local = scope.get(value_id, v.Local)
         if local is None or scope.kind != "function":
             return scope.get(value_id, v.Value)
-        reads = (one for inner in scope.walk() for one in inner.values if isinstance(one, (v.Local, v.Outer)))
+        reads = (
+            one
+            for inner in scope.walk()
+            for one in inner.values
+            if isinstance(one, (v.Local, v.Outer))
+        )
         is_only_read = sum(one.name == local.name for one in reads) == 1
         return scope.get(scope.origin(value_id), v.Value) if is_only_read else None
 
@@ -143,4 +156,10 @@ def _python_type(value: v.Value | None) -> str:
         return type(value.value).__name__
     if isinstance(value, v.Display):
         return value.kind
-    return "dict" if isinstance(value, v.DictDisplay) else "str" if isinstance(value, v.FString) else ""
+    return (
+        "dict"
+        if isinstance(value, v.DictDisplay)
+        else "str"
+        if isinstance(value, v.FString)
+        else ""
+    )

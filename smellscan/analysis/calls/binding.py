@@ -99,6 +99,7 @@ class Problem(Struct, frozen=True):
     chain: tuple[tuple[Scope, Id], ...] = ()  # the calls that pass the argument on
     check: tuple[Scope, Id] | None = None  # the test or look-up that refuses it
     reason: str = ""  # what a knowledge table says instead
+    is_declared: bool = False  # only an annotation says so
 
 
 def shape_of(scope: Scope, call: v.Call) -> Shape:

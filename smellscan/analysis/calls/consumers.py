@@ -143,6 +143,6 @@ def _is_taken_elsewhere(program: Program, consumer: Consumer, keyword: str) -> b
 
 
 def _is_plugin(distribution: str, package: str) -> bool:
-    return package in distribution or any(
-        word in distribution for word in ("sql", "db", "engine", "driver")
+    return distribution != package and any(
+        word in distribution for word in (package, "sql", "db", "engine", "driver")
     )

@@ -2,13 +2,12 @@
 
 import re
 
+from smellscan.analysis.excuses import is_excused
 from smellscan.facts import values as v
 from smellscan.facts.model import Within
 from smellscan.program.classes import is_subclass
 from smellscan.program.guards import (
     handlers_around,
-    is_anticipated,
-    may_not_run_here,
     parts_of_test,
     tests_around,
 )
@@ -25,13 +24,12 @@ _EXPECTS_FAILURE = re.compile(r"raise|error|fail|throws", re.IGNORECASE)
 _PATCHERS = ("patch", "object", "setattr", "multiple", "patch_object")
 
 
-def is_excused(
+def is_call_excused(
     program: Program, scope: Scope, call: v.Call, callee: Type, *exceptions: str
 ) -> bool:
     """Whether the failure is expected or out of reach, or the callee may be another at run time."""
     return (
-        is_anticipated(scope, call, *exceptions)
-        or may_not_run_here(program, scope, call)
+        is_excused(program, scope, call, *exceptions)
         or _is_probed(scope, call)
         or (scope.module.is_test and _is_failure_tested(scope, call))
         or any(_is_replaced(program, scope, call, atom) for atom in callee)

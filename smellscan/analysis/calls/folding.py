@@ -312,6 +312,8 @@ def _unpacked(frame: Frame, _: Id, value: v.Unpacked) -> Any:
 def _call(frame: Frame, _: Id, value: v.Call) -> Any:
     scope = frame.scope
     name, method = scope.last_name(value.func), scope.get(value.func, v.Attr)
+    if name == "cast" and len(value.args) == 2:
+        return frame.value(value.args[1])
     if method and name != "MappingProxyType" and scope.path(method.base) != "copy":
         return _method(frame, name, method.base, value)
     if name not in (*_COPYING, "copy", "deepcopy", "str", "callable", "isinstance", "len"):

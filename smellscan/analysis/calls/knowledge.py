@@ -1,4 +1,4 @@
-"""The shape of the knowledge table about calls."""
+"""The shapes of the knowledge tables about calls."""
 
 from typing import ClassVar
 
@@ -35,3 +35,24 @@ class CallsTable(Table, frozen=True):
     keyword_decorators: dict[str, list[str]]
     consumers: list[Consumer]
     replacements: list[Replacement]
+
+
+class Options(Entry, frozen=True):
+    """The strings that a parameter accepts."""
+
+    functions: list[str]
+    parameters: list[str]
+    values: list[str]
+    pattern: str = ""  # a regular expression for further values
+    ignores_case: bool = False
+    extended_by: tuple[str, ...] = ()  # functions by which a project adds values
+    defined_in: tuple[str, ...] = ()  # a value that the source of one of these quotes is valid too
+
+
+class OptionsTable(Table, frozen=True):
+    """See `rules/knowledge/options.toml`."""
+
+    table_name: ClassVar[str] = "options"
+
+    membership_checks: list[str]
+    options: list[Options]

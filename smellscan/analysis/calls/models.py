@@ -10,13 +10,14 @@ from smellscan.analysis.calls.records import (
     is_annotated_as,
     options_of,
 )
-from smellscan.analysis.calls.runtime import package_of, text_of
+from smellscan.analysis.calls.runtime import text_of
 from smellscan.analysis.calls.uses import strings_in
 from smellscan.facts import values as v
 from smellscan.facts.model import Parameter, ParameterKind
 from smellscan.facts.values import NONE, Id
 from smellscan.program.callgraph import dotted_names
 from smellscan.program.classes import Ancestor
+from smellscan.program.library_search import package_of
 from smellscan.program.names import Binding, reference_symbols, without_aliases
 from smellscan.program.program import Program
 from smellscan.program.scope import Scope

@@ -5,6 +5,7 @@ from collections.abc import Sequence
 
 from smellscan.program.classes import Ancestor, ancestry, bases, subclasses
 from smellscan.program.imports import find_library, load
+from smellscan.program.library_search import package_of
 from smellscan.program.names import (
     Binding,
     Symbols,
@@ -23,11 +24,6 @@ _MAX_SUBCLASSES = 200
 def text_of(scope: Scope) -> str:
     """The source of a function or class."""
     return "\n".join(scope.module.lines[scope.header.line - 1 : scope.header.end_line])
-
-
-def package_of(scope: Scope) -> str:
-    """The top-level package that a scope is in."""
-    return scope.module.name.partition(".")[0]
 
 
 def source_module(program: Program, name: str) -> Module | None:

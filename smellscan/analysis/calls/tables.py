@@ -3,7 +3,7 @@
 import re
 from collections.abc import Iterator, Sequence
 
-from smellscan.analysis.calls.runtime import package_of
+from smellscan.program.library_search import package_of
 from smellscan.program.program import Program
 from smellscan.program.scope import Scope
 from smellscan.program.tracking import query

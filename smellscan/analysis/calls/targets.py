@@ -20,9 +20,11 @@ from smellscan.analysis.calls.wrappers import (
     is_transparent,
     leeway_of,
 )
+from smellscan.facts.model import ParameterKind
 from smellscan.program.classes import Ancestor, is_protocol, is_typed_dict, metaclass
 from smellscan.program.decorators import decorator_effect
 from smellscan.program.inference import evaluators
+from smellscan.program.library_search import package_of
 from smellscan.program.members import is_property
 from smellscan.program.names import source_twins
 from smellscan.program.program import Program
@@ -132,15 +134,21 @@ def _functions(
     real = [one for one in defined if one.module.is_stub or "overload" not in one.decorator_names]
     signatures = []
     for one in real:
-        leeway = (
-            leeway_of(program, one)
-            if one.header.decorators and not one.module.is_stub
-            else NO_LEEWAY
-        )
+        leeway = _stub_leeway(program, one) if one.module.is_stub else leeway_of(program, one)
         if leeway is None or one.kind == "class" or _is_for_checkers(one):
             return UNKNOWN
         signatures.append(Signature(one, one.header.parameters, implicit, leeway, receiver))
     return (tuple(signatures),) if signatures else UNKNOWN
+
+
+def _stub_leeway(program: Program, function: Scope) -> Leeway:
+    """Outside the standard library, a stub of compiled code is trusted only for its keywords."""
+    found = program.libraries.find(package_of(function))
+    if found and found.is_stdlib:
+        return NO_LEEWAY
+    parameters = function.header.parameters
+    unnamed = [one.name for one in parameters if one.kind is ParameterKind.POSITIONAL_ONLY]
+    return Leeway(frozenset({*unnamed, *"_".join(unnamed).split("_")}), True, True)
 
 
 def _is_for_checkers(function: Scope) -> bool:

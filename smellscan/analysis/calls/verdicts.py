@@ -4,21 +4,21 @@ from collections.abc import Iterator
 
 from smellscan.analysis.calls.binding import Fault, Problem, Shape, Signature, bind, shape_of
 from smellscan.analysis.calls.consumers import consumers_of
-from smellscan.analysis.calls.runtime import runtime_order
+from smellscan.analysis.calls.runtime import only_functions, source_module
 from smellscan.analysis.calls.targets import (
-    UNKNOWN,
     Target,
     method_target,
     other_targets,
     target_of,
 )
-from smellscan.analysis.calls.tracing import Probe, refusal, refusal_by_target
+from smellscan.analysis.calls.tracing import refusal, refusal_by_target
+from smellscan.analysis.calls.walking import Probe
 from smellscan.facts import values as v
 from smellscan.facts.model import ParameterKind
-from smellscan.program.classes import ancestry, subclasses
+from smellscan.program.classes import ancestor_names, ancestry, known_ancestors, subclasses
 from smellscan.program.inference import observed_type_of, type_of
 from smellscan.program.members import declaring
-from smellscan.program.names import defined_scopes
+from smellscan.program.names import Binding, defined_scopes, own_symbols, reference_symbols
 from smellscan.program.program import Program
 from smellscan.program.scope import Scope
 from smellscan.program.tracking import query
@@ -34,38 +34,66 @@ from smellscan.program.types import (
     without_none,
 )
 
+_CREATING = ("create", "acreate")
+_DOUBTS = (Why.DYNAMIC, Why.REPLACED)
 _CALLABLE = (Function, ClassValue, Instance)
 
 
 def call_problem(program: Program, scope: Scope, call: v.Call, callee: Type) -> Problem | None:
     """Why a call cannot bind, if that is proven."""
-    if len(callee) != 1:
-        callee = without_none(callee)
-    if not callee or type(callee[0]) not in _CALLABLE:
+    if type(callee[0]) not in _CALLABLE:
         return None
     shape = shape_of(scope, call)
     method = scope.values[call.func]
     if type(method) is v.Attr and scope.last_name(method.base) == "super":
         return _super_problem(program, scope, method, shape)
+    if type(callee[0]) is Instance and callee[0].cls.module.is_stub and len(callee) == 1:
+        callee = _behind_variable(program, scope, call, callee[0])
+        return _atom_problem(program, callee[0], shape)
     first = _atom_problem(program, callee[0], shape)
     if first is None or not all(_atom_problem(program, one, shape) for one in callee[1:]):
         return None
-    return (
-        first
-        if all(
-            _atom_problem(program, one, shape) for one in seen_callees(program, scope, call, callee)
-        )
-        else None
-    )
+    seen = seen_callees(program, scope, call, callee)
+    return first if all(_atom_problem(program, one, shape) for one in seen) else None
+
+
+def created_model(program: Program, scope: Scope, call: v.Call) -> Type:
+    """The Django model whose constructor `Model.objects.create(...)` runs; else empty."""
+    method = scope.get(call.func, v.Attr)
+    manager = scope.get(method.base, v.Attr) if method and method.name in _CREATING else None
+    if manager is None or manager.name != "objects":
+        return ()
+    owner = type_of(program, scope, manager.base)
+    if len(owner) != 1 or not isinstance(owner[0], ClassValue):
+        return ()
+    own = [one for one in known_ancestors(program, owner[0].cls) if one.module.in_project]
+    is_model = "django.Model" in ancestor_names(program, owner[0].cls)
+    is_plain = not any("objects" in one.body.bindings for one in own)
+    return owner if is_model and is_plain and not program.project.paths_with("def:create") else ()
+
+
+def _behind_variable(program: Program, scope: Scope, call: v.Call, atom: Instance) -> Type:
+    """A stub may declare a module's function as a variable of a class with `__call__`."""
+    symbols = reference_symbols(program, scope, call.func)
+    symbol = symbols[0] if len(symbols) == 1 else None
+    if not isinstance(symbol, Binding) or symbol.scope.parent or not symbol.scope.module.is_stub:
+        return (atom,)
+    source = source_module(program, symbol.scope.module.name)
+    written = own_symbols(program, source.scope, symbol.name) if source else ()
+    if defined := only_functions(program, written):
+        return (Function(tuple(defined)),)
+    is_compiled = not any(isinstance(one, Binding) for one in written)
+    return (Instance(atom.cls, exact=is_compiled),)
 
 
 def seen_callees(program: Program, scope: Scope, call: v.Call, declared: Type) -> list[Atom]:
     """What else a callee is seen to be, whatever the project's annotations say."""
+    usual = type_of(program, scope, call.func)
     return [
         atom
         for atom in without_none(observed_type_of(program, scope, call.func))
         if atom not in declared
-        and not (isinstance(atom, Unknown) and atom.why not in (Why.DYNAMIC, Why.REPLACED))
+        and not (isinstance(atom, Unknown) and (atom.why not in _DOUBTS or atom in usual))
     ]
 
 
@@ -77,9 +105,9 @@ def _atom_problem(program: Program, atom: Atom, shape: Shape) -> Problem | None:
         found = (refusal(program, [atom], Probe(shape, name)) for name in shape.keywords)
         if problem := next(filter(None, found), None):
             return problem
-    problem = _target_problem(program, target_of(program, atom), shape)
+    problem = target_problem(program, target_of(program, atom), shape)
     others = other_targets(program, atom) if problem else ()
-    return problem if all(_target_problem(program, one, shape) for one in others) else None
+    return problem if all(target_problem(program, one, shape) for one in others) else None
 
 
 def _fits_as_declared(program: Program, atom: Atom, shape: Shape) -> bool:
@@ -108,7 +136,8 @@ def _collected(signature: Signature, shape: Shape) -> Iterator[str]:
         yield from (name for name in shape.keywords if signature.number_of(name) is None)
 
 
-def _target_problem(program: Program, target: Target, shape: Shape) -> Problem | None:
+def target_problem(program: Program, target: Target, shape: Shape) -> Problem | None:
+    """Why one of the functions that a call runs refuses it, if one does."""
     for overloads in target:
         problems = [_signature_problem(program, one, shape) for one in overloads]
         if all(problems):
@@ -147,12 +176,8 @@ def _super_problem(program: Program, scope: Scope, method: v.Attr, shape: Shape)
     cls, first = owners[0].cls, None
     for one in (cls, *subclasses(program, cls)):
         is_bound = scope.receiver == "instance"
-        target = (
-            method_target(program, one, cls, method.name, is_bound)
-            if runtime_order(program, one)
-            else UNKNOWN
-        )
-        problem = _target_problem(program, target, shape)
+        target = method_target(program, one, cls, method.name, is_bound)
+        problem = target_problem(program, target, shape)
         if problem is None:
             return None
         first = first or problem

@@ -12,6 +12,7 @@ from smellscan.program.callgraph import dotted_names
 from smellscan.program.decorators import decorator_effect
 from smellscan.program.guards import handlers_around
 from smellscan.program.inference import evaluators, plain_type_of
+from smellscan.program.library_search import package_of
 from smellscan.program.names import source_twins
 from smellscan.program.program import Program
 from smellscan.program.scope import Scope
@@ -32,7 +33,15 @@ def leeway_of(program: Program, function: Scope) -> Leeway | None:
 def is_transparent(program: Program, scope: Scope, decorator: Id) -> bool:
     """Whether the knowledge table says that a decorator leaves arguments alone."""
     known = program.knowledge.load(CallsTable).transparent_decorators
-    return not dotted_names(program, scope, decorator).isdisjoint(known)
+    return not _names(program, scope, decorator).isdisjoint(known)
+
+
+def _names(program: Program, scope: Scope, decorator: Id) -> frozenset[str]:
+    """Within its own library, a decorator goes by its spelling too: it is often a `partial`."""
+    names = dotted_names(program, scope, decorator)
+    if scope.module.in_project:
+        return names
+    return names | {f"{package_of(scope)}.{scope.last_name(decorator)}"}
 
 
 def decorator_sources(program: Program, scope: Scope, decorator: Id) -> list[tuple[Scope, int]]:
@@ -105,7 +114,7 @@ def _decorator(program: Program, scope: Scope, decorator: Id) -> Leeway | None:
         return NO_LEEWAY
     written = frozenset(_words(scope, decorator))
     table = program.knowledge.load(CallsTable).keyword_decorators
-    for name in sorted(dotted_names(program, scope, decorator) & table.keys()):
+    for name in sorted(_names(program, scope, decorator) & table.keys()):
         return Leeway(written.union(table[name]), moves_positions=True)
     if decorator_effect(evaluators(program)[0], scope, decorator).keeps_signature:
         sources = decorator_sources(program, scope, decorator)

@@ -1,13 +1,12 @@
 """What the rules about calls say of a signature, and of the way that an argument takes."""
 
 from collections.abc import Iterable
-from difflib import get_close_matches
 
 from smellscan.analysis.calls.binding import Problem, Signature
 from smellscan.core.finding import Evidence
 from smellscan.core.location import Location
 from smellscan.facts import values as v
-from smellscan.facts.model import ParameterKind
+from smellscan.facts.model import Parameter, ParameterKind
 from smellscan.facts.values import NONE
 from smellscan.program.inference import type_of
 from smellscan.program.program import Program
@@ -25,13 +24,6 @@ def listed(names: Iterable[str], word: str = "and") -> str:
     if len(quoted) > _MAX_LISTED:
         return f"{', '.join(quoted[:_MAX_LISTED])} {word} {len(quoted) - _MAX_LISTED} more"
     return f" {word} ".join(filter(None, (", ".join(quoted[:-1]), *quoted[-1:])))
-
-
-def nearest(name: str, candidates: Iterable[str]) -> str:
-    """The real name that a wrong one was most likely meant to be; else empty."""
-    by_spelling = {one.lower().replace("_", ""): one for one in candidates}
-    close = get_close_matches(name.lower().replace("_", ""), list(by_spelling), 1, 0.7)
-    return by_spelling[close[0]] if close else ""
 
 
 def function_name(scope: Scope) -> str:
@@ -56,11 +48,11 @@ def callee_name(program: Program, atom: Atom) -> str:
     return f"`{name}` of {provider(program, scope.module.name)}"
 
 
-def signature_evidence(signature: Signature) -> Evidence:
-    """The parameters that a function or a generated constructor has."""
+def signature_text(scope: Scope, parameters: Iterable[Parameter]) -> str:
+    """A function's name and parameters, without annotations and defaults."""
     parts: list[str] = []
     previous = None
-    for one in signature.parameters[signature.implicit :]:
+    for one in parameters:
         if previous is ParameterKind.POSITIONAL_ONLY and one.kind is not previous:
             parts.append("/")
         if one.kind is ParameterKind.KEYWORD_ONLY and previous not in (one.kind, *_STARS):
@@ -70,10 +62,15 @@ def signature_evidence(signature: Signature) -> Evidence:
     parts += ["/"] * (previous is ParameterKind.POSITIONAL_ONLY)
     if len(parts) > 2 * _MAX_LISTED:
         parts[2 * _MAX_LISTED :] = ["..."]
+    return f"{function_name(scope)}({', '.join(parts)})"
+
+
+def signature_evidence(signature: Signature) -> Evidence:
+    """The parameters that a function or a generated constructor has."""
     scope = signature.scope
-    lead = f"{signature.maker} makes its signature" if signature.maker else "its signature is"
-    text = f"{lead} `{function_name(scope)}({', '.join(parts)})`"
-    return Evidence(text, _in_project(scope, scope.name_location))
+    text = signature_text(scope, signature.parameters[signature.implicit :])
+    lead = f"{signature.maker} makes the signature" if signature.maker else "the signature is"
+    return Evidence(f"{lead} `{text}`", where(scope, scope.name_location))
 
 
 def chain_evidence(problem: Problem) -> list[Evidence]:
@@ -81,14 +78,14 @@ def chain_evidence(problem: Problem) -> list[Evidence]:
     steps = [
         Evidence(
             f"`{function_name(scope)}` passes it on in `{scope.quote(call_id, 70)}`",
-            _in_project(scope, scope.head(call_id)),
+            where(scope, scope.head(call_id)),
         )
         for scope, call_id in problem.chain
     ]
     if problem.check:
         scope, check = problem.check
         text = f"`{function_name(scope)}` refuses it at `{scope.quote(check, 70)}`"
-        steps.append(Evidence(text, _in_project(scope, scope.head(check))))
+        steps.append(Evidence(text, where(scope, scope.head(check))))
     return steps + [Evidence(problem.reason)] * bool(problem.reason)
 
 
@@ -111,5 +108,6 @@ def keyword_location(scope: Scope, keyword: v.Keyword) -> Location:
     return Location(scope.module.path, keyword.line, start, keyword.line, start + len(keyword.name))
 
 
-def _in_project(scope: Scope, location: Location) -> Location | None:
+def where(scope: Scope, location: Location) -> Location | None:
+    """A place for evidence, which points only into the project."""
     return location if scope.module.in_project else None

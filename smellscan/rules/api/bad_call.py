@@ -2,32 +2,39 @@
 
 from collections.abc import Iterator
 
+from smellscan.analysis.calls.aws_calls import AwsFault, AwsProblem, aws_problem
 from smellscan.analysis.calls.binding import Fault, Problem, Signature, shape_of
 from smellscan.analysis.calls.consumers import table_names
-from smellscan.analysis.calls.excuses import is_excused
+from smellscan.analysis.calls.excuses import is_call_excused
 from smellscan.analysis.calls.knowledge import CallsTable, Replacement
-from smellscan.analysis.calls.verdicts import call_problem
-from smellscan.core.finding import Finding, Level
+from smellscan.analysis.calls.verdicts import call_problem, created_model
+from smellscan.core.errors import nearest
+from smellscan.core.finding import Evidence, Finding, Level
+from smellscan.core.location import Location
 from smellscan.core.repair import Repair, Replace
 from smellscan.core.wording import counted
 from smellscan.facts import values as v
 from smellscan.facts.model import ParameterKind
+from smellscan.program.aws import AwsTable, Operation
 from smellscan.program.inference import type_of
+from smellscan.program.models import TypesTable
 from smellscan.program.program import Program
 from smellscan.program.scope import Module, Scope
-from smellscan.program.types import Atom, ClassValue, Function, without_none
+from smellscan.program.types import Atom, Type, Unknown, without_none
+from smellscan.rules.api._call_reproduction import reproduction
 from smellscan.rules.api._call_wording import (
     callee_name,
     chain_evidence,
     function_name,
     keyword_location,
     listed,
-    nearest,
     receiver_evidence,
     signature_evidence,
 )
-from smellscan.rules.api._evidence import handler_evidence
+from smellscan.rules.api._evidence import handler_evidence, provider
 from smellscan.rules.base import ProgramRule
+
+_NEAR = 0.7
 
 
 class BadCall(ProgramRule):
@@ -36,21 +43,26 @@ class BadCall(ProgramRule):
     name = "bad-call"
     family = "api"
     level = Level.ERROR
-    tables = (CallsTable,)
+    tables = (CallsTable, AwsTable, TypesTable)
 
     def check(self, module: Module, program: Program) -> Iterator[Finding]:
         """Check every call in a module."""
         for scope in module.scopes:
             for _, call in scope.calls():
                 callee = type_of(program, scope, call.func)
-                problem = call_problem(program, scope, call, callee)
-                if problem is None:
+                if len(callee) != 1:
+                    callee = without_none(callee)
+                if callee and type(callee[0]) is Unknown:
+                    callee = created_model(program, scope, call)
+                if not callee:
                     continue
-                expected = ("ValidationError", "ValueError") * (
-                    problem.signature.maker == "pydantic"
-                )
-                if not is_excused(program, scope, call, callee, "TypeError", *expected):
-                    yield self._finding(program, scope, call, without_none(callee)[0], problem)
+                if type(callee[0]) is Operation:
+                    yield from self._aws_findings(program, scope, call, callee)
+                elif problem := call_problem(program, scope, call, callee):
+                    is_pydantic = problem.signature.maker == "pydantic"
+                    expected = ("ValidationError", "ValueError") * is_pydantic
+                    if not is_call_excused(program, scope, call, callee, "TypeError", *expected):
+                        yield self._finding(program, scope, call, callee[0], problem)
 
     def _finding(
         self, program: Program, scope: Scope, call: v.Call, atom: Atom, problem: Problem
@@ -59,51 +71,75 @@ class BadCall(ProgramRule):
         keyword = keywords.get(problem.names[0]) if problem.names else None
         is_dropped = problem.fault is Fault.DROPPED
         evidence = [*receiver_evidence(program, scope, call), *chain_evidence(problem)]
-        if not (
-            problem.check or problem.reason or (problem.chain and problem.fault is Fault.REPEATED)
-        ):
+        is_given_twice = bool(problem.chain) and problem.fault is Fault.REPEATED
+        if not (problem.check or problem.reason or is_given_twice):
             evidence.append(signature_evidence(problem.signature))
         advice, repair = _advice(problem), None
         if keyword and problem.fault in (Fault.UNEXPECTED, Fault.DROPPED):
             free = [name for name in problem.accepted if name not in keywords]
             known = _replacement(program, atom, keyword.name)
-            advice, repair = _keyword_advice(scope, keyword, known, free)
+            advice, repair = _name_advice(
+                keyword.name, keyword_location(scope, keyword), known, free
+            )
         return self.finding(
             _message(callee_name(program, atom), problem, len(call.args)),
             scope.head(call),
             level=Level.WARNING if is_dropped else None,
             evidence=evidence + ([] if is_dropped else handler_evidence(scope, call)),
             help=advice,
-            reproduce=_reproduction(scope, call, atom, problem),
+            reproduce=reproduction(problem, shape_of(scope, call)),
             repair=repair,
             subject=f"{scope.last_name(call.func)} {problem.fault.name} {' '.join(problem.names)}",
         )
 
+    def _aws_findings(
+        self, program: Program, scope: Scope, call: v.Call, callee: Type
+    ) -> Iterator[Finding]:
+        operations = [one for one in callee if isinstance(one, Operation)]
+        problems = [aws_problem(program, scope, call, one) for one in operations]
+        problem, operation = problems[0], operations[0]
+        if problem is None or len(operations) < len(callee) or not all(problems):
+            return
+        if is_call_excused(program, scope, call, callee, "ParamValidationError", "TypeError"):
+            return
+        evidence = receiver_evidence(program, scope, call)
+        if problem.fault is AwsFault.UNKNOWN:
+            holder = f"`{problem.path}`" if problem.path else "it"
+            evidence.append(Evidence(f"{holder} takes {listed(problem.accepted) or 'nothing'}"))
+        advice, repair = _aws_advice(scope, problem)
+        name = f"the {operation.service} operation `{operation.method}`"
+        yield self.finding(
+            _aws_message(f"{name} of {provider(program, operation.package)}", problem),
+            scope.head(call),
+            evidence=evidence + handler_evidence(scope, call),
+            help=advice,
+            repair=repair,
+            subject=f"{operation.method} {problem.path} {' '.join(problem.names)}",
+        )
+
 
 def _message(callee: str, problem: Problem, count: int) -> str:
-    signature, names = problem.signature, problem.names
-    plural = "s" * (len(names) > 1)
+    signature, names = problem.signature, listed(problem.names)
     if problem.chain and problem.fault is Fault.REPEATED:
-        return f"{callee} passes {listed(names)} on to a call that already gives it"
+        return f"{callee} passes {names} on to a call that already gives it"
     if problem.chain:
         outcome = "silently drops it" if problem.fault is Fault.DROPPED else "does not take it"
-        return f"{callee} passes {listed(names)} on to `{function_name(signature.scope)}`, which {outcome}"
-    noun = "field" if signature.maker else "parameter"
+        return f"{callee} passes {names} on to `{function_name(signature.scope)}`, which {outcome}"
+    unknown = f"{'field' if signature.maker else 'parameter'} {listed(problem.names, 'or')}"
+    required = "required argument" + "s" * (len(problem.names) > 1)
     return {
-        Fault.UNEXPECTED: f"{callee} has no {noun} {listed(names, 'or')}",
-        Fault.DROPPED: f"{callee} has no field {listed(names, 'or')}, so pydantic silently drops the value{plural}",
-        Fault.POSITIONAL_ONLY: f"{callee} takes {listed(names)} only by position",
-        Fault.REPEATED: f"{callee} gets {listed(names)} both by position and by keyword",
-        Fault.MISSING: f"{callee} is called without its required argument{plural} {listed(names)}",
+        Fault.UNEXPECTED: f"{callee} has no {unknown}",
+        Fault.DROPPED: f"{callee} has no {unknown}, so pydantic silently drops the value",
+        Fault.POSITIONAL_ONLY: f"{callee} takes {names} only by position",
+        Fault.REPEATED: f"{callee} gets {names} both by position and by keyword",
+        Fault.MISSING: f"{callee} is called without its {required} {names}",
         Fault.SURPLUS: f"{callee} takes {_positions(signature)}, but is given {count}",
     }[problem.fault]
 
 
 def _positions(signature: Signature) -> str:
     count = len(signature.slots)
-    return (
-        f"at most {counted(count, 'positional argument')}" if count else "no positional arguments"
-    )
+    return f"at most {counted(count, 'positional argument')}" if count else "no positional argument"
 
 
 def _advice(problem: Problem) -> str:
@@ -125,56 +161,37 @@ def _replacement(program: Program, atom: Atom, keyword: str) -> Replacement | No
     return None
 
 
-def _keyword_advice(
-    scope: Scope, keyword: v.Keyword, known: Replacement | None, free: list[str]
+def _name_advice(
+    wrong: str, location: Location | None, known: Replacement | None, free: list[str]
 ) -> tuple[str, Repair | None]:
     if known and known.advice:
         return known.advice, None
     is_renamed = known is not None and known.renamed_to in free
-    name = known.renamed_to if known and is_renamed else nearest(keyword.name, free)
+    name = known.renamed_to if known and is_renamed else nearest(wrong, free, _NEAR)
     if not name:
-        return f"remove `{keyword.name}`, or use a parameter that exists", None
-    edit = Replace(keyword_location(scope, keyword), name)
-    repair = Repair(f"Change `{keyword.name}` to `{name}`", (edit,), safe=is_renamed)
+        return f"remove `{wrong}`, or use a parameter that exists", None
+    title = f"Change `{wrong}` to `{name}`"
+    repair = Repair(title, (Replace(location, name),), safe=is_renamed) if location else None
     return f"it was renamed to `{name}`" if is_renamed else f"did you mean `{name}`?", repair
 
 
-def _reproduction(scope: Scope, call: v.Call, atom: Atom, problem: Problem) -> str:
-    """A line that binds the same arguments to the real signature, where Python can give that."""
-    signature, shape = problem.signature, shape_of(scope, call)
-    function = signature.scope
-    holder = function.outer if function.owner else function
-    is_plain = (
-        holder.outer.parent is None and not function.decorator_names and not function.module.is_stub
-    )
-    is_importable = not function.module.in_project and not holder.decorator_names
-    is_direct = not (
-        problem.check
-        or problem.reason
-        or signature.maker
-        or shape.has_star
-        or shape.has_double_star
-    )
-    if not (is_plain and is_importable and is_direct and isinstance(atom, (Function, ClassValue))):
-        return ""
-    if (
-        function.module.scope.values[holder.header.value].context
-        or len(function.outer.body.bindings.get(function.name, ())) != 1
-    ):
-        return ""
-    if problem.chain and problem.fault is not Fault.UNEXPECTED:
-        return ""
-    count, keywords = (0, problem.names) if problem.chain else (shape.count, shape.keywords)
-    if problem.chain:
-        required = [
-            one.name
-            for one in signature.parameters[signature.implicit :]
-            if one.default < 0 and one.kind in (1, 3)
-        ]
-        keywords = (*required, *keywords)
-    arguments = ["None"] * (count + signature.implicit) + [f"{name}=None" for name in keywords]
-    module = function.module.name
-    return (
-        f"import inspect; from {module} import {holder.name}; "
-        f"inspect.signature({function.qualname}).bind({', '.join(arguments)})"
-    )
+def _aws_message(callee: str, problem: AwsProblem) -> str:
+    names, inside = listed(problem.names), f" in `{problem.path}`" * bool(problem.path)
+    return {
+        AwsFault.POSITIONAL: f"{callee} takes only keyword arguments",
+        AwsFault.UNKNOWN: f"{callee} has no parameter {names}{inside}",
+        AwsFault.MISSING: f"{callee} is called without the required {names}{inside}",
+        AwsFault.WRONG_TYPE: f"{callee} needs {listed(problem.accepted)}, not {names},{inside}",
+    }[problem.fault]
+
+
+def _aws_advice(scope: Scope, problem: AwsProblem) -> tuple[str, Repair | None]:
+    if problem.fault is AwsFault.UNKNOWN:
+        keyword = scope.get(problem.place, v.Keyword)
+        location = keyword_location(scope, keyword) if keyword else None
+        return _name_advice(problem.names[0], location, None, list(problem.accepted))
+    return {
+        AwsFault.POSITIONAL: f"name each argument: {listed(problem.accepted)}",
+        AwsFault.MISSING: f"pass {listed(problem.names)}",
+        AwsFault.WRONG_TYPE: f"pass a value of type {listed(problem.accepted)}",
+    }[problem.fault], None

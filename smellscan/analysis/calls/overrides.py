@@ -1,0 +1,159 @@
+"""Finds the calls, made through a base class, that an override cannot take."""
+
+from collections.abc import Iterator
+
+from msgspec import Struct
+
+from smellscan.analysis.calls.binding import Problem, bind, shape_of
+from smellscan.analysis.calls.runtime import declared_in, only_functions, runtime_order, text_of
+from smellscan.analysis.calls.targets import method_target
+from smellscan.analysis.calls.verdicts import target_problem
+from smellscan.analysis.excuses import is_excused
+from smellscan.facts import values as v
+from smellscan.facts.values import NONE, Id
+from smellscan.program.callgraph import callers
+from smellscan.program.classes import ancestry, is_subclass
+from smellscan.program.guards import parts_of_test, tests_around
+from smellscan.program.inference import observed_type_of, type_of
+from smellscan.program.program import Program
+from smellscan.program.scope import Scope
+from smellscan.program.types import Function
+
+_CONSTRUCTORS = ("__init__", "__new__", "__init_subclass__", "__post_init__")
+_MAX_DISTANCE = 4
+
+
+class Clash(Struct, frozen=True):
+    """A call that fits a base's method and not the override."""
+
+    base: Scope
+    scope: Scope
+    call: Id
+    problem: Problem
+
+
+def clash_with(program: Program, override: Scope) -> Clash | None:
+    """The first call that reaches an override with arguments that it refuses."""
+    cls, name = override.outer, override.name
+    if name in _CONSTRUCTORS or not _is_narrower(program, override) or override.is_placeholder:
+        return None
+    target = method_target(program, cls, None, name, True)
+    if not target or target[0][0].scope is not override:
+        return None
+    inherited = method_target(program, cls, cls, name, True)
+    for scope, call_id in _calls_through_bases(program, cls, name) if inherited else ():
+        call = scope.values[call_id]
+        assert isinstance(call, v.Call)
+        shape = shape_of(scope, call)
+        problem = target_problem(program, target, shape)
+        if problem is None or all(bind(one, shape) for one in inherited[0]):
+            continue
+        if not (
+            is_excused(program, scope, call, "TypeError") or _is_steered(program, scope, call, cls)
+        ):
+            return Clash(inherited[0][0].scope, scope, call_id, problem)
+    return None
+
+
+def _is_narrower(program: Program, override: Scope) -> bool:
+    """Whether it overrides a method that has other parameters."""
+    found = declared_in(program, ancestry(program, override.outer)[1:], override.name)
+    bases = only_functions(program, found[1]) if found else []
+    return any(_outline(one) != _outline(override) for one in bases)
+
+
+def _outline(function: Scope) -> list[tuple[str, int, bool]]:
+    parameters = function.header.parameters
+    return [
+        (one.name, one.kind, one.default != NONE) for one in parameters[bool(function.receiver) :]
+    ]
+
+
+def _calls_through_bases(program: Program, cls: Scope, name: str) -> Iterator[tuple[Scope, Id]]:
+    ancestors = [one for one in runtime_order(program, cls)[1:] if isinstance(one, Scope)]
+    for base in ancestors:
+        for method in _methods_calling(base, name):
+            if _is_inherited(program, cls, method, 0):
+                yield from ((method, one) for one in _own_calls(method, name))
+    if cls.module.is_test:
+        return  # a stand-in need only serve the calls that its own tests make
+    for ancestor in ancestry(program, cls)[1:]:
+        found = declared_in(program, [ancestor], name)
+        for function in only_functions(program, found[1])[-1:] if found else ():
+            for site in callers(program, function):
+                if not site.is_override and _may_be_on(program, site.scope, site.call, cls):
+                    yield site.scope, site.id
+
+
+def _methods_calling(cls: Scope, name: str) -> list[Scope]:
+    if cls.module.is_stub or f".{name}(" not in text_of(cls):
+        return []
+    return [one for one in cls.children if one.kind == "function" and f".{name}(" in text_of(one)]
+
+
+def _own_calls(method: Scope, name: str) -> Iterator[Id]:
+    for call_id, call in method.calls():
+        attribute = method.get(call.func, v.Attr)
+        if attribute and attribute.name == name and method.method_of_self(attribute.base):
+            yield call_id
+
+
+def _is_inherited(program: Program, cls: Scope, method: Scope, distance: int) -> bool:
+    """Whether a base's method runs for a class: no override hides it, nor all that call it."""
+    order = [one for one in runtime_order(program, cls) if isinstance(one, Scope)]
+    for one in order[: order.index(method.outer)]:
+        if method.name in one.body.bindings and f".{method.name}(" not in text_of(one):
+            return False
+    if not method.name.startswith("_") or method.name.endswith("__") or distance > _MAX_DISTANCE:
+        return True
+    users = [
+        user for one in order for user in _methods_calling(one, method.name) if user is not method
+    ]
+    return not users or any(_is_inherited(program, cls, user, distance + 1) for user in users)
+
+
+def _may_be_on(program: Program, scope: Scope, call: v.Call, cls: Scope) -> bool:
+    """Whether the object of a method call, other than `self`, may be an instance of a class."""
+    method = scope.get(call.func, v.Attr)
+    if (
+        method is None
+        or scope.method_of_self(method.base)
+        or scope.last_name(method.base) == "super"
+    ):
+        return False
+
+    def is_open(atom: object) -> bool:
+        receiver = atom.receiver if isinstance(atom, Function) else None
+        return (
+            receiver is not None and not receiver.exact and is_subclass(program, cls, receiver.cls)
+        )
+
+    seen = observed_type_of(program, scope, call.func)
+    is_another = all(
+        isinstance(one, Function)
+        and one.receiver
+        and one.receiver.cls is not cls
+        and not is_open(one)
+        for one in seen
+    )
+    return any(map(is_open, type_of(program, scope, call.func))) and not is_another
+
+
+def _is_steered(program: Program, scope: Scope, call: v.Call, cls: Scope) -> bool:
+    """Whether a test around a call could keep this class from it: by name, or by what it sets."""
+    own = {cls.name, *cls.body.bindings, "isinstance", "type", "signature", "hasattr", "getattr"}
+    own.update(
+        inner.last_name(store.target) for inner in cls.children for store in inner.body.stores
+    )
+    method = scope.get(call.func, v.Attr)
+    receiver = scope.path(method.base) if method else ""
+    for inner, test, _ in tests_around(scope, call):
+        parts = [
+            one
+            for part in parts_of_test(inner, test)
+            for one in parts_of_test(inner, inner.origin(part))
+        ]
+        is_about_it = any(inner.path(one) == receiver for one in parts)
+        if is_about_it and any(inner.last_name(one) in own for one in parts):
+            return True
+    return False

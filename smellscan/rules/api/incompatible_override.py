@@ -1,0 +1,65 @@
+"""Reports overrides that refuse what a caller passes through the base class."""
+
+from collections.abc import Iterator
+
+from smellscan.analysis.calls.binding import Fault, Problem
+from smellscan.analysis.calls.overrides import Clash, clash_with
+from smellscan.core.finding import Evidence, Finding, Level
+from smellscan.program.program import Program
+from smellscan.program.scope import Module, Scope
+from smellscan.rules.api._call_wording import (
+    chain_evidence,
+    function_name,
+    listed,
+    signature_text,
+    where,
+)
+from smellscan.rules.api._evidence import provider
+from smellscan.rules.base import ProgramRule
+
+
+class IncompatibleOverride(ProgramRule):
+    """See `rules/api/incompatible-override.md`."""
+
+    name = "incompatible-override"
+    family = "api"
+    level = Level.WARNING
+
+    def check(self, module: Module, program: Program) -> Iterator[Finding]:
+        """Check each method of each class that has a base."""
+        for cls in module.scopes:
+            for method in cls.children if cls.kind == "class" and cls.header.bases else ():
+                if method.kind == "function" and (clash := clash_with(program, method)):
+                    yield self._finding(program, method, clash)
+
+    def _finding(self, program: Program, method: Scope, clash: Clash) -> Finding:
+        scope, base = clash.scope, clash.base
+        caller = f"`{function_name(scope)}`" if scope.parent else f"the module `{scope.name}`"
+        if not scope.module.in_project:
+            caller += f" of {provider(program, scope.module.name)}"
+        declared = signature_text(base, base.header.parameters[bool(base.receiver) :])
+        return self.finding(
+            f"`{function_name(method)}` {_refusal(clash.problem, caller)} "
+            f"through `{base.outer.name}`",
+            method.name_location,
+            evidence=[
+                Evidence(f"it overrides `{declared}`", where(base, base.name_location)),
+                Evidence(
+                    f"{caller} calls `{scope.quote(clash.call)}`",
+                    where(scope, scope.head(clash.call)),
+                ),
+                *chain_evidence(clash.problem),
+            ],
+            help="accept every argument that the base method does, and give new ones a default",
+            subject=f"{method.qualname} {clash.problem.fault.name}",
+        )
+
+
+def _refusal(problem: Problem, caller: str) -> str:
+    if problem.fault is Fault.MISSING:
+        return f"requires {listed(problem.names)}, which {caller} does not pass"
+    if problem.fault is Fault.SURPLUS:
+        return f"takes fewer positional arguments than {caller} passes"
+    if problem.fault is Fault.REPEATED:
+        return f"gets {listed(problem.names)} twice from the arguments that {caller} passes"
+    return f"does not take the keyword {listed(problem.names, 'or')}, which {caller} passes"

@@ -1,0 +1,163 @@
+"""Reports string literals outside the closed set that a callee accepts."""
+
+import re
+from collections.abc import Iterator
+
+from smellscan.analysis.calls.binding import Place, Problem, shape_of
+from smellscan.analysis.calls.excuses import is_call_excused
+from smellscan.analysis.calls.knowledge import OptionsTable
+from smellscan.analysis.calls.listed_options import declared_signature, parameter_name
+from smellscan.analysis.calls.options import may_be_option, option_problem
+from smellscan.analysis.calls.verdicts import seen_callees
+from smellscan.analysis.calls.walking import Probe
+from smellscan.core.errors import nearest
+from smellscan.core.finding import Evidence, Finding, Level
+from smellscan.core.repair import Repair, Replace
+from smellscan.facts import values as v
+from smellscan.facts.values import Id
+from smellscan.program.aws import Lookup, service_of
+from smellscan.program.inference import type_of
+from smellscan.program.names import Binding, reference_symbols
+from smellscan.program.program import Program
+from smellscan.program.scope import Module, Scope
+from smellscan.program.types import Atom, Type, without_none
+from smellscan.rules.api._call_wording import callee_name, chain_evidence, listed, where
+from smellscan.rules.api._evidence import handler_evidence, provider
+from smellscan.rules.base import ProgramRule
+
+_OPTION = re.compile(r"\w(?:[\w.:+/|-]{0,40})(?: [\w-]{1,12})?")
+_REFUSALS = (
+    "ValueError", "KeyError", "LookupError", "TypeError", "AssertionError", "NotImplementedError",
+    "ValidationError", "UnknownServiceError", "OperationNotPageableError", "ResourceNotExistsError",
+)  # fmt: skip
+_MAX_SHOWN = 30
+
+
+class InvalidOption(ProgramRule):
+    """See `rules/api/invalid-option.md`."""
+
+    name = "invalid-option"
+    family = "api"
+    level = Level.ERROR
+    tables = (OptionsTable,)
+
+    def check(self, module: Module, program: Program) -> Iterator[Finding]:
+        """Check every short string that is passed to something known."""
+        for scope in module.scopes:
+            for _, call in scope.calls():
+                for place, argument, text in _texts(program, scope, call):
+                    callee = without_none(type_of(program, scope, call.func))
+                    if callee and isinstance(callee[0], Lookup):
+                        finding = self._lookup(program, scope, call, callee, argument, text)
+                    elif callee and may_be_option(program, callee[0], place):
+                        probe = Probe(shape_of(scope, call), place, text)
+                        finding = self._option(program, scope, call, callee, argument, probe)
+                    else:
+                        continue
+                    if finding and not is_call_excused(program, scope, call, callee, *_REFUSALS):
+                        yield finding
+
+    def _option(
+        self, program: Program, scope: Scope, call: v.Call, callee: Type, argument: Id, probe: Probe
+    ) -> Finding | None:
+        problem, text = option_problem(program, callee[0], probe), str(probe.value)
+        others = (*callee[1:], *seen_callees(program, scope, call, callee)) if problem else ()
+        if problem is None or not all(option_problem(program, one, probe) for one in others):
+            return None
+        name = _parameter(program, callee[0], problem, probe.place)
+        evidence = chain_evidence(problem)
+        function = problem.signature.scope
+        if problem.is_declared:
+            note = f"`{name}` is declared as a `Literal`, and the source shows no other value"
+            evidence.append(Evidence(note, where(function, function.name_location)))
+        if len(problem.accepted) <= _MAX_SHOWN:
+            evidence.append(Evidence(f"it accepts {listed(problem.accepted)}"))
+        # Nothing enforces a project's own annotation.
+        is_proven = not (problem.is_declared and function.module.in_project)
+        advice, repair = _advice(scope, argument, text, problem.accepted)
+        return self.finding(
+            f"{callee_name(program, callee[0])} does not accept `{text!r}`"
+            + f" for `{name}`" * bool(name),
+            scope.head(call),
+            level=None if is_proven else Level.WARNING,
+            evidence=evidence + handler_evidence(scope, call) * (not problem.is_declared),
+            help=advice,
+            repair=repair,
+            subject=f"{scope.last_name(call.func)} {name} {text}",
+        )
+
+    def _lookup(
+        self, program: Program, scope: Scope, call: v.Call, callee: Type, argument: Id, text: str
+    ) -> Finding | None:
+        lookups = [one for one in callee if isinstance(one, Lookup)]
+        if len(lookups) < len(callee) or any(text in one.choices(program) for one in lookups):
+            return None
+        lookup = lookups[0]
+        advice, repair = _advice(scope, argument, text, tuple(lookup.choices(program)))
+        if lookup.kind == "paginator" and service_of(program, lookup.service).operation(text):
+            advice, repair = f"`{text}` has no paginator: call it on the client", None
+        return self.finding(
+            f"the {lookup.service} client of {provider(program, lookup.package)} "
+            f"has no {lookup.kind} `{text}`",
+            scope.head(call),
+            evidence=handler_evidence(scope, call),
+            help=advice,
+            repair=repair,
+            subject=f"{lookup.service} {lookup.kind} {text}",
+        )
+
+
+def _texts(program: Program, scope: Scope, call: v.Call) -> Iterator[tuple[Place, Id, str]]:
+    """The arguments that are short strings, written out or held in a name."""
+    values = scope.values
+    place: Place
+    for place, argument in enumerate(call.args):
+        if type(values[argument]) is v.Starred:
+            break
+        if text := _text(program, scope, argument):
+            yield place, argument, text
+    for _, keyword in scope.each(call.keywords, v.Keyword) if call.keywords else ():
+        if keyword.name and (text := _text(program, scope, keyword.value)):
+            yield keyword.name, keyword.value, text
+
+
+def _text(program: Program, scope: Scope, argument: Id) -> str:
+    value = scope.values[argument]
+    text: object = None
+    if type(value) is v.Const:
+        text = value.value
+    elif type(value) is v.Local:
+        is_shared = "global:" + value.name in scope.module.facts.index
+        text = (
+            None
+            if is_shared or scope.get(value.value, v.Bound) is None
+            else scope.literal(argument)
+        )
+    elif type(value) is v.Outer and value.name.isupper() and value.refined < 0:
+        symbols = reference_symbols(program, scope, argument)
+        if len(symbols) == 1 and isinstance(symbols[0], Binding):
+            is_set = program.project.paths_with("store:" + value.name)
+            text = None if is_set else symbols[0].scope.literal(symbols[0].id)
+    return text if type(text) is str and _OPTION.fullmatch(text) else ""
+
+
+def _parameter(program: Program, atom: Atom, problem: Problem, place: Place) -> str:
+    if isinstance(place, str):
+        return place
+    own = problem.signature if problem.signature.scope.kind == "class" else None
+    signature = own or declared_signature(program, atom)
+    return parameter_name(signature, place) if signature else ""
+
+
+def _advice(
+    scope: Scope, argument: Id, text: str, accepted: tuple[str, ...]
+) -> tuple[str, Repair | None]:
+    match = nearest(text, accepted)
+    if match is None:
+        return "use one of the values that it accepts", None
+    written = scope.source(argument)
+    repair = None
+    if scope.get(argument, v.Const) and written[1:-1] == text:
+        edit = Replace(scope.location(argument), written[0] + match + written[-1])
+        repair = Repair(f"Change `{text}` to `{match}`", (edit,))
+    return f"did you mean `{match!r}`?", repair
