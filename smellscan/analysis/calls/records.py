@@ -9,6 +9,7 @@ from smellscan.facts.values import NONE, Id
 from smellscan.program.callgraph import dotted_names
 from smellscan.program.classes import Ancestor, base_forms
 from smellscan.program.conditions import is_live
+from smellscan.program.names import Binding
 from smellscan.program.program import Program
 from smellscan.program.scope import Scope
 from smellscan.program.tracking import query
@@ -38,8 +39,8 @@ def options_of(scope: Scope, call_id: Id) -> dict[str, Id]:
 def class_variables(program: Program, cls: Scope) -> Iterator[v.Bound]:
     """The assignments and annotations of a class body, in order."""
     ids = sorted(one for bindings in cls.body.bindings.values() for one in bindings)
-    for _, bound in cls.each(ids, v.Bound):
-        is_data = not cls.get(bound.value, v.Defined) and not cls.get(bound.value, v.Imported)
+    for number, bound in cls.each(ids, v.Bound):
+        is_data = not Binding(cls, number).defined and not cls.get(bound.value, v.Imported)
         if is_data and is_live(program.libraries.environment, cls, bound):
             yield bound
 

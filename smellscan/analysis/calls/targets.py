@@ -336,7 +336,7 @@ def _is_rewritten(program: Program, order: Sequence[Ancestor], pattern: re.Patte
 
 @query(on_cycle=True)
 def _has_hook(program: Program, cls: Scope, pattern: re.Pattern[str]) -> bool:
-    if cls.module.is_stub:
+    if cls.module.is_stub or cls.module.name == "abc":
         return False
     hooks: list[Scope] = []
     for one in runtime_order(program, cls)[1:]:
