@@ -33,6 +33,7 @@ class Libraries:
         self._facts: dict[Path, FileFacts] = {}
         self._lines: dict[Path, Sequence[str]] = {}
         self._texts: dict[str, list[tuple[str, bytes]]] = {}
+        self._inferred: dict[tuple[str, str], list[str]] = {}
         self._naming: dict[tuple[str, str], Sequence[str]] = {}
 
     def find(self, name: str) -> LibraryModule | None:
@@ -93,6 +94,24 @@ class Libraries:
         """The entries of an installed folder; sorted."""
         return list(self._disk.listing(path))
 
+    def inferred_result(self, module: str, qualname: str) -> list[str]:
+        """The classes that astroid says a function returns, through the library cache."""
+        found = self.find(module)
+        stamp = self._disk.consult(found.source) if found and found.source else None
+        if stamp is None:
+            return []
+        if (module, qualname) not in self._inferred:
+            question = f"astroid {self.fingerprint()} {module} {qualname}"
+            answer = self._cache.load_answer(question, stamp) if self._cache else None
+            if answer is None:
+                from smellscan.environment.astroid_inference import infer_result
+
+                answer = infer_result(self._source_of, module, qualname)
+                if self._cache:
+                    self._cache.store_answer(question, stamp, answer)
+            self._inferred[module, qualname] = answer
+        return self._inferred[module, qualname]
+
     def fingerprint(self) -> str:
         """Changes when a package is installed, removed or upgraded, or the interpreter is."""
         environment = self.environment
@@ -107,6 +126,12 @@ class Libraries:
     def consulted(self) -> dict[str, Stamp]:
         """The size and modification time of every file and folder read so far."""
         return dict(self._disk.consulted)
+
+    def _source_of(self, module: str) -> tuple[str, Path] | None:
+        found = self.find(module)
+        return (
+            ("\n".join(self.lines(found.source)), found.source) if found and found.source else None
+        )
 
     def _outline(self, path: Path) -> FileFacts:
         stamp = self._disk.consult(path)

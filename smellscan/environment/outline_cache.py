@@ -1,4 +1,4 @@
-"""The outlines of library files, kept on disk and shared between projects."""
+"""Outlines of library files and answers about them, on disk and shared between projects."""
 
 import os
 import sys
@@ -7,6 +7,7 @@ from contextlib import suppress
 from functools import cache
 from hashlib import blake2b
 from pathlib import Path
+from typing import TypeVar
 
 import msgspec
 
@@ -17,34 +18,49 @@ from smellscan.facts.model import FileFacts
 
 _CHECKSUM_SIZE = 4
 _decoder = msgspec.msgpack.Decoder(FileFacts)
+_answer_decoder = msgspec.msgpack.Decoder(list[str])
+T = TypeVar("T")
 
 
 class OutlineCache:
-    """One entry for each path. Anything wrong with an entry, or with the disk, is a miss."""
+    """An entry for each path or question. Anything wrong with one, or with the disk, is a miss."""
 
     def __init__(self, folder: Path) -> None:
         self._folder = folder
 
     def load(self, path: Path, stamp: Stamp) -> FileFacts | None:
         """The outline stored for a file, unless the file has changed since."""
-        entry = read_bytes(self._entry(path)) or b""
+        return self._load(os.fsencode(path), stamp, _decoder)
+
+    def store(self, path: Path, stamp: Stamp, facts: FileFacts) -> None:
+        """Keep an outline, if the disk allows."""
+        self._store(os.fsencode(path), stamp, facts)
+
+    def load_answer(self, question: str, stamp: Stamp) -> list[str] | None:
+        """The answer stored for a question about a file, unless the file has changed since."""
+        return self._load(question.encode(), stamp, _answer_decoder)
+
+    def store_answer(self, question: str, stamp: Stamp, answer: list[str]) -> None:
+        """Keep an answer, if the disk allows."""
+        self._store(question.encode(), stamp, answer)
+
+    def _load(self, key: bytes, stamp: Stamp, decoder: msgspec.msgpack.Decoder[T]) -> T | None:
+        entry = read_bytes(self._entry(key)) or b""
         payload = entry[_CHECKSUM_SIZE:]
         if entry[:_CHECKSUM_SIZE] != _checksum(stamp, payload):
             return None
         try:
-            return _decoder.decode(payload)
+            return decoder.decode(payload)
         except msgspec.DecodeError:
             return None
 
-    def store(self, path: Path, stamp: Stamp, facts: FileFacts) -> None:
-        """Keep an outline, if the disk allows."""
-        payload = msgspec.msgpack.encode(facts)
+    def _store(self, key: bytes, stamp: Stamp, content: object) -> None:
+        payload = msgspec.msgpack.encode(content)
         with suppress(OSError):
-            write_atomically(self._entry(path), _checksum(stamp, payload) + payload)
+            write_atomically(self._entry(key), _checksum(stamp, payload) + payload)
 
-    def _entry(self, path: Path) -> Path:
-        key = blake2b(_extractor_fingerprint() + os.fsencode(path), digest_size=16)
-        return self._folder / key.hexdigest()
+    def _entry(self, key: bytes) -> Path:
+        return self._folder / blake2b(_extractor_fingerprint() + key, digest_size=16).hexdigest()
 
 
 def _checksum(stamp: Stamp, payload: bytes) -> bytes:

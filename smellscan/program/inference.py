@@ -113,14 +113,13 @@ class Inference:
             key = self, scope, value_id
         tracker = self.tracker
         known = tracker.answers.get(key)
-        found: Type
         if known is None:
             rule = _RULES.get(kind, _unmodelled)
-            found = tracker.work_out(key, _RECURSIVE, rule, (self, scope, value_id, value))
-            return found
-        found, mask = known
-        if mask:
-            tracker.mask |= mask
+            found: Type = tracker.work_out(key, _RECURSIVE, rule, (self, scope, value_id, value))
+        else:
+            found, mask = known
+            if mask:
+                tracker.mask |= mask
         return found
 
     def supposing(self, scope: Scope, given: dict[Id, Type]) -> Inference:

@@ -4,6 +4,7 @@ from collections.abc import Sequence
 
 from msgspec.structs import replace
 
+from smellscan.facts import values as v
 from smellscan.facts.values import NONE, Id
 from smellscan.program.actuals import NO_ARGUMENTS, ImpliedArguments
 from smellscan.program.annotations import ANY, annotation_type, solution_for
@@ -202,7 +203,7 @@ def _variable(
             stores += self_stores(program, subclass, name)
     types = [_through_descriptors(evaluator, receiver, symbols_type(evaluator, symbols))]
     types += [
-        evaluator.type_of(store.scope, store.value)
+        _stored(evaluator, receiver, store)
         for store in stores
         if store.value != NONE and not store.is_update
     ]
@@ -210,6 +211,17 @@ def _variable(
         types += _assigned_from_outside(evaluator, receiver, name)
     found = join(types) or ANY
     return found if receiver.cls.module.in_project else _loosened(found)
+
+
+def _stored(evaluator: Evaluator, receiver: Receiver, store: AttributeStore) -> Type:
+    """What a store assigns. `self.item = item`, with `item: T`, has the receiver's own `T`."""
+    program, scope = evaluator.program, store.scope
+    param = scope.get(scope.origin(store.value), v.Param) if receiver.args else None
+    annotation = scope.header.parameters[param.index].annotation if param else NONE
+    if annotation == NONE or store.owner is None or evaluator.doubts_annotations:
+        return evaluator.type_of(scope, store.value)
+    declared = annotation_type(program, scope.outer, annotation)
+    return substitute(declared, solution_for(program, receiver, store.owner))
 
 
 def _loosened(type_: Type) -> Type:

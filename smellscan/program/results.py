@@ -16,6 +16,7 @@ from smellscan.program.models import modelled_result
 from smellscan.program.names import defined_scopes, own_symbols, source_twins
 from smellscan.program.program import Program
 from smellscan.program.scope import Scope
+from smellscan.program.second_opinion import with_second_opinion
 from smellscan.program.tracking import query
 from smellscan.program.types import (
     NONE_TYPE,
@@ -161,6 +162,9 @@ def _result(evaluator: Evaluator, scope: Scope, function: Function, actuals: Act
     is_doubted = evaluator.doubts_annotations and scope.module.in_project
     if declared is None or declared == ANY or is_doubted:
         result = _undeclared(evaluator, scope, function, actuals, declared is None)
+        is_from_source = declared is None and not scope.module.in_project
+        if is_from_source and result != (function.receiver,):
+            result = with_second_opinion(evaluator, scope, result)
     elif constants := _returned_text(evaluator, scope, function, declared):
         result = constants
     elif closure := _returned_closure(evaluator, scope, declared):
@@ -237,6 +241,7 @@ def _may_wrap_methods(program: Program, cls: Scope) -> bool:
     return any(
         "__init_subclass__" in one.body.bindings and "store:*" in one.module.facts.index
         for one in known_ancestors(program, cls)
+        if not one.module.is_stub
     )
 
 
