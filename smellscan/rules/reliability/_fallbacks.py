@@ -25,7 +25,8 @@ _FALLBACK_COMMENT = re.compile(r"fall(?:s|ing)?[- ]?(?:back|through)|\boptional\
 _FAILURE = re.compile(
     r"(?:\bon|\bupon|\bif|\bwhen|\bwhenever|in case|\bfor|\bafter)\b.{0,70}?"
     r"(?:error|fail|exception|unavailable|unreachable|unreadable|cannot|can't|could not|unable"
-    r"|goes wrong|is down|not available)",
+    r"|goes wrong|is down|not available)"
+    r"|\b(?:error|failure|exception)s? (?:is|are|yields?|gives?|results?|returns?|means?)\b",
     re.IGNORECASE,
 )
 _OUTCOME = re.compile(
@@ -75,6 +76,10 @@ def answer_after(catch: Catch) -> tuple[Statement, Id] | None:
     if not catch.falls_through:
         last = scope.body.statements[scope.block(catch.statement)[-1]]
         return (last, last.operands[0]) if last.kind == "return" else None
+    returns = catch.returns
+    if returns and returns[-1].block == "else" and returns[-1].end == catch.clause.end:
+        is_unanimous = len(returns) > 1 and len({scope.source(one) for one in returns}) == 1
+        return (returns[-1], returns[-1].operands[0]) if is_unanimous else None
     following = statement_after(scope, catch.opening)
     if following is None or following.kind != "return" or following.operands[0] == NONE:
         return None
@@ -82,7 +87,13 @@ def answer_after(catch: Catch) -> tuple[Statement, Id] | None:
     local = scope.get(returned, v.Local)
     if local is None:
         return following, returned
-    assigned = [one for one in scope.reaching(local.value) if one in catch.body.values]
+    reaching, covered = scope.reaching(local.value), catch.covered
+    assigned = [one for one in reaching if one in catch.body.values]
+    earlier = [one for one in reaching if one not in covered.values]
+    if not assigned and len(earlier) == 1 and not _is_read(scope, local.name, earlier[0], returned):
+        # Set beforehand, and replaced on success.
+        end = scope.value_range(covered.statements[-1])
+        assigned = earlier if all(one in end for one in reaching if one not in earlier) else []
     return (following, assigned[0]) if len(assigned) == 1 else None
 
 
@@ -135,5 +146,8 @@ def _is_filled(scope: Scope, value_id: Id) -> bool:
     if local is None:
         return False
     made = scope.origin(value_id)
-    between = scope.each(range(made, value_id), v.Local)
-    return not scope.get(made, v.Const) and any(one.name == local.name for _, one in between)
+    return not scope.get(made, v.Const) and _is_read(scope, local.name, made, value_id)
+
+
+def _is_read(scope: Scope, name: str, start: Id, stop: Id) -> bool:
+    return any(one.name == name for _, one in scope.each(range(start, stop), v.Local))

@@ -46,16 +46,7 @@ class Hollow(Struct, frozen=True):
 def hollow(program: Program, function: Scope, depth: int = 2) -> Hollow | None:
     """What a function gives, if it neither does anything nor computes from its inputs."""
     body = function.body
-    if (
-        len(body.statements) > _MAX_STATEMENTS
-        or body.yields
-        or body.outer_writes
-        or body.definitions
-    ):
-        return None
-    if not (body.returns or body.falls_through) or not _may_be_idle(function):
-        return None
-    caches = _caches(function)
+    caches = _caches(function) if _may_be_idle(function) else None
     if caches is None:
         return None
     results = [one for one in body.returns if one != NONE and not _reads(function, one, caches)]
@@ -81,7 +72,12 @@ def hollow(program: Program, function: Scope, depth: int = 2) -> Hollow | None:
 
 
 def _may_be_idle(function: Scope) -> bool:
-    """By spelling alone, which rules out nearly every function."""
+    """By size and spelling alone, which rules out nearly every function."""
+    body = function.body
+    if len(body.statements) > _MAX_STATEMENTS or not (body.returns or body.falls_through):
+        return False
+    if body.yields or body.outer_writes or body.definitions:
+        return False
     for call_id, call in function.calls():
         name = function.last_name(call_id)
         is_plain = bool(_FILLER.fullmatch(name)) or name in GROWING or name[:1].isupper()

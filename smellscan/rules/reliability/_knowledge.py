@@ -26,6 +26,7 @@ class Reliability(Table, frozen=True):
     retriers: list[str]
     ambiguous_errors: list[str]
     read_only_words: list[str]
+    complete_listings: list[str]
 
 
 def new_ids(program: Program, scope: Scope, among: Iterable[Id], depth: int = 1) -> list[Id]:

@@ -123,10 +123,9 @@ def _counts_attempts(catch: Catch, head: Id, body: range) -> bool:
     calls = [one for one, _ in catch.covered.calls() if not _only_reports(scope, one)]
     used = sources(scope, *calls)
     if element:
-        return (
-            scope.last_name(scope.origin(element.iterable)) in ("range", "count")
-            or head not in used
-        )
+        is_counted = scope.last_name(scope.origin(element.iterable)) in ("range", "count")
+        picks = any(head in sources(scope, one.index) for _, one in scope.each(used, v.Subscript))
+        return head not in used or (is_counted and not picks)
     taking = ("get", "pop", "popleft", "get_nowait", "next", "recv", "receive", "poll", "input")
     return not any(
         one in body and scope.last_name(one) in taking and not call.args

@@ -23,7 +23,7 @@ _MARKER = re.compile(
     r"|last_?evaluated_?key|@odata\.nextlink|is_?last|more",
     re.IGNORECASE,
 )
-_READERS = frozenset({"get", "json", "len", "loads", "list", "read"})
+_READERS = frozenset({"get", "json", "len", "loads", "read"})
 
 
 class ShortPage(Struct, frozen=True):
@@ -36,32 +36,38 @@ class ShortPage(Struct, frozen=True):
 
 def short_page_stops(program: Program, scope: Scope) -> Iterator[ShortPage]:
     """Each such test in a scope."""
-    statements = scope.body.statements
-    for index, statement in enumerate(statements):
-        if statement.kind != "if" or statements[index + 1].parent != index:
-            continue
-        loop = next((one for one in scope.contexts(statement) if one.kind is Within.LOOP), None)
-        if loop is None or statements[scope.block(index)[-1]].kind not in ("break", "return"):
-            continue
-        body = scope.value_range(loop.statement)
-        for test, page in _length_tests(scope, statement):
-            requests = [
-                one
-                for one, _ in scope.each(sources(scope, page), v.Call)
-                if one in body and _is_request(scope, one)
-            ]
+    for index, statement in enumerate(scope.body.statements):
+        loop = _loop_ended_by(scope, index)
+        for test, page in _length_tests(scope, statement) if loop != NONE else ():
+            body = scope.value_range(loop)
+            calls = scope.each(sources(scope, page), v.Call)
+            requests = [one for one, _ in calls if one in body and _is_request(scope, one)]
             if requests and not _is_under_marker(scope, statement):
                 marker = _read_marker(scope, requests) or _declared_marker(program, scope, requests)
                 if marker:
                     yield ShortPage(test, *marker)
 
 
+def _loop_ended_by(scope: Scope, index: int) -> int:
+    """A `while` itself, or the loop that an `if` leaves; else NONE."""
+    statements = scope.body.statements
+    if statements[index].kind == "while":
+        return index
+    block = scope.block(index) if statements[index].kind == "if" else []
+    if not block or statements[block[-1]].kind not in ("break", "return"):
+        return NONE
+    around = scope.contexts(statements[index])
+    return next((one.statement for one in around if one.kind is Within.LOOP), NONE)
+
+
 def _length_tests(scope: Scope, statement: Statement) -> Iterator[tuple[Id, Id]]:
-    """The tests `len(page) < size` that are enough to make an `if` true, each with its page."""
-    either = scope.get(statement.operands[0], v.Logical)
-    tests = either.operands if either and either.op == "or" else statement.operands[:1]
+    """The tests of `len(page)` against a size that are enough to end a loop, each with its page."""
+    goes_on = statement.kind == "while"
+    joined = scope.get(statement.operands[0], v.Logical)
+    is_split = joined is not None and joined.op == ("and" if goes_on else "or")
+    tests = joined.operands if joined and is_split else statement.operands[:1]
     for test, compare in scope.each(tests, v.Compare):
-        if compare.ops not in (["<"], ["!="], [">"]):
+        if compare.ops not in ((["=="], [">="]) if goes_on else (["<"], ["!="], [">"])):
             continue
         length, size = compare.operands[:: -1 if compare.ops == [">"] else 1]
         call = scope.get(scope.origin(length), v.Call)
@@ -76,16 +82,22 @@ def _is_request(scope: Scope, call_id: Id) -> bool:
     key = scope.literal(scope.argument(call, 0))
     is_lookup = not call.keywords and (not call.args or (isinstance(key, str) and "/" not in key))
     name = scope.last_name(call_id)
+    if name == "list":
+        return scope.get(call.func, v.Attr) is not None
     return name not in _READERS or (name == "get" and not is_lookup)
 
 
 def _is_under_marker(scope: Scope, statement: Statement) -> bool:
-    tests = [one.value for one in scope.contexts(statement) if one.kind is Within.TEST]
+    tests = [
+        one.value
+        for one in scope.contexts(statement)
+        if one.kind is Within.TEST and scope.body.statements[one.statement].kind == "if"
+    ]
     return any(map(_MARKER.fullmatch, words_in(scope, sources(scope, *tests)).split()))
 
 
 def _read_marker(scope: Scope, requests: list[Id]) -> tuple[str, Location] | None:
-    for number in range(requests[0], len(scope.values)):
+    for number in range(len(scope.values)):
         value, base = scope.values[number], NONE
         name: object = None
         if isinstance(value, v.Attr):

@@ -24,10 +24,10 @@ from smellscan.rules.reliability._code import (
 )
 
 _UNUSED = re.compile(
-    r"unused|ignored(?!-)"
+    r"unused|(?<!are )ignored(?!-)"
     r"|not (?:currently |yet |being )?(?:used|implemented|supported|needed|applied)"
-    r"|reserved|compat|deprecated|no effect|no longer|future|consisten|parity|symmetry|legacy"
-    r"|does nothing|no-?op|\bkept\b|\bARG00\d",
+    r"|reserved|compat|deprecated|no effect|no longer|(?:for|the) future|consisten|parity"
+    r"|symmetry|legacy|does nothing|no-?op|\bkept\b|\bARG00\d",
     re.IGNORECASE,
 )
 _ENTRY = re.compile(

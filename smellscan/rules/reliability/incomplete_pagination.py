@@ -6,7 +6,9 @@ from smellscan.core.finding import Evidence, Finding, Level
 from smellscan.program.program import Program
 from smellscan.program.scope import Module
 from smellscan.rules.base import ProgramRule
+from smellscan.rules.reliability._aws_pages import first_pages, token_of
 from smellscan.rules.reliability._code import named, scopes_calling
+from smellscan.rules.reliability._knowledge import Reliability
 from smellscan.rules.reliability._short_pages import short_page_stops
 
 
@@ -16,9 +18,22 @@ class IncompletePagination(ProgramRule):
     name = "incomplete-pagination"
     family = "reliability"
     level = Level.WARNING
+    tables = (Reliability,)
 
     def check(self, module: Module, program: Program) -> Iterator[Finding]:
-        """Check each paging loop."""
+        """Check each boto3 listing and each paging loop."""
+        for scope, call_id, paging in first_pages(program, module):
+            token = token_of(paging)
+            yield self.finding(
+                f"{named(scope)} reads only the first page of `{paging.method}`, so any further "
+                "items are silently left out",
+                scope.head(call_id),
+                evidence=[
+                    Evidence(f"the reply has `{token}` when more follow, and nothing reads it")
+                ],
+                help=f'loop over `get_paginator("{paging.method}").paginate(...)` of the client',
+                subject=paging.method,
+            )
         for scope in scopes_calling(module, "len"):
             for stop in short_page_stops(program, scope):
                 yield self.finding(

@@ -98,6 +98,9 @@ def _may_save(program: Program, function: Scope) -> bool:
 
 def _is_certain(function: Scope, minted: Id) -> bool:
     """Whether the id is made on every call, and not just for a record that has none."""
+    is_secret = function.last_name(minted).startswith("token_")
+    if is_secret and minted in sources(function, *function.body.returns):
+        return False  # a credential that is handed out
     for context in function.contexts(function.values[minted]):
         if context.kind is Within.PASSED:
             branch = function.value_range(context.statement)
@@ -128,9 +131,20 @@ def _use_as_key(program: Program, function: Scope, minted: Id) -> Evidence | Non
     if address := _use_as_address(function, minted):
         return address
     for name, value_id in keyed_values(function):
-        if _is_key_name(function, name) and carries(value_id):
+        if (
+            _is_key_name(function, name)
+            and carries(value_id)
+            and not _is_logged(function, value_id)
+        ):
             return Evidence(f"it becomes the record's `{name}`", function.head(value_id))
     return None
+
+
+def _is_logged(function: Scope, value_id: Id) -> bool:
+    statement = function.body.statements[function.statement_of(value_id)]
+    return (
+        statement.kind == "expr" and "log" in function.source(statement).partition("(")[0].lower()
+    )
 
 
 def _use_as_address(function: Scope, minted: Id) -> Evidence | None:

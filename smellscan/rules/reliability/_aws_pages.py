@@ -1,0 +1,132 @@
+"""Finds boto3 calls that read only the first page of a listing."""
+
+import re
+from collections.abc import Iterator
+
+from smellscan.analysis.slices import operands, words_in
+from smellscan.facts import values as v
+from smellscan.facts.values import Id
+from smellscan.program.aws import Operation, Pagination, pagination
+from smellscan.program.inference import type_of
+from smellscan.program.program import Program
+from smellscan.program.scope import Module, Scope
+from smellscan.rules.reliability._code import live_callers, scopes_calling, words_of
+from smellscan.rules.reliability._knowledge import Reliability
+
+_LISTING_CALLS = tuple(
+    "call:" + start
+    for start in ("list_", "describe_", "get_", "scan", "query", "search", "filter_", "lookup_")
+)
+_LIMITS = re.compile(r"max[a-z]*|limit|pagesize", re.IGNORECASE)
+_IDENTIFIER = re.compile(r"(\w*?)(?:Id|Name|Arn|ARN|Identifier)(s|List)?|(?:id|name|arn)(s)?")
+
+
+def first_pages(program: Program, module: Module) -> Iterator[tuple[Scope, Id, Pagination]]:
+    """Each call of a pageable operation whose items are used and whose token is not."""
+    if not any(program.project.paths_with("import:" + name) for name in ("boto3", "aioboto3")):
+        return
+    names = {key.partition(":")[2] for key in module.facts.index if key.startswith(_LISTING_CALLS)}
+    complete = program.knowledge.load(Reliability).complete_listings
+    for scope in scopes_calling(module, *names):
+        for call_id, call in scope.calls():
+            method = scope.get(call.func, v.Attr)
+            if method is None or method.name not in names or call.args:
+                continue
+            for atom in type_of(program, scope, call.func):
+                paging = pagination(program, atom) if isinstance(atom, Operation) else None
+                if paging and paging.method not in complete:
+                    if _wants_all(scope, call, paging) and _stops(program, scope, call_id, paging):
+                        yield scope, call_id, paging
+                    break
+
+
+def token_of(paging: Pagination) -> str:
+    """The key of the reply that says where the next page starts."""
+    return str(re.split(r"\s", paging.output_tokens[0])[0])
+
+
+def _wants_all(scope: Scope, call: v.Call, paging: Pagination) -> bool:
+    """Whether the request is neither limited nor a look-up of particular items."""
+    keywords = [one.name for _, one in scope.each(call.keywords, v.Keyword)]
+    if "" in keywords:  # `**request` may hold whatever the function mentions
+        keywords += [
+            one for one in words_in(scope, range(len(scope.values))).split() if one[0].isupper()
+        ]
+    listed = [word.removesuffix("s") for word in words_of(paging.method)]
+    if (keywords and listed[1:2] == ["tag"]) or (listed[-1] == "tag" and keywords):
+        return False  # one resource has too few tags to fill a page
+    for keyword in keywords:
+        if keyword == paging.limit_key or _LIMITS.fullmatch(keyword):
+            return False
+        if match := _IDENTIFIER.fullmatch(keyword):
+            noun = [word.removesuffix("s") for word in words_of(match[1] or "")]
+            is_several = bool(match[2] or match[3])
+            if not noun or noun[-1] in (listed[-1], listed[-1].removesuffix("e")):
+                return False
+            if is_several and listed[0] == "describe":
+                return False
+    return True
+
+
+def _stops(program: Program, scope: Scope, call_id: Id, paging: Pagination) -> bool:
+    """Whether the reply's items are used, while nothing near looks at its token."""
+    paths = (*paging.input_tokens, *paging.output_tokens, paging.more_results)
+    tokens = {
+        word for path in paths for word in re.findall(r"(\w+)(?:$|\s)", path) if word != "Key"
+    }
+    if _mentions(scope, tokens):
+        return False
+    if any(scope.origin(one) == call_id for one in scope.body.returns):
+        sites = live_callers(program, scope)
+        return not any(_mentions(site.scope, tokens) for site in sites) and any(
+            _uses_items(site.scope, site.id, paging) for site in sites
+        )
+    return _uses_items(scope, call_id, paging)
+
+
+def _mentions(scope: Scope, tokens: set[str]) -> bool:
+    return not tokens.isdisjoint(words_in(scope, range(len(scope.values))).split())
+
+
+def _uses_items(scope: Scope, reply: Id, paging: Pagination) -> bool:
+    """Whether the list in a reply is used for more than its first item or its being empty."""
+    keys = {key for path in paging.result_keys for key in re.findall(r"\w+", path)}
+    found = []
+    for number in _users(scope, reply):
+        value = scope.values[number]
+        if isinstance(value, v.Subscript) and scope.literal(value.index) in keys:
+            found.append(number)
+        elif isinstance(value, v.Attr) and value.name == "get":
+            for at, call in scope.each(_users(scope, number), v.Call):
+                found += [at] * (scope.literal(scope.argument(call, 0)) in keys)
+        elif isinstance(value, v.Call):
+            return False  # handed on whole, perhaps to something that pages
+    return any(_is_used_whole(scope, one) for one in found)
+
+
+def _is_used_whole(scope: Scope, items: Id) -> bool:
+    if any(scope.origin(one) == items for one in scope.body.returns):
+        return True
+    if any(scope.origin(one.value) == items for one in scope.body.stores):
+        return True
+    for number in _users(scope, items):
+        value = scope.values[number]
+        is_first = isinstance(value, v.Subscript) and scope.literal(value.index) == 0
+        is_test = isinstance(value, v.Unary) or scope.last_name(number) == "bool"
+        if not (is_first or is_test):
+            return True
+    return False
+
+
+def _users(scope: Scope, value_id: Id) -> list[Id]:
+    """The values that are made directly from one, whatever names it goes by."""
+    passing = (v.Local, v.Bound, v.Tested, v.OneOf, v.Choice, v.Await, v.Keyword)
+    same, users = {value_id}, []
+    for number in range(value_id + 1, len(scope.values)):
+        value = scope.values[number]
+        if not same.isdisjoint(operands(value)):
+            if isinstance(value, passing):
+                same.add(number)
+            else:
+                users.append(number)
+    return users
