@@ -53,7 +53,7 @@ def _wants_all(scope: Scope, call: v.Call, paging: Pagination) -> bool:
             one for one in words_in(scope, range(len(scope.values))).split() if one[0].isupper()
         ]
     listed = [word.removesuffix("s") for word in words_of(paging.method)]
-    if (keywords and listed[1:2] == ["tag"]) or (listed[-1] == "tag" and keywords):
+    if keywords and "tag" in listed:
         return False  # one resource has too few tags to fill a page
     for keyword in keywords:
         if keyword == paging.limit_key or _LIMITS.fullmatch(keyword):

@@ -66,8 +66,8 @@ class SequentialIo(ProgramRule):
                 Evidence(f"`{read.scope.quote(read.item)}` is the request", read.location)
             )
         return self.finding(
-            f"{named(scope)} waits for one network read for each item of `{items}`, so the time is "
-            "their sum although none needs another's reply",
+            f"{named(scope)} makes its network reads for the items of `{items}` one at a time, so "
+            "their delays add up although none needs another's reply",
             scope.head(read.start),
             evidence=[Evidence("the loop", scope.head(element)), *evidence],
             help=f"make the requests together, with {tool}, or use a batch endpoint",
@@ -193,7 +193,7 @@ def _is_fed_by_reply(body: Region, read: Effect, used: list[Id]) -> bool:
 
 
 def _is_ordered(program: Program, element: Id, body: Region) -> bool:
-    """Paging, retries, a pace set on purpose, or too few items to matter."""
+    """Paging, batches, retries, a pace set on purpose, or too few items to matter."""
     scope, iterable = body.scope, _iterable(body.scope, element)
     holder, written = defining_value(program, scope, iterable)
     display = holder.get(written, v.Display)
@@ -210,7 +210,11 @@ def _is_ordered(program: Program, element: Id, body: Region) -> bool:
         if is_counted
         else scope.last_name(scope.origin(iterable))
     )
-    if _IN_ORDER.search(counters) or (is_counted and re.search("offset|start|skip", counters)):
+    counter = scope.get(scope.origin(iterable), v.Call) if is_counted else None
+    is_batched = counter is not None and (
+        len(counter.args) > 2 or re.search("offset|skip", counters)
+    )
+    if is_batched or _IN_ORDER.search(counters):
         return True
     line = scope.values[element].line
     prose = [text for _, text in comments(scope.module, line - 3, line + 3)]
