@@ -3,11 +3,11 @@
 import re
 from collections.abc import Iterator
 
+from smellscan.analysis.calls.aws_calls import pagination_of
 from smellscan.analysis.slices import operands, words_in
 from smellscan.facts import values as v
 from smellscan.facts.values import Id
-from smellscan.program.aws import Operation, Pagination, pagination
-from smellscan.program.inference import type_of
+from smellscan.program.aws import Pagination
 from smellscan.program.program import Program
 from smellscan.program.scope import Module, Scope
 from smellscan.rules.reliability._code import live_callers, scopes_calling, words_of
@@ -32,12 +32,11 @@ def first_pages(program: Program, module: Module) -> Iterator[tuple[Scope, Id, P
             method = scope.get(call.func, v.Attr)
             if method is None or method.name not in names or call.args:
                 continue
-            for atom in type_of(program, scope, call.func):
-                paging = pagination(program, atom) if isinstance(atom, Operation) else None
-                if paging and paging.method not in complete:
-                    if _wants_all(scope, call, paging) and _stops(program, scope, call_id, paging):
-                        yield scope, call_id, paging
-                    break
+            paging = pagination_of(program, scope, call)
+            if paging is None or paging.method in complete or not _wants_all(scope, call, paging):
+                continue
+            if _stops(program, scope, call_id, paging):
+                yield scope, call_id, paging
 
 
 def token_of(paging: Pagination) -> str:

@@ -139,10 +139,12 @@ def _is_probe(catch: Catch) -> bool:
     """An optional import, or a question to which a failure is an answer."""
     scope, covered = catch.scope, list(catch.covered.each_statement())
     simple = [one for one in covered if one.kind not in ("if", "with", "try", "except", "pass")]
-    imports = [one for one in simple if one.kind == "import"]
-    if len(simple) < 2 or (covered[0].kind == "import" and len(simple) - len(imports) <= 3):
+    rest = [one for one in simple if one.kind != "import"]
+    if len(simple) < 2 or (covered[0].kind == "import" and (len(rest) <= 3 or not _acts(catch))):
         return True
     words = words_of(scope.name) if scope.parent else []
+    if "cache" in words_of(scope.qualname) and words[:1] in (["get"], ["load"], ["read"]):
+        return True  # an unreadable entry is a miss
     asks = "and" not in words and any(map(_PROBING.fullmatch, words))
     answer = answer_after(catch)
     is_approval = answer is not None and scope.literal(answer[1]) is True
@@ -157,9 +159,12 @@ def _says_failed(catch: Catch) -> bool:
 def _has_other_way(program: Program, catch: Catch) -> bool:
     """Whether the handler does other work, or stands in for a result that was only computed."""
     scope = catch.scope
+    tried = {scope.last_name(call_id) for call_id, _ in catch.covered.calls()}
     for call_id, _ in catch.body.calls():
         if scope.last_name(call_id) in _IDLE_CALLS:
             continue
+        if scope.last_name(call_id) in tried:
+            return True
         call = Region.call(scope, call_id)
         callees = [step.callee for step in steps_in(program, call)]
         is_dropped = scope.body.statements[scope.statement_of(call_id)].kind == "expr"
