@@ -3,6 +3,7 @@
 import re
 from collections.abc import Iterator
 
+from smellscan.analysis.effects_table import spelled_name
 from smellscan.analysis.flow.constants import can_run, constant
 from smellscan.analysis.flow.model import (
     ANY_ITEM,
@@ -53,16 +54,27 @@ def is_sanitizer(program: Program, cleaning: type[Cleaning], scope: Scope, value
 
 def own_targets(program: Program, scope: Scope, call_id: Id) -> list[CallSite]:
     """The project's functions that a call may run. An unknown object's method goes by its name."""
-    sites = callees(program, scope, call_id)
     call = scope.get(call_id, v.Call)
-    func = scope.get(call.func, v.Attr) if call else None
-    if sites or call is None or func is None or not is_distinctive(func.name):
+    if call is None or not _may_be_own(program, scope, call):
+        return []
+    sites = callees(program, scope, call_id)
+    func = scope.get(call.func, v.Attr)
+    if sites or func is None or not is_distinctive(func.name):
         return [site for site in sites if site.callee.module.in_project]
     if is_known(type_of(program, scope, func.base)) or dotted_names(program, scope, call_id):
         return []
     methods = [one for one in program.project.scopes_with("def:" + func.name) if one.receiver]
     sites = [CallSite(scope, call_id, one, 1) for one in methods if not one.module.is_test]
     return [site for site in sites if site.match().fits] if len(sites) <= _MAX_NAMESAKES else []
+
+
+def _may_be_own(program: Program, scope: Scope, call: v.Call) -> bool:
+    """Whether a call is worth resolving, which for a library's means reading the library."""
+    func = scope.values[call.func]
+    if isinstance(func, v.Local):
+        return True
+    name = spelled_name(scope, call)
+    return bool(name and program.project.paths_with("def:" + name))
 
 
 def is_distinctive(method: str) -> bool:
@@ -137,9 +149,10 @@ def call_moves(
     call = scope.values[call_id]
     assert isinstance(call, v.Call)
     sites = own_targets(program, scope, call_id)
+    may_make = first_attribute(path) and _may_be_own(program, scope, call)
     made = [
         atom.cls
-        for atom in (plain_type_of(program, scope, call.func) if first_attribute(path) else ())
+        for atom in (plain_type_of(program, scope, call.func) if may_make else ())
         if isinstance(atom, ClassValue) and atom.cls.module.in_project
     ]
     for cls in made:

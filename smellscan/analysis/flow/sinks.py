@@ -7,6 +7,7 @@ from msgspec import Struct
 
 from smellscan.analysis.flow.constants import can_run, constant
 from smellscan.analysis.flow.model import ANY_ITEM, SCRIPT, Move
+from smellscan.analysis.flow.moves import moves
 from smellscan.analysis.flow.scripts import scripts_among
 from smellscan.analysis.flow.tables import Language, Sink
 from smellscan.facts import values as v
@@ -82,7 +83,7 @@ def _recognised(
         scope.argument(call, sink.argument),
         *(scope.argument(call, None, k) for k in sink.keywords),
     ]
-    given = [one for one in given if one != NONE and not scope.get(scope.origin(one), v.Const)]
+    given = [one for one in given if one != NONE and _may_be_built(program, language, scope, one)]
     if not given and sink.form != "words":
         return None
     table, func = program.knowledge.load(language), scope.get(call.func, v.Attr)
@@ -99,6 +100,19 @@ def _recognised(
         return None
     starts = _starts(program, scope, call_id, call, sink, given)
     return SinkCall(scope, call_id, starts, is_sure, sink.form == "fragment", driver)
+
+
+def _may_be_built(program: Program, language: type[Language], scope: Scope, value_id: Id) -> bool:
+    """Rules out literals, and an ORM's models and expressions, before anything is resolved."""
+    value_id = scope.origin(value_id)
+    value = scope.values[value_id]
+    if isinstance(value, v.Call):
+        return bool(moves(program, language, scope, value_id, ()))
+    root = scope.path(value_id).partition(".")[0]
+    is_class = isinstance(value, (v.Outer, v.Attr)) and root[:1].isupper() and not root.isupper()
+    return not isinstance(value, v.Const) and not (
+        is_class and scope.last_name(value_id)[-1].islower()
+    )
 
 
 def _is_own(program: Program, scope: Scope, call_id: Id) -> bool:

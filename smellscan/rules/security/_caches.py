@@ -75,19 +75,24 @@ class Memo(Struct, frozen=True):
 
 def memos(program: Program, function: Scope) -> Iterator[Memo]:
     """The caches that a function looks in, fills, and returns from."""
-    for store in _stores(program, function):
+    stores = list(_stores(program, function))
+    names = {store.name for store in stores}
+    every_read = [read for read in _reads(function) if read.name in names] if stores else []
+    if not every_read:
+        return
+    served = inputs(program, function, function.body.returns, with_tests=False)
+    for store in stores:
         reads = tuple(
             read
-            for read in _reads(function)
+            for read in every_read
             if read.name == store.name and _is_same_entry(function, read, store)
         )
-        if not reads or not _is_on_a_miss(program, function, store, reads):
-            continue
-        served = inputs(program, function, function.body.returns, with_tests=False)
-        stored = inputs(program, function, store.values, with_tests=False)
-        is_update = any(read.at in stored and _is_modified(function, store) for read in reads)
-        if any(read.at in served for read in reads) and not is_update:
-            yield Memo(store, reads)
+        if any(read.at in served for read in reads) and _is_on_a_miss(
+            program, function, store, reads
+        ):
+            stored = inputs(program, function, store.values, with_tests=False)
+            if not any(read.at in stored and _is_modified(function, store) for read in reads):
+                yield Memo(store, reads)
 
 
 def inputs(
@@ -134,9 +139,12 @@ def _stores(program: Program, scope: Scope) -> Iterator[Access]:
         is_item = type(values[store.target]) is v.Subscript and store.value != NONE
         if is_item and (place := _shared(scope, store.target)):
             yield Access(store.target, *place, (store.value,))
-    for call_id, call in scope.calls():
-        name = scope.last_name(call_id) if len(call.args) > 1 else ""
-        if name and _SETS.search(name) and is_named_cache(program, scope.path(call.func)):
+    for call_id in scope.body.calls:
+        call = values[call_id]
+        if type(call) is not v.Call or len(call.args) < 2:
+            continue
+        name = scope.last_name(call_id)
+        if _SETS.search(name) and is_named_cache(program, scope.path(call.func)):
             holder, outer = _holder(scope, call)
             given = call.args[1:2] if name in ("set", "add", "put") else call.args[-1:]
             yield Access(call_id, holder, (*outer, call.args[0]), tuple(given))

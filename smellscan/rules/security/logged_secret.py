@@ -1,6 +1,5 @@
 """A password, token or key that reaches a log call."""
 
-import re
 from collections.abc import Iterator
 
 from smellscan.analysis.effects import Kind, action_of
@@ -15,9 +14,13 @@ from smellscan.program.program import Program
 from smellscan.program.scope import Module, Scope
 from smellscan.program.tracking import query
 from smellscan.rules.base import ProgramRule
+from smellscan.rules.security._suspects import suspects
 from smellscan.rules.security._traces import told
 
 _LOGS = frozenset({Kind.LOG})
+_LEVELS = frozenset(
+    {"debug", "info", "warning", "warn", "error", "exception", "critical", "fatal", "log", "trace"}
+)
 _NOT_LOGS = ("flash", "success", "warn")  # these may be meant for the user's eyes
 _MAX_WRAPPERS = 3
 
@@ -35,16 +38,16 @@ class LoggedSecret(ProgramRule):
     def check(self, module: Module, program: Program) -> Iterator[Finding]:
         if module.is_test:
             return
+        index, table = module.facts.index, suspects(program)
+        logging = {number for name in _LEVELS for number in index.get("call:" + name, ())}
         for scope in module.scopes:
-            suspects = _suspects(program, scope)
-            for call_id, call in scope.calls() if suspects else ():
-                yield from self._check_call(program, scope, call_id, call, suspects)
+            has_secret = table.has_variable(scope)
+            for call_id, call in scope.calls() if has_secret or scope.number in logging else ():
+                is_candidate = has_secret or scope.last_name(call_id) in _LEVELS
+                if is_candidate and table.among(scope, range(call.func + 1, call_id)):
+                    yield from self._check_call(program, scope, call_id)
 
-    def _check_call(
-        self, program: Program, scope: Scope, call_id: Id, call: v.Call, suspects: set[Id]
-    ) -> Iterator[Finding]:
-        if not any(call.func < one < call_id for one in suspects):
-            return
+    def _check_call(self, program: Program, scope: Scope, call_id: Id) -> Iterator[Finding]:
         for argument, onward in _logged_arguments(program, scope, call_id, _MAX_WRAPPERS):
             secret = contents(program, scope, argument).secret
             if secret and can_run(program, scope, call_id):
@@ -64,47 +67,6 @@ class LoggedSecret(ProgramRule):
         )
 
 
-def _suspects(program: Program, scope: Scope) -> set[Id]:
-    """The values that are named like a secret or its holder, and the locals that follow one."""
-    found: set[Id] = set()
-    names = _suspect_names(program)
-    has_secret = False
-    for value_id, value in enumerate(scope.values if scope.body.calls else ()):
-        kind = type(value)
-        if kind is v.Local and has_secret:
-            found.add(value_id)
-            continue
-        name = value.value if kind is v.Const else getattr(value, "name", None)  # type: ignore[union-attr]
-        if type(name) is str and len(name) < 40 and (rank := names[name]):
-            found.add(value_id)
-            has_secret = has_secret or rank > 1
-    return found
-
-
-class _Ranks(dict[str, int]):
-    """For each name: 2 if it suggests a secret, 1 a holder of secrets, else 0."""
-
-    def __init__(self, program: Program) -> None:
-        table = program.knowledge.load(Secrets)
-        self._program = program
-        self._words = re.compile("|".join(table.words), re.IGNORECASE)
-        self._holders = re.compile(table.patterns["holders"])
-
-    def __missing__(self, name: str) -> int:
-        is_secret = self._words.search(name) and (
-            kind_by_name(self._program, name)[0]
-            or name in ("get_secret_value", "getpass")
-            or name.endswith("_KEY")
-        )
-        self[name] = 2 if is_secret else int(bool(self._holders.search(name)))
-        return self[name]
-
-
-@query(on_cycle=None)
-def _suspect_names(program: Program) -> _Ranks:
-    return _Ranks(program)  # it depends on the tables alone, so it may fill as it is used
-
-
 def _logged_arguments(
     program: Program, scope: Scope, call_id: Id, depth: int
 ) -> Iterator[tuple[Id, tuple[Evidence, ...]]]:
@@ -118,30 +80,12 @@ def _logged_arguments(
             words = [word.value for _, word in scope.each(call.keywords, v.Keyword)]
             yield from ((one, logged) for one in (*call.args, *words))
         return
-    if (
-        not depth
-        or not program.project.paths_with("def:" + name)
-        or not _hands_on(program, scope, call, depth)
-    ):
-        return
-    for site in own_targets(program, scope, call_id):
+    for site in own_targets(program, scope, call_id) if depth else ():
         for number, argument in site.match().passed:
             # Under a secret's name, it is reported in the function that logs it.
             is_named = kind_by_name(program, label_of(site.callee, number))[1]
             if not is_named and (onward := _logging_of(program, site.callee, number, depth - 1)):
                 yield argument, (Evidence(f"passed to `{name}`", scope.head(argument)), *onward)
-
-
-def _hands_on(program: Program, scope: Scope, call: v.Call, depth: int) -> bool:
-    """Whether resolving a call is worthwhile: it is inside a wrapper, or a secret is near."""
-    names = _suspect_names(program)
-    arguments = [*call.args, *(word.value for _, word in scope.each(call.keywords, v.Keyword))]
-    return depth < _MAX_WRAPPERS or any(
-        names[label_of(scope, one) or scope.last_name(one)] > 1
-        or scope.last_name(one) == "headers"
-        or isinstance(scope.values[scope.origin(one)], (v.FString, v.DictDisplay))
-        for one in arguments
-    )
 
 
 @query(on_cycle=())

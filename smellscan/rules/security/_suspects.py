@@ -1,0 +1,79 @@
+"""Tells by spelling alone which expressions may show a secret, so that few need tracing."""
+
+import re
+
+from smellscan.analysis.flow.secrets import Secrets, kind_by_name
+from smellscan.facts import values as v
+from smellscan.facts.values import Id
+from smellscan.program.program import Program
+from smellscan.program.scope import Scope
+from smellscan.program.tracking import query
+
+_HOLDER, _SECRET = 1, 2
+_MAX_ASSIGNMENTS = 4
+_LONGEST_NAME = 50
+
+
+class Suspects(dict[str, int]):
+    """For each name that has been asked about, whether it suggests a secret or a holder of one."""
+
+    def __init__(self, program: Program) -> None:
+        table = program.knowledge.load(Secrets)
+        self._program = program
+        self._words = re.compile("|".join(table.words), re.IGNORECASE)
+        self._holders = re.compile(table.patterns["holders"])
+
+    def __missing__(self, name: str) -> int:
+        is_secret = self._words.search(name) and (
+            kind_by_name(self._program, name)[0]
+            or name in ("get_secret_value", "getpass")
+            or name.endswith("_KEY")
+        )
+        self[name] = _SECRET if is_secret else _HOLDER if self._holders.search(name) else 0
+        return self[name]
+
+    def has_variable(self, scope: Scope) -> bool:
+        """Whether one of a scope's own variables is named as a secret, or as headers."""
+        return any(self[name] == _SECRET or name == "headers" for name in scope.body.bindings)
+
+    def among(self, scope: Scope, ids: range, depth: int = _MAX_ASSIGNMENTS) -> bool:
+        """Whether some values, or the assignments behind the locals among them, are suspect."""
+        values = scope.values
+        for value_id in ids:
+            value = values[value_id]
+            name = value.value if type(value) is v.Const else getattr(value, "name", None)
+            if type(name) is not str or len(name) > _LONGEST_NAME:
+                continue
+            rank = self[name]
+            if rank == _SECRET:
+                return True
+            if type(value) is v.Const or _is_only_looked_into(scope, value_id):
+                continue
+            if rank or (type(value) is v.Local and depth and self._behind(scope, value, depth)):
+                return True
+        return False
+
+    def _behind(self, scope: Scope, read: v.Local, depth: int) -> bool:
+        statements = scope.body.statements
+        return any(
+            self.among(
+                scope, range(statements[scope.statement_of(one)].first_value, one), depth - 1
+            )
+            for one, _ in scope.each(scope.reaching(read.value)[:_MAX_ASSIGNMENTS], v.Bound)
+        )
+
+
+@query(on_cycle=None)
+def suspects(program: Program) -> Suspects:
+    """The one table. It depends on the settings alone, so it may fill as it is used."""
+    return Suspects(program)
+
+
+def _is_only_looked_into(scope: Scope, value_id: Id) -> bool:
+    """Whether a value is there for one of its attributes, or to be counted."""
+    values = scope.values
+    user = values[value_id + 1] if value_id + 1 < len(values) else None
+    if isinstance(user, v.Attr) and user.base == value_id:
+        after = values[value_id + 2] if value_id + 2 < len(values) else None
+        return not isinstance(after, v.Call) and user.name != "format"
+    return isinstance(user, v.Call) and scope.last_name(user.func) == "len"
