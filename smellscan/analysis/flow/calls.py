@@ -9,7 +9,6 @@ from smellscan.analysis.flow.model import (
     ANY_ITEM,
     ENCODED,
     ITERATED,
-    SCRIPT,
     Event,
     Move,
     Path,
@@ -19,6 +18,7 @@ from smellscan.analysis.flow.model import (
     item,
     may_be_same,
     unindexed,
+    wants_script,
 )
 from smellscan.analysis.flow.objects import field_moves, project_classes, record_moves
 from smellscan.analysis.flow.patterns import finds_all_syntax, pattern_and_subject
@@ -46,9 +46,18 @@ def is_sanitizer(program: Program, cleaning: type[Cleaning], scope: Scope, value
     """Whether a call, or a function that is named, makes a value safe."""
     table, name = program.knowledge.load(cleaning), scope.last_name(value_id)
     if re.search(table.sanitizer_words, name):
-        return True
+        sites = own_targets(program, scope, value_id)
+        return not sites or not all(_only_tidies(site.callee) for site in sites)
     return name in _last_names(program, table.sanitizers) and not table.sanitizers.isdisjoint(
         dotted_names(program, scope, value_id)
+    )
+
+
+def _only_tidies(function: Scope) -> bool:
+    """Whether a plain function does too little to live up to its name."""
+    return function.owner is None and all(
+        function.last_name(call_id) in ("str", "strip", "lower", "upper", "format")
+        for call_id in function.body.calls
     )
 
 
@@ -162,7 +171,7 @@ def call_moves(
     for site in sites:
         if site.callee.name != "__init__":
             yield from result_moves(program, site, path)
-    if sites or made or SCRIPT in path or converts(program, scope, call):
+    if sites or made or wants_script(path) or converts(program, scope, call):
         return
     if scope.path(call.func) == "map" and len(call.args) > 1:
         yield from _mapped(program, cleaning, scope, call_id, path)

@@ -116,9 +116,7 @@ def _compares(
     (op,), (left, right) = test.ops, test.operands
     agrees = holds == (op in ("in", "==", "is"))
     if op in ("in", "not in"):
-        table = program.knowledge.load(Flow).requests
-        is_outside = not table.variables.isdisjoint(scope.path(right).split(".")[:-1])
-        return agrees and _is(scope, left, subject) and not is_outside
+        return agrees and _is(scope, left, subject) and not _is_from_request(program, scope, right)
     if op in ("<=", "<", ">=", ">"):
         smaller = left if op[0] == "<" else right
         is_set = scope.last_name(smaller) in ("set", "frozenset", "keys")
@@ -133,6 +131,17 @@ def _compares(
                 return known is None and not agrees and _is(scope, lookup.args[0], subject)
             return proves(program, scope, one, agrees == bool(known), subject)
     return False
+
+
+def _is_from_request(program: Program, scope: Scope, value_id: Id) -> bool:
+    """Whether a collection is itself part of the request, and so is no allow-list."""
+    table = program.knowledge.load(Flow).requests
+    value = scope.values[scope.origin(value_id)]
+    if isinstance(value, v.Attr) and scope.last_name(value.base) in table.variables:
+        return value.name in table.members
+    if isinstance(value, (v.Attr, v.Subscript)):
+        return _is_from_request(program, scope, value.base)
+    return isinstance(value, v.Call) and _is_from_request(program, scope, value.func)
 
 
 def _call_proves(

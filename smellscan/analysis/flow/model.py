@@ -14,6 +14,7 @@ Path = tuple[Selector, ...]  # which part of a value is wanted; empty for all th
 ITERATED: Selector = ("iterated", None)  # a list's items, a dict's keys
 ANY_ITEM: Selector = ("item", ...)  # a list's items, a dict's values
 SCRIPT: Selector = ("script", None)  # the items of an argument list that a shell will read
+SCRIPT_OR_TEXT: Selector = ("script", "or text")  # the same, or all of it if it is a string
 ENCODED: Selector = ("encoded", None)  # what decoding will bring back
 UNKNOWN_TEXT = "\0"
 
@@ -31,6 +32,11 @@ def item(key: object) -> Selector:
 def first_attribute(path: Path) -> str:
     """The attribute that a path starts with; else empty."""
     return str(path[0][1]) if path and path[0][0] == "attribute" else ""
+
+
+def wants_script(path: Path) -> bool:
+    """Whether a path is SCRIPT or SCRIPT_OR_TEXT."""
+    return bool(path) and path[0][0] == "script"
 
 
 def unindexed(path: Path) -> Path:

@@ -9,6 +9,8 @@ from smellscan.analysis.flow.model import (
     ANY_ITEM,
     ITERATED,
     SCRIPT,
+    SCRIPT_OR_TEXT,
+    UNKNOWN_TEXT,
     Event,
     Move,
     Origin,
@@ -18,6 +20,7 @@ from smellscan.analysis.flow.model import (
     first_attribute,
     item,
     unindexed,
+    wants_script,
 )
 from smellscan.analysis.flow.objects import (
     getters,
@@ -29,7 +32,7 @@ from smellscan.analysis.flow.objects import (
 from smellscan.analysis.flow.scripts import script_moves
 from smellscan.analysis.flow.sources import is_restricted, source_kind
 from smellscan.analysis.flow.tables import Cleaning
-from smellscan.analysis.flow.templates import parts_of, piece_moves, template_of
+from smellscan.analysis.flow.templates import parts_of, piece_moves, sketch, template_of
 from smellscan.analysis.flow.writes import (
     always_precedes,
     entry_parts,
@@ -41,9 +44,16 @@ from smellscan.analysis.flow.writes import (
 )
 from smellscan.facts import values as v
 from smellscan.facts.values import NONE, Id
+from smellscan.program.annotations import annotation_type
 from smellscan.program.callsites import CallSite
 from smellscan.program.inference import plain_type_of
-from smellscan.program.names import Binding, Symbols, imported_symbols, reference_symbols
+from smellscan.program.names import (
+    Binding,
+    Symbols,
+    defined_scopes,
+    imported_symbols,
+    reference_symbols,
+)
 from smellscan.program.program import Program
 from smellscan.program.scope import Scope
 from smellscan.program.stores import project_stores
@@ -58,7 +68,7 @@ def moves(
 ) -> tuple[Move, ...] | Origin:
     """Where a part of a value may come from, or the source that it is."""
     value = scope.values[value_id]
-    if isinstance(value, _READS) and path[:1] != (SCRIPT,):
+    if isinstance(value, _READS) and not wants_script(path):
         is_whole = not path or path[0] == ITERATED or isinstance(path[0][1], int)
         if is_whole and is_checked(program, scope, subject_of(scope, value_id), value_id):
             return ()
@@ -68,7 +78,7 @@ def moves(
     if is_named and (kind := source_kind(program, scope, value_id, path)):
         restricted = is_restricted(program, scope, value_id, kind, path)
         return () if restricted else Origin(kind, scope, value_id)
-    if path[:1] == (SCRIPT,) and (scripts := script_moves(program, scope, value_id)) is not None:
+    if wants_script(path) and (scripts := script_moves(program, scope, value_id)) is not None:
         return scripts
     if isinstance(value, v.Call):
         return tuple(_call(program, cleaning, scope, value_id, path))
@@ -174,7 +184,7 @@ def _reference(program: Program, scope: Scope, value_id: Id, path: Path) -> Iter
     elif isinstance(value, v.Subscript):
         if scope.get(value.index, v.Slice):
             yield Move(scope, value.base, unindexed(path))
-        else:
+        elif not _is_declared_item(program, scope, value_id, path):
             yield Move(scope, value.base, (item(constant(program, scope, value.index)), *path))
     elif isinstance(value, v.Outer):
         yield from _bindings(program, reference_symbols(program, scope, value_id), path, scope)
@@ -186,6 +196,24 @@ def _reference(program: Program, scope: Scope, value_id: Id, path: Path) -> Iter
         )
     else:
         yield from _attribute(program, scope, value_id, path)
+
+
+def _is_declared_item(program: Program, scope: Scope, value_id: Id, path: Path) -> bool:
+    """Whether a key of a TypedDict parameter is declared as a number or the like."""
+    value = scope.get(value_id, v.Subscript)
+    parameter = scope.get(scope.origin(value.base), v.Param) if value else None
+    if value is None or parameter is None:
+        return False
+    key = scope.literal(value.index)
+    annotation = scope.header.parameters[parameter.index].annotation
+    declared = global_symbols(program, scope.outer, annotation) if annotation != NONE else ()
+    return any(
+        is_harmless(program, annotation_type(program, cls, bound.annotation), path)
+        for cls in defined_scopes(declared)
+        if cls.module.in_project and isinstance(key, str)
+        for _, bound in cls.each(cls.body.bindings.get(key, ()), v.Bound)
+        if bound.annotation != NONE
+    )
 
 
 def _written_since(
@@ -261,6 +289,8 @@ def _definition_in(holder: Scope, reader: Scope | None) -> Id:
 
 def _operation(program: Program, scope: Scope, value_id: Id, path: Path) -> Iterator[Move]:
     value = scope.values[value_id]
+    if SCRIPT_OR_TEXT in path and sketch(program, scope, value_id).strip(UNKNOWN_TEXT):
+        path = ()
     if isinstance(value, v.Binary) and (value.op != "%" and (path or value.op != "+")):
         if value.op in ("+", "|", "/"):
             yield from (Move(scope, one, unindexed(path)) for one in (value.left, value.right))
@@ -302,7 +332,7 @@ def _is_composed(scope: Scope, template: Id) -> bool:
 def _contents(
     program: Program, scope: Scope, value: v.Display | v.DictDisplay | v.Comprehension, path: Path
 ) -> Iterator[tuple[Id, Path]]:
-    if first_attribute(path) or path[:1] == (SCRIPT,):
+    if first_attribute(path) or wants_script(path):
         return
     if isinstance(value, v.DictDisplay):
         for key, held in zip(value.keys, value.items, strict=True):

@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator
 
+from smellscan.analysis.flow.checks import is_checked, subject_of
 from smellscan.analysis.flow.constants import can_run
 from smellscan.analysis.flow.model import (
     ITERATED,
@@ -13,7 +14,7 @@ from smellscan.analysis.flow.model import (
 )
 from smellscan.analysis.flow.sources import converts, declarations
 from smellscan.analysis.flow.tables import Flow
-from smellscan.analysis.flow.writes import writes_in, written
+from smellscan.analysis.flow.writes import Write, writes_in, written
 from smellscan.facts import values as v
 from smellscan.facts.values import NONE, Id
 from smellscan.program.callsites import CallSite
@@ -110,9 +111,15 @@ def parameter_writes(
 ) -> Iterator[Move]:
     """What a function puts into a part of one of its arguments."""
     for write in writes_in(program, function).get(function.header.parameters[number].name, ()):
-        if can_run(program, function, write.at):
+        if can_run(program, function, write.at) and not _is_checked_later(program, function, write):
             for move in written(program, function, write, path):
                 yield Move(function, move.id, move.path, move.step, site=site)
+
+
+def _is_checked_later(program: Program, function: Scope, write: Write) -> bool:
+    """Whether a constructor raises for a bad value after it has stored it."""
+    places = (write.at, write.value) if function.name == "__init__" and write.value != NONE else ()
+    return any(is_checked(program, function, subject_of(function, one), NONE) for one in places)
 
 
 def record_moves(

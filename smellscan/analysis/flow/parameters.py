@@ -67,20 +67,32 @@ def parameter_sources(program: Program, function: Scope, number: int, path: Path
     return Sources(Origin("parameter", function, number), tuple(found), bool(sites) or is_member)
 
 
-def guessed_arguments(program: Program, function: Scope, number: int, path: Path) -> Iterator[Move]:
+@query(on_cycle=())
+def guessed_arguments(program: Program, function: Scope, number: int) -> tuple[Move, ...]:
     """What is passed to methods of the same name, on objects whose class is not known."""
-    if function.kind == "function" and number >= bool(function.receiver):
-        for site in unresolved_sites(evaluators(program)[1], function):
-            if not site.scope.module.is_test and site.match().fits:
-                yield from argument_moves(site, number, path)
+    if number < bool(function.receiver):
+        return ()
+    return tuple(
+        move
+        for site in _unresolved(program, function)
+        if site.match().fits
+        for move in argument_moves(site, number, ())
+    )
 
 
+@query(on_cycle=())
+def _unresolved(program: Program, function: Scope) -> tuple[CallSite, ...]:
+    sites = unresolved_sites(evaluators(program)[1], function)
+    return tuple(site for site in sites if not site.scope.module.is_test)
+
+
+@query(on_cycle=[])
 def _call_sites(program: Program, function: Scope) -> list[CallSite]:
     sites = list(callers(program, function))
     if function.owner and is_distinctive(function.name):
         sites += [
             site
-            for site in unresolved_sites(evaluators(program)[1], function)
+            for site in _unresolved(program, function)
             if site in own_targets(program, site.scope, site.id)
         ]
     return [

@@ -101,7 +101,8 @@ class _Search(Tracer[_Mark]):
             self._report(task, sources.origin)
         for move in sources.moves:
             self.follow(task, move)
-        for move in guessed_arguments(self._program, *place) if splice is None else ():
+        is_statement = splice is None and not task.path
+        for move in guessed_arguments(self._program, task.scope, task.id) if is_statement else ():
             self.follow(replace(task, mark=_Mark(is_guessed=True)), move)
 
     def _splice(self, outer: Splice | None, move: Move, hole: Hole) -> Splice | None:

@@ -6,7 +6,7 @@ from collections.abc import Iterator
 from msgspec import Struct
 
 from smellscan.analysis.flow.constants import can_run, constant
-from smellscan.analysis.flow.model import ANY_ITEM, SCRIPT, Move
+from smellscan.analysis.flow.model import ANY_ITEM, SCRIPT, SCRIPT_OR_TEXT, Move, item
 from smellscan.analysis.flow.moves import moves
 from smellscan.analysis.flow.scripts import scripts_among
 from smellscan.analysis.flow.tables import Language, Sink
@@ -53,7 +53,7 @@ def sinks_in(program: Program, language: type[Language], module: Module) -> Iter
     for scope in map(module.numbered, sorted(numbers)):
         for call_id, call in scope.calls():
             skipped = _DEFERRING.get(scope.last_name(call_id), len(call.args))
-            if skipped < len(call.args):
+            if skipped < len(call.args) and "call:" + scope.last_name(call_id) not in table:
                 function, *arguments = call.args[skipped:]
                 call = v.Call(0, 0, 0, 0, 0, function, arguments, call.keywords)
             for sink in table.get("call:" + scope.last_name(call.func), ()):
@@ -84,7 +84,8 @@ def _recognised(
         *(scope.argument(call, None, k) for k in sink.keywords),
     ]
     given = [one for one in given if one != NONE and _may_be_built(program, language, scope, one)]
-    if not given and sink.form != "words":
+    forwarded = [star.value for _, star in scope.each(call.args[:1], v.Starred)]
+    if not given and not forwarded and sink.form != "words":
         return None
     table, func = program.knowledge.load(language), scope.get(call.func, v.Attr)
     names = sorted(dotted_names(program, scope, call.func))
@@ -99,6 +100,8 @@ def _recognised(
     if not can_run(program, scope, call_id):
         return None
     starts = _starts(program, scope, call_id, call, sink, given)
+    if sink.form in ("text", "fragment"):
+        starts += tuple(Move(scope, one, (item(sink.argument),)) for one in forwarded)
     return SinkCall(scope, call_id, starts, is_sure, sink.form == "fragment", driver)
 
 
@@ -136,11 +139,15 @@ def _starts(
         stars = [
             Move(scope, star.value, (SCRIPT,)) for _, star in scope.each(call.args[:1], v.Starred)
         ]
-        return (*stars, *scripts_among(program, scope, call_id, tuple(call.args)))
+        return (
+            *stars,
+            *scripts_among(program, (scope, call_id), [(scope, one) for one in call.args]),
+        )
     flag = scope.argument(call, None, "shell")
-    has_shell = constant(program, scope, flag) if flag != NONE else False
-    if has_shell is ...:
-        return tuple(Move(scope, one, (SCRIPT,)) for one in given)
+    is_spread = any(not word.name for _, word in scope.each(call.keywords, v.Keyword))
+    has_shell = constant(program, scope, flag) if flag != NONE else ... if is_spread else False
+    if has_shell is ...:  # a wrapper, whose callers pass a string when they want the shell
+        return tuple(Move(scope, one, (SCRIPT_OR_TEXT,)) for one in given)
     is_list = any(scope.get(scope.origin(one), v.Display) for one in given)
-    path = (SCRIPT,) if not has_shell else (("item", 0),) if is_list else ()
+    path = (SCRIPT,) if not has_shell else (item(0),) if is_list else ()
     return tuple(Move(scope, one, path) for one in given)

@@ -88,6 +88,10 @@ def entry_kind(program: Program, function: Scope) -> SourceKind | None:
         for kind, names in table.decorators.items():
             if name in names and (kind != "request" or _has_route(function.outer, decorator)):
                 return kind
+    cls = function.owner
+    if cls and function.name in ("_run", "_arun"):
+        is_tool = any(cls.outer.last_name(base).endswith("Tool") for base in cls.header.bases)
+        return "tool" if is_tool else None
     return "request" if any(_url_patterns(program, function)) else None
 
 

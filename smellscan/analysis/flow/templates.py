@@ -52,6 +52,8 @@ def parts_of(program: Program, scope: Scope, value_id: Id) -> Parts | None:
     if isinstance(value, v.FString):
         return tuple(_formatted(scope, part) for part in value.parts)
     if isinstance(value, v.Binary) and value.op == "+":
+        if any(isinstance(scope.literal(one), (int, float)) for one in (value.left, value.right)):
+            return None
         return (*_operand(program, scope, value.left), *_operand(program, scope, value.right))
     if isinstance(value, v.Binary) and value.op == "%":
         is_arithmetic = isinstance(scope.literal(value.right), (int, float))
@@ -98,6 +100,11 @@ def sketch(program: Program, scope: Scope, value_id: Id) -> str:
     if isinstance(value, (v.Outer, v.Attr, v.Imported)):
         binding = only_binding(program, scope, value_id) or _class_default(program, scope, value)
         return sketch(program, binding.scope, binding.id) if binding else UNKNOWN_TEXT
+    if isinstance(value, v.Subscript) and (table := only_binding(program, scope, value.base)):
+        entry = _entry(
+            table.scope, table.scope.origin(table.id), constant(program, scope, value.index)
+        )
+        return UNKNOWN_TEXT if entry.path else sketch(program, table.scope, entry.id)
     if isinstance(value, v.Call) and scope.last_name(value_id) in _TIDYING:
         is_method = scope.last_name(value_id).endswith("strip") or not value.args
         return sketch(program, scope, template_of(scope, value_id) if is_method else value.args[0])
@@ -170,7 +177,7 @@ def _percent(program: Program, scope: Scope, value: v.Binary) -> Iterator[str | 
         yield from (Piece(one, (ANY_ITEM,) * is_mapping) for one in items or [value.right])
 
 
-def _entry(scope: Scope, mapping_id: Id, key: str, is_number: bool) -> Piece:
+def _entry(scope: Scope, mapping_id: Id, key: object, is_number: bool = False) -> Piece:
     mapping = scope.get(mapping_id, v.DictDisplay)
     for key_id, held in zip(mapping.keys, mapping.items, strict=True) if mapping else ():
         if scope.literal(key_id) == key:

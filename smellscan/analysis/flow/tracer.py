@@ -19,7 +19,10 @@ from smellscan.facts.values import Id
 from smellscan.program.callsites import CallSite
 from smellscan.program.scope import Scope
 
-_MAX_PATH = 6
+# Text is followed any distance. Objects are not: in a framework, each leads to all the others.
+_MAX_MEMBERS = 3
+_MAX_DETOURS = 4
+_MAX_PATH = 5
 _MAX_TRAIL = 4_000
 
 Mark = TypeVar("Mark", bound=Hashable)
@@ -47,6 +50,7 @@ class Task(Generic[Mark]):
     mark: Mark
     within: Summary[Mark] | None = None
     trail: Trail = None  # from where `within` starts
+    detours: int = 0  # the functions left so far while only an object's attribute was wanted
 
     @property
     def whole_trail(self) -> Trail:
@@ -103,8 +107,12 @@ class Tracer(Generic[Mark]):
         """Go on to another value."""
         if len(move.path) > _MAX_PATH or isinstance(move.scope.values[move.id], v.Const):
             return
+        members = [kind for kind, _ in move.path].count("attribute") if move.path else 0
+        detours = task.detours + (members > 0 and move.scope is not task.scope)
+        if members > _MAX_MEMBERS or detours > _MAX_DETOURS:
+            return
         trail = (task.trail, move.step) if move.step else task.trail
-        moved = Task(move.scope, move.id, move.path, task.mark, task.within, trail)
+        moved = Task(move.scope, move.id, move.path, task.mark, task.within, trail, detours)
         if move.site:
             self._ask(replace(task, trail=trail), moved, move.site)
         elif task.within and move.scope is not task.within.scope:

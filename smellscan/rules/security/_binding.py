@@ -7,7 +7,7 @@ from smellscan.analysis.flow.tables import Sql
 from smellscan.analysis.flow.templates import Piece, parts_of, template_of
 from smellscan.core.repair import Repair, Replace
 from smellscan.facts import values as v
-from smellscan.facts.values import NONE
+from smellscan.facts.values import NONE, Id
 from smellscan.program.program import Program
 from smellscan.program.scope import Scope
 
@@ -18,6 +18,7 @@ _BINDING_CALLS = {
     "$1": ("execute", "fetch", "fetchrow", "fetchval"),
 }
 _BEFORE_VALUE = re.compile(r"(?i)(?:[=<>]|\b(?:i?like|limit|offset)|\bvalues\s*\((?:[^()]*,)?)\s*$")
+_AFTER_VALUE = re.compile(r"$|[\s,);]")
 _TAKES_NO_PARAMETERS = re.compile(r"(?i)^\s*(?!select|insert|update|delete|with|replace)\w|;\s*\S")
 
 
@@ -64,7 +65,11 @@ def binding_repair(program: Program, flow: Flow, style: str) -> Repair | None:
     call = scope.get(flow.sink.id, v.Call)
     if splice is None or splice.scope is not scope or call is None:
         return None
-    if call.args != [splice.builder] or call.keywords or not _is_written_out(scope, splice.builder):
+    if (
+        call.args != [splice.builder]
+        or call.keywords
+        or not _is_written_out(scope, call, splice.builder)
+    ):
         return None
     if scope.last_name(flow.sink.id) not in _BINDING_CALLS.get(style, ()):
         return None
@@ -76,20 +81,26 @@ def binding_repair(program: Program, flow: Flow, style: str) -> Repair | None:
     given = ", ".join(values)
     if style != "$1":
         given = f"({given},)" if len(values) == 1 else f"({given})"
-    edit = Replace(scope.location(splice.builder), f"{_literal(text)}, {given}")
+    line = scope.module.lines[scope.values[splice.builder].line - 1]
+    literal = _literal(text, line.removesuffix(line.lstrip()))
+    edit = Replace(scope.location(splice.builder), f"{literal}, {given}")
     return Repair("Pass the values as bound parameters", (edit,))
 
 
-def _is_written_out(scope: Scope, builder: int) -> bool:
-    """Whether it is on one line, and no parentheses of its own can be around it."""
-    value, template = scope.values[builder], template_of(scope, builder)
-    lead = scope.module.lines[value.line - 1][: value.col].replace(" ", "")
+def _is_written_out(scope: Scope, call: v.Call, builder: Id) -> bool:
+    """Whether the text is all here, is not converted, and has no parentheses of its own."""
+    value, template, func = (
+        scope.values[builder],
+        template_of(scope, builder),
+        scope.values[call.func],
+    )
+    lead = scope.source(v.Value(func.end_line, func.end_col, value.line, value.col, 0))
     is_literal = template == NONE or scope.get(template, v.Const) is not None
     is_plain = scope.last_name(builder) in ("", "format") and not any(
         isinstance(part, v.Formatted) and (part.conversion or part.spec != NONE)
-        for part in scope.values[scope.value_range(scope.statement_of(builder)).start : builder]
+        for part in scope.values[call.func : builder]
     )
-    return is_literal and is_plain and value.line == value.end_line and not lead.endswith("((")
+    return is_literal and is_plain and lead.strip() == "("
 
 
 def _rewritten(
@@ -101,6 +112,12 @@ def _rewritten(
             if not part.startswith(closing) or re.search(r"\?|\$\d|%s", part):
                 return None
             literal = part.removeprefix(closing)
+            if (
+                values
+                and text.endswith(_marker(style, len(values)))
+                and not _AFTER_VALUE.match(literal)
+            ):
+                return None
             text, closing = text + (literal.replace("%", "%%") if style == "%s" else literal), ""
             continue
         if closing or part.path or part.is_number or scope.last_name(part.id) == "join":
@@ -110,10 +127,17 @@ def _rewritten(
         if not _BEFORE_VALUE.search(text) or text.count("'") % 2:
             return None
         values.append(scope.source(part.id))
-        text += f"${len(values)}" if style == "$1" else style
+        text += _marker(style, len(values))
     return None if closing or _TAKES_NO_PARAMETERS.search(text) else (text, values)
 
 
-def _literal(text: str) -> str:
+def _marker(style: str, number: int) -> str:
+    return f"${number}" if style == "$1" else style
+
+
+def _literal(text: str, indent: str) -> str:
+    """Source for a string. The fixer indents later lines like the first."""
+    if "\n" in text and not re.search(r'"""|\\|"$', text):
+        return '"""' + text.replace("\n" + indent, "\n") + '"""'
     written = repr(text)
     return f'"{written[1:-1]}"' if written[0] == "'" and '"' not in text else written

@@ -93,9 +93,10 @@ def _trace(flow: Flow, text: str) -> Iterator[Evidence]:
         yield Evidence(f"any caller chooses `{name}`", origin.scope.head(origin.id))
     else:
         yield Evidence(f"`{name}` holds text from {_source(origin)}", origin.scope.head(origin.id))
-    yield from told(
-        step for step in flow.steps if step.event is not Event.SPLICED or _is_the_splice(flow, step)
-    )
+    steps = [
+        one for one in flow.steps if one.event is not Event.SPLICED or _is_the_splice(flow, one)
+    ]
+    yield from told(steps, text)
     yield Evidence(
         f"`{sink.scope.last_name(sink.id)}` takes it as {text}", sink.scope.head(sink.id)
     )

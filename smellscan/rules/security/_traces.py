@@ -11,11 +11,11 @@ _WORDS = {
     Event.STORED: "stored in `{}`",
     Event.PASSED: "passed to `{}`",
     Event.RETURNED: "returned by `{}`",
-    Event.SPLICED: "spliced into the text",
+    Event.SPLICED: "spliced into {}",
 }
 
 
-def told(steps: Iterable[Step]) -> Iterator[Evidence]:
+def told(steps: Iterable[Step], text: str = "text") -> Iterator[Evidence]:
     """A line of the trace for each step."""
     for step, _ in groupby(steps):
-        yield Evidence(_WORDS[step.event].format(step.name), step.scope.head(step.id))
+        yield Evidence(_WORDS[step.event].format(step.name or text), step.scope.head(step.id))
