@@ -329,6 +329,14 @@ def test_many_near_identical_functions_are_one_group(select, tmp_path):
     assert "119 other places" in finding.message or "120 copies" in finding.message
 
 
+def test_function_that_repeats_itself_is_one_group_of_turns(tmp_path):
+    turn = "row = db.get({})\nif row > best:\n    best = db.put(row)\ndb.flush(best + row)\n"
+    body = "".join(turn.format(number) for number in range(100))
+    write_project(tmp_path, {"a.py": function("fill", body, "db, best")})
+    [finding] = scan_project(tmp_path, ["duplicate-logic"]).findings
+    assert finding.message == "8 statements of `fill` are repeated in 49 other places"
+
+
 def test_rescans_equal_fresh_scans_as_copies_and_cycles_come_and_go(tmp_path):
     rng = random.Random(5)
     texts = [function("average", AVERAGE), *OVERLAPS.values(), dedent(HELPERS), ""]

@@ -31,11 +31,11 @@ class Match(NamedTuple):
     pairs: Pairs
 
 
-def align(one: Track, at: int, other: Track, other_at: int) -> Pairs:
-    """The steps that match on both sides of a matching pair, in order."""
+def align(one: Track, at: int, other: Track, other_at: int, most: int) -> Pairs:
+    """At most `most` steps that match on both sides of a matching pair, in order."""
     shift = one.levels[at] // len(BLOCKS) - other.levels[other_at] // len(BLOCKS)
     # Two blocks of one place must not run into each other.
-    room = abs(at - other_at) if one is other else len(one.exact)
+    room = min(abs(at - other_at), most) if one is other else most
 
     def matches(mine: int, theirs: int) -> bool:
         return (

@@ -7,6 +7,8 @@ block not yet in a group is aligned with all its copies, which leaves them nothi
 from collections import Counter
 from collections.abc import Iterator
 from functools import partial
+from itertools import pairwise
+from math import ceil
 from typing import NamedTuple
 
 from smellscan.analysis.clones.alignment import Match, Track, align, overlap, whole_blocks
@@ -37,6 +39,7 @@ from smellscan.program.program import Program
 from smellscan.program.tracking import query
 
 _TRIES = 8  # times that one window may start a search, so that failures do not cost all pairs
+_MOST_TURNS = 8
 _CANDIDATE_BLOCKS = 16
 _NEAR_MISS_EXTRA = 3  # further equal statements that a copy needs if differences break it up
 
@@ -129,13 +132,24 @@ class _Grouping:
             if len(others) == 1 or not claimed.isdisjoint(range(at, at + CLONE_WINDOW)):
                 continue
             self._tries[window] += 1
-            for other, other_at in others if self._tries[window] <= _TRIES else ():
+            if self._tries[window] > _TRIES:
+                continue
+            most = self._longest_match(track, others)
+            for other, other_at in others:
                 is_behind = other is track and other_at < at + CLONE_WINDOW
                 if not is_behind and (other.place, at, other_at) not in aligned:
-                    pairs = align(track, at, other, other_at)
+                    pairs = align(track, at, other, other_at, most)
                     aligned.update((other.place, *pair) for pair in pairs.items())
                     matches += whole_blocks(track, other, pairs, self._limits.statements)
         return matches
+
+    def _longest_match(self, track: Track, found: list[tuple[Track, int]]) -> int:
+        """Code that repeats itself matches at every shift, so there a match is a turn or two."""
+        starts = [at for other, at in found if other is track]
+        if len(starts) <= _MOST_TURNS:
+            return len(track.exact)
+        turn = min(later - earlier for earlier, later in pairwise(starts))
+        return turn * ceil(self._limits.statements / turn)
 
     def _fresh(self, block: Block) -> bool:
         """Whether enough of a block is in no group to be worth a finding."""
