@@ -81,7 +81,16 @@ def _flows(function: Scope) -> list[_Piece]:
             pieces[reader].inputs.append(flow)
             if bound:
                 pieces[source].outputs.append(flow)
-    return pieces
+    return [_Piece(_merged(piece.inputs), _merged(piece.outputs)) for piece in pieces]
+
+
+def _merged(flows: list[_Flow]) -> list[_Flow]:
+    """One flow for each name, which crosses an edge if any of its own did."""
+    spans: dict[str, tuple[int, int]] = {}
+    for name, earliest, latest in flows:
+        known = spans.get(name, (earliest, latest))
+        spans[name] = min(known[0], earliest), max(known[1], latest)
+    return [_Flow(name, *span) for name, span in spans.items()]
 
 
 def _loop_around(function: Scope, first: int, last: int) -> int:
@@ -147,7 +156,7 @@ def _piece(function: Scope, first: int, end: int, flows: list[_Piece]) -> _Piece
         is_stuck = is_stuck or (statement.kind in ("break", "continue") and number >= loops_end)
     inputs = [flow for one in flows[first:end] for flow in one.inputs if flow.earliest < first]
     outputs = _leaving([flow for one in flows[first:end] for flow in one.outputs], first, end)
-    return _Piece(inputs, outputs, returns, is_stuck)
+    return _Piece(_merged(inputs), _merged(outputs), returns, is_stuck)
 
 
 def _part(function: Scope, first: int, last: int, flows: list[_Piece], sums: list[int]) -> Part:
