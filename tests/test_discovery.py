@@ -103,7 +103,9 @@ def test_a_second_checkout_inside_the_project_is_not_listed(tmp_path):
 )
 def test_generated_files(tmp_path, header, is_scanned):
     write_project(tmp_path, {"a.py": header + "A = 1\n"})
-    assert ("a.py" in scan_project(tmp_path, ["meta"]).line_counts) == is_scanned
+    result = scan_project(tmp_path, ["meta"])
+    assert ("a.py" in result.line_counts) == is_scanned
+    assert any("1 of 1" in notice for notice in result.notices) != is_scanned
 
 
 def test_what_is_named_is_scanned_wherever_it_is(tmp_path):

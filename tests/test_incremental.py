@@ -8,7 +8,6 @@ import re
 import shutil
 import subprocess
 import sys
-import time
 
 import pytest
 from support import (
@@ -244,8 +243,9 @@ class TestWhatIsRedone:
         monkeypatch.setattr(snapshots, "_CLOCK_TICK_NS", tick)
         assert self.scan(project) == self.CLEAN
         status = (project / "b.py").stat()
-        time.sleep(0 if tick else 0.02)  # smellscan: ignore[sleep-in-test] the clock must move
         write_project(project, {"b.py": "y = 1\n"})
+        while not tick and (project / "b.py").stat().st_ctime_ns == status.st_ctime_ns:
+            (project / "b.py").touch()
         os.utime(project / "b.py", ns=(status.st_atime_ns, status.st_mtime_ns))
         assert self.scan(project) == self.BROKEN
 

@@ -1,6 +1,6 @@
 """From the records of a snapshot to its findings: the rules that are on, less what is silenced."""
 
-from collections.abc import Callable, Collection, Iterable
+from collections.abc import Callable, Collection, Iterable, Iterator
 from dataclasses import dataclass
 
 from smellscan.core.finding import Finding
@@ -28,11 +28,7 @@ def assemble(
 
     `only` names the files to report on while others are still unchecked.
     """
-    selection = state.selection
-    reported = {path: one.summary for path, one in state.files.items() if one.is_reported}
-    outcomes: list[Outcome] = [*reported.values()]
-    for _, checks in sorted(state.checks.items()):
-        outcomes += [checks[name] for name in sorted(checks)]
+    outcomes = _outcomes(state)
     findings = [finding for outcome in outcomes for finding in outcome.findings]
     if compared:
         places = {(finding.rule, finding.location) for finding in compared.findings}
@@ -40,27 +36,49 @@ def assemble(
         findings += compared.findings
         outcomes.append(compared)
     silencers = {
-        path: Silencer(summary.suppressions, selection)
-        for path, summary in reported.items()
-        if summary.suppressions
+        path: Silencer(record.summary.suppressions, state.selection)
+        for path, record in state.files.items()
+        if record.is_reported and record.summary.suppressions
     }
-    findings = [one for one in findings if not only or one.location.path in only]
     findings = _unsilenced(findings, silencers)
-    unfinished = {rule for outcome in outcomes for rule in outcome.unfinished}
-    for path, silencer in silencers.items():
-        if reported[path].has_facts and not only:
-            findings += _unsilenced(list(silencer.unused(unfinished)), silencers)
+    if only:
+        findings = [one for one in findings if one.location.path in only]
+    else:
+        findings += _unsilenced(_unused(state, outcomes, silencers), silencers)
     is_wanted = _filter(state, settings)
     unique = {one.sort_key(): one for one in reversed(findings) if is_wanted(one)}
-    notices = [notice for outcome in outcomes for notice in outcome.notices]
-    if all(info.name != SYNTAX_ERROR for info in selection.active):
-        unparsed = [one.location for one in findings if one.rule == SYNTAX_ERROR]
-        notices += [f"{at.path}: not scanned: syntax error on line {at.line}" for at in unparsed]
+    failures = [failure for outcome in outcomes for failure in outcome.failures]
     return Report(
         with_fingerprints([unique[key] for key in sorted(unique)]),
-        list(dict.fromkeys(notices)),
-        [*selection.failures, *(failure for outcome in outcomes for failure in outcome.failures)],
+        list(dict.fromkeys(_notices(state, outcomes, findings))),
+        [*state.selection.failures, *failures],
     )
+
+
+def _outcomes(state: State) -> list[Outcome]:
+    """In an order that does not depend on which were redone."""
+    outcomes: list[Outcome] = [one.summary for one in state.files.values() if one.is_reported]
+    for _, checks in sorted(state.checks.items()):
+        outcomes += [checks[name] for name in sorted(checks)]
+    return outcomes
+
+
+def _unused(state: State, outcomes: list[Outcome], silencers: dict[str, Silencer]) -> list[Finding]:
+    unfinished = {rule for outcome in outcomes for rule in outcome.unfinished}
+    parsed = [one for path, one in silencers.items() if state.files[path].summary.has_facts]
+    return [finding for silencer in parsed for finding in silencer.unused(unfinished)]
+
+
+def _notices(state: State, outcomes: list[Outcome], findings: list[Finding]) -> Iterator[str]:
+    for outcome in outcomes:
+        yield from outcome.notices
+    if all(info.name != SYNTAX_ERROR for info in state.selection.active):
+        for place in (one.location for one in findings if one.rule == SYNTAX_ERROR):
+            yield f"{place.path}: not scanned: syntax error on line {place.line}"
+    records = state.files.values()
+    generated = sum(one.summary.is_generated and not one.is_reported for one in records)
+    if generated > len(records) / 2:
+        yield f"{generated:,} of {len(records):,} files are generated, and so were not checked"
 
 
 def _unsilenced(findings: Iterable[Finding], silencers: dict[str, Silencer]) -> list[Finding]:
