@@ -2,7 +2,6 @@
 // Unlike a force layout, this never overlaps and is the same every time.
 
 const RING_RADIUS = 300;
-const LABEL_ROOM = 180;
 const LABEL_ANGLE = 12 / RING_RADIUS; // what one line of text takes of the ring
 const MAX_NAMED_MODULES = 125;
 const HUBS_NAMED = 8;
@@ -31,10 +30,7 @@ function userCount(path) {
 }
 
 function setUpGraph() {
-  const graph = byId("graph");
-  const reach = RING_RADIUS + LABEL_ROOM;
-  graph.setAttribute("viewBox", `${-reach} ${-reach} ${2 * reach} ${2 * reach}`);
-  enableArrowKeys(graph, () => openGraphFolder(graphedFolder.parent ?? graphedFolder));
+  enableArrowKeys(byId("graph"), () => openGraphFolder(graphedFolder.parent ?? graphedFolder));
   drawMarks();
   drawGraph();
 }
@@ -134,24 +130,31 @@ function drawGraph(takeFocus) {
   for (const stop of stops) {
     stop.styles = [isMarked(cycles, stop.node.paths) && "cycle", isMarked(managers, stop.node.paths) && "manager"];
   }
-  // Where names cannot all fit, marked modules are named first, then folders, then the most imported.
-  const marked = stops.filter((stop) => stop.styles.some(Boolean));
-  for (const stop of marked) stop.isNamed = claimLabel(stop.angle);
+  // Where names cannot all fit, marked modules are named first, then the most imported, then folders.
+  const name = (some) => some.forEach((stop) => (stop.isNamed ||= claimLabel(stop.angle)));
+  name(stops.filter((stop) => stop.styles.some(Boolean)));
   const isCrowded = step < LABEL_ANGLE;
+  const ranked = [...stops].sort((a, b) => userCount(b.node.path) - userCount(a.node.path));
+  name(ranked.slice(0, HUBS_NAMED).filter((stop) => userCount(stop.node.path) > 1));
   const bands = bandsOf(graphedFolder, isCrowded);
-  [...stops].sort((a, b) => userCount(b.node.path) - userCount(a.node.path)).forEach((stop, rank) => {
-    const hasNoBand = stop.isOutside || stop.node.parent === graphedFolder;
-    const isHub = rank < HUBS_NAMED && userCount(stop.node.path) > 1;
-    if (!isCrowded || hasNoBand || isHub) stop.isNamed ||= claimLabel(stop.angle);
-  });
+  name(ranked.filter((stop) => !isCrowded || stop.isOutside || stop.node.parent === graphedFolder));
   graph.style.setProperty("--density", Math.min(0.5, Math.max(0.07, 7 / Math.sqrt(ring.edges.length + 1))));
   replace(graph,
     ring.edges.map((edge) => svg("path", { class: edge.inCycle ? "edge cycle" : "edge", d: curveBetween(edge.from, edge.to) })),
     svg("g", { id: "traced" }), bands, stops.map(moduleStop));
+  fitGraph(graph);
   graph.classList.remove("tracing");
   drawTrail(byId("graph-trail"), graphedFolder, openGraphFolder);
   drawMostImported();
   setTabStop(graph, takeFocus);
+}
+
+/** Keeps the ring in the middle, with just the room that its labels take. */
+function fitGraph(graph) {
+  const { x, y, width, height } = graph.getBBox();
+  const across = Math.max(RING_RADIUS * 1.5, -x, x + width) + 8;
+  const top = Math.min(-RING_RADIUS, y) - 8;
+  graph.setAttribute("viewBox", `${-across} ${top} ${2 * across} ${Math.max(RING_RADIUS, y + height) + 8 - top}`);
 }
 
 function claimLabel(angle) {
@@ -168,7 +171,7 @@ function radialLabel(text, angle) {
 
 function nameWithin(folder, node) {
   const path = node.path.startsWith(folder.path) ? node.path.slice(folder.path.length) : node.path;
-  return path.replace(/\/__init__\.py$/, "/").replace(/\.py$/, "");
+  return path.replace(/\.py$/, "");
 }
 
 /** An arc for each folder. One that takes much of the ring also shows the folders in it. */

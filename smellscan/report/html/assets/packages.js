@@ -4,12 +4,12 @@ const PLOT = { width: 860, height: 420, left: 52, right: 30, top: 20, bottom: 44
 const PACKAGES_LISTED = 12;
 
 function drawPackages() {
+  const top = folderTree([...lineCounts.keys()]).path;
   const packages = [...groupBy(lineCounts.keys(), folderOf)].map(([folder, paths]) => ({
-    folder, name: folder.slice(0, -1) || "(top level)", lines: linesIn({ paths }), findings: findingsIn(paths),
+    folder, name: folder.slice(top.length, -1) || "(top level)", lines: linesIn({ paths }), findings: findingsIn(paths),
   })).filter((one) => one.lines > 0);
   const rate = sum(packages, (one) => one.findings.length) / (sum(packages, (one) => one.lines) || 1);
-  const excess = (one) => one.findings.length - rate * one.lines;
-  packages.sort((a, b) => excess(b) - excess(a) || b.lines - a.lines);
+  packages.sort((a, b) => b.findings.length - a.findings.length || b.lines - a.lines);
   drawPlot(packages, rate);
   drawPackageTable(packages.filter((one) => one.findings.length > 0).slice(0, PACKAGES_LISTED));
 }
@@ -66,7 +66,7 @@ function dotLabels(dots) {
   const isFree = (box) => box.from > PLOT.left && box.to < PLOT.width
     && taken.every((other) => other.to < box.from || box.to < other.from || Math.abs(other.y - box.y) > 10);
   return dots.flatMap(({ one, x, y }) => {
-    const text = shortened(one.name.split("/").slice(-2).join("/"), 30);
+    const text = shortened(one.name, 26);
     const width = text.length * 6.2;
     const box = [{ from: x + 8, to: x + 8 + width, y }, { from: x - 8 - width, to: x - 8, y }].find(isFree);
     if (!box) return [];
@@ -79,7 +79,7 @@ function dotLabels(dots) {
 function drawPackageTable(packages) {
   const row = (tag, cells) => html("tr", {}, cells.map((cell) => html(tag, {}, cell)));
   replace(byId("package-table"), packages.length > 0 && html("table", {},
-    row("th", ["Most above the line", "Lines", "Findings", "Per 1,000"]),
+    row("th", ["Package", "Lines", "Findings", "Per 1,000"]),
     packages.map((one) => row("td", [
       link(one.name, () => showPackage(one)),
       figure(one.lines), figure(one.findings.length), ((1000 * one.findings.length) / one.lines).toFixed(1)]))));
