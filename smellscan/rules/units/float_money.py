@@ -1,0 +1,161 @@
+"""Money in binary floats, where the representation error changes the outcome."""
+
+from collections.abc import Iterator
+
+from smellscan.analysis.units.constants import number
+from smellscan.analysis.units.holders import key_of
+from smellscan.analysis.units.naming import vocabulary, words_of
+from smellscan.analysis.units.scales import Unit
+from smellscan.analysis.units.table import Units
+from smellscan.core.finding import Evidence, Finding, Level
+from smellscan.core.repair import Repair, Replace
+from smellscan.facts import values as v
+from smellscan.facts.values import Id
+from smellscan.program.callgraph import class_names
+from smellscan.program.inference import type_of
+from smellscan.program.program import Program
+from smellscan.program.scope import Module, Scope
+from smellscan.program.types import is_known
+from smellscan.rules.base import ProgramRule
+
+_TRUNCATORS = ("int", "floor", "trunc")
+_DECIMAL_KEYS = ("import:decimal", "call:DecimalField", "call:Numeric", "use:Numeric")
+# These are money only where the result is called cents.
+_AMOUNTS = frozenset({"amount", "total", "value"})
+_NOT_AMOUNTS = frozenset({"rate", "ratio", "pct", "percent", "share", "change", "count", "score"})
+_MAX_PARTS = 30
+
+
+class FloatMoney(ProgramRule):
+    """A float amount that is truncated to cents, or compared exactly."""
+
+    name = "float-money"
+    family = "units"
+    level = Level.NOTE
+    preview = True
+    tables = (Units,)
+
+    def check(self, module: Module, program: Program) -> Iterator[Finding]:
+        """Report each truncation and each comparison."""
+        for scope in () if module.is_test else module.scopes:
+            for value_id, value in enumerate(scope.values):
+                if type(value) is v.Compare and value.ops in (["=="], ["!="]):
+                    yield from self._comparison(program, scope, value_id, value)
+                elif type(value) is v.Call and len(value.args) == 1:
+                    yield from self._truncation(program, scope, value_id, value)
+
+    def _truncation(
+        self, program: Program, scope: Scope, call_id: Id, call: v.Call
+    ) -> Iterator[Finding]:
+        if scope.last_name(call_id) not in _TRUNCATORS:
+            return
+        amount = _times_hundred(program, scope, call.args[0])
+        if amount is None or not _is_amount(program, scope, amount, call_id):
+            return
+        if _is_float(program, scope, amount):
+            reason = "is a float"
+        elif is_known(type_of(program, scope, amount)) or _uses_decimals(program):
+            return
+        else:
+            reason = "has cents, and the project uses no `Decimal` to hold them"
+        yield self.finding(
+            f"`{scope.quote(call_id)}` can lose a cent: `int(19.99 * 100)` is 1998",
+            scope.head(call_id),
+            evidence=[Evidence(f"`{scope.quote(amount)}` {reason}", scope.head(amount))],
+            help="use `round`, or keep money in `Decimal` or in integer cents",
+            repair=Repair("Round instead", (Replace(scope.location(call.func), "round"),)),
+        )
+
+    def _comparison(
+        self, program: Program, scope: Scope, compare_id: Id, compare: v.Compare
+    ) -> Iterator[Finding]:
+        sides = compare.operands
+        computed = [one for one in sides if _is_computed(scope, one)]
+        if not computed and any(scope.get(one, v.Const) for one in sides):
+            return  # a stored amount equals the literal that it was given
+        parts = [part for side in sides for part in _parts(scope, side)]
+        money = next((one for one in parts if _is_money(program, _name(scope, one))), None)
+        if money is None or any(scope.last_name(one) in ("round", "approx") for one in parts):
+            return
+        floats = [one for one in parts if _is_float(program, scope, one)]
+        if floats and (computed or set(sides) <= set(floats)):
+            yield self.finding(
+                f"`{scope.quote(compare_id)}` compares float amounts of money exactly, "
+                "though `0.1 + 0.2 != 0.3`",
+                scope.location(compare_id),
+                evidence=[
+                    Evidence(f"`{scope.quote(money)}` is money", scope.head(money)),
+                    Evidence(f"`{scope.quote(floats[0])}` is a float", scope.head(floats[0])),
+                ],
+                help="keep money in `Decimal` or in integer cents, or compare rounded cents",
+            )
+
+
+def _times_hundred(program: Program, scope: Scope, value_id: Id) -> Id | None:
+    product = scope.get(scope.origin(value_id), v.Binary)
+    if product and product.op == "*":
+        for amount, factor in ((product.left, product.right), (product.right, product.left)):
+            if number(program, scope, factor) == 100:
+                return amount
+    return None
+
+
+def _is_amount(program: Program, scope: Scope, amount: Id, call_id: Id) -> bool:
+    """Whether what is multiplied by 100 is money, and not a share on its way to a percentage."""
+    parts = _parts(scope, amount)
+    divisors = (one.right for _, one in scope.each(parts, v.Binary) if one.op == "/")
+    if any(_is_money(program, _name(scope, one)) for one in divisors):
+        return False
+    if any(_is_money(program, _name(scope, one)) for one in parts):
+        return True
+    target = _name(scope, call_id + 1) if call_id + 1 < len(scope.values) else ""
+    is_payment = target == "amount" and any(_name(scope, one) in _AMOUNTS for one in parts)
+    return is_payment or any("cents" in words_of(name) for name in (target, scope.name))
+
+
+def _is_money(program: Program, name: str) -> bool:
+    names, words = vocabulary(program), words_of(name)
+    if unit := names.unit(name):
+        return unit.dimension == "money" and unit is not Unit.CENTS
+    is_named = any(word.removesuffix("s") in names.table.money for word in words)
+    is_last = is_named and (words[-1].removesuffix("s") in names.table.money | _AMOUNTS)
+    return is_last and _NOT_AMOUNTS.isdisjoint(words)
+
+
+def _name(scope: Scope, value_id: Id) -> str:
+    value = scope.values[value_id]
+    if isinstance(value, v.Subscript):
+        return key_of(scope, value.index)
+    return value.name if isinstance(value, (v.Bound, v.Keyword)) else scope.last_name(value_id)
+
+
+def _parts(scope: Scope, value_id: Id) -> list[Id]:
+    """A value and the operands that it is computed from, through local names."""
+    found = [value_id]
+    for one in found:
+        value, more = scope.values[one], []
+        if isinstance(value, v.Local):
+            more = [bound.value for _, bound in scope.each(scope.reaching(value.value), v.Bound)]
+        elif isinstance(value, v.Binary):
+            more = [value.left, value.right]
+        elif isinstance(value, v.Comprehension):
+            more = [value.item]
+        elif isinstance(value, v.Call) and scope.last_name(one) in ("sum", "float", "abs"):
+            more = value.args[:1]
+        if len(found) < _MAX_PARTS:
+            found += [part for part, _ in scope.each(more, v.Value) if part not in found]
+    return found
+
+
+def _is_computed(scope: Scope, value_id: Id) -> bool:
+    return any(
+        scope.get(one, v.Binary) or scope.last_name(one) == "sum" for one in _parts(scope, value_id)
+    )
+
+
+def _is_float(program: Program, scope: Scope, value_id: Id) -> bool:
+    return "builtins.float" in class_names(program, scope, value_id)
+
+
+def _uses_decimals(program: Program) -> bool:
+    return any(program.project.paths_with(key) for key in _DECIMAL_KEYS)
