@@ -1,6 +1,6 @@
 """Matches calls, attributes and keys to the table of library APIs."""
 
-from collections.abc import Collection, Iterable
+from collections.abc import Collection, Iterable, Mapping
 
 from msgspec.structs import replace
 
@@ -17,6 +17,9 @@ from smellscan.program.program import Program
 from smellscan.program.scope import Scope
 from smellscan.program.tracking import query
 from smellscan.program.types import Modelled, Unknown, without_none
+
+_CALLS = ("call:", "alias:")
+_READS = ("use:", "text:", "store:")
 
 
 class ApiIndex:
@@ -35,7 +38,34 @@ class ApiIndex:
                 self.attributes.setdefault(name, []).append(attributes)
         for names in table.names:
             self.names.update(dict.fromkeys(names.names, names))
-        self.producers = {name for one in table.calls if one.returns for name in one.names}
+        # The index keys of what gives a unit, under the package that must be imported.
+        self._givers: dict[str, set[str]] = {"": set()}
+        for calls in table.calls:
+            if calls.returns:
+                self._add_givers(calls.names, () if calls.receivers else calls.owners, _CALLS)
+        for attributes in table.attributes:
+            self._add_givers(attributes.names, attributes.owners, _READS)
+            if "*" in attributes.names:
+                functions = [one.rpartition(".")[2] for one in attributes.owners]
+                self._add_givers(functions, attributes.owners, _CALLS)
+        for names in table.names:
+            self._add_givers(names.names, names.imports, _READS)
+
+    def _add_givers(
+        self, names: Iterable[str], owners: Iterable[str], kinds: tuple[str, ...]
+    ) -> None:
+        keys = [kind + name for kind in kinds for name in names]
+        for package in {owner.partition(".")[0] for owner in owners} or {""}:
+            self._givers.setdefault(package, set()).update(keys)
+
+    def keys_in(self, index: Mapping[str, object]) -> list[str]:
+        """Those of a module's index keys that spell something which gives a unit."""
+        return sorted(
+            key
+            for package, keys in self._givers.items()
+            if not package or "import:" + package in index
+            for key in index.keys() & keys
+        )
 
 
 @query(on_cycle=None)

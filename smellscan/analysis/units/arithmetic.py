@@ -26,6 +26,8 @@ def combined(measures: Sequence[Measure | None]) -> Measure | None:
     known = sorted((one for one in found if one.unit), key=lambda one: one.current is None)
     if not known:
         return agreed(found)
+    # `delay + random()` adds up to one of the delay's units.
+    known = [one for one in known if one.dimension != "share"] or known
     is_mixed = any(one.dimension != known[0].dimension or fault(one, known[0]) for one in known)
     return None if is_mixed else known[0]
 
@@ -55,6 +57,8 @@ class Arithmetic:
 
     def quotient(self, value_id: Id, left: Id, right: Id) -> Measure | None:
         """The unit of `left / right`."""
+        if unit := self._one_of(right):
+            return stated(unit, Link.API_RESULT, self._scope, value_id)
         if self._is_count(right):
             return self._counted(left) or self._share(value_id, left, right)
         top, bottom = self._read(self._scope, left), self._read(self._scope, right)
@@ -70,20 +74,27 @@ class Arithmetic:
         is_plain = not (top and top.unit) and not (bottom and bottom.unit)
         return self._share(value_id, left, right) if is_plain else None
 
+    def _one_of(self, value_id: Id) -> Unit | None:
+        """The unit of `timedelta(hours=1)`, by which a duration is divided to get a number."""
+        scope = self._scope
+        call = scope.get(value_id, v.Call)
+        if not call or scope.last_name(value_id).lower() != "timedelta" or len(call.keywords) != 1:
+            return None
+        only = scope.get(call.keywords[0], v.Keyword)
+        return self._names.unit(only.name) if only and scope.literal(only.value) == 1 else None
+
     def _number(self, value_id: Id) -> float | None:
         return number(self._program, self._scope, value_id)
 
     def _sum(self, binary: v.Binary) -> Measure | None:
         left, right = (self._read(self._scope, one) for one in (binary.left, binary.right))
-        for side, other, other_id in ((left, right, binary.right), (right, left, binary.left)):
+        for side, other_id in ((left, binary.right), (right, binary.left)):
             is_temperature = side is not None and side.dimension == "temperature"
             if side and (is_temperature or not side.unit) and (amount := self._number(other_id)):
                 is_subtracted = binary.op == "-" and side is left
                 return side.plus(-amount if is_subtracted else amount)
-            if is_temperature and other is not None and other.dimension == "temperature":
-                return None  # a difference has no zero point
             if is_temperature:
-                return None
+                return None  # perhaps a difference, which has no zero point
         return combined([left, right])
 
     def _product(self, value_id: Id, left: Id, right: Id) -> Measure | None:
@@ -114,7 +125,9 @@ class Arithmetic:
 
     def _counted(self, side: Id) -> Measure | None:
         measure = self._read(self._scope, side)
-        return None if measure and measure.dimension in ("share", "temperature") else measure
+        if measure is None or measure.dimension in ("share", "temperature"):
+            return None
+        return replace(measure, is_counted=True)
 
     def _share_of(self, value_id: Id, whole: Measure, share: Measure) -> Measure | None:
         """`price * percent` is a hundred times too large until it is divided."""
@@ -164,6 +177,7 @@ class Arithmetic:
                 self._number(value.left) is not None or self._is_count(value.right)
             )
         sides = (value.left, value.right)
-        return value.op in ("+", "-") and any(
-            self._number(one) == 1 or self._is_count(one) for one in sides
-        )
+        amounts = [self._number(one) for one in sides]
+        if value.op not in ("+", "-") or 100 in amounts:
+            return False
+        return 1 in amounts or any(map(self._is_count, sides))

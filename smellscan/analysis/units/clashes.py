@@ -11,8 +11,17 @@ from msgspec.structs import replace
 
 from smellscan.analysis.units.apis import api_member, api_parameter
 from smellscan.analysis.units.constants import number
-from smellscan.analysis.units.flow import Flow, alternatives, given, is_update
-from smellscan.analysis.units.holders import field, own_callees, own_class, positional_field
+from smellscan.analysis.units.flow import Flow, given
+from smellscan.analysis.units.forms import alternatives, is_update
+from smellscan.analysis.units.holders import (
+    field,
+    key_of,
+    own_callees,
+    own_class,
+    positional_field,
+    spelling_scopes,
+    target_name,
+)
 from smellscan.analysis.units.measures import (
     Fault,
     Link,
@@ -27,25 +36,18 @@ from smellscan.analysis.units.meetings import (
     LOOKUPS,
     Meeting,
     Way,
-    key_of,
     meetings,
-    seeded_scopes,
-    seeds,
 )
-from smellscan.analysis.units.naming import words_of
+from smellscan.analysis.units.naming import vocabulary, words_of
 from smellscan.analysis.units.scales import Unit
-from smellscan.analysis.units.statements import by_name, for_binding, for_result
+from smellscan.analysis.units.statements import by_name, for_binding, for_result, shown_unit
 from smellscan.facts import values as v
 from smellscan.facts.model import ParameterKind
 from smellscan.facts.values import Id
 from smellscan.program.callsites import CallSite
-from smellscan.program.program import Program
-from smellscan.program.scope import Module, Scope
-from smellscan.program.tracking import query
+from smellscan.program.scope import Scope
 
 PAIRS = (Way.COMPARISON, Way.SUM, Way.CHOICE)
-_MAX_READERS = 40  # of one field or one name
-_MAX_SCOPES = 2000
 # Dividing by 1000 on the way to such a name may be by a count.
 _AVERAGES = frozenset({"avg", "average", "mean", "per", "each", "step", "tick"})
 
@@ -61,57 +63,6 @@ class Clash(Struct, frozen=True):
     fault: Fault
 
 
-def clashes(program: Program, module: Module) -> Iterator[Clash]:
-    """Those in a module, and those wherever its units travel under names that state none."""
-    pending = [(scope, "") for scope in seeded_scopes(program, module)]
-    seen = set(pending)
-    for scope, name in pending:
-        for meeting in meetings(program, scope, name):
-            found, carrier = _examined(program, scope, meeting)
-            yield from found
-            for reader in _readers(program, scope, meeting, carrier) if carrier else ():
-                if (reader, carrier) not in seen and len(pending) < _MAX_SCOPES:
-                    seen.add((reader, carrier))
-                    pending.append((reader, carrier))
-        if scope.kind == "class" and not name:
-            pending += _declared_readers(program, scope)
-
-
-@query(on_cycle=((), ""))
-def _examined(program: Program, scope: Scope, meeting: Meeting) -> tuple[tuple[Clash, ...], str]:
-    """The clashes at a meeting, and the plain name under which it lets a unit leave the scope."""
-    search = Search(program)
-    return tuple(search.clashes(scope, meeting)), search.carrier(scope, meeting)
-
-
-def _readers(program: Program, scope: Scope, meeting: Meeting, name: str) -> list[Scope]:
-    project = program.project
-    if (
-        meeting.way is Way.ASSIGNMENT
-        and scope.kind == "function"
-        and scope.get(meeting.other, v.Bound)
-    ):
-        return [one for child in scope.children for one in child.walk()]
-    kinds = ("call:", "use:") if meeting.way is Way.RETURN else ("use:", "text:")
-    if meeting.way is Way.ENTRY:
-        kinds = ("text:",)
-    near = [one for kind in kinds for one in scope.module.scopes_with(kind + name)]
-    paths = [path for kind in kinds for path in project.paths_with(kind + name)]
-    if len(paths) > _MAX_READERS:
-        return near
-    return near + [one for kind in kinds for one in project.scopes_with(kind + name)]
-
-
-def _declared_readers(program: Program, cls: Scope) -> list[tuple[Scope, str]]:
-    """The scopes that read a field whose unit is in its annotation or its description."""
-    return [
-        (reader, name)
-        for name, bindings in cls.body.bindings.items()
-        if not seeds(program)[name] and for_binding(program, cls, bindings[0])
-        for reader in list(program.project.scopes_with("use:" + name))[:_MAX_READERS]
-    ]
-
-
 class Search(Flow):
     """Works out both sides of meetings."""
 
@@ -119,30 +70,16 @@ class Search(Flow):
         """What is wrong at one meeting."""
         for value, first, second in self._sides(scope, meeting):
             found = fault(first, second)
-            if found is Fault.NEEDLESS and _AVERAGES & set(words_of(second.steps[-1].name)):
-                continue
-            if found:
+            if found and self._is_firm(first, second, found):
                 yield Clash(scope, meeting, value, first, second, found)
                 return
 
-    def carrier(self, scope: Scope, meeting: Meeting) -> str:
-        """The name, if it states no unit, under which other scopes can read the value."""
-        if meeting.way is Way.RETURN:
-            name = scope.name if not seeds(self.program)["def:" + scope.name] else ""
-            display = scope.get(meeting.value, v.Display)
-            found = [self.measure(scope, one) for one in display.items] if display else []
-            found += [self.result(scope)] if name else []
-        elif meeting.way in (Way.ASSIGNMENT, Way.ENTRY):
-            name = _target_name(scope, meeting.other)
-            is_bound = scope.get(meeting.other, v.Bound) is not None
-            if seeds(self.program)[name] or (
-                is_bound and scope.kind == "function" and not scope.children
-            ):
-                return ""
-            found = [self.measure(scope, meeting.other if is_bound else meeting.value)]
-        else:
-            return ""
-        return name if any(one and one.unit for one in found) else ""
+    def _is_firm(self, given: Measure, wanted: Measure, found: Fault) -> bool:
+        if wanted.steps[0].link is Link.LABEL:
+            # Text is loose evidence, so it counts only against firm evidence.
+            is_ratio = vocabulary(self.program).is_weak(given.steps[0].name)
+            return not is_ratio and (found is Fault.MISSING or given.current is not None)
+        return found is not Fault.NEEDLESS or _AVERAGES.isdisjoint(words_of(wanted.steps[-1].name))
 
     def need(self, slot: Slot) -> Measure | None:
         """The unit that a parameter or a field must be in, going by what it meets."""
@@ -164,12 +101,14 @@ class Search(Flow):
     def _meetings_of(self, slot: Slot) -> Iterator[tuple[Scope, Meeting]]:
         scopes = list(slot.scope.walk())
         if slot.scope.kind == "class":
-            key = "use:" + slot.name
-            scopes = slot.scope.module.scopes_with(key)
-            if len(self.program.project.paths_with(key)) <= _MAX_READERS:
-                scopes = list(self.program.project.scopes_with(key))
+            scopes = [
+                one
+                for one, _ in spelling_scopes(self.program, slot.scope.module, ("use:",), slot.name)
+            ]
         for scope in scopes:
-            yield from ((scope, one) for one in meetings(self.program, scope, slot.name))
+            for meeting in meetings(self.program, scope, slot.name):
+                if meeting.way is not Way.ESCAPE:
+                    yield scope, meeting
 
     def _sides(
         self, scope: Scope, meeting: Meeting, slot: Slot | None = None
@@ -241,11 +180,9 @@ class Search(Flow):
             function = scope.children[value.index]
             defaults = [one.default for one in function.header.parameters]
             return self._of_parameter(function, defaults.index(meeting.value))
-        if isinstance(value, v.Formatted):
-            spec = scope.get(value.spec, v.FString)
-            is_percent = key_of(scope, spec.parts[-1] if spec and spec.parts else value.spec)
-            wanted = stated(Unit.FRACTION, Link.PERCENT_FORMAT, scope, meeting.value)
-            return wanted if is_percent.endswith("%") else None
+        if meeting.way is Way.FORMAT:
+            unit, link = shown_unit(program, scope, other, meeting.value)
+            return stated(unit, link, scope, other) if unit else None
         return self._target(scope, meeting, slot)
 
     def _target(self, scope: Scope, meeting: Meeting, slot: Slot | None) -> Measure | None:
@@ -259,7 +196,7 @@ class Search(Flow):
             is_import = scope.get(target.value, v.Imported) is not None
             return None if is_import else for_binding(program, scope, meeting.other)
         assert isinstance(target, (v.Attr, v.Subscript))
-        name = _target_name(scope, meeting.other)
+        name = target_name(scope, meeting.other)
         said = by_name(program, scope, meeting.other, name)
         if said := said or api_member(program, scope, meeting.other, target.base, name):
             return said
@@ -339,11 +276,12 @@ class Search(Flow):
     def _entries(self, scope: Scope, meeting: Meeting) -> Iterator[tuple[Id, Measure, Measure]]:
         """The entries of a dict that is passed, against what the callee does with each key."""
         display = scope.get(scope.origin(meeting.value), v.DictDisplay)
+        names = vocabulary(self.program)
         if display is None:
             return
         for key_id, item in zip(display.keys, display.items, strict=True):
             key = key_of(scope, key_id)
-            measure = self.measure(scope, item) if key and not seeds(self.program)[key] else None
+            measure = self.measure(scope, item) if key and not names.unit(key) else None
             if measure is None or measure.unit is None:
                 continue
             for site in own_callees(self.program, scope, meeting.other):
@@ -380,13 +318,6 @@ def _solved(open_side: Measure, other: Measure, scope: Scope, meeting: Meeting) 
     is_shown = meeting.way in PAIRS or (open_side.factor != 1 or open_side.offset)
     at = meeting.at
     return solved.then(Step(Link.MET, scope, at, "", unit)) if is_shown else solved
-
-
-def _target_name(scope: Scope, target: Id) -> str:
-    value = scope.values[target]
-    if isinstance(value, v.Subscript):
-        return key_of(scope, value.index)
-    return value.name if isinstance(value, (v.Bound, v.Attr)) else key_of(scope, target)
 
 
 def _is_within(scope: Scope | None, outer: Scope) -> bool:

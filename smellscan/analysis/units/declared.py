@@ -2,8 +2,9 @@
 
 import re
 from collections.abc import Iterator
+from functools import lru_cache
 
-from smellscan.analysis.units.naming import Vocabulary, vocabulary, words_of
+from smellscan.analysis.units.naming import Vocabulary, any_of, vocabulary, words_of
 from smellscan.analysis.units.scales import Unit
 from smellscan.facts import values as v
 from smellscan.facts.values import NONE, Id
@@ -12,8 +13,6 @@ from smellscan.program.program import Program
 from smellscan.program.scope import Scope
 from smellscan.program.tracking import query
 
-# What a docstring must hold to be worth parsing.
-_HINTS = (" in ", "(", "second", "umber of", "ercent")
 _PHRASE = re.compile(r"(?:\b[Ii]n|\b[Nn]umber of|\b[Aa]s an?) (?:degrees )?(\w+)|[(\[](\w+|%)[)\]]")
 _NOT_PLAIN = re.compile(r"\b(?:per|or|if|unless|either|timedelta|converted)\b|\w/\w")
 _ENTRY = re.compile(
@@ -80,16 +79,22 @@ def marker_unit(names: Vocabulary, scope: Scope, marker: Id) -> Unit | None:
 def documented_units(program: Program, scope: Scope) -> dict[str, Unit]:
     """The unit of each parameter or field that a docstring gives one, and of `RESULT`."""
     text = scope.definition.docstring if scope.definition else ""
-    if not any(hint in text for hint in _HINTS):
+    if not text or not _unit_phrase(vocabulary(program)).search(text):
         return {}
     return _documented_units(program, scope)
+
+
+@lru_cache(maxsize=4)
+def _unit_phrase(names: Vocabulary) -> re.Pattern[str]:
+    """What a docstring must hold to be worth parsing: a unit after "in", "of", a colon or so."""
+    words = [word for word in (*names.table.words, *names.table.suffixes) if len(word) > 1]
+    any_word = any_of(form for word in words for form in (word, word.title(), word.upper()))
+    return re.compile(rf"[ (\[](?:(?<=[(\[])|(?<=[:`*a] )|(?<=[Ii]n )|(?<=of )){any_word}\b")
 
 
 @query(on_cycle={})
 def _documented_units(program: Program, scope: Scope) -> dict[str, Unit]:
     names, text = vocabulary(program), scope.header.docstring
-    if not _mentioned(names, text):
-        return {}
     entries = list(_entries(text))
     entries += [(RESULT, section) for section in _NUMPY_RETURNS.findall(text)]
     summary = text.strip().partition("\n")[0]

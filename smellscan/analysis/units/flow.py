@@ -5,17 +5,24 @@ and the summary is applied to each call's arguments. A helper can so serve sever
 """
 
 from collections.abc import Callable, Hashable, Iterable
-from typing import TypeVar
 
 from msgspec.structs import replace
 
 from smellscan.analysis.units.apis import api_member, api_result
 from smellscan.analysis.units.arithmetic import Arithmetic, combined
 from smellscan.analysis.units.constants import number
+from smellscan.analysis.units.forms import (
+    alternatives,
+    is_date,
+    is_increment,
+    is_rescaled,
+    is_update,
+)
 from smellscan.analysis.units.holders import (
     Place,
     field,
     items,
+    key_of,
     own_callees,
     own_class,
     stored_value,
@@ -26,7 +33,6 @@ from smellscan.analysis.units.meetings import (
     KEEPING_FUNCTIONS,
     KEEPING_METHODS,
     LOOKUPS,
-    key_of,
 )
 from smellscan.analysis.units.naming import vocabulary, words_of
 from smellscan.analysis.units.scales import Unit
@@ -40,31 +46,40 @@ from smellscan.program.names import Binding, follow_binding, reference_symbols
 from smellscan.program.program import Program
 from smellscan.program.scope import Scope
 
-Answer = TypeVar("Answer")
 _MAX_STEPS = 3000
 
 
 class Flow:
-    """One search. It starts empty, so its answers do not depend on what was asked before."""
+    """A search, with the summaries that it has worked out so far."""
 
     def __init__(self, program: Program) -> None:
         self.program = program
-        self._answers: dict[Hashable, object] = {}
+        self._answers: dict[Hashable, Measure | None] = {}
         self._unsettled: set[Hashable] = set()  # being answered, or answered from one that was
-        self._cycles = 0
+        self._cycles = self._steps = 0
 
-    def once(self, key: Hashable, compute: Callable[[], Answer | None]) -> Answer | None:
+    def restart(self) -> None:
+        """Begin a new question. What was learnt inside a cycle depends on where it was entered."""
+        for key in self._unsettled:
+            del self._answers[key]
+        self._unsettled.clear()
+        self._steps = 0
+
+    def once(self, key: Hashable, compute: Callable[[], Measure | None]) -> Measure | None:
         """Remember an answer. A question that leads back to itself gets None there."""
         if key in self._answers:
             self._cycles += key in self._unsettled
-        elif len(self._answers) < _MAX_STEPS:
-            cycles = self._cycles
-            self._answers[key] = None
-            self._unsettled.add(key)
-            self._answers[key] = compute()
-            if cycles == self._cycles:
-                self._unsettled.remove(key)
-        return self._answers.get(key)  # type: ignore[return-value]
+            return self._answers[key]
+        self._steps += 1
+        if self._steps > _MAX_STEPS:
+            return None
+        cycles = self._cycles
+        self._answers[key] = None
+        self._unsettled.add(key)
+        answer = self._answers[key] = compute()
+        if cycles == self._cycles and self._steps <= _MAX_STEPS:
+            self._unsettled.remove(key)
+        return answer
 
     def measure(self, scope: Scope, value_id: Id) -> Measure | None:
         """The unit of a value."""
@@ -112,7 +127,7 @@ class Flow:
     def _local(self, scope: Scope, local: v.Local) -> Measure | None:
         """Adding to a total does not change its unit, but may be the only evidence for it."""
         bindings = scope.reaching(local.value)
-        starts = [one for one in bindings if not _is_increment(scope, stored_value(scope, one))]
+        starts = [one for one in bindings if not is_increment(scope, stored_value(scope, one))]
         found = self._any_of((scope, one) for one in starts)
         if (found and found.unit) or starts == bindings:
             return found
@@ -139,8 +154,10 @@ class Flow:
         if scope.get(bound.value, v.Imported):
             return self._bindings(follow_binding(self.program, scope, value_id))
         said = for_binding(self.program, scope, value_id)
+        if said and is_date(scope, bound.value):
+            return None
         flowed = self.measure(scope, bound.value)
-        if said and _is_increment(scope, bound.value):
+        if said and is_increment(scope, bound.value):
             return _as_source(said)
         if said and is_update(scope, bound.value, bound.name):
             return flowed and flowed.then(Step(Link.ASSIGNED, scope, value_id, bound.name))
@@ -170,7 +187,7 @@ class Flow:
 
     def _attr(self, scope: Scope, value_id: Id, attr: v.Attr) -> Measure | None:
         program, name = self.program, attr.name
-        if _is_rescaled(scope, attr.refined):
+        if is_rescaled(scope, attr.refined):
             return None
         if known := api_member(program, scope, value_id, attr.base, name):
             return known
@@ -195,7 +212,7 @@ class Flow:
                 measure = None if method else self.measure(scope, target)
             else:
                 value = stored_value(scope, target)
-                if (said or found) and _is_increment(scope, value):
+                if (said or found) and is_increment(scope, value):
                     continue
                 measure = self.measure(scope, value)
                 measure = measure and measure.then(Step(Link.ASSIGNED, scope, target))
@@ -211,7 +228,7 @@ class Flow:
         )
 
     def _item(self, scope: Scope, value_id: Id, base: Id, index: Id) -> Measure | None:
-        if _is_rescaled(scope, getattr(scope.values[value_id], "refined", NONE)):
+        if is_rescaled(scope, getattr(scope.values[value_id], "refined", NONE)):
             return None
         key = scope.literal(index)
         if isinstance(key, str):
@@ -223,7 +240,11 @@ class Flow:
             return found if found and (found.unit or places[0][0] is scope) else None
         whole = self.measure(scope, base)
         if whole is None or whole.unit or not isinstance(key, str):
-            return whole if whole and whole.unit else None
+            # `recent_weeks[0]["commits"]` is a field of a record, not one more number of weeks.
+            is_record = isinstance(key, str) and not (
+                vocabulary(self.program).unit(scope.last_name(base))
+            )
+            return whole if whole and whole.unit and not is_record else None
         slots = tuple(replace(slot, key=key) for slot in whole.slots if not slot.key)
         return Measure(None, slots=slots) if slots else None
 
@@ -316,46 +337,6 @@ def given(program: Program, site: CallSite, slot: Slot) -> list[Place]:
     if argument == NONE:
         return []
     return items(program, site.scope, argument, slot.key) if slot.key else [(site.scope, argument)]
-
-
-def alternatives(scope: Scope, value_id: Id) -> list[Id]:
-    """The branches of `a or b` and of `a if test else b`; else the value itself."""
-    value = scope.values[value_id]
-    if isinstance(value, v.Choice):
-        return alternatives(scope, value.when_true) + alternatives(scope, value.when_false)
-    if isinstance(value, v.Logical) and value.op == "or":
-        return [one for operand in value.operands for one in alternatives(scope, operand)]
-    return [value_id]
-
-
-def is_update(scope: Scope, value_id: Id, path: str) -> bool:
-    """Whether a value is computed from what it is about to replace."""
-    value = scope.get(value_id, v.Value)
-    if isinstance(value, v.Binary):
-        parts = [value.left, value.right]
-    elif isinstance(value, v.Call):
-        method = scope.get(value.func, v.Attr)
-        parts = [*value.args, method.base] if method else value.args
-    elif isinstance(value, (v.Choice, v.Logical)) and alternatives(scope, value_id) != [value_id]:
-        parts = alternatives(scope, value_id)
-    else:
-        return value is not None and scope.path(value_id) == path
-    return any(is_update(scope, one, path) for one in parts)
-
-
-def _is_increment(scope: Scope, value_id: Id) -> bool:
-    binary = scope.get(value_id, v.Binary)
-    is_sum = binary is not None and binary.in_place and binary.op in ("+", "-")
-    return is_sum and binary is not None and scope.get(binary.right, v.Const) is None
-
-
-def _is_rescaled(scope: Scope, refined: Id) -> bool:
-    bounds = scope.each(scope.reaching(refined) if refined != NONE else (), v.Bound)
-    return any(
-        is_update(scope, bound.value, bound.name)
-        and getattr(scope.values[bound.value], "op", "") not in ("+", "-")
-        for _, bound in bounds
-    )
 
 
 def _as_source(said: Measure | None) -> Measure | None:

@@ -2,7 +2,6 @@
 
 from collections.abc import Iterator
 
-from smellscan.analysis.units.meetings import key_of
 from smellscan.facts import values as v
 from smellscan.facts.values import NONE, Id
 from smellscan.program.callgraph import callees
@@ -11,7 +10,7 @@ from smellscan.program.classes import known_ancestors
 from smellscan.program.inference import type_of
 from smellscan.program.names import Binding, own_symbols, reference_symbols
 from smellscan.program.program import Program
-from smellscan.program.scope import Scope
+from smellscan.program.scope import Module, Scope
 from smellscan.program.spellings import spellings
 from smellscan.program.stores import self_stores
 from smellscan.program.tracking import query
@@ -19,6 +18,33 @@ from smellscan.program.types import ClassValue, Instance
 
 Place = tuple[Scope, Id]
 _MAX_PLACES = 200
+_MAX_READERS = 40  # files that spell one name
+
+
+def key_of(scope: Scope, value_id: Id) -> str:
+    """A literal string used as a key; else empty."""
+    const = scope.get(value_id, v.Const)
+    return const.value if const and isinstance(const.value, str) else ""
+
+
+def target_name(scope: Scope, target: Id) -> str:
+    """The name, attribute or literal key that is assigned."""
+    value = scope.values[target]
+    if isinstance(value, v.Subscript):
+        return key_of(scope, value.index)
+    return value.name if isinstance(value, (v.Bound, v.Attr)) else key_of(scope, target)
+
+
+def spelling_scopes(
+    program: Program, home: Module, kinds: tuple[str, ...], name: str
+) -> list[tuple[Scope, str]]:
+    """The scopes that spell a name; of a very common one, only those in its own module."""
+    found: dict[tuple[Scope, str], None] = {}
+    for alias, key in ((one, kind + one) for one in spellings(program, name) for kind in kinds):
+        is_common = len(program.project.paths_with(key)) > _MAX_READERS
+        scopes = (home if is_common else program.project).scopes_with(key)
+        found.update(((scope, alias), None) for scope in scopes)
+    return list(found)
 
 
 def own_callees(program: Program, scope: Scope, call_id: Id) -> list[CallSite]:

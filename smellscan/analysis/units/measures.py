@@ -34,6 +34,7 @@ class Link(Enum):
     API_PARAMETER = auto()
     QUOTIENT = auto()
     PERCENT_FORMAT = auto()
+    LABEL = auto()  # the text beside it in an f-string
     WHOLE = auto()  # the 1 of `1 - share`
     SCALED = auto()
     ASSIGNED = auto()
@@ -70,6 +71,7 @@ class Measure(Struct, frozen=True):
     offset: float = 0.0
     is_weak: bool = False  # a share that may be a fraction or a percentage
     is_deliberate: bool = False  # the factor is known to be a conversion, not a count
+    is_counted: bool = False  # also multiplied by a number that is not known
     is_integer: bool = False  # an API that rejects floats
 
     @property
@@ -127,9 +129,12 @@ def fault(given: Measure, wanted: Measure) -> Fault | None:
     if is_close(applied, needed, dimension):
         return None
     if not is_close(needed, 1):
+        is_other_unit = wanted.factor == 1 and given.current not in (None, given.unit)
+        if is_other_unit and dimension == "length":
+            return Fault.WRONG
         return _conversion_fault(applied, needed, dimension)
     is_meant = given.is_deliberate or wanted.is_deliberate or dimension in ("share", "angle")
-    is_clear = is_meant or magnitude(applied) > _COUNT_LIKE + 1
+    is_clear = (is_meant and not given.is_counted) or magnitude(applied) > _COUNT_LIKE + 1
     return Fault.NEEDLESS if is_clear and is_conversion(applied, dimension) else None
 
 

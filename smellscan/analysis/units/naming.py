@@ -1,7 +1,9 @@
 """The unit that a name states."""
 
 import re
+from collections.abc import Iterable
 from functools import lru_cache
+from itertools import groupby
 
 from msgspec import Struct
 
@@ -48,6 +50,15 @@ def words_of(name: str) -> tuple[str, ...]:
     return tuple(word.lower() for word in _WORD.findall(name))
 
 
+def any_of(words: Iterable[str]) -> str:
+    """A pattern for any of some words, with their common starts shared."""
+    branches = [
+        re.escape(first) + any_of(word[1:] for word in group) if first else ""
+        for first, group in groupby(sorted(set(words)), key=lambda word: word[:1])
+    ]
+    return branches[0] if len(branches) == 1 else f"(?:{'|'.join(branches)})"
+
+
 class Vocabulary:
     """Reads names. Its memory holds only what follows from the table and a spelling."""
 
@@ -55,24 +66,16 @@ class Vocabulary:
         self.table = table
         self._plain = table.words | table.suffixes
         guarded = (suffix for entry in table.guarded for suffix in entry.suffixes)
-        self._endings = frozenset((*self._plain, *guarded))
+        self.endings = frozenset((*self._plain, *guarded))
         self._known: dict[str, Unit | None] = {}
-
-    def may_state(self, name: str) -> bool:
-        """A quick test that most names without a unit fail."""
-        if name.islower() or name.isupper():
-            parts = name.lower().split("_")
-            if name.isidentifier() and parts[0] and parts[-1]:
-                return parts[-1] in self._endings or parts[0] in self.table.words
-        words = words_of(name)
-        return bool(words) and (words[-1] in self._endings or words[0] in self.table.words)
 
     def unit(self, name: str) -> Unit | None:
         """The unit of a variable, attribute or key."""
         if name not in self._known:
             # A constant called `MB` or `MINUTES` is a conversion factor.
-            is_read = self.may_state(name) and not (name.isupper() and name.strip("_").isalpha())
-            self._known[name] = self._read(words_of(name)) if is_read else None
+            is_factor = name.isupper() and name.strip("_").isalpha()
+            words = () if is_factor or " " in name else words_of(name)
+            self._known[name] = self._read(words) if words else None
         return self._known[name]
 
     def word_unit(self, text: str) -> Unit | None:
@@ -95,11 +98,11 @@ class Vocabulary:
     def is_factor(self, name: str) -> bool:
         """Whether a name announces a conversion, as `MS_PER_SECOND` and `NS_TO_MS` do."""
         words = words_of(name)
-        return len(words) > 2 and words[0] in self._endings and words[1] in ("per", "to", "in")
+        return len(words) > 2 and words[0] in self.endings and words[1] in ("per", "to", "in")
 
     def signature(self, name: str) -> Signature:
         """What a function's name says."""
-        words = words_of(name) if self.may_state(name) else ()
+        words = words_of(name)
         if not words:
             return Signature()
         for at, word in enumerate(words[1:-1], 1):
@@ -123,7 +126,7 @@ class Vocabulary:
             return None
         unit = self._suffix(words)
         if unit is None and words[1] in self.table.followers and "per" not in words:
-            is_alone = not any(word in self._endings or word in _SINGULARS for word in words[2:])
+            is_alone = not any(word in self.endings or word in _SINGULARS for word in words[2:])
             unit = self.table.words.get(words[0]) if is_alone else None
         is_temperature = unit is not None and unit.dimension == "temperature"
         return None if is_temperature and not _DIFFERENCES.isdisjoint(words) else unit

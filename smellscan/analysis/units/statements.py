@@ -7,6 +7,7 @@ from msgspec.structs import replace
 from smellscan.analysis.units.apis import api_name
 from smellscan.analysis.units.constants import number
 from smellscan.analysis.units.declared import RESULT, annotated_unit, documented_units, marker_unit
+from smellscan.analysis.units.holders import key_of
 from smellscan.analysis.units.measures import Link, Measure, stated
 from smellscan.analysis.units.naming import vocabulary
 from smellscan.analysis.units.scales import Unit
@@ -14,6 +15,8 @@ from smellscan.facts import values as v
 from smellscan.facts.values import NONE, Id
 from smellscan.program.program import Program
 from smellscan.program.scope import Scope
+
+_LABEL = re.compile(r"( ?%| ?°?[A-Za-z]+)(?![\w/=-]| per )")
 
 
 def by_name(program: Program, scope: Scope, value_id: Id, name: str) -> Measure | None:
@@ -57,6 +60,29 @@ def for_result(program: Program, function: Scope) -> Measure | None:
         return replace(stated(unit, Link.NAME, *place), is_weak=names.is_weak(function.name))
     unit = documented_units(program, function).get(RESULT)
     return stated(unit, Link.DOCSTRING, *place) if unit else None
+
+
+def shown_unit(
+    program: Program, scope: Scope, text_id: Id, value_id: Id
+) -> tuple[Unit | None, Link]:
+    """The unit in which an f-string presents one of its values: `{x:.1%}`, `{x} ms`, `${x}`."""
+    text = scope.values[text_id]
+    assert isinstance(text, v.FString)
+    parts = [NONE, *text.parts, NONE]
+    part_id, part = next(one for one in scope.each(parts, v.Formatted) if one[1].value == value_id)
+    spec = scope.get(part.spec, v.FString)
+    if key_of(scope, spec.parts[-1] if spec and spec.parts else part.spec).endswith("%"):
+        return Unit.FRACTION, Link.PERCENT_FORMAT
+    at = parts.index(part_id)
+    before, after = key_of(scope, parts[at - 1]), key_of(scope, parts[at + 1])
+    label, names = _LABEL.match(after), vocabulary(program)
+    if before.endswith((".", ":", ",")) and len(before) == 1:
+        return None, Link.LABEL  # the last part of `12.345s`
+    if label is None:
+        return Unit.DOLLARS if before.endswith("$") else None, Link.LABEL
+    word = label[1].strip()
+    is_plain = word == "%" or word[0] == "°" or names.unit("size_" + word.lower())
+    return names.word_unit(word) if is_plain and word not in ("ratio", "Mb") else None, Link.LABEL
 
 
 def checked_by_literal(said: Measure, amount: float | None) -> Measure | None:

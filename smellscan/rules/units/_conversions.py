@@ -4,6 +4,7 @@ from msgspec import Struct
 
 from smellscan.analysis.units.clashes import Clash
 from smellscan.analysis.units.constants import number
+from smellscan.analysis.units.flow import Flow
 from smellscan.analysis.units.measures import Fault, Link, Measure
 from smellscan.analysis.units.meetings import Way
 from smellscan.analysis.units.scales import Unit, is_close, magnitude, ratio
@@ -40,7 +41,10 @@ def conversion(program: Program, clash: Clash) -> Conversion | None:
     if _is_other_side_better(clash, factor):
         value, given, wanted, factor = clash.meeting.other, wanted, given, 1 / factor
     core = value
-    if clash.fault is not Fault.MISSING and given.dimension != "temperature":
+    if clash.fault is not Fault.MISSING and given.dimension == "temperature":
+        core = _without_arithmetic(program, scope, value)
+        given = Flow(program).measure(scope, core) or given
+    elif clash.fault is not Fault.MISSING:
         core, factor = _without_factors(program, scope, value, factor)
     around = _around(factor, given, wanted)
     if around is None:
@@ -54,6 +58,8 @@ def conversion(program: Program, clash: Clash) -> Conversion | None:
     edits: tuple[Edit, ...] = (Wrap(scope.location(value), before, after),)
     if core != value:
         edits = (Replace(scope.location(value), text),) if "\n" not in source else ()
+    if clash.meeting.way is Way.FORMAT:
+        edits = ()  # before Python 3.12, ranges inside an f-string are not exact
     if edits and before.startswith("math."):
         edits += (AddImport("math"),)
     return Conversion(" ".join(text.split()), edits)
@@ -80,11 +86,17 @@ def _without_factors(program: Program, scope: Scope, value: Id, factor: float) -
     return value, factor
 
 
+def _without_arithmetic(program: Program, scope: Scope, value: Id) -> Id:
+    while (binary := scope.get(value, v.Binary)) and number(program, scope, binary.right):
+        value = binary.left
+    return value
+
+
 def _around(factor: float, given: Measure, wanted: Measure) -> tuple[str, str] | None:
     dimension = given.dimension
     if dimension == "temperature":
         source, target = given.current, wanted.current
-        return _TEMPERATURES.get((source, target)) if source and target else None
+        return _TEMPERATURES.get((source, target), ("", "")) if source and target else None
     if is_close(factor, 1, dimension):
         return "", ""
     if dimension == "angle":

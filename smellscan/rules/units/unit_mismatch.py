@@ -2,10 +2,11 @@
 
 from collections.abc import Iterator
 
-from smellscan.analysis.units.clashes import PAIRS, Clash, clashes
+from smellscan.analysis.units.clashes import PAIRS, Clash
 from smellscan.analysis.units.measures import Fault, Link, Measure, Step
 from smellscan.analysis.units.meetings import Way
 from smellscan.analysis.units.scales import Unit, magnitude
+from smellscan.analysis.units.spread import clashes
 from smellscan.analysis.units.table import UnitApis, Units
 from smellscan.core.finding import Evidence, Finding, Level
 from smellscan.core.location import Location
@@ -24,7 +25,7 @@ _FAULTS = {
     Fault.REVERSED: ": it is converted the wrong way",
     Fault.WRONG: ": it is converted by the wrong factor",
 }
-_VERBS = {Way.COMPARISON: "compared with", Way.SUM: "added to", Way.CHOICE: "weighed against"}
+_VERBS = {Way.COMPARISON: "compared with", Way.SUM: "summed with", Way.CHOICE: "weighed against"}
 _SOURCES = (Link.NAME, Link.ANNOTATION, Link.DOCSTRING, Link.API_RESULT, Link.API_PARAMETER)
 
 
@@ -71,6 +72,8 @@ def _message(clash: Clash) -> str:
         end = f"`{scope.quote(meeting.at)}` needs a fraction"
     elif last.link is Link.PERCENT_FORMAT:
         end = "the `%` format multiplies by 100"
+    elif meeting.way is Way.FORMAT:
+        end = f"is shown as {_unit(wanted.unit)}"
     elif meeting.way in PAIRS:
         is_difference = getattr(scope.values[meeting.at], "op", "") == "-"
         verb = "reduced by" if is_difference else _VERBS[meeting.way]
@@ -85,7 +88,16 @@ def _message(clash: Clash) -> str:
         end = f"is the default of a parameter that is {state}"
     else:
         end = f"`{scope.quote(meeting.other)}` is meant to be {state}"
-    return f"{start}, but {end}{_FAULTS[clash.fault]}"
+    return f"{start}, but {end}{_diagnosis(clash)}"
+
+
+def _diagnosis(clash: Clash) -> str:
+    """What went wrong with the conversion, if one was written at this spot."""
+    steps = clash.given.steps
+    if clash.given.dimension != "share" and any(one.unit is Unit.PERCENT for one in steps):
+        return ": the percentage is not divided by 100"
+    is_here = (steps[-1].link, steps[-1].scope) == (Link.SCALED, clash.scope)
+    return _FAULTS[clash.fault] if is_here or clash.fault is not Fault.NEEDLESS else ""
 
 
 def _state(measure: Measure, clash: Clash) -> str:
@@ -144,6 +156,8 @@ def _account(step: Step) -> str:
             return f"{code} divides like by like, which gives a fraction"
         case Link.PERCENT_FORMAT:
             return "the `%` format takes a fraction"
+        case Link.LABEL:
+            return f"the text labels it as {unit}"
         case Link.WHOLE:
             return f"{code} treats 1 as the whole"
         case Link.SCALED:

@@ -1,0 +1,63 @@
+"""Shapes of expression that matter to units."""
+
+from smellscan.facts import values as v
+from smellscan.facts.values import NONE, Id
+from smellscan.program.scope import Scope
+
+_DATE_TYPES = ("datetime", "timedelta", "datetime64", "timedelta64", "Timestamp", "Timedelta")
+
+
+def alternatives(scope: Scope, value_id: Id) -> list[Id]:
+    """The branches of `a or b` and of `a if test else b`; else the value itself."""
+    value = scope.values[value_id]
+    if isinstance(value, v.Choice):
+        return alternatives(scope, value.when_true) + alternatives(scope, value.when_false)
+    if isinstance(value, v.Logical) and value.op == "or":
+        return [one for operand in value.operands for one in alternatives(scope, operand)]
+    return [value_id]
+
+
+def is_update(scope: Scope, value_id: Id, path: str) -> bool:
+    """Whether a value is computed from what it is about to replace."""
+    value = scope.get(value_id, v.Value)
+    if isinstance(value, v.Binary):
+        parts = [value.left, value.right]
+    elif isinstance(value, v.Call):
+        method = scope.get(value.func, v.Attr)
+        parts = [*value.args, method.base] if method else value.args
+    elif isinstance(value, (v.Choice, v.Logical)) and alternatives(scope, value_id) != [value_id]:
+        parts = alternatives(scope, value_id)
+    else:
+        return value is not None and scope.path(value_id) == path
+    return any(is_update(scope, one, path) for one in parts)
+
+
+def is_date(scope: Scope, value_id: Id) -> bool:
+    """Whether a value carries its own unit, so that `_us` in its name is only its precision."""
+    value = scope.get(value_id, v.Value)
+    if isinstance(value, v.Binary):
+        return value.op in ("+", "-") and is_date(scope, value.left)
+    if not isinstance(value, v.Call):
+        return False
+    method, name = scope.get(value.func, v.Attr), scope.last_name(value_id)
+    return name in _DATE_TYPES or (
+        name == "astype" and bool(method and is_date(scope, method.base))
+    )
+
+
+def is_increment(scope: Scope, value_id: Id) -> bool:
+    """Whether a value is the `+=` or `-=` of something other than a literal."""
+    binary = scope.get(value_id, v.Binary)
+    if binary is None or not binary.in_place:
+        return False
+    return binary.op in ("+", "-") and scope.get(binary.right, v.Const) is None
+
+
+def is_rescaled(scope: Scope, refined: Id) -> bool:
+    """Whether an attribute or item was converted in place, earlier in the function."""
+    bounds = scope.each(scope.reaching(refined) if refined != NONE else (), v.Bound)
+    return any(
+        is_update(scope, bound.value, bound.name)
+        and getattr(scope.values[bound.value], "op", "") not in ("+", "-")
+        for _, bound in bounds
+    )

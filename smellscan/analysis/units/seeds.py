@@ -1,0 +1,134 @@
+"""The names and scopes from which a search for units starts.
+
+A project has tens of thousands of names and few state a unit, so each module's are sifted with
+regular expressions before any is read word by word.
+"""
+
+import re
+from collections.abc import Collection, Iterable, Iterator, Mapping
+from itertools import chain
+
+from msgspec import Struct
+
+from smellscan.analysis.units.apis import api_index
+from smellscan.analysis.units.declared import RESULT, documented_units, unit_types
+from smellscan.analysis.units.holders import key_of
+from smellscan.analysis.units.naming import any_of, vocabulary
+from smellscan.analysis.units.scales import Unit
+from smellscan.facts import values as v
+from smellscan.facts.values import NONE, Id
+from smellscan.program.program import Program
+from smellscan.program.scope import Module, Scope
+from smellscan.program.spellings import spellings
+from smellscan.program.tracking import query
+
+_KINDS = ("call:", "use:", "text:", "store:", "def:", "alias:")
+
+
+class Seeds(Struct, frozen=True):
+    """A module's names that suggest a unit, with that unit where the name alone gives it."""
+
+    names: Mapping[str, Unit | None]
+    called: frozenset[str]  # library functions that may return one
+    declared: Mapping[Scope, Collection[str]]
+    scopes: tuple[Scope, ...]
+
+
+@query(on_cycle=None)
+def seeds(program: Program, module: Module) -> Seeds:
+    """What a module spells that may have a unit, and where."""
+    index, reader = module.facts.index, vocabulary(program)
+    bound = set(chain.from_iterable(scope.body.bindings for scope in module.scopes))
+    apis = api_index(program)
+    keys = apis.keys_in(index)
+    names: dict[str, Unit | None] = dict.fromkeys(sorted(bound & apis.names.keys()))
+    called = set()
+    for kind, _, name in (key.partition(":") for key in keys):
+        if kind in ("call", "alias"):
+            called.update(spellings(program, name) if kind == "alias" else [name])
+        else:
+            names[name] = None
+    for name in _sieve(program).passing(index, bound):
+        is_function = "call:" + name in index or "def:" + name in index
+        if unit := reader.unit(name) or (is_function and reader.signature(name).returns):
+            names[name] = unit
+    for name in [name for name in names if "alias:" + name in index]:
+        names = dict.fromkeys(one for one in spellings(program, name) if one in bound) | names
+    keys = [kind + name for name in names for kind in _KINDS] + ["call:" + one for one in called]
+    numbers = {one for key in keys for one in index.get(key, ())}
+    spelled = frozenset(names)
+    marks = _marks(program, module)
+    declared = {
+        scope: found
+        for scope in module.scopes
+        if (
+            found := _declared(program, scope, marks) if marks else documented_units(program, scope)
+        )
+    }
+    scopes = tuple(
+        scope
+        for scope in module.scopes
+        if scope.number in numbers
+        or scope in declared
+        or not spelled.isdisjoint(scope.body.bindings)
+    )
+    return Seeds(names, frozenset(called), declared, scopes)
+
+
+def _declared(program: Program, scope: Scope, marks: frozenset[str]) -> set[str]:
+    """The names that an annotation or the docstring may give a unit, and `RESULT`."""
+    found = set(documented_units(program, scope))
+    if scope.definition:
+        outer, header = scope.outer, scope.header
+        found.update(one.name for one in header.parameters if _has(outer, one.annotation, marks))
+        found.update([RESULT] if _has(outer, header.returns, marks) else [])
+    for name, bindings in scope.body.bindings.items():
+        if any(_has(scope, one.annotation, marks) for _, one in scope.each(bindings, v.Bound)):
+            found.add(name)
+    return found
+
+
+def _marks(program: Program, module: Module) -> frozenset[str]:
+    """The names in a module's annotations that may carry a unit."""
+    index = module.facts.index
+    types = ("Annotated", *unit_types(program))
+    return frozenset(one for one in types if "use:" + one in index or "text:" + one in index)
+
+
+def _has(scope: Scope, annotation: Id, marks: frozenset[str]) -> bool:
+    value = scope.values[annotation] if annotation != NONE else None
+    if isinstance(value, v.Subscript):
+        return _has(scope, value.base, marks) or _has(scope, value.index, marks)
+    if isinstance(value, v.Binary):
+        return _has(scope, value.left, marks) or _has(scope, value.right, marks)
+    return (scope.last_name(annotation) or key_of(scope, annotation)) in marks
+
+
+class _Sieve:
+    """Lets through the names whose last or first word is a unit."""
+
+    def __init__(self, endings: Iterable[str], beginnings: Iterable[str]) -> None:
+        # A search is fast when its pattern starts with a literal, so endings are matched backwards.
+        spellings = {form for word in endings for form in _endings_of(word)}
+        self._ending = re.compile(f"\n(?={any_of(one[::-1] for one in spellings)})([^:\n]+)")
+        starts = (form for word in beginnings for form in (word, word.upper(), word.title()))
+        self._beginning = re.compile(f":({any_of(starts)}[_A-Z].*)")
+
+    def passing(self, keys: Iterable[str], names: Iterable[str]) -> list[str]:
+        text = "\n".join(keys) + "\n:" + "\n:".join(names) + "\n"
+        ends = (backwards[::-1] for backwards in self._ending.findall(text[::-1]))
+        return sorted({*ends, *self._beginning.findall(text)})
+
+
+@query(on_cycle=None)
+def _sieve(program: Program) -> _Sieve:
+    names = vocabulary(program)
+    return _Sieve(names.endings, names.table.words)
+
+
+def _endings_of(word: str) -> Iterator[str]:
+    yield from (start + word for start in "_:")
+    yield word.title()
+    yield word.upper() if len(word) > 1 else "_" + word.upper()
+    if word.endswith("ib"):
+        yield word[0].upper() + "iB"

@@ -1,0 +1,83 @@
+"""Starts from what each module spells, and follows its units to the scopes that read them."""
+
+from collections.abc import Iterator
+
+from smellscan.analysis.units.clashes import Clash, Search
+from smellscan.analysis.units.declared import RESULT
+from smellscan.analysis.units.flow import Flow
+from smellscan.analysis.units.holders import (
+    spelling_scopes,
+    target_name,
+)
+from smellscan.analysis.units.meetings import (
+    Meeting,
+    Way,
+    meetings,
+)
+from smellscan.analysis.units.naming import vocabulary
+from smellscan.analysis.units.seeds import seeds
+from smellscan.analysis.units.statements import for_binding
+from smellscan.facts import values as v
+from smellscan.facts.values import NONE
+from smellscan.program.program import Program
+from smellscan.program.scope import Module, Scope
+
+_MAX_SCOPES = 2000
+
+
+def clashes(program: Program, module: Module) -> Iterator[Clash]:
+    """Those in a module, and those wherever its units travel under names that state none."""
+    pending = [(scope, "") for scope in seeds(program, module).scopes]
+    pending += _declared_readers(program, module)
+    seen, search = set(pending), Search(program)
+    for scope, name in pending:
+        for meeting in meetings(program, scope, name):
+            search.restart()
+            if meeting.way is not Way.ESCAPE:
+                yield from search.clashes(scope, meeting)
+                continue
+            readers = [one for one in _readers(program, scope, meeting) if one not in seen]
+            if readers and len(pending) < _MAX_SCOPES and _carries_unit(search, scope, meeting):
+                seen.update(readers)
+                pending += readers
+
+
+def _carries_unit(flow: Flow, scope: Scope, escape: Meeting) -> bool:
+    display = scope.get(escape.value, v.Display)
+    is_bound = scope.get(escape.other, v.Bound) is not None
+    values = display.items if display else [escape.other if is_bound else escape.value]
+    return any((measure := flow.measure(scope, one)) and measure.unit for one in values)
+
+
+def _readers(program: Program, scope: Scope, escape: Meeting) -> list[tuple[Scope, str]]:
+    """The scopes that may read a value that leaves its own, and the name that they read."""
+    name = scope.name if escape.other == NONE else target_name(scope, escape.other)
+    target = scope.get(escape.other, v.Value)
+    if isinstance(target, v.Bound) and scope.kind == "function":
+        readers = scope.module.scopes_with("use:" + name)
+        return [(one, name) for one in scope.walk() if one in readers and one is not scope]
+    kinds = ("call:", "use:") if target is None else ("use:",)
+    if isinstance(target, (v.Const, v.Subscript)):
+        kinds = ("text:",)
+    return spelling_scopes(program, scope.module, kinds, name)
+
+
+def _declared_readers(program: Program, module: Module) -> Iterator[tuple[Scope, str]]:
+    """The scopes that read a field or a result whose unit is not in its name."""
+    names = vocabulary(program)
+    for scope, declared in seeds(program, module).declared.items():
+        if RESULT in declared and not names.unit(scope.name):
+            yield from spelling_scopes(program, module, ("call:", "use:"), scope.name)
+    for scope in module.scope.children:
+        for name, bindings in scope.body.bindings.items() if scope.kind == "class" else ():
+            bound = scope.values[bindings[0]]
+            is_field = (
+                type(bound) is v.Bound
+                and bound.annotation != NONE
+                and (
+                    name in seeds(program, module).declared.get(scope, ())
+                    or bool(scope.get(bound.value, v.Call))
+                )
+            )
+            if is_field and not names.unit(name) and for_binding(program, scope, bindings[0]):
+                yield from spelling_scopes(program, module, ("use:",), name)
