@@ -297,3 +297,19 @@ def test_an_idle_scan_loads_no_rule_and_no_model(tmp_path):
     first, second = (subprocess.check_output(command, cwd=project, text=True) for _ in range(2))
     assert heavy.search(first)
     assert not heavy.search(second)
+
+
+@pytest.mark.usefixtures("sample_rules")
+@pytest.mark.parametrize("stage", ["reading", "checking"])
+def test_a_scanner_survives_an_interrupted_scan(tmp_path, stage):
+    def interrupt(current, done, total):
+        if current == stage:
+            raise KeyboardInterrupt
+
+    files = {"a.py": "from b import x\n", "b.py": "x = 1\n"}
+    scanner = make_scanner(write_project(tmp_path, files), ["sample"])
+    scanner.scan()
+    write_project(tmp_path, {"b.py": "y = 1\n"})
+    with pytest.raises(KeyboardInterrupt):
+        scanner.scan(Request(progress=interrupt))
+    assert places(scanner.scan()) == [("a.py", 1, "sample-import")]
