@@ -1,6 +1,7 @@
 """Units that annotations and docstrings declare."""
 
 import re
+import sys
 from collections.abc import Iterator
 from functools import lru_cache
 
@@ -8,9 +9,10 @@ from smellscan.analysis.units.naming import Vocabulary, any_of, vocabulary, word
 from smellscan.analysis.units.scales import Unit
 from smellscan.facts import values as v
 from smellscan.facts.values import NONE, Id
-from smellscan.program.names import Binding, reference_symbols
+from smellscan.program.imports import imported_module
+from smellscan.program.names import Binding, follow_binding, reference_symbols
 from smellscan.program.program import Program
-from smellscan.program.scope import Scope
+from smellscan.program.scope import Module, Scope
 from smellscan.program.tracking import query
 
 _PHRASE = re.compile(r"(?:\b[Ii]n|\b[Nn]umber of|\b[Aa]s an?) (?:degrees )?(\w+)|[(\[](\w+|%)[)\]]")
@@ -42,24 +44,35 @@ def annotated_unit(program: Program, scope: Scope, annotation: Id) -> Unit | Non
         is_wrapper = head in ("Optional", "Final", "ClassVar", "Mapped", "list", "List", "Sequence")
         return annotated_unit(program, scope, value.index) if is_wrapper else None
     if isinstance(value, v.Const):
-        is_type = isinstance(value.value, str) and value.value in unit_types(program)
-        return names.unit(value.value) if is_type else None
-    if not isinstance(value, (v.Outer, v.Local, v.Attr)) or value.name not in unit_types(program):
+        is_name = isinstance(value.value, str) and value.value in scope.module.scope.body.bindings
+        return aliased_unit(program, scope.module, value.value) if is_name else None
+    if isinstance(value, v.Attr) and value.name[0].isupper():
+        symbols = reference_symbols(program, scope, annotation)
+        return _only(_aliased(program, one) for one in symbols if isinstance(one, Binding))
+    is_named = isinstance(value, (v.Outer, v.Local))
+    return aliased_unit(program, scope.module, scope.last_name(annotation)) if is_named else None
+
+
+@query(on_cycle=None)
+def aliased_unit(program: Program, module: Module, name: str) -> Unit | None:
+    """The unit of a `NewType` or type alias of the project, by a module's name for it."""
+    scope = module.scope
+    bindings = scope.body.bindings.get(name, ())
+    bound = scope.get(bindings[0], v.Bound) if bindings and name[0].isupper() else None
+    if bound is None or program.project.paths_with("def:" + name):
         return None
-    symbols = reference_symbols(program, scope, annotation)
+    imported = scope.get(bound.value, v.Imported)
+    if (
+        imported
+        and imported.module.partition(".")[0] in sys.stdlib_module_names
+        and not imported.level
+    ):
+        return None
+    source = imported_module(program, module, imported) if imported else None
+    if imported and not (source and source.in_project):
+        return None
+    symbols = follow_binding(program, scope, bindings[0])
     return _only(_aliased(program, one) for one in symbols if isinstance(one, Binding))
-
-
-@query(on_cycle=frozenset())
-def unit_types(program: Program) -> frozenset[str]:
-    """The names of the project's `NewType`s and type aliases that may stand for a unit."""
-    names, found = vocabulary(program), set()
-    for key in ("call:NewType", "use:Annotated", "use:float", "use:int", "use:Decimal"):
-        for path in program.project.paths_with(key):
-            module = program.project.module(path)
-            if module and 0 in module.facts.index[key]:
-                found.update(_type_names(names, module.scope))
-    return frozenset(found)
 
 
 def marker_unit(names: Vocabulary, scope: Scope, marker: Id) -> Unit | None:
@@ -139,24 +152,14 @@ def _described(names: Vocabulary, text: str) -> Unit | None:
     return None if is_fraction else _only(iter(units))
 
 
-def _type_names(names: Vocabulary, scope: Scope) -> Iterator[str]:
-    for name, bindings in scope.body.bindings.items():
-        bound = scope.get(bindings[0], v.Bound) if name[0].isupper() else None
-        value = scope.get(bound.value, v.Value) if bound else None
-        if isinstance(value, v.Subscript):
-            if scope.last_name(value.base) == "Annotated":
-                yield name
-        elif bound and scope.last_name(bound.value) in ("NewType", "float", "int", "Decimal"):
-            is_type = not isinstance(value, v.Call) or scope.last_name(bound.value) == "NewType"
-            if is_type and names.unit(name):
-                yield name
-
-
 def _aliased(program: Program, alias: Binding) -> Unit | None:
-    bound = alias.bound
-    if bound is None or alias.defined:
+    bound, scope = alias.bound, alias.scope
+    if bound is None or alias.defined or not scope.module.in_project:
         return None
-    return vocabulary(program).unit(alias.name) or annotated_unit(program, alias.scope, bound.value)
+    if scope.last_name(bound.value) in ("NewType", "float", "int", "Decimal"):
+        return vocabulary(program).unit(alias.name)
+    is_type = scope.get(bound.value, v.Subscript) is not None
+    return annotated_unit(program, scope, bound.value) if is_type else None
 
 
 def _only(units: Iterator[Unit | None]) -> Unit | None:

@@ -11,7 +11,7 @@ from itertools import chain
 from msgspec import Struct
 
 from smellscan.analysis.units.apis import api_index
-from smellscan.analysis.units.declared import RESULT, documented_units, unit_types
+from smellscan.analysis.units.declared import RESULT, aliased_unit, documented_units
 from smellscan.analysis.units.holders import key_of
 from smellscan.analysis.units.naming import any_of, vocabulary
 from smellscan.analysis.units.scales import Unit
@@ -57,7 +57,7 @@ def seeds(program: Program, module: Module) -> Seeds:
     keys = [kind + name for name in names for kind in _KINDS] + ["call:" + one for one in called]
     numbers = {one for key in keys for one in index.get(key, ())}
     spelled = frozenset(names)
-    marks = _marks(program, module)
+    marks = _marks(program, module, names)
     declared = {
         scope: found
         for scope in module.scopes
@@ -88,11 +88,19 @@ def _declared(program: Program, scope: Scope, marks: frozenset[str]) -> set[str]
     return found
 
 
-def _marks(program: Program, module: Module) -> frozenset[str]:
+def _marks(program: Program, module: Module, names: Iterable[str]) -> frozenset[str]:
     """The names in a module's annotations that may carry a unit."""
     index = module.facts.index
-    types = ("Annotated", *unit_types(program))
-    return frozenset(one for one in types if "use:" + one in index or "text:" + one in index)
+    used = (
+        one for one in module.scope.body.bindings if "use:" + one in index or "text:" + one in index
+    )
+    marks = {
+        one
+        for one in used
+        if one[0].isupper() and not one.isupper() and aliased_unit(program, module, one)
+    }
+    marks.update(one for one in names if one.istitle())  # as in `units.Cents`
+    return frozenset(marks | ({"Annotated"} if "use:Annotated" in index else set()))
 
 
 def _has(scope: Scope, annotation: Id, marks: frozenset[str]) -> bool:
