@@ -77,7 +77,7 @@ def _accepted(
     if not all(named):
         return None  # another version of the library than the table describes
     scopes = [one[0] for one in named]
-    names = list(consumer.also)
+    names = [*consumer.also, *_parameter_names(scope)]
     words: set[str] = set()
     for function in (one for holder in (scope, *scopes) for one in _functions(program, holder)):
         names += _parameter_names(function)

@@ -33,6 +33,8 @@ class CallsTable(Table, frozen=True):
 
     transparent_decorators: list[str]
     keyword_decorators: dict[str, list[str]]
+    loose_stubs: list[str]
+    stub_gaps: dict[str, list[str]]
     consumers: list[Consumer]
     replacements: list[Replacement]
 

@@ -12,6 +12,7 @@ from smellscan.analysis.excuses import is_excused
 from smellscan.facts import values as v
 from smellscan.facts.values import NONE, Id
 from smellscan.program.callgraph import callers
+from smellscan.program.callsites import CallSite
 from smellscan.program.classes import ancestry, is_subclass
 from smellscan.program.guards import parts_of_test, tests_around
 from smellscan.program.inference import observed_type_of, type_of
@@ -41,18 +42,36 @@ def clash_with(program: Program, override: Scope) -> Clash | None:
     if not target or target[0][0].scope is not override:
         return None
     inherited = method_target(program, cls, cls, name, True)
-    for scope, call_id in _calls_through_bases(program, cls, name) if inherited else ():
-        call = scope.values[call_id]
-        assert isinstance(call, v.Call)
-        shape = shape_of(scope, call)
-        problem = target_problem(program, target, shape)
-        if problem is None or all(bind(one, shape) for one in inherited[0]):
+    sites = list(_calls_through_bases(program, cls, name)) if inherited else []
+    calls = [(scope, *found) for scope, number in sites for found in scope.each([number], v.Call)]
+    problems = [target_problem(program, target, shape_of(scope, call)) for scope, _, call in calls]
+    for (scope, call_id, call), problem in zip(calls, problems, strict=True):
+        if problem is None or all(bind(one, shape_of(scope, call)) for one in inherited[0]):
             continue
-        if not (
-            is_excused(program, scope, call, "TypeError") or _is_steered(program, scope, call, cls)
-        ):
+        if is_excused(program, scope, call, "TypeError") or _is_steered(program, scope, call, cls):
+            continue
+        # An override that serves other calls may be meant for those alone.
+        if all(problems) or _is_reached(program, scope, cls):
             return Clash(inherited[0][0].scope, scope, call_id, problem)
     return None
+
+
+def _is_reached(program: Program, caller: Scope, cls: Scope) -> bool:
+    """For a method of a base, whether what calls it could do so on an instance of a class."""
+    if caller.owner not in runtime_order(program, cls):
+        return True
+    if not program.project.paths_with("call:" + caller.name):
+        return caller.module.in_project
+    return any(
+        isinstance(atom, Function)
+        and atom.receiver
+        and (
+            atom.receiver.cls is cls
+            or (not atom.receiver.exact and is_subclass(program, cls, atom.receiver.cls))
+        )
+        for site in callers(program, caller)
+        for atom in type_of(program, site.scope, site.call.func)
+    )
 
 
 def _is_narrower(program: Program, override: Scope) -> bool:
@@ -81,8 +100,21 @@ def _calls_through_bases(program: Program, cls: Scope, name: str) -> Iterator[tu
         found = declared_in(program, [ancestor], name)
         for function in only_functions(program, found[1])[-1:] if found else ():
             for site in callers(program, function):
-                if not site.is_override and _may_be_on(program, site.scope, site.call, cls):
+                is_own = function.module.in_project or _is_on_parameter(site)
+                if (
+                    is_own
+                    and not site.is_override
+                    and not site.scope.module.is_test
+                    and _may_be_on(program, site.scope, site.call, cls)
+                ):
                     yield site.scope, site.id
+
+
+def _is_on_parameter(site: CallSite) -> bool:
+    """Whether the object of a call is a parameter, and not one that a library has just made."""
+    scope = site.scope
+    method = scope.get(site.call.func, v.Attr)
+    return method is not None and scope.get(scope.origin(method.base), v.Param) is not None
 
 
 def _methods_calling(cls: Scope, name: str) -> list[Scope]:
@@ -102,7 +134,7 @@ def _is_inherited(program: Program, cls: Scope, method: Scope, distance: int) ->
     """Whether a base's method runs for a class: no override hides it, nor all that call it."""
     order = [one for one in runtime_order(program, cls) if isinstance(one, Scope)]
     for one in order[: order.index(method.outer)]:
-        if method.name in one.body.bindings and f".{method.name}(" not in text_of(one):
+        if method.name in one.body.bindings and not _calls_base(one, method.name):
             return False
     if not method.name.startswith("_") or method.name.endswith("__") or distance > _MAX_DISTANCE:
         return True
@@ -110,6 +142,19 @@ def _is_inherited(program: Program, cls: Scope, method: Scope, distance: int) ->
         user for one in order for user in _methods_calling(one, method.name) if user is not method
     ]
     return not users or any(_is_inherited(program, cls, user, distance + 1) for user in users)
+
+
+def _calls_base(cls: Scope, name: str) -> bool:
+    return any(
+        attribute.name == name
+        and (
+            method.last_name(attribute.base) == "super"
+            or bool(call.args and method.method_of_self(call.args[0]))
+        )
+        for method in cls.children
+        for _, call in method.calls()
+        for _, attribute in method.each([call.func], v.Attr)
+    )
 
 
 def _may_be_on(program: Program, scope: Scope, call: v.Call, cls: Scope) -> bool:

@@ -1,29 +1,30 @@
 """The signatures that a call has to satisfy."""
 
-import re
-from collections.abc import Iterable, Sequence
+from collections.abc import Sequence
 from dataclasses import replace
 
 from smellscan.analysis.calls import models, records
 from smellscan.analysis.calls.binding import NO_LEEWAY, Leeway, Signature
+from smellscan.analysis.calls.class_hooks import (
+    MAKES_CONSTRUCTOR,
+    WRAPS_METHODS,
+    is_rewritten,
+    keeps_constructor,
+    metaclass_leeway,
+)
+from smellscan.analysis.calls.knowledge import CallsTable
 from smellscan.analysis.calls.runtime import (
     declared_in,
     only_functions,
     possible_classes,
     running,
     runtime_order,
-    text_of,
 )
 from smellscan.analysis.calls.wrappers import (
-    decorator_sources,
-    forwarding_leeway,
-    is_transparent,
     leeway_of,
 )
 from smellscan.facts.model import ParameterKind
 from smellscan.program.classes import Ancestor, is_protocol, is_typed_dict, metaclass
-from smellscan.program.decorators import decorator_effect
-from smellscan.program.inference import evaluators
 from smellscan.program.library_search import package_of
 from smellscan.program.members import is_property
 from smellscan.program.names import source_twins
@@ -37,10 +38,6 @@ Overloads = tuple[Signature, ...]  # a call must fit one of them
 Target = tuple[Overloads, ...]  # and does so for each of these: `__new__`, then `__init__`
 UNKNOWN: Target = ()  # nothing is known to refuse the call
 
-_MAKES_CONSTRUCTOR = re.compile(
-    r"""["']__(?:init|new)__["']|\.__(?:init|new)__\s*=|dataclass|attrs?\."""
-)
-_WRAPS_METHODS = re.compile(r"callable\(|isfunction|FunctionType|getmembers|ismethod|__call__['\"]")
 _ABSTRACT_MODULES = ("typing", "typing_extensions", "_typeshed", "_collections_abc", "abc")
 
 
@@ -60,7 +57,7 @@ def target_of(program: Program, atom: Atom) -> Target:
             return method_target(program, atom.receiver.cls, None, last.name, True)
     if last.owner and last.module.is_stub:
         return method_target(program, last.owner, None, last.name, False)
-    if last.owner and _is_rewritten(program, runtime_order(program, last.owner), _WRAPS_METHODS):
+    if last.owner and is_rewritten(program, runtime_order(program, last.owner), WRAPS_METHODS):
         return UNKNOWN
     sources = running(program, last) if last.module.is_stub else atom.scopes
     if sources is None:
@@ -103,7 +100,7 @@ def method_target(
         found = _initialiser(program, cls, order)
         return UNKNOWN if found is None or not is_bound else (found,)
     owner, symbols = declared_in(program, order, name) or (None, ())
-    if owner is None or _is_rewritten(program, whole, _WRAPS_METHODS):
+    if owner is None or is_rewritten(program, whole, WRAPS_METHODS):
         return UNKNOWN
     if any(isinstance(one, Scope) and self_stores(program, one, name) for one in whole):
         return UNKNOWN
@@ -115,7 +112,7 @@ def method_target(
     decorators = defined[-1].decorator_names
     is_static = "staticmethod" in decorators or name == "__new__"
     return _functions(
-        program, defined, int(not is_static and (is_bound or "classmethod" in decorators)), cls
+        program, defined, int(not is_static and (is_bound or defined[-1].receiver == "class")), cls
     )
 
 
@@ -141,14 +138,18 @@ def _functions(
     return (tuple(signatures),) if signatures else UNKNOWN
 
 
-def _stub_leeway(program: Program, function: Scope) -> Leeway:
+def _stub_leeway(program: Program, function: Scope) -> Leeway | None:
     """Outside the standard library, a stub of compiled code is trusted only for its keywords."""
-    found = program.libraries.find(package_of(function))
+    table, package = program.knowledge.load(CallsTable), package_of(function)
+    found = program.libraries.find(package)
+    if function.full_name in table.loose_stubs:
+        return None
     if found and found.is_stdlib:
         return NO_LEEWAY
     parameters = function.header.parameters
     unnamed = [one.name for one in parameters if one.kind is ParameterKind.POSITIONAL_ONLY]
-    return Leeway(frozenset({*unnamed, *"_".join(unnamed).split("_")}), True, True)
+    words = {*unnamed, *"_".join(unnamed).split("_"), *table.stub_gaps.get(package, ())}
+    return Leeway(frozenset(words), adds_keywords=True, moves_positions=True)
 
 
 def _is_for_checkers(function: Scope) -> bool:
@@ -164,7 +165,7 @@ def _constructor(program: Program, cls: Scope) -> Target:
     order = runtime_order(program, cls)
     if is_typed_dict(program, cls) or _is_for_checkers(cls) or len(source_twins(program, cls)) > 1:
         return UNKNOWN
-    leeway = _metaclass_leeway(program, cls)
+    leeway = metaclass_leeway(program, cls)
     if leeway is None:
         return UNKNOWN
     initialiser, creator = _initialiser(program, cls, order), _creator(program, cls, order)
@@ -233,16 +234,16 @@ def _initialiser(program: Program, cls: Scope, order: Sequence[Ancestor]) -> Ove
             return _alone(models.model_signature(program, whole, one))
         if records.is_named_tuple(program, one):
             return _object_initialiser(order)
-        if not _keeps_constructor(program, one):
+        if not keeps_constructor(program, one):
             return None
         if records.generates_init(program, one):
             found = records.record_signature(program, runtime_order(program, one))
-            return None if _is_rewritten(program, whole, _MAKES_CONSTRUCTOR) else _alone(found)
+            return None if is_rewritten(program, whole, MAKES_CONSTRUCTOR) else _alone(found)
         declared = declared_in(program, [one], "__init__")
         if declared:
             if one.module.is_stub and not _is_stub_initialiser(program, order[:number], one, cls):
                 return None
-            if _is_rewritten(program, whole[: whole.index(one) + 1], _MAKES_CONSTRUCTOR):
+            if is_rewritten(program, whole[: whole.index(one) + 1], MAKES_CONSTRUCTOR):
                 return None
             return (_functions(program, only_functions(program, declared[1]), 1, cls) or (None,))[0]
     return None
@@ -302,95 +303,3 @@ def _made_declarative(program: Program, order: Sequence[Ancestor]) -> Overloads 
     ):
         return None
     return _alone(models.declarative_signature(program, own))
-
-
-def _keeps_constructor(program: Program, cls: Scope) -> bool:
-    """Whether a class's decorators give back the class, with no constructor that cannot be read."""
-    record = records.record_decorator(program, cls) if cls.header.decorators else None
-    for decorator in cls.header.decorators:
-        if (record and decorator == record[1]) or is_transparent(program, cls.outer, decorator):
-            continue
-        if cls.module.is_stub:
-            if cls.outer.last_name(decorator) not in ("final", "disjoint_base", "deprecated"):
-                return False
-            continue
-        effect = decorator_effect(evaluators(program)[0], cls.outer, decorator)
-        sources = decorator_sources(program, cls.outer, decorator)
-        if not (effect.keeps_signature and sources) or _shows(
-            (s for s, _ in sources), _MAKES_CONSTRUCTOR
-        ):
-            return False
-        if not effect.keeps_identity and "__init__" not in cls.body.bindings:
-            return False
-    return True
-
-
-def _shows(scopes: Iterable[Scope], pattern: re.Pattern[str]) -> bool:
-    return any(pattern.search(text_of(one)) for one in scopes)
-
-
-def _is_rewritten(program: Program, order: Sequence[Ancestor], pattern: re.Pattern[str]) -> bool:
-    """Whether a metaclass, `__init_subclass__` or a class decorator may replace methods."""
-    return any(isinstance(one, Scope) and _has_hook(program, one, pattern) for one in order)
-
-
-@query(on_cycle=True)
-def _has_hook(program: Program, cls: Scope, pattern: re.Pattern[str]) -> bool:
-    if cls.module.is_stub or cls.module.name == "abc":
-        return False
-    hooks: list[Scope] = []
-    for one in runtime_order(program, cls)[1:]:
-        if (
-            isinstance(one, Scope)
-            and not one.module.is_stub
-            and "__init_subclass__" in one.body.bindings
-        ):
-            hooks += [child for child in one.children if child.name == "__init_subclass__"]
-    meta = metaclass(program, cls)
-    if meta is not None and not isinstance(meta, Scope):
-        return True
-    for one in runtime_order(program, meta) if meta else ():
-        if isinstance(one, Scope) and not one.module.is_stub and one.name != "ABCMeta":
-            hooks += [child for child in one.children if child.name in ("__new__", "__init__")]
-    if pattern is _WRAPS_METHODS:
-        hooks = [one for one in hooks if one.module.in_project]
-        for decorator in cls.header.decorators if cls.module.in_project else ():
-            if records.record_decorator(program, cls) is None:
-                sources = decorator_sources(program, cls.outer, decorator)
-                if not sources and not is_transparent(program, cls.outer, decorator):
-                    return True
-                hooks += [source for source, _ in sources]
-    return _shows(hooks, pattern)
-
-
-def _metaclass_leeway(program: Program, cls: Scope) -> Leeway | None:
-    """What a metaclass's `__call__` allows; None if it may do anything with the arguments."""
-    meta = metaclass(program, cls)
-    if meta is None:
-        return NO_LEEWAY
-    found = (
-        declared_in(program, runtime_order(program, meta), "__call__")
-        if isinstance(meta, Scope)
-        else None
-    )
-    if found is None or (
-        isinstance(meta, Scope) and meta.module.is_stub and not running(program, meta)
-    ):
-        return None
-    if found[0].full_name == "builtins.type":
-        return NO_LEEWAY
-    defined = only_functions(program, found[1])
-    if len(defined) != 1 or defined[0].header.decorators or defined[0].module.is_stub:
-        return None
-    function = defined[0]
-    calls = [
-        (function, call)
-        for number, call in function.calls()
-        if function.last_name(number) == "__call__"
-    ]
-    leeway = forwarding_leeway(program, function, calls, frozenset())
-    is_plain = len(function.header.parameters) == 3 and all(
-        len(call.args) == 1 for _, call in calls
-    )
-    # `super().__call__(*args)` leaves out `cls`, which moves nothing.
-    return Leeway(leeway.keywords, leeway.adds_keywords, not is_plain) if leeway else None

@@ -49,12 +49,12 @@ def call_problem(program: Program, scope: Scope, call: v.Call, callee: Type) -> 
         return _super_problem(program, scope, method, shape)
     if type(callee[0]) is Instance and callee[0].cls.module.is_stub and len(callee) == 1:
         callee = _behind_variable(program, scope, call, callee[0])
-        return _atom_problem(program, callee[0], shape)
-    first = _atom_problem(program, callee[0], shape)
-    if first is None or not all(_atom_problem(program, one, shape) for one in callee[1:]):
+        return shape_problem(program, callee[0], shape)
+    first = shape_problem(program, callee[0], shape)
+    if first is None or not all(shape_problem(program, one, shape) for one in callee[1:]):
         return None
     seen = seen_callees(program, scope, call, callee)
-    return first if all(_atom_problem(program, one, shape) for one in seen) else None
+    return first if all(shape_problem(program, one, shape) for one in seen) else None
 
 
 def created_model(program: Program, scope: Scope, call: v.Call) -> Type:
@@ -98,7 +98,8 @@ def seen_callees(program: Program, scope: Scope, call: v.Call, declared: Type) -
 
 
 @query(on_cycle=None)
-def _atom_problem(program: Program, atom: Atom, shape: Shape) -> Problem | None:
+def shape_problem(program: Program, atom: Atom, shape: Shape) -> Problem | None:
+    """Why one alternative of a callee refuses a call of some shape, if it does."""
     if type(atom) not in _CALLABLE or _fits_as_declared(program, atom, shape):
         return None
     if consumers_of(program, atom):

@@ -1,0 +1,73 @@
+"""Tests `bad-call` against the truth: no call that a real signature binds may be refused."""
+
+import json
+import subprocess
+import sys
+import tempfile
+from collections import Counter
+from collections.abc import Sequence
+from pathlib import Path
+
+from bench.truth import _LEFT_OUT, _owner
+from smellscan.analysis.calls.binding import Shape
+from smellscan.analysis.calls.verdicts import shape_problem
+from smellscan.core.knowledge import Knowledge
+from smellscan.core.stack import deep_recursion
+from smellscan.engine.cache import cache_folder
+from smellscan.engine.listing import list_files
+from smellscan.engine.snapshots import DiskSnapshot
+from smellscan.environment.discovery import find_environment
+from smellscan.environment.libraries import Libraries
+from smellscan.program.inference import evaluators
+from smellscan.program.members import attribute_type
+from smellscan.program.program import Program
+from smellscan.program.project import Project
+from smellscan.program.types import Type
+
+
+def compare_with_signatures(environment: Path, only: Sequence[str] = ()) -> int:
+    """Print each valid call that is refused, and the totals. Returns how many there were."""
+    totals: Counter[str] = Counter()
+    with tempfile.TemporaryDirectory() as scratch, deep_recursion():
+        root = Path(scratch)
+        libraries = Libraries(find_environment(str(environment), root, {}), cache_folder())
+        project = Project(DiskSnapshot(root, list_files(root), {}), {}, lambda _: True)
+        program = Program(project, libraries, Knowledge({}))
+        names = only or [one for one in program.libraries.submodules("") if one[0] != "_"]
+        for package in (one for one in names if one not in _LEFT_OUT):
+            for path, count, keywords in _valid_calls(program, package, scratch):
+                callee = _callee(program, path)
+                valid, invented = (
+                    [
+                        shape_problem(program, atom, Shape(count, (*keywords, *more)))
+                        for atom in callee
+                    ]
+                    for more in ((), ("frobnicate",))
+                )
+                totals["valid calls"] += 1
+                totals["refused with an invented keyword"] += bool(invented) and all(invented)
+                if valid and all(valid) and valid[0]:
+                    totals["valid calls refused"] += 1
+                    print(f"refused: {path} {valid[0].fault.name} {valid[0].names}", flush=True)
+    for label, count in sorted(totals.items()):
+        print(f"{count:>9,}  {label}")
+    return totals["valid calls refused"]
+
+
+def _valid_calls(program: Program, package: str, cwd: str) -> list[tuple[str, int, list[str]]]:
+    interpreter = program.libraries.environment.interpreter or sys.executable
+    script = Path(__file__).with_name("runtime_signatures.py")
+    command = [str(interpreter), "-I", "-B", str(script), package]
+    done = subprocess.run(
+        command, cwd=cwd, stdin=subprocess.DEVNULL, capture_output=True, check=False
+    )
+    if done.returncode:
+        print(f"{package}: could not be listed", file=sys.stderr)
+        return []
+    return [(path, count, keywords) for path, count, keywords in json.loads(done.stdout)]
+
+
+def _callee(program: Program, path: str) -> Type:
+    module, name, *method = path.split(":")
+    owner = _owner(program, f"{module}:{name}" if method else module, is_instance=True)
+    return attribute_type(evaluators(program)[0], owner, (name, *method)[-1]) if owner else ()

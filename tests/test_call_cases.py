@@ -1,0 +1,292 @@
+"""The rules about calls against the real libraries: what they report fails, and the rest works."""
+
+import json
+import subprocess
+import tomllib
+from pathlib import Path
+
+import pytest
+from support import LIBRARIES, REPOSITORY, build_program, scan_project, write_project
+
+from smellscan.analysis.calls.consumers import table_names
+from smellscan.program.inference import type_of
+
+RUNNER = Path(__file__).with_name("run_call_cases.py")
+CASE_FILES = [
+    path
+    for rule in ("bad-call", "invalid-option")
+    for path in sorted((REPOSITORY / "fixtures" / "api" / rule).glob("*.py"))
+    if "\nCASES = [" in path.read_text()
+]
+
+
+def python(*arguments, cwd):
+    interpreter = next(LIBRARIES.glob("*/python"), None) or next(LIBRARIES.glob("*/python.exe"))
+    command = [interpreter, "-B", *arguments]
+    return subprocess.run(command, cwd=cwd, capture_output=True, text=True, check=False)
+
+
+def raising_lines(paths, cwd):
+    done = python(RUNNER, *paths, cwd=cwd)
+    assert done.returncode == 0, done.stderr
+    found = json.loads(done.stdout.splitlines()[-1])
+    return {Path(path): {int(line) for line in lines} for path, lines in found.items()}
+
+
+def test_exactly_the_marked_cases_raise(tmp_path):
+    raising = raising_lines(CASE_FILES, tmp_path)
+    for path in CASE_FILES:
+        lines = path.read_text().splitlines()
+        marked = {number for number, line in enumerate(lines, 1) if "# expect:" in line}
+        assert marked and [lines[number - 1] for number in marked ^ raising[path]] == []
+
+
+def test_reproductions_raise_type_error(tmp_path):
+    names = ("standard_library.py", "web_libraries.py")
+    files = {path.name: path.read_text() for path in CASE_FILES if path.name in names}
+    findings = scan_project(write_project(tmp_path / "project", files), ["bad-call"]).findings
+    lines = sorted({one.reproduce for one in findings} - {""})
+    script = "".join(f"try:\n {line}\nexcept TypeError as e:\n print(e)\n" for line in lines)
+    done = python("-c", script, cwd=tmp_path)
+    errors = done.stdout.splitlines()
+    assert len(errors) == len(lines) > 40, done.stderr
+    assert all("argument" in error for error in errors)
+
+
+def one_finding(tmp_path, source, rule="bad-call"):
+    (finding,) = scan_project(write_project(tmp_path, {"a.py": source}), [rule]).findings
+    return finding
+
+
+def test_evidence_follows_the_chain_to_the_signature_and_the_handler(tmp_path):
+    finding = one_finding(
+        tmp_path,
+        "def send(to, urgent=False): ...\n"
+        "def relay(to, **options):\n"
+        "    send(to, **options)\n"
+        "try:\n"
+        "    relay('a', urgnt=True)\n"
+        "except Exception:\n"
+        "    pass\n",
+    )
+    assert finding.message == "`relay` passes `urgnt` on to `send`, which does not take it"
+    assert [(one.text, one.location.line) for one in finding.evidence] == [
+        ("`relay` passes it on in `send(to, **options)`", 3),
+        ("the signature is `send(to, urgent=...)`", 1),
+        ("`except Exception` would hide this failure", 6),
+    ]
+    assert finding.help == "did you mean `urgent`?"
+    assert not finding.repair.safe
+
+
+def test_a_documented_rename_is_a_safe_repair(tmp_path):
+    source = "from sklearn.preprocessing import OneHotEncoder\nOneHotEncoder(sparse=False)\n"
+    repair = one_finding(tmp_path, source).repair
+    (edit,) = repair.edits
+    assert repair.safe and edit.text == "sparse_output"
+    assert (edit.location.column, edit.location.end_column) == (15, 21)
+
+
+@pytest.mark.parametrize(("extra", "level"), [("ignore", "warning"), ("forbid", "error")])
+def test_the_level_follows_what_pydantic_does(tmp_path, extra, level):
+    source = (
+        "import pydantic\n"
+        f"class User(pydantic.BaseModel, extra={extra!r}):\n"
+        "    name: str = ''\n"
+        "User(title='a')\n"
+    )
+    assert one_finding(tmp_path, source).level == level
+
+
+def test_an_unenforced_literal_of_the_project_is_a_warning(tmp_path):
+    files = {
+        "a.py": "from typing import Literal\ndef fit(how: Literal['fast', 'exact']): ...\n",
+        "b.py": "from a import fit\nfit('exakt')\n",
+    }
+    (finding,) = scan_project(write_project(tmp_path, files), ["invalid-option"]).findings
+    assert (finding.level, finding.help) == ("warning", "did you mean `'exact'`?")
+
+
+# How to reach each function of the knowledge tables, by the start of its name there. A `{}` in a
+# call is where further keywords go.
+SETUP = """\
+import argparse, asyncio, builtins, datetime, hashlib, hmac, io, json, logging, logging.handlers
+import multiprocessing, os, pathlib, shutil, unicodedata, warnings
+import flask, httpx, jwt, numpy, pandas, redis, sqlalchemy, urllib3
+import matplotlib.pyplot as plt, matplotlib.axes, matplotlib.figure, matplotlib.lines
+import scipy.integrate, scipy.optimize, scipy.stats as stats
+from sklearn import calibration, cluster, ensemble, linear_model, manifold, metrics
+from sklearn import model_selection, preprocessing, utils
+figure = plt.figure()
+axes: matplotlib.axes.Axes = figure.add_subplot()
+frame = pandas.DataFrame({"a": [1.0, 2.0], "b": [4.0, 3.0]})
+series = pandas.Series([1.0, 2.0])
+A, B = [1, 2, 4], [2, 1, 7]
+def fresh():
+    plt.close("all")
+    axes.clear()
+"""
+ARTIST_ARGUMENTS = {
+    "": "axhline axvline grid legend figlegend xticks yticks figure subplots",
+    "A, B": "plot step semilogx semilogy loglog errorbar scatter bar barh fill_between"
+    " fill_betweenx",
+    "A": "hist",
+    "0, 1": "axhspan axvspan",
+    "1, 0, 1": "hlines vlines",
+    "[A]": "imshow",
+    "(0, 0), (1, 1)": "axline",
+    "0, 0, 'a'": "text figtext",
+    "'a', (0, 0)": "annotate",
+    "'a'": "title xlabel ylabel set_title set_xlabel set_ylabel suptitle supxlabel supylabel"
+    " subplot_mosaic",
+    "io.BytesIO()": "savefig",
+}
+ARTIST_OWNERS = {
+    "pyplot": "plt",
+    "Axes": "axes",
+    "_AxesBase": "axes",
+    "Figure": "figure",
+    "FigureBase": "figure",
+}
+CALLS = {
+    "matplotlib.Line2D": "matplotlib.lines.Line2D(A, B, {})",
+    "sqlalchemy.create_engine": "sqlalchemy.create_engine('sqlite://', {})",
+    "argparse._ActionsContainer.add_argument": "argparse.ArgumentParser().add_argument('-a', {})",
+    "logging.basicConfig": "logging.basicConfig(force=True, {})",
+    "builtins.open": "open(os.devnull, {})",
+    "logging.Logger.setLevel": "logging.getLogger('a').setLevel({})",
+    "hashlib.new": "hashlib.new({})",
+    "multiprocessing.BaseContext.get_context": "multiprocessing.get_context({})",
+    "datetime.datetime.isoformat": "datetime.datetime.now().isoformat({})",
+    "unicodedata.normalize": "unicodedata.normalize({value}, 'a')",
+    "shutil.make_archive": "shutil.make_archive('../packed', root_dir='.', {})",
+    "warnings.simplefilter": "warnings.simplefilter({})",
+    "logging.TimedRotatingFileHandler": "logging.handlers.TimedRotatingFileHandler('a.log', {})",
+    "pandas.merge": "pandas.merge(frame, frame, {})",
+    "pandas.NDFrame.astype": "frame.astype(int, {})",
+    "pandas.concat": "pandas.concat([frame, frame], {})",
+    "pandas.DataFrame.drop_duplicates": "frame.drop_duplicates({})",
+    "pandas.DataFrame.to_dict": "frame.to_dict({})",
+    "pandas.NDFrame.to_json": "frame.to_json({})",
+    "pandas.NDFrame.to_sql": "frame.to_sql('a', sqlalchemy.create_engine('sqlite://'), {})",
+    "pandas.DataFrame.corr": "frame.corr({})",
+    "pandas.NDFrame.rank": "frame.rank({})",
+    "pandas.DataFrame.dropna": "frame.dropna({})",
+    "pandas.DataFrame.sort_values": "frame.sort_values('a', {})",
+    "numpy.percentile": "numpy.percentile(A, 5, {})",
+    "numpy.pad": "numpy.pad(A, 1, {})",
+    "numpy.linalg._linalg.norm": "numpy.linalg.norm([A, B], {})",
+    "scipy.ttest_ind": "stats.ttest_ind(A, B, {})",
+    "scipy.mannwhitneyu": "stats.mannwhitneyu(A, B, {})",
+    "scipy.optimize._minimize.minimize": "scipy.optimize.minimize(lambda x: x @ x, [1.0],"
+    " jac=lambda x: 2 * x, hess=lambda x: numpy.eye(1) * 2, {})",
+    "scipy.solve_ivp": "scipy.integrate.solve_ivp(lambda t, y: -y, [0, 1], [1], {})",
+    "jwt.PyJWT.encode": "jwt.encode(dict(), 'k' * 64, {})",
+}
+# Valid, but only with another argument, an optional package or a later Python.
+NEEDS_MORE = {"parsers", "function", "functionlog", "zstdtar", "none", "EdDSA", "x", "xb"}
+
+
+def table(name):
+    return tomllib.loads((REPOSITORY / "rules" / "knowledge" / f"{name}.toml").read_text())
+
+
+def call_of(function):
+    package, *middle, name = function.split(".")
+    if function in CALLS or package != "matplotlib":
+        return CALLS.get(function)
+    given = next((text for text, names in ARTIST_ARGUMENTS.items() if name in names.split()), "")
+    return f"{ARTIST_OWNERS[middle[0]]}.{name}({given and given + ', '}{{}})"
+
+
+def check_table(tmp_path, rule, cases):
+    """Each call raises, and is reported, exactly if it is marked as wrong."""
+    body = "".join(f"    lambda: (fresh(), {call}),\n" for call, _ in cases)
+    project = write_project(tmp_path / "project", {"a.py": f"{SETUP}CASES = [\n{body}]\n"})
+    calls = dict(enumerate(cases, SETUP.count("\n") + 2))
+    wrong = {line for line, (_, is_wrong) in calls.items() if is_wrong}
+    reported = {one.location.line for one in scan_project(project, [rule]).findings}
+    raising = raising_lines([project / "a.py"], project)[project / "a.py"]
+    assert [calls[line] for line in sorted(wrong ^ reported)] == []
+    assert [calls[line] for line in sorted(wrong ^ raising)] == []
+
+
+def test_each_consumer_refuses_an_invented_keyword(tmp_path):
+    cases = []
+    for entry in table("calls")["consumers"]:
+        calls = [call for call in map(call_of, entry["functions"]) if call]
+        assert calls, entry
+        for call in calls:
+            given = "[1], ['a'], " * ("ticks" in call)
+            cases += [(call.format(given), False), (call.format(f"{given}frobnicate=1"), True)]
+    check_table(tmp_path, "bad-call", cases)
+
+
+def test_each_listed_option_is_accepted_and_no_other(tmp_path):
+    cases = []
+    for entry in table("options")["options"]:
+        call = next(filter(None, map(call_of, entry["functions"])))
+        values = [
+            one for one in entry["values"] if one not in NEEDS_MORE and one[:2] not in "RS ES PS"
+        ]
+        for value in (*values, "frobnicate"):
+            keyword = f"{entry['parameters'][0]}={value!r}"
+            cases.append((call.format(keyword, value=repr(value)), value == "frobnicate"))
+    check_table(tmp_path, "invalid-option", cases)
+
+
+def test_each_function_in_the_tables_is_one_that_the_resolver_can_name(tmp_path):
+    entries = [*table("calls")["consumers"], *table("calls")["replacements"]]
+    wanted = {
+        name for entry in (*entries, *table("options")["options"]) for name in entry["functions"]
+    }
+    owners = """argparse.ArgumentParser() asyncio builtins datetime.datetime.now() datetime.time()
+        hashlib hmac io json logging logging.handlers logging.getLogger() logging.Handler()
+        multiprocessing os pathlib.Path() shutil unicodedata warnings flask httpx httpx.Client()
+        httpx.AsyncClient() jwt numpy numpy.linalg pandas frame series redis.Redis() sqlalchemy
+        sqlalchemy.ext.asyncio urllib3 plt axes figure matplotlib.lines matplotlib.lines.Line2D()
+        scipy.integrate scipy.optimize stats calibration cluster ensemble linear_model manifold
+        metrics model_selection preprocessing utils""".split()  # noqa: SIM905
+    names = sorted({name.rpartition(".")[2] for name in wanted})
+    reads = "".join(f"{owner}.{name}\n" for owner in owners for name in names)
+    program = build_program(tmp_path, {"a.py": f"{SETUP}import sqlalchemy.ext.asyncio\n{reads}"})
+    scope = program.project.module("a.py").scope
+    found = {
+        name
+        for statement in scope.body.statements
+        if statement.kind == "expr"
+        for atom in type_of(program, scope, statement.operands[0])
+        for name in table_names(program, atom)
+    }
+    assert sorted(wanted - found) == []
+
+
+PARAMETERS_OF = """\
+import inspect
+OWNERS = [asyncio, json, flask, httpx, numpy, pandas, urllib3, calibration, cluster, ensemble,
+          linear_model, manifold, metrics, model_selection, preprocessing, utils]
+CLASSES = {"NDFrame": pandas.DataFrame, "BasicKeyCommands": redis.Redis, "Client": httpx.Client,
+           "AsyncClient": httpx.AsyncClient}
+def parameters(dotted):
+    package, *middle, name = dotted.split(".")
+    owners = [CLASSES[middle[0]]] if middle else [o for o in OWNERS if package in o.__name__]
+    function = next(getattr(one, name) for one in owners if hasattr(one, name))
+    return list(inspect.signature(function).parameters)
+"""
+
+
+def test_each_replaced_keyword_is_gone_and_each_new_name_exists(tmp_path):
+    entries = table("calls")["replacements"]
+    functions = sorted({name for entry in entries for name in entry["functions"]})
+    report = f"print(json.dumps({{name: parameters(name) for name in {functions}}}))"
+    backend = "import matplotlib; matplotlib.use('Agg')\n"
+    done = python("-c", backend + SETUP + PARAMETERS_OF + report, cwd=tmp_path)
+    assert done.returncode == 0, done.stderr
+    real = json.loads(done.stdout)
+    wrong = [
+        (name, entry["keyword"])
+        for entry in entries
+        for name in entry["functions"]
+        if entry["keyword"] in real[name] or entry.get("renamed-to") not in (*real[name], None)
+    ]
+    assert wrong == []
