@@ -184,7 +184,7 @@ CALLS = {
     "jwt.PyJWT.encode": "jwt.encode(dict(), 'k' * 64, {})",
 }
 # Valid, but only with another argument, an optional package or a later Python.
-NEEDS_MORE = {"parsers", "function", "functionlog", "zstdtar", "none", "EdDSA", "x", "xb"}
+NEEDS_MORE = {"parsers", "function", "functionlog", "zstdtar", "none", "EdDSA", "x", "xb", "all"}
 
 
 def table(name):
@@ -258,7 +258,7 @@ def test_each_function_in_the_tables_is_one_that_the_resolver_can_name(tmp_path)
         for atom in type_of(program, scope, statement.operands[0])
         for name in table_names(program, atom)
     }
-    assert sorted(wanted - found) == []
+    assert not wanted - found, " ".join(sorted(wanted - found))
 
 
 PARAMETERS_OF = """\

@@ -21,6 +21,7 @@ _PROBES_CALLEE = re.compile(
     r"signature|argspec|accepts|supports|co_varnames|parameters|hasattr", re.IGNORECASE
 )
 _EXPECTS_FAILURE = re.compile(r"raise|error|fail|throws", re.IGNORECASE)
+_MARKS = re.compile(r"xfail|\bskip\b")
 _PATCHERS = ("patch", "object", "setattr", "multiple", "patch_object")
 
 
@@ -48,6 +49,8 @@ def _is_probed(scope: Scope, call: v.Call) -> bool:
 
 def _is_failure_tested(scope: Scope, call: v.Call) -> bool:
     """Tests have many ways of their own to say that something must raise."""
+    if scope.parent and _is_marked_to_fail(scope):
+        return True
     for context in scope.contexts(call):
         if context.kind is Within.WITH and _EXPECTS_FAILURE.search(scope.source(context.value)):
             return True
@@ -66,6 +69,18 @@ def _is_failure_tested(scope: Scope, call: v.Call) -> bool:
             return True
         outer = outer.parent
     return scope.kind == "lambda" and scope.outer.kind != "function"
+
+
+def _is_marked_to_fail(test: Scope) -> bool:
+    """Whether it is skipped or expected to fail, also by a mark that has a name of its own."""
+    top = test.module.scope
+    texts = [test.outer.source(one) for one in test.header.decorators]
+    texts += [
+        top.source(top.origin(binding))
+        for name in test.decorator_names
+        for binding in top.body.bindings.get(name, ())
+    ]
+    return any(_MARKS.search(text) for text in (*texts, *map(test.last_name, test.body.calls)))
 
 
 def _is_replaced(program: Program, scope: Scope, call: v.Call, atom: Atom) -> bool:

@@ -187,8 +187,13 @@ def _attr(frame: Frame, value_id: Id, value: v.Attr) -> Any:
             else UNKNOWN
         )
     if not (frame.receiver and scope.method_of_self(value.base)):
-        is_local = scope.kind == "function" and scope.path(value_id).partition(".")[0] in scope.body.bindings
-        return frame.constant(() if is_local else reference_symbols(program, scope, value_id), value_id)
+        is_local = (
+            scope.kind == "function"
+            and scope.path(value_id).partition(".")[0] in scope.body.bindings
+        )
+        return frame.constant(
+            () if is_local else reference_symbols(program, scope, value_id), value_id
+        )
     order = runtime_order(program, frame.receiver)
     declared = declared_in(program, order, value.name)
     if declared is None or any(

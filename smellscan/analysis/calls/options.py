@@ -14,7 +14,6 @@ from smellscan.analysis.calls.listed_options import (
 from smellscan.analysis.calls.records import class_variables
 from smellscan.analysis.calls.targets import other_targets, target_of
 from smellscan.analysis.calls.tracing import refusal
-from smellscan.analysis.calls.uses import dependents
 from smellscan.analysis.calls.walking import Probe
 from smellscan.facts import values as v
 from smellscan.facts.model import Parameter, ParameterKind
@@ -113,10 +112,20 @@ def _is_examined(program: Program, signature: Signature, place: Place) -> bool:
     number, function = signature.number_of(place), signature.scope
     if number is None or function.module.is_stub:
         return isinstance(place, str)
-    found = dependents(program, function, frozenset({number}), False)
-    kinds = (v.Compare, v.Subscript, v.Matches, v.Call)
-    return any(isinstance(function.values[one], kinds) for one in found) or bool(
-        _literals(_annotation(program, signature, place))
+    if _literals(_annotation(program, signature, place)):
+        return True
+    kinds = {one.kind for one in function.body.statements}
+    if not kinds.isdisjoint(("raise", "assert")):
+        return True
+    # It raises nothing itself, so only a look-up or a callee could.
+    name, values = signature.parameters[number].name, function.values
+    reads = {n for n, one in enumerate(values) if type(one) is v.Local and one.name == name}
+    return any(
+        (type(one) is v.Subscript and one.index in reads)
+        or (type(one) is v.Keyword and one.value in reads)
+        or (type(one) is v.Call and not reads.isdisjoint(one.args))
+        or (type(one) is v.Attr and one.base in reads and one.name in _KEEPS_MEANING)
+        for one in values
     )
 
 

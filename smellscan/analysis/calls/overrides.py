@@ -1,5 +1,6 @@
 """Finds the calls, made through a base class, that an override cannot take."""
 
+import re
 from collections.abc import Iterator
 
 from msgspec import Struct
@@ -118,9 +119,11 @@ def _is_on_parameter(site: CallSite) -> bool:
 
 
 def _methods_calling(cls: Scope, name: str) -> list[Scope]:
-    if cls.module.is_stub or f".{name}(" not in text_of(cls):
+    """Those that call a method, or hand it on to be called."""
+    if cls.module.is_stub or f".{name}" not in text_of(cls):
         return []
-    return [one for one in cls.children if one.kind == "function" and f".{name}(" in text_of(one)]
+    mention = re.compile(rf"\.{name}\b")
+    return [one for one in cls.children if one.kind == "function" and mention.search(text_of(one))]
 
 
 def _own_calls(method: Scope, name: str) -> Iterator[Id]:

@@ -139,13 +139,15 @@ def _functions(
 
 
 def _stub_leeway(program: Program, function: Scope) -> Leeway | None:
-    """Outside the standard library, a stub of compiled code is trusted only for its keywords."""
+    """Outside the standard library, only listed stubs of compiled code count, for keywords."""
     table, package = program.knowledge.load(CallsTable), package_of(function)
     found = program.libraries.find(package)
     if function.full_name in table.loose_stubs:
         return None
     if found and found.is_stdlib:
         return NO_LEEWAY
+    if package not in table.stub_gaps:
+        return None
     parameters = function.header.parameters
     unnamed = [one.name for one in parameters if one.kind is ParameterKind.POSITIONAL_ONLY]
     words = {*unnamed, *"_".join(unnamed).split("_"), *table.stub_gaps.get(package, ())}

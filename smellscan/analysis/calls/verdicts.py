@@ -15,6 +15,7 @@ from smellscan.analysis.calls.tracing import refusal, refusal_by_target
 from smellscan.analysis.calls.walking import Probe
 from smellscan.facts import values as v
 from smellscan.facts.model import ParameterKind
+from smellscan.facts.values import NONE
 from smellscan.program.classes import ancestor_names, ancestry, known_ancestors, subclasses
 from smellscan.program.inference import observed_type_of, type_of
 from smellscan.program.members import declaring
@@ -36,12 +37,13 @@ from smellscan.program.types import (
 
 _CREATING = ("create", "acreate")
 _DOUBTS = (Why.DYNAMIC, Why.REPLACED)
+_COLLECTING = (ParameterKind.VAR_POSITIONAL, ParameterKind.VAR_KEYWORD)
 _CALLABLE = (Function, ClassValue, Instance)
 
 
 def call_problem(program: Program, scope: Scope, call: v.Call, callee: Type) -> Problem | None:
     """Why a call cannot bind, if that is proven."""
-    if type(callee[0]) not in _CALLABLE:
+    if type(callee[0]) not in _CALLABLE or _plainly_fits(callee[0], call):
         return None
     shape = shape_of(scope, call)
     method = scope.values[call.func]
@@ -55,6 +57,25 @@ def call_problem(program: Program, scope: Scope, call: v.Call, callee: Type) -> 
         return None
     seen = seen_callees(program, scope, call, callee)
     return first if all(shape_problem(program, one, shape) for one in seen) else None
+
+
+def _plainly_fits(atom: Atom, call: v.Call) -> bool:
+    """Most calls pass a few arguments by position, and need no more thought than this."""
+    if call.keywords or type(atom) is not Function:
+        return False
+    count = len(call.args) + atom.is_bound
+    for function in atom.scopes:
+        parameters = function.header.parameters
+        if count > len(parameters) or (
+            count and parameters[count - 1].kind > ParameterKind.VAR_POSITIONAL
+        ):
+            continue
+        for one in parameters[count:]:
+            if one.default == NONE and one.kind not in _COLLECTING:
+                break
+        else:
+            return True
+    return False
 
 
 def created_model(program: Program, scope: Scope, call: v.Call) -> Type:
@@ -123,6 +144,8 @@ def _fits_as_declared(program: Program, atom: Atom, shape: Shape) -> bool:
             for one in defined_scopes(declaring(program, order, name)[1])
         ]
         implicit = 1
+    elif isinstance(atom, ClassValue) and "__new__" not in atom.cls.body.bindings:
+        functions, implicit = [one for one in atom.cls.children if one.name == "__init__"][-1:], 1
     else:
         return False
     for function in functions:

@@ -37,7 +37,7 @@ def callee_name(program: Program, atom: Atom) -> str:
     if isinstance(atom, Function):
         scope = atom.scopes[-1]
         name = scope.qualname if scope.owner else scope.name
-        if atom.receiver and not scope.name.startswith("__"):
+        if atom.receiver and not scope.module.in_project and not scope.name.startswith("__"):
             name = f"{atom.receiver.cls.name}.{scope.name}"
     else:
         assert isinstance(atom, (ClassValue, Instance))

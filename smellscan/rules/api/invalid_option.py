@@ -14,13 +14,13 @@ from smellscan.core.errors import nearest
 from smellscan.core.finding import Evidence, Finding, Level
 from smellscan.core.repair import Repair, Replace
 from smellscan.facts import values as v
-from smellscan.facts.values import Id
+from smellscan.facts.values import NONE, Id
 from smellscan.program.aws import Lookup, service_of
 from smellscan.program.inference import type_of
 from smellscan.program.names import Binding, reference_symbols
 from smellscan.program.program import Program
 from smellscan.program.scope import Module, Scope
-from smellscan.program.types import Atom, Type, without_none
+from smellscan.program.types import Atom, Type, Unknown, without_none
 from smellscan.rules.api._call_wording import callee_name, chain_evidence, listed, where
 from smellscan.rules.api._evidence import handler_evidence, provider
 from smellscan.rules.base import ProgramRule
@@ -44,18 +44,21 @@ class InvalidOption(ProgramRule):
     def check(self, module: Module, program: Program) -> Iterator[Finding]:
         """Check every short string that is passed to something known."""
         for scope in module.scopes:
-            for _, call in scope.calls():
-                for place, argument, text in _texts(program, scope, call):
-                    callee = without_none(type_of(program, scope, call.func))
-                    if callee and isinstance(callee[0], Lookup):
-                        finding = self._lookup(program, scope, call, callee, argument, text)
-                    elif callee and may_be_option(program, callee[0], place):
-                        probe = Probe(shape_of(scope, call), place, text)
-                        finding = self._option(program, scope, call, callee, argument, probe)
-                    else:
-                        continue
-                    if finding and not is_call_excused(program, scope, call, callee, *_REFUSALS):
-                        yield finding
+            for call, place, argument, text in _texts(program, scope):
+                callee = without_none(type_of(program, scope, call.func))
+                if callee and isinstance(callee[0], Lookup):
+                    finding = self._lookup(program, scope, call, callee, argument, text)
+                elif (
+                    callee
+                    and type(callee[0]) is not Unknown
+                    and may_be_option(program, callee[0], place)
+                ):
+                    probe = Probe(shape_of(scope, call), place, text)
+                    finding = self._option(program, scope, call, callee, argument, probe)
+                else:
+                    continue
+                if finding and not is_call_excused(program, scope, call, callee, *_REFUSALS):
+                    yield finding
 
     def _option(
         self, program: Program, scope: Scope, call: v.Call, callee: Type, argument: Id, probe: Probe
@@ -64,16 +67,19 @@ class InvalidOption(ProgramRule):
         others = (*callee[1:], *seen_callees(program, scope, call, callee)) if problem else ()
         if problem is None or not all(option_problem(program, one, probe) for one in others):
             return None
+        # Nothing enforces a project's own annotation.
+        function = problem.signature.scope
+        is_proven = not (problem.is_declared and function.module.in_project)
+        # A method that asks for the operation of its own name is there to raise that error.
+        if text == scope.name or (scope.module.is_test and not is_proven):
+            return None
         name = _parameter(program, callee[0], problem, probe.place)
         evidence = chain_evidence(problem)
-        function = problem.signature.scope
         if problem.is_declared:
             note = f"`{name}` is declared as a `Literal`, and the source shows no other value"
             evidence.append(Evidence(note, where(function, function.name_location)))
         if len(problem.accepted) <= _MAX_SHOWN:
             evidence.append(Evidence(f"it accepts {listed(problem.accepted)}"))
-        # Nothing enforces a project's own annotation.
-        is_proven = not (problem.is_declared and function.module.in_project)
         advice, repair = _advice(scope, argument, text, problem.accepted)
         return self.finding(
             f"{callee_name(program, callee[0])} does not accept `{text!r}`"
@@ -107,38 +113,42 @@ class InvalidOption(ProgramRule):
         )
 
 
-def _texts(program: Program, scope: Scope, call: v.Call) -> Iterator[tuple[Place, Id, str]]:
+def _texts(program: Program, scope: Scope) -> Iterator[tuple[v.Call, Place, Id, str]]:
     """The arguments that are short strings, written out or held in a name."""
     values = scope.values
-    place: Place
-    for place, argument in enumerate(call.args):
-        if type(values[argument]) is v.Starred:
-            break
-        if text := _text(program, scope, argument):
-            yield place, argument, text
-    for _, keyword in scope.each(call.keywords, v.Keyword) if call.keywords else ():
-        if keyword.name and (text := _text(program, scope, keyword.value)):
-            yield keyword.name, keyword.value, text
+    for _, call in scope.calls():
+        place: Place
+        for position, argument in enumerate(call.args + call.keywords):
+            place, value = position, values[argument]
+            if type(value) is v.Keyword:
+                place, argument, value = value.name, value.value, values[value.value]
+            if type(value) is v.Const:
+                text = value.value
+            elif type(value) is v.Local or (type(value) is v.Outer and value.name.isupper()):
+                text = _named_text(program, scope, argument, value)
+            else:
+                continue
+            if type(text) is str and _OPTION.fullmatch(text) and _is_at(scope, call, place):
+                yield call, place, argument, text
 
 
-def _text(program: Program, scope: Scope, argument: Id) -> str:
-    value = scope.values[argument]
-    text: object = None
-    if type(value) is v.Const:
-        text = value.value
-    elif type(value) is v.Local:
-        is_shared = "global:" + value.name in scope.module.facts.index
-        text = (
-            None
-            if is_shared or scope.get(value.value, v.Bound) is None
-            else scope.literal(argument)
+def _is_at(scope: Scope, call: v.Call, place: Place) -> bool:
+    """Whether an argument's place is certain: no `*args` comes before it."""
+    return bool(place) if isinstance(place, str) else scope.argument(call, place) != NONE
+
+
+def _named_text(program: Program, scope: Scope, argument: Id, name: v.Local | v.Outer) -> object:
+    if isinstance(name, v.Local):
+        bound = scope.values[name.value]
+        const = scope.get(bound.value, v.Const) if type(bound) is v.Bound else None
+        return (
+            const.value if const and "global:" + name.name not in scope.module.facts.index else None
         )
-    elif type(value) is v.Outer and value.name.isupper() and value.refined < 0:
-        symbols = reference_symbols(program, scope, argument)
-        if len(symbols) == 1 and isinstance(symbols[0], Binding):
-            is_set = program.project.paths_with("store:" + value.name)
-            text = None if is_set else symbols[0].scope.literal(symbols[0].id)
-    return text if type(text) is str and _OPTION.fullmatch(text) else ""
+    symbols = reference_symbols(program, scope, argument) if name.refined == NONE else ()
+    if len(symbols) != 1 or not isinstance(symbols[0], Binding):
+        return None
+    is_set = program.project.paths_with("store:" + name.name)
+    return None if is_set else symbols[0].scope.literal(symbols[0].id)
 
 
 def _parameter(program: Program, atom: Atom, problem: Problem, place: Place) -> str:
