@@ -36,8 +36,8 @@ def clashes(program: Program, module: Module) -> Iterator[Clash]:
             if meeting.way is not Way.ESCAPE:
                 yield from search.clashes(scope, meeting)
                 continue
-            readers = [one for one in _readers(program, scope, meeting) if one not in seen]
-            if readers and len(pending) < _MAX_SCOPES and _carries_unit(search, scope, meeting):
+            if len(pending) < _MAX_SCOPES:
+                readers = [one for one in _readers(search, scope, meeting) if one not in seen]
                 seen.update(readers)
                 pending += readers
 
@@ -49,17 +49,21 @@ def _carries_unit(flow: Flow, scope: Scope, escape: Meeting) -> bool:
     return any((measure := flow.measure(scope, one)) and measure.unit for one in values)
 
 
-def _readers(program: Program, scope: Scope, escape: Meeting) -> list[tuple[Scope, str]]:
-    """The scopes that may read a value that leaves its own, and the name that they read."""
+def _readers(flow: Flow, scope: Scope, escape: Meeting) -> list[tuple[Scope, str]]:
+    """The scopes that may read a unit that leaves its own, and the name that they read."""
     name = scope.name if escape.other == NONE else target_name(scope, escape.other)
     target = scope.get(escape.other, v.Value)
-    if isinstance(target, v.Bound) and scope.kind == "function":
-        readers = scope.module.scopes_with("use:" + name)
-        return [(one, name) for one in scope.walk() if one in readers and one is not scope]
     kinds = ("call:", "use:") if target is None else ("use:",)
     if isinstance(target, (v.Const, v.Subscript)):
         kinds = ("text:",)
-    return spelling_scopes(program, scope.module, kinds, name)
+    # Other files are opened last, since every edit to one then has this module checked again.
+    is_spelled = any(flow.program.project.paths_with(kind + name) for kind in (*kinds, "alias:"))
+    if not (is_spelled and _carries_unit(flow, scope, escape)):
+        return []
+    if isinstance(target, v.Bound) and scope.kind == "function":
+        readers = scope.module.scopes_with("use:" + name)
+        return [(one, name) for one in scope.walk() if one in readers and one is not scope]
+    return spelling_scopes(flow.program, scope.module, kinds, name)
 
 
 def _declared_readers(program: Program, module: Module) -> Iterator[tuple[Scope, str]]:
