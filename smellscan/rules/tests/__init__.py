@@ -1,0 +1,1 @@
+"""Tests that prove nothing, and shipped code that is bent to pass them."""
