@@ -16,7 +16,7 @@ def place(source, part):
     """Where `part` last occurs."""
     text = Text(source)
     start = source.rindex(part)
-    return Location("a.py", *text.position(start), *text.position(start + len(part)))
+    return Location("shop/web/a.py", *text.position(start), *text.position(start + len(part)))
 
 
 def fixed(source, *edits):
@@ -126,6 +126,14 @@ def test_wrap_keeps_the_grouping_that_python_itself_would_give(context):
             AddImport("m", "b"),
             "from m import (\n    b,\n    c,\n)\nnew\n",
         ),
+        ("from ..m import a\nuse\n", AddImport("shop.m", "b"), "from ..m import a, b\nnew\n"),
+        ("from ..m import b\nuse\n", AddImport("shop.m", "b"), "from ..m import b\nnew\n"),
+        (
+            "from .m import a\nuse\n",
+            AddImport("m", "b"),
+            "from .m import a\nfrom m import b\nnew\n",
+        ),
+        ("import abc\nuse\n", AddImport("yaml"), "import abc\n\nimport yaml\nnew\n"),
         ("import math\nuse\n", AddImport("math"), "import math\nnew\n"),
         ("def f():\n import math\n use\n", AddImport("math"), "def f():\n import math\n new\n"),
         ("import os\nuse\n", AddImport("os.path"), "import os\nimport os.path\nnew\n"),

@@ -16,8 +16,9 @@ Import = cst.Import | cst.ImportFrom
 _FILE_HEADER = re.compile(r"#!|#.*coding[:=]")
 
 
-def import_splices(tree: Tree, edit: AddImport, use: int) -> list[Splice]:
-    """What makes the import available at offset `use`; nothing if it already is."""
+def import_splices(tree: Tree, edit: AddImport, use: int, path: str) -> list[Splice]:
+    """What makes the import available at offset `use` of the file `path`; nothing if it is."""
+    edit = _as_spelt(tree, edit, path)
     if _is_available(tree, edit, use):
         return []
     lines = [(line, node) for line, node in _top_imports(tree) if tree.span(line)[1] <= use]
@@ -32,10 +33,25 @@ def import_splices(tree: Tree, edit: AddImport, use: int) -> list[Splice]:
     wanted = _order(edit.module, is_from=bool(edit.name))
     earlier = [line for line, node in lines if _order_of(node) <= wanted]
     if not _is_standard(edit.module):
-        earlier = [lines[-1][0]]  # it may rest on a change to `sys.path` between the imports
+        # Last, since it may rest on a change to `sys.path` between the imports.
+        last_line, last = lines[-1]
+        gap = [""] if _is_standard(_source(last)) else []
+        return [_after_line(tree.text, tree.lines_of(last_line)[1], [*gap, code])]
     if earlier:
         return [_after_line(tree.text, tree.lines_of(earlier[-1])[1], [code])]
     return [_before_line(tree.text, tree.lines_of(lines[0][0])[0], [code])]
+
+
+def _as_spelt(tree: Tree, edit: AddImport, path: str) -> AddImport:
+    """The relative form of an import, if the file already names that module so."""
+    if edit.name and not _is_standard(edit.module):
+        for _, node in _top_imports(tree):
+            if isinstance(node, cst.ImportFrom) and node.relative:
+                folders = path.split("/")[: -len(node.relative)]
+                dotted = ".".join(["", *folders, _source(node).lstrip(".")]).rstrip(".")
+                if dotted in (f".{edit.module}", f".src.{edit.module}"):
+                    return AddImport(_source(node), edit.name)
+    return edit
 
 
 def _is_available(tree: Tree, edit: AddImport, use: int) -> bool:

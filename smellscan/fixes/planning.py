@@ -125,11 +125,13 @@ class Planner:
         return plan
 
     def _imports(self, repair: Repair, use: int) -> Iterable[Splice]:
+        paths = (edit.location.path for edit in repair.edits if not isinstance(edit, AddImport))
+        path = next(paths, "")
         for edit in repair.edits:
             if isinstance(edit, AddImport):
                 from smellscan.fixes.imports import import_splices
 
-                yield from import_splices(self._tree, edit, use)
+                yield from import_splices(self._tree, edit, use, path)
 
     def _indented(self, edit: Replace) -> str:
         """The new text, fitted to its place. Lines inside its strings stay as they are."""
