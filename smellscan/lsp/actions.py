@@ -6,10 +6,10 @@ from collections.abc import Iterator, Sequence
 from lsprotocol import types as lsp
 
 from smellscan.core.finding import Finding
-from smellscan.engine.suppression import UNUSED_SUPPRESSION, with_suppression
+from smellscan.engine.records import SYNTAX_ERROR, UNUSED_SUPPRESSION
+from smellscan.engine.suppression import with_suppression
 from smellscan.fixes.text import CannotFix, Splice, Text
 from smellscan.lsp.diagnostics import Client, FileReport
-from smellscan.lsp.drafts import SYNTAX_ERROR
 from smellscan.lsp.positions import position
 from smellscan.report.inert import visible
 

@@ -7,10 +7,9 @@ from msgspec.structs import replace
 
 from smellscan.core.finding import Finding, Level
 from smellscan.core.location import Location
+from smellscan.engine.records import SYNTAX_ERROR
 from smellscan.facts.source import decode, parse
 from smellscan.fixes.text import LINE_END
-
-SYNTAX_ERROR = "syntax-error"
 
 
 @dataclass(frozen=True)
