@@ -42,7 +42,7 @@ def test_trace_runs_from_the_source_to_the_database_across_files(tmp_path):
     )
     assert (finding.level, str(finding.location)) == ("error", "queries.py:2")
     assert trace_of(finding) == [
-        ("views.py", 6, "`request` holds text from the request"),
+        ("views.py", 6, "`request.args` holds text from the request"),
         ("views.py", 6, "assigned to `wanted`"),
         ("views.py", 7, "passed to `by_name`"),
         ("queries.py", 2, "spliced into SQL"),
@@ -159,6 +159,12 @@ def test_help_is_in_the_style_of_the_driver(tmp_path, driver, call, shown):
     source = f"import {driver}\ndef f(conn, name):\n    {call}({query})"
     (finding,) = findings(tmp_path, {"a.py": source})
     assert shown in finding.help
+
+
+def test_help_keeps_the_wildcards(tmp_path):
+    source = "def f(cur, term):\n    cur.execute(f\"SELECT 1 FROM t WHERE a LIKE '%{term}%'\")"
+    (finding,) = findings(tmp_path, {"a.py": source})
+    assert 'execute("... a LIKE ?", [f"%{term}%"])' in finding.help
 
 
 def test_sarif_has_the_path_and_the_weakness(tmp_path):

@@ -36,7 +36,17 @@ from smellscan.program.scope import Scope
 from smellscan.program.tracking import query
 from smellscan.program.types import ClassValue, Function, is_known
 
-_LOOKUPS = ("get", "pop", "setdefault", "getlist", "getone", "getall", "popleft", "get_nowait")
+_LOOKUPS = (
+    "get",
+    "pop",
+    "setdefault",
+    "getlist",
+    "get_all",
+    "getone",
+    "getall",
+    "popleft",
+    "get_nowait",
+)
 _SEQUENCES = ("list", "tuple", "set", "frozenset", "sorted", "reversed", "iter", "deque")
 _MODEL_READERS = ("model_validate", "model_validate_json", "parse_obj", "parse_raw")
 _MAX_NAMESAKES = 3

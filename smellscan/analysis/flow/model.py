@@ -96,3 +96,4 @@ class Origin(Struct, frozen=True):
     kind: str
     scope: Scope
     id: Id
+    member: str = ""  # the attribute of that value which holds the text

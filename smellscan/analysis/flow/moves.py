@@ -77,7 +77,7 @@ def moves(
     is_named = isinstance(value, (v.Local, v.Outer, v.Attr, v.Call))
     if is_named and (kind := source_kind(program, scope, value_id, path)):
         restricted = is_restricted(program, scope, value_id, kind, path)
-        return () if restricted else Origin(kind, scope, value_id)
+        return () if restricted else Origin(kind, scope, value_id, first_attribute(path))
     if wants_script(path) and (scripts := script_moves(program, scope, value_id)) is not None:
         return scripts
     if isinstance(value, v.Call):

@@ -63,8 +63,8 @@ def is_limited_field(program: Program, cls: Scope, name: str) -> bool:
     """Whether a model gives a field a pattern, choices or a validator of its own."""
     for owner in _own_ancestors(program, cls):
         for _, bound in owner.each(owner.body.bindings.get(name, ()), v.Bound):
-            calls = declarations(owner, bound.annotation, bound.value)
-            if any(converts(program, owner, call) for call in calls):
+            calls = declarations(program, owner, bound.annotation, bound.value)
+            if any(converts(program, *call) for call in calls):
                 return True
         for call_id, call in owner.calls():
             if owner.last_name(call_id) in _VALIDATORS and name in map(owner.literal, call.args):

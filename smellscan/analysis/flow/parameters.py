@@ -48,9 +48,8 @@ def parameter_sources(program: Program, function: Scope, number: int, path: Path
         return Sources()
     if number == 0 and function.receiver and function.owner:
         return Sources(moves=tuple(_fields(program, function.owner, path)))
-    provider = dependency(function, number)
-    if provider != NONE:
-        return Sources(moves=tuple(_provided(program, function.outer, provider, path)))
+    if provider := dependency(program, function, number):
+        return Sources(moves=tuple(_provided(program, *provider, path)))
     if kind := entry_kind(program, function) or _dependency_kind(function, number):
         is_outside = is_outside_parameter(program, function, number)
         return Sources(Origin(kind, function, number) if is_outside else None)

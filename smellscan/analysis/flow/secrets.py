@@ -140,7 +140,9 @@ def _secrets_at(program: Program, scope: Scope, value_id: Id) -> Iterator[tuple[
         yield "a key", label, value_id
     elif label:
         held = value.value if isinstance(value, v.Bound) else value_id
-        if (kind := _kind(program, scope, label)) and _may_be_secret(program, scope, held):
+        is_word = label == "token" and scope.get(held, v.Element)  # as in `for token in text`
+        kind = "" if is_word else _kind(program, scope, label)
+        if kind and _may_be_secret(program, scope, held):
             yield kind, label, value_id
     for key, held in _entries(program, scope, value_id):
         if (kind := _kind(program, scope, key)) and _may_be_secret(program, scope, held):

@@ -91,7 +91,9 @@ def _recognised(
     names = sorted(dotted_names(program, scope, call.func))
     packages = [name.partition(".")[0].lstrip("_") for name in names]
     driver = next((package for package in packages if package in table.drivers), "")
-    is_sure = any(name in sink.calls for name in (*names, "*." + scope.last_name(call.func)))
+    is_sure = any(name in sink.calls for name in names) or (
+        "*." + scope.last_name(call.func) in sink.calls and not _is_own(program, scope, call_id)
+    )
     if not is_sure:
         if func is None or func.name not in sink.methods or _is_own(program, scope, call_id):
             return None

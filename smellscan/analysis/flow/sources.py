@@ -3,6 +3,7 @@
 import re
 from collections.abc import Iterator
 
+from smellscan.analysis.flow.constants import only_binding
 from smellscan.analysis.flow.model import UNKNOWN_TEXT, Path, first_attribute
 from smellscan.analysis.flow.patterns import is_strict
 from smellscan.analysis.flow.tables import Flow, SourceKind
@@ -19,6 +20,8 @@ from smellscan.program.types import Instance
 
 _INJECTED = ("Depends", "Security", "Provide", "Inject")
 _FRAMEWORK_PARAMETERS = ("self", "cls", "ctx", "context", "db", "session", "conn", "cursor")
+_OPTIONS = ("option", "argument")
+_CONVERTER = r"<(?:int|float|uuid|slug|any\(.*\)):NAME>|\(\?P<NAME>(?:\\[dw]|\[[\w\\-]+\])[+*{]"
 _SHIPPED = re.compile(r"__file__|\.(?:sql|j2|jinja2?|sh|tmpl)\b|\bresources\b")
 _SWITCH_ACTIONS = ("store_true", "store_false", "store_const", "count")
 
@@ -105,36 +108,54 @@ def is_outside_parameter(program: Program, function: Scope, number: int) -> bool
         is_model = any(isinstance(one, Instance) and one.cls.module.in_project for one in types)
         if not is_model or parameter.name not in table.requests.variables:
             return False
-    for call in declarations(outer, parameter.annotation, parameter.default):
-        if outer.last_name(call.func) in _INJECTED or converts(program, outer, call):
+    for holder, call in declarations(program, outer, parameter.annotation, parameter.default):
+        if holder.last_name(call.func) in _INJECTED or converts(program, holder, call):
             return False
-    converter = re.compile(
-        rf"<(?:int|float|uuid|slug|any\(.*\)):{parameter.name}>|\(\?P<{parameter.name}>(?:\\[dw]|\[[\w\\-]+\])[+*{{]"
-    )
-    for call in _decorators(function):
-        texts = [str(outer.literal(one)) for one in call.args]
-        if any(converter.search(text) for text in texts):
-            return False
-        if parameter.name in map(_destination, texts) and _is_closed(program, outer, call):
-            return False
-    return not any(converter.search(route) for route in _url_patterns(program, function))
+    options = [call for call in _decorators(function) if outer.last_name(call.func) in _OPTIONS]
+    if options:
+        return any(
+            parameter.name in [_destination(str(outer.literal(one))) for one in call.args]
+            and not _is_closed(program, outer, call)
+            for call in options
+        )
+    return _is_free_in_routes(program, function, parameter.name)
 
 
-def declarations(scope: Scope, annotation: Id, default: Id) -> Iterator[v.Call]:
+def _is_free_in_routes(program: Program, function: Scope, name: str) -> bool:
+    """Whether no converter limits a parameter, and no other decorator is what fills it."""
+    outer = function.outer
+    texts = [outer.literal(call.args[0]) for call in _decorators(function) if call.args]
+    routes = [text for text in texts if isinstance(text, str) and text.startswith("/")]
+    is_flask = "import:flask" in function.module.facts.index
+    is_wrapped = len(function.header.decorators) > len(routes)
+    if is_flask and is_wrapped and routes and not any(f"{name}>" in route for route in routes):
+        return False
+    converter = re.compile(_CONVERTER.replace("NAME", name))
+    return not any(map(converter.search, (*routes, *_url_patterns(program, function))))
+
+
+def declarations(
+    program: Program, scope: Scope, annotation: Id, default: Id
+) -> Iterator[tuple[Scope, v.Call]]:
     """The calls that describe a parameter or field: its default, and those in `Annotated`."""
+    yield from ((scope, call) for _, call in scope.each([default], v.Call))
+    if annotation != NONE and (alias := only_binding(program, scope, annotation)):
+        scope, annotation = alias.scope, alias.scope.origin(alias.id)
     subscript = scope.get(annotation, v.Subscript)
     extras = scope.get(subscript.index, v.Display) if subscript else None
-    for _, call in scope.each([default, *(extras.items if extras else ())], v.Call):
-        yield call
+    for _, call in scope.each([annotation, *(extras.items if extras else ())], v.Call):
+        yield scope, call
 
 
-def dependency(function: Scope, number: int) -> Id:
-    """The function, as a value of the enclosing scope, whose result fills a parameter."""
+def dependency(program: Program, function: Scope, number: int) -> tuple[Scope, Id] | None:
+    """The reference to the function whose result fills a parameter."""
     parameter, outer = function.header.parameters[number], function.outer
-    for call in declarations(outer, parameter.annotation, parameter.default):
-        if outer.last_name(call.func) in _INJECTED and call.args:
-            return call.args[0]
-    return NONE
+    if not program.project.paths_with("call:Depends"):
+        return None
+    for holder, call in declarations(program, outer, parameter.annotation, parameter.default):
+        if holder.last_name(call.func) in _INJECTED and call.args:
+            return holder, call.args[0]
+    return None
 
 
 def _is_request_member(program: Program, scope: Scope, value_id: Id, member: str) -> bool:

@@ -41,8 +41,13 @@ def bound_form(flow: Flow, splice: Splice, style: str) -> str:
     scope = splice.scope
     value = scope.path(splice.piece) or "value"
     name = re.findall(r"\w+", value)[-1]
+    if splice.quote:  # what else is inside the quotes, such as a wildcard, is part of the value
+        head = splice.before.rpartition(splice.quote)[2]
+        tail = splice.after.partition(splice.quote)[0]
+        if (head or tail) and re.fullmatch(r"[\w%/.:*-]*", head + tail):
+            value = 'f"' + f"{head}{{{value}}}{tail}".replace("%%", "%") + '"'
     marker = (style or "?").replace("name", name)
-    lead = re.search(r"[\w.]+\s*(?:[=<>!]+|\s(?i:i?like))\s*(?=['\"]?%?$)", splice.before)
+    lead = re.search(r"[\w.]+\s*(?:[=<>!~*]+|\s(?i:i?like))\s*(?=['\"]?%?$)", splice.before)
     clause = f"... {' '.join(lead[0].split())} {marker}" if lead else f"... {marker} ..."
     call = flow.sink.scope.last_name(flow.sink.id)
     if call == "text":
@@ -106,7 +111,8 @@ def _is_written_out(scope: Scope, call: v.Call, builder: Id) -> bool:
 def _rewritten(
     scope: Scope, parts: tuple[str | Piece, ...], style: str
 ) -> tuple[str, list[str]] | None:
-    text, values, closing = "", [], ""
+    text, closing = "", ""
+    values: list[str] = []
     for part in parts:
         if isinstance(part, str):
             if not part.startswith(closing) or re.search(r"\?|\$\d|%s", part):

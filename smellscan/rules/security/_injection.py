@@ -89,6 +89,7 @@ def _source(origin: Origin) -> str:
 def _trace(flow: Flow, text: str) -> Iterator[Evidence]:
     origin, sink = flow.origin, flow.sink
     name = _parameter(origin) or origin.scope.quote(origin.id, 40)
+    name += f".{origin.member}" if origin.member else ""
     if origin.kind == "parameter":
         yield Evidence(f"any caller chooses `{name}`", origin.scope.head(origin.id))
     else:

@@ -75,6 +75,14 @@ def _omitted(program: Program, function: Scope, memo: Memo) -> dict[str, Id]:
     ):
         return {}
     exempt = keyed | _compared_with_entry(program, function, memo)
+    exempt |= _given_to_entry(program, function, memo)
+    # `package_dir` goes with `package`.
+    exempt |= {
+        number
+        for number, parameter in enumerate(function.header.parameters)
+        if parameter.name.rpartition("_")[0] in key_names
+        and not re.search(table.audiences, parameter.name)
+    }
     found: dict[str, Id] = {}
     for read_id, read in function.each(
         sorted(inputs(program, function, memo.store.values)), v.Local
@@ -139,6 +147,19 @@ def _compared_with_entry(program: Program, function: Scope, memo: Memo) -> set[I
                 test in around and not (is_miss_path and _uses_result(function, tested))
             ):
                 found |= tested
+    return found
+
+
+def _given_to_entry(program: Program, function: Scope, memo: Memo) -> set[Id]:
+    """What is applied to a hit before it is served, as in `entry.update(extras)`."""
+    reads = {read.at for read in memo.reads}
+    found: set[Id] = set()
+    for call_id, call in function.calls():
+        receiver = call.func
+        while member := function.get(receiver, v.Attr):
+            receiver = member.base
+        if call_id < memo.store.at and function.origin(receiver) in reads:
+            found |= inputs(program, function, [*call.args, *call.keywords])
     return found
 
 

@@ -47,13 +47,15 @@ class MissingAuthCheck(ProgramRule):
                 yield from self._compare(program, routes)
 
     def _compare(self, program: Program, routes: list[EntryPoint]) -> Iterator[Finding]:
-        guards = {route.scope: list(guards_of(program, route)) for route in routes}
-        guarded = {function: found for function, found in guards.items() if found}
-        bare = [
-            route
-            for route in routes
-            if route.scope not in guarded and not is_opened_on_purpose(program, route)
-        ]
+        guarded: dict[Scope, list[Guard]] = {}
+        bare = []
+        for route in routes:
+            guards, is_open = list(guards_of(program, route)), is_opened_on_purpose(program, route)
+            # A login route checks credentials in its body as its work, which is not a guard.
+            if any(not is_open or one.location.line <= route.scope.header.line for one in guards):
+                guarded[route.scope] = guards
+            elif not is_open:
+                bare.append(route)
         if not bare or len(guarded) < _FEWEST_GUARDED or len(guarded) < len(bare):
             return
         outer = bare[0].scope.outer
