@@ -7,7 +7,7 @@ from msgspec.structs import replace
 from smellscan.analysis.units.constants import number
 from smellscan.analysis.units.measures import Link, Measure, Step, agreed, fault, stated
 from smellscan.analysis.units.naming import vocabulary, words_of
-from smellscan.analysis.units.scales import Unit, is_close
+from smellscan.analysis.units.scales import Unit, is_close, is_conversion
 from smellscan.facts import values as v
 from smellscan.facts.values import Id
 from smellscan.program.program import Program
@@ -119,6 +119,8 @@ class Arithmetic:
         if measure is None or not 1 / _RANGE < abs(measure.factor * factor) < _RANGE:
             return None
         measure = measure.times(factor)
+        if measure.unit and is_conversion(abs(factor), measure.dimension):
+            measure = replace(measure, is_converted=True)
         if self._names.is_factor(self._scope.last_name(factor_id)):
             measure = replace(measure, is_deliberate=True)
         return measure.then(Step(Link.SCALED, self._scope, value_id, "", measure.current))

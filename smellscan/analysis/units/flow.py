@@ -142,7 +142,8 @@ class Flow:
                 found.append(measure)
             elif cycles == self._cycles and not self._is_neutral(scope, value_id):
                 return None
-        return agreed(found)
+        is_field = any(slot.scope.kind == "class" for one in found for slot in one.slots)
+        return None if is_field and any(one.unit for one in found) else agreed(found)
 
     def _is_neutral(self, scope: Scope, value_id: Id) -> bool:
         origin = scope.origin(value_id)

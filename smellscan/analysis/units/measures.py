@@ -71,6 +71,7 @@ class Measure(Struct, frozen=True):
     offset: float = 0.0
     is_weak: bool = False  # a share that may be a fraction or a percentage
     is_deliberate: bool = False  # the factor is known to be a conversion, not a count
+    is_converted: bool = False  # part of the factor is a conversion, whatever the rest is
     is_counted: bool = False  # also multiplied by a number that is not known
     is_integer: bool = False  # an API that rejects floats
 
@@ -132,7 +133,9 @@ def fault(given: Measure, wanted: Measure) -> Fault | None:
         is_other_unit = wanted.factor == 1 and given.current not in (None, given.unit)
         if is_other_unit and dimension == "length":
             return Fault.WRONG
-        return _conversion_fault(applied, needed, dimension)
+        found = _conversion_fault(applied, needed, dimension)
+        is_hidden = (given.is_converted or wanted.is_converted) and not is_close(applied, 1)
+        return None if found is Fault.MISSING and is_hidden else found
     is_meant = given.is_deliberate or wanted.is_deliberate or dimension in ("share", "angle")
     is_clear = (is_meant and not given.is_counted) or magnitude(applied) > _COUNT_LIKE + 1
     return Fault.NEEDLESS if is_clear and is_conversion(applied, dimension) else None

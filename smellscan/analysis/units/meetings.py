@@ -250,6 +250,8 @@ class _Finder:
 
     def _compare(self, value_id: Id, compare: v.Compare) -> None:
         operands = compare.operands
+        if set(compare.ops) == {"=="} and self._scope.literal(operands[-1]) == 0:
+            return  # zero is zero in any unit
         for op, left, right in zip(compare.ops, operands, operands[1:], strict=False):
             if op in _ORDERINGS:
                 self._pair(Way.COMPARISON, left, right, value_id)
