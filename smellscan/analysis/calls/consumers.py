@@ -3,10 +3,11 @@
 import re
 from collections.abc import Iterator
 
-from smellscan.analysis.calls.binding import NAMED, Fault, Problem, Shape, Signature
+from smellscan.analysis.calls.binding import NAMED, NO_LEEWAY, Fault, Problem, Shape, Signature
 from smellscan.analysis.calls.knowledge import CallsTable, Consumer
 from smellscan.analysis.calls.runtime import runtime_order, source_module
 from smellscan.analysis.calls.uses import strings_in
+from smellscan.analysis.calls.wrappers import leeway_of
 from smellscan.program.classes import ancestor_names, public_names
 from smellscan.program.names import defined_scopes, library_symbols, source_twins
 from smellscan.program.program import Program
@@ -81,7 +82,8 @@ def _accepted(
     words: set[str] = set()
     for function in (one for holder in (scope, *scopes) for one in _functions(program, holder)):
         names += _parameter_names(function)
-        words |= strings_in(program, function) | _decorator_words(function)
+        leeway = leeway_of(program, function) or NO_LEEWAY
+        words |= strings_in(program, function) | _decorator_words(function) | leeway.keywords
     for cls in scopes[: len(consumer.setters)]:
         for one in runtime_order(program, cls):
             if isinstance(one, Scope):

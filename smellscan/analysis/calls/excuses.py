@@ -2,10 +2,12 @@
 
 import re
 
+from smellscan.analysis.calls.wrappers import REWRITES_FUNCTION
 from smellscan.analysis.excuses import is_excused
 from smellscan.facts import values as v
 from smellscan.facts.model import Within
-from smellscan.program.classes import is_subclass
+from smellscan.facts.values import Id
+from smellscan.program.classes import is_subclass, known_ancestors
 from smellscan.program.guards import (
     handlers_around,
     parts_of_test,
@@ -14,7 +16,7 @@ from smellscan.program.guards import (
 from smellscan.program.inference import type_of
 from smellscan.program.program import Program
 from smellscan.program.scope import Scope
-from smellscan.program.stores import AttributeStore, project_stores
+from smellscan.program.stores import project_stores
 from smellscan.program.types import Atom, ClassValue, Function, Instance, Type, is_known
 
 _PROBES_CALLEE = re.compile(
@@ -96,12 +98,18 @@ def _is_replaced(program: Program, scope: Scope, call: v.Call, atom: Atom) -> bo
     for name in dict.fromkeys(names):
         is_held = name == names[0] and name not in names[1:]  # its type comes from those stores
         for store in () if is_held else project_stores(program, name):
-            if _reaches(store.scope, scope) and _may_replace(program, store, name, cls):
+            if _reaches(store.scope, scope) and _may_replace(
+                program, store.scope, store.base, name, cls
+            ):
                 return True
         for patcher in program.project.scopes_with("text:" + name):
-            if _reaches(patcher, scope) and _patches(patcher, name):
+            if _reaches(patcher, scope) and _patches(program, patcher, name, cls):
                 return True
-    return False
+    return any(
+        not set(store.scope.path(store.base).split(".")).isdisjoint(names[:2])
+        for attribute in REWRITES_FUNCTION
+        for store in project_stores(program, attribute)
+    )
 
 
 def _reaches(patcher: Scope, scope: Scope) -> bool:
@@ -110,24 +118,35 @@ def _reaches(patcher: Scope, scope: Scope) -> bool:
     return not module.is_test or module is scope.module or is_shared
 
 
-def _may_replace(program: Program, store: AttributeStore, name: str, cls: Scope | None) -> bool:
-    bases = type_of(program, store.scope, store.base)
+def _may_replace(program: Program, scope: Scope, owner: Id, name: str, cls: Scope | None) -> bool:
+    bases = type_of(program, scope, owner)
     if not is_known(bases):
         # A decorator that sets the constructor of whatever it is given is read where it is applied.
         return not name.startswith("__")
     return any(
-        not isinstance(base, (Instance, ClassValue))
+        (not isinstance(base, (Instance, ClassValue)) and not name.startswith("__"))
+        # A class is replaced, under its own name, wherever it is held.
+        or (cls is not None and name == cls.name)
+        or (isinstance(base, Instance) and base.cls.name == "ModuleType")
         or (
             cls is not None
+            and isinstance(base, (Instance, ClassValue))
             and (is_subclass(program, base.cls, cls) or is_subclass(program, cls, base.cls))
         )
         for base in bases
     )
 
 
-def _patches(scope: Scope, name: str) -> bool:
-    return any(
-        scope.last_name(call_id) in _PATCHERS
-        and any(str(scope.literal(one)).rpartition(".")[2] == name for one in call.args[:2])
-        for call_id, call in scope.calls()
-    )
+def _patches(program: Program, scope: Scope, name: str, cls: Scope | None) -> bool:
+    for call_id, call in scope.calls():
+        if scope.last_name(call_id) not in _PATCHERS:
+            continue
+        first, second = (scope.argument(call, position) for position in (0, 1))
+        *owners, last = str(scope.literal(first)).split(".")
+        if last == name and owners:
+            classes = [one.name for one in known_ancestors(program, cls)] if cls else []
+            if not name.startswith("__") or owners[-1] in classes:
+                return True
+        elif scope.literal(second) == name and _may_replace(program, scope, first, name, cls):
+            return True
+    return False

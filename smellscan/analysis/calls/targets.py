@@ -24,7 +24,7 @@ from smellscan.analysis.calls.wrappers import (
     leeway_of,
 )
 from smellscan.facts.model import ParameterKind
-from smellscan.program.classes import Ancestor, is_protocol, is_typed_dict, metaclass
+from smellscan.program.classes import Ancestor, ancestry, is_protocol, is_typed_dict, metaclass
 from smellscan.program.library_search import package_of
 from smellscan.program.members import is_property
 from smellscan.program.names import source_twins
@@ -52,11 +52,12 @@ def target_of(program: Program, atom: Atom) -> Target:
         return UNKNOWN
     last = atom.scopes[-1]
     if last.owner and atom.receiver:
-        found = declared_in(program, runtime_order(program, atom.receiver.cls), last.name)
-        if last.module.is_stub or (found and found[0] is last.owner):
+        # Under another name, as in `text2d = Base.text`, it is not what its own name finds.
+        found = declared_in(program, ancestry(program, atom.receiver.cls), last.name)
+        if found and found[0] is last.owner:
             return method_target(program, atom.receiver.cls, None, last.name, True)
     if last.owner and last.module.is_stub:
-        return method_target(program, last.owner, None, last.name, False)
+        return method_target(program, last.owner, None, last.name, atom.is_bound)
     if last.owner and is_rewritten(program, runtime_order(program, last.owner), WRAPS_METHODS):
         return UNKNOWN
     sources = running(program, last) if last.module.is_stub else atom.scopes

@@ -43,15 +43,12 @@ _CALLABLE = (Function, ClassValue, Instance)
 
 def call_problem(program: Program, scope: Scope, call: v.Call, callee: Type) -> Problem | None:
     """Why a call cannot bind, if that is proven."""
-    if type(callee[0]) not in _CALLABLE or _plainly_fits(callee[0], call):
+    if type(callee[0]) not in _CALLABLE:
         return None
     shape = shape_of(scope, call)
     method = scope.values[call.func]
     if type(method) is v.Attr and scope.last_name(method.base) == "super":
         return _super_problem(program, scope, method, shape)
-    if type(callee[0]) is Instance and callee[0].cls.module.is_stub and len(callee) == 1:
-        callee = _behind_variable(program, scope, call, callee[0])
-        return shape_problem(program, callee[0], shape)
     first = shape_problem(program, callee[0], shape)
     if first is None or not all(shape_problem(program, one, shape) for one in callee[1:]):
         return None
@@ -59,7 +56,7 @@ def call_problem(program: Program, scope: Scope, call: v.Call, callee: Type) -> 
     return first if all(shape_problem(program, one, shape) for one in seen) else None
 
 
-def _plainly_fits(atom: Atom, call: v.Call) -> bool:
+def plainly_fits(atom: Atom, call: v.Call) -> bool:
     """Most calls pass a few arguments by position, and need no more thought than this."""
     if call.keywords or type(atom) is not Function:
         return False
@@ -93,18 +90,25 @@ def created_model(program: Program, scope: Scope, call: v.Call) -> Type:
     return owner if is_model and is_plain and not program.project.paths_with("def:create") else ()
 
 
-def _behind_variable(program: Program, scope: Scope, call: v.Call, atom: Instance) -> Type:
-    """A stub may declare a module's function as a variable of a class with `__call__`."""
-    symbols = reference_symbols(program, scope, call.func)
-    symbol = symbols[0] if len(symbols) == 1 else None
+def behind_stub_variable(program: Program, scope: Scope, call: v.Call, callee: Type) -> Type:
+    """A stub may declare a function as an alias of a like one, or as an object with `__call__`."""
+    atom = callee[0]
+    if isinstance(atom, Function):
+        last = atom.scopes[-1]
+        is_variable = last.module.is_stub and last.name != scope.last_name(call.func)
+    else:
+        is_variable = isinstance(atom, Instance) and atom.cls.module.is_stub
+    symbols = reference_symbols(program, scope, call.func) if is_variable else ()
+    symbol = symbols[0] if len(symbols) == len(callee) == 1 else None
     if not isinstance(symbol, Binding) or symbol.scope.parent or not symbol.scope.module.is_stub:
-        return (atom,)
+        return callee
     source = source_module(program, symbol.scope.module.name)
     written = own_symbols(program, source.scope, symbol.name) if source else ()
-    if defined := only_functions(program, written):
+    defined = only_functions(program, written)
+    if defined and not defined[-1].owner:
         return (Function(tuple(defined)),)
     is_compiled = not any(isinstance(one, Binding) for one in written)
-    return (Instance(atom.cls, exact=is_compiled),)
+    return (Instance(atom.cls, exact=is_compiled),) if isinstance(atom, Instance) else callee
 
 
 def seen_callees(program: Program, scope: Scope, call: v.Call, declared: Type) -> list[Atom]:
@@ -114,7 +118,8 @@ def seen_callees(program: Program, scope: Scope, call: v.Call, declared: Type) -
         atom
         for atom in without_none(observed_type_of(program, scope, call.func))
         if atom not in declared
-        and not (isinstance(atom, Unknown) and (atom.why not in _DOUBTS or atom in usual))
+        and atom not in usual
+        and not (isinstance(atom, Unknown) and atom.why not in _DOUBTS)
     ]
 
 

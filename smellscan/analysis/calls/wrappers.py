@@ -4,6 +4,7 @@ from collections.abc import Iterable, Iterator
 
 from smellscan.analysis.calls.binding import NO_LEEWAY, Leeway
 from smellscan.analysis.calls.knowledge import CallsTable
+from smellscan.analysis.calls.runtime import text_of
 from smellscan.analysis.calls.uses import dict_changes, operands
 from smellscan.facts import values as v
 from smellscan.facts.model import ParameterKind
@@ -20,7 +21,7 @@ from smellscan.program.tracking import query
 from smellscan.program.types import Function
 
 _RETURNS_ARGUMENT = {"cast": -1, "update_wrapper": 0}
-_REWRITES_FUNCTION = ("__defaults__", "__kwdefaults__", "__code__")
+REWRITES_FUNCTION = ("__defaults__", "__kwdefaults__", "__code__")
 
 
 @query(on_cycle=None)
@@ -44,12 +45,14 @@ def _names(program: Program, scope: Scope, decorator: Id) -> frozenset[str]:
     return names | {f"{package_of(scope)}.{scope.last_name(decorator)}"}
 
 
-def decorator_sources(program: Program, scope: Scope, decorator: Id) -> list[tuple[Scope, int]]:
+def decorator_sources(
+    program: Program, scope: Scope, decorator: Id, *, even_wrapped: bool = False
+) -> list[tuple[Scope, int]]:
     """What a decorator may be, with how many arguments each has bound; empty if in doubt."""
     call = scope.get(decorator, v.Call)
     found = []
     for atom in plain_type_of(program, scope, call.func if call else decorator):
-        if not isinstance(atom, Function) or not atom.keeps_result:
+        if not isinstance(atom, Function) or not (atom.keeps_result or even_wrapped):
             return []
         last = atom.scopes[-1]
         sources = source_twins(program, last)[-1:] if last.module.is_stub else (last,)
@@ -115,7 +118,8 @@ def _decorator(program: Program, scope: Scope, decorator: Id) -> Leeway | None:
     written = frozenset(_words(scope, decorator))
     table = program.knowledge.load(CallsTable).keyword_decorators
     for name in sorted(_names(program, scope, decorator) & table.keys()):
-        return Leeway(written.union(table[name]), moves_positions=True)
+        words = written.union(table[name], _copied_words(program, scope, decorator))
+        return Leeway(words, moves_positions=True)
     if decorator_effect(evaluators(program)[0], scope, decorator).keeps_signature:
         sources = decorator_sources(program, scope, decorator)
         return None if any(_rewrites(one) for one, _ in sources) else NO_LEEWAY
@@ -127,8 +131,20 @@ def _decorator(program: Program, scope: Scope, decorator: Id) -> Leeway | None:
     return _merged(found) if found else None
 
 
+def _copied_words(program: Program, scope: Scope, decorator: Id) -> Iterator[str]:
+    """The words in the decorators of the function that a decorator is given to copy from."""
+    call = scope.get(decorator, v.Call)
+    for argument in call.args[:1] if call else ():
+        for source, _ in decorator_sources(program, scope, argument, even_wrapped=True):
+            for one in source.header.decorators:
+                yield from _words(source.outer, one)
+
+
 def _rewrites(decorator: Scope) -> bool:
-    return any("store:" + name in decorator.module.facts.index for name in _REWRITES_FUNCTION)
+    index = decorator.module.facts.index
+    return any(
+        "store:" + name in index and name in text_of(decorator) for name in REWRITES_FUNCTION
+    )
 
 
 def _words(scope: Scope, value_id: Id) -> Iterator[str]:

@@ -7,7 +7,12 @@ from smellscan.analysis.calls.binding import Fault, Problem, Signature, shape_of
 from smellscan.analysis.calls.consumers import table_names
 from smellscan.analysis.calls.excuses import is_call_excused
 from smellscan.analysis.calls.knowledge import CallsTable, Replacement
-from smellscan.analysis.calls.verdicts import call_problem, created_model
+from smellscan.analysis.calls.verdicts import (
+    behind_stub_variable,
+    call_problem,
+    created_model,
+    plainly_fits,
+)
 from smellscan.core.errors import nearest
 from smellscan.core.finding import Evidence, Finding, Level
 from smellscan.core.location import Location
@@ -54,14 +59,14 @@ class BadCall(ProgramRule):
                     callee = without_none(callee)
                 if callee and type(callee[0]) is Unknown:
                     callee = created_model(program, scope, call)
-                if not callee:
-                    continue
-                if type(callee[0]) is Operation:
+                if callee and type(callee[0]) is Operation:
                     yield from self._aws_findings(program, scope, call, callee)
-                elif problem := call_problem(program, scope, call, callee):
-                    is_pydantic = problem.signature.maker == "pydantic"
-                    expected = ("ValidationError", "ValueError") * is_pydantic
-                    if not is_call_excused(program, scope, call, callee, "TypeError", *expected):
+                elif callee and not plainly_fits(callee[0], call):
+                    callee = behind_stub_variable(program, scope, call, callee)
+                    problem = call_problem(program, scope, call, callee)
+                    if problem and not is_call_excused(
+                        program, scope, call, callee, *_raised(problem)
+                    ):
                         yield self._finding(program, scope, call, callee[0], problem)
 
     def _finding(
@@ -116,6 +121,11 @@ class BadCall(ProgramRule):
             repair=repair,
             subject=f"{operation.method} {problem.path} {' '.join(problem.names)}",
         )
+
+
+def _raised(problem: Problem) -> tuple[str, ...]:
+    is_pydantic = problem.signature.maker == "pydantic"
+    return ("TypeError", "ValidationError", "ValueError") if is_pydantic else ("TypeError",)
 
 
 def _message(callee: str, problem: Problem, count: int) -> str:
