@@ -110,15 +110,18 @@ class Analysis:
             from smellscan.program.program import Program
             from smellscan.program.project import Project
 
-            files, context = self.state.files, self.context
-            missing = {path: files[path].version for path in files if path not in self._facts}
-            self._facts.update({path: one.facts for path, one in self._read(missing).items()})
-            facts = dict(sorted(self._facts.items()))
-            project = Project(self.snapshot, facts, self._is_reported)
+            context = self.context
+            project = Project(self.snapshot, self._all_facts(), self._is_reported)
             deep = context.settings.deep
             self._program = Program(project, context.libraries, context.knowledge, deep=deep)
             self._updates = 0
         return self._program
+
+    def _all_facts(self) -> dict[str, FileFacts]:
+        files = self.state.files
+        missing = {path: files[path].version for path in files if path not in self._facts}
+        self._facts.update({path: one.facts for path, one in self._read(missing).items()})
+        return dict(sorted(self._facts.items()))
 
     def _is_reported(self, path: str) -> bool:
         record = self.state.files.get(path)
@@ -177,9 +180,17 @@ class Analysis:
         changed: set[str],
         came_or_went: set[str],
     ) -> None:
-        from smellscan.program.tracking import EVERYTHING, change_mask, file_mask, other_change_mask
+        from smellscan.program.tracking import (
+            EVERYTHING,
+            change_mask,
+            copies_mask,
+            copy_keys_changed,
+            file_mask,
+            other_change_mask,
+        )
 
         state, mask = self.state, 0
+        copy_keys: set[str] = set()
         has_results = bool(state.checks or self._program)
         for path in sorted(changed) if has_results else ():
             mask |= other_change_mask(path, came_or_went=path in came_or_went)
@@ -188,10 +199,13 @@ class Analysis:
                 new = readings[path].facts if path in readings else None
                 is_lost = old is None and path in before
                 mask |= EVERYTHING if is_lost else change_mask(path, old, new)
+                copy_keys |= copy_keys_changed(old, new)
             if mask == EVERYTHING:
                 break
         self._facts = {path: facts for path, facts in self._facts.items() if path in state.files}
         self._facts.update({path: reading.facts for path, reading in readings.items()})
+        if copy_keys and mask != EVERYTHING:
+            mask |= copies_mask(copy_keys, self._all_facts())
         state.checks = {
             path: {rule: _unless_stale(check, rule, mask) for rule, check in checks.items()}
             for path, checks in state.checks.items()

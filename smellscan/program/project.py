@@ -5,6 +5,7 @@ from functools import partial
 
 from smellscan.core.snapshot import Snapshot
 from smellscan.facts.model import FileFacts
+from smellscan.facts.shapes import COPY_KEYS
 from smellscan.facts.source import source_lines
 from smellscan.program.layout import Layout
 from smellscan.program.scope import Module, Scope
@@ -79,7 +80,8 @@ class Project:
 
     def paths_with(self, key: str) -> Sequence[str]:
         """The files that have an index key (see `facts.index`), sorted."""
-        self.tracker.mask |= key_mask(key)
+        if not key.startswith(COPY_KEYS):  # for those, see `tracking.copies_mask`
+            self.tracker.mask |= key_mask(key)
         if self._keys is None:
             self._keys = _KeyIndex({path: self._facts[path] for path in sorted(self._facts)})
         return self._keys.paths.get(key, ())

@@ -4,7 +4,7 @@ What an answer consulted is a *mask*: a Bloom filter over project files and inde
 stale exactly when its mask meets the mask of a change, so a collision costs time, never truth.
 """
 
-from collections.abc import Callable, Hashable, Iterator
+from collections.abc import Callable, Hashable, Iterator, Mapping
 from contextlib import contextmanager
 from dataclasses import dataclass
 from functools import wraps
@@ -12,6 +12,7 @@ from typing import Any, Concatenate, ParamSpec, Protocol, TypeVar, cast
 from zlib import crc32
 
 from smellscan.facts.model import FileFacts
+from smellscan.facts.shapes import COPY_KEYS, files_concerned
 
 Mask = int
 ANY_CHANGE: Mask = 1  # met by every change
@@ -39,7 +40,22 @@ def change_mask(path: str, before: FileFacts | None, after: FileFacts | None) ->
     keys = set(before.index if before else ()) ^ set(after.index if after else ())
     mask = other_change_mask(path, came_or_went=before is None or after is None)
     for key in keys:
-        mask |= key_mask(key)
+        if not key.startswith(COPY_KEYS):
+            mask |= key_mask(key)
+    return mask
+
+
+def copy_keys_changed(before: FileFacts | None, after: FileFacts | None) -> set[str]:
+    """The keys that `change_mask` leaves to `copies_mask`."""
+    keys = set(before.index if before else ()) ^ set(after.index if after else ())
+    return {key for key in keys if key.startswith(COPY_KEYS)}
+
+
+def copies_mask(keys: set[str], files: Mapping[str, FileFacts]) -> Mask:
+    """Copy keys are too many for a Bloom filter, so their change names the files concerned."""
+    mask = 0
+    for path in files_concerned(keys, files):
+        mask |= key_mask("copies:" + path)
     return mask
 
 
