@@ -104,7 +104,8 @@ def _second_look(program: Program, scope: Scope, read: v.Attr, is_called: bool) 
         return Why.PARAMETER
     for atom in without_none(observed_type_of(program, scope, read.base)):
         if isinstance(atom, Unknown):
-            if atom.why is Why.REPLACED or _is_stand_in(atom):
+            is_attribute = scope.get(scope.origin(read.base), v.Attr) is not None
+            if (atom.why is Why.REPLACED and is_attribute) or _is_stand_in(atom):
                 return Doubt.STORED
         elif atom not in owners and not isinstance(atom, Function):
             verdict = judge(program, scope.module, (atom,), read.name, is_called=is_called)

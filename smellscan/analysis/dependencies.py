@@ -185,7 +185,16 @@ def popular_packages(program: Program) -> frozenset[str]:
 
 def missing_packages_notice(program: Program) -> str | None:
     """The one notice about declared packages that the environment lacks, if it is due."""
-    names = [one.name for one in not_installed(program) if _is_missed(program, one)]
+    project = program.project
+    scanned = [one for one in project.files() if one.endswith(".py") and project.is_reported(one)]
+    wanted = {
+        requirement.name
+        for declaration in declarations(program)
+        if any(is_inside(path, declaration.folder) for path in scanned)
+        for requirement in declaration.requirements
+    }
+    absent = (one for one in not_installed(program) if one.name in wanted)
+    names = [one.name for one in absent if _is_missed(program, one)]
     if not names:
         return None
     shown = ", ".join(names[:_NAMES_IN_NOTICE])

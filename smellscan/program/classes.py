@@ -87,6 +87,8 @@ def classes_at(program: Program, scope: Scope, value_id: Id, depth: int = 0) -> 
         return []
     found = [one for symbol in symbols for one in _classes_of(program, symbol, depth)]
     found = list(dict.fromkeys(found))
+    if len(found) == 2:  # `Base = Host if TYPE_CHECKING else object`, as mixins are typed
+        found = [one for one in found if not _is_object(one)]
     return found if len(found) <= 1 else [found[0], Unresolved()]
 
 

@@ -123,7 +123,8 @@ def _attribute_writes(program: Program, scope: Scope) -> Iterator[ComputedStore]
     for store in scope.body.stores:
         target = scope.values[store.target]
         if isinstance(target, v.Attr) and target.name == "__dict__" and store.value != NONE:
-            yield ComputedStore(scope, target.base, ANYTHING)
+            if "__dict__" not in scope.source(store.value):  # a copy brings no new names
+                yield ComputedStore(scope, target.base, ANYTHING)
         elif isinstance(target, v.Subscript) and store.value != NONE:
             owner = _dict_owner(scope, target.base)
             if owner != NONE:

@@ -8,7 +8,7 @@ from smellscan.facts import values as v
 from smellscan.facts.model import ParameterKind
 from smellscan.facts.values import NONE, Id
 from smellscan.program.annotations import annotation_type
-from smellscan.program.names import source_twins
+from smellscan.program.names import defined_scopes, reference_symbols, source_twins
 from smellscan.program.program import Program
 from smellscan.program.scope import Scope
 from smellscan.program.tracking import query
@@ -20,6 +20,18 @@ _STANDARD = frozenset(
     dataclass dataclass_transform deleter deprecated disjoint_base final getter lru_cache
     no_type_check overload override property runtime_checkable setter staticmethod total_ordering
     type_check_only unique verify wraps""".split()  # noqa: SIM905
+)
+_ONLY_READING = (
+    "isinstance",
+    "issubclass",
+    "isclass",
+    "hasattr",
+    "getattr",
+    "cast",
+    "append",
+    "add",
+    "type",
+    "signature",
 )
 
 
@@ -75,7 +87,8 @@ def _atom_effect(program: Program, atom: Atom, is_factory: bool) -> Effect:
 def _function_effect(program: Program, function: Scope, implicit: int, is_factory: bool) -> Effect:
     sources = source_twins(program, function)[-1:] if function.module.is_stub else (function,)
     read = _all(
-        _factory_effect(one) if is_factory else _direct_effect(one, implicit) for one in sources
+        _factory_effect(program, one) if is_factory else _direct_effect(program, one, implicit)
+        for one in sources
     )
     if read.keeps_result or not _declares_same_result(program, function, implicit, is_factory):
         return read
@@ -102,49 +115,52 @@ def _declares_same_result(
     )
 
 
-def _factory_effect(factory: Scope) -> Effect:
+def _factory_effect(program: Program, factory: Scope) -> Effect:
     returned = _returned(factory)
     decorators = [inner for one in returned if (inner := _nested(factory, one))]
     # `return decorator(func)` serves the form without parentheses.
     others = [one for one in returned if not _nested(factory, one) and not _applied(factory, one)]
-    return OPAQUE if others else _all(_direct_effect(inner, 0) for inner in decorators)
+    return OPAQUE if others else _all(_direct_effect(program, inner, 0) for inner in decorators)
 
 
-def _direct_effect(decorator: Scope, parameter: int) -> Effect:
+def _direct_effect(program: Program, decorator: Scope, parameter: int) -> Effect:
     returned = _returned(decorator)
     if len(decorator.header.parameters) <= parameter:
         return OPAQUE
     applied = [inner for one in returned if (inner := _applied(decorator, one))]
     if applied:
-        return _all(_direct_effect(inner, 0) for inner in applied)
+        return _all(_direct_effect(program, inner, 0) for inner in applied)
     name = decorator.header.parameters[parameter].name
     effects = []
     for one in returned:
         wrapper = _nested(decorator, one)
         if one == parameter:
-            effects.append(Effect(True, True, not _may_add_attributes(decorator, parameter)))
+            effects.append(
+                Effect(True, True, not _may_add_attributes(program, decorator, parameter))
+            )
         else:
             effects.append(_wrapper_effect(wrapper, name) if wrapper else OPAQUE)
     return _all(effects)
 
 
-def _may_add_attributes(decorator: Scope, parameter: int) -> bool:
+def _may_add_attributes(program: Program, function: Scope, parameter: int, depth: int = 0) -> bool:
     """Whether it stores computed names on its argument, or hands it to something that might."""
-    harmless = (
-        "isinstance",
-        "issubclass",
-        "isclass",
-        "hasattr",
-        "getattr",
-        "cast",
-        "append",
-        "add",
-    )
-    return any(
-        decorator.last_name(call.func) not in harmless
-        and any(_bindings(decorator, argument) == [parameter] for argument in call.args)
-        for _, call in decorator.calls()
-    )
+    for _, call in function.calls():
+        name = function.last_name(call.func)
+        positions = [
+            n for n, one in enumerate(call.args) if _bindings(function, one) == [parameter]
+        ]
+        if not positions or name in _ONLY_READING:
+            continue
+        if name == "setattr" and str(function.literal(function.argument(call, 1))).startswith("__"):
+            continue
+        callees = defined_scopes(reference_symbols(program, function, call.func))
+        is_readable = len(callees) == 1 and callees[0].kind == "function" and depth < 2
+        if not is_readable or callees[0].module.is_stub:
+            return True
+        if _may_add_attributes(program, callees[0], positions[0], depth + 1):
+            return True
+    return False
 
 
 def _wrapper_effect(wrapper: Scope, wrapped: str) -> Effect:

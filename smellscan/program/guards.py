@@ -113,7 +113,8 @@ def may_not_run_here(program: Program, scope: Scope, item: v.Value) -> bool:
         constant = inner.get(test, v.Const)
         if known == (not holds) or (constant and bool(constant.value) != holds):
             return True
-        if known is None and _is_about_environment(program, inner, test, 0):
+        is_asserted = inner.body.statements[inner.statement_of(test)].kind == "assert"
+        if known is None and not is_asserted and _is_about_environment(program, inner, test, 0):
             return True
     return is_for_type_checkers(scope, item) or _is_fallback(scope, item)
 
@@ -175,10 +176,10 @@ def _is_about_environment(program: Program, scope: Scope, test: Id, depth: int) 
         value = scope.values[part]
         if not isinstance(value, (v.Local, v.Outer, v.Attr)):
             continue
-        if _ABOUT_ENVIRONMENT.search(value.name) or scope.path(part) in ("os.name", "sys.modules"):
+        if scope.path(part) in ("os.name", "sys.modules"):
             return True
-        if value.name == "hasattr" or (depth and value.name in ("getattr", "signature")):
-            continue
+        if _ABOUT_ENVIRONMENT.search(value.name) and not _is_plain_data(scope, part):
+            return True
         symbols = reference_symbols(program, scope, part) if depth < _MAX_FLAG_DEPTH else ()
         for symbol in symbols:
             bound = symbol.bound if isinstance(symbol, Binding) else None
@@ -190,6 +191,18 @@ def _is_about_environment(program: Program, scope: Scope, test: Id, depth: int) 
                 ):
                     return True
     return False
+
+
+def _is_plain_data(scope: Scope, reference: Id) -> bool:
+    """An argument, or a field of one: the "version" of a document, the "platform" of a ticket."""
+    root = reference
+    while inner := scope.get(root, v.Attr):
+        root = inner.base
+    is_own = scope.method_of_self(root) is not None
+    is_dunder = scope.last_name(reference).startswith("__")
+    return not (is_own or is_dunder) and isinstance(
+        scope.values[scope.origin(root)], (v.Param, v.Element, v.Subscript)
+    )
 
 
 def _is_flag(scope: Scope, bound: v.Bound) -> bool:

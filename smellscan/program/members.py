@@ -56,6 +56,7 @@ from smellscan.program.types import (
 
 Receiver = Instance | ClassValue
 _DYNAMIC = unknown(Why.DYNAMIC)
+_OTHER_PROPERTIES = ("_magic_enum_attr", "DynamicClassAttribute")  # as the stubs spell them
 _MISSING = unknown(Why.MISSING)
 
 
@@ -95,7 +96,8 @@ def declaring(
 
 def is_property(scope: Scope) -> bool:
     """Whether a function is read as an attribute."""
-    return any(name.lower().endswith("property") for name in scope.decorator_names)
+    names = scope.decorator_names
+    return any(name.lower().endswith("property") or name in _OTHER_PROPERTIES for name in names)
 
 
 @query(on_cycle=unknown(Why.RECURSIVE))
@@ -110,6 +112,8 @@ def _member_type(evaluator: Evaluator, atom: Atom, name: str) -> Type | None:
         found = _in_order(evaluator, atom, ancestry(program, atom.cls), name)
         if found is None and isinstance(atom, ClassValue):
             return _on_metaclass(evaluator, atom, name)
+        if found is None and atom.is_self:
+            return _on_hosts(evaluator, atom.cls, name)
         return found
     if isinstance(atom, Super):
         order = ancestry(program, atom.cls)[1:]
@@ -117,6 +121,13 @@ def _member_type(evaluator: Evaluator, atom: Atom, name: str) -> Type | None:
     if isinstance(atom, Modelled):
         return atom.member(program, name)
     return None if isinstance(atom, Function) else unknown(Why.OTHER)
+
+
+def _on_hosts(evaluator: Evaluator, mixin: Scope, name: str) -> Type | None:
+    """What a mixin's `self` gets from the project's classes that it is mixed into."""
+    hosts = (Instance(one, is_self=False) for one in subclasses(evaluator.program, mixin))
+    found = [type_ for host in hosts if (type_ := member_type(evaluator, host, name)) is not None]
+    return join(found) if found else None
 
 
 def _on_metaclass(evaluator: Evaluator, atom: ClassValue, name: str) -> Type | None:

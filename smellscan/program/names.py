@@ -57,7 +57,7 @@ class Unresolved(Struct, frozen=True):
 Symbol = Binding | Importable | Unresolved
 Symbols = tuple[Symbol, ...]
 _CYCLIC: Symbols = (Unresolved(),)
-_MAX_ALIASES = 12
+_MAX_ALIASES = 8
 
 
 @query(on_cycle=_CYCLIC)
@@ -151,11 +151,16 @@ def imported_symbols(program: Program, importer: Module, value: v.Imported) -> S
 
 
 def reference_symbols(
-    program: Program, scope: Scope, value_id: Id, values: Sequence[v.AnyValue] | None = None
+    program: Program,
+    scope: Scope,
+    value_id: Id,
+    values: Sequence[v.AnyValue] | None = None,
+    aliases: int = 0,
 ) -> Symbols:
     """What a name, or a chain of attributes of modules and classes, refers to; else empty.
 
     `values` replaces the scope's own table, for an annotation that was written as a string.
+    `aliases` counts those followed so far, since `node = node.parent` has no end.
     """
     value = (values or scope.values)[value_id]
     if isinstance(value, v.Outer):
@@ -167,7 +172,8 @@ def reference_symbols(
         return local_symbols(program, scope, value)
     if not isinstance(value, v.Attr):
         return ()
-    owners = without_aliases(program, reference_symbols(program, scope, value.base, values))
+    base = reference_symbols(program, scope, value.base, values, aliases)
+    owners = without_aliases(program, base, aliases)
     return tuple(symbol for owner in owners for symbol in _attribute(program, owner, value.name))
 
 
@@ -190,9 +196,10 @@ def without_aliases(program: Program, symbols: Symbols, depth: int = 0) -> Symbo
     for symbol in symbols:
         bound = symbol.bound if isinstance(symbol, Binding) else None
         target: Symbols = ()
+        deeper = depth + len(symbols)  # so that many alternatives cannot multiply for long
         if isinstance(symbol, Binding) and bound and bound.value != NONE and depth < _MAX_ALIASES:
-            target = reference_symbols(program, symbol.scope, bound.value)
-        found += without_aliases(program, target, depth + 1) if target else [symbol]
+            target = reference_symbols(program, symbol.scope, bound.value, None, deeper)
+        found += without_aliases(program, target, deeper) if target else [symbol]
     return tuple(dict.fromkeys(found))
 
 

@@ -46,7 +46,10 @@ def advise(program: Program, atom: Atom, name: str) -> Advice:
             return Advice(f"`{name}` is in `{home}`", name, home)
     wanted = (one for one in _member_names(program, atom) if one[:1] != "_" or name[:1] == "_")
     match = nearest(name, set(wanted) - {name}, cutoff=0.66)
-    return Advice(f"did you mean `{match}`?", match) if match else Advice("")
+    if match is None:
+        return Advice("")
+    # Rewriting to a name that differs by a whole word would turn a loud failure into a quiet one.
+    return Advice(f"did you mean `{match}`?", nearest(name, [match], cutoff=0.85) or "")
 
 
 def public_path(program: Program, atom: Atom) -> tuple[str, str] | None:
