@@ -14,9 +14,11 @@ from bench.corpus import CHECKOUT, RELEASES, Corpus, Release
 from bench.measuring import machine
 from bench.no_crash import scan_everything
 from bench.precision import report_precision, report_stale
-from bench.scanning import Tool
+from bench.recall import measure_recall
+from bench.scanning import Found, Tool
 from bench.speed import Speed
 from bench.survey import survey
+from bench.truth import compare_with_run_time
 from smellscan.engine.catalogue import rule_infos
 
 _PARTS = {
@@ -76,11 +78,26 @@ def _rule_options(select: str | None, preview: bool) -> list[str]:
 
 
 def _rules_run(select: str | None, preview: bool) -> set[str]:
-    if select:
-        return {
-            rule.name for rule in rule_infos() if {rule.name, rule.family} & {*select.split(",")}
-        }
-    return {rule.name for rule in rule_infos() if preview or not rule.preview}
+    rules = rule_infos()
+    if not select:
+        return {rule.name for rule in rules if preview or not rule.preview}
+    wanted = {name.strip() for name in select.split(",")}
+    if unknown := wanted - {name for rule in rules for name in (rule.name, rule.family)}:
+        raise click.UsageError(f"there is no rule or family `{min(unknown)}`")
+    return {rule.name for rule in rules if {rule.name, rule.family} & wanted}
+
+
+def _findings(tool: Tool, corpus: Corpus, release: Release, rules: set[str]) -> list[Found]:
+    """What the `tests` rules find in a release's source archive, and the others in its wheel."""
+    families = {rule.name: rule.family for rule in rule_infos()}
+    of_tests = {name for name in rules if families[name] == "tests"}
+    others = {name for name in rules if families[name] not in ("tests", "change")}
+    found = []
+    for names, project in ((others, corpus.project), (of_tests, corpus.project_with_tests)):
+        if names:
+            report = tool.scan_or_fail(project(release), ["--select", ",".join(sorted(names))])
+            found += [one for one in report.findings if one.rule in names]
+    return found
 
 
 @bench.command("scan")
@@ -143,13 +160,28 @@ def precision(
 ) -> None:
     """Precision by rule, with the verdicts that are stale or still to be made."""
     tool = Tool(corpus.folder / "cache")  # kept, since this is run again after each reading
-    options = _rule_options(select, preview)
-    reports = {one.name: tool.scan_or_fail(corpus.project(one), options) for one in releases}
-    findings = {name: report.findings for name, report in reports.items()}
-    folder = CHECKOUT / "bench" / "verdicts"
     ran = _rules_run(select, preview)
+    findings = {one.name: _findings(tool, corpus, one, ran) for one in releases}
+    folder = CHECKOUT / "bench" / "verdicts"
     report_stale(findings, [file for file in sorted(folder.glob("*.tsv")) if file.stem in ran])
     sys.exit(not report_precision(findings, folder, seed))
+
+
+@bench.command("recall")
+@releases_option
+@click.option("--seed", default=0, show_default=True, help="Chooses the faults.")
+@click.pass_obj
+def recall(corpus: Corpus, releases: Sequence[Release], seed: int) -> None:
+    """The share of planted faults that is caught, beside other tools."""
+    measure_recall(corpus, releases, _scratch(), seed)
+
+
+@bench.command("truth")
+@click.argument("packages", nargs=-1, metavar="[PACKAGE]...")
+@click.pass_obj
+def truth(corpus: Corpus, packages: Sequence[str]) -> None:
+    """Import each installed package, or only those named, and look for a false "absent"."""
+    sys.exit(bool(compare_with_run_time(corpus.libraries, packages)))
 
 
 @bench.command("no-crash")

@@ -9,6 +9,8 @@ from dataclasses import dataclass
 from email.parser import BytesHeaderParser
 from pathlib import Path
 
+from bench.archives import unpack_archive
+
 CHECKOUT = Path(__file__).resolve().parent.parent
 
 
@@ -52,7 +54,7 @@ class Project:
 
 @dataclass(frozen=True)
 class Corpus:
-    """A folder with `src/NAME` for each release, and `envs/NAME` for each mature one."""
+    """A folder with `src/NAME` and `sdist/NAME` for each release, and `envs/NAME` if mature."""
 
     folder: Path
     libraries: Path  # the environment that the agent-written releases share
@@ -66,6 +68,13 @@ class Corpus:
             return Project(source, self.libraries)
         requirements = ["--requirement", str(source / "requirements.txt")]
         return Project(source, self.environment(release.name, requirements))
+
+    def project_with_tests(self, release: Release) -> Project:
+        """A release's source archive, fetched if it is not there yet. Wheels hold no tests."""
+        source = self.folder / "sdist" / release.name
+        if not source.is_dir():
+            unpack_archive(release.name, release.version, source)
+        return Project(source, self.project(release).environment)
 
     def environment(self, name: str, requirements: Sequence[str]) -> Path:
         """An environment of the corpus, made if it is not there yet."""
