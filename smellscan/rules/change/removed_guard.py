@@ -91,7 +91,7 @@ def _no_longer_applies(old: Scope, new: Scope, validation: Validation) -> bool:
     before, after = ({one.name for one in side.header.parameters} for side in (old, new))
     if not validation.is_access and not validation.words.isdisjoint(before - after):
         return True
-    used, uses = features(old) - validation.words, features(new)
+    used, uses = features(old), features(new)
     return bool(uses - used) and 2 * len(uses & used) < len(uses)
 
 
