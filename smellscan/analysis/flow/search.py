@@ -7,7 +7,7 @@ from typing import NamedTuple
 
 from msgspec import Struct
 
-from smellscan.analysis.flow.model import Event, Hole, Move, Origin, Path, Step
+from smellscan.analysis.flow.model import UNKNOWN_TEXT, Event, Hole, Move, Origin, Path, Step
 from smellscan.analysis.flow.moves import moves
 from smellscan.analysis.flow.parameters import (
     guessed_arguments,
@@ -16,11 +16,11 @@ from smellscan.analysis.flow.parameters import (
 )
 from smellscan.analysis.flow.sinks import SinkCall
 from smellscan.analysis.flow.tables import Language
-from smellscan.analysis.flow.templates import open_quote
+from smellscan.analysis.flow.templates import open_quote, template_of
 from smellscan.analysis.flow.tracer import Task, Tracer
 from smellscan.facts import values as v
 from smellscan.facts.model import ParameterKind
-from smellscan.facts.values import Id
+from smellscan.facts.values import NONE, Id
 from smellscan.program.program import Program
 from smellscan.program.scope import Scope
 
@@ -130,11 +130,22 @@ class _Search(Tracer[_Mark]):
             pattern = table.fragment if sink.is_fragment else table.statement
             if splice is None or not re.search(pattern, f"{splice.before}x{splice.after}"):
                 return
-        if origin.kind == "environment" and splice and re.search(table.setting, splice.before):
+        if splice and _is_meant_as_syntax(table, origin, splice):
             return
         flow = Flow(origin, splice, sink, task.steps())
         if origin.kind != "parameter" or not _is_remote(flow, task.path):
             self.found.append(flow)
+
+
+def _is_meant_as_syntax(table: Language, origin: Origin, splice: Splice) -> bool:
+    """Whether the origin is there to supply statements or settings, not data."""
+    if origin.kind == "environment":
+        return re.search(table.setting, splice.before) is not None
+    if origin.kind == "file":  # its lines are only being put back together
+        is_bare = not (splice.before + splice.after).strip(UNKNOWN_TEXT + " \n")
+        return is_bare and template_of(splice.scope, splice.builder) == NONE
+    parameter = origin.scope.get(origin.id, v.Param) if origin.kind == "parameter" else None
+    return bool(parameter and not splice.quote and re.search(table.whole_names, parameter.name))
 
 
 def _is_remote(flow: Flow, path: Path) -> bool:

@@ -26,6 +26,7 @@ _WORD_START = re.compile(r"(?<=[a-z])(?=[A-Z])|[-. ]")
 _KEY_VARIABLE = re.compile(
     r"^(?!.*(?:PUBLI|CACHE|SORT|PARTITION|S3_|SSH_|OBJECT))\w+_(?:KEY|PASS)$"
 )
+_REWRITES = ("replace", "sub", "split", "rsplit", "partition", "rpartition", "urlparse", "urlsplit")
 _LOOKUPS = ("get", "getenv", "pop")
 _REVEALING = {"get_secret_value": "a secret", "getpass": "a password"}
 _TEXT_CLASSES = ("builtins.str", "builtins.bytes", "builtins.dict", "builtins.object")
@@ -188,7 +189,7 @@ def _hides(program: Program, scope: Scope, value_id: Id) -> bool:
     if isinstance(value, v.Comprehension):
         return bool(value.conditions) or scope.get(value.item, v.Choice) is not None
     if isinstance(value, v.Call):
-        is_rewritten = scope.last_name(value_id) in ("replace", "sub", "split", "partition")
+        is_rewritten = scope.last_name(value_id) in _REWRITES
         is_unwrapped = is_rewritten and "earer" in str(scope.literal(scope.argument(value, 0)))
         return (is_rewritten and not is_unwrapped) or is_sanitizer(
             program, Secrets, scope, value_id

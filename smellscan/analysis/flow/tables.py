@@ -58,6 +58,7 @@ class Language(Cleaning, frozen=True):
     statement: str  # a pattern for text that is in this language
     fragment: str  # one for text that may be part of a statement
     value_position: str  # one for the end of the text that comes before a value
+    whole_names: str  # one for parameters that are there to take a statement
     setting: str  # one for the start of a statement that configures the session
     statement_position: str  # one for the end of the text before a whole statement
 

@@ -23,6 +23,9 @@ from smellscan.program.types import ClassValue, Instance
 
 _WORD_BREAK = re.compile(r"(?<=[a-z])(?=[A-Z])|[\W_]+")
 _KEYWORDS = ("dependencies", "decorators", "permission_classes", "guards", "auth")
+_SAID_TO_BE_OPEN = re.compile(
+    r"public (?:endpoint|route)|no auth\w* (?:is )?(?:required|needed)|anyone (?:can|may)", re.I
+)
 _DEPTH = 3
 
 
@@ -58,6 +61,8 @@ def guards_of(program: Program, route: EntryPoint) -> Iterator[Guard]:
     for decorator in function.header.decorators:
         if decorator == route.decorator:
             yield from _in_keywords(program, outer, decorator)
+        elif decorator in _unapplied(route):
+            continue
         elif name := _guard_name(program, outer, decorator, _DEPTH):
             yield Guard(name, "@" + outer.quote(decorator), outer.head(decorator))
     yield from _in_signature(program, function, _DEPTH)
@@ -67,86 +72,32 @@ def guards_of(program: Program, route: EntryPoint) -> Iterator[Guard]:
     yield from _in_body(program, function)
 
 
+def misplaced_guard(program: Program, route: EntryPoint) -> Guard | None:
+    """A guard above the route's decorator, which has registered the bare function by then."""
+    outer = route.scope.outer
+    for decorator in _unapplied(route):
+        if name := _guard_name(program, outer, decorator, _DEPTH):
+            return Guard(name, "@" + outer.quote(decorator), outer.head(decorator))
+    return None
+
+
+def _unapplied(route: EntryPoint) -> list[Id]:
+    if router_of(route.scope.outer, route.decorator) == NONE:
+        return []
+    return [one for one in route.scope.header.decorators if one < route.decorator]
+
+
 def is_opened_on_purpose(program: Program, route: EntryPoint) -> bool:
     """Whether a route's path, name, decorators or docstring say that anyone may call it."""
-    table, function = program.knowledge.load(Auth), route.scope
-    names = (re.sub(r"[<{][^>}]*[>}]", "", route.path), function.name, function.outer.qualname)
-    if any(re.search(table.open_routes, words(name)) for name in names):
-        return True
-    marks = [function.outer.source(one) for one in function.header.decorators]
-    marks += [
-        name
-        for one in function.outer.values
-        for name in [getattr(one, "name", "")]
-        if function.owner
-    ]
-    return any(re.search(table.open_markers, words(mark)) for mark in marks) or bool(
-        re.search(
-            r"(?i)\b(?:public (?:endpoint|route)|unauthenticated|anonymous|no auth|anyone)",
-            function.header.docstring,
-        )
-    )
-
-
-def is_guarded_from_above(program: Program, scope: Scope, router: Id) -> bool:
-    """Whether a router, its application or middleware guards every route."""
-    table, project = program.knowledge.load(Auth), program.project
-    if any(project.paths_with("text:" + name) for name in table.middleware):
-        return True
-    own = _denoted(program, scope, router) if router != NONE else set()
-    for binding in own:
-        if any(_in_keywords(program, binding.scope, binding.scope.origin(binding.id))):
-            return True
-    for holder, call_id, call in _calls_named(program, "include_router"):
-        if call.args and own & _denoted(program, holder, call.args[0]):
-            func = holder.get(call.func, v.Attr)
-            if any(_in_keywords(program, holder, call_id)) or (
-                func
-                and any(
-                    any(_in_keywords(program, one.scope, one.scope.origin(one.id)))
-                    for one in _denoted(program, holder, func.base)
-                )
-            ):
-                return True
-    for holder, _, call in _calls_named(program, "add_middleware"):
-        if call.args and _guard_name(program, holder, call.args[0], _DEPTH):
-            return True
-    return any(_hooks_that_guard(program, own))
-
-
-def _hooks_that_guard(program: Program, own: set[Binding]) -> Iterator[bool]:
-    for hook in program.knowledge.load(Auth).hooks:
-        scopes = (
-            *program.project.scopes_with("use:" + hook),
-            *program.project.scopes_with("call:" + hook),
-        )
-        for scope in scopes:
-            for function in scope.children if not scope.module.is_test else ():
-                for decorator in function.header.decorators:
-                    if scope.last_name(decorator) == hook and _applies(
-                        program, scope, decorator, own
-                    ):
-                        yield (
-                            _refuses(program, function, _DEPTH)
-                            or _is_named_guard(program, function.name)
-                            or any(
-                                _guard_name(program, scope, one, _DEPTH)
-                                for one in function.header.decorators
-                                if one != decorator
-                            )
-                        )
-        for scope, _, call in _calls_named(program, hook):
-            if call.args and _applies(program, scope, call.func, own):
-                yield bool(_guard_name(program, scope, call.args[0], _DEPTH))
-
-
-def _applies(program: Program, scope: Scope, hook: Id, own: set[Binding]) -> bool:
-    """A hook applies unless it is that of another blueprint."""
-    target = _denoted(program, scope, router_of(scope, hook))
+    table, function, outer = program.knowledge.load(Auth), route.scope, route.scope.outer
+    names = (re.sub(r"[<{][^>}]*[>}]", "", route.path), function.name, outer.qualname)
+    marks = [outer.source(one) for one in function.header.decorators if one != route.decorator]
+    if function.owner:
+        marks += map(outer.last_name, range(len(outer.values)))
     return (
-        scope.last_name(hook) != "before_request"
-        or not own.isdisjoint(target)
-        or not any(one.scope.last_name(one.scope.origin(one.id)) == "Blueprint" for one in target)
+        any(re.search(table.open_routes, words(name)) for name in names)
+        or any(re.search(table.open_markers, words(mark)) for mark in marks)
+        or _SAID_TO_BE_OPEN.search(function.header.docstring) is not None
     )
 
 
@@ -157,16 +108,29 @@ def router_of(scope: Scope, decorator: Id) -> Id:
     return member.base if member else NONE
 
 
-def _denoted(program: Program, scope: Scope, value_id: Id) -> set[Binding]:
+def is_guard(program: Program, scope: Scope, value_id: Id) -> bool:
+    """Whether an expression refers to, makes or wraps a guard."""
+    return bool(_guard_name(program, scope, value_id, _DEPTH))
+
+
+def has_guard_keyword(program: Program, scope: Scope, value_id: Id) -> bool:
+    """Whether a value is made by a call with `dependencies=[guard]` or the like."""
+    return any(_in_keywords(program, scope, scope.origin(value_id)))
+
+
+def is_guard_function(program: Program, function: Scope) -> bool:
+    """Whether a function is named as a guard, acts as one or is decorated with one."""
+    return (
+        _is_named_guard(program, function.name)
+        or _refuses(program, function, _DEPTH)
+        or any(is_guard(program, function.outer, one) for one in function.header.decorators)
+    )
+
+
+def denoted(program: Program, scope: Scope, value_id: Id) -> set[Binding]:
+    """The definitions and assignments that a reference may stand for."""
     symbols = reference_symbols(program, scope, value_id) if value_id != NONE else ()
     return {one for one in symbols if isinstance(one, Binding)}
-
-
-def _calls_named(program: Program, name: str) -> Iterator[tuple[Scope, Id, v.Call]]:
-    for scope in program.project.scopes_with("call:" + name):
-        for call_id, call in scope.calls() if not scope.module.is_test else ():
-            if scope.last_name(call_id) == name:
-                yield scope, call_id, call
 
 
 def _is_named_guard(program: Program, name: str) -> bool:
@@ -323,7 +287,7 @@ def _wrappers(program: Program, view: Scope) -> Iterator[Guard]:
                 if scope.last_name(one) == view.name and not scope.get(one, v.Call)
             ]
             is_ours = any(
-                one.defined is view for use in uses for one in _denoted(program, scope, use)
+                one.defined is view for use in uses for one in denoted(program, scope, use)
             )
             if is_ours and (name := _guard_name(program, scope, call.func, _DEPTH)):
                 yield Guard(name, f"{scope.quote(call.func)}(...)", scope.head(call_id))

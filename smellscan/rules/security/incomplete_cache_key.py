@@ -106,17 +106,20 @@ def _matters(program: Program, function: Scope, memo: Memo, number: int) -> bool
         return len(parameters) > 1 and parameters[-2].kind is ParameterKind.VAR_POSITIONAL
     if _does_the_fetching(function, number):
         return False
-    return is_named_cache(program, memo.store.name + function.name) or _is_plain(function, memo)
+    is_named = is_named_cache(program, memo.store.name + function.name)
+    made = function.origin(memo.store.values[0])
+    call = function.get(made, v.Call)
+    if call and function.last_name(made).lstrip("_")[:1].isupper():
+        # A registry keeps one object for each key, made from the first caller's details.
+        given = [*call.args, *(word.value for _, word in function.each(call.keywords, v.Keyword))]
+        return is_named and number not in map(function.origin, given)
+    return is_named or not _counts(function)
 
 
-def _is_plain(function: Scope, memo: Memo) -> bool:
-    """Whether a function only remembers results. One that makes objects or counts is a registry."""
-    maker = function.last_name(function.origin(memo.store.values[0])).lstrip("_")
-    is_counting = any(
-        (binary := function.get(store.value, v.Binary)) and binary.in_place
-        for store in function.body.stores
-    )
-    return not maker[:1].isupper() and not is_counting
+def _counts(function: Scope) -> bool:
+    """Whether a function keeps a count, as a registry that hands out numbers does."""
+    stored = [store.value for store in function.body.stores]
+    return any(binary.in_place for _, binary in function.each(stored, v.Binary))
 
 
 def _does_the_fetching(function: Scope, number: int) -> bool:
@@ -139,7 +142,7 @@ def _compared_with_entry(program: Program, function: Scope, memo: Memo) -> set[I
     reads = {read.at for read in memo.reads}
     around = {context.value for context in function.contexts(function.values[memo.store.at])}
     for statement in function.body.statements:
-        if statement.kind == "if" and statement.operands[0] < memo.store.at:
+        if statement.kind == "if" and _may_decide(function, statement.operands[0], memo):
             test = statement.operands[0]
             tested = inputs(program, function, [test])
             is_miss_path = test > min(reads) and not reads & tested
@@ -148,6 +151,13 @@ def _compared_with_entry(program: Program, function: Scope, memo: Memo) -> set[I
             ):
                 found |= tested
     return found
+
+
+def _may_decide(function: Scope, test: Id, memo: Memo) -> bool:
+    """Whether a test comes before the store, or is in the branch that the store is not in."""
+    taken = {(one.value, one.holds) for one in function.contexts(function.values[memo.store.at])}
+    around = function.contexts(function.values[test])
+    return test < memo.store.at or any((one.value, not one.holds) in taken for one in around)
 
 
 def _given_to_entry(program: Program, function: Scope, memo: Memo) -> set[Id]:

@@ -10,12 +10,13 @@ from smellscan.facts.values import NONE
 from smellscan.program.program import Program
 from smellscan.program.scope import Module, Scope
 from smellscan.rules.base import ProgramRule
+from smellscan.rules.security._outer_guards import is_guarded_from_above
 from smellscan.rules.security._route_guards import (
     Auth,
     Guard,
     guards_of,
-    is_guarded_from_above,
     is_opened_on_purpose,
+    misplaced_guard,
     router_of,
 )
 
@@ -61,10 +62,15 @@ class MissingAuthCheck(ProgramRule):
         outer = bare[0].scope.outer
         if not is_guarded_from_above(program, outer, router_of(outer, bare[0].decorator)):
             for route in bare:
-                yield self._finding(route, guarded, len(guarded) + len(bare) - 1)
+                others = len(guarded) + len(bare) - 1
+                yield self._finding(route, guarded, others, misplaced_guard(program, route))
 
     def _finding(
-        self, route: EntryPoint, guarded: dict[Scope, list[Guard]], others: int
+        self,
+        route: EntryPoint,
+        guarded: dict[Scope, list[Guard]],
+        others: int,
+        misplaced: Guard | None,
     ) -> Finding:
         counts = Counter(
             name for found in guarded.values() for name in dict.fromkeys(one.name for one in found)
@@ -77,7 +83,6 @@ class MissingAuthCheck(ProgramRule):
         examples.sort(key=lambda example: example[1].name != usual)
         is_shared = usual and count >= _FEWEST_GUARDED
         check = f"`{usual}`" if is_shared else "a check"
-        spelling = examples[0][1].spelling
         name = route.scope.qualname
         return self.finding(
             f"Anyone can call `{name}`: it lacks {check}, which guards "
@@ -88,10 +93,18 @@ class MissingAuthCheck(ProgramRule):
                 Evidence(f"`{function.qualname}` checks its caller", guard.location)
                 for function, guard in examples[:_FEWEST_GUARDED]
             ],
-            help=(f"add `{spelling}`" if spelling else "add the same check")
-            + "; if the route is meant to be open, say `public endpoint` in its docstring",
+            help=_help(examples[0][1], misplaced),
             subject=name,
         )
+
+
+def _help(usual: Guard, misplaced: Guard | None) -> str:
+    if misplaced:
+        return f"move `{misplaced.spelling}` below the route's decorator: above it, it never runs"
+    addition = f"`{usual.spelling}`" if usual.spelling else "the same check"
+    return (
+        f"add {addition}; if the route is meant to be open, say `public endpoint` in its docstring"
+    )
 
 
 def _changing_routes(program: Program, module: Module) -> Iterator[EntryPoint]:
