@@ -8,39 +8,9 @@ from smellscan.facts import values as v
 from smellscan.facts.builder import Builder, Reaching
 from smellscan.facts.model import Definition, Parameter, ParameterKind, Store, Within
 from smellscan.facts.narrowing import assume, path_of, tail_of
+from smellscan.facts.syntax import OPERATORS
 from smellscan.facts.values import NONE, Id
 
-OPERATORS: dict[type[ast.AST], str] = {
-    ast.Add: "+",
-    ast.Sub: "-",
-    ast.Mult: "*",
-    ast.Div: "/",
-    ast.FloorDiv: "//",
-    ast.Mod: "%",
-    ast.Pow: "**",
-    ast.MatMult: "@",
-    ast.LShift: "<<",
-    ast.RShift: ">>",
-    ast.BitAnd: "&",
-    ast.BitOr: "|",
-    ast.BitXor: "^",
-    ast.Not: "not",
-    ast.USub: "-",
-    ast.UAdd: "+",
-    ast.Invert: "~",
-    ast.And: "and",
-    ast.Or: "or",
-    ast.Eq: "==",
-    ast.NotEq: "!=",
-    ast.Lt: "<",
-    ast.LtE: "<=",
-    ast.Gt: ">",
-    ast.GtE: ">=",
-    ast.Is: "is",
-    ast.IsNot: "is not",
-    ast.In: "in",
-    ast.NotIn: "not in",
-}
 _KINDS: dict[type[ast.AST], str] = {
     ast.List: "list",
     ast.Tuple: "tuple",

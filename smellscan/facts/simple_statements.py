@@ -7,7 +7,6 @@ from typing import Any
 from smellscan.facts import values as v
 from smellscan.facts.builder import Builder
 from smellscan.facts.expressions import (
-    OPERATORS,
     assign,
     read,
     read_annotation,
@@ -16,6 +15,7 @@ from smellscan.facts.expressions import (
 )
 from smellscan.facts.model import Within
 from smellscan.facts.narrowing import assume, path_of
+from smellscan.facts.syntax import OPERATORS
 from smellscan.facts.values import NONE, Id
 
 Reader = Callable[[Builder, Any], list[Id]]

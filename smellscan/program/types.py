@@ -161,6 +161,10 @@ class Evaluator(Protocol):
     def root(self) -> Evaluator:
         """The evaluator without suppositions, whose answers can be remembered."""
 
+    @property
+    def plain(self) -> Evaluator | None:
+        """The evaluator with which it finds callers, if it looks at them."""
+
     def type_of(self, scope: Scope, value_id: Id) -> Type:
         """The type of a value."""
 
