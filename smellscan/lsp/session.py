@@ -15,7 +15,7 @@ from smellscan.lsp.actions import code_actions
 from smellscan.lsp.diagnostics import Client, FileReport
 from smellscan.lsp.drafts import Document
 from smellscan.lsp.worker import Worker
-from smellscan.lsp.workspace import EditorState, Workspace
+from smellscan.lsp.workspace import EditorState, Outdated, Workspace
 
 DEBOUNCE_SECONDS = 0.15
 # No editor reports that a package was installed, and some report no file changes at all.
@@ -104,12 +104,16 @@ class Session:
 
     async def _check(self, *, is_only_edits: bool) -> None:
         documents = list(self._documents.values())
-        state = EditorState(self.folders, documents, self._edited, is_only_edits)
+        state = EditorState(
+            self.folders, documents, self._edited, is_only_edits, lambda: bool(self._edited)
+        )
         self._edited, self._is_only_edits = set(), True
         self._wanted.clear()
         self._is_checking = True
         try:
             await self._worker.run(partial(self._workspace.check, state))
+        except Outdated:
+            self._is_only_edits = False
         except Exception as error:
             self._report_failure(error)
         self._is_checking = False

@@ -35,6 +35,11 @@ class EditorState:
     documents: Sequence[Document]
     edited: Collection[str]  # URIs of the documents that changed since the last check
     is_only_edits: bool  # so projects that hold none of them need no check
+    is_outdated: Callable[[], bool] = lambda: False  # whether a later edit is waiting
+
+
+class Outdated(Exception):
+    """A check gave way to a later edit. The next one does what it left."""
 
 
 class Workspace:
@@ -56,7 +61,7 @@ class Workspace:
         self._spellings: dict[Path, Path] = {}  # each folder, to the client's name for it
 
     def check(self, state: EditorState) -> None:
-        """Bring the editor's diagnostics up to date."""
+        """Bring the editor's diagnostics up to date. Raises Outdated."""
         folders = [Path(name) for uri in state.folders if (name := to_fs_path(uri))]
         self._spellings = {folder.resolve(): folder for folder in folders if folder.is_dir()}
         self._update_drafts(state.documents)
@@ -69,7 +74,7 @@ class Workspace:
         for root in sorted(self._scanners, key=lambda root: (root not in owners, root)):
             first = [path for path in edited if path.is_relative_to(root)]
             if first or not state.is_only_edits or known != set(self._scanners):
-                self._check_project(root, first)
+                self._check_project(root, first, state)
 
     def _update_drafts(self, documents: Iterable[Document]) -> None:
         drafts = {}
@@ -94,7 +99,11 @@ class Workspace:
     def _owner(self, path: Path) -> Path | None:
         return next((folder for folder in path.parents if folder in self._scanners), None)
 
-    def _check_project(self, root: Path, first: Sequence[Path]) -> None:
+    def _check_project(self, root: Path, first: Sequence[Path], state: EditorState) -> None:
+        def give_way(stage: str, done: int, total: int) -> None:
+            if stage == "checking" and state.is_outdated():
+                raise Outdated
+
         unsaved = {
             path.relative_to(root).as_posix(): draft.analysed
             for path, draft in self._drafts.items()
@@ -102,6 +111,7 @@ class Workspace:
         }
         request = Request(
             unsaved=unsaved,
+            progress=give_way,
             first=tuple(path.relative_to(root).as_posix() for path in first),
             on_first=lambda result: self._show(result, first),
         )
