@@ -122,18 +122,22 @@ axes: matplotlib.axes.Axes = figure.add_subplot()
 frame = pandas.DataFrame({"a": [1.0, 2.0], "b": [4.0, 3.0]})
 series = pandas.Series([1.0, 2.0])
 A, B = [1, 2, 4], [2, 1, 7]
+import tarfile, click, networkx, pytest, _pytest.scope, PIL.Image, scipy.ndimage, scipy.signal
+import sqlalchemy.orm
+LOADERS = sqlalchemy.orm.RelationshipProperty._all_strategies[sqlalchemy.orm.RelationshipProperty]
+BANDS = "bandpass bandstop band stop pass bands bp bs".split()
 def fresh():
     plt.close("all")
     axes.clear()
 """
 ARTIST_ARGUMENTS = {
-    "": "axhline axvline grid legend figlegend xticks yticks figure subplots",
+    "": "set xlim ylim axhline axvline grid legend figlegend xticks yticks figure subplots",
     "A, B": "plot step semilogx semilogy loglog errorbar scatter bar barh fill_between"
     " fill_betweenx",
     "A": "hist",
     "0, 1": "axhspan axvspan",
     "1, 0, 1": "hlines vlines",
-    "[A]": "imshow",
+    "[A]": "imshow pcolormesh",
     "(0, 0), (1, 1)": "axline",
     "0, 0, 'a'": "text figtext",
     "'a', (0, 0)": "annotate",
@@ -181,10 +185,42 @@ CALLS = {
     "scipy.optimize._minimize.minimize": "scipy.optimize.minimize(lambda x: x @ x, [1.0],"
     " jac=lambda x: 2 * x, hess=lambda x: numpy.eye(1) * 2, {})",
     "scipy.solve_ivp": "scipy.integrate.solve_ivp(lambda t, y: -y, [0, 1], [1], {})",
+    "pandas.DataFrame.sum": "frame.sum({})",
+    "pandas.DataFrame.mean": "frame.mean({})",
+    "pandas.Series.median": "series.median({})",
+    "pandas.Series.std": "series.std({})",
+    "sqlalchemy.sessionmaker": "sqlalchemy.orm.sessionmaker({})()",
+    "argparse.ArgumentParser": "argparse.ArgumentParser({})",
+    "tarfile.TarFile.open": "tarfile.open('a.tar', {}).close()",
+    "pandas.PlotAccessor": "frame.plot(x='a', y='b', {})",
+    "pandas.read_csv": "pandas.read_csv(io.StringIO('a'), {})",
+    "numpy.searchsorted": "numpy.searchsorted(A, 1, {})",
+    "numpy.convolve": "numpy.convolve(A, B, {})",
+    "scipy.butter": "scipy.signal.iirfilter(2, [0.1, 0.2] if {value} in BANDS else 0.1, {})",
+    "scipy.gaussian_filter": "scipy.ndimage.gaussian_filter(A, 1, {})",
+    "scipy.least_squares": "scipy.optimize.least_squares(abs, 1, {})",
+    "sklearn.cross_val_score": "model_selection.cross_val_score(linear_model.LogisticRegression(),"
+    " [[0], [1]] * 2, [0, 1] * 2, cv=2, {})",
+    "pytest.fixture": "pytest.fixture({}) and _pytest.scope.Scope({value})",
+    "sqlalchemy.relationship": "sqlalchemy.orm.relationship({}) and LOADERS[(('lazy', {value}),)]",
+    "PIL.new": "PIL.Image.new(size=(1, 1), {})",
+    "click.style": "click.style('a', {})",
+    "networkx.minimum_spanning_tree": "networkx.minimum_spanning_tree(networkx.path_graph(2), {})",
     "jwt.PyJWT.encode": "jwt.encode(dict(), 'k' * 64, {})",
 }
 # Valid, but only with another argument, an optional package or a later Python.
-NEEDS_MORE = {"parsers", "function", "functionlog", "zstdtar", "none", "EdDSA", "x", "xb", "all"}
+NEEDS_MORE = {
+    "parsers",
+    "function",
+    "functionlog",
+    "zstdtar",
+    "none",
+    "EdDSA",
+    "x",
+    "xb",
+    "all",
+    "pyarrow",
+}
 
 
 def table(name):
@@ -207,8 +243,8 @@ def check_table(tmp_path, rule, cases):
     wrong = {line for line, (_, is_wrong) in calls.items() if is_wrong}
     reported = {one.location.line for one in scan_project(project, [rule]).findings}
     raising = raising_lines([project / "a.py"], project)[project / "a.py"]
-    assert [calls[line] for line in sorted(wrong ^ reported)] == []
-    assert [calls[line] for line in sorted(wrong ^ raising)] == []
+    misjudged = [[calls[line] for line in sorted(wrong ^ one)] for one in (reported, raising)]
+    assert not any(misjudged), str(misjudged)
 
 
 def test_each_consumer_refuses_an_invented_keyword(tmp_path):
@@ -229,9 +265,9 @@ def test_each_listed_option_is_accepted_and_no_other(tmp_path):
         values = [
             one for one in entry["values"] if one not in NEEDS_MORE and one[:2] not in "RS ES PS"
         ]
-        for value in (*values, "frobnicate"):
+        for value in (*values, "unheard"):
             keyword = f"{entry['parameters'][0]}={value!r}"
-            cases.append((call.format(keyword, value=repr(value)), value == "frobnicate"))
+            cases.append((call.format(keyword, value=repr(value)), value == "unheard"))
     check_table(tmp_path, "invalid-option", cases)
 
 
@@ -246,7 +282,9 @@ def test_each_function_in_the_tables_is_one_that_the_resolver_can_name(tmp_path)
         httpx.AsyncClient() jwt numpy numpy.linalg pandas frame series redis.Redis() sqlalchemy
         sqlalchemy.ext.asyncio urllib3 plt axes figure matplotlib.lines matplotlib.lines.Line2D()
         scipy.integrate scipy.optimize stats calibration cluster ensemble linear_model manifold
-        metrics model_selection preprocessing utils""".split()  # noqa: SIM905
+        metrics model_selection preprocessing utils
+        argparse tarfile tarfile.TarFile click networkx pytest PIL.Image PIL.Image.Image()
+        scipy.ndimage scipy.signal sqlalchemy.orm numpy.ndarray() pandas.plotting""".split()  # noqa: SIM905
     names = sorted({name.rpartition(".")[2] for name in wanted})
     reads = "".join(f"{owner}.{name}\n" for owner in owners for name in names)
     program = build_program(tmp_path, {"a.py": f"{SETUP}import sqlalchemy.ext.asyncio\n{reads}"})
@@ -265,7 +303,8 @@ PARAMETERS_OF = """\
 import inspect
 OWNERS = [asyncio, json, flask, httpx, numpy, pandas, urllib3, calibration, cluster, ensemble,
           linear_model, manifold, metrics, model_selection, preprocessing, utils]
-CLASSES = {"NDFrame": pandas.DataFrame, "BasicKeyCommands": redis.Redis, "Client": httpx.Client,
+CLASSES = {"NDFrame": pandas.DataFrame, "DataFrame": pandas.DataFrame, "Series": pandas.Series,
+           "BasicKeyCommands": redis.Redis, "Client": httpx.Client,
            "AsyncClient": httpx.AsyncClient}
 def parameters(dotted):
     package, *middle, name = dotted.split(".")

@@ -21,6 +21,7 @@ class Shape(Struct, frozen=True):
     keywords: tuple[str, ...] = ()
     has_star: bool = False
     has_double_star: bool = False
+    texts: tuple[str, ...] = ()  # the keywords whose values are string literals
 
 
 class Leeway(Struct, frozen=True):
@@ -112,8 +113,10 @@ def shape_of(scope: Scope, call: v.Call) -> Shape:
         count += 1
     if not call.keywords:
         return Shape(count, (), count < len(call.args))
-    names = [keyword.name for _, keyword in scope.each(call.keywords, v.Keyword)]
-    return Shape(count, tuple(filter(None, names)), count < len(call.args), "" in names)
+    keywords = [keyword for _, keyword in scope.each(call.keywords, v.Keyword)]
+    names = [one.name for one in keywords]
+    texts = tuple([one.name for one in keywords if type(scope.literal(one.value)) is str])
+    return Shape(count, tuple(filter(None, names)), count < len(call.args), "" in names, texts)
 
 
 def bind(signature: Signature, shape: Shape) -> Problem | None:

@@ -13,7 +13,7 @@ from smellscan.program.names import defined_scopes, library_symbols, source_twin
 from smellscan.program.program import Program
 from smellscan.program.scope import Scope
 from smellscan.program.tracking import query
-from smellscan.program.types import Atom, ClassValue, Function
+from smellscan.program.types import Atom, ClassValue, Function, Instance
 
 _QUOTED_WORD = re.compile(r"""["'](\w+)["']""")
 
@@ -22,7 +22,7 @@ def callee_scope(atom: Atom) -> Scope | None:
     """The function or class that an alternative is."""
     if isinstance(atom, Function):
         return atom.scopes[-1]
-    return atom.cls if isinstance(atom, ClassValue) else None
+    return atom.cls if isinstance(atom, (ClassValue, Instance)) else None
 
 
 def table_names(program: Program, atom: Atom) -> tuple[str, ...]:
@@ -37,7 +37,7 @@ def table_names(program: Program, atom: Atom) -> tuple[str, ...]:
 
 def consumers_of(program: Program, atom: Atom) -> Consumer | None:
     """The table's entry for a callee."""
-    by_name = _by_name(program)
+    by_name = {} if isinstance(atom, Instance) else _by_name(program)
     return next(filter(None, map(by_name.get, table_names(program, atom))), None)
 
 
@@ -46,7 +46,12 @@ def consumer_problem(
 ) -> Problem | None:
     """How a consumer refuses a keyword, if it does."""
     scope = callee_scope(atom)
-    if scope is None or not set(consumer.opened_by).isdisjoint(shape.keywords):
+    is_extended = consumer.opened_by_object and program.project.paths_with("call:register")
+    opening = {
+        *consumer.opened_by,
+        *(one for one in consumer.opened_by_object if is_extended or one not in shape.texts),
+    }
+    if scope is None or not opening.isdisjoint(shape.keywords):
         return None
     index = program.knowledge.load(CallsTable).consumers.index(consumer)
     found = _accepted(program, scope, index)

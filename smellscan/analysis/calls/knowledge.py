@@ -15,6 +15,7 @@ class Consumer(Entry, frozen=True):
     constructors_in: tuple[str, ...] = ()  # packages: so are those of any constructor there
     also: tuple[str, ...] = ()
     opened_by: tuple[str, ...] = ()  # keywords that let any other through
+    opened_by_object: tuple[str, ...] = ()  # those that do so unless they are given a string
 
 
 class Replacement(Entry, frozen=True):

@@ -23,7 +23,7 @@ from smellscan.program.names import (
 from smellscan.program.program import Program
 from smellscan.program.scope import Scope
 from smellscan.program.tracking import query
-from smellscan.program.types import Atom, ClassValue, Function
+from smellscan.program.types import Atom, ClassValue, Function, Instance
 
 _CONSTRAINTS = "_parameter_constraints"
 _TAKES_TEXT = ("str", "object", "Options", "Sequence", "Iterable", "Container", "Hashable", "")
@@ -34,9 +34,10 @@ def declared_signature(program: Program, atom: Atom) -> Signature | None:
     if isinstance(atom, Function):
         last = atom.scopes[-1]
         return Signature(last, last.header.parameters, int(atom.is_bound))
-    if not isinstance(atom, ClassValue):
+    if not isinstance(atom, (ClassValue, Instance)):
         return None
-    found = declared_in(program, runtime_order(program, atom.cls), "__init__")
+    name = "__init__" if isinstance(atom, ClassValue) else "__call__"
+    found = declared_in(program, runtime_order(program, atom.cls), name)
     functions = defined_scopes(found[1]) if found else []
     return Signature(functions[-1], functions[-1].header.parameters, 1) if functions else None
 

@@ -10,6 +10,7 @@ from smellscan.analysis.calls.listed_options import (
     declared_signature,
     is_listed,
     parameter_name,
+    table_entry,
 )
 from smellscan.analysis.calls.records import class_variables
 from smellscan.analysis.calls.targets import other_targets, target_of
@@ -35,6 +36,7 @@ _CHOOSES = re.compile(
     r"side|engine|backend|algorithm|solver|metric|loss|norm|unit|errors|direction|format|action|"
     r"scheme|option|level|which|axis|loc|interpolation|alternative|average|penalty|criterion)$"
 )
+_LITERAL = re.compile(r"Literal\[[^\]]*\]")
 _KEEPS_MEANING = ("lower", "upper", "casefold", "strip")
 
 
@@ -42,7 +44,7 @@ _KEEPS_MEANING = ("lower", "upper", "casefold", "strip")
 def may_be_option(program: Program, atom: Atom, place: Place) -> bool:
     """A cheap test that spares nearly every string argument a look at its callee's body."""
     if not isinstance(atom, (Function, ClassValue)):
-        return False
+        return isinstance(atom, Instance) and table_entry(program, atom, place) is not None
     signatures = _declared(program, atom)
     holder = atom.cls if isinstance(atom, ClassValue) else atom.scopes[-1]
     if holder.module.in_project:
@@ -205,20 +207,22 @@ def _may_accept_more(
     if not all(targets):
         return True
     for signature in (one for target in targets for overloads in target for one in overloads):
-        if not signature.scope.module.is_stub and _takes_apart(program, signature, probe.place):
+        if not signature.scope.module.is_stub and _takes_apart(program, signature, probe):
             return True
     name = parameter_name(declared_signature(program, atom) or declared, probe.place)
     quoted = re.compile(rf"""["']{re.escape(value)}["']""", re.IGNORECASE)
-    return any(quoted.search(text) for text in _sources_naming(program, declared.scope, name))
+    texts = _sources_naming(program, declared.scope, name)
+    return any(quoted.search(text) and quoted.search(_LITERAL.sub("", text)) for text in texts)
 
 
-def _takes_apart(program: Program, signature: Signature, place: Place) -> bool:
+def _takes_apart(program: Program, signature: Signature, probe: Probe) -> bool:
     """Whether the source declares a wider type, or works on the text of the value."""
-    number, function = signature.number_of(place), signature.scope
+    number, function = signature.number_of(probe.place), signature.scope
     if number is None or signature.maker:
         return True
-    declared = _annotation(program, signature, place)
-    if signature.parameters[number].annotation != NONE and not _literals(declared):
+    literals = _literals(_annotation(program, signature, probe.place))
+    is_annotated = signature.parameters[number].annotation != NONE
+    if is_annotated and (not literals or probe.value in literals):
         return True
     name = signature.parameters[number].name
     return any(

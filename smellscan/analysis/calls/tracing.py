@@ -114,7 +114,11 @@ def _given(program: Program, signature: Signature, probe: Probe) -> Iterator[tup
     for number, parameter in enumerate(signature.parameters):
         if number in filled:
             yield number, others.get(filled[number], Marker.UNKNOWN)
-        elif parameter.default != NONE and not (shape.has_star or shape.has_double_star):
+        elif (
+            parameter.default != NONE
+            and not shape.has_double_star
+            and not (shape.has_star and parameter.kind is not ParameterKind.KEYWORD_ONLY)
+        ):
             found = defaults.value(parameter.default)
             if is_constant(found) or isinstance(found, Reference):
                 yield number, found

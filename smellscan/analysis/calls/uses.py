@@ -25,7 +25,6 @@ _OPERANDS: dict[type[v.Value], tuple[str, ...]] = {
     v.Choice: ("test", "when_true", "when_false"), v.OneOf: ("options",), v.Tested: ("value",),
 }  # fmt: skip
 _READING_METHODS = frozenset({"get", "items", "keys", "values", "copy", "__contains__"})
-_ADDING_METHODS = frozenset({"update", "setdefault"})
 _READING_FUNCTIONS = frozenset(
     """all any bool copy debug deepcopy dict dumps enumerate error format frozenset hash info
     isinstance iter join len list print repr set sorted str tuple update warning""".split()  # noqa: SIM905
@@ -39,6 +38,7 @@ class DictChanges(Struct, frozen=True):
     removed: frozenset[str] = frozenset()
     removes_computed: bool = False  # a key that is not written out
     adds: bool = False
+    adds_computed: bool = False
     escapes: bool = False  # to somewhere that could do anything
 
     def __or__(self, other: "DictChanges") -> "DictChanges":
@@ -46,6 +46,7 @@ class DictChanges(Struct, frozen=True):
             self.removed | other.removed,
             self.removes_computed or other.removes_computed,
             self.adds or other.adds,
+            self.adds_computed or other.adds_computed,
             self.escapes or other.escapes,
         )
 
@@ -143,16 +144,18 @@ def _may_be_copy(scope: Scope, value_id: Id, names: set[str]) -> bool:
 def _change(program: Program, scope: Scope, read: Id, user_id: Id, depth: int) -> DictChanges:
     user = scope.values[user_id]
     if isinstance(user, v.Attr):
-        if user.name in _READING_METHODS or user.name in _ADDING_METHODS:
-            return DictChanges(adds=user.name in _ADDING_METHODS)
+        if user.name in _READING_METHODS:
+            return _UNCHANGED
         call = next((one for _, one in scope.calls() if one.func == user_id), None)
-        is_pop = call is not None and user.name == "pop" and bool(call.args)
-        return _removal(scope, call.args[0]) if call and is_pop else _ESCAPES
+        key = call.args[0] if call and call.args else NONE
+        if user.name in ("update", "setdefault"):
+            return _addition(scope, key)
+        return _removal(scope, key) if user.name == "pop" and key != NONE else _ESCAPES
     if isinstance(user, v.Subscript) and user.base == read:
         store = next((one for one in scope.body.stores if one.target == user_id), None)
         if store is None:
             return _UNCHANGED
-        return _removal(scope, user.index) if store.value == NONE else DictChanges(adds=True)
+        return _removal(scope, user.index) if store.value == NONE else _addition(scope, user.index)
     if isinstance(user, v.Keyword) and user.name:
         user_id = next((n for n, one in scope.calls() if user_id in one.keywords), NONE)
     elif not isinstance(user, v.Call):
@@ -163,6 +166,10 @@ def _change(program: Program, scope: Scope, read: Id, user_id: Id, depth: int) -
         if not (is_helper and call and scope.path(call.func).startswith("self.update")):
             return _UNCHANGED
     return _in_helper(program, scope, user_id, read, depth)
+
+
+def _addition(scope: Scope, key: Id) -> DictChanges:
+    return DictChanges(adds=True, adds_computed=not isinstance(scope.literal(key), str))
 
 
 def _removal(scope: Scope, key: Id) -> DictChanges:
@@ -188,5 +195,6 @@ def _in_helper(program: Program, scope: Scope, call_id: Id, read: Id, depth: int
         is_plain = number is not None and parameters[number].kind.name[:3] != "VAR"
         if helper.module.is_stub or not is_plain or name not in helper.body.bindings:
             return _ESCAPES
-        changes |= dict_changes(program, helper, name, depth + 1)
+        found = dict_changes(program, helper, name, depth + 1)
+        changes |= found | DictChanges(adds_computed=found.adds)
     return changes

@@ -19,7 +19,7 @@ from smellscan.analysis.calls.binding import (
 )
 from smellscan.analysis.calls.folding import CARRIER, Frame, Reference, is_constant
 from smellscan.analysis.calls.knowledge import OptionsTable
-from smellscan.analysis.calls.uses import dependents, dict_changes, operands
+from smellscan.analysis.calls.uses import dependents, dict_changes, operands, strings_in
 from smellscan.facts import values as v
 from smellscan.facts.model import Statement
 from smellscan.facts.values import NONE, Id
@@ -335,6 +335,8 @@ class Run:
             function.header.parameters
         )
         is_open = (
-            own.has_double_star or changes.adds or not is_plain or self.frame.outer is not None
+            own.has_double_star or changes.adds_computed or not is_plain or bool(self.frame.outer)
         )
+        if changes.adds:  # under some of the names that it writes out
+            collected += sorted(filter(str.isidentifier, strings_in(self.program, function)))
         return Shape(shape.count, (*shape.keywords, *collected), shape.has_star, is_open)
