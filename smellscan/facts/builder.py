@@ -74,10 +74,12 @@ class Builder:
         self.values.append(value)
         return len(self.values) - 1
 
-    def at(self, node: Positioned | Value) -> tuple[int, int, int, int, int]:
+    def beside(self, value: Value) -> tuple[int, int, int, int, int]:
+        """The fields that every Value starts with, for one that shares another's range."""
+        return value.line, value.col, value.end_line, value.end_col, self.context
+
+    def at(self, node: Positioned) -> tuple[int, int, int, int, int]:
         """The fields that every Value starts with."""
-        if isinstance(node, Value):
-            return node.line, node.col, node.end_line, node.end_col, self.context
         return node.lineno, node.col_offset, node.end_lineno, node.end_col_offset, self.context  # type: ignore[return-value]
 
     def enter(self, kind: Within, value: Id = NONE, holds: bool = True) -> None:
@@ -153,7 +155,7 @@ class Builder:
     def choose(self, name: str, test: Id, arms: tuple[Id, Id], exits: tuple[Id, Id]) -> None:
         """Bind `name` to one of two bindings, as `test` decides."""
         when_true, when_false = (self.unbound() if arm == NONE else arm for arm in arms)
-        place = self.at(self.values[test])
+        place = self.beside(self.values[test])
         self.reaching[name] = self.add(Choice(*place, test, when_true, when_false, *exits))
 
     def finish_function(self) -> None:

@@ -82,7 +82,7 @@ def store(builder: Builder, target: Id, value: Id, annotation: Id = NONE) -> Non
         if tail in builder.path_tails:
             builder.forget_paths(path)
         if value != NONE:
-            bound = builder.add(v.Bound(*builder.at(place), path, value, annotation))
+            bound = builder.add(v.Bound(*builder.beside(place), path, value, annotation))
             builder.reach_path(path, tail, bound)
 
 
@@ -237,7 +237,7 @@ def _restore(builder: Builder, before: Reaching, context: int, bindings_before: 
     builder.reaching = before
     for name, binding in builder.history[bindings_before:]:
         if name in before:
-            place = builder.at(builder.values[binding])
+            place = builder.beside(builder.values[binding])
             binding = builder.add(v.OneOf(*place, [before[name], binding]))
         before[name] = binding
 

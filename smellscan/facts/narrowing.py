@@ -65,11 +65,11 @@ def _refine(builder: Builder, test: Id, holds: bool) -> None:
     for path, subject in dict(_subjects(values, test, follow=True)).items():
         read = values[subject]
         if isinstance(read, (Local, Bound)) and path in builder.reaching:
-            tested = Tested(*builder.at(read), builder.reaching[path], test, holds, path)
+            tested = Tested(*builder.beside(read), builder.reaching[path], test, holds, path)
             builder.reaching[path] = builder.add(tested)
         else:
             known = builder.reaching.get("." + path, subject)
-            tested = Tested(*builder.at(read), known, test, holds, path)
+            tested = Tested(*builder.beside(read), known, test, holds, path)
             builder.reach_path(path, tail_of(values, read), builder.add(tested))
 
 

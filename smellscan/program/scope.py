@@ -6,7 +6,7 @@ from bisect import bisect_right
 from collections.abc import Callable, Iterator, Sequence
 from functools import cached_property
 from operator import attrgetter
-from typing import TypeVar
+from typing import Any, TypeVar
 
 from smellscan.core.location import Location
 from smellscan.facts import values as v
@@ -24,6 +24,7 @@ from smellscan.facts.narrowing import path_of
 from smellscan.facts.values import NONE, Id
 
 ValueT = TypeVar("ValueT", bound=v.Value)
+_REFERENCES = frozenset({v.Local, v.Outer, v.Attr})
 _TEST_FOLDERS = frozenset({"test", "tests", "testing", "unittests", "integration_tests", "e2e"})
 
 
@@ -105,6 +106,11 @@ class Scope:
         self.kind: str = definition.kind if definition else "module"
         self.name: str = definition.name if definition else module.name
         self.number = number
+        # The class whose body defines this function.
+        self.owner = (
+            parent if parent and parent.kind == "class" and self.kind == "function" else None
+        )
+        self._calls: list[tuple[Id, v.Call]] | None = None
         self._facts = facts
 
     def __repr__(self) -> str:
@@ -160,12 +166,6 @@ class Scope:
         """The scope that holds this function or class."""
         assert self.parent is not None
         return self.parent
-
-    @property
-    def owner(self) -> Scope | None:
-        """The class whose body defines this function."""
-        parent = self.parent
-        return parent if parent and parent.kind == "class" and self.kind == "function" else None
 
     @cached_property
     def decorator_names(self) -> tuple[str, ...]:
@@ -237,13 +237,17 @@ class Scope:
             if value_id != NONE and isinstance(value := values[value_id], kind):
                 yield value_id, value
 
-    def calls(self) -> Iterator[tuple[Id, v.Call]]:
+    def calls(self) -> Sequence[tuple[Id, v.Call]]:
         """Every call, in the order that they are made."""
-        return self.each(self.body.calls, v.Call)
+        if self._calls is None:
+            self._calls = list(self.each(self.body.calls, v.Call))
+        return self._calls
 
     def reaching(self, binding: Id) -> list[Id]:
         """The Bounds and Params behind a Local's `value`, and an Opaque if it may be unbound."""
         values = self.values
+        if type(values[binding]) in (v.Bound, v.Param):
+            return [binding]
         found, seen, pending = [], set(), [binding]
         while pending:
             one = pending.pop()
@@ -282,10 +286,10 @@ class Scope:
 
     def last_name(self, value_id: Id) -> str:
         """The name that ends a reference, or the one that a call is to; else empty."""
-        value = self.values[value_id] if value_id != NONE else None
-        if isinstance(value, v.Call):
+        value: Any = self.values[value_id] if value_id != NONE else None
+        if type(value) is v.Call:
             value = self.values[value.func]
-        return value.name if isinstance(value, (v.Local, v.Outer, v.Attr)) else ""
+        return value.name if type(value) in _REFERENCES else ""
 
     def argument(self, call: v.Call, position: int | None, name: str = "") -> Id:
         """The argument passed by a keyword, or else at a position; NONE if neither."""
