@@ -98,7 +98,7 @@ def _arm(builder: Builder, block: Sequence[ast.stmt], name: str) -> Id:
         return NONE
     last = builder.body.statements[-1].operands[0]
     call = builder.values[last]
-    called = getattr(builder.values[call.func], "name", "") if isinstance(call, v.Call) else ""
+    called = getattr(builder.values[call.func], "name", "") if type(call) is v.Call else ""
     return last if _MAY_NOT_RETURN.search(called) else NONE
 
 
@@ -279,7 +279,7 @@ def _with(builder: Builder, node: ast.With | ast.AsyncWith) -> list[Id]:
         if item.optional_vars:
             assign(builder, item.optional_vars, entered[-1])
         call = builder.values[manager]
-        called = getattr(builder.values[call.func], "name", "") if isinstance(call, v.Call) else ""
+        called = getattr(builder.values[call.func], "name", "") if type(call) is v.Call else ""
         if _MAY_SWALLOW.search(called):
             before, mark = dict(builder.reaching), len(builder.history)
     read_block(builder, node.body)

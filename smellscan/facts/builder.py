@@ -163,7 +163,7 @@ class Builder:
         self.body.falls_through = self.live
         for read in self.outer_reads:
             value = self.values[read]
-            if isinstance(value, Outer) and value.name in self.body.bindings:
+            if type(value) is Outer and value.name in self.body.bindings:
                 self.values[read] = Local(
                     value.line,
                     value.col,

@@ -93,10 +93,10 @@ def _unpack(
     star = next((n for n, item in enumerate(items) if isinstance(item, ast.Starred)), len(items))
     whole = builder.values[value] if value != NONE else None
     if (
-        isinstance(whole, v.Display)
+        type(whole) is v.Display
         and whole.kind != "set"
         and star == len(items) == len(whole.items)
-        and not any(isinstance(builder.values[part], v.Starred) for part in whole.items)
+        and not any(type(builder.values[part]) is v.Starred for part in whole.items)
     ):
         yield from zip(items, whole.items, strict=True)
         return
@@ -186,7 +186,7 @@ def _subscript(builder: Builder, node: ast.Subscript) -> v.AnyValue:
     index = read(builder, node.slice)
     key = builder.values[index]
     refined = NONE
-    if isinstance(key, v.Const) and key.value in builder.path_tails:
+    if type(key) is v.Const and key.value in builder.path_tails:
         refined = builder.reaching.get(f".{path_of(builder.values, base)}[{key.value!r}]", NONE)
     return v.Subscript(*builder.at(node), base, index, refined)
 
@@ -288,8 +288,8 @@ def _binary(builder: Builder, node: ast.BinOp) -> v.AnyValue:
 def _unary(builder: Builder, node: ast.UnaryOp) -> v.AnyValue:
     operand = read(builder, node.operand)
     value = builder.values[operand]
-    is_number = isinstance(value, v.Const) and type(value.value) in (int, float)
-    if isinstance(value, v.Const) and is_number and isinstance(node.op, ast.USub):
+    is_number = type(value) is v.Const and type(value.value) in (int, float)
+    if type(value) is v.Const and is_number and isinstance(node.op, ast.USub):
         builder.values.pop()
         return v.Const(*builder.at(node), -value.value)
     return v.Unary(*builder.at(node), OPERATORS[type(node.op)], operand)

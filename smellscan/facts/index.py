@@ -50,7 +50,7 @@ def body_keys(body: Body, *, outline: bool) -> set[str]:
     keys = {"global:" + name for name in body.outer_writes}
     for store in body.stores:
         target = values[store.target]
-        if isinstance(target, v.Attr):
+        if type(target) is v.Attr:
             keys.add("store:" + target.name)
     callees = {values[call].func for call in body.calls}  # type: ignore[union-attr]
     stored = {store.target for store in body.stores}
@@ -86,7 +86,7 @@ def header_keys(body: Body) -> Iterator[tuple[str, int]]:
         for base_id in definition.bases:
             base = body.values[base_id]
             while isinstance(base, (v.Subscript, v.Call)):
-                base = body.values[base.base if isinstance(base, v.Subscript) else base.func]
+                base = body.values[base.base if type(base) is v.Subscript else base.func]
             if isinstance(base, (v.Local, v.Outer, v.Attr)):
                 yield "base:" + base.name, definition.scope
         if definition.bases:
@@ -124,7 +124,7 @@ def _import_keys(body: Body) -> Iterator[str]:
     for number in body.imports:
         yield "import:*"
         value = body.values[number]
-        if isinstance(value, v.Imported):
+        if type(value) is v.Imported:
             yield from ("import:" + part for part in (*value.module.split("."), value.name) if part)
 
 
@@ -139,5 +139,6 @@ def _alias_keys(body: Body) -> Iterator[str]:
             original = values[bound.value]
             # In a function, `x = y.x` and `x = y` nearly always copy data.
             kinds = (v.Imported, v.Outer) if is_function else (v.Imported, v.Outer, v.Local, v.Attr)
-            if isinstance(original, kinds) and original.name not in ("", alias):
-                yield "alias:" + original.name
+            name = getattr(original, "name", "") if type(original) in kinds else ""
+            if name not in ("", alias):
+                yield "alias:" + name

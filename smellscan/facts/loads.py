@@ -43,7 +43,7 @@ def imports_on_load(
     body = bodies[number]
     for value_id in body.imports:
         value = body.values[value_id]
-        if isinstance(value, v.Imported) and _runs_on_load(body, value.context):
+        if type(value) is v.Imported and _runs_on_load(body, value.context):
             yield number, value_id, value
     for definition in body.definitions:
         if definition.kind == "class" and _runs_on_load(
@@ -66,14 +66,14 @@ def _truth_on_load(body: Body, test: Id) -> bool | None:
     value = body.values[test]
     if isinstance(value, (v.Local, v.Outer, v.Attr)):
         return False if value.name in _ONLY_FOR_CHECKERS else None
-    if isinstance(value, v.Const):
+    if type(value) is v.Const:
         return bool(value.value)
-    if isinstance(value, v.Unary) and value.op == "not":
+    if type(value) is v.Unary and value.op == "not":
         inner = _truth_on_load(body, value.operand)
         return None if inner is None else not inner
-    if isinstance(value, v.Logical) and value.op == "and":
+    if type(value) is v.Logical and value.op == "and":
         return False if False in (_truth_on_load(body, one) for one in value.operands) else None
-    if isinstance(value, v.Compare) and value.ops == ["=="]:
+    if type(value) is v.Compare and value.ops == ["=="]:
         texts = (getattr(body.values[one], "value", None) for one in value.operands)
         return False if "__main__" in texts else None
     return None

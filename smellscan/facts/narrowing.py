@@ -23,25 +23,27 @@ from smellscan.facts.values import (
     Unary,
 )
 
+_PATHS = frozenset({Local, Outer, Bound, Attr, Subscript})
+
 
 def path_of(values: Sequence[AnyValue], value_id: Id) -> str:
     """How the source spells a name, attribute chain or constant subscript; else empty."""
     value = values[value_id]
-    if isinstance(value, (Local, Outer, Bound)):
+    if type(value) is Local or type(value) is Outer or type(value) is Bound:
         return value.name
-    if isinstance(value, Attr):
+    if type(value) is Attr:
         base = path_of(values, value.base)
         return base and f"{base}.{value.name}"
-    if isinstance(value, Subscript):
+    if type(value) is Subscript:
         index = values[value.index]
-        base = path_of(values, value.base) if isinstance(index, Const) else ""
-        return f"{base}[{index.value!r}]" if base and isinstance(index, Const) else ""
+        base = path_of(values, value.base) if type(index) is Const else ""
+        return f"{base}[{index.value!r}]" if base and type(index) is Const else ""
     return ""
 
 
 def tail_of(values: Sequence[AnyValue], value: AnyValue) -> object:
     """The last name or key of a path, by which reads cheaply rule out that it is refined."""
-    if isinstance(value, Subscript):
+    if type(value) is Subscript:
         return getattr(values[value.index], "value", None)
     return getattr(value, "name", None)
 
@@ -55,10 +57,10 @@ def assume(builder: Builder, test: Id, holds: bool, kind: Within = Within.TEST) 
 def _refine(builder: Builder, test: Id, holds: bool) -> None:
     values = builder.values
     value = values[test]
-    if isinstance(value, Unary) and value.op == "not":
+    if type(value) is Unary and value.op == "not":
         _refine(builder, value.operand, not holds)
         return
-    if isinstance(value, Logical) and (value.op == "and") == holds:
+    if type(value) is Logical and (value.op == "and") == holds:
         for operand in value.operands:
             _refine(builder, operand, holds)
         return
@@ -77,27 +79,29 @@ def _subjects(values: Sequence[AnyValue], test: Id, follow: bool) -> Iterator[tu
     """The paths that a test is about. `follow` looks through a name that holds a test's result."""
     value = values[test]
     inner: Sequence[Id] = ()
-    if isinstance(value, (Local, Outer, Bound, Attr, Subscript)):
+    if type(value) is Const:
+        return
+    if type(value) in _PATHS:
         path = path_of(values, test)
         if path and path != "self":
             yield path, test
-        if isinstance(value, Bound):
+        if type(value) is Bound:
             inner = (value.value,)
-        elif isinstance(value, Local) and follow:
+        elif type(value) is Local and follow:
             bound = values[value.value]
-            if isinstance(bound, Bound) and _is_test(values, bound.value):
+            if type(bound) is Bound and _is_test(values, bound.value):
                 yield from _subjects(values, bound.value, follow=False)
-        elif isinstance(value, Attr) and value.name == "__class__":
+        elif type(value) is Attr and value.name == "__class__":
             inner = (value.base,)
-    elif isinstance(value, Call):
+    elif type(value) is Call:
         yield from _call_subjects(values, value)
     elif isinstance(value, (Compare, Logical)):
         inner = value.operands
-    elif isinstance(value, Unary):
+    elif type(value) is Unary:
         inner = (value.operand,)
-    elif isinstance(value, Matches):
+    elif type(value) is Matches:
         inner = (value.subject,)
-    elif isinstance(value, Await):
+    elif type(value) is Await:
         inner = (value.value,)
     for operand in inner:
         if operand != NONE:
@@ -106,12 +110,12 @@ def _subjects(values: Sequence[AnyValue], test: Id, follow: bool) -> Iterator[tu
 
 def _call_subjects(values: Sequence[AnyValue], call: Call) -> Iterator[tuple[str, Id]]:
     func = values[call.func]
-    if isinstance(func, Outer) and func.name in ("isinstance", "issubclass", "hasattr"):
+    if type(func) is Outer and func.name in ("isinstance", "issubclass", "hasattr"):
         path = path_of(values, call.args[0]) if call.args else ""
         if path:
             yield path, call.args[0]
         return
-    if isinstance(func, Attr) and not call.args:
+    if type(func) is Attr and not call.args:
         yield from _subjects(values, func.base, follow=False)
     for argument in call.args[:2]:
         yield from _subjects(values, argument, follow=False)
@@ -119,7 +123,7 @@ def _call_subjects(values: Sequence[AnyValue], call: Call) -> Iterator[tuple[str
 
 def _is_test(values: Sequence[AnyValue], value_id: Id) -> bool:
     value = values[value_id]
-    if isinstance(value, Call):
+    if type(value) is Call:
         name = getattr(values[value.func], "name", "")
         return name.lstrip("_").startswith(("is", "has", "match", "fullmatch"))
-    return isinstance(value, (Compare, Logical)) or (isinstance(value, Unary) and value.op == "not")
+    return isinstance(value, (Compare, Logical)) or (type(value) is Unary and value.op == "not")

@@ -25,7 +25,7 @@ _EXITS = frozenset({"sys.exit", "os._exit", "os.abort"})
 def _expression(builder: Builder, node: ast.Expr) -> list[Id]:
     result = read(builder, node.value)
     value = builder.values[result]
-    if isinstance(value, v.Call) and path_of(builder.values, value.func) in _EXITS:
+    if type(value) is v.Call and path_of(builder.values, value.func) in _EXITS:
         builder.live = False
     return [result]
 

@@ -3,10 +3,13 @@
 Each scope has one table of values, in evaluation order. Fields typed `Id` index that table;
 `NONE` stands for an absent operand. Every expression has one entry, and a read of a local names
 the assignments that reach it, so following `Id`s follows the data.
+
+Hot paths write `type(value) is Call`: on these classes an `isinstance` that fails is ten times
+slower.
 """
 
 from itertools import count
-from typing import Any
+from typing import Any, final
 
 from msgspec import Struct
 
@@ -26,12 +29,14 @@ class Value(Struct, array_like=True, gc=False, tag=lambda _: next(_tags)):
     context: int
 
 
+@final
 class Const(Value):
     """A literal string, bytes, number, bool or None. A minus sign is folded in."""
 
     value: Any
 
 
+@final
 class Opaque(Value):
     """Something not modelled further.
 
@@ -42,6 +47,7 @@ class Opaque(Value):
     kind: str
 
 
+@final
 class Param(Value):
     """The argument of the scope's parameter number `index`."""
 
@@ -49,6 +55,7 @@ class Param(Value):
     index: int
 
 
+@final
 class Bound(Value):
     """An assignment to a name or a dotted path. `value` is NONE for a bare annotation."""
 
@@ -57,6 +64,7 @@ class Bound(Value):
     annotation: Id
 
 
+@final
 class Local(Value):
     """A read of a name of this scope; `value` is the binding, or choice of bindings, it gets."""
 
@@ -64,6 +72,7 @@ class Local(Value):
     value: Id
 
 
+@final
 class Outer(Value):
     """A read of a name from an enclosing function, the module or the builtins.
 
@@ -74,6 +83,7 @@ class Outer(Value):
     refined: Id  # what tests on the way here showed about it
 
 
+@final
 class Attr(Value):
     """`base.name`."""
 
@@ -82,6 +92,7 @@ class Attr(Value):
     refined: Id  # the store to, or test of, this same path that reaches here
 
 
+@final
 class Subscript(Value):
     """`base[index]`."""
 
@@ -90,6 +101,7 @@ class Subscript(Value):
     refined: Id
 
 
+@final
 class Slice(Value):
     """`lower:upper:step`."""
 
@@ -98,6 +110,7 @@ class Slice(Value):
     step: Id
 
 
+@final
 class Call(Value):
     """`func(*args, **keywords)`. `args` may hold Starred values; `keywords` holds Keywords."""
 
@@ -106,6 +119,7 @@ class Call(Value):
     keywords: list[Id]
 
 
+@final
 class Keyword(Value):
     """`name=value` in a call or class header; `name` is empty for `**value`."""
 
@@ -113,18 +127,21 @@ class Keyword(Value):
     value: Id
 
 
+@final
 class Starred(Value):
     """`*value`."""
 
     value: Id
 
 
+@final
 class Await(Value):
     """`await value`."""
 
     value: Id
 
 
+@final
 class Yield(Value):
     """`yield value`, or `yield from value`."""
 
@@ -132,6 +149,7 @@ class Yield(Value):
     delegates: bool
 
 
+@final
 class Element(Value):
     """What a loop or comprehension draws from `iterable`."""
 
@@ -139,6 +157,7 @@ class Element(Value):
     is_async: bool
 
 
+@final
 class Unpacked(Value):
     """Item `index` of an unpacked value, negative after a star. `rest` marks the star itself."""
 
@@ -147,6 +166,7 @@ class Unpacked(Value):
     rest: bool
 
 
+@final
 class Entered(Value):
     """What `with manager as name` binds."""
 
@@ -154,6 +174,7 @@ class Entered(Value):
     is_async: bool
 
 
+@final
 class Caught(Value):
     """What `except types as name` binds."""
 
@@ -161,6 +182,7 @@ class Caught(Value):
     group: bool
 
 
+@final
 class Display(Value):
     """A "list", "tuple" or "set" written out."""
 
@@ -168,6 +190,7 @@ class Display(Value):
     items: list[Id]
 
 
+@final
 class DictDisplay(Value):
     """A dict written out. The key of a `**spread` is NONE."""
 
@@ -175,6 +198,7 @@ class DictDisplay(Value):
     items: list[Id]
 
 
+@final
 class Comprehension(Value):
     """A "list", "set", "dict" or "generator" comprehension. `loops` holds its Elements."""
 
@@ -185,12 +209,14 @@ class Comprehension(Value):
     conditions: list[Id]
 
 
+@final
 class FString(Value):
     """An f-string: Const and Formatted parts."""
 
     parts: list[Id]
 
 
+@final
 class Formatted(Value):
     """`{value!conversion:spec}`. Before Python 3.12 its range is that of the whole f-string."""
 
@@ -199,6 +225,7 @@ class Formatted(Value):
     spec: Id
 
 
+@final
 class Binary(Value):
     """`left op right`, with `op` as written. `in_place` marks `left op= right`."""
 
@@ -208,6 +235,7 @@ class Binary(Value):
     in_place: bool
 
 
+@final
 class Unary(Value):
     """`op operand`: "not", "-", "+" or "~"."""
 
@@ -215,6 +243,7 @@ class Unary(Value):
     operand: Id
 
 
+@final
 class Logical(Value):
     """Operands joined by "and" or by "or"."""
 
@@ -222,6 +251,7 @@ class Logical(Value):
     operands: list[Id]
 
 
+@final
 class Compare(Value):
     """A comparison, perhaps chained, with `ops` as written ("not in", "is", "<=")."""
 
@@ -229,6 +259,7 @@ class Compare(Value):
     operands: list[Id]
 
 
+@final
 class Matches(Value):
     """The test of a `case`: the subject is of one of `classes` or equals one of `constants`.
 
@@ -240,6 +271,7 @@ class Matches(Value):
     constants: list[Id]
 
 
+@final
 class Choice(Value):
     """`when_true if test else when_false`, written so or left behind by an `if` statement.
 
@@ -253,6 +285,7 @@ class Choice(Value):
     false_exit: Id = NONE
 
 
+@final
 class OneOf(Value):
     """Any of several bindings. At the head of a loop, the first is the one from before it."""
 
@@ -260,6 +293,7 @@ class OneOf(Value):
     loop: bool = False
 
 
+@final
 class Tested(Value):
     """`value`, where `test` is known to be true (`holds`) or false.
 
@@ -272,6 +306,7 @@ class Tested(Value):
     path: str
 
 
+@final
 class Imported(Value):
     """`import module`, or `from module import name` with `level` leading dots.
 
@@ -284,6 +319,7 @@ class Imported(Value):
     binds_root: bool
 
 
+@final
 class Defined(Value):
     """The function, lambda or class `Body.definitions[index]`, before its decorators apply."""
 

@@ -87,7 +87,7 @@ def solution_for(program: Program, atom: Instance | ClassValue, owner: Scope) ->
     """What the type variables of `owner`, one of the atom's ancestors, stand for in it."""
     if not owner.header.bases and not owner.header.type_parameters:
         return {}
-    args = (join(atom.args),) if isinstance(atom, Instance) and atom.fixed else atom.args
+    args = (join(atom.args),) if type(atom) is Instance and atom.fixed else atom.args
     own = dict(zip(type_parameters(program, atom.cls), args, strict=False))
     if atom.cls is owner:
         return own
@@ -102,7 +102,7 @@ def _inherited_arguments(program: Program, cls: Scope, owner: Scope) -> dict[str
         return {}
     for base in cls.header.bases:
         for atom in annotation_type(program, cls.outer, base):
-            if isinstance(atom, Instance) and is_subclass(program, atom.cls, owner):
+            if type(atom) is Instance and is_subclass(program, atom.cls, owner):
                 args = (join(atom.args),) if atom.fixed else atom.args
                 own = dict(zip(type_parameters(program, atom.cls), args, strict=False))
                 if atom.cls is owner:
@@ -123,14 +123,14 @@ class _Reader:
 
     def read(self, value_id: Id) -> Type:
         value = self.values[value_id]
-        if isinstance(value, v.Const):
+        if type(value) is v.Const:
             return NONE_TYPE if value.value is None else self._string(value.value)
-        if isinstance(value, v.Binary) and value.op == "|":
+        if type(value) is v.Binary and value.op == "|":
             return union((self.read(value.left), self.read(value.right)))
-        if isinstance(value, v.Outer) and self._is_type_parameter(value.name):
+        if type(value) is v.Outer and self._is_type_parameter(value.name):
             return (Variable(value.name),)
         head, items = value_id, None
-        if isinstance(value, v.Subscript):
+        if type(value) is v.Subscript:
             head, items = value.base, self.items(value.index)
         symbols = reference_symbols(self.program, self.scope, head, self.quoted)
         if len(symbols) == 1:
@@ -139,7 +139,7 @@ class _Reader:
 
     def items(self, index: Id) -> list[Id]:
         value = self.values[index]
-        return value.items if isinstance(value, v.Display) and value.kind == "tuple" else [index]
+        return value.items if type(value) is v.Display and value.kind == "tuple" else [index]
 
     def _string(self, text: object) -> Type:
         body = extract_annotation(text) if isinstance(text, str) else None
@@ -161,10 +161,8 @@ class _Reader:
         special = self._special(form, items) if form else None
         if special is not None:
             return special
-        if not isinstance(symbol, Binding):
-            return (
-                unknown(Why.NOT_INSTALLED, symbol.name) if isinstance(symbol, Unresolved) else ANY
-            )
+        if type(symbol) is not Binding:
+            return unknown(Why.NOT_INSTALLED, symbol.name) if type(symbol) is Unresolved else ANY
         defined = symbol.defined
         if defined:
             return self._of_class(defined, items) if defined.kind == "class" else ANY
@@ -192,7 +190,7 @@ class _Reader:
 
     def _literal(self, item: Id) -> Type:
         value = self.values[item]
-        return literal_type(self.program, value.value) if isinstance(value, v.Const) else ANY
+        return literal_type(self.program, value.value) if type(value) is v.Const else ANY
 
     def _of_class(self, cls: Scope | None, items: list[Id] | None) -> Type:
         name = cls.full_name if cls else ""
@@ -208,7 +206,7 @@ class _Reader:
             return self.read(items[0])
         if name == "builtins.type":
             return class_of(cls, self.read(items[0]))
-        if name == "builtins.tuple" and isinstance(self.values[items[-1]], v.Opaque):
+        if name == "builtins.tuple" and type(self.values[items[-1]]) is v.Opaque:
             return (Instance(cls, (self.read(items[0]),)),)
         return (Instance(cls, tuple(map(self.read, items)), fixed=name == "builtins.tuple"),)
 
@@ -229,7 +227,7 @@ class _Reader:
                 return self._apply(symbols[0], items)
         aliased = annotation_type(self.program, scope, call.args[1] if call else bound.value)
         names = list(dict.fromkeys(variables(aliased)))
-        if not names or (len(aliased) == 1 and isinstance(aliased[0], Variable)):
+        if not names or (len(aliased) == 1 and type(aliased[0]) is Variable):
             return aliased
         arguments = [self.read(item) for item in items or ()]
         solution = dict(zip(names, arguments, strict=True)) if len(names) == len(arguments) else {}

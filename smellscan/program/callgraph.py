@@ -74,24 +74,24 @@ def class_names(program: Program, scope: Scope, value_id: Id) -> frozenset[str]:
     for atom in type_of(program, scope, value_id):
         if isinstance(atom, (Instance, ClassValue, Super)):
             names |= ancestor_names(program, atom.cls)
-        elif isinstance(atom, Unknown):
+        elif type(atom) is Unknown:
             names.update(public_names(Unresolved(atom.name)))
     return frozenset(names)
 
 
 def _atom_names(atom: Atom) -> tuple[str, ...]:
-    if isinstance(atom, Function):
+    if type(atom) is Function:
         return public_names(atom.scopes[-1])
-    if isinstance(atom, ClassValue):
+    if type(atom) is ClassValue:
         return public_names(atom.cls)
-    if isinstance(atom, Unknown):
+    if type(atom) is Unknown:
         return public_names(Unresolved(atom.name))
-    return (atom.name,) if isinstance(atom, Importable) else ()
+    return (atom.name,) if type(atom) is Importable else ()
 
 
 def _import_paths(program: Program, scope: Scope, value_id: Id) -> Iterator[str]:
     value = scope.values[value_id]
-    if isinstance(value, v.Attr):
+    if type(value) is v.Attr:
         yield from (f"{base}.{value.name}" for base in _import_paths(program, scope, value.base))
     elif isinstance(value, (v.Local, v.Outer)):
         holder = scope
@@ -105,5 +105,5 @@ def _import_paths(program: Program, scope: Scope, value_id: Id) -> Iterator[str]
                 yield ".".join(filter(None, (absolute_name(scope.module, imported), imported.name)))
         if value.name not in holder.body.bindings:
             for symbol in reference_symbols(program, scope, value_id):
-                if isinstance(symbol, Binding):
+                if type(symbol) is Binding:
                     yield f"{symbol.scope.full_name}.{symbol.name}"

@@ -37,7 +37,7 @@ class CallSite(Struct, frozen=True):
     def call(self) -> v.Call:
         """The call."""
         call = self.scope.values[self.id]
-        assert isinstance(call, v.Call)
+        assert type(call) is v.Call
         return call
 
     def match(self) -> Match:
@@ -48,7 +48,7 @@ class CallSite(Struct, frozen=True):
 def sites_of_call(evaluator: Evaluator, scope: Scope, call_id: Id) -> list[CallSite]:
     """The functions that a call may run; for a class, its `__init__`."""
     call = scope.values[call_id]
-    callee = evaluator.type_of(scope, call.func) if isinstance(call, v.Call) else ()
+    callee = evaluator.type_of(scope, call.func) if type(call) is v.Call else ()
     return [
         CallSite(scope, call_id, *target)
         for atom in callee
@@ -103,14 +103,14 @@ def _calls_named(scope: Scope, name: str) -> list[tuple[Scope, Id]]:
 
 
 def _targets(program: Program, atom: Atom) -> Iterator[tuple[Scope, int, bool]]:
-    if isinstance(atom, Function):
+    if type(atom) is Function:
         function, receiver = atom.scopes[-1], atom.receiver
         yield function, int(atom.is_bound), False
         if receiver and not receiver.exact and receiver.cls.module.in_project:
             for override in overrides(program, receiver.cls, function.name):
                 yield override, int(atom.is_bound), True
     elif isinstance(atom, (ClassValue, Instance)):
-        name = "__init__" if isinstance(atom, ClassValue) else "__call__"
+        name = "__init__" if type(atom) is ClassValue else "__call__"
         symbols = declaring(program, ancestry(program, atom.cls), name)[1]
         for function in defined_scopes(symbols)[-1:]:
             yield function, 1, False

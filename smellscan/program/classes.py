@@ -42,9 +42,9 @@ ALIASED_CLASSES = {
 
 def special_form(symbol: Symbol) -> str:
     """The name of something from `typing`; else empty."""
-    if isinstance(symbol, Binding) and symbol.scope.name in TYPING_MODULES:
+    if type(symbol) is Binding and symbol.scope.name in TYPING_MODULES:
         return symbol.name
-    if isinstance(symbol, Unresolved) and symbol.name.partition(".")[0] in TYPING_MODULES:
+    if type(symbol) is Unresolved and symbol.name.partition(".")[0] in TYPING_MODULES:
         return symbol.name.rpartition(".")[2]
     return ""
 
@@ -161,12 +161,12 @@ def subclasses(program: Program, cls: Scope) -> tuple[Scope, ...]:
 
 
 def _classes_of(program: Program, symbol: Symbol, depth: int) -> list[Ancestor]:
-    if isinstance(symbol, Importable):
+    if type(symbol) is Importable:
         return [Unresolved()]
     form = special_form(symbol)
     if form in ALIASED_CLASSES:
         return [library_class(program, ALIASED_CLASSES[form]) or Unresolved()]
-    if isinstance(symbol, Unresolved):
+    if type(symbol) is Unresolved:
         return [symbol]
     defined, bound = symbol.defined, symbol.bound
     if defined and defined.kind == "class" and form != "Any":

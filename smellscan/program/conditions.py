@@ -38,19 +38,19 @@ def truth(
 ) -> bool | None:
     """What a test comes to, or None. With `any_platform`, tests of the platform stay open."""
     value = scope.values[scope.origin(test)]
-    if isinstance(value, v.Unary) and value.op == "not":
+    if type(value) is v.Unary and value.op == "not":
         inner = truth(environment, scope, value.operand, any_platform=any_platform)
         return None if inner is None else not inner
-    if isinstance(value, v.Logical):
+    if type(value) is v.Logical:
         results = [
             truth(environment, scope, one, any_platform=any_platform) for one in value.operands
         ]
         decisive = value.op == "or"
         return decisive if decisive in results else None if None in results else not decisive
     platform = None if any_platform else environment.platform
-    if isinstance(value, v.Compare) and len(value.ops) == 1 and value.ops[0] in _COMPARISONS:
+    if type(value) is v.Compare and len(value.ops) == 1 and value.ops[0] in _COMPARISONS:
         return _compare(scope, value, environment.version, platform)
-    if isinstance(value, v.Call) and platform and len(value.args) == 1:
+    if type(value) is v.Call and platform and len(value.args) == 1:
         prefix = _constant(scope, value.args[0])
         if scope.path(value.func) == "sys.platform.startswith" and isinstance(prefix, str):
             return platform.startswith(prefix)
@@ -76,7 +76,7 @@ def _compare(
 
 def _subject(scope: Scope, value_id: Id, version: tuple[int, int], platform: str | None) -> object:
     value = scope.values[value_id]
-    if isinstance(value, v.Subscript):
+    if type(value) is v.Subscript:
         if not scope.path(value.base).endswith("version_info"):
             return None
         whole = _subject(scope, value.base, version, platform)
@@ -85,7 +85,7 @@ def _subject(scope: Scope, value_id: Id, version: tuple[int, int], platform: str
             return version
         index = scope.literal(value.index)
         return version[index] if whole and type(index) is int and index in (0, 1) else None
-    if not isinstance(value, v.Attr):
+    if type(value) is not v.Attr:
         return None
     known: dict[str, object] = {
         "sys.version_info": (*version, 0, "final"),

@@ -4,6 +4,7 @@ from collections.abc import Iterable
 from functools import partial
 from pathlib import Path
 from posixpath import basename, dirname, join
+from typing import final
 
 from msgspec import Struct
 from msgspec.structs import replace
@@ -15,6 +16,7 @@ from smellscan.program.scope import Module
 from smellscan.program.tracking import key_mask, query
 
 
+@final
 class Importable(Struct, frozen=True, cache_hash=True):
     """What an import gives: a module, with its source and its stub where it has them."""
 

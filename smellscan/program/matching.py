@@ -41,8 +41,8 @@ def accepts(program: Program, declared: Type, actual: Type) -> bool | None:
 
 def solve(program: Program, declared: Type, actual: Type, solution: Solution) -> None:
     """Add to `solution` what an argument shows about the type variables of its parameter."""
-    bare = [atom for atom in declared if isinstance(atom, Variable)]
-    shaped = [atom for atom in declared if not isinstance(atom, Variable)]
+    bare = [atom for atom in declared if type(atom) is Variable]
+    shaped = [atom for atom in declared if type(atom) is not Variable]
     for atom in without_none(actual) if shaped else actual:
         fitting = next((one for one in shaped if _accepts(program, one, atom)), None)
         if isinstance(fitting, (Instance, ClassValue, Returning)):
@@ -56,17 +56,17 @@ def solve(program: Program, declared: Type, actual: Type, solution: Solution) ->
 def _solve_shaped(
     program: Program, wanted: Instance | ClassValue | Returning, atom: Atom, solution: Solution
 ) -> None:
-    if isinstance(wanted, Returning):
-        if isinstance(atom, Returning):
+    if type(wanted) is Returning:
+        if type(atom) is Returning:
             solve(program, wanted.result, atom.result, solution)
-        elif isinstance(atom, ClassValue):
+        elif type(atom) is ClassValue:
             solve(program, wanted.result, (Instance(atom.cls),), solution)
         else:
             _give_up((wanted,), atom, solution)
-    elif isinstance(wanted, ClassValue):
-        if isinstance(atom, ClassValue) and wanted.cls.full_name == "builtins.type" and wanted.args:
+    elif type(wanted) is ClassValue:
+        if type(atom) is ClassValue and wanted.cls.full_name == "builtins.type" and wanted.args:
             solve(program, wanted.args[0], (Instance(atom.cls, atom.args),), solution)
-    elif isinstance(atom, Instance) and is_subclass(program, atom.cls, wanted.cls):
+    elif type(atom) is Instance and is_subclass(program, atom.cls, wanted.cls):
         for declared, actual in zip(wanted.args, _arguments(program, wanted, atom), strict=False):
             solve(program, declared, actual, solution)
     else:
@@ -84,7 +84,7 @@ def _arguments(program: Program, wanted: Instance, atom: Instance) -> list[Type]
 
 def _give_up(declared: Type, atom: Atom, solution: Solution) -> None:
     for name in variables(declared):
-        _add(solution, name, (Unknown(atom.why if isinstance(atom, Unknown) else Why.ANY),))
+        _add(solution, name, (Unknown(atom.why if type(atom) is Unknown else Why.ANY),))
 
 
 def _add(solution: Solution, name: str, type_: Type) -> None:
@@ -94,22 +94,22 @@ def _add(solution: Solution, name: str, type_: Type) -> None:
 def _accepts(program: Program, wanted: Atom, atom: Atom) -> bool | None:
     if isinstance(wanted, (Unknown, Variable)):
         return None  # a bound or a form that is not read may leave the call to a later overload
-    if isinstance(wanted, Instance) and wanted.cls.full_name == "builtins.object":
+    if type(wanted) is Instance and wanted.cls.full_name == "builtins.object":
         return True
-    if isinstance(atom, Unknown):
+    if type(atom) is Unknown:
         return None
-    if isinstance(wanted, NoneValue) or isinstance(atom, NoneValue):
+    if type(wanted) is NoneValue or type(atom) is NoneValue:
         return wanted == atom
-    if isinstance(wanted, Returning):
+    if type(wanted) is Returning:
         return isinstance(atom, (Function, Returning, ClassValue)) or None
-    if isinstance(wanted, ClassValue):
-        if not isinstance(atom, ClassValue):
-            return None if isinstance(atom, Function) else False
+    if type(wanted) is ClassValue:
+        if type(atom) is not ClassValue:
+            return None if type(atom) is Function else False
         is_any_class = wanted.cls.full_name == "builtins.type"
         return is_any_class or _derives(program, atom.cls, wanted.cls, exact=atom.exact)
-    if isinstance(wanted, Instance) and isinstance(atom, Instance):
+    if type(wanted) is Instance and type(atom) is Instance:
         return _accepts_instance(program, wanted, atom)
-    return False if isinstance(atom, Importable) else None
+    return False if type(atom) is Importable else None
 
 
 def _accepts_instance(program: Program, wanted: Instance, atom: Instance) -> bool | None:

@@ -1,6 +1,7 @@
 """Resolves names to the definitions and assignments behind them, through imports and aliases."""
 
 from collections.abc import Iterable, Sequence
+from typing import final
 
 from msgspec import Struct
 
@@ -23,6 +24,7 @@ from smellscan.program.scope import Module, Scope
 from smellscan.program.tracking import query
 
 
+@final
 class Binding(Struct, frozen=True, cache_hash=True):
     """A Bound or Param that is not an import."""
 
@@ -48,6 +50,7 @@ class Binding(Struct, frozen=True, cache_hash=True):
         return child if child and child.kind != "lambda" else None
 
 
+@final
 class Unresolved(Struct, frozen=True):
     """A name that leads somewhere that cannot be read. `name` is its dotted path, if it has one."""
 
@@ -132,7 +135,7 @@ def annotation_symbols(program: Program, scope: Scope, name: str) -> Symbols:
 def follow_binding(program: Program, scope: Scope, binding: Id) -> Symbols:
     """A Bound or Param itself, or for an import what it imports."""
     bound = scope.values[binding]
-    value = scope.get(bound.value, v.Imported) if isinstance(bound, v.Bound) else None
+    value = scope.get(bound.value, v.Imported) if type(bound) is v.Bound else None
     return imported_symbols(program, scope.module, value) if value else (Binding(scope, binding),)
 
 
@@ -163,14 +166,14 @@ def reference_symbols(
     `aliases` counts those followed so far, since `node = node.parent` has no end.
     """
     value = (values or scope.values)[value_id]
-    if isinstance(value, v.Outer):
+    if type(value) is v.Outer:
         context = scope.body.contexts[0 if values else value.context]
         if values or context.kind is Within.ANNOTATION:
             return annotation_symbols(program, scope, value.name)
         return outer_symbols(program, scope, value.name)
-    if isinstance(value, v.Local):
+    if type(value) is v.Local:
         return local_symbols(program, scope, value)
-    if not isinstance(value, v.Attr):
+    if type(value) is not v.Attr:
         return ()
     base = reference_symbols(program, scope, value.base, values, aliases)
     owners = without_aliases(program, base, aliases)
@@ -182,7 +185,7 @@ def local_symbols(program: Program, scope: Scope, read: v.Local) -> Symbols:
     environment = program.libraries.environment
     found: list[Symbol] = []
     for one in scope.reaching(read.value):
-        if isinstance(scope.values[one], v.Opaque):
+        if type(scope.values[one]) is v.Opaque:
             if scope.kind in ("module", "class"):
                 found += _fallback(program, scope, read.name)
         elif is_live(environment, scope, scope.values[one]):
@@ -194,10 +197,10 @@ def without_aliases(program: Program, symbols: Symbols, depth: int = 0) -> Symbo
     """Follow each `name = other.name` to its end."""
     found: list[Symbol] = []
     for symbol in symbols:
-        bound = symbol.bound if isinstance(symbol, Binding) else None
+        bound = symbol.bound if type(symbol) is Binding else None
         target: Symbols = ()
         deeper = depth + len(symbols)  # so that many alternatives cannot multiply for long
-        if isinstance(symbol, Binding) and bound and bound.value != NONE and depth < _MAX_ALIASES:
+        if type(symbol) is Binding and bound and bound.value != NONE and depth < _MAX_ALIASES:
             target = reference_symbols(program, symbol.scope, bound.value, None, deeper)
         found += without_aliases(program, target, deeper) if target else [symbol]
     return tuple(dict.fromkeys(found))
@@ -225,7 +228,7 @@ def library_class(program: Program, dotted: str) -> Scope | None:
 
 def defined_scopes(symbols: Iterable[Symbol]) -> list[Scope]:
     """The functions and classes among some symbols."""
-    return [one for symbol in symbols if isinstance(symbol, Binding) and (one := symbol.defined)]
+    return [one for symbol in symbols if type(symbol) is Binding and (one := symbol.defined)]
 
 
 @query(on_cycle=())
@@ -259,13 +262,13 @@ def exported_names(program: Program, module: Module) -> frozenset[str] | None:
     names = set()
     while parts:
         value = scope.get(parts.pop(), v.Value)
-        if isinstance(value, v.Const):
+        if type(value) is v.Const:
             names.add(str(value.value))
-        elif isinstance(value, v.Display):
+        elif type(value) is v.Display:
             parts += value.items
-        elif isinstance(value, v.Binary) and value.op == "+":
+        elif type(value) is v.Binary and value.op == "+":
             parts += [value.left, value.right]
-        elif not (isinstance(value, v.Local) and value.name == "__all__"):
+        elif not (type(value) is v.Local and value.name == "__all__"):
             return None
     return frozenset(names)
 
@@ -304,7 +307,7 @@ def builtin_symbols(program: Program, name: str) -> Symbols:
     if stub is None or (name.startswith("_") and not name.endswith("__")):
         return ()
     found = own_symbols(program, stub.scope, name)
-    return tuple(one for one in found if isinstance(one, Binding) and one.scope is stub.scope)
+    return tuple(one for one in found if type(one) is Binding and one.scope is stub.scope)
 
 
 def _starred(program: Program, scope: Scope, name: str, after: Id) -> Symbols:
@@ -334,9 +337,9 @@ def _starred(program: Program, scope: Scope, name: str, after: Id) -> Symbols:
 
 
 def _attribute(program: Program, owner: Symbol, name: str) -> Symbols:
-    if isinstance(owner, Unresolved):
+    if type(owner) is Unresolved:
         return (Unresolved(owner.name and f"{owner.name}.{name}"),)
-    if isinstance(owner, Importable):
+    if type(owner) is Importable:
         return _named(module_symbols(program, owner, name), f"{owner.name}.{name}")
     defined = owner.defined
     return own_symbols(program, defined, name) if defined and defined.kind == "class" else ()
@@ -348,7 +351,7 @@ def _named(symbols: Symbols, dotted: str) -> Symbols:
 
 def _can_be_type(symbol: Symbol) -> bool:
     """Methods and fields often share a name with the type in their annotation."""
-    if not isinstance(symbol, Binding):
+    if type(symbol) is not Binding:
         return True
     defined, bound = symbol.defined, symbol.bound
     if defined or bound is None:

@@ -126,7 +126,7 @@ def solved(
     receiver, parameters = function.receiver, scope.header.parameters
     if receiver and scope.owner:
         solution = solution_for(program, receiver, scope.owner)
-        is_instance = isinstance(receiver, Instance)
+        is_instance = type(receiver) is Instance
         solution[SELF] = (receiver if is_instance else Instance(receiver.cls, receiver.args),)
     wanted = wanted - solution.keys()
     if not wanted:
@@ -187,7 +187,7 @@ def _result(evaluator: Evaluator, scope: Scope, function: Function, actuals: Act
 def _returned_text(evaluator: Evaluator, scope: Scope, function: Function, declared: Type) -> Type:
     """The strings that a project's method, declared to give `str`, always returns."""
     first, receiver = declared[0] if len(declared) == 1 else None, function.receiver
-    if not (isinstance(first, Instance) and first.cls.name == "str" and scope.module.in_project):
+    if not (type(first) is Instance and first.cls.name == "str" and scope.module.in_project):
         return ()
     if len(scope.header.parameters) > function.is_bound or len(scope.body.statements) != 1:
         return ()
@@ -201,7 +201,7 @@ def _returned_text(evaluator: Evaluator, scope: Scope, function: Function, decla
 
 def _returned_closure(evaluator: Evaluator, scope: Scope, declared: Type) -> Type:
     """The nested function that one declared to give a plain Callable returns."""
-    if len(declared) != 1 or not isinstance(declared[0], Returning) or any(variables(declared)):
+    if len(declared) != 1 or type(declared[0]) is not Returning or any(variables(declared)):
         return ()
     returns = [scope.origin(one) for one in scope.body.returns]
     if len(returns) != 1 or scope.get(returns[0], v.Defined) is None:
@@ -212,7 +212,7 @@ def _returned_closure(evaluator: Evaluator, scope: Scope, declared: Type) -> Typ
 def _without_made_classes(declared: Type) -> Type:
     """A function that returns `type[X]` has often just made a subclass, as `namedtuple` does."""
     return tuple(
-        Unknown(Why.DYNAMIC) if isinstance(atom, ClassValue) and not atom.args else atom
+        Unknown(Why.DYNAMIC) if type(atom) is ClassValue and not atom.args else atom
         for atom in declared
     )
 
@@ -256,7 +256,7 @@ def _from_body(evaluator: Evaluator, scope: Scope, function: Function, actuals: 
     result = _general_result(evaluator.root, scope)
     receiver = function.receiver if function.is_bound else None
     could_help = any(
-        isinstance(atom, Unknown)
+        type(atom) is Unknown
         and (atom.why is Why.PARAMETER or (receiver and receiver.exact and not atom.name))
         for atom in result
     )
@@ -267,7 +267,7 @@ def _from_body(evaluator: Evaluator, scope: Scope, function: Function, actuals: 
     if receiver is None:
         return result
     own = Instance(receiver.cls, receiver.args, receiver.exact, is_self=receiver.is_self)
-    return tuple(own if isinstance(atom, Instance) and atom.is_self else atom for atom in result)
+    return tuple(own if type(atom) is Instance and atom.is_self else atom for atom in result)
 
 
 def _given(

@@ -25,6 +25,7 @@ from smellscan.facts.values import NONE, Id
 
 ValueT = TypeVar("ValueT", bound=v.Value)
 _REFERENCES = frozenset({v.Local, v.Outer, v.Attr})
+_PASSING_ON = frozenset({v.Local, v.Bound, v.Tested})
 _TEST_FOLDERS = frozenset({"test", "tests", "testing", "unittests", "integration_tests", "e2e"})
 
 
@@ -209,11 +210,11 @@ class Scope:
     def method_of_self(self, value_id: Id) -> Scope | None:
         """If a value is a method's `self` or `cls`, also seen from a closure, that method."""
         value = self.values[value_id]
-        if isinstance(value, v.Local):
+        if type(value) is v.Local:
             is_first = self.receiver and self.reaching(value.value) == [0]
             return self if is_first else None
-        scope = self.parent if isinstance(value, v.Outer) else None
-        while isinstance(value, v.Outer) and scope and scope.kind != "module":
+        scope = self.parent if type(value) is v.Outer else None
+        while type(value) is v.Outer and scope and scope.kind != "module":
             if scope.kind != "class" and value.name in scope.body.bindings:
                 return scope if scope.receiver and scope.body.bindings[value.name] == [0] else None
             scope = scope.parent
@@ -227,14 +228,14 @@ class Scope:
 
     def get(self, value_id: Id, kind: type[ValueT]) -> ValueT | None:
         """The value, if it is of that kind."""
-        value = self.values[value_id] if value_id != NONE else None
-        return value if isinstance(value, kind) else None
+        value: Any = self.values[value_id] if value_id != NONE else None
+        return value if type(value) is kind or kind is v.Value else None
 
     def each(self, ids: Sequence[Id], kind: type[ValueT]) -> Iterator[tuple[Id, ValueT]]:
         """Those of `ids` that are of a kind, as in `each(body.calls, Call)`."""
-        values = self.values
+        values: list[Any] = self.values
         for value_id in ids:
-            if value_id != NONE and isinstance(value := values[value_id], kind):
+            if value_id != NONE and (type(value := values[value_id]) is kind or kind is v.Value):
                 yield value_id, value
 
     def calls(self) -> Sequence[tuple[Id, v.Call]]:
@@ -255,11 +256,11 @@ class Scope:
                 continue
             seen.add(one)
             value = values[one]
-            if isinstance(value, v.Tested):
+            if type(value) is v.Tested:
                 pending.append(value.value)
-            elif isinstance(value, v.Choice):
+            elif type(value) is v.Choice:
                 pending += (value.when_false, value.when_true)
-            elif isinstance(value, v.OneOf):
+            elif type(value) is v.OneOf:
                 pending += value.options[::-1]
             else:
                 found.append(one)
@@ -269,8 +270,8 @@ class Scope:
         """The expression behind a local name, through plain assignments and tests."""
         values = self.values
         while value_id != NONE:
-            value = values[value_id]
-            if not isinstance(value, (v.Local, v.Bound, v.Tested)) or value.value == NONE:
+            value: Any = values[value_id]
+            if type(value) not in _PASSING_ON or value.value == NONE:
                 break
             value_id = value.value
         return value_id
@@ -339,10 +340,10 @@ class Scope:
     def head(self, item: Id | v.Value | Statement) -> Location:
         """A range on one line: an attribute's or callee's name, else the item's first line."""
         at = self.values[item] if isinstance(item, int) else item
-        if isinstance(at, v.Call):
+        if type(at) is v.Call:
             return self.head(at.func)
         path = self.module.path
-        if isinstance(at, v.Attr):
+        if type(at) is v.Attr:
             start = max(at.end_col - len(at.name), 0)
             return Location(path, at.end_line, start + 1, at.end_line, at.end_col + 1)
         if at.end_line == at.line:

@@ -46,7 +46,7 @@ def match_arguments(
     star = _number_of(parameters, ParameterKind.VAR_POSITIONAL)
     has_star = has_double_star = False
     for position, argument in enumerate(call.args):
-        has_star = has_star or isinstance(values[argument], v.Starred)
+        has_star = has_star or type(values[argument]) is v.Starred
         if has_star:
             break
         if position < len(free):

@@ -39,7 +39,7 @@ def stores_in(scope: Scope, name: str) -> Iterator[AttributeStore]:
         for store in one.body.stores:
             target = one.values[store.target]
             is_real = store.value != NONE or store.annotation != NONE
-            if isinstance(target, v.Attr) and target.name == name and is_real:
+            if type(target) is v.Attr and target.name == name and is_real:
                 yield AttributeStore(one, store.target, target.base, store.value, store.annotation)
 
 

@@ -26,9 +26,9 @@ def symbols_type(evaluator: Evaluator, symbols: Symbols) -> Type:
     types: list[Type] = [definitions_type(evaluator, defined)] if defined else []
     variables = []
     for symbol in symbols:
-        if isinstance(symbol, Unresolved):
+        if type(symbol) is Unresolved:
             types.append(unknown(Why.NOT_INSTALLED, symbol.name))
-        elif not isinstance(symbol, Binding):
+        elif type(symbol) is not Binding:
             types.append((symbol,))
         elif not symbol.defined:
             variables.append(symbol)

@@ -8,6 +8,7 @@ from collections.abc import Callable, Hashable, Iterator, Mapping
 from contextlib import contextmanager
 from dataclasses import dataclass
 from functools import wraps
+from itertools import islice
 from typing import Any, Concatenate, ParamSpec, Protocol, TypeVar, cast
 from zlib import crc32
 
@@ -92,6 +93,8 @@ class Tracker:
         self._open: dict[Hashable, int] = {}  # being worked out, or on a cycle with one that is
         self._fallbacks: list[Any] = []
         self._lowest_open = _NO_CYCLE
+        self._keys_by_mask: dict[Mask, list[Hashable]] = {}
+        self._sorted = 0  # how many of the answers are in there
 
     def work_out(
         self, key: Hashable, fallback: Any, compute: Callable[..., Any], args: tuple[Any, ...]
@@ -138,12 +141,20 @@ class Tracker:
 
     def forget(self, change: Mask) -> None:
         """Drop every answer that a change may have made stale."""
-        answers = self.answers
+        answers, by_mask = self.answers, self._keys_by_mask
         if change == EVERYTHING:
             answers.clear()
-        for key in [key for key, (_, mask) in answers.items() if mask and mask & change]:
-            del answers[key]
-        self.mask = 0
+            by_mask.clear()
+        # Answers share few masks, and only those added since the last time need sorting by them.
+        for key, (_, mask) in islice(
+            reversed(answers.items()), max(len(answers) - self._sorted, 0)
+        ):
+            if mask:
+                by_mask.setdefault(mask, []).append(key)
+        for mask in [mask for mask in by_mask if mask & change]:
+            for key in by_mask.pop(mask):
+                del answers[key]
+        self._sorted, self.mask = len(answers), 0
 
     def _close(self, depth: int) -> list[tuple[Hashable, Any]]:
         """Take the keys from `depth` on out of the open ones, each with its fallback."""

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Iterable, Iterator, Mapping
 from enum import StrEnum
-from typing import TYPE_CHECKING, ClassVar, Protocol
+from typing import TYPE_CHECKING, ClassVar, Protocol, final
 
 from msgspec import Struct
 from msgspec.structs import replace
@@ -39,6 +39,7 @@ class Why(StrEnum):
     OTHER = "expression that is not modelled"
 
 
+@final
 class Unknown(Struct, frozen=True):
     """Anything. `name` traces it to an unreadable import: "redis.Redis.get", calls left out."""
 
@@ -46,10 +47,12 @@ class Unknown(Struct, frozen=True):
     name: str = ""
 
 
+@final
 class NoneValue(Struct, frozen=True):
     """None."""
 
 
+@final
 class Instance(Struct, frozen=True, cache_hash=True):
     """An instance of a class or, unless `exact`, of a subclass."""
 
@@ -61,6 +64,7 @@ class Instance(Struct, frozen=True, cache_hash=True):
     is_self: bool = False  # a method's own first parameter
 
 
+@final
 class ClassValue(Struct, frozen=True, cache_hash=True):
     """A class itself or, unless `exact`, a subclass."""
 
@@ -70,6 +74,7 @@ class ClassValue(Struct, frozen=True, cache_hash=True):
     is_self: bool = False
 
 
+@final
 class Function(Struct, frozen=True, cache_hash=True):
     """A function or lambda, its overloads first and any implementation last."""
 
@@ -80,12 +85,14 @@ class Function(Struct, frozen=True, cache_hash=True):
     keeps_result: bool = True  # nor what it returns
 
 
+@final
 class Returning(Struct, frozen=True):
     """Some callable, of which only the result is known."""
 
     result: Type
 
 
+@final
 class Super(Struct, frozen=True):
     """`super()` in a method of `cls`."""
 
@@ -93,6 +100,7 @@ class Super(Struct, frozen=True):
     receiver: Instance | ClassValue
 
 
+@final
 class Variable(Struct, frozen=True):
     """A type variable, or "Self". Only annotations hold these; values never do."""
 
@@ -225,34 +233,34 @@ def class_of(builtin_type: Scope, instances: Type) -> Type:
     """`type[instances]`. For a type variable it stays `type`, with that as its argument."""
     classes: list[Atom] = []
     for atom in instances:
-        if isinstance(atom, Instance):
+        if type(atom) is Instance:
             classes.append(ClassValue(atom.cls, atom.args, exact=False))
-        elif isinstance(atom, Variable):
+        elif type(atom) is Variable:
             classes.append(ClassValue(builtin_type, ((atom,),), exact=False))
         else:
-            classes.append(atom if isinstance(atom, Unknown) else Unknown(Why.ANY))
+            classes.append(atom if type(atom) is Unknown else Unknown(Why.ANY))
     return tuple(classes)
 
 
 def variables(type_: Type) -> Iterator[str]:
     """The type variables in a type, in order, with repeats."""
     for atom in type_:
-        if isinstance(atom, Variable):
+        if type(atom) is Variable:
             yield atom.name
         elif isinstance(atom, (Instance, ClassValue)):
             for argument in atom.args:
                 yield from variables(argument)
-        elif isinstance(atom, Returning):
+        elif type(atom) is Returning:
             yield from variables(atom.result)
 
 
 def _substituted(atom: Atom, solution: Mapping[str, Type]) -> Type:
-    if isinstance(atom, Variable):
+    if type(atom) is Variable:
         return solution.get(atom.name) or unknown(Why.ANY)
-    if isinstance(atom, ClassValue) and atom.args and atom.cls.full_name == "builtins.type":
+    if type(atom) is ClassValue and atom.args and atom.cls.full_name == "builtins.type":
         return class_of(atom.cls, substitute(atom.args[0], solution))
     if isinstance(atom, (Instance, ClassValue)) and atom.args:
         return (replace(atom, args=tuple(substitute(one, solution) for one in atom.args)),)
-    if isinstance(atom, Returning):
+    if type(atom) is Returning:
         return (Returning(substitute(atom.result, solution)),)
     return (atom,)

@@ -77,7 +77,7 @@ def _bound(types: Evaluator, scope: Scope, _: Id, value: v.Bound) -> Type:
     declared = substitute(annotation_type(types.program, scope, value.annotation), {})
     if assigned and types.doubts_annotations:
         return join((declared, types.type_of(scope, value.value)))
-    if isinstance(assigned, v.Const) and isinstance(assigned.value, str) and scope.kind != "class":
+    if type(assigned) is v.Const and isinstance(assigned.value, str) and scope.kind != "class":
         return types.type_of(scope, value.value)
     return declared
 
@@ -128,7 +128,7 @@ def _subscript(types: Evaluator, scope: Scope, _: Id, value: v.Subscript) -> Typ
     if value.refined != NONE and _only_tested(scope, value.refined):
         return types.type_of(scope, value.refined)
     container = types.type_of(scope, value.base)
-    if len(container) == 1 and isinstance(container[0], Unknown):
+    if len(container) == 1 and type(container[0]) is Unknown:
         return unknown(container[0].why)
     item = operations.item_type(types, container, types.type_of(scope, value.index))
     return item if value.refined == NONE else join((item, types.type_of(scope, value.refined)))
@@ -149,7 +149,7 @@ def _call(types: Evaluator, scope: Scope, _: Id, value: v.Call) -> Type:
     if name == "type" and len(value.args) == 1 and scope.get(value.func, v.Outer):
         return join(
             (ClassValue(one.cls, one.args, one.exact, one.is_self),)
-            if isinstance(one, Instance)
+            if type(one) is Instance
             else _OTHER
             for one in types.type_of(scope, value.args[0])
         )
@@ -185,7 +185,7 @@ def _unpacked(types: Evaluator, scope: Scope, _: Id, value: v.Unpacked) -> Type:
         return instance_of(types.program, "builtins.list", exact=True)
     return join(
         operations.fixed_item(atom, value.index)
-        if isinstance(atom, Instance) and atom.fixed
+        if type(atom) is Instance and atom.fixed
         else operations.element_type(types, (atom,))
         for atom in without_none(types.type_of(scope, value.value)) or _OTHER
     )
@@ -204,7 +204,7 @@ def _caught(types: Evaluator, scope: Scope, _: Id, value: v.Caught) -> Type:
     if value.group:
         return instance_of(types.program, "builtins.BaseExceptionGroup")
     classes = classes_in(types.type_of(scope, value.types))
-    return tuple(Instance(one.cls) if isinstance(one, ClassValue) else one for one in classes)
+    return tuple(Instance(one.cls) if type(one) is ClassValue else one for one in classes)
 
 
 def _dict(types: Evaluator, scope: Scope, _: Id, value: v.DictDisplay) -> Type:
@@ -214,7 +214,7 @@ def _dict(types: Evaluator, scope: Scope, _: Id, value: v.DictDisplay) -> Type:
 
 def _binary(types: Evaluator, scope: Scope, _: Id, value: v.Binary) -> Type:
     left = types.type_of(scope, value.left)
-    if len(left) == 1 and isinstance(left[0], Unknown):
+    if len(left) == 1 and type(left[0]) is Unknown:
         return unknown(left[0].why)
     right = types.type_of(scope, value.right)
     return operations.operator_type(types, value.op, left, right, in_place=value.in_place)

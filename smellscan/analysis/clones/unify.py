@@ -54,7 +54,7 @@ def parts_of(scope: Scope, value_id: Id) -> Iterator[Id]:
 def spelling(scope: Scope, value_id: Id) -> str:
     """The text of an expression or target, on one line."""
     value = scope.values[value_id]
-    if isinstance(value, v.Bound):
+    if type(value) is v.Bound:
         return value.name
     return scope.path(value_id) or " ".join(map(str.strip, scope.source(value_id).split("\n")))
 
@@ -87,34 +87,34 @@ class Unifier:
         if NONE in (mine, theirs) or depth > _DEEPEST:
             return mine == theirs == NONE
         value, other = self._helper.values[mine], self._site.values[theirs]
-        if isinstance(value, v.Bound):
+        if type(value) is v.Bound:
             return self._write(value.name, theirs)
         if known := _outside_meaning(self._helper, mine):
             return known == _outside_meaning(self._site, theirs)
-        if isinstance(value, v.Local):
+        if type(value) is v.Local:
             return self._read(value, theirs, depth)
         if type(value) is not type(other):
             return False
-        if isinstance(value, v.Defined):
+        if type(value) is v.Defined:
             return spelling(self._helper, mine) == spelling(self._site, theirs)
         if type(value) not in _FIELDS or any(
             getattr(value, field) != getattr(other, field) for field in _FIELDS[type(value)][0]
         ):
             return False
-        if isinstance(value, v.Comprehension):
+        if type(value) is v.Comprehension:
             return self._same_comprehension(mine, theirs, depth)
         return self.all_same(operands(value), operands(other), depth + 1)
 
     def _read(self, read: v.Local, theirs: Id, depth: int) -> bool:
         other = self._site.values[theirs]
         if assigned := _walrus(self._helper, read):
-            its = _walrus(self._site, other) if isinstance(other, v.Local) else None
+            its = _walrus(self._site, other) if type(other) is v.Local else None
             is_same = its is not None and self.same(assigned.value, its.value, depth + 1)
             return is_same and self._write(read.name, theirs)
         if read.name in self.meanings:
             meant = self.meanings[read.name]
             return meant != NONE and spelling(self._site, meant) == spelling(self._site, theirs)
-        if read.name not in self._parameters or isinstance(other, v.Starred):
+        if read.name not in self._parameters or type(other) is v.Starred:
             return False
         self.meanings[read.name] = self.arguments[read.name] = theirs
         return self.written.isdisjoint(self._names_in(theirs))
@@ -160,9 +160,9 @@ def _walrus(scope: Scope, read: v.Local) -> v.Bound | None:
 def _outside_meaning(scope: Scope, value_id: Id) -> str:
     """What a literal, an import or a module's name is, in words that any module would share."""
     value = scope.values[value_id]
-    if isinstance(value, v.Const):
+    if type(value) is v.Const:
         return f"= {value.value!r}"
-    if isinstance(value, v.Attr):
+    if type(value) is v.Attr:
         base = _outside_meaning(scope, value.base) if scope.path(value_id) else ""
         return base and f"{base}.{value.name}"
     if not isinstance(value, (v.Local, v.Outer)):
@@ -171,7 +171,7 @@ def _outside_meaning(scope: Scope, value_id: Id) -> str:
     while home and (value.name not in home.body.bindings or home.kind == "class"):
         home = home.parent
     if home is None:
-        return "builtins." + value.name if isinstance(value, v.Outer) else ""
+        return "builtins." + value.name if type(value) is v.Outer else ""
     return _binding_meaning(home, value.name, is_own=home is scope and scope.kind != "module")
 
 
@@ -179,15 +179,15 @@ def _binding_meaning(home: Scope, name: str, *, is_own: bool) -> str:
     bindings = home.body.bindings[name]
     bound = home.get(bindings[0], v.Bound)
     source = home.values[bound.value] if bound and bound.value != NONE else None
-    if isinstance(source, v.Imported):
+    if type(source) is v.Imported:
         module = absolute_name(home.module, source)
         whole = f"{module}.{source.name}" if source.name else module
         return name if source.binds_root else whole
     if is_own:
         return ""
     is_constant = len(bindings) == 1 and home.kind == "module"
-    if is_constant and isinstance(source, v.Const):
+    if is_constant and type(source) is v.Const:
         return f"= {source.value!r}"
-    if is_constant and isinstance(source, v.Call) and source.args:
+    if is_constant and type(source) is v.Call and source.args:
         return "= " + home.source(source)  # a pattern or logger made in the same way
     return f"{home.full_name}.{name}"

@@ -86,7 +86,7 @@ def api_result(program: Program, scope: Scope, call_id: Id, call: v.Call) -> Mea
 def api_parameter(program: Program, scope: Scope, call_id: Id, argument: Id) -> Measure | None:
     """The unit in which a known function takes one of a call's arguments."""
     call = scope.values[call_id]
-    assert isinstance(call, v.Call)
+    assert type(call) is v.Call
     for entry in api_index(program).calls.get(spelled_name(scope, call), ()):
         for key, default in entry.takes.items():
             if _argument(scope, call, key) == argument:

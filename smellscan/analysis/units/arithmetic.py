@@ -168,8 +168,8 @@ class Arithmetic:
         """Whether a factor has no unit: a quantity, a length, `2**n`, `1 + rate`, a random."""
         scope = self._scope
         value = scope.values[value_id]
-        if not isinstance(value, v.Binary):
-            key = scope.literal(value.index) if isinstance(value, v.Subscript) else None
+        if type(value) is not v.Binary:
+            key = scope.literal(value.index) if type(value) is v.Subscript else None
             name = key if isinstance(key, str) else scope.last_name(value_id)
             return self._names.is_count(name)
         if self._number(value_id) is not None:

@@ -147,10 +147,10 @@ class Search(Flow):
         if meeting.way is not Way.SUM or number(self.program, scope, meeting.other) != 1:
             return None
         binary = scope.values[meeting.at]
-        assert isinstance(binary, v.Binary)
+        assert type(binary) is v.Binary
         is_complement = binary.op == "-" and binary.left == meeting.other
         is_multiplier = binary.left == meeting.other and any(
-            isinstance(one, v.Binary) and one.op in "*/" and meeting.at in (one.left, one.right)
+            type(one) is v.Binary and one.op in "*/" and meeting.at in (one.left, one.right)
             for one in scope.values[meeting.at + 1 : meeting.at + 8]
         )
         if not (is_complement or is_multiplier):
@@ -176,7 +176,7 @@ class Search(Flow):
         if meeting.way is Way.ENTRY:
             return by_name(program, scope, other, key_of(scope, other))
         value = scope.values[other]
-        if isinstance(value, v.Defined):
+        if type(value) is v.Defined:
             function = scope.children[value.index]
             defaults = [one.default for one in function.header.parameters]
             return self._of_parameter(function, defaults.index(meeting.value))
@@ -187,12 +187,12 @@ class Search(Flow):
 
     def _target(self, scope: Scope, meeting: Meeting, slot: Slot | None) -> Measure | None:
         program, target = self.program, scope.values[meeting.other]
-        path = target.name if isinstance(target, v.Bound) else scope.path(meeting.other)
+        path = target.name if type(target) is v.Bound else scope.path(meeting.other)
         if is_update(scope, meeting.value, path) or getattr(
             scope.values[meeting.value], "in_place", 0
         ):
             return None
-        if isinstance(target, v.Bound):
+        if type(target) is v.Bound:
             is_import = scope.get(target.value, v.Imported) is not None
             return None if is_import else for_binding(program, scope, meeting.other)
         assert isinstance(target, (v.Attr, v.Subscript))
@@ -200,7 +200,7 @@ class Search(Flow):
         said = by_name(program, scope, meeting.other, name)
         if said := said or api_member(program, scope, meeting.other, target.base, name):
             return said
-        if isinstance(target, v.Subscript):
+        if type(target) is v.Subscript:
             return by_name(program, scope, target.base, scope.last_name(target.base))
         cls = own_class(program, scope, target.base)
         # What a class stores in itself is followed forwards, to where it is used.
@@ -209,7 +209,7 @@ class Search(Flow):
 
     def _parameter(self, scope: Scope, call_id: Id, argument: Id) -> Measure | None:
         program, call = self.program, scope.values[call_id]
-        assert isinstance(call, v.Call)
+        assert type(call) is v.Call
         if known := api_parameter(program, scope, call_id, argument):
             return known
         keywords = scope.each(call.keywords, v.Keyword)

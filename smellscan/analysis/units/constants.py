@@ -28,7 +28,7 @@ _LARGEST = 1e30
 def number(program: Program, scope: Scope, value_id: Id) -> float | None:
     """The number that a value always is."""
     value = scope.values[value_id] if value_id != NONE else None
-    if isinstance(value, v.Const):
+    if type(value) is v.Const:
         return _bounded(value.value) if type(value.value) in (int, float) else None
     is_possible = isinstance(value, (v.Binary, v.Local, v.Bound, v.Tested, v.Outer, v.Attr, v.Call))
     return _computed(program, scope, value_id) if is_possible else None
@@ -37,11 +37,11 @@ def number(program: Program, scope: Scope, value_id: Id) -> float | None:
 @query(on_cycle=None)
 def _computed(program: Program, scope: Scope, value_id: Id) -> float | None:
     value = scope.values[value_id]
-    if isinstance(value, v.Binary):
+    if type(value) is v.Binary:
         return _operated(program, scope, value)
     if isinstance(value, (v.Local, v.Bound, v.Tested)):
         return number(program, scope, value.value)
-    if isinstance(value, v.Call):
+    if type(value) is v.Call:
         is_cast = scope.last_name(value_id) in ("float", "Decimal") and len(value.args) == 1
         text = scope.literal(value.args[0]) if is_cast else None
         if isinstance(text, str) and text.replace(".", "", 1).isdecimal():
@@ -50,15 +50,15 @@ def _computed(program: Program, scope: Scope, value_id: Id) -> float | None:
     assert isinstance(value, (v.Outer, v.Attr))
     if value.name in _MATHEMATICAL:
         return _MATHEMATICAL[value.name]
-    method = scope.method_of_self(value.base) if isinstance(value, v.Attr) else None
+    method = scope.method_of_self(value.base) if type(value) is v.Attr else None
     if method and method.owner and value.name.isupper():
         symbols = own_symbols(program, method.owner, value.name)
-    elif isinstance(value, v.Outer) or value.name.isupper():
+    elif type(value) is v.Outer or value.name.isupper():
         symbols = reference_symbols(program, scope, value_id)
     else:
         return None
     only = symbols[0] if len(symbols) == 1 else None
-    return number(program, only.scope, only.id) if isinstance(only, Binding) else None
+    return number(program, only.scope, only.id) if type(only) is Binding else None
 
 
 def _operated(program: Program, scope: Scope, binary: v.Binary) -> float | None:

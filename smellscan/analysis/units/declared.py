@@ -33,9 +33,9 @@ def annotated_unit(program: Program, scope: Scope, annotation: Id) -> Unit | Non
     """The unit in `Annotated[float, "ms"]`, or of a `NewType` or an alias."""
     value = scope.values[annotation] if annotation != NONE else None
     names = vocabulary(program)
-    if isinstance(value, v.Binary):
+    if type(value) is v.Binary:
         return _only(annotated_unit(program, scope, one) for one in (value.left, value.right))
-    if isinstance(value, v.Subscript):
+    if type(value) is v.Subscript:
         items = scope.get(value.index, v.Display)
         head = scope.last_name(value.base)
         if head == "Annotated" and items and items.items:
@@ -43,12 +43,12 @@ def annotated_unit(program: Program, scope: Scope, annotation: Id) -> Unit | Non
             return marked or annotated_unit(program, scope, items.items[0])
         is_wrapper = head in ("Optional", "Final", "ClassVar", "Mapped", "list", "List", "Sequence")
         return annotated_unit(program, scope, value.index) if is_wrapper else None
-    if isinstance(value, v.Const):
+    if type(value) is v.Const:
         is_name = isinstance(value.value, str) and value.value in scope.module.scope.body.bindings
         return aliased_unit(program, scope.module, value.value) if is_name else None
-    if isinstance(value, v.Attr) and value.name[0].isupper():
+    if type(value) is v.Attr and value.name[0].isupper():
         symbols = reference_symbols(program, scope, annotation)
-        return _only(_aliased(program, one) for one in symbols if isinstance(one, Binding))
+        return _only(_aliased(program, one) for one in symbols if type(one) is Binding)
     is_named = isinstance(value, (v.Outer, v.Local))
     return aliased_unit(program, scope.module, scope.last_name(annotation)) if is_named else None
 
@@ -72,16 +72,16 @@ def aliased_unit(program: Program, module: Module, name: str) -> Unit | None:
     if imported and not (source and source.in_project):
         return None
     symbols = follow_binding(program, scope, bindings[0])
-    return _only(_aliased(program, one) for one in symbols if isinstance(one, Binding))
+    return _only(_aliased(program, one) for one in symbols if type(one) is Binding)
 
 
 def marker_unit(names: Vocabulary, scope: Scope, marker: Id) -> Unit | None:
     """The unit in one piece of metadata: `"ms"`, `Unit("ms")`, `Field(description="in ms")`."""
     value = scope.values[marker]
-    if isinstance(value, v.Const) and isinstance(value.value, str):
+    if type(value) is v.Const and isinstance(value.value, str):
         text = value.value
         return names.word_unit(re.sub(r"^units?\s*[:=]", "", text)) or _described(names, text)
-    if isinstance(value, v.Call):
+    if type(value) is v.Call:
         described = (scope.argument(value, None, keyword) for keyword in _DESCRIBING_KEYWORDS)
         is_unit = "unit" in scope.last_name(marker).lower()
         parts = [*(value.args[:1] if is_unit else ()), *described]

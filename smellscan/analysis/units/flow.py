@@ -168,12 +168,12 @@ class Flow:
         return _reconciled(checked_by_literal(said, amount) if amount else _as_source(said), flowed)
 
     def _bindings(self, symbols: Iterable[object]) -> Measure | None:
-        bindings = [one for one in symbols if isinstance(one, Binding)]
+        bindings = [one for one in symbols if type(one) is Binding]
         return self._any_of((one.scope, one.id) for one in bindings if one.scope.module.in_project)
 
     def _reference(self, scope: Scope, value_id: Id, name: str) -> Measure | None:
         symbols = reference_symbols(self.program, scope, value_id)
-        if any(isinstance(one, Binding) and one.scope.module.in_project for one in symbols):
+        if any(type(one) is Binding and one.scope.module.in_project for one in symbols):
             return self._bindings(symbols)
         is_bare = len(words_of(name)) == 1 and scope.get(value_id, v.Outer)
         return None if is_bare else _as_source(by_name(self.program, scope, value_id, name))

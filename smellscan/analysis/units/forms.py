@@ -10,9 +10,9 @@ _DATE_TYPES = ("datetime", "timedelta", "datetime64", "timedelta64", "Timestamp"
 def alternatives(scope: Scope, value_id: Id) -> list[Id]:
     """The branches of `a or b` and of `a if test else b`; else the value itself."""
     value = scope.values[value_id]
-    if isinstance(value, v.Choice):
+    if type(value) is v.Choice:
         return alternatives(scope, value.when_true) + alternatives(scope, value.when_false)
-    if isinstance(value, v.Logical) and value.op == "or":
+    if type(value) is v.Logical and value.op == "or":
         return [one for operand in value.operands for one in alternatives(scope, operand)]
     return [value_id]
 
@@ -20,9 +20,9 @@ def alternatives(scope: Scope, value_id: Id) -> list[Id]:
 def is_update(scope: Scope, value_id: Id, path: str) -> bool:
     """Whether a value is computed from what it is about to replace."""
     value = scope.get(value_id, v.Value)
-    if isinstance(value, v.Binary):
+    if type(value) is v.Binary:
         parts = [value.left, value.right]
-    elif isinstance(value, v.Call):
+    elif type(value) is v.Call:
         method = scope.get(value.func, v.Attr)
         parts = [*value.args, method.base] if method else value.args
     elif isinstance(value, (v.Choice, v.Logical)) and alternatives(scope, value_id) != [value_id]:
@@ -35,9 +35,9 @@ def is_update(scope: Scope, value_id: Id, path: str) -> bool:
 def is_date(scope: Scope, value_id: Id) -> bool:
     """Whether a value carries its own unit, so that `_us` in its name is only its precision."""
     value = scope.get(value_id, v.Value)
-    if isinstance(value, v.Binary):
+    if type(value) is v.Binary:
         return value.op in ("+", "-") and is_date(scope, value.left)
-    if not isinstance(value, v.Call):
+    if type(value) is not v.Call:
         return False
     method, name = scope.get(value.func, v.Attr), scope.last_name(value_id)
     return name in _DATE_TYPES or (

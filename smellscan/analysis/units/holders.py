@@ -30,7 +30,7 @@ def key_of(scope: Scope, value_id: Id) -> str:
 def target_name(scope: Scope, target: Id) -> str:
     """The name, attribute or literal key that is assigned."""
     value = scope.values[target]
-    if isinstance(value, v.Subscript):
+    if type(value) is v.Subscript:
         return key_of(scope, value.index)
     return value.name if isinstance(value, (v.Bound, v.Attr)) else key_of(scope, target)
 
@@ -72,7 +72,7 @@ def field(program: Program, cls: Scope, name: str) -> tuple[Scope | None, tuple[
     for one in known_ancestors(program, cls):
         if one.module.in_project:
             symbols = own_symbols(program, one, name) if name in one.body.bindings else ()
-            found = [(each.scope, each.id) for each in symbols if isinstance(each, Binding)]
+            found = [(each.scope, each.id) for each in symbols if type(each) is Binding]
             found += [(store.scope, store.target) for store in self_stores(program, one, name)]
             owner = one if found else owner
             places += found
@@ -109,14 +109,14 @@ def items(program: Program, scope: Scope, value_id: Id, key: str | int) -> list[
     found, places = [], [(scope, value_id)]
     for holder, place in places:
         value = holder.get(place, v.Value)
-        if isinstance(value, v.DictDisplay) and isinstance(key, str):
+        if type(value) is v.DictDisplay and isinstance(key, str):
             pairs = zip(value.keys, value.items, strict=True)
             found += [(holder, item) for one, item in pairs if key_of(holder, one) == key]
-        elif isinstance(value, v.Display) and isinstance(key, int):
+        elif type(value) is v.Display and isinstance(key, int):
             is_fixed = value.kind == "tuple" and not any(holder.each(value.items, v.Starred))
             if is_fixed and -len(value.items) <= key < len(value.items):
                 found.append((holder, value.items[key]))
-        elif isinstance(value, v.Call) and holder.last_name(place) == "dict":
+        elif type(value) is v.Call and holder.last_name(place) == "dict":
             given = holder.argument(value, None, str(key))
             found += [(holder, given)] if given != NONE else []
         elif value and len(places) < _MAX_PLACES:
@@ -125,26 +125,26 @@ def items(program: Program, scope: Scope, value_id: Id, key: str | int) -> list[
 
 
 def _sources(program: Program, scope: Scope, value_id: Id, value: v.Value) -> Iterator[Place]:
-    if isinstance(value, v.Local):
+    if type(value) is v.Local:
         yield from ((scope, one) for one in scope.reaching(value.value))
     elif isinstance(value, (v.Bound, v.Await)):
         yield scope, value.value
-    elif isinstance(value, v.Call):
+    elif type(value) is v.Call:
         for site in own_callees(program, scope, value_id):
             yield from ((site.callee, one) for one in site.callee.body.returns)
-    elif isinstance(value, v.Attr) and (method := scope.method_of_self(value.base)):
+    elif type(value) is v.Attr and (method := scope.method_of_self(value.base)):
         places = field(program, method.owner, value.name)[1] if method.owner else ()
         yield from ((holder, stored_value(holder, one)) for holder, one in places)
     elif isinstance(value, (v.Outer, v.Attr)):
         for symbol in reference_symbols(program, scope, value_id):
-            if isinstance(symbol, Binding) and symbol.scope.module.in_project:
+            if type(symbol) is Binding and symbol.scope.module.in_project:
                 yield symbol.scope, symbol.id
 
 
 def _may_be_own(program: Program, scope: Scope, call_id: Id) -> bool:
     """Whether the spelling of a call leaves that open, which saves inferring most types."""
     call = scope.values[call_id]
-    assert isinstance(call, v.Call)
+    assert type(call) is v.Call
     name = scope.last_name(call_id)
     if program.project.paths_with("def:" + name) or name in ("cls", "__init__"):
         return True

@@ -105,9 +105,9 @@ def _marks(program: Program, module: Module, names: Iterable[str]) -> frozenset[
 
 def _has(scope: Scope, annotation: Id, marks: frozenset[str]) -> bool:
     value = scope.values[annotation] if annotation != NONE else None
-    if isinstance(value, v.Subscript):
+    if type(value) is v.Subscript:
         return _has(scope, value.base, marks) or _has(scope, value.index, marks)
-    if isinstance(value, v.Binary):
+    if type(value) is v.Binary:
         return _has(scope, value.left, marks) or _has(scope, value.right, marks)
     return (scope.last_name(annotation) or key_of(scope, annotation)) in marks
 

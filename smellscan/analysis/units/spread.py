@@ -60,7 +60,7 @@ def _readers(flow: Flow, scope: Scope, escape: Meeting) -> list[tuple[Scope, str
     is_spelled = any(flow.program.project.paths_with(kind + name) for kind in (*kinds, "alias:"))
     if not (is_spelled and _carries_unit(flow, scope, escape)):
         return []
-    if isinstance(target, v.Bound) and scope.kind == "function":
+    if type(target) is v.Bound and scope.kind == "function":
         readers = scope.module.scopes_with("use:" + name)
         return [(one, name) for one in scope.walk() if one in readers and one is not scope]
     return spelling_scopes(flow.program, scope.module, kinds, name)

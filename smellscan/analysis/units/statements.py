@@ -33,9 +33,9 @@ def by_name(program: Program, scope: Scope, value_id: Id, name: str) -> Measure 
 def for_binding(program: Program, scope: Scope, binding: Id) -> Measure | None:
     """What is said of a Bound or a Param. A declaration outranks the name."""
     value = scope.values[binding]
-    if isinstance(value, v.Param):
+    if type(value) is v.Param:
         return _for_parameter(program, scope, value)
-    assert isinstance(value, v.Bound)
+    assert type(value) is v.Bound
     if unit := annotated_unit(program, scope, value.annotation):
         return stated(unit, Link.ANNOTATION, scope, binding, value.name)
     named = by_name(program, scope, binding, value.name.rpartition(".")[2])
@@ -67,7 +67,7 @@ def shown_unit(
 ) -> tuple[Unit | None, Link]:
     """The unit in which an f-string presents one of its values: `{x:.1%}`, `{x} ms`, `${x}`."""
     text = scope.values[text_id]
-    assert isinstance(text, v.FString)
+    assert type(text) is v.FString
     parts = [NONE, *text.parts, NONE]
     part_id, part = next(one for one in scope.each(parts, v.Formatted) if one[1].value == value_id)
     spec = scope.get(part.spec, v.FString)
