@@ -49,9 +49,23 @@ class Suspects(dict[str, int]):
                 return True
             if type(value) is v.Const or _is_only_looked_into(scope, value_id):
                 continue
-            if rank or (type(value) is v.Local and depth and self._behind(scope, value, depth)):
+            if rank and self._may_hold(scope, value, name):
+                return True
+            if type(value) is v.Local and depth and self._behind(scope, value, depth):
                 return True
         return False
+
+    def _may_hold(self, scope: Scope, value: v.Value, name: str) -> bool:
+        """Whether something named like a holder is filled where a secret is named too."""
+        if name.endswith("headers") or isinstance(value, v.Outer):
+            return True
+        project = self._program.project
+        fillers = (
+            [scope]
+            if isinstance(value, v.Local)
+            else [*scope.module.scopes_with("store:" + name), *project.scopes_with("def:" + name)]
+        )
+        return any(_names_a_secret(self._program, filler) for filler in fillers)
 
     def _behind(self, scope: Scope, read: v.Local, depth: int) -> bool:
         statements = scope.body.statements
@@ -67,6 +81,18 @@ class Suspects(dict[str, int]):
 def suspects(program: Program) -> Suspects:
     """The one table. It depends on the settings alone, so it may fill as it is used."""
     return Suspects(program)
+
+
+@query(on_cycle=False)
+def _names_a_secret(program: Program, scope: Scope) -> bool:
+    table = suspects(program)
+    names = (
+        one.value if type(one) is v.Const else getattr(one, "name", "") for one in scope.values
+    )
+    return any(
+        type(name) is str and len(name) <= _LONGEST_NAME and table[name] == _SECRET
+        for name in names
+    )
 
 
 def _is_only_looked_into(scope: Scope, value_id: Id) -> bool:
