@@ -28,6 +28,7 @@ from smellscan.program.tracking import query
 MAKES_CONSTRUCTOR = re.compile(
     r"""["']__(?:init|new)__["']|\.__(?:init|new)__\s*=|dataclass|attrs?\."""
 )
+_ONLY_KEEP = ("register", "print", "append", "add", "query", "add_middleware")
 WRAPS_METHODS = re.compile(r"callable\(|isfunction|FunctionType|getmembers|ismethod|__call__['\"]")
 
 
@@ -65,7 +66,7 @@ def is_rewritten(program: Program, order: Sequence[Ancestor], pattern: re.Patter
 def _has_hook(program: Program, cls: Scope, pattern: re.Pattern[str]) -> bool:
     if cls.module.is_stub or cls.module.name == "abc":
         return False
-    if pattern is WRAPS_METHODS and _is_handed_over(cls):
+    if pattern is WRAPS_METHODS and _is_handed_over(program, cls):
         return True
     hooks: list[Scope] = []
     for one in runtime_order(program, cls)[1:]:
@@ -92,14 +93,19 @@ def _has_hook(program: Program, cls: Scope, pattern: re.Pattern[str]) -> bool:
     return _shows(hooks, pattern)
 
 
-def _is_handed_over(cls: Scope) -> bool:
-    """Whether its module passes it to a function, as if to a decorator, and drops the result."""
-    top = cls.module.scope
-    return cls.parent is top and any(
-        top.last_name(call_id) not in ("register", "print") and top.path(call.args[0]) == cls.name
-        for statement in top.body.statements
+def _is_handed_over(program: Program, cls: Scope) -> bool:
+    """Whether it is passed to a function, as if to a decorator, and the result is dropped."""
+    scopes = [cls.module.scope]
+    if cls.module.in_project:
+        scopes += [
+            one for one in program.project.scopes_with("use:" + cls.name) if not one.module.is_test
+        ]
+    return any(
+        scope.last_name(call_id) not in _ONLY_KEEP and scope.path(call.args[0]) == cls.name
+        for scope in scopes
+        for statement in scope.body.statements
         if statement.kind == "expr"
-        for call_id, call in top.each(statement.operands, v.Call)
+        for call_id, call in scope.each(statement.operands, v.Call)
         if len(call.args) == 1 and not call.keywords
     )
 

@@ -39,6 +39,8 @@ def clash_with(program: Program, override: Scope) -> Clash | None:
     cls, name = override.outer, override.name
     if name in _CONSTRUCTORS or not _is_narrower(program, override) or override.is_placeholder:
         return None
+    if cls.module.is_test and name.startswith("_"):
+        return None
     target = method_target(program, cls, None, name, True)
     if not target or target[0][0].scope is not override:
         return None
@@ -47,7 +49,10 @@ def clash_with(program: Program, override: Scope) -> Clash | None:
     calls = [(scope, *found) for scope, number in sites for found in scope.each([number], v.Call)]
     problems = [target_problem(program, target, shape_of(scope, call)) for scope, _, call in calls]
     for (scope, call_id, call), problem in zip(calls, problems, strict=True):
-        if problem is None or all(bind(one, shape_of(scope, call)) for one in inherited[0]):
+        # An override that raises for the argument itself means to refuse it.
+        if problem is None or problem.check:
+            continue
+        if all(bind(one, shape_of(scope, call)) for one in inherited[0]):
             continue
         if is_excused(program, scope, call, "TypeError") or _is_steered(program, scope, call, cls):
             continue
@@ -122,7 +127,7 @@ def _methods_calling(cls: Scope, name: str) -> list[Scope]:
     """Those that call a method, or hand it on to be called."""
     if cls.module.is_stub or f".{name}" not in text_of(cls):
         return []
-    mention = re.compile(rf"\.{name}\b")
+    mention = re.compile(rf"\b(?:self|cls)\.{name}\b")
     return [one for one in cls.children if one.kind == "function" and mention.search(text_of(one))]
 
 
@@ -173,7 +178,9 @@ def _may_be_on(program: Program, scope: Scope, call: v.Call, cls: Scope) -> bool
     def is_open(atom: object) -> bool:
         receiver = atom.receiver if isinstance(atom, Function) else None
         return (
-            receiver is not None and not receiver.exact and is_subclass(program, cls, receiver.cls)
+            receiver is not None
+            and not (receiver.exact or receiver.is_self)
+            and is_subclass(program, cls, receiver.cls)
         )
 
     seen = observed_type_of(program, scope, call.func)
