@@ -17,7 +17,7 @@ from smellscan.engine.snapshots import WatchedSnapshot
 from smellscan.engine.symbols import with_symbols
 from smellscan.engine.workers import run_all
 from smellscan.program.program import Program
-from smellscan.program.tracking import Mask, file_mask
+from smellscan.program.tracking import OUT_OF_STEPS, Mask, file_mask
 from smellscan.rules.base import ProgramRule
 
 # Each process works out for itself what its checks have in common, so a small share does not pay.
@@ -147,7 +147,12 @@ class Checker:
             collector.run(rule, check, *args)
             if collector.findings:
                 collector.findings = with_symbols(collector.findings, program.project.module)
-        if path and not (collector.findings or collector.unfinished):
+        if recording.mask & OUT_OF_STEPS:
+            notice = (
+                f"{collector.subject}: {rule} is incomplete: a value took too many steps to follow"
+            )
+            collector.notices.append(notice)
+        if path and not (collector.findings or collector.unfinished or collector.notices):
             is_local = not recording.mask or recording.mask == file_mask(path)
             return None if is_local else Check(mask=_packed(recording.mask))
         return collector.outcome(Check, mask=_packed(recording.mask))

@@ -18,22 +18,23 @@ from smellscan.facts.shapes import COPY_KEYS, files_concerned
 Mask = int
 ANY_CHANGE: Mask = 1  # met by every change
 FILE_LIST: Mask = 2  # met when a file comes or goes
+OUT_OF_STEPS: Mask = 4  # an analysis gave up; as a bit, this reaches all that use its answer
 EVERYTHING: Mask = -1  # the change that meets every mask
 
 # Files get the low bits because most masks hold nothing else, and so stay short.
-_FILE_BITS = 2046
+_FILE_BITS = 2045
 _KEY_BITS = 6144
 _NO_CYCLE = 1 << 30
 
 
 def file_mask(path: str) -> Mask:
     """The bit of a project file's content."""
-    return 4 << crc32(path.encode(errors="replace")) % _FILE_BITS
+    return 8 << crc32(path.encode(errors="replace")) % _FILE_BITS
 
 
 def key_mask(key: str) -> Mask:
     """The bit of the set of files that hold an index key."""
-    return 4 << _FILE_BITS + crc32(key.encode(errors="replace")) % _KEY_BITS
+    return 8 << _FILE_BITS + crc32(key.encode(errors="replace")) % _KEY_BITS
 
 
 def change_mask(path: str, before: FileFacts | None, after: FileFacts | None) -> Mask:

@@ -23,6 +23,7 @@ from smellscan.facts.model import ParameterKind
 from smellscan.facts.values import NONE, Id
 from smellscan.program.program import Program
 from smellscan.program.scope import Scope
+from smellscan.program.tracking import OUT_OF_STEPS
 
 _VARIADIC = (ParameterKind.VAR_POSITIONAL, ParameterKind.VAR_KEYWORD)
 _OPERATOR_NEXT = re.compile(r"\s*(?:[=<>!]|(?:asc|desc|i?like|in|is)\b)", re.IGNORECASE)
@@ -59,7 +60,8 @@ class _Mark(NamedTuple):
 def flows_to(program: Program, language: type[Language], sink: SinkCall) -> list[Flow]:
     """Every way for outside text or a public parameter to reach a sink, the shortest first."""
     search = _Search(program, language, sink)
-    search.trace(sink.scope, sink.starts, _Mark())
+    if not search.trace(sink.scope, sink.starts, _Mark()):
+        program.tracker.mask |= OUT_OF_STEPS
     return search.found
 
 

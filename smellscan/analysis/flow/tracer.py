@@ -85,14 +85,15 @@ class Tracer(Generic[Mark]):
         """Look at a value, and `follow` what it may come from."""
         raise NotImplementedError
 
-    def trace(self, scope: Scope, starts: Iterable[Move], mark: Mark) -> None:
-        """Search from some values."""
+    def trace(self, scope: Scope, starts: Iterable[Move], mark: Mark) -> bool:
+        """Search from some values. False if it ran out of steps."""
         for move in starts:
             self.follow(Task(scope, move.id, (), mark), move)
         for _ in range(self.max_steps):
             if not self._pending:
                 break
             self.visit(self._pending.popleft())
+        return not self._pending
 
     def answer(self, task: Task[Mark]) -> bool:
         """At a parameter, go on at the calls that asked. False if no call did."""
