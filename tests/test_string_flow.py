@@ -6,6 +6,8 @@ import sqlite3
 import pytest
 from support import LIBRARIES, places, run_smellscan, scan_project, write_project
 
+from smellscan.analysis.flow.tracer import Tracer
+
 SQL = ["string-built-sql"]
 
 
@@ -224,8 +226,9 @@ def test_no_repair_where_binding_is_not_mechanical(tmp_path, text):
     assert finding.repair is None
 
 
-def test_a_trace_that_runs_out_of_steps_gives_a_notice_every_time(tmp_path):
-    pieces = "{part}" * 25_000
+def test_a_trace_that_runs_out_of_steps_gives_a_notice_every_time(tmp_path, monkeypatch):
+    monkeypatch.setattr(Tracer, "max_steps", 20)
+    pieces = "{part}" * 30
     source = f"def _run(cursor, part):\n    cursor.execute(f'SELECT {pieces}')\n"
     folder = write_project(tmp_path, {"db.py": source})
     expected = "db.py: string-built-sql is incomplete: a value took too many steps to follow"
