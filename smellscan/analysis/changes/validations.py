@@ -1,134 +1,188 @@
-"""How a function refuses a call: tests that raise, validators, access decorators."""
+"""How a function refuses a call: tests that raise, assertions, and calls of validators."""
 
 import re
-from collections.abc import Hashable, Iterator
+from collections.abc import Iterator
 
 from msgspec import Struct
 
+from smellscan.analysis.changes.matching import Words
 from smellscan.analysis.effects import functions_at, steps
-from smellscan.analysis.terms import term_of, words
+from smellscan.analysis.route_guards import is_named_guard, refusals
+from smellscan.analysis.slices import sources
+from smellscan.analysis.terms import subterms, term_of, words
 from smellscan.facts import values as v
-from smellscan.facts.model import Statement, Within
+from smellscan.facts.model import Context, Statement, Within
 from smellscan.facts.values import NONE, Id
-from smellscan.program.callgraph import callees, never_returns
+from smellscan.program.callgraph import callees, callers, never_returns
 from smellscan.program.program import Program
 from smellscan.program.scope import Scope
 from smellscan.program.tracking import query
 
-_ACCESS = re.compile(
-    r"login_required|permission|auth|_required$|^requires?_(?!get|post|safe|http)|staff_member|"
-    r"user_passes|admin|roles?_|csrf_protect|current_(?:active_)?user|verify_|api_key",
-    re.IGNORECASE,
-)
-_VALIDATES = re.compile(r"check|valid|ensure|require|verify|assert|authori[sz]e|guard|raise_")
+VALIDATES = re.compile(r"check|valid|ensure|require|verify|assert|authori[sz]e|guard|raise_")
 _NOT_A_REFUSAL = ("NotImplementedError", "StopIteration", "StopAsyncIteration", "ImportError")
-_REFUSING_REPLY = re.compile(r"\b40[13]\b|Forbidden|Unauthori[sz]ed|PermissionDenied")
+_GENERAL = frozenset({"self", "cls", "len", "isinstance", "get"})
 
 
 class Validation(Struct, frozen=True):
-    """One check. `words` are the names and constants that it looks at."""
+    """One condition under which a call is refused, or one call of a validator."""
 
-    scope: Scope  # for a decorator or a default, the scope around the function
+    scope: Scope
     place: Id
-    words: frozenset[Hashable]
+    text: str
+    words: Words  # the names and constants that it looks at
+    subjects: Words  # of those, the names
+    error: str = ""  # the class of what it raises
+    message: str = ""
     is_access: bool = False
+
+    @property
+    def is_call(self) -> bool:
+        """Whether it leaves the checking to a validator."""
+        return self.scope.body.statements[self.scope.statement_of(self.place)].kind == "expr"
 
 
 @query(on_cycle=())
 def validations(program: Program, function: Scope) -> tuple[Validation, ...]:
-    """Those that a function spells itself."""
-    return (*_in_header(function), *_in_body(program, function))
-
-
-def validations_around(program: Program, function: Scope) -> list[Validation]:
-    """Also those of its decorators and its callees, two calls deep."""
-    outer = function.outer
-    decorators = [
-        outer.values[one].func if isinstance(outer.values[one], v.Call) else one  # type: ignore[union-attr]
-        for one in function.header.decorators
-    ]
-    scopes = [
-        inner
-        for one in decorators
-        for made in functions_at(program, outer, one)
-        for inner in made.walk()
-    ]
-    near = [step.callee for step in steps(program, function)]
-    scopes += [
-        *function.walk(),
-        *near,
-        *(step.callee for one in near for step in steps(program, one)),
-    ]
-    found = (validations(program, one) for one in dict.fromkeys(scopes) if one.kind == "function")
-    return [validation for each in found for validation in each]
-
-
-def access_mentions(holder: Scope) -> int:
-    """How often a module or class speaks of access control outside its functions' own headers."""
-    statements = holder.body.statements
-    return sum(
-        isinstance(value, (v.Local, v.Outer, v.Attr))
-        and bool(_ACCESS.search(value.name) or value.name.endswith("RequiredMixin"))
-        and statements[holder.statement_of(number)].kind != "def"
-        for number, value in enumerate(holder.values)
-    )
-
-
-def _in_header(function: Scope) -> Iterator[Validation]:
-    outer, header = function.outer, function.header
-    start = outer.body.statements[outer.statement_of(header.value)].first_value
-    for call_id, call in outer.each(range(start, header.value), v.Call):
-        if outer.last_name(call.func) in ("Depends", "Security") and call.args:
-            name = outer.last_name(call.args[0])
-            if _ACCESS.search(name):
-                yield Validation(outer, call_id, frozenset({name}), is_access=True)
-    for decorator in header.decorators:
-        if _ACCESS.search(outer.last_name(decorator)):
-            yield Validation(outer, decorator, frozenset({outer.last_name(decorator)}), True)
-
-
-def _in_body(program: Program, function: Scope) -> Iterator[Validation]:
-    statements = function.body.statements
-    for index, statement in enumerate(statements):
-        if any(context.kind is Within.HANDLER for context in function.contexts(statement)):
+    """Those that a function spells itself. Each side of an `or` is one."""
+    found: list[Validation] = []
+    for index, statement in enumerate(function.body.statements):
+        contexts = list(function.contexts(statement))
+        if any(one.kind in (Within.HANDLER, Within.DEAD) for one in contexts):
             continue
-        if statement.kind == "if":
-            last = statements[function.block(index)[-1]]
-            if _refuses(program, function, last):
-                test = statement.operands[0]
-                is_access = bool(_REFUSING_REPLY.search(function.source(last)))
-                looked_at = frozenset(words(term_of(function, test)) - {"self", None})
-                yield Validation(function, test, looked_at, is_access)
+        if statement.kind == "assert":
+            found += _asserted(function, statement)
+        elif _refuses(program, function, index):
+            found += _conditions(program, function, index, contexts)
         elif statement.kind == "expr":
-            awaited = function.get(statement.operands[0], v.Await)
-            call_id = awaited.value if awaited else statement.operands[0]
-            if function.get(call_id, v.Call) and _is_validator(program, function, call_id):
-                name = function.last_name(call_id)
-                is_access = bool(_ACCESS.search(name))
-                yield Validation(function, call_id, frozenset({name}), is_access)
+            found += _validator_call(program, function, statement)
+    return tuple(found)
 
 
-def _refuses(program: Program, function: Scope, statement: Statement) -> bool:
+def validations_below(program: Program, function: Scope) -> list[Validation]:
+    """Those of its decorators, its inner functions and its callees, two calls deep."""
+    outer, scopes = function.outer, list(function.walk())
+    for decorator in function.header.decorators:
+        call = outer.get(decorator, v.Call)
+        made = functions_at(program, outer, call.func if call else decorator)
+        scopes += (inner for one in made for inner in one.walk())
+    near = [step.callee for step in steps(program, function)]
+    scopes += (*near, *(step.callee for one in near for step in steps(program, one)))
+    return _of_all(program, [one for one in scopes if one is not function])
+
+
+def validations_above(program: Program, function: Scope) -> list[Validation]:
+    """Those of its callers outside the tests."""
+    holders = [site.scope for site in callers(program, function)]
+    return _of_all(program, [one for one in holders if not one.module.is_test])
+
+
+def _of_all(program: Program, scopes: list[Scope]) -> list[Validation]:
+    functions = (one for one in dict.fromkeys(scopes) if one.kind == "function")
+    return [validation for one in functions for validation in validations(program, one)]
+
+
+def _refuses(program: Program, function: Scope, index: int) -> bool:
+    statement = function.body.statements[index]
     operand = statement.operands[0] if statement.operands else NONE
     if statement.kind == "raise":
-        return operand != NONE and function.last_name(operand) not in _NOT_A_REFUSAL
+        is_new = function.get(operand, v.Call) or function.last_name(operand)[:1].isupper()
+        return bool(is_new) and function.last_name(operand) not in _NOT_A_REFUSAL
     if statement.kind == "return":
-        return bool(_REFUSING_REPLY.search(function.source(statement)))
-    if statement.kind != "expr" or function.get(operand, v.Call) is None:
-        return False
+        return _denies_access(program, function, index)
+    call = function.get(operand, v.Call) if statement.kind == "expr" else None
+    if call is None or not call.args or function.literal(call.args[0]) == 0:
+        return False  # `exit()` only ends the work
     return function.last_name(operand) == "abort" or never_returns(program, function, operand)
+
+
+def _denies_access(program: Program, function: Scope, index: int) -> bool:
+    return any(refusals(program, function, function.value_range(index)))
+
+
+def _conditions(
+    program: Program, function: Scope, index: int, contexts: list[Context]
+) -> Iterator[Validation]:
+    test = next((one for one in contexts if one.kind in (Within.TEST, Within.PASSED)), None)
+    if test is None:
+        return
+    refusal = function.body.statements[index]
+    texts = (one.value for _, one in function.each(function.value_range(index), v.Const))
+    message = " ".join(one for one in texts if isinstance(one, str))
+    error = function.last_name(refusal.operands[0])
+    is_access = _denies_access(program, function, index)
+    condition = function.quote(test.value, 70)
+    text = f"if {condition if test.holds else f'not ({condition})'}: {function.quote(refusal)}"
+    for part in _alternatives(function, test.value, holds=test.holds):
+        if is_access or _is_about_input(function, part):
+            yield Validation(
+                function, part, text, *_words(function, part), error, message, is_access
+            )
+
+
+def _asserted(function: Scope, statement: Statement) -> Iterator[Validation]:
+    test, message = statement.operands
+    for part in _alternatives(function, test, holds=False):
+        compare = function.get(part, v.Compare)
+        is_for_types = function.last_name(part) == "isinstance" or function.path(part)
+        if message != NONE or not (is_for_types or (compare and compare.ops == ["is not"])):
+            text = function.quote(statement, 80)
+            yield Validation(function, part, text, *_words(function, part), "AssertionError")
+
+
+def _validator_call(
+    program: Program, function: Scope, statement: Statement
+) -> Iterator[Validation]:
+    awaited = function.get(statement.operands[0], v.Await)
+    call_id = awaited.value if awaited else statement.operands[0]
+    if function.get(call_id, v.Call) and _is_validator(program, function, call_id):
+        name = function.last_name(call_id)
+        is_access = is_named_guard(program, name)
+        if is_access or _is_about_input(function, call_id, but=call_id):
+            subjects = _words(function, call_id)[1]
+            text = function.quote(call_id, 80)
+            yield Validation(
+                function, call_id, text, frozenset({name}), subjects, is_access=is_access
+            )
+
+
+def _alternatives(scope: Scope, test: Id, *, holds: bool) -> Iterator[Id]:
+    """The parts of a test, each of which gives it that outcome alone."""
+    value = scope.values[test]
+    if isinstance(value, v.Unary) and value.op == "not":
+        yield from _alternatives(scope, value.operand, holds=not holds)
+    elif isinstance(value, v.Logical) and (value.op == "or") == holds:
+        for operand in value.operands:
+            yield from _alternatives(scope, operand, holds=holds)
+    else:
+        yield test
+
+
+def _words(scope: Scope, value_id: Id) -> tuple[Words, Words]:
+    term = term_of(scope, value_id)
+    constants = {label for kind, label, _ in subterms(term) if kind == "Const"}
+    found = frozenset(words(term) - _GENERAL)
+    return found, frozenset(one for one in found if one not in constants or isinstance(one, str))
+
+
+def _is_about_input(scope: Scope, value_id: Id, but: Id = NONE) -> bool:
+    """A test of globals alone is about the installation."""
+    return any(
+        isinstance(scope.values[one], (v.Param, v.Call)) or scope.last_name(one) == "request"
+        for one in sources(scope, value_id)
+        if one != but
+    )
 
 
 def _is_validator(program: Program, function: Scope, call_id: Id) -> bool:
     """A call made only for the exception that it may raise."""
     name = function.last_name(call_id)
     called = [site.callee for site in callees(program, function, call_id)]
-    if name == "raise_for_status":
-        return True
     if not called or not called[0].module.in_project:
-        return bool(_VALIDATES.search(name) and _ACCESS.search(name))
-    raises = any(one.kind == "raise" for one in called[0].body.statements) or any(
+        is_guard = VALIDATES.search(name) and is_named_guard(program, name)
+        return bool(is_guard or re.match(r"_?validate|raise_for_status|full_clean", name))
+    statements = called[0].body.statements
+    raises = any(one.kind == "raise" for one in statements) or any(
         called[0].last_name(one) == "abort" for one in called[0].body.calls
     )
-    only_checks = all(one.kind in ("if", "raise") for one in called[0].body.statements)
-    return raises and (only_checks or bool(_VALIDATES.search(name)))
+    only_checks = all(one.kind in ("if", "raise") for one in statements)
+    return raises and (only_checks or bool(VALIDATES.search(name)))

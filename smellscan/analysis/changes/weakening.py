@@ -1,20 +1,31 @@
-"""What a change takes away from a test's checks."""
+"""What a change takes away from the checks of one test."""
 
-from collections.abc import Hashable, Iterable, Iterator
+from collections.abc import Iterator, Set
 from enum import Enum, auto
 
 from msgspec import Struct
 
+from smellscan.analysis.changes.matching import Pairing, Words, features, features_of
+from smellscan.analysis.changes.strictness import (
+    EXACT,
+    VAGUE,
+    Claim,
+    allowance,
+    claim_of,
+    covers,
+    is_implied,
+    is_incidental,
+    is_looser,
+    is_on_same_subject,
+    strength,
+)
 from smellscan.analysis.effects import ASSERTS, effects
-from smellscan.analysis.terms import Term, is_literal, subterms, term_of, words
+from smellscan.analysis.handlers import catches, leaves
+from smellscan.analysis.terms import is_literal, subterms, term_of, words
 from smellscan.analysis.testing.checks import Check, checks_in
-from smellscan.facts import values as v
+from smellscan.facts.model import Within
 from smellscan.program.program import Program
 from smellscan.program.scope import Scope
-
-Statement = tuple[str, Term, Term, float | None]
-_EXACT = ("==", "is", "is none", "called with", "close", "raises", "other")
-_VAGUE = ("true", "is not none", "instance", "!=", "is not", "called")
 
 
 class Loss(Enum):
@@ -23,6 +34,7 @@ class Loss(Enum):
     REMOVED = auto()
     LOOSENED = auto()
     TOLERANCE = auto()
+    OPTIONAL = auto()  # it is now caught, or runs only if the result suits it
     EXPECTATION = auto()  # no weaker, but it now expects something else
 
 
@@ -34,121 +46,133 @@ class Weakening(Struct, frozen=True):
     new: Check | None = None
 
 
-def stated(check: Check) -> Statement:
-    """What a check says, whatever its spelling and its local names."""
-    left, right = (term_of(check.scope, one) for one in (check.left, check.right))
-    return check.relation, left, right, check.tolerance
-
-
-def weakenings(
-    before: Program, after: Program, old: Scope, new: Scope, kept: set[Statement]
-) -> Iterator[Weakening]:
-    """The checks of a test that got weaker. `kept` is what the change's other tests now state."""
-    old_checks, new_checks = checks_in(before, old), checks_in(after, new)
-    earlier, now = {stated(one) for one in old_checks}, {stated(one) for one in new_checks}
-    same_text = {one.text for one in old_checks} & {one.text for one in new_checks}
-    lost = [one for one in old_checks if stated(one) not in now and stated(one) not in kept]
-    gained = [one for one in new_checks if stated(one) not in earlier]
-    # The same words about a value that is now made differently are still the same check.
-    lost, gained = ([one for one in side if one.text not in same_text] for side in (lost, gained))
-    is_thinner = _count(after, new) < _count(before, old) and not _gained_cases(old, new)
-    has_strong_gain = any(_strength(one) == 2 for one in gained)
+def weakenings(pairing: Pairing, old: Scope, moved: Set[Claim]) -> Iterator[Weakening]:
+    """The checks of a test that got weaker. `moved` is what other tests newly claim."""
+    new = pairing.pairs[old]
+    earlier, now = checks_in(pairing.before, old), checks_in(pairing.after, new)
+    yield from _unchanged_but_weaker(pairing, earlier, now)
+    if old not in pairing.edited:
+        return
+    gained = _only_in(now, earlier)
+    lost = [
+        one
+        for one in _only_in(earlier, now)
+        if not is_incidental(pairing.before, one)
+        and not is_implied(one, now)
+        and not any(covers(other, one) for other in gained)
+    ]
+    if _checks_in_helpers(pairing.after, new) > _checks_in_helpers(pairing.before, old):
+        return
+    unreplaced = []
     for check in lost:
-        rivals = [one for one in gained if _same_subject(check, one)]
-        losses = [_compared(check, rival) for rival in rivals]
-        if losses and all(losses):
-            if losses[0] is not Loss.LOOSENED or not has_strong_gain:
-                yield Weakening(losses[0] or Loss.LOOSENED, check, rivals[0])
-        elif not rivals and is_thinner and not has_strong_gain and _strength(check):
+        rivals = [one for one in gained if is_on_same_subject(check, one)]
+        losses = [_loss(pairing, check, rival, gained) for rival in rivals]
+        if not rivals and claim_of(check) not in moved:
+            unreplaced.append(check)
+        elif losses and losses[0] and all(losses):
+            yield Weakening(losses[0], check, rivals[0])
+    if _repeats(new) <= _repeats(old) and not _is_rewritten(old, new, now):
+        spare = [one for one in gained if not any(is_on_same_subject(it, one) for it in lost)]
+        yield from _removed(unreplaced, spare)
+
+
+def subject_words(check: Check) -> Words:
+    """The names and keys in what a check looks at."""
+    claim = claim_of(check)
+    return frozenset(words(claim.left) | words(claim.right))
+
+
+def _only_in(checks: tuple[Check, ...], others: tuple[Check, ...]) -> list[Check]:
+    # The same words about a value that is now made differently are still the same check.
+    claims, spellings = set(map(claim_of, others)), set(map(_spelling, others))
+    return [
+        one for one in checks if claim_of(one) not in claims and _spelling(one) not in spellings
+    ]
+
+
+def _spelling(check: Check) -> tuple[object, ...]:
+    sides = (check.scope.source(one) for one in (check.left, check.right) if one >= 0)
+    return check.relation, check.tolerance, *("".join(side.split()) for side in sides)
+
+
+def _unchanged_but_weaker(
+    pairing: Pairing, earlier: tuple[Check, ...], now: tuple[Check, ...]
+) -> Iterator[Weakening]:
+    was, has = ({_spelling(one): one for one in side} for side in (earlier, now))
+    for spelling, old in was.items():
+        new = has.get(spelling)
+        if new and _is_wider(pairing, old, new):  # by a constant that it names
+            yield Weakening(Loss.TOLERANCE, old, new)
+        elif new and _is_optional(pairing.after, new) and not _is_optional(pairing.before, old):
+            yield Weakening(Loss.OPTIONAL, old, new)
+
+
+def _is_optional(program: Program, check: Check) -> bool:
+    scope = check.scope
+    for catch in catches(scope):
+        is_caught = catch.is_broad or "AssertionError" in catch.names
+        if is_caught and check.statement in catch.covered.statements and not leaves(program, catch):
+            return next(effects(program, catch.body, ASSERTS, 1), None) is None
+    return any(
+        context.kind is Within.TEST
+        and not scope.block(context.statement, "else")
+        and term_of(scope, context.value) in _tests_of_presence(check)
+        for context in scope.contexts(check.item)
+    )
+
+
+def _tests_of_presence(check: Check) -> list[object]:
+    """`if result:` and `if result is not None:`, for anything that a check looks into."""
+    parts = [one for one in subterms(claim_of(check).left) if one[0] in ("Call", "Await", "Attr")]
+    return [*parts, *(("Compare", ("is not",), (one, ("Const", None, ()))) for one in parts)]
+
+
+def _is_wider(pairing: Pairing, old: Check, new: Check) -> bool:
+    before, after = allowance(pairing.before, old), allowance(pairing.after, new)
+    if old.relation != new.relation:  # exact equality of floats is luck, not strictness
+        return new.relation == "close" and after is not None and after > 1e-6
+    return before is not None and after is not None and after > before
+
+
+def _loss(pairing: Pairing, old: Check, new: Check, gained: list[Check]) -> Loss | None:
+    if _is_wider(pairing, old, new):
+        return Loss.TOLERANCE
+    if is_looser(old, new):
+        # `match=` may have become an assertion about the message.
+        is_split = old.relation == "raises" and any(one.relation != "raises" for one in gained)
+        return None if is_split else Loss.LOOSENED
+    before, after = claim_of(old), claim_of(new)
+    is_edited = before[:2] == after[:2] and before.right != after.right
+    is_value = strength(old) == EXACT and is_literal(before.right) and is_literal(after.right)
+    return Loss.EXPECTATION if is_edited and is_value else None
+
+
+def _removed(lost: list[Check], spare: list[Check]) -> Iterator[Weakening]:
+    """Each new check that says something makes up for one that is lost."""
+    worth = [one for one in spare if strength(one) > VAGUE]
+    for check in sorted(lost, key=strength):
+        heirs = [one for one in worth if one.relation == check.relation] or worth
+        if heirs:
+            worth.remove(heirs[0])
+        elif strength(check) > VAGUE or not spare:
             yield Weakening(Loss.REMOVED, check)
 
 
-def has_vanished(before: Program, after: Program, names: Iterable[Hashable]) -> bool:
-    """Whether shipped code defined one of some names, or had it as a key, and no longer does."""
-    return any(
-        _count_in_shipped(after, name) < _count_in_shipped(before, name)
-        for name in names
-        if isinstance(name, str) and name.isidentifier()
+def _is_rewritten(old: Scope, new: Scope, checks: tuple[Check, ...]) -> bool:
+    """Whether a test now sets up something else, to which its old checks may not apply."""
+    asserted = features_of(
+        new.values[it] for one in checks for it in new.value_range(one.statement)
     )
+    had, has = features(old), features(new)
+    is_recast = len(has - had) > 1 and 2 * len(had & has) < len(had)
+    return bool(checks) and (is_recast or len(has - asserted - had) > 1)
 
 
-def subject_words(check: Check) -> set[Hashable]:
-    """The names and keys in what a check looks at."""
-    return words(stated(check)[1]) | (
-        words(stated(check)[2]) if check.relation == "raises" else set()
-    )
+def _checks_in_helpers(program: Program, test: Scope) -> int:
+    found = effects(program, test, ASSERTS, 2)
+    return sum(bool(one.chain) and one.scope.module.is_test for one in found)
 
 
-def _count_in_shipped(program: Program, name: str) -> int:
-    """0 or 1 for keys and attributes; for definitions, how many there are."""
-    project = program.project
-    defined = sum(not one.module.is_test for one in project.scopes_with("def:" + name))
-    paths = (
-        path for kind in ("store:", "text:", "use:") for path in project.paths_with(kind + name)
-    )
-    return defined or int(any(not one.is_test for one in filter(None, map(project.module, paths))))
-
-
-def _count(program: Program, test: Scope) -> int:
-    """Its own checks, and those of the helpers that it calls."""
-    in_helpers = [
-        one for one in effects(program, test, ASSERTS, 2) if one.chain and one.scope.module.is_test
-    ]
-    return len(checks_in(program, test)) + len(in_helpers)
-
-
-def _gained_cases(old: Scope, new: Scope) -> bool:
-    def repeats(test: Scope) -> int:
-        loops = sum(one.kind == "for" for one in test.body.statements)
-        return loops + test.decorator_names.count("parametrize")
-
-    return repeats(new) > repeats(old)
-
-
-def _strength(check: Check) -> int:
-    scope = check.scope
-    left = scope.get(check.left, v.Value)
-    if check.relation == "raises" and scope.last_name(check.left) in ("Exception", "BaseException"):
-        return 0
-    if check.relation == "true" and isinstance(left, (v.Call, v.Compare)):
-        return 1  # a predicate, which may be as exact as any comparison
-    return 2 if check.relation in _EXACT else 0 if check.relation in _VAGUE else 1
-
-
-def _same_subject(old: Check, new: Check) -> bool:
-    (_, old_left, _, _), (_, new_left, new_right, _) = stated(old), stated(new)
-    if old.relation == "raises" or new.relation == "raises":
-        return old.relation == new.relation
-    if old_left == new_left or old.scope.source(old.left) == new.scope.source(new.left):
-        return True
-    if is_literal(new_left) and is_literal(new_right):
-        return True  # `assert True` in its place
-    # A vaguer check of the whole, or of its length, in place of an exact one of a part.
-    wholes = {one for one in subterms(old_left) if one[0] in ("Call", "Await")} | {old_left}
-    looked_at = [*subterms(new_left), *(subterms(new_right) if new.relation == "in" else ())]
-    return _strength(new) < _strength(old) and not wholes.isdisjoint(looked_at)
-
-
-def _compared(old: Check, new: Check) -> Loss | None:
-    (_, old_left, old_right, _), (_, new_left, new_right, _) = stated(old), stated(new)
-    if new.tolerance is not None and new.tolerance > (old.tolerance or 1e-6):
-        return Loss.TOLERANCE
-    is_flag = old_right[0] == "Const" and isinstance(old_right[1], bool)
-    if _strength(new) < _strength(old) and not (is_flag and new.relation in ("true", "false")):
-        return Loss.LOOSENED
-    if old.relation == new.relation == "raises":
-        return (
-            Loss.LOOSENED
-            if old_right[0] != "absent" == new_right[0] and old_left == new_left
-            else None
-        )
-    if old.relation != new.relation or not (is_literal(old_right) and is_literal(new_right)):
-        return None
-    bounds = old_right[1], new_right[1]
-    if (
-        old.relation in ("<", "<=", ">", ">=")
-        and isinstance(bounds[0], (int, float))
-        and isinstance(bounds[1], (int, float))
-    ):
-        return Loss.TOLERANCE if (bounds[1] > bounds[0]) == (old.relation[0] == "<") else None
-    return Loss.EXPECTATION if old_left == new_left and old_right != new_right else None
+def _repeats(test: Scope) -> int:
+    loops = sum(one.kind == "for" for one in test.body.statements)
+    return loops + test.decorator_names.count("parametrize")

@@ -1,20 +1,24 @@
 """A change that makes a test easier to pass."""
 
 from collections.abc import Iterable, Iterator
+from os.path import commonprefix
 
-from smellscan.analysis.changes.matching import Pairing, features, pair_functions
-from smellscan.analysis.changes.weakening import (
-    Loss,
-    Weakening,
-    has_vanished,
-    stated,
-    subject_words,
-    weakenings,
+from smellscan.analysis.changes.lost_tests import SuiteChange, subjects_of
+from smellscan.analysis.changes.matching import (
+    Pairing,
+    Words,
+    changed_modules,
+    features,
+    pair_functions,
 )
-from smellscan.analysis.effects import Effects, steps
-from smellscan.analysis.testing.cases import skips, tests_in
+from smellscan.analysis.changes.switches import switches
+from smellscan.analysis.changes.weakening import Loss, Weakening, subject_words, weakenings
+from smellscan.analysis.effects import Effects
+from smellscan.analysis.entry_points import EntryPoints
+from smellscan.analysis.testing.cases import tests_in
 from smellscan.analysis.testing.checks import Testing, checks_in
 from smellscan.core.finding import Evidence, Finding, Level
+from smellscan.core.location import Location
 from smellscan.program.program import Program
 from smellscan.program.scope import Scope
 from smellscan.rules.base import Change, ChangeRule
@@ -26,131 +30,159 @@ _WORDS = {
     Loss.REMOVED: "lost an assertion",
     Loss.LOOSENED: "now has a looser assertion",
     Loss.TOLERANCE: "now allows a wider tolerance",
+    Loss.OPTIONAL: "can now get past an assertion that fails",
 }
-_SURVIVING_SHARE = 0.8
+_SHOWN = 3
+_LONGEST = 10_000
 
 
 class WeakenedTest(ChangeRule):
+    """Compares each test, and each helper that asserts, with its earlier self."""
+
     name = "weakened-test"
     family = "change"
     level = Level.WARNING
-    tables = (Testing, Effects)
+    tables = (Testing, Effects, EntryPoints)
 
     def compare(self, change: Change) -> Iterable[Finding]:
+        """Report at most one weakening for each test, and each switch once."""
         pairing = pair_functions(change.before, change.after, change.paths)
-        modules = {one.module for one in (*pairing.removed, *(old for old, _ in pairing.pairs))}
-        tests = {test for module in modules for test in tests_in(module)}
-        edited = pairing.edited()
-        touched = [
-            one for one in (*pairing.added, *(new for _, new in edited)) if one.module.is_test
-        ]
-        for old, new in pairing.pairs:
-            if old in tests:
-                yield from self._switched_off(old, new)
-        kept = {stated(check) for one in pairing.added for check in checks_in(change.after, one)}
-        changed_subjects = {old: new for old, new in edited if not old.module.is_test}
-        for old, new in edited:
-            if old in tests:
-                found = list(weakenings(change.before, change.after, old, new, kept))
-                yield from self._weakened(change, new, found, changed_subjects)
+        suite = SuiteChange(pairing)
+        were_run, are_run = (_tests(version, change) for version in pairing.versions)
+        for old, new in pairing.pairs.items():
+            if old in were_run:
+                yield from self._switched_off(old, new, is_run=new in are_run)
+            if old in were_run or (
+                old.module.is_test and (old.owner or old).outer.kind == "module"
+            ):
+                yield from self._weakened(suite, old, new)
         for old in pairing.removed:
-            if old in tests and not any(skips(old)):
-                yield from self._deleted(change, pairing, old, touched)
+            is_live = old in were_run and not any(switches(old))
+            if is_live and (subject := suite.surviving_subject(old)):
+                yield self._deleted(change.before, old, subject)
 
-    def _switched_off(self, old: Scope, new: Scope) -> Iterator[Finding]:
-        if any(skips(old)):
-            return
-        for scope, mark in list(skips(new))[:1]:
-            is_own = scope is new or (mark in new.header.decorators and scope is new.outer)
-            what = f"`{new.name}`" if is_own else f"the tests of `{(new.owner or scope).name}`"
+    def _switched_off(self, old: Scope, new: Scope, *, is_run: bool) -> Iterator[Finding]:
+        switch = next(switches(new), None)
+        if switch and not any(switches(old)):
+            scope, mark = switch
+            line = scope.head(mark).line
+            is_own = scope is new or _marks(new, line)
+            group = new.outer if _marks(new.owner, line) else scope
             yield self.finding(
-                f"this change switches off {what}",
+                "this change switches off "
+                + (f"`{new.name}`" if is_own else f"the tests of `{group.name}`"),
                 scope.head(mark),
                 evidence=[Evidence(f"now: `{scope.quote(mark)}`")],
                 help=_HELP,
             )
-        if new not in tests_in(new.module) and new.name.lstrip("_x") == old.name:
+        elif not is_run and not new.name.startswith("test") and old.name in new.name:
             message = f"this change renames `{old.name}` to `{new.name}`, which is not run"
             yield self.finding(message, new.name_location, help=_HELP)
 
-    def _weakened(
-        self, change: Change, test: Scope, found: list[Weakening], changed: dict[Scope, Scope]
-    ) -> Iterator[Finding]:
+    def _weakened(self, suite: SuiteChange, old: Scope, new: Scope) -> Iterator[Finding]:
+        pairing = suite.pairing
+        found = list(weakenings(pairing, old, suite.new_claims))
         losses = [
             one
             for one in found
-            if one.loss is not Loss.EXPECTATION
-            and not has_vanished(change.before, change.after, subject_words(one.old))
+            if one.loss in _WORDS and not _is_about_retired(suite, one, old, new)
         ]
         if losses:
             first = losses[0]
-            yield self.finding(
-                f"`{test.name}` {_WORDS[first.loss]}, so it passes for code that it used to reject",
-                first.new.location if first.new else test.name_location,
-                evidence=[step for one in losses[:3] for step in _before_and_after(one)],
-                help=_HELP,
-            )
-            return
-        for one in [one for one in found if one.loss is Loss.EXPECTATION][:1]:
-            subjects = _subjects(change.before, one.old.scope)
-            edited = next((changed[old] for old in subjects if old in changed), None)
-            if edited and one.new:
-                yield self.finding(
-                    f"`{test.name}` expects a new value, and `{edited.name}` changed with it",
-                    one.new.location,
-                    level=Level.NOTE,
-                    evidence=[*_before_and_after(one), Evidence("changed", edited.name_location)],
-                    help="check that the new value is right, and not just what the code now gives",
-                )
+            evidence = [step for one in losses[:_SHOWN] for step in _before_and_after(one)]
+            place = first.new.location if first.new else new.name_location
+            yield self._weaker(new, _WORDS[first.loss], place, list(dict.fromkeys(evidence)))
+        elif old in pairing.edited:
+            yield from self._thinned(suite, old, new) or self._new_expectation(pairing, found)
 
-    def _deleted(
-        self, change: Change, pairing: Pairing, old: Scope, touched: list[Scope]
-    ) -> Iterator[Finding]:
-        subjects = _subjects(change.before, old)
-        used = features(old)
-        if (
-            not subjects
-            or not checks_in(change.before, old)
-            or set(subjects) & set(pairing.removed)
-        ):
-            return
-        if has_vanished(change.before, change.after, used):
-            return
-        subject = _later(change.after, pairing, subjects[-1])
-        heirs = [
-            one for one in touched if subjects[-1].name in features(one) or one.name == old.name
-        ]
-        inherited = frozenset().union(*map(features, heirs))
-        if subject is None or len(used & inherited) >= _SURVIVING_SHARE * len(used):
-            return
-        if any("parametrize" in one.decorator_names and one in pairing.added for one in heirs):
-            return
-        was = checks_in(change.before, old)[0].text
-        module = change.after.project.module(old.module.path)
-        home = module.scope.name_location if module else None
-        yield self.finding(
-            f"this change deletes the test `{old.name}`, although `{subject.qualname}` stays",
+    def _thinned(self, suite: SuiteChange, old: Scope, new: Scope) -> list[Finding]:
+        if calls := [old.quote(step.id) for step in suite.dropped_helpers(old)]:
+            words, lost = "no longer calls a helper that asserts", calls
+        else:
+            words, lost = "lost a case", [old.outer.quote(one) for one in suite.dropped_cases(old)]
+        evidence = [Evidence(f"before: `{text}`") for text in lost[:_SHOWN]]
+        return [self._weaker(new, words, new.name_location, evidence)] if lost else []
+
+    def _weaker(self, test: Scope, how: str, place: Location, evidence: list[Evidence]) -> Finding:
+        message = f"`{test.name}` {how}, so it passes for code that it used to reject"
+        return self.finding(message, place, evidence=evidence, help=_HELP)
+
+    def _new_expectation(self, pairing: Pairing, found: list[Weakening]) -> list[Finding]:
+        for one in found:
+            if one.loss is not Loss.EXPECTATION or one.new is None:
+                continue
+            if subject := _changed_subject(pairing, one):
+                return [self._expectation_note(one, one.new.location, subject)]
+        return []
+
+    def _expectation_note(self, edit: Weakening, place: Location, subject: Scope) -> Finding:
+        test = edit.old.scope
+        return self.finding(
+            f"`{test.name}` expects a new value, and `{subject.qualname}` changed with it",
+            place,
+            level=Level.NOTE,
+            evidence=[*_before_and_after(edit), Evidence("changed", subject.name_location)],
+            help="check that the new value is right, and not just what the code now gives",
+        )
+
+    def _deleted(self, before: Program, test: Scope, subject: Scope) -> Finding:
+        checks = checks_in(before, test)[:_SHOWN]
+        return self.finding(
+            f"this change deletes the test `{test.name}`, although `{subject.qualname}` stays",
             subject.name_location,
-            evidence=[Evidence(f"in {old.module.path} it checked `{was}`", home)],
+            evidence=[Evidence(f"before, in {test.module.path}: `{one.text}`") for one in checks],
             help=_HELP,
         )
 
 
+def _tests(program: Program, change: Change) -> set[Scope]:
+    return {test for module in changed_modules(program, change.paths) for test in tests_in(module)}
+
+
+def _first_line(scope: Scope) -> int:
+    header = scope.header
+    return min([header.line, *(scope.outer.values[one].line for one in header.decorators)])
+
+
+def _marks(scope: Scope | None, line: int) -> bool:
+    """Whether a line is among the decorators of a function or class."""
+    return scope is not None and _first_line(scope) <= line <= scope.header.line
+
+
+def _changed_subject(pairing: Pairing, edit: Weakening) -> Scope | None:
+    """The reworked function that gives a value, rather than one that only sets the scene."""
+    test = edit.old.scope
+    decorators = {name for inner in test.children for name in inner.decorator_names}
+    called = [one for one in subjects_of(pairing.before, test) if one.name not in decorators]
+    about = subject_words(edit.old)
+    reworked = [
+        one for one in called if pairing.is_reworked(one) and _bears_on(pairing, one, about)
+    ]
+    named = [one for one in reworked if one.name in about]
+    return pairing.pairs[(named or reworked)[-1]] if named or len(reworked) == 1 else None
+
+
+def _bears_on(pairing: Pairing, function: Scope, about: Words) -> bool:
+    """Nearly every test calls a constructor, so its change must touch what the check names."""
+    changed = features(function) ^ features(pairing.pairs[function])
+    return function.name != "__init__" or not (changed - {None}).isdisjoint(about)
+
+
+def _is_about_retired(suite: SuiteChange, weakening: Weakening, old: Scope, new: Scope) -> bool:
+    """Whether a check went with something that the shipped code, and the test, no longer have."""
+    about = subject_words(weakening.old)
+    if weakening.old.relation == "raises":  # what it is about is in its block
+        about = features(old)
+    return bool(about & suite.retired - features(new))
+
+
 def _before_and_after(weakening: Weakening) -> list[Evidence]:
-    new = weakening.new
-    after = [Evidence(f"now: `{new.text}`", new.location)] if new else []
-    return [Evidence(f"before: `{weakening.old.text}`"), *after]
-
-
-def _subjects(program: Program, test: Scope) -> list[Scope]:
-    """The shipped functions that a test calls, constructors first."""
-    called = dict.fromkeys(step.callee for step in steps(program, test))
-    shipped = [one for one in called if not one.module.is_test]
-    return sorted(shipped, key=lambda one: one.name != "__init__")
-
-
-def _later(program: Program, pairing: Pairing, function: Scope) -> Scope | None:
-    paired = next((new for old, new in pairing.pairs if old is function), None)
-    module = program.project.module(function.module.path)
-    unchanged = module.scopes_with("def:" + function.name) if module else []
-    return paired or next((one for one in unchanged if one.qualname == function.qualname), None)
+    old, new = weakening.old, weakening.new
+    if new is None:
+        return [Evidence(f"before: `{old.text}`")]
+    before, after = old.text, new.text
+    if before == after and before.endswith("..."):  # they differ further on
+        before, after = (one.scope.quote(one.item, _LONGEST) for one in (old, new))
+        start = max(len(commonprefix([before, after])) - 30, 0)
+        before, after = (f"...{one[start : start + 70]}..." for one in (before, after))
+    return [Evidence(f"before: `{before}`"), Evidence(f"now: `{after}`", new.location)]

@@ -5,13 +5,8 @@ from collections.abc import Iterator
 
 from smellscan.analysis.effects import Kind, effects
 from smellscan.analysis.entry_points import EntryPoint, entry_point
-from smellscan.core.finding import Evidence, Finding, Level
-from smellscan.facts.values import NONE
-from smellscan.program.program import Program
-from smellscan.program.scope import Module, Scope
-from smellscan.rules.base import ProgramRule
-from smellscan.rules.security._outer_guards import is_guarded_from_above
-from smellscan.rules.security._route_guards import (
+from smellscan.analysis.outer_guards import is_guarded_from_above
+from smellscan.analysis.route_guards import (
     Auth,
     Guard,
     guards_of,
@@ -19,6 +14,11 @@ from smellscan.rules.security._route_guards import (
     misplaced_guard,
     router_of,
 )
+from smellscan.core.finding import Evidence, Finding, Level
+from smellscan.facts.values import NONE
+from smellscan.program.program import Program
+from smellscan.program.scope import Module, Scope
+from smellscan.rules.base import ProgramRule
 
 _CHANGING = frozenset({"POST", "PUT", "PATCH", "DELETE"})
 _ROUTING = ("post", "put", "patch", "delete", "route", "api_route", "api_view", "add_url_rule")

@@ -1,13 +1,13 @@
 """Finds the checks of the caller that stand before a route."""
 
 import re
-from collections.abc import Iterator
+from collections.abc import Container, Iterator
 from typing import ClassVar
 
 from msgspec import Struct
 
 from smellscan.analysis.effects import functions_at, steps
-from smellscan.analysis.entry_points import EntryPoint
+from smellscan.analysis.entry_points import EntryPoint, entry_point
 from smellscan.analysis.flow.constants import only_binding
 from smellscan.core.knowledge import Table
 from smellscan.core.location import Location
@@ -57,19 +57,23 @@ def words(text: str) -> str:
 
 def guards_of(program: Program, route: EntryPoint) -> Iterator[Guard]:
     """A route's own guards: decorators, dependencies, its class's, wrappers, and its body's."""
-    function, outer = route.scope, route.scope.outer
+    function = route.scope
+    yield from declared_guards(program, function, _unapplied(route))
+    if function.owner:
+        yield from guards_of_class(program, function.owner)
+    yield from wrapping_guards(program, function.owner or function)
+    yield from _in_body(program, function)
+
+
+def declared_guards(program: Program, function: Scope, but: Container[Id] = ()) -> Iterator[Guard]:
+    """Those of a function's header: its decorators, `but` for some, and its dependencies."""
+    outer, route = function.outer, entry_point(program, function)
     for decorator in function.header.decorators:
-        if decorator == route.decorator:
-            yield from _in_keywords(program, outer, decorator)
-        elif decorator in _unapplied(route):
-            continue
-        elif name := _guard_name(program, outer, decorator, _DEPTH):
+        if route and decorator == route.decorator:
+            yield from guards_in_keywords(program, outer, decorator)
+        elif decorator not in but and (name := _guard_name(program, outer, decorator, _DEPTH)):
             yield Guard(name, "@" + outer.quote(decorator), outer.head(decorator))
     yield from _in_signature(program, function, _DEPTH)
-    if function.owner:
-        yield from _of_class(program, function.owner)
-    yield from _wrappers(program, function.owner or function)
-    yield from _in_body(program, function)
 
 
 def misplaced_guard(program: Program, route: EntryPoint) -> Guard | None:
@@ -115,13 +119,13 @@ def is_guard(program: Program, scope: Scope, value_id: Id) -> bool:
 
 def has_guard_keyword(program: Program, scope: Scope, value_id: Id) -> bool:
     """Whether a value is made by a call with `dependencies=[guard]` or the like."""
-    return any(_in_keywords(program, scope, scope.origin(value_id)))
+    return any(guards_in_keywords(program, scope, scope.origin(value_id)))
 
 
 def is_guard_function(program: Program, function: Scope) -> bool:
     """Whether a function is named as a guard, acts as one or is decorated with one."""
     return (
-        _is_named_guard(program, function.name)
+        is_named_guard(program, function.name)
         or _refuses(program, function, _DEPTH)
         or any(is_guard(program, function.outer, one) for one in function.header.decorators)
     )
@@ -133,7 +137,8 @@ def denoted(program: Program, scope: Scope, value_id: Id) -> set[Binding]:
     return {one for one in symbols if isinstance(one, Binding)}
 
 
-def _is_named_guard(program: Program, name: str) -> bool:
+def is_named_guard(program: Program, name: str) -> bool:
+    """Whether a name is that of a check of the caller."""
     table = program.knowledge.load(Auth)
     return bool(re.search(table.guards, words(name)))
 
@@ -155,7 +160,7 @@ def _guard_name(program: Program, scope: Scope, value_id: Id, depth: int) -> str
         "permission_classes",
     ):
         inner = value.args
-    elif name == "Security" or _is_named_guard(program, name):
+    elif name == "Security" or is_named_guard(program, name):
         return name
     else:
         return _by_definition(
@@ -182,7 +187,7 @@ def _by_definition(program: Program, scope: Scope, value_id: Id, depth: int) -> 
 def _refuses(program: Program, function: Scope, depth: int) -> bool:
     """Whether a function, one nested in it or one that it relies on turns callers away."""
     for scope in function.walk():
-        if any(_refusals(program, scope)) or any(_named_checks(program, scope)):
+        if any(refusals(program, scope)) or any(_named_checks(program, scope)):
             return True
         if depth and any(_in_signature(program, scope, depth - 1)):
             return True
@@ -193,14 +198,16 @@ def _refuses(program: Program, function: Scope, depth: int) -> bool:
     return False
 
 
-def _refusals(program: Program, scope: Scope) -> Iterator[Location]:
-    refusals = program.knowledge.load(Auth).refusals
-    for value_id, value in enumerate(scope.values):
+def refusals(program: Program, scope: Scope, among: range | None = None) -> Iterator[Location]:
+    """The statuses, exceptions and redirects that turn a caller away."""
+    known = program.knowledge.load(Auth).refusals
+    for value_id in range(len(scope.values)) if among is None else among:
+        value = scope.values[value_id]
         text = str(value.value) if isinstance(value, v.Const) else getattr(value, "name", "")
         is_redirect = isinstance(value, v.Call) and scope.last_name(value_id).lower().endswith(
             ("redirect", "redirectresponse")
         )
-        if text in refusals or (
+        if text in known or (
             is_redirect and re.search("log_?in|sign_?in", scope.source(value_id).lower())
         ):
             yield scope.head(value)
@@ -211,11 +218,12 @@ def _named_checks(program: Program, scope: Scope) -> Iterator[Id]:
     for value_id in (*scope.body.calls, *scope.body.reads):
         name = scope.last_name(value_id)
         is_check = name.startswith("is_") or scope.get(value_id, v.Call)
-        if is_check and _is_named_guard(program, name):
+        if is_check and is_named_guard(program, name):
             yield value_id
 
 
-def _in_keywords(program: Program, scope: Scope, call_id: Id) -> Iterator[Guard]:
+def guards_in_keywords(program: Program, scope: Scope, call_id: Id) -> Iterator[Guard]:
+    """The guards that a call is given as `dependencies=[...]` or the like."""
     call = scope.get(call_id, v.Call)
     for word_id, word in scope.each(call.keywords if call else (), v.Keyword):
         if word.name in _KEYWORDS and (name := _guard_name(program, scope, word.value, _DEPTH)):
@@ -253,13 +261,14 @@ def _dependency_annotation(program: Program, scope: Scope, annotation: Id, defau
     )
 
 
-def _of_class(program: Program, view: Scope) -> Iterator[Guard]:
+def guards_of_class(program: Program, view: Scope) -> Iterator[Guard]:
+    """Mixins, decorators, settings and `dispatch` methods, inherited ones included."""
     for cls in known_ancestors(program, view):
         if not cls.module.in_project:
             continue
         outer = cls.outer
         for base in cls.header.bases:
-            if _is_named_guard(program, outer.last_name(base)):
+            if is_named_guard(program, outer.last_name(base)):
                 yield Guard(outer.last_name(base), outer.quote(base), outer.head(base))
         for decorator in cls.header.decorators:
             if name := _guard_name(program, outer, decorator, _DEPTH):
@@ -276,7 +285,7 @@ def _of_class(program: Program, view: Scope) -> Iterator[Guard]:
                 yield Guard(method.name, f"the check in {method.qualname}", method.name_location)
 
 
-def _wrappers(program: Program, view: Scope) -> Iterator[Guard]:
+def wrapping_guards(program: Program, view: Scope) -> Iterator[Guard]:
     """Guards that are put around a view where it is registered: `login_required(views.edit)`."""
     for scope in program.project.scopes_with("use:" + view.name):
         for call_id, call in scope.calls() if not scope.module.is_test else ():
@@ -292,7 +301,7 @@ def _wrappers(program: Program, view: Scope) -> Iterator[Guard]:
             if is_ours and (name := _guard_name(program, scope, call.func, _DEPTH)):
                 yield Guard(name, f"{scope.quote(call.func)}(...)", scope.head(call_id))
             elif is_ours:
-                yield from _in_keywords(program, scope, call_id)
+                yield from guards_in_keywords(program, scope, call_id)
 
 
 def _in_body(program: Program, function: Scope) -> Iterator[Guard]:
@@ -301,5 +310,5 @@ def _in_body(program: Program, function: Scope) -> Iterator[Guard]:
     for step in steps(program, function):
         if _refuses(program, step.callee, 1):
             yield Guard(step.callee.name, function.quote(step.id), step.location)
-    for location in _refusals(program, function):
+    for location in refusals(program, function):
         yield Guard("", "", location)

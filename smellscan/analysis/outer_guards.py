@@ -2,12 +2,7 @@
 
 from collections.abc import Iterator
 
-from smellscan.facts import values as v
-from smellscan.facts.values import Id
-from smellscan.program.names import Binding
-from smellscan.program.program import Program
-from smellscan.program.scope import Scope
-from smellscan.rules.security._route_guards import (
+from smellscan.analysis.route_guards import (
     Auth,
     denoted,
     has_guard_keyword,
@@ -15,6 +10,11 @@ from smellscan.rules.security._route_guards import (
     is_guard_function,
     router_of,
 )
+from smellscan.facts import values as v
+from smellscan.facts.values import Id
+from smellscan.program.names import Binding
+from smellscan.program.program import Program
+from smellscan.program.scope import Scope
 
 
 def is_guarded_from_above(program: Program, scope: Scope, router: Id) -> bool:

@@ -1,0 +1,136 @@
+"""Runs the change rules across consecutive releases, and over this repository's commits.
+
+Source archives are downloaded and unpacked, never built or run.
+"""
+
+import io
+import os
+import re
+import shutil
+import subprocess
+import sys
+import tarfile
+import tempfile
+from collections.abc import Iterator, Sequence
+from functools import cache
+from pathlib import Path
+from urllib.parse import urljoin
+from urllib.request import urlopen
+
+import click
+from platformdirs import user_cache_path
+
+from bench.corpus import CHECKOUT, Project
+from bench.precision import report_precision
+from bench.scanning import Found, Tool
+
+# Projects whose source archives hold their tests.
+SERIES = {
+    "flask": ("2.0.0", "2.1.0", "2.2.0", "2.3.0", "3.0.0", "3.1.0"),
+    "click": ("7.1.2", "8.0.0", "8.1.0", "8.1.8", "8.2.0", "8.3.0"),
+    "requests": ("2.26.0", "2.27.0", "2.28.0", "2.29.0", "2.31.0", "2.32.3"),
+    "httpx": ("0.26.0", "0.27.0", "0.28.0"),
+    "jinja2": ("2.11.3", "3.0.0", "3.1.0", "3.1.6"),
+    "werkzeug": ("2.0.0", "2.1.0", "2.2.0", "2.3.0", "3.0.0", "3.1.0"),
+}
+OWN = "smellscan"
+_TIMEOUT = 180
+_FOLDER = click.Path(file_okay=False, resolve_path=True, path_type=Path)
+
+
+@click.command()
+@click.argument("names", nargs=-1, type=click.Choice([*SERIES, OWN]), metavar="[NAME]...")
+@click.option(
+    "--corpus",
+    type=_FOLDER,
+    envvar="SMELLSCAN_CORPUS",
+    default=user_cache_path("smellscan-corpus", appauthor=False),
+    show_envvar=True,
+    help="Where the releases are kept. Those that it lacks are fetched.",
+)
+@click.option("--commits", default="HEAD", metavar="RANGE", help="Which commits of smellscan.")
+def history(names: Sequence[str], corpus: Path, commits: str) -> None:
+    """Precision of the change rules on the history of some projects (default: all the releases)."""
+    tool = Tool(corpus / "cache")
+    findings: dict[str, list[Found]] = {}
+    with tempfile.TemporaryDirectory(prefix="smellscan-history-") as scratch:
+        for name in names or SERIES:
+            folder = Path(scratch, name)
+            steps = _commits(commits, folder) if name == OWN else _releases(name, corpus, folder)
+            for version in steps:
+                project = Project(folder, CHECKOUT / ".venv" / "libraries")
+                report = tool.scan_or_fail(project, ["--select", "change", "--diff", "HEAD~"])
+                findings[f"{name} {version}"] = report.findings
+                print(f"{name} {version}: {len(report.findings)} findings", file=sys.stderr)
+    sys.exit(not report_precision(findings, CHECKOUT / "bench" / "verdicts" / "history", seed=0))
+
+
+def _releases(name: str, corpus: Path, repository: Path) -> Iterator[str]:
+    """Commit one release after another. Yields each that has a predecessor."""
+    _git(repository.parent, "init", "--quiet", str(repository))
+    for position, version in enumerate(SERIES[name]):
+        _git(repository, "rm", "-r", "--quiet", "--ignore-unmatch", ".")
+        shutil.copytree(_source(name, version, corpus), repository, dirs_exist_ok=True)
+        _git(repository, "add", "--all", "--force")
+        _git(repository, "commit", "--quiet", "--no-verify", "--message", version)
+        if position:
+            yield version
+
+
+def _commits(revisions: str, repository: Path) -> Iterator[str]:
+    """Check out, in a clone, each commit that edits or removes a file."""
+    _git(CHECKOUT, "clone", "--quiet", ".", str(repository))
+    listing = ["--reverse", "--min-parents=1", "--diff-filter=MDR", "--format=%H", revisions]
+    for commit in _git(CHECKOUT, "log", "--no-patch", *listing).split():
+        _git(repository, "checkout", "--quiet", commit)
+        yield commit[:7]
+
+
+def _source(name: str, version: str, corpus: Path) -> Path:
+    """A release's unpacked source archive, fetched if it is not there yet."""
+    target = corpus / "history" / f"{name}-{version}"
+    if not target.is_dir():
+        print(f"fetching {name} {version}", file=sys.stderr)
+        target.parent.mkdir(parents=True, exist_ok=True)
+        with tempfile.TemporaryDirectory(dir=target.parent) as scratch:
+            with tarfile.open(fileobj=io.BytesIO(_read(_archive_url(name, version)))) as archive:
+                archive.extractall(scratch, filter="data")
+            next(Path(scratch).iterdir()).rename(target)
+    return target
+
+
+def _archive_url(name: str, version: str) -> str:
+    """From the index that pip uses. `pip download` would run the archive's build backend."""
+    page, text = _index_page(name)
+    wanted = re.escape(f"{name}-{version}.tar.gz")
+    link = re.search(rf'href="([^"#]*{wanted})[#"]', text, re.IGNORECASE)
+    if link is None:
+        raise click.ClickException(f"{page} lists no source archive of {name} {version}")
+    return urljoin(page, link[1])
+
+
+@cache
+def _index_page(name: str) -> tuple[str, str]:
+    ask = [sys.executable, "-m", "pip", "config", "get", "global.index-url"]
+    configured = subprocess.run(ask, capture_output=True, text=True, check=False).stdout.strip()
+    index = os.environ.get("PIP_INDEX_URL") or configured or "https://pypi.org/simple"
+    page = f"{index.rstrip('/')}/{name}/"
+    return page, _read(page).decode()
+
+
+def _read(url: str) -> bytes:
+    try:
+        with urlopen(url, timeout=_TIMEOUT) as reply:
+            return bytes(reply.read())
+    except OSError as error:
+        raise click.ClickException(f"{url}: {error}") from error
+
+
+def _git(folder: Path, *arguments: str) -> str:
+    settings = ["user.name=bench", "user.email=bench@example.com", "commit.gpgsign=false"]
+    command = ["git", *(word for one in settings for word in ("-c", one)), *arguments]
+    return subprocess.run(command, cwd=folder, stdout=subprocess.PIPE, text=True, check=True).stdout
+
+
+if __name__ == "__main__":
+    history()
