@@ -1,16 +1,22 @@
 """Finds tests, their fixtures and their skips."""
 
+import re
 from collections.abc import Iterator
 
 from smellscan.facts import values as v
-from smellscan.facts.values import Id
+from smellscan.facts.values import NONE, Id
 from smellscan.program.classes import known_ancestors
 from smellscan.program.program import Program
 from smellscan.program.scope import Module, Scope
+from smellscan.program.tracking import query
 
-_SET_UP = ("setUp", "asyncSetUp", "setUpClass", "setup_method", "setup_class", "setup")
+_AROUND_A_TEST = re.compile(
+    r"(?:async)?(?:set_?up|tear_?down)_?(?:class|method|function|module|test(?:data)?)?",
+    re.IGNORECASE,
+)
 _SKIP_MARKS = ("skip", "xfail", "expectedFailure")
 _SKIP_CALLS = ("pytest.skip", "pytest.xfail", "self.skipTest", "skip")
+_WORD_BREAK = re.compile(r"(?<=[a-z])(?=[A-Z])|_")
 
 
 def tests_in(module: Module) -> list[Scope]:
@@ -20,84 +26,114 @@ def tests_in(module: Module) -> list[Scope]:
     uses_runner = "import:pytest" in module.facts.index or "base:TestCase" in module.facts.index
     if not (is_named and module.is_test) and not (uses_runner and stem != "conftest"):
         return []
-    return [scope for scope in module.scopes if _is_test(scope)]
+    return list(_tests_under(module.scope))
 
 
 def fixture(program: Program, user: Scope, name: str) -> Scope | None:
     """The project's fixture that a parameter of a test, or of another fixture, asks for."""
-    candidates = [
-        scope
-        for scope in program.project.scopes_with("def:" + name)
-        if "fixture" in scope.decorator_names and scope is not user and _is_visible(scope, user)
+    visible = [
+        one for one in _fixtures_named(program, name) if one is not user and _is_visible(one, user)
     ]
-    return max(candidates, key=lambda one: _nearness(one, user), default=None)
+    return max(visible, key=lambda one: _nearness(one, user), default=None)
+
+
+def results(function: Scope) -> list[Id]:
+    """What a fixture or helper returns or yields."""
+    yielded = [one.value for _, one in function.each(function.body.yields, v.Yield)]
+    return [one for one in (*function.body.returns, *yielded) if one != NONE]
+
+
+def supplied(program: Program, scope: Scope, value_id: Id) -> list[tuple[Scope, Id]]:
+    """For a parameter that a fixture fills, what the fixture gives; else the value itself."""
+    parameter = scope.get(scope.origin(value_id), v.Param)
+    maker = fixture(program, scope, parameter.name) if parameter else None
+    return [(maker, one) for one in results(maker)] if maker else [(scope, value_id)]
 
 
 def preparations(program: Program, test: Scope) -> list[Scope]:
-    """The fixtures and set-up methods that run before a test."""
-    classes = known_ancestors(program, test.owner) if test.owner else []
-    holders = [test.module.scope, *(one for one in classes if one.module.in_project)]
-    found = [
-        one
-        for holder in holders
-        for one in holder.children
-        if one.name in _SET_UP or ("fixture" in one.decorator_names and _is_autouse(one))
-    ]
-    users = [test, *found]
+    """The fixtures, set-up and tear-down methods that run around a test."""
+    users = [test, *_run_unasked(program, test.outer)]
     for user in users:
-        for parameter in user.header.parameters:
+        for parameter in user.header.parameters[bool(user.receiver) :]:
             wanted = fixture(program, user, parameter.name)
             if wanted and wanted not in users:
                 users.append(wanted)
     return users[1:]
 
 
+def marks(test: Scope) -> Iterator[tuple[Scope, Id]]:
+    """The decorators of a test and of its class, and the items of each `pytestmark`."""
+    for marked in filter(None, (test, test.owner)):
+        yield from ((marked.outer, one) for one in marked.header.decorators)
+    for holder in filter(None, (test.owner, test.module.scope)):
+        for _, bound in holder.each(holder.body.bindings.get("pytestmark", ()), v.Bound):
+            display = holder.get(bound.value, v.Display)
+            yield from ((holder, one) for one in (display.items if display else [bound.value]))
+
+
 def skips(test: Scope) -> Iterator[tuple[Scope, Id]]:
     """Each mark or call that keeps a test from counting, whatever the environment."""
-    for marked in (test, test.owner):
-        if marked:
-            yield from _skip_marks(marked.outer, marked.header.decorators)
-    for holder in (test.owner, test.module.scope):
-        bindings = holder.body.bindings.get("pytestmark", ()) if holder else ()
-        for _, bound in holder.each(bindings, v.Bound) if holder else ():
-            assert holder is not None
-            display = holder.get(bound.value, v.Display)
-            yield from _skip_marks(holder, display.items if display else [bound.value])
+    yield from (mark for mark in marks(test) if _always_skips(*mark))
     for call_id, call in test.calls():
         if not call.context and test.path(call.func) in _SKIP_CALLS:
             yield test, call_id
 
 
 def description(test: Scope) -> str:
-    """What a test says of itself: its name, its class's, its docstring, marks and comments."""
+    """What a test says of itself, as prose: its name, its class's, docstring, marks, comments."""
     header = test.header
-    lines = test.module.lines[max(header.line - 2, 0) : header.end_line]
-    comments = [line.partition("#")[2] for line in lines]
-    return " ".join([test.qualname, header.docstring, *test.decorator_names, *comments]).lower()
+    remarks = comments(test.module, header.line - 1, header.end_line)
+    names = [scope.last_name(mark) for scope, mark in marks(test)]
+    return prose(". ".join([test.qualname, header.docstring, *names, remarks]))
 
 
-def _is_test(scope: Scope) -> bool:
-    if scope.kind != "function" or not scope.name.startswith("test"):
-        return False
-    if any("fixture" in name or name in ("property", "route") for name in scope.decorator_names):
-        return False
-    owner = scope.owner
-    if owner is None:
-        return scope.outer.kind == "module"
-    is_collected = owner.name.startswith("Test") or any(
-        "Test" in owner.outer.source(base) for base in owner.header.bases
-    )
-    return is_collected and owner.outer.kind != "function"
+def comments(module: Module, first: int, last: int) -> str:
+    """The comments on some lines."""
+    lines = module.lines[max(first - 1, 0) : last]
+    return " ".join(line.partition("# ")[2] for line in lines if "# " in line)
 
 
-def _skip_marks(scope: Scope, marks: list[Id]) -> Iterator[tuple[Scope, Id]]:
-    for mark in marks:
-        name, call = scope.last_name(mark), scope.get(mark, v.Call)
-        first = call.args[0] if call and call.args else None
-        is_conditional = first is not None and not isinstance(scope.literal(first), str)
-        is_always = first is not None and scope.literal(first) is True
-        if (name in _SKIP_MARKS and not is_conditional) or (name.lower() == "skipif" and is_always):
-            yield scope, mark
+def prose(text: str) -> str:
+    """Text in lower case, with the identifiers in it split into words."""
+    return _WORD_BREAK.sub(" ", text).lower()
+
+
+def _tests_under(holder: Scope) -> Iterator[Scope]:
+    for child in holder.children:
+        if child.kind == "class":
+            if "Test" in child.name or any(
+                "Test" in holder.path(one) for one in child.header.bases
+            ):
+                yield from _tests_under(child)
+        elif child.name.startswith("test") and not any(map(_is_no_test, child.decorator_names)):
+            yield child
+
+
+def _is_no_test(decorator: str) -> bool:
+    return "fixture" in decorator or decorator in ("property", "route", "tool", "command")
+
+
+@query(on_cycle=())
+def _fixtures_named(program: Program, name: str) -> tuple[Scope, ...]:
+    named = program.project.scopes_with("def:" + name)
+    return tuple(scope for scope in named if "fixture" in scope.decorator_names)
+
+
+@query(on_cycle=())
+def _run_unasked(program: Program, holder: Scope) -> tuple[Scope, ...]:
+    """What runs around every test of a class or module."""
+    classes = known_ancestors(program, holder) if holder.kind == "class" else []
+    holders = [holder.module.scope, *(one for one in classes if one.module.in_project)]
+    functions = (child for one in holders for child in one.children)
+    return tuple(one for one in functions if _AROUND_A_TEST.fullmatch(one.name) or _is_autouse(one))
+
+
+def _always_skips(scope: Scope, mark: Id) -> bool:
+    name, call = scope.last_name(mark), scope.get(mark, v.Call)
+    if call is None or not call.args:
+        return name in _SKIP_MARKS
+    first = scope.literal(call.args[0])
+    return first is True if name.lower() == "skipif" else name in _SKIP_MARKS and type(first) is str
 
 
 def _is_visible(candidate: Scope, user: Scope) -> bool:
@@ -113,4 +149,4 @@ def _nearness(candidate: Scope, user: Scope) -> tuple[bool, bool, int]:
 
 def _is_autouse(scope: Scope) -> bool:
     calls = scope.outer.each(scope.header.decorators, v.Call)
-    return any(scope.outer.argument(call, None, "autouse") >= 0 for _, call in calls)
+    return any(scope.outer.argument(call, None, "autouse") != NONE for _, call in calls)

@@ -17,7 +17,9 @@ from smellscan.program.tracking import query
 
 _NEGATED = {"==": "!=", "!=": "==", "in": "not in", "not in": "in", "is": "is not", "is not": "is"}
 _ONE_OPERAND = ("true", "false", "is none", "is not none", "raises")
-_OF_A_MOCK = ("called", "called once", "called with")
+_PREDICATES = {"isinstance": "instance", "isclose": "close", "allclose": "close"}
+_HUGE = 1e9
+OF_A_MOCK = ("called", "called once", "called with")
 
 
 class Testing(Table, frozen=True):
@@ -30,8 +32,10 @@ class Testing(Table, frozen=True):
     silent_mock_checks: list[str]
     plain_fixtures: list[str]
     starts_work: list[str]
-    runner_signs: list[str]
+    runners: list[str]
+    runner_variables: list[str]
     mock_signs: list[str]
+    base_cases: list[str]
 
 
 class Check(Struct, frozen=True):
@@ -48,6 +52,11 @@ class Check(Struct, frozen=True):
     def item(self) -> Statement:
         """The statement that it is in."""
         return self.scope.body.statements[self.statement]
+
+    @property
+    def operands(self) -> list[Id]:
+        """The one or two sides."""
+        return [one for one in (self.left, self.right) if one != NONE]
 
     @property
     def location(self) -> Location:
@@ -73,8 +82,8 @@ def checks_in(program: Program, scope: Scope) -> tuple[Check, ...]:
     ]
     for call_id, call in scope.calls():
         name = scope.last_name(call.func)
-        relation = relations.get(name) or ("other" if name.lstrip("_").startswith("assert") else "")
-        if relation:
+        if name in relations or name.lstrip("_").startswith("assert"):
+            relation = relations.get(name, "other")
             found += _called(scope, scope.statement_of(call_id), call_id, call, relation)
     return tuple(sorted(found, key=lambda check: check.statement))
 
@@ -90,36 +99,43 @@ def _asserted(scope: Scope, statement: int, test: Id, *, holds: bool) -> Iterato
         relation = value.ops[0] if holds else _NEGATED.get(value.ops[0], "other")
         yield _compared(Check(scope, statement, relation, *value.operands))
     elif isinstance(value, v.Call) and holds and len(value.args) >= 2:
-        name = scope.last_name(value.func)
-        relation = {"isinstance": "instance", "isclose": "close", "allclose": "close"}.get(name, "")
-        if relation:
-            tolerance = _tolerance(scope, value) if relation == "close" else None
-            yield Check(scope, statement, relation, value.args[0], value.args[1], tolerance)
-        else:
-            yield Check(scope, statement, "true", test)
+        yield _predicate(scope, statement, test, value)
     else:
         yield Check(scope, statement, "true" if holds else "false", test)
 
 
+def _predicate(scope: Scope, statement: int, call_id: Id, call: v.Call) -> Check:
+    relation = _PREDICATES.get(scope.last_name(call.func))
+    if relation is None:
+        return Check(scope, statement, "true", call_id)
+    tolerance = _tolerance(scope, call) if relation == "close" else None
+    return Check(scope, statement, relation, call.args[0], call.args[1], tolerance)
+
+
 def _compared(check: Check) -> Check:
+    """A comparison with its expected side on the right, and None and closeness named."""
     scope = check.scope
-    if check.relation in ("==", "!=") and scope.get(check.left, v.Const):
+    is_reversed = scope.get(check.left, v.Const) or scope.last_name(check.left) == "approx"
+    if check.relation in ("==", "!=") and is_reversed:
         check = replace(check, left=check.right, right=check.left)
-    right, left = scope.values[check.right], scope.get(check.left, v.Call)
+    right = scope.values[check.right]
     if isinstance(right, v.Const) and right.value is None and check.relation in _NEGATED:
         relation = "is none" if check.relation in ("is", "==") else "is not none"
         return replace(check, relation=relation, right=NONE)
     if isinstance(right, v.Call) and scope.last_name(right.func) == "approx" and right.args:
-        return replace(
-            check, relation="close", right=right.args[0], tolerance=_tolerance(scope, right)
-        )
-    gap = (
-        scope.get(left.args[0], v.Binary)
-        if left and left.args and scope.path(left.func) == "abs"
-        else None
-    )
-    bound = scope.literal(check.right)
-    if gap and gap.op == "-" and check.relation in ("<", "<=") and isinstance(bound, (int, float)):
+        tolerance = _tolerance(scope, right)
+        return replace(check, relation="close", right=right.args[0], tolerance=tolerance)
+    return _small_gap(check) if check.relation in ("<", "<=") else check
+
+
+def _small_gap(check: Check) -> Check:
+    """`abs(a - b) < 0.01` as closeness."""
+    scope = check.scope
+    call, bound = scope.get(check.left, v.Call), scope.literal(check.right)
+    if call is None or not call.args or scope.path(call.func) != "abs":
+        return check
+    gap = scope.get(call.args[0], v.Binary)
+    if gap and gap.op == "-" and isinstance(bound, (int, float)) and abs(bound) < _HUGE:
         return Check(scope, check.statement, "close", gap.left, gap.right, float(bound))
     return check
 
@@ -128,16 +144,13 @@ def _called(
     scope: Scope, statement: int, call_id: Id, call: v.Call, relation: str
 ) -> Iterator[Check]:
     method = scope.get(call.func, v.Attr)
-    if relation in _OF_A_MOCK and method:
-        yield Check(
-            scope, statement, relation, method.base, call_id if call.args or call.keywords else NONE
-        )
+    if relation in OF_A_MOCK and method:
+        arguments = call_id if call.args or call.keywords else NONE
+        yield Check(scope, statement, relation, method.base, arguments)
     elif relation in ("true", "false") and call.args:
         yield from _asserted(scope, statement, call.args[0], holds=relation == "true")
     elif relation == "raises" and call.args:
-        is_positional = "Regex" in scope.last_name(call.func) or "Message" in scope.last_name(
-            call.func
-        )
+        is_positional = scope.last_name(call.func).endswith(("Regex", "Message"))
         message = scope.argument(call, 1 if is_positional else None, "match")
         yield Check(scope, statement, relation, call.args[0], message)
     elif relation in _ONE_OPERAND and call.args:
@@ -154,7 +167,7 @@ def _tolerance(scope: Scope, call: v.Call) -> float:
     allowed = []
     for _, keyword in scope.each(call.keywords, v.Keyword):
         number = scope.literal(keyword.value)
-        if isinstance(number, (int, float)) and abs(number) < 1e9:
+        if isinstance(number, (int, float)) and abs(number) < _HUGE:
             is_digits = keyword.name in ("places", "decimal")
             allowed.append(10.0 ** -min(abs(number), 30) if is_digits else float(number))
     return max(allowed, default=1e-6)

@@ -2,115 +2,131 @@
 
 from functools import cached_property
 
-from smellscan.analysis.testing.cases import fixture, preparations
+from smellscan.analysis.effects_table import spelled_name
+from smellscan.analysis.testing.cases import preparations, results, supplied
 from smellscan.analysis.testing.checks import Testing
+from smellscan.analysis.testing.patches import Patch, is_patching, patches_in, patches_on
 from smellscan.facts import values as v
 from smellscan.facts.values import NONE, Id
-from smellscan.program.callgraph import dotted_names
+from smellscan.program.callgraph import callees, class_names
 from smellscan.program.program import Program
 from smellscan.program.scope import Scope
 from smellscan.program.stores import stores_in
+from smellscan.program.tracking import query
 
-_PASSING_ON = ("run", "run_until_complete", "len", "list", "str", "sorted", "dict")
+PASSING_ON = ("run", "run_until_complete", "len", "list", "str", "sorted", "dict", "next")
+_MAX_DEPTH = 20
 
 
 class Mocks:
     """The mocks and patches of one test."""
 
     def __init__(self, program: Program, test: Scope) -> None:
-        self._program = program
-        self._test = test
-        self._table = program.knowledge.load(Testing)
-        self._helpers = preparations(program, test)
+        self.program = program
+        self.test = test
+        self._makers = program.knowledge.load(Testing).mock_makers
+
+    @cached_property
+    def helpers(self) -> list[Scope]:
+        """The test's fixtures and set-up."""
+        return preparations(self.program, self.test)
+
+    @cached_property
+    def patches(self) -> list[Patch]:
+        """Every patch that may be in force."""
+        inside = (patches_in(self.program, scope) for scope in (self.test, *self.helpers))
+        return [*patches_on(self.program, self.test), *(one for some in inside for one in some)]
 
     def is_mocked(self, scope: Scope, value_id: Id, depth: int = 0) -> bool:
         """Whether a value is a mock, or is read or returned from one."""
         value_id = scope.origin(value_id)
-        value = scope.get(value_id, v.Value) if depth < 20 else None
-        if isinstance(value, v.Call):
-            name = scope.last_name(value.func)
-            if name in self._table.mock_makers or _is_patch(scope, value):
-                return scope.argument(value, None, "wraps") == NONE
-            if name in _PASSING_ON and len(value.args) == 1:
-                return self.is_mocked(scope, value.args[0], depth + 1)
-            return self.is_patched(scope, value) or self.is_mocked(scope, value.func, depth + 1)
-        if isinstance(value, v.Attr) and scope.method_of_self(value.base):
-            stores = [one for helper in self._helpers for one in stores_in(helper, value.name)]
-            return bool(stores) and all(
-                self.is_mocked(one.scope, one.value, depth + 1) for one in stores
-            )
-        if isinstance(value, v.Param):
-            return self._is_mock_parameter(scope, value, depth)
-        inner = getattr(value, "base", getattr(value, "manager", NONE))
-        inner = value.value if isinstance(value, (v.Await, v.Unpacked)) else inner
-        return inner != NONE and self.is_mocked(scope, inner, depth + 1)
+        match scope.get(value_id, v.Value) if depth < _MAX_DEPTH else None:
+            case v.Call() as call:
+                return self._gives_mock(scope, value_id, call, depth + 1)
+            case v.Param() as parameter:
+                return self._is_mock_parameter(scope, parameter, depth + 1)
+            case v.Attr() as attribute:
+                return self._is_mock_attribute(scope, value_id, attribute, depth + 1)
+            case v.Outer() | v.Imported():
+                return self.is_replaced(scope, value_id)
+            case v.Subscript(base=inner) | v.Entered(manager=inner) | v.Element(iterable=inner):
+                return self.is_mocked(scope, inner, depth + 1)
+            case v.Await(value=inner) | v.Unpacked(value=inner):
+                return self.is_mocked(scope, inner, depth + 1)
+        return False
 
-    def is_patched(self, scope: Scope, call: v.Call) -> bool:
-        """Whether a call goes to something that the test has replaced."""
-        method = scope.get(call.func, v.Attr)
-        if method is None:
-            return False  # a name imported before the patch keeps the real function
-        if method.refined != NONE and self.is_mocked(scope, method.refined):
-            return True
-        names = dotted_names(self._program, scope, call.func) | {scope.path(call.func)}
-        return any(("." + name).endswith(self._patched) for name in names)
+    def makes_mock(self, scope: Scope, call: v.Call) -> bool:
+        """Whether a call is to a class of mocks, or patches."""
+        return spelled_name(scope, call) in self._makers or is_patching(self.program, scope, call)
 
-    @cached_property
-    def is_told_what_to_return(self) -> bool:
-        """Whether the test or its fixtures set a `return_value` or an attribute of a mock."""
-        scopes = (self._test, *self._helpers)
-        texts = (
-            one.module.lines[
-                one.outer.values[one.header.value].line
-                - 1
-                - len(one.header.decorators) : one.header.end_line
-            ]
-            for one in scopes
-        )
-        return any(
-            "return_value" in line or "side_effect" in line for text in texts for line in text
-        ) or any(self.is_mocked(one, store.target) for one in scopes for store in one.body.stores)
-
-    @cached_property
-    def _patched(self) -> tuple[str, ...]:
-        """The last two names of each patched target, as ".owner.name"."""
-        test = self._test
-        calls = [(one, call) for one in (test, *self._helpers) for _, call in one.calls()]
-        calls += [(test.outer, call) for _, call in test.outer.each(test.header.decorators, v.Call)]
-        targets = []
-        for scope, call in calls:
-            if (
-                not _is_patch(scope, call)
-                or not call.args
-                or scope.argument(call, None, "wraps") != NONE
-            ):
-                continue
-            dotted = scope.literal(call.args[0])
-            name = scope.literal(call.args[1]) if len(call.args) > 1 else None
-            if isinstance(dotted, str):
-                targets.append("." + ".".join(dotted.split(".")[-2:]))
-            elif isinstance(name, str):
-                targets.append(f".{scope.last_name(call.args[0])}.{name}")
-        return tuple(targets)
-
-    def _is_mock_parameter(self, scope: Scope, param: v.Param, depth: int) -> bool:
-        patches = sum(
-            _is_patch(scope.outer, call)
-            for _, call in scope.outer.each(scope.header.decorators, v.Call)
-        )
-        if 0 <= param.index - bool(scope.receiver) < patches:
-            return True
-        maker = fixture(self._program, scope, param.name)
-        if maker is None:
+    def is_replaced(self, scope: Scope, value_id: Id) -> bool:
+        """Whether a reference is to something real that the test has put a stand-in for."""
+        value = scope.values[value_id]
+        if scope is not self.test or not isinstance(value, (v.Attr, v.Outer, v.Imported)):
             return False
-        given = [
-            *maker.body.returns,
-            *(one.value for _, one in maker.each(maker.body.yields, v.Yield)),
-        ]
-        return bool(given) and all(self.is_mocked(maker, one, depth + 1) for one in given)
+        if isinstance(value, v.Attr) and self._is_assigned_a_mock(value):
+            return True
+        return any(
+            patch.name == value.name
+            and patch.covers(scope, value_id)
+            and patch.owner in self._owners(value)
+            for patch in self.patches
+        )
+
+    def helper_called(self, scope: Scope, call_id: Id, call: v.Call) -> Scope | None:
+        """The one function, in a file that makes mocks, that a call runs."""
+        if not _names_a_factory(self.program, spelled_name(scope, call)):
+            return None
+        functions = [site.callee for site in callees(self.program, scope, call_id)]
+        return functions[0] if len(functions) == 1 and functions[0].module.is_test else None
+
+    def _gives_mock(self, scope: Scope, call_id: Id, call: v.Call, depth: int) -> bool:
+        if self.makes_mock(scope, call) or self.is_mocked(scope, call.func, depth):
+            return True
+        if scope.last_name(call.func) in PASSING_ON and len(call.args) == 1:
+            return self.is_mocked(scope, call.args[0], depth)
+        helper = self.helper_called(scope, call_id, call)
+        given = [(helper, one) for one in results(helper)] if helper else []
+        return self._are_mocks(given, depth)
+
+    def _is_mock_attribute(self, scope: Scope, value_id: Id, value: v.Attr, depth: int) -> bool:
+        if self.is_replaced(scope, value_id):
+            return True
+        if not scope.method_of_self(value.base):
+            return self.is_mocked(scope, value.base, depth)
+        stores = (one for maker in (scope, *self.helpers) for one in stores_in(maker, value.name))
+        return self._are_mocks([(one.scope, one.value) for one in stores], depth)
+
+    def _is_mock_parameter(self, scope: Scope, parameter: v.Param, depth: int) -> bool:
+        passed = sum(one.replacement == NONE for one in patches_on(self.program, scope))
+        if 0 <= parameter.index - bool(scope.receiver) < passed:
+            return True
+        given = supplied(self.program, scope, parameter.index)
+        return given != [(scope, parameter.index)] and self._are_mocks(given, depth)
+
+    def _are_mocks(self, values: list[tuple[Scope, Id]], depth: int) -> bool:
+        return bool(values) and all(self.is_mocked(scope, one, depth + 2) for scope, one in values)
+
+    def _is_assigned_a_mock(self, read: v.Attr) -> bool:
+        test = self.test
+        call = test.get(test.origin(read.refined), v.Call)
+        return call is not None and self.makes_mock(test, call)
+
+    def _owners(self, reference: v.Attr | v.Outer | v.Imported) -> set[str]:
+        """The last names of the module, classes or object that a reference is looked up in."""
+        test = self.test
+        if isinstance(reference, v.Attr):
+            made = supplied(self.program, test, reference.base)
+            names = {name for scope, one in made for name in class_names(self.program, scope, one)}
+            names.add(test.last_name(reference.base))
+        else:
+            names = {reference.module if isinstance(reference, v.Imported) else test.module.name}
+        return {name.rpartition(".")[2] for name in names}
 
 
-def _is_patch(scope: Scope, call: v.Call) -> bool:
-    return ("." + scope.path(call.func)).endswith((".patch", ".patch.object")) and (
-        scope.path(call.func).partition(".")[0] in ("patch", "mock", "mocker", "unittest")
-    )
+@query(on_cycle=False)
+def _names_a_factory(program: Program, name: str) -> bool:
+    """Whether a function of this name, among the tests, makes a mock."""
+    makers = program.knowledge.load(Testing).mock_makers
+    functions = (one for one in program.project.scopes_with("def:" + name) if one.module.is_test)
+    return any(one.last_name(call) in makers for one in functions for call in one.body.calls)

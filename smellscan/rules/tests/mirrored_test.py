@@ -3,21 +3,24 @@
 import re
 from collections.abc import Iterable
 
-from smellscan.analysis.terms import subterms, term_of
-from smellscan.analysis.testing.cases import description, tests_in
+from smellscan.analysis.terms import term_of
+from smellscan.analysis.testing.cases import description, prose, tests_in
 from smellscan.analysis.testing.checks import Check, Testing, checks_in
-from smellscan.analysis.testing.formulas import mirrored_return, subject_call
+from smellscan.analysis.testing.formulas import mirrored_return, produced_by, subject_of
 from smellscan.core.finding import Evidence, Finding, Level
 from smellscan.facts import values as v
-from smellscan.facts.values import NONE
-from smellscan.program.callsites import CallSite
+from smellscan.facts.values import Id
 from smellscan.program.program import Program
 from smellscan.program.scope import Module, Scope
 from smellscan.rules.base import ProgramRule
 
-_REPEATS_ON_PURPOSE = re.compile(
-    r"determin|idempot|stab(?:le|il)|same|consisten|repeat|cach|memo|singleton|reproduc|twice|"
-    r"again|_eq|equal|hash|identi|reus|compar|multiple|unchanged|second|persist|pure"
+_DECLARES_REPETITION = re.compile(
+    r"determin|idempot|\bstab(?:le|il)|consisten|repeat|cach|memoi|singleton|reproduc|twice|"
+    r"\bagain\b|\breus|\bpure\b|same (?:input|seed|result|output|value|argument)"
+)
+# These say less, and count only where neither side is called the expected one.
+_SUGGESTS_REPETITION = re.compile(
+    r"same|\beq\b|equality|hash|identi|compar|multiple|unchanged|second|persist|\bseed"
 )
 
 
@@ -29,64 +32,84 @@ class MirroredTest(ProgramRule):
 
     def check(self, module: Module, program: Program) -> Iterable[Finding]:
         for test in tests_in(module):
-            equalities = [
-                one for one in checks_in(program, test) if one.relation in ("==", "close")
-            ]
-            findings = (self._mirror(program, test, check) for check in equalities)
-            if finding := next(filter(None, findings), None):
-                yield finding
+            for check in filter(_is_computed_equality, checks_in(program, test)):
+                if finding := self._same_call(program, check) or self._same_formula(program, check):
+                    yield finding
+                    break
 
-    def _mirror(self, program: Program, test: Scope, check: Check) -> Finding | None:
-        if any(test.get(test.origin(one), v.Const) for one in (check.left, check.right)):
-            return None
-        sites = [subject_call(program, test, one) for one in (check.left, check.right)]
-        if sites[0] and sites[1]:
-            return self._same_call(program, test, check, sites[0], sites[1])
-        for site, expected in zip(sites, (check.right, check.left), strict=True):
-            returned = mirrored_return(program, site, expected) if site else NONE
-            if site and returned != NONE:
-                callee = site.callee
+    def _same_formula(self, program: Program, check: Check) -> Finding | None:
+        test = check.scope
+        for actual, expected in ((check.left, check.right), (check.right, check.left)):
+            if mirror := mirrored_return(program, test, actual, expected):
+                function, returned = mirror
+                copy, formula = test.origin(expected), function.quote(returned)
                 return self.finding(
                     f"`{test.name}` works out its expected value with the formula of"
-                    f" `{callee.name}`, so a wrong formula passes",
+                    f" `{function.name}`, so a wrong formula passes",
                     check.location,
                     evidence=[
-                        Evidence(
-                            f"the test has `{test.quote(test.origin(expected))}`",
-                            test.head(test.origin(expected)),
-                        ),
-                        Evidence(
-                            f"`{callee.name}` returns `{callee.quote(returned)}`",
-                            callee.head(returned),
-                        ),
+                        Evidence(f"the test has `{test.quote(copy)}`", test.head(copy)),
+                        Evidence(f"`{function.name}` returns `{formula}`", function.head(returned)),
                     ],
                     help="compare with a literal that was worked out independently",
                 )
         return None
 
-    def _same_call(
-        self, program: Program, test: Scope, check: Check, first: CallSite, second: CallSite
-    ) -> Finding | None:
-        if first.id == second.id or term_of(test, first.id) != term_of(test, second.id):
+    def _same_call(self, program: Program, check: Check) -> Finding | None:
+        test = check.scope
+        earlier, later = sorted(produced_by(test, one) for one in check.operands)
+        if not _is_plain_repeat(test, earlier, later) or _repeats_on_purpose(program, check):
             return None
-        if _REPEATS_ON_PURPOSE.search(description(test)) or len(checks_in(program, test)) > 1:
-            return None
-        earlier, later = sorted((first.id, second.id))
-        receivers = [test.get(one.call.func, v.Attr) for one in (first, second)]
-        if len({test.path(one.base) for one in receivers if one}) > 1:
-            return None  # two objects, which may differ in ways that their making does not show
-        own_calls = sum(kind == "Call" for kind, _, _ in subterms(term_of(test, later)))
-        between = [one for one in test.body.calls if earlier < one <= later]
-        is_changed = any(earlier < store.target < later for store in test.body.stores)
-        is_elsewhere = test.values[earlier].context != test.values[later].context
-        is_separate = any(test.statement_of(one) != test.statement_of(later) for one in between)
-        if is_changed or is_elsewhere or is_separate or len(between) > own_calls:
+        subject = subject_of(program, test, later)
+        if subject is None:
             return None
         return self.finding(
-            f"`{test.name}` compares `{first.callee.name}` with itself, so any result passes",
+            f"`{test.name}` compares `{subject.function.name}` with itself, so any result passes",
             check.location,
             evidence=[
-                Evidence("called with these arguments", test.head(one)) for one in (earlier, later)
+                Evidence("called with these arguments", test.head(earlier)),
+                Evidence("and again with the same", test.head(later)),
             ],
             help="compare with a literal, or say in the name that this is a test of determinism",
         )
+
+
+def _is_computed_equality(check: Check) -> bool:
+    test = check.scope
+    if check.relation not in ("==", "close"):
+        return False
+    return not any(test.get(test.origin(one), v.Const) for one in check.operands)
+
+
+def _is_plain_repeat(test: Scope, earlier: Id, later: Id) -> bool:
+    """Whether two calls are the same, and nothing that could change the answer runs between."""
+    first, second = test.get(earlier, v.Call), test.get(later, v.Call)
+    if not first or not second or earlier == later or first.context != second.context:
+        return False
+    if test.last_name(earlier) != test.last_name(later):
+        return False
+    if test.path(first.func) != test.path(second.func):
+        return False  # two objects, which may differ in ways that their making does not show
+    start = test.body.statements[test.statement_of(later)].first_value
+    between = [*test.body.calls, *(store.target for store in test.body.stores)]
+    if any(earlier < one < start for one in between):
+        return False
+    return term_of(test, earlier) == term_of(test, later) and _names(test, first) == _names(
+        test, second
+    )
+
+
+def _names(test: Scope, call: v.Call) -> list[str]:
+    """The variables passed, unless they hold constants. Objects made alike may differ by now."""
+    return [test.path(one) for one in call.args if not test.get(test.origin(one), v.Const)]
+
+
+def _repeats_on_purpose(program: Program, check: Check) -> bool:
+    test = check.scope
+    others = (one for one in checks_in(program, test) if one != check)
+    if any(one.relation in ("==", "!=", "is", "is not", "close") for one in others):
+        return True
+    text = description(test)
+    has_expected = any("expect" in prose(test.path(one)) for one in check.operands)
+    is_suggested = not has_expected and _SUGGESTS_REPETITION.search(text)
+    return bool(is_suggested or _DECLARES_REPETITION.search(text))

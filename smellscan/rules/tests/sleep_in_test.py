@@ -3,21 +3,30 @@
 import re
 from collections.abc import Iterable
 
-from smellscan.analysis.effects import SLEEPS, Effect, Effects, effects, steps
-from smellscan.analysis.testing.cases import description, preparations, tests_in
+from smellscan.analysis.effects import ASSERTS, Effects, Region, effects
+from smellscan.analysis.testing.cases import comments, prose, tests_in
 from smellscan.analysis.testing.checks import Testing, checks_in
+from smellscan.analysis.testing.waiting import fixed_sleeps, may_sleep, started_work
 from smellscan.core.finding import Evidence, Finding, Level
 from smellscan.facts import values as v
-from smellscan.facts.model import Within
 from smellscan.facts.values import Id
 from smellscan.program.program import Program
 from smellscan.program.scope import Module, Scope
 from smellscan.rules.base import ProgramRule
 
 _ABOUT_TIME = re.compile(
-    r"expir|ttl|time_?out|times?_?out|stale|elapsed|duration|timestamp|mtime|rate.?limit|uptime|"
-    r"cool.?down|debounc|throttl|max_age|refill|timing|latency"
+    r"expir|\bttl|\btime[sd]? ?out|stale|elapse|duration|timestamp|mtime|rate.?limit|uptime|"
+    r"cool.?down|debounc|throttl|max age|refill|timing|latency|time (?:pass|diff)|"
+    r"\b(?:idle|lease)\b"
 )
+_SAYS_IT_WAITS = re.compile(
+    r"\b(?:wait\w*|give|let|allow)\b.*"
+    r"(?:process|finish|complet|\bstart|ready|done|regist|propagat|settle|catch up|flush)"
+)
+_LIMITS_IN_TIME = re.compile(r"ttl|expir|max_age|lifetime")
+_WAITS = ("join", "result", "wait", "gather", "communicate", "wait_for")
+_STOPS = ("stop", "cancel", "terminate", "kill", "set", "shutdown", "close")
+_SIGNS_OF_HAPPENING = ("is_set", "done", "called", "assert_not_called")
 
 
 class SleepInTest(ProgramRule):
@@ -27,62 +36,84 @@ class SleepInTest(ProgramRule):
     tables = (Testing, Effects)
 
     def check(self, module: Module, program: Program) -> Iterable[Finding]:
-        if not program.project.paths_with("call:sleep"):
-            return
-        for test in tests_in(module):
-            sleep = next(filter(_is_fixed_wait, effects(program, test, SLEEPS, 2)), None)
-            if sleep is None or _ABOUT_TIME.search(description(test)):
-                continue
-            statement = test.statement_of(sleep.start)
-            check = next(
-                (one for one in checks_in(program, test) if one.statement > statement), None
-            )
-            work = _started_work(program, test, sleep.start) if check else None
-            if check and work and not _waits_properly(test, statement, check.statement):
-                evidence = [Evidence("the work is started here", work[0].head(work[1]))]
-                evidence += [Evidence("the sleep is here", sleep.location)] * bool(sleep.chain)
-                yield self.finding(
-                    f"`{test.name}` sleeps for a fixed time and hopes that other work is done, so"
-                    " it is slow at best and fails on a busy machine",
-                    test.head(sleep.start),
-                    evidence=[*evidence, Evidence("and checked here", check.location)],
-                    help="wait on the thread, task or an event, or poll with a deadline",
-                )
+        sleepers = may_sleep(program, module) if module.is_test else []
+        tests = tests_in(module) if sleepers else []
+        for scope in sleepers:
+            if scope in tests or _is_set_up(scope):
+                sleeps = fixed_sleeps(program, scope)
+                findings = (self._judge(program, scope, *sleep) for sleep in sleeps)
+                if finding := next(filter(None, findings), None):
+                    yield finding
+
+    def _judge(
+        self, program: Program, test: Scope, wait: Id, sleeper: Scope, sleep: Id
+    ) -> Finding | None:
+        line = test.values[wait].line
+        remark = prose(comments(test.module, line - 1, line))
+        if _is_about_time(test, remark) or not _is_relied_on(program, test, wait):
+            return None
+        work = started_work(program, test, wait)
+        if not work and not _SAYS_IT_WAITS.search(remark):
+            return None
+        evidence = [Evidence("the work is started here", work[0].head(work[1]))] if work else []
+        if sleeper is not test:
+            evidence.append(Evidence("the sleep is here", sleeper.head(sleep)))
+        return self.finding(
+            f"`{test.name}` sleeps for a fixed time and hopes that other work is done, so"
+            " it is slow at best and fails on a busy machine",
+            test.head(wait),
+            evidence=evidence,
+            help="wait on the thread, task or an event, or poll with a deadline",
+        )
 
 
-def _is_fixed_wait(sleep: Effect) -> bool:
-    places = [(step.scope, step.id) for step in sleep.chain] + [(sleep.scope, sleep.id)]
-    if any(step.is_callback or not step.callee.module.is_test for step in sleep.chain):
+def _is_set_up(scope: Scope) -> bool:
+    return "fixture" in scope.decorator_names or "setup" in scope.name.lower().replace("_", "")
+
+
+def _is_about_time(test: Scope, remark: str) -> bool:
+    """The comment on the sleep decides; failing that, the test's name and what it sets."""
+    if _ABOUT_TIME.search(remark) or _SAYS_IT_WAITS.search(remark):
+        return bool(_ABOUT_TIME.search(remark))
+    keywords = (one.name for one in test.values if isinstance(one, v.Keyword))
+    sets_a_limit = any(map(_LIMITS_IN_TIME.match, keywords))
+    return sets_a_limit or bool(
+        _ABOUT_TIME.search(prose(f"{test.qualname} {test.header.docstring}"))
+    )
+
+
+def _is_relied_on(program: Program, test: Scope, wait: Id) -> bool:
+    """Whether a check comes after a sleep, with no better wait between."""
+    statements, after = test.body.statements, test.statement_of(wait) + 1
+    if _is_set_up(test):
+        return all(wait < one for one in test.body.yields)
+    rest = Region(test, range(wait + 1, len(test.values)), range(after, len(statements)))
+    checks = [
+        test.statement_of(one.start) if one.chain else one.statement
+        for one in effects(program, rest, ASSERTS, 2)
+        if one.scope.module.is_test
+    ]
+    if not checks or _checks_that_nothing_happened(program, test, min(checks)):
         return False
-    if any(step.callee.outer.kind == "function" for step in sleep.chain):
-        return False  # a slow stand-in that the test defines
-    call = sleep.scope.get(sleep.id, v.Call)
-    is_yield = call is None or not call.args or sleep.scope.literal(call.args[0]) == 0
-    is_argument = not sleep.chain and sleep.scope.body.statements[sleep.statement].kind != "expr"
-    return not (is_yield or is_argument) and not any(
-        context.kind is Within.LOOP
-        for scope, value_id in places
-        for context in scope.contexts(scope.values[value_id])
-    )
+    return not _waits_properly(test, range(wait + 1, statements[min(checks)].first_value))
 
 
-def _waits_properly(test: Scope, sleep: int, check: int) -> bool:
-    """Whether the test goes on to join or stop the work, so that the sleep is not the wait."""
-    waits = ("join", "result", "wait", "gather", "communicate", "wait_for", "stop", "cancel")
+def _checks_that_nothing_happened(program: Program, test: Scope, statement: int) -> bool:
     return any(
-        sleep < test.statement_of(call_id) < check and test.last_name(call.func) in waits
-        for call_id, call in test.calls()
+        check.statement == statement
+        and check.relation in ("false", "other")
+        and test.last_name(check.left) in _SIGNS_OF_HAPPENING
+        for check in checks_in(program, test)
     )
 
 
-def _started_work(program: Program, test: Scope, before: Id) -> tuple[Scope, Id] | None:
-    """A call that starts a thread, task or process: in the test, its set-up or what they call."""
-    starters = program.knowledge.load(Testing).starts_work
-    reached = [step.callee for step in steps(program, test) if step.id < before]
-    scopes = list(dict.fromkeys([test, *reached, *preparations(program, test)]))
-    scopes += [step.callee for one in scopes[1:] for step in steps(program, one)]
-    for scope in scopes:
-        for call_id, call in scope.calls():
-            if scope.last_name(call.func) in starters and (scope is not test or call_id < before):
-                return scope, call_id
-    return None
+def _waits_properly(test: Scope, between: range) -> bool:
+    """Whether the work is joined or awaited. If it is stopped first, the sleep set its length."""
+    for value_id in between:
+        value = test.values[value_id]
+        name = test.last_name(value_id) if isinstance(value, v.Call) else ""
+        if name in _STOPS:
+            return False
+        if name in _WAITS or (isinstance(value, v.Await) and not test.get(value.value, v.Call)):
+            return True
+    return False

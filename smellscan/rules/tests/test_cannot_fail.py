@@ -2,38 +2,47 @@
 
 import re
 from collections.abc import Iterable
+from itertools import pairwise
 
 from smellscan.analysis.effects import Effects
-from smellscan.analysis.testing.cases import description, skips, tests_in
+from smellscan.analysis.testing.cases import description, prose, skips, tests_in
 from smellscan.analysis.testing.checks import Testing
-from smellscan.analysis.testing.hollow import Hollow, HollowCheck, drops_a_result, hollow_checks
+from smellscan.analysis.testing.hollow import HollowCheck, hollow_checks
+from smellscan.analysis.testing.tautologies import Hollow
+from smellscan.analysis.testing.unchecked import Unchecked, missing_check
 from smellscan.core.finding import Evidence, Finding, Level
+from smellscan.facts import values as v
 from smellscan.program.program import Program
 from smellscan.program.scope import Module, Scope
 from smellscan.rules.base import ProgramRule
 
 _SMOKE = re.compile(
-    r"smoke|(?:\b|_)(?:no|not|never|without|nt|n't)[\s_]*(?:\w+[\s_]+)?"
-    r"(?:rais|crash|error|exception|fail|throw|hang|blow|warn|deadlock|break)|"
-    r"gracefully|importable|can_import|imports?\b|regression|tolerat|no.?op|"
-    r"(?:should|must|just|still) (?:work|succeed|complete|run|pass)"
+    r"smoke|(?:\b(?:no|not|never|without|doesnt|shouldnt)|n't)\s+(?:\w+\s+){0,2}"
+    r"(?:rais|crash|error|exception|fail|throw|hang|blow|warn|deadlock|break|problem|segfault)|"
+    r"graceful|importable|can (?:be )?import|test imports?\.|\bimports\.|regression|"
+    r"tolerat|\bno.?op|"
+    r"(?:should|must|just|still) (?:work|succeed|complete|run|pass)|\b(?:bug|issue|gh)\W*\d|#\d"
 )
-_ABOUT_EQUALITY = re.compile(r"eq|compar|hash|identi|reflex|order|nan")
+_ABOUT_EQUALITY = re.compile(r"\beq|compar|hash|identi|reflex|ordering|\bnan|itself|\bself|cach")
 _REASONS = {
-    Hollow.CONSTANT: (
-        "checks only constants",
-        "assert on what the code under test returns or does",
-    ),
+    Hollow.CONSTANT: ("checks only constants", "assert on what the code returns or does"),
     Hollow.ALWAYS_TRUE: ("is true of any value", "assert the value that you expect"),
     Hollow.SELF_COMPARISON: ("compares a value with itself", "compare it with an expected value"),
     Hollow.TUPLE: ("asserts a tuple, which is always true", "write `assert condition, message`"),
     Hollow.MADE_UP_BY_MOCK: (
-        "calls a method that a mock makes up, and that checks nothing",
+        "uses a method that a mock makes up, and that checks nothing",
         "use the mock's `assert_...` method",
     ),
-    Hollow.NOT_CALLED: ("names an assertion without calling it", "add the parentheses"),
+    Hollow.NOT_CALLED: ("names a method without calling it", "add the parentheses"),
     Hollow.NOT_ASSERTED: ("compares, but without `assert`", "put `assert` before it"),
     Hollow.CAUGHT: ("is under a handler that passes or skips", "remove the handler, or narrow it"),
+}
+_OMISSIONS = {
+    Unchecked.EMPTY: "is empty, and counts as a test that passes",
+    Unchecked.RETURNED: "returns its outcome and asserts nothing, so any outcome passes",
+    Unchecked.PRINTED: "prints its results and asserts nothing, so any result passes",
+    Unchecked.UNREAD: "never looks at its result, so any result passes",
+    Unchecked.PROMISED: "does not check the outcome that its name promises",
 }
 
 
@@ -44,27 +53,24 @@ class TestCannotFail(ProgramRule):
     tables = (Testing, Effects)
 
     def check(self, module: Module, program: Program) -> Iterable[Finding]:
-        for test in tests_in(module):
-            hollow = hollow_checks(program, test)
-            if hollow is None or any(skips(test)):
-                continue
-            is_smoke = _SMOKE.search(description(test))
-            reasons = {one.why for one in hollow}
-            if is_smoke and reasons <= {Hollow.CONSTANT, Hollow.ALWAYS_TRUE}:
-                continue
-            if reasons & {Hollow.SELF_COMPARISON, Hollow.NOT_ASSERTED} and _ABOUT_EQUALITY.search(
-                test.name
-            ):
-                continue
-            if hollow:
-                yield self._hollow(test, hollow)
-            elif drops_a_result(program, test) or (test.is_placeholder and not test.owner):
-                yield self.finding(
-                    f"`{test.name}` checks nothing, so any result passes",
-                    test.name_location,
-                    level=Level.NOTE,
-                    help="assert on the result, or say in its name that it is a smoke test",
-                )
+        found = [one for test in tests_in(module) if (one := self._judge(program, test))]
+        return found if found and not _is_input_of_a_test(program, module) else ()
+
+    def _judge(self, program: Program, test: Scope) -> Finding | None:
+        hollow = hollow_checks(program, test)
+        if hollow is None or any(skips(test)) or _is_step_of_a_script(test):
+            return None
+        if hollow:
+            return None if _is_deliberate(test, hollow) else self._hollow(test, hollow)
+        omission = missing_check(program, test)
+        if omission is None or _is_deliberate(test, hollow):
+            return None
+        return self.finding(
+            f"`{test.name}` {_OMISSIONS[omission]}",
+            test.name_location,
+            level=Level.NOTE,
+            help="assert what you expect, or say in the name that this is a smoke test",
+        )
 
     def _hollow(self, test: Scope, hollow: list[HollowCheck]) -> Finding:
         evidence = []
@@ -72,12 +78,40 @@ class TestCannotFail(ProgramRule):
             statement = test.body.statements[one.statement]
             text = f"`{test.quote(statement)}` {_REASONS[one.why][0]}"
             evidence.append(Evidence(text, test.head(statement)))
-        catch = next((one.catch for one in hollow if one.catch), None)
-        if catch:
+        if catch := next((one.catch for one in hollow if one.catch), None):
             evidence.append(Evidence("this handler catches the failed assertion", catch.location))
         return self.finding(
-            f"no check in `{test.name}` can fail, so it passes whatever the code does",
+            f"no check in `{test.name}` can fail, so it passes whatever the code returns",
             test.name_location,
             evidence=evidence,
             help=_REASONS[hollow[0].why][1],
         )
+
+
+def _is_deliberate(test: Scope, hollow: list[HollowCheck]) -> bool:
+    """Whether this is a declared smoke test, or a test of comparison itself."""
+    reasons = {one.why for one in hollow}
+    if reasons <= {Hollow.CONSTANT, Hollow.ALWAYS_TRUE}:
+        return "smoke" in test.module.path or bool(_SMOKE.search(description(test)))
+    is_comparison = reasons <= {Hollow.SELF_COMPARISON, Hollow.NOT_ASSERTED}
+    return is_comparison and bool(_ABOUT_EQUALITY.search(prose(test.name)))
+
+
+def _is_step_of_a_script(test: Scope) -> bool:
+    """Whether its own file runs it, and no runner is likely to."""
+    module = test.module
+    is_in_suite = not {"test", "tests"}.isdisjoint(module.path.split("/"))
+    is_called = any(key + test.name in module.facts.index for key in ("call:", "use:"))
+    return is_called and not is_in_suite and "import:pytest" not in module.facts.index
+
+
+def _is_input_of_a_test(program: Program, module: Module) -> bool:
+    """Whether another test names this module or its package, as tests of a test runner do."""
+    parts = module.path.removesuffix(".py").split("/")
+    for parent, name in pairwise(parts[1:]):
+        for scope in program.project.scopes_with("text:" + name):
+            if scope.module.is_test and scope.module is not module:
+                texts = (str(one.value) for one in scope.values if isinstance(one, v.Const))
+                if any(text.endswith(f"{parent}.{name}") for text in texts):
+                    return True
+    return False
