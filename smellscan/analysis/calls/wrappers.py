@@ -218,6 +218,5 @@ def _results(function: Scope) -> list[Id]:
 
 
 def _nested(function: Scope, value_id: Id) -> Scope | None:
-    defined = function.get(value_id, v.Defined)
-    child = function.children[defined.index] if defined else None
-    return child if child and child.kind != "class" else None
+    inner = (one for one in function.children if one.kind != "class")
+    return next((one for one in inner if one.header.value == value_id), None)
