@@ -95,11 +95,11 @@ def _has_hook(program: Program, cls: Scope, pattern: re.Pattern[str]) -> bool:
 
 def _is_handed_over(program: Program, cls: Scope) -> bool:
     """Whether it is passed to a function, as if to a decorator, and the result is dropped."""
-    scopes = [cls.module.scope]
-    if cls.module.in_project:
-        scopes += [
-            one for one in program.project.scopes_with("use:" + cls.name) if not one.module.is_test
-        ]
+    if not cls.module.in_project:  # the bodies of its functions are not at hand
+        call = re.compile(rf"\s*\w+\({cls.name}\)")
+        return any(call.fullmatch(line) for line in cls.module.lines if cls.name in line)
+    users = program.project.scopes_with("use:" + cls.name)
+    scopes = [cls.module.scope, *(one for one in users if not one.module.is_test)]
     return any(
         scope.last_name(call_id) not in _ONLY_KEEP and scope.path(call.args[0]) == cls.name
         for scope in scopes
