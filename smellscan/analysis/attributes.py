@@ -5,17 +5,19 @@ from enum import Enum
 from smellscan.facts import values as v
 from smellscan.facts.model import Within
 from smellscan.facts.values import NONE, Id
-from smellscan.program.absence import Doubt, doubt
+from smellscan.program.absence import doubt
 from smellscan.program.callsites import sites_of_function
-from smellscan.program.classes import ancestry, subclasses
+from smellscan.program.classes import known_ancestors, subclasses
+from smellscan.program.doubts import Doubt
 from smellscan.program.graphs import importing_scopes
 from smellscan.program.guards import parts_of_test, tests_around
 from smellscan.program.inference import evaluators, observed_type_of, plain_type_of, type_of
 from smellscan.program.members import member_type
-from smellscan.program.names import defined_scopes, own_symbols
+from smellscan.program.names import Binding, defined_scopes, own_symbols, reference_symbols
 from smellscan.program.program import Program
 from smellscan.program.results import COROUTINE
 from smellscan.program.scope import Module, Scope
+from smellscan.program.stores import project_stores
 from smellscan.program.tracking import query
 from smellscan.program.types import (
     Atom,
@@ -102,6 +104,8 @@ def _second_look(program: Program, scope: Scope, read: v.Attr, is_called: bool) 
         scope, read
     ):
         return Why.PARAMETER
+    if _is_rebound_from_outside(program, scope, scope.origin(read.base)):
+        return Doubt.STORED
     for atom in without_none(observed_type_of(program, scope, read.base)):
         if isinstance(atom, Unknown):
             is_attribute = scope.get(scope.origin(read.base), v.Attr) is not None
@@ -113,6 +117,21 @@ def _second_look(program: Program, scope: Scope, read: v.Attr, is_called: bool) 
             if verdict not in (Outcome.ABSENT, Doubt.ABSTRACT) and is_real_use:
                 return Doubt.SUBCLASS
     return None
+
+
+def _is_rebound_from_outside(program: Program, scope: Scope, reference: Id) -> bool:
+    """Whether it names a module's variable that other code sets, as `config.store = ...` does."""
+    value = scope.values[reference]
+    symbols = reference_symbols(program, scope, reference)
+    variables = [one for one in symbols if isinstance(one, Binding) and not one.defined]
+    names = {one.name for one in variables if one.scope.kind == "module"}
+    if names and isinstance(value, (v.Attr, v.Outer)):
+        names.add(value.name)
+    return any(
+        store.owner is None and (scope.module.is_test or not store.scope.module.is_test)
+        for name in names
+        for store in project_stores(program, name)
+    )
 
 
 def _is_stand_in(atom: Unknown) -> bool:
@@ -133,9 +152,11 @@ def _awaits_subclass(program: Program, atom: Atom) -> bool:
     family = (atom.cls, *subclasses(program, atom.cls))
     if any(_is_instantiated(program, one) for one in family):
         return "Mixin" in atom.cls.name and len(family) == 1
-    is_bare = all(len(ancestry(program, one)) <= 2 for one in family[:1])
-    has_state = any(defined_scopes(own_symbols(program, atom.cls, "__init__")))
-    return (is_bare and not has_state) or any(map(_looks_abstract, family[:1]))
+    is_stateless = not any(
+        one.module.is_stub or "__init__" in one.body.bindings
+        for one in known_ancestors(program, atom.cls)[:-1]
+    )
+    return is_stateless or _looks_abstract(atom.cls)
 
 
 def _looks_abstract(cls: Scope) -> bool:

@@ -4,14 +4,23 @@ import re
 
 from smellscan.facts import values as v
 from smellscan.facts.values import Id
-from smellscan.program.absence import is_interface
 from smellscan.program.callsites import overrides
+from smellscan.program.class_absence import is_interface
 from smellscan.program.classes import ancestry, known_ancestors, metaclass, subclasses
-from smellscan.program.inference import observed_type_of, type_of
+from smellscan.program.inference import evaluators, observed_type_of, type_of
+from smellscan.program.members import member_type
 from smellscan.program.program import Program
 from smellscan.program.results import COROUTINE, is_coroutine_function, overloads
 from smellscan.program.scope import Scope
-from smellscan.program.types import Atom, Function, Instance, NoneValue, Unknown, without_none
+from smellscan.program.types import (
+    Atom,
+    Function,
+    Instance,
+    NoneValue,
+    Unknown,
+    is_known,
+    without_none,
+)
 
 _ASYNC_NAME = re.compile(r"async|aio", re.IGNORECASE)
 
@@ -20,8 +29,10 @@ def coroutine_function(program: Program, scope: Scope, call: v.Call) -> Scope | 
     """The `async def` that a call runs, if whatever it may run gives a coroutine."""
     first = None
     for atom in type_of(program, scope, call.func):
-        if not isinstance(atom, Function) or not atom.scopes[-1].header.is_async:
+        if not isinstance(atom, Function):
             return None
+        if not atom.scopes[-1].header.is_async:
+            return _forwarded_to(program, scope, call, atom)
         if not atom.keeps_result or not all(map(is_coroutine_function, _candidates(program, atom))):
             return None
         first = first or atom.scopes[-1]
@@ -44,7 +55,9 @@ def plain_function(program: Program, scope: Scope, call_id: Id, call: v.Call) ->
         if not isinstance(atom, Function) or not atom.keeps_result or _serves_both_ways(atom):
             return None
         functions += _candidates(program, atom)
-    if not functions or any(one.header.is_async or _is_contract(one) for one in functions):
+    if not functions or any(is_coroutine_function(one) or _is_contract(one) for one in functions):
+        return None
+    if any("coroutine" in one.decorator_names for one in functions):
         return None
     if all(map(_parses_json, functions)):
         return functions[0]
@@ -56,6 +69,45 @@ def plain_function(program: Program, scope: Scope, call_id: Id, call: v.Call) ->
         not isinstance(one, Unknown) and not _is_plain(program, one) for one in observed
     )
     return None if is_contradicted or _may_be_replaced(program, functions[0]) else functions[0]
+
+
+def is_plain_value(program: Program, scope: Scope, value_id: Id) -> bool:
+    """Whether something other than a function's result certainly cannot be awaited."""
+    declared = without_none(type_of(program, scope, value_id))
+    if not declared or not is_known(declared):
+        return False
+    seen = without_none(observed_type_of(program, scope, value_id))
+    return all(
+        not atom.scopes[-1].header.decorators and not _may_be_replaced(program, atom.scopes[-1])
+        if isinstance(atom, Function)
+        else isinstance(atom, Instance) and atom.exact and _is_plain(program, atom)
+        for atom in (*declared, *seen)
+    )
+
+
+def _forwarded_to(program: Program, scope: Scope, call: v.Call, method: Function) -> Scope | None:
+    """The `async def` whose coroutine a method returns, where a sync client shares that method."""
+    receiver, body = method.receiver, method.scopes[-1]
+    if (
+        not isinstance(receiver, Instance)
+        or not _serves_both_ways(method)
+        or not method.keeps_result
+    ):
+        return None
+    callee = type_of(program, scope, call.func)
+    read = scope.get(call.func, v.Attr)
+    is_argument = read is None or scope.get(scope.origin(read.base), v.Param) is not None
+    if len(callee) > 1 or is_argument:
+        return None  # it may be of a subclass that only queues commands
+    returned = [body.get(one, v.Call) for one in body.body.returns]
+    paths = {body.path(one.func) if one else "" for one in returned}
+    holder, _, name = paths.pop().partition(".") if len(paths) == 1 else ("", "", "")
+    found = member_type(evaluators(program)[0], receiver, name) if holder == "self" else None
+    target = found[0] if found and len(found) == 1 else None
+    if not isinstance(target, Function) or not target.keeps_result:
+        return None
+    is_async = all(map(is_coroutine_function, _candidates(program, target)))
+    return target.scopes[-1] if is_async else None
 
 
 def _candidates(program: Program, function: Function) -> list[Scope]:

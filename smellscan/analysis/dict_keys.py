@@ -32,6 +32,9 @@ def keys_of(program: Program, scope: Scope, value_id: Id) -> FixedKeys | None:
             return None
         keys = frozenset(one.value for one in constants if one)
         found: FixedKeys | None = FixedKeys(keys, ((scope, value_id),))
+    elif isinstance(value, v.Call) and scope.path(value.func) == "dict" and not value.args:
+        names = frozenset(one.name for _, one in scope.each(value.keywords, v.Keyword))
+        found = None if "" in names else FixedKeys(names, ((scope, value_id),))
     else:
         found = _result_keys(program, scope, value_id)
     return found if found and not _may_change(scope, value_id) else None

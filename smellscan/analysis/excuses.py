@@ -1,17 +1,37 @@
 """Whether a use that would fail is one that the code expects to, or never reaches here."""
 
+import re
+
 from smellscan.facts import values as v
 from smellscan.program.callgraph import callers
 from smellscan.program.guards import is_anticipated, may_not_run_here
 from smellscan.program.program import Program
-from smellscan.program.scope import Scope
+from smellscan.program.scope import Module, Scope
+from smellscan.program.tracking import query
 
 _MAX_CALLER_DEPTH = 2
+_BELOW_TESTS = re.compile(r"(?:^|/)tests?/")
+_TEST_FILE = re.compile(r"(?:^|/)(?:tests?(?:_\w*)?|\w+_tests?|conftest)\.py$")
 
 
 def is_excused(program: Program, scope: Scope, value: v.Value, *exceptions: str) -> bool:
     """Whether it, or each call of its function, is for another environment or expects to fail."""
-    return _is_excused(program, scope, value, exceptions, (scope,))
+    is_sample = _is_test_data(program, scope.module)
+    return is_sample or _is_excused(program, scope, value, exceptions, (scope,))
+
+
+@query(on_cycle=False)
+def _is_test_data(program: Program, module: Module) -> bool:
+    """A sample that tests feed to the code: it stands apart from them, and none imports it."""
+    folder = module.path.rpartition("/")[0]
+    if not module.is_test or not _BELOW_TESTS.search(folder):
+        return False
+    files = program.project.files()
+    if any(path.startswith(folder + "/") and _TEST_FILE.search(path) for path in files):
+        return False
+    importers = program.project.paths_with("import:" + module.name.rpartition(".")[2])
+    is_script = "text:__main__" in module.facts.index
+    return not is_script and not any(map(_TEST_FILE.search, importers))
 
 
 def _is_excused(

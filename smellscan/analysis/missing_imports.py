@@ -5,17 +5,24 @@ from collections.abc import Iterator
 
 from msgspec import Struct
 
-from smellscan.analysis.dependencies import entry_point_modules, might_provide
+from smellscan.analysis.dependencies import (
+    Distributions,
+    entry_point_modules,
+    might_provide,
+    popular_packages,
+)
 from smellscan.analysis.excuses import is_excused
+from smellscan.environment.distributions import normalised
 from smellscan.facts import values as v
 from smellscan.facts.model import Within
 from smellscan.facts.values import Id
-from smellscan.program.absence import MembersTable
 from smellscan.program.computed import changes_import_system
+from smellscan.program.doubts import MembersTable
 from smellscan.program.graphs import importing_scopes, imports_of
 from smellscan.program.guards import (
     exception_names,
     handlers_around,
+    is_anticipated,
     is_behind_availability_flag,
     parts_of_test,
     tests_around,
@@ -28,6 +35,10 @@ from smellscan.program.tracking import query
 _GENERATED = re.compile(r"_+version_*|version|_?build_?(?:info|meta)\w*|\w+_pb2(?:_grpc)?|\w+_rc")
 _NATIVE_SOURCES = ("Cargo.toml", "CMakeLists.txt", "meson.build", ".pyx", ".c", ".cpp")
 _IMPORT_ERRORS = ("ImportError", "ModuleNotFoundError")
+_ACCESSORY_FOLDERS = frozenset({"example", "examples", "doc", "docs", "bench", "benchmarks"})
+_BUILD_TOOLS = ("setuptools", "pkg_resources", "wheel", "Cython", "pybind11", "setuptools_rust")
+_WRITING_KEYS = ("call:write", "call:write_text", "call:syspath_prepend", "call:makepyfile")
+_PROBE = re.compile("import|find_spec|available|installed|require", re.IGNORECASE)
 _MAX_IMPORTERS = 200
 
 
@@ -77,6 +88,51 @@ def imports_of_package(program: Program, package: str) -> Iterator[MissingImport
             yield from (one for one in missing_imports(program, module) if one.package == package)
 
 
+def is_optional_by_design(program: Program, imports: list[MissingImport]) -> bool:
+    """Whether the project shows that it knows an absent package to be one that users may lack."""
+    package = imports[0].package.rpartition(".")[2]
+    if _is_probed_for(program, package) or any(_is_adapter(one, package) for one in imports):
+        return True
+    is_known = package in program.knowledge.load(Distributions).providers or (
+        normalised(package) in popular_packages(program)
+    )
+    return is_known and all(_is_accessory(one.scope.module) for one in imports)
+
+
+def is_side_door(module: Module, program: Program) -> bool:
+    """Whether a script is an example, or a library's module that can also be run."""
+    is_entry = module.name in entry_point_modules(program) or module.path.endswith("__main__.py")
+    is_in_library = program.project.layout.is_package(module.path.rpartition("/")[0])
+    return _is_accessory(module) or (is_in_library and not is_entry and not module.is_package)
+
+
+def _is_accessory(module: Module) -> bool:
+    return module.is_test or not _ACCESSORY_FOLDERS.isdisjoint(module.path.split("/")[:-1])
+
+
+def _is_probed_for(program: Program, package: str) -> bool:
+    """Whether some other place imports a package under a guard, or asks if it is there."""
+    project = program.project
+    for scope in project.scopes_with("import:" + package):
+        for _, value in scope.each(scope.body.imports, v.Imported):
+            is_same = not value.level and package in value.module.split(".")[:2]
+            if is_same and is_anticipated(scope, value, *_IMPORT_ERRORS):
+                return True
+    return any(
+        _PROBE.search(scope.last_name(call.func)) and package in map(scope.literal, call.args)
+        for scope in project.scopes_with("text:" + package)
+        for _, call in scope.calls()
+    )
+
+
+def _is_adapter(missing: MissingImport, package: str) -> bool:
+    """In a library, code that is named after a package is for those who have chosen it."""
+    scope = missing.scope
+    word = re.sub(r"^py(?=...)|\d+$", "", package.lower())
+    is_in_package = "." in scope.module.name and not scope.module.is_test
+    return is_in_package and word in scope.full_name.partition(".")[2].lower()
+
+
 def is_import_excused(program: Program, scope: Scope, value: v.Imported) -> bool:
     """Whether an import is only tried, or follows from another that was."""
     for context in scope.contexts(value):
@@ -85,7 +141,7 @@ def is_import_excused(program: Program, scope: Scope, value: v.Imported) -> bool
         )
         for clause in clauses:
             types = scope.body.statements[clause].operands[0]
-            if not exception_names(scope, types).isdisjoint(_IMPORT_ERRORS):
+            if not exception_names(scope, types).isdisjoint((*_IMPORT_ERRORS, "NameError")):
                 return True
     is_flagged = is_behind_availability_flag(scope, value)
     return is_flagged or is_excused(program, scope, value, *_IMPORT_ERRORS)
@@ -154,7 +210,43 @@ def _may_be_optional(program: Program, missing: MissingImport) -> bool:
         or might_provide(program, top, scope.module.path)
         or _changes_search_path(scope.module)
         or is_built(program, top)
+        or _is_made_at_run_time(program, scope.module, top)
+        or _is_imported_to_fail(missing)
+        or _is_for_development(program, scope.module, top)
     )
+
+
+def _is_made_at_run_time(program: Program, module: Module, name: str) -> bool:
+    """Put into `sys.modules`, or written to a file by the test that imports it."""
+    for scope in program.project.scopes_with("text:" + name):
+        is_visible = scope.module is module or module.is_test or not scope.module.is_test
+        if is_visible and any("sys.modules" in line for line in scope.module.lines):
+            return True
+    if module.scope in module.scopes_with("call:exec"):
+        return True
+    quoted = re.compile(rf"[\"'/]{re.escape(name)}(?:\.py)?[\"'/]")
+    writes = any(key in module.facts.index for key in _WRITING_KEYS)
+    return module.is_test and writes and any(map(quoted.search, module.lines))
+
+
+def _is_imported_to_fail(missing: MissingImport) -> bool:
+    """A test's helper that imports a name and never uses it."""
+    module, name = missing.scope.module, missing.name
+    is_helper = module.is_test and not module.path.rpartition("/")[2].startswith("test")
+    return (
+        is_helper
+        and not missing.value.name
+        and sum(name in line for line in module.lines) == 1
+        and " as " not in module.lines[missing.value.line - 1]
+    )
+
+
+def _is_for_development(program: Program, module: Module, name: str) -> bool:
+    """An environment that only runs the project lacks what builds and tests it."""
+    if module.path.rpartition("/")[2] == "setup.py":
+        return name in _BUILD_TOOLS
+    uses_pytest = module.is_test and bool(program.project.paths_with("import:pytest"))
+    return uses_pytest and program.libraries.find("pytest") is None
 
 
 def _changes_search_path(module: Module) -> bool:
@@ -187,7 +279,7 @@ def _is_start(program: Program, module: Module) -> bool:
         return "." not in module.name
     layout = program.project.layout
     folder = module.path.rpartition("/")[0]
-    if "text:__main__" in module.facts.index:
+    if module.scope in module.scopes_with("text:__main__"):
         return "._" not in module.name  # a private one is a tool for the maintainers
     is_loose = layout.import_root(module.path) == folder and "." not in module.name
     return is_loose and not program.project.paths_with("import:" + module.name)

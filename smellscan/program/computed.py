@@ -38,7 +38,7 @@ def computed_globals(program: Program, module: Module) -> Patterns:
 @query(on_cycle=())
 def computed_stores(program: Program, module: Module) -> tuple[ComputedStore, ...]:
     """Every computed attribute store in a module."""
-    scopes = _scopes_with(module, "store:*")
+    scopes = _scopes_with(module, "store:*", "store:__dict__")
     return tuple(store for scope in scopes for store in _attribute_writes(program, scope))
 
 
@@ -50,9 +50,9 @@ def changes_import_system(module: Module) -> bool:
     )
 
 
-def _scopes_with(module: Module, key: str) -> list[Scope]:
+def _scopes_with(module: Module, *keys: str) -> list[Scope]:
     """With their closures, which in an outline have no keys of their own."""
-    holders = module.scopes_with(key)
+    holders = [one for key in keys for one in module.scopes_with(key)]
     nested = (one.walk() if one.kind == "function" else (one,) for one in holders)
     return list(dict.fromkeys(scope for scopes in nested for scope in scopes))
 
@@ -77,12 +77,23 @@ def _namespace_writes(program: Program, scope: Scope) -> Iterator[Patterns]:
         name, method = scope.last_name(call.func), scope.get(call.func, v.Attr)
         if method and is_namespace(scope, method.base):
             yield _dict_writes(texts, scope, call)
+        elif _only_replaces(scope, call):
+            continue
         elif name == "setattr" and len(call.args) > 1 and _may_be_module(scope, call.args[0]):
             yield texts.of(scope, call.args[1])
         elif (name == "exec" and (scope.kind == "module" and len(call.args) == 1)) or (
             name not in _READERS and _hands_over_namespace(program, scope, call_id, call)
         ):
             yield ANYTHING
+
+
+def _only_replaces(scope: Scope, call: v.Call) -> bool:
+    """pytest's `monkeypatch.setattr` refuses a new name, unless told otherwise."""
+    method = scope.get(call.func, v.Attr)
+    if method is None or method.name != "setattr" or "builtin" in scope.path(method.base):
+        return False
+    raising = scope.argument(call, 3, "raising")
+    return raising == NONE or scope.literal(raising) is True
 
 
 def _may_be_module(scope: Scope, value_id: Id) -> bool:
@@ -131,6 +142,8 @@ def _attribute_writes(program: Program, scope: Scope) -> Iterator[ComputedStore]
                 yield ComputedStore(scope, owner, texts.of(scope, target.index))
     for _, call in scope.calls():
         name, method = scope.last_name(call.func), scope.get(call.func, v.Attr)
+        if _only_replaces(scope, call):
+            continue
         if name in ("setattr", "__setattr__") and len(call.args) == 3:
             yield ComputedStore(scope, call.args[0], texts.of(scope, call.args[1]))
         elif method and name == "__setattr__" and len(call.args) == 2:
@@ -144,11 +157,13 @@ def _attribute_writes(program: Program, scope: Scope) -> Iterator[ComputedStore]
 
 def _dict_owner(scope: Scope, value_id: Id) -> Id:
     """The `x` of `x.__dict__` or `vars(x)`."""
-    value = scope.values[scope.origin(value_id)]
-    if isinstance(value, v.Attr) and value.name == "__dict__":
-        return value.base
-    if isinstance(value, v.Call) and scope.path(value.func) == "vars" and value.args:
-        return value.args[0]
+    local = scope.get(value_id, v.Local)
+    for source in scope.reaching(local.value) if local else [value_id]:
+        value = scope.values[scope.origin(source)]
+        if isinstance(value, v.Attr) and value.name == "__dict__":
+            return value.base
+        if isinstance(value, v.Call) and scope.path(value.func) == "vars" and value.args:
+            return value.args[0]
     return NONE
 
 

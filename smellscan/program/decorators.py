@@ -12,7 +12,7 @@ from smellscan.program.names import defined_scopes, reference_symbols, source_tw
 from smellscan.program.program import Program
 from smellscan.program.scope import Scope
 from smellscan.program.tracking import query
-from smellscan.program.types import Atom, Evaluator, Function, Returning, Variable
+from smellscan.program.types import Atom, Evaluator, Function, Returning, Variable, variables
 
 # What the language and its standard library define. Other decorators are read from their source.
 _STANDARD = frozenset(
@@ -110,16 +110,24 @@ def _declares_same_result(
     return (
         bool(parameters)
         and parameters[0].annotation != NONE
-        and all(isinstance(atom, (Variable, Returning)) for atom in declared)
+        and all(map(_is_generic, declared))
         and annotation_type(program, function.outer, parameters[0].annotation) == declared
     )
 
 
+def _is_generic(atom: Atom) -> bool:
+    """`F` or `Callable[..., T]`. `Callable[..., Any]` in and out promises nothing."""
+    results = atom.result if isinstance(atom, Returning) else (atom,)
+    return any(variables(results))
+
+
 def _factory_effect(program: Program, factory: Scope) -> Effect:
     returned = _returned(factory)
-    decorators = [inner for one in returned if (inner := _nested(factory, one))]
+    decorators = [inner for one in returned if (inner := nested_function(factory, one))]
     # `return decorator(func)` serves the form without parentheses.
-    others = [one for one in returned if not _nested(factory, one) and not _applied(factory, one)]
+    others = [
+        one for one in returned if not nested_function(factory, one) and not _applied(factory, one)
+    ]
     return OPAQUE if others else _all(_direct_effect(program, inner, 0) for inner in decorators)
 
 
@@ -133,7 +141,7 @@ def _direct_effect(program: Program, decorator: Scope, parameter: int) -> Effect
     name = decorator.header.parameters[parameter].name
     effects = []
     for one in returned:
-        wrapper = _nested(decorator, one)
+        wrapper = nested_function(decorator, one)
         if one == parameter:
             effects.append(
                 Effect(True, True, not _may_add_attributes(program, decorator, parameter))
@@ -249,9 +257,11 @@ def _bindings(scope: Scope, value_id: Id) -> list[Id]:
     return scope.reaching(read.value) if read else []
 
 
-def _nested(function: Scope, value_id: Id) -> Scope | None:
+def nested_function(function: Scope, value_id: Id) -> Scope | None:
+    """The function or lambda that a value defines."""
     defined = function.get(value_id, v.Defined)
-    return function.children[defined.index] if defined else None
+    child = function.children[defined.index] if defined else None
+    return child if child and child.kind != "class" else None
 
 
 def _applied(function: Scope, value_id: Id) -> Scope | None:
@@ -260,4 +270,4 @@ def _applied(function: Scope, value_id: Id) -> Scope | None:
     if call is None or len(call.args) != 1:
         return None
     is_parameter = function.get(function.origin(call.args[0]), v.Param)
-    return _nested(function, function.origin(call.func)) if is_parameter else None
+    return nested_function(function, function.origin(call.func)) if is_parameter else None

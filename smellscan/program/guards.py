@@ -14,7 +14,7 @@ from smellscan.program.program import Program
 from smellscan.program.scope import Scope
 
 BROAD = frozenset({"Exception", "BaseException"})
-_EXPECTING = ("raises", "assertRaises", "assertRaisesRegex", "assertRaisesMessage", "assert_raises")
+_EXPECTING = re.compile(r"^(?:assert|expect)?_?[rR]aises|^expect_\w*(?:error|exception)")
 _ABOUT_ENVIRONMENT = re.compile(
     r"version|platform|^_*(?:is_)?(?:py|python)_?\d|^_*(?:(?:is|on)_?)?(?:win(?:dows|32)?|mswindows|"
     r"mac(?:os)?|osx|darwin|linux|posix|unix|pypy|jython|cpython|wasm|emscripten|frozen)$|"
@@ -47,7 +47,7 @@ def handlers_around(scope: Scope, item: v.Value | Statement) -> Iterator[Handler
                 yield Handler(clause, exception_names(scope, statements[clause].operands[0]))
         elif context.kind is Within.WITH and (call := scope.get(context.value, v.Call)):
             name = scope.last_name(call.func)
-            if name == "suppress" or name in _EXPECTING:
+            if name == "suppress" or _EXPECTING.search(name):
                 classes = call.args if name == "suppress" else call.args[:1]
                 names = frozenset(one for at in classes for one in exception_names(scope, at))
                 yield Handler(context.statement, names, name != "suppress")
@@ -63,7 +63,7 @@ def exception_names(scope: Scope, types: Id) -> frozenset[str]:
 
 def is_anticipated(scope: Scope, item: v.Value, *exceptions: str) -> bool:
     """Whether the code names one of the exceptions in a handler around a use, or tests for it."""
-    return any(
+    return _is_passed_to_expectation(scope) or any(
         handler.is_expectation or not handler.names.isdisjoint(exceptions)
         for inner, place in _outwards(scope, item, through_functions=False)
         for handler in handlers_around(inner, place)
@@ -90,6 +90,20 @@ def is_for_type_checkers(scope: Scope, item: v.Value) -> bool:
     )
 
 
+def bound_for_type_checkers(top: Scope) -> set[str]:
+    """The names that a module binds under `if TYPE_CHECKING` and nowhere else."""
+    bindings = top.body.bindings
+    if "use:TYPE_CHECKING" not in top.module.facts.index and "TYPE_CHECKING" not in bindings:
+        return set()
+    return {
+        name
+        for name, ids in bindings.items()
+        if all(
+            top.values[one].context and is_for_type_checkers(top, top.values[one]) for one in ids
+        )
+    }
+
+
 def is_never_evaluated(program: Program, scope: Scope, item: v.Value) -> bool:
     """Whether it is in an annotation that Python keeps as text, or does not keep."""
     if not any(context.kind is Within.ANNOTATION for context in scope.contexts(item)):
@@ -97,7 +111,11 @@ def is_never_evaluated(program: Program, scope: Scope, item: v.Value) -> bool:
     is_postponed = "import:__future__" in scope.module.facts.index
     is_lazy = program.libraries.environment.version >= (3, 14)
     is_alias = any(one.kind == "type" and one.line == item.line for one in scope.body.statements)
-    return is_postponed or is_lazy or is_alias or scope.kind == "function"
+    is_local = scope.kind == "function" and any(
+        one.kind == "annassign" and one.line <= item.line <= one.end_line
+        for one in scope.body.statements
+    )
+    return is_postponed or is_lazy or is_alias or is_local
 
 
 def may_not_run_here(program: Program, scope: Scope, item: v.Value) -> bool:
@@ -106,7 +124,7 @@ def may_not_run_here(program: Program, scope: Scope, item: v.Value) -> bool:
     for inner, place in _outwards(scope, item, through_functions=True):
         if any(context.kind is Within.DEAD for context in inner.contexts(place)):
             return True
-        if inner.definition and any(_is_skip(name) for name in inner.decorator_names):
+        if inner.definition and any(_is_skip(inner.outer, one) for one in inner.header.decorators):
             return True
     for inner, test, holds in tests_around(scope, item):
         known = truth(environment, inner, test)
@@ -116,7 +134,11 @@ def may_not_run_here(program: Program, scope: Scope, item: v.Value) -> bool:
         is_asserted = inner.body.statements[inner.statement_of(test)].kind == "assert"
         if known is None and not is_asserted and _is_about_environment(program, inner, test, 0):
             return True
-    return is_for_type_checkers(scope, item) or _is_fallback(scope, item)
+    return (
+        is_for_type_checkers(scope, item)
+        or _is_fallback(scope, item)
+        or _is_contradicted(scope, item)
+    )
 
 
 def tests_around(scope: Scope, item: v.Value) -> Iterator[tuple[Scope, Id, bool]]:
@@ -157,8 +179,40 @@ def _outwards(
         yield scope, item
 
 
-def _is_skip(decorator: str) -> bool:
-    return decorator.lower().startswith(("skip", "xfail", "expectedfailure"))
+def _is_passed_to_expectation(scope: Scope) -> bool:
+    """As the lambda is in `assertRaises(KeyError, lambda: ...)`."""
+    if not scope.module.is_test or scope.parent is None:
+        return False
+    outer = scope.outer
+    return any(
+        _EXPECTING.search(outer.last_name(call.func))
+        and scope.header.value in map(outer.origin, call.args)
+        for _, call in outer.calls()
+    )
+
+
+def _is_skip(scope: Scope, decorator: Id) -> bool:
+    name = scope.last_name(decorator).lower()
+    is_requirement = name.startswith(("require", "needs_")) or _ABOUT_ENVIRONMENT.search(name)
+    is_conditional = scope.module.is_test and bool(is_requirement)
+    return is_conditional or name.startswith(("skip", "xfail", "expectedfailure"))
+
+
+def _is_contradicted(scope: Scope, item: v.Value) -> bool:
+    """Whether it runs only if one test is both true and false."""
+    outcomes: dict[str, bool] = {}
+    for inner, test, holds in tests_around(scope, item):
+        compare = inner.get(test, v.Compare)
+        if inner is scope and compare and compare.ops in (["is"], ["is not"]):
+            left, right = (
+                inner.get(one, v.Local) or inner.get(one, v.Const) for one in compare.operands
+            )
+            if isinstance(left, v.Local) and isinstance(right, v.Const):
+                key = f"{inner.reaching(left.value)} {right.value}"
+                is_same = holds == (compare.ops == ["is"])
+                if outcomes.setdefault(key, is_same) != is_same:
+                    return True
+    return False
 
 
 def _is_fallback(scope: Scope, item: v.Value) -> bool:
@@ -182,15 +236,20 @@ def _is_about_environment(program: Program, scope: Scope, test: Id, depth: int) 
             return True
         symbols = reference_symbols(program, scope, part) if depth < _MAX_FLAG_DEPTH else ()
         for symbol in symbols:
-            bound = symbol.bound if isinstance(symbol, Binding) else None
-            is_flag = bound and isinstance(symbol, Binding) and _is_flag(symbol.scope, bound)
-            if isinstance(symbol, Binding) and bound and is_flag:
-                tests = [bound.value, *(one for _, one, _ in tests_around(symbol.scope, bound))]
-                if any(
-                    _is_about_environment(program, symbol.scope, one, depth + 1) for one in tests
-                ):
-                    return True
+            if isinstance(symbol, Binding) and any(
+                _is_about_environment(program, inner, one, depth + 1)
+                for inner, one in _tests_behind(symbol)
+            ):
+                return True
     return False
+
+
+def _tests_behind(binding: Binding) -> Iterator[tuple[Scope, Id]]:
+    """The tests whose outcome a flag holds."""
+    scope, bound = binding.scope, binding.bound
+    if bound and _is_flag(scope, bound):
+        yield scope, bound.value
+        yield from ((inner, test) for inner, test, _ in tests_around(scope, bound))
 
 
 def _is_plain_data(scope: Scope, reference: Id) -> bool:

@@ -174,8 +174,9 @@ def _everywhere(program: Program, importer: Module, name: str) -> list[Importabl
     found = []
     for folder in folders:
         one = _in_folders(program, (folder,), name, name)
+        is_of_tests = not importer.is_test and not {"test", "tests"}.isdisjoint(folder.split("/"))
         is_sure = not layout.is_package(folder) and (
-            folder == own_folder or (one and _is_regular(one))
+            folder == own_folder or (one and _is_regular(one) and not is_of_tests)
         )
         found.append(one if one is None or is_sure else replace(one, is_guess=True))
     if name == layout.root_name and layout.is_package(""):

@@ -165,6 +165,9 @@ def _in_order(
         return unknown(Why.UNREADABLE_BASE, owner.name and f"{owner.name}.{name}")
     if not symbols and not stores:
         return None
+    is_on_class = symbols or any(store.scope.receiver != "instance" for store in stores)
+    if isinstance(receiver, ClassValue) and not is_on_class:
+        return _DYNAMIC  # if the class has it too, something else has put it there
     return _variable(evaluator, receiver, order, name, symbols, stores)
 
 

@@ -109,8 +109,16 @@ class _Narrowing:
                 is_subclass(program, atom.cls, cls) for cls in known
             )
 
+        def could_pass(atom: Atom) -> bool:
+            if not isinstance(atom, Instance):
+                return not isinstance(atom, NoneValue)
+            return passes(atom) or any(is_subclass(program, cls, atom.cls) for cls in known)
+
         if not holds:
-            return tuple(atom for atom in type_ if not passes(atom)) or _NARROWED
+            rest = tuple(atom for atom in type_ if not passes(atom))
+            # Code that asks about a class which the type rules out knows better than the type.
+            is_foreseen = not known or any(map(could_pass, type_))
+            return (rest or _NARROWED) if is_foreseen else join((rest, _NARROWED))
         kept = tuple(atom for atom in type_ if passes(atom))
         if len(known) == len(classes) and len(kept) == len(without_none(type_)) > 0:
             return kept

@@ -42,6 +42,8 @@ from smellscan.program.types import (
 
 _OTHER = unknown(Why.OTHER)
 _DYNAMIC = unknown(Why.DYNAMIC)
+# Their functions call their argument's own method, whatever result they declare.
+_DELEGATING_MODULES = ("numpy._core.fromnumeric", "numpy.core.fromnumeric")
 _OPERATOR_METHODS = {
     "+": "add", "-": "sub", "*": "mul", "/": "truediv", "//": "floordiv", "%": "mod", "**": "pow",
     "@": "matmul", "<<": "lshift", ">>": "rshift", "&": "and", "|": "or", "^": "xor",
@@ -116,7 +118,9 @@ def _usable(type_: Type) -> Type:
 
 def _call(evaluator: Evaluator, atom: Atom, actuals: Actuals) -> Type:
     if isinstance(atom, Function):
-        return function_result(evaluator, atom, actuals)
+        result = function_result(evaluator, atom, actuals)
+        is_delegating = atom.scopes[0].module.name in _DELEGATING_MODULES
+        return join((result, _OTHER)) if is_delegating and _is_foreign(atom, actuals) else result
     if isinstance(atom, ClassValue):
         return _constructed(evaluator, atom, actuals)
     if isinstance(atom, Unknown):
@@ -126,6 +130,15 @@ def _call(evaluator: Evaluator, atom: Atom, actuals: Actuals) -> Type:
     if isinstance(atom, Modelled):
         return atom.call(evaluator.program, actuals)
     return _method(evaluator, atom, "__call__", actuals)
+
+
+def _is_foreign(function: Function, actuals: Actuals) -> bool:
+    """Whether the first argument may be of a class from some other package."""
+    own = ("builtins", function.scopes[0].module.name.partition(".")[0])
+    return not all(
+        isinstance(atom, Instance) and atom.cls.module.name.partition(".")[0] in own
+        for atom in actuals.given(0, "a") or ANY
+    )
 
 
 def _method(evaluator: Evaluator, atom: Atom, name: str, actuals: Actuals) -> Type:

@@ -1,5 +1,7 @@
 """The types of parameters: declared, implied by the language, or passed by every caller."""
 
+from msgspec.structs import replace
+
 from smellscan.facts.model import ParameterKind
 from smellscan.facts.values import NONE
 from smellscan.program.annotations import ANY, annotation_type, instance_of
@@ -11,6 +13,7 @@ from smellscan.program.program import Program
 from smellscan.program.scope import Scope
 from smellscan.program.types import (
     SELF,
+    Atom,
     ClassValue,
     Evaluator,
     Instance,
@@ -60,7 +63,15 @@ def passed_parameter(evaluator: Evaluator, plain: Evaluator, scope: Scope, numbe
             types.append(UNANNOTATED)
         elif parameter.default != NONE:
             types.append(evaluator.type_of(scope.outer, parameter.default))
-    return join(types) or UNANNOTATED
+    passed = join(types) or UNANNOTATED
+    return join(map(_seen_from_outside, passed)) if scope.owner else passed
+
+
+def _seen_from_outside(atom: Atom) -> Type:
+    """The caller's `self` is not that of the method which receives it."""
+    if not isinstance(atom, (Instance, ClassValue)) or not atom.is_self:
+        return (atom,)
+    return UNANNOTATED if "mixin" in atom.cls.name.lower() else (replace(atom, is_self=False),)
 
 
 def _callers(plain: Evaluator, scope: Scope, *, all_needed: bool) -> list[CallSite]:

@@ -5,9 +5,9 @@ from collections.abc import Iterator
 from msgspec import Struct
 
 from smellscan.core.errors import nearest
-from smellscan.program.absence import MembersTable
 from smellscan.program.classes import ancestor_names, known_ancestors, public_names
 from smellscan.program.conditions import is_live
+from smellscan.program.doubts import MembersTable
 from smellscan.program.imports import Importable, entries, files_of, find_library
 from smellscan.program.names import Binding, exported_names, module_symbols, star_imports
 from smellscan.program.program import Program

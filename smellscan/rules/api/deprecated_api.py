@@ -1,5 +1,6 @@
 """A call of something that the installed version of a library deprecates."""
 
+import re
 from collections.abc import Iterable
 
 from smellscan.analysis.excuses import is_excused
@@ -19,6 +20,7 @@ from smellscan.rules.api._evidence import provider
 from smellscan.rules.base import ProgramRule
 
 _MAX_REASON = 200
+_SINCE = re.compile(r"[Dd]eprecated (?:since|in|as of) Python 3\.(\d+)")
 
 
 class DeprecatedApi(ProgramRule):
@@ -84,6 +86,9 @@ def _reason(program: Program, scope: Scope) -> str | None:
     if said is None or said.lower().startswith("soft"):
         return None
     # A stub may speak of later versions than the one installed; the source cannot.
+    since = _SINCE.search(said)
+    if since and (3, int(since[1])) > program.libraries.environment.version:
+        return None
     twins = source_twins(program, scope)
     texts = ("".join(one.module.lines[one.header.line - 4 : one.header.end_line]) for one in twins)
     return said if not twins or any("deprecat" in text.lower() for text in texts) else None

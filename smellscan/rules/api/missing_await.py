@@ -3,7 +3,12 @@
 import re
 from collections.abc import Iterable, Iterator
 
-from smellscan.analysis.awaitables import coroutine_function, gives_coroutine, plain_function
+from smellscan.analysis.awaitables import (
+    coroutine_function,
+    gives_coroutine,
+    is_plain_value,
+    plain_function,
+)
 from smellscan.analysis.excuses import is_excused
 from smellscan.analysis.uses import consumers, is_captured, mentions, names_bound_to
 from smellscan.core.finding import Evidence, Finding, Level
@@ -16,7 +21,14 @@ from smellscan.program.inference import type_of
 from smellscan.program.program import Program
 from smellscan.program.results import declared_result
 from smellscan.program.scope import Module, Scope
-from smellscan.program.types import Instance, NoneValue, is_known
+from smellscan.program.types import (
+    ClassValue,
+    Function,
+    Instance,
+    NoneValue,
+    is_known,
+    without_none,
+)
 from smellscan.rules.api._evidence import describe_type, handler_evidence, provider
 from smellscan.rules.base import ProgramRule
 
@@ -25,7 +37,9 @@ _NEED_THE_RESULT = frozenset(
     {"len", "int", "float", "sum", "list", "dict", "set", "tuple", "sorted", "enumerate", "zip"}
     | {"json.dumps", "json.loads"}
 )
+_WRITTEN_OUT = (v.Const, v.Display, v.DictDisplay)
 _AWAITABLE = ("Awaitable", "Coroutine", "CoroutineType", "object")
+_INSTEAD = {"time.sleep": "use `await asyncio.sleep(...)`"}
 _PROBE = re.compile("async|await|coroutine|isfuture", re.IGNORECASE)
 
 
@@ -43,6 +57,29 @@ class MissingAwait(ProgramRule):
                     yield from self._check_await(program, scope, call_id, call, after)
                 elif function := coroutine_function(program, scope, call):
                     yield from self._check_coroutine(program, scope, call_id, function)
+            if scope.definition and scope.header.is_async:
+                for awaited in [one for one in values if type(one) is v.Await]:
+                    yield from self._check_awaited_value(program, scope, awaited)
+
+    def _check_awaited_value(
+        self, program: Program, scope: Scope, awaited: v.Await
+    ) -> Iterator[Finding]:
+        operand = awaited.value
+        call = scope.get(operand, v.Call)
+        if call and not all(
+            isinstance(one, ClassValue) for one in type_of(program, scope, call.func)
+        ):
+            return
+        if is_plain_value(program, scope, operand) and not _is_deliberate(program, scope, awaited):
+            type_ = without_none(type_of(program, scope, operand))
+            is_function = isinstance(type_[0], Function)
+            what = "a function" if is_function else describe_type(type_)
+            yield self.finding(
+                f"`{scope.quote(operand, 50)}` is {what}, which cannot be awaited",
+                scope.head(operand),
+                evidence=handler_evidence(scope, awaited),
+                help="call it, and await the result" if is_function else "remove the `await`",
+            )
 
     def _check_coroutine(
         self, program: Program, scope: Scope, value_id: Id, function: Scope | None
@@ -81,18 +118,24 @@ class MissingAwait(ProgramRule):
         elif not _is_deliberate(program, scope, call):
             type_ = type_of(program, scope, call_id)
             result = describe_type(type_) if is_known(type_) else "plain data"
-            is_sleep = function.full_name == "time.sleep"
+            advice = _INSTEAD.get(function.full_name, "")
+            if function.header.is_async:
+                advice = "use `async with`" if function.decorator_names else "use `async for`"
             edit = Replace(scope.location(awaited), scope.source(call))
             yield self.finding(
                 f"`{function.qualname}` returns {result}, which cannot be awaited",
                 scope.head(call),
                 evidence=[
-                    _declaration(program, function, "is not `async`"),
+                    _declaration(
+                        program,
+                        function,
+                        "yields" if function.header.is_async else "is not `async`",
+                    ),
                     *handler_evidence(scope, call),
                 ],
-                help="use `await asyncio.sleep(...)`" if is_sleep else "remove the `await`",
+                help=advice or "remove the `await`",
                 repair=None
-                if is_sleep or call.line != call.end_line
+                if advice or call.line != call.end_line
                 else Repair("Remove `await`", (edit,)),
                 subject=function.name,
             )
@@ -125,10 +168,12 @@ def _misuse(program: Program, scope: Scope, coroutine: Id) -> tuple[Id, str] | N
     for user_id, user, operand in used:
         if operand in sure and _needs_result(scope, user, operand):
             return user_id, "is used as its result"
-    is_handed_on = bool(used) or is_captured(scope, names_bound_to(scope, possible))
+    is_handed_on = is_captured(scope, names_bound_to(scope, possible)) or not all(
+        _only_shows(scope, user) or _is_dropped(scope, user_id) for user_id, user, _ in used
+    )
+    is_awaited = any(isinstance(user, v.Await) for _, user, _ in used)
     for statement in scope.body.statements:
         first = statement.operands[0] if statement.operands else None
-        is_awaited = any(isinstance(user, v.Await) for _, user, _ in used)
         if first in sure and statement.kind in ("if", "while", "assert") and not is_awaited:
             return first, "is tested for truth, and a coroutine is always true"
         if first in sure and statement.kind == "return" and _promises_result(program, scope):
@@ -144,6 +189,18 @@ def _misuse(program: Program, scope: Scope, coroutine: Id) -> tuple[Id, str] | N
     return coroutine, "is never awaited, so the call never runs"
 
 
+def _only_shows(scope: Scope, user: v.Value) -> bool:
+    is_print = isinstance(user, v.Call) and scope.path(user.func) in ("print", "str")
+    return is_print or isinstance(user, v.Formatted)
+
+
+def _is_dropped(scope: Scope, holder: Id) -> bool:
+    """A comprehension that stands as a statement."""
+    is_made = scope.get(holder, v.Comprehension) is not None
+    statement = scope.body.statements[scope.statement_of(holder)] if is_made else None
+    return statement is not None and statement.kind == "expr" and statement.operands == [holder]
+
+
 def _needs_result(scope: Scope, user: v.Value, operand: Id) -> bool:
     if isinstance(user, v.Attr):
         return not user.name.startswith(_OWN_ATTRIBUTES)
@@ -153,8 +210,13 @@ def _needs_result(scope: Scope, user: v.Value, operand: Id) -> bool:
         return user.func == operand or scope.path(user.func) in _NEED_THE_RESULT
     if isinstance(user, v.Compare):
         is_equality = all(op in ("==", "!=") for op in user.ops)
-        has_constant = any(scope.get(one, v.Const) for one in user.operands)
-        return has_constant if is_equality else user.ops[0] not in ("is", "is not", "in", "not in")
+        if is_equality:
+            return any(isinstance(scope.values[one], _WRITTEN_OUT) for one in user.operands)
+        if user.ops[0] in ("in", "not in"):
+            return user.operands[1] == operand
+        return user.ops[0] not in ("is", "is not")
+    if isinstance(user, v.Logical):
+        return operand in user.operands[:-1] and scope.get(operand, v.Call) is not None
     if isinstance(user, v.Choice):
         return user.test == operand and scope.get(operand, v.Call) is not None
     if isinstance(user, v.Unary):

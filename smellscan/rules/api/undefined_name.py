@@ -4,15 +4,16 @@ from collections.abc import Iterable, Iterator
 
 from smellscan.analysis.attributes import Outcome, judge
 from smellscan.analysis.excuses import is_excused
+from smellscan.analysis.patches import patched_names
 from smellscan.core.errors import nearest
 from smellscan.core.finding import Evidence, Finding, Level
 from smellscan.core.repair import AddImport, Repair, Replace
 from smellscan.facts import values as v
 from smellscan.facts.model import Within
 from smellscan.facts.values import Id
-from smellscan.program.absence import MembersTable
 from smellscan.program.computed import computed_globals
-from smellscan.program.guards import is_for_type_checkers, is_never_evaluated
+from smellscan.program.doubts import MembersTable
+from smellscan.program.guards import bound_for_type_checkers, is_never_evaluated
 from smellscan.program.names import builtin_symbols, outer_symbols, star_imports
 from smellscan.program.program import Program
 from smellscan.program.scope import Module, Scope
@@ -30,7 +31,7 @@ class UndefinedName(ProgramRule):
 
     def check(self, module: Module, program: Program) -> Iterable[Finding]:
         top = module.scope
-        settled = top.body.bindings.keys() - _for_type_checkers_only(top)
+        settled = top.body.bindings.keys() - bound_for_type_checkers(top)
         for scope in module.scopes:
             reported: set[str] = set()
             for read, value in _suspects(scope, settled):
@@ -62,22 +63,6 @@ class UndefinedName(ProgramRule):
         )
 
 
-def _for_type_checkers_only(top: Scope) -> set[str]:
-    if (
-        "use:TYPE_CHECKING" not in top.module.facts.index
-        and "TYPE_CHECKING" not in top.body.bindings
-    ):
-        return set()
-    return {
-        name
-        for name, bindings in top.body.bindings.items()
-        if all(
-            top.values[one].context and is_for_type_checkers(top, top.values[one])
-            for one in bindings
-        )
-    }
-
-
 def _suspects(scope: Scope, settled: set[str]) -> Iterator[tuple[Id, v.Local | v.Outer]]:
     values = scope.values
     for read, value in enumerate(values):
@@ -102,11 +87,11 @@ def _fault(program: Program, scope: Scope, read: Id, value: v.Local | v.Outer) -
             for one in scope.reaching(value.value)
         )
         return "is read before this function has bound it" if is_unbound else ""
-    if _is_bound_nearby(scope, name) or _may_come_from_elsewhere(program, scope.module, name):
+    if _is_bound_nearby(scope, name) or _may_come_from_elsewhere(program, scope, name):
         return ""
     if name not in top.body.bindings:
         return "" if outer_symbols(program, scope, name) else "is not defined"
-    if name in _for_type_checkers_only(top):
+    if name in bound_for_type_checkers(top):
         return "exists only under `TYPE_CHECKING`, so not when this runs"
     if scope is not top or _may_be_bound_already(program, top, value):
         return ""
@@ -141,10 +126,13 @@ def _is_bound_nearby(scope: Scope, name: str) -> bool:
     return any(one.kind == "type" for one in scope.body.statements)
 
 
-def _may_come_from_elsewhere(program: Program, module: Module, name: str) -> bool:
+def _may_come_from_elsewhere(program: Program, scope: Scope, name: str) -> bool:
+    module = scope.module
     if "builtins." + name in program.knowledge.load(MembersTable).run_time:
         return True
     if overlap({name}, computed_globals(program, module)):
+        return True
+    if name in patched_names(program, scope):
         return True
     if name == "_" and program.project.paths_with("import:gettext"):
         return True
@@ -158,12 +146,22 @@ def _may_come_from_elsewhere(program: Program, module: Module, name: str) -> boo
 
 
 def _is_harmless(program: Program, scope: Scope, value: v.Local | v.Outer) -> bool:
-    if is_never_evaluated(program, scope, value):
+    if is_never_evaluated(program, scope, value) or _is_specimen(scope):
         return True
     statement = scope.body.statements[scope.statement_of(scope.values.index(value))]
     # A bare name as a statement is written to raise.
     is_bare = statement.kind == "expr" and scope.values[statement.operands[0]] is value
     return is_bare or is_excused(program, scope, value, "NameError", "UnboundLocalError")
+
+
+def _is_specimen(scope: Scope) -> bool:
+    """A function that a test only hands over, often to see that it fails or is never called."""
+    if not scope.module.is_test or scope.kind not in ("function", "lambda"):
+        return False
+    is_nested = scope.outer.kind == "function" and not scope.header.decorators
+    return scope.kind == "lambda" or (
+        is_nested and "call:" + scope.name not in scope.module.facts.index
+    )
 
 
 def _advice(

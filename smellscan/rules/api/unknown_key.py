@@ -30,6 +30,8 @@ class UnknownKey(ProgramRule):
                 key, source = scope.get(read.index, v.Const), scope.origin(read.base)
                 if key is None or not isinstance(scope.values[source], (v.Call, v.Await)):
                     continue
+                if scope.last_name(source) == "dict":
+                    continue
                 if source not in results:
                     results[source] = keys_of(program, scope, source)
                 fixed = results[source]
@@ -61,6 +63,8 @@ class UnknownKey(ProgramRule):
 def _listed(scope: Scope, display: Id) -> str:
     value = scope.get(display, v.DictDisplay)
     keys = [repr(scope.literal(key)) for key in value.keys] if value else []
+    if call := scope.get(display, v.Call):
+        keys = [repr(one.name) for _, one in scope.each(call.keywords, v.Keyword)]
     return "the keys " + ", ".join(keys[:8]) + ", ..." * (len(keys) > 8) if keys else "`{}`"
 
 
@@ -70,10 +74,12 @@ def _is_guarded(program: Program, scope: Scope, read: v.Subscript, key: v.Const)
     for inner, test, _ in tests_around(scope, read):
         for part in parts_of_test(inner, test):
             value = inner.values[part]
-            asks = isinstance(value, v.Compare) and value.ops[0] in ("in", "not in")
-            if isinstance(value, v.Compare) and asks and inner.path(value.operands[1]) == holder:
-                return True
-            is_get = isinstance(value, v.Call) and inner.last_name(value.func) == "get"
-            if isinstance(value, v.Call) and is_get and key.value in map(inner.literal, value.args):
+            if isinstance(value, v.Compare) and value.ops[0] in ("in", "not in"):
+                asks = inner.path(value.operands[1]) == holder
+            elif isinstance(value, v.Call) and inner.last_name(value.func) == "get":
+                asks = key.value in map(inner.literal, value.args)
+            else:
+                asks = False
+            if asks:
                 return True
     return is_excused(program, scope, read, "KeyError", "LookupError")

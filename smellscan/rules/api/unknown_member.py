@@ -7,20 +7,22 @@ from msgspec.structs import replace
 from smellscan.analysis.attributes import Outcome, judge, judge_read
 from smellscan.analysis.excuses import is_excused
 from smellscan.analysis.missing_imports import is_built, is_import_excused
-from smellscan.analysis.patches import Patch, patches
+from smellscan.analysis.patches import Patch, may_be_mock, patches
 from smellscan.core.finding import Evidence, Finding, Level
 from smellscan.core.location import Location
 from smellscan.core.repair import AddImport, Repair, Replace
 from smellscan.facts import values as v
 from smellscan.facts.values import Id
-from smellscan.program.absence import MembersTable
+from smellscan.program.class_absence import is_instance_only
 from smellscan.program.computed import changes_import_system
+from smellscan.program.doubts import MembersTable
 from smellscan.program.graphs import importing_scopes
 from smellscan.program.guards import is_never_evaluated
 from smellscan.program.imports import Importable, files_of, imported_module
 from smellscan.program.inference import evaluators, type_of
 from smellscan.program.members import attribute_type
 from smellscan.program.models import TypesTable
+from smellscan.program.module_absence import is_only_for_type_checkers
 from smellscan.program.names import builtin_symbols, module_symbols
 from smellscan.program.program import Program
 from smellscan.program.scope import Module, Scope
@@ -37,6 +39,8 @@ from smellscan.program.types import (
 from smellscan.rules.api._advice import Advice, advise, public_path
 from smellscan.rules.api._evidence import describe, handler_evidence, origin_evidence, provider
 from smellscan.rules.base import ProgramRule
+
+_FAILS_AT_ONCE = Evidence("the patch fails as it starts, before the test's own code runs")
 
 
 class UnknownMember(ProgramRule):
@@ -58,15 +62,24 @@ class UnknownMember(ProgramRule):
 
     def _check_import(self, program: Program, scope: Scope, value: v.Imported) -> Iterator[Finding]:
         source = imported_module(program, scope.module, value)
-        if source is None or value.name in ("", "*") or module_symbols(program, source, value.name):
+        if source is None or value.name in ("", "*"):
             return
-        if (
-            judge(program, scope.module, (source,), value.name) is not Outcome.ABSENT
-            or is_import_excused(program, scope, value)
-            or _may_be_submodule(program, source, value.name)
+        steps = []
+        if module_symbols(program, source, value.name):
+            if scope.module.is_stub or not is_only_for_type_checkers(program, source, value.name):
+                return
+            steps = [Evidence(f"`{source.name}` binds it only under `TYPE_CHECKING`")]
+        elif judge(program, scope.module, (source,), value.name) is not Outcome.ABSENT:
+            return
+        if is_import_excused(program, scope, value) or _may_be_submodule(
+            program, source, value.name
         ):
             return
-        advice = advise(program, source, value.name)
+        advice = (
+            Advice("import it from where it is defined")
+            if steps
+            else advise(program, source, value.name)
+        )
         start = value.col + 1
         location = Location(
             scope.module.path, value.line, start, value.line, start + len(value.name)
@@ -74,7 +87,7 @@ class UnknownMember(ProgramRule):
         finding = self._absent(program, (source,), value.name, location, advice)
         yield replace(
             finding,
-            evidence=tuple(handler_evidence(scope, value)),
+            evidence=(*steps, *handler_evidence(scope, value)),
             reproduce="" if source.in_project else f"from {source.name} import {value.name}",
             repair=_import_repair(scope, value, location, advice),
         )
@@ -82,11 +95,13 @@ class UnknownMember(ProgramRule):
     def _report_read(self, program: Program, scope: Scope, read: Id) -> Iterator[Finding]:
         value = scope.values[read]
         assert isinstance(value, v.Attr)
-        if _is_guarded(program, scope, value, value.name) or is_never_evaluated(
-            program, scope, value
+        owners = without_none(type_of(program, scope, value.base))
+        if (
+            _is_guarded(program, scope, value, value.name)
+            or is_never_evaluated(program, scope, value)
+            or may_be_mock(program, scope, value, owners)
         ):
             return
-        owners = without_none(type_of(program, scope, value.base))
         advice = advise(program, owners[0], value.name)
         finding = self._absent(program, owners, value.name, scope.head(value), advice)
         origin = origin_evidence(program, scope, value.base, owners)
@@ -112,11 +127,28 @@ class UnknownMember(ProgramRule):
                 if not _is_guarded(program, scope, call, name):
                     advice = advise(program, first, name)
                     finding = self._absent(program, owners, name, scope.head(patch.place), advice)
-                    step = Evidence("the patch fails as it starts, before the test's own code runs")
-                    yield replace(finding, evidence=(step, *finding.evidence))
+                    yield replace(finding, evidence=(_FAILS_AT_ONCE, *finding.evidence))
             if verdict is not Outcome.FOUND:
                 return
+            yield from self._check_class_patch(program, patch, owners, name)
             owners = attribute_type(evaluators(program)[0], owners, name)
+
+    def _check_class_patch(
+        self, program: Program, patch: Patch, owners: Type, name: str
+    ) -> Iterator[Finding]:
+        scope, owner = patch.scope, owners[0]
+        if len(owners) > 1 or not isinstance(owner, ClassValue) or not owner.exact:
+            return
+        if is_instance_only(program, owner.cls, name) and not _is_guarded(
+            program, scope, scope.values[patch.call], name
+        ):
+            yield self.finding(
+                f"the class `{owner.cls.name}` has no `{name}`: only its instances do",
+                scope.head(patch.place),
+                evidence=[_FAILS_AT_ONCE],
+                help="patch an instance, or pass `create=True` (`raising=False` to monkeypatch)",
+                subject=name,
+            )
 
     def _absent(
         self, program: Program, owners: Type, name: str, location: Location, advice: Advice
@@ -160,7 +192,8 @@ def _may_be_submodule(program: Program, source: Importable, name: str) -> bool:
     """A package may get more modules from a build, or from its own hooks into the import system."""
     if source.in_project and source.is_package and is_built(program, name):
         return True
-    return source.is_package and any(map(changes_import_system, files_of(program, source)))
+    is_open = source.is_package and not source.is_stdlib
+    return is_open and any(map(changes_import_system, files_of(program, source)))
 
 
 def _is_guarded(program: Program, scope: Scope, value: v.Value, name: str) -> bool:

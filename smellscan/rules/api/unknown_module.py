@@ -6,6 +6,8 @@ from smellscan.analysis.dependencies import Distributions, missing_packages_noti
 from smellscan.analysis.missing_imports import (
     MissingImport,
     imports_of_package,
+    is_optional_by_design,
+    is_side_door,
     missing_imports,
     start_of,
 )
@@ -75,13 +77,15 @@ class UnknownModule(ProgramRule, ChangeRule):
             yield self._package_finding(program, missing, Level.ERROR, [])
             return
         chain = start_of(program, missing)
-        if chain:
+        every = list(imports_of_package(program, missing.package))
+        is_optional = is_optional_by_design(program, every or [missing])
+        if chain and not (is_optional and is_side_door(chain[0], program)):
             names = " imports ".join(f"`{one.name}`" for one in chain)
             steps = [Evidence(f"this always runs: {names}")] if len(chain) > 1 else []
             yield self._package_finding(program, missing, Level.ERROR, steps)
             return
-        every = list(imports_of_package(program, missing.package))
-        if every[:1] == [missing] and not any(start_of(program, one) for one in every):
+        is_first = every[:1] == [missing]
+        if is_first and not is_optional and not any(start_of(program, one) for one in every):
             others = [Evidence("also imported here", _location(one)) for one in every[1:4]]
             yield self._package_finding(program, missing, Level.WARNING, others)
 
