@@ -7,7 +7,7 @@ from msgspec.structs import replace
 from smellscan.analysis.units.constants import number
 from smellscan.analysis.units.measures import Link, Measure, Step, agreed, fault, stated
 from smellscan.analysis.units.naming import vocabulary, words_of
-from smellscan.analysis.units.scales import Unit, is_close, is_conversion
+from smellscan.analysis.units.scales import Unit, is_close, is_conversion, magnitude, ratio
 from smellscan.facts import values as v
 from smellscan.facts.values import Id
 from smellscan.program.program import Program
@@ -30,6 +30,13 @@ def combined(measures: Sequence[Measure | None]) -> Measure | None:
     known = [one for one in known if one.dimension != "share"] or known
     is_mixed = any(one.dimension != known[0].dimension or fault(one, known[0]) for one in known)
     return None if is_mixed else known[0]
+
+
+def _is_radians(measure: Measure) -> bool:
+    """Whether a number is in radians, though perhaps doubled or halved."""
+    if measure.unit is None or measure.dimension != "angle":
+        return False
+    return magnitude(measure.factor / ratio(measure.unit, Unit.RADIANS)) <= 2.1
 
 
 class Arithmetic:
@@ -105,6 +112,8 @@ class Arithmetic:
         for whole, share in ((first, second), (second, first)):
             if whole and share and share.dimension == "share" and whole.dimension != "share":
                 return self._share_of(value_id, whole, share)
+            if whole and share and whole.dimension == "length" and _is_radians(share):
+                return replace(whole, is_counted=True)  # the length of an arc
         for side, measure, other, other_measure in (
             (left, first, right, second),
             (right, second, left, first),

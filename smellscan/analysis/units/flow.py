@@ -190,6 +190,8 @@ class Flow:
         program, name = self.program, attr.name
         if is_rescaled(scope, attr.refined):
             return None
+        if name == "value" and scope.last_name(attr.base).isupper():
+            return self.measure(scope, attr.base)  # of an enum's member
         if known := api_member(program, scope, value_id, attr.base, name):
             return known
         said = _as_source(by_name(program, scope, value_id, name))
@@ -275,7 +277,8 @@ class Flow:
             return kept
         if name in CHOOSERS and scope.argument(call, None, "key") == NONE:
             return combined([self.measure(scope, one) for one in call.args])
-        if name in KEEPING_FUNCTIONS:
+        # The one argument of `series.quantile(q)` is not the data.
+        if name in KEEPING_FUNCTIONS and not (name == "quantile" and len(call.args) == 1):
             return self.measure(scope, first)
         if name == "len" and first != NONE and self._is_bytes(scope, first):
             return stated(Unit.BYTES, Link.API_RESULT, scope, call_id)
@@ -356,4 +359,7 @@ def _reconciled(said: Measure | None, flowed: Measure | None) -> Measure | None:
         return None if is_reported else flowed
     if fault(flowed, said):
         return None  # that is reported where it is given, and once is enough
-    return flowed if flowed.factor != 1 and flowed.current is said.unit else said
+    if flowed.factor != 1 and flowed.current is said.unit:
+        # The name shows that the factor was a conversion, and not a count of 60 or 100.
+        return replace(flowed, named=said.unit)
+    return said

@@ -74,6 +74,7 @@ class Measure(Struct, frozen=True):
     is_converted: bool = False  # part of the factor is a conversion, whatever the rest is
     is_counted: bool = False  # also multiplied by a number that is not known
     is_integer: bool = False  # an API that rejects floats
+    named: Unit | None = None  # what a name says that it has been converted to
 
     @property
     def dimension(self) -> str:
@@ -136,9 +137,16 @@ def fault(given: Measure, wanted: Measure) -> Fault | None:
         found = _conversion_fault(applied, needed, dimension)
         is_hidden = (given.is_converted or wanted.is_converted) and not is_close(applied, 1)
         return None if found is Fault.MISSING and is_hidden else found
+    if _is_as_named(given) and _is_as_named(wanted):
+        return Fault.NEEDLESS
     is_meant = given.is_deliberate or wanted.is_deliberate or dimension in ("share", "angle")
     is_clear = (is_meant and not given.is_counted) or magnitude(applied) > _COUNT_LIKE + 1
     return Fault.NEEDLESS if is_clear and is_conversion(applied, dimension) else None
+
+
+def _is_as_named(measure: Measure) -> bool:
+    """Whether a number has no factor that could be a count."""
+    return measure.factor == 1 or (measure.named is not None and measure.named is measure.current)
 
 
 def agreed(measures: Sequence[Measure]) -> Measure | None:

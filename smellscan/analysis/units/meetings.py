@@ -223,7 +223,8 @@ class _Finder:
         self._among(value_id, call, name)
         if name in CHOOSERS or name in KEEPING_FUNCTIONS:
             self._inherit(value_id, *arguments)
-            return
+            if name not in api_index(self._program).calls:  # `percentile` also takes a unit
+                return
         is_own = bool(self._program.project.paths_with("def:" + name))
         is_converter = is_own and len(call.args) + len(call.keywords) < 5 and not name[:1].isupper()
         is_length = name == "len" and scope.last_name(call.args[0] if call.args else NONE).endswith(
@@ -255,6 +256,10 @@ class _Finder:
         for op, left, right in zip(compare.ops, operands, operands[1:], strict=False):
             if op in _ORDERINGS:
                 self._pair(Way.COMPARISON, left, right, value_id)
+
+    def _attr(self, value_id: Id, attr: v.Attr) -> None:
+        if attr.name == "value":
+            self._inherit(value_id, attr.base)
 
     def _subscript(self, value_id: Id, item: v.Subscript) -> None:
         is_keyed = type(self._values[item.index]) is v.Const and item.index in self._live
@@ -293,6 +298,7 @@ _STEPS: dict[type, Callable[[_Finder, Id, Any], None]] = {
     v.Binary: _Finder._binary,
     v.Call: _Finder._call,
     v.Compare: _Finder._compare,
+    v.Attr: _Finder._attr,
     v.Subscript: _Finder._subscript,
     v.DictDisplay: _Finder._entries,
     v.FString: _Finder._text,
