@@ -350,3 +350,25 @@ def test_rescans_equal_fresh_scans_as_copies_and_cycles_come_and_go(tmp_path):
         assert scanner.scan().findings == fresh
         seen.update(finding.rule for finding in fresh)
     assert seen == {*COPY_RULES, "import-cycle"}
+
+
+@pytest.mark.parametrize(("blocks", "findings"), [(3, 3), (4, 1)])
+def test_files_that_share_many_blocks_draw_one_finding(tmp_path, blocks, findings):
+    template = """
+        def total_{n}(path):
+            rows = read_{n}(path)
+            for row in rows.body_{n}():
+                if row.is_open_{n}():
+                    row.close_{n}()
+                    rows.note_{n}(row)
+            rows.sort_{n}()
+            rows.save_{n}(path)
+            return rows.total_{n}()
+    """
+    text = "".join(dedent(template).format(n=n) for n in range(blocks))
+    project = write_project(tmp_path, {"old.py": text, "new.py": text})
+
+    found = scan_project(project, ["duplicate-logic"]).findings
+
+    assert len(found) == findings
+    assert sum(len(one.evidence) for one in found) == blocks

@@ -1,5 +1,6 @@
 """What the structure rules tell the reader to do: parts, groups and imports to cut."""
 
+import pytest
 from support import REPOSITORY, read_project, scan_project, write_project
 
 FIXTURES = REPOSITORY / "fixtures" / "structure"
@@ -94,3 +95,14 @@ def test_duplicates_give_each_block_and_what_varies(tmp_path):
     extents = [(one.path, one.line, one.end_line) for one in (finding.extent, copy.extent)]
     assert extents == [("by_city.py", 4, 10), ("by_shop.py", 4, 10)]
     assert finding.help.endswith("what varies is `'city'`")
+
+
+@pytest.mark.parametrize(("flag", "findings"), [("is_strict", 1), ("debug", 0)])
+def test_tracing_is_not_bulk(tmp_path, flag, findings):
+    work, extra = "        self.step()\n" * 20, "            self.note()\n" * 9
+    method = "    def run_{n}(self):\n" + work + f"        if self.{flag}:\n" + extra
+    text = "class Engine:\n" + "".join(method.format(n=n) for n in range(15))
+
+    result = scan_project(write_project(tmp_path, {"engine.py": text}), ["god-manager"])
+
+    assert len(result.findings) == findings

@@ -6,6 +6,7 @@ from collections.abc import Sequence
 from smellscan.analysis.effects import CONCERNS, Effect, Effects, Kind, own_effects
 from smellscan.analysis.effects_table import KnownCalls, spelled_name
 from smellscan.facts import values as v
+from smellscan.facts.values import NONE
 from smellscan.program.program import Program
 from smellscan.program.scope import Scope
 from smellscan.program.tracking import query
@@ -63,7 +64,7 @@ def _entries(program: Program) -> dict[str, list[KnownCalls]]:
 
 
 def users_of(program: Program, cls: Scope) -> list[str]:
-    """The other modules, tests aside, that name a class or an instance that its module makes."""
+    """The other modules, tests aside, that name a class, its module's instance or its getter."""
     project, top = program.project, cls.module.scope
     names = [cls.name]
     if 0 in cls.module.facts.index.get("call:" + cls.name, ()):
@@ -71,7 +72,18 @@ def users_of(program: Program, cls: Scope) -> list[str]:
             bound for ids in top.body.bindings.values() for _, bound in top.each(ids, v.Bound)
         )
         names += [one.name for one in bounds if top.last_name(one.value) == cls.name]
+    names += [one.name for one in top.children if _hands_out(one, names)]
     keys = ["call:" + cls.name, "use:" + cls.name, *("import:" + name for name in names)]
     paths = sorted({path for key in keys for path in project.paths_with(key)} - {cls.module.path})
     modules = (project.module(path) for path in paths)
     return [one.path for one in modules if one and not one.is_test]
+
+
+def _hands_out(function: Scope, names: list[str]) -> bool:
+    """Whether a function is declared to return, or does return, something of one of the names."""
+    if function.kind != "function":
+        return False
+    declared = function.header.returns
+    if declared != NONE and function.outer.last_name(declared) in names:
+        return True
+    return any(function.last_name(function.origin(one)) in names for one in function.body.returns)

@@ -16,7 +16,7 @@ from smellscan.program.scope import Module, Scope
 from smellscan.program.stores import module_stores
 from smellscan.program.tracking import query
 
-_USE_KEYS = ("use:_", "call:_", "import:_")
+_USE_KEYS = ("use:_", "call:_", "import:_", "store:_")
 _MOST_USERS = 4
 
 
@@ -44,6 +44,7 @@ def private_uses(program: Program, module: Module) -> dict[str, list[PrivateUse]
         if key.startswith(_USE_KEYS) and "def:" + key.partition(":")[2] not in index
         for number in holders
         if is_private(key.partition(":")[2])
+        and (not key.startswith("store:") or module.numbered(number).name != "__init__")
     }
     found: dict[str, dict[str, PrivateUse]] = {}
     for scope in map(module.numbered, sorted(numbers)):
@@ -60,7 +61,8 @@ def _uses_in(program: Program, scope: Scope) -> Iterator[tuple[str, PrivateUse]]
             home = target_of(program, module, Load(value.level, value.module, ""))
             if home == target_of(program, module, Load(value.level, value.module, value.name)):
                 yield home, PrivateUse(value.name, scope, number)
-    for number, read in scope.each(scope.body.reads, v.Attr):
+    stored = (store.target for store in scope.body.stores)
+    for number, read in scope.each(sorted({*scope.body.reads, *stored}), v.Attr):
         if is_private(read.name) and not scope.method_of_self(read.base):
             if (source := _module_read(program, scope, read)) is not None:
                 yield source, PrivateUse(read.name, scope, number)

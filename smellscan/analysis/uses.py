@@ -9,6 +9,11 @@ from smellscan.program.scope import Scope
 
 def operands(value: v.Value) -> list[Id]:
     """The expressions directly inside an expression."""
+    return [one for one in operand_slots(value) if one != NONE]
+
+
+def operand_slots(value: v.Value) -> list[Id]:
+    """`operands`, with NONE for each that is left out, so that `x[n:]` differs from `x[:n]`."""
     found: list[Id] = []
     match value:
         case v.Attr(base=one) | v.Element(iterable=one) | v.Entered(manager=one):
@@ -35,7 +40,7 @@ def operands(value: v.Value) -> list[Id]:
             found = [one]
         case v.Choice():
             found = [value.test, value.when_true, value.when_false]
-    return [one for one in found if one != NONE]
+    return found
 
 
 def mentions(scope: Scope, value_id: Id, *, surely: bool) -> set[Id]:

@@ -192,13 +192,15 @@ def _shape(body: Body, name: str) -> tuple[Shape, list[str]]:
         else:
             exact = list(filter(None, exact_tokens[start:stop]))
             loose = list(filter(None, loose_tokens[start:stop]))
+        # What a loop goes over is so often an argument that it is no part of the loose hash.
+        kept = () if kind == "for" else loose
         step = crc32(" ".join([_EXACT_KINDS.get(kind, kind), *exact]).encode())
         shape.exact.append(step)
-        shape.loose.append(crc32(" ".join([_LOOSE_KINDS.get(kind, kind), *loose]).encode()))
+        shape.loose.append(crc32(" ".join([_LOOSE_KINDS.get(kind, kind), *kept]).encode()))
         depth = depths[number] = depths[statement.parent] + 1
         shape.levels.append(depth * len(BLOCKS) + BLOCKS.index(statement.block))
         shape.lengths.append(len(exact))
-        operations.append(0 if output else len(loose))
+        operations.append(0 if output else len(kept))
         working.append(step if not output and does_work(statement, bool(loose)) else 0)
     weights = _add_probes(shape, operations)
     keys = _clone_keys(shape, working)
@@ -214,15 +216,18 @@ def _window_hashes(hashes: Sequence[int], starts: Sequence[int], width: int) -> 
 
 
 def _add_probes(shape: Shape, operations: list[int]) -> list[int]:
-    """Fill in `shape.probes`. Returns the number of operations in each window."""
-    weights = [
-        sum(three) for three in zip(operations, operations[1:], operations[2:], strict=False)
-    ]
-    hashes = _window_hashes(shape.loose, range(len(weights)), HELPER_WINDOW)
-    shape.probes = [
-        probe if weight >= _LEAST_OPERATIONS else 0
-        for probe, weight in zip(hashes, weights, strict=True)
-    ]
+    """Fill in `shape.probes`. Returns the number of operations in each window.
+
+    Two telling steps are a window already, which leaves a short helper's first and last free.
+    """
+    loose, packed = shape.loose, array("I", shape.loose).tobytes()
+    weights = []
+    for at in range(len(loose) - HELPER_WINDOW + 1):
+        is_telling = operations[at] and operations[at + 1] and loose[at] != loose[at + 1]
+        stop = at + (2 if is_telling else HELPER_WINDOW)
+        weights.append(weight := sum(operations[at:stop]))
+        window = packed[_HASH_BYTES * at : _HASH_BYTES * stop]
+        shape.probes.append(crc32(window) if weight >= _LEAST_OPERATIONS else 0)
     return weights
 
 

@@ -1,5 +1,6 @@
 """How one function differs from another, leaving aside what has no bearing on behaviour."""
 
+import re
 from collections.abc import Iterator, Sequence
 from difflib import SequenceMatcher
 from typing import NamedTuple
@@ -20,6 +21,7 @@ from smellscan.program.tracking import query
 Tokens = tuple[str, ...]
 
 _LONGEST_EDIT = 400  # tokens; a longer stretch that differs is not searched for what it shares
+_TABLE = re.compile(r"\b(?:FROM|INTO|UPDATE) (\w+)")
 _WORD_OPERATORS = frozenset({"and", "or", "not", "in", "is"})
 
 
@@ -41,7 +43,7 @@ class Difference(NamedTuple):
     similarity: float
     literal_swaps: int
     callee_swaps: int
-    data_swaps: int  # of keys, and of names that are not called
+    data_swaps: int  # of keys, tables, and names that are not called
     reshaped: bool  # something more than swaps
 
 
@@ -127,11 +129,17 @@ def _edit_kind(was: Tokens, now: Tokens, called: set[str], keys: set[str]) -> st
     old, new = ([token for token in tokens if _is_word(token)] for tokens in (was, now))
     if not old or not new or any(token[0] == "<" and token[-1] == ">" for token in (*was, *now)):
         return "shape"
-    if keys.issuperset((*old, *new)):
+    if keys.issuperset((*old, *new)) or _are_other_tables(old, new):
         return "data"
     if all(word[0] == LITERAL for word in old) or all(word[0] == LITERAL for word in new):
         return "literal"
     return "callee" if any(word.lstrip(".") in called for word in (*old, *new)) else "data"
+
+
+def _are_other_tables(old: list[str], new: list[str]) -> bool:
+    """Whether two stretches hold SQL for tables that they don't share."""
+    own, its = (set(_TABLE.findall(" ".join(words))) for words in (old, new))
+    return bool(own and its) and own.isdisjoint(its)
 
 
 def _keys(tokens: Tokens) -> Iterator[str]:

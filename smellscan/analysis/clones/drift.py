@@ -64,6 +64,10 @@ def _family(program: Program, start: Place, limits: DriftLimits) -> Family:
     places = component(start, partial(_links, program, limits))
     if len({place.path for place in places}) < 2:
         return ()
+    if len(places) == 2 and all(
+        _size(shape_at(program, one)) < limits.statements for one in places
+    ):
+        return ()  # two small namesakes may be alike by chance
     behaviours: dict[object, list[Place]] = {}
     for place in places:
         behaviours.setdefault(behaviour(program, place), []).append(place)

@@ -31,6 +31,7 @@ from smellscan.analysis.clones.steps import (
     Step,
     are_twins,
     is_async,
+    is_liftable,
     is_logic,
     steps_at,
 )
@@ -41,6 +42,7 @@ from smellscan.program.tracking import query
 _TRIES = 8  # times that one window may start a search, so that failures do not cost all pairs
 _MOST_TURNS = 8
 _CANDIDATE_BLOCKS = 16
+_SHORT_EXTRA = 2  # a block is short until it has this many statements more than the minimum
 _NEAR_MISS_EXTRA = 3  # further equal statements that a copy needs if differences break it up
 
 
@@ -186,11 +188,19 @@ class _Grouping:
                     taken |= steps
                     copies.append(copy)
         first = next((copy for copy in copies if self._fresh(copy.block)), None)
-        if len(copies) == 1 or first is None:
+        if len(copies) == 1 or first is None or self._is_not_worth_it(copies):
             return ()
         for place, at in taken:
             self._claimed[place].add(at)
         return (first, *(copy for copy in copies if copy is not first))
+
+    def _is_not_worth_it(self, copies: list[Copy]) -> bool:
+        """A function for two short stretches saves little, so they must be easy to lift out."""
+        if len(copies) > 2 or copies[1].same >= self._limits.statements + _SHORT_EXTRA:
+            return False
+        return not all(is_liftable(self._program, copy.block) for copy in copies) or (
+            copies[0].same != copies[1].same or bool(copies[1].differing)
+        )
 
     def _checked(self, model: Block, match: Match) -> Copy | None:
         """The part of a match that answers to the model, if it holds up on the real statements."""
@@ -228,7 +238,7 @@ class _Grouping:
         """Code that awaits cannot be shared with code that must not."""
         one, other = (scope_at(self._program, block.place) for block in blocks)
         if is_async(one) == is_async(other):
-            return False
+            return are_twins(one, other)
         steps = (steps_at(self._program, place)[start:stop] for place, start, stop in blocks)
         return are_twins(one, other) or any(step.awaits for some in steps for step in some)
 

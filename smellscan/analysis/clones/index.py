@@ -27,8 +27,14 @@ def is_compared(program: Program, module: Module) -> bool:
         not module.is_test
         and not module.is_stub
         and _EXEMPT_FOLDERS.isdisjoint(module.path.split("/")[:-1])
+        and not _is_revision(module)
         and program.project.is_reported(module.path)
     )
+
+
+def _is_revision(module: Module) -> bool:
+    """An Alembic migration, whose folder can have any name."""
+    return "import:alembic" in module.facts.index and "/versions/" in "/" + module.path
 
 
 def watch_copies(program: Program, path: str) -> None:

@@ -133,7 +133,8 @@ def _inlined(program: Program, helper: Place, site: Place, start: int) -> Inline
     if not is_helper(function, scope):
         return None
     own, its = steps_at(program, helper), steps_at(program, site)
-    if sum(step.works for step in own) < _LEAST_WORKING_STEPS:
+    work = sum(min(len(step.calls), 2) or 1 for step in own if step.works)
+    if sum(step.works for step in own) < _LEAST_WORKING_STEPS - 1 or work < _LEAST_WORKING_STEPS:
         return None
     is_at_top = shape_at(program, site).levels[start] == 0
     found = substitution(
@@ -145,6 +146,8 @@ def _inlined(program: Program, helper: Place, site: Place, start: int) -> Inline
     if found is None or call is None:
         return None
     is_whole = start == 0 and found.length == len(its) and scope.kind == "function"
+    if is_whole and own[-1].is_log and own[-1].calls != its[-1].calls:
+        return None  # each is there to log, at a level of its own
     return Inlined(Block(site, start, start + found.length), helper, found, call, is_whole)
 
 

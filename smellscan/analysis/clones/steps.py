@@ -1,5 +1,6 @@
 """The steps of a function in full, for checking and showing what the hashes suggest."""
 
+import re
 from collections.abc import Sequence
 from typing import NamedTuple
 
@@ -16,6 +17,8 @@ LITERAL = "#"  # starts the token of a literal
 
 _LEAST_VARIETY = 4  # different working steps; fewer make a table written as statements
 _STEERING = frozenset({"if", "for", "while", "with", "try", "match"})
+_FLAVOUR = re.compile(r"(?:Async|Sync|Aio|(?<![a-z])(?:asyncio|async|sync|aio))(?![a-z])")
+_WORD = re.compile(r"[^._]+")
 
 
 class Step(NamedTuple):
@@ -126,9 +129,21 @@ def span(scope: Scope, steps: Sequence[Step]) -> Location:
 def are_twins(one: Scope, other: Scope) -> bool:
     """Whether two functions are named as the synchronous and asynchronous forms of one thing."""
     if is_async(one) == is_async(other):
-        return False
+        return _are_in_twins(one, other)
     plain, awaited = (_stem(scope.name) for scope in sorted((one, other), key=is_async))
     return awaited in (plain, "a" + plain)
+
+
+def _are_in_twins(one: Scope, other: Scope) -> bool:
+    """Namesakes in `Client` and `AsyncClient`, or in `_sync/pool.py` and `_async/pool.py`."""
+    if one.name != other.name:
+        return False
+    names = [(one.qualname, other.qualname), (one.full_name, other.full_name)]
+    return any(own != its and _plain_words(own) == _plain_words(its) for own, its in names)
+
+
+def _plain_words(name: str) -> list[str]:
+    return _WORD.findall(_FLAVOUR.sub("", name))
 
 
 def is_async(scope: Scope) -> bool:
@@ -138,6 +153,28 @@ def is_async(scope: Scope) -> bool:
 
 def _stem(name: str) -> str:
     return "_".join(word for word in name.split("_") if word not in ("", "sync", "async", "aio"))
+
+
+def is_liftable(program: Program, block: Block) -> bool:
+    """Whether a block is a whole body, or is mostly work with no jump out but one `return`."""
+    scope, every = scope_at(program, block.place), steps_at(program, block.place)
+    steps = every[block.start : block.stop]
+    if len(steps) == len(every):
+        return True
+    statements = scope.body.statements
+    first = statements[steps[0].statement]
+    if scope.module.lines[first.line - 1].lstrip().startswith("elif"):
+        return False
+    loop_end = 0
+    for step in steps:
+        if step.kind in ("for", "while"):
+            loop_end = max(loop_end, statements[step.statement].end)
+        elif step.kind in ("break", "continue") and step.statement >= loop_end:
+            return False
+    if block.stop < len(every) and sum(step.kind == "return" for step in steps) > 1:
+        return False
+    counted = [step for step in steps if step.kind not in ("try", "except") and not step.is_log]
+    return 3 * sum(step.works for step in counted) >= 2 * len(counted)
 
 
 def is_logic(steps: Sequence[Step]) -> bool:

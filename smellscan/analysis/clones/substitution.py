@@ -46,6 +46,9 @@ def substitution(helper: Listing, site: Listing, *, ends_site: bool) -> Substitu
         body = Listing(helper.scope, helper.steps[:-1])
         if all(statement.kind != "return" for statement in leading):
             return _with_one_result(body, last.operands[0], site)
+        if kept := helper.scope.get(last.operands[0], v.Local):
+            found = _step_for_step(helper, site, ends_site=ends_site)
+            return found or _with_result_in_place(helper, kept.name, site)
     return _step_for_step(helper, site, ends_site=ends_site)
 
 
@@ -117,6 +120,29 @@ def _step_for_step(helper: Listing, site: Listing, *, ends_site: bool) -> Substi
     if not _escaping(block, NONE) <= targets:
         return None
     return Substitution(len(block.steps), _whole(block), lead, unifier.arguments)
+
+
+def _with_result_in_place(helper: Listing, name: str, site: Listing) -> Substitution | None:
+    """The last `return name` has no counterpart, and earlier ones assign what `name` stands for."""
+    body = Listing(helper.scope, helper.steps[:-1])
+    block = Listing(site.scope, site.steps[: len(body.steps)])
+    unifier = Unifier(helper.scope, site.scope)
+    if not _same_steps(unifier, body, block):
+        return None
+    meant = unifier.meanings.get(name, NONE)
+    if meant == NONE or not _are_targets(site.scope, [meant]):
+        return None
+    target = spelling(site.scope, meant)
+    for at, (mine, theirs) in enumerate(zip(body.statements, block.statements, strict=True)):
+        if mine.kind == "return" and not (
+            theirs.kind != "return"
+            and spelling(site.scope, theirs.operands[-1]) == target
+            and _is_tail(body, at)
+        ):
+            return None
+    if not _escaping(block, NONE) <= {target}:
+        return None
+    return Substitution(len(block.steps), _whole(block), f"{target} = ", unifier.arguments)
 
 
 def _same_steps(unifier: Unifier, helper: Listing, block: Listing) -> bool:

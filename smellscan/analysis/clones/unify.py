@@ -2,44 +2,31 @@
 
 from collections.abc import Iterator, Sequence
 
+from smellscan.analysis.uses import operand_slots
 from smellscan.facts import values as v
 from smellscan.facts.values import NONE, Id
 from smellscan.program.imports import absolute_name
 from smellscan.program.scope import Scope
 
-# For each kind of value: the fields that must be equal, and those that hold its operands.
-_FIELDS: dict[type, tuple[tuple[str, ...], tuple[str, ...]]] = {
-    v.Opaque: (("kind",), ()),
-    v.Attr: (("name",), ("base",)),
-    v.Subscript: ((), ("base", "index")),
-    v.Slice: ((), ("lower", "upper", "step")),
-    v.Call: ((), ("func", "args", "keywords")),
-    v.Keyword: (("name",), ("value",)),
-    v.Starred: ((), ("value",)),
-    v.Await: ((), ("value",)),
-    v.Element: (("is_async",), ("iterable",)),
-    v.Entered: (("is_async",), ("manager",)),
-    v.Display: (("kind",), ("items",)),
-    v.DictDisplay: ((), ("keys", "items")),
-    v.Comprehension: (("kind",), ("loops", "conditions", "key", "item")),
-    v.FString: ((), ("parts",)),
-    v.Formatted: (("conversion",), ("value", "spec")),
-    v.Binary: (("op",), ("left", "right")),
-    v.Unary: (("op",), ("operand",)),
-    v.Logical: (("op",), ("operands",)),
-    v.Compare: (("ops",), ("operands",)),
-    v.Choice: ((), ("test", "when_true", "when_false")),
+# The kinds of value that can match, each with the field that must be equal beside its operands.
+_LABELS: dict[type, str] = {
+    **dict.fromkeys((v.Subscript, v.Slice, v.Call, v.Starred, v.Await), ""),
+    **dict.fromkeys((v.DictDisplay, v.FString, v.Choice), ""),
+    **dict.fromkeys((v.Opaque, v.Display, v.Comprehension), "kind"),
+    **dict.fromkeys((v.Attr, v.Keyword), "name"),
+    **dict.fromkeys((v.Element, v.Entered), "is_async"),
+    **dict.fromkeys((v.Binary, v.Unary, v.Logical), "op"),
+    v.Formatted: "conversion",
+    v.Compare: "ops",
 }
 _DEEPEST = 80  # an expression nested further matches nothing
 
 
-def operands(value: v.AnyValue) -> list[Id]:
-    """The expressions written directly inside one, absent ones as NONE."""
-    found: list[Id] = []
-    for field in _FIELDS.get(type(value), ((), ()))[1]:
-        held = getattr(value, field)
-        found += held if isinstance(held, list) else [held]
-    return found
+def _written_in(value: v.AnyValue) -> list[Id]:
+    """The operands, after a comprehension's loops and before the format of an f-string's part."""
+    loops = value.loops if type(value) is v.Comprehension else []
+    spec = [value.spec] if type(value) is v.Formatted else []
+    return [*loops, *operand_slots(value), *spec]
 
 
 def parts_of(scope: Scope, value_id: Id) -> Iterator[Id]:
@@ -48,7 +35,7 @@ def parts_of(scope: Scope, value_id: Id) -> Iterator[Id]:
     while pending:
         if (part := pending.pop()) != NONE:
             yield part
-            pending += reversed(operands(scope.values[part]))
+            pending += reversed(_written_in(scope.values[part]))
 
 
 def spelling(scope: Scope, value_id: Id) -> str:
@@ -97,13 +84,12 @@ class Unifier:
             return False
         if type(value) is v.Defined:
             return spelling(self._helper, mine) == spelling(self._site, theirs)
-        if type(value) not in _FIELDS or any(
-            getattr(value, field) != getattr(other, field) for field in _FIELDS[type(value)][0]
-        ):
+        label = _LABELS.get(type(value))
+        if label is None or getattr(value, label, None) != getattr(other, label, None):
             return False
         if type(value) is v.Comprehension:
             return self._same_comprehension(mine, theirs, depth)
-        return self.all_same(operands(value), operands(other), depth + 1)
+        return self.all_same(_written_in(value), _written_in(other), depth + 1)
 
     def _read(self, read: v.Local, theirs: Id, depth: int) -> bool:
         other = self._site.values[theirs]
@@ -132,7 +118,7 @@ class Unifier:
         return True
 
     def _same_comprehension(self, mine: Id, theirs: Id, depth: int) -> bool:
-        own, its = operands(self._helper.values[mine]), operands(self._site.values[theirs])
+        own, its = _written_in(self._helper.values[mine]), _written_in(self._site.values[theirs])
         if not self.same(own[0], its[0], depth + 1):
             return False
         inner = self.fork()

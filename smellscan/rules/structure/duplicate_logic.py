@@ -1,6 +1,6 @@
 """Blocks that were copied and then only had names and literals changed."""
 
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator, Sequence
 
 from smellscan.analysis.clones.duplicates import Copy, DuplicateLimits, Group, duplicates_from
 from smellscan.analysis.clones.index import scope_at
@@ -18,7 +18,7 @@ from smellscan.rules.structure._copies import (
 )
 from smellscan.rules.structure._wording import counted, listed, named, quoted
 
-_SEPARATE_WARNINGS = 3  # files that share more blocks than this call for one decision
+_SEPARATE_FINDINGS = 3  # files that share more blocks than this call for one decision
 
 
 class DuplicateLogic(ProgramRule):
@@ -41,25 +41,24 @@ class DuplicateLogic(ProgramRule):
         )
         by_files: dict[frozenset[str], list[Group]] = {}
         for group in duplicates_from(program, module.path, limits):
-            large = (copy for copy in group if copy.unbroken >= self.options.warning_statements)
-            paths = frozenset(copy.block.place.path for copy in large)
-            if len(paths) > 1:
-                by_files.setdefault(paths, []).append(group)
+            by_files.setdefault(_paths(group), []).append(group)
+        for paths, groups in by_files.items():
+            if len(paths) > 1 and len(groups) > _SEPARATE_FINDINGS:
+                groups.sort(key=lambda group: (not self._is_large(group), -group[0].same))
+                yield self._finding(program, groups[0], groups[1:])
             else:
-                yield self._finding(program, group, Level.NOTE)
-        for groups in by_files.values():
-            largest, *rest = sorted(groups, key=lambda group: -group[0].same)
-            is_one_matter = len(groups) > _SEPARATE_WARNINGS
-            yield self._finding(program, largest, Level.WARNING, len(rest) * is_one_matter)
-            for group in rest:
-                yield self._finding(program, group, Level.NOTE if is_one_matter else Level.WARNING)
+                yield from (self._finding(program, group) for group in groups)
 
-    def _finding(self, program: Program, group: Group, level: Level, more: int = 0) -> Finding:
+    def _is_large(self, group: Group) -> bool:
+        least = self.options.warning_statements
+        return len(_paths(copy for copy in group if copy.unbroken >= least)) > 1
+
+    def _finding(self, program: Program, group: Group, more: Sequence[Group] = ()) -> Finding:
         first, *others = group
         scope = scope_at(program, first.block.place)
         head, extent = _locations(program, first)
         size = min(first.same, max(copy.same for copy in others))
-        paths = {copy.block.place.path for copy in group}
+        paths = _paths(group)
         where = _where(program, group) if len(others) == 1 else counted(len(others), "other place")
         spread = f", across {len(paths)} files" if len(paths) > 1 and len(others) > 1 else ""
         is_exact = all(copy.unbroken == first.same and not copy.differing for copy in group)
@@ -67,17 +66,27 @@ class DuplicateLogic(ProgramRule):
         evidence = [_evidence(program, copy) for copy in others[:SHOWN_COPIES]]
         if len(others) > SHOWN_COPIES:
             evidence.append(Evidence(f"and {len(others) - SHOWN_COPIES:,} more"))
-        if more:
-            evidence.append(Evidence(f"these files share {more} more large blocks, given as notes"))
+        evidence += [_further(program, one) for one in more[:SHOWN_COPIES]]
+        also = f"; these files share {len(more)} more blocks" if more else ""
         return self.finding(
-            f"{size} statements of {named(scope)} are repeated in {where}{spread}{almost}",
+            f"{size} statements of {named(scope)} are repeated in {where}{spread}{almost}{also}",
             head,
-            level=level,
+            level=Level.WARNING if self._is_large(group) else Level.NOTE,
             evidence=evidence,
             help=_help(program, group),
             extent=extent,
             subject=_subject(program, first),
         )
+
+
+def _paths(copies: Iterable[Copy]) -> frozenset[str]:
+    return frozenset(copy.block.place.path for copy in copies)
+
+
+def _further(program: Program, group: Group) -> Evidence:
+    one, other = (scope_at(program, copy.block.place) for copy in group[:2])
+    text = f"they also share {group[1].same} statements of {named(one)} and {named(other)}"
+    return Evidence(text, _locations(program, group[1])[0])
 
 
 def _locations(program: Program, copy: Copy) -> tuple[Location, Location]:

@@ -9,7 +9,7 @@ from smellscan.analysis.class_parts import host_of, methods_of, own_mixins, proj
 from smellscan.analysis.concerns import concerns_of, users_of
 from smellscan.analysis.effects import Effect, Effects, Kind
 from smellscan.analysis.method_groups import MethodGroup, method_groups
-from smellscan.analysis.sizes import total_size
+from smellscan.analysis.sizes import total_size, tracing_size
 from smellscan.core.finding import Evidence, Finding, Level
 from smellscan.program.program import Program
 from smellscan.program.scope import Module, Scope
@@ -20,8 +20,8 @@ Count = Annotated[int, Meta(ge=1)]
 _VISITOR_PREFIXES = ("visit", "depart_", "leave_")
 _EXEMPT_BASES = ("Visitor", "NodeTransformer", "TestCase")
 _SHOWN_GROUPS = 6
-_STATEMENTS_PER_CONCERN = 3
-_THIN_METHOD = 2  # a class whose methods average fewer statements is a facade
+_STATEMENTS_PER_CONCERN = 2
+_THIN_METHOD = 1.5  # a class whose methods average fewer statements is a facade
 _CONCERN_WORDS = {
     Kind.NETWORK: "the network",
     Kind.DATABASE: "a database",
@@ -80,12 +80,10 @@ class GodManager(ProgramRule):
             return None
         unit = _unit(program, cls)
         count = len(unit.methods)
-        has_bulk = (
-            count >= options.min_methods
-            and unit.statements >= options.min_statements
-            and unit.statements >= options.min_statements_per_method * count
-        )
-        return unit if has_bulk and not _is_exempt(unit) else None
+        least = max(options.min_statements, options.min_statements_per_method * count)
+        if count < options.min_methods or unit.statements < least or _is_exempt(unit):
+            return None
+        return unit if unit.statements - sum(map(tracing_size, unit.methods)) >= least else None
 
     def _bulk_finding(self, program: Program, unit: _Unit) -> Finding:
         groups = method_groups(program, unit.methods)

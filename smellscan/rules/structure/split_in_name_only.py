@@ -26,6 +26,7 @@ from smellscan.rules.structure._wording import counted, named, quoted
 _SHOWN = 8
 _LARGEST_UNIT = 6
 _MOST_OUTSIDE = 1
+_MOST_BORROWERS = 2
 
 
 class SplitInNameOnlyOptions(RuleOptions, frozen=True):
@@ -74,6 +75,8 @@ class SplitInNameOnly(ProgramRule):
             return False
         back = private_uses(program, other).get(module.path, [])
         weight = sum(0.5 if use.is_member else 1 for use in (*uses, *back))
+        if _is_internal(module.path) and _is_internal(other.path):
+            weight /= 2  # there an underscore need not mean "for this file only"
         return bool(back) and weight >= self.options.min_names
 
     def _modules_finding(self, program: Program, unit: list[Module]) -> Finding:
@@ -117,9 +120,25 @@ class SplitInNameOnly(ProgramRule):
 def _is_convention(program: Program, unit: list[Module]) -> bool:
     """Whether private names cross so widely that the underscore only marks them as internal."""
     used = {path for module in unit for path in private_uses(program, module)}
-    outside = used - {module.path for module in unit}
-    public = [path for path in outside if "/_" not in "/" + path.removesuffix("__init__.py")]
-    return len(unit) > _LARGEST_UNIT or len(public) > _MOST_OUTSIDE
+    inside = {module.path for module in unit}
+    public = [path for path in used - inside if not _is_internal(path)]
+    if len(unit) > _LARGEST_UNIT or len(public) > _MOST_OUTSIDE:
+        return True
+    names = {
+        use.name for one in unit for uses in private_uses(program, one).values() for use in uses
+    }
+    paths = {path for name in names for path in program.project.paths_with("import:" + name)}
+    importers = (program.project.module(path) for path in sorted(paths - inside))
+    borrowers = (
+        one
+        for one in importers
+        if one and not one.is_test and not inside.isdisjoint(private_uses(program, one))
+    )
+    return sum(1 for _ in borrowers) > _MOST_BORROWERS
+
+
+def _is_internal(path: str) -> bool:
+    return "/_" in "/" + path.removesuffix("__init__.py")
 
 
 def _crossing(module: Module, other: Module, uses: list[PrivateUse]) -> Evidence:
