@@ -5,15 +5,20 @@ from collections.abc import Iterator
 
 from smellscan.facts import values as v
 from smellscan.facts.values import NONE, Id
-from smellscan.program.classes import known_ancestors
+from smellscan.program.classes import ancestry, known_ancestors
+from smellscan.program.inference import plain_type_of
+from smellscan.program.members import declaring
+from smellscan.program.names import defined_scopes
 from smellscan.program.program import Program
 from smellscan.program.scope import Module, Scope
 from smellscan.program.tracking import query
+from smellscan.program.types import Instance
 
 _AROUND_A_TEST = re.compile(
     r"(?:async)?(?:set_?up|tear_?down)_?(?:class|method|function|module|test(?:data)?)?",
     re.IGNORECASE,
 )
+_HOLDS_TESTS = re.compile(r"^Test|Test(?:s|Case|Base|$)")
 _SKIP_MARKS = ("skip", "xfail", "expectedFailure")
 _SKIP_CALLS = ("pytest.skip", "pytest.xfail", "self.skipTest", "skip")
 _WORD_BREAK = re.compile(r"(?<=[a-z])(?=[A-Z])|_")
@@ -48,6 +53,16 @@ def supplied(program: Program, scope: Scope, value_id: Id) -> list[tuple[Scope, 
     parameter = scope.get(scope.origin(value_id), v.Param)
     maker = fixture(program, scope, parameter.name) if parameter else None
     return [(maker, one) for one in results(maker)] if maker else [(scope, value_id)]
+
+
+def member(program: Program, scope: Scope, attribute: v.Attr) -> Scope | None:
+    """The method or property of an object, which may come from a fixture."""
+    for maker, made in supplied(program, scope, attribute.base):
+        for atom in plain_type_of(program, maker, made):
+            if isinstance(atom, Instance):
+                symbols = declaring(program, ancestry(program, atom.cls), attribute.name)[1]
+                return next(iter(defined_scopes(symbols)), None)
+    return None
 
 
 def preparations(program: Program, test: Scope) -> list[Scope]:
@@ -101,9 +116,8 @@ def prose(text: str) -> str:
 def _tests_under(holder: Scope) -> Iterator[Scope]:
     for child in holder.children:
         if child.kind == "class":
-            if "Test" in child.name or any(
-                "Test" in holder.path(one) for one in child.header.bases
-            ):
+            bases = map(holder.last_name, child.header.bases)
+            if "Test" in child.name or any(map(_HOLDS_TESTS.search, bases)):
                 yield from _tests_under(child)
         elif child.name.startswith("test") and not any(map(_is_no_test, child.decorator_names)):
             yield child
@@ -124,7 +138,12 @@ def _run_unasked(program: Program, holder: Scope) -> tuple[Scope, ...]:
     """What runs around every test of a class or module."""
     classes = known_ancestors(program, holder) if holder.kind == "class" else []
     holders = [holder.module.scope, *(one for one in classes if one.module.in_project)]
-    functions = (child for one in holders for child in one.children)
+    return tuple(function for one in holders for function in _own_set_up(program, one))
+
+
+@query(on_cycle=())
+def _own_set_up(program: Program, holder: Scope) -> tuple[Scope, ...]:
+    functions = holder.children
     return tuple(one for one in functions if _AROUND_A_TEST.fullmatch(one.name) or _is_autouse(one))
 
 

@@ -4,20 +4,17 @@ from msgspec import Struct
 
 from smellscan.analysis.effects_table import spelled_name
 from smellscan.analysis.terms import Term, subterms, term_of
-from smellscan.analysis.testing.cases import supplied
+from smellscan.analysis.testing.cases import member
 from smellscan.facts import values as v
 from smellscan.facts.values import NONE, Id
 from smellscan.program.callgraph import callees
 from smellscan.program.callsites import CallSite
-from smellscan.program.classes import ancestry
-from smellscan.program.inference import plain_type_of
-from smellscan.program.members import declaring, is_property
-from smellscan.program.names import Binding, defined_scopes, reference_symbols
+from smellscan.program.members import is_property
+from smellscan.program.names import Binding, reference_symbols
 from smellscan.program.program import Program
 from smellscan.program.scope import Scope
 from smellscan.program.stores import self_stores
 from smellscan.program.tracking import query
-from smellscan.program.types import Instance
 
 _OPERATIONS = ("Binary", "Comprehension", "FString", "Choice")
 _ONLY_OF_NUMBERS = ("*", "**", "//", "-")
@@ -107,27 +104,17 @@ def _returned_shapes(program: Program, name: str, in_tests: bool) -> frozenset[s
 def _use(program: Program, scope: Scope, value_id: Id) -> Use | None:
     value = scope.values[value_id]
     if isinstance(value, v.Attr):
-        member = _member(program, scope, value)
-        return Use(scope, value_id, member, value.base) if member and is_property(member) else None
+        getter = member(program, scope, value)
+        return Use(scope, value_id, getter, value.base) if getter and is_property(getter) else None
     if not isinstance(value, v.Call):
         return None
     method, sites = scope.get(value.func, v.Attr), callees(program, scope, value_id)
-    if not sites and method and (member := _member(program, scope, method)):
-        sites = [CallSite(scope, value_id, member, int(bool(member.receiver)))]
+    if not sites and method and (function := member(program, scope, method)):
+        sites = [CallSite(scope, value_id, function, int(bool(function.receiver)))]
     if len(sites) != 1 or sites[0].callee.name == "__init__":
         return None
     receiver = method.base if method and sites[0].implicit else NONE
     return Use(scope, value_id, sites[0].callee, receiver, sites[0])
-
-
-def _member(program: Program, scope: Scope, attribute: v.Attr) -> Scope | None:
-    """The method or property of an object, which may come from a fixture."""
-    for maker, made in supplied(program, scope, attribute.base):
-        for atom in plain_type_of(program, maker, made):
-            if isinstance(atom, Instance):
-                symbols = declaring(program, ancestry(program, atom.cls), attribute.name)[1]
-                return next(iter(defined_scopes(symbols)), None)
-    return None
 
 
 def _is_worked_example(test: Scope, expected: Id) -> bool:
@@ -200,6 +187,8 @@ class _Rewriter:
         return term_of(symbol.scope, symbol.id)
 
     def _helper(self, scope: Scope, call_id: Id) -> Term | None:
+        if not _returned_shapes(self._program, _spelling(scope, call_id), True):
+            return None
         use = _use(self._program, scope, call_id)
         if use and use.function.module.is_test and len(use.function.body.returns) == 1:
             return term_of(use.function, use.function.body.returns[0], self._inside(use))

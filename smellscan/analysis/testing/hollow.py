@@ -1,10 +1,13 @@
 """Whether anything in a test, its helpers or its fixtures can make it fail."""
 
 import re
+from collections.abc import Iterator
+from itertools import islice
 
 from msgspec import Struct
 
-from smellscan.analysis.effects import ASSERTS, Effect, Kind, effects, first_effect
+from smellscan.analysis.effects import ASSERTS, Effect, Kind, effects, first_effect, own_effects
+from smellscan.analysis.effects_table import spelled_name
 from smellscan.analysis.handlers import Catch, catches
 from smellscan.analysis.testing.cases import preparations, prose
 from smellscan.analysis.testing.checks import checks_in
@@ -12,10 +15,14 @@ from smellscan.analysis.testing.tautologies import Hollow, look_alikes, why_holl
 from smellscan.facts import values as v
 from smellscan.facts.values import NONE, Id
 from smellscan.program.callgraph import callees
+from smellscan.program.inference import plain_type_of
 from smellscan.program.program import Program
 from smellscan.program.scope import Scope
+from smellscan.program.tracking import query
+from smellscan.program.types import ClassValue, Function
 
 _FAILING = ASSERTS | {Kind.RAISE}
+_MAX_HELPERS = 40
 _SOUNDS_LIKE_A_CHECK = re.compile(
     r"\b(?:assert\w*|check|verify|expect\w*|validate|ensure|compare|match|should|test|fails?|"
     r"raises?|warns?|snapshot|benchmark|count|profile|simplefilter|filterwarnings|clean|exit)\b|"
@@ -35,35 +42,85 @@ class HollowCheck(Struct, frozen=True):
 
 def hollow_checks(program: Program, test: Scope) -> list[HollowCheck] | None:
     """What stands in for checks in a test that has no real one; None if it has."""
-    found = {}
-    for check in checks_in(program, test):
-        why = why_hollow(program, check)
-        hollow = (
-            HollowCheck(check.statement, why) if why else _caught(program, test, check.statement)
-        )
+    found: dict[int, HollowCheck] = {}
+    for statement, why in _failure_points(program, test):
+        hollow = HollowCheck(statement, why) if why else _caught(program, test, statement)
         if hollow is None:
             return None
-        found[check.statement] = hollow
-    if _has_checks_around(program, test):
-        return None
-    for effect in filter(_is_a_tests_failure, effects(program, test, _FAILING)):
-        statement = test.statement_of(effect.start) if effect.chain else effect.statement
-        hollow = _in_hollow_helper(program, effect, statement) or _caught(program, test, statement)
-        if hollow is None and (effect.chain or statement not in found):
-            return None
-        if hollow:
-            found.setdefault(statement, hollow)
-    if any(_may_check(program, test, one) for one in _uncaught_calls(program, test, set(found))):
+        found.setdefault(statement, hollow)
+    calls = _uncaught_calls(program, test, set(found))
+    if _has_checks_around(program, test) or any(_may_check(program, test, one) for one in calls):
         return None
     for statement, why in look_alikes(program, test):
         found[statement] = HollowCheck(statement, why)
     return [found[statement] for statement in sorted(found)]
 
 
-def _is_a_tests_failure(effect: Effect) -> bool:
-    caller = effect.chain[0].scope if effect.chain else effect.scope
-    is_in_tests = effect.scope.module.is_test or effect.scope.module is caller.module
-    return is_in_tests and "skip" not in _name_in(effect.scope, effect.statement).lower()
+def gives_an_answer(function: Scope) -> bool:
+    """Whether a function is shipped code that returns something other than its own object."""
+    answers = (one for one in function.body.returns if one != NONE)
+    is_shipped = function.module.in_project and not function.module.is_test
+    return is_shipped and any(not function.method_of_self(one) for one in answers)
+
+
+def _failure_points(program: Program, test: Scope) -> Iterator[tuple[int, Hollow | None]]:
+    """Each statement that asserts or raises, itself or in a helper, and why it cannot fail."""
+    yield from _own_failure_points(program, test)
+    for call_id in test.body.calls:
+        for helper in _reached(program, _helpers_at(program, test, call_id)):
+            for _, why in _own_failure_points(program, helper):
+                yield test.statement_of(call_id), why
+
+
+def _own_failure_points(program: Program, scope: Scope) -> Iterator[tuple[int, Hollow | None]]:
+    checks = checks_in(program, scope)
+    yield from ((check.statement, why_hollow(program, check)) for check in checks)
+    known = {check.statement for check in checks}
+    for effect in own_effects(program, scope, _FAILING):
+        if effect.statement not in known and not _is_skip(effect):
+            yield effect.statement, None
+
+
+def _reached(program: Program, helpers: list[Scope]) -> Iterator[Scope]:
+    """Some helpers, and then those that they call."""
+    pending = list(dict.fromkeys(helpers))
+    for helper in islice(pending, _MAX_HELPERS):
+        yield helper
+        called = (one for call in helper.body.calls for one in _helpers_at(program, helper, call))
+        pending += [one for one in dict.fromkeys((*helper.children, *called)) if one not in pending]
+
+
+def _helpers_at(program: Program, scope: Scope, call_id: Id) -> list[Scope]:
+    """The functions and classes among the tests that a call runs or is handed."""
+    call = scope.values[call_id]
+    assert isinstance(call, v.Call)
+    keywords = [one.value for _, one in scope.each(call.keywords, v.Keyword)]
+    names = {one: scope.last_name(one) for one in (*call.args, *keywords) if scope.path(one)}
+    names[call.func] = spelled_name(scope, call)
+    found: list[Scope] = []
+    for value_id, name in names.items():
+        if namesakes := _helpers_named(program, name):
+            known = _definitions(program, scope, value_id)
+            # An object from a fixture has no known type, so its method goes by name.
+            found += known or (namesakes if value_id == call.func else ())
+    return [one for one in found if one.module.is_test]
+
+
+def _definitions(program: Program, scope: Scope, value_id: Id) -> list[Scope]:
+    atoms = plain_type_of(program, scope, value_id)
+    functions = [one.scopes[-1] for one in atoms if isinstance(one, Function)]
+    return functions + [one.cls for one in atoms if isinstance(one, ClassValue)]
+
+
+@query(on_cycle=())
+def _helpers_named(program: Program, name: str) -> tuple[Scope, ...]:
+    modules = map(program.project.module, program.project.paths_with("def:" + name))
+    of_tests = (module for module in modules if module and module.is_test)
+    return tuple(one for module in of_tests for one in module.scopes_with("def:" + name))
+
+
+def _is_skip(effect: Effect) -> bool:
+    return "skip" in _name_in(effect.scope, effect.statement).lower()
 
 
 def _name_in(scope: Scope, statement: int) -> str:
@@ -71,12 +128,6 @@ def _name_in(scope: Scope, statement: int) -> str:
     operands = scope.body.statements[statement].operands
     entered = scope.get(operands[0], v.Entered) if operands else None
     return scope.last_name(entered.manager if entered else operands[0]) if operands else ""
-
-
-def _in_hollow_helper(program: Program, effect: Effect, statement: int) -> HollowCheck | None:
-    checks = [one for one in checks_in(program, effect.scope) if one.statement == effect.statement]
-    reasons = [why_hollow(program, check) for check in checks]
-    return HollowCheck(statement, reasons[0]) if reasons and reasons[0] and all(reasons) else None
 
 
 def _caught(program: Program, test: Scope, statement: int) -> HollowCheck | None:
@@ -87,7 +138,7 @@ def _caught(program: Program, test: Scope, statement: int) -> HollowCheck | None
             first_matches.setdefault(catch.opening, catch)
     for catch in first_matches.values():
         failures = effects(program, catch.body, _FAILING | {Kind.EXIT}, 2)
-        if all("skip" in _name_in(one.scope, one.statement).lower() for one in failures):
+        if all(map(_is_skip, failures)):
             return HollowCheck(statement, Hollow.CAUGHT, catch)
     return None
 
@@ -130,22 +181,12 @@ def _may_check(program: Program, test: Scope, call_id: Id) -> bool:
         return False
     if test.literal(test.argument(call, None, "check")) is True:
         return True
-    functions = [site.callee for site in callees(program, test, call_id)]
-    if functions and all(one.module.is_test for one in functions):
+    sounds_like_one = bool(_SOUNDS_LIKE_A_CHECK.search(prose(name)))
+    if not sounds_like_one and test.path(call.func) != "self." + name:
         return False
-    if _SOUNDS_LIKE_A_CHECK.search(prose(name)):
-        return not (functions and all(map(gives_an_answer, functions)))
-    is_inherited = test.path(call.func) == "self." + name
-    return not functions and (is_inherited or _is_name_of_a_checker(program, name))
-
-
-def gives_an_answer(function: Scope) -> bool:
-    """Whether a function is shipped code that returns something other than its own object."""
-    answers = (one for one in function.body.returns if one != NONE)
-    is_shipped = function.module.in_project and not function.module.is_test
-    return is_shipped and any(not function.method_of_self(one) for one in answers)
-
-
-def _is_name_of_a_checker(program: Program, name: str) -> bool:
-    helpers = (one for one in program.project.scopes_with("def:" + name) if one.module.is_test)
-    return any(first_effect(program, one, ASSERTS, 1) for one in helpers)
+    functions = [site.callee for site in callees(program, test, call_id)]
+    if not functions:
+        return True
+    return sounds_like_one and not all(
+        one.module.is_test or gives_an_answer(one) for one in functions
+    )

@@ -72,8 +72,9 @@ def _uses_a_mock(mocks: Mocks, call: v.Call) -> bool:
 
 def _behaviours(mocks: Mocks) -> Iterator[tuple[Scope, Id]]:
     """What the mocks and patches have been given to run."""
+    used = {getattr(value, "name", "") for value in mocks.test.values}
     for patch in mocks.patches:
-        if patch.replacement != NONE:
+        if patch.replacement != NONE and patch.name in used:
             yield patch.scope, patch.replacement
     places = [(scope, scope.body.calls) for scope in (mocks.test, *mocks.helpers)]
     for scope, calls in places + [(patch.scope, [patch.id]) for patch in mocks.patches]:

@@ -3,14 +3,14 @@
 from functools import cached_property
 
 from smellscan.analysis.effects_table import spelled_name
-from smellscan.analysis.testing.cases import preparations, results, supplied
+from smellscan.analysis.testing.cases import preparations, results, supplied, tests_in
 from smellscan.analysis.testing.checks import Testing
 from smellscan.analysis.testing.patches import Patch, is_patching, patches_in, patches_on
 from smellscan.facts import values as v
 from smellscan.facts.values import NONE, Id
 from smellscan.program.callgraph import callees, class_names
 from smellscan.program.program import Program
-from smellscan.program.scope import Scope
+from smellscan.program.scope import Module, Scope
 from smellscan.program.stores import stores_in
 from smellscan.program.tracking import query
 
@@ -122,6 +122,32 @@ class Mocks:
         else:
             names = {reference.module if isinstance(reference, v.Imported) else test.module.name}
         return {name.rpartition(".")[2] for name in names}
+
+
+def may_use_mocks(program: Program, module: Module) -> bool:
+    """A cheap test, by spelling: a module mocks, or may get mocks from a fixture or helper."""
+    index = module.facts.index
+    if any(key in index for key in _mocking_keys(program)):
+        return True
+    helpers = _mocking_helpers(program)
+    if any(f"call:{one.name}" in index or f"base:{one.outer.name}" in index for one in helpers):
+        return True
+    fixtures = {one.name for one in helpers if "fixture" in one.decorator_names}
+    asked = (one.name for test in tests_in(module) for one in test.header.parameters)
+    return bool(fixtures) and not fixtures.isdisjoint(asked)
+
+
+def _mocking_keys(program: Program) -> list[str]:
+    makers = program.knowledge.load(Testing).mock_makers
+    return ["use:patch", *("call:" + name for name in (*makers, "patch", "setattr"))]
+
+
+@query(on_cycle=())
+def _mocking_helpers(program: Program) -> tuple[Scope, ...]:
+    """The functions among the tests that mock, and are no tests themselves."""
+    scopes = (one for key in _mocking_keys(program) for one in program.project.scopes_with(key))
+    functions = (one for one in scopes if one.module.is_test and one.kind == "function")
+    return tuple(dict.fromkeys(one for one in functions if not one.name.startswith("test")))
 
 
 @query(on_cycle=False)

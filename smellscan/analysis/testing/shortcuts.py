@@ -1,7 +1,7 @@
 """Branches that hand back a written answer for a written input, and the tests that they serve."""
 
 from collections.abc import Hashable, Iterator
-from itertools import product
+from itertools import islice, product
 
 from msgspec import Struct
 
@@ -9,7 +9,6 @@ from smellscan.analysis.terms import constant_of, is_literal, subterms, term_of
 from smellscan.analysis.testing.checks import Testing
 from smellscan.facts import values as v
 from smellscan.facts.values import NONE, Id
-from smellscan.program.callgraph import callers
 from smellscan.program.program import Program
 from smellscan.program.scope import Scope
 from smellscan.program.spellings import spellings
@@ -19,7 +18,8 @@ _PLAIN_NUMBERS = (None, -1, 0, 1, 2)
 _LITERALS = (v.Const, v.Display, v.DictDisplay)
 _CONVERSIONS = ("list", "tuple", "set", "sorted", "str", "int", "float")
 _CALLER_DEPTH = 2
-_MAX_INPUTS = 20
+_MAX_CALLERS = 30
+_MAX_INPUTS = 4  # more make a table of real cases
 
 
 class Shortcut(Struct, frozen=True):
@@ -35,7 +35,8 @@ def shortcuts(function: Scope) -> Iterator[Shortcut]:
     """Those of a function that otherwise computes its result from the same parameters."""
     for condition, answer in _branches(function):
         inputs = _inputs(function, condition)
-        if inputs and is_literal(term_of(function, answer)) and _computes(function, condition):
+        is_written = 0 < len(inputs) <= _MAX_INPUTS and is_literal(term_of(function, answer))
+        if is_written and _computes(function, condition):
             yield Shortcut(function, condition, answer, inputs)
 
 
@@ -74,12 +75,13 @@ def _branches(function: Scope) -> Iterator[tuple[Id, Id]]:
 def _inputs(function: Scope, condition: Id) -> list[Constants]:
     """The inputs that meet a condition; none if it asks anything but equality with literals."""
     match function.get(condition, v.Value):
-        case v.Logical(op="and", operands=parts) if len(parts) < 6:
+        case v.Logical(op="and", operands=parts):
             each = [_inputs(function, part) for part in parts]
-            return [frozenset().union(*combined) for combined in product(*each)][:_MAX_INPUTS]
+            combinations = islice(product(*each), _MAX_INPUTS + 1)
+            return [frozenset().union(*combined) for combined in combinations]
         case v.Logical(op="or", operands=parts):
             each = [_inputs(function, part) for part in parts]
-            return [one for some in each for one in some][:_MAX_INPUTS] if all(each) else []
+            return [one for some in each for one in some] if all(each) else []
         case v.Compare(ops=["=="], operands=[left, right]):
             return _given(function, left, [right]) or _given(function, right, [left])
         case v.Compare(ops=["in"], operands=[left, right]):
@@ -95,7 +97,7 @@ def _given(function: Scope, subject: Id, literals: list[Id]) -> list[Constants]:
         return []
     if not all(is_literal(term_of(function, one)) for one in literals):
         return []
-    return [_constants(function, one) for one in literals[:_MAX_INPUTS]]
+    return [_constants(function, one) for one in literals]
 
 
 def _is_input(function: Scope, value_id: Id) -> bool:
@@ -151,11 +153,13 @@ def _is_peculiar(program: Program, given: Constants) -> bool:
 
 
 def _with_callers(program: Program, function: Scope) -> list[Scope]:
-    """A function, and the shipped ones through which a test may reach it."""
+    """A function, and the shipped ones through which, by spelling, a test may reach it."""
     found = [function]
     for _ in range(_CALLER_DEPTH):
-        sites = [site for one in found if one.kind == "function" for site in callers(program, one)]
-        shipped = (site.scope for site in sites if not site.scope.module.is_test)
+        callers = (
+            one for known in found for one in program.project.scopes_with("call:" + known.name)
+        )
+        shipped = islice((one for one in callers if not one.module.is_test), _MAX_CALLERS)
         found = list(dict.fromkeys([*found, *shipped]))
     return found
 

@@ -3,9 +3,8 @@
 import re
 from enum import Enum, auto
 
-from smellscan.analysis.testing.cases import prose
+from smellscan.analysis.testing.cases import comments, marks, prose
 from smellscan.analysis.testing.hollow import gives_an_answer
-from smellscan.analysis.uses import consumers, mentions
 from smellscan.facts import values as v
 from smellscan.facts.values import NONE, Id
 from smellscan.program.callgraph import callees
@@ -23,6 +22,9 @@ _ONLY_RUNS = re.compile(
     r"\b(?:no|not|none|null|empty|missing|without|invalid|valid|unknown|errors?|twice|ok|"
     r"handl\w+|accept\w*|allow\w*|ignor\w+|skips|pass(?:es)?|succe\w+|works?|runs|can)\b"
 )
+_PLAIN_MARK = re.compile(r"(?:pytest|mark|unittest|mock|patch|skip|freeze)")
+_EXPLAINS = re.compile(r"\w+ \w+ \w+")
+_POSTPONES = re.compile(r"todo|fixme|later|implement|yet|placeholder|would", re.IGNORECASE)
 
 
 class Unchecked(Enum):
@@ -37,9 +39,11 @@ class Unchecked(Enum):
 
 def missing_check(program: Program, test: Scope) -> Unchecked | None:
     """For a test that has no check, why it needs one."""
+    if not all(_PLAIN_MARK.match(scope.source(mark)) for scope, mark in marks(test)):
+        return None  # a decorator may do the checking
     if test.is_placeholder:
-        return None if _switches_off_inherited(program, test) else Unchecked.EMPTY
-    if any(one != NONE and not test.get(test.origin(one), v.Call) for one in test.body.returns):
+        return None if _is_empty_on_purpose(program, test) else Unchecked.EMPTY
+    if _returns_its_outcome(test):
         return Unchecked.RETURNED
     if _prints_its_result(test):
         return Unchecked.PRINTED
@@ -47,7 +51,7 @@ def missing_check(program: Program, test: Scope) -> Unchecked | None:
     if last == NONE:
         return None
     name = prose(test.name)
-    if _PROMISE.search(name):
+    if _PROMISE.search(name) and not test.children:
         return Unchecked.PROMISED
     return (
         Unchecked.UNREAD
@@ -56,9 +60,19 @@ def missing_check(program: Program, test: Scope) -> Unchecked | None:
     )
 
 
-def _switches_off_inherited(program: Program, test: Scope) -> bool:
+def _is_empty_on_purpose(program: Program, test: Scope) -> bool:
+    """Whether a comment explains it, or it switches off an inherited test."""
+    remark = comments(test.module, test.header.line, test.header.end_line)
+    if _EXPLAINS.search(remark) and not _POSTPONES.search(remark):
+        return True
     ancestors = known_ancestors(program, test.owner)[1:] if test.owner else []
     return any(test.name in one.body.bindings for one in ancestors)
+
+
+def _returns_its_outcome(test: Scope) -> bool:
+    """A returned call may be a helper's check, or work that the runner waits for."""
+    returned = (test.origin(one) for one in test.body.returns if one != NONE)
+    return bool(test.body.calls) and any(not test.get(one, v.Call) for one in returned)
 
 
 def _prints_its_result(test: Scope) -> bool:
@@ -81,9 +95,14 @@ def _is_dropped(program: Program, test: Scope, call_id: Id) -> bool:
     statement = test.body.statements[test.statement_of(call_id)]
     if statement.kind != "expr":
         target = test.get(statement.operands[-1], v.Bound)
-        readers = consumers(test, mentions(test, statement.operands[0], surely=False) | {call_id})
-        is_read = any(not isinstance(reader, v.Await) for _, reader, _ in readers)
-        return target is not None and not target.name.startswith("_") and not is_read
+        return target is not None and _is_never_read(test, target.name)
+    if not f"{prose(test.name)} ".startswith(f"test {prose(test.last_name(call_id)).strip()} "):
+        return False
     functions = [site.callee for site in callees(program, test, call_id)]
-    is_subject = f" {prose(test.last_name(call_id)).strip()} " in prose(test.name) + " "
-    return is_subject and bool(functions) and all(map(gives_an_answer, functions))
+    return bool(functions) and all(map(gives_an_answer, functions))
+
+
+def _is_never_read(test: Scope, name: str) -> bool:
+    values = (value for scope in test.walk() for value in scope.values)
+    is_read = any(isinstance(one, (v.Local, v.Outer)) and one.name == name for one in values)
+    return not is_read and not name.startswith("_")

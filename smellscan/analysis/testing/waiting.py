@@ -5,7 +5,7 @@ from collections.abc import Iterator
 from smellscan.analysis.effects import SLEEPS, action_of, steps
 from smellscan.analysis.effects_table import spelled_name
 from smellscan.analysis.terms import constant_of
-from smellscan.analysis.testing.cases import preparations
+from smellscan.analysis.testing.cases import member, preparations
 from smellscan.analysis.testing.checks import Testing
 from smellscan.facts import values as v
 from smellscan.facts.model import Within
@@ -51,7 +51,7 @@ def started_work(program: Program, test: Scope, before: Id) -> tuple[Scope, Id] 
     if (start := _start_in(program, test)) != NONE and start < before:
         return test, start
     level = [step.callee for step in steps(program, test) if step.id < before]
-    level += preparations(program, test)
+    level += [*_methods_of_fixtures(program, test, before), *preparations(program, test)]
     seen = {test}
     for _ in range(_WORK_DEPTH):
         level = [one for one in dict.fromkeys(level) if one not in seen][:_MAX_FUNCTIONS]
@@ -61,6 +61,14 @@ def started_work(program: Program, test: Scope, before: Id) -> tuple[Scope, Id] 
                 return scope, start
         level = [step.callee for scope in level for step in steps(program, scope)]
     return None
+
+
+def _methods_of_fixtures(program: Program, test: Scope, before: Id) -> Iterator[Scope]:
+    for call_id, call in test.calls():
+        method = test.get(call.func, v.Attr) if call_id < before else None
+        function = member(program, test, method) if method else None
+        if function and function.module.in_project:
+            yield function
 
 
 @query(on_cycle=())

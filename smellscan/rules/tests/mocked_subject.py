@@ -5,6 +5,7 @@ from collections.abc import Iterable
 from smellscan.analysis.testing.cases import skips, tests_in
 from smellscan.analysis.testing.checks import Testing, checks_in
 from smellscan.analysis.testing.isolation import checks_only_mocks
+from smellscan.analysis.testing.mocks import may_use_mocks
 from smellscan.core.finding import Evidence, Finding, Level
 from smellscan.program.program import Program
 from smellscan.program.scope import Module
@@ -18,7 +19,8 @@ class MockedSubject(ProgramRule):
     tables = (Testing,)
 
     def check(self, module: Module, program: Program) -> Iterable[Finding]:
-        for test in tests_in(module):
+        tests = tests_in(module)
+        for test in tests if tests and may_use_mocks(program, module) else ():
             if checks_only_mocks(program, test) and not any(skips(test)):
                 checks = checks_in(program, test)[:2]
                 yield self.finding(

@@ -55,7 +55,9 @@ class SleepInTest(ProgramRule):
         work = started_work(program, test, wait)
         if not work and not _SAYS_IT_WAITS.search(remark):
             return None
-        evidence = [Evidence("the work is started here", work[0].head(work[1]))] if work else []
+        evidence = (
+            [Evidence("this starts work in the background", work[0].head(work[1]))] if work else []
+        )
         if sleeper is not test:
             evidence.append(Evidence("the sleep is here", sleeper.head(sleep)))
         return self.finding(
@@ -76,10 +78,8 @@ def _is_about_time(test: Scope, remark: str) -> bool:
     if _ABOUT_TIME.search(remark) or _SAYS_IT_WAITS.search(remark):
         return bool(_ABOUT_TIME.search(remark))
     keywords = (one.name for one in test.values if isinstance(one, v.Keyword))
-    sets_a_limit = any(map(_LIMITS_IN_TIME.match, keywords))
-    return sets_a_limit or bool(
-        _ABOUT_TIME.search(prose(f"{test.qualname} {test.header.docstring}"))
-    )
+    words = prose(" ".join([test.qualname, test.header.docstring, *test.decorator_names]))
+    return any(map(_LIMITS_IN_TIME.match, keywords)) or bool(_ABOUT_TIME.search(words))
 
 
 def _is_relied_on(program: Program, test: Scope, wait: Id) -> bool:

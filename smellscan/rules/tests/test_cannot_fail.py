@@ -20,8 +20,9 @@ _SMOKE = re.compile(
     r"smoke|(?:\b(?:no|not|never|without|doesnt|shouldnt)|n't)\s+(?:\w+\s+){0,2}"
     r"(?:rais|crash|error|exception|fail|throw|hang|blow|warn|deadlock|break|problem|segfault)|"
     r"graceful|importable|can (?:be )?import|test imports?\.|\bimports\.|regression|"
-    r"tolerat|\bno.?op|"
-    r"(?:should|must|just|still) (?:work|succeed|complete|run|pass)|\b(?:bug|issue|gh)\W*\d|#\d"
+    r"tolerat|\bno.?op|benchmark|performance|"
+    r"(?:should|must|just|still) (?:work|succeed|complete|run|pass)|"
+    r"\b(?:bug|issue|ticket|gh)\W*\d|#\d"
 )
 _ABOUT_EQUALITY = re.compile(r"\beq|compar|hash|identi|reflex|ordering|\bnan|itself|\bself|cach")
 _REASONS = {
@@ -53,8 +54,10 @@ class TestCannotFail(ProgramRule):
     tables = (Testing, Effects)
 
     def check(self, module: Module, program: Program) -> Iterable[Finding]:
-        found = [one for test in tests_in(module) if (one := self._judge(program, test))]
-        return found if found and not _is_input_of_a_test(program, module) else ()
+        for test in tests_in(module):
+            finding = self._judge(program, test)
+            if finding and not _is_input_of_a_test(program, test):
+                yield finding
 
     def _judge(self, program: Program, test: Scope) -> Finding | None:
         hollow = hollow_checks(program, test)
@@ -105,9 +108,10 @@ def _is_step_of_a_script(test: Scope) -> bool:
     return is_called and not is_in_suite and "import:pytest" not in module.facts.index
 
 
-def _is_input_of_a_test(program: Program, module: Module) -> bool:
-    """Whether another test names this module or its package, as tests of a test runner do."""
-    parts = module.path.removesuffix(".py").split("/")
+def _is_input_of_a_test(program: Program, test: Scope) -> bool:
+    """Whether another test has its dotted name, or its package's, as tests of a test runner do."""
+    module = test.module
+    parts = [*module.path.removesuffix(".py").split("/"), *test.qualname.split(".")]
     for parent, name in pairwise(parts[1:]):
         for scope in program.project.scopes_with("text:" + name):
             if scope.module.is_test and scope.module is not module:
