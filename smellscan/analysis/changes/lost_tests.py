@@ -1,7 +1,6 @@
 """Tests, cases and checking helpers that a change drops, while what they tested stays."""
 
 import re
-from collections import Counter
 from collections.abc import Iterator
 from functools import cached_property
 
@@ -15,6 +14,7 @@ from smellscan.analysis.changes.matching import (
 )
 from smellscan.analysis.changes.retired import retired_words
 from smellscan.analysis.changes.strictness import Claim, claim_of, is_incidental
+from smellscan.analysis.changes.validations import raised_classes
 from smellscan.analysis.effects import Step, steps
 from smellscan.analysis.entry_points import entry_point
 from smellscan.analysis.terms import term_of, words
@@ -128,7 +128,9 @@ class SuiteChange:
         new = self.pairing.edited.get(subject)
         if new is None:
             return frozenset()
-        return (features(subject) - features(new)).union(_raised(subject) - _raised(new))
+        return (features(subject) - features(new)).union(
+            raised_classes(subject) - raised_classes(new)
+        )
 
 
 def subjects_of(program: Program, test: Scope) -> list[Scope]:
@@ -165,7 +167,7 @@ def _checking_calls(program: Program, test: Scope) -> list[Step]:
     return [
         step
         for step in steps(program, test)
-        if step.callee.module.is_test and not step.is_callback and checks_in(program, step.callee)
+        if step.callee.module.is_test and checks_in(program, step.callee)
     ]
 
 
@@ -175,8 +177,3 @@ def _rows(test: Scope) -> Iterator[Id]:
         table = outer.get(outer.argument(call, 1, "argvalues"), v.Display)
         if table and outer.last_name(mark) == "parametrize":
             yield from table.items
-
-
-def _raised(function: Scope) -> Counter[str]:
-    statements = function.body.statements
-    return Counter(function.last_name(one.operands[0]) for one in statements if one.kind == "raise")

@@ -8,10 +8,12 @@ from smellscan.analysis.changes.matching import Pairing, Words, features, featur
 from smellscan.analysis.changes.validations import (
     VALIDATES,
     Validation,
+    raised_classes,
     validations,
     validations_above,
     validations_below,
 )
+from smellscan.analysis.effects import steps
 from smellscan.analysis.handlers import catches
 from smellscan.analysis.terms import term_of, words
 from smellscan.facts import values as v
@@ -29,13 +31,14 @@ def lost_validations(pairing: Pairing, old: Scope) -> list[Validation]:
     new = pairing.pairs[old]
     renames = _renamed_parameters(old, new)
     had, has = validations(pairing.before, old), validations(pairing.after, new)
-    kept = {one.words for one in has}
+    kept, texts = {one.words for one in has}, {one.text for one in has}
     earlier = {_renamed(one.words, renames) for one in had}
     gained = [one for one in has if one.words not in earlier]
     return [
         one
         for one in had
         if _renamed(one.words, renames) not in kept
+        and one.text not in texts
         and not any(_replaces(other, one, renames) for other in gained)
         and _still_applies(pairing, one, new, renames)
         and not _has_moved(pairing, one, new)
@@ -64,7 +67,8 @@ def _is_run_by_its_class(method: Scope) -> bool:
 
 def _renamed_parameters(old: Scope, new: Scope) -> dict[object, str]:
     before, after = ([one.name for one in side.header.parameters] for side in (old, new))
-    if len(before) != len(after):
+    was, now = ([one.kind for one in side.header.parameters] for side in (old, new))
+    if was != now:
         return {}
     return {a: b for a, b in zip(before, after, strict=True) if a not in after and b not in before}
 
@@ -87,7 +91,8 @@ def _still_applies(
     """Not if its parameter is gone, or its branch, or most of the work that followed."""
     old, place = validation.scope, validation.scope.values[validation.place]
     before, after = ({one.name for one in side.header.parameters} for side in (old, new))
-    if not validation.is_access and validation.subjects & (before - after - renames.keys()):
+    gone = (before - after - renames.keys()) | (_globals(old) - _globals(new))
+    if not (validation.is_access or validation.is_call) and validation.subjects & gone:
         return False
     uses = features(new) | after | new.body.bindings.keys()
     statement = old.statement_of(validation.place)
@@ -99,6 +104,13 @@ def _still_applies(
     if len(following) > 3 and 3 * len(following & uses) < len(following):
         return False
     return not may_not_run_here(pairing.before, old, place) or validation.is_access
+
+
+def _globals(function: Scope) -> set[str]:
+    """The variables of a function's module."""
+    top = function.module.scope
+    bounds = top.each([ids[-1] for ids in top.body.bindings.values()], v.Bound)
+    return {it.name for _, it in bounds if isinstance(top.values[it.value], (v.Call, v.Compare))}
 
 
 def _guards_work(scope: Scope, branch: int) -> bool:
@@ -116,6 +128,9 @@ def _has_moved(pairing: Pairing, validation: Validation, new: Scope) -> bool:
     if any(isinstance(one, str) and one.isidentifier() and VALIDATES.search(one) for one in gained):
         return True
     if validation.error in _raised_by_handlers(new) - _raised_by_handlers(old):
+        return True
+    helpers = [step.callee for step in steps(after, new) if step.callee in pairing.added]
+    if any(validation.error in raised_classes(one) for one in helpers):
         return True
     if validation.is_access and has_gained_guard(pairing, old):
         return True

@@ -7,7 +7,7 @@ from smellscan.analysis.changes.matching import Pairing, Words, changed_modules,
 from smellscan.program.program import Program
 
 _KEY_KINDS = ("def", "store", "text")
-_SETTING = re.compile(r"\b\w+_\w+\b")
+_SETTING = re.compile(r"\b\w+_\w+\b|(?<=['`])\w+(?=['`])")
 
 
 def retired_words(pairing: Pairing) -> Words:

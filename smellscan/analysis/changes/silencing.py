@@ -30,6 +30,7 @@ _TELLS_OF_FAILURE = re.compile(
     r"(?<![a-z])err|error|fail|exception|invalid|problem|reject|\b[45]\d\d\b|\bFalse\b", re.I
 )
 _CLEAN_UP = re.compile(r"close|clean|shutdown|dispose|teardown|__del__|__a?exit__|unlink|rmtree")
+_CONVERSION = re.compile(r"_?(?:\w+_)?(?:int|float|type)|\w*(?:en|de)code|Decimal|UUID|strptime")
 _HARMLESS = frozenset({"len", "str", "isinstance", "print", "debug", "info", "append", "format"})
 _LOGS = frozenset({"debug", "info", "warning", "warn", "error", "exception", "critical"})
 # These say that something is absent or finished, rather than that it failed.
@@ -127,7 +128,9 @@ def _explain(
         return None
     if raising:
         return Silencing(Cause.RAISE_REMOVED, catch, operation, raising)
-    if not catch.is_broad and _replaces_a_test(old, was, catch.scope, operation):
+    if not catch.is_broad and (
+        _only_converts(catch) or _replaces_a_test(old, was, catch.scope, operation)
+    ):
         return None
     if not catch.is_broad and any(not _takes(catch, it) for one in around[:1] for it in one.names):
         is_beside = any(one.names == around[0].names for one in catches(catch.scope))
@@ -191,6 +194,12 @@ def _was_hidden_by_callers(pairing: Pairing, old: Scope, catch: Catch) -> bool:
         site.scope in pairing.edited and not _escapes(before, site.scope, site.id, name)
         for site in shipped
     )
+
+
+def _only_converts(catch: Catch) -> bool:
+    """Whether a handler asks if one value can be converted, to which a failure is an answer."""
+    called = (catch.scope.last_name(one) for one, _ in catch.covered.calls())
+    return len(catch.covered.statements) <= 2 and any(map(_CONVERSION.fullmatch, called))
 
 
 def _replaces_a_test(old: Scope, was: Id, new: Scope, operation: Id) -> bool:

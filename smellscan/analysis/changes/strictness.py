@@ -1,5 +1,6 @@
 """How much an assertion says, and how two of them compare."""
 
+import re
 from collections.abc import Iterable
 from typing import NamedTuple
 
@@ -7,12 +8,14 @@ from smellscan.analysis.flow.constants import constant
 from smellscan.analysis.terms import ABSENT, Term, is_literal, subterms, term_of, words
 from smellscan.analysis.testing.checks import Check
 from smellscan.facts import values as v
+from smellscan.facts.model import Within
 from smellscan.program.guards import BROAD, exception_names, may_not_run_here
 from smellscan.program.program import Program
 
 VAGUE, PARTIAL, EXACT = range(3)
 _EXACT = ("==", "is", "is none", "called with", "close", "raises", "other")
 _VAGUE = ("true", "is not none", "instance", "!=", "is not", "called")
+_PASSING_BLOCK = re.compile(r"[rR]aises\w*\(|[dD]eprecat")
 _TOLERANCES = ("rel", "abs", "rel_tol", "abs_tol", "rtol", "atol", "delta")
 
 
@@ -60,14 +63,15 @@ def allowance(program: Program, check: Check) -> float | None:
 
 
 def is_incidental(program: Program, check: Check) -> bool:
-    """Whether it is for another platform or version, or expects a warning that is meant to end."""
-    claim = claim_of(check)
-    if claim.relation == "raises" and any(
-        word is None or "Deprecat" in str(word) for word in words(claim.left)
-    ):
-        return True
-    return (is_literal(claim.left) and is_literal(claim.right)) or (
-        may_not_run_here(program, check.scope, check.scope.values[check.left])
+    """Whether it is constant, never reached, for another platform, or about a deprecation."""
+    scope, claim = check.scope, claim_of(check)
+    if claim.relation == "raises":
+        return any(word is None or "Deprecat" in str(word) for word in words(claim.left))
+    managers = [one.value for one in scope.contexts(check.item) if one.kind is Within.WITH]
+    return (
+        any(_PASSING_BLOCK.search(scope.source(one)) for one in managers)
+        or (is_literal(claim.left) and is_literal(claim.right))
+        or may_not_run_here(program, scope, scope.values[check.left])
     )
 
 
@@ -118,9 +122,9 @@ def is_looser(old: Check, new: Check) -> bool:
         was, now = (exception_names(one.scope, one.left) for one in (old, new))
         is_message_dropped = was == now and before.right != ABSENT == after.right
         return was < now or is_message_dropped or strength(new) < strength(old)
-    if old.relation in ("false", "is none") and new.relation in ("true", "instance"):
-        if old.scope.source(old.left) == new.scope.source(new.left):
-            return False  # it now says the opposite
+    is_opposite = old.relation in ("false", "is none") and new.relation in ("true", "instance")
+    if is_opposite and old.scope.source(old.left) == new.scope.source(new.left):
+        return False
     is_flag = before.right[0] == "Const" and isinstance(before.right[1], bool)
     if is_flag and new.relation in ("true", "false") and before.left == after.left:
         return False

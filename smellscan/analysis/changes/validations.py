@@ -1,6 +1,7 @@
 """How a function refuses a call: tests that raise, assertions, and calls of validators."""
 
 import re
+from collections import Counter
 from collections.abc import Iterator
 
 from msgspec import Struct
@@ -74,6 +75,12 @@ def validations_above(program: Program, function: Scope) -> list[Validation]:
     """Those of its callers outside the tests."""
     holders = [site.scope for site in callers(program, function)]
     return _of_all(program, [one for one in holders if not one.module.is_test])
+
+
+def raised_classes(function: Scope) -> Counter[str]:
+    """How often a function raises each class."""
+    statements = function.body.statements
+    return Counter(function.last_name(one.operands[0]) for one in statements if one.kind == "raise")
 
 
 def _of_all(program: Program, scopes: list[Scope]) -> list[Validation]:

@@ -73,13 +73,15 @@ def weakenings(pairing: Pairing, old: Scope, moved: Set[Claim]) -> Iterator[Weak
             yield Weakening(losses[0], check, rivals[0])
     if _repeats(new) <= _repeats(old) and not _is_rewritten(old, new, now):
         spare = [one for one in gained if not any(is_on_same_subject(it, one) for it in lost)]
-        yield from _removed(unreplaced, spare)
+        for check in _removed(unreplaced, spare, is_fewer=len(now) < len(earlier)):
+            yield Weakening(Loss.REMOVED, check)
 
 
 def subject_words(check: Check) -> Words:
     """The names and keys in what a check looks at."""
     claim = claim_of(check)
-    return frozenset(words(claim.left) | words(claim.right))
+    keywords = {label for kind, label, _ in subterms(claim.left) if kind == "Keyword"}
+    return frozenset(words(claim.left) | words(claim.right) | keywords)
 
 
 def _only_in(checks: tuple[Check, ...], others: tuple[Check, ...]) -> list[Check]:
@@ -147,15 +149,13 @@ def _loss(pairing: Pairing, old: Check, new: Check, gained: list[Check]) -> Loss
     return Loss.EXPECTATION if is_edited and is_value else None
 
 
-def _removed(lost: list[Check], spare: list[Check]) -> Iterator[Weakening]:
-    """Each new check that says something makes up for one that is lost."""
-    worth = [one for one in spare if strength(one) > VAGUE]
-    for check in sorted(lost, key=strength):
-        heirs = [one for one in worth if one.relation == check.relation] or worth
-        if heirs:
-            worth.remove(heirs[0])
-        elif strength(check) > VAGUE or not spare:
-            yield Weakening(Loss.REMOVED, check)
+def _removed(lost: list[Check], spare: list[Check], *, is_fewer: bool) -> list[Check]:
+    """One new check that says something may well sum up several old ones."""
+    if any(strength(one) > VAGUE for one in spare):
+        return []
+    if spare:
+        return [one for one in lost if strength(one) == EXACT]
+    return lost if is_fewer else []
 
 
 def _is_rewritten(old: Scope, new: Scope, checks: tuple[Check, ...]) -> bool:

@@ -36,7 +36,8 @@ class NewDependency(ChangeRule):
         )
         # A compiled list repeats its source and adds what that requires, which nobody chose.
         has_source = any(one.kind == "main" for one in written.values())
-        chosen = written if has_source else after
+        compiled = {name: one for name, one in after.items() if one.kind == "main"}
+        chosen = written if has_source else compiled | written
         for name, requirement in chosen.items():
             if name not in before and name not in own_names(change.after):
                 kept = {other: one for other, one in chosen.items() if other in before}

@@ -1,7 +1,6 @@
 """A change that makes a test easier to pass."""
 
 from collections.abc import Iterable, Iterator
-from os.path import commonprefix
 
 from smellscan.analysis.changes.lost_tests import SuiteChange, subjects_of
 from smellscan.analysis.changes.matching import (
@@ -49,12 +48,11 @@ class WeakenedTest(ChangeRule):
         pairing = pair_functions(change.before, change.after, change.paths)
         suite = SuiteChange(pairing)
         were_run, are_run = (_tests(version, change) for version in pairing.versions)
+        with_tests = {one.module for one in were_run}
         for old, new in pairing.pairs.items():
             if old in were_run:
                 yield from self._switched_off(old, new, is_run=new in are_run)
-            if old in were_run or (
-                old.module.is_test and (old.owner or old).outer.kind == "module"
-            ):
+            if old in were_run or _is_helper(old, has_tests=old.module in with_tests):
                 yield from self._weakened(suite, old, new)
         for old in pairing.removed:
             is_live = old in were_run and not any(switches(old))
@@ -139,6 +137,13 @@ def _tests(program: Program, change: Change) -> set[Scope]:
     return {test for module in changed_modules(program, change.paths) for test in tests_in(module)}
 
 
+def _is_helper(function: Scope, *, has_tests: bool) -> bool:
+    """A package's own `test.py` is shipped code."""
+    module = function.module
+    is_support = has_tests or (module.is_test and not module.path.endswith("/test.py"))
+    return is_support and (function.owner or function).outer.kind == "module"
+
+
 def _first_line(scope: Scope) -> int:
     header = scope.header
     return min([header.line, *(scope.outer.values[one].line for one in header.decorators)])
@@ -183,6 +188,7 @@ def _before_and_after(weakening: Weakening) -> list[Evidence]:
     before, after = old.text, new.text
     if before == after and before.endswith("..."):  # they differ further on
         before, after = (one.scope.quote(one.item, _LONGEST) for one in (old, new))
-        start = max(len(commonprefix([before, after])) - 30, 0)
+        differing = (at for at, (a, b) in enumerate(zip(before, after, strict=False)) if a != b)
+        start = max(next(differing, 0) - 30, 0)
         before, after = (f"...{one[start : start + 70]}..." for one in (before, after))
     return [Evidence(f"before: `{before}`"), Evidence(f"now: `{after}`", new.location)]
