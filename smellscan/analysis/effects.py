@@ -1,11 +1,19 @@
 """What code does, itself or through the project's functions: I/O, logging, raising, asserting."""
 
+from bisect import bisect_left
 from collections import deque
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 
 from msgspec import Struct
 
-from smellscan.analysis.effects_table import Action, Effects, Kind, action_of, spelled_name
+from smellscan.analysis.effects_table import (
+    Action,
+    Effects,
+    Kind,
+    action_of,
+    spelled_name,
+    spellings_of,
+)
 from smellscan.core.location import Location
 from smellscan.facts import values as v
 from smellscan.facts.model import Statement
@@ -101,10 +109,10 @@ class Region(Struct, frozen=True):
         """One call, without the calls in its arguments."""
         return cls(scope, range(call_id, call_id + 1))
 
-    def calls(self) -> Iterator[tuple[Id, v.Call]]:
+    def calls(self) -> Sequence[tuple[Id, v.Call]]:
         """The calls in it."""
-        ids = [one for one in self.scope.body.calls if one in self.values]
-        return self.scope.each(ids, v.Call)
+        ids, values = self.scope.body.calls, self.values
+        return self.scope.calls()[bisect_left(ids, values.start) : bisect_left(ids, values.stop)]
 
     def each_statement(self) -> Iterator[Statement]:
         """The statements in it, nested ones included."""
@@ -194,7 +202,11 @@ def _direct(program: Program, region: Region, kinds: frozenset[Kind]) -> Iterato
                 if kind in kinds:
                     yield Effect(Action(kind), scope, NONE, index)
                     break
-    for call_id, _ in region.calls():
+    names, prefixes = spellings_of(program, kinds)
+    for call_id, call in region.calls():
+        name = spelled_name(scope, call)
+        if name not in names and not name.startswith(prefixes):
+            continue
         if action := action_of(program, scope, call_id, kinds):
             yield Effect(action, scope, call_id, scope.statement_of(call_id))
 

@@ -101,10 +101,21 @@ def spelled_name(scope: Scope, call: v.Call) -> str:
     holder = scope
     while callee.name not in holder.body.bindings and holder.parent:
         holder = holder.parent
-    for _, bound in holder.each(holder.body.bindings.get(callee.name, ()), v.Bound):
-        if imported := holder.get(bound.value, v.Imported):
+    for binding in holder.body.bindings.get(callee.name, ()):
+        bound = holder.values[binding]
+        if type(bound) is v.Bound and (imported := holder.get(bound.value, v.Imported)):
             return imported.name or callee.name
     return callee.name
+
+
+@query(on_cycle=None)
+def spellings_of(
+    program: Program, kinds: frozenset[Kind]
+) -> tuple[frozenset[str], tuple[str, ...]]:
+    """The names, and the starts of names, of the calls that may be of some kinds."""
+    entries = [one for one in program.knowledge.load(Effects).calls if one.kind in kinds]
+    names = [name for entry in entries for name in entry.names]
+    return frozenset(names), tuple(name[:-1] for name in names if name.endswith("*"))
 
 
 def text_of(scope: Scope, value_id: Id) -> str:

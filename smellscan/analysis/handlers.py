@@ -86,10 +86,12 @@ class Catch(Struct, frozen=True):
 
 def catches(scope: Scope) -> Iterator[Catch]:
     """The handlers of a scope, in source order."""
+    if len(scope.body.contexts) == 1:  # nothing is inside any block
+        return
     for index, statement in enumerate(scope.body.statements):
         if statement.kind == "except":
             yield Catch(scope, index, exception_names(scope, statement.operands[0]))
-        elif statement.kind == "with":
+        elif statement.kind == "with" and "call:suppress" in scope.module.facts.index:
             for _, entered in scope.each(statement.operands, v.Entered):
                 call = scope.get(entered.manager, v.Call)
                 if call and scope.last_name(call.func) == "suppress":

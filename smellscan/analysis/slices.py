@@ -2,46 +2,31 @@
 
 from collections.abc import Iterable, Iterator
 
+from smellscan.analysis.uses import operands
 from smellscan.facts import values as v
 from smellscan.facts.values import NONE, Id
 from smellscan.program.scope import Scope
 
-_FIELDS: dict[type[v.Value], tuple[str, ...]] = {
-    v.Bound: ("value",),
-    v.Local: ("value",),
-    v.Attr: ("base", "refined"),
-    v.Subscript: ("base", "index", "refined"),
-    v.Slice: ("lower", "upper", "step"),
-    v.Call: ("func", "args", "keywords"),
-    v.Keyword: ("value",),
-    v.Starred: ("value",),
-    v.Await: ("value",),
-    v.Yield: ("value",),
-    v.Element: ("iterable",),
-    v.Unpacked: ("value",),
-    v.Entered: ("manager",),
-    v.Display: ("items",),
-    v.DictDisplay: ("keys", "items"),
-    v.Comprehension: ("item", "key", "loops", "conditions"),
-    v.FString: ("parts",),
-    v.Formatted: ("value", "spec"),
-    v.Binary: ("left", "right"),
-    v.Unary: ("operand",),
-    v.Logical: ("operands",),
-    v.Compare: ("operands",),
-    v.Matches: ("subject",),
-    v.Choice: ("when_true", "when_false"),
-    v.OneOf: ("options",),
-    v.Tested: ("value",),
-}
 GROWING = frozenset({"append", "extend", "insert", "add", "update", "setdefault", "appendleft"})
 
 
-def operands(value: v.Value) -> Iterator[Id]:
-    """The values that one is made of. The test of a Choice only selects, and is left out."""
-    for name in _FIELDS.get(type(value), ()):
-        field = getattr(value, name)
-        yield from (one for one in (field if type(field) is list else [field]) if one != NONE)
+def inflows(value: v.Value) -> list[Id]:
+    """`operands`, with the bindings behind names. The test of a Choice only selects."""
+    if type(value) is v.Local or type(value) is v.Bound or type(value) is v.Tested:
+        found = [value.value]
+    elif type(value) is v.Const or type(value) is v.Outer or type(value) is v.Param:
+        return []
+    elif type(value) is v.Attr or type(value) is v.Subscript:
+        found = [*operands(value), value.refined]
+    elif type(value) is v.Comprehension:
+        found = operands(value) + value.loops
+    elif type(value) is v.Formatted:
+        found = [value.value, value.spec]
+    elif type(value) is v.Choice:
+        found = [value.when_true, value.when_false]
+    else:
+        return value.options if type(value) is v.OneOf else operands(value)
+    return [one for one in found if one != NONE]
 
 
 def sources(scope: Scope, *starts: Id) -> list[Id]:
@@ -49,7 +34,7 @@ def sources(scope: Scope, *starts: Id) -> list[Id]:
     found = {one for one in starts if one != NONE}
     pending = list(found)
     while pending:
-        for operand in operands(scope.values[pending.pop()]):
+        for operand in inflows(scope.values[pending.pop()]):
             if operand not in found:
                 found.add(operand)
                 pending.append(operand)

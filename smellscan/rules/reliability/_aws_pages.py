@@ -4,7 +4,7 @@ import re
 from collections.abc import Iterator
 
 from smellscan.analysis.calls.aws_calls import pagination_of
-from smellscan.analysis.slices import operands, words_in
+from smellscan.analysis.slices import inflows, words_in
 from smellscan.facts import values as v
 from smellscan.facts.values import Id
 from smellscan.program.aws import Pagination
@@ -123,7 +123,7 @@ def _users(scope: Scope, value_id: Id) -> list[Id]:
     same, users = {value_id}, []
     for number in range(value_id + 1, len(scope.values)):
         value = scope.values[number]
-        if not same.isdisjoint(operands(value)):
+        if not same.isdisjoint(inflows(value)):
             if isinstance(value, passing):
                 same.add(number)
             else:

@@ -138,6 +138,11 @@ def defining_value(program: Program, scope: Scope, value_id: Id) -> Place:
     return scope, value_id
 
 
+def has_loop(scope: Scope) -> bool:
+    """Whether a scope has a loop or a comprehension."""
+    return Within.LOOP in [one.kind for one in scope.body.contexts]
+
+
 def loops_around(scope: Scope, item: v.Value) -> list[Id]:
     """The Element, or the test of a `while`, of each loop around a value, innermost first."""
     return [one.value for one in scope.contexts(item) if one.kind is Within.LOOP]

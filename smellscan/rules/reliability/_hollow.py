@@ -5,7 +5,7 @@ import re
 from msgspec import Struct
 
 from smellscan.analysis.effects import OUTPUT, Kind, Region, action_of, steps_in
-from smellscan.analysis.slices import GROWING, filled_sources, operands, sources
+from smellscan.analysis.slices import GROWING, filled_sources, inflows, sources
 from smellscan.facts import values as v
 from smellscan.facts.model import Within
 from smellscan.facts.values import NONE, Id
@@ -41,6 +41,7 @@ class Hollow(Struct, frozen=True):
     is_random: bool
     uses_inputs: bool  # it echoes or tests them, without working on them
     made_up: Id  # a reference to something with a name such as `SAMPLE_ROWS`; else NONE
+    is_lookup: bool = False  # an input only picks an entry of a table that is written out
 
 
 def hollow(program: Program, function: Scope, depth: int = 2) -> Hollow | None:
@@ -49,12 +50,15 @@ def hollow(program: Program, function: Scope, depth: int = 2) -> Hollow | None:
     caches = _caches(function) if _may_be_idle(function) else None
     if caches is None:
         return None
-    results = [one for one in body.returns if one != NONE and not _reads(function, one, caches)]
-    real = [one for one in results if not _is_guarded(function, one)]
-    if len({function.source(one) for one in real}) > 1 or (results and not real):
-        return None
     if not all(_is_idle(program, function, one, depth) for one in body.calls):
         return None
+    results = [one for one in body.returns if one != NONE and not _reads(function, one, caches)]
+    real = [one for one in results if not _is_guarded(function, one)]
+    if not _are_alike(function, real) or (results and not real):
+        return None
+    if len(real) == 1 and _is_table_lookup(program, function, real[0]):
+        names = (one for one in sources(function, *real) if _is_made_up(function, one))
+        return Hollow(real[0], False, True, next(names, NONE), is_lookup=True)
     used = filled_sources(function, *real)
     is_random = any(
         action_of(program, function, one, _RANDOM) for one, _ in function.each(used, v.Call)
@@ -69,6 +73,30 @@ def hollow(program: Program, function: Scope, depth: int = 2) -> Hollow | None:
         return None
     made_up = next((one for one in used if _is_made_up(function, one)), NONE)
     return Hollow(real[-1] if real else NONE, is_random, bool(inputs) or real != results, made_up)
+
+
+def _are_alike(function: Scope, results: list[Id]) -> bool:
+    if len({type(function.values[one]) for one in results}) > 1:
+        return False
+    return len(results) < 2 or len({function.source(one) for one in results}) == 1
+
+
+def _is_table_lookup(program: Program, function: Scope, value_id: Id) -> bool:
+    """`RATES[code]` or `RATES.get(code, 1.0)`, of a dict with constant keys."""
+    value = function.values[function.origin(value_id)]
+    method = function.get(value.func, v.Attr) if isinstance(value, v.Call) else None
+    read = method if method and method.name == "get" else value
+    if read is not method and not isinstance(read, v.Subscript):
+        return False
+    base = getattr(read, "base", NONE)
+    if not (function.last_name(base).isupper() or function.get(base, v.Local)):
+        return False
+    holder, made = defining_value(program, function, base)
+    table = holder.get(made, v.DictDisplay)
+    is_fixed = table is not None and not any(holder.each(sources(holder, made), v.Param))
+    return bool(
+        is_fixed and table and table.keys and all(holder.get(it, v.Const) for it in table.keys)
+    )
 
 
 def _may_be_idle(function: Scope) -> bool:
@@ -91,13 +119,16 @@ def _is_idle(program: Program, function: Scope, call_id: Id, depth: int) -> bool
     assert isinstance(call, v.Call)
     method = function.get(call.func, v.Attr)
     if name in GROWING or name in ("get", "set"):
+        if name == "get" and _is_table_lookup(program, function, call_id):
+            return True
         holder = function.get(function.origin(method.base), v.Value) if method else None
         is_own = isinstance(holder, (v.Display, v.DictDisplay)) or method is None
+        if is_own or name != "get" or call.keywords:
+            return is_own
         is_given = isinstance(holder, v.Param) or function.source(holder or call).startswith(
             "request."
         )
-        is_key = name == "get" and is_given and not call.keywords
-        return is_own or (is_key and "/" not in function.source(call_id))
+        return is_given and "/" not in function.source(call_id)
     if name[:1].isupper():
         return function.body.statements[function.statement_of(call_id)].kind != "expr"
     if action_of(program, function, call_id, _IDLE):
@@ -171,7 +202,7 @@ def _only_echoes(
     tainted = set(inputs)
     for one in used:
         value = function.values[one]
-        if tainted.isdisjoint(operands(value)):
+        if tainted.isdisjoint(inflows(value)):
             continue
         name = function.last_name(one)
         if isinstance(value, v.Call) and (name in _SIZED or _is_made_up(function, value.func)):

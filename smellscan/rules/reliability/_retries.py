@@ -1,6 +1,8 @@
 """Finds code that is run again after an error which may have come after the work was done."""
 
-from collections.abc import Iterator
+import operator
+from collections.abc import Callable, Iterator
+from typing import Any
 
 from msgspec import Struct
 
@@ -13,13 +15,19 @@ from smellscan.facts.model import Within
 from smellscan.facts.values import NONE, Id
 from smellscan.program.program import Program
 from smellscan.program.scope import Scope
-from smellscan.rules.reliability._code import defining_value, live_callers
+from smellscan.rules.reliability._code import defining_value, has_loop, live_callers
 from smellscan.rules.reliability._decorated import (
     called_parameters,
     decorated_by,
     wrapped_parameter,
 )
 from smellscan.rules.reliability._knowledge import Reliability
+
+_STATUS = ("status_code", "status", "ok", "is_success")
+_RELATIONS: dict[str, Callable[[Any, Any], bool]] = {
+    **dict.fromkeys(("==", "!=", "in", "not in"), operator.eq),
+    **{"<": operator.lt, "<=": operator.le, ">": operator.gt, ">=": operator.ge},
+}
 
 
 class Retry(Struct, frozen=True):
@@ -37,7 +45,12 @@ def retries_in(program: Program, scope: Scope) -> Iterator[Retry]:
     for decorator in scope.header.decorators if scope.kind == "function" else ():
         if _is_library_retry(program, scope.outer, decorator, table):
             yield _whole(scope, scope.outer.head(decorator))
-    iterates = any("call:" + name in scope.module.facts.index for name in table.retriers)
+    keys, loops = scope.module.facts.index, has_loop(scope)
+    if not loops and not any(
+        scope.number in keys.get("call:" + one, ()) for one in (scope.name, "retry")
+    ):
+        return
+    iterates = any(scope.number in keys.get("call:" + name, ()) for name in table.retriers)
     for index, statement in enumerate(scope.body.statements if iterates else ()):
         element = scope.get(statement.operands[0], v.Element) if statement.kind == "for" else None
         if element and _is_library_retry(program, scope, scope.origin(element.iterable), table):
@@ -49,6 +62,65 @@ def retries_in(program: Program, scope: Scope) -> Iterator[Retry]:
             if not any(called_parameters(catch.covered)):
                 yield Retry(catch.covered, repeated, catch.location)
             yield from _lent(program, catch)
+    yield from _on_status(scope)
+
+
+def _on_status(scope: Scope) -> Iterator[Retry]:
+    """Loops that go round again after a reply of 5xx, which a gateway gives on a timeout."""
+    if not any(scope.number in scope.module.facts.index.get("use:" + one, ()) for one in _STATUS):
+        return
+    statements = scope.body.statements
+    for index, test in enumerate(statements):
+        loops = (
+            [it for it in scope.contexts(test) if it.kind is Within.LOOP]
+            if test.kind == "if"
+            else []
+        )
+        if not loops or not _repeats_after_server_error(scope, index):
+            continue
+        body = Region.run(scope, loops[0].statement)
+        reply = sources(scope, test.operands[0])
+        sent = [one for one, _ in scope.each(reply, v.Call) if one in body.values]
+        attempt = Region.run(scope, scope.statement_of(sent[-1])) if sent else None
+        is_handled = any(one.kind == "except" for one in body.each_statement())
+        if attempt and not is_handled and _counts_attempts(attempt, loops[0].value, body.values):
+            yield Retry(attempt, body.values, scope.head(test))
+
+
+def _repeats_after_server_error(scope: Scope, index: int) -> bool:
+    """Whether an `if` on a reply's status leaves its loop on success and not on a 502."""
+    statement = scope.body.statements[index]
+    on_success, on_error = (_holds_for(scope, statement.operands[0], one) for one in (200, 502))
+    if on_success is None or on_success == on_error:
+        return False
+    last = scope.body.statements[scope.block(index)[-1]].kind
+    following = (scope.body.statements[one] for one in scope.block(statement.parent) if one > index)
+    others = [*following, *(scope.body.statements[one] for one in scope.block(index, "else"))]
+    leaves = any(one.kind in ("return", "break", "raise") for one in others)
+    if on_error:
+        return last == "continue" and leaves
+    is_checked = any("status" in scope.source(one) for one in others if one.kind == "if")
+    raises = any(
+        scope.last_name(one.operands[0]) == "raise_for_status"
+        for one in others
+        if one.kind == "expr"
+    )
+    return last in ("return", "break") and not (leaves or is_checked or raises)
+
+
+def _holds_for(scope: Scope, test: Id, status: int) -> bool | None:
+    """The outcome of a test of a reply that has some status; None for any other test."""
+    if scope.get(test, v.Attr) and scope.last_name(test) in ("ok", "is_success"):
+        return status < 400
+    compare = scope.get(test, v.Compare)
+    if compare is None or scope.last_name(compare.operands[0]) not in _STATUS:
+        return None
+    display = scope.get(scope.origin(compare.operands[1]), v.Display)
+    codes = [scope.literal(one) for one in (display.items if display else compare.operands[1:])]
+    relation = _RELATIONS.get(compare.ops[0])
+    if relation is None or not all(type(one) is int for one in codes):
+        return None
+    return any(relation(status, one) for one in codes) != (compare.ops[0] in ("!=", "not in"))
 
 
 def _whole(function: Scope, location: Location, mechanism: Location | None = None) -> Retry:
@@ -101,7 +173,7 @@ def _repeated(catch: Catch) -> range | None:
     if loop is None or not goes_on or not _stops_on_success(catch, loop.statement):
         return None
     body = scope.value_range(loop.statement)
-    return body if _counts_attempts(catch, loop.value, body) else None
+    return body if _counts_attempts(catch.covered, loop.value, body) else None
 
 
 def _stops_on_success(catch: Catch, loop: int) -> bool:
@@ -116,11 +188,11 @@ def _stops_on_success(catch: Catch, loop: int) -> bool:
     return statements[loop].kind == "while" and any(name in tested for name in bound)
 
 
-def _counts_attempts(catch: Catch, head: Id, body: range) -> bool:
+def _counts_attempts(attempt: Region, head: Id, body: range) -> bool:
     """Whether each pass tries the same thing, and not the next item, page or server."""
-    scope = catch.scope
+    scope = attempt.scope
     element = scope.get(head, v.Element)
-    calls = [one for one, _ in catch.covered.calls() if not _only_reports(scope, one)]
+    calls = [one for one, _ in attempt.calls() if not _only_reports(scope, one)]
     used = sources(scope, *calls)
     if element:
         is_counted = scope.last_name(scope.origin(element.iterable)) in ("range", "count")

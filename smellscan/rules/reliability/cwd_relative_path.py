@@ -17,6 +17,7 @@ from smellscan.rules.reliability._code import named, scopes_calling
 from smellscan.rules.reliability._knowledge import Reliability
 from smellscan.rules.reliability._paths import ANY, path_texts
 
+_WRITERS = frozenset({"write_text", "write_bytes", "mkdir", "makedirs", "to_csv"})
 _FILES = frozenset({Kind.FILES})
 _ON_RECEIVER = frozenset(
     {"read_text", "read_bytes", "iterdir", "glob", "rglob", "write_text", "write_bytes", "mkdir"}
@@ -39,6 +40,8 @@ class CwdRelativePath(ProgramRule):
             return
         readers = program.knowledge.load(Reliability).path_readers
         for scope, call_id, path_id in _file_calls(program, module):
+            if scope.last_name(call_id) in _WRITERS or _has_write_mode(scope, call_id):
+                continue
             for path in path_texts(program, scope, path_id):
                 shipped = _shipped(program, module, path.text) if path.start else ""
                 if not shipped or _is_script_part(scope, call_id):
@@ -73,8 +76,7 @@ def _is_package_code(program: Program, module: Module) -> bool:
 def _file_call_names(program: Program) -> frozenset[str]:
     entries = [one for one in program.knowledge.load(Effects).calls if one.kind is Kind.FILES]
     names = {name for entry in entries for name in entry.names if entry.access != "write"}
-    writers = {"write_text", "write_bytes", "mkdir", "makedirs", "to_csv"}
-    return frozenset(names | writers | set(program.knowledge.load(Reliability).path_readers))
+    return frozenset(names | _WRITERS | set(program.knowledge.load(Reliability).path_readers))
 
 
 def _file_calls(program: Program, module: Module) -> Iterator[tuple[Scope, Id, Id]]:
@@ -104,6 +106,14 @@ def _reads(program: Program, scope: Scope, call_id: Id, readers: list[str]) -> b
     is_own = bool(program.project.paths_with("def:" + name))
     is_method = call is not None and scope.get(call.func, v.Attr) is not None
     return name in readers and (not is_own or (is_method and name == "read"))
+
+
+def _has_write_mode(scope: Scope, call_id: Id) -> bool:
+    call = scope.get(call_id, v.Call)
+    is_open = call is not None and scope.path(call.func) == "open"
+    return bool(
+        call and is_open and str(scope.literal(scope.argument(call, 1, "mode")))[:1] in "wax"
+    )
 
 
 def _is_output(program: Program, module: Module, text: str) -> bool:

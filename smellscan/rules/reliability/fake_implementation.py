@@ -76,6 +76,7 @@ _EFFECT_VERBS = frozenset(
 _CHECK_VERBS = frozenset({"verify", "validate", "authenticate", "authorize"})
 _FETCH_VERBS = frozenset({"fetch", "download", "query", "lookup"})
 _MEASURE_VERBS = _FETCH_VERBS | {"get", "read", "measure", "calculate", "compute", "predict"}
+_PROMISES = _EFFECT_VERBS | _CHECK_VERBS | _MEASURE_VERBS
 _RANDOM_BY_NATURE = re.compile(
     r"rand\w*|jitter|delay|backoff|wait|sleep|timeout|interval|id|token|key|name|color|port|agent|noise"
 )
@@ -99,10 +100,10 @@ class FakeImplementation(ProgramRule):
             if function.kind != "function" or function.name.startswith("__"):
                 continue
             shape = hollow(program, function)
-            if shape is None or _is_openly_a_stand_in(function):
+            if shape is None:
                 continue
             proof = _admission(function, shape) or _broken_promise(program, function, shape)
-            if proof is None or _is_default(program, function):
+            if proof is None or _is_openly_a_stand_in(function) or _is_default(program, function):
                 continue
             sites = live_callers(program, function)
             if sites or entry_point(program, function):
@@ -189,11 +190,12 @@ def _admission(function: Scope, shape: Hollow) -> Evidence | None:
     verb = next(iter(words_of(function.name)), "")
     result = function.get(function.origin(shape.result), v.Const)
     gives_nothing = shape.result == NONE or (result is not None and result.value is None)
-    if gives_nothing and verb not in _EFFECT_VERBS | _CHECK_VERBS | _MEASURE_VERBS:
+    if gives_nothing and verb not in _PROMISES:
         return None
     has_inputs = len(function.header.parameters) > bool(function.receiver)
     is_reading = shape.is_random and (verb in _MEASURE_VERBS or bool(function.decorator_names))
-    patterns = [_ADMISSION, _WEAK_ADMISSION] if has_inputs or is_reading else [_ADMISSION]
+    ignores_inputs = has_inputs and not shape.is_lookup
+    patterns = [_ADMISSION, _WEAK_ADMISSION] if ignores_inputs or is_reading else [_ADMISSION]
     sentences = re.split(r"(?<=[.:]) ", " ".join(docstring_of(function).split()))
     for pattern in patterns:
         for number, text in _comments(function):
@@ -215,7 +217,9 @@ def _comment_location(module: Module, number: int) -> Location:
 
 def _broken_promise(program: Program, function: Scope, shape: Hollow) -> Evidence | None:
     words = words_of(function.name)
-    if not words or len(function.header.parameters) <= bool(function.receiver):
+    if shape.is_lookup or not words or words[0] not in _PROMISES:
+        return None
+    if len(function.header.parameters) <= bool(function.receiver):
         return None
     if _NOT_NEEDED.search(" ".join([docstring_of(function), *dict(_comments(function)).values()])):
         return None

@@ -92,15 +92,21 @@ def _documentation(function: Scope) -> str:
 
 def _unread_parameters(function: Scope) -> list[Id]:
     parameters = function.header.parameters
-    reads = {one.value for one in function.values if type(one) is v.Local}
     unread = [
         number
         for number, one in enumerate(parameters)
-        if number not in reads
-        and number >= bool(function.receiver)
+        if number >= bool(function.receiver)
         and one.kind not in (ParameterKind.VAR_POSITIONAL, ParameterKind.VAR_KEYWORD)
         and not one.name.startswith("_")
     ]
+    reads = set()
+    for value in function.values:
+        if not unread:  # most functions read them all in their first lines
+            break
+        if type(value) is v.Local:
+            reads.add(value.value)
+            if value.value in unread:
+                unread.remove(value.value)
     if not unread:
         return []
     reached = {one for read in reads for one in function.reaching(read)}

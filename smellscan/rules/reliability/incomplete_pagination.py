@@ -7,7 +7,7 @@ from smellscan.program.program import Program
 from smellscan.program.scope import Module
 from smellscan.rules.base import ProgramRule
 from smellscan.rules.reliability._aws_pages import first_pages, token_of
-from smellscan.rules.reliability._code import named, scopes_calling
+from smellscan.rules.reliability._code import has_loop, named, scopes_calling
 from smellscan.rules.reliability._knowledge import Reliability
 from smellscan.rules.reliability._short_pages import short_page_stops
 
@@ -34,7 +34,7 @@ class IncompletePagination(ProgramRule):
                 help=f'loop over `get_paginator("{paging.method}").paginate(...)` of the client',
                 subject=paging.method,
             )
-        for scope in scopes_calling(module, "len"):
+        for scope in filter(has_loop, scopes_calling(module, "len")):
             for stop in short_page_stops(program, scope):
                 yield self.finding(
                     f"{named(scope)} stops at a short page although the reply has `{stop.marker}`, "

@@ -51,8 +51,10 @@ class NonIdempotentSave(ProgramRule):
 
     def check(self, module: Module, program: Program) -> Iterator[Finding]:
         """Check each function that saves."""
+        makers, index = program.knowledge.load(Reliability).id_makers, module.facts.index
+        may_mint = any(kind + name in index for name in makers for kind in ("call:", "import:"))
         for function in shipped_scopes(module):
-            if function.kind != "function" or not _may_save(program, function):
+            if function.kind != "function" or not _may_save(program, function, may_mint=may_mint):
                 continue
             for minted in new_ids(program, function, function.body.calls):
                 key = (
@@ -79,13 +81,10 @@ class NonIdempotentSave(ProgramRule):
         )
 
 
-def _may_save(program: Program, function: Scope) -> bool:
+def _may_save(program: Program, function: Scope, *, may_mint: bool) -> bool:
     words = words_of(function.name)
-    if _SAVING.isdisjoint(words):
-        makers, index = program.knowledge.load(Reliability).id_makers, function.module.facts.index
-        may_mint = any(kind + name in index for name in makers for kind in ("call:", "import:"))
-        if not (may_mint and _upsert(program, function) != NONE):
-            return False
+    if _SAVING.isdisjoint(words) and not (may_mint and _upsert(program, function) != NONE):
+        return False
     if "upsert" in words or ("or" in words and "update" in words):
         return True
     subject = words + words_of(function.owner.name if function.owner else "")

@@ -86,11 +86,18 @@ def _searches(scope: Scope) -> Iterator[tuple[Id, Id, str]]:
     for number, value in enumerate(scope.values):
         if type(value) is v.Compare and value.ops[-1] in ("in", "not in"):
             if not scope.get(value.operands[0], v.Const):
-                yield number, value.operands[-1], "in"
+                yield number, _searched(scope, value.operands[-1]), "in"
         elif type(value) is v.Call:
             method = scope.get(value.func, v.Attr)
             if method and method.name in ("index", "count") and value.args:
                 yield number, method.base, method.name
+
+
+def _searched(scope: Scope, container: Id) -> Id:
+    """The container itself, or the `rows` of `[row.id for row in rows]`."""
+    made = scope.get(container, v.Comprehension)
+    element = scope.get(made.loops[0], v.Element) if made else None
+    return element.iterable if element else container
 
 
 def _shared_loop(program: Program, scope: Scope, search: Id, sequence: Id, growth: Id) -> Id:

@@ -13,7 +13,7 @@ from smellscan.analysis.effects import (
     first_effect,
     own_effects,
 )
-from smellscan.analysis.effects_table import spelled_name
+from smellscan.analysis.effects_table import spelled_name, spellings_of
 from smellscan.analysis.slices import filled_sources, sources, words_in
 from smellscan.core.finding import Evidence, Finding, Level
 from smellscan.facts import values as v
@@ -49,7 +49,7 @@ class SequentialIo(ProgramRule):
         for scope in shipped_scopes(module):
             done: set[Id] = set()
             for element, body in [] if scope.body.yields else _loops(scope):
-                if element in done or not _may_use_network(program, body):
+                if element in done or _may_stop_early(body) or not _may_use_network(program, body):
                     continue
                 read = _independent_read(program, element, body)
                 if read and not _is_ordered(program, element, body):
@@ -83,7 +83,9 @@ def _iterable(scope: Scope, element: Id) -> Id:
 
 def _loops(scope: Scope) -> Iterator[tuple[Id, Region]]:
     for context in scope.body.contexts:
-        element = scope.get(context.value, v.Element) if context.kind is Within.LOOP else None
+        if context.kind is not Within.LOOP:
+            continue
+        element = scope.get(context.value, v.Element)
         if element is None or element.is_async:
             continue
         statement = scope.body.statements[context.statement] if context.statement >= 0 else None
@@ -97,13 +99,19 @@ def _loops(scope: Scope) -> Iterator[tuple[Id, Region]]:
                 break
 
 
+def _may_stop_early(body: Region) -> bool:
+    return any(one.kind in ("break", "return", "while") for one in body.each_statement())
+
+
 def _may_use_network(program: Program, body: Region) -> bool:
     """By spelling: most loops call nothing that could lead to a request."""
     scope = body.scope
     names = {spelled_name(scope, call) for _, call in body.calls()}
+    known, prefixes = spellings_of(program, NETWORK)
+    is_spelled = any(name in known or name.startswith(prefixes) for name in names)
     return (
         "to_thread" in names
-        or first_effect(program, body, NETWORK, depth=0) is not None
+        or (is_spelled and first_effect(program, body, NETWORK, depth=0) is not None)
         or any(_may_reach_network(program, name, _DEPTH - 1) for name in sorted(names))
     )
 
@@ -125,8 +133,6 @@ def _may_reach_network(program: Program, name: str, depth: int) -> bool:
 
 def _independent_read(program: Program, element: Id, body: Region) -> Effect | None:
     scope = body.scope
-    if any(one.kind in ("break", "return", "while") for one in body.each_statement()):
-        return None
     requests = list(effects(program, body, NETWORK, _DEPTH))
     if any(one.action.access != "read" for one in requests):
         return None
