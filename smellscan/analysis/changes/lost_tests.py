@@ -18,11 +18,12 @@ from smellscan.analysis.changes.validations import raised_classes
 from smellscan.analysis.effects import Step, steps
 from smellscan.analysis.entry_points import entry_point
 from smellscan.analysis.terms import term_of, words
+from smellscan.analysis.testing.cases import tests_in
 from smellscan.analysis.testing.checks import checks_in
 from smellscan.facts import values as v
 from smellscan.facts.values import Id
 from smellscan.program.program import Program
-from smellscan.program.scope import Scope
+from smellscan.program.scope import Module, Scope
 
 _SURVIVING_SHARE = 0.8
 _REWRITTEN = 0.45
@@ -33,6 +34,7 @@ class SuiteChange:
 
     def __init__(self, pairing: Pairing) -> None:
         self.pairing = pairing
+        self._is_support: dict[Module, bool] = {}
 
     @cached_property
     def retired(self) -> Words:
@@ -48,6 +50,15 @@ class SuiteChange:
             found |= _claims(after, new) - _claims(before, old)
         return found
 
+    def is_helper(self, function: Scope) -> bool:
+        """Whether a function supports tests. A file's name alone may be that of shipped code."""
+        module = function.module
+        if module not in self._is_support:
+            folder, _, file = module.path.rpartition("/")
+            is_placed = "test" in folder or file == "conftest.py"
+            self._is_support[module] = module.is_test and bool(is_placed or tests_in(module))
+        return self._is_support[module] and (function.owner or function).outer.kind == "module"
+
     def surviving_subject(self, test: Scope) -> Scope | None:
         """What a deleted test exercised, if all of that stays and no other test took over."""
         before = self.pairing.before
@@ -56,7 +67,7 @@ class SuiteChange:
         checks = checks_in(before, test)
         if not subjects or not all(later) or any(is_incidental(before, one) for one in checks):
             return None
-        if not checks and not _checking_calls(before, test):
+        if not checks and not self._checking_calls(before, test):
             return None
         if all(one.name == "__init__" and self.pairing.is_reworked(one) for one in subjects):
             return None  # too much lies behind a constructor to tell what the test was about
@@ -66,7 +77,7 @@ class SuiteChange:
     def dropped_helpers(self, test: Scope) -> Iterator[Step]:
         """Calls of helpers that assert, which a test has lost with nothing in their place."""
         (before, after), new = self.pairing.versions, self.pairing.pairs[test]
-        had, has = _checking_calls(before, test), _checking_calls(after, new)
+        had, has = self._checking_calls(before, test), self._checking_calls(after, new)
         if len(has) < len(had) and _claims(after, new) <= _claims(before, test):
             kept = {one.callee for one in has}
             for step in had:
@@ -123,6 +134,10 @@ class SuiteChange:
         data = features_of(one for one in test.values if isinstance(one, v.Const)) or used
         return bool(peers) and len(data & self._new_words) >= _SURVIVING_SHARE * len(data)
 
+    def _checking_calls(self, program: Program, test: Scope) -> list[Step]:
+        helpers = (step for step in steps(program, test) if self.is_helper(step.callee))
+        return [step for step in helpers if checks_in(program, step.callee)]
+
     def _lost_by(self, subject: Scope) -> Words:
         """What a function no longer mentions, or raises in fewer places."""
         new = self.pairing.edited.get(subject)
@@ -161,14 +176,6 @@ def _serves(path: str, url: str) -> bool:
 
 def _claims(program: Program, function: Scope) -> set[Claim]:
     return set(map(claim_of, checks_in(program, function)))
-
-
-def _checking_calls(program: Program, test: Scope) -> list[Step]:
-    return [
-        step
-        for step in steps(program, test)
-        if step.callee.module.is_test and checks_in(program, step.callee)
-    ]
 
 
 def _rows(test: Scope) -> Iterator[Id]:

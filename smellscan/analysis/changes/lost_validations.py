@@ -39,6 +39,7 @@ def lost_validations(pairing: Pairing, old: Scope) -> list[Validation]:
         for one in had
         if _renamed(one.words, renames) not in kept
         and one.text not in texts
+        and (one.is_access or one.is_about_input)
         and not any(_replaces(other, one, renames) for other in gained)
         and _still_applies(pairing, one, new, renames)
         and not _has_moved(pairing, one, new)
@@ -91,7 +92,7 @@ def _still_applies(
     """Not if its parameter is gone, or its branch, or most of the work that followed."""
     old, place = validation.scope, validation.scope.values[validation.place]
     before, after = ({one.name for one in side.header.parameters} for side in (old, new))
-    gone = (before - after - renames.keys()) | (_globals(old) - _globals(new))
+    gone = (before - after - renames.keys()) | (_flags(old) - _flags(new))
     if not (validation.is_access or validation.is_call) and validation.subjects & gone:
         return False
     uses = features(new) | after | new.body.bindings.keys()
@@ -106,11 +107,16 @@ def _still_applies(
     return not may_not_run_here(pairing.before, old, place) or validation.is_access
 
 
-def _globals(function: Scope) -> set[str]:
-    """The variables of a function's module."""
+def _flags(function: Scope) -> set[str]:
+    """The globals of a function's module that hold the outcome of a test."""
     top = function.module.scope
     bounds = top.each([ids[-1] for ids in top.body.bindings.values()], v.Bound)
-    return {it.name for _, it in bounds if isinstance(top.values[it.value], (v.Call, v.Compare))}
+    return {
+        one.name
+        for _, one in bounds
+        if top.last_name(one.value) == "hasattr"
+        or isinstance(top.get(one.value, v.Value), (v.Compare, v.Logical))
+    }
 
 
 def _guards_work(scope: Scope, branch: int) -> bool:

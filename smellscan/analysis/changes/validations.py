@@ -41,6 +41,16 @@ class Validation(Struct, frozen=True):
         """Whether it leaves the checking to a validator."""
         return self.scope.body.statements[self.scope.statement_of(self.place)].kind == "expr"
 
+    @property
+    def is_about_input(self) -> bool:
+        """A check of globals alone is about the installation."""
+        scope = self.scope
+        used = [one for one in sources(scope, self.place) if not self.is_call or one != self.place]
+        return any(
+            isinstance(scope.values[one], (v.Param, v.Call)) or scope.last_name(one) == "request"
+            for one in used
+        )
+
 
 @query(on_cycle=())
 def validations(program: Program, function: Scope) -> tuple[Validation, ...]:
@@ -120,10 +130,7 @@ def _conditions(
     condition = function.quote(test.value, 70)
     text = f"if {condition if test.holds else f'not ({condition})'}: {function.quote(refusal)}"
     for part in _alternatives(function, test.value, holds=test.holds):
-        if is_access or _is_about_input(function, part):
-            yield Validation(
-                function, part, text, *_words(function, part), error, message, is_access
-            )
+        yield Validation(function, part, text, *_words(function, part), error, message, is_access)
 
 
 def _asserted(function: Scope, statement: Statement) -> Iterator[Validation]:
@@ -144,12 +151,8 @@ def _validator_call(
     if function.get(call_id, v.Call) and _is_validator(program, function, call_id):
         name = function.last_name(call_id)
         is_access = is_named_guard(program, name)
-        if is_access or _is_about_input(function, call_id, but=call_id):
-            subjects = _words(function, call_id)[1]
-            text = function.quote(call_id, 80)
-            yield Validation(
-                function, call_id, text, frozenset({name}), subjects, is_access=is_access
-            )
+        subjects, text = _words(function, call_id)[1], function.quote(call_id, 80)
+        yield Validation(function, call_id, text, frozenset({name}), subjects, is_access=is_access)
 
 
 def _alternatives(scope: Scope, test: Id, *, holds: bool) -> Iterator[Id]:
@@ -169,15 +172,6 @@ def _words(scope: Scope, value_id: Id) -> tuple[Words, Words]:
     constants = {label for kind, label, _ in subterms(term) if kind == "Const"}
     found = frozenset(words(term) - _GENERAL)
     return found, frozenset(one for one in found if one not in constants or isinstance(one, str))
-
-
-def _is_about_input(scope: Scope, value_id: Id, but: Id = NONE) -> bool:
-    """A test of globals alone is about the installation."""
-    return any(
-        isinstance(scope.values[one], (v.Param, v.Call)) or scope.last_name(one) == "request"
-        for one in sources(scope, value_id)
-        if one != but
-    )
 
 
 def _is_validator(program: Program, function: Scope, call_id: Id) -> bool:

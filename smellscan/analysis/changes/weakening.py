@@ -67,7 +67,7 @@ def weakenings(pairing: Pairing, old: Scope, moved: Set[Claim]) -> Iterator[Weak
     for check in lost:
         rivals = [one for one in gained if is_on_same_subject(check, one)]
         losses = [_loss(pairing, check, rival, gained) for rival in rivals]
-        if not rivals and claim_of(check) not in moved:
+        if not rivals and claim_of(check) not in moved and not _is_reversed(check, now):
             unreplaced.append(check)
         elif losses and losses[0] and all(losses):
             yield Weakening(losses[0], check, rivals[0])
@@ -95,6 +95,12 @@ def _only_in(checks: tuple[Check, ...], others: tuple[Check, ...]) -> list[Check
 def _spelling(check: Check) -> tuple[object, ...]:
     sides = (check.scope.source(one) for one in (check.left, check.right) if one >= 0)
     return check.relation, check.tolerance, *("".join(side.split()) for side in sides)
+
+
+def _is_reversed(check: Check, now: tuple[Check, ...]) -> bool:
+    """Whether the test relates the same two things in another way."""
+    sides = _spelling(check)[2:]
+    return len(sides) == 2 and any(_spelling(one)[2:] == sides for one in now)
 
 
 def _unchanged_but_weaker(

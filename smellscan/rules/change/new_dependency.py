@@ -1,5 +1,6 @@
 """A package that a change adds to the project's dependency lists."""
 
+from collections import Counter
 from collections.abc import Iterable, Iterator, Mapping
 
 from smellscan.analysis.dependencies import (
@@ -16,6 +17,7 @@ from smellscan.program.program import Program
 from smellscan.rules.base import Change, ChangeRule
 
 _KINDS = {"main": "dependency", "extra": "optional dependency", "dev": "development dependency"}
+_MANY = 10
 _SHORTEST_LOOKALIKE = 4  # shorter names are often one edit apart by chance
 
 
@@ -31,8 +33,11 @@ class NewDependency(ChangeRule):
         """Report each name that no list had before."""
         before = by_name(_requirements(change.before, change))
         after = by_name(_requirements(change.after, change))
+        frozen = _frozen_lists(change, [one for name, one in after.items() if name not in before])
         written = by_name(
-            one for one in _requirements(change.after, change) if not one.is_generated
+            one
+            for one in _requirements(change.after, change)
+            if not one.is_generated and one.path not in frozen
         )
         # A compiled list repeats its source and adds what that requires, which nobody chose.
         has_source = any(one.kind == "main" for one in written.values())
@@ -68,6 +73,17 @@ def _requirements(program: Program, change: Change) -> Iterator[Requirement]:
     scripts = (script_declaration(program, path) for path in change.paths if path.endswith(".py"))
     for declaration in (*declarations(program), *filter(None, scripts)):
         yield from declaration.requirements
+
+
+def _frozen_lists(change: Change, added: list[Requirement]) -> set[str]:
+    """Lists that gain many names at once and pin every one, as `pip freeze` writes them."""
+    frozen = set()
+    for path, count in Counter(one.path for one in added).items():
+        lines = (change.after.project.read(path) or b"").splitlines()
+        named = [line for line in lines if line[:1].isalnum()]
+        if count >= _MANY and all(b"==" in line for line in named):
+            frozen.add(path)
+    return frozen
 
 
 def _lookalike(name: str, kept: Mapping[str, Requirement], program: Program) -> str | None:

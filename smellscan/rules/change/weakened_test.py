@@ -48,11 +48,10 @@ class WeakenedTest(ChangeRule):
         pairing = pair_functions(change.before, change.after, change.paths)
         suite = SuiteChange(pairing)
         were_run, are_run = (_tests(version, change) for version in pairing.versions)
-        with_tests = {one.module for one in were_run}
         for old, new in pairing.pairs.items():
             if old in were_run:
                 yield from self._switched_off(old, new, is_run=new in are_run)
-            if old in were_run or _is_helper(old, has_tests=old.module in with_tests):
+            if old in were_run or suite.is_helper(old):
                 yield from self._weakened(suite, old, new)
         for old in pairing.removed:
             is_live = old in were_run and not any(switches(old))
@@ -135,13 +134,6 @@ class WeakenedTest(ChangeRule):
 
 def _tests(program: Program, change: Change) -> set[Scope]:
     return {test for module in changed_modules(program, change.paths) for test in tests_in(module)}
-
-
-def _is_helper(function: Scope, *, has_tests: bool) -> bool:
-    """A package's own `test.py` is shipped code."""
-    module = function.module
-    is_support = has_tests or (module.is_test and not module.path.endswith("/test.py"))
-    return is_support and (function.owner or function).outer.kind == "module"
 
 
 def _first_line(scope: Scope) -> int:
