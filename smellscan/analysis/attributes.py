@@ -104,6 +104,8 @@ def _second_look(program: Program, scope: Scope, read: v.Attr, is_called: bool) 
         scope, read
     ):
         return Why.PARAMETER
+    if _is_misdescribed_local(scope, read.base):
+        return Why.OTHER
     if _is_rebound_from_outside(program, scope, scope.origin(read.base)):
         return Doubt.STORED
     for atom in without_none(observed_type_of(program, scope, read.base)):
@@ -117,6 +119,18 @@ def _second_look(program: Program, scope: Scope, read: v.Attr, is_called: bool) 
             if verdict not in (Outcome.ABSENT, Doubt.ABSTRACT) and is_real_use:
                 return Doubt.SUBCLASS
     return None
+
+
+def _is_misdescribed_local(scope: Scope, value_id: Id) -> bool:
+    """One that a closure sets, or a field in its class body, where it is still what declares it."""
+    while isinstance(value := scope.values[value_id], (v.Attr, v.Subscript)):
+        value_id = value.base
+    if not isinstance(value, v.Local):
+        return False
+    if scope.kind == "function":
+        return "global:" + value.name in scope.module.facts.index
+    bounds = scope.each(scope.reaching(value.value), v.Bound) if scope.kind == "class" else ()
+    return any(one.annotation != NONE and scope.get(one.value, v.Call) for _, one in bounds)
 
 
 def _is_rebound_from_outside(program: Program, scope: Scope, reference: Id) -> bool:

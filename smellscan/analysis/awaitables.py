@@ -74,7 +74,8 @@ def plain_function(program: Program, scope: Scope, call_id: Id, call: v.Call) ->
 def is_plain_value(program: Program, scope: Scope, value_id: Id) -> bool:
     """Whether something other than a function's result certainly cannot be awaited."""
     declared = without_none(type_of(program, scope, value_id))
-    if not declared or not is_known(declared):
+    is_shared = "global:" + scope.last_name(value_id) in scope.module.facts.index
+    if not declared or not is_known(declared) or is_shared:
         return False
     seen = without_none(observed_type_of(program, scope, value_id))
     return all(

@@ -4,6 +4,7 @@ import re
 
 from smellscan.facts import values as v
 from smellscan.program.callgraph import callers
+from smellscan.program.graphs import imports_of
 from smellscan.program.guards import is_anticipated, may_not_run_here
 from smellscan.program.program import Program
 from smellscan.program.scope import Module, Scope
@@ -29,9 +30,12 @@ def _is_test_data(program: Program, module: Module) -> bool:
     files = program.project.files()
     if any(path.startswith(folder + "/") and _TEST_FILE.search(path) for path in files):
         return False
-    importers = program.project.paths_with("import:" + module.name.rpartition(".")[2])
+    naming = program.project.paths_with("import:" + module.name.rpartition(".")[2])
+    tests = filter(None, map(program.project.module, filter(_TEST_FILE.search, naming)))
     is_script = "text:__main__" in module.facts.index
-    return not is_script and not any(map(_TEST_FILE.search, importers))
+    return not is_script and not any(
+        edge.target == module.path for test in tests for edge in imports_of(program, test)
+    )
 
 
 def _is_excused(

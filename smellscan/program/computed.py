@@ -158,8 +158,9 @@ def _attribute_writes(program: Program, scope: Scope) -> Iterator[ComputedStore]
 def _dict_owner(scope: Scope, value_id: Id) -> Id:
     """The `x` of `x.__dict__` or `vars(x)`."""
     local = scope.get(value_id, v.Local)
-    for source in scope.reaching(local.value) if local else [value_id]:
-        value = scope.values[scope.origin(source)]
+    origins = map(scope.origin, scope.reaching(local.value) if local else [value_id])
+    for source in (arm for origin in origins for arm in scope.reaching(origin)):
+        value = scope.values[source]
         if isinstance(value, v.Attr) and value.name == "__dict__":
             return value.base
         if isinstance(value, v.Call) and scope.path(value.func) == "vars" and value.args:

@@ -90,6 +90,8 @@ def _function_effect(program: Program, function: Scope, implicit: int, is_factor
         _factory_effect(program, one) if is_factory else _direct_effect(program, one, implicit)
         for one in sources
     )
+    if function.module.in_project and not function.module.is_stub:
+        return read  # `F -> F` is often written for wrappers that do change the result
     if read.keeps_result or not _declares_same_result(program, function, implicit, is_factory):
         return read
     return Effect(read.keeps_signature, True, read.keeps_identity)

@@ -44,6 +44,9 @@ def _content(evaluator: Evaluator, scope: Scope, display: Id, items: list[Id]) -
     """The items written out, and those that the scope goes on to add."""
     bound = scope.values[display + 1] if display + 1 < len(scope.values) else None
     if isinstance(bound, v.Bound) and bound.value == display:
+        constants = [scope.get(item, v.Const) for item in items]
+        if constants and not any(one is None or one.value for one in constants):
+            return ANY  # `[0]` and `[""]` hold a place for something else
         items = items + _added(scope, bound.name)
         if scope.kind != "function" and not items:
             return ANY
@@ -63,6 +66,9 @@ def _added(scope: Scope, name: str) -> list[Id]:
                 added.append(call.args[-1])
             elif method.name in ("extend", "update"):
                 added.append(NONE)
+    for _, bound in scope.each(scope.body.bindings.get(name, ()), v.Bound):
+        if (update := scope.get(bound.value, v.Binary)) and update.in_place:
+            added.append(NONE)
     for store in scope.body.stores:
         target = values[store.target]
         if isinstance(target, v.Subscript) and scope.path(target.base) == name:

@@ -10,6 +10,7 @@ from smellscan.facts.values import NONE, Id
 from smellscan.program.callsites import sites_of_function
 from smellscan.program.classes import (
     is_subclass,
+    known_ancestors,
     metaclass,
 )
 from smellscan.program.computed import computed_stores
@@ -124,6 +125,9 @@ def _may_be(
             continue
         if is_subclass(program, cls, other) or is_subclass(program, other, cls):
             return True
+    if cls and scope.owner and scope.name == "__set_name__":  # a descriptor adds to its host
+        hosts = known_ancestors(program, cls)
+        return any(one in one.module.scopes_with("call:" + scope.owner.name) for one in hosts)
     local = scope.get(value_id, v.Local)
     if local is None or scope.kind != "function" or depth >= _MAX_CALLER_DEPTH:
         return False

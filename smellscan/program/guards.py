@@ -22,6 +22,7 @@ _ABOUT_ENVIRONMENT = re.compile(
     re.IGNORECASE,
 )
 _ABOUT_AVAILABILITY = re.compile(r"^_*(?:has|have)_|_(?:available|installed)$", re.IGNORECASE)
+_REQUIREMENT = re.compile(r"\b(?:require|needs_)")
 _MAX_FLAG_DEPTH = 3
 
 
@@ -193,7 +194,8 @@ def _is_passed_to_expectation(scope: Scope) -> bool:
 
 def _is_skip(scope: Scope, decorator: Id) -> bool:
     name = scope.last_name(decorator).lower()
-    is_requirement = name.startswith(("require", "needs_")) or _ABOUT_ENVIRONMENT.search(name)
+    spelled = scope.source(decorator).partition("(")[0]
+    is_requirement = _REQUIREMENT.search(spelled) or _ABOUT_ENVIRONMENT.search(name)
     is_conditional = scope.module.is_test and bool(is_requirement)
     return is_conditional or name.startswith(("skip", "xfail", "expectedfailure"))
 

@@ -10,6 +10,7 @@ from smellscan.program.scope import Module, Scope
 from smellscan.program.tracking import query
 
 _CLASS_LINE = re.compile(r"^\s*class\s+(\w+)(?:\[[^\]]*\])?\s*\(([^:]*?)\)\s*:", re.MULTILINE)
+_OLDER_NAMES = {"OSError": ("IOError", "EnvironmentError")}
 _MAX_WITHOUT_MENTION = 25
 
 
@@ -118,7 +119,7 @@ def _named_subclasses(program: Program, package: str, name: str) -> tuple[tuple[
     """Module and class names that, going by spelling, derive from a class."""
     children = _children_by_base(program, package)
     found: dict[tuple[str, str], None] = {}
-    pending = [name]
+    pending = [name, *_OLDER_NAMES.get(name, ())]
     while pending:
         for child in children.get(pending.pop(), ()):
             if child not in found:

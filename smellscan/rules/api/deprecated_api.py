@@ -9,6 +9,7 @@ from smellscan.facts import values as v
 from smellscan.facts.model import Within
 from smellscan.facts.values import NONE
 from smellscan.program.actuals import WrittenArguments
+from smellscan.program.guards import parts_of_test, tests_around
 from smellscan.program.inference import evaluators, type_of
 from smellscan.program.names import source_twins
 from smellscan.program.program import Program
@@ -121,8 +122,17 @@ def _first_text(scope: Scope, call: v.Call) -> str:
 
 
 def _is_expected(program: Program, scope: Scope, call: v.Call) -> bool:
-    return is_excused(program, scope, call) or any(
-        context.kind is Within.WITH
-        and any(word in scope.last_name(context.value).lower() for word in ("warn", "deprecat"))
-        for context in scope.contexts(call)
+    is_fallback = any(
+        inner.last_name(inner.origin(part)) in ("hasattr", "getattr")
+        for inner, test, _ in tests_around(scope, call)
+        for part in parts_of_test(inner, test)
+    )
+    return (
+        is_fallback
+        or is_excused(program, scope, call)
+        or any(
+            context.kind is Within.WITH
+            and any(word in scope.last_name(context.value).lower() for word in ("warn", "deprecat"))
+            for context in scope.contexts(call)
+        )
     )

@@ -10,6 +10,7 @@ from smellscan.analysis.awaitables import (
     plain_function,
 )
 from smellscan.analysis.excuses import is_excused
+from smellscan.analysis.patches import patched_names
 from smellscan.analysis.uses import consumers, is_captured, mentions, names_bound_to
 from smellscan.core.finding import Evidence, Finding, Level
 from smellscan.core.repair import Repair, Replace, Wrap
@@ -148,7 +149,7 @@ def _declaration(program: Program, function: Scope, fact: str) -> Evidence:
 
 
 def _is_deliberate(program: Program, scope: Scope, value: v.Value) -> bool:
-    """Under a test of whether something can be awaited, or in a test of this very mistake."""
+    """Under a test of whether something can be awaited, patched, or in a test of this mistake."""
     is_probed = any(
         _PROBE.search(inner.last_name(part))
         for inner, test, _ in tests_around(scope, value)
@@ -158,7 +159,12 @@ def _is_deliberate(program: Program, scope: Scope, value: v.Value) -> bool:
         context.kind is Within.WITH and "warn" in scope.last_name(context.value).lower()
         for context in scope.contexts(value)
     )
-    return is_probed or expects_warning or is_excused(program, scope, value, "TypeError")
+    is_patched = isinstance(value, v.Call) and scope.last_name(value.func) in patched_names(
+        program, scope
+    )
+    return (
+        is_probed or expects_warning or is_patched or is_excused(program, scope, value, "TypeError")
+    )
 
 
 def _misuse(program: Program, scope: Scope, coroutine: Id) -> tuple[Id, str] | None:

@@ -4,6 +4,7 @@ from collections.abc import Iterable
 
 from smellscan.analysis.dict_keys import FixedKeys, keys_of
 from smellscan.analysis.excuses import is_excused
+from smellscan.analysis.patches import patched_names
 from smellscan.core.errors import nearest
 from smellscan.core.finding import Evidence, Finding, Level
 from smellscan.core.repair import Repair, Replace
@@ -69,8 +70,11 @@ def _listed(scope: Scope, display: Id) -> str:
 
 
 def _is_guarded(program: Program, scope: Scope, read: v.Subscript, key: v.Const) -> bool:
-    """By a handler, or by a test that asks the dict about some key that it cannot have."""
-    holder = scope.path(read.base)
+    """By a patch of the callee, a handler, or a test that asks the dict about a key."""
+    holder, source = scope.path(read.base), scope.origin(read.base)
+    awaited = scope.get(source, v.Await)
+    if scope.last_name(awaited.value if awaited else source) in patched_names(program, scope):
+        return True
     for inner, test, _ in tests_around(scope, read):
         for part in parts_of_test(inner, test):
             value = inner.values[part]
