@@ -25,7 +25,7 @@ _FAILING = ASSERTS | {Kind.RAISE}
 _MAX_HELPERS = 40
 _SOUNDS_LIKE_A_CHECK = re.compile(
     r"\b(?:assert\w*|check|verify|expect\w*|validate|ensure|compare|match|should|test|fails?|"
-    r"raises?|warns?|snapshot|benchmark|count|profile|simplefilter|filterwarnings|clean|exit)\b|"
+    r"raise[sd]?|warns?|snapshot|benchmark|count|profile|simplefilter|filterwarnings|clean|exit)\b|"
     r"^(?:eq|ne|is|in|not in) (?:$|not|true|false|none)"
 )
 # What pytest raises for these is no Exception.

@@ -65,10 +65,15 @@ def look_alikes(program: Program, test: Scope) -> Iterator[tuple[int, Hollow]]:
     for index, statement in enumerate(test.body.statements):
         if statement.kind == "expr":
             operand = statement.operands[0]
-            if test.get(operand, v.Compare):
+            if test.get(operand, v.Compare) or _is_question(test, operand):
                 yield index, Hollow.NOT_ASSERTED
             elif why := _misused_assertion(program, test, operand):
                 yield index, why
+
+
+def _is_question(scope: Scope, value_id: Id) -> bool:
+    call = scope.get(value_id, v.Call)
+    return call is not None and scope.path(call.func) in ("all", "isinstance")
 
 
 def _why_always_true(program: Program, scope: Scope, value_id: Id) -> Hollow | None:

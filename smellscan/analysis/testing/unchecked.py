@@ -14,14 +14,15 @@ from smellscan.program.scope import Scope
 
 _PROMISE = re.compile(
     r"\b(?:returns|creates|adds|removes|deletes|updates|saves|stores|sends|writes|sets|applies|"
-    r"calculates|computes|produces|generates|contains|includes|increases|reduces|marks|records|"
-    r"sorts|converts|clears|correct(?:ly)?|is (?:sent|saved|stored|written|created|applied))\b"
+    r"calculates|computes|produces|generates|contains|includes|increases|reduces|marks|"
+    r"sorts|converts|clears|correctly|is (?:sent|saved|stored|written|created|applied))\b"
 )
 # A test of an odd input, or of a success, passes by not raising.
 _ONLY_RUNS = re.compile(
     r"\b(?:no|not|none|null|empty|missing|without|invalid|valid|unknown|errors?|twice|ok|"
     r"handl\w+|accept\w*|allow\w*|ignor\w+|skips|pass(?:es)?|succe\w+|works?|runs|can)\b"
 )
+_CIRCUMSTANCES = re.compile(r" (?:with|for|of|when) .*")
 _PLAIN_MARK = re.compile(r"(?:pytest|mark|unittest|mock|patch|skip|freeze)")
 _EXPLAINS = re.compile(r"\w+ \w+ \w+")
 _POSTPONES = re.compile(r"todo|fixme|later|implement|yet|placeholder|would", re.IGNORECASE)
@@ -96,7 +97,7 @@ def _is_dropped(program: Program, test: Scope, call_id: Id) -> bool:
     if statement.kind != "expr":
         target = test.get(statement.operands[-1], v.Bound)
         return target is not None and _is_never_read(test, target.name)
-    if not f"{prose(test.name)} ".startswith(f"test {prose(test.last_name(call_id)).strip()} "):
+    if _CIRCUMSTANCES.sub("", prose(test.name)) != "test " + prose(test.last_name(call_id)).strip():
         return False
     functions = [site.callee for site in callees(program, test, call_id)]
     return bool(functions) and all(map(gives_an_answer, functions))

@@ -58,7 +58,9 @@ class MirroredTest(ProgramRule):
     def _same_call(self, program: Program, check: Check) -> Finding | None:
         test = check.scope
         earlier, later = sorted(produced_by(test, one) for one in check.operands)
-        if not _is_plain_repeat(test, earlier, later) or _repeats_on_purpose(program, check):
+        if not _are_same_call(test, earlier, later) or _acts_between(check, earlier, later):
+            return None
+        if _repeats_on_purpose(program, check):
             return None
         subject = subject_of(program, test, later)
         if subject is None:
@@ -81,27 +83,35 @@ def _is_computed_equality(check: Check) -> bool:
     return not any(test.get(test.origin(one), v.Const) for one in check.operands)
 
 
-def _is_plain_repeat(test: Scope, earlier: Id, later: Id) -> bool:
-    """Whether two calls are the same, and nothing that could change the answer runs between."""
+def _are_same_call(test: Scope, earlier: Id, later: Id) -> bool:
     first, second = test.get(earlier, v.Call), test.get(later, v.Call)
     if not first or not second or earlier == later or first.context != second.context:
         return False
     if test.last_name(earlier) != test.last_name(later):
         return False
-    if test.path(first.func) != test.path(second.func):
-        return False  # two objects, which may differ in ways that their making does not show
-    start = test.body.statements[test.statement_of(later)].first_value
-    between = [*test.body.calls, *(store.target for store in test.body.stores)]
-    if any(earlier < one < start for one in between):
-        return False
-    return term_of(test, earlier) == term_of(test, later) and _names(test, first) == _names(
-        test, second
-    )
+    is_spelled_alike = _spelling(test, first) == _spelling(test, second)
+    return is_spelled_alike and term_of(test, earlier) == term_of(test, later)
 
 
-def _names(test: Scope, call: v.Call) -> list[str]:
-    """The variables passed, unless they hold constants. Objects made alike may differ by now."""
-    return [test.path(one) for one in call.args if not test.get(test.origin(one), v.Const)]
+def _spelling(test: Scope, call: v.Call) -> list[str]:
+    """A call's parts as written, since two objects that were made alike may differ by now."""
+    keywords = (one.value for _, one in test.each(call.keywords, v.Keyword))
+    parts = (call.func, *call.args, *keywords)
+    constants = (test.get(test.origin(one), v.Const) for one in parts)
+    return [
+        repr(constant.value) if constant else "".join(test.source(part).split())
+        for part, constant in zip(parts, constants, strict=True)
+    ]
+
+
+def _acts_between(check: Check, earlier: Id, later: Id) -> bool:
+    """Whether a call or a store may change the second answer, or either one before the check."""
+    test = check.scope
+    own = (test.statement_of(later), check.statement)
+    calls = (one for one in test.body.calls if not test.last_name(one).startswith("assert"))
+    actions = (*calls, *(store.target for store in test.body.stores))
+    end = check.item.first_value
+    return any(earlier < one < end and test.statement_of(one) not in own for one in actions)
 
 
 def _repeats_on_purpose(program: Program, check: Check) -> bool:
