@@ -189,7 +189,7 @@ class Search(Flow):
         program, target = self.program, scope.values[meeting.other]
         path = target.name if type(target) is v.Bound else scope.path(meeting.other)
         if is_update(scope, meeting.value, path) or getattr(
-            scope.values[meeting.value], "in_place", 0
+            scope.values[meeting.value], "in_place", False
         ):
             return None
         if type(target) is v.Bound:

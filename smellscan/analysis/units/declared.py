@@ -57,7 +57,7 @@ def annotated_unit(program: Program, scope: Scope, annotation: Id) -> Unit | Non
 def aliased_unit(program: Program, module: Module, name: str) -> Unit | None:
     """The unit of a `NewType` or type alias of the project, by a module's name for it."""
     scope = module.scope
-    bindings = scope.body.bindings.get(name, ())
+    bindings = scope.body.bindings.get(name, [])
     bound = scope.get(bindings[0], v.Bound) if bindings and name[0].isupper() else None
     if bound is None or program.project.paths_with("def:" + name):
         return None

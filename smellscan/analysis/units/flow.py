@@ -45,6 +45,7 @@ from smellscan.program.members import is_property
 from smellscan.program.names import Binding, follow_binding, reference_symbols
 from smellscan.program.program import Program
 from smellscan.program.scope import Scope
+from smellscan.program.tracking import OUT_OF_STEPS
 
 _MAX_STEPS = 3000
 
@@ -72,6 +73,7 @@ class Flow:
             return self._answers[key]
         self._steps += 1
         if self._steps > _MAX_STEPS:
+            self.program.tracker.mask |= OUT_OF_STEPS
             return None
         cycles = self._cycles
         self._answers[key] = None
@@ -206,7 +208,7 @@ class Flow:
     def _field(
         self, owner: Scope, name: str, places: Iterable[Place], said: Measure | None
     ) -> Measure | None:
-        found = []
+        found: list[Measure] = []
         for scope, target in places:
             if scope.get(target, v.Bound):
                 method = Binding(scope, target).defined
@@ -318,7 +320,7 @@ class Flow:
         summary = self.result(site.callee)
         if summary is None or summary.unit:
             return summary
-        found = []
+        found: list[Measure | None] = []
         for slot in summary.slots:
             if slot.scope.kind == "class":
                 found.append(Measure(None, slots=(slot,)))

@@ -42,7 +42,7 @@ def seeds(program: Program, module: Module) -> Seeds:
     apis = api_index(program)
     keys = apis.keys_in(index)
     names: dict[str, Unit | None] = dict.fromkeys(sorted(bound & apis.names.keys()))
-    called = set()
+    called: set[str] = set()
     for kind, _, name in (key.partition(":") for key in keys):
         if kind in ("call", "alias"):
             called.update(spellings(program, name) if kind == "alias" else [name])

@@ -56,7 +56,8 @@ def for_result(program: Program, function: Scope) -> Measure | None:
     if unit := annotated_unit(program, function.outer, header.returns):
         return stated(unit, Link.ANNOTATION, *place)
     is_read = not header.parameters[bool(function.receiver) :]
-    if unit := names.signature(function.name).returns or (is_read and names.unit(function.name)):
+    held = names.unit(function.name) if is_read else None
+    if unit := names.signature(function.name).returns or held:
         return replace(stated(unit, Link.NAME, *place), is_weak=names.is_weak(function.name))
     unit = documented_units(program, function).get(RESULT)
     return stated(unit, Link.DOCSTRING, *place) if unit else None
