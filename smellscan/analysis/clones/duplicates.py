@@ -31,10 +31,10 @@ from smellscan.analysis.clones.steps import (
     Step,
     are_twins,
     is_async,
-    is_liftable,
     is_logic,
     steps_at,
 )
+from smellscan.analysis.clones.worth import are_siblings, is_idiom, is_liftable, parameter_count
 from smellscan.facts.shapes import CLONE_WINDOW
 from smellscan.program.program import Program
 from smellscan.program.tracking import query
@@ -42,6 +42,7 @@ from smellscan.program.tracking import query
 _TRIES = 8  # times that one window may start a search, so that failures do not cost all pairs
 _MOST_TURNS = 8
 _CANDIDATE_BLOCKS = 16
+_MOST_PARAMETERS = 5
 _SHORT_EXTRA = 2  # a block is short until it has this many statements more than the minimum
 _NEAR_MISS_EXTRA = 3  # further equal statements that a copy needs if differences break it up
 
@@ -62,6 +63,7 @@ class Copy(NamedTuple):
     same: int  # statements equal to the model's
     unbroken: int  # the most of those in a row
     differing: tuple[int, ...]  # its steps that the model lacks or has otherwise
+    solid: Block  # its longest run of whole statements without a difference
 
 
 Group = tuple[Copy, ...]  # the model first
@@ -177,9 +179,8 @@ class _Grouping:
     def _group(self, model: Block, members: list[Match]) -> Group:
         if not is_logic(steps_at(self._program, model.place)[model.start : model.stop]):
             return ()
-        levels = self._tracks[model.place].levels[model.start : model.stop]
-        size = sum(not is_clause(level) for level in levels)
-        copies = [Copy(model, size, size, ())]
+        size = _size(self._tracks[model.place], model)
+        copies = [Copy(model, size, size, (), model)]
         taken = {(model.place, at) for at in range(model.start, model.stop)}
         for match in members:
             if copy := self._checked(model, match):
@@ -188,18 +189,29 @@ class _Grouping:
                     taken |= steps
                     copies.append(copy)
         first = next((copy for copy in copies if self._fresh(copy.block)), None)
-        if len(copies) == 1 or first is None or self._is_not_worth_it(copies):
+        if len(copies) == 1 or first is None or not self._is_worth_it(copies):
             return ()
         for place, at in taken:
             self._claimed[place].add(at)
         return (first, *(copy for copy in copies if copy is not first))
 
-    def _is_not_worth_it(self, copies: list[Copy]) -> bool:
-        """A function for two short stretches saves little, so they must be easy to lift out."""
-        if len(copies) > 2 or copies[1].same >= self._limits.statements + _SHORT_EXTRA:
+    def _is_worth_it(self, copies: list[Copy]) -> bool:
+        """A function for a short block, or for just two, saves little, so it must come easily."""
+        program, least = self._program, self._limits.statements
+        model, other = copies[:2]
+        if model.same < least + _SHORT_EXTRA and is_idiom(program, model.block):
             return False
-        return not all(is_liftable(self._program, copy.block) for copy in copies) or (
-            copies[0].same != copies[1].same or bool(copies[1].differing)
+        is_apart = model.block.place.path != other.block.place.path
+        if len(copies) > 2 or other.same >= (least + _SHORT_EXTRA if is_apart else 2 * least):
+            return True
+        size = _size(self._tracks[other.block.place], other.solid)
+        if size >= least + _SHORT_EXTRA:
+            return True
+        return (
+            size >= least
+            and is_liftable(program, other.solid)
+            and parameter_count(program, other.solid, model.block) <= _MOST_PARAMETERS
+            and not (is_apart and are_siblings(program, model.block.place, other.block.place))
         )
 
     def _checked(self, model: Block, match: Match) -> Copy | None:
@@ -232,7 +244,8 @@ class _Grouping:
         ):
             return None
         differing = set(range(block.start, block.stop)) - {theirs for _, theirs in agreed}
-        return Copy(block, same, unbroken, tuple(sorted(differing)))
+        solid = _solid_block(agreed, self._tracks[model.place], track)
+        return Copy(block, same, unbroken, tuple(sorted(differing)), solid)
 
     def _are_twins(self, *blocks: Block) -> bool:
         """Code that awaits cannot be shared with code that must not."""
@@ -253,6 +266,30 @@ def _is_pattern(own: list[Step], its: list[Step], same: int, unbroken: int) -> b
     mine, theirs = ({one for step in steps for one in step.literals} for steps in (own, its))
     allowed = max(1.5 * same - 3, same) if unbroken == same else 0.6 * same
     return len(mine - theirs) > allowed
+
+
+def _size(track: Track, block: Block) -> int:
+    return sum(not is_clause(level) for level in track.levels[block.start : block.stop])
+
+
+def _solid_block(pairs: list[tuple[int, int]], own: Track, its: Track) -> Block:
+    """The longest run of whole statements, one after another, whose steps are all in `pairs`."""
+    partners = {theirs: mine for mine, theirs in pairs}
+    best = Block(its.place, 0, 0)
+    for mine, start in pairs:
+        if best.start <= start < best.stop:
+            continue
+        shift, stop = mine - start, start
+        while (
+            stop in partners
+            and its.levels[stop] == its.levels[start]
+            and own.ends[partners[stop]] == its.ends[stop] + shift
+            and all(partners.get(at) == at + shift for at in range(stop, its.ends[stop]))
+        ):
+            stop = its.ends[stop]
+        if stop - start > best.stop - best.start:
+            best = Block(its.place, start, stop)
+    return best
 
 
 def _longest_run(pairs: list[tuple[int, int]], track: Track) -> int:

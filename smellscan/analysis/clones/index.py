@@ -28,6 +28,7 @@ def is_compared(program: Program, module: Module) -> bool:
         and not module.is_stub
         and _EXEMPT_FOLDERS.isdisjoint(module.path.split("/")[:-1])
         and not _is_revision(module)
+        and "import:cython" not in module.facts.index  # compiled code is inlined for speed
         and program.project.is_reported(module.path)
     )
 

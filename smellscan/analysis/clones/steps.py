@@ -155,28 +155,6 @@ def _stem(name: str) -> str:
     return "_".join(word for word in name.split("_") if word not in ("", "sync", "async", "aio"))
 
 
-def is_liftable(program: Program, block: Block) -> bool:
-    """Whether a block is a whole body, or is mostly work with no jump out but one `return`."""
-    scope, every = scope_at(program, block.place), steps_at(program, block.place)
-    steps = every[block.start : block.stop]
-    if len(steps) == len(every):
-        return True
-    statements = scope.body.statements
-    first = statements[steps[0].statement]
-    if scope.module.lines[first.line - 1].lstrip().startswith("elif"):
-        return False
-    loop_end = 0
-    for step in steps:
-        if step.kind in ("for", "while"):
-            loop_end = max(loop_end, statements[step.statement].end)
-        elif step.kind in ("break", "continue") and step.statement >= loop_end:
-            return False
-    if block.stop < len(every) and sum(step.kind == "return" for step in steps) > 1:
-        return False
-    counted = [step for step in steps if step.kind not in ("try", "except") and not step.is_log]
-    return 3 * sum(step.works for step in counted) >= 2 * len(counted)
-
-
 def is_logic(steps: Sequence[Step]) -> bool:
     """Whether steps do varied work, and branch or feed one another, unlike declarations."""
     variety = {
