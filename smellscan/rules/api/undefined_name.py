@@ -14,6 +14,7 @@ from smellscan.facts.values import Id
 from smellscan.program.computed import computed_globals
 from smellscan.program.doubts import MembersTable
 from smellscan.program.guards import bound_for_type_checkers, is_never_evaluated
+from smellscan.program.imports import follow
 from smellscan.program.names import builtin_symbols, outer_symbols, star_imports
 from smellscan.program.program import Program
 from smellscan.program.scope import Module, Scope
@@ -132,6 +133,8 @@ def _may_come_from_elsewhere(program: Program, scope: Scope, name: str) -> bool:
         return True
     if overlap({name}, computed_globals(program, module)):
         return True
+    if module.is_package and not follow(program, module, 1, name)[1]:
+        return True  # importing a submodule, from anywhere, binds it in its package
     if name in patched_names(program, scope):
         return True
     if name == "_" and program.project.paths_with("import:gettext"):
