@@ -13,8 +13,9 @@ _SETTING = re.compile(r"\b\w+_\w+\b|(?<=['`])\w+(?=['`])")
 def retired_words(pairing: Pairing) -> Words:
     """Functions, classes, attributes, keys and parameters whose tests may go with them."""
     removed = (one.name for one in pairing.removed if not one.module.is_test)
-    names = {*removed, *_lost_keys(pairing), *_lost_parameters(pairing), *_deprecated(pairing)}
-    return frozenset(name for name in names if not name.startswith("__"))
+    return frozenset(
+        {*removed, *_lost_keys(pairing), *_lost_parameters(pairing), *_deprecated(pairing)}
+    )
 
 
 def _lost_keys(pairing: Pairing) -> Iterator[str]:

@@ -120,6 +120,8 @@ def _newly_caught(pairing: Pairing, old: Scope, catch: Catch) -> Iterator[Silenc
 def _explain(
     pairing: Pairing, catch: Catch, operation: Id, old: Scope, was: Id, name: str
 ) -> Silencing | None:
+    if not catch.is_broad and catch.scope.module.is_test:
+        return None
     around = _catches_around(old, was)
     raising = next((one for one in around if _takes(one, name)), None)
     if raising is None and catch.is_broad:  # a handler may be widened and lose its `raise` at once
@@ -129,7 +131,7 @@ def _explain(
     if raising:
         return Silencing(Cause.RAISE_REMOVED, catch, operation, raising)
     if not catch.is_broad and (
-        _only_converts(catch) or _replaces_a_test(old, was, catch.scope, operation)
+        _is_routine(catch) or _replaces_a_test(old, was, catch.scope, operation)
     ):
         return None
     if not catch.is_broad and any(not _takes(catch, it) for one in around[:1] for it in one.names):
@@ -194,6 +196,15 @@ def _was_hidden_by_callers(pairing: Pairing, old: Scope, catch: Catch) -> bool:
         site.scope in pairing.edited and not _escapes(before, site.scope, site.id, name)
         for site in shipped
     )
+
+
+def _is_routine(catch: Catch) -> bool:
+    """Whether a narrow handler is part of polling or of a conversion."""
+    scope, statements = catch.scope, catch.scope.body.statements
+    loops = [one.statement for one in scope.contexts(catch.clause) if one.kind is Within.LOOP]
+    is_timeout = any("timeout" in name.lower() for name in catch.names)
+    polls = is_timeout and bool(loops) and statements[loops[0]].kind == "while"
+    return polls or _only_converts(catch)
 
 
 def _only_converts(catch: Catch) -> bool:

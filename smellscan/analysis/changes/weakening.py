@@ -152,7 +152,7 @@ def _loss(pairing: Pairing, old: Check, new: Check, gained: list[Check]) -> Loss
     before, after = claim_of(old), claim_of(new)
     is_edited = before[:2] == after[:2] and before.right != after.right
     is_value = strength(old) == EXACT and is_literal(before.right) and is_literal(after.right)
-    return Loss.EXPECTATION if is_edited and is_value else None
+    return Loss.EXPECTATION if is_edited and is_value and old.relation != "raises" else None
 
 
 def _removed(lost: list[Check], spare: list[Check], *, is_fewer: bool) -> list[Check]:

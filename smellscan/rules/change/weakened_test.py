@@ -149,6 +149,8 @@ def _marks(scope: Scope | None, line: int) -> bool:
 def _changed_subject(pairing: Pairing, edit: Weakening) -> Scope | None:
     """The reworked function that gives a value, rather than one that only sets the scene."""
     test = edit.old.scope
+    if _setting(test) != _setting(pairing.pairs[test]):
+        return None  # that may be why the value differs
     decorators = {name for inner in test.children for name in inner.decorator_names}
     called = [one for one in subjects_of(pairing.before, test) if one.name not in decorators]
     about = subject_words(edit.old)
@@ -157,6 +159,13 @@ def _changed_subject(pairing: Pairing, edit: Weakening) -> Scope | None:
     ]
     named = [one for one in reworked if one.name in about]
     return pairing.pairs[(named or reworked)[-1]] if named or len(reworked) == 1 else None
+
+
+def _setting(test: Scope) -> list[str]:
+    """The fixtures that a test asks for, and the bases of its class."""
+    cls = test.owner
+    bases = [cls.outer.last_name(one) for one in cls.header.bases] if cls else []
+    return [*bases, *(one.name for one in test.header.parameters)]
 
 
 def _bears_on(pairing: Pairing, function: Scope, about: Words) -> bool:
