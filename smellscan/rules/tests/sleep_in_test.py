@@ -95,7 +95,14 @@ def _is_relied_on(program: Program, test: Scope, wait: Id) -> bool:
     ]
     if not checks or _checks_that_nothing_happened(program, test, min(checks)):
         return False
+    if any(_polls(test, statement) for statement in range(after, min(checks))):
+        return False
     return not _waits_properly(test, range(wait + 1, statements[min(checks)].first_value))
+
+
+def _polls(test: Scope, statement: int) -> bool:
+    is_loop = test.body.statements[statement].kind in ("for", "while")
+    return is_loop and any(test.last_name(one) == "sleep" for one in test.value_range(statement))
 
 
 def _checks_that_nothing_happened(program: Program, test: Scope, statement: int) -> bool:
