@@ -126,11 +126,13 @@ def _is_probed_for(program: Program, package: str) -> bool:
 
 
 def _is_adapter(missing: MissingImport, package: str) -> bool:
-    """In a library, code that is named after a package is for those who have chosen it."""
+    """Code named after a package, or offering it by name, is for the users who chose it."""
     scope = missing.scope
     word = re.sub(r"^py(?=...)|\d+$", "", package.lower())
     is_in_package = "." in scope.module.name and not scope.module.is_test
-    return is_in_package and word in scope.full_name.partition(".")[2].lower()
+    is_named_after = word in scope.full_name.partition(".")[2].lower()
+    is_offered = scope.kind == "function" and scope in scope.module.scopes_with("text:" + package)
+    return is_in_package and (is_named_after or is_offered)
 
 
 def is_import_excused(program: Program, scope: Scope, value: v.Imported) -> bool:
