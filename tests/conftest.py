@@ -1,6 +1,7 @@
 """Keeps the tests apart from the machine's own caches, environments and git state."""
 
 import os
+import signal
 
 import pytest
 
@@ -40,3 +41,8 @@ def sample_rules(own_cache, monkeypatch):
 
     added = {rule.name: rule for rule in (Crash, Edited, Import, Print)}
     monkeypatch.setattr(catalogue(), "rules", dict(sorted((catalogue().rules | added).items())))
+
+
+def pytest_sessionstart():
+    """A background job starts with Ctrl-C ignored, which the commands under test would inherit."""
+    signal.signal(signal.SIGINT, signal.default_int_handler)
