@@ -141,7 +141,12 @@ def _top_level(program: Program, importer: Module, dotted: str) -> Importable | 
     installed = find_library(program, name)
     if not importer.in_project or (installed and installed.is_stdlib and installed.is_compiled):
         return installed
-    own = _in_folders(program, program.project.layout.search_path(importer.path), name, name)
+    layout = program.project.layout
+    folders = layout.search_path(importer.path)
+    if installed and installed.is_stdlib:
+        # A package that ships a manifest looks like a project root, yet its `io` hides nothing.
+        folders = tuple(one for one in folders if not layout.is_package(one))
+    own = _in_folders(program, folders, name, name)
     if own and _is_regular(own):
         return own
     if installed and not (own and not _is_regular(installed)):
