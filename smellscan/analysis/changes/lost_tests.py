@@ -22,6 +22,7 @@ from smellscan.analysis.testing.cases import tests_in
 from smellscan.analysis.testing.checks import checks_in
 from smellscan.facts import values as v
 from smellscan.facts.values import Id
+from smellscan.program.callgraph import callers
 from smellscan.program.program import Program
 from smellscan.program.scope import Module, Scope
 
@@ -50,7 +51,17 @@ class SuiteChange:
             found |= _claims(after, new) - _claims(before, old)
         return found
 
-    def is_helper(self, function: Scope) -> bool:
+    def is_edited_helper(self, function: Scope) -> bool:
+        """Whether a function of the earlier version is edited, and is there for tests to call."""
+        if function not in self.pairing.edited or not self._is_helper(function):
+            return False
+        users = [site.scope for site in callers(self.pairing.before, function)]
+        is_used = any(one.name.startswith("test") for one in users)
+        return "fixture" in function.decorator_names or (
+            is_used and all(one.module.is_test for one in users)
+        )
+
+    def _is_helper(self, function: Scope) -> bool:
         """Whether a function supports tests. A file's name alone may be that of shipped code."""
         module = function.module
         if module not in self._is_support:
@@ -135,7 +146,7 @@ class SuiteChange:
         return bool(peers) and len(data & self._new_words) >= _SURVIVING_SHARE * len(data)
 
     def _checking_calls(self, program: Program, test: Scope) -> list[Step]:
-        helpers = (step for step in steps(program, test) if self.is_helper(step.callee))
+        helpers = (step for step in steps(program, test) if self._is_helper(step.callee))
         return [step for step in helpers if checks_in(program, step.callee)]
 
     def _lost_by(self, subject: Scope) -> Words:

@@ -51,7 +51,7 @@ class WeakenedTest(ChangeRule):
         for old, new in pairing.pairs.items():
             if old in were_run:
                 yield from self._switched_off(old, new, is_run=new in are_run)
-            if old in were_run or suite.is_helper(old):
+            if old in were_run or suite.is_edited_helper(old):
                 yield from self._weakened(suite, old, new)
         for old in pairing.removed:
             is_live = old in were_run and not any(switches(old))
