@@ -67,8 +67,14 @@ def _only_tidies(function: Scope) -> bool:
     """Whether a plain function does too little to live up to its name."""
     return function.owner is None and all(
         function.last_name(call_id) in ("str", "strip", "lower", "upper", "format")
-        for call_id in function.body.calls
+        or (function.last_name(call_id) == "replace" and _spares_quotes(function, call))
+        for call_id, call in function.calls()
     )
+
+
+def _spares_quotes(scope: Scope, replacing: v.Call) -> bool:
+    old = scope.literal(scope.argument(replacing, 0))
+    return isinstance(old, str) and not re.search("['\"`]", old)
 
 
 def own_targets(program: Program, scope: Scope, call_id: Id) -> list[CallSite]:
@@ -90,7 +96,7 @@ def own_targets(program: Program, scope: Scope, call_id: Id) -> list[CallSite]:
 def _may_be_own(program: Program, scope: Scope, call: v.Call) -> bool:
     """Whether a call is worth resolving, which for a library's means reading the library."""
     func = scope.values[call.func]
-    if isinstance(func, v.Local):
+    if type(func) is v.Local:
         return True
     name = spelled_name(scope, call)
     return bool(name and program.project.paths_with("def:" + name))
@@ -118,8 +124,8 @@ def result_moves(program: Program, site: CallSite, path: Path) -> Iterator[Move]
 def argument_moves(site: CallSite, number: int, path: Path) -> Iterator[Move]:
     """What a call, a property's read or a `map` gives to a part of a parameter."""
     scope, value, callee = site.scope, site.scope.values[site.id], site.callee
-    if not isinstance(value, v.Call):
-        if isinstance(value, v.Attr) and callee.owner and number == 0:
+    if type(value) is not v.Call:
+        if type(value) is v.Attr and callee.owner and number == 0:
             yield Move(scope, value.base, path)
         return
     if scope.path(value.func) == "map" and callee.name != "map":

@@ -37,7 +37,7 @@ def subject_of(scope: Scope, value_id: Id) -> Subject:
         return Subject(root.name, frozenset([value_id]))
     while isinstance(root, (v.Attr, v.Subscript)):
         root = scope.values[root.base]
-    bindings = scope.reaching(root.value) if isinstance(root, v.Local) else ()
+    bindings = scope.reaching(root.value) if type(root) is v.Local else ()
     return Subject(scope.path(value_id), frozenset(bindings))
 
 
@@ -71,23 +71,23 @@ def proves(program: Program, scope: Scope, test: Id, holds: bool, subject: Subje
     if _is(scope, test, subject):
         return not holds  # it is empty
     value = scope.values[scope.origin(test)]
-    if isinstance(value, v.Unary) and value.op == "not":
+    if type(value) is v.Unary and value.op == "not":
         return proves(program, scope, value.operand, not holds, subject)
-    if isinstance(value, v.Await):
+    if type(value) is v.Await:
         return proves(program, scope, value.value, holds, subject)
-    if isinstance(value, v.Logical):
+    if type(value) is v.Logical:
         shown = (proves(program, scope, one, holds, subject) for one in value.operands)
         return any(shown) if (value.op == "and") == holds else all(shown)
-    if isinstance(value, v.Matches):
+    if type(value) is v.Matches:
         is_closed = bool(value.constants or value.classes) and _is(scope, value.subject, subject)
         return holds and is_closed and all(_is_harmless(program, scope, c) for c in value.classes)
-    if isinstance(value, v.Compare) and len(value.ops) == 1:
+    if type(value) is v.Compare and len(value.ops) == 1:
         return _compares(program, scope, value, holds, subject)
-    if isinstance(value, v.Binary) and value.op == "-":
+    if type(value) is v.Binary and value.op == "-":
         return not holds and _is(scope, value.left, subject)
-    if isinstance(value, v.Comprehension):  # the items that are not allowed
+    if type(value) is v.Comprehension:  # the items that are not allowed
         return not holds and _for_each(program, scope, value, value.conditions, False, subject)
-    if isinstance(value, v.Call):
+    if type(value) is v.Call:
         return _call_proves(program, scope, scope.origin(test), holds, subject)
     return False
 
@@ -95,9 +95,9 @@ def proves(program: Program, scope: Scope, test: Id, holds: bool, subject: Subje
 def _is(scope: Scope, value_id: Id, subject: Subject) -> bool:
     """Whether a value is the subject, but for letter case, padding or the kind of container."""
     value = scope.get(value_id, v.Value)
-    if isinstance(value, v.Call):
+    if type(value) is v.Call:
         func = scope.values[value.func]
-        if isinstance(func, v.Attr):
+        if type(func) is v.Attr:
             removed = scope.literal(value.args[0]) if value.args else None
             is_same = func.name in _SAME_CONTENT or (
                 func.name == "replace" and removed in ("_", "-", ".")
@@ -137,11 +137,11 @@ def _is_from_request(program: Program, scope: Scope, value_id: Id) -> bool:
     """Whether a collection is itself part of the request, and so is no allow-list."""
     table = program.knowledge.load(Flow).requests
     value = scope.values[scope.origin(value_id)]
-    if isinstance(value, v.Attr) and scope.last_name(value.base) in table.variables:
+    if type(value) is v.Attr and scope.last_name(value.base) in table.variables:
         return value.name in table.members
     if isinstance(value, (v.Attr, v.Subscript)):
         return _is_from_request(program, scope, value.base)
-    return isinstance(value, v.Call) and _is_from_request(program, scope, value.func)
+    return type(value) is v.Call and _is_from_request(program, scope, value.func)
 
 
 def _call_proves(
@@ -206,7 +206,7 @@ def _loop_variables(scope: Scope, element_id: Id, subject: Subject) -> Iterator[
 def _is_harmless(program: Program, scope: Scope, classes: Id) -> bool:
     value = scope.values[classes]
     if isinstance(value, (v.Display, v.Binary)):
-        each = value.items if isinstance(value, v.Display) else (value.left, value.right)
+        each = value.items if type(value) is v.Display else (value.left, value.right)
         return all(_is_harmless(program, scope, one) for one in each)
     harmless = program.knowledge.load(Flow).harmless_types
     return not harmless.isdisjoint(class_names(program, scope, classes))
@@ -334,11 +334,11 @@ def _leaves(program: Program, scope: Scope, block: list[int]) -> bool:
 
 def _raises_unless_harmless(program: Program, scope: Scope, value_id: Id, subject: Subject) -> bool:
     value = scope.values[value_id]
-    if isinstance(value, v.Await):
+    if type(value) is v.Await:
         return _raises_unless_harmless(program, scope, value.value, subject)
-    if isinstance(value, v.Subscript):
+    if type(value) is v.Subscript:
         return scope.last_name(value.base).isupper() and _is(scope, value.index, subject)
-    if not isinstance(value, v.Call):
+    if type(value) is not v.Call:
         return False
     if not any(_is(scope, one, subject) for one in _arguments(scope, value)):
         return False

@@ -47,12 +47,12 @@ _LARGEST = 2**64
 def constant(program: Program, scope: Scope, value_id: Id) -> Any:
     """The string, number, bool, None or tuple that a value must be; else `...`."""
     value = scope.get(scope.origin(value_id), v.Value)
-    if isinstance(value, v.Const):
+    if type(value) is v.Const:
         return value.value
     if isinstance(value, (v.Outer, v.Attr, v.Imported)):
         binding = only_binding(program, scope, scope.origin(value_id))
         return constant(program, binding.scope, binding.id) if binding else ...
-    if isinstance(value, v.Choice):
+    if type(value) is v.Choice:
         outcome = decided(program, scope, value.test)
         arm = value.when_true if outcome else value.when_false
         return ... if outcome is None else constant(program, scope, arm)
@@ -67,11 +67,11 @@ def constant(program: Program, scope: Scope, value_id: Id) -> Any:
 def global_symbols(program: Program, scope: Scope, value_id: Id) -> Symbols:
     """What an import, a name from outside the function, or an attribute of either refers to."""
     root = scope.values[value_id]
-    if isinstance(root, v.Imported):
+    if type(root) is v.Imported:
         return imported_symbols(program, scope.module, root)
-    while isinstance(root, v.Attr):
+    while type(root) is v.Attr:
         root = scope.values[root.base]
-    if isinstance(root, v.Local) and scope.kind == "function":
+    if type(root) is v.Local and scope.kind == "function":
         root = scope.values[scope.origin(root.value)]
     is_global = isinstance(root, (v.Local, v.Outer, v.Imported, v.Defined))
     return reference_symbols(program, scope, value_id) if is_global else ()
@@ -99,7 +99,7 @@ def only_binding(program: Program, scope: Scope, value_id: Id) -> Binding | None
 def decided(program: Program, scope: Scope, test: Id) -> bool | None:
     """The outcome of a test, if constants decide it."""
     value = scope.values[test]
-    if isinstance(value, v.Logical):
+    if type(value) is v.Logical:
         outcomes = [decided(program, scope, one) for one in value.operands]
         decisive = value.op == "or"
         return decisive if decisive in outcomes else None if None in outcomes else not decisive
@@ -128,27 +128,27 @@ def _computed(program: Program, scope: Scope, value: v.Value | None) -> Any:
             raise LookupError
         return result
 
-    if isinstance(value, v.Binary):
+    if type(value) is v.Binary:
         left, right = known(value.left), known(value.right)
         are_numbers = isinstance(left, (int, float)) and isinstance(right, (int, float))
         return _OPERATORS[value.op](left, right) if are_numbers or value.op == "+" else ...
-    if isinstance(value, v.Compare):
+    if type(value) is v.Compare:
         pairs = zip(value.ops, value.operands, value.operands[1:], strict=False)
         return all(_OPERATORS[op](known(left), known(right)) for op, left, right in pairs)
-    if isinstance(value, v.Unary) and value.op in ("not", "-"):
+    if type(value) is v.Unary and value.op in ("not", "-"):
         return not known(value.operand) if value.op == "not" else -known(value.operand)
-    if isinstance(value, v.Matches) and value.constants and not value.classes:
+    if type(value) is v.Matches and value.constants and not value.classes:
         return known(value.subject) in [known(one) for one in value.constants]
-    if isinstance(value, v.Display) and value.kind == "tuple":
+    if type(value) is v.Display and value.kind == "tuple":
         return tuple(known(one) for one in value.items)
-    if isinstance(value, v.Subscript):
+    if type(value) is v.Subscript:
         base, part = known(value.base), scope.get(value.index, v.Slice)
         if part:
             return base[known(part.lower) : known(part.upper) : known(part.step)]
         return base[known(value.index)]
-    if isinstance(value, v.Call) and not value.keywords:
+    if type(value) is v.Call and not value.keywords:
         func = scope.values[value.func]
-        if isinstance(func, v.Attr) and func.name in _TEXT_METHODS:
+        if type(func) is v.Attr and func.name in _TEXT_METHODS:
             text = known(func.base)
             return getattr(text, func.name)(*map(known, value.args)) if type(text) is str else ...
         if scope.path(value.func) == "len":

@@ -72,7 +72,7 @@ def moves(
         is_whole = not path or path[0] == ITERATED or isinstance(path[0][1], int)
         if is_whole and is_checked(program, scope, subject_of(scope, value_id), value_id):
             return ()
-    if isinstance(value, v.Call) and is_sanitizer(program, cleaning, scope, value_id):
+    if type(value) is v.Call and is_sanitizer(program, cleaning, scope, value_id):
         return ()
     is_named = isinstance(value, (v.Local, v.Outer, v.Attr, v.Call))
     if is_named and (kind := source_kind(program, scope, value_id, path)):
@@ -80,29 +80,29 @@ def moves(
         return () if restricted else Origin(kind, scope, value_id, first_attribute(path))
     if wants_script(path) and (scripts := script_moves(program, scope, value_id)) is not None:
         return scripts
-    if isinstance(value, v.Call):
+    if type(value) is v.Call:
         return tuple(_call(program, cleaning, scope, value_id, path))
     return tuple(move for move in _moves(program, scope, value_id, path) if move.id != NONE)
 
 
 def _moves(program: Program, scope: Scope, value_id: Id, path: Path) -> Iterator[Move]:
     value = scope.values[value_id]
-    if isinstance(value, v.Local):
+    if type(value) is v.Local:
         yield from _local(program, scope, value_id, path)
-    elif isinstance(value, v.Bound):
+    elif type(value) is v.Bound:
         if can_run(program, scope, value_id):
             yield Move(scope, value.value, path, Step(Event.ASSIGNED, scope, value_id, value.name))
     elif isinstance(value, (v.Outer, v.Attr, v.Subscript)):
         yield from _reference(program, scope, value_id, path)
-    elif isinstance(value, v.Imported):
+    elif type(value) is v.Imported:
         yield from _bindings(program, imported_symbols(program, scope.module, value), path)
     elif isinstance(value, (v.FString, v.Binary)):
         yield from _operation(program, scope, value_id, path)
     elif isinstance(value, (v.Display, v.DictDisplay, v.Comprehension)):
         yield from (Move(scope, *part) for part in _contents(program, scope, value, path))
-    elif isinstance(value, v.Element):
+    elif type(value) is v.Element:
         yield Move(scope, value.iterable, (ITERATED, *path))
-    elif isinstance(value, v.Unpacked):
+    elif type(value) is v.Unpacked:
         yield Move(
             scope, value.value, unindexed(path) if value.rest else (item(value.index), *path)
         )
@@ -112,12 +112,12 @@ def _moves(program: Program, scope: Scope, value_id: Id, path: Path) -> Iterator
 
 def _alternatives(program: Program, scope: Scope, value_id: Id, path: Path) -> list[Id]:
     value = scope.values[value_id]
-    if isinstance(value, v.Tested):
+    if type(value) is v.Tested:
         subject = Subject(value.path, frozenset())
         is_whole = not path or path[0] == ITERATED
         is_proven = is_whole and proves(program, scope, value.test, value.holds, subject)
         return [] if is_proven else [value.value]
-    if isinstance(value, v.Choice):
+    if type(value) is v.Choice:
         outcome = decided(program, scope, value.test)
         arms = (value.when_true, value.true_exit, False), (value.when_false, value.false_exit, True)
         return [
@@ -125,17 +125,17 @@ def _alternatives(program: Program, scope: Scope, value_id: Id, path: Path) -> l
             for arm, last_call, ruled_out_by in arms
             if outcome is not ruled_out_by and not ends_here(program, scope, last_call)
         ]
-    if isinstance(value, v.Logical):
+    if type(value) is v.Logical:
         return value.operands if value.op == "or" else value.operands[-1:]
-    if isinstance(value, v.OneOf):
+    if type(value) is v.OneOf:
         return value.options
-    if isinstance(value, v.Opaque) and value.kind == "pattern":
+    if type(value) is v.Opaque and value.kind == "pattern":
         statements = scope.body.statements
         clause = statements[scope.statement_of(value_id)]
         return statements[clause.parent].operands[:1] if clause.kind == "case" else []
     if isinstance(value, (v.Await, v.Starred)):
         return [value.value]
-    return [value.manager] if isinstance(value, v.Entered) else []
+    return [value.manager] if type(value) is v.Entered else []
 
 
 def _local(program: Program, scope: Scope, read_id: Id, path: Path) -> Iterator[Move]:
@@ -179,14 +179,14 @@ def _reference(program: Program, scope: Scope, value_id: Id, path: Path) -> Iter
     if value.refined != NONE:
         yield Move(scope, value.refined, path)
         # A test leads back to an earlier read. After a store, later writes are still to be found.
-        if not isinstance(value, v.Outer):
+        if type(value) is not v.Outer:
             yield from _written_since(program, scope, value, path)
-    elif isinstance(value, v.Subscript):
+    elif type(value) is v.Subscript:
         if scope.get(value.index, v.Slice):
             yield Move(scope, value.base, unindexed(path))
         elif not _is_declared_item(program, scope, value_id, path):
             yield Move(scope, value.base, (item(constant(program, scope, value.index)), *path))
-    elif isinstance(value, v.Outer):
+    elif type(value) is v.Outer:
         yield from _bindings(program, reference_symbols(program, scope, value_id), path, scope)
         yield from _stored_on_global(program, value.name, path)
     elif symbols := global_symbols(program, scope, value_id):
@@ -219,8 +219,8 @@ def _is_declared_item(program: Program, scope: Scope, value_id: Id, path: Path) 
 def _written_since(
     program: Program, scope: Scope, read: v.Attr | v.Subscript, path: Path
 ) -> Iterator[Move]:
-    is_member = isinstance(read, v.Attr)
-    key = read.name if isinstance(read, v.Attr) else constant(program, scope, read.index)
+    is_member = type(read) is v.Attr
+    key = read.name if type(read) is v.Attr else constant(program, scope, read.index)
     whole = (attribute(key) if is_member else item(key), *path)
     for write in writes_before(program, scope, read.base):
         if write.into:
@@ -291,7 +291,7 @@ def _operation(program: Program, scope: Scope, value_id: Id, path: Path) -> Iter
     value = scope.values[value_id]
     if SCRIPT_OR_TEXT in path and sketch(program, scope, value_id).strip(UNKNOWN_TEXT):
         path = ()
-    if isinstance(value, v.Binary) and (value.op != "%" and (path or value.op != "+")):
+    if type(value) is v.Binary and (value.op != "%" and (path or value.op != "+")):
         if value.op in ("+", "|", "/"):
             yield from (Move(scope, one, unindexed(path)) for one in (value.left, value.right))
         elif value.op == "-" and path:
@@ -334,13 +334,13 @@ def _contents(
 ) -> Iterator[tuple[Id, Path]]:
     if first_attribute(path) or wants_script(path):
         return
-    if isinstance(value, v.DictDisplay):
+    if type(value) is v.DictDisplay:
         for key, held in zip(value.keys, value.items, strict=True):
             if key == NONE:
                 yield held, path
             else:
                 yield from entry_parts(constant(program, scope, key), key, held, path)
-    elif isinstance(value, v.Comprehension):
+    elif type(value) is v.Comprehension:
         if value.kind == "dict":
             yield from entry_parts(..., value.key, value.item, path)
         else:

@@ -2,7 +2,7 @@
 
 from collections.abc import Iterator
 
-from smellscan.analysis.flow.checks import is_checked, subject_of
+from smellscan.analysis.flow.checks import Subject, is_checked, subject_of
 from smellscan.analysis.flow.constants import can_run
 from smellscan.analysis.flow.model import (
     ITERATED,
@@ -69,6 +69,11 @@ def is_limited_field(program: Program, cls: Scope, name: str) -> bool:
         for call_id, call in owner.calls():
             if owner.last_name(call_id) in _VALIDATORS and name in map(owner.literal, call.args):
                 return True
+        for method in owner.children:
+            if method.name == "__post_init__" and method.receiver:
+                field = Subject(f"{method.header.parameters[0].name}.{name}", frozenset([0]))
+                if is_checked(program, method, field, NONE):
+                    return True
     return False
 
 

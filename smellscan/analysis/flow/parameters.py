@@ -14,6 +14,7 @@ from smellscan.facts.model import ParameterKind
 from smellscan.facts.values import NONE
 from smellscan.program.callgraph import callers
 from smellscan.program.callsites import CallSite, unresolved_sites
+from smellscan.program.classes import known_ancestors
 from smellscan.program.inference import evaluators, plain_type_of
 from smellscan.program.parameters import declared_parameter
 from smellscan.program.program import Program
@@ -28,6 +29,7 @@ class Sources(Struct, frozen=True):
     origin: Origin | None = None
     moves: tuple[Move, ...] = ()
     only_as_value: bool = False  # a name or a clause from this origin is the callers' own choice
+    is_called: bool = False  # by the project itself
 
 
 def is_declared_harmless(program: Program, function: Scope, number: int, path: Path) -> bool:
@@ -60,10 +62,34 @@ def parameter_sources(program: Program, function: Scope, number: int, path: Path
             found += field_moves(program, cls, path)
     is_names = function.header.parameters[number].kind is ParameterKind.VAR_KEYWORD
     is_private = function.header.parameters[number].name.startswith("_")
-    if is_private or not _is_public(function) or (is_names and path[:1] == (ITERATED,)):
+    are_names_seen = is_names and path[:1] == (ITERATED,) and bool(sites)
+    if is_private or not _is_public(function) or are_names_seen:
         return Sources(moves=tuple(found))
     is_member = any(kind == "attribute" for kind, _ in path)
-    return Sources(Origin("parameter", function, number), tuple(found), bool(sites) or is_member)
+    is_hook = bool(sites) and _is_override(program, function)
+    only_as_value = is_hook or (is_member and not _is_open_field(program, function, number, path))
+    return Sources(Origin("parameter", function, number), tuple(found), only_as_value, bool(sites))
+
+
+def _is_override(program: Program, function: Scope) -> bool:
+    """Whether a method replaces one of a base in the project, whose code is what calls it."""
+    return function.name != "__init__" and any(
+        cls is not function.owner and cls.module.in_project and function.name in cls.body.bindings
+        for cls in (known_ancestors(program, function.owner) if function.owner else ())
+    )
+
+
+def _is_open_field(program: Program, function: Scope, number: int, path: Path) -> bool:
+    """Whether a path is to a declared field of a record that only outside callers fill."""
+    project = program.project
+    return any(
+        "ClassVar" not in cls.source(bound.annotation)
+        for cls in project_classes(program, function, number)
+        if cls.header.decorators or cls.header.bases
+        if not project.paths_with("call:" + cls.name) and not project.paths_with("base:" + cls.name)
+        for _, bound in cls.each(cls.body.bindings.get(first_attribute(path), ()), v.Bound)
+        if bound.annotation != NONE
+    )
 
 
 @query(on_cycle=())

@@ -47,13 +47,13 @@ def scripts_among(program: Program, whole: Place, items: list[Place]) -> tuple[M
 def _items(program: Program, scope: Scope, value_id: Id, depth: int) -> list[Place] | None:
     """A list's items, with those of the constants and helpers that it is put together from."""
     value = scope.get(scope.origin(value_id), v.Value) if depth else None
-    if isinstance(value, v.Binary) and value.op == "+" and not list_items(program, scope, value_id):
+    if type(value) is v.Binary and value.op == "+" and not list_items(program, scope, value_id):
         left, right = (_items(program, scope, one, depth - 1) for one in (value.left, value.right))
         return (left or []) + (right or []) or None
     if isinstance(value, (v.Outer, v.Attr)):
         binding = only_binding(program, scope, scope.origin(value_id))
         return binding and _items(program, binding.scope, binding.id, depth - 1)
-    if isinstance(value, v.Call):
+    if type(value) is v.Call:
         sites = own_targets(program, scope, scope.origin(value_id))
         results = [(site.callee, one) for site in sites for one in site.callee.body.returns]
         return _items(program, *results[-1], depth - 1) if results else None

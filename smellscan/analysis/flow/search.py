@@ -99,7 +99,8 @@ class _Search(Tracer[_Mark]):
     def _from_anywhere(self, task: Task[_Mark]) -> None:
         splice, place = task.mark.splice, (task.scope, task.id, task.path)
         sources = parameter_sources(self._program, *place)
-        if sources.origin and (not sources.only_as_value or (splice and splice.is_value)):
+        is_chosen_here = sources.only_as_value or (sources.is_called and _is_indirect(task))
+        if sources.origin and (not is_chosen_here or (splice and splice.is_value)):
             self._report(task, sources.origin)
         for move in sources.moves:
             self.follow(task, move)
@@ -139,10 +140,20 @@ class _Search(Tracer[_Mark]):
             self.found.append(flow)
 
 
+def _is_indirect(task: Task[_Mark]) -> bool:
+    """Whether a parameter is kept in an object, as a builder's are, or is handed far down."""
+    steps = task.steps()
+    ahead = takewhile(lambda step: step.event is not Event.SPLICED, steps)
+    return sum(step.event is Event.PASSED for step in ahead) > 1 or any(
+        step.event is Event.STORED and "." in step.name for step in steps
+    )
+
+
 def _is_meant_as_syntax(table: Language, origin: Origin, splice: Splice) -> bool:
     """Whether the origin is there to supply statements or settings, not data."""
     if origin.kind == "environment":
-        return re.search(table.setting, splice.before) is not None
+        lead = re.search(table.setting, splice.before)  # and it chooses which setting, too
+        return lead is not None and splice.before[lead.end() :].lstrip()[:1] in ("", UNKNOWN_TEXT)
     if origin.kind == "file":  # its lines are only being put back together
         is_bare = not (splice.before + splice.after).strip(UNKNOWN_TEXT + " \n")
         return is_bare and template_of(splice.scope, splice.builder) == NONE

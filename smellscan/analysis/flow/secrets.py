@@ -86,8 +86,8 @@ def label_of(scope: Scope, value_id: Id) -> str:
     value = scope.values[value_id]
     if isinstance(value, (v.Param, v.Bound, v.Attr, v.Outer)):
         return value.name.rstrip("']").rpartition("'")[2].rpartition(".")[2]
-    key = value.index if isinstance(value, v.Subscript) else NONE
-    if isinstance(value, v.Call) and value.args and scope.last_name(value_id) in _LOOKUPS:
+    key = value.index if type(value) is v.Subscript else NONE
+    if type(value) is v.Call and value.args and scope.last_name(value_id) in _LOOKUPS:
         key = value.args[0]
     label = scope.literal(key)
     return label if isinstance(label, str) else ""
@@ -130,9 +130,9 @@ class _Search(Tracer[None]):
 
 def _secrets_at(program: Program, scope: Scope, value_id: Id) -> Iterator[tuple[str, str, Id]]:
     value, label = scope.values[value_id], label_of(scope, value_id)
-    if isinstance(value, v.Call) and scope.last_name(value_id) in _REVEALING:
+    if type(value) is v.Call and scope.last_name(value_id) in _REVEALING:
         yield _REVEALING[scope.last_name(value_id)], scope.quote(value_id, 40), value_id
-    elif isinstance(value, v.Attr) and label == "headers":
+    elif type(value) is v.Attr and label == "headers":
         if source_kind(program, scope, value.base, (attribute(label),)) == "request":
             yield "the caller's authorization header", scope.path(value_id), value_id
     elif _KEY_VARIABLE.search(label) and re.match(
@@ -140,7 +140,7 @@ def _secrets_at(program: Program, scope: Scope, value_id: Id) -> Iterator[tuple[
     ):
         yield "a key", label, value_id
     elif label:
-        held = value.value if isinstance(value, v.Bound) else value_id
+        held = value.value if type(value) is v.Bound else value_id
         is_word = label == "token" and scope.get(held, v.Element)  # as in `for token in text`
         kind = "" if is_word else _kind(program, scope, label)
         if kind and _may_be_secret(program, scope, held):
@@ -153,14 +153,12 @@ def _secrets_at(program: Program, scope: Scope, value_id: Id) -> Iterator[tuple[
 def _entries(program: Program, scope: Scope, value_id: Id) -> Iterator[tuple[str, Id]]:
     """The constant keys that a dict is written or filled with, and their values or NONE."""
     value = scope.values[value_id]
-    pairs = (
-        list(zip(value.keys, value.items, strict=True)) if isinstance(value, v.DictDisplay) else []
-    )
+    pairs = list(zip(value.keys, value.items, strict=True)) if type(value) is v.DictDisplay else []
     for write in writes_before(program, scope, value_id):
         target = scope.values[write.at]
-        if isinstance(target, v.Subscript):
+        if type(target) is v.Subscript:
             pairs.append((target.index, write.value))
-        elif isinstance(target, v.Call) and write.method == "pop" and target.args:
+        elif type(target) is v.Call and write.method == "pop" and target.args:
             pairs.append((target.args[0], NONE))
     for key, held in pairs:
         label = scope.literal(key)
@@ -181,21 +179,21 @@ def _kind(program: Program, scope: Scope, label: str) -> str:
 def _hides(program: Program, scope: Scope, value_id: Id) -> bool:
     """Whether a value is a part, or a filtered or overwritten copy, of what it is made from."""
     value = scope.values[value_id]
-    if isinstance(value, v.Subscript):
+    if type(value) is v.Subscript:
         part = scope.get(value.index, v.Slice)
         # `header[7:]` drops a prefix, and leaves the whole secret.
         start = scope.literal(part.lower) if part and part.upper == NONE else None
         return part is not None and not (isinstance(start, int) and start > 0)
-    if isinstance(value, v.Comprehension):
+    if type(value) is v.Comprehension:
         return bool(value.conditions) or scope.get(value.item, v.Choice) is not None
-    if isinstance(value, v.Call):
+    if type(value) is v.Call:
         is_rewritten = scope.last_name(value_id) in _REWRITES
         is_unwrapped = is_rewritten and "earer" in str(scope.literal(scope.argument(value, 0)))
         return (is_rewritten and not is_unwrapped) or is_sanitizer(
             program, Secrets, scope, value_id
         )
     entries = list(_entries(program, scope, value_id))
-    is_copy = not isinstance(value, v.DictDisplay) or NONE in value.keys
+    is_copy = type(value) is not v.DictDisplay or NONE in value.keys
     return is_copy and any(
         (not key or kind_by_name(program, key)[0]) and not _may_be_secret(program, scope, held)
         for key, held in entries
@@ -212,7 +210,7 @@ def _may_be_secret(program: Program, scope: Scope, value_id: Id, depth: int = 0)
         return scope.last_name(value_id) in ("split", "partition")
     if (parts := _operands(scope, value)) is not None:
         return any(_may_be_secret(program, scope, one, depth + 1) for one in parts)
-    if isinstance(value, v.Call) and (sites := own_targets(program, scope, value_id)):
+    if type(value) is v.Call and (sites := own_targets(program, scope, value_id)):
         return any(
             _may_be_secret(program, site.callee, result, depth + 1)
             for site in sites
@@ -222,11 +220,11 @@ def _may_be_secret(program: Program, scope: Scope, value_id: Id, depth: int = 0)
 
 
 def _operands(scope: Scope, value: v.Value) -> list[Id] | None:
-    if isinstance(value, v.Choice):
+    if type(value) is v.Choice:
         return [value.when_true, value.when_false]
-    if isinstance(value, v.Binary):
+    if type(value) is v.Binary:
         return [] if value.op == "*" else [value.left, value.right]
-    if isinstance(value, v.FString):
+    if type(value) is v.FString:
         return [part.value for _, part in scope.each(value.parts, v.Formatted)]
     return None
 

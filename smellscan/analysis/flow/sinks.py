@@ -18,7 +18,13 @@ from smellscan.program.scope import Module, Scope
 from smellscan.program.spellings import spellings
 from smellscan.program.tracking import query
 
-_DEFERRING = {"to_thread": 0, "run_in_executor": 1, "run_in_threadpool": 0, "submit": 0}
+_DEFERRING = {
+    "to_thread": 0,
+    "run_in_executor": 1,
+    "run_in_threadpool": 0,
+    "submit": 0,
+    "partial": 0,
+}
 
 
 class SinkCall(Struct, frozen=True):
@@ -57,9 +63,41 @@ def sinks_in(program: Program, language: type[Language], module: Module) -> Iter
                 function, *arguments = call.args[skipped:]
                 call = v.Call(0, 0, 0, 0, 0, function, arguments, call.keywords)
             for sink in table.get("call:" + scope.last_name(call.func), ()):
-                if found := _recognised(program, language, scope, call_id, call, sink):
+                if found := _recognised(program, language, scope, call_id, call, sink, scope):
                     yield found
                     break
+    yield from _called_by_other_names(program, language, module)
+
+
+def _called_by_other_names(
+    program: Program, language: type[Language], module: Module
+) -> Iterator[SinkCall]:
+    """The calls of a bound method that is held in a variable: `run = connection.execute`."""
+    for key, sinks in sinks_by_key(program, language).items():
+        method = key.removeprefix("call:")
+        for holder in module.scopes_with("use:" + method):
+            for bound in holder.values:
+                member = holder.get(bound.value, v.Attr) if type(bound) is v.Bound else None
+                if type(bound) is not v.Bound or member is None or member.name != method:
+                    continue
+                for scope, call_id, call in _calls_of(holder, bound):
+                    direct = v.Call(0, 0, 0, 0, 0, bound.value, call.args, call.keywords)
+                    found = _recognised(program, language, scope, call_id, direct, sinks[0], holder)
+                    if found:
+                        yield found
+
+
+def _calls_of(holder: Scope, bound: v.Bound) -> Iterator[tuple[Scope, Id, v.Call]]:
+    """The calls of an assigned name, from wherever in its module it can be seen."""
+    is_member = "." in bound.name
+    seen_from = set((holder.owner or holder).walk() if is_member else holder.walk())
+    for scope in holder.module.scopes_with("call:" + bound.name.rpartition(".")[2]):
+        for call_id, call in scope.calls() if scope in seen_from else ():
+            is_shadowed = scope.get(call.func, v.Local) is not None and (
+                scope is not holder or scope.origin(call.func) != bound.value
+            )
+            if scope.path(call.func) == bound.name and not is_shadowed:
+                yield scope, call_id, call
 
 
 def used_by(sink: SinkCall) -> Id:
@@ -77,8 +115,15 @@ def used_by(sink: SinkCall) -> Id:
 
 
 def _recognised(
-    program: Program, language: type[Language], scope: Scope, call_id: Id, call: v.Call, sink: Sink
+    program: Program,
+    language: type[Language],
+    scope: Scope,
+    call_id: Id,
+    call: v.Call,
+    sink: Sink,
+    holder: Scope,
 ) -> SinkCall | None:
+    """The call as a sink, if it is one. `call.func` is a value of `holder`."""
     given = [
         scope.argument(call, sink.argument),
         *(scope.argument(call, None, k) for k in sink.keywords),
@@ -87,17 +132,17 @@ def _recognised(
     forwarded = [star.value for _, star in scope.each(call.args[:1], v.Starred)]
     if not given and not forwarded and sink.form != "words":
         return None
-    table, func = program.knowledge.load(language), scope.get(call.func, v.Attr)
-    names = sorted(dotted_names(program, scope, call.func))
+    table, func = program.knowledge.load(language), holder.get(call.func, v.Attr)
+    names = sorted(dotted_names(program, holder, call.func))
     packages = [name.partition(".")[0].lstrip("_") for name in names]
     driver = next((package for package in packages if package in table.drivers), "")
     is_sure = any(name in sink.calls for name in names) or (
-        "*." + scope.last_name(call.func) in sink.calls and not _is_own(program, scope, call_id)
+        "*." + holder.last_name(call.func) in sink.calls and not _is_own(program, scope, call_id)
     )
     if not is_sure:
         if func is None or func.name not in sink.methods or _is_own(program, scope, call_id):
             return None
-        is_spelled_so = re.search(table.receivers, f"{scope.last_name(func.base)}.{func.name}")
+        is_spelled_so = re.search(table.receivers, f"{holder.last_name(func.base)}.{func.name}")
         is_sure = bool(driver or (is_spelled_so and not callees(program, scope, call_id)))
     if not can_run(program, scope, call_id):
         return None
@@ -111,13 +156,11 @@ def _may_be_built(program: Program, language: type[Language], scope: Scope, valu
     """Rules out literals, and an ORM's models and expressions, before anything is resolved."""
     value_id = scope.origin(value_id)
     value = scope.values[value_id]
-    if isinstance(value, v.Call):
+    if type(value) is v.Call:
         return bool(moves(program, language, scope, value_id, ()))
     root = scope.path(value_id).partition(".")[0]
     is_class = isinstance(value, (v.Outer, v.Attr)) and root[:1].isupper() and not root.isupper()
-    return not isinstance(value, v.Const) and not (
-        is_class and scope.last_name(value_id)[-1].islower()
-    )
+    return type(value) is not v.Const and not (is_class and scope.last_name(value_id)[-1].islower())
 
 
 def _is_own(program: Program, scope: Scope, call_id: Id) -> bool:

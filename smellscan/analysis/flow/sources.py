@@ -23,6 +23,7 @@ _FRAMEWORK_PARAMETERS = ("self", "cls", "ctx", "context", "db", "session", "conn
 _OPTIONS = ("option", "argument")
 _CONVERTER = r"<(?:int|float|uuid|slug|any\(.*\)):NAME>|\(\?P<NAME>(?:\\[dw]|\[[\w\\-]+\])[+*{]"
 _SHIPPED = re.compile(r"__file__|\.(?:sql|j2|jinja2?|sh|tmpl)\b|\bresources\b")
+_TEXT_FIELDS = ("CharField", "EmailField", "URLField")
 _SWITCH_ACTIONS = ("store_true", "store_false", "store_const", "count")
 
 
@@ -41,10 +42,15 @@ def source_kind(program: Program, scope: Scope, value_id: Id, path: Path) -> Sou
     if member and _is_request_member(program, scope, value_id, member):
         return "request"
     value = scope.values[value_id]
-    if isinstance(value, v.Local) and not scope.get(scope.origin(value_id), v.Imported):
+    if type(value) is v.Attr:
+        if value.name == "cleaned_data" and _is_free_form_field(program, scope, value.base, path):
+            return "request"
+        if value.name == "input" and _is_tool_use(scope, value):
+            return "tool"
+    if type(value) is v.Local and not scope.get(scope.origin(value_id), v.Imported):
         return None
     known = _sources_by_name(program).get(scope.last_name(value_id), {})
-    spelled = scope.path(value.func if isinstance(value, v.Call) else value_id)
+    spelled = scope.path(value.func if type(value) is v.Call else value_id)
     for dotted, kind in known.items():
         if dotted.startswith("*."):
             own = spelled or _tail(scope, value_id)
@@ -172,10 +178,30 @@ def _is_request_member(program: Program, scope: Scope, value_id: Id, member: str
     return value.name in table.variables and not classes and not is_made_here
 
 
+def _is_tool_use(scope: Scope, member: v.Attr) -> bool:
+    """Whether an attribute is read from a local, where a reply's `tool_use` blocks are picked."""
+    is_local = scope.get(member.base, v.Local) and not scope.method_of_self(member.base)
+    return bool(is_local) and scope.number in scope.module.facts.index.get("text:tool_use", ())
+
+
+def _is_free_form_field(program: Program, scope: Scope, form: Id, path: Path) -> bool:
+    """Whether a key of a Django form's cleaned data is a text field that nothing checks."""
+    name = str(path[0][1]) if path and path[0][0] == "item" else ""
+    return any(
+        cls.last_name(bound.value) in _TEXT_FIELDS
+        and cls.argument(field, None, "validators") == NONE
+        for atom in plain_type_of(program, scope, form)
+        if isinstance(atom, Instance) and (cls := atom.cls).module.in_project
+        if cls.body.bindings.keys().isdisjoint(("clean", "clean_" + name))
+        for _, bound in cls.each(cls.body.bindings.get(name, ()), v.Bound)
+        for _, field in cls.each([bound.value], v.Call)
+    )
+
+
 def _tail(scope: Scope, value_id: Id) -> str:
     """The last two names of an attribute chain that has no plain spelling."""
     value = scope.values[value_id]
-    member = scope.get(value.func if isinstance(value, v.Call) else value_id, v.Attr)
+    member = scope.get(value.func if type(value) is v.Call else value_id, v.Attr)
     return f"{scope.last_name(member.base)}.{member.name}" if member else ""
 
 
@@ -245,16 +271,16 @@ def _is_shipped(program: Program, scope: Scope, value_id: Id, depth: int) -> boo
     if isinstance(value, (v.Outer, v.Attr)) and _SHIPPED.search(value.name):
         return True
     inner: list[tuple[Scope, Id]] = []
-    if isinstance(value, v.Outer):
+    if type(value) is v.Outer:
         symbols = reference_symbols(program, scope, value_id)
         inner = [(one.scope, one.id) for one in symbols if isinstance(one, Binding)]
         inner = [one for one in inner if one[0].module.in_project]
-    elif isinstance(value, v.Call):
+    elif type(value) is v.Call:
         inner = [(scope, one) for one in (value.func, *value.args)]
-    elif isinstance(value, v.Binary):
+    elif type(value) is v.Binary:
         inner = [(scope, value.left), (scope, value.right)]
     elif isinstance(value, (v.Attr, v.Subscript)):
         inner = [(scope, value.base)]
-    elif isinstance(value, v.Element):
+    elif type(value) is v.Element:
         inner = [(scope, value.iterable)]
     return any(_is_shipped(program, *one, depth + 1) for one in inner)

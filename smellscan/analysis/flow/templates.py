@@ -49,17 +49,17 @@ Parts = tuple[str | Piece, ...]
 def parts_of(program: Program, scope: Scope, value_id: Id) -> Parts | None:
     """What an expression puts together, in order; None if it does not build text."""
     value = scope.values[value_id]
-    if isinstance(value, v.FString):
+    if type(value) is v.FString:
         return tuple(_formatted(scope, part) for part in value.parts)
-    if isinstance(value, v.Binary) and value.op == "+":
+    if type(value) is v.Binary and value.op == "+":
         if any(isinstance(scope.literal(one), (int, float)) for one in (value.left, value.right)):
             return None
         return (*_operand(program, scope, value.left), *_operand(program, scope, value.right))
-    if isinstance(value, v.Binary) and value.op == "%":
+    if type(value) is v.Binary and value.op == "%":
         is_arithmetic = isinstance(scope.literal(value.right), (int, float))
         return None if is_arithmetic else tuple(_percent(program, scope, value))
-    func = scope.get(value.func, v.Attr) if isinstance(value, v.Call) else None
-    if isinstance(value, v.Call) and func:
+    func = scope.get(value.func, v.Attr) if type(value) is v.Call else None
+    if type(value) is v.Call and func:
         return _method(program, scope, value, func)
     return None
 
@@ -67,9 +67,9 @@ def parts_of(program: Program, scope: Scope, value_id: Id) -> Parts | None:
 def template_of(scope: Scope, value_id: Id) -> Id:
     """The text that `%`, `format` or the like fills in; else NONE."""
     value = scope.values[value_id]
-    if isinstance(value, v.Binary):
+    if type(value) is v.Binary:
         return value.left if value.op == "%" else NONE
-    func = scope.get(value.func, v.Attr) if isinstance(value, v.Call) else None
+    func = scope.get(value.func, v.Attr) if type(value) is v.Call else None
     return func.base if func else NONE
 
 
@@ -89,23 +89,23 @@ def sketch(program: Program, scope: Scope, value_id: Id) -> str:
     """One text that a value may be, with UNKNOWN_TEXT for each part that is not known."""
     value_id = scope.origin(value_id)
     value = scope.get(value_id, v.Value)
-    if isinstance(value, v.Const):
+    if type(value) is v.Const:
         text = value.value
         return text.decode(errors="replace") if isinstance(text, bytes) else str(text)
-    if isinstance(value, v.Choice):
+    if type(value) is v.Choice:
         arms = sketch(program, scope, value.when_true), sketch(program, scope, value.when_false)
         return max(arms, key=len)
-    if isinstance(value, v.OneOf):
+    if type(value) is v.OneOf:
         return sketch(program, scope, value.options[0])
     if isinstance(value, (v.Outer, v.Attr, v.Imported)):
         binding = only_binding(program, scope, value_id) or _class_default(program, scope, value)
         return sketch(program, binding.scope, binding.id) if binding else UNKNOWN_TEXT
-    if isinstance(value, v.Subscript) and (table := only_binding(program, scope, value.base)):
+    if type(value) is v.Subscript and (table := only_binding(program, scope, value.base)):
         entry = _entry(
             table.scope, table.scope.origin(table.id), constant(program, scope, value.index)
         )
         return UNKNOWN_TEXT if entry.path else sketch(program, table.scope, entry.id)
-    if isinstance(value, v.Call) and scope.last_name(value_id) in _TIDYING:
+    if type(value) is v.Call and scope.last_name(value_id) in _TIDYING:
         is_method = scope.last_name(value_id).endswith("strip") or not value.args
         return sketch(program, scope, template_of(scope, value_id) if is_method else value.args[0])
     parts = parts_of(program, scope, value_id) if value else None
@@ -123,7 +123,7 @@ def open_quote(text: str) -> str:
 
 def _class_default(program: Program, scope: Scope, value: v.Value) -> Binding | None:
     """The assignment in a class's body that a read of `self.name` may get."""
-    if not isinstance(value, v.Attr):
+    if type(value) is not v.Attr:
         return None
     method = scope.method_of_self(value.base)
     for cls in known_ancestors(program, method.owner) if method and method.owner else ():
@@ -140,7 +140,7 @@ def _sketch_of(program: Program, scope: Scope, part: str | Piece) -> str:
 
 def _formatted(scope: Scope, part: Id) -> str | Piece:
     value = scope.values[part]
-    if not isinstance(value, v.Formatted):
+    if type(value) is not v.Formatted:
         return str(scope.literal(part))
     spec = scope.get(value.spec, v.FString)
     ending = scope.literal(spec.parts[-1]) if spec and spec.parts else ""
@@ -149,9 +149,9 @@ def _formatted(scope: Scope, part: Id) -> str | Piece:
 
 def _operand(program: Program, scope: Scope, value_id: Id) -> Parts:
     value = scope.values[value_id]
-    if isinstance(value, v.Const) and isinstance(value.value, str):
+    if type(value) is v.Const and isinstance(value.value, str):
         return (value.value,)
-    if isinstance(value, v.FString) or (isinstance(value, v.Binary) and value.op == "+"):
+    if type(value) is v.FString or (type(value) is v.Binary and value.op == "+"):
         return parts_of(program, scope, value_id) or ()
     return (Piece(value_id),)
 

@@ -48,7 +48,7 @@ def writes_in(program: Program, scope: Scope) -> dict[str, list[Write]]:
     found = []
     for call_id, call in scope.calls():
         func = scope.values[call.func]
-        if isinstance(func, v.Attr) and func.name in _METHODS:
+        if type(func) is v.Attr and func.name in _METHODS:
             found.append(Write(call_id, *_place(program, scope, func.base), func.name, NONE))
     for store in scope.body.stores:
         target = scope.values[store.target]
@@ -92,7 +92,7 @@ def replaces(program: Program, scope: Scope, write: Write, path: Path) -> bool:
     target = scope.values[write.at]
     if write.method == "clear":
         return not write.into
-    if isinstance(target, v.Subscript) and not write.into:
+    if type(target) is v.Subscript and not write.into:
         key = constant(program, scope, target.index)
         return isinstance(key, str) and path[:1] == (item(key),) and write.value < write.at
     return False
@@ -104,8 +104,8 @@ def written(program: Program, scope: Scope, write: Write, path: Path) -> Iterato
     if rest is None:
         return
     target = scope.values[write.at]
-    holder = target.func if isinstance(target, v.Call) else write.at
-    name = scope.path(holder if isinstance(target, v.Attr) else _base(scope, holder))
+    holder = target.func if type(target) is v.Call else write.at
+    name = scope.path(holder if type(target) is v.Attr else _base(scope, holder))
     step = Step(Event.STORED, scope, write.at, name or scope.path(write.root))
     for value_id, part in _put(program, scope, write, rest):
         if value_id != NONE:
@@ -130,14 +130,14 @@ class Items(Struct, frozen=True):
 def list_items(program: Program, scope: Scope, value_id: Id, depth: int = 0) -> Items | None:
     """The items of a list that is written out, and perhaps added to, in this scope."""
     value = scope.get(value_id, v.Value) if depth < _MAX_NESTING else None
-    if isinstance(value, v.Display) and value.kind != "set":
+    if type(value) is v.Display and value.kind != "set":
         return Items(tuple(value.items), not any(scope.each(value.items, v.Starred)))
     if isinstance(value, (v.Bound, v.Tested)):
         return list_items(program, scope, value.value, depth + 1)
-    if isinstance(value, v.Binary) and value.op == "+":
+    if type(value) is v.Binary and value.op == "+":
         left = list_items(program, scope, value.left, depth + 1)
         return left and _joined(left, list_items(program, scope, value.right, depth + 1))
-    if isinstance(value, v.Choice):
+    if type(value) is v.Choice:
         return _either(program, scope, value.when_true, value.when_false, depth)
     return _local_items(program, scope, value_id, depth) if type(value) is v.Local else None
 
@@ -191,14 +191,14 @@ def _after(program: Program, scope: Scope, items: Items, write: Write, depth: in
 
 def _put(program: Program, scope: Scope, write: Write, path: Path) -> Iterator[tuple[Id, Path]]:
     target = scope.values[write.at]
-    if isinstance(target, v.Attr):
+    if type(target) is v.Attr:
         if path[:1] == (attribute(target.name),):
             yield write.value, path[1:]
-    elif isinstance(target, v.Subscript):
+    elif type(target) is v.Subscript:
         key = constant(program, scope, target.index)
         wanted = (ANY_ITEM, *path[1:]) if type(key) is int and path[:1] == (ITERATED,) else path
         yield from entry_parts(key, target.index, write.value, wanted)
-    elif isinstance(target, v.Call) and not (path and path[0][0] == "attribute"):
+    elif type(target) is v.Call and not (path and path[0][0] == "attribute"):
         yield from _put_by_call(program, scope, write.method, target, path)
 
 
@@ -233,12 +233,12 @@ def _place(program: Program, scope: Scope, value_id: Id) -> tuple[Id, Path]:
     into: Path = ()
     while True:
         value = scope.values[value_id]
-        if isinstance(value, v.Attr):
+        if type(value) is v.Attr:
             value_id, into = value.base, (attribute(value.name), *into)
-        elif isinstance(value, v.Subscript):
+        elif type(value) is v.Subscript:
             value_id, into = value.base, (item(constant(program, scope, value.index)), *into)
         elif (
-            isinstance(value, v.Call)
+            type(value) is v.Call
             and value.args
             and (func := scope.get(value.func, v.Attr))
             and func.name in ("setdefault", "get")

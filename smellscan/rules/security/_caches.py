@@ -6,15 +6,18 @@ from typing import ClassVar
 
 from msgspec import Struct
 
+from smellscan.analysis.flow.calls import own_targets
 from smellscan.analysis.flow.writes import writes_before
 from smellscan.core.knowledge import Table
 from smellscan.facts import values as v
 from smellscan.facts.model import Within
 from smellscan.facts.values import NONE, Id
+from smellscan.program.callgraph import dotted_names
 from smellscan.program.program import Program
-from smellscan.program.scope import Scope
+from smellscan.program.scope import Module, Scope
 
 _SETS = re.compile(r"(?:^|_)(?:set|setex|hset|put|store|save|write|add)(?:_|$)|^_?cache_")
+_SETTER_KEYS = re.compile(r"\n(call:\w*(?:set|put|store|save|write|add|cache_)\w*)")
 _GETS = re.compile(r"(?:^|_)(?:get|hget|load|lookup|read|from|check)(?:_|$)")
 _OPERANDS = {
     v.Bound: ("value",),
@@ -51,6 +54,7 @@ class Caches(Table, frozen=True):
     table_name: ClassVar[str] = "caches"
 
     caches: str
+    packages: tuple[str, ...]
     plumbing: str
     whole_keys: str
     registries: str
@@ -73,30 +77,61 @@ class Memo(Struct, frozen=True):
     reads: tuple[Access, ...]
 
 
+def fillers(module: Module) -> Iterator[Scope]:
+    """The functions with parameters and a result that store an item or call a setter."""
+    index = module.facts.index
+    setters = {
+        number
+        for key in _SETTER_KEYS.findall("\n".join(["", *index]))
+        if _SETS.search(key.removeprefix("call:"))
+        for number in index[key]
+    }
+    for scope in module.scopes:
+        if scope.kind == "function" and scope.header.parameters and scope.body.returns:
+            values = scope.values
+            if scope.number in setters or any(
+                type(values[store.target]) is v.Subscript for store in scope.body.stores
+            ):
+                yield scope
+
+
+def _calls(function: Scope, name: str) -> bool:
+    return function.number in function.module.facts.index.get("call:" + name, ())
+
+
 def memos(program: Program, function: Scope) -> Iterator[Memo]:
     """The caches that a function looks in, fills, and returns from."""
+    for call_id, call in function.calls() if _calls(function, "get_or_set") else ():
+        if function.last_name(call_id) == "get_or_set" and len(call.args) > 1:
+            access = Access(call_id, function.path(call.func), (call.args[0],), (call.args[1],))
+            yield Memo(access, (access,))
     stores = list(_stores(program, function))
     names = {store.name for store in stores}
     every_read = [read for read in _reads(function) if read.name in names] if stores else []
-    if not every_read:
-        return
-    served = inputs(program, function, function.body.returns, with_tests=False)
+    served: set[Id] = set()
     for store in stores:
         reads = tuple(
             read
             for read in every_read
             if read.name == store.name and _is_same_entry(function, read, store)
         )
-        if any(read.at in served for read in reads) and _is_on_a_miss(
-            program, function, store, reads
-        ):
+        if not any(read.at < store.at for read in reads):
+            continue
+        served = served or inputs(program, function, function.body.returns, with_tests=False)
+        is_served = any(read.at in served for read in reads)
+        if is_served and _is_on_a_miss(program, function, store, reads):
             stored = inputs(program, function, store.values, with_tests=False)
             if not any(read.at in stored and _is_modified(function, store) for read in reads):
                 yield Memo(store, reads)
 
 
 def inputs(
-    program: Program, scope: Scope, starts: Iterable[Id], *, with_tests: bool = True
+    program: Program,
+    scope: Scope,
+    starts: Iterable[Id],
+    *,
+    with_tests: bool = True,
+    into_helpers: bool = False,
 ) -> set[Id]:
     """Some values, and all those in their function that they are computed from."""
     found: set[Id] = set()
@@ -107,20 +142,41 @@ def inputs(
             continue
         found.add(value_id)
         value = scope.values[value_id]
-        if isinstance(value, v.Keyword) and re.search(
+        if type(value) is v.Keyword and re.search(
             program.knowledge.load(Caches).plumbing, value.name
         ):
+            continue
+        if into_helpers and type(value) is v.Call and (unread := _unread(program, scope, value_id)):
+            given = [
+                *value.args,
+                *(word.value for _, word in scope.each(value.keywords, v.Keyword)),
+            ]
+            pending += [value.func, *(one for one in given if one not in unread)]
             continue
         for name in _OPERANDS.get(type(value), ()):
             operand = getattr(value, name)
             if with_tests or name != "test":
                 pending += operand if isinstance(operand, list) else [operand]
-        if isinstance(value, v.Local) and not _shared(scope, value_id):
+        if type(value) is v.Local and not _shared(scope, value_id):
             for write in writes_before(program, scope, value_id):
                 call = scope.get(write.at, v.Call)
                 pending += [*call.args, *call.keywords] if call else [write.value]
                 pending += _conditions(scope, write.at, value_id) if with_tests else ()
     return found
+
+
+def _unread(program: Program, scope: Scope, call_id: Id) -> set[Id]:
+    """The arguments that the project's one function behind a call never looks at."""
+    sites = own_targets(program, scope, call_id)
+    if len(sites) != 1 or sites[0].callee.is_placeholder or sites[0].callee.children:
+        return set()
+    callee = sites[0].callee
+    read = {one.name for one in callee.values if type(one) is v.Local or type(one) is v.Outer}
+    return {
+        argument
+        for number, argument in sites[0].match().passed
+        if read.isdisjoint((callee.header.parameters[number].name, "locals", "vars"))
+    }
 
 
 def _conditions(scope: Scope, write: Id, read: Id) -> list[Id]:
@@ -144,10 +200,20 @@ def _stores(program: Program, scope: Scope) -> Iterator[Access]:
         if type(call) is not v.Call or len(call.args) < 2:
             continue
         name = scope.last_name(call_id)
-        if _SETS.search(name) and is_named_cache(program, scope.path(call.func)):
+        if _SETS.search(name) and _is_cache_call(program, scope, call):
             holder, outer = _holder(scope, call)
             given = call.args[1:2] if name in ("set", "add", "put") else call.args[-1:]
             yield Access(call_id, holder, (*outer, call.args[0]), tuple(given))
+
+
+def _is_cache_call(program: Program, scope: Scope, call: v.Call) -> bool:
+    """By its spelling, or by the package whose client it is made on."""
+    if is_named_cache(program, scope.path(call.func)):
+        return True
+    index = scope.module.facts.index
+    packages = [one for one in program.knowledge.load(Caches).packages if "import:" + one in index]
+    names = dotted_names(program, scope, call.func) if packages else ()
+    return any(name.partition(".")[0] in packages for name in names)
 
 
 def is_named_cache(program: Program, name: str) -> bool:
@@ -158,13 +224,13 @@ def is_named_cache(program: Program, name: str) -> bool:
 def _reads(scope: Scope) -> Iterator[Access]:
     targets = {store.target for store in scope.body.stores}
     for value_id, value in enumerate(scope.values):
-        if isinstance(value, v.Subscript) and value_id not in targets:
+        if type(value) is v.Subscript and value_id not in targets:
             if place := _shared(scope, value_id):
                 yield Access(value_id, *place)
-        elif isinstance(value, v.Compare) and value.ops in (["in"], ["not in"]):
+        elif type(value) is v.Compare and value.ops in (["in"], ["not in"]):
             if place := _shared(scope, value.operands[1]):
                 yield Access(value_id, place[0], (*place[1], value.operands[0]))
-        elif isinstance(value, v.Call) and value.args and _GETS.search(scope.last_name(value_id)):
+        elif type(value) is v.Call and value.args and _GETS.search(scope.last_name(value_id)):
             name, outer = _holder(scope, value)
             keys = (
                 value.args[:1]
@@ -184,19 +250,19 @@ def _holder(scope: Scope, call: v.Call) -> tuple[str, tuple[Id, ...]]:
 def _shared(scope: Scope, value_id: Id) -> tuple[str, tuple[Id, ...]] | None:
     """If a value is, or is inside, something that outlives the call: its name, and the keys."""
     value = scope.values[scope.origin(value_id)]
-    if isinstance(value, v.Subscript):
+    if type(value) is v.Subscript:
         outer = _shared(scope, value.base)
         return outer and (outer[0], (*outer[1], value.index))
-    if isinstance(value, v.Call):
+    if type(value) is v.Call:
         func = scope.get(value.func, v.Attr)
         outer = _shared(scope, func.base) if func and func.name in ("setdefault", "get") else None
         return (outer[0], (*outer[1], value.args[0])) if outer and value.args else None
-    if isinstance(value, v.Attr):
+    if type(value) is v.Attr:
         is_own = scope.method_of_self(value.base) is not None
         outer = (scope.path(value.base), ()) if is_own else _shared(scope, value.base)
         return outer and (f"{outer[0]}.{value.name}", outer[1])
-    is_per_request = isinstance(value, v.Outer) and value.name in ("g", "session", "request")
-    return (value.name, ()) if isinstance(value, v.Outer) and not is_per_request else None
+    is_per_request = type(value) is v.Outer and value.name in ("g", "session", "request")
+    return (value.name, ()) if type(value) is v.Outer and not is_per_request else None
 
 
 def _is_same_entry(scope: Scope, read: Access, store: Access) -> bool:

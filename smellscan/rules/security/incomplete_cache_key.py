@@ -10,7 +10,7 @@ from smellscan.facts.values import Id
 from smellscan.program.program import Program
 from smellscan.program.scope import Module, Scope
 from smellscan.rules.base import ProgramRule
-from smellscan.rules.security._caches import Caches, Memo, inputs, is_named_cache, memos
+from smellscan.rules.security._caches import Caches, Memo, fillers, inputs, is_named_cache, memos
 
 
 class IncompleteCacheKey(ProgramRule):
@@ -25,11 +25,7 @@ class IncompleteCacheKey(ProgramRule):
 
     def check(self, module: Module, program: Program) -> Iterator[Finding]:
         registries = program.knowledge.load(Caches).registries
-        for function in module.scopes if not module.is_test else ():
-            if function.kind != "function" or not (
-                function.body.returns and function.header.parameters
-            ):
-                continue
+        for function in fillers(module) if not module.is_test else ():
             for memo in memos(program, function):
                 omitted = _omitted(program, function, memo)
                 if omitted and not re.search(registries, function.name):
@@ -57,9 +53,9 @@ class IncompleteCacheKey(ProgramRule):
 
 def _example(function: Scope, key: Id, omitted: list[str]) -> str:
     value = function.values[key]
-    if isinstance(value, v.Param):
+    if type(value) is v.Param:
         return f": `({', '.join([value.name, *omitted])})`"
-    if isinstance(value, v.Display):
+    if type(value) is v.Display:
         return f": `({', '.join([*map(function.quote, value.items), *omitted])})`"
     return ""
 
@@ -67,30 +63,40 @@ def _example(function: Scope, key: Id, omitted: list[str]) -> str:
 def _omitted(program: Program, function: Scope, memo: Memo) -> dict[str, Id]:
     """The parameters that the value depends on and the key does not, each with a use."""
     table = program.knowledge.load(Caches)
-    keyed = inputs(program, function, [key for read in memo.reads for key in read.keys])
+    keys = [key for read in memo.reads for key in read.keys]
+    keyed = inputs(program, function, keys, into_helpers=True)
     key_names = [one.name for _, one in function.each(sorted(keyed), v.Param)]
     makers = [function.last_name(function.origin(one)) for one in memo.store.values]
     if any(re.search(table.whole_keys, name) for name in key_names) or any(
         re.search(r"^_*(?:create|insert|register)_", name) for name in makers
     ):
         return {}
-    exempt = keyed | _compared_with_entry(program, function, memo)
-    exempt |= _given_to_entry(program, function, memo)
     # `package_dir` goes with `package`.
-    exempt |= {
+    exempt = keyed | {
         number
         for number, parameter in enumerate(function.header.parameters)
         if parameter.name.rpartition("_")[0] in key_names
         and not re.search(table.audiences, parameter.name)
     }
-    found: dict[str, Id] = {}
-    for read_id, read in function.each(
-        sorted(inputs(program, function, memo.store.values)), v.Local
-    ):
-        for number, parameter in function.each(function.reaching(read.value), v.Param):
-            if number not in exempt and _matters(program, function, memo, number):
-                found.setdefault(parameter.name, read_id)
-    return found
+    uses: dict[int, Id] = {}
+    for use in sorted(inputs(program, function, memo.store.values)):
+        for number, _ in function.each(_bindings_read(function, use), v.Param):
+            uses.setdefault(number, use)
+    left = [one for one in uses if one not in exempt and _matters(program, function, memo, one)]
+    if left:
+        exempt |= _compared_with_entry(program, function, memo)
+        exempt |= _given_to_entry(program, function, memo)
+    return {function.header.parameters[one].name: uses[one] for one in left if one not in exempt}
+
+
+def _bindings_read(function: Scope, value_id: Id) -> list[Id]:
+    """The bindings that a local's read gets, or that a lambda or nested function captures."""
+    value = function.values[value_id]
+    if type(value) is v.Local:
+        return function.reaching(value.value)
+    inner = function.children[value.index].values if type(value) is v.Defined else []
+    names = [one.name for one in inner if type(one) is v.Outer]
+    return [binding for name in names for binding in function.body.bindings.get(name, ())]
 
 
 def _matters(program: Program, function: Scope, memo: Memo, number: int) -> bool:
@@ -144,7 +150,7 @@ def _compared_with_entry(program: Program, function: Scope, memo: Memo) -> set[I
     for statement in function.body.statements:
         if statement.kind == "if" and _may_decide(function, statement.operands[0], memo):
             test = statement.operands[0]
-            tested = inputs(program, function, [test])
+            tested = inputs(program, function, [test], into_helpers=True)
             is_miss_path = test > min(reads) and not reads & tested
             if reads & tested or (
                 test in around and not (is_miss_path and _uses_result(function, tested))
@@ -169,7 +175,7 @@ def _given_to_entry(program: Program, function: Scope, memo: Memo) -> set[Id]:
         while member := function.get(receiver, v.Attr):
             receiver = member.base
         if call_id < memo.store.at and function.origin(receiver) in reads:
-            found |= inputs(program, function, [*call.args, *call.keywords])
+            found |= inputs(program, function, [*call.args, *call.keywords], into_helpers=True)
     return found
 
 

@@ -1,5 +1,6 @@
 """A state-changing route without the guard that its neighbours have."""
 
+import re
 from collections import Counter
 from collections.abc import Iterator
 
@@ -25,6 +26,8 @@ _ROUTING = ("post", "put", "patch", "delete", "route", "api_route", "api_view", 
 _FRAMEWORKS = ("django", "rest_framework", "flask", "tornado", "starlette", "aiohttp")
 _WRITES = ("save", "delete", "create", "update", "bulk_create", "get_or_create", "commit")
 _FEWEST_GUARDED = 3
+_IDENTITY = re.compile(r"(?i)log_?in|user|auth|jwt|token")
+_RIGHTS = re.compile(r"(?i)admin|staff|superuser|role|perm|scope|authori[sz]|passes_test")
 
 
 class MissingAuthCheck(ProgramRule):
@@ -57,13 +60,38 @@ class MissingAuthCheck(ProgramRule):
                 guarded[route.scope] = guards
             elif not is_open:
                 bare.append(route)
-        if not bare or len(guarded) < _FEWEST_GUARDED or len(guarded) < len(bare):
+        if len(guarded) < _FEWEST_GUARDED or len(guarded) < len(bare):
             return
-        outer = bare[0].scope.outer
-        if not is_guarded_from_above(program, outer, router_of(outer, bare[0].decorator)):
-            for route in bare:
-                others = len(guarded) + len(bare) - 1
-                yield self._finding(route, guarded, others, misplaced_guard(program, route))
+        weak = [
+            (route, lacked)
+            for route in routes
+            if route.scope in guarded and (lacked := _lacked(route.scope, guarded))
+            if not is_opened_on_purpose(program, route)
+        ]
+        outer = routes[0].scope.outer
+        if not (bare or weak) or is_guarded_from_above(
+            program, outer, router_of(outer, routes[0].decorator)
+        ):
+            return
+        for route in bare:
+            others = len(guarded) + len(bare) - 1
+            yield self._finding(route, guarded, others, misplaced_guard(program, route))
+        for route, lacked in weak:
+            yield self._weaker(route.scope, lacked)
+
+    def _weaker(self, function: Scope, lacked: dict[Scope, Guard]) -> Finding:
+        usual = next(iter(lacked.values()))
+        return self.finding(
+            f"`{function.qualname}` lacks `{usual.name}`, which all {len(lacked)} other guarded "
+            "state-changing routes here have",
+            function.name_location,
+            evidence=[
+                Evidence(f"`{other.qualname}` has it", guard.location)
+                for other, guard in list(lacked.items())[:_FEWEST_GUARDED]
+            ],
+            help=f"add `{usual.spelling}`",
+            subject=function.qualname,
+        )
 
     def _finding(
         self,
@@ -96,6 +124,23 @@ class MissingAuthCheck(ProgramRule):
             help=_help(examples[0][1], misplaced),
             subject=name,
         )
+
+
+def _lacked(function: Scope, guarded: dict[Scope, list[Guard]]) -> dict[Scope, Guard]:
+    """A check of rights that all the others have, where a route only asks who is calling."""
+    own = [guard.name for guard in guarded[function]]
+    others = {
+        other: {guard.name: guard for guard in guards}
+        for other, guards in guarded.items()
+        if other is not function
+    }
+    only_identifies = all(_IDENTITY.search(name) and not _RIGHTS.search(name) for name in own)
+    if len(others) < _FEWEST_GUARDED or not only_identifies:
+        return {}
+    for name in next(iter(others.values())):
+        if _RIGHTS.search(name) and all(name in guards for guards in others.values()):
+            return {other: guards[name] for other, guards in others.items()}
+    return {}
 
 
 def _help(usual: Guard, misplaced: Guard | None) -> str:
