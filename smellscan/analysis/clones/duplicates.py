@@ -34,7 +34,13 @@ from smellscan.analysis.clones.steps import (
     is_logic,
     steps_at,
 )
-from smellscan.analysis.clones.worth import are_siblings, is_idiom, is_liftable, parameter_count
+from smellscan.analysis.clones.worth import (
+    are_siblings,
+    closure_size,
+    is_idiom,
+    is_liftable,
+    parameter_count,
+)
 from smellscan.facts.shapes import CLONE_WINDOW
 from smellscan.program.program import Program
 from smellscan.program.tracking import query
@@ -211,6 +217,7 @@ class _Grouping:
             size >= least
             and is_liftable(program, other.solid)
             and parameter_count(program, other.solid, model.block) <= _MOST_PARAMETERS
+            and closure_size(program, model.block) == closure_size(program, other.block)
             and not (is_apart and are_siblings(program, model.block.place, other.block.place))
         )
 

@@ -17,12 +17,14 @@ from smellscan.analysis.clones.index import (
 )
 from smellscan.analysis.clones.steps import (
     Block,
+    Step,
     is_logic,
     is_named_constant,
     literals_at,
     steps_at,
 )
 from smellscan.analysis.clones.substitution import Listing, Substitution, substitution
+from smellscan.facts import values as v
 from smellscan.facts.shapes import Shape
 from smellscan.program.program import Program
 from smellscan.program.tracking import query
@@ -148,7 +150,25 @@ def _inlined(program: Program, helper: Place, site: Place, start: int) -> Inline
     is_whole = start == 0 and found.length == len(its) and scope.kind == "function"
     if is_whole and own[-1].is_log and own[-1].calls != its[-1].calls:
         return None  # each is there to log, at a level of its own
+    if is_whole and any(scope.get(one, v.Binary) for one in found.arguments.values()):
+        return None  # another formula, which fits only with arithmetic in place of a parameter
+    if _check_other_things(own, its[start : start + found.length]):
+        return None
     return Inlined(Block(site, start, start + found.length), helper, found, call, is_whole)
+
+
+def _check_other_things(own: list[Step], its: list[Step]) -> bool:
+    """Whether steps only test and raise, and share no message: that is then all their meaning."""
+    mine, theirs = (
+        {one for step in steps if step.kind == "raise" for one in step.literals}
+        for steps in (own, its)
+    )
+    is_only_checks = all(step.kind in ("if", "raise", "return") for step in own)
+    return is_only_checks and bool(mine) and mine.isdisjoint(theirs) and not _reads_fields(own)
+
+
+def _reads_fields(steps: list[Step]) -> bool:
+    return any(token[0] == "." for step in steps for token in step.tokens)
 
 
 def _is_other_matter(program: Program, inlined: Inlined, limits: InlineLimits) -> bool:

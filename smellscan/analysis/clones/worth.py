@@ -2,6 +2,8 @@
 
 from smellscan.analysis.clones.index import Place, scope_at
 from smellscan.analysis.clones.steps import Block, steps_at
+from smellscan.analysis.sizes import total_size
+from smellscan.facts import values as v
 from smellscan.program.classes import ancestry
 from smellscan.program.program import Program
 from smellscan.program.scope import Scope
@@ -58,6 +60,14 @@ def parameter_count(program: Program, block: Block, other: Block) -> int:
         is_written_first.setdefault(name, is_write)
     mine, theirs = ({one for step in steps for one in step.literals} for steps in (own, its))
     return sum(not is_write for is_write in is_written_first.values()) + len(mine - theirs)
+
+
+def closure_size(program: Program, block: Block) -> int:
+    """The statements of the functions that a block defines, each of which is only one step."""
+    scope, steps = scope_at(program, block.place), steps_at(program, block.place)
+    statements = (scope.body.statements[step.statement] for step in steps[block.start : block.stop])
+    defined = scope.each([one.operands[0] for one in statements if one.kind == "def"], v.Defined)
+    return sum(total_size(program, scope.children[one.index]) for _, one in defined)
 
 
 def are_siblings(program: Program, one: Place, other: Place) -> bool:

@@ -20,6 +20,7 @@ _KEYWORDS = frozenset({*_BRANCH_WORDS, "elif", "for"})
 _PUNCTUATION = str.maketrans(dict.fromkeys("()[]{}:\"'*-\\", " "))
 _LONG_METHOD_STATEMENTS = 75  # where long-method is not selected, and so has no options
 _LEAST_ARMS = 4
+_LEAST_OPTIONS = 6
 _SHOWN_STATEMENTS = 3
 
 
@@ -51,7 +52,9 @@ class ComplexMethod(FileRule):
             return
         counts = {statement: _branches(statement) for statement in node.body}
         complexity = 1 + sum(counts.values())
-        if complexity > limit and complexity - _dispatch_branches(node) > limit:
+        if complexity <= limit:
+            return
+        if complexity - max(_dispatch_branches(node), _option_branches(node)) > limit:
             yield self.finding(
                 f"`{node.name}` has a cyclomatic complexity of {complexity}, more than {limit}",
                 _name_location(node, file),
@@ -99,6 +102,26 @@ def _dispatch_branches(function: Function) -> int:
         arms[subject] = arms.get(subject, 0) + len(flat)
         counts[subject] = counts.get(subject, 0) + sum(flat)
     return sum(count - 1 for subject, count in counts.items() if arms[subject] >= _LEAST_ARMS)
+
+
+def _option_branches(function: Function) -> int:
+    """The branches that each only copy one optional value into a field or key."""
+    counts = [
+        1 + _branches(node.test)
+        for node in walk_statements(function.body, into_definitions=False)
+        if isinstance(node, ast.If) and not node.orelse and _is_copy(node.body)
+    ]
+    return sum(counts) - 1 if len(counts) >= _LEAST_OPTIONS else 0
+
+
+def _is_copy(body: list[ast.stmt]) -> bool:
+    only, places = body[0], (ast.Attribute, ast.Subscript)
+    return (
+        len(body) == 1
+        and isinstance(only, ast.Assign)
+        and isinstance(only.targets[0], places)
+        and isinstance(only.value, (*places, ast.Name, ast.Constant))
+    )
 
 
 def _subject(test: ast.expr) -> str:
