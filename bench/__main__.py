@@ -19,6 +19,7 @@ from bench.scanning import Found, Tool
 from bench.speed import Speed
 from bench.survey import survey
 from bench.truth import compare_with_run_time
+from bench.valid_calls import compare_with_signatures
 from smellscan.engine.catalogue import rule_infos
 
 _PARTS = {
@@ -182,6 +183,14 @@ def recall(corpus: Corpus, releases: Sequence[Release], seed: int) -> None:
 def truth(corpus: Corpus, packages: Sequence[str]) -> None:
     """Import each installed package, or only those named, and look for a false "absent"."""
     sys.exit(bool(compare_with_run_time(corpus.libraries, packages)))
+
+
+@bench.command("valid-calls")
+@click.argument("packages", nargs=-1)
+@click.pass_obj
+def valid_calls(corpus: Corpus, packages: Sequence[str]) -> None:
+    """Calls that real signatures accept and `bad-call` refuses, in all packages or in PACKAGES."""
+    compare_with_signatures(corpus.libraries, packages)
 
 
 @bench.command("no-crash")

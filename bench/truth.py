@@ -6,6 +6,7 @@ import sys
 import tempfile
 from collections import Counter
 from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
 from pathlib import Path
 
 from smellscan.analysis.attributes import Outcome, Verdict, judge
@@ -31,16 +32,28 @@ _INVENTED = "frobnicate_everything"
 _READER = Module("reader", "reader.py", FileFacts(), list, in_project=True)
 
 
-def compare_with_run_time(environment: Path, only: Sequence[str] = ()) -> int:
-    """Print each false "absent" and the totals. Returns how many there were."""
+@contextmanager
+def library_program(environment: Path) -> Iterator[Program]:
+    """An empty project, in a scratch folder, that can import all of an environment."""
     with tempfile.TemporaryDirectory() as scratch, deep_recursion():
         root = Path(scratch)
         libraries = Libraries(find_environment(str(environment), root, {}), cache_folder())
         project = Project(DiskSnapshot(root, list_files(root), {}), {}, lambda _: True)
-        program = Program(project, libraries, Knowledge({}))
-        totals: Counter[str] = Counter()
-        names = only or [one for one in libraries.submodules("") if one[0] != "_"]
-        for package in (one for one in names if one not in _LEFT_OUT):
+        yield Program(project, libraries, Knowledge({}))
+
+
+def packages(program: Program, only: Sequence[str]) -> list[str]:
+    """The public top-level names that are safe to import."""
+    names = only or [one for one in program.libraries.submodules("") if one[0] != "_"]
+    return [one for one in names if one not in _LEFT_OUT]
+
+
+def compare_with_run_time(environment: Path, only: Sequence[str] = ()) -> int:
+    """Print each false "absent" and the totals. Returns how many there were."""
+    totals: Counter[str] = Counter()
+    with library_program(environment) as program:
+        root = program.project.snapshot.root
+        for package in packages(program, only):
             for kind, path, name, verdict in _verdicts(program, package, root):
                 is_absent = verdict is Outcome.ABSENT
                 if name == _INVENTED:
@@ -73,14 +86,15 @@ def _verdicts(program: Program, package: str, cwd: Path) -> Iterator[tuple[str, 
         return
     for kind, owners in json.loads(done.stdout).items():
         for path, names in owners.items():
-            owner = _owner(program, path, is_instance=kind == "instances")
+            owner = type_at(program, path, is_instance=kind == "instances")
             if not owner and kind == "modules":
                 yield kind, path, "<the module itself>", Outcome.ABSENT
             for name in (*names, _INVENTED) if owner else ():
                 yield kind, path, name, judge(program, _READER, owner, name)
 
 
-def _owner(program: Program, path: str, *, is_instance: bool) -> Type:
+def type_at(program: Program, path: str, *, is_instance: bool) -> Type:
+    """The module, class or instance at "module" or "module:Class"; empty if it is not known."""
     module_name, _, class_name = path.partition(":")
     module = find_library(program, module_name)
     if module is None or not class_name:

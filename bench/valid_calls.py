@@ -3,38 +3,25 @@
 import json
 import subprocess
 import sys
-import tempfile
 from collections import Counter
 from collections.abc import Sequence
 from pathlib import Path
 
-from bench.truth import _LEFT_OUT, _owner
+from bench.truth import library_program, packages, type_at
 from smellscan.analysis.calls.binding import Shape
 from smellscan.analysis.calls.verdicts import shape_problem
-from smellscan.core.knowledge import Knowledge
-from smellscan.core.stack import deep_recursion
-from smellscan.engine.cache import cache_folder
-from smellscan.engine.listing import list_files
-from smellscan.engine.snapshots import DiskSnapshot
-from smellscan.environment.discovery import find_environment
-from smellscan.environment.libraries import Libraries
 from smellscan.program.inference import evaluators
 from smellscan.program.members import attribute_type
 from smellscan.program.program import Program
-from smellscan.program.project import Project
 from smellscan.program.types import Type
 
 
 def compare_with_signatures(environment: Path, only: Sequence[str] = ()) -> int:
     """Print each valid call that is refused, and the totals. Returns how many there were."""
     totals: Counter[str] = Counter()
-    with tempfile.TemporaryDirectory() as scratch, deep_recursion():
-        root = Path(scratch)
-        libraries = Libraries(find_environment(str(environment), root, {}), cache_folder())
-        project = Project(DiskSnapshot(root, list_files(root), {}), {}, lambda _: True)
-        program = Program(project, libraries, Knowledge({}))
-        names = only or [one for one in program.libraries.submodules("") if one[0] != "_"]
-        for package in (one for one in names if one not in _LEFT_OUT):
+    with library_program(environment) as program:
+        scratch = str(program.project.snapshot.root)
+        for package in packages(program, only):
             for path, count, keywords in _valid_calls(program, package, scratch):
                 callee = _callee(program, path)
                 valid, invented = (
@@ -69,5 +56,5 @@ def _valid_calls(program: Program, package: str, cwd: str) -> list[tuple[str, in
 
 def _callee(program: Program, path: str) -> Type:
     module, name, *method = path.split(":")
-    owner = _owner(program, f"{module}:{name}" if method else module, is_instance=True)
+    owner = type_at(program, f"{module}:{name}" if method else module, is_instance=True)
     return attribute_type(evaluators(program)[0], owner, (name, *method)[-1]) if owner else ()
