@@ -1,5 +1,6 @@
 """Resolves import statements to modules, of the project or of a library."""
 
+import os
 from collections.abc import Iterable
 from functools import partial
 from pathlib import Path
@@ -157,10 +158,9 @@ def _top_level(program: Program, importer: Module, dotted: str) -> Importable | 
 def _project_copy(program: Program, installed: Importable) -> Importable | None:
     """The project's own files, where an editable install points at them."""
     root = program.project.snapshot.root
-    source = Path(installed.source_path)
-    if not installed.source_path or not source.is_relative_to(root):
+    if not installed.source_path.startswith(f"{root}{os.sep}"):
         return None
-    path = source.relative_to(root).as_posix()
+    path = Path(installed.source_path).relative_to(root).as_posix()
     folder = dirname(dirname(path) if installed.is_package else path)
     return _in_folders(program, (folder,), installed.name, installed.name)
 

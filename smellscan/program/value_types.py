@@ -72,6 +72,10 @@ def _param(types: Evaluator, scope: Scope, _: Id, value: v.Param) -> Type:
 
 def _bound(types: Evaluator, scope: Scope, _: Id, value: v.Bound) -> Type:
     assigned = scope.get(value.value, v.Value)
+    if scope.kind == "function" and "global:" + value.name in scope.module.facts.index:
+        inner = (one for child in scope.children for one in child.walk())
+        if value.annotation == NONE and any(value.name in one.body.outer_writes for one in inner):
+            return _OTHER  # a closure rebinds it with `nonlocal`
     if value.annotation == NONE or scope.last_name(value.annotation) in ("Final", "TypeAlias"):
         return types.type_of(scope, value.value) if assigned else ANY
     declared = substitute(annotation_type(types.program, scope, value.annotation), {})

@@ -145,6 +145,7 @@ def _assignment_steps(
         yield scope, NONE, place, f"an item of `{scope.quote(value)}`"
     elif isinstance(value, v.Unpacked):
         yield scope, NONE, place, f"unpacked from `{scope.quote(value.value)}`"
+    elif isinstance(value, v.Const) and value.value is None:
+        return
     elif value and not isinstance(value, (v.Imported, v.Defined, v.Opaque)):
-        if not (isinstance(value, v.Const) and value.value is None):
-            yield scope, value_id, place, f"from `{scope.quote(value)}`"
+        yield scope, value_id, place, f"from `{scope.quote(value)}`"
