@@ -232,11 +232,19 @@ class _Finder:
         )
         if is_converter or is_length or name == "divmod":
             live.setdefault(value_id, None)
+        self._pass(value_id, call, is_own=is_own)
+
+    def _pass(self, value_id: Id, call: v.Call, *, is_own: bool) -> None:
+        """Arguments that meet a parameter."""
+        live, callee = self._live, self._values[call.func]
+        name = getattr(callee, "name", "")
         may_take = is_own or name in api_index(self._program).calls or name in _IMPLYING
         may_take = may_take or (type(callee) is not v.Attr and name not in _INDIFFERENT)
-        for argument in arguments if may_take else ():
+        for argument in (one for one in call.args if may_take and one in live):
             self._add(Way.ARGUMENT, argument, value_id, argument)
-        for keyword in keywords:
+        for _, keyword in self._scope.each(call.keywords, v.Keyword):
+            if keyword.value not in live:
+                continue
             unit = vocabulary(self._program).unit(keyword.name)
             if keyword.name and (unit is not live[keyword.value] if unit else may_take):
                 self._add(Way.ARGUMENT, keyword.value, value_id, keyword.value)
