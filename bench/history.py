@@ -3,23 +3,17 @@
 Source archives are downloaded and unpacked, never built or run.
 """
 
-import io
-import os
-import re
 import shutil
 import subprocess
 import sys
-import tarfile
 import tempfile
 from collections.abc import Iterator, Sequence
-from functools import cache
 from pathlib import Path
-from urllib.parse import urljoin
-from urllib.request import urlopen
 
 import click
 from platformdirs import user_cache_path
 
+from bench.archives import unpack_archive
 from bench.corpus import CHECKOUT, Project
 from bench.precision import report_precision
 from bench.scanning import Found, Tool
@@ -36,7 +30,6 @@ SERIES = {
     "urllib3": ("2.0.7", "2.1.0", "2.2.0", "2.3.0"),
 }
 OWN = "smellscan"
-_TIMEOUT = 180
 _FOLDER = click.Path(file_okay=False, resolve_path=True, path_type=Path)
 
 
@@ -92,40 +85,8 @@ def _source(name: str, version: str, corpus: Path) -> Path:
     """A release's unpacked source archive, fetched if it is not there yet."""
     target = corpus / "history" / f"{name}-{version}"
     if not target.is_dir():
-        print(f"fetching {name} {version}", file=sys.stderr)
-        target.parent.mkdir(parents=True, exist_ok=True)
-        with tempfile.TemporaryDirectory(dir=target.parent) as scratch:
-            with tarfile.open(fileobj=io.BytesIO(_read(_archive_url(name, version)))) as archive:
-                archive.extractall(scratch, filter="data")
-            next(Path(scratch).iterdir()).rename(target)
+        unpack_archive(name, version, target)
     return target
-
-
-def _archive_url(name: str, version: str) -> str:
-    """From the index that pip uses. `pip download` would run the archive's build backend."""
-    page, text = _index_page(name)
-    wanted = re.escape(f"{name}-{version}.tar.gz")
-    link = re.search(rf'href="([^"#]*{wanted})[#"]', text, re.IGNORECASE)
-    if link is None:
-        raise click.ClickException(f"{page} lists no source archive of {name} {version}")
-    return urljoin(page, link[1])
-
-
-@cache
-def _index_page(name: str) -> tuple[str, str]:
-    ask = [sys.executable, "-m", "pip", "config", "get", "global.index-url"]
-    configured = subprocess.run(ask, capture_output=True, text=True, check=False).stdout.strip()
-    index = os.environ.get("PIP_INDEX_URL") or configured or "https://pypi.org/simple"
-    page = f"{index.rstrip('/')}/{name}/"
-    return page, _read(page).decode()
-
-
-def _read(url: str) -> bytes:
-    try:
-        with urlopen(url, timeout=_TIMEOUT) as reply:
-            return bytes(reply.read())
-    except OSError as error:
-        raise click.ClickException(f"{url}: {error}") from error
 
 
 def _git(folder: Path, *arguments: str) -> str:
