@@ -114,6 +114,7 @@ import argparse, asyncio, builtins, datetime, hashlib, hmac, io, json, logging, 
 import multiprocessing, os, pathlib, shutil, unicodedata, warnings
 import flask, httpx, jwt, numpy, pandas, redis, sqlalchemy, urllib3
 import matplotlib.pyplot as plt, matplotlib.axes, matplotlib.figure, matplotlib.lines
+import matplotlib.patches
 import scipy.integrate, scipy.optimize, scipy.stats as stats
 from sklearn import calibration, cluster, ensemble, linear_model, manifold, metrics
 from sklearn import model_selection, preprocessing, utils
@@ -123,7 +124,7 @@ frame = pandas.DataFrame({"a": [1.0, 2.0], "b": [4.0, 3.0]})
 series = pandas.Series([1.0, 2.0])
 A, B = [1, 2, 4], [2, 1, 7]
 import tarfile, click, networkx, pytest, _pytest.scope, PIL.Image, scipy.ndimage, scipy.signal
-import sqlalchemy.orm
+import csv, decimal, bs4, pydantic, scipy.spatial.distance, sqlalchemy.orm
 LOADERS = sqlalchemy.orm.RelationshipProperty._all_strategies[sqlalchemy.orm.RelationshipProperty]
 BANDS = "bandpass bandstop band stop pass bands bp bs".split()
 def fresh():
@@ -131,7 +132,7 @@ def fresh():
     axes.clear()
 """
 ARTIST_ARGUMENTS = {
-    "": "set xlim ylim axhline axvline grid legend figlegend xticks yticks figure subplots",
+    "": "set xlim ylim axhline axvline grid legend figlegend xticks yticks figure subplots xscale",
     "A, B": "plot step semilogx semilogy loglog errorbar scatter bar barh fill_between"
     " fill_betweenx",
     "A": "hist",
@@ -207,6 +208,51 @@ CALLS = {
     "click.style": "click.style('a', {})",
     "networkx.minimum_spanning_tree": "networkx.minimum_spanning_tree(networkx.path_graph(2), {})",
     "jwt.PyJWT.encode": "jwt.encode(dict(), 'k' * 64, {})",
+    "matplotlib.Circle": "plt.Circle((0, 0), {})",
+    "matplotlib.pyplot.fill": "plt.fill(A, B, {})",
+    "matplotlib.pyplot.arrow": "plt.arrow(0, 0, 1, 1, {})",
+    "matplotlib._AxesBase.set_xticks": "axes.set_xticks([1], ['a'], {})",
+    "matplotlib.pyplot.tick_params": "plt.tick_params({})",
+    "matplotlib.pyplot.colorbar": "plt.colorbar(plt.imshow([A]), {})",
+    "networkx.draw": "networkx.draw(networkx.path_graph(2), {})",
+    "sqlalchemy.Column": "sqlalchemy.Column('a', {})",
+    "sqlalchemy.mapped_column": "sqlalchemy.orm.mapped_column({})",
+    "flask.Scaffold.route": "flask.Flask('a').route('/', {})(fresh)",
+    "werkzeug.Client.get": "flask.Flask('a').test_client().get('/', {})",
+    "redis.ConnectionPool": "redis.ConnectionPool({}).make_connection()",
+    "redis.Redis.from_url": "redis.Redis.from_url('redis://a.invalid', {})"
+    ".connection_pool.make_connection()",
+    "scipy.rv_generic.cdf": "stats.norm.cdf(1, {})",
+    "scipy.curve_fit": "scipy.optimize.curve_fit(lambda x, a: a * x, A, B, {})",
+    "pandas.DataFrame.cumsum": "frame.cumsum({})",
+    "pandas.Timedelta": "pandas.Timedelta(days=1, {})",
+    "pydantic.Field": "pydantic.Field({})",
+    "matplotlib.*:color": "plt.plot(A, {})",
+    "matplotlib.*:cmap": "plt.imshow([A], {})",
+    "matplotlib.*:linestyle": "plt.errorbar(A, B, {})",
+    "matplotlib.*:fontweight": "plt.title('a', {})",
+    "matplotlib.*:fontsize": "plt.title('a', {})",
+    "matplotlib.pyplot.step:where": "plt.step(A, B, {})",
+    "matplotlib.pyplot.savefig:format": "plt.savefig(io.BytesIO(), {})",
+    "matplotlib.FigureBase.add_subplot:projection": "plt.figure().add_subplot({})",
+    "matplotlib._AxesBase.ticklabel_format:style": "axes.ticklabel_format({})",
+    "pandas.*:axis": "frame.apply(sum, {})",
+    "numpy.*:dtype": "numpy.zeros(1, {})",
+    "pandas.NDFrame.astype:dtype": "frame.astype({})",
+    "pandas.Series.quantile:interpolation": "series.quantile(0.5, {})",
+    "pandas.DataFrame.reindex:method": "frame.reindex([0], {})",
+    "pandas.NDFrame.rolling:closed": "frame.rolling(2, {}).mean()",
+    "pandas.to_datetime:unit": "pandas.to_datetime([1], {})",
+    "pandas.NDFrame.to_csv:compression": "frame.to_csv(io.BytesIO(), {})",
+    "scipy.shapiro:nan_policy": "stats.shapiro(A, {})",
+    "scipy.cdist:metric": "scipy.spatial.distance.cdist([A, B], [B, A], {})",
+    "scipy.get_window:window": "scipy.signal.get_window(Nx=4, {})",
+    "numpy.take:mode": "numpy.take(A, [0], {})",
+    "PIL.new:color": "PIL.Image.new('RGB', (1, 1), {})",
+    "decimal.Decimal.quantize:rounding": "decimal.Decimal(1).quantize(1, {})",
+    "builtins.bytes.decode:errors": "b'\\xff'.decode('ascii', {})",
+    "csv.writer:dialect": "csv.writer(io.StringIO(), {})",
+    "bs4.BeautifulSoup:features": "bs4.BeautifulSoup('a', {})",
 }
 # Valid, but only with another argument, an optional package or a later Python.
 NEEDS_MORE = {
@@ -231,7 +277,9 @@ def call_of(function):
     package, *middle, name = function.split(".")
     if function in CALLS or package != "matplotlib":
         return CALLS.get(function)
-    given = next((text for text, names in ARTIST_ARGUMENTS.items() if name in names.split()), "")
+    given = next((text for text, names in ARTIST_ARGUMENTS.items() if name in names.split()), None)
+    if given is None:
+        return None
     return f"{ARTIST_OWNERS[middle[0]]}.{name}({given and given + ', '}{{}})"
 
 
@@ -252,16 +300,18 @@ def test_each_consumer_refuses_an_invented_keyword(tmp_path):
     for entry in table("calls")["consumers"]:
         calls = [call for call in map(call_of, entry["functions"]) if call]
         assert calls, entry
+        wrong = entry.get("refuses-only", ["frobnicate"])[0]
         for call in calls:
-            given = "[1], ['a'], " * ("ticks" in call)
-            cases += [(call.format(given), False), (call.format(f"{given}frobnicate=1"), True)]
+            given = "[1], ['a'], " * ("ticks({" in call)
+            cases += [(call.format(given), False), (call.format(f"{given}{wrong}='a'"), True)]
     check_table(tmp_path, "bad-call", cases)
 
 
 def test_each_listed_option_is_accepted_and_no_other(tmp_path):
     cases = []
     for entry in table("options")["options"]:
-        call = next(filter(None, map(call_of, entry["functions"])))
+        own = CALLS.get(f"{entry['functions'][0]}:{entry['parameters'][0]}")
+        call = own or next(filter(None, map(call_of, entry["functions"])))
         values = [
             one for one in entry["values"] if one not in NEEDS_MORE and one[:2] not in "RS ES PS"
         ]
@@ -276,6 +326,7 @@ def test_each_function_in_the_tables_is_one_that_the_resolver_can_name(tmp_path)
     wanted = {
         name for entry in (*entries, *table("options")["options"]) for name in entry["functions"]
     }
+    wanted = {name for name in wanted if not name.endswith((".*", ".__call__"))}
     owners = """argparse.ArgumentParser() asyncio builtins datetime.datetime.now() datetime.time()
         hashlib hmac io json logging logging.handlers logging.getLogger() logging.Handler()
         multiprocessing os pathlib.Path() shutil unicodedata warnings flask httpx httpx.Client()
@@ -284,7 +335,9 @@ def test_each_function_in_the_tables_is_one_that_the_resolver_can_name(tmp_path)
         scipy.integrate scipy.optimize stats calibration cluster ensemble linear_model manifold
         metrics model_selection preprocessing utils
         argparse tarfile tarfile.TarFile click networkx pytest PIL.Image PIL.Image.Image()
-        scipy.ndimage scipy.signal sqlalchemy.orm numpy.ndarray() pandas.plotting""".split()  # noqa: SIM905
+        scipy.ndimage scipy.signal sqlalchemy.orm numpy.ndarray() pandas.plotting
+        matplotlib.patches flask.Flask() flask.Flask().test_client() redis stats.norm stats.binom
+        pydantic scipy.spatial.distance decimal.Decimal() bytes() csv bs4""".split()  # noqa: SIM905
     names = sorted({name.rpartition(".")[2] for name in wanted})
     reads = "".join(f"{owner}.{name}\n" for owner in owners for name in names)
     program = build_program(tmp_path, {"a.py": f"{SETUP}import sqlalchemy.ext.asyncio\n{reads}"})

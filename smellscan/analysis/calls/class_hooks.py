@@ -62,6 +62,13 @@ def is_rewritten(program: Program, order: Sequence[Ancestor], pattern: re.Patter
     return any(isinstance(one, Scope) and _has_hook(program, one, pattern) for one in order)
 
 
+def is_reassigned(program: Program, order: Sequence[Ancestor], method: str) -> bool:
+    """Whether such a hook sets one method by its name, say to make it static."""
+    name = re.escape(method)
+    stored = rf"""(?:["']{name}["']\]|\.{name})\s*=[^=]|setattr\(\w+, ["']{name}["']"""
+    return is_rewritten(program, order, re.compile(stored))
+
+
 @query(on_cycle=True)
 def _has_hook(program: Program, cls: Scope, pattern: re.Pattern[str]) -> bool:
     if cls.module.is_stub or cls.module.name == "abc":

@@ -9,6 +9,7 @@ from smellscan.analysis.calls.runtime import runtime_order, source_module
 from smellscan.analysis.calls.uses import strings_in
 from smellscan.analysis.calls.wrappers import leeway_of
 from smellscan.program.classes import ancestor_names, public_names
+from smellscan.program.library_search import package_of
 from smellscan.program.names import defined_scopes, library_symbols, source_twins
 from smellscan.program.program import Program
 from smellscan.program.scope import Scope
@@ -37,8 +38,10 @@ def table_names(program: Program, atom: Atom) -> tuple[str, ...]:
 
 def consumers_of(program: Program, atom: Atom) -> Consumer | None:
     """The table's entry for a callee."""
-    by_name = {} if isinstance(atom, Instance) else _by_name(program)
-    return next(filter(None, map(by_name.get, table_names(program, atom))), None)
+    names = table_names(program, atom)
+    if names and isinstance(atom, Instance):
+        names = tuple(f"{one}.__call__" for one in sorted(ancestor_names(program, atom.cls)))
+    return next(filter(None, map(_by_name(program).get, names)), None)
 
 
 def consumer_problem(
@@ -55,13 +58,48 @@ def consumer_problem(
         return None
     index = program.knowledge.load(CallsTable).consumers.index(consumer)
     found = _accepted(program, scope, index)
-    if found is None or keyword in found[0] or keyword in found[1]:
+    own = _receiver_parameters(program, atom, consumer)
+    if found is None or own is None or keyword in (accepted := (*own, *found[0])):
+        return None
+    if keyword not in consumer.refuses_only and (consumer.refuses_only or keyword in found[1]):
+        return None
+    if re.fullmatch(consumer.pattern, keyword) or _may_be_overridden(program, atom, consumer):
         return None
     if _is_added_by_project(program, keyword) or _is_taken_elsewhere(program, consumer, keyword):
         return None
     function = next(_functions(program, scope), scope)
     signature = Signature(function, function.header.parameters, int(bool(function.receiver)))
-    return Problem(Fault.UNEXPECTED, (keyword,), signature, found[0], reason=consumer.reason)
+    return Problem(Fault.UNEXPECTED, (keyword,), signature, accepted, reason=consumer.reason)
+
+
+def _receiver_class(atom: Atom) -> Scope | None:
+    holder = atom.receiver if isinstance(atom, Function) else atom
+    return holder.cls if isinstance(holder, (Instance, ClassValue)) else None
+
+
+def _receiver_parameters(program: Program, atom: Atom, consumer: Consumer) -> list[str] | None:
+    """The keywords that the class of `self` decides on; None if that class is in doubt."""
+    if not consumer.receiver_methods:
+        return []
+    cls = _receiver_class(atom)
+    children = cls.children if cls and not cls.module.in_project else ()
+    methods = [one for one in children if one.name in consumer.receiver_methods]
+    kinds = {one.kind for method in methods for one in method.header.parameters}
+    if not methods or not kinds.issubset(NAMED):
+        return None
+    return [name for method in methods for name in _parameter_names(method)]
+
+
+def _may_be_overridden(program: Program, atom: Atom, consumer: Consumer) -> bool:
+    """Whether the project, or another library's subclass, may stand between it and the refusal."""
+    if not consumer.overridden_by:
+        return False
+    cls = _receiver_class(atom)
+    packages = {name.partition(".")[0] for name in (*consumer.functions, *consumer.signatures)}
+    if cls and (cls.module.in_project or package_of(cls) not in packages):
+        return True
+    keys = (f"{kind}:{name}" for kind in ("def", "store") for name in consumer.overridden_by)
+    return any(program.project.paths_with(key) for key in keys)
 
 
 @query(on_cycle={})

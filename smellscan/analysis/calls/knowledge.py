@@ -14,6 +14,10 @@ class Consumer(Entry, frozen=True):
     signatures: tuple[str, ...] = ()  # functions and classes whose named parameters are keywords
     constructors_in: tuple[str, ...] = ()  # packages: so are those of any constructor there
     also: tuple[str, ...] = ()
+    receiver_methods: tuple[str, ...] = ()  # the parameters of these methods of `self` are too
+    pattern: str = ""  # a regular expression for further keywords
+    refuses_only: tuple[str, ...] = ()  # any other keyword is accepted
+    overridden_by: tuple[str, ...] = ()  # members by which a subclass may take further keywords
     opened_by: tuple[str, ...] = ()  # keywords that let any other through
     opened_by_object: tuple[str, ...] = ()  # those that do so unless they are given a string
 
@@ -49,6 +53,7 @@ class Options(Entry, frozen=True):
     pattern: str = ""  # a regular expression for further values
     ignores_case: bool = False
     extended_by: tuple[str, ...] = ()  # functions by which a project adds values
+    quoted_in: tuple[str, ...] = ()  # modules: each word that one of them quotes is a value
     defined_in: tuple[str, ...] = ()  # a value that the source of one of these quotes is valid too
 
 

@@ -4,7 +4,7 @@ import re
 from collections.abc import Iterator
 
 from smellscan.analysis.calls.binding import Fault, Place, Problem, Signature
-from smellscan.analysis.calls.consumers import callee_scope, table_names
+from smellscan.analysis.calls.consumers import callee_scope, consumers_of, table_names
 from smellscan.analysis.calls.folding import Frame
 from smellscan.analysis.calls.knowledge import Options, OptionsTable
 from smellscan.analysis.calls.runtime import declared_in, runtime_order, text_of
@@ -25,6 +25,7 @@ from smellscan.program.scope import Scope
 from smellscan.program.tracking import query
 from smellscan.program.types import Atom, ClassValue, Function, Instance
 
+_QUOTED = re.compile(r"""["']([A-Za-z][\w -]*)["']""")
 _CONSTRAINTS = "_parameter_constraints"
 _TAKES_TEXT = ("str", "object", "Options", "Sequence", "Iterable", "Container", "Hashable", "")
 
@@ -57,11 +58,17 @@ def parameter_name(signature: Signature, place: Place) -> str:
 @query(on_cycle=None)
 def table_entry(program: Program, atom: Atom, place: Place) -> Options | None:
     """The table's entry for one argument of a callee."""
-    entries = [
-        one for name in table_names(program, atom) for one in _by_name(program).get(name, ())
-    ]
-    signature = declared_signature(program, atom) if entries else None
-    name = parameter_name(signature, place) if signature else ""
+    names, by_name = table_names(program, atom), _by_name(program)
+    entries = [one for name in names for one in by_name.get(name, ())]
+    shared = by_name.get(names[0].partition(".")[0] + ".*", []) if names else []
+    signature = declared_signature(program, atom) if entries or shared else None
+    if signature is None:
+        return None
+    name = parameter_name(signature, place)
+    # A keyword that `**kwargs` collects may mean anything, unless it is set as a property.
+    consumer = consumers_of(program, atom)
+    if signature.number_of(place) is not None or (consumer and consumer.setters):
+        entries += shared
     return next((one for one in entries if name in one.parameters), None)
 
 
@@ -91,10 +98,8 @@ def listed_problem(program: Program, atom: Atom, place: Place, value: str) -> Pr
     if is_service_name(program, atom, place):
         accepted, reason = _services(program, scope.name == "resource", value)
     elif entry := table_entry(program, atom, place):
-        accepted, reason = (
-            () if _is_allowed(program, scope, entry, value) else tuple(entry.values),
-            "",
-        )
+        is_allowed = value in entry.values or _is_allowed(program, scope, entry, value)
+        accepted, reason = () if is_allowed else _values(program, entry, value), ""
     else:
         accepted = _constrained(program, scope, parameter_name(signature, place))
         reason = "scikit-learn checks it against its parameter constraints" + " in `fit`" * (
@@ -124,6 +129,19 @@ def _services(program: Program, is_resource: bool, value: str) -> tuple[tuple[st
     return tuple(
         names
     ), f"no {'resource' if is_resource else 'service'} model of that name is installed"
+
+
+def _values(program: Program, entry: Options, value: str) -> tuple[str, ...]:
+    """The values of an entry, with those of the installed release; empty if `value` may do."""
+    words = list(entry.values)
+    for name in entry.quoted_in:
+        found = program.libraries.find(name)
+        if not (found and found.source):
+            return ()
+        words += _QUOTED.findall("\n".join(program.libraries.lines(found.source)))
+    if entry.ignores_case and value.lower() in map(str.lower, words):
+        return ()
+    return tuple(dict.fromkeys(words))
 
 
 def _is_allowed(program: Program, callee: Scope, entry: Options, value: str) -> bool:

@@ -8,6 +8,7 @@ from smellscan.analysis.calls.binding import NO_LEEWAY, Leeway, Signature
 from smellscan.analysis.calls.class_hooks import (
     MAKES_CONSTRUCTOR,
     WRAPS_METHODS,
+    is_reassigned,
     is_rewritten,
     keeps_constructor,
     metaclass_leeway,
@@ -58,7 +59,7 @@ def target_of(program: Program, atom: Atom) -> Target:
             return method_target(program, atom.receiver.cls, None, last.name, True)
     if last.owner and last.module.is_stub:
         return method_target(program, last.owner, None, last.name, atom.is_bound)
-    if last.owner and is_rewritten(program, runtime_order(program, last.owner), WRAPS_METHODS):
+    if last.owner and _is_hooked(program, runtime_order(program, last.owner), last.name):
         return UNKNOWN
     sources = running(program, last) if last.module.is_stub else atom.scopes
     if sources is None:
@@ -101,7 +102,7 @@ def method_target(
         found = _initialiser(program, cls, order)
         return UNKNOWN if found is None or not is_bound else (found,)
     owner, symbols = declared_in(program, order, name) or (None, ())
-    if owner is None or is_rewritten(program, whole, WRAPS_METHODS):
+    if owner is None or _is_hooked(program, whole, name):
         return UNKNOWN
     if any(isinstance(one, Scope) and self_stores(program, one, name) for one in whole):
         return UNKNOWN
@@ -115,6 +116,10 @@ def method_target(
     return _functions(
         program, defined, int(not is_static and (is_bound or defined[-1].receiver == "class")), cls
     )
+
+
+def _is_hooked(program: Program, order: Sequence[Ancestor], method: str) -> bool:
+    return is_rewritten(program, order, WRAPS_METHODS) or is_reassigned(program, order, method)
 
 
 def _is_described(program: Program, order: Sequence[Ancestor], owner: Scope) -> bool:
@@ -135,8 +140,19 @@ def _functions(
         leeway = _stub_leeway(program, one) if one.module.is_stub else leeway_of(program, one)
         if leeway is None or one.kind == "class" or _is_for_checkers(one):
             return UNKNOWN
+        leeway |= _mangled(one)
         signatures.append(Signature(one, one.header.parameters, implicit, leeway, receiver))
     return (tuple(signatures),) if signatures else UNKNOWN
+
+
+def _mangled(function: Scope) -> Leeway:
+    """In a class `C`, the parameter `__n` is passed as `_C__n`."""
+    if function.owner is None or function.module.is_stub:
+        return NO_LEEWAY
+    prefix = "_" + function.owner.name.lstrip("_")
+    names = [one.name for one in function.header.parameters]
+    private = [name for name in names if name.startswith("__") and not name.endswith("__")]
+    return Leeway(frozenset(prefix + name for name in private), adds_keywords=bool(private))
 
 
 def _stub_leeway(program: Program, function: Scope) -> Leeway | None:

@@ -1,10 +1,8 @@
 """How a function uses one of its parameters: what depends on it, and what may leave a dict."""
 
-from collections.abc import Iterator
-from typing import Any
-
 from msgspec import Struct
 
+from smellscan.analysis.uses import operands
 from smellscan.facts import values as v
 from smellscan.facts.values import NONE, Id
 from smellscan.program.callgraph import callees
@@ -13,17 +11,6 @@ from smellscan.program.program import Program
 from smellscan.program.scope import Scope
 from smellscan.program.tracking import query
 
-_OPERANDS: dict[type[v.Value], tuple[str, ...]] = {
-    v.Bound: ("value",), v.Local: ("value",), v.Attr: ("base", "refined"),
-    v.Subscript: ("base", "index"), v.Slice: ("lower", "upper", "step"),
-    v.Call: ("func", "args", "keywords"), v.Keyword: ("value",), v.Starred: ("value",),
-    v.Await: ("value",), v.Yield: ("value",), v.Element: ("iterable",), v.Unpacked: ("value",),
-    v.Entered: ("manager",), v.Display: ("items",), v.DictDisplay: ("keys", "items"),
-    v.Comprehension: ("item", "key", "loops", "conditions"), v.FString: ("parts",),
-    v.Formatted: ("value",), v.Binary: ("left", "right"), v.Unary: ("operand",),
-    v.Logical: ("operands",), v.Compare: ("operands",), v.Matches: ("subject",),
-    v.Choice: ("test", "when_true", "when_false"), v.OneOf: ("options",), v.Tested: ("value",),
-}  # fmt: skip
 _READING_METHODS = frozenset({"get", "items", "keys", "values", "copy", "__contains__"})
 _READING_FUNCTIONS = frozenset(
     """all any bool copy debug deepcopy dict dumps enumerate error format frozenset hash info
@@ -55,14 +42,18 @@ _UNCHANGED = DictChanges()
 _ESCAPES = DictChanges(escapes=True)
 
 
-def operands(value: v.Value) -> Iterator[Id]:
-    """The values that one is computed from."""
-    for field in _OPERANDS.get(type(value), ()):
-        found: Any = getattr(value, field)
-        if type(found) is list:
-            yield from (one for one in found if one != NONE)
-        elif found != NONE:
-            yield found
+def inputs(value: v.Value) -> list[Id]:
+    """The values that one is computed from: its operands, and what reaches it through names."""
+    reaching: list[Id] = []
+    if isinstance(value, (v.Bound, v.Local, v.Tested)):
+        reaching = [value.value]
+    elif isinstance(value, v.Attr):
+        reaching = [value.refined]
+    elif isinstance(value, v.OneOf):
+        reaching = value.options
+    elif isinstance(value, v.Comprehension):
+        reaching = value.loops
+    return operands(value) + [one for one in reaching if one != NONE]
 
 
 @query(on_cycle=frozenset())
@@ -113,7 +104,7 @@ def dict_changes(program: Program, function: Scope, name: str, depth: int) -> Di
 def _users(program: Program, scope: Scope) -> dict[Id, list[Id]]:
     users: dict[Id, list[Id]] = {}
     for number, value in enumerate(scope.values):
-        for operand in operands(value):
+        for operand in inputs(value):
             users.setdefault(operand, []).append(number)
     return users
 
@@ -137,7 +128,7 @@ def _may_be_copy(scope: Scope, value_id: Id, names: set[str]) -> bool:
         parts = [*value.args, *value.keywords, method.base if method else NONE]
         return is_copy and any(_may_be_copy(scope, one, names) for one in parts)
     is_wrapping = isinstance(value, (v.DictDisplay, v.Keyword, v.Binary, v.Logical, v.Choice))
-    parts = list(operands(value)) if value and is_wrapping else []
+    parts = list(inputs(value)) if value and is_wrapping else []
     return any(_may_be_copy(scope, one, names) for one in parts)
 
 

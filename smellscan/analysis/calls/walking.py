@@ -19,7 +19,7 @@ from smellscan.analysis.calls.binding import (
 )
 from smellscan.analysis.calls.folding import CARRIER, Frame, Reference, is_constant
 from smellscan.analysis.calls.knowledge import OptionsTable
-from smellscan.analysis.calls.uses import dependents, dict_changes, operands, strings_in
+from smellscan.analysis.calls.uses import dependents, dict_changes, inputs, strings_in
 from smellscan.facts import values as v
 from smellscan.facts.model import Statement
 from smellscan.facts.values import NONE, Id
@@ -145,7 +145,7 @@ class Run:
 
     def _arguments(self, value: v.Value) -> Iterator[Id]:
         """The operands of a value, and the object whose method it calls."""
-        yield from operands(value)
+        yield from inputs(value)
         method = self.scope.get(value.func, v.Attr) if isinstance(value, v.Call) else None
         if method:
             yield method.base
@@ -283,7 +283,7 @@ class Run:
         if value is None or isinstance(value, v.OneOf):
             return
         is_comparison = isinstance(value, (v.Compare, v.Matches))
-        for part in (*operands(value), *(value.constants if isinstance(value, v.Matches) else ())):
+        for part in (*inputs(value), *(value.constants if isinstance(value, v.Matches) else ())):
             if part in self.tainted:
                 yield from self._options(part)
             else:

@@ -5,12 +5,12 @@ from collections.abc import Iterable, Iterator
 from smellscan.analysis.calls.binding import NO_LEEWAY, Leeway
 from smellscan.analysis.calls.knowledge import CallsTable
 from smellscan.analysis.calls.runtime import text_of
-from smellscan.analysis.calls.uses import dict_changes, operands
+from smellscan.analysis.calls.uses import dict_changes, inputs
 from smellscan.facts import values as v
 from smellscan.facts.model import ParameterKind
 from smellscan.facts.values import NONE, Id
 from smellscan.program.callgraph import dotted_names
-from smellscan.program.decorators import decorator_effect
+from smellscan.program.decorators import decorator_effect, nested_function
 from smellscan.program.guards import handlers_around
 from smellscan.program.inference import evaluators, plain_type_of
 from smellscan.program.library_search import package_of
@@ -154,12 +154,12 @@ def _words(scope: Scope, value_id: Id) -> Iterator[str]:
     elif isinstance(value, v.Const) and isinstance(value.value, str):
         yield value.value
     if not isinstance(value, (v.OneOf, v.Attr)):
-        for operand in operands(value):
+        for operand in inputs(value):
             yield from _words(scope, operand)
 
 
 def _factory(program: Program, factory: Scope, written: frozenset[str]) -> Leeway | None:
-    inner = [_nested(factory, one) for one in _results(factory)]
+    inner = [nested_function(factory, one) for one in _results(factory)]
     if not inner or _rewrites(factory):
         return None
     return _merged(_direct(program, one, 0, written) if one else None for one in inner)
@@ -177,7 +177,7 @@ def _direct(
         return None
     found: list[Leeway | None] = []
     for one in results:
-        wrapper = _nested(decorator, one)
+        wrapper = nested_function(decorator, one)
         if wrapper is None or set(wrapper.decorator_names) - {"wraps"}:
             found.append(NO_LEEWAY if one == parameter else None)
             continue
@@ -215,8 +215,3 @@ def _results(function: Scope) -> list[Id]:
         else:
             found.append(one)
     return found
-
-
-def _nested(function: Scope, value_id: Id) -> Scope | None:
-    inner = (one for one in function.children if one.kind != "class")
-    return next((one for one in inner if one.header.value == value_id), None)
