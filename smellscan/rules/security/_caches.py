@@ -2,12 +2,13 @@
 
 import re
 from collections.abc import Iterable, Iterator
+from functools import cache
 from typing import ClassVar
 
 from msgspec import Struct
 
 from smellscan.analysis.flow.calls import own_targets
-from smellscan.analysis.flow.writes import writes_before
+from smellscan.analysis.flow.writes import writes_before, writes_in
 from smellscan.core.knowledge import Table
 from smellscan.facts import values as v
 from smellscan.facts.model import Within
@@ -17,7 +18,6 @@ from smellscan.program.program import Program
 from smellscan.program.scope import Module, Scope
 
 _SETS = re.compile(r"(?:^|_)(?:set|setex|hset|put|store|save|write|add)(?:_|$)|^_?cache_")
-_SETTER_KEYS = re.compile(r"\n(call:\w*(?:set|put|store|save|write|add|cache_)\w*)")
 _GETS = re.compile(r"(?:^|_)(?:get|hget|load|lookup|read|from|check)(?:_|$)")
 _OPERANDS = {
     v.Bound: ("value",),
@@ -79,20 +79,20 @@ class Memo(Struct, frozen=True):
 
 def fillers(module: Module) -> Iterator[Scope]:
     """The functions with parameters and a result that store an item or call a setter."""
-    index = module.facts.index
-    setters = {
-        number
-        for key in _SETTER_KEYS.findall("\n".join(["", *index]))
-        if _SETS.search(key.removeprefix("call:"))
-        for number in index[key]
-    }
+    keys = [key for key in module.facts.index if key[:5] == "call:" and _is_setter(key[5:])]
+    setters = {number for key in keys for number in module.facts.index[key]}
     for scope in module.scopes:
         if scope.kind == "function" and scope.header.parameters and scope.body.returns:
-            values = scope.values
-            if scope.number in setters or any(
-                type(values[store.target]) is v.Subscript for store in scope.body.stores
+            stores = scope.body.stores
+            if scope.number in setters or (
+                stores and any(type(scope.values[one.target]) is v.Subscript for one in stores)
             ):
                 yield scope
+
+
+@cache
+def _is_setter(name: str) -> bool:
+    return _SETS.search(name) is not None
 
 
 def _calls(function: Scope, name: str) -> bool:
@@ -136,6 +136,7 @@ def inputs(
     """Some values, and all those in their function that they are computed from."""
     found: set[Id] = set()
     pending = list(starts)
+    filled = writes_in(program, scope)
     while pending:
         value_id = pending.pop()
         if value_id == NONE or value_id in found:
@@ -157,7 +158,7 @@ def inputs(
             operand = getattr(value, name)
             if with_tests or name != "test":
                 pending += operand if isinstance(operand, list) else [operand]
-        if type(value) is v.Local and not _shared(scope, value_id):
+        if type(value) is v.Local and value.name in filled and not _shared(scope, value_id):
             for write in writes_before(program, scope, value_id):
                 call = scope.get(write.at, v.Call)
                 pending += [*call.args, *call.keywords] if call else [write.value]
@@ -200,7 +201,7 @@ def _stores(program: Program, scope: Scope) -> Iterator[Access]:
         if type(call) is not v.Call or len(call.args) < 2:
             continue
         name = scope.last_name(call_id)
-        if _SETS.search(name) and _is_cache_call(program, scope, call):
+        if _is_setter(name) and _is_cache_call(program, scope, call):
             holder, outer = _holder(scope, call)
             given = call.args[1:2] if name in ("set", "add", "put") else call.args[-1:]
             yield Access(call_id, holder, (*outer, call.args[0]), tuple(given))
@@ -273,9 +274,10 @@ def _is_same_entry(scope: Scope, read: Access, store: Access) -> bool:
 def _is_on_a_miss(program: Program, scope: Scope, store: Access, reads: tuple[Access, ...]) -> bool:
     """Whether an earlier look at the entry decides that the store is made."""
     earlier = {read.at for read in reads if read.at < store.at}
+    first = min(earlier)
     for index, statement in enumerate(scope.body.statements):
         test = statement.operands[0] if statement.kind == "if" else store.at
-        if test >= store.at or earlier.isdisjoint(inputs(program, scope, [test])):
+        if not first <= test < store.at or earlier.isdisjoint(inputs(program, scope, [test])):
             continue
         inside = scope.value_range(index)
         results = [one for one in scope.body.returns if one in inside]

@@ -26,9 +26,10 @@ class IncompleteCacheKey(ProgramRule):
     def check(self, module: Module, program: Program) -> Iterator[Finding]:
         registries = program.knowledge.load(Caches).registries
         for function in fillers(module) if not module.is_test else ():
+            if re.search(registries, function.name):
+                continue
             for memo in memos(program, function):
-                omitted = _omitted(program, function, memo)
-                if omitted and not re.search(registries, function.name):
+                if omitted := _omitted(program, function, memo):
                     yield self._finding(function, memo, omitted)
                     break
 
