@@ -45,7 +45,7 @@ Verdict = Outcome | Why | Doubt
 def judge_read(program: Program, scope: Scope, read: Id) -> Verdict:
     """Whether `base.name` exists, for every type that the base may have."""
     attribute = scope.values[read]
-    assert isinstance(attribute, v.Attr)
+    assert type(attribute) is v.Attr
     owners = type_of(program, scope, attribute.base)
     if len(owners) == 1:  # nearly all are settled by the type that other rules need anyway
         if type(owners[0]) is Unknown:
@@ -81,15 +81,15 @@ def _first_look(program: Program, owners: Type, name: str) -> Verdict | None:
     plain = evaluators(program)[0]
     verdict: Verdict | None = Why.NONE
     for atom in owners:
-        if isinstance(atom, Unknown):
+        if type(atom) is Unknown:
             return atom.why
     for atom in without_none(owners):
         found = member_type(plain, atom, name)
         if found is not None:
             first = found[0] if len(found) == 1 else None
-            is_guess = isinstance(first, Unknown) and first.why is Why.UNREADABLE_BASE
+            is_guess = type(first) is Unknown and first.why is Why.UNREADABLE_BASE
             return Why.UNREADABLE_BASE if is_guess else Outcome.FOUND
-        if isinstance(atom, Instance) and atom.cls.full_name == COROUTINE:
+        if type(atom) is Instance and atom.cls.full_name == COROUTINE:
             return Why.OTHER  # the fault is the missing `await`
         verdict = None
     return verdict
@@ -109,11 +109,11 @@ def _second_look(program: Program, scope: Scope, read: v.Attr, is_called: bool) 
     if _is_rebound_from_outside(program, scope, scope.origin(read.base)):
         return Doubt.STORED
     for atom in without_none(observed_type_of(program, scope, read.base)):
-        if isinstance(atom, Unknown):
+        if type(atom) is Unknown:
             is_attribute = scope.get(scope.origin(read.base), v.Attr) is not None
             if (atom.why is Why.REPLACED and is_attribute) or _is_stand_in(atom):
                 return Doubt.STORED
-        elif atom not in owners and not isinstance(atom, Function):
+        elif atom not in owners and type(atom) is not Function:
             verdict = judge(program, scope.module, (atom,), read.name, is_called=is_called)
             is_real_use = scope.module.is_test or not _is_test_double(atom)
             if verdict not in (Outcome.ABSENT, Doubt.ABSTRACT) and is_real_use:
@@ -125,7 +125,7 @@ def _is_misdescribed_local(scope: Scope, value_id: Id) -> bool:
     """One that a closure sets, or a field in its class body, where it is still what declares it."""
     while isinstance(value := scope.values[value_id], (v.Attr, v.Subscript)):
         value_id = value.base
-    if not isinstance(value, v.Local):
+    if type(value) is not v.Local:
         return False
     if scope.kind == "function":
         return "global:" + value.name in scope.module.facts.index
@@ -137,7 +137,7 @@ def _is_rebound_from_outside(program: Program, scope: Scope, reference: Id) -> b
     """Whether it names a module's variable that other code sets, as `config.store = ...` does."""
     value = scope.values[reference]
     symbols = reference_symbols(program, scope, reference)
-    variables = [one for one in symbols if isinstance(one, Binding) and not one.defined]
+    variables = [one for one in symbols if type(one) is Binding and not one.defined]
     names = {one.name for one in variables if one.scope.kind == "module"}
     if names and isinstance(value, (v.Attr, v.Outer)):
         names.add(value.name)

@@ -29,7 +29,7 @@ def coroutine_function(program: Program, scope: Scope, call: v.Call) -> Scope | 
     """The `async def` that a call runs, if whatever it may run gives a coroutine."""
     first = None
     for atom in type_of(program, scope, call.func):
-        if not isinstance(atom, Function):
+        if type(atom) is not Function:
             return None
         if not atom.scopes[-1].header.is_async:
             return _forwarded_to(program, scope, call, atom)
@@ -43,8 +43,7 @@ def gives_coroutine(program: Program, scope: Scope, value_id: Id) -> bool:
     """Whether a value is a coroutine by its type, as what an `async def` forgot to await is."""
     type_ = type_of(program, scope, value_id)
     return bool(type_) and all(
-        isinstance(atom, Instance) and atom.exact and atom.cls.full_name == COROUTINE
-        for atom in type_
+        type(atom) is Instance and atom.exact and atom.cls.full_name == COROUTINE for atom in type_
     )
 
 
@@ -52,7 +51,7 @@ def plain_function(program: Program, scope: Scope, call_id: Id, call: v.Call) ->
     """The ordinary function that a call runs, if its result certainly cannot be awaited."""
     functions = []
     for atom in without_none(type_of(program, scope, call.func)):
-        if not isinstance(atom, Function) or not atom.keeps_result or _serves_both_ways(atom):
+        if type(atom) is not Function or not atom.keeps_result or _serves_both_ways(atom):
             return None
         functions += _candidates(program, atom)
     if not functions or any(is_coroutine_function(one) or _is_contract(one) for one in functions):
@@ -66,7 +65,7 @@ def plain_function(program: Program, scope: Scope, call_id: Id, call: v.Call) ->
         return None
     observed = observed_type_of(program, scope, call_id)
     is_contradicted = any(
-        not isinstance(one, Unknown) and not _is_plain(program, one) for one in observed
+        type(one) is not Unknown and not _is_plain(program, one) for one in observed
     )
     return None if is_contradicted or _may_be_replaced(program, functions[0]) else functions[0]
 
@@ -80,8 +79,8 @@ def is_plain_value(program: Program, scope: Scope, value_id: Id) -> bool:
     seen = without_none(observed_type_of(program, scope, value_id))
     return all(
         not atom.scopes[-1].header.decorators and not _may_be_replaced(program, atom.scopes[-1])
-        if isinstance(atom, Function)
-        else isinstance(atom, Instance) and atom.exact and _is_plain(program, atom)
+        if type(atom) is Function
+        else type(atom) is Instance and atom.exact and _is_plain(program, atom)
         for atom in (*declared, *seen)
     )
 
@@ -89,11 +88,7 @@ def is_plain_value(program: Program, scope: Scope, value_id: Id) -> bool:
 def _forwarded_to(program: Program, scope: Scope, call: v.Call, method: Function) -> Scope | None:
     """The `async def` whose coroutine a method returns, where a sync client shares that method."""
     receiver, body = method.receiver, method.scopes[-1]
-    if (
-        not isinstance(receiver, Instance)
-        or not _serves_both_ways(method)
-        or not method.keeps_result
-    ):
+    if type(receiver) is not Instance or not _serves_both_ways(method) or not method.keeps_result:
         return None
     callee = type_of(program, scope, call.func)
     read = scope.get(call.func, v.Attr)
@@ -105,7 +100,7 @@ def _forwarded_to(program: Program, scope: Scope, call: v.Call, method: Function
     holder, _, name = paths.pop().partition(".") if len(paths) == 1 else ("", "", "")
     found = member_type(evaluators(program)[0], receiver, name) if holder == "self" else None
     target = found[0] if found and len(found) == 1 else None
-    if not isinstance(target, Function) or not target.keeps_result:
+    if type(target) is not Function or not target.keeps_result:
         return None
     is_async = all(map(is_coroutine_function, _candidates(program, target)))
     return target.scopes[-1] if is_async else None
@@ -145,8 +140,8 @@ def _serves_both_ways(function: Function) -> bool:
 
 
 def _is_plain(program: Program, atom: Atom) -> bool:
-    if not isinstance(atom, Instance):
-        return isinstance(atom, NoneValue)
+    if type(atom) is not Instance:
+        return type(atom) is NoneValue
     cls = atom.cls
     if not atom.exact and is_interface(program, cls) and cls.name != "tuple":
         return False

@@ -28,10 +28,10 @@ def coverage(program: Program, module: Module) -> dict[str, Coverage]:
 def _call_obstacle(program: Program, scope: Scope, call: v.Call) -> str:
     callee = without_none(type_of(program, scope, call.func))
     for atom in callee:
-        if isinstance(atom, Unknown):
+        if type(atom) is Unknown:
             return atom.why.value
-        if isinstance(atom, Function) and not atom.keeps_signature:
+        if type(atom) is Function and not atom.keeps_signature:
             return Why.DECORATED.value
-        if isinstance(atom, Returning):
+        if type(atom) is Returning:
             return "declared only as a Callable"
     return "" if callee else Why.NONE.value

@@ -26,13 +26,13 @@ class FixedKeys(Struct, frozen=True):
 def keys_of(program: Program, scope: Scope, value_id: Id) -> FixedKeys | None:
     """The keys of a display, or of a call's result, that nothing in its scope may change."""
     value = scope.values[value_id]
-    if isinstance(value, v.DictDisplay):
+    if type(value) is v.DictDisplay:
         constants = [scope.get(key, v.Const) for key in value.keys]
         if None in constants:
             return None
         keys = frozenset(one.value for one in constants if one)
         found: FixedKeys | None = FixedKeys(keys, ((scope, value_id),))
-    elif isinstance(value, v.Call) and scope.path(value.func) == "dict" and not value.args:
+    elif type(value) is v.Call and scope.path(value.func) == "dict" and not value.args:
         names = frozenset(one.name for _, one in scope.each(value.keywords, v.Keyword))
         found = None if "" in names else FixedKeys(names, ((scope, value_id),))
     else:
@@ -45,7 +45,7 @@ def _result_keys(program: Program, scope: Scope, value_id: Id) -> FixedKeys | No
     call_id = awaited.value if awaited else value_id
     call = scope.get(call_id, v.Call)
     callee = type_of(program, scope, call.func) if call else ()
-    if not callee or not all(isinstance(one, Function) and one.keeps_result for one in callee):
+    if not callee or not all(type(one) is Function and one.keeps_result for one in callee):
         return None
     functions = [site.callee for site in callees(program, scope, call_id)]
     if any(not one.module.in_project or one.header.is_async != bool(awaited) for one in functions):
@@ -78,9 +78,9 @@ def _may_change(scope: Scope, value_id: Id) -> bool:
         return True
     targets = {store.target for store in scope.body.stores}
     for user_id, user, _ in consumers(scope, ids):
-        if isinstance(user, v.Attr):
+        if type(user) is v.Attr:
             is_reading = user.name in _READING_METHODS
-        elif isinstance(user, v.Call):
+        elif type(user) is v.Call:
             is_reading = scope.last_name(user.func) in _READING_CALLS
         else:
             is_reading = isinstance(user, (v.Subscript, v.Compare, v.Formatted, v.Unary, v.Element))

@@ -181,12 +181,12 @@ def steps_in(program: Program, region: Region) -> Iterator[Step]:
 def functions_at(program: Program, scope: Scope, value_id: Id) -> list[Scope]:
     """The project's functions and lambdas that a value is."""
     value = scope.values[scope.origin(value_id)]
-    if isinstance(value, v.Defined):
+    if type(value) is v.Defined:
         child = scope.children[value.index]
         return [] if child.kind == "class" else [child]
     if not isinstance(value, (v.Outer, v.Attr, v.Imported)) or not _is_defined(program, value.name):
         return []
-    found = [one for one in plain_type_of(program, scope, value_id) if isinstance(one, Function)]
+    found = [one for one in plain_type_of(program, scope, value_id) if type(one) is Function]
     return [one.scopes[-1] for one in found if one.scopes[-1].module.in_project]
 
 

@@ -82,7 +82,7 @@ class Action(Struct, frozen=True):
 def action_of(program: Program, scope: Scope, call_id: Id, kinds: frozenset[Kind]) -> Action | None:
     """What a call itself does, if that is one of some kinds. Project callees are not followed."""
     call = scope.values[call_id]
-    assert isinstance(call, v.Call)
+    assert type(call) is v.Call
     name = spelled_name(scope, call)
     for entry in _entries_named(program, name):
         if entry.kind in kinds and (match := _match(program, scope, call, name, entry)):
@@ -126,17 +126,17 @@ def text_of(scope: Scope, value_id: Id) -> str:
 def _text_parts(scope: Scope, value_id: Id, depth: int) -> Iterator[str]:
     value = scope.values[scope.origin(value_id)]
     parts: list[Id] = []
-    if isinstance(value, v.FString):
+    if type(value) is v.FString:
         parts = value.parts
-    elif isinstance(value, v.Formatted):
+    elif type(value) is v.Formatted:
         parts = [value.value]
-    elif isinstance(value, v.Binary) and value.op in ("+", "%"):
+    elif type(value) is v.Binary and value.op in ("+", "%"):
         parts = [value.left, value.right]
-    elif isinstance(value, v.Call) and scope.last_name(value.func) in ("text", "urljoin", "SQL"):
+    elif type(value) is v.Call and scope.last_name(value.func) in ("text", "urljoin", "SQL"):
         parts = value.args
-    elif isinstance(value, v.Call) and (method := scope.get(value.func, v.Attr)):
+    elif type(value) is v.Call and (method := scope.get(value.func, v.Attr)):
         parts = [method.base] if method.name in ("format", "strip") else []
-    if isinstance(value, v.Const) and isinstance(value.value, str):
+    if type(value) is v.Const and isinstance(value.value, str):
         yield value.value
     elif parts and depth < 8:
         for part in parts:
@@ -189,7 +189,7 @@ def _match(program: Program, scope: Scope, call: v.Call, name: str, entry: Known
                 return "known"
     if method and _looks_like(scope, call, method, entry):
         receiver = without_none(type_of(program, scope, method.base))
-        is_unknown = all(isinstance(atom, Unknown) for atom in receiver)
+        is_unknown = all(type(atom) is Unknown for atom in receiver)
         if is_unknown or (name != "log" and scope.last_name(method.base) in ("stdout", "stderr")):
             return "guess"
     return ""
@@ -198,7 +198,7 @@ def _match(program: Program, scope: Scope, call: v.Call, name: str, entry: Known
 def _owners(program: Program, scope: Scope, call: v.Call, name: str) -> Iterator[str]:
     # What is not installed also goes by a short name, which would make "requests.get" of
     # "requests.get.json.get".
-    traced = [one.name for one in type_of(program, scope, call.func) if isinstance(one, Unknown)]
+    traced = [one.name for one in type_of(program, scope, call.func) if type(one) is Unknown]
     is_derived = any(one.count(".") > 1 for one in traced)
     for dotted in dotted_names(program, scope, call.func):
         owner, _, last = dotted.rpartition(".")

@@ -79,7 +79,7 @@ class Catch(Struct, frozen=True):
         names = {
             value.name
             for one in scope.value_range(self.statement)
-            if isinstance(value := scope.values[one], v.Bound) and scope.get(value.value, v.Caught)
+            if type(value := scope.values[one]) is v.Bound and scope.get(value.value, v.Caught)
         }
         return [one for one in body.values if _is_use(scope, one, names)]
 
@@ -122,9 +122,9 @@ def _block(scope: Scope, parent: int) -> Region:
 
 def _is_use(scope: Scope, value_id: Id, names: set[str]) -> bool:
     value = scope.values[value_id] if value_id != NONE else None
-    if isinstance(value, v.Defined):
+    if type(value) is v.Defined:
         inner = (one for child in scope.children[value.index].walk() for one in child.values)
-        return any(isinstance(one, v.Outer) and one.name in names for one in inner)
-    if isinstance(value, v.Call):
+        return any(type(one) is v.Outer and one.name in names for one in inner)
+    if type(value) is v.Call:
         return scope.last_name(value_id) in _READS_EXCEPTION
-    return isinstance(value, v.Local) and value.name in names
+    return type(value) is v.Local and value.name in names

@@ -54,7 +54,7 @@ class MissingImport(Struct, frozen=True):
     def value(self) -> v.Imported:
         """The import."""
         value = self.scope.values[self.id]
-        assert isinstance(value, v.Imported)
+        assert type(value) is v.Imported
         return value
 
     @property

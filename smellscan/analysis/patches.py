@@ -98,7 +98,7 @@ def _names_behind(scope: Scope, value_id: Id) -> Iterator[str]:
             yield value.name
         if not isinstance(value, (v.Attr, v.Call)):
             return
-        value_id = value.base if isinstance(value, v.Attr) else value.func
+        value_id = value.base if type(value) is v.Attr else value.func
 
 
 def _patch_calls(program: Program, module: Module) -> Iterator[tuple[Scope, Id, v.Call, str]]:

@@ -73,7 +73,7 @@ def _uses_in(program: Program, scope: Scope) -> Iterator[tuple[str, PrivateUse]]
 def _module_read(program: Program, scope: Scope, read: v.Attr) -> str | None:
     """The project's module that an attribute is read from; None if it is read from no module."""
     for symbol in reference_symbols(program, scope, read.base) if scope.path(read.base) else ():
-        if isinstance(symbol, Importable):
+        if type(symbol) is Importable:
             is_own = symbol.in_project and not submodule(program, symbol, read.name)
             return symbol.source_path if is_own else ""
     return None

@@ -134,7 +134,7 @@ def is_guard_function(program: Program, function: Scope) -> bool:
 def denoted(program: Program, scope: Scope, value_id: Id) -> set[Binding]:
     """The definitions and assignments that a reference may stand for."""
     symbols = reference_symbols(program, scope, value_id) if value_id != NONE else ()
-    return {one for one in symbols if isinstance(one, Binding)}
+    return {one for one in symbols if type(one) is Binding}
 
 
 def is_named_guard(program: Program, name: str) -> bool:
@@ -149,12 +149,12 @@ def _guard_name(program: Program, scope: Scope, value_id: Id, depth: int) -> str
     if value is None or depth < 0:
         return ""
     inner: list[Id] = []
-    if isinstance(value, v.Display):
+    if type(value) is v.Display:
         inner = value.items
-    elif isinstance(value, v.Subscript):  # `Annotated[User, Depends(...)]`
+    elif type(value) is v.Subscript:  # `Annotated[User, Depends(...)]`
         extras = scope.get(value.index, v.Display)
         inner = extras.items[1:] if extras else []
-    elif isinstance(value, v.Call) and name in (
+    elif type(value) is v.Call and name in (
         "Depends",
         "method_decorator",
         "permission_classes",
@@ -164,7 +164,7 @@ def _guard_name(program: Program, scope: Scope, value_id: Id, depth: int) -> str
         return name
     else:
         return _by_definition(
-            program, scope, value.func if isinstance(value, v.Call) else value_id, depth
+            program, scope, value.func if type(value) is v.Call else value_id, depth
         )
     return next(filter(None, (_guard_name(program, scope, one, depth) for one in inner)), "")
 
@@ -203,8 +203,8 @@ def refusals(program: Program, scope: Scope, among: range | None = None) -> Iter
     known = program.knowledge.load(Auth).refusals
     for value_id in range(len(scope.values)) if among is None else among:
         value = scope.values[value_id]
-        text = str(value.value) if isinstance(value, v.Const) else getattr(value, "name", "")
-        is_redirect = isinstance(value, v.Call) and scope.last_name(value_id).lower().endswith(
+        text = str(value.value) if type(value) is v.Const else getattr(value, "name", "")
+        is_redirect = type(value) is v.Call and scope.last_name(value_id).lower().endswith(
             ("redirect", "redirectresponse")
         )
         if text in known or (

@@ -61,7 +61,7 @@ def words_in(scope: Scope, ids: Iterable[Id]) -> str:
     words = []
     for one in ids:
         value = scope.values[one]
-        word = value.value if isinstance(value, v.Const) else getattr(value, "name", None)
+        word = value.value if type(value) is v.Const else getattr(value, "name", None)
         if isinstance(word, str):
             words.append(word)
     return " ".join(words)
@@ -81,4 +81,4 @@ def _root_name(scope: Scope, value_id: Id) -> str:
     value = scope.values[value_id]
     while isinstance(value, (v.Attr, v.Subscript)):
         value = scope.values[value.base]
-    return value.name if isinstance(value, v.Local) else ""
+    return value.name if type(value) is v.Local else ""

@@ -32,10 +32,10 @@ def term_of(scope: Scope, value_id: Id, rewrite: Rewrite | None = None) -> Term:
         given = rewrite(scope, number) if rewrite else None
         if given:
             return given
-        if isinstance(spelled, v.Local) and isinstance(value, _NAMED_BY_THEIR_LOCAL):
+        if type(spelled) is v.Local and isinstance(value, _NAMED_BY_THEIR_LOCAL):
             return "name", spelled.name, ()
         parts = tuple(map(build, operands(value)))
-        if isinstance(value, v.Binary) and value.op in _COMMUTATIVE:
+        if type(value) is v.Binary and value.op in _COMMUTATIVE:
             parts = tuple(sorted(parts, key=repr))
         is_name = isinstance(value, (v.Outer, v.Param))
         return "name" if is_name else type(value).__name__, _label(value), parts
@@ -50,7 +50,7 @@ def constant_of(program: Program, scope: Scope, value_id: Id) -> object:
         return scope.literal(value_id)
     symbols = reference_symbols(program, scope, value_id)
     only = symbols[0] if len(symbols) == 1 else None
-    return only.scope.literal(only.id) if isinstance(only, Binding) else None
+    return only.scope.literal(only.id) if type(only) is Binding else None
 
 
 def subterms(term: Term) -> Iterator[Term]:
@@ -72,11 +72,11 @@ def is_literal(term: Term) -> bool:
 
 
 def _label(value: v.Value) -> Hashable:
-    if isinstance(value, v.Const):
+    if type(value) is v.Const:
         label: Hashable = value.value
         return label
-    if isinstance(value, v.Compare):
+    if type(value) is v.Compare:
         return tuple(value.ops)
-    if isinstance(value, v.Unpacked):
+    if type(value) is v.Unpacked:
         return value.index
     return next(filter(None, (getattr(value, field, "") for field in ("name", "op", "kind"))), "")

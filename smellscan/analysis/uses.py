@@ -47,7 +47,7 @@ def mentions(scope: Scope, value_id: Id, *, surely: bool) -> set[Id]:
     """A value, and the reads of local names that hold it: on every path, or on any."""
     found = {value_id}
     for number, value in enumerate(scope.values):
-        if isinstance(value, v.Local):
+        if type(value) is v.Local:
             sources = [
                 getattr(scope.values[one], "value", NONE) for one in scope.reaching(value.value)
             ]
@@ -67,7 +67,7 @@ def consumers(scope: Scope, ids: set[Id]) -> Iterator[tuple[Id, v.Value, Id]]:
 
 def names_bound_to(scope: Scope, ids: set[Id]) -> set[str]:
     """The names and paths that are assigned one of `ids`."""
-    return {one.name for one in scope.values if isinstance(one, v.Bound) and one.value in ids}
+    return {one.name for one in scope.values if type(one) is v.Bound and one.value in ids}
 
 
 def is_captured(scope: Scope, names: set[str]) -> bool:
@@ -76,7 +76,5 @@ def is_captured(scope: Scope, names: set[str]) -> bool:
         return bool(names)
     nested = (inner for child in scope.children for inner in child.walk())
     return any(
-        isinstance(value, v.Outer) and value.name in names
-        for inner in nested
-        for value in inner.values
+        type(value) is v.Outer and value.name in names for inner in nested for value in inner.values
     )

@@ -35,16 +35,16 @@ def doubt(
         return Doubt.STORED if program.project.paths_with("store:" + name) else None
     if name.startswith("__") or (name.startswith("_") and "__" in name):
         return Doubt.ELSEWHERE  # given by the interpreter, or mangled
-    if isinstance(atom, Importable):
+    if type(atom) is Importable:
         return module_doubt(program, atom, name)
-    if isinstance(atom, Function):
+    if type(atom) is Function:
         return _function_doubt(program, atom, name)
-    if isinstance(atom, Super):
+    if type(atom) is Super:
         return _super_doubt(program, atom, name)
     if isinstance(atom, (Instance, ClassValue)):
         plain = type(atom)(atom.cls, (), atom.exact)
         # What is set on instances as data is no more on the class than it is a method.
-        is_called = is_called or isinstance(atom, ClassValue)
+        is_called = is_called or type(atom) is ClassValue
         return object_doubt(program, plain, name, is_called, tuple(() if atom.exact else nearby))
     return Doubt.UNREADABLE
 
@@ -81,7 +81,7 @@ def _super_doubt(program: Program, atom: Super, name: str) -> Doubt | None:
         others = [
             one for one in ancestry(program, subclass) if one not in ancestry(program, atom.cls)
         ]
-        if any(isinstance(one, Unresolved) or name in one.body.bindings for one in others[1:]):
+        if any(type(one) is Unresolved or name in one.body.bindings for one in others[1:]):
             return Doubt.SUBCLASS
     found = (
         class_doubt(program, one, name, True) for one in known_ancestors(program, atom.cls)[1:]

@@ -96,7 +96,7 @@ def is_instance_only(program: Program, cls: Scope, name: str) -> bool:
     ):
         return False
     for one in ancestry(program, cls):
-        if isinstance(one, Unresolved):
+        if type(one) is Unresolved:
             return False
         sources = source_twins(program, one) if one.module.is_stub else (one,)
         if not sources and (name in one.body.bindings or one.name == "NamedTuple"):
@@ -107,7 +107,7 @@ def is_instance_only(program: Program, cls: Scope, name: str) -> bool:
 
 
 def _is_instance(program: Program, scope: Scope, value_id: Id) -> bool:
-    return all(isinstance(atom, Instance) for atom in plain_type_of(program, scope, value_id))
+    return all(type(atom) is Instance for atom in plain_type_of(program, scope, value_id))
 
 
 def _may_be_on_class(program: Program, cls: Scope, name: str) -> bool:
@@ -202,7 +202,7 @@ def _hierarchy_doubt(program: Program, cls: Scope, name: str, is_called: bool) -
     if has_open_metaclass(program, cls):
         return Doubt.DYNAMIC
     for one in ancestry(program, cls):
-        if isinstance(one, Unresolved):
+        if type(one) is Unresolved:
             return Doubt.UNREADABLE
         if found := class_doubt(program, one, name, is_called):
             return found
@@ -306,7 +306,7 @@ def _is_open_by_choice(cls: Scope) -> bool:
 
 def _class_supplies(program: Program, cls: Scope, name: str) -> bool:
     if "__slots__" in cls.body.bindings and any(
-        isinstance(value, v.Const) and value.value == name for value in cls.values
+        type(value) is v.Const and value.value == name for value in cls.values
     ):
         return True
     for hook in ("__getattr__", "__getattribute__"):

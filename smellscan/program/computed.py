@@ -67,11 +67,11 @@ def _namespace_writes(program: Program, scope: Scope) -> Iterator[Patterns]:
         target = scope.values[store.target]
         if store.value == NONE:
             continue
-        if isinstance(target, v.Subscript) and is_namespace(scope, target.base):
+        if type(target) is v.Subscript and is_namespace(scope, target.base):
             yield texts.of(scope, target.index)
-        elif isinstance(target, v.Attr) and is_loaded_module(scope, target.base):
+        elif type(target) is v.Attr and is_loaded_module(scope, target.base):
             yield ANYTHING if target.name == "__class__" else frozenset({target.name})
-        elif isinstance(target, v.Subscript) and is_loaded_module(scope, store.target):
+        elif type(target) is v.Subscript and is_loaded_module(scope, store.target):
             yield ANYTHING if scope.path(target.index) == "__name__" else frozenset()
     for call_id, call in scope.calls():
         name, method = scope.last_name(call.func), scope.get(call.func, v.Attr)
@@ -133,10 +133,10 @@ def _attribute_writes(program: Program, scope: Scope) -> Iterator[ComputedStore]
     texts = Texts(program)
     for store in scope.body.stores:
         target = scope.values[store.target]
-        if isinstance(target, v.Attr) and target.name == "__dict__" and store.value != NONE:
+        if type(target) is v.Attr and target.name == "__dict__" and store.value != NONE:
             if "__dict__" not in scope.source(store.value):  # a copy brings no new names
                 yield ComputedStore(scope, target.base, ANYTHING)
-        elif isinstance(target, v.Subscript) and store.value != NONE:
+        elif type(target) is v.Subscript and store.value != NONE:
             owner = _dict_owner(scope, target.base)
             if owner != NONE:
                 yield ComputedStore(scope, owner, texts.of(scope, target.index))
@@ -161,9 +161,9 @@ def _dict_owner(scope: Scope, value_id: Id) -> Id:
     origins = map(scope.origin, scope.reaching(local.value) if local else [value_id])
     for source in (arm for origin in origins for arm in scope.reaching(origin)):
         value = scope.values[source]
-        if isinstance(value, v.Attr) and value.name == "__dict__":
+        if type(value) is v.Attr and value.name == "__dict__":
             return value.base
-        if isinstance(value, v.Call) and scope.path(value.func) == "vars" and value.args:
+        if type(value) is v.Call and scope.path(value.func) == "vars" and value.args:
             return value.args[0]
     return NONE
 

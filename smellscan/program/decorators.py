@@ -78,7 +78,7 @@ def _all(effects: Iterable[Effect]) -> Effect:
 
 
 def _atom_effect(program: Program, atom: Atom, is_factory: bool) -> Effect:
-    if not isinstance(atom, Function) or not atom.keeps_result:
+    if type(atom) is not Function or not atom.keeps_result:
         return OPAQUE
     return _function_effect(program, atom.scopes[-1], int(atom.is_bound), is_factory)
 
@@ -106,8 +106,8 @@ def _declares_same_result(
         return False
     declared = annotation_type(program, function.outer, header.returns)
     if is_factory:
-        results = [one for atom in declared if isinstance(atom, Returning) for one in atom.result]
-        return len(declared) == len(results) == 1 and isinstance(results[0], Variable)
+        results = [one for atom in declared if type(atom) is Returning for one in atom.result]
+        return len(declared) == len(results) == 1 and type(results[0]) is Variable
     parameters = header.parameters[implicit : implicit + 1]
     return (
         bool(parameters)
@@ -119,7 +119,7 @@ def _declares_same_result(
 
 def _is_generic(atom: Atom) -> bool:
     """`F` or `Callable[..., T]`. `Callable[..., Any]` in and out promises nothing."""
-    results = atom.result if isinstance(atom, Returning) else (atom,)
+    results = atom.result if type(atom) is Returning else (atom,)
     return any(variables(results))
 
 
@@ -238,18 +238,16 @@ def _returned(function: Scope) -> list[Id]:
             continue
         seen.add(one)
         value = function.get(one, v.Value)
-        name = function.last_name(value.func) if isinstance(value, v.Call) else ""
-        if isinstance(value, v.Local):
+        name = function.last_name(value.func) if type(value) is v.Call else ""
+        if type(value) is v.Local:
             pending += function.reaching(value.value)
-        elif isinstance(value, v.Bound):
+        elif type(value) is v.Bound:
             pending.append(value.value)
-        elif isinstance(value, v.Choice):
+        elif type(value) is v.Choice:
             pending += (value.when_true, value.when_false)
-        elif (
-            isinstance(value, v.Call) and name in ("cast", "wraps", "update_wrapper") and value.args
-        ):
+        elif type(value) is v.Call and name in ("cast", "wraps", "update_wrapper") and value.args:
             pending.append(value.args[-1 if name == "cast" else 0])
-        elif not isinstance(value, v.Opaque):
+        elif type(value) is not v.Opaque:
             found.append(one)
     return found
 

@@ -43,7 +43,7 @@ def comprehension_type(
 def _content(evaluator: Evaluator, scope: Scope, display: Id, items: list[Id]) -> Type:
     """The items written out, and those that the scope goes on to add."""
     bound = scope.values[display + 1] if display + 1 < len(scope.values) else None
-    if isinstance(bound, v.Bound) and bound.value == display:
+    if type(bound) is v.Bound and bound.value == display:
         constants = [scope.get(item, v.Const) for item in items]
         if constants and not any(one is None or one.value for one in constants):
             return ANY  # `[0]` and `[""]` hold a place for something else
@@ -61,7 +61,7 @@ def _added(scope: Scope, name: str) -> list[Id]:
     added = []
     for _, call in scope.calls():
         method = values[call.func]
-        if isinstance(method, v.Attr) and getattr(values[method.base], "name", "") == name:
+        if type(method) is v.Attr and getattr(values[method.base], "name", "") == name:
             if method.name in ("append", "add", "insert") and call.args:
                 added.append(call.args[-1])
             elif method.name in ("extend", "update"):
@@ -71,6 +71,6 @@ def _added(scope: Scope, name: str) -> list[Id]:
             added.append(NONE)
     for store in scope.body.stores:
         target = values[store.target]
-        if isinstance(target, v.Subscript) and scope.path(target.base) == name:
+        if type(target) is v.Subscript and scope.path(target.base) == name:
             added.append(NONE)
     return added

@@ -108,7 +108,7 @@ def _is_named_in_text(program: Program, name: str) -> bool:
         calls = (call for _, call in scope.calls() if scope.last_name(call.func) in _NOT_SETTING)
         harmless = {argument for call in calls for argument in call.args}
         for number, value in enumerate(scope.values):
-            if isinstance(value, v.Const) and value.value == name and number not in harmless:
+            if type(value) is v.Const and value.value == name and number not in harmless:
                 return True
     return False
 
@@ -118,7 +118,7 @@ def _may_be(
 ) -> bool:
     """Whether a value is seen to be of a class or (None) a module, here or where it is passed."""
     for atom in plain_type_of(program, scope, value_id):
-        if cls is None and isinstance(atom, Importable):
+        if cls is None and type(atom) is Importable:
             return True
         other = atom.cls if isinstance(atom, (Instance, ClassValue)) else None
         if cls is None or other is None or other.name == "object":

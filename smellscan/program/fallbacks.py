@@ -62,16 +62,16 @@ class _Run:
         if self._is_none(test):
             return False
         value = scope.values[scope.origin(test)]
-        if isinstance(value, v.Unary) and value.op == "not":
+        if type(value) is v.Unary and value.op == "not":
             inner = self._truth(value.operand)
             return None if inner is None else not inner
-        if isinstance(value, v.Logical):
+        if type(value) is v.Logical:
             results, decisive = [self._truth(one) for one in value.operands], value.op == "or"
             return decisive if decisive in results else None if None in results else not decisive
-        if isinstance(value, v.Compare) and len(value.ops) == 1:
+        if type(value) is v.Compare and len(value.ops) == 1:
             return self._compared(value.ops[0], *value.operands)
-        method = scope.get(value.func, v.Attr) if isinstance(value, v.Call) else None
-        if isinstance(value, v.Call) and method and method.name in ("startswith", "endswith"):
+        method = scope.get(value.func, v.Attr) if type(value) is v.Call else None
+        if type(value) is v.Call and method and method.name in ("startswith", "endswith"):
             affix = scope.literal(value.args[0]) if value.args else None
             if isinstance(affix, str) and self.texts.of(scope, method.base) == {self.name}:
                 return bool(getattr(self.name, method.name)(affix))
@@ -110,20 +110,20 @@ class _Run:
         """Whether working out a value raises, or gives only what would be found anyway."""
         scope = self.scope
         value = scope.get(value_id, v.Value) if depth < 12 else None
-        if isinstance(value, v.Local):
+        if type(value) is v.Local:
             bounds = [one for _, one in scope.each(scope.reaching(value.value), v.Bound)]
             reached = [one for one in bounds if self._is_reached(one)]
             return bool(bounds) and all(self._fails(one.value, depth + 1) for one in reached)
-        if isinstance(value, v.Unpacked):
+        if type(value) is v.Unpacked:
             return self._fails(value.value, depth + 1)
-        if isinstance(value, v.Subscript):
+        if type(value) is v.Subscript:
             is_own = is_namespace(scope, value.base)
             return (
                 is_own
                 or self._misses(value.base, value.index)
                 or self._fails(value.base, depth + 1)
             )
-        return isinstance(value, v.Call) and self._call_fails(value_id, value, depth)
+        return type(value) is v.Call and self._call_fails(value_id, value, depth)
 
     def _call_fails(self, call_id: Id, call: v.Call, depth: int) -> bool:
         scope = self.scope

@@ -163,11 +163,11 @@ def parts_of_test(scope: Scope, test: Id) -> Iterator[Id]:
             yield value_id
         if isinstance(value, (v.Logical, v.Compare)):
             pending += value.operands
-        elif isinstance(value, v.Unary):
+        elif type(value) is v.Unary:
             pending.append(value.operand)
         elif isinstance(value, (v.Attr, v.Subscript)):
             pending.append(value.base)
-        elif isinstance(value, v.Call):
+        elif type(value) is v.Call:
             pending += (value.func, *value.args)
 
 
@@ -209,7 +209,7 @@ def _is_contradicted(scope: Scope, item: v.Value) -> bool:
             left, right = (
                 inner.get(one, v.Local) or inner.get(one, v.Const) for one in compare.operands
             )
-            if isinstance(left, v.Local) and isinstance(right, v.Const):
+            if type(left) is v.Local and type(right) is v.Const:
                 key = f"{inner.reaching(left.value)} {right.value}"
                 is_same = holds == (compare.ops == ["is"])
                 if outcomes.setdefault(key, is_same) != is_same:
@@ -238,7 +238,7 @@ def _is_about_environment(program: Program, scope: Scope, test: Id, depth: int) 
             return True
         symbols = reference_symbols(program, scope, part) if depth < _MAX_FLAG_DEPTH else ()
         for symbol in symbols:
-            if isinstance(symbol, Binding) and any(
+            if type(symbol) is Binding and any(
                 _is_about_environment(program, inner, one, depth + 1)
                 for inner, one in _tests_behind(symbol)
             ):
@@ -269,9 +269,9 @@ def _is_plain_data(scope: Scope, reference: Id) -> bool:
 def _is_flag(scope: Scope, bound: v.Bound) -> bool:
     """A name that holds the outcome of a test, so that testing it repeats that test."""
     value = scope.get(bound.value, v.Value)
-    if isinstance(value, v.Const):
+    if type(value) is v.Const:
         return isinstance(value.value, bool) and scope.kind == "module"
-    if isinstance(value, v.Call):
+    if type(value) is v.Call:
         return scope.kind == "module" or scope.last_name(value.func) in ("system", "startswith")
     return isinstance(value, (v.Compare, v.Logical, v.Unary, v.Attr))
 

@@ -87,7 +87,7 @@ def declaring(
 ) -> tuple[Ancestor | None, Symbols]:
     """The first class in a resolution order whose body binds a name, or that cannot be read."""
     for one in order:
-        if isinstance(one, Unresolved):
+        if type(one) is Unresolved:
             return one, ()
         if name in one.body.bindings and (symbols := own_symbols(program, one, name)):
             return one, symbols
@@ -103,24 +103,24 @@ def is_property(scope: Scope) -> bool:
 @query(on_cycle=unknown(Why.RECURSIVE))
 def _member_type(evaluator: Evaluator, atom: Atom, name: str) -> Type | None:
     program = evaluator.program
-    if isinstance(atom, Importable):
+    if type(atom) is Importable:
         symbols = module_symbols(program, atom, name)
         return symbols_type(evaluator, symbols) if symbols else None
-    if isinstance(atom, Instance) and name == "__class__":
+    if type(atom) is Instance and name == "__class__":
         return (ClassValue(atom.cls, atom.args, atom.exact, atom.is_self),)
     if isinstance(atom, (Instance, ClassValue)):
         found = _in_order(evaluator, atom, ancestry(program, atom.cls), name)
-        if found is None and isinstance(atom, ClassValue):
+        if found is None and type(atom) is ClassValue:
             return _on_metaclass(evaluator, atom, name)
         if found is None and atom.is_self:
             return _on_hosts(evaluator, atom.cls, name)
         return found
-    if isinstance(atom, Super):
+    if type(atom) is Super:
         order = ancestry(program, atom.cls)[1:]
         return _in_order(evaluator, replace(atom.receiver, exact=True), order, name)
     if isinstance(atom, Modelled):
         return atom.member(program, name)
-    return None if isinstance(atom, Function) else unknown(Why.OTHER)
+    return None if type(atom) is Function else unknown(Why.OTHER)
 
 
 def _on_hosts(evaluator: Evaluator, mixin: Scope, name: str) -> Type | None:
@@ -144,7 +144,7 @@ def _in_order(
 ) -> Type | None:
     program = evaluator.program
     owner, symbols = declaring(program, order, name)
-    if isinstance(owner, Scope) and isinstance(receiver, Instance) and not owner.module.in_project:
+    if isinstance(owner, Scope) and type(receiver) is Instance and not owner.module.in_project:
         modelled = modelled_member(program, owner, name)
         if modelled is not None:
             return modelled
@@ -161,12 +161,12 @@ def _in_order(
     if is_function and len(defined) == len(symbols):
         methods = tuple(_bound(one, receiver) for one in functions(evaluator, defined))
         return methods + _DYNAMIC if stores else methods
-    if isinstance(owner, Unresolved) and not stores:
+    if type(owner) is Unresolved and not stores:
         return unknown(Why.UNREADABLE_BASE, owner.name and f"{owner.name}.{name}")
     if not symbols and not stores:
         return None
     is_on_class = symbols or any(store.scope.receiver != "instance" for store in stores)
-    if isinstance(receiver, ClassValue) and not is_on_class:
+    if type(receiver) is ClassValue and not is_on_class:
         return _DYNAMIC  # if the class has it too, something else has put it there
     return _variable(evaluator, receiver, order, name, symbols, stores)
 
@@ -177,7 +177,7 @@ def _bound(function: Function, receiver: Receiver) -> Function:
         return function
     if last.receiver == "class" or "classmethod" in last.decorator_names:
         receiver = ClassValue(receiver.cls, receiver.args, receiver.exact, receiver.is_self)
-    elif isinstance(receiver, ClassValue):
+    elif type(receiver) is ClassValue:
         return function
     return replace(function, receiver=receiver, is_bound=True)
 
@@ -187,7 +187,7 @@ def _property(evaluator: Evaluator, receiver: Receiver, getter: Scope) -> Type:
         "property", "cached_property", "abstractmethod", "abstractproperty", "final", "override",
         "deprecated", "lru_cache", "cache",
     }  # fmt: skip
-    if isinstance(receiver, ClassValue) or not (is_standard or getter.header.returns != NONE):
+    if type(receiver) is ClassValue or not (is_standard or getter.header.returns != NONE):
         return _DYNAMIC
     return function_result(evaluator, Function((getter,), receiver, True), NO_ARGUMENTS)
 
@@ -207,7 +207,7 @@ def _variable(
         return (Instance(receiver.cls, exact=True),)
     is_doubted = evaluator.doubts_annotations and receiver.cls.module.in_project
     declared = None if is_doubted else _declared(evaluator, receiver, order, name, stores)
-    if meta and symbols and (declared is None or isinstance(receiver, ClassValue)):
+    if meta and symbols and (declared is None or type(receiver) is ClassValue):
         return _DYNAMIC  # a metaclass may replace what the class body assigns
     if declared is not None:
         return _through_descriptors(evaluator, receiver, declared) if symbols else declared
@@ -246,7 +246,7 @@ def _loosened(type_: Type) -> Type:
 
 def _is_enum_member(program: Program, receiver: Receiver, symbols: Symbols) -> bool:
     first = symbols[0]
-    bound = first.bound if isinstance(first, Binding) and not first.defined else None
+    bound = first.bound if type(first) is Binding and not first.defined else None
     return (
         bound is not None
         and bound.value != NONE
@@ -270,7 +270,7 @@ def _declared(
         places: list[tuple[Scope, Id]] = [
             (one, symbol.bound.annotation)
             for symbol in (own_symbols(program, one, name) if name in one.body.bindings else ())
-            if isinstance(symbol, Binding) and symbol.bound and symbol.scope is one
+            if type(symbol) is Binding and symbol.bound and symbol.scope is one
         ]
         places += [(store.scope, store.annotation) for store in stores if store.owner is one]
         types = [annotation_type(program, *place) for place in places if place[1] != NONE]
@@ -288,11 +288,11 @@ def _through_descriptors(evaluator: Evaluator, receiver: Receiver, type_: Type) 
     program = evaluator.program
     types: list[Type] = []
     for atom in type_:
-        if isinstance(atom, Function):
+        if type(atom) is Function:
             is_method = atom.scopes[-1].owner is not None and atom.receiver is None
             types.append((_bound(atom, receiver),) if is_method else _DYNAMIC)
-        elif isinstance(atom, Instance) and (getters := _getters(program, atom.cls)):
-            instance = (receiver,) if isinstance(receiver, Instance) else NONE_TYPE
+        elif type(atom) is Instance and (getters := _getters(program, atom.cls)):
+            instance = (receiver,) if type(receiver) is Instance else NONE_TYPE
             arguments = ImpliedArguments(instance, (ClassValue(receiver.cls),))
             is_declared = all(one.header.returns != NONE for one in getters)
             getter = Function(tuple(getters), atom, True)

@@ -143,6 +143,6 @@ def _module_supplies(program: Program, module: Module, name: str) -> bool:
         return f'"{name}"' in text or f"'{name}'" in text
     symbols = own_symbols(program, module.scope, "__getattr__")
     return any(
-        not isinstance(atom, Function) or could_supply(program, atom.scopes[-1], name)
+        type(atom) is not Function or could_supply(program, atom.scopes[-1], name)
         for atom in symbols_type(evaluators(program)[0], symbols)
     )

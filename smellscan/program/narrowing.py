@@ -40,23 +40,23 @@ class _Narrowing:
         if scope.path(test) == self.path:
             return without_none(type_) if holds else type_
         value = scope.values[scope.origin(test)]
-        if isinstance(value, v.Unary) and value.op == "not":
+        if type(value) is v.Unary and value.op == "not":
             return self.apply(value.operand, not holds, type_)
-        if isinstance(value, v.Logical):
+        if type(value) is v.Logical:
             if (value.op == "and") != holds:
                 return join(self.apply(one, holds, type_) for one in value.operands)
             for operand in value.operands:
                 type_ = self.apply(operand, holds, type_)
             return type_
-        if isinstance(value, v.Compare) and len(value.ops) == 1:
+        if type(value) is v.Compare and len(value.ops) == 1:
             return self._compared(value, holds, type_)
-        if isinstance(value, v.Matches) and scope.path(value.subject) == self.path:
+        if type(value) is v.Matches and scope.path(value.subject) == self.path:
             if value.classes:
                 classes = join(self._classes(one) for one in value.classes)
                 # A class pattern can also fail on its arguments, so failing shows nothing.
                 return self._instance_test(classes, True, type_) if holds else type_
             return _NARROWED if holds and not value.constants else type_
-        return self._called(value, holds, type_) if isinstance(value, v.Call) else type_
+        return self._called(value, holds, type_) if type(value) is v.Call else type_
 
     def _compared(self, test: v.Compare, holds: bool, type_: Type) -> Type:
         scope = self.scope
@@ -96,22 +96,22 @@ class _Narrowing:
 
     def _classes(self, value_id: Id) -> Type:
         value = self.scope.values[value_id]
-        if isinstance(value, v.Binary):
+        if type(value) is v.Binary:
             return join((self._classes(value.left), self._classes(value.right)))
         return classes_in(self.evaluator.type_of(self.scope, value_id))
 
     def _instance_test(self, classes: Type, holds: bool, type_: Type) -> Type:
         program = self.evaluator.program
-        known = [one.cls for one in classes if isinstance(one, ClassValue)]
+        known = [one.cls for one in classes if type(one) is ClassValue]
 
         def passes(atom: Atom) -> bool:
-            return isinstance(atom, Instance) and any(
+            return type(atom) is Instance and any(
                 is_subclass(program, atom.cls, cls) for cls in known
             )
 
         def could_pass(atom: Atom) -> bool:
-            if not isinstance(atom, Instance):
-                return not isinstance(atom, NoneValue)
+            if type(atom) is not Instance:
+                return type(atom) is not NoneValue
             return passes(atom) or any(is_subclass(program, cls, atom.cls) for cls in known)
 
         if not holds:
@@ -126,24 +126,24 @@ class _Narrowing:
         both = tuple(
             atom
             for atom in type_
-            if isinstance(atom, Instance)
+            if type(atom) is Instance
             and not kept
             and not atom.exact
             and atom.cls.module.name != "builtins"
             and not any(is_subclass(program, cls, atom.cls) for cls in known)
         )
         tested = tuple(
-            Instance(one.cls) if isinstance(one, ClassValue) else one
+            Instance(one.cls) if type(one) is ClassValue else one
             for one in classes
-            if not isinstance(one, ClassValue)
-            or not any(isinstance(atom, Instance) and atom.cls is one.cls for atom in kept)
+            if type(one) is not ClassValue
+            or not any(type(atom) is Instance and atom.cls is one.cls for atom in kept)
         )
         return join((kept, tested, both))
 
     def _has(self, atom: Atom, name: object, holds: bool) -> Type:
-        if isinstance(atom, Unknown):
+        if type(atom) is Unknown:
             return (atom,)
-        if isinstance(atom, NoneValue) or not isinstance(name, str):
+        if type(atom) is NoneValue or not isinstance(name, str):
             return _NARROWED
         has_member = member_type(self.evaluator, atom, name) is not None
         return (atom,) if has_member == holds else _NARROWED
@@ -153,7 +153,7 @@ def classes_in(type_: Type) -> Type:
     """The classes that a value names, as `isinstance` and `except` take them."""
     found: list[Type] = []
     for atom in type_:
-        if isinstance(atom, Instance) and atom.fixed:
+        if type(atom) is Instance and atom.fixed:
             found += map(classes_in, atom.args)
         else:
             found.append((atom,) if isinstance(atom, (ClassValue, Unknown)) else _NARROWED)
@@ -162,7 +162,7 @@ def classes_in(type_: Type) -> Type:
 
 def _is_plain_test(atom: Atom) -> bool:
     """A function of the standard library that says nothing about its argument's class."""
-    if not isinstance(atom, Function):
+    if type(atom) is not Function:
         return False
     first = atom.scopes[0]
     returns = first.outer.get(first.header.returns, v.Subscript)

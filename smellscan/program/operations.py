@@ -79,13 +79,13 @@ def awaited_type(evaluator: Evaluator, awaitable: Type) -> Type:
 
 def item_type(evaluator: Evaluator, container: Type, index: Type) -> Type:
     """The type of `container[index]`."""
-    position = index[0].literal if len(index) == 1 and isinstance(index[0], Instance) else None
+    position = index[0].literal if len(index) == 1 and type(index[0]) is Instance else None
     types: list[Type] = []
     for atom in _usable(container):
-        if isinstance(atom, ClassValue):
+        if type(atom) is ClassValue:
             is_plain = metaclass(evaluator.program, atom.cls) is None
             types.append((atom,) if is_plain else _DYNAMIC)
-        elif isinstance(atom, Instance) and atom.fixed and isinstance(position, int):
+        elif type(atom) is Instance and atom.fixed and isinstance(position, int):
             types.append(fixed_item(atom, position))
         else:
             types.append(_method(evaluator, atom, "__getitem__", ImpliedArguments(index)))
@@ -102,9 +102,7 @@ def operator_type(
 ) -> Type:
     """The type of `left operator right`, or of `left operator= right`."""
     own = f"__i{_OPERATOR_METHODS[operator]}__"
-    if in_place and any(
-        isinstance(one, Instance) and member_type(evaluator, one, own) for one in left
-    ):
+    if in_place and any(type(one) is Instance and member_type(evaluator, one, own) for one in left):
         return method_result(evaluator, left, own, right)
     lefts, rights = _usable(left), _usable(right)
     if len(lefts) * len(rights) > 6:
@@ -117,15 +115,15 @@ def _usable(type_: Type) -> Type:
 
 
 def _call(evaluator: Evaluator, atom: Atom, actuals: Actuals) -> Type:
-    if isinstance(atom, Function):
+    if type(atom) is Function:
         result = function_result(evaluator, atom, actuals)
         is_delegating = atom.scopes[0].module.name in _DELEGATING_MODULES
         return join((result, _OTHER)) if is_delegating and _is_foreign(atom, actuals) else result
-    if isinstance(atom, ClassValue):
+    if type(atom) is ClassValue:
         return _constructed(evaluator, atom, actuals)
-    if isinstance(atom, Unknown):
+    if type(atom) is Unknown:
         return (atom,)
-    if isinstance(atom, Returning):
+    if type(atom) is Returning:
         return atom.result or _OTHER
     if isinstance(atom, Modelled):
         return atom.call(evaluator.program, actuals)
@@ -136,19 +134,19 @@ def _is_foreign(function: Function, actuals: Actuals) -> bool:
     """Whether the first argument may be of a class from some other package."""
     own = ("builtins", function.scopes[0].module.name.partition(".")[0])
     return not all(
-        isinstance(atom, Instance) and atom.cls.module.name.partition(".")[0] in own
+        type(atom) is Instance and atom.cls.module.name.partition(".")[0] in own
         for atom in actuals.given(0, "a") or ANY
     )
 
 
 def _method(evaluator: Evaluator, atom: Atom, name: str, actuals: Actuals) -> Type:
-    if isinstance(atom, Unknown):
+    if type(atom) is Unknown:
         return (atom,)
-    methods = member_type(evaluator, atom, name) if isinstance(atom, Instance) else None
+    methods = member_type(evaluator, atom, name) if type(atom) is Instance else None
     if not methods:
         return _OTHER
     return join(
-        function_result(evaluator, one, actuals) if isinstance(one, Function) else _OTHER
+        function_result(evaluator, one, actuals) if type(one) is Function else _OTHER
         for one in methods
     )
 
@@ -212,21 +210,21 @@ def _solved_arguments(
 
 
 def _element(evaluator: Evaluator, atom: Atom) -> Type:
-    if isinstance(atom, Instance) and atom.fixed:
+    if type(atom) is Instance and atom.fixed:
         return join(atom.args)
-    if isinstance(atom, Instance) and atom.cls.full_name in ("builtins.list", "builtins.set"):
+    if type(atom) is Instance and atom.cls.full_name in ("builtins.list", "builtins.set"):
         return atom.args[0] if atom.args else ANY
     if isinstance(atom, Modelled):
         return atom.element(evaluator.program)
-    if isinstance(atom, ClassValue):
+    if type(atom) is ClassValue:
         is_enum = "enum.Enum" in ancestor_names(evaluator.program, atom.cls)
         return (Instance(atom.cls, exact=atom.exact),) if is_enum else _OTHER
     return method_result(evaluator, _method(evaluator, atom, "__iter__", NO_ARGUMENTS), "__next__")
 
 
 def _awaited(evaluator: Evaluator, atom: Atom) -> Type:
-    if not isinstance(atom, Instance):
-        return (atom,) if isinstance(atom, Unknown) else _OTHER
+    if type(atom) is not Instance:
+        return (atom,) if type(atom) is Unknown else _OTHER
     program = evaluator.program
     if atom.cls.full_name == COROUTINE and atom.args:
         return atom.args[-1]
@@ -235,23 +233,23 @@ def _awaited(evaluator: Evaluator, atom: Atom) -> Type:
         return join(solution_for(program, atom, awaitable).values()) or ANY
     generators = _method(evaluator, atom, "__await__", NO_ARGUMENTS)
     return join(
-        one.args[2] if isinstance(one, Instance) and len(one.args) == 3 else _OTHER
+        one.args[2] if type(one) is Instance and len(one.args) == 3 else _OTHER
         for one in generators
     )
 
 
 def _operate(evaluator: Evaluator, operator: str, left: Atom, right: Atom) -> Type:
     program = evaluator.program
-    if not isinstance(left, Instance):
-        return (Unknown(left.why),) if isinstance(left, Unknown) else _OTHER
+    if type(left) is not Instance:
+        return (Unknown(left.why),) if type(left) is Unknown else _OTHER
     names = ancestor_names(program, left.cls)
     if left.cls.full_name == "builtins.str" and operator == "%":
         return instance_of(program, "builtins.str")
     if "pathlib.PurePath" in names and operator == "/":
         return (Instance(left.cls, exact=left.exact),)
-    if not isinstance(right, Instance):
+    if type(right) is not Instance:
         # The other operand, an array say, may decide the result.
-        return (Unknown(right.why),) if isinstance(right, Unknown) else _OTHER
+        return (Unknown(right.why),) if type(right) is Unknown else _OTHER
     method = _OPERATOR_METHODS[operator]
     attempts = [(left, f"__{method}__", right), (right, f"__r{method}__", left)]
     if left.cls.module.name == "builtins" and right.cls.module.name != "builtins":
@@ -259,7 +257,7 @@ def _operate(evaluator: Evaluator, operator: str, left: Atom, right: Atom) -> Ty
     for owner, name, operand in attempts:
         actuals = ImpliedArguments((operand,))
         for function in member_type(evaluator, owner, name) or ():
-            if not isinstance(function, Function):
+            if type(function) is not Function:
                 return _OTHER
             if any(
                 fits(program, one, function, actuals) is not False for one in overloads(function)

@@ -36,13 +36,13 @@ def overlap(first: Iterable[str], second: Patterns) -> bool:
 def is_namespace(scope: Scope, value_id: Id) -> bool:
     """Whether a value is the module's own dict of names."""
     value = scope.get(scope.origin(value_id), v.Value)
-    if isinstance(value, v.Call) and not value.args:
+    if type(value) is v.Call and not value.args:
         name = scope.path(value.func)
         return name == "globals" or (name in ("locals", "vars") and scope.kind == "module")
-    if isinstance(value, v.Call):
+    if type(value) is v.Call:
         return scope.path(value.func) == "vars" and is_loaded_module(scope, value.args[0])
-    is_dict = isinstance(value, v.Attr) and value.name == "__dict__"
-    return isinstance(value, v.Attr) and is_dict and is_loaded_module(scope, value.base)
+    is_dict = type(value) is v.Attr and value.name == "__dict__"
+    return type(value) is v.Attr and is_dict and is_loaded_module(scope, value.base)
 
 
 def is_loaded_module(scope: Scope, value_id: Id) -> bool:
@@ -89,33 +89,33 @@ class Texts:
     def _sources(self, scope: Scope, value_id: Id, inside: bool) -> list[tuple[Scope, Id]] | None:
         """The values that a name or a choice stands for."""
         value = scope.values[value_id]
-        if isinstance(value, v.Local):
+        if type(value) is v.Local:
             bindings = scope.reaching(value.value)
             return [(scope, one) for one in bindings if not scope.get(one, v.Opaque)]
-        if isinstance(value, v.Bound):
+        if type(value) is v.Bound:
             return [(scope, value.value), *(_additions(scope, value.name) if inside else ())]
-        if isinstance(value, v.Choice):
+        if type(value) is v.Choice:
             return [(scope, value.when_true), (scope, value.when_false)]
         if isinstance(value, (v.Outer, v.Attr)) and not is_namespace(scope, value_id):
             symbols = reference_symbols(self._program, scope, value_id)
-            if symbols and all(isinstance(one, Binding) for one in symbols):
-                return [(one.scope, one.id) for one in symbols if isinstance(one, Binding)]
+            if symbols and all(type(one) is Binding for one in symbols):
+                return [(one.scope, one.id) for one in symbols if type(one) is Binding]
         return None
 
     def _text(self, scope: Scope, value: v.Value) -> Patterns:
-        if isinstance(value, v.Const):
+        if type(value) is v.Const:
             return frozenset({value.value} if isinstance(value.value, str) else ())
-        if isinstance(value, v.Formatted):
+        if type(value) is v.Formatted:
             return self.of(scope, value.value) or ANYTHING
-        if isinstance(value, v.FString):
+        if type(value) is v.FString:
             return _concatenated([self.of(scope, part) for part in value.parts])
-        if isinstance(value, v.Binary) and value.op == "+":
+        if type(value) is v.Binary and value.op == "+":
             return _concatenated([self.of(scope, value.left), self.of(scope, value.right)])
-        if isinstance(value, v.Binary) and value.op == "%":
+        if type(value) is v.Binary and value.op == "%":
             return frozenset(re.sub(r"%\w", WILDCARD, one) for one in self.of(scope, value.left))
-        if isinstance(value, v.Element):
+        if type(value) is v.Element:
             return self.inside(scope, value.iterable)
-        if isinstance(value, v.Unpacked) and value.index == 0:
+        if type(value) is v.Unpacked and value.index == 0:
             element = scope.get(value.value, v.Element)
             call = scope.get(element.iterable, v.Call) if element else None
             method = scope.get(call.func, v.Attr) if call else None
@@ -127,23 +127,23 @@ class Texts:
         value = scope.values[value_id]
         if is_namespace(scope, value_id):
             return frozenset()  # the names that the module has anyway
-        if isinstance(value, v.Display):
+        if type(value) is v.Display:
             return _union(
                 self.inside(scope, star.value)
                 if (star := scope.get(item, v.Starred))
                 else self.of(scope, item)
                 for item in value.items
             )
-        if isinstance(value, v.DictDisplay):
+        if type(value) is v.DictDisplay:
             return _union(
                 self.inside(scope, item) if key == NONE else self.of(scope, key)
                 for key, item in zip(value.keys, value.items, strict=True)
             )
-        if isinstance(value, v.Comprehension):
+        if type(value) is v.Comprehension:
             return self.of(scope, value.key if value.kind == "dict" else value.item)
-        if isinstance(value, v.Binary) and value.op in ("+", "|", "-"):
+        if type(value) is v.Binary and value.op in ("+", "|", "-"):
             return self.inside(scope, value.left) | self.inside(scope, value.right)
-        return self._call_content(scope, value) if isinstance(value, v.Call) else ANYTHING
+        return self._call_content(scope, value) if type(value) is v.Call else ANYTHING
 
     def _call_content(self, scope: Scope, call: v.Call) -> Patterns:
         name, method = scope.last_name(call.func), scope.get(call.func, v.Attr)

@@ -142,7 +142,7 @@ class SuiteChange:
             likeness(used, self._remaining.get(one, frozenset())) >= _REWRITTEN for one in added
         ):
             return True
-        data = features_of(one for one in test.values if isinstance(one, v.Const)) or used
+        data = features_of(one for one in test.values if type(one) is v.Const) or used
         return bool(peers) and len(data & self._new_words) >= _SURVIVING_SHARE * len(data)
 
     def _checking_calls(self, program: Program, test: Scope) -> list[Step]:

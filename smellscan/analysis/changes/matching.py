@@ -97,7 +97,7 @@ def features(function: Scope) -> Words:
 def features_of(values: Iterable[v.Value]) -> Words:
     """`features`, of some values."""
     return frozenset(
-        value.value if isinstance(value, v.Const) else value.name
+        value.value if type(value) is v.Const else value.name
         for value in values
         if isinstance(value, (v.Const, v.Outer, v.Attr, v.Keyword))
     )

@@ -159,9 +159,9 @@ def _operations(region: Region) -> dict[str, list[Id]]:
     callees = {call.func for _, call in region.calls()}
     for value_id in region.values:
         value = scope.values[value_id]
-        is_chain = isinstance(value, v.Attr) and scope.get(value.base, v.Attr) is not None
-        is_division = isinstance(value, v.Binary) and value.op in ("/", "//")
-        if (is_chain or is_division or isinstance(value, v.Subscript)) and value_id not in callees:
+        is_chain = type(value) is v.Attr and scope.get(value.base, v.Attr) is not None
+        is_division = type(value) is v.Binary and value.op in ("/", "//")
+        if (is_chain or is_division or type(value) is v.Subscript) and value_id not in callees:
             found.setdefault(scope.source(value), []).append(value_id)
     return found
 

@@ -158,9 +158,9 @@ def _validator_call(
 def _alternatives(scope: Scope, test: Id, *, holds: bool) -> Iterator[Id]:
     """The parts of a test, each of which gives it that outcome alone."""
     value = scope.values[test]
-    if isinstance(value, v.Unary) and value.op == "not":
+    if type(value) is v.Unary and value.op == "not":
         yield from _alternatives(scope, value.operand, holds=not holds)
-    elif isinstance(value, v.Logical) and (value.op == "or") == holds:
+    elif type(value) is v.Logical and (value.op == "or") == holds:
         for operand in value.operands:
             yield from _alternatives(scope, operand, holds=holds)
     else:

@@ -172,13 +172,13 @@ def call_moves(
 ) -> Iterator[Move]:
     """Where a part of a call's result may come from. What is not known to carry text does not."""
     call = scope.values[call_id]
-    assert isinstance(call, v.Call)
+    assert type(call) is v.Call
     sites = own_targets(program, scope, call_id)
     may_make = first_attribute(path) and _may_be_own(program, scope, call)
     made = [
         atom.cls
         for atom in (plain_type_of(program, scope, call.func) if may_make else ())
-        if isinstance(atom, ClassValue) and atom.cls.module.in_project
+        if type(atom) is ClassValue and atom.cls.module.in_project
     ]
     for cls in made:
         yield from field_moves(program, cls, path, sites[0] if sites else None, exact=True)
@@ -201,21 +201,21 @@ def _mapped(
     program: Program, cleaning: type[Cleaning], scope: Scope, call_id: Id, path: Path
 ) -> Iterator[Move]:
     call = scope.values[call_id]
-    assert isinstance(call, v.Call)
+    assert type(call) is v.Call
     function, name = call.args[0], scope.last_name(call.args[0])
     if is_sanitizer(program, cleaning, scope, function):
         return
     if name in ("str", "repr", "format") or name in program.knowledge.load(Flow).carrying_methods:
         yield Move(scope, call.args[1], (ITERATED,))
     for atom in plain_type_of(program, scope, function):
-        if isinstance(atom, Function) and atom.scopes[-1].module.in_project:
+        if type(atom) is Function and atom.scopes[-1].module.in_project:
             site = CallSite(scope, call_id, atom.scopes[-1], int(atom.is_bound))
             yield from result_moves(program, site, path[1:])
 
 
 def _carried(program: Program, scope: Scope, call_id: Id, path: Path) -> Iterator[tuple[Id, Path]]:
     call, name = scope.values[call_id], scope.last_name(call_id)
-    assert isinstance(call, v.Call)
+    assert type(call) is v.Call
     table, func = program.knowledge.load(Flow), scope.get(call.func, v.Attr)
     first = call.args[0] if call.args else NONE
     if name in _last_names(program, table.carriers) and not table.carriers.isdisjoint(

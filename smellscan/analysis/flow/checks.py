@@ -148,7 +148,7 @@ def _call_proves(
     program: Program, scope: Scope, call_id: Id, holds: bool, subject: Subject
 ) -> bool:
     call, name = scope.values[call_id], scope.last_name(call_id)
-    assert isinstance(call, v.Call)
+    assert type(call) is v.Call
     first = call.args[0] if call.args else NONE
     func = scope.get(call.func, v.Attr)
     if func and _is(scope, func.base, subject):

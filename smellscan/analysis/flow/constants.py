@@ -91,7 +91,7 @@ def only_binding(program: Program, scope: Scope, value_id: Id) -> Binding | None
     ):
         symbols = own_symbols(program, cls, member.name)
     only = symbols[0] if len(symbols) == 1 else None
-    if not isinstance(only, Binding) or not only.scope.module.in_project or only.bound is None:
+    if type(only) is not Binding or not only.scope.module.in_project or only.bound is None:
         return None
     return None if program.project.paths_with("store:" + only.name) else only
 

@@ -140,7 +140,7 @@ def _alternatives(program: Program, scope: Scope, value_id: Id, path: Path) -> l
 
 def _local(program: Program, scope: Scope, read_id: Id, path: Path) -> Iterator[Move]:
     read = scope.values[read_id]
-    assert isinstance(read, v.Local)
+    assert type(read) is v.Local
     index = path[0][1] if path and path[0][0] == "item" else None
     items = list_items(program, scope, read_id) if type(index) is int else None
     writes = writes_before(program, scope, read_id)
@@ -229,7 +229,7 @@ def _written_since(
 
 def _attribute(program: Program, scope: Scope, value_id: Id, path: Path) -> Iterator[Move]:
     value = scope.values[value_id]
-    assert isinstance(value, v.Attr)
+    assert type(value) is v.Attr
     classes = project_classes(program, scope, value.base)
     properties = [one for cls in classes for one in getters(program, cls, value.name)]
     for getter in properties:
@@ -258,7 +258,7 @@ def _bindings(
     program: Program, symbols: Symbols, path: Path, reader: Scope | None = None
 ) -> Iterator[Move]:
     """The assignments to a global or to a closure's variable, and what is put into it later."""
-    own = [one for one in symbols if isinstance(one, Binding) and one.scope.module.in_project]
+    own = [one for one in symbols if type(one) is Binding and one.scope.module.in_project]
     for binding in own:
         holder = binding.scope
         place = _definition_in(holder, reader) if holder.kind == "function" else NONE
@@ -307,7 +307,7 @@ def _call(
     program: Program, cleaning: type[Cleaning], scope: Scope, call_id: Id, path: Path
 ) -> Iterator[Move]:
     call, template = scope.values[call_id], template_of(scope, call_id)
-    assert isinstance(call, v.Call)
+    assert type(call) is v.Call
     parts = None if SCRIPT in path else parts_of(program, scope, call_id)
     if parts is not None and not project_classes(program, scope, template):
         if not _is_composed(scope, template):

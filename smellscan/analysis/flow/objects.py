@@ -30,9 +30,9 @@ _VALIDATORS = ("field_validator", "validator", "validates")
 
 def is_harmless(program: Program, type_: Type, path: Path) -> bool:
     """Whether a part of a value of this type can only be a number, a date, an enum or the like."""
-    atoms = [atom for atom in type_ if not isinstance(atom, NoneValue)]
+    atoms = [atom for atom in type_ if type(atom) is not NoneValue]
     return bool(atoms) and all(
-        isinstance(atom, Instance) and _is_harmless(program, atom, path) for atom in atoms
+        type(atom) is Instance and _is_harmless(program, atom, path) for atom in atoms
     )
 
 

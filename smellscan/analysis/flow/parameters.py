@@ -140,7 +140,7 @@ def _fields(program: Program, cls: Scope, path: Path) -> Iterator[Move]:
 
 def _provided(program: Program, scope: Scope, provider: int, path: Path) -> Iterator[Move]:
     for atom in plain_type_of(program, scope, provider):
-        if isinstance(atom, Function) and atom.scopes[-1].module.in_project:
+        if type(atom) is Function and atom.scopes[-1].module.in_project:
             site = CallSite(scope, provider, atom.scopes[-1], 0)
             for move in result_moves(program, site, path):
                 yield Move(move.scope, move.id, move.path, move.step)

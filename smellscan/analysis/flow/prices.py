@@ -62,10 +62,10 @@ class _Search(Tracer[str]):
         program, scope, value = self._program, task.scope, task.scope.values[task.id]
         if self.found or re.search(self._table.open_sums, scope.name) or self._is_checked(task):
             return
-        if not task.path and not isinstance(value, v.Bound):
+        if not task.path and type(value) is not v.Bound:
             task = replace(task, mark=label_of(scope, task.id) or task.mark)
         found: tuple[Move, ...] | Origin
-        if not isinstance(value, v.Param):
+        if type(value) is not v.Param:
             found = tuple(self._as_number(scope, task.id, task.path))
             found = found or moves(program, Prices, scope, task.id, task.path)
         elif self.answer(task):
@@ -83,11 +83,11 @@ class _Search(Tracer[str]):
     def _as_number(self, scope: Scope, value_id: Id, path: Path) -> Iterator[Move]:
         """The moves that matter for a number, where those for text would stop."""
         value, name = scope.values[value_id], scope.last_name(value_id)
-        if isinstance(value, v.Binary) and not path:
+        if type(value) is v.Binary and not path:
             yield from (Move(scope, value.left), Move(scope, value.right))
-        elif isinstance(value, v.Attr) and re.search(self._table.prices, name):
+        elif type(value) is v.Attr and re.search(self._table.prices, name):
             yield Move(scope, value.base, (attribute(name), *path))
-        elif isinstance(value, v.Call) and name in self._table.conversions and value.args:
+        elif type(value) is v.Call and name in self._table.conversions and value.args:
             func = scope.get(value.func, v.Attr)
             given = func.base if func and name == "quantize" else value.args[0]
             yield Move(scope, given, (ITERATED,) if name == "sum" else ())
@@ -98,14 +98,14 @@ class _Search(Tracer[str]):
         spelled = scope.path(task.id) if not task.path else ""
         for other_id, other in enumerate(scope.values if spelled else ()):
             operands: list[Id] = []
-            if isinstance(other, v.Compare):
+            if type(other) is v.Compare:
                 known = [constant(self._program, scope, one) for one in other.operands]
                 is_bound = all(one is ... or not isinstance(one, tuple) for one in known) and any(
                     one is not ... for one in known
                 )
                 is_difference = any(scope.last_name(one) == "abs" for one in other.operands)
                 operands = other.operands if is_difference or not is_bound else []
-            elif isinstance(other, v.Call) and re.search(
+            elif type(other) is v.Call and re.search(
                 self._table.sanitizer_words, scope.last_name(other_id)
             ):
                 operands = other.args
@@ -116,8 +116,8 @@ class _Search(Tracer[str]):
 
 def _mentions(scope: Scope, value_id: Id, spelled: str) -> bool:
     value = scope.values[value_id] if value_id != NONE else None
-    if isinstance(value, v.Call):
+    if type(value) is v.Call:
         return any(_mentions(scope, one, spelled) for one in value.args)
-    if isinstance(value, v.Binary):
+    if type(value) is v.Binary:
         return _mentions(scope, value.left, spelled) or _mentions(scope, value.right, spelled)
     return scope.path(value_id) == spelled

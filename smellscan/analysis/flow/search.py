@@ -76,7 +76,7 @@ class _Search(Tracer[_Mark]):
 
     def visit(self, task: Task[_Mark]) -> None:
         program, place = self._program, (task.scope, task.id, task.path)
-        if isinstance(task.scope.values[task.id], v.Param):
+        if type(task.scope.values[task.id]) is v.Param:
             if not is_declared_harmless(program, *place) and not self.answer(task):
                 self._from_anywhere(task)
             return

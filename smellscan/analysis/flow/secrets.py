@@ -107,7 +107,7 @@ class _Search(Tracer[None]):
         program, scope = self._program, task.scope
         if self.secret or _hides(program, scope, task.id):
             return
-        is_parameter = isinstance(scope.values[task.id], v.Param)
+        is_parameter = type(scope.values[task.id]) is v.Param
         if (
             is_parameter
             and self.answer(task)
@@ -232,7 +232,7 @@ def _operands(scope: Scope, value: v.Value) -> list[Id] | None:
 def _may_be_text(program: Program, scope: Scope, value_id: Id) -> bool:
     """An object, such as pydantic's SecretStr, decides for itself what it prints."""
     type_ = plain_type_of(program, scope, value_id)
-    classes = [atom.cls.full_name for atom in type_ if isinstance(atom, Instance)]
-    if any(isinstance(atom, Function) for atom in type_):
+    classes = [atom.cls.full_name for atom in type_ if type(atom) is Instance]
+    if any(type(atom) is Function for atom in type_):
         return False
     return not classes or any(name in _TEXT_CLASSES for name in classes)

@@ -111,7 +111,7 @@ def is_outside_parameter(program: Program, function: Scope, number: int) -> bool
     if parameter.name in _FRAMEWORK_PARAMETERS or parameter.name in table.requests.variables:
         # A request's body is often called `request` too.
         types = plain_type_of(program, function, number)
-        is_model = any(isinstance(one, Instance) and one.cls.module.in_project for one in types)
+        is_model = any(type(one) is Instance and one.cls.module.in_project for one in types)
         if not is_model or parameter.name not in table.requests.variables:
             return False
     for holder, call in declarations(program, outer, parameter.annotation, parameter.default):
@@ -191,7 +191,7 @@ def _is_free_form_field(program: Program, scope: Scope, form: Id, path: Path) ->
         cls.last_name(bound.value) in _TEXT_FIELDS
         and cls.argument(field, None, "validators") == NONE
         for atom in plain_type_of(program, scope, form)
-        if isinstance(atom, Instance) and (cls := atom.cls).module.in_project
+        if type(atom) is Instance and (cls := atom.cls).module.in_project
         if cls.body.bindings.keys().isdisjoint(("clean", "clean_" + name))
         for _, bound in cls.each(cls.body.bindings.get(name, ()), v.Bound)
         for _, field in cls.each([bound.value], v.Call)
@@ -273,7 +273,7 @@ def _is_shipped(program: Program, scope: Scope, value_id: Id, depth: int) -> boo
     inner: list[tuple[Scope, Id]] = []
     if type(value) is v.Outer:
         symbols = reference_symbols(program, scope, value_id)
-        inner = [(one.scope, one.id) for one in symbols if isinstance(one, Binding)]
+        inner = [(one.scope, one.id) for one in symbols if type(one) is Binding]
         inner = [one for one in inner if one[0].module.in_project]
     elif type(value) is v.Call:
         inner = [(scope, one) for one in (value.func, *value.args)]

@@ -106,7 +106,7 @@ class Tracer(Generic[Mark]):
 
     def follow(self, task: Task[Mark], move: Move) -> None:
         """Go on to another value."""
-        if len(move.path) > _MAX_PATH or isinstance(move.scope.values[move.id], v.Const):
+        if len(move.path) > _MAX_PATH or type(move.scope.values[move.id]) is v.Const:
             return
         members = [kind for kind, _ in move.path].count("attribute") if move.path else 0
         detours = task.detours + (members > 0 and move.scope is not task.scope)

@@ -59,7 +59,7 @@ def member(program: Program, scope: Scope, attribute: v.Attr) -> Scope | None:
     """The method or property of an object, which may come from a fixture."""
     for maker, made in supplied(program, scope, attribute.base):
         for atom in plain_type_of(program, maker, made):
-            if isinstance(atom, Instance):
+            if type(atom) is Instance:
                 symbols = declaring(program, ancestry(program, atom.cls), attribute.name)[1]
                 return next(iter(defined_scopes(symbols)), None)
     return None

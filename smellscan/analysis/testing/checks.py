@@ -90,15 +90,15 @@ def checks_in(program: Program, scope: Scope) -> tuple[Check, ...]:
 
 def _asserted(scope: Scope, statement: int, test: Id, *, holds: bool) -> Iterator[Check]:
     value = scope.values[test]
-    if isinstance(value, v.Unary) and value.op == "not":
+    if type(value) is v.Unary and value.op == "not":
         yield from _asserted(scope, statement, value.operand, holds=not holds)
-    elif isinstance(value, v.Logical) and value.op == "and" and holds:
+    elif type(value) is v.Logical and value.op == "and" and holds:
         for operand in value.operands:
             yield from _asserted(scope, statement, operand, holds=True)
-    elif isinstance(value, v.Compare) and len(value.ops) == 1:
+    elif type(value) is v.Compare and len(value.ops) == 1:
         relation = value.ops[0] if holds else _NEGATED.get(value.ops[0], "other")
         yield _compared(Check(scope, statement, relation, *value.operands))
-    elif isinstance(value, v.Call) and holds and len(value.args) >= 2:
+    elif type(value) is v.Call and holds and len(value.args) >= 2:
         yield _predicate(scope, statement, test, value)
     else:
         yield Check(scope, statement, "true" if holds else "false", test)
@@ -119,10 +119,10 @@ def _compared(check: Check) -> Check:
     if check.relation in ("==", "!=") and is_reversed:
         check = replace(check, left=check.right, right=check.left)
     right = scope.values[check.right]
-    if isinstance(right, v.Const) and right.value is None and check.relation in _NEGATED:
+    if type(right) is v.Const and right.value is None and check.relation in _NEGATED:
         relation = "is none" if check.relation in ("is", "==") else "is not none"
         return replace(check, relation=relation, right=NONE)
-    if isinstance(right, v.Call) and scope.last_name(right.func) == "approx" and right.args:
+    if type(right) is v.Call and scope.last_name(right.func) == "approx" and right.args:
         tolerance = _tolerance(scope, right)
         return replace(check, relation="close", right=right.args[0], tolerance=tolerance)
     return _small_gap(check) if check.relation in ("<", "<=") else check

@@ -81,14 +81,14 @@ def _may_mirror(program: Program, test: Scope, actual: Id, expected: Id) -> bool
 
 def _spelling(scope: Scope, value_id: Id) -> str:
     value = scope.values[value_id]
-    if isinstance(value, v.Call):
+    if type(value) is v.Call:
         return spelled_name(scope, value)
-    return value.name if isinstance(value, v.Attr) else ""
+    return value.name if type(value) is v.Attr else ""
 
 
 def _shape(scope: Scope, value_id: Id) -> str:
     value = scope.get(scope.origin(value_id), v.Value)
-    if isinstance(value, v.Call):
+    if type(value) is v.Call:
         return scope.last_name(value.func)
     is_computed = type(value).__name__ in (*_OPERATIONS, "Compare", "Logical")
     return type(value).__name__ + getattr(value, "op", "") if is_computed else ""
@@ -103,10 +103,10 @@ def _returned_shapes(program: Program, name: str, in_tests: bool) -> frozenset[s
 
 def _use(program: Program, scope: Scope, value_id: Id) -> Use | None:
     value = scope.values[value_id]
-    if isinstance(value, v.Attr):
+    if type(value) is v.Attr:
         getter = member(program, scope, value)
         return Use(scope, value_id, getter, value.base) if getter and is_property(getter) else None
-    if not isinstance(value, v.Call):
+    if type(value) is not v.Call:
         return None
     method, sites = scope.get(value.func, v.Attr), callees(program, scope, value_id)
     if not sites and method and (function := member(program, scope, method)):
@@ -120,9 +120,9 @@ def _use(program: Program, scope: Scope, value_id: Id) -> Use | None:
 def _is_worked_example(test: Scope, expected: Id) -> bool:
     """Arithmetic on literals alone, such as `2 * 60 + 5`, is a literal that shows its working."""
     value = test.values[expected]
-    if isinstance(value, v.Binary):
+    if type(value) is v.Binary:
         return _is_worked_example(test, value.left) and _is_worked_example(test, value.right)
-    return isinstance(value, v.Const)
+    return type(value) is v.Const
 
 
 def _is_formula(program: Program, use: Use, term: Term) -> bool:
@@ -180,7 +180,7 @@ class _Rewriter:
     def _constant(self, scope: Scope, value_id: Id) -> Term | None:
         symbols = reference_symbols(self._program, scope, value_id)
         symbol = symbols[0] if len(symbols) == 1 else None
-        if not isinstance(symbol, Binding):
+        if type(symbol) is not Binding:
             return None
         if symbol.scope.literal(symbol.id) is None:
             return "name", symbol.name, ()

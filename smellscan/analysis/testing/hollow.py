@@ -93,7 +93,7 @@ def _reached(program: Program, helpers: list[Scope]) -> Iterator[Scope]:
 def _helpers_at(program: Program, scope: Scope, call_id: Id) -> list[Scope]:
     """The functions and classes among the tests that a call runs or is handed."""
     call = scope.values[call_id]
-    assert isinstance(call, v.Call)
+    assert type(call) is v.Call
     keywords = [one.value for _, one in scope.each(call.keywords, v.Keyword)]
     names = {one: scope.last_name(one) for one in (*call.args, *keywords) if scope.path(one)}
     names[call.func] = spelled_name(scope, call)
@@ -108,8 +108,8 @@ def _helpers_at(program: Program, scope: Scope, call_id: Id) -> list[Scope]:
 
 def _definitions(program: Program, scope: Scope, value_id: Id) -> list[Scope]:
     atoms = plain_type_of(program, scope, value_id)
-    functions = [one.scopes[-1] for one in atoms if isinstance(one, Function)]
-    return functions + [one.cls for one in atoms if isinstance(one, ClassValue)]
+    functions = [one.scopes[-1] for one in atoms if type(one) is Function]
+    return functions + [one.cls for one in atoms if type(one) is ClassValue]
 
 
 @query(on_cycle=())

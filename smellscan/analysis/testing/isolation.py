@@ -55,7 +55,7 @@ def _is_recorded(scope: Scope, value_id: Id) -> bool:
     """Whether a value comes from a mock's record of how it was called."""
     for _ in range(_MAX_DEPTH):
         value = scope.values[scope.origin(value_id)]
-        if isinstance(value, v.Attr) and value.name.startswith(_RECORDS):
+        if type(value) is v.Attr and value.name.startswith(_RECORDS):
             return True
         inner = operands(value)
         if not inner:
@@ -96,12 +96,12 @@ def _is_canned(mocks: Mocks, scope: Scope, value_id: Id, depth: int = 0) -> bool
         return False
     if mocks.is_mocked(scope, value_id):
         return True
-    if isinstance(value, v.Call):
+    if type(value) is v.Call:
         return _is_harmless(mocks, scope, value_id, value)
     if isinstance(value, (v.Defined, v.Outer, v.Imported)):
         functions = functions_at(mocks.program, scope, value_id)
         return all(one.module.is_test and not one.body.calls for one in functions)
-    if isinstance(value, v.Attr) and not scope.get(scope.origin(value.base), v.Call):
+    if type(value) is v.Attr and not scope.get(scope.origin(value.base), v.Call):
         return False
     return all(_is_canned(mocks, scope, one, depth + 1) for one in operands(value))
 
@@ -125,12 +125,12 @@ def _is_harmless(mocks: Mocks, scope: Scope, call_id: Id, call: v.Call) -> bool:
 
 def _is_inert(atom: Atom) -> bool:
     """A record, or something of the standard library that does not go on to run the project."""
-    if isinstance(atom, ClassValue) and atom.cls.module.in_project:
+    if type(atom) is ClassValue and atom.cls.module.in_project:
         is_exception = atom.cls.name.endswith(("Error", "Exception"))
         return is_exception or not (atom.cls.children or atom.cls.header.bases)
     if not isinstance(atom, (Function, ClassValue)):
         return False
-    module = atom.cls.module if isinstance(atom, ClassValue) else atom.scopes[-1].module
+    module = atom.cls.module if type(atom) is ClassValue else atom.scopes[-1].module
     return module.name.partition(".")[0] in _INERT_MODULES
 
 
@@ -150,7 +150,7 @@ def _uses_real_object(mocks: Mocks) -> bool:
             continue
         if test.origin(number) in holders or mocks.is_mocked(test, number):
             continue
-        if isinstance(value, v.Attr):
+        if type(value) is v.Attr:
             if test.method_of_self(value.base) and not value.name.startswith(_HOUSEKEEPING):
                 return True
         elif (parameter := test.get(test.origin(number), v.Param)) and _is_real(mocks, parameter):

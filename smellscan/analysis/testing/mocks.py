@@ -64,7 +64,7 @@ class Mocks:
         value = scope.values[value_id]
         if scope is not self.test or not isinstance(value, (v.Attr, v.Outer, v.Imported)):
             return False
-        if isinstance(value, v.Attr) and self._is_assigned_a_mock(value):
+        if type(value) is v.Attr and self._is_assigned_a_mock(value):
             return True
         return any(
             patch.name == value.name
@@ -115,12 +115,12 @@ class Mocks:
     def _owners(self, reference: v.Attr | v.Outer | v.Imported) -> set[str]:
         """The last names of the module, classes or object that a reference is looked up in."""
         test = self.test
-        if isinstance(reference, v.Attr):
+        if type(reference) is v.Attr:
             made = supplied(self.program, test, reference.base)
             names = {name for scope, one in made for name in class_names(self.program, scope, one)}
             names.add(test.last_name(reference.base))
         else:
-            names = {reference.module if isinstance(reference, v.Imported) else test.module.name}
+            names = {reference.module if type(reference) is v.Imported else test.module.name}
         return {name.rpartition(".")[2] for name in names}
 
 

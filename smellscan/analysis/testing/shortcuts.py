@@ -110,7 +110,7 @@ def _is_input(function: Scope, value_id: Id) -> bool:
         case v.Display(items=items):
             return bool(items) and all(_is_input(function, item) for item in items)
         case value:
-            return isinstance(value, v.Param)
+            return type(value) is v.Param
 
 
 def _computes(function: Scope, condition: Id) -> bool:
@@ -121,11 +121,11 @@ def _computes(function: Scope, condition: Id) -> bool:
     compared = {
         operand
         for value in function.values
-        if isinstance(value, v.Compare) and value.ops in (["=="], ["in"])
+        if type(value) is v.Compare and value.ops in (["=="], ["in"])
         for operand in value.operands
     }
     return any(
-        isinstance(value, v.Local) and value.name in asked and number not in compared
+        type(value) is v.Local and value.name in asked and number not in compared
         for number, value in enumerate(function.values[condition:], condition)
     )
 
@@ -178,9 +178,9 @@ def _written_in(program: Program, scope: Scope) -> Constants:
     found: set[Hashable] = set()
     top = scope.module.scope
     for number, value in enumerate(scope.values):
-        if isinstance(value, v.Const):
+        if type(value) is v.Const:
             found.add(_normal(value.value))
-        elif isinstance(value, v.Outer):
+        elif type(value) is v.Outer:
             found.add(_normal(constant_of(program, scope, number)))
             found.update(*(_constants(top, one) for one in top.body.bindings.get(value.name, ())))
     decorators = scope.definition.decorators if scope.definition else []

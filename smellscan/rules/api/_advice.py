@@ -37,9 +37,9 @@ def advise(program: Program, atom: Atom, name: str) -> Advice:
             return Advice(f"use `{renamed}`", new, "" if home == owner else home, is_exact=True)
         if f"{owner}.{name}" in table.replacements:
             return Advice("use " + table.replacements[f"{owner}.{name}"])
-    if isinstance(atom, Function):
+    if type(atom) is Function:
         return Advice(f"call it first: `{atom.scopes[-1].name}().{name}`")
-    if isinstance(atom, Importable):
+    if type(atom) is Importable:
         if advice := _other_version(program, atom, name):
             return advice
         if home := _home(program, atom, name):
@@ -54,7 +54,7 @@ def advise(program: Program, atom: Atom, name: str) -> Advice:
 
 def public_path(program: Program, atom: Atom) -> tuple[str, str] | None:
     """For a library's module or class: the module to import, and the expression that gives it."""
-    if isinstance(atom, Importable):
+    if type(atom) is Importable:
         return None if atom.in_project else (atom.name, atom.name)
     if not isinstance(atom, (Instance, ClassValue)) or atom.cls.module.in_project:
         return None
@@ -63,14 +63,14 @@ def public_path(program: Program, atom: Atom) -> tuple[str, str] | None:
     for name in (parts[0].lstrip("_"), *(".".join(parts[:n]) for n in range(1, len(parts) + 1))):
         importable = find_library(program, name)
         symbols = module_symbols(program, importable, cls.name) if importable else ()
-        if any(isinstance(one, Binding) and one.defined is cls for one in symbols):
+        if any(type(one) is Binding and one.defined is cls for one in symbols):
             is_stub_only = cls.module.is_stub and (cls.name[0] == "_" or cls.name.isupper())
             return None if is_stub_only else (name, f"{name}.{cls.name}")
     return None
 
 
 def _owner_names(program: Program, atom: Atom) -> list[str]:
-    if isinstance(atom, Importable):
+    if type(atom) is Importable:
         return [atom.name]
     if isinstance(atom, (Instance, ClassValue)):
         return [*public_names(atom.cls), *sorted(ancestor_names(program, atom.cls))]
@@ -112,7 +112,7 @@ def _home(program: Program, importable: Importable, name: str) -> str:
 def _member_names(program: Program, atom: Atom) -> Iterator[str]:
     if isinstance(atom, Modelled):
         yield from atom.member_names(program)
-    elif isinstance(atom, Importable):
+    elif type(atom) is Importable:
         yield from entries(program, atom)
         for module in list(files_of(program, atom))[:1]:
             yield from _module_names(program, module, set())

@@ -32,14 +32,14 @@ def provider(program: Program, module_name: str) -> str:
 
 def describe(atom: Atom) -> str:
     """An alternative of a type, in a few words: "a DataFrame"."""
-    if isinstance(atom, Instance):
+    if type(atom) is Instance:
         name = atom.cls.name
         return f"{'an' if name[0].lower() in 'aeiou' else 'a'} {name}"
     if isinstance(atom, (ClassValue, Super)):
         return f"the class {atom.cls.name}"
-    if isinstance(atom, Function):
+    if type(atom) is Function:
         return f"the function {atom.scopes[-1].name}"
-    if isinstance(atom, Importable):
+    if type(atom) is Importable:
         return f"the module {atom.name}"
     return atom.describe() if isinstance(atom, Modelled) else "None"
 
@@ -86,7 +86,7 @@ def _steps(program: Program, scope: Scope, value_id: Id) -> Iterator[tuple[Scope
     value = scope.values[value_id]
     if scope.method_of_self(value_id):
         return
-    if isinstance(value, v.Local):
+    if type(value) is v.Local:
         tested = scope.get(value.value, v.Tested)
         if tested and scope.last_name(tested.test) == "isinstance" and tested.holds:
             yield scope, NONE, tested.test, f"by `{scope.quote(tested.test)}`"
@@ -94,9 +94,9 @@ def _steps(program: Program, scope: Scope, value_id: Id) -> Iterator[tuple[Scope
             yield from _binding_steps(program, scope, binding)
     elif isinstance(value, (v.Outer, v.Attr)):
         for symbol in reference_symbols(program, scope, value_id):
-            if isinstance(symbol, Binding) and symbol.scope.module.in_project:
+            if type(symbol) is Binding and symbol.scope.module.in_project:
                 yield from _binding_steps(program, symbol.scope, symbol.id)
-    if isinstance(value, v.Attr):
+    if type(value) is v.Attr:
         yield from _attribute_steps(program, type_of(program, scope, value.base), value.name)
 
 
@@ -104,9 +104,9 @@ def _binding_steps(
     program: Program, scope: Scope, binding: Id
 ) -> Iterator[tuple[Scope, Id, Id, str]]:
     value = scope.values[binding]
-    if isinstance(value, v.Bound):
+    if type(value) is v.Bound:
         yield from _assignment_steps(scope, binding, value.value, value.annotation)
-    elif isinstance(value, v.Param):
+    elif type(value) is v.Param:
         annotation = scope.header.parameters[value.index].annotation
         if annotation != NONE:
             yield scope, NONE, binding, f"declared as `{scope.outer.quote(annotation)}`"
@@ -122,10 +122,10 @@ def _attribute_steps(
     program: Program, owners: Type, name: str
 ) -> Iterator[tuple[Scope, Id, Id, str]]:
     for owner in owners:
-        ancestors = known_ancestors(program, owner.cls) if isinstance(owner, Instance) else []
+        ancestors = known_ancestors(program, owner.cls) if type(owner) is Instance else []
         for cls in (one for one in ancestors if one.module.in_project):
             for symbol in own_symbols(program, cls, name):
-                if isinstance(symbol, Binding):
+                if type(symbol) is Binding:
                     yield from _binding_steps(program, symbol.scope, symbol.id)
             for store in self_stores(program, cls, name):
                 yield from _assignment_steps(
@@ -139,13 +139,13 @@ def _assignment_steps(
     value = scope.get(value_id, v.Value)
     if annotation != NONE:
         yield scope, NONE, place, f"declared as `{scope.quote(annotation)}`"
-    elif isinstance(value, v.Caught):
+    elif type(value) is v.Caught:
         yield scope, NONE, place, f"caught by `except {scope.quote(value)}`"
-    elif isinstance(value, v.Element):
+    elif type(value) is v.Element:
         yield scope, NONE, place, f"an item of `{scope.quote(value)}`"
-    elif isinstance(value, v.Unpacked):
+    elif type(value) is v.Unpacked:
         yield scope, NONE, place, f"unpacked from `{scope.quote(value.value)}`"
-    elif isinstance(value, v.Const) and value.value is None:
+    elif type(value) is v.Const and value.value is None:
         return
     elif value and not isinstance(value, (v.Imported, v.Defined, v.Opaque)):
         yield scope, value_id, place, f"from `{scope.quote(value)}`"

@@ -55,15 +55,15 @@ class DeprecatedApi(ProgramRule):
 
 def _deprecated(program: Program, scope: Scope, call: v.Call, atom: Atom) -> Scope | None:
     """The library's function or class, if this call of it is deprecated."""
-    if isinstance(atom, ClassValue):
+    if type(atom) is ClassValue:
         targets = [atom.cls]
-    elif isinstance(atom, Function):
+    elif type(atom) is Function:
         targets = list(atom.scopes)
     else:
         return None
     if targets[0].module.in_project or not any(map(_is_marked, targets)):
         return None
-    if isinstance(atom, Function) and len(targets) > 1 and not _is_marked(targets[-1]):
+    if type(atom) is Function and len(targets) > 1 and not _is_marked(targets[-1]):
         arguments = WrittenArguments(evaluators(program)[1], scope, call)
         targets = list(applicable(program, atom, arguments))
     elif "overload" not in targets[-1].decorator_names:

@@ -54,7 +54,7 @@ class MissingAwait(ProgramRule):
             values = scope.values
             for call_id, call in scope.calls():
                 after = values[call_id + 1] if call_id + 1 < len(values) else None
-                if isinstance(after, v.Await) and after.value == call_id:
+                if type(after) is v.Await and after.value == call_id:
                     yield from self._check_await(program, scope, call_id, call, after)
                 elif function := coroutine_function(program, scope, call):
                     yield from self._check_coroutine(program, scope, call_id, function)
@@ -67,13 +67,11 @@ class MissingAwait(ProgramRule):
     ) -> Iterator[Finding]:
         operand = awaited.value
         call = scope.get(operand, v.Call)
-        if call and not all(
-            isinstance(one, ClassValue) for one in type_of(program, scope, call.func)
-        ):
+        if call and not all(type(one) is ClassValue for one in type_of(program, scope, call.func)):
             return
         if is_plain_value(program, scope, operand) and not _is_deliberate(program, scope, awaited):
             type_ = without_none(type_of(program, scope, operand))
-            is_function = isinstance(type_[0], Function)
+            is_function = type(type_[0]) is Function
             what = "a function" if is_function else describe_type(type_)
             yield self.finding(
                 f"`{scope.quote(operand, 50)}` is {what}, which cannot be awaited",
@@ -159,7 +157,7 @@ def _is_deliberate(program: Program, scope: Scope, value: v.Value) -> bool:
         context.kind is Within.WITH and "warn" in scope.last_name(context.value).lower()
         for context in scope.contexts(value)
     )
-    is_patched = isinstance(value, v.Call) and scope.last_name(value.func) in patched_names(
+    is_patched = type(value) is v.Call and scope.last_name(value.func) in patched_names(
         program, scope
     )
     return (
@@ -177,7 +175,7 @@ def _misuse(program: Program, scope: Scope, coroutine: Id) -> tuple[Id, str] | N
     is_handed_on = is_captured(scope, names_bound_to(scope, possible)) or not all(
         _only_shows(scope, user) or _is_dropped(scope, user_id) for user_id, user, _ in used
     )
-    is_awaited = any(isinstance(user, v.Await) for _, user, _ in used)
+    is_awaited = any(type(user) is v.Await for _, user, _ in used)
     for statement in scope.body.statements:
         first = statement.operands[0] if statement.operands else None
         if first in sure and statement.kind in ("if", "while", "assert") and not is_awaited:
@@ -196,8 +194,8 @@ def _misuse(program: Program, scope: Scope, coroutine: Id) -> tuple[Id, str] | N
 
 
 def _only_shows(scope: Scope, user: v.Value) -> bool:
-    is_print = isinstance(user, v.Call) and scope.path(user.func) in ("print", "str")
-    return is_print or isinstance(user, v.Formatted)
+    is_print = type(user) is v.Call and scope.path(user.func) in ("print", "str")
+    return is_print or type(user) is v.Formatted
 
 
 def _is_dropped(scope: Scope, holder: Id) -> bool:
@@ -208,24 +206,24 @@ def _is_dropped(scope: Scope, holder: Id) -> bool:
 
 
 def _needs_result(scope: Scope, user: v.Value, operand: Id) -> bool:
-    if isinstance(user, v.Attr):
+    if type(user) is v.Attr:
         return not user.name.startswith(_OWN_ATTRIBUTES)
-    if isinstance(user, v.Subscript):
+    if type(user) is v.Subscript:
         return user.base == operand
-    if isinstance(user, v.Call):
+    if type(user) is v.Call:
         return user.func == operand or scope.path(user.func) in _NEED_THE_RESULT
-    if isinstance(user, v.Compare):
+    if type(user) is v.Compare:
         is_equality = all(op in ("==", "!=") for op in user.ops)
         if is_equality:
             return any(isinstance(scope.values[one], _WRITTEN_OUT) for one in user.operands)
         if user.ops[0] in ("in", "not in"):
             return user.operands[1] == operand
         return user.ops[0] not in ("is", "is not")
-    if isinstance(user, v.Logical):
+    if type(user) is v.Logical:
         return operand in user.operands[:-1] and scope.get(operand, v.Call) is not None
-    if isinstance(user, v.Choice):
+    if type(user) is v.Choice:
         return user.test == operand and scope.get(operand, v.Call) is not None
-    if isinstance(user, v.Unary):
+    if type(user) is v.Unary:
         return True
     return isinstance(user, (v.Element, v.Entered, v.Unpacked, v.Starred, v.Binary))
 
@@ -235,7 +233,6 @@ def _promises_result(program: Program, scope: Scope) -> bool:
         return False
     declared = declared_result(program, scope)
     return bool(declared) and all(
-        isinstance(atom, NoneValue)
-        or (isinstance(atom, Instance) and atom.cls.name not in _AWAITABLE)
+        type(atom) is NoneValue or (type(atom) is Instance and atom.cls.name not in _AWAITABLE)
         for atom in declared or ()
     )

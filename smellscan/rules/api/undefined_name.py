@@ -38,7 +38,7 @@ class UndefinedName(ProgramRule):
             for read, value in _suspects(scope, settled):
                 if value.name in reported:
                     continue
-                if isinstance(value, v.Outer) and builtin_symbols(program, value.name):
+                if type(value) is v.Outer and builtin_symbols(program, value.name):
                     settled.add(value.name)
                     continue
                 fault = _fault(program, scope, read, value)
@@ -82,7 +82,7 @@ def _fault(program: Program, scope: Scope, read: Id, value: v.Local | v.Outer) -
         name.startswith("__") and name.endswith("__")
     ):
         return ""
-    if isinstance(value, v.Local):
+    if type(value) is v.Local:
         is_unbound = scope.kind == "function" and all(
             scope.get(one, v.Opaque) or _is_update_of(scope, one, read)
             for one in scope.reaching(value.value)

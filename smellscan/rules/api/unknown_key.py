@@ -78,9 +78,9 @@ def _is_guarded(program: Program, scope: Scope, read: v.Subscript, key: v.Const)
     for inner, test, _ in tests_around(scope, read):
         for part in parts_of_test(inner, test):
             value = inner.values[part]
-            if isinstance(value, v.Compare) and value.ops[0] in ("in", "not in"):
+            if type(value) is v.Compare and value.ops[0] in ("in", "not in"):
                 asks = inner.path(value.operands[1]) == holder
-            elif isinstance(value, v.Call) and inner.last_name(value.func) == "get":
+            elif type(value) is v.Call and inner.last_name(value.func) == "get":
                 asks = key.value in map(inner.literal, value.args)
             else:
                 asks = False

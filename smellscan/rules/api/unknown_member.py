@@ -94,7 +94,7 @@ class UnknownMember(ProgramRule):
 
     def _report_read(self, program: Program, scope: Scope, read: Id) -> Iterator[Finding]:
         value = scope.values[read]
-        assert isinstance(value, v.Attr)
+        assert type(value) is v.Attr
         owners = without_none(type_of(program, scope, value.base))
         if (
             _is_guarded(program, scope, value, value.name)
@@ -118,7 +118,7 @@ class UnknownMember(ProgramRule):
             if verdict is Outcome.ABSENT:
                 first, call = without_none(owners)[0], scope.values[patch.call]
                 is_last = position == len(patch.names)
-                if isinstance(first, Importable) and (
+                if type(first) is Importable and (
                     _may_be_submodule(program, first, name)
                     # `patch` creates a builtin's name in any module.
                     or (is_last and bool(builtin_symbols(program, name)))
@@ -137,7 +137,7 @@ class UnknownMember(ProgramRule):
         self, program: Program, patch: Patch, owners: Type, name: str
     ) -> Iterator[Finding]:
         scope, owner = patch.scope, owners[0]
-        if len(owners) > 1 or not isinstance(owner, ClassValue) or not owner.exact:
+        if len(owners) > 1 or type(owner) is not ClassValue or not owner.exact:
             return
         if is_instance_only(program, owner.cls, name) and not _is_guarded(
             program, scope, scope.values[patch.call], name
@@ -174,16 +174,16 @@ class UnknownMember(ProgramRule):
 def _message(program: Program, atom: Atom, name: str) -> str:
     if isinstance(atom, Modelled):
         return f"{atom.describe()} of {provider(program, atom.package)} has no `{name}`"
-    if isinstance(atom, Importable) and not atom.in_project:
+    if type(atom) is Importable and not atom.in_project:
         return f"{provider(program, atom.name)} has no `{atom.name}.{name}`"
-    if isinstance(atom, Super):
+    if type(atom) is Super:
         return f"no base of `{atom.cls.name}` has `{name}`"
     if isinstance(atom, (Instance, ClassValue)):
         cls = atom.cls
         if cls.module.in_project or cls.module.name == "builtins":
             return f"`{cls.name}` has no `{name}`"
         return f"{provider(program, cls.module.name)} has no `{cls.name}.{name}`"
-    if isinstance(atom, Function):
+    if type(atom) is Function:
         return f"`{atom.scopes[-1].name}` is a function, which has no `{name}`"
     return f"{describe(atom)} has no `{name}`"
 

@@ -93,12 +93,12 @@ def _uses_items(scope: Scope, reply: Id, paging: Pagination) -> bool:
     found = []
     for number in _users(scope, reply):
         value = scope.values[number]
-        if isinstance(value, v.Subscript) and scope.literal(value.index) in keys:
+        if type(value) is v.Subscript and scope.literal(value.index) in keys:
             found.append(number)
-        elif isinstance(value, v.Attr) and value.name == "get":
+        elif type(value) is v.Attr and value.name == "get":
             for at, call in scope.each(_users(scope, number), v.Call):
                 found += [at] * (scope.literal(scope.argument(call, 0)) in keys)
-        elif isinstance(value, v.Call):
+        elif type(value) is v.Call:
             return False  # handed on whole, perhaps to something that pages
     return any(_is_used_whole(scope, one) for one in found)
 
@@ -110,8 +110,8 @@ def _is_used_whole(scope: Scope, items: Id) -> bool:
         return True
     for number in _users(scope, items):
         value = scope.values[number]
-        is_first = isinstance(value, v.Subscript) and scope.literal(value.index) == 0
-        is_test = isinstance(value, v.Unary) or scope.last_name(number) == "bool"
+        is_first = type(value) is v.Subscript and scope.literal(value.index) == 0
+        is_test = type(value) is v.Unary or scope.last_name(number) == "bool"
         if not (is_first or is_test):
             return True
     return False

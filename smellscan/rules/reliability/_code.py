@@ -95,10 +95,10 @@ def parameter_at(scope: Scope, value_id: Id) -> Place | None:
         return None
     origin = scope.origin(value_id)
     value = scope.values[origin]
-    if isinstance(value, v.Param):
+    if type(value) is v.Param:
         return scope, origin
-    holder = scope.parent if isinstance(value, v.Outer) else None
-    while holder and isinstance(value, v.Outer):
+    holder = scope.parent if type(value) is v.Outer else None
+    while holder and type(value) is v.Outer:
         if bindings := holder.body.bindings.get(value.name):
             return (holder, bindings[0]) if holder.get(bindings[0], v.Param) else None
         holder = holder.parent
@@ -120,7 +120,7 @@ def assigned_values(program: Program, scope: Scope, value_id: Id) -> list[Place]
     found += [
         (symbol.scope, symbol.bound.value)
         for symbol in symbols
-        if isinstance(symbol, Binding) and symbol.bound
+        if type(symbol) is Binding and symbol.bound
     ]
     return [place for place in found if place[1] != NONE and place[0].module.in_project]
 
@@ -161,9 +161,9 @@ def is_conditional(scope: Scope, value_id: Id) -> bool:
 def keyed_values(scope: Scope) -> Iterator[tuple[str, Id]]:
     """Each value that a scope puts under a name: as a keyword, a dict entry or an attribute."""
     for value in scope.values:
-        if isinstance(value, v.Keyword):
+        if type(value) is v.Keyword:
             yield value.name, value.value
-        elif isinstance(value, v.DictDisplay):
+        elif type(value) is v.DictDisplay:
             for key, item in zip(value.keys, value.items, strict=True):
                 yield _key_name(scope, key), item
     for store in scope.body.stores:

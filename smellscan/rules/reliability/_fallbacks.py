@@ -44,9 +44,9 @@ def is_empty(program: Program, scope: Scope, value_id: Id, *, is_part: bool = Fa
     if scope.last_name(value_id).isupper():
         scope, value_id = defining_value(program, scope, value_id)
     value = scope.values[scope.origin(value_id)]
-    if isinstance(value, v.Const):
+    if type(value) is v.Const:
         return not value.value and value.value is not None and value.value is not False
-    if isinstance(value, v.Call):
+    if type(value) is v.Call:
         name = scope.last_name(value.func)
         if name == "Decimal" and value.args:
             return str(scope.literal(value.args[0])).strip("0.") == ""
@@ -55,7 +55,7 @@ def is_empty(program: Program, scope: Scope, value_id: Id, *, is_part: bool = Fa
         return not is_part and _gives_empty(program, scope, scope.origin(value_id))
     if not isinstance(value, (v.Display, v.DictDisplay)):
         return False
-    is_record = not is_part and (isinstance(value, v.DictDisplay) or value.kind == "tuple")
+    is_record = not is_part and (type(value) is v.DictDisplay or value.kind == "tuple")
     return not value.items or (
         is_record and all(is_empty(program, scope, one, is_part=True) for one in value.items)
     )

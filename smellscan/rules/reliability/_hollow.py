@@ -84,9 +84,9 @@ def _are_alike(function: Scope, results: list[Id]) -> bool:
 def _is_table_lookup(program: Program, function: Scope, value_id: Id) -> bool:
     """`RATES[code]` or `RATES.get(code, 1.0)`, of a dict with constant keys."""
     value = function.values[function.origin(value_id)]
-    method = function.get(value.func, v.Attr) if isinstance(value, v.Call) else None
+    method = function.get(value.func, v.Attr) if type(value) is v.Call else None
     read = method if method and method.name == "get" else value
-    if read is not method and not isinstance(read, v.Subscript):
+    if read is not method and type(read) is not v.Subscript:
         return False
     base = getattr(read, "base", NONE)
     if not (function.last_name(base).isupper() or function.get(base, v.Local)):
@@ -116,7 +116,7 @@ def _may_be_idle(function: Scope) -> bool:
 
 def _is_idle(program: Program, function: Scope, call_id: Id, depth: int) -> bool:
     call, name = function.values[call_id], function.last_name(call_id)
-    assert isinstance(call, v.Call)
+    assert type(call) is v.Call
     method = function.get(call.func, v.Attr)
     if name in GROWING or name in ("get", "set"):
         if name == "get" and _is_table_lookup(program, function, call_id):
@@ -125,9 +125,7 @@ def _is_idle(program: Program, function: Scope, call_id: Id, depth: int) -> bool
         is_own = isinstance(holder, (v.Display, v.DictDisplay)) or method is None
         if is_own or name != "get" or call.keywords:
             return is_own
-        is_given = isinstance(holder, v.Param) or function.source(holder or call).startswith(
-            "request."
-        )
+        is_given = type(holder) is v.Param or function.source(holder or call).startswith("request.")
         return is_given and "/" not in function.source(call_id)
     if name[:1].isupper():
         return function.body.statements[function.statement_of(call_id)].kind != "expr"
@@ -148,7 +146,7 @@ def _caches(function: Scope) -> set[str] | None:
         made = function.get(function.origin(base), v.Value)
         if isinstance(made, (v.Display, v.DictDisplay)):
             continue
-        if not isinstance(target, v.Subscript) or "cache" not in function.path(base).lower():
+        if type(target) is not v.Subscript or "cache" not in function.path(base).lower():
             return None
         caches.add(function.path(base))
     return caches
@@ -183,8 +181,8 @@ def _inputs(program: Program, function: Scope, used: list[Id]) -> set[Id]:
             continue
         scope, made = defining_value(program, function, one)
         value = scope.values[made]
-        is_module = isinstance(value, v.Outer) and outer.name in function.module.scope.body.bindings
-        is_fixed = isinstance(value, v.Const) or bool(getattr(value, "items", None))
+        is_module = type(value) is v.Outer and outer.name in function.module.scope.body.bindings
+        is_fixed = type(value) is v.Const or bool(getattr(value, "items", None))
         if not (is_module or (is_fixed and scope.kind == "module")):
             found.add(one)
     return found
@@ -205,11 +203,9 @@ def _only_echoes(
         if tainted.isdisjoint(inflows(value)):
             continue
         name = function.last_name(one)
-        if isinstance(value, v.Call) and (name in _SIZED or _is_made_up(function, value.func)):
+        if type(value) is v.Call and (name in _SIZED or _is_made_up(function, value.func)):
             continue
-        is_packed = isinstance(value, v.Call) and (
-            name[:1].isupper() or bool(_FILLER.fullmatch(name))
-        )
+        is_packed = type(value) is v.Call and (name[:1].isupper() or bool(_FILLER.fullmatch(name)))
         if not (is_packed or isinstance(value, (*_PACKING, v.Attr, v.Subscript, v.Slice))):
             return is_random and isinstance(value, (v.Element, v.Comprehension))
         tainted.add(one)
@@ -218,7 +214,7 @@ def _only_echoes(
 
 
 def _has_invented_part(function: Scope, shape: v.Value, tainted: set[Id]) -> bool:
-    if isinstance(shape, v.Call):
+    if type(shape) is v.Call:
         name = function.last_name(shape.func)
         parts = [*shape.args, *shape.keywords] if name[:1].isupper() or name == "jsonify" else []
     else:

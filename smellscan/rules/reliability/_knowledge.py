@@ -44,11 +44,11 @@ def is_only_a_default(scope: Scope, minted: Id) -> bool:
     """Whether a new id is used only where there was none: after `or`, or as `get`'s default."""
     for one in scope.value_range(scope.statement_of(minted)):
         value, defaults = scope.values[one], []
-        if isinstance(value, v.Logical):
+        if type(value) is v.Logical:
             defaults = value.operands[1:]
-        elif isinstance(value, v.Choice):
+        elif type(value) is v.Choice:
             defaults = [value.when_true, value.when_false]
-        elif isinstance(value, v.Call):
+        elif type(value) is v.Call:
             is_lookup = scope.last_name(one) in ("get", "setdefault", "getattr", "pop")
             defaults = value.args[1:] if is_lookup else []
         if minted in sources(scope, *defaults):

@@ -32,14 +32,14 @@ def path_texts(program: Program, scope: Scope, value_id: Id, depth: int = 0) -> 
         return _UNKNOWN
     value_id = scope.origin(value_id)
     value = scope.values[value_id]
-    if isinstance(value, v.Const) and isinstance(value.value, str):
+    if type(value) is v.Const and isinstance(value.value, str):
         return [PathText(value.value, scope.head(value_id))]
-    if isinstance(value, v.Call) and scope.last_name(value_id) in ("cwd", "getcwd"):
+    if type(value) is v.Call and scope.last_name(value_id) in ("cwd", "getcwd"):
         return [PathText(".", scope.head(value_id))]
     parts, separator = _parts(scope, value)
     if parts:
         return _joined(program, scope, parts, separator, depth)
-    if isinstance(value, v.Param):
+    if type(value) is v.Param:
         places = (
             _arguments(program, scope, value_id) if _may_be_fixed(scope, value_id, depth) else []
         )
@@ -54,13 +54,13 @@ def path_texts(program: Program, scope: Scope, value_id: Id, depth: int = 0) -> 
 
 
 def _parts(scope: Scope, value: v.Value) -> tuple[list[Id], str]:
-    if isinstance(value, v.FString):
+    if type(value) is v.FString:
         return value.parts, ""
-    if isinstance(value, v.Formatted):
+    if type(value) is v.Formatted:
         return [value.value], ""
-    if isinstance(value, v.Binary) and value.op in ("/", "+"):
+    if type(value) is v.Binary and value.op in ("/", "+"):
         return [value.left, value.right], "/" if value.op == "/" else ""
-    if not isinstance(value, v.Call):
+    if type(value) is not v.Call:
         return [], ""
     name, method = scope.last_name(value.func), scope.get(value.func, v.Attr)
     if method and name in ("joinpath", "resolve", "absolute"):

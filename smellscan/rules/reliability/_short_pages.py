@@ -78,7 +78,7 @@ def _length_tests(scope: Scope, statement: Statement) -> Iterator[tuple[Id, Id]]
 
 def _is_request(scope: Scope, call_id: Id) -> bool:
     call = scope.values[call_id]
-    assert isinstance(call, v.Call)
+    assert type(call) is v.Call
     key = scope.literal(scope.argument(call, 0))
     is_lookup = not call.keywords and (not call.args or (isinstance(key, str) and "/" not in key))
     name = scope.last_name(call_id)
@@ -100,13 +100,13 @@ def _read_marker(scope: Scope, requests: list[Id]) -> tuple[str, Location] | Non
     for number in range(len(scope.values)):
         value, base = scope.values[number], NONE
         name: object = None
-        if isinstance(value, v.Attr):
+        if type(value) is v.Attr:
             name, base = value.name, value.base
-        elif isinstance(value, v.Subscript):
+        elif type(value) is v.Subscript:
             name, base = scope.literal(value.index), value.base
-        elif isinstance(value, v.Call) and scope.last_name(number) == "get":
+        elif type(value) is v.Call and scope.last_name(number) == "get":
             name, base = scope.literal(scope.argument(value, 0)), value.func
-        elif isinstance(value, v.Bound) and scope.get(value.value, v.Unpacked):
+        elif type(value) is v.Bound and scope.get(value.value, v.Unpacked):
             name, base = value.name, value.value
         is_marker = isinstance(name, str) and _MARKER.fullmatch(name)
         if is_marker and not set(requests).isdisjoint(sources(scope, base)):
@@ -121,7 +121,7 @@ def _declared_marker(
     for request in requests:
         is_awaited = scope.get(min(request + 1, len(scope.values) - 1), v.Await) is not None
         for atom in plain_type_of(program, scope, request + is_awaited):
-            if isinstance(atom, Instance) and atom.cls.module.in_project:
+            if type(atom) is Instance and atom.cls.module.in_project:
                 for name in filter(_MARKER.fullmatch, atom.cls.body.bindings):
                     return name, atom.cls.head(atom.cls.body.bindings[name][0])
         for step in steps_in(program, Region.call(scope, request)):

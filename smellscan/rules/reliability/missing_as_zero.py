@@ -66,12 +66,12 @@ def _zero_for(program: Program, scope: Scope, call_id: Id, call: v.Call) -> Id:
     """The zero that takes the place of a conversion's result; NONE if there is none."""
     given = scope.values[scope.origin(call.args[0])]
     candidates: list[Id] = []
-    if isinstance(given, v.Logical) and given.op == "or":
+    if type(given) is v.Logical and given.op == "or":
         candidates.append(given.operands[-1])
-    elif isinstance(given, v.Call) and scope.last_name(given.func) == "get":
+    elif type(given) is v.Call and scope.last_name(given.func) == "get":
         candidates += given.args[1:]
     for value in scope.values[call_id:]:
-        if isinstance(value, v.Choice) and call_id in map(
+        if type(value) is v.Choice and call_id in map(
             scope.origin, (value.when_true, value.when_false)
         ):
             is_emptiness = not scope.get(value.test, v.Compare) or bool(
@@ -80,7 +80,7 @@ def _zero_for(program: Program, scope: Scope, call_id: Id, call: v.Call) -> Id:
             tested = sources(scope, value.test)
             if is_emptiness and not set(tested).isdisjoint(sources(scope, call.args[0])):
                 candidates += (value.when_true, value.when_false)
-        elif isinstance(value, v.Call):
+        elif type(value) is v.Call:
             method = scope.get(value.func, v.Attr)
             if method and method.name == "fillna" and scope.origin(method.base) == call_id:
                 candidates += value.args[:1]

@@ -91,16 +91,16 @@ def _line_of(program: Program, scope: Scope, value_id: Id, depth: int) -> Lines 
     """If a value is one whole line of some text, where the lines are made."""
     value_id = scope.origin(value_id)
     value = scope.values[value_id]
-    if isinstance(value, v.Element):
+    if type(value) is v.Element:
         return _lines(program, scope, value.iterable, depth)
-    if isinstance(value, v.Subscript) and not scope.get(value.index, v.Slice):
+    if type(value) is v.Subscript and not scope.get(value.index, v.Slice):
         return _lines(program, scope, value.base, depth)
-    if isinstance(value, v.Unpacked):
+    if type(value) is v.Unpacked:
         pair = scope.get(value.value, v.Element)
         if pair and scope.last_name(pair.iterable) == "enumerate":
             return _lines(program, scope, pair.iterable, depth)
         return _lines(program, scope, value.value, depth)
-    if isinstance(value, v.Call):
+    if type(value) is v.Call:
         name, method = scope.last_name(value_id), scope.get(value.func, v.Attr)
         if method and name in _TRIMMING:
             return _line_of(program, scope, method.base, depth)
@@ -109,7 +109,7 @@ def _line_of(program: Program, scope: Scope, value_id: Id, depth: int) -> Lines 
         return (
             _lines(program, scope, value.args[0], depth) if name == "next" and value.args else None
         )
-    if isinstance(value, v.Param) and depth < _MAX_DEPTH:
+    if type(value) is v.Param and depth < _MAX_DEPTH:
         for caller, argument in _arguments(program, scope, value_id):
             if found := _line_of(program, caller, argument, depth + 1):
                 return Lines(found.scope, found.id, (*found.through, (caller, argument)))
@@ -123,15 +123,15 @@ def _lines(program: Program, scope: Scope, value_id: Id, depth: int) -> Lines | 
     value_id = scope.origin(value_id)
     value = scope.values[value_id]
     if isinstance(value, (v.Entered, v.Await)):
-        inner = value.manager if isinstance(value, v.Entered) else value.value
+        inner = value.manager if type(value) is v.Entered else value.value
         return _lines(program, scope, inner, depth)
-    if isinstance(value, v.Subscript) and scope.get(value.index, v.Slice):
+    if type(value) is v.Subscript and scope.get(value.index, v.Slice):
         return _lines(program, scope, value.base, depth)
-    if isinstance(value, v.Unpacked) and value.rest:
+    if type(value) is v.Unpacked and value.rest:
         return _lines(program, scope, value.value, depth)
-    if isinstance(value, v.Comprehension):
+    if type(value) is v.Comprehension:
         return _line_of(program, scope, value.item, depth)
-    if isinstance(value, v.Call):
+    if type(value) is v.Call:
         name = scope.last_name(value_id)
         at_line_ends = name == "split" and scope.literal(scope.argument(value, 0)) in ("\n", "\r\n")
         if at_line_ends or name in _LINE_MAKERS | _OPENERS:
@@ -149,7 +149,7 @@ def _lines(program: Program, scope: Scope, value_id: Id, depth: int) -> Lines | 
 def _elsewhere(program: Program, scope: Scope, value_id: Id) -> list[Place]:
     """The values in other functions that a parameter, attribute or call stands for."""
     value = scope.values[value_id]
-    if isinstance(value, v.Param):
+    if type(value) is v.Param:
         return _arguments(program, scope, value_id)
     if isinstance(value, (v.Attr, v.Outer)):
         return assigned_values(program, scope, value_id)
@@ -194,10 +194,10 @@ def _is_read_as_columns(scope: Scope, split: Id) -> bool:
     call = scope.get(split, v.Call)
     columns = set()
     for value in scope.values[split:]:
-        if (isinstance(value, v.Unpacked) and scope.origin(value.value) == split) or (
-            isinstance(value, v.Subscript) and scope.origin(value.base) == split
+        if (type(value) is v.Unpacked and scope.origin(value.value) == split) or (
+            type(value) is v.Subscript and scope.origin(value.base) == split
         ):
             columns.add(value.index)
-        elif isinstance(value, v.Call) and scope.last_name(value.func) == "zip":
+        elif type(value) is v.Call and scope.last_name(value.func) == "zip":
             columns.update(value.args if split in map(scope.origin, value.args) else ())
     return len(columns) > 1 and call is not None and len(call.args) == 1

@@ -225,12 +225,12 @@ def _identity(program: Program, function: Scope) -> Evidence | None:
         return None
     for number, value in enumerate(function.values):
         if isinstance(value, (v.Attr, v.Subscript)) and _is_of_record(function, value.base):
-            name = words_in(function, [value.index if isinstance(value, v.Subscript) else number])
+            name = words_in(function, [value.index if type(value) is v.Subscript else number])
             if _is_key_name(function, name):
                 return Evidence(f"the record has its own `{name}`", function.head(number))
     for number, parameter in enumerate(function.header.parameters):
         types = plain_type_of(program, function, number)
-        classes = [one.cls for one in types if isinstance(one, Instance)]
+        classes = [one.cls for one in types if type(one) is Instance]
         fields = [name for cls in classes if cls.module.in_project for name in cls.body.bindings]
         for name in [parameter.name, *(one for one in fields if one != "key")]:
             if _is_key_name(function, name):

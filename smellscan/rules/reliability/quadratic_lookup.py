@@ -71,7 +71,7 @@ def _growths(scope: Scope) -> Iterator[tuple[Id, str]]:
         method = scope.get(call.func, v.Attr)
         if method and method.name in _GROWING and call.args and (path := scope.path(method.base)):
             item = scope.values[scope.origin(call.args[-1])]
-            if method.name == "extend" or not isinstance(item, v.Const):
+            if method.name == "extend" or type(item) is not v.Const:
                 yield call_id, path
     for statement in scope.body.statements:
         if statement.kind in ("augassign", "assign"):
@@ -131,7 +131,7 @@ def _is_list(scope: Scope, value_id: Id) -> bool:
     value = scope.values[value_id]
     if isinstance(value, (v.Display, v.Comprehension)):
         return value.kind == "list"
-    return isinstance(value, v.Call) and scope.last_name(value_id) in ("list", "sorted")
+    return type(value) is v.Call and scope.last_name(value_id) in ("list", "sorted")
 
 
 def _is_short(program: Program, scope: Scope, loop: Id) -> bool:
@@ -147,7 +147,7 @@ def _is_short(program: Program, scope: Scope, loop: Id) -> bool:
         iterable = call.args[-1 if scope.last_name(iterable) == "range" else 0]
     holder, written = defining_value(program, scope, iterable)
     value = holder.values[written]
-    if isinstance(value, v.Subscript) and (part := holder.get(value.index, v.Slice)):
+    if type(value) is v.Subscript and (part := holder.get(value.index, v.Slice)):
         written = part.upper
     limit = holder.literal(written)
     return bool(getattr(value, "items", None)) or (isinstance(limit, int) and 0 < limit <= _FEW)

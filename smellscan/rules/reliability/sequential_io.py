@@ -77,7 +77,7 @@ class SequentialIo(ProgramRule):
 
 def _iterable(scope: Scope, element: Id) -> Id:
     value = scope.values[element]
-    assert isinstance(value, v.Element)
+    assert type(value) is v.Element
     return value.iterable
 
 

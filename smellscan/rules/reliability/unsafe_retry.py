@@ -162,7 +162,7 @@ def _is_read_only(program: Program, retry: Retry, effect: Effect, site: CallSite
 def _address(program: Program, scope: Scope, call_id: Id) -> str:
     """The words of the URL that a call may be given."""
     call = scope.values[call_id]
-    assert isinstance(call, v.Call)
+    assert type(call) is v.Call
     texts = []
     for argument in (*call.args[:2], scope.argument(call, None, "url")):
         if argument != NONE:

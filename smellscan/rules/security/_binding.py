@@ -102,7 +102,7 @@ def _is_written_out(scope: Scope, call: v.Call, builder: Id) -> bool:
     lead = scope.source(v.Value(func.end_line, func.end_col, value.line, value.col, 0))
     is_literal = template == NONE or scope.get(template, v.Const) is not None
     is_plain = scope.last_name(builder) in ("", "format") and not any(
-        isinstance(part, v.Formatted) and (part.conversion or part.spec != NONE)
+        type(part) is v.Formatted and (part.conversion or part.spec != NONE)
         for part in scope.values[call.func : builder]
     )
     return is_literal and is_plain and lead.strip() == "("

@@ -74,12 +74,12 @@ def _payments(program: Program, module: Module) -> Iterator[tuple[Scope, Id, v.C
 def _amounts(program: Program, scope: Scope, value: v.Value, depth: int) -> Iterator[Id]:
     """The sums among a call's arguments, however deep in its lists and dicts."""
     entries: list[tuple[object, Id]] = []
-    if isinstance(value, v.Call):
+    if type(value) is v.Call:
         entries = [("amount", one) for one in value.args]
         entries += [(word.name, word.value) for _, word in scope.each(value.keywords, v.Keyword)]
-    elif isinstance(value, v.DictDisplay):
+    elif type(value) is v.DictDisplay:
         entries = list(zip(map(scope.literal, value.keys), value.items, strict=True))
-    elif isinstance(value, v.Comprehension):
+    elif type(value) is v.Comprehension:
         entries = [("", value.item)]
     for key, held in entries if depth else ():
         items = list_items(program, scope, held)

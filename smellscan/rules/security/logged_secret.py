@@ -72,7 +72,7 @@ def _logged_arguments(
 ) -> Iterator[tuple[Id, tuple[Evidence, ...]]]:
     """The arguments that a call logs, itself or through the project's functions, and how."""
     call, name = scope.values[call_id], scope.last_name(call_id)
-    assert isinstance(call, v.Call)
+    assert type(call) is v.Call
     if action_of(program, scope, call_id, _LOGS) or _is_on_a_logger(program, scope, call_id):
         func = scope.path(call.func)
         if name not in _NOT_LOGS or "log" in func.lower():

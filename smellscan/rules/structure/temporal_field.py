@@ -122,14 +122,14 @@ def _needs_value(use: SelfUse) -> bool:
     for value in use.scope.values[use.id + 1 :]:
         if isinstance(value, (v.Attr, v.Subscript)):
             operands = [value.base]
-        elif isinstance(value, v.Call):
+        elif type(value) is v.Call:
             operands = [value.func, *value.args]
-        elif isinstance(value, v.Binary):
+        elif type(value) is v.Binary:
             operands = [value.left, value.right]
-        elif isinstance(value, v.Compare):
+        elif type(value) is v.Compare:
             operands = [] if value.ops[0] in ("==", "!=") else value.operands
         else:
-            operands = [value.iterable] if isinstance(value, v.Element) else []
+            operands = [value.iterable] if type(value) is v.Element else []
         if use.id in operands:
             return True
     return False
@@ -139,7 +139,7 @@ def _is_tested(use: SelfUse) -> bool:
     """Whether a read checks that the field has a value, as a cache or lazy property does."""
     scope = use.scope
     for value in scope.values[use.id + 1 : use.id + 3]:
-        if isinstance(value, v.Compare) and use.id in value.operands and "is" in value.ops[0]:
+        if type(value) is v.Compare and use.id in value.operands and "is" in value.ops[0]:
             return True
     tests = (one for one in scope.body.contexts if one.kind in (Within.TEST, Within.PASSED))
     return any(one.value == use.id for one in tests)

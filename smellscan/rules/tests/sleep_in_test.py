@@ -77,7 +77,7 @@ def _is_about_time(test: Scope, remark: str) -> bool:
     """The comment on the sleep decides; failing that, the test's name and what it sets."""
     if _ABOUT_TIME.search(remark) or _SAYS_IT_WAITS.search(remark):
         return bool(_ABOUT_TIME.search(remark))
-    keywords = (one.name for one in test.values if isinstance(one, v.Keyword))
+    keywords = (one.name for one in test.values if type(one) is v.Keyword)
     words = prose(" ".join([test.qualname, test.header.docstring, *test.decorator_names]))
     return any(map(_LIMITS_IN_TIME.match, keywords)) or bool(_ABOUT_TIME.search(words))
 
@@ -118,9 +118,9 @@ def _waits_properly(test: Scope, between: range) -> bool:
     """Whether the work is joined or awaited. If it is stopped first, the sleep set its length."""
     for value_id in between:
         value = test.values[value_id]
-        name = test.last_name(value_id) if isinstance(value, v.Call) else ""
+        name = test.last_name(value_id) if type(value) is v.Call else ""
         if name in _STOPS:
             return False
-        if name in _WAITS or (isinstance(value, v.Await) and not test.get(value.value, v.Call)):
+        if name in _WAITS or (type(value) is v.Await and not test.get(value.value, v.Call)):
             return True
     return False

@@ -115,7 +115,7 @@ def _is_input_of_a_test(program: Program, test: Scope) -> bool:
     for parent, name in pairwise(parts[1:]):
         for scope in program.project.scopes_with("text:" + name):
             if scope.module.is_test and scope.module is not module:
-                texts = (str(one.value) for one in scope.values if isinstance(one, v.Const))
+                texts = (str(one.value) for one in scope.values if type(one) is v.Const)
                 if any(text.endswith(f"{parent}.{name}") for text in texts):
                     return True
     return False

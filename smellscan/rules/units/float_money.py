@@ -124,7 +124,7 @@ def _is_money(program: Program, name: str) -> bool:
 
 def _name(scope: Scope, value_id: Id) -> str:
     value = scope.values[value_id]
-    if isinstance(value, v.Subscript):
+    if type(value) is v.Subscript:
         return key_of(scope, value.index)
     return value.name if isinstance(value, (v.Bound, v.Keyword)) else scope.last_name(value_id)
 
@@ -134,13 +134,13 @@ def _parts(scope: Scope, value_id: Id) -> list[Id]:
     found = [value_id]
     for one in found:
         value, more = scope.values[one], []
-        if isinstance(value, v.Local):
+        if type(value) is v.Local:
             more = [bound.value for _, bound in scope.each(scope.reaching(value.value), v.Bound)]
-        elif isinstance(value, v.Binary):
+        elif type(value) is v.Binary:
             more = [value.left, value.right]
-        elif isinstance(value, v.Comprehension):
+        elif type(value) is v.Comprehension:
             more = [value.item]
-        elif isinstance(value, v.Call) and scope.last_name(one) in ("sum", "float", "abs"):
+        elif type(value) is v.Call and scope.last_name(one) in ("sum", "float", "abs"):
             more = value.args[:1]
         if len(found) < _MAX_PARTS:
             found += [part for part, _ in scope.each(more, v.Value) if part not in found]

@@ -80,7 +80,7 @@ def _message(clash: Clash) -> str:
         end = f"is {verb} `{scope.quote(meeting.other)}`, which is {state}"
     elif meeting.way is Way.ARGUMENT:
         call = scope.values[meeting.other]
-        assert isinstance(call, v.Call)
+        assert type(call) is v.Call
         end = f"`{scope.quote(call.func)}` takes {state.removeprefix('in ')}"
     elif meeting.way is Way.RETURN:
         end = f"`{scope.name}` is meant to return {state.removeprefix('in ')}"
