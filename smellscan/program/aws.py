@@ -54,7 +54,7 @@ def service_of(program: Program, name: str) -> Service:
 
 def for_each_text(name: Type | None, make: Callable[[str], Type]) -> Type:
     """What is made from a literal name. Without one, a factory's caller may still supply it."""
-    texts = [atom.literal if isinstance(atom, Instance) else None for atom in name or ()]
+    texts = [atom.literal if type(atom) is Instance else None for atom in name or ()]
     if not texts or not all(isinstance(text, str) for text in texts):
         return unknown(Why.PARAMETER)
     return join(make(str(text)) for text in texts)

@@ -123,10 +123,10 @@ class _Checker:
         wanted = _PYTHON_TYPES.get(shape.type, (kind,))
         if kind not in wanted and not shape.document:
             yield AwsProblem(AwsFault.WRONG_TYPE, path, (kind,), wanted[:1], value_id)
-        elif isinstance(written, v.Display) and shape.member:
+        elif type(written) is v.Display and shape.member:
             for number, item in enumerate(written.items):
                 yield from self._value(shape.member.shape, item, f"{path}[{number}]")
-        elif isinstance(written, v.DictDisplay):
+        elif type(written) is v.DictDisplay:
             keys = [self.scope.literal(key) for key in written.keys]
             names = [key if isinstance(key, str) else "" for key in keys]
             entries = dict(zip(names, zip(written.keys, written.items, strict=True), strict=True))
@@ -152,14 +152,8 @@ class _Checker:
 
 
 def _python_type(value: v.Value | None) -> str:
-    if isinstance(value, v.Const):
+    if type(value) is v.Const:
         return type(value.value).__name__
-    if isinstance(value, v.Display):
+    if type(value) is v.Display:
         return value.kind
-    return (
-        "dict"
-        if isinstance(value, v.DictDisplay)
-        else "str"
-        if isinstance(value, v.FString)
-        else ""
-    )
+    return "dict" if type(value) is v.DictDisplay else "str" if type(value) is v.FString else ""

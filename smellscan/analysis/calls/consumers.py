@@ -21,7 +21,7 @@ _QUOTED_WORD = re.compile(r"""["'](\w+)["']""")
 
 def callee_scope(atom: Atom) -> Scope | None:
     """The function or class that an alternative is."""
-    if isinstance(atom, Function):
+    if type(atom) is Function:
         return atom.scopes[-1]
     return atom.cls if isinstance(atom, (ClassValue, Instance)) else None
 
@@ -31,7 +31,7 @@ def table_names(program: Program, atom: Atom) -> tuple[str, ...]:
     scope = callee_scope(atom)
     if scope is None or scope.module.in_project:
         return ()
-    receiver = atom.receiver if isinstance(atom, Function) else None
+    receiver = atom.receiver if type(atom) is Function else None
     owners = sorted(ancestor_names(program, receiver.cls)) if receiver else []
     return (*public_names(scope), *(f"{owner}.{scope.name}" for owner in owners))
 
@@ -39,7 +39,7 @@ def table_names(program: Program, atom: Atom) -> tuple[str, ...]:
 def consumers_of(program: Program, atom: Atom) -> Consumer | None:
     """The table's entry for a callee."""
     names = table_names(program, atom)
-    if names and isinstance(atom, Instance):
+    if names and type(atom) is Instance:
         names = tuple(f"{one}.__call__" for one in sorted(ancestor_names(program, atom.cls)))
     return next(filter(None, map(_by_name(program).get, names)), None)
 
@@ -73,7 +73,7 @@ def consumer_problem(
 
 
 def _receiver_class(atom: Atom) -> Scope | None:
-    holder = atom.receiver if isinstance(atom, Function) else atom
+    holder = atom.receiver if type(atom) is Function else atom
     return holder.cls if isinstance(holder, (Instance, ClassValue)) else None
 
 

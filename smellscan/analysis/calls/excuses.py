@@ -89,7 +89,7 @@ def _is_replaced(program: Program, scope: Scope, call: v.Call, atom: Atom) -> bo
     """Whether the project assigns or patches the callee. A test's patch reaches only tests."""
     names = [scope.last_name(call.func)]
     cls = None
-    if isinstance(atom, Function):
+    if type(atom) is Function:
         names.append(atom.scopes[-1].name)
         cls = atom.receiver.cls if atom.receiver else None
     elif isinstance(atom, (ClassValue, Instance)):
@@ -127,7 +127,7 @@ def _may_replace(program: Program, scope: Scope, owner: Id, name: str, cls: Scop
         (not isinstance(base, (Instance, ClassValue)) and not name.startswith("__"))
         # A class is replaced, under its own name, wherever it is held.
         or (cls is not None and name == cls.name)
-        or (isinstance(base, Instance) and base.cls.name == "ModuleType")
+        or (type(base) is Instance and base.cls.name == "ModuleType")
         or (
             cls is not None
             and isinstance(base, (Instance, ClassValue))

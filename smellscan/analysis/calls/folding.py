@@ -133,7 +133,7 @@ class Frame:
     def constant(self, symbols: Symbols, value_id: Id) -> Any:
         """The value of a module's or class's name."""
         symbol = symbols[0] if len(symbols) == 1 else None
-        if not isinstance(symbol, Binding) or self._nesting > _MAX_NESTING:
+        if type(symbol) is not Binding or self._nesting > _MAX_NESTING:
             return UNKNOWN
         if symbol.defined:
             return Reference(self.scope, value_id)

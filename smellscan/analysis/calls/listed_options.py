@@ -32,12 +32,12 @@ _TAKES_TEXT = ("str", "object", "Options", "Sequence", "Iterable", "Container", 
 
 def declared_signature(program: Program, atom: Atom) -> Signature | None:
     """The last signature that a function, or a class's `__init__`, is written with."""
-    if isinstance(atom, Function):
+    if type(atom) is Function:
         last = atom.scopes[-1]
         return Signature(last, last.header.parameters, int(atom.is_bound))
     if not isinstance(atom, (ClassValue, Instance)):
         return None
-    name = "__init__" if isinstance(atom, ClassValue) else "__call__"
+    name = "__init__" if type(atom) is ClassValue else "__call__"
     found = declared_in(program, runtime_order(program, atom.cls), name)
     functions = defined_scopes(found[1]) if found else []
     return Signature(functions[-1], functions[-1].header.parameters, 1) if functions else None
@@ -167,7 +167,7 @@ def _constrained(program: Program, scope: Scope, name: str) -> tuple[str, ...]:
     if scope.kind == "class":
         declared = declared_in(program, runtime_order(program, scope), _CONSTRAINTS)
         symbols = declared[1] if declared else ()
-        places = [(one.scope, one.id) for one in symbols if isinstance(one, Binding)]
+        places = [(one.scope, one.id) for one in symbols if type(one) is Binding]
     else:
         calls = scope.outer.each(scope.header.decorators, v.Call)
         places = [
@@ -197,7 +197,7 @@ def _constraints(
     for key, item in zip(display.keys, display.items, strict=True):
         if key == NONE:
             symbols = reference_symbols(program, scope, item)
-            if len(symbols) == 1 and isinstance(symbols[0], Binding):
+            if len(symbols) == 1 and type(symbols[0]) is Binding:
                 yield from _constraints(program, symbols[0].scope, symbols[0].id, name)
             else:
                 yield scope, NONE

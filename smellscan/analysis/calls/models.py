@@ -66,7 +66,7 @@ def is_made_declarative(program: Program, cls: Scope, base: Id) -> bool:
     """Whether a base is the result of a plain `declarative_base()`."""
     symbols = without_aliases(program, reference_symbols(program, cls.outer, base))
     made = symbols[0] if len(symbols) == 1 else None
-    if not isinstance(made, Binding) or made.bound is None:
+    if type(made) is not Binding or made.bound is None:
         return False
     call = made.scope.get(made.bound.value, v.Call)
     return (
@@ -252,12 +252,12 @@ def _declaration(program: Program, scope: Scope, annotation: Id, depth: int) -> 
     if value is None or depth > 3:
         return ""
     texts = [scope.source(value)]
-    parts = [value.base, value.index] if isinstance(value, v.Subscript) else [annotation]
+    parts = [value.base, value.index] if type(value) is v.Subscript else [annotation]
     for part in parts:
         display = scope.get(part, v.Display)
         for item in display.items if display else [part]:
             for symbol in reference_symbols(program, scope, item):
-                if not isinstance(symbol, Binding) or symbol.scope.module.is_stub:
+                if type(symbol) is not Binding or symbol.scope.module.is_stub:
                     continue
                 if symbol.bound and not symbol.defined:
                     texts.append(_declaration(program, symbol.scope, symbol.bound.value, depth + 1))

@@ -44,11 +44,11 @@ _KEEPS_MEANING = ("lower", "upper", "casefold", "strip")
 def may_be_option(program: Program, atom: Atom, place: Place) -> bool:
     """A cheap test that spares nearly every string argument a look at its callee's body."""
     if not isinstance(atom, (Function, ClassValue)):
-        return isinstance(atom, Instance) and table_entry(program, atom, place) is not None
+        return type(atom) is Instance and table_entry(program, atom, place) is not None
     signatures = _declared(program, atom)
-    holder = atom.cls if isinstance(atom, ClassValue) else atom.scopes[-1]
+    holder = atom.cls if type(atom) is ClassValue else atom.scopes[-1]
     if holder.module.in_project:
-        return isinstance(atom, ClassValue) or _is_examined(program, signatures[-1], place)
+        return type(atom) is ClassValue or _is_examined(program, signatures[-1], place)
     if is_listed(program, atom, place):
         return True
     if holder.module.name == "builtins":
@@ -68,7 +68,7 @@ def option_problem(program: Program, atom: Atom, probe: Probe) -> Problem | None
     problem = refusal(program, [atom], probe)
     if problem is not None:
         return replace(problem, accepted=literals) if problem.check and literals else problem
-    if isinstance(atom, ClassValue) and not literals:
+    if type(atom) is ClassValue and not literals:
         return _enum_problem(program, atom, probe) or _field_problem(program, atom, probe)
     actual = literal_type(program, value)
     if not literals or any(accepts(program, one, actual) is not False for one in declared):
@@ -79,9 +79,9 @@ def option_problem(program: Program, atom: Atom, probe: Probe) -> Problem | None
 
 
 def _declared(program: Program, atom: Atom) -> list[Signature]:
-    if isinstance(atom, Function):
+    if type(atom) is Function:
         return [Signature(one, one.header.parameters, int(atom.is_bound)) for one in atom.scopes]
-    order = ancestry(program, atom.cls)[:-1] if isinstance(atom, ClassValue) else ()
+    order = ancestry(program, atom.cls)[:-1] if type(atom) is ClassValue else ()
     for name in ("__init__", "__new__"):
         if found := defined_scopes(declaring(program, order, name)[1]):
             return [Signature(one, one.header.parameters, 1) for one in found]

@@ -69,7 +69,7 @@ def _is_reached(program: Program, caller: Scope, cls: Scope) -> bool:
     if not program.project.paths_with("call:" + caller.name):
         return caller.module.in_project
     return any(
-        isinstance(atom, Function)
+        type(atom) is Function
         and atom.receiver
         and (
             atom.receiver.cls is cls
@@ -176,7 +176,7 @@ def _may_be_on(program: Program, scope: Scope, call: v.Call, cls: Scope) -> bool
         return False
 
     def is_open(atom: object) -> bool:
-        receiver = atom.receiver if isinstance(atom, Function) else None
+        receiver = atom.receiver if type(atom) is Function else None
         return (
             receiver is not None
             and not (receiver.exact or receiver.is_self)
@@ -185,10 +185,7 @@ def _may_be_on(program: Program, scope: Scope, call: v.Call, cls: Scope) -> bool
 
     seen = observed_type_of(program, scope, call.func)
     is_another = all(
-        isinstance(one, Function)
-        and one.receiver
-        and one.receiver.cls is not cls
-        and not is_open(one)
+        type(one) is Function and one.receiver and one.receiver.cls is not cls and not is_open(one)
         for one in seen
     )
     return any(map(is_open, type_of(program, scope, call.func))) and not is_another

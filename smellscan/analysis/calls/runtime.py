@@ -43,9 +43,9 @@ def running(program: Program, scope: Scope) -> tuple[Scope, ...] | None:
     source = source_module(program, scope.module.name)
     symbols = own_symbols(program, source.scope, scope.name) if source else ()
     for symbol in without_aliases(program, symbols):
-        if isinstance(symbol, Binding) and not symbol.scope.module.is_stub:
+        if type(symbol) is Binding and not symbol.scope.module.is_stub:
             return None
-        if isinstance(symbol, Binding) and symbol.defined not in (None, scope):
+        if type(symbol) is Binding and symbol.defined not in (None, scope):
             return source_twins(program, symbol.defined or scope)
     return ()
 

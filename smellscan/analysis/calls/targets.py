@@ -45,11 +45,11 @@ _ABSTRACT_MODULES = ("typing", "typing_extensions", "_typeshed", "_collections_a
 @query(on_cycle=UNKNOWN)
 def target_of(program: Program, atom: Atom) -> Target:
     """What calling a value runs, taking its class to be exactly the one stated."""
-    if isinstance(atom, ClassValue):
+    if type(atom) is ClassValue:
         return _constructor(program, atom.cls)
-    if isinstance(atom, Instance):
+    if type(atom) is Instance:
         return method_target(program, atom.cls, None, "__call__", True)
-    if not isinstance(atom, Function):
+    if type(atom) is not Function:
         return UNKNOWN
     last = atom.scopes[-1]
     if last.owner and atom.receiver:
@@ -69,10 +69,10 @@ def target_of(program: Program, atom: Atom) -> Target:
 
 def other_targets(program: Program, atom: Atom) -> list[Target]:
     """What the call runs if the value is of a subclass."""
-    holder = atom.receiver if isinstance(atom, Function) else atom
+    holder = atom.receiver if type(atom) is Function else atom
     if not isinstance(holder, (Instance, ClassValue)) or holder.exact:
         return []
-    name = atom.scopes[-1].name if isinstance(atom, Function) else "__call__"
+    name = atom.scopes[-1].name if type(atom) is Function else "__call__"
     classes = possible_classes(program, holder.cls)
     if classes is None or holder.cls.module.name in _ABSTRACT_MODULES:
         return [UNKNOWN]
@@ -82,7 +82,7 @@ def other_targets(program: Program, atom: Atom) -> list[Target]:
         classes += tuple(
             filter(None, (m.owner for m in program.project.scopes_with("def:" + name)))
         )
-    if isinstance(atom, ClassValue):
+    if type(atom) is ClassValue:
         is_open = not atom.cls.module.in_project
         return [UNKNOWN] if is_open else [_constructor(program, one) for one in classes[1:]]
     return [method_target(program, one, None, name, True) for one in classes[1:]]

@@ -130,7 +130,7 @@ def _callee_refusal(frame: Frame, call: v.Call, probe: Probe) -> Problem | None:
     method = scope.get(call.func, v.Attr)
     if method and receiver and scope.owner:
         owners = plain_type_of(program, scope, method.base)
-        is_super = any(isinstance(one, Super) for one in owners)
+        is_super = any(type(one) is Super for one in owners)
         if is_super or (scope.method_of_self(method.base) and scope.receiver == "instance"):
             after = scope.owner if is_super else None
             target = method_target(program, receiver, after, method.name, True)
@@ -140,7 +140,7 @@ def _callee_refusal(frame: Frame, call: v.Call, probe: Probe) -> Problem | None:
     found = None if method else frame.value(call.func)
     spelled = (found.scope, found.id) if isinstance(found, Reference) else (scope, call.func)
     atoms = without_none(plain_type_of(program, *spelled))
-    if any(isinstance(one, Function) and one.scopes[-1].name == "__init__" for one in atoms):
+    if any(type(one) is Function and one.scopes[-1].name == "__init__" for one in atoms):
         return None
     return refusal(program, atoms, probe)
 

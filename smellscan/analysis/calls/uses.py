@@ -47,11 +47,11 @@ def inputs(value: v.Value) -> list[Id]:
     reaching: list[Id] = []
     if isinstance(value, (v.Bound, v.Local, v.Tested)):
         reaching = [value.value]
-    elif isinstance(value, v.Attr):
+    elif type(value) is v.Attr:
         reaching = [value.refined]
-    elif isinstance(value, v.OneOf):
+    elif type(value) is v.OneOf:
         reaching = value.options
-    elif isinstance(value, v.Comprehension):
+    elif type(value) is v.Comprehension:
         reaching = value.loops
     return operands(value) + [one for one in reaching if one != NONE]
 
@@ -111,18 +111,18 @@ def _users(program: Program, scope: Scope) -> dict[Id, list[Id]]:
 
 def _is_one_entry(scope: Scope, value_id: Id) -> bool:
     value = scope.values[value_id]
-    if isinstance(value, v.Call) and scope.last_name(value.func) in ("get", "pop", "setdefault"):
+    if type(value) is v.Call and scope.last_name(value.func) in ("get", "pop", "setdefault"):
         return bool(value.args) and isinstance(scope.literal(value.args[0]), str)
-    if isinstance(value, v.Compare) and value.ops in (["in"], ["not in"]):
+    if type(value) is v.Compare and value.ops in (["in"], ["not in"]):
         return isinstance(scope.literal(value.operands[0]), str)
-    return isinstance(value, v.Subscript) and isinstance(scope.literal(value.index), str)
+    return type(value) is v.Subscript and isinstance(scope.literal(value.index), str)
 
 
 def _may_be_copy(scope: Scope, value_id: Id, names: set[str]) -> bool:
     value = scope.get(value_id, v.Value)
     if isinstance(value, (v.Local, v.Outer)):
         return value.name in names
-    if isinstance(value, v.Call):
+    if type(value) is v.Call:
         method = scope.get(value.func, v.Attr)
         is_copy = scope.last_name(value.func) in ("dict", "copy", "deepcopy", "set", "list", "keys")
         parts = [*value.args, *value.keywords, method.base if method else NONE]
@@ -134,7 +134,7 @@ def _may_be_copy(scope: Scope, value_id: Id, names: set[str]) -> bool:
 
 def _change(program: Program, scope: Scope, read: Id, user_id: Id, depth: int) -> DictChanges:
     user = scope.values[user_id]
-    if isinstance(user, v.Attr):
+    if type(user) is v.Attr:
         if user.name in _READING_METHODS:
             return _UNCHANGED
         call = next((one for _, one in scope.calls() if one.func == user_id), None)
@@ -142,14 +142,14 @@ def _change(program: Program, scope: Scope, read: Id, user_id: Id, depth: int) -
         if user.name in ("update", "setdefault"):
             return _addition(scope, key)
         return _removal(scope, key) if user.name == "pop" and key != NONE else _ESCAPES
-    if isinstance(user, v.Subscript) and user.base == read:
+    if type(user) is v.Subscript and user.base == read:
         store = next((one for one in scope.body.stores if one.target == user_id), None)
         if store is None:
             return _UNCHANGED
         return _removal(scope, user.index) if store.value == NONE else _addition(scope, user.index)
-    if isinstance(user, v.Keyword) and user.name:
+    if type(user) is v.Keyword and user.name:
         user_id = next((n for n, one in scope.calls() if user_id in one.keywords), NONE)
-    elif not isinstance(user, v.Call):
+    elif type(user) is not v.Call:
         return _UNCHANGED
     if scope.last_name(user_id) in _READING_FUNCTIONS:
         is_helper = scope.last_name(user_id) == "update" and scope.receiver

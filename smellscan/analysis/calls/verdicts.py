@@ -82,7 +82,7 @@ def created_model(program: Program, scope: Scope, call: v.Call) -> Type:
     if manager is None or manager.name != "objects":
         return ()
     owner = type_of(program, scope, manager.base)
-    if len(owner) != 1 or not isinstance(owner[0], ClassValue):
+    if len(owner) != 1 or type(owner[0]) is not ClassValue:
         return ()
     own = [one for one in known_ancestors(program, owner[0].cls) if one.module.in_project]
     is_model = "django.Model" in ancestor_names(program, owner[0].cls)
@@ -93,22 +93,22 @@ def created_model(program: Program, scope: Scope, call: v.Call) -> Type:
 def behind_stub_variable(program: Program, scope: Scope, call: v.Call, callee: Type) -> Type:
     """A stub may declare a function as an alias of a like one, or as an object with `__call__`."""
     atom = callee[0]
-    if isinstance(atom, Function):
+    if type(atom) is Function:
         last = atom.scopes[-1]
         is_variable = last.module.is_stub and last.name != scope.last_name(call.func)
     else:
-        is_variable = isinstance(atom, Instance) and atom.cls.module.is_stub
+        is_variable = type(atom) is Instance and atom.cls.module.is_stub
     symbols = reference_symbols(program, scope, call.func) if is_variable else ()
     symbol = symbols[0] if len(symbols) == len(callee) == 1 else None
-    if not isinstance(symbol, Binding) or symbol.scope.parent or not symbol.scope.module.is_stub:
+    if type(symbol) is not Binding or symbol.scope.parent or not symbol.scope.module.is_stub:
         return callee
     source = source_module(program, symbol.scope.module.name)
     written = own_symbols(program, source.scope, symbol.name) if source else ()
     defined = only_functions(program, written)
     if defined and not defined[-1].owner:
         return (Function(tuple(defined)),)
-    is_compiled = not any(isinstance(one, Binding) for one in written)
-    return (Instance(atom.cls, exact=is_compiled),) if isinstance(atom, Instance) else callee
+    is_compiled = not any(type(one) is Binding for one in written)
+    return (Instance(atom.cls, exact=is_compiled),) if type(atom) is Instance else callee
 
 
 def seen_callees(program: Program, scope: Scope, call: v.Call, declared: Type) -> list[Atom]:
@@ -119,7 +119,7 @@ def seen_callees(program: Program, scope: Scope, call: v.Call, declared: Type) -
         for atom in without_none(observed_type_of(program, scope, call.func))
         if atom not in declared
         and atom not in usual
-        and not (isinstance(atom, Unknown) and atom.why not in _DOUBTS)
+        and not (type(atom) is Unknown and atom.why not in _DOUBTS)
     ]
 
 
@@ -139,9 +139,9 @@ def shape_problem(program: Program, atom: Atom, shape: Shape) -> Problem | None:
 
 def _fits_as_declared(program: Program, atom: Atom, shape: Shape) -> bool:
     """The common case, which needs neither decorators nor the source behind a stub."""
-    if isinstance(atom, Function):
+    if type(atom) is Function:
         functions, implicit = list(atom.scopes), int(atom.is_bound)
-    elif isinstance(atom, ClassValue) and atom.cls.module.is_stub:
+    elif type(atom) is ClassValue and atom.cls.module.is_stub:
         order = ancestry(program, atom.cls)[:-1]
         functions = [
             one
@@ -149,7 +149,7 @@ def _fits_as_declared(program: Program, atom: Atom, shape: Shape) -> bool:
             for one in defined_scopes(declaring(program, order, name)[1])
         ]
         implicit = 1
-    elif isinstance(atom, ClassValue) and "__new__" not in atom.cls.body.bindings:
+    elif type(atom) is ClassValue and "__new__" not in atom.cls.body.bindings:
         functions, implicit = [one for one in atom.cls.children if one.name == "__init__"][-1:], 1
     else:
         return False
@@ -200,7 +200,7 @@ def _most_telling(problems: list[Problem]) -> Problem:
 def _super_problem(program: Program, scope: Scope, method: v.Attr, shape: Shape) -> Problem | None:
     """What `super()` finds depends on the class of `self`, so each subclass has its say."""
     owners = type_of(program, scope, method.base)
-    if len(owners) != 1 or not isinstance(owners[0], Super):
+    if len(owners) != 1 or type(owners[0]) is not Super:
         return None
     cls, first = owners[0].cls, None
     for one in (cls, *subclasses(program, cls)):

@@ -146,7 +146,7 @@ class Run:
     def _arguments(self, value: v.Value) -> Iterator[Id]:
         """The operands of a value, and the object whose method it calls."""
         yield from inputs(value)
-        method = self.scope.get(value.func, v.Attr) if isinstance(value, v.Call) else None
+        method = self.scope.get(value.func, v.Attr) if type(value) is v.Call else None
         if method:
             yield method.base
 
@@ -234,20 +234,20 @@ class Run:
             if self._is_missing_key(number, value):
                 end = self._refused(number)
                 return end if isinstance(end, Problem) else None
-            if isinstance(value, v.Call) and (problem := self._call(number, value)):
+            if type(value) is v.Call and (problem := self._call(number, value)):
                 return problem
         return None
 
     def _is_missing_key(self, number: Id, value: v.Value) -> bool:
         """Whether a subscript, or a library's checking helper, looks for the value in vain."""
         scope, frame = self.scope, self.frame
-        if isinstance(value, v.Subscript):
+        if type(value) is v.Subscript:
             is_read = not any(one.target == number for one in scope.body.stores)
             table, keys = value.base, [value.index] * is_read
         else:
             helpers = self.program.knowledge.load(OptionsTable).membership_checks
             name = f"{package_of(scope)}.{scope.last_name(number)}"
-            if not isinstance(value, v.Call) or len(value.args) != 1 or name not in helpers:
+            if type(value) is not v.Call or len(value.args) != 1 or name not in helpers:
                 return False
             table, keys = (
                 value.args[0],
@@ -280,14 +280,14 @@ class Run:
     def _options(self, test: Id) -> Iterator[str]:
         """The strings with which a test or look-up compares the argument."""
         value = self.scope.get(self.scope.origin(test), v.Value)
-        if value is None or isinstance(value, v.OneOf):
+        if value is None or type(value) is v.OneOf:
             return
         is_comparison = isinstance(value, (v.Compare, v.Matches))
-        for part in (*inputs(value), *(value.constants if isinstance(value, v.Matches) else ())):
+        for part in (*inputs(value), *(value.constants if type(value) is v.Matches else ())):
             if part in self.tainted:
                 yield from self._options(part)
             else:
-                table = self.scope.get(part, v.Attr) if isinstance(value, v.Call) else None
+                table = self.scope.get(part, v.Attr) if type(value) is v.Call else None
                 members = self.frame.members(table.base if table else part)
                 found = members or (self.frame.value(part),) * is_comparison
                 yield from (one for one in found if isinstance(one, str))

@@ -52,7 +52,7 @@ def decorator_sources(
     call = scope.get(decorator, v.Call)
     found = []
     for atom in plain_type_of(program, scope, call.func if call else decorator):
-        if not isinstance(atom, Function) or not (atom.keeps_result or even_wrapped):
+        if type(atom) is not Function or not (atom.keeps_result or even_wrapped):
             return []
         last = atom.scopes[-1]
         sources = source_twins(program, last)[-1:] if last.module.is_stub else (last,)
@@ -149,9 +149,9 @@ def _rewrites(decorator: Scope) -> bool:
 
 def _words(scope: Scope, value_id: Id) -> Iterator[str]:
     value = scope.values[value_id]
-    if isinstance(value, v.Keyword):
+    if type(value) is v.Keyword:
         yield value.name
-    elif isinstance(value, v.Const) and isinstance(value.value, str):
+    elif type(value) is v.Const and isinstance(value.value, str):
         yield value.value
     if not isinstance(value, (v.OneOf, v.Attr)):
         for operand in inputs(value):
@@ -200,17 +200,13 @@ def _results(function: Scope) -> list[Id]:
         if one in seen:
             continue
         seen.add(one)
-        if isinstance(value, v.Local):
+        if type(value) is v.Local:
             pending += function.reaching(value.value)
-        elif isinstance(value, v.Bound):
+        elif type(value) is v.Bound:
             pending.append(value.value)
-        elif isinstance(value, v.Choice):
+        elif type(value) is v.Choice:
             pending += (value.when_true, value.when_false)
-        elif (
-            isinstance(value, v.Call)
-            and value.args
-            and function.last_name(one) in _RETURNS_ARGUMENT
-        ):
+        elif type(value) is v.Call and value.args and function.last_name(one) in _RETURNS_ARGUMENT:
             pending.append(value.args[_RETURNS_ARGUMENT[function.last_name(one)]])
         else:
             found.append(one)

@@ -34,7 +34,7 @@ def function_name(scope: Scope) -> str:
 
 def callee_name(program: Program, atom: Atom) -> str:
     """A callee's name in backticks, with its package and version if it is a library's."""
-    if isinstance(atom, Function):
+    if type(atom) is Function:
         scope = atom.scopes[-1]
         name = scope.qualname if scope.owner else scope.name
         if atom.receiver and not scope.module.in_project and not scope.name.startswith("__"):
@@ -42,7 +42,7 @@ def callee_name(program: Program, atom: Atom) -> str:
     else:
         assert isinstance(atom, (ClassValue, Instance))
         scope = atom.cls
-        name = scope.name if isinstance(atom, ClassValue) else f"{scope.name}.__call__"
+        name = scope.name if type(atom) is ClassValue else f"{scope.name}.__call__"
     if scope.module.in_project:
         return f"`{name}`"
     return f"`{name}` of {provider(program, scope.module.name)}"

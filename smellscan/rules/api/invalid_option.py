@@ -138,14 +138,14 @@ def _is_at(scope: Scope, call: v.Call, place: Place) -> bool:
 
 
 def _named_text(program: Program, scope: Scope, argument: Id, name: v.Local | v.Outer) -> object:
-    if isinstance(name, v.Local):
+    if type(name) is v.Local:
         bound = scope.values[name.value]
         const = scope.get(bound.value, v.Const) if type(bound) is v.Bound else None
         return (
             const.value if const and "global:" + name.name not in scope.module.facts.index else None
         )
     symbols = reference_symbols(program, scope, argument) if name.refined == NONE else ()
-    if len(symbols) != 1 or not isinstance(symbols[0], Binding):
+    if len(symbols) != 1 or type(symbols[0]) is not Binding:
         return None
     is_set = program.project.paths_with("store:" + name.name)
     return None if is_set else symbols[0].scope.literal(symbols[0].id)
