@@ -21,10 +21,15 @@ class FixedKeys(Struct, frozen=True):
 
     keys: frozenset[object]
     displays: tuple[tuple[Scope, Id], ...]
+    holders: tuple[tuple[Scope, Id], ...] = ()  # each value that the dict is on its way here
+
+    def may_change(self) -> bool:
+        """Whether anything on the way may add to it. This is slow, so ask it last."""
+        return any(_may_change(*holder) for holder in self.holders)
 
 
 def keys_of(program: Program, scope: Scope, value_id: Id) -> FixedKeys | None:
-    """The keys of a display, or of a call's result, that nothing in its scope may change."""
+    """The keys that a display, or a call's result, starts with."""
     value = scope.values[value_id]
     if type(value) is v.DictDisplay:
         constants = [scope.get(key, v.Const) for key in value.keys]
@@ -37,7 +42,7 @@ def keys_of(program: Program, scope: Scope, value_id: Id) -> FixedKeys | None:
         found = None if "" in names else FixedKeys(names, ((scope, value_id),))
     else:
         found = _result_keys(program, scope, value_id)
-    return found if found and not _may_change(scope, value_id) else None
+    return found and FixedKeys(found.keys, found.displays, (*found.holders, (scope, value_id)))
 
 
 def _result_keys(program: Program, scope: Scope, value_id: Id) -> FixedKeys | None:
@@ -69,7 +74,9 @@ def _merged(parts: list[FixedKeys | None]) -> FixedKeys | None:
     if not known or len(known) < len(parts):
         return None
     keys = frozenset(key for one in known for key in one.keys)
-    return FixedKeys(keys, tuple(display for one in known for display in one.displays))
+    displays = tuple(display for one in known for display in one.displays)
+    holders = tuple(dict.fromkeys(holder for one in known for holder in one.holders))
+    return FixedKeys(keys, displays, holders)
 
 
 def _may_change(scope: Scope, value_id: Id) -> bool:

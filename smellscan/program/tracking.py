@@ -7,7 +7,7 @@ stale exactly when its mask meets the mask of a change, so a collision costs tim
 from collections.abc import Callable, Hashable, Iterator, Mapping
 from contextlib import contextmanager
 from dataclasses import dataclass
-from functools import wraps
+from functools import lru_cache, wraps
 from itertools import islice
 from typing import Any, Concatenate, ParamSpec, Protocol, TypeVar, cast
 from zlib import crc32
@@ -27,11 +27,13 @@ _KEY_BITS = 6144
 _NO_CYCLE = 1 << 30
 
 
+@lru_cache(maxsize=8192)
 def file_mask(path: str) -> Mask:
     """The bit of a project file's content."""
     return 8 << crc32(path.encode(errors="replace")) % _FILE_BITS
 
 
+@lru_cache(maxsize=8192)
 def key_mask(key: str) -> Mask:
     """The bit of the set of files that hold an index key."""
     return 8 << _FILE_BITS + crc32(key.encode(errors="replace")) % _KEY_BITS

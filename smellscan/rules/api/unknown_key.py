@@ -39,6 +39,7 @@ class UnknownKey(ProgramRule):
                 if (
                     fixed
                     and key.value not in fixed.keys
+                    and not fixed.may_change()
                     and not _is_guarded(program, scope, read, key)
                 ):
                     yield self._report(scope, read, key, fixed)
