@@ -157,6 +157,14 @@ def _compared_with_entry(program: Program, function: Scope, memo: Memo) -> set[I
                 test in around and not (is_miss_path and _uses_result(function, tested))
             ):
                 found |= tested
+    # A hit that only compares the entry with an argument does not serve it.
+    for number, _ in function.each(range(min(reads), memo.store.at), v.Compare):
+        compared = inputs(program, function, [number], with_tests=False)
+        if (
+            reads & compared
+            and function.body.statements[function.statement_of(number)].kind == "return"
+        ):
+            found |= compared
     return found
 
 
