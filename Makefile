@@ -1,28 +1,30 @@
 # Needs only Python 3.11 or later, pip, git and make. Everything is installed under .venv/.
 PYTHON ?= python3
-BIN := .venv/bin
+# To test on another Python: make test PYTHON=python3.14 VENV=.venv/3.14 [TESTS=tests/test_facts.py]
+VENV := .venv
+BIN := $(VENV)/bin
 INSTALL := -m pip install --quiet --disable-pip-version-check
 
 .PHONY: demo test setup lint rule-index pins
 
-demo: .venv/.product
-	$(BIN)/smellscan check fixtures/demo --python .venv --fail-on never
+demo: $(VENV)/.product
+	$(BIN)/smellscan check fixtures/demo --python $(VENV) --fail-on never
 
 # The tests start the command hundreds of times, which is slow without bytecode.
 test: setup
-	PYTHONDONTWRITEBYTECODE= $(BIN)/python -m pytest
+	PYTHONDONTWRITEBYTECODE= $(BIN)/python -m pytest $(TESTS)
 
-setup: .venv/.development .venv/libraries/.installed
+setup: $(VENV)/.development .venv/libraries/.installed
 
-lint: .venv/.development
+lint: $(VENV)/.development
 	$(BIN)/ruff check
 	$(BIN)/ruff format --check
 	$(BIN)/mypy
 	$(BIN)/lint-imports
-	$(BIN)/smellscan check --python .venv --fail-on note
+	$(BIN)/smellscan check --python $(VENV) --fail-on note
 
 # Rewrites docs/rules.md from the rule book.
-rule-index: .venv/.product
+rule-index: $(VENV)/.product
 	$(BIN)/python tests/rule_index.py
 
 # Rewrites requirements-dev.txt from pyproject.toml, keeping the pins that still fit. Needs uv.
@@ -30,21 +32,21 @@ pins:
 	uv pip compile --quiet pyproject.toml --group dev --universal --python-version 3.11 \
 		--no-header --no-annotate --output-file requirements-dev.txt
 
-.venv/pyvenv.cfg:
+$(VENV)/pyvenv.cfg:
 	@$(PYTHON) -c 'import sys; sys.version_info >= (3, 11) or sys.exit("Python 3.11 or later is needed: make PYTHON=python3.12 ...")'
-	$(PYTHON) -m venv .venv
+	$(PYTHON) -m venv $(VENV)
 
-.venv/.product: pyproject.toml requirements-dev.txt | .venv/pyvenv.cfg
+$(VENV)/.product: pyproject.toml requirements-dev.txt | $(VENV)/pyvenv.cfg
 	$(BIN)/python $(INSTALL) --constraint requirements-dev.txt --editable .
 	$(BIN)/python -m compileall -q smellscan
 	@touch $@
 
-.venv/.development: .venv/.product
+$(VENV)/.development: $(VENV)/.product
 	$(BIN)/python $(INSTALL) --requirement requirements-dev.txt
 	@touch $@
 
 # The third-party packages that fixtures are checked against.
-.venv/libraries/.installed: fixtures/libraries.txt | .venv/pyvenv.cfg
+.venv/libraries/.installed: fixtures/libraries.txt | $(VENV)/pyvenv.cfg
 	$(BIN)/python -m venv .venv/libraries
 	.venv/libraries/bin/python $(INSTALL) --no-compile --no-deps --requirement $<
 	@touch $@
