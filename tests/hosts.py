@@ -16,6 +16,13 @@ def require(program):
     return missing(f"{program} is not on PATH")
 
 
+def bound_by_permissions():
+    """What to put before a command so that file modes apply to it, as they don't to root."""
+    if os.geteuid():
+        return []
+    return [require("setpriv"), "--inh-caps=-all", "--bounding-set=-dac_override,-dac_read_search"]
+
+
 def missing(reason):
     """Skip a test for want of something that `.ci/run` installs."""
     if os.environ.get("CI"):

@@ -89,11 +89,11 @@ def read_project(path):
     return {one.relative_to(path).as_posix(): one.read_bytes() for one in sorted(files)}
 
 
-def run_smellscan(*arguments, cwd=None, input=None, env=None):
+def run_smellscan(*arguments, cwd=None, input=None, env=None, prefix=()):
     """Run the installed command. `env` adds to the environment; a None there removes."""
     merged = {**os.environ, "SMELLSCAN_TRACEBACK": None, **(env or {})}
     return subprocess.run(
-        [SMELLSCAN, *map(str, arguments)],
+        [*prefix, SMELLSCAN, *map(str, arguments)],
         cwd=cwd,
         input=input or "",
         env={name: str(value) for name, value in merged.items() if value is not None},
@@ -112,23 +112,23 @@ def git(folder, *arguments):
     return done.stdout.strip()
 
 
-def commit_all(folder, message="Commit"):
+def commit_all(folder):
     """Commit everything, in a new repository on `main` if there is none. Returns the commit."""
     if not (folder / ".git").exists():
         git(folder, "init", "--quiet", "--initial-branch=main")
     git(folder, "add", "--all")
-    git(folder, "commit", "--quiet", "--allow-empty", "--no-verify", "--message", message)
+    git(folder, "commit", "--quiet", "--allow-empty", "--no-verify", "--message", "Commit")
     return git(folder, "rev-parse", "HEAD")
 
 
-def build_program(folder, files=None, *, python=LIBRARIES, knowledge=None, deep=False):
+def build_program(folder, files=None, *, python=LIBRARIES, deep=False):
     """The Program of a small project, for tests of the resolver and the analyses."""
     snapshot = DiskSnapshot(write_project(folder, files or {}), list_files(folder), {})
     paths = [path for path in snapshot.files() if path.endswith(PYTHON_SUFFIXES)]
     facts = {path: extract(snapshot.read(path))[0] for path in paths}
     libraries = Libraries(find_environment(str(python), folder, os.environ), cache_folder())
     project = Project(snapshot, facts, facts.__contains__)
-    return Program(project, libraries, Knowledge(knowledge or {}), deep=deep)
+    return Program(project, libraries, Knowledge({}), deep=deep)
 
 
 def make_environment(folder, packages=None):

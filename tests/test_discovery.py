@@ -1,6 +1,5 @@
 """Which project a path belongs to, and which of its files draw findings."""
 
-import os
 from pathlib import Path
 
 import pytest
@@ -9,7 +8,6 @@ from support import commit_all, git, places, scan_project, write_project
 from smellscan import UsageError
 from smellscan.engine.listing import list_files
 from smellscan.engine.roots import find_root
-from smellscan.facts.limits import MAX_FILE_SIZE
 
 BROKEN = "def broken(:\n"
 
@@ -129,40 +127,3 @@ def test_a_path_only_chooses_what_is_shown(tmp_path, monkeypatch):
     assert result.line_counts == {"a/x.py": 1}
     result = scan_project(tmp_path, ["meta"], paths=(Path("../notes.md"),))
     assert result.notices == ("notes.md: not scanned: not a Python file",)
-
-
-@pytest.mark.skipif(os.name != "posix", reason="needs links and pipes")
-def test_odd_files_give_notices_and_the_scan_goes_on(tmp_path):
-    write_project(tmp_path, {"a/bad.py": BROKEN, "big.py": b"#" * (MAX_FILE_SIZE + 1)})
-    os.mkfifo(tmp_path / "pipe.py")
-    os.mkfifo(tmp_path / ".gitignore")
-    (tmp_path / "dangling.py").symlink_to("nowhere.py")
-    (tmp_path / "self.py").symlink_to("self.py")
-    (tmp_path / "a/up").symlink_to("..")
-    (tmp_path / "alias").symlink_to("a")
-    (tmp_path / os.fsdecode(b"caf\xe9.py")).write_text("")
-    for _ in range(2):
-        result = scan_project(tmp_path, ["meta"])
-        assert places(result) == [("a/bad.py", 1, "syntax-error")]
-        assert sorted(result.notices) == [
-            "a/up: not followed: the link makes a loop",
-            "alias/up: not followed: the link makes a loop",
-            "big.py: not scanned: larger than 5 MB",
-            "caf\ufffd.py: not scanned: its name is not valid text",
-            "dangling.py: not scanned: No such file or directory",
-            "pipe.py: not scanned: not a regular file",
-            "self.py: not scanned: Too many levels of symbolic links",
-        ]
-
-
-@pytest.mark.skipif(os.name != "posix" or os.geteuid() == 0, reason="needs permissions to apply")
-def test_unreadable_files_and_folders_give_notices(tmp_path):
-    write_project(tmp_path, {"secret.py": "", "vault/a.py": ""})
-    (tmp_path / "secret.py").chmod(0)
-    (tmp_path / "vault").chmod(0)
-    notices = scan_project(tmp_path, ["meta"]).notices
-    (tmp_path / "vault").chmod(0o700)
-    assert sorted(notices) == [
-        "secret.py: not scanned: Permission denied",
-        "vault: not scanned: Permission denied",
-    ]

@@ -1,6 +1,7 @@
 """`smellscan server`, driven over its standard input and output."""
 
 import asyncio
+import shutil
 import subprocess
 import sys
 
@@ -8,7 +9,10 @@ import pytest
 import pytest_lsp
 from lsprotocol import types as lsp
 from pytest_lsp import ClientServerConfig, LanguageClient, client_capabilities
-from support import run_smellscan, write_project
+from random_changes import SEEDS, DemoChanger
+from support import git, places, read_project, run_smellscan, scan_project, write_project
+
+from smellscan.facts.extract import extract
 
 pytestmark = pytest.mark.asyncio
 
@@ -55,6 +59,10 @@ class Editor:
         document = lsp.TextDocumentIdentifier(self.uri(path))
         self.client.text_document_did_close(lsp.DidCloseTextDocumentParams(document))
 
+    def report(self, path, kind):
+        events = [lsp.FileEvent(self.uri(path), kind)]
+        self.client.workspace_did_change_watched_files(lsp.DidChangeWatchedFilesParams(events))
+
     def shown(self, path):
         return list(self.client.diagnostics.get(self.uri(path), ()))
 
@@ -75,12 +83,16 @@ class Editor:
         return await self.client.text_document_hover_async(params)
 
 
-async def until(condition, client):
+async def until(condition, client, history=()):
     for _ in range(3000):
         if condition():
             return
         await asyncio.sleep(0.02)
-    pytest.fail(f"gave up waiting; diagnostics {client.diagnostics}, messages {client.messages}")
+    pytest.fail(f"gave up waiting: {history} {client.diagnostics} {client.messages}")
+
+
+def is_python(path, data):
+    return path.endswith(".py") and data is not None and extract(data)[0].problem is None
 
 
 def applied(text, action, uri):
@@ -217,15 +229,11 @@ async def test_changes_on_disk_are_taken_in(editor):
     await editor.start(profile="visual-studio-code")
     await until(lambda: editor.client.registrations and editor.client.log_messages, editor.client)
 
-    def report(path, kind):
-        events = [lsp.FileEvent(editor.uri(path), kind)]
-        editor.client.workspace_did_change_watched_files(lsp.DidChangeWatchedFilesParams(events))
-
     write_project(editor.root, {"new.py": TYPO})
-    report("new.py", lsp.FileChangeType.Created)
+    editor.report("new.py", lsp.FileChangeType.Created)
     await editor.expect("new.py", "unknown-member")
     (editor.root / "new.py").unlink()
-    report("new.py", lsp.FileChangeType.Deleted)
+    editor.report("new.py", lsp.FileChangeType.Deleted)
     await editor.expect("new.py")
 
 
@@ -290,3 +298,38 @@ async def test_file_opened_with_no_folder_finds_its_project(editor):
     [found] = await editor.expect("shop.py", "bad-call")
     assert found.related_information is None
     assert "(prices.py:1)" in found.message
+
+
+@pytest.mark.parametrize("seed", SEEDS)
+async def test_after_random_changes_the_diagnostics_are_those_of_a_fresh_scan(
+    client, tmp_path, seed
+):
+    """Changes are made to a twin, and reach the server as unsaved text or through the disk."""
+    editor, twin = Editor(client, tmp_path / "served"), tmp_path / "twin"
+    changer, history = DemoChanger(twin, tmp_path / ".venv", seed), []
+    git(tmp_path, "init", "--quiet")  # so that both find the environment above them
+    known = read_project(twin)
+    write_project(editor.root, known)
+    await editor.start()
+
+    def shown():
+        lists = client.diagnostics.items()
+        return sorted((uri, one.range.start.line, one.code) for uri, each in lists for one in each)
+
+    for step in range(10):
+        fresh = shutil.copytree(twin, tmp_path / f"fresh{step}")
+        found = places(scan_project(fresh, python=changer.environment))
+        expected = sorted((editor.uri(path), line - 1, rule) for path, line, rule in found)
+        await until(lambda expected=expected: shown() == expected, client, history)
+
+        history.append(changer.step())
+        old, known = known, read_project(twin)
+        for path in sorted({path for path, _ in old.items() ^ known.items()}):
+            # While unsaved text does not parse, the server keeps its last findings on purpose.
+            if step % 2 and path in old and is_python(path, known.get(path)):
+                editor.type(path, known[path].decode())
+                continue
+            write_project(editor.root, {path: known.get(path)})
+            if path in editor.versions:
+                editor.close(path)
+        editor.report("pyproject.toml", lsp.FileChangeType.Changed)

@@ -9,6 +9,7 @@ import time
 from pathlib import Path
 
 import pytest
+from hosts import bound_by_permissions
 from support import (
     LIBRARIES,
     REPOSITORY,
@@ -61,10 +62,11 @@ def scan(plugin, project):
     expected = run_smellscan(project, *OPTIONS, "--no-cache", "--jobs", "1", env=plugin).stdout
     assert expected.count("Passes") == len(FILES)
 
-    def start(prelude="", **variables):
+    def start(prelude="", prefix=(), **variables):
         program = f"{prelude}\nfrom smellscan.cli.main import main\nraise SystemExit(main())"
         return subprocess.Popen(
             [
+                *prefix,
                 *([sys.executable, "-B", "-c", program] if prelude else [SMELLSCAN]),
                 project,
                 *OPTIONS,
@@ -174,7 +176,8 @@ def test_a_cache_folder_that_cannot_be_written(scan, tmp_path):
     (tmp_path / "file").touch()
     (tmp_path / "read-only").mkdir(mode=0o500)
     for folder in ("file/cache", "read-only"):
-        scan(scan.start(SMELLSCAN_CACHE_DIR=tmp_path / folder))
+        scan(scan.start(prefix=bound_by_permissions(), SMELLSCAN_CACHE_DIR=tmp_path / folder))
+    assert os.listdir(tmp_path / "read-only") == []
 
 
 @pytest.mark.parametrize("damage", [b"", b"Passes", b"\xc1" * 9], ids=["empty", "word", "noise"])

@@ -56,19 +56,3 @@ def test_names_with_spaces_and_accents(tmp_path):
 def test_a_file_that_python_cannot_read_is_one_finding(tmp_path, data):
     result = scan_project(write_project(tmp_path, {"a.py": data, "b.py": "from a import A\n"}))
     assert [(one.location.path, one.rule) for one in result.findings] == [("a.py", "syntax-error")]
-
-
-def test_long_sums_and_elif_chains_are_ordinary(tmp_path):
-    branches = "".join(f"    elif x == {number}:\n        y = {number}\n" for number in range(400))
-    files = {
-        "sum.py": "def total(x):\n    return " + " + ".join(["x"] * 900) + "\n\ntotal(1).real\n",
-        "chain.py": f"def pick(x):\n    if x:\n        y = 0\n{branches}    return y.real\n",
-    }
-    assert scan_project(write_project(tmp_path, files), settings={"preview": True}).notices == ()
-
-
-def test_a_file_past_the_nesting_limit_gets_a_notice(tmp_path):
-    files = {"deep.py": "A = 1" + " + 1" * 200_000, "b.py": "from deep import A\n"}
-    result = scan_project(write_project(tmp_path, files))
-    assert result.findings == ()
-    assert result.notices == ("deep.py: not scanned: it is nested too deeply",)

@@ -6,8 +6,6 @@ import sqlite3
 import pytest
 from support import LIBRARIES, places, run_smellscan, scan_project, write_project
 
-from smellscan.analysis.flow.tracer import Tracer
-
 SQL = ["string-built-sql"]
 
 
@@ -224,12 +222,3 @@ def test_no_repair_where_binding_is_not_mechanical(tmp_path, text):
     source = f"import sqlite3\ndef f(conn, name):\n    conn.execute({text})"
     (finding,) = findings(tmp_path, {"a.py": source})
     assert finding.repair is None
-
-
-def test_a_trace_that_runs_out_of_steps_gives_a_notice_every_time(tmp_path, monkeypatch):
-    monkeypatch.setattr(Tracer, "max_steps", 20)
-    pieces = "{part}" * 30
-    source = f"def _run(cursor, part):\n    cursor.execute(f'SELECT {pieces}')\n"
-    folder = write_project(tmp_path, {"db.py": source})
-    expected = "db.py: string-built-sql is incomplete: a value took too many steps to follow"
-    assert [scan_project(folder, SQL).notices for _ in range(2)] == [(expected,)] * 2

@@ -12,6 +12,7 @@ from smellscan.analysis.dependencies import (
     popular_packages,
 )
 from smellscan.analysis.excuses import is_excused
+from smellscan.core.snapshot import UNLISTED
 from smellscan.environment.distributions import normalised
 from smellscan.facts import values as v
 from smellscan.facts.model import Within
@@ -150,10 +151,12 @@ def is_import_excused(program: Program, scope: Scope, value: v.Imported) -> bool
 
 
 def is_built(program: Program, name: str) -> bool:
-    """Whether a module that the project lacks may come from a build, or be kept out of git."""
+    """Whether a module that the project lacks may be built, kept out of git, or unreadable."""
     if _GENERATED.fullmatch(name):
         return True
     files = program.project.files()
+    if any(f"/{path}".endswith(f"/{name}/{UNLISTED}") for path in files if path.endswith(UNLISTED)):
+        return True
     if name.startswith("_") and any(path.endswith(_NATIVE_SOURCES) for path in files):
         return True
     ignored = re.compile(rf"(?:^|/){re.escape(name)}(?:\.py|/)?\s*$".encode(), re.MULTILINE)

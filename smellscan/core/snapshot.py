@@ -4,6 +4,8 @@ from collections.abc import Sequence
 from pathlib import Path
 from typing import Protocol
 
+UNLISTED = ".unlisted"  # stands for the files of a folder that cannot be read
+
 
 class Snapshot(Protocol):
     """One state of a project: the disk, a git revision, or unsaved text over the disk.

@@ -32,11 +32,18 @@ def run_change_rules(before: Analysis, after: Analysis, paths: tuple[str, ...]) 
         return Outcome()
     from smellscan.engine.selection import active_rules
     from smellscan.engine.symbols import with_symbols
+    from smellscan.program.tracking import OUT_OF_STEPS
     from smellscan.rules.base import Change, ChangeRule
 
     collector = Collector("the change")
     for rule in active_rules(after.context.settings, ChangeRule):
-        collector.run(rule.name, rule.compare, Change(before.program(), after.program(), paths))
+        change = Change(before.program(), after.program(), paths)
+        with change.before.tracker.recording() as old, change.after.tracker.recording() as new:
+            collector.run(rule.name, rule.compare, change)
+        if (old.mask | new.mask) & OUT_OF_STEPS:
+            collector.notices.append(
+                f"the change: {rule.name} is incomplete: it took too many steps"
+            )
     if collector.findings:
         collector.findings = with_symbols(collector.findings, after.program().project.module)
     return collector.outcome(Outcome)

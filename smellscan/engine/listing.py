@@ -7,6 +7,7 @@ from collections.abc import Collection
 from dataclasses import dataclass, field
 from pathlib import Path
 
+from smellscan.core.snapshot import UNLISTED
 from smellscan.facts.limits import MAX_FILE_SIZE
 
 PYTHON_SUFFIXES = (".py", ".pyi")
@@ -107,6 +108,7 @@ class _Walk:
                 entries = {entry.name: entry for entry in found if not entry.name.endswith(_MEDIA)}
         except OSError as error:
             listing.notices[folder] = f"{folder or '.'}: not scanned: {error.strerror}"
+            listing.files.append(prefix + UNLISTED)
             return
         if prefix != self._start:
             checkout = _checkout_kind(entries)

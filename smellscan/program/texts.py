@@ -12,6 +12,7 @@ from smellscan.facts.values import NONE, Id
 from smellscan.program.names import Binding, reference_symbols
 from smellscan.program.program import Program
 from smellscan.program.scope import Scope
+from smellscan.program.tracking import OUT_OF_STEPS
 
 Patterns = frozenset[str]
 WILDCARD = "\0"
@@ -71,7 +72,10 @@ class Texts:
     def _visit(self, scope: Scope, value_id: Id, *, inside: bool) -> Patterns:
         key = scope, value_id, inside
         self._steps += 1
-        if value_id == NONE or key in self._open or self._steps > _MAX_STEPS:
+        if value_id == NONE or key in self._open:
+            return ANYTHING
+        if self._steps > _MAX_STEPS:
+            self._program.tracker.mask |= OUT_OF_STEPS
             return ANYTHING
         if not inside and (scope, value_id) in self._given:
             return self._given[scope, value_id]

@@ -9,6 +9,7 @@ from smellscan.facts import values as v
 from smellscan.facts.model import Within
 from smellscan.program.program import Program
 from smellscan.program.scope import Module, Scope
+from smellscan.program.tracking import OUT_OF_STEPS
 
 Words = frozenset[Hashable]
 Pair = tuple[Scope, Scope]  # before and after
@@ -72,7 +73,11 @@ def pair_functions(before: Program, after: Program, paths: Sequence[str]) -> Pai
         for first, second in _by_key(*_unpaired(old, new, pairs), key):
             if likeness(features(first), features(second)) > _ALIKE_IF_NAMESAKES:
                 pairs[first] = second
-    pairs.update(_by_likeness(*_unpaired(old, new, pairs)))
+    removed, added = _unpaired(old, new, pairs)
+    if len(removed) * len(added) > _MAX_COMPARISONS:
+        after.tracker.mask |= OUT_OF_STEPS
+        removed = removed[: _MAX_COMPARISONS // len(added)]
+    pairs.update(_by_likeness(removed, added))
     return Pairing(before, after, paths, pairs, *_unpaired(old, new, pairs))
 
 
@@ -148,7 +153,6 @@ def _by_key(old: list[Scope], new: list[Scope], key: Callable[[Scope], Hashable]
 
 
 def _by_likeness(old: list[Scope], new: list[Scope]) -> Iterator[Pair]:
-    old = old[: _MAX_COMPARISONS // max(len(new), 1)]
     old_features, new_features = ([features(one) for one in side] for side in (old, new))
     scores = sorted(
         (-score, first, second)

@@ -13,7 +13,7 @@ from smellscan.program.program import Program
 from smellscan.program.scope import Module, Scope
 from smellscan.program.spellings import spellings
 from smellscan.program.stores import self_stores
-from smellscan.program.tracking import query
+from smellscan.program.tracking import OUT_OF_STEPS, query
 from smellscan.program.types import ClassValue, Instance
 
 Place = tuple[Scope, Id]
@@ -121,6 +121,8 @@ def items(program: Program, scope: Scope, value_id: Id, key: str | int) -> list[
             found += [(holder, given)] if given != NONE else []
         elif value and len(places) < _MAX_PLACES:
             places += [one for one in _sources(program, holder, place, value) if one not in places]
+        elif value and any(_sources(program, holder, place, value)):
+            program.tracker.mask |= OUT_OF_STEPS
     return found
 
 

@@ -21,6 +21,7 @@ from smellscan.facts import values as v
 from smellscan.facts.values import NONE
 from smellscan.program.program import Program
 from smellscan.program.scope import Module, Scope
+from smellscan.program.tracking import OUT_OF_STEPS
 
 _MAX_SCOPES = 2000
 
@@ -36,10 +37,12 @@ def clashes(program: Program, module: Module) -> Iterator[Clash]:
             if meeting.way is not Way.ESCAPE:
                 yield from search.clashes(scope, meeting)
                 continue
+            readers = [one for one in _readers(search, scope, meeting) if one not in seen]
             if len(pending) < _MAX_SCOPES:
-                readers = [one for one in _readers(search, scope, meeting) if one not in seen]
                 seen.update(readers)
                 pending += readers
+            elif readers:
+                program.tracker.mask |= OUT_OF_STEPS
 
 
 def _carries_unit(flow: Flow, scope: Scope, escape: Meeting) -> bool:

@@ -1,0 +1,74 @@
+"""Caches never lie: after any series of changes, a cached scan equals a fresh one."""
+
+import random
+import shutil
+
+import pytest
+from random_changes import SEEDS, Changer, DemoChanger
+from support import (
+    REPOSITORY,
+    make_scanner,
+    read_project,
+    run_smellscan,
+    write_project,
+)
+
+FIXTURES = REPOSITORY / "fixtures"
+SEVERAL_FILES = [
+    case
+    for case in sorted(FIXTURES.glob("*/*/*/"))
+    if len(list(case.rglob("*.py"))) > 1 and not (case / "after").exists()
+]
+
+
+def outcome(result):
+    assert not result.failures, "\n".join(result.failures)
+    return result.findings, result.notices, result.line_counts
+
+
+@pytest.fixture(scope="module")
+def fresh(tmp_path_factory):
+    """Scans with no memory of any project. Only outlines of libraries are kept, for speed."""
+    cache = tmp_path_factory.mktemp("fresh-cache")
+
+    def scan(project, **options):
+        shutil.rmtree(cache / "projects", ignore_errors=True)
+        with pytest.MonkeyPatch.context() as patch:
+            patch.setenv("SMELLSCAN_CACHE_DIR", str(cache))
+            return outcome(make_scanner(project, **options).scan())
+
+    return scan
+
+
+def follow_changes(project, change, steps, fresh, **options):
+    """A Scanner that stays alive, and a new one for each step, must agree with a fresh scan."""
+    twin = project.with_name("twin") / project.name  # the two must not share a saved state
+    twin.mkdir(parents=True)
+    alive, history = make_scanner(project, **options), []
+    for _ in range(steps):
+        shutil.rmtree(twin)
+        shutil.copytree(project, twin)
+        expected = fresh(project, **options)
+        assert outcome(alive.scan()) == expected, history
+        assert outcome(make_scanner(twin, **options).scan()) == expected, history
+        history.append(change())
+    return twin
+
+
+@pytest.mark.parametrize("seed", SEEDS)
+def test_random_changes_to_the_demo_its_settings_and_its_packages(tmp_path, fresh, seed):
+    project, environment = tmp_path / "demo", tmp_path / "env"
+    changer = DemoChanger(project, environment, seed)
+    twin = changer.folder = follow_changes(project, changer.step, 15, fresh, python=environment)
+    changer.step()
+    command = [twin, "--python", environment, "--format", "json"]
+    cached, uncached = run_smellscan(*command), run_smellscan(*command, "--no-cache")
+    assert cached.returncode < 2, cached.stderr
+    assert (cached.stdout, cached.stderr) == (uncached.stdout, uncached.stderr)
+
+
+@pytest.mark.parametrize("seed", range(len(SEEDS) * 4))
+def test_random_changes_to_the_rules_own_cases(tmp_path, fresh, seed):
+    case = random.Random(seed).choice(SEVERAL_FILES or [FIXTURES / "demo"])
+    project = write_project(tmp_path / "project", read_project(case))
+    follow_changes(project, Changer(project, seed).step, 6, fresh, preview=True)
