@@ -41,9 +41,17 @@ def detections(program: Program, module: Module) -> Iterator[tuple[Scope, Id, De
     for number in sorted({number for key in keys for number in index.get(key, ())}):
         scope = module.numbered(number)
         for value_id in range(len(scope.values)):
-            if detected := _detected(program, scope, value_id):
+            detected = _detected(program, scope, value_id)
+            if detected and not _only_refuses(scope, value_id):
                 yield scope, value_id, detected
                 break
+
+
+def _only_refuses(scope: Scope, probe: Id) -> bool:
+    """A guard that raises under test keeps tests from real resources, and makes none pass."""
+    number = scope.statement_of(probe)
+    guard, *branch = scope.body.statements[number : scope.body.statements[number].end]
+    return guard.kind == "if" and [one.kind for one in branch] == ["raise"]
 
 
 @query(on_cycle=())

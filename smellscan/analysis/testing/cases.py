@@ -117,10 +117,16 @@ def _tests_under(holder: Scope) -> Iterator[Scope]:
     for child in holder.children:
         if child.kind == "class":
             bases = map(holder.last_name, child.header.bases)
-            if "Test" in child.name or any(map(_HOLDS_TESTS.search, bases)):
+            is_named = "Test" in child.name or any(map(_HOLDS_TESTS.search, bases))
+            if is_named and not _is_own_harness(child):
                 yield from _tests_under(child)
         elif child.name.startswith("test") and not any(map(_is_no_test, child.decorator_names)):
             yield child
+
+
+def _is_own_harness(cls: Scope) -> bool:
+    """No runner collects a plain class with a constructor: a script calls its methods."""
+    return not cls.header.bases and "__init__" in cls.body.bindings
 
 
 def _is_no_test(decorator: str) -> bool:

@@ -142,9 +142,11 @@ def _is_formula(program: Program, use: Use, term: Term) -> bool:
 
 def _computes(program: Program, term: Term) -> bool:
     """Handing over to another of the project's functions is no computation of one's own."""
-    kind, _, parts = term
+    kind, operator, parts = term
     if kind == "Call":
         return not program.project.paths_with(f"def:{parts[0][1]}")
+    if (kind, operator) == ("Binary", "/") and type(parts[1][1]) is str and parts[1][0] == "Const":
+        return False  # this is how a literal path is written
     return kind in _OPERATIONS
 
 

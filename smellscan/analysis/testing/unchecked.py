@@ -8,7 +8,7 @@ from smellscan.analysis.testing.hollow import gives_an_answer
 from smellscan.facts import values as v
 from smellscan.facts.values import NONE, Id
 from smellscan.program.callgraph import callees
-from smellscan.program.classes import known_ancestors
+from smellscan.program.classes import known_ancestors, subclasses
 from smellscan.program.program import Program
 from smellscan.program.scope import Scope
 
@@ -62,12 +62,14 @@ def missing_check(program: Program, test: Scope) -> Unchecked | None:
 
 
 def _is_empty_on_purpose(program: Program, test: Scope) -> bool:
-    """Whether a comment explains it, or it switches off an inherited test."""
+    """Whether a comment explains it, it switches off an inherited test, or a subclass fills it."""
     remark = comments(test.module, test.header.line, test.header.end_line)
     if _EXPLAINS.search(remark) and not _POSTPONES.search(remark):
         return True
-    ancestors = known_ancestors(program, test.owner)[1:] if test.owner else []
-    return any(test.name in one.body.bindings for one in ancestors)
+    if test.owner is None:
+        return False
+    relatives = (*known_ancestors(program, test.owner)[1:], *subclasses(program, test.owner))
+    return any(test.name in one.body.bindings for one in relatives)
 
 
 def _returns_its_outcome(test: Scope) -> bool:

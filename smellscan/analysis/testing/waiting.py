@@ -100,9 +100,23 @@ def _start_in(program: Program, scope: Scope) -> Id:
     starters = program.knowledge.load(Testing).starts_work
     for call_id, call in scope.calls():
         name = scope.last_name(call.func)
-        if name in starters and (name != "start" or _starts_a_worker(scope, call_id, call)):
+        is_start = name in starters and (name != "start" or _starts_a_worker(scope, call_id, call))
+        if is_start and (scope.module.is_test or not _is_awaited_later(scope, call_id)):
             return call_id
     return NONE
+
+
+def _is_awaited_later(scope: Scope, call_id: Id) -> bool:
+    """Whether a function awaits the task that it starts, which then does not outlive the call."""
+    statement = scope.body.statements[scope.statement_of(call_id)]
+    if statement.kind != "assign" or statement.operands[0] != call_id:
+        return False
+    names = {scope.source(target) for target in statement.operands[1:]}
+    for later in scope.body.statements[scope.statement_of(call_id) + 1 :]:
+        if later.kind == "assign" and scope.source(later.operands[0]) in names:
+            names.update(map(scope.source, later.operands[1:]))
+    awaits = (one for one in scope.values[call_id:] if type(one) is v.Await)
+    return any(scope.source(one.value) in names for one in awaits)
 
 
 def _starts_a_worker(scope: Scope, call_id: Id, call: v.Call) -> bool:

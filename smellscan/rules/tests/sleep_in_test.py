@@ -5,7 +5,7 @@ from collections.abc import Iterable
 
 from smellscan.analysis.effects import ASSERTS, Effects, Region, effects
 from smellscan.analysis.testing.cases import comments, prose, tests_in
-from smellscan.analysis.testing.checks import Testing, checks_in
+from smellscan.analysis.testing.checks import Check, Testing, checks_in
 from smellscan.analysis.testing.waiting import fixed_sleeps, may_sleep, started_work
 from smellscan.core.finding import Evidence, Finding, Level
 from smellscan.facts import values as v
@@ -20,7 +20,7 @@ _ABOUT_TIME = re.compile(
     r"\b(?:idle|lease)\b"
 )
 _SAYS_IT_WAITS = re.compile(
-    r"\b(?:wait\w*|give|let|allow)\b.*"
+    r"\b(?:wait\w*|give|let|allow|delay)\b.*"
     r"(?:process|finish|complet|\bstart|ready|done|regist|propagat|settle|catch up|flush)"
 )
 _LIMITS_IN_TIME = re.compile(r"ttl|expir|max_age|lifetime")
@@ -61,8 +61,8 @@ class SleepInTest(ProgramRule):
         if sleeper is not test:
             evidence.append(Evidence("the sleep is here", sleeper.head(sleep)))
         return self.finding(
-            f"`{test.name}` sleeps for a fixed time and hopes that other work is done, so"
-            " it is slow at best and fails on a busy machine",
+            f"`{test.name}` waits for other work by sleeping, which wastes time and does not"
+            " ensure that the work is done",
             test.head(wait),
             evidence=evidence,
             help="wait on the thread, task or an event, or poll with a deadline",
@@ -106,12 +106,15 @@ def _polls(test: Scope, statement: int) -> bool:
 
 
 def _checks_that_nothing_happened(program: Program, test: Scope, statement: int) -> bool:
-    return any(
-        check.statement == statement
-        and check.relation in ("false", "other")
-        and test.last_name(check.left) in _SIGNS_OF_HAPPENING
-        for check in checks_in(program, test)
-    )
+    checks = (check for check in checks_in(program, test) if check.statement == statement)
+    return any(_denies_an_event(test, check) for check in checks)
+
+
+def _denies_an_event(test: Scope, check: Check) -> bool:
+    name = test.last_name(check.left)
+    if check.relation == "is none":
+        return name == "poll"  # the process has not ended
+    return check.relation in ("false", "other") and name in _SIGNS_OF_HAPPENING
 
 
 def _waits_properly(test: Scope, between: range) -> bool:
