@@ -106,3 +106,64 @@ def test_tracing_is_not_bulk(tmp_path, flag, findings):
     result = scan_project(write_project(tmp_path, {"engine.py": text}), ["god-manager"])
 
     assert len(result.findings) == findings
+
+
+def test_cut_spares_an_import_that_is_used_on_load(tmp_path):
+    files = {
+        "base.py": "import left\nimport right\n\nPARTS = [left, right]\n",
+        "left.py": "import base\n\n\ndef run():\n    return base.PARTS\n",
+        "right.py": "import hub\n\nHUB = hub\n",
+        "hub.py": "import base\n\nBASE = base\n",
+    }
+    write_project(tmp_path, files)
+    [finding] = scan_project(tmp_path, ["import-cycle"]).findings
+    assert finding.location.path == "left.py"
+
+
+def test_inherited_method_is_no_field_of_a_group(tmp_path):
+    settings = "min-methods = 2\nmin-statements = 2\nmin-statements-per-method = 1\n"
+    source = """\
+        class Base:
+            def __init__(self):
+                self.rows = []
+
+            def clean(self, row):
+                return row
+
+
+        class Sheet(Base):
+            def add_row(self, row):
+                self.rows.append(self.clean(row))
+
+            def drop_row(self, row):
+                self.rows.remove(self.clean(row))
+
+
+        class Other(Base):
+            pass
+    """
+    files = {"smellscan.toml": "[rules.god-manager]\n" + settings, "sheet.py": source}
+    write_project(tmp_path, files)
+    findings = scan_project(tmp_path, ["god-manager"]).findings
+    [sheet] = (one for one in findings if "`Sheet`" in one.message)
+    assert sheet.evidence[0].text.endswith("only they use `rows`")
+
+
+@pytest.mark.parametrize(("action", "is_exact"), [("send", True), ("store", False)])
+def test_copies_whose_closures_differ_are_not_exact(tmp_path, action, is_exact):
+    function = """
+def {}(client, name):
+    def attempt():
+        return client.{}(name)
+
+    session = client.open(name)
+    for delay in session.delays():
+        result = session.retry(attempt, delay)
+        if result.is_done():
+            session.record(result)
+            return result.value()
+"""
+    source = function.format("first", "send") + function.format("second", action)
+    write_project(tmp_path, {"jobs.py": source})
+    [finding] = scan_project(tmp_path, ["duplicate-logic"]).findings
+    assert ("small differences" not in finding.message) == is_exact

@@ -6,6 +6,7 @@ from itertools import combinations
 from typing import Any, NamedTuple
 
 from smellscan.analysis.class_parts import self_uses
+from smellscan.program.classes import known_ancestors
 from smellscan.program.program import Program
 from smellscan.program.scope import Scope
 
@@ -39,7 +40,7 @@ def method_groups(program: Program, methods: Sequence[Scope]) -> list[MethodGrou
         return []
     graph.add_weighted_edges_from((*pair, weight) for pair, weight in sorted(weights.items()))
     centrality = networkx.degree_centrality(graph)
-    names = {method.name for method in methods}
+    names = _method_names(program, methods)
     groups = []
     for community in sorted(map(sorted, networkx.community.louvain_communities(graph, seed=0))):
         ordered = sorted(community, key=lambda one: -centrality[one])
@@ -51,6 +52,13 @@ def method_groups(program: Program, methods: Sequence[Scope]) -> list[MethodGrou
         if len(community) > 1:
             groups.append(MethodGroup([members[one] for one in ordered], fields))
     return groups
+
+
+def _method_names(program: Program, methods: Sequence[Scope]) -> set[str]:
+    """Theirs and those that they inherit, which are reached through `self` but are no fields."""
+    owners = {method.owner for method in methods if method.owner}
+    classes = {cls for owner in owners for cls in known_ancestors(program, owner)}
+    return {child.name for cls in classes for child in cls.children}
 
 
 def _users(program: Program, members: Sequence[Scope]) -> dict[str, list[int]]:

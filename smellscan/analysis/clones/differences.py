@@ -5,7 +5,7 @@ from collections.abc import Iterator, Sequence
 from difflib import SequenceMatcher
 from typing import NamedTuple
 
-from smellscan.analysis.clones.index import Place, shape_at
+from smellscan.analysis.clones.index import Place, scope_at, shape_at
 from smellscan.analysis.clones.steps import (
     LITERAL,
     READ,
@@ -23,6 +23,9 @@ Tokens = tuple[str, ...]
 _LONGEST_EDIT = 400  # tokens; a longer stretch that differs is not searched for what it shares
 _TABLE = re.compile(r"\b(?:FROM|INTO|UPDATE) (\w+)")
 _WORD_OPERATORS = frozenset({"and", "or", "not", "in", "is"})
+_BRANCHING = frozenset({"if", "except"})
+_CONNECTIVES = frozenset({"not", "tuple", WRITE, "and"})
+_COMPARISONS = frozenset({"is", "in", "not in", "==", "!=", "<", "<=", ">", ">="})
 
 
 class _Line(NamedTuple):
@@ -102,6 +105,40 @@ def behaviour(program: Program, place: Place) -> object:
     return tuple((line.level, line.text) for line in lines), tuple(reads)
 
 
+def is_rearranged(program: Program, one: Place, other: Place) -> bool:
+    """Whether two functions take the same actions on the same facts, with branches laid out anew.
+
+    A negated test, another operator or a moved statement keeps the branches, and so is not this.
+    """
+    own, its = _lines(program, one), _lines(program, other)
+    if _branches(own) == _branches(its) or _actions(own) != _actions(its):
+        return False
+    return _examined(own) == _examined(its)
+
+
+def _branches(lines: list[_Line]) -> list[tuple[int, str]]:
+    return [(line.level, line.step.kind) for line in lines if line.step.kind in _BRANCHING]
+
+
+def _actions(lines: list[_Line]) -> set[Tokens]:
+    return {line.text for line in lines if line.step.kind not in _BRANCHING}
+
+
+def _examined(lines: list[_Line]) -> tuple[set[str], int]:
+    """What the branches test and catch, and how many comparisons and calls that takes."""
+    tests = [line.text for line in lines if line.step.kind in _BRANCHING]
+    tokens = [token.removesuffix(" not") for test in tests for token in _without_probes(test)]
+    checks = sum(token in _COMPARISONS or token[0] == "(" for token in tokens)
+    return set(tokens) - _CONNECTIVES, checks
+
+
+def _without_probes(test: Tokens) -> Tokens:
+    """Drop `hasattr(x, "name")` where the test goes on to read that attribute."""
+    at = test.index("hasattr") if "hasattr" in test else len(test)
+    name = "".join(test[at + 2 : at + 3]).strip(LITERAL + "'")
+    return test[:at] + test[at + 4 :] if "." + name in test else test
+
+
 def _compare_tokens(
     before: list[_Line], after: list[_Line], edits: set[tuple[Tokens, Tokens]]
 ) -> int:
@@ -160,10 +197,12 @@ def _is_word(token: str) -> bool:
 def _lines(program: Program, place: Place) -> list[_Line]:
     """The steps but for logging and the wording of errors, with `x = E; return x` as one."""
     lines: list[_Line] = []
+    cls = scope_at(program, place).owner
+    owner = cls.name if cls else ""
     for step, level in zip(steps_at(program, place), shape_at(program, place).levels, strict=True):
-        if step.is_log or step.kind == "pass":
+        if step.is_log or step.kind == "pass" or step.calls == ("getLogger()",):
             continue
-        step = step._replace(tokens=tuple(_unqualified(step.tokens)))
+        step = step._replace(tokens=tuple(_unqualified(step.tokens, owner)))
         if step.kind == "raise":
             raised = step.tokens[:1] if step.tokens[:1] != (READ,) else ()
             step = step._replace(tokens=raised, names=())
@@ -174,16 +213,12 @@ def _lines(program: Program, place: Place) -> list[_Line]:
     return lines
 
 
-def _unqualified(tokens: Sequence[str]) -> Iterator[str]:
-    """`errors.Invalid` as `Invalid`: how a class is imported changes nothing."""
+def _unqualified(tokens: Sequence[str], owner: str) -> Iterator[str]:
+    """`errors.Invalid` as `Invalid`, and `Owner.load` as `load`: where a thing is kept is moot."""
     previous = ""
     for token in tokens:
-        if (
-            previous.isidentifier()
-            and previous.islower()
-            and token[0] == "."
-            and token[1].isupper()
-        ):
+        is_module = previous.isidentifier() and previous.islower() and token[1:2].isupper()
+        if token[0] == "." and (is_module or (owner and previous == owner)):
             previous = token[1:]
         else:
             yield from filter(None, [previous])

@@ -5,7 +5,7 @@ from collections.abc import Iterator
 from functools import partial
 from typing import NamedTuple
 
-from smellscan.analysis.clones.differences import Difference, behaviour, difference
+from smellscan.analysis.clones.differences import Difference, behaviour, difference, is_rearranged
 from smellscan.analysis.clones.index import (
     Place,
     component,
@@ -16,7 +16,7 @@ from smellscan.analysis.clones.index import (
     shape_at,
     shared_keys,
 )
-from smellscan.analysis.clones.roles import are_variants, is_free_standing
+from smellscan.analysis.clones.roles import are_free_to_merge, are_variants
 from smellscan.analysis.clones.steps import are_twins, literals_at
 from smellscan.facts.shapes import Shape
 from smellscan.program.program import Program
@@ -71,7 +71,14 @@ def _family(program: Program, start: Place, limits: DriftLimits) -> Family:
     behaviours: dict[object, list[Place]] = {}
     for place in places:
         behaviours.setdefault(behaviour(program, place), []).append(place)
-    ordered = sorted(behaviours.values(), key=len, reverse=True)
+    versions: list[list[Place]] = []
+    for some in behaviours.values():
+        alike = (one for one in versions[:_REMEMBERED] if is_rearranged(program, one[0], some[0]))
+        if version := next(alike, None):
+            version += some
+        else:
+            versions.append(some)
+    ordered = sorted(map(sorted, versions), key=len, reverse=True)
     return tuple(tuple(some) for some in ordered) if len(ordered) > 1 else ()
 
 
@@ -136,7 +143,7 @@ def _are_copies(program: Program, one: Place, other: Place, limits: DriftLimits)
         or are_variants(program, *scopes)
     ):
         return False
-    return not are_twins(*scopes) and all(is_free_standing(program, scope) for scope in scopes)
+    return not are_twins(*scopes) and are_free_to_merge(program, *scopes)
 
 
 def _is_drift(found: Difference, shapes: tuple[Shape, Shape], limits: DriftLimits) -> bool:

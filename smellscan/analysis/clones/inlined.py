@@ -27,6 +27,7 @@ from smellscan.analysis.clones.substitution import Listing, Substitution, substi
 from smellscan.facts import values as v
 from smellscan.facts.shapes import Shape
 from smellscan.program.program import Program
+from smellscan.program.scope import Scope
 from smellscan.program.tracking import query
 
 _SHAPES_PER_KEY = 24
@@ -150,11 +151,19 @@ def _inlined(program: Program, helper: Place, site: Place, start: int) -> Inline
     is_whole = start == 0 and found.length == len(its) and scope.kind == "function"
     if is_whole and own[-1].is_log and own[-1].calls != its[-1].calls:
         return None  # each is there to log, at a level of its own
+    if is_whole and _are_sibling_operations(function, scope):
+        return None
     if is_whole and any(scope.get(one, v.Binary) for one in found.arguments.values()):
         return None  # another formula, which fits only with arithmetic in place of a parameter
     if _check_other_things(own, its[start : start + found.length]):
         return None
     return Inlined(Block(site, start, start + found.length), helper, found, call, is_whole)
+
+
+def _are_sibling_operations(one: Scope, other: Scope) -> bool:
+    """Two public methods of a class mean different things, as `commit` and `abort` do."""
+    is_public = not one.name.startswith("_") and not other.name.startswith("_")
+    return is_public and one.owner is not None and one.owner is other.owner
 
 
 def _check_other_things(own: list[Step], its: list[Step]) -> bool:

@@ -36,14 +36,26 @@ def _is_under_main_guard(top: Scope, call: v.Call) -> bool:
 
 
 @query(on_cycle=False)
-def is_free_standing(program: Program, function: Scope) -> bool:
+def _is_free_standing(program: Program, function: Scope) -> bool:
     """False for entry points, registered handlers and implementations of an interface."""
     decorators = set(function.decorator_names) - {"property", "cached_property", "contextmanager"}
     if not decorators <= PLAIN_DECORATORS or is_entry_point(function):
         return False
     if function.outer.kind == "function":
-        return is_free_standing(program, function.outer)
+        return _is_free_standing(program, function.outer)
     return not implements_interface(program, function)
+
+
+def are_free_to_merge(program: Program, one: Scope, other: Scope) -> bool:
+    """Whether both stand free, or one is a private override pasted from outside its own bases."""
+    bound = [each for each in (one, other) if not _is_free_standing(program, each)]
+    if len(bound) != 1:
+        return not bound
+    override, free = (one, other) if bound[0] is one else (other, one)
+    if override.owner is None or override.name != free.name or override.decorator_names:
+        return False
+    is_helper = override.name.startswith("_") and not self_uses(program, override)
+    return is_helper and free.owner not in ancestry(program, override.owner)
 
 
 def are_variants(program: Program, one: Scope, other: Scope) -> bool:

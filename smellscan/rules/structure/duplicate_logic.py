@@ -7,6 +7,7 @@ from smellscan.analysis.clones.index import scope_at
 from smellscan.analysis.clones.steps import span, steps_at
 from smellscan.core.finding import Evidence, Finding, Level
 from smellscan.core.location import Location
+from smellscan.facts.shapes import tokens_of
 from smellscan.program.program import Program
 from smellscan.program.scope import Module
 from smellscan.rules.base import ProgramRule
@@ -62,6 +63,7 @@ class DuplicateLogic(ProgramRule):
         where = _where(program, group) if len(others) == 1 else counted(len(others), "other place")
         spread = f", across {len(paths)} files" if len(paths) > 1 and len(others) > 1 else ""
         is_exact = all(copy.unbroken == first.same and not copy.differing for copy in group)
+        is_exact = is_exact and len({_closures(program, copy) for copy in group}) == 1
         almost = "" if is_exact else ", with small differences"
         evidence = [_evidence(program, copy) for copy in others[:SHOWN_COPIES]]
         if len(others) > SHOWN_COPIES:
@@ -81,6 +83,15 @@ class DuplicateLogic(ProgramRule):
 
 def _paths(copies: Iterable[Copy]) -> frozenset[str]:
     return frozenset(copy.block.place.path for copy in copies)
+
+
+def _closures(program: Program, copy: Copy) -> tuple[str, ...]:
+    """The tokens of the functions that a block defines, each of which is only one step of it."""
+    place, start, stop = copy.block
+    scope = scope_at(program, place)
+    defining = {one.statement for one in steps_at(program, place)[start:stop] if one.kind == "def"}
+    inner = (one for one in scope.children if scope.statement_of(one.header.value) in defining)
+    return tuple(token for one in inner for token in tokens_of(one.values)[0] if token)
 
 
 def _further(program: Program, group: Group) -> Evidence:

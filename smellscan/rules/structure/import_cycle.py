@@ -8,6 +8,7 @@ from smellscan.analysis.loading import Graph, import_location, imports_between, 
 from smellscan.core.finding import Evidence, Finding, Level
 from smellscan.facts import values as v
 from smellscan.facts.model import Within
+from smellscan.facts.values import NONE
 from smellscan.program.program import Program
 from smellscan.program.scope import Scope
 from smellscan.rules.base import ProgramRule
@@ -34,16 +35,10 @@ class ImportCycle(ProgramRule):
     def check_project(self, program: Program) -> Iterator[Finding]:
         """Report each cycle."""
         tangled = _without_loose_ends(load_graph(program))
-        if not tangled:
-            return
-        import networkx
-
-        graph: Any = networkx.DiGraph(tangled)
-        for paths in sorted(map(sorted, networkx.strongly_connected_components(graph))):
-            if len(paths) > 1 and any(map(program.project.is_reported, paths)):
-                inside = set(paths)
-                edges = [(path, to) for path in paths for to in tangled[path] if to in inside]
-                yield self._finding(program, networkx.DiGraph(edges))
+        edges = [(path, to) for path, targets in tangled.items() for to in targets]
+        for graph in _cycles(program, edges):
+            needed = [edge for edge in graph.edges if not _is_loaded_for_effect(program, *edge)]
+            yield from (self._finding(program, cycle) for cycle in _cycles(program, needed))
 
     def _finding(self, program: Program, graph: Any) -> Finding:
         import networkx
@@ -52,7 +47,8 @@ class ImportCycle(ProgramRule):
         costs = {edge: _cost(program, *edge) for edge in edges}
         cheapest = sorted(costs, key=lambda edge: (costs[edge][:2], edge))[:_EDGES_TRIED]
         left = {edge: _left_tangled(graph, edge) for edge in cheapest}
-        path, target = cut = min(cheapest, key=left.__getitem__)
+        helping = [edge for edge in cheapest if left[edge] < len(graph)] or cheapest
+        path, target = cut = min(helping, key=lambda one: (costs[one].is_used_on_load, left[one]))
         name = program.project.layout.module_name
         cycle = [path, *networkx.shortest_path(graph, target, path)]
         way = " -> ".join(map(name, cycle))
@@ -72,6 +68,21 @@ class ImportCycle(ProgramRule):
         )
 
 
+def _cycles(program: Program, edges: list[tuple[str, str]]) -> Iterator[Any]:
+    """The graph of each set of modules that load one another, if one of them is reported."""
+    if not edges:
+        return
+    import networkx
+
+    graph: Any = networkx.DiGraph(edges)
+    for paths in sorted(map(sorted, networkx.strongly_connected_components(graph))):
+        if len(paths) > 1 and any(map(program.project.is_reported, paths)):
+            inside = set(paths)
+            yield networkx.DiGraph(
+                [(one, to) for one in paths for to in graph[one] if to in inside]
+            )
+
+
 def _without_loose_ends(graph: Graph) -> Graph:
     """Peel off what imports nothing that is left. Only a graph with a cycle keeps any node."""
     importers: Graph = {}
@@ -86,6 +97,21 @@ def _without_loose_ends(graph: Graph) -> Graph:
             if not waiting[importer]:
                 peeled.append(importer)
     return {path: [to for to in graph[path] if waiting[to]] for path in graph if waiting[path]}
+
+
+def _is_loaded_for_effect(program: Program, path: str, target: str) -> bool:
+    """Whether a module is imported below definitions and never read: so plug-ins are loaded."""
+    imports = imports_between(program, path, target)
+    top = imports[0][0].module.scope
+    first = min((child.header.value for child in top.children), default=NONE)
+    if first == NONE or any(scope is not top or at < first for scope, at in imports):
+        return False
+    values = (value for _, value in top.each([at for _, at in imports], v.Imported))
+    stem = program.project.layout.module_name(target).rpartition(".")[2]
+    if any(value.name not in ("", stem) for value in values):
+        return False
+    names = tuple(_bound_name(top, at) for _, at in imports)
+    return not any(_evaluates(scope, names) for scope in top.module.scopes)
 
 
 def _left_tangled(graph: Any, edge: tuple[str, str]) -> int:

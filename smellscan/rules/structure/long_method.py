@@ -13,6 +13,8 @@ from smellscan.program.scope import Module, Scope
 from smellscan.rules.base import ProgramRule, RuleOptions
 from smellscan.rules.structure._wording import named, quoted
 
+_NAMESPACE_SHARE = 0.6  # with more of its statements defining closures, a function only holds them
+
 
 class LongMethodOptions(RuleOptions, frozen=True):
     """Sizes above which a function draws a note, and a warning."""
@@ -42,10 +44,14 @@ class LongMethod(ProgramRule):
     def _weights(self, program: Program, function: Scope) -> list[int]:
         """A closure is part of the function, unless it is registered or draws its own finding."""
         weights = [int(statement.block != "clauses") for statement in function.body.statements]
-        for child in function.children:
+        closures = [
+            one for one in function.children if one.kind == "function" and not one.header.decorators
+        ]
+        if len(closures) > _NAMESPACE_SHARE * sum(weights):
+            return weights
+        for child in closures:
             size = total_size(program, child)
-            is_plain = child.kind == "function" and not child.header.decorators
-            if is_plain and size <= self.options.max_statements:
+            if size <= self.options.max_statements:
                 weights[function.statement_of(child.header.value)] += size
         return weights
 
