@@ -9,7 +9,7 @@ from msgspec import Struct
 from smellscan.analysis.effects import functions_at, steps
 from smellscan.analysis.entry_points import EntryPoint, entry_point
 from smellscan.analysis.flow.constants import only_binding
-from smellscan.core.knowledge import Table
+from smellscan.core.knowledge import Regex, Table
 from smellscan.core.location import Location
 from smellscan.facts import values as v
 from smellscan.facts.values import NONE, Id
@@ -34,10 +34,10 @@ class Auth(Table, frozen=True):
 
     table_name: ClassVar[str] = "auth"
 
-    guards: str
+    guards: Regex
     refusals: frozenset[str]
-    open_routes: str
-    open_markers: str
+    open_routes: Regex
+    open_markers: Regex
     hooks: tuple[str, ...]
     middleware: tuple[str, ...]
 

@@ -1,5 +1,6 @@
 """Knowledge tables: facts about libraries, kept as TOML and extended by the user's settings."""
 
+import re
 import tomllib
 from collections.abc import Mapping
 from typing import Any, ClassVar, TypeVar
@@ -8,6 +9,13 @@ import msgspec
 
 from smellscan.core.errors import UsageError
 from smellscan.core.rulebook import rulebook_folder
+
+
+class Regex(str):
+    """A regular expression in a table. A wrong one is refused as the settings are read."""
+
+
+NO_REGEX = Regex()
 
 
 class Entry(msgspec.Struct, frozen=True, rename="kebab", forbid_unknown_fields=True):
@@ -35,13 +43,34 @@ class Knowledge:
         if shape not in self._tables:
             name = shape.table_name
             text = (rulebook_folder() / "knowledge" / f"{name}.toml").read_text(encoding="utf-8")
-            entries = _merged(tomllib.loads(text), self._extensions.get(name, {}))
+            builtin, extension = tomllib.loads(text), self._extensions.get(name, {})
+            entries = _merged(builtin, extension)
+            # Compiling every pattern is slow, so only an extended table is checked.
+            to_regex = _checked_regex if extension else lambda _, text: Regex(text)
             try:
-                self._tables[shape] = msgspec.convert(entries, shape)
+                self._tables[shape] = msgspec.convert(entries, shape, dec_hook=to_regex)
             except msgspec.ValidationError as error:
-                raise UsageError(f"setting knowledge.{name}: {error}") from None
+                raise UsageError(
+                    f"setting knowledge.{name}: {_renumbered(error, builtin)}"
+                ) from None
         table: TableT = self._tables[shape]
         return table
+
+
+def _checked_regex(_: type, text: Any) -> Regex:
+    try:
+        return Regex(re.compile(text).pattern)
+    except (re.error, TypeError) as error:
+        raise ValueError(f"Invalid regular expression: {error}") from None
+
+
+def _renumbered(error: msgspec.ValidationError, builtin: Mapping[str, Any]) -> str:
+    """The message, with a list's entries counted from the user's first."""
+    return re.sub(
+        r"`\$\.([\w-]+)\[(\d+)",
+        lambda place: f"`$.{place[1]}[{int(place[2]) - len(builtin.get(place[1], ()))}",
+        str(error),
+    )
 
 
 def _merged(builtin: Any, extension: Any) -> Any:

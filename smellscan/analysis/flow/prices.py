@@ -14,6 +14,7 @@ from smellscan.analysis.flow.parameters import parameter_sources
 from smellscan.analysis.flow.secrets import label_of
 from smellscan.analysis.flow.tables import Cleaning
 from smellscan.analysis.flow.tracer import Task, Tracer
+from smellscan.core.knowledge import Regex
 from smellscan.facts import values as v
 from smellscan.facts.values import NONE, Id
 from smellscan.program.program import Program
@@ -25,9 +26,9 @@ class Prices(Cleaning, frozen=True):
 
     table_name: ClassVar[str] = "prices"
 
-    prices: str
+    prices: Regex
     amounts: frozenset[str]
-    open_sums: str
+    open_sums: Regex
     calls: tuple[str, ...]
     conversions: frozenset[str]
 

@@ -14,6 +14,7 @@ from smellscan.analysis.flow.sources import source_kind
 from smellscan.analysis.flow.tables import Cleaning
 from smellscan.analysis.flow.tracer import Task, Tracer
 from smellscan.analysis.flow.writes import writes_before
+from smellscan.core.knowledge import Regex
 from smellscan.facts import values as v
 from smellscan.facts.values import NONE, Id
 from smellscan.program.inference import plain_type_of
@@ -38,9 +39,9 @@ class Secrets(Cleaning, frozen=True):
     table_name: ClassVar[str] = "secrets"
 
     words: tuple[str, ...]
-    kinds: dict[str, str]
-    doubtful: dict[str, str]
-    patterns: dict[str, str]
+    kinds: dict[str, Regex]
+    doubtful: dict[str, Regex]
+    patterns: dict[str, Regex]
 
 
 class Secret(Struct, frozen=True):

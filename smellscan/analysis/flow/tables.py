@@ -2,7 +2,7 @@
 
 from typing import ClassVar, Literal
 
-from smellscan.core.knowledge import Entry, Table
+from smellscan.core.knowledge import Entry, Regex, Table
 
 SourceKind = Literal["request", "tool", "file", "environment", "command-line"]
 Names = frozenset[str]
@@ -46,7 +46,7 @@ class Cleaning(Table, frozen=True):
     """The calls at which a search stops."""
 
     sanitizers: Names
-    sanitizer_words: str  # a pattern for the names of others
+    sanitizer_words: Regex  # a pattern for the names of others
 
 
 class Language(Cleaning, frozen=True):
@@ -54,13 +54,13 @@ class Language(Cleaning, frozen=True):
 
     sinks: tuple[Sink, ...]
     drivers: dict[str, str]  # package to its placeholder
-    receivers: str  # a pattern for `object.method`, where the object's class is not known
-    statement: str  # a pattern for text that is in this language
-    fragment: str  # one for text that may be part of a statement
-    value_position: str  # one for the end of the text that comes before a value
-    whole_names: str  # one for parameters that are there to take a statement
-    setting: str  # one for the start of a statement that configures the session
-    statement_position: str  # one for the end of the text before a whole statement
+    receivers: Regex  # a pattern for `object.method`, where the object's class is not known
+    statement: Regex  # a pattern for text that is in this language
+    fragment: Regex  # one for text that may be part of a statement
+    value_position: Regex  # one for the end of the text that comes before a value
+    whole_names: Regex  # one for parameters that are there to take a statement
+    setting: Regex  # one for the start of a statement that configures the session
+    statement_position: Regex  # one for the end of the text before a whole statement
 
 
 class Sql(Language, frozen=True):
@@ -75,5 +75,5 @@ class Shell(Language, frozen=True):
     table_name: ClassVar[str] = "shell"
 
     shells: Names
-    script_flag: str
+    script_flag: Regex
     remote_shells: dict[str, str]  # program to the letters of its options that take a value
