@@ -125,8 +125,9 @@ def _fields(
     ):
         return None
     declared = [one for one in variables if cls.last_name(one.value) in _FIELD_MAKERS]
-    is_classic = not dotted_names(program, cls.outer, decorator).isdisjoint(_CLASSIC_ATTRS)
-    by_annotation = not is_classic and all(one.annotation != NONE for one in declared)
+    by_annotation = not _is_classic(program, cls.outer, decorator) and all(
+        one.annotation != NONE for one in declared
+    )
     if "auto_attribs" in options:
         by_annotation = cls.outer.literal(options["auto_attribs"]) is True
     if maker == "attrs" and not by_annotation:
@@ -143,6 +144,14 @@ def _fields(
         elif one.annotation != NONE or one in declared:
             fields[one.name] = _parameter(cls, one, maker, is_keyword_only)
     return fields
+
+
+def _is_classic(program: Program, scope: Scope, decorator: Id) -> bool:
+    """Whether it is `attr.s` as spelled. The stubs also make `attr.dataclass` an alias of that."""
+    call = scope.get(decorator, v.Call)
+    reference = scope.origin(call.func if call else decorator)
+    names = dotted_names(program, scope, decorator) | dotted_names(program, scope, reference)
+    return "attr.dataclass" not in names and not names.isdisjoint(_CLASSIC_ATTRS)
 
 
 def _parameter(cls: Scope, field: v.Bound, maker: str, is_keyword_only: bool) -> Parameter | None:
