@@ -42,6 +42,12 @@ def is_passed_by_name(program: Program, method: Scope, name: str) -> bool:
     return any(call.search("\n".join(_lines(program, module))) for module in modules)
 
 
+def is_handed_over_in_package(program: Program, cls: Scope) -> bool:
+    """Whether any module of a library passes its class to a function, and drops the result."""
+    call = rf"^\s*\w+\({re.escape(cls.name)}\)\s*$"
+    return bool(_modules_matching(program, package_of(cls), cls.name, call))
+
+
 def is_in_binary(program: Program, module: Module, name: str, *, is_module_level: bool) -> bool:
     """Whether an extension module that stands beside a stub or source file may hold a name."""
     if module.in_project:

@@ -39,6 +39,7 @@ class CallsTable(Table, frozen=True):
     transparent_decorators: list[str]
     keyword_decorators: dict[str, list[str]]
     loose_stubs: list[str]
+    replaced_packages: list[str]
     stub_gaps: dict[str, list[str]]
     consumers: list[Consumer]
     replacements: list[Replacement]

@@ -1,5 +1,6 @@
 """The signatures that a call has to satisfy."""
 
+import sys
 from collections.abc import Sequence
 from dataclasses import replace
 
@@ -26,7 +27,7 @@ from smellscan.analysis.calls.wrappers import (
 )
 from smellscan.facts.model import ParameterKind
 from smellscan.program.classes import Ancestor, ancestry, is_protocol, is_typed_dict, metaclass
-from smellscan.program.library_search import package_of
+from smellscan.program.library_search import is_handed_over_in_package, package_of
 from smellscan.program.members import is_property
 from smellscan.program.names import source_twins
 from smellscan.program.program import Program
@@ -104,6 +105,8 @@ def method_target(
     owner, symbols = declared_in(program, order, name) or (None, ())
     if owner is None or _is_hooked(program, whole, name):
         return UNKNOWN
+    if owner.module.name == "builtins" and _is_instrumented(program, order[: order.index(owner)]):
+        return UNKNOWN
     if any(isinstance(one, Scope) and self_stores(program, one, name) for one in whole):
         return UNKNOWN
     defined = only_functions(program, symbols)
@@ -122,6 +125,17 @@ def _is_hooked(program: Program, order: Sequence[Ancestor], method: str) -> bool
     return is_rewritten(program, order, WRAPS_METHODS) or is_reassigned(program, order, method)
 
 
+def _is_instrumented(program: Program, classes: Sequence[Ancestor]) -> bool:
+    """Whether a library may wrap the methods that its container inherits from a builtin."""
+    return any(
+        isinstance(one, Scope)
+        and not (one.module.in_project or one.module.is_stub)
+        and package_of(one) not in sys.stdlib_module_names
+        and is_handed_over_in_package(program, one)
+        for one in classes
+    )
+
+
 def _is_described(program: Program, order: Sequence[Ancestor], owner: Scope) -> bool:
     """Whether a stub that declares a method is that of a compiled class, so the last word."""
     if not owner.module.is_stub:
@@ -135,8 +149,11 @@ def _functions(
 ) -> Target:
     """The alternatives are a stub's overloads, or the source's conditional definitions."""
     real = [one for one in defined if one.module.is_stub or "overload" not in one.decorator_names]
+    replaced = program.knowledge.load(CallsTable).replaced_packages
     signatures = []
     for one in real:
+        if package_of(one) in replaced and not one.module.in_project:
+            return UNKNOWN
         leeway = _stub_leeway(program, one) if one.module.is_stub else leeway_of(program, one)
         if leeway is None or one.kind == "class" or _is_for_checkers(one):
             return UNKNOWN
