@@ -6,7 +6,7 @@ from dataclasses import replace
 from importlib.util import find_spec
 
 import pytest
-from support import LIBRARIES, make_environment, site_packages, write_project
+from support import LIBRARIES, make_environment, places, scan_project, site_packages, write_project
 
 from smellscan.environment.discovery import find_environment
 from smellscan.environment.disk import stamp_of
@@ -186,3 +186,26 @@ def test_changes_to_the_environment_show(install, site):
     assert stale == {str(site / "a/__init__.py"), str(site / "a/model.json")}
     (site / "a-1.0.dist-info").rename(site / "a-2.0.dist-info")
     assert install().fingerprint() != before
+
+
+@pytest.mark.parametrize(("imports", "lines"), [("import tints", [4]), ("", [3, 4])])
+def test_an_imported_package_may_register_an_option(site, tmp_path, imports, lines):
+    write_project(
+        site,
+        record("matplotlib", "matplotlib/__init__.py", "matplotlib/cm.py", "matplotlib/_cm.py")
+        | record("tints", "tints.py", headers="Requires-Dist: matplotlib\n")
+        | {
+            "matplotlib/_cm_listed.py": "",
+            "matplotlib/pyplot.py": "def imshow(data, cmap=None):\n    print(data, cmap)",
+            "tints.py": "import matplotlib\nmatplotlib.colormaps.register([], name='dusk')",
+        },
+    )
+    source = f"""
+        from matplotlib.pyplot import imshow
+        {imports}
+        imshow([], cmap="dusk")
+        imshow([], cmap="dawn")
+    """
+    project = write_project(tmp_path / "project", {"plot.py": source})
+    result = scan_project(project, ["invalid-option"], python=tmp_path / "venv")
+    assert places(result) == [("plot.py", line, "invalid-option") for line in lines]

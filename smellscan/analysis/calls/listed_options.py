@@ -100,6 +100,8 @@ def listed_problem(program: Program, atom: Atom, place: Place, value: str) -> Pr
     elif entry := table_entry(program, atom, place):
         is_allowed = value in entry.values or _is_allowed(program, scope, entry, value)
         accepted, reason = () if is_allowed else _values(program, entry, value), ""
+        if accepted and value not in accepted and _is_registered(program, scope, entry, value):
+            return None
     else:
         accepted = _constrained(program, scope, parameter_name(signature, place))
         reason = "scikit-learn checks it against its parameter constraints" + " in `fit`" * (
@@ -158,6 +160,20 @@ def _is_allowed(program: Program, callee: Scope, entry: Options, value: str) -> 
     texts = (text_of(one) for scope in scopes for one in (scope, *source_twins(program, scope)))
     return bool(entry.defined_in) and any(
         f'"{value}"' in text or f"'{value}'" in text for text in texts
+    )
+
+
+def _is_registered(program: Program, callee: Scope, entry: Options, value: str) -> bool:
+    """Whether a package that the project imports may add a value to the callee's library."""
+    libraries = program.libraries
+    host = libraries.distribution(package_of(callee)) if entry.extended_by else None
+    return host is not None and any(
+        program.project.paths_with("import:" + package)
+        and libraries.modules_naming(package, value)
+        and any(libraries.modules_naming(package, name) for name in entry.extended_by)
+        for one in libraries.distributions().values()
+        if any(need.name == host.name for need in one.requires)
+        for package in one.modules
     )
 
 
