@@ -2,6 +2,7 @@
 
 from enum import Enum
 
+from smellscan.analysis.refills import later_items
 from smellscan.facts import values as v
 from smellscan.facts.model import Within
 from smellscan.facts.values import NONE, Id
@@ -108,6 +109,10 @@ def _second_look(program: Program, scope: Scope, read: v.Attr, is_called: bool) 
         return Why.OTHER
     if _is_rebound_from_outside(program, scope, scope.origin(read.base)):
         return Doubt.STORED
+    for item in later_items(program, scope, read.base):
+        verdict = judge(program, scope.module, item, read.name, is_called=is_called)
+        if verdict not in (Outcome.ABSENT, Why.NONE):
+            return Doubt.STORED
     for atom in without_none(observed_type_of(program, scope, read.base)):
         if type(atom) is Unknown:
             is_attribute = scope.get(scope.origin(read.base), v.Attr) is not None

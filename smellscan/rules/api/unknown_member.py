@@ -71,8 +71,10 @@ class UnknownMember(ProgramRule):
             steps = [Evidence(f"`{source.name}` binds it only under `TYPE_CHECKING`")]
         elif judge(program, scope.module, (source,), value.name) is not Outcome.ABSENT:
             return
-        if is_import_excused(program, scope, value) or _may_be_submodule(
-            program, source, value.name
+        if (
+            is_import_excused(program, scope, value)
+            or _may_be_submodule(program, source, value.name)
+            or _is_deferred_for_newer_python(program, scope, source, value.name)
         ):
             return
         advice = (
@@ -194,6 +196,15 @@ def _may_be_submodule(program: Program, source: Importable, name: str) -> bool:
         return True
     is_open = source.is_package and not source.is_stdlib
     return is_open and any(map(changes_import_system, files_of(program, source)))
+
+
+def _is_deferred_for_newer_python(
+    program: Program, scope: Scope, source: Importable, name: str
+) -> bool:
+    """Whether a function of the same name wraps what only another version of Python has."""
+    is_wrapper = scope.kind == "function" and scope.owner is None and scope.name == name
+    stubs = files_of(program, source) if is_wrapper and source.is_stdlib else ()
+    return any(name in one.scope.body.bindings for one in stubs)
 
 
 def _is_guarded(program: Program, scope: Scope, value: v.Value, name: str) -> bool:
