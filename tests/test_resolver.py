@@ -213,3 +213,13 @@ def test_a_change_drops_only_the_answers_that_consulted_it():
     assert set(tracker.answers) == {"b"}
     tracker.forget(EVERYTHING)
     assert not tracker.answers
+
+
+@pytest.mark.parametrize(
+    ("neighbour", "name"),
+    [("_version.py", "frames.io.csv"), ("py.typed", "frames.io.csv"), ("main.py", "io.csv")],
+)
+def test_a_manifest_inside_a_package_need_not_make_it_a_root(tmp_path, neighbour, name):
+    inside = ("pyproject.toml", "__init__.py", "io/__init__.py", "io/csv.py", neighbour)
+    program = build_program(tmp_path, {f"frames/{path}": "" for path in inside})
+    assert program.project.module("frames/io/csv.py").name == name

@@ -83,7 +83,16 @@ class Layout:
         return frozenset({"", *(folder for folder in folders if not self._in_package(folder))})
 
     def _in_package(self, folder: str) -> bool:
-        return self.is_package(folder) and join(folder, "pyproject.toml") not in self.files
+        has_manifest = join(folder, "pyproject.toml") in self.files
+        return self.is_package(folder) and (not has_manifest or self._ships_its_manifest(folder))
+
+    def _ships_its_manifest(self, folder: str) -> bool:
+        """Whether a package merely carries one. No root holds `py.typed` or private modules."""
+        names = self.entries.get(folder, ())
+        private = (name for name in names if name.startswith("_") and not name.endswith("__"))
+        marks = ("py.typed", *(name + ".py" for name in private))
+        is_marked = any(join(folder, name) in self.files for name in marks)
+        return is_marked and self.is_package(folder) and "src" not in names
 
     @cached_property
     def _source_folders(self) -> frozenset[str]:
@@ -92,6 +101,7 @@ class Layout:
             root
             for root in self._project_roots
             if any(join(root, name) in self.files for name in _MANIFESTS)
+            and not self._ships_its_manifest(root)
         )
 
     @cached_property
