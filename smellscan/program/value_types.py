@@ -233,7 +233,15 @@ def _unary(types: Evaluator, scope: Scope, _: Id, value: v.Unary) -> Type:
 
 def _logical(types: Evaluator, scope: Scope, _: Id, value: v.Logical) -> Type:
     *first, last = (types.type_of(scope, operand) for operand in value.operands)
+    if value.op == "or" and types.depth and _is_some_text(first[0]):
+        return first[0]
     return join([*(map(without_none, first) if value.op == "or" else first), last])
+
+
+def _is_some_text(type_: Type) -> bool:
+    """Whether it is one literal string, and not an empty one."""
+    only = type_[0] if len(type_) == 1 else None
+    return type(only) is Instance and type(only.literal) is str and bool(only.literal)
 
 
 def _compare(types: Evaluator, scope: Scope, _: Id, value: v.Compare) -> Type:
