@@ -184,7 +184,7 @@ def call_moves(
         yield from field_moves(program, cls, path, sites[0] if sites else None, exact=True)
         if not sites:
             yield from record_moves(program, scope, call_id, cls, path)
-    for site in sites:
+    for site in () if sites and _runs_one_of_many(program, scope, call) else sites:
         if site.callee.name != "__init__":
             yield from result_moves(program, site, path)
     if sites or made or wants_script(path) or converts(program, scope, call):
@@ -195,6 +195,20 @@ def call_moves(
         for value_id, part in _carried(program, scope, call_id, path):
             if value_id != NONE:
                 yield Move(scope, value_id, part)
+
+
+def _runs_one_of_many(program: Program, scope: Scope, call: v.Call) -> bool:
+    """Whether a helper calls what it is given, and each caller gives it something else.
+
+    Following them all would hand the result of one caller's function to another caller.
+    """
+    is_given = scope.get(scope.origin(call.func), v.Param) or (
+        scope.parent
+        and scope.outer.kind == "function"
+        and scope.get(call.func, v.Outer)
+        and any(one.name == scope.path(call.func) for one in scope.outer.header.parameters)
+    )
+    return bool(is_given) and len(type_of(program, scope, call.func)) > 1
 
 
 def _mapped(

@@ -10,8 +10,8 @@ from smellscan.analysis.flow.model import ITERATED, Move, Origin, Path, first_at
 from smellscan.analysis.flow.objects import field_moves, is_harmless, project_classes
 from smellscan.analysis.flow.sources import dependency, entry_kind, is_outside_parameter
 from smellscan.facts import values as v
-from smellscan.facts.model import ParameterKind
-from smellscan.facts.values import NONE
+from smellscan.facts.model import ParameterKind, Within
+from smellscan.facts.values import NONE, Id
 from smellscan.program.callgraph import callers
 from smellscan.program.callsites import CallSite, unresolved_sites
 from smellscan.program.classes import known_ancestors
@@ -21,6 +21,8 @@ from smellscan.program.program import Program
 from smellscan.program.scope import Scope
 from smellscan.program.tracking import query
 from smellscan.program.types import Function
+
+Flags = tuple[tuple[int, bool], ...]  # the numbers of parameters, each with its truth
 
 
 class Sources(Struct, frozen=True):
@@ -43,8 +45,36 @@ def is_declared_harmless(program: Program, function: Scope, number: int, path: P
     return is_harmless(program, declared_parameter(program, function, number), path)
 
 
+def flags_around(function: Scope, value_id: Id) -> Flags:
+    """The parameters that must be true, or false, for a value to be reached."""
+    found = []
+    for context in function.contexts(function.values[value_id]):
+        if context.kind in (Within.TEST, Within.PASSED):
+            negation = function.get(context.value, v.Unary)
+            is_negated = negation is not None and negation.op == "not"
+            tested = negation.operand if negation and is_negated else context.value
+            if flag := function.get(function.origin(tested), v.Param):
+                found.append((flag.index, context.holds != is_negated))
+    return tuple(found)
+
+
+def _may_meet(site: CallSite, flags: Flags) -> bool:
+    """Whether a call's literal arguments, and the defaults that it leaves, agree with flags."""
+    for number, holds in flags:
+        match, callee = site.match(), site.callee
+        scope, argument = site.scope, match.argument(number)
+        if argument == NONE and not match.is_spread:
+            scope, argument = callee.outer, callee.header.parameters[number].default
+        given = scope.get(argument, v.Const)
+        if given and bool(given.value) != holds:
+            return False
+    return True
+
+
 @query(on_cycle=Sources())
-def parameter_sources(program: Program, function: Scope, number: int, path: Path) -> Sources:
+def parameter_sources(
+    program: Program, function: Scope, number: int, path: Path, flags: Flags = ()
+) -> Sources:
     """The framework, the project's own calls, and for a public function anyone at all."""
     if function.kind != "function":
         return Sources()
@@ -56,7 +86,8 @@ def parameter_sources(program: Program, function: Scope, number: int, path: Path
         is_outside = is_outside_parameter(program, function, number)
         return Sources(Origin(kind, function, number) if is_outside else None)
     sites = _call_sites(program, function)
-    found = [move for site in sites for move in argument_moves(site, number, path)]
+    reaching = (site for site in sites if _may_meet(site, flags))
+    found = [move for site in reaching for move in argument_moves(site, number, path)]
     if first_attribute(path) and not sites:
         for cls in project_classes(program, function, number):
             found += field_moves(program, cls, path)

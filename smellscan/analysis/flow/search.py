@@ -10,6 +10,8 @@ from msgspec import Struct
 from smellscan.analysis.flow.model import UNKNOWN_TEXT, Event, Hole, Move, Origin, Path, Step
 from smellscan.analysis.flow.moves import moves
 from smellscan.analysis.flow.parameters import (
+    Flags,
+    flags_around,
     guessed_arguments,
     is_declared_harmless,
     parameter_sources,
@@ -55,6 +57,7 @@ class Flow(Struct, frozen=True):
 class _Mark(NamedTuple):
     splice: Splice | None = None
     is_guessed: bool = False  # it came through a call that was matched by name alone
+    flags: Flags = ()  # what must hold where a parameter is read, on the way to that parameter
 
 
 def flows_to(program: Program, language: type[Language], sink: SinkCall) -> list[Flow]:
@@ -85,7 +88,7 @@ class _Search(Tracer[_Mark]):
             self._report(task, found)
         else:
             for move in found:
-                self.follow(task, move)
+                self.follow(_flagged(task, move), move)
 
     def follow(self, task: Task[_Mark], move: Move) -> None:
         splice = task.mark.splice
@@ -98,7 +101,8 @@ class _Search(Tracer[_Mark]):
 
     def _from_anywhere(self, task: Task[_Mark]) -> None:
         splice, place = task.mark.splice, (task.scope, task.id, task.path)
-        sources = parameter_sources(self._program, *place)
+        sources = parameter_sources(self._program, *place, task.mark.flags)
+        task = replace(task, mark=task.mark._replace(flags=()))
         is_chosen_here = sources.only_as_value or (sources.is_called and _is_indirect(task))
         if sources.origin and (not is_chosen_here or (splice and splice.is_value)):
             self._report(task, sources.origin)
@@ -126,7 +130,7 @@ class _Search(Tracer[_Mark]):
         return Splice(move.scope, hole.builder, move.id, before, after, quote, is_value)
 
     def _report(self, task: Task[_Mark], origin: Origin) -> None:
-        (splice, is_guessed), sink, table = task.mark, self._sink, self._table
+        (splice, is_guessed, _), sink, table = task.mark, self._sink, self._table
         if splice is None and origin.kind != "request":
             return  # running a whole statement is what a wrapper, a console or a migration is for
         if is_guessed or not sink.is_sure:
@@ -138,6 +142,14 @@ class _Search(Tracer[_Mark]):
         flow = Flow(origin, splice, sink, task.steps())
         if origin.kind != "parameter" or not _is_remote(flow, task.path):
             self.found.append(flow)
+
+
+def _flagged(task: Task[_Mark], move: Move) -> Task[_Mark]:
+    """Notes the tests around the read of a parameter, which some calls may not pass."""
+    if task.within or move.scope is not task.scope or not move.scope.get(move.id, v.Param):
+        return task
+    flags = flags_around(task.scope, task.id)
+    return replace(task, mark=task.mark._replace(flags=flags)) if flags else task
 
 
 def _is_indirect(task: Task[_Mark]) -> bool:
