@@ -50,9 +50,11 @@ _NOT_NEEDED = re.compile(
 )
 _EXTENSION_POINT = re.compile(
     r"overrid|subclass|\bhook (?:for|that|to|method)|no-?op|does nothing|do nothing|by default"
-    r"|default implementation|null object|dry[- ]run",
+    r"|default implementation|null object",
     re.IGNORECASE,
 )
+# A class that is for dry runs says so in its summary. Further down, it only offers them.
+_DRY_RUN = re.compile(r"dry[- ]run", re.IGNORECASE)
 _HONEST = re.compile(r"not (?:yet )?(?:implemented|supported|available)|unsupported", re.I)
 _STAND_IN = re.compile(
     r"null|noop|no|nop|dry|console|disabled|offline|fixtures?|seed|simulat\w+|testing"
@@ -169,6 +171,9 @@ def _is_default(program: Program, function: Scope) -> bool:
         return True
     prose = [docstring_of(function), *(text for _, text in _comments(function))]
     cls = function.owner
+    summary = docstring_of(cls).strip().partition("\n")[0] if cls else ""
+    if any(map(_DRY_RUN.search, [*prose, summary])):
+        return True
     if cls is None:
         is_dispatched = "singledispatch" in function.decorator_names
         return is_dispatched or any(map(_EXTENSION_POINT.search, prose))
