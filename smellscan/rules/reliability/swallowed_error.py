@@ -24,10 +24,12 @@ from smellscan.core.wording import counted
 from smellscan.facts import values as v
 from smellscan.facts.model import Within
 from smellscan.facts.values import NONE
+from smellscan.program.callsites import CallSite
+from smellscan.program.guards import parts_of_test
 from smellscan.program.program import Program
 from smellscan.program.scope import Module
 from smellscan.rules.base import ProgramRule, RuleOptions
-from smellscan.rules.reliability._code import named, shipped_scopes, words_of
+from smellscan.rules.reliability._code import live_callers, named, shipped_scopes, words_of
 from smellscan.rules.reliability._fallbacks import (
     answer_after,
     comment_on,
@@ -44,9 +46,17 @@ _CLEANING = re.compile(
 _ALSO_BUSINESS = frozenset({"stop", "cancel", "release", "clean", "finalize", "terminate"})
 _AROUND_CLEANING = frozenset({"remove", "flush", "join", "wait", "exists", "hasattr", "clear"})
 _IDLE_CALLS = frozenset({"rollback", "sleep", "close", "list", "dict", "set", "copy"})
+# Calls that only look at, convert or collect what is already in memory.
+_LOOKING = GROWING | (
+    {"callable", "type", "cast", "len", "any", "all", "enumerate", "sorted", "str", "repr", "bool"}
+    | {"list", "dict", "tuple", "set", "get", "items", "keys", "values"}
+    | {"lower", "upper", "strip", "startswith", "endswith", "join"}
+)
+_UNSURE = frozenset({"hasattr", "getattr", "isinstance"})
+_TRACING = frozenset({"debug", "info"})
 _PROBING = re.compile(
     r"is|has|can|supports?|exists?|available|valid|validate|verify|check|test|ping|probe|detect"
-    r"|guess|healthy|alive|looks|repr|str"
+    r"|guess|healthy|alive|looks|needs|repr|str"
 )
 _GIVES_A_CAUSE = re.compile(
     r"\b(?:might|may|because|since|otherwise|to avoid|for non|not an?|couldn't|does(?: not|n't))\b"
@@ -86,6 +96,7 @@ class SwallowedError(ProgramRule):
                     and swallows(program, catch)
                     and not (is_documented(catch) or _GIVES_A_CAUSE.search(comment_on(catch)))
                     and not (_has_other_way(program, catch) or _is_made_up_for(program, catch))
+                    and not (_does_no_work(program, catch) or _is_told_by_callers(program, catch))
                     and not self._is_error_as_empty(program, catch)
                 ):
                     yield self._finding(catch, _main_work(program, catch))
@@ -143,12 +154,58 @@ def _is_probe(catch: Catch) -> bool:
     if len(simple) < 2 or (covered[0].kind == "import" and (len(rest) <= 3 or not _acts(catch))):
         return True
     words = words_of(scope.name) if scope.parent else []
+    called = [words_of(scope.last_name(call_id))[:1] for call_id, _ in catch.covered.calls()]
+    if called in ([["detect"]], [["guess"]]):
+        return True
     if "cache" in words_of(scope.qualname) and words[:1] in (["get"], ["load"], ["read"]):
         return True  # an unreadable entry is a miss
     asks = "and" not in words and any(map(_PROBING.fullmatch, words))
     answer = answer_after(catch)
     is_approval = answer is not None and scope.literal(answer[1]) is True
     return bool(asks) and any(one != NONE for one in scope.body.returns) and not is_approval
+
+
+def _does_no_work(program: Program, catch: Catch) -> bool:
+    """Whether the covered code only inspects objects that it is unsure of, or only logs."""
+    scope, covered = catch.scope, catch.covered
+    names = {scope.last_name(call_id) for call_id, _ in covered.calls()}
+    if names.isdisjoint(_UNSURE | _TRACING):
+        return False
+    probed = {
+        scope.literal(scope.argument(call, 1))
+        for call_id, call in covered.calls()
+        if scope.last_name(call_id) == "hasattr"
+    }
+    others = names - _LOOKING - _UNSURE - _TRACING
+    return (
+        (not others or (others <= probed and not _acts(catch)))
+        and not any(scope.each(covered.values, v.Await))
+        and not any(steps_in(program, covered))
+        and _main_work(program, catch) is None
+    )
+
+
+def _is_told_by_callers(program: Program, catch: Catch) -> bool:
+    """Whether a failure gives None, most callers then log or raise, and no outage is hidden."""
+    scope, answer = catch.scope, answer_after(catch)
+    if answer is None or (answer[1] != NONE and scope.source(answer[1]) != "None"):
+        return False
+    sites = live_callers(program, scope) if _main_work(program, catch) is None else []
+    return 2 * sum(_reports_none(program, site) for site in sites) > len(sites)
+
+
+def _reports_none(program: Program, site: CallSite) -> bool:
+    scope = site.scope
+    for index, statement in enumerate(scope.body.statements):
+        if statement.kind == "if" and any(
+            scope.origin(one) == site.id for one in parts_of_test(scope, statement.operands[0])
+        ):
+            text = scope.source(statement.operands[0])
+            is_negative = text.startswith("not ") or text.endswith(" is None")
+            block = scope.block(index, "body" if is_negative else "else")
+            region = Region.run(scope, block[0], block[-1]) if block else None
+            return bool(region and first_effect(program, region, LEAVING | OUTPUT, depth=0))
+    return False
 
 
 def _says_failed(catch: Catch) -> bool:
