@@ -24,6 +24,10 @@ from smellscan.rules.reliability._decorated import (
 from smellscan.rules.reliability._knowledge import Reliability
 
 _STATUS = ("status_code", "status", "ok", "is_success")
+_TAKING = frozenset(
+    {"get", "pop", "popleft", "get_nowait", "next", "poll", "input", "accept"}
+    | {"recv", "receive", "receive_json", "receive_text", "readline"}
+)
 _RELATIONS: dict[str, Callable[[Any, Any], bool]] = {
     **dict.fromkeys(("==", "!=", "in", "not in"), operator.eq),
     **{"<": operator.lt, "<=": operator.le, ">": operator.gt, ">=": operator.ge},
@@ -198,9 +202,8 @@ def _counts_attempts(attempt: Region, head: Id, body: range) -> bool:
         is_counted = scope.last_name(scope.origin(element.iterable)) in ("range", "count")
         picks = any(head in sources(scope, one.index) for _, one in scope.each(used, v.Subscript))
         return head not in used or (is_counted and not picks)
-    taking = ("get", "pop", "popleft", "get_nowait", "next", "recv", "receive", "poll", "input")
     return not any(
-        one in body and scope.last_name(one) in taking and not call.args
+        one in body and scope.last_name(one) in _TAKING and not call.args
         for one, call in scope.each(used, v.Call)
     ) and not any(one.loop and at in body for at, one in scope.each(used, v.OneOf))
 
