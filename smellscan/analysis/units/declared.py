@@ -120,9 +120,16 @@ def _documented_units(program: Program, scope: Scope) -> dict[str, Unit]:
         entries.append((RESULT, summary))
     found: dict[str, Unit] = {}
     for name, description in entries:
-        if unit := _described(names, description):
+        if (unit := _described(names, description)) and not _is_loose_share(name, description):
             found.setdefault(RESULT if name in _RESULT_HEADS else name, unit)
     return found
+
+
+def _is_loose_share(name: str, description: str) -> bool:
+    """`error_rate: Percentage of calls that failed` is written of fractions just as often."""
+    is_share = not {"rate", "ratio", "share", "fraction"}.isdisjoint(words_of(name)[-1:])
+    is_loose = "percentage of" in description.lower()
+    return is_share and is_loose and not re.search(r"%|100", description)
 
 
 def _entries(text: str) -> Iterator[tuple[str, str]]:
