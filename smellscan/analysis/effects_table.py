@@ -15,7 +15,7 @@ from smellscan.program.inference import type_of
 from smellscan.program.program import Program
 from smellscan.program.scope import Scope
 from smellscan.program.tracking import query
-from smellscan.program.types import Modelled, Unknown, without_none
+from smellscan.program.types import Function, Modelled, Unknown, without_none
 
 READ_METHODS = frozenset({"GET", "HEAD", "OPTIONS"})
 HTTP_METHODS = READ_METHODS | {"POST", "PUT", "PATCH", "DELETE"}
@@ -192,7 +192,17 @@ def _match(program: Program, scope: Scope, call: v.Call, name: str, entry: Known
         is_unknown = all(type(atom) is Unknown for atom in receiver)
         if is_unknown or (name != "log" and scope.last_name(method.base) in ("stdout", "stderr")):
             return "guess"
+        if entry.kind is Kind.LOG and _is_on_a_logger(program, scope, call, method):
+            return "guess"
     return ""
+
+
+def _is_on_a_logger(program: Program, scope: Scope, call: v.Call, method: v.Attr) -> bool:
+    """Whether a method is a library's, on something named `logger`, as in `app.logger.info`."""
+    return scope.last_name(method.base) == "logger" and not any(
+        type(one) is Function and one.scopes[-1].module.in_project
+        for one in type_of(program, scope, call.func)
+    )
 
 
 def _owners(program: Program, scope: Scope, call: v.Call, name: str) -> Iterator[str]:

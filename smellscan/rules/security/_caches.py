@@ -9,6 +9,7 @@ from msgspec import Struct
 
 from smellscan.analysis.flow.calls import own_targets
 from smellscan.analysis.flow.writes import writes_before, writes_in
+from smellscan.analysis.slices import inflows
 from smellscan.core.knowledge import Table
 from smellscan.facts import values as v
 from smellscan.facts.model import Within
@@ -19,33 +20,6 @@ from smellscan.program.scope import Module, Scope
 
 _SETS = re.compile(r"(?:^|_)(?:set|setex|hset|put|store|save|write|add)(?:_|$)|^_?cache_")
 _GETS = re.compile(r"(?:^|_)(?:get|hget|load|lookup|read|from|check)(?:_|$)")
-_OPERANDS = {
-    v.Bound: ("value",),
-    v.Local: ("value",),
-    v.Tested: ("value",),
-    v.Attr: ("base",),
-    v.Subscript: ("base", "index"),
-    v.Slice: ("lower", "upper", "step"),
-    v.Call: ("func", "args", "keywords"),
-    v.Keyword: ("value",),
-    v.Starred: ("value",),
-    v.Await: ("value",),
-    v.Element: ("iterable",),
-    v.Unpacked: ("value",),
-    v.Entered: ("manager",),
-    v.Display: ("items",),
-    v.DictDisplay: ("keys", "items"),
-    v.Comprehension: ("item", "key", "loops", "conditions"),
-    v.FString: ("parts",),
-    v.Formatted: ("value", "spec"),
-    v.Binary: ("left", "right"),
-    v.Unary: ("operand",),
-    v.Logical: ("operands",),
-    v.Compare: ("operands",),
-    v.Matches: ("subject",),
-    v.Choice: ("test", "when_true", "when_false"),
-    v.OneOf: ("options",),
-}
 
 
 class Caches(Table, frozen=True):
@@ -154,10 +128,9 @@ def inputs(
             ]
             pending += [value.func, *(one for one in given if one not in unread)]
             continue
-        for name in _OPERANDS.get(type(value), ()):
-            operand = getattr(value, name)
-            if with_tests or name != "test":
-                pending += operand if isinstance(operand, list) else [operand]
+        pending += inflows(value)
+        if with_tests and type(value) is v.Choice:
+            pending.append(value.test)
         if type(value) is v.Local and value.name in filled and not _shared(scope, value_id):
             for write in writes_before(program, scope, value_id):
                 call = scope.get(write.at, v.Call)

@@ -73,7 +73,7 @@ def _logged_arguments(
     """The arguments that a call logs, itself or through the project's functions, and how."""
     call, name = scope.values[call_id], scope.last_name(call_id)
     assert type(call) is v.Call
-    if action_of(program, scope, call_id, _LOGS) or _is_on_a_logger(program, scope, call_id):
+    if action_of(program, scope, call_id, _LOGS):
         func = scope.path(call.func)
         if name not in _NOT_LOGS or "log" in func.lower():
             logged = (Evidence(f"logged by `{func or name}`", scope.head(call_id)),)
@@ -86,14 +86,6 @@ def _logged_arguments(
             is_named = kind_by_name(program, label_of(site.callee, number))[1]
             if not is_named and (onward := _logging_of(program, site.callee, number, depth - 1)):
                 yield argument, (Evidence(f"passed to `{name}`", scope.head(argument)), *onward)
-
-
-def _is_on_a_logger(program: Program, scope: Scope, call_id: Id) -> bool:
-    """Whether a level's method is called on a library object's logger, such as `app.logger`."""
-    call = scope.get(call_id, v.Call)
-    method = scope.get(call.func, v.Attr) if call else None
-    is_spelled_so = method and method.name in _LEVELS and scope.last_name(method.base) == "logger"
-    return bool(is_spelled_so) and not own_targets(program, scope, call_id)
 
 
 @query(on_cycle=())
