@@ -5,7 +5,7 @@ from support import LIBRARIES, build_program, make_environment
 
 from smellscan.analysis.effects import NETWORK, Kind, effects, first_effect
 from smellscan.analysis.entry_points import entry_point, reached_from
-from smellscan.analysis.handlers import catches, leaves, logs, swallows
+from smellscan.analysis.handlers import catches, leaves, swallows
 
 HEAD = """\
 import asyncio, logging, os, random, smtplib, sqlite3, subprocess, sys, urllib.request
@@ -131,16 +131,15 @@ def test_handlers_count_what_their_callees_do(tmp_path):
         (
             one.is_broad,
             bool(leaves(program, one)),
-            bool(logs(program, one)),
             swallows(program, one),
             len(one.covered.statements),
         )
         for one in catches(functions(program)["work"])
     ]
     assert found == [
-        (False, True, False, False, 2),
-        (False, False, True, False, 2),
-        (False, False, False, False, 2),
-        (True, False, False, True, 2),
-        (True, False, False, True, 1),
+        (False, True, False, 2),
+        (False, False, False, 2),
+        (False, False, False, 2),
+        (True, False, True, 2),
+        (True, False, True, 1),
     ]

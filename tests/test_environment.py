@@ -14,9 +14,9 @@ from smellscan.environment.discovery import find_environment
 posix_only = pytest.mark.skipif(os.name == "nt", reason="uses symbolic links")
 
 
-def installation(prefix, version="3.12"):
-    library = f"lib/python{version}"
-    files = [f"{library}/os.py", f"{library}/site-packages/own.py", f"bin/python{version}"]
+def installation(prefix):
+    library = "lib/python3.12"
+    files = [f"{library}/os.py", f"{library}/site-packages/own.py", "bin/python3.12"]
     return write_project(prefix, dict.fromkeys([*files, "bin/python"], ""))
 
 

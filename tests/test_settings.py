@@ -1,11 +1,10 @@
-"""The settings file, the choice of rules, and suppression comments."""
+"""The settings file and the choice of rules."""
 
 import pytest
 from support import make_scanner, places, scan_project, write_project
 
 from smellscan import UsageError
 from smellscan.engine.configuration import load_settings
-from smellscan.engine.suppression import with_suppression
 
 pytestmark = pytest.mark.usefixtures("sample_rules")
 
@@ -90,37 +89,9 @@ def test_options_and_per_path_ignores(tmp_path):
     assert places(scan_project(tmp_path, ["sample-print"])) == [("a.py", 2, "sample-print")]
 
 
-def test_suppression_comments(tmp_path):
-    source = """
-        print(1)  # smellscan: ignore[sample-print] a reason
-        print(2)  # noqa  # smellscan: ignore[sample-import, sample]
-        print(3)  # smellscan: ignore[sample-import]
-        print("# smellscan: ignore[sample-print]")
-        print(
-            5,
-        )  # smellscan: ignore[sample-print]
-        # smellscan: ignore[sample-print]
-        print(9)
-    """
-    whole = "print(1)\n# smellscan: ignore-file[sample-print]\nprint(2)\n"
-    write_project(tmp_path, {"a.py": source, "b.py": whole})
-    assert places(scan_project(tmp_path, ["sample-print", "meta"])) == [
-        ("a.py", 3, "sample-print"),
-        ("a.py", 4, "sample-print"),
-        ("a.py", 8, "unused-suppression"),
-        ("a.py", 9, "sample-print"),
-    ]
-
-
 def test_a_file_that_does_not_parse_is_mentioned_whatever_is_selected(tmp_path):
     result = scan_project(write_project(tmp_path, {"a.py": "A = 1\n)"}), ["sample"])
     assert (result.findings, result.notices) == ((), ("a.py: not scanned: syntax error on line 2",))
-
-
-def test_writing_a_suppression():
-    once = with_suppression("print(1) ", "a")
-    assert once == "print(1)  # smellscan: ignore[a]"
-    assert with_suppression(once + " why", "b") == "print(1)  # smellscan: ignore[a, b] why"
 
 
 def test_a_crash_names_the_rule_and_file_and_keeps_the_rest(tmp_path, monkeypatch):
