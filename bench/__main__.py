@@ -7,12 +7,12 @@ from collections.abc import Sequence
 from pathlib import Path
 
 import click
-from platformdirs import user_cache_path
 
 from bench.compare import compare, tool_at
 from bench.corpus import CHECKOUT, RELEASES, Corpus, Release
 from bench.measuring import machine
 from bench.no_crash import scan_everything
+from bench.options import FOLDER, corpus_option
 from bench.precision import report_precision, report_stale
 from bench.recall import measure_recall
 from bench.scanning import Found, Tool
@@ -28,7 +28,7 @@ _PARTS = {
     "peers": Speed.peers,
     "editor": Speed.editor,
 }
-_FOLDER = click.Path(file_okay=False, resolve_path=True, path_type=Path)
+
 
 releases_option = click.option(
     "--release",
@@ -44,18 +44,10 @@ preview_option = click.option("--preview", is_flag=True, help="Also the rules in
 
 
 @click.group()
-@click.option(
-    "--corpus",
-    type=_FOLDER,
-    envvar="SMELLSCAN_CORPUS",
-    default=user_cache_path("smellscan-corpus", appauthor=False),
-    show_default=True,
-    show_envvar=True,
-    help="Where the releases are kept. Those that it lacks are fetched.",
-)
+@corpus_option
 @click.option(
     "--libraries",
-    type=_FOLDER,
+    type=FOLDER,
     default=CHECKOUT / ".venv" / "libraries",
     help="The environment of the agent-written releases.  [default: .venv/libraries]",
 )

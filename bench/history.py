@@ -11,10 +11,10 @@ from collections.abc import Iterator, Sequence
 from pathlib import Path
 
 import click
-from platformdirs import user_cache_path
 
 from bench.archives import unpack_archive
 from bench.corpus import CHECKOUT, Project
+from bench.options import corpus_option
 from bench.precision import report_precision
 from bench.scanning import Found, Tool
 
@@ -30,19 +30,11 @@ SERIES = {
     "urllib3": ("2.0.7", "2.1.0", "2.2.0", "2.3.0"),
 }
 OWN = "smellscan"
-_FOLDER = click.Path(file_okay=False, resolve_path=True, path_type=Path)
 
 
 @click.command()
 @click.argument("names", nargs=-1, type=click.Choice([*SERIES, OWN]), metavar="[NAME]...")
-@click.option(
-    "--corpus",
-    type=_FOLDER,
-    envvar="SMELLSCAN_CORPUS",
-    default=user_cache_path("smellscan-corpus", appauthor=False),
-    show_envvar=True,
-    help="Where the releases are kept. Those that it lacks are fetched.",
-)
+@corpus_option
 @click.option("--commits", default="HEAD", metavar="RANGE", help="Which commits of smellscan.")
 def history(names: Sequence[str], corpus: Path, commits: str) -> None:
     """Precision of the change rules on the history of some projects (default: all the releases)."""

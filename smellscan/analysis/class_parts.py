@@ -4,7 +4,7 @@ from typing import NamedTuple
 
 from smellscan.facts import values as v
 from smellscan.facts.values import NONE, Id
-from smellscan.program.classes import bases, subclasses
+from smellscan.program.classes import bases, subclasses, unsubscripted
 from smellscan.program.program import Program
 from smellscan.program.scope import Scope
 from smellscan.program.spellings import spellings
@@ -45,7 +45,7 @@ def self_uses(program: Program, method: Scope) -> tuple[SelfUse, ...]:
 
 def project_bases(program: Program, cls: Scope) -> list[Scope]:
     """A class's direct bases in the project. Libraries are not read unless a name suggests one."""
-    names = (cls.outer.last_name(_unsubscripted(cls.outer, base)) for base in cls.header.bases)
+    names = (cls.outer.last_name(unsubscripted(cls.outer, base)) for base in cls.header.bases)
     if not any(
         "mixin" in name.lower() or program.project.paths_with("def:" + name) for name in names
     ):
@@ -84,8 +84,3 @@ def _is_constructed(program: Program, cls: Scope) -> bool:
         path for name in spellings(program, cls.name) for path in project.paths_with("call:" + name)
     )
     return any((module := project.module(path)) and not module.is_test for path in paths)
-
-
-def _unsubscripted(scope: Scope, value_id: Id) -> Id:
-    subscript = scope.get(value_id, v.Subscript)
-    return subscript.base if subscript else value_id

@@ -104,11 +104,6 @@ def leaves(program: Program, catch: Catch) -> Effect | None:
     return first_effect(program, catch.body, LEAVING, _DEPTH - 1)
 
 
-def logs(program: Program, catch: Catch) -> Effect | None:
-    """Where the handler, or something that it calls, logs or prints."""
-    return first_effect(program, catch.body, OUTPUT, _DEPTH)
-
-
 def swallows(program: Program, catch: Catch) -> bool:
     """Whether a failure leaves no trace: not raised, logged, asserted on or looked at."""
     traces = LEAVING | OUTPUT | {Kind.ASSERT}

@@ -52,7 +52,7 @@ def special_form(symbol: Symbol) -> str:
 def base_forms(program: Program, cls: Scope) -> Iterator[str]:
     """The special forms among a class's own bases, such as "Protocol"."""
     for base in cls.header.bases:
-        for symbol in reference_symbols(program, cls.outer, _unsubscripted(cls.outer, base)):
+        for symbol in reference_symbols(program, cls.outer, unsubscripted(cls.outer, base)):
             yield special_form(symbol)
 
 
@@ -78,7 +78,7 @@ def bases(program: Program, cls: Scope) -> tuple[Ancestor, ...]:
 
 def classes_at(program: Program, scope: Scope, value_id: Id, depth: int = 0) -> list[Ancestor]:
     """The class that a base expression names, followed by Unresolved if that is in doubt."""
-    head = _unsubscripted(scope, value_id)
+    head = unsubscripted(scope, value_id)
     symbols = without_aliases(program, reference_symbols(program, scope, head))
     if not symbols or depth > 8:
         return [Unresolved()]
@@ -176,7 +176,8 @@ def _classes_of(program: Program, symbol: Symbol, depth: int) -> list[Ancestor]:
     return [Unresolved()]
 
 
-def _unsubscripted(scope: Scope, value_id: Id) -> Id:
+def unsubscripted(scope: Scope, value_id: Id) -> Id:
+    """`Base` for `Base[T]`, and any other value as it is."""
     subscript = scope.get(value_id, v.Subscript)
     return subscript.base if subscript else value_id
 

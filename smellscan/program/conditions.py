@@ -10,7 +10,7 @@ from smellscan.facts.model import Statement, Within
 from smellscan.facts.values import NONE, Id
 from smellscan.program.scope import Scope
 
-_COMPARISONS: dict[str, Callable[[Any, Any], bool]] = {
+COMPARISONS: dict[str, Callable[[Any, Any], bool]] = {
     "==": operator.eq,
     "!=": operator.ne,
     "<": operator.lt,
@@ -48,7 +48,7 @@ def truth(
         decisive = value.op == "or"
         return decisive if decisive in results else None if None in results else not decisive
     platform = None if any_platform else environment.platform
-    if type(value) is v.Compare and len(value.ops) == 1 and value.ops[0] in _COMPARISONS:
+    if type(value) is v.Compare and len(value.ops) == 1 and value.ops[0] in COMPARISONS:
         return _compare(scope, value, environment.version, platform)
     if type(value) is v.Call and platform and len(value.args) == 1:
         prefix = _constant(scope, value.args[0])
@@ -69,7 +69,7 @@ def _compare(
             return None  # the patch level is not known
         other = (*other, 0) if len(subject) > 2 and test.ops[0] in ("==", "!=") else other
     try:
-        return _COMPARISONS[test.ops[0]](subject, other)
+        return COMPARISONS[test.ops[0]](subject, other)
     except TypeError:
         return None
 

@@ -228,7 +228,13 @@ def may_change_keywords(function: Scope, name: str) -> bool:
 
 
 def _returned(function: Scope) -> list[Id]:
-    """What a function returns, seen through names, `cast`, `wraps` and `update_wrapper`."""
+    results = returned_values(function, through_wraps=True)
+    return [one for one in results if not function.get(one, v.Opaque)]
+
+
+def returned_values(function: Scope, *, through_wraps: bool = False) -> list[Id]:
+    """What a function returns, seen through names, `cast` and `update_wrapper`."""
+    passing = ("cast", "update_wrapper", *(("wraps",) if through_wraps else ()))
     found: list[Id] = []
     pending = list(function.body.returns)
     seen = set()
@@ -238,16 +244,17 @@ def _returned(function: Scope) -> list[Id]:
             continue
         seen.add(one)
         value = function.get(one, v.Value)
-        name = function.last_name(value.func) if type(value) is v.Call else ""
+        # `wraps(f)(g)` is a call of a call.
+        name = function.last_name(value.func if through_wraps and type(value) is v.Call else one)
         if type(value) is v.Local:
             pending += function.reaching(value.value)
         elif type(value) is v.Bound:
             pending.append(value.value)
         elif type(value) is v.Choice:
             pending += (value.when_true, value.when_false)
-        elif type(value) is v.Call and name in ("cast", "wraps", "update_wrapper") and value.args:
+        elif type(value) is v.Call and name in passing and value.args:
             pending.append(value.args[-1 if name == "cast" else 0])
-        elif type(value) is not v.Opaque:
+        else:
             found.append(one)
     return found
 

@@ -4,10 +4,8 @@ from msgspec import Struct
 
 from smellscan.core.result import Graph
 from smellscan.facts import values as v
-from smellscan.facts.model import Within
 from smellscan.facts.values import Id
 from smellscan.program.callgraph import project_calls
-from smellscan.program.guards import is_for_type_checkers
 from smellscan.program.imports import imported_module, submodule
 from smellscan.program.program import Program
 from smellscan.program.scope import Module, Scope
@@ -20,7 +18,6 @@ class ImportEdge(Struct, frozen=True):
     scope: Scope
     id: Id  # the Imported
     target: str  # the path of the imported file
-    at_import_time: bool  # not in a function, nor under TYPE_CHECKING or `__main__`
 
 
 @query(on_cycle=())
@@ -33,8 +30,7 @@ def imports_of(program: Program, module: Module) -> tuple[ImportEdge, ...]:
             if source and source.in_project and value.name and source.is_package:
                 source = submodule(program, source, value.name) or source
             if source and source.in_project and source.source_path not in ("", module.path):
-                runs = _runs_at_import(scope, value)
-                edges.append(ImportEdge(scope, number, source.source_path, runs))
+                edges.append(ImportEdge(scope, number, source.source_path))
     return tuple(edges)
 
 
@@ -89,16 +85,3 @@ def _unique_names(names: dict[str, str]) -> dict[str, str]:
     first: dict[str, str] = {}
     shared = {name for path, name in names.items() if first.setdefault(name, path) != path}
     return {path: path if name in shared else name for path, name in names.items()}
-
-
-def _runs_at_import(scope: Scope, value: v.Imported) -> bool:
-    holder: Scope | None = scope
-    while holder and holder.kind == "class":
-        holder = holder.parent
-    if holder is None or holder.kind != "module" or is_for_type_checkers(scope, value):
-        return False
-    for context in scope.contexts(value):
-        test = scope.get(context.value, v.Compare) if context.kind is Within.TEST else None
-        if test and context.holds and scope.last_name(test.operands[0]) == "__name__":
-            return False
-    return True

@@ -165,7 +165,7 @@ def _constructed(evaluator: Evaluator, atom: ClassValue, actuals: Actuals) -> Ty
     owner, symbols = declaring(program, known_ancestors(program, cls), "__new__")
     makers = defined_scopes(symbols)
     is_own_maker = isinstance(owner, Scope) and owner.full_name != "builtins.object"
-    if is_own_maker and not all(_makes_own_class(evaluator, one, cls) for one in makers):
+    if is_own_maker and not all(map(_makes_own_class, makers)):
         declared = all(one.header.returns != NONE for one in makers) and makers
         maker = Function(tuple(makers), atom, True)
         return function_result(evaluator, maker, actuals) if declared else _DYNAMIC
@@ -182,7 +182,7 @@ def _calls_plainly(evaluator: Evaluator, meta: object) -> bool:
     return isinstance(owner, Scope) and owner.module.is_stub
 
 
-def _makes_own_class(evaluator: Evaluator, maker: Scope, cls: Scope) -> bool:
+def _makes_own_class(maker: Scope) -> bool:
     """Whether a `__new__` gives an instance of the class that it is called on."""
     if maker.header.returns != NONE:
         return maker.outer.last_name(maker.header.returns) in ("Self", maker.outer.name) or (

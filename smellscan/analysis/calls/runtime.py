@@ -6,6 +6,7 @@ from collections.abc import Sequence
 from smellscan.program.classes import Ancestor, ancestry, bases, subclasses
 from smellscan.program.imports import find_library, load
 from smellscan.program.library_search import package_of
+from smellscan.program.members import declaring
 from smellscan.program.names import (
     Binding,
     Symbols,
@@ -67,12 +68,8 @@ def declared_in(
     program: Program, order: Sequence[Ancestor], name: str
 ) -> tuple[Scope, Symbols] | None:
     """The first class that binds a name, unless one that cannot be read comes before it."""
-    for one in order:
-        if not isinstance(one, Scope):
-            return None
-        if name in one.body.bindings and (symbols := own_symbols(program, one, name)):
-            return one, symbols
-    return None
+    owner, symbols = declaring(program, order, name)
+    return (owner, symbols) if type(owner) is Scope else None
 
 
 def only_functions(program: Program, symbols: Symbols) -> list[Scope]:

@@ -10,7 +10,7 @@ from smellscan.facts import values as v
 from smellscan.facts.model import ParameterKind
 from smellscan.facts.values import NONE, Id
 from smellscan.program.callgraph import dotted_names
-from smellscan.program.decorators import decorator_effect, nested_function
+from smellscan.program.decorators import decorator_effect, nested_function, returned_values
 from smellscan.program.guards import handlers_around
 from smellscan.program.inference import evaluators, plain_type_of
 from smellscan.program.library_search import package_of
@@ -20,7 +20,6 @@ from smellscan.program.scope import Scope
 from smellscan.program.tracking import query
 from smellscan.program.types import Function
 
-_RETURNS_ARGUMENT = {"cast": -1, "update_wrapper": 0}
 REWRITES_FUNCTION = ("__defaults__", "__kwdefaults__", "__code__")
 
 
@@ -159,7 +158,7 @@ def _words(scope: Scope, value_id: Id) -> Iterator[str]:
 
 
 def _factory(program: Program, factory: Scope, written: frozenset[str]) -> Leeway | None:
-    inner = [nested_function(factory, one) for one in _results(factory)]
+    inner = [nested_function(factory, one) for one in returned_values(factory)]
     if not inner or _rewrites(factory):
         return None
     return _merged(_direct(program, one, 0, written) if one else None for one in inner)
@@ -169,7 +168,7 @@ def _direct(
     program: Program, decorator: Scope, parameter: int, written: frozenset[str]
 ) -> Leeway | None:
     parameters = decorator.header.parameters
-    results = _results(decorator)
+    results = returned_values(decorator)
     if parameter >= len(parameters) or not results or _rewrites(decorator):
         return None
     name = parameters[parameter].name
@@ -189,25 +188,3 @@ def _direct(
         ]
         found.append(forwarding_leeway(program, wrapper, calls, written))
     return _merged(found)
-
-
-def _results(function: Scope) -> list[Id]:
-    found: list[Id] = []
-    pending, seen = list(function.body.returns), set()
-    while pending:
-        one = pending.pop()
-        value = function.get(one, v.Value)
-        if one in seen:
-            continue
-        seen.add(one)
-        if type(value) is v.Local:
-            pending += function.reaching(value.value)
-        elif type(value) is v.Bound:
-            pending.append(value.value)
-        elif type(value) is v.Choice:
-            pending += (value.when_true, value.when_false)
-        elif type(value) is v.Call and value.args and function.last_name(one) in _RETURNS_ARGUMENT:
-            pending.append(value.args[_RETURNS_ARGUMENT[function.last_name(one)]])
-        else:
-            found.append(one)
-    return found

@@ -8,6 +8,7 @@ from smellscan.facts import values as v
 from smellscan.facts.model import Within
 from smellscan.facts.values import NONE, Id
 from smellscan.program.classes import subclasses
+from smellscan.program.conditions import COMPARISONS
 from smellscan.program.names import (
     Binding,
     Symbols,
@@ -29,14 +30,7 @@ _OPERATORS: dict[str, Callable[[Any, Any], Any]] = {
     "&": operator.and_,
     "|": operator.or_,
     "^": operator.xor,
-    "==": operator.eq,
-    "!=": operator.ne,
-    "<": operator.lt,
-    "<=": operator.le,
-    ">": operator.gt,
-    ">=": operator.ge,
-    "in": lambda one, many: one in many,
-    "not in": lambda one, many: one not in many,
+    **COMPARISONS,
 }
 _TEXT_METHODS = ("lower", "upper", "strip", "startswith", "endswith")
 _LONGEST = 10_000

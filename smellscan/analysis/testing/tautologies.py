@@ -9,6 +9,7 @@ from typing import Any
 from smellscan.analysis.testing.checks import Check, Testing
 from smellscan.facts import values as v
 from smellscan.facts.values import NONE, Id
+from smellscan.program.conditions import COMPARISONS
 from smellscan.program.program import Program
 from smellscan.program.scope import Scope
 
@@ -20,15 +21,8 @@ _OPERATIONS: dict[str, Callable[..., Any]] = {
     "false": operator.not_,
     "is none": lambda value: value is None,
     "is not none": lambda value: value is not None,
-    "==": operator.eq,
     "is": operator.eq,
-    "!=": operator.ne,
-    "<": operator.lt,
-    "<=": operator.le,
-    ">": operator.gt,
-    ">=": operator.ge,
-    "in": lambda item, items: item in items,
-    "not in": lambda item, items: item not in items,
+    **COMPARISONS,
 }
 _ARITHMETIC = {"+": operator.add, "-": operator.sub, "*": operator.mul}
 _OPPOSITES = ({"is", "is not"}, {"==", "!="}, {"in", "not in"})

@@ -55,7 +55,7 @@ class UnsafeRetry(ProgramRule):
     def _check_retry(self, program: Program, retry: Retry) -> Iterator[Finding]:
         for effect in effects(program, retry.attempt, NETWORK, depth=3):
             for site in _posts(program, effect):
-                if _is_read_only(program, retry, effect, site):
+                if _is_read_only(program, effect, site):
                     continue
                 scopes = _involved(retry, effect, site)
                 fresh = _fresh_key(program, retry, effect)
@@ -137,7 +137,7 @@ def _tests_method(scope: Scope, parameter: Id) -> bool:
     )
 
 
-def _is_read_only(program: Program, retry: Retry, effect: Effect, site: CallSite | None) -> bool:
+def _is_read_only(program: Program, effect: Effect, site: CallSite | None) -> bool:
     if effect.action.is_payment:
         return False
     if effect.action.access != "write" and effect.action.method:

@@ -5,11 +5,6 @@ from collections.abc import Iterable
 from smellscan.program.scope import Scope
 
 
-def counted(number: int, noun: str) -> str:
-    """A number and its noun: "1 method", "1,424 statements"."""
-    return f"{number:,} {noun}{'s' * (number != 1)}"
-
-
 def listed(items: Iterable[str], limit: int = 5) -> str:
     """Items in a sentence, with a count in place of those past the limit."""
     words = list(items)

@@ -7,6 +7,7 @@ from smellscan.analysis.clones.index import scope_at
 from smellscan.analysis.clones.steps import span, steps_at
 from smellscan.core.finding import Evidence, Finding, Level
 from smellscan.core.location import Location
+from smellscan.core.wording import counted
 from smellscan.facts.shapes import tokens_of
 from smellscan.program.program import Program
 from smellscan.program.scope import Module
@@ -17,7 +18,7 @@ from smellscan.rules.structure._copies import (
     inline_limits,
     selected_drift,
 )
-from smellscan.rules.structure._wording import counted, listed, named, quoted
+from smellscan.rules.structure._wording import listed, named, quoted
 
 _SEPARATE_FINDINGS = 3  # files that share more blocks than this call for one decision
 

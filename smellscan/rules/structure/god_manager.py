@@ -11,10 +11,11 @@ from smellscan.analysis.effects import Effect, Effects, Kind
 from smellscan.analysis.method_groups import MethodGroup, method_groups
 from smellscan.analysis.sizes import total_size, tracing_size
 from smellscan.core.finding import Evidence, Finding, Level
+from smellscan.core.wording import counted
 from smellscan.program.program import Program
 from smellscan.program.scope import Module, Scope
 from smellscan.rules.base import ProgramRule, RuleOptions
-from smellscan.rules.structure._wording import counted, listed, named, quoted
+from smellscan.rules.structure._wording import listed, named, quoted
 
 Count = Annotated[int, Meta(ge=1)]
 _VISITOR_PREFIXES = ("visit", "depart_", "leave_")

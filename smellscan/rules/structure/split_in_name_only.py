@@ -15,13 +15,14 @@ from smellscan.analysis.class_parts import (
 )
 from smellscan.analysis.private_use import PrivateUse, is_private, private_uses
 from smellscan.core.finding import Evidence, Finding, Level
+from smellscan.core.wording import counted
 from smellscan.facts import values as v
 from smellscan.facts.values import NONE
 from smellscan.program.classes import known_ancestors
 from smellscan.program.program import Program
 from smellscan.program.scope import Module, Scope
 from smellscan.rules.base import ProgramRule, RuleOptions
-from smellscan.rules.structure._wording import counted, named, quoted
+from smellscan.rules.structure._wording import named, quoted
 
 _SHOWN = 8
 _LARGEST_UNIT = 6

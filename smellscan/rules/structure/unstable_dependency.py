@@ -8,9 +8,9 @@ from msgspec import Meta
 
 from smellscan.analysis.loading import import_location, load_graph
 from smellscan.core.finding import Evidence, Finding, Level
+from smellscan.core.wording import counted
 from smellscan.program.program import Program
 from smellscan.rules.base import ProgramRule, RuleOptions
-from smellscan.rules.structure._wording import counted
 
 
 class UnstableDependencyOptions(RuleOptions, frozen=True):
