@@ -1,12 +1,13 @@
 """Reasons why a call that cannot work as it is written may be right all the same."""
 
 import re
+from collections.abc import Iterator
 
 from smellscan.analysis.calls.wrappers import REWRITES_FUNCTION
 from smellscan.analysis.excuses import is_excused
 from smellscan.facts import values as v
 from smellscan.facts.model import Within
-from smellscan.facts.values import Id
+from smellscan.facts.values import NONE, Id
 from smellscan.program.classes import is_subclass, known_ancestors
 from smellscan.program.guards import (
     handlers_around,
@@ -14,6 +15,7 @@ from smellscan.program.guards import (
     tests_around,
 )
 from smellscan.program.inference import type_of
+from smellscan.program.names import Binding, reference_symbols
 from smellscan.program.program import Program
 from smellscan.program.scope import Scope
 from smellscan.program.stores import project_stores
@@ -33,20 +35,30 @@ def is_call_excused(
     """Whether the failure is expected or out of reach, or the callee may be another at run time."""
     return (
         is_excused(program, scope, call, *exceptions)
-        or _is_probed(scope, call)
+        or _is_probed(program, scope, call)
         or (scope.module.is_test and _is_failure_tested(scope, call))
         or any(_is_replaced(program, scope, call, atom) for atom in callee)
     )
 
 
-def _is_probed(scope: Scope, call: v.Call) -> bool:
-    """Whether a test around the call asks what the callee accepts."""
+def _is_probed(program: Program, scope: Scope, call: v.Call) -> bool:
+    """Whether a test around the call, or a flag in that test, asks what the callee accepts."""
     return any(
-        _PROBES_CALLEE.search(inner.last_name(one))
+        _PROBES_CALLEE.search(holder.last_name(one))
         for inner, test, _ in tests_around(scope, call)
         for part in parts_of_test(inner, test)
-        for one in parts_of_test(inner, inner.origin(part))
+        for holder, flag in _values_behind(program, inner, part)
+        for one in parts_of_test(holder, flag)
     )
+
+
+def _values_behind(program: Program, scope: Scope, value_id: Id) -> Iterator[tuple[Scope, Id]]:
+    """A value as its own scope computes it, and what is assigned to it if it names a global."""
+    yield scope, scope.origin(value_id)
+    is_global = isinstance(scope.values[value_id], (v.Outer, v.Attr))
+    for symbol in reference_symbols(program, scope, value_id) if is_global else ():
+        if type(symbol) is Binding and symbol.bound and symbol.bound.value != NONE:
+            yield symbol.scope, symbol.bound.value
 
 
 def _is_failure_tested(scope: Scope, call: v.Call) -> bool:
