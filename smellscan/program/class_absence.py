@@ -167,6 +167,8 @@ def _relevant(program: Program, cls: Scope, nearby: tuple[str, ...]) -> Iterator
     is_exception = "builtins.BaseException" in ancestor_names(program, cls)
     if cls.full_name == "builtins.dict":
         yield "collections"
+    if cls.full_name == "socket.socket" and program.project.paths_with("import:ssl"):
+        yield "ssl"  # a connection is wrapped in one module and used in others
     for package in nearby:
         found = program.libraries.find(package)
         if found and (is_exception or (found.is_stdlib and cls.module.name != "builtins")):
