@@ -39,6 +39,8 @@ def for_binding(program: Program, scope: Scope, binding: Id) -> Measure | None:
     if unit := annotated_unit(program, scope, value.annotation):
         return stated(unit, Link.ANNOTATION, scope, binding, value.name)
     named = by_name(program, scope, binding, value.name.rpartition(".")[2])
+    if named and _is_misnomer(scope, value, named):
+        return None
     if named or scope.kind != "class":
         return named
     is_described = scope.get(value.value, v.Call) is not None
@@ -118,6 +120,15 @@ def _for_parameter(program: Program, function: Scope, value: v.Param) -> Measure
     if said is None or parameter.default == NONE:
         return said
     return checked_by_literal(said, number(program, function.outer, parameter.default))
+
+
+def _is_misnomer(scope: Scope, bound: v.Bound, named: Measure) -> bool:
+    """`length_bits = header & 0x7F` is a bit field, and `percent = done / 100` a share."""
+    binary = scope.get(bound.value, v.Binary)
+    if binary and named.unit is Unit.BITS:
+        return binary.op in ("&", "|", "^")
+    is_bare = bound.name in ("percent", "percentage")
+    return bool(binary and is_bare and binary.op == "/" and scope.literal(binary.right) == 100)
 
 
 def _has_maximum(scope: Scope, name: str) -> bool:
