@@ -15,19 +15,21 @@ from support import (
 )
 
 SEEDS = range(int(os.environ.get("SMELLSCAN_TEST_SEEDS", "3")))
-_KIT_RELEASES = [
+KIT_RELEASES = [
     "class Client:\n    def get(self, url): ...\ndef connect(host): return Client()\n",
     "class Client:\n    def fetch(self, url): ...\ndef connect(host): return Client()\n",
     "class Client:\n    def get(self, url): ...\ndef connect(*, address): return Client()\n",
     None,
 ]
 _KIT_USER = "import kit\n\ndef load():\n    return kit.connect('db').get('/')\n"
-_SETTINGS = [
+SETTINGS = [
     "",
     "preview = true",
     "ignore = ['meta']",
     "exclude = ['*s.py']",
     "[per-path-ignores]\n'm*.py' = ['meta']",
+    "[knowledge.units.suffixes]\nms = 'seconds'",
+    "[knowledge.members]\nopen = ['kit']",
 ]
 
 
@@ -112,27 +114,27 @@ class DemoChanger(Changer):
         files = read_project(REPOSITORY / "fixtures/demo") | {"shop/remote.py": _KIT_USER}
         super().__init__(write_project(folder, files), seed)
         self.environment = make_environment(environment)
-        _install_kit(environment, 0)
+        install_kit(environment, 0)
 
     def step(self):
         kind = self.random.randrange(8)
         if kind == 0:
-            _install_kit(self.environment, self.random.randrange(len(_KIT_RELEASES)))
+            install_kit(self.environment, self.random.randrange(len(KIT_RELEASES)))
         elif kind == 1:
-            write_project(self.folder, {"smellscan.toml": self.random.choice(_SETTINGS)})
+            write_project(self.folder, {"smellscan.toml": self.random.choice(SETTINGS)})
         else:
             return super().step()
         return ("upgrade", "settings")[kind]
 
 
-def _install_kit(environment, release):
+def install_kit(environment, release):
     packages = site_packages(environment)
     for old in packages.glob("kit*"):
         shutil.rmtree(old)
-    if _KIT_RELEASES[release]:
+    if KIT_RELEASES[release]:
         info = f"kit-{release}.0.dist-info"
         files = {
-            "kit/__init__.py": _KIT_RELEASES[release],
+            "kit/__init__.py": KIT_RELEASES[release],
             f"{info}/METADATA": f"Name: kit\nVersion: {release}.0\n",
             f"{info}/RECORD": "kit/__init__.py,,\n",
         }

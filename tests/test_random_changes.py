@@ -2,9 +2,10 @@
 
 import random
 import shutil
+from functools import partial
 
 import pytest
-from random_changes import SEEDS, Changer, DemoChanger
+from random_changes import KIT_RELEASES, SEEDS, SETTINGS, Changer, DemoChanger, install_kit
 from support import (
     REPOSITORY,
     make_scanner,
@@ -65,6 +66,16 @@ def test_random_changes_to_the_demo_its_settings_and_its_packages(tmp_path, fres
     cached, uncached = run_smellscan(*command), run_smellscan(*command, "--no-cache")
     assert cached.returncode < 2, cached.stderr
     assert (cached.stdout, cached.stderr) == (uncached.stdout, uncached.stderr)
+
+
+def test_each_setting_and_each_release_with_no_edit_between(tmp_path, fresh):
+    """A random edit beside such a change could redo, by luck, what the change left stale."""
+    project, environment = tmp_path / "demo", tmp_path / "env"
+    DemoChanger(project, environment, 0)
+    changes = [partial(install_kit, environment, at) for at in (*range(len(KIT_RELEASES)), 1)]
+    changes += [partial(write_project, project, {"smellscan.toml": text}) for text in SETTINGS]
+    steps = len(changes) + 1
+    follow_changes(project, lambda: changes and changes.pop(0)(), steps, fresh, python=environment)
 
 
 @pytest.mark.parametrize("seed", range(len(SEEDS) * 4))
