@@ -294,6 +294,6 @@ def _importers(program: Program, module: Module) -> Iterator[Module]:
     for path in program.project.paths_with("import:" + module.name.rpartition(".")[2]):
         other = program.project.module(path)
         for edge in imports_of(program, other) if other else ():
-            is_sure = _is_unconditional(edge.scope, edge.scope.values[edge.id])
-            if other and edge.target == module.path and is_sure:
+            is_to_it = edge.target == module.path
+            if other and is_to_it and _is_unconditional(edge.scope, edge.scope.values[edge.id]):
                 yield other

@@ -124,8 +124,8 @@ class Libraries:
         return blake2b(ascii(state).encode(), digest_size=16).hexdigest()
 
     def consulted(self) -> dict[str, Stamp]:
-        """The size and modification time of every file and folder read so far."""
-        return dict(self._disk.consulted)
+        """The size and modification time of every file and folder read so far, in that order."""
+        return self._disk.consulted
 
     def _source_of(self, module: str) -> tuple[str, Path] | None:
         found = self.find(module)

@@ -1,6 +1,6 @@
 """Which functions a call may reach, and which calls may reach a function."""
 
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 
 from msgspec import Struct
 
@@ -56,41 +56,67 @@ def sites_of_call(evaluator: Evaluator, scope: Scope, call_id: Id) -> list[CallS
     ]
 
 
-def calls_spelled(program: Program, function: Scope) -> Iterator[tuple[Scope, Id]]:
-    """The project's calls that, going by their spelling alone, could reach a function."""
-    names = [function.name]
-    owner = function.owner
-    if owner and function.name == "__init__":
-        names += [one.name for one in (owner, *subclasses(program, owner))]
-        for one in (owner, *subclasses(program, owner)):
-            for method in one.children:
-                if method.receiver == "class":
-                    yield from _calls_named(method, method.header.parameters[0].name)
-    for name in dict.fromkeys(alias for one in names for alias in spellings(program, one)):
-        for scope in program.project.scopes_with("call:" + name):
-            yield from _calls_named(scope, name)
-
-
 @query(on_cycle=())
 def sites_of_function(evaluator: Evaluator, function: Scope) -> tuple[CallSite, ...]:
     """The project's calls that are seen to reach a function."""
-    return tuple(
-        site
-        for scope, call_id in calls_spelled(evaluator.program, function)
-        for site in sites_of_call(evaluator, scope, call_id)
-        if site.callee is function
-    )
+    program, owner = evaluator.program, function.owner
+    names = [function.name]
+    sites: list[CallSite] = []
+    if owner and function.name == "__init__":
+        for cls in (owner, *subclasses(program, owner)):
+            names.append(cls.name)
+            sites += _sites_on_cls(evaluator, cls).get(function, ())
+    for name in dict.fromkeys(alias for one in names for alias in spellings(program, one)):
+        sites += _sites_spelled(evaluator, name).get(function, ())
+    return tuple(sites)
 
 
 def unresolved_sites(evaluator: Evaluator, function: Scope) -> Iterator[CallSite]:
     """Calls of a method's name on values of unknown type, which may reach it too."""
     if function.owner is None or function.name == "__init__":
         return
-    for scope, call_id in calls_spelled(evaluator.program, function):
-        site = CallSite(scope, call_id, function, int(bool(function.receiver)))
-        is_method_call = scope.get(site.call.func, v.Attr) is not None
-        if is_method_call and not is_known(evaluator.type_of(scope, site.call.func)):
-            yield site
+    for name in spellings(evaluator.program, function.name):
+        for scope, call_id in _calls_on_unknown(evaluator, name):
+            yield CallSite(scope, call_id, function, int(bool(function.receiver)))
+
+
+@query(on_cycle={})
+def _sites_spelled(evaluator: Evaluator, name: str) -> dict[Scope, list[CallSite]]:
+    """Sorted out once for each name, since thousands of functions can share one."""
+    return _by_callee(evaluator, _calls_spelled(evaluator.program, name))
+
+
+@query(on_cycle={})
+def _sites_on_cls(evaluator: Evaluator, cls: Scope) -> dict[Scope, list[CallSite]]:
+    """The `cls(...)` calls in a class's class methods."""
+    methods = (method for method in cls.children if method.receiver == "class")
+    calls = (call for one in methods for call in _calls_named(one, one.header.parameters[0].name))
+    return _by_callee(evaluator, calls)
+
+
+def _by_callee(
+    evaluator: Evaluator, calls: Iterable[tuple[Scope, Id]]
+) -> dict[Scope, list[CallSite]]:
+    sites: dict[Scope, list[CallSite]] = {}
+    for scope, call_id in calls:
+        for site in sites_of_call(evaluator, scope, call_id):
+            sites.setdefault(site.callee, []).append(site)
+    return sites
+
+
+@query(on_cycle=())
+def _calls_on_unknown(evaluator: Evaluator, name: str) -> tuple[tuple[Scope, Id], ...]:
+    return tuple(
+        (scope, call_id)
+        for scope, call_id in _calls_spelled(evaluator.program, name)
+        for _, call in scope.each([call_id], v.Call)
+        if scope.get(call.func, v.Attr) and not is_known(evaluator.type_of(scope, call.func))
+    )
+
+
+def _calls_spelled(program: Program, name: str) -> Iterator[tuple[Scope, Id]]:
+    for scope in program.project.scopes_with("call:" + name):
+        yield from _calls_named(scope, name)
 
 
 def _calls_named(scope: Scope, name: str) -> list[tuple[Scope, Id]]:

@@ -87,8 +87,8 @@ class Inference:
             found: Type = tracker.work_out(key, RECURSIVE, rule, (self, scope, value_id, value))
         else:
             found, mask = known
-            if mask:
-                tracker.mask |= mask
+            if mask and mask is not tracker.mask:
+                tracker.mask = tracker.mask | mask if tracker.mask else mask
         return found
 
     def supposing(self, scope: Scope, given: dict[Id, Type]) -> Inference:

@@ -119,7 +119,7 @@ class Tracker:
             raise
         mask, lowest = self.mask, self._lowest_open
         if outer_mask:
-            self.mask = outer_mask | mask if mask else outer_mask
+            self.mask = outer_mask | mask if mask and mask is not outer_mask else outer_mask
         self._lowest_open = outer_lowest
         if lowest > depth:
             open_keys.popitem()
@@ -195,9 +195,11 @@ def query(
             known = tracker.answers.get(key)
             if known is None:
                 return tracker.work_out(key, on_cycle, compute, args)
-            if known[1]:
-                tracker.mask |= known[1]
-            return known[0]
+            answer, mask = known
+            if mask and mask is not tracker.mask:
+                # Sharing a mask saves copying it, and they can be a kilobyte long.
+                tracker.mask = tracker.mask | mask if tracker.mask else mask
+            return answer
 
         return cast("Query[Owner, Args, Answer]", remembered)
 

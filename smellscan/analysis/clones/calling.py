@@ -15,6 +15,7 @@ from smellscan.program.classes import is_subclass
 from smellscan.program.imports import absolute_name
 from smellscan.program.program import Program
 from smellscan.program.scope import Module, Scope
+from smellscan.program.tracking import query
 
 _STARRED = (ParameterKind.VAR_POSITIONAL, ParameterKind.VAR_KEYWORD)
 
@@ -39,6 +40,15 @@ def is_helper(function: Scope, site: Scope) -> bool:
         and not any(parameter.kind in _STARRED for parameter in function.header.parameters)
         and not (function.body.yields or function.body.outer_writes or site.body.outer_writes)
         and not is_entry_point(function)
+    )
+
+
+def may_call(program: Program, function: Scope, site: Scope) -> bool:
+    """Whether `callee` can succeed with any arguments. It costs far less than finding them."""
+    if not function.receiver:
+        return _reference(program, function, site) is not None
+    return function.outer.name in _named_classes(program, site) or bool(
+        _receiver(program, function, site, {})
     )
 
 
@@ -84,6 +94,16 @@ def _is_declared(site: Scope, value_id: Id, class_name: str) -> bool:
         annotation = site.header.parameters[parameter.index].annotation
         return class_name in (site.outer.last_name(annotation), site.outer.literal(annotation))
     return site.get(origin, v.Call) is not None and site.last_name(origin) == class_name
+
+
+@query(on_cycle=frozenset())
+def _named_classes(program: Program, site: Scope) -> frozenset[object]:
+    """The names for which `_is_declared` may hold of something other than the site's `self`."""
+    names: set[object] = {site.last_name(call.func) for _, call in site.calls()}
+    for parameter in site.definition.parameters if site.definition else ():
+        annotation = parameter.annotation
+        names.update((site.outer.last_name(annotation), site.outer.literal(annotation)))
+    return frozenset(names)
 
 
 def _reference(program: Program, function: Scope, site: Scope) -> Callee | None:

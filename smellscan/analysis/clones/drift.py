@@ -10,11 +10,11 @@ from smellscan.analysis.clones.index import (
     Place,
     component,
     holders,
-    is_clause,
     lowest_neighbour,
     scope_at,
     shape_at,
     shared_keys,
+    size_of,
 )
 from smellscan.analysis.clones.roles import are_free_to_merge, are_variants
 from smellscan.analysis.clones.steps import are_twins, literals_at
@@ -65,7 +65,7 @@ def _family(program: Program, start: Place, limits: DriftLimits) -> Family:
     if len({place.path for place in places}) < 2:
         return ()
     if len(places) == 2 and all(
-        _size(shape_at(program, one)) < limits.statements for one in places
+        size_of(shape_at(program, one)) < limits.statements for one in places
     ):
         return ()  # two small namesakes may be alike by chance
     behaviours: dict[object, list[Place]] = {}
@@ -111,10 +111,6 @@ def _clusters(program: Program, key: str, limits: DriftLimits) -> dict[Place, tu
     return {place: cluster for cluster in sets for place in cluster}
 
 
-def _size(shape: Shape) -> int:
-    return len(shape.levels) - sum(map(is_clause, shape.levels))
-
-
 def _is_namesake(one: Shape, other: Shape) -> bool:
     return one.name.strip("_") == other.name.strip("_")
 
@@ -125,7 +121,7 @@ def _may_be_copies(one: Shape, other: Shape, limits: DriftLimits) -> bool:
         return True
     own, its = set(one.exact), set(other.exact)
     is_alike = 2 * len(own & its) >= (limits.similarity - _HASH_SLACK) * (len(own) + len(its))
-    return is_alike and min(_size(one), _size(other)) >= limits.statements
+    return is_alike and min(size_of(one), size_of(other)) >= limits.statements
 
 
 @query(on_cycle=False)
@@ -153,7 +149,7 @@ def _is_drift(found: Difference, shapes: tuple[Shape, Shape], limits: DriftLimit
     only_reshaped = found.reshaped and not (found.callee_swaps or found.literal_swaps)
     if not _is_namesake(*shapes):
         return only_reshaped and found.similarity >= limits.similarity
-    if max(map(_size, shapes)) < limits.statements:
+    if max(map(size_of, shapes)) < limits.statements:
         is_dense = found.shared >= _LEAST_SHARED_TOKENS
         return only_reshaped and is_dense and found.similarity >= limits.same_name_similarity
     return found.similarity >= limits.same_name_similarity

@@ -128,6 +128,11 @@ def step_ends(levels: list[int]) -> list[int]:
     return ends
 
 
+def size_of(shape: Shape) -> int:
+    """The statements in a shape."""
+    return len(shape.levels) - sum(map(is_clause, shape.levels))
+
+
 def is_clause(level: int) -> bool:
     """Whether a step is an `except` or `case` clause, which is not counted as a statement."""
     return BLOCKS[level % len(BLOCKS)] == "clauses"

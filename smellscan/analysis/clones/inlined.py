@@ -4,15 +4,15 @@ from collections.abc import Iterator
 from operator import ne
 from typing import NamedTuple
 
-from smellscan.analysis.clones.calling import Callee, callee, is_helper
+from smellscan.analysis.clones.calling import Callee, callee, is_helper, may_call
 from smellscan.analysis.clones.drift import DriftLimits, drift_of
 from smellscan.analysis.clones.index import (
     Place,
     holders,
-    is_clause,
     scope_at,
     shape_at,
     shapes_in,
+    size_of,
     watch_copies,
 )
 from smellscan.analysis.clones.steps import (
@@ -108,7 +108,7 @@ def _candidates(program: Program, probe: int, least: int) -> list[_Candidates]:
     found: dict[tuple[int, ...], _Candidates] = {}
     for place in holders(program, f"helper:{probe:x}"):
         shape = shape_at(program, place)
-        if sum(not is_clause(level) for level in shape.levels) >= least:
+        if size_of(shape) >= least:
             loose = tuple(shape.loose)
             if loose not in found:
                 found[loose] = _Candidates(loose, shape.probes.index(probe), [])
@@ -133,7 +133,7 @@ def _preference(program: Program, site: Place, helper: Place) -> tuple[object, .
 
 def _inlined(program: Program, helper: Place, site: Place, start: int) -> Inlined | None:
     function, scope = scope_at(program, helper), scope_at(program, site)
-    if not is_helper(function, scope):
+    if not (is_helper(function, scope) and may_call(program, function, scope)):
         return None
     own, its = steps_at(program, helper), steps_at(program, site)
     work = sum(min(len(step.calls), 2) or 1 for step in own if step.works)
@@ -186,7 +186,7 @@ def _is_other_matter(program: Program, inlined: Inlined, limits: InlineLimits) -
     shape = shape_at(program, site)
     if (
         limits.duplicate_statements is not None
-        and sum(not is_clause(level) for level in shape.levels) >= limits.duplicate_statements
+        and size_of(shape) >= limits.duplicate_statements
         and shape.exact == shape_at(program, helper).exact
         and is_logic(steps_at(program, site))
     ):
