@@ -1,7 +1,14 @@
 """What the two dependency rules say. Where they say it is covered by their fixtures."""
 
 import pytest
-from support import make_environment, scan_change, scan_project, write_project
+from support import (
+    LIBRARIES,
+    make_environment,
+    run_smellscan,
+    scan_change,
+    scan_project,
+    write_project,
+)
 
 
 def test_a_package_that_a_declared_one_requires_is_only_a_note(tmp_path):
@@ -44,3 +51,22 @@ def test_what_is_said_of_a_new_dependency(tmp_path, after, ending):
     before = {"requirements.txt": "requests", "a.py": ""}
     result = scan_change(tmp_path, before, before | {"requirements.txt": after}, ["new-dependency"])
     assert [one.message[-len(ending) :] for one in result.findings] == [ending]
+
+
+def test_an_interpreter_that_nobody_chose_gives_one_notice_for_what_it_lacks(tmp_path):
+    files = {
+        "setup.cfg": "",
+        "app.py": "import json\nimport helpers\nimport warpdrive\n",
+        "helpers.py": "def go():\n    from fluxlib.core import spin\n    spin()\n",
+    }
+    write_project(tmp_path, files)
+    unchosen = {"VIRTUAL_ENV": None, "CONDA_PREFIX": None, "PATH": LIBRARIES / "bin"}
+    done = run_smellscan(cwd=tmp_path, env=unchosen)
+    assert done.returncode == 0
+    assert "not checked: fluxlib, warpdrive; name an environment" in done.stderr
+
+    write_project(tmp_path, {"helpers.py": "", "app.py": "import hyperloop\n"})
+    assert "not checked: hyperloop;" in run_smellscan(cwd=tmp_path, env=unchosen).stderr
+    chosen = run_smellscan("--python", LIBRARIES, cwd=tmp_path)
+    assert "unknown-module" in chosen.stdout
+    assert "not checked" not in chosen.stderr

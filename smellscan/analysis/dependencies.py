@@ -197,13 +197,16 @@ def missing_packages_notice(program: Program) -> str | None:
     names = [one.name for one in absent if _is_missed(program, one)]
     if not names:
         return None
-    shown = ", ".join(names[:_NAMES_IN_NOTICE])
-    if len(names) > _NAMES_IN_NOTICE:
-        shown += f" and {len(names) - _NAMES_IN_NOTICE} more"
     return (
         f"{program.libraries.environment.label} lacks declared packages, so their use is not"
-        f" checked: {shown}; install them, or choose another environment with --python"
+        f" checked: {first_few(names)}; install them, or choose another environment with --python"
     )
+
+
+def first_few(names: list[str]) -> str:
+    """Packages, as a notice lists them."""
+    more = len(names) - _NAMES_IN_NOTICE
+    return ", ".join(names[:_NAMES_IN_NOTICE]) + (f" and {more} more" if more > 0 else "")
 
 
 def _is_missed(program: Program, requirement: Requirement) -> bool:

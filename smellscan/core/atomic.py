@@ -12,23 +12,34 @@ def write_atomically(path: Path, data: bytes) -> None:
 
     An existing file keeps its permissions, its owner where allowed, and any symbolic link to it.
     """
-    target = Path(os.path.realpath(path))
-    target.parent.mkdir(parents=True, exist_ok=True)
-    temporary = target.with_name(f".smellscan-{os.urandom(8).hex()}.tmp")
+    target = os.path.realpath(path)
+    try:
+        original = os.stat(target)
+    except FileNotFoundError:
+        original = None
+    write_entry(target, data, original)
+
+
+def write_entry(path: str, data: bytes, like: os.stat_result | None = None) -> None:
+    """The same for a file of our own, which has nothing to keep. A scan writes thousands."""
+    folder = os.path.dirname(path)
+    temporary = os.path.join(folder, f".smellscan-{os.urandom(8).hex()}.tmp")
+    if not os.path.isdir(folder):
+        os.makedirs(folder, exist_ok=True)
     try:
         with open(temporary, "xb") as file:
             file.write(data)
-        with suppress(FileNotFoundError):
-            _copy_access(target.stat(), temporary)
-        os.replace(temporary, target)
+        if like:
+            _copy_access(like, temporary)
+        os.replace(temporary, path)
     except BaseException:
         with suppress(OSError):
-            temporary.unlink()
+            os.unlink(temporary)
         raise
 
 
-def _copy_access(original: os.stat_result, copy: Path) -> None:
+def _copy_access(original: os.stat_result, copy: str) -> None:
     if sys.platform != "win32":
         with suppress(OSError):
             os.chown(copy, original.st_uid, original.st_gid)
-    copy.chmod(stat.S_IMODE(original.st_mode))
+    os.chmod(copy, stat.S_IMODE(original.st_mode))

@@ -10,7 +10,7 @@ from zlib import crc32
 
 import msgspec
 
-from smellscan.core.atomic import write_atomically
+from smellscan.core.atomic import write_entry
 
 T = TypeVar("T")
 
@@ -66,7 +66,7 @@ class Cache:
         data = msgspec.msgpack.encode(entry)
         with suppress(OSError):
             self.has_grown = True
-            write_atomically(Path(self._entries, name), _checksum(name, data) + data)
+            write_entry(os.path.join(self._entries, name), _checksum(name, data) + data)
 
     def prune_if_due(self) -> None:
         """Bring both caches under their size limit, at most once an hour."""

@@ -1,13 +1,14 @@
 """Runs the program rules whose results are missing, and records what each consulted."""
 
-from collections.abc import Callable, Iterable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from itertools import groupby, islice
-from operator import attrgetter
+from math import inf
 from typing import Any, NamedTuple
 
 from msgspec import Struct
 
 from smellscan.analysis.dependencies import missing_packages_notice
+from smellscan.analysis.missing_imports import no_environment_notice
 from smellscan.engine.context import Context
 from smellscan.engine.failures import Collector
 from smellscan.engine.records import Check, State, Version
@@ -22,16 +23,19 @@ from smellscan.rules.base import ProgramRule
 
 # Each process works out for itself what its checks have in common, so a small share does not pay.
 _LINES_PER_WORKER = 2_000
+_LANES_PER_WORKER = 8
 _PROJECT = ""  # stands for a path, in the checks that belong to no one file
 _PACKAGES = "(declared packages)"  # stands for a rule's name
+# Its rules need few types, but files from all over the project, and networkx.
+_FAMILY_APART = "structure"
 
 
 class _Task(NamedTuple):
-    """Some rules of one family, on one file. A family's rules share most of their queries."""
+    """Some rules on one file."""
 
-    family: str
     path: str
     rules: Sequence[ProgramRule]
+    is_apart: bool = False
 
 
 class _Work(Struct):
@@ -56,7 +60,7 @@ class Checker:
         self._state = state
         self._snapshot = snapshot
         self._program = program
-        rules = sorted(active_rules(context.settings, ProgramRule), key=attrgetter("family"))
+        rules = sorted(active_rules(context.settings, ProgramRule), key=_is_apart)
         self._has_rules = bool(rules)
         self._module_rules = [rule for rule in rules if _defines(rule, "check")]
         self._project_rules = [rule for rule in rules if _defines(rule, "check_project")]
@@ -73,19 +77,20 @@ class Checker:
         """Check all that is left."""
         state = self._state
         lines = {path: record.summary.line_count for path, record in state.files.items()}
-        paths = [_PROJECT, *sorted(lines, key=lines.__getitem__, reverse=True)]
-        tasks = [task for path in paths for task in self._tasks(path)]
-        tasks.sort(key=attrgetter("family"))
+        tasks = [task for path in (_PROJECT, *sorted(lines)) for task in self._tasks(path)]
         if tasks:
             self._program()
             load = sum(lines.get(task.path, 0) * len(task.rules) for task in tasks)
             share = _LINES_PER_WORKER * max(len(self._module_rules), 1)
+            jobs = max(min(self._context.jobs, load // share), 1)
+            lanes = _lanes(tasks, lines, jobs * _LANES_PER_WORKER)
+            tasks = [task for lane in lanes for task in lane]
             results = run_all(
                 self._run,
                 tasks,
                 _Work,
-                jobs=min(self._context.jobs, load // share),
-                lanes=[len(list(lane)) for _, lane in groupby(tasks, attrgetter("family"))],
+                jobs=jobs,
+                lanes=[len(lane) for lane in lanes],
                 on_progress=lambda done: progress("checking", done, len(tasks)),
             )
             self._keep(tasks, results)
@@ -110,9 +115,9 @@ class Checker:
             due = {name for name, check in known.items() if check.unfinished}
             rules = [rule for rule in rules if rule.name in due] if due else []
         if path == _PROJECT and (known is None or _PACKAGES in due):
-            yield _Task("", path, ())
-        for family, members in groupby(rules, attrgetter("family")):
-            yield _Task(family, path, list(members))
+            yield _Task(path, ())
+        for is_apart, members in groupby(rules, _is_apart):
+            yield _Task(path, list(members), is_apart)
 
     def _run(self, task: _Task) -> _Work:
         program, path = self._program(), task.path
@@ -173,6 +178,19 @@ class Checker:
                     self._snapshot.is_torn = True
 
 
+def _is_apart(rule: ProgramRule) -> bool:
+    return rule.family == _FAMILY_APART
+
+
+def _lanes(tasks: Sequence[_Task], lines: Mapping[str, int], count: int) -> list[list[_Task]]:
+    """Runs of neighbouring files, which need much the same types. In each, the biggest is first."""
+    together = [task for task in tasks if not task.is_apart]
+    size = -(-len(together) // count) or 1
+    lanes = [together[start : start + size] for start in range(0, len(together), size)]
+    lanes.append([task for task in tasks if task.is_apart])
+    return [sorted(lane, key=lambda task: -lines.get(task.path, inf)) for lane in lanes if lane]
+
+
 def _defines(rule: ProgramRule, method: str) -> bool:
     return getattr(type(rule), method) is not getattr(ProgramRule, method)
 
@@ -181,8 +199,8 @@ def _check_packages(program: Program) -> Check:
     collector = Collector("the project")
 
     def note_missing_packages() -> None:
-        if notice := missing_packages_notice(program):
-            collector.notices.append(notice)
+        notices = missing_packages_notice(program), no_environment_notice(program)
+        collector.notices += filter(None, notices)
 
     with program.tracker.recording() as recording:
         collector.run(_PACKAGES, note_missing_packages)

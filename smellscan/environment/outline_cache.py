@@ -12,7 +12,7 @@ from typing import TypeVar
 import msgspec
 
 import smellscan.facts
-from smellscan.core.atomic import write_atomically
+from smellscan.core.atomic import write_entry
 from smellscan.environment.disk import Stamp, names_in, read_bytes
 from smellscan.facts.model import FileFacts
 
@@ -57,10 +57,11 @@ class OutlineCache:
     def _store(self, key: bytes, stamp: Stamp, content: object) -> None:
         payload = msgspec.msgpack.encode(content)
         with suppress(OSError):
-            write_atomically(self._entry(key), _checksum(stamp, payload) + payload)
+            write_entry(self._entry(key), _checksum(stamp, payload) + payload)
 
-    def _entry(self, key: bytes) -> Path:
-        return self._folder / blake2b(_extractor_fingerprint() + key, digest_size=16).hexdigest()
+    def _entry(self, key: bytes) -> str:
+        name = blake2b(_extractor_fingerprint() + key, digest_size=16).hexdigest()
+        return os.path.join(self._folder, name)
 
 
 def _checksum(stamp: Stamp, payload: bytes) -> bytes:

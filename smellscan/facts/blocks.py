@@ -11,6 +11,7 @@ from smellscan.facts.expressions import (
     assign,
     bind_parameters,
     encodable,
+    leave_conditional,
     read,
     read_annotation,
     read_keywords,
@@ -124,10 +125,10 @@ def _cases(builder: Builder, subject: Id, cases: Sequence[ast.match_case]) -> Id
     _, _, clause.end_line, clause.end_col, _ = builder.at(case.body[-1])
     test = _pattern_test(builder, subject, case.pattern)
     if case.guard:
-        outside = builder.context, dict(builder.reaching)
+        outside = dict(builder.reaching), builder.context, len(builder.history)
         assume(builder, test, True)
         operands = [test, read(builder, case.guard)]
-        builder.context, builder.reaching = outside
+        leave_conditional(builder, *outside)
         test = builder.add(v.Logical(*builder.at(case.guard), "and", operands))
     clause.operands = [test]
 

@@ -65,6 +65,7 @@ class Builder:
         self.foreign: set[str] = set()  # declared `global` or `nonlocal`
         self.outer_reads: list[Id] = []
         self.comprehension_names: frozenset[str] = frozenset()  # also those around a lambda
+        self.subjects: dict[Id, dict[str, Id]] = {}  # the paths that each test is about
         self.path_roots: set[str] = set()
         self.path_tails: set[object] = set()
         self._unbound = NONE
@@ -89,9 +90,11 @@ class Builder:
 
     def open_statement(self, kind: str, node: Positioned, block: str) -> Statement:
         """Start a statement inside the current one."""
-        statement = Statement(kind, *self.at(node), self.statement, block, len(self.values))
-        self.statement = len(self.body.statements)
-        self.body.statements.append(statement)
+        line, col, end_line, end_col, context = self.at(node)
+        parent, first, statements = self.statement, len(self.values), self.body.statements
+        statement = Statement(kind, line, col, end_line, end_col, context, parent, block, first)
+        self.statement = len(statements)
+        statements.append(statement)
         return statement
 
     def close_statement(self, statement: Statement) -> None:
@@ -107,7 +110,9 @@ class Builder:
 
     def bind(self, name: str, value: Id, node: Positioned, annotation: Id = NONE) -> Id:
         """Assign to a name."""
-        bound = self.add(Bound(*self.at(node), name, value, annotation))
+        line, col, end_line, end_col, context = self.at(node)
+        bound = len(self.values)
+        self.values.append(Bound(line, col, end_line, end_col, context, name, value, annotation))
         table = self.body.outer_writes if name in self.foreign else self.body.bindings
         table.setdefault(name, []).append(bound)
         if value != NONE:
@@ -161,10 +166,11 @@ class Builder:
     def finish_function(self) -> None:
         """A name that a function assigns anywhere is its own, even where it is read first."""
         self.body.falls_through = self.live
+        values, bindings = self.values, self.body.bindings
         for read in self.outer_reads:
-            value = self.values[read]
-            if type(value) is Outer and value.name in self.body.bindings:
-                self.values[read] = Local(
+            value = values[read]
+            if type(value) is Outer and value.name in bindings:
+                values[read] = Local(
                     value.line,
                     value.col,
                     value.end_line,

@@ -147,38 +147,44 @@ def encodable(text: str) -> str:
     return text if text.isascii() else text.encode("utf-8", "replace").decode()
 
 
-def _name(builder: Builder, node: ast.Name) -> v.AnyValue:
+# The commonest kinds spell out `builder.at(node)` to save a call and a tuple.
+
+
+def _name(builder: Builder, node: Any) -> v.AnyValue:
     name = node.id
     if builder.in_annotation:
-        return v.Outer(*builder.at(node), name, NONE)
-    binding = builder.reaching.get(name)
-    if binding is not None:
-        return v.Local(*builder.at(node), name, binding)
-    if name in builder.comprehension_names:
-        return v.Opaque(*builder.at(node), "captured")
-    builder.outer_reads.append(len(builder.values))
-    refined = builder.reaching.get("." + name, NONE) if name in builder.path_tails else NONE
-    return v.Outer(*builder.at(node), name, refined)
+        binding, refined = None, NONE
+    elif (binding := builder.reaching.get(name)) is None:
+        if name in builder.comprehension_names:
+            return v.Opaque(*builder.at(node), "captured")
+        builder.outer_reads.append(len(builder.values))
+        refined = builder.reaching.get("." + name, NONE) if name in builder.path_tails else NONE
+    line, col, end_col = node.lineno, node.col_offset, node.end_col_offset
+    if binding is None:
+        return v.Outer(line, col, node.end_lineno, end_col, builder.context, name, refined)
+    return v.Local(line, col, node.end_lineno, end_col, builder.context, name, binding)
 
 
-def _constant(builder: Builder, node: ast.Constant) -> v.AnyValue:
+def _constant(builder: Builder, node: Any) -> v.AnyValue:
     value = node.value
-    if isinstance(value, str):
-        value = encodable(value)
-    elif value is Ellipsis or isinstance(value, complex):
+    if type(value) is str:
+        value = value if value.isascii() else encodable(value)
+    elif value is Ellipsis or type(value) is complex:
         return v.Opaque(*builder.at(node), "ellipsis" if value is Ellipsis else "complex")
-    elif isinstance(value, int) and value > _LARGEST_INT:
+    elif type(value) is int and value > _LARGEST_INT:
         value = _LARGEST_INT
-    return v.Const(*builder.at(node), value)
+    line, end_line = node.lineno, node.end_lineno
+    return v.Const(line, node.col_offset, end_line, node.end_col_offset, builder.context, value)
 
 
-def _attribute(builder: Builder, node: ast.Attribute) -> v.AnyValue:
-    base = read(builder, node.value)
+def _attribute(builder: Builder, node: Any) -> v.AnyValue:
+    base, name = read(builder, node.value), node.attr
     refined = NONE
-    if node.attr in builder.path_tails:
-        refined = builder.reaching.get(f".{path_of(builder.values, base)}.{node.attr}", NONE)
+    if name in builder.path_tails:
+        refined = builder.reaching.get(f".{path_of(builder.values, base)}.{name}", NONE)
     builder.body.reads.append(len(builder.values))
-    return v.Attr(*builder.at(node), base, node.attr, refined)
+    line, col, end_col = node.lineno, node.col_offset, node.end_col_offset
+    return v.Attr(line, col, node.end_lineno, end_col, builder.context, base, name, refined)
 
 
 def _subscript(builder: Builder, node: ast.Subscript) -> v.AnyValue:
@@ -191,12 +197,15 @@ def _subscript(builder: Builder, node: ast.Subscript) -> v.AnyValue:
     return v.Subscript(*builder.at(node), base, index, refined)
 
 
-def _call(builder: Builder, node: ast.Call) -> v.AnyValue:
+def _call(builder: Builder, node: Any) -> v.AnyValue:
     func = read(builder, node.func)
-    args = [read(builder, argument) for argument in node.args]
+    args = []
+    for argument in node.args:
+        args.append(read(builder, argument))
     keywords = read_keywords(builder, node.keywords) if node.keywords else []
     builder.body.calls.append(len(builder.values))
-    return v.Call(*builder.at(node), func, args, keywords)
+    line, col, end_col = node.lineno, node.col_offset, node.end_col_offset
+    return v.Call(line, col, node.end_lineno, end_col, builder.context, func, args, keywords)
 
 
 def _slice(builder: Builder, node: ast.Slice) -> v.AnyValue:
@@ -231,7 +240,9 @@ def _dict(builder: Builder, node: ast.Dict) -> v.AnyValue:
     return v.DictDisplay(*builder.at(node), keys, items)
 
 
-def _restore(builder: Builder, before: Reaching, context: int, bindings_before: int) -> None:
+def leave_conditional(
+    builder: Builder, before: Reaching, context: int, bindings_before: int
+) -> None:
     """Leave a conditional part of an expression, keeping only what `:=` bound in it."""
     builder.context = context
     builder.reaching = before
@@ -264,7 +275,7 @@ def _comprehension(
             assume(builder, conditions[-1], True)
     key = read(builder, node.key) if isinstance(node, ast.DictComp) else NONE
     item = read(builder, node.value if isinstance(node, ast.DictComp) else node.elt)
-    _restore(builder, before, context, mark)
+    leave_conditional(builder, before, context, mark)
     builder.comprehension_names = outer_names
     return v.Comprehension(*builder.at(node), _KINDS[type(node)], item, key, loops, conditions)
 
@@ -301,7 +312,7 @@ def _logical(builder: Builder, node: ast.BoolOp) -> v.AnyValue:
     for operand in node.values[1:]:
         assume(builder, operands[-1], isinstance(node.op, ast.And))
         operands.append(read(builder, operand))
-    _restore(builder, before, context, mark)
+    leave_conditional(builder, before, context, mark)
     return v.Logical(*builder.at(node), OPERATORS[type(node.op)], operands)
 
 
@@ -317,7 +328,7 @@ def _conditional(builder: Builder, node: ast.IfExp) -> v.AnyValue:
         before, context, mark = dict(builder.reaching), builder.context, len(builder.history)
         assume(builder, test, holds)
         arms.append(read(builder, arm))
-        _restore(builder, before, context, mark)
+        leave_conditional(builder, before, context, mark)
     return v.Choice(*builder.at(node), test, *arms)
 
 

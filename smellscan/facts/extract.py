@@ -97,7 +97,10 @@ def _file_facts(file: FileBuilder) -> FileFacts:
         else:
             keys = body_keys(body, outline=file.outline)
         for key in sorted(keys):
-            index.setdefault(key, []).append(number)
+            if key in index:
+                index[key].append(number)
+            else:
+                index[key] = [number]
         for key, scope in header_keys(body):
             index.setdefault(key, []).append(scope)
     return facts
@@ -114,10 +117,9 @@ def _count_columns_in_code_points(file: FileBuilder) -> None:
 
     for body in file.bodies:
         for placed in (body.values, body.statements):
-            for item in placed:
-                if item.line in wide or item.end_line in wide:
-                    item.col = column(item.line, item.col)
-                    item.end_col = column(item.end_line, item.end_col)
+            for item in [one for one in placed if one.line in wide or one.end_line in wide]:
+                item.col = column(item.line, item.col)
+                item.end_col = column(item.end_line, item.end_col)
         for definition in body.definitions:
             definition.name_col = column(definition.line, definition.name_col)
             definition.end_col = column(definition.end_line, definition.end_col)

@@ -12,6 +12,7 @@
 | `base:NAME` | is a class with a base spelled `NAME` or `x.NAME` |
 | `base:*` | is a class with any base |
 | `import:NAME` | imports a name, or a module with `NAME` among its dotted parts |
+| `module:NAME` | imports from the module of this whole dotted name |
 | `alias:NAME` | gives `NAME` another name, by `import ... as` or `other = NAME` |
 | `import:*` | imports anything |
 | `text:NAME` | holds a string literal that is an identifier, or a dotted path that ends so |
@@ -22,6 +23,7 @@ marks a function that may warn of a deprecation.
 
 import ast
 from collections.abc import Iterator, Sequence
+from typing import Any
 
 from smellscan.facts import values as v
 from smellscan.facts.model import Body
@@ -46,29 +48,31 @@ _DYNAMIC_SPELLINGS = {
 
 def body_keys(body: Body, *, outline: bool) -> set[str]:
     """The keys of one scope, but for those that come from its header."""
-    values = body.values
+    values: list[Any] = body.values
     keys = {"global:" + name for name in body.outer_writes}
     for store in body.stores:
         target = values[store.target]
         if type(target) is v.Attr:
             keys.add("store:" + target.name)
-    callees = {values[call].func for call in body.calls}  # type: ignore[union-attr]
+    callees = {values[call].func for call in body.calls}
     stored = {store.target for store in body.stores}
     called: set[str] = set()
     used: set[str] = set()
     texts: set[str] = set()
+    has_definitions = bool(body.definitions or body.imports)
     for number, value in enumerate(values):
-        if type(value) is v.Attr or type(value) is v.Outer:
-            if number not in stored:
-                (called if number in callees else used).add(value.name)
-        elif type(value) is v.Local:
+        kind = type(value)
+        if kind is v.Local:
             if number in callees:
                 called.add(value.name)
-            elif _names_definition(values, value):
+            elif has_definitions and _names_definition(values, value):
                 used.add(value.name)
-        elif type(value) is v.Const and type(value.value) is str:
-            texts.add(value.value)
-    keys.update(key for name, key in _DYNAMIC_KEYS.items() if name in called or name in used)
+        elif kind is v.Const:
+            if type(value.value) is str:
+                texts.add(value.value)
+        elif (kind is v.Attr or kind is v.Outer) and number not in stored:
+            (called if number in callees else used).add(value.name)
+    keys.update(map(_DYNAMIC_KEYS.__getitem__, _DYNAMIC_KEYS.keys() & (called | used)))
     if not outline:
         keys.update(["call:" + name for name in called])
         keys.update(["use:" + name for name in used])
@@ -116,7 +120,9 @@ def _names_definition(values: Sequence[v.AnyValue], read: v.Local) -> bool:
 
 def _text_keys(texts: set[str]) -> Iterator[str]:
     for text in texts:
-        if text.replace(".", "_").replace(":", "_").isidentifier():
+        if text.isidentifier():
+            yield "text:" + text
+        elif " " not in text and text.replace(".", "_").replace(":", "_").isidentifier():
             yield "text:" + text.rpartition(":")[2].rpartition(".")[2]
 
 
@@ -125,7 +131,9 @@ def _import_keys(body: Body) -> Iterator[str]:
         yield "import:*"
         value = body.values[number]
         if type(value) is v.Imported:
-            yield from ("import:" + part for part in (*value.module.split("."), value.name) if part)
+            yield from ["import:" + part for part in (*value.module.split("."), value.name) if part]
+            if not value.level:
+                yield "module:" + value.module
 
 
 def _alias_keys(body: Body) -> Iterator[str]:

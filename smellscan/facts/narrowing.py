@@ -1,6 +1,6 @@
 """Records what a test shows about the names and paths that it mentions."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Sequence
 
 from smellscan.facts.builder import Builder
 from smellscan.facts.model import Within
@@ -64,39 +64,44 @@ def _refine(builder: Builder, test: Id, holds: bool) -> None:
         for operand in value.operands:
             _refine(builder, operand, holds)
         return
-    for path, subject in dict(_subjects(values, test, follow=True)).items():
+    subjects = builder.subjects.get(test)
+    if subjects is None:
+        subjects = builder.subjects[test] = {}
+        _add_subjects(subjects, values, test, follow=True)
+    for path, subject in subjects.items():
         read = values[subject]
-        if isinstance(read, (Local, Bound)) and path in builder.reaching:
-            tested = Tested(*builder.beside(read), builder.reaching[path], test, holds, path)
-            builder.reaching[path] = builder.add(tested)
+        is_local = (type(read) is Local or type(read) is Bound) and path in builder.reaching
+        known = builder.reaching[path] if is_local else builder.reaching.get("." + path, subject)
+        line, col, end_line, end_col, context = builder.beside(read)
+        tested = builder.add(
+            Tested(line, col, end_line, end_col, context, known, test, holds, path)
+        )
+        if is_local:
+            builder.reaching[path] = tested
         else:
-            known = builder.reaching.get("." + path, subject)
-            tested = Tested(*builder.beside(read), known, test, holds, path)
-            builder.reach_path(path, tail_of(values, read), builder.add(tested))
+            builder.reach_path(path, tail_of(values, read), tested)
 
 
-def _subjects(values: Sequence[AnyValue], test: Id, follow: bool) -> Iterator[tuple[str, Id]]:
+def _add_subjects(found: dict[str, Id], values: Sequence[AnyValue], test: Id, follow: bool) -> None:
     """The paths that a test is about. `follow` looks through a name that holds a test's result."""
     value = values[test]
     inner: Sequence[Id] = ()
-    if type(value) is Const:
-        return
     if type(value) in _PATHS:
         path = path_of(values, test)
         if path and path != "self":
-            yield path, test
+            found[path] = test
         if type(value) is Bound:
             inner = (value.value,)
         elif type(value) is Local and follow:
             bound = values[value.value]
             if type(bound) is Bound and _is_test(values, bound.value):
-                yield from _subjects(values, bound.value, follow=False)
+                _add_subjects(found, values, bound.value, follow=False)
         elif type(value) is Attr and value.name == "__class__":
             inner = (value.base,)
-    elif type(value) is Call:
-        yield from _call_subjects(values, value)
-    elif isinstance(value, (Compare, Logical)):
+    elif type(value) is Compare or type(value) is Logical:
         inner = value.operands
+    elif type(value) is Call:
+        _add_call_subjects(found, values, value)
     elif type(value) is Unary:
         inner = (value.operand,)
     elif type(value) is Matches:
@@ -105,20 +110,20 @@ def _subjects(values: Sequence[AnyValue], test: Id, follow: bool) -> Iterator[tu
         inner = (value.value,)
     for operand in inner:
         if operand != NONE:
-            yield from _subjects(values, operand, follow)
+            _add_subjects(found, values, operand, follow)
 
 
-def _call_subjects(values: Sequence[AnyValue], call: Call) -> Iterator[tuple[str, Id]]:
+def _add_call_subjects(found: dict[str, Id], values: Sequence[AnyValue], call: Call) -> None:
     func = values[call.func]
     if type(func) is Outer and func.name in ("isinstance", "issubclass", "hasattr"):
         path = path_of(values, call.args[0]) if call.args else ""
         if path:
-            yield path, call.args[0]
+            found[path] = call.args[0]
         return
     if type(func) is Attr and not call.args:
-        yield from _subjects(values, func.base, follow=False)
+        _add_subjects(found, values, func.base, follow=False)
     for argument in call.args[:2]:
-        yield from _subjects(values, argument, follow=False)
+        _add_subjects(found, values, argument, follow=False)
 
 
 def _is_test(values: Sequence[AnyValue], value_id: Id) -> bool:
@@ -126,4 +131,4 @@ def _is_test(values: Sequence[AnyValue], value_id: Id) -> bool:
     if type(value) is Call:
         name = getattr(values[value.func], "name", "")
         return name.lstrip("_").startswith(("is", "has", "match", "fullmatch"))
-    return isinstance(value, (Compare, Logical)) or (type(value) is Unary and value.op == "not")
+    return type(value) in (Compare, Logical) or (type(value) is Unary and value.op == "not")

@@ -32,7 +32,10 @@ def _expression(builder: Builder, node: ast.Expr) -> list[Id]:
 
 def _assign(builder: Builder, node: ast.Assign) -> list[Id]:
     value = read(builder, node.value)
-    return [value, *(bound for target in node.targets for bound in assign(builder, target, value))]
+    operands = [value]
+    for target in node.targets:
+        operands += assign(builder, target, value)
+    return operands
 
 
 def _annotated_assign(builder: Builder, node: ast.AnnAssign) -> list[Id]:

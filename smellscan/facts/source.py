@@ -20,7 +20,8 @@ def decode(data: bytes) -> str:
     """A file's text, with `\\n` line ends. Raises SyntaxError if it cannot be decoded."""
     if data.startswith((b"\xff\xfe", b"\xfe\xff")):
         raise SyntaxError("the file is saved as UTF-16, which Python cannot read; use UTF-8")
-    data = data.replace(b"\r\n", b"\n").replace(b"\r", b"\n")
+    if b"\r" in data:
+        data = data.replace(b"\r\n", b"\n").replace(b"\r", b"\n")
     try:
         return data.decode(_declared_encoding(data))
     except UnicodeDecodeError as error:

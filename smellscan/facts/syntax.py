@@ -35,19 +35,30 @@ OPERATORS: dict[type[ast.AST], str] = {
     ast.In: "in",
     ast.NotIn: "not in",
 }
-_BLOCKS = ("body", "orelse", "finalbody", "handlers", "cases")
+_Blocks = dict[type, tuple[str, ...]]
+_INNER_BLOCKS: _Blocks = {
+    **dict.fromkeys((ast.If, ast.For, ast.AsyncFor, ast.While), ("body", "orelse")),
+    **dict.fromkeys((ast.Try, ast.TryStar), ("body", "orelse", "finalbody", "handlers")),
+    **dict.fromkeys((ast.With, ast.AsyncWith, ast.ExceptHandler, ast.match_case), ("body",)),
+    ast.Match: ("cases",),
+}
+_BLOCKS = _INNER_BLOCKS | dict.fromkeys(DEFINITIONS, ("body",))
+_NEVER_BINDING = frozenset({ast.Expr, ast.If, ast.Return, ast.Continue, ast.Break, ast.Try})
 
 
-def walk_statements(block: Sequence[ast.AST], *, into_definitions: bool) -> Iterator[ast.AST]:
+def walk_statements(block: Sequence[ast.AST], *, into_definitions: bool) -> list[ast.AST]:
     """Every statement and clause in a block, at any depth, in source order."""
-    pending = list(reversed(block))
-    while pending:
-        node = pending.pop()
-        yield node
-        is_compound = hasattr(node, "body") or isinstance(node, ast.Match)
-        if is_compound and (into_definitions or not isinstance(node, DEFINITIONS)):
-            for name in reversed(_BLOCKS):
-                pending.extend(reversed(getattr(node, name, ())))
+    found: list[ast.AST] = []
+    _collect(block, found, _BLOCKS if into_definitions else _INNER_BLOCKS)
+    return found
+
+
+def _collect(block: Sequence[ast.AST], found: list[ast.AST], blocks: _Blocks) -> None:
+    for node in block:
+        found.append(node)
+        if type(node) in blocks:
+            for name in blocks[type(node)]:
+                _collect(getattr(node, name), found, blocks)
 
 
 def assignment_targets(node: ast.AST) -> Iterator[ast.expr]:
@@ -84,6 +95,8 @@ def assigned_in(loop: ast.stmt, *, has_walrus: bool) -> tuple[set[str], set[str]
     names: set[str] = set()
     attributes: set[str] = set()
     for node in walk_statements([loop], into_definitions=False):
+        if type(node) in _NEVER_BINDING:
+            continue
         for target in assignment_targets(node):
             if isinstance(target, ast.Name):
                 names.add(target.id)

@@ -15,12 +15,20 @@ from smellscan.program.types import (
 )
 from smellscan.program.value_types import RECURSIVE, RULES
 
+_PARAMETER = Why.PARAMETER  # reading an enum's member is slow
+_ANNOTATION = Within.ANNOTATION
+
 
 def type_of(program: Program, scope: Scope, value_id: Id) -> Type:
     """The type of a value. An unannotated parameter has what all its callers pass."""
+    plain: Inference
+    with_callers: Inference
     plain, with_callers, _ = program.evaluators or evaluators(program)
-    type_: Type = plain.type_of(scope, value_id)
-    return with_callers.type_of(scope, value_id) if _lacks_callers(type_) else type_
+    type_ = plain.type_of(scope, value_id)
+    for atom in type_:  # `_lacks_callers`, without the cost of a call
+        if type(atom) is Unknown and atom.why is _PARAMETER:
+            return with_callers.type_of(scope, value_id)
+    return type_
 
 
 def plain_type_of(program: Program, scope: Scope, value_id: Id) -> Type:
@@ -76,7 +84,7 @@ class Inference:
         if kind is v.Const:
             return literal_type(self.program, value.value)  # type: ignore[union-attr]
         if type(value) is v.Outer and value.refined == NONE and scope.kind == "function":
-            is_in_annotation = scope.body.contexts[value.context].kind is Within.ANNOTATION
+            is_in_annotation = scope.body.contexts[value.context].kind is _ANNOTATION
             key = self, scope, value.name, is_in_annotation
         else:
             key = self, scope, value_id
@@ -122,6 +130,6 @@ class _Supposition(Inference):
 
 def _lacks_callers(type_: Type) -> bool:
     for atom in type_:  # noqa: SIM110  # a generator would cost more than the test
-        if type(atom) is Unknown and atom.why is Why.PARAMETER:
+        if type(atom) is Unknown and atom.why is _PARAMETER:
             return True
     return False

@@ -5,7 +5,6 @@ from functools import partial
 
 from smellscan.core.snapshot import Snapshot
 from smellscan.facts.model import FileFacts
-from smellscan.facts.shapes import COPY_KEYS
 from smellscan.facts.source import source_lines
 from smellscan.program.layout import Layout
 from smellscan.program.scope import Module, Scope
@@ -60,7 +59,7 @@ class Project:
 
     def module(self, path: str) -> Module | None:
         """The module in a file."""
-        self.tracker.mask |= file_mask(path)
+        self.tracker.consult(file_mask(path))
         module = self._modules.get(path)
         if module is None and path in self._facts:
             name, lines = self.layout.module_name(path), partial(self._lines, path)
@@ -70,21 +69,28 @@ class Project:
 
     def is_reported(self, path: str) -> bool:
         """Whether a file may draw findings."""
-        self.tracker.mask |= file_mask(path)
+        self.tracker.consult(file_mask(path))
         return self._is_reported(path)
 
     def modules(self) -> list[Module]:
         """Every module, sorted by path. What uses this is redone after any change."""
-        self.tracker.mask |= ANY_CHANGE
+        self.tracker.consult(ANY_CHANGE)
         return [module for path in sorted(self._facts) if (module := self.module(path))]
 
     def paths_with(self, key: str) -> Sequence[str]:
         """The files that have an index key (see `facts.index`), sorted."""
-        if not key.startswith(COPY_KEYS):  # for those, see `tracking.copies_mask`
-            self.tracker.mask |= key_mask(key)
-        if self._keys is None:
-            self._keys = _KeyIndex({path: self._facts[path] for path in sorted(self._facts)})
-        return self._keys.paths.get(key, ())
+        self.tracker.consult(key_mask(key))
+        return (self._keys or self._index_keys()).paths.get(key, ())
+
+    def names_with(self, prefix: str) -> list[str]:
+        """What follows a prefix in index keys, sorted. Its user is redone after any change."""
+        self.tracker.consult(ANY_CHANGE)
+        keys = self.paths_by_key()
+        return sorted(key[len(prefix) :] for key in keys if key.startswith(prefix) and keys[key])
+
+    def paths_by_key(self) -> Mapping[str, Sequence[str]]:
+        """`paths_with`, untracked, for the keys that `tracking.copies_mask` answers for."""
+        return (self._keys or self._index_keys()).paths
 
     def scopes_with(self, key: str) -> Iterator[Scope]:
         """The scopes that have an index key, in a fixed order."""
@@ -94,16 +100,20 @@ class Project:
 
     def files(self) -> Sequence[str]:
         """Every file of any kind, sorted."""
-        self.tracker.mask |= FILE_LIST
+        self.tracker.consult(FILE_LIST)
         return self.snapshot.files()
 
     def read(self, path: str) -> bytes | None:
         """The content of a file of any kind, if there is one."""
-        self.tracker.mask |= file_mask(path)
+        self.tracker.consult(file_mask(path))
         try:
             return self.snapshot.read(path) if path in self.layout.files else None
         except OSError:
             return None
+
+    def _index_keys(self) -> "_KeyIndex":
+        self._keys = _KeyIndex({path: self._facts[path] for path in sorted(self._facts)})
+        return self._keys
 
     def _lines(self, path: str) -> list[str]:
         return source_lines(self.read(path) or b"")

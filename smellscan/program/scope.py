@@ -4,10 +4,10 @@ from __future__ import annotations
 
 from bisect import bisect_right
 from collections.abc import Callable, Iterator, Sequence
-from functools import cached_property
 from operator import attrgetter
-from typing import Any, TypeVar
+from typing import Any, TypeVar, cast
 
+from smellscan.core.lazy import lazy
 from smellscan.core.location import Location
 from smellscan.facts import values as v
 from smellscan.facts.extract import extract_function
@@ -25,7 +25,9 @@ from smellscan.facts.values import NONE, Id
 
 ValueT = TypeVar("ValueT", bound=v.Value)
 _REFERENCES = frozenset({v.Local, v.Outer, v.Attr})
+_BINDINGS = frozenset({v.Bound, v.Param})
 _PASSING_ON = frozenset({v.Local, v.Bound, v.Tested})
+_FIRST_VALUE = attrgetter("first_value")
 _TEST_FOLDERS = frozenset({"test", "tests", "testing", "unittests", "integration_tests", "e2e"})
 
 
@@ -52,22 +54,26 @@ class Module:
     def __repr__(self) -> str:
         return f"<module {self.name}>"
 
-    @cached_property
+    @lazy
     def scope(self) -> Scope:
         """The top level."""
         return Scope(self, None, None, self.facts, 0)
 
-    @cached_property
+    @lazy
     def lines(self) -> Sequence[str]:
         """The text, for quoting and for comments. Line N is at index N - 1."""
         return self._read_lines()
 
-    @cached_property
+    @lazy
     def scopes(self) -> list[Scope]:
         """The top level and all that is nested in it, parents first."""
-        return list(self.scope.walk())
+        scopes, pending = [], [self.scope]
+        while pending:
+            scopes.append(scope := pending.pop())
+            pending += reversed(scope.children)
+        return scopes
 
-    @cached_property
+    @lazy
     def is_test(self) -> bool:
         """Whether the path says that this is a test, or support for tests."""
         *folders, file = self.path.split("/")
@@ -81,7 +87,8 @@ class Module:
 
     def scopes_with(self, key: str) -> list[Scope]:
         """The scopes that have an index key (see `facts.index`)."""
-        return [self.numbered(number) for number in self.facts.index.get(key, ())]
+        numbers = self.facts.index.get(key)
+        return list(map(self.numbered, numbers)) if numbers else []
 
     def numbered(self, number: int) -> Scope:
         """The scope of `facts.bodies[number]`."""
@@ -117,7 +124,7 @@ class Scope:
     def __repr__(self) -> str:
         return f"<{self.kind} {self.full_name}>"
 
-    @cached_property
+    @lazy
     def body(self) -> Body:
         """The facts. Those of a library's function are extracted now, on first use."""
         is_left_out = self.definition and self._facts.bodies and not self._facts.bodies[self.number]
@@ -128,30 +135,30 @@ class Scope:
                 return own.body(0)
         return self._facts.body(self.number)
 
-    @cached_property
+    @lazy
     def values(self) -> list[v.AnyValue]:
         """The table of values."""
         return self.body.values
 
-    @cached_property
+    @lazy
     def children(self) -> list[Scope]:
         """The scope of each of `body.definitions`."""
         definitions = self.body.definitions
         return [Scope(self.module, self, one, self._facts, one.scope) for one in definitions]
 
-    @cached_property
+    @lazy
     def child_by_number(self) -> dict[int, Scope]:
         """`children`, by the number of their body."""
         return {child.number: child for child in self.children}
 
-    @cached_property
+    @lazy
     def qualname(self) -> str:
         """`Class.method`; empty for a module."""
         if self.parent is None:
             return ""
         return f"{self.parent.qualname}.{self.name}" if self.parent.parent else self.name
 
-    @cached_property
+    @lazy
     def full_name(self) -> str:
         """`package.module.Class.method`."""
         return f"{self.module.name}.{self.qualname}" if self.parent else self.module.name
@@ -168,19 +175,19 @@ class Scope:
         assert self.parent is not None
         return self.parent
 
-    @cached_property
+    @lazy
     def decorator_names(self) -> tuple[str, ...]:
         """The last name of each decorator as it is spelled: "route" for `@app.route("/")`."""
         if self.parent is None:
             return ()
         return tuple(self.parent.last_name(one) for one in self.header.decorators)
 
-    @cached_property
+    @lazy
     def generics(self) -> frozenset[str]:
         """The names that the definitions in this scope declare as `def f[T]` does."""
         return frozenset(name for one in self.body.definitions for name in one.type_parameters)
 
-    @cached_property
+    @lazy
     def receiver(self) -> str:
         """What a function's first parameter is: "instance", "class", or empty for neither."""
         parameters = self.header.parameters if self.owner else []
@@ -194,7 +201,7 @@ class Scope:
         )
         return "class" if is_of_class else "instance"
 
-    @cached_property
+    @lazy
     def is_placeholder(self) -> bool:
         """Whether a function's body is empty, `pass`, `...` or `raise NotImplementedError`."""
         return all(
@@ -241,13 +248,14 @@ class Scope:
     def calls(self) -> Sequence[tuple[Id, v.Call]]:
         """Every call, in the order that they are made."""
         if self._calls is None:
-            self._calls = list(self.each(self.body.calls, v.Call))
+            values: list[Any] = self.values
+            self._calls = [(number, values[number]) for number in self.body.calls]
         return self._calls
 
     def reaching(self, binding: Id) -> list[Id]:
         """The Bounds and Params behind a Local's `value`, and an Opaque if it may be unbound."""
         values = self.values
-        if type(values[binding]) in (v.Bound, v.Param):
+        if type(values[binding]) in _BINDINGS:
             return [binding]
         found, seen, pending = [], set(), [binding]
         while pending:
@@ -294,13 +302,16 @@ class Scope:
 
     def argument(self, call: v.Call, position: int | None, name: str = "") -> Id:
         """The argument passed by a keyword, or else at a position; NONE if neither."""
-        for _, keyword in self.each(call.keywords, v.Keyword):
-            if name and keyword.name == name:
-                return keyword.value
+        values: list[Any] = self.values
+        for keyword in call.keywords if name else ():
+            if values[keyword].name == name:
+                return cast("Id", values[keyword].value)
         if position is None or position >= len(call.args):
             return NONE
-        is_shifted = any(self.get(one, v.Starred) for one in call.args[: position + 1])
-        return NONE if is_shifted else call.args[position]
+        for argument in call.args[: position + 1]:
+            if type(values[argument]) is v.Starred:
+                return NONE
+        return call.args[position]
 
     def contexts(self, item: v.Value | Statement) -> Iterator[Context]:
         """The guards, handlers and loops around a value or statement, innermost first."""
@@ -323,7 +334,7 @@ class Scope:
 
     def statement_of(self, value_id: Id) -> int:
         """The index of the innermost statement that an expression is in."""
-        return bisect_right(self.body.statements, value_id, key=attrgetter("first_value")) - 1
+        return bisect_right(self.body.statements, value_id, key=_FIRST_VALUE) - 1
 
     def value_range(self, statement: int) -> range:
         """The values of a statement and of all that is nested in it."""

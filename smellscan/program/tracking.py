@@ -4,12 +4,10 @@ What an answer consulted is a *mask*: a Bloom filter over project files and inde
 stale exactly when its mask meets the mask of a change, so a collision costs time, never truth.
 """
 
-from collections.abc import Callable, Hashable, Iterator, Mapping
-from contextlib import contextmanager
-from dataclasses import dataclass
+from collections.abc import Callable, Hashable, Mapping
 from functools import lru_cache, wraps
 from itertools import islice
-from typing import Any, Concatenate, ParamSpec, Protocol, TypeVar, cast
+from typing import Any, Concatenate, ParamSpec, Protocol, Self, TypeVar, cast
 from zlib import crc32
 
 from smellscan.facts.model import FileFacts
@@ -76,11 +74,19 @@ def other_change_mask(path: str, *, came_or_went: bool) -> Mask:
     return mask
 
 
-@dataclass
 class Recording:
-    """What a piece of work consulted, once it is done."""
+    """Collects what the work in a `with` block consults."""
 
-    mask: Mask = 0
+    def __init__(self, tracker: "Tracker") -> None:
+        self.mask: Mask = 0
+        self._tracker = tracker
+
+    def __enter__(self) -> Self:
+        self._outer, self._tracker.mask = self._tracker.mask, 0
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        self.mask, self._tracker.mask = self._tracker.mask, self._outer
 
 
 class Tracker:
@@ -98,6 +104,11 @@ class Tracker:
         self._lowest_open = _NO_CYCLE
         self._keys_by_mask: dict[Mask, list[Hashable]] = {}
         self._sorted = 0  # how many of the answers are in there
+
+    def consult(self, mask: Mask) -> None:
+        """Make the work in hand depend on something. Hot paths do the same in line."""
+        # Masks run to a kilobyte, so one is shared where it can be, not copied.
+        self.mask = self.mask | mask if self.mask else mask
 
     def work_out(
         self, key: Hashable, fallback: Any, compute: Callable[..., Any], args: tuple[Any, ...]
@@ -132,15 +143,9 @@ class Tracker:
             self._lowest_open = lowest
         return fallback
 
-    @contextmanager
-    def recording(self) -> Iterator[Recording]:
-        """Collect what the enclosed work consults."""
-        recording, outer, self.mask = Recording(), self.mask, 0
-        try:
-            yield recording
-        finally:
-            recording.mask = self.mask
-            self.mask |= outer
+    def recording(self) -> Recording:
+        """Collect what some work consults. Not for use inside a query, which would not get it."""
+        return Recording(self)
 
     def forget(self, change: Mask) -> None:
         """Drop every answer that a change may have made stale."""
@@ -197,7 +202,6 @@ def query(
                 return tracker.work_out(key, on_cycle, compute, args)
             answer, mask = known
             if mask and mask is not tracker.mask:
-                # Sharing a mask saves copying it, and they can be a kilobyte long.
                 tracker.mask = tracker.mask | mask if tracker.mask else mask
             return answer
 

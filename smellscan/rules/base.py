@@ -114,10 +114,6 @@ class ProgramRule(Rule):
         """Check what belongs to no one module. Most edits run this again, so keep it cheap."""
         return ()
 
-    def notices(self, program: Program) -> Iterable[str]:
-        """What the user should know of the scan that is no defect in the code."""
-        return ()
-
 
 @dataclass(frozen=True)
 class Change:

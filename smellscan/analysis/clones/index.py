@@ -12,6 +12,7 @@ from smellscan.program.tracking import key_mask, query
 _EXEMPT_FOLDERS = frozenset(
     {"migrations", "alembic", "examples", "samples", "vendor", "_vendor", "vendored", "third_party"}
 )
+_BLOCK_COUNT, _CLAUSES = len(BLOCKS), BLOCKS.index("clauses")
 
 
 class Place(NamedTuple):
@@ -66,7 +67,7 @@ def scope_at(program: Program, place: Place) -> Scope:
 def holders(program: Program, key: str) -> tuple[Place, ...]:
     """The compared places that have a key, sorted."""
     places: list[Place] = []
-    for path in program.project.paths_with(key):
+    for path in program.project.paths_by_key().get(key, ()):
         watch_copies(program, path)
         module = program.project.module(path)
         if module and is_compared(program, module):
@@ -81,10 +82,10 @@ def shared_keys(program: Program, path: str, prefix: str) -> dict[int, list[str]
     if module is None or not is_compared(program, module):
         return {}
     watch_copies(program, path)
-    paths_with = program.project.paths_with
+    paths = program.project.paths_by_key()
     shared: dict[int, list[str]] = {}
     for key, numbers in module.facts.index.items():
-        if key.startswith(prefix) and (len(numbers) > 1 or len(paths_with(key)) > 1):
+        if (len(numbers) > 1 or len(paths[key]) > 1) and key.startswith(prefix):
             for number in numbers:
                 shared.setdefault(number, []).append(key)
     return shared
@@ -122,7 +123,7 @@ def step_ends(levels: list[int]) -> list[int]:
     ends = [len(levels)] * len(levels)
     around: list[int] = []
     for position, level in enumerate(levels):
-        while around and levels[around[-1]] // len(BLOCKS) >= level // len(BLOCKS):
+        while around and levels[around[-1]] // _BLOCK_COUNT >= level // _BLOCK_COUNT:
             ends[around.pop()] = position
         around.append(position)
     return ends
@@ -130,9 +131,9 @@ def step_ends(levels: list[int]) -> list[int]:
 
 def size_of(shape: Shape) -> int:
     """The statements in a shape."""
-    return len(shape.levels) - sum(map(is_clause, shape.levels))
+    return len([level for level in shape.levels if level % _BLOCK_COUNT != _CLAUSES])
 
 
 def is_clause(level: int) -> bool:
     """Whether a step is an `except` or `case` clause, which is not counted as a statement."""
-    return BLOCKS[level % len(BLOCKS)] == "clauses"
+    return level % _BLOCK_COUNT == _CLAUSES

@@ -2,10 +2,11 @@
 
 from collections.abc import Iterable
 
-from smellscan.analysis.dependencies import Distributions, missing_packages_notice
+from smellscan.analysis.dependencies import Distributions
 from smellscan.analysis.missing_imports import (
     MissingImport,
     imports_of_package,
+    is_left_to_notice,
     is_optional_by_design,
     is_side_door,
     missing_imports,
@@ -27,7 +28,6 @@ _NO_GUESSING = (
     "do not install a package by a guessed name, since anyone can register one: check that it is"
     " the project you mean, then declare it"
 )
-_NAMES_IN_NOTICE = 8
 
 
 class UnknownModule(ProgramRule, ChangeRule):
@@ -40,7 +40,7 @@ class UnknownModule(ProgramRule, ChangeRule):
         for missing in missing_imports(program, module):
             if not missing.package:
                 yield self._missing_submodule(program, missing)
-            elif not _is_left_to_notice(program, missing.package):
+            elif not is_left_to_notice(program, missing.package):
                 yield from self._absent_package(program, missing)
 
     def compare(self, change: Change) -> Iterable[Finding]:
@@ -49,28 +49,11 @@ class UnknownModule(ProgramRule, ChangeRule):
             module = program.project.module(path) if path.endswith(".py") else None
             for missing in missing_imports(program, module) if module else ():
                 package = missing.package
-                if not package or _is_left_to_notice(program, package):
+                if not package or is_left_to_notice(program, package):
                     continue
                 if next(imports_of_package(change.before, package), None) is None:
                     step = Evidence("this change is the first to import it")
                     yield self._package_finding(program, missing, Level.ERROR, [step])
-
-    def notices(self, program: Program) -> Iterable[str]:
-        if notice := missing_packages_notice(program):
-            yield notice
-        if not program.libraries.environment.is_last_resort:
-            return
-        modules = (
-            one for one in program.project.modules() if program.project.is_reported(one.path)
-        )
-        absent = {one.package for module in modules for one in missing_imports(program, module)}
-        names = sorted(one for one in absent if one and _is_left_to_notice(program, one))
-        if names:
-            more = f" and {len(names) - _NAMES_IN_NOTICE} more" * (len(names) > _NAMES_IN_NOTICE)
-            yield (
-                f"no project environment was found, and {program.libraries.environment.label} lacks"
-                f" {', '.join(names[:_NAMES_IN_NOTICE])}{more}; name one with --python"
-            )
 
     def _absent_package(self, program: Program, missing: MissingImport) -> Iterable[Finding]:
         if lifetime(missing.package):
@@ -142,11 +125,6 @@ class UnknownModule(ProgramRule, ChangeRule):
             else None,
             subject=missing.name,
         )
-
-
-def _is_left_to_notice(program: Program, package: str) -> bool:
-    """An interpreter that nobody chose says little about what the project has installed."""
-    return program.libraries.environment.is_last_resort and not lifetime(package)
 
 
 def _location(missing: MissingImport) -> Location:

@@ -15,9 +15,9 @@ from smellscan.rules.base import FileRule, RuleOptions, SourceFile
 Function = ast.FunctionDef | ast.AsyncFunctionDef
 
 # Radon adds at most one for each of these words, so their number bounds the complexity.
-_BRANCH_WORDS = ("if", "or", "and", "else", "while", "except", "case", "assert")
-_KEYWORDS = frozenset({*_BRANCH_WORDS, "elif", "for"})
-_PUNCTUATION = str.maketrans(dict.fromkeys("()[]{}:\"'*-\\", " "))
+_KEYWORDS = frozenset(b"if elif else for or and while except case assert".split())
+_PUNCTUATION = bytes.maketrans(b"()[]{}:\"'*-\\", b" " * 12)
+_COMMENT = re.compile(rb"# [^\n'\"{]*$", re.MULTILINE)  # no code can follow in such a line
 _LONG_METHOD_STATEMENTS = 75  # where long-method is not selected, and so has no options
 _LEAST_ARMS = 4
 _LEAST_OPTIONS = 6
@@ -43,12 +43,9 @@ class ComplexMethod(FileRule):
     def visit(self, node: Function, file: SourceFile) -> Iterator[Finding]:
         """Check one function."""
         limit = self.options.max_complexity
-        text = "\n".join(file.lines[node.lineno - 1 : node.end_lineno])
-        if sum(map(text.count, _BRANCH_WORDS)) < limit:
-            return
         long_method = self.selected.get("long-method")
         most = long_method.max_statements if long_method else _LONG_METHOD_STATEMENTS
-        if _count_branch_words(text) < limit or _size(node, most) > most:
+        if _count_branch_words(_code_of(node, file)) < limit or _size(node, most) > most:
             return
         counts = {statement: _branches(statement) for statement in node.body}
         complexity = 1 + sum(counts.values())
@@ -65,8 +62,16 @@ class ComplexMethod(FileRule):
             )
 
 
-def _count_branch_words(text: str) -> int:
-    """Those in comments and strings count too, which can only make the bound looser."""
+def _code_of(function: Function, file: SourceFile) -> bytes:
+    """The lines of its statements, without its docstring and most comments."""
+    body = split_docstring(function.body)[1] or function.body
+    first = min(one.lineno for one in (body[0], *getattr(body[0], "decorator_list", ())))
+    lines = file.lines[first - 1 : function.end_lineno]
+    return _COMMENT.sub(b"", "\n".join(lines).encode(errors="replace"))
+
+
+def _count_branch_words(text: bytes) -> int:
+    """Those in strings count too, which can only make the bound looser."""
     return sum(map(_KEYWORDS.__contains__, text.translate(_PUNCTUATION).split()))
 
 
