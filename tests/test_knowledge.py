@@ -54,6 +54,7 @@ def test_the_page_has_every_table_and_every_field_of_the_keyword_tables():
     ("text", "cause"),
     [
         ("[knowledge.sql]\nsanitizer-words = '('", r"regular expression.*\.sanitizer-words`"),
+        ("[knowledge.caches]\nplumbing = '('", r"regular expression.*\.plumbing`"),
         ("[knowledge.secrets.kinds]\npin = '*pin'", r"regular expression.*\.kinds"),
         ("[[knowledge.calls.consumers]]\nfunctions = ['a']", r"`reason`.*\.consumers\[0\]`"),
     ],

@@ -48,8 +48,8 @@ async def main(unknown, maybe: "Item | None"):
 """
 
 
-def last_expression(program, path="main.py"):
-    scope = program.project.module(path).scopes[-1]
+def last_expression(program):
+    scope = program.project.module("main.py").scopes[-1]
     statement = [one for one in scope.body.statements if one.kind == "expr"][-1]
     return scope, statement.operands[0]
 

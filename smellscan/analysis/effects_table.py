@@ -7,7 +7,7 @@ from typing import ClassVar, Literal
 
 from msgspec import Struct
 
-from smellscan.core.knowledge import Entry, Table
+from smellscan.core.knowledge import Entry, Regex, Table
 from smellscan.facts import values as v
 from smellscan.facts.values import NONE, Id
 from smellscan.program.callgraph import dotted_names
@@ -54,7 +54,7 @@ class KnownCalls(Entry, frozen=True):
     names: tuple[str, ...]
     owners: tuple[str, ...] = ()
     but: tuple[str, ...] = ()
-    receivers: str | None = None
+    receivers: Regex | None = None
     access: Literal["", "read", "write"] = ""
     verb: Literal["", "name", "method", "body", "mode", "sql"] = ""
     method: str = ""

@@ -5,7 +5,6 @@ from collections.abc import Sequence
 from msgspec.structs import replace
 
 from smellscan.facts import values as v
-from smellscan.facts.model import ParameterKind
 from smellscan.facts.values import NONE, Id
 from smellscan.program.actuals import Actuals
 from smellscan.program.annotations import ANY, annotation_type, instance_of, solution_for
@@ -17,6 +16,7 @@ from smellscan.program.names import defined_scopes, own_symbols, source_twins
 from smellscan.program.program import Program
 from smellscan.program.scope import Scope
 from smellscan.program.second_opinion import with_second_opinion
+from smellscan.program.signatures import VARIADIC
 from smellscan.program.tracking import query
 from smellscan.program.types import (
     NONE_TYPE,
@@ -281,7 +281,7 @@ def _given(
         given[0] = (function.receiver,)
     for number, parameter in enumerate(parameters[function.is_bound :], function.is_bound):
         argument = match.argument(number)
-        if parameter.kind in (ParameterKind.VAR_POSITIONAL, ParameterKind.VAR_KEYWORD):
+        if parameter.kind in VARIADIC:
             continue
         if argument != NONE:
             given[number] = actuals.type(argument)

@@ -9,7 +9,8 @@ from smellscan.facts.values import NONE, Id
 from smellscan.program.scope import Scope
 
 _POSITIONAL = (ParameterKind.POSITIONAL_ONLY, ParameterKind.ORDINARY)
-_NAMED = (ParameterKind.ORDINARY, ParameterKind.KEYWORD_ONLY)
+NAMED = (ParameterKind.ORDINARY, ParameterKind.KEYWORD_ONLY)
+VARIADIC = (ParameterKind.VAR_POSITIONAL, ParameterKind.VAR_KEYWORD)
 _REQUIRABLE = (*_POSITIONAL, ParameterKind.KEYWORD_ONLY)
 
 
@@ -69,7 +70,7 @@ def match_arguments(
         and one.kind in _REQUIRABLE
         and number not in filled
         and not (has_star and one.kind in _POSITIONAL)
-        and not (has_double_star and one.kind in _NAMED)
+        and not (has_double_star and one.kind in NAMED)
     ]
     return match
 
@@ -82,7 +83,7 @@ def _match_keyword(
     filled: set[int],
 ) -> None:
     for number, parameter in enumerate(parameters):
-        if parameter.name == keyword.name and parameter.kind in _NAMED:
+        if parameter.name == keyword.name and parameter.kind in NAMED:
             if number in filled:
                 match.repeated.append(keyword_id)
             else:

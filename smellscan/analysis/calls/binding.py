@@ -9,8 +9,8 @@ from smellscan.facts import values as v
 from smellscan.facts.model import Parameter, ParameterKind
 from smellscan.facts.values import NONE, Id
 from smellscan.program.scope import Scope
+from smellscan.program.signatures import NAMED
 
-NAMED = (ParameterKind.ORDINARY, ParameterKind.KEYWORD_ONLY)
 Place = int | str  # an argument's position, or its keyword
 
 

@@ -3,7 +3,7 @@
 import re
 from collections.abc import Iterator
 
-from smellscan.analysis.calls.binding import NAMED, NO_LEEWAY, Fault, Problem, Shape, Signature
+from smellscan.analysis.calls.binding import NO_LEEWAY, Fault, Problem, Shape, Signature
 from smellscan.analysis.calls.knowledge import CallsTable, Consumer
 from smellscan.analysis.calls.runtime import runtime_order, source_module
 from smellscan.analysis.calls.uses import strings_in
@@ -13,6 +13,7 @@ from smellscan.program.library_search import package_of
 from smellscan.program.names import defined_scopes, library_symbols, source_twins
 from smellscan.program.program import Program
 from smellscan.program.scope import Scope
+from smellscan.program.signatures import NAMED
 from smellscan.program.tracking import query
 from smellscan.program.types import Atom, ClassValue, Function, Instance
 

@@ -2,7 +2,7 @@
 
 from typing import ClassVar
 
-from smellscan.core.knowledge import Entry, Table
+from smellscan.core.knowledge import NO_REGEX, Entry, Regex, Table
 
 
 class Consumer(Entry, frozen=True):
@@ -15,7 +15,7 @@ class Consumer(Entry, frozen=True):
     constructors_in: tuple[str, ...] = ()  # packages: so are those of any constructor there
     also: tuple[str, ...] = ()
     receiver_methods: tuple[str, ...] = ()  # the parameters of these methods of `self` are too
-    pattern: str = ""  # a regular expression for further keywords
+    pattern: Regex = NO_REGEX  # a regular expression for further keywords
     refuses_only: tuple[str, ...] = ()  # any other keyword is accepted
     overridden_by: tuple[str, ...] = ()  # members by which a subclass may take further keywords
     opened_by: tuple[str, ...] = ()  # keywords that let any other through
@@ -51,7 +51,7 @@ class Options(Entry, frozen=True):
     functions: list[str]
     parameters: list[str]
     values: list[str]
-    pattern: str = ""  # a regular expression for further values
+    pattern: Regex = NO_REGEX  # a regular expression for further values
     ignores_case: bool = False
     extended_by: tuple[str, ...] = ()  # functions by which a project adds values
     quoted_in: tuple[str, ...] = ()  # modules: each word that one of them quotes is a value

@@ -110,7 +110,7 @@ def method_target(
     if any(isinstance(one, Scope) and self_stores(program, one, name) for one in whole):
         return UNKNOWN
     defined = only_functions(program, symbols)
-    if not defined or not _is_described(program, order, owner) or any(map(is_property, defined)):
+    if not defined or not _is_described(program, owner) or any(map(is_property, defined)):
         return UNKNOWN
     if defined[-1].module.is_stub and not owner.module.is_stub:
         return UNKNOWN  # an alias of a compiled function, which does not bind `self`
@@ -136,7 +136,7 @@ def _is_instrumented(program: Program, classes: Sequence[Ancestor]) -> bool:
     )
 
 
-def _is_described(program: Program, order: Sequence[Ancestor], owner: Scope) -> bool:
+def _is_described(program: Program, owner: Scope) -> bool:
     """Whether a stub that declares a method is that of a compiled class, so the last word."""
     if not owner.module.is_stub:
         return True
@@ -254,7 +254,7 @@ def _creator(program: Program, cls: Scope, order: Sequence[Ancestor]) -> Overloa
         if "__new__" in one.body.bindings:
             found = declared_in(program, [one], "__new__")
             defined = only_functions(program, found[1]) if found else []
-            if found and not (defined and _is_described(program, order, one)):
+            if found and not (defined and _is_described(program, one)):
                 return None
             if found:
                 return (_functions(program, defined, 1, cls) or (None,))[0]
@@ -303,9 +303,7 @@ def _is_stub_initialiser(
     """Whether an `__init__` that is found in a stub is the one that runs."""
     stubs = [one for one in before if isinstance(one, Scope) and one.module.is_stub]
     if owner.full_name != "builtins.object":
-        return _is_described(program, before, owner) and all(
-            one.module.name == "builtins" for one in stubs
-        )
+        return _is_described(program, owner) and all(one.module.name == "builtins" for one in stubs)
     if any("__new__" in one.body.bindings for one in stubs):
         # A compiled class often has an `__init__` that its stub leaves out.
         return not any(

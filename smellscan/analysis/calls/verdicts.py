@@ -22,6 +22,7 @@ from smellscan.program.members import declaring
 from smellscan.program.names import Binding, defined_scopes, own_symbols, reference_symbols
 from smellscan.program.program import Program
 from smellscan.program.scope import Scope
+from smellscan.program.signatures import VARIADIC
 from smellscan.program.tracking import query
 from smellscan.program.types import (
     Atom,
@@ -37,7 +38,6 @@ from smellscan.program.types import (
 
 _CREATING = ("create", "acreate")
 _DOUBTS = (Why.DYNAMIC, Why.REPLACED)
-_COLLECTING = (ParameterKind.VAR_POSITIONAL, ParameterKind.VAR_KEYWORD)
 _CALLABLE = (Function, ClassValue, Instance)
 
 
@@ -68,7 +68,7 @@ def plainly_fits(atom: Atom, call: v.Call) -> bool:
         ):
             continue
         for one in parameters[count:]:
-            if one.default == NONE and one.kind not in _COLLECTING:
+            if one.default == NONE and one.kind not in VARIADIC:
                 break
         else:
             return True

@@ -21,13 +21,12 @@ from smellscan.analysis.flow.tables import Language
 from smellscan.analysis.flow.templates import open_quote, template_of
 from smellscan.analysis.flow.tracer import Task, Tracer
 from smellscan.facts import values as v
-from smellscan.facts.model import ParameterKind
 from smellscan.facts.values import NONE, Id
 from smellscan.program.program import Program
 from smellscan.program.scope import Scope
+from smellscan.program.signatures import VARIADIC
 from smellscan.program.tracking import OUT_OF_STEPS
 
-_VARIADIC = (ParameterKind.VAR_POSITIONAL, ParameterKind.VAR_KEYWORD)
 _OPERATOR_NEXT = re.compile(r"\s*(?:[=<>!]|(?:asc|desc|i?like|in|is)\b)", re.IGNORECASE)
 _CONTEXT = 400  # characters of the surrounding text that are kept from each end
 
@@ -180,7 +179,7 @@ def _is_remote(flow: Flow, path: Path) -> bool:
     calls = sum(step.event is Event.PASSED for step in steps)
     members = sum(kind == "attribute" for kind, _ in path)
     has_key = any(kind == "item" and isinstance(key, str) for kind, key in path)
-    if flow.origin.scope.header.parameters[flow.origin.id].kind in _VARIADIC and calls:
+    if flow.origin.scope.header.parameters[flow.origin.id].kind in VARIADIC and calls:
         return True
     is_name = flow.splice is not None and not flow.splice.is_value
     return fields + members + has_key > 1 or (is_name and fields > 0 and calls > 1)

@@ -1,8 +1,9 @@
 """One line of Python that shows a call's arguments failing to bind, and calls nothing else."""
 
-from smellscan.analysis.calls.binding import NAMED, Fault, Problem, Shape
+from smellscan.analysis.calls.binding import Fault, Problem, Shape
 from smellscan.facts.values import NONE
 from smellscan.program.scope import Scope
+from smellscan.program.signatures import NAMED
 
 
 def reproduction(problem: Problem, shape: Shape) -> str:

@@ -16,6 +16,7 @@ from smellscan.program.program import Program
 from smellscan.program.scope import Module, Scope
 from smellscan.program.stores import self_stores
 from smellscan.program.types import ClassValue, Instance
+from smellscan.rules.wording import named
 
 Place = tuple[Scope, Id]
 
@@ -39,11 +40,6 @@ def scopes_calling(module: Module, *names: str) -> list[Scope]:
 def words_of(name: str) -> list[str]:
     """The lower-case words of an identifier, path or URL."""
     return [word.lower() for word in _WORD.findall(name)]
-
-
-def named(scope: Scope) -> str:
-    """A function as code; for a module, its top level."""
-    return f"`{scope.qualname}`" if scope.parent else f"the top level of `{scope.name}`"
 
 
 def comments(module: Module, first: int, last: int) -> Iterator[tuple[int, str]]:

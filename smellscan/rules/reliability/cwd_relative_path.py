@@ -13,9 +13,10 @@ from smellscan.program.program import Program
 from smellscan.program.scope import Module, Scope
 from smellscan.program.tracking import query
 from smellscan.rules.base import ProgramRule
-from smellscan.rules.reliability._code import named, scopes_calling
+from smellscan.rules.reliability._code import scopes_calling
 from smellscan.rules.reliability._knowledge import Reliability
 from smellscan.rules.reliability._paths import ANY, path_texts
+from smellscan.rules.wording import named
 
 _WRITERS = frozenset({"write_text", "write_bytes", "mkdir", "makedirs", "to_csv"})
 _FILES = frozenset({Kind.FILES})

@@ -19,7 +19,6 @@ from smellscan.rules.reliability._code import (
     caller_evidence,
     docstring_of,
     live_callers,
-    named,
     parameter_at,
     shipped_scopes,
 )
@@ -31,6 +30,7 @@ from smellscan.rules.reliability._fallbacks import (
     promises_fallback,
     says_deliberate,
 )
+from smellscan.rules.wording import named
 
 _FAILURES = {
     Kind.NETWORK: "a network failure",

@@ -21,11 +21,11 @@ from smellscan.rules.reliability._code import (
     comments,
     docstring_of,
     live_callers,
-    named,
     shipped_scopes,
     words_of,
 )
 from smellscan.rules.reliability._hollow import MADE_UP, Hollow, hollow
+from smellscan.rules.wording import named
 
 _ADMISSION = re.compile(
     r"(?:real|actual|full|proper|production|complete) (?:implementation|version|system|app|code)"

@@ -8,20 +8,15 @@ from smellscan.analysis.entry_points import EntryPoints, entry_point
 from smellscan.core.finding import Evidence, Finding, Level
 from smellscan.core.wording import counted
 from smellscan.facts import values as v
-from smellscan.facts.model import ParameterKind
 from smellscan.facts.values import NONE, Id
 from smellscan.program.callsites import CallSite, overrides
 from smellscan.program.classes import ancestry, is_protocol, subclasses
 from smellscan.program.program import Program
 from smellscan.program.scope import Module, Scope
+from smellscan.program.signatures import VARIADIC
 from smellscan.rules.base import ProgramRule
-from smellscan.rules.reliability._code import (
-    comments,
-    docstring_of,
-    known_callers,
-    named,
-    shipped_scopes,
-)
+from smellscan.rules.reliability._code import comments, docstring_of, known_callers, shipped_scopes
+from smellscan.rules.wording import named
 
 _UNUSED = re.compile(
     r"unused|(?<!are )ignored(?!-)"
@@ -96,7 +91,7 @@ def _unread_parameters(function: Scope) -> list[Id]:
         number
         for number, one in enumerate(parameters)
         if number >= bool(function.receiver)
-        and one.kind not in (ParameterKind.VAR_POSITIONAL, ParameterKind.VAR_KEYWORD)
+        and one.kind not in VARIADIC
         and not one.name.startswith("_")
     ]
     reads = set()

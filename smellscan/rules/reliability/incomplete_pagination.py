@@ -7,9 +7,10 @@ from smellscan.program.program import Program
 from smellscan.program.scope import Module
 from smellscan.rules.base import ProgramRule
 from smellscan.rules.reliability._aws_pages import first_pages, token_of
-from smellscan.rules.reliability._code import has_loop, named, scopes_calling
+from smellscan.rules.reliability._code import has_loop, scopes_calling
 from smellscan.rules.reliability._knowledge import Reliability
 from smellscan.rules.reliability._short_pages import short_page_stops
+from smellscan.rules.wording import named
 
 
 class IncompletePagination(ProgramRule):

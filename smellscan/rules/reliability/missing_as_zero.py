@@ -13,8 +13,9 @@ from smellscan.facts.values import NONE, Id
 from smellscan.program.program import Program
 from smellscan.program.scope import Module, Scope
 from smellscan.rules.base import ProgramRule
-from smellscan.rules.reliability._code import named, scopes_calling, words_of
+from smellscan.rules.reliability._code import scopes_calling, words_of
 from smellscan.rules.reliability._fallbacks import answer_after, promises_fallback
+from smellscan.rules.wording import named
 
 _PARSERS = ("float", "int", "Decimal")
 _ZERO_IS_NATURAL = re.compile(

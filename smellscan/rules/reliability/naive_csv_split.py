@@ -20,10 +20,10 @@ from smellscan.rules.reliability._code import (
     defining_value,
     docstring_of,
     live_callers,
-    named,
     scopes_calling,
     words_of,
 )
+from smellscan.rules.wording import named
 
 _TRIMMING = frozenset({"strip", "rstrip", "lstrip", "decode", "lower", "replace", "removesuffix"})
 _PASSING = frozenset({"list", "iter", "enumerate", "islice", "tuple", "reversed", "tqdm", "sorted"})

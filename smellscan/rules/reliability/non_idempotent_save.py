@@ -21,11 +21,11 @@ from smellscan.rules.reliability._code import (
     is_conditional,
     keyed_values,
     live_callers,
-    named,
     shipped_scopes,
     words_of,
 )
 from smellscan.rules.reliability._knowledge import Reliability, is_only_a_default, new_ids
+from smellscan.rules.wording import named
 
 _SAVING = frozenset({"save", "upsert", "persist", "store", "put", "update", "sync", "index"})
 _CREATING = frozenset({"create", "add", "new", "append", "register", "record", "start", "issue"})

@@ -14,9 +14,9 @@ from smellscan.rules.reliability._code import (
     assigned_values,
     defining_value,
     loops_around,
-    named,
     shipped_scopes,
 )
+from smellscan.rules.wording import named
 
 _GROWING = ("append", "extend", "insert")
 _HELP = {

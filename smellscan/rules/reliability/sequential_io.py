@@ -24,7 +24,8 @@ from smellscan.program.program import Program
 from smellscan.program.scope import Module, Scope
 from smellscan.program.tracking import query
 from smellscan.rules.base import ProgramRule
-from smellscan.rules.reliability._code import comments, defining_value, named, shipped_scopes
+from smellscan.rules.reliability._code import comments, defining_value, shipped_scopes
+from smellscan.rules.wording import named
 
 _IN_ORDER = re.compile(
     r"(?:^|[ _])(?:pages?|paginat\w+|attempts?|retr(?:y|ies)|tries)(?:$|[ _])", re.I

@@ -29,7 +29,7 @@ from smellscan.program.guards import parts_of_test
 from smellscan.program.program import Program
 from smellscan.program.scope import Module
 from smellscan.rules.base import ProgramRule, RuleOptions
-from smellscan.rules.reliability._code import live_callers, named, shipped_scopes, words_of
+from smellscan.rules.reliability._code import live_callers, shipped_scopes, words_of
 from smellscan.rules.reliability._fallbacks import (
     answer_after,
     comment_on,
@@ -37,6 +37,7 @@ from smellscan.rules.reliability._fallbacks import (
     is_empty,
     statement_after,
 )
+from smellscan.rules.wording import named
 
 _CLEANING = re.compile(
     r"a?close|cleanup|clean|shutdown|teardown|tear|dispose|disconnect|release|terminate|kill|stop"

@@ -20,13 +20,13 @@ from smellscan.rules.reliability._code import (
     is_conditional,
     keyed_values,
     live_callers,
-    named,
     scopes_calling,
     shipped_scopes,
     words_of,
 )
 from smellscan.rules.reliability._knowledge import Reliability, is_only_a_default, new_ids
 from smellscan.rules.reliability._retries import Retry, retries_in
+from smellscan.rules.wording import named
 
 _KEY = re.compile(r"idempoten|dedup|client_?(?:request_?)?token|paypal-request-id", re.IGNORECASE)
 _READING_VERBS = frozenset({"get", "fetch", "list", "find", "read", "load", "count", "ask"})

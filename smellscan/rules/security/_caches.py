@@ -10,7 +10,7 @@ from msgspec import Struct
 from smellscan.analysis.flow.calls import own_targets
 from smellscan.analysis.flow.writes import writes_before, writes_in
 from smellscan.analysis.slices import inflows
-from smellscan.core.knowledge import Table
+from smellscan.core.knowledge import Regex, Table
 from smellscan.facts import values as v
 from smellscan.facts.model import Within
 from smellscan.facts.values import NONE, Id
@@ -27,12 +27,12 @@ class Caches(Table, frozen=True):
 
     table_name: ClassVar[str] = "caches"
 
-    caches: str
+    caches: Regex
     packages: tuple[str, ...]
-    plumbing: str
-    whole_keys: str
-    registries: str
-    audiences: str
+    plumbing: Regex
+    whole_keys: Regex
+    registries: Regex
+    audiences: Regex
 
 
 class Access(Struct, frozen=True):

@@ -2,8 +2,6 @@
 
 from collections.abc import Iterable
 
-from smellscan.program.scope import Scope
-
 
 def listed(items: Iterable[str], limit: int = 5) -> str:
     """Items in a sentence, with a count in place of those past the limit."""
@@ -16,8 +14,3 @@ def listed(items: Iterable[str], limit: int = 5) -> str:
 def quoted(names: Iterable[str], limit: int = 5) -> str:
     """`listed`, with each name as code."""
     return listed((f"`{name}`" for name in names), limit)
-
-
-def named(scope: Scope) -> str:
-    """A function or class as code; for a module, its top level."""
-    return f"`{scope.qualname}`" if scope.parent else f"the top level of `{scope.name}`"

@@ -11,7 +11,7 @@ from smellscan.program.program import Program
 from smellscan.program.scope import Module, Scope
 from smellscan.rules.base import ProgramRule
 from smellscan.rules.structure._copies import SHOWN_COPIES, DivergedOptions, drift_limits
-from smellscan.rules.structure._wording import named
+from smellscan.rules.wording import named
 
 _SHOWN_LINES = 3  # for each side of each difference
 _SHOWN_DIFFERENCES = 5

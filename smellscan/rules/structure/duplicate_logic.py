@@ -18,7 +18,8 @@ from smellscan.rules.structure._copies import (
     inline_limits,
     selected_drift,
 )
-from smellscan.rules.structure._wording import listed, named, quoted
+from smellscan.rules.structure._wording import listed, quoted
+from smellscan.rules.wording import named
 
 _SEPARATE_FINDINGS = 3  # files that share more blocks than this call for one decision
 

@@ -15,7 +15,8 @@ from smellscan.core.wording import counted
 from smellscan.program.program import Program
 from smellscan.program.scope import Module, Scope
 from smellscan.rules.base import ProgramRule, RuleOptions
-from smellscan.rules.structure._wording import listed, named, quoted
+from smellscan.rules.structure._wording import listed, quoted
+from smellscan.rules.wording import named
 
 Count = Annotated[int, Meta(ge=1)]
 _VISITOR_PREFIXES = ("visit", "depart_", "leave_")

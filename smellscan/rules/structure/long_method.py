@@ -11,7 +11,8 @@ from smellscan.core.finding import Evidence, Finding, Level
 from smellscan.program.program import Program
 from smellscan.program.scope import Module, Scope
 from smellscan.rules.base import ProgramRule, RuleOptions
-from smellscan.rules.structure._wording import named, quoted
+from smellscan.rules.structure._wording import quoted
+from smellscan.rules.wording import named
 
 _NAMESPACE_SHARE = 0.6  # with more of its statements defining closures, a function only holds them
 

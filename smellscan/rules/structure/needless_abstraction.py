@@ -14,7 +14,7 @@ from smellscan.program.classes import is_protocol, subclasses
 from smellscan.program.program import Program
 from smellscan.program.scope import Module, Scope
 from smellscan.rules.base import ProgramRule, RuleOptions
-from smellscan.rules.structure._wording import named
+from smellscan.rules.wording import named
 
 _INVITATIONS = ("subclass", "plug-in", "plugin", "extension", "third-party", "custom")
 

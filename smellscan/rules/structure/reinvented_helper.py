@@ -12,7 +12,7 @@ from smellscan.program.program import Program
 from smellscan.program.scope import Module, Scope
 from smellscan.rules.base import ProgramRule
 from smellscan.rules.structure._copies import ReinventedOptions, inline_limits
-from smellscan.rules.structure._wording import named
+from smellscan.rules.wording import named
 
 
 class ReinventedHelper(ProgramRule):

@@ -22,7 +22,8 @@ from smellscan.program.classes import known_ancestors
 from smellscan.program.program import Program
 from smellscan.program.scope import Module, Scope
 from smellscan.rules.base import ProgramRule, RuleOptions
-from smellscan.rules.structure._wording import named, quoted
+from smellscan.rules.structure._wording import quoted
+from smellscan.rules.wording import named
 
 _SHOWN = 8
 _LARGEST_UNIT = 6
