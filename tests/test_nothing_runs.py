@@ -1,12 +1,13 @@
 """No scan runs anything from the scanned project, its environment or its git configuration."""
 
+import json
 import os
 import shlex
 import subprocess
 import sys
 
 import pytest
-from support import commit_all, git, make_environment, run_smellscan, write_project
+from support import commit_all, git, make_environment, run_smellscan, site_packages, write_project
 
 pytestmark = pytest.mark.skipif(os.name != "posix", reason="plants shell scripts")
 
@@ -63,13 +64,18 @@ def trapped(tmp_path_factory):
         ("--python .venv/bin/python --format html", {}),
         ("--diff HEAD --fail-on never", {}),
         ("--format sarif", {"PRE_COMMIT": "1"}),
+        ("--python .venv --unsafe-fixes", {}),
+        ("--no-cache", {"VIRTUAL_ENV": ".venv", "PATH": ".venv/bin:" + os.environ["PATH"]}),
         ("graph", {}),
+        ("hook claude", {}),
+        ("baseline --baseline known.json", {}),
     ],
 )
 def test_the_command(trapped, arguments, variables):
     root, sprung = trapped
-    done = run_smellscan(*arguments.split(), cwd=root, env=variables)
-    assert done.returncode < 2, done.stderr
+    event = json.dumps({"hook_event_name": "Stop", "session_id": "1", "cwd": str(root)})
+    done = run_smellscan(*arguments.split(), cwd=root, env=variables, input=event)
+    assert done.returncode < 2 and done.stdout, done.stderr
     assert os.listdir(sprung) == []
 
 
@@ -90,6 +96,8 @@ def test_the_traps_do_spring(trapped):
     subprocess.run(["git", "status"], cwd=root, capture_output=True)
     subprocess.run([root / ".venv/bin/python"], check=True)
     subprocess.run([sys.executable, "-B", "-c", "import click"], cwd=root, check=True)
-    assert {"trap", "python", "click"} <= set(os.listdir(sprung))
+    site = "import site, sys; site.addsitedir(sys.argv[1]); import installed"
+    subprocess.run([sys.executable, "-BPc", site, site_packages(root / ".venv")], check=True)
+    assert {"trap", "python", "click", "pth", "installed"} <= set(os.listdir(sprung))
     for path in sprung.iterdir():
         path.unlink()
