@@ -54,15 +54,15 @@ def _is_on_path(program: Program, module: Module, found: Importable) -> bool:
     )
 
 
-@query(on_cycle=False)
-def would_load(program: Program, start: str, goal: str) -> bool:
-    """Whether loading one file leads to loading another."""
+@query(on_cycle=frozenset())
+def loaded_with(program: Program, start: str) -> frozenset[str]:
+    """A file, and all that loading it leads to loading."""
     seen, pending = {start}, [start]
-    while pending and goal not in seen:
+    while pending:
         fresh = [path for path in loads_of(program, pending.pop()).values() if path not in seen]
         seen.update(fresh)
         pending += fresh
-    return goal in seen
+    return frozenset(seen)
 
 
 def dependencies_of(program: Program, path: str) -> dict[Load, str]:

@@ -176,6 +176,7 @@ def is_import_excused(program: Program, scope: Scope, value: v.Imported) -> bool
     return is_flagged or is_excused(program, scope, value, *_IMPORT_ERRORS)
 
 
+@query(on_cycle=False)
 def is_built(program: Program, name: str) -> bool:
     """Whether a module that the project lacks may be built, kept out of git, or unreadable."""
     if _GENERATED.fullmatch(name):

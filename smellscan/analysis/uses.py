@@ -1,10 +1,32 @@
 """Where one value goes within its scope."""
 
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
+from typing import Any
 
 from smellscan.facts import values as v
 from smellscan.facts.values import NONE, Id
 from smellscan.program.scope import Scope
+
+_SLOTS: dict[type, Callable[[Any], list[Id]]] = {
+    **dict.fromkeys(
+        (v.Keyword, v.Starred, v.Await, v.Yield, v.Unpacked, v.Formatted), lambda one: [one.value]
+    ),
+    **dict.fromkeys((v.Logical, v.Compare), lambda one: one.operands),
+    v.Attr: lambda one: [one.base],
+    v.Element: lambda one: [one.iterable],
+    v.Entered: lambda one: [one.manager],
+    v.Subscript: lambda one: [one.base, one.index],
+    v.Slice: lambda one: [one.lower, one.upper, one.step],
+    v.Call: lambda one: [one.func, *one.args, *one.keywords],
+    v.Display: lambda one: one.items,
+    v.FString: lambda one: one.parts,
+    v.DictDisplay: lambda one: one.keys + one.items,
+    v.Comprehension: lambda one: [one.item, one.key, *one.conditions],
+    v.Binary: lambda one: [one.left, one.right],
+    v.Unary: lambda one: [one.operand],
+    v.Matches: lambda one: [one.subject],
+    v.Choice: lambda one: [one.test, one.when_true, one.when_false],
+}
 
 
 def operands(value: v.Value) -> list[Id]:
@@ -14,33 +36,8 @@ def operands(value: v.Value) -> list[Id]:
 
 def operand_slots(value: v.Value) -> list[Id]:
     """`operands`, with NONE for each that is left out, so that `x[n:]` differs from `x[:n]`."""
-    found: list[Id] = []
-    match value:
-        case v.Attr(base=one) | v.Element(iterable=one) | v.Entered(manager=one):
-            found = [one]
-        case v.Keyword() | v.Starred() | v.Await() | v.Yield() | v.Unpacked() | v.Formatted():
-            found = [value.value]
-        case v.Subscript():
-            found = [value.base, value.index]
-        case v.Slice():
-            found = [value.lower, value.upper, value.step]
-        case v.Call():
-            found = [value.func, *value.args, *value.keywords]
-        case v.Display(items=many) | v.FString(parts=many):
-            found = many
-        case v.Logical(operands=many) | v.Compare(operands=many):
-            found = many
-        case v.DictDisplay():
-            found = value.keys + value.items
-        case v.Comprehension():
-            found = [value.item, value.key, *value.conditions]
-        case v.Binary():
-            found = [value.left, value.right]
-        case v.Unary(operand=one) | v.Matches(subject=one):
-            found = [one]
-        case v.Choice():
-            found = [value.test, value.when_true, value.when_false]
-    return found
+    slots = _SLOTS.get(type(value))
+    return slots(value) if slots else []
 
 
 def mentions(scope: Scope, value_id: Id, *, surely: bool) -> set[Id]:

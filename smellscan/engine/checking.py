@@ -13,6 +13,7 @@ from smellscan.engine.context import Context
 from smellscan.engine.failures import Collector
 from smellscan.engine.records import Check, State, Version
 from smellscan.engine.request import Progress
+from smellscan.engine.runtime import MemoryBudget
 from smellscan.engine.selection import active_rules
 from smellscan.engine.snapshots import WatchedSnapshot
 from smellscan.engine.symbols import with_symbols
@@ -79,14 +80,21 @@ class Checker:
         lines = {path: record.summary.line_count for path, record in state.files.items()}
         tasks = [task for path in (_PROJECT, *sorted(lines)) for task in self._tasks(path)]
         if tasks:
-            self._program()
+            program = self._program()
             load = sum(lines.get(task.path, 0) * len(task.rules) for task in tasks)
             share = _LINES_PER_WORKER * max(len(self._module_rules), 1)
             jobs = max(min(self._context.jobs, load // share), 1)
             lanes = _lanes(tasks, lines, jobs * _LANES_PER_WORKER)
             tasks = [task for lane in lanes for task in lane]
+            budget = MemoryBudget(jobs, program.project.release)
+
+            def run(task: _Task) -> _Work:
+                work = self._run(task)
+                budget.after_task()
+                return work
+
             results = run_all(
-                self._run,
+                run,
                 tasks,
                 _Work,
                 jobs=jobs,

@@ -32,6 +32,7 @@ class Libraries:
         self._cache = OutlineCache(cache_folder / "libraries") if cache_folder else None
         self._facts: dict[Path, FileFacts] = {}
         self._lines: dict[Path, Sequence[str]] = {}
+        self._contents: dict[Path, bytes] = {}
         self._texts: dict[str, list[tuple[str, bytes]]] = {}
         self._inferred: dict[tuple[str, str], list[str]] = {}
         self._naming: dict[tuple[str, str], Sequence[str]] = {}
@@ -63,6 +64,12 @@ class Libraries:
         if path not in self._lines:
             self._lines[path] = source_lines(self._disk.read(path) or b"")
         return self._lines[path]
+
+    def text(self, path: Path) -> bytes:
+        """The content of a source or stub file."""
+        if path not in self._contents:
+            self._contents[path] = self._disk.read(path) or b""
+        return self._contents[path]
 
     def modules_naming(self, package: str, word: str) -> Sequence[str]:
         """The modules of a top-level package, its tests aside, whose text has a word; sorted."""

@@ -1,7 +1,7 @@
 """Proves that a class, or an instance of one, lacks a name."""
 
 import re
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterator
 
 from smellscan.facts import values as v
 from smellscan.facts.values import NONE, Id
@@ -141,11 +141,13 @@ def _is_known_mistake(program: Program, cls: Scope, name: str) -> bool:
     )
 
 
-def _project_subclasses(program: Program, cls: Scope) -> Iterable[Scope]:
+@query(on_cycle=())
+def _project_subclasses(program: Program, cls: Scope) -> tuple[Scope, ...]:
     if cls.module.in_project:
         return subclasses(program, cls)
     # They may derive from it by way of other library classes.
-    return (one for one in program.project.scopes_with("base:*") if is_subclass(program, one, cls))
+    classes = program.project.scopes_with("base:*")
+    return tuple(one for one in classes if is_subclass(program, one, cls))
 
 
 def _could_have(program: Program, atom: Instance | ClassValue, name: str, is_called: bool) -> bool:

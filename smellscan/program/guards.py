@@ -11,7 +11,8 @@ from smellscan.facts.values import NONE, Id
 from smellscan.program.conditions import truth
 from smellscan.program.names import Binding, reference_symbols
 from smellscan.program.program import Program
-from smellscan.program.scope import Scope
+from smellscan.program.scope import Module, Scope
+from smellscan.program.tracking import query
 
 BROAD = frozenset({"Exception", "BaseException"})
 _EXPECTING = re.compile(r"^(?:assert|expect)?_?[rR]aises|^expect_\w*(?:error|exception)")
@@ -91,18 +92,20 @@ def is_for_type_checkers(scope: Scope, item: v.Value) -> bool:
     )
 
 
-def bound_for_type_checkers(top: Scope) -> set[str]:
+@query(on_cycle=frozenset())
+def bound_for_type_checkers(program: Program, module: Module) -> frozenset[str]:
     """The names that a module binds under `if TYPE_CHECKING` and nowhere else."""
+    top = module.scope
     bindings = top.body.bindings
-    if "use:TYPE_CHECKING" not in top.module.facts.index and "TYPE_CHECKING" not in bindings:
-        return set()
-    return {
+    if "use:TYPE_CHECKING" not in module.facts.index and "TYPE_CHECKING" not in bindings:
+        return frozenset()
+    return frozenset(
         name
         for name, ids in bindings.items()
         if all(
             top.values[one].context and is_for_type_checkers(top, top.values[one]) for one in ids
         )
-    }
+    )
 
 
 def is_never_evaluated(program: Program, scope: Scope, item: v.Value) -> bool:

@@ -70,11 +70,10 @@ def module_doubt(program: Program, importable: Importable, name: str) -> Doubt |
 
 def is_only_for_type_checkers(program: Program, importable: Importable, name: str) -> bool:
     """Whether a module shows a name under `if TYPE_CHECKING` alone, and so lacks it when run."""
-    modules = list(files_of(program, importable))
-    if len(modules) != 1 or modules[0].is_stub or importable.is_guess:
+    if importable.stub_path or importable.is_guess:
         return False
-    module = modules[0]
-    if name not in _type_checking_names(program, module):
+    module = next(iter(files_of(program, importable)), None)
+    if module is None or name not in bound_for_type_checkers(program, module):
         return False
     return not (
         "__getattr__" in module.scope.body.bindings
@@ -85,11 +84,6 @@ def is_only_for_type_checkers(program: Program, importable: Importable, name: st
         or is_stored_in_project(program, None, name)
         or (not module.in_project and is_assigned_in(program, package_of(module.scope), name))
     )
-
-
-@query(on_cycle=frozenset())
-def _type_checking_names(program: Program, module: Module) -> frozenset[str]:
-    return frozenset(bound_for_type_checkers(module.scope))
 
 
 def _namespace_doubt(

@@ -1,6 +1,8 @@
 """Resolves names to the definitions and assignments behind them, through imports and aliases."""
 
+import re
 from collections.abc import Iterable, Sequence
+from pathlib import Path
 from typing import final
 
 from msgspec import Struct
@@ -61,6 +63,7 @@ Symbol = Binding | Importable | Unresolved
 Symbols = tuple[Symbol, ...]
 _CYCLIC: Symbols = (Unresolved(),)
 _MAX_ALIASES = 8
+_STAR_IMPORT = re.compile(rb"import[\s\\]*\*")
 
 
 @query(on_cycle=_CYCLIC)
@@ -318,6 +321,8 @@ def _starred(program: Program, scope: Scope, name: str, after: Id) -> Symbols:
         if source is None or (source.is_compiled and not source.stub_path):
             found.append(Unresolved())
             continue
+        if _cannot_give(program, source, name):
+            continue
         first = next(iter(files_of(program, source)), None)
         exported = exported_names(program, first) if first else None
         if exported is None and first:
@@ -334,6 +339,15 @@ def _starred(program: Program, scope: Scope, name: str, after: Id) -> Symbols:
         if symbols and symbols != _CYCLIC and not scope.values[number].context:
             break
     return tuple(found)
+
+
+def _cannot_give(program: Program, source: Importable, name: str) -> bool:
+    """Whether a library module's text rules out that `import *` gets a name, sparing a parse."""
+    path = source.stub_path or source.source_path
+    if source.in_project or source.is_package or not path or not name.isascii():
+        return False
+    text = program.libraries.text(Path(path))
+    return name.encode() not in text and not _STAR_IMPORT.search(text)
 
 
 def _attribute(program: Program, owner: Symbol, name: str) -> Symbols:

@@ -57,6 +57,11 @@ class Project:
                 self._keys.put(path, facts.get(path))
         self.tracker.forget(change)
 
+    def release(self) -> None:
+        """Free what has been decoded and worked out. It is done again if it is asked for."""
+        self._modules.clear()
+        self.tracker.forget(EVERYTHING)
+
     def module(self, path: str) -> Module | None:
         """The module in a file."""
         self.tracker.consult(file_mask(path))

@@ -6,7 +6,7 @@ from typing import NamedTuple
 from smellscan.analysis.clones.roles import PLAIN_DECORATORS, is_entry_point
 from smellscan.analysis.clones.steps import is_async
 from smellscan.analysis.clones.unify import spelling
-from smellscan.analysis.loading import would_load
+from smellscan.analysis.loading import loaded_with
 from smellscan.core.repair import AddImport
 from smellscan.facts import values as v
 from smellscan.facts.model import Parameter, ParameterKind
@@ -158,7 +158,7 @@ def _can_import(program: Program, importer: Module, target: Module) -> bool:
         or (is_script and dirname(target.path) == dirname(importer.path))
         or (is_library and layout.import_root(target.path) in layout.search_path(importer.path))
     )
-    return is_near and not would_load(program, target.path, importer.path)
+    return is_near and importer.path not in loaded_with(program, target.path)
 
 
 def _argument_list(

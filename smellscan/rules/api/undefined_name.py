@@ -23,6 +23,8 @@ from smellscan.program.texts import overlap
 from smellscan.rules.api._evidence import handler_evidence
 from smellscan.rules.base import ProgramRule
 
+_PERHAPS_UNBOUND = frozenset({v.Opaque, v.OneOf})
+
 
 class UndefinedName(ProgramRule):
     name = "undefined-name"
@@ -31,8 +33,7 @@ class UndefinedName(ProgramRule):
     tables = (MembersTable,)
 
     def check(self, module: Module, program: Program) -> Iterable[Finding]:
-        top = module.scope
-        settled = top.body.bindings.keys() - bound_for_type_checkers(top)
+        settled = module.scope.body.bindings.keys() - bound_for_type_checkers(program, module)
         for scope in module.scopes:
             reported: set[str] = set()
             for read, value in _suspects(scope, settled):
@@ -67,12 +68,13 @@ class UndefinedName(ProgramRule):
 def _suspects(scope: Scope, settled: set[str]) -> Iterator[tuple[Id, v.Local | v.Outer]]:
     values = scope.values
     for read, value in enumerate(values):
-        if type(value) is v.Outer:
-            if value.name not in settled or (
-                scope.parent is None and value.name in scope.body.bindings
-            ):
+        if type(value) is v.Local:
+            if type(values[value.value]) in _PERHAPS_UNBOUND:
                 yield read, value
-        elif type(value) is v.Local and type(values[value.value]) in (v.Opaque, v.OneOf):
+        elif type(value) is v.Outer and (
+            value.name not in settled
+            or (scope.parent is None and value.name in scope.body.bindings)
+        ):
             yield read, value
 
 
@@ -92,7 +94,7 @@ def _fault(program: Program, scope: Scope, read: Id, value: v.Local | v.Outer) -
         return ""
     if name not in top.body.bindings:
         return "" if outer_symbols(program, scope, name) else "is not defined"
-    if name in bound_for_type_checkers(top):
+    if name in bound_for_type_checkers(program, scope.module):
         return "exists only under `TYPE_CHECKING`, so not when this runs"
     if scope is not top or _may_be_bound_already(program, top, value):
         return ""
