@@ -9,7 +9,7 @@ from smellscan.facts.blocks import read_block, read_function_body
 from smellscan.facts.builder import Builder, FileBuilder
 from smellscan.facts.expressions import encodable, read_annotation
 from smellscan.facts.index import body_keys, header_keys, skipped_keys
-from smellscan.facts.limits import LimitError
+from smellscan.facts.limits import LimitError, check_size
 from smellscan.facts.loads import loads_key
 from smellscan.facts.model import Body, Definition, FileFacts, Problem
 from smellscan.facts.shapes import file_shapes
@@ -27,7 +27,7 @@ def extract(data: bytes, *, outline: bool = False) -> tuple[FileFacts, ast.Modul
     """
     try:
         text = decode(data)
-        tree = parse(text)
+        tree = _parse_outline(text) if outline else parse(text)
         return _module_facts(tree, text, outline), tree
     except SyntaxError as error:
         col = max((error.offset or 1) - 1, 0)
@@ -68,6 +68,16 @@ def extract_annotation(text: str) -> Body | None:
     builder = Builder(FileBuilder(text.split("\n"), outline=True, has_walrus=False), NONE)
     read_annotation(builder, statement.value)
     return builder.body
+
+
+def _parse_outline(text: str) -> ast.Module:
+    from smellscan.facts.hollowing import hollowed  # its patterns are slow to compile
+
+    check_size(text)
+    try:
+        return parse(hollowed(text))
+    except SyntaxError:
+        return parse(text)
 
 
 def _module_facts(tree: ast.Module, text: str, outline: bool) -> FileFacts:
