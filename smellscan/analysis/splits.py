@@ -4,6 +4,8 @@ from collections.abc import Iterator, Sequence
 from itertools import accumulate, pairwise
 from typing import NamedTuple
 
+from msgspec import Struct
+
 from smellscan.analysis.liveness import local_flows
 from smellscan.core.location import Location
 from smellscan.facts import values as v
@@ -29,7 +31,7 @@ class Part(NamedTuple):
     extent: Location
 
 
-class _Flow(NamedTuple):
+class _Flow(Struct, gc=False):
     """A variable's way between statements. A run that holds `earliest` to `latest` contains it."""
 
     name: str
@@ -37,7 +39,7 @@ class _Flow(NamedTuple):
     latest: int
 
 
-class _Piece(NamedTuple):
+class _Piece(Struct):
     """What crosses the edge of some statements."""
 
     inputs: list[_Flow]
@@ -86,11 +88,15 @@ def _flows(function: Scope) -> list[_Piece]:
 
 def _merged(flows: list[_Flow]) -> list[_Flow]:
     """One flow for each name, which crosses an edge if any of its own did."""
-    spans: dict[str, tuple[int, int]] = {}
-    for name, earliest, latest in flows:
-        known = spans.get(name, (earliest, latest))
-        spans[name] = min(known[0], earliest), max(known[1], latest)
-    return [_Flow(name, *span) for name, span in spans.items()]
+    if len(flows) < 2:
+        return flows
+    merged: dict[str, _Flow] = {}
+    for flow in flows:
+        known = merged.setdefault(flow.name, flow)
+        if known is not flow:
+            earliest, latest = min(known.earliest, flow.earliest), max(known.latest, flow.latest)
+            merged[flow.name] = _Flow(flow.name, earliest, latest)
+    return list(merged.values())
 
 
 def _loop_around(function: Scope, first: int, last: int) -> int:
@@ -133,10 +139,13 @@ def _runs(
             size = sums[last.end] - sums[first]
             if size > largest or piece.is_stuck:
                 break
-            inputs.update([flow.name for flow in piece.inputs if flow.earliest < first])
-            outputs = _leaving(outputs + piece.outputs, first, last.end)
+            for flow in piece.inputs:
+                if flow.earliest < first:
+                    inputs.add(flow.name)
+            outputs += piece.outputs
             returns = returns or piece.returns
             if size >= smallest:
+                outputs = _leaving(outputs, first, last.end)
                 cost = 2 + len(inputs) + 2 * len({flow.name for flow in outputs})
                 cost += _EARLY_RETURN_COST * (returns and last.kind != "return")
                 yield cost / (size * bonuses[start] * bonuses[stop + 1]), first, block[stop]
@@ -162,7 +171,9 @@ def _piece(function: Scope, first: int, end: int, flows: list[_Piece]) -> _Piece
 def _part(function: Scope, first: int, last: int, flows: list[_Piece], sums: list[int]) -> Part:
     start, stop = function.body.statements[first], function.body.statements[last]
     piece = _piece(function, first, stop.end, flows)
-    inputs, outputs = (tuple(dict.fromkeys(flow.name for flow in some)) for some in piece[:2])
+    inputs, outputs = (
+        tuple(dict.fromkeys(flow.name for flow in some)) for some in (piece.inputs, piece.outputs)
+    )
     path = function.module.path
     extent = Location(path, start.line, start.col + 1, stop.end_line, stop.end_col + 1)
     return Part(first, sums[stop.end] - sums[first], inputs, outputs, piece.returns, extent)

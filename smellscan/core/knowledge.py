@@ -2,7 +2,7 @@
 
 import re
 import tomllib
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from typing import Any, ClassVar, TypeVar
 
 import msgspec
@@ -34,7 +34,12 @@ TableT = TypeVar("TableT", bound=Table)
 class Knowledge:
     """Loads each table once, on first use."""
 
-    def __init__(self, extensions: Mapping[str, Mapping[str, Any]]) -> None:
+    def __init__(
+        self,
+        extensions: Mapping[str, Mapping[str, Any]],
+        parse: Callable[[str], dict[str, Any]] = tomllib.loads,
+    ) -> None:
+        self._parse = parse
         self._extensions = extensions
         self._tables: dict[type[Table], Any] = {}
 
@@ -43,7 +48,7 @@ class Knowledge:
         if shape not in self._tables:
             name = shape.table_name
             text = (rulebook_folder() / "knowledge" / f"{name}.toml").read_text(encoding="utf-8")
-            builtin, extension = tomllib.loads(text), self._extensions.get(name, {})
+            builtin, extension = self._parse(text), self._extensions.get(name, {})
             entries = _merged(builtin, extension)
             # Compiling every pattern is slow, so only an extended table is checked.
             to_regex = _checked_regex if extension else lambda _, text: Regex(text)

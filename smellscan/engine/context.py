@@ -3,11 +3,12 @@
 from __future__ import annotations
 
 import os
+import tomllib
 from collections.abc import Mapping
 from functools import cached_property
 from itertools import islice
 from pathlib import Path
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Any
 
 from msgspec.structs import replace
 
@@ -50,7 +51,7 @@ class Context:
         """The knowledge tables, with the user's entries."""
         from smellscan.core.knowledge import Knowledge
 
-        return Knowledge(self.settings.knowledge)
+        return Knowledge(self.settings.knowledge, self._parse_table)
 
     def library_stamps(self) -> dict[bytes, str]:
         """A stamp for each installed file and folder that this process has read. It only grows."""
@@ -65,6 +66,14 @@ class Context:
             self._stamp(path := os.fsdecode(encoded), stamp_of(path)) == stamp
             for encoded, stamp in stamps.items()
         )
+
+    def _parse_table(self, text: str) -> dict[str, Any]:
+        """Through the cache: parsing the tables would be a twentieth of a scan after one edit."""
+        name = key_of("table", text)
+        table = self.cache.load(name, dict[str, Any])
+        if table is None:
+            self.cache.store(name, table := tomllib.loads(text))
+        return table
 
     def _stamp(self, path: str, stamp: Stamp | None) -> str:
         # An editable install puts the project's folders here, and saving any file touches those.

@@ -90,6 +90,8 @@ def _module_facts(tree: ast.Module, text: str, outline: bool) -> FileFacts:
     facts = _file_facts(file)
     if not outline:
         facts.shapes = file_shapes(file.bodies, facts.index)
+        names = {name for body in file.bodies for name in body.bindings}
+        facts.bound_names = " ".join(sorted(names))
         facts.index[loads_key(file.bodies)] = [0]
     facts.line_count = len(lines) - (not lines[-1])
     facts.docstring = "" if outline else encodable(docstring)

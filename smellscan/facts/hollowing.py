@@ -1,4 +1,4 @@
-"""Takes the bodies out of a library's functions before it is parsed, which saves a third of the cost.
+"""Takes the bodies out of a library's functions, so that it is quicker to parse.
 
 A hollow body has the range of the real one, and assigns every attribute that the real one may.
 Text that these patterns misread does not parse, and the caller then parses the original.

@@ -152,6 +152,7 @@ class FileFacts(Struct):
     parents: list[int] = []  # for each body, the one that holds its Definition
     index: dict[str, list[int]] = {}  # see `facts.index`
     shapes: bytes = b""  # see `facts.shapes`
+    bound_names: str = ""  # those of every scope, between spaces
     line_count: int = 0
     docstring: str = ""
     problem: Problem | None = None

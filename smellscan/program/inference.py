@@ -8,6 +8,7 @@ from smellscan.facts.values import NONE, Id
 from smellscan.program.annotations import literal_type
 from smellscan.program.program import Program
 from smellscan.program.scope import Scope
+from smellscan.program.tracking import query
 from smellscan.program.types import (
     Type,
     Unknown,
@@ -29,6 +30,13 @@ def type_of(program: Program, scope: Scope, value_id: Id) -> Type:
         if type(atom) is Unknown and atom.why is _PARAMETER:
             return with_callers.type_of(scope, value_id)
     return type_
+
+
+@query(on_cycle=())
+def typed_calls(program: Program, scope: Scope) -> tuple[tuple[Id, v.Call, Type], ...]:
+    """Every call of a scope, with the type of what is called. Several rules go through them."""
+    calls = scope.calls()
+    return tuple([(number, call, type_of(program, scope, call.func)) for number, call in calls])
 
 
 def plain_type_of(program: Program, scope: Scope, value_id: Id) -> Type:
@@ -84,8 +92,12 @@ class Inference:
         if kind is v.Const:
             return literal_type(self.program, value.value)  # type: ignore[union-attr]
         if type(value) is v.Outer and value.refined == NONE and scope.kind == "function":
-            is_in_annotation = scope.body.contexts[value.context].kind is _ANNOTATION
-            key = self, scope, value.name, is_in_annotation
+            body = scope.body
+            is_in_annotation = body.contexts[value.context].kind is _ANNOTATION
+            if is_in_annotation or body.declared_global:
+                key = self, scope, value.name, is_in_annotation
+            else:  # functions side by side see the same names
+                key = self, scope.parent, value.name
         else:
             key = self, scope, value_id
         tracker = self.tracker

@@ -5,6 +5,8 @@ from collections.abc import Iterator, Sequence
 from difflib import SequenceMatcher
 from typing import NamedTuple
 
+from msgspec.structs import replace
+
 from smellscan.analysis.clones.index import Place, scope_at, shape_at
 from smellscan.analysis.clones.steps import (
     LITERAL,
@@ -202,10 +204,10 @@ def _lines(program: Program, place: Place) -> list[_Line]:
     for step, level in zip(steps_at(program, place), shape_at(program, place).levels, strict=True):
         if step.is_log or step.kind == "pass" or step.calls == ("getLogger()",):
             continue
-        step = step._replace(tokens=tuple(_unqualified(step.tokens, owner)))
+        step = replace(step, tokens=tuple(_unqualified(step.tokens, owner)))
         if step.kind == "raise":
             raised = step.tokens[:1] if step.tokens[:1] != (READ,) else ()
-            step = step._replace(tokens=raised, names=())
+            step = replace(step, tokens=raised, names=())
         if lines and lines[-1].level == level and _returns_result_of(lines[-1].step, step):
             last = lines.pop().step
             step = last._replace(kind="return", tokens=last.tokens[:-1], names=last.names[:-1])

@@ -2,7 +2,9 @@
 
 import re
 from collections.abc import Sequence
-from typing import NamedTuple
+from typing import Any, NamedTuple
+
+from msgspec import Struct
 
 from smellscan.analysis.clones.index import Place, scope_at
 from smellscan.core.location import Location
@@ -15,13 +17,14 @@ from smellscan.program.tracking import query
 READ, WRITE = "$", "="  # the tokens of a local name
 LITERAL = "#"  # starts the token of a literal
 
+_LOCAL_TOKENS = frozenset({READ, WRITE})
 _LEAST_VARIETY = 4  # different working steps; fewer make a table written as statements
 _STEERING = frozenset({"if", "for", "while", "with", "try", "match"})
 _FLAVOUR = re.compile(r"(?:Async|Sync|Aio|(?<![a-z])(?:asyncio|async|sync|aio))(?![a-z])")
 _WORD = re.compile(r"[^._]+")
 
 
-class Step(NamedTuple):
+class Step(Struct, frozen=True, gc=False):
     """One statement or clause, without those nested in it."""
 
     statement: int
@@ -57,40 +60,54 @@ def steps_at(program: Program, place: Place) -> list[Step]:
     """One for each step of the place's shape."""
     scope = scope_at(program, place)
     body = scope.body
-    values = body.values
+    values: list[Any] = body.values
     exact, loose = tokens_of(values)
     steps = []
     for number, statement, start, stop in steps_of(body):
         tokens, names, awaits = [], [], False
-        operations = loose[start:stop]
-        for value, token in zip(values[start:stop], exact[start:stop], strict=True):
-            if type(value) is v.Defined and scope.children[value.index].kind == "lambda":
+        operations = list(filter(None, loose[start:stop]))
+        has_operations = bool(operations)
+        for at in range(start, stop):
+            value, token = values[at], exact[at]
+            kind = type(value)
+            if kind is v.Defined and scope.children[value.index].kind == "lambda":
                 inner, inner_operations = tokens_of(scope.children[value.index].values)
                 tokens += [one for one in inner if one not in ("", READ, WRITE)]
-                operations += inner_operations
+                operations += filter(None, inner_operations)
             elif token:
                 tokens.append(token)
-                if token in (READ, WRITE):
-                    names.append((value.name, token == WRITE))  # type: ignore[union-attr]
-            elif type(value) is v.Const:
+                if token in _LOCAL_TOKENS:
+                    names.append((value.name, token == WRITE))
+            elif kind is v.Const:
                 tokens.append(LITERAL + repr(value.value))
-            elif type(value) is v.Outer:
+            elif kind is v.Outer:
                 tokens.append(LITERAL + value.name)
-            elif type(value) is v.Await or getattr(value, "is_async", False):
+            elif kind is v.Await or (kind is v.Entered and value.is_async):
                 awaits = True
         output = output_kind(values, statement)
-        works = not output and does_work(statement, any(loose[start:stop]))
-        kind = "assign" if statement.kind == "annassign" else statement.kind
-        calls = tuple(token for token in operations if token.endswith("()"))
-        steps.append(Step(number, kind, tuple(tokens), tuple(names), calls, output, works, awaits))
+        works = not output and does_work(statement, has_operations)
+        name = "assign" if statement.kind == "annassign" else statement.kind
+        calls = tuple([token for token in operations if token[-1] == ")"]) if operations else ()
+        steps.append(Step(number, name, tuple(tokens), tuple(names), calls, output, works, awaits))
     return steps
 
 
 @query(on_cycle=frozenset())
 def literals_at(program: Program, place: Place) -> frozenset[str]:
-    """The literals and named constants of a place, but for those in logging and errors."""
-    steps = (step for step in steps_at(program, place) if step.kind != "raise" and not step.is_log)
-    return frozenset(literal for step in steps for literal in step.literals)
+    """The literals and named constants of a place, but for those in logging and errors.
+
+    Most candidates fail on these, so they are found without making the steps.
+    """
+    body = scope_at(program, place).body
+    values, literals = body.values, set()
+    for _, statement, start, stop in steps_of(body):
+        if statement.kind != "raise" and output_kind(values, statement) != LOG:
+            for value in values[start:stop]:
+                if type(value) is v.Const:
+                    literals.add(LITERAL + repr(value.value))
+                elif type(value) is v.Outer and value.name.isupper():
+                    literals.add(LITERAL + value.name)
+    return frozenset(literals)
 
 
 def is_named_constant(token: str) -> bool:

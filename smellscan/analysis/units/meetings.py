@@ -12,7 +12,7 @@ from smellscan.analysis.units.declared import RESULT
 from smellscan.analysis.units.holders import key_of
 from smellscan.analysis.units.naming import vocabulary
 from smellscan.analysis.units.scales import Unit
-from smellscan.analysis.units.seeds import seeds
+from smellscan.analysis.units.seeds import declared_names, seeds
 from smellscan.analysis.units.statements import shown_unit
 from smellscan.facts import values as v
 from smellscan.facts.values import NONE, Id
@@ -91,7 +91,7 @@ class _Finder:
         self._program, self._scope, self._values = program, scope, scope.values
         self._is_following = bool(name)
         found = seeds(program, scope.module)
-        self._stated = {**found.names, **dict.fromkeys(found.declared.get(scope, ()))}
+        self._stated = {**found.names, **dict.fromkeys(declared_names(program, scope))}
         self._names: dict[str, Unit | None] = {name: None} if name else dict(self._stated)
         self._called = frozenset() if name else found.called
         self._live: dict[Id, Unit | None] = {}

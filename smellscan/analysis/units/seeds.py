@@ -6,7 +6,6 @@ regular expressions before any is read word by word.
 
 import re
 from collections.abc import Collection, Iterable, Iterator, Mapping
-from itertools import chain
 
 from msgspec import Struct
 
@@ -30,15 +29,14 @@ class Seeds(Struct, frozen=True):
 
     names: Mapping[str, Unit | None]
     called: frozenset[str]  # library functions that may return one
-    declared: Mapping[Scope, Collection[str]]
-    scopes: tuple[Scope, ...]
+    marks: frozenset[str]  # names in its annotations that may carry one
 
 
 @query(on_cycle=None)
 def seeds(program: Program, module: Module) -> Seeds:
-    """What a module spells that may have a unit, and where."""
+    """What a module spells that may have a unit. Only its top level is decoded for this."""
     index, reader = module.facts.index, vocabulary(program)
-    bound = set(chain.from_iterable(scope.body.bindings for scope in module.scopes))
+    bound = set(module.facts.bound_names.split())
     apis = api_index(program)
     keys = apis.keys_in(index)
     names: dict[str, Unit | None] = dict.fromkeys(sorted(bound & apis.names.keys()))
@@ -54,30 +52,31 @@ def seeds(program: Program, module: Module) -> Seeds:
             names[name] = unit
     for name in [name for name in names if "alias:" + name in index]:
         names = dict.fromkeys(one for one in spellings(program, name) if one in bound) | names
-    keys = [kind + name for name in names for kind in _KINDS] + ["call:" + one for one in called]
+    return Seeds(names, frozenset(called), _marks(program, module, names))
+
+
+def seeded_scopes(program: Program, module: Module) -> list[Scope]:
+    """The scopes of a module that spell or declare something that may have a unit."""
+    found, index = seeds(program, module), module.facts.index
+    keys = [kind + name for name in found.names for kind in _KINDS]
+    keys += ["call:" + name for name in found.called]
     numbers = {one for key in keys for one in index.get(key, ())}
-    spelled = frozenset(names)
-    marks = _marks(program, module, names)
-    declared = {
-        scope: found
-        for scope in module.scopes
-        if (
-            found := _declared(program, scope, marks) if marks else documented_units(program, scope)
-        )
-    }
-    scopes = tuple(
+    spelled = frozenset(found.names)
+    return [
         scope
         for scope in module.scopes
         if scope.number in numbers
-        or scope in declared
         or not spelled.isdisjoint(scope.body.bindings)
-    )
-    return Seeds(names, frozenset(called), declared, scopes)
+        or declared_names(program, scope)
+    ]
 
 
-def _declared(program: Program, scope: Scope, marks: frozenset[str]) -> set[str]:
+@query(on_cycle=())
+def declared_names(program: Program, scope: Scope) -> Collection[str]:
     """The names that an annotation or the docstring may give a unit, and `RESULT`."""
-    found = set(documented_units(program, scope))
+    found, marks = set(documented_units(program, scope)), seeds(program, scope.module).marks
+    if not marks:
+        return found
     if scope.definition:
         outer, header = scope.outer, scope.header
         found.update(one.name for one in header.parameters if _has(outer, one.annotation, marks))

@@ -15,7 +15,7 @@ from smellscan.analysis.units.meetings import (
     meetings,
 )
 from smellscan.analysis.units.naming import vocabulary
-from smellscan.analysis.units.seeds import seeds
+from smellscan.analysis.units.seeds import declared_names, seeded_scopes
 from smellscan.analysis.units.statements import for_binding
 from smellscan.facts import values as v
 from smellscan.facts.values import NONE
@@ -28,7 +28,7 @@ _MAX_SCOPES = 2000
 
 def clashes(program: Program, module: Module) -> Iterator[Clash]:
     """Those in a module, and those wherever its units travel under names that state none."""
-    pending = [(scope, "") for scope in seeds(program, module).scopes]
+    pending = [(scope, "") for scope in seeded_scopes(program, module)]
     pending += _declared_readers(program, module)
     seen, search = set(pending), Search(program)
     for scope, name in pending:
@@ -72,8 +72,8 @@ def _readers(flow: Flow, scope: Scope, escape: Meeting) -> list[tuple[Scope, str
 def _declared_readers(program: Program, module: Module) -> Iterator[tuple[Scope, str]]:
     """The scopes that read a field or a result whose unit is not in its name."""
     names = vocabulary(program)
-    for scope, declared in seeds(program, module).declared.items():
-        if RESULT in declared and not names.unit(scope.name):
+    for scope in module.scopes:
+        if RESULT in declared_names(program, scope) and not names.unit(scope.name):
             yield from spelling_scopes(program, module, ("call:", "use:"), scope.name)
     for scope in module.scope.children:
         for name, bindings in scope.body.bindings.items() if scope.kind == "class" else ():
@@ -81,10 +81,7 @@ def _declared_readers(program: Program, module: Module) -> Iterator[tuple[Scope,
             is_field = (
                 type(bound) is v.Bound
                 and bound.annotation != NONE
-                and (
-                    name in seeds(program, module).declared.get(scope, ())
-                    or bool(scope.get(bound.value, v.Call))
-                )
+                and (name in declared_names(program, scope) or bool(scope.get(bound.value, v.Call)))
             )
             if is_field and not names.unit(name) and for_binding(program, scope, bindings[0]):
                 yield from spelling_scopes(program, module, ("use:",), name)

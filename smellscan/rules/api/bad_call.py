@@ -21,7 +21,7 @@ from smellscan.core.wording import counted
 from smellscan.facts import values as v
 from smellscan.facts.model import ParameterKind
 from smellscan.program.aws import AwsTable, Operation
-from smellscan.program.inference import type_of
+from smellscan.program.inference import typed_calls
 from smellscan.program.models import TypesTable
 from smellscan.program.program import Program
 from smellscan.program.scope import Module, Scope
@@ -53,8 +53,7 @@ class BadCall(ProgramRule):
     def check(self, module: Module, program: Program) -> Iterator[Finding]:
         """Check every call in a module."""
         for scope in module.scopes:
-            for _, call in scope.calls():
-                callee = type_of(program, scope, call.func)
+            for _, call, callee in typed_calls(program, scope):
                 if len(callee) != 1:
                     callee = without_none(callee)
                 if callee and type(callee[0]) is Unknown:

@@ -1,7 +1,7 @@
 """A call of something that the installed version of a library deprecates."""
 
 import re
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 
 from smellscan.analysis.excuses import is_excused
 from smellscan.core.finding import Evidence, Finding, Level
@@ -10,7 +10,7 @@ from smellscan.facts.model import Within
 from smellscan.facts.values import NONE
 from smellscan.program.actuals import WrittenArguments
 from smellscan.program.guards import parts_of_test, tests_around
-from smellscan.program.inference import evaluators, type_of
+from smellscan.program.inference import evaluators, typed_calls
 from smellscan.program.names import source_twins
 from smellscan.program.program import Program
 from smellscan.program.results import applicable
@@ -32,8 +32,7 @@ class DeprecatedApi(ProgramRule):
     def check(self, module: Module, program: Program) -> Iterable[Finding]:
         uses: dict[Scope, list[tuple[Scope, v.Call]]] = {}
         for scope in module.scopes:
-            for _, call in scope.calls():
-                callee = type_of(program, scope, call.func)
+            for _, call, callee in typed_calls(program, scope):
                 target = _deprecated(program, scope, call, callee[0]) if callee else None
                 if target is None:
                     continue
@@ -55,17 +54,18 @@ class DeprecatedApi(ProgramRule):
 
 def _deprecated(program: Program, scope: Scope, call: v.Call, atom: Atom) -> Scope | None:
     """The library's function or class, if this call of it is deprecated."""
-    if type(atom) is ClassValue:
+    targets: Sequence[Scope]
+    if type(atom) is Function:
+        targets = atom.scopes
+    elif type(atom) is ClassValue:
         targets = [atom.cls]
-    elif type(atom) is Function:
-        targets = list(atom.scopes)
     else:
         return None
     if targets[0].module.in_project or not any(map(_is_marked, targets)):
         return None
     if type(atom) is Function and len(targets) > 1 and not _is_marked(targets[-1]):
         arguments = WrittenArguments(evaluators(program)[1], scope, call)
-        targets = list(applicable(program, atom, arguments))
+        targets = applicable(program, atom, arguments)
     elif "overload" not in targets[-1].decorator_names:
         targets = targets[-1:]
     is_deprecated = targets and all(_reason(program, one) is not None for one in targets)
