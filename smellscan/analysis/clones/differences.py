@@ -210,7 +210,7 @@ def _lines(program: Program, place: Place) -> list[_Line]:
             step = replace(step, tokens=raised, names=())
         if lines and lines[-1].level == level and _returns_result_of(lines[-1].step, step):
             last = lines.pop().step
-            step = last._replace(kind="return", tokens=last.tokens[:-1], names=last.names[:-1])
+            step = replace(last, kind="return", tokens=last.tokens[:-1], names=last.names[:-1])
         lines.append(_Line(step, level, (f"<{step.kind}>", *step.tokens)))
     return lines
 
