@@ -102,7 +102,6 @@ class Tracker:
         self._open: dict[Hashable, int] = {}  # being worked out, or on a cycle with one that is
         self._fallbacks: list[Any] = []
         self._lowest_open = _NO_CYCLE
-        self._masks: dict[Mask, Mask] = {}  # equal ones are shared, which saves a tenth of memory
         self._keys_by_mask: dict[Mask, list[Hashable]] = {}
         self._sorted = 0  # how many of the answers are in there
 
@@ -130,8 +129,6 @@ class Tracker:
             self.mask, self._lowest_open = outer_mask | self.mask, outer_lowest
             raise
         mask, lowest = self.mask, self._lowest_open
-        if mask:
-            mask = self.mask = self._masks.setdefault(mask, mask)
         if outer_mask:
             self.mask = outer_mask | mask if mask and mask is not outer_mask else outer_mask
         self._lowest_open = outer_lowest
@@ -153,7 +150,6 @@ class Tracker:
     def forget(self, change: Mask) -> None:
         """Drop every answer that a change may have made stale."""
         answers, by_mask = self.answers, self._keys_by_mask
-        self._masks.clear()
         if change == EVERYTHING:
             answers.clear()
             by_mask.clear()
