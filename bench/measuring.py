@@ -36,13 +36,12 @@ def wall_seconds(
     variables: Mapping[str, str] | None = None,
     *,
     folder: Path | None = None,
-    good_codes: Sequence[int] = (0, 1),
 ) -> float:
     """How long a command takes, from start to exit."""
     start = time.perf_counter()
     done = subprocess.run(command, env=variables, cwd=folder, capture_output=True, check=False)
     seconds = time.perf_counter() - start
-    if done.returncode not in good_codes:
+    if done.returncode not in (0, 1):
         cause = (done.stderr or done.stdout).decode(errors="replace")[-500:]
         raise click.ClickException(f"{command[0]} exited {done.returncode}: {cause}")
     return seconds

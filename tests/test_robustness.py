@@ -21,7 +21,8 @@ from support import (
     write_project,
 )
 
-from smellscan.engine import cache, checking, reading
+from smellscan.engine import cache, checking, reading, runtime
+from smellscan.program.project import Project
 
 pytestmark = pytest.mark.skipif(sys.platform != "linux", reason="needs fork and /proc")
 
@@ -130,6 +131,20 @@ def test_spawned_workers_give_the_same_result(tmp_path, own_cache, monkeypatch):
     thread.join()
     assert (results[0].findings, results[0].failures) == (expected.findings, ())
     assert len(read_here) < len(expected.line_counts) / 2
+
+
+@pytest.mark.parametrize("jobs", [1, 2])
+def test_releasing_memory_while_checking_changes_no_result(monkeypatch, jobs):
+    demo = REPOSITORY / "fixtures" / "demo"
+    expected = make_scanner(demo, use_cache=False).scan()
+    released, release = [], Project.release
+    monkeypatch.setattr(Project, "release", lambda self: released.append(release(self)))
+    monkeypatch.setattr(checking, "_LINES_PER_WORKER", 1)
+    for name in ("_BLOCKS_FOR_CHECKING", "_LEAST_BLOCKS_EACH", "_TASKS_BETWEEN_COUNTS"):
+        monkeypatch.setattr(runtime, name, 2)
+    result = make_scanner(demo, jobs=jobs, use_cache=False).scan()
+    assert released
+    assert (result.findings, result.failures) == (expected.findings, ())
 
 
 def test_concurrent_scans(scan, own_cache):

@@ -15,9 +15,8 @@ from smellscan.program.classes import is_subclass
 from smellscan.program.imports import absolute_name
 from smellscan.program.program import Program
 from smellscan.program.scope import Module, Scope
+from smellscan.program.signatures import VARIADIC
 from smellscan.program.tracking import query
-
-_STARRED = (ParameterKind.VAR_POSITIONAL, ParameterKind.VAR_KEYWORD)
 
 
 class Callee(NamedTuple):
@@ -37,7 +36,7 @@ def is_helper(function: Scope, site: Scope) -> bool:
         is_visible
         and PLAIN_DECORATORS.issuperset(function.decorator_names)
         and (is_async(site) or not is_async(function))
-        and not any(parameter.kind in _STARRED for parameter in function.header.parameters)
+        and not any(parameter.kind in VARIADIC for parameter in function.header.parameters)
         and not (function.body.yields or function.body.outer_writes or site.body.outer_writes)
         and not is_entry_point(function)
     )
