@@ -10,18 +10,37 @@ from smellscan.environment.declared import (
     read_declarations,
     read_locked_names,
     read_script_declaration,
+    read_tool_names,
 )
 from smellscan.environment.distributions import normalised
 from smellscan.environment.manifests.model import Requirement
 from smellscan.environment.model import Environment, Need
 from smellscan.program.program import Program
+from smellscan.program.scope import Module
 from smellscan.program.tracking import query
 
-_PREFIX = re.compile(r"^(?:python3?-|py-?|django-|flask-|pytest-|sphinx-|apache-|scikit-)")
+_PREFIX = re.compile(r"^(?:python3?-|pytest-|py-?|django-|flask-|sphinx-|apache-|scikit-)")
 _SUFFIX = re.compile(
     r"(?:-(?:python|py|binary|headless|cpu|gpu|nightly|client|sdk|api|lib|core|base|ng|cu\d+))+$"
 )
 _NAMES_IN_NOTICE = 8
+_UNSHIPPED_FOLDERS = frozenset(
+    {"bench", "benchmark", "benchmarks", "ci", "demo", "demos", "dev", "doc", "docs", "docs_src"}
+    | {"example", "examples", "notebooks", "samples", "scripts", "tools"}
+)
+# Each with the modules of the tool that runs it, which need not be in the project's environment.
+_BUILD_FILES = {
+    "build.py": (),
+    "conanfile.py": ("conan", "conans"),
+    "dodo.py": ("doit",),
+    "fabfile.py": ("fabric", "invoke"),
+    "hatch_build.py": ("hatchling",),
+    "noxfile.py": ("nox",),
+    "pdm_build.py": ("pdm",),
+    "setup.py": (),
+    "tasks.py": ("invoke",),
+    "toxfile.py": ("tox",),
+}
 
 
 class Distributions(Table, frozen=True):
@@ -83,6 +102,22 @@ def is_inside(path: str, folder: str) -> bool:
     return not folder or path.startswith(folder + "/")
 
 
+def is_shipped(program: Program, module: Module) -> bool:
+    """Whether users run a module, rather than those who build, test or document the project."""
+    if module.is_test or module.is_stub or not program.project.is_reported(module.path):
+        return False
+    program.project.files()  # the layout depends on which files there are
+    is_package = program.project.layout.is_package
+    *folders, file = module.path.split("/")
+    parents = ["/".join(folders[:depth]) for depth in range(len(folders) + 1)]
+    if file in _BUILD_FILES and any(one.folder == parents[-1] for one in declarations(program)):
+        return False
+    return not any(
+        folder.startswith(".") or (folder in _UNSHIPPED_FOLDERS and not is_package(parent))
+        for parent, folder in zip(parents, folders, strict=False)
+    )
+
+
 @query(on_cycle=frozenset())
 def own_names(program: Program) -> frozenset[str]:
     """The names under which the repository's own projects are installed."""
@@ -113,11 +148,16 @@ def not_installed(program: Program) -> tuple[Requirement, ...]:
 def might_provide(program: Program, top_level_name: str, path: str = "") -> bool:
     """Whether installing all that is declared might make a name importable.
 
-    With the importing file's path, its inline metadata counts too.
+    With the importing file's path, its inline metadata counts too, and what tools install for it.
     """
     script = script_declaration(program, path) if path else None
     inline = script.requirements if script else ()
     packages = {*_absent_packages(program), *by_name(inline), *required_by(program, inline)}
+    module = program.project.module(path) if path else None
+    if module and not is_shipped(program, module):
+        if top_level_name in _BUILD_FILES.get(path.rpartition("/")[2], ()):
+            return True
+        packages |= _installed_by_tools(program)
     if any(could_be_imported_as(program, package, top_level_name) for package in packages):
         return True
     # A package whose requirements are not on record may well bring in a popular one.
@@ -150,6 +190,13 @@ def _absent_packages(program: Program) -> frozenset[str]:
         wanted |= read_locked_names(project.files(), project.read)
     wanted.update(required_by(program, _all_requirements(program)))
     return frozenset(name for name in wanted if name not in installed)
+
+
+@query(on_cycle=frozenset())
+def _installed_by_tools(program: Program) -> frozenset[str]:
+    """What is put into separate environments, to build or test the project."""
+    names = read_tool_names(program.project.files(), program.project.read)
+    return frozenset(names.difference(program.libraries.distributions()))
 
 
 def required_by(program: Program, declared: Iterable[Requirement]) -> dict[str, Requirement]:

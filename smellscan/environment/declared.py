@@ -16,6 +16,12 @@ _PROJECT_READERS: dict[str, Callable[[Manifest], None]] = {
     "setup.cfg": setuptools_lists.read_setup_cfg,
     "setup.py": setuptools_lists.read_setup_py,
 }
+_TOOL_READERS: dict[str, Callable[[Manifest], None]] = {
+    "pyproject.toml": toml_lists.read_pyproject_tools,
+    "tox.toml": toml_lists.read_tox_toml,
+    "tox.ini": line_lists.read_tox_ini,
+    "noxfile.py": line_lists.read_noxfile,
+}
 _LIST_FOLDERS = ("requirements", "reqs")
 _REQUIREMENTS_FILE = re.compile(
     r"(?:^|/)(?:[^/]*requirements[^/]*|(?:requirements|reqs)/(?:[^/]+/)?[^/]+)\.(?:txt|in|pip)$"
@@ -73,6 +79,17 @@ def read_locked_names(files: Iterable[str], read: Read) -> set[str]:
     """The packages in the project's lock files: what installing it would bring in."""
     locks = (path for path in files if path.endswith(_LOCK_FILES))
     return {name for path in locks for name in line_lists.locked_names(decoded(read(path) or b""))}
+
+
+def read_tool_names(files: Iterable[str], read: Read) -> set[str]:
+    """The packages that a build front end, tox or nox installs, in environments of its own."""
+    names: set[str] = set()
+    for path in files:
+        if reader := _TOOL_READERS.get(basename(path)):
+            manifest = Manifest(path, decoded(read(path) or b""))
+            reader(manifest)
+            names.update(one.name for one in manifest.requirements)
+    return names
 
 
 def _kind_of_list(path: str) -> Kind:

@@ -148,11 +148,23 @@ def _top_level(program: Program, importer: Module, dotted: str) -> Importable | 
         # A package that ships a manifest looks like a project root, yet its `io` hides nothing.
         folders = tuple(one for one in folders if not layout.is_package(one))
     own = _in_folders(program, folders, name, name)
+    if own and installed and _is_namespace_package(program, folders[0], importer):
+        own = _in_folders(program, folders[1:], name, name)
     if own and _is_regular(own):
         return own
     if installed and not (own and not _is_regular(installed)):
         return _project_copy(program, installed) or installed
     return own or next(iter(_everywhere(program, importer, name)), None)
+
+
+def _is_namespace_package(program: Program, folder: str, importer: Module) -> bool:
+    """Whether a folder without `__init__.py` is imported through, so that it is not on the path."""
+    if program.project.layout.is_root(folder) or "text:__main__" in importer.facts.index:
+        return False
+    top, own_folder = importer.scope, dirname(importer.path)
+    return bool(program.project.paths_with("import:" + basename(folder))) or any(
+        value.level for _, value in top.each(top.body.imports, Imported) if folder == own_folder
+    )
 
 
 def _project_copy(program: Program, installed: Importable) -> Importable | None:

@@ -34,6 +34,11 @@ class Layout:
         init = join(folder, "__init__.py")
         return init in self.files or init + "i" in self.files
 
+    def is_root(self, folder: str) -> bool:
+        """Whether a folder is that of a project, or its `src`."""
+        above = dirname(folder) if basename(folder) == "src" else folder
+        return above in self._project_roots or folder in self._project_roots
+
     def import_root(self, path: str) -> str | None:
         """The folder that a file's module name is relative to; None if that is above the root."""
         folder = root = dirname(path)

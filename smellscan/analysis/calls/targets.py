@@ -157,9 +157,19 @@ def _functions(
         leeway = _stub_leeway(program, one) if one.module.is_stub else leeway_of(program, one)
         if leeway is None or one.kind == "class" or _is_for_checkers(one):
             return UNKNOWN
+        if implicit and _only_describes(program, one):
+            return UNKNOWN
         leeway |= _mangled(one)
         signatures.append(Signature(one, one.header.parameters, implicit, leeway, receiver))
     return (tuple(signatures),) if signatures else UNKNOWN
+
+
+def _only_describes(program: Program, method: Scope) -> bool:
+    """An empty method without `self`, under a base that cannot be read: a `zope.interface` one."""
+    names = [one.name for one in method.header.parameters[:1]]
+    if names in (["self"], ["cls"]) or method.owner is None or not method.is_placeholder:
+        return False
+    return not all(isinstance(one, Scope) for one in ancestry(program, method.owner))
 
 
 def _mangled(function: Scope) -> Leeway:

@@ -1,4 +1,4 @@
-"""Requirements files, conda's `environment.yml` and lock files."""
+"""Requirements files, conda's `environment.yml`, the lists of tox and nox, and lock files."""
 
 import re
 from dataclasses import replace
@@ -15,6 +15,10 @@ _REPOSITORY = re.compile(r"(?:git|hg|svn|bzr)\+\S*?/([\w.-]+?)(?:\.git)?/?(?:@[^
 _GENERATED = re.compile(r"^#.*auto-?generated (?:by|via) (?:pip-compile|uv)", re.MULTILINE)
 _YAML_LINE = re.compile(r"^([ \t]*)(-[ \t]+)?['\"]?([^\n'\"]*)", re.MULTILINE)
 _CONDA_NAME = re.compile(r"(?:\S+::)?([\w.-]+)")
+_TOX_DEPS = re.compile(r"^deps[ \t]*=(.*(?:\n(?:[ \t#].*)?)*)", re.MULTILINE)
+_TOX_ITEM = re.compile(r"^[ \t]*(?:[\w,!{}.-]+:[ \t]+)?(.+)", re.MULTILINE)  # after its condition
+_NOX_INSTALL = re.compile(r"\.install\(([^()]*)")
+_QUOTED = re.compile(r"""["']([^"'\n]*)["']""")
 _LOCKED_NAME = re.compile(r'^name = "([\w.-]+)"', re.MULTILINE)
 
 
@@ -56,6 +60,20 @@ def read_conda_environment(manifest: Manifest, kind: Kind) -> None:
             pip_indent = None
             if name[1] not in ("python", "pip"):
                 manifest.require(name[1], kind, line.start(3) + name.start(1), is_conda=True)
+
+
+def read_tox_ini(manifest: Manifest) -> None:
+    """The `deps` of every section."""
+    for block in _TOX_DEPS.finditer(manifest.text):
+        for item in _TOX_ITEM.finditer(block[1]):
+            _read_pip_line(manifest, item[1], "dev", block.start(1) + item.start(1))
+
+
+def read_noxfile(manifest: Manifest) -> None:
+    """The strings that are passed to `session.install`."""
+    for call in _NOX_INSTALL.finditer(manifest.text):
+        for item in _QUOTED.finditer(call[1]):
+            manifest.require(item[1], "dev", call.start(1) + item.start(1))
 
 
 def locked_names(text: str) -> set[str]:

@@ -1,4 +1,4 @@
-"""`pyproject.toml`, `Pipfile` and inline script metadata."""
+"""`pyproject.toml`, `Pipfile`, `tox.toml` and inline script metadata."""
 
 import re
 import tomllib
@@ -147,6 +147,25 @@ def _read_entry_points(document: _Document) -> None:
                 *table, name, "callable"
             ):
                 document.manifest.add_entry_point(target)
+
+
+def read_pyproject_tools(manifest: Manifest) -> None:
+    """What the build needs, and what tox installs."""
+    document = _Document(manifest, manifest.text)
+    document.require_list("dev", "build-system", "requires")
+    document.require_list("dev", "tool", "hatch", "build", "hooks", "custom", "dependencies")
+    _read_tox(document, "tool", "tox")
+
+
+def read_tox_toml(manifest: Manifest) -> None:
+    """The `deps` of every environment."""
+    _read_tox(_Document(manifest, manifest.text))
+
+
+def _read_tox(document: _Document, *keys: str) -> None:
+    document.require_list("dev", *keys, "env_run_base", "deps")
+    for name in document.table(*keys, "env"):
+        document.require_list("dev", *keys, "env", name, "deps")
 
 
 def read_pipfile(manifest: Manifest) -> None:

@@ -5,10 +5,10 @@ from dataclasses import dataclass
 
 from smellscan.analysis.dependencies import (
     Distributions,
-    declarations,
     declarations_for,
     declared_for,
     is_inside,
+    is_shipped,
     own_names,
     required_by,
 )
@@ -25,13 +25,6 @@ from smellscan.program.scope import Module, Scope
 from smellscan.program.tracking import query
 from smellscan.rules.base import ProgramRule
 
-_UNSHIPPED_FOLDERS = frozenset(
-    {"bench", "benchmark", "benchmarks", "ci", "demo", "demos", "dev", "doc", "docs", "docs_src"}
-    | {"example", "examples", "notebooks", "samples", "scripts", "tools"}
-)
-_BUILD_FILES = frozenset(
-    {"build.py", "dodo.py", "fabfile.py", "hatch_build.py", "noxfile.py", "setup.py", "tasks.py"}
-)
 _ENVIRONMENT_TESTS = ("sys.version", "sys.platform", "os.name", "platform.")
 _LONGEST_GUARDED_BLOCK = 3  # a broad handler around more statements is not about the import
 _IMPORTS_SHOWN = 3
@@ -91,7 +84,7 @@ def _undeclared_uses(program: Program, name: str) -> tuple[_Use, ...]:
     uses: list[_Use] = []
     for path in program.project.paths_with(f"import:{name}"):
         module = program.project.module(path)
-        if module and _is_shipped(program, module) and (manifest := _main_list(program, path)):
+        if module and is_shipped(program, module) and (manifest := _main_list(program, path)):
             uses += _uses_in(program, module, name, manifest)
     return tuple(uses)
 
@@ -164,21 +157,6 @@ def _main_list(program: Program, path: str) -> Declaration | None:
         if one.names and one.requirements:
             return one
     return None
-
-
-def _is_shipped(program: Program, module: Module) -> bool:
-    if module.is_test or module.is_stub or not program.project.is_reported(module.path):
-        return False
-    program.project.files()  # the layout depends on which files there are
-    is_package = program.project.layout.is_package
-    *folders, file = module.path.split("/")
-    parents = ["/".join(folders[:depth]) for depth in range(len(folders) + 1)]
-    if file in _BUILD_FILES and any(one.folder == parents[-1] for one in declarations(program)):
-        return False
-    return not any(
-        folder.startswith(".") or (folder in _UNSHIPPED_FOLDERS and not is_package(parent))
-        for parent, folder in zip(parents, folders, strict=False)
-    )
 
 
 def _is_probe(scope: Scope, value: v.Imported) -> bool:
