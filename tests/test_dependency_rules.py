@@ -70,3 +70,12 @@ def test_an_interpreter_that_nobody_chose_gives_one_notice_for_what_it_lacks(tmp
     chosen = run_smellscan("--python", LIBRARIES, cwd=tmp_path)
     assert "unknown-module" in chosen.stdout
     assert "not checked" not in chosen.stderr
+
+
+@pytest.mark.parametrize(
+    ("declared", "level"), [("quillbase", "warning"), ("xgboost", "error"), ("", "error")]
+)
+def test_an_import_that_an_uninstalled_package_may_bring_is_no_error(tmp_path, declared, level):
+    files = {"requirements.txt": declared, "shop/__init__.py": "import quillrecords\n"}
+    findings = scan_project(write_project(tmp_path, files), ["unknown-module"]).findings
+    assert [one.level for one in findings] == [level]

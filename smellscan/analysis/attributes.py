@@ -16,9 +16,9 @@ from smellscan.program.inference import evaluators, observed_type_of, plain_type
 from smellscan.program.members import member_type
 from smellscan.program.names import Binding, defined_scopes, own_symbols, reference_symbols
 from smellscan.program.program import Program
-from smellscan.program.results import COROUTINE
+from smellscan.program.results import COROUTINE, FROM_FACTORY
 from smellscan.program.scope import Module, Scope
-from smellscan.program.stores import project_stores
+from smellscan.program.stores import project_stores, self_stores
 from smellscan.program.tracking import query
 from smellscan.program.types import (
     Atom,
@@ -41,6 +41,7 @@ class Outcome(Enum):
 
 
 Verdict = Outcome | Why | Doubt
+_MISFITS = 3  # so many missing names, and none that is there, speak for another class
 
 
 def judge_read(program: Program, scope: Scope, read: Id) -> Verdict:
@@ -99,10 +100,15 @@ def _first_look(program: Program, owners: Type, name: str) -> Verdict | None:
 def _second_look(program: Program, scope: Scope, read: v.Attr, is_called: bool) -> Verdict | None:
     """Reasons to distrust the type itself."""
     owners = without_none(type_of(program, scope, read.base))
-    if any(_awaits_subclass(program, atom) for atom in owners):
+    if any(
+        _awaits_subclass(program, atom) or _shares_set_up(program, atom, read.name)
+        for atom in owners
+    ):
         return Doubt.SUBCLASS
-    if not is_known(plain_type_of(program, scope, read.base)) and _depends_on_arguments(
-        scope, read
+    if _is_on_made_base(program, scope, read) or _may_be_look_alike(program, scope, read, owners):
+        return Doubt.SUBCLASS
+    if not is_known(plain_type_of(program, scope, read.base)) and (
+        _depends_on_arguments(scope, read) or _may_be_own_double(scope, read)
     ):
         return Why.PARAMETER
     if _is_misdescribed_local(scope, read.base):
@@ -113,17 +119,104 @@ def _second_look(program: Program, scope: Scope, read: v.Attr, is_called: bool) 
         verdict = judge(program, scope.module, item, read.name, is_called=is_called)
         if verdict not in (Outcome.ABSENT, Why.NONE):
             return Doubt.STORED
+    return _doubt_from_observed(program, scope, read, owners, is_called)
+
+
+def _doubt_from_observed(
+    program: Program, scope: Scope, read: v.Attr, owners: Type, is_called: bool
+) -> Doubt | None:
+    """What else the base is seen to be, whatever annotations say."""
     for atom in without_none(observed_type_of(program, scope, read.base)):
         if type(atom) is Unknown:
             is_attribute = scope.get(scope.origin(read.base), v.Attr) is not None
             if (atom.why is Why.REPLACED and is_attribute) or _is_stand_in(atom):
                 return Doubt.STORED
+            if atom.name.startswith(FROM_FACTORY) and any(
+                _has_class_with(module, read.name)
+                for key in ("def:", "store:")
+                for path in program.project.paths_with(key + read.name)
+                if (module := program.project.module(path))
+            ):
+                return Doubt.SUBCLASS
         elif atom not in owners and type(atom) is not Function:
             verdict = judge(program, scope.module, (atom,), read.name, is_called=is_called)
             is_real_use = scope.module.is_test or not _is_test_double(atom)
             if verdict not in (Outcome.ABSENT, Doubt.ABSTRACT) and is_real_use:
                 return Doubt.SUBCLASS
     return None
+
+
+def _has_class_with(module: Module, name: str) -> bool:
+    """Whether a class in a module defines a method, or sets an attribute, of that name."""
+    return any(one.owner for key in ("def:", "store:") for one in module.scopes_with(key + name))
+
+
+def _may_be_own_double(scope: Scope, read: v.Attr) -> bool:
+    """A test reads back what it has passed in, perhaps by a call that cannot be seen."""
+    is_held = scope.get(scope.origin(read.base), v.Attr) is not None
+    return scope.module.is_test and is_held and _has_class_with(scope.module, read.name)
+
+
+def _is_on_made_base(program: Program, scope: Scope, read: v.Attr) -> bool:
+    """Whether it starts from `self`, in a class that a function makes for others to derive from."""
+    root = read.base
+    while isinstance(value := scope.values[scope.origin(root)], (v.Attr, v.Call)):
+        root = value.base if isinstance(value, v.Attr) else value.func
+    method = scope.method_of_self(root)
+    maker = method.outer.outer if method else None
+    if maker is None or maker.kind != "function":
+        return False
+    return bool(program.project.paths_with("base:" + maker.name))
+
+
+def _may_be_look_alike(program: Program, scope: Scope, read: v.Attr, owners: Type) -> bool:
+    """A library's list of `Layer` may hold the project's `GridLayer`, though that has no base."""
+    item = scope.values[scope.origin(read.base)]
+    if not isinstance(item, (v.Subscript, v.Element)):
+        return False
+    names = tuple(
+        one.cls.name for one in owners if type(one) is Instance and not one.cls.module.in_project
+    )
+    return any(
+        one.owner and one.owner.name.endswith(names) and not one.module.is_test
+        for key in ("def:", "store:")
+        for one in program.project.scopes_with(key + read.name)
+    )
+
+
+def is_annotation_suspect(program: Program, scope: Scope, read: v.Attr) -> bool:
+    """Whether only an annotation gives the base's type, and no use of it here fits that type."""
+    if is_known(observed_type_of(program, scope, read.base)):
+        return False
+    path, owners = scope.path(read.base), type_of(program, scope, read.base)
+    reads = scope.each(scope.body.reads, v.Attr) if path else ()
+    names = {one.name for _, one in reads if scope.path(one.base) == path}
+    if len(names) < 2 or any(_first_look(program, owners, name) for name in names):
+        return False
+    plain = evaluators(program)[0]
+    others = (
+        one.owner
+        for key in ("def:", "store:")
+        for one in program.project.scopes_with(key + read.name)
+        if one.owner and not one.module.is_test
+    )
+    return len(names) >= _MISFITS or any(
+        all(member_type(plain, Instance(cls), name) is not None for name in names) for cls in others
+    )
+
+
+def _shares_set_up(program: Program, atom: Atom, name: str) -> bool:
+    """Plug-ins that collect nested groups of tests by any name give them the outer state."""
+    if type(atom) is not Instance or not atom.is_self or not atom.cls.module.is_test:
+        return False
+    if atom.cls.name.startswith("Test") or atom.cls.header.bases:
+        return False
+    outer = atom.cls.outer
+    while outer.kind == "class":
+        if name in outer.body.bindings or self_stores(program, outer, name):
+            return True
+        outer = outer.outer
+    return False
 
 
 def _is_misdescribed_local(scope: Scope, value_id: Id) -> bool:

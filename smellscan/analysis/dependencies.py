@@ -170,6 +170,20 @@ def might_provide(program: Program, top_level_name: str, path: str = "") -> bool
     return has_unknown and not spellings.isdisjoint(popular_packages(program))
 
 
+@query(on_cycle=False)
+def has_unknown_needs(program: Program, path: str) -> bool:
+    """Whether a file's own project declares a package of which nobody knows what it brings in."""
+    unknown = {one.name for one in not_installed(program)} - popular_packages(program)
+    if not unknown or read_locked_names(program.project.files(), program.project.read):
+        return False
+    return any(
+        one.name in unknown and one.kind == "main" and not (one.marker or one.is_conda)
+        for declaration in declarations_for(program, path)
+        if is_inside(path, declaration.folder)
+        for one in declaration.requirements
+    )
+
+
 def could_be_imported_as(program: Program, package: str, top_level_name: str) -> bool:
     """Whether a package's name suggests an import name, by the table or by convention."""
     if package in program.knowledge.load(Distributions).providers.get(top_level_name, ()):

@@ -5,7 +5,7 @@ import re
 from smellscan.facts import values as v
 from smellscan.program.callgraph import callers
 from smellscan.program.graphs import imports_of
-from smellscan.program.guards import is_anticipated, may_not_run_here
+from smellscan.program.guards import handlers_around, is_anticipated, may_not_run_here
 from smellscan.program.program import Program
 from smellscan.program.scope import Module, Scope
 from smellscan.program.tracking import query
@@ -18,7 +18,25 @@ _TEST_FILE = re.compile(r"(?:^|/)(?:tests?(?:_\w*)?|\w+_tests?|conftest)\.py$")
 def is_excused(program: Program, scope: Scope, value: v.Value, *exceptions: str) -> bool:
     """Whether it, or each call of its function, is for another environment or expects to fail."""
     is_sample = _is_test_data(program, scope.module)
-    return is_sample or _is_excused(program, scope, value, exceptions, (scope,))
+    return (
+        is_sample
+        or _is_written_to_fail(scope, exceptions)
+        or _is_excused(program, scope, value, exceptions, (scope,))
+    )
+
+
+def _is_written_to_fail(scope: Scope, exceptions: tuple[str, ...]) -> bool:
+    """Whether it is defined within a test that expects this very exception, perhaps wrapped."""
+    while scope.module.is_test and scope.parent:
+        scope = scope.parent
+        if scope.kind == "function" and any(
+            handler.is_expectation and name.endswith(exceptions)
+            for statement in scope.body.statements
+            for handler in handlers_around(scope, statement)
+            for name in handler.names
+        ):
+            return True
+    return False
 
 
 @query(on_cycle=False)

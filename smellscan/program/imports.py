@@ -70,6 +70,8 @@ def submodule(program: Program, package: Importable, name: str) -> Importable | 
     if not package.in_project:
         return find_library(program, dotted)
     own = _in_folders(program, package.folders, name, dotted)
+    if own and package.is_guess:
+        own = replace(own, is_guess=True)
     is_namespace = not (package.source_path or package.stub_path)
     if is_namespace and not (own and _is_regular(own)):
         return own or find_library(program, dotted)

@@ -1,5 +1,6 @@
 """The types of attributes."""
 
+import sys
 from collections.abc import Sequence
 
 from msgspec.structs import replace
@@ -223,8 +224,18 @@ def _variable(
     ]
     if evaluator.doubts_annotations:
         types += _assigned_from_outside(evaluator, receiver, name)
+        if any(type(one) is Unresolved for one in order) and any(map(_may_be_field, types[0])):
+            types.append(unknown(Why.REPLACED))  # by the metaclass of a base that cannot be read
     found = join(types) or ANY
     return found if receiver.cls.module.in_project else _loosened(found)
+
+
+def _may_be_field(atom: Atom) -> bool:
+    """Whether it is an object of a kind that a model's metaclass could turn into a value."""
+    if type(atom) is not Instance:
+        return False
+    module = atom.cls.module
+    return module.in_project or module.name.partition(".")[0] not in sys.stdlib_module_names
 
 
 def _stored(evaluator: Evaluator, receiver: Receiver, store: AttributeStore) -> Type:

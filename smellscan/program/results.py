@@ -1,5 +1,6 @@
 """What calling a function gives: from its overloads and annotation, or else from its body."""
 
+import re
 from collections.abc import Sequence
 
 from msgspec.structs import replace
@@ -38,6 +39,8 @@ from smellscan.program.types import (
 )
 
 COROUTINE = "types.CoroutineType"
+FROM_FACTORY = "<factory>"  # starts the name of an Unknown that a caller's own factory may make
+_FACTORY = re.compile(r"^parser$|(?:^|_)(?:factory|class|cls)_?$")
 _NOT_WORKED_OUT = unknown(Why.NO_RETURN_TYPE)
 _MAX_SUPPOSITIONS = 3
 _MAX_OVERRIDES = 6
@@ -60,9 +63,22 @@ def function_result(evaluator: Evaluator, function: Function, actuals: Actuals) 
     if len(chosen) > 1:
         chosen = _same_for_all(evaluator.program, function.scopes)
     chosen = chosen or applicable(evaluator.program, function, actuals)
+    if evaluator.doubts_annotations and _is_given_factory(chosen, function, actuals):
+        made = Unknown(Why.OTHER, FROM_FACTORY)
+        return (*join(_result(evaluator, one, function, actuals) for one in chosen), made)
     if len(chosen) == 1:
         return _result(evaluator, chosen[0], function, actuals)
     return join(_result(evaluator, one, function, actuals) for one in chosen) or _NOT_WORKED_OUT
+
+
+def _is_given_factory(scopes: Sequence[Scope], function: Function, actuals: Actuals) -> bool:
+    """Whether a library is told what to build its result with, which its annotation ignores."""
+    return any(
+        _FACTORY.search(one.header.parameters[number].name)
+        for one in scopes
+        if not one.module.in_project
+        for number, _ in actuals.match(one.header.parameters, function.is_bound).passed
+    )
 
 
 @query(on_cycle=())

@@ -3,6 +3,7 @@
 import re
 from collections.abc import Iterator
 
+from smellscan.analysis.calls.runtime import source_module
 from smellscan.analysis.calls.wrappers import REWRITES_FUNCTION
 from smellscan.analysis.excuses import is_excused
 from smellscan.facts import values as v
@@ -19,6 +20,7 @@ from smellscan.program.names import Binding, reference_symbols
 from smellscan.program.program import Program
 from smellscan.program.scope import Scope
 from smellscan.program.stores import project_stores
+from smellscan.program.tracking import query
 from smellscan.program.types import Atom, ClassValue, Function, Instance, Type, is_known
 
 _PROBES_CALLEE = re.compile(
@@ -38,7 +40,24 @@ def is_call_excused(
         or _is_probed(program, scope, call)
         or (scope.module.is_test and _is_failure_tested(scope, call))
         or any(_is_replaced(program, scope, call, atom) for atom in callee)
+        or any(
+            _is_replaced_on_import(program, atom.scopes[-1])
+            for atom in callee
+            if type(atom) is Function
+        )
     )
+
+
+@query(on_cycle=False)
+def _is_replaced_on_import(program: Program, method: Scope) -> bool:
+    """Whether a package that the project imports puts its own in place of a library's method."""
+    if method.owner is None or method.module.in_project:
+        return False
+    store = re.compile(rf"(?:\w+\.)*{re.escape(method.qualname)} *=[^=]")
+    names = program.libraries.installed_names()
+    imported = (name for name in names if program.project.paths_with("import:" + name))
+    modules = filter(None, (source_module(program, name) for name in imported))
+    return any(any(map(store.match, module.lines)) for module in modules)
 
 
 def _is_probed(program: Program, scope: Scope, call: v.Call) -> bool:

@@ -5,8 +5,10 @@ from collections.abc import Iterator
 from smellscan.analysis.calls.binding import Fault, Problem
 from smellscan.analysis.calls.overrides import Clash, clash_with
 from smellscan.core.finding import Evidence, Finding, Level
+from smellscan.facts import values as v
 from smellscan.program.program import Program
 from smellscan.program.scope import Module, Scope
+from smellscan.program.signatures import VARIADIC
 from smellscan.rules.api._call_wording import (
     chain_evidence,
     function_name,
@@ -29,7 +31,8 @@ class IncompatibleOverride(ProgramRule):
         """Check each method of each class that has a base."""
         for cls in module.scopes:
             for method in cls.children if cls.kind == "class" and cls.header.bases else ():
-                if method.kind == "function" and (clash := clash_with(program, method)):
+                clash = clash_with(program, method) if method.kind == "function" else None
+                if clash and not _is_picked_by_key(clash):
                     yield self._finding(program, method, clash)
 
     def _finding(self, program: Program, method: Scope, clash: Clash) -> Finding:
@@ -53,6 +56,19 @@ class IncompatibleOverride(ProgramRule):
             help="accept every argument that the base method does, and give new ones a default",
             subject=f"{method.qualname} {clash.problem.fault.name}",
         )
+
+
+def _is_picked_by_key(clash: Clash) -> bool:
+    """The base leaves the arguments to each subclass, and the caller has looked one up by name."""
+    scope, base = clash.scope, clash.base
+    if any(one.kind not in VARIADIC for one in base.header.parameters[bool(base.receiver) :]):
+        return False
+    call = scope.get(clash.call, v.Call)
+    method = scope.get(call.func, v.Attr) if call else None
+    source = scope.values[scope.origin(method.base)] if method else None
+    if type(source) is v.Call:
+        return any(isinstance(scope.literal(one), str) for one in source.args)
+    return type(source) is v.Subscript and isinstance(scope.literal(source.index), str)
 
 
 def _refusal(problem: Problem, caller: str) -> str:

@@ -1,10 +1,11 @@
 """A name imported from, or an attribute read on, something that lacks it."""
 
+import re
 from collections.abc import Iterable, Iterator
 
 from msgspec.structs import replace
 
-from smellscan.analysis.attributes import Outcome, judge, judge_read
+from smellscan.analysis.attributes import Outcome, is_annotation_suspect, judge, judge_read
 from smellscan.analysis.excuses import is_excused
 from smellscan.analysis.missing_imports import is_built, is_import_excused
 from smellscan.analysis.patches import Patch, may_be_mock, patches
@@ -41,6 +42,8 @@ from smellscan.rules.api._evidence import describe, handler_evidence, origin_evi
 from smellscan.rules.base import ProgramRule
 
 _FAILS_AT_ONCE = Evidence("the patch fails as it starts, before the test's own code runs")
+_NOTHING_FITS = Evidence("only an annotation says so, and nothing read from it here fits that type")
+_CHECK_ANNOTATION = "check that the annotation names the right class"
 
 
 class UnknownMember(ProgramRule):
@@ -107,6 +110,10 @@ class UnknownMember(ProgramRule):
         advice = advise(program, owners[0], value.name)
         finding = self._absent(program, owners, value.name, scope.head(value), advice)
         origin = origin_evidence(program, scope, value.base, owners)
+        if is_annotation_suspect(program, scope, value):
+            steps = (*origin, *finding.evidence, _NOTHING_FITS)
+            yield replace(finding, level=Level.WARNING, evidence=steps, help=_CHECK_ANNOTATION)
+            return
         yield replace(
             finding,
             evidence=(*origin, *finding.evidence, *handler_evidence(scope, value)),
@@ -215,7 +222,19 @@ def _is_guarded(program: Program, scope: Scope, value: v.Value, name: str) -> bo
         for _, call in one.calls()
         for argument in call.args[1:2]
     )
-    return is_probed or is_excused(program, scope, value, "AttributeError")
+    return (
+        is_probed
+        or _is_set_by_embedded_code(module, name)
+        or is_excused(program, scope, value, "AttributeError")
+    )
+
+
+def _is_set_by_embedded_code(module: Module, name: str) -> bool:
+    """Whether a test holds, in a string, source code that assigns the attribute."""
+    if not module.is_test or "store:" + name in module.facts.index:
+        return False
+    store = re.compile(rf"\s*[\w.]+\.{re.escape(name)} *=[^=]")
+    return any(map(store.match, module.lines))
 
 
 def _read_repair(scope: Scope, value: v.Attr, advice: Advice) -> Repair | None:

@@ -2,7 +2,7 @@
 
 from collections.abc import Iterable
 
-from smellscan.analysis.dependencies import Distributions
+from smellscan.analysis.dependencies import Distributions, has_unknown_needs
 from smellscan.analysis.missing_imports import (
     MissingImport,
     imports_of_package,
@@ -65,7 +65,11 @@ class UnknownModule(ProgramRule, ChangeRule):
         if chain and not (is_optional and is_side_door(chain[0], program)):
             names = " imports ".join(f"`{one.name}`" for one in chain)
             steps = [Evidence(f"this always runs: {names}")] if len(chain) > 1 else []
-            yield self._package_finding(program, missing, Level.ERROR, steps)
+            level = Level.ERROR
+            if has_unknown_needs(program, missing.scope.module.path):
+                level = Level.WARNING
+                steps.append(Evidence("a declared package that is not installed may bring it in"))
+            yield self._package_finding(program, missing, level, steps)
             return
         is_first = every[:1] == [missing]
         if is_first and not is_optional and not any(start_of(program, one) for one in every):

@@ -1,0 +1,44 @@
+"""Doubts of the `api` rules that a fixture cannot show: levels, and other installed packages."""
+
+import pytest
+from support import make_environment, scan_project, write_project
+
+CLASSES = """
+class Flow:
+    name = ""
+
+class Plugin:
+    def start(self): ...
+    def stop(self): ...
+"""
+
+
+@pytest.mark.parametrize(
+    ("reads", "caller", "level"),
+    [
+        ("flow.start, flow.stop", "", "warning"),
+        ("flow.chat, flow.text, flow.sender", "", "warning"),
+        ("flow.start", "", "error"),
+        ("flow.chat, flow.text", "", "error"),
+        ("flow.start, flow.stop, flow.name", "", "error"),
+        ("flow.start, flow.stop", "use(Flow())", "error"),
+    ],
+)
+def test_an_annotation_that_nothing_fits_gives_a_warning(tmp_path, reads, caller, level):
+    source = f"{CLASSES}\ndef use(flow: Flow):\n    return {reads}\n\n{caller}\n"
+    findings = scan_project(write_project(tmp_path, {"a.py": source}), ["unknown-member"]).findings
+    assert {one.level for one in findings} == {level}
+
+
+@pytest.mark.parametrize(("imported", "count"), [("moreargs", 0), ("json", 1)])
+def test_a_method_that_an_imported_package_replaces(tmp_path, imported, count):
+    library = (
+        "import argparse\n"
+        "def add_argument(self, *args, **kwargs): ...\n"
+        "argparse._ActionsContainer.add_argument = add_argument\n"
+    )
+    packages = {"moreargs.py": library, "moreargs-1.dist-info/RECORD": "moreargs.py,,"}
+    python = make_environment(tmp_path / "venv", packages)
+    source = f"import argparse, {imported}\nargparse.ArgumentParser().add_argument('a', env='A')\n"
+    project = write_project(tmp_path / "project", {"a.py": source})
+    assert len(scan_project(project, ["bad-call"], python=python).findings) == count
