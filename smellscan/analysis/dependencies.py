@@ -150,6 +150,8 @@ def might_provide(program: Program, top_level_name: str, path: str = "") -> bool
 
     With the importing file's path, its inline metadata counts too, and what tools install for it.
     """
+    if any(top_level_name in one.hosts for one in declarations(program)):
+        return True  # it loads the project's plug-in, so it is there whenever that runs
     script = script_declaration(program, path) if path else None
     inline = script.requirements if script else ()
     packages = {*_absent_packages(program), *by_name(inline), *required_by(program, inline)}

@@ -149,6 +149,8 @@ def _top_level(program: Program, importer: Module, dotted: str) -> Importable | 
     if installed and installed.is_stdlib:
         # A package that ships a manifest looks like a project root, yet its `io` hides nothing.
         folders = tuple(one for one in folders if not layout.is_package(one))
+    if importer.is_test and not installed and not layout.is_package(dirname(importer.path)):
+        folders = (dirname(importer.path), *folders)  # where pytest puts it, even within a package
     own = _in_folders(program, folders, name, name)
     if own and installed and _is_namespace_package(program, folders[0], importer):
         own = _in_folders(program, folders[1:], name, name)

@@ -124,6 +124,8 @@ class Run:
         del self.tests[tests:]
         if End.UNCLEAR in ends or (test in self.tainted and End.LEAVES in ends):
             return End.UNCLEAR
+        if self.scope.name == "__new__" and len(problems) == 1 and End.RAISES not in ends:
+            return End.UNCLEAR  # on the other branch, `__init__` gets the argument
         if End.CONTINUES in ends and not (problems and self._is_only_use(index, ends, test)):
             return End.CONTINUES
         return problems[0] if problems else End.LEAVES if End.LEAVES in ends else End.RAISES
