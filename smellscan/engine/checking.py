@@ -19,7 +19,7 @@ from smellscan.engine.snapshots import WatchedSnapshot
 from smellscan.engine.symbols import with_symbols
 from smellscan.engine.workers import run_all
 from smellscan.program.program import Program
-from smellscan.program.tracking import OUT_OF_STEPS, Mask, file_mask
+from smellscan.program.tracking import OUT_OF_STEPS, file_mask, packed
 from smellscan.rules.base import ProgramRule
 
 # Each process works out for itself what its checks have in common, so a small share does not pay.
@@ -86,6 +86,8 @@ class Checker:
             jobs = max(min(self._context.jobs, load // share), 1)
             lanes = _lanes(tasks, lines, jobs * _LANES_PER_WORKER)
             tasks = [task for lane in lanes for task in lane]
+            if jobs > 1:
+                program.project.paths_by_key()  # made before the fork, it is shared
             budget = MemoryBudget(jobs, program.project.release)
 
             def run(task: _Task) -> _Work:
@@ -167,8 +169,8 @@ class Checker:
             collector.notices.append(notice)
         if path and not (collector.findings or collector.unfinished or collector.notices):
             is_local = not recording.mask or recording.mask == file_mask(path)
-            return None if is_local else Check(mask=_packed(recording.mask))
-        return collector.outcome(Check, mask=_packed(recording.mask))
+            return None if is_local else Check(mask=packed(recording.mask))
+        return collector.outcome(Check, mask=packed(recording.mask))
 
     def _keep(self, tasks: Sequence[_Task], results: Sequence[_Work]) -> None:
         state = self._state
@@ -212,11 +214,7 @@ def _check_packages(program: Program) -> Check:
 
     with program.tracker.recording() as recording:
         collector.run(_PACKAGES, note_missing_packages)
-    return collector.outcome(Check, mask=_packed(recording.mask))
-
-
-def _packed(mask: Mask) -> bytes:
-    return mask.to_bytes((mask.bit_length() + 7) // 8)
+    return collector.outcome(Check, mask=packed(recording.mask))
 
 
 def _newest(entries: dict[Any, Any], known: int) -> dict[Any, Any]:

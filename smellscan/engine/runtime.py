@@ -12,7 +12,7 @@ _live_blocks: list[int] = []  # after the first scan since the last collection
 # What the processes of a scan may add between them while checking: about 1.6 GB.
 _BLOCKS_FOR_CHECKING = 22_000_000
 _LEAST_BLOCKS_EACH = 5_000_000
-_TASKS_BETWEEN_COUNTS = 16
+_TASKS_BETWEEN_COUNTS = 32
 
 
 class MemoryBudget:
@@ -29,8 +29,7 @@ class MemoryBudget:
         self._tasks += 1
         if self._tasks % _TASKS_BETWEEN_COUNTS == 0 and sys.getallocatedblocks() > self._limit:
             self._release()
-            gc.collect()
-            # What stays, such as the libraries' facts, must not leave too little to work in.
+            # What stays must not leave too little to work in.
             self._limit = max(self._limit, sys.getallocatedblocks() + self._share // 2)
 
 

@@ -58,9 +58,10 @@ class Project:
         self.tracker.forget(change)
 
     def release(self) -> None:
-        """Free what has been decoded and worked out. It is done again if it is asked for."""
-        self._modules.clear()
-        self.tracker.forget(EVERYTHING)
+        """Free what is quick to decode or work out again. Not for use inside a query."""
+        for module in self._modules.values():
+            module.unload()
+        self.tracker.thin_out()
 
     def module(self, path: str) -> Module | None:
         """The module in a file."""

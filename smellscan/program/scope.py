@@ -85,6 +85,16 @@ class Module:
             or not _TEST_FOLDERS.isdisjoint(folders)
         )
 
+    def unload(self) -> None:
+        """Free the text and the decoded bodies. The scopes stay, and load them again on demand."""
+        vars(self).pop("lines", None)
+        pending = [self.scope] if "scope" in vars(self) else []
+        while pending:
+            attributes = vars(pending.pop())
+            pending += attributes.get("children", ())
+            for name in ("body", "values", "_calls"):
+                attributes.pop(name, None)
+
     def scopes_with(self, key: str) -> list[Scope]:
         """The scopes that have an index key (see `facts.index`)."""
         numbers = self.facts.index.get(key)
@@ -118,7 +128,6 @@ class Scope:
         self.owner = (
             parent if parent and parent.kind == "class" and self.kind == "function" else None
         )
-        self._calls: list[tuple[Id, v.Call]] | None = None
         self._facts = facts
 
     def __repr__(self) -> str:
@@ -247,10 +256,12 @@ class Scope:
 
     def calls(self) -> Sequence[tuple[Id, v.Call]]:
         """Every call, in the order that they are made."""
-        if self._calls is None:
-            values: list[Any] = self.values
-            self._calls = [(number, values[number]) for number in self.body.calls]
         return self._calls
+
+    @lazy
+    def _calls(self) -> list[tuple[Id, v.Call]]:
+        values: list[Any] = self.values
+        return [(number, values[number]) for number in self.body.calls]
 
     def reaching(self, binding: Id) -> list[Id]:
         """The Bounds and Params behind a Local's `value`, and an Opaque if it may be unbound."""

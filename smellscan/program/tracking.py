@@ -23,6 +23,7 @@ EVERYTHING: Mask = -1  # the change that meets every mask
 _FILE_BITS = 2045
 _KEY_BITS = 6144
 _NO_CYCLE = 1 << 30
+_FEW_BITS = 60
 
 
 @lru_cache(maxsize=8192)
@@ -35,6 +36,11 @@ def file_mask(path: str) -> Mask:
 def key_mask(key: str) -> Mask:
     """The bit of the set of files that hold an index key."""
     return 8 << _FILE_BITS + crc32(key.encode(errors="replace")) % _KEY_BITS
+
+
+def packed(mask: Mask) -> bytes:
+    """A mask as it is stored."""
+    return mask.to_bytes((mask.bit_length() + 7) // 8)
 
 
 def change_mask(path: str, before: FileFacts | None, after: FileFacts | None) -> Mask:
@@ -102,6 +108,7 @@ class Tracker:
         self._open: dict[Hashable, int] = {}  # being worked out, or on a cycle with one that is
         self._fallbacks: list[Any] = []
         self._lowest_open = _NO_CYCLE
+        self._on_cycles: set[Hashable] = set()
         self._keys_by_mask: dict[Mask, list[Hashable]] = {}
         self._sorted = 0  # how many of the answers are in there
 
@@ -138,7 +145,9 @@ class Tracker:
             self.answers[key] = value, mask
             return value
         if lowest == depth:
-            self.answers.update({one: (answer, mask) for one, answer in self._close(depth)})
+            cycle = {one: (answer, mask) for one, answer in self._close(depth)}
+            self.answers.update(cycle)
+            self._on_cycles.update(cycle)
         elif lowest < outer_lowest:
             self._lowest_open = lowest
         return fallback
@@ -152,6 +161,7 @@ class Tracker:
         answers, by_mask = self.answers, self._keys_by_mask
         if change == EVERYTHING:
             answers.clear()
+            self._on_cycles.clear()
             by_mask.clear()
         # Answers share few masks, and only those added since the last time need sorting by them.
         for key, (_, mask) in islice(
@@ -162,7 +172,27 @@ class Tracker:
         for mask in [mask for mask in by_mask if mask & change]:
             for key in by_mask.pop(mask):
                 del answers[key]
+        self._on_cycles = {key for key in self._on_cycles if key in answers}
         self._sorted, self.mask = len(answers), 0
+
+    def thin_out(self) -> None:
+        """Free memory: drop the answers that consulted little, and so are quick to get again.
+
+        A cycle is kept whole. Beside the rest of it, a dropped part would not find itself on one.
+        """
+        shared: dict[bytes, Mask] = {}
+        kept: dict[int, Mask | None] = {id(0): 0}  # by identity, since hashing a mask is slow
+        answers = self.answers
+        for key, (answer, mask) in list(answers.items()):
+            if id(mask) not in kept:
+                is_wide = mask.bit_count() > _FEW_BITS
+                kept[id(mask)] = shared.setdefault(packed(mask), mask) if is_wide else None
+            if (same := kept[id(mask)]) is not None:
+                answers[key] = answer, same
+            elif key not in self._on_cycles:
+                del answers[key]
+        self._keys_by_mask.clear()
+        self._sorted = 0
 
     def _close(self, depth: int) -> list[tuple[Hashable, Any]]:
         """Take the keys from `depth` on out of the open ones, each with its fallback."""
