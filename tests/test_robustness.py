@@ -21,8 +21,8 @@ from support import (
     write_project,
 )
 
-from smellscan.engine import cache, checking, reading, runtime
-from smellscan.program.project import Project
+from smellscan.engine import cache, checking, reading
+from smellscan.program import memory, scope, tracking
 
 pytestmark = pytest.mark.skipif(sys.platform != "linux", reason="needs fork and /proc")
 
@@ -137,13 +137,15 @@ def test_spawned_workers_give_the_same_result(tmp_path, own_cache, monkeypatch):
 def test_releasing_memory_while_checking_changes_no_result(monkeypatch, jobs):
     demo = REPOSITORY / "fixtures" / "demo"
     expected = make_scanner(demo, use_cache=False).scan()
-    released, release = [], Project.release
-    monkeypatch.setattr(Project, "release", lambda self: released.append(release(self)))
+    freed = set()
+    for owner, name in ((scope.Scope, "unload"), (tracking.Tracker, "thin_out")):
+        free = getattr(owner, name)
+        monkeypatch.setattr(owner, name, lambda self, free=free: freed.add(free) or free(self))
     monkeypatch.setattr(checking, "_LINES_PER_WORKER", 1)
-    for name in ("_BLOCKS_FOR_CHECKING", "_LEAST_BLOCKS_EACH", "_TASKS_BETWEEN_COUNTS"):
-        monkeypatch.setattr(runtime, name, 2)
+    monkeypatch.setattr(memory, "_DECODED_VALUES", 2)
+    monkeypatch.setattr(memory, "_ANSWERS", 2)
     result = make_scanner(demo, jobs=jobs, use_cache=False).scan()
-    assert released
+    assert len(freed) == 2
     assert (result.findings, result.failures) == (expected.findings, ())
 
 

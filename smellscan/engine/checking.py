@@ -13,7 +13,6 @@ from smellscan.engine.context import Context
 from smellscan.engine.failures import Collector
 from smellscan.engine.records import Check, State, Version
 from smellscan.engine.request import Progress
-from smellscan.engine.runtime import MemoryBudget
 from smellscan.engine.selection import active_rules
 from smellscan.engine.snapshots import WatchedSnapshot
 from smellscan.engine.symbols import with_symbols
@@ -88,15 +87,9 @@ class Checker:
             tasks = [task for lane in lanes for task in lane]
             if jobs > 1:
                 program.project.paths_by_key()  # made before the fork, it is shared
-            budget = MemoryBudget(jobs, program.project.release)
-
-            def run(task: _Task) -> _Work:
-                work = self._run(task)
-                budget.after_task()
-                return work
-
+            program.project.memory.share(jobs)
             results = run_all(
-                run,
+                self._run,
                 tasks,
                 _Work,
                 jobs=jobs,
@@ -145,6 +138,7 @@ class Checker:
             }
         else:
             checks = {_PACKAGES: _check_packages(program)}
+        program.project.memory.tidy()
         files, libraries = self._snapshot.seen, self._context.library_stamps()
         work = _Work(
             {name: check for name, check in checks.items() if check},

@@ -7,6 +7,7 @@ from smellscan.core.snapshot import Snapshot
 from smellscan.facts.model import FileFacts
 from smellscan.facts.source import source_lines
 from smellscan.program.layout import Layout
+from smellscan.program.memory import Memory
 from smellscan.program.scope import Module, Scope
 from smellscan.program.tracking import (
     ANY_CHANGE,
@@ -30,6 +31,7 @@ class Project:
         self, snapshot: Snapshot, facts: Mapping[str, FileFacts], is_reported: Callable[[str], bool]
     ) -> None:
         self.tracker = Tracker()
+        self.memory = Memory(self.tracker)
         self.snapshot = snapshot
         self.layout = Layout(snapshot.files(), snapshot.root.name)
         self._facts = facts
@@ -57,19 +59,15 @@ class Project:
                 self._keys.put(path, facts.get(path))
         self.tracker.forget(change)
 
-    def release(self) -> None:
-        """Free what is quick to decode or work out again. Not for use inside a query."""
-        for module in self._modules.values():
-            module.unload()
-        self.tracker.thin_out()
-
     def module(self, path: str) -> Module | None:
         """The module in a file."""
         self.tracker.consult(file_mask(path))
         module = self._modules.get(path)
         if module is None and path in self._facts:
             name, lines = self.layout.module_name(path), partial(self._lines, path)
-            module = Module(name, path, self._facts[path], lines, in_project=True)
+            module = Module(
+                name, path, self._facts[path], lines, in_project=True, memory=self.memory
+            )
             self._modules[path] = module
         return module
 

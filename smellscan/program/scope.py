@@ -22,12 +22,14 @@ from smellscan.facts.model import (
 )
 from smellscan.facts.narrowing import path_of
 from smellscan.facts.values import NONE, Id
+from smellscan.program.memory import Memory
 
 ValueT = TypeVar("ValueT", bound=v.Value)
 _REFERENCES = frozenset({v.Local, v.Outer, v.Attr})
 _BINDINGS = frozenset({v.Bound, v.Param})
 _PASSING_ON = frozenset({v.Local, v.Bound, v.Tested})
 _FIRST_VALUE = attrgetter("first_value")
+_LINES_PER_VALUE = 3  # in the memory that they take
 _TEST_FOLDERS = frozenset({"test", "tests", "testing", "unittests", "integration_tests", "e2e"})
 
 
@@ -42,6 +44,7 @@ class Module:
         read_lines: Callable[[], Sequence[str]],
         *,
         in_project: bool,
+        memory: Memory | None = None,
     ) -> None:
         self.name = name
         self.path = path  # relative to the root in the project, else absolute
@@ -49,6 +52,7 @@ class Module:
         self.in_project = in_project
         self.is_stub = path.endswith(".pyi")
         self.is_package = path.endswith(("__init__.py", "__init__.pyi"))
+        self.memory = memory
         self._read_lines = read_lines
 
     def __repr__(self) -> str:
@@ -62,7 +66,10 @@ class Module:
     @lazy
     def lines(self) -> Sequence[str]:
         """The text, for quoting and for comments. Line N is at index N - 1."""
-        return self._read_lines()
+        lines = self._read_lines()
+        if self.memory:
+            self.memory.note_decoded(self, len(lines) // _LINES_PER_VALUE)
+        return lines
 
     @lazy
     def scopes(self) -> list[Scope]:
@@ -86,14 +93,8 @@ class Module:
         )
 
     def unload(self) -> None:
-        """Free the text and the decoded bodies. The scopes stay, and load them again on demand."""
+        """Free the text."""
         vars(self).pop("lines", None)
-        pending = [self.scope] if "scope" in vars(self) else []
-        while pending:
-            attributes = vars(pending.pop())
-            pending += attributes.get("children", ())
-            for name in ("body", "values", "_calls"):
-                attributes.pop(name, None)
 
     def scopes_with(self, key: str) -> list[Scope]:
         """The scopes that have an index key (see `facts.index`)."""
@@ -142,7 +143,15 @@ class Scope:
             if own:
                 self._facts = own
                 return own.body(0)
-        return self._facts.body(self.number)
+        body = self._facts.body(self.number)
+        if self.module.memory:
+            self.module.memory.note_decoded(self, len(body.values))
+        return body
+
+    def unload(self) -> None:
+        """Free the body. The scope stays itself, and so do its children."""
+        for name in ("body", "values", "_calls"):
+            vars(self).pop(name, None)
 
     @lazy
     def values(self) -> list[v.AnyValue]:

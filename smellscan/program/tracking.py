@@ -181,13 +181,13 @@ class Tracker:
         A cycle is kept whole. Beside the rest of it, a dropped part would not find itself on one.
         """
         shared: dict[bytes, Mask] = {}
-        kept: dict[int, Mask | None] = {id(0): 0}  # by identity, since hashing a mask is slow
+        kept: dict[int, Mask] = {}  # by identity, since hashing a mask is slow
         answers = self.answers
         for key, (answer, mask) in list(answers.items()):
             if id(mask) not in kept:
                 is_wide = mask.bit_count() > _FEW_BITS
-                kept[id(mask)] = shared.setdefault(packed(mask), mask) if is_wide else None
-            if (same := kept[id(mask)]) is not None:
+                kept[id(mask)] = shared.setdefault(packed(mask), mask) if is_wide else 0
+            if same := kept[id(mask)]:
                 answers[key] = answer, same
             elif key not in self._on_cycles:
                 del answers[key]
