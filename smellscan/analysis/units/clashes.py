@@ -12,7 +12,7 @@ from msgspec.structs import replace
 from smellscan.analysis.units.apis import api_member, api_parameter
 from smellscan.analysis.units.constants import number
 from smellscan.analysis.units.flow import Flow, given
-from smellscan.analysis.units.forms import alternatives, is_update
+from smellscan.analysis.units.forms import alternatives, is_sure_to_miss, is_update
 from smellscan.analysis.units.holders import (
     field,
     key_of,
@@ -71,6 +71,8 @@ class Search(Flow):
         for value, first, second in self._sides(scope, meeting):
             found = fault(first, second)
             if found and self._is_firm(first, second, found):
+                if found is Fault.MISSING and _is_asserted_equal(scope, meeting, first, second):
+                    return
                 yield Clash(scope, meeting, value, first, second, found)
                 return
 
@@ -234,6 +236,8 @@ class Search(Flow):
         """What a method of a container, or of a format string, implies about an argument."""
         name, method = scope.last_name(call_id), scope.get(call.func, v.Attr)
         if name in LOOKUPS and len(call.args) > 1 and argument == call.args[-1]:
+            if is_sure_to_miss(scope, call_id):
+                return None
             return by_name(self.program, scope, call.args[-2], key_of(scope, call.args[-2]))
         if method is None or call.args != [argument]:
             return None
@@ -304,6 +308,16 @@ class Search(Flow):
             if scope.get(target, v.Bound) and (said := for_binding(self.program, scope, target)):
                 return said
         return self.need(Slot(owner, name)) if owner and infer else None
+
+
+def _is_asserted_equal(scope: Scope, meeting: Meeting, *sides: Measure) -> bool:
+    """A test that equates two bare words, such as `seconds` and `minutes`, compares two cases."""
+    if not scope.module.is_test or meeting.way is not Way.COMPARISON:
+        return False
+    is_equality = getattr(scope.values[meeting.at], "ops", None) == ["=="]
+    return (is_equality or scope.last_name(meeting.at) == "assertEqual") and all(
+        one.steps[0].link is Link.NAME and len(words_of(one.steps[0].name)) == 1 for one in sides
+    )
 
 
 def _solved(open_side: Measure, other: Measure, scope: Scope, meeting: Meeting) -> Measure | None:

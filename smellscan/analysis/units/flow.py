@@ -16,6 +16,7 @@ from smellscan.analysis.units.forms import (
     is_date,
     is_increment,
     is_rescaled,
+    is_sure_to_miss,
     is_update,
 )
 from smellscan.analysis.units.holders import (
@@ -295,6 +296,8 @@ class Flow:
         method = scope.get(call.func, v.Attr)
         is_second = scope.last_name(call_id) in ("getattr", "getint", "getfloat")
         index = call.args[1] if is_second and len(call.args) > 1 else call.args[0]
+        if is_sure_to_miss(scope, call_id):
+            return self.measure(scope, call.args[1])
         if method and not is_second:
             return self._item(scope, call_id, method.base, index)
         return _as_source(by_name(self.program, scope, call_id, key_of(scope, index)))

@@ -1,6 +1,7 @@
 """Shapes of expression that matter to units."""
 
 from smellscan.facts import values as v
+from smellscan.facts.model import Within
 from smellscan.facts.values import NONE, Id
 from smellscan.program.scope import Scope
 
@@ -61,3 +62,19 @@ def is_rescaled(scope: Scope, refined: Id) -> bool:
         and getattr(scope.values[bound.value], "op", "") not in ("+", "-")
         for _, bound in bounds
     )
+
+
+def is_sure_to_miss(scope: Scope, call_id: Id) -> bool:
+    """Whether `table.get(key, default)` runs only where `key not in table`."""
+    call = scope.get(call_id, v.Call)
+    method = scope.get(call.func, v.Attr) if call and len(call.args) == 2 else None
+    if call is None or method is None:
+        return False
+    for context in scope.contexts(call):
+        is_test = context.kind in (Within.TEST, Within.PASSED)
+        test = scope.get(context.value, v.Compare) if is_test else None
+        if test and test.ops == ["not in" if context.holds else "in"]:
+            key, table = map(scope.source, test.operands)
+            if (key, table) == (scope.source(call.args[0]), scope.source(method.base)):
+                return True
+    return False
