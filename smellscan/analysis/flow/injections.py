@@ -1,5 +1,8 @@
-"""The flows to report: one for each expression that needs mending."""
+"""The flows to report: one for each defect."""
 
+from typing import NamedTuple
+
+from smellscan.analysis.flow.model import Origin
 from smellscan.analysis.flow.search import Flow, flows_to
 from smellscan.analysis.flow.sinks import sinks_by_key, sinks_in
 from smellscan.analysis.flow.tables import Language
@@ -12,13 +15,34 @@ Place = tuple[Scope, Id]
 _WORST_FIRST = ("request", "tool", "file", "command-line", "environment", "parameter")
 
 
-def injections(program: Program, language: type[Language], module: Module) -> list[list[Flow]]:
-    """For each faulty expression that this module answers for, a flow a piece, the worst first."""
-    return [
-        flows
-        for place, flows in _by_place(program, language, module).items()
-        if _answerable(program, language, place, module) is module
-    ]
+class Injection(NamedTuple):
+    """One defect."""
+
+    flows: list[Flow]  # of its first expression: one for each piece, the worst first
+    repeats: list[Flow]  # one for each later expression of that function with the same parameters
+
+
+def injections(program: Program, language: type[Language], module: Module) -> list[Injection]:
+    """The defects that this module answers for.
+
+    A function that trusts a parameter has one defect, however often it splices it. Outside text
+    is reported at each expression, so that a new one is never hidden behind an old one.
+    """
+    found: list[Injection] = []
+    firsts: dict[tuple[Scope, frozenset[Origin]], Injection] = {}
+    places = _by_place(program, language, module)
+    for place in sorted(places, key=lambda place: place[1]):
+        if _answerable(program, language, place, module) is not module:
+            continue
+        flows = places[place]
+        new = first = Injection(flows, [])
+        if flows[0].origin.kind == "parameter":
+            first = firsts.setdefault((place[0], frozenset(one.origin for one in flows)), new)
+        if first is new:
+            found.append(new)
+        else:
+            first.repeats.append(flows[0])
+    return found
 
 
 @query(on_cycle={})

@@ -1,5 +1,6 @@
 """The vocabulary of a backward search: parts of values, and the moves from one to the next."""
 
+from dataclasses import dataclass, field
 from enum import Enum, auto
 
 from msgspec import Struct
@@ -97,3 +98,16 @@ class Origin(Struct, frozen=True):
     scope: Scope
     id: Id
     member: str = ""  # the attribute of that value which holds the text
+
+
+@dataclass(frozen=True)
+class Splice:
+    """Where a piece goes into the text, with the text on each side as far as it is known."""
+
+    scope: Scope
+    builder: Id
+    piece: Id
+    before: str = field(compare=False)
+    after: str = field(compare=False)
+    quote: str  # the quote character around the piece; else empty
+    is_value: bool  # a bound parameter could stand there

@@ -1,14 +1,30 @@
 """Searches backwards from a sink for the origins of the pieces of its text."""
 
 import re
-from dataclasses import dataclass, field, replace
+from collections.abc import Iterable
+from dataclasses import replace
 from itertools import takewhile
 from typing import NamedTuple
 
 from msgspec import Struct
 
-from smellscan.analysis.flow.model import UNKNOWN_TEXT, Event, Hole, Move, Origin, Path, Step
+from smellscan.analysis.flow.intent import is_meant_as_syntax
+from smellscan.analysis.flow.model import (
+    ANY_ITEM,
+    ITERATED,
+    Event,
+    Hole,
+    Move,
+    Origin,
+    Path,
+    Splice,
+    Step,
+    attribute,
+    first_attribute,
+    item,
+)
 from smellscan.analysis.flow.moves import moves
+from smellscan.analysis.flow.objects import field_moves
 from smellscan.analysis.flow.parameters import (
     Flags,
     flags_around,
@@ -18,30 +34,20 @@ from smellscan.analysis.flow.parameters import (
 )
 from smellscan.analysis.flow.sinks import SinkCall
 from smellscan.analysis.flow.tables import Language
-from smellscan.analysis.flow.templates import open_quote, template_of
+from smellscan.analysis.flow.templates import open_quote
 from smellscan.analysis.flow.tracer import Task, Tracer
 from smellscan.facts import values as v
-from smellscan.facts.values import NONE, Id
+from smellscan.program.callgraph import class_names
+from smellscan.program.callsites import CallSite
+from smellscan.program.classes import known_ancestors
 from smellscan.program.program import Program
-from smellscan.program.scope import Scope
 from smellscan.program.signatures import VARIADIC
 from smellscan.program.tracking import OUT_OF_STEPS
 
 _OPERATOR_NEXT = re.compile(r"\s*(?:[=<>!]|(?:asc|desc|i?like|in|is)\b)", re.IGNORECASE)
+_CODE_NAMES = (attribute("__name__"), attribute("__qualname__"))
+_PATH_PARTS = ("name", "stem", "suffix", "suffixes", "parent", "parts")
 _CONTEXT = 400  # characters of the surrounding text that are kept from each end
-
-
-@dataclass(frozen=True)
-class Splice:
-    """Where a piece goes into the text, with the text on each side as far as it is known."""
-
-    scope: Scope
-    builder: Id
-    piece: Id
-    before: str = field(compare=False)
-    after: str = field(compare=False)
-    quote: str  # the quote character around the piece; else empty
-    is_value: bool  # a bound parameter could stand there
 
 
 class Flow(Struct, frozen=True):
@@ -57,6 +63,7 @@ class _Mark(NamedTuple):
     splice: Splice | None = None
     is_guessed: bool = False  # it came through a call that was matched by name alone
     flags: Flags = ()  # what must hold where a parameter is read, on the way to that parameter
+    wants_keys: bool = False  # the path ends in the keys of a mapping, which text does not have
 
 
 def flows_to(program: Program, language: type[Language], sink: SinkCall) -> list[Flow]:
@@ -78,6 +85,8 @@ class _Search(Tracer[_Mark]):
 
     def visit(self, task: Task[_Mark]) -> None:
         program, place = self._program, (task.scope, task.id, task.path)
+        if task.path and (task.path[0] in _CODE_NAMES or _has_no_keys(program, task)):
+            return
         if type(task.scope.values[task.id]) is v.Param:
             if not is_declared_harmless(program, *place) and not self.answer(task):
                 self._from_anywhere(task)
@@ -96,7 +105,25 @@ class _Search(Tracer[_Mark]):
         if move.hole and (inner := self._splice(splice, move, move.hole)):
             step = Step(Event.SPLICED, move.scope, move.id)
             task = replace(task, mark=task.mark._replace(splice=inner), trail=(task.trail, step))
+        wants_keys = move.path[-1:] == (ITERATED,) and (
+            task.mark.wants_keys or (len(move.path) == 1 and _lists_entries(task))
+        )
+        if wants_keys != task.mark.wants_keys:
+            task = replace(task, mark=task.mark._replace(wants_keys=wants_keys))
         super().follow(task, move)
+
+    def arguments(self, site: CallSite, parameter: Task[_Mark]) -> Iterable[Move]:
+        parameter = replace(parameter, path=_with_key_given(site, parameter))
+        given = list(super().arguments(site, parameter))
+        cls, base = site.callee.owner, site.scope.owner
+        is_field = parameter.id == 0 and site.callee.receiver and first_attribute(parameter.path)
+        if not (is_field and cls and base and base is not cls):
+            return given
+        is_own = all(one.scope.method_of_self(one.id) for one in given)
+        if is_own and base in known_ancestors(self._program, cls):
+            # An override runs only on its own class's objects, not on those of its siblings.
+            return field_moves(self._program, cls, parameter.path)
+        return given
 
     def _from_anywhere(self, task: Task[_Mark]) -> None:
         splice, place = task.mark.splice, (task.scope, task.id, task.path)
@@ -129,14 +156,16 @@ class _Search(Tracer[_Mark]):
         return Splice(move.scope, hole.builder, move.id, before, after, quote, is_value)
 
     def _report(self, task: Task[_Mark], origin: Origin) -> None:
-        (splice, is_guessed, _), sink, table = task.mark, self._sink, self._table
+        (splice, is_guessed, *_), sink, table = task.mark, self._sink, self._table
         if splice is None and origin.kind != "request":
             return  # running a whole statement is what a wrapper, a console or a migration is for
         if is_guessed or not sink.is_sure:
             pattern = table.fragment if sink.is_fragment else table.statement
             if splice is None or not re.search(pattern, f"{splice.before}x{splice.after}"):
                 return
-        if splice and _is_meant_as_syntax(table, origin, splice):
+        if splice and is_meant_as_syntax(table, origin, splice):
+            return
+        if origin.kind == "command-line" and _wants_objects(task.path):
             return
         flow = Flow(origin, splice, sink, task.steps())
         if origin.kind != "parameter" or not _is_remote(flow, task.path):
@@ -151,6 +180,49 @@ def _flagged(task: Task[_Mark], move: Move) -> Task[_Mark]:
     return replace(task, mark=task.mark._replace(flags=flags)) if flags else task
 
 
+def _lists_entries(task: Task[_Mark]) -> bool:
+    call = task.scope.get(task.id, v.Call)
+    return call is not None and task.scope.last_name(call.func) in ("items", "keys")
+
+
+def _has_no_keys(program: Program, task: Task[_Mark]) -> bool:
+    """Whether the search for a mapping's keys has come to a string or a list."""
+    if not task.mark.wants_keys or len(task.path) > 1:
+        return False
+    value = task.scope.values[task.id]
+    if isinstance(value, (v.Display, v.Comprehension)):
+        return value.kind != "dict"
+    kind = type(value)
+    names = class_names(program, task.scope, task.id) if kind is v.Call else ()
+    return kind is v.FString or ("builtins.str" in names and "typing.Mapping" not in names)
+
+
+def _with_key_given(site: CallSite, parameter: Task[_Mark]) -> Path:
+    """The path, where a method reads only `self.table[key]` and this call's `key` is a literal."""
+    path, method = parameter.path, site.callee
+    if parameter.id != 0 or path[1:2] != (ANY_ITEM,) or not (name := first_attribute(path)):
+        return path
+    reads = {one for one, read in method.each(method.body.reads, v.Attr) if read.name == name}
+    keys = {}
+    for value in method.values:
+        if type(value) is v.Subscript and value.base in reads:
+            keys[value.base] = method.origin(value.index)
+        elif type(value) is v.Call and value.args and method.last_name(value.func) == "get":
+            getter = method.get(value.func, v.Attr)
+            if getter and getter.base in reads:
+                keys[getter.base] = method.origin(value.args[0])
+    numbers = set(keys.values())
+    if len(keys) < len(reads) or len(numbers) != 1 or not method.get(min(numbers), v.Param):
+        return path
+    key = site.scope.literal(site.match().argument(min(numbers)))
+    return (path[0], item(key), *path[2:]) if isinstance(key, str) else path
+
+
+def _wants_objects(path: Path) -> bool:
+    """Whether a list's items would have to be records. Arguments are strings, paths or files."""
+    return path[:1] == (ITERATED,) and first_attribute(path[1:]) not in ("", *_PATH_PARTS)
+
+
 def _is_indirect(task: Task[_Mark]) -> bool:
     """Whether a parameter is kept in an object, as a builder's are, or is handed far down."""
     steps = task.steps()
@@ -158,18 +230,6 @@ def _is_indirect(task: Task[_Mark]) -> bool:
     return sum(step.event is Event.PASSED for step in ahead) > 1 or any(
         step.event is Event.STORED and "." in step.name for step in steps
     )
-
-
-def _is_meant_as_syntax(table: Language, origin: Origin, splice: Splice) -> bool:
-    """Whether the origin is there to supply statements or settings, not data."""
-    if origin.kind == "environment":
-        lead = re.search(table.setting, splice.before)  # and it chooses which setting, too
-        return lead is not None and splice.before[lead.end() :].lstrip()[:1] in ("", UNKNOWN_TEXT)
-    if origin.kind == "file":  # its lines are only being put back together
-        is_bare = not (splice.before + splice.after).strip(UNKNOWN_TEXT + " \n")
-        return is_bare and template_of(splice.scope, splice.builder) == NONE
-    parameter = origin.scope.get(origin.id, v.Param) if origin.kind == "parameter" else None
-    return bool(parameter and not splice.quote and re.search(table.whole_names, parameter.name))
 
 
 def _is_remote(flow: Flow, path: Path) -> bool:

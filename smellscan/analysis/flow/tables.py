@@ -59,6 +59,8 @@ class Language(Cleaning, frozen=True):
     fragment: Regex  # one for text that may be part of a statement
     value_position: Regex  # one for the end of the text that comes before a value
     whole_names: Regex  # one for parameters that are there to take a statement
+    described_as_syntax: Regex  # one for their descriptions, and for those that take a clause
+    condition_position: Regex  # one that captures the keyword just before a whole condition
     setting: Regex  # one for the start of a statement that configures the session
     statement_position: Regex  # one for the end of the text before a whole statement
 

@@ -85,6 +85,10 @@ class Tracer(Generic[Mark]):
         """Look at a value, and `follow` what it may come from."""
         raise NotImplementedError
 
+    def arguments(self, site: CallSite, parameter: Task[Mark]) -> Iterable[Move]:
+        """What a call gives to a parameter."""
+        return argument_moves(site, parameter.id, parameter.path)
+
     def trace(self, scope: Scope, starts: Iterable[Move], mark: Mark) -> bool:
         """Search from some values. False if it ran out of steps."""
         for move in starts:
@@ -133,7 +137,7 @@ class Tracer(Generic[Mark]):
 
     def _resume(self, asker: Task[Mark], site: CallSite, answer: Task[Mark]) -> None:
         resumed = replace(asker, mark=answer.mark, trail=(asker.trail, answer.trail))
-        for move in argument_moves(site, answer.id, answer.path):
+        for move in self.arguments(site, answer):
             self.follow(resumed, move)
 
     def _add(self, task: Task[Mark]) -> None:

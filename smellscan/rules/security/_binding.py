@@ -2,7 +2,8 @@
 
 import re
 
-from smellscan.analysis.flow.search import Flow, Splice
+from smellscan.analysis.flow.model import Splice
+from smellscan.analysis.flow.search import Flow
 from smellscan.analysis.flow.tables import Sql
 from smellscan.analysis.flow.templates import Piece, parts_of, template_of
 from smellscan.core.repair import Repair, Replace

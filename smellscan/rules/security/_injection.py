@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator
 
+from smellscan.analysis.flow.injections import Injection
 from smellscan.analysis.flow.model import Event, Origin, Step
 from smellscan.analysis.flow.search import Flow
 from smellscan.analysis.flow.sinks import used_by
@@ -23,9 +24,10 @@ _SOURCES = {
 
 
 def injection_finding(
-    rule: Rule, flows: list[Flow], text: str, help: str, repair: Repair | None = None
+    rule: Rule, injection: Injection, text: str, help: str, repair: Repair | None = None
 ) -> Finding:
-    """The finding for one expression. `text` names what it builds: "SQL", "a shell command"."""
+    """The finding for one defect. `text` names what it builds: "SQL", "a shell command"."""
+    flows, repeats = injection
     flow = flows[0]
     piece, source = _piece(flow), _source(flow.origin)
     if flow.splice is None:
@@ -39,8 +41,9 @@ def injection_finding(
         Evidence(f"so is `{_piece(other)}`, from {_source(other.origin)}", _location(other))
         for other in flows[1:]
     ]
+    evidence += [Evidence("it is spliced here too", _location(other)) for other in repeats]
     return rule.finding(
-        message,
+        message + (f" in {len(repeats) + 1} places" if repeats else ""),
         _location(flow),
         level=Level.WARNING if flow.origin.kind == "parameter" else Level.ERROR,
         evidence=evidence,

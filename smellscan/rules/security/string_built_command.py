@@ -23,8 +23,8 @@ class StringBuiltCommand(ProgramRule):
     tables = (tables.Flow, tables.Shell)
 
     def check(self, module: Module, program: Program) -> Iterator[Finding]:
-        for flows in injections(program, tables.Shell, module):
-            yield injection_finding(self, flows, "a shell command", _help(flows[0]))
+        for injection in injections(program, tables.Shell, module):
+            yield injection_finding(self, injection, "a shell command", _help(injection.flows[0]))
 
 
 def _help(flow: Flow) -> str:

@@ -6,6 +6,7 @@ from smellscan.analysis.flow import tables
 from smellscan.analysis.flow.injections import injections
 from smellscan.analysis.flow.search import Flow
 from smellscan.core.finding import Finding, Level
+from smellscan.core.repair import Repair
 from smellscan.program.program import Program
 from smellscan.program.scope import Module
 from smellscan.rules.base import ProgramRule
@@ -24,10 +25,19 @@ class StringBuiltSql(ProgramRule):
     tables = (tables.Flow, tables.Sql)
 
     def check(self, module: Module, program: Program) -> Iterator[Finding]:
-        for flows in injections(program, tables.Sql, module):
-            style = placeholder_style(program, flows[0])
-            repair = binding_repair(program, flows[0], style)
-            yield injection_finding(self, flows, "SQL", _help(flows[0], style), repair)
+        for injection in injections(program, tables.Sql, module):
+            first = injection.flows[0]
+            advice = _help(first, placeholder_style(program, first))
+            repair = _repair(program, [first, *injection.repeats])
+            yield injection_finding(self, injection, "SQL", advice, repair)
+
+
+def _repair(program: Program, flows: list[Flow]) -> Repair | None:
+    """One repair for all the expressions that can be mended."""
+    found = (binding_repair(program, one, placeholder_style(program, one)) for one in flows)
+    repairs = [one for one in found if one]
+    edits = tuple(edit for one in repairs for edit in one.edits)
+    return Repair(repairs[0].title, edits) if repairs else None
 
 
 def _help(flow: Flow, style: str) -> str:

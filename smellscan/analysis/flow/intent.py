@@ -1,0 +1,58 @@
+"""Text that is there to supply statements, clauses or settings, and not data."""
+
+import re
+
+from smellscan.analysis.flow.model import UNKNOWN_TEXT, Origin, Splice
+from smellscan.analysis.flow.tables import Language
+from smellscan.analysis.flow.templates import template_of
+from smellscan.facts import values as v
+from smellscan.facts.values import NONE
+from smellscan.program.scope import Scope
+
+_OPERATORS_OWN = ("environment", "file", "command-line")
+_SETTING_VALUE = re.compile(r"(?:set\s+)?[\w.]+\s*(?:=|to\s)\s*-?", re.IGNORECASE)  # unquoted
+_BOUND_VALUES = ("args", "params", "parameters", "values")
+
+
+def is_meant_as_syntax(table: Language, origin: Origin, splice: Splice) -> bool:
+    """Whether whoever supplies the text is meant to write in the language."""
+    if origin.kind in _OPERATORS_OWN and _is_setting(table, splice):
+        return True
+    if origin.kind == "file":  # its lines are only being put back together
+        is_bare = not (splice.before + splice.after).strip(UNKNOWN_TEXT + " \n")
+        return is_bare and template_of(splice.scope, splice.builder) == NONE
+    if splice.quote:
+        return False
+    parameter = origin.scope.get(origin.id, v.Param)
+    if origin.kind == "command-line":
+        return _opens_own_clause(table, parameter.name if parameter else origin.member, splice)
+    if origin.kind != "parameter" or parameter is None:
+        return False
+    function, name = origin.scope, parameter.name
+    can_bind = any(f"{name}_{one}" in function.body.bindings for one in _BOUND_VALUES)
+    return bool(
+        re.search(table.whole_names, name)
+        or re.search(table.described_as_syntax, _description(function, name))
+        or (can_bind and _opens_own_clause(table, name, splice))
+    )
+
+
+def _is_setting(table: Language, splice: Splice) -> bool:
+    """The name or the unquoted value of a setting, which cannot be bound."""
+    lead = re.search(table.setting, splice.before)
+    if lead is None:
+        return False
+    rest = splice.before[lead.end() :].lstrip()
+    return rest[:1] in ("", UNKNOWN_TEXT) or _SETTING_VALUE.fullmatch(rest) is not None
+
+
+def _opens_own_clause(table: Language, name: str, splice: Splice) -> bool:
+    """Whether it is the whole condition of the clause that it is named after, as `--where` is."""
+    keyword = re.search(table.condition_position, splice.before)
+    return keyword is not None and keyword[1].lower() in name.split("_")
+
+
+def _description(function: Scope, name: str) -> str:
+    """The first line of a parameter's entry in the docstring."""
+    entry = re.search(rf"(?m)^\s*(?::param )?{name}(?: \(.*\))? ?:(.*)", function.header.docstring)
+    return entry[1] if entry else ""
