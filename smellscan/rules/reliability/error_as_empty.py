@@ -74,7 +74,7 @@ class ErrorAsEmpty(ProgramRule):
                     and is_empty(program, scope, answer[1])
                     and not all(is_empty(program, scope, one) for one in scope.body.returns)
                     and not is_documented(catch)
-                    and not _passes_failure_on(program, catch)
+                    and not (_passes_failure_on(program, catch) or _switches_off(catch))
                 ):
                     yield self._in_function(program, catch, answer[1])
 
@@ -148,12 +148,27 @@ def _passes_failure_on(program: Program, catch: Catch) -> bool:
     return not uses.isdisjoint(sources(scope, *kept)) or leaves(program, catch) is not None
 
 
+def _switches_off(catch: Catch) -> bool:
+    """Whether the handler disables the feature, so that the empty value is not taken for data."""
+    scope = catch.scope
+    return any(
+        scope.literal(one.value) is True and "disable" in scope.last_name(one.target)
+        for one in scope.body.stores
+        if one.target in catch.body.values
+    )
+
+
 def _likely_cause(program: Program, region: Region) -> Effect | None:
     return first_effect(program, region, IO, depth=1)
 
 
 def _failure(cause: Effect | None) -> str:
-    return _FAILURES.get(cause.kind, "a failure") if cause else "a failure"
+    if cause is None:
+        return "a failure"
+    # A `session` of unknown type that executes something other than SQL may be any client.
+    is_vague = cause.action.is_guess and not cause.action.access
+    is_vague = is_vague and "session.execute" in cause.scope.quote(cause.item)
+    return "a failure" if is_vague else _FAILURES.get(cause.kind, "a failure")
 
 
 def _cause_evidence(cause: Effect | None) -> list[Evidence]:

@@ -78,6 +78,8 @@ _EFFECT_VERBS = frozenset(
 _CHECK_VERBS = frozenset({"verify", "validate", "authenticate", "authorize"})
 _FETCH_VERBS = frozenset({"fetch", "download", "query", "lookup"})
 _MEASURE_VERBS = _FETCH_VERBS | {"get", "read", "measure", "calculate", "compute", "predict"}
+# In `upload_instructions` the first word is no verb.
+_WORDING = frozenset({"instructions", "hint", "hints", "help", "steps", "usage", "banner", "guide"})
 _PROMISES = _EFFECT_VERBS | _CHECK_VERBS | _MEASURE_VERBS
 _RANDOM_BY_NATURE = re.compile(
     r"rand\w*|jitter|delay|backoff|wait|sleep|timeout|interval|id|token|key|name|color|port|agent|noise"
@@ -188,7 +190,16 @@ def _comments(function: Scope) -> Iterator[tuple[int, str]]:
     indent = " " * (function.outer.values[function.header.value].col + 1)
     while last < len(lines) and lines[last].startswith(indent):
         last += 1
-    return comments(function.module, function.header.line - 1, last)
+    texts = [
+        range(one.line + 1, one.end_line + 1)
+        for one in function.values
+        if one.line < one.end_line
+        and type(one) in (v.Const, v.FString)
+        and function.source(one).endswith(('"""', "'''"))
+    ]
+    for line, text in comments(function.module, function.header.line - 1, last):
+        if not any(line in one for one in texts):  # a script's comments, in a template
+            yield line, text
 
 
 def _admission(function: Scope, shape: Hollow) -> Evidence | None:
@@ -224,7 +235,7 @@ def _broken_promise(program: Program, function: Scope, shape: Hollow) -> Evidenc
     words = words_of(function.name)
     if shape.is_lookup or not words or words[0] not in _PROMISES:
         return None
-    if len(function.header.parameters) <= bool(function.receiver):
+    if len(function.header.parameters) <= bool(function.receiver) or words[-1] in _WORDING:
         return None
     if _NOT_NEEDED.search(" ".join([docstring_of(function), *dict(_comments(function)).values()])):
         return None

@@ -9,6 +9,7 @@ from smellscan.analysis.effects import (
     Effect,
     Effects,
     Region,
+    Step,
     effects,
     first_effect,
     own_effects,
@@ -32,6 +33,10 @@ _IN_ORDER = re.compile(
 )
 _PACED = re.compile(
     r"rate[-_ ]?limit|throttl|limiter|sequential(?!-)|one at a time|one by one", re.I
+)
+_DELIVERS = re.compile(
+    r"_*(?:send(?!_request)|deliver|publish|emit"
+    r"|(?:process|handle|on)_(?:\w+_)?(?:message|event))(?:_|$)"
 )
 _DEPTH = 2
 _FEW = 3
@@ -141,9 +146,21 @@ def _independent_read(program: Program, element: Id, body: Region) -> Effect | N
         used = filled_sources(scope, read.start)
         if any(len(callees(program, step.scope, step.id)) > 1 for step in read.chain):
             continue  # only some implementations use the network
+        if read.chain and _DELIVERS.match(read.chain[0].callee.name):
+            return None  # messages go out, and are handled, in order
+        if any(map(_is_the_same_for_all, read.chain[1:])):
+            continue  # a catalogue or a token, which is fetched once and kept
         if element in used and _waits(read) and not _is_fed_by_reply(body, read, used):
             return read
     return None
+
+
+def _is_the_same_for_all(step: Step) -> bool:
+    """Whether a method that is given the item calls another of its object's without it."""
+    scope, call = step.scope, step.scope.get(step.id, v.Call)
+    method = scope.get(call.func, v.Attr) if call and not (call.args or call.keywords) else None
+    is_own = method is not None and scope.method_of_self(method.base) is scope
+    return is_own and len(scope.header.parameters) > 1
 
 
 def _waits(read: Effect) -> bool:

@@ -18,7 +18,7 @@ from smellscan.analysis.effects import (
     steps_in,
 )
 from smellscan.analysis.handlers import Catch, catches, swallows
-from smellscan.analysis.slices import GROWING, words_in
+from smellscan.analysis.slices import words_in
 from smellscan.core.finding import Evidence, Finding, Level
 from smellscan.core.wording import counted
 from smellscan.facts import values as v
@@ -37,33 +37,44 @@ from smellscan.rules.reliability._fallbacks import (
     is_empty,
     statement_after,
 )
+from smellscan.rules.reliability._stakes import (
+    LOOKING,
+    UNSURE,
+    acts,
+    drops_items,
+    is_left_to_inner_handler,
+    is_one_look_up,
+    only_feeds_a_log,
+    only_parses,
+    reaches_out,
+)
 from smellscan.rules.wording import named
 
 _CLEANING = re.compile(
     r"a?close|cleanup|clean|shutdown|teardown|tear|dispose|disconnect|release|terminate|kill|stop"
-    r"|cancel|rollback|unlink|rmtree|rmdir|quit|destroy|finalize|a?exit|del"
+    r"|cancel|rollback|unlink|rmtree|rmdir|quit|destroy|finalize|a?exit|del|drain"
 )
 # Before a noun these often name real work, as in `cancel_order`.
-_ALSO_BUSINESS = frozenset({"stop", "cancel", "release", "clean", "finalize", "terminate"})
+_ALSO_BUSINESS = frozenset({"stop", "cancel", "release", "clean", "finalize", "terminate", "drain"})
 _AROUND_CLEANING = frozenset({"remove", "flush", "join", "wait", "exists", "hasattr", "clear"})
 _IDLE_CALLS = frozenset({"rollback", "sleep", "close", "list", "dict", "set", "copy"})
-# Calls that only look at, convert or collect what is already in memory.
-_LOOKING = GROWING | (
-    {"callable", "type", "cast", "len", "any", "all", "enumerate", "sorted", "str", "repr", "bool"}
-    | {"list", "dict", "tuple", "set", "get", "items", "keys", "values"}
-    | {"lower", "upper", "strip", "startswith", "endswith", "join"}
-)
-_UNSURE = frozenset({"hasattr", "getattr", "isinstance"})
 _TRACING = frozenset({"debug", "info"})
 _PROBING = re.compile(
     r"is|has|can|supports?|exists?|available|valid|validate|verify|check|test|ping|probe|detect"
-    r"|guess|healthy|alive|looks|needs|repr|str"
+    r"|guess|healthy|alive|looks|needs|repr|str|capabilities"
 )
 _GIVES_A_CAUSE = re.compile(
     r"\b(?:might|may|because|since|otherwise|to avoid|for non|not an?|couldn't|does(?: not|n't))\b"
-    r"|[a-z]Error\b",
+    r"|[a-z]Error\b|\bassum(?:e|ing)\b|\bthat's (?:ok|fine)|\b(?:can|will) still\b|\bdon't mask"
+    r"|\bnothing to\b|\bfailed\W+(?:return|use|keep) (?!none|empty|false)",
     re.IGNORECASE,
 )
+_EXPECTS_IT = re.compile(
+    r"not (?:found|available|installed)|un\w+able|missing|malformed|invalid|corrupt"
+    r"|timed out|\bcan(?:'t|not)\b|\bif\b.*\bfails\b|\bdefaults?\b|\bforgiving|\bkeep\b",
+    re.IGNORECASE,
+)
+_ENDING_CALLS = frozenset({"terminate", "kill", "rmtree", "unlink"})
 _SAYS_FAILED = re.compile(
     r"fail|err(?:or|s?\b)|invalid|unhealthy|unavailable|unknown|skipped", re.I
 )
@@ -93,11 +104,12 @@ class SwallowedError(ProgramRule):
                     catch.is_broad
                     and len(catch.covered.statements) >= self.options.min_statements
                     and not catch.exception_uses()
-                    and not (_is_cleanup(catch) or _is_probe(catch) or _says_failed(catch))
+                    and not (_is_cleanup(catch) or _is_probe(program, catch) or _says_failed(catch))
                     and swallows(program, catch)
                     and not (is_documented(catch) or _GIVES_A_CAUSE.search(comment_on(catch)))
                     and not (_has_other_way(program, catch) or _is_made_up_for(program, catch))
                     and not (_does_no_work(program, catch) or _is_told_by_callers(program, catch))
+                    and not (is_left_to_inner_handler(catch) or _loses_little(program, catch))
                     and not self._is_error_as_empty(program, catch)
                 ):
                     yield self._finding(catch, _main_work(program, catch))
@@ -142,17 +154,21 @@ def _is_cleanup(catch: Catch) -> bool:
     if any(one.kind in (Within.FINALLY, Within.HANDLER) for one in scope.contexts(opening)):
         return True
     names = [scope.last_name(call_id) for call_id, _ in catch.covered.calls()]
+    if not (_ALSO_BUSINESS.isdisjoint(words) or _ENDING_CALLS.isdisjoint(names)):
+        return True
     cleaning = [name for name in names if any(map(_CLEANING.fullmatch, words_of(name)))]
     helping = [name for name in names if name in _AROUND_CLEANING]
     return bool(cleaning or "remove" in helping) and 3 * len(cleaning + helping) >= 2 * len(names)
 
 
-def _is_probe(catch: Catch) -> bool:
+def _is_probe(program: Program, catch: Catch) -> bool:
     """An optional import, or a question to which a failure is an answer."""
     scope, covered = catch.scope, list(catch.covered.each_statement())
     simple = [one for one in covered if one.kind not in ("if", "with", "try", "except", "pass")]
     rest = [one for one in simple if one.kind != "import"]
-    if len(simple) < 2 or (covered[0].kind == "import" and (len(rest) <= 3 or not _acts(catch))):
+    if len(simple) < 2 or (
+        covered[0].kind == "import" and (len(rest) <= 3 or not acts(program, catch))
+    ):
         return True
     words = words_of(scope.name) if scope.parent else []
     called = [words_of(scope.last_name(call_id))[:1] for call_id, _ in catch.covered.calls()]
@@ -163,6 +179,7 @@ def _is_probe(catch: Catch) -> bool:
     asks = "and" not in words and any(map(_PROBING.fullmatch, words))
     answer = answer_after(catch)
     is_approval = answer is not None and scope.literal(answer[1]) is True
+    is_approval = is_approval and not _EXPECTS_IT.search(comment_on(catch))
     return bool(asks) and any(one != NONE for one in scope.body.returns) and not is_approval
 
 
@@ -170,20 +187,69 @@ def _does_no_work(program: Program, catch: Catch) -> bool:
     """Whether the covered code only inspects objects that it is unsure of, or only logs."""
     scope, covered = catch.scope, catch.covered
     names = {scope.last_name(call_id) for call_id, _ in covered.calls()}
-    if names.isdisjoint(_UNSURE | _TRACING):
+    if names.isdisjoint(UNSURE | _TRACING):
         return False
     probed = {
         scope.literal(scope.argument(call, 1))
         for call_id, call in covered.calls()
         if scope.last_name(call_id) == "hasattr"
     }
-    others = names - _LOOKING - _UNSURE - _TRACING
+    others = names - LOOKING - UNSURE - _TRACING
     return (
-        (not others or (others <= probed and not _acts(catch)))
+        (not others or (others <= probed and not acts(program, catch)))
         and not any(scope.each(covered.values, v.Await))
         and not any(steps_in(program, covered))
         and _main_work(program, catch) is None
     )
+
+
+def _loses_little(program: Program, catch: Catch) -> bool:
+    """Whether only a value from memory or a local file is lost, and the code can do without it."""
+    is_minor = (
+        _EXPECTS_IT.search(comment_on(catch)) is not None
+        or (is_one_look_up(catch) and not _empties(program, catch))
+        or _is_tested_next(catch)
+        or _gives_a_usual_none(program, catch)
+        or only_feeds_a_log(program, catch)
+    )
+    is_lossy = drops_items(catch) and not only_feeds_a_log(program, catch)
+    return is_minor and not is_lossy and not reaches_out(program, catch)
+
+
+def _empties(program: Program, catch: Catch) -> bool:
+    """Whether fetched data, or a field of a row, becomes an empty value, as if there were none."""
+    answer = answer_after(catch)
+    given = [one.operands[0] for one in catch.body.each_statement() if one.kind == "assign"]
+    given += [answer[1]] if answer else []
+    return any(is_empty(program, catch.scope, one) for one in given) and (
+        not only_parses(catch)
+        or any(one.kind is Within.LOOP for one in catch.scope.contexts(catch.clause))
+        or _main_work(program, catch) is not None
+    )
+
+
+def _gives_a_usual_none(program: Program, catch: Catch) -> bool:
+    """Whether a computation that fails gives None, as other paths of its function do."""
+    scope, answer = catch.scope, answer_after(catch)
+    if answer is None or answer[1] not in catch.body.values or scope.source(answer[1]) != "None":
+        return False
+    others = (one for one in scope.body.returns if one not in (NONE, answer[1]))
+    return (
+        any(scope.source(one) == "None" for one in others)
+        and not any(one.target in catch.covered.values for one in scope.body.stores)
+        and not any(one.kind in ("for", "while") for one in catch.covered.each_statement())
+        and first_effect(program, catch.covered, IO) is None
+    )
+
+
+def _is_tested_next(catch: Catch) -> bool:
+    """Whether the handler sets a variable that the `if` after it tests."""
+    scope = catch.scope
+    following = statement_after(scope, catch.opening)
+    if following is None or following.kind != "if" or not catch.falls_through:
+        return False
+    assigned = {one.name for _, one in scope.each(catch.body.values, v.Bound)}
+    return any(scope.path(one) in assigned for one in parts_of_test(scope, following.operands[0]))
 
 
 def _is_told_by_callers(program: Program, catch: Catch) -> bool:
@@ -238,18 +304,7 @@ def _has_other_way(program: Program, catch: Catch) -> bool:
         and scope.source(one) not in ("None", "True")
         and not is_empty(program, scope, one)
     ]
-    return bool(substitutes) and _main_work(program, catch) is None and not _acts(catch)
-
-
-def _acts(catch: Catch) -> bool:
-    """Whether the covered code calls a method for its effect, not for a result."""
-    scope = catch.scope
-    calls = [one.operands[0] for one in catch.covered.each_statement() if one.kind == "expr"]
-    calls = [waited.value if (waited := scope.get(one, v.Await)) else one for one in calls]
-    return any(
-        scope.get(call.func, v.Attr) and scope.last_name(call.func) not in GROWING
-        for _, call in scope.each(calls, v.Call)
-    )
+    return bool(substitutes) and _main_work(program, catch) is None and not acts(program, catch)
 
 
 def _is_made_up_for(program: Program, catch: Catch) -> bool:

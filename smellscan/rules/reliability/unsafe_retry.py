@@ -30,6 +30,7 @@ from smellscan.rules.wording import named
 
 _KEY = re.compile(r"idempoten|dedup|client_?(?:request_?)?token|paypal-request-id", re.IGNORECASE)
 _READING_VERBS = frozenset({"get", "fetch", "list", "find", "read", "load", "count", "ask"})
+_ADDRESS = re.compile(r"url|path|endpoint")
 _HELP = "make one idempotency key before the first attempt and send it with each, or do not retry"
 
 
@@ -156,13 +157,27 @@ def _is_read_only(program: Program, effect: Effect, site: CallSite | None) -> bo
     if any(word.startswith("mutation") for word in payload):
         return False
     is_getter = any(name and name[0] in _READING_VERBS for name in functions if len(name) > 1)
-    return is_getter or any(word in read_only for word in words)
+    is_read = is_getter or any(word in read_only for word in words)
+    return is_read or _serves_only_getters(program, (effect.chain or [effect])[0].scope)
+
+
+def _serves_only_getters(program: Program, function: Scope) -> bool:
+    """Whether a private helper is given its address, and only by functions that read."""
+    if function.kind != "function" or not function.name.startswith("_"):
+        return False
+    if not any(_ADDRESS.search(one.name) for one in function.header.parameters):
+        return False
+    names = [words_of(site.scope.name) for site in live_callers(program, function)]
+    return bool(names) and all(len(name) > 1 and name[0] in _READING_VERBS for name in names)
 
 
 def _address(program: Program, scope: Scope, call_id: Id) -> str:
     """The words of the URL that a call may be given."""
     call = scope.values[call_id]
     assert type(call) is v.Call
+    request = scope.origin(call.args[0]) if call.args else NONE
+    if scope.get(request, v.Call) and scope.last_name(request) == "Request":
+        return _address(program, scope, request)
     texts = []
     for argument in (*call.args[:2], scope.argument(call, None, "url")):
         if argument != NONE:

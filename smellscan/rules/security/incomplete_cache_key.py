@@ -7,10 +7,13 @@ from smellscan.core.finding import Evidence, Finding, Level
 from smellscan.facts import values as v
 from smellscan.facts.model import ParameterKind
 from smellscan.facts.values import Id
+from smellscan.program.callgraph import callers
 from smellscan.program.program import Program
 from smellscan.program.scope import Module, Scope
 from smellscan.rules.base import ProgramRule
 from smellscan.rules.security._caches import Caches, Memo, fillers, inputs, is_named_cache, memos
+
+_CLASS_NAME = re.compile(r"^_*[A-Z]|(?:^|_)(?:class|cls)$")
 
 
 class IncompleteCacheKey(ProgramRule):
@@ -79,6 +82,13 @@ def _omitted(program: Program, function: Scope, memo: Memo) -> dict[str, Id]:
         if parameter.name.rpartition("_")[0] in key_names
         and not re.search(table.audiences, parameter.name)
     }
+    if any(re.search(table.audiences, name) for name in key_names):
+        # The key says whom it is for, and a token only proves that.
+        exempt |= {
+            number
+            for number, parameter in enumerate(function.header.parameters)
+            if parameter.name.endswith("token")
+        }
     uses: dict[int, Id] = {}
     for use in sorted(inputs(program, function, memo.store.values)):
         for number, _ in function.each(_bindings_read(function, use), v.Param):
@@ -87,6 +97,7 @@ def _omitted(program: Program, function: Scope, memo: Memo) -> dict[str, Id]:
     if left:
         exempt |= _compared_with_entry(program, function, memo)
         exempt |= _given_to_entry(program, function, memo)
+        exempt |= {one for one in left if _never_varies(program, function, one)}
     return {function.header.parameters[one].name: uses[one] for one in left if one not in exempt}
 
 
@@ -116,11 +127,29 @@ def _matters(program: Program, function: Scope, memo: Memo, number: int) -> bool
     is_named = is_named_cache(program, memo.store.name + function.name)
     made = function.origin(memo.store.values[0])
     call = function.get(made, v.Call)
-    if call and function.last_name(made).lstrip("_")[:1].isupper():
+    if call and _CLASS_NAME.search(function.last_name(made)):
         # A registry keeps one object for each key, made from the first caller's details.
         given = [*call.args, *(word.value for _, word in function.each(call.keywords, v.Keyword))]
         return is_named and number not in map(function.origin, given)
     return is_named or not _counts(function)
+
+
+def _never_varies(program: Program, function: Scope, number: int) -> bool:
+    """Whether every caller hands a parameter the same constant, or one private helper's result."""
+    if re.search(program.knowledge.load(Caches).audiences, function.header.parameters[number].name):
+        return False
+    given = set()
+    for site in callers(program, function):
+        scope, argument = site.scope, site.match().argument(number)
+        if scope.module.is_test:
+            continue
+        call = scope.get(argument, v.Call)
+        is_helper = call is not None and not (call.args or call.keywords)
+        name = scope.get(call.func if call and is_helper else argument, v.Outer)
+        if name is None or not (name.name.startswith("_") if is_helper else name.name.isupper()):
+            return False
+        given.add(name.name)
+    return len(given) == 1
 
 
 def _counts(function: Scope) -> bool:

@@ -1,5 +1,6 @@
 """A password, token or key that reaches a log call."""
 
+import re
 from collections.abc import Iterator
 
 from smellscan.analysis.effects import Kind, action_of
@@ -9,6 +10,7 @@ from smellscan.analysis.flow.secrets import Secret, Secrets, contents, kind_by_n
 from smellscan.analysis.flow.tables import Flow
 from smellscan.core.finding import Evidence, Finding, Level
 from smellscan.facts import values as v
+from smellscan.facts.model import Within
 from smellscan.facts.values import Id
 from smellscan.program.program import Program
 from smellscan.program.scope import Module, Scope
@@ -22,6 +24,7 @@ _LEVELS = frozenset(
     {"debug", "info", "warning", "warn", "error", "exception", "critical", "fatal", "log", "trace"}
 )
 _NOT_LOGS = ("flash", "success", "warn")  # these may be meant for the user's eyes
+_SCREENING = re.compile(r"sensitive|secret|redact|mask", re.IGNORECASE)
 _MAX_WRAPPERS = 3
 
 
@@ -50,7 +53,7 @@ class LoggedSecret(ProgramRule):
     def _check_call(self, program: Program, scope: Scope, call_id: Id) -> Iterator[Finding]:
         for argument, onward in _logged_arguments(program, scope, call_id, _MAX_WRAPPERS):
             secret = contents(program, scope, argument).secret
-            if secret and can_run(program, scope, call_id):
+            if secret and can_run(program, scope, call_id) and not _is_handed_out(scope, argument):
                 yield self._finding(scope, call_id, secret, onward)
                 return
 
@@ -65,6 +68,19 @@ class LoggedSecret(ProgramRule):
             help="leave it out, or log only whether it is set or its last four characters",
             subject=secret.name,
         )
+
+
+def _is_handed_out(scope: Scope, argument: Id) -> bool:
+    """A password that is made up because none was set: the log is how its owner learns it."""
+    path = scope.path(argument)
+    if "password" not in path.lower():
+        return False
+    for context in scope.contexts(scope.values[argument]):
+        is_test = context.kind is Within.TEST and context.holds
+        if is_test and scope.source(context.value) in (f"not {path}", f"{path} is None"):
+            calls = scope.each(range(context.value, argument), v.Call)
+            return any(scope.last_name(one).startswith("token_") for one, _ in calls)
+    return False
 
 
 def _logged_arguments(
@@ -95,6 +111,7 @@ def _logging_of(program: Program, function: Scope, number: int, depth: int) -> t
     for call_id, call in function.calls():
         inside = range(call.func + 1, call_id)
         is_given = any(function.last_name(one) == name for one in inside)
+        is_given = is_given and not _is_for_harmless_values(function, call)
         for argument, onward in (
             _logged_arguments(program, function, call_id, depth) if is_given else ()
         ):
@@ -102,3 +119,14 @@ def _logging_of(program: Program, function: Scope, number: int, depth: int) -> t
             if number in shown.parameters:
                 return onward
     return ()
+
+
+def _is_for_harmless_values(function: Scope, call: v.Call) -> bool:
+    """Whether a call is made only once a test such as `key in SENSITIVE_KEYS` has failed."""
+    for context in function.contexts(call):
+        if context.kind in (Within.TEST, Within.PASSED):
+            test = function.source(context.value)
+            is_negated = test.startswith("not ") or " not in " in test
+            if context.holds == is_negated and _SCREENING.search(test):
+                return True
+    return False
