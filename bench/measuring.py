@@ -54,9 +54,11 @@ def peak_megabytes(command: Sequence[str], variables: Mapping[str, str]) -> floa
     with subprocess.Popen(command, env=variables, stdout=quiet, stderr=quiet) as scan:
         parent = psutil.Process(scan.pid)
         while scan.poll() is None:
+            start = time.perf_counter()
             with suppress(psutil.Error):  # a process ended between two looks
                 peak = max(peak, sum(map(_held_bytes, [parent, *parent.children(recursive=True)])))
-            time.sleep(_SAMPLE_SECONDS)
+            # A look at gigabytes is slow, and holds the scan up.
+            time.sleep(max(_SAMPLE_SECONDS, 4 * (time.perf_counter() - start)))
     if scan.returncode not in (0, 1):
         raise click.ClickException(f"the scan exited {scan.returncode}")
     return peak / 1e6

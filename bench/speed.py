@@ -18,6 +18,7 @@ from bench.tables import print_table
 
 PEERS = {"ty": "1.5.0", "pyscn": "1.33.0", "pyright": "1.1.414", "pylint": "4.2.1"}
 _MILLION = 1_000_000
+_MOST_LONG_RUNS = 3
 
 
 @dataclass(frozen=True)
@@ -39,7 +40,6 @@ class Speed:
         project = replace(self.project, folder=self.scratch / "edited")
         shutil.copytree(self.project.folder, project.folder)
         self.tool.scan_or_fail(project)  # compiles smellscan's own bytecode
-        floor = floor_seconds(project.folder, self.runs)
         chance = random.Random(0)
         preparations: dict[str, Callable[[], object]] = {
             "Both caches empty": self._empty_caches,
@@ -47,13 +47,21 @@ class Speed:
             "One file edited": lambda: _edit_one_file(project.folder, chance),
             "Nothing changed": lambda: None,
         }
+        # Round by round, so that a change in the machine's speed meets the floor and every scan.
+        floors = []
+        times: dict[str, list[float]] = {name: [] for name in preparations}
+        for _ in range(self.runs):
+            for name, prepare in preparations.items():
+                floors.append(floor_seconds(project.folder, runs=1))
+                times[name].append(self._time(project, prepare))
+        floor = statistics.median(floors)
         rows = []
         for name, prepare in preparations.items():
-            times = self._times(project, prepare)
-            median = statistics.median(times)
-            spread = f"{min(times):.2f} to {max(times):.2f}"
-            rows.append([name, median / floor, median, spread, self._peak(project, prepare)])
-        print(f"{self.project.folder.name}: the floor is {floor:.2f} s; medians of {self.runs}\n")
+            median = statistics.median(times[name])
+            peak = self._peak(project, prepare)
+            rows.append([name, median / floor, median, _spread(times[name]), peak])
+        print(f"{self.project.folder.name}, medians of {self.runs}")
+        print(f"The floor is {floor:.2f} s ({_spread(floors)}).\n")
         print_table(["Scan", "Floors", "Seconds", "Range", "Peak MB"], rows)
 
     def scaling(self) -> None:
@@ -63,13 +71,18 @@ class Speed:
             "Ten renamed copies of it": self._copies(10),
             "A million lines of distinct code": self._million_lines(),
         }
-        rows = []
-        times = []
-        for name, project in projects.items():
-            lines = self.tool.scan_or_fail(project).lines
-            times.append(statistics.median(self._times(project, self._empty_project_cache)))
-            peak = self._peak(project, self._empty_caches)
-            rows.append([name, lines, times[-1], times[-1] / times[0], peak])
+        peaks = {name: self._peak(one, self._empty_caches) for name, one in projects.items()}
+        lines = {name: self.tool.scan_or_fail(one).lines for name, one in projects.items()}
+        times: dict[str, list[float]] = {name: [] for name in projects}
+        for _ in range(min(self.runs, _MOST_LONG_RUNS)):
+            for name, project in projects.items():
+                times[name].append(self._time(project, self._empty_project_cache))
+        medians = {name: statistics.median(seconds) for name, seconds in times.items()}
+        first = medians[self.project.folder.name]
+        rows = [
+            [name, lines[name], median, median / first, peaks[name]]
+            for name, median in medians.items()
+        ]
         print_table(["Code", "Lines", "Seconds", "Times the first", "Peak MB, cold"], rows)
 
     def peers(self) -> None:
@@ -100,19 +113,16 @@ class Speed:
         """From an edit to its diagnostics, through the language server."""
         edit_latency(self.project, self.scratch / "editor")
 
-    def _times(self, project: Project, prepare: Callable[[], object]) -> list[float]:
-        times = []
-        for _ in range(self.runs):
-            prepare()
-            times.append(wall_seconds(self.tool.command(project), self.tool.variables()))
-        return times
+    def _time(self, project: Project, prepare: Callable[[], object]) -> float:
+        prepare()
+        return wall_seconds(self.tool.command(project), self.tool.variables())
 
     def _peak(self, project: Project, prepare: Callable[[], object]) -> int:
         prepare()
         return round(peak_megabytes(self.tool.command(project), self.tool.variables()))
 
     def _empty_caches(self) -> None:
-        shutil.rmtree(self.tool.cache)
+        shutil.rmtree(self.tool.cache, ignore_errors=True)
 
     def _empty_project_cache(self) -> None:
         shutil.rmtree(self.tool.cache / "projects")
@@ -138,6 +148,10 @@ class Speed:
             if lines < _MILLION and not (folder / package.name).exists():
                 lines += copy_source(package, folder / package.name)
         return Project(folder, self.corpus.libraries)
+
+
+def _spread(seconds: list[float]) -> str:
+    return f"{min(seconds):.2f} to {max(seconds):.2f}"
 
 
 def _packages(folder: Path) -> list[Path]:
