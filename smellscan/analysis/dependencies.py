@@ -15,6 +15,7 @@ from smellscan.environment.declared import (
 from smellscan.environment.distributions import normalised
 from smellscan.environment.manifests.model import Requirement
 from smellscan.environment.model import Environment, Need
+from smellscan.program.layout import is_inside
 from smellscan.program.program import Program
 from smellscan.program.scope import Module
 from smellscan.program.tracking import query
@@ -95,11 +96,6 @@ def by_name(requirements: Iterable[Requirement]) -> dict[str, Requirement]:
 
 def _all_requirements(program: Program) -> list[Requirement]:
     return [one for each in declarations(program) for one in each.requirements]
-
-
-def is_inside(path: str, folder: str) -> bool:
-    """Whether a project file is in or below a folder."""
-    return not folder or path.startswith(folder + "/")
 
 
 def is_shipped(program: Program, module: Module) -> bool:

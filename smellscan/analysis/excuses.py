@@ -4,8 +4,9 @@ import re
 
 from smellscan.facts import values as v
 from smellscan.program.callgraph import callers
+from smellscan.program.catching import handlers_around, is_anticipated
 from smellscan.program.graphs import imports_of
-from smellscan.program.guards import handlers_around, is_anticipated, may_not_run_here
+from smellscan.program.guards import may_not_run_here
 from smellscan.program.program import Program
 from smellscan.program.scope import Module, Scope
 from smellscan.program.tracking import query

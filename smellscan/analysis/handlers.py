@@ -9,7 +9,7 @@ from smellscan.core.location import Location
 from smellscan.facts import values as v
 from smellscan.facts.model import Statement
 from smellscan.facts.values import NONE, Id
-from smellscan.program.guards import BROAD, exception_names
+from smellscan.program.catching import BROAD, exception_names
 from smellscan.program.program import Program
 from smellscan.program.scope import Scope
 

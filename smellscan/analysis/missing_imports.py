@@ -19,17 +19,11 @@ from smellscan.environment.stdlib import lifetime
 from smellscan.facts import values as v
 from smellscan.facts.model import Within
 from smellscan.facts.values import Id
+from smellscan.program.catching import exception_names, handlers_around, is_anticipated
 from smellscan.program.computed import changes_import_system
 from smellscan.program.doubts import MembersTable
 from smellscan.program.graphs import importing_scopes, imports_of
-from smellscan.program.guards import (
-    exception_names,
-    handlers_around,
-    is_anticipated,
-    is_behind_availability_flag,
-    parts_of_test,
-    tests_around,
-)
+from smellscan.program.guards import is_behind_availability_flag, parts_of_test, tests_around
 from smellscan.program.imports import Importable, files_of, follow
 from smellscan.program.program import Program
 from smellscan.program.scope import Module, Scope

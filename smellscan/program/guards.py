@@ -1,21 +1,18 @@
-"""What stands around a use: tests that may keep it from running, and handlers."""
+"""What may keep a use from running: the tests around it, skips and unevaluated annotations."""
 
 import re
 from collections.abc import Iterator
 
-from msgspec import Struct
-
 from smellscan.facts import values as v
-from smellscan.facts.model import Statement, Within
-from smellscan.facts.values import NONE, Id
+from smellscan.facts.model import Within
+from smellscan.facts.values import Id
+from smellscan.program.catching import exception_names
 from smellscan.program.conditions import truth
 from smellscan.program.names import Binding, reference_symbols
 from smellscan.program.program import Program
 from smellscan.program.scope import Module, Scope
 from smellscan.program.tracking import query
 
-BROAD = frozenset({"Exception", "BaseException"})
-_EXPECTING = re.compile(r"^(?:assert|expect)?_?[rR]aises|^expect_\w*(?:error|exception)")
 _ABOUT_ENVIRONMENT = re.compile(
     r"version|platform|^_*(?:is_)?(?:py|python)_?\d|^_*(?:(?:is|on)_?)?(?:win(?:dows|32)?|mswindows|"
     r"mac(?:os)?|osx|darwin|linux|posix|unix|pypy|jython|cpython|wasm|emscripten|frozen)$|"
@@ -25,63 +22,6 @@ _ABOUT_ENVIRONMENT = re.compile(
 _ABOUT_AVAILABILITY = re.compile(r"^_*(?:has|have)_|_(?:available|installed)$", re.IGNORECASE)
 _REQUIREMENT = re.compile(r"\b(?:require|needs_)")
 _MAX_FLAG_DEPTH = 3
-
-
-class Handler(Struct, frozen=True):
-    """An `except` clause, or a `with` that catches: `suppress(...)` or `pytest.raises(...)`."""
-
-    statement: int  # the clause, or the `with`
-    names: frozenset[str]  # the last name of each exception class; "BaseException" if bare
-    is_expectation: bool = False  # a test that wants the exception
-
-    @property
-    def is_broad(self) -> bool:
-        """Whether it catches Exception, BaseException or everything."""
-        return not self.names.isdisjoint(BROAD)
-
-
-def handlers_around(scope: Scope, item: v.Value | Statement) -> Iterator[Handler]:
-    """The handlers in this scope that an exception raised here would meet, in order."""
-    statements = scope.body.statements
-    for context in scope.contexts(item):
-        if context.kind is Within.TRY:
-            for clause in scope.block(context.statement, "clauses"):
-                yield Handler(clause, exception_names(scope, statements[clause].operands[0]))
-        elif context.kind is Within.WITH and (call := scope.get(context.value, v.Call)):
-            name = scope.last_name(call.func)
-            if name == "suppress" or _EXPECTING.search(name):
-                classes = call.args if name == "suppress" else call.args[:1]
-                names = frozenset(one for at in classes for one in exception_names(scope, at))
-                yield Handler(context.statement, names, name != "suppress")
-
-
-def exception_names(scope: Scope, types: Id) -> frozenset[str]:
-    """The last names of the classes in an `except` clause."""
-    if types == NONE:
-        return frozenset({"BaseException"})
-    display = scope.get(scope.origin(types), v.Display)
-    return frozenset(map(scope.last_name, display.items if display else [types]))
-
-
-def is_anticipated(scope: Scope, item: v.Value, *exceptions: str) -> bool:
-    """Whether the code names one of the exceptions in a handler around a use, or tests for it."""
-    return _is_passed_to_expectation(scope) or any(
-        handler.is_expectation or not handler.names.isdisjoint(exceptions)
-        for inner, place in _outwards(scope, item, through_functions=False)
-        for handler in handlers_around(inner, place)
-    )
-
-
-def hiding_handler(scope: Scope, item: v.Value) -> Statement | None:
-    """The broad handler that would catch a failure here and not raise again."""
-    statements = scope.body.statements
-    for handler in handlers_around(scope, item):
-        if handler.is_broad:
-            clause = statements[handler.statement]
-            inside = statements[handler.statement + 1 : clause.end]
-            raises = clause.kind == "except" and any(one.kind == "raise" for one in inside)
-            return None if raises else clause
-    return None
 
 
 def is_for_type_checkers(scope: Scope, item: v.Value) -> bool:
@@ -125,7 +65,7 @@ def is_never_evaluated(program: Program, scope: Scope, item: v.Value) -> bool:
 def may_not_run_here(program: Program, scope: Scope, item: v.Value) -> bool:
     """Whether a use is dead, or is meant for another version, platform or set of packages."""
     environment = program.libraries.environment
-    for inner, place in _outwards(scope, item, through_functions=True):
+    for inner, place in scope.outwards(item, through_functions=True):
         if any(context.kind is Within.DEAD for context in inner.contexts(place)):
             return True
         if inner.definition and any(_is_skip(inner.outer, one) for one in inner.header.decorators):
@@ -147,7 +87,7 @@ def may_not_run_here(program: Program, scope: Scope, item: v.Value) -> bool:
 
 def tests_around(scope: Scope, item: v.Value) -> Iterator[tuple[Scope, Id, bool]]:
     """Each test that decides whether a use runs or its function is defined, with its outcome."""
-    for inner, place in _outwards(scope, item, through_functions=True):
+    for inner, place in scope.outwards(item, through_functions=True):
         for context in inner.contexts(place):
             if context.kind in (Within.TEST, Within.PASSED):
                 test, holds = context.value, context.holds
@@ -172,27 +112,6 @@ def parts_of_test(scope: Scope, test: Id) -> Iterator[Id]:
             pending.append(value.base)
         elif type(value) is v.Call:
             pending += (value.func, *value.args)
-
-
-def _outwards(
-    scope: Scope, item: v.Value, *, through_functions: bool
-) -> Iterator[tuple[Scope, v.Value]]:
-    yield scope, item
-    while scope.parent and (through_functions or scope.kind != "function"):
-        scope, item = scope.outer, scope.outer.values[scope.header.value]
-        yield scope, item
-
-
-def _is_passed_to_expectation(scope: Scope) -> bool:
-    """As the lambda is in `assertRaises(KeyError, lambda: ...)`."""
-    if not scope.module.is_test or scope.parent is None:
-        return False
-    outer = scope.outer
-    return any(
-        _EXPECTING.search(outer.last_name(call.func))
-        and scope.header.value in map(outer.origin, call.args)
-        for _, call in outer.calls()
-    )
 
 
 def _is_skip(scope: Scope, decorator: Id) -> bool:
@@ -225,7 +144,7 @@ def _is_fallback(scope: Scope, item: v.Value) -> bool:
     missing = {"ImportError", "ModuleNotFoundError", "AttributeError", "NameError", "TypeError"}
     return any(
         context.kind is Within.HANDLER and exception_names(inner, context.value) <= missing
-        for inner, place in _outwards(scope, item, through_functions=True)
+        for inner, place in scope.outwards(item, through_functions=True)
         for context in inner.contexts(place)
     )
 

@@ -58,7 +58,7 @@ class Layout:
             relative = f"{self.root_name}/{path}"
         else:
             if root == dirname(path):  # no package around it: a namespace package, or a script
-                root = next(one for one in self._nearest_roots(path) if _contains(one, path))
+                root = next(one for one in self._nearest_roots(path) if is_inside(path, one))
             relative = path[len(root) + 1 :] if root else path
         stem = relative.rpartition(".")[0].removesuffix("/__init__")
         return stem.replace("/", ".")
@@ -77,7 +77,7 @@ class Layout:
         return self._folders_by_entry.get(name, [])
 
     def _nearest_roots(self, path: str) -> list[str]:
-        above = [root for root in self._project_roots if _contains(root, path)]
+        above = [root for root in self._project_roots if is_inside(path, root)]
         ordered = sorted(above, key=len, reverse=True)
         return [one for root in ordered for one in (join(root, "src"), root) if one in self.entries]
 
@@ -118,5 +118,6 @@ class Layout:
         return folders
 
 
-def _contains(folder: str, path: str) -> bool:
+def is_inside(path: str, folder: str) -> bool:
+    """Whether a project file is in or below a folder."""
     return not folder or path.startswith(folder + "/")

@@ -333,6 +333,16 @@ class Scope:
                 return NONE
         return call.args[position]
 
+    def outwards(
+        self, item: v.Value, *, through_functions: bool
+    ) -> Iterator[tuple[Scope, v.Value]]:
+        """A value, then each definition that holds it, with the scope in which that stands."""
+        scope = self
+        yield scope, item
+        while scope.parent and (through_functions or scope.kind != "function"):
+            scope, item = scope.outer, scope.outer.values[scope.header.value]
+            yield scope, item
+
     def contexts(self, item: v.Value | Statement) -> Iterator[Context]:
         """The guards, handlers and loops around a value or statement, innermost first."""
         contexts = self.body.contexts

@@ -9,12 +9,9 @@ from smellscan.analysis.excuses import is_excused
 from smellscan.facts import values as v
 from smellscan.facts.model import Within
 from smellscan.facts.values import NONE, Id
+from smellscan.program.catching import handlers_around
 from smellscan.program.classes import is_subclass, known_ancestors
-from smellscan.program.guards import (
-    handlers_around,
-    parts_of_test,
-    tests_around,
-)
+from smellscan.program.guards import parts_of_test, tests_around
 from smellscan.program.inference import type_of
 from smellscan.program.names import Binding, reference_symbols
 from smellscan.program.program import Program

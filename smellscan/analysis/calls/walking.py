@@ -23,7 +23,7 @@ from smellscan.analysis.calls.uses import dependents, dict_changes, inputs, stri
 from smellscan.facts import values as v
 from smellscan.facts.model import Statement
 from smellscan.facts.values import NONE, Id
-from smellscan.program.guards import exception_names
+from smellscan.program.catching import exception_names
 from smellscan.program.library_search import package_of
 
 _HARMLESS_HANDLERS = frozenset(

@@ -10,8 +10,8 @@ from smellscan.facts import values as v
 from smellscan.facts.model import ParameterKind
 from smellscan.facts.values import NONE, Id
 from smellscan.program.callgraph import dotted_names
+from smellscan.program.catching import handlers_around
 from smellscan.program.decorators import decorator_effect, nested_function, returned_values
-from smellscan.program.guards import handlers_around
 from smellscan.program.inference import evaluators, plain_type_of
 from smellscan.program.library_search import package_of
 from smellscan.program.names import source_twins

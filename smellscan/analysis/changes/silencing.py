@@ -22,7 +22,7 @@ from smellscan.facts import values as v
 from smellscan.facts.model import Statement, Within
 from smellscan.facts.values import Id
 from smellscan.program.callgraph import callers
-from smellscan.program.guards import BROAD
+from smellscan.program.catching import BROAD
 from smellscan.program.program import Program
 from smellscan.program.scope import Scope
 

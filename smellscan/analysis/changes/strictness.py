@@ -9,7 +9,8 @@ from smellscan.analysis.terms import ABSENT, Term, is_literal, subterms, term_of
 from smellscan.analysis.testing.checks import Check
 from smellscan.facts import values as v
 from smellscan.facts.model import Within
-from smellscan.program.guards import BROAD, exception_names, may_not_run_here
+from smellscan.program.catching import BROAD, exception_names
+from smellscan.program.guards import may_not_run_here
 from smellscan.program.program import Program
 
 VAGUE, PARTIAL, EXACT = range(3)

@@ -6,8 +6,8 @@ from smellscan.core.finding import Evidence
 from smellscan.facts import values as v
 from smellscan.facts.values import NONE, Id
 from smellscan.program.callgraph import callers
+from smellscan.program.catching import hiding_handler
 from smellscan.program.classes import known_ancestors
-from smellscan.program.guards import hiding_handler
 from smellscan.program.imports import Importable
 from smellscan.program.inference import type_of
 from smellscan.program.names import Binding, own_symbols, reference_symbols

@@ -7,7 +7,6 @@ from smellscan.analysis.dependencies import (
     Distributions,
     declarations_for,
     declared_for,
-    is_inside,
     is_shipped,
     own_names,
     required_by,
@@ -18,8 +17,9 @@ from smellscan.environment.declared import Declaration
 from smellscan.environment.distributions import normalised
 from smellscan.environment.model import Distribution
 from smellscan.facts import values as v
-from smellscan.program import guards
+from smellscan.program import catching, guards
 from smellscan.program.imports import absolute_name, follow
+from smellscan.program.layout import is_inside
 from smellscan.program.program import Program
 from smellscan.program.scope import Module, Scope
 from smellscan.program.tracking import query
@@ -162,10 +162,10 @@ def _main_list(program: Program, path: str) -> Declaration | None:
 def _is_probe(scope: Scope, value: v.Imported) -> bool:
     """Whether the code is ready for this import to fail."""
     statements = scope.body.statements
-    return guards.is_anticipated(scope, value, "ImportError", "ModuleNotFoundError") or any(
+    return catching.is_anticipated(scope, value, "ImportError", "ModuleNotFoundError") or any(
         handler.is_broad
         and handler.statement - statements[handler.statement].parent <= _LONGEST_GUARDED_BLOCK + 1
-        for handler in guards.handlers_around(scope, value)
+        for handler in catching.handlers_around(scope, value)
     )
 
 
