@@ -67,9 +67,12 @@ def _failure_points(program: Program, test: Scope) -> Iterator[tuple[int, Hollow
     """Each statement that asserts or raises, itself or in a helper, and why it cannot fail."""
     yield from _own_failure_points(program, test)
     for call_id in test.body.calls:
-        for helper in _reached(program, _helpers_at(program, test, call_id)):
+        helpers = _reached(program, _helpers_at(program, test, call_id))
+        for helper in islice(helpers, _MAX_HELPERS):
             for _, why in _own_failure_points(program, helper):
                 yield test.statement_of(call_id), why
+        if next(helpers, None):  # one that is left unread may hold a check
+            yield test.statement_of(call_id), None
 
 
 def _own_failure_points(program: Program, scope: Scope) -> Iterator[tuple[int, Hollow | None]]:
@@ -84,7 +87,7 @@ def _own_failure_points(program: Program, scope: Scope) -> Iterator[tuple[int, H
 def _reached(program: Program, helpers: list[Scope]) -> Iterator[Scope]:
     """Some helpers, and then those that they call."""
     pending = list(dict.fromkeys(helpers))
-    for helper in islice(pending, _MAX_HELPERS):
+    for helper in pending:
         yield helper
         called = (one for call in helper.body.calls for one in _helpers_at(program, helper, call))
         pending += [one for one in dict.fromkeys((*helper.children, *called)) if one not in pending]

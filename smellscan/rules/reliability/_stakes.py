@@ -1,6 +1,6 @@
 """What is lost when the code under a handler fails."""
 
-from smellscan.analysis.effects import IO, Effect, Kind, action_of, effects
+from smellscan.analysis.effects import IO, Effect, Kind, Region, action_of, effects
 from smellscan.analysis.handlers import Catch, catches
 from smellscan.analysis.slices import GROWING
 from smellscan.facts import values as v
@@ -29,6 +29,7 @@ _PARSING = frozenset(
 )
 _PARSERS = frozenset({"json", "yaml", "toml", "tomli", "tomllib", "tomlkit"})
 _LOGS = frozenset({Kind.LOG})
+_FILES = frozenset({Kind.FILES})
 _DEPTH = 3
 
 
@@ -51,6 +52,17 @@ def reaches_out(program: Program, catch: Catch) -> bool:
         or acts(program, catch)
         or _asks_a_stranger(program, catch)
         or not all(map(_is_local_read, effects(program, covered, IO, _DEPTH)))
+    )
+
+
+def overwrites(program: Program, catch: Catch) -> bool:
+    """Whether a file that could not be read is written next, so that what it held is gone."""
+    scope = catch.scope
+    read = {_file_of(one) for one in effects(program, catch.covered, _FILES, depth=0)}
+    rest = Region(scope, range(catch.body.values.stop, len(scope.values)))
+    return bool(read) and any(
+        one.action.access == "write" and _file_of(one) in read - {""}
+        for one in effects(program, rest, _FILES, depth=0)
     )
 
 
@@ -131,6 +143,16 @@ def _asks_a_stranger(program: Program, catch: Catch) -> bool:
 def _dropped_results(catch: Catch) -> list[Id]:
     calls = [one.operands[0] for one in catch.covered.each_statement() if one.kind == "expr"]
     return [waited.value if (waited := catch.scope.get(one, v.Await)) else one for one in calls]
+
+
+def _file_of(effect: Effect) -> str:
+    """The `path` of `open(path)` or of `path.read_text()`."""
+    scope, call = effect.scope, effect.item
+    assert type(call) is v.Call
+    method = scope.get(call.func, v.Attr)
+    if method and scope.last_name(call.func).startswith(("open", "read_", "write_")):
+        return scope.path(method.base)
+    return scope.path(call.args[0]) if call.args and not method else ""
 
 
 def _is_local_read(effect: Effect) -> bool:

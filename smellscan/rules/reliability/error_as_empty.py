@@ -152,7 +152,9 @@ def _switches_off(catch: Catch) -> bool:
     """Whether the handler disables the feature, so that the empty value is not taken for data."""
     scope = catch.scope
     return any(
-        scope.literal(one.value) is True and "disable" in scope.last_name(one.target)
+        scope.literal(one.value) is True
+        and "disable" in scope.last_name(one.target)
+        and scope.path(one.target).count(".") == 1  # not a widget that it holds
         for one in scope.body.stores
         if one.target in catch.body.values
     )

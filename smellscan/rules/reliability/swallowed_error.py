@@ -46,17 +46,20 @@ from smellscan.rules.reliability._stakes import (
     is_one_look_up,
     only_feeds_a_log,
     only_parses,
+    overwrites,
     reaches_out,
 )
 from smellscan.rules.wording import named
 
 _CLEANING = re.compile(
     r"a?close|cleanup|clean|shutdown|teardown|tear|dispose|disconnect|release|terminate|kill|stop"
-    r"|cancel|rollback|unlink|rmtree|rmdir|quit|destroy|finalize|a?exit|del|drain"
+    r"|cancel|rollback|unlink|rmtree|rmdir|quit|destroy|finalize|a?exit|del"
 )
 # Before a noun these often name real work, as in `cancel_order`.
-_ALSO_BUSINESS = frozenset({"stop", "cancel", "release", "clean", "finalize", "terminate", "drain"})
-_AROUND_CLEANING = frozenset({"remove", "flush", "join", "wait", "exists", "hasattr", "clear"})
+_ALSO_BUSINESS = frozenset({"stop", "cancel", "release", "clean", "finalize", "terminate"})
+_AROUND_CLEANING = frozenset(
+    {"remove", "flush", "drain", "join", "wait", "exists", "hasattr", "clear"}
+)
 _IDLE_CALLS = frozenset({"rollback", "sleep", "close", "list", "dict", "set", "copy"})
 _TRACING = frozenset({"debug", "info"})
 _PROBING = re.compile(
@@ -65,13 +68,14 @@ _PROBING = re.compile(
 )
 _GIVES_A_CAUSE = re.compile(
     r"\b(?:might|may|because|since|otherwise|to avoid|for non|not an?|couldn't|does(?: not|n't))\b"
-    r"|[a-z]Error\b|\bassum(?:e|ing)\b|\bthat's (?:ok|fine)|\b(?:can|will) still\b|\bdon't mask"
-    r"|\bnothing to\b|\bfailed\W+(?:return|use|keep) (?!none|empty|false)",
+    r"|[a-z]Error\b|\b(?:can|will) still\b|\bdon't mask"
+    r"|\bfailed\W+(?:return|use|keep) (?!none|empty|false)",
     re.IGNORECASE,
 )
 _EXPECTS_IT = re.compile(
     r"not (?:found|available|installed)|un\w+able|missing|malformed|invalid|corrupt"
-    r"|timed out|\bcan(?:'t|not)\b|\bif\b.*\bfails\b|\bdefaults?\b|\bforgiving|\bkeep\b",
+    r"|timed out|\bcan(?:'t|not)\b|\bif\b.*\bfails\b|\bdefaults?\b|\bforgiving|\bkeep\b"
+    r"|\bassum(?:e|ing)\b|\bthat's (?:ok|fine)|\bnothing to\b",
     re.IGNORECASE,
 )
 _ENDING_CALLS = frozenset({"terminate", "kill", "rmtree", "unlink"})
@@ -179,7 +183,8 @@ def _is_probe(program: Program, catch: Catch) -> bool:
     asks = "and" not in words and any(map(_PROBING.fullmatch, words))
     answer = answer_after(catch)
     is_approval = answer is not None and scope.literal(answer[1]) is True
-    is_approval = is_approval and not _EXPECTS_IT.search(comment_on(catch))
+    if is_approval and _EXPECTS_IT.search(comment_on(catch)):
+        is_approval = reaches_out(program, catch)
     return bool(asks) and any(one != NONE for one in scope.body.returns) and not is_approval
 
 
@@ -213,7 +218,7 @@ def _loses_little(program: Program, catch: Catch) -> bool:
         or only_feeds_a_log(program, catch)
     )
     is_lossy = drops_items(catch) and not only_feeds_a_log(program, catch)
-    return is_minor and not is_lossy and not reaches_out(program, catch)
+    return is_minor and not (is_lossy or reaches_out(program, catch) or overwrites(program, catch))
 
 
 def _empties(program: Program, catch: Catch) -> bool:

@@ -156,7 +156,7 @@ def _is_read_only(program: Program, effect: Effect, site: CallSite | None) -> bo
         return True
     if any(word.startswith("mutation") for word in payload):
         return False
-    is_getter = any(name and name[0] in _READING_VERBS for name in functions if len(name) > 1)
+    is_getter = any(map(_is_getter, functions))
     is_read = is_getter or any(word in read_only for word in words)
     return is_read or _serves_only_getters(program, (effect.chain or [effect])[0].scope)
 
@@ -168,7 +168,11 @@ def _serves_only_getters(program: Program, function: Scope) -> bool:
     if not any(_ADDRESS.search(one.name) for one in function.header.parameters):
         return False
     names = [words_of(site.scope.name) for site in live_callers(program, function)]
-    return bool(names) and all(len(name) > 1 and name[0] in _READING_VERBS for name in names)
+    return bool(names) and all(map(_is_getter, names))
+
+
+def _is_getter(words: list[str]) -> bool:
+    return len(words) > 1 and words[0] in _READING_VERBS and "create" not in words
 
 
 def _address(program: Program, scope: Scope, call_id: Id) -> str:

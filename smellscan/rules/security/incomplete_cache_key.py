@@ -14,6 +14,8 @@ from smellscan.rules.base import ProgramRule
 from smellscan.rules.security._caches import Caches, Memo, fillers, inputs, is_named_cache, memos
 
 _CLASS_NAME = re.compile(r"^_*[A-Z]|(?:^|_)(?:class|cls)$")
+_USER = re.compile(r"(?:^|_)(?:user|account|customer)(?:_?(?:id|name))?$")
+_CREDENTIAL = re.compile(r"(?:(?:access|auth|api|bearer|id|oauth|refresh|session|user)_)?token")
 
 
 class IncompleteCacheKey(ProgramRule):
@@ -82,12 +84,12 @@ def _omitted(program: Program, function: Scope, memo: Memo) -> dict[str, Id]:
         if parameter.name.rpartition("_")[0] in key_names
         and not re.search(table.audiences, parameter.name)
     }
-    if any(re.search(table.audiences, name) for name in key_names):
+    if any(map(_USER.search, key_names)):
         # The key says whom it is for, and a token only proves that.
         exempt |= {
             number
             for number, parameter in enumerate(function.header.parameters)
-            if parameter.name.endswith("token")
+            if _CREDENTIAL.fullmatch(parameter.name)
         }
     uses: dict[int, Id] = {}
     for use in sorted(inputs(program, function, memo.store.values)):
@@ -135,7 +137,7 @@ def _matters(program: Program, function: Scope, memo: Memo, number: int) -> bool
 
 
 def _never_varies(program: Program, function: Scope, number: int) -> bool:
-    """Whether every caller hands a parameter the same constant, or one private helper's result."""
+    """Whether every caller hands a parameter the same constant."""
     if re.search(program.knowledge.load(Caches).audiences, function.header.parameters[number].name):
         return False
     given = set()
@@ -143,10 +145,8 @@ def _never_varies(program: Program, function: Scope, number: int) -> bool:
         scope, argument = site.scope, site.match().argument(number)
         if scope.module.is_test:
             continue
-        call = scope.get(argument, v.Call)
-        is_helper = call is not None and not (call.args or call.keywords)
-        name = scope.get(call.func if call and is_helper else argument, v.Outer)
-        if name is None or not (name.name.startswith("_") if is_helper else name.name.isupper()):
+        name = scope.get(argument, v.Outer)
+        if name is None or not name.name.isupper():
             return False
         given.add(name.name)
     return len(given) == 1

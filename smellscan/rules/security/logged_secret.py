@@ -127,6 +127,7 @@ def _is_for_harmless_values(function: Scope, call: v.Call) -> bool:
         if context.kind in (Within.TEST, Within.PASSED):
             test = function.source(context.value)
             is_negated = test.startswith("not ") or " not in " in test
-            if context.holds == is_negated and _SCREENING.search(test):
+            is_about_a_name = " in " in test or "(" in test  # a mere flag may be left unset
+            if context.holds == is_negated and is_about_a_name and _SCREENING.search(test):
                 return True
     return False
