@@ -30,6 +30,26 @@ def test_an_annotation_that_nothing_fits_gives_a_warning(tmp_path, reads, caller
     assert {one.level for one in findings} == {level}
 
 
+@pytest.mark.parametrize(
+    ("names", "level"),
+    [("chat chat text", "warning"), ("chat chat chat", "error"), ("chat text name", "error")],
+)
+def test_an_annotation_that_nothing_in_its_file_fits_gives_a_warning(tmp_path, names, level):
+    uses = (f"def use{n}(flow: Flow): flow.{name}\n" for n, name in enumerate(names.split()))
+    project = write_project(tmp_path, {"a.py": CLASSES + "".join(uses)})
+    assert {one.level for one in scan_project(project, ["unknown-member"]).findings} == {level}
+
+
+@pytest.mark.parametrize(("host", "level"), [("absent_host", "warning"), ("json", "error")])
+def test_a_plugin_may_import_from_a_host_that_is_not_installed(tmp_path, host, level):
+    manifest = f'[project]\nname = "shop"\n[project.entry-points."{host}.stores"]\na = "shop.a"\n'
+    files = {"pyproject.toml": manifest, "shop/__init__.py": "", "shop/a.py": "import quillcore\n"}
+    python = make_environment(tmp_path / "venv", {})
+    project = write_project(tmp_path / "project", files)
+    findings = scan_project(project, ["unknown-module"], python=python).findings
+    assert [one.level for one in findings] == [level]
+
+
 @pytest.mark.parametrize(("imported", "count"), [("moreargs", 0), ("json", 1)])
 def test_a_method_that_an_imported_package_replaces(tmp_path, imported, count):
     library = (

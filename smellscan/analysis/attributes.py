@@ -1,5 +1,6 @@
 """Decides whether an attribute that the project reads is there."""
 
+from collections.abc import Iterator
 from enum import Enum
 
 from smellscan.analysis.refills import later_items
@@ -188,9 +189,13 @@ def is_annotation_suspect(program: Program, scope: Scope, read: v.Attr) -> bool:
     """Whether only an annotation gives the base's type, and no use of it here fits that type."""
     if is_known(observed_type_of(program, scope, read.base)):
         return False
-    path, owners = scope.path(read.base), type_of(program, scope, read.base)
-    reads = scope.each(scope.body.reads, v.Attr) if path else ()
-    names = {one.name for _, one in reads if scope.path(one.base) == path}
+    owners = type_of(program, scope, read.base)
+    alike = [_names_read(*one) for one in _declared_alike(scope, read.base)]
+    pooled = {name for one in alike for name in one}
+    is_habit = sum(map(bool, alike)) >= _MISFITS and len(pooled) > 1
+    if is_habit and not any(_first_look(program, owners, name) for name in pooled):
+        return True
+    names = _names_read(scope, scope.path(read.base))
     if len(names) < 2 or any(_first_look(program, owners, name) for name in names):
         return False
     plain = evaluators(program)[0]
@@ -203,6 +208,24 @@ def is_annotation_suspect(program: Program, scope: Scope, read: v.Attr) -> bool:
     return len(names) >= _MISFITS or any(
         all(member_type(plain, Instance(cls), name) is not None for name in names) for cls in others
     )
+
+
+def _names_read(scope: Scope, path: str) -> set[str]:
+    reads = scope.each(scope.body.reads, v.Attr) if path else ()
+    return {one.name for _, one in reads if scope.path(one.base) == path}
+
+
+def _declared_alike(scope: Scope, value_id: Id) -> Iterator[tuple[Scope, str]]:
+    """For a parameter, all those of its file that have the same annotation."""
+    param = scope.get(scope.origin(value_id), v.Param)
+    annotation = scope.header.parameters[param.index].annotation if param else NONE
+    if annotation == NONE:
+        return
+    written = scope.outer.source(annotation)
+    for other in scope.module.scopes:
+        for one in other.header.parameters if other.kind == "function" else ():
+            if one.annotation != NONE and other.outer.source(one.annotation) == written:
+                yield other, one.name
 
 
 def _shares_set_up(program: Program, atom: Atom, name: str) -> bool:

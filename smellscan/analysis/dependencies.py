@@ -146,13 +146,13 @@ def might_provide(program: Program, top_level_name: str, path: str = "") -> bool
 
     With the importing file's path, its inline metadata counts too, and what tools install for it.
     """
-    if any(top_level_name in one.hosts for one in declarations(program)):
+    if any(top_level_name == host for one in declarations(program) for host, _ in one.plugins):
         return True  # it loads the project's plug-in, so it is there whenever that runs
     script = script_declaration(program, path) if path else None
     inline = script.requirements if script else ()
     packages = {*_absent_packages(program), *by_name(inline), *required_by(program, inline)}
     module = program.project.module(path) if path else None
-    if module and not is_shipped(program, module):
+    if module and (not is_shipped(program, module) or _is_build_hook(program, path)):
         if top_level_name in _BUILD_FILES.get(path.rpartition("/")[2], ()):
             return True
         packages |= _installed_by_tools(program)
@@ -166,6 +166,28 @@ def might_provide(program: Program, top_level_name: str, path: str = "") -> bool
     )
     spellings = {normalised(top_level_name), *table.providers.get(top_level_name, ())}
     return has_unknown and not spellings.isdisjoint(popular_packages(program))
+
+
+def _is_build_hook(program: Program, path: str) -> bool:
+    """Whether a `pyproject.toml` gives a file as the `path` of a hook, or as its build `script`."""
+    for one in declarations(program):
+        if one.path.endswith("pyproject.toml") and is_inside(path, one.folder):
+            relative = re.escape(path[len(one.folder) :].lstrip("/"))
+            setting = rf"""^(?:path|script|build) *= *["']{relative}["']""".encode()
+            if re.search(setting, program.project.read(one.path) or b"", re.MULTILINE):
+                return True
+    return False
+
+
+def absent_host(program: Program, module: Module) -> str:
+    """The package that loads a module as its plug-in, if that is not here."""
+    plugins = (one for declaration in declarations(program) for one in declaration.plugins)
+    for host in (host for host, name in plugins if name == module.name):
+        name = host.replace("-", "_").removesuffix("11")  # pytest's group is "pytest11"
+        is_here = program.libraries.find(name) or program.project.layout.anywhere(name)
+        if not is_here and not host.endswith("_scripts"):
+            return host
+    return ""
 
 
 @query(on_cycle=False)

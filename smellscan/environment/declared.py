@@ -40,7 +40,7 @@ class Declaration:
     names: tuple[str, ...]  # those under which the project itself is installed
     requirements: tuple[Requirement, ...]
     entry_points: tuple[str, ...]  # "module" or "module:attribute"
-    hosts: tuple[str, ...]  # the first names of the groups that it offers plug-ins to
+    plugins: tuple[tuple[str, str], ...]  # the first name of an entry point's group, and its module
     is_complete: bool  # false if it is damaged, or part of its main list is computed
 
 
@@ -128,6 +128,6 @@ def _declaration(manifest: Manifest, folder: str) -> Declaration:
         names=tuple(dict.fromkeys(manifest.names)),
         requirements=tuple(manifest.requirements),
         entry_points=tuple(manifest.entry_points),
-        hosts=tuple(manifest.hosts),
+        plugins=tuple(manifest.plugins),
         is_complete=manifest.is_complete,
     )

@@ -49,6 +49,7 @@ from smellscan.program.tracking import query
 from smellscan.program.types import ClassValue, Instance
 
 _DICT_VIEWS = ("dict_keys", "dict_values", "dict_items")
+_OF_A_CACHE = ("cache_clear", "cache_info", "cache_parameters")
 _NOT_FILLING = ("__init__", "__setattr__", "setattr", "print", "append", "add", "remove", "put")
 _COPYING = ("__setstate__", "__setattr__", "__copy__", "__deepcopy__", "__set__", "copy")
 _CONSTRUCTING = ("__init__", "__new__", "__init_subclass__", "__post_init__", "__set_name__")
@@ -248,6 +249,8 @@ def class_doubt(program: Program, cls: Scope, name: str, is_called: bool) -> Dou
             found = None if one.module.is_stub else class_doubt(program, one, name, is_called)
             if found:
                 return found
+    if name in _OF_A_CACHE and not {"lru_cache", "cache"}.isdisjoint(cls.decorator_names):
+        return Doubt.DYNAMIC
     if _is_rebuilt(program, cls) or _is_open_by_choice(cls) or _class_supplies(program, cls, name):
         return Doubt.DYNAMIC
     if cls.module.in_project and not is_called and _is_filled_by_library(program, cls):

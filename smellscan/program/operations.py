@@ -48,6 +48,10 @@ _OPERATOR_METHODS = {
     "+": "add", "-": "sub", "*": "mul", "/": "truediv", "//": "floordiv", "%": "mod", "**": "pow",
     "@": "matmul", "<<": "lshift", ">>": "rshift", "&": "and", "|": "or", "^": "xor",
 }  # fmt: skip
+# Their first overloads take items of one type, and overloads are not told apart by items.
+_MERGING = {
+    ("builtins.tuple", "+"), ("builtins.list", "+"), ("builtins.dict", "|"),
+}  # fmt: skip
 
 
 def call_result(evaluator: Evaluator, callee: Type, actuals: Actuals) -> Type:
@@ -250,6 +254,8 @@ def _operate(evaluator: Evaluator, operator: str, left: Atom, right: Atom) -> Ty
     if type(right) is not Instance:
         # The other operand, an array say, may decide the result.
         return (Unknown(right.why),) if type(right) is Unknown else _OTHER
+    if left.cls is right.cls and (left.cls.full_name, operator) in _MERGING:
+        return (_merged(left, right),)
     method = _OPERATOR_METHODS[operator]
     attempts = [(left, f"__{method}__", right), (right, f"__r{method}__", left)]
     if left.cls.module.name == "builtins" and right.cls.module.name != "builtins":
@@ -265,3 +271,13 @@ def _operate(evaluator: Evaluator, operator: str, left: Atom, right: Atom) -> Ty
                 result = function_result(evaluator, function, actuals)
                 return result if is_known(result) else _OTHER
     return _OTHER
+
+
+def _merged(left: Instance, right: Instance) -> Instance:
+    """A container with the items of two others."""
+    if left.fixed and right.fixed:
+        return Instance(left.cls, left.args + right.args, exact=True, fixed=True)
+    if not (left.args and right.args):
+        return Instance(left.cls)
+    lefts, rights = ((join(one.args),) if one.fixed else one.args for one in (left, right))
+    return Instance(left.cls, tuple(map(join, zip(lefts, rights, strict=False))))

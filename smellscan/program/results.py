@@ -245,9 +245,11 @@ def _undeclared(
         if is_open or _may_wrap_methods(program, receiver.cls):
             returns_self = bodies and _returns_only_self(bodies[0])
             return (receiver,) if returns_self else _NOT_WORKED_OUT
-    if receiver and scope.owner and not receiver.exact:
-        for subclass in subclasses(program, receiver.cls):
-            bodies += defined_scopes(own_symbols(program, subclass, scope.name))
+    open_class = receiver.cls if receiver and scope.owner and not receiver.exact else None
+    if receiver is None and scope.module.in_project and "staticmethod" in scope.decorator_names:
+        open_class = scope.owner  # what it was read from is not kept
+    for subclass in subclasses(program, open_class) if open_class else ():
+        bodies += defined_scopes(own_symbols(program, subclass, scope.name))
     if not 0 < len(bodies) <= _MAX_OVERRIDES:
         return _NOT_WORKED_OUT
     return join(_from_body(evaluator, body, function, actuals) for body in bodies)

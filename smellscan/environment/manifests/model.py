@@ -57,7 +57,7 @@ class Manifest:
     names: list[str] = field(default_factory=list)  # of the project itself, normalised
     requirements: list[Requirement] = field(default_factory=list)
     entry_points: list[str] = field(default_factory=list)  # "module" or "module:attribute"
-    hosts: list[str] = field(default_factory=list)  # whose groups of entry points it joins
+    plugins: list[tuple[str, str]] = field(default_factory=list)  # a host, and the module it loads
     includes: list[tuple[str, Kind]] = field(default_factory=list)
     is_complete: bool = True  # false if it is damaged, or part of its main list is computed
 

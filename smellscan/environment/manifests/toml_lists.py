@@ -141,7 +141,12 @@ def _read_entry_points(document: _Document) -> None:
     tables = [("project", "scripts"), ("project", "gui-scripts"), ("tool", "poetry", "scripts")]
     for keys in (("project", "entry-points"), ("tool", "poetry", "plugins")):
         tables += [(*keys, group) for group in document.table(*keys)]
-        document.manifest.hosts += (group.partition(".")[0] for group in document.table(*keys))
+        document.manifest.plugins += (
+            (group.partition(".")[0], target.partition(":")[0].strip())
+            for group in document.table(*keys)
+            for name in document.table(*keys, group)
+            for target in document.strings(*keys, group, name)
+        )
     for table in tables:
         for name in document.table(*table):
             for target in document.strings(*table, name) + document.strings(

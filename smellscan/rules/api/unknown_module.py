@@ -2,7 +2,7 @@
 
 from collections.abc import Iterable
 
-from smellscan.analysis.dependencies import Distributions, has_unknown_needs
+from smellscan.analysis.dependencies import Distributions, absent_host, has_unknown_needs
 from smellscan.analysis.missing_imports import (
     MissingImport,
     imports_of_package,
@@ -69,6 +69,9 @@ class UnknownModule(ProgramRule, ChangeRule):
             if has_unknown_needs(program, missing.scope.module.path):
                 level = Level.WARNING
                 steps.append(Evidence("a declared package that is not installed may bring it in"))
+            elif host := absent_host(program, chain[0]):
+                level = Level.WARNING
+                steps.append(Evidence(f"`{host}`, which loads this plug-in, may bring it in"))
             yield self._package_finding(program, missing, level, steps)
             return
         is_first = every[:1] == [missing]
