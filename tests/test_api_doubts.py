@@ -40,6 +40,20 @@ def test_an_annotation_that_nothing_in_its_file_fits_gives_a_warning(tmp_path, n
     assert {one.level for one in scan_project(project, ["unknown-member"]).findings} == {level}
 
 
+@pytest.mark.parametrize(
+    ("result", "name", "level"),
+    [
+        ("reply.json()", "split", "warning"),
+        ("reply.json()", "push", "error"),
+        ("{}", "split", "error"),
+    ],
+)
+def test_parsed_data_that_is_used_as_another_type_gives_a_warning(tmp_path, result, name, level):
+    source = f"def read(reply) -> dict: return {result}\ndef use(reply): read(reply).{name}()\n"
+    findings = scan_project(write_project(tmp_path, {"a.py": source}), ["unknown-member"]).findings
+    assert [one.level for one in findings] == [level]
+
+
 @pytest.mark.parametrize(("host", "level"), [("absent_host", "warning"), ("json", "error")])
 def test_a_plugin_may_import_from_a_host_that_is_not_installed(tmp_path, host, level):
     manifest = f'[project]\nname = "shop"\n[project.entry-points."{host}.stores"]\na = "shop.a"\n'

@@ -8,6 +8,7 @@ from smellscan.facts import values as v
 from smellscan.facts.model import Within
 from smellscan.facts.values import NONE, Id
 from smellscan.program.absence import doubt
+from smellscan.program.annotations import instance_of
 from smellscan.program.callsites import sites_of_function
 from smellscan.program.classes import known_ancestors, subclasses
 from smellscan.program.doubts import Doubt
@@ -42,6 +43,7 @@ class Outcome(Enum):
 
 
 Verdict = Outcome | Why | Doubt
+_JSON = ("builtins.dict", "builtins.list", "builtins.str")
 _MISFITS = 3  # so many missing names, and none that is there, speak for another class
 
 
@@ -108,6 +110,8 @@ def _second_look(program: Program, scope: Scope, read: v.Attr, is_called: bool) 
         return Doubt.SUBCLASS
     if _is_on_made_base(program, scope, read) or _may_be_look_alike(program, scope, read, owners):
         return Doubt.SUBCLASS
+    if _is_left_to_subclass(program, scope, read, owners):
+        return Doubt.SUBCLASS
     if not is_known(plain_type_of(program, scope, read.base)) and (
         _depends_on_arguments(scope, read) or _may_be_own_double(scope, read)
     ):
@@ -170,6 +174,23 @@ def _is_on_made_base(program: Program, scope: Scope, read: v.Attr) -> bool:
     return bool(program.project.paths_with("base:" + maker.name))
 
 
+def _is_left_to_subclass(program: Program, scope: Scope, read: v.Attr, owners: Type) -> bool:
+    """A base holds a library's abstract class, and each subclass knows which kind its own is."""
+    held = scope.get(scope.origin(read.base), v.Attr)
+    method = scope.method_of_self(held.base) if held else None
+    if held is None or method is None or method.owner is None:
+        return False
+    is_own = held.name in method.owner.body.bindings or self_stores(
+        program, method.owner, held.name
+    )
+    return not is_own and any(
+        type(one) is Instance
+        and not (one.exact or one.cls.module.in_project)
+        and any("abstractmethod" in child.decorator_names for child in one.cls.children)
+        for one in owners
+    )
+
+
 def _may_be_look_alike(program: Program, scope: Scope, read: v.Attr, owners: Type) -> bool:
     """A library's list of `Layer` may hold the project's `GridLayer`, though that has no base."""
     item = scope.values[scope.origin(read.base)]
@@ -187,9 +208,12 @@ def _may_be_look_alike(program: Program, scope: Scope, read: v.Attr, owners: Typ
 
 def is_annotation_suspect(program: Program, scope: Scope, read: v.Attr) -> bool:
     """Whether only an annotation gives the base's type, and no use of it here fits that type."""
-    if is_known(observed_type_of(program, scope, read.base)):
+    observed = observed_type_of(program, scope, read.base)
+    if is_known(observed):
         return False
     owners = type_of(program, scope, read.base)
+    if Instance not in map(type, observed) and _may_be_other_data(program, owners, read.name):
+        return True
     alike = [_names_read(*one) for one in _declared_alike(scope, read.base)]
     pooled = {name for one in alike for name in one}
     is_habit = sum(map(bool, alike)) >= _MISFITS and len(pooled) > 1
@@ -208,6 +232,16 @@ def is_annotation_suspect(program: Program, scope: Scope, read: v.Attr) -> bool:
     return len(names) >= _MISFITS or any(
         all(member_type(plain, Instance(cls), name) is not None for name in names) for cls in others
     )
+
+
+def _may_be_other_data(program: Program, owners: Type, name: str) -> bool:
+    """Whether parsed data, declared as one of the types of JSON, is used as another."""
+    if not all(
+        type(one) is Instance and one.cls.full_name in _JSON for one in without_none(owners)
+    ):
+        return False
+    kinds = (instance_of(program, one, exact=True) for one in _JSON)
+    return any(_first_look(program, kind, name) is Outcome.FOUND for kind in kinds)
 
 
 def _names_read(scope: Scope, path: str) -> set[str]:

@@ -1,4 +1,4 @@
-"""Finds what is put into a list or set away from the place where it is written out."""
+"""Finds what is put into a container away from the place where it is written out."""
 
 from collections.abc import Iterator
 
@@ -11,8 +11,9 @@ from smellscan.program.inference import evaluators, type_of
 from smellscan.program.operations import element_type
 from smellscan.program.program import Program
 from smellscan.program.scope import Scope
-from smellscan.program.types import Instance, Type
+from smellscan.program.types import Instance, Type, is_known
 
+_CONTAINERS = ("list", "set", "dict", "defaultdict")
 _ADDING_ONE = ("append", "add", "insert")
 _ADDING_MANY = ("extend", "update")
 _REFERENCES = (v.Local, v.Outer, v.Attr)
@@ -20,15 +21,23 @@ _MAX_CALLS = 2
 
 
 def later_items(program: Program, scope: Scope, value_id: Id) -> Iterator[Type]:
-    """What else a value may be, if it is taken from a container whose first items gave its type."""
+    """What else a value may be, if a container's first items or annotation gave its type."""
+    is_test = scope.module.is_test
     for one in sources(scope, value_id):
         container = _taken_from(scope, scope.values[one])
-        if isinstance(scope.get(container, v.Value), _REFERENCES) and any(
-            type(atom) is Instance and atom.exact and atom.cls.name in ("list", "set")
+        if not isinstance(scope.get(container, v.Value), _REFERENCES):
+            continue
+        kinds = [
+            atom
             for atom in type_of(program, scope, container)
-        ):
-            for user, name in _users(program, scope, container):
-                yield from _added(program, user, name, _MAX_CALLS)
+            if type(atom) is Instance and atom.cls.name in _CONTAINERS
+        ]
+        is_declared = not any(atom.exact for atom in kinds)
+        for user, name in _users(program, scope, container) if kinds else ():
+            for item in _added(program, user, name, _MAX_CALLS):
+                # An annotation gives way only to what is seen, and not to a test's stand-in.
+                if not is_declared or (is_known(item) and user.module.is_test <= is_test):
+                    yield item
 
 
 def _taken_from(scope: Scope, value: v.Value) -> Id:

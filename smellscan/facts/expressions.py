@@ -152,7 +152,7 @@ def encodable(text: str) -> str:
 
 def _name(builder: Builder, node: Any) -> v.AnyValue:
     name = node.id
-    if builder.in_annotation:
+    if builder.in_annotation and name not in builder.comprehension_names:
         binding, refined = None, NONE
     elif (binding := builder.reaching.get(name)) is None:
         if name in builder.comprehension_names:

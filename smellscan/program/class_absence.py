@@ -337,7 +337,9 @@ def _adds_to(
         own = ("self.__class__", "type(self)") if scope.owner is cls else ()
         if scope.source(store.target) in (cls.name, *own):
             return True
-        kinds = (ClassValue, Instance) if cls.module.in_project or not is_called else (ClassValue,)
+        is_made_here = scope.last_name(scope.origin(store.target)) == cls.name
+        is_open = cls.module.in_project or not is_called or is_made_here
+        kinds = (ClassValue, Instance) if is_open else (ClassValue,)
         return any(isinstance(one, kinds) and one.cls is cls for one in targets)
     if method.owner is not cls or method.name in _COPYING:
         return False

@@ -155,7 +155,8 @@ def _top_level(program: Program, importer: Module, dotted: str) -> Importable | 
     if own and installed and _is_namespace_package(program, folders[0], importer):
         own = _in_folders(program, folders[1:], name, name)
     if own and _is_regular(own):
-        return own
+        is_other = not installed and own.is_package and _is_namesake(program, own)
+        return replace(own, is_guess=True) if is_other else own
     if installed and not (own and not _is_regular(installed)):
         return _project_copy(program, installed) or installed
     return own or next(iter(_everywhere(program, importer, name)), None)
@@ -169,6 +170,19 @@ def _is_namespace_package(program: Program, folder: str, importer: Module) -> bo
     return bool(program.project.paths_with("import:" + basename(folder))) or any(
         value.level for _, value in top.each(top.body.imports, Imported) if folder == own_folder
     )
+
+
+@query(on_cycle=False)
+def _is_namesake(program: Program, package: Importable) -> bool:
+    """Whether the project knows `apps/acme` only as `apps.acme`, so that `acme` is another."""
+    project = program.project
+    folder = dirname(package.folders[0]) if package.folders else ""
+    if project.layout.is_root(folder) or not project.paths_with("import:" + basename(folder)):
+        return False
+    inner = [name for name in entries(program, package) if not name.startswith("__")]
+    keys = tuple(f"module:{package.name}.{name}" for name in inner)
+    users = filter(None, map(project.module, project.paths_with("import:" + package.name)))
+    return bool(inner) and not any(key.startswith(keys) for one in users for key in one.facts.index)
 
 
 def _project_copy(program: Program, installed: Importable) -> Importable | None:

@@ -3,6 +3,7 @@
 import sys
 from collections.abc import Sequence
 from dataclasses import replace
+from fnmatch import fnmatchcase
 
 from smellscan.analysis.calls import models, records
 from smellscan.analysis.calls.binding import NO_LEEWAY, Leeway, Signature
@@ -186,7 +187,7 @@ def _stub_leeway(program: Program, function: Scope) -> Leeway | None:
     """Outside the standard library, only listed stubs of compiled code count, for keywords."""
     table, package = program.knowledge.load(CallsTable), package_of(function)
     found = program.libraries.find(package)
-    if function.full_name in table.loose_stubs:
+    if any(fnmatchcase(function.full_name, one) for one in table.loose_stubs):
         return None
     if found and found.is_stdlib:
         return NO_LEEWAY
