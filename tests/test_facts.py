@@ -1,11 +1,12 @@
 """What the extractor makes of control flow, which everything above it trusts."""
 
+from functools import partial
 from textwrap import dedent
 
 import pytest
 
 from smellscan.facts import values as v
-from smellscan.facts.extract import extract
+from smellscan.facts.extract import extract, extract_function
 from smellscan.facts.model import Within
 from smellscan.program.scope import Module
 
@@ -13,7 +14,11 @@ from smellscan.program.scope import Module
 def module_of(source, *, outline=False):
     text = dedent(source).lstrip("\n")
     facts, _ = extract(text.encode(), outline=outline)
-    return Module("main", "main.py", facts, lambda: text.split("\n"), in_project=not outline)
+    lines = text.split("\n")
+    read = partial(extract_function, lines)
+    return Module(
+        "main", "main.py", facts, lambda: lines, in_project=not outline, read_function=read
+    )
 
 
 def last_read(scope, name):

@@ -209,3 +209,19 @@ def test_an_imported_package_may_register_an_option(site, tmp_path, imports, lin
     project = write_project(tmp_path / "project", {"plot.py": source})
     result = scan_project(project, ["invalid-option"], python=tmp_path / "venv")
     assert places(result) == [("plot.py", line, "invalid-option") for line in lines]
+
+
+def test_a_function_is_read_from_the_cache_until_its_file_changes(
+    install, site, tmp_path, monkeypatch
+):
+    def locals_by_function(files=None):
+        libraries, path = install(files, tmp_path / "cache"), site / "a.py"
+        definitions = libraries.facts(path).body(0).definitions
+        return [list(libraries.function_facts(path, one).body(0).bindings) for one in definitions]
+
+    text = "def f():\n    one = 1\ndef g():\n    two = 2\n"
+    assert locals_by_function({"a.py": text}) == [["one"], ["two"]]
+    with monkeypatch.context() as patch:
+        patch.setattr("smellscan.facts.extract.extract_function", None)
+        assert locals_by_function() == [["one"], ["two"]]
+    assert locals_by_function({"a.py": text.replace("two", "three")}) == [["one"], ["three"]]

@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Sequence
+from functools import cache
 
 from smellscan.analysis.effects import CONCERNS, Effect, Effects, Kind, own_effects
 from smellscan.analysis.effects_table import KnownCalls, spelled_name
@@ -49,9 +50,13 @@ def _is_likely(scope: Scope, method: v.Attr | None, entry: KnownCalls) -> bool:
         receiver = scope.last_name(method.base)
         if re.search(entry.receivers, receiver.lstrip("_"), re.IGNORECASE):
             return True
-    packages = {owner.partition(".")[0].rstrip("*") for owner in entry.owners}
-    index = scope.module.facts.index
-    return any(one == "builtins" or "import:" + one in index for one in packages)
+    keys = _import_keys(entry.owners)
+    return "import:builtins" in keys or not scope.module.facts.index.keys().isdisjoint(keys)
+
+
+@cache
+def _import_keys(owners: tuple[str, ...]) -> list[str]:
+    return ["import:" + owner.partition(".")[0].rstrip("*") for owner in owners]
 
 
 @query(on_cycle={})

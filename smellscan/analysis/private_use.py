@@ -40,9 +40,9 @@ def private_uses(program: Program, module: Module) -> dict[str, list[PrivateUse]
     index = module.facts.index
     numbers = {
         number
-        for key, holders in index.items()
-        if key.startswith(_USE_KEYS) and "def:" + key.partition(":")[2] not in index
-        for number in holders
+        for key in module.keys_starting(*_USE_KEYS)
+        if "def:" + key.partition(":")[2] not in index
+        for number in index[key]
         if is_private(key.partition(":")[2])
         and (not key.startswith("store:") or module.numbered(number).name != "__init__")
     }

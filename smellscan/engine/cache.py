@@ -1,4 +1,4 @@
-"""The `projects/` cache: checksummed entries, each written atomically. Any trouble is a miss."""
+"""Cached entries: checksummed, each written atomically. Any trouble is a miss."""
 
 import os
 import time
@@ -35,9 +35,9 @@ def key_of(*parts: object) -> str:
 class Cache:
     """Entries by name. Without a folder it keeps nothing."""
 
-    def __init__(self, folder: Path | None) -> None:
+    def __init__(self, folder: Path | None, part: str = "projects") -> None:
         self.folder = folder
-        self._entries = os.path.join(folder, "projects") if folder else None
+        self._entries = os.path.join(folder, part) if folder else None
         self.has_grown = False
 
     def load(self, name: str, shape: type[T]) -> T | None:

@@ -68,11 +68,11 @@ class Context:
         )
 
     def _parse_table(self, text: str) -> dict[str, Any]:
-        """Through the cache: parsing the tables would be a twentieth of a scan after one edit."""
-        name = key_of("table", text)
-        table = self.cache.load(name, dict[str, Any])
+        """Through the cache that projects share: parsing would be 5% of a scan after one edit."""
+        cache, name = Cache(self.cache.folder, "libraries"), key_of("table", text)
+        table = cache.load(name, dict[str, Any])
         if table is None:
-            self.cache.store(name, table := tomllib.loads(text))
+            cache.store(name, table := tomllib.loads(text))
         return table
 
     def _stamp(self, path: str, stamp: Stamp | None) -> str:

@@ -102,11 +102,11 @@ class Reader:
 
     def _reading(self, path: str, data: bytes, earlier: Reading | None) -> Reading:
         tree: ast.Module | None
+        lines = source_lines(data)
         if earlier and not earlier.facts.problem:  # only the file rules have changed
             facts, tree = earlier.facts, parse(decode(data))
         else:
-            facts, tree = extract(data)
-        lines = source_lines(data)
+            facts, tree = extract(data, lines=lines)
         module = Module("", path, facts, lambda: lines, in_project=True)
         collector = Collector(path)
         if facts.problem and facts.problem.kind == "syntax":

@@ -1,8 +1,10 @@
 """Finds modules as the import system would, and their stubs as a type checker would."""
 
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass, replace
 from pathlib import Path
+
+from msgspec import Struct
+from msgspec.structs import replace
 
 from smellscan.environment import stdlib
 from smellscan.environment.disk import Disk
@@ -13,8 +15,7 @@ _ARCHIVE_SUFFIXES = (".zip", ".egg", ".whl", ".pyz")
 _PATH_EXTENDERS = (b"extend_path", b"declare_namespace")
 
 
-@dataclass(frozen=True)
-class _Files:
+class _Files(Struct, frozen=True):
     """What a search found for one name."""
 
     source: Path | None = None
@@ -31,8 +32,15 @@ class _Files:
         return self.runs or self.stub is not None or bool(self.folders)
 
 
-@dataclass(frozen=True)
-class _Found:
+class _Names(Struct, frozen=True):
+    """The single-file modules of a folder, or everything at the top of an archive."""
+
+    sources: set[str]
+    stubs: set[str]
+    compiled: set[str]
+
+
+class _Found(Struct, frozen=True):
     """A module, with its own folders and those of its stub package kept apart."""
 
     module: LibraryModule
@@ -48,7 +56,7 @@ class Finder:
         self._disk = disk
         self._hooked = dict(environment.hooked)
         self._found: dict[str, _Found | None] = {}
-        self._modules: dict[Path, dict[str, _Files]] = {}
+        self._modules: dict[Path, _Names] = {}
 
     def find(self, name: str) -> LibraryModule | None:
         """The module with a dotted name."""
@@ -57,6 +65,11 @@ class Finder:
 
     def submodules(self, package: str) -> list[str]:
         """The names directly inside a package, or with "" the top-level names."""
+        prefix = f"{package}." if package else ""
+        return sorted(name for name in self.likely_submodules(package) if self.find(prefix + name))
+
+    def likely_submodules(self, package: str) -> set[str]:
+        """The same, and some that cannot be imported after all. No folder below is opened."""
         if package:
             module = self.find(package)
             folders = module.folders if module else ()
@@ -66,8 +79,7 @@ class Finder:
         prefix = f"{package}." if package else ""
         names = {name for folder in folders for name in self._names_in(folder)}
         names.update(self._hooked_below(prefix))
-        names -= {"__init__", "__pycache__"}
-        return sorted(name for name in names if self.find(prefix + name))
+        return names - {"__init__", "__pycache__"}
 
     def installed_names(self) -> list[str]:
         """The entries of the search path that look like modules."""
@@ -75,7 +87,9 @@ class Finder:
         return sorted(names.union(self._hooked_below("")))
 
     def _names_in(self, folder: Path) -> Iterator[str]:
-        yield from self._modules_in(folder)
+        modules = self._modules_in(folder)
+        names = modules.sources | modules.stubs | modules.compiled
+        yield from (name for name in names if name and "." not in name)
         for name, is_folder in self._disk.listing(folder).items():
             if is_folder and name.removesuffix("-stubs").isidentifier():
                 yield name.removesuffix("-stubs")
@@ -166,11 +180,11 @@ class Finder:
         for folder in folders:
             package = _Files()
             if self._has_folder(folder, name):
-                package = self._modules_in(folder / name).get("__init__", package)
+                package = self._module(folder / name, "__init__")
             if package.runs:
                 shared = len(portions) > 1 and self._extends_its_path(package)
                 return replace(package, folders=portions if shared else (folder / name,))
-            module = self._modules_in(folder).get(name, _Files())
+            module = self._module(folder, name)
             stub = stub or module.stub or package.stub
             if module.runs:
                 # An extension keeps the stubs of its submodules in a folder of the same name.
@@ -184,31 +198,31 @@ class Finder:
         text = self._disk.read(package.source) if package.source else None
         return text is not None and any(word in text for word in _PATH_EXTENDERS)
 
-    def _modules_in(self, folder: Path) -> dict[str, _Files]:
-        """The single-file modules of a folder, or everything at the top of an archive."""
+    def _module(self, folder: Path, name: str) -> _Files:
+        modules = self._modules_in(folder)
+        return _Files(
+            folder / f"{name}.py" if name in modules.sources else None,
+            folder / f"{name}.pyi" if name in modules.stubs else None,
+            name in modules.compiled,
+        )
+
+    def _modules_in(self, folder: Path) -> _Names:
         if folder not in self._modules:
             listing = self._disk.listing(folder)
             if not listing and folder.suffix in _ARCHIVE_SUFFIXES:
-                self._modules[folder] = dict.fromkeys(_archived(folder), _Files(is_compiled=True))
+                self._modules[folder] = _Names(set(), set(), set(_archived(folder)))
             else:
                 files = [name for name, is_folder in listing.items() if not is_folder]
-                self._modules[folder] = _by_module(folder, files)
+                self._modules[folder] = _by_module(files)
         return self._modules[folder]
 
 
-def _by_module(folder: Path, files: list[str]) -> dict[str, _Files]:
-    sources = {file[:-3] for file in files if file.endswith(".py")}
-    stubs = {file[:-4] for file in files if file.endswith(".pyi")}
-    compiled = {file.partition(".")[0] for file in files if file.endswith(_COMPILED_SUFFIXES)}
-    return {
-        name: _Files(
-            folder / f"{name}.py" if name in sources else None,
-            folder / f"{name}.pyi" if name in stubs else None,
-            name in compiled,
-        )
-        for name in sources | stubs | compiled
-        if name and "." not in name
-    }
+def _by_module(files: list[str]) -> _Names:
+    return _Names(
+        {file[:-3] for file in files if file.endswith(".py")},
+        {file[:-4] for file in files if file.endswith(".pyi")},
+        {file.partition(".")[0] for file in files if file.endswith(_COMPILED_SUFFIXES)},
+    )
 
 
 def _archived(archive: Path) -> list[str]:

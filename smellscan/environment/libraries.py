@@ -5,13 +5,14 @@ from collections.abc import Iterator, Mapping, Sequence
 from hashlib import blake2b
 from pathlib import Path
 
+from smellscan.core.errors import nearest
 from smellscan.environment import stdlib
 from smellscan.environment.disk import Disk, Stamp, names_in, stamp_of
 from smellscan.environment.distributions import METADATA_SUFFIXES, Distributions
 from smellscan.environment.finder import Finder
 from smellscan.environment.model import Distribution, Environment, LibraryModule
 from smellscan.environment.outline_cache import OutlineCache
-from smellscan.facts.model import FileFacts, Problem
+from smellscan.facts.model import Definition, FileFacts, Problem
 from smellscan.facts.source import source_lines
 
 _INSTALL_RECORDS = (*METADATA_SUFFIXES, ".pth", ".egg-link", ".egg")
@@ -49,6 +50,13 @@ class Libraries:
         """The names directly inside a package, or with "" the top-level names; sorted."""
         return self._finder.submodules(package)
 
+    def nearest_name(self, name: str, cutoff: float) -> str | None:
+        """The top-level module that a name was most likely meant to be."""
+        candidates = self._finder.likely_submodules("")
+        while (match := nearest(name, candidates, cutoff)) and not self.find(match):
+            candidates.remove(match)
+        return match
+
     def installed_names(self) -> Sequence[str]:
         """The top-level names that installed packages appear to offer; sorted, and quick to get."""
         return self._finder.installed_names()
@@ -58,6 +66,20 @@ class Libraries:
         if path not in self._facts:
             self._facts[path] = self._outline(path)
         return self._facts[path]
+
+    def function_facts(self, path: Path, definition: Definition) -> FileFacts | None:
+        """The facts of a function that a file's outline leaves out, through the library cache."""
+        # The file's text is kept from its first reading, so its first stamp is the one that fits.
+        stamp = self._disk.consulted.get(str(path))
+        lines = range(definition.line, definition.end_line + 1)
+        if stamp and self._cache and (cached := self._cache.load_function(path, stamp, lines)):
+            return cached
+        from smellscan.facts.extract import extract_function
+
+        facts = extract_function(self.lines(path), definition)
+        if facts and stamp and self._cache:
+            self._cache.store_function(path, stamp, lines, facts)
+        return facts
 
     def lines(self, path: Path) -> Sequence[str]:
         """The text of a source or stub file."""

@@ -1,4 +1,4 @@
-"""Outlines of library files and answers about them, on disk and shared between projects."""
+"""Facts of library files and answers about them, on disk and shared between projects."""
 
 import os
 import sys
@@ -36,6 +36,14 @@ class OutlineCache:
         """Keep an outline, if the disk allows."""
         self._store(os.fsencode(path), stamp, facts)
 
+    def load_function(self, path: Path, stamp: Stamp, lines: range) -> FileFacts | None:
+        """The facts stored for the function on some lines of a file."""
+        return self._load(_function_key(path, lines), stamp, _decoder)
+
+    def store_function(self, path: Path, stamp: Stamp, lines: range, facts: FileFacts) -> None:
+        """Keep a function's facts, if the disk allows."""
+        self._store(_function_key(path, lines), stamp, facts)
+
     def load_answer(self, question: str, stamp: Stamp) -> list[str] | None:
         """The answer stored for a question about a file, unless the file has changed since."""
         return self._load(question.encode(), stamp, _answer_decoder)
@@ -62,6 +70,10 @@ class OutlineCache:
     def _entry(self, key: bytes) -> str:
         name = blake2b(_extractor_fingerprint() + key, digest_size=16).hexdigest()
         return os.path.join(self._folder, name)
+
+
+def _function_key(path: Path, lines: range) -> bytes:
+    return b"%b\0%d %d" % (os.fsencode(path), lines.start, lines.stop)
 
 
 def _checksum(stamp: Stamp, payload: bytes) -> bytes:

@@ -20,15 +20,17 @@ from smellscan.facts.values import NONE
 _encode = msgspec.msgpack.Encoder().encode
 
 
-def extract(data: bytes, *, outline: bool = False) -> tuple[FileFacts, ast.Module | None]:
-    """A file's facts, and its tree if it has one.
+def extract(
+    data: bytes, *, outline: bool = False, lines: Sequence[str] = ()
+) -> tuple[FileFacts, ast.Module | None]:
+    """A file's facts, and its tree if it has one. Pass its `lines` if they are at hand.
 
     An outline leaves function bodies out; `extract_function` supplies one when it is needed.
     """
     try:
         text = decode(data)
         tree = _parse_outline(text) if outline else parse(text)
-        return _module_facts(tree, text, outline), tree
+        return _module_facts(tree, text, lines or text.split("\n"), outline), tree
     except SyntaxError as error:
         col = max((error.offset or 1) - 1, 0)
         problem = Problem("syntax", encodable(error.msg), error.lineno or 1, col)
@@ -80,8 +82,7 @@ def _parse_outline(text: str) -> ast.Module:
         return parse(text)
 
 
-def _module_facts(tree: ast.Module, text: str, outline: bool) -> FileFacts:
-    lines = text.split("\n")
+def _module_facts(tree: ast.Module, text: str, lines: Sequence[str], outline: bool) -> FileFacts:
     file = FileBuilder(lines, outline, has_walrus=":=" in text)
     docstring, block = split_docstring(tree.body)
     read_block(Builder(file, NONE), block)

@@ -29,9 +29,9 @@ def loads_key(bodies: Sequence[Body]) -> str:
     return _PREFIX + " ".join(sorted(loads))
 
 
-def read_loads(index: Mapping[str, object]) -> tuple[str, list[Load]]:
+def read_loads(index: dict[str, list[int]]) -> tuple[str, list[Load]]:
     """The key in a file's index, and what it lists. Both are empty for a file without facts."""
-    key = next((key for key in index if key.startswith(_PREFIX)), "")
+    key = next((key for key in reversed(index) if key.startswith(_PREFIX)), "")  # added last
     parts = (one.split(",") for one in key.removeprefix(_PREFIX).split())
     return key, [Load(int(level), module, name) for level, module, name in parts]
 

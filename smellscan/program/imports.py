@@ -40,10 +40,15 @@ def load(program: Program, path: str, importable: Importable) -> Module | None:
         return program.project.module(path)
     module = program.library_modules.get(path)
     if module is None:
-        file = Path(path)
-        lines = partial(program.libraries.lines, file)
-        facts = program.libraries.facts(file)
-        module = Module(importable.name, file.as_posix(), facts, lines, in_project=False)
+        file, libraries = Path(path), program.libraries
+        module = Module(
+            importable.name,
+            file.as_posix(),
+            libraries.facts(file),
+            partial(libraries.lines, file),
+            in_project=False,
+            read_function=partial(libraries.function_facts, file),
+        )
         program.library_modules[path] = module
     return module
 

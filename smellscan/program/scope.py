@@ -2,15 +2,16 @@
 
 from __future__ import annotations
 
+import re
 from bisect import bisect_right
 from collections.abc import Callable, Iterator, Sequence
+from functools import cache
 from operator import attrgetter
 from typing import Any, TypeVar, cast
 
 from smellscan.core.lazy import lazy
 from smellscan.core.location import Location
 from smellscan.facts import values as v
-from smellscan.facts.extract import extract_function
 from smellscan.facts.model import (
     Body,
     Context,
@@ -33,6 +34,11 @@ _LINES_PER_VALUE = 3  # in the memory that they take
 _TEST_FOLDERS = frozenset({"test", "tests", "testing", "unittests", "integration_tests", "e2e"})
 
 
+@cache
+def _key_pattern(prefixes: tuple[str, ...]) -> re.Pattern[str]:
+    return re.compile(f"\n((?:{'|'.join(map(re.escape, prefixes))}).*)")
+
+
 class Module:
     """One source or stub file, of the project or of a library."""
 
@@ -45,6 +51,7 @@ class Module:
         *,
         in_project: bool,
         memory: Memory | None = None,
+        read_function: Callable[[Definition], FileFacts | None] | None = None,
     ) -> None:
         self.name = name
         self.path = path  # relative to the root in the project, else absolute
@@ -53,6 +60,7 @@ class Module:
         self.is_stub = path.endswith(".pyi")
         self.is_package = path.endswith(("__init__.py", "__init__.pyi"))
         self.memory = memory
+        self.read_function = read_function  # supplies a body that an outline leaves out
         self._read_lines = read_lines
 
     def __repr__(self) -> str:
@@ -101,6 +109,10 @@ class Module:
         numbers = self.facts.index.get(key)
         return list(map(self.numbered, numbers)) if numbers else []
 
+    def keys_starting(self, *prefixes: str) -> list[str]:
+        """The index keys that have one of some prefixes, in the order of the index."""
+        return _key_pattern(prefixes).findall("\n".join(("", *self.facts.index)))
+
     def numbered(self, number: int) -> Scope:
         """The scope of `facts.bodies[number]`."""
         if number == 0:
@@ -136,10 +148,11 @@ class Scope:
 
     @lazy
     def body(self) -> Body:
-        """The facts. Those of a library's function are extracted now, on first use."""
+        """The facts. Those of a library's function are fetched now, on first use."""
         is_left_out = self.definition and self._facts.bodies and not self._facts.bodies[self.number]
-        if self.definition and is_left_out and not self.module.is_stub:
-            own = extract_function(self.module.lines, self.definition)
+        read = self.module.read_function
+        if self.definition and is_left_out and read and not self.module.is_stub:
+            own = read(self.definition)
             if own:
                 self._facts = own
                 return own.body(0)

@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Iterable, Sequence
+from pathlib import Path
 
 from smellscan.analysis.calls import records
 from smellscan.analysis.calls.binding import NO_LEEWAY, Leeway
@@ -103,8 +104,12 @@ def _has_hook(program: Program, cls: Scope, pattern: re.Pattern[str]) -> bool:
 def _is_handed_over(program: Program, cls: Scope) -> bool:
     """Whether it is passed to a function, as if to a decorator, and the result is dropped."""
     if not cls.module.in_project:  # the bodies of its functions are not at hand
-        call = re.compile(rf"\s*\w+\({cls.name}\)")
-        return any(call.fullmatch(line) for line in cls.module.lines if cls.name in line)
+        passed = f"({cls.name})"
+        text = program.libraries.text(Path(cls.module.path))
+        if passed.isascii() and passed.encode() not in text:
+            return False
+        calls = (line for line in cls.module.lines if line.endswith(passed))
+        return any(line.removesuffix(passed).lstrip().isidentifier() for line in calls)
     users = program.project.scopes_with("use:" + cls.name)
     scopes = [cls.module.scope, *(one for one in users if not one.module.is_test)]
     return any(

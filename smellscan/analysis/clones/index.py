@@ -84,8 +84,9 @@ def shared_keys(program: Program, path: str, prefix: str) -> dict[int, list[str]
     watch_copies(program, path)
     paths = program.project.paths_by_key()
     shared: dict[int, list[str]] = {}
-    for key, numbers in module.facts.index.items():
-        if (len(numbers) > 1 or len(paths[key]) > 1) and key.startswith(prefix):
+    for key in module.keys_starting(prefix):
+        numbers = module.facts.index[key]
+        if len(numbers) > 1 or len(paths[key]) > 1:
             for number in numbers:
                 shared.setdefault(number, []).append(key)
     return shared

@@ -113,7 +113,9 @@ def _documented_units(program: Program, scope: Scope) -> dict[str, Unit]:
     summary = text.strip().partition("\n")[0]
     parameters = [one.name for one in scope.header.parameters[bool(scope.receiver) :]]
     for name in parameters:
-        if inline := re.search(rf"[`*]{name}[`*]+ (?:is )?(?:in )?(\w+)(?! per)", text):
+        is_quoted = f"{name}`" in text or f"{name}*" in text  # spares compiling the pattern
+        pattern = rf"[`*]{name}[`*]+ (?:is )?(?:in )?(\w+)(?! per)"
+        if is_quoted and (inline := re.search(pattern, text)):
             entries.append((name, "in " + inline[1]))
     mentions_parameter = not set(parameters).isdisjoint(words_of(summary))
     if summary.startswith(("Return", "Get ", "The ")) and not mentions_parameter:

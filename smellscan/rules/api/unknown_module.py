@@ -179,5 +179,5 @@ def _package_help(program: Program, package: str) -> str:
         return f"it comes from the package {known[0]}: declare and install that"
     for folder in program.project.layout.anywhere(package)[:1]:
         return f"the project has `{folder}/{package}`: import it through its package"
-    match = nearest(package, program.libraries.submodules(""), cutoff=0.85)
+    match = program.libraries.nearest_name(package, cutoff=0.85)
     return f"did you mean `{match}`? If not, {_NO_GUESSING}" if match else _NO_GUESSING

@@ -25,7 +25,7 @@ def first_pages(program: Program, module: Module) -> Iterator[tuple[Scope, Id, P
     """Each call of a pageable operation whose items are used and whose token is not."""
     if not any(program.project.paths_with("import:" + name) for name in ("boto3", "aioboto3")):
         return
-    names = {key.partition(":")[2] for key in module.facts.index if key.startswith(_LISTING_CALLS)}
+    names = {key.partition(":")[2] for key in module.keys_starting(*_LISTING_CALLS)}
     complete = program.knowledge.load(Reliability).complete_listings
     for scope in scopes_calling(module, *names):
         for call_id, call in scope.calls():

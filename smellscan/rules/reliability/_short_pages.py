@@ -37,7 +37,7 @@ class ShortPage(Struct, frozen=True):
 def short_page_stops(program: Program, scope: Scope) -> Iterator[ShortPage]:
     """Each such test in a scope."""
     for index, statement in enumerate(scope.body.statements):
-        loop = _loop_ended_by(scope, index)
+        loop = _loop_ended_by(scope, index) if statement.kind in ("if", "while") else NONE
         for test, page in _length_tests(scope, statement) if loop != NONE else ():
             body = scope.value_range(loop)
             calls = scope.each(sources(scope, page), v.Call)
@@ -53,7 +53,7 @@ def _loop_ended_by(scope: Scope, index: int) -> int:
     statements = scope.body.statements
     if statements[index].kind == "while":
         return index
-    block = scope.block(index) if statements[index].kind == "if" else []
+    block = scope.block(index)
     if not block or statements[block[-1]].kind not in ("break", "return"):
         return NONE
     around = scope.contexts(statements[index])

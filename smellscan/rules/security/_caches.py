@@ -53,7 +53,7 @@ class Memo(Struct, frozen=True):
 
 def fillers(module: Module) -> Iterator[Scope]:
     """The functions with parameters and a result that store an item or call a setter."""
-    keys = [key for key in module.facts.index if key[:5] == "call:" and _is_setter(key[5:])]
+    keys = [key for key in module.keys_starting("call:") if _is_setter(key[5:])]
     setters = {number for key in keys for number in module.facts.index[key]}
     for scope in module.scopes:
         if scope.kind == "function" and scope.header.parameters and scope.body.returns:
