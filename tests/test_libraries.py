@@ -2,10 +2,10 @@
 
 import sys
 import zipfile
-from dataclasses import replace
 from importlib.util import find_spec
 
 import pytest
+from msgspec.structs import replace
 from support import LIBRARIES, make_environment, places, scan_project, site_packages, write_project
 
 from smellscan.environment.discovery import find_environment

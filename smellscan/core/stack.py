@@ -1,13 +1,28 @@
 """Room for the recursion that long expressions and `elif` chains need."""
 
 import sys
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import contextmanager, suppress
+from typing import TypeVar
 
 # Python 3.11 does not watch the native stack, which only Linux lets a running process enlarge.
 RECURSION_LIMIT = 20_000 if sys.version_info >= (3, 12) or sys.platform == "linux" else 4_500
 # A thread that scans needs this too: pass it to `threading.stack_size` before starting one.
 STACK_SIZE = 120 * 1024 * 1024
+
+
+T = TypeVar("T")
+
+
+def with_room(work: Callable[[], T]) -> T:
+    """Call `work` from a frame so large that all the frames above it fit in the same block.
+
+    CPython keeps frames in 16 KB blocks, and maps and unmaps one whenever a call crosses its edge.
+    """
+    return work()
+
+
+with_room.__code__ = with_room.__code__.replace(co_stacksize=1 << 15)
 
 
 @contextmanager

@@ -1,7 +1,8 @@
 """From the records of a snapshot to its findings: the rules that are on, less what is silenced."""
 
 from collections.abc import Callable, Collection, Iterable, Iterator
-from dataclasses import dataclass
+
+from msgspec import Struct
 
 from smellscan.core.finding import Finding
 from smellscan.core.settings import Settings
@@ -12,8 +13,7 @@ from smellscan.engine.records import SYNTAX_ERROR, Outcome, State
 from smellscan.engine.suppression import Silencer
 
 
-@dataclass
-class Report:
+class Report(Struct):
     """Everything that one snapshot draws."""
 
     findings: list[Finding]  # sorted

@@ -3,11 +3,12 @@
 import inspect
 import os
 from collections.abc import Iterator
-from dataclasses import dataclass, field
 from functools import cache
 from importlib import import_module
 from operator import attrgetter
 from types import ModuleType
+
+from msgspec import Struct
 
 import smellscan.rules
 from smellscan.core.errors import UsageError, did_you_mean
@@ -19,12 +20,11 @@ from smellscan.engine.versions import plugin_targets
 from smellscan.rules.base import Rule
 
 
-@dataclass
-class Catalogue:
+class Catalogue(Struct):
     """The rules that loaded, by name, and a line about each module that did not."""
 
-    rules: dict[str, type[Rule]] = field(default_factory=dict)
-    failures: list[str] = field(default_factory=list)
+    rules: dict[str, type[Rule]] = {}
+    failures: list[str] = []
 
 
 @cache

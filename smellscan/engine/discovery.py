@@ -1,7 +1,6 @@
 """Decides which of a snapshot's files are Python, and which of those may draw findings."""
 
 from collections.abc import Collection, Sequence
-from dataclasses import dataclass
 from pathlib import Path
 
 from msgspec import Struct
@@ -13,8 +12,7 @@ from smellscan.engine.listing import PYTHON_SUFFIXES, Listing
 from smellscan.engine.roots import is_within
 
 
-@dataclass(frozen=True)
-class Sources:
+class Sources(Struct, frozen=True):
     """The Python files of one snapshot."""
 
     paths: Sequence[str]  # sorted; all of them resolve

@@ -4,8 +4,9 @@ import errno
 import os
 import stat
 from collections.abc import Collection
-from dataclasses import dataclass, field
 from pathlib import Path
+
+from msgspec import Struct
 
 from smellscan.core.snapshot import UNLISTED
 from smellscan.facts.limits import MAX_FILE_SIZE
@@ -32,14 +33,13 @@ _BUILD_FOLDERS = ("build", "_build", "dist")
 _BUILD_PRODUCTS = ("lib.", "bdist.", "temp.", "scripts-", "doctrees", "CMakeCache.txt")
 
 
-@dataclass
-class Listing:
+class Listing(Struct):
     """What a walk over the project's folder found."""
 
-    files: list[str] = field(default_factory=list)
-    borrowed: set[str] = field(default_factory=set)  # behind a link or in a git submodule
-    skipped: set[str] = field(default_factory=set)  # folders that hold no source
-    notices: dict[str, str] = field(default_factory=dict)  # by the folder that each is about
+    files: list[str] = []
+    borrowed: set[str] = set()  # behind a link or in a git submodule
+    skipped: set[str] = set()  # folders that hold no source
+    notices: dict[str, str] = {}  # by the folder that each is about
 
     def would_skip(self, path: str) -> bool:
         """Whether a file would be left out if it were on disk."""

@@ -1,20 +1,20 @@
 """What one scan is asked for."""
 
 from collections.abc import Callable, Mapping
-from dataclasses import dataclass, field
 from pathlib import Path
+
+from msgspec import Struct
 
 from smellscan.core.result import ScanResult
 
 Progress = Callable[[str, int, int], None]  # the stage, how much is done, and of how much
 
 
-@dataclass(frozen=True, kw_only=True)
-class Request:
+class Request(Struct, frozen=True, kw_only=True):
     """The choices that are not settings."""
 
     paths: tuple[Path, ...] = ()  # whose findings to show; empty means the whole project
-    unsaved: Mapping[str, str] = field(default_factory=dict)  # path in the project to its text
+    unsaved: Mapping[str, str] = {}  # path in the project to its text
     diff: str | None = None  # show only what is new since the merge base with this revision
     staged: bool = False  # show only what git's index adds to HEAD, if anything is staged
     use_baseline: bool = True

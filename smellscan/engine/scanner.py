@@ -10,6 +10,7 @@ from typing import TYPE_CHECKING, Any, Literal
 from smellscan.core.errors import UsageError
 from smellscan.core.result import Graph, ScanResult
 from smellscan.core.settings import Settings
+from smellscan.core.stack import with_room
 from smellscan.engine.cache import Cache, cache_folder
 from smellscan.engine.configuration import load_settings
 from smellscan.engine.context import Context
@@ -57,7 +58,7 @@ class Scanner:
     def scan(self, request: Request | None = None) -> ScanResult:
         """Raises UsageError for a wrong request or setting."""
         with analysis_mode():
-            result = self._start(request or Request()).run()
+            result = with_room(self._start(request or Request()).run)
         self._cache.prune_if_due()
         return result
 

@@ -2,8 +2,9 @@
 
 import re
 from collections.abc import Callable, Iterable, Sequence
-from dataclasses import dataclass
 from posixpath import basename, dirname
+
+from msgspec import Struct
 
 from smellscan.environment.manifests import line_lists, setuptools_lists, toml_lists
 from smellscan.environment.manifests.model import Kind, Manifest, Requirement, decoded, kind_named
@@ -31,8 +32,7 @@ _LOCK_FILES = ("uv.lock", "poetry.lock", "pdm.lock", "pylock.toml")
 _SUFFIXES = (".txt", ".in", ".pip", ".yml", ".yaml", *_PROJECT_READERS)
 
 
-@dataclass(frozen=True, kw_only=True)
-class Declaration:
+class Declaration(Struct, frozen=True, kw_only=True):
     """One manifest, with the files that it includes."""
 
     path: str

@@ -1,11 +1,11 @@
 """What is known of an environment and of the things installed in it."""
 
-from dataclasses import dataclass
 from pathlib import Path
 
+from msgspec import Struct
 
-@dataclass(frozen=True, kw_only=True)
-class Environment:
+
+class Environment(Struct, frozen=True, kw_only=True):
     """An interpreter and its import path, found without running anything in the scanned tree."""
 
     label: str  # for the summary: "Python 3.11 in .venv"
@@ -19,8 +19,7 @@ class Environment:
     is_last_resort: bool = False  # nothing chose it: it is just `python` on the search path
 
 
-@dataclass(frozen=True, kw_only=True)
-class LibraryModule:
+class LibraryModule(Struct, frozen=True, kw_only=True):
     """An importable name outside the project."""
 
     name: str
@@ -31,8 +30,7 @@ class LibraryModule:
     folders: tuple[Path, ...] = ()  # where its submodules are; empty unless it is a package
 
 
-@dataclass(frozen=True, order=True)
-class Need:
+class Need(Struct, frozen=True, order=True):
     """A package that an installed one requires."""
 
     name: str  # normalised, as the extras are
@@ -40,8 +38,7 @@ class Need:
     for_extra: str = ""  # required only with this extra
 
 
-@dataclass(frozen=True, kw_only=True)
-class Distribution:
+class Distribution(Struct, frozen=True, kw_only=True):
     """An installed package."""
 
     name: str  # normalised

@@ -3,8 +3,9 @@
 import ast
 import os
 import re
-from dataclasses import dataclass, field
 from pathlib import Path
+
+from msgspec import Struct
 
 from smellscan.environment.disk import read_text
 
@@ -14,12 +15,11 @@ _SETUPTOOLS_MAPPING = re.compile(r"^MAPPING\b[^=\n]*=\s*(\{.*?\})\s*$", re.MULTI
 _EDITABLES_MAPPING = re.compile(r"\.map_module(\(.*\))")
 
 
-@dataclass
-class Additions:
+class Additions(Struct):
     """Folders or archives to search, and modules that an import hook serves."""
 
-    paths: list[Path] = field(default_factory=list)
-    hooked: dict[str, Path | None] = field(default_factory=dict)
+    paths: list[Path] = []
+    hooked: dict[str, Path | None] = {}
 
 
 def read_path_file(file: Path) -> Additions:

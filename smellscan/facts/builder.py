@@ -2,7 +2,8 @@
 
 import ast
 from collections.abc import Sequence
-from dataclasses import dataclass, field
+
+from msgspec import Struct
 
 from smellscan.facts.model import Body, Context, Statement, Within, empty_body
 from smellscan.facts.values import (
@@ -25,24 +26,22 @@ Positioned = (
 )
 
 
-@dataclass
-class FileBuilder:
+class FileBuilder(Struct):
     """What the scopes of one file share."""
 
     lines: Sequence[str]
     outline: bool  # leave function bodies empty
     has_walrus: bool
-    bodies: list[Body] = field(default_factory=list)
-    parents: list[int] = field(default_factory=list)
-    skipped: dict[int, ast.FunctionDef | ast.AsyncFunctionDef] = field(default_factory=dict)
+    bodies: list[Body] = []
+    parents: list[int] = []
+    skipped: dict[int, ast.FunctionDef | ast.AsyncFunctionDef] = {}
 
 
-@dataclass
-class LoopExits:
+class LoopExits(Struct):
     """The bindings at each `break` and `continue` of a loop."""
 
-    breaks: list[Reaching] = field(default_factory=list)
-    continues: list[Reaching] = field(default_factory=list)
+    breaks: list[Reaching] = []
+    continues: list[Reaching] = []
 
 
 class Builder:

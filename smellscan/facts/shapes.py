@@ -56,6 +56,8 @@ _FIXED_TOKENS: dict[type, str] = {
     v.DictDisplay: "{}",
     v.Defined: "def",
 }
+_OPERATORS = frozenset({v.Binary, v.Unary, v.Logical})
+_BLOCK_NUMBERS = {block: number for number, block in enumerate(BLOCKS)}
 
 
 class Shape(Struct, array_like=True, gc=False):
@@ -126,33 +128,34 @@ def steps_of(body: Body) -> Iterator[tuple[int, Statement, int, int]]:
 def tokens_of(values: Sequence[Any]) -> tuple[list[str], list[str]]:
     """The exact and the loose token of each value. Literals and what is only inferred have none."""
     exact, loose = [""] * len(values), [""] * len(values)
+    const, local, bound, attr, call, outer = v.Const, v.Local, v.Bound, v.Attr, v.Call, v.Outer
     for number, value in enumerate(values):
         kind = type(value)
-        if kind is v.Const:
-            continue
-        if kind is v.Local:
+        if kind is local:
             source = values[value.value]
-            is_named = type(source) is v.Bound and type(values[source.value]) in _NAMED
+            is_named = type(source) is bound and type(values[source.value]) in _NAMED
             exact[number] = value.name if is_named else "$"
-        elif kind is v.Attr:
+        elif kind is const or kind is v.Tested:
+            continue
+        elif kind is attr:
             exact[number] = "." + value.name
-        elif kind is v.Call:
+        elif kind is call:
             exact[number] = f"({len(value.args)})"
             loose[number] = exact[value.func].lstrip(".") + "()"
-        elif kind is v.Outer:
+        elif kind is outer:
             exact[number] = "" if value.name.isupper() else value.name
-        elif kind is v.Bound:
+        elif kind is bound:
             exact[number] = "=" if value.name.isidentifier() else ""
+        elif kind in _FIXED_TOKENS:
+            exact[number] = _FIXED_TOKENS[kind]
         elif kind is v.Keyword:
             exact[number] = value.name + "="
-        elif kind is v.Binary or kind is v.Unary or kind is v.Logical:
+        elif kind in _OPERATORS:
             exact[number] = loose[number] = value.op
         elif kind is v.Compare:
             exact[number] = loose[number] = ",".join(value.ops)
         elif kind is v.Display or kind is v.Comprehension:
             exact[number] = value.kind
-        else:
-            exact[number] = _FIXED_TOKENS.get(kind, "")
     return exact, loose
 
 
@@ -198,7 +201,7 @@ def _shape(body: Body, name: str) -> tuple[Shape, list[str]]:
         shape.exact.append(step)
         shape.loose.append(crc32(" ".join([_LOOSE_KINDS.get(kind, kind), *kept]).encode()))
         depth = depths[number] = depths[statement.parent] + 1
-        shape.levels.append(depth * len(BLOCKS) + BLOCKS.index(statement.block))
+        shape.levels.append(depth * len(BLOCKS) + _BLOCK_NUMBERS[statement.block])
         shape.lengths.append(len(exact))
         operations.append(0 if output else len(kept))
         working.append(step if not output and does_work(statement, bool(loose)) else 0)

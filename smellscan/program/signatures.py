@@ -1,7 +1,8 @@
 """Matches the arguments of a call to the parameters of a function."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass, field
+
+from msgspec import Struct
 
 from smellscan.facts import values as v
 from smellscan.facts.model import Parameter, ParameterKind
@@ -14,16 +15,15 @@ VARIADIC = (ParameterKind.VAR_POSITIONAL, ParameterKind.VAR_KEYWORD)
 _REQUIRABLE = (*_POSITIONAL, ParameterKind.KEYWORD_ONLY)
 
 
-@dataclass
-class Match:
+class Match(Struct):
     """Where each argument of a call goes. Its `Id`s are values of the caller's scope."""
 
-    passed: list[tuple[int, Id]] = field(default_factory=list)  # parameter number, argument
-    collected: list[Id] = field(default_factory=list)  # Keywords that land in `**kwargs`
-    surplus: list[Id] = field(default_factory=list)  # positional arguments too many
-    unexpected: list[Id] = field(default_factory=list)  # Keywords that no parameter takes
-    repeated: list[Id] = field(default_factory=list)  # Keywords for one filled by position
-    missing: list[int] = field(default_factory=list)  # required parameters certainly not given
+    passed: list[tuple[int, Id]] = []  # parameter number, argument
+    collected: list[Id] = []  # Keywords that land in `**kwargs`
+    surplus: list[Id] = []  # positional arguments too many
+    unexpected: list[Id] = []  # Keywords that no parameter takes
+    repeated: list[Id] = []  # Keywords for one filled by position
+    missing: list[int] = []  # required parameters certainly not given
     is_spread: bool = False  # `*args` or `**kwargs` may fill more
 
     @property

@@ -1,6 +1,5 @@
 """Binds the shape of a call to a signature."""
 
-from dataclasses import dataclass
 from enum import Enum, auto
 
 from msgspec import Struct
@@ -42,8 +41,7 @@ class Leeway(Struct, frozen=True):
 NO_LEEWAY = Leeway()
 
 
-@dataclass(frozen=True, eq=False)
-class Signature:
+class Signature(Struct, frozen=True, eq=False):
     """What one function accepts, or the constructor that is generated for a class."""
 
     scope: Scope

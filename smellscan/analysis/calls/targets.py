@@ -2,8 +2,9 @@
 
 import sys
 from collections.abc import Sequence
-from dataclasses import replace
 from fnmatch import fnmatchcase
+
+from msgspec.structs import replace
 
 from smellscan.analysis.calls import models, records
 from smellscan.analysis.calls.binding import NO_LEEWAY, Leeway, Signature

@@ -1,7 +1,8 @@
 """Requirements files, conda's `environment.yml`, the lists of tox and nox, and lock files."""
 
 import re
-from dataclasses import replace
+
+from msgspec.structs import replace
 
 from smellscan.environment.distributions import normalised
 from smellscan.environment.manifests.model import Kind, Manifest

@@ -2,9 +2,10 @@
 
 import codecs
 import re
-from dataclasses import dataclass, field
 from posixpath import dirname, join, normpath
 from typing import Literal
+
+from msgspec import Struct
 
 from smellscan.core.location import Location
 from smellscan.environment.distributions import normalised
@@ -26,8 +27,7 @@ _BYTE_ORDER_MARKS = (
 )
 
 
-@dataclass(frozen=True, kw_only=True)
-class Requirement:
+class Requirement(Struct, frozen=True, kw_only=True):
     """One package named in a dependency list."""
 
     name: str  # normalised
@@ -48,17 +48,16 @@ class Requirement:
         return Location(self.path, self.line, self.column, self.line, end)
 
 
-@dataclass
-class Manifest:
+class Manifest(Struct):
     """What a reader found in one file."""
 
     path: str
     text: str
-    names: list[str] = field(default_factory=list)  # of the project itself, normalised
-    requirements: list[Requirement] = field(default_factory=list)
-    entry_points: list[str] = field(default_factory=list)  # "module" or "module:attribute"
-    plugins: list[tuple[str, str]] = field(default_factory=list)  # a host, and the module it loads
-    includes: list[tuple[str, Kind]] = field(default_factory=list)
+    names: list[str] = []  # of the project itself, normalised
+    requirements: list[Requirement] = []
+    entry_points: list[str] = []  # "module" or "module:attribute"
+    plugins: list[tuple[str, str]] = []  # a host, and the module it loads
+    includes: list[tuple[str, Kind]] = []
     is_complete: bool = True  # false if it is damaged, or part of its main list is computed
 
     def require(

@@ -1,7 +1,8 @@
 """An installed package that shipped code imports and no dependency list names."""
 
 from collections.abc import Iterable, Iterator
-from dataclasses import dataclass
+
+from msgspec import Struct
 
 from smellscan.analysis.dependencies import (
     Distributions,
@@ -30,8 +31,7 @@ _LONGEST_GUARDED_BLOCK = 3  # a broad handler around more statements is not abou
 _IMPORTS_SHOWN = 3
 
 
-@dataclass(frozen=True)
-class _Use:
+class _Use(Struct, frozen=True):
     package: Distribution
     manifest: str  # the list that should name it
     name: str  # as imported
