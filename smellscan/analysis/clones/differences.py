@@ -1,13 +1,12 @@
 """How one function differs from another, leaving aside what has no bearing on behaviour."""
 
 import re
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator
 from difflib import SequenceMatcher
 from typing import NamedTuple
 
-from msgspec.structs import replace
-
-from smellscan.analysis.clones.index import Place, scope_at, shape_at
+from smellscan.analysis.clones.index import Place
+from smellscan.analysis.clones.lines import Line, Tokens, lines_at, without_temporaries
 from smellscan.analysis.clones.steps import (
     LITERAL,
     READ,
@@ -15,27 +14,16 @@ from smellscan.analysis.clones.steps import (
     Renaming,
     Step,
     is_named_constant,
-    steps_at,
 )
 from smellscan.program.program import Program
 from smellscan.program.tracking import query
 
-Tokens = tuple[str, ...]
-
 _LONGEST_EDIT = 400  # tokens; a longer stretch that differs is not searched for what it shares
-_TABLE = re.compile(r"\b(?:FROM|INTO|UPDATE) (\w+)")
+_TABLE = re.compile(r"\b(?:FROM|INTO|UPDATE|TABLE(?: IF NOT EXISTS)?) (\w+)")
 _WORD_OPERATORS = frozenset({"and", "or", "not", "in", "is"})
 _BRANCHING = frozenset({"if", "except"})
 _CONNECTIVES = frozenset({"not", "tuple", WRITE, "and"})
 _COMPARISONS = frozenset({"is", "in", "not in", "==", "!=", "<", "<=", ">", ">="})
-
-
-class _Line(NamedTuple):
-    """A step that bears on behaviour."""
-
-    step: Step
-    level: int
-    text: Tokens  # its kind, then its tokens
 
 
 class Difference(NamedTuple):
@@ -54,11 +42,11 @@ class Difference(NamedTuple):
 
 def difference(program: Program, one: Place, other: Place) -> Difference:
     """Compare two functions, step by step and then token by token."""
-    old, new = _lines(program, one), _lines(program, other)
+    old, new = lines_at(program, one), lines_at(program, other)
     matcher = SequenceMatcher(None, [line.text for line in old], [line.text for line in new], False)
-    removed: list[_Line] = []
-    added: list[_Line] = []
-    equal: list[tuple[_Line, _Line]] = []
+    removed: list[Line] = []
+    added: list[Line] = []
+    equal: list[tuple[Line, Line]] = []
     edits: set[tuple[Tokens, Tokens]] = set()
     shared = 0
     for action, old_start, old_stop, new_start, new_stop in matcher.get_opcodes():
@@ -80,6 +68,8 @@ def difference(program: Program, one: Place, other: Place) -> Difference:
     called = {name.removesuffix("()") for step in changed for name in step.calls}
     keys = {key for step in changed for key in _keys(step.tokens)}
     kinds = [_edit_kind(was, now, called, keys) for was, now in edits]
+    if _are_other_tables(*(_literals(side) for side in (old, new))):
+        kinds.append("data")
     return Difference(
         [line.step for line in removed],
         [line.step for line in added],
@@ -96,7 +86,7 @@ def difference(program: Program, one: Place, other: Place) -> Difference:
 @query(on_cycle=None)
 def behaviour(program: Program, place: Place) -> object:
     """Equal for functions that differ only in local names, logging and the wording of errors."""
-    lines = _lines(program, place)
+    lines = without_temporaries(lines_at(program, place))
     numbers: dict[str, int] = {}
     reads: list[int] = []
     for position, (name, is_write) in enumerate(one for line in lines for one in line.step.names):
@@ -112,21 +102,21 @@ def is_rearranged(program: Program, one: Place, other: Place) -> bool:
 
     A negated test, another operator or a moved statement keeps the branches, and so is not this.
     """
-    own, its = _lines(program, one), _lines(program, other)
+    own, its = lines_at(program, one), lines_at(program, other)
     if _branches(own) == _branches(its) or _actions(own) != _actions(its):
         return False
     return _examined(own) == _examined(its)
 
 
-def _branches(lines: list[_Line]) -> list[tuple[int, str]]:
+def _branches(lines: list[Line]) -> list[tuple[tuple[str, ...], str]]:
     return [(line.level, line.step.kind) for line in lines if line.step.kind in _BRANCHING]
 
 
-def _actions(lines: list[_Line]) -> set[Tokens]:
+def _actions(lines: list[Line]) -> set[Tokens]:
     return {line.text for line in lines if line.step.kind not in _BRANCHING}
 
 
-def _examined(lines: list[_Line]) -> tuple[set[str], int]:
+def _examined(lines: list[Line]) -> tuple[set[str], int]:
     """What the branches test and catch, and how many comparisons and calls that takes."""
     tests = [line.text for line in lines if line.step.kind in _BRANCHING]
     tokens = [token.removesuffix(" not") for test in tests for token in _without_probes(test)]
@@ -142,7 +132,7 @@ def _without_probes(test: Tokens) -> Tokens:
 
 
 def _compare_tokens(
-    before: list[_Line], after: list[_Line], edits: set[tuple[Tokens, Tokens]]
+    before: list[Line], after: list[Line], edits: set[tuple[Tokens, Tokens]]
 ) -> int:
     """Add the edits between two stretches, and count the tokens that they share."""
     old, new = (tuple(token for line in some for token in line.text) for some in (before, after))
@@ -175,6 +165,10 @@ def _edit_kind(was: Tokens, now: Tokens, called: set[str], keys: set[str]) -> st
     return "callee" if any(word.lstrip(".") in called for word in (*old, *new)) else "data"
 
 
+def _literals(lines: list[Line]) -> list[str]:
+    return [token for line in lines for token in line.step.literals]
+
+
 def _are_other_tables(old: list[str], new: list[str]) -> bool:
     """Whether two stretches hold SQL for tables that they don't share."""
     own, its = (set(_TABLE.findall(" ".join(words))) for words in (old, new))
@@ -193,45 +187,3 @@ def _keys(tokens: Tokens) -> Iterator[str]:
 
 def _is_word(token: str) -> bool:
     return token[0] in (LITERAL, ".") or (token.isidentifier() and token not in _WORD_OPERATORS)
-
-
-@query(on_cycle=[])
-def _lines(program: Program, place: Place) -> list[_Line]:
-    """The steps but for logging and the wording of errors, with `x = E; return x` as one."""
-    lines: list[_Line] = []
-    cls = scope_at(program, place).owner
-    owner = cls.name if cls else ""
-    for step, level in zip(steps_at(program, place), shape_at(program, place).levels, strict=True):
-        if step.is_log or step.kind == "pass" or step.calls == ("getLogger()",):
-            continue
-        step = replace(step, tokens=tuple(_unqualified(step.tokens, owner)))
-        if step.kind == "raise":
-            raised = step.tokens[:1] if step.tokens[:1] != (READ,) else ()
-            step = replace(step, tokens=raised, names=())
-        if lines and lines[-1].level == level and _returns_result_of(lines[-1].step, step):
-            last = lines.pop().step
-            step = replace(last, kind="return", tokens=last.tokens[:-1], names=last.names[:-1])
-        lines.append(_Line(step, level, (f"<{step.kind}>", *step.tokens)))
-    return lines
-
-
-def _unqualified(tokens: Sequence[str], owner: str) -> Iterator[str]:
-    """`errors.Invalid` as `Invalid`, and `Owner.load` as `load`: where a thing is kept is moot."""
-    previous = ""
-    for token in tokens:
-        is_module = previous.isidentifier() and previous.islower() and token[1:2].isupper()
-        if token[0] == "." and (is_module or (owner and previous == owner)):
-            previous = token[1:]
-        else:
-            yield from filter(None, [previous])
-            previous = token
-    yield from filter(None, [previous])
-
-
-def _returns_result_of(last: Step, step: Step) -> bool:
-    return (
-        (last.kind, step.kind, step.tokens) == ("assign", "return", (READ,))
-        and last.tokens[-1:] == (WRITE,)
-        and last.tokens[-2:-1] != (WRITE,)
-        and last.names[-1][0] == step.names[0][0]
-    )

@@ -33,6 +33,11 @@ from smellscan.program.tracking import query
 _SHAPES_PER_KEY = 24
 _HELPERS_PER_SHAPE = 6
 _LEAST_WORKING_STEPS = 3
+_IDIOM_STEPS = 3
+_BUILT_IN_CALLS = frozenset(
+    {"isinstance()", "len()", "list()", "set()", "dict()"}
+    | {"get()", "items()", "values()", "append()", "extend()", "add()", "update()"}
+)
 
 
 class InlineLimits(NamedTuple):
@@ -157,6 +162,8 @@ def _inlined(program: Program, helper: Place, site: Place, start: int) -> Inline
         return None  # another formula, which fits only with arithmetic in place of a parameter
     if _check_other_things(own, its[start : start + found.length]):
         return None
+    if not is_whole and helper.path != site.path and _is_idiom(function, own, found.length):
+        return None
     return Inlined(Block(site, start, start + found.length), helper, found, call, is_whole)
 
 
@@ -174,6 +181,14 @@ def _check_other_things(own: list[Step], its: list[Step]) -> bool:
     )
     is_only_checks = all(step.kind in ("if", "raise", "return") for step in own)
     return is_only_checks and bool(mine) and mine.isdisjoint(theirs) and not _reads_fields(own)
+
+
+def _is_idiom(helper: Scope, steps: list[Step], length: int) -> bool:
+    """A few steps on built-in types alone, which code about anything may share."""
+    if not helper.name.startswith("_") and any(step.kind == "raise" for step in steps):
+        return False  # a public check is there to be shared
+    calls = {name for step in steps if step.kind != "raise" for name in step.calls}
+    return length <= _IDIOM_STEPS and calls <= _BUILT_IN_CALLS
 
 
 def _reads_fields(steps: list[Step]) -> bool:

@@ -1,5 +1,6 @@
 """Whether a function's place in the program explains why it looks like another."""
 
+import re
 from operator import ne
 
 from smellscan.analysis.class_parts import self_uses
@@ -62,9 +63,10 @@ def are_variants(program: Program, one: Scope, other: Scope) -> bool:
     """Whether two functions are meant to differ, going by their names, input and classes."""
     if _required_parameters(one) != _required_parameters(other) or _are_contrasted(one, other):
         return True
+    if one.outer.kind == other.outer.kind == "function":
+        return _are_variant_closures(program, one, other)
     if one.owner is None or other.owner is None:
-        is_nested = one.outer.kind == other.outer.kind == "function"
-        return is_nested and one.outer.name == other.outer.name
+        return _are_for_own_modules(one, other)
     state, its_state = ({use.name for use in self_uses(program, each)} for each in (one, other))
     if one.owner.name == other.owner.name:
         return True
@@ -75,6 +77,32 @@ def are_variants(program: Program, one: Scope, other: Scope) -> bool:
         return True  # each class's own answer to one request
     own, its = (ancestry(program, cls)[1:] for cls in (one.owner, other.owner))
     return any(base in its and base.name not in ("object", "ABC", "") for base in own)
+
+
+def _are_variant_closures(program: Program, one: Scope, other: Scope) -> bool:
+    """Closures serve the functions around them, and may keep those functions' counts."""
+    makers = one.outer, other.outer
+    only_one_counts = bool(one.body.outer_writes) != bool(other.body.outer_writes)
+    if only_one_counts or makers[0].name == makers[1].name:
+        return True
+    are_bound = all(each.outer.owner and _captures(each) for each in (one, other))
+    return are_bound and are_variants(program, *makers)
+
+
+def _captures(closure: Scope) -> bool:
+    given = closure.outer.body.bindings
+    return any(type(value) is v.Outer and value.name in given for value in closure.values)
+
+
+def _are_for_own_modules(one: Scope, other: Scope) -> bool:
+    """Whether each of two neighbours says that it is for what its module is named after."""
+    (package, _, own), (its_package, _, its) = (
+        function.module.name.rpartition(".") for function in (one, other)
+    )
+    return package == its_package and all(
+        re.search(rf"\b{re.escape(name)}\b", function.header.docstring, re.IGNORECASE)
+        for name, function in ((own, one), (its, other))
+    )
 
 
 def _are_contrasted(one: Scope, other: Scope) -> bool:

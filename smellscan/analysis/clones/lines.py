@@ -1,0 +1,128 @@
+"""A function's steps in one form, whichever of several ways it was written in."""
+
+from collections import Counter
+from collections.abc import Iterator, Sequence
+from typing import NamedTuple
+
+from msgspec.structs import replace
+
+from smellscan.analysis.clones.index import Place, scope_at
+from smellscan.analysis.clones.steps import LITERAL, READ, WRITE, Step, steps_at
+from smellscan.facts.values import NONE
+from smellscan.program.program import Program
+from smellscan.program.scope import Scope
+from smellscan.program.tracking import query
+
+Tokens = tuple[str, ...]
+
+_LEAVING = frozenset({"return", "raise", "continue", "break"})
+
+
+class Line(NamedTuple):
+    """A step that bears on behaviour."""
+
+    step: Step
+    level: tuple[str, ...]  # the blocks that it is in
+    text: Tokens  # its kind, then its tokens
+
+
+@query(on_cycle=[])
+def lines_at(program: Program, place: Place) -> list[Line]:
+    """The steps but for logging and the wording of errors, with `x = E; return x` as one."""
+    lines: list[Line] = []
+    scope = scope_at(program, place)
+    owner, levels = scope.owner.name if scope.owner else "", _levels(scope)
+    for step in steps_at(program, place):
+        if step.is_log or step.kind == "pass" or step.calls == ("getLogger()",):
+            continue
+        step, level = _without_receiver(step, scope), levels[step.statement]
+        step = replace(step, tokens=tuple(_unqualified(step.tokens, owner)))
+        if step.kind == "raise":
+            raised = step.tokens[:1] if step.tokens[:1] != (READ,) else ()
+            step = replace(step, tokens=raised, names=())
+        if lines and lines[-1].level == level and _returns_result_of(lines[-1].step, step):
+            last = lines.pop().step
+            step = replace(last, kind="return", tokens=last.tokens[:-1], names=last.names[:-1])
+        lines.append(Line(step, level, (f"<{step.kind}>", *step.tokens)))
+    return lines
+
+
+def without_temporaries(lines: list[Line]) -> list[Line]:
+    """Write out each local that only carries a value to the next step."""
+    uses = Counter(name for line in lines for name, _ in line.step.names)
+    kept: list[Line] = []
+    for line in lines:
+        while kept and kept[-1].level == line.level and line.step.kind != "while":
+            last, step = kept[-1].step, line.step
+            name = last.names[-1][0] if _assigns_one_local(last) else ""
+            if uses[name] != 2 or (name, False) not in step.names:
+                break
+            number = step.names.index((name, False))
+            at = _local_tokens(step)[number]
+            tokens = (*step.tokens[:at], *last.tokens[:-1], *step.tokens[at + 1 :])
+            names = (*step.names[:number], *last.names[:-1], *step.names[number + 1 :])
+            step = replace(step, tokens=tokens, names=names)
+            line = Line(step, kept.pop().level, (line.text[0], *tokens))
+        kept.append(line)
+    return kept
+
+
+def _local_tokens(step: Step) -> list[int]:
+    """Where each of a step's `names` stands among its tokens."""
+    return [at for at, token in enumerate(step.tokens) if token in (READ, WRITE)]
+
+
+def _levels(scope: Scope) -> list[tuple[str, ...]]:
+    """The blocks around each statement. An `else` after a branch that leaves is no block."""
+    levels: list[tuple[str, ...]] = []
+    ends: dict[int, str] = {}  # how the first block of each statement ends
+    statements = scope.body.statements
+    for statement in statements:
+        parent = statement.parent
+        if statement.block == "body":
+            ends[parent] = statement.kind
+        if parent == NONE:
+            levels.append(())
+            continue
+        is_branch = statement.block == "else" and statements[parent].kind == "if"
+        is_flat = is_branch and ends.get(parent) in _LEAVING
+        levels.append(levels[parent] if is_flat else (*levels[parent], statement.block))
+    return levels
+
+
+def _without_receiver(step: Step, function: Scope) -> Step:
+    """`self.LIMIT` as `LIMIT`, and `self._load` as `_load`, where the class itself defines them."""
+    cls = function.owner
+    if cls is None or not function.receiver:
+        return step
+    receiver = function.header.parameters[0].name, False
+    tokens, names = list(step.tokens), list(step.names)
+    for number, at in reversed(list(enumerate(_local_tokens(step)))):
+        member = "".join(tokens[at + 1 : at + 2]).partition(".")[2]
+        is_helper = member.isupper() or (member[:1] == "_" and f"{member}()" in step.calls)
+        if names[number] == receiver and is_helper and member in cls.body.bindings:
+            tokens[at : at + 2] = [LITERAL + member if member.isupper() else member]
+            del names[number]
+    return replace(step, tokens=tuple(tokens), names=tuple(names))
+
+
+def _unqualified(tokens: Sequence[str], owner: str) -> Iterator[str]:
+    """`errors.Invalid` as `Invalid`, and `Owner.load` as `load`: where a thing is kept is moot."""
+    previous = ""
+    for token in tokens:
+        is_module = previous.isidentifier() and previous.islower() and token[1:2].isupper()
+        if token[0] == "." and (is_module or (owner and previous == owner)):
+            previous = token[1:]
+        else:
+            yield from filter(None, [previous])
+            previous = token
+    yield from filter(None, [previous])
+
+
+def _assigns_one_local(step: Step) -> bool:
+    return step.kind == "assign" and step.tokens[-1:] == (WRITE,) and step.tokens[-2:-1] != (WRITE,)
+
+
+def _returns_result_of(last: Step, step: Step) -> bool:
+    is_bare = (step.kind, step.tokens) == ("return", (READ,))
+    return is_bare and _assigns_one_local(last) and last.names[-1][0] == step.names[0][0]
