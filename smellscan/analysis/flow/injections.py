@@ -1,11 +1,13 @@
 """The flows to report: one for each defect."""
 
+from itertools import takewhile
 from typing import NamedTuple
 
-from smellscan.analysis.flow.model import Origin
+from smellscan.analysis.flow.model import Event, Origin, Step
 from smellscan.analysis.flow.search import Flow, flows_to
 from smellscan.analysis.flow.sinks import sinks_by_key, sinks_in
 from smellscan.analysis.flow.tables import Language
+from smellscan.analysis.slices import sources
 from smellscan.facts.values import Id
 from smellscan.program.program import Program
 from smellscan.program.scope import Module, Scope
@@ -53,12 +55,30 @@ def _by_place(
         return {}
     sinks = sinks_in(program, language, module)
     flows = [flow for sink in sinks for flow in flows_to(program, language, sink)]
+    flows = [one for one in flows if not any(_is_spliced_again(one, other) for other in flows)]
     found: dict[Place, dict[Id, Flow]] = {}
     for flow in sorted(flows, key=lambda flow: _WORST_FIRST.index(flow.origin.kind)):
         splice = flow.splice
         place = (splice.scope, splice.builder) if splice else (flow.sink.scope, flow.sink.id)
         found.setdefault(place, {}).setdefault(splice.piece if splice else flow.sink.id, flow)
     return {place: list(pieces.values()) for place, pieces in found.items()}
+
+
+def _is_spliced_again(flow: Flow, first: Flow) -> bool:
+    """Whether a flow passes through the splice of another that is as bad, and is mended there."""
+    if flow.sink is not first.sink or not flow.splice or not first.splice:
+        return False
+    if first.splice.scope is not flow.splice.scope or first.splice.builder >= flow.splice.builder:
+        return False
+    if _WORST_FIRST.index(first.origin.kind) > _WORST_FIRST.index(flow.origin.kind):
+        return False
+    own, its = (_way_to_splice(one) for one in (flow, first))
+    is_built_on = first.splice.builder in sources(flow.splice.scope, flow.splice.piece)
+    return is_built_on and bool(its) and its[-1] in own
+
+
+def _way_to_splice(flow: Flow) -> list[Step]:
+    return list(takewhile(lambda step: step.event is not Event.SPLICED, flow.steps))
 
 
 def _answerable(program: Program, language: type[Language], place: Place, asker: Module) -> Module:

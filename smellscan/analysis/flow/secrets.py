@@ -29,6 +29,7 @@ _KEY_VARIABLE = re.compile(
 )
 _REWRITES = ("replace", "sub", "split", "rsplit", "partition", "rpartition", "urlparse", "urlsplit")
 _LOOKUPS = ("get", "getenv", "pop")
+_RECORD_FINDERS = ("find", "one_or_none", "get_or_404")  # the record decides what it prints
 _REVEALING = {"get_secret_value": "a secret", "getpass": "a password"}
 _TEXT_CLASSES = ("builtins.str", "builtins.bytes", "builtins.dict", "builtins.object")
 
@@ -187,6 +188,8 @@ def _hides(program: Program, scope: Scope, value_id: Id) -> bool:
         return part is not None and not (isinstance(start, int) and start > 0)
     if type(value) is v.Comprehension:
         return bool(value.conditions) or scope.get(value.item, v.Choice) is not None
+    if type(value) is v.Call and scope.last_name(value_id) in _RECORD_FINDERS:
+        return True
     if type(value) is v.Call:
         is_rewritten = scope.last_name(value_id) in _REWRITES
         is_unwrapped = is_rewritten and "earer" in str(scope.literal(scope.argument(value, 0)))

@@ -10,6 +10,7 @@ from smellscan.analysis.flow.model import ANY_ITEM, SCRIPT, SCRIPT_OR_TEXT, Move
 from smellscan.analysis.flow.moves import moves
 from smellscan.analysis.flow.scripts import scripts_among
 from smellscan.analysis.flow.tables import Language, Sink
+from smellscan.analysis.slices import sources
 from smellscan.facts import values as v
 from smellscan.facts.values import NONE, Id
 from smellscan.program.callgraph import callees, dotted_names
@@ -190,9 +191,16 @@ def _starts(
         )
     flag = scope.argument(call, None, "shell")
     is_spread = any(not word.name for _, word in scope.each(call.keywords, v.Keyword))
+    is_spread = is_spread and not _splits_for_itself(scope, given)
     has_shell = constant(program, scope, flag) if flag != NONE else ... if is_spread else False
     if has_shell is ...:  # a wrapper, whose callers pass a string when they want the shell
         return tuple(Move(scope, one, (SCRIPT_OR_TEXT,)) for one in given)
     is_list = any(scope.get(scope.origin(one), v.Display) for one in given)
     path = (SCRIPT,) if not has_shell else (item(0),) if is_list else ()
     return tuple(Move(scope, one, path) for one in given)
+
+
+def _splits_for_itself(scope: Scope, given: list[Id]) -> bool:
+    """Whether a wrapper splits a string into arguments, so that a string does not mean a shell."""
+    is_split = any(scope.last_name(one) == "split" for one in sources(scope, *given))
+    return is_split and scope.number not in scope.module.facts.index.get("text:shell", ())

@@ -77,6 +77,8 @@ def _omitted(program: Program, function: Scope, memo: Memo) -> dict[str, Id]:
         re.search(r"^_*(?:create|insert|register)_", name) for name in makers
     ):
         return {}
+    if _is_singleton(function) and all(_CLASS_NAME.search(function.path(key)) for key in keys):
+        return {}
     # `package_dir` goes with `package`.
     exempt = keyed | {
         number
@@ -150,6 +152,10 @@ def _never_varies(program: Program, function: Scope, number: int) -> bool:
             return False
         given.add(name.name)
     return len(given) == 1
+
+
+def _is_singleton(function: Scope) -> bool:
+    return "singleton" in function.qualname.lower() or function.name in ("__call__", "__new__")
 
 
 def _counts(function: Scope) -> bool:
