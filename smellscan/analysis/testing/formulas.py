@@ -122,6 +122,8 @@ def _is_worked_example(test: Scope, expected: Id) -> bool:
     value = test.values[expected]
     if type(value) is v.Binary:
         return _is_worked_example(test, value.left) and _is_worked_example(test, value.right)
+    if type(value) is v.Display:
+        return all(_is_worked_example(test, one) for one in value.items)
     return type(value) is v.Const
 
 

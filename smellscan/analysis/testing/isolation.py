@@ -76,7 +76,9 @@ def _behaviours(mocks: Mocks) -> Iterator[tuple[Scope, Id]]:
     for patch in mocks.patches:
         if patch.replacement != NONE and patch.name in used:
             yield patch.scope, patch.replacement
-    places = [(scope, scope.body.calls) for scope in (mocks.test, *mocks.helpers)]
+    test = mocks.test
+    factories = filter(None, (mocks.helper_called(test, *call) for call in test.calls()))
+    places = [(scope, scope.body.calls) for scope in (test, *mocks.helpers, *factories)]
     for scope, calls in places + [(patch.scope, [patch.id]) for patch in mocks.patches]:
         for _, call in scope.each(calls, v.Call):
             given = (scope.argument(call, None, name) for name in ("wraps", "side_effect"))

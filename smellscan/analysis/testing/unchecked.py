@@ -102,7 +102,15 @@ def _is_dropped(program: Program, test: Scope, call_id: Id) -> bool:
     if _CIRCUMSTANCES.sub("", prose(test.name)) != "test " + prose(test.last_name(call_id)).strip():
         return False
     functions = [site.callee for site in callees(program, test, call_id)]
-    return bool(functions) and all(map(gives_an_answer, functions))
+    return bool(functions) and all(
+        gives_an_answer(one) and not _gives_one_constant(one) for one in functions
+    )
+
+
+def _gives_one_constant(function: Scope) -> bool:
+    """A `return True` at the end of an action, which leaves nothing to look at."""
+    answers = {function.source(one) for one in function.body.returns if one != NONE}
+    return answers == {"True"}
 
 
 def _is_never_read(test: Scope, name: str) -> bool:

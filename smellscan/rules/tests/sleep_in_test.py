@@ -52,6 +52,8 @@ class SleepInTest(ProgramRule):
         remark = prose(comments(test.module, line - 1, line))
         if _is_about_time(test, remark) or not _is_relied_on(program, test, wait):
             return None
+        if _lasts_a_given_time(test, wait):
+            return None
         work = started_work(program, test, wait)
         if not work and not _SAYS_IT_WAITS.search(remark):
             return None
@@ -80,6 +82,17 @@ def _is_about_time(test: Scope, remark: str) -> bool:
     keywords = (one.name for one in test.values if type(one) is v.Keyword)
     words = prose(" ".join([test.qualname, test.header.docstring, *test.decorator_names]))
     return any(map(_LIMITS_IN_TIME.match, keywords)) or bool(_ABOUT_TIME.search(words))
+
+
+def _lasts_a_given_time(test: Scope, wait: Id) -> bool:
+    """Whether the sleep is as long as a timeout that the test hands to the code."""
+    call = test.get(wait, v.Call)
+    inside = range(call.func + 1, wait) if call else ()
+    names = {one.name for _, one in test.each(inside, v.Local)}
+    return any(
+        type(one) is v.Keyword and "timeout" in one.name and test.path(one.value) in names
+        for one in test.values
+    )
 
 
 def _is_relied_on(program: Program, test: Scope, wait: Id) -> bool:
@@ -111,10 +124,24 @@ def _checks_that_nothing_happened(program: Program, test: Scope, statement: int)
 
 
 def _denies_an_event(test: Scope, check: Check) -> bool:
-    name = test.last_name(check.left)
+    if _is_still_empty(test, check):
+        return True
+    name = test.last_name(test.origin(check.left))
     if check.relation == "is none":
         return name == "poll"  # the process has not ended
     return check.relation in ("false", "other") and name in _SIGNS_OF_HAPPENING
+
+
+def _is_still_empty(test: Scope, check: Check) -> bool:
+    """Whether a list that began empty, as one that records events does, is checked to be so."""
+    call = test.get(check.left, v.Call)
+    held = call.args[0] if call and call.args and test.path(call.func) == "len" else check.left
+    made = test.origin(held)
+    if not test.get(held, v.Local) or test.source(made) not in ("[]", "list()"):
+        return False
+    return check.relation == "false" or (
+        check.relation == "==" and test.source(check.right) in ("0", "[]")
+    )
 
 
 def _waits_properly(test: Scope, between: range) -> bool:
