@@ -116,8 +116,8 @@ def is_documented(catch: Catch) -> bool:
     opening = catch.scope.body.statements[catch.opening]
     above = [text for _, text in comments(catch.scope.module, opening.line - 2, opening.line)]
     inside = comment_on(catch)
-    is_meant = says_deliberate(" ".join([*above, inside])) or _FALLBACK_COMMENT.search(inside)
-    return bool(is_meant) or promises_fallback(catch.scope)
+    is_meant = says_deliberate(" ".join([*above, inside])) or says_fallback(inside)
+    return is_meant or promises_fallback(catch.scope)
 
 
 def comment_on(catch: Catch) -> str:
@@ -129,6 +129,11 @@ def comment_on(catch: Catch) -> str:
 def says_deliberate(text: str) -> bool:
     """Whether prose gives a reason to go on after a failure."""
     return _DELIBERATE.search(text) is not None
+
+
+def says_fallback(text: str) -> bool:
+    """Whether a comment announces a second way."""
+    return _FALLBACK_COMMENT.search(text) is not None
 
 
 def promises_fallback(function: Scope) -> bool:

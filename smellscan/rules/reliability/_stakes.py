@@ -157,6 +157,8 @@ def _file_of(effect: Effect) -> str:
 
 def _is_local_read(effect: Effect) -> bool:
     """A file that is read, or a command that is run for its output."""
+    if effect.chain and effect.scope.last_name(effect.id) in ("mkdir", "makedirs", "chmod"):
+        return True  # a helper that gives a folder makes sure that it is there
     if effect.kind is not Kind.PROCESS:
         return effect.kind is Kind.FILES and effect.action.access != "write"
     scope = effect.scope

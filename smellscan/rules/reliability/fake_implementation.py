@@ -15,6 +15,7 @@ from smellscan.program.callsites import CallSite, overrides
 from smellscan.program.classes import is_protocol, known_ancestors
 from smellscan.program.program import Program
 from smellscan.program.scope import Module, Scope
+from smellscan.program.signatures import VARIADIC
 from smellscan.rules.base import ProgramRule
 from smellscan.rules.reliability._code import (
     caller_evidence,
@@ -29,7 +30,9 @@ from smellscan.rules.wording import named
 
 _ADMISSION = re.compile(
     r"(?:real|actual|full|proper|production|complete) (?:implementation|version|system|app|code)"
-    r"|\bin (?:production|reality|a real)\b|\bfor (?:the )?demo|\bpretend"
+    r"|\bin (?:reality|a real)\b|\bfor (?:the )?demo|\bpretend"
+    r"|\bin production(?:[,:]| (?:this|it|you|we|use|would|should|replace)\b)|^\W*in production"
+    r"|\b(?:would|should|must|replace|use|implement)\b.{0,60}\bin production\b"
     r"|(?:^|\b(?:is|as|just|only) (?:an? )?|[-(:.] ?)(?:placeholder|stub(?:bed)?)\b(?! text| char)"
     r"|\b(?:placeholder|mock(?:ed)?|fake|dummy|sample|stub|canned|hard-?coded) (?:\w+ )?"
     r"(?:implementation|data|values?|results?|responses?|figures|numbers|logic|until|for now)"
@@ -41,8 +44,8 @@ _ADMISSION = re.compile(
 )
 # These admit something only in a function that ignores what it is given, or invents a reading.
 _WEAK_ADMISSION = re.compile(
-    r"\bfor now\b|\b(?:todo|fixme)\b|\btemporar(?:y|ily)\b|\bhard-?coded\b|\buntil (?:the|we)\b"
-    r"|\bsimulat(?:e|ed|ing)\b",
+    r"\bfor now\b|\b(?:todo|fixme)\b|\btemporar(?:y|ily)\b|\bhard-?coded\b|\bsimulat(?:e|ed|ing)\b"
+    r"|\buntil (?:we\b|the\b.{0,40}\b(?:is|are|exists?|lands?|ships?|arrives?)\b)",
     re.IGNORECASE,
 )
 _NOT_NEEDED = re.compile(
@@ -208,7 +211,8 @@ def _admission(function: Scope, shape: Hollow) -> Evidence | None:
     gives_nothing = shape.result == NONE or (result is not None and result.value is None)
     if gives_nothing and verb not in _PROMISES:
         return None
-    has_inputs = len(function.header.parameters) > bool(function.receiver)
+    parameters = function.header.parameters[bool(function.receiver) :]
+    has_inputs = any(one.kind not in VARIADIC for one in parameters)
     is_reading = shape.is_random and (verb in _MEASURE_VERBS or bool(function.decorator_names))
     ignores_inputs = has_inputs and not shape.is_lookup
     patterns = [_ADMISSION, _WEAK_ADMISSION] if ignores_inputs or is_reading else [_ADMISSION]

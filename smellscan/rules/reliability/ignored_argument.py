@@ -154,6 +154,8 @@ def _has_imposed_signature(program: Program, function: Scope, name: str) -> bool
     entry = entry_point(program, function)
     if (is_decorated and entry is None) or _HOOK.search(docstring_of(function).partition("\n")[0]):
         return True
+    if any(_reads_it(program, one, name) for one in function.decorator_names):
+        return True
     if function.name == "__init__":
         return False
     cls = function.owner
@@ -164,6 +166,15 @@ def _has_imposed_signature(program: Program, function: Scope, name: str) -> bool
         if is_twin and cls and other.owner and name in other.body.bindings:
             return True
     return _is_used_as_value(program, function)
+
+
+def _reads_it(program: Program, decorator: str, name: str) -> bool:
+    """Whether a decorator of the project's takes a parameter, or its module picks it by name."""
+    return any(
+        "text:" + name in scope.module.facts.index
+        or any(name in inner.body.bindings for inner in scope.walk())
+        for scope in program.project.scopes_with("def:" + decorator)
+    )
 
 
 def _is_polymorphic(program: Program, cls: Scope, method: Scope) -> bool:

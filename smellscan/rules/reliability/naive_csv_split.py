@@ -173,6 +173,9 @@ def _is_csv(program: Program, scope: Scope, split: Id, lines: Lines) -> bool:
     texts = [_origin_words(program, *place) for place in places]
     if re.search(r"\b(?:stdout|check_output|communicate|popen|environ|getenv)\b", texts[0]):
         return False
+    literals = map(lines.scope.literal, sources(lines.scope, lines.id))
+    if any(isinstance(one, str) and one.startswith("--") for one in literals):
+        return False  # the options of a program, which a helper runs
     functions = {scope, *(holder for holder, _ in places)}
     texts += [f"{one.qualname} {docstring_of(one)[:200]}" for one in functions if one.parent]
     if "csv" in words_of(" ".join(texts)):

@@ -62,7 +62,7 @@ class NonIdempotentSave(ProgramRule):
                     if _is_certain(function, minted)
                     else None
                 )
-                identity = key and _identity(program, function)
+                identity = key and _identity(program, function, _key_names(function, minted))
                 if key and identity:
                     yield self._finding(program, function, minted, [key, identity])
                     break
@@ -121,6 +121,10 @@ def _use_as_key(program: Program, function: Scope, minted: Id) -> Evidence | Non
         if re.match(r"\s*(?:insert|replace|merge)\b", sql, re.IGNORECASE):
             is_key = any(map(carries, call.args[1:])) and _is_keyed_by(function, call, sql, minted)
             return Evidence("it is the row's key", function.head(call_id)) if is_key else None
+        if (target := function.argument(call, None, "index_elements")) != NONE:
+            columns = words_in(function, sources(function, target))
+            if not any(name in columns for name in _key_names(function, minted)):
+                return None  # the conflict is on other columns
         if function.last_name(call_id) in ("update_one", "replace_one", "update_or_create"):
             selector = call.args[:1] or [
                 at for at, one in function.each(call.keywords, v.Keyword) if one.name != "defaults"
@@ -137,6 +141,21 @@ def _use_as_key(program: Program, function: Scope, minted: Id) -> Evidence | Non
         ):
             return Evidence(f"it becomes the record's `{name}`", function.head(value_id))
     return None
+
+
+def _key_names(function: Scope, minted: Id) -> set[str]:
+    """The fields that a new id is stored in."""
+    return {
+        name
+        for name, value_id in keyed_values(function)
+        if _is_key_name(function, name) and minted in filled_sources(function, value_id)
+    }
+
+
+def _is_own_id(function: Scope, name: str, keys: set[str]) -> bool:
+    """Where the key is `note_id`, a `team_id` is that of something else."""
+    is_other = bool(keys) and name not in keys and _KEY_NAMES.isdisjoint({*keys, name.lower()})
+    return _is_key_name(function, name) and not is_other
 
 
 def _is_logged(function: Scope, value_id: Id) -> bool:
@@ -214,7 +233,7 @@ def _upsert(program: Program, function: Scope) -> Id:
     return NONE
 
 
-def _identity(program: Program, function: Scope) -> Evidence | None:
+def _identity(program: Program, function: Scope, keys: set[str]) -> Evidence | None:
     """Why a second call for the same record is meant to replace the first."""
     if (upsert := _upsert(program, function)) != NONE:
         return Evidence("this upsert can never meet an existing key", function.head(upsert))
@@ -226,14 +245,14 @@ def _identity(program: Program, function: Scope) -> Evidence | None:
     for number, value in enumerate(function.values):
         if isinstance(value, (v.Attr, v.Subscript)) and _is_of_record(function, value.base):
             name = words_in(function, [value.index if type(value) is v.Subscript else number])
-            if _is_key_name(function, name):
+            if _is_own_id(function, name, keys):
                 return Evidence(f"the record has its own `{name}`", function.head(number))
     for number, parameter in enumerate(function.header.parameters):
         types = plain_type_of(program, function, number)
         classes = [one.cls for one in types if type(one) is Instance]
         fields = [name for cls in classes if cls.module.in_project for name in cls.body.bindings]
         for name in [parameter.name, *(one for one in fields if one != "key")]:
-            if _is_key_name(function, name):
+            if _is_own_id(function, name, keys):
                 return Evidence(f"the record has its own `{name}`", function.head(number))
     if function.name == "save" and _takes_record(function):
         return Evidence("`save` is called again after each edit", function.name_location)

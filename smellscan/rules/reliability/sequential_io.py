@@ -58,7 +58,7 @@ class SequentialIo(ProgramRule):
                 if element in done or _may_stop_early(body) or not _may_use_network(program, body):
                     continue
                 read = _independent_read(program, element, body)
-                if read and not _is_ordered(program, element, body):
+                if read and not (_is_ordered(program, element, body) or _is_timed(body)):
                     done.update(body.values)
                     yield self._finding(scope, element, read)
 
@@ -107,6 +107,11 @@ def _loops(scope: Scope) -> Iterator[tuple[Id, Region]]:
 
 def _may_stop_early(body: Region) -> bool:
     return any(one.kind in ("break", "return", "while") for one in body.each_statement())
+
+
+def _is_timed(body: Region) -> bool:
+    """Whether each request is measured, which others at the same time would disturb."""
+    return sum(body.scope.last_name(one).startswith("perf_counter") for one, _ in body.calls()) > 1
 
 
 def _may_use_network(program: Program, body: Region) -> bool:

@@ -12,6 +12,7 @@ from smellscan.analysis.effects import (
     OUTPUT,
     Effect,
     Effects,
+    Kind,
     Region,
     effects,
     first_effect,
@@ -29,12 +30,13 @@ from smellscan.program.guards import parts_of_test
 from smellscan.program.program import Program
 from smellscan.program.scope import Module
 from smellscan.rules.base import ProgramRule, RuleOptions
-from smellscan.rules.reliability._code import live_callers, shipped_scopes, words_of
+from smellscan.rules.reliability._code import comments, live_callers, shipped_scopes, words_of
 from smellscan.rules.reliability._fallbacks import (
     answer_after,
     comment_on,
     is_documented,
     is_empty,
+    says_fallback,
     statement_after,
 )
 from smellscan.rules.reliability._stakes import (
@@ -69,7 +71,7 @@ _PROBING = re.compile(
 _GIVES_A_CAUSE = re.compile(
     r"\b(?:might|may|because|since|otherwise|to avoid|for non|not an?|couldn't|does(?: not|n't))\b"
     r"|[a-z]Error\b|\b(?:can|will) still\b|\bdon't mask"
-    r"|\bfailed\W+(?:return|use|keep) (?!none|empty|false)",
+    r"|\balready exists?\b|\bfailed\W+(?:return|use|keep) (?!none|empty|false)",
     re.IGNORECASE,
 )
 _EXPECTS_IT = re.compile(
@@ -234,17 +236,20 @@ def _empties(program: Program, catch: Catch) -> bool:
 
 
 def _gives_a_usual_none(program: Program, catch: Catch) -> bool:
-    """Whether a computation that fails gives None, as other paths of its function do."""
+    """Whether a computation or a command that fails gives None, as other paths do."""
     scope, answer = catch.scope, answer_after(catch)
-    if answer is None or answer[1] not in catch.body.values or scope.source(answer[1]) != "None":
+    if answer is None or answer[1] == NONE or scope.source(answer[1]) != "None":
         return False
-    others = (one for one in scope.body.returns if one not in (NONE, answer[1]))
-    return (
-        any(scope.source(one) == "None" for one in others)
-        and not any(one.target in catch.covered.values for one in scope.body.stores)
-        and not any(one.kind in ("for", "while") for one in catch.covered.each_statement())
-        and first_effect(program, catch.covered, IO) is None
-    )
+    # After a handler that falls through, a guard before the `try` says nothing of the answer.
+    among = range(len(scope.values)) if answer[1] in catch.body.values else catch.covered.values
+    others = (one for one in scope.body.returns if one in among and one != answer[1])
+    if not any(scope.source(one) == "None" for one in others):
+        return False
+    if any(one.target in catch.covered.values for one in scope.body.stores):
+        return False
+    kinds = {one.kind for one in effects(program, catch.covered, IO)}
+    has_loop = any(one.kind in ("for", "while") for one in catch.covered.each_statement())
+    return kinds == {Kind.PROCESS} or not (kinds or has_loop)
 
 
 def _is_tested_next(catch: Catch) -> bool:
@@ -282,7 +287,24 @@ def _reports_none(program: Program, site: CallSite) -> bool:
 
 def _says_failed(catch: Catch) -> bool:
     """Whether the handler records or returns the fact of the failure, if not its cause."""
-    return _SAYS_FAILED.search(words_in(catch.scope, catch.body.values)) is not None
+    is_said = _SAYS_FAILED.search(words_in(catch.scope, catch.body.values)) is not None
+    return is_said or _returns_whether_it_worked(catch)
+
+
+def _returns_whether_it_worked(catch: Catch) -> bool:
+    """Whether the covered code ends by setting a flag that is a field of the function's result."""
+    scope = catch.scope
+    last = scope.body.statements[catch.covered.statements[-1]]
+    if last.kind != "assign" or last.parent != catch.opening:
+        return False
+    fields = (
+        one
+        for _, result in scope.each(scope.body.returns, v.DictDisplay)
+        for _, one in scope.each(result.items, v.Local)
+    )
+    return scope.literal(last.operands[0]) is True and any(
+        last.operands[-1] in scope.reaching(one.value) for one in fields
+    )
 
 
 def _has_other_way(program: Program, catch: Catch) -> bool:
@@ -324,5 +346,8 @@ def _is_made_up_for(program: Program, catch: Catch) -> bool:
     following = statement_after(scope, index)
     if following is None:
         return False
+    above = comments(scope.module, following.line - 1, following.line - 1)
+    if any(says_fallback(text) for _, text in above):
+        return True
     rest = Region.run(scope, statements.index(following), len(statements) - 1)
     return any(rest.calls()) or any(effects(program, rest, LEAVING | OUTPUT, depth=0))

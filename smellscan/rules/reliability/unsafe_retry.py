@@ -30,7 +30,7 @@ from smellscan.rules.wording import named
 
 _KEY = re.compile(r"idempoten|dedup|client_?(?:request_?)?token|paypal-request-id", re.IGNORECASE)
 _READING_VERBS = frozenset({"get", "fetch", "list", "find", "read", "load", "count", "ask"})
-_ADDRESS = re.compile(r"url|path|endpoint")
+_ADDRESSES = ("url", "path", "endpoint")
 _HELP = "make one idempotency key before the first attempt and send it with each, or do not retry"
 
 
@@ -162,13 +162,18 @@ def _is_read_only(program: Program, effect: Effect, site: CallSite | None) -> bo
 
 
 def _serves_only_getters(program: Program, function: Scope) -> bool:
-    """Whether a private helper is given its address, and only by functions that read."""
+    """Whether a private helper is given its address, and only by calls that read."""
     if function.kind != "function" or not function.name.startswith("_"):
         return False
-    if not any(_ADDRESS.search(one.name) for one in function.header.parameters):
+    if not any(word in one.name for one in function.header.parameters for word in _ADDRESSES):
         return False
-    names = [words_of(site.scope.name) for site in live_callers(program, function)]
-    return bool(names) and all(map(_is_getter, names))
+    read_only = frozenset(program.knowledge.load(Reliability).read_only_words)
+    sites = live_callers(program, function)
+    return bool(sites) and all(
+        _is_getter(words_of(site.scope.name))
+        or not read_only.isdisjoint(words_of(_address(program, site.scope, site.id)))
+        for site in sites
+    )
 
 
 def _is_getter(words: list[str]) -> bool:
@@ -183,7 +188,7 @@ def _address(program: Program, scope: Scope, call_id: Id) -> str:
     if scope.get(request, v.Call) and scope.last_name(request) == "Request":
         return _address(program, scope, request)
     texts = []
-    for argument in (*call.args[:2], scope.argument(call, None, "url")):
+    for argument in (*call.args[:2], *(scope.argument(call, None, one) for one in _ADDRESSES)):
         if argument != NONE:
             text = text_of(*defining_value(program, scope, argument))
             name = scope.last_name(argument)
