@@ -180,8 +180,9 @@ def _is_left_to_subclass(program: Program, scope: Scope, read: v.Attr, owners: T
     method = scope.method_of_self(held.base) if held else None
     if held is None or method is None or method.owner is None:
         return False
-    is_own = held.name in method.owner.body.bindings or self_stores(
-        program, method.owner, held.name
+    is_own = held.name in method.owner.body.bindings or any(
+        store.scope.get(store.value, v.Const) is None
+        for store in self_stores(program, method.owner, held.name)
     )
     return not is_own and any(
         type(one) is Instance

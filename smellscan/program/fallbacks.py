@@ -117,12 +117,10 @@ class _Run:
         if type(value) is v.Unpacked:
             return self._fails(value.value, depth + 1)
         if type(value) is v.Subscript:
-            is_own = is_namespace(scope, value.base)
-            return (
-                is_own
-                or self._misses(value.base, value.index)
-                or self._fails(value.base, depth + 1)
-            )
+            if is_namespace(scope, value.base):  # under another key it may hold anything
+                is_same = self.texts.of(scope, value.index) == {self.name}
+                return is_same or self._fails(value.index, depth + 1)
+            return self._misses(value.base, value.index) or self._fails(value.base, depth + 1)
         return type(value) is v.Call and self._call_fails(value_id, value, depth)
 
     def _call_fails(self, call_id: Id, call: v.Call, depth: int) -> bool:

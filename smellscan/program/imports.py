@@ -185,9 +185,10 @@ def _is_namesake(program: Program, package: Importable) -> bool:
     if project.layout.is_root(folder) or not project.paths_with("import:" + basename(folder)):
         return False
     inner = [name for name in entries(program, package) if not name.startswith("__")]
-    keys = tuple(f"module:{package.name}.{name}" for name in inner)
+    paths = tuple(f"module:{package.name}.{name}." for name in inner)
     users = filter(None, map(project.module, project.paths_with("import:" + package.name)))
-    return bool(inner) and not any(key.startswith(keys) for one in users for key in one.facts.index)
+    keys = (key + "." for one in users for key in one.facts.index)
+    return bool(inner) and not any(key.startswith(paths) for key in keys)
 
 
 def _project_copy(program: Program, installed: Importable) -> Importable | None:

@@ -13,6 +13,7 @@ from smellscan.facts.model import Within
 from smellscan.facts.values import Id
 from smellscan.program.computed import computed_globals
 from smellscan.program.doubts import MembersTable
+from smellscan.program.graphs import imports_of
 from smellscan.program.guards import bound_for_type_checkers, is_never_evaluated
 from smellscan.program.imports import follow
 from smellscan.program.names import builtin_symbols, outer_symbols, star_imports
@@ -23,6 +24,7 @@ from smellscan.program.texts import overlap
 from smellscan.rules.api._evidence import handler_evidence
 from smellscan.rules.base import ProgramRule
 
+_RUNNING = ("call:exec", "call:run_path", "call:exec_module")
 _PERHAPS_UNBOUND = frozenset({v.Opaque, v.OneOf})
 
 
@@ -139,6 +141,8 @@ def _may_come_from_elsewhere(program: Program, scope: Scope, name: str) -> bool:
         return True  # importing a submodule, from anywhere, binds it in its package
     if name in patched_names(program, scope):
         return True
+    if _is_given_by_runner(program, module, name):
+        return True
     if name == "_" and program.project.paths_with("import:gettext"):
         return True
     holders = ("builtins", "__builtins__", module.name.rpartition(".")[2])
@@ -147,6 +151,22 @@ def _may_come_from_elsewhere(program: Program, scope: Scope, name: str) -> bool:
     return any(
         source is None or judge(program, module, (source,), name) is not Outcome.ABSENT
         for _, source in star_imports(program, module.scope)
+    )
+
+
+def _is_given_by_runner(program: Program, module: Module, name: str) -> bool:
+    """Whether a file that nothing imports may be run by code that spells this name as a key."""
+    project = program.project
+    runners = (
+        one
+        for one in filter(None, map(project.module, project.paths_with("text:" + name)))
+        if one is not module and (module.is_test or not one.is_test)
+    )
+    if not any(key in one.facts.index for one in runners for key in _RUNNING):
+        return False
+    users = map(project.module, project.paths_with("import:" + module.name.rpartition(".")[2]))
+    return "text:__main__" not in module.facts.index and not any(
+        edge.target == module.path for one in users if one for edge in imports_of(program, one)
     )
 
 
