@@ -37,6 +37,8 @@ def lines_at(program: Program, place: Place) -> list[Line]:
             continue
         step, level = _without_receiver(step, scope), levels[step.statement]
         step = replace(step, tokens=tuple(_unqualified(step.tokens, owner)))
+        if step.kind == "except":
+            step = replace(step, tokens=tuple(sorted(step.tokens, key=_caught_first)))
         if step.kind == "raise":
             raised = step.tokens[:1] if step.tokens[:1] != (READ,) else ()
             step = replace(step, tokens=raised, names=())
@@ -65,6 +67,11 @@ def without_temporaries(lines: list[Line]) -> list[Line]:
             line = Line(step, kept.pop().level, (line.text[0], *tokens))
         kept.append(line)
     return kept
+
+
+def _caught_first(token: str) -> str:
+    """Puts the classes of a handler in one order, and leaves its other tokens in theirs."""
+    return token if token[0].isupper() else "~"
 
 
 def _local_tokens(step: Step) -> list[int]:

@@ -96,8 +96,11 @@ def skips(test: Scope) -> Iterator[tuple[Scope, Id]]:
 
 def description(test: Scope) -> str:
     """What a test says of itself, as prose: its name, its class's, docstring, marks, comments."""
-    header = test.header
-    remarks = comments(test.module, header.line - 1, header.end_line)
+    header, lines = test.header, test.module.lines
+    last, indent = header.end_line, " " * (test.outer.values[header.value].col + 1)
+    while last < len(lines) and lines[last].startswith(indent):  # comments that end the body
+        last += 1
+    remarks = comments(test.module, header.line - 1, last)
     names = [scope.last_name(mark) for scope, mark in marks(test)]
     return prose(". ".join([test.qualname, header.docstring, *names, remarks]))
 

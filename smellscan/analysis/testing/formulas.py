@@ -133,6 +133,11 @@ def _is_formula(program: Program, use: Use, term: Term) -> bool:
     given = (term_of(use.scope, one, _Rewriter(program)) for one in arguments)
     inputs = {part for one in given for part in subterms(one)}
     operations = [one for one in subterms(term) if one not in inputs and _computes(program, one)]
+    calls = (one for one in subterms(term) if one[0] == "Call" and one not in inputs)
+    if all(one[0] != "Binary" for one in operations) and not all(
+        _computes(program, one) for one in calls
+    ):
+        return False  # it only gathers what other functions give, and the test pins which
     if len(operations) != 1:
         return bool(operations)
     kind, operator, sides = operations[0]

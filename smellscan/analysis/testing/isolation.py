@@ -9,6 +9,7 @@ from smellscan.analysis.testing.mocks import PASSING_ON, Mocks
 from smellscan.analysis.uses import operands
 from smellscan.facts import values as v
 from smellscan.facts.values import NONE, Id
+from smellscan.program.callgraph import callees
 from smellscan.program.inference import plain_type_of
 from smellscan.program.program import Program
 from smellscan.program.scope import Scope
@@ -121,8 +122,19 @@ def _is_harmless(mocks: Mocks, scope: Scope, call_id: Id, call: v.Call) -> bool:
     if name in _OF_THE_RUNNER or (name.startswith("assert") and scope.get(call.func, v.Attr)):
         return True
     if mocks.is_mocked(scope, call_id):
+        helper = mocks.helper_called(scope, call_id, call)
+        if helper and any(_calls_the_project(mocks, helper, one) for one in helper.body.calls):
+            return False
         return not _is_recorded(scope, call.func)
     return all(map(_is_inert, plain_type_of(mocks.program, scope, call.func)))
+
+
+def _calls_the_project(mocks: Mocks, helper: Scope, call_id: Id) -> bool:
+    """Whether a helper that makes a mock also runs a function that is shipped."""
+    return not mocks.is_mocked(helper, call_id) and any(
+        site.callee.module.in_project and not site.callee.module.is_test
+        for site in callees(mocks.program, helper, call_id)
+    )
 
 
 def _is_inert(atom: Atom) -> bool:

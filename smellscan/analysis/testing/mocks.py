@@ -3,12 +3,13 @@
 from functools import cached_property
 
 from smellscan.analysis.effects_table import spelled_name
-from smellscan.analysis.testing.cases import preparations, results, supplied, tests_in
+from smellscan.analysis.testing.cases import member, preparations, results, supplied, tests_in
 from smellscan.analysis.testing.checks import Testing
 from smellscan.analysis.testing.patches import Patch, is_patching, patches_in, patches_on
 from smellscan.facts import values as v
 from smellscan.facts.values import NONE, Id
 from smellscan.program.callgraph import callees, class_names
+from smellscan.program.classes import known_ancestors
 from smellscan.program.program import Program
 from smellscan.program.scope import Module, Scope
 from smellscan.program.stores import stores_in
@@ -119,6 +120,11 @@ class Mocks:
             made = supplied(self.program, test, reference.base)
             names = {name for scope, one in made for name in class_names(self.program, scope, one)}
             names.add(test.last_name(reference.base))
+            method = member(self.program, test, reference)
+            if method and method.owner:  # a patch on a base does not reach an override
+                bases = {one.name for one in known_ancestors(self.program, method.owner)}
+                bases.discard(method.owner.name)
+                names = {name for name in names if name.rpartition(".")[2] not in bases}
         else:
             names = {reference.module if type(reference) is v.Imported else test.module.name}
         return {name.rpartition(".")[2] for name in names}

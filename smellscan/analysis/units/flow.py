@@ -4,6 +4,7 @@ A function's result is summarised once, in terms of its own parameters where the
 and the summary is applied to each call's arguments. A helper can so serve several units.
 """
 
+import re
 from collections.abc import Callable, Hashable, Iterable
 
 from msgspec.structs import replace
@@ -13,6 +14,7 @@ from smellscan.analysis.units.arithmetic import Arithmetic, combined
 from smellscan.analysis.units.constants import number
 from smellscan.analysis.units.forms import (
     alternatives,
+    is_abbreviation,
     is_date,
     is_increment,
     is_rescaled,
@@ -49,6 +51,7 @@ from smellscan.program.scope import Scope
 from smellscan.program.tracking import OUT_OF_STEPS
 
 _MAX_STEPS = 3000
+_FRACTION = re.compile(r"\s*(?:(?:Returns?|Get) )?(?:[Tt]he |[Aa] )?[Ff]raction\b")
 
 
 class Flow:
@@ -158,7 +161,7 @@ class Flow:
         if scope.get(bound.value, v.Imported):
             return self._bindings(follow_binding(self.program, scope, value_id))
         said = for_binding(self.program, scope, value_id)
-        if said and is_date(scope, bound.value):
+        if said and (is_date(scope, bound.value) or is_abbreviation(scope, bound)):
             return None
         flowed = self.measure(scope, bound.value)
         if said and is_increment(scope, bound.value):
@@ -316,6 +319,8 @@ class Flow:
         place = function.outer, function.header.value, function.name
         flowed = flowed and flowed.then(Step(Link.RETURNED, *place))
         said = for_result(self.program, function)
+        if said and said.unit is Unit.PERCENT and _FRACTION.match(function.header.docstring):
+            return flowed
         return _reconciled(_as_source(said), flowed) if said else flowed
 
     def _applied(self, site: CallSite) -> Measure | None:

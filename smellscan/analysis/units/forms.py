@@ -78,3 +78,11 @@ def is_sure_to_miss(scope: Scope, call_id: Id) -> bool:
             if (key, table) == (scope.source(call.args[0]), scope.source(method.base)):
                 return True
     return False
+
+
+def is_abbreviation(scope: Scope, bound: v.Bound) -> bool:
+    """In `mb = member.byte_length` the two letters stand for something other than a unit."""
+    if len(bound.name) != 2 or bound.value == NONE:
+        return False
+    text = scope.source(bound.value)
+    return "byte_" in text and not any(sign in text for sign in ("/", "*", ">>"))

@@ -28,6 +28,7 @@ _TAKING = frozenset(
     {"get", "pop", "popleft", "get_nowait", "next", "poll", "input", "accept"}
     | {"recv", "receive", "receive_json", "receive_text", "readline"}
 )
+_ASKING = frozenset({"input", "prompt", "ask"})
 _RELATIONS: dict[str, Callable[[Any, Any], bool]] = {
     **dict.fromkeys(("==", "!=", "in", "not in"), operator.eq),
     **{"<": operator.lt, "<=": operator.le, ">": operator.gt, ">=": operator.ge},
@@ -203,7 +204,7 @@ def _counts_attempts(attempt: Region, head: Id, body: range) -> bool:
         picks = any(head in sources(scope, one.index) for _, one in scope.each(used, v.Subscript))
         return head not in used or (is_counted and not picks)
     return not any(
-        one in body and scope.last_name(one) in _TAKING and not call.args
+        one in body and scope.last_name(one) in (_ASKING if call.args else _TAKING)
         for one, call in scope.each(used, v.Call)
     ) and not any(one.loop and at in body for at, one in scope.each(used, v.OneOf))
 

@@ -71,7 +71,8 @@ _PROBING = re.compile(
 _GIVES_A_CAUSE = re.compile(
     r"\b(?:might|may|because|since|otherwise|to avoid|for non|not an?|couldn't|does(?: not|n't))\b"
     r"|[a-z]Error\b|\b(?:can|will) still\b|\bdon't mask"
-    r"|\balready exists?\b|\bfailed\W+(?:return|use|keep) (?!none|empty|false)",
+    r"|\balready exists?\b|\b(?:was|already) (?:been )?(?:recorded|logged|reported)\b"
+    r"|\bfailed\W+(?:return|use|keep) (?!none|empty|false)",
     re.IGNORECASE,
 )
 _EXPECTS_IT = re.compile(
