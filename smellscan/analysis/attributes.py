@@ -15,7 +15,7 @@ from smellscan.program.doubts import Doubt
 from smellscan.program.graphs import importing_scopes
 from smellscan.program.guards import parts_of_test, tests_around
 from smellscan.program.inference import evaluators, observed_type_of, plain_type_of, type_of
-from smellscan.program.members import member_type
+from smellscan.program.members import member_type, shows_member
 from smellscan.program.names import Binding, defined_scopes, own_symbols, reference_symbols
 from smellscan.program.program import Program
 from smellscan.program.results import COROUTINE, FROM_FACTORY
@@ -52,10 +52,10 @@ def judge_read(program: Program, scope: Scope, read: Id) -> Verdict:
     attribute = scope.values[read]
     assert type(attribute) is v.Attr
     owners = type_of(program, scope, attribute.base)
-    if len(owners) == 1:  # nearly all are settled by the type that other rules need anyway
+    if len(owners) == 1:  # nearly all are settled here
         if type(owners[0]) is Unknown:
             return owners[0].why
-        if attribute.refined == NONE and is_known(type_of(program, scope, read)):
+        if shows_member(program, owners[0], attribute.name):
             return Outcome.FOUND
     verdict = _first_look(program, owners, attribute.name)
     if verdict is not None:

@@ -83,6 +83,21 @@ def member_type(evaluator: Evaluator, atom: Atom, name: str) -> Type | None:
     return found
 
 
+def shows_member(program: Program, atom: Atom, name: str) -> bool:
+    """Whether an attribute is plainly there. Its type, which can take long, is not worked out."""
+    if type(atom) is Importable:
+        return bool(module_symbols(program, atom, name))
+    return (type(atom) is Instance or type(atom) is ClassValue) and _binds(program, atom.cls, name)
+
+
+@query(on_cycle=False)
+def _binds(program: Program, cls: Scope, name: str) -> bool:
+    order = ancestry(program, cls)
+    return isinstance(declaring(program, order, name)[0], Scope) or any(
+        self_stores(program, one, name) for one in order if isinstance(one, Scope)
+    )
+
+
 def declaring(
     program: Program, order: Sequence[Ancestor], name: str
 ) -> tuple[Ancestor | None, Symbols]:
