@@ -83,6 +83,22 @@ def test_columns_count_code_points():
     assert scope.source(scope.body.reads[0]) == "value.name"
 
 
+def test_an_outline_shares_equal_annotations_only_under_the_same_tests():
+    source = """
+        def f(a: list[int] = 1, b: list[str] = 1, é: list[int] = 2): ...
+        def g(a: list[int] = 1, b: list[int] = 2): ...
+        def h(a: list[int] = 1): ...
+        if OLD:
+            def i(a: list[int] = 1): ...
+    """
+    top = module_of(source, outline=True).scope
+    f, g, h, i = (child.header.parameters for child in top.children)
+    assert g[0].annotation == g[1].annotation == h[0].annotation != i[0].annotation
+    assert g[0].default == h[0].default != g[1].default
+    assert f[0].annotation != f[1].annotation
+    assert [top.source(one.annotation) for one in (*g, *h, *i)] == ["list[int]"] * 4
+
+
 def test_an_outline_gives_the_same_function_when_asked_for_it():
     source = """
         class Store:

@@ -23,6 +23,7 @@ from smellscan.rules.base import ProgramRule
 
 # Each process works out for itself what its checks have in common, so a small share does not pay.
 _LINES_PER_WORKER = 2_000
+_LINES_FOR_TWO = 1_000
 _LANES_PER_WORKER = 8
 _PROJECT = ""  # stands for a path, in the checks that belong to no one file
 _PACKAGES = "(declared packages)"  # stands for a rule's name
@@ -80,9 +81,7 @@ class Checker:
         tasks = [task for path in (_PROJECT, *sorted(lines)) for task in self._tasks(path)]
         if tasks:
             program = self._program()
-            load = sum(lines.get(task.path, 0) * len(task.rules) for task in tasks)
-            share = _LINES_PER_WORKER * max(len(self._module_rules), 1)
-            jobs = max(min(self._context.jobs, load // share), 1)
+            jobs = min(self._context.jobs, self._useful_jobs(tasks, lines))
             lanes = _lanes(tasks, lines, jobs * _LANES_PER_WORKER)
             tasks = [task for lane in lanes for task in lane]
             if jobs > 1:
@@ -100,6 +99,13 @@ class Checker:
         checks = (check for checks in state.checks.values() for check in checks.values())
         summaries = (record.summary for record in state.files.values())
         state.is_complete = not any(one.unfinished for one in (*checks, *summaries))
+
+    def _useful_jobs(self, tasks: Sequence[_Task], lines: Mapping[str, int]) -> int:
+        load = sum(lines.get(task.path, 0) * len(task.rules) for task in tasks)
+        share = _LINES_PER_WORKER * max(len(self._module_rules), 1)
+        # The few rules that an edit makes stale in a file are the ones that take long.
+        touched = sum(lines.get(path, 0) for path in {task.path for task in tasks})
+        return max(load // share, 2 if touched >= _LINES_FOR_TWO else 1)
 
     def _is_checked(self, path: str) -> bool:
         if path == _PROJECT:

@@ -187,5 +187,6 @@ def _results(work: Callable[[Any], Any], share: Iterator[tuple[int, Any]], paren
     for index, item in share:
         if os.getppid() != parent:  # it was killed, so nobody is waiting
             return b""
-        results[index] = work(item)
+        # Encoded at once: at the end, the parent would be waiting.
+        results[index] = msgspec.Raw(msgspec.msgpack.encode(work(item)))
     return msgspec.msgpack.encode(results)

@@ -67,6 +67,7 @@ class Builder:
         self.subjects: dict[Id, dict[str, Id]] = {}  # the paths that each test is about
         self.path_roots: set[str] = set()
         self.path_tails: set[object] = set()
+        self.shared: dict[object, Id] = {}  # in an outline, the values that are added only once
         self._unbound = NONE
 
     def add(self, value: AnyValue) -> Id:

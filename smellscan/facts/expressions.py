@@ -39,12 +39,32 @@ def read_annotation(builder: Builder, node: ast.expr | None) -> Id:
     """Add an annotation, whose names need not be bound yet."""
     if node is None:
         return NONE
+    return _once(builder, node, _annotation) if builder.file.outline else _annotation(builder, node)
+
+
+def _annotation(builder: Builder, node: ast.expr) -> Id:
     outside = builder.context, builder.in_annotation
     builder.enter(Within.ANNOTATION)
     builder.in_annotation = True
     annotation = read(builder, node)
     builder.context, builder.in_annotation = outside
     return annotation
+
+
+def _default(builder: Builder, node: ast.expr | None) -> Id:
+    is_shared = builder.file.outline and type(node) is ast.Constant
+    return _once(builder, node, read) if node and is_shared else read_optional(builder, node)
+
+
+def _once(builder: Builder, node: ast.expr, reader: Callable[[Builder, ast.expr], Id]) -> Id:
+    """An outline is mostly the same few annotations and defaults, and no finding points at them."""
+    lines = builder.file.lines[node.lineno - 1 : node.end_lineno]
+    if len(lines) != 1 or not lines[0].isascii():
+        return reader(builder, node)
+    key = reader, builder.context, lines[0][node.col_offset : node.end_col_offset]
+    if key not in builder.shared:
+        builder.shared[key] = reader(builder, node)
+    return builder.shared[key]
 
 
 def read_keywords(builder: Builder, keywords: list[ast.keyword]) -> list[Id]:
@@ -113,7 +133,7 @@ def read_parameters(builder: Builder, arguments: ast.arguments) -> list[Paramete
             node.arg,
             kind,
             read_annotation(builder, node.annotation),
-            read_optional(builder, default),
+            _default(builder, default),
         )
         for node, kind, default in _parameters(arguments)
     ]
