@@ -3,6 +3,7 @@
 from collections import Counter
 from collections.abc import Iterator
 from functools import partial
+from hashlib import blake2b
 from typing import NamedTuple
 
 from smellscan.analysis.clones.differences import Difference, behaviour, difference, is_rearranged
@@ -68,9 +69,12 @@ def _family(program: Program, start: Place, limits: DriftLimits) -> Family:
         size_of(shape_at(program, one)) < limits.statements for one in places
     ):
         return ()  # two small namesakes may be alike by chance
-    behaviours: dict[object, list[Place]] = {}
+    texts: dict[bytes, list[Place]] = {}
     for place in places:
-        behaviours.setdefault(behaviour(program, place), []).append(place)
+        texts.setdefault(_text_digest(program, place), []).append(place)
+    behaviours: dict[object, list[Place]] = {}
+    for same in texts.values() if len(texts) > 1 else ():
+        behaviours.setdefault(behaviour(program, same[0]), []).extend(same)
     versions: list[list[Place]] = []
     for some in behaviours.values():
         alike = (one for one in versions[:_REMEMBERED] if is_rearranged(program, one[0], some[0]))
@@ -124,22 +128,44 @@ def _may_be_copies(one: Shape, other: Shape, limits: DriftLimits) -> bool:
     return is_alike and min(size_of(one), size_of(other)) >= limits.statements
 
 
+@query(on_cycle=b"")
+def _text_digest(program: Program, place: Place) -> bytes:
+    """Equal for verbatim copies, which are the commonest and need no other comparison."""
+    scope = scope_at(program, place)
+    lines = scope.module.lines[scope.header.line - 1 : scope.header.end_line]
+    return blake2b("\n".join(lines).encode(errors="replace"), digest_size=16).digest()
+
+
 @query(on_cycle=False)
 def _are_copies(program: Program, one: Place, other: Place, limits: DriftLimits) -> bool:
+    scopes = scope_at(program, one), scope_at(program, other)
+    is_verbatim = shape_at(program, one).exact == shape_at(program, other).exact and (
+        _text_digest(program, one) == _text_digest(program, other)
+    )
+    if not (is_verbatim or _behave_as_copies(program, one, other, limits)) or _has_closures(
+        program, one
+    ):
+        return False
+    return not are_twins(*scopes) and are_free_to_merge(program, *scopes)
+
+
+def _behave_as_copies(program: Program, one: Place, other: Place, limits: DriftLimits) -> bool:
     shapes = shape_at(program, one), shape_at(program, other)
     own, its = literals_at(program, one), literals_at(program, other)
     if own - its and its - own and not _is_namesake(*shapes):
         return False  # each has literals of its own: a quick sign of what `_is_drift` would find
-    scopes = scope_at(program, one), scope_at(program, other)
-    if any(child.kind != "lambda" for scope in scopes for child in scope.children):
-        return False  # what they do is in their closures, which are compared by themselves
-    if behaviour(program, one) != behaviour(program, other) and (
-        one.path == other.path  # variants side by side are meant to differ
-        or not _is_drift(difference(program, one, other), shapes, limits)
-        or are_variants(program, *scopes)
-    ):
+    if _has_closures(program, one) or _has_closures(program, other):
         return False
-    return not are_twins(*scopes) and are_free_to_merge(program, *scopes)
+    return behaviour(program, one) == behaviour(program, other) or (
+        one.path != other.path  # variants side by side are meant to differ
+        and _is_drift(difference(program, one, other), shapes, limits)
+        and not are_variants(program, scope_at(program, one), scope_at(program, other))
+    )
+
+
+def _has_closures(program: Program, place: Place) -> bool:
+    """What such a function does is in its closures, which are compared by themselves."""
+    return any(child.kind != "lambda" for child in scope_at(program, place).children)
 
 
 def _is_drift(found: Difference, shapes: tuple[Shape, Shape], limits: DriftLimits) -> bool:

@@ -270,6 +270,8 @@ def _windows_of(track: Track) -> Iterator[tuple[int, tuple[int, ...]]]:
 
 def _is_pattern(own: list[Step], its: list[Step], same: int, unbroken: int) -> bool:
     """Whether so many literals differ that a shared function would be all parameters."""
+    if own == its:
+        return False
     mine, theirs = ({one for step in steps for one in step.literals} for steps in (own, its))
     allowed = max(1.5 * same - 3, same) if unbroken == same else 0.6 * same
     return len(mine - theirs) > allowed

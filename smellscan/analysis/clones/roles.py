@@ -127,7 +127,14 @@ def implements_interface(program: Program, function: Scope) -> bool:
             return True
         if not isinstance(base, Scope) and not function.name.startswith("_"):
             return True
-    return any(
-        function.name in cls.body.bindings and is_protocol(program, cls)
-        for cls in program.project.scopes_with("base:Protocol")
-    )
+    return any(is_protocol(program, cls) for cls in _protocols(program).get(function.name, ()))
+
+
+@query(on_cycle={})
+def _protocols(program: Program) -> dict[str, list[Scope]]:
+    """The project's classes that may be protocols, by the names of their members."""
+    found: dict[str, list[Scope]] = {}
+    for cls in program.project.scopes_with("base:Protocol"):
+        for name in cls.body.bindings:
+            found.setdefault(name, []).append(cls)
+    return found

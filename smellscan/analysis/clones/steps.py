@@ -21,6 +21,7 @@ _LOCAL_TOKENS = frozenset({READ, WRITE})
 _LEAST_VARIETY = 4  # different working steps; fewer make a table written as statements
 _STEERING = frozenset({"if", "for", "while", "with", "try", "match"})
 _FLAVOUR = re.compile(r"(?:Async|Sync|Aio|(?<![a-z])(?:asyncio|async|sync|aio))(?![a-z])")
+_HAS_FLAVOUR = re.compile(r"ync|[Aa]io")  # many times quicker to rule out
 _WORD = re.compile(r"[^._]+")
 
 
@@ -153,7 +154,7 @@ def are_twins(one: Scope, other: Scope) -> bool:
 
 def _are_in_twins(one: Scope, other: Scope) -> bool:
     """Namesakes in `Client` and `AsyncClient`, or in `_sync/pool.py` and `_async/pool.py`."""
-    if one.name != other.name:
+    if one.name != other.name or not _HAS_FLAVOUR.search(one.full_name + other.full_name):
         return False
     names = [(one.qualname, other.qualname), (one.full_name, other.full_name)]
     return any(own != its and _plain_words(own) == _plain_words(its) for own, its in names)

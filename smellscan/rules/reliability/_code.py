@@ -59,10 +59,9 @@ def known_callers(program: Program, function: Scope) -> list[CallSite]:
     if function.kind != "function":
         return []
     sites = list(callers(program, function))
-    is_unique = "_" in function.name and (
-        sum(1 for _ in program.project.scopes_with("def:" + function.name)) == 1
-    )
-    if is_unique:
+    key = "def:" + function.name
+    is_unique = "_" in function.name and len(program.project.paths_with(key)) == 1
+    if is_unique and len(function.module.facts.index.get(key, ())) == 1:
         guessed = unresolved_sites(evaluators(program)[1], function)
         sites += [site for site in guessed if site not in sites and site.match().fits]
     return sites
