@@ -76,3 +76,14 @@ def test_a_method_that_an_imported_package_replaces(tmp_path, imported, count):
     source = f"import argparse, {imported}\nargparse.ArgumentParser().add_argument('a', env='A')\n"
     project = write_project(tmp_path / "project", {"a.py": source})
     assert len(scan_project(project, ["bad-call"], python=python).findings) == count
+
+
+@pytest.mark.parametrize(("caught", "level"), [("ImportError", "warning"), ("KeyError", "error")])
+def test_a_module_that_is_imported_as_optional_is_no_script(tmp_path, caught, level):
+    files = {
+        "shop/__init__.py": "",
+        "shop/show.py": f"try:\n    import shop.plots\nexcept {caught}:\n    pass\n",
+        "shop/plots.py": "import quillcore\nif __name__ == '__main__':\n    quillcore.show()\n",
+    }
+    findings = scan_project(write_project(tmp_path, files), ["unknown-module"]).findings
+    assert [one.level for one in findings] == [level]

@@ -326,7 +326,7 @@ def _awaits_subclass(program: Program, atom: Atom) -> bool:
         one.module.is_stub or "__init__" in one.body.bindings
         for one in known_ancestors(program, atom.cls)[:-1]
     )
-    return is_stateless or _looks_abstract(atom.cls)
+    return is_stateless or _looks_abstract(atom.cls) or _inherits_abstract(program, atom.cls)
 
 
 def _looks_abstract(cls: Scope) -> bool:
@@ -336,6 +336,16 @@ def _looks_abstract(cls: Scope) -> bool:
         one.kind == "function" and ("abstractmethod" in one.decorator_names or one.is_placeholder)
         for one in cls.children
     )
+
+
+def _inherits_abstract(program: Program, cls: Scope) -> bool:
+    """Whether a base has an abstract method that nothing nearer has filled in."""
+    bound: set[str] = set()
+    for one in known_ancestors(program, cls):
+        if any("abstractmethod" in m.decorator_names and m.name not in bound for m in one.children):
+            return True
+        bound.update(one.body.bindings)
+    return False
 
 
 def _is_instantiated(program: Program, cls: Scope) -> bool:

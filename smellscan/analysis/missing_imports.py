@@ -146,6 +146,17 @@ def _is_probed_for(program: Program, package: str) -> bool:
     )
 
 
+def is_tried(program: Program, module: Module) -> bool:
+    """Whether some other module is ready for an import of this one to fail."""
+    paths = program.project.paths_with("import:" + module.name.rpartition(".")[2])
+    return any(
+        is_anticipated(edge.scope, edge.scope.values[edge.id], *_IMPORT_ERRORS)
+        for other in filter(None, map(program.project.module, paths))
+        for edge in imports_of(program, other)
+        if edge.target == module.path and not other.is_test
+    )
+
+
 def _is_adapter(missing: MissingImport, package: str) -> bool:
     """Code named after a package, or offering it by name, is for the users who chose it."""
     scope = missing.scope

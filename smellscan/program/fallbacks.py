@@ -128,7 +128,8 @@ class _Run:
         name = scope.last_name(call.func)
         if name in _USUAL_LOOK_UP:
             method = scope.get(call.func, v.Attr)
-            return method is not None and scope.last_name(method.base) in ("super", "object")
+            is_usual = method is not None and scope.last_name(method.base) in ("super", "object")
+            return is_usual and scope.literal(call.args[-1] if call.args else NONE) is None
         if any(self._fails(one, depth + 1) for one in call.args):
             return True
         if name == "import_module" and call.args:

@@ -233,7 +233,9 @@ def _variable(
             stores += self_stores(program, subclass, name)
     types = [_through_descriptors(evaluator, receiver, symbols_type(evaluator, symbols))]
     types += [
-        _stored(evaluator, receiver, store)
+        _through_descriptors(evaluator, receiver, _stored(evaluator, receiver, store))
+        if store.scope.receiver == "class"
+        else _stored(evaluator, receiver, store)
         for store in stores
         if store.value != NONE and not store.is_update
     ]

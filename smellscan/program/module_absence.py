@@ -23,6 +23,7 @@ from smellscan.program.library_search import (
 )
 from smellscan.program.names import (
     exported_names,
+    exports_by_call,
     is_private_import,
     own_symbols,
     star_imports,
@@ -105,6 +106,8 @@ def _namespace_doubt(
         return Doubt.ELSEWHERE
     if module.facts.problem or is_in_binary(program, module, name, is_module_level=True):
         return Doubt.UNREADABLE
+    if exports_by_call(module) and any(f"{name}=" in line for line in module.lines):
+        return Doubt.DYNAMIC
     computed = computed_globals(program, module)
     if overlap({name}, computed - ANYTHING if is_stubbed else computed):
         return Doubt.DYNAMIC

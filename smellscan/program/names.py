@@ -336,9 +336,15 @@ def _starred(program: Program, scope: Scope, name: str, after: Id) -> Symbols:
         else:
             continue
         found += symbols
-        if symbols and symbols != _CYCLIC and not scope.values[number].context:
+        is_sure = not scope.values[number].context and not (first and exports_by_call(first))
+        if symbols and symbols != _CYCLIC and is_sure:
             break
     return tuple(found)
+
+
+def exports_by_call(module: Module) -> bool:
+    """Whether a module leaves its `__all__` to atpublic, which can also bind names in it."""
+    return "module:public" in module.facts.index
 
 
 def _cannot_give(program: Program, source: Importable, name: str) -> bool:

@@ -9,6 +9,7 @@ from smellscan.analysis.missing_imports import (
     is_left_to_notice,
     is_optional_by_design,
     is_side_door,
+    is_tried,
     missing_imports,
     start_of,
 )
@@ -72,6 +73,9 @@ class UnknownModule(ProgramRule, ChangeRule):
             elif host := absent_host(program, chain[0]):
                 level = Level.WARNING
                 steps.append(Evidence(f"`{host}`, which loads this plug-in, may bring it in"))
+            elif is_side_door(chain[0], program) and is_tried(program, chain[0]):
+                level = Level.WARNING
+                steps.append(Evidence(f"`{chain[0].name}` is itself imported as optional"))
             yield self._package_finding(program, missing, level, steps)
             return
         is_first = every[:1] == [missing]
