@@ -116,7 +116,7 @@ def _second_look(program: Program, scope: Scope, read: v.Attr, is_called: bool) 
         _depends_on_arguments(scope, read) or _may_be_own_double(scope, read)
     ):
         return Why.PARAMETER
-    if _is_misdescribed_local(scope, read.base):
+    if _is_misdescribed_local(scope, read.base) or _is_narrowed_outside(scope, read):
         return Why.OTHER
     if _is_rebound_from_outside(program, scope, scope.origin(read.base)):
         return Doubt.STORED
@@ -287,6 +287,17 @@ def _is_misdescribed_local(scope: Scope, value_id: Id) -> bool:
         return "global:" + value.name in scope.module.facts.index
     bounds = scope.each(scope.reaching(value.value), v.Bound) if scope.kind == "class" else ()
     return any(one.annotation != NONE and scope.get(one.value, v.Call) for _, one in bounds)
+
+
+def _is_narrowed_outside(scope: Scope, read: v.Attr) -> bool:
+    """Whether a closure is defined under a test of the class of what it reads from."""
+    path = scope.path(read.base)
+    return bool(path) and any(
+        inner.last_name(call.func) == "isinstance" and path in map(inner.path, call.args[:1])
+        for inner, test, _ in tests_around(scope, read)
+        if inner is not scope
+        for _, call in inner.each(list(parts_of_test(inner, test)), v.Call)
+    )
 
 
 def _is_rebound_from_outside(program: Program, scope: Scope, reference: Id) -> bool:

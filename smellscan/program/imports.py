@@ -12,6 +12,7 @@ from msgspec.structs import replace
 
 from smellscan.environment.model import LibraryModule
 from smellscan.facts.values import Imported
+from smellscan.program.layout import is_inside
 from smellscan.program.program import Program
 from smellscan.program.scope import Module
 from smellscan.program.tracking import key_mask, query
@@ -231,12 +232,25 @@ def _may_be_on_path(program: Program, importer: Module, package_folder: str) -> 
         return True
     if dirname(importer.path) == package_folder and "text:__main__" in importer.facts.index:
         return True
+    if _is_loaded_by_script(program, importer, package_folder):
+        return True
     return any(
         scope.path(call.func) in ("sys.path.insert", "sys.path.append", "sys.path.extend")
         for key in ("call:insert", "call:append", "call:extend")
         for scope in importer.scopes_with(key)
         for _, call in scope.calls()
     )
+
+
+def _is_loaded_by_script(program: Program, module: Module, folder: str) -> bool:
+    """Whether a script in a folder imports a module by its path from there."""
+    if not is_inside(module.path, folder):
+        return False
+    dotted = module.path[len(folder) + 1 :].rpartition(".")[0].replace("/", ".")
+    users = filter(
+        None, map(program.project.module, program.project.paths_with("module:" + dotted))
+    )
+    return any(dirname(one.path) == folder and "text:__main__" in one.facts.index for one in users)
 
 
 def _enclosing_package(program: Program, importer: Module, level: int) -> Importable | None:

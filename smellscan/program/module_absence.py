@@ -80,10 +80,20 @@ def is_only_for_type_checkers(program: Program, importable: Importable, name: st
         "__getattr__" in module.scope.body.bindings
         or "global:" + name in module.facts.index
         or "global:*" in module.facts.index
+        or _hands_itself_over(module)
         or star_imports(program, module.scope)
         or submodule(program, importable, name)
         or is_stored_in_project(program, None, name)
         or (not module.in_project and is_assigned_in(program, package_of(module.scope), name))
+    )
+
+
+def _hands_itself_over(module: Module) -> bool:
+    """Whether it gives its name and more to a call, as one does that is replaced by a lazy copy."""
+    top = module.scope
+    return any(
+        len(call.args) + len(call.keywords) > 1 and "__name__" in map(top.path, call.args)
+        for _, call in top.calls()
     )
 
 

@@ -9,7 +9,7 @@ from smellscan.core.errors import nearest
 from smellscan.core.finding import Evidence, Finding, Level
 from smellscan.core.repair import AddImport, Repair, Replace
 from smellscan.facts import values as v
-from smellscan.facts.model import Within
+from smellscan.facts.model import Statement, Within
 from smellscan.facts.values import Id
 from smellscan.program.computed import computed_globals
 from smellscan.program.doubts import MembersTable
@@ -176,7 +176,24 @@ def _is_harmless(program: Program, scope: Scope, value: v.Local | v.Outer) -> bo
     statement = scope.body.statements[scope.statement_of(scope.values.index(value))]
     # A bare name as a statement is written to raise.
     is_bare = statement.kind == "expr" and scope.values[statement.operands[0]] is value
-    return is_bare or is_excused(program, scope, value, "NameError", "UnboundLocalError")
+    return (
+        is_bare
+        or (scope.module.is_test and _is_provoked(scope, statement, value))
+        or is_excused(program, scope, value, "NameError", "UnboundLocalError")
+    )
+
+
+def _is_provoked(scope: Scope, statement: Statement, value: v.Value) -> bool:
+    """Whether a test needs some exception: to catch it at once, or to see a handler fail."""
+    if statement.kind == "assign" and scope.values[statement.operands[0]] is value:
+        parent = statement.parent
+        is_tried = parent >= 0 and scope.body.statements[parent].kind == "try"
+        if is_tried and statement.block == "body" and len(scope.block(parent, "body")) == 1:
+            return True
+    test = scope.parent
+    if test is None or test.kind != "function" or not scope.header.decorators:
+        return False
+    return any(type(one) is v.Const and one.value in (500, "NameError") for one in test.values)
 
 
 def _is_specimen(scope: Scope) -> bool:
