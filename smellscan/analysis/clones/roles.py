@@ -13,6 +13,7 @@ from smellscan.program.tracking import query
 
 # Decorators that leave a function an ordinary one to call.
 PLAIN_DECORATORS = frozenset({"staticmethod", "classmethod", "cache", "lru_cache"})
+_PARALLEL_METHODS = 3
 _ENTRY_POINTS = frozenset({"main", "cli", "lambda_handler", "setup", "upgrade", "downgrade"})
 
 
@@ -73,10 +74,16 @@ def are_variants(program: Program, one: Scope, other: Scope) -> bool:
     is_private = one.name.startswith("_") and other.name.startswith("_")
     if is_private and not state and not its_state:
         return False  # plain helpers, wherever they stand
-    if not is_private and state != its_state:
+    if not is_private and (state != its_state or (state and _are_parallel(one.owner, other.owner))):
         return True  # each class's own answer to one request
     own, its = (ancestry(program, cls)[1:] for cls in (one.owner, other.owner))
     return any(base in its and base.name not in ("object", "ABC", "") for base in own)
+
+
+def _are_parallel(one: Scope, other: Scope) -> bool:
+    """Whether two classes stand in for each other, going by their public methods."""
+    own, its = ({child.name for child in cls.children} for cls in (one, other))
+    return sum(not name.startswith("_") for name in own & its) >= _PARALLEL_METHODS
 
 
 def _are_variant_closures(program: Program, one: Scope, other: Scope) -> bool:

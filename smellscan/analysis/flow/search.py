@@ -23,6 +23,7 @@ from smellscan.analysis.flow.model import (
     first_attribute,
     item,
 )
+from smellscan.analysis.flow.modes import is_ruled_out
 from smellscan.analysis.flow.moves import moves
 from smellscan.analysis.flow.objects import field_moves
 from smellscan.analysis.flow.parameters import (
@@ -113,6 +114,10 @@ class _Search(Tracer[_Mark]):
         super().follow(task, move)
 
     def arguments(self, site: CallSite, parameter: Task[_Mark]) -> Iterable[Move]:
+        splice = parameter.mark.splice
+        is_inside = splice is not None and splice.scope is site.callee
+        if splice and is_inside and is_ruled_out(self._program, site, splice.builder):
+            return ()
         parameter = replace(parameter, path=_with_key_given(site, parameter))
         given = list(super().arguments(site, parameter))
         cls, base = site.callee.owner, site.scope.owner

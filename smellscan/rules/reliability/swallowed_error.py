@@ -156,7 +156,7 @@ def _is_cleanup(catch: Catch) -> bool:
     opening = scope.body.statements[catch.opening]
     words = words_of(scope.name) if scope.parent else []
     meaning = words if len(words) == 1 else [one for one in words if one not in _ALSO_BUSINESS]
-    if any(map(_CLEANING.fullmatch, meaning)):
+    if any(map(_CLEANING.fullmatch, meaning)) or {"release", "lock"} <= set(words):
         return True
     if any(one.kind in (Within.FINALLY, Within.HANDLER) for one in scope.contexts(opening)):
         return True
@@ -183,6 +183,8 @@ def _is_probe(program: Program, catch: Catch) -> bool:
         return True
     if "cache" in words_of(scope.qualname) and words[:1] in (["get"], ["load"], ["read"]):
         return True  # an unreadable entry is a miss
+    if words[-1:] == ["cache"] and words[0] in ("save", "write"):
+        return True  # and so is an unwritten one
     asks = "and" not in words and any(map(_PROBING.fullmatch, words))
     answer = answer_after(catch)
     is_approval = answer is not None and scope.literal(answer[1]) is True

@@ -49,7 +49,8 @@ class SleepInTest(ProgramRule):
         self, program: Program, test: Scope, wait: Id, sleeper: Scope, sleep: Id
     ) -> Finding | None:
         line = test.values[wait].line
-        remark = prose(comments(test.module, line - 1, line))
+        is_after_import = test.module.lines[line - 2].lstrip().startswith("import ")
+        remark = prose(comments(test.module, line - 1 - is_after_import, line))
         if _is_about_time(test, remark) or not _is_relied_on(program, test, wait):
             return None
         if _lasts_a_given_time(test, wait):
@@ -79,6 +80,8 @@ def _is_about_time(test: Scope, remark: str) -> bool:
     """The comment on the sleep decides; failing that, the test's name and what it sets."""
     if _ABOUT_TIME.search(remark) or _SAYS_IT_WAITS.search(remark):
         return bool(_ABOUT_TIME.search(remark))
+    if any(type(one) is v.Attr and "mtime" in one.name for one in test.values):
+        return True
     keywords = (one.name for one in test.values if type(one) is v.Keyword)
     words = prose(" ".join([test.qualname, test.header.docstring, *test.decorator_names]))
     return any(map(_LIMITS_IN_TIME.match, keywords)) or bool(_ABOUT_TIME.search(words))

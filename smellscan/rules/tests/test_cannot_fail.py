@@ -20,7 +20,7 @@ _SMOKE = re.compile(
     r"smoke|(?:\b(?:no|not|never|without|doesnt|shouldnt)|n't)\s+(?:\w+\s+){0,2}"
     r"(?:rais|crash|error|exception|fail|throw|hang|blow|warn|deadlock|break|problem|segfault)|"
     r"graceful|importable|can (?:be )?import|test imports?\.|\bimports\.|regression|"
-    r"tolerat|\bno.?op|benchmark|performance|(?:\bit|\.) works|"
+    r"diagnostic|tolerat|\bno.?op|benchmark|performance|(?:\bit|\.) works|"
     r"(?:should|must|just|still) (?:work|succeed|complete|run|pass)|"
     r"\b(?:bug|issue|ticket|gh)\W*\d|#\d"
 )
