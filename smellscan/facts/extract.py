@@ -17,6 +17,7 @@ from smellscan.facts.source import decode, parse
 from smellscan.facts.syntax import split_docstring
 from smellscan.facts.values import NONE
 
+_BYTE_VALUES = 256
 _encode = msgspec.msgpack.Encoder().encode
 
 
@@ -42,7 +43,7 @@ def extract(
 
 
 def extract_function(lines: Sequence[str], definition: Definition) -> FileFacts | None:
-    """The facts of a function that an outline left out, with its own body first."""
+    """The bodies of a function that an outline left out, its own first. They have no index."""
     own = lines[definition.line - 1 : definition.end_line]
     is_indented = bool(own) and own[0][:1].isspace()
     lead = "\n" * (definition.line - 2) + "if 1:\n" if is_indented else "\n" * (definition.line - 1)
@@ -88,24 +89,28 @@ def _module_facts(tree: ast.Module, text: str, lines: Sequence[str], outline: bo
     read_block(Builder(file, NONE), block)
     if not outline and not text.isascii():
         _count_columns_in_code_points(file)
-    facts = _file_facts(file)
+    facts, index = _file_facts(file), _index(file)
     if not outline:
-        facts.shapes = file_shapes(file.bodies, facts.index)
+        facts.shapes = file_shapes(file.bodies, index)
         names = {name for body in file.bodies for name in body.bindings}
         facts.bound_names = " ".join(sorted(names))
-        facts.index[loads_key(file.bodies)] = [0]
+        index[loads_key(file.bodies)] = [0]
+    is_small = not outline and len(file.bodies) <= _BYTE_VALUES
+    facts.index = dict(zip(index, map(bytes, index.values()), strict=True) if is_small else index)
     facts.line_count = len(lines) - (not lines[-1])
     facts.docstring = "" if outline else encodable(docstring)
     return facts
 
 
 def _file_facts(file: FileBuilder) -> FileFacts:
-    facts = FileFacts(parents=file.parents)
-    index = facts.index
+    bodies = [b"" if at in file.skipped else _encode(body) for at, body in enumerate(file.bodies)]
+    return FileFacts(bodies, file.parents)
+
+
+def _index(file: FileBuilder) -> dict[str, list[int]]:
+    index: dict[str, list[int]] = {}
     for number, body in enumerate(file.bodies):
-        skipped = file.skipped.get(number)
-        facts.bodies.append(b"" if skipped else _encode(body))
-        if skipped:
+        if skipped := file.skipped.get(number):
             keys = skipped_keys(skipped, file.lines)
         else:
             keys = body_keys(body, outline=file.outline)
@@ -116,7 +121,7 @@ def _file_facts(file: FileBuilder) -> FileFacts:
                 index[key] = [number]
         for key, scope in header_keys(body):
             index.setdefault(key, []).append(scope)
-    return facts
+    return index
 
 
 def _count_columns_in_code_points(file: FileBuilder) -> None:

@@ -8,7 +8,7 @@ from collections.abc import Iterator, Mapping, Sequence
 from typing import NamedTuple
 
 from smellscan.facts import values as v
-from smellscan.facts.model import Body, Within
+from smellscan.facts.model import Body, Index, Within
 from smellscan.facts.values import Id
 
 _PREFIX = "loads:"
@@ -29,7 +29,7 @@ def loads_key(bodies: Sequence[Body]) -> str:
     return _PREFIX + " ".join(sorted(loads))
 
 
-def read_loads(index: dict[str, list[int]]) -> tuple[str, list[Load]]:
+def read_loads(index: Index) -> tuple[str, list[Load]]:
     """The key in a file's index, and what it lists. Both are empty for a file without facts."""
     key = next((key for key in reversed(index) if key.startswith(_PREFIX)), "")  # added last
     parts = (one.split(",") for one in key.removeprefix(_PREFIX).split())

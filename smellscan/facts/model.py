@@ -145,12 +145,16 @@ class Problem(Struct, array_like=True):
     col: int = 0
 
 
+# Bytes where a file's numbers allow: most keys have one scope, and Python shares single bytes.
+Index = dict[str, bytes | list[int]]
+
+
 class FileFacts(Struct):
     """All that is known of one file. It depends on the file's content and on nothing else."""
 
     bodies: list[bytes] = []  # encoded, since most are never read again; the module's is first
     parents: list[int] = []  # for each body, the one that holds its Definition
-    index: dict[str, list[int]] = {}  # see `facts.index`
+    index: Index = {}  # see `facts.index`
     shapes: bytes = b""  # see `facts.shapes`
     bound_names: str = ""  # those of every scope, between spaces
     line_count: int = 0

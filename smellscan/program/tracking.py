@@ -19,9 +19,10 @@ FILE_LIST: Mask = 2  # met when a file comes or goes
 OUT_OF_STEPS: Mask = 4  # an analysis gave up; as a bit, this reaches all that use its answer
 EVERYTHING: Mask = -1  # the change that meets every mask
 
-# Files get the low bits because most masks hold nothing else, and so stay short.
+# Files get the low bits, and their copies the next, so that most masks stay short.
 _FILE_BITS = 2045
-_KEY_BITS = 6144
+_COPIES_BITS = 1024
+_KEY_BITS = 5120
 _NO_CYCLE = 1 << 30
 _FEW_BITS = 60
 
@@ -35,7 +36,13 @@ def file_mask(path: str) -> Mask:
 @lru_cache(maxsize=8192)
 def key_mask(key: str) -> Mask:
     """The bit of the set of files that hold an index key."""
-    return 8 << _FILE_BITS + crc32(key.encode(errors="replace")) % _KEY_BITS
+    return 8 << _FILE_BITS + _COPIES_BITS + crc32(key.encode(errors="replace")) % _KEY_BITS
+
+
+@lru_cache(maxsize=8192)
+def own_copies_mask(path: str) -> Mask:
+    """The bit of the copy keys that a file holds or probes for."""
+    return 8 << _FILE_BITS + crc32(path.encode(errors="replace")) % _COPIES_BITS
 
 
 def packed(mask: Mask) -> bytes:
@@ -63,7 +70,7 @@ def copies_mask(keys: set[str], files: Mapping[str, FileFacts]) -> Mask:
     """Copy keys are too many for a Bloom filter, so their change names the files concerned."""
     mask = 0
     for path in files_concerned(keys, files):
-        mask |= key_mask("copies:" + path)
+        mask |= own_copies_mask(path)
     return mask
 
 

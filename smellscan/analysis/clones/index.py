@@ -6,7 +6,7 @@ from typing import NamedTuple
 from smellscan.facts.shapes import BLOCKS, Shape, Shapes, decode_shapes
 from smellscan.program.program import Program
 from smellscan.program.scope import Module, Scope
-from smellscan.program.tracking import key_mask, query
+from smellscan.program.tracking import own_copies_mask, query
 
 # Code in these folders repeats itself on purpose, or is not the project's to change.
 _EXEMPT_FOLDERS = frozenset(
@@ -41,7 +41,7 @@ def _is_revision(module: Module) -> bool:
 
 def watch_copies(program: Program, path: str) -> None:
     """Make the work in hand stale when a key that a file holds or probes for comes or goes."""
-    program.tracker.mask |= key_mask("copies:" + path)
+    program.tracker.mask |= own_copies_mask(path)
 
 
 @query(on_cycle=Shapes())
