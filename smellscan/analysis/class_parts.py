@@ -4,7 +4,7 @@ from typing import NamedTuple
 
 from smellscan.facts import values as v
 from smellscan.facts.values import NONE, Id
-from smellscan.program.classes import bases, subclasses, unsubscripted
+from smellscan.program.classes import bases, direct_subclasses, unsubscripted
 from smellscan.program.program import Program
 from smellscan.program.scope import Scope
 from smellscan.program.spellings import spellings
@@ -43,6 +43,7 @@ def self_uses(program: Program, method: Scope) -> tuple[SelfUse, ...]:
     return tuple(uses)
 
 
+@query(on_cycle=[])
 def project_bases(program: Program, cls: Scope) -> list[Scope]:
     """A class's direct bases in the project. Libraries are not read unless a name suggests one."""
     names = (cls.outer.last_name(unsubscripted(cls.outer, base)) for base in cls.header.bases)
@@ -68,8 +69,7 @@ def own_mixins(program: Program, cls: Scope) -> tuple[Scope, ...]:
 @query(on_cycle=None)
 def host_of(program: Program, cls: Scope) -> Scope | None:
     """The one class that this is a mixin of, if it is not also used by itself."""
-    heirs = [one for one in subclasses(program, cls) if not one.module.is_test]
-    direct = [one for one in heirs if cls in bases(program, one)]
+    direct = [one for one in direct_subclasses(program, cls) if not one.module.is_test]
     if len(direct) != 1:
         return None
     if "mixin" in cls.name.lower():

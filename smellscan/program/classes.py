@@ -150,14 +150,20 @@ def subclasses(program: Program, cls: Scope) -> tuple[Scope, ...]:
     found: dict[Scope, None] = {}
     pending = [cls]
     while pending:
-        base = pending.pop()
-        for name in spellings(program, base.name):
-            for candidate in program.project.scopes_with("base:" + name):
-                if candidate not in found and base in bases(program, candidate):
-                    found[candidate] = None
-                    pending.append(candidate)
+        for heir in direct_subclasses(program, pending.pop()):
+            if heir not in found:
+                found[heir] = None
+                pending.append(heir)
     found.pop(cls, None)
     return tuple(found)
+
+
+@query(on_cycle=())
+def direct_subclasses(program: Program, cls: Scope) -> tuple[Scope, ...]:
+    """The project's classes that name a class among their bases."""
+    keys = ("base:" + name for name in spellings(program, cls.name))
+    candidates = dict.fromkeys(one for key in keys for one in program.project.scopes_with(key))
+    return tuple(one for one in candidates if one is not cls and cls in bases(program, one))
 
 
 def _classes_of(program: Program, symbol: Symbol, depth: int) -> list[Ancestor]:

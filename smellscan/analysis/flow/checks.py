@@ -284,11 +284,16 @@ def _passed_in(program: Program, scope: Scope, subject: Subject, block: list[int
 
 @query(on_cycle={})
 def _mentions(program: Program, scope: Scope) -> dict[str, list[int]]:
-    """For each name, the statements that read it."""
+    """For each name, the statements that read it. A `+=` is left out, since it checks nothing."""
     found: dict[str, list[int]] = {}
+    statements = scope.body.statements
     for value_id, value in enumerate(scope.values):
         if type(value) is v.Local or type(value) is v.Outer:
-            found.setdefault(value.name, []).append(scope.statement_of(value_id))
+            index = scope.statement_of(value_id)
+            is_update = index != NONE and statements[index].kind == "augassign"
+            update = scope.get(statements[index].operands[0], v.Binary) if is_update else None
+            if update is None or update.op != "+":
+                found.setdefault(value.name, []).append(index)
     return found
 
 

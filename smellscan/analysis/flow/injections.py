@@ -1,9 +1,10 @@
 """The flows to report: one for each defect."""
 
+from collections.abc import Iterator
 from itertools import takewhile
 from typing import NamedTuple
 
-from smellscan.analysis.flow.model import Event, Origin, Step
+from smellscan.analysis.flow.model import Event, Origin, Splice, Step
 from smellscan.analysis.flow.search import Flow, flows_to
 from smellscan.analysis.flow.sinks import sinks_by_key, sinks_in
 from smellscan.analysis.flow.tables import Language
@@ -55,7 +56,7 @@ def _by_place(
         return {}
     sinks = sinks_in(program, language, module)
     flows = [flow for sink in sinks for flow in flows_to(program, language, sink)]
-    flows = [one for one in flows if not any(_is_spliced_again(one, other) for other in flows)]
+    flows = _without_later_splices(flows)
     found: dict[Place, dict[Id, Flow]] = {}
     for flow in sorted(flows, key=lambda flow: _WORST_FIRST.index(flow.origin.kind)):
         splice = flow.splice
@@ -64,17 +65,31 @@ def _by_place(
     return {place: list(pieces.values()) for place, pieces in found.items()}
 
 
+def _without_later_splices(flows: list[Flow]) -> list[Flow]:
+    by_place: dict[Place, list[Flow]] = {}
+    for flow in flows:
+        if flow.splice:
+            by_place.setdefault((flow.splice.scope, flow.splice.builder), []).append(flow)
+
+    def earlier(splice: Splice) -> Iterator[Flow]:
+        for one in sources(splice.scope, splice.piece):
+            yield from by_place.get((splice.scope, one), ()) if one < splice.builder else ()
+
+    return [
+        flow
+        for flow in flows
+        if not (flow.splice and any(_is_spliced_again(flow, one) for one in earlier(flow.splice)))
+    ]
+
+
 def _is_spliced_again(flow: Flow, first: Flow) -> bool:
     """Whether a flow passes through the splice of another that is as bad, and is mended there."""
-    if flow.sink is not first.sink or not flow.splice or not first.splice:
-        return False
-    if first.splice.scope is not flow.splice.scope or first.splice.builder >= flow.splice.builder:
+    if flow.sink is not first.sink:
         return False
     if _WORST_FIRST.index(first.origin.kind) > _WORST_FIRST.index(flow.origin.kind):
         return False
     own, its = (_way_to_splice(one) for one in (flow, first))
-    is_built_on = first.splice.builder in sources(flow.splice.scope, flow.splice.piece)
-    return is_built_on and bool(its) and its[-1] in own
+    return bool(its) and its[-1] in own
 
 
 def _way_to_splice(flow: Flow) -> list[Step]:

@@ -130,9 +130,11 @@ class GodManager(ProgramRule):
 
 def _inherited_size(program: Program, cls: Scope) -> int:
     """No less than the size of its unit, and found without looking for subclasses."""
-    classes = [cls]
+    classes, seen = [cls], {cls}
     for one in classes:
-        classes += [base for base in project_bases(program, one) if base not in classes]
+        new = [base for base in project_bases(program, one) if base not in seen]
+        seen.update(new)
+        classes += new
     return _size(program, classes)
 
 
