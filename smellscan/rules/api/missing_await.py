@@ -18,7 +18,7 @@ from smellscan.facts import values as v
 from smellscan.facts.model import Within
 from smellscan.facts.values import Id
 from smellscan.program.guards import parts_of_test, tests_around
-from smellscan.program.inference import type_of
+from smellscan.program.inference import plain_type_of, type_of
 from smellscan.program.program import Program
 from smellscan.program.results import declared_result
 from smellscan.program.scope import Module, Scope
@@ -114,7 +114,7 @@ class MissingAwait(ProgramRule):
             is_bare = inner and inner.module.in_project and declared_result(program, inner) is None
             if is_bare and gives_coroutine(program, scope, call_id + 1):
                 yield from self._check_coroutine(program, scope, call_id + 1, None)
-        elif not _is_deliberate(program, scope, call):
+        elif not (_is_deliberate(program, scope, call) or _is_of_either_kind(program, scope, call)):
             type_ = type_of(program, scope, call_id)
             result = describe_type(type_) if is_known(type_) else "plain data"
             advice = _INSTEAD.get(function.full_name, "")
@@ -144,6 +144,20 @@ def _declaration(program: Program, function: Scope, fact: str) -> Evidence:
     if function.module.in_project:
         return Evidence(f"`{function.qualname}` {fact}", function.name_location)
     return Evidence(f"`{function.qualname}` of {provider(program, function.module.name)} {fact}")
+
+
+def _is_of_either_kind(program: Program, scope: Scope, call: v.Call) -> bool:
+    """Whether a callback that its class is given is also called from a method that is not async."""
+    held, owner = scope.get(call.func, v.Attr), scope.owner
+    if held is None or owner is None or not scope.method_of_self(held.base):
+        return False
+    path = scope.path(call.func)
+    return not is_known(plain_type_of(program, scope, call.func)) and any(
+        method.path(other.func) == path
+        for method in owner.children
+        if not method.header.is_async
+        for _, other in method.calls()
+    )
 
 
 def _is_deliberate(program: Program, scope: Scope, value: v.Value) -> bool:
