@@ -17,12 +17,21 @@ from smellscan.program.types import (
     Function,
     Instance,
     NoneValue,
+    Type,
     Unknown,
     is_known,
     without_none,
 )
 
 _ASYNC_NAME = re.compile(r"async|aio", re.IGNORECASE)
+
+
+def may_give_coroutine(callee: Type) -> bool:
+    """Rules out most calls, more quickly than `coroutine_function` does."""
+    if not callee or type(callee[0]) is not Function:
+        return False
+    last = callee[0].scopes[-1]
+    return last.header.is_async or not (last.module.is_stub or last.module.in_project)
 
 
 def coroutine_function(program: Program, scope: Scope, call: v.Call) -> Scope | None:

@@ -73,9 +73,10 @@ class Cache:
         if self.folder is None or not self.has_grown:
             return
         self.has_grown = False
-        marker = self.folder / "projects" / "pruned"
+        marker = self.folder / "libraries" / "pruned"
         with suppress(OSError):
             if not marker.exists() or marker.stat().st_mtime < time.time() - _DAY / 24:
+                marker.parent.mkdir(exist_ok=True)
                 marker.touch()
                 prune(self.folder, MAX_CACHE_BYTES)
 

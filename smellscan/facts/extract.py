@@ -133,7 +133,11 @@ def _count_columns_in_code_points(file: FileBuilder) -> None:
     def column(line: int, offset: int) -> int:
         return len(wide[line][:offset].decode(errors="ignore")) if line in wide else offset
 
-    for body in file.bodies:
+    spans = {one.scope: one for body in file.bodies for one in body.definitions}
+    for number, body in enumerate(file.bodies):
+        span = spans.get(number)
+        if span and wide.keys().isdisjoint(range(span.line, span.end_line + 1)):
+            continue
         for placed in (body.values, body.statements):
             for item in [one for one in placed if one.line in wide or one.end_line in wide]:
                 item.col = column(item.line, item.col)

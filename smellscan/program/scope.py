@@ -111,7 +111,12 @@ class Module:
 
     def keys_starting(self, *prefixes: str) -> list[str]:
         """The index keys that have one of some prefixes, in the order of the index."""
-        return _key_pattern(prefixes).findall("\n".join(("", *self.facts.index)))
+        return _key_pattern(prefixes).findall(self.key_lines)
+
+    @lazy
+    def key_lines(self) -> str:
+        """The index keys, each after a line break, for a regular expression to sift."""
+        return "\n".join(("", *self.facts.index))
 
     def numbered(self, number: int) -> Scope:
         """The scope of `facts.bodies[number]`."""

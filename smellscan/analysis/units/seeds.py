@@ -46,7 +46,7 @@ def seeds(program: Program, module: Module) -> Seeds:
             called.update(spellings(program, name) if kind == "alias" else [name])
         else:
             names[name] = None
-    for name in _sieve(program).passing(index, bound):
+    for name in _sieve(program).passing(module.key_lines, bound):
         is_function = "call:" + name in index or "def:" + name in index
         if unit := reader.unit(name) or (is_function and reader.signature(name).returns):
             names[name] = unit
@@ -121,8 +121,8 @@ class _Sieve:
         starts = (form for word in beginnings for form in (word, word.upper(), word.title()))
         self._beginning = re.compile(f":({any_of(starts)}[_A-Z].*)")
 
-    def passing(self, keys: Iterable[str], names: Iterable[str]) -> list[str]:
-        text = "\n".join(keys) + "\n:" + "\n:".join(names) + "\n"
+    def passing(self, key_lines: str, names: Iterable[str]) -> list[str]:
+        text = key_lines + "\n:" + "\n:".join(names) + "\n"
         ends = (backwards[::-1] for backwards in self._ending.findall(text[::-1]))
         return sorted({*ends, *self._beginning.findall(text)})
 

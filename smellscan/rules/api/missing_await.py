@@ -7,6 +7,7 @@ from smellscan.analysis.awaitables import (
     coroutine_function,
     gives_coroutine,
     is_plain_value,
+    may_give_coroutine,
     plain_function,
 )
 from smellscan.analysis.excuses import is_excused
@@ -18,7 +19,7 @@ from smellscan.facts import values as v
 from smellscan.facts.model import Within
 from smellscan.facts.values import Id
 from smellscan.program.guards import parts_of_test, tests_around
-from smellscan.program.inference import plain_type_of, type_of
+from smellscan.program.inference import plain_type_of, type_of, typed_calls
 from smellscan.program.program import Program
 from smellscan.program.results import declared_result
 from smellscan.program.scope import Module, Scope
@@ -52,11 +53,13 @@ class MissingAwait(ProgramRule):
     def check(self, module: Module, program: Program) -> Iterable[Finding]:
         for scope in module.scopes:
             values = scope.values
-            for call_id, call in scope.calls():
+            for call_id, call, callee in typed_calls(program, scope):
                 after = values[call_id + 1] if call_id + 1 < len(values) else None
                 if type(after) is v.Await and after.value == call_id:
                     yield from self._check_await(program, scope, call_id, call, after)
-                elif function := coroutine_function(program, scope, call):
+                elif may_give_coroutine(callee) and (
+                    function := coroutine_function(program, scope, call)
+                ):
                     yield from self._check_coroutine(program, scope, call_id, function)
             if scope.definition and scope.header.is_async:
                 for awaited in [one for one in values if type(one) is v.Await]:
