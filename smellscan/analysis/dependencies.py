@@ -320,3 +320,8 @@ def _marker_holds(marker: str, environment: Environment) -> bool:
         return bool(Marker(marker).evaluate(values))
     except (ValueError, KeyError):
         return True
+
+
+def tools_running(file_name: str) -> tuple[str, ...]:
+    """The modules of the tools that run a build or task file of this name."""
+    return _BUILD_FILES.get(file_name, ())

@@ -2,8 +2,9 @@
 
 import re
 
+from smellscan.analysis.dependencies import tools_running
 from smellscan.analysis.flow.model import UNKNOWN_TEXT, Origin, Splice
-from smellscan.analysis.flow.tables import Language
+from smellscan.analysis.flow.tables import Language, Shell
 from smellscan.analysis.flow.templates import template_of
 from smellscan.facts import values as v
 from smellscan.facts.values import NONE
@@ -18,6 +19,8 @@ def is_meant_as_syntax(table: Language, origin: Origin, splice: Splice) -> bool:
     """Whether whoever supplies the text is meant to write in the language."""
     if origin.kind in _OPERATORS_OWN and _is_setting(table, splice):
         return True
+    if origin.kind == "environment" and isinstance(table, Shell):
+        return _overrides_a_task_default(origin, splice)
     if origin.kind == "file":  # its lines are only being put back together
         is_bare = not (splice.before + splice.after).strip(UNKNOWN_TEXT + " \n")
         return is_bare and template_of(splice.scope, splice.builder) == NONE
@@ -44,6 +47,24 @@ def _is_setting(table: Language, splice: Splice) -> bool:
         return False
     rest = splice.before[lead.end() :].lstrip()
     return rest[:1] in ("", UNKNOWN_TEXT) or _SETTING_VALUE.fullmatch(rest) is not None
+
+
+def _overrides_a_task_default(origin: Origin, splice: Splice) -> bool:
+    """A task runner's variable with a default, which whoever types the command sets."""
+    scope, module = origin.scope, origin.scope.module
+    if module is not splice.scope.module:
+        return False
+    runners = tools_running(module.path.rpartition("/")[2])
+    if not any("import:" + one in module.facts.index for one in runners):
+        return False
+    for call_id, call in scope.calls():
+        method = scope.get(call.func, v.Attr)
+        if origin.id in (call_id, call.func, method and method.base) and len(call.args) == 2:
+            name, default = map(scope.literal, call.args)
+            # CI fills these from what a contributor pushes.
+            is_pushed = re.search(r"GIT|CI_|BRANCH|REF|TAG|COMMIT|PR_|REQUEST|TITLE", str(name))
+            return isinstance(name, str) and bool(default) and not is_pushed
+    return False
 
 
 def _opens_own_clause(table: Language, name: str, splice: Splice) -> bool:

@@ -73,7 +73,7 @@ class MissingAuthCheck(ProgramRule):
             program, outer, router_of(outer, routes[0].decorator)
         ):
             return
-        for route in bare:
+        for route in (one for one in bare if not _is_first_run_only(one.scope)):
             others = len(guarded) + len(bare) - 1
             yield self._finding(route, guarded, others, misplaced_guard(program, route))
         for route, lacked in weak:
@@ -141,6 +141,21 @@ def _lacked(function: Scope, guarded: dict[Scope, list[Guard]]) -> dict[Scope, G
         if _RIGHTS.search(name) and all(name in guards for guards in others.values()):
             return {other: guards[name] for other, guards in others.items()}
     return {}
+
+
+def _is_first_run_only(function: Scope) -> bool:
+    """Whether a set-up route turns callers away once the set-up is done."""
+    if not re.search(r"setup|install|bootstrap|onboard", function.name):
+        return False
+    done = r"(?!not )[\w .]*(?:setup|install|onboarding)_(?:is_)?(?:done|complete|finished)"
+    statements = function.body.statements
+    return any(
+        one.kind == "if"
+        and one.parent == NONE
+        and re.match(done, function.source(one.operands[0]))
+        and statements[function.block(index)[-1]].kind in ("return", "raise")
+        for index, one in enumerate(statements)
+    )
 
 
 def _help(usual: Guard, misplaced: Guard | None) -> str:
