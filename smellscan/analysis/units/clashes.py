@@ -5,6 +5,7 @@ meet. That summary is carried up the call graph to the call that passes somethin
 """
 
 from collections.abc import Iterator
+from itertools import pairwise
 
 from msgspec import Struct
 from msgspec.structs import replace
@@ -12,7 +13,12 @@ from msgspec.structs import replace
 from smellscan.analysis.units.apis import api_member, api_parameter
 from smellscan.analysis.units.constants import number
 from smellscan.analysis.units.flow import Flow, given
-from smellscan.analysis.units.forms import alternatives, is_sure_to_miss, is_update
+from smellscan.analysis.units.forms import (
+    alternatives,
+    is_percent_field,
+    is_sure_to_miss,
+    is_update,
+)
 from smellscan.analysis.units.holders import (
     field,
     key_of,
@@ -73,6 +79,8 @@ class Search(Flow):
             if found and self._is_firm(first, second, found):
                 if found is Fault.MISSING and _is_asserted_equal(scope, meeting, first, second):
                     return
+                if found is Fault.MISSING and self._passes_its_unit(scope, meeting, first, second):
+                    return
                 yield Clash(scope, meeting, value, first, second, found)
                 return
 
@@ -82,6 +90,20 @@ class Search(Flow):
             is_ratio = vocabulary(self.program).is_weak(given.steps[0].name)
             return not is_ratio and (found is Fault.MISSING or given.current is not None)
         return found is not Fault.NEEDLESS or _AVERAGES.isdisjoint(words_of(wanted.steps[-1].name))
+
+    def _passes_its_unit(
+        self, scope: Scope, meeting: Meeting, given: Measure, wanted: Measure
+    ) -> bool:
+        """In `Size(limit_mb, "M")` the next argument overrules the parameter's name."""
+        call = scope.get(meeting.other, v.Call) if meeting.way is Way.ARGUMENT else None
+        if call is None or wanted.steps[0].link is not Link.NAME or given.current is None:
+            return False
+        keywords = scope.each(call.keywords, v.Keyword)
+        beside = [one for before, one in pairwise(call.args) if before == meeting.value]
+        beside += [one.value for _, one in keywords if one.name in ("unit", "units", "prefix")]
+        texts = filter(None, (key_of(scope, one) for one in beside))
+        names = vocabulary(self.program)
+        return any(given.current in map(names.word_unit, (one, one + "b")) for one in texts)
 
     def need(self, slot: Slot) -> Measure | None:
         """The unit that a parameter or a field must be in, going by what it meets."""
@@ -222,6 +244,8 @@ class Search(Flow):
         found = [self._passed(site, argument) for site in sites]
         if any(found):
             return agreed([one for one in found if one])
+        if is_percent_field(scope, call, keyword):
+            return stated(Unit.FRACTION, Link.PERCENT_FORMAT, scope, argument)
         if said := by_name(program, scope, keyword_id, keyword):
             return said
         name = scope.last_name(call_id)

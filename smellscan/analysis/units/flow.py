@@ -17,9 +17,11 @@ from smellscan.analysis.units.forms import (
     is_abbreviation,
     is_date,
     is_increment,
+    is_part_in_seconds,
     is_rescaled,
     is_sure_to_miss,
     is_update,
+    literal_factor,
 )
 from smellscan.analysis.units.holders import (
     Place,
@@ -171,6 +173,9 @@ class Flow:
         if said is None:
             return flowed and flowed.then(Step(Link.ASSIGNED, scope, value_id, bound.name))
         amount = number(self.program, scope, bound.value)
+        if not (amount or (flowed and flowed.unit)) and is_part_in_seconds(scope, bound):
+            scaled = replace(said.times(literal_factor(scope, bound.value)), is_converted=True)
+            return scaled.then(Step(Link.SCALED, scope, bound.value, "", scaled.current))
         return _reconciled(checked_by_literal(said, amount) if amount else _as_source(said), flowed)
 
     def _bindings(self, symbols: Iterable[object]) -> Measure | None:

@@ -6,6 +6,7 @@ from smellscan.facts.values import NONE, Id
 from smellscan.program.scope import Scope
 
 _DATE_TYPES = ("datetime", "timedelta", "datetime64", "timedelta64", "Timestamp", "Timedelta")
+_SECONDS_IN = {"minutes": 60, "hours": 3600, "days": 86400, "weeks": 604800}
 
 
 def alternatives(scope: Scope, value_id: Id) -> list[Id]:
@@ -86,3 +87,32 @@ def is_abbreviation(scope: Scope, bound: v.Bound) -> bool:
         return False
     text = scope.source(bound.value)
     return "byte_" in text and not any(sign in text for sign in ("/", "*", ">>"))
+
+
+def is_percent_field(scope: Scope, call: v.Call, keyword: str) -> bool:
+    """Whether a keyword fills a field like that of `"{percent:.1%}".format(percent=...)`."""
+    method = scope.get(call.func, v.Attr)
+    text = scope.literal(scope.origin(method.base)) if method and method.name == "format" else None
+    if not keyword or not isinstance(text, str):
+        return False
+    return text.partition("{" + keyword + ":")[2].partition("}")[0].endswith("%")
+
+
+def literal_factor(scope: Scope, value_id: Id) -> float:
+    """The product of the numbers written in a product: 3600 for `count * 60 * 60`."""
+    value = scope.get(value_id, v.Value)
+    if type(value) is v.Binary and value.op == "*":
+        return literal_factor(scope, value.left) * literal_factor(scope, value.right)
+    return value.value if type(value) is v.Const and type(value.value) in (int, float) else 1
+
+
+def is_part_in_seconds(scope: Scope, bound: v.Bound) -> bool:
+    """Whether a name says which part of a duration it is, as in `hours = int(text) * 3600`."""
+    seconds = _SECONDS_IN.get(bound.name)
+    if seconds is None or literal_factor(scope, bound.value) != seconds:
+        return False
+    # Sixty also turns hours into minutes, so it takes a larger part to settle it.
+    larger = [one for name in ("hours", "days") for one in scope.body.bindings.get(name, ())]
+    return bound.name != "minutes" or any(
+        is_part_in_seconds(scope, one) for _, one in scope.each(larger, v.Bound)
+    )

@@ -117,9 +117,26 @@ def _for_parameter(program: Program, function: Scope, value: v.Param) -> Measure
         unit = vocabulary(program).signature(function.name).takes
         header = function.outer, function.header.value, function.name
         said = stated(unit, Link.NAME, *header) if unit else None
+        if unit and _shows_converted(program, function, value.index, unit):
+            return None
     if said is None or parameter.default == NONE:
         return said
     return checked_by_literal(said, number(program, function.outer, parameter.default))
+
+
+def _shows_converted(program: Program, function: Scope, parameter: Id, unit: Unit) -> bool:
+    """`format_mb` is named for its output if it writes `f"{size / 2**20} MB"`."""
+    for text_id, text in function.each(range(len(function.values)), v.FString):
+        for _, part in function.each(text.parts, v.Formatted):
+            scaled = function.get(function.origin(part.value), v.Binary)
+            if (
+                scaled
+                and scaled.op in ("/", "//", "*", ">>")
+                and function.origin(scaled.left) == parameter
+                and shown_unit(program, function, text_id, part.value)[0] is unit
+            ):
+                return True
+    return False
 
 
 def _is_misnomer(scope: Scope, bound: v.Bound, named: Measure) -> bool:
