@@ -6,7 +6,7 @@ from collections.abc import Iterator
 from smellscan.analysis.calls.aws_calls import pagination_of
 from smellscan.analysis.slices import inflows, words_in
 from smellscan.facts import values as v
-from smellscan.facts.values import Id
+from smellscan.facts.values import NONE, Id
 from smellscan.program.aws import Pagination
 from smellscan.program.program import Program
 from smellscan.program.scope import Module, Scope
@@ -64,7 +64,19 @@ def _wants_all(scope: Scope, call: v.Call, paging: Pagination) -> bool:
                 return False
             if is_several and listed[0] == "describe":
                 return False
-    return True
+    return not _filters_to_one(scope, call)
+
+
+def _filters_to_one(scope: Scope, call: v.Call) -> bool:
+    """Whether a filter picks one instance by its id, or one resource by its name."""
+    filters = scope.get(scope.origin(scope.argument(call, None, "Filters")), v.Display)
+    for _, entry in scope.each(filters.items if filters else (), v.DictDisplay):
+        fields = dict(zip(map(scope.literal, entry.keys), entry.items, strict=True))
+        name = str(scope.literal(fields.get("Name", NONE))).removeprefix("attachment.")
+        wanted = scope.get(fields.get("Values", NONE), v.Display)
+        if name in ("instance-id", "tag:Name") and wanted and len(wanted.items) == 1:
+            return "*" not in scope.source(scope.origin(wanted.items[0]))
+    return False
 
 
 def _stops(program: Program, scope: Scope, call_id: Id, paging: Pagination) -> bool:

@@ -31,7 +31,7 @@ _FAILURE = re.compile(
 )
 _OUTCOME = re.compile(
     r"empty|\b0\b|zero|\[\]|\{\}|\"\"|''|\bnone\b|\bfalse\b|\bnothing\b|\bno \w+|fall\w* ?back"
-    r"|default|ignor|skip",
+    r"|default|ignor|skip|\bfalse?y\b|non-true",
     re.IGNORECASE,
 )
 _PROMISING_NAME = re.compile(r"^_*(?:try|safe|maybe)_|_(?:or_\w+|safe|safely|quietly|best_effort)$")

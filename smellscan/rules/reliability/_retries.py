@@ -15,8 +15,10 @@ from smellscan.facts.model import Within
 from smellscan.facts.values import NONE, Id
 from smellscan.program.program import Program
 from smellscan.program.scope import Scope
-from smellscan.rules.reliability._code import defining_value, has_loop, live_callers
+from smellscan.program.signatures import VARIADIC
+from smellscan.rules.reliability._code import defining_value, has_loop, live_callers, parameter_at
 from smellscan.rules.reliability._decorated import (
+    argument_for,
     called_parameters,
     decorated_by,
     wrapped_parameter,
@@ -216,7 +218,8 @@ def _only_reports(scope: Scope, call_id: Id) -> bool:
 def _lent(program: Program, catch: Catch) -> Iterator[Retry]:
     if wrapped := wrapped_parameter(catch.covered):
         for function, use in decorated_by(program, wrapped[0]):
-            yield _whole(function, function.outer.head(use), catch.location)
+            if not _is_set_to_data_errors(catch, function.outer, use):
+                yield _whole(function, function.outer.head(use), catch.location)
         return
     for helper, number in called_parameters(catch.covered):
         for site in live_callers(program, helper):
@@ -226,3 +229,19 @@ def _lent(program: Program, catch: Catch) -> Iterator[Retry]:
                 argument = site.scope.argument(partial, 0)
             for function in functions_at(program, site.scope, argument) if argument != NONE else ():
                 yield _whole(function, site.scope.head(site.id), catch.location)
+
+
+def _is_set_to_data_errors(catch: Catch, scope: Scope, use: Id) -> bool:
+    """Whether a decorator is told to retry only on errors that a timeout never raises."""
+    setting = None if catch.is_suppress else parameter_at(catch.scope, catch.clause.operands[0])
+    if setting is None:
+        return False
+    holder, given = argument_for(scope, use, setting)
+    call, several = scope.get(use, v.Call), holder.get(given, v.Display)
+    is_variadic = setting[0].header.parameters[setting[1]].kind in VARIADIC
+    errors = call.args if call and is_variadic else several.items if several else [given]
+    return bool(errors) and all(
+        holder.last_name(one)
+        in ("KeyError", "IndexError", "LookupError", "TypeError", "ValueError")
+        for one in errors
+    )

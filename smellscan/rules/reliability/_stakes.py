@@ -1,5 +1,7 @@
 """What is lost when the code under a handler fails."""
 
+import re
+
 from smellscan.analysis.effects import IO, Effect, Kind, Region, action_of, effects
 from smellscan.analysis.handlers import Catch, catches
 from smellscan.analysis.slices import GROWING
@@ -10,7 +12,7 @@ from smellscan.program.inference import plain_type_of
 from smellscan.program.program import Program
 from smellscan.program.scope import Scope
 from smellscan.program.types import Unknown, without_none
-from smellscan.rules.reliability._code import loops_around
+from smellscan.rules.reliability._code import docstring_of, loops_around, words_of
 
 # Calls that only look at, convert or collect what is already in memory.
 LOOKING = GROWING | (
@@ -109,15 +111,40 @@ def only_feeds_a_log(program: Program, catch: Catch) -> bool:
     )
 
 
-def is_left_to_inner_handler(catch: Catch) -> bool:
-    """Whether all but one step is under a broad handler further in, which is judged by itself."""
+def is_left_to_inner_handler(catch: Catch, spare: int = 1) -> bool:
+    """Whether all but `spare` steps are under an inner broad handler, judged by itself."""
     inner = [
         one.covered.statements
         for one in catches(catch.scope)
         if one.is_broad and one.opening in catch.covered.statements
     ]
     own = [one for one in _working_statements(catch) if not any(one in run for run in inner)]
-    return len(own) <= 1 and any(len(run) >= 3 for run in inner)
+    return len(own) <= spare and any(len(run) >= 3 for run in inner)
+
+
+def only_styles(catch: Catch) -> bool:
+    """Whether the covered code does nothing but set fonts, colours and the like."""
+    scope = catch.scope
+    looks = {"font", "color", "colour", "bold", "italic", "alignment", "border", "borders", "wrap"}
+    for one in catch.covered.each_statement():
+        if one.kind in ("if", "for"):
+            continue
+        target = scope.get(one.operands[-1], v.Attr) if one.kind == "assign" else None
+        names = f"{scope.last_name(target.base)} {target.name}" if target else ""
+        if looks.isdisjoint(words_of(names)):
+            return False
+    return True
+
+
+def only_announces_a_release(program: Program, catch: Catch) -> bool:
+    """Whether all that is lost is a notice that a newer version is available."""
+    scope = catch.scope
+    texts = [str(one.value) for _, one in scope.each(catch.covered.values, v.Const)]
+    text = " ".join([docstring_of(scope).partition("\n")[0], *texts]).lower()
+    if "available" not in text or not re.search(r"new(?:er)? version\W+(?:is )?available", text):
+        return False
+    found = effects(program, catch.covered, IO, depth=1)
+    return not any(one.kind is Kind.PROCESS or one.action.access == "write" for one in found)
 
 
 def _asks_a_stranger(program: Program, catch: Catch) -> bool:

@@ -30,6 +30,11 @@ from smellscan.rules.reliability._fallbacks import (
     promises_fallback,
     says_deliberate,
 )
+from smellscan.rules.reliability._stakes import (
+    is_left_to_inner_handler,
+    only_announces_a_release,
+    reaches_out,
+)
 from smellscan.rules.wording import named
 
 _FAILURES = {
@@ -75,6 +80,7 @@ class ErrorAsEmpty(ProgramRule):
                     and not all(is_empty(program, scope, one) for one in scope.body.returns)
                     and not is_documented(catch)
                     and not (_passes_failure_on(program, catch) or _switches_off(catch))
+                    and not _hides_no_data(program, catch)
                 ):
                     yield self._in_function(program, catch, answer[1])
 
@@ -158,6 +164,12 @@ def _switches_off(catch: Catch) -> bool:
         for one in scope.body.stores
         if one.target in catch.body.values
     )
+
+
+def _hides_no_data(program: Program, catch: Catch) -> bool:
+    """Whether it guards a notice of a new release, or only parsing that has its own handler."""
+    is_spare = is_left_to_inner_handler(catch, spare=0) and not reaches_out(program, catch)
+    return (is_spare and catch.falls_through) or only_announces_a_release(program, catch)
 
 
 def _likely_cause(program: Program, region: Region) -> Effect | None:

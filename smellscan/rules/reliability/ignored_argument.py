@@ -57,7 +57,7 @@ class IgnoredArgument(ProgramRule):
                     continue
                 if _is_stub(function) or _has_imposed_signature(program, function, name):
                     continue
-                if passed := _passed(program, function, number):
+                if (passed := _passed(program, function, number)) and not _forwards(function):
                     yield self._finding(function, number, description, passed)
 
     def _finding(
@@ -146,6 +146,17 @@ def _is_stub(function: Scope) -> bool:
     is_idle = all(function.last_name(one) in logging for one in function.body.calls)
     reads = any(type(one) is v.Local for one in function.values)
     return is_idle and not reads and len(statements) <= 2
+
+
+def _forwards(function: Scope) -> bool:
+    """Whether a Click command hands on all its parameters through its context."""
+    for _, member in function.each(function.body.reads, v.Attr):
+        if member.name in ("forward", "params"):
+            context = function.origin(member.base)
+            is_given = context == 0 and "pass_context" in function.decorator_names
+            if is_given or function.last_name(context) == "get_current_context":
+                return True
+    return False
 
 
 def _has_imposed_signature(program: Program, function: Scope, name: str) -> bool:

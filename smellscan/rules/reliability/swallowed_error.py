@@ -46,8 +46,10 @@ from smellscan.rules.reliability._stakes import (
     drops_items,
     is_left_to_inner_handler,
     is_one_look_up,
+    only_announces_a_release,
     only_feeds_a_log,
     only_parses,
+    only_styles,
     overwrites,
     reaches_out,
 )
@@ -118,6 +120,7 @@ class SwallowedError(ProgramRule):
                     and not (_does_no_work(program, catch) or _is_told_by_callers(program, catch))
                     and not (is_left_to_inner_handler(catch) or _loses_little(program, catch))
                     and not self._is_error_as_empty(program, catch)
+                    and not _is_cosmetic(program, catch)
                 ):
                     yield self._finding(catch, _main_work(program, catch))
 
@@ -224,6 +227,11 @@ def _loses_little(program: Program, catch: Catch) -> bool:
     )
     is_lossy = drops_items(catch) and not only_feeds_a_log(program, catch)
     return is_minor and not (is_lossy or reaches_out(program, catch) or overwrites(program, catch))
+
+
+def _is_cosmetic(program: Program, catch: Catch) -> bool:
+    is_styling = only_styles(catch) and _main_work(program, catch) is None
+    return is_styling or only_announces_a_release(program, catch)
 
 
 def _empties(program: Program, catch: Catch) -> bool:
