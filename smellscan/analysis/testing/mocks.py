@@ -122,7 +122,10 @@ class Mocks:
             names.add(test.last_name(reference.base))
             method = member(self.program, test, reference)
             if method and method.owner:  # a patch on a base does not reach an override
-                bases = {one.name for one in known_ancestors(self.program, method.owner)}
+                known = known_ancestors(self.program, method.owner)
+                bases = {one.name for one in known}
+                # As spelled too, for those of a package that is not installed.
+                bases.update(one.outer.last_name(it) for one in known for it in one.header.bases)
                 bases.discard(method.owner.name)
                 names = {name for name in names if name.rpartition(".")[2] not in bases}
         else:

@@ -36,7 +36,7 @@ def shortcuts(function: Scope) -> Iterator[Shortcut]:
     for condition, answer in _branches(function):
         inputs = _inputs(function, condition)
         is_written = 0 < len(inputs) <= _MAX_INPUTS and is_literal(term_of(function, answer))
-        if is_written and _computes(function, condition):
+        if is_written and _computes(function, condition) and not _ends_an_action(function, answer):
             yield Shortcut(function, condition, answer, inputs)
 
 
@@ -70,6 +70,20 @@ def _branches(function: Scope) -> Iterator[tuple[Id, Id]]:
             parent = statements[statement.parent] if statement.parent != NONE else None
             if parent and parent.kind in ("if", "case") and statement.block == "body":
                 yield parent.operands[0], returned
+
+
+def _ends_an_action(function: Scope, answer: Id) -> bool:
+    """Whether it is the `return None` of a branch that has done its work on `self`."""
+    index = function.statement_of(answer)
+    statements = function.body.statements
+    if function.source(answer) != "None" or index == 0:
+        return False
+    before = statements[index - 1]
+    if before.parent != statements[index].parent or before.kind not in ("expr", "assign"):
+        return False
+    call = function.get(before.operands[-1], v.Call)
+    member = function.get(call.func if call else before.operands[-1], v.Attr)
+    return member is not None and function.method_of_self(member.base) is not None
 
 
 def _inputs(function: Scope, condition: Id) -> list[Constants]:

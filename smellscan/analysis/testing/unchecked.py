@@ -101,6 +101,8 @@ def _is_dropped(program: Program, test: Scope, call_id: Id) -> bool:
         return target is not None and _is_never_read(test, target.name)
     if _CIRCUMSTANCES.sub("", prose(test.name)) != "test " + prose(test.last_name(call_id)).strip():
         return False
+    if re.search(r"side_effect=\w*(?:Error|Exception)\b", test.source(call_id)):
+        return False  # it passes by not raising what it hands in
     functions = [site.callee for site in callees(program, test, call_id)]
     return bool(functions) and all(
         gives_an_answer(one) and not _gives_one_constant(one) for one in functions

@@ -132,6 +132,8 @@ def _denies_an_event(test: Scope, check: Check) -> bool:
     name = test.last_name(test.origin(check.left))
     if check.relation == "is none":
         return name == "poll"  # the process has not ended
+    if check.relation == "true":
+        return name == "is_alive"
     return check.relation in ("false", "other") and name in _SIGNS_OF_HAPPENING
 
 
