@@ -17,6 +17,7 @@ from smellscan.analysis.clones.index import (
     shared_keys,
     size_of,
 )
+from smellscan.analysis.clones.lines import lines_at
 from smellscan.analysis.clones.roles import are_free_to_merge, are_variants
 from smellscan.analysis.clones.steps import are_twins, literals_at
 from smellscan.facts.shapes import Shape
@@ -160,6 +161,21 @@ def _behave_as_copies(program: Program, one: Place, other: Place, limits: DriftL
         one.path != other.path  # variants side by side are meant to differ
         and _is_drift(difference(program, one, other), shapes, limits)
         and not are_variants(program, scope_at(program, one), scope_at(program, other))
+        and not _raise_their_own_errors(program, one, other)
+    )
+
+
+def _raise_their_own_errors(program: Program, one: Place, other: Place) -> bool:
+    """Whether they differ only in raising a class that each one's own module defines."""
+    own, its = lines_at(program, one), lines_at(program, other)
+    if len(own) != len(its):
+        return False
+    pairs = [pair for pair in zip(own, its, strict=True) if pair[0].text != pair[1].text]
+    tops = [scope_at(program, place).module.scope for place in (one, other)]
+    return bool(pairs) and all(
+        any(line.text == ("<raise>", child.name) for child in top.children)
+        for pair in pairs
+        for line, top in zip(pair, tops, strict=True)
     )
 
 

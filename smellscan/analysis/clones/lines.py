@@ -16,6 +16,7 @@ from smellscan.program.tracking import query
 Tokens = tuple[str, ...]
 
 _LEAVING = frozenset({"return", "raise", "continue", "break"})
+_TIDYING = ((READ, ".strip"), (READ, ".lstrip"), (READ, ".rstrip"), (READ, ".lower"))
 
 
 class Line(NamedTuple):
@@ -51,6 +52,7 @@ def lines_at(program: Program, place: Place) -> list[Line]:
 
 def without_temporaries(lines: list[Line]) -> list[Line]:
     """Write out each local that only carries a value to the next step."""
+    lines = _without_tidied_names(lines)
     uses = Counter(name for line in lines for name, _ in line.step.names)
     kept: list[Line] = []
     for line in lines:
@@ -59,14 +61,39 @@ def without_temporaries(lines: list[Line]) -> list[Line]:
             name = last.names[-1][0] if _assigns_one_local(last) else ""
             if uses[name] != 2 or (name, False) not in step.names:
                 break
-            number = step.names.index((name, False))
-            at = _local_tokens(step)[number]
-            tokens = (*step.tokens[:at], *last.tokens[:-1], *step.tokens[at + 1 :])
-            names = (*step.names[:number], *last.names[:-1], *step.names[number + 1 :])
-            step = replace(step, tokens=tokens, names=names)
-            line = Line(step, kept.pop().level, (line.text[0], *tokens))
+            line = _written_out(line, kept.pop().step)
         kept.append(line)
     return kept
+
+
+def _without_tidied_names(lines: list[Line]) -> list[Line]:
+    """Write out each local like `text = line.strip()`, however often it is read."""
+    for index, line in enumerate(lines):
+        step = line.step
+        is_tidying = step.tokens[:2] in _TIDYING and len(step.calls) == 1
+        if not is_tidying or len(step.names) != 2 or not _assigns_one_local(step):
+            continue
+        (source, _), (name, _) = step.names
+        rest = lines[index + 1 :]
+        is_rebound = any((it, True) in one.step.names for one in rest for it in (source, name))
+        is_used_before = any(name == it for one in lines[:index] for it, _ in one.step.names)
+        users = [one for one in rest if (name, False) in one.step.names]
+        is_local = all(one.level[: len(line.level)] == line.level for one in users)
+        if is_local and not (is_rebound or is_used_before):
+            return _without_tidied_names([*lines[:index], *(_written_out(it, step) for it in rest)])
+    return lines
+
+
+def _written_out(line: Line, assignment: Step) -> Line:
+    """A line with an assignment's value in place of each read of its local."""
+    step, read = line.step, (assignment.names[-1][0], False)
+    tokens, names = list(step.tokens), list(step.names)
+    for number, at in reversed(list(enumerate(_local_tokens(step)))):
+        if names[number] == read:
+            tokens[at : at + 1] = assignment.tokens[:-1]
+            names[number : number + 1] = assignment.names[:-1]
+    step = replace(step, tokens=tuple(tokens), names=tuple(names))
+    return Line(step, line.level, (line.text[0], *tokens))
 
 
 def _caught_first(token: str) -> str:

@@ -5,7 +5,7 @@ from operator import ne
 
 from smellscan.analysis.class_parts import self_uses
 from smellscan.facts import values as v
-from smellscan.facts.values import NONE
+from smellscan.facts.values import NONE, Id
 from smellscan.program.classes import ancestry, is_protocol
 from smellscan.program.program import Program
 from smellscan.program.scope import Scope
@@ -64,6 +64,8 @@ def are_variants(program: Program, one: Scope, other: Scope) -> bool:
     """Whether two functions are meant to differ, going by their names, input and classes."""
     if _required_parameters(one) != _required_parameters(other) or _are_contrasted(one, other):
         return True
+    if _are_other_commands(one, other) or _give_other_results(one, other):
+        return True
     if one.outer.kind == other.outer.kind == "function":
         return _are_variant_closures(program, one, other)
     if one.owner is None or other.owner is None:
@@ -78,6 +80,31 @@ def are_variants(program: Program, one: Scope, other: Scope) -> bool:
         return True  # each class's own answer to one request
     own, its = (ancestry(program, cls)[1:] for cls in (one.owner, other.owner))
     return any(base in its and base.name not in ("object", "ABC", "") for base in own)
+
+
+def _are_other_commands(one: Scope, other: Scope) -> bool:
+    """Whether two functions declare the options of commands that they describe differently."""
+    own, its = _described_command(one), _described_command(other)
+    return bool(own and its) and own != its
+
+
+def _described_command(function: Scope) -> object:
+    if not any(function.last_name(call) == "add_argument" for call in function.body.calls):
+        return None
+    given = (function.argument(call, None, "description") for _, call in function.calls())
+    return next(filter(None, map(function.literal, given)), None)
+
+
+def _give_other_results(one: Scope, other: Scope) -> bool:
+    """Whether the names differ, and only one is declared to return several things."""
+    own, its = (each.outer.last_name(_result_class(each)).lower() for each in (one, other))
+    is_renamed = one.name.strip("_") != other.name.strip("_")
+    return is_renamed and bool(own and its) and (own == "tuple") != (its == "tuple")
+
+
+def _result_class(function: Scope) -> Id:
+    generic = function.outer.get(function.header.returns, v.Subscript)
+    return generic.base if generic else function.header.returns
 
 
 def _are_parallel(one: Scope, other: Scope) -> bool:
