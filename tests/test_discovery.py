@@ -106,6 +106,13 @@ def test_generated_files(tmp_path, header, is_scanned):
     assert any("1 of 1" in notice for notice in result.notices) != is_scanned
 
 
+def test_project_templates_draw_no_findings(tmp_path):
+    names = ["{{cookiecutter.name}}/a.py", "kit/{% if cli %}cli{% endif %}.py", "kit/{a}.py"]
+    write_project(tmp_path, dict.fromkeys(names, "import {{ name }}\n"))
+    findings = scan_project(tmp_path, ["meta"]).findings
+    assert [one.location.path for one in findings] == ["kit/{a}.py"]
+
+
 def test_what_is_named_is_scanned_wherever_it_is(tmp_path):
     names = ["ignored.py", "old/a.py", "x_pb2.py", "build/lib/a.py", "bin/tool"]
     files = dict.fromkeys(names, "#!/usr/bin/env python\n" + BROKEN)

@@ -88,7 +88,7 @@ class Move(Struct, frozen=True):
     step: Step | None = None
     hole: Hole | None = None
     site: CallSite | None = None  # the call through which `scope` is entered
-    doubled: str = ""  # a quote character that is escaped on the way
+    doubled: str = ""  # a quote character that is escaped or removed on the way
 
 
 class Origin(Struct, frozen=True):

@@ -317,7 +317,8 @@ def _call(
     texts = [scope.literal(one) for one in call.args]
     if scope.last_name(call_id) == "replace" and template != NONE and len(texts) > 1:
         old, new = texts[:2]
-        if old in ("'", '"', "`") and isinstance(new, str) and old in new and new != old:
+        is_doubled = old in ("'", '"', "`") and isinstance(new, str) and old in new and new != old
+        if is_doubled or (old == "'" and new == "" and len(texts) == 2):
             yield Move(scope, template, doubled=str(old))
             return
     yield from call_moves(program, cleaning, scope, call_id, path)

@@ -65,7 +65,7 @@ def source_kind(program: Program, scope: Scope, value_id: Id, path: Path) -> Sou
 def is_restricted(program: Program, scope: Scope, value_id: Id, kind: str, path: Path) -> bool:
     """Whether what a source gives is the project's own text, or is limited by its declaration."""
     if kind == "file":
-        return _is_shipped(program, scope, value_id, 0)
+        return _is_opened_to_write(scope, value_id) or _is_shipped(program, scope, value_id, 0)
     if kind == "command-line" and first_attribute(path):
         return _is_closed_option(program, scope, first_attribute(path))
     if kind == "request" and first_attribute(path) == "path":
@@ -258,6 +258,12 @@ def _is_closed_option(program: Program, scope: Scope, name: str) -> bool:
         if _destination(str(holder.literal(flag))) == name
     ]
     return all(declared)
+
+
+def _is_opened_to_write(scope: Scope, value_id: Id) -> bool:
+    call = scope.get(value_id, v.Call)
+    mode = scope.literal(scope.argument(call, 1, "mode")) if call else None
+    return isinstance(mode, str) and mode.strip("bt") in ("w", "a", "x")
 
 
 def _is_shipped(program: Program, scope: Scope, value_id: Id, depth: int) -> bool:
