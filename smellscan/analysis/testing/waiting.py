@@ -63,6 +63,12 @@ def started_work(program: Program, test: Scope, before: Id) -> tuple[Scope, Id] 
     return None
 
 
+def is_in_hand(program: Program, test: Scope, starter: Scope) -> bool:
+    """Whether a test can be waiting for this work. A distant function's thread may be an errand."""
+    is_called = any(step.callee is starter for step in steps(program, test))
+    return is_called or starter.module.is_test or starter.owner is not None
+
+
 def _methods_of_fixtures(program: Program, test: Scope, before: Id) -> Iterator[Scope]:
     for call_id, call in test.calls():
         method = test.get(call.func, v.Attr) if call_id < before else None

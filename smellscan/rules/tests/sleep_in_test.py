@@ -6,7 +6,7 @@ from collections.abc import Iterable
 from smellscan.analysis.effects import ASSERTS, Effects, Region, effects
 from smellscan.analysis.testing.cases import comments, prose, tests_in
 from smellscan.analysis.testing.checks import Check, Testing, checks_in
-from smellscan.analysis.testing.waiting import fixed_sleeps, may_sleep, started_work
+from smellscan.analysis.testing.waiting import fixed_sleeps, is_in_hand, may_sleep, started_work
 from smellscan.core.finding import Evidence, Finding, Level
 from smellscan.facts import values as v
 from smellscan.facts.values import Id
@@ -58,9 +58,9 @@ class SleepInTest(ProgramRule):
         work = started_work(program, test, wait)
         if not work and not _SAYS_IT_WAITS.search(remark):
             return None
-        evidence = (
-            [Evidence("this starts work in the background", work[0].head(work[1]))] if work else []
-        )
+        evidence = []
+        if work and is_in_hand(program, test, work[0]):
+            evidence.append(Evidence("this starts work in the background", work[0].head(work[1])))
         if sleeper is not test:
             evidence.append(Evidence("the sleep is here", sleeper.head(sleep)))
         return self.finding(
