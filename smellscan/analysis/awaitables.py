@@ -2,6 +2,7 @@
 
 import re
 
+from smellscan.core.patterns import regex
 from smellscan.facts import values as v
 from smellscan.facts.values import Id
 from smellscan.program.callsites import overrides
@@ -23,7 +24,7 @@ from smellscan.program.types import (
     without_none,
 )
 
-_ASYNC_NAME = re.compile(r"async|aio", re.IGNORECASE)
+_ASYNC_NAME = regex(r"async|aio", re.IGNORECASE)
 
 
 def may_give_coroutine(callee: Type) -> bool:

@@ -5,6 +5,7 @@ from collections.abc import Iterable, Mapping
 from typing import ClassVar
 
 from smellscan.core.knowledge import Table
+from smellscan.core.patterns import regex
 from smellscan.environment.declared import (
     Declaration,
     read_declarations,
@@ -20,8 +21,8 @@ from smellscan.program.program import Program
 from smellscan.program.scope import Module
 from smellscan.program.tracking import query
 
-_PREFIX = re.compile(r"^(?:python3?-|pytest-|py-?|django-|flask-|sphinx-|apache-|scikit-)")
-_SUFFIX = re.compile(
+_PREFIX = regex(r"^(?:python3?-|pytest-|py-?|django-|flask-|sphinx-|apache-|scikit-)")
+_SUFFIX = regex(
     r"(?:-(?:python|py|binary|headless|cpu|gpu|nightly|client|sdk|api|lib|core|base|ng|cu\d+))+$"
 )
 _NAMES_IN_NOTICE = 8

@@ -8,6 +8,7 @@ from typing import ClassVar, Literal
 from msgspec import Struct
 
 from smellscan.core.knowledge import Entry, Regex, Table
+from smellscan.core.patterns import regex
 from smellscan.facts import values as v
 from smellscan.facts.values import NONE, Id
 from smellscan.program.callgraph import dotted_names
@@ -19,11 +20,11 @@ from smellscan.program.types import Function, Modelled, Unknown, without_none
 
 READ_METHODS = frozenset({"GET", "HEAD", "OPTIONS"})
 HTTP_METHODS = READ_METHODS | {"POST", "PUT", "PATCH", "DELETE"}
-_URL_NAME = re.compile(r"url|uri|endpoint|link|href|path|route", re.IGNORECASE)
+_URL_NAME = regex(r"url|uri|endpoint|link|href|path|route", re.IGNORECASE)
 _HTTP_KEYWORDS = frozenset({"url", "params", "headers", "json", "timeout", "data"})
 _AWS_MAKERS = ("client", "resource", "Table", "Bucket")
-_SQL_WRITE = re.compile(r"\s*(insert|update|delete|replace|merge|create|drop|alter)\b", re.I)
-_SQL_READ = re.compile(r"\s*(select|show|explain)\b", re.IGNORECASE)
+_SQL_WRITE = regex(r"\s*(insert|update|delete|replace|merge|create|drop|alter)\b", re.I)
+_SQL_READ = regex(r"\s*(select|show|explain)\b", re.IGNORECASE)
 
 
 class Kind(StrEnum):

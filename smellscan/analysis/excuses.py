@@ -1,7 +1,6 @@
 """Whether a use that would fail is one that the code expects to, or never reaches here."""
 
-import re
-
+from smellscan.core.patterns import regex
 from smellscan.facts import values as v
 from smellscan.program.callgraph import callers
 from smellscan.program.catching import handlers_around, is_anticipated
@@ -12,8 +11,8 @@ from smellscan.program.scope import Module, Scope
 from smellscan.program.tracking import query
 
 _MAX_CALLER_DEPTH = 2
-_BELOW_TESTS = re.compile(r"(?:^|/)tests?/")
-_TEST_FILE = re.compile(r"(?:^|/)(?:tests?(?:_\w*)?|\w+_tests?|conftest)\.py$")
+_BELOW_TESTS = regex(r"(?:^|/)tests?/")
+_TEST_FILE = regex(r"(?:^|/)(?:tests?(?:_\w*)?|\w+_tests?|conftest)\.py$")
 
 
 def is_excused(program: Program, scope: Scope, value: v.Value, *exceptions: str) -> bool:

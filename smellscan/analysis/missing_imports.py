@@ -13,6 +13,7 @@ from smellscan.analysis.dependencies import (
     popular_packages,
 )
 from smellscan.analysis.excuses import is_excused
+from smellscan.core.patterns import regex
 from smellscan.core.snapshot import UNLISTED
 from smellscan.environment.distributions import normalised
 from smellscan.environment.stdlib import lifetime
@@ -29,13 +30,13 @@ from smellscan.program.program import Program
 from smellscan.program.scope import Module, Scope
 from smellscan.program.tracking import query
 
-_GENERATED = re.compile(r"_+version_*|version|_?build_?(?:info|meta)\w*|\w+_pb2(?:_grpc)?|\w+_rc")
+_GENERATED = regex(r"_+version_*|version|_?build_?(?:info|meta)\w*|\w+_pb2(?:_grpc)?|\w+_rc")
 _NATIVE_SOURCES = ("Cargo.toml", "CMakeLists.txt", "meson.build", ".pyx", ".c", ".cpp")
 _IMPORT_ERRORS = ("ImportError", "ModuleNotFoundError")
 _ACCESSORY_FOLDERS = frozenset({"example", "examples", "doc", "docs", "bench", "benchmarks"})
 _BUILD_TOOLS = ("setuptools", "pkg_resources", "wheel", "Cython", "pybind11", "setuptools_rust")
 _WRITING_KEYS = ("call:write", "call:write_text", "call:syspath_prepend", "call:makepyfile")
-_PROBE = re.compile("import|find_spec|available|installed|require", re.IGNORECASE)
+_PROBE = regex("import|find_spec|available|installed|require", re.IGNORECASE)
 _MAX_IMPORTERS = 200
 
 

@@ -11,6 +11,7 @@ from smellscan.analysis.entry_points import EntryPoint, entry_point
 from smellscan.analysis.flow.constants import only_binding
 from smellscan.core.knowledge import Regex, Table
 from smellscan.core.location import Location
+from smellscan.core.patterns import regex
 from smellscan.facts import values as v
 from smellscan.facts.values import NONE, Id
 from smellscan.program.classes import known_ancestors
@@ -21,9 +22,9 @@ from smellscan.program.scope import Scope
 from smellscan.program.tracking import query
 from smellscan.program.types import ClassValue, Instance
 
-_WORD_BREAK = re.compile(r"(?<=[a-z])(?=[A-Z])|[\W_]+")
+_WORD_BREAK = regex(r"(?<=[a-z])(?=[A-Z])|[\W_]+")
 _KEYWORDS = ("dependencies", "decorators", "permission_classes", "guards", "auth")
-_SAID_TO_BE_OPEN = re.compile(
+_SAID_TO_BE_OPEN = regex(
     r"public (?:endpoint|route)|no auth\w* (?:is )?(?:required|needed)|anyone (?:can|may)", re.I
 )
 _DEPTH = 3

@@ -6,6 +6,7 @@ from posixpath import basename, dirname
 
 from msgspec import Struct
 
+from smellscan.core.patterns import regex
 from smellscan.environment.manifests import line_lists, setuptools_lists, toml_lists
 from smellscan.environment.manifests.model import Kind, Manifest, Requirement, decoded, kind_named
 
@@ -24,10 +25,10 @@ _TOOL_READERS: dict[str, Callable[[Manifest], None]] = {
     "noxfile.py": line_lists.read_noxfile,
 }
 _LIST_FOLDERS = ("requirements", "reqs")
-_REQUIREMENTS_FILE = re.compile(
+_REQUIREMENTS_FILE = regex(
     r"(?:^|/)(?:[^/]*requirements[^/]*|(?:requirements|reqs)/(?:[^/]+/)?[^/]+)\.(?:txt|in|pip)$"
 )
-_CONDA_FILE = re.compile(r"(?:^|/)(?:environment|conda)(?:[-_.][^/]*)?\.ya?ml$")
+_CONDA_FILE = regex(r"(?:^|/)(?:environment|conda)(?:[-_.][^/]*)?\.ya?ml$")
 _LOCK_FILES = ("uv.lock", "poetry.lock", "pdm.lock", "pylock.toml")
 _SUFFIXES = (".txt", ".in", ".pip", ".yml", ".yaml", *_PROJECT_READERS)
 

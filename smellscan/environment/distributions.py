@@ -5,18 +5,19 @@ from collections.abc import Iterable, Iterator, Mapping
 from functools import cached_property
 from pathlib import Path
 
+from smellscan.core.patterns import regex
 from smellscan.environment.disk import Disk
 from smellscan.environment.model import Distribution, Environment, Need
 from smellscan.environment.path_files import read_path_file
 
 METADATA_SUFFIXES = (".dist-info", ".egg-info")
 
-_VERSION = re.compile(r"\nVersion: *(\S+)")
-_REQUIRES_DIST = re.compile(r"\nRequires-Dist: *(.+)")
-_NEED = re.compile(r"([\w.-]+)\s*(?:\[([^\]]*)\])?")
-_EXTRA_MARKER = re.compile(r"""\bextra\s*==\s*["']([^"']+)""")
-_TOP_ENTRY = re.compile(r"\n([^/,\n]+[/,])")
-_MODULE_FILE = re.compile(r"(\w+)(?:\.py[ic]?|(?:\.[\w-]+)?\.(?:so|pyd))$")
+_VERSION = regex(r"\nVersion: *(\S+)")
+_REQUIRES_DIST = regex(r"\nRequires-Dist: *(.+)")
+_NEED = regex(r"([\w.-]+)\s*(?:\[([^\]]*)\])?")
+_EXTRA_MARKER = regex(r"""\bextra\s*==\s*["']([^"']+)""")
+_TOP_ENTRY = regex(r"\n([^/,\n]+[/,])")
+_MODULE_FILE = regex(r"(\w+)(?:\.py[ic]?|(?:\.[\w-]+)?\.(?:so|pyd))$")
 
 
 def normalised(name: str) -> str:

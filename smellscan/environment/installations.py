@@ -7,14 +7,15 @@ from pathlib import Path
 
 from msgspec import Struct
 
+from smellscan.core.patterns import regex
 from smellscan.environment.disk import names_in, read_text
 
 Version = tuple[int, int]
 
-_VERSIONED_NAME = re.compile(r"(?:python|pypy)(3)\.(\d+)t?(?:\.exe)?$")
-_WINDOWS_LIBRARY = re.compile(r"python(3)(\d+)t?\.dll$")
-_CONDA_RECORD = re.compile(r"python-(3)\.(\d+)\.")
-_RELEASE = re.compile(r"(3)\.(\d+)")
+_VERSIONED_NAME = regex(r"(?:python|pypy)(3)\.(\d+)t?(?:\.exe)?$")
+_WINDOWS_LIBRARY = regex(r"python(3)(\d+)t?\.dll$")
+_CONDA_RECORD = regex(r"python-(3)\.(\d+)\.")
+_RELEASE = regex(r"(3)\.(\d+)")
 _INTERPRETERS = ("bin/python", "bin/python3", "Scripts/python.exe", "python.exe")
 _MOST_LINKS = 40
 

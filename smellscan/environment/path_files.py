@@ -7,12 +7,13 @@ from pathlib import Path
 
 from msgspec import Struct
 
+from smellscan.core.patterns import regex
 from smellscan.environment.disk import read_text
 
-_EDITABLE_HOOK = re.compile(r"import\s+(\w*editable\w*)")
-_HOOK_AFFIXES = re.compile(r"^_+(?:editable_impl_|editable_skbc_)?|_editable(?:_loader)?$")
-_SETUPTOOLS_MAPPING = re.compile(r"^MAPPING\b[^=\n]*=\s*(\{.*?\})\s*$", re.MULTILINE | re.DOTALL)
-_EDITABLES_MAPPING = re.compile(r"\.map_module(\(.*\))")
+_EDITABLE_HOOK = regex(r"import\s+(\w*editable\w*)")
+_HOOK_AFFIXES = regex(r"^_+(?:editable_impl_|editable_skbc_)?|_editable(?:_loader)?$")
+_SETUPTOOLS_MAPPING = regex(r"^MAPPING\b[^=\n]*=\s*(\{.*?\})\s*$", re.MULTILINE | re.DOTALL)
+_EDITABLES_MAPPING = regex(r"\.map_module(\(.*\))")
 
 
 class Additions(Struct):

@@ -10,11 +10,12 @@ from typing import TypeVar
 import msgspec
 from msgspec import Raw, Struct
 
+from smellscan.core.patterns import regex
 from smellscan.environment.libraries import Libraries
 
 T = TypeVar("T")
-_SPECIAL_NAME = re.compile(r"""\(\s*["'](\w+)["'],\s*["']_["'],?\s*\):\s*\(?\s*["'](\w+)["']""")
-_METHOD_ALIAS = re.compile(r"""["']getattr\.[\w-]+\.(\w+)["']""")
+_SPECIAL_NAME = regex(r"""\(\s*["'](\w+)["'],\s*["']_["'],?\s*\):\s*\(?\s*["'](\w+)["']""")
+_METHOD_ALIAS = regex(r"""["']getattr\.[\w-]+\.(\w+)["']""")
 
 
 class Member(Struct, rename="camel"):

@@ -32,6 +32,12 @@ class WrittenArguments:
         argument = self._scope.argument(self._call, position, name)
         return None if argument == NONE else self.type(argument)
 
+    def by_position(self) -> Sequence[Type]:
+        """The type of each, if all are plainly positional; else empty."""
+        call = self._call
+        is_plain = not call.keywords and not any(self._scope.each(call.args, v.Starred))
+        return [self.type(one) for one in call.args] if is_plain else ()
+
 
 class ImpliedArguments:
     """Positional arguments, known only by their types."""
@@ -58,6 +64,10 @@ class ImpliedArguments:
     def given(self, position: int | None, name: str = "") -> Type | None:
         """The type of the argument at a position, if there is one."""
         return self._types[position] if position is not None and position < self.count else None
+
+    def by_position(self) -> Sequence[Type]:
+        """The type of each."""
+        return self._types
 
 
 Actuals = WrittenArguments | ImpliedArguments

@@ -4,6 +4,7 @@ import re
 from collections.abc import Iterable
 from typing import ClassVar
 
+from smellscan.core.patterns import regex
 from smellscan.environment import service_models as data
 from smellscan.program.annotations import instance_of
 from smellscan.program.aws import (
@@ -21,7 +22,7 @@ from smellscan.program.tracking import query
 from smellscan.program.types import Arguments, Returning, Type
 
 # boto3 adds one of these to a name that two members of a resource would share.
-_RENAMED = re.compile(r"_(?:identifier|action|subresource|reference|collection|waiter|attribute)$")
+_RENAMED = regex(r"_(?:identifier|action|subresource|reference|collection|waiter|attribute)$")
 
 
 def resource_type(program: Program, name: str) -> Type:

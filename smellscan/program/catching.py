@@ -1,17 +1,17 @@
 """The handlers that an exception would meet, and whether the code expects it."""
 
-import re
 from collections.abc import Iterator
 
 from msgspec import Struct
 
+from smellscan.core.patterns import regex
 from smellscan.facts import values as v
 from smellscan.facts.model import Statement, Within
 from smellscan.facts.values import NONE, Id
 from smellscan.program.scope import Scope
 
 BROAD = frozenset({"Exception", "BaseException"})
-_EXPECTING = re.compile(r"^(?:assert|expect)?_?[rR]aises|^expect_\w*(?:error|exception)")
+_EXPECTING = regex(r"^(?:assert|expect)?_?[rR]aises|^expect_\w*(?:error|exception)")
 
 
 class Handler(Struct, frozen=True):

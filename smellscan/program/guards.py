@@ -3,6 +3,7 @@
 import re
 from collections.abc import Iterator
 
+from smellscan.core.patterns import regex
 from smellscan.facts import values as v
 from smellscan.facts.model import Within
 from smellscan.facts.values import Id
@@ -13,14 +14,14 @@ from smellscan.program.program import Program
 from smellscan.program.scope import Module, Scope
 from smellscan.program.tracking import query
 
-_ABOUT_ENVIRONMENT = re.compile(
+_ABOUT_ENVIRONMENT = regex(
     r"version|platform|^_*(?:is_)?(?:py|python)_?\d|^_*(?:(?:is|on)_?)?(?:win(?:dows|32)?|mswindows|"
     r"mac(?:os)?|osx|darwin|linux|posix|unix|pypy|jython|cpython|wasm|emscripten|frozen)$|"
     r"^find_spec$|^python_implementation$|^implementation$|^system$|^uname$|_(?:lt|le|gt|ge|under)_?\d",
     re.IGNORECASE,
 )
-_ABOUT_AVAILABILITY = re.compile(r"^_*(?:has|have)_|_(?:available|installed)$", re.IGNORECASE)
-_REQUIREMENT = re.compile(r"\b(?:require|needs_)")
+_ABOUT_AVAILABILITY = regex(r"^_*(?:has|have)_|_(?:available|installed)$", re.IGNORECASE)
+_REQUIREMENT = regex(r"\b(?:require|needs_)")
 _MAX_FLAG_DEPTH = 3
 
 

@@ -3,13 +3,14 @@
 import re
 from pathlib import Path
 
+from smellscan.core.patterns import regex
 from smellscan.program.classes import is_subclass
 from smellscan.program.imports import files_of, find_library
 from smellscan.program.program import Program
 from smellscan.program.scope import Module, Scope
 from smellscan.program.tracking import query
 
-_CLASS_LINE = re.compile(r"^\s*class\s+(\w+)(?:\[[^\]]*\])?\s*\(([^:]*?)\)\s*:", re.MULTILINE)
+_CLASS_LINE = regex(r"^\s*class\s+(\w+)(?:\[[^\]]*\])?\s*\(([^:]*?)\)\s*:", re.MULTILINE)
 _OLDER_NAMES = {"OSError": ("IOError", "EnvironmentError")}
 _MAX_WITHOUT_MENTION = 25
 

@@ -1,12 +1,12 @@
 """Resolves names to the definitions and assignments behind them, through imports and aliases."""
 
-import re
 from collections.abc import Iterable, Sequence
 from pathlib import Path
 from typing import final
 
 from msgspec import Struct
 
+from smellscan.core.patterns import regex
 from smellscan.facts import values as v
 from smellscan.facts.model import Within
 from smellscan.facts.values import NONE, Id
@@ -63,7 +63,7 @@ Symbol = Binding | Importable | Unresolved
 Symbols = tuple[Symbol, ...]
 _CYCLIC: Symbols = (Unresolved(),)
 _MAX_ALIASES = 8
-_STAR_IMPORT = re.compile(rb"import[\s\\]*\*")
+_STAR_IMPORT = regex(rb"import[\s\\]*\*")
 
 
 @query(on_cycle=_CYCLIC)

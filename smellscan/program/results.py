@@ -1,13 +1,13 @@
 """What calling a function gives: from its overloads and annotation, or else from its body."""
 
-import re
 from collections.abc import Sequence
 
 from msgspec.structs import replace
 
+from smellscan.core.patterns import regex
 from smellscan.facts import values as v
 from smellscan.facts.values import NONE, Id
-from smellscan.program.actuals import Actuals
+from smellscan.program.actuals import Actuals, ImpliedArguments
 from smellscan.program.annotations import ANY, annotation_type, instance_of, solution_for
 from smellscan.program.classes import known_ancestors, subclasses
 from smellscan.program.conditions import is_live
@@ -36,12 +36,14 @@ from smellscan.program.types import (
     substitute,
     unknown,
     variables,
+    without_literals,
 )
 
 COROUTINE = "types.CoroutineType"
 FROM_FACTORY = "<factory>"  # starts the name of an Unknown that a caller's own factory may make
-_FACTORY = re.compile(r"^parser$|(?:^|_)(?:factory|class|cls)_?$")
+_FACTORY = regex(r"^parser$|(?:^|_)(?:factory|class|cls)_?$")
 _NOT_WORKED_OUT = unknown(Why.NO_RETURN_TYPE)
+_CONTAINERS = ("builtins.dict", "builtins.list")  # their overloads tell no literals apart
 _MAX_SUPPOSITIONS = 3
 _MAX_OVERRIDES = 6
 _MANAGERS = {
@@ -59,10 +61,27 @@ def function_result(evaluator: Evaluator, function: Function, actuals: Actuals) 
             return modelled
     if not function.keeps_result:
         return unknown(Why.DECORATED)
-    chosen: Sequence[Scope] = function.scopes
-    if len(chosen) > 1:
-        chosen = _same_for_all(evaluator.program, function.scopes)
+    if len(function.scopes) == 1:
+        return _result_of_any(evaluator, function.scopes, function, actuals)
+    chosen: Sequence[Scope] = _same_for_all(evaluator.program, function.scopes)
+    is_common = not chosen and last.owner and last.owner.full_name in _CONTAINERS
+    if is_common and (types := actuals.by_position()):
+        return _container_result(evaluator.root, function, tuple(map(without_literals, types)))
     chosen = chosen or applicable(evaluator.program, function, actuals)
+    return _result_of_any(evaluator, chosen, function, actuals)
+
+
+@query(on_cycle=_NOT_WORKED_OUT)
+def _container_result(evaluator: Evaluator, function: Function, types: tuple[Type, ...]) -> Type:
+    """`row.get("id")` and its like come to a few combinations of types, again and again."""
+    actuals = ImpliedArguments(*types)
+    chosen = applicable(evaluator.program, function, actuals)
+    return _result_of_any(evaluator, chosen, function, actuals)
+
+
+def _result_of_any(
+    evaluator: Evaluator, chosen: Sequence[Scope], function: Function, actuals: Actuals
+) -> Type:
     if evaluator.doubts_annotations and _is_given_factory(chosen, function, actuals):
         made = Unknown(Why.OTHER, FROM_FACTORY)
         return (*join(_result(evaluator, one, function, actuals) for one in chosen), made)

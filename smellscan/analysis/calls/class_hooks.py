@@ -18,6 +18,7 @@ from smellscan.analysis.calls.wrappers import (
     forwarding_leeway,
     is_transparent,
 )
+from smellscan.core.patterns import regex
 from smellscan.facts import values as v
 from smellscan.program.classes import Ancestor, metaclass
 from smellscan.program.decorators import decorator_effect
@@ -26,11 +27,9 @@ from smellscan.program.program import Program
 from smellscan.program.scope import Scope
 from smellscan.program.tracking import query
 
-MAKES_CONSTRUCTOR = re.compile(
-    r"""["']__(?:init|new)__["']|\.__(?:init|new)__\s*=|dataclass|attrs?\."""
-)
+MAKES_CONSTRUCTOR = regex(r"""["']__(?:init|new)__["']|\.__(?:init|new)__\s*=|dataclass|attrs?\.""")
 _ONLY_KEEP = ("register", "print", "append", "add", "query", "add_middleware")
-WRAPS_METHODS = re.compile(r"callable\(|isfunction|FunctionType|getmembers|ismethod|__call__['\"]")
+WRAPS_METHODS = regex(r"callable\(|isfunction|FunctionType|getmembers|ismethod|__call__['\"]")
 
 
 def keeps_constructor(program: Program, cls: Scope) -> bool:

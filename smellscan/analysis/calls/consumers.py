@@ -8,6 +8,7 @@ from smellscan.analysis.calls.knowledge import CallsTable, Consumer
 from smellscan.analysis.calls.runtime import runtime_order, source_module
 from smellscan.analysis.calls.uses import strings_in
 from smellscan.analysis.calls.wrappers import leeway_of
+from smellscan.core.patterns import regex
 from smellscan.program.classes import ancestor_names, public_names
 from smellscan.program.library_search import package_of
 from smellscan.program.names import defined_scopes, library_symbols, source_twins
@@ -17,7 +18,7 @@ from smellscan.program.signatures import NAMED
 from smellscan.program.tracking import query
 from smellscan.program.types import Atom, ClassValue, Function, Instance
 
-_QUOTED_WORD = re.compile(r"""["'](\w+)["']""")
+_QUOTED_WORD = regex(r"""["'](\w+)["']""")
 
 
 def callee_scope(atom: Atom) -> Scope | None:

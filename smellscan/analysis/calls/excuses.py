@@ -6,6 +6,7 @@ from collections.abc import Iterator
 from smellscan.analysis.calls.runtime import source_module
 from smellscan.analysis.calls.wrappers import REWRITES_FUNCTION
 from smellscan.analysis.excuses import is_excused
+from smellscan.core.patterns import regex
 from smellscan.facts import values as v
 from smellscan.facts.model import Within
 from smellscan.facts.values import NONE, Id
@@ -20,11 +21,11 @@ from smellscan.program.stores import project_stores
 from smellscan.program.tracking import query
 from smellscan.program.types import Atom, ClassValue, Function, Instance, Type, is_known
 
-_PROBES_CALLEE = re.compile(
+_PROBES_CALLEE = regex(
     r"signature|argspec|accepts|supports|co_varnames|parameters|hasattr", re.IGNORECASE
 )
-_EXPECTS_FAILURE = re.compile(r"raise|error|fail|throws", re.IGNORECASE)
-_MARKS = re.compile(r"xfail|\bskip\b")
+_EXPECTS_FAILURE = regex(r"raise|error|fail|throws", re.IGNORECASE)
+_MARKS = regex(r"xfail|\bskip\b")
 _PATCHERS = ("patch", "object", "setattr", "multiple", "patch_object")
 
 

@@ -8,6 +8,7 @@ from smellscan.analysis.calls.consumers import callee_scope, consumers_of, table
 from smellscan.analysis.calls.folding import Frame
 from smellscan.analysis.calls.knowledge import Options, OptionsTable
 from smellscan.analysis.calls.runtime import declared_in, runtime_order, text_of
+from smellscan.core.patterns import regex
 from smellscan.facts import values as v
 from smellscan.facts.values import NONE, Id
 from smellscan.program.aws import AwsTable, service_models
@@ -25,7 +26,7 @@ from smellscan.program.scope import Scope
 from smellscan.program.tracking import query
 from smellscan.program.types import Atom, ClassValue, Function, Instance
 
-_QUOTED = re.compile(r"""["']([A-Za-z][\w -]*)["']""")
+_QUOTED = regex(r"""["']([A-Za-z][\w -]*)["']""")
 _CONSTRAINTS = "_parameter_constraints"
 _TAKES_TEXT = ("str", "object", "Options", "Sequence", "Iterable", "Container", "Hashable", "")
 

@@ -12,6 +12,7 @@ from smellscan.analysis.calls.records import (
 )
 from smellscan.analysis.calls.runtime import text_of
 from smellscan.analysis.calls.uses import strings_in
+from smellscan.core.patterns import regex
 from smellscan.facts import values as v
 from smellscan.facts.model import Parameter, ParameterKind
 from smellscan.facts.values import NONE, Id
@@ -24,11 +25,11 @@ from smellscan.program.scope import Scope
 
 _ANY_KEYWORD = Parameter("data", ParameterKind.VAR_KEYWORD, NONE, NONE)
 _ANY_POSITION = Parameter("values", ParameterKind.VAR_POSITIONAL, NONE, NONE)
-_REWRITES_INPUT = re.compile(
+_REWRITES_INPUT = regex(
     r"""model_validator\(\s*mode\s*=\s*["'](?:before|wrap)|root_validator|alias_generator"""
     r"|__get_pydantic_core_schema__|__pydantic_init_subclass__|__init_subclass__|model_fields\b"
 )
-_REFLECTED = re.compile(r"__table__\s*[:=]|autoload|DeferredReflection|Dataclass|__mapper_cls__")
+_REFLECTED = regex(r"__table__\s*[:=]|autoload|DeferredReflection|Dataclass|__mapper_cls__")
 _ADDS_ATTRIBUTES = ("relationship", "backref", "setattr", "add_property", "add_to_class")
 _RELATIONS = ("ForeignKey", "OneToOneField", "ManyToManyField", "GenericRelation")
 

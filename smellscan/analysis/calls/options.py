@@ -16,6 +16,7 @@ from smellscan.analysis.calls.records import class_variables
 from smellscan.analysis.calls.targets import other_targets, target_of
 from smellscan.analysis.calls.tracing import refusal
 from smellscan.analysis.calls.walking import Probe
+from smellscan.core.patterns import regex
 from smellscan.facts import values as v
 from smellscan.facts.model import Parameter, ParameterKind
 from smellscan.facts.values import NONE
@@ -31,12 +32,12 @@ from smellscan.program.tracking import query
 from smellscan.program.types import Atom, ClassValue, Function, Instance, Type
 
 # The source of a library is read only for parameters that look as if they choose something.
-_CHOOSES = re.compile(
+_CHOOSES = regex(
     r"(?:^|_)(?:mode|method|kind|how|strategy|policy|type|style|align|alignment|order|orient|"
     r"side|engine|backend|algorithm|solver|metric|loss|norm|unit|errors|direction|format|action|"
     r"scheme|option|level|which|axis|loc|interpolation|alternative|average|penalty|criterion)$"
 )
-_LITERAL = re.compile(r"Literal\[[^\]]*\]")
+_LITERAL = regex(r"Literal\[[^\]]*\]")
 _KEEPS_MEANING = ("lower", "upper", "casefold", "strip")
 
 

@@ -14,13 +14,14 @@ from smellscan.analysis.route_guards import (
     router_of,
     wrapping_guards,
 )
+from smellscan.core.patterns import regex
 from smellscan.facts import values as v
 from smellscan.facts.values import NONE, Id
 from smellscan.program.program import Program
 from smellscan.program.scope import Scope
 
-_PRIVILEGE = re.compile(r"admin|staff|superuser|perm|role|scope|owner", re.IGNORECASE)
-_ANY_USER = re.compile(r"user|login|authent", re.IGNORECASE)
+_PRIVILEGE = regex(r"admin|staff|superuser|perm|role|scope|owner", re.IGNORECASE)
+_ANY_USER = regex(r"user|login|authent", re.IGNORECASE)
 
 
 def lost_declared_guards(pairing: Pairing, old: Scope, new: Scope) -> list[Guard]:

@@ -1,6 +1,5 @@
 """The validations that a change removes, and does not put anywhere else."""
 
-import re
 from collections.abc import Iterator
 
 from smellscan.analysis.changes.lost_access import has_gained_guard
@@ -16,14 +15,15 @@ from smellscan.analysis.changes.validations import (
 from smellscan.analysis.effects import steps
 from smellscan.analysis.handlers import catches
 from smellscan.analysis.terms import term_of, words
+from smellscan.core.patterns import regex
 from smellscan.facts import values as v
 from smellscan.facts.model import Within
 from smellscan.program.guards import may_not_run_here
 from smellscan.program.scope import Scope
 
-_RUN_BY_THE_CLASS = re.compile(r"__post_init__$|model_post_init$|clean(?:_|$)|validate(?:_|$)")
-_CONSTRAINT = re.compile(r"\b(?:[gl][te]|m(?:in|ax)_\w+|pattern|choices)=|Literal|Positive|NonNeg")
-_OPTIONAL = re.compile(r"Optional|None")
+_RUN_BY_THE_CLASS = regex(r"__post_init__$|model_post_init$|clean(?:_|$)|validate(?:_|$)")
+_CONSTRAINT = regex(r"\b(?:[gl][te]|m(?:in|ax)_\w+|pattern|choices)=|Literal|Positive|NonNeg")
+_OPTIONAL = regex(r"Optional|None")
 
 
 def lost_validations(pairing: Pairing, old: Scope) -> list[Validation]:

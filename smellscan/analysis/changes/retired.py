@@ -1,13 +1,13 @@
 """The names that a change takes out of the shipped code, or deprecates."""
 
-import re
 from collections.abc import Iterator
 
 from smellscan.analysis.changes.matching import Pairing, Words, changed_modules, features
+from smellscan.core.patterns import regex
 from smellscan.program.program import Program
 
 _KEY_KINDS = ("def", "store", "text")
-_SETTING = re.compile(r"\b\w+_\w+\b|(?<=['`])\w+(?=['`])")
+_SETTING = regex(r"\b\w+_\w+\b|(?<=['`])\w+(?=['`])")
 
 
 def retired_words(pairing: Pairing) -> Words:

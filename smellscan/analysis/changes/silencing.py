@@ -18,6 +18,7 @@ from smellscan.analysis.effects import (
     steps_in,
 )
 from smellscan.analysis.handlers import Catch, catches, leaves
+from smellscan.core.patterns import regex
 from smellscan.facts import values as v
 from smellscan.facts.model import Statement, Within
 from smellscan.facts.values import Id
@@ -26,11 +27,11 @@ from smellscan.program.catching import BROAD
 from smellscan.program.program import Program
 from smellscan.program.scope import Scope
 
-_TELLS_OF_FAILURE = re.compile(
+_TELLS_OF_FAILURE = regex(
     r"(?<![a-z])err|error|fail|exception|invalid|problem|reject|\b[45]\d\d\b|\bFalse\b", re.I
 )
-_CLEAN_UP = re.compile(r"close|clean|shutdown|dispose|teardown|__del__|__a?exit__|unlink|rmtree")
-_CONVERSION = re.compile(r"_?(?:\w+_)?(?:int|float|type)|\w*(?:en|de)code|Decimal|UUID|strptime")
+_CLEAN_UP = regex(r"close|clean|shutdown|dispose|teardown|__del__|__a?exit__|unlink|rmtree")
+_CONVERSION = regex(r"_?(?:\w+_)?(?:int|float|type)|\w*(?:en|de)code|Decimal|UUID|strptime")
 _HARMLESS = frozenset({"len", "str", "isinstance", "print", "debug", "info", "append", "format"})
 _LOGS = frozenset({"debug", "info", "warning", "warn", "error", "exception", "critical"})
 # These say that something is absent or finished, rather than that it failed.

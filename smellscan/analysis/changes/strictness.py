@@ -1,12 +1,12 @@
 """How much an assertion says, and how two of them compare."""
 
-import re
 from collections.abc import Iterable
 from typing import NamedTuple
 
 from smellscan.analysis.flow.constants import constant
 from smellscan.analysis.terms import ABSENT, Term, is_literal, subterms, term_of, words
 from smellscan.analysis.testing.checks import Check
+from smellscan.core.patterns import regex
 from smellscan.facts import values as v
 from smellscan.facts.model import Within
 from smellscan.program.catching import BROAD, exception_names
@@ -16,7 +16,7 @@ from smellscan.program.program import Program
 VAGUE, PARTIAL, EXACT = range(3)
 _EXACT = ("==", "is", "is none", "called with", "close", "raises", "other")
 _VAGUE = ("true", "is not none", "instance", "!=", "is not", "called")
-_PASSING_BLOCK = re.compile(r"[rR]aises\w*\(|[dD]eprecat")
+_PASSING_BLOCK = regex(r"[rR]aises\w*\(|[dD]eprecat")
 _TOLERANCES = ("rel", "abs", "rel_tol", "abs_tol", "rtol", "atol", "delta")
 
 

@@ -5,6 +5,7 @@ from collections.abc import Iterator
 
 from smellscan.analysis.changes.matching import header_values
 from smellscan.analysis.testing.cases import skips
+from smellscan.core.patterns import regex
 from smellscan.facts import values as v
 from smellscan.facts.model import Statement, Within
 from smellscan.facts.values import Id
@@ -16,7 +17,7 @@ Switch = tuple[Scope, Id | Statement]
 _MARKS = ("skipif", "skipIf", "skipUnless", "xfail")
 _CALLS = ("pytest.skip", "pytest.xfail", "self.skipTest")
 # A test may well need a platform, a version, a package or a program.
-_NEED = re.compile(
+_NEED = regex(
     r"platform|version|os\.name|\bwin|darwin|linux|macos|pypy|\bpy\d|ha(?:s|ve)_?|available|"
     r"installed|support|find_spec|which|exists|is None|uid|implementation",
     re.IGNORECASE,

@@ -11,6 +11,7 @@ from smellscan.analysis.effects import functions_at, steps
 from smellscan.analysis.route_guards import is_named_guard, refusals
 from smellscan.analysis.slices import sources
 from smellscan.analysis.terms import subterms, term_of, words
+from smellscan.core.patterns import regex
 from smellscan.facts import values as v
 from smellscan.facts.model import Context, Statement, Within
 from smellscan.facts.values import NONE, Id
@@ -19,7 +20,7 @@ from smellscan.program.program import Program
 from smellscan.program.scope import Scope
 from smellscan.program.tracking import query
 
-VALIDATES = re.compile(r"check|valid|ensure|require|verify|assert|authori[sz]e|guard|raise_")
+VALIDATES = regex(r"check|valid|ensure|require|verify|assert|authori[sz]e|guard|raise_")
 _NOT_A_REFUSAL = ("NotImplementedError", "StopIteration", "StopAsyncIteration", "ImportError")
 _GENERAL = frozenset({"self", "cls", "len", "isinstance", "get"})
 

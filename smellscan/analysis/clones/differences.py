@@ -1,6 +1,5 @@
 """How one function differs from another, leaving aside what has no bearing on behaviour."""
 
-import re
 from collections.abc import Iterator
 from difflib import SequenceMatcher
 from typing import NamedTuple
@@ -15,11 +14,12 @@ from smellscan.analysis.clones.steps import (
     Step,
     is_named_constant,
 )
+from smellscan.core.patterns import regex
 from smellscan.program.program import Program
 from smellscan.program.tracking import query
 
 _LONGEST_EDIT = 400  # tokens; a longer stretch that differs is not searched for what it shares
-_TABLE = re.compile(r"\b(?:FROM|INTO|UPDATE|TABLE(?: IF NOT EXISTS)?) (\w+)")
+_TABLE = regex(r"\b(?:FROM|INTO|UPDATE|TABLE(?: IF NOT EXISTS)?) (\w+)")
 _WORD_OPERATORS = frozenset({"and", "or", "not", "in", "is"})
 _BRANCHING = frozenset({"if", "except"})
 _CONNECTIVES = frozenset({"not", "tuple", WRITE, "and"})

@@ -1,6 +1,5 @@
 """The steps of a function in full, for checking and showing what the hashes suggest."""
 
-import re
 from collections.abc import Sequence
 from typing import Any, NamedTuple
 
@@ -8,6 +7,7 @@ from msgspec import Struct
 
 from smellscan.analysis.clones.index import Place, scope_at
 from smellscan.core.location import Location
+from smellscan.core.patterns import regex
 from smellscan.facts import values as v
 from smellscan.facts.shapes import LOG, does_work, output_kind, steps_of, tokens_of
 from smellscan.program.program import Program
@@ -20,9 +20,9 @@ LITERAL = "#"  # starts the token of a literal
 _LOCAL_TOKENS = frozenset({READ, WRITE})
 _LEAST_VARIETY = 4  # different working steps; fewer make a table written as statements
 _STEERING = frozenset({"if", "for", "while", "with", "try", "match"})
-_FLAVOUR = re.compile(r"(?:Async|Sync|Aio|(?<![a-z])(?:asyncio|async|sync|aio))(?![a-z])")
-_HAS_FLAVOUR = re.compile(r"ync|[Aa]io")  # many times quicker to rule out
-_WORD = re.compile(r"[^._]+")
+_FLAVOUR = regex(r"(?:Async|Sync|Aio|(?<![a-z])(?:asyncio|async|sync|aio))(?![a-z])")
+_HAS_FLAVOUR = regex(r"ync|[Aa]io")  # many times quicker to rule out
+_WORD = regex(r"[^._]+")
 
 
 class Step(Struct, frozen=True, gc=False):

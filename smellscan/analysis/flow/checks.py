@@ -8,6 +8,7 @@ from msgspec import Struct
 from smellscan.analysis.flow.constants import constant
 from smellscan.analysis.flow.patterns import finds_all_syntax, is_strict, pattern_and_subject
 from smellscan.analysis.flow.tables import Flow
+from smellscan.core.patterns import regex
 from smellscan.facts import values as v
 from smellscan.facts.model import Statement, Within
 from smellscan.facts.values import NONE, Id
@@ -18,9 +19,9 @@ from smellscan.program.tracking import query
 
 _SAME_CONTENT = ("lower", "upper", "casefold", "strip", "lstrip", "rstrip", "keys")
 _WRAPPERS = ("set", "frozenset", "list", "tuple", "sorted", "str")
-_VALIDATOR = re.compile(r"_*(?:validate|check|ensure|require|assert|verify)(?:_|$)")
-_PREDICATE = re.compile(r"_*(?:is_)?(?:valid|safe|allowed)(?:_|$)")
-_EXIT = re.compile(r"\b(?:abort|exit|fail|stop|parser\.error)$")
+_VALIDATOR = regex(r"_*(?:validate|check|ensure|require|assert|verify)(?:_|$)")
+_PREDICATE = regex(r"_*(?:is_)?(?:valid|safe|allowed)(?:_|$)")
+_EXIT = regex(r"\b(?:abort|exit|fail|stop|parser\.error)$")
 
 
 class Subject(Struct, frozen=True):

@@ -6,12 +6,13 @@ from smellscan.analysis.dependencies import tools_running
 from smellscan.analysis.flow.model import UNKNOWN_TEXT, Origin, Splice
 from smellscan.analysis.flow.tables import Language, Shell
 from smellscan.analysis.flow.templates import template_of
+from smellscan.core.patterns import regex
 from smellscan.facts import values as v
 from smellscan.facts.values import NONE
 from smellscan.program.scope import Scope
 
 _OPERATORS_OWN = ("environment", "file", "command-line")
-_SETTING_VALUE = re.compile(r"(?:set\s+)?[\w.]+\s*(?:=|to\s)\s*-?", re.IGNORECASE)  # unquoted
+_SETTING_VALUE = regex(r"(?:set\s+)?[\w.]+\s*(?:=|to\s)\s*-?", re.IGNORECASE)  # unquoted
 _BOUND_VALUES = ("args", "params", "parameters", "values")
 
 

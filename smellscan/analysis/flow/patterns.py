@@ -5,14 +5,15 @@ import re
 from smellscan.analysis.flow.constants import only_binding
 from smellscan.analysis.flow.model import UNKNOWN_TEXT
 from smellscan.analysis.flow.templates import sketch
+from smellscan.core.patterns import regex
 from smellscan.facts import values as v
 from smellscan.facts.values import NONE, Id
 from smellscan.program.program import Program
 from smellscan.program.scope import Scope
 
-_CLASS = re.compile(r"\[\^?\]?(?:\\.|[^\]])*\]")
-_ADMITS_SYNTAX = re.compile(r"""\[\^|\\[SWD]|['";`]|[ !]-[~z]""")
-_ALL_BUT = re.compile(r"(?:\[\^(?P<kept>.+)\]|\\[WD])[+*]?")
+_CLASS = regex(r"\[\^?\]?(?:\\.|[^\]])*\]")
+_ADMITS_SYNTAX = regex(r"""\[\^|\\[SWD]|['";`]|[ !]-[~z]""")
+_ALL_BUT = regex(r"(?:\[\^(?P<kept>.+)\]|\\[WD])[+*]?")
 
 
 def pattern_and_subject(

@@ -37,6 +37,7 @@ from smellscan.analysis.flow.sinks import SinkCall
 from smellscan.analysis.flow.tables import Language
 from smellscan.analysis.flow.templates import open_quote
 from smellscan.analysis.flow.tracer import Task, Tracer
+from smellscan.core.patterns import regex
 from smellscan.facts import values as v
 from smellscan.program.callgraph import class_names
 from smellscan.program.callsites import CallSite
@@ -45,7 +46,7 @@ from smellscan.program.program import Program
 from smellscan.program.signatures import VARIADIC
 from smellscan.program.tracking import OUT_OF_STEPS
 
-_OPERATOR_NEXT = re.compile(r"\s*(?:[=<>!]|(?:asc|desc|i?like|in|is)\b)", re.IGNORECASE)
+_OPERATOR_NEXT = regex(r"\s*(?:[=<>!]|(?:asc|desc|i?like|in|is)\b)", re.IGNORECASE)
 _CODE_NAMES = (attribute("__name__"), attribute("__qualname__"))
 _PATH_PARTS = ("name", "stem", "suffix", "suffixes", "parent", "parts")
 _CONTEXT = 400  # characters of the surrounding text that are kept from each end

@@ -15,6 +15,7 @@ from smellscan.analysis.flow.tables import Cleaning
 from smellscan.analysis.flow.tracer import Task, Tracer
 from smellscan.analysis.flow.writes import writes_before
 from smellscan.core.knowledge import Regex
+from smellscan.core.patterns import regex
 from smellscan.facts import values as v
 from smellscan.facts.values import NONE, Id
 from smellscan.program.inference import plain_type_of
@@ -23,10 +24,8 @@ from smellscan.program.scope import Scope
 from smellscan.program.tracking import query
 from smellscan.program.types import Function, Instance
 
-_WORD_START = re.compile(r"(?<=[a-z])(?=[A-Z])|[-. ]")
-_KEY_VARIABLE = re.compile(
-    r"^(?!.*(?:PUBLI|CACHE|SORT|PARTITION|S3_|SSH_|OBJECT))\w+_(?:KEY|PASS)$"
-)
+_WORD_START = regex(r"(?<=[a-z])(?=[A-Z])|[-. ]")
+_KEY_VARIABLE = regex(r"^(?!.*(?:PUBLI|CACHE|SORT|PARTITION|S3_|SSH_|OBJECT))\w+_(?:KEY|PASS)$")
 _REWRITES = ("replace", "sub", "split", "rsplit", "partition", "rpartition", "urlparse", "urlsplit")
 _LOOKUPS = ("get", "getenv", "pop")
 _RECORD_FINDERS = ("find", "one_or_none", "get_or_404")  # the record decides what it prints

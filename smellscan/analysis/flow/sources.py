@@ -8,6 +8,7 @@ from smellscan.analysis.flow.model import UNKNOWN_TEXT, Path, first_attribute
 from smellscan.analysis.flow.patterns import is_strict
 from smellscan.analysis.flow.tables import Flow, SourceKind
 from smellscan.analysis.flow.templates import sketch
+from smellscan.core.patterns import regex
 from smellscan.facts import values as v
 from smellscan.facts.values import NONE, Id
 from smellscan.program.callgraph import class_names, dotted_names
@@ -22,7 +23,7 @@ _INJECTED = ("Depends", "Security", "Provide", "Inject")
 _FRAMEWORK_PARAMETERS = ("self", "cls", "ctx", "context", "db", "session", "conn", "cursor")
 _OPTIONS = ("option", "argument")
 _CONVERTER = r"<(?:int|float|uuid|slug|any\(.*\)):NAME>|\(\?P<NAME>(?:\\[dw]|\[[\w\\-]+\])[+*{]"
-_SHIPPED = re.compile(r"__file__|\.(?:sql|j2|jinja2?|sh|tmpl)\b|\bresources\b")
+_SHIPPED = regex(r"__file__|\.(?:sql|j2|jinja2?|sh|tmpl)\b|\bresources\b")
 _TEXT_FIELDS = ("CharField", "EmailField", "URLField")
 _SWITCH_ACTIONS = ("store_true", "store_false", "store_const", "count")
 

@@ -18,6 +18,7 @@ from smellscan.analysis.flow.model import (
     item,
 )
 from smellscan.analysis.flow.writes import list_items
+from smellscan.core.patterns import regex
 from smellscan.facts import values as v
 from smellscan.facts.values import NONE, Id
 from smellscan.program.classes import known_ancestors
@@ -26,10 +27,10 @@ from smellscan.program.program import Program
 from smellscan.program.scope import Scope
 from smellscan.program.tracking import query
 
-_PERCENT = re.compile(r"%(?:\(([^)]*)\))?[-#0 +]*[\d*]*(?:\.[\d*]+)?([a-zA-Z%])")
-_JINJA = re.compile(r"\{\{-?\s*(\w+)[^}]*\}\}")
-_NUMERIC_SPEC = re.compile(r"[bdeEfFgGnoxX%]$|%[YmdHMS]")
-_FIELD_PART = re.compile(r"\.(\w+)|\[([^\]]*)\]")
+_PERCENT = regex(r"%(?:\(([^)]*)\))?[-#0 +]*[\d*]*(?:\.[\d*]+)?([a-zA-Z%])")
+_JINJA = regex(r"\{\{-?\s*(\w+)[^}]*\}\}")
+_NUMERIC_SPEC = regex(r"[bdeEfFgGnoxX%]$|%[YmdHMS]")
+_FIELD_PART = regex(r"\.(\w+)|\[([^\]]*)\]")
 _TIDYING = ("strip", "lstrip", "rstrip", "dedent", "cleandoc", "Template", "from_string", "text")
 _LONGEST_SKETCH = 2_000
 

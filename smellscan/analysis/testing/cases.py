@@ -3,6 +3,7 @@
 import re
 from collections.abc import Iterator
 
+from smellscan.core.patterns import regex
 from smellscan.facts import values as v
 from smellscan.facts.values import NONE, Id
 from smellscan.program.classes import ancestry, known_ancestors
@@ -14,14 +15,14 @@ from smellscan.program.scope import Module, Scope
 from smellscan.program.tracking import query
 from smellscan.program.types import Instance
 
-_AROUND_A_TEST = re.compile(
+_AROUND_A_TEST = regex(
     r"(?:async)?(?:set_?up|tear_?down)_?(?:class|method|function|module|test(?:data)?)?",
     re.IGNORECASE,
 )
-_HOLDS_TESTS = re.compile(r"^Test|Test(?:s|Case|Base|$)")
+_HOLDS_TESTS = regex(r"^Test|Test(?:s|Case|Base|$)")
 _SKIP_MARKS = ("skip", "xfail", "expectedFailure")
 _SKIP_CALLS = ("pytest.skip", "pytest.xfail", "self.skipTest", "skip")
-_WORD_BREAK = re.compile(r"(?<=[a-z])(?=[A-Z])|_")
+_WORD_BREAK = regex(r"(?<=[a-z])(?=[A-Z])|_")
 
 
 def tests_in(module: Module) -> list[Scope]:

@@ -1,6 +1,5 @@
 """Whether anything in a test, its helpers or its fixtures can make it fail."""
 
-import re
 from collections.abc import Iterator
 from itertools import islice
 
@@ -12,6 +11,7 @@ from smellscan.analysis.handlers import Catch, catches
 from smellscan.analysis.testing.cases import preparations, prose
 from smellscan.analysis.testing.checks import checks_in
 from smellscan.analysis.testing.tautologies import Hollow, look_alikes, why_hollow
+from smellscan.core.patterns import regex
 from smellscan.facts import values as v
 from smellscan.facts.values import NONE, Id
 from smellscan.program.callgraph import callees
@@ -23,7 +23,7 @@ from smellscan.program.types import ClassValue, Function
 
 _FAILING = ASSERTS | {Kind.RAISE}
 _MAX_HELPERS = 40
-_SOUNDS_LIKE_A_CHECK = re.compile(
+_SOUNDS_LIKE_A_CHECK = regex(
     r"\b(?:assert\w*|check|verify|expect\w*|validate|ensure|compare|match|should|test|fails?|"
     r"raise[sd]?|warns?|snapshot|benchmark|count|profile|simplefilter|filterwarnings|clean|exit)\b|"
     r"^(?:eq|ne|is|in|not in) (?:$|not|true|false|none)"

@@ -6,6 +6,7 @@ from collections.abc import Iterator
 from msgspec import Struct
 
 from smellscan.analysis.effects_table import spelled_name
+from smellscan.core.patterns import regex
 from smellscan.facts import values as v
 from smellscan.facts.values import Id
 from smellscan.program.callgraph import dotted_names
@@ -14,7 +15,7 @@ from smellscan.program.scope import Scope
 from smellscan.program.tracking import query
 
 SPELLINGS = ("patch", "object", "multiple", "setattr")
-_PATCHER = re.compile(r"(?:mock|mocker)\.patch(?:\.object|\.multiple)?$|monkeypatch\.setattr$")
+_PATCHER = regex(r"(?:mock|mocker)\.patch(?:\.object|\.multiple)?$|monkeypatch\.setattr$")
 
 
 class Patch(Struct, frozen=True):

@@ -1,12 +1,12 @@
 """Checks that hold whatever the code under test does, and statements that only look like checks."""
 
 import operator
-import re
 from collections.abc import Callable, Iterator
 from enum import Enum, auto
 from typing import Any
 
 from smellscan.analysis.testing.checks import Check, Testing
+from smellscan.core.patterns import regex
 from smellscan.facts import values as v
 from smellscan.facts.values import NONE, Id
 from smellscan.program.conditions import COMPARISONS
@@ -15,7 +15,7 @@ from smellscan.program.scope import Scope
 
 _UNKNOWN = object()
 _MAX_DEPTH = 6
-_ASSERTION = re.compile(r"assert[_A-Z]")
+_ASSERTION = regex(r"assert[_A-Z]")
 _OPERATIONS: dict[str, Callable[..., Any]] = {
     "true": bool,
     "false": operator.not_,

@@ -5,6 +5,7 @@ from enum import Enum, auto
 
 from smellscan.analysis.testing.cases import comments, marks, prose
 from smellscan.analysis.testing.hollow import gives_an_answer
+from smellscan.core.patterns import regex
 from smellscan.facts import values as v
 from smellscan.facts.values import NONE, Id
 from smellscan.program.callgraph import callees
@@ -12,20 +13,20 @@ from smellscan.program.classes import known_ancestors, subclasses
 from smellscan.program.program import Program
 from smellscan.program.scope import Scope
 
-_PROMISE = re.compile(
+_PROMISE = regex(
     r"\b(?:returns|creates|adds|removes|deletes|updates|saves|stores|sends|writes|sets|applies|"
     r"calculates|computes|produces|generates|contains|includes|increases|reduces|marks|"
     r"sorts|converts|clears|correctly|is (?:sent|saved|stored|written|created|applied))\b"
 )
 # A test of an odd input, or of a success, passes by not raising.
-_ONLY_RUNS = re.compile(
+_ONLY_RUNS = regex(
     r"\b(?:no|not|none|null|empty|missing|without|invalid|valid|unknown|errors?|twice|ok|"
     r"handl\w+|accept\w*|allow\w*|ignor\w+|skips|pass(?:es)?|succe\w+|works?|runs|can)\b"
 )
-_CIRCUMSTANCES = re.compile(r" (?:with|for|of|when) .*")
-_PLAIN_MARK = re.compile(r"(?:pytest|mark|unittest|mock|patch|skip|freeze)")
-_EXPLAINS = re.compile(r"\w+ \w+ \w+")
-_POSTPONES = re.compile(r"todo|fixme|later|implement|yet|placeholder|would", re.IGNORECASE)
+_CIRCUMSTANCES = regex(r" (?:with|for|of|when) .*")
+_PLAIN_MARK = regex(r"(?:pytest|mark|unittest|mock|patch|skip|freeze)")
+_EXPLAINS = regex(r"\w+ \w+ \w+")
+_POSTPONES = regex(r"todo|fixme|later|implement|yet|placeholder|would", re.IGNORECASE)
 
 
 class Unchecked(Enum):

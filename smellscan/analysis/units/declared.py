@@ -7,6 +7,7 @@ from functools import lru_cache
 
 from smellscan.analysis.units.naming import Vocabulary, any_of, vocabulary, words_of
 from smellscan.analysis.units.scales import Unit
+from smellscan.core.patterns import regex
 from smellscan.facts import values as v
 from smellscan.facts.values import NONE, Id
 from smellscan.program.imports import imported_module
@@ -15,14 +16,14 @@ from smellscan.program.program import Program
 from smellscan.program.scope import Module, Scope
 from smellscan.program.tracking import query
 
-_PHRASE = re.compile(r"(?:\b[Ii]n|\b[Nn]umber of|\b[Aa]s an?) (?:degrees )?(\w+)|[(\[](\w+|%)[)\]]")
-_NOT_PLAIN = re.compile(r"\b(?:per|or|if|unless|either|timedelta|converted)\b|\w/\w")
-_ENTRY = re.compile(
+_PHRASE = regex(r"(?:\b[Ii]n|\b[Nn]umber of|\b[Aa]s an?) (?:degrees )?(\w+)|[(\[](\w+|%)[)\]]")
+_NOT_PLAIN = regex(r"\b(?:per|or|if|unless|either|timedelta|converted)\b|\w/\w")
+_ENTRY = regex(
     r"^(?P<indent>[ \t]*)(?:[-*] )?(?::param (?:\S+ )?|@param )?(?P<name>:?\w+)"
     r"(?: ?\([^)\n]*\))?(?: ?:| --? )(?P<text>.*(?:\n(?P=indent)[ \t]+\S.*)*)",
     re.MULTILINE,
 )
-_NUMPY_RETURNS = re.compile(r"^[ \t]*Returns\n[ \t]*-+\n((?:.+\n?)+)", re.MULTILINE)
+_NUMPY_RETURNS = regex(r"^[ \t]*Returns\n[ \t]*-+\n((?:.+\n?)+)", re.MULTILINE)
 _RESULT_HEADS = ("Returns", "Return", ":return", ":returns")
 _DESCRIBING_KEYWORDS = ("unit", "units", "description", "help", "help_text", "doc")
 RESULT = "return"  # no parameter can have this name

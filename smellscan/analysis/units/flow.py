@@ -4,7 +4,6 @@ A function's result is summarised once, in terms of its own parameters where the
 and the summary is applied to each call's arguments. A helper can so serve several units.
 """
 
-import re
 from collections.abc import Callable, Hashable, Iterable
 
 from msgspec.structs import replace
@@ -42,6 +41,7 @@ from smellscan.analysis.units.meetings import (
 from smellscan.analysis.units.naming import vocabulary, words_of
 from smellscan.analysis.units.scales import Unit
 from smellscan.analysis.units.statements import by_name, checked_by_literal, for_binding, for_result
+from smellscan.core.patterns import regex
 from smellscan.facts import values as v
 from smellscan.facts.values import NONE, Id
 from smellscan.program.callgraph import class_names
@@ -53,7 +53,7 @@ from smellscan.program.scope import Scope
 from smellscan.program.tracking import OUT_OF_STEPS
 
 _MAX_STEPS = 3000
-_FRACTION = re.compile(r"\s*(?:(?:Returns?|Get) )?(?:[Tt]he |[Aa] )?[Ff]raction\b")
+_FRACTION = regex(r"\s*(?:(?:Returns?|Get) )?(?:[Tt]he |[Aa] )?[Ff]raction\b")
 
 
 class Flow:

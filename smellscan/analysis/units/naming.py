@@ -9,10 +9,11 @@ from msgspec import Struct
 
 from smellscan.analysis.units.scales import Unit
 from smellscan.analysis.units.table import Units
+from smellscan.core.patterns import regex
 from smellscan.program.program import Program
 from smellscan.program.tracking import query
 
-_WORD = re.compile(r"[KMGT]iB|[A-Z]+\d*(?![a-z])|[A-Z]?[a-z]+\d*|\d+[a-z]*")
+_WORD = regex(r"[KMGT]iB|[A-Z]+\d*(?![a-z])|[A-Z]?[a-z]+\d*|\d+[a-z]*")
 # After these a unit is a rate's divisor, a window, a named amount or an area.
 _NOT_BEFORE = frozenset(
     {"per", "by", "of", "a", "each", "every", "last", "past", "this", "sq", "square", "cubic"}

@@ -11,12 +11,13 @@ from smellscan.analysis.units.holders import key_of
 from smellscan.analysis.units.measures import Link, Measure, stated
 from smellscan.analysis.units.naming import vocabulary
 from smellscan.analysis.units.scales import Unit
+from smellscan.core.patterns import regex
 from smellscan.facts import values as v
 from smellscan.facts.values import NONE, Id
 from smellscan.program.program import Program
 from smellscan.program.scope import Scope
 
-_LABEL = re.compile(r"( ?%| ?°?[A-Za-z]+)(?![\w/=-]| per )")
+_LABEL = regex(r"( ?%| ?°?[A-Za-z]+)(?![\w/=-]| per )")
 
 
 def by_name(program: Program, scope: Scope, value_id: Id, name: str) -> Measure | None:

@@ -4,23 +4,24 @@ import re
 
 from msgspec.structs import replace
 
+from smellscan.core.patterns import regex
 from smellscan.environment.distributions import normalised
 from smellscan.environment.manifests.model import Kind, Manifest
 
-_LOGICAL_LINE = re.compile(r"^[ \t]*((?:\\\n|[^\n])+)", re.MULTILINE)
-_COMMENT = re.compile(r"(?:^|\s)#.*")
-_INCLUDE = re.compile(r"(?:-r|--requirement[ =])\s*(.+)")
-_EGG = re.compile(r"[#&]egg=([\w.-]+)")
-_WHEEL = re.compile(r"(\w[\w.]*)-\d[^/\\]*\.(?:whl|tar\.gz|zip)\b")
-_REPOSITORY = re.compile(r"(?:git|hg|svn|bzr)\+\S*?/([\w.-]+?)(?:\.git)?/?(?:@[^/\s]*|#\S*)?$")
-_GENERATED = re.compile(r"^#.*auto-?generated (?:by|via) (?:pip-compile|uv)", re.MULTILINE)
-_YAML_LINE = re.compile(r"^([ \t]*)(-[ \t]+)?['\"]?([^\n'\"]*)", re.MULTILINE)
-_CONDA_NAME = re.compile(r"(?:\S+::)?([\w.-]+)")
-_TOX_DEPS = re.compile(r"^deps[ \t]*=(.*(?:\n(?:[ \t#].*)?)*)", re.MULTILINE)
-_TOX_ITEM = re.compile(r"^[ \t]*(?:[\w,!{}.-]+:[ \t]+)?(.+)", re.MULTILINE)  # after its condition
-_NOX_INSTALL = re.compile(r"\.install\(([^()]*)")
-_QUOTED = re.compile(r"""["']([^"'\n]*)["']""")
-_LOCKED_NAME = re.compile(r'^name = "([\w.-]+)"', re.MULTILINE)
+_LOGICAL_LINE = regex(r"^[ \t]*((?:\\\n|[^\n])+)", re.MULTILINE)
+_COMMENT = regex(r"(?:^|\s)#.*")
+_INCLUDE = regex(r"(?:-r|--requirement[ =])\s*(.+)")
+_EGG = regex(r"[#&]egg=([\w.-]+)")
+_WHEEL = regex(r"(\w[\w.]*)-\d[^/\\]*\.(?:whl|tar\.gz|zip)\b")
+_REPOSITORY = regex(r"(?:git|hg|svn|bzr)\+\S*?/([\w.-]+?)(?:\.git)?/?(?:@[^/\s]*|#\S*)?$")
+_GENERATED = regex(r"^#.*auto-?generated (?:by|via) (?:pip-compile|uv)", re.MULTILINE)
+_YAML_LINE = regex(r"^([ \t]*)(-[ \t]+)?['\"]?([^\n'\"]*)", re.MULTILINE)
+_CONDA_NAME = regex(r"(?:\S+::)?([\w.-]+)")
+_TOX_DEPS = regex(r"^deps[ \t]*=(.*(?:\n(?:[ \t#].*)?)*)", re.MULTILINE)
+_TOX_ITEM = regex(r"^[ \t]*(?:[\w,!{}.-]+:[ \t]+)?(.+)", re.MULTILINE)  # after its condition
+_NOX_INSTALL = regex(r"\.install\(([^()]*)")
+_QUOTED = regex(r"""["']([^"'\n]*)["']""")
+_LOCKED_NAME = regex(r'^name = "([\w.-]+)"', re.MULTILINE)
 
 
 def read_requirements(manifest: Manifest, kind: Kind) -> None:

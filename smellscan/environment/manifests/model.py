@@ -8,14 +8,15 @@ from typing import Literal
 from msgspec import Struct
 
 from smellscan.core.location import Location
+from smellscan.core.patterns import regex
 from smellscan.environment.distributions import normalised
 
 Kind = Literal["main", "extra", "dev"]
 
-_REQUIREMENT = re.compile(
+_REQUIREMENT = regex(
     r"\s*([A-Za-z0-9](?:[\w.-]*[A-Za-z0-9])?)\s*(?:\[([^\]]*)\])?\s*(?:$|[<>=!~;@(,])", re.ASCII
 )
-_DEVELOPMENT = re.compile(
+_DEVELOPMENT = regex(
     r"(?<![a-z])(?:dev|develop(?:ment)?|tests?|testing|docs?|lint(?:ing)?|typing|mypy|ci|qa"
     r"|bench(?:marks?)?|examples?)(?![a-z])"
 )

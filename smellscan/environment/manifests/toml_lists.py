@@ -4,10 +4,11 @@ import re
 import tomllib
 from typing import Any
 
+from smellscan.core.patterns import regex
 from smellscan.environment.distributions import normalised
 from smellscan.environment.manifests.model import Kind, Manifest
 
-_SCRIPT_BLOCK = re.compile(r"^# /// script\n((?:#(?: .*)?\n)+?)# ///$", re.MULTILINE)
+_SCRIPT_BLOCK = regex(r"^# /// script\n((?:#(?: .*)?\n)+?)# ///$", re.MULTILINE)
 
 
 class _Document:

@@ -1,10 +1,10 @@
 """A call of something that the installed version of a library deprecates."""
 
-import re
 from collections.abc import Iterable, Sequence
 
 from smellscan.analysis.excuses import is_excused
 from smellscan.core.finding import Evidence, Finding, Level
+from smellscan.core.patterns import regex
 from smellscan.facts import values as v
 from smellscan.facts.model import Within
 from smellscan.facts.values import NONE
@@ -21,7 +21,7 @@ from smellscan.rules.api._evidence import provider
 from smellscan.rules.base import ProgramRule
 
 _MAX_REASON = 200
-_SINCE = re.compile(r"[Dd]eprecated (?:since|in|as of) Python 3\.(\d+)")
+_SINCE = regex(r"[Dd]eprecated (?:since|in|as of) Python 3\.(\d+)")
 
 
 class DeprecatedApi(ProgramRule):

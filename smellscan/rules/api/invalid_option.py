@@ -1,6 +1,5 @@
 """Reports string literals outside the closed set that a callee accepts."""
 
-import re
 from collections.abc import Iterator
 
 from smellscan.analysis.calls.binding import Place, Problem, shape_of
@@ -12,6 +11,7 @@ from smellscan.analysis.calls.verdicts import seen_callees
 from smellscan.analysis.calls.walking import Probe
 from smellscan.core.errors import nearest
 from smellscan.core.finding import Evidence, Finding, Level
+from smellscan.core.patterns import regex
 from smellscan.core.repair import Repair, Replace
 from smellscan.facts import values as v
 from smellscan.facts.values import NONE, Id
@@ -25,7 +25,7 @@ from smellscan.rules.api._call_wording import callee_name, chain_evidence, liste
 from smellscan.rules.api._evidence import handler_evidence, provider
 from smellscan.rules.base import ProgramRule
 
-_OPTION = re.compile(r"\w(?:[\w.:+/|-]{0,40})(?: [\w-]{1,12})?")
+_OPTION = regex(r"\w(?:[\w.:+/|-]{0,40})(?: [\w-]{1,12})?")
 _REFUSALS = (
     "ValueError", "KeyError", "LookupError", "TypeError", "AssertionError", "NotImplementedError",
     "ValidationError", "UnknownServiceError", "OperationNotPageableError", "ResourceNotExistsError",

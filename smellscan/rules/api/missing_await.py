@@ -14,6 +14,7 @@ from smellscan.analysis.excuses import is_excused
 from smellscan.analysis.patches import patched_names
 from smellscan.analysis.uses import consumers, is_captured, mentions, names_bound_to
 from smellscan.core.finding import Evidence, Finding, Level
+from smellscan.core.patterns import regex
 from smellscan.core.repair import Repair, Replace, Wrap
 from smellscan.facts import values as v
 from smellscan.facts.model import Within
@@ -42,7 +43,7 @@ _NEED_THE_RESULT = frozenset(
 _WRITTEN_OUT = (v.Const, v.Display, v.DictDisplay)
 _AWAITABLE = ("Awaitable", "Coroutine", "CoroutineType", "object")
 _INSTEAD = {"time.sleep": "use `await asyncio.sleep(...)`"}
-_PROBE = re.compile("async|await|coroutine|isfuture", re.IGNORECASE)
+_PROBE = regex("async|await|coroutine|isfuture", re.IGNORECASE)
 
 
 class MissingAwait(ProgramRule):

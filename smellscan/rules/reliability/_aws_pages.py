@@ -5,6 +5,7 @@ from collections.abc import Iterator
 
 from smellscan.analysis.calls.aws_calls import pagination_of
 from smellscan.analysis.slices import inflows, words_in
+from smellscan.core.patterns import regex
 from smellscan.facts import values as v
 from smellscan.facts.values import NONE, Id
 from smellscan.program.aws import Pagination
@@ -17,8 +18,8 @@ _LISTING_CALLS = tuple(
     "call:" + start
     for start in ("list_", "describe_", "get_", "scan", "query", "search", "filter_", "lookup_")
 )
-_LIMITS = re.compile(r"max[a-z]*|limit|pagesize", re.IGNORECASE)
-_IDENTIFIER = re.compile(r"(\w*?)(?:Id|Name|Arn|ARN|Identifier)(s|List)?|(?:id|name|arn)(s)?")
+_LIMITS = regex(r"max[a-z]*|limit|pagesize", re.IGNORECASE)
+_IDENTIFIER = regex(r"(\w*?)(?:Id|Name|Arn|ARN|Identifier)(s|List)?|(?:id|name|arn)(s)?")
 
 
 def first_pages(program: Program, module: Module) -> Iterator[tuple[Scope, Id, Pagination]]:

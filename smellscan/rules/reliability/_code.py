@@ -1,9 +1,9 @@
 """Small questions that this family's rules ask about functions, names and comments."""
 
-import re
 from collections.abc import Iterator
 
 from smellscan.core.finding import Evidence
+from smellscan.core.patterns import regex
 from smellscan.facts import values as v
 from smellscan.facts.model import Within
 from smellscan.facts.values import NONE, Id
@@ -20,8 +20,8 @@ from smellscan.rules.wording import named
 
 Place = tuple[Scope, Id]
 
-_WORD = re.compile(r"[A-Z]+(?![a-z])|[A-Z]?[a-z]+")
-_COMMENT = re.compile(r"""^(?:[^#"']|"(?:[^"\\]|\\.)*"|'(?:[^'\\]|\\.)*')*#(.*)""")
+_WORD = regex(r"[A-Z]+(?![a-z])|[A-Z]?[a-z]+")
+_COMMENT = regex(r"""^(?:[^#"']|"(?:[^"\\]|\\.)*"|'(?:[^'\\]|\\.)*')*#(.*)""")
 _SHOWN_CALLERS = 4
 
 

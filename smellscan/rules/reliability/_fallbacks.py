@@ -4,6 +4,7 @@ import re
 
 from smellscan.analysis.effects import Region, steps_in
 from smellscan.analysis.handlers import Catch
+from smellscan.core.patterns import regex
 from smellscan.facts import values as v
 from smellscan.facts.model import Statement
 from smellscan.facts.values import NONE, Id
@@ -14,27 +15,27 @@ from smellscan.rules.reliability._code import comments, defining_value, docstrin
 _EMPTY_CLASSES = frozenset(
     {"list", "dict", "set", "tuple", "frozenset", "str", "bytes", "DataFrame", "Counter", "Series"}
 )
-_DELIBERATE = re.compile(
+_DELIBERATE = regex(
     r"best[- ]effort|non-?[ -]?(?:critical|fatal|essential)|not (?:critical|fatal|essential)"
     r"|intentional|deliberate|on purpose|by design|fail[- ](?:open|safe|soft)|\bcosmetic"
     r"|(?:never|must not|mustn't|should not|shouldn't|does not|doesn't|do not|don't) (?:\w+ ){0,3}?"
     r"(?:raise|throw|break|crash|block|abort|fail|interrupt|propagate)",
     re.IGNORECASE,
 )
-_FALLBACK_COMMENT = re.compile(r"fall(?:s|ing)?[- ]?(?:back|through)|\boptional\b|degrad", re.I)
-_FAILURE = re.compile(
+_FALLBACK_COMMENT = regex(r"fall(?:s|ing)?[- ]?(?:back|through)|\boptional\b|degrad", re.I)
+_FAILURE = regex(
     r"(?:\bon|\bupon|\bif|\bwhen|\bwhenever|in case|\bfor|\bafter)\b.{0,70}?"
     r"(?:error|fail|exception|unavailable|unreachable|unreadable|cannot|can't|could not|unable"
     r"|goes wrong|is down|not available)"
     r"|\b(?:error|failure|exception)s? (?:is|are|yields?|gives?|results?|returns?|means?)\b",
     re.IGNORECASE,
 )
-_OUTCOME = re.compile(
+_OUTCOME = regex(
     r"empty|\b0\b|zero|\[\]|\{\}|\"\"|''|\bnone\b|\bfalse\b|\bnothing\b|\bno \w+|fall\w* ?back"
     r"|default|ignor|skip|\bfalse?y\b|non-true",
     re.IGNORECASE,
 )
-_PROMISING_NAME = re.compile(r"^_*(?:try|safe|maybe)_|_(?:or_\w+|safe|safely|quietly|best_effort)$")
+_PROMISING_NAME = regex(r"^_*(?:try|safe|maybe)_|_(?:or_\w+|safe|safely|quietly|best_effort)$")
 
 
 def is_empty(program: Program, scope: Scope, value_id: Id, *, is_part: bool = False) -> bool:

@@ -6,6 +6,7 @@ from msgspec import Struct
 
 from smellscan.analysis.effects import OUTPUT, Kind, Region, action_of, steps_in
 from smellscan.analysis.slices import GROWING, filled_sources, inflows, sources
+from smellscan.core.patterns import regex
 from smellscan.facts import values as v
 from smellscan.facts.model import Within
 from smellscan.facts.values import NONE, Id
@@ -13,23 +14,21 @@ from smellscan.program.program import Program
 from smellscan.program.scope import Scope
 from smellscan.rules.reliability._code import defining_value, words_of
 
-MADE_UP = re.compile(
-    r"mock(?:ed|s)?|fakes?|dummy|samples?|demo|stubs?|placeholder|simulated?|canned"
-)
+MADE_UP = regex(r"mock(?:ed|s)?|fakes?|dummy|samples?|demo|stubs?|placeholder|simulated?|canned")
 
 _MAX_STATEMENTS = 25
 _IDLE = OUTPUT | {Kind.SLEEP, Kind.RANDOM}
 _RANDOM = frozenset({Kind.RANDOM})
-_FILLER = re.compile(
+_FILLER = regex(
     r"abs|bool|dict|dumps|float|format|get|hex|int|isoformat|items|jsonify|len|list|lower|max|min"
     r"|now|range|round|seed|set|sorted|str|strftime|strip|sum|time|timedelta|title|today|token_hex"
     r"|tolist|tuple|upper|utcnow|uuid4|zeros|enumerate|getLogger|isinstance|copy|deepcopy|date"
     r"|md5|sha256|hexdigest|encode|hash|default_rng|get_json"
 )
-_IDLE_NAMES = re.compile(
+_IDLE_NAMES = regex(
     r"debug|info|warn(?:ing)?|error|log|print|echo|sleep|rand\w*|uniform|gauss|normal|choices?|sample"
 )
-_TRANSFORMS = re.compile(r"_*(?:(?:en|de)crypt|sanitize|anonymize|redact|translate|hash_|compress)")
+_TRANSFORMS = regex(r"_*(?:(?:en|de)crypt|sanitize|anonymize|redact|translate|hash_|compress)")
 _SIZED = frozenset({"range", "rand", "randn", "random", "zeros"})  # take only how many to make
 _PACKING = (v.Display, v.DictDisplay, v.FString, v.Formatted, v.Keyword, v.Bound, v.Local, v.Tested)
 

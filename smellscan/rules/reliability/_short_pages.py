@@ -8,6 +8,7 @@ from msgspec import Struct
 from smellscan.analysis.effects import Region, steps_in
 from smellscan.analysis.slices import sources, words_in
 from smellscan.core.location import Location
+from smellscan.core.patterns import regex
 from smellscan.facts import values as v
 from smellscan.facts.model import Statement, Within
 from smellscan.facts.values import NONE, Id
@@ -17,7 +18,7 @@ from smellscan.program.scope import Scope
 from smellscan.program.types import Instance
 from smellscan.rules.reliability._code import keyed_values
 
-_MARKER = re.compile(
+_MARKER = regex(
     r"next(?:_?(?:page|continuation))?(?:_?(?:cursor|token|url|link|marker|offset|key))?"
     r"|has_?(?:more|next)(?:_?page)?|(?:end_?)?cursor|continuation_?token|is_?truncated"
     r"|last_?evaluated_?key|@odata\.nextlink|is_?last|more",

@@ -8,6 +8,7 @@ from smellscan.analysis.entry_points import EntryPoints, entry_point, reached_fr
 from smellscan.analysis.slices import sources, words_in
 from smellscan.core.finding import Evidence, Finding, Level
 from smellscan.core.location import Location
+from smellscan.core.patterns import regex
 from smellscan.core.wording import counted
 from smellscan.facts import values as v
 from smellscan.facts.values import NONE
@@ -28,7 +29,7 @@ from smellscan.rules.reliability._code import (
 from smellscan.rules.reliability._hollow import MADE_UP, Hollow, hollow
 from smellscan.rules.wording import named
 
-_ADMISSION = re.compile(
+_ADMISSION = regex(
     r"(?:real|actual|full|proper|production|complete) (?:implementation|version|system|app|code)"
     r"|\bin (?:reality|a real)\b|\bfor (?:the )?demo|\bpretend"
     r"|\bin production(?:[,:]| (?:this|it|you|we|use|would|should|replace)\b)|^\W*in production"
@@ -43,23 +44,23 @@ _ADMISSION = re.compile(
     re.IGNORECASE,
 )
 # These admit something only in a function that ignores what it is given, or invents a reading.
-_WEAK_ADMISSION = re.compile(
+_WEAK_ADMISSION = regex(
     r"\bfor now\b|\b(?:todo|fixme)\b|\btemporar(?:y|ily)\b|\bhard-?coded\b|\bsimulat(?:e|ed|ing)\b"
     r"|\buntil (?:we\b|the\b.{0,40}\b(?:is|are|exists?|lands?|ships?|arrives?)\b)",
     re.IGNORECASE,
 )
-_NOT_NEEDED = re.compile(
+_NOT_NEEDED = regex(
     r"\b(?:no|not)\b.{0,30}(?:needed|required|necessary)|rather than|nothing to|\balways\b", re.I
 )
-_EXTENSION_POINT = re.compile(
+_EXTENSION_POINT = regex(
     r"overrid|subclass|\bhook (?:for|that|to|method)|no-?op|does nothing|do nothing|by default"
     r"|default implementation|null object",
     re.IGNORECASE,
 )
 # A class that is for dry runs says so in its summary. Further down, it only offers them.
-_DRY_RUN = re.compile(r"dry[- ]run", re.IGNORECASE)
-_HONEST = re.compile(r"not (?:yet )?(?:implemented|supported|available)|unsupported", re.I)
-_STAND_IN = re.compile(
+_DRY_RUN = regex(r"dry[- ]run", re.IGNORECASE)
+_HONEST = regex(r"not (?:yet )?(?:implemented|supported|available)|unsupported", re.I)
+_STAND_IN = regex(
     r"null|noop|no|nop|dry|console|disabled|offline|fixtures?|seed|simulat\w+|testing"
 )
 _EFFECT_VERBS = frozenset(
@@ -84,10 +85,10 @@ _MEASURE_VERBS = _FETCH_VERBS | {"get", "read", "measure", "calculate", "compute
 # In `upload_instructions` the first word is no verb.
 _WORDING = frozenset({"instructions", "hint", "hints", "help", "steps", "usage", "banner", "guide"})
 _PROMISES = _EFFECT_VERBS | _CHECK_VERBS | _MEASURE_VERBS
-_RANDOM_BY_NATURE = re.compile(
+_RANDOM_BY_NATURE = regex(
     r"rand\w*|jitter|delay|backoff|wait|sleep|timeout|interval|id|token|key|name|color|port|agent|noise"
 )
-_SUCCESS = re.compile(
+_SUCCESS = regex(
     r"\b(?:success(?:ful(?:ly)?)?|succeeded|ok|sent|saved|stored|uploaded|published|deleted|paid)\b",
     re.IGNORECASE,
 )

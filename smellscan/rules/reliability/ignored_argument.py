@@ -6,6 +6,7 @@ from collections.abc import Iterator
 from smellscan.analysis.effects import functions_at
 from smellscan.analysis.entry_points import EntryPoints, entry_point
 from smellscan.core.finding import Evidence, Finding, Level
+from smellscan.core.patterns import regex
 from smellscan.core.wording import counted
 from smellscan.facts import values as v
 from smellscan.facts.values import NONE, Id
@@ -18,23 +19,23 @@ from smellscan.rules.base import ProgramRule
 from smellscan.rules.reliability._code import comments, docstring_of, known_callers, shipped_scopes
 from smellscan.rules.wording import named
 
-_UNUSED = re.compile(
+_UNUSED = regex(
     r"unused|(?<!are )ignored(?!-)"
     r"|not (?:currently |yet |being )?(?:used|implemented|supported|needed|applied)"
     r"|reserved|compat|deprecated|no effect|no longer|(?:for|the) future|consisten|parity"
     r"|symmetry|legacy|does nothing|no-?op|\bkept\b|\bARG00\d",
     re.IGNORECASE,
 )
-_ENTRY = re.compile(
+_ENTRY = regex(
     r"^([ \t]*)(?:[:@]param (?:[^:\n]* )?(\w+):|[-*] [`*]*(\w+)"
     r"|(?![A-Z][\w ]*:$)(\w+) ?(?:\(.*\))? ?(?::|--? )).*(?:\n\1[ \t]+\S.*)*",
     re.MULTILINE,
 )
-_HOOK = re.compile(r"overrid|subclass|callback|\bhook\b", re.IGNORECASE)
+_HOOK = regex(r"overrid|subclass|callback|\bhook\b", re.IGNORECASE)
 _PLAIN_DECORATORS = frozenset(
     {"staticmethod", "classmethod", "cache", "lru_cache", "contextmanager"}
 )
-_PLAIN_TYPES = re.compile(r"(?:Optional\[)?(?:str|int|float|bool|list|Literal)\b")
+_PLAIN_TYPES = regex(r"(?:Optional\[)?(?:str|int|float|bool|list|Literal)\b")
 _SHOWN_CALLS = 4
 
 

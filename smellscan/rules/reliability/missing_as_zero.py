@@ -7,6 +7,7 @@ from smellscan.analysis.effects import Effects
 from smellscan.analysis.handlers import catches, swallows
 from smellscan.analysis.slices import sources, words_in
 from smellscan.core.finding import Evidence, Finding, Level
+from smellscan.core.patterns import regex
 from smellscan.facts import values as v
 from smellscan.facts.model import Within
 from smellscan.facts.values import NONE, Id
@@ -18,12 +19,12 @@ from smellscan.rules.reliability._fallbacks import answer_after, promises_fallba
 from smellscan.rules.wording import named
 
 _PARSERS = ("float", "int", "Decimal")
-_ZERO_IS_NATURAL = re.compile(
+_ZERO_IS_NATURAL = regex(
     r"count(?:s|er)?|totals?|num|retr(?:y|ies)|attempts?|offset|page|index|hits|tokens|env|environ"
     r"|getenv|config|cfg|settings?|options?|opts|args|params|kwargs|headers?|version|limit|length"
 )
-_EMPTINESS = re.compile(r"""None|""|''|N/?A|null""", re.IGNORECASE)
-_PARSED = re.compile(
+_EMPTINESS = regex(r"""None|""|''|N/?A|null""", re.IGNORECASE)
+_PARSED = regex(
     r"row|record|fields?|cells?|cols?|columns?|parts|line|split|json|loads|reader|text|raw"
 )
 

@@ -9,6 +9,7 @@ from smellscan.analysis.effects import Region, steps_in
 from smellscan.analysis.slices import sources, words_in
 from smellscan.core.finding import Evidence, Finding, Level
 from smellscan.core.location import Location
+from smellscan.core.patterns import regex
 from smellscan.facts import values as v
 from smellscan.facts.values import NONE, Id
 from smellscan.program.program import Program
@@ -29,7 +30,7 @@ _TRIMMING = frozenset({"strip", "rstrip", "lstrip", "decode", "lower", "replace"
 _PASSING = frozenset({"list", "iter", "enumerate", "islice", "tuple", "reversed", "tqdm", "sorted"})
 _LINE_MAKERS = frozenset({"splitlines", "readlines", "iter_lines", "aiter_lines"})
 _OPENERS = frozenset({"open", "StringIO", "TextIOWrapper", "urlopen"})
-_OTHER_FORMAT = re.compile(r"\.(?!csv\b)[a-z]{2,5}\b")
+_OTHER_FORMAT = regex(r"\.(?!csv\b)[a-z]{2,5}\b")
 _MAX_DEPTH = 4
 
 

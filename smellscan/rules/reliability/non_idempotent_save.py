@@ -6,6 +6,7 @@ from collections.abc import Iterator
 from smellscan.analysis.effects_table import text_of
 from smellscan.analysis.slices import filled_sources, sources, words_in
 from smellscan.core.finding import Evidence, Finding, Level
+from smellscan.core.patterns import regex
 from smellscan.facts import values as v
 from smellscan.facts.model import Within
 from smellscan.facts.values import NONE, Id
@@ -29,16 +30,16 @@ from smellscan.rules.wording import named
 
 _SAVING = frozenset({"save", "upsert", "persist", "store", "put", "update", "sync", "index"})
 _CREATING = frozenset({"create", "add", "new", "append", "register", "record", "start", "issue"})
-_APPEND_ONLY = re.compile(
+_APPEND_ONLY = regex(
     r"(?:event|log|audit|message|snapshot|upload|attachment|version|revision|backup|copy|temp|tmp"
     r"|metric|sample|feedback|checkpoint)s?|history|histories|journal|ledger|outbox"
 )
 _KEY_NAMES = frozenset({"id", "_id", "ids", "pk", "uuid", "uid", "key"})
-_UPSERT = re.compile(r"or replace|replace into|on conflict|on duplicate key|merge into", re.I)
+_UPSERT = regex(r"or replace|replace into|on conflict|on duplicate key|merge into", re.I)
 _UPSERT_CALLS = frozenset({"upsert", "merge", "update_or_create", "replace_one"})
 _KEYED_CALLS = frozenset({"set", "setex", "hset", "hmset", "put", "document", "upsert"})
-_REPLACES = re.compile(r"latest|current state|updat|overwrit|replac|upsert", re.IGNORECASE)
-_SCALARS = re.compile(r"str|bytes|int|float|bool|Path|UploadFile|BinaryIO")
+_REPLACES = regex(r"latest|current state|updat|overwrit|replac|upsert", re.IGNORECASE)
+_SCALARS = regex(r"str|bytes|int|float|bool|Path|UploadFile|BinaryIO")
 
 
 class NonIdempotentSave(ProgramRule):

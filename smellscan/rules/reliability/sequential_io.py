@@ -17,6 +17,7 @@ from smellscan.analysis.effects import (
 from smellscan.analysis.effects_table import spelled_name, spellings_of
 from smellscan.analysis.slices import filled_sources, sources, words_in
 from smellscan.core.finding import Evidence, Finding, Level
+from smellscan.core.patterns import regex
 from smellscan.facts import values as v
 from smellscan.facts.model import Within
 from smellscan.facts.values import Id
@@ -28,13 +29,9 @@ from smellscan.rules.base import ProgramRule
 from smellscan.rules.reliability._code import comments, defining_value, shipped_scopes
 from smellscan.rules.wording import named
 
-_IN_ORDER = re.compile(
-    r"(?:^|[ _])(?:pages?|paginat\w+|attempts?|retr(?:y|ies)|tries)(?:$|[ _])", re.I
-)
-_PACED = re.compile(
-    r"rate[-_ ]?limit|throttl|limiter|sequential(?!-)|one at a time|one by one", re.I
-)
-_DELIVERS = re.compile(
+_IN_ORDER = regex(r"(?:^|[ _])(?:pages?|paginat\w+|attempts?|retr(?:y|ies)|tries)(?:$|[ _])", re.I)
+_PACED = regex(r"rate[-_ ]?limit|throttl|limiter|sequential(?!-)|one at a time|one by one", re.I)
+_DELIVERS = regex(
     r"_*(?:send(?!_request)|deliver|publish|emit"
     r"|(?:process|handle|on)_(?:\w+_)?(?:message|event))(?:_|$)"
 )

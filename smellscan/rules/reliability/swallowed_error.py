@@ -21,6 +21,7 @@ from smellscan.analysis.effects import (
 from smellscan.analysis.handlers import Catch, catches, swallows
 from smellscan.analysis.slices import words_in
 from smellscan.core.finding import Evidence, Finding, Level
+from smellscan.core.patterns import regex
 from smellscan.core.wording import counted
 from smellscan.facts import values as v
 from smellscan.facts.model import Within
@@ -55,7 +56,7 @@ from smellscan.rules.reliability._stakes import (
 )
 from smellscan.rules.wording import named
 
-_CLEANING = re.compile(
+_CLEANING = regex(
     r"a?close|cleanup|clean|shutdown|teardown|tear|dispose|disconnect|release|terminate|kill|stop"
     r"|cancel|rollback|unlink|rmtree|rmdir|quit|destroy|finalize|a?exit|del"
 )
@@ -66,27 +67,25 @@ _AROUND_CLEANING = frozenset(
 )
 _IDLE_CALLS = frozenset({"rollback", "sleep", "close", "list", "dict", "set", "copy"})
 _TRACING = frozenset({"debug", "info"})
-_PROBING = re.compile(
+_PROBING = regex(
     r"is|has|can|supports?|exists?|available|valid|validate|verify|check|test|ping|probe|detect"
     r"|guess|healthy|alive|looks|needs|repr|str|capabilities"
 )
-_GIVES_A_CAUSE = re.compile(
+_GIVES_A_CAUSE = regex(
     r"\b(?:might|may|because|since|otherwise|to avoid|for non|not an?|couldn't|does(?: not|n't))\b"
     r"|[a-z]Error\b|\b(?:can|will) still\b|\bdon't mask"
     r"|\balready exists?\b|\b(?:was|already) (?:been )?(?:recorded|logged|reported)\b"
     r"|\bfailed\W+(?:return|use|keep) (?!none|empty|false)",
     re.IGNORECASE,
 )
-_EXPECTS_IT = re.compile(
+_EXPECTS_IT = regex(
     r"not (?:found|available|installed)|un\w+able|missing|malformed|invalid|corrupt"
     r"|timed out|\bcan(?:'t|not)\b|\bif\b.*\bfails\b|\bdefaults?\b|\bforgiving|\bkeep\b"
     r"|\bassum(?:e|ing)\b|\bthat's (?:ok|fine)|\bnothing to\b",
     re.IGNORECASE,
 )
 _ENDING_CALLS = frozenset({"terminate", "kill", "rmtree", "unlink"})
-_SAYS_FAILED = re.compile(
-    r"fail|err(?:or|s?\b)|invalid|unhealthy|unavailable|unknown|skipped", re.I
-)
+_SAYS_FAILED = regex(r"fail|err(?:or|s?\b)|invalid|unhealthy|unavailable|unknown|skipped", re.I)
 
 
 class SwallowedErrorOptions(RuleOptions, frozen=True):

@@ -7,6 +7,7 @@ from smellscan.analysis.effects import NETWORK, Effect, Effects, Region, effects
 from smellscan.analysis.effects_table import text_of
 from smellscan.analysis.slices import filled_sources, sources, words_in
 from smellscan.core.finding import Evidence, Finding, Level
+from smellscan.core.patterns import regex
 from smellscan.facts import values as v
 from smellscan.facts.values import NONE, Id
 from smellscan.program.callgraph import callees, dotted_names
@@ -28,7 +29,7 @@ from smellscan.rules.reliability._knowledge import Reliability, is_only_a_defaul
 from smellscan.rules.reliability._retries import Retry, retries_in
 from smellscan.rules.wording import named
 
-_KEY = re.compile(r"idempoten|dedup|client_?(?:request_?)?token|paypal-request-id", re.IGNORECASE)
+_KEY = regex(r"idempoten|dedup|client_?(?:request_?)?token|paypal-request-id", re.IGNORECASE)
 _READING_VERBS = frozenset({"get", "fetch", "list", "find", "read", "load", "count", "ask"})
 _ADDRESSES = ("url", "path", "endpoint")
 _HELP = "make one idempotency key before the first attempt and send it with each, or do not retry"

@@ -6,6 +6,7 @@ from smellscan.analysis.flow.model import Splice
 from smellscan.analysis.flow.search import Flow
 from smellscan.analysis.flow.tables import Sql
 from smellscan.analysis.flow.templates import Piece, parts_of, template_of
+from smellscan.core.patterns import regex
 from smellscan.core.repair import Repair, Replace
 from smellscan.facts import values as v
 from smellscan.facts.values import NONE, Id
@@ -18,9 +19,9 @@ _BINDING_CALLS = {
     "%s": ("execute", "raw"),
     "$1": ("execute", "fetch", "fetchrow", "fetchval"),
 }
-_BEFORE_VALUE = re.compile(r"(?i)(?:[=<>]|\b(?:i?like|limit|offset)|\bvalues\s*\((?:[^()]*,)?)\s*$")
-_AFTER_VALUE = re.compile(r"$|[\s,);]")
-_TAKES_NO_PARAMETERS = re.compile(r"(?i)^\s*(?!select|insert|update|delete|with|replace)\w|;\s*\S")
+_BEFORE_VALUE = regex(r"(?i)(?:[=<>]|\b(?:i?like|limit|offset)|\bvalues\s*\((?:[^()]*,)?)\s*$")
+_AFTER_VALUE = regex(r"$|[\s,);]")
+_TAKES_NO_PARAMETERS = regex(r"(?i)^\s*(?!select|insert|update|delete|with|replace)\w|;\s*\S")
 
 
 def placeholder_style(program: Program, flow: Flow) -> str:

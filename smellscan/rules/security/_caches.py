@@ -11,6 +11,7 @@ from smellscan.analysis.flow.calls import own_targets
 from smellscan.analysis.flow.writes import writes_before, writes_in
 from smellscan.analysis.slices import inflows
 from smellscan.core.knowledge import Regex, Table
+from smellscan.core.patterns import regex
 from smellscan.facts import values as v
 from smellscan.facts.model import Within
 from smellscan.facts.values import NONE, Id
@@ -18,8 +19,8 @@ from smellscan.program.callgraph import dotted_names
 from smellscan.program.program import Program
 from smellscan.program.scope import Module, Scope
 
-_SETS = re.compile(r"(?:^|_)(?:set|setex|hset|put|store|save|write|add)(?:_|$)|^_?cache_")
-_GETS = re.compile(r"(?:^|_)(?:get|hget|load|lookup|read|from|check)(?:_|$)")
+_SETS = regex(r"(?:^|_)(?:set|setex|hset|put|store|save|write|add)(?:_|$)|^_?cache_")
+_GETS = regex(r"(?:^|_)(?:get|hget|load|lookup|read|from|check)(?:_|$)")
 
 
 class Caches(Table, frozen=True):

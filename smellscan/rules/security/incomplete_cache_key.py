@@ -4,6 +4,7 @@ import re
 from collections.abc import Iterator
 
 from smellscan.core.finding import Evidence, Finding, Level
+from smellscan.core.patterns import regex
 from smellscan.facts import values as v
 from smellscan.facts.model import ParameterKind
 from smellscan.facts.values import Id
@@ -13,9 +14,9 @@ from smellscan.program.scope import Module, Scope
 from smellscan.rules.base import ProgramRule
 from smellscan.rules.security._caches import Caches, Memo, fillers, inputs, is_named_cache, memos
 
-_CLASS_NAME = re.compile(r"^_*[A-Z]|(?:^|_)(?:class|cls)$")
-_USER = re.compile(r"(?:^|_)(?:user|account|customer)(?:_?(?:id|name))?$")
-_CREDENTIAL = re.compile(r"(?:(?:access|auth|api|bearer|id|oauth|refresh|session|user)_)?token")
+_CLASS_NAME = regex(r"^_*[A-Z]|(?:^|_)(?:class|cls)$")
+_USER = regex(r"(?:^|_)(?:user|account|customer)(?:_?(?:id|name))?$")
+_CREDENTIAL = regex(r"(?:(?:access|auth|api|bearer|id|oauth|refresh|session|user)_)?token")
 
 
 class IncompleteCacheKey(ProgramRule):

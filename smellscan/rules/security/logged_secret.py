@@ -9,6 +9,7 @@ from smellscan.analysis.flow.constants import can_run
 from smellscan.analysis.flow.secrets import Secret, Secrets, contents, kind_by_name, label_of
 from smellscan.analysis.flow.tables import Flow
 from smellscan.core.finding import Evidence, Finding, Level
+from smellscan.core.patterns import regex
 from smellscan.facts import values as v
 from smellscan.facts.model import Within
 from smellscan.facts.values import Id
@@ -24,7 +25,7 @@ _LEVELS = frozenset(
     {"debug", "info", "warning", "warn", "error", "exception", "critical", "fatal", "log", "trace"}
 )
 _NOT_LOGS = ("flash", "success", "warn")  # these may be meant for the user's eyes
-_SCREENING = re.compile(r"sensitive|secret|redact|mask", re.IGNORECASE)
+_SCREENING = regex(r"sensitive|secret|redact|mask", re.IGNORECASE)
 _MAX_WRAPPERS = 3
 
 

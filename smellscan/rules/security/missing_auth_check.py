@@ -16,6 +16,7 @@ from smellscan.analysis.route_guards import (
     router_of,
 )
 from smellscan.core.finding import Evidence, Finding, Level
+from smellscan.core.patterns import regex
 from smellscan.facts.values import NONE
 from smellscan.program.program import Program
 from smellscan.program.scope import Module, Scope
@@ -26,8 +27,8 @@ _ROUTING = ("post", "put", "patch", "delete", "route", "api_route", "api_view", 
 _FRAMEWORKS = ("django", "rest_framework", "flask", "tornado", "starlette", "aiohttp")
 _WRITES = ("save", "delete", "create", "update", "bulk_create", "get_or_create", "commit")
 _FEWEST_GUARDED = 3
-_IDENTITY = re.compile(r"(?i)log_?in|user|auth|jwt|token")
-_RIGHTS = re.compile(r"(?i)admin|staff|superuser|role|perm|scope|authori[sz]|passes_test")
+_IDENTITY = regex(r"(?i)log_?in|user|auth|jwt|token")
+_RIGHTS = regex(r"(?i)admin|staff|superuser|role|perm|scope|authori[sz]|passes_test")
 
 
 class MissingAuthCheck(ProgramRule):

@@ -9,6 +9,7 @@ from msgspec import Meta
 
 from smellscan.core.finding import Evidence, Finding, Level
 from smellscan.core.location import Location
+from smellscan.core.patterns import regex
 from smellscan.facts.syntax import split_docstring, walk_statements
 from smellscan.rules.base import FileRule, RuleOptions, SourceFile
 
@@ -17,7 +18,7 @@ Function = ast.FunctionDef | ast.AsyncFunctionDef
 # Radon adds at most one for each of these words, so their number bounds the complexity.
 _KEYWORDS = frozenset(b"if elif else for or and while except case assert".split())
 _PUNCTUATION = bytes.maketrans(b"()[]{}:\"'*-\\", b" " * 12)
-_COMMENT = re.compile(rb"# [^\n'\"{]*$", re.MULTILINE)  # no code can follow in such a line
+_COMMENT = regex(rb"# [^\n'\"{]*$", re.MULTILINE)  # no code can follow in such a line
 _LONG_METHOD_STATEMENTS = 75  # where long-method is not selected, and so has no options
 _LEAST_ARMS = 4
 _LEAST_OPTIONS = 6

@@ -1,6 +1,5 @@
 """A test whose expected value is worked out in the same way as the value that it checks."""
 
-import re
 from collections.abc import Iterable
 
 from smellscan.analysis.terms import term_of
@@ -8,18 +7,19 @@ from smellscan.analysis.testing.cases import description, prose, tests_in
 from smellscan.analysis.testing.checks import Check, Testing, checks_in
 from smellscan.analysis.testing.formulas import mirrored_return, produced_by, subject_of
 from smellscan.core.finding import Evidence, Finding, Level
+from smellscan.core.patterns import regex
 from smellscan.facts import values as v
 from smellscan.facts.values import Id
 from smellscan.program.program import Program
 from smellscan.program.scope import Module, Scope
 from smellscan.rules.base import ProgramRule
 
-_DECLARES_REPETITION = re.compile(
+_DECLARES_REPETITION = regex(
     r"determin|idempot|\bstab(?:le|il)|consisten|repeat|cach|memoi|singleton|reproduc|twice|"
     r"\bagain\b|\breus|\bpure\b|same (?:input|seed|result|output|value|argument)"
 )
 # These say less, and count only where neither side is called the expected one.
-_SUGGESTS_REPETITION = re.compile(
+_SUGGESTS_REPETITION = regex(
     r"same|\beq\b|equality|hash|identi|compar|multiple|unchanged|second|persist|\bseed"
 )
 

@@ -1,6 +1,5 @@
 """A test that sleeps for a fixed time while other work goes on, and then checks that work."""
 
-import re
 from collections.abc import Iterable
 
 from smellscan.analysis.effects import ASSERTS, Effects, Region, effects
@@ -8,22 +7,23 @@ from smellscan.analysis.testing.cases import comments, prose, tests_in
 from smellscan.analysis.testing.checks import Check, Testing, checks_in
 from smellscan.analysis.testing.waiting import fixed_sleeps, is_in_hand, may_sleep, started_work
 from smellscan.core.finding import Evidence, Finding, Level
+from smellscan.core.patterns import regex
 from smellscan.facts import values as v
 from smellscan.facts.values import Id
 from smellscan.program.program import Program
 from smellscan.program.scope import Module, Scope
 from smellscan.rules.base import ProgramRule
 
-_ABOUT_TIME = re.compile(
+_ABOUT_TIME = regex(
     r"expir|\bttl|\btime[sd]? ?out|stale|elapse|duration|timestamp|mtime|rate.?limit|uptime|"
     r"cool.?down|debounc|throttl|max age|refill|timing|latency|time (?:pass|diff)|"
     r"\b(?:idle|lease)\b"
 )
-_SAYS_IT_WAITS = re.compile(
+_SAYS_IT_WAITS = regex(
     r"\b(?:wait\w*|give|let|allow|delay)\b.*"
     r"(?:process|finish|complet|\bstart|ready|done|regist|propagat|settle|catch up|flush)"
 )
-_LIMITS_IN_TIME = re.compile(r"ttl|expir|max_age|lifetime")
+_LIMITS_IN_TIME = regex(r"ttl|expir|max_age|lifetime")
 _WAITS = ("join", "result", "wait", "gather", "communicate", "wait_for")
 _STOPS = ("stop", "cancel", "terminate", "kill", "set", "shutdown", "close")
 _SIGNS_OF_HAPPENING = ("is_set", "done", "called", "assert_not_called")

@@ -1,6 +1,5 @@
 """A test whose checks all pass whatever the code does, or that has none."""
 
-import re
 from collections.abc import Iterable
 from itertools import pairwise
 
@@ -11,12 +10,13 @@ from smellscan.analysis.testing.hollow import HollowCheck, hollow_checks
 from smellscan.analysis.testing.tautologies import Hollow
 from smellscan.analysis.testing.unchecked import Unchecked, missing_check
 from smellscan.core.finding import Evidence, Finding, Level
+from smellscan.core.patterns import regex
 from smellscan.facts import values as v
 from smellscan.program.program import Program
 from smellscan.program.scope import Module, Scope
 from smellscan.rules.base import ProgramRule
 
-_SMOKE = re.compile(
+_SMOKE = regex(
     r"smoke|(?:\b(?:no|not|never|without|doesnt|shouldnt)|n't)\s+(?:\w+\s+){0,2}"
     r"(?:rais|crash|error|exception|fail|throw|hang|blow|warn|deadlock|break|problem|segfault)|"
     r"graceful|importable|can (?:be )?import|test imports?\.|\bimports\.|regression|"
@@ -24,7 +24,7 @@ _SMOKE = re.compile(
     r"(?:should|must|just|still) (?:work|succeed|complete|run|pass)|"
     r"\b(?:bug|issue|ticket|gh)\W*\d|#\d"
 )
-_ABOUT_EQUALITY = re.compile(r"\beq|compar|hash|identi|reflex|ordering|\bnan|itself|\bself|cach")
+_ABOUT_EQUALITY = regex(r"\beq|compar|hash|identi|reflex|ordering|\bnan|itself|\bself|cach")
 _REASONS = {
     Hollow.CONSTANT: ("checks only constants", "assert on what the code returns or does"),
     Hollow.ALWAYS_TRUE: ("is true of any value", "assert the value that you expect"),
