@@ -13,6 +13,7 @@ class Layout:
 
     def __init__(self, files: Sequence[str], root_name: str) -> None:
         self.files = frozenset(files)
+        self._search_paths: dict[str, tuple[str, ...]] = {}  # by folder
         self.root_name = root_name
         self.entries: dict[str, set[str]] = {}  # folder to the names that can be imported from it
         self.built: set[str] = set()  # stems of modules that a build step may produce
@@ -65,12 +66,15 @@ class Layout:
 
     def search_path(self, path: str) -> tuple[str, ...]:
         """The folders that come before installed packages, for imports in a file."""
-        root = self.import_root(path)
-        own = [] if root is None else [root]
-        roots = dict.fromkeys([*own, *self._nearest_roots(path)])
-        return tuple(
-            one for one in roots if one in self._source_folders or not self.is_package(one)
-        )
+        folder = path.rpartition("/")[0]
+        if folder not in self._search_paths:
+            root = self.import_root(path)
+            own = [] if root is None else [root]
+            roots = dict.fromkeys([*own, *self._nearest_roots(path)])
+            self._search_paths[folder] = tuple(
+                one for one in roots if one in self._source_folders or not self.is_package(one)
+            )
+        return self._search_paths[folder]
 
     def anywhere(self, name: str) -> list[str]:
         """Every folder that holds a module of this name. `sys.path` may be changed to reach one."""

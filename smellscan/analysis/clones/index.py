@@ -22,6 +22,7 @@ class Place(NamedTuple):
     number: int
 
 
+@query(on_cycle=False)
 def is_compared(program: Program, module: Module) -> bool:
     """Whether copies in a module count."""
     return (
