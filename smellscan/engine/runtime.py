@@ -8,6 +8,7 @@ from contextlib import contextmanager
 from smellscan.core.stack import deep_recursion
 
 _GROWTH_BEFORE_COLLECTING = 1.5
+_LARGE_BLOCK = 16 * 1024 * 1024
 _live_blocks: list[int] = []  # after the first scan since the last collection
 
 
@@ -19,6 +20,7 @@ def analysis_mode() -> Iterator[None]:
     """
     was_collecting = gc.isenabled()
     gc.disable()
+    _keep_freed_memory()
     if _live_blocks and sys.getallocatedblocks() > _live_blocks[0] * _GROWTH_BEFORE_COLLECTING:
         gc.collect()
         _live_blocks.clear()
@@ -34,3 +36,12 @@ def analysis_mode() -> Iterator[None]:
                 gc.freeze()
                 gc.unfreeze()
             gc.enable()
+
+
+def _keep_freed_memory() -> None:
+    """Stop glibc from returning the parser's memory after each file, only to fault it in again.
+
+    It keeps up to twice the largest block that was ever freed: see M_MMAP_THRESHOLD in mallopt(3).
+    """
+    if sys.platform == "linux":
+        bytes(_LARGE_BLOCK)  # never touched, so never resident
