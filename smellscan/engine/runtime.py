@@ -4,6 +4,7 @@ import gc
 import sys
 from collections.abc import Iterator
 from contextlib import contextmanager
+from functools import cache
 
 from smellscan.core.stack import deep_recursion
 
@@ -38,6 +39,7 @@ def analysis_mode() -> Iterator[None]:
             gc.enable()
 
 
+@cache  # a second block would come from the heap, and be zeroed byte by byte
 def _keep_freed_memory() -> None:
     """Stop glibc from returning the parser's memory after each file, only to fault it in again.
 
