@@ -20,7 +20,7 @@ from bench.speed import Speed
 from bench.survey import survey
 from bench.truth import compare_with_run_time
 from bench.valid_calls import compare_with_signatures
-from smellscan.engine.catalogue import rule_infos
+from smellscan.engine.run.catalogue import rule_infos
 
 _PARTS = {
     "scenarios": Speed.scenarios,

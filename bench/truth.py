@@ -9,22 +9,22 @@ from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from pathlib import Path
 
-from smellscan.analysis.attributes import Outcome, Verdict, judge
+from smellscan.absence.attributes import Outcome, Verdict, judge
 from smellscan.core.knowledge import Knowledge
 from smellscan.core.stack import deep_recursion
-from smellscan.engine.cache import cache_folder
-from smellscan.engine.listing import list_files
-from smellscan.engine.snapshots import DiskSnapshot
+from smellscan.engine.cache.entries import cache_folder
+from smellscan.engine.sources.listing import list_files
+from smellscan.engine.sources.snapshots import DiskSnapshot
 from smellscan.environment.discovery import find_environment
 from smellscan.environment.libraries import Libraries
 from smellscan.facts.model import FileFacts
-from smellscan.program.imports import find_library
-from smellscan.program.inference import evaluators
-from smellscan.program.members import attribute_type
+from smellscan.program.names.imports import find_library
 from smellscan.program.program import Program
-from smellscan.program.project import Project
-from smellscan.program.scope import Module
-from smellscan.program.types import ClassValue, Instance, Type, is_known
+from smellscan.program.store.project import Project
+from smellscan.program.store.scope import Module
+from smellscan.program.types.inference import evaluators
+from smellscan.program.types.members import attribute_type
+from smellscan.program.types.model import ClassValue, Instance, Type, is_known
 
 # Importing these opens a browser or a window, prints, or runs a test suite.
 _LEFT_OUT = {"antigravity", "this", "idlelib", "turtledemo", "test", "pip", "setuptools"}

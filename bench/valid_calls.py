@@ -8,12 +8,12 @@ from collections.abc import Sequence
 from pathlib import Path
 
 from bench.truth import library_program, packages, type_at
-from smellscan.analysis.calls.binding import Shape
-from smellscan.analysis.calls.verdicts import shape_problem
-from smellscan.program.inference import evaluators
-from smellscan.program.members import attribute_type
 from smellscan.program.program import Program
-from smellscan.program.types import Type
+from smellscan.program.types.inference import evaluators
+from smellscan.program.types.members import attribute_type
+from smellscan.program.types.model import Type
+from smellscan.rules.api._calls.binding import Shape
+from smellscan.rules.api._calls.verdicts import shape_problem
 
 
 def compare_with_signatures(environment: Path, only: Sequence[str] = ()) -> int:

@@ -9,10 +9,10 @@ from smellscan.core.finding import Evidence, Finding, Level
 from smellscan.core.location import Location
 from smellscan.facts import values as v
 from smellscan.facts.values import NONE, Id
-from smellscan.program import callgraph
-from smellscan.program import scope as model
-from smellscan.program.imports import absolute_name
+from smellscan.program.calls import callgraph
+from smellscan.program.names.imports import absolute_name
 from smellscan.program.program import Program
+from smellscan.program.store import scope as model
 from smellscan.rules import base
 from smellscan.rules.base import RuleOptions, SourceFile
 

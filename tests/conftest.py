@@ -37,7 +37,7 @@ def sample_rules(own_cache, monkeypatch):
     """Adds the rules of `sample_rules.py` to the catalogue, in this process."""
     from sample_rules import Crash, Edited, Import, Print
 
-    from smellscan.engine.catalogue import catalogue
+    from smellscan.engine.run.catalogue import catalogue
 
     added = {rule.name: rule for rule in (Crash, Edited, Import, Print)}
     monkeypatch.setattr(catalogue(), "rules", dict(sorted((catalogue().rules | added).items())))

@@ -2,7 +2,7 @@
 
 from pathlib import Path
 
-from smellscan.engine.catalogue import rule_infos
+from smellscan.engine.run.catalogue import rule_infos
 
 INDEX = Path(__file__).resolve().parent.parent / "docs" / "rules.md"
 INTRODUCTION = """\

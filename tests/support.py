@@ -10,16 +10,16 @@ from textwrap import dedent
 from zipfile import ZipFile
 
 from smellscan.core.knowledge import Knowledge
-from smellscan.engine.cache import cache_folder
-from smellscan.engine.listing import PYTHON_SUFFIXES, list_files
+from smellscan.engine.cache.entries import cache_folder
 from smellscan.engine.request import Request
 from smellscan.engine.scanner import Scanner
-from smellscan.engine.snapshots import DiskSnapshot
+from smellscan.engine.sources.listing import PYTHON_SUFFIXES, list_files
+from smellscan.engine.sources.snapshots import DiskSnapshot
 from smellscan.environment.discovery import find_environment
 from smellscan.environment.libraries import Libraries
 from smellscan.facts.extract import extract
 from smellscan.program.program import Program
-from smellscan.program.project import Project
+from smellscan.program.store.project import Project
 
 REPOSITORY = Path(__file__).resolve().parent.parent
 # The environment that holds the third-party packages which fixtures and examples import.

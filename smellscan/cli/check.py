@@ -111,7 +111,7 @@ def _what_is_new(diff: str | None) -> dict[str, Any]:
 
 def _on_disk(scanner: "Scanner", request: dict[str, Any]) -> dict[str, Any]:
     """Fixes go to the working tree, not the index: scan there the files that block the commit."""
-    from smellscan.engine.git import has_staged_changes, head_commit
+    from smellscan.engine.sources.git import has_staged_changes, head_commit
 
     if not request.get("staged") or not has_staged_changes(scanner.root):
         return request

@@ -81,8 +81,8 @@ def open_scanner(
     **settings: Any,
 ) -> "Scanner":
     """A scanner for the project that holds `paths`. Options that were not given change nothing."""
-    from smellscan.engine.roots import find_root
     from smellscan.engine.scanner import Scanner
+    from smellscan.engine.sources.roots import find_root
 
     overrides = {
         name: tuple(value) if isinstance(value, list) else value

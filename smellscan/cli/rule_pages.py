@@ -3,7 +3,7 @@
 import sys
 
 from smellscan.cli.streams import is_terminal, write_report
-from smellscan.engine.catalogue import rule_info, rule_infos
+from smellscan.engine.run.catalogue import rule_info, rule_infos
 
 
 def list_rules() -> None:

@@ -6,8 +6,8 @@ from pathlib import Path
 
 from smellscan.core.result import ScanResult
 from smellscan.engine.request import Request
-from smellscan.engine.roots import find_root
 from smellscan.engine.scanner import Scanner
+from smellscan.engine.sources.roots import find_root
 
 PathLike = str | os.PathLike[str]
 

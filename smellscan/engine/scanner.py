@@ -11,17 +11,17 @@ from smellscan.core.errors import UsageError
 from smellscan.core.result import Graph, ScanResult
 from smellscan.core.settings import Settings
 from smellscan.core.stack import with_room
-from smellscan.engine.cache import Cache, cache_folder
-from smellscan.engine.configuration import load_settings
-from smellscan.engine.context import Context
-from smellscan.engine.discovery import Discovery
+from smellscan.engine.cache.entries import Cache, cache_folder
 from smellscan.engine.request import Request
-from smellscan.engine.runtime import analysis_mode
-from smellscan.engine.scan import Scan, Workspace
-from smellscan.engine.workers import default_jobs
+from smellscan.engine.run.configuration import load_settings
+from smellscan.engine.run.context import Context
+from smellscan.engine.run.runtime import analysis_mode
+from smellscan.engine.run.scan import Scan, Workspace
+from smellscan.engine.run.workers import default_jobs
+from smellscan.engine.sources.discovery import Discovery
 
 if TYPE_CHECKING:
-    from smellscan.engine.baseline import BaselineUpdate
+    from smellscan.engine.findings.baseline import BaselineUpdate
 
 
 class Scanner:
@@ -64,7 +64,7 @@ class Scanner:
 
     def graph(self, kind: Literal["imports", "calls"]) -> Graph:
         """The project's import graph or call graph."""
-        from smellscan.program.graphs import call_graph, import_graph
+        from smellscan.program.calls.graphs import call_graph, import_graph
 
         with analysis_mode():
             program = self._start(Request()).read().program()
@@ -72,7 +72,7 @@ class Scanner:
 
     def write_baseline(self, paths: Sequence[Path] = (), *, prune: bool = False) -> BaselineUpdate:
         """Accept the present findings in `paths`; with `prune`, only drop the mended ones."""
-        from smellscan.engine.baseline import update_baseline
+        from smellscan.engine.findings.baseline import update_baseline
 
         with analysis_mode():
             scan = self._start(Request(paths=tuple(paths), use_baseline=False))

@@ -6,8 +6,8 @@ from collections.abc import Iterator, Sequence
 from lsprotocol import types as lsp
 
 from smellscan.core.finding import Finding
-from smellscan.engine.records import SYNTAX_ERROR, UNUSED_SUPPRESSION
-from smellscan.engine.suppression import with_suppression
+from smellscan.engine.cache.records import SYNTAX_ERROR, UNUSED_SUPPRESSION
+from smellscan.engine.findings.suppression import with_suppression
 from smellscan.fixes.text import CannotFix, Splice, Text
 from smellscan.lsp.diagnostics import Client, FileReport
 from smellscan.lsp.positions import position

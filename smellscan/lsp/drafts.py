@@ -7,7 +7,7 @@ from msgspec.structs import replace
 
 from smellscan.core.finding import Finding, Level
 from smellscan.core.location import Location
-from smellscan.engine.records import SYNTAX_ERROR
+from smellscan.engine.cache.records import SYNTAX_ERROR
 from smellscan.facts.source import decode, parse
 from smellscan.fixes.text import LINE_END
 

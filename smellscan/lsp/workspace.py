@@ -15,10 +15,10 @@ from smellscan.core.errors import UsageError
 from smellscan.core.finding import Finding
 from smellscan.core.location import Location
 from smellscan.core.result import ScanResult
-from smellscan.engine.records import SYNTAX_ERROR
+from smellscan.engine.cache.records import SYNTAX_ERROR
 from smellscan.engine.request import Request
-from smellscan.engine.roots import find_root, is_project
 from smellscan.engine.scanner import Scanner
+from smellscan.engine.sources.roots import find_root, is_project
 from smellscan.fixes.text import LINE_END
 from smellscan.lsp.diagnostics import Client, FileReport, diagnostic
 from smellscan.lsp.drafts import Document, Draft

@@ -4,8 +4,8 @@ from typing import Any
 
 from smellscan.core.knowledge import Knowledge
 from smellscan.environment.libraries import Libraries
-from smellscan.program.project import Project
-from smellscan.program.scope import Module, Scope
+from smellscan.program.store.project import Project
+from smellscan.program.store.scope import Module, Scope
 
 
 class Program:

@@ -17,7 +17,7 @@ from smellscan.core.knowledge import Table
 from smellscan.core.location import Location
 from smellscan.core.repair import Repair
 from smellscan.program.program import Program
-from smellscan.program.scope import Module
+from smellscan.program.store.scope import Module
 
 
 class RuleOptions(msgspec.Struct, frozen=True, rename="kebab", forbid_unknown_fields=True):

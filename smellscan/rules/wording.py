@@ -1,6 +1,6 @@
 """Phrases that rules of several families share."""
 
-from smellscan.program.scope import Scope
+from smellscan.program.store.scope import Scope
 
 
 def named(scope: Scope) -> str:

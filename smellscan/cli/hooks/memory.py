@@ -8,8 +8,8 @@ import msgspec
 
 from smellscan.core.atomic import write_atomically
 from smellscan.core.errors import UsageError
-from smellscan.engine.cache import cache_folder, key_of
-from smellscan.engine.git import head_commit
+from smellscan.engine.cache.entries import cache_folder, key_of
+from smellscan.engine.sources.git import head_commit
 
 _KEPT_SECONDS = 30 * 24 * 60 * 60
 

@@ -13,7 +13,7 @@ from smellscan.cli.options import open_scanner
 from smellscan.cli.streams import write_aside, write_report
 from smellscan.core.errors import UsageError
 from smellscan.engine.request import Request
-from smellscan.engine.roots import find_root
+from smellscan.engine.sources.roots import find_root
 from smellscan.report.display import display_in_folder
 from smellscan.report.json import dump
 

@@ -4,16 +4,16 @@ from collections.abc import Iterator
 
 from msgspec import Struct
 
+from smellscan.absence.doubts import MembersTable
 from smellscan.core.errors import nearest
-from smellscan.program.classes import ancestor_names, known_ancestors, public_names
-from smellscan.program.conditions import is_live
-from smellscan.program.doubts import MembersTable
-from smellscan.program.imports import Importable, entries, files_of, find_library
-from smellscan.program.names import Binding, exported_names, module_symbols, star_imports
+from smellscan.program.names.imports import Importable, entries, files_of, find_library
+from smellscan.program.names.resolution import Binding, exported_names, module_symbols, star_imports
+from smellscan.program.names.version_tests import is_live
 from smellscan.program.program import Program
-from smellscan.program.scope import Module
-from smellscan.program.stores import self_stores
-from smellscan.program.types import Atom, ClassValue, Function, Instance, Modelled, Super
+from smellscan.program.store.scope import Module
+from smellscan.program.types.classes import ancestor_names, known_ancestors, public_names
+from smellscan.program.types.model import Atom, ClassValue, Function, Instance, Modelled, Super
+from smellscan.program.types.stores import self_stores
 
 _MAX_MODULES_TRIED = 8
 

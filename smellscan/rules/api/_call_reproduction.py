@@ -1,9 +1,9 @@
 """One line of Python that shows a call's arguments failing to bind, and calls nothing else."""
 
-from smellscan.analysis.calls.binding import Fault, Problem, Shape
 from smellscan.facts.values import NONE
-from smellscan.program.scope import Scope
-from smellscan.program.signatures import NAMED
+from smellscan.program.calls.signatures import NAMED
+from smellscan.program.store.scope import Scope
+from smellscan.rules.api._calls.binding import Fault, Problem, Shape
 
 
 def reproduction(problem: Problem, shape: Shape) -> str:

@@ -2,16 +2,23 @@
 
 from collections.abc import Iterable
 
-from smellscan.analysis.calls.binding import Problem, Signature
 from smellscan.core.finding import Evidence
 from smellscan.core.location import Location
 from smellscan.facts import values as v
 from smellscan.facts.model import Parameter, ParameterKind
 from smellscan.facts.values import NONE
-from smellscan.program.inference import type_of
 from smellscan.program.program import Program
-from smellscan.program.scope import Scope
-from smellscan.program.types import Atom, ClassValue, Function, Instance, is_known, without_none
+from smellscan.program.store.scope import Scope
+from smellscan.program.types.inference import type_of
+from smellscan.program.types.model import (
+    Atom,
+    ClassValue,
+    Function,
+    Instance,
+    is_known,
+    without_none,
+)
+from smellscan.rules.api._calls.binding import Problem, Signature
 from smellscan.rules.api._evidence import origin_evidence, provider
 
 _MAX_LISTED = 14

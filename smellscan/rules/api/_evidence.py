@@ -3,18 +3,26 @@
 from collections.abc import Iterator
 
 from smellscan.core.finding import Evidence
+from smellscan.dataflow.catching import hiding_handler
 from smellscan.facts import values as v
 from smellscan.facts.values import NONE, Id
-from smellscan.program.callgraph import callers
-from smellscan.program.catching import hiding_handler
-from smellscan.program.classes import known_ancestors
-from smellscan.program.imports import Importable
-from smellscan.program.inference import type_of
-from smellscan.program.names import Binding, own_symbols, reference_symbols
+from smellscan.program.calls.callgraph import callers
+from smellscan.program.names.imports import Importable
+from smellscan.program.names.resolution import Binding, own_symbols, reference_symbols
 from smellscan.program.program import Program
-from smellscan.program.scope import Scope
-from smellscan.program.stores import self_stores
-from smellscan.program.types import Atom, ClassValue, Function, Instance, Modelled, Super, Type
+from smellscan.program.store.scope import Scope
+from smellscan.program.types.classes import known_ancestors
+from smellscan.program.types.inference import type_of
+from smellscan.program.types.model import (
+    Atom,
+    ClassValue,
+    Function,
+    Instance,
+    Modelled,
+    Super,
+    Type,
+)
+from smellscan.program.types.stores import self_stores
 
 _MAX_STEPS = 4
 

@@ -2,17 +2,6 @@
 
 from collections.abc import Iterator
 
-from smellscan.analysis.calls.aws_calls import AwsFault, AwsProblem, aws_problem
-from smellscan.analysis.calls.binding import Fault, Problem, Signature, shape_of
-from smellscan.analysis.calls.consumers import table_names
-from smellscan.analysis.calls.excuses import is_call_excused
-from smellscan.analysis.calls.knowledge import CallsTable, Replacement
-from smellscan.analysis.calls.verdicts import (
-    behind_stub_variable,
-    call_problem,
-    created_model,
-    plainly_fits,
-)
 from smellscan.core.errors import nearest
 from smellscan.core.finding import Evidence, Finding, Level
 from smellscan.core.location import Location
@@ -20,12 +9,13 @@ from smellscan.core.repair import Repair, Replace
 from smellscan.core.wording import counted
 from smellscan.facts import values as v
 from smellscan.facts.model import ParameterKind
-from smellscan.program.aws import AwsTable, Operation
-from smellscan.program.inference import typed_calls
-from smellscan.program.models import TypesTable
+from smellscan.frameworks.aws_calls import AwsFault, AwsProblem, aws_problem
 from smellscan.program.program import Program
-from smellscan.program.scope import Module, Scope
-from smellscan.program.types import Atom, Type, Unknown, without_none
+from smellscan.program.store.scope import Module, Scope
+from smellscan.program.types.aws import AwsTable, Operation
+from smellscan.program.types.inference import typed_calls
+from smellscan.program.types.model import Atom, Type, Unknown, without_none
+from smellscan.program.types.models import TypesTable
 from smellscan.rules.api._call_reproduction import reproduction
 from smellscan.rules.api._call_wording import (
     callee_name,
@@ -35,6 +25,16 @@ from smellscan.rules.api._call_wording import (
     listed,
     receiver_evidence,
     signature_evidence,
+)
+from smellscan.rules.api._calls.binding import Fault, Problem, Signature, shape_of
+from smellscan.rules.api._calls.consumers import table_names
+from smellscan.rules.api._calls.excuses import is_call_excused
+from smellscan.rules.api._calls.knowledge import CallsTable, Replacement
+from smellscan.rules.api._calls.verdicts import (
+    behind_stub_variable,
+    call_problem,
+    created_model,
+    plainly_fits,
 )
 from smellscan.rules.api._evidence import handler_evidence, provider
 from smellscan.rules.base import ProgramRule

@@ -2,21 +2,21 @@
 
 from collections.abc import Iterable, Sequence
 
-from smellscan.analysis.excuses import is_excused
+from smellscan.absence.excuses import is_excused
 from smellscan.core.finding import Evidence, Finding, Level
 from smellscan.core.patterns import regex
+from smellscan.dataflow.guards import parts_of_test, tests_around
 from smellscan.facts import values as v
 from smellscan.facts.model import Within
 from smellscan.facts.values import NONE
-from smellscan.program.actuals import WrittenArguments
-from smellscan.program.guards import parts_of_test, tests_around
-from smellscan.program.inference import evaluators, typed_calls
-from smellscan.program.names import source_twins
+from smellscan.program.names.resolution import source_twins
 from smellscan.program.program import Program
-from smellscan.program.results import applicable
-from smellscan.program.scope import Module, Scope
-from smellscan.program.tracking import query
-from smellscan.program.types import Atom, ClassValue, Function, without_none
+from smellscan.program.store.scope import Module, Scope
+from smellscan.program.store.tracking import query
+from smellscan.program.types.actuals import WrittenArguments
+from smellscan.program.types.inference import evaluators, typed_calls
+from smellscan.program.types.model import Atom, ClassValue, Function, without_none
+from smellscan.program.types.results import applicable
 from smellscan.rules.api._evidence import provider
 from smellscan.rules.base import ProgramRule
 

@@ -2,13 +2,11 @@
 
 from collections.abc import Iterator
 
-from smellscan.analysis.calls.binding import Fault, Problem
-from smellscan.analysis.calls.overrides import Clash, clash_with
 from smellscan.core.finding import Evidence, Finding, Level
 from smellscan.facts import values as v
+from smellscan.program.calls.signatures import VARIADIC
 from smellscan.program.program import Program
-from smellscan.program.scope import Module, Scope
-from smellscan.program.signatures import VARIADIC
+from smellscan.program.store.scope import Module, Scope
 from smellscan.rules.api._call_wording import (
     chain_evidence,
     function_name,
@@ -16,6 +14,8 @@ from smellscan.rules.api._call_wording import (
     signature_text,
     where,
 )
+from smellscan.rules.api._calls.binding import Fault, Problem
+from smellscan.rules.api._calls.overrides import Clash, clash_with
 from smellscan.rules.api._evidence import provider
 from smellscan.rules.base import ProgramRule
 

@@ -2,26 +2,26 @@
 
 from collections.abc import Iterator
 
-from smellscan.analysis.calls.binding import Place, Problem, shape_of
-from smellscan.analysis.calls.excuses import is_call_excused
-from smellscan.analysis.calls.knowledge import OptionsTable
-from smellscan.analysis.calls.listed_options import declared_signature, parameter_name
-from smellscan.analysis.calls.options import may_be_option, option_problem
-from smellscan.analysis.calls.verdicts import seen_callees
-from smellscan.analysis.calls.walking import Probe
 from smellscan.core.errors import nearest
 from smellscan.core.finding import Evidence, Finding, Level
 from smellscan.core.patterns import regex
 from smellscan.core.repair import Repair, Replace
 from smellscan.facts import values as v
 from smellscan.facts.values import NONE, Id
-from smellscan.program.aws import Lookup, service_of
-from smellscan.program.inference import type_of
-from smellscan.program.names import Binding, reference_symbols
+from smellscan.program.names.resolution import Binding, reference_symbols
 from smellscan.program.program import Program
-from smellscan.program.scope import Module, Scope
-from smellscan.program.types import Atom, Type, Unknown, without_none
+from smellscan.program.store.scope import Module, Scope
+from smellscan.program.types.aws import Lookup, service_of
+from smellscan.program.types.inference import type_of
+from smellscan.program.types.model import Atom, Type, Unknown, without_none
 from smellscan.rules.api._call_wording import callee_name, chain_evidence, listed, where
+from smellscan.rules.api._calls.binding import Place, Problem, shape_of
+from smellscan.rules.api._calls.excuses import is_call_excused
+from smellscan.rules.api._calls.knowledge import OptionsTable
+from smellscan.rules.api._calls.listed_options import declared_signature, parameter_name
+from smellscan.rules.api._calls.options import may_be_option, option_problem
+from smellscan.rules.api._calls.verdicts import seen_callees
+from smellscan.rules.api._calls.walking import Probe
 from smellscan.rules.api._evidence import handler_evidence, provider
 from smellscan.rules.base import ProgramRule
 

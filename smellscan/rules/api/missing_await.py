@@ -3,34 +3,34 @@
 import re
 from collections.abc import Iterable, Iterator
 
-from smellscan.analysis.awaitables import (
-    coroutine_function,
-    gives_coroutine,
-    is_plain_value,
-    may_give_coroutine,
-    plain_function,
-)
-from smellscan.analysis.excuses import is_excused
-from smellscan.analysis.patches import patched_names
-from smellscan.analysis.uses import consumers, is_captured, mentions, names_bound_to
+from smellscan.absence.excuses import is_excused
 from smellscan.core.finding import Evidence, Finding, Level
 from smellscan.core.patterns import regex
 from smellscan.core.repair import Repair, Replace, Wrap
+from smellscan.dataflow.guards import parts_of_test, tests_around
+from smellscan.dataflow.uses import consumers, is_captured, mentions, names_bound_to
 from smellscan.facts import values as v
 from smellscan.facts.model import Within
 from smellscan.facts.values import Id
-from smellscan.program.guards import parts_of_test, tests_around
-from smellscan.program.inference import plain_type_of, type_of, typed_calls
+from smellscan.frameworks.mock.targets import patched_names
 from smellscan.program.program import Program
-from smellscan.program.results import declared_result
-from smellscan.program.scope import Module, Scope
-from smellscan.program.types import (
+from smellscan.program.store.scope import Module, Scope
+from smellscan.program.types.inference import plain_type_of, type_of, typed_calls
+from smellscan.program.types.model import (
     ClassValue,
     Function,
     Instance,
     NoneValue,
     is_known,
     without_none,
+)
+from smellscan.program.types.results import declared_result
+from smellscan.rules.api._awaitables import (
+    coroutine_function,
+    gives_coroutine,
+    is_plain_value,
+    may_give_coroutine,
+    plain_function,
 )
 from smellscan.rules.api._evidence import describe_type, handler_evidence, provider
 from smellscan.rules.base import ProgramRule

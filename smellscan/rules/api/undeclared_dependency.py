@@ -4,7 +4,14 @@ from collections.abc import Iterable, Iterator
 
 from msgspec import Struct
 
-from smellscan.analysis.dependencies import (
+from smellscan.core.finding import Evidence, Finding, Level
+from smellscan.core.location import Location
+from smellscan.dataflow import catching, guards
+from smellscan.environment.declared import Declaration
+from smellscan.environment.distributions import normalised
+from smellscan.environment.model import Distribution
+from smellscan.facts import values as v
+from smellscan.program.dependencies import (
     Distributions,
     declarations_for,
     declared_for,
@@ -12,18 +19,11 @@ from smellscan.analysis.dependencies import (
     own_names,
     required_by,
 )
-from smellscan.core.finding import Evidence, Finding, Level
-from smellscan.core.location import Location
-from smellscan.environment.declared import Declaration
-from smellscan.environment.distributions import normalised
-from smellscan.environment.model import Distribution
-from smellscan.facts import values as v
-from smellscan.program import catching, guards
-from smellscan.program.imports import absolute_name, follow
-from smellscan.program.layout import is_inside
+from smellscan.program.names.imports import absolute_name, follow
 from smellscan.program.program import Program
-from smellscan.program.scope import Module, Scope
-from smellscan.program.tracking import query
+from smellscan.program.store.layout import is_inside
+from smellscan.program.store.scope import Module, Scope
+from smellscan.program.store.tracking import query
 from smellscan.rules.base import ProgramRule
 
 _ENVIRONMENT_TESTS = ("sys.version", "sys.platform", "os.name", "platform.")

@@ -2,25 +2,25 @@
 
 from collections.abc import Iterable, Iterator
 
-from smellscan.analysis.attributes import Outcome, judge
-from smellscan.analysis.excuses import is_excused
-from smellscan.analysis.patches import patched_names
+from smellscan.absence.attributes import Outcome, judge
+from smellscan.absence.computed import computed_globals
+from smellscan.absence.doubts import MembersTable
+from smellscan.absence.excuses import is_excused
 from smellscan.core.errors import nearest
 from smellscan.core.finding import Evidence, Finding, Level
 from smellscan.core.repair import AddImport, Repair, Replace
+from smellscan.dataflow.guards import bound_for_type_checkers, is_never_evaluated
+from smellscan.dataflow.texts import overlap
 from smellscan.facts import values as v
 from smellscan.facts.model import Statement, Within
 from smellscan.facts.values import Id
-from smellscan.program.computed import computed_globals
-from smellscan.program.doubts import MembersTable
-from smellscan.program.graphs import imports_of
-from smellscan.program.guards import bound_for_type_checkers, is_never_evaluated
-from smellscan.program.imports import follow
-from smellscan.program.names import builtin_symbols, outer_symbols, star_imports
+from smellscan.frameworks.mock.targets import patched_names
+from smellscan.program.calls.graphs import imports_of
+from smellscan.program.names.imports import follow
+from smellscan.program.names.resolution import builtin_symbols, outer_symbols, star_imports
 from smellscan.program.program import Program
-from smellscan.program.scope import Module, Scope
-from smellscan.program.stores import project_stores
-from smellscan.program.texts import overlap
+from smellscan.program.store.scope import Module, Scope
+from smellscan.program.types.stores import project_stores
 from smellscan.rules.api._evidence import handler_evidence
 from smellscan.rules.base import ProgramRule
 

@@ -2,17 +2,17 @@
 
 from collections.abc import Iterable
 
-from smellscan.analysis.dict_keys import FixedKeys, keys_of
-from smellscan.analysis.excuses import is_excused
-from smellscan.analysis.patches import patched_names
+from smellscan.absence.excuses import is_excused
 from smellscan.core.errors import nearest
 from smellscan.core.finding import Evidence, Finding, Level
 from smellscan.core.repair import Repair, Replace
+from smellscan.dataflow.guards import parts_of_test, tests_around
 from smellscan.facts import values as v
 from smellscan.facts.values import Id
-from smellscan.program.guards import parts_of_test, tests_around
+from smellscan.frameworks.mock.targets import patched_names
 from smellscan.program.program import Program
-from smellscan.program.scope import Module, Scope
+from smellscan.program.store.scope import Module, Scope
+from smellscan.rules.api._dict_keys import FixedKeys, keys_of
 from smellscan.rules.api._evidence import handler_evidence
 from smellscan.rules.base import ProgramRule
 

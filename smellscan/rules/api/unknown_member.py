@@ -5,29 +5,28 @@ from collections.abc import Iterable, Iterator
 
 from msgspec.structs import replace
 
-from smellscan.analysis.attributes import Outcome, is_annotation_suspect, judge, judge_read
-from smellscan.analysis.excuses import is_excused
-from smellscan.analysis.missing_imports import is_built, is_import_excused
-from smellscan.analysis.patches import Patch, may_be_mock, patches
+from smellscan.absence.attributes import Outcome, is_annotation_suspect, judge, judge_read
+from smellscan.absence.classes import is_instance_only
+from smellscan.absence.computed import changes_import_system
+from smellscan.absence.doubts import MembersTable
+from smellscan.absence.excuses import is_excused
+from smellscan.absence.missing_imports import is_built, is_import_excused
+from smellscan.absence.modules import is_only_for_type_checkers
 from smellscan.core.finding import Evidence, Finding, Level
 from smellscan.core.location import Location
 from smellscan.core.repair import AddImport, Repair, Replace
+from smellscan.dataflow.guards import is_never_evaluated
 from smellscan.facts import values as v
 from smellscan.facts.values import Id
-from smellscan.program.class_absence import is_instance_only
-from smellscan.program.computed import changes_import_system
-from smellscan.program.doubts import MembersTable
-from smellscan.program.graphs import importing_scopes
-from smellscan.program.guards import is_never_evaluated
-from smellscan.program.imports import Importable, files_of, imported_module
-from smellscan.program.inference import evaluators, type_of
-from smellscan.program.members import attribute_type
-from smellscan.program.models import TypesTable
-from smellscan.program.module_absence import is_only_for_type_checkers
-from smellscan.program.names import builtin_symbols, module_symbols
+from smellscan.frameworks.mock.targets import Patch, may_be_mock, patches
+from smellscan.program.calls.graphs import importing_scopes
+from smellscan.program.names.imports import Importable, files_of, imported_module
+from smellscan.program.names.resolution import builtin_symbols, module_symbols
 from smellscan.program.program import Program
-from smellscan.program.scope import Module, Scope
-from smellscan.program.types import (
+from smellscan.program.store.scope import Module, Scope
+from smellscan.program.types.inference import evaluators, type_of
+from smellscan.program.types.members import attribute_type
+from smellscan.program.types.model import (
     Atom,
     ClassValue,
     Function,
@@ -37,6 +36,7 @@ from smellscan.program.types import (
     Type,
     without_none,
 )
+from smellscan.program.types.models import TypesTable
 from smellscan.rules.api._advice import Advice, advise, public_path
 from smellscan.rules.api._evidence import describe, handler_evidence, origin_evidence, provider
 from smellscan.rules.base import ProgramRule

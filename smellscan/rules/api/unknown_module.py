@@ -2,8 +2,7 @@
 
 from collections.abc import Iterable
 
-from smellscan.analysis.dependencies import Distributions, absent_host, has_unknown_needs
-from smellscan.analysis.missing_imports import (
+from smellscan.absence.missing_imports import (
     MissingImport,
     imports_of_package,
     is_left_to_notice,
@@ -19,9 +18,10 @@ from smellscan.core.location import Location
 from smellscan.core.repair import Repair, Replace
 from smellscan.environment.distributions import normalised
 from smellscan.environment.stdlib import lifetime
-from smellscan.program.imports import absolute_name, entries, follow
+from smellscan.program.dependencies import Distributions, absent_host, has_unknown_needs
+from smellscan.program.names.imports import absolute_name, entries, follow
 from smellscan.program.program import Program
-from smellscan.program.scope import Module
+from smellscan.program.store.scope import Module
 from smellscan.rules.api._evidence import handler_evidence, provider
 from smellscan.rules.base import Change, ChangeRule, ProgramRule
 

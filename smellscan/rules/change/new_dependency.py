@@ -3,7 +3,9 @@
 from collections import Counter
 from collections.abc import Iterable, Iterator, Mapping
 
-from smellscan.analysis.dependencies import (
+from smellscan.core.finding import Evidence, Finding, Level
+from smellscan.environment.manifests.model import Requirement
+from smellscan.program.dependencies import (
     Distributions,
     by_name,
     declarations,
@@ -11,8 +13,6 @@ from smellscan.analysis.dependencies import (
     popular_packages,
     script_declaration,
 )
-from smellscan.core.finding import Evidence, Finding, Level
-from smellscan.environment.manifests.model import Requirement
 from smellscan.program.program import Program
 from smellscan.rules.base import Change, ChangeRule
 

@@ -2,17 +2,17 @@
 
 from collections.abc import Iterable, Iterator, Sequence
 
-from smellscan.analysis.changes.lost_access import lost_declared_guards, lost_router_guards
-from smellscan.analysis.changes.lost_validations import lost_validations, lost_validators
-from smellscan.analysis.changes.matching import Pairing, pair_functions
-from smellscan.analysis.changes.validations import Validation
-from smellscan.analysis.effects import Effects
-from smellscan.analysis.entry_points import EntryPoints
-from smellscan.analysis.route_guards import Auth, Guard
 from smellscan.core.finding import Evidence, Finding, Level
 from smellscan.core.location import Location
-from smellscan.program.scope import Scope
+from smellscan.dataflow.effects import Effects
+from smellscan.frameworks.entry_points import EntryPoints
+from smellscan.frameworks.route_guards import Auth, Guard
+from smellscan.program.store.scope import Scope
 from smellscan.rules.base import Change, ChangeRule
+from smellscan.rules.change._lost_access import lost_declared_guards, lost_router_guards
+from smellscan.rules.change._lost_validations import lost_validations, lost_validators
+from smellscan.rules.change._matching import Pairing, pair_functions
+from smellscan.rules.change._validations import Validation
 
 _SHOWN = 3
 

@@ -2,14 +2,14 @@
 
 from collections.abc import Iterable
 
-from smellscan.analysis.changes.matching import pair_functions
-from smellscan.analysis.changes.silencing import Cause, Silencing, hiding_decorators, silencings
-from smellscan.analysis.effects import Effects
-from smellscan.analysis.handlers import Catch
 from smellscan.core.finding import Evidence, Finding, Level
+from smellscan.dataflow.effects import Effects
+from smellscan.dataflow.handlers import Catch
 from smellscan.facts.values import Id
-from smellscan.program.scope import Scope
+from smellscan.program.store.scope import Scope
 from smellscan.rules.base import Change, ChangeRule
+from smellscan.rules.change._matching import pair_functions
+from smellscan.rules.change._silencing import Cause, Silencing, hiding_decorators, silencings
 
 _HELP = "mend what fails; or catch only the error that you expect, and report it"
 _WORDS = {

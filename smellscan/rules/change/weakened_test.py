@@ -2,25 +2,25 @@
 
 from collections.abc import Iterable, Iterator
 
-from smellscan.analysis.changes.lost_tests import SuiteChange, subjects_of
-from smellscan.analysis.changes.matching import (
+from smellscan.core.finding import Evidence, Finding, Level
+from smellscan.core.location import Location
+from smellscan.dataflow.effects import Effects
+from smellscan.frameworks.entry_points import EntryPoints
+from smellscan.frameworks.pytest.cases import tests_in
+from smellscan.frameworks.pytest.checks import Testing, checks_in
+from smellscan.program.program import Program
+from smellscan.program.store.scope import Scope
+from smellscan.rules.base import Change, ChangeRule
+from smellscan.rules.change._lost_tests import SuiteChange, subjects_of
+from smellscan.rules.change._matching import (
     Pairing,
     Words,
     changed_modules,
     features,
     pair_functions,
 )
-from smellscan.analysis.changes.switches import switches
-from smellscan.analysis.changes.weakening import Loss, Weakening, subject_words, weakenings
-from smellscan.analysis.effects import Effects
-from smellscan.analysis.entry_points import EntryPoints
-from smellscan.analysis.testing.cases import tests_in
-from smellscan.analysis.testing.checks import Testing, checks_in
-from smellscan.core.finding import Evidence, Finding, Level
-from smellscan.core.location import Location
-from smellscan.program.program import Program
-from smellscan.program.scope import Scope
-from smellscan.rules.base import Change, ChangeRule
+from smellscan.rules.change._switches import switches
+from smellscan.rules.change._weakening import Loss, Weakening, subject_words, weakenings
 
 _HELP = (
     "restore it and mend the code; if the behaviour was meant to change, say so in a suppression"

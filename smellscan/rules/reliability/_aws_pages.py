@@ -3,14 +3,14 @@
 import re
 from collections.abc import Iterator
 
-from smellscan.analysis.calls.aws_calls import pagination_of
-from smellscan.analysis.slices import inflows, words_in
 from smellscan.core.patterns import regex
+from smellscan.dataflow.slices import inflows, words_in
 from smellscan.facts import values as v
 from smellscan.facts.values import NONE, Id
-from smellscan.program.aws import Pagination
+from smellscan.frameworks.aws_calls import pagination_of
 from smellscan.program.program import Program
-from smellscan.program.scope import Module, Scope
+from smellscan.program.store.scope import Module, Scope
+from smellscan.program.types.aws import Pagination
 from smellscan.rules.reliability._code import live_callers, scopes_calling, words_of
 from smellscan.rules.reliability._knowledge import Reliability
 

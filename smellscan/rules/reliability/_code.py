@@ -7,15 +7,15 @@ from smellscan.core.patterns import regex
 from smellscan.facts import values as v
 from smellscan.facts.model import Within
 from smellscan.facts.values import NONE, Id
-from smellscan.program.callgraph import callers
-from smellscan.program.callsites import CallSite, unresolved_sites
-from smellscan.program.classes import known_ancestors
-from smellscan.program.inference import evaluators, plain_type_of
-from smellscan.program.names import Binding, own_symbols, reference_symbols
+from smellscan.program.calls.callgraph import callers
+from smellscan.program.calls.callsites import CallSite, unresolved_sites
+from smellscan.program.names.resolution import Binding, own_symbols, reference_symbols
 from smellscan.program.program import Program
-from smellscan.program.scope import Module, Scope
-from smellscan.program.stores import self_stores
-from smellscan.program.types import ClassValue, Instance
+from smellscan.program.store.scope import Module, Scope
+from smellscan.program.types.classes import known_ancestors
+from smellscan.program.types.inference import evaluators, plain_type_of
+from smellscan.program.types.model import ClassValue, Instance
+from smellscan.program.types.stores import self_stores
 from smellscan.rules.wording import named
 
 Place = tuple[Scope, Id]

@@ -2,13 +2,13 @@
 
 from collections.abc import Iterator
 
-from smellscan.analysis.effects import Region
+from smellscan.dataflow.effects import Region
 from smellscan.facts import values as v
 from smellscan.facts.values import NONE, Id
-from smellscan.program.names import defined_scopes, reference_symbols, without_aliases
+from smellscan.program.names.resolution import defined_scopes, reference_symbols, without_aliases
+from smellscan.program.names.spellings import spellings
 from smellscan.program.program import Program
-from smellscan.program.scope import Scope
-from smellscan.program.spellings import spellings
+from smellscan.program.store.scope import Scope
 from smellscan.rules.reliability._code import Place, parameter_at
 
 

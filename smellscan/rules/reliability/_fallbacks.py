@@ -2,14 +2,14 @@
 
 import re
 
-from smellscan.analysis.effects import Region, steps_in
-from smellscan.analysis.handlers import Catch
 from smellscan.core.patterns import regex
+from smellscan.dataflow.effects import Region, steps_in
+from smellscan.dataflow.handlers import Catch
 from smellscan.facts import values as v
 from smellscan.facts.model import Statement
 from smellscan.facts.values import NONE, Id
 from smellscan.program.program import Program
-from smellscan.program.scope import Scope
+from smellscan.program.store.scope import Scope
 from smellscan.rules.reliability._code import comments, defining_value, docstring_of
 
 _EMPTY_CLASSES = frozenset(

@@ -4,14 +4,14 @@ import re
 
 from msgspec import Struct
 
-from smellscan.analysis.effects import OUTPUT, Kind, Region, action_of, steps_in
-from smellscan.analysis.slices import GROWING, filled_sources, inflows, sources
 from smellscan.core.patterns import regex
+from smellscan.dataflow.effects import OUTPUT, Kind, Region, action_of, steps_in
+from smellscan.dataflow.slices import GROWING, filled_sources, inflows, sources
 from smellscan.facts import values as v
 from smellscan.facts.model import Within
 from smellscan.facts.values import NONE, Id
 from smellscan.program.program import Program
-from smellscan.program.scope import Scope
+from smellscan.program.store.scope import Scope
 from smellscan.rules.reliability._code import defining_value, words_of
 
 MADE_UP = regex(r"mock(?:ed|s)?|fakes?|dummy|samples?|demo|stubs?|placeholder|simulated?|canned")

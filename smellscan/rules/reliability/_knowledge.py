@@ -3,14 +3,14 @@
 from collections.abc import Iterable
 from typing import ClassVar
 
-from smellscan.analysis.effects import Region, steps_in
-from smellscan.analysis.effects_table import spelled_name
-from smellscan.analysis.slices import sources
 from smellscan.core.knowledge import Table
+from smellscan.dataflow.effects import Region, steps_in
+from smellscan.dataflow.effects_table import spelled_name
+from smellscan.dataflow.slices import sources
 from smellscan.facts import values as v
 from smellscan.facts.values import NONE, Id
 from smellscan.program.program import Program
-from smellscan.program.scope import Scope
+from smellscan.program.store.scope import Scope
 
 _HELPER_STATEMENTS = 4
 

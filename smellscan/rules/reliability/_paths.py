@@ -6,7 +6,7 @@ from smellscan.core.location import Location
 from smellscan.facts import values as v
 from smellscan.facts.values import NONE, Id
 from smellscan.program.program import Program
-from smellscan.program.scope import Scope
+from smellscan.program.store.scope import Scope
 from smellscan.rules.reliability._code import assigned_values, live_callers
 
 ANY = "*"

@@ -6,16 +6,16 @@ from typing import Any
 
 from msgspec import Struct
 
-from smellscan.analysis.effects import Region, functions_at
-from smellscan.analysis.handlers import Catch, catches
-from smellscan.analysis.slices import sources, words_in
 from smellscan.core.location import Location
+from smellscan.dataflow.effects import Region, functions_at
+from smellscan.dataflow.handlers import Catch, catches
+from smellscan.dataflow.slices import sources, words_in
 from smellscan.facts import values as v
 from smellscan.facts.model import Within
 from smellscan.facts.values import NONE, Id
+from smellscan.program.calls.signatures import VARIADIC
 from smellscan.program.program import Program
-from smellscan.program.scope import Scope
-from smellscan.program.signatures import VARIADIC
+from smellscan.program.store.scope import Scope
 from smellscan.rules.reliability._code import defining_value, has_loop, live_callers, parameter_at
 from smellscan.rules.reliability._decorated import (
     argument_for,

@@ -5,17 +5,17 @@ from collections.abc import Iterator
 
 from msgspec import Struct
 
-from smellscan.analysis.effects import Region, steps_in
-from smellscan.analysis.slices import sources, words_in
 from smellscan.core.location import Location
 from smellscan.core.patterns import regex
+from smellscan.dataflow.effects import Region, steps_in
+from smellscan.dataflow.slices import sources, words_in
 from smellscan.facts import values as v
 from smellscan.facts.model import Statement, Within
 from smellscan.facts.values import NONE, Id
-from smellscan.program.inference import plain_type_of
 from smellscan.program.program import Program
-from smellscan.program.scope import Scope
-from smellscan.program.types import Instance
+from smellscan.program.store.scope import Scope
+from smellscan.program.types.inference import plain_type_of
+from smellscan.program.types.model import Instance
 from smellscan.rules.reliability._code import keyed_values
 
 _MARKER = regex(

@@ -2,16 +2,16 @@
 
 import re
 
-from smellscan.analysis.effects import IO, Effect, Kind, Region, action_of, effects
-from smellscan.analysis.handlers import Catch, catches
-from smellscan.analysis.slices import GROWING
+from smellscan.dataflow.effects import IO, Effect, Kind, Region, action_of, effects
+from smellscan.dataflow.handlers import Catch, catches
+from smellscan.dataflow.slices import GROWING
 from smellscan.facts import values as v
 from smellscan.facts.model import Statement
 from smellscan.facts.values import Id
-from smellscan.program.inference import plain_type_of
 from smellscan.program.program import Program
-from smellscan.program.scope import Scope
-from smellscan.program.types import Unknown, without_none
+from smellscan.program.store.scope import Scope
+from smellscan.program.types.inference import plain_type_of
+from smellscan.program.types.model import Unknown, without_none
 from smellscan.rules.reliability._code import docstring_of, loops_around, words_of
 
 # Calls that only look at, convert or collect what is already in memory.

@@ -4,14 +4,14 @@ import posixpath
 from collections.abc import Iterator
 from fnmatch import fnmatchcase
 
-from smellscan.analysis.effects import Effects, Kind, action_of
 from smellscan.core.finding import Evidence, Finding, Level
+from smellscan.dataflow.effects import Effects, Kind, action_of
+from smellscan.dataflow.guards import tests_around
 from smellscan.facts import values as v
 from smellscan.facts.values import NONE, Id
-from smellscan.program.guards import tests_around
 from smellscan.program.program import Program
-from smellscan.program.scope import Module, Scope
-from smellscan.program.tracking import query
+from smellscan.program.store.scope import Module, Scope
+from smellscan.program.store.tracking import query
 from smellscan.rules.base import ProgramRule
 from smellscan.rules.reliability._code import scopes_calling
 from smellscan.rules.reliability._knowledge import Reliability

@@ -5,15 +5,15 @@ from typing import Annotated
 
 from msgspec import Meta
 
-from smellscan.analysis.effects import IO, Effect, Effects, Kind, Region, first_effect
-from smellscan.analysis.handlers import Catch, catches, leaves
-from smellscan.analysis.slices import sources
 from smellscan.core.finding import Evidence, Finding, Level
 from smellscan.core.wording import counted
+from smellscan.dataflow.effects import IO, Effect, Effects, Kind, Region, first_effect
+from smellscan.dataflow.handlers import Catch, catches, leaves
+from smellscan.dataflow.slices import sources
 from smellscan.facts import values as v
 from smellscan.facts.values import NONE, Id
 from smellscan.program.program import Program
-from smellscan.program.scope import Module, Scope
+from smellscan.program.store.scope import Module, Scope
 from smellscan.rules.base import ProgramRule, RuleOptions
 from smellscan.rules.reliability._code import (
     caller_evidence,

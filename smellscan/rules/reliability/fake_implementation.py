@@ -3,20 +3,20 @@
 import re
 from collections.abc import Iterator
 
-from smellscan.analysis.effects import Effects
-from smellscan.analysis.entry_points import EntryPoints, entry_point, reached_from
-from smellscan.analysis.slices import sources, words_in
 from smellscan.core.finding import Evidence, Finding, Level
 from smellscan.core.location import Location
 from smellscan.core.patterns import regex
 from smellscan.core.wording import counted
+from smellscan.dataflow.effects import Effects
+from smellscan.dataflow.slices import sources, words_in
 from smellscan.facts import values as v
 from smellscan.facts.values import NONE
-from smellscan.program.callsites import CallSite, overrides
-from smellscan.program.classes import is_protocol, known_ancestors
+from smellscan.frameworks.entry_points import EntryPoints, entry_point, reached_from
+from smellscan.program.calls.callsites import CallSite, overrides
+from smellscan.program.calls.signatures import VARIADIC
 from smellscan.program.program import Program
-from smellscan.program.scope import Module, Scope
-from smellscan.program.signatures import VARIADIC
+from smellscan.program.store.scope import Module, Scope
+from smellscan.program.types.classes import is_protocol, known_ancestors
 from smellscan.rules.base import ProgramRule
 from smellscan.rules.reliability._code import (
     caller_evidence,

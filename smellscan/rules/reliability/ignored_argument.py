@@ -3,18 +3,18 @@
 import re
 from collections.abc import Iterator
 
-from smellscan.analysis.effects import functions_at
-from smellscan.analysis.entry_points import EntryPoints, entry_point
 from smellscan.core.finding import Evidence, Finding, Level
 from smellscan.core.patterns import regex
 from smellscan.core.wording import counted
+from smellscan.dataflow.effects import functions_at
 from smellscan.facts import values as v
 from smellscan.facts.values import NONE, Id
-from smellscan.program.callsites import CallSite, overrides
-from smellscan.program.classes import ancestry, is_protocol, subclasses
+from smellscan.frameworks.entry_points import EntryPoints, entry_point
+from smellscan.program.calls.callsites import CallSite, overrides
+from smellscan.program.calls.signatures import VARIADIC
 from smellscan.program.program import Program
-from smellscan.program.scope import Module, Scope
-from smellscan.program.signatures import VARIADIC
+from smellscan.program.store.scope import Module, Scope
+from smellscan.program.types.classes import ancestry, is_protocol, subclasses
 from smellscan.rules.base import ProgramRule
 from smellscan.rules.reliability._code import comments, docstring_of, known_callers, shipped_scopes
 from smellscan.rules.wording import named

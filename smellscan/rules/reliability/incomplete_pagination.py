@@ -4,7 +4,7 @@ from collections.abc import Iterator
 
 from smellscan.core.finding import Evidence, Finding, Level
 from smellscan.program.program import Program
-from smellscan.program.scope import Module
+from smellscan.program.store.scope import Module
 from smellscan.rules.base import ProgramRule
 from smellscan.rules.reliability._aws_pages import first_pages, token_of
 from smellscan.rules.reliability._code import has_loop, scopes_calling

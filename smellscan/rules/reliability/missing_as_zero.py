@@ -3,16 +3,16 @@
 import re
 from collections.abc import Iterator
 
-from smellscan.analysis.effects import Effects
-from smellscan.analysis.handlers import catches, swallows
-from smellscan.analysis.slices import sources, words_in
 from smellscan.core.finding import Evidence, Finding, Level
 from smellscan.core.patterns import regex
+from smellscan.dataflow.effects import Effects
+from smellscan.dataflow.handlers import catches, swallows
+from smellscan.dataflow.slices import sources, words_in
 from smellscan.facts import values as v
 from smellscan.facts.model import Within
 from smellscan.facts.values import NONE, Id
 from smellscan.program.program import Program
-from smellscan.program.scope import Module, Scope
+from smellscan.program.store.scope import Module, Scope
 from smellscan.rules.base import ProgramRule
 from smellscan.rules.reliability._code import scopes_calling, words_of
 from smellscan.rules.reliability._fallbacks import answer_after, promises_fallback

@@ -3,17 +3,17 @@
 import re
 from collections.abc import Iterator
 
-from smellscan.analysis.effects_table import text_of
-from smellscan.analysis.slices import filled_sources, sources, words_in
 from smellscan.core.finding import Evidence, Finding, Level
 from smellscan.core.patterns import regex
+from smellscan.dataflow.effects_table import text_of
+from smellscan.dataflow.slices import filled_sources, sources, words_in
 from smellscan.facts import values as v
 from smellscan.facts.model import Within
 from smellscan.facts.values import NONE, Id
-from smellscan.program.inference import plain_type_of
 from smellscan.program.program import Program
-from smellscan.program.scope import Module, Scope
-from smellscan.program.types import Instance
+from smellscan.program.store.scope import Module, Scope
+from smellscan.program.types.inference import plain_type_of
+from smellscan.program.types.model import Instance
 from smellscan.rules.base import ProgramRule
 from smellscan.rules.reliability._code import (
     caller_evidence,

@@ -2,13 +2,13 @@
 
 from collections.abc import Iterator
 
-from smellscan.analysis.slices import sources
 from smellscan.core.finding import Evidence, Finding, Level
+from smellscan.dataflow.slices import sources
 from smellscan.facts import values as v
 from smellscan.facts.model import Within
 from smellscan.facts.values import NONE, Id
 from smellscan.program.program import Program
-from smellscan.program.scope import Module, Scope
+from smellscan.program.store.scope import Module, Scope
 from smellscan.rules.base import ProgramRule
 from smellscan.rules.reliability._code import (
     assigned_values,

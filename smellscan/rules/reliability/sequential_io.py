@@ -3,7 +3,9 @@
 import re
 from collections.abc import Iterator
 
-from smellscan.analysis.effects import (
+from smellscan.core.finding import Evidence, Finding, Level
+from smellscan.core.patterns import regex
+from smellscan.dataflow.effects import (
     NETWORK,
     SLEEPS,
     Effect,
@@ -14,17 +16,15 @@ from smellscan.analysis.effects import (
     first_effect,
     own_effects,
 )
-from smellscan.analysis.effects_table import spelled_name, spellings_of
-from smellscan.analysis.slices import filled_sources, sources, words_in
-from smellscan.core.finding import Evidence, Finding, Level
-from smellscan.core.patterns import regex
+from smellscan.dataflow.effects_table import spelled_name, spellings_of
+from smellscan.dataflow.slices import filled_sources, sources, words_in
 from smellscan.facts import values as v
 from smellscan.facts.model import Within
 from smellscan.facts.values import Id
-from smellscan.program.callgraph import callees
+from smellscan.program.calls.callgraph import callees
 from smellscan.program.program import Program
-from smellscan.program.scope import Module, Scope
-from smellscan.program.tracking import query
+from smellscan.program.store.scope import Module, Scope
+from smellscan.program.store.tracking import query
 from smellscan.rules.base import ProgramRule
 from smellscan.rules.reliability._code import comments, defining_value, shipped_scopes
 from smellscan.rules.wording import named

@@ -6,7 +6,10 @@ from typing import Annotated
 
 from msgspec import Meta
 
-from smellscan.analysis.effects import (
+from smellscan.core.finding import Evidence, Finding, Level
+from smellscan.core.patterns import regex
+from smellscan.core.wording import counted
+from smellscan.dataflow.effects import (
     IO,
     LEAVING,
     OUTPUT,
@@ -18,18 +21,15 @@ from smellscan.analysis.effects import (
     first_effect,
     steps_in,
 )
-from smellscan.analysis.handlers import Catch, catches, swallows
-from smellscan.analysis.slices import words_in
-from smellscan.core.finding import Evidence, Finding, Level
-from smellscan.core.patterns import regex
-from smellscan.core.wording import counted
+from smellscan.dataflow.guards import parts_of_test
+from smellscan.dataflow.handlers import Catch, catches, swallows
+from smellscan.dataflow.slices import words_in
 from smellscan.facts import values as v
 from smellscan.facts.model import Within
 from smellscan.facts.values import NONE
-from smellscan.program.callsites import CallSite
-from smellscan.program.guards import parts_of_test
+from smellscan.program.calls.callsites import CallSite
 from smellscan.program.program import Program
-from smellscan.program.scope import Module
+from smellscan.program.store.scope import Module
 from smellscan.rules.base import ProgramRule, RuleOptions
 from smellscan.rules.reliability._code import comments, live_callers, shipped_scopes, words_of
 from smellscan.rules.reliability._fallbacks import (

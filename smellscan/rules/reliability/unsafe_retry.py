@@ -3,17 +3,17 @@
 import re
 from collections.abc import Iterator
 
-from smellscan.analysis.effects import NETWORK, Effect, Effects, Region, effects, steps
-from smellscan.analysis.effects_table import text_of
-from smellscan.analysis.slices import filled_sources, sources, words_in
 from smellscan.core.finding import Evidence, Finding, Level
 from smellscan.core.patterns import regex
+from smellscan.dataflow.effects import NETWORK, Effect, Effects, Region, effects, steps
+from smellscan.dataflow.effects_table import text_of
+from smellscan.dataflow.slices import filled_sources, sources, words_in
 from smellscan.facts import values as v
 from smellscan.facts.values import NONE, Id
-from smellscan.program.callgraph import callees, dotted_names
-from smellscan.program.callsites import CallSite
+from smellscan.program.calls.callgraph import callees, dotted_names
+from smellscan.program.calls.callsites import CallSite
 from smellscan.program.program import Program
-from smellscan.program.scope import Module, Scope
+from smellscan.program.store.scope import Module, Scope
 from smellscan.rules.base import ProgramRule
 from smellscan.rules.reliability._code import (
     Place,

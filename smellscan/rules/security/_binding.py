@@ -2,16 +2,16 @@
 
 import re
 
-from smellscan.analysis.flow.model import Splice
-from smellscan.analysis.flow.search import Flow
-from smellscan.analysis.flow.tables import Sql
-from smellscan.analysis.flow.templates import Piece, parts_of, template_of
 from smellscan.core.patterns import regex
 from smellscan.core.repair import Repair, Replace
 from smellscan.facts import values as v
 from smellscan.facts.values import NONE, Id
 from smellscan.program.program import Program
-from smellscan.program.scope import Scope
+from smellscan.program.store.scope import Scope
+from smellscan.rules.security._taint.model import Splice
+from smellscan.rules.security._taint.search import Flow
+from smellscan.rules.security._taint.tables import Sql
+from smellscan.rules.security._taint.templates import Piece, parts_of, template_of
 
 _STYLES = {"?": r"[=(,]\s*\?", "%s": r"[=(,]\s*%s", "$1": r"\$\d", ":name": r"[=(,]\s*:[a-z]"}
 _BINDING_CALLS = {

@@ -7,17 +7,17 @@ from typing import ClassVar
 
 from msgspec import Struct
 
-from smellscan.analysis.flow.calls import own_targets
-from smellscan.analysis.flow.writes import writes_before, writes_in
-from smellscan.analysis.slices import inflows
 from smellscan.core.knowledge import Regex, Table
 from smellscan.core.patterns import regex
+from smellscan.dataflow.slices import inflows
 from smellscan.facts import values as v
 from smellscan.facts.model import Within
 from smellscan.facts.values import NONE, Id
-from smellscan.program.callgraph import dotted_names
+from smellscan.program.calls.callgraph import dotted_names
 from smellscan.program.program import Program
-from smellscan.program.scope import Module, Scope
+from smellscan.program.store.scope import Module, Scope
+from smellscan.rules.security._taint.calls import own_targets
+from smellscan.rules.security._taint.writes import writes_before, writes_in
 
 _SETS = regex(r"(?:^|_)(?:set|setex|hset|put|store|save|write|add)(?:_|$)|^_?cache_")
 _GETS = regex(r"(?:^|_)(?:get|hget|load|lookup|read|from|check)(?:_|$)")

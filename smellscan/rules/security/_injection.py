@@ -2,16 +2,16 @@
 
 from collections.abc import Iterator
 
-from smellscan.analysis.flow.injections import Injection
-from smellscan.analysis.flow.model import Event, Origin, Step
-from smellscan.analysis.flow.search import Flow
-from smellscan.analysis.flow.sinks import used_by
 from smellscan.core.finding import Evidence, Finding, Level
 from smellscan.core.location import Location
 from smellscan.core.repair import Repair
 from smellscan.facts import values as v
 from smellscan.facts.values import NONE
 from smellscan.rules.base import Rule
+from smellscan.rules.security._taint.injections import Injection
+from smellscan.rules.security._taint.model import Event, Origin, Step
+from smellscan.rules.security._taint.search import Flow
+from smellscan.rules.security._taint.sinks import used_by
 from smellscan.rules.security._traces import told
 
 _SOURCES = {

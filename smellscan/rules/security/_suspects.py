@@ -2,12 +2,12 @@
 
 import re
 
-from smellscan.analysis.flow.secrets import Secrets, kind_by_name
 from smellscan.facts import values as v
 from smellscan.facts.values import Id
 from smellscan.program.program import Program
-from smellscan.program.scope import Scope
-from smellscan.program.tracking import query
+from smellscan.program.store.scope import Scope
+from smellscan.program.store.tracking import query
+from smellscan.rules.security._taint.secrets import Secrets, kind_by_name
 
 _HOLDER, _SECRET = 1, 2
 _MAX_ASSIGNMENTS = 4

@@ -3,8 +3,8 @@
 from collections.abc import Iterable, Iterator
 from itertools import groupby
 
-from smellscan.analysis.flow.model import Event, Step
 from smellscan.core.finding import Evidence
+from smellscan.rules.security._taint.model import Event, Step
 
 _WORDS = {
     Event.ASSIGNED: "assigned to `{}`",

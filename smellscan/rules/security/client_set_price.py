@@ -2,18 +2,18 @@
 
 from collections.abc import Iterator
 
-from smellscan.analysis.effects import NETWORK, action_of
-from smellscan.analysis.flow.calls import own_targets
-from smellscan.analysis.flow.prices import ClientPrice, Prices, client_price
-from smellscan.analysis.flow.tables import Flow
-from smellscan.analysis.flow.writes import list_items
 from smellscan.core.finding import Evidence, Finding, Level
+from smellscan.dataflow.effects import NETWORK, action_of
 from smellscan.facts import values as v
 from smellscan.facts.values import Id
-from smellscan.program.callgraph import dotted_names
+from smellscan.program.calls.callgraph import dotted_names
 from smellscan.program.program import Program
-from smellscan.program.scope import Module, Scope
+from smellscan.program.store.scope import Module, Scope
 from smellscan.rules.base import ProgramRule
+from smellscan.rules.security._taint.calls import own_targets
+from smellscan.rules.security._taint.prices import ClientPrice, Prices, client_price
+from smellscan.rules.security._taint.tables import Flow
+from smellscan.rules.security._taint.writes import list_items
 from smellscan.rules.security._traces import told
 
 _LIBRARY_CALLS = ("create", "create_async", "sale")

@@ -3,21 +3,27 @@
 import re
 from collections.abc import Iterator
 
-from smellscan.analysis.effects import Kind, action_of
-from smellscan.analysis.flow.calls import own_targets
-from smellscan.analysis.flow.constants import can_run
-from smellscan.analysis.flow.secrets import Secret, Secrets, contents, kind_by_name, label_of
-from smellscan.analysis.flow.tables import Flow
 from smellscan.core.finding import Evidence, Finding, Level
 from smellscan.core.patterns import regex
+from smellscan.dataflow.constants import can_run
+from smellscan.dataflow.effects import Kind, action_of
 from smellscan.facts import values as v
 from smellscan.facts.model import Within
 from smellscan.facts.values import Id
 from smellscan.program.program import Program
-from smellscan.program.scope import Module, Scope
-from smellscan.program.tracking import query
+from smellscan.program.store.scope import Module, Scope
+from smellscan.program.store.tracking import query
 from smellscan.rules.base import ProgramRule
 from smellscan.rules.security._suspects import suspects
+from smellscan.rules.security._taint.calls import own_targets
+from smellscan.rules.security._taint.secrets import (
+    Secret,
+    Secrets,
+    contents,
+    kind_by_name,
+    label_of,
+)
+from smellscan.rules.security._taint.tables import Flow
 from smellscan.rules.security._traces import told
 
 _LOGS = frozenset({Kind.LOG})

@@ -4,10 +4,13 @@ import re
 from collections import Counter
 from collections.abc import Iterator
 
-from smellscan.analysis.effects import Kind, effects
-from smellscan.analysis.entry_points import EntryPoint, entry_point
-from smellscan.analysis.outer_guards import is_guarded_from_above
-from smellscan.analysis.route_guards import (
+from smellscan.core.finding import Evidence, Finding, Level
+from smellscan.core.patterns import regex
+from smellscan.dataflow.effects import Kind, effects
+from smellscan.facts.values import NONE
+from smellscan.frameworks.entry_points import EntryPoint, entry_point
+from smellscan.frameworks.outer_guards import is_guarded_from_above
+from smellscan.frameworks.route_guards import (
     Auth,
     Guard,
     guards_of,
@@ -15,11 +18,8 @@ from smellscan.analysis.route_guards import (
     misplaced_guard,
     router_of,
 )
-from smellscan.core.finding import Evidence, Finding, Level
-from smellscan.core.patterns import regex
-from smellscan.facts.values import NONE
 from smellscan.program.program import Program
-from smellscan.program.scope import Module, Scope
+from smellscan.program.store.scope import Module, Scope
 from smellscan.rules.base import ProgramRule
 
 _CHANGING = frozenset({"POST", "PUT", "PATCH", "DELETE"})

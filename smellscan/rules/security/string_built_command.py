@@ -2,14 +2,14 @@
 
 from collections.abc import Iterator
 
-from smellscan.analysis.flow import tables
-from smellscan.analysis.flow.injections import injections
-from smellscan.analysis.flow.search import Flow
 from smellscan.core.finding import Finding, Level
 from smellscan.program.program import Program
-from smellscan.program.scope import Module
+from smellscan.program.store.scope import Module
 from smellscan.rules.base import ProgramRule
 from smellscan.rules.security._injection import injection_finding
+from smellscan.rules.security._taint import tables
+from smellscan.rules.security._taint.injections import injections
+from smellscan.rules.security._taint.search import Flow
 
 
 class StringBuiltCommand(ProgramRule):

@@ -8,10 +8,10 @@ from typing import Annotated
 
 from msgspec import Meta
 
-from smellscan.analysis.clones.drift import DriftLimits
-from smellscan.analysis.clones.inlined import InlineLimits
 from smellscan.facts.shapes import CLONE_WINDOW, HELPER_WINDOW, LEAST_RENAMED_STEPS
 from smellscan.rules.base import Rule, RuleOptions
+from smellscan.rules.structure._clones.drift import DriftLimits
+from smellscan.rules.structure._clones.inlined import InlineLimits
 
 Share = Annotated[float, Meta(ge=0.5, le=1)]
 SHOWN_COPIES = 20

@@ -2,14 +2,14 @@
 
 from collections.abc import Iterator
 
-from smellscan.analysis.clones.differences import difference
-from smellscan.analysis.clones.drift import Family, families_from
-from smellscan.analysis.clones.index import Place, scope_at
-from smellscan.analysis.clones.steps import Step
 from smellscan.core.finding import Evidence, Finding, Level
 from smellscan.program.program import Program
-from smellscan.program.scope import Module, Scope
+from smellscan.program.store.scope import Module, Scope
 from smellscan.rules.base import ProgramRule
+from smellscan.rules.structure._clones.differences import difference
+from smellscan.rules.structure._clones.drift import Family, families_from
+from smellscan.rules.structure._clones.index import Place, scope_at
+from smellscan.rules.structure._clones.steps import Step
 from smellscan.rules.structure._copies import SHOWN_COPIES, DivergedOptions, drift_limits
 from smellscan.rules.wording import named
 

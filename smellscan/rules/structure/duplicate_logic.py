@@ -2,16 +2,21 @@
 
 from collections.abc import Iterable, Iterator, Sequence
 
-from smellscan.analysis.clones.duplicates import Copy, DuplicateLimits, Group, duplicates_from
-from smellscan.analysis.clones.index import scope_at
-from smellscan.analysis.clones.steps import span, steps_at
 from smellscan.core.finding import Evidence, Finding, Level
 from smellscan.core.location import Location
 from smellscan.core.wording import counted
 from smellscan.facts.shapes import tokens_of
 from smellscan.program.program import Program
-from smellscan.program.scope import Module
+from smellscan.program.store.scope import Module
 from smellscan.rules.base import ProgramRule
+from smellscan.rules.structure._clones.duplicates import (
+    Copy,
+    DuplicateLimits,
+    Group,
+    duplicates_from,
+)
+from smellscan.rules.structure._clones.index import scope_at
+from smellscan.rules.structure._clones.steps import span, steps_at
 from smellscan.rules.structure._copies import (
     SHOWN_COPIES,
     DuplicateOptions,

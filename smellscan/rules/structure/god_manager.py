@@ -5,16 +5,16 @@ from typing import Annotated, NamedTuple
 
 from msgspec import Meta
 
-from smellscan.analysis.class_parts import host_of, methods_of, own_mixins, project_bases
-from smellscan.analysis.concerns import concerns_of, users_of
-from smellscan.analysis.effects import Effect, Effects, Kind
-from smellscan.analysis.method_groups import MethodGroup, method_groups
-from smellscan.analysis.sizes import total_size, tracing_size
 from smellscan.core.finding import Evidence, Finding, Level
 from smellscan.core.wording import counted
+from smellscan.dataflow.effects import Effect, Effects, Kind
 from smellscan.program.program import Program
-from smellscan.program.scope import Module, Scope
+from smellscan.program.store.scope import Module, Scope
 from smellscan.rules.base import ProgramRule, RuleOptions
+from smellscan.rules.structure._class_parts import host_of, methods_of, own_mixins, project_bases
+from smellscan.rules.structure._concerns import concerns_of, users_of
+from smellscan.rules.structure._method_groups import MethodGroup, method_groups
+from smellscan.rules.structure._sizes import total_size, tracing_size
 from smellscan.rules.structure._wording import listed, quoted
 from smellscan.rules.wording import named
 

@@ -4,15 +4,15 @@ from collections.abc import Iterator
 from itertools import pairwise
 from typing import Any, NamedTuple
 
-from smellscan.analysis.loading import Graph, import_location, imports_between, load_graph
 from smellscan.core.finding import Evidence, Finding, Level
 from smellscan.core.wording import counted
 from smellscan.facts import values as v
 from smellscan.facts.model import Within
 from smellscan.facts.values import NONE
 from smellscan.program.program import Program
-from smellscan.program.scope import Scope
+from smellscan.program.store.scope import Scope
 from smellscan.rules.base import ProgramRule
+from smellscan.rules.structure._loading import Graph, import_location, imports_between, load_graph
 from smellscan.rules.structure._wording import quoted
 
 _EDGES_TRIED = 30  # the cheapest are each tried out, to see how much of the cycle they leave

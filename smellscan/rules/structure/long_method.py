@@ -5,12 +5,12 @@ from typing import Annotated
 
 from msgspec import Meta
 
-from smellscan.analysis.sizes import total_size, total_sizes
-from smellscan.analysis.splits import Part, best_parts
 from smellscan.core.finding import Evidence, Finding, Level
 from smellscan.program.program import Program
-from smellscan.program.scope import Module, Scope
+from smellscan.program.store.scope import Module, Scope
 from smellscan.rules.base import ProgramRule, RuleOptions
+from smellscan.rules.structure._sizes import total_size, total_sizes
+from smellscan.rules.structure._splits import Part, best_parts
 from smellscan.rules.structure._wording import quoted
 from smellscan.rules.wording import named
 

@@ -5,15 +5,15 @@ from typing import Annotated
 
 from msgspec import Meta
 
-from smellscan.analysis.class_parts import methods_of
 from smellscan.core.finding import Evidence, Finding, Level
 from smellscan.core.wording import counted
 from smellscan.facts import values as v
 from smellscan.facts.values import NONE
-from smellscan.program.classes import is_protocol, subclasses
 from smellscan.program.program import Program
-from smellscan.program.scope import Module, Scope
+from smellscan.program.store.scope import Module, Scope
+from smellscan.program.types.classes import is_protocol, subclasses
 from smellscan.rules.base import ProgramRule, RuleOptions
+from smellscan.rules.structure._class_parts import methods_of
 from smellscan.rules.wording import named
 
 _INVITATIONS = ("subclass", "plug-in", "plugin", "extension", "third-party", "custom")

@@ -2,15 +2,15 @@
 
 from collections.abc import Iterator
 
-from smellscan.analysis.clones.index import Place, is_compared, scope_at, shapes_in
-from smellscan.analysis.clones.inlined import Inlined, inlined_at
-from smellscan.analysis.clones.steps import steps_at
 from smellscan.core.finding import Evidence, Finding, Level
 from smellscan.core.repair import Repair, Replace
 from smellscan.facts import values as v
 from smellscan.program.program import Program
-from smellscan.program.scope import Module, Scope
+from smellscan.program.store.scope import Module, Scope
 from smellscan.rules.base import ProgramRule
+from smellscan.rules.structure._clones.index import Place, is_compared, scope_at, shapes_in
+from smellscan.rules.structure._clones.inlined import Inlined, inlined_at
+from smellscan.rules.structure._clones.steps import steps_at
 from smellscan.rules.structure._copies import ReinventedOptions, inline_limits
 from smellscan.rules.wording import named
 

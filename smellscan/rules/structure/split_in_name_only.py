@@ -5,7 +5,15 @@ from typing import Annotated
 
 from msgspec import Meta
 
-from smellscan.analysis.class_parts import (
+from smellscan.core.finding import Evidence, Finding, Level
+from smellscan.core.wording import counted
+from smellscan.facts import values as v
+from smellscan.facts.values import NONE
+from smellscan.program.program import Program
+from smellscan.program.store.scope import Module, Scope
+from smellscan.program.types.classes import known_ancestors
+from smellscan.rules.base import ProgramRule, RuleOptions
+from smellscan.rules.structure._class_parts import (
     SelfUse,
     host_of,
     methods_of,
@@ -13,15 +21,7 @@ from smellscan.analysis.class_parts import (
     project_bases,
     self_uses,
 )
-from smellscan.analysis.private_use import PrivateUse, is_private, private_uses
-from smellscan.core.finding import Evidence, Finding, Level
-from smellscan.core.wording import counted
-from smellscan.facts import values as v
-from smellscan.facts.values import NONE
-from smellscan.program.classes import known_ancestors
-from smellscan.program.program import Program
-from smellscan.program.scope import Module, Scope
-from smellscan.rules.base import ProgramRule, RuleOptions
+from smellscan.rules.structure._private_use import PrivateUse, is_private, private_uses
 from smellscan.rules.structure._wording import quoted
 from smellscan.rules.wording import named
 

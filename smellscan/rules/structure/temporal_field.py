@@ -3,15 +3,15 @@
 from collections.abc import Iterator
 from typing import NamedTuple
 
-from smellscan.analysis.class_parts import SelfUse, methods_of, self_uses
 from smellscan.core.finding import Evidence, Finding, Level
 from smellscan.facts import values as v
 from smellscan.facts.model import Within
-from smellscan.program.classes import subclasses
 from smellscan.program.program import Program
-from smellscan.program.scope import Module, Scope
-from smellscan.program.stores import project_stores
+from smellscan.program.store.scope import Module, Scope
+from smellscan.program.types.classes import subclasses
+from smellscan.program.types.stores import project_stores
 from smellscan.rules.base import ProgramRule
+from smellscan.rules.structure._class_parts import SelfUse, methods_of, self_uses
 from smellscan.rules.structure._wording import quoted
 
 Uses = dict[str, list[tuple[Scope, SelfUse]]]  # by attribute name, each with its method

@@ -6,11 +6,11 @@ from typing import Annotated
 
 from msgspec import Meta
 
-from smellscan.analysis.loading import import_location, load_graph
 from smellscan.core.finding import Evidence, Finding, Level
 from smellscan.core.wording import counted
 from smellscan.program.program import Program
 from smellscan.rules.base import ProgramRule, RuleOptions
+from smellscan.rules.structure._loading import import_location, load_graph
 
 
 class UnstableDependencyOptions(RuleOptions, frozen=True):

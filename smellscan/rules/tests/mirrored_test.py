@@ -2,17 +2,17 @@
 
 from collections.abc import Iterable
 
-from smellscan.analysis.terms import term_of
-from smellscan.analysis.testing.cases import description, prose, tests_in
-from smellscan.analysis.testing.checks import Check, Testing, checks_in
-from smellscan.analysis.testing.formulas import mirrored_return, produced_by, subject_of
 from smellscan.core.finding import Evidence, Finding, Level
 from smellscan.core.patterns import regex
+from smellscan.dataflow.terms import term_of
 from smellscan.facts import values as v
 from smellscan.facts.values import Id
+from smellscan.frameworks.pytest.cases import description, prose, tests_in
+from smellscan.frameworks.pytest.checks import Check, Testing, checks_in
 from smellscan.program.program import Program
-from smellscan.program.scope import Module, Scope
+from smellscan.program.store.scope import Module, Scope
 from smellscan.rules.base import ProgramRule
+from smellscan.rules.tests._formulas import mirrored_return, produced_by, subject_of
 
 _DECLARES_REPETITION = regex(
     r"determin|idempot|\bstab(?:le|il)|consisten|repeat|cach|memoi|singleton|reproduc|twice|"

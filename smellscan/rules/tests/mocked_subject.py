@@ -2,14 +2,14 @@
 
 from collections.abc import Iterable
 
-from smellscan.analysis.testing.cases import skips, tests_in
-from smellscan.analysis.testing.checks import Testing, checks_in
-from smellscan.analysis.testing.isolation import checks_only_mocks
-from smellscan.analysis.testing.mocks import may_use_mocks
 from smellscan.core.finding import Evidence, Finding, Level
+from smellscan.frameworks.mock.mocks import may_use_mocks
+from smellscan.frameworks.pytest.cases import skips, tests_in
+from smellscan.frameworks.pytest.checks import Testing, checks_in
 from smellscan.program.program import Program
-from smellscan.program.scope import Module
+from smellscan.program.store.scope import Module
 from smellscan.rules.base import ProgramRule
+from smellscan.rules.tests._isolation import checks_only_mocks
 
 
 class MockedSubject(ProgramRule):

@@ -2,17 +2,17 @@
 
 from collections.abc import Iterable
 
-from smellscan.analysis.effects import ASSERTS, Effects, Region, effects
-from smellscan.analysis.testing.cases import comments, prose, tests_in
-from smellscan.analysis.testing.checks import Check, Testing, checks_in
-from smellscan.analysis.testing.waiting import fixed_sleeps, is_in_hand, may_sleep, started_work
 from smellscan.core.finding import Evidence, Finding, Level
 from smellscan.core.patterns import regex
+from smellscan.dataflow.effects import ASSERTS, Effects, Region, effects
 from smellscan.facts import values as v
 from smellscan.facts.values import Id
+from smellscan.frameworks.pytest.cases import comments, prose, tests_in
+from smellscan.frameworks.pytest.checks import Check, Testing, checks_in
 from smellscan.program.program import Program
-from smellscan.program.scope import Module, Scope
+from smellscan.program.store.scope import Module, Scope
 from smellscan.rules.base import ProgramRule
+from smellscan.rules.tests._waiting import fixed_sleeps, is_in_hand, may_sleep, started_work
 
 _ABOUT_TIME = regex(
     r"expir|\bttl|\btime[sd]? ?out|stale|elapse|duration|timestamp|mtime|rate.?limit|uptime|"

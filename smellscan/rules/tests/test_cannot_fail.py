@@ -3,18 +3,18 @@
 from collections.abc import Iterable
 from itertools import pairwise
 
-from smellscan.analysis.effects import Effects
-from smellscan.analysis.testing.cases import description, prose, skips, tests_in
-from smellscan.analysis.testing.checks import Testing
-from smellscan.analysis.testing.hollow import HollowCheck, hollow_checks
-from smellscan.analysis.testing.tautologies import Hollow
-from smellscan.analysis.testing.unchecked import Unchecked, missing_check
 from smellscan.core.finding import Evidence, Finding, Level
 from smellscan.core.patterns import regex
+from smellscan.dataflow.effects import Effects
 from smellscan.facts import values as v
+from smellscan.frameworks.pytest.cases import description, prose, skips, tests_in
+from smellscan.frameworks.pytest.checks import Testing
 from smellscan.program.program import Program
-from smellscan.program.scope import Module, Scope
+from smellscan.program.store.scope import Module, Scope
 from smellscan.rules.base import ProgramRule
+from smellscan.rules.tests._hollow import HollowCheck, hollow_checks
+from smellscan.rules.tests._tautologies import Hollow
+from smellscan.rules.tests._unchecked import Unchecked, missing_check
 
 _SMOKE = regex(
     r"smoke|(?:\b(?:no|not|never|without|doesnt|shouldnt)|n't)\s+(?:\w+\s+){0,2}"

@@ -2,13 +2,13 @@
 
 from collections.abc import Iterable
 
-from smellscan.analysis.testing.awareness import detections
-from smellscan.analysis.testing.checks import Testing
-from smellscan.analysis.testing.shortcuts import Shortcut, served_test, shortcuts
 from smellscan.core.finding import Evidence, Finding, Level
+from smellscan.frameworks.pytest.checks import Testing
 from smellscan.program.program import Program
-from smellscan.program.scope import Module
+from smellscan.program.store.scope import Module
 from smellscan.rules.base import ProgramRule
+from smellscan.rules.tests._awareness import detections
+from smellscan.rules.tests._shortcuts import Shortcut, served_test, shortcuts
 
 _TEST_SUPPORT_KEYS = ("import:pytest", "import:_pytest", "base:TestCase", "base:DiscoverRunner")
 

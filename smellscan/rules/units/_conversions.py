@@ -2,17 +2,17 @@
 
 from msgspec import Struct
 
-from smellscan.analysis.units.clashes import Clash
-from smellscan.analysis.units.constants import number
-from smellscan.analysis.units.flow import Flow
-from smellscan.analysis.units.measures import Fault, Link, Measure
-from smellscan.analysis.units.meetings import Way
-from smellscan.analysis.units.scales import Unit, is_close, magnitude, ratio
 from smellscan.core.repair import AddImport, Edit, Replace, Wrap
 from smellscan.facts import values as v
 from smellscan.facts.values import Id
 from smellscan.program.program import Program
-from smellscan.program.scope import Scope
+from smellscan.program.store.scope import Scope
+from smellscan.rules.units._inference.clashes import Clash
+from smellscan.rules.units._inference.constants import number
+from smellscan.rules.units._inference.flow import Flow
+from smellscan.rules.units._inference.measures import Fault, Link, Measure
+from smellscan.rules.units._inference.meetings import Way
+from smellscan.rules.units._inference.scales import Unit, is_close, magnitude, ratio
 
 _TEMPERATURES = {
     (Unit.CELSIUS, Unit.FAHRENHEIT): ("", " * 9 / 5 + 32"),

@@ -2,21 +2,21 @@
 
 from collections.abc import Iterator
 
-from smellscan.analysis.units.constants import number
-from smellscan.analysis.units.holders import key_of
-from smellscan.analysis.units.naming import vocabulary, words_of
-from smellscan.analysis.units.scales import Unit
-from smellscan.analysis.units.table import Units
 from smellscan.core.finding import Evidence, Finding, Level
 from smellscan.core.repair import Repair, Replace
 from smellscan.facts import values as v
 from smellscan.facts.values import Id
-from smellscan.program.callgraph import class_names
-from smellscan.program.inference import type_of
+from smellscan.program.calls.callgraph import class_names
 from smellscan.program.program import Program
-from smellscan.program.scope import Module, Scope
-from smellscan.program.types import is_known
+from smellscan.program.store.scope import Module, Scope
+from smellscan.program.types.inference import type_of
+from smellscan.program.types.model import is_known
 from smellscan.rules.base import ProgramRule
+from smellscan.rules.units._inference.constants import number
+from smellscan.rules.units._inference.holders import key_of
+from smellscan.rules.units._inference.naming import vocabulary, words_of
+from smellscan.rules.units._inference.scales import Unit
+from smellscan.rules.units._inference.table import Units
 
 _TRUNCATORS = ("int", "floor", "trunc")
 _DECIMAL_KEYS = ("import:decimal", "call:DecimalField", "call:Numeric", "use:Numeric")

@@ -2,20 +2,20 @@
 
 from collections.abc import Iterator
 
-from smellscan.analysis.units.clashes import PAIRS, Clash
-from smellscan.analysis.units.measures import Fault, Link, Measure, Step
-from smellscan.analysis.units.meetings import Way
-from smellscan.analysis.units.scales import Unit, magnitude
-from smellscan.analysis.units.spread import clashes
-from smellscan.analysis.units.table import UnitApis, Units
 from smellscan.core.finding import Evidence, Finding, Level
 from smellscan.core.location import Location
 from smellscan.core.repair import Repair
 from smellscan.facts import values as v
 from smellscan.program.program import Program
-from smellscan.program.scope import Module
+from smellscan.program.store.scope import Module
 from smellscan.rules.base import ProgramRule
 from smellscan.rules.units._conversions import conversion
+from smellscan.rules.units._inference.clashes import PAIRS, Clash
+from smellscan.rules.units._inference.measures import Fault, Link, Measure, Step
+from smellscan.rules.units._inference.meetings import Way
+from smellscan.rules.units._inference.scales import Unit, magnitude
+from smellscan.rules.units._inference.spread import clashes
+from smellscan.rules.units._inference.table import UnitApis, Units
 
 _FAULTS = {
     Fault.MISSING: "",

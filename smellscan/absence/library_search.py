@@ -1,0 +1,152 @@
+"""Searches the text of a library for what its outlines alone would be too slow to show."""
+
+import re
+from pathlib import Path
+
+from smellscan.core.patterns import regex
+from smellscan.program.names.imports import files_of, find_library
+from smellscan.program.program import Program
+from smellscan.program.store.scope import Module, Scope
+from smellscan.program.store.tracking import query
+from smellscan.program.types.classes import is_subclass
+
+_CLASS_LINE = regex(r"^\s*class\s+(\w+)(?:\[[^\]]*\])?\s*\(([^:]*?)\)\s*:", re.MULTILINE)
+_OLDER_NAMES = {"OSError": ("IOError", "EnvironmentError")}
+_MAX_WITHOUT_MENTION = 25
+
+
+def package_of(scope: Scope) -> str:
+    """The top-level package that a library's class or function is in."""
+    return scope.module.name.partition(".")[0]
+
+
+@query(on_cycle=True)
+def is_assigned_in(program: Program, package: str, name: str) -> bool:
+    """Whether a library sets an attribute of this name on anything but `self`."""
+    word = re.escape(name)
+    assignment = (
+        rf"^\s*(?:[\w.]+\s*[,=]\s*)*[\w.\[\]()\"']*(?<!\bself)\.{word}"
+        r"\s*(?::[^=]+|,[^=(]+)?=(?!=)"
+        rf"|setattr\([^,]+,\s*[\"']{word}[\"']"
+        rf"|^def {word}\(self\b"  # a method outside any class, which a decorator installs
+    )
+    if _modules_matching(program, package, name, assignment):
+        return True
+    quoting = _modules_matching(program, package, name, rf"[\"']{word}[\"']")
+    return any("setattr(sys.modules" in line for one in quoting for line in _lines(program, one))
+
+
+def is_passed_by_name(program: Program, method: Scope, name: str) -> bool:
+    """Whether a library calls one of its own methods with a name as a keyword."""
+    call = re.compile(rf"\.{re.escape(method.name)}\((?:[^()]|\([^()]*\))*?\b{re.escape(name)}=")
+    modules = program.libraries.modules_naming(package_of(method), name)
+    return any(call.search("\n".join(_lines(program, module))) for module in modules)
+
+
+def is_handed_over_in_package(program: Program, cls: Scope) -> bool:
+    """Whether any module of a library passes its class to a function, and drops the result."""
+    call = rf"^\s*\w+\({re.escape(cls.name)}\)\s*$"
+    return bool(_modules_matching(program, package_of(cls), cls.name, call))
+
+
+def is_in_binary(program: Program, module: Module, name: str, *, is_module_level: bool) -> bool:
+    """Whether an extension module that stands beside a stub or source file may hold a name."""
+    if module.in_project:
+        return False
+    path, package = Path(module.path), module.name.partition(".")[0]
+    names = program.libraries.data_folder(path.parent)
+    if module.is_package and module.is_stub and "__init__.py" not in names:
+        path = path.parent  # the stubs of one compiled module, kept as a package
+    own = "" if path.stem == "__init__" else path.stem + "."
+    for file in program.libraries.data_folder(path.parent):
+        if file.startswith(own) and file.endswith((".so", ".pyd")):
+            data = program.libraries.data_file(path.with_name(file))
+            # Rust does not end its strings with a null, and Cython compresses most of its own.
+            if data is None or name.encode() + b"\0" * (b"pyo3" not in data) in data:
+                return True
+            is_cython = bool(own) and b"__pyx_" in data
+            if is_cython and (is_module_level or _is_loosely_named(program, package, name)):
+                return True
+    return False
+
+
+def _is_loosely_named(program: Program, package: str, name: str) -> bool:
+    """Whether a package whose stubs are not meant for its users has a word anywhere."""
+    root = find_library(program, package)
+    folder = Path(root.source_path or root.stub_path).parent if root else Path()
+    is_typed = "py.typed" in program.libraries.data_folder(folder)
+    return not is_typed and bool(program.libraries.modules_naming(package, name))
+
+
+def library_subclasses(program: Program, package: str, cls: Scope, name: str) -> list[Scope]:
+    """The subclasses in a package that could have a member: all, or if many, those that name it."""
+    candidates = _named_subclasses(program, package, cls.name)
+    if len(candidates) > _MAX_WITHOUT_MENTION:
+        naming = set(program.libraries.modules_naming(package, name))
+        candidates = tuple(one for one in candidates if one[0] in naming)
+    found = _defining_subclasses(program, package, cls, name)
+    for module_name, class_name in candidates:
+        importable = find_library(program, module_name)
+        for module in files_of(program, importable) if importable else ():
+            for scope in module.scopes_with("def:" + class_name):
+                if scope.kind == "class" and scope is not cls and _derives(program, scope, cls):
+                    found.append(scope)
+    return found
+
+
+def _defining_subclasses(program: Program, package: str, cls: Scope, name: str) -> list[Scope]:
+    """Those that define a method, even where they derive from `cls` by way of another package."""
+    found = []
+    for module_name in _modules_matching(program, package, name, rf"\s+def {re.escape(name)}\("):
+        importable = find_library(program, module_name)
+        for module in files_of(program, importable) if importable else ():
+            owners = (one.owner for one in module.scopes_with("def:" + name))
+            found += [one for one in owners if one and is_subclass(program, one, cls)]
+    return found
+
+
+@query(on_cycle=())
+def _modules_matching(program: Program, package: str, word: str, pattern: str) -> tuple[str, ...]:
+    search = re.compile(pattern).search
+    return tuple(
+        module
+        for module in program.libraries.modules_naming(package, word)
+        if any(search(line) for line in _lines(program, module) if word in line)
+    )
+
+
+def _derives(program: Program, scope: Scope, cls: Scope) -> bool:
+    # Beside a stub, the source has a class of its own by the same name.
+    is_twin = scope.module.name == cls.module.name and scope.module is not cls.module
+    return is_subclass(program, scope, cls) or is_twin
+
+
+@query(on_cycle=())
+def _named_subclasses(program: Program, package: str, name: str) -> tuple[tuple[str, str], ...]:
+    """Module and class names that, going by spelling, derive from a class."""
+    children = _children_by_base(program, package)
+    found: dict[tuple[str, str], None] = {}
+    pending = [name, *_OLDER_NAMES.get(name, ())]
+    while pending:
+        for child in children.get(pending.pop(), ()):
+            if child not in found:
+                found[child] = None
+                pending.append(child[1])
+    return tuple(found)
+
+
+@query(on_cycle={})
+def _children_by_base(program: Program, package: str) -> dict[str, list[tuple[str, str]]]:
+    children: dict[str, list[tuple[str, str]]] = {}
+    for module in program.libraries.modules_naming(package, "class"):
+        text = "\n".join(_lines(program, module))
+        for name, bases in _CLASS_LINE.findall(text):
+            for base in dict.fromkeys(re.findall(r"(\w+)\s*(?:\[|,|$)", bases.strip())):
+                children.setdefault(base, []).append((module, name))
+    return children
+
+
+def _lines(program: Program, module: str) -> list[str]:
+    importable = find_library(program, module)
+    paths = (importable.stub_path, importable.source_path) if importable else ()
+    return [line for path in paths if path for line in program.libraries.lines(Path(path))]

@@ -1,0 +1,332 @@
+"""Imports that resolve nowhere, and whether anything excuses them."""
+
+import re
+from collections.abc import Iterator
+
+from msgspec import Struct
+
+from smellscan.absence.computed import changes_import_system
+from smellscan.absence.doubts import MembersTable
+from smellscan.absence.excuses import is_excused
+from smellscan.core.patterns import regex
+from smellscan.core.snapshot import UNLISTED
+from smellscan.dataflow.catching import exception_names, handlers_around, is_anticipated
+from smellscan.dataflow.guards import is_behind_availability_flag, parts_of_test, tests_around
+from smellscan.environment.distributions import normalised
+from smellscan.environment.stdlib import lifetime
+from smellscan.facts import values as v
+from smellscan.facts.model import Within
+from smellscan.facts.values import Id
+from smellscan.program.calls.graphs import importing_scopes, imports_of
+from smellscan.program.dependencies import (
+    Distributions,
+    entry_point_modules,
+    first_few,
+    might_provide,
+    popular_packages,
+)
+from smellscan.program.names.imports import Importable, files_of, follow
+from smellscan.program.program import Program
+from smellscan.program.store.scope import Module, Scope
+from smellscan.program.store.tracking import query
+
+_GENERATED = regex(r"_+version_*|version|_?build_?(?:info|meta)\w*|\w+_pb2(?:_grpc)?|\w+_rc")
+_NATIVE_SOURCES = ("Cargo.toml", "CMakeLists.txt", "meson.build", ".pyx", ".c", ".cpp")
+_IMPORT_ERRORS = ("ImportError", "ModuleNotFoundError")
+_ACCESSORY_FOLDERS = frozenset({"example", "examples", "doc", "docs", "bench", "benchmarks"})
+_BUILD_TOOLS = ("setuptools", "pkg_resources", "wheel", "Cython", "pybind11", "setuptools_rust")
+_WRITING_KEYS = ("call:write", "call:write_text", "call:syspath_prepend", "call:makepyfile")
+_PROBE = regex("import|find_spec|available|installed|require", re.IGNORECASE)
+_MAX_IMPORTERS = 200
+
+
+class MissingImport(Struct, frozen=True):
+    """An import that fails when it runs."""
+
+    scope: Scope
+    id: Id
+    parent: Importable | None  # the deepest module that was found
+    name: str  # the first name that was not
+
+    @property
+    def value(self) -> v.Imported:
+        """The import."""
+        value = self.scope.values[self.id]
+        assert type(value) is v.Imported
+        return value
+
+    @property
+    def package(self) -> str:
+        """The dotted name of a whole package that is not installed; else empty."""
+        parent = self.parent
+        if parent is None:
+            return "" if self.value.level else self.name
+        is_namespace = not (parent.in_project or parent.source_path or parent.stub_path)
+        return f"{parent.name}.{self.name}" if is_namespace else ""
+
+
+@query(on_cycle=())
+def missing_imports(program: Program, module: Module) -> tuple[MissingImport, ...]:
+    """One for each import statement of a module that resolves nowhere and is not guarded."""
+    found: dict[object, MissingImport] = {}
+    for scope in importing_scopes(module):
+        for number, value in scope.each(scope.body.imports, v.Imported):
+            parent, name = follow(program, module, value.level, value.module)
+            missing = MissingImport(scope, number, parent, name)
+            if name and not _is_excused(program, missing):
+                found.setdefault((scope, scope.statement_of(number), value.module), missing)
+    return tuple(found.values())
+
+
+def imports_of_package(program: Program, package: str) -> Iterator[MissingImport]:
+    """Every failing import of one absent package that can draw a finding."""
+    for path in program.project.paths_with("import:" + package.rpartition(".")[2]):
+        module = program.project.module(path)
+        if module and program.project.is_reported(path) and not module.is_stub:
+            yield from (one for one in missing_imports(program, module) if one.package == package)
+
+
+def is_left_to_notice(program: Program, package: str) -> bool:
+    """An interpreter that nobody chose says little about what the project has installed."""
+    return program.libraries.environment.is_last_resort and not lifetime(package)
+
+
+def no_environment_notice(program: Program) -> str | None:
+    """The one notice about the packages that `is_left_to_notice`, if there are any."""
+    project, environment = program.project, program.libraries.environment
+    absent: set[str] = set()
+    for name in project.names_with("module:") if environment.is_last_resort else ():
+        if not (project.layout.anywhere(name.partition(".")[0]) or program.libraries.find(name)):
+            for path in filter(project.is_reported, project.paths_with("module:" + name)):
+                module = project.module(path)
+                if module and not module.is_stub:
+                    absent.update(one.package for one in missing_imports(program, module))
+    names = sorted(one for one in absent if one and is_left_to_notice(program, one))
+    if not names:
+        return None
+    return (
+        f"no project environment was found, and {environment.label} lacks imported packages, so"
+        f" their use is not checked: {first_few(names)}; name an environment with --python"
+    )
+
+
+def is_optional_by_design(program: Program, imports: list[MissingImport]) -> bool:
+    """Whether the project shows that it knows an absent package to be one that users may lack."""
+    package = imports[0].package.rpartition(".")[2]
+    if _is_probed_for(program, package) or any(_is_adapter(one, package) for one in imports):
+        return True
+    is_known = package in program.knowledge.load(Distributions).providers or (
+        normalised(package) in popular_packages(program)
+    )
+    return is_known and all(_is_accessory(one.scope.module) for one in imports)
+
+
+def is_side_door(module: Module, program: Program) -> bool:
+    """Whether a script is an example, or a library's module that can also be run."""
+    is_entry = module.name in entry_point_modules(program) or module.path.endswith("__main__.py")
+    is_in_library = program.project.layout.is_package(module.path.rpartition("/")[0])
+    return _is_accessory(module) or (is_in_library and not is_entry and not module.is_package)
+
+
+def _is_accessory(module: Module) -> bool:
+    return module.is_test or not _ACCESSORY_FOLDERS.isdisjoint(module.path.split("/")[:-1])
+
+
+def _is_probed_for(program: Program, package: str) -> bool:
+    """Whether some other place imports a package under a guard, or asks if it is there."""
+    project = program.project
+    for scope in project.scopes_with("import:" + package):
+        for _, value in scope.each(scope.body.imports, v.Imported):
+            is_same = not value.level and package in value.module.split(".")[:2]
+            if is_same and is_anticipated(scope, value, *_IMPORT_ERRORS):
+                return True
+    return any(
+        _PROBE.search(scope.last_name(call.func)) and package in map(scope.literal, call.args)
+        for scope in project.scopes_with("text:" + package)
+        for _, call in scope.calls()
+    )
+
+
+def is_tried(program: Program, module: Module) -> bool:
+    """Whether some other module is ready for an import of this one to fail."""
+    paths = program.project.paths_with("import:" + module.name.rpartition(".")[2])
+    return any(
+        is_anticipated(edge.scope, edge.scope.values[edge.id], *_IMPORT_ERRORS)
+        for other in filter(None, map(program.project.module, paths))
+        for edge in imports_of(program, other)
+        if edge.target == module.path and not other.is_test
+    )
+
+
+def _is_adapter(missing: MissingImport, package: str) -> bool:
+    """Code named after a package, or offering it by name, is for the users who chose it."""
+    scope = missing.scope
+    word = re.sub(r"^py(?=...)|\d+$", "", package.lower())
+    is_in_package = "." in scope.module.name and not scope.module.is_test
+    is_named_after = word in scope.full_name.partition(".")[2].lower()
+    is_offered = scope.kind == "function" and scope in scope.module.scopes_with("text:" + package)
+    return is_in_package and (is_named_after or is_offered)
+
+
+def is_import_excused(program: Program, scope: Scope, value: v.Imported) -> bool:
+    """Whether an import is only tried, or follows from another that was."""
+    for context in scope.contexts(value):
+        clauses = (
+            scope.block(context.statement, "clauses") if context.kind is Within.TRY_ELSE else ()
+        )
+        for clause in clauses:
+            types = scope.body.statements[clause].operands[0]
+            if not exception_names(scope, types).isdisjoint((*_IMPORT_ERRORS, "NameError")):
+                return True
+    is_flagged = is_behind_availability_flag(scope, value)
+    return is_flagged or is_excused(program, scope, value, *_IMPORT_ERRORS)
+
+
+@query(on_cycle=False)
+def is_built(program: Program, name: str) -> bool:
+    """Whether a module that the project lacks may be built, kept out of git, or unreadable."""
+    if _GENERATED.fullmatch(name):
+        return True
+    files = program.project.files()
+    if any(f"/{path}".endswith(f"/{name}/{UNLISTED}") for path in files if path.endswith(UNLISTED)):
+        return True
+    if name.startswith("_") and any(path.endswith(_NATIVE_SOURCES) for path in files):
+        return True
+    ignored = re.compile(rf"(?:^|/){re.escape(name)}(?:\.py|/)?\s*$".encode(), re.MULTILINE)
+    lists = (program.project.read(path) for path in files if path.endswith(".gitignore"))
+    return any(ignored.search(text or b"") for text in lists)
+
+
+def start_of(program: Program, missing: MissingImport) -> list[Module]:
+    """A chain of imports from a script, entry point or package root that must run this one."""
+    if not _is_unconditional(missing.scope, missing.value):
+        return []
+    chains = [[missing.scope.module]]
+    seen = {missing.scope.module}
+    for chain in chains:
+        if _is_start(program, chain[0]):
+            return chain
+        for importer in _importers(program, chain[0]) if len(seen) < _MAX_IMPORTERS else ():
+            if importer not in seen:
+                seen.add(importer)
+                chains.append([importer, *chain])
+    return []
+
+
+def _is_excused(program: Program, missing: MissingImport) -> bool:
+    scope, value, parent = missing.scope, missing.value, missing.parent
+    if is_import_excused(program, scope, value):
+        return True
+    if missing.package:
+        return _may_be_optional(program, missing)
+    if parent is None:
+        return True  # above the scanned folder
+    if parent.name.partition(".")[0] in program.knowledge.load(MembersTable).open:
+        return True
+    if parent.in_project and is_built(program, missing.name):
+        return True
+    return any(
+        one.facts.problem or (not parent.is_stdlib and changes_import_system(one))
+        for one in files_of(program, parent)
+    ) or program.libraries.is_stdlib_elsewhere(f"{parent.name}.{missing.name}")
+
+
+def _may_be_optional(program: Program, missing: MissingImport) -> bool:
+    scope, top = missing.scope, missing.package.partition(".")[0]
+    is_probe = any(one.is_broad for one in handlers_around(scope, missing.value))
+    is_asked_for = any(
+        top.lower() in f"{inner.last_name(part)} {inner.literal(part)}".lower()
+        for inner, test, _ in tests_around(scope, missing.value)
+        for part in parts_of_test(inner, test)
+    )
+    return (
+        is_probe
+        or is_asked_for
+        or "call:importorskip" in scope.module.facts.index
+        or top == "__main__"
+        or program.libraries.is_stdlib_elsewhere(top)
+        or might_provide(program, top, scope.module.path)
+        or _changes_search_path(scope.module)
+        or is_built(program, top)
+        or _is_made_at_run_time(program, scope.module, top)
+        or _is_imported_to_fail(missing)
+        or _is_for_development(program, scope.module, top)
+    )
+
+
+def _is_made_at_run_time(program: Program, module: Module, name: str) -> bool:
+    """Put into `sys.modules`, or written to a file by the test that imports it."""
+    for scope in program.project.scopes_with("text:" + name):
+        is_visible = scope.module is module or module.is_test or not scope.module.is_test
+        if is_visible and any("sys.modules" in line for line in scope.module.lines):
+            return True
+    if module.scope in module.scopes_with("call:exec"):
+        return True
+    quoted = re.compile(rf"[\"'/]{re.escape(name)}(?:\.py)?[\"'/]")
+    writes = any(key in module.facts.index for key in _WRITING_KEYS)
+    return module.is_test and writes and any(map(quoted.search, module.lines))
+
+
+def _is_imported_to_fail(missing: MissingImport) -> bool:
+    """A test's helper that imports a name and never uses it."""
+    module, name = missing.scope.module, missing.name
+    is_helper = module.is_test and not module.path.rpartition("/")[2].startswith("test")
+    return (
+        is_helper
+        and not missing.value.name
+        and sum(name in line for line in module.lines) == 1
+        and " as " not in module.lines[missing.value.line - 1]
+    )
+
+
+def _is_for_development(program: Program, module: Module, name: str) -> bool:
+    """An environment that only runs the project lacks what builds and tests it."""
+    if module.path.rpartition("/")[2] == "setup.py":
+        return name in _BUILD_TOOLS
+    uses_pytest = module.is_test and bool(program.project.paths_with("import:pytest"))
+    return uses_pytest and program.libraries.find("pytest") is None
+
+
+def _changes_search_path(module: Module) -> bool:
+    return any(
+        scope.path(call.func) in ("sys.path.insert", "sys.path.append", "site.addsitedir")
+        for key in ("call:insert", "call:append", "call:addsitedir")
+        for scope in module.scopes_with(key)
+        for _, call in scope.calls()
+        # A path built from `__file__` stays in the project, which has been searched.
+        if "use:__file__" not in module.facts.index
+    )
+
+
+def _is_unconditional(scope: Scope, value: v.Value) -> bool:
+    if scope.kind == "function" and not scope.outer.parent:
+        module = scope.outer
+        is_run = any(module.last_name(call.func) == scope.name for _, call in module.calls())
+        return is_run and not value.context
+    return scope.kind == "module" and all(
+        context.kind is Within.PASSED for context in scope.contexts(value)
+    )
+
+
+def _is_start(program: Program, module: Module) -> bool:
+    if module.is_test:
+        return False
+    if module.name in entry_point_modules(program) or module.path.endswith("__main__.py"):
+        return True
+    if module.is_package:
+        return "." not in module.name
+    layout = program.project.layout
+    folder = module.path.rpartition("/")[0]
+    if module.scope in module.scopes_with("text:__main__"):
+        return "._" not in module.name  # a private one is a tool for the maintainers
+    is_loose = layout.import_root(module.path) == folder and "." not in module.name
+    return is_loose and not program.project.paths_with("import:" + module.name)
+
+
+def _importers(program: Program, module: Module) -> Iterator[Module]:
+    for path in program.project.paths_with("import:" + module.name.rpartition(".")[2]):
+        other = program.project.module(path)
+        for edge in imports_of(program, other) if other else ():
+            is_to_it = edge.target == module.path
+            if other and is_to_it and _is_unconditional(edge.scope, edge.scope.values[edge.id]):
+                yield other

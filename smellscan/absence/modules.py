@@ -1,0 +1,155 @@
+"""Proves that a module lacks a name."""
+
+from collections.abc import Iterator
+
+from smellscan.absence.computed import computed_globals
+from smellscan.absence.doubts import (
+    Doubt,
+    MembersTable,
+    is_bound_on_some_platform,
+    is_stored_in_project,
+    may_be_compiled_in,
+)
+from smellscan.absence.fallbacks import could_supply
+from smellscan.absence.library_search import (
+    is_assigned_in,
+    is_in_binary,
+    package_of,
+)
+from smellscan.dataflow.guards import bound_for_type_checkers
+from smellscan.dataflow.texts import ANYTHING, overlap
+from smellscan.facts import values as v
+from smellscan.program.names.imports import Importable, files_of, imported_module, submodule
+from smellscan.program.names.resolution import (
+    exported_names,
+    exports_by_call,
+    is_private_import,
+    own_symbols,
+    star_imports,
+)
+from smellscan.program.names.version_tests import is_live
+from smellscan.program.program import Program
+from smellscan.program.store.scope import Module
+from smellscan.program.store.tracking import query
+from smellscan.program.types.inference import evaluators
+from smellscan.program.types.model import Function
+from smellscan.program.types.symbols import symbols_type
+
+
+@query(on_cycle=Doubt.DYNAMIC)
+def module_doubt(program: Program, importable: Importable, name: str) -> Doubt | None:
+    """None if no file of a module shows a name, and nothing could add it."""
+    table = program.knowledge.load(MembersTable)
+    modules = list(files_of(program, importable))
+    has_source = any(not one.is_stub for one in modules)
+    if (
+        not modules
+        or importable.is_guess
+        or (not has_source and may_be_compiled_in(program, modules[0], name))
+    ):
+        return Doubt.UNREADABLE
+    if importable.name.partition(".")[0] in table.open:
+        return Doubt.UNREADABLE
+    if f"{importable.name}.{name}" in table.run_time:
+        return Doubt.ELSEWHERE
+    is_mistake = table.lists_as_mistake([importable.name], name)
+    for module in modules:
+        is_stubbed = bool(importable.stub_path) and not module.is_stub
+        is_stubbed |= is_mistake and not any(name in line for line in module.lines)
+        found = _namespace_doubt(program, module, name, is_stubbed, has_source, set())
+        if found:
+            return found
+    if is_stored_in_project(program, None, name):
+        return Doubt.STORED
+    is_third_party = not importable.in_project and not importable.is_stdlib
+    package = importable.name.partition(".")[0]
+    if is_third_party and any("sys.meta_path" in line for line in modules[-1].lines):
+        return Doubt.DYNAMIC
+    is_assigned = is_third_party and not is_mistake and is_assigned_in(program, package, name)
+    return Doubt.STORED if is_assigned else None
+
+
+def is_only_for_type_checkers(program: Program, importable: Importable, name: str) -> bool:
+    """Whether a module shows a name under `if TYPE_CHECKING` alone, and so lacks it when run."""
+    if importable.stub_path or importable.is_guess:
+        return False
+    module = next(iter(files_of(program, importable)), None)
+    if module is None or name not in bound_for_type_checkers(program, module):
+        return False
+    return not (
+        "__getattr__" in module.scope.body.bindings
+        or "global:" + name in module.facts.index
+        or "global:*" in module.facts.index
+        or _hands_itself_over(module)
+        or star_imports(program, module.scope)
+        or submodule(program, importable, name)
+        or is_stored_in_project(program, None, name)
+        or (not module.in_project and is_assigned_in(program, package_of(module.scope), name))
+    )
+
+
+def _hands_itself_over(module: Module) -> bool:
+    """Whether it gives its name and more to a call, as one does that is replaced by a lazy copy."""
+    top = module.scope
+    return any(
+        len(call.args) + len(call.keywords) > 1 and "__name__" in map(top.path, call.args)
+        for _, call in top.calls()
+    )
+
+
+def _namespace_doubt(
+    program: Program,
+    module: Module,
+    name: str,
+    is_stubbed: bool,
+    has_source: bool,
+    seen: set[Module],
+) -> Doubt | None:
+    """What one file, and those that it imports `*` from, may add. A stub outranks guesswork."""
+    is_first = not seen
+    seen.add(module)
+    scope = module.scope
+    exported = None if is_first else exported_names(program, module)
+    if exported is not None and name not in exported:
+        return None
+    if not is_private_import(module, name) and is_bound_on_some_platform(program, scope, name):
+        return Doubt.ELSEWHERE
+    if module.facts.problem or is_in_binary(program, module, name, is_module_level=True):
+        return Doubt.UNREADABLE
+    if exports_by_call(module) and any(f"{name}=" in line for line in module.lines):
+        return Doubt.DYNAMIC
+    computed = computed_globals(program, module)
+    if overlap({name}, computed - ANYTHING if is_stubbed else computed):
+        return Doubt.DYNAMIC
+    if is_first and not (module.is_stub and has_source) and _module_supplies(program, module, name):
+        return Doubt.DYNAMIC
+    for source in _star_sources(program, module):
+        for inner in files_of(program, source):
+            is_stubbed_too = is_stubbed or bool(source.stub_path)
+            if inner not in seen and (
+                found := _namespace_doubt(program, inner, name, is_stubbed_too, has_source, seen)
+            ):
+                return found
+    return None
+
+
+def _star_sources(program: Program, module: Module) -> Iterator[Importable]:
+    """The modules that one imports `*` from, on any platform."""
+    scope, environment = module.scope, program.libraries.environment
+    for _, value in scope.each(scope.body.imports, v.Imported):
+        is_possible = value.name == "*" and is_live(environment, scope, value, any_platform=True)
+        if is_possible and (source := imported_module(program, module, value)):
+            yield source
+
+
+def _module_supplies(program: Program, module: Module, name: str) -> bool:
+    if "__getattr__" not in module.scope.body.bindings:
+        return False
+    text = "\n".join(module.lines)
+    if "lazy_loader" in text and (".attach(" in text or ".attach_stub(" in text):
+        return f'"{name}"' in text or f"'{name}'" in text
+    symbols = own_symbols(program, module.scope, "__getattr__")
+    return any(
+        type(atom) is not Function or could_supply(program, atom.scopes[-1], name)
+        for atom in symbols_type(evaluators(program)[0], symbols)
+    )

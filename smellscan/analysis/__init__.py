@@ -1,1 +1,0 @@
-"""Analyses that several rules share."""

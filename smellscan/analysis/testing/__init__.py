@@ -1,1 +1,0 @@
-"""What tests do: which functions they are, what they check and what they replace."""

@@ -1,0 +1,1 @@
+"""What code does with its values: one implementation of each job, for every rule."""

@@ -1,0 +1,84 @@
+"""What a value is computed from, within its scope."""
+
+from collections.abc import Iterable, Iterator
+
+from smellscan.dataflow.uses import operands
+from smellscan.facts import values as v
+from smellscan.facts.values import NONE, Id
+from smellscan.program.store.scope import Scope
+
+GROWING = frozenset({"append", "extend", "insert", "add", "update", "setdefault", "appendleft"})
+
+
+def inflows(value: v.Value) -> list[Id]:
+    """`operands`, with the bindings behind names. The test of a Choice only selects."""
+    if type(value) is v.Local or type(value) is v.Bound or type(value) is v.Tested:
+        found = [value.value]
+    elif type(value) is v.Const or type(value) is v.Outer or type(value) is v.Param:
+        return []
+    elif type(value) is v.Attr or type(value) is v.Subscript:
+        found = [*operands(value), value.refined]
+    elif type(value) is v.Comprehension:
+        found = operands(value) + value.loops
+    elif type(value) is v.Formatted:
+        found = [value.value, value.spec]
+    elif type(value) is v.Choice:
+        found = [value.when_true, value.when_false]
+    else:
+        return value.options if type(value) is v.OneOf else operands(value)
+    return [one for one in found if one != NONE]
+
+
+def sources(scope: Scope, *starts: Id) -> list[Id]:
+    """Some values and all that flows into them, in order of evaluation."""
+    found = {one for one in starts if one != NONE}
+    pending = list(found)
+    while pending:
+        for operand in inflows(scope.values[pending.pop()]):
+            if operand not in found:
+                found.add(operand)
+                pending.append(operand)
+    return sorted(found)
+
+
+def filled_sources(scope: Scope, *starts: Id) -> list[Id]:
+    """`sources`, with what the scope puts into the local containers among them."""
+    fillings = list(_fillings(scope))
+    found = sources(scope, *starts)
+    while True:
+        names = {local.name for _, local in scope.each(found, v.Local)}
+        if scope.receiver:
+            names.discard(scope.header.parameters[0].name)
+        added = [one for name, ids in fillings if name in names for one in ids]
+        fillings = [one for one in fillings if one[0] not in names]
+        if not added:
+            return found
+        found = sources(scope, *found, *added)
+
+
+def words_in(scope: Scope, ids: Iterable[Id]) -> str:
+    """The names and string literals among some values, joined by spaces."""
+    words = []
+    for one in ids:
+        value = scope.values[one]
+        word = value.value if type(value) is v.Const else getattr(value, "name", None)
+        if isinstance(word, str):
+            words.append(word)
+    return " ".join(words)
+
+
+def _fillings(scope: Scope) -> Iterator[tuple[str, list[Id]]]:
+    for _, call in scope.calls():
+        method = scope.get(call.func, v.Attr)
+        if method and method.name in GROWING:
+            yield _root_name(scope, method.base), [*call.args, *call.keywords]
+    for store in scope.body.stores:
+        item = scope.get(store.target, v.Subscript)
+        yield _root_name(scope, store.target), [store.value, item.index if item else NONE]
+
+
+def _root_name(scope: Scope, value_id: Id) -> str:
+    value = scope.values[value_id]
+    while isinstance(value, (v.Attr, v.Subscript)):
+        value = scope.values[value.base]
+    return value.name if type(value) is v.Local else ""

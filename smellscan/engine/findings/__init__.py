@@ -1,0 +1,1 @@
+"""From the rules' findings to those that are reported."""

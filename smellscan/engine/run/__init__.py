@@ -1,0 +1,1 @@
+"""One scan: its settings, its rules and its workers."""

@@ -1,0 +1,221 @@
+"""Runs the program rules whose results are missing, and records what each consulted."""
+
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+from itertools import groupby, islice
+from math import inf
+from typing import Any, NamedTuple
+
+from msgspec import Struct
+
+from smellscan.absence.missing_imports import no_environment_notice
+from smellscan.engine.cache.records import Check, State, Version
+from smellscan.engine.findings.symbols import with_symbols
+from smellscan.engine.request import Progress
+from smellscan.engine.run.context import Context
+from smellscan.engine.run.failures import Collector
+from smellscan.engine.run.selection import active_rules
+from smellscan.engine.run.workers import run_all
+from smellscan.engine.sources.snapshots import WatchedSnapshot
+from smellscan.program.dependencies import missing_packages_notice
+from smellscan.program.program import Program
+from smellscan.program.store.tracking import OUT_OF_STEPS, file_mask, packed
+from smellscan.rules.base import ProgramRule
+
+# Each process works out for itself what its checks have in common, so a small share does not pay.
+_LINES_PER_WORKER = 2_000
+_LINES_FOR_TWO = 1_000
+_LANES_PER_WORKER = 8
+_PROJECT = ""  # stands for a path, in the checks that belong to no one file
+_PACKAGES = "(declared packages)"  # stands for a rule's name
+# Its rules need few types, but files from all over the project, and networkx.
+_FAMILY_APART = "structure"
+
+
+class _Task(NamedTuple):
+    """Some rules on one file."""
+
+    path: str
+    rules: Sequence[ProgramRule]
+    is_apart: bool = False
+
+
+class _Work(Struct):
+    """A task's checks, and the files that its process had not yet reported reading."""
+
+    checks: dict[str, Check]
+    files: dict[str, Version]
+    libraries: dict[bytes, str]
+
+
+class Checker:
+    """Fills in one state."""
+
+    def __init__(
+        self,
+        context: Context,
+        state: State,
+        snapshot: WatchedSnapshot,
+        program: Callable[[], Program],
+    ) -> None:
+        self._context = context
+        self._state = state
+        self._snapshot = snapshot
+        self._program = program
+        rules = sorted(active_rules(context.settings, ProgramRule), key=_is_apart)
+        self._has_rules = bool(rules)
+        self._module_rules = [rule for rule in rules if _defines(rule, "check")]
+        self._project_rules = [rule for rule in rules if _defines(rule, "check_project")]
+        self._files_told = self._libraries_told = 0
+        self._done: set[str] = set()
+        state.checks = {path: one for path, one in state.checks.items() if self._is_checked(path)}
+
+    def check_files(self, paths: Iterable[str]) -> None:
+        """Check some files now, in this process."""
+        tasks = [task for path in paths for task in self._tasks(path)]
+        self._keep(tasks, [self._run(task) for task in tasks])
+
+    def check_everything(self, progress: Progress) -> None:
+        """Check all that is left."""
+        state = self._state
+        lines = {path: record.summary.line_count for path, record in state.files.items()}
+        tasks = [task for path in (_PROJECT, *sorted(lines)) for task in self._tasks(path)]
+        if tasks:
+            program = self._program()
+            jobs = min(self._context.jobs, self._useful_jobs(tasks, lines))
+            lanes = _lanes(tasks, lines, jobs * _LANES_PER_WORKER)
+            tasks = [task for lane in lanes for task in lane]
+            if jobs > 1:
+                program.project.paths_by_key()  # made before the fork, it is shared
+            program.project.memory.share(jobs)
+            results = run_all(
+                self._run,
+                tasks,
+                _Work,
+                jobs=jobs,
+                lanes=[len(lane) for lane in lanes],
+                on_progress=lambda done: progress("checking", done, len(tasks)),
+            )
+            self._keep(tasks, results)
+        checks = (check for checks in state.checks.values() for check in checks.values())
+        summaries = (record.summary for record in state.files.values())
+        state.is_complete = not any(one.unfinished for one in (*checks, *summaries))
+
+    def _useful_jobs(self, tasks: Sequence[_Task], lines: Mapping[str, int]) -> int:
+        load = sum(lines.get(task.path, 0) * len(task.rules) for task in tasks)
+        share = _LINES_PER_WORKER * max(len(self._module_rules), 1)
+        # The few rules that an edit makes stale in a file are the ones that take long.
+        touched = sum(lines.get(path, 0) for path in {task.path for task in tasks})
+        return max(load // share, 2 if touched >= _LINES_FOR_TWO else 1)
+
+    def _is_checked(self, path: str) -> bool:
+        if path == _PROJECT:
+            return self._has_rules
+        record = self._state.files.get(path)
+        if record is None or not self._module_rules or path.endswith(".pyi"):
+            return False
+        return record.is_reported and record.summary.has_facts
+
+    def _tasks(self, path: str) -> Iterator[_Task]:
+        if path in self._done or not self._is_checked(path):
+            return
+        rules = self._project_rules if path == _PROJECT else self._module_rules
+        known = self._state.checks.get(path)
+        if known is not None:
+            due = {name for name, check in known.items() if check.unfinished}
+            rules = [rule for rule in rules if rule.name in due] if due else []
+        if path == _PROJECT and (known is None or _PACKAGES in due):
+            yield _Task(path, ())
+        for is_apart, members in groupby(rules, _is_apart):
+            yield _Task(path, list(members), is_apart)
+
+    def _run(self, task: _Task) -> _Work:
+        program, path = self._program(), task.path
+        checks: dict[str, Check | None]
+        if path != _PROJECT:
+            module = program.project.module(path)
+            checks = {
+                rule.name: self._check(path, rule.name, rule.check, module, program)
+                for rule in task.rules
+            }
+        elif task.rules:
+            checks = {
+                rule.name: self._check(path, rule.name, rule.check_project, program)
+                for rule in task.rules
+            }
+        else:
+            checks = {_PACKAGES: _check_packages(program)}
+        program.project.memory.tidy()
+        files, libraries = self._snapshot.seen, self._context.library_stamps()
+        work = _Work(
+            {name: check for name, check in checks.items() if check},
+            _newest(files, self._files_told),
+            _newest(libraries, self._libraries_told),
+        )
+        self._files_told, self._libraries_told = len(files), len(libraries)
+        return work
+
+    def _check(self, path: str, rule: str, check: Callable[..., Any], *args: Any) -> Check | None:
+        """Most checks find nothing and consult only their own file. Those need no record."""
+        program = self._program()
+        collector = Collector(path or "the project")
+        with program.tracker.recording() as recording:
+            collector.run(rule, check, *args)
+            if collector.findings:
+                collector.findings = with_symbols(collector.findings, program.project.module)
+        if recording.mask & OUT_OF_STEPS:
+            notice = (
+                f"{collector.subject}: {rule} is incomplete: a value took too many steps to follow"
+            )
+            collector.notices.append(notice)
+        if path and not (collector.findings or collector.unfinished or collector.notices):
+            is_local = not recording.mask or recording.mask == file_mask(path)
+            return None if is_local else Check(mask=packed(recording.mask))
+        return collector.outcome(Check, mask=packed(recording.mask))
+
+    def _keep(self, tasks: Sequence[_Task], results: Sequence[_Work]) -> None:
+        state = self._state
+        for task, work in zip(tasks, results, strict=True):
+            self._done.add(task.path)
+            checks = dict(state.checks.get(task.path, {}))
+            for rule in task.rules:
+                checks.pop(rule.name, None)
+            state.checks[task.path] = checks | work.checks
+            for library, stamp in work.libraries.items():
+                state.libraries.setdefault(library, stamp)
+            for path, version in work.files.items():
+                known = state.files[path].version if path in state.files else None
+                if (known or state.others.setdefault(path, version)).digest != version.digest:
+                    self._snapshot.is_torn = True
+
+
+def _is_apart(rule: ProgramRule) -> bool:
+    return rule.family == _FAMILY_APART
+
+
+def _lanes(tasks: Sequence[_Task], lines: Mapping[str, int], count: int) -> list[list[_Task]]:
+    """Runs of neighbouring files, which need much the same types. In each, the biggest is first."""
+    together = [task for task in tasks if not task.is_apart]
+    size = -(-len(together) // count) or 1
+    lanes = [together[start : start + size] for start in range(0, len(together), size)]
+    lanes.append([task for task in tasks if task.is_apart])
+    return [sorted(lane, key=lambda task: -lines.get(task.path, inf)) for lane in lanes if lane]
+
+
+def _defines(rule: ProgramRule, method: str) -> bool:
+    return getattr(type(rule), method) is not getattr(ProgramRule, method)
+
+
+def _check_packages(program: Program) -> Check:
+    collector = Collector("the project")
+
+    def note_missing_packages() -> None:
+        notices = missing_packages_notice(program), no_environment_notice(program)
+        collector.notices += filter(None, notices)
+
+    with program.tracker.recording() as recording:
+        collector.run(_PACKAGES, note_missing_packages)
+    return collector.outcome(Check, mask=packed(recording.mask))
+
+
+def _newest(entries: dict[Any, Any], known: int) -> dict[Any, Any]:
+    return dict(islice(reversed(entries.items()), len(entries) - known))

@@ -1,0 +1,170 @@
+"""Reads Python files: their facts, comments and file-rule findings, from the cache if it can."""
+
+import ast
+import os
+from collections.abc import Callable, Iterable, Sequence
+from pathlib import Path
+
+import msgspec
+from msgspec.structs import replace
+
+from smellscan.core.finding import Finding, Level
+from smellscan.core.location import Location
+from smellscan.core.settings import Settings
+from smellscan.engine.cache.entries import Cache, key_of
+from smellscan.engine.cache.records import SYNTAX_ERROR, Summary
+from smellscan.engine.cache.versions import facts_version, results_version
+from smellscan.engine.findings.suppression import find_suppressions
+from smellscan.engine.findings.symbols import symbol_at, with_symbols
+from smellscan.engine.request import Progress
+from smellscan.engine.run.failures import Collector, describe_failure
+from smellscan.engine.run.selection import active_rules
+from smellscan.engine.run.workers import can_fork, run_all
+from smellscan.engine.sources.generated import is_generated
+from smellscan.engine.sources.snapshots import content_digest
+from smellscan.facts.extract import extract
+from smellscan.facts.model import FileFacts, Problem
+from smellscan.facts.source import decode, parse, source_lines
+from smellscan.facts.syntax import walk_statements
+from smellscan.program.store.scope import Module
+from smellscan.rules.base import FileRule, SourceFile
+
+# The least source that repays one more worker.
+_BYTES_PER_FORK = 60_000
+_BYTES_PER_SPAWN = 600_000
+_STATEMENTS = (ast.stmt, ast.excepthandler, ast.match_case)
+
+_Task = tuple[str, bytes, bool]  # the path, the content, and whether to cache the reading
+
+
+class Reading(msgspec.Struct):
+    """All that comes from one file's content."""
+
+    facts: FileFacts
+    summary: Summary
+    rules_key: str = ""  # of the file rules that ran
+
+
+class Reader:
+    """Turns files into readings, under one set of settings."""
+
+    def __init__(self, settings: Settings, cache: Cache) -> None:
+        self._settings = settings
+        self._cache = cache
+        self._rules = active_rules(settings, FileRule)
+        self._rules_by_node: dict[type[ast.AST], list[FileRule]] = {}
+        self._needs_expressions = not all(
+            issubclass(node, _STATEMENTS) for rule in self._rules for node in rule.nodes
+        )
+        self._rules_key = ""
+        if self._rules:
+            self._rules_key = key_of(
+                results_version(), list(self._rules[0].selected), settings.rules
+            )
+
+    def cached(self, path: str, digest: str) -> Reading | None:
+        """An earlier reading of a content."""
+        if digest.startswith("!"):
+            return _without_facts(path, digest[1:])
+        reading = self._cache.load(_entry_name(path, digest), Reading)
+        return reading if reading and self._rules_key in ("", reading.rules_key) else None
+
+    def read_all(self, tasks: Iterable[_Task], jobs: int, progress: Progress) -> dict[str, Reading]:
+        """Read files afresh, in several processes if there is enough to do."""
+        ordered = sorted(tasks, key=lambda task: -len(task[1]))
+        if not ordered:
+            return {}
+        share = _BYTES_PER_FORK if can_fork() else _BYTES_PER_SPAWN
+        folder = self._cache.folder
+        readings = run_all(
+            self.read,
+            ordered,
+            Reading,
+            jobs=min(jobs, sum(len(task[1]) for task in ordered) // share),
+            on_progress=lambda done: progress("reading", done, len(ordered)),
+            recipe=(reader_from, msgspec.msgpack.encode((self._settings, bytes(folder or b"")))),
+        )
+        return {task[0]: reading for task, reading in zip(ordered, readings, strict=True)}
+
+    def read(self, task: _Task) -> Reading:
+        """Read one file afresh."""
+        path, data, is_kept = task
+        name = _entry_name(path, content_digest(data))
+        try:
+            reading = self._reading(path, data, self._cache.load(name, Reading))
+        except Exception as error:
+            failure = describe_failure(f"reading {path} failed", error)
+            summary = Summary(has_facts=False, failures=(failure,), unfinished=("",))
+            return Reading(FileFacts(problem=Problem("limit", "it could not be read")), summary)
+        if is_kept and not reading.summary.unfinished:
+            self._cache.store(name, reading)
+        return reading
+
+    def _reading(self, path: str, data: bytes, earlier: Reading | None) -> Reading:
+        tree: ast.Module | None
+        lines = source_lines(data)
+        if earlier and not earlier.facts.problem:  # only the file rules have changed
+            facts, tree = earlier.facts, parse(decode(data))
+        else:
+            facts, tree = extract(data, lines=lines)
+        module = Module("", path, facts, lambda: lines, in_project=True)
+        collector = Collector(path)
+        if facts.problem and facts.problem.kind == "syntax":
+            collector.findings.append(_syntax_error(path, lines, facts.problem))
+        elif facts.problem:
+            scope = "not fully scanned" if facts.bodies else "not scanned"
+            collector.notices.append(f"{path}: {scope}: {facts.problem.message}")
+        if tree and self._rules and not module.is_stub:
+            self._run_rules(tree, SourceFile(path, lines), collector)
+        collector.findings = with_symbols(collector.findings, {path: module}.get)
+        suppressions = find_suppressions(path, lines) if b"smellscan" in data else ()
+        summary = collector.outcome(
+            Summary,
+            line_count=facts.line_count,
+            has_facts=bool(facts.bodies),
+            is_generated=is_generated(path, lines, facts.docstring),
+            suppressions=tuple(
+                replace(one, symbol=symbol_at(module, one.location.line)) for one in suppressions
+            ),
+        )
+        return Reading(facts, summary, self._rules_key)
+
+    def _run_rules(self, tree: ast.Module, file: SourceFile, collector: Collector) -> None:
+        by_node = self._rules_by_node
+        is_whole = self._needs_expressions
+        for node in (
+            ast.walk(tree) if is_whole else walk_statements(tree.body, into_definitions=True)
+        ):
+            rules = by_node.get(type(node))
+            if rules is None:
+                rules = [rule for rule in self._rules if isinstance(node, rule.nodes)]
+                by_node[type(node)] = rules
+            for rule in rules:
+                collector.run(rule.name, rule.visit, node, file)
+
+
+def reader_from(setup: bytes) -> Callable[[_Task], Reading]:
+    """`Reader.read`, in a spawned worker."""
+    settings, folder = msgspec.msgpack.decode(setup, type=tuple[Settings, bytes])
+    return Reader(settings, Cache(Path(os.fsdecode(folder)) if folder else None)).read
+
+
+def _entry_name(path: str, digest: str) -> str:
+    return key_of(facts_version(), path, digest)
+
+
+def _without_facts(path: str, cause: str) -> Reading:
+    summary = Summary(has_facts=False, notices=(f"{path}: not scanned: {cause}",))
+    return Reading(FileFacts(problem=Problem("limit", cause)), summary)
+
+
+def _syntax_error(path: str, lines: Sequence[str], problem: Problem) -> Finding:
+    line = max(1, min(problem.line, len(lines) - (not lines[-1]) if lines else 1))
+    column = min(problem.col, len(lines[line - 1]) if lines else 0) + 1
+    return Finding(
+        rule=SYNTAX_ERROR,
+        level=Level.ERROR,
+        message=f"This file is not valid Python: {problem.message}",
+        location=Location(path, line, column, line, column + 1),
+        help="mend the syntax; until then nothing else in the file is checked",
+    )

@@ -1,0 +1,100 @@
+"""Checks the settings against the catalogue, and makes the rules that they turn on."""
+
+from collections.abc import Collection, Iterable
+from typing import TypeVar
+
+from smellscan.core.errors import UsageError, did_you_mean
+from smellscan.core.knowledge import Knowledge
+from smellscan.core.rulebook import rulebook_folder
+from smellscan.core.settings import Settings
+from smellscan.engine.cache.records import Selection
+from smellscan.engine.run.catalogue import catalogue, describe
+from smellscan.engine.run.configuration import convert_table
+from smellscan.rules.base import ChangeRule, FileRule, ProgramRule, Rule
+
+RuleT = TypeVar("RuleT", bound=Rule)
+
+
+def select_rules(settings: Settings) -> Selection:
+    """Raises UsageError for an unknown rule, option or knowledge table."""
+    rules = catalogue().rules
+    families = {name: rule.family for name, rule in rules.items()}
+    _check_names(settings, {*families, *families.values()})
+    _check_options(settings)
+    _check_knowledge(settings)
+    active = [rule for rule in rules.values() if _is_on(rule, settings)]
+    change_only = {
+        name
+        for name, rule in rules.items()
+        if issubclass(rule, ChangeRule) and not issubclass(rule, (FileRule, ProgramRule))
+    }
+    judged = {rule.name for rule in active} - change_only
+    partly_run = {family for name, family in families.items() if name not in judged}
+    return Selection(
+        active=tuple(map(describe, active)),
+        families=families,
+        change_only=frozenset(change_only),
+        judged=frozenset(judged | (set(families.values()) - partly_run)),
+        failures=tuple(catalogue().failures),
+    )
+
+
+def active_rules(settings: Settings, kind: type[RuleT]) -> list[RuleT]:
+    """The rules of one kind that are on, with their options, sorted by name."""
+    known = catalogue().rules.values()
+    rules = [_with_options(rule, settings) for rule in known if _is_on(rule, settings)]
+    selected = {rule.name: rule.options for rule in rules}
+    for rule in rules:
+        rule.selected = selected
+    return [rule for rule in rules if isinstance(rule, kind)]
+
+
+def _is_on(rule: type[Rule], settings: Settings) -> bool:
+    """A rule's own name outranks its family's, and `ignore` outranks `select`."""
+    if rule.name in settings.ignore:
+        return False
+    if rule.name in settings.select:
+        return True
+    if rule.family in settings.ignore or (rule.preview and not settings.preview):
+        return False
+    return not settings.select or rule.family in settings.select
+
+
+def _with_options(rule: type[RuleT], settings: Settings) -> RuleT:
+    table = settings.rules.get(rule.name, {})
+    return rule(convert_table(table, rule.options_type, f"rules.{rule.name}"))
+
+
+def _check_names(settings: Settings, known: Collection[str]) -> None:
+    _check_known(settings.select, known, "select: unknown rule or family")
+    _check_known(settings.ignore, known, "ignore: unknown rule or family")
+    for names in settings.per_path_ignores.values():
+        _check_known(names, known, "per-path-ignores: unknown rule or family")
+
+
+def _check_options(settings: Settings) -> None:
+    rules = catalogue().rules
+    _check_known(settings.rules, rules, "rules: unknown rule")
+    for name in settings.rules:
+        _with_options(rules[name], settings)
+
+
+def _check_knowledge(settings: Settings) -> None:
+    if not settings.knowledge:
+        return
+    names = [path.stem for path in (rulebook_folder() / "knowledge").glob("*.toml")]
+    _check_known(settings.knowledge, names, "knowledge: unknown table")
+    knowledge = Knowledge(settings.knowledge)
+    for rule in catalogue().rules.values():
+        for table in rule.tables:
+            if extension := settings.knowledge.get(table.table_name):
+                where = f"knowledge.{table.table_name}: unknown key"
+                _check_known(extension, table.__struct_encode_fields__, where)
+                knowledge.load(table)
+
+
+def _check_known(names: Iterable[str], known: Collection[str], problem: str) -> None:
+    for name in names:
+        if name not in known:
+            broken = "".join(f" ({failure})" for failure in catalogue().failures[:1])
+            raise UsageError(f"{problem} {name!r}{did_you_mean(name, known)}{broken}")

@@ -1,0 +1,1 @@
+"""Which files a project has, on disk and in git."""

@@ -1,0 +1,122 @@
+"""The project on disk, and unsaved text over it."""
+
+import os
+import re
+import time
+from collections.abc import Mapping, Sequence
+from hashlib import sha1
+from pathlib import Path
+from typing import Protocol
+
+from smellscan.core.snapshot import Snapshot
+from smellscan.engine.cache.records import Version
+from smellscan.engine.sources.listing import PYTHON_SUFFIXES, Listing, check_size, read_file
+
+# A file can change again within one tick of the coarsest file system clock and keep its times.
+_CLOCK_TICK_NS = 2_000_000_000
+_ENCODING_LINE = re.compile(r"(?:[ \t\f]*(?:#.*)?\r?\n)??[ \t\f]*#.*?coding[:=][ \t]*([-\w.]+)")
+
+
+class StampedSnapshot(Snapshot, Protocol):
+    """A snapshot that can often tell, without reading a file, that it has not changed."""
+
+    def stamp(self, path: str) -> str:
+        """Equal stamps mean equal content. It may be the content's digest, or empty if unsure."""
+
+
+def content_digest(data: bytes) -> str:
+    """The name that git gives this content, so that a revision's files need not be read."""
+    return sha1(b"blob %d\0" % len(data) + data, usedforsecurity=False).hexdigest()
+
+
+def version_of(snapshot: StampedSnapshot, path: str, known: Version | None = None) -> Version:
+    """Which content a file has. It is read only if its stamp does not vouch for `known`."""
+    stamp = snapshot.stamp(path)
+    if stamp and known and stamp in (known.stamp, known.digest):
+        return Version(stamp, known.digest)
+    try:
+        return Version(stamp, content_digest(snapshot.read(path)))
+    except OSError as error:
+        return _unreadable(error)
+
+
+def _unreadable(error: OSError) -> Version:
+    return Version("", f"!{error.strerror}")
+
+
+class WatchedSnapshot:
+    """Notes the version of each file that is read."""
+
+    def __init__(self, inner: StampedSnapshot) -> None:
+        self.inner = inner
+        self.root = inner.root
+        self.seen: dict[str, Version] = {}
+        self.is_torn = False  # a file was seen in two versions
+
+    def files(self) -> Sequence[str]:
+        """Every file, sorted."""
+        return self.inner.files()
+
+    def read(self, path: str) -> bytes:
+        """A file's content."""
+        stamp = self.inner.stamp(path)
+        try:
+            data = self.inner.read(path)
+        except OSError as error:
+            self._note(path, _unreadable(error))
+            raise
+        self._note(path, Version(stamp, content_digest(data)))
+        return data
+
+    def _note(self, path: str, version: Version) -> None:
+        if self.seen.setdefault(path, version).digest != version.digest:
+            self.is_torn = True
+
+
+class DiskSnapshot:
+    """The files on disk. Each Python file is read at most once, so a scan sees one version."""
+
+    def __init__(self, root: Path, listing: Listing, unsaved: Mapping[str, str]) -> None:
+        self.root = root
+        self.listing = listing
+        self._prefix = os.path.join(root, "")
+        self._unsaved = {path: _as_saved(text) for path, text in unsaved.items()}
+        self._files = sorted({*listing.files, *unsaved}) if unsaved else listing.files
+        self._contents: dict[str, bytes] = {}
+        self._settled_before = time.time_ns() - _CLOCK_TICK_NS
+
+    def files(self) -> Sequence[str]:
+        """Every file, sorted."""
+        return self._files
+
+    def read(self, path: str) -> bytes:
+        """A file's content."""
+        if path in self._unsaved:
+            check_size(len(self._unsaved[path]))
+            return self._unsaved[path]
+        if not path.endswith(PYTHON_SUFFIXES):
+            return read_file(self._prefix + path)
+        if path not in self._contents:
+            self._contents[path] = read_file(self._prefix + path)
+        return self._contents[path]
+
+    def stamp(self, path: str) -> str:
+        """The file's size, identity and times. The change time cannot be set back by a tool."""
+        if path in self._unsaved:
+            return ""
+        try:
+            status = os.stat(self._prefix + path)
+        except OSError:
+            return ""
+        if max(status.st_mtime_ns, status.st_ctime_ns) >= self._settled_before:
+            return ""
+        return f"{status.st_size}:{status.st_ino}:{status.st_mtime_ns}:{status.st_ctime_ns}"
+
+
+def _as_saved(text: str) -> bytes:
+    """An editor's text, in the encoding that it declares."""
+    declared = _ENCODING_LINE.match(text)
+    try:
+        return text.encode(declared[1] if declared else "utf-8")
+    except (LookupError, UnicodeError):
+        return text.encode(errors="replace")

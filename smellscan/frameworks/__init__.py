@@ -1,0 +1,1 @@
+"""What frameworks do that their source does not show."""

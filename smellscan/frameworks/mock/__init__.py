@@ -1,0 +1,1 @@
+"""unittest.mock, pytest-mock and monkeypatch."""

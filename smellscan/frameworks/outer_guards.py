@@ -1,0 +1,78 @@
+"""Finds the guards that cover every route: on a router, an application, a hook or middleware."""
+
+from collections.abc import Iterator
+
+from smellscan.facts import values as v
+from smellscan.facts.values import Id
+from smellscan.frameworks.route_guards import (
+    Auth,
+    denoted,
+    has_guard_keyword,
+    is_guard,
+    is_guard_function,
+    router_of,
+)
+from smellscan.program.names.resolution import Binding
+from smellscan.program.program import Program
+from smellscan.program.store.scope import Scope
+
+
+def is_guarded_from_above(program: Program, scope: Scope, router: Id) -> bool:
+    """Whether a router (or NONE), what includes it, or middleware guards every route."""
+    table, routers = program.knowledge.load(Auth), denoted(program, scope, router)
+    return (
+        any(program.project.paths_with("text:" + name) for name in table.middleware)
+        or _has_dependency(program, routers, set())
+        or any(
+            is_guard(program, holder, call.args[0])
+            for holder, _, call in _calls_named(program, "add_middleware")
+        )
+        or any(_has_hook(program, hook, routers) for hook in table.hooks)
+    )
+
+
+def _has_dependency(program: Program, routers: set[Binding], seen: set[Binding]) -> bool:
+    if any(has_guard_keyword(program, one.scope, one.id) for one in routers):
+        return True
+    parents: set[Binding] = set()
+    for holder, call_id, call in _calls_named(program, "include_router"):
+        if routers & denoted(program, holder, call.args[0]):
+            if has_guard_keyword(program, holder, call_id):
+                return True
+            parents |= denoted(program, holder, router_of(holder, call_id))
+    seen = seen | routers
+    return bool(parents - seen) and _has_dependency(program, parents - seen, seen)
+
+
+def _has_hook(program: Program, hook: str, routers: set[Binding]) -> bool:
+    return any(
+        _applies(program, function.outer, decorator, routers)
+        and is_guard_function(program, function)
+        for function, decorator in _decorated_with(program, hook)
+    ) or any(
+        _applies(program, scope, call_id, routers) and is_guard(program, scope, call.args[0])
+        for scope, call_id, call in _calls_named(program, hook)
+    )
+
+
+def _applies(program: Program, scope: Scope, hook: Id, routers: set[Binding]) -> bool:
+    """A hook applies unless it is that of another blueprint."""
+    targets = denoted(program, scope, router_of(scope, hook))
+    makers = [one.scope.last_name(one.scope.origin(one.id)) for one in targets]
+    is_local = scope.last_name(hook) == "before_request" and "Blueprint" in makers
+    return not is_local or not routers.isdisjoint(targets)
+
+
+def _decorated_with(program: Program, name: str) -> Iterator[tuple[Scope, Id]]:
+    for key in ("use:" + name, "call:" + name):
+        for scope in program.project.scopes_with(key):
+            for function in scope.children if not scope.module.is_test else ():
+                decorators = function.header.decorators
+                yield from ((function, one) for one in decorators if scope.last_name(one) == name)
+
+
+def _calls_named(program: Program, name: str) -> Iterator[tuple[Scope, Id, v.Call]]:
+    for scope in program.project.scopes_with("call:" + name):
+        for call_id, call in scope.calls() if not scope.module.is_test else ():
+            if call.args and scope.last_name(call_id) == name:
+                yield scope, call_id, call

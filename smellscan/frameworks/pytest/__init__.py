@@ -1,0 +1,1 @@
+"""pytest and unittest: tests, fixtures, skips and assertions."""

@@ -1,0 +1,315 @@
+"""Finds the checks of the caller that stand before a route."""
+
+import re
+from collections.abc import Container, Iterator
+from typing import ClassVar
+
+from msgspec import Struct
+
+from smellscan.core.knowledge import Regex, Table
+from smellscan.core.location import Location
+from smellscan.core.patterns import regex
+from smellscan.dataflow.constants import only_binding
+from smellscan.dataflow.effects import functions_at, steps
+from smellscan.facts import values as v
+from smellscan.facts.values import NONE, Id
+from smellscan.frameworks.entry_points import EntryPoint, entry_point
+from smellscan.program.names.resolution import Binding, reference_symbols
+from smellscan.program.program import Program
+from smellscan.program.store.scope import Scope
+from smellscan.program.store.tracking import query
+from smellscan.program.types.classes import known_ancestors
+from smellscan.program.types.inference import plain_type_of
+from smellscan.program.types.model import ClassValue, Instance
+
+_WORD_BREAK = regex(r"(?<=[a-z])(?=[A-Z])|[\W_]+")
+_KEYWORDS = ("dependencies", "decorators", "permission_classes", "guards", "auth")
+_SAID_TO_BE_OPEN = regex(
+    r"public (?:endpoint|route)|no auth\w* (?:is )?(?:required|needed)|anyone (?:can|may)", re.I
+)
+_DEPTH = 3
+
+
+class Auth(Table, frozen=True):
+    """See `rules/knowledge/auth.toml`."""
+
+    table_name: ClassVar[str] = "auth"
+
+    guards: Regex
+    refusals: frozenset[str]
+    open_routes: Regex
+    open_markers: Regex
+    hooks: tuple[str, ...]
+    middleware: tuple[str, ...]
+
+
+class Guard(Struct, frozen=True):
+    """A check, as one route carries it."""
+
+    name: str
+    spelling: str  # what to write on another route
+    location: Location
+
+
+def words(text: str) -> str:
+    """A name or a path in lower case, with `_` between its words."""
+    return _WORD_BREAK.sub("_", text).lower().strip("_")
+
+
+def guards_of(program: Program, route: EntryPoint) -> Iterator[Guard]:
+    """A route's own guards: decorators, dependencies, its class's, wrappers, and its body's."""
+    function = route.scope
+    yield from declared_guards(program, function, _unapplied(route))
+    if function.owner:
+        yield from guards_of_class(program, function.owner)
+    yield from wrapping_guards(program, function.owner or function)
+    yield from _in_body(program, function)
+
+
+def declared_guards(program: Program, function: Scope, but: Container[Id] = ()) -> Iterator[Guard]:
+    """Those of a function's header: its decorators, `but` for some, and its dependencies."""
+    outer, route = function.outer, entry_point(program, function)
+    for decorator in function.header.decorators:
+        if route and decorator == route.decorator:
+            yield from guards_in_keywords(program, outer, decorator)
+        elif decorator not in but and (name := _guard_name(program, outer, decorator, _DEPTH)):
+            yield Guard(name, "@" + outer.quote(decorator), outer.head(decorator))
+    yield from _in_signature(program, function, _DEPTH)
+
+
+def misplaced_guard(program: Program, route: EntryPoint) -> Guard | None:
+    """A guard above the route's decorator, which has registered the bare function by then."""
+    outer = route.scope.outer
+    for decorator in _unapplied(route):
+        if name := _guard_name(program, outer, decorator, _DEPTH):
+            return Guard(name, "@" + outer.quote(decorator), outer.head(decorator))
+    return None
+
+
+def _unapplied(route: EntryPoint) -> list[Id]:
+    if router_of(route.scope.outer, route.decorator) == NONE:
+        return []
+    return [one for one in route.scope.header.decorators if one < route.decorator]
+
+
+def is_opened_on_purpose(program: Program, route: EntryPoint) -> bool:
+    """Whether a route's path, name, decorators or docstring say that anyone may call it."""
+    table, function, outer = program.knowledge.load(Auth), route.scope, route.scope.outer
+    names = (re.sub(r"[<{][^>}]*[>}]", "", route.path), function.name, outer.qualname)
+    marks = [outer.source(one) for one in function.header.decorators if one != route.decorator]
+    if function.owner:
+        marks += map(outer.last_name, range(len(outer.values)))
+    return (
+        any(re.search(table.open_routes, words(name)) for name in names)
+        or any(re.search(table.open_markers, words(mark)) for mark in marks)
+        or _SAID_TO_BE_OPEN.search(function.header.docstring) is not None
+    )
+
+
+def router_of(scope: Scope, decorator: Id) -> Id:
+    """The `router` of `router.post(...)`; else NONE."""
+    call = scope.get(decorator, v.Call)
+    member = scope.get(call.func if call else decorator, v.Attr)
+    return member.base if member else NONE
+
+
+def is_guard(program: Program, scope: Scope, value_id: Id) -> bool:
+    """Whether an expression refers to, makes or wraps a guard."""
+    return bool(_guard_name(program, scope, value_id, _DEPTH))
+
+
+def has_guard_keyword(program: Program, scope: Scope, value_id: Id) -> bool:
+    """Whether a value is made by a call with `dependencies=[guard]` or the like."""
+    return any(guards_in_keywords(program, scope, scope.origin(value_id)))
+
+
+def is_guard_function(program: Program, function: Scope) -> bool:
+    """Whether a function is named as a guard, acts as one or is decorated with one."""
+    return (
+        is_named_guard(program, function.name)
+        or _refuses(program, function, _DEPTH)
+        or any(is_guard(program, function.outer, one) for one in function.header.decorators)
+    )
+
+
+def denoted(program: Program, scope: Scope, value_id: Id) -> set[Binding]:
+    """The definitions and assignments that a reference may stand for."""
+    symbols = reference_symbols(program, scope, value_id) if value_id != NONE else ()
+    return {one for one in symbols if type(one) is Binding}
+
+
+def is_named_guard(program: Program, name: str) -> bool:
+    """Whether a name is that of a check of the caller."""
+    table = program.knowledge.load(Auth)
+    return bool(re.search(table.guards, words(name)))
+
+
+def _guard_name(program: Program, scope: Scope, value_id: Id, depth: int) -> str:
+    """The name of the guard that an expression refers to, makes or wraps; else empty."""
+    value, name = scope.get(value_id, v.Value), scope.last_name(value_id)
+    if value is None or depth < 0:
+        return ""
+    inner: list[Id] = []
+    if type(value) is v.Display:
+        inner = value.items
+    elif type(value) is v.Subscript:  # `Annotated[User, Depends(...)]`
+        extras = scope.get(value.index, v.Display)
+        inner = extras.items[1:] if extras else []
+    elif type(value) is v.Call and name in (
+        "Depends",
+        "method_decorator",
+        "permission_classes",
+    ):
+        inner = value.args
+    elif name == "Security" or is_named_guard(program, name):
+        return name
+    else:
+        return _by_definition(
+            program, scope, value.func if type(value) is v.Call else value_id, depth
+        )
+    return next(filter(None, (_guard_name(program, scope, one, depth) for one in inner)), "")
+
+
+def _by_definition(program: Program, scope: Scope, value_id: Id, depth: int) -> str:
+    bodies = functions_at(program, scope, value_id) + [
+        atom.cls
+        for atom in plain_type_of(program, scope, value_id)
+        if isinstance(atom, (ClassValue, Instance)) and atom.cls.module.in_project
+    ]
+    if any(_refuses(program, one, depth) for one in bodies):
+        return scope.last_name(value_id)
+    binding = None if bodies else only_binding(program, scope, value_id)
+    if binding is None:
+        return ""
+    return _guard_name(program, binding.scope, binding.scope.origin(binding.id), depth - 1)
+
+
+@query(on_cycle=False)
+def _refuses(program: Program, function: Scope, depth: int) -> bool:
+    """Whether a function, one nested in it or one that it relies on turns callers away."""
+    for scope in function.walk():
+        if any(refusals(program, scope)) or any(_named_checks(program, scope)):
+            return True
+        if depth and any(_in_signature(program, scope, depth - 1)):
+            return True
+        if depth and any(
+            _refuses(program, step.callee, depth - 1) for step in steps(program, scope)
+        ):
+            return True
+    return False
+
+
+def refusals(program: Program, scope: Scope, among: range | None = None) -> Iterator[Location]:
+    """The statuses, exceptions and redirects that turn a caller away."""
+    known = program.knowledge.load(Auth).refusals
+    for value_id in range(len(scope.values)) if among is None else among:
+        value = scope.values[value_id]
+        text = str(value.value) if type(value) is v.Const else getattr(value, "name", "")
+        is_redirect = type(value) is v.Call and scope.last_name(value_id).lower().endswith(
+            ("redirect", "redirectresponse")
+        )
+        if text in known or (
+            is_redirect and re.search("log_?in|sign_?in", scope.source(value_id).lower())
+        ):
+            yield scope.head(value)
+
+
+def _named_checks(program: Program, scope: Scope) -> Iterator[Id]:
+    """Calls that are named like a guard, and tests such as `user.is_authenticated`."""
+    for value_id in (*scope.body.calls, *scope.body.reads):
+        name = scope.last_name(value_id)
+        is_check = name.startswith("is_") or scope.get(value_id, v.Call)
+        if is_check and is_named_guard(program, name):
+            yield value_id
+
+
+def guards_in_keywords(program: Program, scope: Scope, call_id: Id) -> Iterator[Guard]:
+    """The guards that a call is given as `dependencies=[...]` or the like."""
+    call = scope.get(call_id, v.Call)
+    for word_id, word in scope.each(call.keywords if call else (), v.Keyword):
+        if word.name in _KEYWORDS and (name := _guard_name(program, scope, word.value, _DEPTH)):
+            yield Guard(name, scope.quote(word_id), scope.head(word_id))
+
+
+def _in_signature(program: Program, function: Scope, depth: int) -> Iterator[Guard]:
+    outer = function.outer
+    for number, parameter in enumerate(function.header.parameters):
+        default = (
+            parameter.default
+            if outer.last_name(parameter.default) in ("Depends", "Security")
+            else NONE
+        )
+        for marker in (
+            default,
+            _dependency_annotation(program, outer, parameter.annotation, default),
+        ):
+            if name := _guard_name(program, outer, marker, depth):
+                joint = " = " if marker == parameter.default else ": "
+                spelling = parameter.name + joint + outer.quote(marker)
+                yield Guard(name, spelling, function.head(number))
+
+
+def _dependency_annotation(program: Program, scope: Scope, annotation: Id, default: Id) -> Id:
+    """The annotation, unless it is only the class of a request's body."""
+    if annotation == NONE or default != NONE or scope.get(annotation, v.Subscript):
+        return annotation
+    binding = only_binding(program, scope, annotation)
+    is_alias = binding is not None and binding.defined is None
+    return (
+        annotation
+        if is_alias or (binding is None and "current" in scope.last_name(annotation).lower())
+        else NONE
+    )
+
+
+def guards_of_class(program: Program, view: Scope) -> Iterator[Guard]:
+    """Mixins, decorators, settings and `dispatch` methods, inherited ones included."""
+    for cls in known_ancestors(program, view):
+        if not cls.module.in_project:
+            continue
+        outer = cls.outer
+        for base in cls.header.bases:
+            if is_named_guard(program, outer.last_name(base)):
+                yield Guard(outer.last_name(base), outer.quote(base), outer.head(base))
+        for decorator in cls.header.decorators:
+            if name := _guard_name(program, outer, decorator, _DEPTH):
+                yield Guard(name, "@" + outer.quote(decorator), outer.head(decorator))
+        for setting in ("permission_classes", "decorators", "method_decorators"):
+            for _, bound in cls.each(cls.body.bindings.get(setting, ()), v.Bound):
+                if name := _guard_name(program, cls, bound.value, _DEPTH):
+                    yield Guard(name, f"{setting} = {cls.quote(bound.value)}", cls.head(bound))
+        for method in cls.children:
+            if method.name in ("dispatch", "prepare", "initial") and (
+                _refuses(program, method, 1)
+                or any(_guard_name(program, cls, one, _DEPTH) for one in method.header.decorators)
+            ):
+                yield Guard(method.name, f"the check in {method.qualname}", method.name_location)
+
+
+def wrapping_guards(program: Program, view: Scope) -> Iterator[Guard]:
+    """Guards that are put around a view where it is registered: `login_required(views.edit)`."""
+    for scope in program.project.scopes_with("use:" + view.name):
+        for call_id, call in scope.calls() if not scope.module.is_test else ():
+            inside = range(call.func + 1, call_id)
+            uses = [
+                one
+                for one in inside
+                if scope.last_name(one) == view.name and not scope.get(one, v.Call)
+            ]
+            is_ours = any(
+                one.defined is view for use in uses for one in denoted(program, scope, use)
+            )
+            if is_ours and (name := _guard_name(program, scope, call.func, _DEPTH)):
+                yield Guard(name, f"{scope.quote(call.func)}(...)", scope.head(call_id))
+            elif is_ours:
+                yield from guards_in_keywords(program, scope, call_id)
+
+
+def _in_body(program: Program, function: Scope) -> Iterator[Guard]:
+    for value_id in _named_checks(program, function):
+        yield Guard(function.last_name(value_id), function.quote(value_id), function.head(value_id))
+    for step in steps(program, function):
+        if _refuses(program, step.callee, 1):
+            yield Guard(step.callee.name, function.quote(step.id), step.location)
+    for location in refusals(program, function):
+        yield Guard("", "", location)

@@ -1,0 +1,1 @@
+"""Which functions a call reaches, and which calls reach a function."""

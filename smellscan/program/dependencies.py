@@ -1,0 +1,328 @@
+"""What the project declares, set against what is installed and what it imports."""
+
+import re
+from collections.abc import Iterable, Mapping
+from typing import ClassVar
+
+from smellscan.core.knowledge import Table
+from smellscan.core.patterns import regex
+from smellscan.environment.declared import (
+    Declaration,
+    read_declarations,
+    read_locked_names,
+    read_script_declaration,
+    read_tool_names,
+)
+from smellscan.environment.distributions import normalised
+from smellscan.environment.manifests.model import Requirement
+from smellscan.environment.model import Environment, Need
+from smellscan.program.program import Program
+from smellscan.program.store.layout import is_inside
+from smellscan.program.store.scope import Module
+from smellscan.program.store.tracking import query
+
+_PREFIX = regex(r"^(?:python3?-|pytest-|py-?|django-|flask-|sphinx-|apache-|scikit-)")
+_SUFFIX = regex(
+    r"(?:-(?:python|py|binary|headless|cpu|gpu|nightly|client|sdk|api|lib|core|base|ng|cu\d+))+$"
+)
+_NAMES_IN_NOTICE = 8
+_UNSHIPPED_FOLDERS = frozenset(
+    {"bench", "benchmark", "benchmarks", "ci", "demo", "demos", "dev", "doc", "docs", "docs_src"}
+    | {"example", "examples", "notebooks", "samples", "scripts", "tools"}
+)
+# Each with the modules of the tool that runs it, which need not be in the project's environment.
+_BUILD_FILES = {
+    "build.py": (),
+    "conanfile.py": ("conan", "conans"),
+    "dodo.py": ("doit",),
+    "fabfile.py": ("fabric", "invoke"),
+    "hatch_build.py": ("hatchling",),
+    "noxfile.py": ("nox",),
+    "pdm_build.py": ("pdm",),
+    "setup.py": (),
+    "tasks.py": ("invoke",),
+    "toxfile.py": ("tox",),
+}
+
+
+class Distributions(Table, frozen=True):
+    """See `rules/knowledge/distributions.toml`."""
+
+    table_name: ClassVar[str] = "distributions"
+
+    providers: dict[str, list[str]]
+    brings: dict[str, list[str]]
+    part_of: dict[str, str]
+    alternatives: dict[str, list[str]]
+
+
+@query(on_cycle=())
+def declarations(program: Program) -> tuple[Declaration, ...]:
+    """Every manifest in the repository."""
+    return tuple(read_declarations(program.project.files(), program.project.read))
+
+
+@query(on_cycle=None)
+def script_declaration(program: Program, path: str) -> Declaration | None:
+    """A Python file's inline metadata."""
+    return read_script_declaration(path, program.project.read(path) or b"")
+
+
+@query(on_cycle=())
+def declarations_for(program: Program, path: str) -> tuple[Declaration, ...]:
+    """The lists that may serve a file, nearest first: all but those of other nested projects."""
+    every = declarations(program)
+    projects = {one.folder for one in every if one.names}
+    foreign = [folder for folder in projects if not is_inside(path, folder)]
+    own = [one for one in every if not any(is_inside(one.path, folder) for folder in foreign)]
+    own.sort(key=lambda one: (not is_inside(path, one.folder), -len(one.folder), not one.names))
+    script = script_declaration(program, path)
+    return (script, *own) if script else tuple(own)
+
+
+def declared_for(program: Program, path: str) -> dict[str, Requirement]:
+    """The packages declared for a file, by normalised name."""
+    return by_name(one for each in declarations_for(program, path) for one in each.requirements)
+
+
+def by_name(requirements: Iterable[Requirement]) -> dict[str, Requirement]:
+    """Each package's first mention, in a main list if there is one."""
+    found: dict[str, Requirement] = {}
+    for requirement in requirements:
+        known = found.setdefault(requirement.name, requirement)
+        if known.kind != "main" and requirement.kind == "main":
+            found[requirement.name] = requirement
+    return found
+
+
+def _all_requirements(program: Program) -> list[Requirement]:
+    return [one for each in declarations(program) for one in each.requirements]
+
+
+def is_shipped(program: Program, module: Module) -> bool:
+    """Whether users run a module, rather than those who build, test or document the project."""
+    if module.is_test or module.is_stub or not program.project.is_reported(module.path):
+        return False
+    program.project.files()  # the layout depends on which files there are
+    is_package = program.project.layout.is_package
+    *folders, file = module.path.split("/")
+    parents = ["/".join(folders[:depth]) for depth in range(len(folders) + 1)]
+    if file in _BUILD_FILES and any(one.folder == parents[-1] for one in declarations(program)):
+        return False
+    return not any(
+        folder.startswith(".") or (folder in _UNSHIPPED_FOLDERS and not is_package(parent))
+        for parent, folder in zip(parents, folders, strict=False)
+    )
+
+
+@query(on_cycle=frozenset())
+def own_names(program: Program) -> frozenset[str]:
+    """The names under which the repository's own projects are installed."""
+    return frozenset(name for one in declarations(program) for name in one.names)
+
+
+@query(on_cycle=())
+def entry_points(program: Program) -> tuple[str, ...]:
+    """The scripts and plug-ins that the manifests export, as "module" or "module:attribute"."""
+    return tuple(sorted({target for one in declarations(program) for target in one.entry_points}))
+
+
+@query(on_cycle=frozenset())
+def entry_point_modules(program: Program) -> frozenset[str]:
+    """The dotted names of the modules that hold entry points."""
+    return frozenset(target.partition(":")[0] for target in entry_points(program))
+
+
+@query(on_cycle=())
+def not_installed(program: Program) -> tuple[Requirement, ...]:
+    """The declared packages that the environment lacks, sorted by name."""
+    installed, own = program.libraries.distributions(), own_names(program)
+    declared = sorted(by_name(_all_requirements(program)).items())
+    return tuple(one for name, one in declared if name not in installed and name not in own)
+
+
+@query(on_cycle=False)
+def might_provide(program: Program, top_level_name: str, path: str = "") -> bool:
+    """Whether installing all that is declared might make a name importable.
+
+    With the importing file's path, its inline metadata counts too, and what tools install for it.
+    """
+    if any(top_level_name == host for one in declarations(program) for host, _ in one.plugins):
+        return True  # it loads the project's plug-in, so it is there whenever that runs
+    script = script_declaration(program, path) if path else None
+    inline = script.requirements if script else ()
+    packages = {*_absent_packages(program), *by_name(inline), *required_by(program, inline)}
+    module = program.project.module(path) if path else None
+    if module and (not is_shipped(program, module) or _is_build_hook(program, path)):
+        if top_level_name in _BUILD_FILES.get(path.rpartition("/")[2], ()):
+            return True
+        packages |= _installed_by_tools(program)
+    if any(could_be_imported_as(program, package, top_level_name) for package in packages):
+        return True
+    # A package whose requirements are not on record may well bring in a popular one.
+    table = program.knowledge.load(Distributions)
+    has_unknown = any(
+        one.kind == "main" and one.name not in popular_packages(program)
+        for one in not_installed(program)
+    )
+    spellings = {normalised(top_level_name), *table.providers.get(top_level_name, ())}
+    return has_unknown and not spellings.isdisjoint(popular_packages(program))
+
+
+def _is_build_hook(program: Program, path: str) -> bool:
+    """Whether a `pyproject.toml` gives a file as the `path` of a hook, or as its build `script`."""
+    for one in declarations(program):
+        if one.path.endswith("pyproject.toml") and is_inside(path, one.folder):
+            relative = re.escape(path[len(one.folder) :].lstrip("/"))
+            setting = rf"""^(?:path|script|build) *= *["']{relative}["']""".encode()
+            if re.search(setting, program.project.read(one.path) or b"", re.MULTILINE):
+                return True
+    return False
+
+
+def absent_host(program: Program, module: Module) -> str:
+    """The package that loads a module as its plug-in, if that is not here."""
+    plugins = (one for declaration in declarations(program) for one in declaration.plugins)
+    for host in (host for host, name in plugins if name == module.name):
+        name = host.replace("-", "_").removesuffix("11")  # pytest's group is "pytest11"
+        is_here = program.libraries.find(name) or program.project.layout.anywhere(name)
+        if not is_here and not host.endswith("_scripts"):
+            return host
+    return ""
+
+
+@query(on_cycle=False)
+def has_unknown_needs(program: Program, path: str) -> bool:
+    """Whether a file's own project declares a package of which nobody knows what it brings in."""
+    unknown = {one.name for one in not_installed(program)} - popular_packages(program)
+    if not unknown or read_locked_names(program.project.files(), program.project.read):
+        return False
+    return any(
+        one.name in unknown and one.kind == "main" and not (one.marker or one.is_conda)
+        for declaration in declarations_for(program, path)
+        if is_inside(path, declaration.folder)
+        for one in declaration.requirements
+    )
+
+
+def could_be_imported_as(program: Program, package: str, top_level_name: str) -> bool:
+    """Whether a package's name suggests an import name, by the table or by convention."""
+    if package in program.knowledge.load(Distributions).providers.get(top_level_name, ()):
+        return True
+    wanted = normalised(top_level_name).replace("-", "")
+    spellings = {package, _PREFIX.sub("", package), package.partition("-")[0]}
+    spellings |= {_SUFFIX.sub("", spelling) for spelling in spellings}
+    spellings |= {spelling.rstrip("0123456789") for spelling in spellings}
+    return any(spelling.replace("-", "") == wanted for spelling in spellings)
+
+
+@query(on_cycle=frozenset())
+def _absent_packages(program: Program) -> frozenset[str]:
+    """What a full install would add to the environment, as far as can be told."""
+    project, installed = program.project, program.libraries.distributions()
+    wanted = {one.name for one in not_installed(program)}
+    if wanted:
+        wanted |= read_locked_names(project.files(), project.read)
+    wanted.update(required_by(program, _all_requirements(program)))
+    return frozenset(name for name in wanted if name not in installed)
+
+
+@query(on_cycle=frozenset())
+def _installed_by_tools(program: Program) -> frozenset[str]:
+    """What is put into separate environments, to build or test the project."""
+    names = read_tool_names(program.project.files(), program.project.read)
+    return frozenset(names.difference(program.libraries.distributions()))
+
+
+def required_by(program: Program, declared: Iterable[Requirement]) -> dict[str, Requirement]:
+    """What some declared packages require, at any depth, each with the one that leads to it."""
+    pending = [(one.name, tuple(map(normalised, one.extras)), one) for one in declared]
+    seen: set[tuple[str, tuple[str, ...]]] = set()
+    found: dict[str, Requirement] = {}
+    for name, extras, root in pending:  # grows as it is read, so the nearest requirer comes first
+        if (name, extras) not in seen:
+            seen.add((name, extras))
+            for need in _needs(program, name):
+                if not need.for_extra or need.for_extra in extras:
+                    found.setdefault(need.name, root)
+                    pending.append((need.name, need.extras, root))
+    return found
+
+
+def _needs(program: Program, package: str) -> Iterable[Need]:
+    installed = program.libraries.distributions().get(package)
+    if installed:
+        return installed.requires
+    return map(Need, program.knowledge.load(Distributions).brings.get(package, ()))
+
+
+@query(on_cycle=frozenset())
+def popular_packages(program: Program) -> frozenset[str]:
+    """Every package that the knowledge table names."""
+    table = program.knowledge.load(Distributions)
+    lists: tuple[Mapping[str, list[str]], ...] = (table.providers, table.brings, table.alternatives)
+    named = (name for one in lists for names in one.values() for name in names)
+    return frozenset(named) | frozenset(table.brings)
+
+
+def missing_packages_notice(program: Program) -> str | None:
+    """The one notice about declared packages that the environment lacks, if it is due."""
+    project = program.project
+    scanned = [one for one in project.files() if one.endswith(".py") and project.is_reported(one)]
+    wanted = {
+        requirement.name
+        for declaration in declarations(program)
+        if any(is_inside(path, declaration.folder) for path in scanned)
+        for requirement in declaration.requirements
+    }
+    absent = (one for one in not_installed(program) if one.name in wanted)
+    names = [one.name for one in absent if _is_missed(program, one)]
+    if not names:
+        return None
+    return (
+        f"{program.libraries.environment.label} lacks declared packages, so their use is not"
+        f" checked: {first_few(names)}; install them, or choose another environment with --python"
+    )
+
+
+def first_few(names: list[str]) -> str:
+    """Packages, as a notice lists them."""
+    more = len(names) - _NAMES_IN_NOTICE
+    return ", ".join(names[:_NAMES_IN_NOTICE]) + (f" and {more} more" if more > 0 else "")
+
+
+def _is_missed(program: Program, requirement: Requirement) -> bool:
+    """Tools and extras that no file imports take nothing from the scan by being absent."""
+    providers = program.knowledge.load(Distributions).providers
+    modules = [name for name, packages in providers.items() if requirement.name in packages]
+    modules = modules or [requirement.name.replace("-", "_")]
+    absent = [name for name in modules if not program.libraries.find(name)]
+    is_needed = requirement.kind == "main" and not requirement.is_conda and bool(absent)
+    if not (is_needed or any(program.project.paths_with(f"import:{name}") for name in absent)):
+        return False
+    return _marker_holds(requirement.marker, program.libraries.environment)
+
+
+def _marker_holds(marker: str, environment: Environment) -> bool:
+    if not marker or "extra" in marker:
+        return True
+    from packaging.markers import Marker
+
+    version = "{}.{}".format(*environment.version)
+    is_windows = environment.platform == "win32"
+    values = {
+        "python_version": version,
+        "python_full_version": f"{version}.99",
+        "sys_platform": environment.platform,
+        "platform_system": "Windows" if is_windows else environment.platform.title(),
+        "os_name": "nt" if is_windows else "posix",
+    }
+    try:
+        return bool(Marker(marker).evaluate(values))
+    except (ValueError, KeyError):
+        return True
+
+
+def tools_running(file_name: str) -> tuple[str, ...]:
+    """The modules of the tools that run a build or task file of this name."""
+    return _BUILD_FILES.get(file_name, ())

@@ -1,0 +1,1 @@
+"""Which definition a name or an import leads to."""

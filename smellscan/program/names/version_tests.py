@@ -1,0 +1,105 @@
+"""Decides tests of the Python version and the platform, as the environment would."""
+
+import operator
+from collections.abc import Callable
+from typing import Any
+
+from smellscan.environment.model import Environment
+from smellscan.facts import values as v
+from smellscan.facts.model import Statement, Within
+from smellscan.facts.values import NONE, Id
+from smellscan.program.store.scope import Scope
+
+COMPARISONS: dict[str, Callable[[Any, Any], bool]] = {
+    "==": operator.eq,
+    "!=": operator.ne,
+    "<": operator.lt,
+    "<=": operator.le,
+    ">": operator.gt,
+    ">=": operator.ge,
+    "in": lambda item, container: item in container,
+    "not in": lambda item, container: item not in container,
+}
+
+
+def is_live(
+    environment: Environment, scope: Scope, item: v.Value | Statement, *, any_platform: bool = False
+) -> bool:
+    """Whether no test of the version or platform keeps this from running."""
+    return not item.context or all(
+        truth(environment, scope, context.value, any_platform=any_platform) in (None, context.holds)
+        for context in scope.contexts(item)
+        if context.kind in (Within.TEST, Within.PASSED)
+    )
+
+
+def truth(
+    environment: Environment, scope: Scope, test: Id, *, any_platform: bool = False
+) -> bool | None:
+    """What a test comes to, or None. With `any_platform`, tests of the platform stay open."""
+    value = scope.values[scope.origin(test)]
+    if type(value) is v.Unary and value.op == "not":
+        inner = truth(environment, scope, value.operand, any_platform=any_platform)
+        return None if inner is None else not inner
+    if type(value) is v.Logical:
+        results = [
+            truth(environment, scope, one, any_platform=any_platform) for one in value.operands
+        ]
+        decisive = value.op == "or"
+        return decisive if decisive in results else None if None in results else not decisive
+    platform = None if any_platform else environment.platform
+    if type(value) is v.Compare and len(value.ops) == 1 and value.ops[0] in COMPARISONS:
+        return _compare(scope, value, environment.version, platform)
+    if type(value) is v.Call and platform and len(value.args) == 1:
+        prefix = _constant(scope, value.args[0])
+        if scope.path(value.func) == "sys.platform.startswith" and isinstance(prefix, str):
+            return platform.startswith(prefix)
+    return None
+
+
+def _compare(
+    scope: Scope, test: v.Compare, version: tuple[int, int], platform: str | None
+) -> bool | None:
+    subject = _subject(scope, test.operands[0], version, platform)
+    other = _constant(scope, test.operands[1]) if subject is not None else None
+    if subject is None or other is None:
+        return None
+    if isinstance(subject, tuple) and isinstance(other, tuple) and other[:2] == version:
+        if len(other) > 2 and other[2:] != (0,):
+            return None  # the patch level is not known
+        other = (*other, 0) if len(subject) > 2 and test.ops[0] in ("==", "!=") else other
+    try:
+        return COMPARISONS[test.ops[0]](subject, other)
+    except TypeError:
+        return None
+
+
+def _subject(scope: Scope, value_id: Id, version: tuple[int, int], platform: str | None) -> object:
+    value = scope.values[value_id]
+    if type(value) is v.Subscript:
+        if not scope.path(value.base).endswith("version_info"):
+            return None
+        whole = _subject(scope, value.base, version, platform)
+        part = scope.get(value.index, v.Slice)
+        if whole and part and part.lower == NONE and scope.literal(part.upper) == 2:
+            return version
+        index = scope.literal(value.index)
+        return version[index] if whole and type(index) is int and index in (0, 1) else None
+    if type(value) is not v.Attr:
+        return None
+    known: dict[str, object] = {
+        "sys.version_info": (*version, 0, "final"),
+        "sys.version_info.major": version[0],
+        "sys.version_info.minor": version[1],
+        "sys.platform": platform,
+        "os.name": platform and ("nt" if platform == "win32" else "posix"),
+    }
+    return known.get(scope.path(value_id).lstrip("_"))
+
+
+def _constant(scope: Scope, value_id: Id) -> object:
+    display = scope.get(value_id, v.Display)
+    if display is None:
+        return scope.literal(value_id)
+    items = tuple(scope.literal(item) for item in display.items)
+    return None if None in items else items

@@ -1,0 +1,76 @@
+"""The types of containers that are written out."""
+
+from smellscan.facts import values as v
+from smellscan.facts.values import NONE, Id
+from smellscan.program.names.resolution import library_class
+from smellscan.program.store.scope import Scope
+from smellscan.program.types.annotations import ANY, instance_of
+from smellscan.program.types.model import Evaluator, Instance, Type, join, without_literals
+
+_MAX_ITEMS = 24
+
+
+def display_type(evaluator: Evaluator, scope: Scope, value_id: Id, value: v.Display) -> Type:
+    """A list, tuple or set."""
+    program = evaluator.program
+    is_spread = any(scope.get(item, v.Starred) for item in value.items)
+    if is_spread or len(value.items) > _MAX_ITEMS:
+        return instance_of(program, "builtins." + value.kind, exact=True)
+    if value.kind == "tuple":
+        cls = library_class(program, "builtins.tuple")
+        items = tuple(evaluator.type_of(scope, item) for item in value.items)
+        return (Instance(cls, items, exact=True, fixed=True),) if cls else ANY
+    content = _content(evaluator, scope, value_id, value.items)
+    return instance_of(program, "builtins." + value.kind, content, exact=True)
+
+
+def comprehension_type(
+    evaluator: Evaluator, scope: Scope, value_id: Id, value: v.Comprehension
+) -> Type:
+    """A comprehension or a generator expression."""
+    program = evaluator.program
+    if value.kind == "dict":
+        return instance_of(program, "builtins.dict", exact=True)
+    if value.kind != "generator":
+        content = _content(evaluator, scope, value_id, [value.item])
+        return instance_of(program, "builtins." + value.kind, content, exact=True)
+    if any(loop.is_async for _, loop in scope.each(value.loops, v.Element)):
+        return ANY
+    item = evaluator.type_of(scope, value.item)
+    return instance_of(program, "types.GeneratorType", item, exact=True)
+
+
+def _content(evaluator: Evaluator, scope: Scope, display: Id, items: list[Id]) -> Type:
+    """The items written out, and those that the scope goes on to add."""
+    bound = scope.values[display + 1] if display + 1 < len(scope.values) else None
+    if type(bound) is v.Bound and bound.value == display:
+        constants = [scope.get(item, v.Const) for item in items]
+        if constants and not any(one is None or one.value for one in constants):
+            return ANY  # `[0]` and `[""]` hold a place for something else
+        items = items + _added(scope, bound.name)
+        if scope.kind != "function" and not items:
+            return ANY
+    if not items or NONE in items:
+        return ANY
+    return without_literals(join(evaluator.type_of(scope, item) for item in items))
+
+
+def _added(scope: Scope, name: str) -> list[Id]:
+    """What is put into a named container; NONE stands for something that cannot be told."""
+    values = scope.values
+    added = []
+    for _, call in scope.calls():
+        method = values[call.func]
+        if type(method) is v.Attr and getattr(values[method.base], "name", "") == name:
+            if method.name in ("append", "add", "insert") and call.args:
+                added.append(call.args[-1])
+            elif method.name in ("extend", "update"):
+                added.append(NONE)
+    for _, bound in scope.each(scope.body.bindings.get(name, ()), v.Bound):
+        if (update := scope.get(bound.value, v.Binary)) and update.in_place:
+            added.append(NONE)
+    for store in scope.body.stores:
+        target = values[store.target]
+        if type(target) is v.Subscript and scope.path(target.base) == name:
+            added.append(NONE)
+    return added

@@ -1,0 +1,50 @@
+"""Types that libraries make at run time, which neither their source nor their stubs show."""
+
+from functools import partial
+from typing import ClassVar
+
+from smellscan.core.knowledge import Table
+from smellscan.program.program import Program
+from smellscan.program.store.scope import Scope
+from smellscan.program.types.annotations import instance_of
+from smellscan.program.types.aws import client_type, for_each_text
+from smellscan.program.types.aws_resources import resource_type
+from smellscan.program.types.classes import public_names
+from smellscan.program.types.model import Arguments, Type, join
+
+AWS_CLIENT_MAKERS = ("boto3.client", "boto3.Session.client", "botocore.Session.create_client")
+AWS_RESOURCE_MAKERS = ("boto3.resource", "boto3.Session.resource")
+
+
+class TypesTable(Table, frozen=True):
+    """Each maps a "package.Class.member" or a function's full name to one or more classes."""
+
+    table_name: ClassVar[str] = "types"
+
+    members: dict[str, str | list[str]]
+    results: dict[str, str | list[str]]
+
+
+def modelled_member(program: Program, owner: Scope, name: str) -> Type | None:
+    """The type of a member that a library class declares, if it is known better than that."""
+    members = program.knowledge.load(TypesTable).members
+    return _instances(program, members.get(f"{public_names(owner)[1]}.{name}"))
+
+
+def modelled_result(program: Program, function: Scope, arguments: Arguments) -> Type | None:
+    """The result of calling a library function, if it is known better than its source says."""
+    names = public_names(function)
+    is_client = names[1] in AWS_CLIENT_MAKERS
+    if (is_client or names[1] in AWS_RESOURCE_MAKERS) and not arguments.given(2, "api_version"):
+        make = partial(client_type if is_client else resource_type, program)
+        return for_each_text(arguments.given(0, "service_name"), make)
+    results = program.knowledge.load(TypesTable).results
+    return _instances(program, next(filter(None, map(results.get, names)), None))
+
+
+def _instances(program: Program, classes: str | list[str] | None) -> Type | None:
+    if not classes:
+        return None
+    return join(
+        instance_of(program, one) for one in ([classes] if isinstance(classes, str) else classes)
+    )

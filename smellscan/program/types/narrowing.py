@@ -1,0 +1,171 @@
+"""What a passed test leaves of a type."""
+
+from smellscan.facts import values as v
+from smellscan.facts.values import NONE, Id
+from smellscan.program.store.scope import Scope
+from smellscan.program.types.classes import is_subclass
+from smellscan.program.types.members import member_type
+from smellscan.program.types.model import (
+    NONE_TYPE,
+    Atom,
+    ClassValue,
+    Evaluator,
+    Function,
+    Instance,
+    NoneValue,
+    Type,
+    Unknown,
+    Why,
+    join,
+    unknown,
+    without_none,
+)
+
+_NARROWED = unknown(Why.NARROWED)
+
+
+def narrowed(evaluator: Evaluator, scope: Scope, tested: v.Tested, type_: Type) -> Type:
+    """The alternatives that a test lets through. A test that is not understood adds Unknown."""
+    return _Narrowing(evaluator, scope, tested.path).apply(tested.test, tested.holds, type_)
+
+
+class _Narrowing:
+    def __init__(self, evaluator: Evaluator, scope: Scope, path: str) -> None:
+        self.evaluator = evaluator
+        self.scope = scope
+        self.path = path
+
+    def apply(self, test: Id, holds: bool, type_: Type) -> Type:
+        scope = self.scope
+        if scope.path(test) == self.path:
+            return without_none(type_) if holds else type_
+        value = scope.values[scope.origin(test)]
+        if type(value) is v.Unary and value.op == "not":
+            return self.apply(value.operand, not holds, type_)
+        if type(value) is v.Logical:
+            if (value.op == "and") != holds:
+                return join(self.apply(one, holds, type_) for one in value.operands)
+            for operand in value.operands:
+                type_ = self.apply(operand, holds, type_)
+            return type_
+        if type(value) is v.Compare and len(value.ops) == 1:
+            return self._compared(value, holds, type_)
+        if type(value) is v.Matches and scope.path(value.subject) == self.path:
+            if value.classes:
+                classes = join(self._classes(one) for one in value.classes)
+                # A class pattern can also fail on its arguments, so failing shows nothing.
+                return self._instance_test(classes, True, type_) if holds else type_
+            return _NARROWED if holds and not value.constants else type_
+        return self._called(value, holds, type_) if type(value) is v.Call else type_
+
+    def _compared(self, test: v.Compare, holds: bool, type_: Type) -> Type:
+        scope = self.scope
+        left, right = test.operands
+        is_same = (test.ops[0] in ("is", "==", "in")) == holds
+        for operand in test.operands:
+            call = scope.get(operand, v.Call)
+            is_type_call = call is not None and scope.last_name(call.func) in ("type", "getattr")
+            if call and is_type_call and self._is_subject(call.args[:1]):
+                return _NARROWED
+            if scope.path(operand).startswith(self.path + ".__class__"):
+                return _NARROWED
+        other = scope.get(right, v.Const)
+        if other and other.value is None and scope.path(left) == self.path:
+            return NONE_TYPE if is_same else without_none(type_)
+        if other and isinstance(other.value, bool) and scope.path(left) == self.path:
+            return join((type_, _NARROWED))  # code that asks expects something else as well
+        return type_
+
+    def _called(self, call: v.Call, holds: bool, type_: Type) -> Type:
+        scope = self.scope
+        name = scope.last_name(call.func)
+        if not self._is_subject(call.args[:2]):
+            return type_
+        if name == "isinstance" and len(call.args) == 2:
+            return self._instance_test(self._classes(call.args[1]), holds, type_)
+        if name == "hasattr" and len(call.args) == 2:
+            return join(self._has(atom, scope.literal(call.args[1]), holds) for atom in type_)
+        callee = self.evaluator.type_of(scope, call.func)
+        is_plain = name not in ("callable", "issubclass", "getattr") and all(
+            _is_plain_test(one) for one in callee
+        )
+        return type_ if is_plain else join((type_, _NARROWED))
+
+    def _is_subject(self, arguments: list[Id]) -> bool:
+        return any(self.scope.path(one) == self.path for one in arguments)
+
+    def _classes(self, value_id: Id) -> Type:
+        value = self.scope.values[value_id]
+        if type(value) is v.Binary:
+            return join((self._classes(value.left), self._classes(value.right)))
+        return classes_in(self.evaluator.type_of(self.scope, value_id))
+
+    def _instance_test(self, classes: Type, holds: bool, type_: Type) -> Type:
+        program = self.evaluator.program
+        known = [one.cls for one in classes if type(one) is ClassValue]
+
+        def passes(atom: Atom) -> bool:
+            return type(atom) is Instance and any(
+                is_subclass(program, atom.cls, cls) for cls in known
+            )
+
+        def could_pass(atom: Atom) -> bool:
+            if type(atom) is not Instance:
+                return type(atom) is not NoneValue
+            return passes(atom) or any(is_subclass(program, cls, atom.cls) for cls in known)
+
+        if not holds:
+            rest = tuple(atom for atom in type_ if not passes(atom))
+            # Code that asks about a class which the type rules out knows better than the type.
+            is_foreseen = not known or any(map(could_pass, type_))
+            return (rest or _NARROWED) if is_foreseen else join((rest, _NARROWED))
+        kept = tuple(atom for atom in type_ if passes(atom))
+        if len(known) == len(classes) and len(kept) == len(without_none(type_)) > 0:
+            return kept
+        # A value may be of its declared class and of an unrelated one at once.
+        both = tuple(
+            atom
+            for atom in type_
+            if type(atom) is Instance
+            and not kept
+            and not atom.exact
+            and atom.cls.module.name != "builtins"
+            and not any(is_subclass(program, cls, atom.cls) for cls in known)
+        )
+        tested = tuple(
+            Instance(one.cls) if type(one) is ClassValue else one
+            for one in classes
+            if type(one) is not ClassValue
+            or not any(type(atom) is Instance and atom.cls is one.cls for atom in kept)
+        )
+        return join((kept, tested, both))
+
+    def _has(self, atom: Atom, name: object, holds: bool) -> Type:
+        if type(atom) is Unknown:
+            return (atom,)
+        if type(atom) is NoneValue or not isinstance(name, str):
+            return _NARROWED
+        has_member = member_type(self.evaluator, atom, name) is not None
+        return (atom,) if has_member == holds else _NARROWED
+
+
+def classes_in(type_: Type) -> Type:
+    """The classes that a value names, as `isinstance` and `except` take them."""
+    found: list[Type] = []
+    for atom in type_:
+        if type(atom) is Instance and atom.fixed:
+            found += map(classes_in, atom.args)
+        else:
+            found.append((atom,) if isinstance(atom, (ClassValue, Unknown)) else _NARROWED)
+    return join(found) or _NARROWED
+
+
+def _is_plain_test(atom: Atom) -> bool:
+    """A function of the standard library that says nothing about its argument's class."""
+    if type(atom) is not Function:
+        return False
+    first = atom.scopes[0]
+    returns = first.outer.get(first.header.returns, v.Subscript)
+    is_guard = returns is not None and first.outer.last_name(returns.base).startswith("Type")
+    is_declared = first.module.is_stub and first.header.returns != NONE
+    return is_declared and not is_guard and first.module.name not in ("inspect", "dataclasses")

@@ -1,0 +1,164 @@
+"""Which calls certainly give a coroutine, and which values certainly cannot be awaited."""
+
+import re
+
+from smellscan.absence.classes import is_interface
+from smellscan.core.patterns import regex
+from smellscan.facts import values as v
+from smellscan.facts.values import Id
+from smellscan.program.calls.callsites import overrides
+from smellscan.program.program import Program
+from smellscan.program.store.scope import Scope
+from smellscan.program.types.classes import ancestry, known_ancestors, metaclass, subclasses
+from smellscan.program.types.inference import evaluators, observed_type_of, type_of
+from smellscan.program.types.members import member_type
+from smellscan.program.types.model import (
+    Atom,
+    Function,
+    Instance,
+    NoneValue,
+    Type,
+    Unknown,
+    is_known,
+    without_none,
+)
+from smellscan.program.types.results import COROUTINE, is_coroutine_function, overloads
+
+_ASYNC_NAME = regex(r"async|aio", re.IGNORECASE)
+
+
+def may_give_coroutine(callee: Type) -> bool:
+    """Rules out most calls, more quickly than `coroutine_function` does."""
+    if not callee or type(callee[0]) is not Function:
+        return False
+    last = callee[0].scopes[-1]
+    return last.header.is_async or not (last.module.is_stub or last.module.in_project)
+
+
+def coroutine_function(program: Program, scope: Scope, call: v.Call) -> Scope | None:
+    """The `async def` that a call runs, if whatever it may run gives a coroutine."""
+    first = None
+    for atom in type_of(program, scope, call.func):
+        if type(atom) is not Function:
+            return None
+        if not atom.scopes[-1].header.is_async:
+            return _forwarded_to(program, scope, call, atom)
+        if not atom.keeps_result or not all(map(is_coroutine_function, _candidates(program, atom))):
+            return None
+        first = first or atom.scopes[-1]
+    return None if first is None or _may_be_replaced(program, first) else first
+
+
+def gives_coroutine(program: Program, scope: Scope, value_id: Id) -> bool:
+    """Whether a value is a coroutine by its type, as what an `async def` forgot to await is."""
+    type_ = type_of(program, scope, value_id)
+    return bool(type_) and all(
+        type(atom) is Instance and atom.exact and atom.cls.full_name == COROUTINE for atom in type_
+    )
+
+
+def plain_function(program: Program, scope: Scope, call_id: Id, call: v.Call) -> Scope | None:
+    """The ordinary function that a call runs, if its result certainly cannot be awaited."""
+    functions = []
+    for atom in without_none(type_of(program, scope, call.func)):
+        if type(atom) is not Function or not atom.keeps_result or _serves_both_ways(atom):
+            return None
+        functions += _candidates(program, atom)
+    if not functions or any(is_coroutine_function(one) or _is_contract(one) for one in functions):
+        return None
+    if any("coroutine" in one.decorator_names for one in functions):
+        return None
+    if all(map(_parses_json, functions)):
+        return functions[0]
+    results = type_of(program, scope, call_id)
+    if not results or not all(_is_plain(program, atom) for atom in results):
+        return None
+    observed = observed_type_of(program, scope, call_id)
+    is_contradicted = any(
+        type(one) is not Unknown and not _is_plain(program, one) for one in observed
+    )
+    return None if is_contradicted or _may_be_replaced(program, functions[0]) else functions[0]
+
+
+def is_plain_value(program: Program, scope: Scope, value_id: Id) -> bool:
+    """Whether something other than a function's result certainly cannot be awaited."""
+    declared = without_none(type_of(program, scope, value_id))
+    is_shared = "global:" + scope.last_name(value_id) in scope.module.facts.index
+    if not declared or not is_known(declared) or is_shared:
+        return False
+    seen = without_none(observed_type_of(program, scope, value_id))
+    return all(
+        not atom.scopes[-1].header.decorators and not _may_be_replaced(program, atom.scopes[-1])
+        if type(atom) is Function
+        else type(atom) is Instance and atom.exact and _is_plain(program, atom)
+        for atom in (*declared, *seen)
+    )
+
+
+def _forwarded_to(program: Program, scope: Scope, call: v.Call, method: Function) -> Scope | None:
+    """The `async def` whose coroutine a method returns, where a sync client shares that method."""
+    receiver, body = method.receiver, method.scopes[-1]
+    if type(receiver) is not Instance or not _serves_both_ways(method) or not method.keeps_result:
+        return None
+    callee = type_of(program, scope, call.func)
+    read = scope.get(call.func, v.Attr)
+    is_argument = read is None or scope.get(scope.origin(read.base), v.Param) is not None
+    if len(callee) > 1 or is_argument:
+        return None  # it may be of a subclass that only queues commands
+    returned = [body.get(one, v.Call) for one in body.body.returns]
+    paths = {body.path(one.func) if one else "" for one in returned}
+    holder, _, name = paths.pop().partition(".") if len(paths) == 1 else ("", "", "")
+    found = member_type(evaluators(program)[0], receiver, name) if holder == "self" else None
+    target = found[0] if found and len(found) == 1 else None
+    if type(target) is not Function or not target.keeps_result:
+        return None
+    is_async = all(map(is_coroutine_function, _candidates(program, target)))
+    return target.scopes[-1] if is_async else None
+
+
+def _candidates(program: Program, function: Function) -> list[Scope]:
+    found, receiver = list(overloads(function)), function.receiver
+    if receiver and not receiver.exact:
+        found += overrides(program, receiver.cls, function.scopes[-1].name)
+    return found
+
+
+def _parses_json(function: Scope) -> bool:
+    """Declared as Any, but only ever plain data."""
+    if function.module.in_project or function.module.is_stub:
+        return function.full_name in ("json.loads", "json.load")
+    calls = [function.get(one, v.Call) for one in function.body.returns]
+    paths = [function.path(call.func) if call else "" for call in calls]
+    return bool(paths) and all("json" in path and path.endswith(".loads") for path in paths)
+
+
+def _may_be_replaced(program: Program, function: Scope) -> bool:
+    return bool(program.project.paths_with("store:" + function.name))
+
+
+def _is_contract(function: Scope) -> bool:
+    """An empty body leaves it to others whether the real thing is `async`."""
+    return not function.module.is_stub and function.owner is not None and function.is_placeholder
+
+
+def _serves_both_ways(function: Function) -> bool:
+    """A method that a sync and an async client share returns whatever their transport does."""
+    owner, receiver = function.scopes[-1].owner, function.receiver
+    if owner is None or receiver is None or owner.module.in_project or owner.module.is_stub:
+        return False
+    return bool(_ASYNC_NAME.search(receiver.cls.full_name)) and receiver.cls is not owner
+
+
+def _is_plain(program: Program, atom: Atom) -> bool:
+    if type(atom) is not Instance:
+        return type(atom) is NoneValue
+    cls = atom.cls
+    if not atom.exact and is_interface(program, cls) and cls.name != "tuple":
+        return False
+    family = [cls, *(() if atom.exact else subclasses(program, cls))]
+    meta = metaclass(program, cls)
+    return (meta is None or isinstance(meta, Scope)) and all(
+        len(ancestry(program, one)) == len(known_ancestors(program, one))
+        and not any("__await__" in base.body.bindings for base in known_ancestors(program, one))
+        for one in family
+    )

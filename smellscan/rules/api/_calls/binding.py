@@ -1,0 +1,160 @@
+"""Binds the shape of a call to a signature."""
+
+from enum import Enum, auto
+
+from msgspec import Struct
+
+from smellscan.facts import values as v
+from smellscan.facts.model import Parameter, ParameterKind
+from smellscan.facts.values import NONE, Id
+from smellscan.program.calls.signatures import NAMED
+from smellscan.program.store.scope import Scope
+
+Place = int | str  # an argument's position, or its keyword
+
+
+class Shape(Struct, frozen=True):
+    """What a call passes, whatever the values."""
+
+    count: int  # the positional arguments before any `*args`
+    keywords: tuple[str, ...] = ()
+    has_star: bool = False
+    has_double_star: bool = False
+    texts: tuple[str, ...] = ()  # the keywords whose values are string literals
+
+
+class Leeway(Struct, frozen=True):
+    """What the decorators of a function let a caller do that its own signature does not."""
+
+    keywords: frozenset[str] = frozenset()  # those that a wrapper may take for itself
+    adds_keywords: bool = False
+    moves_positions: bool = False
+
+    def __or__(self, other: "Leeway") -> "Leeway":
+        return Leeway(
+            self.keywords | other.keywords,
+            self.adds_keywords or other.adds_keywords,
+            self.moves_positions or other.moves_positions,
+        )
+
+
+NO_LEEWAY = Leeway()
+
+
+class Signature(Struct, frozen=True, eq=False):
+    """What one function accepts, or the constructor that is generated for a class."""
+
+    scope: Scope
+    parameters: list[Parameter]
+    implicit: int = 0
+    leeway: Leeway = NO_LEEWAY
+    receiver: Scope | None = None  # the class of `self` or `cls`
+    maker: str = ""  # what generates it: "dataclass", "pydantic" and so on
+    drops_unknown: bool = False
+
+    @property
+    def names(self) -> tuple[str, ...]:
+        """The keywords that it takes."""
+        return tuple(one.name for one in self.parameters[self.implicit :] if one.kind in NAMED)
+
+    @property
+    def slots(self) -> list[int]:
+        """The parameters that positional arguments fill, in order."""
+        kinds = enumerate(one.kind for one in self.parameters)
+        return [number for number, kind in kinds if kind <= ParameterKind.ORDINARY][self.implicit :]
+
+    def collector(self, kind: ParameterKind) -> int | None:
+        """The number of the `*args` or the `**kwargs` parameter."""
+        return next((n for n, one in enumerate(self.parameters) if one.kind is kind), None)
+
+    def number_of(self, place: Place) -> int | None:
+        """The parameter, other than `*args` and `**kwargs`, that an argument fills."""
+        if isinstance(place, int):
+            slots = self.slots
+            return slots[place] if place < len(slots) else None
+        named = enumerate(self.parameters)
+        return next((n for n, one in named if one.name == place and one.kind in NAMED), None)
+
+
+class Fault(Enum):
+    """Why a call fails."""
+
+    UNEXPECTED = auto()
+    POSITIONAL_ONLY = auto()
+    REPEATED = auto()
+    SURPLUS = auto()
+    MISSING = auto()
+    DROPPED = auto()  # it does not fail, but the argument is lost
+    OPTION = auto()
+
+
+class Problem(Struct, frozen=True):
+    """A fault, and the way from the call to where it shows."""
+
+    fault: Fault
+    names: tuple[str, ...]  # the keywords or parameters at fault
+    signature: Signature  # the one that refuses
+    accepted: tuple[str, ...] = ()  # the keywords or values that would do
+    chain: tuple[tuple[Scope, Id], ...] = ()  # the calls that pass the argument on
+    check: tuple[Scope, Id] | None = None  # the test or look-up that refuses it
+    reason: str = ""  # what a knowledge table says instead
+    is_declared: bool = False  # only an annotation says so
+
+
+def shape_of(scope: Scope, call: v.Call) -> Shape:
+    """The shape of a call in the source."""
+    values = scope.values
+    count = 0
+    for argument in call.args:
+        if type(values[argument]) is v.Starred:
+            break
+        count += 1
+    if not call.keywords:
+        return Shape(count, (), count < len(call.args))
+    keywords = [keyword for _, keyword in scope.each(call.keywords, v.Keyword)]
+    names = [one.name for one in keywords]
+    texts = tuple([one.name for one in keywords if type(scope.literal(one.value)) is str])
+    return Shape(count, tuple(filter(None, names)), count < len(call.args), "" in names, texts)
+
+
+def bind(signature: Signature, shape: Shape) -> Problem | None:
+    """Why a call cannot bind, if it cannot."""
+    leeway, slots = signature.leeway, signature.slots
+    keywords = [name for name in shape.keywords if name not in leeway.keywords]
+    if signature.collector(ParameterKind.VAR_KEYWORD) is None:
+        unexpected = [name for name in keywords if signature.number_of(name) is None]
+        if unexpected:
+            return unexpected_keywords(signature, unexpected)
+    if leeway.moves_positions:
+        return None
+    if shape.count > len(slots) and signature.collector(ParameterKind.VAR_POSITIONAL) is None:
+        return Problem(Fault.SURPLUS, (), signature)
+    filled = slots[: shape.count]
+    repeated = tuple(name for name in keywords if signature.number_of(name) in filled)
+    if repeated:
+        return Problem(Fault.REPEATED, repeated, signature)
+    missing = () if leeway.adds_keywords else _missing(signature, shape, slots)
+    return Problem(Fault.MISSING, missing, signature) if missing else None
+
+
+def unexpected_keywords(signature: Signature, names: list[str]) -> Problem:
+    """The problem of keywords that no parameter takes."""
+    own = {signature.parameters[number].name for number in signature.slots}
+    fault = Fault.DROPPED if signature.drops_unknown else Fault.UNEXPECTED
+    if own.issuperset(names):
+        fault = Fault.POSITIONAL_ONLY
+    elif not own.isdisjoint(names):
+        names = [name for name in names if name not in own]
+    return Problem(fault, tuple(names), signature, signature.names)
+
+
+def _missing(signature: Signature, shape: Shape, slots: list[int]) -> tuple[str, ...]:
+    unfilled = () if shape.has_star else slots[shape.count :]
+    return tuple(
+        one.name
+        for number, one in enumerate(signature.parameters)
+        if one.default == NONE
+        and (number in unfilled or one.kind is ParameterKind.KEYWORD_ONLY)
+        and not (one.kind in NAMED and (shape.has_double_star or one.name in shape.keywords))
+        and one.name not in signature.leeway.keywords
+    )

@@ -1,0 +1,181 @@
+"""Reasons why a call that cannot work as it is written may be right all the same."""
+
+import re
+from collections.abc import Iterator
+
+from smellscan.absence.excuses import is_excused
+from smellscan.core.patterns import regex
+from smellscan.dataflow.catching import handlers_around
+from smellscan.dataflow.guards import parts_of_test, tests_around
+from smellscan.facts import values as v
+from smellscan.facts.model import Within
+from smellscan.facts.values import NONE, Id
+from smellscan.program.names.resolution import Binding, reference_symbols
+from smellscan.program.program import Program
+from smellscan.program.store.scope import Scope
+from smellscan.program.store.tracking import query
+from smellscan.program.types.classes import is_subclass, known_ancestors
+from smellscan.program.types.inference import type_of
+from smellscan.program.types.model import Atom, ClassValue, Function, Instance, Type, is_known
+from smellscan.program.types.stores import project_stores
+from smellscan.rules.api._calls.runtime import source_module
+from smellscan.rules.api._calls.wrappers import REWRITES_FUNCTION
+
+_PROBES_CALLEE = regex(
+    r"signature|argspec|accepts|supports|co_varnames|parameters|hasattr", re.IGNORECASE
+)
+_EXPECTS_FAILURE = regex(r"raise|error|fail|throws", re.IGNORECASE)
+_MARKS = regex(r"xfail|\bskip\b")
+_PATCHERS = ("patch", "object", "setattr", "multiple", "patch_object")
+
+
+def is_call_excused(
+    program: Program, scope: Scope, call: v.Call, callee: Type, *exceptions: str
+) -> bool:
+    """Whether the failure is expected or out of reach, or the callee may be another at run time."""
+    return (
+        is_excused(program, scope, call, *exceptions)
+        or _is_probed(program, scope, call)
+        or (scope.module.is_test and _is_failure_tested(scope, call))
+        or any(_is_replaced(program, scope, call, atom) for atom in callee)
+        or any(
+            _is_replaced_on_import(program, atom.scopes[-1])
+            for atom in callee
+            if type(atom) is Function
+        )
+    )
+
+
+@query(on_cycle=False)
+def _is_replaced_on_import(program: Program, method: Scope) -> bool:
+    """Whether a package that the project imports puts its own in place of a library's method."""
+    if method.owner is None or method.module.in_project:
+        return False
+    store = re.compile(rf"(?:\w+\.)*{re.escape(method.qualname)} *=[^=]")
+    names = program.libraries.installed_names()
+    imported = (name for name in names if program.project.paths_with("import:" + name))
+    modules = filter(None, (source_module(program, name) for name in imported))
+    return any(any(map(store.match, module.lines)) for module in modules)
+
+
+def _is_probed(program: Program, scope: Scope, call: v.Call) -> bool:
+    """Whether a test around the call, or a flag in that test, asks what the callee accepts."""
+    return any(
+        _PROBES_CALLEE.search(holder.last_name(one))
+        for inner, test, _ in tests_around(scope, call)
+        for part in parts_of_test(inner, test)
+        for holder, flag in _values_behind(program, inner, part)
+        for one in parts_of_test(holder, flag)
+    )
+
+
+def _values_behind(program: Program, scope: Scope, value_id: Id) -> Iterator[tuple[Scope, Id]]:
+    """A value as its own scope computes it, and what is assigned to it if it names a global."""
+    yield scope, scope.origin(value_id)
+    is_global = isinstance(scope.values[value_id], (v.Outer, v.Attr))
+    for symbol in reference_symbols(program, scope, value_id) if is_global else ():
+        if type(symbol) is Binding and symbol.bound and symbol.bound.value != NONE:
+            yield symbol.scope, symbol.bound.value
+
+
+def _is_failure_tested(scope: Scope, call: v.Call) -> bool:
+    """Tests have many ways of their own to say that something must raise."""
+    if scope.parent and _is_marked_to_fail(scope):
+        return True
+    for context in scope.contexts(call):
+        if context.kind is Within.WITH and _EXPECTS_FAILURE.search(scope.source(context.value)):
+            return True
+    statement = (
+        scope.body.statements[max(scope.statement_of(call.func), 0)]
+        if scope.body.statements
+        else None
+    )
+    if statement and statement.kind == "expr" and any(handlers_around(scope, call)):
+        return True
+    outer = scope.parent
+    while outer and outer.kind != "module":
+        if outer.kind == "function" and any(
+            "raises" in outer.last_name(one).lower() for one in outer.body.calls
+        ):
+            return True
+        outer = outer.parent
+    return scope.kind == "lambda" and scope.outer.kind != "function"
+
+
+def _is_marked_to_fail(test: Scope) -> bool:
+    """Whether it is skipped or expected to fail, also by a mark that has a name of its own."""
+    top = test.module.scope
+    texts = [test.outer.source(one) for one in test.header.decorators]
+    texts += [
+        top.source(top.origin(binding))
+        for name in test.decorator_names
+        for binding in top.body.bindings.get(name, ())
+    ]
+    return any(_MARKS.search(text) for text in (*texts, *map(test.last_name, test.body.calls)))
+
+
+def _is_replaced(program: Program, scope: Scope, call: v.Call, atom: Atom) -> bool:
+    """Whether the project assigns or patches the callee. A test's patch reaches only tests."""
+    names = [scope.last_name(call.func)]
+    cls = None
+    if type(atom) is Function:
+        names.append(atom.scopes[-1].name)
+        cls = atom.receiver.cls if atom.receiver else None
+    elif isinstance(atom, (ClassValue, Instance)):
+        names += [atom.cls.name, "__init__", "__new__", "__call__"]
+        cls = atom.cls
+    for name in dict.fromkeys(names):
+        is_held = name == names[0] and name not in names[1:]  # its type comes from those stores
+        for store in () if is_held else project_stores(program, name):
+            if _reaches(store.scope, scope) and _may_replace(
+                program, store.scope, store.base, name, cls
+            ):
+                return True
+        for patcher in program.project.scopes_with("text:" + name):
+            if _reaches(patcher, scope) and _patches(program, patcher, name, cls):
+                return True
+    return any(
+        not set(store.scope.path(store.base).split(".")).isdisjoint(names[:2])
+        for attribute in REWRITES_FUNCTION
+        for store in project_stores(program, attribute)
+    )
+
+
+def _reaches(patcher: Scope, scope: Scope) -> bool:
+    module = patcher.module
+    is_shared = module.path.endswith("conftest.py") and scope.module.is_test
+    return not module.is_test or module is scope.module or is_shared
+
+
+def _may_replace(program: Program, scope: Scope, owner: Id, name: str, cls: Scope | None) -> bool:
+    bases = type_of(program, scope, owner)
+    if not is_known(bases):
+        # A decorator that sets the constructor of whatever it is given is read where it is applied.
+        return not name.startswith("__")
+    return any(
+        (not isinstance(base, (Instance, ClassValue)) and not name.startswith("__"))
+        # A class is replaced, under its own name, wherever it is held.
+        or (cls is not None and name == cls.name)
+        or (type(base) is Instance and base.cls.name == "ModuleType")
+        or (
+            cls is not None
+            and isinstance(base, (Instance, ClassValue))
+            and (is_subclass(program, base.cls, cls) or is_subclass(program, cls, base.cls))
+        )
+        for base in bases
+    )
+
+
+def _patches(program: Program, scope: Scope, name: str, cls: Scope | None) -> bool:
+    for call_id, call in scope.calls():
+        if scope.last_name(call_id) not in _PATCHERS:
+            continue
+        first, second = (scope.argument(call, position) for position in (0, 1))
+        *owners, last = str(scope.literal(first)).split(".")
+        if last == name and owners:
+            classes = [one.name for one in known_ancestors(program, cls)] if cls else []
+            if not name.startswith("__") or owners[-1] in classes:
+                return True
+        elif scope.literal(second) == name and _may_replace(program, scope, first, name, cls):
+            return True
+    return False

@@ -1,0 +1,211 @@
+"""Finds the calls, made through a base class, that an override cannot take."""
+
+import re
+from collections.abc import Iterator
+
+from msgspec import Struct
+
+from smellscan.absence.excuses import is_excused
+from smellscan.dataflow.guards import parts_of_test, tests_around
+from smellscan.facts import values as v
+from smellscan.facts.values import NONE, Id
+from smellscan.program.calls.callgraph import callers
+from smellscan.program.calls.callsites import CallSite
+from smellscan.program.program import Program
+from smellscan.program.store.scope import Scope
+from smellscan.program.types.classes import ancestry, is_subclass
+from smellscan.program.types.inference import observed_type_of, type_of
+from smellscan.program.types.model import Function
+from smellscan.rules.api._calls.binding import Problem, bind, shape_of
+from smellscan.rules.api._calls.runtime import declared_in, only_functions, runtime_order, text_of
+from smellscan.rules.api._calls.targets import method_target
+from smellscan.rules.api._calls.verdicts import target_problem
+
+_CONSTRUCTORS = ("__init__", "__new__", "__init_subclass__", "__post_init__")
+_MAX_DISTANCE = 4
+
+
+class Clash(Struct, frozen=True):
+    """A call that fits a base's method and not the override."""
+
+    base: Scope
+    scope: Scope
+    call: Id
+    problem: Problem
+
+
+def clash_with(program: Program, override: Scope) -> Clash | None:
+    """The first call that reaches an override with arguments that it refuses."""
+    cls, name = override.outer, override.name
+    if name in _CONSTRUCTORS or not _is_narrower(program, override) or override.is_placeholder:
+        return None
+    if cls.module.is_test and name.startswith("_"):
+        return None
+    target = method_target(program, cls, None, name, True)
+    if not target or target[0][0].scope is not override:
+        return None
+    inherited = method_target(program, cls, cls, name, True)
+    sites = list(_calls_through_bases(program, cls, name)) if inherited else []
+    calls = [(scope, *found) for scope, number in sites for found in scope.each([number], v.Call)]
+    problems = [target_problem(program, target, shape_of(scope, call)) for scope, _, call in calls]
+    for (scope, call_id, call), problem in zip(calls, problems, strict=True):
+        # An override that raises for the argument itself means to refuse it.
+        if problem is None or problem.check:
+            continue
+        if all(bind(one, shape_of(scope, call)) for one in inherited[0]):
+            continue
+        if is_excused(program, scope, call, "TypeError") or _is_steered(program, scope, call, cls):
+            continue
+        # An override that serves other calls may be meant for those alone.
+        if all(problems) or _is_reached(program, scope, cls):
+            return Clash(inherited[0][0].scope, scope, call_id, problem)
+    return None
+
+
+def _is_reached(program: Program, caller: Scope, cls: Scope) -> bool:
+    """For a method of a base, whether what calls it could do so on an instance of a class."""
+    if caller.owner not in runtime_order(program, cls):
+        return True
+    if not program.project.paths_with("call:" + caller.name):
+        return caller.module.in_project
+    return any(
+        type(atom) is Function
+        and atom.receiver
+        and (
+            atom.receiver.cls is cls
+            or (not atom.receiver.exact and is_subclass(program, cls, atom.receiver.cls))
+        )
+        for site in callers(program, caller)
+        for atom in type_of(program, site.scope, site.call.func)
+    )
+
+
+def _is_narrower(program: Program, override: Scope) -> bool:
+    """Whether it overrides a method that has other parameters."""
+    found = declared_in(program, ancestry(program, override.outer)[1:], override.name)
+    bases = only_functions(program, found[1]) if found else []
+    return any(_outline(one) != _outline(override) for one in bases)
+
+
+def _outline(function: Scope) -> list[tuple[str, int, bool]]:
+    parameters = function.header.parameters
+    return [
+        (one.name, one.kind, one.default != NONE) for one in parameters[bool(function.receiver) :]
+    ]
+
+
+def _calls_through_bases(program: Program, cls: Scope, name: str) -> Iterator[tuple[Scope, Id]]:
+    ancestors = [one for one in runtime_order(program, cls)[1:] if isinstance(one, Scope)]
+    for base in ancestors:
+        for method in _methods_calling(base, name):
+            if _is_inherited(program, cls, method, 0):
+                yield from ((method, one) for one in _own_calls(method, name))
+    if cls.module.is_test:
+        return  # a stand-in need only serve the calls that its own tests make
+    for ancestor in ancestry(program, cls)[1:]:
+        found = declared_in(program, [ancestor], name)
+        for function in only_functions(program, found[1])[-1:] if found else ():
+            for site in callers(program, function):
+                is_own = function.module.in_project or _is_on_parameter(site)
+                if (
+                    is_own
+                    and not site.is_override
+                    and not site.scope.module.is_test
+                    and _may_be_on(program, site.scope, site.call, cls)
+                ):
+                    yield site.scope, site.id
+
+
+def _is_on_parameter(site: CallSite) -> bool:
+    """Whether the object of a call is a parameter, and not one that a library has just made."""
+    scope = site.scope
+    method = scope.get(site.call.func, v.Attr)
+    return method is not None and scope.get(scope.origin(method.base), v.Param) is not None
+
+
+def _methods_calling(cls: Scope, name: str) -> list[Scope]:
+    """Those that call a method, or hand it on to be called."""
+    if cls.module.is_stub or f".{name}" not in text_of(cls):
+        return []
+    mention = re.compile(rf"\b(?:self|cls)\.{name}\b")
+    return [one for one in cls.children if one.kind == "function" and mention.search(text_of(one))]
+
+
+def _own_calls(method: Scope, name: str) -> Iterator[Id]:
+    for call_id, call in method.calls():
+        attribute = method.get(call.func, v.Attr)
+        if attribute and attribute.name == name and method.method_of_self(attribute.base):
+            yield call_id
+
+
+def _is_inherited(program: Program, cls: Scope, method: Scope, distance: int) -> bool:
+    """Whether a base's method runs for a class: no override hides it, nor all that call it."""
+    order = [one for one in runtime_order(program, cls) if isinstance(one, Scope)]
+    for one in order[: order.index(method.outer)]:
+        if method.name in one.body.bindings and not _calls_base(one, method.name):
+            return False
+    if not method.name.startswith("_") or method.name.endswith("__") or distance > _MAX_DISTANCE:
+        return True
+    users = [
+        user for one in order for user in _methods_calling(one, method.name) if user is not method
+    ]
+    return not users or any(_is_inherited(program, cls, user, distance + 1) for user in users)
+
+
+def _calls_base(cls: Scope, name: str) -> bool:
+    return any(
+        attribute.name == name
+        and (
+            method.last_name(attribute.base) == "super"
+            or bool(call.args and method.method_of_self(call.args[0]))
+        )
+        for method in cls.children
+        for _, call in method.calls()
+        for _, attribute in method.each([call.func], v.Attr)
+    )
+
+
+def _may_be_on(program: Program, scope: Scope, call: v.Call, cls: Scope) -> bool:
+    """Whether the object of a method call, other than `self`, may be an instance of a class."""
+    method = scope.get(call.func, v.Attr)
+    if (
+        method is None
+        or scope.method_of_self(method.base)
+        or scope.last_name(method.base) == "super"
+    ):
+        return False
+
+    def is_open(atom: object) -> bool:
+        receiver = atom.receiver if type(atom) is Function else None
+        return (
+            receiver is not None
+            and not (receiver.exact or receiver.is_self)
+            and is_subclass(program, cls, receiver.cls)
+        )
+
+    seen = observed_type_of(program, scope, call.func)
+    is_another = all(
+        type(one) is Function and one.receiver and one.receiver.cls is not cls and not is_open(one)
+        for one in seen
+    )
+    return any(map(is_open, type_of(program, scope, call.func))) and not is_another
+
+
+def _is_steered(program: Program, scope: Scope, call: v.Call, cls: Scope) -> bool:
+    """Whether a test around a call could keep this class from it: by name, or by what it sets."""
+    own = {cls.name, *cls.body.bindings, "isinstance", "type", "signature", "hasattr", "getattr"}
+    own.update(
+        inner.last_name(store.target) for inner in cls.children for store in inner.body.stores
+    )
+    method = scope.get(call.func, v.Attr)
+    receiver = scope.path(method.base) if method else ""
+    for inner, test, _ in tests_around(scope, call):
+        parts = [
+            one
+            for part in parts_of_test(inner, test)
+            for one in parts_of_test(inner, inner.origin(part))
+        ]
+        is_about_it = any(inner.path(one) == receiver for one in parts)
+        if is_about_it and any(inner.last_name(one) in own for one in parts):
+            return True
+    return False

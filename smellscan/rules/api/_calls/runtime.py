@@ -1,0 +1,110 @@
+"""The functions and classes that really run, where the resolver answers with a stub."""
+
+import re
+from collections.abc import Sequence
+
+from smellscan.absence.library_search import package_of
+from smellscan.program.names.imports import find_library, load
+from smellscan.program.names.resolution import (
+    Binding,
+    Symbols,
+    defined_scopes,
+    own_symbols,
+    source_twins,
+    without_aliases,
+)
+from smellscan.program.program import Program
+from smellscan.program.store.scope import Module, Scope
+from smellscan.program.store.tracking import query
+from smellscan.program.types.classes import Ancestor, ancestry, bases, subclasses
+from smellscan.program.types.members import declaring
+
+_MAX_SUBCLASSES = 200
+
+
+def text_of(scope: Scope) -> str:
+    """The source of a function or class."""
+    return "\n".join(scope.module.lines[scope.header.line - 1 : scope.header.end_line])
+
+
+def source_module(program: Program, name: str) -> Module | None:
+    """The source of a library's module."""
+    importable = find_library(program, name)
+    return load(program, importable.source_path, importable) if importable else None
+
+
+@query(on_cycle=None)
+def running(program: Program, scope: Scope) -> tuple[Scope, ...] | None:
+    """The source of a top-level stub; empty if it is compiled, None if it is made otherwise."""
+    if scope.module.in_project:
+        return None
+    twins = source_twins(program, scope)
+    if twins:
+        return twins
+    source = source_module(program, scope.module.name)
+    symbols = own_symbols(program, source.scope, scope.name) if source else ()
+    for symbol in without_aliases(program, symbols):
+        if type(symbol) is Binding and not symbol.scope.module.is_stub:
+            return None
+        if type(symbol) is Binding and symbol.defined not in (None, scope):
+            return source_twins(program, symbol.defined or scope)
+    return ()
+
+
+@query(on_cycle=())
+def runtime_order(program: Program, cls: Scope) -> tuple[Ancestor, ...]:
+    """The method resolution order, with each class's source in place of its stub."""
+    twins = source_twins(program, cls) if cls.module.is_stub else ()
+    first, *others = ancestry(program, twins[-1] if twins else cls)
+    order = [first]
+    for one in others:
+        is_stub = isinstance(one, Scope) and one.module.is_stub and bool(source_twins(program, one))
+        # The source may have private bases that the stub leaves out.
+        order += runtime_order(program, one) if isinstance(one, Scope) and is_stub else (one,)
+    return tuple(dict.fromkeys(order[::-1]))[::-1]
+
+
+def declared_in(
+    program: Program, order: Sequence[Ancestor], name: str
+) -> tuple[Scope, Symbols] | None:
+    """The first class that binds a name, unless one that cannot be read comes before it."""
+    owner, symbols = declaring(program, order, name)
+    return (owner, symbols) if type(owner) is Scope else None
+
+
+def only_functions(program: Program, symbols: Symbols) -> list[Scope]:
+    """The definitions behind a name, if it is bound to nothing else."""
+    symbols = without_aliases(program, symbols)
+    defined = defined_scopes(symbols)
+    is_pure = len(defined) == len(symbols) and all(one.kind == "function" for one in defined)
+    return defined if is_pure else []
+
+
+@query(on_cycle=None)
+def possible_classes(program: Program, cls: Scope) -> tuple[Scope, ...] | None:
+    """A class and its subclasses, in the project and in its own package; None if too many."""
+    found = [cls]
+    if not cls.module.in_project and cls.module.name != "builtins":
+        for base in found:
+            found += [one for one in _library_subclasses(program, base) if one not in found]
+            if len(found) > _MAX_SUBCLASSES:
+                return None
+    return tuple(dict.fromkeys([*found, *(s for one in found for s in subclasses(program, one))]))
+
+
+@query(on_cycle=())
+def _library_subclasses(program: Program, cls: Scope) -> tuple[Scope, ...]:
+    header = re.compile(rf"^\s*class \w+[^(:\n]*\([^:]*?\b{re.escape(cls.name)}\b", re.MULTILINE)
+    same = {cls, *source_twins(program, cls)}
+    found: list[Scope] = []
+    for name in program.libraries.modules_naming(package_of(cls), cls.name):
+        library = program.libraries.find(name)
+        path = library and (library.source or library.stub)
+        importable = find_library(program, name)
+        if path and importable and header.search("\n".join(program.libraries.lines(path))):
+            module = load(program, importable.source_path or importable.stub_path, importable)
+            for one in module.scopes_with("base:" + cls.name) if module else ():
+                direct = [base for base in bases(program, one) if isinstance(base, Scope)]
+                if any(same & {base, *source_twins(program, base)} for base in direct):
+                    found.append(one)
+    return tuple(found)

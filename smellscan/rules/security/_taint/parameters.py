@@ -1,0 +1,200 @@
+"""Where a parameter's value comes from, when no one call is in question."""
+
+from collections.abc import Iterator
+
+from msgspec import Struct
+
+from smellscan.dataflow.constants import can_run
+from smellscan.facts import values as v
+from smellscan.facts.model import ParameterKind, Within
+from smellscan.facts.values import NONE, Id
+from smellscan.program.calls.callgraph import callers
+from smellscan.program.calls.callsites import CallSite, unresolved_sites
+from smellscan.program.program import Program
+from smellscan.program.store.scope import Scope
+from smellscan.program.store.tracking import query
+from smellscan.program.types.classes import known_ancestors
+from smellscan.program.types.inference import evaluators, plain_type_of
+from smellscan.program.types.model import Function
+from smellscan.program.types.parameters import declared_parameter
+from smellscan.rules.security._taint.calls import (
+    argument_moves,
+    is_distinctive,
+    own_targets,
+    result_moves,
+)
+from smellscan.rules.security._taint.model import ITERATED, Move, Origin, Path, first_attribute
+from smellscan.rules.security._taint.objects import field_moves, is_harmless, project_classes
+from smellscan.rules.security._taint.sources import dependency, entry_kind, is_outside_parameter
+
+Flags = tuple[tuple[int, bool], ...]  # the numbers of parameters, each with its truth
+
+
+class Sources(Struct, frozen=True):
+    """What fills a parameter."""
+
+    origin: Origin | None = None
+    moves: tuple[Move, ...] = ()
+    only_as_value: bool = False  # a name or a clause from this origin is the callers' own choice
+    is_called: bool = False  # by the project itself
+
+
+def is_declared_harmless(program: Program, function: Scope, number: int, path: Path) -> bool:
+    """Whether a parameter's annotation says that a part of it is a number or the like."""
+    parameter = function.header.parameters[number]
+    if parameter.annotation == NONE:
+        default = function.outer.literal(parameter.default)
+        return isinstance(default, (int, float)) and not callers(program, function)
+    if function.outer.last_name(parameter.annotation) == "LiteralString":
+        return True
+    return is_harmless(program, declared_parameter(program, function, number), path)
+
+
+def flags_around(function: Scope, value_id: Id) -> Flags:
+    """The parameters that must be true, or false, for a value to be reached."""
+    found = []
+    for context in function.contexts(function.values[value_id]):
+        if context.kind in (Within.TEST, Within.PASSED):
+            negation = function.get(context.value, v.Unary)
+            is_negated = negation is not None and negation.op == "not"
+            tested = negation.operand if negation and is_negated else context.value
+            if flag := function.get(function.origin(tested), v.Param):
+                found.append((flag.index, context.holds != is_negated))
+    return tuple(found)
+
+
+def _may_meet(site: CallSite, flags: Flags) -> bool:
+    """Whether a call's literal arguments, and the defaults that it leaves, agree with flags."""
+    for number, holds in flags:
+        match, callee = site.match(), site.callee
+        scope, argument = site.scope, match.argument(number)
+        if argument == NONE and not match.is_spread:
+            scope, argument = callee.outer, callee.header.parameters[number].default
+        given = scope.get(argument, v.Const)
+        if given and bool(given.value) != holds:
+            return False
+    return True
+
+
+@query(on_cycle=Sources())
+def parameter_sources(
+    program: Program, function: Scope, number: int, path: Path, flags: Flags = ()
+) -> Sources:
+    """The framework, the project's own calls, and for a public function anyone at all."""
+    if function.kind != "function":
+        return Sources()
+    if number == 0 and function.receiver and function.owner:
+        return Sources(moves=tuple(_fields(program, function.owner, path)))
+    if provider := dependency(program, function, number):
+        return Sources(moves=tuple(_provided(program, *provider, path)))
+    if kind := entry_kind(program, function) or _dependency_kind(function, number):
+        is_outside = is_outside_parameter(program, function, number)
+        return Sources(Origin(kind, function, number) if is_outside else None)
+    sites = _call_sites(program, function)
+    reaching = (site for site in sites if _may_meet(site, flags))
+    found = [move for site in reaching for move in argument_moves(site, number, path)]
+    if first_attribute(path) and not sites:
+        for cls in project_classes(program, function, number):
+            found += field_moves(program, cls, path)
+    is_names = function.header.parameters[number].kind is ParameterKind.VAR_KEYWORD
+    is_private = function.header.parameters[number].name.startswith("_")
+    are_names_seen = is_names and path[:1] == (ITERATED,) and bool(sites)
+    if is_private or not _is_public(function) or are_names_seen:
+        return Sources(moves=tuple(found))
+    is_member = any(kind == "attribute" for kind, _ in path)
+    is_hook = bool(sites) and _is_override(program, function)
+    only_as_value = is_hook or (is_member and not _is_open_field(program, function, number, path))
+    return Sources(Origin("parameter", function, number), tuple(found), only_as_value, bool(sites))
+
+
+def _is_override(program: Program, function: Scope) -> bool:
+    """Whether a method replaces one of a base in the project, whose code is what calls it."""
+    return function.name != "__init__" and any(
+        cls is not function.owner and cls.module.in_project and function.name in cls.body.bindings
+        for cls in (known_ancestors(program, function.owner) if function.owner else ())
+    )
+
+
+def _is_open_field(program: Program, function: Scope, number: int, path: Path) -> bool:
+    """Whether a path is to a declared field of a record that only outside callers fill."""
+    project = program.project
+    return any(
+        "ClassVar" not in cls.source(bound.annotation)
+        for cls in project_classes(program, function, number)
+        if cls.header.decorators or cls.header.bases
+        if not project.paths_with("call:" + cls.name) and not project.paths_with("base:" + cls.name)
+        for _, bound in cls.each(cls.body.bindings.get(first_attribute(path), ()), v.Bound)
+        if bound.annotation != NONE
+    )
+
+
+@query(on_cycle=())
+def guessed_arguments(program: Program, function: Scope, number: int) -> tuple[Move, ...]:
+    """What is passed to methods of the same name, on objects whose class is not known."""
+    if number < bool(function.receiver):
+        return ()
+    return tuple(
+        move
+        for site in _unresolved(program, function)
+        if site.match().fits
+        for move in argument_moves(site, number, ())
+    )
+
+
+@query(on_cycle=())
+def _unresolved(program: Program, function: Scope) -> tuple[CallSite, ...]:
+    sites = unresolved_sites(evaluators(program)[1], function)
+    return tuple(site for site in sites if not site.scope.module.is_test)
+
+
+@query(on_cycle=[])
+def _call_sites(program: Program, function: Scope) -> list[CallSite]:
+    sites = list(callers(program, function))
+    if function.owner and is_distinctive(function.name):
+        sites += [
+            site
+            for site in _unresolved(program, function)
+            if site in own_targets(program, site.scope, site.id)
+        ]
+    return [
+        site
+        for site in sites
+        if not site.scope.module.is_test and can_run(program, site.scope, site.id)
+    ]
+
+
+def _fields(program: Program, cls: Scope, path: Path) -> Iterator[Move]:
+    if not first_attribute(path):
+        return
+    yield from field_moves(program, cls, path)
+    if "__init__" not in cls.body.bindings and first_attribute(path) in cls.body.bindings:
+        for scope in program.project.scopes_with("call:" + cls.name):
+            for call_id in scope.body.calls if not scope.module.is_test else ():
+                if scope.last_name(call_id) == cls.name:
+                    yield Move(scope, call_id, path)
+
+
+def _provided(program: Program, scope: Scope, provider: int, path: Path) -> Iterator[Move]:
+    for atom in plain_type_of(program, scope, provider):
+        if type(atom) is Function and atom.scopes[-1].module.in_project:
+            site = CallSite(scope, provider, atom.scopes[-1], 0)
+            for move in result_moves(program, site, path):
+                yield Move(move.scope, move.id, move.path, move.step)
+
+
+def _dependency_kind(function: Scope, number: int) -> str | None:
+    """A dependency is no route itself, but the framework fills `x = Header()` all the same."""
+    default = function.header.parameters[number].default
+    is_marker = function.outer.get(default, v.Call) is not None
+    markers = ("Query", "Header", "Cookie", "Form", "Body")
+    return "request" if is_marker and function.outer.last_name(default) in markers else None
+
+
+def _is_public(function: Scope) -> bool:
+    scope = function
+    while scope.parent:
+        is_private = scope.name.startswith("_") and scope.name not in ("__init__", "__call__")
+        if is_private or scope.parent.kind == "function":
+            return False
+        scope = scope.parent
+    return True

@@ -1,0 +1,251 @@
+"""Searches backwards from a sink for the origins of the pieces of its text."""
+
+import re
+from collections.abc import Iterable
+from dataclasses import replace
+from itertools import takewhile
+from typing import NamedTuple
+
+from msgspec import Struct
+
+from smellscan.core.patterns import regex
+from smellscan.facts import values as v
+from smellscan.program.calls.callgraph import class_names
+from smellscan.program.calls.callsites import CallSite
+from smellscan.program.calls.signatures import VARIADIC
+from smellscan.program.program import Program
+from smellscan.program.store.tracking import OUT_OF_STEPS
+from smellscan.program.types.classes import known_ancestors
+from smellscan.rules.security._taint.intent import is_meant_as_syntax
+from smellscan.rules.security._taint.model import (
+    ANY_ITEM,
+    ITERATED,
+    Event,
+    Hole,
+    Move,
+    Origin,
+    Path,
+    Splice,
+    Step,
+    attribute,
+    first_attribute,
+    item,
+)
+from smellscan.rules.security._taint.modes import is_ruled_out
+from smellscan.rules.security._taint.moves import moves
+from smellscan.rules.security._taint.objects import field_moves
+from smellscan.rules.security._taint.parameters import (
+    Flags,
+    flags_around,
+    guessed_arguments,
+    is_declared_harmless,
+    parameter_sources,
+)
+from smellscan.rules.security._taint.sinks import SinkCall
+from smellscan.rules.security._taint.tables import Language
+from smellscan.rules.security._taint.templates import open_quote
+from smellscan.rules.security._taint.tracer import Task, Tracer
+
+_OPERATOR_NEXT = regex(r"\s*(?:[=<>!]|(?:asc|desc|i?like|in|is)\b)", re.IGNORECASE)
+_CODE_NAMES = (attribute("__name__"), attribute("__qualname__"))
+_PATH_PARTS = ("name", "stem", "suffix", "suffixes", "parent", "parts")
+_CONTEXT = 400  # characters of the surrounding text that are kept from each end
+
+
+class Flow(Struct, frozen=True):
+    """Text from an origin that reaches a sink; whole where there is no splice."""
+
+    origin: Origin
+    splice: Splice | None
+    sink: SinkCall
+    steps: tuple[Step, ...]  # from the origin onwards
+
+
+class _Mark(NamedTuple):
+    splice: Splice | None = None
+    is_guessed: bool = False  # it came through a call that was matched by name alone
+    flags: Flags = ()  # what must hold where a parameter is read, on the way to that parameter
+    wants_keys: bool = False  # the path ends in the keys of a mapping, which text does not have
+
+
+def flows_to(program: Program, language: type[Language], sink: SinkCall) -> list[Flow]:
+    """Every way for outside text or a public parameter to reach a sink, the shortest first."""
+    search = _Search(program, language, sink)
+    if not search.trace(sink.scope, sink.starts, _Mark()):
+        program.tracker.mask |= OUT_OF_STEPS
+    return search.found
+
+
+class _Search(Tracer[_Mark]):
+    def __init__(self, program: Program, language: type[Language], sink: SinkCall) -> None:
+        super().__init__()
+        self._program = program
+        self._language = language
+        self._table = program.knowledge.load(language)
+        self._sink = sink
+        self.found: list[Flow] = []
+
+    def visit(self, task: Task[_Mark]) -> None:
+        program, place = self._program, (task.scope, task.id, task.path)
+        if task.path and (task.path[0] in _CODE_NAMES or _has_no_keys(program, task)):
+            return
+        if type(task.scope.values[task.id]) is v.Param:
+            if not is_declared_harmless(program, *place) and not self.answer(task):
+                self._from_anywhere(task)
+            return
+        found = moves(program, self._language, *place)
+        if isinstance(found, Origin):
+            self._report(task, found)
+        else:
+            for move in found:
+                self.follow(_flagged(task, move), move)
+
+    def follow(self, task: Task[_Mark], move: Move) -> None:
+        splice = task.mark.splice
+        if move.doubled and splice and splice.quote == move.doubled:
+            return
+        if move.hole and (inner := self._splice(splice, move, move.hole)):
+            step = Step(Event.SPLICED, move.scope, move.id)
+            task = replace(task, mark=task.mark._replace(splice=inner), trail=(task.trail, step))
+        wants_keys = move.path[-1:] == (ITERATED,) and (
+            task.mark.wants_keys or (len(move.path) == 1 and _lists_entries(task))
+        )
+        if wants_keys != task.mark.wants_keys:
+            task = replace(task, mark=task.mark._replace(wants_keys=wants_keys))
+        super().follow(task, move)
+
+    def arguments(self, site: CallSite, parameter: Task[_Mark]) -> Iterable[Move]:
+        splice = parameter.mark.splice
+        is_inside = splice is not None and splice.scope is site.callee
+        if splice and is_inside and is_ruled_out(self._program, site, splice.builder):
+            return ()
+        parameter = replace(parameter, path=_with_key_given(site, parameter))
+        given = list(super().arguments(site, parameter))
+        cls, base = site.callee.owner, site.scope.owner
+        is_field = parameter.id == 0 and site.callee.receiver and first_attribute(parameter.path)
+        if not (is_field and cls and base and base is not cls):
+            return given
+        is_own = all(one.scope.method_of_self(one.id) for one in given)
+        if is_own and base in known_ancestors(self._program, cls):
+            # An override runs only on its own class's objects, not on those of its siblings.
+            return field_moves(self._program, cls, parameter.path)
+        return given
+
+    def _from_anywhere(self, task: Task[_Mark]) -> None:
+        splice, place = task.mark.splice, (task.scope, task.id, task.path)
+        sources = parameter_sources(self._program, *place, task.mark.flags)
+        task = replace(task, mark=task.mark._replace(flags=()))
+        is_chosen_here = sources.only_as_value or (sources.is_called and _is_indirect(task))
+        if sources.origin and (not is_chosen_here or (splice and splice.is_value)):
+            self._report(task, sources.origin)
+        for move in sources.moves:
+            self.follow(task, move)
+        is_statement = splice is None and not task.path
+        for move in guessed_arguments(self._program, task.scope, task.id) if is_statement else ():
+            self.follow(replace(task, mark=_Mark(is_guessed=True)), move)
+
+    def _splice(self, outer: Splice | None, move: Move, hole: Hole) -> Splice | None:
+        """The hole as the splice to mend, if it is still about the language's own syntax."""
+        table = self._table
+        if outer and (outer.quote or not re.search(table.fragment, hole.wording)):
+            return None
+        before = (outer.before if outer else "") + hole.before
+        after = (hole.after + (outer.after if outer else ""))[:_CONTEXT]
+        is_operand = self._sink.is_fragment and _OPERATOR_NEXT.match(after)
+        if not is_operand and re.search(table.statement_position, before):
+            return None
+        quote = open_quote(before)
+        is_value = quote == "'" or bool(
+            re.search(table.value_position, before[-_CONTEXT:])
+            and not re.search(table.setting, before)
+        )
+        return Splice(move.scope, hole.builder, move.id, before, after, quote, is_value)
+
+    def _report(self, task: Task[_Mark], origin: Origin) -> None:
+        (splice, is_guessed, *_), sink, table = task.mark, self._sink, self._table
+        if splice is None and origin.kind != "request":
+            return  # running a whole statement is what a wrapper, a console or a migration is for
+        if is_guessed or not sink.is_sure:
+            pattern = table.fragment if sink.is_fragment else table.statement
+            if splice is None or not re.search(pattern, f"{splice.before}x{splice.after}"):
+                return
+        if splice and is_meant_as_syntax(table, origin, splice):
+            return
+        if origin.kind == "command-line" and _wants_objects(task.path):
+            return
+        flow = Flow(origin, splice, sink, task.steps())
+        if origin.kind != "parameter" or not _is_remote(flow, task.path):
+            self.found.append(flow)
+
+
+def _flagged(task: Task[_Mark], move: Move) -> Task[_Mark]:
+    """Notes the tests around the read of a parameter, which some calls may not pass."""
+    if task.within or move.scope is not task.scope or not move.scope.get(move.id, v.Param):
+        return task
+    flags = flags_around(task.scope, task.id)
+    return replace(task, mark=task.mark._replace(flags=flags)) if flags else task
+
+
+def _lists_entries(task: Task[_Mark]) -> bool:
+    call = task.scope.get(task.id, v.Call)
+    return call is not None and task.scope.last_name(call.func) in ("items", "keys")
+
+
+def _has_no_keys(program: Program, task: Task[_Mark]) -> bool:
+    """Whether the search for a mapping's keys has come to a string or a list."""
+    if not task.mark.wants_keys or len(task.path) > 1:
+        return False
+    value = task.scope.values[task.id]
+    if isinstance(value, (v.Display, v.Comprehension)):
+        return value.kind != "dict"
+    kind = type(value)
+    names = class_names(program, task.scope, task.id) if kind is v.Call else ()
+    return kind is v.FString or ("builtins.str" in names and "typing.Mapping" not in names)
+
+
+def _with_key_given(site: CallSite, parameter: Task[_Mark]) -> Path:
+    """The path, where a method reads only `self.table[key]` and this call's `key` is a literal."""
+    path, method = parameter.path, site.callee
+    if parameter.id != 0 or path[1:2] != (ANY_ITEM,) or not (name := first_attribute(path)):
+        return path
+    reads = {one for one, read in method.each(method.body.reads, v.Attr) if read.name == name}
+    keys = {}
+    for value in method.values:
+        if type(value) is v.Subscript and value.base in reads:
+            keys[value.base] = method.origin(value.index)
+        elif type(value) is v.Call and value.args and method.last_name(value.func) == "get":
+            getter = method.get(value.func, v.Attr)
+            if getter and getter.base in reads:
+                keys[getter.base] = method.origin(value.args[0])
+    numbers = set(keys.values())
+    if len(keys) < len(reads) or len(numbers) != 1 or not method.get(min(numbers), v.Param):
+        return path
+    key = site.scope.literal(site.match().argument(min(numbers)))
+    return (path[0], item(key), *path[2:]) if isinstance(key, str) else path
+
+
+def _wants_objects(path: Path) -> bool:
+    """Whether a list's items would have to be records. Arguments are strings, paths or files."""
+    return path[:1] == (ITERATED,) and first_attribute(path[1:]) not in ("", *_PATH_PARTS)
+
+
+def _is_indirect(task: Task[_Mark]) -> bool:
+    """Whether a parameter is kept in an object, as a builder's are, or is handed far down."""
+    steps = task.steps()
+    ahead = takewhile(lambda step: step.event is not Event.SPLICED, steps)
+    return sum(step.event is Event.PASSED for step in ahead) > 1 or any(
+        step.event is Event.STORED and "." in step.name for step in steps
+    )
+
+
+def _is_remote(flow: Flow, path: Path) -> bool:
+    """Whether a parameter is an object or a bag of settings, of which the piece is a far part."""
+    steps = list(takewhile(lambda step: step.event is not Event.SPLICED, flow.steps))
+    fields = sum(step.name.count(".") for step in steps if step.event is Event.STORED)
+    calls = sum(step.event is Event.PASSED for step in steps)
+    members = sum(kind == "attribute" for kind, _ in path)
+    has_key = any(kind == "item" and isinstance(key, str) for kind, key in path)
+    if flow.origin.scope.header.parameters[flow.origin.id].kind in VARIADIC and calls:
+        return True
+    is_name = flow.splice is not None and not flow.splice.is_value
+    return fields + members + has_key > 1 or (is_name and fields > 0 and calls > 1)

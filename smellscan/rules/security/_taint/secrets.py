@@ -1,0 +1,241 @@
+"""Searches backwards from a logged value for the secrets that it holds."""
+
+import re
+from collections.abc import Iterator
+from typing import ClassVar
+
+from msgspec import Struct
+
+from smellscan.core.knowledge import Regex
+from smellscan.core.patterns import regex
+from smellscan.facts import values as v
+from smellscan.facts.values import NONE, Id
+from smellscan.program.program import Program
+from smellscan.program.store.scope import Scope
+from smellscan.program.store.tracking import query
+from smellscan.program.types.inference import plain_type_of
+from smellscan.program.types.model import Function, Instance
+from smellscan.rules.security._taint.calls import is_sanitizer, own_targets
+from smellscan.rules.security._taint.model import Move, Origin, Step, attribute
+from smellscan.rules.security._taint.moves import moves
+from smellscan.rules.security._taint.parameters import parameter_sources
+from smellscan.rules.security._taint.sources import source_kind
+from smellscan.rules.security._taint.tables import Cleaning
+from smellscan.rules.security._taint.tracer import Task, Tracer
+from smellscan.rules.security._taint.writes import writes_before
+
+_WORD_START = regex(r"(?<=[a-z])(?=[A-Z])|[-. ]")
+_KEY_VARIABLE = regex(r"^(?!.*(?:PUBLI|CACHE|SORT|PARTITION|S3_|SSH_|OBJECT))\w+_(?:KEY|PASS)$")
+_REWRITES = ("replace", "sub", "split", "rsplit", "partition", "rpartition", "urlparse", "urlsplit")
+_LOOKUPS = ("get", "getenv", "pop")
+_RECORD_FINDERS = ("find", "one_or_none", "get_or_404")  # the record decides what it prints
+_REVEALING = {"get_secret_value": "a secret", "getpass": "a password"}
+_TEXT_CLASSES = ("builtins.str", "builtins.bytes", "builtins.dict", "builtins.object")
+
+
+class Secrets(Cleaning, frozen=True):
+    """See `rules/knowledge/secrets.toml`."""
+
+    table_name: ClassVar[str] = "secrets"
+
+    words: tuple[str, ...]
+    kinds: dict[str, Regex]
+    doubtful: dict[str, Regex]
+    patterns: dict[str, Regex]
+
+
+class Secret(Struct, frozen=True):
+    """A value that is a secret by its name, and its way to where the search began."""
+
+    kind: str  # "a password"
+    name: str
+    scope: Scope
+    id: Id
+    steps: tuple[Step, ...]
+
+
+class Contents(Struct, frozen=True):
+    """What the text of a value shows."""
+
+    secret: Secret | None = None
+    parameters: frozenset[int] = frozenset()  # those of the value's own function, whole
+
+
+@query(on_cycle=Contents())
+def contents(program: Program, scope: Scope, value_id: Id) -> Contents:
+    """The nearest secret, and the parameters, that printing a value would show."""
+    search = _Search(program, scope)
+    search.trace(scope, [Move(scope, value_id)], None)
+    return Contents(search.secret, frozenset(search.parameters))
+
+
+@query(on_cycle=("", False))
+def kind_by_name(program: Program, name: str) -> tuple[str, bool]:
+    """The kind of secret that a name or key suggests, if any, and whether that is sure."""
+    table = program.knowledge.load(Secrets)
+    words = _WORD_START.sub("_", name).lower().strip("_")
+    if any(word in words for word in table.words) and not re.search(table.patterns["about"], words):
+        for is_sure, kinds in ((True, table.kinds), (False, table.doubtful)):
+            for kind, ending in kinds.items():
+                if re.search(rf"(?:^|_)(?:{ending})(?:_value|_str|_plain)?$", words):
+                    return kind, is_sure
+    return "", False
+
+
+def label_of(scope: Scope, value_id: Id) -> str:
+    """The name, attribute or constant key under which a value is held."""
+    value = scope.values[value_id]
+    if isinstance(value, (v.Param, v.Bound, v.Attr, v.Outer)):
+        return value.name.rstrip("']").rpartition("'")[2].rpartition(".")[2]
+    key = value.index if type(value) is v.Subscript else NONE
+    if type(value) is v.Call and value.args and scope.last_name(value_id) in _LOOKUPS:
+        key = value.args[0]
+    label = scope.literal(key)
+    return label if isinstance(label, str) else ""
+
+
+class _Search(Tracer[None]):
+    max_steps = 300
+
+    def __init__(self, program: Program, scope: Scope) -> None:
+        super().__init__()
+        self._program = program
+        self._home = scope
+        self.secret: Secret | None = None
+        self.parameters: set[int] = set()
+
+    def visit(self, task: Task[None]) -> None:
+        program, scope = self._program, task.scope
+        if self.secret or _hides(program, scope, task.id):
+            return
+        is_parameter = type(scope.values[task.id]) is v.Param
+        if (
+            is_parameter
+            and self.answer(task)
+            and not kind_by_name(program, label_of(scope, task.id))[1]
+        ):
+            return
+        for kind, name, place in _secrets_at(program, scope, task.id) if not task.path else ():
+            self.secret = Secret(kind, name, scope, place, task.steps())
+            return
+        if not is_parameter:
+            found = moves(program, Secrets, scope, task.id, task.path)
+            for move in () if isinstance(found, Origin) else found:
+                self.follow(task, move)
+        elif task.id == 0 and scope.receiver and not task.within:
+            for move in parameter_sources(program, scope, 0, task.path).moves:
+                self.follow(task, move)
+        elif scope is self._home and not task.path and not task.within:
+            self.parameters.add(task.id)
+
+
+def _secrets_at(program: Program, scope: Scope, value_id: Id) -> Iterator[tuple[str, str, Id]]:
+    value, label = scope.values[value_id], label_of(scope, value_id)
+    if type(value) is v.Call and scope.last_name(value_id) in _REVEALING:
+        yield _REVEALING[scope.last_name(value_id)], scope.quote(value_id, 40), value_id
+    elif type(value) is v.Attr and label == "headers":
+        if source_kind(program, scope, value.base, (attribute(label),)) == "request":
+            yield "the caller's authorization header", scope.path(value_id), value_id
+    elif _KEY_VARIABLE.search(label) and re.match(
+        r"(?:os\.)?(?:environ|getenv)", scope.source(value)
+    ):
+        yield "a key", label, value_id
+    elif label:
+        held = value.value if type(value) is v.Bound else value_id
+        is_word = label == "token" and scope.get(held, v.Element)  # as in `for token in text`
+        kind = "" if is_word else _kind(program, scope, label)
+        if kind and _may_be_secret(program, scope, held):
+            yield kind, label, value_id
+    for key, held in _entries(program, scope, value_id):
+        if (kind := _kind(program, scope, key)) and _may_be_secret(program, scope, held):
+            yield kind, key, held
+
+
+def _entries(program: Program, scope: Scope, value_id: Id) -> Iterator[tuple[str, Id]]:
+    """The constant keys that a dict is written or filled with, and their values or NONE."""
+    value = scope.values[value_id]
+    pairs = list(zip(value.keys, value.items, strict=True)) if type(value) is v.DictDisplay else []
+    for write in writes_before(program, scope, value_id):
+        target = scope.values[write.at]
+        if type(target) is v.Subscript:
+            pairs.append((target.index, write.value))
+        elif type(target) is v.Call and write.method == "pop" and target.args:
+            pairs.append((target.args[0], NONE))
+    for key, held in pairs:
+        label = scope.literal(key)
+        if isinstance(label, str) or held == NONE or scope.get(held, v.Const):
+            yield label if isinstance(label, str) else "", held
+
+
+def _kind(program: Program, scope: Scope, label: str) -> str:
+    kind, is_sure = kind_by_name(program, label)
+    if is_sure or not kind or (label.isupper() and "_" in label):
+        return kind
+    header, lines = scope.definition, scope.module.lines
+    text = "\n".join(lines[header.line - 1 : header.end_line] if header else lines)
+    context = program.knowledge.load(Secrets).patterns["context"]
+    return kind if re.search(context, f"{scope.full_name}\n{text}") else ""
+
+
+def _hides(program: Program, scope: Scope, value_id: Id) -> bool:
+    """Whether a value is a part, or a filtered or overwritten copy, of what it is made from."""
+    value = scope.values[value_id]
+    if type(value) is v.Subscript:
+        part = scope.get(value.index, v.Slice)
+        # `header[7:]` drops a prefix, and leaves the whole secret.
+        start = scope.literal(part.lower) if part and part.upper == NONE else None
+        return part is not None and not (isinstance(start, int) and start > 0)
+    if type(value) is v.Comprehension:
+        return bool(value.conditions) or scope.get(value.item, v.Choice) is not None
+    if type(value) is v.Call and scope.last_name(value_id) in _RECORD_FINDERS:
+        return True
+    if type(value) is v.Call:
+        is_rewritten = scope.last_name(value_id) in _REWRITES
+        is_unwrapped = is_rewritten and "earer" in str(scope.literal(scope.argument(value, 0)))
+        return (is_rewritten and not is_unwrapped) or is_sanitizer(
+            program, Secrets, scope, value_id
+        )
+    entries = list(_entries(program, scope, value_id))
+    is_copy = type(value) is not v.DictDisplay or NONE in value.keys
+    return is_copy and any(
+        (not key or kind_by_name(program, key)[0]) and not _may_be_secret(program, scope, held)
+        for key, held in entries
+    )
+
+
+def _may_be_secret(program: Program, scope: Scope, value_id: Id, depth: int = 0) -> bool:
+    """Whether what is held under a secret's name is not plainly something else."""
+    value_id = scope.origin(value_id)
+    value = scope.get(value_id, v.Value)
+    if value is None or isinstance(value, (v.Const, v.Compare, v.Unary, v.Defined)) or depth > 4:
+        return False
+    if isinstance(value, (v.Subscript, v.Call)) and _hides(program, scope, value_id):
+        return scope.last_name(value_id) in ("split", "partition")
+    if (parts := _operands(scope, value)) is not None:
+        return any(_may_be_secret(program, scope, one, depth + 1) for one in parts)
+    if type(value) is v.Call and (sites := own_targets(program, scope, value_id)):
+        return any(
+            _may_be_secret(program, site.callee, result, depth + 1)
+            for site in sites
+            for result in site.callee.body.returns
+        )
+    return _may_be_text(program, scope, value_id)
+
+
+def _operands(scope: Scope, value: v.Value) -> list[Id] | None:
+    if type(value) is v.Choice:
+        return [value.when_true, value.when_false]
+    if type(value) is v.Binary:
+        return [] if value.op == "*" else [value.left, value.right]
+    if type(value) is v.FString:
+        return [part.value for _, part in scope.each(value.parts, v.Formatted)]
+    return None
+
+
+def _may_be_text(program: Program, scope: Scope, value_id: Id) -> bool:
+    """An object, such as pydantic's SecretStr, decides for itself what it prints."""
+    type_ = plain_type_of(program, scope, value_id)
+    classes = [atom.cls.full_name for atom in type_ if type(atom) is Instance]
+    if any(type(atom) is Function for atom in type_):
+        return False
+    return not classes or any(name in _TEXT_CLASSES for name in classes)

@@ -1,0 +1,206 @@
+"""Finds the calls that run text."""
+
+import re
+from collections.abc import Iterator
+
+from msgspec import Struct
+
+from smellscan.dataflow.constants import can_run, constant
+from smellscan.dataflow.slices import sources
+from smellscan.facts import values as v
+from smellscan.facts.values import NONE, Id
+from smellscan.program.calls.callgraph import callees, dotted_names
+from smellscan.program.names.spellings import spellings
+from smellscan.program.program import Program
+from smellscan.program.store.scope import Module, Scope
+from smellscan.program.store.tracking import query
+from smellscan.rules.security._taint.model import ANY_ITEM, SCRIPT, SCRIPT_OR_TEXT, Move, item
+from smellscan.rules.security._taint.moves import moves
+from smellscan.rules.security._taint.scripts import scripts_among
+from smellscan.rules.security._taint.tables import Language, Sink
+
+_DEFERRING = {
+    "to_thread": 0,
+    "run_in_executor": 1,
+    "run_in_threadpool": 0,
+    "submit": 0,
+    "partial": 0,
+}
+
+
+class SinkCall(Struct, frozen=True):
+    """A call that runs text. Unless `is_sure`, it counts only where the text looks the part."""
+
+    scope: Scope
+    id: Id
+    starts: tuple[Move, ...]
+    is_sure: bool
+    is_fragment: bool
+    driver: str  # its package, where that is known
+
+
+@query(on_cycle={})
+def sinks_by_key(program: Program, language: type[Language]) -> dict[str, list[Sink]]:
+    """The table's entries, by the index key of each spelling of their calls."""
+    found: dict[str, list[Sink]] = {}
+    for sink in program.knowledge.load(language).sinks:
+        names = [name for call in sink.calls for name in spellings(program, call.split(".")[-1])]
+        for name in dict.fromkeys((*names, *sink.methods)):
+            found.setdefault("call:" + name, []).append(sink)
+    return found
+
+
+def sinks_in(program: Program, language: type[Language], module: Module) -> Iterator[SinkCall]:
+    """A module's calls that run text other than a literal."""
+    table, index = sinks_by_key(program, language), module.facts.index
+    numbers = {number for key in table if key in index for number in index[key]}
+    for name in _DEFERRING:
+        if "call:" + name in index:
+            numbers.update(index["call:" + name])
+    for scope in map(module.numbered, sorted(numbers)):
+        for call_id, call in scope.calls():
+            skipped = _DEFERRING.get(scope.last_name(call_id), len(call.args))
+            if skipped < len(call.args) and "call:" + scope.last_name(call_id) not in table:
+                function, *arguments = call.args[skipped:]
+                call = v.Call(0, 0, 0, 0, 0, function, arguments, call.keywords)
+            for sink in table.get("call:" + scope.last_name(call.func), ()):
+                if found := _recognised(program, language, scope, call_id, call, sink, scope):
+                    yield found
+                    break
+    yield from _called_by_other_names(program, language, module)
+
+
+def _called_by_other_names(
+    program: Program, language: type[Language], module: Module
+) -> Iterator[SinkCall]:
+    """The calls of a bound method that is held in a variable: `run = connection.execute`."""
+    for key, sinks in sinks_by_key(program, language).items():
+        method = key.removeprefix("call:")
+        for holder in module.scopes_with("use:" + method):
+            for bound in holder.values:
+                member = holder.get(bound.value, v.Attr) if type(bound) is v.Bound else None
+                if type(bound) is not v.Bound or member is None or member.name != method:
+                    continue
+                for scope, call_id, call in _calls_of(holder, bound):
+                    direct = v.Call(0, 0, 0, 0, 0, bound.value, call.args, call.keywords)
+                    found = _recognised(program, language, scope, call_id, direct, sinks[0], holder)
+                    if found:
+                        yield found
+
+
+def _calls_of(holder: Scope, bound: v.Bound) -> Iterator[tuple[Scope, Id, v.Call]]:
+    """The calls of an assigned name, from wherever in its module it can be seen."""
+    is_member = "." in bound.name
+    seen_from = set((holder.owner or holder).walk() if is_member else holder.walk())
+    for scope in holder.module.scopes_with("call:" + bound.name.rpartition(".")[2]):
+        for call_id, call in scope.calls() if scope in seen_from else ():
+            is_shadowed = scope.get(call.func, v.Local) is not None and (
+                scope is not holder or scope.origin(call.func) != bound.value
+            )
+            if scope.path(call.func) == bound.name and not is_shadowed:
+                yield scope, call_id, call
+
+
+def used_by(sink: SinkCall) -> Id:
+    """The call that is given the object which a fragment's sink makes; else NONE."""
+    scope = sink.scope
+    for call_id, call in scope.calls() if sink.is_fragment else ():
+        for argument in call.args if call_id > sink.id else ():
+            made = scope.origin(argument)
+            while made > sink.id and (method := scope.get(made, v.Call)):
+                func = scope.get(method.func, v.Attr)
+                made = scope.origin(func.base) if func else NONE
+            if made == sink.id:
+                return call_id
+    return NONE
+
+
+def _recognised(
+    program: Program,
+    language: type[Language],
+    scope: Scope,
+    call_id: Id,
+    call: v.Call,
+    sink: Sink,
+    holder: Scope,
+) -> SinkCall | None:
+    """The call as a sink, if it is one. `call.func` is a value of `holder`."""
+    given = [
+        scope.argument(call, sink.argument),
+        *(scope.argument(call, None, k) for k in sink.keywords),
+    ]
+    given = [one for one in given if one != NONE and _may_be_built(program, language, scope, one)]
+    forwarded = [star.value for _, star in scope.each(call.args[:1], v.Starred)]
+    if not given and not forwarded and sink.form != "words":
+        return None
+    table, func = program.knowledge.load(language), holder.get(call.func, v.Attr)
+    names = sorted(dotted_names(program, holder, call.func))
+    packages = [name.partition(".")[0].lstrip("_") for name in names]
+    driver = next((package for package in packages if package in table.drivers), "")
+    is_sure = any(name in sink.calls for name in names) or (
+        "*." + holder.last_name(call.func) in sink.calls and not _is_own(program, scope, call_id)
+    )
+    if not is_sure:
+        if func is None or func.name not in sink.methods or _is_own(program, scope, call_id):
+            return None
+        is_spelled_so = re.search(table.receivers, f"{holder.last_name(func.base)}.{func.name}")
+        is_sure = bool(driver or (is_spelled_so and not callees(program, scope, call_id)))
+    if not can_run(program, scope, call_id):
+        return None
+    starts = _starts(program, scope, call_id, call, sink, given)
+    if sink.form in ("text", "fragment"):
+        starts += tuple(Move(scope, one, (item(sink.argument),)) for one in forwarded)
+    return SinkCall(scope, call_id, starts, is_sure, sink.form == "fragment", driver)
+
+
+def _may_be_built(program: Program, language: type[Language], scope: Scope, value_id: Id) -> bool:
+    """Rules out literals, and an ORM's models and expressions, before anything is resolved."""
+    value_id = scope.origin(value_id)
+    value = scope.values[value_id]
+    if type(value) is v.Call:
+        return bool(moves(program, language, scope, value_id, ()))
+    root = scope.path(value_id).partition(".")[0]
+    is_class = isinstance(value, (v.Outer, v.Attr)) and root[:1].isupper() and not root.isupper()
+    return type(value) is not v.Const and not (is_class and scope.last_name(value_id)[-1].islower())
+
+
+def _is_own(program: Program, scope: Scope, call_id: Id) -> bool:
+    """A method of the project's is judged by what it does with the text."""
+    sites = callees(program, scope, call_id)
+    return bool(sites) and all(
+        site.callee.module.in_project and not site.callee.is_placeholder for site in sites
+    )
+
+
+def _starts(
+    program: Program, scope: Scope, call_id: Id, call: v.Call, sink: Sink, given: list[Id]
+) -> tuple[Move, ...]:
+    if sink.form in ("text", "fragment"):
+        containers = (v.Display, v.DictDisplay)
+        return tuple(
+            Move(scope, one, (ANY_ITEM,) * isinstance(scope.values[scope.origin(one)], containers))
+            for one in given
+        )
+    if sink.form == "words":  # the program and its arguments are the call's own
+        stars = [
+            Move(scope, star.value, (SCRIPT,)) for _, star in scope.each(call.args[:1], v.Starred)
+        ]
+        return (
+            *stars,
+            *scripts_among(program, (scope, call_id), [(scope, one) for one in call.args]),
+        )
+    flag = scope.argument(call, None, "shell")
+    is_spread = any(not word.name for _, word in scope.each(call.keywords, v.Keyword))
+    is_spread = is_spread and not _splits_for_itself(scope, given)
+    has_shell = constant(program, scope, flag) if flag != NONE else ... if is_spread else False
+    if has_shell is ...:  # a wrapper, whose callers pass a string when they want the shell
+        return tuple(Move(scope, one, (SCRIPT_OR_TEXT,)) for one in given)
+    is_list = any(scope.get(scope.origin(one), v.Display) for one in given)
+    path = (SCRIPT,) if not has_shell else (item(0),) if is_list else ()
+    return tuple(Move(scope, one, path) for one in given)
+
+
+def _splits_for_itself(scope: Scope, given: list[Id]) -> bool:
+    """Whether a wrapper splits a string into arguments, so that a string does not mean a shell."""
+    is_split = any(scope.last_name(one) == "split" for one in sources(scope, *given))
+    return is_split and scope.number not in scope.module.facts.index.get("text:shell", ())

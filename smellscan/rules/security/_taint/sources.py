@@ -1,0 +1,293 @@
+"""Recognises where text from outside enters the program."""
+
+import re
+from collections.abc import Iterator
+
+from smellscan.core.patterns import regex
+from smellscan.dataflow.constants import only_binding
+from smellscan.facts import values as v
+from smellscan.facts.values import NONE, Id
+from smellscan.program.calls.callgraph import class_names, dotted_names
+from smellscan.program.names.resolution import Binding, reference_symbols
+from smellscan.program.program import Program
+from smellscan.program.store.scope import Scope
+from smellscan.program.store.tracking import query
+from smellscan.program.types.inference import plain_type_of
+from smellscan.program.types.model import Instance
+from smellscan.rules.security._taint.model import UNKNOWN_TEXT, Path, first_attribute
+from smellscan.rules.security._taint.patterns import is_strict
+from smellscan.rules.security._taint.tables import Flow, SourceKind
+from smellscan.rules.security._taint.templates import sketch
+
+_INJECTED = ("Depends", "Security", "Provide", "Inject")
+_FRAMEWORK_PARAMETERS = ("self", "cls", "ctx", "context", "db", "session", "conn", "cursor")
+_OPTIONS = ("option", "argument")
+_CONVERTER = r"<(?:int|float|uuid|slug|any\(.*\)):NAME>|\(\?P<NAME>(?:\\[dw]|\[[\w\\-]+\])[+*{]"
+_SHIPPED = regex(r"__file__|\.(?:sql|j2|jinja2?|sh|tmpl)\b|\bresources\b")
+_TEXT_FIELDS = ("CharField", "EmailField", "URLField")
+_SWITCH_ACTIONS = ("store_true", "store_false", "store_const", "count")
+
+
+@query(on_cycle={})
+def _sources_by_name(program: Program) -> dict[str, dict[str, SourceKind]]:
+    found: dict[str, dict[str, SourceKind]] = {}
+    for kind, names in program.knowledge.load(Flow).sources.items():
+        for dotted in names:
+            found.setdefault(dotted.rpartition(".")[2], {})[dotted] = kind
+    return found
+
+
+def source_kind(program: Program, scope: Scope, value_id: Id, path: Path) -> SourceKind | None:
+    """The kind of source that a part of a reference or of a call's result is, if it is one."""
+    member = first_attribute(path)
+    if member and _is_request_member(program, scope, value_id, member):
+        return "request"
+    value = scope.values[value_id]
+    if type(value) is v.Attr:
+        if value.name == "cleaned_data" and _is_free_form_field(program, scope, value.base, path):
+            return "request"
+        if value.name == "input" and _is_tool_use(scope, value):
+            return "tool"
+    if type(value) is v.Local and not scope.get(scope.origin(value_id), v.Imported):
+        return None
+    known = _sources_by_name(program).get(scope.last_name(value_id), {})
+    spelled = scope.path(value.func if type(value) is v.Call else value_id)
+    for dotted, kind in known.items():
+        if dotted.startswith("*."):
+            own = spelled or _tail(scope, value_id)
+            is_match = f".{own}".endswith(dotted[1:]) and "." in own
+        else:
+            is_match = dotted in dotted_names(program, scope, value_id)
+        if is_match:
+            return kind
+    return None
+
+
+def is_restricted(program: Program, scope: Scope, value_id: Id, kind: str, path: Path) -> bool:
+    """Whether what a source gives is the project's own text, or is limited by its declaration."""
+    if kind == "file":
+        return _is_opened_to_write(scope, value_id) or _is_shipped(program, scope, value_id, 0)
+    if kind == "command-line" and first_attribute(path):
+        return _is_closed_option(program, scope, first_attribute(path))
+    if kind == "request" and first_attribute(path) == "path":
+        routes = [scope.outer.literal(call.args[0]) for call in _decorators(scope) if call.args]
+        return bool(routes) and not any(re.search("[<{]", str(route)) for route in routes)
+    return False
+
+
+def converts(program: Program, scope: Scope, call: v.Call) -> bool:
+    """Whether the keywords of a call or declaration limit a value: `type=int`, `choices=...`."""
+    harmless = program.knowledge.load(Flow).harmless_converters
+    for _, keyword in scope.each(call.keywords, v.Keyword):
+        known = scope.literal(keyword.value)
+        if (
+            keyword.name in ("choices", "enum", "is_flag", "count", "flag_value")
+            or (keyword.name == "type" and scope.last_name(keyword.value) in harmless)
+            or (keyword.name == "action" and known in _SWITCH_ACTIONS)
+            or (keyword.name in ("pattern", "regex") and is_strict(str(known), "search"))
+        ):
+            return True
+    return False
+
+
+def entry_kind(program: Program, function: Scope) -> SourceKind | None:
+    """What calls a function with outside values, going by its decorators or its signature."""
+    table = program.knowledge.load(Flow)
+    for decorator in function.header.decorators:
+        name = function.outer.last_name(decorator)
+        for kind, names in table.decorators.items():
+            if name in names and (kind != "request" or _has_route(function.outer, decorator)):
+                return kind
+    cls = function.owner
+    if cls and function.name in ("_run", "_arun"):
+        is_tool = any(cls.outer.last_name(base).endswith("Tool") for base in cls.header.bases)
+        return "tool" if is_tool else None
+    return "request" if any(_url_patterns(program, function)) else None
+
+
+def is_outside_parameter(program: Program, function: Scope, number: int) -> bool:
+    """Whether the caller of an entry point can make this parameter any text."""
+    parameter, outer = function.header.parameters[number], function.outer
+    table = program.knowledge.load(Flow)
+    if parameter.name in _FRAMEWORK_PARAMETERS or parameter.name in table.requests.variables:
+        # A request's body is often called `request` too.
+        types = plain_type_of(program, function, number)
+        is_model = any(type(one) is Instance and one.cls.module.in_project for one in types)
+        if not is_model or parameter.name not in table.requests.variables:
+            return False
+    for holder, call in declarations(program, outer, parameter.annotation, parameter.default):
+        if holder.last_name(call.func) in _INJECTED or converts(program, holder, call):
+            return False
+    options = [call for call in _decorators(function) if outer.last_name(call.func) in _OPTIONS]
+    if options:
+        return any(
+            parameter.name in [_destination(str(outer.literal(one))) for one in call.args]
+            and not _is_closed(program, outer, call)
+            for call in options
+        )
+    return _is_free_in_routes(program, function, parameter.name)
+
+
+def _is_free_in_routes(program: Program, function: Scope, name: str) -> bool:
+    """Whether no converter limits a parameter, and no other decorator is what fills it."""
+    outer = function.outer
+    texts = [outer.literal(call.args[0]) for call in _decorators(function) if call.args]
+    routes = [text for text in texts if isinstance(text, str) and text.startswith("/")]
+    is_flask = "import:flask" in function.module.facts.index
+    is_wrapped = len(function.header.decorators) > len(routes)
+    if is_flask and is_wrapped and routes and not any(f"{name}>" in route for route in routes):
+        return False
+    converter = re.compile(_CONVERTER.replace("NAME", name))
+    return not any(map(converter.search, (*routes, *_url_patterns(program, function))))
+
+
+def declarations(
+    program: Program, scope: Scope, annotation: Id, default: Id
+) -> Iterator[tuple[Scope, v.Call]]:
+    """The calls that describe a parameter or field: its default, and those in `Annotated`."""
+    yield from ((scope, call) for _, call in scope.each([default], v.Call))
+    if annotation != NONE and (alias := only_binding(program, scope, annotation)):
+        scope, annotation = alias.scope, alias.scope.origin(alias.id)
+    subscript = scope.get(annotation, v.Subscript)
+    extras = scope.get(subscript.index, v.Display) if subscript else None
+    for _, call in scope.each([annotation, *(extras.items if extras else ())], v.Call):
+        yield scope, call
+
+
+def dependency(program: Program, function: Scope, number: int) -> tuple[Scope, Id] | None:
+    """The reference to the function whose result fills a parameter."""
+    parameter, outer = function.header.parameters[number], function.outer
+    if not program.project.paths_with("call:Depends"):
+        return None
+    for holder, call in declarations(program, outer, parameter.annotation, parameter.default):
+        if holder.last_name(call.func) in _INJECTED and call.args:
+            return holder, call.args[0]
+    return None
+
+
+def _is_request_member(program: Program, scope: Scope, value_id: Id, member: str) -> bool:
+    table = program.knowledge.load(Flow).requests
+    value = scope.values[value_id]
+    if member not in table.members or not isinstance(value, (v.Local, v.Outer, v.Attr)):
+        return False
+    if not table.classes.isdisjoint(dotted_names(program, scope, value_id)):
+        return True
+    classes = class_names(program, scope, value_id)
+    if not table.classes.isdisjoint(classes):
+        return True
+    is_made_here = scope.get(scope.origin(value_id), v.Call) is not None
+    return value.name in table.variables and not classes and not is_made_here
+
+
+def _is_tool_use(scope: Scope, member: v.Attr) -> bool:
+    """Whether an attribute is read from a local, where a reply's `tool_use` blocks are picked."""
+    is_local = scope.get(member.base, v.Local) and not scope.method_of_self(member.base)
+    return bool(is_local) and scope.number in scope.module.facts.index.get("text:tool_use", ())
+
+
+def _is_free_form_field(program: Program, scope: Scope, form: Id, path: Path) -> bool:
+    """Whether a key of a Django form's cleaned data is a text field that nothing checks."""
+    name = str(path[0][1]) if path and path[0][0] == "item" else ""
+    return any(
+        cls.last_name(bound.value) in _TEXT_FIELDS
+        and cls.argument(field, None, "validators") == NONE
+        for atom in plain_type_of(program, scope, form)
+        if type(atom) is Instance and (cls := atom.cls).module.in_project
+        if cls.body.bindings.keys().isdisjoint(("clean", "clean_" + name))
+        for _, bound in cls.each(cls.body.bindings.get(name, ()), v.Bound)
+        for _, field in cls.each([bound.value], v.Call)
+    )
+
+
+def _tail(scope: Scope, value_id: Id) -> str:
+    """The last two names of an attribute chain that has no plain spelling."""
+    value = scope.values[value_id]
+    member = scope.get(value.func if type(value) is v.Call else value_id, v.Attr)
+    return f"{scope.last_name(member.base)}.{member.name}" if member else ""
+
+
+def _decorators(function: Scope) -> list[v.Call]:
+    if function.parent is None:
+        return []
+    return [call for _, call in function.outer.each(function.header.decorators, v.Call)]
+
+
+def _has_route(scope: Scope, decorator: Id) -> bool:
+    call = scope.get(decorator, v.Call)
+    if call is None or scope.path(call.func) in ("patch", "mock.patch", "unittest.mock.patch"):
+        return False
+    route = scope.literal(call.args[0]) if call.args else None
+    return not isinstance(route, str) or route[:1] in ("", "/", "<", "{")
+
+
+def _url_patterns(program: Program, function: Scope) -> Iterator[str]:
+    """The routes that a URLconf gives to a view."""
+    names = [parameter.name for parameter in function.header.parameters[:2]]
+    if "request" not in names:
+        return
+    view = function.owner.name if function.owner else function.name
+    for key in ("call:path", "call:re_path"):
+        for scope in program.project.scopes_with(key):
+            for call_id, call in scope.calls():
+                is_route = scope.last_name(call_id) == key[5:] and len(call.args) > 1
+                inside = range(call.args[0], call.args[1] + 1) if is_route else ()
+                if any(scope.last_name(one) == view for one in inside):
+                    yield str(scope.literal(call.args[0]))
+
+
+def _destination(flag: str) -> str:
+    return flag.lstrip("-").partition("/")[0].replace("-", "_").lower()
+
+
+def _is_closed(program: Program, scope: Scope, call: v.Call) -> bool:
+    """Whether a command-line option cannot be free text."""
+    default = scope.literal(scope.argument(call, None, "default"))
+    is_typed_by_default = (
+        isinstance(default, (int, float)) and scope.last_name(call.func) == "option"
+    )
+    return is_typed_by_default or converts(program, scope, call)
+
+
+def _is_closed_option(program: Program, scope: Scope, name: str) -> bool:
+    declared = [
+        _is_closed(program, holder, call)
+        for holder in scope.module.scopes_with("call:add_argument")
+        or program.project.scopes_with("call:add_argument")
+        for call_id, call in holder.calls()
+        if holder.last_name(call_id) == "add_argument"
+        for flag in (*call.args, holder.argument(call, None, "dest"))
+        if _destination(str(holder.literal(flag))) == name
+    ]
+    return all(declared)
+
+
+def _is_opened_to_write(scope: Scope, value_id: Id) -> bool:
+    call = scope.get(value_id, v.Call)
+    mode = scope.literal(scope.argument(call, 1, "mode")) if call else None
+    return isinstance(mode, str) and mode.strip("bt") in ("w", "a", "x")
+
+
+def _is_shipped(program: Program, scope: Scope, value_id: Id, depth: int) -> bool:
+    """Whether a file's path shows that it is part of the project, such as a query's template."""
+    value_id = scope.origin(value_id)
+    value = scope.get(value_id, v.Value)
+    if value is None or depth > 8:
+        return False
+    if isinstance(value, (v.Const, v.FString)):
+        return bool(_SHIPPED.search(sketch(program, scope, value_id).replace(UNKNOWN_TEXT, "x")))
+    if isinstance(value, (v.Outer, v.Attr)) and _SHIPPED.search(value.name):
+        return True
+    inner: list[tuple[Scope, Id]] = []
+    if type(value) is v.Outer:
+        symbols = reference_symbols(program, scope, value_id)
+        inner = [(one.scope, one.id) for one in symbols if type(one) is Binding]
+        inner = [one for one in inner if one[0].module.in_project]
+    elif type(value) is v.Call:
+        inner = [(scope, one) for one in (value.func, *value.args)]
+    elif type(value) is v.Binary:
+        inner = [(scope, value.left), (scope, value.right)]
+    elif isinstance(value, (v.Attr, v.Subscript)):
+        inner = [(scope, value.base)]
+    elif type(value) is v.Element:
+        inner = [(scope, value.iterable)]
+    return any(_is_shipped(program, *one, depth + 1) for one in inner)

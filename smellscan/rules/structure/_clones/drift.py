@@ -1,0 +1,202 @@
+"""Functions in several modules that began as one and no longer behave alike."""
+
+from collections import Counter
+from collections.abc import Iterator
+from functools import partial
+from hashlib import blake2b
+from typing import NamedTuple
+
+from smellscan.facts.shapes import Shape
+from smellscan.program.program import Program
+from smellscan.program.store.tracking import query
+from smellscan.rules.structure._clones.differences import (
+    Difference,
+    behaviour,
+    difference,
+    is_rearranged,
+)
+from smellscan.rules.structure._clones.index import (
+    Place,
+    component,
+    holders,
+    lowest_neighbour,
+    scope_at,
+    shape_at,
+    shared_keys,
+    size_of,
+)
+from smellscan.rules.structure._clones.lines import lines_at
+from smellscan.rules.structure._clones.roles import are_free_to_merge, are_variants
+from smellscan.rules.structure._clones.steps import are_twins, literals_at
+
+_REMEMBERED = 12  # earlier functions kept for each statement, which bounds the comparisons
+_COMPARED = 3
+_HASH_SLACK = 0.25  # one changed token costs a whole statement when hashes are compared
+_LEAST_SHARED_TOKENS = 14  # what a function under the size limit must share with its namesake
+_MOST_LITERAL_SWAPS = 2
+
+
+class DriftLimits(NamedTuple):
+    """How large and how alike two functions must be."""
+
+    statements: int
+    similarity: float
+    same_name_similarity: float
+
+
+Family = tuple[tuple[Place, ...], ...]  # each behaviour's functions, the most common first
+
+
+def families_from(program: Program, path: str, limits: DriftLimits) -> Iterator[Family]:
+    """The families whose first function is in a file."""
+    links = partial(_links, program, limits)
+    for number in shared_keys(program, path, "like:"):
+        place = Place(path, number)
+        if lowest_neighbour(place, links) == place:
+            family = _family(program, place, limits)
+            if family and min(places[0] for places in family) == place:
+                yield family
+
+
+def drift_of(program: Program, place: Place, limits: DriftLimits) -> Family:
+    """The family that a function is in; empty if it has no copy that differs."""
+    links = partial(_links, program, limits)
+    while (lower := lowest_neighbour(place, links)) != place:
+        place = lower
+    return _family(program, place, limits)
+
+
+@query(on_cycle=())
+def _family(program: Program, start: Place, limits: DriftLimits) -> Family:
+    places = component(start, partial(_links, program, limits))
+    if len({place.path for place in places}) < 2:
+        return ()
+    if len(places) == 2 and all(
+        size_of(shape_at(program, one)) < limits.statements for one in places
+    ):
+        return ()  # two small namesakes may be alike by chance
+    texts: dict[bytes, list[Place]] = {}
+    for place in places:
+        texts.setdefault(_text_digest(program, place), []).append(place)
+    behaviours: dict[object, list[Place]] = {}
+    for same in texts.values() if len(texts) > 1 else ():
+        behaviours.setdefault(behaviour(program, same[0]), []).extend(same)
+    versions: list[list[Place]] = []
+    for some in behaviours.values():
+        alike = (one for one in versions[:_REMEMBERED] if is_rearranged(program, one[0], some[0]))
+        if version := next(alike, None):
+            version += some
+        else:
+            versions.append(some)
+    ordered = sorted(map(sorted, versions), key=len, reverse=True)
+    return tuple(tuple(some) for some in ordered) if len(ordered) > 1 else ()
+
+
+def _links(program: Program, limits: DriftLimits, place: Place) -> list[tuple[Place, ...]]:
+    keys = shared_keys(program, place.path, "like:").get(place.number, ())
+    found = (_clusters(program, key, limits).get(place) for key in keys)
+    return [cluster for cluster in found if cluster]
+
+
+@query(on_cycle={})
+def _clusters(program: Program, key: str, limits: DriftLimits) -> dict[Place, tuple[Place, ...]]:
+    """Sort the holders of a key into sets of copies, each around its first member."""
+    clusters: dict[Place, list[Place]] = {}
+    firsts_by_step: dict[int | str, list[Place]] = {}
+    for place in holders(program, key):
+        shape = shape_at(program, place)
+        marks: list[int | str] = [shape.name, *dict.fromkeys(shape.exact)]
+        votes = Counter(first for mark in marks for first in firsts_by_step.get(mark, ()))
+        for first, _ in votes.most_common(_COMPARED):
+            if _may_be_copies(shape_at(program, first), shape, limits) and _are_copies(
+                program, first, place, limits
+            ):
+                clusters[first].append(place)
+                break
+        else:
+            clusters[place] = [place]
+            for mark in marks:
+                firsts_by_step[mark] = [*firsts_by_step.get(mark, ())[1 - _REMEMBERED :], place]
+    sets = [tuple(cluster) for cluster in clusters.values() if len(cluster) > 1]
+    return {place: cluster for cluster in sets for place in cluster}
+
+
+def _is_namesake(one: Shape, other: Shape) -> bool:
+    return one.name.strip("_") == other.name.strip("_")
+
+
+def _may_be_copies(one: Shape, other: Shape, limits: DriftLimits) -> bool:
+    """A test on hashes alone, which spares most bodies from being decoded."""
+    if _is_namesake(one, other):
+        return True
+    own, its = set(one.exact), set(other.exact)
+    is_alike = 2 * len(own & its) >= (limits.similarity - _HASH_SLACK) * (len(own) + len(its))
+    return is_alike and min(size_of(one), size_of(other)) >= limits.statements
+
+
+@query(on_cycle=b"")
+def _text_digest(program: Program, place: Place) -> bytes:
+    """Equal for verbatim copies, which are the commonest and need no other comparison."""
+    scope = scope_at(program, place)
+    lines = scope.module.lines[scope.header.line - 1 : scope.header.end_line]
+    return blake2b("\n".join(lines).encode(errors="replace"), digest_size=16).digest()
+
+
+@query(on_cycle=False)
+def _are_copies(program: Program, one: Place, other: Place, limits: DriftLimits) -> bool:
+    scopes = scope_at(program, one), scope_at(program, other)
+    is_verbatim = shape_at(program, one).exact == shape_at(program, other).exact and (
+        _text_digest(program, one) == _text_digest(program, other)
+    )
+    if not (is_verbatim or _behave_as_copies(program, one, other, limits)) or _has_closures(
+        program, one
+    ):
+        return False
+    return not are_twins(*scopes) and are_free_to_merge(program, *scopes)
+
+
+def _behave_as_copies(program: Program, one: Place, other: Place, limits: DriftLimits) -> bool:
+    shapes = shape_at(program, one), shape_at(program, other)
+    own, its = literals_at(program, one), literals_at(program, other)
+    if own - its and its - own and not _is_namesake(*shapes):
+        return False  # each has literals of its own: a quick sign of what `_is_drift` would find
+    if _has_closures(program, one) or _has_closures(program, other):
+        return False
+    return behaviour(program, one) == behaviour(program, other) or (
+        one.path != other.path  # variants side by side are meant to differ
+        and _is_drift(difference(program, one, other), shapes, limits)
+        and not are_variants(program, scope_at(program, one), scope_at(program, other))
+        and not _raise_their_own_errors(program, one, other)
+    )
+
+
+def _raise_their_own_errors(program: Program, one: Place, other: Place) -> bool:
+    """Whether they differ only in raising a class that each one's own module defines."""
+    own, its = lines_at(program, one), lines_at(program, other)
+    if len(own) != len(its):
+        return False
+    pairs = [pair for pair in zip(own, its, strict=True) if pair[0].text != pair[1].text]
+    tops = [scope_at(program, place).module.scope for place in (one, other)]
+    return bool(pairs) and all(
+        any(line.text == ("<raise>", child.name) for child in top.children)
+        for pair in pairs
+        for line, top in zip(pair, tops, strict=True)
+    )
+
+
+def _has_closures(program: Program, place: Place) -> bool:
+    """What such a function does is in its closures, which are compared by themselves."""
+    return any(child.kind != "lambda" for child in scope_at(program, place).children)
+
+
+def _is_drift(found: Difference, shapes: tuple[Shape, Shape], limits: DriftLimits) -> bool:
+    """Copies drift by a guard, an operator or a limit. Adapted ones swap names and literals."""
+    if found.data_swaps or found.callee_swaps > 1 or found.literal_swaps > _MOST_LITERAL_SWAPS:
+        return False
+    only_reshaped = found.reshaped and not (found.callee_swaps or found.literal_swaps)
+    if not _is_namesake(*shapes):
+        return only_reshaped and found.similarity >= limits.similarity
+    if max(map(size_of, shapes)) < limits.statements:
+        is_dense = found.shared >= _LEAST_SHARED_TOKENS
+        return only_reshaped and is_dense and found.similarity >= limits.same_name_similarity
+    return found.similarity >= limits.same_name_similarity

@@ -1,0 +1,82 @@
+"""What making a function of a short block would cost, and whether it would say anything."""
+
+from smellscan.facts import values as v
+from smellscan.program.program import Program
+from smellscan.program.store.scope import Scope
+from smellscan.program.types.classes import ancestry
+from smellscan.rules.structure._clones.index import Place, scope_at
+from smellscan.rules.structure._clones.steps import Block, steps_at
+from smellscan.rules.structure._sizes import total_size
+
+_CONTAINER_CALLS = frozenset(
+    {"get()", "append()", "add()", "setdefault()", "items()", "keys()", "values()", "set()"}
+)
+_ARITHMETIC = frozenset({"-", "*", "/", "//", "%", "**", "<", "<=", ">", ">="})
+
+
+def is_idiom(program: Program, block: Block) -> bool:
+    """Whether a part of a function only moves items between containers, as grouping does."""
+    every = steps_at(program, block.place)
+    return block.stop - block.start < len(every) and all(
+        _CONTAINER_CALLS.issuperset(step.calls) and _ARITHMETIC.isdisjoint(step.tokens)
+        for step in every[block.start : block.stop]
+    )
+
+
+def is_liftable(program: Program, block: Block) -> bool:
+    """Whether a block is a whole body, or is mostly work with no jump out but one `return`."""
+    scope, every = scope_at(program, block.place), steps_at(program, block.place)
+    steps = every[block.start : block.stop]
+    if len(steps) == len(every):
+        return True
+    statements = scope.body.statements
+    first = statements[steps[0].statement]
+    if scope.module.lines[first.line - 1].lstrip().startswith("elif"):
+        return False
+    loop_end = 0
+    for step in steps:
+        if step.kind in ("for", "while"):
+            loop_end = max(loop_end, statements[step.statement].end)
+        elif step.kind in ("break", "continue") and step.statement >= loop_end:
+            return False
+    if block.stop < len(every) and sum(step.kind == "return" for step in steps) > 1:
+        return False
+    counted = [step for step in steps if step.kind not in ("try", "except") and not step.is_log]
+    return 3 * sum(step.works for step in counted) >= 2 * len(counted)
+
+
+def parameter_count(program: Program, block: Block, other: Block) -> int:
+    """The locals that a block takes in, and its literals that another lacks. Wording is neither."""
+    own, its = (
+        [
+            step
+            for step in steps_at(program, place)[start:stop]
+            if not step.is_log and step.kind != "raise"
+        ]
+        for place, start, stop in (block, other)
+    )
+    is_written_first: dict[str, bool] = {"self": True}
+    for name, is_write in (one for step in own for one in step.names):
+        is_written_first.setdefault(name, is_write)
+    mine, theirs = ({one for step in steps for one in step.literals} for steps in (own, its))
+    return sum(not is_write for is_write in is_written_first.values()) + len(mine - theirs)
+
+
+def closure_size(program: Program, block: Block) -> int:
+    """The statements of the functions that a block defines, each of which is only one step."""
+    scope, steps = scope_at(program, block.place), steps_at(program, block.place)
+    statements = (scope.body.statements[step.statement] for step in steps[block.start : block.stop])
+    defined = scope.each([one.operands[0] for one in statements if one.kind == "def"], v.Defined)
+    return sum(total_size(program, scope.children[one.index]) for _, one in defined)
+
+
+def are_siblings(program: Program, one: Place, other: Place) -> bool:
+    """Whether two methods each override one of a shared base, as back ends do."""
+    own, its = scope_at(program, one), scope_at(program, other)
+    if own.name != its.name or own.name == "__init__" or not (own.owner and its.owner):
+        return False
+    bases = ancestry(program, its.owner)[1:]
+    return any(
+        isinstance(base, Scope) and base in bases and own.name in base.body.bindings
+        for base in ancestry(program, own.owner)[1:]
+    )

@@ -1,0 +1,133 @@
+"""The fixed sleeps in tests, and the other work that they may be waiting for."""
+
+from collections.abc import Iterator
+
+from smellscan.dataflow.effects import SLEEPS, action_of, steps
+from smellscan.dataflow.effects_table import spelled_name
+from smellscan.dataflow.terms import constant_of
+from smellscan.facts import values as v
+from smellscan.facts.model import Within
+from smellscan.facts.values import NONE, Id
+from smellscan.frameworks.pytest.cases import member, preparations
+from smellscan.frameworks.pytest.checks import Testing
+from smellscan.program.calls.callgraph import callees
+from smellscan.program.names.spellings import spellings
+from smellscan.program.program import Program
+from smellscan.program.store.scope import Module, Scope
+from smellscan.program.store.tracking import query
+
+_HELPER_DEPTH = 2
+_WORK_DEPTH = 4
+_MAX_FUNCTIONS = 80
+
+
+def may_sleep(program: Program, module: Module) -> list[Scope]:
+    """The functions of a module that call something spelled like a sleep or a sleeping helper."""
+    keys = ("call:" + name for name in _sleepers(program))
+    found = {scope for key in keys for scope in module.scopes_with(key) if scope.kind == "function"}
+    return sorted(found, key=lambda scope: scope.number)
+
+
+def fixed_sleeps(
+    program: Program, scope: Scope, depth: int = _HELPER_DEPTH
+) -> Iterator[tuple[Id, Scope, Id]]:
+    """Each call that waits for a fixed time, and the sleep that it is or leads to."""
+    for call_id, call in _waited_calls(scope):
+        if spelled_name(scope, call) not in _sleepers(program):
+            continue
+        if call.args and constant_of(program, scope, call.args[0]) == 0:
+            continue
+        if action_of(program, scope, call_id, SLEEPS):
+            yield call_id, scope, call_id
+        elif depth:
+            for site in callees(program, scope, call_id):
+                inner = fixed_sleeps(program, site.callee, depth - 1)
+                if site.callee.module.is_test and (found := next(inner, None)):
+                    yield call_id, found[1], found[2]
+
+
+def started_work(program: Program, test: Scope, before: Id) -> tuple[Scope, Id] | None:
+    """A call that starts a thread, task or process: in the test, its set-up or what they call."""
+    if (start := _start_in(program, test)) != NONE and start < before:
+        return test, start
+    level = [step.callee for step in steps(program, test) if step.id < before]
+    level += [*_methods_of_fixtures(program, test, before), *preparations(program, test)]
+    seen = {test}
+    for _ in range(_WORK_DEPTH):
+        level = [one for one in dict.fromkeys(level) if one not in seen][:_MAX_FUNCTIONS]
+        seen.update(level)
+        for scope in level:
+            if (start := _start_in(program, scope)) != NONE:
+                return scope, start
+        level = [step.callee for scope in level for step in steps(program, scope)]
+    return None
+
+
+def is_in_hand(program: Program, test: Scope, starter: Scope) -> bool:
+    """Whether a test can be waiting for this work. A distant function's thread may be an errand."""
+    is_called = any(step.callee is starter for step in steps(program, test))
+    return is_called or starter.module.is_test or starter.owner is not None
+
+
+def _methods_of_fixtures(program: Program, test: Scope, before: Id) -> Iterator[Scope]:
+    for call_id, call in test.calls():
+        method = test.get(call.func, v.Attr) if call_id < before else None
+        function = member(program, test, method) if method else None
+        if function and function.module.in_project:
+            yield function
+
+
+@query(on_cycle=())
+def _sleepers(program: Program) -> tuple[str, ...]:
+    """The names of `sleep`, and of the tests' helpers that may lead to it."""
+    names = list(spellings(program, "sleep"))
+    for _ in range(_HELPER_DEPTH):
+        callers = (one for name in names for one in program.project.scopes_with("call:" + name))
+        helpers = [one.name for one in callers if one.module.is_test and one.kind == "function"]
+        names = list(dict.fromkeys(names + [one for one in helpers if not one.startswith("test")]))
+    return tuple(names)
+
+
+def _waited_calls(scope: Scope) -> Iterator[tuple[Id, v.Call]]:
+    """The calls that are statements, outside loops. Any other polls, or is handed on as work."""
+    for statement in scope.body.statements:
+        if statement.kind != "expr":
+            continue
+        awaited = scope.get(statement.operands[0], v.Await)
+        call_id = awaited.value if awaited else statement.operands[0]
+        call = scope.get(call_id, v.Call)
+        if call and call.args and scope.last_name(call.func) == "run_until_complete":
+            call_id, call = call.args[0], scope.get(call.args[0], v.Call)
+        if call and not any(one.kind is Within.LOOP for one in scope.contexts(call)):
+            yield call_id, call
+
+
+def _start_in(program: Program, scope: Scope) -> Id:
+    starters = program.knowledge.load(Testing).starts_work
+    for call_id, call in scope.calls():
+        name = scope.last_name(call.func)
+        is_start = name in starters and (name != "start" or _starts_a_worker(scope, call_id, call))
+        if is_start and (scope.module.is_test or not _is_awaited_later(scope, call_id)):
+            return call_id
+    return NONE
+
+
+def _is_awaited_later(scope: Scope, call_id: Id) -> bool:
+    """Whether a function awaits the task that it starts, which then does not outlive the call."""
+    statement = scope.body.statements[scope.statement_of(call_id)]
+    if statement.kind != "assign" or statement.operands[0] != call_id:
+        return False
+    names = {scope.source(target) for target in statement.operands[1:]}
+    for later in scope.body.statements[scope.statement_of(call_id) + 1 :]:
+        if later.kind == "assign" and scope.source(later.operands[0]) in names:
+            names.update(map(scope.source, later.operands[1:]))
+    awaits = (one for one in scope.values[call_id:] if type(one) is v.Await)
+    return any(scope.source(one.value) in names for one in awaits)
+
+
+def _starts_a_worker(scope: Scope, call_id: Id, call: v.Call) -> bool:
+    """Patches and stopwatches are started too, and the result of `match.start()` is used."""
+    statement = scope.body.statements[scope.statement_of(call_id)]
+    receiver = scope.source(call.func).lower()
+    is_passive = any(word in receiver for word in ("patch", "watch.", "timer", "clock", "trace"))
+    return statement.kind == "expr" and not is_passive

@@ -1,0 +1,170 @@
+"""Matches calls, attributes and keys to the table of library APIs."""
+
+from collections.abc import Collection, Iterable, Mapping
+
+from msgspec.structs import replace
+
+from smellscan.dataflow.effects_table import spelled_name
+from smellscan.facts import values as v
+from smellscan.facts.values import NONE, Id
+from smellscan.program.calls.callgraph import callees, class_names, dotted_names
+from smellscan.program.program import Program
+from smellscan.program.store.scope import Scope
+from smellscan.program.store.tracking import query
+from smellscan.program.types.inference import type_of
+from smellscan.program.types.model import Modelled, Unknown, without_none
+from smellscan.rules.units._inference.measures import Link, Measure, stated
+from smellscan.rules.units._inference.naming import vocabulary, words_of
+from smellscan.rules.units._inference.scales import Unit
+from smellscan.rules.units._inference.table import KnownAttributes, KnownCalls, KnownNames, UnitApis
+
+_CALLS = ("call:", "alias:")
+_READS = ("use:", "text:", "store:")
+
+
+class ApiIndex:
+    """The table's entries, by the last name of what they describe."""
+
+    def __init__(self, table: UnitApis) -> None:
+        self.calls: dict[str, list[KnownCalls]] = {}
+        self.attributes: dict[str, list[KnownAttributes]] = {}
+        self.names: dict[str, KnownNames] = {}
+        # The user's entries come last in the table, and first here.
+        for calls in reversed(table.calls):
+            for name in calls.names:
+                self.calls.setdefault(name, []).append(calls)
+        for attributes in reversed(table.attributes):
+            for name in attributes.names:
+                self.attributes.setdefault(name, []).append(attributes)
+        for names in table.names:
+            self.names.update(dict.fromkeys(names.names, names))
+        # The index keys of what gives a unit, under the package that must be imported.
+        self._givers: dict[str, set[str]] = {"": set()}
+        for calls in table.calls:
+            if calls.returns:
+                self._add_givers(calls.names, () if calls.receivers else calls.owners, _CALLS)
+        for attributes in table.attributes:
+            self._add_givers(attributes.names, attributes.owners, _READS)
+            if "*" in attributes.names:
+                functions = [one.rpartition(".")[2] for one in attributes.owners]
+                self._add_givers(functions, attributes.owners, _CALLS)
+        for names in table.names:
+            self._add_givers(names.names, names.imports, _READS)
+
+    def _add_givers(
+        self, names: Iterable[str], owners: Iterable[str], kinds: tuple[str, ...]
+    ) -> None:
+        keys = [kind + name for kind in kinds for name in names]
+        for package in {owner.partition(".")[0] for owner in owners} or {""}:
+            self._givers.setdefault(package, set()).update(keys)
+
+    def keys_in(self, index: Mapping[str, object]) -> list[str]:
+        """Those of a module's index keys that spell something which gives a unit."""
+        return sorted(
+            key
+            for package, keys in self._givers.items()
+            if not package or "import:" + package in index
+            for key in index.keys() & keys
+        )
+
+
+@query(on_cycle=None)
+def api_index(program: Program) -> ApiIndex:
+    """The table, with the user's entries."""
+    return ApiIndex(program.knowledge.load(UnitApis))
+
+
+def api_result(program: Program, scope: Scope, call_id: Id, call: v.Call) -> Measure | None:
+    """The unit of what a known function returns."""
+    name = spelled_name(scope, call)
+    for entry in api_index(program).calls.get(name, ()):
+        if entry.returns and _is_call_to(program, scope, call_id, call, entry):
+            return stated(entry.returns, Link.API_RESULT, scope, call_id)
+    return None
+
+
+def api_parameter(program: Program, scope: Scope, call_id: Id, argument: Id) -> Measure | None:
+    """The unit in which a known function takes one of a call's arguments."""
+    call = scope.values[call_id]
+    assert type(call) is v.Call
+    for entry in api_index(program).calls.get(spelled_name(scope, call), ()):
+        for key, default in entry.takes.items():
+            if _argument(scope, call, key) == argument:
+                unit = _chosen_unit(program, scope, call, entry, default)
+                if unit and _is_call_to(program, scope, call_id, call, entry):
+                    name = key.partition("@")[0]
+                    wanted = stated(unit, Link.API_PARAMETER, scope, call_id, name)
+                    return replace(wanted, is_deliberate=True, is_integer=entry.integer)
+    return None
+
+
+def api_member(program: Program, scope: Scope, value_id: Id, base: Id, name: str) -> Measure | None:
+    """The unit of an attribute or key of a known object."""
+    entries = api_index(program).attributes.get(name, ())
+    owners = set(class_names(program, scope, base)) if entries else set()
+    if entries and scope.get(origin := scope.origin(base), v.Call):
+        owners |= dotted_names(program, scope, origin)
+    elif entries and scope.get(base, v.Outer):
+        owners |= dotted_names(program, scope, base)
+    for entry in entries:
+        if _is_among(owners, entry.owners):
+            return stated(entry.unit, Link.API_RESULT, scope, value_id)
+    return None
+
+
+def api_name(program: Program, scope: Scope, name: str) -> Unit | None:
+    """The unit of a setting, header or claim."""
+    entry = api_index(program).names.get(name)
+    index = scope.module.facts.index
+    if entry and (not entry.imports or any("import:" + one in index for one in entry.imports)):
+        return entry.unit
+    return None
+
+
+def _argument(scope: Scope, call: v.Call, key: str) -> Id:
+    keyword, _, position = key.partition("@")
+    return scope.argument(call, int(position) if position else None, keyword)
+
+
+def _chosen_unit(
+    program: Program, scope: Scope, call: v.Call, entry: KnownCalls, default: Unit
+) -> Unit | None:
+    """The unit that an argument such as `unit="ms"` selects."""
+    chosen = _argument(scope, call, entry.unit_argument) if entry.unit_argument else NONE
+    if chosen == NONE:
+        is_spread = any(not one.name for _, one in scope.each(call.keywords, v.Keyword))
+        return None if entry.unit_argument and is_spread else default
+    text = scope.literal(chosen)
+    symbols = {"m": Unit.MINUTES, "D": Unit.DAYS, "d": Unit.DAYS, "W": Unit.WEEKS, "M": None}
+    if not isinstance(text, str):
+        return None
+    return symbols[text] if text in symbols else vocabulary(program).word_unit(text)
+
+
+def _is_call_to(
+    program: Program, scope: Scope, call_id: Id, call: v.Call, entry: KnownCalls
+) -> bool:
+    name = spelled_name(scope, call)
+    names: Iterable[str] = dotted_names(program, scope, call_id)
+    if program.project.paths_with("def:" + name):
+        own = [site.callee for site in callees(program, scope, call_id) if not site.is_override]
+        if own := [one for one in own if one.module.in_project and one.name == name]:
+            names = [one.full_name for one in own]
+    owners = {dotted.rpartition(".")[0] for dotted in names if dotted.endswith("." + name)}
+    if _is_among(owners, entry.owners):
+        return True
+    method = scope.get(call.func, v.Attr)
+    words = ("*", *words_of(scope.last_name(method.base))) if method else ()
+    if method is None or entry.receivers.isdisjoint(words):
+        return False
+    receiver = without_none(type_of(program, scope, method.base))
+    return all(isinstance(atom, (Unknown, Modelled)) for atom in receiver)
+
+
+def _is_among(owners: Collection[str], patterns: Iterable[str]) -> bool:
+    return any(
+        any(f"{owner}.".startswith(pattern[:-1]) for owner in owners)
+        if pattern.endswith("*")
+        else pattern in owners
+        for pattern in patterns
+    )

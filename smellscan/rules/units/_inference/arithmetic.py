@@ -1,0 +1,194 @@
+"""The unit of a sum, a product or a quotient."""
+
+from collections.abc import Callable, Sequence
+
+from msgspec.structs import replace
+
+from smellscan.facts import values as v
+from smellscan.facts.values import Id
+from smellscan.program.program import Program
+from smellscan.program.store.scope import Scope
+from smellscan.rules.units._inference.constants import number
+from smellscan.rules.units._inference.measures import Link, Measure, Step, agreed, fault, stated
+from smellscan.rules.units._inference.naming import vocabulary, words_of
+from smellscan.rules.units._inference.scales import Unit, is_close, is_conversion, magnitude, ratio
+
+Read = Callable[[Scope, Id], Measure | None]
+_WHOLES = frozenset({"total", "capacity", "quota"})
+# A quotient with one of these words in it is an average, in the unit of what was summed.
+_SUMS = frozenset({"sum", "total", "weight", "weights", "weighted", "score", "scores"})
+_RANGE = 1e100
+
+
+def combined(measures: Sequence[Measure | None]) -> Measure | None:
+    """The unit of a sum, or of the least of some numbers: one that has a unit gives it to all."""
+    found = [one for one in measures if one]
+    known = sorted((one for one in found if one.unit), key=lambda one: one.current is None)
+    if not known:
+        return agreed(found)
+    # `delay + random()` adds up to one of the delay's units.
+    known = [one for one in known if one.dimension != "share"] or known
+    is_mixed = any(one.dimension != known[0].dimension or fault(one, known[0]) for one in known)
+    return None if is_mixed else known[0]
+
+
+def _is_radians(measure: Measure) -> bool:
+    """Whether a number is in radians, though perhaps doubled or halved."""
+    if measure.unit is None or measure.dimension != "angle":
+        return False
+    return magnitude(measure.factor / ratio(measure.unit, Unit.RADIANS)) <= 2.1
+
+
+class Arithmetic:
+    """The operations of one scope."""
+
+    def __init__(self, program: Program, scope: Scope, read: Read) -> None:
+        self._program, self._scope, self._read = program, scope, read
+        self._names = vocabulary(program)
+
+    def result(self, value_id: Id, binary: v.Binary) -> Measure | None:
+        """The unit of an operation."""
+        left, right = binary.left, binary.right
+        if binary.op in ("+", "-"):
+            return self._sum(binary)
+        if binary.op == "%":
+            return self._read(self._scope, left)
+        if binary.op == "*":
+            return self._product(value_id, left, right)
+        if binary.op in ("/", "//"):
+            return self.quotient(value_id, left, right)
+        bits = self._number(right) if binary.op in ("<<", ">>") else None
+        if bits is None or not 0 <= bits < 64:
+            return None
+        return self._scaled(value_id, left, 2 ** (bits if binary.op == "<<" else -bits), right)
+
+    def quotient(self, value_id: Id, left: Id, right: Id) -> Measure | None:
+        """The unit of `left / right`."""
+        if unit := self._one_of(right):
+            return stated(unit, Link.API_RESULT, self._scope, value_id)
+        if self._is_count(right):
+            return self._counted(left) or self._share(value_id, left, right)
+        top, bottom = self._read(self._scope, left), self._read(self._scope, right)
+        amount = self._number(right)
+        if top and bottom and top.unit and bottom.unit and not self._is_factor(right):
+            if top.dimension == "share" or top.unit is not bottom.unit:
+                return None
+            is_division = getattr(self._scope.values[value_id], "op", "") == "/"
+            share = stated(Unit.FRACTION, Link.QUOTIENT, self._scope, value_id)
+            return share.times(top.factor / bottom.factor) if is_division else None
+        if amount:
+            return self._scaled(value_id, left, 1 / amount, right)
+        is_plain = not (top and top.unit) and not (bottom and bottom.unit)
+        return self._share(value_id, left, right) if is_plain else None
+
+    def _one_of(self, value_id: Id) -> Unit | None:
+        """The unit of `timedelta(hours=1)`, by which a duration is divided to get a number."""
+        scope = self._scope
+        call = scope.get(value_id, v.Call)
+        if not call or scope.last_name(value_id).lower() != "timedelta" or len(call.keywords) != 1:
+            return None
+        only = scope.get(call.keywords[0], v.Keyword)
+        return self._names.unit(only.name) if only and scope.literal(only.value) == 1 else None
+
+    def _number(self, value_id: Id) -> float | None:
+        return number(self._program, self._scope, value_id)
+
+    def _sum(self, binary: v.Binary) -> Measure | None:
+        left, right = (self._read(self._scope, one) for one in (binary.left, binary.right))
+        for side, other_id in ((left, binary.right), (right, binary.left)):
+            is_temperature = side is not None and side.dimension == "temperature"
+            if side and (is_temperature or not side.unit) and (amount := self._number(other_id)):
+                is_subtracted = binary.op == "-" and side is left
+                return side.plus(-amount if is_subtracted else amount)
+            if is_temperature:
+                return None  # perhaps a difference, which has no zero point
+        return combined([left, right])
+
+    def _product(self, value_id: Id, left: Id, right: Id) -> Measure | None:
+        for side, other in ((left, right), (right, left)):
+            if self._is_count(other):
+                return self._counted(side)
+        first, second = self._read(self._scope, left), self._read(self._scope, right)
+        for whole, share in ((first, second), (second, first)):
+            if whole and share and share.dimension == "share" and whole.dimension != "share":
+                return self._share_of(value_id, whole, share)
+            if whole and share and whole.dimension == "length" and _is_radians(share):
+                return replace(whole, is_counted=True)  # the length of an arc
+        for side, measure, other, other_measure in (
+            (left, first, right, second),
+            (right, second, left, first),
+        ):
+            is_bare = not (other_measure and other_measure.unit) or self._is_factor(other)
+            if measure and is_bare and (amount := self._number(other)):
+                return self._scaled(value_id, side, amount, other)
+        return None
+
+    def _scaled(self, value_id: Id, side: Id, factor: float, factor_id: Id) -> Measure | None:
+        measure = self._read(self._scope, side)
+        if measure is None or not 1 / _RANGE < abs(measure.factor * factor) < _RANGE:
+            return None
+        measure = measure.times(factor)
+        if measure.unit and is_conversion(abs(factor), measure.dimension):
+            measure = replace(measure, is_converted=True)
+        if self._names.is_factor(self._scope.last_name(factor_id)):
+            measure = replace(measure, is_deliberate=True)
+        return measure.then(Step(Link.SCALED, self._scope, value_id, "", measure.current))
+
+    def _counted(self, side: Id) -> Measure | None:
+        measure = self._read(self._scope, side)
+        if measure is None or measure.dimension in ("share", "temperature"):
+            return None
+        return replace(measure, is_counted=True)
+
+    def _share_of(self, value_id: Id, whole: Measure, share: Measure) -> Measure | None:
+        """`price * percent` is a hundred times too large until it is divided."""
+        if share.is_weak or share.unit is None:
+            return None
+        factor = share.factor / share.unit.scale
+        if is_close(factor, 1):
+            return whole
+        if whole.unit is None or not 1 / _RANGE < whole.factor * factor < _RANGE:
+            return None
+        scaled = replace(whole.times(factor), steps=whole.steps + share.steps, is_deliberate=True)
+        return scaled.then(Step(Link.SCALED, self._scope, value_id, "", None))
+
+    def _share(self, value_id: Id, part: Id, whole: Id) -> Measure | None:
+        """`passed / total` is a fraction, though neither side has a unit."""
+        scope, factor = self._scope, 1.0
+        product = scope.get(part, v.Binary)
+        if product and product.op == "*":
+            is_left = self._number(product.left) is not None
+            factor = self._number(product.left if is_left else product.right) or 0.0
+            part = product.right if is_left else product.left
+        above, below = (words_of(scope.last_name(one)) for one in (part, whole))
+        is_whole = not _WHOLES.isdisjoint(below) and _SUMS.isdisjoint(set(below) - _WHOLES)
+        is_part = bool(above) and _SUMS.isdisjoint(above) and not scope.get(part, v.Call)
+        if not (factor and is_whole and is_part) or self._number(whole) is not None:
+            return None
+        return stated(Unit.FRACTION, Link.QUOTIENT, scope, value_id).times(factor)
+
+    def _is_factor(self, value_id: Id) -> bool:
+        """Whether a constant such as `HOUR_MS` converts, though its name ends in a unit."""
+        words = words_of(self._scope.last_name(value_id))
+        is_period = any(word in ("second", "minute", "hour", "day", "week") for word in words)
+        return is_period and self._number(value_id) is not None
+
+    def _is_count(self, value_id: Id) -> bool:
+        """Whether a factor has no unit: a quantity, a length, `2**n`, `1 + rate`, a random."""
+        scope = self._scope
+        value = scope.values[value_id]
+        if type(value) is not v.Binary:
+            key = scope.literal(value.index) if type(value) is v.Subscript else None
+            name = key if isinstance(key, str) else scope.last_name(value_id)
+            return self._names.is_count(name)
+        if self._number(value_id) is not None:
+            return False
+        if value.op == "**":
+            return (self._number(value.left) or 0) < 10 and (
+                self._number(value.left) is not None or self._is_count(value.right)
+            )
+        sides = (value.left, value.right)
+        amounts = [self._number(one) for one in sides]
+        if value.op not in ("+", "-") or 100 in amounts:
+            return False
+        return 1 in amounts or any(map(self._is_count, sides))

@@ -1,0 +1,135 @@
+"""What a scan redoes after a change, and what it keeps."""
+
+import gc
+import os
+import re
+import subprocess
+import sys
+
+import pytest
+from support import (
+    LIBRARIES,
+    REPOSITORY,
+    make_scanner,
+    places,
+    read_project,
+    scan_project,
+    write_project,
+)
+
+from smellscan.engine.request import Request
+from smellscan.engine.run import incremental, reading
+from smellscan.engine.sources import snapshots
+from smellscan.program.store.scope import Module
+
+
+@pytest.mark.usefixtures("sample_rules")
+class TestWhatIsRedone:
+    FILES = (("a.py", "from b import x\n"), ("b.py", "x = 1\n"), ("c.py", "print()\n"))
+    RULES = ("sample-import", "sample-print")
+    CLEAN = (("c.py", 1, "sample-print"),)
+    BROKEN = (("a.py", 1, "sample-import"), *CLEAN)
+
+    @pytest.fixture
+    def project(self, tmp_path):
+        return write_project(tmp_path, dict(self.FILES))
+
+    @pytest.fixture
+    def checked(self, monkeypatch):
+        from sample_rules import Import
+
+        paths, check = [], Import.check
+
+        def watched(rule, module, program):
+            paths.append(module.path)
+            return check(rule, module, program)
+
+        monkeypatch.setattr(Import, "check", watched)
+        return paths
+
+    def scan(self, project, **options):
+        return tuple(places(scan_project(project, self.RULES, **options)))
+
+    def test_an_edit_rechecks_only_the_files_that_consulted_it(self, project, checked):
+        assert self.scan(project) == self.CLEAN
+        checked.clear()
+        assert self.scan(write_project(project, {"b.py": "y = 1\n"})) == self.BROKEN
+        assert sorted(checked) == ["a.py", "b.py"]
+
+    @pytest.mark.parametrize("tick", [0, snapshots._CLOCK_TICK_NS], ids=["trusted", "too-recent"])
+    def test_an_edit_that_keeps_size_and_time_is_seen(self, project, monkeypatch, tick):
+        monkeypatch.setattr(snapshots, "_CLOCK_TICK_NS", tick)
+        assert self.scan(project) == self.CLEAN
+        status = (project / "b.py").stat()
+        write_project(project, {"b.py": "y = 1\n"})
+        while not tick and (project / "b.py").stat().st_ctime_ns == status.st_ctime_ns:
+            (project / "b.py").touch()
+        os.utime(project / "b.py", ns=(status.st_atime_ns, status.st_mtime_ns))
+        assert self.scan(project) == self.BROKEN
+
+    def test_facts_outlast_the_settings(self, project, monkeypatch):
+        self.scan(project)
+        monkeypatch.setattr(reading, "extract", None)
+        write_project(project, {"smellscan.toml": "[rules.sample-print]\nfunction = 'show'"})
+        assert self.scan(project) == ()
+
+    def test_a_file_edited_since_the_scan_is_not_quoted(self, project, monkeypatch):
+        monkeypatch.setattr(snapshots, "_CLOCK_TICK_NS", 0)
+        scanner = make_scanner(project, self.RULES)
+        scanner.scan()
+        result = scanner.scan()
+        write_project(project, {"c.py": "# moved\nprint()\n"})
+        assert result.source_lines("c.py") == ()
+        assert result.source_lines("b.py")[0] == "x = 1"
+
+    def test_unsaved_text_is_checked_first_and_never_saved(self, project, checked):
+        scanner, early = make_scanner(project, self.RULES), []
+        scanner.scan()
+        checked.clear()
+        request = Request(
+            unsaved={"b.py": "print()\n"},
+            first=("b.py",),
+            on_first=lambda result: early.append((places(result), list(checked))),
+        )
+        assert len(scanner.scan(request).findings) == 3
+        assert early == [([("b.py", 1, "sample-print")], ["b.py"])]
+        assert self.scan(project) == tuple(places(scanner.scan())) == self.CLEAN
+
+    def test_a_long_life_keeps_few_old_modules(self, project, monkeypatch):
+        monkeypatch.setattr(incremental, "_UPDATES_PER_PROGRAM", 10)
+        scanner = make_scanner(project, preview=True)
+        for number in range(60):
+            scanner.scan(Request(unsaved={"typed.py": f"def f(a):\n    return a.b + {number}\n"}))
+        gc.collect()
+        kept = [one for one in gc.get_objects() if type(one) is Module and one.path == "typed.py"]
+        assert 1 <= len(kept) <= 11
+
+
+def test_an_idle_scan_loads_no_rule_and_no_model(tmp_path):
+    project = write_project(
+        tmp_path, read_project(REPOSITORY / "fixtures/demo") | {".gitignore": "*.log"}
+    )
+    program = "import sys, smellscan; smellscan.scan(python=sys.argv[1]); print(*sys.modules)"
+    heavy = re.compile(
+        r"smellscan\.(rules|analysis|program|facts\.extract)|libcst|astroid|pathspec"
+    )
+    command = [sys.executable, "-c", program, LIBRARIES]
+    first, second = (subprocess.check_output(command, cwd=project, text=True) for _ in range(2))
+    assert heavy.search(first)
+    assert not heavy.search(second)
+
+
+@pytest.mark.usefixtures("sample_rules")
+@pytest.mark.parametrize("stage", ["reading", "checking"])
+def test_a_scanner_survives_an_interrupted_scan(tmp_path, stage):
+    def interrupt(current, done, total):
+        if current == stage:
+            raise KeyboardInterrupt
+
+    files = {"a.py": "from b import x\n", "b.py": "x = 1\n"}
+    scanner = make_scanner(write_project(tmp_path, files), ["sample"])
+    scanner.scan()
+    write_project(tmp_path, {"b.py": "y = 1\n"})
+    with pytest.raises(KeyboardInterrupt):
+        scanner.scan(Request(progress=interrupt))
+    assert places(scanner.scan()) == [("a.py", 1, "sample-import")]
