@@ -18,6 +18,7 @@ from smellscan.engine.sources.snapshots import DiskSnapshot
 from smellscan.environment.discovery import find_environment
 from smellscan.environment.libraries import Libraries
 from smellscan.facts.model import FileFacts
+from smellscan.frameworks import FRAMEWORKS
 from smellscan.program.names.imports import find_library
 from smellscan.program.program import Program
 from smellscan.program.store.project import Project
@@ -39,7 +40,7 @@ def library_program(environment: Path) -> Iterator[Program]:
         root = Path(scratch)
         libraries = Libraries(find_environment(str(environment), root, {}), cache_folder())
         project = Project(DiskSnapshot(root, list_files(root), {}), {}, lambda _: True)
-        yield Program(project, libraries, Knowledge({}))
+        yield Program(project, libraries, Knowledge({}), FRAMEWORKS)
 
 
 def packages(program: Program, only: Sequence[str]) -> list[str]:

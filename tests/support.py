@@ -18,6 +18,7 @@ from smellscan.engine.sources.snapshots import DiskSnapshot
 from smellscan.environment.discovery import find_environment
 from smellscan.environment.libraries import Libraries
 from smellscan.facts.extract import extract
+from smellscan.frameworks import FRAMEWORKS
 from smellscan.program.program import Program
 from smellscan.program.store.project import Project
 
@@ -27,6 +28,7 @@ LIBRARIES = Path(os.environ.get("SMELLSCAN_TEST_LIBRARIES") or REPOSITORY / ".ve
 SMELLSCAN = Path(sysconfig.get_path("scripts"), "smellscan")
 
 _EXPECT = re.compile(r"#\s*expect:\s*([\w-]+(?:\s*,\s*[\w-]+)*)")
+_EXEMPT = re.compile(r"#\s*exempt:\s*([\w-]+(?:\s*,\s*[\w-]+)*)")
 
 
 def write_project(folder, files):
@@ -81,6 +83,17 @@ def expected_lines(files, rule):
     )
 
 
+def expected_exemptions(files):
+    """`(path, line, reason)` wherever a comment says `# exempt: REASON`, alone or in a list."""
+    return sorted(
+        (path, number, reason)
+        for path, data in files.items()
+        for number, line in enumerate(data.splitlines(), 1)
+        for names in _EXEMPT.findall(line.decode(errors="replace"))
+        for reason in re.split(r"\s*,\s*", names)
+    )
+
+
 def read_project(path):
     """`{path: bytes}` for a folder, or for one file."""
     if path.is_file():
@@ -128,7 +141,7 @@ def build_program(folder, files=None, *, python=LIBRARIES, deep=False):
     facts = {path: extract(snapshot.read(path))[0] for path in paths}
     libraries = Libraries(find_environment(str(python), folder, os.environ), cache_folder())
     project = Project(snapshot, facts, facts.__contains__)
-    return Program(project, libraries, Knowledge({}), deep=deep)
+    return Program(project, libraries, Knowledge({}), FRAMEWORKS, deep=deep)
 
 
 def make_environment(folder, packages=None):

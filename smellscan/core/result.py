@@ -6,6 +6,7 @@ from pathlib import Path
 
 from msgspec import Struct
 
+from smellscan.core.exemption import Exemption
 from smellscan.core.finding import Finding, Level
 from smellscan.core.location import Location
 from smellscan.core.rule_info import RuleInfo
@@ -51,6 +52,7 @@ class ScanResult:
     notices: tuple[str, ...] = ()  # for standard error
     failures: tuple[str, ...] = ()  # internal failures; the command exits 2
     coverage: dict[str, Coverage] = field(default_factory=dict)  # by kind of use
+    exemptions: tuple[Exemption, ...] = ()  # in no fixed order
     baselined: int = 0  # findings left out because they are not new
     import_graph: Graph | None = None  # only where it was asked for
     added_suppressions: tuple[Suppression, ...] = ()  # only where a change was scanned

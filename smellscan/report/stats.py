@@ -1,4 +1,4 @@
-"""What `--stats` prints: findings by rule, and how much could be checked."""
+"""What `--stats` prints: findings by rule, exemptions, and how much could be checked."""
 
 from collections import Counter
 
@@ -14,6 +14,9 @@ def render_stats(result: ScanResult) -> str:
     by_rule = Counter(finding.rule for finding in result.findings)
     if by_rule:
         lines += ["Findings by rule:", *(f"{n:>9,}  {rule}" for rule, n in _commonest(by_rule))]
+    spared = Counter(f"{one.rule}: {one.reason}" for one in result.exemptions)
+    if spared:
+        lines += ["Exemptions:", *(f"{n:>9,}  {name}" for name, n in _commonest(spared))]
     for kind, coverage in sorted(result.coverage.items()):
         lines += _coverage(kind, coverage)
     return "".join(line + "\n" for line in lines)

@@ -12,6 +12,7 @@ from typing import Any, ClassVar
 
 import msgspec
 
+from smellscan.core.exemption import Exemption, Reason
 from smellscan.core.finding import Evidence, Finding, Level
 from smellscan.core.knowledge import Table
 from smellscan.core.location import Location
@@ -71,6 +72,10 @@ class Rule:
             subject=subject,
         )
 
+    def exempt(self, reason: Reason, location: Location) -> Exemption:
+        """What to yield in place of a finding that is withheld, so that silence is counted."""
+        return Exemption(location, self.name, reason.value)
+
 
 @dataclass(frozen=True)
 class SourceFile:
@@ -95,7 +100,7 @@ class FileRule(Rule):
 
     nodes: ClassVar[tuple[type[ast.AST], ...]]
 
-    def visit(self, node: Any, file: SourceFile) -> Iterable[Finding]:
+    def visit(self, node: Any, file: SourceFile) -> Iterable[Finding | Exemption]:
         """Check one node whose type is in `nodes`."""
         raise NotImplementedError
 
@@ -103,14 +108,14 @@ class FileRule(Rule):
 class ProgramRule(Rule):
     """Sees facts, graphs and analyses. It keeps no state: what it remembers is a `@query`."""
 
-    def check(self, module: Module, program: Program) -> Iterable[Finding]:
+    def check(self, module: Module, program: Program) -> Iterable[Finding | Exemption]:
         """Check one module. This is run again only when something that it consulted changes.
 
         A finding may be placed in another file. Equal findings are reported once.
         """
         return ()
 
-    def check_project(self, program: Program) -> Iterable[Finding]:
+    def check_project(self, program: Program) -> Iterable[Finding | Exemption]:
         """Check what belongs to no one module. Most edits run this again, so keep it cheap."""
         return ()
 
@@ -127,6 +132,6 @@ class Change:
 class ChangeRule(Rule):
     """Sees the code before and after. Its findings are placed in the later version."""
 
-    def compare(self, change: Change) -> Iterable[Finding]:
+    def compare(self, change: Change) -> Iterable[Finding | Exemption]:
         """Check one change."""
         raise NotImplementedError

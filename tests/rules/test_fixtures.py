@@ -1,8 +1,12 @@
-"""Each `fixtures/FAMILY/RULE/CASE` draws its rule on exactly the lines marked `# expect: RULE`."""
+"""Each `fixtures/FAMILY/RULE/CASE` draws its rule on exactly the lines marked `# expect: RULE`.
+
+It spares exactly those marked `# exempt: REASON`, so a failed look-up cannot pass for an exemption.
+"""
 
 import pytest
 from support import (
     REPOSITORY,
+    expected_exemptions,
     expected_lines,
     read_project,
     scan_change,
@@ -34,6 +38,12 @@ def test_case(case, tmp_path):
     found = sorted({(one.location.path, one.location.line) for one in findings})
     listing = "\n".join(f"{one.location}: {one.message}" for one in findings)
     assert found == expected_lines(files, rule), listing
+    spared = {
+        (one.location.path, one.location.line, one.reason)
+        for one in result.exemptions
+        if one.rule == rule
+    }
+    assert sorted(spared) == expected_exemptions(files)
     for finding in findings:
         assert finding.message and not finding.message.endswith("."), listing
         assert "\n" not in finding.message + finding.reproduce, listing

@@ -6,6 +6,7 @@ from textwrap import dedent
 import pytest
 from support import (
     REPOSITORY,
+    expected_exemptions,
     expected_lines,
     read_project,
     scan_change,
@@ -13,6 +14,7 @@ from support import (
     write_project,
 )
 
+from smellscan.core.exemption import Reason
 from smellscan.engine.run.catalogue import builtin_modules, catalogue, describe
 
 RULES = {
@@ -76,6 +78,22 @@ def test_rule_has_its_module_page_and_fixtures(rule):
     for option in RULES[rule].options_type.__struct_encode_fields__:
         assert option in info.page.partition("\n## Options\n")[2]
     assert expected_lines(read_project(REPOSITORY / "fixtures" / family / rule), rule)
+
+
+def reasons_on_page(rule):
+    section = describe(RULES[rule]).page.partition("\n## Exemptions\n")[2].partition("\n## ")[0]
+    return set(re.findall(r"^\| `([\w-]+)` \|", section, re.MULTILINE))
+
+
+@pytest.mark.parametrize("rule", RULES)
+def test_page_gives_the_reason_for_each_exemption_that_a_fixture_pins(rule):
+    files = read_project(REPOSITORY / "fixtures" / RULES[rule].family / rule)
+    assert reasons_on_page(rule) == {reason for _, _, reason in expected_exemptions(files)}
+
+
+def test_every_exemption_in_the_code_is_on_a_page():
+    in_code = {reason.value for group in Reason.__subclasses__() for reason in group}
+    assert in_code == {reason for rule in RULES for reason in reasons_on_page(rule)}
 
 
 def test_every_module_page_and_fixture_folder_belongs_to_a_rule():

@@ -2,6 +2,7 @@
 
 from msgspec import Struct
 
+from smellscan.core.exemption import Exemption
 from smellscan.core.finding import Finding
 from smellscan.core.result import Suppression
 from smellscan.core.rule_info import RuleInfo
@@ -25,6 +26,7 @@ class Outcome(Struct, kw_only=True, omit_defaults=True):
     """What came of running rules on one file, or one rule on the project."""
 
     findings: tuple[Finding, ...] = ()
+    exemptions: tuple[Exemption, ...] = ()
     notices: tuple[str, ...] = ()
     failures: tuple[str, ...] = ()
     unfinished: tuple[str, ...] = ()  # rules that failed, hit a limit or went stale

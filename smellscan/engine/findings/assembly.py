@@ -4,6 +4,7 @@ from collections.abc import Callable, Collection, Iterable, Iterator
 
 from msgspec import Struct
 
+from smellscan.core.exemption import Exemption
 from smellscan.core.finding import Finding
 from smellscan.core.settings import Settings
 from smellscan.engine.cache.records import SYNTAX_ERROR, Outcome, State
@@ -19,6 +20,7 @@ class Report(Struct):
     findings: list[Finding]  # sorted
     notices: list[str]
     failures: list[str]
+    exemptions: set[Exemption]
 
 
 def assemble(
@@ -52,6 +54,7 @@ def assemble(
         with_fingerprints([unique[key] for key in sorted(unique)]),
         list(dict.fromkeys(_notices(state, outcomes, findings))),
         [*state.selection.failures, *failures],
+        {one for outcome in outcomes for one in outcome.exemptions if is_wanted(one)},
     )
 
 
@@ -90,7 +93,7 @@ def _unsilenced(findings: Iterable[Finding], silencers: dict[str, Silencer]) -> 
     ]
 
 
-def _filter(state: State, settings: Settings) -> Callable[[Finding], bool]:
+def _filter(state: State, settings: Settings) -> Callable[[Finding | Exemption], bool]:
     families = {info.name: info.family for info in state.selection.active}
     ignores = [
         (glob_matcher([glob], "per-path-ignores"), names)
@@ -105,7 +108,7 @@ def _filter(state: State, settings: Settings) -> Callable[[Finding], bool]:
             excluded.append(glob_matcher(settings.exclude, "exclude"))
         return not path.endswith(PYTHON_SUFFIXES) and not excluded[0](path)
 
-    def is_wanted(finding: Finding) -> bool:
+    def is_wanted(finding: Finding | Exemption) -> bool:
         rule, path = finding.rule, finding.location.path
         if rule not in families or not may_draw_findings(path):
             return False

@@ -167,7 +167,7 @@ class Checker:
                 f"{collector.subject}: {rule} is incomplete: a value took too many steps to follow"
             )
             collector.notices.append(notice)
-        if path and not (collector.findings or collector.unfinished or collector.notices):
+        if path and collector.is_empty:
             is_local = not recording.mask or recording.mask == file_mask(path)
             return None if is_local else Check(mask=packed(recording.mask))
         return collector.outcome(Check, mask=packed(recording.mask))

@@ -7,6 +7,7 @@ from typing import Any, TypeVar
 import msgspec
 
 from smellscan.core.errors import UsageError
+from smellscan.core.exemption import Exemption
 from smellscan.core.finding import Finding
 from smellscan.engine.cache.records import Outcome
 
@@ -29,16 +30,22 @@ class Collector:
     def __init__(self, subject: str) -> None:
         self.subject = subject
         self.findings: list[Finding] = []
+        self.exemptions: list[Exemption] = []
         self.notices: list[str] = []
         self.failures: list[str] = []
         self.unfinished: list[str] = []
 
-    def run(self, rule: str, check: Callable[..., Iterable[Finding] | None], *args: Any) -> None:
+    def run(
+        self, rule: str, check: Callable[..., Iterable[Finding | Exemption] | None], *args: Any
+    ) -> None:
         """Keep what `check(*args)` yields, up to the point where it fails."""
         if rule in self.unfinished:
             return
         try:
             for finding in check(*args) or ():
+                if type(finding) is Exemption:
+                    self.exemptions.append(finding)
+                    continue
                 # A malformed finding should fail here, under its rule's name, not in the cache.
                 data = msgspec.msgpack.encode(finding)
                 self.findings.append(msgspec.msgpack.decode(data, type=Finding))
@@ -51,10 +58,16 @@ class Collector:
             self.unfinished.append(rule)
             self.failures.append(describe_failure(f"rule {rule} failed on {self.subject}", error))
 
+    @property
+    def is_empty(self) -> bool:
+        """Whether there is nothing to keep."""
+        return not (self.findings or self.exemptions or self.unfinished or self.notices)
+
     def outcome(self, shape: type[OutcomeT], **fields: Any) -> OutcomeT:
         """What was gathered, as a record."""
         return shape(
             findings=tuple(self.findings),
+            exemptions=tuple(self.exemptions),
             notices=tuple(self.notices),
             failures=tuple(self.failures),
             unfinished=tuple(self.unfinished),

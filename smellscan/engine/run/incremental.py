@@ -107,13 +107,16 @@ class Analysis:
     def program(self) -> Program:
         """The model of the current snapshot."""
         if self._program is None:
+            from smellscan.frameworks import FRAMEWORKS
             from smellscan.program.program import Program
             from smellscan.program.store.project import Project
 
             context = self.context
             project = Project(self.snapshot, self._all_facts(), self._is_reported)
             deep = context.settings.deep
-            self._program = Program(project, context.libraries, context.knowledge, deep=deep)
+            self._program = Program(
+                project, context.libraries, context.knowledge, FRAMEWORKS, deep=deep
+            )
             self._updates = 0
         return self._program
 

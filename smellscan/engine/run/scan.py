@@ -180,6 +180,7 @@ class Scan:
             notices=(*self._notices, *self._shown_notices(report.notices), *notices),
             failures=tuple(report.failures),
             coverage=self._coverage() if self._request.stats else {},
+            exemptions=tuple(one for one in report.exemptions if self.is_shown(one.location.path)),
             baselined=len(shown) - len(new),
             import_graph=self._import_graph() if self._request.import_graph else None,
             added_suppressions=tuple(one for one in added if self.is_shown(one.location.path)),
