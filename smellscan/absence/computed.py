@@ -1,37 +1,49 @@
 """Names that code adds to a module or an object without spelling them as a target."""
 
-from collections.abc import Iterator
+from collections.abc import Collection, Iterator
 
 from msgspec import Struct
 
 from smellscan.dataflow.texts import ANYTHING, Patterns, Texts, is_loaded_module, is_namespace
 from smellscan.facts import values as v
+from smellscan.facts.model import Within
 from smellscan.facts.values import NONE, Id
+from smellscan.program.calls.callgraph import dotted_names
 from smellscan.program.calls.callsites import sites_of_call
+from smellscan.program.names.resolution import Binding, reference_symbols
 from smellscan.program.program import Program
 from smellscan.program.store.scope import Module, Scope
 from smellscan.program.store.tracking import query
-from smellscan.program.types.inference import evaluators
+from smellscan.program.types.inference import evaluators, plain_type_of
+from smellscan.program.types.model import ClassValue, Function, Instance, Super, Unknown, Why
 
-_READERS = ("sorted", "list", "set", "dict", "len", "tuple", "format_map", "eval", "get", "iter")
+_WRITING_BUILTINS = frozenset({"builtins.exec", "builtins.dict.update"})
 
 
 class ComputedStore(Struct, frozen=True):
-    """`setattr(target, ...)`, or a write to `target.__dict__`."""
+    """`setattr(target, key, ...)`, or a write to `target.__dict__`."""
 
     scope: Scope
     target: Id
+    key: Id  # what gives the names
     names: Patterns
+
+    @property
+    def method(self) -> Scope | None:
+        """The method that does this to its own `self` or `cls`."""
+        scope = self.scope
+        return scope if self.target == 0 and scope.receiver else scope.method_of_self(self.target)
 
 
 @query(on_cycle=ANYTHING)
 def computed_globals(program: Program, module: Module) -> Patterns:
     """The names that a module may give itself through `globals()` and the like."""
     names: set[str] = set()
-    for scope in _scopes_with(module, "global:*"):
-        # What a `__getattr__` stores is only what it has just supplied.
-        if scope.name not in ("__getattr__", "__dir__"):
-            names.update(*_namespace_writes(program, scope))
+    if "global:*" in module.facts.index:
+        for scope in _scopes_with(module, "global:*", "store:*"):
+            # What a `__getattr__` stores is only what it has just supplied.
+            if scope.name not in ("__getattr__", "__dir__"):
+                names.update(*_namespace_writes(program, scope))
     return frozenset(names)
 
 
@@ -39,15 +51,85 @@ def computed_globals(program: Program, module: Module) -> Patterns:
 def computed_stores(program: Program, module: Module) -> tuple[ComputedStore, ...]:
     """Every computed attribute store in a module."""
     scopes = _scopes_with(module, "store:*", "store:__dict__")
-    return tuple(store for scope in scopes for store in _attribute_writes(program, scope))
+    return tuple(store for scope in scopes for store in attribute_writes(program, scope))
 
 
 def changes_import_system(module: Module) -> bool:
     """Whether a module may make importable what no file shows."""
-    return "__path__" in module.scope.body.bindings or any(
-        "sys.meta_path" in line or "__path__." in line or ("sys.modules" in line and _writes(line))
-        for line in module.lines
+    if "__path__" in module.scope.body.bindings:
+        return True
+    if not module.in_project:  # an outline has no keys for what it reads
+        return any(
+            "sys.meta_path" in line
+            or "__path__." in line
+            or ("sys.modules" in line and any(map(line.__contains__, ("] =", ".update", ".setd"))))
+            for line in module.lines
+        )
+    return "use:meta_path" in module.facts.index or any(
+        any(is_loaded_module(scope, store.target) for store in scope.body.stores)
+        or any(
+            scope.path(call.func).startswith(("__path__.", "sys.modules.update", "sys.modules.set"))
+            for _, call in scope.calls()
+        )
+        for scope in _scopes_with(module, "use:modules", "use:__path__")
     )
+
+
+def is_builtin_call(program: Program, scope: Scope, call: v.Call) -> bool:
+    """Whether a call is to a builtin, or its method, that only reads or keeps its arguments."""
+    homes = {
+        atom.scopes[-1].module.name
+        if type(atom) is Function
+        else atom.cls.module.name
+        if type(atom) is ClassValue
+        else ""
+        for atom in plain_type_of(program, scope, call.func)
+    }
+    return homes == {"builtins"} and not _WRITING_BUILTINS & dotted_names(program, scope, call.func)
+
+
+def reads_parameter(function: Scope, value_id: Id, parameter: int) -> bool:
+    """Whether a value may be the argument of one parameter."""
+    local = function.get(value_id, v.Local)
+    return local is not None and parameter in map(function.origin, function.reaching(local.value))
+
+
+def keys_written(program: Program, scope: Scope, containers: Collection[Id]) -> Patterns:
+    """The keys that a scope adds to the dicts which have some origins."""
+    texts = Texts(program)
+    keys: set[str] = set()
+    for store in scope.body.stores:
+        target = scope.get(store.target, v.Subscript)
+        if target and store.value != NONE and scope.origin(target.base) in containers:
+            keys |= texts.of(scope, target.index)
+    for _, call in scope.calls():
+        method = scope.get(call.func, v.Attr)
+        if method and scope.origin(method.base) in containers:
+            keys |= _dict_writes(texts, scope, method.name, call)
+    return frozenset(keys)
+
+
+def attribute_writes(program: Program, scope: Scope) -> Iterator[ComputedStore]:
+    """The computed attribute stores of one scope."""
+    texts = Texts(program)
+    for store in scope.body.stores:
+        target = scope.values[store.target]
+        if store.value == NONE:
+            continue
+        if type(target) is v.Attr and target.name == "__dict__":
+            if "__dict__" not in scope.source(store.value):  # a copy brings no new names
+                yield ComputedStore(scope, target.base, store.value, ANYTHING)
+        elif type(target) is v.Subscript and (owner := _dict_owner(scope, target.base)) != NONE:
+            yield ComputedStore(scope, owner, target.index, texts.of(scope, target.index))
+    for call_id, call in scope.calls():
+        method = scope.get(call.func, v.Attr)
+        if setting := _setting(program, scope, call):
+            if not _is_known_to_exist(scope, call, *setting):
+                yield ComputedStore(scope, *setting, texts.of(scope, setting[1]))
+        elif method and (owner := _dict_owner(scope, method.base)) != NONE:
+            yield ComputedStore(
+                scope, owner, call_id, _dict_writes(texts, scope, method.name, call)
+            )
 
 
 def _scopes_with(module: Module, *keys: str) -> list[Scope]:
@@ -57,8 +139,43 @@ def _scopes_with(module: Module, *keys: str) -> list[Scope]:
     return list(dict.fromkeys(scope for scopes in nested for scope in scopes))
 
 
-def _writes(line: str) -> bool:
-    return "] =" in line or "modules.update" in line or "modules.setdefault" in line
+def _setting(program: Program, scope: Scope, call: v.Call) -> tuple[Id, Id] | None:
+    """The object and the name, if a call is a `setattr` that may create an attribute."""
+    name, method = scope.last_name(call.func), scope.get(call.func, v.Attr)
+    if method and name == "__setattr__" and len(call.args) == 2:
+        is_super = Super in map(type, plain_type_of(program, scope, method.base))
+        return 0 if is_super else method.base, call.args[0]
+    if name not in ("setattr", "__setattr__") or len(call.args) < 3:
+        return None
+    if name == "setattr" and "builtins.setattr" not in dotted_names(program, scope, call.func):
+        # pytest's `monkeypatch.setattr` refuses a new name, unless told otherwise.
+        raising = scope.argument(call, 3, "raising")
+        if raising == NONE or scope.literal(raising) is True:
+            return None
+    return call.args[0], call.args[1]
+
+
+def _is_known_to_exist(scope: Scope, store: v.Call, target: Id, key: Id) -> bool:
+    """Whether a store runs only once `hasattr` has found that very attribute."""
+    spelled = ["hasattr", scope.path(target), scope.path(key)]
+    pending = [
+        (context.value, context.holds)
+        for context in scope.contexts(store)
+        if context.kind in (Within.TEST, Within.PASSED)
+    ]
+    for test, holds in pending if all(spelled) else ():
+        value = scope.values[test]
+        if type(value) is v.Unary and value.op == "not":
+            pending.append((value.operand, not holds))
+        elif type(value) is v.Logical and (value.op == "and") == holds:
+            pending += [(operand, holds) for operand in value.operands]
+        elif (
+            type(value) is v.Call
+            and holds
+            and spelled == [*map(scope.path, (value.func, *value.args))]
+        ):
+            return True
+    return False
 
 
 def _namespace_writes(program: Program, scope: Scope) -> Iterator[Patterns]:
@@ -74,85 +191,55 @@ def _namespace_writes(program: Program, scope: Scope) -> Iterator[Patterns]:
         elif type(target) is v.Subscript and is_loaded_module(scope, store.target):
             yield ANYTHING if scope.path(target.index) == "__name__" else frozenset()
     for call_id, call in scope.calls():
-        name, method = scope.last_name(call.func), scope.get(call.func, v.Attr)
+        method = scope.get(call.func, v.Attr)
         if method and is_namespace(scope, method.base):
-            yield _dict_writes(texts, scope, call)
-        elif _only_replaces(scope, call):
-            continue
-        elif name == "setattr" and len(call.args) > 1 and _may_be_module(scope, call.args[0]):
-            yield texts.of(scope, call.args[1])
-        elif (name == "exec" and (scope.kind == "module" and len(call.args) == 1)) or (
-            name not in _READERS and _hands_over_namespace(program, scope, call_id, call)
-        ):
+            yield _dict_writes(texts, scope, method.name, call)
+        elif setting := _setting(program, scope, call):
+            if _may_be_module(program, scope, setting[0]):
+                yield texts.of(scope, setting[1])
+        elif (
+            scope.kind == "module" and len(call.args) == 1 and scope.path(call.func) == "exec"
+        ) or _hands_over_namespace(program, scope, call_id, call):
             yield ANYTHING
 
 
-def _only_replaces(scope: Scope, call: v.Call) -> bool:
-    """pytest's `monkeypatch.setattr` refuses a new name, unless told otherwise."""
-    method = scope.get(call.func, v.Attr)
-    if method is None or method.name != "setattr" or "builtin" in scope.path(method.base):
-        return False
-    raising = scope.argument(call, 3, "raising")
-    return raising == NONE or scope.literal(raising) is True
-
-
-def _may_be_module(scope: Scope, value_id: Id) -> bool:
-    return is_loaded_module(scope, value_id) or "module" in scope.last_name(value_id).lower()
+def _may_be_module(program: Program, scope: Scope, value_id: Id) -> bool:
+    """Whether it is an entry of `sys.modules`, or may be one in a module that looks them up."""
+    symbols = reference_symbols(program, scope, value_id)
+    origins = [(one.scope, one.id) for one in symbols if type(one) is Binding]
+    if any(is_loaded_module(*origin) for origin in (*origins, (scope, value_id))):
+        return True
+    return any(
+        (type(atom) is Instance and atom.cls.full_name == "types.ModuleType")
+        or (type(atom) is Unknown and atom.why is not Why.PARAMETER and scope.kind == "module")
+        for atom in plain_type_of(program, scope, value_id)
+    )
 
 
 def _hands_over_namespace(program: Program, scope: Scope, call_id: Id, call: v.Call) -> bool:
     named = [one.value for _, one in scope.each(call.keywords, v.Keyword) if one.name]
     handed = [one for one in (*call.args, *named) if is_namespace(scope, one)]
-    if not handed:
+    if not handed or is_builtin_call(program, scope, call):
         return False
     sites = sites_of_call(evaluators(program)[0], scope, call_id)
     return not sites or any(
-        site.callee.module.is_stub or _may_write_to(site.callee, number)
+        site.callee.module.is_stub or _may_write_to(program, site.callee, number)
         for site in sites
         for number, argument in site.match().passed
         if argument in handed
     )
 
 
-def _may_write_to(function: Scope, parameter: int) -> bool:
+def _may_write_to(program: Program, function: Scope, parameter: int) -> bool:
     name = function.header.parameters[parameter].name
     for scope in function.walk():
-        targets = [scope.get(store.target, v.Subscript) for store in scope.body.stores]
-        if any(target and scope.path(target.base) == name for target in targets):
+        reads = {number for number in range(len(scope.values)) if scope.path(number) == name}
+        if keys_written(program, scope, set(map(scope.origin, reads))) or any(
+            not reads.isdisjoint(call.args) and not is_builtin_call(program, scope, call)
+            for _, call in scope.calls()
+        ):
             return True
-        for _, call in scope.calls():
-            if scope.path(call.func) in (name + ".update", name + ".setdefault"):
-                return True
-            is_passed_on = any(scope.path(one) == name for one in call.args)
-            if is_passed_on and scope.last_name(call.func) not in _READERS:
-                return True
     return False
-
-
-def _attribute_writes(program: Program, scope: Scope) -> Iterator[ComputedStore]:
-    texts = Texts(program)
-    for store in scope.body.stores:
-        target = scope.values[store.target]
-        if type(target) is v.Attr and target.name == "__dict__" and store.value != NONE:
-            if "__dict__" not in scope.source(store.value):  # a copy brings no new names
-                yield ComputedStore(scope, target.base, ANYTHING)
-        elif type(target) is v.Subscript and store.value != NONE:
-            owner = _dict_owner(scope, target.base)
-            if owner != NONE:
-                yield ComputedStore(scope, owner, texts.of(scope, target.index))
-    for _, call in scope.calls():
-        name, method = scope.last_name(call.func), scope.get(call.func, v.Attr)
-        if _only_replaces(scope, call):
-            continue
-        if name in ("setattr", "__setattr__") and len(call.args) == 3:
-            yield ComputedStore(scope, call.args[0], texts.of(scope, call.args[1]))
-        elif method and name == "__setattr__" and len(call.args) == 2:
-            is_super = scope.last_name(method.base) == "super" and bool(scope.receiver)
-            yield ComputedStore(
-                scope, 0 if is_super else method.base, texts.of(scope, call.args[0])
-            )
-        elif method and (owner := _dict_owner(scope, method.base)) != NONE:
-            yield ComputedStore(scope, owner, _dict_writes(texts, scope, call))
 
 
 def _dict_owner(scope: Scope, value_id: Id) -> Id:
@@ -168,12 +255,11 @@ def _dict_owner(scope: Scope, value_id: Id) -> Id:
     return NONE
 
 
-def _dict_writes(texts: Texts, scope: Scope, call: v.Call) -> Patterns:
+def _dict_writes(texts: Texts, scope: Scope, method: str, call: v.Call) -> Patterns:
     """The keys that a call of a dict's method adds."""
-    name = scope.last_name(call.func)
-    if name in ("setdefault", "__setitem__") and call.args:
+    if method in ("setdefault", "__setitem__") and call.args:
         return texts.of(scope, call.args[0])
-    if name != "update":
+    if method != "update":
         return frozenset()
     keywords = [
         frozenset({one.name}) if one.name else texts.inside(scope, one.value)

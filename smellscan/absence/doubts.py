@@ -1,44 +1,60 @@
-"""What can stand in the way of a proof that a name is absent, from a module or a class alike."""
+"""What can stand in the way of a proof that a name is absent, from a module or a class alike.
+
+Each doubt has a witness: a store, hook, subclass or call that may concern this very owner. None
+goes by how the project spells its identifiers.
+"""
 
 from collections.abc import Iterable
-from enum import StrEnum
 from typing import ClassVar
 
-from smellscan.absence.computed import computed_stores
-from smellscan.absence.library_search import (
-    is_in_binary,
-)
+from msgspec import Struct
+
+from smellscan.absence.library_search import is_in_binary
+from smellscan.core.exemption import Reason
 from smellscan.core.knowledge import Table
-from smellscan.dataflow.texts import overlap
-from smellscan.facts import values as v
-from smellscan.facts.values import NONE, Id
-from smellscan.program.calls.callsites import sites_of_function
-from smellscan.program.names.imports import Importable
 from smellscan.program.names.version_tests import is_live
 from smellscan.program.program import Program
 from smellscan.program.store.scope import Module, Scope
-from smellscan.program.types.classes import (
-    is_subclass,
-    known_ancestors,
-    metaclass,
-)
-from smellscan.program.types.inference import evaluators, plain_type_of
-from smellscan.program.types.model import ClassValue, Instance
-from smellscan.program.types.stores import project_stores
-
-_MAX_CALLER_DEPTH = 2
-_NOT_SETTING = ("patch", "object", "spy", "hasattr", "getattr")
+from smellscan.program.types.classes import is_protocol, public_names
+from smellscan.program.types.model import Atom, ClassValue, Instance, Unknown
 
 
-class Doubt(StrEnum):
-    """Why a name that was not found is still not proven absent, as `--stats` words it."""
+class Doubt(Reason):
+    """Why a name that was not found is still not proven absent. See the page of unknown-member."""
 
-    UNREADABLE = "compiled, or with a base or star import that cannot be read"
-    ELSEWHERE = "exists in the source, on another platform or only at run time"
-    DYNAMIC = "may be supplied by __getattr__, setattr, a decorator or a metaclass"
-    STORED = "assigned from outside its class or module"
-    SUBCLASS = "a subclass has it"
-    ABSTRACT = "declared as an interface that any class may implement"
+    UNREADABLE = "unreadable-code"
+    ELSEWHERE = "bound-elsewhere"
+    RUN_TIME = "run-time-name"
+    OPEN = "open-class"
+    INTERFACE = "interface"
+    HOOK = "attribute-hook"
+    METACLASS = "metaclass"
+    DECORATOR = "decorator"
+    FRAMEWORK = "framework-member"
+    STORED = "outside-store"
+    COMPUTED = "computed-store"
+    HANDED_OVER = "handed-over"
+    SUBCLASS = "subclass-member"
+    ABSTRACT = "awaits-subclass"
+    OBSERVED = "observed-otherwise"
+    REPLACED = "value-replaced"
+    REFILLED = "container-refilled"
+    STEERED = "steered-by-argument"
+    PARSED = "parsed-data"
+
+
+class Wanted(Struct, frozen=True, cache_hash=True):
+    """A name that is read, and what matters about the place."""
+
+    name: str
+    is_called: bool = False
+    is_test: bool = False  # what tests do to values of unknown type counts only for tests
+    nearby: tuple[str, ...] = ()  # the packages whose subclasses a declared class may stand for
+
+    @property
+    def is_special(self) -> bool:
+        """Whether the language reserves the name."""
+        return self.name.startswith("__") and self.name.endswith("__")
 
 
 class MembersTable(Table, frozen=True):
@@ -51,6 +67,8 @@ class MembersTable(Table, frozen=True):
     closed: list[str]
     data_only: list[str]
     run_time: list[str]
+    fully_stubbed: list[str]
+    doubles: list[str]
     replacements: dict[str, str]
     renames: dict[str, str]
 
@@ -71,70 +89,24 @@ def is_bound_on_some_platform(program: Program, scope: Scope, name: str) -> bool
 
 def may_be_compiled_in(program: Program, stub: Module, name: str) -> bool:
     """Stubs of compiled code leave out private names, and those written by hand often more."""
-    return (
-        name.startswith("_")
-        or stub.in_project
-        or is_in_binary(program, stub, name, is_module_level=False)
-    )
-
-
-def is_stored_in_project(program: Program, cls: Scope | None, name: str) -> bool:
-    """Whether the project may set a name on an instance of a class or (None) on a module."""
-    # What a class assigns to its own `self` has been looked at, where that class is related.
-    if any(store.owner is None for store in project_stores(program, name)):
+    if stub.in_project:
         return True
-    if cls and any(
-        store.owner is None and _may_be(program, store.scope, store.base, cls)
-        for store in project_stores(program, "__class__")
-    ):
-        return True
-    is_named = _is_named_in_text(program, name)
-    if is_named and cls and metaclass(program, cls):
-        return True  # such as a relationship's `backref`
-    for path in program.project.paths_with("store:*"):
-        module = program.project.module(path)
-        for store in computed_stores(program, module) if module else ():
-            is_own = store.scope.method_of_self(store.target) is not None
-            if not is_own and overlap({name}, store.names):
-                is_exact = name in store.names
-                if is_exact or is_named or _may_be(program, store.scope, store.target, cls):
-                    return True
-    return False
-
-
-def _is_named_in_text(program: Program, name: str) -> bool:
-    """Whether the project has a name in a string, other than to patch or to probe for it."""
-    for scope in program.project.scopes_with("text:" + name):
-        calls = (call for _, call in scope.calls() if scope.last_name(call.func) in _NOT_SETTING)
-        harmless = {argument for call in calls for argument in call.args}
-        for number, value in enumerate(scope.values):
-            if type(value) is v.Const and value.value == name and number not in harmless:
-                return True
-    return False
-
-
-def _may_be(
-    program: Program, scope: Scope, value_id: Id, cls: Scope | None, depth: int = 0
-) -> bool:
-    """Whether a value is seen to be of a class or (None) a module, here or where it is passed."""
-    for atom in plain_type_of(program, scope, value_id):
-        if cls is None and type(atom) is Importable:
-            return True
-        other = atom.cls if isinstance(atom, (Instance, ClassValue)) else None
-        if cls is None or other is None or other.name == "object":
-            continue
-        if is_subclass(program, cls, other) or is_subclass(program, other, cls):
-            return True
-    if cls and scope.owner and scope.name == "__set_name__":  # a descriptor adds to its host
-        hosts = known_ancestors(program, cls)
-        return any(one in one.module.scopes_with("call:" + scope.owner.name) for one in hosts)
-    local = scope.get(value_id, v.Local)
-    if local is None or scope.kind != "function" or depth >= _MAX_CALLER_DEPTH:
+    if stub.name in program.knowledge.load(MembersTable).fully_stubbed:
         return False
-    numbers = [number for number, _ in scope.each(scope.reaching(local.value), v.Param)]
-    sites = sites_of_function(evaluators(program)[0], scope) if numbers else ()
-    passed = ((site.scope, site.match().argument(number)) for site in sites for number in numbers)
-    return any(
-        argument != NONE and _may_be(program, caller, argument, cls, depth + 1)
-        for caller, argument in passed
-    )
+    return name.startswith("_") or is_in_binary(program, stub, name, is_module_level=False)
+
+
+def is_interface(program: Program, cls: Scope) -> bool:
+    """Whether a value declared as this class may be of any class."""
+    interfaces = program.knowledge.load(MembersTable).interfaces
+    is_listed = cls.module.name in interfaces or not set(public_names(cls)).isdisjoint(interfaces)
+    is_concrete = cls.module.in_project or cls.name in ("dict_keys", "dict_values", "dict_items")
+    return (is_listed and not is_concrete) or is_protocol(program, cls)
+
+
+def is_mock(program: Program, atom: Atom) -> bool:
+    """Whether it comes from a library of test doubles, installed or not."""
+    packages = tuple(name + "." for name in program.knowledge.load(MembersTable).doubles)
+    if isinstance(atom, (Instance, ClassValue)):
+        return not atom.cls.module.in_project and atom.cls.full_name.startswith(packages)
+    return type(atom) is Unknown and atom.name.startswith(packages)

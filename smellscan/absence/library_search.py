@@ -43,6 +43,40 @@ def is_passed_by_name(program: Program, method: Scope, name: str) -> bool:
     return any(call.search("\n".join(_lines(program, module))) for module in modules)
 
 
+@query(on_cycle=())
+def extensions_of(program: Program, package: str) -> tuple[str, ...]:
+    """The packages that the project imports and that build on another, as plug-ins do."""
+    libraries = program.libraries
+    host = libraries.distribution(package)
+    return tuple(
+        name
+        for extension in (libraries.distributions().values() if host else ())
+        if host
+        and any(need.name == host.name and not need.for_extra for need in extension.requires)
+        for name in extension.modules
+        if program.project.paths_with("import:" + name)
+    )
+
+
+def modules_holding_instance(program: Program, cls: Scope) -> list[Module]:
+    """A class's own module, and those of its library that keep an instance and call `setattr`."""
+    if cls.module.in_project or cls.module.is_stub:
+        return [cls.module]
+    package = package_of(cls)
+    made = rf"^\w+\s*(?::[^=]+)?=\s*(?:\w+\.)*{re.escape(cls.name)}\("
+    names = set(_modules_matching(program, package, cls.name, made))
+    setting = names and names.intersection(program.libraries.modules_naming(package, "setattr"))
+    found = filter(None, (find_library(program, name) for name in sorted(setting)))
+    return [cls.module, *(module for one in found for module in files_of(program, one))]
+
+
+def is_named_in_class(cls: Scope, name: str) -> bool:
+    """Whether the text of a library's class, with its decorators, has a word."""
+    first = min(cls.outer.values[one].line for one in (*cls.header.decorators, cls.header.value))
+    word = re.compile(rf"\b{re.escape(name)}\b")
+    return any(map(word.search, cls.module.lines[first - 1 : cls.header.end_line]))
+
+
 def is_handed_over_in_package(program: Program, cls: Scope) -> bool:
     """Whether any module of a library passes its class to a function, and drops the result."""
     call = rf"^\s*\w+\({re.escape(cls.name)}\)\s*$"

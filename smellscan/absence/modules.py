@@ -1,13 +1,14 @@
 """Proves that a module lacks a name."""
 
+import re
 from collections.abc import Iterator
 
 from smellscan.absence.computed import computed_globals
 from smellscan.absence.doubts import (
     Doubt,
     MembersTable,
+    Wanted,
     is_bound_on_some_platform,
-    is_stored_in_project,
     may_be_compiled_in,
 )
 from smellscan.absence.fallbacks import could_supply
@@ -16,6 +17,7 @@ from smellscan.absence.library_search import (
     is_in_binary,
     package_of,
 )
+from smellscan.absence.stores import store_doubt
 from smellscan.dataflow.guards import bound_for_type_checkers
 from smellscan.dataflow.texts import ANYTHING, overlap
 from smellscan.facts import values as v
@@ -36,10 +38,10 @@ from smellscan.program.types.model import Function
 from smellscan.program.types.symbols import symbols_type
 
 
-@query(on_cycle=Doubt.DYNAMIC)
-def module_doubt(program: Program, importable: Importable, name: str) -> Doubt | None:
+@query(on_cycle=Doubt.UNREADABLE)
+def module_doubt(program: Program, importable: Importable, wanted: Wanted) -> Doubt | None:
     """None if no file of a module shows a name, and nothing could add it."""
-    table = program.knowledge.load(MembersTable)
+    table, name = program.knowledge.load(MembersTable), wanted.name
     modules = list(files_of(program, importable))
     has_source = any(not one.is_stub for one in modules)
     if (
@@ -49,22 +51,24 @@ def module_doubt(program: Program, importable: Importable, name: str) -> Doubt |
     ):
         return Doubt.UNREADABLE
     if importable.name.partition(".")[0] in table.open:
-        return Doubt.UNREADABLE
+        return Doubt.OPEN
     if f"{importable.name}.{name}" in table.run_time:
-        return Doubt.ELSEWHERE
+        return Doubt.RUN_TIME
     is_mistake = table.lists_as_mistake([importable.name], name)
+    # A stub with a `__getattr__` says that it is incomplete.
+    has_full_stub = any(m.is_stub and "__getattr__" not in m.scope.body.bindings for m in modules)
     for module in modules:
-        is_stubbed = bool(importable.stub_path) and not module.is_stub
-        is_stubbed |= is_mistake and not any(name in line for line in module.lines)
+        is_stubbed = has_full_stub and not module.is_stub
+        is_stubbed |= is_mistake and not _mentions(module, name)
         found = _namespace_doubt(program, module, name, is_stubbed, has_source, set())
         if found:
             return found
-    if is_stored_in_project(program, None, name):
-        return Doubt.STORED
+    if found := store_doubt(program, importable, wanted):
+        return found
     is_third_party = not importable.in_project and not importable.is_stdlib
     package = importable.name.partition(".")[0]
     if is_third_party and any("sys.meta_path" in line for line in modules[-1].lines):
-        return Doubt.DYNAMIC
+        return Doubt.HOOK
     is_assigned = is_third_party and not is_mistake and is_assigned_in(program, package, name)
     return Doubt.STORED if is_assigned else None
 
@@ -83,7 +87,7 @@ def is_only_for_type_checkers(program: Program, importable: Importable, name: st
         or _hands_itself_over(module)
         or star_imports(program, module.scope)
         or submodule(program, importable, name)
-        or is_stored_in_project(program, None, name)
+        or store_doubt(program, importable, Wanted(name))
         or (not module.in_project and is_assigned_in(program, package_of(module.scope), name))
     )
 
@@ -116,13 +120,15 @@ def _namespace_doubt(
         return Doubt.ELSEWHERE
     if module.facts.problem or is_in_binary(program, module, name, is_module_level=True):
         return Doubt.UNREADABLE
-    if exports_by_call(module) and any(f"{name}=" in line for line in module.lines):
-        return Doubt.DYNAMIC
+    if exports_by_call(module) and any(
+        type(w) is v.Keyword and w.name == name for w in scope.values
+    ):
+        return Doubt.COMPUTED
     computed = computed_globals(program, module)
     if overlap({name}, computed - ANYTHING if is_stubbed else computed):
-        return Doubt.DYNAMIC
+        return Doubt.COMPUTED
     if is_first and not (module.is_stub and has_source) and _module_supplies(program, module, name):
-        return Doubt.DYNAMIC
+        return Doubt.HOOK
     for source in _star_sources(program, module):
         for inner in files_of(program, source):
             is_stubbed_too = is_stubbed or bool(source.stub_path)
@@ -142,12 +148,18 @@ def _star_sources(program: Program, module: Module) -> Iterator[Importable]:
             yield source
 
 
+def _mentions(module: Module, name: str) -> bool:
+    if module.in_project:
+        return "text:" + name in module.facts.index
+    return any(map(re.compile(rf"\b{re.escape(name)}\b").search, module.lines))
+
+
 def _module_supplies(program: Program, module: Module, name: str) -> bool:
     if "__getattr__" not in module.scope.body.bindings:
         return False
-    text = "\n".join(module.lines)
-    if "lazy_loader" in text and (".attach(" in text or ".attach_stub(" in text):
-        return f'"{name}"' in text or f"'{name}'" in text
+    top = module.scope
+    if any(one.module == "lazy_loader" for _, one in top.each(top.body.imports, v.Imported)):
+        return _mentions(module, name)  # it serves only the names that it is given
     symbols = own_symbols(program, module.scope, "__getattr__")
     return any(
         type(atom) is not Function or could_supply(program, atom.scopes[-1], name)

@@ -1,89 +1,98 @@
 """Proves that a module, class or object lacks a name, or says what stands in the way of a proof."""
 
-from collections.abc import Iterable
+from msgspec.structs import replace
 
-from smellscan.absence.classes import class_doubt, has_open_metaclass, object_doubt
-from smellscan.absence.computed import computed_stores
-from smellscan.absence.doubts import Doubt
-from smellscan.absence.library_search import (
-    is_assigned_in,
-    package_of,
-)
+from smellscan.absence.abstract import awaits_subclass, is_made
+from smellscan.absence.classes import class_doubt, object_doubt
+from smellscan.absence.doubts import Doubt, MembersTable, Wanted
+from smellscan.absence.hooks import maker_of, metaclass_may_add
+from smellscan.absence.library_search import is_assigned_in, package_of
 from smellscan.absence.modules import module_doubt
+from smellscan.absence.stores import may_be, store_doubt
+from smellscan.program.calls.callgraph import dotted_names
 from smellscan.program.names.imports import Importable
-from smellscan.program.names.resolution import (
-    Unresolved,
-    source_twins,
-)
+from smellscan.program.names.resolution import Unresolved, source_twins
 from smellscan.program.program import Program
-from smellscan.program.types.classes import (
-    ancestry,
-    known_ancestors,
-    subclasses,
-)
+from smellscan.program.types.annotations import instance_of
+from smellscan.program.types.classes import ancestry, known_ancestors, metaclass, subclasses
+from smellscan.program.types.members import shows_member
 from smellscan.program.types.model import Atom, ClassValue, Function, Instance, Modelled, Super
+from smellscan.program.types.stores import project_stores
+
+_PLAIN_DECORATORS = {"builtins.staticmethod", "builtins.classmethod", "typing.overload"}
 
 
-def doubt(
-    program: Program, atom: Atom, name: str, *, is_called: bool = False, nearby: Iterable[str] = ()
-) -> Doubt | None:
-    """None if a name, which `member_type` did not find, is proven absent.
-
-    `nearby` names the packages whose subclasses a declared class may also stand for.
-    """
-    if isinstance(atom, Modelled):
-        return Doubt.STORED if program.project.paths_with("store:" + name) else None
-    if name.startswith("__") or (name.startswith("_") and "__" in name):
-        return Doubt.ELSEWHERE  # given by the interpreter, or mangled
+def doubt(program: Program, atom: Atom, wanted: Wanted) -> Doubt | None:
+    """None if a name, which `member_type` did not find, is proven absent."""
+    if wanted.is_special and _may_get_special(program, atom, wanted.name):
+        return Doubt.RUN_TIME
     if type(atom) is Importable:
-        return module_doubt(program, atom, name)
+        return module_doubt(program, atom, Wanted(wanted.name, is_test=wanted.is_test))
     if type(atom) is Function:
-        return _function_doubt(program, atom, name)
+        return _function_doubt(program, atom, wanted)
     if type(atom) is Super:
-        return _super_doubt(program, atom, name)
+        return _super_doubt(program, atom, wanted.name)
     if isinstance(atom, (Instance, ClassValue)):
-        plain = type(atom)(atom.cls, (), atom.exact)
         # What is set on instances as data is no more on the class than it is a method.
-        is_called = is_called or type(atom) is ClassValue
-        return object_doubt(program, plain, name, is_called, tuple(() if atom.exact else nearby))
-    return Doubt.UNREADABLE
+        is_called = wanted.is_called or type(atom) is ClassValue
+        asked = replace(wanted, is_called=is_called, nearby=() if atom.exact else wanted.nearby)
+        return object_doubt(program, type(atom)(atom.cls, (), atom.exact), asked)
+    return store_doubt(program, atom, wanted) if isinstance(atom, Modelled) else Doubt.UNREADABLE
 
 
-def _function_doubt(program: Program, function: Function, name: str) -> Doubt | None:
+def _may_get_special(program: Program, atom: Atom, name: str) -> bool:
+    """The interpreter and libraries give special names that no source or stub shows."""
+    if f"builtins.object.{name}" in program.knowledge.load(MembersTable).run_time:
+        return True
+    if type(atom) is Importable:
+        return shows_member(program, instance_of(program, "types.ModuleType")[0], name)
+    if type(atom) is not Instance or metaclass(program, atom.cls):
+        return True
+    family = known_ancestors(program, atom.cls)[:-1]
+    return not family or any(not cls.module.in_project or cls.header.decorators for cls in family)
+
+
+def _function_doubt(program: Program, function: Function, wanted: Wanted) -> Doubt | None:
     """A plain function has few attributes: most likely its call was left out."""
     last = function.scopes[-1]
-    if any(one not in ("staticmethod", "classmethod", "overload") for one in last.decorator_names):
-        return Doubt.DYNAMIC
-    project = program.project
-    is_replaced = project.paths_with("store:" + last.name) or project.paths_with(
-        "text:" + last.name
-    )
-    if is_replaced or project.paths_with("store:" + name) or name.startswith("_"):
-        return Doubt.STORED
-    if last.module.in_project:
-        return Doubt.DYNAMIC if computed_stores(program, last.module) else None
-    twins = source_twins(program, last)
-    is_standard = (found := program.libraries.find(package_of(last))) and found.is_stdlib
-    if any(twin.header.decorators for twin in twins) or (last.module.is_stub and not is_standard):
-        return Doubt.DYNAMIC
-    return Doubt.STORED if is_assigned_in(program, package_of(last), name) else None
+    decorators = (dotted_names(program, last.outer, one) for one in last.header.decorators)
+    if any(map(_PLAIN_DECORATORS.isdisjoint, decorators)):
+        return Doubt.DECORATOR
+    holder = function.receiver
+    if any(
+        holder is None or may_be(program, store.scope, store.base, holder) is not False
+        for store in project_stores(program, last.name)
+    ):
+        return Doubt.REPLACED
+    if (found := store_doubt(program, function, wanted)) or last.module.in_project:
+        return found
+    if any(twin.header.decorators for twin in source_twins(program, last)):
+        return Doubt.DECORATOR
+    package = program.libraries.find(package_of(last))
+    if last.module.is_stub and not (package and package.is_stdlib):
+        return Doubt.UNREADABLE
+    return Doubt.STORED if is_assigned_in(program, package_of(last), wanted.name) else None
 
 
 def _super_doubt(program: Program, atom: Super, name: str) -> Doubt | None:
-    # With no base of its own, a class that calls `super()` expects to be mixed with others.
-    if not atom.cls.header.bases or "Mixin" in atom.cls.name:
-        return Doubt.SUBCLASS
-    if has_open_metaclass(program, atom.cls):
-        return Doubt.DYNAMIC
-    if any(name in one.body.bindings for one in known_ancestors(program, atom.cls)[1:]):
-        return Doubt.ELSEWHERE  # an override for another version, which only that one calls
-    for subclass in subclasses(program, atom.cls):
-        others = [
-            one for one in ancestry(program, subclass) if one not in ancestry(program, atom.cls)
-        ]
-        if any(type(one) is Unresolved or name in one.body.bindings for one in others[1:]):
+    cls, order = atom.cls, ancestry(program, atom.cls)
+    for subclass in subclasses(program, cls):
+        others = [one for one in ancestry(program, subclass)[1:] if one not in order]
+        if any(type(one) is Unresolved or name in one.body.bindings for one in others):
             return Doubt.SUBCLASS
-    found = (
-        class_doubt(program, one, name, True) for one in known_ancestors(program, atom.cls)[1:]
-    )
+    # A class that nothing makes, and whose bases have no part in it, expects to be mixed in.
+    is_alone = all(one.module.in_project for one in known_ancestors(program, cls)[:-1])
+    family = (cls, *subclasses(program, cls))
+    is_unused = is_alone and not any(is_made(program, one) for one in family)
+    if awaits_subclass(program, cls) or (is_unused and not cls.header.bases):
+        return Doubt.ABSTRACT
+    maker = maker_of(program, cls)
+    if maker and maker.may_add(program, cls, name, is_called=True):
+        return Doubt.FRAMEWORK
+    if metaclass_may_add(program, cls, name):
+        return Doubt.METACLASS
+    bases = known_ancestors(program, cls)[1:]
+    if any(name in one.body.bindings for one in bases):
+        return Doubt.ELSEWHERE  # an override for another version, which only that one calls
+    found = (class_doubt(program, one, Wanted(name, is_called=True)) for one in bases)
     return next(filter(None, found), None)

@@ -17,6 +17,7 @@ from smellscan.program.names.spellings import spellings
 from smellscan.program.program import Program
 from smellscan.program.store.scope import Scope
 from smellscan.program.store.tracking import query
+from smellscan.program.types.makers import class_makers
 
 Ancestor = Scope | Unresolved
 TYPING_MODULES = ("typing", "typing_extensions")
@@ -179,6 +180,10 @@ def _classes_of(program: Program, symbol: Symbol, depth: int) -> list[Ancestor]:
         return [defined]
     if bound and bound.value != NONE and symbol.scope.get(bound.value, v.Subscript):
         return classes_at(program, symbol.scope, bound.value, depth + 1)
+    if bound and symbol.scope.get(bound.value, v.Call):
+        for maker in class_makers(program):
+            if made := maker.made_base(program, symbol.scope, bound.value):
+                return [made]
     return [Unresolved()]
 
 

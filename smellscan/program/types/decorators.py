@@ -63,6 +63,21 @@ def decorator_effect(evaluator: Evaluator, scope: Scope, decorator: Id) -> Effec
     return _all(_atom_effect(evaluator.program, atom, call is not None) for atom in atoms)
 
 
+def is_made_instance(program: Program, cls: Scope) -> bool:
+    """Whether a decorator calls a class, and binds the class's name to the result."""
+    return any(
+        _calls_its_argument(function)
+        for decorator in cls.header.decorators
+        for function in defined_scopes(reference_symbols(program, cls.outer, decorator))
+        if function.kind == "function" and not function.module.is_stub
+    )
+
+
+def _calls_its_argument(function: Scope) -> bool:
+    calls = [function.get(one, v.Call) for one in _returned(function)]
+    return bool(calls) and all(call and _bindings(function, call.func) == [0] for call in calls)
+
+
 @query(on_cycle=OPAQUE)
 def _combined_effect(evaluator: Evaluator, scope: Scope) -> Effect:
     return _all(decorator_effect(evaluator, scope.outer, one) for one in scope.header.decorators)

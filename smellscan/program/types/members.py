@@ -16,12 +16,13 @@ from smellscan.program.names.resolution import (
     library_class,
     module_symbols,
     own_symbols,
+    reference_symbols,
 )
 from smellscan.program.program import Program
 from smellscan.program.store.scope import Scope
 from smellscan.program.store.tracking import query
 from smellscan.program.types.actuals import NO_ARGUMENTS, ImpliedArguments
-from smellscan.program.types.annotations import ANY, annotation_type, solution_for
+from smellscan.program.types.annotations import ANY, annotation_type, instance_of, solution_for
 from smellscan.program.types.classes import (
     Ancestor,
     ancestor_names,
@@ -30,6 +31,7 @@ from smellscan.program.types.classes import (
     metaclass,
     subclasses,
 )
+from smellscan.program.types.makers import class_makers
 from smellscan.program.types.model import (
     NONE_TYPE,
     SELF,
@@ -52,10 +54,16 @@ from smellscan.program.types.model import (
 )
 from smellscan.program.types.models import modelled_member
 from smellscan.program.types.results import function_result
-from smellscan.program.types.stores import AttributeStore, project_stores, self_stores
+from smellscan.program.types.stores import (
+    AttributeStore,
+    is_set_by_methods,
+    project_stores,
+    self_stores,
+)
 from smellscan.program.types.symbols import functions, symbols_type
 
 Receiver = Instance | ClassValue
+BY_TEST = "<test>"  # starts the name of an Unknown that only a test assigns
 _DYNAMIC = unknown(Why.DYNAMIC)
 _OTHER_PROPERTIES = ("_magic_enum_attr", "DynamicClassAttribute")  # as the stubs spell them
 _MISSING = unknown(Why.MISSING)
@@ -94,7 +102,7 @@ def shows_member(program: Program, atom: Atom, name: str) -> bool:
 def _binds(program: Program, cls: Scope, name: str) -> bool:
     order = ancestry(program, cls)
     return isinstance(declaring(program, order, name)[0], Scope) or any(
-        self_stores(program, one, name) for one in order if isinstance(one, Scope)
+        is_set_by_methods(program, one, name) for one in order if isinstance(one, Scope)
     )
 
 
@@ -173,6 +181,7 @@ def _in_order(
         for one in order
         if isinstance(one, Scope)
         for store in self_stores(program, one, name)
+        if not store.is_update
     ]
     if is_function and len(defined) == len(symbols):
         methods = tuple(_bound(one, receiver) for one in functions(evaluator, defined))
@@ -221,11 +230,16 @@ def _variable(
     meta = metaclass(program, receiver.cls)
     if meta and symbols and _is_enum_member(program, receiver, symbols):
         return (Instance(receiver.cls, exact=True),)
+    if not stores and (stray := _stray_field(program, receiver, symbols)):
+        return stray
     is_doubted = evaluator.doubts_annotations and receiver.cls.module.in_project
-    declared = None if is_doubted else _declared(evaluator, receiver, order, name, stores)
+    written = _declared(evaluator, receiver, order, name, stores)
+    declared = None if is_doubted else written
     if meta and symbols and (declared is None or type(receiver) is ClassValue):
         return _DYNAMIC  # a metaclass may replace what the class body assigns
     if declared is not None:
+        for maker in class_makers(program) if meta else ():
+            declared = maker.held_value(program, declared)
         return _through_descriptors(evaluator, receiver, declared) if symbols else declared
     if receiver.cls.module.in_project and not receiver.exact:
         for subclass in subclasses(program, receiver.cls):
@@ -240,11 +254,27 @@ def _variable(
         if store.value != NONE and not store.is_update
     ]
     if evaluator.doubts_annotations:
-        types += _assigned_from_outside(evaluator, receiver, name)
+        types += _assigned_from_outside(evaluator, receiver, name, is_declared=bool(written))
         if any(type(one) is Unresolved for one in order) and any(map(_may_be_field, types[0])):
             types.append(unknown(Why.REPLACED))  # by the metaclass of a base that cannot be read
     found = join(types) or ANY
     return found if receiver.cls.module.in_project else _loosened(found)
+
+
+def _stray_field(program: Program, receiver: Receiver, symbols: Symbols) -> Type:
+    """`dataclasses.field()` stays a Field in a class that nothing turns into a dataclass."""
+    only = symbols[0] if len(symbols) == 1 and receiver.cls.module.in_project else None
+    if type(only) is not Binding or only.bound is None or only.scope.header.decorators:
+        return ()
+    cls = only.scope
+    call = cls.get(only.bound.value, v.Call)
+    if call is None or cls.header.bases or cls.header.keywords or subclasses(program, cls):
+        return ()
+    makers = defined_scopes(reference_symbols(program, cls, call.func))
+    is_stray = bool(makers) and makers[-1].full_name == "dataclasses.field"
+    if not is_stray or any(project_stores(program, only.name)):
+        return ()
+    return instance_of(program, "dataclasses.Field", exact=True)
 
 
 def _may_be_field(atom: Atom) -> bool:
@@ -261,7 +291,8 @@ def _stored(evaluator: Evaluator, receiver: Receiver, store: AttributeStore) -> 
     param = scope.get(scope.origin(store.value), v.Param) if receiver.args else None
     annotation = scope.header.parameters[param.index].annotation if param else NONE
     if annotation == NONE or store.owner is None or evaluator.doubts_annotations:
-        return evaluator.type_of(scope, store.value)
+        assigned = evaluator.type_of(scope, store.value)
+        return assigned if scope.module.in_project else _loosened(assigned)
     declared = annotation_type(program, scope.outer, annotation)
     return substitute(declared, solution_for(program, receiver, store.owner))
 
@@ -335,8 +366,13 @@ def _getters(program: Program, cls: Scope) -> list[Scope]:
     return defined_scopes(declaring(program, known, "__get__")[1])
 
 
-def _assigned_from_outside(evaluator: Evaluator, receiver: Receiver, name: str) -> list[Type]:
-    """What `obj.name = ...` assigns, wherever `obj` could be the receiver."""
+def _assigned_from_outside(
+    evaluator: Evaluator, receiver: Receiver, name: str, *, is_declared: bool
+) -> list[Type]:
+    """What `obj.name = ...` assigns, wherever `obj` could be the receiver.
+
+    A value that is not known does not outrank a declaration, unless a test puts it there.
+    """
     program = evaluator.program
     types = []
     for store in project_stores(program, name):
@@ -352,5 +388,10 @@ def _assigned_from_outside(evaluator: Evaluator, receiver: Receiver, name: str) 
             for base in bases
         ):
             value = evaluator.type_of(store.scope, store.value)
-            types.append(value if is_known(value) else unknown(Why.REPLACED))
+            if is_known(value):
+                types.append(value)
+            elif store.scope.module.is_test:
+                types.append(unknown(Why.REPLACED, BY_TEST))
+            elif not is_declared:
+                types.append(unknown(Why.REPLACED))
     return types

@@ -208,6 +208,15 @@ def join(types: Iterable[Type]) -> Type:
     return tuple(atoms) if len(atoms) <= _MAX_ALTERNATIVES else unknown(Why.OTHER)
 
 
+def outranking(declared: Type, observed: Type) -> Type:
+    """What is observed, where that is certain and of other classes than declared; else both."""
+    seen = without_none(observed)
+    classes = [atom.cls for atom in seen if type(atom) is Instance and atom.exact]
+    is_open = any(type(one) is not Instance or one.args for one in without_none(declared))
+    is_certain = bool(seen) and len(classes) == len(seen) and not is_open
+    return observed if is_certain else join((declared, observed))
+
+
 def union(types: Iterable[Type]) -> Type:
     """Any of several declared types. Unlike `join`, it keeps every literal, however many."""
     return tuple(dict.fromkeys([atom for type_ in types for atom in type_]))

@@ -16,6 +16,8 @@ from smellscan.program.store.tracking import query
 from smellscan.program.types.actuals import Actuals, ImpliedArguments
 from smellscan.program.types.annotations import ANY, annotation_type, instance_of, solution_for
 from smellscan.program.types.classes import known_ancestors, subclasses
+from smellscan.program.types.flags import flag_of, is_ruled_out
+from smellscan.program.types.makers import class_makers
 from smellscan.program.types.matching import Solution, accepts, solve
 from smellscan.program.types.model import (
     NONE_TYPE,
@@ -59,6 +61,9 @@ def function_result(evaluator: Evaluator, function: Function, actuals: Actuals) 
         modelled = modelled_result(evaluator.program, last, actuals)
         if modelled is not None:
             return modelled
+        for maker in class_makers(evaluator.program) if last.owner is None else ():
+            if row := maker.result(evaluator.program, last, actuals):
+                return row
     if not function.keeps_result:
         return unknown(Why.DECORATED)
     if len(function.scopes) == 1:
@@ -208,6 +213,8 @@ def _result(evaluator: Evaluator, scope: Scope, function: Function, actuals: Act
         wanted = set(variables(declared))
         solution = solved(program, scope, function, actuals, wanted) if wanted else {}
         result = substitute(_without_made_classes(declared), solution)
+        if evaluator.doubts_annotations:
+            result = join((result, _other_back_ends(program, scope, result)))
     for decorator in scope.decorator_names:
         if decorator in _MANAGERS:
             items = join(
@@ -217,6 +224,16 @@ def _result(evaluator: Evaluator, scope: Scope, function: Function, actuals: Act
     if is_coroutine_function(scope):
         return instance_of(program, COROUTINE, ANY, ANY, result, exact=True)
     return result
+
+
+def _other_back_ends(program: Program, function: Scope, declared: Type) -> Type:
+    """A library that looks its result up in a registry may name just one kind of the family."""
+    returns = function.body.returns
+    if not returns or not all(function.get(one, v.Subscript) for one in returns):
+        return ()
+    classes = [atom.cls for atom in declared if type(atom) is Instance]
+    families = (known_ancestors(program, cls)[1:] for cls in classes)
+    return tuple(Instance(base) for bases in families for base in bases if not base.module.is_stub)
 
 
 def _returned_text(evaluator: Evaluator, scope: Scope, function: Function, declared: Type) -> Type:
@@ -297,9 +314,10 @@ def _from_body(evaluator: Evaluator, scope: Scope, function: Function, actuals: 
         and (atom.why is Why.PARAMETER or (receiver and receiver.exact and not atom.name))
         for atom in result
     )
-    if could_help and evaluator.depth < _MAX_SUPPOSITIONS:
+    has_branches = evaluator.doubts_annotations and len(result) > 1 and scope.module.in_project
+    if (could_help or has_branches) and evaluator.depth < _MAX_SUPPOSITIONS:
         given = _given(evaluator, scope, function, actuals)
-        if given:
+        if given and (could_help or any(flag_of(type_) is not None for _, type_ in given)):
             result = _supposed_result(evaluator.root, scope, given, evaluator.depth + 1)
     if receiver is None:
         return result
@@ -356,7 +374,11 @@ def _returned(evaluator: Evaluator, scope: Scope) -> Type:
     types = [
         NONE_TYPE if one == NONE else evaluator.type_of(scope, one)
         for one in body.returns
-        if one == NONE or is_live(environment, scope, scope.values[one])
+        if one == NONE
+        or (
+            is_live(environment, scope, scope.values[one])
+            and not is_ruled_out(evaluator, scope, scope.values[one])
+        )
     ]
     result = join([*types, NONE_TYPE if body.falls_through else ()])
     if scope.module.in_project:

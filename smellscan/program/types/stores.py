@@ -62,6 +62,11 @@ def self_stores(program: Program, cls: Scope, name: str) -> tuple[AttributeStore
     return _self_stores(program, cls, name)
 
 
+def is_set_by_methods(program: Program, cls: Scope, name: str) -> bool:
+    """Whether a class's own methods create an attribute. `+=` needs one that is there already."""
+    return any(not store.is_update for store in self_stores(program, cls, name))
+
+
 @query(on_cycle=())
 def _self_stores(program: Program, cls: Scope, name: str) -> tuple[AttributeStore, ...]:
     return tuple(

@@ -7,11 +7,12 @@ from smellscan.program.names.resolution import Binding, Symbols, Unresolved, def
 from smellscan.program.store.scope import Scope
 from smellscan.program.types.annotations import ANY, annotation_type
 from smellscan.program.types.classes import special_form
-from smellscan.program.types.decorators import combined_effect
+from smellscan.program.types.decorators import combined_effect, is_made_instance
 from smellscan.program.types.model import (
     ClassValue,
     Evaluator,
     Function,
+    Instance,
     Type,
     Why,
     join,
@@ -46,7 +47,11 @@ def symbols_type(evaluator: Evaluator, symbols: Symbols) -> Type:
 
 def definitions_type(evaluator: Evaluator, defined: Sequence[Scope]) -> Type:
     """The type of a name bound by some `def` and `class` statements."""
-    classes = tuple(ClassValue(one) for one in defined if one.kind == "class")
+    classes = tuple(
+        Instance(one, exact=True) if is_made_instance(evaluator.program, one) else ClassValue(one)
+        for one in defined
+        if one.kind == "class"
+    )
     return classes + functions(evaluator, [one for one in defined if one.kind != "class"])
 
 

@@ -19,10 +19,12 @@ from smellscan.program.types import operations
 from smellscan.program.types.actuals import WrittenArguments
 from smellscan.program.types.annotations import ANY, annotation_type, instance_of, literal_type
 from smellscan.program.types.displays import comprehension_type, display_type
+from smellscan.program.types.flags import given_truth
 from smellscan.program.types.members import attribute_type
 from smellscan.program.types.model import (
     ClassValue,
     Evaluator,
+    Function,
     Instance,
     Super,
     Type,
@@ -30,6 +32,7 @@ from smellscan.program.types.model import (
     Why,
     is_known,
     join,
+    outranking,
     substitute,
     unknown,
     without_literals,
@@ -80,7 +83,7 @@ def _bound(types: Evaluator, scope: Scope, _: Id, value: v.Bound) -> Type:
         return types.type_of(scope, value.value) if assigned else ANY
     declared = substitute(annotation_type(types.program, scope, value.annotation), {})
     if assigned and types.doubts_annotations:
-        return join((declared, types.type_of(scope, value.value)))
+        return outranking(declared, types.type_of(scope, value.value))
     if type(assigned) is v.Const and isinstance(assigned.value, str) and scope.kind != "class":
         return types.type_of(scope, value.value)
     return declared
@@ -147,9 +150,11 @@ def _call(types: Evaluator, scope: Scope, _: Id, value: v.Call) -> Type:
     callee = types.type_of(scope, value.func)
     if name == "super" and scope.get(value.func, v.Outer):
         return _super(types, scope, value)
-    if name == "cast" and len(value.args) == 2 and _is_from(callee, "typing"):
+    if is_cast(callee, value):
         declared = substitute(annotation_type(types.program, scope, value.args[0]), {})
-        return join((declared, types.type_of(scope, value.args[1]) * types.doubts_annotations))
+        if not types.doubts_annotations:
+            return declared
+        return outranking(declared, types.type_of(scope, value.args[1]))
     if name == "type" and len(value.args) == 1 and scope.get(value.func, v.Outer):
         return join(
             (ClassValue(one.cls, one.args, one.exact, one.is_self),)
@@ -160,8 +165,10 @@ def _call(types: Evaluator, scope: Scope, _: Id, value: v.Call) -> Type:
     return operations.call_result(types, callee, WrittenArguments(types, scope, value))
 
 
-def _is_from(callee: Type, module: str) -> bool:
-    return any(one.module.name == module for atom in callee for one in getattr(atom, "scopes", ()))
+def is_cast(callee: Type, call: v.Call) -> bool:
+    """Whether a call is to `typing.cast`."""
+    first = callee[0] if callee and len(call.args) == 2 else None
+    return type(first) is Function and first.scopes[0].full_name == "typing.cast"
 
 
 def _super(types: Evaluator, scope: Scope, call: v.Call) -> Type:
@@ -251,6 +258,8 @@ def _compare(types: Evaluator, scope: Scope, _: Id, value: v.Compare) -> Type:
 
 def _choice(types: Evaluator, scope: Scope, _: Id, value: v.Choice) -> Type:
     known = truth(types.program.libraries.environment, scope, value.test)
+    if known is None:
+        known = given_truth(types, scope, value.test)
     arms = (
         (value.when_true, value.true_exit, known is not False),
         (value.when_false, value.false_exit, known is not True),

@@ -2,7 +2,7 @@
 
 import re
 
-from smellscan.absence.classes import is_interface
+from smellscan.absence.doubts import is_interface
 from smellscan.core.patterns import regex
 from smellscan.facts import values as v
 from smellscan.facts.values import Id

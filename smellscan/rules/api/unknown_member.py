@@ -1,17 +1,19 @@
 """A name imported from, or an attribute read on, something that lacks it."""
 
-import re
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Sequence
 
 from msgspec.structs import replace
 
-from smellscan.absence.attributes import Outcome, is_annotation_suspect, judge, judge_read
+from smellscan.absence.annotations import is_annotation_suspect
+from smellscan.absence.attributes import Outcome, judge, judge_read, lacking_despite_annotation
 from smellscan.absence.classes import is_instance_only
 from smellscan.absence.computed import changes_import_system
-from smellscan.absence.doubts import MembersTable
+from smellscan.absence.doubts import Doubt, MembersTable
 from smellscan.absence.excuses import is_excused
 from smellscan.absence.missing_imports import is_built, is_import_excused
 from smellscan.absence.modules import is_only_for_type_checkers
+from smellscan.absence.probes import is_probed, is_set_by_embedded_code
+from smellscan.core.exemption import Exemption, Reason
 from smellscan.core.finding import Evidence, Finding, Level
 from smellscan.core.location import Location
 from smellscan.core.repair import AddImport, Repair, Replace
@@ -24,7 +26,7 @@ from smellscan.program.names.imports import Importable, files_of, imported_modul
 from smellscan.program.names.resolution import builtin_symbols, module_symbols
 from smellscan.program.program import Program
 from smellscan.program.store.scope import Module, Scope
-from smellscan.program.types.inference import evaluators, type_of
+from smellscan.program.types.inference import evaluators, observed_type_of, type_of
 from smellscan.program.types.members import attribute_type
 from smellscan.program.types.model import (
     Atom,
@@ -38,12 +40,32 @@ from smellscan.program.types.model import (
 )
 from smellscan.program.types.models import TypesTable
 from smellscan.rules.api._advice import Advice, advise, public_path
-from smellscan.rules.api._evidence import describe, handler_evidence, origin_evidence, provider
+from smellscan.rules.api._evidence import (
+    describe,
+    describe_type,
+    handler_evidence,
+    origin_evidence,
+    provider,
+)
 from smellscan.rules.base import ProgramRule
 
 _FAILS_AT_ONCE = Evidence("the patch fails as it starts, before the test's own code runs")
 _NOTHING_FITS = Evidence("only an annotation says so, and nothing read from it here fits that type")
 _CHECK_ANNOTATION = "check that the annotation names the right class"
+
+
+Report = Finding | Exemption
+
+
+class Spared(Reason):
+    """Why a name that is proven absent is not reported."""
+
+    GUARDED = "guarded-use"
+    PROBED = "probed"
+    UNEVALUATED = "never-evaluated"
+    PATCHED = "patched"
+    EMBEDDED = "set-by-embedded-code"
+    SUBMODULE = "late-submodule"
 
 
 class UnknownMember(ProgramRule):
@@ -52,42 +74,43 @@ class UnknownMember(ProgramRule):
     level = Level.ERROR
     tables = (MembersTable, TypesTable)
 
-    def check(self, module: Module, program: Program) -> Iterable[Finding]:
+    def check(self, module: Module, program: Program) -> Iterable[Report]:
         for scope in importing_scopes(module):
             for _, value in scope.each(scope.body.imports, v.Imported):
                 yield from self._check_import(program, scope, value)
         for scope in module.scopes:
             for read in scope.body.reads:
-                if judge_read(program, scope, read) is Outcome.ABSENT:
-                    yield from self._report_read(program, scope, read)
+                yield from self._check_read(program, scope, read)
         for patch in patches(program, module):
             yield from self._check_patch(program, patch)
 
-    def _check_import(self, program: Program, scope: Scope, value: v.Imported) -> Iterator[Finding]:
+    def _check_import(self, program: Program, scope: Scope, value: v.Imported) -> Iterator[Report]:
         source = imported_module(program, scope.module, value)
         if source is None or value.name in ("", "*"):
             return
-        steps = []
+        steps, verdict = [], None
         if module_symbols(program, source, value.name):
             if scope.module.is_stub or not is_only_for_type_checkers(program, source, value.name):
                 return
             steps = [Evidence(f"`{source.name}` binds it only under `TYPE_CHECKING`")]
-        elif judge(program, scope.module, (source,), value.name) is not Outcome.ABSENT:
-            return
-        if (
-            is_import_excused(program, scope, value)
-            or _may_be_submodule(program, source, value.name)
-            or _is_deferred_for_newer_python(program, scope, source, value.name)
-        ):
+        else:
+            verdict = judge(program, scope.module, (source,), value.name)
+            if verdict is not Outcome.ABSENT and type(verdict) is not Doubt:
+                return
+        start = value.col + 1
+        location = Location(
+            scope.module.path, value.line, start, value.line, start + len(value.name)
+        )
+        reason = (
+            verdict if type(verdict) is Doubt else _import_excuse(program, scope, value, source)
+        )
+        if reason:
+            yield self.exempt(reason, location)
             return
         advice = (
             Advice("import it from where it is defined")
             if steps
             else advise(program, source, value.name)
-        )
-        start = value.col + 1
-        location = Location(
-            scope.module.path, value.line, start, value.line, start + len(value.name)
         )
         finding = self._absent(program, (source,), value.name, location, advice)
         yield replace(
@@ -97,60 +120,94 @@ class UnknownMember(ProgramRule):
             repair=_import_repair(scope, value, location, advice),
         )
 
-    def _report_read(self, program: Program, scope: Scope, read: Id) -> Iterator[Finding]:
+    def _check_read(self, program: Program, scope: Scope, read: Id) -> Sequence[Report]:
+        verdict = judge_read(program, scope, read)
+        if type(verdict) is Doubt:
+            return [self.exempt(verdict, scope.head(read))]
+        is_declared = verdict is Outcome.FOUND
+        lacking = lacking_despite_annotation(program, scope, read) if is_declared else ()
+        if not lacking and verdict is not Outcome.ABSENT:
+            return ()
         value = scope.values[read]
         assert type(value) is v.Attr
-        owners = without_none(type_of(program, scope, value.base))
-        if (
-            _is_guarded(program, scope, value, value.name)
-            or is_never_evaluated(program, scope, value)
-            or may_be_mock(program, scope, value, owners)
-        ):
-            return
+        owners = lacking or without_none(type_of(program, scope, value.base))
+        if reason := _read_excuse(program, scope, value, owners):
+            return [self.exempt(reason, scope.head(value))]
+        report = self._outranked if lacking else self._missing
+        return [report(program, scope, value, owners)]
+
+    def _missing(self, program: Program, scope: Scope, value: v.Attr, owners: Type) -> Finding:
         advice = advise(program, owners[0], value.name)
         finding = self._absent(program, owners, value.name, scope.head(value), advice)
         origin = origin_evidence(program, scope, value.base, owners)
         if is_annotation_suspect(program, scope, value):
             steps = (*origin, *finding.evidence, _NOTHING_FITS)
-            yield replace(finding, level=Level.WARNING, evidence=steps, help=_CHECK_ANNOTATION)
-            return
-        yield replace(
+            return replace(finding, level=Level.WARNING, evidence=steps, help=_CHECK_ANNOTATION)
+        return replace(
             finding,
             evidence=(*origin, *finding.evidence, *handler_evidence(scope, value)),
             repair=_read_repair(scope, value, advice),
         )
 
-    def _check_patch(self, program: Program, patch: Patch) -> Iterator[Finding]:
+    def _outranked(self, program: Program, scope: Scope, value: v.Attr, owners: Type) -> Finding:
+        """The declared class has the member, but what the value is seen to be has not."""
+        is_certain = owners == without_none(observed_type_of(program, scope, value.base))
+        declared = without_none(type_of(program, scope, value.base))
+        advice = Advice("make the value and its annotation agree")
+        finding = self._absent(program, owners, value.name, scope.head(value), advice)
+        steps = (
+            *origin_evidence(program, scope, value.base, declared),
+            Evidence(
+                f"that is only declared: it {'is' if is_certain else 'may be'} really"
+                f" {describe_type(owners)}"
+            ),
+            *finding.evidence,
+            *handler_evidence(scope, value),
+        )
+        return replace(
+            finding, level=finding.level if is_certain else Level.WARNING, evidence=steps
+        )
+
+    def _check_patch(self, program: Program, patch: Patch) -> Iterator[Report]:
         scope, owners = patch.scope, patch.owner
         for position, name in enumerate(patch.names, 1):
             verdict = judge(program, scope.module, owners, name)
-            if verdict is Outcome.ABSENT:
-                first, call = without_none(owners)[0], scope.values[patch.call]
-                is_last = position == len(patch.names)
-                if type(first) is Importable and (
-                    _may_be_submodule(program, first, name)
-                    # `patch` creates a builtin's name in any module.
-                    or (is_last and bool(builtin_symbols(program, name)))
-                ):
-                    return
-                if not _is_guarded(program, scope, call, name):
-                    advice = advise(program, first, name)
-                    finding = self._absent(program, owners, name, scope.head(patch.place), advice)
-                    yield replace(finding, evidence=(_FAILS_AT_ONCE, *finding.evidence))
+            if type(verdict) is Doubt:
+                yield self.exempt(verdict, scope.head(patch.place))
+            elif verdict is Outcome.ABSENT:
+                yield from self._absent_target(program, patch, owners, position)
             if verdict is not Outcome.FOUND:
                 return
             yield from self._check_class_patch(program, patch, owners, name)
             owners = attribute_type(evaluators(program)[0], owners, name)
 
+    def _absent_target(
+        self, program: Program, patch: Patch, owners: Type, position: int
+    ) -> Iterator[Report]:
+        first, name = without_none(owners)[0], patch.names[position - 1]
+        location = patch.scope.head(patch.place)
+        is_last = position == len(patch.names)
+        if type(first) is Importable and is_last and builtin_symbols(program, name):
+            return  # `patch` creates a builtin's name in any module
+        if type(first) is Importable and _may_be_submodule(program, first, name):
+            yield self.exempt(Spared.SUBMODULE, location)
+        elif reason := _excuse(program, patch.scope, patch.scope.values[patch.call], name, owners):
+            yield self.exempt(reason, location)
+        else:
+            finding = self._absent(program, owners, name, location, advise(program, first, name))
+            yield replace(finding, evidence=(_FAILS_AT_ONCE, *finding.evidence))
+
     def _check_class_patch(
         self, program: Program, patch: Patch, owners: Type, name: str
-    ) -> Iterator[Finding]:
+    ) -> Iterator[Report]:
         scope, owner = patch.scope, owners[0]
         if len(owners) > 1 or type(owner) is not ClassValue or not owner.exact:
             return
-        if is_instance_only(program, owner.cls, name) and not _is_guarded(
-            program, scope, scope.values[patch.call], name
-        ):
+        if not is_instance_only(program, owner.cls, name):
+            return
+        if reason := _excuse(program, scope, scope.values[patch.call], name, owners):
+            yield self.exempt(reason, scope.head(patch.place))
+        else:
             yield self.finding(
                 f"the class `{owner.cls.name}` has no `{name}`: only its instances do",
                 scope.head(patch.place),
@@ -214,27 +271,32 @@ def _is_deferred_for_newer_python(
     return any(name in one.scope.body.bindings for one in stubs)
 
 
-def _is_guarded(program: Program, scope: Scope, value: v.Value, name: str) -> bool:
-    module = scope.module
-    is_probed = "text:" + name in module.facts.index and any(
-        one.last_name(call.func) in ("hasattr", "getattr") and one.literal(argument) == name
-        for one in module.scopes_with("text:" + name)
-        for _, call in one.calls()
-        for argument in call.args[1:2]
-    )
-    return (
-        is_probed
-        or _is_set_by_embedded_code(module, name)
-        or is_excused(program, scope, value, "AttributeError")
-    )
+def _import_excuse(
+    program: Program, scope: Scope, value: v.Imported, source: Importable
+) -> Spared | None:
+    if is_import_excused(program, scope, value) or _is_deferred_for_newer_python(
+        program, scope, source, value.name
+    ):
+        return Spared.GUARDED
+    return Spared.SUBMODULE if _may_be_submodule(program, source, value.name) else None
 
 
-def _is_set_by_embedded_code(module: Module, name: str) -> bool:
-    """Whether a test holds, in a string, source code that assigns the attribute."""
-    if not module.is_test or "store:" + name in module.facts.index:
-        return False
-    store = re.compile(rf"\s*[\w.]+\.{re.escape(name)} *=[^=]")
-    return any(map(store.match, module.lines))
+def _read_excuse(program: Program, scope: Scope, read: v.Attr, owners: Type) -> Spared | None:
+    if is_never_evaluated(program, scope, read):
+        return Spared.UNEVALUATED
+    if may_be_mock(program, scope, read, owners):
+        return Spared.PATCHED
+    return _excuse(program, scope, read, read.name, owners)
+
+
+def _excuse(
+    program: Program, scope: Scope, value: v.Value, name: str, owners: Type
+) -> Spared | None:
+    if is_probed(program, scope, name, owners):
+        return Spared.PROBED
+    if is_set_by_embedded_code(scope.module, name):
+        return Spared.EMBEDDED
+    return Spared.GUARDED if is_excused(program, scope, value, "AttributeError") else None
 
 
 def _read_repair(scope: Scope, value: v.Attr, advice: Advice) -> Repair | None:

@@ -1,0 +1,62 @@
+"""Tells when a missing name speaks against an annotation more than against the read."""
+
+from collections.abc import Iterator
+
+from smellscan.absence.judging import first_look
+from smellscan.facts import values as v
+from smellscan.facts.values import NONE, Id
+from smellscan.program.program import Program
+from smellscan.program.store.scope import Scope
+from smellscan.program.types.annotations import annotation_type
+from smellscan.program.types.inference import evaluators, type_of
+from smellscan.program.types.members import member_type
+from smellscan.program.types.model import Instance
+from smellscan.program.types.provenance import is_observed
+
+_MISFITS = 3  # so many missing names, and none that is there, speak for another class
+
+
+def is_annotation_suspect(program: Program, scope: Scope, read: v.Attr) -> bool:
+    """Whether only an annotation gives the base's type, and no use of it here fits that type."""
+    if is_observed(program, scope, read.base):
+        return False
+    owners = type_of(program, scope, read.base)
+    alike = [_names_read(*one) for one in _declared_alike(program, scope, read.base)]
+    pooled = {name for one in alike for name in one}
+    is_habit = sum(map(bool, alike)) >= _MISFITS and len(pooled) > 1
+    if is_habit and not any(first_look(program, owners, name) for name in pooled):
+        return True
+    names = _names_read(scope, scope.path(read.base))
+    if len(names) < 2 or any(first_look(program, owners, name) for name in names):
+        return False
+    plain = evaluators(program)[0]
+    others = (
+        one.owner
+        for key in ("def:", "store:")
+        for one in program.project.scopes_with(key + read.name)
+        if one.owner and not one.module.is_test
+    )
+    return len(names) >= _MISFITS or any(
+        all(member_type(plain, Instance(cls), name) is not None for name in names) for cls in others
+    )
+
+
+def _names_read(scope: Scope, path: str) -> set[str]:
+    reads = scope.each(scope.body.reads, v.Attr) if path else ()
+    return {one.name for _, one in reads if scope.path(one.base) == path}
+
+
+def _declared_alike(program: Program, scope: Scope, value_id: Id) -> Iterator[tuple[Scope, str]]:
+    """For a parameter, all those of its file that have the same annotation."""
+    param = scope.get(scope.origin(value_id), v.Param)
+    annotation = scope.header.parameters[param.index].annotation if param else NONE
+    if annotation == NONE:
+        return
+    declared = annotation_type(program, scope.outer, annotation)
+    for other in scope.module.scopes:
+        for one in other.header.parameters if other.kind == "function" else ():
+            if (
+                one.annotation != NONE
+                and annotation_type(program, other.outer, one.annotation) == declared
+            ):
+                yield other, one.name

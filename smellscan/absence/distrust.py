@@ -1,0 +1,235 @@
+"""Reasons to distrust the type of a value, once that type is proven to lack a name."""
+
+from smellscan.absence.abstract import awaits_subclass, is_abstract_method
+from smellscan.absence.doubts import Doubt, Wanted, is_mock
+from smellscan.absence.filling import is_handed_over
+from smellscan.absence.judging import Outcome, Verdict, first_look, judge
+from smellscan.absence.stores import may_be
+from smellscan.dataflow.guards import parts_of_test, tests_around
+from smellscan.dataflow.refills import later_items
+from smellscan.facts import values as v
+from smellscan.facts.model import Within
+from smellscan.facts.values import NONE, Id
+from smellscan.program.calls.callgraph import callees
+from smellscan.program.names.imports import Importable
+from smellscan.program.names.resolution import Binding, reference_symbols
+from smellscan.program.program import Program
+from smellscan.program.store.scope import Scope
+from smellscan.program.types.annotations import instance_of
+from smellscan.program.types.inference import observed_type_of, plain_type_of, type_of
+from smellscan.program.types.members import BY_TEST, shows_member
+from smellscan.program.types.model import (
+    Atom,
+    ClassValue,
+    Function,
+    Instance,
+    Type,
+    Unknown,
+    Why,
+    is_known,
+    without_none,
+)
+from smellscan.program.types.results import FROM_FACTORY
+from smellscan.program.types.stores import project_stores, self_stores
+
+_JSON = ("builtins.dict", "builtins.list", "builtins.str")
+
+
+def second_look(program: Program, scope: Scope, read: v.Attr, is_called: bool) -> Verdict | None:
+    """None if nothing suggests that the base of a read is other than its type says."""
+    owners = without_none(type_of(program, scope, read.base))
+    if _is_misdescribed_local(scope, read.base) or _is_narrowed_outside(scope, read):
+        return Why.NARROWED
+    selves = [one.cls for one in owners if isinstance(one, (Instance, ClassValue)) and one.is_self]
+    if any(awaits_subclass(program, cls) for cls in selves) or _is_on_made_base(
+        program, scope, read
+    ):
+        return Doubt.ABSTRACT
+    if _is_left_to_subclass(program, scope, read, owners):
+        return Doubt.INTERFACE
+    if not is_known(plain_type_of(program, scope, read.base)):
+        if _depends_on_arguments(scope, read):
+            return Doubt.STEERED
+        if _may_be_own_double(program, scope, read):
+            return Doubt.REPLACED
+    if _is_rebound_from_outside(program, scope, scope.origin(read.base)):
+        return Doubt.REPLACED
+    if is_handed_over(program, scope, read.base, Wanted(read.name, is_called)):
+        return Doubt.HANDED_OVER
+    if _may_be_look_alike(program, scope, read) or any(
+        judge(program, scope.module, item, read.name, is_called=is_called)
+        not in (Outcome.ABSENT, Why.NONE)
+        for item in later_items(program, scope, read.base)
+    ):
+        return Doubt.REFILLED
+    return _doubt_from_observed(program, scope, read, owners, is_called)
+
+
+def _doubt_from_observed(
+    program: Program, scope: Scope, read: v.Attr, owners: Type, is_called: bool
+) -> Doubt | None:
+    """What else the base is seen to be, whatever annotations say."""
+    observed = without_none(observed_type_of(program, scope, read.base))
+    is_attribute = scope.get(scope.origin(read.base), v.Attr) is not None
+    for atom in observed:
+        if not scope.module.is_test and _is_test_double(program, atom):
+            continue  # one that has the member hides the fault from the tests; it does not mend it
+        if type(atom) is Unknown:
+            if (atom.why is Why.REPLACED and is_attribute) or is_mock(program, atom):
+                return Doubt.REPLACED
+            if atom.name.startswith(FROM_FACTORY) and _classes_with(program, read.name):
+                return Doubt.OBSERVED
+        elif atom not in owners and type(atom) is not Function:
+            verdict = judge(program, scope.module, (atom,), read.name, is_called=is_called)
+            if verdict not in (Outcome.ABSENT, Doubt.INTERFACE):
+                return Doubt.OBSERVED
+    is_unseen = bool(observed) and all(type(atom) is Unknown for atom in observed)
+    return Doubt.PARSED if is_unseen and _may_be_other_data(program, owners, read.name) else None
+
+
+def _is_test_double(program: Program, atom: Atom) -> bool:
+    if isinstance(atom, (Instance, ClassValue)) and atom.cls.module.is_test:
+        return True
+    return is_mock(program, atom) or (type(atom) is Unknown and atom.name.startswith(BY_TEST))
+
+
+def _classes_with(program: Program, name: str) -> list[Scope]:
+    """The project's classes that define a method, or set an attribute, of some name."""
+    scopes = (one for key in ("def:", "store:") for one in program.project.scopes_with(key + name))
+    classes = dict.fromkeys(scope.owner for scope in scopes)
+    return [cls for cls in classes if cls and shows_member(program, Instance(cls), name)]
+
+
+def _may_be_own_double(program: Program, scope: Scope, read: v.Attr) -> bool:
+    """A test reads back what it has passed in, perhaps by a call that cannot be seen."""
+    is_held = scope.module.is_test and scope.get(scope.origin(read.base), v.Attr) is not None
+    return is_held and any(cls.module is scope.module for cls in _classes_with(program, read.name))
+
+
+def _is_on_made_base(program: Program, scope: Scope, read: v.Attr) -> bool:
+    """Whether it starts from `self`, in a class that a function makes for others to derive from."""
+    root = read.base
+    while isinstance(value := scope.values[scope.origin(root)], (v.Attr, v.Call)):
+        root = value.base if isinstance(value, v.Attr) else value.func
+    method = scope.method_of_self(root)
+    maker = method.outer.outer if method else None
+    if maker is None or maker.kind != "function":
+        return False
+    return any(
+        site.callee is maker
+        for heir in program.project.scopes_with("base:" + maker.name)
+        for base in heir.header.bases
+        for site in callees(program, heir.outer, base)
+    )
+
+
+def _is_left_to_subclass(program: Program, scope: Scope, read: v.Attr, owners: Type) -> bool:
+    """A base holds a library's abstract class, and each subclass knows which kind its own is."""
+    held = scope.get(scope.origin(read.base), v.Attr)
+    method = scope.method_of_self(held.base) if held else None
+    if held is None or method is None or method.owner is None:
+        return False
+    is_own = held.name in method.owner.body.bindings or any(
+        store.scope.get(store.value, v.Const) is None
+        for store in self_stores(program, method.owner, held.name)
+    )
+    return not is_own and any(
+        type(one) is Instance
+        and not (one.exact or one.cls.module.in_project)
+        and any(is_abstract_method(program, child) for child in one.cls.children)
+        for one in owners
+    )
+
+
+def _may_be_look_alike(program: Program, scope: Scope, read: v.Attr) -> bool:
+    """Whether it is an item of a library's list, whose holder is given an object that fits."""
+    item = scope.values[scope.origin(read.base)]
+    if not isinstance(item, (v.Subscript, v.Element)):
+        return False
+    held = scope.get(
+        scope.origin(item.base if type(item) is v.Subscript else item.iterable), v.Attr
+    )
+    holders = type_of(program, scope, held.base) if held else ()
+    return any(
+        _is_given_to(program, cls, holder)
+        for holder in holders
+        if type(holder) is Instance and not holder.cls.module.in_project
+        for cls in _classes_with(program, read.name)
+    )
+
+
+def _is_given_to(program: Program, cls: Scope, holder: Instance) -> bool:
+    return any(
+        shows_member(program, holder, method.name)
+        and may_be(program, maker, method.base, holder) is not False
+        and any(may_be(program, maker, argument, Instance(cls)) for argument in call.args)
+        for maker in program.project.scopes_with("call:" + cls.name)
+        for _, call in maker.calls()
+        if (method := maker.get(call.func, v.Attr))
+    )
+
+
+def _may_be_other_data(program: Program, owners: Type, name: str) -> bool:
+    """Whether parsed data, declared as one of the types of JSON, is used as another."""
+    if not all(
+        type(one) is Instance and one.cls.full_name in _JSON for one in without_none(owners)
+    ):
+        return False
+    kinds = (instance_of(program, one, exact=True) for one in _JSON)
+    return any(first_look(program, kind, name) is Outcome.FOUND for kind in kinds)
+
+
+def _is_misdescribed_local(scope: Scope, value_id: Id) -> bool:
+    """One that a closure sets, or a field in its class body, where it is still what declares it."""
+    while isinstance(value := scope.values[value_id], (v.Attr, v.Subscript)):
+        value_id = value.base
+    if type(value) is not v.Local:
+        return False
+    if scope.kind == "function":
+        return "global:" + value.name in scope.module.facts.index
+    bounds = scope.each(scope.reaching(value.value), v.Bound) if scope.kind == "class" else ()
+    return any(one.annotation != NONE and scope.get(one.value, v.Call) for _, one in bounds)
+
+
+def _is_narrowed_outside(scope: Scope, read: v.Attr) -> bool:
+    """Whether a closure is defined under a test of the class of what it reads from."""
+    path = scope.path(read.base)
+    return bool(path) and any(
+        inner.path(call.func) == "isinstance" and path in map(inner.path, call.args[:1])
+        for inner, test, _ in tests_around(scope, read)
+        if inner is not scope
+        for _, call in inner.each(list(parts_of_test(inner, test)), v.Call)
+    )
+
+
+def _is_rebound_from_outside(program: Program, scope: Scope, reference: Id) -> bool:
+    """Whether it names a module's variable that other code sets, as `config.store = ...` does."""
+    value = scope.values[reference]
+    symbols = reference_symbols(program, scope, reference)
+    variables = [one for one in symbols if type(one) is Binding and not one.defined]
+    homes = {(one.scope.name, one.name) for one in variables if one.scope.kind == "module"}
+    if homes and isinstance(value, (v.Attr, v.Outer)):  # or the name under which it is imported
+        modules = type_of(program, scope, value.base) if type(value) is v.Attr else ()
+        names = [one.name for one in modules if type(one) is Importable] or [scope.module.name]
+        homes.update((name, value.name) for name in names)
+    return any(
+        store.owner is None
+        and (scope.module.is_test or not store.scope.module.is_test)
+        and may_be(program, store.scope, store.base, Importable(module)) is not False
+        for module, name in homes
+        for store in project_stores(program, name)
+    )
+
+
+def _depends_on_arguments(scope: Scope, read: v.Attr) -> bool:
+    """Callers show a type; a test of another argument may keep just those callers away."""
+    root = scope.path(read.base).partition(".")[0]
+    own = scope.header.parameters[0].name if scope.receiver else None
+    if any(context.kind is Within.HANDLER for context in scope.contexts(read)):
+        return True
+    for inner, test, _ in tests_around(scope, read):
+        for _, name in inner.each(list(parts_of_test(inner, test)), v.Local):
+            is_argument = any(inner.get(one, v.Param) for one in inner.reaching(name.value))
+            if is_argument and name.name != root and own not in (root, name.name):
+                return True
+    return False

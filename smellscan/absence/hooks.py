@@ -1,0 +1,123 @@
+"""What metaclasses, class decorators and `__getattr__` may give to a class."""
+
+from collections.abc import Iterator
+
+from smellscan.absence.computed import attribute_writes, is_builtin_call, keys_written
+from smellscan.absence.doubts import MembersTable
+from smellscan.absence.fallbacks import could_supply
+from smellscan.dataflow.texts import overlap
+from smellscan.facts import values as v
+from smellscan.facts.values import NONE, Id
+from smellscan.program.calls.callgraph import dotted_names
+from smellscan.program.names.resolution import defined_scopes, own_symbols, source_twins
+from smellscan.program.program import Program
+from smellscan.program.store.scope import Scope
+from smellscan.program.store.tracking import query
+from smellscan.program.types.classes import ancestor_names, ancestry, metaclass, public_names
+from smellscan.program.types.decorators import decorator_effect
+from smellscan.program.types.inference import evaluators
+from smellscan.program.types.makers import ClassMaker, class_makers
+from smellscan.program.types.stores import stores_in
+
+_BUILDING = ("__new__", "__init__")
+_CACHES = frozenset({"functools.lru_cache", "functools.cache"})
+_OF_A_CACHE = ("cache_clear", "cache_info", "cache_parameters")
+
+
+def maker_of(program: Program, cls: Scope) -> ClassMaker | None:
+    """The framework that builds a class."""
+    names = ancestor_names(program, cls)
+    return next((one for one in class_makers(program) if not names.isdisjoint(one.roots)), None)
+
+
+@query(on_cycle=False)
+def is_closed(program: Program, cls: Scope) -> bool:
+    """Whether the hooks of a class or metaclass are known to add nothing, or are accounted for."""
+    roots = (root for maker in class_makers(program) for root in maker.roots)
+    listed = {*program.knowledge.load(MembersTable).closed, *roots}
+    return not listed.isdisjoint(public_names(cls))
+
+
+def hook_may_supply(program: Program, cls: Scope, name: str) -> bool:
+    """Whether one class's own `__getattr__` or `__getattribute__` may answer for a name."""
+    for hook in ("__getattr__", "__getattribute__"):
+        if hook in cls.body.bindings and cls.module.name != "builtins":
+            symbols = own_symbols(program, cls, hook)
+            functions = defined_scopes(symbols)
+            is_unread = len(functions) < len(symbols)
+            if is_unread or any(could_supply(program, one, name) for one in functions):
+                return True
+    return False
+
+
+def decorator_may_add(program: Program, cls: Scope, name: str) -> bool:
+    """Whether a decorator may replace a class, or add a name to it."""
+    scope, closed = cls.outer, program.knowledge.load(MembersTable).closed
+    for decorator in cls.header.decorators:
+        names, call = dotted_names(program, scope, decorator), scope.get(decorator, v.Call)
+        if name in _OF_A_CACHE and names & _CACHES:
+            return True
+        has_unseen_fields = call is not None and scope.argument(call, None, "these") != NONE
+        is_listed = not names.isdisjoint(closed) and not has_unseen_fields
+        if not (
+            is_listed or decorator_effect(evaluators(program)[0], scope, decorator).keeps_identity
+        ):
+            return True
+    return False
+
+
+def metaclass_may_add(program: Program, cls: Scope, name: str) -> bool:
+    """Whether the code of a class's metaclass may give it a name."""
+    meta = metaclass(program, cls)
+    for one in ancestry(program, meta) if isinstance(meta, Scope) else filter(None, [meta]):
+        if not isinstance(one, Scope):
+            return True
+        if is_closed(program, one):
+            return False
+        sources = source_twins(program, one) if one.module.is_stub else (one,)
+        if not sources or any(_may_add(program, source, name) for source in sources):
+            return True
+    return False
+
+
+@query(on_cycle=True)
+def _may_add(program: Program, meta: Scope, name: str) -> bool:
+    if "__prepare__" in meta.body.bindings or hook_may_supply(program, meta, name):
+        return True
+    return any(
+        any(stores_in(scope, name))
+        or any(overlap({name}, store.names) for store in attribute_writes(program, scope))
+        or (scope.owner is meta and scope.name in _BUILDING and _may_build_in(program, scope, name))
+        for scope in meta.walk()
+    )
+
+
+def _may_build_in(program: Program, hook: Scope, name: str) -> bool:
+    """Whether `__new__` or `__init__` adds to the namespace, or lets others at it or the class."""
+    parameters = range(len(hook.header.parameters))
+    building = {
+        number: call
+        for number, call in hook.calls()
+        if (method := hook.get(call.func, v.Attr)) and method.name in _BUILDING
+    }
+    namespace = set(parameters[3:4])
+    subjects = {*namespace, *(building if hook.name == "__new__" else parameters[:1])}
+    if overlap({name}, keys_written(program, hook, namespace)):
+        return True
+    if hook.name == "__new__" and not set(map(hook.origin, hook.body.returns)) <= building.keys():
+        return True
+    for number, call in hook.calls():
+        given = set(_arguments(hook, call))
+        if number in building:
+            if not given <= set(parameters):
+                return True  # other bases, or another namespace
+        elif given & subjects and not is_builtin_call(program, hook, call):
+            return True
+    kept = (store.value for store in hook.body.stores if hook.get(store.target, v.Attr))
+    return not hook.module.in_project and not subjects.isdisjoint(map(hook.origin, kept))
+
+
+def _arguments(scope: Scope, call: v.Call) -> Iterator[Id]:
+    for argument in (*call.args, *call.keywords):
+        value = scope.values[argument]
+        yield scope.origin(value.value if isinstance(value, (v.Starred, v.Keyword)) else argument)

@@ -1,0 +1,92 @@
+"""Decides whether a type has a name."""
+
+from collections.abc import Iterator
+from enum import Enum
+
+from smellscan.absence.doubts import Doubt, Wanted
+from smellscan.absence.proofs import doubt
+from smellscan.facts import values as v
+from smellscan.program.calls.graphs import importing_scopes
+from smellscan.program.program import Program
+from smellscan.program.store.scope import Module, Scope
+from smellscan.program.store.tracking import query
+from smellscan.program.types.inference import evaluators
+from smellscan.program.types.members import member_type
+from smellscan.program.types.model import Instance, Type, Unknown, Why, without_none
+from smellscan.program.types.results import COROUTINE
+
+
+class Outcome(Enum):
+    """The two answers that are not a reason for giving none."""
+
+    FOUND = "found"
+    ABSENT = "absent"
+
+
+Verdict = Outcome | Why | Doubt
+
+
+def judge(
+    program: Program,
+    module: Module,
+    owners: Type,
+    name: str,
+    *,
+    is_called: bool = False,
+    within: Scope | None = None,
+) -> Verdict:
+    """Whether a name exists on a type, as seen from one of the project's modules, or a scope."""
+    spellings = list(_spellings(name, within))
+    for spelling in spellings:
+        if verdict := first_look(program, owners, spelling):
+            return verdict
+    for spelling in spellings:
+        wanted = Wanted(spelling, is_called, module.is_test, _imported(program, module))
+        for atom in without_none(owners):
+            if found := doubt(program, atom, wanted):
+                return found
+    return Outcome.ABSENT
+
+
+def first_look(program: Program, owners: Type, name: str) -> Verdict | None:
+    """The verdict, unless every alternative seems to lack the name."""
+    plain = evaluators(program)[0]
+    verdict: Verdict | None = Why.NONE
+    for atom in owners:
+        if type(atom) is Unknown:
+            return atom.why
+    for atom in without_none(owners):
+        found = member_type(plain, atom, name)
+        if found is not None:
+            first = found[0] if len(found) == 1 else None
+            is_guess = type(first) is Unknown and first.why is Why.UNREADABLE_BASE
+            return Why.UNREADABLE_BASE if is_guess else Outcome.FOUND
+        if type(atom) is Instance and atom.cls.full_name == COROUTINE:
+            return Why.OTHER  # the fault is the missing `await`
+        verdict = None
+    return verdict
+
+
+def _spellings(name: str, scope: Scope | None) -> Iterator[str]:
+    """In a class `C`, the compiler turns `__x` into `_C__x`. Facts hold names as written."""
+    yield name
+    if name.endswith("__") or not name.startswith("_"):
+        return
+    while scope and scope.kind != "class":
+        scope = scope.parent
+    if not name.startswith("__"):
+        yield from (name[at:] for at in range(2, len(name)) if name.startswith("__", at))
+    elif scope:
+        yield f"_{scope.name.lstrip('_')}{name}"
+
+
+@query(on_cycle=())
+def _imported(program: Program, module: Module) -> tuple[str, ...]:
+    """The top-level packages that a module imports."""
+    names = {
+        value.module.partition(".")[0]
+        for scope in importing_scopes(module)
+        for _, value in scope.each(scope.body.imports, v.Imported)
+        if not value.level
+    }
+    return tuple(sorted(names))

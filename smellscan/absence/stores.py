@@ -1,0 +1,161 @@
+"""Finds a store, away from a class's own methods, whose receiver may be a given owner."""
+
+from collections.abc import Iterator
+
+from smellscan.absence.computed import ComputedStore, computed_stores
+from smellscan.absence.doubts import Doubt, Wanted, is_interface, is_mock
+from smellscan.absence.hooks import is_closed, maker_of
+from smellscan.dataflow.slices import sources
+from smellscan.dataflow.texts import WILDCARD, Patterns, Texts, overlap
+from smellscan.facts import values as v
+from smellscan.facts.model import ParameterKind
+from smellscan.facts.values import NONE, Id
+from smellscan.program.calls.callsites import sites_of_function
+from smellscan.program.names.imports import Importable
+from smellscan.program.program import Program
+from smellscan.program.store.scope import Scope
+from smellscan.program.store.tracking import query
+from smellscan.program.types.classes import (
+    ancestor_names,
+    is_subclass,
+    known_ancestors,
+    subclasses,
+)
+from smellscan.program.types.inference import evaluators, plain_type_of, type_of
+from smellscan.program.types.model import Atom, ClassValue, Function, Instance, Type, Unknown, union
+from smellscan.program.types.stores import project_stores
+
+_MAX_CALLER_DEPTH = 2
+_OF_ANY_CLASS = frozenset({"builtins.type", "types.ModuleType"})
+
+
+def store_doubt(program: Program, owner: Atom, wanted: Wanted) -> Doubt | None:
+    """Whether the project may set a name on a module, a function, a class or an instance."""
+    for store in project_stores(program, wanted.name):
+        if store.owner is None and not store.is_update:
+            fit = may_be(program, store.scope, store.base, owner)
+            if fit or (fit is None and _stands(program, store.scope, owner, wanted)):
+                return Doubt.STORED
+    if any(
+        store.owner is None and may_be(program, store.scope, store.base, owner)
+        for store in project_stores(program, "__class__")
+    ):
+        return Doubt.REPLACED
+    is_set = any(_may_set(program, store, owner, wanted) for store in _outside_stores(program))
+    return Doubt.COMPUTED if is_set else None
+
+
+def may_be(program: Program, scope: Scope, value_id: Id, owner: Atom) -> bool | None:
+    """Whether a value is seen to be an owner, here or where it is passed. None if it is unknown."""
+    fits = {_fit(program, atom, owner) for atom in _receivers(program, scope, value_id, 0)}
+    return True if True in fits else None if None in fits else False
+
+
+def _stands(program: Program, writer: Scope, owner: Atom, wanted: Wanted) -> bool:
+    """Whether a store on a value of unknown type is a witness."""
+    if writer.module.is_test and not wanted.is_test:
+        return False
+    maker = maker_of(program, owner.cls) if isinstance(owner, (Instance, ClassValue)) else None
+    return maker is None or (type(owner) is Instance and maker.takes_any_attribute)
+
+
+@query(on_cycle=())
+def _receivers(program: Program, scope: Scope, value_id: Id, depth: int) -> Type:
+    types = [type_of(program, scope, value_id)]
+    local = scope.get(value_id, v.Local)
+    if local and scope.kind == "function" and depth < _MAX_CALLER_DEPTH:
+        numbers = [number for number, _ in scope.each(scope.reaching(local.value), v.Param)]
+        for site in sites_of_function(evaluators(program)[0], scope) if numbers else ():
+            for argument in map(site.match().argument, numbers):
+                if argument != NONE:
+                    passed = _receivers(program, site.scope, argument, depth + 1)
+                    types.append(tuple(atom for atom in passed if type(atom) is not Unknown))
+    return union(types)
+
+
+def _fit(program: Program, atom: Atom, owner: Atom) -> bool | None:
+    if is_mock(program, atom):
+        return False
+    if type(atom) is Unknown:
+        return None
+    if type(atom) is Function:
+        return type(owner) is Function and atom.scopes[-1] is owner.scopes[-1]
+    if type(atom) is Importable:
+        return type(owner) is Importable and atom.name == owner.name
+    if not isinstance(atom, (Instance, ClassValue)):
+        return atom == owner
+    if not atom.exact and is_interface(program, atom.cls):
+        return None
+    if isinstance(owner, (Instance, ClassValue)) and _are_related(program, atom, owner.cls):
+        return type(atom) is ClassValue or type(owner) is Instance
+    return None if type(atom) is Instance and _may_stand_for_another(program, atom.cls) else False
+
+
+def _are_related(program: Program, atom: Instance | ClassValue, cls: Scope) -> bool:
+    if is_subclass(program, atom.cls, cls):
+        return not (atom.exact and cls.full_name == "builtins.object")
+    below = () if atom.exact or not atom.cls.module.in_project else subclasses(program, atom.cls)
+    return is_subclass(program, cls, atom.cls) or any(is_subclass(program, s, cls) for s in below)
+
+
+def _may_stand_for_another(program: Program, cls: Scope) -> bool:
+    """Whether its instances are classes, modules, or proxies that pass stores on."""
+    return not _OF_ANY_CLASS.isdisjoint(ancestor_names(program, cls)) or any(
+        {"__setattr__", "__getattr__"} <= base.body.bindings.keys() and not is_closed(program, base)
+        for base in known_ancestors(program, cls)
+    )
+
+
+@query(on_cycle=())
+def _outside_stores(program: Program) -> tuple[ComputedStore, ...]:
+    modules = filter(None, map(program.project.module, program.project.paths_with("store:*")))
+    stores = (store for module in modules for store in computed_stores(program, module))
+    return tuple(store for store in stores if store.method is None)
+
+
+def _may_set(program: Program, store: ComputedStore, owner: Atom, wanted: Wanted) -> bool:
+    if not overlap({wanted.name}, store.names):
+        return False
+    fit = may_be(program, store.scope, store.target, owner)
+    if fit is not None:
+        return fit
+    if isinstance(owner, (Instance, ClassValue)) and _is_descriptor_of(program, store, owner.cls):
+        return store.scope.name == "__set_name__" or not wanted.is_called
+    # Any name on anything is no witness: one of the two must be known.
+    names = store.names | _names_passed(program, store)
+    spelled = frozenset(name for name in names if name.strip("_" + WILDCARD))
+    return overlap({wanted.name}, spelled) and _stands(program, store.scope, owner, wanted)
+
+
+def _is_descriptor_of(program: Program, store: ComputedStore, cls: Scope) -> bool:
+    descriptor = store.scope.owner
+    if descriptor is None or store.scope.name not in ("__set_name__", "__set__", "__get__"):
+        return False
+    return any(
+        type(made) is ClassValue and is_subclass(program, made.cls, descriptor)
+        for host in known_ancestors(program, cls)
+        if host.module.in_project
+        for callee in _applied_in(host)
+        for made in plain_type_of(program, host, callee)
+    )
+
+
+def _applied_in(cls: Scope) -> Iterator[Id]:
+    """What a class body calls, or uses as a decorator."""
+    yield from (call.func for _, call in cls.calls())
+    yield from (one for definition in cls.body.definitions for one in definition.decorators)
+
+
+@query(on_cycle=frozenset())
+def _names_passed(program: Program, store: ComputedStore) -> Patterns:
+    """The names that callers give to a function which stores under them."""
+    scope, texts = store.scope, Texts(program)
+    names: set[str] = set()
+    for number, _ in scope.each(sources(scope, store.key), v.Param):
+        takes_keywords = scope.header.parameters[number].kind is ParameterKind.VAR_KEYWORD
+        for site in sites_of_function(evaluators(program)[0], scope):
+            if takes_keywords:
+                names.update(one.name for _, one in site.scope.each(site.call.keywords, v.Keyword))
+            elif (argument := site.match().argument(number)) != NONE:
+                names |= texts.of(site.scope, argument) | texts.inside(site.scope, argument)
+    return frozenset(names)

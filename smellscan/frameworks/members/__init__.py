@@ -1,0 +1,1 @@
+"""The members that frameworks give to the classes which they build."""

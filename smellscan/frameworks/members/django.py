@@ -1,0 +1,136 @@
+"""A Django model has its fields, what each of them brings, and what queries and relations add."""
+
+from collections.abc import Iterator
+
+from smellscan.dataflow.texts import WILDCARD, Patterns, Texts, overlap
+from smellscan.facts import values as v
+from smellscan.facts.values import NONE
+from smellscan.frameworks.members.arguments import calls_spelled, texts_given
+from smellscan.program.names.resolution import Unresolved
+from smellscan.program.program import Program
+from smellscan.program.store.scope import Scope
+from smellscan.program.store.tracking import query
+from smellscan.program.types.classes import ancestor_names, ancestry, known_ancestors, public_names
+from smellscan.program.types.inference import plain_type_of
+from smellscan.program.types.makers import ClassMaker
+from smellscan.program.types.model import Arguments, ClassValue, Instance, Type, Unknown
+
+_MODEL = "django.Model"
+_GIVEN = frozenset(
+    """id objects DoesNotExist MultipleObjectsReturned NotUpdated _meta _default_manager
+    _base_manager _order _prefetched_objects_cache get_next_in_order get_previous_in_order
+    """.split()  # noqa: SIM905
+)
+_OF_A_FIELD = ("{}_id", "get_{}_display", "get_next_by_{}", "get_previous_by_{}")
+_OF_A_MODEL = ("{}", "{}_set", "{}_ptr", "{}_ptr_id", "get_{}_order", "set_{}_order")
+_FETCHING = ("django.get_object_or_404",)
+
+
+class Django(ClassMaker):
+    """The models of `django.db`."""
+
+    roots = (_MODEL, "django.ModelBase")
+
+    def may_add(self, program: Program, cls: Scope, name: str, *, is_called: bool) -> bool:
+        """As any model's, a field's or a relation's member, or as an annotation of a query."""
+        family = [one for one in known_ancestors(program, cls) if not one.module.is_stub]
+        models = [one for one in family if _is_model(program, one)]
+        if not cls.module.in_project and not models:
+            return True
+        # Installed apps, which need not be imported, may have relations to a library's model.
+        if name in _GIVEN or (not is_called and not all(one.module.in_project for one in models)):
+            return True
+        if any(_field_may_add(program, one, name) for one in family):
+            return True
+        if overlap({name}, _related_names(program)):
+            return True
+        return not is_called and overlap({name}, _annotations(program))
+
+    def result(self, program: Program, function: Scope, arguments: Arguments) -> Type | None:
+        """A row of the model that a shortcut is given."""
+        given = arguments.given(0, "klass") if public_names(function)[1] in _FETCHING else None
+        model = given[0] if given and len(given) == 1 else None
+        is_model = type(model) is ClassValue and _is_model(program, model.cls)
+        return (Instance(model.cls),) if type(model) is ClassValue and is_model else None
+
+
+def _is_model(program: Program, cls: Scope) -> bool:
+    return _MODEL in ancestor_names(program, cls) and _MODEL not in public_names(cls)
+
+
+def _field_may_add(program: Program, cls: Scope, name: str) -> bool:
+    for field, bindings in cls.body.bindings.items():
+        for _, bound in cls.each(bindings, v.Bound):
+            call = cls.get(bound.value, v.Call)
+            if call is None:
+                continue
+            renamed = cls.literal(cls.argument(call, None, "name"))
+            stems = (field, renamed) if isinstance(renamed, str) else (field,)
+            if name == renamed or any(name == f.format(s) for f in _OF_A_FIELD for s in stems):
+                return True
+            if field in name and program.project.paths_with("import:modeltranslation"):
+                return True
+            kinds = plain_type_of(program, cls, call.func)
+            if any(_contributes(program, kind, field, name) for kind in kinds):
+                return True
+    return False
+
+
+def _contributes(program: Program, kind: object, field: str, name: str) -> bool:
+    """Another package's field may add a name that is built on its own, or that the package has."""
+    if type(kind) is not ClassValue:
+        return type(kind) is Unknown
+    return any(
+        field in name
+        or (
+            bool(program.project.paths_with("text:" + name))
+            if cls.module.in_project
+            else bool(program.libraries.modules_naming(cls.module.name.partition(".")[0], name))
+        )
+        for cls in known_ancestors(program, kind.cls)
+        if "contribute_to_class" in cls.body.bindings and not cls.module.name.startswith("django.")
+    )
+
+
+@query(on_cycle=frozenset())
+def _related_names(program: Program) -> Patterns:
+    """The far ends of the project's relations, and what it adds to its models by a call."""
+    names = {*texts_given(program, "add_to_class", 0, "name")}
+    names |= texts_given(program, "contribute_to_class", 1, "name")
+    for cls in program.project.scopes_with("base:*"):
+        if _is_model(program, cls) or Unresolved in map(type, ancestry(program, cls)):
+            names.update(form.format(cls.name.lower()) for form in _OF_A_MODEL)
+        for _, keyword in cls.each(range(len(cls.values)), v.Keyword):
+            if keyword.name == "related_name":
+                names.update(_filled_in(Texts(program).of(cls, keyword.value)))
+        for meta in (child for child in cls.children if child.name == "Meta"):
+            for _, bound in meta.each(meta.body.bindings.get("default_related_name", ()), v.Bound):
+                names.update(_filled_in(Texts(program).of(meta, bound.value)))
+    return frozenset(names)
+
+
+def _filled_in(patterns: Patterns) -> Iterator[str]:
+    for pattern in patterns:
+        for placeholder in ("%(class)s", "%(app_label)s", "%(model_name)s"):
+            pattern = pattern.replace(placeholder, WILDCARD)
+        yield pattern
+
+
+@query(on_cycle=frozenset())
+def _annotations(program: Program) -> Patterns:
+    """The attributes that the project's queries put on their rows."""
+    names = {*texts_given(program, "Prefetch", 2, "to_attr")}
+    for scope, call in calls_spelled(program, "annotate"):
+        names.update([WILDCARD + "__" + WILDCARD] if call.args else [])  # `book__count`
+        for _, keyword in scope.each(call.keywords, v.Keyword):
+            spread = () if keyword.name else Texts(program).inside(scope, keyword.value)
+            names.update(spread or [keyword.name])
+    for scope, call in calls_spelled(program, "extra"):
+        if (columns := scope.argument(call, 0, "select")) != NONE:
+            names |= Texts(program).inside(scope, columns)
+    for query_text in texts_given(program, "raw", 0, "raw_query"):
+        names.update(query_text.replace(",", " ").split())
+    return frozenset(names)
+
+
+MODEL = Django()

@@ -1,0 +1,79 @@
+"""A declarative model has what its classes declare, and the far ends of others' relationships."""
+
+from smellscan.dataflow.texts import overlap
+from smellscan.facts import values as v
+from smellscan.facts.values import Id
+from smellscan.frameworks.members.arguments import texts_given
+from smellscan.program.names.resolution import (
+    defined_scopes,
+    library_class,
+    reference_symbols,
+    without_aliases,
+)
+from smellscan.program.program import Program
+from smellscan.program.store.scope import Scope
+from smellscan.program.types.classes import ancestor_names, known_ancestors, public_names
+from smellscan.program.types.makers import ClassMaker
+from smellscan.program.types.model import Instance, Type, Unknown, Why
+
+_GIVEN = ("metadata", "registry", "_sa_instance_state", "_sa_class_manager", "_sa_registry")
+_PLAIN_OPTIONS = {"metadata", "name", "class_registry", "type_annotation_map"}
+# With one of these, columns come from a table or from the database, not from the class body.
+_FROM_ELSEWHERE = {"__table__", "__table_cls__", "__mapper_cls__"}
+_MAPPING_OPTIONS = {"autoload", "autoload_with", "properties", "column_prefix"}
+_NAMING = (("relationship", None, "backref"), ("backref", 0, "name"), ("add_property", 0, "key"))
+
+
+class SQLAlchemy(ClassMaker):
+    """The declarative mapping of version 2, in both its styles."""
+
+    roots = ("sqlalchemy.DeclarativeBase", "sqlalchemy.DeclarativeAttributeIntercept")
+
+    def may_add(self, program: Program, cls: Scope, name: str, *, is_called: bool) -> bool:
+        """By a `backref`, or as a column that is declared away from the class."""
+        if name in _GIVEN or "sqlalchemy.DeferredReflection" in ancestor_names(program, cls):
+            return True
+        own = [one for one in known_ancestors(program, cls) if not one.module.is_stub]
+        return any(overlap({name}, texts_given(program, *naming)) for naming in _NAMING) or any(
+            _is_mapped_from_elsewhere(one)
+            for one in own
+            if set(public_names(one)).isdisjoint(self.roots)
+        )
+
+    def made_base(self, program: Program, scope: Scope, call_id: Id) -> Scope | None:
+        """A plain `declarative_base()` gives what a subclass of `DeclarativeBase` is."""
+        call = scope.get(call_id, v.Call)
+        if call is None or call.args or not scope.module.in_project:
+            return None
+        options = {keyword.name for _, keyword in scope.each(call.keywords, v.Keyword)}
+        makers = defined_scopes(
+            without_aliases(program, reference_symbols(program, scope, call.func))
+        )
+        is_plain = options <= _PLAIN_OPTIONS and any(
+            "sqlalchemy.declarative_base" in public_names(maker) for maker in makers
+        )
+        return library_class(program, "sqlalchemy.orm.DeclarativeBase") if is_plain else None
+
+    def held_value(self, program: Program, declared: Type) -> Type:
+        """`Mapped[DateTime]` names the type of the column, which no loaded value has."""
+        is_of_column = any(
+            type(inner) is Instance
+            and "sqlalchemy.TypeEngine" in ancestor_names(program, inner.cls)
+            for outer in declared
+            if type(outer) is Instance and "sqlalchemy.Mapped" in public_names(outer.cls)
+            for argument in outer.args
+            for inner in argument
+        )
+        return (Unknown(Why.DYNAMIC),) if is_of_column else declared
+
+
+def _is_mapped_from_elsewhere(cls: Scope) -> bool:
+    bindings = cls.each(
+        [one for name in _FROM_ELSEWHERE for one in cls.body.bindings.get(name, ())], v.Bound
+    )
+    return any(bindings) or any(
+        type(value) is v.Const and value.value in _MAPPING_OPTIONS for value in cls.values
+    )
+
+
+MODEL = SQLAlchemy()
