@@ -42,7 +42,7 @@ def _is_incomplete(program: Program, cls: Scope) -> bool:
     ancestors = known_ancestors(program, cls)[:-1]
     if not any(_sets_up_state(ancestor) for ancestor in ancestors):
         return True
-    if any(method.kind == "function" and method.is_placeholder for method in cls.children):
+    if any(_only_refuses(method) for method in cls.children):
         return True
     bound: set[str] = set()
     for ancestor in ancestors:
@@ -55,4 +55,11 @@ def _is_incomplete(program: Program, cls: Scope) -> bool:
 
 def _sets_up_state(cls: Scope) -> bool:
     is_marker = cls.full_name == "abc.ABC"
-    return (cls.module.is_stub and not is_marker) or "__init__" in cls.body.bindings
+    has_fields = bool(cls.header.decorators) and any(
+        one.kind == "annassign" for one in cls.body.statements
+    )
+    return (cls.module.is_stub and not is_marker) or "__init__" in cls.body.bindings or has_fields
+
+
+def _only_refuses(method: Scope) -> bool:
+    return method.kind == "function" and method.is_placeholder and not method.body.falls_through

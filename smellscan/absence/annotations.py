@@ -2,17 +2,21 @@
 
 from collections.abc import Iterator
 
-from smellscan.absence.judging import first_look
+from smellscan.absence.classes import hierarchy_doubt
+from smellscan.absence.doubts import MembersTable, Wanted, is_interface
+from smellscan.absence.judging import first_look, imported_packages
 from smellscan.facts import values as v
 from smellscan.facts.values import NONE, Id
 from smellscan.program.program import Program
 from smellscan.program.store.scope import Scope
 from smellscan.program.types.annotations import annotation_type
+from smellscan.program.types.classes import public_names
 from smellscan.program.types.inference import evaluators, type_of
 from smellscan.program.types.members import member_type
-from smellscan.program.types.model import Instance
+from smellscan.program.types.model import Instance, without_none
 from smellscan.program.types.provenance import is_observed
 
+_IMPLEMENTING = ("builtins", "collections", "io", "_io", "asyncio", "tempfile", "email", "http")
 _MISFITS = 3  # so many missing names, and none that is there, speak for another class
 
 
@@ -21,6 +25,10 @@ def is_annotation_suspect(program: Program, scope: Scope, read: v.Attr) -> bool:
     if is_observed(program, scope, read.base):
         return False
     owners = type_of(program, scope, read.base)
+    if any(
+        type(one) is Instance and not one.exact and is_interface(program, one.cls) for one in owners
+    ):
+        return True
     alike = [_names_read(*one) for one in _declared_alike(program, scope, read.base)]
     pooled = {name for one in alike for name in one}
     is_habit = sum(map(bool, alike)) >= _MISFITS and len(pooled) > 1
@@ -39,6 +47,32 @@ def is_annotation_suspect(program: Program, scope: Scope, read: v.Attr) -> bool:
     return len(names) >= _MISFITS or any(
         all(member_type(plain, Instance(cls), name) is not None for name in names) for cls in others
     )
+
+
+def breaks_contract(program: Program, scope: Scope, read: v.Attr) -> bool:
+    """Whether the project declares an interface, and no class that could fill it has a method.
+
+    Those are the project's own, and the ones in the packages that the file imports.
+    """
+    table, name = program.knowledge.load(MembersTable), read.name
+    origin = scope.values[scope.origin(read.base)]
+    is_held = type(origin) is v.Attr and scope.method_of_self(origin.base) is not None
+    owners = without_none(type_of(program, scope, read.base))
+    if not (is_held or type(origin) is v.Param) or not all(
+        type(one) is Instance
+        and (
+            one.cls.module.in_project
+            or one.exact
+            or not set(public_names(one.cls)).isdisjoint(table.contracts)
+        )
+        and hierarchy_doubt(program, one.cls, Wanted(name, is_called=True)) is None
+        for one in owners
+    ):
+        return False
+    if any(program.project.paths_with(key + name) for key in ("def:", "store:")):
+        return False
+    packages = (*_IMPLEMENTING, *imported_packages(program, scope.module))
+    return not any(program.libraries.modules_naming(package, name) for package in packages)
 
 
 def _names_read(scope: Scope, path: str) -> set[str]:

@@ -1,9 +1,12 @@
 """Decides whether an attribute that the project reads is there."""
 
+from smellscan.absence.annotations import breaks_contract
 from smellscan.absence.distrust import second_look
+from smellscan.absence.doubts import Doubt
 from smellscan.absence.judging import Outcome, Verdict, first_look, judge
 from smellscan.facts import values as v
-from smellscan.facts.values import Id
+from smellscan.facts.values import NONE, Id
+from smellscan.program.calls.callgraph import dotted_names
 from smellscan.program.program import Program
 from smellscan.program.store.scope import Scope
 from smellscan.program.types.inference import type_of
@@ -11,7 +14,16 @@ from smellscan.program.types.members import shows_member
 from smellscan.program.types.model import Instance, Type, Unknown
 from smellscan.program.types.provenance import contradicting
 
-__all__ = ["Outcome", "Verdict", "judge", "judge_read", "lacking_despite_annotation"]
+__all__ = [
+    "Outcome",
+    "Verdict",
+    "judge",
+    "judge_read",
+    "lacking_despite_annotation",
+    "lacking_fallback",
+]
+_LOOKUPS = ("builtins.dict.get", "typing.Mapping.get")
+_WRITTEN_OUT = (v.Const, v.Display, v.DictDisplay)
 
 
 def judge_read(program: Program, scope: Scope, read: Id) -> Verdict:
@@ -28,8 +40,10 @@ def judge_read(program: Program, scope: Scope, read: Id) -> Verdict:
         return verdict
     is_called = _is_called(scope, read)
     verdict = judge(
-        program, scope.module, owners, attribute.name, is_called=is_called, within=scope
+        program, scope.module, owners, attribute.name, is_called=is_called, read=(scope, attribute)
     )
+    if verdict is Doubt.INTERFACE and is_called and breaks_contract(program, scope, attribute):
+        verdict = Outcome.ABSENT
     if verdict is Outcome.ABSENT:
         return second_look(program, scope, attribute, is_called) or verdict
     return verdict
@@ -52,6 +66,37 @@ def lacking_despite_annotation(program: Program, scope: Scope, read: Id) -> Type
         if judge(program, scope.module, (atom,), attribute.name, is_called=_is_called(scope, read))
         is Outcome.ABSENT
     )
+
+
+def lacking_fallback(program: Program, scope: Scope, read: Id) -> Id:
+    """The `{}` of `(x or {}).name` or `x.get(key, {}).name`, if it lacks the name; else NONE."""
+    attribute = scope.values[read]
+    assert type(attribute) is v.Attr
+    base = scope.values[attribute.base]
+    if type(base) is v.Local and (bound := scope.get(base.value, v.Bound)) and bound.value != NONE:
+        base = scope.values[bound.value] if bound.context == base.context else base
+    fallback = NONE
+    if type(base) is v.Logical and base.op == "or":
+        fallback = base.operands[-1]
+    elif type(base) is v.Call and len(base.args) == 2:
+        method = scope.get(base.func, v.Attr)
+        is_lookup = method and method.name == "get"
+        fallback = base.args[1] if is_lookup else NONE
+    if fallback == NONE or type(scope.values[fallback]) not in _WRITTEN_OUT:
+        return NONE
+    given = type_of(program, scope, fallback)
+    if shows_member(program, given[0], attribute.name) or not _gives(program, scope, base):
+        return NONE
+    return (
+        fallback if judge(program, scope.module, given, attribute.name) is Outcome.ABSENT else NONE
+    )
+
+
+def _gives(program: Program, scope: Scope, choice: v.Value) -> bool:
+    """Whether a `get` is a mapping's, which hands back its second argument."""
+    if type(choice) is not v.Call:
+        return True
+    return not dotted_names(program, scope, choice.func).isdisjoint(_LOOKUPS)
 
 
 def _is_called(scope: Scope, read: Id) -> bool:

@@ -28,8 +28,8 @@ from smellscan.absence.library_search import (
     modules_holding_instance,
     package_of,
 )
-from smellscan.absence.stores import store_doubt
-from smellscan.dataflow.texts import overlap
+from smellscan.absence.stores import names_passed, store_doubt
+from smellscan.dataflow.texts import Patterns, Texts, overlap
 from smellscan.facts import values as v
 from smellscan.program.calls.callgraph import callers
 from smellscan.program.names.resolution import Unresolved, source_twins
@@ -199,7 +199,7 @@ def _project_subclass_may_have(
     # Nearly every `str` or `dict` is a plain one, so there only a member that is seen will do.
     must_show = atom.cls.module.name == "builtins" and wanted.is_called
     for subclass in _project_subclasses(program, atom.cls):
-        if subclass.module.is_test and not wanted.is_test:
+        if not wanted.may_follow(subclass):
             continue  # a fake that has the member hides the fault from the tests
         if shows_member(program, Instance(subclass), wanted.name):
             return True
@@ -259,18 +259,35 @@ def _adds_to(program: Program, store: ComputedStore, cls: Scope, wanted: Wanted)
         if cls.module.in_project:
             return False  # `store_doubt` goes through all of the project's
         target = scope.values[scope.origin(store.target)]
-        is_singled_out = not wanted.is_called or isinstance(target, (v.Call, v.Outer))
+        is_made_here = type(target) is v.Call and scope.last_name(target.func) == cls.name
+        is_singled_out = not wanted.is_called or is_made_here or type(target) is v.Outer
         kinds = (ClassValue, Instance) if is_singled_out else (ClassValue,)
         targets = plain_type_of(program, scope, store.target)
         return any(isinstance(one, kinds) and one.cls is cls for one in targets)
     if method.owner is not cls or method.name in _COPYING:
         return False
+    if cls.module.in_project and wanted.is_called and scope is method:
+        return overlap({wanted.name}, names_passed(program, store))
     if cls.module.in_project or not wanted.is_called or method.receiver == "class":
         return True
     if method in constructing_methods(cls) or is_passed_by_name(program, method, wanted.name):
         return True
     # Outside construction a library sets data, or what its caller names.
-    is_checked = any(statement.kind == "raise" for statement in method.body.statements)
-    is_by_name = scope.get(scope.origin(store.key), v.Param) is not None
-    is_used_by_class = is_by_name and any(f"self.{method.name}(" in at for at in cls.module.lines)
-    return not is_checked and (is_used_by_class or bool(callers(program, method)))
+    if any(statement.kind == "raise" for statement in method.body.statements):
+        return False  # a setter that can refuse a name takes only those that its class has
+    return bool(callers(program, method)) or overlap({wanted.name}, _names_set(program, store))
+
+
+def _names_set(program: Program, store: ComputedStore) -> Patterns:
+    """The names that a library's class gives to its own setter."""
+    setter, cls = store.scope, store.scope.outer
+    key = setter.get(setter.origin(store.key), v.Param)
+    if key is None or not is_named_in_class(cls, f"self.{setter.name}"):
+        return frozenset()
+    return frozenset(
+        name
+        for method in cls.children
+        for _, call in method.calls()
+        if method.path(call.func) == f"self.{setter.name}"
+        for name in Texts(program).of(method, method.argument(call, key.index - 1, key.name))
+    )

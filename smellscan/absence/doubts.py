@@ -48,8 +48,13 @@ class Wanted(Struct, frozen=True, cache_hash=True):
 
     name: str
     is_called: bool = False
-    is_test: bool = False  # what tests do to values of unknown type counts only for tests
+    is_test: bool = False
     nearby: tuple[str, ...] = ()  # the packages whose subclasses a declared class may stand for
+    fetched_in: Scope | None = None  # the scope that has just had the owner from its framework
+
+    def may_follow(self, writer: Scope) -> bool:
+        """Whether the read may come after some code has run. Shipped code runs without tests."""
+        return self.is_test or not writer.module.is_test
 
     @property
     def is_special(self) -> bool:
@@ -67,6 +72,7 @@ class MembersTable(Table, frozen=True):
     closed: list[str]
     data_only: list[str]
     run_time: list[str]
+    contracts: list[str]
     fully_stubbed: list[str]
     doubles: list[str]
     replacements: dict[str, str]

@@ -5,11 +5,17 @@ from collections.abc import Iterator
 from smellscan.absence.computed import attribute_writes, is_builtin_call, keys_written
 from smellscan.absence.doubts import MembersTable
 from smellscan.absence.fallbacks import could_supply
+from smellscan.absence.library_search import is_assigned_in, package_of
 from smellscan.dataflow.texts import overlap
 from smellscan.facts import values as v
 from smellscan.facts.values import NONE, Id
 from smellscan.program.calls.callgraph import dotted_names
-from smellscan.program.names.resolution import defined_scopes, own_symbols, source_twins
+from smellscan.program.names.resolution import (
+    defined_scopes,
+    own_symbols,
+    reference_symbols,
+    source_twins,
+)
 from smellscan.program.program import Program
 from smellscan.program.store.scope import Scope
 from smellscan.program.store.tracking import query
@@ -57,6 +63,8 @@ def decorator_may_add(program: Program, cls: Scope, name: str) -> bool:
         names, call = dotted_names(program, scope, decorator), scope.get(decorator, v.Call)
         if name in _OF_A_CACHE and names & _CACHES:
             return True
+        if names.isdisjoint(closed) and _is_set_by_library(program, scope, decorator, name):
+            return True
         has_unseen_fields = call is not None and scope.argument(call, None, "these") != NONE
         is_listed = not names.isdisjoint(closed) and not has_unseen_fields
         if not (
@@ -64,6 +72,14 @@ def decorator_may_add(program: Program, cls: Scope, name: str) -> bool:
         ):
             return True
     return False
+
+
+def _is_set_by_library(program: Program, scope: Scope, decorator: Id, name: str) -> bool:
+    call = scope.get(decorator, v.Call)
+    functions = defined_scopes(reference_symbols(program, scope, call.func if call else decorator))
+    names = (package_of(function) for function in functions if not function.module.in_project)
+    packages = filter(None, map(program.libraries.find, names))
+    return any(not one.is_stdlib and is_assigned_in(program, one.name, name) for one in packages)
 
 
 def metaclass_may_add(program: Program, cls: Scope, name: str) -> bool:

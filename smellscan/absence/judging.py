@@ -4,8 +4,11 @@ from collections.abc import Iterator
 from enum import Enum
 
 from smellscan.absence.doubts import Doubt, Wanted
+from smellscan.absence.hooks import maker_of
+from smellscan.absence.library_search import package_of
 from smellscan.absence.proofs import doubt
 from smellscan.facts import values as v
+from smellscan.program.calls.callgraph import callees
 from smellscan.program.calls.graphs import importing_scopes
 from smellscan.program.program import Program
 from smellscan.program.store.scope import Module, Scope
@@ -33,15 +36,18 @@ def judge(
     name: str,
     *,
     is_called: bool = False,
-    within: Scope | None = None,
+    read: tuple[Scope, v.Attr] | None = None,
 ) -> Verdict:
-    """Whether a name exists on a type, as seen from one of the project's modules, or a scope."""
-    spellings = list(_spellings(name, within))
+    """Whether a name exists on a type, as seen from one of the project's modules."""
+    spellings = list(_spellings(name, read[0] if read else None))
     for spelling in spellings:
         if verdict := first_look(program, owners, spelling):
             return verdict
+    fetched_in = read[0] if read and _is_just_fetched(program, *read, owners) else None
     for spelling in spellings:
-        wanted = Wanted(spelling, is_called, module.is_test, _imported(program, module))
+        wanted = Wanted(
+            spelling, is_called, module.is_test, imported_packages(program, module), fetched_in
+        )
         for atom in without_none(owners):
             if found := doubt(program, atom, wanted):
                 return found
@@ -67,6 +73,26 @@ def first_look(program: Program, owners: Type, name: str) -> Verdict | None:
     return verdict
 
 
+def _is_just_fetched(program: Program, scope: Scope, read: v.Attr, owners: Type) -> bool:
+    """Whether the base of a read comes straight from a call of the framework that built it."""
+    call_id = scope.origin(read.base)
+    if awaited := scope.get(call_id, v.Await):
+        call_id = awaited.value
+    makers = {
+        maker_of(program, one.cls) if type(one) is Instance else None
+        for one in without_none(owners)
+    }
+    maker = makers.pop() if len(makers) == 1 else None
+    if maker is None or scope.get(call_id, v.Call) is None:
+        return False
+    packages = {
+        package_of(site.callee)
+        for site in callees(program, scope, call_id)
+        if site.callee.name != "__init__"
+    }
+    return packages == {maker.roots[0].partition(".")[0]}
+
+
 def _spellings(name: str, scope: Scope | None) -> Iterator[str]:
     """In a class `C`, the compiler turns `__x` into `_C__x`. Facts hold names as written."""
     yield name
@@ -81,7 +107,7 @@ def _spellings(name: str, scope: Scope | None) -> Iterator[str]:
 
 
 @query(on_cycle=())
-def _imported(program: Program, module: Module) -> tuple[str, ...]:
+def imported_packages(program: Program, module: Module) -> tuple[str, ...]:
     """The top-level packages that a module imports."""
     names = {
         value.module.partition(".")[0]

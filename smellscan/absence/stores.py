@@ -5,8 +5,7 @@ from collections.abc import Iterator
 from smellscan.absence.computed import ComputedStore, computed_stores
 from smellscan.absence.doubts import Doubt, Wanted, is_interface, is_mock
 from smellscan.absence.hooks import is_closed, maker_of
-from smellscan.dataflow.slices import sources
-from smellscan.dataflow.texts import WILDCARD, Patterns, Texts, overlap
+from smellscan.dataflow.texts import ANYTHING, WILDCARD, Patterns, Texts, overlap
 from smellscan.facts import values as v
 from smellscan.facts.model import ParameterKind
 from smellscan.facts.values import NONE, Id
@@ -23,7 +22,7 @@ from smellscan.program.types.classes import (
 )
 from smellscan.program.types.inference import evaluators, plain_type_of, type_of
 from smellscan.program.types.model import Atom, ClassValue, Function, Instance, Type, Unknown, union
-from smellscan.program.types.stores import project_stores
+from smellscan.program.types.stores import AttributeStore, project_stores
 
 _MAX_CALLER_DEPTH = 2
 _OF_ANY_CLASS = frozenset({"builtins.type", "types.ModuleType"})
@@ -32,10 +31,13 @@ _OF_ANY_CLASS = frozenset({"builtins.type", "types.ModuleType"})
 def store_doubt(program: Program, owner: Atom, wanted: Wanted) -> Doubt | None:
     """Whether the project may set a name on a module, a function, a class or an instance."""
     for store in project_stores(program, wanted.name):
-        if store.owner is None and not store.is_update:
+        if store.owner is None and not store.is_update and wanted.may_follow(store.scope):
             fit = may_be(program, store.scope, store.base, owner)
-            if fit or (fit is None and _stands(program, store.scope, owner, wanted)):
+            is_witness = fit or (fit is None and _takes_unseen_stores(program, owner))
+            if is_witness and not _is_on_another_row(program, store, wanted):
                 return Doubt.STORED
+    if wanted.is_called and isinstance(owner, Instance) and owner.cls.module.name == "builtins":
+        return None  # nearly every `str` or `dict` is a plain one, which takes no attribute
     if any(
         store.owner is None and may_be(program, store.scope, store.base, owner)
         for store in project_stores(program, "__class__")
@@ -51,10 +53,28 @@ def may_be(program: Program, scope: Scope, value_id: Id, owner: Atom) -> bool | 
     return True if True in fits else None if None in fits else False
 
 
-def _stands(program: Program, writer: Scope, owner: Atom, wanted: Wanted) -> bool:
-    """Whether a store on a value of unknown type is a witness."""
-    if writer.module.is_test and not wanted.is_test:
+def _is_on_another_row(program: Program, store: AttributeStore, wanted: Wanted) -> bool:
+    """What one function sets on a row that it got for itself is not on a row fetched afresh."""
+    scope, root = store.scope, store.base
+    if wanted.fetched_in is None or scope in wanted.fetched_in.walk():
         return False
+    while type(value := scope.values[scope.origin(root)]) is v.Attr:
+        root = value.base
+    is_on_class = ClassValue in map(type, type_of(program, scope, store.base))
+    return not is_on_class and not any(
+        type(scope.values[source]) in (v.Param, v.Element) for source in _bindings(scope, root)
+    )
+
+
+def _bindings(scope: Scope, value_id: Id) -> Iterator[Id]:
+    local = scope.get(value_id, v.Local)
+    return map(scope.origin, scope.reaching(local.value) if local else [value_id])
+
+
+def _takes_unseen_stores(program: Program, owner: Atom) -> bool:
+    """Whether a store on a value of unknown type is a witness."""
+    if type(owner) is Instance and owner.cls.module.name == "builtins":
+        return "builtins.BaseException" in ancestor_names(program, owner.cls)
     maker = maker_of(program, owner.cls) if isinstance(owner, (Instance, ClassValue)) else None
     return maker is None or (type(owner) is Instance and maker.takes_any_attribute)
 
@@ -86,16 +106,25 @@ def _fit(program: Program, atom: Atom, owner: Atom) -> bool | None:
         return atom == owner
     if not atom.exact and is_interface(program, atom.cls):
         return None
-    if isinstance(owner, (Instance, ClassValue)) and _are_related(program, atom, owner.cls):
+    if isinstance(owner, (Instance, ClassValue)) and _are_related(program, atom, owner):
         return type(atom) is ClassValue or type(owner) is Instance
     return None if type(atom) is Instance and _may_stand_for_another(program, atom.cls) else False
 
 
-def _are_related(program: Program, atom: Instance | ClassValue, cls: Scope) -> bool:
-    if is_subclass(program, atom.cls, cls):
-        return not (atom.exact and cls.full_name == "builtins.object")
-    below = () if atom.exact or not atom.cls.module.in_project else subclasses(program, atom.cls)
-    return is_subclass(program, cls, atom.cls) or any(is_subclass(program, s, cls) for s in below)
+def _are_related(
+    program: Program, receiver: Instance | ClassValue, owner: Instance | ClassValue
+) -> bool:
+    """Whether one object could be both, or the owner inherits what is set on the receiver."""
+    if receiver.cls is owner.cls:
+        return True
+    if is_subclass(program, receiver.cls, owner.cls):
+        return not owner.exact
+    if receiver.exact and type(receiver) is Instance:
+        return False
+    below = subclasses(program, receiver.cls) if receiver.cls.module.in_project else ()
+    return is_subclass(program, owner.cls, receiver.cls) or (
+        not owner.exact and any(is_subclass(program, subclass, owner.cls) for subclass in below)
+    )
 
 
 def _may_stand_for_another(program: Program, cls: Scope) -> bool:
@@ -110,11 +139,12 @@ def _may_stand_for_another(program: Program, cls: Scope) -> bool:
 def _outside_stores(program: Program) -> tuple[ComputedStore, ...]:
     modules = filter(None, map(program.project.module, program.project.paths_with("store:*")))
     stores = (store for module in modules for store in computed_stores(program, module))
-    return tuple(store for store in stores if store.method is None)
+    # A `__setattr__` only passes on what is stored elsewhere.
+    return tuple(one for one in stores if one.method is None and one.scope.name != "__setattr__")
 
 
 def _may_set(program: Program, store: ComputedStore, owner: Atom, wanted: Wanted) -> bool:
-    if not overlap({wanted.name}, store.names):
+    if not (wanted.may_follow(store.scope) and overlap({wanted.name}, store.names)):
         return False
     fit = may_be(program, store.scope, store.target, owner)
     if fit is not None:
@@ -122,9 +152,9 @@ def _may_set(program: Program, store: ComputedStore, owner: Atom, wanted: Wanted
     if isinstance(owner, (Instance, ClassValue)) and _is_descriptor_of(program, store, owner.cls):
         return store.scope.name == "__set_name__" or not wanted.is_called
     # Any name on anything is no witness: one of the two must be known.
-    names = store.names | _names_passed(program, store)
+    names = store.names | names_passed(program, store)
     spelled = frozenset(name for name in names if name.strip("_" + WILDCARD))
-    return overlap({wanted.name}, spelled) and _stands(program, store.scope, owner, wanted)
+    return overlap({wanted.name}, spelled) and _takes_unseen_stores(program, owner)
 
 
 def _is_descriptor_of(program: Program, store: ComputedStore, cls: Scope) -> bool:
@@ -146,16 +176,35 @@ def _applied_in(cls: Scope) -> Iterator[Id]:
     yield from (one for definition in cls.body.definitions for one in definition.decorators)
 
 
-@query(on_cycle=frozenset())
-def _names_passed(program: Program, store: ComputedStore) -> Patterns:
-    """The names that callers give to a function which stores under them."""
+@query(on_cycle=ANYTHING)
+def names_passed(program: Program, store: ComputedStore) -> Patterns:
+    """The names that the project's callers give to a function which stores under them."""
     scope, texts = store.scope, Texts(program)
+    key = scope.origin(store.key)
+    is_collection = scope.get(key, v.Param) is None
+    parameter = scope.get(_drawn_from(scope, key), v.Param) if scope.kind == "function" else None
+    sites = sites_of_function(evaluators(program)[0], scope) if parameter else ()
+    if parameter is None or not sites:
+        return ANYTHING
     names: set[str] = set()
-    for number, _ in scope.each(sources(scope, store.key), v.Param):
-        takes_keywords = scope.header.parameters[number].kind is ParameterKind.VAR_KEYWORD
-        for site in sites_of_function(evaluators(program)[0], scope):
-            if takes_keywords:
-                names.update(one.name for _, one in site.scope.each(site.call.keywords, v.Keyword))
-            elif (argument := site.match().argument(number)) != NONE:
-                names |= texts.of(site.scope, argument) | texts.inside(site.scope, argument)
+    for site in sites:
+        argument = site.match().argument(parameter.index)
+        if scope.header.parameters[parameter.index].kind is ParameterKind.VAR_KEYWORD:
+            for _, keyword in site.scope.each(site.call.keywords, v.Keyword):
+                names |= {keyword.name} if keyword.name else texts.inside(site.scope, keyword.value)
+        else:
+            names |= (texts.inside if is_collection else texts.of)(site.scope, argument)
     return frozenset(names)
+
+
+def _drawn_from(scope: Scope, key: Id) -> Id:
+    """The `given` of `for key, value in given.items()` or `__dict__.update(given)`."""
+    value = scope.values[key]
+    if type(value) is v.Unpacked and value.index == 0:
+        return _drawn_from(scope, scope.origin(value.value))
+    if type(value) is v.Element:
+        return _drawn_from(scope, scope.origin(value.iterable))
+    method = scope.get(value.func, v.Attr) if type(value) is v.Call else None
+    if type(value) is v.Call and method and method.name == "update" and len(value.args) == 1:
+        return scope.origin(value.args[0])
+    return scope.origin(method.base) if method and method.name in ("items", "keys") else key

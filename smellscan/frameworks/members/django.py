@@ -13,7 +13,7 @@ from smellscan.program.store.tracking import query
 from smellscan.program.types.classes import ancestor_names, ancestry, known_ancestors, public_names
 from smellscan.program.types.inference import plain_type_of
 from smellscan.program.types.makers import ClassMaker
-from smellscan.program.types.model import Arguments, ClassValue, Instance, Type, Unknown
+from smellscan.program.types.model import Arguments, ClassValue, Instance, Type, Unknown, Why
 
 _MODEL = "django.Model"
 _GIVEN = frozenset(
@@ -79,7 +79,7 @@ def _field_may_add(program: Program, cls: Scope, name: str) -> bool:
 def _contributes(program: Program, kind: object, field: str, name: str) -> bool:
     """Another package's field may add a name that is built on its own, or that the package has."""
     if type(kind) is not ClassValue:
-        return type(kind) is Unknown
+        return type(kind) is Unknown and (field in name or kind.why is Why.NOT_INSTALLED)
     return any(
         field in name
         or (

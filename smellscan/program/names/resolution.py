@@ -138,8 +138,16 @@ def annotation_symbols(program: Program, scope: Scope, name: str) -> Symbols:
 def follow_binding(program: Program, scope: Scope, binding: Id) -> Symbols:
     """A Bound or Param itself, or for an import what it imports."""
     bound = scope.values[binding]
-    value = scope.get(bound.value, v.Imported) if type(bound) is v.Bound else None
-    return imported_symbols(program, scope.module, value) if value else (Binding(scope, binding),)
+    value = scope.get(bound.value, v.Value) if type(bound) is v.Bound else None
+    if type(value) is v.Imported:
+        return imported_symbols(program, scope.module, value)
+    if (
+        type(value) is v.Outer
+        and scope.parent is None
+        and value.name == Binding(scope, binding).name
+    ):
+        return builtin_symbols(program, value.name) or (Binding(scope, binding),)  # `str = str`
+    return (Binding(scope, binding),)
 
 
 def imported_symbols(program: Program, importer: Module, value: v.Imported) -> Symbols:
@@ -153,6 +161,10 @@ def imported_symbols(program: Program, importer: Module, value: v.Imported) -> S
         return (source or Unresolved(dotted),)
     if importer.is_package and source.name == importer.name:
         return (submodule(program, source, value.name) or Unresolved(dotted),)
+    if source.source_path == importer.path and "def:" + value.name in importer.facts.index:
+        top = importer.scope  # a script's own demonstration imports what the script defines
+        own = (Binding(top, one) for one in top.body.bindings.get(value.name, ()))
+        return _named(tuple(binding for binding in own if binding.defined), dotted)
     return _named(module_symbols(program, source, value.name), dotted)
 
 

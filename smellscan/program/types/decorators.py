@@ -155,6 +155,8 @@ def _direct_effect(program: Program, decorator: Scope, parameter: int) -> Effect
     applied = [inner for one in returned if (inner := _applied(decorator, one))]
     if applied:
         return _all(_direct_effect(program, inner, 0) for inner in applied)
+    if delegates := [other for one in returned for other in _delegates(program, decorator, one)]:
+        return _all(_function_effect(program, other, 0, False) for other in delegates)
     name = decorator.header.parameters[parameter].name
     effects = []
     for one in returned:
@@ -291,5 +293,21 @@ def _applied(function: Scope, value_id: Id) -> Scope | None:
     call = function.get(value_id, v.Call)
     if call is None or len(call.args) != 1:
         return None
-    is_parameter = function.get(function.origin(call.args[0]), v.Param)
+    spread = function.get(call.args[0], v.Starred)
+    is_parameter = function.get(function.origin(spread.value if spread else call.args[0]), v.Param)
     return nested_function(function, function.origin(call.func)) if is_parameter else None
+
+
+def _delegates(program: Program, decorator: Scope, value_id: Id) -> list[Scope]:
+    """The other decorator of its module, where a value is a call of one on the first parameter."""
+    call = decorator.get(value_id, v.Call)
+    if call is None or len(call.args) != 1 or _bindings(decorator, call.args[0]) != [0]:
+        return []
+    others = defined_scopes(reference_symbols(program, decorator, call.func))[-1:]
+    is_alone = sum(0 in _argument_origins(decorator, one) for one in _returned(decorator)) == 1
+    return [o for o in others if o.kind == "function" and o.module is decorator.module and is_alone]
+
+
+def _argument_origins(function: Scope, value_id: Id) -> list[Id]:
+    call = function.get(value_id, v.Call)
+    return [function.origin(argument) for argument in call.args] if call else [0]

@@ -51,6 +51,7 @@ from smellscan.program.types.model import (
     substitute,
     unknown,
     without_literals,
+    without_none,
 )
 from smellscan.program.types.models import modelled_member
 from smellscan.program.types.results import function_result
@@ -66,6 +67,7 @@ Receiver = Instance | ClassValue
 BY_TEST = "<test>"  # starts the name of an Unknown that only a test assigns
 _DYNAMIC = unknown(Why.DYNAMIC)
 _OTHER_PROPERTIES = ("_magic_enum_attr", "DynamicClassAttribute")  # as the stubs spell them
+_MAX_PASSES = 3
 _MISSING = unknown(Why.MISSING)
 
 
@@ -246,19 +248,40 @@ def _variable(
             symbols += own_symbols(program, subclass, name)
             stores += self_stores(program, subclass, name)
     types = [_through_descriptors(evaluator, receiver, symbols_type(evaluator, symbols))]
+    stores = [store for store in stores if store.value != NONE and not store.is_update]
     types += [
         _through_descriptors(evaluator, receiver, _stored(evaluator, receiver, store))
         if store.scope.receiver == "class"
         else _stored(evaluator, receiver, store)
         for store in stores
-        if store.value != NONE and not store.is_update
+        if not store.old_values
     ]
+    types.append(_reworked(evaluator, join(types), [one for one in stores if one.old_values]))
     if evaluator.doubts_annotations:
         types += _assigned_from_outside(evaluator, receiver, name, is_declared=bool(written))
         if any(type(one) is Unresolved for one in order) and any(map(_may_be_field, types[0])):
             types.append(unknown(Why.REPLACED))  # by the metaclass of a base that cannot be read
     found = join(types) or ANY
     return found if receiver.cls.module.in_project else _loosened(found)
+
+
+def _reworked(evaluator: Evaluator, first: Type, stores: list[AttributeStore]) -> Type:
+    """What `self.rest = self.rest[1:]` and its like assign, given what the others do."""
+    supposed = without_literals(first)
+    for _ in range(_MAX_PASSES if stores else 0):
+        if not without_none(supposed) or not is_known(supposed):
+            break
+        later = (
+            evaluator.supposing(store.scope, dict.fromkeys(store.old_values, supposed)).type_of(
+                store.scope, store.value
+            )
+            for store in stores
+        )
+        widened = without_literals(join((supposed, *later)))
+        if widened == supposed:
+            return supposed
+        supposed = widened
+    return unknown(Why.RECURSIVE) if stores else ()
 
 
 def _stray_field(program: Program, receiver: Receiver, symbols: Symbols) -> Type:

@@ -27,6 +27,15 @@ class AttributeStore(Struct, frozen=True):
         return method.owner if method else None
 
     @property
+    def old_values(self) -> list[Id]:
+        """The reads of this same attribute from which the new value is worked out."""
+        scope = self.scope
+        first = scope.body.statements[scope.statement_of(self.target)].first_value
+        path = scope.path(self.target)
+        reads = scope.each(range(first, self.value + 1), v.Attr)
+        return [number for number, _ in reads if scope.path(number) == path]
+
+    @property
     def is_update(self) -> bool:
         """Whether this is `+=` or the like."""
         binary = self.scope.get(self.value, v.Binary)

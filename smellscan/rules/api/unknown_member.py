@@ -5,7 +5,13 @@ from collections.abc import Iterable, Iterator, Sequence
 from msgspec.structs import replace
 
 from smellscan.absence.annotations import is_annotation_suspect
-from smellscan.absence.attributes import Outcome, judge, judge_read, lacking_despite_annotation
+from smellscan.absence.attributes import (
+    Outcome,
+    judge,
+    judge_read,
+    lacking_despite_annotation,
+    lacking_fallback,
+)
 from smellscan.absence.classes import is_instance_only
 from smellscan.absence.computed import changes_import_system
 from smellscan.absence.doubts import Doubt, MembersTable
@@ -19,7 +25,7 @@ from smellscan.core.location import Location
 from smellscan.core.repair import AddImport, Repair, Replace
 from smellscan.dataflow.guards import is_never_evaluated
 from smellscan.facts import values as v
-from smellscan.facts.values import Id
+from smellscan.facts.values import NONE, Id
 from smellscan.frameworks.mock.targets import Patch, may_be_mock, patches
 from smellscan.program.calls.graphs import importing_scopes
 from smellscan.program.names.imports import Importable, files_of, imported_module
@@ -124,16 +130,22 @@ class UnknownMember(ProgramRule):
         verdict = judge_read(program, scope, read)
         if type(verdict) is Doubt:
             return [self.exempt(verdict, scope.head(read))]
-        is_declared = verdict is Outcome.FOUND
-        lacking = lacking_despite_annotation(program, scope, read) if is_declared else ()
-        if not lacking and verdict is not Outcome.ABSENT:
+        report = self._missing
+        owners: Type = ()
+        if verdict is Outcome.FOUND:
+            report, owners = self._outranked, lacking_despite_annotation(program, scope, read)
+        elif (
+            verdict is not Outcome.ABSENT
+            and (fallback := lacking_fallback(program, scope, read)) != NONE
+        ):
+            report, owners = self._fallback, type_of(program, scope, fallback)
+        if not owners and verdict is not Outcome.ABSENT:
             return ()
         value = scope.values[read]
         assert type(value) is v.Attr
-        owners = lacking or without_none(type_of(program, scope, value.base))
+        owners = owners or without_none(type_of(program, scope, value.base))
         if reason := _read_excuse(program, scope, value, owners):
             return [self.exempt(reason, scope.head(value))]
-        report = self._outranked if lacking else self._missing
         return [report(program, scope, value, owners)]
 
     def _missing(self, program: Program, scope: Scope, value: v.Attr, owners: Type) -> Finding:
@@ -167,6 +179,14 @@ class UnknownMember(ProgramRule):
         return replace(
             finding, level=finding.level if is_certain else Level.WARNING, evidence=steps
         )
+
+    def _fallback(self, program: Program, scope: Scope, value: v.Attr, owners: Type) -> Finding:
+        advice = advise(program, owners[0], value.name)
+        finding = self._absent(program, owners, value.name, scope.head(value), advice)
+        choice = scope.origin(value.base)
+        text = f"`{scope.quote(choice)}` falls back on {describe_type(owners)}"
+        steps = (Evidence(text, scope.head(choice)), *handler_evidence(scope, value))
+        return replace(finding, level=Level.WARNING, evidence=steps)
 
     def _check_patch(self, program: Program, patch: Patch) -> Iterator[Report]:
         scope, owners = patch.scope, patch.owner
