@@ -5,6 +5,7 @@ from collections.abc import Iterator
 from smellscan.absence.classes import hierarchy_doubt
 from smellscan.absence.doubts import MembersTable, Wanted, is_interface
 from smellscan.absence.judging import first_look, imported_packages
+from smellscan.absence.library_search import has_method_in, package_of
 from smellscan.facts import values as v
 from smellscan.facts.values import NONE, Id
 from smellscan.program.program import Program
@@ -13,7 +14,7 @@ from smellscan.program.types.annotations import annotation_type
 from smellscan.program.types.classes import public_names
 from smellscan.program.types.inference import evaluators, type_of
 from smellscan.program.types.members import member_type
-from smellscan.program.types.model import Instance, without_none
+from smellscan.program.types.model import Function, Instance, without_none
 from smellscan.program.types.provenance import is_observed
 
 _IMPLEMENTING = ("builtins", "collections", "io", "_io", "asyncio", "tempfile", "email", "http")
@@ -56,13 +57,13 @@ def breaks_contract(program: Program, scope: Scope, read: v.Attr) -> bool:
     """
     table, name = program.knowledge.load(MembersTable), read.name
     origin = scope.values[scope.origin(read.base)]
-    is_held = type(origin) is v.Attr and scope.method_of_self(origin.base) is not None
     owners = without_none(type_of(program, scope, read.base))
-    if not (is_held or type(origin) is v.Param) or not all(
+    if not _is_declared_nearby(program, scope, origin) or not all(
         type(one) is Instance
         and (
             one.cls.module.in_project
             or one.exact
+            or not is_interface(program, one.cls)
             or not set(public_names(one.cls)).isdisjoint(table.contracts)
         )
         and hierarchy_doubt(program, one.cls, Wanted(name, is_called=True)) is None
@@ -72,7 +73,20 @@ def breaks_contract(program: Program, scope: Scope, read: v.Attr) -> bool:
     if any(program.project.paths_with(key + name) for key in ("def:", "store:")):
         return False
     packages = (*_IMPLEMENTING, *imported_packages(program, scope.module))
-    return not any(program.libraries.modules_naming(package, name) for package in packages)
+    return not any(has_method_in(program, package, name) for package in packages)
+
+
+def _is_declared_nearby(program: Program, scope: Scope, origin: v.Value) -> bool:
+    """By the project or the standard library. Other packages hand out classes of their own."""
+    if type(origin) is v.Attr:
+        holders = without_none(type_of(program, scope, origin.base))
+        return all(type(one) is Instance and one.cls.module.in_project for one in holders)
+    if type(origin) is v.Call:
+        made = [
+            one.scopes[0] for one in type_of(program, scope, origin.func) if type(one) is Function
+        ]
+        return bool(made) and all(package_of(function) in _IMPLEMENTING for function in made)
+    return type(origin) is v.Param
 
 
 def _names_read(scope: Scope, path: str) -> set[str]:

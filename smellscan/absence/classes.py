@@ -28,10 +28,10 @@ from smellscan.absence.library_search import (
     modules_holding_instance,
     package_of,
 )
-from smellscan.absence.stores import names_passed, store_doubt
+from smellscan.absence.stores import may_be, names_passed, store_doubt
 from smellscan.dataflow.texts import Patterns, Texts, overlap
 from smellscan.facts import values as v
-from smellscan.program.calls.callgraph import callers
+from smellscan.program.calls.callgraph import callers, dotted_names
 from smellscan.program.names.resolution import Unresolved, source_twins
 from smellscan.program.program import Program
 from smellscan.program.store.scope import Scope
@@ -208,7 +208,20 @@ def _project_subclass_may_have(
             or hierarchy_doubt(program, subclass, wanted)
         ):
             return True
-    return False
+    return atom.cls.module.in_project and _is_derived_by_call(program, atom.cls, wanted.name)
+
+
+def _is_derived_by_call(program: Program, cls: Scope, name: str) -> bool:
+    """Whether `type(title, bases, {name: ...})` may make a subclass that has a name."""
+    return any(
+        may_be(program, scope, base, ClassValue(cls, exact=False)) is not False
+        for scope in program.project.scopes_with("text:" + name)
+        for _, call in scope.calls()
+        if len(call.args) == 3 and "builtins.type" in dotted_names(program, scope, call.func)
+        if overlap({name}, Texts(program).inside(scope, call.args[2]))
+        for bases in [scope.get(scope.origin(call.args[1]), v.Display)]
+        for base in (bases.items if bases else call.args[1:2])
+    )
 
 
 @query(on_cycle=())

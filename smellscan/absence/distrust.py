@@ -29,7 +29,7 @@ from smellscan.program.types.model import (
     is_known,
     without_none,
 )
-from smellscan.program.types.results import FROM_FACTORY
+from smellscan.program.types.results import FROM_FACTORY, declared_result
 from smellscan.program.types.stores import project_stores, self_stores
 
 _JSON = ("builtins.dict", "builtins.list", "builtins.str")
@@ -83,8 +83,28 @@ def _doubt_from_observed(
             verdict = judge(program, scope.module, (atom,), read.name, is_called=is_called)
             if verdict not in (Outcome.ABSENT, Doubt.INTERFACE):
                 return Doubt.OBSERVED
+    if not is_known(observed) and _may_come_from_method(program, scope, read):
+        return Doubt.OBSERVED
     is_unseen = bool(observed) and all(type(atom) is Unknown for atom in observed)
     return Doubt.PARSED if is_unseen and _may_be_other_data(program, owners, read.name) else None
+
+
+def _may_come_from_method(program: Program, scope: Scope, read: v.Attr) -> bool:
+    """Whether an annotated local is from a call on an unknown value, which may give what fits."""
+    value = scope.get(scope.origin(read.base), v.Value)
+    while isinstance(value, (v.Subscript, v.Await)):
+        value = scope.values[
+            scope.origin(value.base if type(value) is v.Subscript else value.value)
+        ]
+    method = scope.get(value.func, v.Attr) if type(value) is v.Call else None
+    if method is None or is_known(type_of(program, scope, method.base)):
+        return False
+    namesakes = (one for one in program.project.scopes_with("def:" + method.name) if one.owner)
+    pending = [atom for one in namesakes for atom in declared_result(program, one) or ()]
+    for atom in pending:
+        if type(atom) is Instance:
+            pending += (inner for argument in atom.args for inner in argument)
+    return any(shows_member(program, atom, read.name) for atom in pending)
 
 
 def _is_test_double(program: Program, atom: Atom) -> bool:

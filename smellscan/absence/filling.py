@@ -107,10 +107,12 @@ def _may_fill(
 def _fills(program: Program, site: CallSite, parameter: int, name: str, depth: int) -> bool:
     function = site.callee
     sources = source_twins(program, function) if function.module.is_stub else (function,)
+    spelled = function.header.parameters[parameter].name  # an overload may have it elsewhere
     return any(
-        _stores_on(program, source, parameter, name, depth)
+        _stores_on(program, source, number, name, depth)
         for source in sources
-        if parameter < len(source.header.parameters)
+        for number, own in enumerate(source.header.parameters)
+        if own.name == spelled
     )
 
 

@@ -19,7 +19,13 @@ from smellscan.program.names.resolution import (
 from smellscan.program.program import Program
 from smellscan.program.store.scope import Scope
 from smellscan.program.store.tracking import query
-from smellscan.program.types.classes import ancestor_names, ancestry, metaclass, public_names
+from smellscan.program.types.classes import (
+    TYPING_MODULES,
+    ancestor_names,
+    ancestry,
+    metaclass,
+    public_names,
+)
 from smellscan.program.types.decorators import decorator_effect
 from smellscan.program.types.inference import evaluators
 from smellscan.program.types.makers import ClassMaker, class_makers
@@ -77,8 +83,9 @@ def decorator_may_add(program: Program, cls: Scope, name: str) -> bool:
 def _is_set_by_library(program: Program, scope: Scope, decorator: Id, name: str) -> bool:
     call = scope.get(decorator, v.Call)
     functions = defined_scopes(reference_symbols(program, scope, call.func if call else decorator))
-    names = (package_of(function) for function in functions if not function.module.in_project)
-    packages = filter(None, map(program.libraries.find, names))
+    names = {package_of(function) for function in functions if not function.module.in_project}
+    names.difference_update(TYPING_MODULES)
+    packages = filter(None, map(program.libraries.find, sorted(names)))
     return any(not one.is_stdlib and is_assigned_in(program, one.name, name) for one in packages)
 
 

@@ -36,6 +36,11 @@ def is_assigned_in(program: Program, package: str, name: str) -> bool:
     return any("setattr(sys.modules" in line for one in quoting for line in _lines(program, one))
 
 
+def has_method_in(program: Program, package: str, name: str) -> bool:
+    """Whether any class of a library defines a method of this name."""
+    return bool(_modules_matching(program, package, name, rf"\s+def {re.escape(name)}\("))
+
+
 def is_passed_by_name(program: Program, method: Scope, name: str) -> bool:
     """Whether a library calls one of its own methods with a name as a keyword."""
     call = re.compile(rf"\.{re.escape(method.name)}\((?:[^()]|\([^()]*\))*?\b{re.escape(name)}=")

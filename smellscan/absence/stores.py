@@ -104,6 +104,8 @@ def _fit(program: Program, atom: Atom, owner: Atom) -> bool | None:
         return type(owner) is Importable and atom.name == owner.name
     if not isinstance(atom, (Instance, ClassValue)):
         return atom == owner
+    if type(owner) is Importable and atom.cls.full_name == "types.ModuleType":
+        return owner.in_project or None  # one that was imported by a computed name
     if not atom.exact and is_interface(program, atom.cls):
         return None
     if isinstance(owner, (Instance, ClassValue)) and _are_related(program, atom, owner):

@@ -41,17 +41,90 @@ def test_an_annotation_that_nothing_in_its_file_fits_gives_a_warning(tmp_path, n
 
 
 @pytest.mark.parametrize(
-    ("result", "name", "level"),
+    ("result", "name", "levels"),
     [
-        ("reply.json()", "split", "warning"),
-        ("reply.json()", "push", "error"),
-        ("{}", "split", "error"),
+        ("reply.json()", "split", []),
+        ("reply.json()", "push", ["error"]),
+        ("{}", "split", ["error"]),
     ],
 )
-def test_parsed_data_that_is_used_as_another_type_gives_a_warning(tmp_path, result, name, level):
+def test_parsed_data_that_is_used_as_another_type_is_spared(tmp_path, result, name, levels):
     source = f"def read(reply) -> dict: return {result}\ndef use(reply): read(reply).{name}()\n"
     findings = scan_project(write_project(tmp_path, {"a.py": source}), ["unknown-member"]).findings
-    assert [one.level for one in findings] == [level]
+    assert [one.level for one in findings] == levels
+
+
+@pytest.mark.parametrize(("argument", "level"), [("True", "error"), ("input()", "warning")])
+def test_a_class_behind_a_wrong_annotation_is_an_error_only_on_every_path(
+    tmp_path, argument, level
+):
+    make = "def make(is_odd) -> Plugin: return Flow() if is_odd else Plugin()"
+    project = write_project(tmp_path, {"a.py": f"{CLASSES}{make}\nmake({argument}).start()\n"})
+    assert [one.level for one in scan_project(project, ["unknown-member"]).findings] == [level]
+
+
+BAG = "class Bag: ...\n"
+# The installed files, and a module that reads `real`, which they supply at run time.
+SUPPLIED = {
+    "a kept instance": (
+        {
+            "lib/kinds.py": BAG,
+            "lib/__init__.py": "from .kinds import Bag\nbag = Bag()\n"
+            "def fill(names):\n    for name in names: setattr(bag, name, 1)\n",
+        },
+        "lib.bag.real",
+    ),
+    "a helper of the constructor": (
+        {
+            "lib/__init__.py": "def fill(target, names):\n"
+            "    for name in names: setattr(target, name, print)\n"
+            "class Bag:\n    def __init__(self, names): fill(self, names)\n"
+        },
+        "lib.Bag(['real']).real()",
+    ),
+    "a loader": (
+        {
+            "lib/__init__.py": "class Bag:\n"
+            "    def add(self, name, query): setattr(self, name, query)\n"
+            "    def load(self, queries):\n"
+            "        for query in queries: self.add(query.name, query)\n"
+        },
+        "lib.Bag().real()",
+    ),
+    "a lazy module with an incomplete stub": (
+        {
+            "lib/__init__.py": "import sys\nsys.modules[__name__] = make_lazy()\n",
+            "lib-stubs/__init__.pyi": "def __getattr__(name: str): ...\n",
+        },
+        "lib.real",
+    ),
+    "a plug-in": (
+        {
+            "lib/__init__.py": BAG + "bag = Bag()\n",
+            "plug/__init__.py": "import lib\ndef attach():\n    lib.bag.real = 1\n",
+            "plug-1.dist-info/RECORD": "plug/__init__.py,,",
+            "plug-1.dist-info/METADATA": "Name: plug\nVersion: 1\nRequires-Dist: lib\n",
+        },
+        "import plug; lib.bag.real",
+    ),
+    "another back end": (
+        {
+            "lib/__init__.py": "class Store: ...\nclass Memory(Store): ...\n"
+            "class Disk(Store):\n    def real(self): ...\n"
+            "STORES = {}\ndef store() -> Memory: return STORES['default']\n"
+        },
+        "lib.store().real()",
+    ),
+}
+
+
+@pytest.mark.parametrize(("files", "use"), SUPPLIED.values(), ids=SUPPLIED)
+def test_a_member_that_a_library_supplies_at_run_time_is_spared(tmp_path, files, use):
+    record = {"lib-1.dist-info/RECORD": "lib/__init__.py,,"}
+    python = make_environment(tmp_path / "venv", files | record)
+    project = write_project(tmp_path / "project", {"a.py": f"import lib\n{use}\n"})
+    result = scan_project(project, ["unknown-member"], python=python)
+    assert (len(result.findings), len(result.exemptions)) == (0, 1)
 
 
 @pytest.mark.parametrize(("host", "level"), [("absent_host", "warning"), ("json", "error")])

@@ -1,5 +1,6 @@
 """A declarative model has what its classes declare, and the far ends of others' relationships."""
 
+from smellscan.absence.library_search import package_of
 from smellscan.dataflow.texts import overlap
 from smellscan.facts import values as v
 from smellscan.facts.values import Id
@@ -33,11 +34,9 @@ class SQLAlchemy(ClassMaker):
         """By a `backref`, or as a column that is declared away from the class."""
         if name in _GIVEN or "sqlalchemy.DeferredReflection" in ancestor_names(program, cls):
             return True
-        own = [one for one in known_ancestors(program, cls) if not one.module.is_stub]
-        return any(overlap({name}, texts_given(program, *naming)) for naming in _NAMING) or any(
-            _is_mapped_from_elsewhere(one)
-            for one in own
-            if set(public_names(one)).isdisjoint(self.roots)
+        own = (one for one in known_ancestors(program, cls) if package_of(one) != "sqlalchemy")
+        return any(map(_is_mapped_from_elsewhere, own)) or any(
+            overlap({name}, texts_given(program, *naming)) for naming in _NAMING
         )
 
     def made_base(self, program: Program, scope: Scope, call_id: Id) -> Scope | None:
@@ -68,10 +67,7 @@ class SQLAlchemy(ClassMaker):
 
 
 def _is_mapped_from_elsewhere(cls: Scope) -> bool:
-    bindings = cls.each(
-        [one for name in _FROM_ELSEWHERE for one in cls.body.bindings.get(name, ())], v.Bound
-    )
-    return any(bindings) or any(
+    return not _FROM_ELSEWHERE.isdisjoint(cls.body.bindings) or any(
         type(value) is v.Const and value.value in _MAPPING_OPTIONS for value in cls.values
     )
 

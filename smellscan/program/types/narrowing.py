@@ -161,11 +161,27 @@ def classes_in(type_: Type) -> Type:
 
 
 def _is_plain_test(atom: Atom) -> bool:
-    """A function of the standard library that says nothing about its argument's class."""
+    """A function that says nothing about its argument's class."""
     if type(atom) is not Function:
         return False
     first = atom.scopes[0]
     returns = first.outer.get(first.header.returns, v.Subscript)
     is_guard = returns is not None and first.outer.last_name(returns.base).startswith("Type")
+    if first.module.in_project:
+        return not is_guard and not first.module.is_stub and not _may_ask_class(first)
     is_declared = first.module.is_stub and first.header.returns != NONE
     return is_declared and not is_guard and first.module.name not in ("inspect", "dataclasses")
+
+
+def _may_ask_class(function: Scope) -> bool:
+    """Whether a function hands a parameter to any call, catches a failure, or reads a class."""
+    for _, call in function.calls():
+        keywords = (one.value for _, one in function.each(call.keywords, v.Keyword))
+        if any(function.get(function.origin(one), v.Param) for one in (*call.args, *keywords)):
+            return True
+    reads = function.each(function.body.reads, v.Attr)
+    return (
+        function.is_placeholder
+        or any(statement.kind in ("try", "match") for statement in function.body.statements)
+        or any(read.name == "__class__" for _, read in reads)
+    )

@@ -10,12 +10,21 @@ from smellscan.facts.values import NONE, Id
 from smellscan.program.program import Program
 from smellscan.program.store.scope import Scope
 from smellscan.program.store.tracking import query
-from smellscan.program.types.classes import is_subclass
+from smellscan.program.types.classes import ancestor_names, is_subclass
 from smellscan.program.types.inference import observed_type_of, plain_type_of, type_of
-from smellscan.program.types.model import Atom, Function, Instance, Type, is_known, without_none
+from smellscan.program.types.model import (
+    Atom,
+    ClassValue,
+    Function,
+    Instance,
+    Type,
+    is_known,
+    without_none,
+)
 from smellscan.program.types.results import declared_result
 from smellscan.program.types.value_types import is_cast
 
+Classes = tuple[Scope, ...]
 _MAX_STEPS = 6
 
 
@@ -29,14 +38,41 @@ def contradicting(program: Program, scope: Scope, value_id: Id) -> Type:
 
     It is cheap where there are none, so it may be asked of any value.
     """
-    if not _may_mislead(program, scope, value_id, _MAX_STEPS):
+    misfits = _misfits(program, scope, value_id, _MAX_STEPS)
+    if not misfits:
         return ()
     declared = type_of(program, scope, value_id)
-    observed = observed_type_of(program, scope, value_id)
-    return tuple(
+    observed = without_none(observed_type_of(program, scope, value_id))
+    found = tuple(
         atom
         for atom in observed
-        if type(atom) is Instance and atom.exact and _rules_out(program, declared, atom)
+        if type(atom) is Instance
+        and atom.exact
+        and _rules_out(program, declared, atom)
+        and any(is_subclass(program, atom.cls, misfit) for misfit in misfits)
+    )
+    return found if found == observed or not _may_choose(program, scope, value_id) else ()
+
+
+def _may_choose(program: Program, scope: Scope, value_id: Id) -> bool:
+    """Whether the code knows which alternative it gets: it says so, or asks for one by name."""
+    value = scope.get(value_id, v.Value)
+    if type(value) is v.Local:
+        return any(_may_choose(program, scope, one) for one in scope.reaching(value.value))
+    if type(value) is v.Bound or type(value) is v.Await:
+        is_annotated = type(value) is v.Bound and value.annotation != NONE
+        return is_annotated or _may_choose(program, scope, value.value)
+    if type(value) is not v.Call or is_cast(plain_type_of(program, scope, value.func), value):
+        return True
+    keywords = (keyword.value for _, keyword in scope.each(value.keywords, v.Keyword))
+    return any(
+        type(atom) is ClassValue
+        or (
+            type(atom) is Instance
+            and (type(atom.literal) is str or "enum.Enum" in ancestor_names(program, atom.cls))
+        )
+        for argument in (*value.args, *keywords)
+        for atom in plain_type_of(program, scope, argument)
     )
 
 
@@ -51,41 +87,41 @@ def _rules_out(program: Program, declared: Type, atom: Atom) -> bool:
     )
 
 
-def _differs(program: Program, declared: Type, scope: Scope, value_id: Id) -> bool:
-    given = plain_type_of(program, scope, value_id)
-    return any(_rules_out(program, declared, atom) for atom in given)
+def _differing(program: Program, declared: Type, scope: Scope, value_id: Id) -> Classes:
+    given = (atom for atom in plain_type_of(program, scope, value_id) if type(atom) is Instance)
+    misfits = (atom.cls for atom in given if _rules_out(program, declared, atom))
+    return tuple(cls for cls in misfits if cls.full_name != "builtins.object")  # a sentinel
 
 
-def _may_mislead(program: Program, scope: Scope, value_id: Id, steps: int) -> bool:
-    """Whether a value comes by way of a declaration that its own operand does not fit."""
+def _misfits(program: Program, scope: Scope, value_id: Id, steps: int) -> Classes:
+    """The classes that, on the way to a value, stand under a declaration which they do not fit."""
     value = scope.get(value_id, v.Value) if steps else None
     if type(value) is v.Local or type(value) is v.Choice:
         arms = scope.reaching(value.value if type(value) is v.Local else value_id)
-        return any(_may_mislead(program, scope, arm, steps - 1) for arm in arms)
-    if type(value) is v.Bound and value.value != NONE:
-        return _may_mislead(program, scope, value.value, steps) or (
-            value.annotation != NONE
-            and _differs(program, plain_type_of(program, scope, value_id), scope, value.value)
-        )
-    if type(value) is v.Await:
-        return _may_mislead(program, scope, value.value, steps)
+        return tuple(cls for arm in arms for cls in _misfits(program, scope, arm, steps - 1))
+    if type(value) is v.Bound and value.value != NONE and value.annotation != NONE:
+        own = _differing(program, plain_type_of(program, scope, value_id), scope, value.value)
+        return own + _misfits(program, scope, value.value, steps)
+    if type(value) is v.Bound or type(value) is v.Await:
+        return _misfits(program, scope, value.value, steps)
     if type(value) is not v.Call:
-        return False
+        return ()
     callee = plain_type_of(program, scope, value.func)
     if is_cast(callee, value):
-        return _differs(program, plain_type_of(program, scope, value_id), scope, value.args[1])
+        return _differing(program, plain_type_of(program, scope, value_id), scope, value.args[1])
     functions = (atom.scopes[-1] for atom in callee if type(atom) is Function)
-    return any(one.module.in_project and _returns_other(program, one) for one in functions)
+    return tuple(cls for f in functions if f.module.in_project for cls in _returned(program, f))
 
 
-@query(on_cycle=False)
-def _returns_other(program: Program, function: Scope) -> bool:
+@query(on_cycle=())
+def _returned(program: Program, function: Scope) -> Classes:
     declared = declared_result(program, function) or ()
     if not any(type(one) is Instance and one.cls.module.in_project for one in declared):
-        return False
-    return any(
-        _differs(program, declared, function, returned)
-        or _may_mislead(program, function, returned, _MAX_STEPS)
+        return ()
+    return tuple(
+        cls
         for returned in function.body.returns
         if returned != NONE
+        for cls in _differing(program, declared, function, returned)
+        + _misfits(program, function, returned, _MAX_STEPS)
     )
