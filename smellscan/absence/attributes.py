@@ -4,6 +4,8 @@ from smellscan.absence.annotations import breaks_contract
 from smellscan.absence.distrust import second_look
 from smellscan.absence.doubts import Doubt
 from smellscan.absence.judging import Outcome, Verdict, first_look, judge
+from smellscan.dataflow.guards import tests_around
+from smellscan.dataflow.slices import sources
 from smellscan.facts import values as v
 from smellscan.facts.values import NONE, Id
 from smellscan.program.calls.callgraph import dotted_names
@@ -87,8 +89,20 @@ def lacking_fallback(program: Program, scope: Scope, read: Id) -> Id:
     given = type_of(program, scope, fallback)
     if shows_member(program, given[0], attribute.name) or not _gives(program, scope, base):
         return NONE
+    if _is_ruled_out(scope, attribute, base):
+        return NONE
     return (
         fallback if judge(program, scope.module, given, attribute.name) is Outcome.ABSENT else NONE
+    )
+
+
+def _is_ruled_out(scope: Scope, read: v.Attr, choice: v.Value) -> bool:
+    """Whether a test around a read asks about the first choice, or about its key."""
+    first = choice.args[0] if type(choice) is v.Call else getattr(choice, "operands", [NONE])[0]
+    return any(
+        inner.source(part) == scope.source(first)
+        for inner, test, _ in tests_around(scope, read)
+        for part in sources(inner, test)
     )
 
 

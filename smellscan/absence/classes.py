@@ -68,7 +68,10 @@ def object_doubt(program: Program, atom: Instance | ClassValue, wanted: Wanted) 
     if (found := store_doubt(program, atom, wanted)) or is_mistake:
         return found
     for package in _packages(program, cls):
-        setters = (package, *(() if cls.module.in_project else extensions_of(program, package)))
+        setters = (
+            package,
+            *(() if cls.module.in_project else extensions_of(program, package, wanted.nearby)),
+        )
         if any(is_assigned_in(program, setter, name) for setter in setters):
             return Doubt.STORED
     if atom.exact or cls.module.in_project:

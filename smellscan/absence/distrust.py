@@ -212,12 +212,13 @@ def _is_misdescribed_local(scope: Scope, value_id: Id) -> bool:
 
 
 def _is_narrowed_outside(scope: Scope, read: v.Attr) -> bool:
-    """Whether a closure is defined under a test of the class of what it reads from."""
-    path = scope.path(read.base)
+    """Whether a closure or a handler stands under a test of the class of what it reads from."""
+    path, base = scope.path(read.base), scope.get(read.base, v.Attr)
+    is_forgotten = base is not None and any(c.kind is Within.HANDLER for c in scope.contexts(read))
     return bool(path) and any(
         inner.path(call.func) == "isinstance" and path in map(inner.path, call.args[:1])
         for inner, test, _ in tests_around(scope, read)
-        if inner is not scope
+        if inner is not scope or is_forgotten
         for _, call in inner.each(list(parts_of_test(inner, test)), v.Call)
     )
 

@@ -49,18 +49,27 @@ def is_passed_by_name(program: Program, method: Scope, name: str) -> bool:
 
 
 @query(on_cycle=())
-def extensions_of(program: Program, package: str) -> tuple[str, ...]:
-    """The packages that the project imports and that build on another, as plug-ins do."""
+def extensions_of(program: Program, package: str, nearby: tuple[str, ...]) -> tuple[str, ...]:
+    """The packages that the project imports and that build on another, as plug-ins do.
+
+    Those that a file imports itself (`nearby`) count even if no metadata says what they need.
+    """
     libraries = program.libraries
     host = libraries.distribution(package)
-    return tuple(
+    requiring = (
         name
-        for extension in (libraries.distributions().values() if host else ())
-        if host
-        and any(need.name == host.name and not need.for_extra for need in extension.requires)
+        for extension in libraries.distributions().values()
+        if any(
+            host and need.name == host.name and not need.for_extra for need in extension.requires
+        )
         for name in extension.modules
         if program.project.paths_with("import:" + name)
     )
+    found = filter(None, (find_library(program, name) for name in nearby))
+    unlisted = (
+        one.name for one in found if not one.is_stdlib and not libraries.distribution(one.name)
+    )
+    return (*requiring, *(name for name in unlisted if libraries.modules_naming(name, package)))
 
 
 def modules_holding_instance(program: Program, cls: Scope) -> list[Module]:

@@ -163,6 +163,8 @@ class _Reader:
             return special
         if type(symbol) is not Binding:
             return unknown(Why.NOT_INSTALLED, symbol.name) if type(symbol) is Unresolved else ANY
+        if symbol.scope.name == "_typeshed" and symbol.name == "MaybeNone":
+            return NONE_TYPE  # spelled as Any, only to spare callers a test for None
         defined = symbol.defined
         if defined:
             return self._of_class(defined, items) if defined.kind == "class" else ANY
