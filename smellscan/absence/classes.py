@@ -271,6 +271,8 @@ def _body_may_bind(cls: Scope, name: str) -> bool:
 def _adds_to(program: Program, store: ComputedStore, cls: Scope, wanted: Wanted) -> bool:
     """Whether a computed store beside a class could give it, or its instances, a name."""
     scope, method = store.scope, store.method
+    if method and method.owner is cls and store.only_copies(program, cls):
+        return False
     if method is None:
         if cls.module.in_project:
             return False  # `store_doubt` goes through all of the project's

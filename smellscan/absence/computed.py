@@ -4,6 +4,7 @@ from collections.abc import Collection, Iterator
 
 from msgspec import Struct
 
+from smellscan.dataflow.slices import sources
 from smellscan.dataflow.texts import ANYTHING, Patterns, Texts, is_loaded_module, is_namespace
 from smellscan.facts import values as v
 from smellscan.facts.model import Within
@@ -14,6 +15,7 @@ from smellscan.program.names.resolution import Binding, reference_symbols
 from smellscan.program.program import Program
 from smellscan.program.store.scope import Module, Scope
 from smellscan.program.store.tracking import query
+from smellscan.program.types.classes import is_subclass
 from smellscan.program.types.inference import evaluators, plain_type_of
 from smellscan.program.types.model import ClassValue, Function, Instance, Super, Unknown, Why
 
@@ -33,6 +35,18 @@ class ComputedStore(Struct, frozen=True):
         """The method that does this to its own `self` or `cls`."""
         scope = self.scope
         return scope if self.target == 0 and scope.receiver else scope.method_of_self(self.target)
+
+    def only_copies(self, program: Program, cls: Scope) -> bool:
+        """Whether the names come from the `__dict__` of an object that is of this class already."""
+        scope = self.scope
+        owners = (_dict_owner(scope, source) for source in sources(scope, self.key))
+        return any(
+            is_subclass(program, cls, copied.cls)
+            for owner in owners
+            if owner != NONE and scope.path(owner) != scope.path(self.target)
+            for copied in plain_type_of(program, scope, owner)[:1]
+            if type(copied) is Instance and copied.cls.full_name != "builtins.object"
+        )
 
 
 @query(on_cycle=ANYTHING)

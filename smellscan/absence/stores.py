@@ -148,6 +148,8 @@ def _outside_stores(program: Program) -> tuple[ComputedStore, ...]:
 def _may_set(program: Program, store: ComputedStore, owner: Atom, wanted: Wanted) -> bool:
     if not (wanted.may_follow(store.scope) and overlap({wanted.name}, store.names)):
         return False
+    if isinstance(owner, (Instance, ClassValue)) and store.only_copies(program, owner.cls):
+        return False
     fit = may_be(program, store.scope, store.target, owner)
     if fit is not None:
         return fit
