@@ -9,6 +9,7 @@ from smellscan.absence.doubts import (
     Wanted,
     is_bound_on_some_platform,
     is_interface,
+    is_private_to_stub,
     may_be_compiled_in,
 )
 from smellscan.absence.filling import constructing_methods, hands_itself_over
@@ -74,6 +75,12 @@ def object_doubt(program: Program, atom: Instance | ClassValue, wanted: Wanted) 
         )
         if any(is_assigned_in(program, setter, name) for setter in setters):
             return Doubt.STORED
+    if any(
+        is_private_to_stub(program, stub.module, name)
+        and is_assigned_in(program, package_of(stub), name)
+        for stub in known_ancestors(program, cls)
+    ):
+        return Doubt.STORED
     if atom.exact or cls.module.in_project:
         return None
     for package in dict.fromkeys([package_of(cls), *_relevant(program, cls, wanted.nearby)]):

@@ -93,13 +93,19 @@ def is_bound_on_some_platform(program: Program, scope: Scope, name: str) -> bool
     )
 
 
+def is_private_to_stub(program: Program, stub: Module, name: str) -> bool:
+    """Whether a library's stub leaves a name out by convention."""
+    is_full = stub.name in program.knowledge.load(MembersTable).fully_stubbed
+    return stub.is_stub and not is_full and name.startswith("_")
+
+
 def may_be_compiled_in(program: Program, stub: Module, name: str) -> bool:
     """Stubs of compiled code leave out private names, and those written by hand often more."""
-    if stub.in_project:
-        return True
-    if stub.name in program.knowledge.load(MembersTable).fully_stubbed:
-        return False
-    return name.startswith("_") or is_in_binary(program, stub, name, is_module_level=False)
+    return (
+        stub.in_project
+        or is_private_to_stub(program, stub, name)
+        or is_in_binary(program, stub, name, is_module_level=False)
+    )
 
 
 def is_interface(program: Program, cls: Scope) -> bool:

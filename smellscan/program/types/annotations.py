@@ -9,6 +9,7 @@ from smellscan.program.names.resolution import (
     Binding,
     Symbol,
     Unresolved,
+    defined_scopes,
     library_class,
     reference_symbols,
 )
@@ -225,7 +226,8 @@ class _Reader:
                 return ANY
         if items and scope.path(bound.value):
             symbols = reference_symbols(self.program, scope, bound.value)
-            if len(symbols) == 1 and symbols[0] != symbol and special_form(symbols[0]):
+            is_one = len(symbols) == 1 and symbols[0] != symbol
+            if is_one and (special_form(symbols[0]) or defined_scopes(symbols)):
                 return self._apply(symbols[0], items)
         aliased = annotation_type(self.program, scope, call.args[1] if call else bound.value)
         names = list(dict.fromkeys(variables(aliased)))
