@@ -61,14 +61,11 @@ def _is_on_another_row(program: Program, store: AttributeStore, wanted: Wanted) 
     while type(value := scope.values[scope.origin(root)]) is v.Attr:
         root = value.base
     is_on_class = ClassValue in map(type, type_of(program, scope, store.base))
-    return not is_on_class and not any(
-        type(scope.values[source]) in (v.Param, v.Element) for source in _bindings(scope, root)
+    local = scope.get(root, v.Local)
+    origins = map(scope.origin, scope.reaching(local.value) if local else [root])
+    return not is_on_class and {v.Param, v.Element}.isdisjoint(
+        type(scope.values[o]) for o in origins
     )
-
-
-def _bindings(scope: Scope, value_id: Id) -> Iterator[Id]:
-    local = scope.get(value_id, v.Local)
-    return map(scope.origin, scope.reaching(local.value) if local else [value_id])
 
 
 def _takes_unseen_stores(program: Program, owner: Atom) -> bool:

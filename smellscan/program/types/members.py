@@ -243,6 +243,20 @@ def _variable(
         for maker in class_makers(program) if meta else ():
             declared = maker.held_value(program, declared)
         return _through_descriptors(evaluator, receiver, declared) if symbols else declared
+    return _assigned(evaluator, receiver, name, symbols, stores, is_declared=bool(written))
+
+
+def _assigned(
+    evaluator: Evaluator,
+    receiver: Receiver,
+    name: str,
+    symbols: Symbols,
+    stores: list[AttributeStore],
+    *,
+    is_declared: bool,
+) -> Type:
+    """All that is assigned to an attribute, by its class and those below it."""
+    program = evaluator.program
     if receiver.cls.module.in_project and not receiver.exact:
         for subclass in subclasses(program, receiver.cls):
             symbols += own_symbols(program, subclass, name)
@@ -258,8 +272,10 @@ def _variable(
     ]
     types.append(_reworked(evaluator, join(types), [one for one in stores if one.old_values]))
     if evaluator.doubts_annotations:
-        types += _assigned_from_outside(evaluator, receiver, name, is_declared=bool(written))
-        if any(type(one) is Unresolved for one in order) and any(map(_may_be_field, types[0])):
+        types += _assigned_from_outside(evaluator, receiver, name, is_declared=is_declared)
+        if Unresolved in map(type, ancestry(program, receiver.cls)) and any(
+            map(_may_be_field, types[0])
+        ):
             types.append(unknown(Why.REPLACED))  # by the metaclass of a base that cannot be read
     found = join(types) or ANY
     return found if receiver.cls.module.in_project else _loosened(found)
