@@ -25,6 +25,7 @@ __all__ = [
     "lacking_fallback",
 ]
 _LOOKUPS = ("builtins.dict.get", "typing.Mapping.get")
+_NEVER_MISDECLARED = frozenset({v.Param, v.Outer, v.Attr, v.Const, v.Imported})
 _WRITTEN_OUT = (v.Const, v.Display, v.DictDisplay)
 
 
@@ -55,7 +56,7 @@ def lacking_despite_annotation(program: Program, scope: Scope, read: Id) -> Type
     """Where the declared class has an attribute: what the base is seen to be that has not."""
     attribute = scope.values[read]
     assert type(attribute) is v.Attr
-    if type(scope.values[attribute.base]) not in (v.Local, v.Call, v.Await):
+    if type(scope.values[scope.origin(attribute.base)]) in _NEVER_MISDECLARED:
         return ()
     for declared in type_of(program, scope, attribute.base):
         if type(declared) is Instance and not (declared.exact or declared.is_self):

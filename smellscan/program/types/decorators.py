@@ -49,18 +49,29 @@ OPAQUE = Effect()
 
 def combined_effect(evaluator: Evaluator, scope: Scope) -> Effect:
     """The effect of all the decorators of a function or class."""
-    if all(name in _STANDARD for name in scope.decorator_names):
+    decorators = scope.header.decorators if scope.parent else ()
+    if all(_is_standard(evaluator.program, scope.outer, one) for one in decorators):
         return UNCHANGED
     return _combined_effect(evaluator.root, scope)
 
 
 def decorator_effect(evaluator: Evaluator, scope: Scope, decorator: Id) -> Effect:
     """The effect of one decorator expression in `scope`."""
-    if scope.last_name(decorator) in _STANDARD:
+    if _is_standard(evaluator.program, scope, decorator):
         return UNCHANGED
     call = scope.get(decorator, v.Call)
     atoms = evaluator.type_of(scope, call.func if call else decorator)
     return _all(_atom_effect(evaluator.program, atom, call is not None) for atom in atoms)
+
+
+def _is_standard(program: Program, scope: Scope, decorator: Id) -> bool:
+    """By its name, unless that names a function of the project's own."""
+    if scope.last_name(decorator) not in _STANDARD:
+        return False
+    call = scope.get(decorator, v.Call)
+    reference = call.func if call else decorator
+    symbols = reference_symbols(program, scope, reference) if scope.module.in_project else ()
+    return not any(function.module.in_project for function in defined_scopes(symbols))
 
 
 def is_made_instance(program: Program, cls: Scope) -> bool:
