@@ -33,7 +33,12 @@ from smellscan.absence.stores import may_be, names_passed, store_doubt
 from smellscan.dataflow.texts import Patterns, Texts, overlap
 from smellscan.facts import values as v
 from smellscan.program.calls.callgraph import callers, dotted_names
-from smellscan.program.names.resolution import Unresolved, source_twins
+from smellscan.program.names.resolution import (
+    Unresolved,
+    defined_scopes,
+    reference_symbols,
+    source_twins,
+)
 from smellscan.program.program import Program
 from smellscan.program.store.scope import Scope
 from smellscan.program.store.tracking import query
@@ -50,7 +55,7 @@ from smellscan.program.types.decorators import combined_effect
 from smellscan.program.types.inference import evaluators, plain_type_of
 from smellscan.program.types.members import member_type, shows_member
 from smellscan.program.types.model import ClassValue, Instance
-from smellscan.program.types.stores import is_set_by_methods, project_stores, self_stores
+from smellscan.program.types.stores import is_set_by_methods, project_stores, self_stores, stores_in
 
 _COPYING = ("__setstate__", "__setattr__", "__copy__", "__deepcopy__", "__set__")
 
@@ -134,6 +139,8 @@ def class_doubt(program: Program, cls: Scope, wanted: Wanted) -> Doubt | None:
     for one in (base for twin in twins for base in known_ancestors(program, twin)):
         if not one.module.is_stub and (found := class_doubt(program, one, wanted)):
             return found
+    if not cls.module.in_project and _is_set_within(cls, name):
+        return Doubt.STORED
     if decorator_may_add(program, cls, name):
         return Doubt.DECORATOR
     if hook_may_supply(program, cls, name):
@@ -218,7 +225,22 @@ def _project_subclass_may_have(
             or hierarchy_doubt(program, subclass, wanted)
         ):
             return True
-    return atom.cls.module.in_project and _is_derived_by_call(program, atom.cls, wanted.name)
+    return atom.cls.module.in_project and (
+        atom.cls in _given_to_base_makers(program)
+        or _is_derived_by_call(program, atom.cls, wanted.name)
+    )
+
+
+@query(on_cycle=frozenset())
+def _given_to_base_makers(program: Program) -> frozenset[Scope]:
+    """The `Base` of `class C(with_metaclass(Meta, Base))`, whose subclass cannot be read."""
+    return frozenset(
+        given
+        for heir in program.project.scopes_with("base:*")
+        for _, call in heir.outer.each(heir.header.bases, v.Call)
+        for argument in call.args
+        for given in defined_scopes(reference_symbols(program, heir.outer, argument))
+    )
 
 
 def _is_derived_by_call(program: Program, cls: Scope, name: str) -> bool:
@@ -266,6 +288,16 @@ def _packages(program: Program, cls: Scope) -> list[str]:
     return [one.name for one in found if not one.is_stdlib]
 
 
+def _is_set_within(cls: Scope, name: str) -> bool:
+    """Whether `__new__` or a class method sets a name on an instance that it has made."""
+    return any(
+        not store.is_update and store.scope.get(store.scope.origin(store.base), v.Call) is not None
+        for method in cls.module.scopes_with("store:" + name)
+        if method.owner is cls and method.receiver == "class"
+        for store in stores_in(method, name)
+    )
+
+
 def _body_may_bind(cls: Scope, name: str) -> bool:
     """By `locals()`, or as one of its `__slots__`."""
     if any(cls.path(call.func) in ("vars", "locals") for _, call in cls.calls()):
@@ -283,6 +315,8 @@ def _adds_to(program: Program, store: ComputedStore, cls: Scope, wanted: Wanted)
     if method is None:
         if cls.module.in_project:
             return False  # `store_doubt` goes through all of the project's
+        if cls in defined_scopes(reference_symbols(program, scope, store.target)):
+            return True
         target = scope.values[scope.origin(store.target)]
         is_made_here = type(target) is v.Call and scope.last_name(target.func) == cls.name
         is_singled_out = not wanted.is_called or is_made_here or type(target) is v.Outer

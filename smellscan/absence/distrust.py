@@ -1,9 +1,11 @@
 """Reasons to distrust the type of a value, once that type is proven to lack a name."""
 
 from smellscan.absence.abstract import awaits_subclass, is_abstract_method
+from smellscan.absence.computed import computed_stores
 from smellscan.absence.doubts import Doubt, Wanted, is_mock
 from smellscan.absence.filling import is_handed_over
 from smellscan.absence.judging import Outcome, Verdict, first_look, judge
+from smellscan.absence.library_search import is_assigned_in, package_of
 from smellscan.absence.stores import may_be
 from smellscan.dataflow.guards import parts_of_test, tests_around
 from smellscan.dataflow.refills import later_items
@@ -16,6 +18,7 @@ from smellscan.program.names.resolution import Binding, reference_symbols
 from smellscan.program.program import Program
 from smellscan.program.store.scope import Scope
 from smellscan.program.types.annotations import instance_of
+from smellscan.program.types.classes import known_ancestors
 from smellscan.program.types.inference import observed_type_of, plain_type_of, type_of
 from smellscan.program.types.members import BY_TEST, shows_member
 from smellscan.program.types.model import (
@@ -40,6 +43,8 @@ def second_look(program: Program, scope: Scope, read: v.Attr, is_called: bool) -
     owners = without_none(type_of(program, scope, read.base))
     if _is_misdescribed_local(scope, read.base) or _is_narrowed_outside(scope, read):
         return Why.NARROWED
+    if _is_sampled(scope, read):
+        return Why.NARROWED
     selves = [one.cls for one in owners if isinstance(one, (Instance, ClassValue)) and one.is_self]
     if any(awaits_subclass(program, cls) for cls in selves) or _is_on_made_base(
         program, scope, read
@@ -52,7 +57,8 @@ def second_look(program: Program, scope: Scope, read: v.Attr, is_called: bool) -
             return Doubt.STEERED
         if _may_be_own_double(program, scope, read):
             return Doubt.REPLACED
-    if _is_rebound_from_outside(program, scope, scope.origin(read.base)):
+    origin = scope.origin(read.base)
+    if _is_rebound_from_outside(program, scope, origin) or _is_set_by_name(program, scope, origin):
         return Doubt.REPLACED
     if is_handed_over(program, scope, read.base, Wanted(read.name, is_called)):
         return Doubt.HANDED_OVER
@@ -223,11 +229,25 @@ def _is_narrowed_outside(scope: Scope, read: v.Attr) -> bool:
     )
 
 
+def _is_sampled(scope: Scope, read: v.Attr) -> bool:
+    """Whether it is drawn from a container after a test of the class of one of the items."""
+    drawn = scope.get(scope.origin(read.base), v.Element)
+    path = scope.path(drawn.iterable) if drawn else ""
+    return bool(path) and any(
+        inner.path(call.func) == "isinstance" and inner.path(item.base) == path
+        for inner, test, _ in tests_around(scope, read)
+        for _, call in inner.each(list(parts_of_test(inner, test)), v.Call)
+        for _, item in inner.each(call.args[:1], v.Subscript)
+    )
+
+
 def _is_rebound_from_outside(program: Program, scope: Scope, reference: Id) -> bool:
     """Whether it names a module's variable that other code sets, as `config.store = ...` does."""
     value = scope.values[reference]
     symbols = reference_symbols(program, scope, reference)
     variables = [one for one in symbols if type(one) is Binding and not one.defined]
+    if any(_is_left_to_be_set(program, variable) for variable in variables):
+        return True
     homes = {(one.scope.name, one.name) for one in variables if one.scope.kind == "module"}
     if homes and isinstance(value, (v.Attr, v.Outer)):  # or the name under which it is imported
         modules = type_of(program, scope, value.base) if type(value) is v.Attr else ()
@@ -239,6 +259,29 @@ def _is_rebound_from_outside(program: Program, scope: Scope, reference: Id) -> b
         and may_be(program, store.scope, store.base, Importable(module)) is not False
         for module, name in homes
         for store in project_stores(program, name)
+    )
+
+
+def _is_left_to_be_set(program: Program, variable: Binding) -> bool:
+    """Whether a library only declares a variable, or makes it None, and sets it elsewhere."""
+    top, bound = variable.scope, variable.bound
+    if top.module.in_project or top.module.is_stub or top.parent or bound is None:
+        return False
+    constant = top.get(bound.value, v.Const)
+    is_empty = bound.value == NONE or (constant is not None and constant.value is None)
+    return is_empty and is_assigned_in(program, package_of(top), variable.name)
+
+
+def _is_set_by_name(program: Program, scope: Scope, value_id: Id) -> bool:
+    """Whether it is an attribute that its class also sets with `setattr` or through `__dict__`."""
+    held = scope.get(value_id, v.Attr)
+    return held is not None and any(
+        held.name in store.names and store.method is not None and store.method.owner is cls
+        for holder in type_of(program, scope, held.base)
+        if type(holder) is Instance
+        for cls in known_ancestors(program, holder.cls)
+        if cls.module.in_project
+        for store in computed_stores(program, cls.module)
     )
 
 

@@ -11,6 +11,7 @@ from smellscan.facts.model import ParameterKind
 from smellscan.facts.values import NONE, Id
 from smellscan.program.calls.callsites import sites_of_function
 from smellscan.program.names.imports import Importable
+from smellscan.program.names.resolution import defined_scopes, reference_symbols
 from smellscan.program.program import Program
 from smellscan.program.store.scope import Scope
 from smellscan.program.store.tracking import query
@@ -78,7 +79,9 @@ def _takes_unseen_stores(program: Program, owner: Atom) -> bool:
 
 @query(on_cycle=())
 def _receivers(program: Program, scope: Scope, value_id: Id, depth: int) -> Type:
-    types = [type_of(program, scope, value_id)]
+    named = defined_scopes(reference_symbols(program, scope, value_id))  # even in deep loops
+    classes = tuple(ClassValue(cls) for cls in named if cls.kind == "class")
+    types = [classes or type_of(program, scope, value_id)]
     local = scope.get(value_id, v.Local)
     if local and scope.kind == "function" and depth < _MAX_CALLER_DEPTH:
         numbers = [number for number, _ in scope.each(scope.reaching(local.value), v.Param)]
