@@ -5,7 +5,6 @@ from smellscan.absence.computed import computed_stores
 from smellscan.absence.doubts import Doubt, Wanted, is_mock
 from smellscan.absence.filling import is_handed_over
 from smellscan.absence.judging import Outcome, Verdict, first_look, judge
-from smellscan.absence.library_search import is_assigned_in, package_of
 from smellscan.absence.stores import may_be
 from smellscan.dataflow.guards import parts_of_test, tests_around
 from smellscan.dataflow.refills import later_items
@@ -246,8 +245,6 @@ def _is_rebound_from_outside(program: Program, scope: Scope, reference: Id) -> b
     value = scope.values[reference]
     symbols = reference_symbols(program, scope, reference)
     variables = [one for one in symbols if type(one) is Binding and not one.defined]
-    if any(_is_left_to_be_set(program, variable) for variable in variables):
-        return True
     homes = {(one.scope.name, one.name) for one in variables if one.scope.kind == "module"}
     if homes and isinstance(value, (v.Attr, v.Outer)):  # or the name under which it is imported
         modules = type_of(program, scope, value.base) if type(value) is v.Attr else ()
@@ -260,16 +257,6 @@ def _is_rebound_from_outside(program: Program, scope: Scope, reference: Id) -> b
         for module, name in homes
         for store in project_stores(program, name)
     )
-
-
-def _is_left_to_be_set(program: Program, variable: Binding) -> bool:
-    """Whether a library only declares a variable, or makes it None, and sets it elsewhere."""
-    top, bound = variable.scope, variable.bound
-    if top.module.in_project or top.module.is_stub or top.parent or bound is None:
-        return False
-    constant = top.get(bound.value, v.Const)
-    is_empty = bound.value == NONE or (constant is not None and constant.value is None)
-    return is_empty and is_assigned_in(program, package_of(top), variable.name)
 
 
 def _is_set_by_name(program: Program, scope: Scope, value_id: Id) -> bool:

@@ -107,13 +107,6 @@ SUPPLIED = {
         },
         "import plug; lib.bag.real",
     ),
-    "a variable that is set later": (
-        {
-            "lib/__init__.py": BAG + "bag: Bag\n",
-            "lib/start.py": "import lib\ndef start(kind):\n    lib.bag = kind()\n",
-        },
-        "lib.bag.real",
-    ),
     "another back end": (
         {
             "lib/__init__.py": "class Store: ...\nclass Memory(Store): ...\n"
