@@ -1,5 +1,6 @@
 """The benchmark's command line."""
 
+import re
 import subprocess
 import sys
 import tempfile
@@ -8,13 +9,25 @@ from pathlib import Path
 
 import click
 
-from bench.compare import compare, tool_at
+from bench.compare import compare_defects, compare_findings, tool_at
 from bench.corpus import CHECKOUT, RELEASES, Corpus, Release
+from bench.defects import keeping_unread, read_sets, score_set
+from bench.field_tables import HELD_OUT, TABLES
 from bench.measuring import machine
 from bench.no_crash import scan_everything
 from bench.options import FOLDER, corpus_option
-from bench.precision import report_precision, report_stale
-from bench.recall import measure_recall
+from bench.precision import (
+    Spot,
+    by_spot,
+    read_verdicts,
+    report_precision,
+    report_regressions,
+    report_unread,
+    revisions,
+    scan_whole,
+)
+from bench.recall import PEERS, measure_recall
+from bench.repositories import Field
 from bench.scanning import Found, Tool
 from bench.speed import Speed
 from bench.survey import survey
@@ -41,6 +54,38 @@ releases_option = click.option(
 )
 select_option = click.option("--select", metavar="A,B", help="Only these rules or families.")
 preview_option = click.option("--preview", is_flag=True, help="Also the rules in preview.")
+clones_option = click.option(
+    "--clones",
+    type=FOLDER,
+    required=True,
+    help="Holds a git directory OWNER+NAME/repo for each repository.",
+)
+tables_option = click.option(
+    "--tables", type=FOLDER, default=TABLES, help="The tables and pins.  [default: bench/field]"
+)
+sets_option = click.option(
+    "--set",
+    "set_names",
+    multiple=True,
+    metavar="NAME",
+    help="Only this set of defects; may be repeated.  [default: all but held-out]",
+)
+
+
+def _pattern(_context: click.Context, _option: click.Parameter, text: str) -> str:
+    try:
+        return re.compile(text).pattern
+    except re.error as error:
+        raise click.BadParameter(str(error)) from None
+
+
+only_option = click.option(
+    "--only",
+    default="",
+    metavar="REGEX",
+    callback=_pattern,
+    help="Only the repositories, or the kinds of defect, that match.",
+)
 
 
 @click.group()
@@ -70,27 +115,24 @@ def _rule_options(select: str | None, preview: bool) -> list[str]:
     return (["--select", select] if select else []) + (["--preview"] if preview else [])
 
 
-def _rules_run(select: str | None, preview: bool) -> set[str]:
+def _selected_rules(select: str) -> set[str]:
     rules = rule_infos()
-    if not select:
-        return {rule.name for rule in rules if preview or not rule.preview}
     wanted = {name.strip() for name in select.split(",")}
     if unknown := wanted - {name for rule in rules for name in (rule.name, rule.family)}:
         raise click.UsageError(f"there is no rule or family `{min(unknown)}`")
     return {rule.name for rule in rules if {rule.name, rule.family} & wanted}
 
 
-def _findings(tool: Tool, corpus: Corpus, release: Release, rules: set[str]) -> list[Found]:
-    """What the `tests` rules find in a release's source archive, and the others in its wheel."""
-    families = {rule.name: rule.family for rule in rule_infos()}
-    of_tests = {name for name in rules if families[name] == "tests"}
-    others = {name for name in rules if families[name] not in ("tests", "change")}
-    found = []
-    for names, project in ((others, corpus.project), (of_tests, corpus.project_with_tests)):
-        if names:
-            report = tool.scan_or_fail(project(release), ["--select", ",".join(sorted(names))])
-            found += [one for one in report.findings if one.rule in names]
-    return found
+def _working_tree(corpus: Corpus) -> Tool:
+    return Tool(corpus.folder / "cache")
+
+
+def _field(corpus: Corpus, tables: Path, clones: Path, repos: Sequence[str]) -> Field:
+    if not repos:
+        raise click.UsageError(f"no row of the tables in {tables} matches")
+    field = Field(corpus, tables, clones)
+    field.require(repos)
+    return field
 
 
 @bench.command("scan")
@@ -122,51 +164,117 @@ def speed(corpus: Corpus, release: str, runs: int, parts: Sequence[str]) -> None
         _PARTS[part](measurements)
 
 
+@bench.command("defects")
+@clones_option
+@sets_option
+@only_option
+@tables_option
+@click.pass_obj
+def defects(
+    corpus: Corpus, clones: Path, set_names: Sequence[str], only: str, tables: Path
+) -> None:
+    """Real defects found, beside ty."""
+    sets = read_sets(tables, set_names, only)
+    field = _field(corpus, tables, clones, [row.repo for rows in sets.values() for row in rows])
+    tool = _working_tree(corpus)
+    for name, rows in sets.items():
+        with keeping_unread(name):
+            score_set(field, tool, name, rows)
+
+
+@bench.command("precision")
+@clones_option
+@only_option
+@select_option
+@preview_option
+@click.option(
+    "--sample",
+    type=click.IntRange(min=0),
+    default=5,
+    show_default=True,
+    help="How many unread warnings and notes to print for each rule.",
+)
+@click.option("--seed", default=0, show_default=True, help="Chooses the samples.")
+@tables_option
+@click.pass_obj
+def precision(
+    corpus: Corpus,
+    clones: Path,
+    only: str,
+    select: str | None,
+    preview: bool,
+    sample: int,
+    seed: int,
+    tables: Path,
+) -> None:
+    """Precision on whole repositories. Fails if a right finding is lost or a false error shown."""
+    verdicts = read_verdicts(tables, only)
+    field = _field(corpus, tables, clones, [spot.repo for spot in verdicts])
+    read = revisions(verdicts)
+    if select:
+        rules = _selected_rules(select)
+        verdicts = {spot: row for spot, row in verdicts.items() if spot.rule in rules}
+    tool, options = _working_tree(corpus), _rule_options(select, preview)
+    findings: dict[Spot, Found] = {}
+    for revision in read:
+        findings |= by_spot(revision, scan_whole(field, tool, revision, options))
+    report_unread(findings, verdicts, sample, seed)
+    report_precision(findings, verdicts)
+    sys.exit(not report_regressions(findings, verdicts))
+
+
 @bench.command("compare")
 @click.argument("old")
 @click.argument("new", required=False)
-@releases_option
+@clones_option
+@sets_option
+@only_option
 @select_option
 @preview_option
+@tables_option
 @click.pass_obj
 def compare_commits(
     corpus: Corpus,
     old: str,
     new: str | None,
-    releases: Sequence[Release],
+    clones: Path,
+    set_names: Sequence[str],
+    only: str,
     select: str | None,
     preview: bool,
+    tables: Path,
 ) -> None:
-    """How findings differ between commits OLD and NEW (default: the working tree)."""
-    tools = [tool_at(revision, _scratch()) for revision in (old, new)]
-    compare(corpus, releases, tools, _rule_options(select, preview))
-
-
-@bench.command("precision")
-@releases_option
-@select_option
-@preview_option
-@click.option("--seed", default=0, show_default=True, help="Chooses the samples.")
-@click.pass_obj
-def precision(
-    corpus: Corpus, releases: Sequence[Release], select: str | None, preview: bool, seed: int
-) -> None:
-    """Precision by rule, with the verdicts that are stale or still to be made."""
-    tool = Tool(corpus.folder / "cache")  # kept, since this is run again after each reading
-    ran = _rules_run(select, preview)
-    findings = {one.name: _findings(tool, corpus, one, ran) for one in releases}
-    folder = CHECKOUT / "bench" / "verdicts"
-    report_stale(findings, [file for file in sorted(folder.glob("*.tsv")) if file.stem in ran])
-    sys.exit(not report_precision(findings, folder, seed))
+    """Defects and findings lost and gained from commit OLD to NEW (default: the working tree)."""
+    sets, verdicts = read_sets(tables, set_names, only), read_verdicts(tables, only)
+    if HELD_OUT in sets and select:
+        raise click.UsageError("--select would show what the held-out set holds")
+    repos = [row.repo for rows in sets.values() for row in rows]
+    repos += [spot.repo for spot in verdicts]
+    field = _field(corpus, tables, clones, repos)
+    tools = [tool_at(old, _scratch()), tool_at(new, _scratch()) if new else _working_tree(corpus)]
+    rules = _selected_rules(select) if select else None
+    for name, rows in sets.items():
+        if chosen := [row for row in rows if rules is None or rules & set(row.rules.split(","))]:
+            with keeping_unread(name):
+                compare_defects(field, tools, name, chosen)
+    if verdicts:
+        compare_findings(field, tools, verdicts, _rule_options(select, preview))
 
 
 @bench.command("recall")
 @releases_option
+@click.option(
+    "--tool",
+    "peers",
+    multiple=True,
+    type=click.Choice(list(PEERS)),
+    help="Also this checker; may be repeated.",
+)
 @click.option("--seed", default=0, show_default=True, help="Chooses the faults.")
 @click.pass_obj
-def recall(corpus: Corpus, releases: Sequence[Release], seed: int) -> None:
-    """The share of planted faults that is caught, beside other tools."""
-    measure_recall(corpus, releases, _scratch(), seed)
+def recall(corpus: Corpus, releases: Sequence[Release], peers: Sequence[str], seed: int) -> None:
+    """The share of planted faults that is caught."""
+    measure_recall(corpus, releases, peers, _scratch(), seed)
 
 
 @bench.command("truth")

@@ -1,40 +1,63 @@
-"""How the corpus findings differ between two versions of smellscan."""
+"""How the findings and the defects found differ between two versions of smellscan."""
 
 import io
 import subprocess
 import zipfile
 from collections import Counter
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from pathlib import Path
 
-from bench.corpus import CHECKOUT, Corpus, Release
+import msgspec
+
+from bench.corpus import CHECKOUT
+from bench.defects import is_found, scan_defect
+from bench.field_tables import HELD_OUT, Defect, Verdict
+from bench.precision import Spot, revisions, scan_whole, spot_of
+from bench.repositories import Field
 from bench.scanning import Found, Tool
 from bench.tables import print_table
 
 
-def tool_at(revision: str | None, scratch: Path) -> Tool:
-    """smellscan as of a commit; with None, as in the working tree."""
-    if revision is None:
-        return Tool(scratch / "cache")
+def tool_at(revision: str, scratch: Path) -> Tool:
+    """smellscan as of a commit."""
     archive = ["git", "archive", "--format=zip", "--end-of-options", revision, "smellscan", "rules"]
     content = subprocess.run(archive, cwd=CHECKOUT, stdout=subprocess.PIPE, check=True).stdout
     zipfile.ZipFile(io.BytesIO(content)).extractall(scratch / "source")
     return Tool(scratch / "cache", scratch / "source")
 
 
-def compare(
-    corpus: Corpus, releases: Sequence[Release], tools: Sequence[Tool], options: Sequence[str]
+def compare_defects(
+    field: Field, tools: Sequence[Tool], name: str, defects: Sequence[Defect]
+) -> None:
+    """Print each defect of a set that was lost or gained, then the totals."""
+    outcomes: Counter[tuple[bool, bool]] = Counter()
+    for defect in defects:
+        old, new = (is_found(defect, scan_defect(field, tool, defect)) for tool in tools)
+        outcomes[old, new] += 1
+        if old != new and name != HELD_OUT:
+            print(f"{'gained' if new else 'lost'} {defect}", flush=True)
+    kept, lost, gained = outcomes[True, True], outcomes[True, False], outcomes[False, True]
+    print(
+        f"{name}: {kept + lost} -> {kept + gained} of {len(defects)} defects found; "
+        f"{lost} lost, {gained} gained\n"
+    )
+
+
+def compare_findings(
+    field: Field, tools: Sequence[Tool], verdicts: Mapping[Spot, Verdict], options: Sequence[str]
 ) -> None:
     """Print each finding that went (-), came (+) or is worded anew (~), then the totals."""
     totals: Counter[tuple[str, str]] = Counter()
-    for release in releases:
-        project = corpus.project(release)
-        old, new = (tool.scan_or_fail(project, options).findings for tool in tools)
+    for revision in revisions(verdicts):
+        old, new = (scan_whole(field, tool, revision, options) for tool in tools)
         for found, sign in differences(old, new):
-            print(f"{sign} {release.name} {found}", flush=True)
+            row = verdicts.get(spot_of(revision, found))
+            print(
+                f"{sign} {revision.repo} {found} [{row.verdict if row else 'unread'}]", flush=True
+            )
             totals[found.rule, sign] += 1
     if not totals:
-        print("No differences.")
+        print("No findings differ.")
         return
     print()
     rules = sorted({rule for rule, _ in totals})
@@ -43,7 +66,8 @@ def compare(
 
 
 def differences(old: Sequence[Found], new: Sequence[Found]) -> list[tuple[Found, str]]:
-    """Each finding that differs, with its sign."""
+    """Each finding that differs, with its sign. Traces are not compared."""
+    old, new = ([msgspec.structs.replace(found, trace=()) for found in side] for side in (old, new))
     gone = sorted(set(old) - set(new))
     changes = []
     for found in sorted(set(new) - set(old)):

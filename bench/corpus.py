@@ -1,17 +1,24 @@
-"""The releases that smellscan is measured on. They are unpacked and read, never run."""
+"""The releases, environments and tools that are kept. Releases are read, never run."""
 
+import fcntl
+import os
+import re
+import shutil
 import subprocess
 import sys
 import tempfile
 import zipfile
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from email.parser import BytesHeaderParser
+from hashlib import sha256
 from pathlib import Path
 
-from bench.archives import unpack_archive
+import click
 
 CHECKOUT = Path(__file__).resolve().parent.parent
+TOOLS = {"ty": "1.5.0", "pyscn": "1.33.0", "pyright": "1.1.414", "pylint": "4.2.1", "uv": "0.14.0"}
+_WHEELS_ONLY = ("--only-binary", ":all:")  # building a package would run its code
 
 
 @dataclass(frozen=True)
@@ -54,7 +61,7 @@ class Project:
 
 @dataclass(frozen=True)
 class Corpus:
-    """A folder with `src/NAME` and `sdist/NAME` for each release, and `envs/NAME` if mature."""
+    """A folder with `src/NAME` for each release, and `envs/NAME` for each environment."""
 
     folder: Path
     libraries: Path  # the environment that the agent-written releases share
@@ -67,26 +74,54 @@ class Corpus:
         if not release.is_mature:
             return Project(source, self.libraries)
         requirements = ["--requirement", str(source / "requirements.txt")]
-        return Project(source, self.environment(release.name, requirements))
+        return Project(source, self._installed(release.name, requirements))
 
-    def project_with_tests(self, release: Release) -> Project:
-        """A release's source archive, fetched if it is not there yet. Wheels hold no tests."""
-        source = self.folder / "sdist" / release.name
-        if not source.is_dir():
-            unpack_archive(release.name, release.version, source)
-        return Project(source, self.project(release).environment)
+    def tool(self, name: str) -> Path:
+        """The command of one of the `TOOLS`, installed if it is not there yet."""
+        return self._installed(f"{name}-{TOOLS[name]}", [f"{name}=={TOOLS[name]}"]) / "bin" / name
 
-    def environment(self, name: str, requirements: Sequence[str]) -> Path:
-        """An environment of the corpus, made if it is not there yet."""
-        folder = self.folder / "envs" / name
-        unfinished = folder / "unfinished"
-        if not folder.is_dir() or unfinished.exists():
-            print(f"installing into {folder}", file=sys.stderr)
-            folder.mkdir(parents=True, exist_ok=True)
-            unfinished.touch()
+    def pinned(self, pins: Path) -> Path:
+        """An environment with just the wheels in `pins`, for the Python on its first line."""
+        if not pins.is_file():
+            raise click.ClickException(f"{pins}: no such file")
+        content = pins.read_bytes()
+        header = re.match(rb"# Python (3\.\d+)", content)
+        if header is None:
+            raise click.ClickException(f"{pins}:1: expected a line such as `# Python 3.12`")
+        version = header[1].decode()
+
+        def build(folder: Path) -> None:
+            python = shutil.which(f"python{version}")
+            create = [str(python), "-I", "-m", "venv", "--without-pip", str(folder)]
+            variables = os.environ | {"PYENV_VERSION": version}
+            if not python or subprocess.run(create, env=variables, check=False).returncode:
+                raise click.ClickException(f"{pins} needs a working `python{version}` on PATH")
+            install = ["pip", "install", "--quiet", "--no-deps", *_WHEELS_ONLY, "-r", str(pins)]
+            command = [str(self.tool("uv")), *install, "--python", str(folder)]
+            subprocess.run(command, stdout=sys.stderr, check=True)
+
+        return self._environment(f"{pins.stem}-{sha256(content).hexdigest()[:8]}", build)
+
+    def _installed(self, name: str, requirements: Sequence[str]) -> Path:
+        def build(folder: Path) -> None:
             subprocess.run([sys.executable, "-m", "venv", "--without-pip", folder], check=True)
-            _pip("--python", str(folder / "bin" / "python"), "install", *requirements)
-            unfinished.unlink()
+            python = str(folder / "bin" / "python")
+            _pip("--python", python, "install", *_WHEELS_ONLY, *requirements)
+
+        return self._environment(name, build)
+
+    def _environment(self, name: str, build: Callable[[Path], None]) -> Path:
+        folder = self.folder / "envs" / name
+        folder.parent.mkdir(parents=True, exist_ok=True)
+        unfinished = folder / "unfinished"
+        with folder.with_name(f"{name}.lock").open("w") as lock:
+            fcntl.flock(lock, fcntl.LOCK_EX)
+            if not folder.is_dir() or unfinished.exists():
+                print(f"installing into {folder}", file=sys.stderr)
+                folder.mkdir(exist_ok=True)
+                unfinished.touch()
+                build(folder)
+                unfinished.unlink()
         return folder
 
 
@@ -95,7 +130,7 @@ def _unpack(release: Release, target: Path) -> None:
     target.parent.mkdir(parents=True, exist_ok=True)
     with tempfile.TemporaryDirectory(dir=target.parent) as scratch:
         pin = f"{release.name}=={release.version}"
-        _pip("download", "--no-deps", "--only-binary", ":all:", "--dest", scratch, pin)
+        _pip("download", "--no-deps", *_WHEELS_ONLY, "--dest", scratch, pin)
         code = Path(scratch, "code")
         with zipfile.ZipFile(next(Path(scratch).glob("*.whl"))) as wheel:
             wheel.extractall(code)

@@ -9,13 +9,16 @@ import sys
 import tempfile
 from collections.abc import Iterator, Sequence
 from pathlib import Path
+from typing import Annotated, Literal
 
 import click
+import msgspec
 
 from bench.archives import unpack_archive
 from bench.corpus import CHECKOUT, Project
+from bench.field_tables import Revision, Verdict, read_table
 from bench.options import corpus_option
-from bench.precision import report_precision
+from bench.precision import Spot, by_spot, report_precision, report_unread
 from bench.scanning import Found, Tool
 
 # Projects whose source archives hold their tests.
@@ -30,6 +33,17 @@ SERIES = {
     "urllib3": ("2.0.7", "2.1.0", "2.2.0", "2.3.0"),
 }
 OWN = "smellscan"
+_SAMPLE_SIZE = 30
+
+
+class _Reading(msgspec.Struct):
+    """A row of bench/verdicts/history/RULE.tsv."""
+
+    release: Annotated[str, msgspec.Meta(pattern=r"^\S+ \S+$")]
+    path: str
+    line: int
+    verdict: Literal["right", "wrong"]
+    reason: str
 
 
 @click.command()
@@ -39,7 +53,7 @@ OWN = "smellscan"
 def history(names: Sequence[str], corpus: Path, commits: str) -> None:
     """Precision of the change rules on the history of some projects (default: all the releases)."""
     tool = Tool(corpus / "cache")
-    findings: dict[str, list[Found]] = {}
+    findings: dict[Spot, Found] = {}
     with tempfile.TemporaryDirectory(prefix="smellscan-history-") as scratch:
         for name in names or SERIES:
             folder = Path(scratch, name)
@@ -47,9 +61,24 @@ def history(names: Sequence[str], corpus: Path, commits: str) -> None:
             for version in steps:
                 project = Project(folder, CHECKOUT / ".venv" / "libraries")
                 report = tool.scan_or_fail(project, ["--select", "change", "--diff", "HEAD~"])
-                findings[f"{name} {version}"] = report.findings
+                findings |= by_spot(Revision(name, version), report.findings)
                 print(f"{name} {version}: {len(report.findings)} findings", file=sys.stderr)
-    sys.exit(not report_precision(findings, CHECKOUT / "bench" / "verdicts" / "history", seed=0))
+    verdicts = dict(_verdicts())
+    report_unread(findings, verdicts, _SAMPLE_SIZE, seed=0)
+    sys.exit(not report_precision(findings, verdicts))
+
+
+def _verdicts() -> Iterator[tuple[Spot, Verdict]]:
+    for file in sorted((CHECKOUT / "bench" / "verdicts" / "history").glob("*.tsv")):
+        for row in read_table(file, _Reading):
+            name, version = row.release.split()
+            verdict: Literal["right", "false"] = "right" if row.verdict == "right" else "false"
+            yield (
+                Spot(name, version, file.stem, row.path, row.line),
+                Verdict(
+                    name, version, file.stem, "warning", row.path, row.line, verdict, row.reason
+                ),
+            )
 
 
 def _releases(name: str, corpus: Path, repository: Path) -> Iterator[str]:

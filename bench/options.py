@@ -14,5 +14,5 @@ corpus_option = click.option(
     default=user_cache_path("smellscan-corpus", appauthor=False),
     show_default=True,
     show_envvar=True,
-    help="Where the releases are kept. Those that it lacks are fetched.",
+    help="Where releases, environments, tools and results are kept. What it lacks is fetched.",
 )

@@ -1,107 +1,140 @@
-"""Precision by rule, from the model-labelled verdicts in bench/verdicts/."""
+"""Precision by level and by rule, from model-labelled verdicts."""
 
-import csv
-from collections import defaultdict
-from collections.abc import Mapping, Sequence
+import re
+from collections import Counter, defaultdict
+from collections.abc import Iterable, Mapping, Sequence
 from hashlib import sha256
 from pathlib import Path
 from typing import NamedTuple
 
-import click
-
-from bench.corpus import RELEASES
-from bench.scanning import Found
+from bench.field_tables import Revision, Verdict, read_table
+from bench.repositories import Field
+from bench.scanning import LEVELS, Found, Tool
 from bench.tables import print_table
 
-SAMPLE_SIZE = 30
-BAR = 0.9
+_LEVEL_BARS = {"error": 97, "warning": 90, "note": 75}
+_RULE_BARS = _LEVEL_BARS | {"warning": 80}
+_COLUMNS = ("Findings", "Read", "Right", "Precision", "Bar")
 
 
 class Spot(NamedTuple):
-    """What ties a verdict to a finding of its rule."""
+    """What ties a verdict to a finding."""
 
-    release: str
+    repo: str
+    commit: str
+    rule: str
     path: str
     line: int
 
     def __str__(self) -> str:
-        return f"{self.release}\t{self.path}\t{self.line}"
+        return f"{self.repo} {self.path}:{self.line} {self.rule}"
 
 
-def read_verdicts(file: Path) -> dict[Spot, bool]:
-    """Whether each finding that was read is right."""
-    verdicts = {}
-    with file.open(encoding="utf-8", newline="") as lines:
-        rows = csv.DictReader(lines, delimiter="\t", quoting=csv.QUOTE_NONE)
-        for row in rows:
-            if row.get("verdict") not in ("right", "wrong") or not row.get("line", "").isdigit():
-                expected = "expected release, path, line, right or wrong, and reason"
-                raise click.ClickException(f"{file}:{rows.line_num}: {expected}")
-            verdicts[Spot(row["release"], row["path"], int(row["line"]))] = (
-                row["verdict"] == "right"
-            )
-    return verdicts
+def read_verdicts(tables: Path, only: str) -> dict[Spot, Verdict]:
+    """The verdicts on the repositories that `only` matches."""
+    return {
+        Spot(row.repo, row.commit, row.rule, row.file, row.line): row
+        for row in read_table(tables / "verdicts.tsv", Verdict)
+        if re.search(only, row.repo)
+    }
 
 
-def sample(spots: Sequence[Spot], seed: int) -> list[Spot]:
+def revisions(spots: Iterable[Spot]) -> list[Revision]:
+    """The code that was read."""
+    return [Revision(*pair) for pair in sorted({(spot.repo, spot.commit) for spot in spots})]
+
+
+def spot_of(revision: Revision, found: Found) -> Spot:
+    """Where a verdict on the finding would be."""
+    place = found.location
+    return Spot(revision.repo, revision.commit, found.rule, place.path, place.line)
+
+
+def by_spot(revision: Revision, findings: Iterable[Found]) -> dict[Spot, Found]:
+    """Of a rule's findings on one line, the most severe stands for all."""
+    ranked = sorted(findings, key=lambda found: -LEVELS.index(found.level))
+    return {spot_of(revision, found): found for found in ranked}
+
+
+def scan_whole(field: Field, tool: Tool, revision: Revision, options: Sequence[str]) -> list[Found]:
+    """The findings on a whole repository."""
+    with field.checkout(revision) as project:
+        return tool.scan_or_fail(project, options).findings
+
+
+def sample(spots: Iterable[Spot], size: int, seed: int) -> list[Spot]:
     """A random draw in which a finding's chance does not depend on which others there are.
 
-    So after a change to a rule, most of its sample has been read already.
+    So after a change to a rule, most of its sample stays.
     """
     shuffled = sorted(spots, key=lambda spot: sha256(f"{seed}\t{spot}".encode()).digest())
-    return sorted(shuffled[:SAMPLE_SIZE])
+    return sorted(shuffled[:size])
 
 
-def report_precision(findings: Mapping[str, Sequence[Found]], folder: Path, seed: int) -> bool:
-    """Print the table and what needs reading, and say whether every rule meets the bar."""
-    by_rule: defaultdict[str, dict[Spot, Found]] = defaultdict(dict)
-    for release, founds in findings.items():
-        for found in founds:
-            by_rule[found.rule][Spot(release, found.location.path, found.location.line)] = found
-    rows = []
-    for rule, current in sorted(by_rule.items()):
-        file = folder / f"{rule}.tsv"
-        verdicts = read_verdicts(file) if file.exists() else {}
-        rows.append(_assess(rule, current, verdicts, seed))
-    print()
-    print_table(["Rule", "Findings", "Read", "Right", "Precision", "To read", "Bar"], rows)
-    return all(row[-1] == "met" for row in rows)
+def report_unread(
+    findings: Mapping[Spot, Found], verdicts: Mapping[Spot, Verdict], size: int, seed: int
+) -> None:
+    """Print every error that has no verdict, and a sample of each rule's other such findings."""
+    groups: defaultdict[tuple[bool, str], list[Spot]] = defaultdict(list)
+    for spot in findings.keys() - verdicts.keys():
+        groups[findings[spot].level != "error", spot.rule].append(spot)
+    for (is_sampled, _), spots in sorted(groups.items()):
+        for spot in sample(spots, size, seed) if is_sampled else sorted(spots):
+            print(f"unread {findings[spot].level} {spot}: {findings[spot].message}")
 
 
-def report_stale(findings: Mapping[str, Sequence[Found]], files: Sequence[Path]) -> None:
-    """Print the verdicts that match no finding any more, or are on code outside the corpus."""
-    current = {
-        (found.rule, Spot(release, found.location.path, found.location.line))
-        for release, founds in findings.items()
-        for found in founds
-    }
-    for file in files:
-        for spot in read_verdicts(file):
-            if spot.release in findings and (file.stem, spot) not in current:
-                print(f"stale\t{file.stem}\t{spot}")
-            elif spot.release not in RELEASES:
-                print(f"outside\t{file.stem}\t{spot}")
+def report_precision(findings: Mapping[Spot, Found], verdicts: Mapping[Spot, Verdict]) -> bool:
+    """Print the tables, and say whether every row was read and meets its bar."""
+    by_level: list[list[object]] = []
+    by_rule: list[list[object]] = []
+    for level in LEVELS:
+        spots = [spot for spot, found in findings.items() if found.level == level]
+        if spots:
+            by_level.append([level, *_figures(spots, verdicts, level, _LEVEL_BARS[level])])
+        for rule in sorted({spot.rule for spot in spots}):
+            own = [spot for spot in spots if spot.rule == rule]
+            by_rule.append([rule, level, *_figures(own, verdicts, level, _RULE_BARS[level])])
+    print("\nErrors that were read count once for each cause in a repository.\n")
+    print_table(["Rule", "Level", *_COLUMNS, ""], by_rule)
+    print_table(["Level", *_COLUMNS, ""], by_level)
+    return all(row[-1] == "met" for row in (*by_level, *by_rule))
 
 
-def _assess(
-    rule: str, current: Mapping[Spot, Found], verdicts: Mapping[Spot, bool], seed: int
+def _figures(
+    spots: Sequence[Spot], verdicts: Mapping[Spot, Verdict], level: str, bar: int
 ) -> list[object]:
-    unread = [spot for spot in sample(list(current), seed) if spot not in verdicts]
-    for spot in unread:
-        print(f"unread\t{rule}\t{spot}\t{current[spot].message}")
-    read = [spot for spot in current if spot in verdicts]
-    wrong = [spot for spot in read if not verdicts[spot]]
+    is_right: dict[object, bool] = {}
+    for spot in spots:
+        if verdict := verdicts.get(spot):
+            unit = (spot.repo, verdict.cause) if level == "error" else spot
+            is_right[unit] = is_right.get(unit, True) and verdict.verdict == "right"
+    read, right = len(is_right), sum(is_right.values())
     if not read:
-        return [rule, len(current), 0, 0, "", len(unread), "unread"]
-    right = len(read) - len(wrong)
-    is_met = right / len(read) >= BAR and all(current[spot].level != "error" for spot in wrong)
-    precision = f"{right / len(read):.0%}"
-    return [
-        rule,
-        len(current),
-        len(read),
-        right,
-        precision,
-        len(unread),
-        "met" if is_met else "missed",
-    ]
+        return [len(spots), 0, 0, "", f"{bar}%", "unread"]
+    outcome = "met" if 100 * right >= bar * read else "missed"
+    return [len(spots), read, right, f"{right / read:.0%}", f"{bar}%", outcome]
+
+
+def report_regressions(findings: Mapping[Spot, Found], verdicts: Mapping[Spot, Verdict]) -> bool:
+    """Print the right findings lost and the wrong ones still shown.
+
+    Says whether all is well: nothing right is lost, and no false error is shown.
+    """
+    total, shown = Counter[str](), Counter[str]()
+    is_well = True
+    for spot, row in sorted(verdicts.items()):
+        found = findings.get(spot)
+        if found and row.verdict == "meant" and LEVELS.index(found.level) > LEVELS.index(row.level):
+            found = None  # it is true, so a lower level mends it
+        group = "right" if row.verdict == "right" else f"{row.verdict} {row.level}s"
+        total[group] += 1
+        shown[group] += found is not None
+        if row.verdict == "right" and not found:
+            print(f"lost {row.level} {spot}: {row.cause}")
+            is_well = False
+        elif row.verdict != "right" and found:
+            print(f"{row.verdict} {found.level} {spot}: {row.cause}")
+            is_well &= row.verdict == "meant" or "error" not in (row.level, found.level)
+    figures = (f"{group} {shown[group]} of {total[group]}" for group in sorted(total))
+    print(f"Still shown: {'; '.join(figures)}")
+    return is_well

@@ -1,24 +1,34 @@
 """Breaks calls at random in real code, and counts the share that each checker notices."""
 
 import ast
-import json
 import random
-import re
 import shutil
-import subprocess
 from collections import Counter
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
+from functools import partial
+from hashlib import sha256
 from pathlib import Path
 
-from bench.corpus import Corpus, Project, Release
+from bench.corpus import TOOLS, Corpus, Project, Release
+from bench.peers import Error, pyright_errors, remembered, ty_errors
 from bench.scanning import Tool
-from bench.speed import PEERS
 from bench.tables import print_table
 
 Line = tuple[str, int]
 Checker = Callable[[Project], Counter[Line]]
-RENAMED, KEYWORD = "Member renamed", "Keyword added"
+PUBLIC, PRIVATE, KEYWORD = "Public member renamed", "Private member renamed", "Keyword added"
+PEERS: dict[str, Callable[[Corpus, Project], list[Error]]] = {
+    "ty": ty_errors,
+    "pyright": pyright_errors,
+}
+_COLUMNS = {
+    PUBLIC: [PUBLIC],
+    PRIVATE: [PRIVATE],
+    "Either": [PUBLIC, PRIVATE],
+    KEYWORD: [KEYWORD],
+}
+_MISSING_IMPORT = ("unresolved-import", "reportMissingImports")
 _PER_KIND = 100
 
 
@@ -35,16 +45,11 @@ class Fault:
 
 
 def measure_recall(
-    corpus: Corpus, releases: Sequence[Release], scratch: Path, seed: int = 0
+    corpus: Corpus, releases: Sequence[Release], peers: Sequence[str], scratch: Path, seed: int
 ) -> None:
     """Print the share of planted faults caught, and the reports on the unbroken code."""
-    tools = corpus.environment("peers", [f"{name}=={at}" for name, at in PEERS.items()]) / "bin"
-    own = Tool(scratch / "cache")
-    checkers: dict[str, Checker] = {
-        "smellscan": lambda project: _smellscan(own, project),
-        f"ty {PEERS['ty']}": lambda project: _ty(tools, project),
-        f"pyright {PEERS['pyright']}": lambda project: _pyright(tools, project),
-    }
+    checkers: dict[str, Checker] = {"smellscan": partial(_smellscan, Tool(scratch / "cache"))}
+    checkers |= {f"{name} {TOOLS[name]}": partial(_peer, corpus, name) for name in peers}
     planted: Counter[str] = Counter()
     caught: Counter[tuple[str, str]] = Counter()
     for release in releases:
@@ -59,14 +64,14 @@ def measure_recall(
             caught[name, "noise"] += before[name].total()
             for fault in faults:
                 caught[name, fault.kind] += any(new[fault.path, line] for line in fault.lines)
-    kinds = RENAMED, KEYWORD
-    print_table(
-        ["Tool", *(f"{kind} ({planted[kind]})" for kind in kinds), "Errors on the unbroken code"],
-        [
-            [name, *(f"{caught[name, k] / planted[k]:.0%}" for k in kinds), caught[name, "noise"]]
-            for name in checkers
-        ],
-    )
+    sizes = {title: sum(planted[kind] for kind in kinds) for title, kinds in _COLUMNS.items()}
+    rows = []
+    for name in checkers:
+        hits = {title: sum(caught[name, kind] for kind in _COLUMNS[title]) for title in sizes}
+        shares = [f"{hits[title] / size:.0%}" if size else "" for title, size in sizes.items()]
+        rows.append([name, *shares, caught[name, "noise"]])
+    titles = [f"{title} ({size})" for title, size in sizes.items()]
+    print_table(["Tool", *titles, "Errors on the unbroken code"], rows)
 
 
 def _plant(folder: Path, chance: random.Random) -> list[Fault]:
@@ -80,7 +85,7 @@ def _plant(folder: Path, chance: random.Random) -> list[Fault]:
     ]
     choices = list({(one.path, one.line): one for one in choices}.values())
     chosen = []
-    for kind in (RENAMED, KEYWORD):
+    for kind in (PUBLIC, KEYWORD, PRIVATE):
         pool = [one for one in choices if one.kind == kind]
         chosen += chance.sample(pool, min(_PER_KIND, len(pool)))
     for fault in chosen:
@@ -104,9 +109,10 @@ def _faults(path: str, function: ast.AST) -> Iterator[Fault]:
         if not isinstance(call, ast.Call) or id(call) in quoted:
             continue
         lines = range(call.lineno, (call.end_lineno or 0) + 1)
-        if isinstance(call.func, ast.Attribute) and not call.func.attr.startswith("__"):
+        if isinstance(call.func, ast.Attribute) and not call.func.attr.endswith("__"):
             end = call.func.end_lineno or 0, call.func.end_col_offset or 0
-            yield Fault(RENAMED, path, *end, b"_now", lines)
+            kind = PRIVATE if call.func.attr.startswith("_") else PUBLIC
+            yield Fault(kind, path, *end, b"_now", lines)
         if call.keywords:
             first = call.keywords[0]
             is_last = all(
@@ -124,27 +130,15 @@ def _smellscan(tool: Tool, project: Project) -> Counter[Line]:
     return Counter((one.location.path, one.location.line) for one in findings)
 
 
-def _ty(tools: Path, project: Project) -> Counter[Line]:
-    arguments = ["check", "--python", str(project.environment), "--output-format", "concise"]
-    found = re.findall(
-        r"^(\S+):(\d+):\d+: error\[([\w-]+)", _run(tools / "ty", arguments, project), re.M
+def _peer(corpus: Corpus, name: str, project: Project) -> Counter[Line]:
+    code = {
+        file.relative_to(project.folder).as_posix(): sha256(file.read_bytes()).hexdigest()
+        for file in sorted(project.folder.rglob("*"))
+        if file.is_file()
+    }
+    errors = remembered(
+        corpus, name, code, project.environment, lambda: PEERS[name](corpus, project)
     )
-    return Counter((path, int(line)) for path, line, rule in found if rule != "unresolved-import")
-
-
-def _pyright(tools: Path, project: Project) -> Counter[Line]:
-    arguments = ["--pythonpath", str(project.environment / "bin" / "python"), "--outputjson"]
-    output = _run(tools / "pyright", arguments, project)
     return Counter(
-        (
-            Path(one["file"]).relative_to(project.folder).as_posix(),
-            one["range"]["start"]["line"] + 1,
-        )
-        for one in json.loads(output[output.index("{") :])["generalDiagnostics"]
-        if one["severity"] == "error" and one.get("rule") != "reportMissingImports"
+        (error.path, error.line) for error in errors if error.rule not in _MISSING_IMPORT
     )
-
-
-def _run(program: Path, arguments: list[str], project: Project) -> str:
-    command = [str(program), *arguments]
-    return subprocess.run(command, cwd=project.folder, capture_output=True, text=True).stdout

@@ -9,14 +9,13 @@ from collections.abc import Callable
 from dataclasses import dataclass, replace
 from pathlib import Path
 
-from bench.corpus import RELEASES, Corpus, Project
+from bench.corpus import RELEASES, TOOLS, Corpus, Project
 from bench.edit_latency import edit_latency
 from bench.measuring import floor_seconds, peak_megabytes, wall_seconds
 from bench.scanning import Tool
 from bench.sources import copy_source, installed_packages, new_project
 from bench.tables import print_table
 
-PEERS = {"ty": "1.5.0", "pyscn": "1.33.0", "pyright": "1.1.414", "pylint": "4.2.1"}
 _MILLION = 1_000_000
 _MOST_LONG_RUNS = 3
 
@@ -87,8 +86,6 @@ class Speed:
 
     def peers(self) -> None:
         """Other checkers on the same code and environment, one run each."""
-        pins = [f"{name}=={version}" for name, version in PEERS.items()]
-        tools = self.corpus.environment("peers", pins) / "bin"
         folder = self.scratch / "peers"
         shutil.copytree(self.project.folder, folder)
         python = str(self.project.environment / "bin" / "python")
@@ -104,9 +101,10 @@ class Speed:
         floor = floor_seconds(folder, self.runs)
         rows = []
         for name, words in arguments.items():
-            wall_seconds([str(tools / name), "--version"])  # a first start may unpack or compile
-            seconds = wall_seconds([str(tools / name), *words, *packages], folder=folder)
-            rows.append([f"{name} {PEERS[name]}", seconds / floor, seconds])
+            program = str(self.corpus.tool(name))
+            wall_seconds([program, "--version"])  # a first start may unpack or compile
+            seconds = wall_seconds([program, *words, *packages], folder=folder)
+            rows.append([f"{name} {TOOLS[name]}", seconds / floor, seconds])
         print_table(["Tool", "Floors", "Seconds"], rows)
 
     def editor(self) -> None:

@@ -5,10 +5,8 @@ from collections.abc import Mapping, Sequence
 
 from bench.corpus import Corpus, Release
 from bench.measuring import floor_seconds, machine
-from bench.scanning import Report, Tool
+from bench.scanning import LEVELS, Report, Tool
 from bench.tables import print_table
-
-LEVELS = ("error", "warning", "note")
 
 
 def survey(corpus: Corpus, releases: Sequence[Release], tool: Tool, options: Sequence[str]) -> bool:

@@ -7,10 +7,10 @@ import pytest
 from support import REPOSITORY, make_environment, write_project
 
 from bench.compare import differences
-from bench.precision import Spot, report_precision, report_stale, sample
+from bench.field_tables import Verdict
+from bench.precision import Spot, report_precision, report_regressions, sample
 from bench.scanning import Found, Place
 
-HEADER = "release\tpath\tline\tverdict\treason\n"
 
 
 def found(line, level="warning", message="wrong"):
@@ -23,28 +23,51 @@ def test_differences_tell_gone_new_and_reworded_apart():
     assert signs == [(2, "-"), (3, "~"), (4, "+")]
 
 
+def spot(line):
+    return Spot("acme/shop", "abcdef0", "some-rule", "a.py", line)
+
+
+def verdict(line, word, level="warning", cause="why"):
+    return Verdict("acme/shop", "abcdef0", "some-rule", level, "a.py", line, word, cause)
+
+
 def test_a_sample_is_seeded_and_mostly_survives_a_change():
-    spots = [Spot("flask", "a.py", line) for line in range(200)]
-    drawn = sample(spots, 0)
+    spots = [spot(line) for line in range(200)]
+    drawn = sample(spots, 30, 0)
     assert len(drawn) == 30
-    assert drawn == sample(spots[::-1], 0) != sample(spots, 1)
-    assert set(drawn[1:]) < set(sample([spot for spot in spots if spot != drawn[0]], 0))
+    assert drawn == sample(spots[::-1], 30, 0) != sample(spots, 30, 1)
+    assert set(drawn[1:]) < set(sample(set(spots) - {drawn[0]}, 30, 0))
 
 
-@pytest.mark.parametrize(("level", "is_met"), [("warning", True), ("error", False)])
-def test_one_wrong_in_ten_meets_the_bar_except_for_errors(tmp_path, capsys, level, is_met):
-    rows = [
-        f"flask\ta.py\t{n}\t{'wrong' if n in (1, 99) else 'right'}\twhy\n" for n in (*range(10), 99)
-    ]
-    file = tmp_path / "some-rule.tsv"
-    file.write_text(HEADER + "".join(rows))
-    findings = {"flask": [found(line, level) for line in range(11)]}
-    report_stale(findings, [file])
-    assert report_precision(findings, tmp_path, 0) is is_met
-    stale, unread, *table = capsys.readouterr().out.splitlines()
-    assert stale == "stale\tsome-rule\tflask\ta.py\t99"
-    assert unread == "unread\tsome-rule\tflask\ta.py\t10\twrong"
-    assert table[3].replace(" ", "").startswith("|some-rule|11|10|9|90%|1|")
+@pytest.mark.parametrize(
+    ("level", "is_met", "row"),
+    [("warning", True, "|warning|11|10|9|90%|90%|met|"), ("error", False, "|error|11|2|1|50%|97%|")],
+)
+def test_errors_count_by_cause_and_warnings_one_by_one(capsys, level, is_met, row):
+    verdicts = {spot(line): verdict(line, "right") for line in range(9)}
+    verdicts[spot(9)] = verdict(9, "false", cause="another")
+    findings = {spot(line): found(line, level) for line in range(11)}
+    assert report_precision(findings, verdicts) is is_met
+    assert f"\n{row}" in capsys.readouterr().out.replace(" ", "")
+
+
+@pytest.mark.parametrize(
+    ("word", "then", "now", "printed", "is_well"),
+    [
+        ("right", "error", "note", "Still", True),
+        ("right", "note", None, "lost", False),
+        ("false", "error", None, "Still", True),
+        ("false", "error", "warning", "false", False),
+        ("false", "warning", "error", "false", False),
+        ("false", "warning", "warning", "false", True),
+        ("meant", "error", "error", "meant", True),
+        ("meant", "error", "warning", "Still", True),
+    ],
+)
+def test_what_counts_as_a_regression(capsys, word, then, now, printed, is_well):
+    findings = {spot(1): found(1, now)} if now else {}
+    assert report_regressions(findings, {spot(1): verdict(1, word, then)}) is is_well
+    assert capsys.readouterr().out.split()[0] == printed
 
 
 @pytest.fixture
@@ -67,3 +90,22 @@ def test_scan_counts_findings_by_rule(bench):
     output = bench("scan")
     assert "|syntax-error|error|0|1|" in output.replace(" ", "")
     assert "100 lines: 1 errors, 0.00 warnings per 10,000 lines" in output
+
+
+def test_recall_draws_private_members_apart(bench, tmp_path):
+    code = """
+        import json
+
+        def save():
+            json.dumps(1)
+
+        def load(source):
+            source._read(1)
+
+        def close(source):
+            source._close(1)
+    """
+    write_project(tmp_path / "src" / "flask", {"flask/__init__.py": code})
+    header, _, row = bench("recall").replace(" ", "").split()
+    assert "|Publicmemberrenamed(1)|Privatememberrenamed(2)|Either(3)|" in header
+    assert row == "|smellscan|100%|0%|33%||0|"
