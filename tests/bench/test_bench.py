@@ -12,7 +12,6 @@ from bench.precision import Spot, report_precision, report_regressions, sample
 from bench.scanning import Found, Place
 
 
-
 def found(line, level="warning", message="wrong"):
     return Found(Place("a.py", line, 1), "some-rule", level, message)
 
@@ -41,7 +40,10 @@ def test_a_sample_is_seeded_and_mostly_survives_a_change():
 
 @pytest.mark.parametrize(
     ("level", "is_met", "row"),
-    [("warning", True, "|warning|11|10|9|90%|90%|met|"), ("error", False, "|error|11|2|1|50%|97%|")],
+    [
+        ("warning", True, "|warning|11|10|9|90%|90%|met|"),
+        ("error", False, "|error|11|2|1|50%|97%|"),
+    ],
 )
 def test_errors_count_by_cause_and_warnings_one_by_one(capsys, level, is_met, row):
     verdicts = {spot(line): verdict(line, "right") for line in range(9)}

@@ -63,7 +63,9 @@ class Shop:
         with zipfile.ZipFile(path, "w") as wheel:
             wheel.writestr("pinned.py", "def add(items): ...\n")
             info = "pinned-1.0.dist-info"
-            wheel.writestr(f"{info}/METADATA", "Metadata-Version: 2.1\nName: pinned\nVersion: 1.0\n")
+            wheel.writestr(
+                f"{info}/METADATA", "Metadata-Version: 2.1\nName: pinned\nVersion: 1.0\n"
+            )
             wheel.writestr(f"{info}/WHEEL", "Wheel-Version: 1.0\nRoot-Is-Purelib: true\n")
             wheel.writestr(f"{info}/RECORD", "pinned.py,,\n")
         return path
