@@ -1,6 +1,7 @@
 """`smellscan check`."""
 
 import os
+import sys
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
@@ -14,8 +15,10 @@ from smellscan.cli.options import (
     project_options,
     rule_options,
 )
+from smellscan.cli.output_guard import check_output
 from smellscan.cli.progress import progress_bar
-from smellscan.cli.streams import notify, wants_colour, write_aside, write_report
+from smellscan.cli.streams import is_terminal, notify, wants_colour, write_aside, write_report
+from smellscan.core.errors import UsageError
 from smellscan.core.result import ScanResult
 from smellscan.report.display import display_in_folder, display_in_repository
 from smellscan.report.formats import HOSTED_FORMATS, render
@@ -24,6 +27,7 @@ from smellscan.report.wording import summary
 
 if TYPE_CHECKING:
     from smellscan.engine.scanner import Scanner
+    from smellscan.fixes.project import FixOutcome
 
 FORMATS = ("text", "concise", "json", "sarif", "github", "gitlab", "html", "agent")
 
@@ -45,6 +49,7 @@ FORMATS = ("text", "concise", "json", "sarif", "github", "gitlab", "html", "agen
 @rule_options
 @click.option("--fix", is_flag=True, help="Apply the fixes that keep behaviour.")
 @click.option("--unsafe-fixes", is_flag=True, help="Apply every fix; review the result.")
+@click.option("--dry-run", is_flag=True, help="Print the fixes as a diff, and change nothing.")
 @click.option(
     "--verify", is_flag=True, help="Run each finding's reproduction. This imports installed code."
 )
@@ -57,27 +62,41 @@ def check(
     diff: str | None,
     fix: bool,
     unsafe_fixes: bool,
+    dry_run: bool,
     verify: bool,
     stats: bool,
     **options: Any,
 ) -> int:
     """Scan the project that holds PATH (default: the current folder), and report on PATH."""
+    if dry_run and format_name != "text":
+        raise UsageError("--dry-run prints a diff, so it takes no --format")
     scanner = open_scanner(paths, **options)
+    if not paths and Path.cwd().resolve() != scanner.root:
+        paths = (Path(),)
+    if output:
+        check_output(output, scanner.root, (*paths, options["config"], scanner.settings.baseline))
     request = {"paths": paths, "verify": verify, "stats": stats, **_what_is_new(diff)}
     request["import_graph"] = format_name == "html"
     fix_failed = False
-    if fix or unsafe_fixes:
+    if fix or unsafe_fixes or dry_run:
         from smellscan.fixes.project import fix_project
 
         request = _on_disk(scanner, request)
-        outcome = fix_project(lambda: _scan(scanner, request), unsafe=unsafe_fixes)
+        outcome = fix_project(
+            lambda unsaved: _scan(scanner, request | {"unsaved": unsaved}),
+            unsafe=unsafe_fixes,
+            dry_run=dry_run,
+        )
         result, fix_failed = outcome.result, outcome.has_failed
         for notice in outcome.notices:
             notify(notice)
     else:
         result = _scan(scanner, request)
 
-    _report(result, format_name, output, stats)
+    if dry_run:
+        _report_changes(outcome, output)
+    else:
+        _report(result, format_name, output, stats)
     if result.failures or fix_failed:
         return FAILED
     return int(result.has_findings_at(scanner.settings.fail_on))
@@ -123,6 +142,21 @@ def _on_disk(scanner: "Scanner", request: dict[str, Any]) -> dict[str, Any]:
         "diff": head_commit(scanner.root),
         "paths": (*sorted(files),),
     }
+
+
+def _report_changes(outcome: "FixOutcome", output: Path | None) -> None:
+    from smellscan.fixes.patch import unified_diff
+
+    display = display_in_repository(outcome.result.root)
+    changes = sorted(outcome.changes.items())
+    patch = b"".join(unified_diff(display.path(path), *contents) for path, contents in changes)
+    if output is None and is_terminal(sys.stdout):
+        lines = (line.decode(errors="replace") for line in patch.splitlines())
+        write_report("".join(inert(line) + "\n" for line in lines))
+    else:
+        write_report(patch, output)
+    write_aside(summary(outcome.result) + "\n")
+    report_trouble(outcome.result)
 
 
 def _report(result: ScanResult, format_name: str, output: Path | None, stats: bool) -> None:

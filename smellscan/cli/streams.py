@@ -6,6 +6,7 @@ from contextlib import suppress
 from pathlib import Path
 from typing import TextIO
 
+from smellscan.cli.output_guard import check_output
 from smellscan.core.errors import UsageError
 from smellscan.report.inert import inert
 
@@ -21,14 +22,15 @@ def write_aside(text: str) -> None:
         _write(sys.stderr, text)
 
 
-def write_report(text: str, output: Path | None = None, *, utf8: bool = False) -> None:
+def write_report(text: str | bytes, output: Path | None = None, *, utf8: bool = False) -> None:
     """A report to a file, in UTF-8, or to standard output, in its own encoding unless `utf8`."""
     try:
         if output is None:
             _write(sys.stdout, text, "utf-8" if utf8 else None)
         else:
+            check_output(output, Path.cwd())
             output.parent.mkdir(parents=True, exist_ok=True)
-            output.write_bytes(text.encode("utf-8", "backslashreplace"))
+            output.write_bytes(_encoded(text, "utf-8"))
     except BrokenPipeError:
         return  # `| head` has read all that it wants
     except OSError as error:
@@ -47,11 +49,15 @@ def wants_colour() -> bool:
     return os.environ.get("FORCE_COLOR", "") not in ("", "0") or is_terminal(sys.stdout)
 
 
-def _write(stream: TextIO | None, text: str, encoding: str | None = None) -> None:
+def _encoded(text: str | bytes, encoding: str) -> bytes:
+    return text if isinstance(text, bytes) else text.encode(encoding, "backslashreplace")
+
+
+def _write(stream: TextIO | None, text: str | bytes, encoding: str | None = None) -> None:
     if stream is None:  # the process was started without it
         return
     try:
-        stream.buffer.write(text.encode(encoding or stream.encoding, "backslashreplace"))
+        stream.buffer.write(_encoded(text, encoding or stream.encoding))
         stream.flush()
     except OSError:
         # Or the interpreter would try the same bytes again as it exits, and complain.

@@ -1,4 +1,4 @@
-"""Writes that a reader sees whole or not at all."""
+"""Writes that lose nothing when they fail."""
 
 import os
 import stat
@@ -36,6 +36,37 @@ def write_entry(path: str, data: bytes, like: os.stat_result | None = None) -> N
         with suppress(OSError):
             os.unlink(temporary)
         raise
+
+
+def write_in_place(path: Path, data: bytes) -> None:
+    """Rewrite the same file, so that its links, owner and attributes all stay. Raises OSError.
+
+    A failure puts the old content back. If even that fails, a copy of it stays beside the file.
+    """
+    old, mode = path.read_bytes(), path.stat().st_mode
+    copy = path.with_name(f".smellscan-{os.urandom(8).hex()}.orig")
+    copy.touch(0o600, exist_ok=False)
+    try:
+        _overwrite(copy, old)
+        _overwrite(path, data)
+    except BaseException:
+        if path.read_bytes() != old:
+            _overwrite(path, old)
+        raise
+    finally:
+        if path.read_bytes() in (old, data):
+            copy.unlink()
+    if path.stat().st_mode != mode:  # a write clears the set-ID bits
+        with suppress(PermissionError):
+            path.chmod(mode)
+
+
+def _overwrite(path: Path, data: bytes) -> None:
+    """Cuts the file last, so that a full disk still has room for the old content."""
+    with open(path, "r+b") as file:
+        file.write(data)
+        file.truncate()
+        os.fsync(file.fileno())
 
 
 def _copy_access(original: os.stat_result, copy: str) -> None:

@@ -5,14 +5,14 @@ import stat
 import tokenize
 from pathlib import Path
 
-from smellscan.core.atomic import write_atomically
-from smellscan.fixes.text import CannotFix, Text
+from smellscan.core.atomic import write_in_place
+from smellscan.fixes.text import CannotFix
 
 CHANGED = "it changed after the scan"
 
 
 class EditableFile:
-    """One file as it is on disk now. Methods raise CannotFix or OSError."""
+    """One file as it was on disk when opened. Methods raise CannotFix or OSError."""
 
     def __init__(self, root: Path, path: str) -> None:
         self._target = (root / path).resolve()
@@ -20,13 +20,14 @@ class EditableFile:
             raise CannotFix("it is a link to a file outside the project")
         if not self._target.stat().st_mode & stat.S_IWUSR:
             raise CannotFix("it is read-only")
+        self.path = self._target.relative_to(root.resolve()).as_posix()
         self.data = self._target.read_bytes()
         try:
             self._encoding, _ = tokenize.detect_encoding(io.BytesIO(self.data).readline)
-            self.text = Text(self.data.decode(self._encoding))
+            self.source = self.data.decode(self._encoding)
         except (SyntaxError, UnicodeError, LookupError):
             raise CannotFix("it cannot be decoded") from None
-        if self.encoded(self.text.source) != self.data:
+        if self.encoded(self.source) != self.data:
             raise CannotFix(f"writing it as {self._encoding} would change other bytes")
 
     def encoded(self, source: str) -> bytes:
@@ -38,7 +39,6 @@ class EditableFile:
 
     def write(self, data: bytes) -> None:
         """Replace the content, unless someone else has changed it meanwhile."""
-        if self._target.read_bytes() != self.data:
+        if self._target.read_bytes() not in (self.data, data):  # the latter, by another link
             raise CannotFix(CHANGED)
-        write_atomically(self._target, data)
-        self.data = data
+        write_in_place(self._target, data)

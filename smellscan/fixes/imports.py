@@ -13,6 +13,7 @@ from smellscan.fixes.text import CannotFix, Splice, Text
 from smellscan.fixes.tree import Tree
 
 Import = cst.Import | cst.ImportFrom
+_NAME = re.compile(r"\w+")
 _FILE_HEADER = re.compile(r"#!|#.*coding[:=]")
 
 
@@ -22,12 +23,16 @@ def import_splices(tree: Tree, edit: AddImport, use: int, path: str) -> list[Spl
     if _is_available(tree, edit, use):
         return []
     lines = [(line, node) for line, node in _top_imports(tree) if tree.span(line)[1] <= use]
+    if (beside := _beside_nested_import(tree, edit, use)) is not None:
+        return beside
+    if _is_optional(tree, edit, use, [node for _, node in lines]):
+        raise CannotFix(f"this file treats `{_package(edit.module)}` as optional")
     for _, node in lines:
         if edit.name and isinstance(node, cst.ImportFrom) and _source(node) == edit.module:
             if isinstance(node.names, cst.ImportStar):
                 continue
             return [_added_name(tree, node.names[-1], edit.name)]
-    code = f"from {edit.module} import {edit.name}" if edit.name else f"import {edit.module}"
+    code = _code(edit)
     if not lines:
         return [_first_import(tree, code)]
     wanted = _order(edit.module, is_from=bool(edit.name))
@@ -40,6 +45,55 @@ def import_splices(tree: Tree, edit: AddImport, use: int, path: str) -> list[Spl
     if earlier:
         return [_after_line(tree.text, tree.lines_of(earlier[-1])[1], [code])]
     return [_before_line(tree.text, tree.lines_of(lines[0][0])[0], [code])]
+
+
+def _code(edit: AddImport) -> str:
+    return f"from {edit.module} import {edit.name}" if edit.name else f"import {edit.module}"
+
+
+def _package(module: str) -> str:
+    return module.partition(".")[0]
+
+
+def _beside_nested_import(tree: Tree, edit: AddImport, use: int) -> list[Splice] | None:
+    """Where the name at `use` comes from a guarded or late import, the new one joins that."""
+    name = _NAME.match(tree.text.source, use)
+    assignments = tree.scope_at(use)[name[0]] if name and not edit.name else ()
+    nodes = [getattr(assignment, "node", None) for assignment in assignments]
+    imports = sorted((node for node in nodes if isinstance(node, Import)), key=tree.span)
+    paths = [tree.path_to(*tree.span(node)) for node in imports]
+    if not paths or any(isinstance(path[1], cst.SimpleStatementLine) for path in paths):
+        return None
+    blocks = {[node for node in path if isinstance(node, cst.BaseSuite)][-1] for path in paths}
+    block = blocks.pop()
+    if blocks or not isinstance(block, cst.IndentedBlock):
+        raise CannotFix("it is not clear where the import belongs")
+    first, last = tree.lines_of(imports[0])
+    line = tree.text.lines[first - 1]
+    new = line[: len(line) - len(line.lstrip())] + _code(edit)
+    start, end = tree.lines_of(block)
+    return [] if new in tree.text.lines[start - 1 : end] else [_after_line(tree.text, last, [new])]
+
+
+def _is_optional(tree: Tree, edit: AddImport, use: int, certain: list[Import]) -> bool:
+    """Whether a `try` that expects a failed import holds the use, or an import of the package."""
+    package = _package(edit.module)
+    if "Error" not in tree.text.source or package in (_package(_source(node)) for node in certain):
+        return False
+    from libcst import matchers
+
+    failure = matchers.Name("ImportError") | matchers.Name("ModuleNotFoundError")
+    for attempt in matchers.findall(tree.module, matchers.Try()):
+        assert isinstance(attempt, cst.Try)
+        if any(
+            clause.type and matchers.findall(clause.type, failure) for clause in attempt.handlers
+        ):
+            start, end = tree.span(attempt.body)
+            tried = matchers.findall(attempt.body, matchers.Import() | matchers.ImportFrom())
+            packages = (_package(_source(node)) for node in tried if isinstance(node, Import))
+            if start <= use <= end or package in packages:
+                return True
+    return False
 
 
 def _as_spelt(tree: Tree, edit: AddImport, path: str) -> AddImport:
@@ -56,7 +110,7 @@ def _as_spelt(tree: Tree, edit: AddImport, path: str) -> AddImport:
 
 def _is_available(tree: Tree, edit: AddImport, use: int) -> bool:
     """Raises CannotFix if the name means something else there."""
-    name = edit.name or edit.module.partition(".")[0]
+    name = edit.name or _package(edit.module)
     if not re.search(rf"\b{re.escape(name)}\b", tree.text.source):
         return False
     scope = tree.scope_at(use)
@@ -114,7 +168,7 @@ def _source(node: Import) -> str:
 
 
 def _is_standard(module: str) -> bool:
-    return module.partition(".")[0] in sys.stdlib_module_names
+    return _package(module) in sys.stdlib_module_names
 
 
 def _order(module: str, *, is_from: bool) -> tuple[bool, bool, bool, str]:

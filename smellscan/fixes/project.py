@@ -1,7 +1,8 @@
-"""Fixes a project on disk, scanning again until nothing is left to fix."""
+"""Fixes a project in memory, scanning again until nothing is left to fix, and then writes it."""
 
 from collections import Counter, defaultdict
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from contextlib import contextmanager
 from dataclasses import dataclass, field
 
 from smellscan.core.finding import Finding
@@ -9,53 +10,78 @@ from smellscan.core.result import ScanResult
 from smellscan.core.wording import counted
 from smellscan.fixes.files import CHANGED, EditableFile
 from smellscan.fixes.planning import Planner
-from smellscan.fixes.text import CannotFix
+from smellscan.fixes.text import CannotFix, Text
 
 # Nested repairs take a round each. A rule that needs more is not curing what it reports.
 MAX_ROUNDS = 8
 
+Scan = Callable[[Mapping[str, str]], ScanResult]  # given the text that stands in for some files
+
 
 @dataclass(frozen=True)
 class FixOutcome:
-    """What is left after fixing."""
+    """What fixing did, or would do."""
 
-    result: ScanResult
+    result: ScanResult  # of the files as they now are on disk
+    changes: dict[str, tuple[bytes, bytes]]  # by path, the content before and after
     notices: tuple[str, ...]
     has_failed: bool  # a file could not be read or written
 
 
 @dataclass
-class _History:
+class _Draft:
     """What has been done to one file."""
 
-    original: bytes | None = None
-    written: bytes | None = None
+    file: EditableFile | None = None
+    source: str = ""
     fixed: int = 0
     rounds: Counter[str] = field(default_factory=Counter)  # by rule
     unsettled: set[str] = field(default_factory=set)  # rules that are no longer applied
-    obstacle: str = ""  # why the file is left alone from now on
+    obstacle: str = ""  # why the file is left alone
     has_failed: bool = False
 
+    @contextmanager
+    def attempt(self) -> Iterator[None]:
+        """Give the file up if the block fails."""
+        try:
+            yield
+        except CannotFix as error:
+            self.obstacle, self.fixed = str(error), 0
+        except OSError as error:
+            self.obstacle, self.fixed, self.has_failed = error.strerror or str(error), 0, True
 
-def fix_project(scan: Callable[[], ScanResult], *, unsafe: bool = False) -> FixOutcome:
-    """Apply repairs until a scan offers none that fits. `scan` must read the disk afresh."""
-    histories: dict[str, _History] = defaultdict(_History)
-    has_changed = True
-    while has_changed:
-        result = scan()
-        has_changed = False
+
+def fix_project(scan: Scan, *, unsafe: bool = False, dry_run: bool = False) -> FixOutcome:
+    """Apply repairs until a scan offers none that fits. Each file is written once, at the end."""
+    drafts: dict[str, _Draft] = defaultdict(_Draft)
+    first = result = scan({})
+    while True:
+        before = _unsaved(drafts)
         refusals: list[str] = []
         for path, findings in _repairable(result, unsafe).items():
-            history = histories[path]
-            try:
-                if not history.obstacle:
-                    has_changed |= _fix_file(result, findings, history, refusals)
-            except CannotFix as error:
-                history.obstacle = str(error)
-            except OSError as error:
-                history.obstacle, history.has_failed = error.strerror or str(error), True
-    has_failed = any(history.has_failed for history in histories.values())
-    return FixOutcome(result, (*_notices(histories), *refusals), has_failed)
+            if not drafts[path].obstacle:
+                with drafts[path].attempt():
+                    refusals += _revise(result, findings, drafts[path])
+        if _unsaved(drafts) == before:
+            break
+        result = scan(_unsaved(drafts))
+    changes = {}
+    for draft in drafts.values():
+        if draft.file and draft.fixed:
+            with draft.attempt():
+                data = draft.file.encoded(draft.source)
+                if not dry_run:
+                    draft.file.write(data)
+                changes[draft.file.path] = draft.file.data, data
+    if _unsaved(drafts) != before:
+        result = scan({})
+    notices = (*_notices(drafts, "would fix" if dry_run else "fixed"), *refusals)
+    has_failed = any(draft.has_failed for draft in drafts.values())
+    return FixOutcome(first if dry_run else result, changes, notices, has_failed)
+
+
+def _unsaved(drafts: Mapping[str, _Draft]) -> dict[str, str]:
+    return {path: draft.source for path, draft in drafts.items() if draft.fixed}
 
 
 def _repairable(result: ScanResult, unsafe: bool) -> dict[str, list[Finding]]:
@@ -68,42 +94,32 @@ def _repairable(result: ScanResult, unsafe: bool) -> dict[str, list[Finding]]:
     return by_path
 
 
-def _fix_file(
-    result: ScanResult, findings: Sequence[Finding], history: _History, refusals: list[str]
-) -> bool:
-    """One round on one file. True if it was written."""
+def _revise(result: ScanResult, findings: Sequence[Finding], draft: _Draft) -> list[str]:
+    """One round on one file. Returns a notice for each repair that does not fit."""
     path = findings[0].location.path
-    file = EditableFile(result.root, path)
-    is_as_scanned = file.text.lines == list(result.source_lines(path))
-    if not is_as_scanned or history.written not in (None, file.data):
+    if draft.file is None:
+        draft.file = EditableFile(result.root, path)
+        draft.source = draft.file.source
+    text = Text(draft.source)
+    if text.lines != list(result.source_lines(path)):
         raise CannotFix(CHANGED)
-    revision = Planner(file.text).revise(f for f in findings if f.rule not in history.unsettled)
-    refusals += [f"{f.location}: did not fix {f.rule}: {why}" for f, why in revision.refused]
-    if not revision.fixed:
-        return False
-    if history.original is None:
-        history.original = file.data
-    history.rounds.update({finding.rule for finding in revision.fixed})
-    if endless := {rule for rule, rounds in history.rounds.items() if rounds > MAX_ROUNDS}:
-        file.write(history.original)  # start again without those rules
-        history.unsettled |= endless
-        history.rounds.clear()
-        history.fixed = 0
-    else:
-        file.write(file.encoded(revision.source))
-        history.fixed += len(revision.fixed)
-    history.written = file.data
-    return True
+    revision = Planner(text).revise(f for f in findings if f.rule not in draft.unsettled)
+    draft.file.encoded(revision.source)  # or the next scan would see other text
+    draft.source = revision.source
+    draft.fixed += len(revision.fixed)
+    draft.rounds.update({finding.rule for finding in revision.fixed})
+    if endless := {rule for rule, rounds in draft.rounds.items() if rounds > MAX_ROUNDS}:
+        draft.source, draft.fixed = draft.file.source, 0  # start again without those rules
+        draft.unsettled |= endless
+        draft.rounds.clear()
+    return [f"{f.location}: did not fix {f.rule}: {why}" for f, why in revision.refused]
 
 
-def _notices(histories: dict[str, _History]) -> list[str]:
-    counts = [history.fixed for history in histories.values() if history.fixed]
-    notices = []
-    if counts:
-        notices.append(f"fixed {counted(sum(counts), 'finding')} in {counted(len(counts), 'file')}")
-    for path, history in sorted(histories.items()):
-        if history.obstacle:
-            notices.append(f"{path}: left alone: {history.obstacle}")
-        for rule in sorted(history.unsettled):
-            notices.append(f"{path}: undid the fixes for {rule}: the finding kept coming back")
-    return notices
+def _notices(drafts: Mapping[str, _Draft], verb: str) -> Iterator[str]:
+    if counts := [draft.fixed for draft in drafts.values() if draft.fixed]:
+        yield f"{verb} {counted(sum(counts), 'finding')} in {counted(len(counts), 'file')}"
+    for path, draft in sorted(drafts.items()):
+        if draft.obstacle:
+            yield f"{path}: left alone: {draft.obstacle}"
+        for rule in sorted(draft.unsettled):
+            yield f"{path}: undid the fixes for {rule}: the finding kept coming back"

@@ -30,8 +30,8 @@ UNSAFE = {
     "nearest imported name": (
         "unknown-member",
         """
-        from money import to_cent
-        print(to_cent("1.5"))
+        from money import to_cnets
+        print(to_cnets("1.5"))
         """,
         "150",
         "import to_cents",

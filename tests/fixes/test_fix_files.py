@@ -10,13 +10,15 @@ from smellscan.core.repair import Repair, Replace
 from smellscan.core.result import ScanResult
 from smellscan.facts.source import source_lines
 from smellscan.fixes.project import fix_project
+from smellscan.fixes.text import Text
 
 
 def searcher(root, renames, *, safe=True, afterwards=lambda: None):
     """A scan in which each pattern of `renames` is a rule."""
 
-    def scan():
+    def scan(unsaved):
         files = {path.name: source_lines(path.read_bytes()) for path in root.glob("*.py")}
+        files |= {name: Text(source).lines for name, source in unsaved.items()}
         findings = []
         for name, lines in sorted(files.items()):
             for number, line in enumerate(lines, 1):

@@ -272,7 +272,15 @@ def parameters(dotted):
 def test_each_replaced_keyword_is_gone_and_each_new_name_exists(tmp_path):
     entries = table("calls")["replacements"]
     functions = sorted({name for entry in entries for name in entry["functions"]})
-    report = f"print(json.dumps({{name: parameters(name) for name in {functions}}}))"
+    report = f"""
+def members(name):
+    import botocore.session
+    _, service, method = name.split(".")
+    model = botocore.session.Session().get_service_model(service)
+    return list(model.operation_model(method.title().replace("_", "")).input_shape.members)
+reader = lambda name: members if name.startswith("boto3.") else parameters
+print(json.dumps({{name: reader(name)(name) for name in {functions}}}))
+"""
     backend = "import matplotlib; matplotlib.use('Agg')\n"
     done = python("-c", backend + SETUP + PARAMETERS_OF + report, cwd=tmp_path)
     assert done.returncode == 0, done.stderr

@@ -5,17 +5,27 @@ from collections.abc import Iterator
 from msgspec import Struct
 
 from smellscan.absence.doubts import MembersTable
-from smellscan.core.errors import nearest
+from smellscan.core.spelling import suggest
+from smellscan.facts import values as v
+from smellscan.frameworks.aws_calls import aws_problem
 from smellscan.program.names.imports import Importable, entries, files_of, find_library
 from smellscan.program.names.resolution import Binding, exported_names, module_symbols, star_imports
 from smellscan.program.names.version_tests import is_live
 from smellscan.program.program import Program
-from smellscan.program.store.scope import Module
+from smellscan.program.store.scope import Module, Scope
+from smellscan.program.types.aws import Operation
 from smellscan.program.types.classes import ancestor_names, known_ancestors, public_names
+from smellscan.program.types.inference import evaluators, type_of
+from smellscan.program.types.members import member_type
 from smellscan.program.types.model import Atom, ClassValue, Function, Instance, Modelled, Super
 from smellscan.program.types.stores import self_stores
+from smellscan.rules.api._call_wording import asked, listed
+from smellscan.rules.api._calls.binding import shape_of
+from smellscan.rules.api._calls.verdicts import shape_problem
 
 _MAX_MODULES_TRIED = 8
+
+_Use = tuple[Scope, v.Call | None]  # None where the member is read and not called
 
 
 class Advice(Struct, frozen=True):
@@ -28,13 +38,18 @@ class Advice(Struct, frozen=True):
 
 
 def advise(program: Program, atom: Atom, name: str) -> Advice:
-    """A documented replacement, else where the name really is, else the nearest real name."""
+    """A documented replacement, else where the name really is, else the likeliest real names."""
     table = program.knowledge.load(MembersTable)
+    uses = list(_uses(program, atom, name))
     for owner in _owner_names(program, atom):
         renamed = table.renames.get(f"{owner}.{name}")
         if renamed:
             home, _, new = renamed.rpartition(".")
-            return Advice(f"use `{renamed}`", new, "" if home == owner else home, is_exact=True)
+            holder = atom if home == owner else find_library(program, home)
+            # A parameter may have been renamed along with its function.
+            named = [(scope, call) for scope, call in uses if call and call.keywords]
+            is_exact = not named or bool(holder and _fits(program, holder, new, named))
+            return Advice(f"use `{renamed}`", new, "" if home == owner else home, is_exact)
         if f"{owner}.{name}" in table.replacements:
             return Advice("use " + table.replacements[f"{owner}.{name}"])
     if type(atom) is Function:
@@ -42,14 +57,14 @@ def advise(program: Program, atom: Atom, name: str) -> Advice:
     if type(atom) is Importable:
         if advice := _other_version(program, atom, name):
             return advice
-        if home := _home(program, atom, name):
-            return Advice(f"`{name}` is in `{home}`", name, home)
+        if homes := _homes(program, atom, name):
+            text = f"`{name}` is in {listed(homes)}"
+            holder = find_library(program, homes[0])
+            is_ruled_out = holder and _fits(program, holder, name, uses) is False
+            return Advice(text) if homes[1:] or is_ruled_out else Advice(text, name, homes[0])
     wanted = (one for one in _member_names(program, atom) if one[:1] != "_" or name[:1] == "_")
-    match = nearest(name, set(wanted) - {name}, cutoff=0.66)
-    if match is None:
-        return Advice("")
-    # Rewriting to a name that differs by a whole word would turn a loud failure into a quiet one.
-    return Advice(f"did you mean `{match}`?", nearest(name, [match], cutoff=0.85) or "")
+    candidates, fix = suggest(name, wanted, lambda other: _fits(program, atom, other, uses))
+    return Advice(asked(candidates), fix)
 
 
 def public_path(program: Program, atom: Atom) -> tuple[str, str] | None:
@@ -67,6 +82,43 @@ def public_path(program: Program, atom: Atom) -> tuple[str, str] | None:
             is_stub_only = cls.module.is_stub and (cls.name[0] == "_" or cls.name.isupper())
             return None if is_stub_only else (name, f"{name}.{cls.name}")
     return None
+
+
+def _uses(program: Program, atom: Atom, name: str) -> Iterator[_Use]:
+    """Where the project reads this member, or calls it by a name that it has imported."""
+    project = program.project
+    for scope in dict.fromkeys(
+        (*project.scopes_with("use:" + name), *project.scopes_with("call:" + name))
+    ):
+        calls = {call.func: call for _, call in scope.calls()}
+        for read, value in enumerate(scope.values):
+            if type(value) is v.Attr and value.name == name:
+                if atom in type_of(program, scope, value.base):
+                    yield scope, calls.get(read)
+            elif read in calls and type(atom) is Importable and scope.last_name(read) == name:
+                yield scope, calls[read]
+
+
+def _fits(program: Program, owner: Atom, name: str, uses: list[_Use]) -> bool | None:
+    """False if a use would be wrong with this member; True if it is seen to take their keywords."""
+    member = member_type(evaluators(program)[0], owner, name) or ()
+    verdicts = {_suits(program, atom, *use) for atom in member for use in uses}
+    return False if False in verdicts else (verdicts == {True} or None)
+
+
+def _suits(program: Program, member: Atom, scope: Scope, call: v.Call | None) -> bool | None:
+    if call is None:
+        # A method where a value was wanted is always true, and fails nowhere.
+        return False if isinstance(member, (Function, Operation)) else None
+    if type(member) is Operation:
+        return aws_problem(program, scope, call, member) is None
+    if isinstance(member, (Function, ClassValue)):
+        binds = shape_problem(program, member, shape_of(scope, call)) is None
+        return binds and (bool(call.keywords) or None)
+    is_data = type(member) is Instance and not member_type(
+        evaluators(program)[0], member, "__call__"
+    )
+    return False if is_data or type(member) is Importable else None
 
 
 def _owner_names(program: Program, atom: Atom) -> list[str]:
@@ -90,23 +142,26 @@ def _other_version(program: Program, importable: Importable, name: str) -> Advic
     return None
 
 
-def _home(program: Program, importable: Importable, name: str) -> str:
-    """Another module of the same package that defines or exports a name."""
+def _homes(program: Program, importable: Importable, name: str) -> list[str]:
+    """The other modules of the same package that define or export a name."""
     if importable.in_project:
         scopes = program.project.scopes_with("def:" + name)
-        homes = [one.module.name for one in scopes if one.parent and not one.parent.parent]
-        return homes[0] if len(homes) == 1 else ""
+        return sorted({one.module.name for one in scopes if one.parent and not one.parent.parent})
+    homes: list[str] = []
     naming = program.libraries.modules_naming(importable.name.partition(".")[0], name)
     public = sorted((one for one in naming if "._" not in one), key=lambda one: one.count("."))
     for candidate in public[:_MAX_MODULES_TRIED]:
+        if any(candidate.startswith(home + ".") for home in homes):
+            continue  # where that package has it from
         other = find_library(program, candidate)
         for module in files_of(program, other) if other and other != importable else ():
             is_defined = any(not one.outer.parent for one in module.scopes_with("def:" + name))
             is_exported = name in (exported_names(program, module) or ())
             is_reexported = any(f"{name} as {name}" in line for line in module.lines)
             if other and (is_defined or is_exported or is_reexported):
-                return candidate if module_symbols(program, other, name) else ""
-    return ""
+                homes += [candidate] * bool(module_symbols(program, other, name))
+                break
+    return homes
 
 
 def _member_names(program: Program, atom: Atom) -> Iterator[str]:

@@ -33,6 +33,12 @@ def listed(names: Iterable[str], word: str = "and") -> str:
     return f" {word} ".join(filter(None, (", ".join(quoted[:-1]), *quoted[-1:])))
 
 
+def asked(candidates: Iterable[str]) -> str:
+    """The help that offers some names; empty if there are none."""
+    names = listed(candidates, "or")
+    return f"did you mean {names}?" if names else ""
+
+
 def function_name(scope: Scope) -> str:
     """How a reader knows a function: a constructor goes by its class."""
     is_constructor = scope.owner and scope.name in ("__init__", "__new__")

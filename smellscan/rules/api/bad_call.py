@@ -1,11 +1,10 @@
 """Reports calls whose arguments cannot bind."""
 
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 
-from smellscan.core.errors import nearest
 from smellscan.core.finding import Evidence, Finding, Level
-from smellscan.core.location import Location
 from smellscan.core.repair import Repair, Replace
+from smellscan.core.spelling import suggest
 from smellscan.core.wording import counted
 from smellscan.facts import values as v
 from smellscan.facts.model import ParameterKind
@@ -18,6 +17,7 @@ from smellscan.program.types.model import Atom, Type, Unknown, without_none
 from smellscan.program.types.models import TypesTable
 from smellscan.rules.api._call_reproduction import reproduction
 from smellscan.rules.api._call_wording import (
+    asked,
     callee_name,
     chain_evidence,
     function_name,
@@ -38,8 +38,6 @@ from smellscan.rules.api._calls.verdicts import (
 )
 from smellscan.rules.api._evidence import handler_evidence, provider
 from smellscan.rules.base import ProgramRule
-
-_NEAR = 0.7
 
 
 class BadCall(ProgramRule):
@@ -80,11 +78,9 @@ class BadCall(ProgramRule):
             evidence.append(signature_evidence(problem.signature))
         advice, repair = _advice(problem), None
         if keyword and problem.fault in (Fault.UNEXPECTED, Fault.DROPPED):
-            free = [name for name in problem.accepted if name not in keywords]
-            known = _replacement(program, atom, keyword.name)
-            advice, repair = _name_advice(
-                keyword.name, keyword_location(scope, keyword), known, free
-            )
+            known = _replacement(program, table_names(program, atom), keyword.name)
+            free = _free(problem, keywords, len(call.args))
+            advice, repair = _name_advice(scope, keyword, keyword.name, known, free)
         return self.finding(
             _message(callee_name(program, atom), problem, len(call.args)),
             scope.head(call),
@@ -110,7 +106,7 @@ class BadCall(ProgramRule):
         if problem.fault is AwsFault.UNKNOWN:
             holder = f"`{problem.path}`" if problem.path else "it"
             evidence.append(Evidence(f"{holder} takes {listed(problem.accepted) or 'nothing'}"))
-        advice, repair = _aws_advice(scope, problem)
+        advice, repair = _aws_advice(program, scope, call, operation, problem)
         name = f"the {operation.service} operation `{operation.method}`"
         yield self.finding(
             _aws_message(f"{name} of {provider(program, operation.package)}", problem),
@@ -162,8 +158,16 @@ def _advice(problem: Problem) -> str:
     }.get(problem.fault, "pass it only once")
 
 
-def _replacement(program: Program, atom: Atom, keyword: str) -> Replacement | None:
-    names = set(table_names(program, atom))
+def _free(problem: Problem, keywords: Iterable[str], count: int) -> list[str]:
+    """The parameters that the call does not fill already."""
+    signature = problem.signature
+    slots = () if problem.chain else signature.slots[:count]
+    filled = {*keywords, *(signature.parameters[slot].name for slot in slots)}
+    return [name for name in problem.accepted if name not in filled]
+
+
+def _replacement(program: Program, functions: Iterable[str], keyword: str) -> Replacement | None:
+    names = set(functions)
     for one in program.knowledge.load(CallsTable).replacements:
         if one.keyword == keyword and not names.isdisjoint(one.functions):
             return one
@@ -171,17 +175,21 @@ def _replacement(program: Program, atom: Atom, keyword: str) -> Replacement | No
 
 
 def _name_advice(
-    wrong: str, location: Location | None, known: Replacement | None, free: list[str]
+    scope: Scope, keyword: v.Keyword | None, wrong: str, known: Replacement | None, free: list[str]
 ) -> tuple[str, Repair | None]:
     if known and known.advice:
         return known.advice, None
-    is_renamed = known is not None and known.renamed_to in free
-    name = known.renamed_to if known and is_renamed else nearest(wrong, free, _NEAR)
-    if not name:
-        return f"remove `{wrong}`, or use a parameter that exists", None
-    title = f"Change `{wrong}` to `{name}`"
-    repair = Repair(title, (Replace(location, name),), safe=is_renamed) if location else None
-    return f"it was renamed to `{name}`" if is_renamed else f"did you mean `{name}`?", repair
+    renamed = known.renamed_to if known and known.renamed_to in free else ""
+    is_several = keyword and scope.get(scope.origin(keyword.value), v.Display)
+    candidates, slip = suggest(
+        wrong, free, lambda name: True if is_several and name.endswith("s") else None
+    )
+    name, repair = renamed or slip, None
+    if name and keyword:
+        edit = Replace(keyword_location(scope, keyword), name)
+        repair = Repair(f"Change `{wrong}` to `{name}`", (edit,), safe=bool(renamed))
+    advice = f"it was renamed to `{name}`" if renamed else asked(candidates)
+    return advice or f"remove `{wrong}`, or use a parameter that exists", repair
 
 
 def _aws_message(callee: str, problem: AwsProblem) -> str:
@@ -194,11 +202,15 @@ def _aws_message(callee: str, problem: AwsProblem) -> str:
     }[problem.fault]
 
 
-def _aws_advice(scope: Scope, problem: AwsProblem) -> tuple[str, Repair | None]:
+def _aws_advice(
+    program: Program, scope: Scope, call: v.Call, operation: Operation, problem: AwsProblem
+) -> tuple[str, Repair | None]:
     if problem.fault is AwsFault.UNKNOWN:
-        keyword = scope.get(problem.place, v.Keyword)
-        location = keyword_location(scope, keyword) if keyword else None
-        return _name_advice(problem.names[0], location, None, list(problem.accepted))
+        keyword, wrong = scope.get(problem.place, v.Keyword), problem.names[0]
+        given = [other.name for _, other in scope.each(call.keywords, v.Keyword) if keyword]
+        free = [name for name in problem.accepted if name not in given]
+        known = _replacement(program, [f"boto3.{operation.service}.{operation.method}"], wrong)
+        return _name_advice(scope, keyword, wrong, known if keyword else None, free)
     return {
         AwsFault.POSITIONAL: f"name each argument: {listed(problem.accepted)}",
         AwsFault.MISSING: f"pass {listed(problem.names)}",

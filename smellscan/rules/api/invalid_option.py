@@ -2,10 +2,10 @@
 
 from collections.abc import Iterator
 
-from smellscan.core.errors import nearest
 from smellscan.core.finding import Evidence, Finding, Level
 from smellscan.core.patterns import regex
 from smellscan.core.repair import Repair, Replace
+from smellscan.core.spelling import suggest
 from smellscan.facts import values as v
 from smellscan.facts.values import NONE, Id
 from smellscan.program.names.resolution import Binding, reference_symbols
@@ -14,7 +14,7 @@ from smellscan.program.store.scope import Module, Scope
 from smellscan.program.types.aws import Lookup, service_of
 from smellscan.program.types.inference import type_of
 from smellscan.program.types.model import Atom, Type, Unknown, without_none
-from smellscan.rules.api._call_wording import callee_name, chain_evidence, listed, where
+from smellscan.rules.api._call_wording import asked, callee_name, chain_evidence, listed, where
 from smellscan.rules.api._calls.binding import Place, Problem, shape_of
 from smellscan.rules.api._calls.excuses import is_call_excused
 from smellscan.rules.api._calls.knowledge import OptionsTable
@@ -162,12 +162,10 @@ def _parameter(program: Program, atom: Atom, problem: Problem, place: Place) -> 
 def _advice(
     scope: Scope, argument: Id, text: str, accepted: tuple[str, ...]
 ) -> tuple[str, Repair | None]:
-    match = nearest(text, accepted)
-    if match is None:
-        return "use one of the values that it accepts", None
+    candidates, match = suggest(text, accepted)
     written = scope.source(argument)
     repair = None
-    if scope.get(argument, v.Const) and written[1:-1] == text:
+    if match and scope.get(argument, v.Const) and written[1:-1] == text:
         edit = Replace(scope.location(argument), written[0] + match + written[-1])
         repair = Repair(f"Change `{text}` to `{match}`", (edit,))
-    return f"did you mean `{match!r}`?", repair
+    return asked(map(repr, candidates)) or "use one of the values that it accepts", repair

@@ -6,9 +6,9 @@ from smellscan.absence.attributes import Outcome, judge
 from smellscan.absence.computed import computed_globals
 from smellscan.absence.doubts import MembersTable
 from smellscan.absence.excuses import is_excused
-from smellscan.core.errors import nearest
 from smellscan.core.finding import Evidence, Finding, Level
 from smellscan.core.repair import AddImport, Repair, Replace
+from smellscan.core.spelling import suggest
 from smellscan.dataflow.guards import bound_for_type_checkers, is_never_evaluated
 from smellscan.dataflow.texts import overlap
 from smellscan.facts import values as v
@@ -16,11 +16,12 @@ from smellscan.facts.model import Statement, Within
 from smellscan.facts.values import Id
 from smellscan.frameworks.mock.targets import patched_names
 from smellscan.program.calls.graphs import imports_of
-from smellscan.program.names.imports import follow
+from smellscan.program.names.imports import find_library, follow
 from smellscan.program.names.resolution import builtin_symbols, outer_symbols, star_imports
 from smellscan.program.program import Program
 from smellscan.program.store.scope import Module, Scope
 from smellscan.program.types.stores import project_stores
+from smellscan.rules.api._call_wording import asked
 from smellscan.rules.api._evidence import handler_evidence
 from smellscan.rules.base import ProgramRule
 
@@ -218,17 +219,26 @@ def _advice(
     if owner and name in owner.body.bindings and scope.receiver:
         text = f"{scope.header.parameters[0].name}.{name}"
         return f"write `{text}`", Repair(f"Use `{text}`", (Replace(scope.head(value), text),))
-    module = program.libraries.find(name)
-    if module and module.is_stdlib:
+    if _is_used_as_standard_module(program, scope, name):
         return f"add `import {name}`", Repair(f"Import `{name}`", (AddImport(name),))
     homes = [
         one.module for one in program.project.scopes_with("def:" + name) if not one.outer.parent
     ]
     if len(homes) == 1:
         return f"import it from `{homes[0].name}`", None
-    match = nearest(name, {*scope.body.bindings, *top.body.bindings}, cutoff=0.75)
-    if match is None:
-        return "define it, import it or pass it in", None
-    return f"did you mean `{match}`?", Repair(
-        f"Use `{match}`", (Replace(scope.head(value), match),)
+    candidates, match = suggest(name, {*scope.body.bindings, *top.body.bindings})
+    repair = Repair(f"Use `{match}`", (Replace(scope.head(value), match),)) if match else None
+    return asked(candidates) or "define it, import it or pass it in", repair
+
+
+def _is_used_as_standard_module(program: Program, scope: Scope, name: str) -> bool:
+    """Importing `token` or `queue` would only hide that a variable of that name is missing."""
+    module = find_library(program, name)
+    if module is None or not module.is_stdlib:
+        return False
+    members = {value.base: value.name for value in scope.values if type(value) is v.Attr}
+    return all(
+        read in members and judge(program, scope.module, (module,), members[read]) is Outcome.FOUND
+        for read, value in enumerate(scope.values)
+        if type(value) is v.Outer and value.name == name
     )

@@ -1,0 +1,130 @@
+"""Which real name a wrong one stands for: clearly enough to rewrite it, or only perhaps."""
+
+from collections.abc import Callable, Iterable
+from typing import NamedTuple
+
+from smellscan.core.patterns import regex
+
+_WORD = regex(r"[A-Z]+(?![a-z])|[A-Z]?[a-z]+|\d+|[^\s_.-]")
+_MAX_CANDIDATES = 3
+_MIN_LIKENESS = 0.66
+_LIKENESS_SPREAD = 0.12  # how far behind the best a candidate may be
+_MIN_SLIPPED, _MIN_MISTYPED = 4, 6  # in a shorter word, another letter often makes another word
+_DIRECTIONS = frozenset({"to", "from", "by", "per", "in", "into", "as", "of", "for", "2"})
+# Words of one group mean much the same, and never what those of another group mean.
+_SENSES = {
+    word: group.split()[0]
+    for group in (
+        "create add make new insert append register attach associate",
+        "delete remove terminate destroy drop erase purge discard detach",
+        "get fetch retrieve describe list read load find download receive",
+        "set put update modify write save store dump upload send",
+        *("start begin launch run open", "stop end halt close cancel", "enable", "disable"),
+        *("encode", "decode", "encrypt", "decrypt", "import", "export", "to", "from", "show"),
+        *("hide", "min minimum", "max maximum", "first", "last", "before", "after", "input"),
+        *("output", "include", "exclude", "allow accept", "deny reject", "upper", "lower"),
+    )
+    for word in group.split()
+}
+
+# Whether the way in which the wrong name is used suits a candidate; None where nothing shows.
+Fits = Callable[[str], bool | None]
+
+
+class Suggestion(NamedTuple):
+    """The likeliest names, best first, and the one to rewrite to if that is clear."""
+
+    candidates: tuple[str, ...] = ()
+    fix: str = ""
+
+
+def suggest(name: str, names: Iterable[str], fits: Fits = lambda _: None) -> Suggestion:
+    """A fix is the only slip of case, spelling or word order that the use does not rule out.
+
+    A singular for a plural, or the reverse, is another thing unless the use confirms it.
+    """
+    wrong = _words(name)
+    real = {other: _words(other) for other in sorted(set(names) - {name})}
+    vocabulary = {word for words in real.values() for word in words}
+    recased = [other for other, words in real.items() if "".join(words) == "".join(wrong)]
+    slips = recased or [
+        other
+        for other, words in real.items()
+        if _is_slip(wrong, words, vocabulary) or _differs_in_number(wrong, words)
+    ]
+    fitting = [other for other in slips if fits(other) is not False]
+    if len(fitting) == 1 and (fits(fitting[0]) or not _differs_in_number(wrong, real[fitting[0]])):
+        return Suggestion((fitting[0],), fitting[0])
+    return Suggestion(tuple((fitting or slips or _alike(wrong, real))[:_MAX_CANDIDATES]))
+
+
+def _words(name: str) -> list[str]:
+    return [word.lower() for word in _WORD.findall(name)]
+
+
+def _differs_in_number(wrong: list[str], right: list[str]) -> bool:
+    changed = [
+        sorted(pair, key=len) for pair in zip(wrong, right, strict=False) if len({*pair}) > 1
+    ]
+    if len(wrong) != len(right) or len(changed) != 1:
+        return False
+    singular, plural = changed[0]
+    forms = (singular + "es", singular[:-1] + "ies", singular.removesuffix("s") + "s")
+    return len(singular) > 1 and plural in forms
+
+
+def _is_slip(wrong: list[str], right: list[str], vocabulary: set[str]) -> bool:
+    if len(wrong) != len(right):
+        return False
+    if sorted(wrong) == sorted(right):
+        return _DIRECTIONS.isdisjoint(wrong) and not any(map(str.isdigit, wrong))
+    changed = [(typed, word) for typed, word in zip(wrong, right, strict=True) if typed != word]
+    return len(changed) == 1 and changed[0][0] not in vocabulary and _is_typo(*changed[0])
+
+
+def _is_typo(typed: str, word: str) -> bool:
+    """One letter swapped, doubled, or wrong inside. The ends bear meaning: `lstrip`, `model`."""
+    short, long = sorted((typed, word), key=len)
+    at = next((at for at in range(len(short)) if short[at] != long[at : at + 1]), len(short))
+    if len(long) < _MIN_SLIPPED or not (typed + word).isalpha():
+        return False
+    is_inside = 0 < at < len(long) - 1
+    if len(short) < len(long):
+        is_doubled = at > 0 and long[at] == long[at - 1]
+        return short[at:] == long[at + 1 :] and (is_inside or is_doubled)
+    is_swapped = short[at:] == long[at : at + 2][::-1] + long[at + 2 :]
+    is_mistyped = is_inside and len(long) >= _MIN_MISTYPED and short[at + 1 :] == long[at + 1 :]
+    return is_swapped or is_mistyped
+
+
+def _alike(wrong: list[str], real: dict[str, list[str]]) -> list[str]:
+    from difflib import SequenceMatcher
+
+    meant = [_SENSES.get(word, word) for word in wrong]
+    likeness: dict[str, float] = {}
+    for other, words in real.items():
+        means = [_SENSES.get(word, word) for word in words]
+        matcher = SequenceMatcher(None, "".join(wrong), "".join(words))
+        shared = SequenceMatcher(None, _stems(meant), _stems(means)).ratio()
+        spelt = matcher.ratio() if matcher.quick_ratio() >= _MIN_LIKENESS else 0
+        if max(shared, spelt) >= _MIN_LIKENESS and not _is_contrary(set(meant), set(means)):
+            likeness[other] = max(shared, spelt) + min(shared, spelt) / 10
+    least = max(likeness.values(), default=0) - _LIKENESS_SPREAD
+    return sorted(
+        (other for other in likeness if likeness[other] >= least),
+        key=lambda other: -likeness[other],
+    )
+
+
+def _stems(words: list[str]) -> list[str]:
+    return [word.removesuffix("s") for word in words]
+
+
+def _is_contrary(first: set[str], second: set[str]) -> bool:
+    only_first, only_second = first - second, second - first
+    return any(
+        (mine in _SENSES and theirs in _SENSES)
+        or any(prefix + mine == theirs or mine == prefix + theirs for prefix in ("un", "de", "dis"))
+        for mine in only_first
+        for theirs in only_second
+    )
