@@ -9,7 +9,7 @@ _WORD = regex(r"[A-Z]+(?![a-z])|[A-Z]?[a-z]+|\d+|[^\s_.-]")
 _MAX_CANDIDATES = 3
 _MIN_LIKENESS = 0.66
 _LIKENESS_SPREAD = 0.12  # how far behind the best a candidate may be
-_MIN_SLIPPED, _MIN_MISTYPED = 4, 6  # in a shorter word, another letter often makes another word
+_MIN_SLIPPED, _MIN_MISTYPED = 3, 6  # in a shorter word, another letter often makes another word
 _DIRECTIONS = frozenset({"to", "from", "by", "per", "in", "into", "as", "of", "for", "2"})
 # Words of one group mean much the same, and never what those of another group mean.
 _SENSES = {
@@ -23,6 +23,7 @@ _SENSES = {
         *("encode", "decode", "encrypt", "decrypt", "import", "export", "to", "from", "show"),
         *("hide", "min minimum", "max maximum", "first", "last", "before", "after", "input"),
         *("output", "include", "exclude", "allow accept", "deny reject", "upper", "lower"),
+        *("ascending", "descending", "started running", "stopped", "created", "deleted terminated"),
     )
     for word in group.split()
 }
@@ -86,7 +87,7 @@ def _is_typo(typed: str, word: str) -> bool:
     """One letter swapped, doubled, or wrong inside. The ends bear meaning: `lstrip`, `model`."""
     short, long = sorted((typed, word), key=len)
     at = next((at for at in range(len(short)) if short[at] != long[at : at + 1]), len(short))
-    if len(long) < _MIN_SLIPPED or not (typed + word).isalpha():
+    if len(short) < _MIN_SLIPPED or not (typed + word).isalpha():
         return False
     is_inside = 0 < at < len(long) - 1
     if len(short) < len(long):
@@ -107,7 +108,7 @@ def _alike(wrong: list[str], real: dict[str, list[str]]) -> list[str]:
         matcher = SequenceMatcher(None, "".join(wrong), "".join(words))
         shared = SequenceMatcher(None, _stems(meant), _stems(means)).ratio()
         spelt = matcher.ratio() if matcher.quick_ratio() >= _MIN_LIKENESS else 0
-        if max(shared, spelt) >= _MIN_LIKENESS and not _is_contrary(set(meant), set(means)):
+        if max(shared, spelt) >= _MIN_LIKENESS and not _is_contrary(meant, means):
             likeness[other] = max(shared, spelt) + min(shared, spelt) / 10
     least = max(likeness.values(), default=0) - _LIKENESS_SPREAD
     return sorted(
@@ -120,8 +121,16 @@ def _stems(words: list[str]) -> list[str]:
     return [word.removesuffix("s") for word in words]
 
 
-def _is_contrary(first: set[str], second: set[str]) -> bool:
-    only_first, only_second = first - second, second - first
+def _is_contrary(wrong: list[str], other: list[str]) -> bool:
+    """Whether one name has another verb than the other, or a word's opposite."""
+    only_first, only_second = {*wrong} - {*other}, {*other} - {*wrong}
+    if (
+        wrong[1:]
+        and other[1:]
+        and wrong[0] in only_first & _SENSES.keys()
+        and other[0] in only_second
+    ):
+        return True
     return any(
         (mine in _SENSES and theirs in _SENSES)
         or any(prefix + mine == theirs or mine == prefix + theirs for prefix in ("un", "de", "dis"))

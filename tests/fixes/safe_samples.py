@@ -126,7 +126,7 @@ SAMPLES = {
     "sklearn.check_X_y(force_all_finite=)": SKLEARN + "from sklearn.utils import check_X_y\nresult = [check_X_y([[np.nan]], [1], force_all_finite=how)[0].tolist() for how in (False, 'allow-nan')]",
     "pandas.NDFrame.to_csv(line_terminator=)": PANDAS + "result = [frame.to_csv(line_terminator=end) for end in ('\\r\\n', '|')]",
     "pandas.read_excel(sheetname=)": "import pandas as pd\nfrom unittest import mock\n"
-    "book = mock.Mock(spec=pd.ExcelFile, engine='xlrd', _reader=mock.Mock())\nbook.parse = book._parse_excel = lambda *_, **given: given.get('sheet_name', given.get('sheetname'))\n"
+    "book = mock.Mock(spec=pd.ExcelFile, engine='xlrd')\nbook._reader = book\nbook.parse = book._parse_excel = lambda *_, **given: given.get('sheet_name', given.get('sheetname'))\n"
     "result = [pd.read_excel(book, sheetname=sheet) for sheet in ('a', 1, None, [0, 'b'])]",
     **{
         f"numpy.{name}(interpolation=)": NUMPY + f"result = [float(np.{name}(grid, {at}, interpolation=how)) for how in ('linear', 'lower', 'higher', 'midpoint', 'nearest')]"

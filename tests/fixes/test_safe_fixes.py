@@ -16,7 +16,8 @@ import json, pathlib, sys, warnings
 warnings.simplefilter("ignore")
 sys.path.insert(0, sys.argv[1])
 from safe_samples import outcome
-print(json.dumps({path.name: outcome(path.read_text("utf-8")) for path in pathlib.Path().glob("*.py")}))
+paths = pathlib.Path().glob("*.py")
+print(json.dumps({path.name: outcome(path.read_text("utf-8")) for path in paths}))
 """
 STILL_IN_3_11 = ("unittest.", "configparser.")
 FILES = {name: f"sample_{number}.py" for number, name in enumerate(SAMPLES)}

@@ -1,6 +1,6 @@
 """What to write instead of a member that does not exist."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 
 from msgspec import Struct
 
@@ -99,7 +99,7 @@ def _uses(program: Program, atom: Atom, name: str) -> Iterator[_Use]:
                 yield scope, calls[read]
 
 
-def _fits(program: Program, owner: Atom, name: str, uses: list[_Use]) -> bool | None:
+def _fits(program: Program, owner: Atom, name: str, uses: Sequence[_Use]) -> bool | None:
     """False if a use would be wrong with this member; True if it is seen to take their keywords."""
     member = member_type(evaluators(program)[0], owner, name) or ()
     verdicts = {_suits(program, atom, *use) for atom in member for use in uses}

@@ -1,19 +1,23 @@
 """A name that is bound nowhere, or a local that no path has bound."""
 
 from collections.abc import Iterable, Iterator
+from pathlib import PurePosixPath
+from typing import ClassVar
 
 from smellscan.absence.attributes import Outcome, judge
 from smellscan.absence.computed import computed_globals
 from smellscan.absence.doubts import MembersTable
 from smellscan.absence.excuses import is_excused
+from smellscan.core.exemption import Exemption, Reason
 from smellscan.core.finding import Evidence, Finding, Level
+from smellscan.core.knowledge import Entry, Table
 from smellscan.core.repair import AddImport, Repair, Replace
 from smellscan.core.spelling import suggest
 from smellscan.dataflow.guards import bound_for_type_checkers, is_never_evaluated
 from smellscan.dataflow.texts import overlap
 from smellscan.facts import values as v
 from smellscan.facts.model import Statement, Within
-from smellscan.facts.values import Id
+from smellscan.facts.values import NONE, Id
 from smellscan.frameworks.mock.targets import patched_names
 from smellscan.program.calls.graphs import imports_of
 from smellscan.program.names.imports import find_library, follow
@@ -26,16 +30,36 @@ from smellscan.rules.api._evidence import handler_evidence
 from smellscan.rules.base import ProgramRule
 
 _RUNNING = ("call:exec", "call:run_path", "call:exec_module")
-_PERHAPS_UNBOUND = frozenset({v.Opaque, v.OneOf})
+_PERHAPS_UNBOUND = frozenset({v.Opaque, v.OneOf, v.Choice})
+_SHADOWED = "is local to this function, and only a branch of it imports it"
+
+
+class Host(Entry, frozen=True):
+    """A program that runs files with some names already bound."""
+
+    files: list[str]
+    names: list[str]
+
+
+class HostsTable(Table, frozen=True):
+    """See `rules/knowledge/hosts.toml`."""
+
+    table_name: ClassVar[str] = "hosts"
+
+    hosts: list[Host]
+
+
+class Spared(Reason):
+    GIVEN_BY_HOST = "given-by-host"
 
 
 class UndefinedName(ProgramRule):
     name = "undefined-name"
     family = "api"
     level = Level.ERROR
-    tables = (MembersTable,)
+    tables = (MembersTable, HostsTable)
 
-    def check(self, module: Module, program: Program) -> Iterable[Finding]:
+    def check(self, module: Module, program: Program) -> Iterable[Finding | Exemption]:
         settled = module.scope.body.bindings.keys() - bound_for_type_checkers(program, module)
         for scope in module.scopes:
             reported: set[str] = set()
@@ -48,7 +72,10 @@ class UndefinedName(ProgramRule):
                 fault = _fault(program, scope, read, value)
                 if fault and not _is_harmless(program, scope, value):
                     reported.add(value.name)
-                    yield self._report(program, scope, value, fault)
+                    if type(value) is v.Outer and _is_given_by_host(program, module, value.name):
+                        yield self.exempt(Spared.GIVEN_BY_HOST, scope.head(value))
+                    else:
+                        yield self._report(program, scope, value, fault)
 
     def _report(
         self, program: Program, scope: Scope, value: v.Local | v.Outer, fault: str
@@ -61,6 +88,7 @@ class UndefinedName(ProgramRule):
         return self.finding(
             f"`{name}` {fault}",
             scope.head(value),
+            level=Level.WARNING if fault == _SHADOWED else None,
             evidence=[*evidence, *handler_evidence(scope, value)],
             help=help_text,
             repair=repair,
@@ -70,6 +98,7 @@ class UndefinedName(ProgramRule):
 
 def _suspects(scope: Scope, settled: set[str]) -> Iterator[tuple[Id, v.Local | v.Outer]]:
     values = scope.values
+    is_class = scope.kind == "class"
     for read, value in enumerate(values):
         if type(value) is v.Local:
             if type(values[value.value]) in _PERHAPS_UNBOUND:
@@ -77,31 +106,91 @@ def _suspects(scope: Scope, settled: set[str]) -> Iterator[tuple[Id, v.Local | v
         elif type(value) is v.Outer and (
             value.name not in settled
             or (scope.parent is None and value.name in scope.body.bindings)
+            or (is_class and _is_bound_after_class(scope, value))
         ):
             yield read, value
 
 
 def _fault(program: Program, scope: Scope, read: Id, value: v.Local | v.Outer) -> str:
     name, top = value.name, scope.module.scope
-    if "global:" + name in scope.module.facts.index or (
-        name.startswith("__") and name.endswith("__")
-    ):
+    if name.startswith("__") and name.endswith("__"):
         return ""
     if type(value) is v.Local:
-        is_unbound = scope.kind == "function" and all(
-            scope.get(one, v.Opaque) or _is_update_of(scope, one, read)
-            for one in scope.reaching(value.value)
-        )
-        return "is read before this function has bound it" if is_unbound else ""
+        return _local_fault(scope, read, value) if scope.kind == "function" else ""
+    if "global:" + name in scope.module.facts.index:
+        return ""
     if _is_bound_nearby(scope, name) or _may_come_from_elsewhere(program, scope, name):
         return ""
     if name not in top.body.bindings:
         return "" if outer_symbols(program, scope, name) else "is not defined"
     if name in bound_for_type_checkers(program, scope.module):
         return "exists only under `TYPE_CHECKING`, so not when this runs"
+    if _is_bound_after_class(scope, value) and not star_imports(program, top):
+        return "is read by this class's body before the module has bound it"
     if scope is not top or _may_be_bound_already(program, top, value):
         return ""
     return "is read before this module has bound it"
+
+
+def _local_fault(scope: Scope, read: Id, value: v.Local) -> str:
+    reaching = scope.reaching(value.value)
+    bindings = [binding for binding in reaching if not scope.get(binding, v.Opaque)]
+    if all(
+        _is_update_of(scope, binding, read) or _ends_failed_try(scope, binding, read)
+        for binding in bindings
+    ):
+        fault = "is read before this function has bound it"
+    elif bindings != reaching and all(
+        _shadows_import(scope, binding, value) for binding in bindings
+    ):
+        fault = _SHADOWED
+    else:
+        return ""
+    return "" if any(value.name in inner.body.outer_writes for inner in scope.walk()) else fault
+
+
+def _ends_failed_try(scope: Scope, binding: Id, read: Id) -> bool:
+    """Had the last statement of a `try` bound its one name, no handler would be running."""
+    statements, number = scope.body.statements, scope.statement_of(binding)
+    last = statements[number]
+    if last.kind not in ("assign", "annassign") or last.operands[1:] != [binding]:
+        return False
+    contexts = list(scope.contexts(scope.values[read]))
+    return (
+        any(
+            context.kind is Within.HANDLER and statements[context.statement].parent == last.parent
+            for context in contexts
+        )
+        and scope.block(last.parent)[-1] == number
+        and not any(context.kind is Within.LOOP for context in contexts)
+        # Or it may ask `"name" in locals()` first.
+        and scope not in scope.module.scopes_with("text:" + scope.last_name(read))
+    )
+
+
+def _shadows_import(scope: Scope, binding: Id, read: v.Local) -> bool:
+    """An import under an `if` hides the module's own, from a read that no test guards."""
+    top = scope.module.scope
+    statement = scope.body.statements[scope.statement_of(binding)]
+    return (
+        statement.kind == "import"
+        and statement.parent != NONE
+        and scope.body.statements[statement.parent].kind == "if"
+        and read.name in top.body.bindings
+        and all(context.kind in (Within.TRY, Within.WITH) for context in scope.contexts(read))
+    )
+
+
+def _is_bound_after_class(scope: Scope, value: v.Outer) -> bool:
+    """The body of a class at the top of a module runs at once, but for its generators."""
+    top = scope.module.scope
+    bindings = top.body.bindings.get(value.name)
+    if not bindings or scope.kind != "class" or scope.parent is not top or scope.module.is_stub:
+        return False
+    if bindings[0] < scope.header.value:
+        return False
+    contexts = (*scope.contexts(value), *top.contexts(top.values[scope.header.value]))
+    return not any(context.kind is Within.LOOP for context in contexts)
 
 
 def _may_be_bound_already(program: Program, top: Scope, value: v.Outer) -> bool:
@@ -165,8 +254,19 @@ def _is_given_by_runner(program: Program, module: Module, name: str) -> bool:
     )
     if not any(key in one.facts.index for one in runners for key in _RUNNING):
         return False
+    return "text:__main__" not in module.facts.index and not _is_imported(program, module)
+
+
+def _is_given_by_host(program: Program, module: Module, name: str) -> bool:
+    hosts = (host for host in program.knowledge.load(HostsTable).hosts if name in host.names)
+    is_hosted = any(PurePosixPath(module.path).match(glob) for host in hosts for glob in host.files)
+    return is_hosted and not _is_imported(program, module)
+
+
+def _is_imported(program: Program, module: Module) -> bool:
+    project = program.project
     users = map(project.module, project.paths_with("import:" + module.name.rpartition(".")[2]))
-    return "text:__main__" not in module.facts.index and not any(
+    return any(
         edge.target == module.path for one in users if one for edge in imports_of(program, one)
     )
 
@@ -214,7 +314,8 @@ def _advice(
     if is_bound:
         shadows = scope is not top and name in scope.body.bindings and name in top.body.bindings
         advice = f"rename the local, or declare `global {name}`" if shadows else "bind it first"
-        return advice, None
+        is_import = shadows and scope.get(scope.origin(scope.body.bindings[name][0]), v.Imported)
+        return "import it only at the top of the module" if is_import else advice, None
     owner = scope.owner
     if owner and name in owner.body.bindings and scope.receiver:
         text = f"{scope.header.parameters[0].name}.{name}"

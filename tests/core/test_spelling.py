@@ -1,0 +1,34 @@
+"""Which wrong names are slips, and which are other names."""
+
+import pytest
+
+from smellscan.core.spelling import suggest
+
+
+@pytest.mark.parametrize(
+    ("wrong", "right"),
+    [("userId", "user_id"), ("size_max", "max_size"), ("lenght", "length"), ("colour", "color")],
+)
+def test_a_slip_is_a_fix_unless_the_use_rules_it_out(wrong, right):
+    assert suggest(wrong, [right, "other"]).fix == right
+    assert suggest(wrong, [right], lambda _: False) == ((right,), "")
+
+
+@pytest.mark.parametrize(
+    ("wrong", "real"),
+    [
+        ("mode", "model"), ("state", "stage"), ("user", "users"), ("sha1", "sha2"),
+        ("str_to_bytes", "bytes_to_str"), ("aclose", "close"), ("get_name", "set_name"),
+        ("from_data", "form_data from_file"), ("colr", "color colar"),
+    ],
+)  # fmt: skip
+def test_another_meaning_or_a_second_candidate_is_no_fix(wrong, real):
+    assert suggest(wrong, real.split()).fix == ""
+
+
+@pytest.mark.parametrize(
+    ("wrong", "opposite"),
+    [("delete_user", "create_user"), ("unsubscribe", "subscribe"), ("min_size", "max_size")],
+)
+def test_an_opposite_is_no_candidate(wrong, opposite):
+    assert suggest(wrong, [opposite]).candidates == ()
