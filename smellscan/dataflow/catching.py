@@ -1,4 +1,4 @@
-"""The handlers that an exception would meet, and whether the code expects it."""
+"""`dataflow.exceptions`, for callers that have no Program: classes go by their spelling."""
 
 from collections.abc import Iterator
 

@@ -12,17 +12,15 @@ from smellscan.core.patterns import regex
 from smellscan.facts import values as v
 from smellscan.facts.values import NONE, Id
 from smellscan.program.calls.callgraph import dotted_names
+from smellscan.program.framework import Model, models_in_use
 from smellscan.program.program import Program
 from smellscan.program.store.scope import Scope
 from smellscan.program.store.tracking import query
 from smellscan.program.types.inference import type_of
-from smellscan.program.types.model import Function, Modelled, Unknown, without_none
+from smellscan.program.types.model import Unknown
 
 READ_METHODS = frozenset({"GET", "HEAD", "OPTIONS"})
 HTTP_METHODS = READ_METHODS | {"POST", "PUT", "PATCH", "DELETE"}
-_URL_NAME = regex(r"url|uri|endpoint|link|href|path|route", re.IGNORECASE)
-_HTTP_KEYWORDS = frozenset({"url", "params", "headers", "json", "timeout", "data"})
-_AWS_MAKERS = ("client", "resource", "Table", "Bucket")
 _SQL_WRITE = regex(r"\s*(insert|update|delete|replace|merge|create|drop|alter)\b", re.I)
 _SQL_READ = regex(r"\s*(select|show|explain)\b", re.IGNORECASE)
 
@@ -67,7 +65,17 @@ class Effects(Table, frozen=True):
 
     table_name: ClassVar[str] = "effects"
 
+    url_names: Regex
+    http_keywords: frozenset[str]
     calls: list[KnownCalls]
+
+
+class CallGuesser(Model):
+    """A model that reads names, which this layer does not. What it finds is marked as a guess."""
+
+    def resembles(self, program: Program, scope: Scope, call: v.Call, entry: KnownCalls) -> bool:
+        """Whether a call that cannot be resolved looks like one of an entry's."""
+        raise NotImplementedError
 
 
 class Action(Struct, frozen=True):
@@ -178,7 +186,6 @@ def _is_imported(program: Program, owners: tuple[str, ...]) -> bool:
 def _match(program: Program, scope: Scope, call: v.Call, name: str, entry: KnownCalls) -> str:
     if "*" in entry.owners:
         return "known"
-    method = scope.get(call.func, v.Attr)
     if name == "get" and entry.verb == "name" and _is_key_lookup(scope, call):
         return ""
     if _is_imported(program, entry.owners):
@@ -188,22 +195,11 @@ def _match(program: Program, scope: Scope, call: v.Call, name: str, entry: Known
                 for one in entry.owners
             ):
                 return "known"
-    if method and _looks_like(scope, call, method, entry):
-        receiver = without_none(type_of(program, scope, method.base))
-        is_unknown = all(type(atom) is Unknown for atom in receiver)
-        if is_unknown or (name != "log" and scope.last_name(method.base) in ("stdout", "stderr")):
-            return "guess"
-        if entry.kind is Kind.LOG and _is_on_a_logger(program, scope, call, method):
-            return "guess"
-    return ""
-
-
-def _is_on_a_logger(program: Program, scope: Scope, call: v.Call, method: v.Attr) -> bool:
-    """Whether a method is a library's, on something named `logger`, as in `app.logger.info`."""
-    return scope.last_name(method.base) == "logger" and not any(
-        type(one) is Function and one.scopes[-1].module.in_project
-        for one in type_of(program, scope, call.func)
+    is_guessed = entry.receivers is not None and any(
+        isinstance(model, CallGuesser) and model.resembles(program, scope, call, entry)
+        for model in models_in_use(program)
     )
+    return "guess" if is_guessed else ""
 
 
 def _owners(program: Program, scope: Scope, call: v.Call, name: str) -> Iterator[str]:
@@ -216,28 +212,8 @@ def _owners(program: Program, scope: Scope, call: v.Call, name: str) -> Iterator
         if last == name and ("." in owner or not is_derived):
             yield owner
     if method := scope.get(call.func, v.Attr):
-        maker = scope.origin(method.base)
-        is_made = scope.get(maker, v.Call) and scope.last_name(maker) in _AWS_MAKERS
-        receiver = type_of(program, scope, method.base)
-        if is_made or any(isinstance(one, Modelled) for one in receiver):
-            yield "boto3.client"
-
-
-def _looks_like(scope: Scope, call: v.Call, method: v.Attr, entry: KnownCalls) -> bool:
-    if entry.receivers is None:
-        return False
-    if entry.verb == "name" and text_of(scope, scope.argument(call, 0)).startswith("http"):
-        return "://" in text_of(scope, call.args[0]) and method.name != "get"
-    if not re.search(entry.receivers, scope.last_name(method.base)):
-        return False
-    if entry.verb != "name" or method.name == "post" or "http" in scope.last_name(method.base):
-        return True
-    target = scope.argument(call, 0)
-    return (
-        "/" in text_of(scope, target)
-        or _URL_NAME.search(scope.last_name(target)) is not None
-        or any(one.name in _HTTP_KEYWORDS for _, one in scope.each(call.keywords, v.Keyword))
-    )
+        for model in models_in_use(program):
+            yield from model.receiver_names(program, scope, method.base)
 
 
 def _is_key_lookup(scope: Scope, call: v.Call) -> bool:

@@ -1,5 +1,16 @@
-"""What frameworks do that their source does not show."""
+"""What frameworks do that their source does not show. See `program.framework`."""
 
 from smellscan.program.framework import Framework
 
-FRAMEWORKS: tuple[Framework, ...] = ()
+FRAMEWORKS = (
+    Framework("smellscan.frameworks.boto3.model", ("boto3", "botocore", "aioboto3")),
+    Framework("smellscan.frameworks.django", ("django", "rest_framework")),
+    Framework("smellscan.frameworks.fastapi", ("fastapi", "starlette")),
+    Framework("smellscan.frameworks.flask", ("flask", "quart")),
+    Framework(
+        "smellscan.frameworks.pytest.model", ("pytest", "pytest_asyncio", "unittest", "test")
+    ),
+    # These stand in for the libraries that have no model, or that a value cannot be traced to.
+    Framework("smellscan.frameworks.listed"),
+    Framework("smellscan.conventions.receivers"),
+)

@@ -1,135 +1,132 @@
-"""The functions that the outside world calls, and what they reach."""
+"""The functions that the outside world calls, as the frameworks in use tell of them."""
 
-from collections import deque
-from typing import ClassVar
+from collections.abc import Iterator
 
-from msgspec import Struct
-
-from smellscan.core.knowledge import Table
-from smellscan.dataflow.effects import functions_at
-from smellscan.dataflow.effects_table import HTTP_METHODS, text_of
-from smellscan.facts import values as v
-from smellscan.facts.values import NONE, Id
-from smellscan.program.calls.callgraph import callers
-from smellscan.program.calls.callsites import CallSite
+from smellscan.dataflow.reach import Step, above
+from smellscan.facts.values import Id
+from smellscan.frameworks.listed import EntryPoints, kind_of
+from smellscan.frameworks.routing import HANDLERS, VERBS, WebFramework, used_name
 from smellscan.program.dependencies import entry_points as declared_entry_points
+from smellscan.program.framework import EntryPoint, Model, models_in_use
+from smellscan.program.names.spellings import spellings
 from smellscan.program.program import Program
-from smellscan.program.store.scope import Scope
+from smellscan.program.store.scope import Module, Scope
 from smellscan.program.store.tracking import query
 from smellscan.program.types.classes import ancestor_names
 
-_MAX_FUNCTIONS = 40
+__all__ = ["EntryPoints"]
 
 
-class EntryPoints(Table, frozen=True):
-    """See `rules/knowledge/entry-points.toml`."""
-
-    table_name: ClassVar[str] = "entry-points"
-
-    decorators: dict[str, list[str]]
-    registrars: dict[str, list[str]]
-    functions: dict[str, list[str]]
-    bases: dict[str, list[str]]
-
-
-class EntryPoint(Struct, frozen=True):
-    """A function that is called from outside, or a module's top level."""
-
-    scope: Scope
-    kind: str  # "route", "command", "tool", "task", "main" or "module"
-    methods: tuple[str, ...] = ()  # a route's HTTP methods; empty if it takes any
-    path: str = ""
-    decorator: Id = NONE  # a value of `scope.outer`
-
-
-@query(on_cycle=None)
 def entry_point(program: Program, function: Scope) -> EntryPoint | None:
     """How a function is called from outside, if it is."""
+    return next(entry_points(program, function), None)
+
+
+def entry_points(program: Program, function: Scope) -> Iterator[EntryPoint]:
+    """Each way in which a function is called from outside, its decorators first."""
     if function.kind != "function":
-        return None
+        return
+    yield from _decorated(program, function)
+    yield from _registered(program, function)
     table = program.knowledge.load(EntryPoints)
-    for decorator in function.header.decorators:
-        if found := _decorated(table, function, decorator):
-            return found
     if function.owner:
-        return _inherited(program, table, function, function.owner)
-    is_declared = f"{function.module.name}:{function.name}" in declared_entry_points(program)
-    kind = "main" if is_declared else _kind_of(table.functions, function.name)
-    if kind and function.outer.kind == "module":
-        return EntryPoint(function, kind)
-    return _registered(program, table, function)
+        methods = VERBS.get(function.name, ())
+        kind = "route" if methods else "command" if function.name == "handle" else ""
+        if kind and not ancestor_names(program, function.owner).isdisjoint(table.bases[kind]):
+            yield EntryPoint(function, kind, methods, is_declared=False)
+    elif function.outer.kind == "module":
+        is_script = f"{function.module.name}:{function.name}" in declared_entry_points(program)
+        if kind := "main" if is_script else kind_of(table.functions, function.name):
+            yield EntryPoint(function, kind, is_declared=False)
 
 
-def reached_from(
-    program: Program, function: Scope
-) -> tuple[EntryPoint, tuple[CallSite, ...]] | None:
+def routes_of(program: Program, function: Scope) -> list[EntryPoint]:
+    """The routes that a decorator or a call gives to a function."""
+    found = entry_points(program, function)
+    return [entry for entry in found if entry.kind == "route" and entry.is_declared]
+
+
+def routes_in(program: Program, module: Module) -> Iterator[EntryPoint]:
+    """The first route of each view in a module."""
+    if any(key in module.facts.index for key in _web_keys(program)):
+        entries = (entry_point(program, scope) for scope in module.scopes)
+        yield from (entry for entry in entries if entry and entry.kind == "route")
+
+
+def all_routes(program: Program) -> Iterator[EntryPoint]:
+    """The routes that shipped code declares."""
+    holders = (scope for key in _keys(program) for scope in program.project.scopes_with(key))
+    for scope in dict.fromkeys(holder for holder in holders if not holder.module.is_test):
+        entries = [entry for child in scope.children for entry in _decorated(program, child)]
+        entries += (entry for same in _registered_in(program, scope).values() for entry in same)
+        yield from (entry for entry in entries if entry.kind == "route")
+
+
+def reached_from(program: Program, function: Scope) -> tuple[EntryPoint, tuple[Step, ...]] | None:
     """The nearest entry point outside the tests that leads to a function, and the calls from it."""
-    seen = {function}
-    pending: deque[tuple[Scope, tuple[CallSite, ...]]] = deque([(function, ())])
-    while pending and len(seen) <= _MAX_FUNCTIONS:
-        scope, chain = pending.popleft()
-        if scope.kind == "module":
-            return EntryPoint(scope, "module"), chain
-        if found := entry_point(program, scope):
-            return found, chain
-        sites = callers(program, scope) if scope.kind == "function" else ()
-        following = [(site.scope, (site, *chain)) for site in sites]
-        if scope.kind != "function" or scope.outer.kind == "function":
-            following.append((scope.outer, chain))
-        for caller, longer in following:
-            if caller not in seen and not caller.module.is_test:
-                seen.add(caller)
-                pending.append((caller, longer))
+    for reached in above(program, function):
+        if reached.scope.kind == "module":
+            return EntryPoint(reached.scope, "module"), reached.path
+        if found := entry_point(program, reached.scope):
+            return found, reached.path
     return None
 
 
-def _kind_of(names_by_kind: dict[str, list[str]], name: str) -> str:
-    return next((kind for kind, names in names_by_kind.items() if name in names), "")
+@query(on_cycle=())
+def _decorated(program: Program, function: Scope) -> tuple[EntryPoint, ...]:
+    decorators = function.header.decorators
+    return tuple(entry for use in decorators for entry in _declared(program, function.outer, use))
 
 
-def _decorated(table: EntryPoints, function: Scope, decorator: Id) -> EntryPoint | None:
-    outer = function.outer
-    name, call = outer.last_name(decorator), outer.get(decorator, v.Call)
-    path = text_of(outer, outer.argument(call, 0, "path")) if call else ""
-    if call and name.upper() in HTTP_METHODS:
-        is_path = "/" in path or not path or (name != "patch" and path == "{}")
-        return EntryPoint(function, "route", (name.upper(),), path, decorator) if is_path else None
-    kind = _kind_of(table.decorators, name)
-    if kind != "route":
-        return EntryPoint(function, kind, decorator=decorator) if kind else None
-    methods = _listed_methods(outer, call) if call else ()
-    if not methods and name != "websocket":
-        methods = ("POST",) if name.endswith("POST") else ("GET",)
-    return EntryPoint(function, kind, methods, path if "/" in path else "", decorator)
+def _registered(program: Program, function: Scope) -> Iterator[EntryPoint]:
+    view = function.owner if function.owner and function.name in HANDLERS else function
+    for scope in program.project.scopes_with("use:" + view.name):
+        index = scope.module.facts.index
+        if any(scope.number in index.get(key, ()) for key in _keys(program)):
+            yield from _registered_in(program, scope).get(function, ())
 
 
-def _listed_methods(scope: Scope, call: v.Call) -> tuple[str, ...]:
-    listed = scope.get(scope.origin(scope.argument(call, 0, "methods")), v.Display)
-    return tuple(text_of(scope, item).upper() for item in listed.items) if listed else ()
+@query(on_cycle={})
+def _registered_in(program: Program, scope: Scope) -> dict[Scope, list[EntryPoint]]:
+    """What the calls of a scope register, decorators aside."""
+    decorators = {use for definition in scope.body.definitions for use in definition.decorators}
+    found: dict[Scope, list[EntryPoint]] = {}
+    for call_id in scope.body.calls:
+        for entry in () if call_id in decorators else _declared(program, scope, call_id):
+            found.setdefault(entry.scope, []).append(entry)
+    return found
 
 
-def _inherited(
-    program: Program, table: EntryPoints, method: Scope, cls: Scope
-) -> EntryPoint | None:
-    verb = method.name.upper()
-    kind = "route" if verb in HTTP_METHODS else "command" if method.name == "handle" else ""
-    if not kind or ancestor_names(program, cls).isdisjoint(table.bases[kind]):
-        return None
-    return EntryPoint(method, kind, (verb,) if kind == "route" else ())
+def _declared(program: Program, scope: Scope, use: Id) -> list[EntryPoint]:
+    """What the first model that knows a decorator or a call makes of it."""
+    models = _models_by_name(program).get(used_name(scope, use), ())
+    return next(
+        filter(None, (list(model.entry_points(program, scope, use)) for model in models)), []
+    )
 
 
-def _registered(program: Program, table: EntryPoints, function: Scope) -> EntryPoint | None:
-    for scope in program.project.scopes_with("use:" + function.name):
-        for call_id, call in scope.calls():
-            kind = _kind_of(table.registrars, scope.last_name(call_id))
-            if not kind:
-                continue
-            keywords = [one.value for _, one in scope.each(call.keywords, v.Keyword)]
-            arguments = [*call.args, *keywords]
-            for argument in arguments:  # a view may be wrapped: `login_required(view)`
-                if wrapper := scope.get(argument, v.Call):
-                    arguments += wrapper.args
-                elif function in functions_at(program, scope, argument):
-                    path = text_of(scope, scope.argument(call, 0)) if kind == "route" else ""
-                    return EntryPoint(function, kind, _listed_methods(scope, call), path)
-    return None
+@query(on_cycle={})
+def _models_by_name(program: Program) -> dict[str, list[Model]]:
+    found: dict[str, list[Model]] = {}
+    for model in models_in_use(program):
+        for name in dict.fromkeys(model.declaring_names(program)):
+            found.setdefault(name, []).append(model)
+    return found
+
+
+@query(on_cycle=())
+def _keys(program: Program) -> tuple[str, ...]:
+    """The index keys of the scopes that may declare an entry point by a call."""
+    aliases = (alias for name in _models_by_name(program) for alias in spellings(program, name))
+    return tuple(key for alias in aliases if program.project.paths_with(key := "call:" + alias))
+
+
+@query(on_cycle=())
+def _web_keys(program: Program) -> tuple[str, ...]:
+    """The index keys of the modules that may hold views."""
+    table = program.knowledge.load(EntryPoints)
+    packages = [base.partition(".")[0] for base in table.bases["route"]]
+    for model in models_in_use(program):
+        packages += model.packages if isinstance(model, WebFramework) else ()
+    names = (*table.decorators["route"], *table.registrars["route"], *VERBS)
+    return (*("import:" + name for name in packages), *("call:" + name for name in names))

@@ -10,10 +10,11 @@ from smellscan.core.knowledge import Regex, Table
 from smellscan.core.location import Location
 from smellscan.core.patterns import regex
 from smellscan.dataflow.constants import only_binding
-from smellscan.dataflow.effects import functions_at, steps
+from smellscan.dataflow.reach import Step, Walk, functions_at, steps
 from smellscan.facts import values as v
 from smellscan.facts.values import NONE, Id
-from smellscan.frameworks.entry_points import EntryPoint, entry_point
+from smellscan.frameworks.entry_points import entry_point
+from smellscan.program.framework import EntryPoint
 from smellscan.program.names.resolution import Binding, reference_symbols
 from smellscan.program.program import Program
 from smellscan.program.store.scope import Scope
@@ -187,16 +188,23 @@ def _by_definition(program: Program, scope: Scope, value_id: Id, depth: int) -> 
 @query(on_cycle=False)
 def _refuses(program: Program, function: Scope, depth: int) -> bool:
     """Whether a function, one nested in it or one that it relies on turns callers away."""
-    for scope in function.walk():
-        if any(refusals(program, scope)) or any(_named_checks(program, scope)):
-            return True
-        if depth and any(_in_signature(program, scope, depth - 1)):
-            return True
-        if depth and any(
-            _refuses(program, step.callee, depth - 1) for step in steps(program, scope)
-        ):
-            return True
+
+    def follow(scope: Scope) -> Iterator[Step]:
+        return (step for inner in scope.walk() for step in steps(program, inner))
+
+    for reached in Walk([function], follow, depth=depth):
+        left = depth - len(reached.path)
+        for scope in reached.scope.walk():
+            if _checks_itself(program, scope) or (
+                left and any(_in_signature(program, scope, left - 1))
+            ):
+                return True
     return False
+
+
+@query(on_cycle=False)
+def _checks_itself(program: Program, scope: Scope) -> bool:
+    return any(refusals(program, scope)) or any(_named_checks(program, scope))
 
 
 def refusals(program: Program, scope: Scope, among: range | None = None) -> Iterator[Location]:

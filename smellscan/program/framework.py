@@ -1,5 +1,92 @@
 """What a framework can tell the layers below it, which do not know its name."""
 
+from __future__ import annotations
 
-class Framework:
-    """The base of the models in `smellscan.frameworks`."""
+from collections.abc import Iterable
+from importlib import import_module
+from typing import TYPE_CHECKING
+
+from msgspec import Struct
+
+from smellscan.facts.values import NONE, Call, Id
+from smellscan.program.store.scope import Scope
+from smellscan.program.store.tracking import query
+
+if TYPE_CHECKING:
+    from smellscan.program.program import Program
+    from smellscan.program.types.model import Arguments, Evaluator, Type
+
+
+class EntryPoint(Struct, frozen=True):
+    """A function that is called from outside, or a module's top level."""
+
+    scope: Scope
+    kind: str  # "route", "command", "tool", "task", "main" or "module"
+    methods: tuple[str, ...] = ()  # a route's HTTP methods; empty if it takes any
+    path: str = ""
+    decorator: Id = NONE  # a value of `scope.outer`
+    closed: frozenset[str] = frozenset()  # parameters that a client cannot fill with any text
+    is_declared: bool = True  # by a decorator or a call, rather than by its name or its class
+
+
+class Model:
+    """What one framework does at run time. By default each hook says nothing.
+
+    A model keeps no state: what it remembers of a project is a `@query`.
+    """
+
+    def result(self, program: Program, function: Scope, arguments: Arguments) -> Type | None:
+        """What a function of its own packages returns. A `Modelled` type has members from data."""
+        return None
+
+    def parameter(self, types: Evaluator, function: Scope, number: int) -> Type | None:
+        """What it passes to a function of the project."""
+        return None
+
+    def receiver_names(self, program: Program, scope: Scope, value_id: Id) -> Iterable[str]:
+        """The names by which knowledge tables know an object that has no class to go by."""
+        return ()
+
+    def expects_failure(self, program: Program, scope: Scope, call: Call) -> bool:
+        """Whether a call demands the exception that it is given first, of a block or callback."""
+        return False
+
+    def declaring_names(self, program: Program) -> Iterable[str]:
+        """The last names of the decorators and calls that `entry_points` reads."""
+        return ()
+
+    def entry_points(self, program: Program, scope: Scope, use: Id) -> Iterable[EntryPoint]:
+        """What a decorator or a call with one of its `declaring_names` registers."""
+        return ()
+
+
+class Framework(Struct, frozen=True):
+    """Where a model is, and when it is needed. Until then it is not imported."""
+
+    module: str  # holds it as `MODEL`
+    packages: tuple[str, ...] = ()  # a project that uses it imports one; empty for every project
+
+    @property
+    def model(self) -> Model:
+        """The model."""
+        model: Model = import_module(self.module).MODEL
+        return model
+
+
+@query(on_cycle=())
+def models_in_use(program: Program) -> tuple[Model, ...]:
+    """The models of the frameworks that the project imports, in the order of their list."""
+    paths_with = program.project.paths_with
+    return tuple(
+        framework.model
+        for framework in program.frameworks
+        if not framework.packages
+        or any(paths_with("import:" + package) for package in framework.packages)
+    )
+
+
+@query(on_cycle=())
+def models_of(program: Program, package: str) -> tuple[Model, ...]:
+    """The models of a library's package. The answer depends on no file of the project."""
+    frameworks = program.frameworks
+    return tuple(framework.model for framework in frameworks if package in framework.packages)

@@ -4,7 +4,7 @@ import pytest
 from support import LIBRARIES, build_program, make_environment
 
 from smellscan.dataflow.effects import NETWORK, Kind, effects, first_effect
-from smellscan.dataflow.handlers import catches, leaves, swallows
+from smellscan.dataflow.exceptions import handlers, leaves, swallows
 from smellscan.frameworks.entry_points import entry_point, reached_from
 
 HEAD = """\
@@ -134,7 +134,7 @@ def test_handlers_count_what_their_callees_do(tmp_path):
             swallows(program, one),
             len(one.covered.statements),
         )
-        for one in catches(functions(program)["work"])
+        for one in handlers(program, functions(program)["work"])
     ]
     assert found == [
         (False, True, False, 2),

@@ -4,10 +4,23 @@ from functools import cached_property
 
 from smellscan.dataflow.effects_table import spelled_name
 from smellscan.facts import values as v
-from smellscan.facts.values import NONE, Id
-from smellscan.frameworks.mock.patches import Patch, is_patching, patches_in, patches_on
-from smellscan.frameworks.pytest.cases import member, preparations, results, supplied, tests_in
+from smellscan.facts.values import Id
+from smellscan.frameworks.mock.patches import (
+    Patch,
+    is_patching,
+    passed_mocks,
+    patches_in,
+    patches_on,
+)
+from smellscan.frameworks.pytest.cases import tests_in
 from smellscan.frameworks.pytest.checks import Testing
+from smellscan.frameworks.pytest.fixtures import (
+    fixture_name,
+    member,
+    preparations,
+    results,
+    supplied,
+)
 from smellscan.program.calls.callgraph import callees, class_names
 from smellscan.program.program import Program
 from smellscan.program.store.scope import Module, Scope
@@ -36,7 +49,8 @@ class Mocks:
     def patches(self) -> list[Patch]:
         """Every patch that may be in force."""
         inside = (patches_in(self.program, scope) for scope in (self.test, *self.helpers))
-        return [*patches_on(self.program, self.test), *(one for some in inside for one in some)]
+        found = [*patches_on(self.program, self.test), *(one for some in inside for one in some)]
+        return [patch for patch in found if patch.replaces]
 
     def is_mocked(self, scope: Scope, value_id: Id, depth: int = 0) -> bool:
         """Whether a value is a mock, or is read or returned from one."""
@@ -99,7 +113,7 @@ class Mocks:
         return self._are_mocks([(one.scope, one.value) for one in stores], depth)
 
     def _is_mock_parameter(self, scope: Scope, parameter: v.Param, depth: int) -> bool:
-        passed = sum(one.replacement == NONE for one in patches_on(self.program, scope))
+        passed = passed_mocks(self.program, scope)
         if 0 <= parameter.index - bool(scope.receiver) < passed:
             return True
         given = supplied(self.program, scope, parameter.index)
@@ -141,7 +155,7 @@ def may_use_mocks(program: Program, module: Module) -> bool:
     helpers = _mocking_helpers(program)
     if any(f"call:{one.name}" in index or f"base:{one.outer.name}" in index for one in helpers):
         return True
-    fixtures = {one.name for one in helpers if "fixture" in one.decorator_names}
+    fixtures = {name for helper in helpers if (name := fixture_name(program, helper))}
     asked = (one.name for test in tests_in(module) for one in test.header.parameters)
     return bool(fixtures) and not fixtures.isdisjoint(asked)
 

@@ -1,31 +1,47 @@
-"""The replacements made by `patch`, `mocker.patch` and `monkeypatch.setattr`."""
+"""Recognises the calls of `patch`, `mocker.patch` and `monkeypatch.setattr`, and their kin."""
 
 import re
 from collections.abc import Iterator
 
 from msgspec import Struct
 
-from smellscan.core.patterns import regex
 from smellscan.dataflow.effects_table import spelled_name
+from smellscan.dataflow.texts import ANYTHING, WILDCARD, Texts
 from smellscan.facts import values as v
-from smellscan.facts.values import Id
+from smellscan.facts.values import NONE, Id
+from smellscan.frameworks.pytest.checks import Testing
 from smellscan.program.calls.callgraph import dotted_names
 from smellscan.program.program import Program
-from smellscan.program.store.scope import Scope
+from smellscan.program.store.scope import Module, Scope
 from smellscan.program.store.tracking import query
 
-SPELLINGS = ("patch", "object", "multiple", "setattr")
-_PATCHER = regex(r"(?:mock|mocker)\.patch(?:\.object|\.multiple)?$|monkeypatch\.setattr$")
+_SIGNS = ("call:patch", "use:patch", "alias:patch", "call:setattr", "call:delattr", "call:spy")
+_REPLACING = ("patch", "object", "multiple", "setattr")
+_OPTIONS = ("", "target", "spec", "create", "spec_set", "autospec", "new_callable")
 
 
 class Patch(Struct, frozen=True):
-    """`owner.name` is replaced. The `Id`s are values of `scope`."""
+    """One name that a call patches. The `Id`s are values of `scope`."""
 
     scope: Scope
     id: Id  # the call
-    owner: str  # the last name of the module, class or object
-    name: str
+    form: str  # see `patchers` in `rules/knowledge/testing.toml`
+    target: Id  # the first argument: the object that is patched, or a dotted path
+    path: tuple[str, ...]  # of a dotted path, the parts before `name`; else empty
+    name: str  # may hold a WILDCARD
+    place: Id  # the argument that spells the name
     replacement: Id  # NONE for a new mock
+    is_exact: bool  # the path and the name can be no others
+
+    @property
+    def owner(self) -> str:
+        """The last name of the module, class or object."""
+        return self.path[-1] if self.path else self.scope.last_name(self.target)
+
+    @property
+    def replaces(self) -> bool:
+        """Whether it puts a stand-in there, rather than watching, deleting or filling it."""
+        return self.form in _REPLACING
 
     def covers(self, scope: Scope, value_id: Id) -> bool:
         """Whether it is in force where a test evaluates a value."""
@@ -36,48 +52,110 @@ class Patch(Struct, frozen=True):
         return value_id > self.id and (not is_block or value_id in scope.value_range(statement))
 
 
-def is_patching(program: Program, scope: Scope, call: v.Call) -> bool:
-    """Whether a call is to one of the functions that patch."""
-    if spelled_name(scope, call) not in SPELLINGS:
-        return False
-    if _PATCHER.search(scope.path(call.func)):
-        return True
-    return any(map(_PATCHER.search, dotted_names(program, scope, call.func)))
-
-
 @query(on_cycle=())
-def patches_in(program: Program, function: Scope) -> tuple[Patch, ...]:
-    """The patches in a function's body."""
-    return tuple(one for call in function.calls() for one in _patches(program, function, *call))
+def patches_in(program: Program, scope: Scope) -> tuple[Patch, ...]:
+    """The patches in a scope, the decorators of what it defines included."""
+    return tuple(
+        patch
+        for call_id, call in scope.calls()
+        if (form := _form(program, scope, call))
+        for patch in _patches(program, scope, call_id, call, form)
+    )
 
 
 def patches_on(program: Program, function: Scope) -> Iterator[Patch]:
     """The patches that decorate a function or its class, in the order that they pass mocks."""
     for decorated in filter(None, (function, function.owner)):
-        for call in decorated.outer.each(decorated.header.decorators[::-1], v.Call):
-            yield from _patches(program, decorated.outer, *call)
+        for call_id, call in decorated.outer.each(decorated.header.decorators[::-1], v.Call):
+            if form := _form(program, decorated.outer, call):
+                yield from _patches(program, decorated.outer, call_id, call, form)
 
 
-def _patches(program: Program, scope: Scope, call_id: Id, call: v.Call) -> Iterator[Patch]:
-    if not call.args or not is_patching(program, scope, call):
+def passed_mocks(program: Program, function: Scope) -> int:
+    """How many mocks its decorators pass to a function, ahead of its other arguments."""
+    patches = patches_on(program, function)
+    return len({patch.id for patch in patches if patch.replaces and patch.replacement == NONE})
+
+
+def module_patches(program: Program, module: Module) -> Iterator[Patch]:
+    """The patches anywhere in a module."""
+    index = module.facts.index
+    if not any(key in index for key in _SIGNS):
         return
-    target = _target(scope, call.args[0])
-    if spelled_name(scope, call) == "multiple":
-        for _, keyword in scope.each(call.keywords, v.Keyword):
-            yield Patch(scope, call_id, target[-1], keyword.name, keyword.value)
-    elif len(target) > 1 and spelled_name(scope, call) != "object":
-        yield Patch(scope, call_id, target[-2], target[-1], scope.argument(call, 1, "new"))
+    numbers = sorted({at for name in _last_names(program) for at in index.get("call:" + name, ())})
+    for scope in module.scopes if "alias:patch" in index else map(module.numbered, numbers):
+        yield from patches_in(program, scope)
+
+
+def is_patching(program: Program, scope: Scope, call: v.Call) -> bool:
+    """Whether a call puts a stand-in in the place of something."""
+    return _form(program, scope, call) in _REPLACING
+
+
+@query(on_cycle=())
+def _last_names(program: Program) -> tuple[str, ...]:
+    patchers = program.knowledge.load(Testing).patchers
+    return tuple(dict.fromkeys(dotted.rpartition(".")[2] for dotted in patchers))
+
+
+def _form(program: Program, scope: Scope, call: v.Call) -> str:
+    if spelled_name(scope, call) not in _last_names(program):
+        return ""
+    patchers = program.knowledge.load(Testing).patchers
+    return next(filter(None, map(patchers.get, _callee_names(program, scope, call.func))), "")
+
+
+def _callee_names(program: Program, scope: Scope, callee: Id) -> Iterator[str]:
+    """Helpers are handed fixtures under the same names, and there those have no known type."""
+    method = scope.get(callee, v.Attr)
+    entered = scope.get(scope.origin(method.base), v.Entered) if method else None
+    opening = scope.get(entered.manager, v.Call) if entered else None
+    opener = scope.get(opening.func, v.Attr) if opening else None
+    if method and opener and opener.name == "context":  # gives another of the same kind
+        path = f"{scope.path(opener.base)}.{method.name}"
+        yield from (f"{name}.{method.name}" for name in dotted_names(program, scope, opener.base))
     else:
-        name = str(scope.literal(scope.argument(call, 1, "attribute")))
-        replacement = scope.argument(call, 1 if spelled_name(scope, call) == "patch" else 2, "new")
-        yield Patch(scope, call_id, target[-1], name, replacement)
+        path = scope.path(callee)
+    receiver, _, rest = path.removeprefix("self.").partition(".")
+    for fixture, cls in program.knowledge.load(Testing).fixtures.items():
+        if fixture in receiver.lower():
+            yield f"{cls}.{rest}"
+    yield from sorted(dotted_names(program, scope, callee))
 
 
-def _target(scope: Scope, value_id: Id) -> list[str]:
-    """The parts of a dotted string, or the last name of an object."""
-    text = scope.literal(value_id)
-    if isinstance(text, str):
-        return text.split(".")
-    if own := re.fullmatch(r"""f["']\{__name__\}\.(\w+)["']""", scope.source(value_id)):
-        return [scope.module.name.rpartition(".")[2], own[1]]
-    return [scope.last_name(value_id)]
+def _patches(
+    program: Program, scope: Scope, call_id: Id, call: v.Call, form: str
+) -> Iterator[Patch]:
+    target = scope.argument(call, 0, "in_dict" if form == "dict" else "target")
+    texts = ANYTHING if form in ("object", "spy") else Texts(program).of(scope, target)
+    paths = [()] if texts == ANYTHING else [_parts(scope, target, text) for text in sorted(texts)]
+    is_exact = len(paths) == 1 and (texts == ANYTHING or WILDCARD not in "".join(texts))
+    for path in paths if target != NONE else ():
+        if form == "multiple":
+            for place, word in scope.each(call.keywords, v.Keyword):
+                if word.name not in _OPTIONS:
+                    named = word.name, place, word.value
+                    yield Patch(scope, call_id, form, target, path, *named, is_exact)
+        elif path or form in ("patch", "dict"):
+            *owners, name = path or (WILDCARD,)
+            named = name, target, _replacement(scope, call, 1)
+            yield Patch(
+                scope, call_id, form, target, tuple(owners), *named, is_exact and bool(owners)
+            )
+        else:
+            place = scope.argument(call, 1, "attribute" if form == "object" else "name")
+            names = sorted(Texts(program).of(scope, place))
+            for name in names:
+                is_one = len(names) == 1 and WILDCARD not in name
+                named = name, place, _replacement(scope, call, 2)
+                yield Patch(scope, call_id, form, target, (), *named, is_one)
+
+
+def _replacement(scope: Scope, call: v.Call, position: int) -> Id:
+    return max(scope.argument(call, position, "new"), scope.argument(call, None, "value"))
+
+
+def _parts(scope: Scope, target: Id, text: str) -> tuple[str, ...]:
+    if text.startswith(WILDCARD) and re.match(r"""f["']\{__name__\}""", scope.source(target)):
+        text = scope.module.name + text[1:]
+    return tuple(text.replace(":", ".").split("."))

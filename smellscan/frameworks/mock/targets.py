@@ -1,37 +1,25 @@
-"""Finds the targets of `mock.patch` and `monkeypatch`, and follows them."""
+"""What a patch must find in order to start, and what it may have replaced."""
 
 from collections.abc import Iterator
 
 from msgspec import Struct
 
-from smellscan.dataflow.texts import WILDCARD, Texts
 from smellscan.facts import values as v
 from smellscan.facts.values import NONE, Id
-from smellscan.program.calls.callgraph import dotted_names
-from smellscan.program.names.imports import find_absolute
+from smellscan.frameworks.mock import patches as calls
+from smellscan.program.names.imports import follow
+from smellscan.program.names.resolution import Binding, module_symbols
 from smellscan.program.program import Program
 from smellscan.program.store.scope import Module, Scope
 from smellscan.program.store.tracking import query
 from smellscan.program.types.inference import type_of
 from smellscan.program.types.model import ClassValue, Instance, Type
 
-_SPELLINGS = ("patch", "object", "multiple", "dict", "setattr", "delattr", "spy")
-_SIGNS = ("call:patch", "use:patch", "alias:patch", "call:setattr", "call:delattr", "call:spy")
-_FORMS = {
-    "patch": "patch",
-    "patch.object": "object",
-    "patch.multiple": "multiple",
-    "patch.dict": "dict",
-    "spy": "object",
-}
 _MOCK_ASSERTIONS = ("assert_called", "assert_awaited", "assert_not_", "assert_any_", "assert_has_")
 _MOCK_ATTRIBUTES = (
     "return_value", "side_effect", "called", "call_count", "call_args", "call_args_list",
     "mock_calls", "method_calls", "reset_mock", "await_count", "await_args", "await_args_list",
 )  # fmt: skip
-_MOCK_MODULES = ("unittest.mock.", "mock.")
-_FIXTURES = ("mocker", "class_mocker", "module_mocker", "session_mocker")
-_PATCH_OPTIONS = ("target", "spec", "create", "spec_set", "autospec", "new_callable")
 
 
 class Patch(Struct, frozen=True):
@@ -46,24 +34,26 @@ class Patch(Struct, frozen=True):
 
 def patches(program: Program, module: Module) -> Iterator[Patch]:
     """Every patch in a module whose target is written out."""
-    for scope, call_id, call, form in _patch_calls(program, module):
-        yield from _patches_of(program, scope, call_id, call, form)
+    for patch in calls.module_patches(program, module):
+        if not patch.is_exact:
+            continue
+        scope = patch.scope
+        owner, path = (
+            _start(program, patch) if patch.path else (type_of(program, scope, patch.target), ())
+        )
+        names = path if _creates(scope, patch.id) else (*path, patch.name)
+        if owner:
+            yield Patch(scope, patch.id, patch.place, owner, names)
 
 
 @query(on_cycle=frozenset())
 def patched_names(program: Program, reader: Scope) -> frozenset[str]:
     """The last name of each target that may be replaced while a scope runs."""
-    names: set[str] = set()
-    for scope, _, call, form in _patch_calls(program, reader.module):
-        if not _may_apply(scope, call, reader):
-            continue
-        if form == "multiple":
-            names.update(one.name for _, one in scope.each(call.keywords, v.Keyword))
-        elif form != "dict":
-            places = _name_argument(scope, call, form), scope.argument(call, 0, "target")
-            texts = (text for place in places for text in Texts(program).of(scope, place))
-            names.update(text.rpartition(".")[2] for text in texts)
-    return frozenset(names)
+    return frozenset(
+        patch.name
+        for patch in calls.module_patches(program, reader.module)
+        if patch.form != "dict" and _may_apply(patch.scope, patch.scope.values[patch.id], reader)
+    )
 
 
 def may_be_mock(program: Program, scope: Scope, read: v.Attr, owners: Type) -> bool:
@@ -76,7 +66,7 @@ def may_be_mock(program: Program, scope: Scope, read: v.Attr, owners: Type) -> b
     return not patched.isdisjoint({*classes, *_names_behind(scope, read.base)})
 
 
-def _may_apply(scope: Scope, patch: v.Call, reader: Scope) -> bool:
+def _may_apply(scope: Scope, patch: v.Value, reader: Scope) -> bool:
     """Within one top-level definition, decorators included; in tests, also from a fixture."""
     top = reader
     while top.parent and top.outer.parent:
@@ -101,61 +91,31 @@ def _names_behind(scope: Scope, value_id: Id) -> Iterator[str]:
         value_id = value.base if type(value) is v.Attr else value.func
 
 
-def _patch_calls(program: Program, module: Module) -> Iterator[tuple[Scope, Id, v.Call, str]]:
-    index = module.facts.index
-    if not any(key in index for key in _SIGNS):
-        return
-    is_aliased = "alias:patch" in index
-    spelling = (one for name in _SPELLINGS for one in module.scopes_with("call:" + name))
-    for scope in module.scopes if is_aliased else dict.fromkeys(spelling):
-        for call_id, call in scope.calls():
-            is_candidate = is_aliased or scope.last_name(call.func) in _SPELLINGS
-            if is_candidate and (form := _form(program, scope, call)):
-                yield scope, call_id, call, form
+def _start(program: Program, patch: calls.Patch) -> tuple[Type, tuple[str, ...]]:
+    """The module in which a dotted target starts, and the attributes to read from there.
+
+    mock imports as much of the path as it can, so `from .x import x` in a package does not hide
+    the module `x` from it. monkeypatch tries each part as an attribute first.
+    """
+    reads_first = patch.form in ("setattr", "delattr")
+    for length in range(len(patch.path), 0, -1):
+        module, missing = follow(program, patch.scope.module, 0, ".".join(patch.path[:length]))
+        if module and not missing and not (reads_first and _is_hidden(program, patch, length)):
+            return (module,), patch.path[length:]
+    return (), ()
 
 
-def _patches_of(
-    program: Program, scope: Scope, call_id: Id, call: v.Call, form: str
-) -> Iterator[Patch]:
-    target = scope.argument(call, 0, "in_dict" if form == "dict" else "target")
-    if target == NONE:
-        return
-    dotted = _text(program, scope, target)
-    owner: Type = type_of(program, scope, target)
-    path: tuple[str, ...] = ()
-    last: list[tuple[Id, tuple[str, ...]]] = [(target, ())]
-    if dotted:
-        top, *rest = dotted.replace(":", ".").split(".")
-        root = find_absolute(program, scope.module, top)
-        if root is None or form == "object":
-            return
-        owner, path = (root,), tuple(rest)
-    else:
-        place = _name_argument(scope, call, form)
-        name = _text(program, scope, place)
-        last = [(place, (name,))] if name else []
-    if form == "multiple":
-        keywords = scope.each(call.keywords, v.Keyword)
-        last = [(at, (one.name,)) for at, one in keywords if one.name not in ("", *_PATCH_OPTIONS)]
-    for place, tail in last:
-        names = (*path, *tail)
-        yield Patch(scope, call_id, place, owner, names[:-1] if _creates(scope, call) else names)
+def _is_hidden(program: Program, patch: calls.Patch, length: int) -> bool:
+    """Whether a package binds the name of its submodule to something else."""
+    *parents, name = patch.path[:length]
+    package = follow(program, patch.scope.module, 0, ".".join(parents))[0] if parents else None
+    return package is not None and Binding in map(type, module_symbols(program, package, name))
 
 
-def _name_argument(scope: Scope, call: v.Call, form: str) -> Id:
-    keyword = {"object": "attribute", "setattr": "name"}.get(form)
-    return scope.argument(call, 1, keyword) if keyword else NONE
-
-
-def _text(program: Program, scope: Scope, value_id: Id) -> str:
-    """The one string that a value is, perhaps built from constants; else empty."""
-    texts = Texts(program).of(scope, value_id)
-    text = next(iter(texts)) if len(texts) == 1 else ""
-    return "" if WILDCARD in text else text
-
-
-def _creates(scope: Scope, call: v.Call) -> bool:
+def _creates(scope: Scope, call_id: Id) -> bool:
     """Whether a patch may have been told to add a name that is missing."""
+    call = scope.values[call_id]
+    assert type(call) is v.Call
     options = (
         (scope.argument(call, None, "create"), False),
         (scope.argument(call, 3, "raising"), True),
@@ -164,24 +124,3 @@ def _creates(scope: Scope, call: v.Call) -> bool:
     return is_spread or any(
         option != NONE and scope.literal(option) is not strict for option, strict in options
     )
-
-
-def _form(program: Program, scope: Scope, call: v.Call) -> str:
-    """Which of "patch", "object", "multiple", "dict" and "setattr" a call is; else empty."""
-    receiver, _, rest = scope.path(call.func).removeprefix("self.").partition(".")
-    if rest in ("setattr", "delattr") and _is_monkeypatch(scope, call, receiver):
-        return "setattr"
-    names = {rest} if receiver in _FIXTURES else set()
-    for name in dotted_names(program, scope, call.func):
-        if name.endswith(("MonkeyPatch.setattr", "MonkeyPatch.delattr")):
-            return "setattr"
-        names |= {name.removeprefix(one) for one in _MOCK_MODULES if name.startswith(one)}
-    return next((form for name, form in _FORMS.items() if name in names), "")
-
-
-def _is_monkeypatch(scope: Scope, call: v.Call, receiver: str) -> bool:
-    """The fixture, or what `with monkeypatch.context()` binds."""
-    method = scope.get(call.func, v.Attr)
-    entered = scope.get(scope.origin(method.base), v.Entered) if method else None
-    source = scope.source(entered.manager) if entered else receiver
-    return "monkeypatch" in source.lower()

@@ -6,8 +6,9 @@ from typing import ClassVar
 from msgspec import Struct
 from msgspec.structs import replace
 
-from smellscan.core.knowledge import Table
+from smellscan.core.knowledge import Regex, Table
 from smellscan.core.location import Location
+from smellscan.dataflow.exceptions import exception_classes
 from smellscan.facts import values as v
 from smellscan.facts.model import Statement
 from smellscan.facts.values import NONE, Id
@@ -28,6 +29,9 @@ class Testing(Table, frozen=True):
     table_name: ClassVar[str] = "testing"
 
     assertions: dict[str, str]
+    expectations: Regex
+    fixtures: dict[str, str]
+    patchers: dict[str, str]
     mock_makers: list[str]
     silent_mock_checks: list[str]
     plain_fixtures: list[str]
@@ -47,6 +51,7 @@ class Check(Struct, frozen=True):
     left: Id
     right: Id = NONE
     tolerance: float | None = None
+    raised: frozenset[str] = frozenset()  # for "raises", the last names of the classes
 
     @property
     def item(self) -> Statement:
@@ -84,7 +89,7 @@ def checks_in(program: Program, scope: Scope) -> tuple[Check, ...]:
         name = scope.last_name(call.func)
         if name in relations or name.lstrip("_").startswith("assert"):
             relation = relations.get(name, "other")
-            found += _called(scope, scope.statement_of(call_id), call_id, call, relation)
+            found += _called(program, scope, call_id, call, relation)
     return tuple(sorted(found, key=lambda check: check.statement))
 
 
@@ -97,7 +102,7 @@ def _asserted(scope: Scope, statement: int, test: Id, *, holds: bool) -> Iterato
             yield from _asserted(scope, statement, operand, holds=True)
     elif type(value) is v.Compare and len(value.ops) == 1:
         relation = value.ops[0] if holds else _NEGATED.get(value.ops[0], "other")
-        yield _compared(Check(scope, statement, relation, *value.operands))
+        yield _compared(Check(scope, statement, relation, value.operands[0], value.operands[1]))
     elif type(value) is v.Call and holds and len(value.args) >= 2:
         yield _predicate(scope, statement, test, value)
     else:
@@ -141,9 +146,9 @@ def _small_gap(check: Check) -> Check:
 
 
 def _called(
-    scope: Scope, statement: int, call_id: Id, call: v.Call, relation: str
+    program: Program, scope: Scope, call_id: Id, call: v.Call, relation: str
 ) -> Iterator[Check]:
-    method = scope.get(call.func, v.Attr)
+    method, statement = scope.get(call.func, v.Attr), scope.statement_of(call_id)
     if relation in OF_A_MOCK and method:
         arguments = call_id if call.args or call.keywords else NONE
         yield Check(scope, statement, relation, method.base, arguments)
@@ -152,7 +157,8 @@ def _called(
     elif relation == "raises" and call.args:
         is_positional = scope.last_name(call.func).endswith(("Regex", "Message"))
         message = scope.argument(call, 1 if is_positional else None, "match")
-        yield Check(scope, statement, relation, call.args[0], message)
+        raised = frozenset(cls.name for cls in exception_classes(program, scope, call.args[0]))
+        yield Check(scope, statement, relation, call.args[0], message, raised=raised)
     elif relation in _ONE_OPERAND and call.args:
         yield Check(scope, statement, relation, call.args[0])
     elif relation != "other" and len(call.args) >= 2:

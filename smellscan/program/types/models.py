@@ -1,14 +1,12 @@
 """Types that libraries make at run time, which neither their source nor their stubs show."""
 
-from functools import partial
 from typing import ClassVar
 
 from smellscan.core.knowledge import Table
+from smellscan.program.framework import models_of
 from smellscan.program.program import Program
 from smellscan.program.store.scope import Scope
 from smellscan.program.types.annotations import instance_of
-from smellscan.program.types.aws import client_type, for_each_text
-from smellscan.program.types.aws_resources import resource_type
 from smellscan.program.types.classes import public_names
 from smellscan.program.types.model import Arguments, Type, join
 
@@ -34,10 +32,9 @@ def modelled_member(program: Program, owner: Scope, name: str) -> Type | None:
 def modelled_result(program: Program, function: Scope, arguments: Arguments) -> Type | None:
     """The result of calling a library function, if it is known better than its source says."""
     names = public_names(function)
-    is_client = names[1] in AWS_CLIENT_MAKERS
-    if (is_client or names[1] in AWS_RESOURCE_MAKERS) and not arguments.given(2, "api_version"):
-        make = partial(client_type if is_client else resource_type, program)
-        return for_each_text(arguments.given(0, "service_name"), make)
+    for model in models_of(program, names[1].partition(".")[0]):
+        if (result := model.result(program, function, arguments)) is not None:
+            return result
     results = program.knowledge.load(TypesTable).results
     return _instances(program, next(filter(None, map(results.get, names)), None))
 

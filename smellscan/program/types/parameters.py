@@ -5,6 +5,7 @@ from msgspec.structs import replace
 from smellscan.facts.model import ParameterKind
 from smellscan.facts.values import NONE
 from smellscan.program.calls.callsites import CallSite, sites_of_function, unresolved_sites
+from smellscan.program.framework import models_in_use
 from smellscan.program.program import Program
 from smellscan.program.store.scope import Scope
 from smellscan.program.types.annotations import ANY, annotation_type, instance_of
@@ -50,7 +51,10 @@ def declared_parameter(program: Program, scope: Scope, number: int) -> Type:
 
 
 def passed_parameter(evaluator: Evaluator, plain: Evaluator, scope: Scope, number: int) -> Type:
-    """What the project's callers pass. `plain` finds them without asking this same question."""
+    """What a framework or the callers pass. `plain` finds them without asking this question."""
+    for model in models_in_use(evaluator.program):
+        if injected := model.parameter(evaluator, scope, number):
+            return join(map(_seen_from_outside, injected))
     parameter = scope.header.parameters[number]
     sites = _callers(plain, scope, all_needed=not evaluator.doubts_annotations)
     types = []

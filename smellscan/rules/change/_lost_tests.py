@@ -4,13 +4,14 @@ import re
 from collections.abc import Iterator
 from functools import cached_property
 
-from smellscan.dataflow.effects import Step, steps
+from smellscan.dataflow.reach import Step, steps
 from smellscan.dataflow.terms import term_of, words
 from smellscan.facts import values as v
 from smellscan.facts.values import Id
-from smellscan.frameworks.entry_points import entry_point
+from smellscan.frameworks.entry_points import all_routes
 from smellscan.frameworks.pytest.cases import tests_in
 from smellscan.frameworks.pytest.checks import checks_in
+from smellscan.frameworks.pytest.fixtures import is_fixture
 from smellscan.program.calls.callgraph import callers
 from smellscan.program.program import Program
 from smellscan.program.store.scope import Module, Scope
@@ -57,7 +58,7 @@ class SuiteChange:
             return False
         users = [site.scope for site in callers(self.pairing.before, function)]
         is_used = any(one.name.startswith("test") for one in users)
-        return "fixture" in function.decorator_names or (
+        return is_fixture(self.pairing.before, function) or (
             is_used and all(one.module.is_test for one in users)
         )
 
@@ -172,12 +173,9 @@ def _routes_requested(program: Program, test: Scope) -> Iterator[Scope]:
         url, method = test.literal(test.argument(call, 0)), test.last_name(call_id)
         if not isinstance(url, str) or not url.startswith("/"):
             continue
-        holders = [*program.project.scopes_with("call:route")]
-        holders += program.project.scopes_with("call:" + method)
-        for view in (one for it in holders if not it.module.is_test for one in it.children):
-            route = entry_point(program, view) if view.header.decorators else None
-            if route and method.upper() in route.methods and _serves(route.path, url):
-                yield view
+        for route in all_routes(program):
+            if method.upper() in route.methods and _serves(route.path, url):
+                yield route.scope
 
 
 def _serves(path: str, url: str) -> bool:

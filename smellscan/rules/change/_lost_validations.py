@@ -3,12 +3,13 @@
 from collections.abc import Iterator
 
 from smellscan.core.patterns import regex
-from smellscan.dataflow.effects import steps
+from smellscan.dataflow.exceptions import handlers
 from smellscan.dataflow.guards import may_not_run_here
-from smellscan.dataflow.handlers import catches
+from smellscan.dataflow.reach import steps
 from smellscan.dataflow.terms import term_of, words
 from smellscan.facts import values as v
 from smellscan.facts.model import Within
+from smellscan.program.program import Program
 from smellscan.program.store.scope import Scope
 from smellscan.rules.change._lost_access import has_gained_guard
 from smellscan.rules.change._matching import Pairing, Words, features, features_of
@@ -133,7 +134,7 @@ def _has_moved(pairing: Pairing, validation: Validation, new: Scope) -> bool:
         return True
     if any(isinstance(one, str) and one.isidentifier() and VALIDATES.search(one) for one in gained):
         return True
-    if validation.error in _raised_by_handlers(new) - _raised_by_handlers(old):
+    if validation.error in _raised_by_handlers(after, new) - _raised_by_handlers(before, old):
         return True
     helpers = [step.callee for step in steps(after, new) if step.callee in pairing.added]
     if any(validation.error in raised_classes(one) for one in helpers):
@@ -154,8 +155,8 @@ def _is_same(first: Validation, second: Validation) -> bool:
     return first.words == second.words or bool(first.message and first.message == second.message)
 
 
-def _raised_by_handlers(scope: Scope) -> set[str]:
-    inside = (one for catch in catches(scope) for one in catch.body.each_statement())
+def _raised_by_handlers(program: Program, scope: Scope) -> set[str]:
+    inside = (one for catch in handlers(program, scope) for one in catch.body.each_statement())
     return {scope.last_name(one.operands[0]) for one in inside if one.kind == "raise"} - {""}
 
 

@@ -1,6 +1,5 @@
 """Handlers that hide a failure, and whether that failure surfaced before a change."""
 
-import builtins
 import re
 from collections.abc import Iterator
 from enum import Enum, auto
@@ -8,17 +7,21 @@ from enum import Enum, auto
 from msgspec import Struct
 
 from smellscan.core.patterns import regex
-from smellscan.dataflow.catching import BROAD
 from smellscan.dataflow.effects import (
     ASSERTS,
     OUTPUT,
-    Region,
     action_of,
     first_effect,
-    functions_at,
-    steps_in,
 )
-from smellscan.dataflow.handlers import Catch, catches, leaves
+from smellscan.dataflow.exceptions import (
+    BROAD,
+    ExceptionClass,
+    Handler,
+    handlers,
+    handlers_around,
+    leaves,
+)
+from smellscan.dataflow.reach import Region, functions_at, steps_in
 from smellscan.facts import values as v
 from smellscan.facts.model import Statement, Within
 from smellscan.facts.values import Id
@@ -54,14 +57,14 @@ class Silencing(Struct, frozen=True):
     """A handler of the later version, and one operation whose failure it newly hides."""
 
     cause: Cause
-    catch: Catch
+    catch: Handler
     operation: Id
-    former: Catch | None = None  # the handler that the operation had
+    former: Handler | None = None  # the handler that the operation had
 
 
 def silencings(pairing: Pairing, old: Scope, new: Scope) -> Iterator[Silencing]:
     """The handlers of a function or a top level that hide what used to surface."""
-    for catch in catches(new):
+    for catch in handlers(pairing.after, new):
         found = next(_newly_caught(pairing, old, catch), None)
         if (
             found
@@ -71,21 +74,25 @@ def silencings(pairing: Pairing, old: Scope, new: Scope) -> Iterator[Silencing]:
             yield found
 
 
-def hiding_decorators(pairing: Pairing, old: Scope, new: Scope) -> Iterator[tuple[Id, Catch]]:
+def hiding_decorators(pairing: Pairing, old: Scope, new: Scope) -> Iterator[tuple[Id, Handler]]:
     """The decorators that a function has gained, whose wrapper hides its failures."""
-    if any(one.is_broad and not leaves(pairing.before, one) for one in catches(old)):
+    if any(
+        one.is_broad and not leaves(pairing.before, one) for one in handlers(pairing.before, old)
+    ):
         return
     for decorator in new.header.decorators:
         if new.outer.last_name(decorator) in old.decorator_names:
             continue
         call = new.outer.get(decorator, v.Call)
         made = functions_at(pairing.after, new.outer, call.func if call else decorator)
-        for catch in (it for one in made for inner in one.walk() for it in catches(inner)):
+        for catch in (
+            it for one in made for inner in one.walk() for it in handlers(pairing.after, inner)
+        ):
             if _calls_wrapped(catch) and hides(pairing.after, catch):
                 yield decorator, catch
 
 
-def hides(program: Program, catch: Catch) -> bool:
+def hides(program: Program, catch: Handler) -> bool:
     """Whether the caller is not told of a failure. A log line does not tell it."""
     scope = catch.scope
     covered = [scope.last_name(one) for one, _ in catch.covered.calls()]
@@ -102,29 +109,27 @@ def hides(program: Program, catch: Catch) -> bool:
     return not any(_reports(scope, one, is_logged=bool(logged)) for one in others)
 
 
-def _newly_caught(pairing: Pairing, old: Scope, catch: Catch) -> Iterator[Silencing]:
+def _newly_caught(pairing: Pairing, old: Scope, catch: Handler) -> Iterator[Silencing]:
     earlier, now = _operations(Region.whole(old)), _operations(Region.whole(catch.scope))
     for spelling, operation in _covered_operations(pairing, catch):
-        for name in sorted(catch.names - _EXPECTED):
-            was = [
-                it for it in earlier.get(spelling, ()) if _escapes(pairing.before, old, it, name)
-            ]
+        for cls in (cls for cls in catch.classes if cls.name not in _EXPECTED):
+            was = [it for it in earlier.get(spelling, ()) if _escapes(pairing.before, old, it, cls)]
             still = sum(
-                _escapes(pairing.after, catch.scope, it, name) for it in now.get(spelling, ())
+                _escapes(pairing.after, catch.scope, it, cls) for it in now.get(spelling, ())
             )
             if len(was) > still and (
-                found := _explain(pairing, catch, operation, old, was[-1], name)
+                found := _explain(pairing, catch, operation, old, was[-1], cls)
             ):
                 yield found
 
 
 def _explain(
-    pairing: Pairing, catch: Catch, operation: Id, old: Scope, was: Id, name: str
+    pairing: Pairing, catch: Handler, operation: Id, old: Scope, was: Id, cls: ExceptionClass
 ) -> Silencing | None:
     if not catch.is_broad and catch.scope.module.is_test:
         return None
-    around = _catches_around(old, was)
-    raising = next((one for one in around if _takes(one, name)), None)
+    around = list(_catching(pairing.before, old, was))
+    raising = next((one for one in around if _takes(one, cls)), None)
     if raising is None and catch.is_broad:  # a handler may be widened and lose its `raise` at once
         raising = next((one for one in around if leaves(pairing.before, one)), None)
     if not catch.is_broad and _is_considered(pairing.after, catch, raising):
@@ -135,13 +140,17 @@ def _explain(
         _is_routine(catch) or _replaces_a_test(old, was, catch.scope, operation)
     ):
         return None
-    if not catch.is_broad and any(not _takes(catch, it) for one in around[:1] for it in one.names):
-        is_beside = any(one.names == around[0].names for one in catches(catch.scope))
+    if not catch.is_broad and any(
+        not _takes(catch, it) for one in around[:1] for it in one.classes
+    ):
+        is_beside = any(
+            one.names == around[0].names for one in handlers(pairing.after, catch.scope)
+        )
         return Silencing(Cause.WIDENED, catch, operation, around[0]) if is_beside else None
     return Silencing(Cause.WIDENED if around else Cause.WRAPPED, catch, operation, *around[:1])
 
 
-def _covered_operations(pairing: Pairing, catch: Catch) -> Iterator[tuple[str, Id]]:
+def _covered_operations(pairing: Pairing, catch: Handler) -> Iterator[tuple[str, Id]]:
     """Also those that the change has moved into a new function, by the call of that."""
     for spelling, ids in _operations(catch.covered).items():
         yield spelling, ids[0]
@@ -167,39 +176,34 @@ def _operations(region: Region) -> dict[str, list[Id]]:
     return found
 
 
-def _catches_around(scope: Scope, value_id: Id) -> list[Catch]:
-    """In the order that an exception meets them."""
-    around = [one for one in catches(scope) if value_id in one.covered.values]
-    return sorted(around, key=lambda one: -one.opening)
+def _catching(program: Program, scope: Scope, value_id: Id) -> Iterator[Handler]:
+    around = handlers_around(program, scope, scope.values[value_id])
+    return (handler for handler in around if not handler.is_expectation)
 
 
-def _escapes(program: Program, scope: Scope, value_id: Id, exception: str) -> bool:
-    takers = (one for one in _catches_around(scope, value_id) if _takes(one, exception))
+def _escapes(program: Program, scope: Scope, value_id: Id, exception: ExceptionClass) -> bool:
+    takers = (one for one in _catching(program, scope, value_id) if _takes(one, exception))
     return all(leaves(program, one) for one in takers)
 
 
-def _takes(catch: Catch, exception: str) -> bool:
-    """Whether a handler catches a class, going by names and the built-in hierarchy."""
-    if catch.is_broad or exception in catch.names:
-        return True
-    raised = getattr(builtins, {"JSONDecodeError": "ValueError"}.get(exception, exception), None)
-    bases = [getattr(builtins, name, None) for name in catch.names]
-    return isinstance(raised, type) and any(base in raised.__mro__ for base in bases)
+def _takes(catch: Handler, exception: ExceptionClass) -> bool:
+    """Also by the last name alone, since a change may move a class to another module."""
+    return catch.is_broad or exception.name in catch.names or catch.takes(exception)
 
 
-def _was_hidden_by_callers(pairing: Pairing, old: Scope, catch: Catch) -> bool:
+def _was_hidden_by_callers(pairing: Pairing, old: Scope, catch: Handler) -> bool:
     """Whether the handler has only moved in from the function's callers."""
     before = pairing.before
     sites = callers(before, old) if old.kind == "function" else ()
     shipped = [one for one in sites if not one.scope.module.is_test]
-    name = min(catch.names & BROAD or catch.names)
+    cls = min(catch.classes, key=lambda caught: (caught.name not in BROAD, caught.name))
     return bool(shipped) and all(
-        site.scope in pairing.edited and not _escapes(before, site.scope, site.id, name)
+        site.scope in pairing.edited and not _escapes(before, site.scope, site.id, cls)
         for site in shipped
     )
 
 
-def _is_routine(catch: Catch) -> bool:
+def _is_routine(catch: Handler) -> bool:
     """Whether a narrow handler is part of polling or of a conversion."""
     scope, statements = catch.scope, catch.scope.body.statements
     loops = [one.statement for one in scope.contexts(catch.clause) if one.kind is Within.LOOP]
@@ -208,7 +212,7 @@ def _is_routine(catch: Catch) -> bool:
     return polls or _only_converts(catch)
 
 
-def _only_converts(catch: Catch) -> bool:
+def _only_converts(catch: Handler) -> bool:
     """Whether a handler asks if one value can be converted, to which a failure is an answer."""
     called = (catch.scope.last_name(one) for one, _ in catch.covered.calls())
     return len(catch.covered.statements) <= 2 and any(map(_CONVERSION.fullmatch, called))
@@ -224,7 +228,7 @@ def _replaces_a_test(old: Scope, was: Id, new: Scope, operation: Id) -> bool:
     return tests(new, operation) < tests(old, was)
 
 
-def _is_considered(program: Program, catch: Catch, former: Catch | None) -> bool:
+def _is_considered(program: Program, catch: Handler, former: Handler | None) -> bool:
     """Whether a narrow handler tries another way, sets a default or explains its exception."""
     scope, logged = catch.scope, _logging_statements(program, catch)
     known = {former.scope.last_name(one) for one, _ in former.body.calls()} if former else set()
@@ -239,7 +243,7 @@ def _is_considered(program: Program, catch: Catch, former: Catch | None) -> bool
     )
 
 
-def _logging_statements(program: Program, catch: Catch) -> set[int]:
+def _logging_statements(program: Program, catch: Handler) -> set[int]:
     scope = catch.scope
     return {
         scope.statement_of(one)
@@ -258,7 +262,7 @@ def _reports(scope: Scope, statement: Statement, *, is_logged: bool) -> bool:
     return is_exit_status or bool(_TELLS_OF_FAILURE.search(scope.source(statement)))
 
 
-def _raises_later(catch: Catch) -> bool:
+def _raises_later(catch: Handler) -> bool:
     """Whether the handler ends one attempt of a loop, after which giving up raises."""
     scope = catch.scope
     loops = [one.statement for one in scope.contexts(catch.clause) if one.kind is Within.LOOP]
@@ -270,7 +274,7 @@ def _raises_later(catch: Catch) -> bool:
     return any(one.kind == "raise" for one in (*following, *otherwise))
 
 
-def _calls_wrapped(catch: Catch) -> bool:
+def _calls_wrapped(catch: Handler) -> bool:
     scope = catch.scope
     wrapped = {one.name for one in scope.outer.header.parameters} if scope.outer.parent else set()
     return any(scope.path(call.func) in wrapped for _, call in catch.covered.calls())

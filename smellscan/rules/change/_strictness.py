@@ -4,8 +4,8 @@ from collections.abc import Iterable
 from typing import NamedTuple
 
 from smellscan.core.patterns import regex
-from smellscan.dataflow.catching import BROAD, exception_names
 from smellscan.dataflow.constants import constant
+from smellscan.dataflow.exceptions import BROAD
 from smellscan.dataflow.guards import may_not_run_here
 from smellscan.dataflow.terms import ABSENT, Term, is_literal, subterms, term_of, words
 from smellscan.facts import values as v
@@ -40,7 +40,7 @@ def strength(check: Check) -> int:
     scope, relation = check.scope, check.relation
     is_call = scope.get(check.left, v.Call) is not None
     if relation == "raises":
-        return EXACT if BROAD.isdisjoint(exception_names(scope, check.left)) else VAGUE
+        return EXACT if BROAD.isdisjoint(check.raised) else VAGUE
     if is_call and scope.last_name(check.left) == "type":
         return VAGUE
     if relation == "true" and (is_call or scope.get(check.left, v.Compare)):
@@ -120,7 +120,7 @@ def is_looser(old: Check, new: Check) -> bool:
     """Whether a check lets more pass than the one that it stands in for."""
     before, after = claim_of(old), claim_of(new)
     if old.relation == new.relation == "raises":
-        was, now = (exception_names(one.scope, one.left) for one in (old, new))
+        was, now = old.raised, new.raised
         is_message_dropped = was == now and before.right != ABSENT == after.right
         return was < now or is_message_dropped or strength(new) < strength(old)
     is_opposite = old.relation in ("false", "is none") and new.relation in ("true", "instance")

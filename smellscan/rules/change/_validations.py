@@ -7,7 +7,7 @@ from collections.abc import Iterator
 from msgspec import Struct
 
 from smellscan.core.patterns import regex
-from smellscan.dataflow.effects import functions_at, steps
+from smellscan.dataflow.reach import below, functions_at
 from smellscan.dataflow.slices import sources
 from smellscan.dataflow.terms import subterms, term_of, words
 from smellscan.facts import values as v
@@ -77,8 +77,7 @@ def validations_below(program: Program, function: Scope) -> list[Validation]:
         call = outer.get(decorator, v.Call)
         made = functions_at(program, outer, call.func if call else decorator)
         scopes += (inner for one in made for inner in one.walk())
-    near = [step.callee for step in steps(program, function)]
-    scopes += (*near, *(step.callee for one in near for step in steps(program, one)))
+    scopes += (reached.scope for reached in below(program, function, 2))
     return _of_all(program, [one for one in scopes if one is not function])
 
 

@@ -6,7 +6,7 @@ from enum import Enum, auto
 from msgspec import Struct
 
 from smellscan.dataflow.effects import ASSERTS, effects
-from smellscan.dataflow.handlers import catches, leaves
+from smellscan.dataflow.exceptions import handlers, leaves
 from smellscan.dataflow.terms import is_literal, subterms, term_of, words
 from smellscan.facts.model import Within
 from smellscan.frameworks.pytest.checks import Check, checks_in
@@ -117,7 +117,7 @@ def _unchanged_but_weaker(
 
 def _is_optional(program: Program, check: Check) -> bool:
     scope = check.scope
-    for catch in catches(scope):
+    for catch in handlers(program, scope):
         is_caught = catch.is_broad or "AssertionError" in catch.names
         if is_caught and check.statement in catch.covered.statements and not leaves(program, catch):
             return next(effects(program, catch.body, ASSERTS, 1), None) is None

@@ -5,7 +5,7 @@ from collections.abc import Iterable, Iterator, Sequence
 from smellscan.core.finding import Evidence, Finding, Level
 from smellscan.core.location import Location
 from smellscan.dataflow.effects import Effects
-from smellscan.frameworks.entry_points import EntryPoints
+from smellscan.frameworks.listed import EntryPoints
 from smellscan.frameworks.route_guards import Auth, Guard
 from smellscan.program.store.scope import Scope
 from smellscan.rules.base import Change, ChangeRule

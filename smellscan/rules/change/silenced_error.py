@@ -4,7 +4,7 @@ from collections.abc import Iterable
 
 from smellscan.core.finding import Evidence, Finding, Level
 from smellscan.dataflow.effects import Effects
-from smellscan.dataflow.handlers import Catch
+from smellscan.dataflow.exceptions import Handler
 from smellscan.facts.values import Id
 from smellscan.program.store.scope import Scope
 from smellscan.rules.base import Change, ChangeRule
@@ -53,7 +53,7 @@ class SilencedError(ChangeRule):
             help=_HELP,
         )
 
-    def _by_decorator(self, function: Scope, decorator: Id, catch: Catch) -> Finding:
+    def _by_decorator(self, function: Scope, decorator: Id, catch: Handler) -> Finding:
         name = function.outer.last_name(decorator)
         return self.finding(
             f"this change puts `{function.name}` under `@{name}`, which swallows its errors",
@@ -63,7 +63,7 @@ class SilencedError(ChangeRule):
         )
 
 
-def _summary(catch: Catch) -> str:
+def _summary(catch: Handler) -> str:
     """A handler's first line and its last statement."""
     scope, clause = catch.scope, catch.clause
     head = scope.module.lines[clause.line - 1].partition("#")[0].strip()

@@ -5,7 +5,7 @@ from collections.abc import Iterable, Iterator
 from smellscan.core.finding import Evidence, Finding, Level
 from smellscan.core.location import Location
 from smellscan.dataflow.effects import Effects
-from smellscan.frameworks.entry_points import EntryPoints
+from smellscan.frameworks.listed import EntryPoints
 from smellscan.frameworks.pytest.cases import tests_in
 from smellscan.frameworks.pytest.checks import Testing, checks_in
 from smellscan.program.program import Program

@@ -1,18 +1,22 @@
 """Finds boto3 calls that read only the first page of a listing."""
 
+from __future__ import annotations
+
 import re
 from collections.abc import Iterator
+from typing import TYPE_CHECKING
 
 from smellscan.core.patterns import regex
 from smellscan.dataflow.slices import inflows, words_in
 from smellscan.facts import values as v
 from smellscan.facts.values import NONE, Id
-from smellscan.frameworks.aws_calls import pagination_of
 from smellscan.program.program import Program
 from smellscan.program.store.scope import Module, Scope
-from smellscan.program.types.aws import Pagination
 from smellscan.rules.reliability._code import live_callers, scopes_calling, words_of
 from smellscan.rules.reliability._knowledge import Reliability
+
+if TYPE_CHECKING:
+    from smellscan.program.types.aws import Pagination
 
 _LISTING_CALLS = tuple(
     "call:" + start
@@ -26,6 +30,8 @@ def first_pages(program: Program, module: Module) -> Iterator[tuple[Scope, Id, P
     """Each call of a pageable operation whose items are used and whose token is not."""
     if not any(program.project.paths_with("import:" + name) for name in ("boto3", "aioboto3")):
         return
+    from smellscan.frameworks.aws_calls import pagination_of
+
     names = {key.partition(":")[2] for key in module.keys_starting(*_LISTING_CALLS)}
     complete = program.knowledge.load(Reliability).complete_listings
     for scope in scopes_calling(module, *names):

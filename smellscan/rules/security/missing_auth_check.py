@@ -8,7 +8,7 @@ from smellscan.core.finding import Evidence, Finding, Level
 from smellscan.core.patterns import regex
 from smellscan.dataflow.effects import Kind, effects
 from smellscan.facts.values import NONE
-from smellscan.frameworks.entry_points import EntryPoint, entry_point
+from smellscan.frameworks.entry_points import routes_in
 from smellscan.frameworks.outer_guards import is_guarded_from_above
 from smellscan.frameworks.route_guards import (
     Auth,
@@ -18,13 +18,12 @@ from smellscan.frameworks.route_guards import (
     misplaced_guard,
     router_of,
 )
+from smellscan.program.framework import EntryPoint
 from smellscan.program.program import Program
 from smellscan.program.store.scope import Module, Scope
 from smellscan.rules.base import ProgramRule
 
 _CHANGING = frozenset({"POST", "PUT", "PATCH", "DELETE"})
-_ROUTING = ("post", "put", "patch", "delete", "route", "api_route", "api_view", "add_url_rule")
-_FRAMEWORKS = ("django", "rest_framework", "flask", "tornado", "starlette", "aiohttp")
 _WRITES = ("save", "delete", "create", "update", "bulk_create", "get_or_create", "commit")
 _FEWEST_GUARDED = 3
 _IDENTITY = regex(r"(?i)log_?in|user|auth|jwt|token")
@@ -168,37 +167,12 @@ def _help(usual: Guard, misplaced: Guard | None) -> str:
     )
 
 
-def _changing_routes(program: Program, module: Module) -> Iterator[EntryPoint]:
-    index = module.facts.index
-    is_web = any("import:" + name in index for name in _FRAMEWORKS)
-    if module.is_test or not (is_web or any("call:" + name in index for name in _ROUTING)):
-        return
-    functions = [scope for scope in _definitions(module.scope) if _may_be_route(scope)]
-    for function in functions if len(functions) > _FEWEST_GUARDED else ():
-        route = entry_point(program, function)
-        if route and route.kind == "route" and _changes_state(program, route):
-            yield route
-
-
-def _definitions(scope: Scope) -> Iterator[Scope]:
-    """The functions of a module, its classes and its application factories."""
-    for child in scope.children:
-        yield child
-        if child.kind == "class" or any(
-            child.number in child.module.facts.index.get("call:" + name, ()) for name in _ROUTING
-        ):
-            yield from _definitions(child)
-
-
-def _may_be_route(function: Scope) -> bool:
-    if function.kind != "function":
-        return False
-    names = [parameter.name for parameter in function.header.parameters[:1]]
-    return (
-        any(name in _ROUTING for name in function.decorator_names)
-        or function.name.upper() in _CHANGING
-        or names == ["request"]
-    )
+def _changing_routes(program: Program, module: Module) -> list[EntryPoint]:
+    routes = [] if module.is_test else list(routes_in(program, module))
+    views = [route for route in routes if route.scope.name != "dispatch"]
+    if len(views) <= _FEWEST_GUARDED:
+        return []
+    return [route for route in views if _changes_state(program, route)]
 
 
 def _changes_state(program: Program, route: EntryPoint) -> bool:

@@ -6,7 +6,7 @@ from smellscan.dataflow.effects_table import spelled_name
 from smellscan.dataflow.terms import Term, subterms, term_of
 from smellscan.facts import values as v
 from smellscan.facts.values import NONE, Id
-from smellscan.frameworks.pytest.cases import member
+from smellscan.frameworks.pytest.fixtures import member
 from smellscan.program.calls.callgraph import callees
 from smellscan.program.calls.callsites import CallSite
 from smellscan.program.names.resolution import Binding, reference_symbols

@@ -1,18 +1,20 @@
 """Whether anything in a test, its helpers or its fixtures can make it fail."""
 
 from collections.abc import Iterator
-from itertools import islice
+from functools import partial
 
 from msgspec import Struct
 
 from smellscan.core.patterns import regex
 from smellscan.dataflow.effects import ASSERTS, Effect, Kind, effects, first_effect, own_effects
 from smellscan.dataflow.effects_table import spelled_name
-from smellscan.dataflow.handlers import Catch, catches
+from smellscan.dataflow.exceptions import Handler, handlers
+from smellscan.dataflow.reach import Step, Walk, defining_step
 from smellscan.facts import values as v
 from smellscan.facts.values import NONE, Id
-from smellscan.frameworks.pytest.cases import preparations, prose
+from smellscan.frameworks.pytest.cases import prose
 from smellscan.frameworks.pytest.checks import checks_in
+from smellscan.frameworks.pytest.fixtures import preparations
 from smellscan.program.calls.callgraph import callees
 from smellscan.program.program import Program
 from smellscan.program.store.scope import Scope
@@ -37,7 +39,7 @@ class HollowCheck(Struct, frozen=True):
 
     statement: int
     why: Hollow
-    catch: Catch | None = None
+    catch: Handler | None = None
 
 
 def hollow_checks(program: Program, test: Scope) -> list[HollowCheck] | None:
@@ -67,11 +69,14 @@ def _failure_points(program: Program, test: Scope) -> Iterator[tuple[int, Hollow
     """Each statement that asserts or raises, itself or in a helper, and why it cannot fail."""
     yield from _own_failure_points(program, test)
     for call_id in test.body.calls:
-        helpers = _reached(program, _helpers_at(program, test, call_id))
-        for helper in islice(helpers, _MAX_HELPERS):
-            for _, why in _own_failure_points(program, helper):
+        called = _helpers_at(program, test, call_id)
+        if not called:
+            continue
+        helpers = Walk(called, partial(_helper_steps, program), limit=_MAX_HELPERS)
+        for helper in helpers:
+            for _, why in _own_failure_points(program, helper.scope):
                 yield test.statement_of(call_id), why
-        if next(helpers, None):  # one that is left unread may hold a check
+        if helpers.is_cut_off():  # one that is left unread may hold a check
             yield test.statement_of(call_id), None
 
 
@@ -84,13 +89,12 @@ def _own_failure_points(program: Program, scope: Scope) -> Iterator[tuple[int, H
             yield effect.statement, None
 
 
-def _reached(program: Program, helpers: list[Scope]) -> Iterator[Scope]:
-    """Some helpers, and then those that they call."""
-    pending = list(dict.fromkeys(helpers))
-    for helper in pending:
-        yield helper
-        called = (one for call in helper.body.calls for one in _helpers_at(program, helper, call))
-        pending += [one for one in dict.fromkeys((*helper.children, *called)) if one not in pending]
+def _helper_steps(program: Program, helper: Scope) -> Iterator[Step]:
+    yield from map(defining_step, helper.children)
+    for call_id in helper.body.calls:
+        yield from (
+            Step(helper, call_id, called) for called in _helpers_at(program, helper, call_id)
+        )
 
 
 def _helpers_at(program: Program, scope: Scope, call_id: Id) -> list[Scope]:
@@ -135,8 +139,8 @@ def _name_in(scope: Scope, statement: int) -> str:
 
 def _caught(program: Program, test: Scope, statement: int) -> HollowCheck | None:
     """A statement under a handler that turns its failure into a pass or a skip."""
-    first_matches: dict[int, Catch] = {}
-    for catch in catches(test):
+    first_matches: dict[int, Handler] = {}
+    for catch in handlers(program, test):
         if statement in catch.covered.statements and _catches_failure(catch, statement):
             first_matches.setdefault(catch.opening, catch)
     for catch in first_matches.values():
@@ -146,7 +150,7 @@ def _caught(program: Program, test: Scope, statement: int) -> HollowCheck | None
     return None
 
 
-def _catches_failure(catch: Catch, statement: int) -> bool:
+def _catches_failure(catch: Handler, statement: int) -> bool:
     test = catch.scope
     is_from_pytest = _name_in(test, statement) in _PYTEST_FAILURES
     if is_from_pytest and not test.source(test.body.statements[statement]).startswith("self."):

@@ -2,13 +2,13 @@
 
 from collections.abc import Iterator
 
-from smellscan.dataflow.effects import functions_at
+from smellscan.dataflow.reach import functions_at
 from smellscan.dataflow.uses import operands
 from smellscan.facts import values as v
 from smellscan.facts.values import NONE, Id
 from smellscan.frameworks.mock.mocks import PASSING_ON, Mocks
-from smellscan.frameworks.pytest.cases import fixture
 from smellscan.frameworks.pytest.checks import OF_A_MOCK, Check, Testing, checks_in
+from smellscan.frameworks.pytest.fixtures import fixture
 from smellscan.program.calls.callgraph import callees
 from smellscan.program.program import Program
 from smellscan.program.store.scope import Scope

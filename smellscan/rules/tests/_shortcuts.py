@@ -5,11 +5,11 @@ from itertools import islice, product
 
 from msgspec import Struct
 
+from smellscan.dataflow.reach import Step, Walk, calls_by_name
 from smellscan.dataflow.terms import constant_of, is_literal, subterms, term_of
 from smellscan.facts import values as v
 from smellscan.facts.values import NONE, Id
 from smellscan.frameworks.pytest.checks import Testing
-from smellscan.program.names.spellings import spellings
 from smellscan.program.program import Program
 from smellscan.program.store.scope import Scope
 
@@ -18,7 +18,6 @@ _PLAIN_NUMBERS = (None, -1, 0, 1, 2)
 _LITERALS = (v.Const, v.Display, v.DictDisplay)
 _CONVERSIONS = ("list", "tuple", "set", "sorted", "str", "int", "float")
 _CALLER_DEPTH = 2
-_MAX_CALLERS = 30
 _MAX_INPUTS = 4  # more make a table of real cases
 
 
@@ -48,11 +47,12 @@ def served_test(program: Program, shortcut: Shortcut) -> tuple[Scope, Id] | None
         return None
     route = _with_callers(program, function)
     answer = {one for one in _constants(function, shortcut.answer) if not _is_flag(one)}
-    for test, call_id in _calls_in_tests(program, route):
-        written = _written_in(program, test)
+    calls = (step for scope in route for step in calls_by_name(program, scope))
+    for step in (call for call in calls if call.scope.module.is_test):
+        written = _written_in(program, step.scope)
         for given in inputs:
             if given | answer <= written and not _is_known(program, shortcut, route, given):
-                return test, call_id
+                return step.scope, step.id
     return None
 
 
@@ -168,23 +168,13 @@ def _is_peculiar(program: Program, given: Constants) -> bool:
 
 def _with_callers(program: Program, function: Scope) -> list[Scope]:
     """A function, and the shipped ones through which, by spelling, a test may reach it."""
-    found = [function]
-    for _ in range(_CALLER_DEPTH):
-        callers = (
-            one for known in found for one in program.project.scopes_with("call:" + known.name)
-        )
-        shipped = islice((one for one in callers if not one.module.is_test), _MAX_CALLERS)
-        found = list(dict.fromkeys([*found, *shipped]))
-    return found
 
+    def follow(scope: Scope) -> Iterator[Step]:
+        return (step for step in calls_by_name(program, scope) if not step.scope.module.is_test)
 
-def _calls_in_tests(program: Program, functions: list[Scope]) -> Iterator[tuple[Scope, Id]]:
-    """By spelling, since the objects that tests take from fixtures have no known type."""
-    for name in dict.fromkeys(name for one in functions for name in spellings(program, one.name)):
-        for scope in program.project.scopes_with("call:" + name):
-            if scope.module.is_test:
-                calls = (one for one in scope.body.calls if scope.last_name(one) == name)
-                yield scope, next(calls)
+    return [
+        reached.scope for reached in Walk([function], follow, depth=_CALLER_DEPTH, backwards=True)
+    ]
 
 
 def _written_in(program: Program, scope: Scope) -> Constants:

@@ -1,15 +1,17 @@
 """The fixed sleeps in tests, and the other work that they may be waiting for."""
 
 from collections.abc import Iterator
+from functools import partial
 
-from smellscan.dataflow.effects import SLEEPS, action_of, steps
+from smellscan.dataflow.effects import SLEEPS, action_of
 from smellscan.dataflow.effects_table import spelled_name
+from smellscan.dataflow.reach import Step, Walk, calls_by_name, steps
 from smellscan.dataflow.terms import constant_of
 from smellscan.facts import values as v
 from smellscan.facts.model import Within
 from smellscan.facts.values import NONE, Id
-from smellscan.frameworks.pytest.cases import member, preparations
 from smellscan.frameworks.pytest.checks import Testing
+from smellscan.frameworks.pytest.fixtures import member, preparations
 from smellscan.program.calls.callgraph import callees
 from smellscan.program.names.spellings import spellings
 from smellscan.program.program import Program
@@ -17,8 +19,8 @@ from smellscan.program.store.scope import Module, Scope
 from smellscan.program.store.tracking import query
 
 _HELPER_DEPTH = 2
-_WORK_DEPTH = 4
-_MAX_FUNCTIONS = 80
+_WORK_DEPTH = 3
+_MAX_FUNCTIONS = 240
 
 
 def may_sleep(program: Program, module: Module) -> list[Scope]:
@@ -50,16 +52,11 @@ def started_work(program: Program, test: Scope, before: Id) -> tuple[Scope, Id] 
     """A call that starts a thread, task or process: in the test, its set-up or what they call."""
     if (start := _start_in(program, test)) != NONE and start < before:
         return test, start
-    level = [step.callee for step in steps(program, test) if step.id < before]
-    level += [*_methods_of_fixtures(program, test, before), *preparations(program, test)]
-    seen = {test}
-    for _ in range(_WORK_DEPTH):
-        level = [one for one in dict.fromkeys(level) if one not in seen][:_MAX_FUNCTIONS]
-        seen.update(level)
-        for scope in level:
-            if (start := _start_in(program, scope)) != NONE:
-                return scope, start
-        level = [step.callee for scope in level for step in steps(program, scope)]
+    near = [step.callee for step in steps(program, test) if step.id < before]
+    near += [*_methods_of_fixtures(program, test, before), *preparations(program, test)]
+    for reached in Walk(near, partial(steps, program), depth=_WORK_DEPTH, limit=_MAX_FUNCTIONS):
+        if reached.scope is not test and (start := _start_in(program, reached.scope)) != NONE:
+            return reached.scope, start
     return None
 
 
@@ -80,12 +77,18 @@ def _methods_of_fixtures(program: Program, test: Scope, before: Id) -> Iterator[
 @query(on_cycle=())
 def _sleepers(program: Program) -> tuple[str, ...]:
     """The names of `sleep`, and of the tests' helpers that may lead to it."""
-    names = list(spellings(program, "sleep"))
-    for _ in range(_HELPER_DEPTH):
-        callers = (one for name in names for one in program.project.scopes_with("call:" + name))
-        helpers = [one.name for one in callers if one.module.is_test and one.kind == "function"]
-        names = list(dict.fromkeys(names + [one for one in helpers if not one.startswith("test")]))
-    return tuple(names)
+    names = spellings(program, "sleep")
+
+    def follow(helper: Scope) -> Iterator[Step]:
+        return (step for step in calls_by_name(program, helper) if _is_helper(step.scope))
+
+    callers = (scope for name in names for scope in program.project.scopes_with("call:" + name))
+    helpers = Walk(filter(_is_helper, callers), follow, depth=_HELPER_DEPTH - 1, backwards=True)
+    return tuple(dict.fromkeys([*names, *(reached.scope.name for reached in helpers)]))
+
+
+def _is_helper(scope: Scope) -> bool:
+    return scope.module.is_test and scope.kind == "function" and not scope.name.startswith("test")
 
 
 def _waited_calls(scope: Scope) -> Iterator[tuple[Id, v.Call]]:

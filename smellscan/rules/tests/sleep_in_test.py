@@ -4,11 +4,13 @@ from collections.abc import Iterable
 
 from smellscan.core.finding import Evidence, Finding, Level
 from smellscan.core.patterns import regex
-from smellscan.dataflow.effects import ASSERTS, Effects, Region, effects
+from smellscan.dataflow.effects import ASSERTS, Effects, effects
+from smellscan.dataflow.reach import Region
 from smellscan.facts import values as v
 from smellscan.facts.values import Id
 from smellscan.frameworks.pytest.cases import comments, prose, tests_in
 from smellscan.frameworks.pytest.checks import Check, Testing, checks_in
+from smellscan.frameworks.pytest.fixtures import is_fixture
 from smellscan.program.program import Program
 from smellscan.program.store.scope import Module, Scope
 from smellscan.rules.base import ProgramRule
@@ -39,7 +41,7 @@ class SleepInTest(ProgramRule):
         sleepers = may_sleep(program, module) if module.is_test else []
         tests = tests_in(module) if sleepers else []
         for scope in sleepers:
-            if scope in tests or _is_set_up(scope):
+            if scope in tests or _is_set_up(program, scope):
                 sleeps = fixed_sleeps(program, scope)
                 findings = (self._judge(program, scope, *sleep) for sleep in sleeps)
                 if finding := next(filter(None, findings), None):
@@ -72,8 +74,8 @@ class SleepInTest(ProgramRule):
         )
 
 
-def _is_set_up(scope: Scope) -> bool:
-    return "fixture" in scope.decorator_names or "setup" in scope.name.lower().replace("_", "")
+def _is_set_up(program: Program, scope: Scope) -> bool:
+    return is_fixture(program, scope) or "setup" in scope.name.lower().replace("_", "")
 
 
 def _is_about_time(test: Scope, remark: str) -> bool:
@@ -101,7 +103,7 @@ def _lasts_a_given_time(test: Scope, wait: Id) -> bool:
 def _is_relied_on(program: Program, test: Scope, wait: Id) -> bool:
     """Whether a check comes after a sleep, with no better wait between."""
     statements, after = test.body.statements, test.statement_of(wait) + 1
-    if _is_set_up(test):
+    if _is_set_up(program, test):
         return all(wait < one for one in test.body.yields)
     rest = Region(test, range(wait + 1, len(test.values)), range(after, len(statements)))
     checks = [

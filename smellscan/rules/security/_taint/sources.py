@@ -7,6 +7,7 @@ from smellscan.core.patterns import regex
 from smellscan.dataflow.constants import only_binding
 from smellscan.facts import values as v
 from smellscan.facts.values import NONE, Id
+from smellscan.frameworks.entry_points import routes_of
 from smellscan.program.calls.callgraph import class_names, dotted_names
 from smellscan.program.names.resolution import Binding, reference_symbols
 from smellscan.program.program import Program
@@ -22,7 +23,6 @@ from smellscan.rules.security._taint.templates import sketch
 _INJECTED = ("Depends", "Security", "Provide", "Inject")
 _FRAMEWORK_PARAMETERS = ("self", "cls", "ctx", "context", "db", "session", "conn", "cursor")
 _OPTIONS = ("option", "argument")
-_CONVERTER = r"<(?:int|float|uuid|slug|any\(.*\)):NAME>|\(\?P<NAME>(?:\\[dw]|\[[\w\\-]+\])[+*{]"
 _SHIPPED = regex(r"__file__|\.(?:sql|j2|jinja2?|sh|tmpl)\b|\bresources\b")
 _TEXT_FIELDS = ("CharField", "EmailField", "URLField")
 _SWITCH_ACTIONS = ("store_true", "store_false", "store_const", "count")
@@ -70,8 +70,9 @@ def is_restricted(program: Program, scope: Scope, value_id: Id, kind: str, path:
     if kind == "command-line" and first_attribute(path):
         return _is_closed_option(program, scope, first_attribute(path))
     if kind == "request" and first_attribute(path) == "path":
-        routes = [scope.outer.literal(call.args[0]) for call in _decorators(scope) if call.args]
-        return bool(routes) and not any(re.search("[<{]", str(route)) for route in routes)
+        routes = [route for route in routes_of(program, scope) if route.decorator != NONE]
+        paths = [route.path for route in routes if route.path]
+        return bool(paths) and not any(re.search("[<{]", path) for path in paths)
     return False
 
 
@@ -91,18 +92,18 @@ def converts(program: Program, scope: Scope, call: v.Call) -> bool:
 
 
 def entry_kind(program: Program, function: Scope) -> SourceKind | None:
-    """What calls a function with outside values, going by its decorators or its signature."""
+    """What calls a function with outside values, if anything does."""
     table = program.knowledge.load(Flow)
     for decorator in function.header.decorators:
         name = function.outer.last_name(decorator)
         for kind, names in table.decorators.items():
-            if name in names and (kind != "request" or _has_route(function.outer, decorator)):
+            if name in names:
                 return kind
     cls = function.owner
     if cls and function.name in ("_run", "_arun"):
         is_tool = any(cls.outer.last_name(base).endswith("Tool") for base in cls.header.bases)
         return "tool" if is_tool else None
-    return "request" if any(_url_patterns(program, function)) else None
+    return "request" if routes_of(program, function) else None
 
 
 def is_outside_parameter(program: Program, function: Scope, number: int) -> bool:
@@ -125,20 +126,7 @@ def is_outside_parameter(program: Program, function: Scope, number: int) -> bool
             and not _is_closed(program, outer, call)
             for call in options
         )
-    return _is_free_in_routes(program, function, parameter.name)
-
-
-def _is_free_in_routes(program: Program, function: Scope, name: str) -> bool:
-    """Whether no converter limits a parameter, and no other decorator is what fills it."""
-    outer = function.outer
-    texts = [outer.literal(call.args[0]) for call in _decorators(function) if call.args]
-    routes = [text for text in texts if isinstance(text, str) and text.startswith("/")]
-    is_flask = "import:flask" in function.module.facts.index
-    is_wrapped = len(function.header.decorators) > len(routes)
-    if is_flask and is_wrapped and routes and not any(f"{name}>" in route for route in routes):
-        return False
-    converter = re.compile(_CONVERTER.replace("NAME", name))
-    return not any(map(converter.search, (*routes, *_url_patterns(program, function))))
+    return not any(parameter.name in route.closed for route in routes_of(program, function))
 
 
 def declarations(
@@ -210,29 +198,6 @@ def _decorators(function: Scope) -> list[v.Call]:
     if function.parent is None:
         return []
     return [call for _, call in function.outer.each(function.header.decorators, v.Call)]
-
-
-def _has_route(scope: Scope, decorator: Id) -> bool:
-    call = scope.get(decorator, v.Call)
-    if call is None or scope.path(call.func) in ("patch", "mock.patch", "unittest.mock.patch"):
-        return False
-    route = scope.literal(call.args[0]) if call.args else None
-    return not isinstance(route, str) or route[:1] in ("", "/", "<", "{")
-
-
-def _url_patterns(program: Program, function: Scope) -> Iterator[str]:
-    """The routes that a URLconf gives to a view."""
-    names = [parameter.name for parameter in function.header.parameters[:2]]
-    if "request" not in names:
-        return
-    view = function.owner.name if function.owner else function.name
-    for key in ("call:path", "call:re_path"):
-        for scope in program.project.scopes_with(key):
-            for call_id, call in scope.calls():
-                is_route = scope.last_name(call_id) == key[5:] and len(call.args) > 1
-                inside = range(call.args[0], call.args[1] + 1) if is_route else ()
-                if any(scope.last_name(one) == view for one in inside):
-                    yield str(scope.literal(call.args[0]))
 
 
 def _destination(flag: str) -> str:

@@ -1,0 +1,1 @@
+"""boto3: clients and resources, which are made at run time from the service models."""

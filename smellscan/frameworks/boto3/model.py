@@ -1,0 +1,43 @@
+"""What boto3's factories make."""
+
+from collections.abc import Iterator
+from functools import partial
+
+from smellscan.facts import values as v
+from smellscan.facts.values import Id
+from smellscan.frameworks.boto3.resources import resource_type
+from smellscan.program.framework import Model
+from smellscan.program.program import Program
+from smellscan.program.store.scope import Scope
+from smellscan.program.types.aws import AwsObject, client_type, for_each_text
+from smellscan.program.types.classes import public_names
+from smellscan.program.types.inference import type_of
+from smellscan.program.types.model import Arguments, Type
+from smellscan.program.types.models import AWS_CLIENT_MAKERS, AWS_RESOURCE_MAKERS
+
+_FACTORIES = ("client", "resource", "Table", "Bucket")
+
+
+class Boto3(Model):
+    """boto3 and botocore."""
+
+    def result(self, program: Program, function: Scope, arguments: Arguments) -> Type | None:
+        """A client or a resource, of the service that is named."""
+        name = public_names(function)[1]
+        is_client = name in AWS_CLIENT_MAKERS
+        if not (is_client or name in AWS_RESOURCE_MAKERS) or arguments.given(2, "api_version"):
+            return None
+        make = partial(client_type if is_client else resource_type, program)
+        return for_each_text(arguments.given(0, "service_name"), make)
+
+    def receiver_names(self, program: Program, scope: Scope, value_id: Id) -> Iterator[str]:
+        """Tables know all that its factories make as one."""
+        maker = scope.origin(value_id)
+        is_made = scope.get(maker, v.Call) and scope.last_name(maker) in _FACTORIES
+        if is_made or any(
+            isinstance(atom, AwsObject) for atom in type_of(program, scope, value_id)
+        ):
+            yield "boto3.client"
+
+
+MODEL = Boto3()

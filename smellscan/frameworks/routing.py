@@ -1,0 +1,124 @@
+"""Reads the declaration of a route. Each web framework says how it spells one."""
+
+from collections.abc import Iterable, Iterator, Mapping
+
+from smellscan.core.patterns import regex
+from smellscan.dataflow.effects_table import HTTP_METHODS, spelled_name, text_of
+from smellscan.dataflow.reach import functions_at
+from smellscan.facts import values as v
+from smellscan.facts.values import NONE, Id
+from smellscan.program.calls.callgraph import dotted_names
+from smellscan.program.framework import EntryPoint, Model
+from smellscan.program.names.resolution import defined_scopes, reference_symbols, without_aliases
+from smellscan.program.program import Program
+from smellscan.program.store.scope import Scope
+from smellscan.program.types.classes import known_ancestors
+
+Methods = tuple[str, ...]  # empty for any
+VERBS: Mapping[str, Methods] = {method.lower(): (method,) for method in sorted(HTTP_METHODS)}
+HANDLERS = (*VERBS, "dispatch")  # the methods of a class of views that get a request
+_CONVERTED = regex(
+    r"<(?:int|float|uuid|slug|any\(.*?\)):(\w+)>|\{(\w+):(?:int|float|uuid)\}|"
+    r"\(\?P<(\w+)>(?:\\[dw]|\[[\w\\-]+\])[+*{]"
+)
+
+
+class WebFramework(Model):
+    """Decorators and calls of some packages, each with the methods that it takes by default."""
+
+    def __init__(
+        self,
+        packages: tuple[str, ...],
+        decorators: Mapping[str, Methods],
+        registrars: Mapping[str, Methods],
+    ) -> None:
+        self.packages = packages
+        self.decorators = decorators
+        self.registrars = registrars
+
+    def declaring_names(self, program: Program) -> Iterable[str]:
+        """Its decorators and registrars."""
+        return (*self.decorators, *self.registrars)
+
+    def entry_points(self, program: Program, scope: Scope, use: Id) -> Iterator[EntryPoint]:
+        """The view under one of its decorators, or those that a registrar is given."""
+        name, function = used_name(scope, use), decorated_by(scope, use)
+        methods = (self.decorators if function else self.registrars).get(name)
+        if methods is not None and self.is_own(program, scope, use):
+            yield from self.routes(program, scope, use, methods)
+
+    def routes(
+        self, program: Program, scope: Scope, use: Id, methods: Methods
+    ) -> Iterator[EntryPoint]:
+        """`entry_points`, once a use is known to declare routes."""
+        call = scope.get(use, v.Call)
+        path = path_in(scope, use)
+        if call:
+            given = (scope.argument(call, 0, "methods"), scope.argument(call, 1))
+            listed = next(scope.each(list(map(scope.origin, given)), v.Display), None)
+            if listed:
+                methods = tuple(text_of(scope, item).upper() for item in listed[1].items)
+        if function := decorated_by(scope, use):
+            yield EntryPoint(function, "route", methods, path, use, self.closed(function, path))
+            return
+        for view in given_functions(program, scope, use):
+            own = VERBS.get(view.name, methods) if view.owner else methods
+            yield EntryPoint(view, "route", own, path, NONE, self.closed(view, path))
+
+    def closed(self, view: Scope, path: str) -> frozenset[str]:
+        """The parameters that a converter in the path limits."""
+        return frozenset("".join(names) for names in _CONVERTED.findall(path))
+
+    def is_own(self, program: Program, scope: Scope, use: Id) -> bool:
+        """By its resolved name. A router that cannot be traced is of what its module imports."""
+        if names := dotted_names(program, scope, use):
+            return any(name.partition(".")[0] in self.packages for name in names)
+        is_imported = any("import:" + name in scope.module.facts.index for name in self.packages)
+        return is_imported and "/" in path_in(scope, use)
+
+
+def used_name(scope: Scope, use: Id) -> str:
+    """The last name of a decorator or a callee, with `import ... as` undone."""
+    call = scope.get(use, v.Call)
+    return spelled_name(scope, call) if call else scope.last_name(use)
+
+
+def decorated_by(scope: Scope, use: Id) -> Scope | None:
+    """The function of which a value is a decorator."""
+    if scope.body.statements[scope.statement_of(use)].kind != "def":
+        return None
+    return next((child for child in scope.children if use in child.header.decorators), None)
+
+
+def path_in(scope: Scope, use: Id) -> str:
+    """The path that a call is given, with `{}` for each part that is not written out."""
+    call = scope.get(use, v.Call)
+    first = scope.argument(call, 0, "path") if call else NONE
+    return "" if scope.get(first, v.Display) else text_of(scope, first)
+
+
+def given_functions(program: Program, scope: Scope, call_id: Id) -> Iterator[Scope]:
+    """The functions that a call is handed, wrapped or not. `View.as_view()` is its handlers."""
+    call = scope.get(call_id, v.Call)
+    if call is None:
+        return
+    keywords = [keyword.value for _, keyword in scope.each(call.keywords, v.Keyword)]
+    arguments = [*call.args, *keywords]
+    for argument in arguments:
+        wrapper = scope.get(argument, v.Call)
+        maker = scope.get(wrapper.func, v.Attr) if wrapper else None
+        if maker and maker.name == "as_view":
+            yield from _handlers_of(program, scope, maker.base)
+        elif wrapper:
+            arguments += wrapper.args
+        else:
+            yield from functions_at(program, scope, argument)
+
+
+def _handlers_of(program: Program, scope: Scope, view: Id) -> Iterator[Scope]:
+    for cls in defined_scopes(without_aliases(program, reference_symbols(program, scope, view))):
+        ancestors = known_ancestors(program, cls) if cls.kind == "class" else []
+        for name in HANDLERS:
+            owner = next((base for base in ancestors if name in base.body.bindings), None)
+            if owner and owner.module.in_project:
+                yield from (method for method in owner.children if method.name == name)
