@@ -13,6 +13,8 @@ from smellscan.program.names.resolution import defined_scopes, reference_symbols
 from smellscan.program.program import Program
 from smellscan.program.store.scope import Scope
 from smellscan.program.types.classes import known_ancestors
+from smellscan.program.types.inference import type_of
+from smellscan.program.types.model import is_known
 
 Methods = tuple[str, ...]  # empty for any
 VERBS: Mapping[str, Methods] = {method.lower(): (method,) for method in sorted(HTTP_METHODS)}
@@ -44,7 +46,7 @@ class WebFramework(Model):
         """The view under one of its decorators, or those that a registrar is given."""
         name, function = used_name(scope, use), decorated_by(scope, use)
         methods = (self.decorators if function else self.registrars).get(name)
-        if methods is not None and self.is_own(program, scope, use):
+        if methods is not None and self._is_own(program, scope, use):
             yield from self.routes(program, scope, use, methods)
 
     def routes(
@@ -58,6 +60,8 @@ class WebFramework(Model):
             listed = next(scope.each(list(map(scope.origin, given)), v.Display), None)
             if listed:
                 methods = tuple(text_of(scope, item).upper() for item in listed[1].items)
+            elif scope.argument(call, None, "methods") != NONE:
+                methods = ()
         if function := decorated_by(scope, use):
             yield EntryPoint(function, "route", methods, path, use, self.closed(function, path))
             return
@@ -69,12 +73,17 @@ class WebFramework(Model):
         """The parameters that a converter in the path limits."""
         return frozenset("".join(names) for names in _CONVERTED.findall(path))
 
-    def is_own(self, program: Program, scope: Scope, use: Id) -> bool:
+    def _is_own(self, program: Program, scope: Scope, use: Id) -> bool:
         """By its resolved name. A router that cannot be traced is of what its module imports."""
-        if names := dotted_names(program, scope, use):
-            return any(name.partition(".")[0] in self.packages for name in names)
+        if any(
+            name.partition(".")[0] in self.packages for name in dotted_names(program, scope, use)
+        ):
+            return True
+        call = scope.get(use, v.Call)
         is_imported = any("import:" + name in scope.module.facts.index for name in self.packages)
-        return is_imported and "/" in path_in(scope, use)
+        if not (call and is_imported and "/" in path_in(scope, use)):
+            return False
+        return not is_known(type_of(program, scope, call.func))
 
 
 def used_name(scope: Scope, use: Id) -> str:

@@ -131,9 +131,10 @@ class Mocks:
         """The last names of the module, classes or object that a reference is looked up in."""
         test = self.test
         if type(reference) is v.Attr:
-            made = supplied(self.program, test, reference.base)
-            names = {name for scope, one in made for name in class_names(self.program, scope, one)}
-            names.add(test.last_name(reference.base))
+            names = {
+                *class_names(self.program, test, reference.base),
+                test.last_name(reference.base),
+            }
             method = member(self.program, test, reference)
             if method and method.owner:  # a patch on a base does not reach an override
                 known = known_ancestors(self.program, method.owner)

@@ -12,7 +12,7 @@ from smellscan.program.program import Program
 from smellscan.program.store.scope import Scope
 from smellscan.program.store.tracking import query
 from smellscan.program.types.classes import ancestry, known_ancestors
-from smellscan.program.types.inference import plain_type_of
+from smellscan.program.types.inference import type_of
 from smellscan.program.types.members import declaring
 from smellscan.program.types.model import Instance
 
@@ -93,11 +93,10 @@ def supplied(program: Program, scope: Scope, value_id: Id) -> list[tuple[Scope, 
 
 def member(program: Program, scope: Scope, attribute: v.Attr) -> Scope | None:
     """The method or property of an object, which may come from a fixture."""
-    for maker, made in supplied(program, scope, attribute.base):
-        for atom in plain_type_of(program, maker, made):
-            if type(atom) is Instance:
-                symbols = declaring(program, ancestry(program, atom.cls), attribute.name)[1]
-                return next(iter(defined_scopes(symbols)), None)
+    for atom in type_of(program, scope, attribute.base):
+        if type(atom) is Instance:
+            symbols = declaring(program, ancestry(program, atom.cls), attribute.name)[1]
+            return next(iter(defined_scopes(symbols)), None)
     return None
 
 

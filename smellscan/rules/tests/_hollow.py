@@ -108,7 +108,7 @@ def _helpers_at(program: Program, scope: Scope, call_id: Id) -> list[Scope]:
     for value_id, name in names.items():
         if namesakes := _helpers_named(program, name):
             known = _definitions(program, scope, value_id)
-            # An object from a fixture has no known type, so its method goes by name.
+            # The method of an object whose type is not known goes by name.
             found += known or (namesakes if value_id == call.func else ())
     return [one for one in found if one.module.is_test]
 

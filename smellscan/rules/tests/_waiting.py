@@ -11,8 +11,7 @@ from smellscan.facts import values as v
 from smellscan.facts.model import Within
 from smellscan.facts.values import NONE, Id
 from smellscan.frameworks.pytest.checks import Testing
-from smellscan.frameworks.pytest.fixtures import member, preparations
-from smellscan.program.calls.callgraph import callees
+from smellscan.frameworks.pytest.fixtures import preparations
 from smellscan.program.names.spellings import spellings
 from smellscan.program.program import Program
 from smellscan.program.store.scope import Module, Scope
@@ -30,22 +29,35 @@ def may_sleep(program: Program, module: Module) -> list[Scope]:
     return sorted(found, key=lambda scope: scope.number)
 
 
-def fixed_sleeps(
-    program: Program, scope: Scope, depth: int = _HELPER_DEPTH
-) -> Iterator[tuple[Id, Scope, Id]]:
+def fixed_sleeps(program: Program, scope: Scope) -> Iterator[tuple[Id, Scope, Id]]:
     """Each call that waits for a fixed time, and the sleep that it is or leads to."""
-    for call_id, call in _waited_calls(scope):
-        if spelled_name(scope, call) not in _sleepers(program):
-            continue
-        if call.args and constant_of(program, scope, call.args[0]) == 0:
-            continue
+
+    def helpers(caller: Scope) -> Iterator[Step]:
+        waits = _waits(program, caller)
+        return (step for step in steps(program, caller) if step.id in waits and _is_of_tests(step))
+
+    for call_id in _waits(program, scope):
         if action_of(program, scope, call_id, SLEEPS):
             yield call_id, scope, call_id
-        elif depth:
-            for site in callees(program, scope, call_id):
-                inner = fixed_sleeps(program, site.callee, depth - 1)
-                if site.callee.module.is_test and (found := next(inner, None)):
-                    yield call_id, found[1], found[2]
+            continue
+        called = [step.callee for step in helpers(scope) if step.id == call_id]
+        for reached in Walk(called, helpers, depth=_HELPER_DEPTH - 1):
+            for wait in _waits(program, reached.scope):
+                if action_of(program, reached.scope, wait, SLEEPS):
+                    yield call_id, reached.scope, wait
+
+
+def _waits(program: Program, scope: Scope) -> list[Id]:
+    return [
+        call_id
+        for call_id, call in _waited_calls(scope)
+        if spelled_name(scope, call) in _sleepers(program)
+        if not (call.args and constant_of(program, scope, call.args[0]) == 0)
+    ]
+
+
+def _is_of_tests(step: Step) -> bool:
+    return step.callee.module.is_test and not step.is_callback
 
 
 def started_work(program: Program, test: Scope, before: Id) -> tuple[Scope, Id] | None:
@@ -53,7 +65,7 @@ def started_work(program: Program, test: Scope, before: Id) -> tuple[Scope, Id] 
     if (start := _start_in(program, test)) != NONE and start < before:
         return test, start
     near = [step.callee for step in steps(program, test) if step.id < before]
-    near += [*_methods_of_fixtures(program, test, before), *preparations(program, test)]
+    near += preparations(program, test)
     for reached in Walk(near, partial(steps, program), depth=_WORK_DEPTH, limit=_MAX_FUNCTIONS):
         if reached.scope is not test and (start := _start_in(program, reached.scope)) != NONE:
             return reached.scope, start
@@ -64,14 +76,6 @@ def is_in_hand(program: Program, test: Scope, starter: Scope) -> bool:
     """Whether a test can be waiting for this work. A distant function's thread may be an errand."""
     is_called = any(step.callee is starter for step in steps(program, test))
     return is_called or starter.module.is_test or starter.owner is not None
-
-
-def _methods_of_fixtures(program: Program, test: Scope, before: Id) -> Iterator[Scope]:
-    for call_id, call in test.calls():
-        method = test.get(call.func, v.Attr) if call_id < before else None
-        function = member(program, test, method) if method else None
-        if function and function.module.in_project:
-            yield function
 
 
 @query(on_cycle=())
