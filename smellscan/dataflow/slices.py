@@ -3,9 +3,12 @@
 from collections.abc import Iterable, Iterator
 
 from smellscan.dataflow.uses import operands
+from smellscan.dataflow.writes.local import plain_writes
 from smellscan.facts import values as v
 from smellscan.facts.values import NONE, Id
+from smellscan.program.program import Program
 from smellscan.program.store.scope import Scope
+from smellscan.program.store.tracking import query
 
 GROWING = frozenset({"append", "extend", "insert", "add", "update", "setdefault", "appendleft"})
 
@@ -68,13 +71,10 @@ def words_in(scope: Scope, ids: Iterable[Id]) -> str:
 
 
 def _fillings(scope: Scope) -> Iterator[tuple[str, list[Id]]]:
-    for _, call in scope.calls():
-        method = scope.get(call.func, v.Attr)
-        if method and method.name in GROWING:
-            yield _root_name(scope, method.base), [*call.args, *call.keywords]
-    for store in scope.body.stores:
-        item = scope.get(store.target, v.Subscript)
-        yield _root_name(scope, store.target), [store.value, item.index if item else NONE]
+    for write in plain_writes(scope):
+        if write.method in GROWING or not write.method:
+            key = NONE if write.key == write.at else write.key
+            yield _root_name(scope, write.holder), [key, write.value]
 
 
 def _root_name(scope: Scope, value_id: Id) -> str:
@@ -82,3 +82,13 @@ def _root_name(scope: Scope, value_id: Id) -> str:
     while isinstance(value, (v.Attr, v.Subscript)):
         value = scope.values[value.base]
     return value.name if type(value) is v.Local else ""
+
+
+@query(on_cycle={})
+def users(program: Program, scope: Scope) -> dict[Id, list[Id]]:
+    """For each value, those that it is an operand of or flows into."""
+    found: dict[Id, list[Id]] = {}
+    for user, value in enumerate(scope.values):
+        for operand in {*operands(value), *inflows(value)}:
+            found.setdefault(operand, []).append(user)
+    return found

@@ -15,7 +15,7 @@ BUDGETS = {
         "class A:\n    def fill(self):\n        for name in ('a', 'b'):\n"
         "            setattr(self, name, 1)\nA().nope\n",
     ),
-    "rules.security._taint.tracer.Tracer.max_steps": (
+    "dataflow.trace.search.Tracer.max_steps": (
         "string-built-sql",
         "def _run(cursor, a):\n    cursor.execute(f'SELECT {a} FROM {a} WHERE {a}')\n",
     ),

@@ -104,7 +104,32 @@ def test_public_parameter_is_a_warning_until_outside_text_reaches_it(tmp_path):
     store = "def find(cur, name):\n    cur.execute(f\"SELECT 1 FROM t WHERE a = '{name}'\")"
     assert [one.level for one in findings(tmp_path, {"store.py": store})] == ["warning"]
     caller = {"main.py": "from store import find\nfind(None, input())"}
+    assert [one.level for one in findings(tmp_path, caller)] == ["warning"]
+    caller = {"main.py": "import flask, store\nstore.find(None, flask.request.args['a'])"}
     assert [one.level for one in findings(tmp_path, caller)] == ["error"]
+
+
+@pytest.mark.parametrize(
+    ("source", "level"),
+    [
+        ("def f():\n    x = sys.argv[1]", "note"),
+        ("def f():\n    x = os.environ['TABLE']", "note"),
+        ("def f():\n    x = tomllib.load(open('app.toml', 'rb'))['name']", "note"),
+        ("@click.command()\ndef f(x):", "note"),
+        ("@click.group()\ndef main(): ...\n@main.command()\ndef f(x):", "note"),
+        ("app = typer.Typer()\n@app.command()\ndef f(x):", "note"),
+        ("bot = discord.Bot()\n@bot.command()\nasync def f(ctx, x):", "warning"),
+        ("def f():\n    x = os.environ['QUERY_STRING']", "error"),
+        ("def f():\n    x = os.getenv('GITHUB_HEAD_REF')", "error"),
+        ("def f():\n    x = open('upload.csv').readline()", "error"),
+        ("def f():\n    x = tomllib.loads(flask.request.data)['name']", "error"),
+        ("def f():\n    x = sys.argv[1] or flask.request.args['a']", "error"),
+    ],
+)
+def test_the_level_says_who_controls_the_text(tmp_path, source, level):
+    head = "import os, sys, tomllib, click, discord, flask, typer\n"
+    sink = "\n    cur.execute(f\"SELECT 1 FROM t WHERE a = '{x}'\")"
+    assert [one.level for one in findings(tmp_path, {"a.py": head + source + sink})] == [level]
 
 
 def test_text_that_two_modules_run_is_reported_once(tmp_path):

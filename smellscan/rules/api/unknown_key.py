@@ -4,53 +4,60 @@ from collections.abc import Iterable
 
 from smellscan.absence.excuses import is_excused
 from smellscan.core.errors import nearest
+from smellscan.core.exemption import Exemption, Reason
 from smellscan.core.finding import Evidence, Finding, Level
 from smellscan.core.repair import Repair, Replace
 from smellscan.dataflow.guards import parts_of_test, tests_around
+from smellscan.dataflow.records import Layout, Record, closed, record_of
+from smellscan.dataflow.writes.changes import Containers
+from smellscan.dataflow.writes.sharing import own_callees
 from smellscan.facts import values as v
-from smellscan.facts.values import Id
+from smellscan.facts.values import NONE, Id
 from smellscan.frameworks.mock.targets import patched_names
 from smellscan.program.program import Program
 from smellscan.program.store.scope import Module, Scope
-from smellscan.rules.api._dict_keys import FixedKeys, keys_of
 from smellscan.rules.api._evidence import handler_evidence
 from smellscan.rules.base import ProgramRule
 
 _RETURNS_SHOWN = 3
 
 
+class Spared(Reason):
+    """Why a read of a key that is not there is left alone."""
+
+    PATCHED = "patched"
+    KEY_TESTED = "key-tested"
+    FAILURE_EXPECTED = "failure-expected"
+
+
 class UnknownKey(ProgramRule):
     name = "unknown-key"
     family = "api"
     level = Level.WARNING
+    tables = (Containers,)
 
-    def check(self, module: Module, program: Program) -> Iterable[Finding]:
+    def check(self, module: Module, program: Program) -> Iterable[Finding | Exemption]:
         for scope in module.scopes:
-            results: dict[Id, FixedKeys | None] = {}
-            for read in [one for one in scope.values if type(one) is v.Subscript]:
-                key, source = scope.get(read.index, v.Const), scope.origin(read.base)
-                if key is None or not isinstance(scope.values[source], (v.Call, v.Await)):
-                    continue
-                if scope.last_name(source) == "dict":
-                    continue
-                if source not in results:
-                    results[source] = keys_of(program, scope, source)
-                fixed = results[source]
-                if (
-                    fixed
-                    and key.value not in fixed.keys
-                    and not fixed.may_change()
-                    and not _is_guarded(program, scope, read, key)
-                ):
-                    yield self._report(scope, read, key, fixed)
+            for read in [value for value in scope.values if type(value) is v.Subscript]:
+                key = scope.get(read.index, v.Const)
+                record = key and _lacking(program, scope, read, key)
+                if key and record:
+                    reason = _exemption(program, scope, read, key, record)
+                    yield (
+                        self.exempt(reason, scope.head(key))
+                        if reason
+                        else self._report(scope, read, key, record)
+                    )
 
-    def _report(self, scope: Scope, read: v.Subscript, key: v.Const, fixed: FixedKeys) -> Finding:
-        producer = fixed.displays[0][0]
+    def _report(self, scope: Scope, read: v.Subscript, key: v.Const, record: Record) -> Finding:
+        producer = record.layouts[0].scope
         evidence = [
-            Evidence(f"`{inner.name}` returns {_listed(inner, display)}", inner.head(display))
-            for inner, display in fixed.displays[:_RETURNS_SHOWN]
+            Evidence(
+                f"`{layout.scope.name}` returns {_listed(layout)}", layout.scope.head(layout.id)
+            )
+            for layout in record.layouts[:_RETURNS_SHOWN]
         ]
-        match = nearest(str(key.value), (one for one in fixed.keys if isinstance(one, str)))
+        match = nearest(str(key.value), (name for name in record.keys if isinstance(name, str)))
         quote = scope.source(key)[-1:]
         edit = Replace(scope.location(key), f"{quote}{match}{quote}")
         return self.finding(
@@ -62,29 +69,49 @@ class UnknownKey(ProgramRule):
         )
 
 
-def _listed(scope: Scope, display: Id) -> str:
-    value = scope.get(display, v.DictDisplay)
-    keys = [repr(scope.literal(key)) for key in value.keys] if value else []
-    if call := scope.get(display, v.Call):
-        keys = [repr(one.name) for _, one in scope.each(call.keywords, v.Keyword)]
+def _call(scope: Scope, read: v.Subscript) -> Id:
+    """The call whose result is read; else NONE."""
+    source = scope.origin(read.base)
+    awaited = scope.get(source, v.Await)
+    source = awaited.value if awaited else source
+    return source if scope.get(source, v.Call) else NONE
+
+
+def _lacking(program: Program, scope: Scope, read: v.Subscript, key: v.Const) -> Record | None:
+    """The function's result that is read, if it is a dict that can never have the key."""
+    call_id = _call(scope, read)
+    if call_id == NONE or not own_callees(program, scope, call_id):
+        return None
+    record = record_of(program, scope, scope.origin(read.base))
+    if record is None or key.value in record.keys:
+        return None
+    is_dict = all(layout.kind == "dict" for layout in record.layouts)
+    content = closed(program, record) if is_dict else None
+    return record if content and key.value not in content.values else None
+
+
+def _listed(layout: Layout) -> str:
+    keys = [repr(key) for key in layout.entries]
     return "the keys " + ", ".join(keys[:8]) + ", ..." * (len(keys) > 8) if keys else "`{}`"
 
 
-def _is_guarded(program: Program, scope: Scope, read: v.Subscript, key: v.Const) -> bool:
-    """By a patch of the callee, a handler, or a test that asks the dict about a key."""
-    holder, source = scope.path(read.base), scope.origin(read.base)
-    awaited = scope.get(source, v.Await)
-    if scope.last_name(awaited.value if awaited else source) in patched_names(program, scope):
-        return True
+def _exemption(
+    program: Program, scope: Scope, read: v.Subscript, key: v.Const, record: Record
+) -> Spared | None:
+    holder = scope.path(read.base)
+    if scope.last_name(_call(scope, read)) in patched_names(program, scope):
+        return Spared.PATCHED
     for inner, test, _ in tests_around(scope, read):
         for part in parts_of_test(inner, test):
             value = inner.values[part]
             if type(value) is v.Compare and value.ops[0] in ("in", "not in"):
-                asks = inner.path(value.operands[1]) == holder
+                is_listed = inner.literal(value.operands[0]) in record.keys
+                asks = inner.path(value.operands[1]) == holder and not is_listed
             elif type(value) is v.Call and inner.last_name(value.func) == "get":
                 asks = key.value in map(inner.literal, value.args)
             else:
                 asks = False
             if asks:
-                return True
-    return is_excused(program, scope, read, "KeyError", "LookupError")
+                return Spared.KEY_TESTED
+    is_expected = is_excused(program, scope, read, "KeyError", "LookupError")
+    return Spared.FAILURE_EXPECTED if is_expected else None

@@ -10,6 +10,7 @@ from msgspec import Struct
 from smellscan.core.knowledge import Regex, Table
 from smellscan.core.patterns import regex
 from smellscan.dataflow.slices import inflows
+from smellscan.dataflow.writes.local import writes_before, writes_in
 from smellscan.facts import values as v
 from smellscan.facts.model import Within
 from smellscan.facts.values import NONE, Id
@@ -17,7 +18,6 @@ from smellscan.program.calls.callgraph import dotted_names
 from smellscan.program.program import Program
 from smellscan.program.store.scope import Module, Scope
 from smellscan.rules.security._taint.calls import own_targets
-from smellscan.rules.security._taint.writes import writes_before, writes_in
 
 _SETS = regex(r"(?:^|_)(?:set|setex|hset|put|store|save|write|add)(?:_|$)|^_?cache_")
 _GETS = regex(r"(?:^|_)(?:get|hget|load|lookup|read|from|check)(?:_|$)")
@@ -134,8 +134,7 @@ def inputs(
             pending.append(value.test)
         if type(value) is v.Local and value.name in filled and not _shared(scope, value_id):
             for write in writes_before(program, scope, value_id):
-                call = scope.get(write.at, v.Call)
-                pending += [*call.args, *call.keywords] if call else [write.value]
+                pending += [write.value, write.key if write.method else NONE]
                 pending += _conditions(scope, write.at, value_id) if with_tests else ()
     return found
 

@@ -2,14 +2,15 @@
 
 from collections.abc import Iterator
 
-from smellscan.core.finding import Evidence, Finding, Level
+from smellscan.core.finding import Evidence, Finding
 from smellscan.core.location import Location
 from smellscan.core.repair import Repair
+from smellscan.dataflow.trace.model import Event, Step
 from smellscan.facts import values as v
 from smellscan.facts.values import NONE
 from smellscan.rules.base import Rule
 from smellscan.rules.security._taint.injections import Injection
-from smellscan.rules.security._taint.model import Event, Origin, Step
+from smellscan.rules.security._taint.model import Origin
 from smellscan.rules.security._taint.search import Flow
 from smellscan.rules.security._taint.sinks import used_by
 from smellscan.rules.security._traces import told
@@ -45,7 +46,7 @@ def injection_finding(
     return rule.finding(
         message + (f" in {len(repeats) + 1} places" if repeats else ""),
         _location(flow),
-        level=Level.WARNING if flow.origin.kind == "parameter" else Level.ERROR,
+        level=flow.level,
         evidence=evidence,
         trace=_trace(flow, text),
         help=help,

@@ -4,7 +4,7 @@ from collections.abc import Iterable, Iterator
 from itertools import groupby
 
 from smellscan.core.finding import Evidence
-from smellscan.rules.security._taint.model import Event, Step
+from smellscan.dataflow.trace.model import Event, Step
 
 _WORDS = {
     Event.ASSIGNED: "assigned to `{}`",

@@ -4,6 +4,7 @@ from collections.abc import Iterator
 
 from smellscan.core.finding import Evidence, Finding, Level
 from smellscan.dataflow.effects import NETWORK, action_of
+from smellscan.dataflow.writes.lists import list_items
 from smellscan.facts import values as v
 from smellscan.facts.values import Id
 from smellscan.program.calls.callgraph import dotted_names
@@ -13,7 +14,6 @@ from smellscan.rules.base import ProgramRule
 from smellscan.rules.security._taint.calls import own_targets
 from smellscan.rules.security._taint.prices import ClientPrice, Prices, client_price
 from smellscan.rules.security._taint.tables import Flow
-from smellscan.rules.security._taint.writes import list_items
 from smellscan.rules.security._traces import told
 
 _LIBRARY_CALLS = ("create", "create_async", "sale")

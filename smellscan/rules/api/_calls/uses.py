@@ -2,21 +2,16 @@
 
 from msgspec import Struct
 
+from smellscan.dataflow.constants import constant
+from smellscan.dataflow.slices import inflows, users
 from smellscan.dataflow.uses import operands
+from smellscan.dataflow.writes.changes import changes
+from smellscan.dataflow.writes.local import Action, Write, key_of
 from smellscan.facts import values as v
-from smellscan.facts.values import NONE, Id
-from smellscan.program.calls.callgraph import callees
-from smellscan.program.names.resolution import source_twins
+from smellscan.facts.values import Id
 from smellscan.program.program import Program
 from smellscan.program.store.scope import Scope
 from smellscan.program.store.tracking import query
-
-_READING_METHODS = frozenset({"get", "items", "keys", "values", "copy", "__contains__"})
-_READING_FUNCTIONS = frozenset(
-    """all any bool copy debug deepcopy dict dumps enumerate error format frozenset hash info
-    isinstance iter join len list print repr set sorted str tuple update warning""".split()  # noqa: SIM905
-)
-_MAX_HELPER_DEPTH = 2
 
 
 class DictChanges(Struct, frozen=True):
@@ -28,32 +23,10 @@ class DictChanges(Struct, frozen=True):
     adds_computed: bool = False
     escapes: bool = False  # to somewhere that could do anything
 
-    def __or__(self, other: "DictChanges") -> "DictChanges":
-        return DictChanges(
-            self.removed | other.removed,
-            self.removes_computed or other.removes_computed,
-            self.adds or other.adds,
-            self.adds_computed or other.adds_computed,
-            self.escapes or other.escapes,
-        )
-
-
-_UNCHANGED = DictChanges()
-_ESCAPES = DictChanges(escapes=True)
-
 
 def inputs(value: v.Value) -> list[Id]:
     """The values that one is computed from: its operands, and what reaches it through names."""
-    reaching: list[Id] = []
-    if isinstance(value, (v.Bound, v.Local, v.Tested)):
-        reaching = [value.value]
-    elif type(value) is v.Attr:
-        reaching = [value.refined]
-    elif type(value) is v.OneOf:
-        reaching = value.options
-    elif type(value) is v.Comprehension:
-        reaching = value.loops
-    return operands(value) + [one for one in reaching if one != NONE]
+    return list(dict.fromkeys((*operands(value), *inflows(value))))
 
 
 @query(on_cycle=frozenset())
@@ -61,10 +34,10 @@ def dependents(
     program: Program, scope: Scope, seeds: frozenset[Id], is_dict: bool
 ) -> frozenset[Id]:
     """The values computed from some others. A dict's entry under a written key does not count."""
-    users = _users(program, scope)
+    following = users(program, scope)
     found, pending = set(seeds), list(seeds)
     while pending:
-        for user in users.get(pending.pop(), ()):
+        for user in following.get(pending.pop(), ()):
             if user not in found and not (is_dict and _is_one_entry(scope, user)):
                 found.add(user)
                 pending.append(user)
@@ -82,31 +55,38 @@ def strings_in(program: Program, scope: Scope) -> frozenset[str]:
     )
 
 
-@query(on_cycle=_ESCAPES)
-def dict_changes(program: Program, function: Scope, name: str, depth: int) -> DictChanges:
+@query(on_cycle=DictChanges(escapes=True))
+def dict_changes(program: Program, function: Scope, name: str, _depth: int) -> DictChanges:
     """What may happen to the dict in a parameter, or to a copy of it, anywhere in a function."""
-    changes, names = _UNCHANGED, {name}
-    for scope in function.walk():
-        users = _users(program, scope)
-        stored = {store.value for store in scope.body.stores}
-        for number, value in enumerate(scope.values):
-            if type(value) is v.Bound and _may_be_copy(scope, value.value, names):
-                names.add(value.name)
-            elif isinstance(value, (v.Local, v.Outer)) and value.name in names:
-                if number in stored:
-                    return _ESCAPES
-                for user in users.get(number, ()):
-                    changes |= _change(program, scope, number, user, depth)
-    return changes
+    bindings = tuple((function, binding) for binding in function.body.bindings.get(name, ()))
+    found = changes(program, bindings, True)
+    writes = [write for write in found.writes if not write.into]
+    removed = [
+        key for write in writes if write.action is Action.REMOVES for key in _keys(program, write)
+    ]
+    added = [write for write in writes if write.action in (Action.ADDS, Action.SPREADS)]
+    own = set(function.walk())
+    return DictChanges(
+        frozenset(key for key in removed if isinstance(key, str)),
+        ... in removed,
+        bool(added),
+        # Only the keys that the function itself writes out are among its strings.
+        any(
+            write.scope not in own or not isinstance(write.scope.literal(write.key), str)
+            for write in added
+        ),
+        found.is_lost,
+    )
 
 
-@query(on_cycle={})
-def _users(program: Program, scope: Scope) -> dict[Id, list[Id]]:
-    users: dict[Id, list[Id]] = {}
-    for number, value in enumerate(scope.values):
-        for operand in inputs(value):
-            users.setdefault(operand, []).append(number)
-    return users
+def _keys(program: Program, write: Write) -> list[object]:
+    """The key of a write, or each that a loop over a display gives it."""
+    scope = write.scope
+    element = scope.get(scope.origin(write.key), v.Element)
+    listed = scope.get(scope.origin(element.iterable), v.Display) if element else None
+    if listed is None:
+        return [key_of(program, write)]
+    return [constant(program, scope, key) for key in listed.items]
 
 
 def _is_one_entry(scope: Scope, value_id: Id) -> bool:
@@ -116,76 +96,3 @@ def _is_one_entry(scope: Scope, value_id: Id) -> bool:
     if type(value) is v.Compare and value.ops in (["in"], ["not in"]):
         return isinstance(scope.literal(value.operands[0]), str)
     return type(value) is v.Subscript and isinstance(scope.literal(value.index), str)
-
-
-def _may_be_copy(scope: Scope, value_id: Id, names: set[str]) -> bool:
-    value = scope.get(value_id, v.Value)
-    if isinstance(value, (v.Local, v.Outer)):
-        return value.name in names
-    if type(value) is v.Call:
-        method = scope.get(value.func, v.Attr)
-        is_copy = scope.last_name(value.func) in ("dict", "copy", "deepcopy", "set", "list", "keys")
-        parts = [*value.args, *value.keywords, method.base if method else NONE]
-        return is_copy and any(_may_be_copy(scope, one, names) for one in parts)
-    is_wrapping = isinstance(value, (v.DictDisplay, v.Keyword, v.Binary, v.Logical, v.Choice))
-    parts = list(inputs(value)) if value and is_wrapping else []
-    return any(_may_be_copy(scope, one, names) for one in parts)
-
-
-def _change(program: Program, scope: Scope, read: Id, user_id: Id, depth: int) -> DictChanges:
-    user = scope.values[user_id]
-    if type(user) is v.Attr:
-        if user.name in _READING_METHODS:
-            return _UNCHANGED
-        call = next((one for _, one in scope.calls() if one.func == user_id), None)
-        key = call.args[0] if call and call.args else NONE
-        if user.name in ("update", "setdefault"):
-            return _addition(scope, key)
-        return _removal(scope, key) if user.name == "pop" and key != NONE else _ESCAPES
-    if type(user) is v.Subscript and user.base == read:
-        store = next((one for one in scope.body.stores if one.target == user_id), None)
-        if store is None:
-            return _UNCHANGED
-        return _removal(scope, user.index) if store.value == NONE else _addition(scope, user.index)
-    if type(user) is v.Keyword and user.name:
-        user_id = next((n for n, one in scope.calls() if user_id in one.keywords), NONE)
-    elif type(user) is not v.Call:
-        return _UNCHANGED
-    if scope.last_name(user_id) in _READING_FUNCTIONS:
-        is_helper = scope.last_name(user_id) == "update" and scope.receiver
-        call = scope.get(user_id, v.Call)
-        if not (is_helper and call and scope.path(call.func).startswith("self.update")):
-            return _UNCHANGED
-    return _in_helper(program, scope, user_id, read, depth)
-
-
-def _addition(scope: Scope, key: Id) -> DictChanges:
-    return DictChanges(adds=True, adds_computed=not isinstance(scope.literal(key), str))
-
-
-def _removal(scope: Scope, key: Id) -> DictChanges:
-    element = scope.get(scope.origin(key), v.Element)
-    listed = scope.get(scope.origin(element.iterable), v.Display) if element else None
-    keys = [scope.literal(one) for one in (listed.items if listed else [key])]
-    names = frozenset(one for one in keys if isinstance(one, str))
-    return DictChanges(names, removes_computed=len(names) < len(keys))
-
-
-def _in_helper(program: Program, scope: Scope, call_id: Id, read: Id, depth: int) -> DictChanges:
-    sites = (
-        callees(program, scope, call_id) if call_id != NONE and depth < _MAX_HELPER_DEPTH else []
-    )
-    changes = _UNCHANGED if sites else _ESCAPES
-    for site in sites:
-        number = next((n for n, argument in site.match().passed if argument == read), None)
-        helper = site.callee
-        if helper.module.is_stub:
-            helper = (*source_twins(program, helper), helper)[0]
-        parameters = site.callee.header.parameters
-        name = parameters[number].name if number is not None else ""
-        is_plain = number is not None and parameters[number].kind.name[:3] != "VAR"
-        if helper.module.is_stub or not is_plain or name not in helper.body.bindings:
-            return _ESCAPES
-        found = dict_changes(program, helper, name, depth + 1)
-        changes |= found | DictChanges(adds_computed=found.adds)
-    return changes

@@ -5,16 +5,17 @@ from itertools import takewhile
 from typing import NamedTuple
 
 from smellscan.dataflow.slices import sources
+from smellscan.dataflow.trace.model import Event, Step
+from smellscan.dataflow.writes.parts import Place
 from smellscan.facts.values import Id
 from smellscan.program.program import Program
 from smellscan.program.store.scope import Module, Scope
 from smellscan.program.store.tracking import query
-from smellscan.rules.security._taint.model import Event, Origin, Splice, Step
+from smellscan.rules.security._taint.model import Origin, Splice
 from smellscan.rules.security._taint.search import Flow, flows_to
 from smellscan.rules.security._taint.sinks import sinks_by_key, sinks_in
 from smellscan.rules.security._taint.tables import Language
 
-Place = tuple[Scope, Id]
 _WORST_FIRST = ("request", "tool", "file", "command-line", "environment", "parameter")
 
 
@@ -58,11 +59,15 @@ def _by_place(
     flows = [flow for sink in sinks for flow in flows_to(program, language, sink)]
     flows = _without_later_splices(flows)
     found: dict[Place, dict[Id, Flow]] = {}
-    for flow in sorted(flows, key=lambda flow: _WORST_FIRST.index(flow.origin.kind)):
+    for flow in sorted(flows, key=_mildness):
         splice = flow.splice
         place = (splice.scope, splice.builder) if splice else (flow.sink.scope, flow.sink.id)
         found.setdefault(place, {}).setdefault(splice.piece if splice else flow.sink.id, flow)
     return {place: list(pieces.values()) for place, pieces in found.items()}
+
+
+def _mildness(flow: Flow) -> tuple[int, int]:
+    return -flow.level.rank, _WORST_FIRST.index(flow.origin.kind)
 
 
 def _without_later_splices(flows: list[Flow]) -> list[Flow]:
@@ -86,7 +91,7 @@ def _is_spliced_again(flow: Flow, first: Flow) -> bool:
     """Whether a flow passes through the splice of another that is as bad, and is mended there."""
     if flow.sink is not first.sink:
         return False
-    if _WORST_FIRST.index(first.origin.kind) > _WORST_FIRST.index(flow.origin.kind):
+    if _mildness(first) > _mildness(flow):
         return False
     own, its = (_way_to_splice(one) for one in (flow, first))
     return bool(its) and its[-1] in own

@@ -1,28 +1,23 @@
-"""What the attributes of the project's own objects hold, and what their types rule out."""
+"""What types, validators and checks rule out of a value's text."""
 
-from collections.abc import Iterator
-
-from smellscan.dataflow.constants import can_run
+from smellscan.dataflow.trace.fields import own_ancestors
+from smellscan.dataflow.trace.moves import Flows
+from smellscan.dataflow.writes.local import Write
+from smellscan.dataflow.writes.parts import ITERATED, Path, first_attribute
+from smellscan.dataflow.writes.sharing import project_classes
 from smellscan.facts import values as v
 from smellscan.facts.values import NONE, Id
 from smellscan.program.calls.callsites import CallSite
+from smellscan.program.names.resolution import Binding
 from smellscan.program.program import Program
 from smellscan.program.store.scope import Scope
-from smellscan.program.types.classes import ancestor_names, known_ancestors, subclasses
+from smellscan.program.types.classes import ancestor_names
 from smellscan.program.types.inference import plain_type_of
-from smellscan.program.types.model import ClassValue, Instance, NoneValue, Type
-from smellscan.rules.security._taint.checks import Subject, is_checked, subject_of
-from smellscan.rules.security._taint.model import (
-    ITERATED,
-    Event,
-    Move,
-    Path,
-    Step,
-    first_attribute,
-)
+from smellscan.program.types.model import Instance, NoneValue, Type
+from smellscan.rules.security._taint.calls import own_targets
+from smellscan.rules.security._taint.checks import Subject, ends_here, is_checked, subject_of
 from smellscan.rules.security._taint.sources import converts, declarations
 from smellscan.rules.security._taint.tables import Flow
-from smellscan.rules.security._taint.writes import Write, writes_in, written
 
 _MAPPINGS = frozenset({"builtins.dict", "typing.Mapping"})
 _VALIDATORS = ("field_validator", "validator", "validates")
@@ -50,18 +45,9 @@ def _is_harmless(program: Program, atom: Instance, path: Path) -> bool:
     return all(is_harmless(program, one, path[1:]) for one in held)
 
 
-def project_classes(program: Program, scope: Scope, value_id: Id) -> list[Scope]:
-    """The project's classes that a value is, or is an instance of."""
-    return [
-        atom.cls
-        for atom in plain_type_of(program, scope, value_id)
-        if isinstance(atom, (Instance, ClassValue)) and atom.cls.module.in_project
-    ]
-
-
-def is_limited_field(program: Program, cls: Scope, name: str) -> bool:
+def _is_limited_field(program: Program, cls: Scope, name: str) -> bool:
     """Whether a model gives a field a pattern, choices or a validator of its own."""
-    for owner in _own_ancestors(program, cls):
+    for owner in own_ancestors(program, cls):
         for _, bound in owner.each(owner.body.bindings.get(name, ()), v.Bound):
             calls = declarations(program, owner, bound.annotation, bound.value)
             if any(converts(program, *call) for call in calls):
@@ -77,77 +63,37 @@ def is_limited_field(program: Program, cls: Scope, name: str) -> bool:
     return False
 
 
-def getters(program: Program, cls: Scope, name: str) -> list[Scope]:
-    """The properties of one name that an instance of a class may have."""
-    return [
-        method
-        for owner in (*_own_ancestors(program, cls), *subclasses(program, cls))
-        if name in owner.body.bindings
-        for method in owner.children
-        if method.name == name and any(one.endswith("property") for one in method.decorator_names)
-    ]
+class CheckedFlows(Flows):
+    """The flows of text, which end at a check and at a type that cannot hold any."""
 
+    is_deep = True
 
-def field_moves(
-    program: Program,
-    cls: Scope,
-    path: Path,
-    made_by: CallSite | None = None,
-    *,
-    exact: bool = False,
-) -> Iterator[Move]:
-    """What is stored in an attribute of a class's instances, or of the one `made_by` a call."""
-    name = first_attribute(path)
-    owners = [*_own_ancestors(program, cls), *(() if exact else subclasses(program, cls))]
-    for owner in owners:
-        for binding, bound in owner.each(owner.body.bindings.get(name, ()), v.Bound):
-            if bound.value != NONE:
-                yield Move(owner, binding, path[1:])
-        index = owner.module.facts.index
-        users = {*index.get("store:" + name, ()), *index.get("use:" + name, ())}
-        for method in owner.children:
-            if method.number in users and method.receiver:
-                site = made_by if made_by and made_by.callee is method else None
-                yield from parameter_writes(program, method, 0, path, site)
+    def targets(self, scope: Scope, call_id: Id) -> list[CallSite]:
+        return own_targets(self.program, scope, call_id)
 
+    def ends(self, scope: Scope, call_id: Id) -> bool:
+        return ends_here(self.program, scope, call_id)
 
-def parameter_writes(
-    program: Program, function: Scope, number: int, path: Path, site: CallSite | None
-) -> Iterator[Move]:
-    """What a function puts into a part of one of its arguments."""
-    for write in writes_in(program, function).get(function.header.parameters[number].name, ()):
-        if can_run(program, function, write.at) and not _is_checked_later(program, function, write):
-            for move in written(program, function, write, path):
-                yield Move(function, move.id, move.path, move.step, site=site)
+    def lasts(self, write: Write) -> bool:
+        """A constructor may raise for a bad value after it has stored it."""
+        function = write.scope
+        is_set_up = function.name == "__init__" and not write.method and write.value != NONE
+        return not is_set_up or not any(
+            is_checked(self.program, function, subject_of(function, place), NONE)
+            for place in (write.at, write.value)
+        )
 
+    def reaches(self, binding: Binding, place: Id) -> bool:
+        subject = subject_of(binding.scope, binding.id)
+        return not is_checked(self.program, binding.scope, subject, place)
 
-def _is_checked_later(program: Program, function: Scope, write: Write) -> bool:
-    """Whether a constructor raises for a bad value after it has stored it."""
-    places = (write.at, write.value) if function.name == "__init__" and write.value != NONE else ()
-    return any(is_checked(program, function, subject_of(function, one), NONE) for one in places)
-
-
-def record_moves(
-    program: Program, scope: Scope, call_id: Id, cls: Scope, path: Path
-) -> Iterator[Move]:
-    """The argument that a call gives to a field of a dataclass, a named tuple or a model."""
-    call, name = scope.get(call_id, v.Call), first_attribute(path)
-    fields = [
-        field
-        for owner in reversed(_own_ancestors(program, cls))
-        for field, bindings in owner.body.bindings.items()
-        if any(bound.annotation != NONE for _, bound in owner.each(bindings, v.Bound))
-    ]
-    if call is None or name not in fields:
-        return
-    step = Step(Event.STORED, scope, call_id, f"{cls.name}.{name}")
-    argument = scope.argument(call, fields.index(name), name)
-    if argument != NONE:
-        yield Move(scope, argument, path[1:], step)
-    for _, keyword in scope.each(call.keywords, v.Keyword):
-        if not keyword.name:
-            yield Move(scope, keyword.value, (("item", name), *path[1:]), step)
-
-
-def _own_ancestors(program: Program, cls: Scope) -> list[Scope]:
-    return [one for one in known_ancestors(program, cls) if one.module.in_project]
+    def is_followed(self, scope: Scope, read_id: Id, path: Path) -> bool:
+        program, read = self.program, scope.values[read_id]
+        assert type(read) is v.Attr
+        classes = project_classes(program, scope, read.base)
+        if any(_is_limited_field(program, cls, read.name) for cls in classes):
+            return False
+        type_ = plain_type_of(program, scope, read_id)
+        is_own = scope.method_of_self(read.base) is not None
+        is_inferred_literal = is_own and any(getattr(atom, "literal", None) for atom in type_)
+        return is_inferred_literal or not is_harmless(program, type_, path)

@@ -5,6 +5,11 @@ from collections.abc import Iterator
 from msgspec import Struct
 
 from smellscan.dataflow.constants import can_run
+from smellscan.dataflow.trace.calls import argument_moves, result_moves
+from smellscan.dataflow.trace.fields import field_moves, receiver_moves
+from smellscan.dataflow.trace.model import Move
+from smellscan.dataflow.writes.parts import ITERATED, Path, first_attribute
+from smellscan.dataflow.writes.sharing import project_classes
 from smellscan.facts import values as v
 from smellscan.facts.model import ParameterKind, Within
 from smellscan.facts.values import NONE, Id
@@ -17,14 +22,9 @@ from smellscan.program.types.classes import known_ancestors
 from smellscan.program.types.inference import evaluators, plain_type_of
 from smellscan.program.types.model import Function
 from smellscan.program.types.parameters import declared_parameter
-from smellscan.rules.security._taint.calls import (
-    argument_moves,
-    is_distinctive,
-    own_targets,
-    result_moves,
-)
-from smellscan.rules.security._taint.model import ITERATED, Move, Origin, Path, first_attribute
-from smellscan.rules.security._taint.objects import field_moves, is_harmless, project_classes
+from smellscan.rules.security._taint.calls import is_distinctive, own_targets
+from smellscan.rules.security._taint.model import Origin
+from smellscan.rules.security._taint.objects import CheckedFlows, is_harmless
 from smellscan.rules.security._taint.sources import dependency, entry_kind, is_outside_parameter
 
 Flags = tuple[tuple[int, bool], ...]  # the numbers of parameters, each with its truth
@@ -84,7 +84,9 @@ def parameter_sources(
     if function.kind != "function":
         return Sources()
     if number == 0 and function.receiver and function.owner:
-        return Sources(moves=tuple(_fields(program, function.owner, path)))
+        return Sources(
+            moves=tuple(receiver_moves(program, function.owner, path, CheckedFlows(program).lasts))
+        )
     if provider := dependency(program, function, number):
         return Sources(moves=tuple(_provided(program, *provider, path)))
     if kind := entry_kind(program, function) or _dependency_kind(function, number):
@@ -95,7 +97,7 @@ def parameter_sources(
     found = [move for site in reaching for move in argument_moves(site, number, path)]
     if first_attribute(path) and not sites:
         for cls in project_classes(program, function, number):
-            found += field_moves(program, cls, path)
+            found += field_moves(program, cls, path, CheckedFlows(program).lasts)
     is_names = function.header.parameters[number].kind is ParameterKind.VAR_KEYWORD
     is_private = function.header.parameters[number].name.startswith("_")
     are_names_seen = is_names and path[:1] == (ITERATED,) and bool(sites)
@@ -161,17 +163,6 @@ def _call_sites(program: Program, function: Scope) -> list[CallSite]:
         for site in sites
         if not site.scope.module.is_test and can_run(program, site.scope, site.id)
     ]
-
-
-def _fields(program: Program, cls: Scope, path: Path) -> Iterator[Move]:
-    if not first_attribute(path):
-        return
-    yield from field_moves(program, cls, path)
-    if "__init__" not in cls.body.bindings and first_attribute(path) in cls.body.bindings:
-        for scope in program.project.scopes_with("call:" + cls.name):
-            for call_id in scope.body.calls if not scope.module.is_test else ():
-                if scope.last_name(call_id) == cls.name:
-                    yield Move(scope, call_id, path)
 
 
 def _provided(program: Program, scope: Scope, provider: int, path: Path) -> Iterator[Move]:

@@ -9,16 +9,18 @@ from msgspec import Struct
 
 from smellscan.core.knowledge import Regex
 from smellscan.dataflow.constants import constant
+from smellscan.dataflow.trace.model import Move, Step
+from smellscan.dataflow.trace.search import Task, Tracer
+from smellscan.dataflow.writes.parts import ITERATED, Path, attribute
 from smellscan.facts import values as v
 from smellscan.facts.values import NONE, Id
 from smellscan.program.program import Program
 from smellscan.program.store.scope import Scope
-from smellscan.rules.security._taint.model import ITERATED, Move, Origin, Path, Step, attribute
+from smellscan.rules.security._taint.model import Origin
 from smellscan.rules.security._taint.moves import moves
 from smellscan.rules.security._taint.parameters import parameter_sources
 from smellscan.rules.security._taint.secrets import label_of
 from smellscan.rules.security._taint.tables import Cleaning
-from smellscan.rules.security._taint.tracer import Task, Tracer
 
 
 class Prices(Cleaning, frozen=True):

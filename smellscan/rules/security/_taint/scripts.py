@@ -4,17 +4,18 @@ import re
 from collections.abc import Iterator
 
 from smellscan.dataflow.constants import only_binding
+from smellscan.dataflow.trace.model import Move
+from smellscan.dataflow.writes.lists import list_items
+from smellscan.dataflow.writes.parts import ITERATED, Place
 from smellscan.facts import values as v
 from smellscan.facts.values import Id
 from smellscan.program.program import Program
 from smellscan.program.store.scope import Scope
 from smellscan.rules.security._taint.calls import own_targets
-from smellscan.rules.security._taint.model import ITERATED, UNKNOWN_TEXT, Hole, Move
+from smellscan.rules.security._taint.model import UNKNOWN_TEXT, Hole, TextMove
 from smellscan.rules.security._taint.tables import Shell
 from smellscan.rules.security._taint.templates import sketch
-from smellscan.rules.security._taint.writes import list_items
 
-Place = tuple[Scope, Id]
 _MAX_DEPTH = 4
 
 
@@ -80,4 +81,4 @@ def _remote(whole: Place, items: list[Place], words: list[str]) -> Iterator[Move
         before = "".join(word + " " for word in words[:position])
         is_lead = not before.strip(UNKNOWN_TEXT + " ")
         hole = None if is_lead else Hole(whole[1] if scope is whole[0] else one, before, "", before)
-        yield Move(scope, one, (ITERATED,) if scope.get(one, v.Starred) else (), hole=hole)
+        yield TextMove(scope, one, (ITERATED,) if scope.get(one, v.Starred) else (), hole=hole)

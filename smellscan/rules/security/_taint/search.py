@@ -8,7 +8,19 @@ from typing import NamedTuple
 
 from msgspec import Struct
 
+from smellscan.core.finding import Level
 from smellscan.core.patterns import regex
+from smellscan.dataflow.trace.fields import field_moves
+from smellscan.dataflow.trace.model import Event, Move, Step
+from smellscan.dataflow.trace.search import Task, Tracer
+from smellscan.dataflow.writes.parts import (
+    ANY_ITEM,
+    ITERATED,
+    Path,
+    attribute,
+    first_attribute,
+    item,
+)
 from smellscan.facts import values as v
 from smellscan.program.calls.callgraph import class_names
 from smellscan.program.calls.callsites import CallSite
@@ -16,24 +28,14 @@ from smellscan.program.calls.signatures import VARIADIC
 from smellscan.program.program import Program
 from smellscan.program.store.tracking import OUT_OF_STEPS
 from smellscan.program.types.classes import known_ancestors
+from smellscan.rules.security._taint import tables
+from smellscan.rules.security._taint.calls import is_among
+from smellscan.rules.security._taint.control import level_of
 from smellscan.rules.security._taint.intent import is_meant_as_syntax
-from smellscan.rules.security._taint.model import (
-    ANY_ITEM,
-    ITERATED,
-    Event,
-    Hole,
-    Move,
-    Origin,
-    Path,
-    Splice,
-    Step,
-    attribute,
-    first_attribute,
-    item,
-)
+from smellscan.rules.security._taint.model import Hole, Origin, Splice, TextMove
 from smellscan.rules.security._taint.modes import is_ruled_out
 from smellscan.rules.security._taint.moves import moves
-from smellscan.rules.security._taint.objects import field_moves
+from smellscan.rules.security._taint.objects import CheckedFlows
 from smellscan.rules.security._taint.parameters import (
     Flags,
     flags_around,
@@ -44,7 +46,6 @@ from smellscan.rules.security._taint.parameters import (
 from smellscan.rules.security._taint.sinks import SinkCall
 from smellscan.rules.security._taint.tables import Language
 from smellscan.rules.security._taint.templates import open_quote
-from smellscan.rules.security._taint.tracer import Task, Tracer
 
 _OPERATOR_NEXT = regex(r"\s*(?:[=<>!]|(?:asc|desc|i?like|in|is)\b)", re.IGNORECASE)
 _CODE_NAMES = (attribute("__name__"), attribute("__qualname__"))
@@ -59,6 +60,7 @@ class Flow(Struct, frozen=True):
     splice: Splice | None
     sink: SinkCall
     steps: tuple[Step, ...]  # from the origin onwards
+    level: Level
 
 
 class _Mark(NamedTuple):
@@ -66,6 +68,7 @@ class _Mark(NamedTuple):
     is_guessed: bool = False  # it came through a call that was matched by name alone
     flags: Flags = ()  # what must hold where a parameter is read, on the way to that parameter
     wants_keys: bool = False  # the path ends in the keys of a mapping, which text does not have
+    is_setting: bool = False  # it came through a parser of settings
 
 
 def flows_to(program: Program, language: type[Language], sink: SinkCall) -> list[Flow]:
@@ -96,15 +99,22 @@ class _Search(Tracer[_Mark]):
         found = moves(program, self._language, *place)
         if isinstance(found, Origin):
             self._report(task, found)
-        else:
-            for move in found:
-                self.follow(_flagged(task, move), move)
+            return
+        readers = program.knowledge.load(tables.Flow).settings_readers
+        if task.scope.get(task.id, v.Call) and is_among(program, task.scope, task.id, readers):
+            task = replace(task, mark=task.mark._replace(is_setting=True))
+        for move in found:
+            self.follow(_flagged(task, move), move)
 
     def follow(self, task: Task[_Mark], move: Move) -> None:
         splice = task.mark.splice
-        if move.doubled and splice and splice.quote == move.doubled:
+        if type(move) is TextMove and move.doubled and splice and splice.quote == move.doubled:
             return
-        if move.hole and (inner := self._splice(splice, move, move.hole)):
+        if (
+            type(move) is TextMove
+            and move.hole
+            and (inner := self._splice(splice, move, move.hole))
+        ):
             step = Step(Event.SPLICED, move.scope, move.id)
             task = replace(task, mark=task.mark._replace(splice=inner), trail=(task.trail, step))
         wants_keys = move.path[-1:] == (ITERATED,) and (
@@ -128,7 +138,9 @@ class _Search(Tracer[_Mark]):
         is_own = all(one.scope.method_of_self(one.id) for one in given)
         if is_own and base in known_ancestors(self._program, cls):
             # An override runs only on its own class's objects, not on those of its siblings.
-            return field_moves(self._program, cls, parameter.path)
+            return field_moves(
+                self._program, cls, parameter.path, CheckedFlows(self._program).lasts
+            )
         return given
 
     def _from_anywhere(self, task: Task[_Mark]) -> None:
@@ -173,7 +185,8 @@ class _Search(Tracer[_Mark]):
             return
         if origin.kind == "command-line" and _wants_objects(task.path):
             return
-        flow = Flow(origin, splice, sink, task.steps())
+        level = level_of(self._program, origin, task.path, is_setting=task.mark.is_setting)
+        flow = Flow(origin, splice, sink, task.steps(), level)
         if origin.kind != "parameter" or not _is_remote(flow, task.path):
             self.found.append(flow)
 

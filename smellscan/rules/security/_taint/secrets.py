@@ -8,6 +8,10 @@ from msgspec import Struct
 
 from smellscan.core.knowledge import Regex
 from smellscan.core.patterns import regex
+from smellscan.dataflow.trace.model import Move, Step
+from smellscan.dataflow.trace.search import Task, Tracer
+from smellscan.dataflow.writes.local import writes_before
+from smellscan.dataflow.writes.parts import attribute
 from smellscan.facts import values as v
 from smellscan.facts.values import NONE, Id
 from smellscan.program.program import Program
@@ -16,13 +20,11 @@ from smellscan.program.store.tracking import query
 from smellscan.program.types.inference import plain_type_of
 from smellscan.program.types.model import Function, Instance
 from smellscan.rules.security._taint.calls import is_sanitizer, own_targets
-from smellscan.rules.security._taint.model import Move, Origin, Step, attribute
+from smellscan.rules.security._taint.model import Origin
 from smellscan.rules.security._taint.moves import moves
 from smellscan.rules.security._taint.parameters import parameter_sources
 from smellscan.rules.security._taint.sources import source_kind
 from smellscan.rules.security._taint.tables import Cleaning
-from smellscan.rules.security._taint.tracer import Task, Tracer
-from smellscan.rules.security._taint.writes import writes_before
 
 _WORD_START = regex(r"(?<=[a-z])(?=[A-Z])|[-. ]")
 _KEY_VARIABLE = regex(r"^(?!.*(?:PUBLI|CACHE|SORT|PARTITION|S3_|SSH_|OBJECT))\w+_(?:KEY|PASS)$")
@@ -156,11 +158,8 @@ def _entries(program: Program, scope: Scope, value_id: Id) -> Iterator[tuple[str
     value = scope.values[value_id]
     pairs = list(zip(value.keys, value.items, strict=True)) if type(value) is v.DictDisplay else []
     for write in writes_before(program, scope, value_id):
-        target = scope.values[write.at]
-        if type(target) is v.Subscript:
-            pairs.append((target.index, write.value))
-        elif type(target) is v.Call and write.method == "pop" and target.args:
-            pairs.append((target.args[0], NONE))
+        if scope.get(write.at, v.Subscript) or (write.method == "pop" and write.key != NONE):
+            pairs.append((write.key, write.value))
     for key, held in pairs:
         label = scope.literal(key)
         if isinstance(label, str) or held == NONE or scope.get(held, v.Const):

@@ -6,7 +6,10 @@ from collections.abc import Iterator
 from msgspec import Struct
 
 from smellscan.dataflow.constants import can_run, constant
+from smellscan.dataflow.records import spread_keywords
 from smellscan.dataflow.slices import sources
+from smellscan.dataflow.trace.model import Move
+from smellscan.dataflow.writes.parts import ANY_ITEM, item
 from smellscan.facts import values as v
 from smellscan.facts.values import NONE, Id
 from smellscan.program.calls.callgraph import callees, dotted_names
@@ -14,7 +17,7 @@ from smellscan.program.names.spellings import spellings
 from smellscan.program.program import Program
 from smellscan.program.store.scope import Module, Scope
 from smellscan.program.store.tracking import query
-from smellscan.rules.security._taint.model import ANY_ITEM, SCRIPT, SCRIPT_OR_TEXT, Move, item
+from smellscan.rules.security._taint.model import SCRIPT, SCRIPT_OR_TEXT
 from smellscan.rules.security._taint.moves import moves
 from smellscan.rules.security._taint.scripts import scripts_among
 from smellscan.rules.security._taint.tables import Language, Sink
@@ -189,15 +192,24 @@ def _starts(
             *stars,
             *scripts_among(program, (scope, call_id), [(scope, one) for one in call.args]),
         )
-    flag = scope.argument(call, None, "shell")
-    is_spread = any(not word.name for _, word in scope.each(call.keywords, v.Keyword))
-    is_spread = is_spread and not _splits_for_itself(scope, given)
-    has_shell = constant(program, scope, flag) if flag != NONE else ... if is_spread else False
+    has_shell = _has_shell(program, scope, call, given)
     if has_shell is ...:  # a wrapper, whose callers pass a string when they want the shell
         return tuple(Move(scope, one, (SCRIPT_OR_TEXT,)) for one in given)
     is_list = any(scope.get(scope.origin(one), v.Display) for one in given)
     path = (SCRIPT,) if not has_shell else (item(0),) if is_list else ()
     return tuple(Move(scope, one, path) for one in given)
+
+
+def _has_shell(program: Program, scope: Scope, call: v.Call, given: list[Id]) -> object:
+    """What a call gives for `shell`; `...` if that is not known."""
+    flag = scope.argument(call, None, "shell")
+    if flag != NONE:
+        return constant(program, scope, flag)
+    spread = spread_keywords(program, scope, call)
+    if spread is None:
+        return False if _splits_for_itself(scope, given) else ...
+    flags = [constant(program, *place) for place in spread.values.get("shell", ())]
+    return ... if ... in flags else any(flags)
 
 
 def _splits_for_itself(scope: Scope, given: list[Id]) -> bool:

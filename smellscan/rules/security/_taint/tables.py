@@ -30,6 +30,9 @@ class Flow(Table, frozen=True):
     harmless_types: Names
     harmless_converters: Names
     strict_predicates: Names
+    command_line_packages: Names
+    settings_readers: Names
+    outside_variables: Regex
 
 
 class Sink(Entry, frozen=True):

@@ -8,6 +8,9 @@ from msgspec import Struct
 
 from smellscan.core.patterns import regex
 from smellscan.dataflow.constants import constant, only_binding
+from smellscan.dataflow.trace.model import Move
+from smellscan.dataflow.writes.lists import list_items
+from smellscan.dataflow.writes.parts import ANY_ITEM, ITERATED, Path, attribute, item
 from smellscan.facts import values as v
 from smellscan.facts.values import NONE, Id
 from smellscan.program.names.resolution import Binding
@@ -15,17 +18,7 @@ from smellscan.program.program import Program
 from smellscan.program.store.scope import Scope
 from smellscan.program.store.tracking import query
 from smellscan.program.types.classes import known_ancestors
-from smellscan.rules.security._taint.model import (
-    ANY_ITEM,
-    ITERATED,
-    UNKNOWN_TEXT,
-    Hole,
-    Move,
-    Path,
-    attribute,
-    item,
-)
-from smellscan.rules.security._taint.writes import list_items
+from smellscan.rules.security._taint.model import UNKNOWN_TEXT, Hole, TextMove
 
 _PERCENT = regex(r"%(?:\(([^)]*)\))?[-#0 +]*[\d*]*(?:\.[\d*]+)?([a-zA-Z%])")
 _JINJA = regex(r"\{\{-?\s*(\w+)[^}]*\}\}")
@@ -82,7 +75,7 @@ def piece_moves(program: Program, scope: Scope, value_id: Id, parts: Parts) -> I
         # `:{name}` names a placeholder, and is wrong only where the name is spliced as well.
         if isinstance(part, Piece) and not part.is_number and wording != ":":
             before, after = "".join(texts[:position]), "".join(texts[position + 1 :])
-            yield Move(scope, part.id, part.path, hole=Hole(value_id, before, after, wording))
+            yield TextMove(scope, part.id, part.path, hole=Hole(value_id, before, after, wording))
 
 
 @query(on_cycle=UNKNOWN_TEXT)

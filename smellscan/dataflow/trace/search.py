@@ -12,14 +12,15 @@ from collections.abc import Hashable, Iterable
 from dataclasses import dataclass, field, replace
 from typing import Generic, TypeVar
 
+from smellscan.dataflow.trace.calls import argument_moves
+from smellscan.dataflow.trace.model import Move, Step
+from smellscan.dataflow.writes.parts import Path
 from smellscan.facts import values as v
 from smellscan.facts.values import Id
 from smellscan.program.calls.callsites import CallSite
 from smellscan.program.store.scope import Scope
-from smellscan.rules.security._taint.calls import argument_moves
-from smellscan.rules.security._taint.model import Move, Path, Step
 
-# Text is followed any distance. Objects are not: in a framework, each leads to all the others.
+# A value is followed any distance. Objects are not: in a framework, each leads to all the others.
 _MAX_MEMBERS = 3
 _MAX_DETOURS = 4
 _MAX_PATH = 5
@@ -75,8 +76,10 @@ class Tracer(Generic[Mark]):
     """One breadth-first search, so that the first trail to any place is a shortest one."""
 
     max_steps = 20_000
+    visits_constants = False
 
     def __init__(self) -> None:
+        self.has_gaps = False  # a part lay too deep inside other objects to be followed
         self._pending: deque[Task[Mark]] = deque()
         self._seen: set[Hashable] = set()
         self._summaries: dict[Hashable, Summary[Mark]] = {}
@@ -110,11 +113,12 @@ class Tracer(Generic[Mark]):
 
     def follow(self, task: Task[Mark], move: Move) -> None:
         """Go on to another value."""
-        if len(move.path) > _MAX_PATH or type(move.scope.values[move.id]) is v.Const:
+        if type(move.scope.values[move.id]) is v.Const and not self.visits_constants:
             return
         members = [kind for kind, _ in move.path].count("attribute") if move.path else 0
         detours = task.detours + (members > 0 and move.scope is not task.scope)
-        if members > _MAX_MEMBERS or detours > _MAX_DETOURS:
+        if len(move.path) > _MAX_PATH or members > _MAX_MEMBERS or detours > _MAX_DETOURS:
+            self.has_gaps = True
             return
         trail = (task.trail, move.step) if move.step else task.trail
         moved = Task(move.scope, move.id, move.path, task.mark, task.within, trail, detours)

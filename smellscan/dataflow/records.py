@@ -1,0 +1,225 @@
+"""Dicts, tuples and rows with known keys, which stay closed until they escape or are changed."""
+
+from typing import Literal
+
+from msgspec import Struct
+
+from smellscan.dataflow.constants import constant
+from smellscan.dataflow.trace.calls import result_moves
+from smellscan.dataflow.trace.fields import declared_fields, own_ancestors
+from smellscan.dataflow.trace.moves import Flows, Moves
+from smellscan.dataflow.trace.origins import origins
+from smellscan.dataflow.writes.changes import Containers, changes
+from smellscan.dataflow.writes.local import Action, key_of
+from smellscan.dataflow.writes.parts import Path, Place
+from smellscan.dataflow.writes.sharing import may_be_own
+from smellscan.facts import values as v
+from smellscan.facts.values import NONE, Id
+from smellscan.program.calls.callgraph import dotted_names
+from smellscan.program.program import Program
+from smellscan.program.store.scope import Scope
+from smellscan.program.store.tracking import query
+from smellscan.program.types.inference import plain_type_of, type_of
+from smellscan.program.types.model import ClassValue, Function
+
+Entries = dict[object, Place]
+
+
+class Layout(Struct, frozen=True):
+    """One expression that makes a record, and the value that it gives to each key.
+
+    A tuple's keys are its positions. A row is an instance of a class that only declares fields,
+    and has those that its constructor is given, each under its name and under its position.
+    """
+
+    scope: Scope
+    id: Id
+    kind: Literal["dict", "tuple", "row"]
+    entries: Entries
+
+
+class Record(Struct, frozen=True):
+    """A value that is made in one of a few known ways."""
+
+    layouts: tuple[Layout, ...]
+    holders: tuple[Place, ...]  # each value that it is on its way here
+
+    @property
+    def keys(self) -> list[object]:
+        """The keys that it may start with."""
+        return list(dict.fromkeys(key for layout in self.layouts for key in layout.entries))
+
+
+class Closed(Struct, frozen=True):
+    """All that a record can ever hold."""
+
+    values: dict[object, list[Place]]  # for each key that it may have
+    required: frozenset[object]  # the keys that it always has
+
+
+@query(on_cycle=None)
+def record_of(program: Program, scope: Scope, value_id: Id) -> Record | None:
+    """How a value is made, if every way that can be taken makes a record or a constant."""
+    found = origins(_Making(program), scope, value_id)
+    layouts = []
+    for source in found.sources:
+        if source.path or not source.scope.get(source.id, v.Const):
+            layout = None if source.path else _layout(program, source.scope, source.id)
+            if layout is None:
+                return None
+            layouts.append(layout)
+    holders = tuple(dict.fromkeys((move.scope, move.id) for move in found.route if not move.path))
+    return Record(tuple(layouts), holders) if layouts and found.is_complete else None
+
+
+def closed(program: Program, record: Record) -> Closed | None:
+    """A record after the writes to it; None if it escapes, or is given a key that is not known.
+
+    This is slow, so ask it last.
+    """
+    found = changes(program, record.holders)
+    if found.is_lost:
+        return None
+    layouts = record.layouts
+    values = {
+        key: [layout.entries[key] for layout in layouts if key in layout.entries]
+        for key in record.keys
+    }
+    required = {key for key, places in values.items() if len(places) == len(layouts)}
+    for write in found.writes:
+        key = key_of(program, write)
+        update = write.scope.get(write.value, v.Binary)
+        is_there_already = update is not None and update.left == write.at  # `counts["a"] += 1`
+        if write.into or is_there_already or write.action is Action.REORDERS:
+            continue
+        if write.action is Action.REMOVES:
+            required = set() if key is ... else required - {key}
+            continue
+        if write.action is Action.SPREADS:
+            added = _spread(program, write.scope, write.value)
+        else:
+            added = None if key is ... else {key: (write.scope, write.value)}
+        if added is None:
+            return None
+        for name, place in added.items():
+            values.setdefault(name, []).append(place)
+    return Closed(values, frozenset(required))
+
+
+def spread_keywords(program: Program, scope: Scope, call: v.Call) -> Closed | None:
+    """What the `**` arguments of a call pass, if they are all closed records."""
+    values: dict[object, list[Place]] = {}
+    required: frozenset[object] = frozenset()
+    for _, keyword in scope.each(call.keywords, v.Keyword):
+        if not keyword.name:
+            record = record_of(program, scope, keyword.value)
+            content = closed(program, record) if record else None
+            if content is None:
+                return None
+            values, required = values | content.values, required | content.required
+    return Closed(values, required)
+
+
+class _Making(Flows):
+    """Goes only where nothing can be missed: through locals, and the results of plain functions."""
+
+    def reference(self, scope: Scope, value_id: Id, path: Path) -> Moves:
+        yield from ()
+
+    def call(self, scope: Scope, call_id: Id, call: v.Call, path: Path) -> Moves:
+        program, sites = self.program, self.targets(scope, call_id)
+        is_awaited = any(
+            waiting.value == call_id
+            for _, waiting in scope.each(range(call_id + 1, len(scope.values))[:1], v.Await)
+        )
+        if sites and all(_hands_over(program, site.callee, is_awaited) for site in sites):
+            atoms = type_of(program, scope, call.func)
+            if all(
+                type(atom) is Function and atom.keeps_result and atom.scopes[-1].module.in_project
+                for atom in atoms
+            ):
+                for site in sites:
+                    yield from result_moves(program, site, path)
+
+
+def _hands_over(program: Program, function: Scope, is_awaited: bool) -> bool:
+    """Whether what a function returns is what its caller gets, and no other caller."""
+    header, body = function.header, function.body
+    if header.is_async != is_awaited or body.yields or not body.returns:
+        return False
+    memoizers = program.knowledge.load(Containers).memoizers if header.decorators else frozenset()
+    return not program.project.paths_with("store:" + function.name) and all(
+        memoizers.isdisjoint(dotted_names(program, function.outer, decorator))
+        for decorator in header.decorators
+    )
+
+
+def _layout(program: Program, scope: Scope, value_id: Id) -> Layout | None:
+    value = scope.values[value_id]
+    if (
+        type(value) is v.Display
+        and value.kind == "tuple"
+        and not any(scope.each(value.items, v.Starred))
+    ):
+        items: Entries = {position: (scope, held) for position, held in enumerate(value.items)}
+        return Layout(scope, value_id, "tuple", items)
+    if type(value) is v.Call and scope.path(value.func) != "dict":
+        fields = _row(program, scope, value)
+        return Layout(scope, value_id, "row", fields) if fields else None
+    pairs = _pairs(program, scope, value)
+    if pairs is None:
+        return None
+    entries: Entries = {}
+    for key, held in pairs:
+        added = _spread(program, scope, held) if key is _SPREAD else {key: (scope, held)}
+        if key is ... or added is None:
+            return None
+        entries |= added
+    return Layout(scope, value_id, "dict", entries)
+
+
+_SPREAD = object()  # stands for the key of `**other`
+
+
+def _pairs(program: Program, scope: Scope, value: v.Value) -> list[tuple[object, Id]] | None:
+    if type(value) is v.DictDisplay:
+        keys = [_SPREAD if key == NONE else constant(program, scope, key) for key in value.keys]
+        return list(zip(keys, value.items, strict=True))
+    if type(value) is not v.Call or "builtins.dict" not in dotted_names(program, scope, value.func):
+        return None
+    keywords = [keyword for _, keyword in scope.each(value.keywords, v.Keyword)]
+    return [
+        *((_SPREAD, argument) for argument in value.args),
+        *((keyword.name or _SPREAD, keyword.value) for keyword in keywords),
+    ]
+
+
+@query(on_cycle=None)
+def _spread(program: Program, scope: Scope, value_id: Id) -> Entries | None:
+    """The entries that a dict gives to another, if it always has the same ones."""
+    record = record_of(program, scope, value_id)
+    if record is None or any(layout.kind != "dict" for layout in record.layouts):
+        return None
+    content = closed(program, record)
+    if content is None or len(content.required) < sum(map(len, content.values.values())):
+        return None
+    return {key: places[0] for key, places in content.values.items()}
+
+
+def _row(program: Program, scope: Scope, call: v.Call) -> Entries:
+    atoms = plain_type_of(program, scope, call.func) if may_be_own(program, scope, call) else ()
+    if len(atoms) != 1 or type(atoms[0]) is not ClassValue:
+        return {}
+    cls = atoms[0].cls
+    if any(
+        name in owner.body.bindings
+        for owner in own_ancestors(program, cls)
+        for name in ("__init__", "__new__", "__post_init__")
+    ):
+        return {}
+    return {
+        key: (scope, argument)
+        for position, name in enumerate(declared_fields(program, cls))
+        if (argument := scope.argument(call, position, name)) != NONE
+        for key in (name, position)
+    }

@@ -1,0 +1,1 @@
+"""Following a value back to where it comes from."""

@@ -1,0 +1,95 @@
+"""Moves into a function by its results, and out of it by its parameters."""
+
+from collections.abc import Iterator
+
+from smellscan.dataflow.constants import can_run
+from smellscan.dataflow.trace.model import Event, Move, Step
+from smellscan.dataflow.writes.parts import (
+    ITERATED,
+    Path,
+    entry_parts,
+    item,
+    may_be_same,
+    unindexed,
+)
+from smellscan.facts import values as v
+from smellscan.facts.model import ParameterKind
+from smellscan.facts.values import NONE, Id
+from smellscan.program.calls.callsites import CallSite
+from smellscan.program.program import Program
+from smellscan.program.store.scope import Scope
+from smellscan.program.types.inference import type_of
+
+
+def result_moves(program: Program, site: CallSite, path: Path) -> Iterator[Move]:
+    """What a function returns or yields."""
+    callee = site.callee
+    step = Step(Event.RETURNED, site.scope, site.id, callee.name)
+    for result in callee.body.returns:
+        if result != NONE and can_run(program, callee, result):
+            yield Move(callee, result, path, step, site=site)
+    is_manager = any(name.endswith("contextmanager") for name in callee.decorator_names)
+    for _, given in callee.each(callee.body.yields, v.Yield):
+        if given.value != NONE:
+            part = path if given.delegates or is_manager else path[1:]
+            yield Move(callee, given.value, part, step, site=site)
+
+
+def argument_moves(site: CallSite, number: int, path: Path) -> Iterator[Move]:
+    """What a call, a property's read or a `map` gives to a part of a parameter."""
+    scope, value, callee = site.scope, site.scope.values[site.id], site.callee
+    if type(value) is not v.Call:
+        if type(value) is v.Attr and callee.owner and number == 0:
+            yield Move(scope, value.base, path)
+        return
+    if scope.path(value.func) == "map" and callee.name != "map":
+        yield from (Move(scope, one, (ITERATED, *path)) for one in value.args[1:])
+    elif number < site.implicit:
+        func = scope.get(value.func, v.Attr)
+        if func and callee.name != "__init__":
+            yield Move(scope, 0 if scope.last_name(func.base) == "super" else func.base, path)
+    else:
+        name = callee.owner.name if callee.owner and callee.name == "__init__" else callee.name
+        for holder, argument, part in _passed(site, number, path):
+            step = Step(Event.PASSED, scope, argument, name) if holder is scope else None
+            yield Move(holder, argument, part, step)
+
+
+def _passed(site: CallSite, number: int, path: Path) -> Iterator[tuple[Scope, Id, Path]]:
+    scope, parameter, match = site.scope, site.callee.header.parameters[number], site.match()
+    given = [argument for position, argument in match.passed if position == number]
+    stars = [star.value for _, star in scope.each(site.call.args, v.Starred)]
+    spreads = [word.value for _, word in scope.each(site.call.keywords, v.Keyword) if not word.name]
+    if parameter.kind is ParameterKind.VAR_KEYWORD:
+        for _, word in scope.each(match.collected, v.Keyword):
+            parts = entry_parts(word.name, NONE, word.value, path)
+            yield from ((scope, one, part) for one, part in parts if one != NONE)
+        yield from ((scope, one, path) for one in spreads)
+    elif parameter.kind is ParameterKind.VAR_POSITIONAL:
+        wanted = path[0][1] if path and path[0][0] == "item" else ...
+        for position, argument in enumerate(given):
+            if may_be_same(wanted, position) or may_be_same(wanted, position - len(given)):
+                yield scope, argument, path[1:]
+        yield from ((scope, one, unindexed(path) if given else path) for one in stars)
+    elif given:
+        yield scope, given[0], path
+    else:
+        position = number - site.implicit - (len(site.call.args) - len(stars))
+        yield from ((scope, one, (item(position), *path)) for one in stars[:1])
+        yield from ((scope, one, (item(parameter.name), *path)) for one in spreads)
+        if parameter.default != NONE:
+            yield site.callee.outer, parameter.default, path
+
+
+def runs_one_of_many(program: Program, scope: Scope, call: v.Call) -> bool:
+    """Whether a helper calls what it is given, and each caller gives it something else.
+
+    Following them all would hand the result of one caller's function to another caller.
+    """
+    is_given = scope.get(scope.origin(call.func), v.Param) or (
+        scope.parent
+        and scope.outer.kind == "function"
+        and scope.get(call.func, v.Outer)
+        and any(one.name == scope.path(call.func) for one in scope.outer.header.parameters)
+    )
+    return bool(is_given) and len(type_of(program, scope, call.func)) > 1

@@ -1,0 +1,99 @@
+"""The origins of a value, in one call."""
+
+from collections.abc import Iterable, Iterator
+
+from msgspec import Struct
+
+from smellscan.dataflow.trace.fields import receiver_moves
+from smellscan.dataflow.trace.model import Move, Step
+from smellscan.dataflow.trace.moves import Flows
+from smellscan.dataflow.trace.search import Task, Tracer
+from smellscan.dataflow.writes.local import WRITTEN_OUT
+from smellscan.dataflow.writes.parts import Path
+from smellscan.facts import values as v
+from smellscan.facts.values import Id
+from smellscan.program.calls.callgraph import callers
+from smellscan.program.calls.callsites import CallSite
+from smellscan.program.calls.signatures import VARIADIC
+from smellscan.program.store.scope import Scope
+from smellscan.program.store.tracking import OUT_OF_STEPS
+
+# These only hand a value on, so where one leads nowhere, that way cannot be taken.
+_CONDUITS = (v.Local, v.Bound, v.Choice)
+
+
+class Source(Struct, frozen=True):
+    """An expression or a parameter at which the search ends. With a path, that part of it."""
+
+    scope: Scope
+    id: Id
+    path: Path
+    steps: tuple[Step, ...]  # from there to the value that was asked about
+
+
+class Origins(Struct, frozen=True):
+    """What a value may be, the nearest first."""
+
+    sources: tuple[Source, ...]
+    route: tuple[Move, ...]  # every value on the way, with the part of it that was wanted
+    is_complete: bool  # the search was not cut off
+
+
+def origins(
+    flows: Flows, scope: Scope, value_id: Id, path: Path = (), *, into_callers: bool = False
+) -> Origins:
+    """Follow a part of a value back through names, choices, containers, fields and results.
+
+    A parameter of a function that was not entered by a call is a source. `into_callers` also adds
+    what the project's calls give it.
+    """
+    search = _Search(flows, into_callers)
+    is_finished = search.trace(scope, [Move(scope, value_id, path)], None)
+    if not is_finished:
+        flows.program.tracker.mask |= OUT_OF_STEPS
+    return Origins(tuple(search.sources), tuple(search.route), is_finished and not search.has_gaps)
+
+
+class _Search(Tracer[None]):
+    visits_constants = True
+
+    def __init__(self, flows: Flows, into_callers: bool) -> None:
+        super().__init__()
+        self._flows = flows
+        self._into_callers = into_callers
+        self.sources: list[Source] = []
+        self.route: list[Move] = []
+
+    def visit(self, task: Task[None]) -> None:
+        scope, value = task.scope, task.scope.values[task.id]
+        self.route.append(Move(scope, task.id, task.path))
+        if type(value) is v.Param:
+            is_source = not self.answer(task)
+            moves = tuple(self._given(task)) if is_source else ()
+        else:
+            moves = self._flows.moves(scope, task.id, task.path)
+            lacks_part = bool(task.path) and isinstance(value, WRITTEN_OUT)
+            is_unbound = type(value) is v.Opaque and value.kind == "unbound"
+            is_source = not (moves or lacks_part or is_unbound or isinstance(value, _CONDUITS))
+        if is_source:
+            self.sources.append(Source(scope, task.id, task.path, task.steps()))
+        for move in moves:
+            self.follow(task, move)
+
+    def arguments(self, site: CallSite, parameter: Task[None]) -> Iterable[Move]:
+        is_collector = site.callee.header.parameters[parameter.id].kind in VARIADIC
+        is_made_by_call = is_collector and not parameter.path
+        moves = [] if is_made_by_call else list(super().arguments(site, parameter))
+        if not moves:
+            self.sources.append(
+                Source(site.callee, parameter.id, parameter.path, parameter.steps())
+            )
+        return moves
+
+    def _given(self, task: Task[None]) -> Iterator[Move]:
+        program, function = self._flows.program, task.scope
+        if task.id == 0 and function.receiver and function.owner:
+            yield from receiver_moves(program, function.owner, task.path, self._flows.lasts)
+        elif self._into_callers and function.kind == "function":
+            for site in callers(program, function):
+                yield from self.arguments(site, task)

@@ -1,0 +1,1 @@
+"""Whether a container or an object is changed, and whether it escapes."""

@@ -1,0 +1,245 @@
+"""The writes that one scope makes."""
+
+from collections.abc import Iterator
+from enum import Enum, auto
+
+from msgspec import Struct
+from msgspec.structs import replace
+
+from smellscan.dataflow.constants import can_run, constant
+from smellscan.dataflow.writes.parts import (
+    ANY_ITEM,
+    ITERATED,
+    Path,
+    attribute,
+    below,
+    entry_parts,
+    first_attribute,
+    item,
+    unindexed,
+)
+from smellscan.facts import values as v
+from smellscan.facts.model import Within
+from smellscan.facts.values import NONE, Id
+from smellscan.program.program import Program
+from smellscan.program.store.scope import Scope
+from smellscan.program.store.tracking import query
+
+_ADDING = ("append", "appendleft", "add", "insert", "put", "put_nowait", "write")
+_SPREADING = ("extend", "extendleft", "update", "writelines", "read_dict")
+_KEYED = ("setdefault", "set", "__setitem__")
+_REMOVING = ("pop", "popleft", "popitem", "remove", "discard", "clear", "__delitem__")
+MUTATORS = frozenset((*_ADDING, *_SPREADING, *_KEYED, *_REMOVING, "sort", "reverse"))
+WRITTEN_OUT = (v.Display, v.DictDisplay, v.Comprehension)
+
+
+class Action(Enum):
+    """What a write does."""
+
+    ADDS = auto()  # `value`, under `key` if there is one
+    SPREADS = auto()  # all that `value` holds
+    REMOVES = auto()  # `key`; anything at all if there is none
+    REORDERS = auto()
+
+
+class Write(Struct, frozen=True):
+    """A store, a mutating call or an operator such as `+=`. Its `Id`s are values of `scope`."""
+
+    scope: Scope
+    at: Id  # the store's target, the call or the operation
+    holder: Id  # what is changed
+    action: Action
+    method: str = ""  # or the operator; empty for a store or `del`
+    key: Id = NONE
+    value: Id = NONE
+    root: Id = NONE  # the value that was asked about
+    into: Path = ()  # the part of that which the holder is
+
+    @property
+    def is_in_place(self) -> bool:
+        """Whether it is an operator, which changes a list but leaves a string as it is."""
+        return self.method.endswith("=")
+
+
+def plain_writes(scope: Scope) -> Iterator[Write]:
+    """Every write of a scope, with nothing resolved."""
+    for call_id, call in scope.calls():
+        func = scope.values[call.func]
+        if type(func) is v.Attr and func.name in MUTATORS:
+            for action, key, value in _call_actions(scope, func.name, call):
+                yield Write(scope, call_id, func.base, action, func.name, key, value)
+    for store in scope.body.stores:
+        target = scope.values[store.target]
+        if isinstance(target, (v.Attr, v.Subscript)):
+            key = target.index if type(target) is v.Subscript else store.target
+            action = Action.REMOVES if store.value == NONE else Action.ADDS
+            yield Write(scope, store.target, target.base, action, "", key, store.value)
+    for statement in scope.body.statements:
+        updates = statement.operands[:1] if statement.kind == "augassign" else ()
+        for at, update in scope.each(updates, v.Binary):
+            action = Action.SPREADS if update.op in ("+", "|", "^") else Action.REMOVES
+            yield Write(scope, at, update.left, action, update.op + "=", NONE, update.right)
+
+
+def _call_actions(scope: Scope, method: str, call: v.Call) -> Iterator[tuple[Action, Id, Id]]:
+    first, last = (call.args[0], call.args[-1]) if call.args else (NONE, NONE)
+    if method in _ADDING:
+        yield Action.ADDS, NONE, last
+    elif method in _KEYED:
+        yield (Action.ADDS, call.args[-2], last) if first != last else (Action.ADDS, first, NONE)
+    elif method in _SPREADING:
+        yield from ((Action.SPREADS, NONE, argument) for argument in call.args)
+        for keyword_id, keyword in scope.each(call.keywords, v.Keyword):
+            action, key = (Action.ADDS, keyword_id) if keyword.name else (Action.SPREADS, NONE)
+            yield action, key, keyword.value
+    else:
+        yield (
+            (Action.REMOVES, first, NONE) if method in _REMOVING else (Action.REORDERS, NONE, NONE)
+        )
+
+
+@query(on_cycle={})
+def writes_through(program: Program, scope: Scope) -> dict[Id, list[Write]]:
+    """For each expression, the writes to it and to its parts, in order."""
+    found: dict[Id, list[Write]] = {}
+    for write in sorted(plain_writes(scope), key=lambda write: write.at):
+        for root, into in _wholes(program, scope, write.holder):
+            found.setdefault(root, []).append(replace(write, root=root, into=into))
+    return found
+
+
+@query(on_cycle={})
+def writes_in(program: Program, scope: Scope) -> dict[str, list[Write]]:
+    """A scope's stores and mutating calls in order, by the variable that each goes through."""
+    found: dict[str, list[Write]] = {}
+    for root, writes in writes_through(program, scope).items():
+        if isinstance(variable := scope.values[root], (v.Local, v.Outer)):
+            for write in writes:
+                if not write.is_in_place:
+                    found.setdefault(variable.name, []).append(write)
+    return found
+
+
+def writes_before(program: Program, scope: Scope, read_id: Id) -> list[Write]:
+    """The writes that a read of a local may see, also those made under another local name."""
+    read = scope.get(read_id, v.Local)
+    if read is None or not writes_through(program, scope):
+        return []
+    named = writes_in(program, scope).get(read.name, ())
+    bindings = set(scope.reaching(read.value) if named else ())
+    writes = [
+        write
+        for write in named
+        if (root := scope.get(write.root, v.Local))
+        and not bindings.isdisjoint(scope.reaching(root.value))
+    ]
+    shared = _by_object(program, scope).get(_made_at(scope, read_id), ())
+    writes += [write for write in shared if scope.path(write.root) != read.name]
+    return [
+        write
+        for write in sorted(writes, key=lambda write: write.at)
+        if may_precede(scope, write.at, read_id) and can_run(program, scope, write.at)
+    ]
+
+
+def key_of(program: Program, write: Write) -> object:
+    """The key, keyword or attribute that a write names; `...` if it is not known."""
+    key = write.scope.get(write.key, v.Value)
+    if type(key) is v.Keyword or (type(key) is v.Attr and write.key == write.at):
+        return key.name
+    return ... if key is None else constant(program, write.scope, write.key)
+
+
+def put_by(program: Program, write: Write, path: Path) -> Iterator[tuple[Id, Path]]:
+    """The values, or the parts of them, that a write puts into a part of its root."""
+    scope, target = write.scope, write.scope.values[write.at]
+    sections = target.args[:-2] if type(target) is v.Call and write.method in _KEYED else ()
+    rest = below((*write.into, *(item(constant(program, scope, key)) for key in sections)), path)
+    if rest is None or write.value == NONE or write.action is Action.REMOVES:
+        return
+    if type(target) is v.Attr:
+        if first_attribute(rest) == target.name:
+            yield write.value, rest[1:]
+    elif first_attribute(rest):
+        return
+    elif write.action is Action.SPREADS or scope.get(write.key, v.Slice):
+        yield write.value, unindexed(rest)
+    elif write.key == NONE:
+        yield write.value, rest[1:]
+    else:
+        key = key_of(program, write)
+        if type(key) is int and rest[:1] == (ITERATED,):
+            rest = (ANY_ITEM, *rest[1:])
+        key_id = NONE if scope.get(write.key, v.Keyword) else write.key
+        yield from (part for part in entry_parts(key, key_id, write.value, rest) if part[0] != NONE)
+
+
+def replaces(program: Program, write: Write, path: Path) -> bool:
+    """Whether a write leaves nothing of what a part of its root held."""
+    if write.into or not write.scope.get(write.at, v.Subscript):
+        return write.method == "clear" and not write.into
+    key = key_of(program, write)
+    return isinstance(key, str) and path[:1] == (item(key),) and write.value < write.at
+
+
+def may_precede(scope: Scope, earlier: Id, later: Id) -> bool:
+    """Whether one value may be worked out before another, if only in an earlier round of a loop."""
+    return earlier < later or share_a_loop(scope, earlier, later)
+
+
+def always_precedes(scope: Scope, earlier: Id, later: Id) -> bool:
+    """Whether whatever reaches `later` has been through `earlier`."""
+    around = {id(context) for context in scope.contexts(scope.values[later])}
+    return earlier < later and all(
+        id(context) in around or context.kind in (Within.WITH, Within.FINALLY)
+        for context in scope.contexts(scope.values[earlier])
+    )
+
+
+def share_a_loop(scope: Scope, first: Id, second: Id) -> bool:
+    """Whether one loop is around both of two values."""
+    loops = {id(at) for at in scope.contexts(scope.values[first]) if at.kind is Within.LOOP}
+    return bool(loops) and any(id(at) in loops for at in scope.contexts(scope.values[second]))
+
+
+@query(on_cycle={})
+def _by_object(program: Program, scope: Scope) -> dict[Id, list[Write]]:
+    found: dict[Id, list[Write]] = {}
+    for root, writes in writes_through(program, scope).items():
+        if scope.get(root, v.Local):
+            made = _made_at(scope, root)
+            value = scope.values[made]
+            is_mutable = isinstance(value, WRITTEN_OUT) and getattr(value, "kind", "") != "tuple"
+            for write in writes if type(value) is not v.Opaque else ():
+                if not write.is_in_place or (is_mutable and not write.into):
+                    found.setdefault(made, []).append(write)
+    return found
+
+
+def _made_at(scope: Scope, value_id: Id) -> Id:
+    """`Scope.origin`, also through `+=`, which keeps the object."""
+    made = scope.origin(value_id)
+    while (update := scope.get(made, v.Binary)) and update.in_place:
+        made = scope.origin(update.left)
+    return made
+
+
+def _wholes(program: Program, scope: Scope, value_id: Id) -> Iterator[tuple[Id, Path]]:
+    """A value and each that it is taken out of, with the part that it is of that one."""
+    into: Path = ()
+    while True:
+        yield value_id, into
+        value = scope.values[value_id]
+        if type(value) is v.Attr:
+            value_id, into = value.base, (attribute(value.name), *into)
+        elif type(value) is v.Subscript:
+            value_id, into = value.base, (item(constant(program, scope, value.index)), *into)
+        elif (
+            type(value) is v.Call
+            and value.args
+            and (func := scope.get(value.func, v.Attr))
+            and func.name in ("setdefault", "get")
+        ):
+            value_id, into = func.base, (item(constant(program, scope, value.args[0])), *into)
+        else:
+            return

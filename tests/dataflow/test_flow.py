@@ -1,0 +1,135 @@
+"""Changes, origins and records, asked about the argument of `ask(...)` in a small project."""
+
+import pytest
+from support import build_program
+
+from smellscan.dataflow.records import closed, record_of, spread_keywords
+from smellscan.dataflow.trace.moves import Flows
+from smellscan.dataflow.trace.origins import origins
+from smellscan.dataflow.trace.search import Tracer
+from smellscan.dataflow.writes.changes import changes
+from smellscan.dataflow.writes.parts import item
+from smellscan.program.names.resolution import library_symbols
+
+
+def asked(folder, source, **others):
+    files = {"a.py": source} | {f"{name}.py": text for name, text in others.items()}
+    program = build_program(folder, files)
+    (scope,) = program.project.module("a.py").scopes_with("call:ask")
+    (call,) = (call for call_id, call in scope.calls() if scope.last_name(call_id) == "ask")
+    return program, scope, call
+
+
+def changes_of(folder, source, **others):
+    program, scope, call = asked(folder, source, **others)
+    found = changes(program, ((scope, scope.origin(call.args[0])),))
+    ask = scope.values.index(call)
+    writes = [write.scope.source(write.at) for write in found.writes]
+    escapes = [way.exit.name for way in found.escapes if (way.scope, way.at) != (scope, ask)]
+    return writes + escapes
+
+
+@pytest.mark.parametrize(
+    ("body", "expected"),
+    [
+        ("ys = xs; ys += [1]", ["ys += [1]"]),
+        ("ys = xs if flag else []; ys.append(1)", ["ys.append(1)"]),
+        ("ys = xs + [1]; ys.append(1)", []),
+        ("xs = []; xs.append(1)", []),
+        ("xs[0].append(1)", ["xs[0].append(1)"]),
+        ("same(xs).clear()", ["same(xs).clear()", "RETURNED"]),
+        ("info(xs)", ["items.sort()"]),
+        ("logging.info('%s', xs); len(xs); [].extend(xs); random.choices(xs)", []),
+        ("heapq.heappush(xs, 1)", ["PASSED"]),
+        ("flag(xs)", ["PASSED"]),
+        ("add = xs.append", ["HELD"]),
+        ("flag.items = xs", ["HELD"]),
+        ("table = {'a': xs}", ["HELD"]),
+        ("later = lambda: xs.pop()", ["xs.pop()"]),
+        ("later = lambda xs: xs.pop()", []),
+    ],
+)
+def test_changes_to_a_local(tmp_path, body, expected):
+    head = "import heapq, logging, random\ndef same(x): return x\ndef info(items): items.sort()\n"
+    source = f"{head}def f(flag):\n    xs = [[]]\n    ask(xs)\n    {body}\n"
+    assert changes_of(tmp_path, source) == expected
+
+
+def test_changes_to_a_module_constant_go_by_resolved_names(tmp_path):
+    user = "import a\nfrom a import TABLE as T\ndef f(): T['b'] = 1\ndef g(): del a.TABLE['a']"
+    namesake = "TABLE = {}\ndef f(): TABLE['c'] = 1"
+    found = changes_of(tmp_path, "TABLE = {'a': 1}\nask(TABLE)", b=user, c=namesake)
+    assert sorted(found) == ["T['b']", "a.TABLE['a']"]
+
+
+def test_changes_to_a_constant_of_a_library(tmp_path):
+    program = build_program(tmp_path)
+    (binding,) = library_symbols(program, "httpx._decoders.SUPPORTED_DECODERS")
+    found = changes(program, ((binding.scope, binding.id),))
+    assert {write.method for write in found.writes} == {"pop"}
+
+
+@pytest.mark.parametrize(
+    ("body", "expected"),
+    [
+        ("x = 1 if p else 'a'", ["1", "'a'"]),
+        ("x = same(1); same(2)", ["1"]),
+        ("x = {'a': 1, 'b': 2}['b']", ["2"]),
+        ("_, x = pair()", ["LIMIT_VALUE"]),
+        ("xs = []; ys = xs; ys.append(3); x = xs[0]", ["3"]),
+        ("xs = []; xs.append(3); x = xs", ["[]"]),
+        ("x = Box(4).size", ["4"]),
+        ("x = p or len(p)", ["len(p)", "p"]),
+    ],
+)
+def test_origins(tmp_path, body, expected):
+    head = (
+        "LIMIT = LIMIT_VALUE\ndef same(x): return x\ndef pair(): return 0, LIMIT\n"
+        "class Box:\n    def __init__(self, size): self.size = size\n"
+    )
+    program, scope, call = asked(tmp_path, f"{head}def f(p):\n    {body}\n    ask(x)\n")
+    found = origins(Flows(program), scope, call.args[0])
+    assert [source.scope.source(source.id) for source in found.sources] == expected
+    assert found.is_complete
+
+
+def test_origins_in_callers_come_with_their_steps(tmp_path):
+    program, scope, call = asked(tmp_path, "def f(p): ask(p)\nrow = {'k': 5}\nf(row)")
+    found = origins(Flows(program), scope, call.args[0], (item("k"),), into_callers=True)
+    parameter, given = found.sources
+    assert (parameter.id, parameter.path) == (0, (item("k"),))
+    assert given.scope.source(given.id) == "5"
+    assert [(step.event.name, step.name) for step in given.steps] == [
+        ("ASSIGNED", "row"),
+        ("PASSED", "f"),
+    ]
+
+
+def test_origins_say_when_they_were_cut_off(tmp_path, monkeypatch):
+    monkeypatch.setattr(Tracer, "max_steps", 2)
+    program, scope, call = asked(tmp_path, "a = 1\nb = a\nask(b)")
+    assert not origins(Flows(program), scope, call.args[0]).is_complete
+
+
+@pytest.mark.parametrize(
+    ("body", "keys", "required"),
+    [
+        ("d = {'a': 1}", "a", "a"),
+        ("d = dict({'a': 1}, b=2); d.pop('a')", "ab", "b"),
+        ("d = {'a': 1, 'b': 2} if p else {'a': 1}", "ab", "a"),
+        ("d = {'a': 1}; d.update({'b': 2}); d.setdefault('c', 3)", "abc", "a"),
+        ("d = {'a': 1}; d[p] = 2", None, None),
+        ("d = {'a': 1}; p(d)", None, None),
+        ("d = {'a': 1, **p}", None, None),
+        ("d = p or {'a': 1}", None, None),
+    ],
+)
+def test_keywords_spread_from_a_local_dict(tmp_path, body, keys, required):
+    found = spread_keywords(*asked(tmp_path, f"def f(p):\n    {body}\n    ask(**d)"))
+    assert (found and (set(found.values), found.required)) == (keys and (set(keys), set(required)))
+
+
+def test_a_tuple_is_a_record_of_its_positions(tmp_path):
+    source = "def pair(): return 'a', 2\ndef ask(given): pass\ndef f(): ask(pair())"
+    program, scope, call = asked(tmp_path, source)
+    assert closed(program, record_of(program, scope, call.args[0])).required == {0, 1}
