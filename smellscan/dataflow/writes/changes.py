@@ -226,9 +226,10 @@ class _Search:
 
     def _passed(self, alias: _Alias, call_id: Id) -> None:
         program, scope = self._program, alias.scope
+        is_view = scope.get(alias.id, v.Call) is not None and scope.last_name(alias.id) == "keys"
         if self._is_listed(scope, call_id, self._table.copiers):
             self._copy(alias, call_id)
-        elif not self._is_listed(scope, call_id, self._table.readers):
+        elif not is_view and not self._is_listed(scope, call_id, self._table.readers):
             sites, call = callees(program, scope, call_id), scope.get(call_id, v.Call)
             if all(site.callee.module.is_stub for site in sites) and self._is_spread(alias):
                 return

@@ -6,6 +6,7 @@ from msgspec import Struct
 
 from smellscan.dataflow.trace.model import Move
 from smellscan.dataflow.writes.parts import Path, Selector
+from smellscan.dataflow.writes.parts import first_attribute as first_attribute
 from smellscan.facts.values import Id
 from smellscan.program.store.scope import Scope
 

@@ -3,15 +3,15 @@
 import re
 from collections.abc import Iterator
 
-from smellscan.dataflow.constants import only_binding
 from smellscan.dataflow.trace.model import Move
+from smellscan.dataflow.trace.moves import Flows
+from smellscan.dataflow.trace.origins import origins
 from smellscan.dataflow.writes.lists import list_items
 from smellscan.dataflow.writes.parts import ITERATED, Place
 from smellscan.facts import values as v
 from smellscan.facts.values import Id
 from smellscan.program.program import Program
 from smellscan.program.store.scope import Scope
-from smellscan.rules.security._taint.calls import own_targets
 from smellscan.rules.security._taint.model import UNKNOWN_TEXT, Hole, TextMove
 from smellscan.rules.security._taint.tables import Shell
 from smellscan.rules.security._taint.templates import sketch
@@ -51,13 +51,13 @@ def _items(program: Program, scope: Scope, value_id: Id, depth: int) -> list[Pla
     if type(value) is v.Binary and value.op == "+" and not list_items(program, scope, value_id):
         left, right = (_items(program, scope, one, depth - 1) for one in (value.left, value.right))
         return (left or []) + (right or []) or None
-    if isinstance(value, (v.Outer, v.Attr)):
-        binding = only_binding(program, scope, scope.origin(value_id))
-        return binding and _items(program, binding.scope, binding.id, depth - 1)
-    if type(value) is v.Call:
-        sites = own_targets(program, scope, scope.origin(value_id))
-        results = [(site.callee, one) for site in sites for one in site.callee.body.returns]
-        return _items(program, *results[-1], depth - 1) if results else None
+    if isinstance(value, (v.Outer, v.Attr, v.Call)):
+        route = origins(Flows(program), scope, scope.origin(value_id)).route
+        lists = (
+            move for move in route if not move.path and list_items(program, move.scope, move.id)
+        )
+        nearest = next(lists, None)
+        return nearest and _items(program, nearest.scope, nearest.id, depth - 1)
     own = list_items(program, scope, value_id) if value else None
     if own is None:
         return None

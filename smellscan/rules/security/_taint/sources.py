@@ -5,7 +5,6 @@ from collections.abc import Iterator
 
 from smellscan.core.patterns import regex
 from smellscan.dataflow.constants import only_binding
-from smellscan.dataflow.writes.parts import Path, first_attribute
 from smellscan.facts import values as v
 from smellscan.facts.values import NONE, Id
 from smellscan.frameworks.entry_points import routes_of
@@ -16,7 +15,7 @@ from smellscan.program.store.scope import Scope
 from smellscan.program.store.tracking import query
 from smellscan.program.types.inference import plain_type_of
 from smellscan.program.types.model import Instance
-from smellscan.rules.security._taint.model import UNKNOWN_TEXT
+from smellscan.rules.security._taint.model import UNKNOWN_TEXT, Path, first_attribute
 from smellscan.rules.security._taint.patterns import is_strict
 from smellscan.rules.security._taint.tables import Flow, SourceKind
 from smellscan.rules.security._taint.templates import sketch
