@@ -5,7 +5,8 @@ from dataclasses import dataclass, field
 from msgspec import Struct
 
 from smellscan.dataflow.trace.model import Move
-from smellscan.dataflow.writes.parts import Path, Selector
+from smellscan.dataflow.writes.parts import Path as Path
+from smellscan.dataflow.writes.parts import Selector
 from smellscan.dataflow.writes.parts import first_attribute as first_attribute
 from smellscan.facts.values import Id
 from smellscan.program.store.scope import Scope

@@ -57,7 +57,7 @@ def _items(program: Program, scope: Scope, value_id: Id, depth: int) -> list[Pla
             move for move in route if not move.path and list_items(program, move.scope, move.id)
         )
         nearest = next(lists, None)
-        return nearest and _items(program, nearest.scope, nearest.id, depth - 1)
+        return _items(program, nearest.scope, nearest.id, depth - 1) if nearest else None
     own = list_items(program, scope, value_id) if value else None
     if own is None:
         return None
