@@ -3,16 +3,13 @@
 import re
 from collections.abc import Iterator
 
-from msgspec import Struct
-
 from smellscan.core.patterns import regex
 from smellscan.dataflow.constants import constant, decided
-from smellscan.dataflow.records import record_of
 from smellscan.dataflow.writes.parts import Place
 from smellscan.facts import values as v
 from smellscan.facts.model import Statement, Within
 from smellscan.facts.values import NONE, Id
-from smellscan.program.calls.callgraph import callees, callers, class_names, never_returns
+from smellscan.program.calls.callgraph import callees, class_names, never_returns
 from smellscan.program.program import Program
 from smellscan.program.store.scope import Scope
 from smellscan.program.store.tracking import query
@@ -21,6 +18,7 @@ from smellscan.rules.security._taint.patterns import (
     is_strict,
     pattern_and_subject,
 )
+from smellscan.rules.security._taint.subjects import Subject, flagged_pairs, subject_of
 from smellscan.rules.security._taint.tables import Flow
 
 _SAME_CONTENT = ("lower", "upper", "casefold", "strip", "lstrip", "rstrip", "keys")
@@ -28,24 +26,6 @@ _WRAPPERS = ("set", "frozenset", "list", "tuple", "sorted", "str")
 _VALIDATOR = regex(r"_*(?:validate|check|ensure|require|assert|verify)(?:_|$)")
 _PREDICATE = regex(r"_*(?:is_)?(?:valid|safe|allowed)(?:_|$)")
 _EXIT = regex(r"\b(?:abort|exit|fail|stop|parser\.error)$")
-
-
-class Subject(Struct, frozen=True):
-    """A variable, or a part of one, as it is spelled, with the assignments that it stands for."""
-
-    path: str
-    bindings: frozenset[Id]
-
-
-def subject_of(scope: Scope, value_id: Id) -> Subject:
-    """What a read, a parameter or an assignment is about. The path is empty if it has no name."""
-    root = scope.values[value_id]
-    if isinstance(root, (v.Param, v.Bound)):
-        return Subject(root.name, frozenset([value_id]))
-    while isinstance(root, (v.Attr, v.Subscript)):
-        root = scope.values[root.base]
-    bindings = scope.reaching(root.value) if type(root) is v.Local else ()
-    return Subject(scope.path(value_id), frozenset(bindings))
 
 
 def is_checked(program: Program, scope: Scope, subject: Subject, place: Id) -> bool:
@@ -96,52 +76,8 @@ def proves(program: Program, scope: Scope, test: Id, holds: bool, subject: Subje
         return not holds and _for_each(program, scope, value, value.conditions, False, subject)
     if type(value) is v.Call:
         return _call_proves(program, scope, scope.origin(test), holds, subject)
-    pairs = _flagged_pairs(program, scope, scope.origin(test), subject)
+    pairs = flagged_pairs(program, scope, scope.origin(test), subject)
     return bool(pairs) and all(_flag_proves(program, *pair, holds) for pair in pairs)
-
-
-def _flagged_pairs(
-    program: Program, scope: Scope, flag: Id, subject: Subject
-) -> list[tuple[Place, Place]]:
-    """Where a flag and the subject travel together, the two as they are at each place they left."""
-    bound = min(subject.bindings) if len(subject.bindings) == 1 else NONE
-    if scope.get(flag, v.Param) and scope.get(bound, v.Param) and scope.kind == "function":
-        sites = callers(program, scope) if subject == subject_of(scope, bound) else ()
-        return [
-            ((site.scope, site.match().argument(flag)), (site.scope, site.match().argument(bound)))
-            for site in sites
-        ]
-    whole, flag_key = _part_of(scope, flag)
-    if whole == NONE or bound == NONE:
-        return []
-    if subject == subject_of(scope, bound):
-        other, key = _part_of(scope, scope.origin(bound))
-    elif scope.origin(bound) == whole:
-        reads = (
-            read for read in range(flag, len(scope.values)) if scope.path(read) == subject.path
-        )
-        other, key = _part_of(scope, next(reads, NONE))
-    else:
-        return []
-    record = record_of(program, scope, whole) if other == whole else None
-    missing = (scope, NONE)
-    return [
-        (layout.entries.get(flag_key, missing), layout.entries.get(key, missing))
-        for layout in (record.layouts if record else ())
-    ]
-
-
-def _part_of(scope: Scope, value_id: Id) -> tuple[Id, object]:
-    """The value that one is unpacked or read from, and under which key."""
-    value = scope.get(value_id, v.Value)
-    if type(value) is v.Unpacked and not value.rest:
-        return scope.origin(value.value), value.index
-    if isinstance(value, (v.Attr, v.Subscript)):
-        stored = scope.reaching(value.refined) if value.refined != NONE else ()
-        if not any(scope.each(stored, v.Bound)):
-            key = value.name if type(value) is v.Attr else scope.literal(value.index)
-            return scope.origin(value.base), key
-    return NONE, None
 
 
 def _flag_proves(program: Program, flag: Place, piece: Place, holds: bool) -> bool:

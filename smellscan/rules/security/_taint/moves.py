@@ -16,12 +16,7 @@ from smellscan.program.store.scope import Scope
 from smellscan.program.store.tracking import query
 from smellscan.program.types.annotations import annotation_type
 from smellscan.rules.security._taint.calls import carried, is_sanitizer, mapped
-from smellscan.rules.security._taint.checks import (
-    Subject,
-    is_checked,
-    proves,
-    subject_of,
-)
+from smellscan.rules.security._taint.checks import is_checked, proves
 from smellscan.rules.security._taint.model import (
     SCRIPT,
     UNKNOWN_TEXT,
@@ -32,6 +27,7 @@ from smellscan.rules.security._taint.model import (
 from smellscan.rules.security._taint.objects import CheckedFlows, is_harmless
 from smellscan.rules.security._taint.scripts import script_moves
 from smellscan.rules.security._taint.sources import converts, is_restricted, source_kind
+from smellscan.rules.security._taint.subjects import Subject, subject_of
 from smellscan.rules.security._taint.tables import Cleaning
 from smellscan.rules.security._taint.templates import parts_of, piece_moves, sketch, template_of
 

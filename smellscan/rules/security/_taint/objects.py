@@ -15,8 +15,9 @@ from smellscan.program.types.classes import ancestor_names
 from smellscan.program.types.inference import plain_type_of
 from smellscan.program.types.model import Instance, NoneValue, Type
 from smellscan.rules.security._taint.calls import own_targets
-from smellscan.rules.security._taint.checks import Subject, ends_here, is_checked, subject_of
+from smellscan.rules.security._taint.checks import ends_here, is_checked
 from smellscan.rules.security._taint.sources import converts, declarations
+from smellscan.rules.security._taint.subjects import Subject, subject_of
 from smellscan.rules.security._taint.tables import Flow
 
 _MAPPINGS = frozenset({"builtins.dict", "typing.Mapping"})
