@@ -10,7 +10,7 @@ from smellscan.facts.limits import MAX_FILE_SIZE
 
 # A budget, a rule that draws on it, and code that needs more than two steps of it.
 BUDGETS = {
-    "dataflow.texts._MAX_STEPS": (
+    "dataflow.evaluate.evaluator._MAX_STEPS": (
         "unknown-member",
         "class A:\n    def fill(self):\n        for name in ('a', 'b'):\n"
         "            setattr(self, name, 1)\nA().nope\n",

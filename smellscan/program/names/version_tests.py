@@ -20,6 +20,7 @@ COMPARISONS: dict[str, Callable[[Any, Any], bool]] = {
     "in": lambda item, container: item in container,
     "not in": lambda item, container: item not in container,
 }
+_SUBJECTS = frozenset({"version_info", "major", "minor", "platform", "name"})
 
 
 def is_live(
@@ -52,7 +53,9 @@ def truth(
         return _compare(scope, value, environment.version, platform)
     if type(value) is v.Call and platform and len(value.args) == 1:
         prefix = _constant(scope, value.args[0])
-        if scope.path(value.func) == "sys.platform.startswith" and isinstance(prefix, str):
+        method = scope.get(value.func, v.Attr)
+        is_prefix_test = method and method.name == "startswith" and isinstance(prefix, str)
+        if method and is_prefix_test and _imported_path(scope, method.base) == "sys.platform":
             return platform.startswith(prefix)
     return None
 
@@ -77,7 +80,7 @@ def _compare(
 def _subject(scope: Scope, value_id: Id, version: tuple[int, int], platform: str | None) -> object:
     value = scope.values[value_id]
     if type(value) is v.Subscript:
-        if not scope.path(value.base).endswith("version_info"):
+        if _imported_path(scope, value.base) != "sys.version_info":
             return None
         whole = _subject(scope, value.base, version, platform)
         part = scope.get(value.index, v.Slice)
@@ -85,7 +88,8 @@ def _subject(scope: Scope, value_id: Id, version: tuple[int, int], platform: str
             return version
         index = scope.literal(value.index)
         return version[index] if whole and type(index) is int and index in (0, 1) else None
-    if type(value) is not v.Attr:
+    path = _imported_path(scope, value_id)
+    if not path:
         return None
     known: dict[str, object] = {
         "sys.version_info": (*version, 0, "final"),
@@ -94,10 +98,24 @@ def _subject(scope: Scope, value_id: Id, version: tuple[int, int], platform: str
         "sys.platform": platform,
         "os.name": platform and ("nt" if platform == "win32" else "posix"),
     }
-    return known.get(scope.path(value_id).lstrip("_"))
+    return known.get(path)
 
 
-def _constant(scope: Scope, value_id: Id) -> object:
+def _imported_path(scope: Scope, value_id: Id) -> str:
+    """The dotted name, by the file's own imports, of what may be a version or a platform."""
+    if getattr(scope.values[value_id], "name", "") not in _SUBJECTS:
+        return ""
+    root, *rest = scope.path(value_id).split(".")
+    while root not in scope.body.bindings and scope.parent:
+        scope = scope.parent
+    for _, bound in scope.each(scope.body.bindings.get(root, ()), v.Bound):
+        if imported := scope.get(bound.value, v.Imported):
+            module = imported.module.partition(".")[0] if imported.binds_root else imported.module
+            return ".".join(filter(None, (module, imported.name, *rest)))
+    return ""
+
+
+def _constant(scope: Scope, value_id: Id) -> Any:
     display = scope.get(value_id, v.Display)
     if display is None:
         return scope.literal(value_id)

@@ -1,18 +1,17 @@
 """A coroutine that is never awaited, or an `await` on a value that cannot be."""
 
-import re
 from collections.abc import Iterable, Iterator
 
 from smellscan.absence.excuses import is_excused
 from smellscan.core.finding import Evidence, Finding, Level
-from smellscan.core.patterns import regex
 from smellscan.core.repair import Repair, Replace, Wrap
-from smellscan.dataflow.guards import parts_of_test, tests_around
+from smellscan.dataflow.conditions import ConditionsTable, consulted_at
 from smellscan.dataflow.uses import consumers, is_captured, mentions, names_bound_to
 from smellscan.facts import values as v
 from smellscan.facts.model import Within
 from smellscan.facts.values import Id
 from smellscan.frameworks.mock.targets import patched_names
+from smellscan.program.calls.callgraph import dotted_names
 from smellscan.program.program import Program
 from smellscan.program.store.scope import Module, Scope
 from smellscan.program.types.inference import plain_type_of, type_of, typed_calls
@@ -43,13 +42,13 @@ _NEED_THE_RESULT = frozenset(
 _WRITTEN_OUT = (v.Const, v.Display, v.DictDisplay)
 _AWAITABLE = ("Awaitable", "Coroutine", "CoroutineType", "object")
 _INSTEAD = {"time.sleep": "use `await asyncio.sleep(...)`"}
-_PROBE = regex("async|await|coroutine|isfuture", re.IGNORECASE)
 
 
 class MissingAwait(ProgramRule):
     name = "missing-await"
     family = "api"
     level = Level.ERROR
+    tables = (ConditionsTable,)
 
     def check(self, module: Module, program: Program) -> Iterable[Finding]:
         for scope in module.scopes:
@@ -166,10 +165,11 @@ def _is_of_either_kind(program: Program, scope: Scope, call: v.Call) -> bool:
 
 def _is_deliberate(program: Program, scope: Scope, value: v.Value) -> bool:
     """Under a test of whether something can be awaited, patched, or in a test of this mistake."""
+    probes = program.knowledge.load(ConditionsTable).awaitable_probes
     is_probed = any(
-        _PROBE.search(inner.last_name(part))
-        for inner, test, _ in tests_around(scope, value)
-        for part in parts_of_test(inner, test)
+        probes & dotted_names(program, part.scope, part.id)
+        or part.scope.literal(part.id) == "__await__"
+        for part in consulted_at(program, scope, value)
     )
     expects_warning = any(
         context.kind is Within.WITH and "warn" in scope.last_name(context.value).lower()

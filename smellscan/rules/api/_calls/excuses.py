@@ -1,16 +1,15 @@
 """Reasons why a call that cannot work as it is written may be right all the same."""
 
 import re
-from collections.abc import Iterator
 
 from smellscan.absence.excuses import is_excused
 from smellscan.core.patterns import regex
 from smellscan.dataflow.catching import handlers_around
-from smellscan.dataflow.guards import parts_of_test, tests_around
+from smellscan.dataflow.conditions import ConditionsTable, consulted_at
 from smellscan.facts import values as v
 from smellscan.facts.model import Within
-from smellscan.facts.values import NONE, Id
-from smellscan.program.names.resolution import Binding, reference_symbols
+from smellscan.facts.values import Id
+from smellscan.program.calls.callgraph import dotted_names
 from smellscan.program.program import Program
 from smellscan.program.store.scope import Scope
 from smellscan.program.store.tracking import query
@@ -21,11 +20,7 @@ from smellscan.program.types.stores import project_stores
 from smellscan.rules.api._calls.runtime import source_module
 from smellscan.rules.api._calls.wrappers import REWRITES_FUNCTION
 
-_PROBES_CALLEE = regex(
-    r"signature|argspec|accepts|supports|co_varnames|parameters|hasattr", re.IGNORECASE
-)
 _EXPECTS_FAILURE = regex(r"raise|error|fail|throws", re.IGNORECASE)
-_MARKS = regex(r"xfail|\bskip\b")
 _PATCHERS = ("patch", "object", "setattr", "multiple", "patch_object")
 
 
@@ -59,29 +54,17 @@ def _is_replaced_on_import(program: Program, method: Scope) -> bool:
 
 
 def _is_probed(program: Program, scope: Scope, call: v.Call) -> bool:
-    """Whether a test around the call, or a flag in that test, asks what the callee accepts."""
+    """Whether a test around the call asks what something has or accepts."""
+    probes = program.knowledge.load(ConditionsTable).probes - {"builtins.getattr"}
     return any(
-        _PROBES_CALLEE.search(holder.last_name(one))
-        for inner, test, _ in tests_around(scope, call)
-        for part in parts_of_test(inner, test)
-        for holder, flag in _values_behind(program, inner, part)
-        for one in parts_of_test(holder, flag)
+        (type(value := part.scope.values[part.id]) is v.Attr and value.name == "__code__")
+        or (type(value) is v.Call and probes & dotted_names(program, part.scope, part.id))
+        for part in consulted_at(program, scope, call)
     )
-
-
-def _values_behind(program: Program, scope: Scope, value_id: Id) -> Iterator[tuple[Scope, Id]]:
-    """A value as its own scope computes it, and what is assigned to it if it names a global."""
-    yield scope, scope.origin(value_id)
-    is_global = isinstance(scope.values[value_id], (v.Outer, v.Attr))
-    for symbol in reference_symbols(program, scope, value_id) if is_global else ():
-        if type(symbol) is Binding and symbol.bound and symbol.bound.value != NONE:
-            yield symbol.scope, symbol.bound.value
 
 
 def _is_failure_tested(scope: Scope, call: v.Call) -> bool:
     """Tests have many ways of their own to say that something must raise."""
-    if scope.parent and _is_marked_to_fail(scope):
-        return True
     for context in scope.contexts(call):
         if context.kind is Within.WITH and _EXPECTS_FAILURE.search(scope.source(context.value)):
             return True
@@ -100,18 +83,6 @@ def _is_failure_tested(scope: Scope, call: v.Call) -> bool:
             return True
         outer = outer.parent
     return scope.kind == "lambda" and scope.outer.kind != "function"
-
-
-def _is_marked_to_fail(test: Scope) -> bool:
-    """Whether it is skipped or expected to fail, also by a mark that has a name of its own."""
-    top = test.module.scope
-    texts = [test.outer.source(one) for one in test.header.decorators]
-    texts += [
-        top.source(top.origin(binding))
-        for name in test.decorator_names
-        for binding in top.body.bindings.get(name, ())
-    ]
-    return any(_MARKS.search(text) for text in (*texts, *map(test.last_name, test.body.calls)))
 
 
 def _is_replaced(program: Program, scope: Scope, call: v.Call, atom: Atom) -> bool:

@@ -6,7 +6,7 @@ from collections.abc import Iterator
 from msgspec import Struct
 
 from smellscan.absence.excuses import is_excused
-from smellscan.dataflow.guards import parts_of_test, tests_around
+from smellscan.dataflow.conditions import consulted, tests_around
 from smellscan.facts import values as v
 from smellscan.facts.values import NONE, Id
 from smellscan.program.calls.callgraph import callers
@@ -200,11 +200,7 @@ def _is_steered(program: Program, scope: Scope, call: v.Call, cls: Scope) -> boo
     method = scope.get(call.func, v.Attr)
     receiver = scope.path(method.base) if method else ""
     for inner, test, _ in tests_around(scope, call):
-        parts = [
-            one
-            for part in parts_of_test(inner, test)
-            for one in parts_of_test(inner, inner.origin(part))
-        ]
+        parts = [part.id for part in consulted(program, inner, test) if part.scope is inner]
         is_about_it = any(inner.path(one) == receiver for one in parts)
         if is_about_it and any(inner.last_name(one) in own for one in parts):
             return True

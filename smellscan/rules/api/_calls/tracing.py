@@ -8,6 +8,7 @@ from typing import Any
 
 from msgspec.structs import replace
 
+from smellscan.dataflow.evaluate import UNKNOWN, Reference, is_scalar
 from smellscan.facts import values as v
 from smellscan.facts.model import ParameterKind
 from smellscan.facts.values import NONE, Id
@@ -23,7 +24,7 @@ from smellscan.rules.api._calls.binding import (
     unexpected_keywords,
 )
 from smellscan.rules.api._calls.consumers import consumer_problem, consumers_of
-from smellscan.rules.api._calls.folding import CARRIER, Frame, Marker, Reference, is_constant
+from smellscan.rules.api._calls.folding import CARRIER, Frame
 from smellscan.rules.api._calls.listed_options import is_listed, listed_problem
 from smellscan.rules.api._calls.runtime import runtime_order
 from smellscan.rules.api._calls.targets import Target, method_target, other_targets, target_of
@@ -113,14 +114,14 @@ def _given(program: Program, signature: Signature, probe: Probe) -> Iterator[tup
     defaults = Frame(program, signature.scope.outer, {})
     for number, parameter in enumerate(signature.parameters):
         if number in filled:
-            yield number, others.get(filled[number], Marker.UNKNOWN)
+            yield number, others.get(filled[number], UNKNOWN)
         elif (
             parameter.default != NONE
             and not shape.has_double_star
             and not (shape.has_star and parameter.kind is not ParameterKind.KEYWORD_ONLY)
         ):
             found = defaults.value(parameter.default)
-            if is_constant(found) or isinstance(found, Reference):
+            if is_scalar(found) or isinstance(found, Reference):
                 yield number, found
 
 

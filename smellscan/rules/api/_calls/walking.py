@@ -11,6 +11,7 @@ from msgspec.structs import replace
 
 from smellscan.absence.library_search import package_of
 from smellscan.dataflow.catching import exception_names
+from smellscan.dataflow.evaluate import Reference, is_scalar
 from smellscan.facts import values as v
 from smellscan.facts.model import Statement
 from smellscan.facts.values import NONE, Id
@@ -22,7 +23,7 @@ from smellscan.rules.api._calls.binding import (
     Signature,
     shape_of,
 )
-from smellscan.rules.api._calls.folding import CARRIER, Frame, Reference, is_constant
+from smellscan.rules.api._calls.folding import CARRIER, Frame
 from smellscan.rules.api._calls.knowledge import OptionsTable
 from smellscan.rules.api._calls.uses import dependents, dict_changes, inputs, strings_in
 
@@ -323,7 +324,7 @@ class Run:
             if at != place and type(scope.values[one]) in (v.Const, v.Local)
         )
         others = tuple(
-            (at, one) for at, one in folded if is_constant(one) or isinstance(one, Reference)
+            (at, one) for at, one in folded if is_scalar(one) or isinstance(one, Reference)
         )
         problem = self.follow(frame, call, Probe(shape, place, value, others, self.probe.depth + 1))
         return replace(problem, chain=((scope, call_id), *problem.chain)) if problem else None

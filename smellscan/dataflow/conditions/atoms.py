@@ -1,0 +1,223 @@
+"""Takes tests apart: through `not`, `and` and `or`, flags, and functions that return a test."""
+
+from collections.abc import Iterator
+
+from msgspec import Struct
+
+from smellscan.dataflow.conditions.exits import cuts_off, earlier_statements
+from smellscan.dataflow.evaluate.names import global_symbols
+from smellscan.facts import values as v
+from smellscan.facts.model import Statement, Within
+from smellscan.facts.values import NONE, Id
+from smellscan.program.calls.callgraph import callees
+from smellscan.program.names.resolution import Binding, own_symbols
+from smellscan.program.program import Program
+from smellscan.program.store.scope import Scope
+from smellscan.program.store.tracking import query
+from smellscan.program.types.classes import known_ancestors
+from smellscan.program.types.inference import plain_type_of
+from smellscan.program.types.model import ClassValue, Instance
+from smellscan.program.types.stores import self_stores
+
+Place = tuple[Scope, Id]
+_MAX_HOPS = 6
+_MAX_CONSULTED = 300
+
+
+class Condition(Struct, frozen=True):
+    """A test whose truth is `holds`. Behind a flag or a function, `scope` is where it stands."""
+
+    scope: Scope
+    test: Id
+    holds: bool
+
+
+class Consulted(Struct, frozen=True):
+    """An expression that a test's outcome depends on."""
+
+    scope: Scope
+    id: Id
+    is_tested: bool  # its own value is tested, not something that is computed from it
+
+
+def tests_around(scope: Scope, item: v.Value) -> Iterator[tuple[Scope, Id, bool]]:
+    """Each written test that decides whether a use runs or its function is defined."""
+    for inner, place in scope.outwards(item, through_functions=True):
+        for context in inner.contexts(place):
+            if context.kind in (Within.TEST, Within.PASSED):
+                test, holds = context.value, context.holds
+                while (negation := inner.get(test, v.Unary)) and negation.op == "not":
+                    test, holds = negation.operand, not holds
+                yield inner, test, holds
+
+
+def guards_at(program: Program, scope: Scope, item: v.Value) -> Iterator[Condition]:
+    """`tests_around`, and each earlier `if` of which one branch calls what never returns."""
+    yield from (Condition(*test) for test in tests_around(scope, item))
+    for inner, place in scope.outwards(item, through_functions=True):
+        statements = inner.body.statements
+        for index in earlier_statements(inner, statement_at(inner, place)):
+            for block in ("body", "else") if statements[index].kind == "if" else ():
+                if any(cuts_off(program, inner, last) for last in inner.block(index, block)[-1:]):
+                    yield Condition(inner, statements[index].operands[0], block == "else")
+
+
+def conditions_at(program: Program, scope: Scope, item: v.Value) -> Iterator[Condition]:
+    """The atomic conditions that hold wherever a value is computed."""
+    for guard in guards_at(program, scope, item):
+        yield from implied(program, guard.scope, guard.test, guard.holds)
+
+
+def implied(
+    program: Program, scope: Scope, test: Id, holds: bool, hops: int = 0
+) -> Iterator[Condition]:
+    """The atomic conditions that an outcome shows, as along a `Tested` or an arm of a `Choice`.
+
+    A flag or a call is one itself, and is followed by those of the one test behind it. A true `or`
+    and a false `and` stay whole.
+    """
+    value = scope.values[test]
+    if type(value) is v.Unary and value.op == "not":
+        yield from implied(program, scope, value.operand, not holds, hops)
+    elif type(value) is v.Logical and (value.op == "and") == holds:
+        for operand in value.operands:
+            yield from implied(program, scope, operand, holds, hops)
+    else:
+        yield Condition(scope, test, holds)
+        behind = origins(program, scope, test) if hops < _MAX_HOPS else ()
+        if len(behind) == 1 and not (type(value) is v.Call and behind[0][0].body.falls_through):
+            yield from implied(program, *behind[0], holds, hops + 1)
+
+
+@query(on_cycle=())
+def origins(program: Program, scope: Scope, value_id: Id) -> tuple[Place, ...]:
+    """What the project assigns to a name or an attribute, or returns from a call."""
+    value = scope.values[value_id]
+    if type(value) is v.Call:
+        functions = [site.callee for site in callees(program, scope, value_id)]
+        return tuple(place for function in functions for place in _results(function))
+    if type(value) is v.Bound:
+        return () if value.value == NONE else ((scope, value.value),)
+    if type(value) is v.Local:
+        bindings = [Binding(scope, binding) for binding in scope.reaching(value.value)]
+        made = [each for each in bindings if type(scope.values[each.id]) is not v.Opaque]
+        return tuple(map(_assigned, made))
+    if not isinstance(value, (v.Outer, v.Attr, v.Imported)):
+        return ()
+    symbols = global_symbols(program, scope, value_id)
+    if not symbols and type(value) is v.Attr:
+        return tuple(_attribute_origins(program, scope, value))
+    own = [each for each in symbols if type(each) is Binding and each.scope.module.in_project]
+    return tuple(map(_assigned, own))
+
+
+@query(on_cycle=())
+def consulted(program: Program, scope: Scope, test: Id) -> tuple[Consulted, ...]:
+    """A test and all that it is computed from, nearest first.
+
+    Where a flag is set to a literal, the tests that choose the literal count too.
+    """
+    found = {Consulted(scope, test, True): 0}
+    pending = list(found)
+    for part in pending:
+        if len(found) > _MAX_CONSULTED:
+            break
+        hops = found[part]
+        nearer = [(each, hops) for each in _operands(part)]
+        further = [(each, hops + 1) for each in _behind(program, part)] if hops < _MAX_HOPS else []
+        for each, distance in nearer + further:
+            if each.id != NONE and each not in found:
+                found[each] = distance
+                pending.append(each)
+    return tuple(found)
+
+
+def consulted_at(program: Program, scope: Scope, item: v.Value) -> Iterator[Consulted]:
+    """All that the tests which guard a value are computed from."""
+    for guard in guards_at(program, scope, item):
+        yield from consulted(program, guard.scope, guard.test)
+
+
+def parts_of_test(scope: Scope, test: Id) -> Iterator[Id]:
+    """A test and the expressions within it, without following names."""
+    pending = [Consulted(scope, test, True)]
+    while pending:
+        part = pending.pop()
+        if part.id != NONE:
+            yield part.id
+            pending += _operands(part)
+
+
+def statement_at(scope: Scope, item: v.Value) -> int:
+    """The innermost statement whose range holds a value; NONE in a lambda."""
+    start = item.line, item.col
+
+    def holds(statement: Statement) -> bool:
+        return (statement.line, statement.col) <= start < (statement.end_line, statement.end_col)
+
+    statements = scope.body.statements
+    return next((at for at in reversed(range(len(statements))) if holds(statements[at])), NONE)
+
+
+def _assigned(binding: Binding) -> Place:
+    bound = binding.bound
+    return binding.scope, bound.value if bound and bound.value != NONE else binding.id
+
+
+def _results(function: Scope) -> list[Place]:
+    is_read = function.module.in_project and function.name != "__init__"
+    return [(function, each) for each in function.body.returns if each != NONE] if is_read else []
+
+
+def _attribute_origins(program: Program, scope: Scope, read: v.Attr) -> Iterator[Place]:
+    for owner in plain_type_of(program, scope, read.base):
+        if not isinstance(owner, (Instance, ClassValue)) or not owner.cls.module.in_project:
+            continue
+        for cls in known_ancestors(program, owner.cls):
+            for symbol in own_symbols(program, cls, read.name) if cls.module.in_project else ():
+                if type(symbol) is Binding and symbol.defined and symbol.defined.header.decorators:
+                    yield from _results(symbol.defined)  # a property
+                elif type(symbol) is Binding:
+                    yield _assigned(symbol)
+            stores = self_stores(program, cls, read.name) if cls.module.in_project else ()
+            yield from ((store.scope, store.value) for store in stores if store.value != NONE)
+
+
+def _operands(part: Consulted) -> list[Consulted]:
+    value = part.scope.values[part.id]
+    tested: list[Id] = []
+    computed_from: list[Id] = []
+    if isinstance(value, (v.Logical, v.Compare)):
+        tested = value.operands
+    elif type(value) is v.Unary:
+        tested = [value.operand]
+    elif type(value) is v.Matches:
+        tested = [value.subject]
+    elif type(value) is v.Choice:
+        tested = [value.when_true, value.when_false] + [value.test] * part.is_tested
+    elif isinstance(value, (v.Attr, v.Subscript)):
+        computed_from = [value.base]
+    elif type(value) is v.Call:
+        computed_from = [value.func, *value.args]
+    elif type(value) is v.Display and value.kind == "tuple":
+        computed_from = value.items
+    elif type(value) is v.Comprehension:
+        computed_from = [value.item]
+    elif type(value) is v.Element:
+        computed_from = [value.iterable]
+    elif type(value) is v.Unpacked:
+        computed_from = [value.value]
+    return [Consulted(part.scope, each, part.is_tested) for each in tested] + [
+        Consulted(part.scope, each, False) for each in computed_from
+    ]
+
+
+def _behind(program: Program, part: Consulted) -> Iterator[Consulted]:
+    behind = origins(program, part.scope, part.id)
+    for scope, value_id in behind:
+        yield Consulted(scope, value_id, part.is_tested)
+    is_flag = part.is_tested and all(scope.get(each, v.Const) for scope, each in behind)
+    for scope, value_id in behind if is_flag and len(behind) > 1 else ():
+        for context in scope.contexts(scope.values[value_id]):
+            if context.kind in (Within.TEST, Within.PASSED):
+                yield Consulted(scope, context.value, True)

@@ -1,0 +1,132 @@
+"""What keeps a place from running: dead code, skipped tests and `TYPE_CHECKING`."""
+
+import re
+
+from smellscan.dataflow.conditions.atoms import conditions_at, origins, statement_at, tests_around
+from smellscan.dataflow.conditions.environment import (
+    asked_about,
+    is_fallback,
+    is_for_other_environment,
+)
+from smellscan.dataflow.conditions.exits import cuts_off, earlier_statements
+from smellscan.dataflow.conditions.table import ConditionsTable
+from smellscan.dataflow.evaluate import decided
+from smellscan.dataflow.evaluate.names import global_symbols
+from smellscan.facts import values as v
+from smellscan.facts.model import Within
+from smellscan.facts.values import NONE, Id
+from smellscan.program.calls.callgraph import dotted_names
+from smellscan.program.names.resolution import Binding
+from smellscan.program.program import Program
+from smellscan.program.store.scope import Scope
+from smellscan.program.store.tracking import query
+
+# Type checkers know these by their spelling, whatever they are bound to.
+_TRUE_FOR_TYPE_CHECKERS = ("TYPE_CHECKING", "MYPY")
+
+
+def may_not_run_here(program: Program, scope: Scope, item: v.Value) -> bool:
+    """Whether a use is dead, or is meant for another version, platform or set of packages."""
+    return is_for_type_checkers(scope, item) or any(
+        applies(program, scope, item)
+        for applies in (is_dead, is_skipped, is_for_other_environment, is_fallback)
+    )
+
+
+def can_run(program: Program, scope: Scope, value_id: Id) -> bool:
+    """Whether a value is outside dead code and the branches that constants rule out."""
+    return not any(
+        context.kind is Within.DEAD
+        or (
+            context.kind in (Within.TEST, Within.PASSED)
+            and decided(program, scope, context.value) is (not context.holds)
+        )
+        for context in scope.contexts(scope.values[value_id])
+    )
+
+
+def is_dead(program: Program, scope: Scope, item: v.Value) -> bool:
+    """Whether it cannot run whatever the project's switches, such as `DEBUG`, are set to."""
+    for inner, place in scope.outwards(item, through_functions=True):
+        earlier = earlier_statements(inner, statement_at(inner, place))
+        if any(context.kind is Within.DEAD for context in inner.contexts(place)) or any(
+            cuts_off(program, inner, statement) for statement in earlier
+        ):
+            return True
+    return _is_contradicted(program, scope, item) or any(
+        (literal := inner.get(test, v.Const)) and bool(literal.value) != holds
+        for inner, test, holds in tests_around(scope, item)
+    )
+
+
+def is_skipped(program: Program, scope: Scope, item: v.Value) -> bool:
+    """Whether it is in a test that is marked to be skipped, perhaps, or to fail."""
+    return any(
+        _skips(program, inner.outer, decorator)
+        for inner, _ in scope.outwards(item, through_functions=True)
+        if inner.definition
+        for decorator in inner.header.decorators
+    ) or _is_module_skipped(program, scope.module.scope)
+
+
+def is_for_type_checkers(scope: Scope, item: v.Value) -> bool:
+    """Whether it is under `if TYPE_CHECKING`, and so never runs."""
+    return any(
+        holds and inner.last_name(test) in _TRUE_FOR_TYPE_CHECKERS
+        for inner, test, holds in tests_around(scope, item)
+    )
+
+
+@query(on_cycle=False)
+def _skips(program: Program, scope: Scope, decorator: Id) -> bool:
+    """Whether it is a skip, a name for one, or a function of the project that applies one."""
+    if _is_skip(program, scope, decorator):
+        return True
+    call, defined = scope.get(decorator, v.Call), scope.get(decorator, v.Defined)
+    if defined:
+        inside = scope.children[defined.index].walk()
+        return any(_is_skip(program, each, made) for each in inside for made in each.body.calls)
+    behind = [(scope, call.func)] if call else origins(program, scope, decorator)
+    return any(_skips(program, *place) for place in behind)
+
+
+def _is_skip(program: Program, scope: Scope, value_id: Id) -> bool:
+    table = program.knowledge.load(ConditionsTable)
+    if table.skips & dotted_names(program, scope, value_id):
+        return True
+    symbols = global_symbols(program, scope, value_id) if scope.module.is_test else ()
+    return any(
+        re.match(table.library_skips, symbol.name.rpartition(".")[2])
+        for symbol in symbols
+        if type(symbol) is not Binding or not symbol.scope.module.in_project
+    )
+
+
+def _is_module_skipped(program: Program, top: Scope) -> bool:
+    """By a `pytestmark` that always skips, or does in some environments."""
+    for _, bound in top.each(top.body.bindings.get("pytestmark", ()), v.Bound):
+        listed = top.get(bound.value, v.Display)
+        for mark in listed.items if listed else [bound.value]:
+            call = top.get(mark, v.Call)
+            condition = top.argument(call, 0, "condition") if call else NONE
+            is_plain = condition == NONE or top.literal(condition)
+            is_skip = mark != NONE and _is_skip(program, top, mark)
+            if is_skip and (is_plain or asked_about(program, top, condition)):
+                return True
+    return False
+
+
+def _is_contradicted(program: Program, scope: Scope, item: v.Value) -> bool:
+    """Whether it runs only if one test of identity is both true and false."""
+    outcomes: dict[tuple[object, ...], bool] = {}
+    for condition in conditions_at(program, scope, item):
+        compare = scope.get(condition.test, v.Compare) if condition.scope is scope else None
+        if compare and compare.ops in (["is"], ["is not"]):
+            left = scope.get(compare.operands[0], v.Local)
+            right = scope.get(compare.operands[1], v.Const)
+            if left and right:
+                is_same = condition.holds == (compare.ops == ["is"])
+                key = left.name, repr(right.value), *scope.reaching(left.value)
+                if outcomes.setdefault(key, is_same) != is_same:
+                    return True
+    return False
