@@ -12,6 +12,7 @@ from smellscan.program.store.scope import Module, Scope
 from smellscan.program.store.tracking import query
 
 _MAX_CALLER_DEPTH = 2
+_SIGNS_OF_TESTS = ("def:test", "def:pytest_", "module:pytest", "module:conftest", "base:TestCase")
 
 
 class Excuse(Enum):
@@ -105,11 +106,16 @@ def _is_provoked(program: Program, scope: Scope, exceptions: tuple[str, ...]) ->
 
 
 def _expects_failure(function: Scope, parameter: int, exceptions: tuple[str, ...]) -> bool:
-    """A test's helper may catch anything, or be told what to catch; shipped code must name it."""
+    """By naming the exception; in a test also by a handler that only says that there was one."""
+    statements = function.body.statements
     calls = [call for _, call in function.calls() if function.origin(call.func) == parameter]
     return bool(calls) and all(
         is_anticipated(function, call, *exceptions)
-        or (function.module.is_test and any(handlers_around(function, call)))
+        or any(
+            function.module.is_test and statements[first].kind in ("return", "pass")
+            for handler in handlers_around(function, call)
+            for first in function.block(handler.statement)[:1]
+        )
         for call in calls
     )
 
@@ -143,6 +149,4 @@ def _is_apart_from_tests(program: Program, folder: str) -> bool:
 
 def _holds_tests(module: Module) -> bool:
     """Whether it defines what test runners collect, or uses a runner's fixtures or classes."""
-    return module.is_test and bool(
-        module.keys_starting("def:test", "module:pytest", "base:TestCase")
-    )
+    return module.is_test and bool(module.keys_starting(*_SIGNS_OF_TESTS))
