@@ -56,9 +56,8 @@ def is_fallback(program: Program, scope: Scope, item: v.Value, use: Use | None =
             names = exception_names(inner, context.value) if context.kind is Within.HANDLER else ()
             if names and _MISSING_NAME.union(_MISMATCH).issuperset(names):
                 tried = inner.body.statements[context.statement].parent
-                if _MISSING_NAME.intersection(names) or any(
-                    _stands_in_for(program, inner, attempt, *(use or (scope, item)))
-                    for attempt in _uses(inner, tried)
+                if _MISSING_NAME.intersection(names) or _is_another_way(
+                    program, inner, _tried_values(inner, tried), *(use or (scope, item))
                 ):
                     return True
     return False
@@ -189,25 +188,30 @@ def _imports_in(scope: Scope, index: int) -> list[v.Imported]:
     return [imported for _, imported in scope.each(_tried_values(scope, index), v.Imported)]
 
 
-def _uses(scope: Scope, index: int) -> Iterator[v.Attr | v.Call]:
-    values = (scope.values[each] for each in _tried_values(scope, index))
-    return (value for value in values if isinstance(value, (v.Attr, v.Call)))
+def _is_another_way(
+    program: Program, holder: Scope, tried: range, scope: Scope, item: v.Value
+) -> bool:
+    """Whether a use in a handler is of the object or the library that its `try` failed with."""
+    path = scope.path(item.base) if type(item) is v.Attr else ""
+    if type(item) is v.Attr and path:
+        paths = set(map(holder.path, tried))
+        if f"{path}.{item.name}" in paths:
+            return False
+        # The members of `self` are the same everywhere, unless a library gives it some.
+        if path in paths and not scope.method_of_self(item.base):
+            return True
+    return any(
+        _stands_in_for(program, holder, attempt, scope, item)
+        for attempt in (holder.values[each] for each in tried)
+        if isinstance(attempt, (v.Attr, v.Call))
+    )
 
 
 def _stands_in_for(
     program: Program, holder: Scope, tried: v.Attr | v.Call, scope: Scope, item: v.Value
 ) -> bool:
-    """Whether a use in a handler is another way to do what a use in its `try` does."""
     if type(tried) is v.Attr and _varies_in_stdlib(program, holder, tried):
         return True
-    if type(item) is v.Attr and type(tried) is v.Attr:
-        path = scope.path(item.base)
-        if path and path == holder.path(tried.base):
-            if item.name == tried.name:
-                return False
-            # The members of `self` are the same everywhere, unless a library gives it some.
-            if not scope.method_of_self(item.base):
-                return True
     if type(item) is v.Call and type(tried) is v.Call:
         path = scope.path(item.func)
         if path and path == holder.path(tried.func):

@@ -8,8 +8,8 @@ from smellscan.dataflow.catching import handlers_around
 from smellscan.dataflow.conditions import ConditionsTable, consulted_at
 from smellscan.facts import values as v
 from smellscan.facts.model import Within
-from smellscan.facts.values import Id
-from smellscan.program.calls.callgraph import dotted_names
+from smellscan.facts.values import NONE, Id
+from smellscan.program.calls.callgraph import callees, dotted_names
 from smellscan.program.program import Program
 from smellscan.program.store.scope import Scope
 from smellscan.program.store.tracking import query
@@ -31,7 +31,7 @@ def is_call_excused(
     return (
         is_excused(program, scope, call, *exceptions)
         or _is_probed(program, scope, call)
-        or (scope.module.is_test and _is_failure_tested(scope, call))
+        or (scope.module.is_test and _is_failure_tested(program, scope, call))
         or any(_is_replaced(program, scope, call, atom) for atom in callee)
         or any(
             _is_replaced_on_import(program, atom.scopes[-1])
@@ -63,10 +63,33 @@ def _is_probed(program: Program, scope: Scope, call: v.Call) -> bool:
     )
 
 
-def _is_failure_tested(scope: Scope, call: v.Call) -> bool:
+def _may_catch(program: Program, scope: Scope, manager: Id) -> bool:
+    """The project's own context managers are read; a library's go by what it calls them."""
+    functions = [site.callee for site in callees(program, scope, manager)]
+    own = [function for function in functions if function.module.in_project]
+    if not own:
+        return bool(_EXPECTS_FAILURE.search(scope.last_name(manager)))
+    return any(
+        (function.name == "__init__" and _exit_may_swallow(function.outer))
+        or any(any(handlers_around(function, function.values[at])) for at in function.body.yields)
+        or any(_EXPECTS_FAILURE.search(function.last_name(at)) for at in function.body.returns)
+        for function in own
+    )
+
+
+def _exit_may_swallow(cls: Scope) -> bool:
+    return any(
+        result != NONE and not (method.get(result, v.Const) and not method.literal(result))
+        for method in cls.children
+        if method.name in ("__exit__", "__aexit__")
+        for result in method.body.returns
+    )
+
+
+def _is_failure_tested(program: Program, scope: Scope, call: v.Call) -> bool:
     """Tests have many ways of their own to say that something must raise."""
     for context in scope.contexts(call):
-        if context.kind is Within.WITH and _EXPECTS_FAILURE.search(scope.source(context.value)):
+        if context.kind is Within.WITH and _may_catch(program, scope, context.value):
             return True
     statement = (
         scope.body.statements[max(scope.statement_of(call.func), 0)]
