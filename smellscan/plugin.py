@@ -71,7 +71,11 @@ class Module:
         self._module = module
         self.name: str = module.name
         self.path: str = module.path
-        self.is_test: bool = module.is_test
+
+    @property
+    def is_test(self) -> bool:
+        """Whether it is a test, or support for tests, that no shipped code imports."""
+        return self._module.is_test
 
     @property
     def functions(self) -> list[Function]:

@@ -4,7 +4,7 @@ from collections.abc import Sequence
 from functools import cached_property
 from posixpath import basename, dirname, join
 
-_MANIFESTS = ("pyproject.toml", "setup.py", "setup.cfg")
+MANIFESTS = ("pyproject.toml", "setup.py", "setup.cfg")
 _COMPILED = (".so", ".pyd", ".pyx", ".c", ".cpp", ".cc", ".rs", ".proto", ".in", ".ui")
 
 
@@ -87,7 +87,7 @@ class Layout:
 
     @cached_property
     def _project_roots(self) -> frozenset[str]:
-        folders = {dirname(path) for path in self.files if basename(path) in _MANIFESTS}
+        folders = {dirname(path) for path in self.files if basename(path) in MANIFESTS}
         # A `setup.py` inside a package is an ordinary module.
         return frozenset({"", *(folder for folder in folders if not self._in_package(folder))})
 
@@ -109,7 +109,7 @@ class Layout:
         return frozenset(
             root
             for root in self._project_roots
-            if any(join(root, name) in self.files for name in _MANIFESTS)
+            if any(join(root, name) in self.files for name in MANIFESTS)
             and not self._ships_its_manifest(root)
         )
 

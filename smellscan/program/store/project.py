@@ -65,9 +65,7 @@ class Project:
         module = self._modules.get(path)
         if module is None and path in self._facts:
             name, lines = self.layout.module_name(path), partial(self._lines, path)
-            module = Module(
-                name, path, self._facts[path], lines, in_project=True, memory=self.memory
-            )
+            module = Module(name, path, self._facts[path], lines, in_project=True, project=self)
             self._modules[path] = module
         return module
 

@@ -7,11 +7,12 @@ from bisect import bisect_right
 from collections.abc import Callable, Iterator, Sequence
 from functools import cache
 from operator import attrgetter
-from typing import Any, TypeVar, cast
+from typing import TYPE_CHECKING, Any, TypeVar, cast
 
 from smellscan.core.lazy import lazy
 from smellscan.core.location import Location
 from smellscan.facts import values as v
+from smellscan.facts.comments import Comment, find_comments
 from smellscan.facts.model import (
     Body,
     Context,
@@ -23,7 +24,10 @@ from smellscan.facts.model import (
 )
 from smellscan.facts.narrowing import path_of
 from smellscan.facts.values import NONE, Id
-from smellscan.program.store.memory import Memory
+from smellscan.program.store import roles
+
+if TYPE_CHECKING:
+    from smellscan.program.store.project import Project
 
 ValueT = TypeVar("ValueT", bound=v.Value)
 _REFERENCES = frozenset({v.Local, v.Outer, v.Attr})
@@ -31,7 +35,6 @@ _BINDINGS = frozenset({v.Bound, v.Param})
 _PASSING_ON = frozenset({v.Local, v.Bound, v.Tested})
 _FIRST_VALUE = attrgetter("first_value")
 _LINES_PER_VALUE = 3  # in the memory that they take
-_TEST_FOLDERS = frozenset({"test", "tests", "testing", "unittests", "integration_tests", "e2e"})
 
 
 @cache
@@ -50,7 +53,7 @@ class Module:
         read_lines: Callable[[], Sequence[str]],
         *,
         in_project: bool,
-        memory: Memory | None = None,
+        project: Project | None = None,
         read_function: Callable[[Definition], FileFacts | None] | None = None,
     ) -> None:
         self.name = name
@@ -59,7 +62,8 @@ class Module:
         self.in_project = in_project
         self.is_stub = path.endswith(".pyi")
         self.is_package = path.endswith(("__init__.py", "__init__.pyi"))
-        self.memory = memory
+        self.memory = project.memory if project else None
+        self._project = project
         self.read_function = read_function  # supplies a body that an outline leaves out
         self._read_lines = read_lines
 
@@ -73,7 +77,7 @@ class Module:
 
     @lazy
     def lines(self) -> Sequence[str]:
-        """The text, for quoting and for comments. Line N is at index N - 1."""
+        """The text, for quoting. Line N is at index N - 1."""
         lines = self._read_lines()
         if self.memory:
             self.memory.note_decoded(self, len(lines) // _LINES_PER_VALUE)
@@ -89,20 +93,24 @@ class Module:
         return scopes
 
     @lazy
+    def comments(self) -> list[Comment]:
+        """Every comment, in order. `conventions.comments` reads them."""
+        return list(find_comments("\n".join(self.lines)))
+
+    @property
+    def role(self) -> roles.Role:
+        """What the file is for. Other files can change that, so it is asked anew each time."""
+        return roles.role_of(self._project, self) if self._project else roles.Role.SHIPPED
+
+    @property
     def is_test(self) -> bool:
-        """Whether the path says that this is a test, or support for tests."""
-        *folders, file = self.path.split("/")
-        stem = file.rpartition(".")[0]
-        return self.in_project and (
-            stem in ("conftest", "tests", "test")
-            or stem.startswith("test_")
-            or stem.endswith(("_test", "_tests"))
-            or not _TEST_FOLDERS.isdisjoint(folders)
-        )
+        """Whether its role is to be a test, or support for tests."""
+        return self._project is not None and roles.is_test(self._project, self)
 
     def unload(self) -> None:
         """Free the text."""
-        vars(self).pop("lines", None)
+        for name in ("lines", "comments"):
+            vars(self).pop(name, None)
 
     def scopes_with(self, key: str) -> list[Scope]:
         """The scopes that have an index key (see `facts.index`)."""

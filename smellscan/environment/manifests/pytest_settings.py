@@ -1,0 +1,64 @@
+"""Where pytest is told to look for tests."""
+
+import configparser
+import tomllib
+from collections.abc import Callable
+from posixpath import join, normpath
+from typing import Any, NamedTuple
+
+from smellscan.environment.manifests.model import decoded
+
+# In the order that pytest tries them.
+_SECTIONS = (
+    ("pytest.toml", "pytest"),
+    ("pytest.ini", "pytest"),
+    (".pytest.ini", "pytest"),
+    ("pyproject.toml", "tool.pytest.ini_options"),
+    ("pyproject.toml", "tool.pytest"),
+    ("tox.ini", "pytest"),
+    ("setup.cfg", "tool:pytest"),
+)
+
+
+class PytestSettings(NamedTuple):
+    """Glob patterns. Each is empty where it is not set."""
+
+    testpaths: tuple[str, ...] = ()  # from the repository's root
+    python_files: tuple[str, ...] = ()
+
+
+def read_pytest_settings(folder: str, read: Callable[[str], bytes | None]) -> PytestSettings | None:
+    """The settings in a folder's files, if it has any."""
+    for file, name in _SECTIONS:
+        text = decoded(read(join(folder, file)) or b"")
+        read_section = _toml_section if file.endswith(".toml") else _ini_section
+        section = read_section(text, name) if "pytest" in text else None
+        if isinstance(section, dict):
+            paths = (normpath(join(folder, path)) for path in _items(section.get("testpaths")))
+            return PytestSettings(tuple(paths), _items(section.get("python_files")))
+    return None
+
+
+def _toml_section(text: str, name: str) -> object:
+    try:
+        table: Any = tomllib.loads(text)
+    except (tomllib.TOMLDecodeError, RecursionError):
+        return None
+    for key in name.split("."):
+        table = table.get(key) if isinstance(table, dict) else None
+    return table
+
+
+def _ini_section(text: str, name: str) -> object:
+    parser = configparser.ConfigParser(interpolation=None, strict=False)
+    try:
+        parser.read_string(text)
+    except configparser.Error:
+        return None
+    return dict(parser[name]) if name in parser else None
+
+
+def _items(value: object) -> tuple[str, ...]:
+    if isinstance(value, str):
+        return tuple(value.split())
+    return tuple(map(str, value)) if isinstance(value, list) else ()
