@@ -1,9 +1,9 @@
-"""Small questions that this family's rules ask about functions, names and comments."""
+"""Small questions that this family's rules ask about functions and their values."""
 
 from collections.abc import Iterator
 
+from smellscan.conventions.words import words_of as words_of
 from smellscan.core.finding import Evidence
-from smellscan.core.patterns import regex
 from smellscan.facts import values as v
 from smellscan.facts.model import Within
 from smellscan.facts.values import NONE, Id
@@ -20,8 +20,6 @@ from smellscan.rules.wording import named
 
 Place = tuple[Scope, Id]
 
-_WORD = regex(r"[A-Z]+(?![a-z])|[A-Z]?[a-z]+")
-_COMMENT = regex(r"""^(?:[^#"']|"(?:[^"\\]|\\.)*"|'(?:[^'\\]|\\.)*')*#(.*)""")
 _SHOWN_CALLERS = 4
 
 
@@ -35,23 +33,6 @@ def scopes_calling(module: Module, *names: str) -> list[Scope]:
     index = {} if module.is_test else module.facts.index
     numbers = {number for name in names for number in index.get("call:" + name, ())}
     return [module.numbered(number) for number in sorted(numbers)]
-
-
-def words_of(name: str) -> list[str]:
-    """The lower-case words of an identifier, path or URL."""
-    return [word.lower() for word in _WORD.findall(name)]
-
-
-def comments(module: Module, first: int, last: int) -> Iterator[tuple[int, str]]:
-    """The comments on a range of lines, each with its line."""
-    for number, line in enumerate(module.lines[max(first, 1) - 1 : last], max(first, 1)):
-        if "#" in line and (match := _COMMENT.match(line)):
-            yield number, match[1].strip()
-
-
-def docstring_of(scope: Scope) -> str:
-    """The docstring of a function or class."""
-    return scope.definition.docstring if scope.definition else ""
 
 
 def known_callers(program: Program, function: Scope) -> list[CallSite]:

@@ -1,8 +1,11 @@
 """Handlers that turn a failure into an empty value, and signs that a fallback is meant."""
 
-import re
-
-from smellscan.core.patterns import regex
+from smellscan.conventions.comments import comments_on, joined
+from smellscan.conventions.docstrings import (
+    sentences_of,
+)
+from smellscan.conventions.lexicon import lexicon
+from smellscan.conventions.words import as_prose, says
 from smellscan.dataflow.effects import Region, steps_in
 from smellscan.dataflow.handlers import Catch
 from smellscan.facts import values as v
@@ -10,32 +13,11 @@ from smellscan.facts.model import Statement
 from smellscan.facts.values import NONE, Id
 from smellscan.program.program import Program
 from smellscan.program.store.scope import Scope
-from smellscan.rules.reliability._code import comments, defining_value, docstring_of
+from smellscan.rules.reliability._code import defining_value
 
 _EMPTY_CLASSES = frozenset(
     {"list", "dict", "set", "tuple", "frozenset", "str", "bytes", "DataFrame", "Counter", "Series"}
 )
-_DELIBERATE = regex(
-    r"best[- ]effort|non-?[ -]?(?:critical|fatal|essential)|not (?:critical|fatal|essential)"
-    r"|intentional|deliberate|on purpose|by design|fail[- ](?:open|safe|soft)|\bcosmetic"
-    r"|(?:never|must not|mustn't|should not|shouldn't|does not|doesn't|do not|don't) (?:\w+ ){0,3}?"
-    r"(?:raise|throw|break|crash|block|abort|fail|interrupt|propagate)",
-    re.IGNORECASE,
-)
-_FALLBACK_COMMENT = regex(r"fall(?:s|ing)?[- ]?(?:back|through)|\boptional\b|degrad", re.I)
-_FAILURE = regex(
-    r"(?:\bon|\bupon|\bif|\bwhen|\bwhenever|in case|\bfor|\bafter)\b.{0,70}?"
-    r"(?:error|fail|exception|unavailable|unreachable|unreadable|cannot|can't|could not|unable"
-    r"|goes wrong|is down|not available)"
-    r"|\b(?:error|failure|exception)s? (?:is|are|yields?|gives?|results?|returns?|means?)\b",
-    re.IGNORECASE,
-)
-_OUTCOME = regex(
-    r"empty|\b0\b|zero|\[\]|\{\}|\"\"|''|\bnone\b|\bfalse\b|\bnothing\b|\bno \w+|fall\w* ?back"
-    r"|default|ignor|skip|\bfalse?y\b|non-true",
-    re.IGNORECASE,
-)
-_PROMISING_NAME = regex(r"^_*(?:try|safe|maybe)_|_(?:or_\w+|safe|safely|quietly|best_effort)$")
 
 
 def is_empty(program: Program, scope: Scope, value_id: Id, *, is_part: bool = False) -> bool:
@@ -112,37 +94,27 @@ def statement_after(scope: Scope, index: int) -> Statement | None:
     return None
 
 
-def is_documented(catch: Catch) -> bool:
+def is_documented(program: Program, catch: Catch) -> bool:
     """Whether a comment, the docstring or the name says that a failure is meant to be absorbed."""
-    opening = catch.scope.body.statements[catch.opening]
-    above = [text for _, text in comments(catch.scope.module, opening.line - 2, opening.line)]
+    opening, words = catch.scope.body.statements[catch.opening], lexicon(program).failures
+    above = joined(comments_on(catch.scope.module, opening.line - 2, opening.line))
     inside = comment_on(catch)
-    is_meant = says_deliberate(" ".join([*above, inside])) or says_fallback(inside)
-    return is_meant or promises_fallback(catch.scope)
+    is_meant = says(f"{above} {inside}", words.deliberate) or says(inside, words.fallback)
+    return is_meant or promises_fallback(program, catch.scope)
 
 
 def comment_on(catch: Catch) -> str:
     """The comments in a handler, and on the line above it."""
     last = catch.clause.line if catch.is_suppress else catch.clause.end_line
-    return " ".join(text for _, text in comments(catch.scope.module, catch.clause.line - 1, last))
+    return joined(comments_on(catch.scope.module, catch.clause.line - 1, last))
 
 
-def says_deliberate(text: str) -> bool:
-    """Whether prose gives a reason to go on after a failure."""
-    return _DELIBERATE.search(text) is not None
-
-
-def says_fallback(text: str) -> bool:
-    """Whether a comment announces a second way."""
-    return _FALLBACK_COMMENT.search(text) is not None
-
-
-def promises_fallback(function: Scope) -> bool:
+def promises_fallback(program: Program, function: Scope) -> bool:
     """Whether callers are told what a function gives when it fails."""
-    text = re.split(r"\n\s*(?:Raises\b|:raises)", docstring_of(function))[0]
-    sentences = [" ".join(one.split()) for one in re.split(r"\.\s|\n\s*\n", text)]
-    return bool(_PROMISING_NAME.search(function.name)) or any(
-        says_deliberate(one) or (_FAILURE.search(one) and _OUTCOME.search(one)) for one in sentences
+    words = lexicon(program).failures
+    return says(as_prose(function.name), words.promising_names) or any(
+        says(text, words.deliberate) or (says(text, words.condition) and says(text, words.outcome))
+        for text in sentences_of(function)
     )
 
 

@@ -4,6 +4,8 @@ import re
 
 from msgspec import Struct
 
+from smellscan.conventions.lexicon import lexicon
+from smellscan.conventions.words import first_word, has_word
 from smellscan.core.patterns import regex
 from smellscan.dataflow.effects import OUTPUT, Kind, Region, action_of, steps_in
 from smellscan.dataflow.slices import GROWING, filled_sources, inflows, sources
@@ -12,9 +14,7 @@ from smellscan.facts.model import Within
 from smellscan.facts.values import NONE, Id
 from smellscan.program.program import Program
 from smellscan.program.store.scope import Scope
-from smellscan.rules.reliability._code import defining_value, words_of
-
-MADE_UP = regex(r"mock(?:ed|s)?|fakes?|dummy|samples?|demo|stubs?|placeholder|simulated?|canned")
+from smellscan.rules.reliability._code import defining_value
 
 _MAX_STATEMENTS = 25
 _IDLE = OUTPUT | {Kind.SLEEP, Kind.RANDOM}
@@ -28,7 +28,6 @@ _FILLER = regex(
 _IDLE_NAMES = regex(
     r"debug|info|warn(?:ing)?|error|log|print|echo|sleep|rand\w*|uniform|gauss|normal|choices?|sample"
 )
-_TRANSFORMS = regex(r"_*(?:(?:en|de)crypt|sanitize|anonymize|redact|translate|hash_|compress)")
 _SIZED = frozenset({"range", "rand", "randn", "random", "zeros"})  # take only how many to make
 _PACKING = (v.Display, v.DictDisplay, v.FString, v.Formatted, v.Keyword, v.Bound, v.Local, v.Tested)
 
@@ -46,7 +45,7 @@ class Hollow(Struct, frozen=True):
 def hollow(program: Program, function: Scope, depth: int = 2) -> Hollow | None:
     """What a function gives, if it neither does anything nor computes from its inputs."""
     body = function.body
-    caches = _caches(function) if _may_be_idle(function) else None
+    caches = _caches(function) if _may_be_idle(program, function) else None
     if caches is None:
         return None
     if not all(_is_idle(program, function, one, depth) for one in body.calls):
@@ -56,21 +55,22 @@ def hollow(program: Program, function: Scope, depth: int = 2) -> Hollow | None:
     if not _are_alike(function, real) or (results and not real):
         return None
     if len(real) == 1 and _is_table_lookup(program, function, real[0]):
-        names = (one for one in sources(function, *real) if _is_made_up(function, one))
+        names = (one for one in sources(function, *real) if _is_made_up(program, function, one))
         return Hollow(real[0], False, True, next(names, NONE), is_lookup=True)
     used = filled_sources(function, *real)
     is_random = any(
         action_of(program, function, one, _RANDOM) for one, _ in function.each(used, v.Call)
     )
     inputs = _inputs(program, function, used)
-    is_unchanged = (
-        len(real) == 1 and function.origin(real[0]) in inputs and _TRANSFORMS.match(function.name)
-    )
-    if inputs and not (is_unchanged or _only_echoes(function, real, used, inputs, is_random)):
+    transforms = first_word(function.name) in lexicon(program).stand_ins.transform_verbs
+    is_unchanged = transforms and len(real) == 1 and function.origin(real[0]) in inputs
+    if inputs and not (
+        is_unchanged or _only_echoes(program, function, real, used, inputs, is_random)
+    ):
         return None
     if not is_random and _is_decided_by_inputs(function, real, used):
         return None
-    made_up = next((one for one in used if _is_made_up(function, one)), NONE)
+    made_up = next((one for one in used if _is_made_up(program, function, one)), NONE)
     return Hollow(real[-1] if real else NONE, is_random, bool(inputs) or real != results, made_up)
 
 
@@ -98,7 +98,7 @@ def _is_table_lookup(program: Program, function: Scope, value_id: Id) -> bool:
     )
 
 
-def _may_be_idle(function: Scope) -> bool:
+def _may_be_idle(program: Program, function: Scope) -> bool:
     """By size and spelling alone, which rules out nearly every function."""
     body = function.body
     if len(body.statements) > _MAX_STATEMENTS or not (body.returns or body.falls_through):
@@ -108,7 +108,9 @@ def _may_be_idle(function: Scope) -> bool:
     for call_id, call in function.calls():
         name = function.last_name(call_id)
         is_plain = bool(_FILLER.fullmatch(name)) or name in GROWING or name[:1].isupper()
-        if not (is_plain or _IDLE_NAMES.fullmatch(name) or _is_made_up(function, call.func)):
+        if not (
+            is_plain or _IDLE_NAMES.fullmatch(name) or _is_made_up(program, function, call.func)
+        ):
             return False
     return True
 
@@ -193,7 +195,12 @@ def _is_own_method(function: Scope, callee: Id) -> bool:
 
 
 def _only_echoes(
-    function: Scope, results: list[Id], used: list[Id], inputs: set[Id], is_random: bool
+    program: Program,
+    function: Scope,
+    results: list[Id],
+    used: list[Id],
+    inputs: set[Id],
+    is_random: bool,
 ) -> bool:
     """Whether inputs are at most copied into a result that is otherwise made up."""
     tainted = set(inputs)
@@ -202,7 +209,7 @@ def _only_echoes(
         if tainted.isdisjoint(inflows(value)):
             continue
         name = function.last_name(one)
-        if type(value) is v.Call and (name in _SIZED or _is_made_up(function, value.func)):
+        if type(value) is v.Call and (name in _SIZED or _is_made_up(program, function, value.func)):
             continue
         is_packed = type(value) is v.Call and (name[:1].isupper() or bool(_FILLER.fullmatch(name)))
         if not (is_packed or isinstance(value, (*_PACKING, v.Attr, v.Subscript, v.Slice))):
@@ -237,8 +244,8 @@ def _is_decided_by_inputs(function: Scope, results: list[Id], used: list[Id]) ->
     )
 
 
-def _is_made_up(function: Scope, value_id: Id) -> bool:
+def _is_made_up(program: Program, function: Scope, value_id: Id) -> bool:
     value = function.values[value_id]
     if not isinstance(value, (v.Outer, v.Attr, v.Local)) or value.name == "sample":
         return False
-    return any(map(MADE_UP.fullmatch, words_of(value.name)))
+    return has_word(value.name, lexicon(program).stand_ins.made_up)

@@ -1,12 +1,12 @@
 """Finds paging loops that end at a short page although the reply says whether more follow."""
 
-import re
 from collections.abc import Iterator
 
 from msgspec import Struct
 
+from smellscan.conventions.lexicon import lexicon
+from smellscan.conventions.words import says
 from smellscan.core.location import Location
-from smellscan.core.patterns import regex
 from smellscan.dataflow.effects import Region, steps_in
 from smellscan.dataflow.slices import sources, words_in
 from smellscan.facts import values as v
@@ -18,12 +18,6 @@ from smellscan.program.types.inference import plain_type_of
 from smellscan.program.types.model import Instance
 from smellscan.rules.reliability._code import keyed_values
 
-_MARKER = regex(
-    r"next(?:_?(?:page|continuation))?(?:_?(?:cursor|token|url|link|marker|offset|key))?"
-    r"|has_?(?:more|next)(?:_?page)?|(?:end_?)?cursor|continuation_?token|is_?truncated"
-    r"|last_?evaluated_?key|@odata\.nextlink|is_?last|more",
-    re.IGNORECASE,
-)
 _READERS = frozenset({"get", "json", "len", "loads", "read"})
 
 
@@ -43,9 +37,9 @@ def short_page_stops(program: Program, scope: Scope) -> Iterator[ShortPage]:
             body = scope.value_range(loop)
             calls = scope.each(sources(scope, page), v.Call)
             requests = [one for one, _ in calls if one in body and _is_request(scope, one)]
-            if requests and not _is_under_marker(scope, statement):
-                marker = _read_marker(scope, requests) or _declared_marker(program, scope, requests)
-                if marker:
+            if requests and not _is_under_marker(program, scope, statement):
+                marker = _read_marker(program, scope, requests)
+                if marker := marker or _declared_marker(program, scope, requests):
                     yield ShortPage(test, *marker)
 
 
@@ -88,16 +82,22 @@ def _is_request(scope: Scope, call_id: Id) -> bool:
     return name not in _READERS or (name == "get" and not is_lookup)
 
 
-def _is_under_marker(scope: Scope, statement: Statement) -> bool:
+def _is_under_marker(program: Program, scope: Scope, statement: Statement) -> bool:
     tests = [
         one.value
         for one in scope.contexts(statement)
         if one.kind is Within.TEST and scope.body.statements[one.statement].kind == "if"
     ]
-    return any(map(_MARKER.fullmatch, words_in(scope, sources(scope, *tests)).split()))
+    return any(
+        _is_marker(program, name) for name in words_in(scope, sources(scope, *tests)).split()
+    )
 
 
-def _read_marker(scope: Scope, requests: list[Id]) -> tuple[str, Location] | None:
+def _is_marker(program: Program, name: str) -> bool:
+    return says(name, lexicon(program).requests.page_marker)
+
+
+def _read_marker(program: Program, scope: Scope, requests: list[Id]) -> tuple[str, Location] | None:
     for number in range(len(scope.values)):
         value, base = scope.values[number], NONE
         name: object = None
@@ -109,7 +109,7 @@ def _read_marker(scope: Scope, requests: list[Id]) -> tuple[str, Location] | Non
             name, base = scope.literal(scope.argument(value, 0)), value.func
         elif type(value) is v.Bound and scope.get(value.value, v.Unpacked):
             name, base = value.name, value.value
-        is_marker = isinstance(name, str) and _MARKER.fullmatch(name)
+        is_marker = isinstance(name, str) and _is_marker(program, name)
         if is_marker and not set(requests).isdisjoint(sources(scope, base)):
             return str(name), scope.head(number)
     return None
@@ -123,11 +123,12 @@ def _declared_marker(
         is_awaited = scope.get(min(request + 1, len(scope.values) - 1), v.Await) is not None
         for atom in plain_type_of(program, scope, request + is_awaited):
             if type(atom) is Instance and atom.cls.module.in_project:
-                for name in filter(_MARKER.fullmatch, atom.cls.body.bindings):
-                    return name, atom.cls.head(atom.cls.body.bindings[name][0])
+                for name, bindings in atom.cls.body.bindings.items():
+                    if _is_marker(program, name):
+                        return name, atom.cls.head(bindings[0])
         for step in steps_in(program, Region.call(scope, request)):
             returned = sources(step.callee, *step.callee.body.returns)
             for name, value_id in keyed_values(step.callee):
-                if name != "cursor" and _MARKER.fullmatch(name) and value_id in returned:
+                if name != "cursor" and _is_marker(program, name) and value_id in returned:
                     return name, step.callee.head(value_id)
     return None

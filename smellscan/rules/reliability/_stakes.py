@@ -1,7 +1,10 @@
 """What is lost when the code under a handler fails."""
 
-import re
-
+from smellscan.conventions.docstrings import (
+    summary_of,
+)
+from smellscan.conventions.lexicon import lexicon
+from smellscan.conventions.words import has_word, says
 from smellscan.dataflow.effects import IO, Effect, Kind, Region, action_of, effects
 from smellscan.dataflow.handlers import Catch, catches
 from smellscan.dataflow.slices import GROWING
@@ -12,7 +15,7 @@ from smellscan.program.program import Program
 from smellscan.program.store.scope import Scope
 from smellscan.program.types.inference import plain_type_of
 from smellscan.program.types.model import Unknown, without_none
-from smellscan.rules.reliability._code import docstring_of, loops_around, words_of
+from smellscan.rules.reliability._code import loops_around
 
 # Calls that only look at, convert or collect what is already in memory.
 LOOKING = GROWING | (
@@ -122,16 +125,15 @@ def is_left_to_inner_handler(catch: Catch, spare: int = 1) -> bool:
     return len(own) <= spare and any(len(run) >= 3 for run in inner)
 
 
-def only_styles(catch: Catch) -> bool:
+def only_styles(program: Program, catch: Catch) -> bool:
     """Whether the covered code does nothing but set fonts, colours and the like."""
     scope = catch.scope
-    looks = {"font", "color", "colour", "bold", "italic", "alignment", "border", "borders", "wrap"}
     for one in catch.covered.each_statement():
         if one.kind in ("if", "for"):
             continue
         target = scope.get(one.operands[-1], v.Attr) if one.kind == "assign" else None
         names = f"{scope.last_name(target.base)} {target.name}" if target else ""
-        if looks.isdisjoint(words_of(names)):
+        if not has_word(names, lexicon(program).failures.styling):
             return False
     return True
 
@@ -140,8 +142,7 @@ def only_announces_a_release(program: Program, catch: Catch) -> bool:
     """Whether all that is lost is a notice that a newer version is available."""
     scope = catch.scope
     texts = [str(one.value) for _, one in scope.each(catch.covered.values, v.Const)]
-    text = " ".join([docstring_of(scope).partition("\n")[0], *texts]).lower()
-    if "available" not in text or not re.search(r"new(?:er)? version\W+(?:is )?available", text):
+    if not says(" ".join([summary_of(scope), *texts]), lexicon(program).failures.new_release):
         return False
     found = effects(program, catch.covered, IO, depth=1)
     return not any(one.kind is Kind.PROCESS or one.action.access == "write" for one in found)

@@ -10,6 +10,7 @@ from smellscan.dataflow.guards import tests_around
 from smellscan.facts import values as v
 from smellscan.facts.values import NONE, Id
 from smellscan.program.program import Program
+from smellscan.program.store.roles import Role
 from smellscan.program.store.scope import Module, Scope
 from smellscan.program.store.tracking import query
 from smellscan.rules.base import ProgramRule
@@ -23,7 +24,6 @@ _FILES = frozenset({Kind.FILES})
 _ON_RECEIVER = frozenset(
     {"read_text", "read_bytes", "iterdir", "glob", "rglob", "write_text", "write_bytes", "mkdir"}
 )
-_SCRIPT_FOLDERS = frozenset({"scripts", "examples", "docs", "benchmarks", "notebooks", "bin", "ci"})
 _PATH_KEYWORDS = ("file", "path", "directory", "filename", "searchpath", "src")
 
 
@@ -63,14 +63,10 @@ class CwdRelativePath(ProgramRule):
 
 
 def _is_package_code(program: Program, module: Module) -> bool:
-    *folders, file = module.path.split("/")
-    if module.is_test or file == "setup.py" or not folders:
-        return False
-    layout = program.project.layout
-    if folders[0] in _SCRIPT_FOLDERS:
-        return False
+    folders = module.path.split("/")[:-1]
     ancestors = ("/".join(folders[: end + 1]) for end in range(len(folders)))
-    return "src" in folders or any(map(layout.is_package, ancestors))
+    is_packaged = "src" in folders or any(map(program.project.layout.is_package, ancestors))
+    return is_packaged and module.role not in (Role.TEST, Role.SCRIPT, Role.EXAMPLE)
 
 
 @query(on_cycle=frozenset())

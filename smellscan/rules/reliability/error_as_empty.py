@@ -5,6 +5,11 @@ from typing import Annotated
 
 from msgspec import Meta
 
+from smellscan.conventions.docstrings import (
+    docstring_of,
+)
+from smellscan.conventions.lexicon import Lexicon, lexicon
+from smellscan.conventions.words import says
 from smellscan.core.finding import Evidence, Finding, Level
 from smellscan.core.wording import counted
 from smellscan.dataflow.effects import IO, Effect, Effects, Kind, Region, first_effect
@@ -17,7 +22,6 @@ from smellscan.program.store.scope import Module, Scope
 from smellscan.rules.base import ProgramRule, RuleOptions
 from smellscan.rules.reliability._code import (
     caller_evidence,
-    docstring_of,
     live_callers,
     parameter_at,
     shipped_scopes,
@@ -28,7 +32,6 @@ from smellscan.rules.reliability._fallbacks import (
     is_documented,
     is_empty,
     promises_fallback,
-    says_deliberate,
 )
 from smellscan.rules.reliability._stakes import (
     is_left_to_inner_handler,
@@ -61,7 +64,7 @@ class ErrorAsEmpty(ProgramRule):
     name = "error-as-empty"
     family = "reliability"
     level = Level.WARNING
-    tables = (Effects,)
+    tables = (Effects, Lexicon)
     options_type = ErrorAsEmptyOptions
     options: ErrorAsEmptyOptions
 
@@ -78,7 +81,7 @@ class ErrorAsEmpty(ProgramRule):
                     len(catch.covered.statements) >= self.options.min_statements
                     and is_empty(program, scope, answer[1])
                     and not all(is_empty(program, scope, one) for one in scope.body.returns)
-                    and not is_documented(catch)
+                    and not is_documented(program, catch)
                     and not (_passes_failure_on(program, catch) or _switches_off(catch))
                     and not _hides_no_data(program, catch)
                 ):
@@ -115,14 +118,15 @@ class ErrorAsEmpty(ProgramRule):
         if not setting and not is_empty(program, scope, answer):
             return
         prose = " ".join(docstring_of(one) for one in (decorator, decorator.outer))
-        if says_deliberate(prose) or is_documented(catch) or _passes_failure_on(program, catch):
+        is_meant = says(prose, lexicon(program).failures.deliberate)
+        if is_meant or is_documented(program, catch) or _passes_failure_on(program, catch):
             return
         for function, use in decorated_by(program, decorator):
             holder, empty = (
                 argument_for(function.outer, use, setting) if setting else (scope, answer)
             )
             is_probe = len(function.body.statements) < self.options.min_statements
-            if not is_empty(program, holder, empty) or promises_fallback(function):
+            if not is_empty(program, holder, empty) or promises_fallback(program, function):
                 continue
             cause = _likely_cause(program, Region.whole(function))
             if function.module.is_test or (is_probe and cause is None):

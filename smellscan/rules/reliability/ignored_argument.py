@@ -3,10 +3,18 @@
 import re
 from collections.abc import Iterator
 
+from smellscan.conventions.comments import comments_on
+from smellscan.conventions.docstrings import (
+    docstring_of,
+    entries_in,
+    summary_of,
+)
+from smellscan.conventions.lexicon import Lexicon, lexicon
+from smellscan.conventions.words import says
 from smellscan.core.finding import Evidence, Finding, Level
 from smellscan.core.patterns import regex
 from smellscan.core.wording import counted
-from smellscan.dataflow.effects import functions_at
+from smellscan.dataflow.effects import Effects, Kind, action_of, functions_at
 from smellscan.facts import values as v
 from smellscan.facts.values import NONE, Id
 from smellscan.frameworks.entry_points import EntryPoints, entry_point
@@ -16,26 +24,14 @@ from smellscan.program.program import Program
 from smellscan.program.store.scope import Module, Scope
 from smellscan.program.types.classes import ancestry, is_protocol, subclasses
 from smellscan.rules.base import ProgramRule
-from smellscan.rules.reliability._code import comments, docstring_of, known_callers, shipped_scopes
+from smellscan.rules.reliability._code import known_callers, shipped_scopes
 from smellscan.rules.wording import named
 
-_UNUSED = regex(
-    r"unused|(?<!are )ignored(?!-)"
-    r"|not (?:currently |yet |being )?(?:used|implemented|supported|needed|applied)"
-    r"|reserved|compat|deprecated|no effect|no longer|(?:for|the) future|consisten|parity"
-    r"|symmetry|legacy|does nothing|no-?op|\bkept\b|\bARG00\d",
-    re.IGNORECASE,
-)
-_ENTRY = regex(
-    r"^([ \t]*)(?:[:@]param (?:[^:\n]* )?(\w+):|[-*] [`*]*(\w+)"
-    r"|(?![A-Z][\w ]*:$)(\w+) ?(?:\(.*\))? ?(?::|--? )).*(?:\n\1[ \t]+\S.*)*",
-    re.MULTILINE,
-)
-_HOOK = regex(r"overrid|subclass|callback|\bhook\b", re.IGNORECASE)
 _PLAIN_DECORATORS = frozenset(
     {"staticmethod", "classmethod", "cache", "lru_cache", "contextmanager"}
 )
 _PLAIN_TYPES = regex(r"(?:Optional\[)?(?:str|int|float|bool|list|Literal)\b")
+_LOGS = frozenset({Kind.LOG})
 _SHOWN_CALLS = 4
 
 
@@ -45,7 +41,7 @@ class IgnoredArgument(ProgramRule):
     name = "ignored-argument"
     family = "reliability"
     level = Level.WARNING
-    tables = (EntryPoints,)
+    tables = (Effects, EntryPoints, Lexicon)
 
     def check(self, module: Module, program: Program) -> Iterator[Finding]:
         """Check each documented function."""
@@ -54,9 +50,9 @@ class IgnoredArgument(ProgramRule):
             for number in _unread_parameters(function) if docstring else ():
                 name = function.header.parameters[number].name
                 description = _description(docstring, name)
-                if not description or _is_said_unused(function, name, docstring, description):
+                if not description or _is_said_unused(program, function, name, description):
                     continue
-                if _is_stub(function) or _has_imposed_signature(program, function, name):
+                if _is_stub(program, function) or _has_imposed_signature(program, function, name):
                     continue
                 if (passed := _passed(program, function, number)) and not _forwards(function):
                     yield self._finding(function, number, description, passed)
@@ -120,33 +116,29 @@ def _description(docstring: str, name: str) -> str:
     """A parameter's entry in Google, NumPy or Sphinx style, or the sentence that quotes it."""
     if name not in docstring:
         return ""
-    entries = [one[0] for one in _ENTRY.finditer(docstring) if name in one.groups()]
+    entries = [entry.quoted for entry in entries_in(docstring) if entry.name == name]
     quoting = [one for one in docstring.split(".") if f"`{name}`" in one or f"*{name}*" in one]
     return " ".join(next(iter(entries + quoting), "").split())
 
 
-def _is_said_unused(function: Scope, name: str, docstring: str, description: str) -> bool:
-    header = function.header
+def _is_said_unused(program: Program, function: Scope, name: str, description: str) -> bool:
+    header, docstring = function.header, _documentation(function)
     first = function.body.statements[0].line if function.body.statements else header.end_line
-    notes = [
-        text
-        for line, text in comments(function.module, header.line, header.end_line)
-        if line < first or name in text
-    ]
+    comments = comments_on(function.module, header.line, header.end_line)
+    notes = [comment.text for comment in comments if comment.line < first or name in comment.text]
     notes += [one for one in docstring.split("\n\n") if f"`{name}`" in one]
     notes += [one for one in docstring.splitlines() if name in re.findall(r"\w+", one)]
-    return any(map(_UNUSED.search, [description, *notes]))
+    return says("\n".join([description, *notes]), lexicon(program).parameters.unused)
 
 
-def _is_stub(function: Scope) -> bool:
+def _is_stub(program: Program, function: Scope) -> bool:
     """A body that only returns a constant, raises, or logs."""
     statements = function.body.statements
     if function.is_placeholder or not (function.body.returns or function.body.falls_through):
         return True
-    logging = ("debug", "info", "warning", "warn", "error")
-    is_idle = all(function.last_name(one) in logging for one in function.body.calls)
-    reads = any(type(one) is v.Local for one in function.values)
-    return is_idle and not reads and len(statements) <= 2
+    if len(statements) > 2 or any(type(one) is v.Local for one in function.values):
+        return False
+    return all(action_of(program, function, call, _LOGS) for call in function.body.calls)
 
 
 def _forwards(function: Scope) -> bool:
@@ -164,7 +156,8 @@ def _has_imposed_signature(program: Program, function: Scope, name: str) -> bool
     """An override, a method with overrides or namesakes, or a callback."""
     is_decorated = not _PLAIN_DECORATORS.issuperset(function.decorator_names)
     entry = entry_point(program, function)
-    if (is_decorated and entry is None) or _HOOK.search(docstring_of(function).partition("\n")[0]):
+    is_hook = says(summary_of(function), lexicon(program).parameters.hook)
+    if is_hook or (is_decorated and entry is None):
         return True
     if any(_reads_it(program, one, name) for one in function.decorator_names):
         return True

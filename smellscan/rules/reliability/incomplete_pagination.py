@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator
 
+from smellscan.conventions.lexicon import Lexicon
 from smellscan.core.finding import Evidence, Finding, Level
 from smellscan.program.program import Program
 from smellscan.program.store.scope import Module
@@ -19,7 +20,7 @@ class IncompletePagination(ProgramRule):
     name = "incomplete-pagination"
     family = "reliability"
     level = Level.WARNING
-    tables = (Reliability,)
+    tables = (Reliability, Lexicon)
 
     def check(self, module: Module, program: Program) -> Iterator[Finding]:
         """Check each boto3 listing and each paging loop."""

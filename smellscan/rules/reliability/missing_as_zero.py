@@ -3,6 +3,8 @@
 import re
 from collections.abc import Iterator
 
+from smellscan.conventions.lexicon import Lexicon, lexicon
+from smellscan.conventions.words import has_word, words_of
 from smellscan.core.finding import Evidence, Finding, Level
 from smellscan.core.patterns import regex
 from smellscan.dataflow.effects import Effects
@@ -14,19 +16,12 @@ from smellscan.facts.values import NONE, Id
 from smellscan.program.program import Program
 from smellscan.program.store.scope import Module, Scope
 from smellscan.rules.base import ProgramRule
-from smellscan.rules.reliability._code import scopes_calling, words_of
+from smellscan.rules.reliability._code import scopes_calling
 from smellscan.rules.reliability._fallbacks import answer_after, promises_fallback
 from smellscan.rules.wording import named
 
 _PARSERS = ("float", "int", "Decimal")
-_ZERO_IS_NATURAL = regex(
-    r"count(?:s|er)?|totals?|num|retr(?:y|ies)|attempts?|offset|page|index|hits|tokens|env|environ"
-    r"|getenv|config|cfg|settings?|options?|opts|args|params|kwargs|headers?|version|limit|length"
-)
 _EMPTINESS = regex(r"""None|""|''|N/?A|null""", re.IGNORECASE)
-_PARSED = regex(
-    r"row|record|fields?|cells?|cols?|columns?|parts|line|split|json|loads|reader|text|raw"
-)
 
 
 class MissingAsZero(ProgramRule):
@@ -36,7 +31,7 @@ class MissingAsZero(ProgramRule):
     family = "reliability"
     level = Level.NOTE
     preview = True
-    tables = (Effects,)
+    tables = (Effects, Lexicon)
 
     def check(self, module: Module, program: Program) -> Iterator[Finding]:
         """Check each conversion to a number."""
@@ -46,7 +41,7 @@ class MissingAsZero(ProgramRule):
                 if not call.args or name not in (*_PARSERS, "to_numeric"):
                     continue
                 zero = _zero_for(program, scope, call_id, call)
-                if zero != NONE and _is_measurement(scope, call_id, call):
+                if zero != NONE and _is_measurement(program, scope, call_id, call):
                     yield self.finding(
                         f"{named(scope)} turns a missing or invalid value in "
                         f"`{scope.quote(call_id, 50)}` into 0, which then passes for data",
@@ -98,7 +93,7 @@ def _zero_for(program: Program, scope: Scope, call_id: Id, call: v.Call) -> Id:
     return next((one for one in candidates if one != NONE and _is_zero(scope, one)), NONE)
 
 
-def _is_measurement(scope: Scope, call_id: Id, call: v.Call) -> bool:
+def _is_measurement(program: Program, scope: Scope, call_id: Id, call: v.Call) -> bool:
     """Whether the value is a field of parsed data, and neither a counter nor a setting."""
     statement = scope.value_range(scope.statement_of(call_id))
     if scope.body.statements[scope.statement_of(call_id)].kind == "augassign" and (
@@ -106,11 +101,9 @@ def _is_measurement(scope: Scope, call_id: Id, call: v.Call) -> bool:
     ):
         return False
     targets = [one for one in statement if one > call_id and scope.get(one, v.Bound)]
-    origin = words_of(words_in(scope, sources(scope, call.args[0])))
-    function = words_of(scope.name)
-    if any(
-        map(_ZERO_IS_NATURAL.fullmatch, origin + function + words_of(words_in(scope, targets[:1])))
-    ):
+    origin, words = words_in(scope, sources(scope, call.args[0])), lexicon(program).records
+    if has_word(f"{origin} {scope.name} {words_in(scope, targets[:1])}", words.zero_is_natural):
         return False
-    is_parsed = any(map(_PARSED.fullmatch, origin)) or not {"parse", "to"}.isdisjoint(function)
-    return (is_parsed or scope.last_name(call_id) == "to_numeric") and not promises_fallback(scope)
+    is_parsed = has_word(origin, words.parsed) or scope.last_name(call_id) == "to_numeric"
+    is_parser = not {"parse", "to"}.isdisjoint(words_of(scope.name))
+    return (is_parsed or is_parser) and not promises_fallback(program, scope)

@@ -5,6 +5,10 @@ from collections.abc import Iterator
 
 from msgspec import Struct
 
+from smellscan.conventions.docstrings import (
+    docstring_of,
+)
+from smellscan.conventions.words import has_word, words_of
 from smellscan.core.finding import Evidence, Finding, Level
 from smellscan.core.location import Location
 from smellscan.core.patterns import regex
@@ -19,10 +23,8 @@ from smellscan.rules.reliability._code import (
     Place,
     assigned_values,
     defining_value,
-    docstring_of,
     live_callers,
     scopes_calling,
-    words_of,
 )
 from smellscan.rules.wording import named
 
@@ -31,6 +33,7 @@ _PASSING = frozenset({"list", "iter", "enumerate", "islice", "tuple", "reversed"
 _LINE_MAKERS = frozenset({"splitlines", "readlines", "iter_lines", "aiter_lines"})
 _OPENERS = frozenset({"open", "StringIO", "TextIOWrapper", "urlopen"})
 _OTHER_FORMAT = regex(r"\.(?!csv\b)[a-z]{2,5}\b")
+_CSV = frozenset({"csv"})
 _MAX_DEPTH = 4
 
 
@@ -114,7 +117,7 @@ def _line_of(program: Program, scope: Scope, value_id: Id, depth: int) -> Lines 
         for caller, argument in _arguments(program, scope, value_id):
             if found := _line_of(program, caller, argument, depth + 1):
                 return Lines(found.scope, found.id, (*found.through, (caller, argument)))
-        if "line" in words_of(value.name) and "csv" in words_of(f"{scope.name} {value.name}"):
+        if "line" in words_of(value.name) and has_word(f"{scope.name} {value.name}", _CSV):
             return Lines(scope, value_id)
     return None
 
@@ -179,7 +182,7 @@ def _is_csv(program: Program, scope: Scope, split: Id, lines: Lines) -> bool:
         return False  # the options of a program, which a helper runs
     functions = {scope, *(holder for holder, _ in places)}
     texts += [f"{one.qualname} {docstring_of(one)[:200]}" for one in functions if one.parent]
-    if "csv" in words_of(" ".join(texts)):
+    if has_word(" ".join(texts), _CSV):
         return True
     is_file = re.search(r"\b(?:open|read_text)\b", texts[0]) and not _OTHER_FORMAT.search(texts[0])
     return bool(is_file) and _is_read_as_columns(scope, split)

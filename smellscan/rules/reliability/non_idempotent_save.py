@@ -3,8 +3,14 @@
 import re
 from collections.abc import Iterator
 
+from smellscan.conventions.docstrings import (
+    docstring_of,
+)
+from smellscan.conventions.lexicon import Lexicon, lexicon
+from smellscan.conventions.words import first_word, has_word, says, words_of
 from smellscan.core.finding import Evidence, Finding, Level
 from smellscan.core.patterns import regex
+from smellscan.dataflow.effects import Effects, Kind, action_of
 from smellscan.dataflow.effects_table import text_of
 from smellscan.dataflow.slices import filled_sources, sources, words_in
 from smellscan.facts import values as v
@@ -18,27 +24,19 @@ from smellscan.rules.base import ProgramRule
 from smellscan.rules.reliability._code import (
     caller_evidence,
     defining_value,
-    docstring_of,
     is_conditional,
     keyed_values,
     live_callers,
     shipped_scopes,
-    words_of,
 )
 from smellscan.rules.reliability._knowledge import Reliability, is_only_a_default, new_ids
 from smellscan.rules.wording import named
 
-_SAVING = frozenset({"save", "upsert", "persist", "store", "put", "update", "sync", "index"})
-_CREATING = frozenset({"create", "add", "new", "append", "register", "record", "start", "issue"})
-_APPEND_ONLY = regex(
-    r"(?:event|log|audit|message|snapshot|upload|attachment|version|revision|backup|copy|temp|tmp"
-    r"|metric|sample|feedback|checkpoint)s?|history|histories|journal|ledger|outbox"
-)
 _KEY_NAMES = frozenset({"id", "_id", "ids", "pk", "uuid", "uid", "key"})
 _UPSERT = regex(r"or replace|replace into|on conflict|on duplicate key|merge into", re.I)
 _UPSERT_CALLS = frozenset({"upsert", "merge", "update_or_create", "replace_one"})
 _KEYED_CALLS = frozenset({"set", "setex", "hset", "hmset", "put", "document", "upsert"})
-_REPLACES = regex(r"latest|current state|updat|overwrit|replac|upsert", re.IGNORECASE)
+_LOGS = frozenset({Kind.LOG})
 _SCALARS = regex(r"str|bytes|int|float|bool|Path|UploadFile|BinaryIO")
 
 
@@ -48,7 +46,7 @@ class NonIdempotentSave(ProgramRule):
     name = "non-idempotent-save"
     family = "reliability"
     level = Level.WARNING
-    tables = (Reliability,)
+    tables = (Effects, Reliability, Lexicon)
 
     def check(self, module: Module, program: Program) -> Iterator[Finding]:
         """Check each function that saves."""
@@ -83,17 +81,14 @@ class NonIdempotentSave(ProgramRule):
 
 
 def _may_save(program: Program, function: Scope, *, may_mint: bool) -> bool:
-    words = words_of(function.name)
-    if _SAVING.isdisjoint(words) and not (may_mint and _upsert(program, function) != NONE):
+    words, known = words_of(function.name), lexicon(program).records
+    if known.saving.isdisjoint(words) and not (may_mint and _upsert(program, function) != NONE):
         return False
     if "upsert" in words or ("or" in words and "update" in words):
         return True
-    subject = words + words_of(function.owner.name if function.owner else "")
-    return (
-        _CREATING.isdisjoint(words[:1])
-        and "new" not in words
-        and not any(map(_APPEND_ONLY.fullmatch, subject))
-    )
+    subject = f"{function.name} {function.owner.name if function.owner else ''}"
+    is_creating = first_word(function.name) in known.creating or "new" in words
+    return not (is_creating or has_word(subject, known.append_only))
 
 
 def _is_certain(function: Scope, minted: Id) -> bool:
@@ -132,13 +127,13 @@ def _use_as_key(program: Program, function: Scope, minted: Id) -> Evidence | Non
             ]
             is_key = any(map(carries, selector))
             return Evidence("it selects the record", function.head(call_id)) if is_key else None
-    if address := _use_as_address(function, minted):
+    if address := _use_as_address(program, function, minted):
         return address
     for name, value_id in keyed_values(function):
         if (
             _is_key_name(function, name)
             and carries(value_id)
-            and not _is_logged(function, value_id)
+            and not _is_logged(program, function, value_id)
         ):
             return Evidence(f"it becomes the record's `{name}`", function.head(value_id))
     return None
@@ -159,19 +154,19 @@ def _is_own_id(function: Scope, name: str, keys: set[str]) -> bool:
     return _is_key_name(function, name) and not is_other
 
 
-def _is_logged(function: Scope, value_id: Id) -> bool:
+def _is_logged(program: Program, function: Scope, value_id: Id) -> bool:
     statement = function.body.statements[function.statement_of(value_id)]
-    return (
-        statement.kind == "expr" and "log" in function.source(statement).partition("(")[0].lower()
-    )
+    calls = function.each(statement.operands if statement.kind == "expr" else (), v.Call)
+    return any(action_of(program, function, call_id, _LOGS) for call_id, _ in calls)
 
 
-def _use_as_address(function: Scope, minted: Id) -> Evidence | None:
+def _use_as_address(program: Program, function: Scope, minted: Id) -> Evidence | None:
     """Where a new id is the key in a mapping or a cache, or the name of a file."""
+    append_only = lexicon(program).records.append_only
     for store in function.body.stores:
         item = function.get(store.target, v.Subscript)
         is_local = item and function.get(function.origin(item.base), v.DictDisplay)
-        if item is None or any(map(_APPEND_ONLY.fullmatch, words_of(function.path(item.base)))):
+        if item is None or has_word(function.path(item.base), append_only):
             continue
         if not is_local and minted in sources(function, item.index):
             return Evidence("it is the key here", function.head(store.target))
@@ -238,10 +233,10 @@ def _identity(program: Program, function: Scope, keys: set[str]) -> Evidence | N
     """Why a second call for the same record is meant to replace the first."""
     if (upsert := _upsert(program, function)) != NONE:
         return Evidence("this upsert can never meet an existing key", function.head(upsert))
-    words, docstring = words_of(function.name), docstring_of(function)
-    if "upsert" in words or _REPLACES.search(docstring):
+    words, docstring = lexicon(program).records, docstring_of(function)
+    if "upsert" in words_of(function.name) or says(docstring, words.replaces):
         return Evidence("it is meant to replace an earlier save", function.name_location)
-    if re.search(r"\bnew\b|append|immutable|each call|every call", docstring, re.IGNORECASE):
+    if says(docstring, words.appends):
         return None
     for number, value in enumerate(function.values):
         if isinstance(value, (v.Attr, v.Subscript)) and _is_of_record(function, value.base):

@@ -3,8 +3,13 @@
 import re
 from collections.abc import Iterator
 
+from smellscan.conventions.comments import comments_on, joined
+from smellscan.conventions.docstrings import (
+    docstring_of,
+)
+from smellscan.conventions.lexicon import Lexicon, lexicon
+from smellscan.conventions.words import as_prose, has_word, says
 from smellscan.core.finding import Evidence, Finding, Level
-from smellscan.core.patterns import regex
 from smellscan.dataflow.effects import (
     NETWORK,
     SLEEPS,
@@ -26,15 +31,9 @@ from smellscan.program.program import Program
 from smellscan.program.store.scope import Module, Scope
 from smellscan.program.store.tracking import query
 from smellscan.rules.base import ProgramRule
-from smellscan.rules.reliability._code import comments, defining_value, shipped_scopes
+from smellscan.rules.reliability._code import defining_value, shipped_scopes
 from smellscan.rules.wording import named
 
-_IN_ORDER = regex(r"(?:^|[ _])(?:pages?|paginat\w+|attempts?|retr(?:y|ies)|tries)(?:$|[ _])", re.I)
-_PACED = regex(r"rate[-_ ]?limit|throttl|limiter|sequential(?!-)|one at a time|one by one", re.I)
-_DELIVERS = regex(
-    r"_*(?:send(?!_request)|deliver|publish|emit"
-    r"|(?:process|handle|on)_(?:\w+_)?(?:message|event))(?:_|$)"
-)
 _DEPTH = 2
 _FEW = 3
 
@@ -45,7 +44,7 @@ class SequentialIo(ProgramRule):
     name = "sequential-io"
     family = "reliability"
     level = Level.NOTE
-    tables = (Effects,)
+    tables = (Effects, Lexicon)
 
     def check(self, module: Module, program: Program) -> Iterator[Finding]:
         """Check each `for` loop and comprehension."""
@@ -148,7 +147,8 @@ def _independent_read(program: Program, element: Id, body: Region) -> Effect | N
         used = filled_sources(scope, read.start)
         if any(len(callees(program, step.scope, step.id)) > 1 for step in read.chain):
             continue  # only some implementations use the network
-        if read.chain and _DELIVERS.match(read.chain[0].callee.name):
+        callee = read.chain[0].callee.name if read.chain else ""
+        if says(as_prose(callee), lexicon(program).requests.delivers):
             return None  # messages go out, and are handled, in order
         if any(map(_is_the_same_for_all, read.chain[1:])):
             continue  # a catalogue or a token, which is fetched once and kept
@@ -240,11 +240,11 @@ def _is_ordered(program: Program, element: Id, body: Region) -> bool:
     is_batched = counter is not None and (
         len(counter.args) > 2 or re.search("offset|skip", counters)
     )
-    if is_batched or _IN_ORDER.search(counters):
+    words = lexicon(program).requests
+    if is_batched or has_word(counters, words.in_order):
         return True
     line = scope.values[element].line
-    prose = [text for _, text in comments(scope.module, line - 3, line + 3)]
-    prose += [scope.header.docstring] if scope.definition else []
-    if _PACED.search(" ".join([*prose, words_in(scope, body.values)])):
+    prose = [joined(comments_on(scope.module, line - 3, line + 3)), docstring_of(scope)]
+    if says(" ".join([*prose, words_in(scope, body.values)]), words.paced):
         return True
     return first_effect(program, body, SLEEPS, depth=2) is not None

@@ -1,13 +1,14 @@
 """Broad handlers that leave no trace of a failure."""
 
-import re
 from collections.abc import Iterator
 from typing import Annotated
 
 from msgspec import Meta
 
+from smellscan.conventions.comments import comments_on, joined
+from smellscan.conventions.lexicon import Lexicon, lexicon
+from smellscan.conventions.words import first_word, has_word, says, words_of
 from smellscan.core.finding import Evidence, Finding, Level
-from smellscan.core.patterns import regex
 from smellscan.core.wording import counted
 from smellscan.dataflow.effects import (
     IO,
@@ -31,13 +32,12 @@ from smellscan.program.calls.callsites import CallSite
 from smellscan.program.program import Program
 from smellscan.program.store.scope import Module
 from smellscan.rules.base import ProgramRule, RuleOptions
-from smellscan.rules.reliability._code import comments, live_callers, shipped_scopes, words_of
+from smellscan.rules.reliability._code import live_callers, shipped_scopes
 from smellscan.rules.reliability._fallbacks import (
     answer_after,
     comment_on,
     is_documented,
     is_empty,
-    says_fallback,
     statement_after,
 )
 from smellscan.rules.reliability._stakes import (
@@ -56,36 +56,12 @@ from smellscan.rules.reliability._stakes import (
 )
 from smellscan.rules.wording import named
 
-_CLEANING = regex(
-    r"a?close|cleanup|clean|shutdown|teardown|tear|dispose|disconnect|release|terminate|kill|stop"
-    r"|cancel|rollback|unlink|rmtree|rmdir|quit|destroy|finalize|a?exit|del"
-)
-# Before a noun these often name real work, as in `cancel_order`.
-_ALSO_BUSINESS = frozenset({"stop", "cancel", "release", "clean", "finalize", "terminate"})
 _AROUND_CLEANING = frozenset(
     {"remove", "flush", "drain", "join", "wait", "exists", "hasattr", "clear"}
 )
 _IDLE_CALLS = frozenset({"rollback", "sleep", "close", "list", "dict", "set", "copy"})
 _TRACING = frozenset({"debug", "info"})
-_PROBING = regex(
-    r"is|has|can|supports?|exists?|available|valid|validate|verify|check|test|ping|probe|detect"
-    r"|guess|healthy|alive|looks|needs|repr|str|capabilities"
-)
-_GIVES_A_CAUSE = regex(
-    r"\b(?:might|may|because|since|otherwise|to avoid|for non|not an?|couldn't|does(?: not|n't))\b"
-    r"|[a-z]Error\b|\b(?:can|will) still\b|\bdon't mask"
-    r"|\balready exists?\b|\b(?:was|already) (?:been )?(?:recorded|logged|reported)\b"
-    r"|\bfailed\W+(?:return|use|keep) (?!none|empty|false)",
-    re.IGNORECASE,
-)
-_EXPECTS_IT = regex(
-    r"not (?:found|available|installed)|un\w+able|missing|malformed|invalid|corrupt"
-    r"|timed out|\bcan(?:'t|not)\b|\bif\b.*\bfails\b|\bdefaults?\b|\bforgiving|\bkeep\b"
-    r"|\bassum(?:e|ing)\b|\bthat's (?:ok|fine)|\bnothing to\b",
-    re.IGNORECASE,
-)
 _ENDING_CALLS = frozenset({"terminate", "kill", "rmtree", "unlink"})
-_SAYS_FAILED = regex(r"fail|err(?:or|s?\b)|invalid|unhealthy|unavailable|unknown|skipped", re.I)
 
 
 class SwallowedErrorOptions(RuleOptions, frozen=True):
@@ -100,7 +76,7 @@ class SwallowedError(ProgramRule):
     name = "swallowed-error"
     family = "reliability"
     level = Level.WARNING
-    tables = (Effects,)
+    tables = (Effects, Lexicon)
     options_type = SwallowedErrorOptions
     options: SwallowedErrorOptions
 
@@ -112,9 +88,11 @@ class SwallowedError(ProgramRule):
                     catch.is_broad
                     and len(catch.covered.statements) >= self.options.min_statements
                     and not catch.exception_uses()
-                    and not (_is_cleanup(catch) or _is_probe(program, catch) or _says_failed(catch))
+                    and not (_is_cleanup(program, catch) or _is_probe(program, catch))
+                    and not _says_failed(program, catch)
                     and swallows(program, catch)
-                    and not (is_documented(catch) or _GIVES_A_CAUSE.search(comment_on(catch)))
+                    and not is_documented(program, catch)
+                    and not says(comment_on(catch), lexicon(program).failures.cause)
                     and not (_has_other_way(program, catch) or _is_made_up_for(program, catch))
                     and not (_does_no_work(program, catch) or _is_told_by_callers(program, catch))
                     and not (is_left_to_inner_handler(catch) or _loses_little(program, catch))
@@ -153,19 +131,19 @@ def _main_work(program: Program, catch: Catch) -> Effect | None:
     return min(found, key=lambda one: one.action.access != "write", default=None)
 
 
-def _is_cleanup(catch: Catch) -> bool:
-    scope = catch.scope
+def _is_cleanup(program: Program, catch: Catch) -> bool:
+    scope, known = catch.scope, lexicon(program).failures
     opening = scope.body.statements[catch.opening]
-    words = words_of(scope.name) if scope.parent else []
-    meaning = words if len(words) == 1 else [one for one in words if one not in _ALSO_BUSINESS]
-    if any(map(_CLEANING.fullmatch, meaning)) or {"release", "lock"} <= set(words):
+    words = words_of(scope.name) if scope.parent else ()
+    meaning = words if len(words) == 1 else [one for one in words if one not in known.also_business]
+    if not known.cleaning.isdisjoint(meaning) or {"release", "lock"} <= set(words):
         return True
     if any(one.kind in (Within.FINALLY, Within.HANDLER) for one in scope.contexts(opening)):
         return True
     names = [scope.last_name(call_id) for call_id, _ in catch.covered.calls()]
-    if not (_ALSO_BUSINESS.isdisjoint(words) or _ENDING_CALLS.isdisjoint(names)):
+    if not (known.also_business.isdisjoint(words) or _ENDING_CALLS.isdisjoint(names)):
         return True
-    cleaning = [name for name in names if any(map(_CLEANING.fullmatch, words_of(name)))]
+    cleaning = [name for name in names if has_word(name, known.cleaning)]
     helping = [name for name in names if name in _AROUND_CLEANING]
     return bool(cleaning or "remove" in helping) and 3 * len(cleaning + helping) >= 2 * len(names)
 
@@ -179,20 +157,24 @@ def _is_probe(program: Program, catch: Catch) -> bool:
         covered[0].kind == "import" and (len(rest) <= 3 or not acts(program, catch))
     ):
         return True
-    words = words_of(scope.name) if scope.parent else []
-    called = [words_of(scope.last_name(call_id))[:1] for call_id, _ in catch.covered.calls()]
-    if called in ([["detect"]], [["guess"]]):
+    words = words_of(scope.name) if scope.parent else ()
+    called = [first_word(scope.last_name(call_id)) for call_id, _ in catch.covered.calls()]
+    if called in (["detect"], ["guess"]):
         return True
-    if "cache" in words_of(scope.qualname) and words[:1] in (["get"], ["load"], ["read"]):
+    if "cache" in words_of(scope.qualname) and first_word(scope.name) in ("get", "load", "read"):
         return True  # an unreadable entry is a miss
-    if words[-1:] == ["cache"] and words[0] in ("save", "write"):
+    if words[-1:] == ("cache",) and words[0] in ("save", "write"):
         return True  # and so is an unwritten one
-    asks = "and" not in words and any(map(_PROBING.fullmatch, words))
+    asks = "and" not in words and not lexicon(program).failures.probing.isdisjoint(words)
     answer = answer_after(catch)
     is_approval = answer is not None and scope.literal(answer[1]) is True
-    if is_approval and _EXPECTS_IT.search(comment_on(catch)):
+    if is_approval and _is_expected(program, catch):
         is_approval = reaches_out(program, catch)
-    return bool(asks) and any(one != NONE for one in scope.body.returns) and not is_approval
+    return asks and any(one != NONE for one in scope.body.returns) and not is_approval
+
+
+def _is_expected(program: Program, catch: Catch) -> bool:
+    return says(comment_on(catch), lexicon(program).failures.expected)
 
 
 def _does_no_work(program: Program, catch: Catch) -> bool:
@@ -218,7 +200,7 @@ def _does_no_work(program: Program, catch: Catch) -> bool:
 def _loses_little(program: Program, catch: Catch) -> bool:
     """Whether only a value from memory or a local file is lost, and the code can do without it."""
     is_minor = (
-        _EXPECTS_IT.search(comment_on(catch)) is not None
+        _is_expected(program, catch)
         or (is_one_look_up(catch) and not _empties(program, catch))
         or _is_tested_next(catch)
         or _gives_a_usual_none(program, catch)
@@ -229,7 +211,7 @@ def _loses_little(program: Program, catch: Catch) -> bool:
 
 
 def _is_cosmetic(program: Program, catch: Catch) -> bool:
-    is_styling = only_styles(catch) and _main_work(program, catch) is None
+    is_styling = only_styles(program, catch) and _main_work(program, catch) is None
     return is_styling or only_announces_a_release(program, catch)
 
 
@@ -295,9 +277,9 @@ def _reports_none(program: Program, site: CallSite) -> bool:
     return False
 
 
-def _says_failed(catch: Catch) -> bool:
+def _says_failed(program: Program, catch: Catch) -> bool:
     """Whether the handler records or returns the fact of the failure, if not its cause."""
-    is_said = _SAYS_FAILED.search(words_in(catch.scope, catch.body.values)) is not None
+    is_said = says(words_in(catch.scope, catch.body.values), lexicon(program).failures.failed)
     return is_said or _returns_whether_it_worked(catch)
 
 
@@ -356,8 +338,8 @@ def _is_made_up_for(program: Program, catch: Catch) -> bool:
     following = statement_after(scope, index)
     if following is None:
         return False
-    above = comments(scope.module, following.line - 1, following.line - 1)
-    if any(says_fallback(text) for _, text in above):
+    above = comments_on(scope.module, following.line - 1, following.line - 1)
+    if says(joined(above), lexicon(program).failures.fallback):
         return True
     rest = Region.run(scope, statements.index(following), len(statements) - 1)
     return any(rest.calls()) or any(effects(program, rest, LEAVING | OUTPUT, depth=0))

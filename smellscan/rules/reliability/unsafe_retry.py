@@ -3,8 +3,9 @@
 import re
 from collections.abc import Iterator
 
+from smellscan.conventions.lexicon import Lexicon, lexicon
+from smellscan.conventions.words import says, words_of
 from smellscan.core.finding import Evidence, Finding, Level
-from smellscan.core.patterns import regex
 from smellscan.dataflow.effects import NETWORK, Effect, Effects, Region, effects, steps
 from smellscan.dataflow.effects_table import text_of
 from smellscan.dataflow.slices import filled_sources, sources, words_in
@@ -23,14 +24,11 @@ from smellscan.rules.reliability._code import (
     live_callers,
     scopes_calling,
     shipped_scopes,
-    words_of,
 )
 from smellscan.rules.reliability._knowledge import Reliability, is_only_a_default, new_ids
 from smellscan.rules.reliability._retries import Retry, retries_in
 from smellscan.rules.wording import named
 
-_KEY = regex(r"idempoten|dedup|client_?(?:request_?)?token|paypal-request-id", re.IGNORECASE)
-_READING_VERBS = frozenset({"get", "fetch", "list", "find", "read", "load", "count", "ask"})
 _ADDRESSES = ("url", "path", "endpoint")
 _HELP = "make one idempotency key before the first attempt and send it with each, or do not retry"
 
@@ -41,7 +39,7 @@ class UnsafeRetry(ProgramRule):
     name = "unsafe-retry"
     family = "reliability"
     level = Level.WARNING
-    tables = (Effects, Reliability)
+    tables = (Effects, Reliability, Lexicon)
 
     def check(self, module: Module, program: Program) -> Iterator[Finding]:
         """Check each retry."""
@@ -146,18 +144,18 @@ def _is_read_only(program: Program, effect: Effect, site: CallSite | None) -> bo
         return True  # a library call known to change nothing
     calls = [(effect.scope, effect.id), *((one.scope, one.id) for one in effect.chain)]
     calls += [(site.scope, site.id)] if site else []
-    functions = [words_of(scope.name) for scope, _ in calls if scope.parent]
+    functions = [scope.name for scope, _ in calls if scope.parent]
     address = " ".join(_address(program, *place) for place in calls)
     words = words_of(address)
     if not re.search(r"(?<!/)/[a-z]{3}", address):  # the URL is the better witness
-        words += [word for name in functions for word in name]
+        words += words_of(" ".join(functions))
     read_only = program.knowledge.load(Reliability).read_only_words
     payload = words_in(effect.scope, filled_sources(effect.scope, effect.id)).split()
     if "model" in payload and not {"messages", "prompt", "input"}.isdisjoint(payload):
         return True
     if any(word.startswith("mutation") for word in payload):
         return False
-    is_getter = any(map(_is_getter, functions))
+    is_getter = any(_is_getter(program, name) for name in functions)
     is_read = is_getter or any(word in read_only for word in words)
     return is_read or _serves_only_getters(program, (effect.chain or [effect])[0].scope)
 
@@ -171,14 +169,15 @@ def _serves_only_getters(program: Program, function: Scope) -> bool:
     read_only = frozenset(program.knowledge.load(Reliability).read_only_words)
     sites = live_callers(program, function)
     return bool(sites) and all(
-        _is_getter(words_of(site.scope.name))
+        _is_getter(program, site.scope.name)
         or not read_only.isdisjoint(words_of(_address(program, site.scope, site.id)))
         for site in sites
     )
 
 
-def _is_getter(words: list[str]) -> bool:
-    return len(words) > 1 and words[0] in _READING_VERBS and "create" not in words
+def _is_getter(program: Program, name: str) -> bool:
+    words, verbs = words_of(name), lexicon(program).requests.reading_verbs
+    return len(words) > 1 and words[0] in verbs and "create" not in words
 
 
 def _address(program: Program, scope: Scope, call_id: Id) -> str:
@@ -214,7 +213,8 @@ def _has_key(program: Program, scopes: list[Scope]) -> bool:
     first = scopes[0]
     if any("header" in name or "kwargs" in name for name in first.body.bindings):
         near += [site.scope for site in live_callers(program, first)]
-    return any(_KEY.search(words_in(one, range(len(one.values)))) for one in near)
+    key = lexicon(program).requests.idempotency_key
+    return any(says(words_in(one, range(len(one.values))), key) for one in near)
 
 
 def _fresh_key(program: Program, retry: Retry, effect: Effect) -> Place | None:
@@ -225,7 +225,7 @@ def _fresh_key(program: Program, retry: Retry, effect: Effect) -> Place | None:
     inner += [step.callee for one in effect.chain for step in steps(program, one.callee)]
     for scope in dict.fromkeys([outer, *inner]):
         for name, value_id in keyed_values(scope):
-            if not _KEY.search(name):
+            if not says(name, lexicon(program).requests.idempotency_key):
                 continue
             for minted in new_ids(program, scope, sources(scope, value_id)):
                 is_tested = is_conditional(scope, minted)

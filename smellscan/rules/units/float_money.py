@@ -2,6 +2,8 @@
 
 from collections.abc import Iterator
 
+from smellscan.conventions.lexicon import Lexicon, lexicon
+from smellscan.conventions.words import words_of
 from smellscan.core.finding import Evidence, Finding, Level
 from smellscan.core.repair import Repair, Replace
 from smellscan.facts import values as v
@@ -14,15 +16,12 @@ from smellscan.program.types.model import is_known
 from smellscan.rules.base import ProgramRule
 from smellscan.rules.units._inference.constants import number
 from smellscan.rules.units._inference.holders import key_of
-from smellscan.rules.units._inference.naming import vocabulary, words_of
+from smellscan.rules.units._inference.naming import vocabulary
 from smellscan.rules.units._inference.scales import Unit
 from smellscan.rules.units._inference.table import Units
 
 _TRUNCATORS = ("int", "floor", "trunc")
 _DECIMAL_KEYS = ("import:decimal", "call:DecimalField", "call:Numeric", "use:Numeric")
-# These are money only where the result is called cents.
-_AMOUNTS = frozenset({"amount", "total", "value"})
-_NOT_AMOUNTS = frozenset({"rate", "ratio", "pct", "percent", "share", "change", "count", "score"})
 _MAX_PARTS = 30
 
 
@@ -33,7 +32,7 @@ class FloatMoney(ProgramRule):
     family = "units"
     level = Level.NOTE
     preview = True
-    tables = (Units,)
+    tables = (Units, Lexicon)
 
     def check(self, module: Module, program: Program) -> Iterator[Finding]:
         """Report each truncation and each comparison."""
@@ -109,7 +108,8 @@ def _is_amount(program: Program, scope: Scope, amount: Id, call_id: Id) -> bool:
     if any(_is_money(program, _name(scope, one)) for one in parts):
         return True
     target = _name(scope, call_id + 1) if call_id + 1 < len(scope.values) else ""
-    is_payment = target == "amount" and any(_name(scope, one) in _AMOUNTS for one in parts)
+    amounts = lexicon(program).quantities.amounts
+    is_payment = target == "amount" and any(_name(scope, one) in amounts for one in parts)
     return is_payment or any("cents" in words_of(name) for name in (target, scope.name))
 
 
@@ -118,8 +118,10 @@ def _is_money(program: Program, name: str) -> bool:
     if unit := names.unit(name):
         return unit.dimension == "money" and unit is not Unit.CENTS
     is_named = any(word.removesuffix("s") in names.table.money for word in words)
-    is_last = is_named and (words[-1].removesuffix("s") in names.table.money | _AMOUNTS)
-    return is_last and _NOT_AMOUNTS.isdisjoint(words)
+    is_last = is_named and (
+        words[-1].removesuffix("s") in names.table.money | names.context.amounts
+    )
+    return is_last and names.context.not_amounts.isdisjoint(words)
 
 
 def _name(scope: Scope, value_id: Id) -> str:

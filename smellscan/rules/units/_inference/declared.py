@@ -5,6 +5,9 @@ import sys
 from collections.abc import Iterator
 from functools import lru_cache
 
+from smellscan.conventions.docstrings import RESULT as RESULT
+from smellscan.conventions.docstrings import docstring_of, entries_in, summary_of
+from smellscan.conventions.words import says, words_of
 from smellscan.core.patterns import regex
 from smellscan.facts import values as v
 from smellscan.facts.values import NONE, Id
@@ -13,20 +16,11 @@ from smellscan.program.names.resolution import Binding, follow_binding, referenc
 from smellscan.program.program import Program
 from smellscan.program.store.scope import Module, Scope
 from smellscan.program.store.tracking import query
-from smellscan.rules.units._inference.naming import Vocabulary, any_of, vocabulary, words_of
+from smellscan.rules.units._inference.naming import Vocabulary, any_of, vocabulary
 from smellscan.rules.units._inference.scales import Unit
 
 _PHRASE = regex(r"(?:\b[Ii]n|\b[Nn]umber of|\b[Aa]s an?) (?:degrees )?(\w+)|[(\[](\w+|%)[)\]]")
-_NOT_PLAIN = regex(r"\b(?:per|or|if|unless|either|timedelta|converted)\b|\w/\w")
-_ENTRY = regex(
-    r"^(?P<indent>[ \t]*)(?:[-*] )?(?::param (?:\S+ )?|@param )?(?P<name>:?\w+)"
-    r"(?: ?\([^)\n]*\))?(?: ?:| --? )(?P<text>.*(?:\n(?P=indent)[ \t]+\S.*)*)",
-    re.MULTILINE,
-)
-_NUMPY_RETURNS = regex(r"^[ \t]*Returns\n[ \t]*-+\n((?:.+\n?)+)", re.MULTILINE)
-_RESULT_HEADS = ("Returns", "Return", ":return", ":returns")
 _DESCRIBING_KEYWORDS = ("unit", "units", "description", "help", "help_text", "doc")
-RESULT = "return"  # no parameter can have this name
 
 
 @query(on_cycle=None)
@@ -92,7 +86,7 @@ def marker_unit(names: Vocabulary, scope: Scope, marker: Id) -> Unit | None:
 
 def documented_units(program: Program, scope: Scope) -> dict[str, Unit]:
     """The unit of each parameter or field that a docstring gives one, and of `RESULT`."""
-    text = scope.definition.docstring if scope.definition else ""
+    text = docstring_of(scope)
     if not text or not _unit_phrase(vocabulary(program)).search(text):
         return {}
     return _documented_units(program, scope)
@@ -109,9 +103,8 @@ def _unit_phrase(names: Vocabulary) -> re.Pattern[str]:
 @query(on_cycle={})
 def _documented_units(program: Program, scope: Scope) -> dict[str, Unit]:
     names, text = vocabulary(program), scope.header.docstring
-    entries = list(_entries(text))
-    entries += [(RESULT, section) for section in _NUMPY_RETURNS.findall(text)]
-    summary = text.strip().partition("\n")[0]
+    entries = [(entry.name, entry.text) for entry in entries_in(text)]
+    summary = summary_of(scope)
     parameters = [one.name for one in scope.header.parameters[bool(scope.receiver) :]]
     for name in parameters:
         is_quoted = f"{name}`" in text or f"{name}*" in text  # spares compiling the pattern
@@ -123,23 +116,17 @@ def _documented_units(program: Program, scope: Scope) -> dict[str, Unit]:
         entries.append((RESULT, summary))
     found: dict[str, Unit] = {}
     for name, description in entries:
-        if (unit := _described(names, description)) and not _is_loose_share(name, description):
-            found.setdefault(RESULT if name in _RESULT_HEADS else name, unit)
+        unit = _described(names, description)
+        if unit and not _is_loose_share(names, name, description):
+            found.setdefault(name, unit)
     return found
 
 
-def _is_loose_share(name: str, description: str) -> bool:
+def _is_loose_share(names: Vocabulary, name: str, description: str) -> bool:
     """`error_rate: Percentage of calls that failed` is written of fractions just as often."""
-    is_share = not {"rate", "ratio", "share", "fraction"}.isdisjoint(words_of(name)[-1:])
+    is_share = not names.context.shares.isdisjoint(words_of(name)[-1:])
     is_loose = "percentage of" in description.lower()
     return is_share and is_loose and not re.search(r"%|100", description)
-
-
-def _entries(text: str) -> Iterator[tuple[str, str]]:
-    for entry in _ENTRY.finditer(text):
-        yield entry["name"], entry["text"]
-        if entry["name"][0].isupper() and entry["name"] not in _RESULT_HEADS:
-            yield from _entries(entry["text"])
 
 
 def _mentioned(names: Vocabulary, text: str) -> list[Unit]:
@@ -156,7 +143,7 @@ def _described(names: Vocabulary, text: str) -> Unit | None:
     units = _mentioned(names, text) or ([first] if first else [])
     spoken = {names.table.words.get(word) for word in re.findall(r"[a-z]+", text.lower())}
     sentence = next((one for one in text.split(". ") if _mentioned(names, one)), text)
-    if _NOT_PLAIN.search(sentence) or len((spoken | set(units)) - {None}) != 1:
+    if says(sentence, names.context.not_plain) or len((spoken | set(units)) - {None}) != 1:
         return None
     is_fraction = units == [Unit.PERCENT] and re.search(r"\b0?\.\d|\b0 ?(-|to|and) ?1\b", text)
     return None if is_fraction else _only(iter(units))

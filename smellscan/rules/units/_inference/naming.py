@@ -2,40 +2,16 @@
 
 import re
 from collections.abc import Iterable
-from functools import lru_cache
 from itertools import groupby
 
 from msgspec import Struct
 
-from smellscan.core.patterns import regex
+from smellscan.conventions.lexicon import Quantities, lexicon
+from smellscan.conventions.words import words_of as words_of
 from smellscan.program.program import Program
 from smellscan.program.store.tracking import query
 from smellscan.rules.units._inference.scales import Unit
 from smellscan.rules.units._inference.table import Units
-
-_WORD = regex(r"[KMGT]iB|[A-Z]+\d*(?![a-z])|[A-Z]?[a-z]+\d*|\d+[a-z]*")
-# After these a unit is a rate's divisor, a window, a named amount or an area.
-_NOT_BEFORE = frozenset(
-    {"per", "by", "of", "a", "each", "every", "last", "past", "this", "sq", "square", "cubic"}
-    | {"one", "two", "three", "four", "five", "six", "seven", "eight", "ten", "twelve", "fifteen"}
-    | {"twenty", "thirty", "sixty", "ninety", "hundred", "half", "to", "from"}
-)
-_FLAGS = frozenset({"is", "has", "use", "uses", "as", "show", "include", "want"})
-_RATES = frozenset({"speed", "velocity", "vel", "wind", "throughput", "bandwidth", "ops"})
-_DIFFERENCES = frozenset(
-    {"delta", "diff", "difference", "rise", "drop", "change", "offset", "range", "tolerance"}
-    | {"margin", "step", "spread", "error", "hysteresis", "anomaly", "gain", "increase", "swing"}
-)
-# A function whose name starts so takes the unit that ends its name, rather than returning it.
-_TAKERS = frozenset(
-    {"set", "sleep", "wait", "delay", "pause", "add", "plus", "minus", "subtract", "from", "with"}
-    | {"format", "fmt", "humanize", "advance", "record", "observe", "rotate", "turn", "move"}
-)
-_NEITHER = frozenset(
-    {"convert", "parse", "normalize", "normalise", "scale", "test", "check", "validate", "split"}
-    | {"handle", "process", "print", "render", "apply", "count", "filter", "describe", "on"}
-)
-_SINGULARS = frozenset({"second", "minute", "hour", "day", "week", "month", "year"})
 
 
 class Signature(Struct, frozen=True):
@@ -43,12 +19,6 @@ class Signature(Struct, frozen=True):
 
     takes: Unit | None = None
     returns: Unit | None = None
-
-
-@lru_cache(maxsize=1 << 14)
-def words_of(name: str) -> tuple[str, ...]:
-    """The words of a name in any style, in lower case."""
-    return tuple(word.lower() for word in _WORD.findall(name))
 
 
 def any_of(words: Iterable[str]) -> str:
@@ -63,8 +33,9 @@ def any_of(words: Iterable[str]) -> str:
 class Vocabulary:
     """Reads names. Its memory holds only what follows from the table and a spelling."""
 
-    def __init__(self, table: Units) -> None:
+    def __init__(self, table: Units, context: Quantities) -> None:
         self.table = table
+        self.context = context
         self._plain = table.words | table.suffixes
         guarded = (suffix for entry in table.guarded for suffix in entry.suffixes)
         self.endings = frozenset((*self._plain, *guarded))
@@ -112,9 +83,9 @@ class Vocabulary:
                 return Signature(after, before) if word == "from" else Signature(before, after)
         if words[0] in ("to", "as", "in") and len(words) == 2:
             return Signature(None, self._end(words[1]))
-        if words[0] in _TAKERS and len(words) > 1:
+        if words[0] in self.context.takers and len(words) > 1:
             return Signature(self._read(("x", *words[1:])), None)
-        return Signature(None, None if words[0] in _NEITHER else self._read(words))
+        return Signature(None, None if words[0] in self.context.neither else self._read(words))
 
     def _end(self, word: str) -> Unit | None:
         """One end of a converter's name, where even `c_to_f` is clear, but bytes may be data."""
@@ -123,14 +94,16 @@ class Vocabulary:
     def _read(self, words: tuple[str, ...]) -> Unit | None:
         if len(words) == 1:
             return self.table.words.get(words[0])
-        if words[0] in _FLAGS or not _RATES.isdisjoint(words):
+        if words[0] in self.context.flags or not self.context.rates.isdisjoint(words):
             return None
         unit = self._suffix(words)
         if unit is None and words[1] in self.table.followers and "per" not in words:
-            is_alone = not any(word in self.endings or word in _SINGULARS for word in words[2:])
+            is_alone = not any(
+                word in self.endings or word in self.context.singulars for word in words[2:]
+            )
             unit = self.table.words.get(words[0]) if is_alone else None
         is_temperature = unit is not None and unit.dimension == "temperature"
-        return None if is_temperature and not _DIFFERENCES.isdisjoint(words) else unit
+        return None if is_temperature and not self.context.differences.isdisjoint(words) else unit
 
     def _suffix(self, words: tuple[str, ...]) -> Unit | None:
         *stem, last = words
@@ -138,18 +111,20 @@ class Vocabulary:
         for entry in self.table.guarded:
             if unit is None and last in entry.suffixes and not entry.after.isdisjoint(stem):
                 unit = entry.suffixes[last]
-        if unit is None or stem[-1] in _NOT_BEFORE or stem[-1].isdigit():
+        if unit is None or stem[-1] in self.context.not_before or stem[-1].isdigit():
             return None
         if len(last) == 1 and len(stem) == 1 and len(stem[0]) == 1 and stem[0] != "t":
             return None
         if unit.dimension == "temperature":
             return unit
         is_compound = stem[-1] in self._plain or stem[-1] == "m" or self.is_factor("_".join(words))
-        is_rate = "per" in stem and any(word in _SINGULARS or word in self._plain for word in stem)
+        is_rate = "per" in stem and any(
+            word in self.context.singulars or word in self._plain for word in stem
+        )
         return None if is_compound or is_rate else unit
 
 
 @query(on_cycle=None)
 def vocabulary(program: Program) -> Vocabulary:
     """The reader of names, with the user's suffixes."""
-    return Vocabulary(program.knowledge.load(Units))
+    return Vocabulary(program.knowledge.load(Units), lexicon(program).quantities)

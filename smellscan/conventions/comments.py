@@ -1,0 +1,35 @@
+"""The comments near a place."""
+
+from bisect import bisect_left
+from collections.abc import Iterable, Sequence
+
+from smellscan.core.location import Location
+from smellscan.facts.comments import Comment
+from smellscan.program.store.scope import Module, Scope
+
+
+def comments_on(module: Module, first: int, last: int) -> Sequence[Comment]:
+    """The comments from one line to another, both included."""
+    if not any("#" in line for line in module.lines[max(first - 1, 0) : last]):
+        return ()  # spares reading the whole file
+    comments = module.comments
+    return comments[bisect_left(comments, (first,)) : bisect_left(comments, (last + 1,))]
+
+
+def comments_of(function: Scope) -> Sequence[Comment]:
+    """Those in a function, on the line above it, and after its last statement."""
+    lines, last = function.module.lines, function.header.end_line
+    indent = " " * (function.outer.values[function.header.value].col + 1)
+    while last < len(lines) and lines[last].startswith(indent):
+        last += 1
+    return comments_on(function.module, function.header.line - 1, last)
+
+
+def joined(comments: Iterable[Comment]) -> str:
+    """Comments as one text."""
+    return " ".join(comment.text for comment in comments)
+
+
+def comment_location(module: Module, comment: Comment) -> Location:
+    """The range of a comment."""
+    return Location(module.path, comment.line, comment.col + 1, comment.line, comment.end_col + 1)
