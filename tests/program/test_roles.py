@@ -75,6 +75,12 @@ CASES = {
     ),
     "beyond testpaths": ("app/tests/rule.py", Role.SHIPPED, ELSEWHERE),
     "beyond testpaths, beside tests": ("app/tests/data.py", Role.TEST, ELSEWHERE | SUITE),
+    "suite that gathers its cases": (
+        "sim_tests/test_a.py",
+        Role.TEST,
+        ELSEWHERE | {"sim_tests/__init__.py": "from . import test_a"},
+    ),
+    "feature named like a suite": ("ab_tests/views.py", Role.SHIPPED, {"ab_tests/__init__.py": ""}),
     "python_files": (
         "check_a.py",
         Role.TEST,

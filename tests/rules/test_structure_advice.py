@@ -97,17 +97,6 @@ def test_duplicates_give_each_block_and_what_varies(tmp_path):
     assert finding.help.endswith("what varies is `'city'`")
 
 
-@pytest.mark.parametrize(("flag", "findings"), [("is_strict", 1), ("debug", 0)])
-def test_tracing_is_not_bulk(tmp_path, flag, findings):
-    work, extra = "        self.step()\n" * 20, "            self.note()\n" * 9
-    method = "    def run_{n}(self):\n" + work + f"        if self.{flag}:\n" + extra
-    text = "class Engine:\n" + "".join(method.format(n=n) for n in range(15))
-
-    result = scan_project(write_project(tmp_path, {"engine.py": text}), ["god-manager"])
-
-    assert len(result.findings) == findings
-
-
 def test_cut_spares_an_import_that_is_used_on_load(tmp_path):
     files = {
         "base.py": "import left\nimport right\n\nPARTS = [left, right]\n",

@@ -86,7 +86,7 @@ def _suggested(project: Project, module: Module) -> Role:
 
 
 def _looks_like_test(project: Project, module: Module) -> bool:
-    path, folder = module.path, _test_folder(module.path)
+    path, folder = module.path, _test_folder(module)
     is_named = bool(folder or _TEST_FILE.match(basename(path)))
     if _is_surely_test(module) or (is_named and _has_test_code(module)):
         return True
@@ -214,10 +214,15 @@ def _folders_above(path: str) -> list[str]:
     return ["/".join(parts[:depth]) for depth in reversed(range(len(parts)))]
 
 
-def _test_folder(path: str) -> str:
+def _test_folder(module: Module) -> str:
     """The outermost folder around a file that is named as one of tests; else empty."""
-    folders = reversed(_folders_above(path))
-    return next((folder for folder in folders if basename(folder) in _TEST_FOLDERS), "")
+    folders = _folders_above(module.path)
+    for folder in reversed(folders):
+        if basename(folder) in _TEST_FOLDERS:
+            return folder
+    # `ab_tests` may be a feature, so such a name says nothing of the ordinary modules in it.
+    is_named = module.is_package or _TEST_FILE.match(basename(module.path))
+    return folders[0] if is_named and _TEST_FILE.match(basename(folders[0]) + ".py") else ""
 
 
 def _is_in_suite(module: Module) -> bool:

@@ -2,6 +2,7 @@
 
 from typing import NamedTuple
 
+from smellscan.conventions.words import words_of
 from smellscan.facts import values as v
 from smellscan.facts.values import NONE, Id
 from smellscan.program.names.spellings import spellings
@@ -48,7 +49,7 @@ def project_bases(program: Program, cls: Scope) -> list[Scope]:
     """A class's direct bases in the project. Libraries are not read unless a name suggests one."""
     names = (cls.outer.last_name(unsubscripted(cls.outer, base)) for base in cls.header.bases)
     if not any(
-        "mixin" in name.lower() or program.project.paths_with("def:" + name) for name in names
+        "mixin" in words_of(name) or program.project.paths_with("def:" + name) for name in names
     ):
         return []
     return [
@@ -72,7 +73,7 @@ def host_of(program: Program, cls: Scope) -> Scope | None:
     direct = [one for one in direct_subclasses(program, cls) if not one.module.is_test]
     if len(direct) != 1:
         return None
-    if "mixin" in cls.name.lower():
+    if "mixin" in words_of(cls.name):
         return direct[0]
     is_partial = len(direct[0].header.bases) > 1 or "__init__" not in cls.body.bindings
     return direct[0] if is_partial and not _is_constructed(program, cls) else None

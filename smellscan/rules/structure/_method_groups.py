@@ -5,6 +5,8 @@ from collections.abc import Iterator, Sequence
 from itertools import combinations
 from typing import Any, NamedTuple
 
+from smellscan.conventions.lexicon import lexicon
+from smellscan.conventions.words import Words, words_of
 from smellscan.program.program import Program
 from smellscan.program.store.scope import Scope
 from smellscan.program.types.classes import known_ancestors
@@ -13,9 +15,6 @@ from smellscan.rules.structure._class_parts import self_uses
 _COMMON_SHARE = 0.4  # what more of the methods use than this says nothing about any two of them
 _MOST_USERS = 30  # and this keeps the number of edges linear
 _WORD_WEIGHT = 0.5
-_FILLER_WORDS = frozenset(
-    {"get", "set", "is", "has", "to", "from", "by", "for", "with", "and", "of", "in", "all", "do"}
-)
 
 
 class MethodGroup(NamedTuple):
@@ -34,7 +33,7 @@ def method_groups(program: Program, methods: Sequence[Scope]) -> list[MethodGrou
     graph: Any = networkx.Graph()
     graph.add_nodes_from(range(len(members)))
     weights: Counter[tuple[int, int]] = Counter()
-    for one, other, weight in _ties(members, users):
+    for one, other, weight in _ties(members, users, lexicon(program).design.filler):
         weights[min(one, other), max(one, other)] += weight  # type: ignore[assignment]
     if not weights:
         return []
@@ -70,17 +69,15 @@ def _users(program: Program, members: Sequence[Scope]) -> dict[str, list[int]]:
 
 
 def _ties(
-    members: Sequence[Scope], users: dict[str, list[int]]
+    members: Sequence[Scope], users: dict[str, list[int]], filler: Words
 ) -> Iterator[tuple[int, int, float]]:
     """Calls and shared fields. Where all share one connection, only the names tell them apart."""
     most = min(max(_COMMON_SHARE * len(members), 3), _MOST_USERS)
     numbers = {method.name: number for number, method in enumerate(members)}
     by_word: dict[str, list[int]] = {}
     for number, method in enumerate(members):
-        for word in dict.fromkeys(
-            word.removesuffix("s") for word in method.name.lower().split("_")
-        ):
-            if len(word) > 1 and word not in _FILLER_WORDS:
+        for word in dict.fromkeys(word.removesuffix("s") for word in words_of(method.name)):
+            if len(word) > 1 and word not in filler:
                 by_word.setdefault(word, []).append(number)
     for name, some in users.items():
         if len(some) <= most and name in numbers:

@@ -1,6 +1,5 @@
 """Statement counts, read from a file's shapes so that few bodies are decoded for them."""
 
-from smellscan.facts.model import Statement
 from smellscan.program.program import Program
 from smellscan.program.store.scope import Scope
 from smellscan.program.store.tracking import query
@@ -20,18 +19,3 @@ def total_sizes(program: Program, path: str) -> list[int]:
 def total_size(program: Program, scope: Scope) -> int:
     """The statements of a project's function or class, nested ones included."""
     return total_sizes(program, scope.module.path)[scope.number]
-
-
-def tracing_size(function: Scope) -> int:
-    """The statements of a function that run only while a debugging flag is set."""
-    size = end = 0
-    for number, statement in enumerate(function.body.statements):
-        if number >= end and _is_tracing(function, number, statement):
-            end = statement.end
-            size += end - number
-    return size
-
-
-def _is_tracing(function: Scope, number: int, statement: Statement) -> bool:
-    flag = function.path(statement.operands[0]) if statement.kind == "if" else ""
-    return "debug" in flag.lower().rpartition(".")[2] and not function.block(number, "else")

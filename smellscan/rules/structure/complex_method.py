@@ -7,9 +7,10 @@ from typing import Annotated
 
 from msgspec import Meta
 
+from smellscan.core.exemption import Exemption, Reason
 from smellscan.core.finding import Evidence, Finding, Level
 from smellscan.core.location import Location
-from smellscan.core.patterns import regex
+from smellscan.facts.comments import find_comments
 from smellscan.facts.syntax import split_docstring, walk_statements
 from smellscan.rules.base import FileRule, RuleOptions, SourceFile
 
@@ -17,12 +18,18 @@ Function = ast.FunctionDef | ast.AsyncFunctionDef
 
 # Radon adds at most one for each of these words, so their number bounds the complexity.
 _KEYWORDS = frozenset(b"if elif else for or and while except case assert".split())
-_PUNCTUATION = bytes.maketrans(b"()[]{}:\"'*-\\", b" " * 12)
-_COMMENT = regex(rb"# [^\n'\"{]*$", re.MULTILINE)  # no code can follow in such a line
+_PUNCTUATION = bytes.maketrans(b"()[]{}:\"'*-\\#", b" " * 13)
 _LONG_METHOD_STATEMENTS = 75  # where long-method is not selected, and so has no options
 _LEAST_ARMS = 4
 _LEAST_OPTIONS = 6
 _SHOWN_STATEMENTS = 3
+
+
+class Spared(Reason):
+    """See the rule's page."""
+
+    FLAT_DISPATCH = "flat-dispatch"
+    COPIED_OPTIONS = "copied-options"
 
 
 class ComplexMethodOptions(RuleOptions, frozen=True):
@@ -41,18 +48,22 @@ class ComplexMethod(FileRule):
     options_type = ComplexMethodOptions
     options: ComplexMethodOptions
 
-    def visit(self, node: Function, file: SourceFile) -> Iterator[Finding]:
+    def visit(self, node: Function, file: SourceFile) -> Iterator[Finding | Exemption]:
         """Check one function."""
         limit = self.options.max_complexity
         long_method = self.selected.get("long-method")
         most = long_method.max_statements if long_method else _LONG_METHOD_STATEMENTS
-        if _count_branch_words(_code_of(node, file)) < limit or _size(node, most) > most:
+        if not _may_reach(limit, node, file) or _size(node, most) > most:
             return
         counts = {statement: _branches(statement) for statement in node.body}
         complexity = 1 + sum(counts.values())
         if complexity <= limit:
             return
-        if complexity - max(_dispatch_branches(node), _option_branches(node)) > limit:
+        if complexity - _dispatch_branches(node) <= limit:
+            yield self.exempt(Spared.FLAT_DISPATCH, _name_location(node, file))
+        elif complexity - _option_branches(node) <= limit:
+            yield self.exempt(Spared.COPIED_OPTIONS, _name_location(node, file))
+        else:
             yield self.finding(
                 f"`{node.name}` has a cyclomatic complexity of {complexity}, more than {limit}",
                 _name_location(node, file),
@@ -63,17 +74,18 @@ class ComplexMethod(FileRule):
             )
 
 
-def _code_of(function: Function, file: SourceFile) -> bytes:
-    """The lines of its statements, without its docstring and most comments."""
+def _may_reach(limit: int, function: Function, file: SourceFile) -> bool:
+    """By the words of its code. Those in strings count too, which only makes the bound looser."""
     body = split_docstring(function.body)[1] or function.body
     first = min(one.lineno for one in (body[0], *getattr(body[0], "decorator_list", ())))
-    lines = file.lines[first - 1 : function.end_lineno]
-    return _COMMENT.sub(b"", "\n".join(lines).encode(errors="replace"))
+    text = "\n".join(file.lines[first - 1 : function.end_lineno])
+    spare = _branch_words(text) - limit
+    return spare >= 0 and spare >= sum(_branch_words(note.text) for note in find_comments(text))
 
 
-def _count_branch_words(text: bytes) -> int:
-    """Those in strings count too, which can only make the bound looser."""
-    return sum(map(_KEYWORDS.__contains__, text.translate(_PUNCTUATION).split()))
+def _branch_words(text: str) -> int:
+    words = text.encode(errors="replace").translate(_PUNCTUATION).split()
+    return sum(map(_KEYWORDS.__contains__, words))
 
 
 def _branches(node: ast.AST) -> int:

@@ -2,12 +2,14 @@
 
 from collections.abc import Iterator
 
+from smellscan.conventions.lexicon import Lexicon
+from smellscan.core.exemption import Exemption
 from smellscan.core.finding import Evidence, Finding, Level
 from smellscan.program.program import Program
 from smellscan.program.store.scope import Module, Scope
 from smellscan.rules.base import ProgramRule
 from smellscan.rules.structure._clones.differences import difference
-from smellscan.rules.structure._clones.drift import Family, families_from
+from smellscan.rules.structure._clones.drift import Family, families_from, variants_in
 from smellscan.rules.structure._clones.index import Place, scope_at
 from smellscan.rules.structure._clones.steps import Step
 from smellscan.rules.structure._copies import SHOWN_COPIES, DivergedOptions, drift_limits
@@ -23,12 +25,16 @@ class DivergedCopies(ProgramRule):
     name = "diverged-copies"
     family = "structure"
     level = Level.NOTE
+    tables = (Lexicon,)
     options_type = DivergedOptions
     options: DivergedOptions
 
-    def check(self, module: Module, program: Program) -> Iterator[Finding]:
+    def check(self, module: Module, program: Program) -> Iterator[Finding | Exemption]:
         """Report the families that begin in a module."""
-        for family in families_from(program, module.path, drift_limits(self.options)):
+        limits = drift_limits(self.options)
+        for place, reason in variants_in(program, module.path, limits):
+            yield self.exempt(reason, scope_at(program, place).name_location)
+        for family in families_from(program, module.path, limits):
             model = scope_at(program, family[0][0])
             count = sum(map(len, family))
             if count == 2:

@@ -2,6 +2,8 @@
 
 from collections.abc import Iterable, Iterator, Sequence
 
+from smellscan.conventions.lexicon import Lexicon
+from smellscan.core.exemption import Exemption
 from smellscan.core.finding import Evidence, Finding, Level
 from smellscan.core.location import Location
 from smellscan.core.wording import counted
@@ -16,7 +18,7 @@ from smellscan.rules.structure._clones.duplicates import (
     duplicates_from,
 )
 from smellscan.rules.structure._clones.index import scope_at
-from smellscan.rules.structure._clones.steps import span, steps_at
+from smellscan.rules.structure._clones.steps import Block, span, steps_at
 from smellscan.rules.structure._copies import (
     SHOWN_COPIES,
     DuplicateOptions,
@@ -35,10 +37,11 @@ class DuplicateLogic(ProgramRule):
     name = "duplicate-logic"
     family = "structure"
     level = Level.WARNING
+    tables = (Lexicon,)
     options_type = DuplicateOptions
     options: DuplicateOptions
 
-    def check(self, module: Module, program: Program) -> Iterator[Finding]:
+    def check(self, module: Module, program: Program) -> Iterator[Finding | Exemption]:
         """Report the groups that begin in a module."""
         reinvented = self.selected.get("reinvented-helper")
         limits = DuplicateLimits(
@@ -48,8 +51,11 @@ class DuplicateLogic(ProgramRule):
             inline_limits(self, reinvented) if reinvented else None,
         )
         by_files: dict[frozenset[str], list[Group]] = {}
-        for group in duplicates_from(program, module.path, limits):
-            by_files.setdefault(_paths(group), []).append(group)
+        for found in duplicates_from(program, module.path, limits):
+            for group in found.groups:
+                by_files.setdefault(_paths(group), []).append(group)
+            for block, reason in found.spared.items():
+                yield self.exempt(reason, _locations(program, block)[0])
         for paths, groups in by_files.items():
             if len(paths) > 1 and len(groups) > _SEPARATE_FINDINGS:
                 groups.sort(key=lambda group: (not self._is_large(group), -group[0].same))
@@ -64,7 +70,7 @@ class DuplicateLogic(ProgramRule):
     def _finding(self, program: Program, group: Group, more: Sequence[Group] = ()) -> Finding:
         first, *others = group
         scope = scope_at(program, first.block.place)
-        head, extent = _locations(program, first)
+        head, extent = _locations(program, first.block)
         size = min(first.same, max(copy.same for copy in others))
         paths = _paths(group)
         where = _where(program, group) if len(others) == 1 else counted(len(others), "other place")
@@ -104,11 +110,11 @@ def _closures(program: Program, copy: Copy) -> tuple[str, ...]:
 def _further(program: Program, group: Group) -> Evidence:
     one, other = (scope_at(program, copy.block.place) for copy in group[:2])
     text = f"they also share {group[1].same} statements of {named(one)} and {named(other)}"
-    return Evidence(text, _locations(program, group[1])[0])
+    return Evidence(text, _locations(program, group[1].block)[0])
 
 
-def _locations(program: Program, copy: Copy) -> tuple[Location, Location]:
-    place, start, stop = copy.block
+def _locations(program: Program, block: Block) -> tuple[Location, Location]:
+    place, start, stop = block
     scope, steps = scope_at(program, place), steps_at(program, place)[start:stop]
     return scope.head(scope.body.statements[steps[0].statement]), span(scope, steps)
 
@@ -125,7 +131,7 @@ def _evidence(program: Program, copy: Copy) -> Evidence:
     scope, steps = scope_at(program, copy.block.place), steps_at(program, copy.block.place)
     lines = [str(scope.body.statements[steps[at].statement].line) for at in copy.differing]
     differing = f", differing at line{'s' * (len(lines) > 1)} {listed(lines)}" if lines else ""
-    return Evidence(f"a copy in {named(scope)}{differing}", *_locations(program, copy))
+    return Evidence(f"a copy in {named(scope)}{differing}", *_locations(program, copy.block))
 
 
 def _help(program: Program, group: Group) -> str:

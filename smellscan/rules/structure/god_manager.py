@@ -5,6 +5,8 @@ from typing import Annotated, NamedTuple
 
 from msgspec import Meta
 
+from smellscan.conventions.lexicon import Lexicon
+from smellscan.core.exemption import Exemption, Reason
 from smellscan.core.finding import Evidence, Finding, Level
 from smellscan.core.wording import counted
 from smellscan.dataflow.effects import Effect, Effects, Kind
@@ -14,16 +16,14 @@ from smellscan.rules.base import ProgramRule, RuleOptions
 from smellscan.rules.structure._class_parts import host_of, methods_of, own_mixins, project_bases
 from smellscan.rules.structure._concerns import concerns_of, users_of
 from smellscan.rules.structure._method_groups import MethodGroup, method_groups
-from smellscan.rules.structure._sizes import total_size, tracing_size
+from smellscan.rules.structure._sizes import total_size
 from smellscan.rules.structure._wording import listed, quoted
 from smellscan.rules.wording import named
 
 Count = Annotated[int, Meta(ge=1)]
 _VISITOR_PREFIXES = ("visit", "depart_", "leave_")
-_EXEMPT_BASES = ("Visitor", "NodeTransformer", "TestCase")
 _SHOWN_GROUPS = 6
 _STATEMENTS_PER_CONCERN = 2
-_THIN_METHOD = 1.5  # a class whose methods average fewer statements is a facade
 _CONCERN_WORDS = {
     Kind.NETWORK: "the network",
     Kind.DATABASE: "a database",
@@ -33,6 +33,12 @@ _CONCERN_WORDS = {
     Kind.TEMPLATE: "templates",
     Kind.IMAGE: "images",
 }
+
+
+class Spared(Reason):
+    """See the rule's page."""
+
+    METHOD_PER_CASE = "method-per-case"
 
 
 class GodManagerOptions(RuleOptions, frozen=True):
@@ -60,21 +66,22 @@ class GodManager(ProgramRule):
     name = "god-manager"
     family = "structure"
     level = Level.WARNING
-    tables = (Effects,)
+    tables = (Effects, Lexicon)
     options_type = GodManagerOptions
     options: GodManagerOptions
 
-    def check(self, module: Module, program: Program) -> Iterator[Finding]:
+    def check(self, module: Module, program: Program) -> Iterator[Finding | Exemption]:
         """Report each such class of a module."""
         for cls in () if module.is_test else module.scope.children:
             if cls.kind != "class":
                 continue
-            if unit := self._bulky(program, cls):
-                host = host_of(program, cls)
-                if host is None or not self._bulky(program, host):
-                    yield self._bulk_finding(program, unit)
-            else:
+            unit = self._bulky(program, cls)
+            if unit is None:
                 yield from self._check_concerns(program, cls)
+            elif _has_method_per_case(unit):
+                yield self.exempt(Spared.METHOD_PER_CASE, cls.name_location)
+            elif not ((host := host_of(program, cls)) and self._bulky(program, host)):
+                yield self._bulk_finding(program, unit)
 
     def _bulky(self, program: Program, cls: Scope) -> _Unit | None:
         options = self.options
@@ -83,9 +90,7 @@ class GodManager(ProgramRule):
         unit = _unit(program, cls)
         count = len(unit.methods)
         least = max(options.min_statements, options.min_statements_per_method * count)
-        if count < options.min_methods or unit.statements < least or _is_exempt(unit):
-            return None
-        return unit if unit.statements - sum(map(tracing_size, unit.methods)) >= least else None
+        return unit if count >= options.min_methods and unit.statements >= least else None
 
     def _bulk_finding(self, program: Program, unit: _Unit) -> Finding:
         groups = method_groups(program, unit.methods)
@@ -112,10 +117,7 @@ class GodManager(ProgramRule):
         users = users_of(program, cls)
         if len(users) < self.options.min_users:
             return
-        unit = _unit(program, cls)
-        is_thin = unit.statements < _THIN_METHOD * len(unit.methods)
-        concerns = {} if is_thin or _is_exempt(unit) else concerns_of(program, unit.methods, least)
-        if concerns:
+        if concerns := concerns_of(program, _unit(program, cls).methods, least):
             words = listed((_CONCERN_WORDS.get(kind, kind) for kind in concerns), len(concerns))
             yield self.finding(
                 f"{named(cls)} itself works with {words}, and is used by "
@@ -148,15 +150,14 @@ def _size(program: Program, scopes: list[Scope]) -> int:
     return sum(total_size(program, scope) for scope in scopes)
 
 
-def _is_exempt(unit: _Unit) -> bool:
-    """A visitor, a parser and a test class need a method for each node, rule or case."""
+def _has_method_per_case(unit: _Unit) -> bool:
+    """A visitor and a parser need a method for each kind of node or rule."""
     names = [method.name.lstrip("_") for method in unit.methods]
     visits = sum(name.startswith(_VISITOR_PREFIXES) for name in names)
-    cases = sum(name.startswith(("test", "parse_")) for name in names)
+    rules = sum(name.startswith("parse_") for name in names)
     bases = (unit.cls.outer.last_name(base) for base in unit.cls.header.bases)
-    if any(base.endswith(_EXEMPT_BASES) for base in bases):
-        return True
-    return 3 * visits > len(names) or 2 * cases > len(names)
+    has_base = any(base.endswith(("Visitor", "NodeTransformer")) for base in bases)
+    return has_base or 3 * visits > len(names) or 2 * rules > len(names)
 
 
 def _group_evidence(program: Program, group: MethodGroup) -> Evidence:

@@ -1,9 +1,11 @@
 """Modules that load one another at import time."""
 
 from collections.abc import Iterator
+from graphlib import CycleError, TopologicalSorter
 from itertools import pairwise
 from typing import Any, NamedTuple
 
+from smellscan.core.exemption import Exemption, Reason
 from smellscan.core.finding import Evidence, Finding, Level
 from smellscan.core.wording import counted
 from smellscan.facts import values as v
@@ -16,6 +18,12 @@ from smellscan.rules.structure._loading import Graph, import_location, imports_b
 from smellscan.rules.structure._wording import quoted
 
 _EDGES_TRIED = 30  # the cheapest are each tried out, to see how much of the cycle they leave
+
+
+class Spared(Reason):
+    """See the rule's page."""
+
+    LOADED_FOR_EFFECT = "loaded-for-effect"
 
 
 class _Cost(NamedTuple):
@@ -33,12 +41,16 @@ class ImportCycle(ProgramRule):
     family = "structure"
     level = Level.NOTE
 
-    def check_project(self, program: Program) -> Iterator[Finding]:
+    def check_project(self, program: Program) -> Iterator[Finding | Exemption]:
         """Report each cycle."""
-        tangled = _without_loose_ends(load_graph(program))
-        edges = [(path, to) for path, targets in tangled.items() for to in targets]
-        for graph in _cycles(program, edges):
-            needed = [edge for edge in graph.edges if not _is_loaded_for_effect(program, *edge)]
+        for graph in _cycles(program, load_graph(program)):
+            needed: Graph = {path: [] for path in graph}
+            for path, target in graph.edges:
+                if _is_loaded_for_effect(program, path, target):
+                    place = import_location(program, path, target)
+                    yield self.exempt(Spared.LOADED_FOR_EFFECT, place)
+                else:
+                    needed[path].append(target)
             yield from (self._finding(program, cycle) for cycle in _cycles(program, needed))
 
     def _finding(self, program: Program, graph: Any) -> Finding:
@@ -69,13 +81,13 @@ class ImportCycle(ProgramRule):
         )
 
 
-def _cycles(program: Program, edges: list[tuple[str, str]]) -> Iterator[Any]:
+def _cycles(program: Program, imports: Graph) -> Iterator[Any]:
     """The graph of each set of modules that load one another, if one of them is reported."""
-    if not edges:
+    if not _has_cycle(imports):
         return
     import networkx
 
-    graph: Any = networkx.DiGraph(edges)
+    graph: Any = networkx.DiGraph(imports)
     for paths in sorted(map(sorted, networkx.strongly_connected_components(graph))):
         if len(paths) > 1 and any(map(program.project.is_reported, paths)):
             inside = set(paths)
@@ -84,20 +96,13 @@ def _cycles(program: Program, edges: list[tuple[str, str]]) -> Iterator[Any]:
             )
 
 
-def _without_loose_ends(graph: Graph) -> Graph:
-    """Peel off what imports nothing that is left. Only a graph with a cycle keeps any node."""
-    importers: Graph = {}
-    for path, targets in graph.items():
-        for target in targets:
-            importers.setdefault(target, []).append(path)
-    waiting = {path: len(graph.get(path, ())) for path in (*graph, *importers)}
-    peeled = [path for path, count in waiting.items() if not count]
-    for path in peeled:
-        for importer in importers.get(path, ()):
-            waiting[importer] -= 1
-            if not waiting[importer]:
-                peeled.append(importer)
-    return {path: [to for to in graph[path] if waiting[to]] for path in graph if waiting[path]}
+def _has_cycle(imports: Graph) -> bool:
+    """Spares most projects the cost of importing networkx."""
+    try:
+        TopologicalSorter(imports).prepare()
+    except CycleError:
+        return True
+    return False
 
 
 def _is_loaded_for_effect(program: Program, path: str, target: str) -> bool:

@@ -14,8 +14,6 @@ from smellscan.rules.structure._splits import Part, best_parts
 from smellscan.rules.structure._wording import quoted
 from smellscan.rules.wording import named
 
-_NAMESPACE_SHARE = 0.6  # with more of its statements defining closures, a function only holds them
-
 
 class LongMethodOptions(RuleOptions, frozen=True):
     """Sizes above which a function draws a note, and a warning."""
@@ -45,14 +43,10 @@ class LongMethod(ProgramRule):
     def _weights(self, program: Program, function: Scope) -> list[int]:
         """A closure is part of the function, unless it is registered or draws its own finding."""
         weights = [int(statement.block != "clauses") for statement in function.body.statements]
-        closures = [
-            one for one in function.children if one.kind == "function" and not one.header.decorators
-        ]
-        if len(closures) > _NAMESPACE_SHARE * sum(weights):
-            return weights
-        for child in closures:
+        for child in function.children:
             size = total_size(program, child)
-            if size <= self.options.max_statements:
+            is_closure = child.kind == "function" and not child.header.decorators
+            if is_closure and size <= self.options.max_statements:
                 weights[function.statement_of(child.header.value)] += size
         return weights
 

@@ -5,6 +5,9 @@ from typing import Annotated
 
 from msgspec import Meta
 
+from smellscan.conventions.lexicon import Lexicon, lexicon
+from smellscan.conventions.words import says
+from smellscan.core.exemption import Exemption, Reason
 from smellscan.core.finding import Evidence, Finding, Level
 from smellscan.core.wording import counted
 from smellscan.facts import values as v
@@ -16,7 +19,12 @@ from smellscan.rules.base import ProgramRule, RuleOptions
 from smellscan.rules.structure._class_parts import methods_of
 from smellscan.rules.wording import named
 
-_INVITATIONS = ("subclass", "plug-in", "plugin", "extension", "third-party", "custom")
+
+class Spared(Reason):
+    """See the rule's page."""
+
+    EXPORTED = "exported"
+    INVITES_OTHERS = "invites-others"
 
 
 class NeedlessAbstractionOptions(RuleOptions, frozen=True):
@@ -32,38 +40,41 @@ class NeedlessAbstraction(ProgramRule):
     family = "structure"
     level = Level.NOTE
     preview = True
+    tables = (Lexicon,)
     options_type = NeedlessAbstractionOptions
     options: NeedlessAbstractionOptions
 
-    def check(self, module: Module, program: Program) -> Iterator[Finding]:
+    def check(self, module: Module, program: Program) -> Iterator[Finding | Exemption]:
         """Check each class of a module."""
         for cls in () if module.is_test or module.is_stub else module.scope.children:
-            if cls.kind != "class":
-                continue
-            if heir := _only_implementation(program, cls):
-                yield self.finding(
-                    f"The abstract class {named(cls)} has one implementation and no other use",
-                    cls.name_location,
-                    evidence=[Evidence(f"{named(heir)} implements it", heir.name_location)],
-                    help=f"merge it into {named(heir)} until a second implementation is needed",
-                )
-            elif not cls.header.bases:
-                yield from self._check_forwarding(program, cls)
+            if cls.kind == "class" and (finding := self._layer(program, cls)):
+                reason = _excuse(program, cls)
+                yield self.exempt(reason, cls.name_location) if reason else finding
 
-    def _check_forwarding(self, program: Program, cls: Scope) -> Iterator[Finding]:
-        methods = [method for method in methods_of(cls) if method.name != "__init__"]
-        if len(methods) < self.options.min_forwarded_methods:
-            return
-        field = _forwards_to(methods[0])
-        if not field or any(_forwards_to(method) != field for method in methods):
-            return
-        if not _is_public(program, cls) and not subclasses(program, cls):
-            yield self.finding(
-                f"{named(cls)} only forwards its {counted(len(methods), 'method')} to `{field}`",
+    def _layer(self, program: Program, cls: Scope) -> Finding | None:
+        if heir := _only_implementation(program, cls):
+            return self.finding(
+                f"The abstract class {named(cls)} has one implementation and no other use",
                 cls.name_location,
-                help="let its callers use that object directly",
-                subject=cls.qualname,
+                evidence=[Evidence(f"{named(heir)} implements it", heir.name_location)],
+                help=f"merge it into {named(heir)} until a second implementation is needed",
             )
+        methods = [method for method in methods_of(cls) if method.name != "__init__"]
+        if cls.header.bases or len(methods) < self.options.min_forwarded_methods:
+            return None
+        field = _forwards_to(methods[0])
+        if (
+            not field
+            or any(_forwards_to(it) != field for it in methods)
+            or subclasses(program, cls)
+        ):
+            return None
+        return self.finding(
+            f"{named(cls)} only forwards its {counted(len(methods), 'method')} to `{field}`",
+            cls.name_location,
+            help="let its callers use that object directly",
+            subject=cls.qualname,
+        )
 
 
 def _only_implementation(program: Program, cls: Scope) -> Scope | None:
@@ -77,17 +88,17 @@ def _only_implementation(program: Program, cls: Scope) -> Scope | None:
         for scope in program.project.scopes_with("use:" + cls.name)
         for value in scope.values
     )
-    return heirs[0] if reads <= 1 and not _is_public(program, cls) else None
+    return heirs[0] if reads <= 1 else None
 
 
-def _is_public(program: Program, cls: Scope) -> bool:
-    """Whether a class is exported, named in a string, or documented as there to be extended."""
-    project = program.project
-    return (
-        any(path.endswith("__init__.py") for path in project.paths_with("import:" + cls.name))
-        or bool(project.paths_with("text:" + cls.name))
-        or any(word in cls.header.docstring.lower() for word in _INVITATIONS)
-    )
+def _excuse(program: Program, cls: Scope) -> Spared | None:
+    """A sign that code which is not here uses or extends a class."""
+    importers = program.project.paths_with("import:" + cls.name)
+    is_named = bool(program.project.paths_with("text:" + cls.name))
+    if is_named or any(path.endswith("__init__.py") for path in importers):
+        return Spared.EXPORTED
+    invites = says(cls.header.docstring, lexicon(program).design.invitation)
+    return Spared.INVITES_OTHERS if invites else None
 
 
 def _forwards_to(method: Scope) -> str:

@@ -2,6 +2,8 @@
 
 from collections.abc import Iterator
 
+from smellscan.conventions.lexicon import Lexicon
+from smellscan.core.exemption import Exemption
 from smellscan.core.finding import Evidence, Finding, Level
 from smellscan.core.repair import Repair, Replace
 from smellscan.facts import values as v
@@ -21,17 +23,19 @@ class ReinventedHelper(ProgramRule):
     name = "reinvented-helper"
     family = "structure"
     level = Level.WARNING
+    tables = (Lexicon,)
     options_type = ReinventedOptions
     options: ReinventedOptions
 
-    def check(self, module: Module, program: Program) -> Iterator[Finding]:
+    def check(self, module: Module, program: Program) -> Iterator[Finding | Exemption]:
         """Report each block of a module that a call could replace."""
         if not is_compared(program, module):
             return
         limits = inline_limits(self, self.options)
         for number in shapes_in(program, module.path).by_scope:
             for inlined in inlined_at(program, Place(module.path, number), limits):
-                yield self._finding(program, inlined)
+                finding, reason = self._finding(program, inlined), inlined.spared
+                yield self.exempt(reason, finding.location) if reason else finding
 
     def _finding(self, program: Program, inlined: Inlined) -> Finding:
         place, start, stop = inlined.block

@@ -5,6 +5,7 @@ from typing import Annotated
 
 from msgspec import Meta
 
+from smellscan.core.exemption import Exemption, Reason
 from smellscan.core.finding import Evidence, Finding, Level
 from smellscan.core.wording import counted
 from smellscan.facts import values as v
@@ -28,7 +29,12 @@ from smellscan.rules.wording import named
 _SHOWN = 8
 _LARGEST_UNIT = 6
 _MOST_OUTSIDE = 1
-_MOST_BORROWERS = 2
+
+
+class Spared(Reason):
+    """See the rule's page."""
+
+    INTERNAL_INTERFACE = "internal-interface"
 
 
 class SplitInNameOnlyOptions(RuleOptions, frozen=True):
@@ -46,13 +52,15 @@ class SplitInNameOnly(ProgramRule):
     options_type = SplitInNameOnlyOptions
     options: SplitInNameOnlyOptions
 
-    def check(self, module: Module, program: Program) -> Iterator[Finding]:
+    def check(self, module: Module, program: Program) -> Iterator[Finding | Exemption]:
         """Report the units that a module is the first of, or holds the class of."""
         if module.is_test or module.is_stub:
             return
         unit = self._unit(program, module)
         if len(unit) > 1 and module.path == min(one.path for one in unit):
-            yield self._modules_finding(program, unit)
+            finding = self._modules_finding(program, unit)
+            is_spared = _is_convention(program, unit)
+            yield self.exempt(Spared.INTERNAL_INTERFACE, finding.location) if is_spared else finding
         for cls in module.scope.children:
             if cls.kind == "class" and any(
                 base.module is not module for base in project_bases(program, cls)
@@ -67,7 +75,7 @@ class SplitInNameOnly(ProgramRule):
                 other = program.project.module(path)
                 if other and other not in unit and self._are_joined(program, module, other, uses):
                     unit.append(other)
-        return [] if len(unit) == 1 or _is_convention(program, unit) else unit
+        return unit
 
     def _are_joined(
         self, program: Program, module: Module, other: Module, uses: list[PrivateUse]
@@ -122,21 +130,8 @@ class SplitInNameOnly(ProgramRule):
 def _is_convention(program: Program, unit: list[Module]) -> bool:
     """Whether private names cross so widely that the underscore only marks them as internal."""
     used = {path for module in unit for path in private_uses(program, module)}
-    inside = {module.path for module in unit}
-    public = [path for path in used - inside if not _is_internal(path)]
-    if len(unit) > _LARGEST_UNIT or len(public) > _MOST_OUTSIDE:
-        return True
-    names = {
-        use.name for one in unit for uses in private_uses(program, one).values() for use in uses
-    }
-    paths = {path for name in names for path in program.project.paths_with("import:" + name)}
-    importers = (program.project.module(path) for path in sorted(paths - inside))
-    borrowers = (
-        one
-        for one in importers
-        if one and not one.is_test and not inside.isdisjoint(private_uses(program, one))
-    )
-    return sum(1 for _ in borrowers) > _MOST_BORROWERS
+    public = [path for path in used - {module.path for module in unit} if not _is_internal(path)]
+    return len(unit) > _LARGEST_UNIT or len(public) > _MOST_OUTSIDE
 
 
 def _is_internal(path: str) -> bool:

@@ -3,6 +3,9 @@
 from collections.abc import Iterator
 from typing import NamedTuple
 
+from smellscan.conventions.lexicon import Lexicon, lexicon
+from smellscan.conventions.words import words_of
+from smellscan.core.exemption import Exemption, Reason
 from smellscan.core.finding import Evidence, Finding, Level
 from smellscan.facts import values as v
 from smellscan.facts.model import Within
@@ -18,12 +21,14 @@ Uses = dict[str, list[tuple[Scope, SelfUse]]]  # by attribute name, each with it
 
 _CONSTRUCTORS = frozenset({"__init__", "__post_init__", "__new__"})
 _CONTEXT_MANAGER = frozenset({"__enter__", "__aenter__"})
-# First words of the methods that a framework, or a convention, calls before the others.
-_SET_UP_WORDS = frozenset(
-    {"setup", "set", "init", "initialize", "initialise", "configure", "fit", "ready", "on", "with"}
-    | {"connect", "open", "start", "startup", "bind", "attach", "reset", "ensure", "contribute"}
-)
 _SHOWN = 3
+
+
+class Spared(Reason):
+    """See the rule's page."""
+
+    CONTEXT_MANAGER = "context-manager"
+    SET_UP_METHOD = "set-up-method"
 
 
 class _Carrier(NamedTuple):
@@ -41,16 +46,18 @@ class TemporalField(ProgramRule):
     family = "structure"
     level = Level.NOTE
     preview = True
+    tables = (Lexicon,)
 
-    def check(self, module: Module, program: Program) -> Iterator[Finding]:
+    def check(self, module: Module, program: Program) -> Iterator[Finding | Exemption]:
         """Check each class of a module."""
         for cls in () if module.is_test else module.scope.children:
+            by_writer: dict[Scope, list[_Carrier]] = {}
             is_plain = cls.kind == "class" and not cls.header.bases
-            if is_plain and _CONTEXT_MANAGER.isdisjoint(cls.body.bindings):
-                by_writer: dict[Scope, list[_Carrier]] = {}
-                for carrier in _carriers(program, cls):
-                    by_writer.setdefault(carrier.writer, []).append(carrier)
-                yield from map(self._finding, by_writer.values())
+            for carrier in _carriers(program, cls) if is_plain else ():
+                by_writer.setdefault(carrier.writer, []).append(carrier)
+            for writer, carriers in by_writer.items():
+                finding, reason = self._finding(carriers), _excuse(program, writer)
+                yield self.exempt(reason, finding.location) if reason else finding
 
     def _finding(self, carriers: list[_Carrier]) -> Finding:
         writer, store, _ = carriers[0]
@@ -86,7 +93,7 @@ def _carrier(name: str, uses: Uses) -> _Carrier | None:
         return None
     writer, store = stores[0]
     reads = [(method, use) for method, use in uses[name] if use.stored is None]
-    if _is_set_up(writer) or any(_is_tested(use) for _, use in reads):
+    if writer.name in _CONSTRUCTORS or any(_is_tested(use) for _, use in reads):
         return None
     leading = _callers(writer, uses)
     if any(method.name in _CONSTRUCTORS for method in leading):
@@ -111,10 +118,14 @@ def _has_class_value(cls: Scope, name: str) -> bool:
     return any(const is None or const.value is not None for const in consts)
 
 
-def _is_set_up(method: Scope) -> bool:
-    word = method.name.lstrip("_").partition("_")[0].lower()
-    is_special = method.name.startswith("__") or bool(method.decorator_names)
-    return is_special or word in _SET_UP_WORDS or word.startswith(("setup", "asyncsetup"))
+def _excuse(program: Program, writer: Scope) -> Spared | None:
+    """What tells callers the order."""
+    if not _CONTEXT_MANAGER.isdisjoint(writer.outer.body.bindings):
+        return Spared.CONTEXT_MANAGER
+    known = lexicon(program).design
+    verb = next((word for word in words_of(writer.name) if word not in known.flavours), "")
+    is_special = writer.name.startswith("__") or bool(writer.decorator_names)
+    return Spared.SET_UP_METHOD if is_special or verb in known.set_up else None
 
 
 def _needs_value(use: SelfUse) -> bool:

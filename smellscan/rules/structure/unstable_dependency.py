@@ -6,11 +6,19 @@ from typing import Annotated
 
 from msgspec import Meta
 
+from smellscan.core.exemption import Exemption, Reason
 from smellscan.core.finding import Evidence, Finding, Level
 from smellscan.core.wording import counted
 from smellscan.program.program import Program
 from smellscan.rules.base import ProgramRule, RuleOptions
 from smellscan.rules.structure._loading import import_location, load_graph
+
+
+class Spared(Reason):
+    """See the rule's page."""
+
+    GATHERS_IMPORTS = "gathers-imports"
+    PRIVATE_MODULE = "private-module"
 
 
 class UnstableDependencyOptions(RuleOptions, frozen=True):
@@ -30,7 +38,7 @@ class UnstableDependency(ProgramRule):
     options_type = UnstableDependencyOptions
     options: UnstableDependencyOptions
 
-    def check_project(self, program: Program) -> Iterator[Finding]:
+    def check_project(self, program: Program) -> Iterator[Finding | Exemption]:
         """Report each such import."""
         graph = {
             path: targets
@@ -45,14 +53,17 @@ class UnstableDependency(ProgramRule):
             if (
                 dependents[path] >= self.options.min_dependents
                 and instability.get(target, 0) - instability[path] >= self.options.min_gap
-                and not _involves_face(program, path, target)
             ):
+                location = import_location(program, path, target)
+                if reason := _excuse(program, path, target):
+                    yield self.exempt(reason, location)
+                    continue
                 own, its = f"`{name(path)}`", f"`{name(target)}`"
                 imports = counted(len(graph[target]), "module")
                 yield self.finding(
                     f"{own}, which {dependents[path]} modules depend on, imports the far less "
                     f"stable {its}",
-                    import_location(program, path, target),
+                    location,
                     evidence=[
                         Evidence(f"{own} has an instability of {instability[path]:.2f}"),
                         Evidence(f"{its} has {instability[target]:.2f}: it imports {imports}"),
@@ -62,8 +73,9 @@ class UnstableDependency(ProgramRule):
                 )
 
 
-def _involves_face(program: Program, path: str, target: str) -> bool:
-    """Whether either is a package, or the importer only presents what others implement."""
+def _excuse(program: Program, path: str, target: str) -> Spared | None:
     module = program.project.module(path)
-    is_private = "/_" in "/" + target  # which `__init__.py` is too
-    return module is None or module.is_package or is_private or not module.scope.body.definitions
+    is_face = module is None or module.is_package or not module.scope.body.definitions
+    if is_face or target.endswith("__init__.py"):
+        return Spared.GATHERS_IMPORTS
+    return Spared.PRIVATE_MODULE if "/_" in "/" + target else None

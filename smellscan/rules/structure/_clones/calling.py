@@ -13,9 +13,9 @@ from smellscan.program.program import Program
 from smellscan.program.store.scope import Module, Scope
 from smellscan.program.store.tracking import query
 from smellscan.program.types.classes import is_subclass
-from smellscan.rules.structure._clones.roles import PLAIN_DECORATORS, is_entry_point
 from smellscan.rules.structure._clones.steps import is_async
 from smellscan.rules.structure._clones.unify import spelling
+from smellscan.rules.structure._clones.variants import PLAIN_DECORATORS, is_entry_point
 from smellscan.rules.structure._loading import loaded_with
 
 

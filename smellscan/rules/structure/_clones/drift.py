@@ -25,9 +25,8 @@ from smellscan.rules.structure._clones.index import (
     shared_keys,
     size_of,
 )
-from smellscan.rules.structure._clones.lines import lines_at
-from smellscan.rules.structure._clones.roles import are_free_to_merge, are_variants
-from smellscan.rules.structure._clones.steps import are_twins, literals_at
+from smellscan.rules.structure._clones.steps import literals_at
+from smellscan.rules.structure._clones.variants import Variant, why_both_stay, why_they_differ
 
 _REMEMBERED = 12  # earlier functions kept for each statement, which bounds the comparisons
 _COMPARED = 3
@@ -45,6 +44,24 @@ class DriftLimits(NamedTuple):
 
 
 Family = tuple[tuple[Place, ...], ...]  # each behaviour's functions, the most common first
+
+
+class _Clusters(NamedTuple):
+    """The holders of one key."""
+
+    copies: dict[Place, tuple[Place, ...]]
+    spared: dict[Place, Variant]  # each differs from an earlier holder as a copy would
+
+
+def variants_in(
+    program: Program, path: str, limits: DriftLimits
+) -> Iterator[tuple[Place, Variant]]:
+    """The functions of a file that would be in a family, were they not meant to differ."""
+    for number, keys in shared_keys(program, path, "like:").items():
+        place = Place(path, number)
+        reasons = (_clusters(program, key, limits).spared.get(place) for key in keys)
+        if (reason := next(filter(None, reasons), None)) and not drift_of(program, place, limits):
+            yield place, reason
 
 
 def families_from(program: Program, path: str, limits: DriftLimits) -> Iterator[Family]:
@@ -94,31 +111,34 @@ def _family(program: Program, start: Place, limits: DriftLimits) -> Family:
 
 def _links(program: Program, limits: DriftLimits, place: Place) -> list[tuple[Place, ...]]:
     keys = shared_keys(program, place.path, "like:").get(place.number, ())
-    found = (_clusters(program, key, limits).get(place) for key in keys)
+    found = (_clusters(program, key, limits).copies.get(place) for key in keys)
     return [cluster for cluster in found if cluster]
 
 
-@query(on_cycle={})
-def _clusters(program: Program, key: str, limits: DriftLimits) -> dict[Place, tuple[Place, ...]]:
+@query(on_cycle=_Clusters({}, {}))
+def _clusters(program: Program, key: str, limits: DriftLimits) -> _Clusters:
     """Sort the holders of a key into sets of copies, each around its first member."""
     clusters: dict[Place, list[Place]] = {}
+    spared: dict[Place, Variant] = {}
     firsts_by_step: dict[int | str, list[Place]] = {}
     for place in holders(program, key):
         shape = shape_at(program, place)
         marks: list[int | str] = [shape.name, *dict.fromkeys(shape.exact)]
         votes = Counter(first for mark in marks for first in firsts_by_step.get(mark, ()))
         for first, _ in votes.most_common(_COMPARED):
-            if _may_be_copies(shape_at(program, first), shape, limits) and _are_copies(
-                program, first, place, limits
-            ):
-                clusters[first].append(place)
-                break
+            if _may_be_copies(shape_at(program, first), shape, limits):
+                is_copy, reason = _compare(program, first, place, limits)
+                if is_copy:
+                    clusters[first].append(place)
+                    break
+                if reason:
+                    spared.setdefault(place, reason)
         else:
             clusters[place] = [place]
             for mark in marks:
                 firsts_by_step[mark] = [*firsts_by_step.get(mark, ())[1 - _REMEMBERED :], place]
     sets = [tuple(cluster) for cluster in clusters.values() if len(cluster) > 1]
-    return {place: cluster for cluster in sets for place in cluster}
+    return _Clusters({place: cluster for cluster in sets for place in cluster}, spared)
 
 
 def _is_namesake(one: Shape, other: Shape) -> bool:
@@ -142,46 +162,29 @@ def _text_digest(program: Program, place: Place) -> bytes:
     return blake2b("\n".join(lines).encode(errors="replace"), digest_size=16).digest()
 
 
-@query(on_cycle=False)
-def _are_copies(program: Program, one: Place, other: Place, limits: DriftLimits) -> bool:
+@query(on_cycle=(False, None))
+def _compare(
+    program: Program, one: Place, other: Place, limits: DriftLimits
+) -> tuple[bool, Variant | None]:
+    """Whether two functions are copies; and why not, if they differ just as copies do."""
     scopes = scope_at(program, one), scope_at(program, other)
-    is_verbatim = shape_at(program, one).exact == shape_at(program, other).exact and (
+    shapes = shape_at(program, one), shape_at(program, other)
+    if _has_closures(program, one) or _has_closures(program, other):
+        return False, None
+    is_verbatim = shapes[0].exact == shapes[1].exact and (
         _text_digest(program, one) == _text_digest(program, other)
     )
-    if not (is_verbatim or _behave_as_copies(program, one, other, limits)) or _has_closures(
-        program, one
-    ):
-        return False
-    return not are_twins(*scopes) and are_free_to_merge(program, *scopes)
-
-
-def _behave_as_copies(program: Program, one: Place, other: Place, limits: DriftLimits) -> bool:
-    shapes = shape_at(program, one), shape_at(program, other)
-    own, its = literals_at(program, one), literals_at(program, other)
-    if own - its and its - own and not _is_namesake(*shapes):
-        return False  # each has literals of its own: a quick sign of what `_is_drift` would find
-    if _has_closures(program, one) or _has_closures(program, other):
-        return False
-    return behaviour(program, one) == behaviour(program, other) or (
-        one.path != other.path  # variants side by side are meant to differ
-        and _is_drift(difference(program, one, other), shapes, limits)
-        and not are_variants(program, scope_at(program, one), scope_at(program, other))
-        and not _raise_their_own_errors(program, one, other)
-    )
-
-
-def _raise_their_own_errors(program: Program, one: Place, other: Place) -> bool:
-    """Whether they differ only in raising a class that each one's own module defines."""
-    own, its = lines_at(program, one), lines_at(program, other)
-    if len(own) != len(its):
-        return False
-    pairs = [pair for pair in zip(own, its, strict=True) if pair[0].text != pair[1].text]
-    tops = [scope_at(program, place).module.scope for place in (one, other)]
-    return bool(pairs) and all(
-        any(line.text == ("<raise>", child.name) for child in top.children)
-        for pair in pairs
-        for line, top in zip(pair, tops, strict=True)
-    )
+    if not (is_verbatim or _is_namesake(*shapes)):
+        own, its = literals_at(program, one), literals_at(program, other)
+        if own - its and its - own:
+            return False, None  # a quick sign of what `_is_drift` would find
+    if is_verbatim or behaviour(program, one) == behaviour(program, other):
+        return not why_both_stay(program, *scopes), None
+    # Variants side by side are meant to differ.
+    if one.path == other.path or not _is_drift(difference(program, one, other), shapes, limits):
+        return False, None
+    reason = why_both_stay(program, *scopes) or why_they_differ(program, *scopes)
+    return not reason, reason
 
 
 def _has_closures(program: Program, place: Place) -> bool:

@@ -11,6 +11,7 @@ from itertools import pairwise
 from math import ceil
 from typing import NamedTuple
 
+from smellscan.core.exemption import Reason
 from smellscan.facts.shapes import CLONE_WINDOW
 from smellscan.program.program import Program
 from smellscan.program.store.tracking import query
@@ -53,6 +54,19 @@ _SHORT_EXTRA = 2  # a block is short until it has this many statements more than
 _NEAR_MISS_EXTRA = 3  # further equal statements that a copy needs if differences break it up
 
 
+class NotWorthIt(Reason):
+    """Why copies are left as they are. See duplicate-logic's page."""
+
+    ASYNC_TWINS = "async-twins"
+    MANY_LITERALS = "many-literals"
+    CONTAINER_IDIOM = "container-idiom"
+    PARTIAL_PAIR = "partial-pair"
+    HARD_TO_LIFT = "hard-to-lift"
+    MANY_PARAMETERS = "many-parameters"
+    OTHER_CLOSURES = "other-closures"
+    SIBLING_OVERRIDES = "sibling-overrides"
+
+
 class DuplicateLimits(NamedTuple):
     """What counts as a copy, and which other kinds of copy take a place first."""
 
@@ -75,13 +89,20 @@ class Copy(NamedTuple):
 Group = tuple[Copy, ...]  # the model first
 
 
-def duplicates_from(program: Program, path: str, limits: DuplicateLimits) -> Iterator[Group]:
-    """The groups of every component whose first place is in a file."""
+class Duplicates(NamedTuple):
+    """The groups of some places, and the blocks that were spared from being in one."""
+
+    groups: list[Group]
+    spared: dict[Block, NotWorthIt]
+
+
+def duplicates_from(program: Program, path: str, limits: DuplicateLimits) -> Iterator[Duplicates]:
+    """Those of every component whose first place is in a file."""
     links = partial(_links, program)
     for number in shared_keys(program, path, "clone:"):
         place = Place(path, number)
         if lowest_neighbour(place, links) == place:
-            yield from _component_groups(program, place, limits)
+            yield _component_groups(program, place, limits)
 
 
 def _links(program: Program, place: Place) -> list[tuple[Place, ...]]:
@@ -89,8 +110,8 @@ def _links(program: Program, place: Place) -> list[tuple[Place, ...]]:
     return [holders(program, key) for key in keys]
 
 
-@query(on_cycle=[])
-def _component_groups(program: Program, first: Place, limits: DuplicateLimits) -> list[Group]:
+@query(on_cycle=Duplicates([], {}))
+def _component_groups(program: Program, first: Place, limits: DuplicateLimits) -> Duplicates:
     places = component(first, partial(_links, program), unless_before=True)
     return _Grouping(program, places, limits).groups()
 
@@ -103,13 +124,14 @@ class _Grouping:
         self._limits = limits
         self._tracks = {place: self._track(place) for place in places}
         self._claimed: dict[Place, set[int]] = {place: set() for place in places}
+        self._spared: dict[Block, NotWorthIt] = {}
         self._tries: Counter[tuple[int, ...]] = Counter()
         self._windows: dict[tuple[int, ...], list[tuple[Track, int]]] = {}
         for track in self._tracks.values():
             for at, window in _windows_of(track):
                 self._windows.setdefault(window, []).append((track, at))
 
-    def groups(self) -> list[Group]:
+    def groups(self) -> Duplicates:
         groups: list[Group] = []
         for track in self._tracks.values():
             matches = self._matches(track)
@@ -119,7 +141,7 @@ class _Grouping:
                 matches = [match for match in matches if not self._covers(match, model)]
                 if group := self._group(model, members):
                     groups.append(group)
-        return groups
+        return Duplicates(groups, {at: why for at, why in self._spared.items() if self._fresh(at)})
 
     def _track(self, place: Place) -> Track:
         program, limits = self._program, self._limits
@@ -129,7 +151,8 @@ class _Grouping:
             barred.update(range(len(shape.exact)))
         elif limits.inline:
             for inlined in inlined_at(program, place, limits.inline):
-                barred.update(range(inlined.block.start, inlined.block.stop))
+                if not inlined.spared:
+                    barred.update(range(inlined.block.start, inlined.block.stop))
         return Track(place, shape.exact, shape.levels, step_ends(shape.levels), frozenset(barred))
 
     def _matches(self, track: Track) -> list[Match]:
@@ -195,31 +218,38 @@ class _Grouping:
                     taken |= steps
                     copies.append(copy)
         first = next((copy for copy in copies if self._fresh(copy.block)), None)
-        if len(copies) == 1 or first is None or not self._is_worth_it(copies):
+        if len(copies) == 1 or first is None:
+            return ()
+        if reason := self._excuse(copies):
+            self._spared.setdefault(copies[1].block, reason)
             return ()
         for place, at in taken:
             self._claimed[place].add(at)
         return (first, *(copy for copy in copies if copy is not first))
 
-    def _is_worth_it(self, copies: list[Copy]) -> bool:
+    def _excuse(self, copies: list[Copy]) -> NotWorthIt | None:
         """A function for a short block, or for just two, saves little, so it must come easily."""
         program, least = self._program, self._limits.statements
         model, other = copies[:2]
         if model.same < least + _SHORT_EXTRA and is_idiom(program, model.block):
-            return False
+            return NotWorthIt.CONTAINER_IDIOM
         is_apart = model.block.place.path != other.block.place.path
         if len(copies) > 2 or other.same >= (least + _SHORT_EXTRA if is_apart else 2 * least):
-            return True
+            return None
         size = _size(self._tracks[other.block.place], other.solid)
         if size >= least + _SHORT_EXTRA:
-            return True
-        return (
-            size >= least
-            and is_liftable(program, other.solid)
-            and parameter_count(program, other.solid, model.block) <= _MOST_PARAMETERS
-            and closure_size(program, model.block) == closure_size(program, other.block)
-            and not (is_apart and are_siblings(program, model.block.place, other.block.place))
-        )
+            return None
+        if size < least:
+            return NotWorthIt.PARTIAL_PAIR
+        if not is_liftable(program, other.solid):
+            return NotWorthIt.HARD_TO_LIFT
+        if parameter_count(program, other.solid, model.block) > _MOST_PARAMETERS:
+            return NotWorthIt.MANY_PARAMETERS
+        if closure_size(program, model.block) != closure_size(program, other.block):
+            return NotWorthIt.OTHER_CLOSURES
+        if is_apart and are_siblings(program, model.block.place, other.block.place):
+            return NotWorthIt.SIBLING_OVERRIDES
+        return None
 
     def _checked(self, model: Block, match: Match) -> Copy | None:
         """The part of a match that answers to the model, if it holds up on the real statements."""
@@ -244,11 +274,14 @@ class _Grouping:
             or substance < limits.statements - 1
             or len(agreed) < limits.similarity * size
             or not track.barred.isdisjoint(range(block.start, block.stop))
-            or self._are_twins(model, block)
-            or _is_pattern(
-                own[model.start : model.stop], its[block.start : block.stop], same, unbroken
-            )
         ):
+            return None
+        is_pattern = _is_pattern(
+            own[model.start : model.stop], its[block.start : block.stop], same, unbroken
+        )
+        if is_pattern or self._are_twins(model, block):
+            reason = NotWorthIt.MANY_LITERALS if is_pattern else NotWorthIt.ASYNC_TWINS
+            self._spared.setdefault(block, reason)
             return None
         differing = set(range(block.start, block.stop)) - {theirs for _, theirs in agreed}
         solid = _solid_block(agreed, self._tracks[model.place], track)
@@ -257,10 +290,10 @@ class _Grouping:
     def _are_twins(self, *blocks: Block) -> bool:
         """Code that awaits cannot be shared with code that must not."""
         one, other = (scope_at(self._program, block.place) for block in blocks)
-        if is_async(one) == is_async(other):
-            return are_twins(one, other)
         steps = (steps_at(self._program, place)[start:stop] for place, start, stop in blocks)
-        return are_twins(one, other) or any(step.awaits for some in steps for step in some)
+        return are_twins(self._program, one, other) or (
+            is_async(one) != is_async(other) and any(step.awaits for some in steps for step in some)
+        )
 
 
 def _windows_of(track: Track) -> Iterator[tuple[int, tuple[int, ...]]]:

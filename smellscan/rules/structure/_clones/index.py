@@ -5,13 +5,10 @@ from typing import NamedTuple
 
 from smellscan.facts.shapes import BLOCKS, Shape, Shapes, decode_shapes
 from smellscan.program.program import Program
+from smellscan.program.store.roles import Role
 from smellscan.program.store.scope import Module, Scope
 from smellscan.program.store.tracking import own_copies_mask, query
 
-# Code in these folders repeats itself on purpose, or is not the project's to change.
-_EXEMPT_FOLDERS = frozenset(
-    {"migrations", "alembic", "examples", "samples", "vendor", "_vendor", "vendored", "third_party"}
-)
 _BLOCK_COUNT, _CLAUSES = len(BLOCKS), BLOCKS.index("clauses")
 
 
@@ -26,18 +23,11 @@ class Place(NamedTuple):
 def is_compared(program: Program, module: Module) -> bool:
     """Whether copies in a module count."""
     return (
-        not module.is_test
+        module.role in (Role.SHIPPED, Role.SCRIPT)
         and not module.is_stub
-        and _EXEMPT_FOLDERS.isdisjoint(module.path.split("/")[:-1])
-        and not _is_revision(module)
         and "import:cython" not in module.facts.index  # compiled code is inlined for speed
         and program.project.is_reported(module.path)
     )
-
-
-def _is_revision(module: Module) -> bool:
-    """An Alembic migration, whose folder can have any name."""
-    return "import:alembic" in module.facts.index and "/versions/" in "/" + module.path
 
 
 def watch_copies(program: Program, path: str) -> None:

@@ -4,7 +4,7 @@ from collections.abc import Iterator
 from operator import ne
 from typing import NamedTuple
 
-from smellscan.facts import values as v
+from smellscan.core.exemption import Reason
 from smellscan.facts.shapes import Shape
 from smellscan.program.program import Program
 from smellscan.program.store.scope import Scope
@@ -22,7 +22,6 @@ from smellscan.rules.structure._clones.index import (
 )
 from smellscan.rules.structure._clones.steps import (
     Block,
-    Step,
     is_logic,
     is_named_constant,
     literals_at,
@@ -33,11 +32,13 @@ from smellscan.rules.structure._clones.substitution import Listing, Substitution
 _SHAPES_PER_KEY = 24
 _HELPERS_PER_SHAPE = 6
 _LEAST_WORKING_STEPS = 3
-_IDIOM_STEPS = 3
-_BUILT_IN_CALLS = frozenset(
-    {"isinstance()", "len()", "list()", "set()", "dict()"}
-    | {"get()", "items()", "values()", "append()", "extend()", "add()", "update()"}
-)
+
+
+class Coincidence(Reason):
+    """Why a block that a call could replace is left. See reinvented-helper's page."""
+
+    OTHER_LOG_LEVEL = "other-log-level"
+    SIBLING_OPERATION = "sibling-operation"
 
 
 class InlineLimits(NamedTuple):
@@ -56,6 +57,7 @@ class Inlined(NamedTuple):
     substitution: Substitution
     callee: Callee
     is_whole_function: bool
+    spared: Coincidence | None
 
 
 class _Candidates(NamedTuple):
@@ -68,7 +70,7 @@ class _Candidates(NamedTuple):
 
 @query(on_cycle=())
 def inlined_at(program: Program, place: Place, limits: InlineLimits) -> tuple[Inlined, ...]:
-    """The blocks of one place that a call could replace. They do not overlap."""
+    """The blocks of one place that a call could replace. Only spared ones may overlap."""
     found: list[Inlined] = []
     taken: set[int] = set()
     possible = dict.fromkeys(_possible_starts(program, place, limits.statements))
@@ -78,7 +80,7 @@ def inlined_at(program: Program, place: Place, limits: InlineLimits) -> tuple[In
     for helper, start in sorted(starts, key=lambda one: _preference(program, place, one[0])):
         inlined = None if start in taken else _inlined(program, helper, place, start)
         if inlined and taken.isdisjoint(steps := range(start, inlined.block.stop)):
-            taken.update(steps)
+            taken.update(() if inlined.spared else steps)
             if not (inlined.is_whole_function and _is_other_matter(program, inlined, limits)):
                 found.append(inlined)
     return tuple(sorted(found, key=lambda inlined: inlined.block))
@@ -154,45 +156,18 @@ def _inlined(program: Program, helper: Place, site: Place, start: int) -> Inline
     if found is None or call is None:
         return None
     is_whole = start == 0 and found.length == len(its) and scope.kind == "function"
+    spared = None
     if is_whole and own[-1].is_log and own[-1].calls != its[-1].calls:
-        return None  # each is there to log, at a level of its own
-    if is_whole and _are_sibling_operations(function, scope):
-        return None
-    if is_whole and any(scope.get(one, v.Binary) for one in found.arguments.values()):
-        return None  # another formula, which fits only with arithmetic in place of a parameter
-    if _check_other_things(own, its[start : start + found.length]):
-        return None
-    if not is_whole and helper.path != site.path and _is_idiom(function, own, found.length):
-        return None
-    return Inlined(Block(site, start, start + found.length), helper, found, call, is_whole)
+        spared = Coincidence.OTHER_LOG_LEVEL
+    elif is_whole and _are_sibling_operations(function, scope):
+        spared = Coincidence.SIBLING_OPERATION
+    return Inlined(Block(site, start, start + found.length), helper, found, call, is_whole, spared)
 
 
 def _are_sibling_operations(one: Scope, other: Scope) -> bool:
     """Two public methods of a class mean different things, as `commit` and `abort` do."""
     is_public = not one.name.startswith("_") and not other.name.startswith("_")
     return is_public and one.owner is not None and one.owner is other.owner
-
-
-def _check_other_things(own: list[Step], its: list[Step]) -> bool:
-    """Whether steps only test and raise, and share no message: that is then all their meaning."""
-    mine, theirs = (
-        {one for step in steps if step.kind == "raise" for one in step.literals}
-        for steps in (own, its)
-    )
-    is_only_checks = all(step.kind in ("if", "raise", "return") for step in own)
-    return is_only_checks and bool(mine) and mine.isdisjoint(theirs) and not _reads_fields(own)
-
-
-def _is_idiom(helper: Scope, steps: list[Step], length: int) -> bool:
-    """A few steps on built-in types alone, which code about anything may share."""
-    if not helper.name.startswith("_") and any(step.kind == "raise" for step in steps):
-        return False  # a public check is there to be shared
-    calls = {name for step in steps if step.kind != "raise" for name in step.calls}
-    return length <= _IDIOM_STEPS and calls <= _BUILT_IN_CALLS
-
-
-def _reads_fields(steps: list[Step]) -> bool:
-    return any(token[0] == "." for step in steps for token in step.tokens)
 
 
 def _is_other_matter(program: Program, inlined: Inlined, limits: InlineLimits) -> bool:
@@ -207,4 +182,5 @@ def _is_other_matter(program: Program, inlined: Inlined, limits: InlineLimits) -
     ):
         return True
     is_first = _rank(program, site) < _rank(program, helper)
-    return is_first and _inlined(program, site, helper, 0) is not None
+    reverse = _inlined(program, site, helper, 0) if is_first else None
+    return reverse is not None and (not reverse.spared or bool(inlined.spared))

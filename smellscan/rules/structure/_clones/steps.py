@@ -5,8 +5,9 @@ from typing import Any, NamedTuple
 
 from msgspec import Struct
 
+from smellscan.conventions.lexicon import lexicon
+from smellscan.conventions.words import words_of
 from smellscan.core.location import Location
-from smellscan.core.patterns import regex
 from smellscan.facts import values as v
 from smellscan.facts.shapes import LOG, does_work, output_kind, steps_of, tokens_of
 from smellscan.program.program import Program
@@ -20,9 +21,6 @@ LITERAL = "#"  # starts the token of a literal
 _LOCAL_TOKENS = frozenset({READ, WRITE})
 _LEAST_VARIETY = 4  # different working steps; fewer make a table written as statements
 _STEERING = frozenset({"if", "for", "while", "with", "try", "match"})
-_FLAVOUR = regex(r"(?:Async|Sync|Aio|(?<![a-z])(?:asyncio|async|sync|aio))(?![a-z])")
-_HAS_FLAVOUR = regex(r"ync|[Aa]io")  # many times quicker to rule out
-_WORD = regex(r"[^._]+")
 
 
 class Step(Struct, frozen=True, gc=False):
@@ -144,33 +142,26 @@ def span(scope: Scope, steps: Sequence[Step]) -> Location:
     return Location(scope.module.path, first.line, first.col + 1, last.end_line, last.end_col + 1)
 
 
-def are_twins(one: Scope, other: Scope) -> bool:
+def are_twins(program: Program, one: Scope, other: Scope) -> bool:
     """Whether two functions are named as the synchronous and asynchronous forms of one thing."""
-    if is_async(one) == is_async(other):
-        return _are_in_twins(one, other)
-    plain, awaited = (_stem(scope.name) for scope in sorted((one, other), key=is_async))
-    return awaited in (plain, "a" + plain)
 
+    def stem(name: str) -> str:
+        flavours = lexicon(program).design.flavours
+        return " ".join(word for word in words_of(name) if word not in flavours)
 
-def _are_in_twins(one: Scope, other: Scope) -> bool:
-    """Namesakes in `Client` and `AsyncClient`, or in `_sync/pool.py` and `_async/pool.py`."""
-    if one.name != other.name or not _HAS_FLAVOUR.search(one.full_name + other.full_name):
-        return False
+    if is_async(one) != is_async(other):
+        plain, awaited = (stem(scope.name) for scope in sorted((one, other), key=is_async))
+        return awaited in (plain, "a" + plain)
+    # Namesakes in `Client` and `AsyncClient`, or in `_sync/pool.py` and `_async/pool.py`.
     names = [(one.qualname, other.qualname), (one.full_name, other.full_name)]
-    return any(own != its and _plain_words(own) == _plain_words(its) for own, its in names)
-
-
-def _plain_words(name: str) -> list[str]:
-    return _WORD.findall(_FLAVOUR.sub("", name))
+    return one.name == other.name and any(
+        words_of(own) != words_of(its) and stem(own) == stem(its) for own, its in names
+    )
 
 
 def is_async(scope: Scope) -> bool:
     """Whether a scope is an `async def`."""
     return bool(scope.definition and scope.definition.is_async)
-
-
-def _stem(name: str) -> str:
-    return "_".join(word for word in name.split("_") if word not in ("", "sync", "async", "aio"))
 
 
 def is_logic(steps: Sequence[Step]) -> bool:

@@ -1,0 +1,138 @@
+"""Whether a function's place in the program explains why it looks like another."""
+
+from operator import ne
+
+from smellscan.conventions.words import words_of
+from smellscan.core.exemption import Reason
+from smellscan.facts import values as v
+from smellscan.facts.values import NONE
+from smellscan.program.program import Program
+from smellscan.program.store.scope import Scope
+from smellscan.program.store.tracking import query
+from smellscan.program.types.classes import ancestry, is_protocol
+from smellscan.rules.structure._class_parts import self_uses
+from smellscan.rules.structure._clones.steps import are_twins
+
+# Decorators that leave a function an ordinary one to call.
+PLAIN_DECORATORS = frozenset({"staticmethod", "classmethod", "cache", "lru_cache"})
+_PARALLEL_METHODS = 3
+_ENTRY_POINTS = frozenset({"main", "cli", "lambda_handler", "setup", "upgrade", "downgrade"})
+
+
+class Variant(Reason):
+    """Why two functions that look alike are no copies. See diverged-copies' page."""
+
+    ASYNC_TWINS = "async-twins"
+    ENTRY_POINT = "entry-point"
+    REGISTERED = "registered"
+    INTERFACE = "interface"
+    OTHER_PARAMETERS = "other-parameters"
+    CONTRASTED_NAMES = "contrasted-names"
+    PARALLEL_CLASSES = "parallel-classes"
+    SIBLING_CLASSES = "sibling-classes"
+
+
+def is_entry_point(function: Scope) -> bool:
+    """Whether a function is where a program starts, rather than something that others call."""
+    top = function.module.scope
+    if function.parent is not top:
+        return False
+    if function.name.lstrip("_") in _ENTRY_POINTS or function.name.endswith("_main"):
+        return True
+    if "text:__main__" not in function.module.facts.index:
+        return False
+    return any(
+        top.last_name(call.func) == function.name and _is_under_main_guard(top, call)
+        for _, call in top.each(top.body.calls, v.Call)
+    )
+
+
+def _is_under_main_guard(top: Scope, call: v.Call) -> bool:
+    tests = (top.get(context.value, v.Compare) for context in top.contexts(call))
+    return any(top.literal(one) == "__main__" for test in tests if test for one in test.operands)
+
+
+@query(on_cycle=None)
+def _tie(program: Program, function: Scope) -> Variant | None:
+    """What binds a function to its place, so that it cannot give way to another."""
+    decorators = set(function.decorator_names) - {"property", "cached_property", "contextmanager"}
+    if not decorators <= PLAIN_DECORATORS:
+        return Variant.REGISTERED
+    if is_entry_point(function):
+        return Variant.ENTRY_POINT
+    if function.outer.kind == "function":
+        return _tie(program, function.outer)
+    return Variant.INTERFACE if _implements_interface(program, function) else None
+
+
+def why_both_stay(program: Program, one: Scope, other: Scope) -> Variant | None:
+    """None if both stand free, or one is a private override pasted from outside its own bases."""
+    if are_twins(program, one, other):
+        return Variant.ASYNC_TWINS
+    own, its = _tie(program, one), _tie(program, other)
+    override, free = (one, other) if own else (other, one)
+    if (own and its) or not (own or its) or override.owner is None or override.decorator_names:
+        return own or its
+    is_helper = override.name.startswith("_") and not self_uses(program, override)
+    is_pasted = override.name == free.name and free.owner not in ancestry(program, override.owner)
+    return None if is_helper and is_pasted else own or its
+
+
+def why_they_differ(program: Program, one: Scope, other: Scope) -> Variant | None:
+    """A sign that two functions are meant to differ, in their names, input or classes."""
+    if _required_parameters(one) != _required_parameters(other):
+        return Variant.OTHER_PARAMETERS
+    if _are_contrasted(one, other):
+        return Variant.CONTRASTED_NAMES
+    if one.owner is None or other.owner is None:
+        return None
+    state, its_state = ({use.name for use in self_uses(program, each)} for each in (one, other))
+    is_private = one.name.startswith("_") and other.name.startswith("_")
+    if is_private and not state and not its_state:
+        return None  # plain helpers, wherever they stand
+    if not is_private and (state != its_state or (state and _are_parallel(one.owner, other.owner))):
+        return Variant.PARALLEL_CLASSES
+    own, its = (ancestry(program, cls)[1:] for cls in (one.owner, other.owner))
+    is_shared = any(base in its and base.name not in ("object", "ABC", "") for base in own)
+    return Variant.SIBLING_CLASSES if is_shared else None
+
+
+def _are_parallel(one: Scope, other: Scope) -> bool:
+    """Whether two classes stand in for each other, going by their public methods."""
+    own, its = ({child.name for child in cls.children} for cls in (one, other))
+    return sum(not name.startswith("_") for name in own & its) >= _PARALLEL_METHODS
+
+
+def _are_contrasted(one: Scope, other: Scope) -> bool:
+    """Whether two long names differ in one inner word, as `get_daily_totals` has a weekly form."""
+    own, its = (words_of(function.name) for function in (one, other))
+    is_alike = len(own) == len(its) > 2 and (own[0], own[-1]) == (its[0], its[-1])
+    return is_alike and sum(map(ne, own, its)) == 1
+
+
+def _required_parameters(function: Scope) -> int:
+    parameters = function.header.parameters[bool(function.receiver) :]
+    return sum(parameter.default == NONE for parameter in parameters)
+
+
+@query(on_cycle=False)
+def _implements_interface(program: Program, function: Scope) -> bool:
+    """Whether a method is, or may be, declared by a base class or by a Protocol."""
+    if function.owner is None:
+        return False
+    for base in ancestry(program, function.owner)[1:]:
+        if isinstance(base, Scope) and function.name in base.body.bindings:
+            return True
+        if not isinstance(base, Scope) and not function.name.startswith("_"):
+            return True
+    return any(is_protocol(program, cls) for cls in _protocols(program).get(function.name, ()))
+
+
+@query(on_cycle={})
+def _protocols(program: Program) -> dict[str, list[Scope]]:
+    """The project's classes that may be protocols, by the names of their members."""
+    found: dict[str, list[Scope]] = {}
+    for cls in program.project.scopes_with("base:Protocol"):
+        for name in cls.body.bindings:
+            found.setdefault(name, []).append(cls)
+    return found
