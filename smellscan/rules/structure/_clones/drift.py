@@ -9,12 +9,7 @@ from typing import NamedTuple
 from smellscan.facts.shapes import Shape
 from smellscan.program.program import Program
 from smellscan.program.store.tracking import query
-from smellscan.rules.structure._clones.differences import (
-    Difference,
-    behaviour,
-    difference,
-    is_rearranged,
-)
+from smellscan.rules.structure._clones.differences import Difference, behaviour, difference
 from smellscan.rules.structure._clones.index import (
     Place,
     component,
@@ -98,14 +93,7 @@ def _family(program: Program, start: Place, limits: DriftLimits) -> Family:
     behaviours: dict[object, list[Place]] = {}
     for same in texts.values() if len(texts) > 1 else ():
         behaviours.setdefault(behaviour(program, same[0]), []).extend(same)
-    versions: list[list[Place]] = []
-    for some in behaviours.values():
-        alike = (one for one in versions[:_REMEMBERED] if is_rearranged(program, one[0], some[0]))
-        if version := next(alike, None):
-            version += some
-        else:
-            versions.append(some)
-    ordered = sorted(map(sorted, versions), key=len, reverse=True)
+    ordered = sorted(map(sorted, behaviours.values()), key=len, reverse=True)
     return tuple(tuple(some) for some in ordered) if len(ordered) > 1 else ()
 
 
