@@ -81,6 +81,21 @@ CASES = {
         ELSEWHERE | {"sim_tests/__init__.py": "from . import test_a"},
     ),
     "feature named like a suite": ("ab_tests/views.py", Role.SHIPPED, {"ab_tests/__init__.py": ""}),
+    "imported by what only tests import": (
+        "app/test_link.py",
+        Role.SHIPPED,
+        PACKAGE
+        | {
+            "app/test_link.py": TEST,
+            "app/main.py": "import app.test_link",
+            "tests/test_a.py": "import app.main",
+        },
+    ),
+    "mocks on testpaths": (
+        "main.py",
+        Role.SHIPPED,
+        {"main.py": "import unittest.mock", "pytest.ini": "[pytest]\ntestpaths = ."},
+    ),
     "python_files": (
         "check_a.py",
         Role.TEST,

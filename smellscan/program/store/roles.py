@@ -102,7 +102,8 @@ def _looks_like_test(project: Project, module: Module) -> bool:
         return False
     if any(fnmatchcase("/" + path, "*/" + pattern) for pattern in settings.python_files):
         return True
-    return bool(settings.testpaths) and _uses_runner(module)
+    # `testpaths` may cover the product too, for its doctests.
+    return bool(settings.testpaths) and "module:pytest" in module.facts.index
 
 
 def _is_surely_test(module: Module) -> bool:
@@ -154,8 +155,10 @@ def _is_product_of(project: Project, importer: Module, test: Module) -> bool:
     is_inside_package = project.layout.is_package(dirname(importer.path))
     if not is_inside_package or importer.name.partition(".")[0] != test.name.partition(".")[0]:
         return False
+    if importer.is_package or not _is_in_suite(test):
+        return True
     roles = {_suggested(project, user) for user in _importers(project, importer, with_tests=True)}
-    return importer.is_package or not roles or Role.SHIPPED in roles
+    return not roles or Role.SHIPPED in roles
 
 
 def _importers(project: Project, module: Module, *, with_tests: bool = False) -> Iterator[Module]:
