@@ -3,7 +3,7 @@
 from enum import Enum
 
 from smellscan.dataflow import conditions
-from smellscan.dataflow.catching import handlers_around, is_anticipated
+from smellscan.dataflow.exceptions import handlers_around, is_anticipated
 from smellscan.facts import values as v
 from smellscan.program.calls.callgraph import callees, callers
 from smellscan.program.calls.graphs import imports_of
@@ -36,7 +36,7 @@ def excuse_for(program: Program, scope: Scope, value: v.Value, *exceptions: str)
     """Why it, or each call of its function, does not run here or is expected to fail."""
     if _is_test_data(program, scope.module):
         return Excuse.TEST_DATA
-    if _is_written_to_fail(scope, exceptions) or _is_provoked(program, scope, exceptions):
+    if _is_written_to_fail(program, scope, exceptions) or _is_provoked(program, scope, exceptions):
         return Excuse.EXPECTED_FAILURE
     return _excuse(program, scope, value, exceptions, (scope,), (scope, value))
 
@@ -50,7 +50,7 @@ def _excuse(
     use: tuple[Scope, v.Value],
 ) -> Excuse | None:
     """`value` is the `use` that would fail, or a call that leads to it."""
-    if is_anticipated(scope, value, *exceptions):
+    if is_anticipated(program, scope, value, *exceptions):
         return Excuse.EXPECTED_FAILURE
     if conditions.is_for_type_checkers(scope, value):
         return Excuse.TYPE_CHECKING
@@ -74,14 +74,14 @@ def _excuse(
     return first
 
 
-def _is_written_to_fail(scope: Scope, exceptions: tuple[str, ...]) -> bool:
+def _is_written_to_fail(program: Program, scope: Scope, exceptions: tuple[str, ...]) -> bool:
     """Whether it is defined within a test that expects this very exception, perhaps wrapped."""
     while scope.module.is_test and scope.parent:
         scope = scope.parent
         if scope.kind == "function" and any(
             handler.is_expectation and name.endswith(exceptions)
             for statement in scope.body.statements
-            for handler in handlers_around(scope, statement)
+            for handler in handlers_around(program, scope, statement)
             for name in handler.names
         ):
             return True
@@ -94,7 +94,7 @@ def _is_provoked(program: Program, scope: Scope, exceptions: tuple[str, ...]) ->
         return False
     outer = scope.outer
     return any(
-        _expects_failure(site.callee, parameter, exceptions)
+        _expects_failure(program, site.callee, parameter, exceptions)
         for call_id, call in outer.calls()
         for passed in (*call.args, *(it.value for _, it in outer.each(call.keywords, v.Keyword)))
         if outer.origin(passed) == scope.header.value
@@ -105,15 +105,17 @@ def _is_provoked(program: Program, scope: Scope, exceptions: tuple[str, ...]) ->
     )
 
 
-def _expects_failure(function: Scope, parameter: int, exceptions: tuple[str, ...]) -> bool:
+def _expects_failure(
+    program: Program, function: Scope, parameter: int, exceptions: tuple[str, ...]
+) -> bool:
     """By naming the exception; in a test also by a handler that only says that there was one."""
     statements = function.body.statements
     calls = [call for _, call in function.calls() if function.origin(call.func) == parameter]
     return bool(calls) and all(
-        is_anticipated(function, call, *exceptions)
+        is_anticipated(program, function, call, *exceptions)
         or any(
             function.module.is_test and statements[first].kind in ("return", "pass")
-            for handler in handlers_around(function, call)
+            for handler in handlers_around(program, function, call)
             for first in function.block(handler.statement)[:1]
         )
         for call in calls

@@ -10,7 +10,7 @@ from smellscan.absence.doubts import MembersTable
 from smellscan.absence.excuses import is_excused
 from smellscan.core.patterns import regex
 from smellscan.core.snapshot import UNLISTED
-from smellscan.dataflow.catching import exception_names, handlers_around, is_anticipated
+from smellscan.dataflow.exceptions import exception_classes, handlers_around, is_anticipated
 from smellscan.dataflow.guards import is_behind_availability_flag, parts_of_test, tests_around
 from smellscan.environment.distributions import normalised
 from smellscan.environment.stdlib import lifetime
@@ -138,7 +138,7 @@ def _is_probed_for(program: Program, package: str) -> bool:
     for scope in project.scopes_with("import:" + package):
         for _, value in scope.each(scope.body.imports, v.Imported):
             is_same = not value.level and package in value.module.split(".")[:2]
-            if is_same and is_anticipated(scope, value, *_IMPORT_ERRORS):
+            if is_same and is_anticipated(program, scope, value, *_IMPORT_ERRORS):
                 return True
     return any(
         _PROBE.search(scope.last_name(call.func)) and package in map(scope.literal, call.args)
@@ -151,7 +151,7 @@ def is_tried(program: Program, module: Module) -> bool:
     """Whether some other module is ready for an import of this one to fail."""
     paths = program.project.paths_with("import:" + module.name.rpartition(".")[2])
     return any(
-        is_anticipated(edge.scope, edge.scope.values[edge.id], *_IMPORT_ERRORS)
+        is_anticipated(program, edge.scope, edge.scope.values[edge.id], *_IMPORT_ERRORS)
         for other in filter(None, map(program.project.module, paths))
         for edge in imports_of(program, other)
         if edge.target == module.path and not other.is_test
@@ -176,7 +176,9 @@ def is_import_excused(program: Program, scope: Scope, value: v.Imported) -> bool
         )
         for clause in clauses:
             types = scope.body.statements[clause].operands[0]
-            if not exception_names(scope, types).isdisjoint((*_IMPORT_ERRORS, "NameError")):
+            if not {cls.name for cls in exception_classes(program, scope, types)}.isdisjoint(
+                (*_IMPORT_ERRORS, "NameError")
+            ):
                 return True
     is_flagged = is_behind_availability_flag(scope, value)
     return is_flagged or is_excused(program, scope, value, *_IMPORT_ERRORS)
@@ -233,7 +235,7 @@ def _is_excused(program: Program, missing: MissingImport) -> bool:
 
 def _may_be_optional(program: Program, missing: MissingImport) -> bool:
     scope, top = missing.scope, missing.package.partition(".")[0]
-    is_probe = any(one.is_broad for one in handlers_around(scope, missing.value))
+    is_probe = any(one.is_broad for one in handlers_around(program, scope, missing.value))
     is_asked_for = any(
         top.lower() in f"{inner.last_name(part)} {inner.literal(part)}".lower()
         for inner, test, _ in tests_around(scope, missing.value)

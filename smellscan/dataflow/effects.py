@@ -14,7 +14,7 @@ from smellscan.dataflow.effects_table import (
     spelled_name,
     spellings_of,
 )
-from smellscan.dataflow.reach import Region, Step, below, functions_at, steps, steps_in
+from smellscan.dataflow.reach import Region, Step, below
 from smellscan.facts import values as v
 from smellscan.facts.model import Statement
 from smellscan.facts.values import NONE, Id
@@ -22,17 +22,7 @@ from smellscan.program.program import Program
 from smellscan.program.store.scope import Scope
 from smellscan.program.store.tracking import query
 
-__all__ = [
-    "Action",
-    "Effects",
-    "Kind",
-    "Region",
-    "Step",
-    "action_of",
-    "functions_at",
-    "steps",
-    "steps_in",
-]
+__all__ = ["Action", "Effects", "Kind", "action_of"]
 
 IO = frozenset(
     {Kind.NETWORK, Kind.DATABASE, Kind.FILES, Kind.MAIL, Kind.PROCESS, Kind.QUEUE, Kind.CACHE}

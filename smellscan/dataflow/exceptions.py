@@ -194,6 +194,18 @@ def is_anticipated(program: Program, scope: Scope, item: v.Value, *exceptions: s
     )
 
 
+def hiding_handler(program: Program, scope: Scope, item: v.Value) -> Statement | None:
+    """The broad handler that would catch a failure here and not raise again."""
+    statements = scope.body.statements
+    for handler in handlers_around(program, scope, item):
+        if handler.is_broad:
+            clause = statements[handler.statement]
+            inside = statements[handler.statement + 1 : clause.end]
+            raises = clause.kind == "except" and any(one.kind == "raise" for one in inside)
+            return None if raises else clause
+    return None
+
+
 def leaves(program: Program, handler: Handler) -> Effect | None:
     """Where the handler, or something that it calls, may raise or exit."""
     return first_effect(program, handler.body, LEAVING, _DEPTH - 1)

@@ -14,8 +14,6 @@ from smellscan.program.store.scope import Module, Scope
 from smellscan.program.store.tracking import query
 from smellscan.program.types.classes import ancestor_names
 
-__all__ = ["EntryPoints"]
-
 
 def entry_point(program: Program, function: Scope) -> EntryPoint | None:
     """How a function is called from outside, if it is."""

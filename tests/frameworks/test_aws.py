@@ -6,9 +6,9 @@ import subprocess
 import pytest
 from support import LIBRARIES, build_program, make_environment, scan_project, write_project
 
-from smellscan.frameworks.aws_calls import pagination_of
+from smellscan.frameworks.boto3.calls import pagination_of
+from smellscan.frameworks.boto3.clients import Client, Exceptions, Lookup
 from smellscan.frameworks.boto3.resources import Resource
-from smellscan.program.types.aws import Client, Exceptions, Lookup
 
 # Clients are only made and looked at; no request is sent.
 REAL_NAMES = """

@@ -5,11 +5,11 @@ from __future__ import annotations
 import re
 from collections.abc import Iterator
 
-from smellscan.dataflow.catching import exception_names
 from smellscan.dataflow.conditions.atoms import Condition, Consulted, consulted, guards_at, origins
 from smellscan.dataflow.conditions.table import ConditionsTable
 from smellscan.dataflow.evaluate import ANY_VALUE, Constants, Evaluator, Reference, constant, union
 from smellscan.dataflow.evaluate.names import global_symbols
+from smellscan.dataflow.exceptions import exception_classes
 from smellscan.facts import values as v
 from smellscan.facts.model import Within
 from smellscan.facts.values import NONE, Id
@@ -53,7 +53,11 @@ def is_fallback(program: Program, scope: Scope, item: v.Value, use: Use | None =
     """In a handler for a missing name: the way that an older or newer version does it."""
     for inner, place in scope.outwards(item, through_functions=True):
         for context in inner.contexts(place):
-            names = exception_names(inner, context.value) if context.kind is Within.HANDLER else ()
+            names = (
+                {cls.name for cls in exception_classes(program, inner, context.value)}
+                if context.kind is Within.HANDLER
+                else ()
+            )
             if names and _MISSING_NAME.union(_MISMATCH).issuperset(names):
                 tried = inner.body.statements[context.statement].parent
                 if _MISSING_NAME.intersection(names) or _is_another_way(
@@ -73,7 +77,7 @@ def _excludes(program: Program, guard: Condition, scope: Scope, item: v.Value) -
     holder, test = guard.scope, guard.test
     packages = asked_about(program, holder, test)
     is_flagged = any(
-        _imports_tried(part.scope, part.id)
+        _imports_tried(program, part.scope, part.id)
         for part in consulted(program, holder, test)
         if part.is_tested
     )
@@ -108,7 +112,7 @@ def _asked_by(program: Program, part: Consulted) -> Iterator[str]:
         program, scope, part.id, table
     ):
         yield _EVERYTHING
-    for imported in _imports_tried(scope, part.id) if part.is_tested else ():
+    for imported in _imports_tried(program, scope, part.id) if part.is_tested else ():
         package = imported.module.partition(".")[0]
         if not imported.level and not _is_found(imported_symbols(program, scope.module, imported)):
             libraries = program.libraries
@@ -146,30 +150,30 @@ def _probe(program: Program, scope: Scope, call: v.Call) -> str:
     return "" if dotted == "builtins.getattr" and len(call.args) < 3 else dotted
 
 
-def _imports_tried(scope: Scope, value_id: Id) -> list[v.Imported]:
+def _imports_tried(program: Program, scope: Scope, value_id: Id) -> list[v.Imported]:
     """For a literal that a `try` or its handler sets, the imports that the `try` attempts."""
     value = scope.values[value_id]
-    statement = _try_around(scope, value)[0] if type(value) is v.Const else NONE
+    statement = _try_around(program, scope, value)[0] if type(value) is v.Const else NONE
     return [] if statement == NONE else _imports_in(scope, statement)
 
 
-def _try_around(scope: Scope, value: v.Value) -> tuple[int, bool]:
+def _try_around(program: Program, scope: Scope, value: v.Value) -> tuple[int, bool]:
     """The nearest `try` that attempts an import, and whether the value is in its handler."""
     for context in scope.contexts(value):
         is_handler = context.kind is Within.HANDLER
         if is_handler or context.kind in (Within.TRY, Within.TRY_ELSE):
             index = context.statement
             index = scope.body.statements[index].parent if is_handler else index
-            if _imports_in(scope, index) and _is_for_imports(scope, index):
+            if _imports_in(scope, index) and _is_for_imports(program, scope, index):
                 return index, is_handler
     return NONE, False
 
 
-def _is_for_imports(scope: Scope, index: int) -> bool:
+def _is_for_imports(program: Program, scope: Scope, index: int) -> bool:
     """Whether nothing but an import is expected to fail in a `try`."""
     statements = scope.body.statements
     caught = [
-        exception_names(scope, statements[clause].operands[0])
+        {cls.name for cls in exception_classes(program, scope, statements[clause].operands[0])}
         for clause in scope.block(index, "clauses")
     ]
     if len(caught) == 1 and not caught[0].isdisjoint(_MISSING_NAME):
@@ -303,7 +307,7 @@ class _Here(Evaluator):
         for scope, value_id in behind:
             inner = self if scope is self.scope else _Here(self.program, scope, self._nesting + 1)
             value = scope.values[value_id]
-            index, is_handler = _try_around(scope, value)
+            index, is_handler = _try_around(self.program, scope, value)
             succeeds = index != NONE and all(
                 _is_found(imported_symbols(self.program, scope.module, imported))
                 for imported in _imports_in(scope, index)

@@ -5,15 +5,20 @@ from functools import partial
 
 from smellscan.facts import values as v
 from smellscan.facts.values import Id
+from smellscan.frameworks.boto3.clients import (
+    AWS_CLIENT_MAKERS,
+    AWS_RESOURCE_MAKERS,
+    AwsObject,
+    client_type,
+    for_each_text,
+)
 from smellscan.frameworks.boto3.resources import resource_type
 from smellscan.program.framework import Model
 from smellscan.program.program import Program
 from smellscan.program.store.scope import Scope
-from smellscan.program.types.aws import AwsObject, client_type, for_each_text
 from smellscan.program.types.classes import public_names
 from smellscan.program.types.inference import type_of
 from smellscan.program.types.model import Arguments, Type
-from smellscan.program.types.models import AWS_CLIENT_MAKERS, AWS_RESOURCE_MAKERS
 
 _FACTORIES = ("client", "resource", "Table", "Bucket")
 

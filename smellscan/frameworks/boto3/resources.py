@@ -6,10 +6,7 @@ from typing import ClassVar
 
 from smellscan.core.patterns import regex
 from smellscan.environment import service_models as data
-from smellscan.program.program import Program
-from smellscan.program.store.tracking import query
-from smellscan.program.types.annotations import instance_of
-from smellscan.program.types.aws import (
+from smellscan.frameworks.boto3.clients import (
     DYNAMIC,
     AwsObject,
     AwsTable,
@@ -19,6 +16,9 @@ from smellscan.program.types.aws import (
     service_models,
     service_of,
 )
+from smellscan.program.program import Program
+from smellscan.program.store.tracking import query
+from smellscan.program.types.annotations import instance_of
 from smellscan.program.types.model import Arguments, Returning, Type
 
 # boto3 adds one of these to a name that two members of a resource would share.

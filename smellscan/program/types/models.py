@@ -10,9 +10,6 @@ from smellscan.program.types.annotations import instance_of
 from smellscan.program.types.classes import public_names
 from smellscan.program.types.model import Arguments, Type, join
 
-AWS_CLIENT_MAKERS = ("boto3.client", "boto3.Session.client", "botocore.Session.create_client")
-AWS_RESOURCE_MAKERS = ("boto3.resource", "boto3.Session.resource")
-
 
 class TypesTable(Table, frozen=True):
     """Each maps a "package.Class.member" or a function's full name to one or more classes."""

@@ -7,13 +7,13 @@ from msgspec import Struct
 from smellscan.absence.doubts import MembersTable
 from smellscan.core.spelling import suggest
 from smellscan.facts import values as v
-from smellscan.frameworks.aws_calls import aws_problem
+from smellscan.frameworks.boto3.calls import aws_problem
+from smellscan.frameworks.boto3.clients import Operation
 from smellscan.program.names.imports import Importable, entries, files_of, find_library
 from smellscan.program.names.resolution import Binding, exported_names, module_symbols, star_imports
 from smellscan.program.names.version_tests import is_live
 from smellscan.program.program import Program
 from smellscan.program.store.scope import Module, Scope
-from smellscan.program.types.aws import Operation
 from smellscan.program.types.classes import ancestor_names, known_ancestors, public_names
 from smellscan.program.types.inference import evaluators, type_of
 from smellscan.program.types.members import member_type

@@ -3,7 +3,7 @@
 from collections.abc import Iterator
 
 from smellscan.core.finding import Evidence
-from smellscan.dataflow.catching import hiding_handler
+from smellscan.dataflow.exceptions import hiding_handler
 from smellscan.facts import values as v
 from smellscan.facts.values import NONE, Id
 from smellscan.program.calls.callgraph import callers
@@ -57,9 +57,9 @@ def describe_type(type_: Type) -> str:
     return " or ".join(dict.fromkeys(map(describe, type_)))
 
 
-def handler_evidence(scope: Scope, item: v.Value) -> list[Evidence]:
+def handler_evidence(program: Program, scope: Scope, item: v.Value) -> list[Evidence]:
     """The broad handler that would hide a failure here, if there is one."""
-    clause = hiding_handler(scope, item)
+    clause = hiding_handler(program, scope, item)
     if clause is None:
         return []
     if clause.kind == "with":

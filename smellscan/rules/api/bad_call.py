@@ -8,10 +8,10 @@ from smellscan.core.spelling import suggest
 from smellscan.core.wording import counted
 from smellscan.facts import values as v
 from smellscan.facts.model import ParameterKind
-from smellscan.frameworks.aws_calls import AwsFault, AwsProblem, aws_problem
+from smellscan.frameworks.boto3.calls import AwsFault, AwsProblem, aws_problem
+from smellscan.frameworks.boto3.clients import AwsTable, Operation
 from smellscan.program.program import Program
 from smellscan.program.store.scope import Module, Scope
-from smellscan.program.types.aws import AwsTable, Operation
 from smellscan.program.types.inference import typed_calls
 from smellscan.program.types.model import Atom, Type, Unknown, without_none
 from smellscan.program.types.models import TypesTable
@@ -85,7 +85,7 @@ class BadCall(ProgramRule):
             _message(callee_name(program, atom), problem, len(call.args)),
             scope.head(call),
             level=Level.WARNING if is_dropped else None,
-            evidence=evidence + ([] if is_dropped else handler_evidence(scope, call)),
+            evidence=evidence + ([] if is_dropped else handler_evidence(program, scope, call)),
             help=advice,
             reproduce=reproduction(problem, shape_of(scope, call)),
             repair=repair,
@@ -111,7 +111,7 @@ class BadCall(ProgramRule):
         yield self.finding(
             _aws_message(f"{name} of {provider(program, operation.package)}", problem),
             scope.head(call),
-            evidence=evidence + handler_evidence(scope, call),
+            evidence=evidence + handler_evidence(program, scope, call),
             help=advice,
             repair=repair,
             subject=f"{operation.method} {problem.path} {' '.join(problem.names)}",

@@ -8,10 +8,10 @@ from smellscan.core.repair import Repair, Replace
 from smellscan.core.spelling import suggest
 from smellscan.facts import values as v
 from smellscan.facts.values import NONE, Id
+from smellscan.frameworks.boto3.clients import Lookup, service_of
 from smellscan.program.names.resolution import Binding, reference_symbols
 from smellscan.program.program import Program
 from smellscan.program.store.scope import Module, Scope
-from smellscan.program.types.aws import Lookup, service_of
 from smellscan.program.types.inference import type_of
 from smellscan.program.types.model import Atom, Type, Unknown, without_none
 from smellscan.rules.api._call_wording import asked, callee_name, chain_evidence, listed, where
@@ -86,7 +86,7 @@ class InvalidOption(ProgramRule):
             + f" for `{name}`" * bool(name),
             scope.head(call),
             level=None if is_proven else Level.WARNING,
-            evidence=evidence + handler_evidence(scope, call) * (not problem.is_declared),
+            evidence=evidence + handler_evidence(program, scope, call) * (not problem.is_declared),
             help=advice,
             repair=repair,
             subject=f"{scope.last_name(call.func)} {name} {text}",
@@ -106,7 +106,7 @@ class InvalidOption(ProgramRule):
             f"the {lookup.service} client of {provider(program, lookup.package)} "
             f"has no {lookup.kind} `{text}`",
             scope.head(call),
-            evidence=handler_evidence(scope, call),
+            evidence=handler_evidence(program, scope, call),
             help=advice,
             repair=repair,
             subject=f"{lookup.service} {lookup.kind} {text}",

@@ -79,7 +79,7 @@ class MissingAwait(ProgramRule):
             yield self.finding(
                 f"`{scope.quote(operand, 50)}` is {what}, which cannot be awaited",
                 scope.head(operand),
-                evidence=handler_evidence(scope, awaited),
+                evidence=handler_evidence(program, scope, awaited),
                 help="call it, and await the result" if is_function else "remove the `await`",
             )
 
@@ -100,7 +100,7 @@ class MissingAwait(ProgramRule):
         yield self.finding(
             f"`{scope.quote(value, 50)}` gives a coroutine that {consequence}",
             scope.head(place),
-            evidence=[*evidence, *handler_evidence(scope, scope.values[place])],
+            evidence=[*evidence, *handler_evidence(program, scope, scope.values[place])],
             help="await it" if can_await else "await it in an `async def`, or use `asyncio.run`",
             repair=Repair("Add `await`", (Wrap(scope.location(value), "await "),))
             if can_await
@@ -133,7 +133,7 @@ class MissingAwait(ProgramRule):
                         function,
                         "yields" if function.header.is_async else "is not `async`",
                     ),
-                    *handler_evidence(scope, call),
+                    *handler_evidence(program, scope, call),
                 ],
                 help=advice or "remove the `await`",
                 repair=None

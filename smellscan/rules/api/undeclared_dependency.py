@@ -6,7 +6,7 @@ from msgspec import Struct
 
 from smellscan.core.finding import Evidence, Finding, Level
 from smellscan.core.location import Location
-from smellscan.dataflow import catching, guards
+from smellscan.dataflow import exceptions, guards
 from smellscan.environment.declared import Declaration
 from smellscan.environment.distributions import normalised
 from smellscan.environment.model import Distribution
@@ -97,7 +97,7 @@ def _uses_in(program: Program, module: Module, name: str, manifest: Declaration)
         for scope, value in _imports_naming(module, name)
         if not value.level and value.module.partition(".")[0] == name
     ]
-    if any(_is_probe(scope, value) for scope, value in imports):
+    if any(_is_probe(program, scope, value) for scope, value in imports):
         return  # the module's other imports of it run only once that one has worked
     statements = set()
     for scope, value in imports:
@@ -159,19 +159,21 @@ def _main_list(program: Program, path: str) -> Declaration | None:
     return None
 
 
-def _is_probe(scope: Scope, value: v.Imported) -> bool:
+def _is_probe(program: Program, scope: Scope, value: v.Imported) -> bool:
     """Whether the code is ready for this import to fail."""
     statements = scope.body.statements
-    return catching.is_anticipated(scope, value, "ImportError", "ModuleNotFoundError") or any(
+    return exceptions.is_anticipated(
+        program, scope, value, "ImportError", "ModuleNotFoundError"
+    ) or any(
         handler.is_broad
         and handler.statement - statements[handler.statement].parent <= _LONGEST_GUARDED_BLOCK + 1
-        for handler in catching.handlers_around(scope, value)
+        for handler in exceptions.handlers_around(program, scope, value)
     )
 
 
 def _is_guarded(program: Program, scope: Scope, value: v.Imported) -> bool:
     return (
-        _is_probe(scope, value)
+        _is_probe(program, scope, value)
         or guards.may_not_run_here(program, scope, value)
         or guards.is_behind_availability_flag(scope, value)
         or any(

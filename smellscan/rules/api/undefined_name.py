@@ -89,7 +89,7 @@ class UndefinedName(ProgramRule):
             f"`{name}` {fault}",
             scope.head(value),
             level=Level.WARNING if fault == _SHADOWED else None,
-            evidence=[*evidence, *handler_evidence(scope, value)],
+            evidence=[*evidence, *handler_evidence(program, scope, value)],
             help=help_text,
             repair=repair,
             subject=name,

@@ -46,10 +46,12 @@ class UnknownKey(ProgramRule):
                     yield (
                         self.exempt(reason, scope.head(key))
                         if reason
-                        else self._report(scope, read, key, record)
+                        else self._report(program, scope, read, key, record)
                     )
 
-    def _report(self, scope: Scope, read: v.Subscript, key: v.Const, record: Record) -> Finding:
+    def _report(
+        self, program: Program, scope: Scope, read: v.Subscript, key: v.Const, record: Record
+    ) -> Finding:
         producer = record.layouts[0].scope
         evidence = [
             Evidence(
@@ -63,7 +65,7 @@ class UnknownKey(ProgramRule):
         return self.finding(
             f"no dict that `{producer.name}` returns has the key {key.value!r}",
             scope.head(key),
-            evidence=[*evidence, *handler_evidence(scope, read)],
+            evidence=[*evidence, *handler_evidence(program, scope, read)],
             help=f"did you mean {match!r}?" if match else "read a key that it has, or add this one",
             repair=Repair(f"Use {match!r}", (edit,)) if match and match.isidentifier() else None,
         )

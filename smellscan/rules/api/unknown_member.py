@@ -92,7 +92,7 @@ class UnknownMember(ProgramRule):
         finding = self._absent(program, (source,), value.name, location, advice)
         yield replace(
             finding,
-            evidence=(*steps, *handler_evidence(scope, value)),
+            evidence=(*steps, *handler_evidence(program, scope, value)),
             reproduce="" if source.in_project else f"from {source.name} import {value.name}",
             repair=_import_repair(scope, value, location, advice),
         )
@@ -116,7 +116,7 @@ class UnknownMember(ProgramRule):
             return
         yield replace(
             finding,
-            evidence=(*origin, *finding.evidence, *handler_evidence(scope, value)),
+            evidence=(*origin, *finding.evidence, *handler_evidence(program, scope, value)),
             repair=_read_repair(scope, value, advice),
         )
 

@@ -102,7 +102,7 @@ class UnknownModule(ProgramRule, ChangeRule):
             message,
             _location(missing),
             level=level,
-            evidence=[*steps, *handler_evidence(missing.scope, missing.value)],
+            evidence=[*steps, *handler_evidence(program, missing.scope, missing.value)],
             help=help_text,
             reproduce=f"import {package}",
             subject=package,
@@ -128,7 +128,7 @@ class UnknownModule(ProgramRule, ChangeRule):
         return self.finding(
             f"{owner} has no module `{dotted}`",
             location,
-            evidence=[*steps, *handler_evidence(missing.scope, value)],
+            evidence=[*steps, *handler_evidence(program, missing.scope, value)],
             help=f"did you mean `{better}`?" if better else "",
             reproduce="" if parent.in_project else f"import {dotted}",
             repair=Repair(f"Import from `{better}`", (Replace(location, better),))

@@ -7,12 +7,7 @@ from enum import Enum, auto
 from msgspec import Struct
 
 from smellscan.core.patterns import regex
-from smellscan.dataflow.effects import (
-    ASSERTS,
-    OUTPUT,
-    action_of,
-    first_effect,
-)
+from smellscan.dataflow.effects import ASSERTS, OUTPUT, action_of, first_effect
 from smellscan.dataflow.exceptions import (
     BROAD,
     ExceptionClass,

@@ -16,7 +16,7 @@ from smellscan.rules.reliability._code import live_callers, scopes_calling, word
 from smellscan.rules.reliability._knowledge import Reliability
 
 if TYPE_CHECKING:
-    from smellscan.program.types.aws import Pagination
+    from smellscan.frameworks.boto3.clients import Pagination
 
 _LISTING_CALLS = tuple(
     "call:" + start
@@ -30,7 +30,7 @@ def first_pages(program: Program, module: Module) -> Iterator[tuple[Scope, Id, P
     """Each call of a pageable operation whose items are used and whose token is not."""
     if not any(program.project.paths_with("import:" + name) for name in ("boto3", "aioboto3")):
         return
-    from smellscan.frameworks.aws_calls import pagination_of
+    from smellscan.frameworks.boto3.calls import pagination_of
 
     names = {key.partition(":")[2] for key in module.keys_starting(*_LISTING_CALLS)}
     complete = program.knowledge.load(Reliability).complete_listings

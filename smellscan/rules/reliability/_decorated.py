@@ -2,7 +2,7 @@
 
 from collections.abc import Iterator
 
-from smellscan.dataflow.effects import Region
+from smellscan.dataflow.reach import Region
 from smellscan.facts import values as v
 from smellscan.facts.values import NONE, Id
 from smellscan.program.names.resolution import defined_scopes, reference_symbols, without_aliases

@@ -6,8 +6,8 @@ from smellscan.conventions.docstrings import (
 )
 from smellscan.conventions.lexicon import lexicon
 from smellscan.conventions.words import as_prose, says
-from smellscan.dataflow.effects import Region, steps_in
-from smellscan.dataflow.handlers import Catch
+from smellscan.dataflow.exceptions import Handler
+from smellscan.dataflow.reach import Region, steps_in
 from smellscan.facts import values as v
 from smellscan.facts.model import Statement
 from smellscan.facts.values import NONE, Id
@@ -53,7 +53,7 @@ def _gives_empty(program: Program, scope: Scope, call_id: Id) -> bool:
     )
 
 
-def answer_after(catch: Catch) -> tuple[Statement, Id] | None:
+def answer_after(catch: Handler) -> tuple[Statement, Id] | None:
     """The `return` that ends the function once a handler has run, and the value that it gives."""
     scope = catch.scope
     if not catch.falls_through:
@@ -94,7 +94,7 @@ def statement_after(scope: Scope, index: int) -> Statement | None:
     return None
 
 
-def is_documented(program: Program, catch: Catch) -> bool:
+def is_documented(program: Program, catch: Handler) -> bool:
     """Whether a comment, the docstring or the name says that a failure is meant to be absorbed."""
     opening, words = catch.scope.body.statements[catch.opening], lexicon(program).failures
     above = joined(comments_on(catch.scope.module, opening.line - 2, opening.line))
@@ -103,7 +103,7 @@ def is_documented(program: Program, catch: Catch) -> bool:
     return is_meant or promises_fallback(program, catch.scope)
 
 
-def comment_on(catch: Catch) -> str:
+def comment_on(catch: Handler) -> str:
     """The comments in a handler, and on the line above it."""
     last = catch.clause.line if catch.is_suppress else catch.clause.end_line
     return joined(comments_on(catch.scope.module, catch.clause.line - 1, last))

@@ -7,7 +7,8 @@ from msgspec import Struct
 from smellscan.conventions.lexicon import lexicon
 from smellscan.conventions.words import first_word, has_word
 from smellscan.core.patterns import regex
-from smellscan.dataflow.effects import OUTPUT, Kind, Region, action_of, steps_in
+from smellscan.dataflow.effects import OUTPUT, Kind, action_of
+from smellscan.dataflow.reach import Region, steps_in
 from smellscan.dataflow.slices import GROWING, filled_sources, inflows, sources
 from smellscan.facts import values as v
 from smellscan.facts.model import Within

@@ -4,8 +4,8 @@ from collections.abc import Iterable
 from typing import ClassVar
 
 from smellscan.core.knowledge import Table
-from smellscan.dataflow.effects import Region, steps_in
 from smellscan.dataflow.effects_table import spelled_name
+from smellscan.dataflow.reach import Region, steps_in
 from smellscan.dataflow.slices import sources
 from smellscan.facts import values as v
 from smellscan.facts.values import NONE, Id

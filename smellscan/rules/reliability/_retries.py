@@ -7,8 +7,8 @@ from typing import Any
 from msgspec import Struct
 
 from smellscan.core.location import Location
-from smellscan.dataflow.effects import Region, functions_at
-from smellscan.dataflow.handlers import Catch, catches
+from smellscan.dataflow.exceptions import Handler, handlers
+from smellscan.dataflow.reach import Region, functions_at
 from smellscan.dataflow.slices import sources, words_in
 from smellscan.facts import values as v
 from smellscan.facts.model import Within
@@ -63,7 +63,7 @@ def retries_in(program: Program, scope: Scope) -> Iterator[Retry]:
         if element and _is_library_retry(program, scope, scope.origin(element.iterable), table):
             region = Region.run(scope, index)
             yield Retry(region, region.values, scope.head(statement))
-    for catch in catches(scope):
+    for catch in handlers(program, scope):
         repeated = _repeated(catch)
         if repeated is not None and _catches_ambiguous(program, catch, table):
             if not any(called_parameters(catch.covered)):
@@ -149,7 +149,7 @@ def _is_library_retry(program: Program, scope: Scope, use: Id, table: Reliabilit
     return any(one in table.ambiguous_errors for one in errors) or not (errors or is_selective)
 
 
-def _catches_ambiguous(program: Program, catch: Catch, table: Reliability) -> bool:
+def _catches_ambiguous(program: Program, catch: Handler, table: Reliability) -> bool:
     names = set(catch.names)
     if not catch.is_suppress and catch.clause.operands[0] != NONE:
         scope, types = catch.scope, catch.clause.operands[0]
@@ -163,7 +163,7 @@ def _catches_ambiguous(program: Program, catch: Catch, table: Reliability) -> bo
     return not names.isdisjoint(table.ambiguous_errors)
 
 
-def _repeated(catch: Catch) -> range | None:
+def _repeated(catch: Handler) -> range | None:
     """What runs again once a handler is done: a loop's body, or a function that calls itself."""
     scope, statements = catch.scope, catch.scope.body.statements
     for call_id, call in catch.body.calls():
@@ -183,7 +183,7 @@ def _repeated(catch: Catch) -> range | None:
     return body if _counts_attempts(catch.covered, loop.value, body) else None
 
 
-def _stops_on_success(catch: Catch, loop: int) -> bool:
+def _stops_on_success(catch: Handler, loop: int) -> bool:
     scope, statements = catch.scope, catch.scope.body.statements
     clauses = [Region.run(scope, one).statements for one in scope.block(catch.opening, "clauses")]
     after = range(catch.opening, statements[loop].end)
@@ -215,7 +215,7 @@ def _only_reports(scope: Scope, call_id: Id) -> bool:
     return scope.last_name(call_id) in ("sleep", "debug", "info", "warning", "error", "print")
 
 
-def _lent(program: Program, catch: Catch) -> Iterator[Retry]:
+def _lent(program: Program, catch: Handler) -> Iterator[Retry]:
     if wrapped := wrapped_parameter(catch.covered):
         for function, use in decorated_by(program, wrapped[0]):
             if not _is_set_to_data_errors(catch, function.outer, use):
@@ -231,7 +231,7 @@ def _lent(program: Program, catch: Catch) -> Iterator[Retry]:
                 yield _whole(function, site.scope.head(site.id), catch.location)
 
 
-def _is_set_to_data_errors(catch: Catch, scope: Scope, use: Id) -> bool:
+def _is_set_to_data_errors(catch: Handler, scope: Scope, use: Id) -> bool:
     """Whether a decorator is told to retry only on errors that a timeout never raises."""
     setting = None if catch.is_suppress else parameter_at(catch.scope, catch.clause.operands[0])
     if setting is None:

@@ -7,7 +7,7 @@ from msgspec import Struct
 from smellscan.conventions.lexicon import lexicon
 from smellscan.conventions.words import says
 from smellscan.core.location import Location
-from smellscan.dataflow.effects import Region, steps_in
+from smellscan.dataflow.reach import Region, steps_in
 from smellscan.dataflow.slices import sources, words_in
 from smellscan.facts import values as v
 from smellscan.facts.model import Statement, Within

@@ -5,8 +5,9 @@ from smellscan.conventions.docstrings import (
 )
 from smellscan.conventions.lexicon import lexicon
 from smellscan.conventions.words import has_word, says
-from smellscan.dataflow.effects import IO, Effect, Kind, Region, action_of, effects
-from smellscan.dataflow.handlers import Catch, catches
+from smellscan.dataflow.effects import IO, Effect, Kind, action_of, effects
+from smellscan.dataflow.exceptions import Handler, handlers
+from smellscan.dataflow.reach import Region
 from smellscan.dataflow.slices import GROWING
 from smellscan.facts import values as v
 from smellscan.facts.model import Statement
@@ -38,7 +39,7 @@ _FILES = frozenset({Kind.FILES})
 _DEPTH = 3
 
 
-def acts(program: Program, catch: Catch) -> bool:
+def acts(program: Program, catch: Handler) -> bool:
     """Whether the covered code calls a method for its effect, not for a result or a log line."""
     scope = catch.scope
     return any(
@@ -49,7 +50,7 @@ def acts(program: Program, catch: Catch) -> bool:
     )
 
 
-def reaches_out(program: Program, catch: Catch) -> bool:
+def reaches_out(program: Program, catch: Handler) -> bool:
     """Whether a failure may be an outage or a lost write, not just an unreadable value."""
     scope, covered = catch.scope, catch.covered
     return (
@@ -60,7 +61,7 @@ def reaches_out(program: Program, catch: Catch) -> bool:
     )
 
 
-def overwrites(program: Program, catch: Catch) -> bool:
+def overwrites(program: Program, catch: Handler) -> bool:
     """Whether a file that could not be read is written next, so that what it held is gone."""
     scope = catch.scope
     read = {_file_of(one) for one in effects(program, catch.covered, _FILES, depth=0)}
@@ -71,7 +72,7 @@ def overwrites(program: Program, catch: Catch) -> bool:
     )
 
 
-def drops_items(catch: Catch) -> bool:
+def drops_items(catch: Handler) -> bool:
     """Whether a failure leaves an item out of what a loop gathers."""
     scope = catch.scope
     return any(
@@ -80,7 +81,7 @@ def drops_items(catch: Catch) -> bool:
     ) and bool(_working_statements(catch) or _parses(catch))
 
 
-def is_one_look_up(catch: Catch) -> bool:
+def is_one_look_up(catch: Handler) -> bool:
     """Whether it is a one-line probe, spelled out: at most one step, and one value kept."""
     scope = catch.scope
     changed = {
@@ -92,12 +93,12 @@ def is_one_look_up(catch: Catch) -> bool:
     return len(_working_statements(catch)) <= 1 and len(changed) <= 1 and not is_guard
 
 
-def only_parses(catch: Catch) -> bool:
+def only_parses(catch: Handler) -> bool:
     """Whether no call does more than look at or parse a value."""
     return not _working_statements(catch)
 
 
-def only_feeds_a_log(program: Program, catch: Catch) -> bool:
+def only_feeds_a_log(program: Program, catch: Handler) -> bool:
     """Whether the covered code writes a log line, and nothing else comes of it."""
     scope, covered = catch.scope, catch.covered
     if not any(effects(program, covered, _LOGS, depth=0)):
@@ -114,18 +115,18 @@ def only_feeds_a_log(program: Program, catch: Catch) -> bool:
     )
 
 
-def is_left_to_inner_handler(catch: Catch, spare: int = 1) -> bool:
+def is_left_to_inner_handler(program: Program, catch: Handler, spare: int = 1) -> bool:
     """Whether all but `spare` steps are under an inner broad handler, judged by itself."""
     inner = [
         one.covered.statements
-        for one in catches(catch.scope)
+        for one in handlers(program, catch.scope)
         if one.is_broad and one.opening in catch.covered.statements
     ]
     own = [one for one in _working_statements(catch) if not any(one in run for run in inner)]
     return len(own) <= spare and any(len(run) >= 3 for run in inner)
 
 
-def only_styles(program: Program, catch: Catch) -> bool:
+def only_styles(program: Program, catch: Handler) -> bool:
     """Whether the covered code does nothing but set fonts, colours and the like."""
     scope = catch.scope
     for one in catch.covered.each_statement():
@@ -138,7 +139,7 @@ def only_styles(program: Program, catch: Catch) -> bool:
     return True
 
 
-def only_announces_a_release(program: Program, catch: Catch) -> bool:
+def only_announces_a_release(program: Program, catch: Handler) -> bool:
     """Whether all that is lost is a notice that a newer version is available."""
     scope = catch.scope
     texts = [str(one.value) for _, one in scope.each(catch.covered.values, v.Const)]
@@ -148,7 +149,7 @@ def only_announces_a_release(program: Program, catch: Catch) -> bool:
     return not any(one.kind is Kind.PROCESS or one.action.access == "write" for one in found)
 
 
-def _asks_a_stranger(program: Program, catch: Catch) -> bool:
+def _asks_a_stranger(program: Program, catch: Handler) -> bool:
     """Whether it gives a job to a collaborator of unknown type, which may be a client."""
     scope = catch.scope
     for _, call in catch.covered.calls():
@@ -168,7 +169,7 @@ def _asks_a_stranger(program: Program, catch: Catch) -> bool:
     return False
 
 
-def _dropped_results(catch: Catch) -> list[Id]:
+def _dropped_results(catch: Handler) -> list[Id]:
     calls = [one.operands[0] for one in catch.covered.each_statement() if one.kind == "expr"]
     return [waited.value if (waited := catch.scope.get(one, v.Await)) else one for one in calls]
 
@@ -201,7 +202,7 @@ def _bindings(scope: Scope, value_id: Id) -> list[Id]:
     return scope.reaching(local.value) if local else [value_id]
 
 
-def _working_statements(catch: Catch) -> set[int]:
+def _working_statements(catch: Handler) -> set[int]:
     """Those with a call that does more than look at or parse a value."""
     scope = catch.scope
     return {
@@ -216,7 +217,7 @@ def _is_work(scope: Scope, call: v.Call) -> bool:
     return not (name in LOOKING or name in UNSURE or _is_parsing(scope, call))
 
 
-def _parses(catch: Catch) -> bool:
+def _parses(catch: Handler) -> bool:
     return any(_is_parsing(catch.scope, call) for _, call in catch.covered.calls())
 
 

@@ -12,8 +12,9 @@ from smellscan.conventions.lexicon import Lexicon, lexicon
 from smellscan.conventions.words import says
 from smellscan.core.finding import Evidence, Finding, Level
 from smellscan.core.wording import counted
-from smellscan.dataflow.effects import IO, Effect, Effects, Kind, Region, first_effect
-from smellscan.dataflow.handlers import Catch, catches, leaves
+from smellscan.dataflow.effects import IO, Effect, Effects, Kind, first_effect
+from smellscan.dataflow.exceptions import Handler, handlers, leaves
+from smellscan.dataflow.reach import Region
 from smellscan.dataflow.slices import sources
 from smellscan.facts import values as v
 from smellscan.facts.values import NONE, Id
@@ -71,7 +72,7 @@ class ErrorAsEmpty(ProgramRule):
     def check(self, module: Module, program: Program) -> Iterator[Finding]:
         """Check each broad handler."""
         for scope in shipped_scopes(module):
-            for catch in catches(scope):
+            for catch in handlers(program, scope):
                 answer = answer_after(catch) if catch.is_broad else None
                 if answer is None or answer[1] == NONE:
                     continue
@@ -87,7 +88,7 @@ class ErrorAsEmpty(ProgramRule):
                 ):
                     yield self._in_function(program, catch, answer[1])
 
-    def _in_function(self, program: Program, catch: Catch, empty: Id) -> Finding:
+    def _in_function(self, program: Program, catch: Handler, empty: Id) -> Finding:
         scope = catch.scope
         sites = live_callers(program, scope)
         cause = _likely_cause(program, catch.covered)
@@ -111,7 +112,7 @@ class ErrorAsEmpty(ProgramRule):
         )
 
     def _in_decorator(
-        self, program: Program, catch: Catch, answer: Id, decorator: Scope
+        self, program: Program, catch: Handler, answer: Id, decorator: Scope
     ) -> Iterator[Finding]:
         scope = catch.scope
         setting = parameter_at(scope, answer)
@@ -148,7 +149,7 @@ class ErrorAsEmpty(ProgramRule):
             )
 
 
-def _passes_failure_on(program: Program, catch: Catch) -> bool:
+def _passes_failure_on(program: Program, catch: Handler) -> bool:
     """Whether the handler may raise or exit, or keeps the exception where callers can see it."""
     scope, uses = catch.scope, set(catch.exception_uses())
     kept = [one.value for one in scope.body.stores if one.target in catch.body.values]
@@ -158,7 +159,7 @@ def _passes_failure_on(program: Program, catch: Catch) -> bool:
     return not uses.isdisjoint(sources(scope, *kept)) or leaves(program, catch) is not None
 
 
-def _switches_off(catch: Catch) -> bool:
+def _switches_off(catch: Handler) -> bool:
     """Whether the handler disables the feature, so that the empty value is not taken for data."""
     scope = catch.scope
     return any(
@@ -170,9 +171,9 @@ def _switches_off(catch: Catch) -> bool:
     )
 
 
-def _hides_no_data(program: Program, catch: Catch) -> bool:
+def _hides_no_data(program: Program, catch: Handler) -> bool:
     """Whether it guards a notice of a new release, or only parsing that has its own handler."""
-    is_spare = is_left_to_inner_handler(catch, spare=0) and not reaches_out(program, catch)
+    is_spare = is_left_to_inner_handler(program, catch, spare=0) and not reaches_out(program, catch)
     return (is_spare and catch.falls_through) or only_announces_a_release(program, catch)
 
 

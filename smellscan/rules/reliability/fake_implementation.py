@@ -16,7 +16,8 @@ from smellscan.dataflow.effects import Effects
 from smellscan.dataflow.slices import sources, words_in
 from smellscan.facts import values as v
 from smellscan.facts.values import NONE
-from smellscan.frameworks.entry_points import EntryPoints, entry_point, reached_from
+from smellscan.frameworks.entry_points import entry_point, reached_from
+from smellscan.frameworks.listed import EntryPoints
 from smellscan.program.calls.callsites import CallSite, overrides
 from smellscan.program.calls.signatures import VARIADIC
 from smellscan.program.program import Program

@@ -14,10 +14,12 @@ from smellscan.conventions.words import says
 from smellscan.core.finding import Evidence, Finding, Level
 from smellscan.core.patterns import regex
 from smellscan.core.wording import counted
-from smellscan.dataflow.effects import Effects, Kind, action_of, functions_at
+from smellscan.dataflow.effects import Effects, Kind, action_of
+from smellscan.dataflow.reach import functions_at
 from smellscan.facts import values as v
 from smellscan.facts.values import NONE, Id
-from smellscan.frameworks.entry_points import EntryPoints, entry_point
+from smellscan.frameworks.entry_points import entry_point
+from smellscan.frameworks.listed import EntryPoints
 from smellscan.program.calls.callsites import CallSite, overrides
 from smellscan.program.calls.signatures import VARIADIC
 from smellscan.program.program import Program

@@ -8,7 +8,7 @@ from smellscan.conventions.words import has_word, words_of
 from smellscan.core.finding import Evidence, Finding, Level
 from smellscan.core.patterns import regex
 from smellscan.dataflow.effects import Effects
-from smellscan.dataflow.handlers import catches, swallows
+from smellscan.dataflow.exceptions import handlers, swallows
 from smellscan.dataflow.slices import sources, words_in
 from smellscan.facts import values as v
 from smellscan.facts.model import Within
@@ -82,7 +82,7 @@ def _zero_for(program: Program, scope: Scope, call_id: Id, call: v.Call) -> Id:
             if method and method.name == "fillna" and scope.origin(method.base) == call_id:
                 candidates += value.args[:1]
     is_tried = any(one.kind is Within.TRY for one in scope.contexts(call))
-    for catch in catches(scope) if is_tried else ():
+    for catch in handlers(program, scope) if is_tried else ():
         if call_id in catch.covered.values and len(catch.covered.statements) <= 2:
             answer = answer_after(catch)
             given_back = [

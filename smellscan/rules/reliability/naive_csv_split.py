@@ -12,7 +12,7 @@ from smellscan.conventions.words import has_word, words_of
 from smellscan.core.finding import Evidence, Finding, Level
 from smellscan.core.location import Location
 from smellscan.core.patterns import regex
-from smellscan.dataflow.effects import Region, steps_in
+from smellscan.dataflow.reach import Region, steps_in
 from smellscan.dataflow.slices import sources, words_in
 from smellscan.facts import values as v
 from smellscan.facts.values import NONE, Id

@@ -15,13 +15,12 @@ from smellscan.dataflow.effects import (
     SLEEPS,
     Effect,
     Effects,
-    Region,
-    Step,
     effects,
     first_effect,
     own_effects,
 )
 from smellscan.dataflow.effects_table import spelled_name, spellings_of
+from smellscan.dataflow.reach import Region, Step
 from smellscan.dataflow.slices import filled_sources, sources, words_in
 from smellscan.facts import values as v
 from smellscan.facts.model import Within

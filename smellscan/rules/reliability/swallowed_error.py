@@ -17,13 +17,12 @@ from smellscan.dataflow.effects import (
     Effect,
     Effects,
     Kind,
-    Region,
     effects,
     first_effect,
-    steps_in,
 )
+from smellscan.dataflow.exceptions import Handler, handlers, swallows
 from smellscan.dataflow.guards import parts_of_test
-from smellscan.dataflow.handlers import Catch, catches, swallows
+from smellscan.dataflow.reach import Region, steps_in
 from smellscan.dataflow.slices import words_in
 from smellscan.facts import values as v
 from smellscan.facts.model import Within
@@ -83,7 +82,7 @@ class SwallowedError(ProgramRule):
     def check(self, module: Module, program: Program) -> Iterator[Finding]:
         """Check each broad handler."""
         for scope in shipped_scopes(module):
-            for catch in catches(scope):
+            for catch in handlers(program, scope):
                 if (
                     catch.is_broad
                     and len(catch.covered.statements) >= self.options.min_statements
@@ -95,19 +94,21 @@ class SwallowedError(ProgramRule):
                     and not says(comment_on(catch), lexicon(program).failures.cause)
                     and not (_has_other_way(program, catch) or _is_made_up_for(program, catch))
                     and not (_does_no_work(program, catch) or _is_told_by_callers(program, catch))
-                    and not (is_left_to_inner_handler(catch) or _loses_little(program, catch))
+                    and not (
+                        is_left_to_inner_handler(program, catch) or _loses_little(program, catch)
+                    )
                     and not self._is_error_as_empty(program, catch)
                     and not _is_cosmetic(program, catch)
                 ):
                     yield self._finding(catch, _main_work(program, catch))
 
-    def _is_error_as_empty(self, program: Program, catch: Catch) -> bool:
+    def _is_error_as_empty(self, program: Program, catch: Handler) -> bool:
         other, answer = self.selected.get("error-as-empty"), answer_after(catch)
         if other is None or answer is None or len(catch.covered.statements) < other.min_statements:
             return False
         return is_empty(program, catch.scope, answer[1])
 
-    def _finding(self, catch: Catch, work: Effect | None) -> Finding:
+    def _finding(self, catch: Handler, work: Effect | None) -> Finding:
         scope = catch.scope
         size = counted(len(catch.covered.statements), "statement")
         opening = scope.body.statements[catch.opening]
@@ -126,12 +127,12 @@ class SwallowedError(ProgramRule):
         )
 
 
-def _main_work(program: Program, catch: Catch) -> Effect | None:
+def _main_work(program: Program, catch: Handler) -> Effect | None:
     found = list(effects(program, catch.covered, IO, depth=1))
     return min(found, key=lambda one: one.action.access != "write", default=None)
 
 
-def _is_cleanup(program: Program, catch: Catch) -> bool:
+def _is_cleanup(program: Program, catch: Handler) -> bool:
     scope, known = catch.scope, lexicon(program).failures
     opening = scope.body.statements[catch.opening]
     words = words_of(scope.name) if scope.parent else ()
@@ -148,7 +149,7 @@ def _is_cleanup(program: Program, catch: Catch) -> bool:
     return bool(cleaning or "remove" in helping) and 3 * len(cleaning + helping) >= 2 * len(names)
 
 
-def _is_probe(program: Program, catch: Catch) -> bool:
+def _is_probe(program: Program, catch: Handler) -> bool:
     """An optional import, or a question to which a failure is an answer."""
     scope, covered = catch.scope, list(catch.covered.each_statement())
     simple = [one for one in covered if one.kind not in ("if", "with", "try", "except", "pass")]
@@ -173,11 +174,11 @@ def _is_probe(program: Program, catch: Catch) -> bool:
     return asks and any(one != NONE for one in scope.body.returns) and not is_approval
 
 
-def _is_expected(program: Program, catch: Catch) -> bool:
+def _is_expected(program: Program, catch: Handler) -> bool:
     return says(comment_on(catch), lexicon(program).failures.expected)
 
 
-def _does_no_work(program: Program, catch: Catch) -> bool:
+def _does_no_work(program: Program, catch: Handler) -> bool:
     """Whether the covered code only inspects objects that it is unsure of, or only logs."""
     scope, covered = catch.scope, catch.covered
     names = {scope.last_name(call_id) for call_id, _ in covered.calls()}
@@ -197,7 +198,7 @@ def _does_no_work(program: Program, catch: Catch) -> bool:
     )
 
 
-def _loses_little(program: Program, catch: Catch) -> bool:
+def _loses_little(program: Program, catch: Handler) -> bool:
     """Whether only a value from memory or a local file is lost, and the code can do without it."""
     is_minor = (
         _is_expected(program, catch)
@@ -210,12 +211,12 @@ def _loses_little(program: Program, catch: Catch) -> bool:
     return is_minor and not (is_lossy or reaches_out(program, catch) or overwrites(program, catch))
 
 
-def _is_cosmetic(program: Program, catch: Catch) -> bool:
+def _is_cosmetic(program: Program, catch: Handler) -> bool:
     is_styling = only_styles(program, catch) and _main_work(program, catch) is None
     return is_styling or only_announces_a_release(program, catch)
 
 
-def _empties(program: Program, catch: Catch) -> bool:
+def _empties(program: Program, catch: Handler) -> bool:
     """Whether fetched data, or a field of a row, becomes an empty value, as if there were none."""
     answer = answer_after(catch)
     given = [one.operands[0] for one in catch.body.each_statement() if one.kind == "assign"]
@@ -227,7 +228,7 @@ def _empties(program: Program, catch: Catch) -> bool:
     )
 
 
-def _gives_a_usual_none(program: Program, catch: Catch) -> bool:
+def _gives_a_usual_none(program: Program, catch: Handler) -> bool:
     """Whether a computation or a command that fails gives None, as other paths do."""
     scope, answer = catch.scope, answer_after(catch)
     if answer is None or answer[1] == NONE or scope.source(answer[1]) != "None":
@@ -244,7 +245,7 @@ def _gives_a_usual_none(program: Program, catch: Catch) -> bool:
     return kinds == {Kind.PROCESS} or not (kinds or has_loop)
 
 
-def _is_tested_next(catch: Catch) -> bool:
+def _is_tested_next(catch: Handler) -> bool:
     """Whether the handler sets a variable that the `if` after it tests."""
     scope = catch.scope
     following = statement_after(scope, catch.opening)
@@ -254,7 +255,7 @@ def _is_tested_next(catch: Catch) -> bool:
     return any(scope.path(one) in assigned for one in parts_of_test(scope, following.operands[0]))
 
 
-def _is_told_by_callers(program: Program, catch: Catch) -> bool:
+def _is_told_by_callers(program: Program, catch: Handler) -> bool:
     """Whether a failure gives None, most callers then log or raise, and no outage is hidden."""
     scope, answer = catch.scope, answer_after(catch)
     if answer is None or (answer[1] != NONE and scope.source(answer[1]) != "None"):
@@ -277,13 +278,13 @@ def _reports_none(program: Program, site: CallSite) -> bool:
     return False
 
 
-def _says_failed(program: Program, catch: Catch) -> bool:
+def _says_failed(program: Program, catch: Handler) -> bool:
     """Whether the handler records or returns the fact of the failure, if not its cause."""
     is_said = says(words_in(catch.scope, catch.body.values), lexicon(program).failures.failed)
     return is_said or _returns_whether_it_worked(catch)
 
 
-def _returns_whether_it_worked(catch: Catch) -> bool:
+def _returns_whether_it_worked(catch: Handler) -> bool:
     """Whether the covered code ends by setting a flag that is a field of the function's result."""
     scope = catch.scope
     last = scope.body.statements[catch.covered.statements[-1]]
@@ -299,7 +300,7 @@ def _returns_whether_it_worked(catch: Catch) -> bool:
     )
 
 
-def _has_other_way(program: Program, catch: Catch) -> bool:
+def _has_other_way(program: Program, catch: Handler) -> bool:
     """Whether the handler does other work, or stands in for a result that was only computed."""
     scope = catch.scope
     tried = {scope.last_name(call_id) for call_id, _ in catch.covered.calls()}
@@ -326,7 +327,7 @@ def _has_other_way(program: Program, catch: Catch) -> bool:
     return bool(substitutes) and _main_work(program, catch) is None and not acts(program, catch)
 
 
-def _is_made_up_for(program: Program, catch: Catch) -> bool:
+def _is_made_up_for(program: Program, catch: Handler) -> bool:
     """Whether only a failure gets past the `try`, and what follows tries again or reports it."""
     scope, statements = catch.scope, catch.scope.body.statements
     covered = catch.covered.each_statement()

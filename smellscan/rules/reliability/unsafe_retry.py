@@ -6,8 +6,9 @@ from collections.abc import Iterator
 from smellscan.conventions.lexicon import Lexicon, lexicon
 from smellscan.conventions.words import says, words_of
 from smellscan.core.finding import Evidence, Finding, Level
-from smellscan.dataflow.effects import NETWORK, Effect, Effects, Region, effects, steps
+from smellscan.dataflow.effects import NETWORK, Effect, Effects, effects
 from smellscan.dataflow.effects_table import text_of
+from smellscan.dataflow.reach import Region, steps
 from smellscan.dataflow.slices import filled_sources, sources, words_in
 from smellscan.facts import values as v
 from smellscan.facts.values import NONE, Id

@@ -4,8 +4,8 @@ import re
 
 from smellscan.absence.excuses import is_excused
 from smellscan.core.patterns import regex
-from smellscan.dataflow.catching import handlers_around
 from smellscan.dataflow.conditions import ConditionsTable, consulted_at
+from smellscan.dataflow.exceptions import handlers_around
 from smellscan.facts import values as v
 from smellscan.facts.model import Within
 from smellscan.facts.values import NONE, Id
@@ -71,7 +71,10 @@ def _may_catch(program: Program, scope: Scope, manager: Id) -> bool:
         return bool(_EXPECTS_FAILURE.search(scope.last_name(manager)))
     return any(
         (function.name == "__init__" and _exit_may_swallow(function.outer))
-        or any(any(handlers_around(function, function.values[at])) for at in function.body.yields)
+        or any(
+            any(handlers_around(program, function, function.values[at]))
+            for at in function.body.yields
+        )
         or any(_EXPECTS_FAILURE.search(function.last_name(at)) for at in function.body.returns)
         for function in own
     )
@@ -96,7 +99,7 @@ def _is_failure_tested(program: Program, scope: Scope, call: v.Call) -> bool:
         if scope.body.statements
         else None
     )
-    if statement and statement.kind == "expr" and any(handlers_around(scope, call)):
+    if statement and statement.kind == "expr" and any(handlers_around(program, scope, call)):
         return True
     outer = scope.parent
     while outer and outer.kind != "module":

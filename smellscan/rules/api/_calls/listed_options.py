@@ -7,6 +7,12 @@ from smellscan.absence.library_search import package_of
 from smellscan.core.patterns import regex
 from smellscan.facts import values as v
 from smellscan.facts.values import NONE, Id
+from smellscan.frameworks.boto3.clients import (
+    AWS_CLIENT_MAKERS,
+    AWS_RESOURCE_MAKERS,
+    AwsTable,
+    service_models,
+)
 from smellscan.program.names.resolution import (
     Binding,
     defined_scopes,
@@ -17,9 +23,7 @@ from smellscan.program.names.resolution import (
 from smellscan.program.program import Program
 from smellscan.program.store.scope import Scope
 from smellscan.program.store.tracking import query
-from smellscan.program.types.aws import AwsTable, service_models
 from smellscan.program.types.model import Atom, ClassValue, Function, Instance
-from smellscan.program.types.models import AWS_CLIENT_MAKERS, AWS_RESOURCE_MAKERS
 from smellscan.rules.api._calls.binding import Fault, Place, Problem, Signature
 from smellscan.rules.api._calls.consumers import callee_scope, consumers_of, table_names
 from smellscan.rules.api._calls.folding import Frame

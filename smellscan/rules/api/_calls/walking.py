@@ -10,8 +10,8 @@ from msgspec import Struct
 from msgspec.structs import replace
 
 from smellscan.absence.library_search import package_of
-from smellscan.dataflow.catching import exception_names
 from smellscan.dataflow.evaluate import Reference, is_scalar
+from smellscan.dataflow.exceptions import exception_classes
 from smellscan.facts import values as v
 from smellscan.facts.model import Statement
 from smellscan.facts.values import NONE, Id
@@ -184,7 +184,10 @@ class Run:
 
     def _lets_through(self, clause: int) -> bool:
         statements = self.scope.body.statements
-        if exception_names(self.scope, statements[clause].operands[0]) <= _HARMLESS_HANDLERS:
+        if {
+            cls.name
+            for cls in exception_classes(self.program, self.scope, statements[clause].operands[0])
+        } <= _HARMLESS_HANDLERS:
             return True
         body = self.scope.block(clause)
         return bool(body) and statements[body[-1]].kind == "raise" and not self._may_leave(clause)

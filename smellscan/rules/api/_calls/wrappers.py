@@ -3,7 +3,7 @@
 from collections.abc import Iterable, Iterator
 
 from smellscan.absence.library_search import package_of
-from smellscan.dataflow.catching import handlers_around
+from smellscan.dataflow.exceptions import handlers_around
 from smellscan.facts import values as v
 from smellscan.facts.model import ParameterKind
 from smellscan.facts.values import NONE, Id
@@ -80,7 +80,7 @@ def forwarding_leeway(
     taken = changes.removed | named | (written if changes.removes_computed else frozenset())
     leeway = Leeway(frozenset(taken), changes.adds, any(one.default != NONE for one in positional))
     for scope, call in calls:
-        if any("TypeError" in handler.names for handler in handlers_around(scope, call)):
+        if any("TypeError" in handler.names for handler in handlers_around(program, scope, call)):
             return None
         keywords = [keyword for _, keyword in scope.each(call.keywords, v.Keyword)]
         spread = [_own_name(wrapper, scope, one.value) for one in keywords if not one.name]

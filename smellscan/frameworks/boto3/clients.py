@@ -23,6 +23,8 @@ from smellscan.program.types.model import (
     unknown,
 )
 
+AWS_CLIENT_MAKERS = ("boto3.client", "boto3.Session.client", "botocore.Session.create_client")
+AWS_RESOURCE_MAKERS = ("boto3.resource", "boto3.Session.resource")
 DYNAMIC = unknown(Why.DYNAMIC)
 _SET_ON_CLIENT = ("meta",)
 

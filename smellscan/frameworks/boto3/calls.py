@@ -8,9 +8,15 @@ from msgspec import Struct
 from smellscan.environment.service_models import DataShape
 from smellscan.facts import values as v
 from smellscan.facts.values import NONE, Id
+from smellscan.frameworks.boto3.clients import (
+    AwsTable,
+    Operation,
+    Pagination,
+    pagination,
+    service_of,
+)
 from smellscan.program.program import Program
 from smellscan.program.store.scope import Scope
-from smellscan.program.types.aws import AwsTable, Operation, Pagination, pagination, service_of
 from smellscan.program.types.inference import type_of
 from smellscan.program.types.model import without_none
 
