@@ -21,7 +21,6 @@ from smellscan.program.calls.graphs import importing_scopes, imports_of
 from smellscan.program.dependencies import (
     Distributions,
     entry_point_modules,
-    first_few,
     might_provide,
     popular_packages,
 )
@@ -89,25 +88,6 @@ def imports_of_package(program: Program, package: str) -> Iterator[MissingImport
 def is_left_to_notice(program: Program, package: str) -> bool:
     """An interpreter that nobody chose says little about what the project has installed."""
     return program.libraries.environment.is_last_resort and not lifetime(package)
-
-
-def no_environment_notice(program: Program) -> str | None:
-    """The one notice about the packages that `is_left_to_notice`, if there are any."""
-    project, environment = program.project, program.libraries.environment
-    absent: set[str] = set()
-    for name in project.names_with("module:") if environment.is_last_resort else ():
-        if not (project.layout.anywhere(name.partition(".")[0]) or program.libraries.find(name)):
-            for path in filter(project.is_reported, project.paths_with("module:" + name)):
-                module = project.module(path)
-                if module and not module.is_stub:
-                    absent.update(one.package for one in missing_imports(program, module))
-    names = sorted(one for one in absent if one and is_left_to_notice(program, one))
-    if not names:
-        return None
-    return (
-        f"no project environment was found, and {environment.label} lacks imported packages, so"
-        f" their use is not checked: {first_few(names)}; name an environment with --python"
-    )
 
 
 def is_optional_by_design(program: Program, imports: list[MissingImport]) -> bool:

@@ -14,7 +14,7 @@ from smellscan.cli.options import (
     project_options,
     rule_options,
 )
-from smellscan.cli.streams import write_report
+from smellscan.cli.streams import notify, write_report
 from smellscan.core.version import VERSION
 from smellscan.core.wording import counted
 from smellscan.report.inert import inert
@@ -27,8 +27,8 @@ def cli() -> None:
 
     `smellscan PATH` is short for `smellscan check PATH`; see `smellscan check --help`.
 
-    Exit 0: nothing at or above --fail-on. Exit 1: findings. Exit 2: a wrong call, wrong settings
-    or an internal failure.
+    Exit 0: nothing at or above --fail-on. Exit 1: findings. Exit 2: a wrong call, wrong settings,
+    no Python to check, or an internal failure.
     """
 
 
@@ -39,10 +39,15 @@ def cli() -> None:
 @project_options
 def baseline(paths: tuple[Path, ...], prune: bool, **options: Any) -> int:
     """Record the findings under PATH in .smellscan-baseline.json, which later scans pick up."""
+    from smellscan.engine.cache.records import UNCHECKED_CODE
+
     update = open_scanner(paths, **options).write_baseline(paths, prune=prune)
     changes = f"{update.added:,} added, {update.removed:,} removed"
     known = counted(update.entries, "known finding")
     write_report(f"{inert(str(update.path))}: {known} ({changes})\n")
+    for gap in update.result.findings:
+        if gap.rule == UNCHECKED_CODE:
+            notify(f"{gap.message}; {gap.help}")
     report_trouble(update.result)
     return FAILED if update.result.failures else 0
 

@@ -49,10 +49,11 @@ class ScanResult:
     environment: str  # names the interpreter that libraries were checked against
     line_counts: dict[str, int]  # each file that could draw findings
     source_lines: Callable[[str], Sequence[str]]  # a file's lines, without their ends
-    notices: tuple[str, ...] = ()  # for standard error
+    notices: tuple[str, ...] = ()  # lesser things that were not done
     failures: tuple[str, ...] = ()  # internal failures; the command exits 2
     coverage: dict[str, Coverage] = field(default_factory=dict)  # by kind of use
     exemptions: tuple[Exemption, ...] = ()  # in no fixed order
+    left_out: dict[str, int] = field(default_factory=dict)  # Python files, by the reason
     baselined: int = 0  # findings left out because they are not new
     import_graph: Graph | None = None  # only where it was asked for
     added_suppressions: tuple[Suppression, ...] = ()  # only where a change was scanned

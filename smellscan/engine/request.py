@@ -18,9 +18,11 @@ class Request(Struct, frozen=True, kw_only=True):
     diff: str | None = None  # show only what is new since the merge base with this revision
     staged: bool = False  # show only what git's index adds to HEAD, if anything is staged
     use_baseline: bool = True
+    may_be_empty: bool = False  # whether finding no Python is in order, as it is for a change
     verify: bool = False
     stats: bool = False
     import_graph: bool = False
     progress: Progress | None = None
     first: tuple[str, ...] = ()  # files to check before the others
     on_first: Callable[[ScanResult], None] | None = None  # gets the findings of `first`
+    gaps_by_file: bool = False  # say in each file what is not checked there, not once in all

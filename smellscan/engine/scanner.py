@@ -76,7 +76,8 @@ class Scanner:
 
         with analysis_mode():
             scan = self._start(Request(paths=tuple(paths), use_baseline=False))
-            return update_baseline(scan.baseline_path, scan.run, scan.is_shown, prune=prune)
+            excludes_more = bool((self._overrides or {}).get("exclude"))
+            return update_baseline(scan, prune=prune, excludes_more=excludes_more)
 
     def _start(self, request: Request) -> Scan:
         if not os.path.isdir(self.root):

@@ -5,7 +5,8 @@ import stat
 from collections.abc import Mapping
 from pathlib import Path
 
-Stamp = tuple[int, int]  # size, and modification time in nanoseconds
+# Size, inode, modification time and change time. No tool can set the last one back.
+Stamp = tuple[int, int, int, int]
 
 
 def stamp_of(path: str | Path) -> Stamp | None:
@@ -14,7 +15,7 @@ def stamp_of(path: str | Path) -> Stamp | None:
         status = os.stat(path)
     except (OSError, ValueError):
         return None
-    return status.st_size, status.st_mtime_ns
+    return status.st_size, status.st_ino, status.st_mtime_ns, status.st_ctime_ns
 
 
 def read_bytes(path: str | Path) -> bytes | None:

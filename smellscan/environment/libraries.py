@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Iterator, Mapping, Sequence
+from copy import copy
 from hashlib import blake2b
 from pathlib import Path
 
@@ -10,7 +11,7 @@ from smellscan.environment import stdlib
 from smellscan.environment.disk import Disk, Stamp, names_in, stamp_of
 from smellscan.environment.distributions import METADATA_SUFFIXES, Distributions
 from smellscan.environment.finder import Finder
-from smellscan.environment.model import Distribution, Environment, LibraryModule
+from smellscan.environment.model import BrokenPin, Distribution, Environment, LibraryModule
 from smellscan.environment.outline_cache import OutlineCache
 from smellscan.facts.model import Definition, FileFacts, Problem
 from smellscan.facts.source import source_lines
@@ -27,6 +28,7 @@ class Libraries:
 
     def __init__(self, environment: Environment, cache_folder: Path | None) -> None:
         self.environment = environment
+        self.broken_pins: Sequence[BrokenPin] = ()
         self._disk = Disk()
         self._finder = Finder(environment, self._disk)
         self._distributions = Distributions(environment, self._disk)
@@ -38,9 +40,31 @@ class Libraries:
         self._inferred: dict[tuple[str, str], list[str]] = {}
         self._naming: dict[tuple[str, str], Sequence[str]] = {}
 
+    def with_pins(self, broken_pins: Sequence[BrokenPin]) -> "Libraries":
+        """The same look-ups, for a project that forbids some of what is installed."""
+        view = copy(self)
+        view.broken_pins = broken_pins
+        return view
+
     def find(self, name: str) -> LibraryModule | None:
-        """The module with a dotted name, if this version and platform have it."""
+        """The module with a dotted name, if this version and platform have it.
+
+        What one of a forbidden version holds is unknown, as if it were an extension with no stub.
+        """
+        if self.broken_pins and self.pin_on(name, [p for p in self.broken_pins if not p.folder]):
+            return LibraryModule(name=name, is_compiled=True)
         return self._finder.find(name)
+
+    def pin_on(self, module: str, pins: Sequence[BrokenPin]) -> BrokenPin | None:
+        """The one of some pins that is about the package which provides a dotted module name."""
+        top = module.partition(".")[0]
+        for pin in pins:
+            if top in self._distributions[pin.package].modules:
+                provider = self._distributions.providing(module)
+                found = self._finder.find(top)
+                if provider and provider.name == pin.package and not (found and found.is_stdlib):
+                    return pin
+        return None
 
     def is_stdlib_elsewhere(self, name: str) -> bool:
         """Whether a top-level name is in the standard library of another platform or build."""
@@ -153,7 +177,7 @@ class Libraries:
         return blake2b(ascii(state).encode(), digest_size=16).hexdigest()
 
     def consulted(self) -> dict[str, Stamp]:
-        """The size and modification time of every file and folder read so far, in that order."""
+        """The stamp of every file and folder read so far, in that order."""
         return self._disk.consulted
 
     def _source_of(self, module: str) -> tuple[str, Path] | None:

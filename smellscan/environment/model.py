@@ -45,3 +45,11 @@ class Distribution(Struct, frozen=True, kw_only=True):
     version: str
     requires: tuple[Need, ...] = ()
     modules: tuple[str, ...] = ()  # its top-level import names
+
+
+class BrokenPin(Struct, frozen=True):
+    """An installed package of a version that the lists of one folder forbid."""
+
+    folder: str  # "" is the root
+    package: str
+    specifier: str

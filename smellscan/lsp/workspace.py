@@ -23,6 +23,7 @@ from smellscan.fixes.text import LINE_END
 from smellscan.lsp.diagnostics import Client, FileReport, diagnostic
 from smellscan.lsp.drafts import Document, Draft
 from smellscan.lsp.positions import range_of
+from smellscan.report.masking import without_secrets
 
 _INSTALLED = frozenset({"site-packages", "dist-packages"})
 
@@ -111,6 +112,8 @@ class Workspace:
         }
         request = Request(
             unsaved=unsaved,
+            may_be_empty=True,
+            gaps_by_file=True,
             progress=give_way,
             first=tuple(path.relative_to(root).as_posix() for path in first),
             on_first=lambda result: self._show(result, first),
@@ -137,6 +140,7 @@ class Workspace:
         self._told[root] = messages
 
     def _show(self, result: ScanResult, paths: Iterable[Path]) -> None:
+        result = without_secrets(result)
         by_path: dict[str, list[Finding]] = defaultdict(list)
         for finding in result.findings:
             by_path[finding.location.path].append(finding)

@@ -15,7 +15,7 @@ from smellscan.environment.declared import (
 )
 from smellscan.environment.distributions import normalised
 from smellscan.environment.manifests.model import Requirement
-from smellscan.environment.model import Environment, Need
+from smellscan.environment.model import Need
 from smellscan.program.program import Program
 from smellscan.program.store.layout import is_inside
 from smellscan.program.store.scope import Module
@@ -25,7 +25,6 @@ _PREFIX = regex(r"^(?:python3?-|pytest-|py-?|django-|flask-|sphinx-|apache-|scik
 _SUFFIX = regex(
     r"(?:-(?:python|py|binary|headless|cpu|gpu|nightly|client|sdk|api|lib|core|base|ng|cu\d+))+$"
 )
-_NAMES_IN_NOTICE = 8
 _UNSHIPPED_FOLDERS = frozenset(
     {"bench", "benchmark", "benchmarks", "ci", "demo", "demos", "dev", "doc", "docs", "docs_src"}
     | {"example", "examples", "notebooks", "samples", "scripts", "tools"}
@@ -263,64 +262,6 @@ def popular_packages(program: Program) -> frozenset[str]:
     lists: tuple[Mapping[str, list[str]], ...] = (table.providers, table.brings, table.alternatives)
     named = (name for one in lists for names in one.values() for name in names)
     return frozenset(named) | frozenset(table.brings)
-
-
-def missing_packages_notice(program: Program) -> str | None:
-    """The one notice about declared packages that the environment lacks, if it is due."""
-    project = program.project
-    scanned = [one for one in project.files() if one.endswith(".py") and project.is_reported(one)]
-    wanted = {
-        requirement.name
-        for declaration in declarations(program)
-        if any(is_inside(path, declaration.folder) for path in scanned)
-        for requirement in declaration.requirements
-    }
-    absent = (one for one in not_installed(program) if one.name in wanted)
-    names = [one.name for one in absent if _is_missed(program, one)]
-    if not names:
-        return None
-    return (
-        f"{program.libraries.environment.label} lacks declared packages, so their use is not"
-        f" checked: {first_few(names)}; install them, or choose another environment with --python"
-    )
-
-
-def first_few(names: list[str]) -> str:
-    """Packages, as a notice lists them."""
-    more = len(names) - _NAMES_IN_NOTICE
-    return ", ".join(names[:_NAMES_IN_NOTICE]) + (f" and {more} more" if more > 0 else "")
-
-
-def _is_missed(program: Program, requirement: Requirement) -> bool:
-    """Tools and extras that no file imports take nothing from the scan by being absent."""
-    providers = program.knowledge.load(Distributions).providers
-    modules = [name for name, packages in providers.items() if requirement.name in packages]
-    modules = modules or [requirement.name.replace("-", "_")]
-    absent = [name for name in modules if not program.libraries.find(name)]
-    is_needed = requirement.kind == "main" and not requirement.is_conda and bool(absent)
-    if not (is_needed or any(program.project.paths_with(f"import:{name}") for name in absent)):
-        return False
-    return _marker_holds(requirement.marker, program.libraries.environment)
-
-
-def _marker_holds(marker: str, environment: Environment) -> bool:
-    if not marker or "extra" in marker:
-        return True
-    from packaging.markers import Marker
-
-    version = "{}.{}".format(*environment.version)
-    is_windows = environment.platform == "win32"
-    values = {
-        "python_version": version,
-        "python_full_version": f"{version}.99",
-        "sys_platform": environment.platform,
-        "platform_system": "Windows" if is_windows else environment.platform.title(),
-        "os_name": "nt" if is_windows else "posix",
-    }
-    try:
-        return bool(Marker(marker).evaluate(values))
-    except (ValueError, KeyError):
-        return True
 
 
 def tools_running(file_name: str) -> tuple[str, ...]:

@@ -7,6 +7,7 @@ from msgspec.structs import replace
 from smellscan.core.finding import Finding
 from smellscan.core.repair import AddImport, Edit, Replace
 from smellscan.core.result import ScanResult
+from smellscan.core.secrets import masked
 from smellscan.report.concise import one_line
 from smellscan.report.display import Display
 from smellscan.report.frames import excerpt
@@ -50,9 +51,24 @@ def _block(finding: Finding, result: ScanResult, display: Display) -> str:
     brief = replace(finding, trace=trace, evidence=finding.evidence[:_MAX_STEPS], repair=None)
     details += explanation(brief, display)
     if finding.repair:
-        details += ["repair: " + inert(_edit(edit, source)) for edit in finding.repair.edits]
+        edits = finding.repair.edits
+        if any(_holds_secret(edit, source) for edit in edits):  # masked, it would spoil the code
+            details.append("repair: " + inert(finding.repair.title))
+        else:
+            details += ["repair: " + inert(_edit(edit, source)) for edit in edits]
     lines = [one_line(finding, display), *(f"  {line}" for line in details)]
     return "\n".join(line if len(line) <= _MAX_LINE else line[:_MAX_LINE] + "..." for line in lines)
+
+
+def _holds_secret(edit: Edit, source: Sequence[str]) -> bool:
+    """`source` is masked already."""
+    lines = (
+        ()
+        if isinstance(edit, AddImport)
+        else source[edit.location.line - 1 : edit.location.end_line]
+    )
+    text = _edit(edit, source)
+    return masked(text) != text or any("****" in line for line in lines)
 
 
 def _edit(edit: Edit, source: Sequence[str]) -> str:

@@ -18,7 +18,9 @@ def render(result: ScanResult, display: Display) -> str:
             "version": FORMAT_VERSION,
             "files": len(result.line_counts),
             "lines": sum(result.line_counts.values()),
+            "left_out": result.left_out,
             "failures": result.failures,
+            "notices": result.notices,
             "findings": [_finding(finding) for finding in result.findings],
         }
     )

@@ -65,6 +65,7 @@ def _log(
     )
     notifications = [om.Notification(_message(text), level="error") for text in result.failures]
     notifications += [om.Notification(_message(text), level="warning") for text in notices]
+    notifications += [om.Notification(_message(text), level="note") for text in result.notices]
     invocation = om.Invocation(
         execution_successful=not result.failures,
         tool_execution_notifications=notifications or None,

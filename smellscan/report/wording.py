@@ -7,7 +7,7 @@ from collections.abc import Iterable
 
 from smellscan.core.finding import Evidence, Finding, Level
 from smellscan.core.result import ScanResult
-from smellscan.core.wording import counted
+from smellscan.core.wording import by_reason, counted
 from smellscan.report.display import Display
 from smellscan.report.inert import inert
 
@@ -25,6 +25,7 @@ def summary(result: ScanResult) -> str:
     files = counted(len(result.line_counts), "file")
     lines = counted(sum(result.line_counts.values()), "line")
     known = f", besides {result.baselined:,} already known" if result.baselined else ""
+    known += f". Left out: {by_reason(result.left_out)}" if result.left_out else ""
     environment = inert(result.environment)
     return f"{found[0].upper()}{found[1:]} in {files} ({lines}){known}. Environment: {environment}"
 

@@ -16,6 +16,7 @@ from smellscan.engine.request import Request
 from smellscan.engine.sources.roots import find_root
 from smellscan.report.display import display_in_folder
 from smellscan.report.json import dump
+from smellscan.report.masking import without_secrets
 
 
 def run_hook(agent: str, options: dict[str, Any]) -> None:
@@ -38,7 +39,7 @@ def _review(agent: str, event: Event, root: Path, options: dict[str, Any]) -> Fe
     if event.moment is Moment.OTHER:
         return Feedback()
     scanner = open_scanner([root], **options)
-    result = scanner.scan(Request(diff=memory.base))
+    result = without_secrets(scanner.scan(Request(diff=memory.base, may_be_empty=True)))
     report_trouble(result)
     if result.failures:  # half a comparison could make old findings look new
         raise UsageError("the scan is incomplete, so the agent was told nothing")

@@ -6,9 +6,11 @@ from smellscan.core.exemption import Exemption
 from smellscan.core.finding import Finding
 from smellscan.core.result import Suppression
 from smellscan.core.rule_info import RuleInfo
+from smellscan.environment.model import BrokenPin
 
 # The rules that the engine itself reports.
 SYNTAX_ERROR = "syntax-error"
+UNCHECKED_CODE = "unchecked-code"
 UNUSED_SUPPRESSION = "unused-suppression"
 
 
@@ -27,7 +29,6 @@ class Outcome(Struct, kw_only=True, omit_defaults=True):
 
     findings: tuple[Finding, ...] = ()
     exemptions: tuple[Exemption, ...] = ()
-    notices: tuple[str, ...] = ()
     failures: tuple[str, ...] = ()
     unfinished: tuple[str, ...] = ()  # rules that failed, hit a limit or went stale
 
@@ -77,4 +78,5 @@ class State(Struct, kw_only=True):
     others: dict[str, Version] = {}  # files of other kinds that rules have read
     libraries: dict[bytes, str] = {}  # the stamps of the installed files that rules have consulted
     checks: dict[str, dict[str, Check]] = {}  # by path ("" for the project), then by rule
+    broken_pins: tuple[BrokenPin, ...] = ()  # every check rests on these
     is_complete: bool = False

@@ -1,13 +1,15 @@
 """From the records of a snapshot to its findings: the rules that are on, less what is silenced."""
 
-from collections.abc import Callable, Collection, Iterable, Iterator
+from collections.abc import Callable, Collection, Iterable
 
 from msgspec import Struct
+from msgspec.structs import replace
 
 from smellscan.core.exemption import Exemption
-from smellscan.core.finding import Finding
+from smellscan.core.finding import Finding, Level
 from smellscan.core.settings import Settings
-from smellscan.engine.cache.records import SYNTAX_ERROR, Outcome, State
+from smellscan.engine.cache.records import SYNTAX_ERROR, UNCHECKED_CODE, Outcome, State
+from smellscan.engine.findings.gaps import skipped
 from smellscan.engine.findings.identity import with_fingerprints
 from smellscan.engine.findings.suppression import Silencer
 from smellscan.engine.sources.ignoring import glob_matcher
@@ -18,25 +20,42 @@ class Report(Struct):
     """Everything that one snapshot draws."""
 
     findings: list[Finding]  # sorted
-    notices: list[str]
+    gaps: list[Finding]  # all of them, whatever is silenced
+    open_gaps: list[Finding]  # those that no comment or setting accepts
     failures: list[str]
     exemptions: set[Exemption]
 
 
 def assemble(
-    state: State, settings: Settings, compared: Outcome | None = None, only: Collection[str] = ()
+    state: State,
+    settings: Settings,
+    unlisted: Iterable[Finding] = (),
+    compared: Outcome | None = None,
+    only: Collection[str] = (),
 ) -> Report:
     """`compared` holds the change rules' findings, which replace others of their rule and place.
 
+    `unlisted` are the gaps in the list of files.
     `only` names the files to report on while others are still unchecked.
     """
     outcomes = _outcomes(state)
     findings = [finding for outcome in outcomes for finding in outcome.findings]
     if compared:
         places = {(finding.rule, finding.location) for finding in compared.findings}
-        findings = [one for one in findings if (one.rule, one.location) not in places]
+        findings = [
+            one
+            for one in findings
+            if (one.rule, one.location) not in places or one.rule == UNCHECKED_CODE
+        ]
         findings += compared.findings
         outcomes.append(compared)
+    findings += unlisted
+    unparsed = {
+        error: skipped(error.location.path, f"syntax error on line {error.location.line}")
+        for error in findings
+        if error.rule == SYNTAX_ERROR
+    }
+    gaps = [*(gap for gap in findings if gap.rule == UNCHECKED_CODE), *unparsed.values()]
     silencers = {
         path: Silencer(record.summary.suppressions, state.selection)
         for path, record in state.files.items()
@@ -47,12 +66,22 @@ def assemble(
         findings = [one for one in findings if one.location.path in only]
     else:
         findings += _unsilenced(_unused(state, outcomes, silencers), silencers)
-    is_wanted = _filter(state, settings)
+    is_allowed = _filter(state, settings)
+    open_gaps = [gap for gap in findings if gap.rule == UNCHECKED_CODE]
+    for error in (error for error in findings if error.rule == SYNTAX_ERROR and is_allowed(error)):
+        level = Level.NOTE if SYNTAX_ERROR in settings.ignore else Level.WARNING
+        open_gaps += _unsilenced([replace(unparsed[error], level=level)], silencers)
+    active = {info.name for info in state.selection.active} - {UNCHECKED_CODE}
+
+    def is_wanted(finding: Finding | Exemption) -> bool:
+        return finding.rule in active and is_allowed(finding)
+
     unique = {one.sort_key(): one for one in reversed(findings) if is_wanted(one)}
     failures = [failure for outcome in outcomes for failure in outcome.failures]
     return Report(
         with_fingerprints([unique[key] for key in sorted(unique)]),
-        list(dict.fromkeys(_notices(state, outcomes, findings))),
+        gaps,
+        list(filter(is_allowed, open_gaps)),
         [*state.selection.failures, *failures],
         {one for outcome in outcomes for one in outcome.exemptions if is_wanted(one)},
     )
@@ -72,18 +101,6 @@ def _unused(state: State, outcomes: list[Outcome], silencers: dict[str, Silencer
     return [finding for silencer in parsed for finding in silencer.unused(unfinished)]
 
 
-def _notices(state: State, outcomes: list[Outcome], findings: list[Finding]) -> Iterator[str]:
-    for outcome in outcomes:
-        yield from outcome.notices
-    if all(info.name != SYNTAX_ERROR for info in state.selection.active):
-        for place in (one.location for one in findings if one.rule == SYNTAX_ERROR):
-            yield f"{place.path}: not scanned: syntax error on line {place.line}"
-    records = state.files.values()
-    generated = sum(one.summary.is_generated and not one.is_reported for one in records)
-    if generated > len(records) / 2:
-        yield f"{generated:,} of {len(records):,} files are generated, and so were not checked"
-
-
 def _unsilenced(findings: Iterable[Finding], silencers: dict[str, Silencer]) -> list[Finding]:
     return [
         finding
@@ -94,7 +111,7 @@ def _unsilenced(findings: Iterable[Finding], silencers: dict[str, Silencer]) -> 
 
 
 def _filter(state: State, settings: Settings) -> Callable[[Finding | Exemption], bool]:
-    families = {info.name: info.family for info in state.selection.active}
+    families = state.selection.families
     ignores = [
         (glob_matcher([glob], "per-path-ignores"), names)
         for glob, names in settings.per_path_ignores.items()
@@ -108,13 +125,13 @@ def _filter(state: State, settings: Settings) -> Callable[[Finding | Exemption],
             excluded.append(glob_matcher(settings.exclude, "exclude"))
         return not path.endswith(PYTHON_SUFFIXES) and not excluded[0](path)
 
-    def is_wanted(finding: Finding | Exemption) -> bool:
+    def is_allowed(finding: Finding | Exemption) -> bool:
         rule, path = finding.rule, finding.location.path
-        if rule not in families or not may_draw_findings(path):
+        if rule != UNCHECKED_CODE and not may_draw_findings(path):
             return False
         return not any(
-            (rule in names or families[rule] in names) and matches(path)
+            (rule in names or families.get(rule) in names) and matches(path)
             for matches, names in ignores
         )
 
-    return is_wanted
+    return is_allowed

@@ -2,7 +2,8 @@
 
 import json
 import os
-from collections.abc import Callable, Iterable
+from collections.abc import Iterable
+from contextlib import suppress
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -11,8 +12,13 @@ import msgspec
 from smellscan.core.atomic import write_atomically
 from smellscan.core.errors import UsageError
 from smellscan.core.result import ScanResult
-from smellscan.engine.findings.identity import Identity, identities, match
+from smellscan.engine.cache.records import SYNTAX_ERROR, UNCHECKED_CODE
+from smellscan.engine.findings.gaps import SKIPPED, STOPPED, reads_packages
+from smellscan.engine.findings.identity import Identity, code_digest, identities, match
 from smellscan.engine.run.configuration import decode_text
+from smellscan.engine.run.scan import Scan
+from smellscan.engine.sources.git import sparse_files
+from smellscan.engine.sources.roots import is_within
 
 VERSION = 1
 
@@ -35,6 +41,7 @@ class _Entry(msgspec.Struct, omit_defaults=True):
     defect: str
     code: str
     copies: int = 1
+    span: str = ""
 
 
 class _Header(msgspec.Struct):
@@ -45,28 +52,80 @@ class _File(_Header):
     findings: list[_Entry]
 
 
-def update_baseline(
-    path: Path, scan: Callable[[], ScanResult], is_scanned: Callable[[str], bool], *, prune: bool
-) -> BaselineUpdate:
-    """Rewrite the entries of the rules and paths that are scanned, and keep the rest."""
+def update_baseline(scan: Scan, *, prune: bool, excludes_more: bool) -> BaselineUpdate:
+    """Rewrite the entries of what the scan can check, and keep the rest.
+
+    `excludes_more` says that it leaves out files which the project's own settings do not.
+    """
+    path = scan.baseline_path
     old = read_baseline(path) if prune or os.path.lexists(path) else []
-    result = scan()
+    result = scan.run()
     if result.failures:
         raise UsageError(f"{path} was not written, since the scan failed: {result.failures[0]}")
-    rules = {info.name for info in result.rules}
-    kept = [one for one in old if one.rule not in rules or not is_scanned(one.path)]
-    judged = [one for one in old if one.rule in rules and is_scanned(one.path)]
-    found = identities(result.findings, result.source_lines)
-    matches = match(judged, found, result.line_counts)
+    sight = _Sight(scan, result, excludes_more)
+    kept = [entry for entry in old if not sight.covers(entry)]
+    judged = [entry for entry in old if sight.covers(entry)]
+    # To record a gap would be to pass that code unchecked from then on.
+    findings = [finding for finding in result.findings if finding.rule != UNCHECKED_CODE]
+    found = identities(findings, result.source_lines)
+    # A file that was only partly read still has findings, which its kept entries account for.
+    again = match(kept, found, {entry.path for entry in kept}, reworded=True)
+    found = [
+        new for at, new in enumerate(found) if at not in again or kept[again[at]].path != new.path
+    ]
+    matches = match(judged, found, result.line_counts, reworded=True)
+    matched = set(matches.values())
+    lost = [entry for at, entry in enumerate(judged) if at not in matched]
+    unproven = list(filter(sight.may_have_missed, lost))
     if prune:
         found = [
             found[at]._replace(copies=min(found[at].copies, judged[was].copies))
             for at, was in matches.items()
         ]
-    entries = kept + found
+    entries = kept + unproven + found
     write_baseline(path, entries)
-    added = len(found) - len(matches)
-    return BaselineUpdate(path, len(entries), added, len(judged) - len(matches), result)
+    added, removed = len(found) - len(matches), len(lost) - len(unproven)
+    return BaselineUpdate(path, len(entries), added, removed, result)
+
+
+class _Sight:
+    """What one scan could see, and so which findings it can call mended."""
+
+    def __init__(self, scan: Scan, result: ScanResult, excludes_more: bool) -> None:
+        self._scan, self._result, self._listed = scan, result, scan.listed
+        self._families = {info.name: info.family for info in result.rules}
+        self._subjects = {gap.subject for gap in scan.gaps}
+        self._skipped = {gap.location.path for gap in scan.gaps if gap.subject.startswith(SKIPPED)}
+        self._lacks_files = excludes_more or bool(self._skipped)
+        self._sparse: set[str] = set()
+        with suppress(UsageError):  # outside git
+            self._sparse = {path for path in sparse_files(result.root) if path not in self._listed}
+        self._lacks_python = any(path.endswith(".py") for path in self._sparse)
+        blind = {gap.location.path for gap in scan.gaps if not gap.subject.startswith(STOPPED)}
+        # A gap that is placed in a manifest is about a package that any file may reach.
+        self._is_all_blind = any(not path.endswith(".py") for path in blind - self._skipped)
+        self._blind = scan.importers_of(blind) if blind else blind
+
+    def covers(self, entry: Identity) -> bool:
+        """Whether the entry's rule ran on its file, or the file has been deleted."""
+        path = entry.path
+        is_left_out = (
+            path.endswith(".py") and path in self._listed and path not in self._result.line_counts
+        )
+        is_unread = entry.rule != SYNTAX_ERROR and any(is_within(path, at) for at in self._skipped)
+        is_asked_for = entry.rule in self._families and self._scan.is_shown(path)
+        return is_asked_for and not (is_left_out or is_unread or path in self._sparse)
+
+    def may_have_missed(self, entry: Identity) -> bool:
+        """Whether its line is still there, and finding it may take what the scan lacked."""
+        if reads_packages(self._families[entry.rule]):
+            is_hampered = self._is_all_blind or entry.path in self._blind
+        else:
+            is_hampered = self._lacks_files and entry.rule != SYNTAX_ERROR
+        if not (is_hampered or self._lacks_python or STOPPED + entry.rule in self._subjects):
+            return False
+        lines = self._result.source_lines(entry.path)
+        return any(code_digest(line, entry.symbol) == entry.code for line in lines)
 
 
 def read_baseline(path: Path) -> list[Identity]:

@@ -16,6 +16,14 @@ _TOKEN = re.compile(r"\w+")
 _QUALIFIER = re.compile(r"\w+\.(?=[^\W\d])")
 _MESSAGE_PARTS = re.compile(r"`[^`]*`|[^`]+")
 _CUT_QUOTE_LENGTH = 30  # how much of a shortened quotation is there whatever its formatting
+# Entries of format 1 know these rules' findings by a digest of the message, which may be reworded.
+_KNOWN_BY_MESSAGE = frozenset(
+    {
+        *("unknown-key", "missing-await", "missing-as-zero", "float-money", "unit-mismatch"),
+        *("mirrored-test", "mocked-subject", "sleep-in-test", "test-cannot-fail"),
+        *("test-special-case", "syntax-error"),
+    }
+)
 
 Lines = Callable[[str], Sequence[str]]
 
@@ -29,6 +37,7 @@ class Identity(NamedTuple):
     defect: str  # a digest of what is wrong
     code: str  # a digest of the line that it is on
     copies: int = 1  # how many other blocks one finding stands for, as for a group of clones
+    span: str = ""  # a digest of the flagged words, where `defect` may be one of the message
 
 
 def identities(findings: Iterable[Finding], lines_of: Lines) -> list[Identity]:
@@ -36,10 +45,19 @@ def identities(findings: Iterable[Finding], lines_of: Lines) -> list[Identity]:
     found = []
     for one in findings:
         path, line = one.location.path, one.location.line
-        text = "".join(lines_of(path)[line - 1 : line]).partition("#")[0]
-        code = _digest(_joined(_TOKEN.findall(text), one))
-        found.append(Identity(path, one.rule, one.symbol, _defect(one), code, _copies(one)))
+        text, at = "".join(lines_of(path)[line - 1 : line]), one.location
+        span = ""
+        if not one.subject or one.rule in _KNOWN_BY_MESSAGE:
+            end = at.end_column - 1 if at.end_line == line else None
+            span = code_digest(text[at.column - 1 : end], one.symbol)
+        code = code_digest(text, one.symbol)
+        found.append(Identity(path, one.rule, one.symbol, _defect(one), code, _copies(one), span))
     return found
+
+
+def code_digest(text: str, symbol: str) -> str:
+    """A digest of the words in a line of code, up to its comment."""
+    return _digest(_joined(_TOKEN.findall(text.partition("#")[0]), symbol))
 
 
 def with_fingerprints(findings: Iterable[Finding]) -> list[Finding]:
@@ -54,11 +72,15 @@ def with_fingerprints(findings: Iterable[Finding]) -> list[Finding]:
 
 
 def match(
-    old: Sequence[Identity], new: Sequence[Identity], files: Collection[str]
+    old: Sequence[Identity],
+    new: Sequence[Identity],
+    files: Collection[str],
+    *,
+    reworded: bool = False,
 ) -> dict[int, int]:
     """Pairs indexes in `new` with indexes in `old`, one to one, the surest likeness first.
 
-    `files` are those that exist now.
+    `files` are those that exist now. `reworded` says that another release may have written `old`.
     """
     everything = range(len(old))
     gone = [index for index in everything if old[index].path not in files]
@@ -72,38 +94,46 @@ def match(
         ("symbol defect", gone),  # its file was renamed and reformatted
         ("symbol code", gone),  # its file was renamed, and the message names it
     ]
+    surest = len(likenesses)
+    if reworded:  # the same rule on the same line of the same function, whatever it says
+        spanless = [index for index in everything if not old[index].span]
+        likenesses += [("path symbol code span", everything), ("path symbol code", spanless)]
     matches: dict[int, int] = {}
-    for fields, eligible in likenesses:
+    for rank, (fields, eligible) in enumerate(likenesses):
         likeness, taken = attrgetter("rule", *fields.split()), set(matches.values())
         waiting: dict[object, list[int]] = {}
         for index in reversed(eligible):
             if index not in taken:
                 waiting.setdefault(likeness(old[index]), []).append(index)
         for index, one in enumerate(new):
-            if index not in matches and (candidates := waiting.get(likeness(one))):
+            is_open = index not in matches and (rank < surest or one.span)
+            if is_open and (candidates := waiting.get(likeness(one))):
                 matches[index] = candidates.pop()
     return matches
 
 
-def known(old: Sequence[Identity], new: Sequence[Identity], files: Collection[str]) -> set[int]:
+def known(
+    old: Sequence[Identity], new: Sequence[Identity], files: Collection[str], *, reworded: bool
+) -> set[int]:
     """The indexes of those in `new` that an old one accounts for."""
-    return {at for at, was in match(old, new, files).items() if new[at].copies <= old[was].copies}
+    matches = match(old, new, files, reworded=reworded)
+    return {at for at, was in matches.items() if new[at].copies <= old[was].copies}
 
 
 def _defect(finding: Finding) -> str:
     """The words of the subject or message: no layout, quotes, counts or version numbers."""
     if finding.subject:
-        return _digest(_joined(_TOKEN.findall(_QUALIFIER.sub("", finding.subject)), finding))
+        return _digest(_joined(_TOKEN.findall(_QUALIFIER.sub("", finding.subject)), finding.symbol))
     words = []
     for part in _MESSAGE_PARTS.findall(finding.message):
-        text = _joined((_TOKEN if part.startswith("`") else _WORD).findall(part), finding)
+        text = _joined((_TOKEN if part.startswith("`") else _WORD).findall(part), finding.symbol)
         words.append(text[:_CUT_QUOTE_LENGTH] if part.endswith("...`") else text)
     return _digest(*words)
 
 
-def _joined(words: Iterable[str], finding: Finding) -> str:
+def _joined(words: Iterable[str], symbol: str) -> str:
     """Without the name of the finding's own function or class, which may be changed."""
-    own = finding.symbol.split(".")
+    own = symbol.split(".")
     return "".join(word for word in words if word not in own)
 
 

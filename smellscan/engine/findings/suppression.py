@@ -7,7 +7,7 @@ from smellscan.core.errors import nearest
 from smellscan.core.finding import Finding, Level
 from smellscan.core.location import Location
 from smellscan.core.result import Suppression
-from smellscan.engine.cache.records import UNUSED_SUPPRESSION, Selection
+from smellscan.engine.cache.records import UNCHECKED_CODE, UNUSED_SUPPRESSION, Selection
 
 _COMMENT = re.compile(
     r"#\s*smellscan\s*:\s*ignore(?P<file>-file)?\b\s*(?:\[(?P<rules>[^\]#]*)\])?(?P<reason>[^#]*)"
@@ -65,7 +65,7 @@ class Silencer:
         """Once every finding has been offered: the comments that did nothing."""
         families = self._selection.families
         unsure = {one for rule in unfinished for one in (rule, families.get(rule))}
-        judged = self._selection.judged - unsure - {UNUSED_SUPPRESSION, "meta"}
+        judged = self._selection.judged - unsure - {UNUSED_SUPPRESSION, UNCHECKED_CODE, "meta"}
         known = {*families, *families.values()}
         for one in self._suppressions:
             if not one.rules:

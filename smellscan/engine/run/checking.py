@@ -7,7 +7,6 @@ from typing import Any, NamedTuple
 
 from msgspec import Struct
 
-from smellscan.absence.missing_imports import no_environment_notice
 from smellscan.engine.cache.records import Check, State, Version
 from smellscan.engine.findings.symbols import with_symbols
 from smellscan.engine.request import Progress
@@ -16,7 +15,6 @@ from smellscan.engine.run.failures import Collector
 from smellscan.engine.run.selection import active_rules
 from smellscan.engine.run.workers import run_all
 from smellscan.engine.sources.snapshots import WatchedSnapshot
-from smellscan.program.dependencies import missing_packages_notice
 from smellscan.program.program import Program
 from smellscan.program.store.tracking import OUT_OF_STEPS, file_mask, packed
 from smellscan.rules.base import ProgramRule
@@ -26,7 +24,6 @@ _LINES_PER_WORKER = 2_000
 _LINES_FOR_TWO = 1_000
 _LANES_PER_WORKER = 8
 _PROJECT = ""  # stands for a path, in the checks that belong to no one file
-_PACKAGES = "(declared packages)"  # stands for a rule's name
 # Its rules need few types, but files from all over the project, and networkx.
 _FAMILY_APART = "structure"
 
@@ -123,8 +120,6 @@ class Checker:
         if known is not None:
             due = {name for name, check in known.items() if check.unfinished}
             rules = [rule for rule in rules if rule.name in due] if due else []
-        if path == _PROJECT and (known is None or _PACKAGES in due):
-            yield _Task(path, ())
         for is_apart, members in groupby(rules, _is_apart):
             yield _Task(path, list(members), is_apart)
 
@@ -137,13 +132,11 @@ class Checker:
                 rule.name: self._check(path, rule.name, rule.check, module, program)
                 for rule in task.rules
             }
-        elif task.rules:
+        else:
             checks = {
                 rule.name: self._check(path, rule.name, rule.check_project, program)
                 for rule in task.rules
             }
-        else:
-            checks = {_PACKAGES: _check_packages(program)}
         program.project.memory.tidy()
         files, libraries = self._snapshot.seen, self._context.library_stamps()
         work = _Work(
@@ -157,16 +150,13 @@ class Checker:
     def _check(self, path: str, rule: str, check: Callable[..., Any], *args: Any) -> Check | None:
         """Most checks find nothing and consult only their own file. Those need no record."""
         program = self._program()
-        collector = Collector(path or "the project")
+        collector = Collector(path)
         with program.tracker.recording() as recording:
             collector.run(rule, check, *args)
             if collector.findings:
                 collector.findings = with_symbols(collector.findings, program.project.module)
         if recording.mask & OUT_OF_STEPS:
-            notice = (
-                f"{collector.subject}: {rule} is incomplete: a value took too many steps to follow"
-            )
-            collector.notices.append(notice)
+            collector.note_stop(rule, "a value took too many steps to follow")
         if path and collector.is_empty:
             is_local = not recording.mask or recording.mask == file_mask(path)
             return None if is_local else Check(mask=packed(recording.mask))
@@ -203,18 +193,6 @@ def _lanes(tasks: Sequence[_Task], lines: Mapping[str, int], count: int) -> list
 
 def _defines(rule: ProgramRule, method: str) -> bool:
     return getattr(type(rule), method) is not getattr(ProgramRule, method)
-
-
-def _check_packages(program: Program) -> Check:
-    collector = Collector("the project")
-
-    def note_missing_packages() -> None:
-        notices = missing_packages_notice(program), no_environment_notice(program)
-        collector.notices += filter(None, notices)
-
-    with program.tracker.recording() as recording:
-        collector.run(_PACKAGES, note_missing_packages)
-    return collector.outcome(Check, mask=packed(recording.mask))
 
 
 def _newest(entries: dict[Any, Any], known: int) -> dict[Any, Any]:

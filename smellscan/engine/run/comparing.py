@@ -1,15 +1,19 @@
 """Compares a snapshot with an earlier one: which files differ, and what the change rules say."""
 
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator, Sequence
+from pathlib import PurePosixPath
 
+from smellscan.core.finding import Finding
 from smellscan.core.result import Suppression
 from smellscan.engine.cache.entries import key_of
 from smellscan.engine.cache.records import Outcome, State, Version
 from smellscan.engine.findings.identity import Identity, match
 from smellscan.engine.run.failures import Collector
 from smellscan.engine.run.incremental import Analysis
+from smellscan.engine.sources.listing import PYTHON_SUFFIXES
 from smellscan.engine.sources.revisions import GitSnapshot
-from smellscan.engine.sources.snapshots import StampedSnapshot, version_of
+from smellscan.engine.sources.snapshots import StampedSnapshot, content_digest, version_of
+from smellscan.environment.disk import read_bytes
 
 
 def changed_paths(before: GitSnapshot, current: Analysis) -> tuple[str, ...]:
@@ -19,10 +23,11 @@ def changed_paths(before: GitSnapshot, current: Analysis) -> tuple[str, ...]:
     suspects = [
         path
         for path, digest in _digests(current, sorted(new.intersection(before.ids))).items()
-        if digest != before.ids[path] and not digest.startswith("!")
+        if _whole_digest(after, path, digest) != before.ids[path]
+        and (path.endswith(PYTHON_SUFFIXES) or not digest.startswith("!"))
     ]
     before.fetch([*suspects, *(old - new)])
-    edited = [path for path in suspects if _text(before, path) != _text(after, path)]
+    edited = [path for path in suspects if _differs(before, after, path)]
     return tuple(sorted({*edited, *(old ^ new)}))
 
 
@@ -35,18 +40,22 @@ def run_change_rules(before: Analysis, after: Analysis, paths: tuple[str, ...]) 
     from smellscan.program.store.tracking import OUT_OF_STEPS
     from smellscan.rules.base import Change, ChangeRule
 
-    collector = Collector("the change")
+    collector = Collector(subject="the change")
     for rule in active_rules(after.context.settings, ChangeRule):
         change = Change(before.program(), after.program(), paths)
         with change.before.tracker.recording() as old, change.after.tracker.recording() as new:
             collector.run(rule.name, rule.compare, change)
         if (old.mask | new.mask) & OUT_OF_STEPS:
-            collector.notices.append(
-                f"the change: {rule.name} is incomplete: it took too many steps"
-            )
+            collector.note_stop(rule.name, "comparing the change took too many steps")
     if collector.findings:
         collector.findings = with_symbols(collector.findings, after.program().project.module)
     return collector.outcome(Outcome)
+
+
+def untouched_gaps(earlier: Iterable[Finding], paths: Sequence[str]) -> set[tuple[str, str]]:
+    """The path and subject of each gap that was there before, in a place that has not changed."""
+    touched = {*paths, *(str(folder) for path in paths for folder in PurePosixPath(path).parents)}
+    return {(gap.location.path, gap.subject) for gap in earlier if gap.location.path not in touched}
 
 
 def added_suppressions(before: State, after: State) -> list[Suppression]:
@@ -78,8 +87,16 @@ def _digests(current: Analysis, paths: list[str]) -> dict[str, str]:
     return {path: (files[path].version if path in files else others[path]).digest for path in paths}
 
 
-def _text(snapshot: StampedSnapshot, path: str) -> bytes | None:
+def _whole_digest(snapshot: StampedSnapshot, path: str, digest: str) -> str:
+    """An edit to Python that is too large to scan is still an edit."""
+    if digest.startswith("!") and path.endswith(PYTHON_SUFFIXES):
+        return content_digest(read_bytes(snapshot.root / path) or b"")
+    return digest
+
+
+def _differs(before: StampedSnapshot, after: StampedSnapshot, path: str) -> bool:
     try:
-        return snapshot.read(path).replace(b"\r\n", b"\n")
+        old, new = (side.read(path).replace(b"\r\n", b"\n") for side in (before, after))
     except OSError:
-        return None
+        return path.endswith(PYTHON_SUFFIXES)
+    return old != new

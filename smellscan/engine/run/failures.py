@@ -10,6 +10,7 @@ from smellscan.core.errors import UsageError
 from smellscan.core.exemption import Exemption
 from smellscan.core.finding import Finding
 from smellscan.engine.cache.records import Outcome
+from smellscan.engine.findings.gaps import stopped, stopped_everywhere
 
 OutcomeT = TypeVar("OutcomeT", bound=Outcome)
 
@@ -27,11 +28,11 @@ def describe_failure(what: str, error: BaseException) -> str:
 class Collector:
     """Gathers what rules report about one file, or about the project."""
 
-    def __init__(self, subject: str) -> None:
-        self.subject = subject
+    def __init__(self, path: str = "", *, subject: str = "the project") -> None:
+        self._path = path
+        self._subject = path or subject
         self.findings: list[Finding] = []
         self.exemptions: list[Exemption] = []
-        self.notices: list[str] = []
         self.failures: list[str] = []
         self.unfinished: list[str] = []
 
@@ -53,22 +54,28 @@ class Collector:
             raise
         except RecursionError:
             self.unfinished.append(rule)
-            self.notices.append(f"{self.subject}: {rule} stopped: the code is nested too deeply")
+            self.note_stop(rule, "the code is nested too deeply")
         except Exception as error:
             self.unfinished.append(rule)
-            self.failures.append(describe_failure(f"rule {rule} failed on {self.subject}", error))
+            self.failures.append(describe_failure(f"rule {rule} failed on {self._subject}", error))
+
+    def note_stop(self, rule: str, cause: str) -> None:
+        """Record that a rule left part of its job undone."""
+        path = self._path
+        self.findings.append(
+            stopped(path, rule, cause) if path else stopped_everywhere(rule, cause)
+        )
 
     @property
     def is_empty(self) -> bool:
         """Whether there is nothing to keep."""
-        return not (self.findings or self.exemptions or self.unfinished or self.notices)
+        return not (self.findings or self.exemptions or self.unfinished)
 
     def outcome(self, shape: type[OutcomeT], **fields: Any) -> OutcomeT:
         """What was gathered, as a record."""
         return shape(
             findings=tuple(self.findings),
             exemptions=tuple(self.exemptions),
-            notices=tuple(self.notices),
             failures=tuple(self.failures),
             unfinished=tuple(self.unfinished),
             **fields,

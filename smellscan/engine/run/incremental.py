@@ -7,6 +7,7 @@ saved state is the whole answer.
 from __future__ import annotations
 
 from collections.abc import Callable, Collection, Iterable, Sequence
+from contextlib import suppress
 from copy import copy
 from typing import TYPE_CHECKING
 
@@ -16,6 +17,7 @@ from smellscan.engine.request import Progress
 from smellscan.engine.run.context import Context
 from smellscan.engine.sources.discovery import Sources
 from smellscan.engine.sources.snapshots import StampedSnapshot, WatchedSnapshot, version_of
+from smellscan.environment.model import BrokenPin
 
 if TYPE_CHECKING:
     from smellscan.engine.run.reading import Reading
@@ -56,8 +58,12 @@ class Analysis:
         sources: Sources,
         progress: Progress | None,
         unsaved: Collection[str] = (),
+        broken_pins: tuple[BrokenPin, ...] | None = None,
     ) -> None:
-        """Move to a snapshot: read what has changed, and drop the results that it may affect."""
+        """Move to a snapshot: read what has changed, and drop the results that it may affect.
+
+        `broken_pins` stand in for its own, so that both sides of a change trust the same packages.
+        """
         if self._program:  # it may remember files that only a graph or a change rule has read
             read = self.snapshot.seen.items()
             unknown = {path: version for path, version in read if path not in self.state.files}
@@ -65,7 +71,7 @@ class Analysis:
         self.snapshot, self._unsaved = WatchedSnapshot(snapshot), unsaved
         self._progress = progress or (lambda stage, done, total: None)
         try:
-            self._advance(snapshot, sources)
+            self._advance(snapshot, sources, broken_pins)
         except BaseException:
             self._reset()
             raise
@@ -114,9 +120,8 @@ class Analysis:
             context = self.context
             project = Project(self.snapshot, self._all_facts(), self._is_reported)
             deep = context.settings.deep
-            self._program = Program(
-                project, context.libraries, context.knowledge, FRAMEWORKS, deep=deep
-            )
+            libraries = context.libraries.with_pins(self.state.broken_pins)
+            self._program = Program(project, libraries, context.knowledge, FRAMEWORKS, deep=deep)
             self._updates = 0
         return self._program
 
@@ -139,7 +144,9 @@ class Analysis:
         self.state = State(key=self.state.key, selection=self.state.selection)
         self._facts, self._program, self._is_saved = {}, None, False
 
-    def _advance(self, snapshot: StampedSnapshot, sources: Sources) -> None:
+    def _advance(
+        self, snapshot: StampedSnapshot, sources: Sources, pins: tuple[BrokenPin, ...] | None
+    ) -> None:
         state, before = self.state, self.state.files
         versions = {
             path: version_of(snapshot, path, before[path].version if path in before else None)
@@ -171,10 +178,31 @@ class Analysis:
         if not self.context.are_current(state.libraries):
             state.libraries, state.checks = {}, {}
             state.is_complete = False
+        if pins is None and any(map(_may_pin, changed | came_or_went)):
+            pins = self._broken_pins()
+        if pins is not None and pins != state.broken_pins:
+            state.broken_pins, state.checks, state.is_complete = pins, {}, False
+            self._program, self._is_saved = None, False
         if changed or came_or_went:
             self._invalidate(before, readings, changed | came_or_went, came_or_went)
         elif self._program:
             self._program.project.snapshot = self.snapshot
+
+    def _broken_pins(self) -> tuple[BrokenPin, ...]:
+        """Kept apart from the queries, or every import would depend on the list of files."""
+        from smellscan.environment.declared import read_declarations
+        from smellscan.environment.pins import broken_pins
+
+        snapshot, state, libraries = self.snapshot, self.state, self.context.libraries
+
+        def read(path: str) -> bytes | None:
+            with suppress(OSError):
+                return snapshot.read(path) if path in state.listed else None
+            return None
+
+        declarations = read_declarations(state.listed, read)
+        state.others |= {p: seen for p, seen in snapshot.seen.items() if p not in state.files}
+        return broken_pins(declarations, libraries.distributions(), libraries.environment)
 
     def _invalidate(
         self,
@@ -247,6 +275,10 @@ class Analysis:
             except OSError:  # it went just now; `save` will notice
                 data = b""
             yield path, data, path not in self._unsaved
+
+
+def _may_pin(path: str) -> bool:
+    return path.endswith("setup.py") or not path.endswith((".py", ".pyi"))
 
 
 def _unless_stale(check: Check, rule: str, change: int) -> Check:

@@ -14,6 +14,7 @@ from smellscan.core.settings import Settings
 from smellscan.engine.cache.entries import Cache, key_of
 from smellscan.engine.cache.records import SYNTAX_ERROR, Summary
 from smellscan.engine.cache.versions import facts_version, results_version
+from smellscan.engine.findings.gaps import skipped
 from smellscan.engine.findings.suppression import find_suppressions
 from smellscan.engine.findings.symbols import symbol_at, with_symbols
 from smellscan.engine.request import Progress
@@ -112,8 +113,8 @@ class Reader:
         if facts.problem and facts.problem.kind == "syntax":
             collector.findings.append(_syntax_error(path, lines, facts.problem))
         elif facts.problem:
-            scope = "not fully scanned" if facts.bodies else "not scanned"
-            collector.notices.append(f"{path}: {scope}: {facts.problem.message}")
+            gap = skipped(path, facts.problem.message, partly=bool(facts.bodies))
+            collector.findings.append(gap)
         if tree and self._rules and not module.is_stub:
             self._run_rules(tree, SourceFile(path, lines), collector)
         collector.findings = with_symbols(collector.findings, {path: module}.get)
@@ -154,7 +155,7 @@ def _entry_name(path: str, digest: str) -> str:
 
 
 def _without_facts(path: str, cause: str) -> Reading:
-    summary = Summary(has_facts=False, notices=(f"{path}: not scanned: {cause}",))
+    summary = Summary(has_facts=False, findings=(skipped(path, cause),))
     return Reading(FileFacts(problem=Problem("limit", cause)), summary)
 
 

@@ -1,21 +1,26 @@
 """One scan, from the request to the result."""
 
 import os
+from collections import Counter
 from collections.abc import Collection, Mapping, Sequence
 from functools import cache
 from pathlib import Path
 
-from smellscan.core.finding import Finding
+from smellscan.core.errors import UsageError
+from smellscan.core.finding import Finding, Level
 from smellscan.core.result import Coverage, Graph, ScanResult, Suppression
+from smellscan.core.secrets import masked
 from smellscan.core.settings import Settings
 from smellscan.core.snapshot import Snapshot
-from smellscan.engine.cache.records import FileRecord
+from smellscan.core.wording import by_reason
+from smellscan.engine.cache.records import SYNTAX_ERROR, UNCHECKED_CODE, FileRecord, Outcome
 from smellscan.engine.findings.assembly import Report, assemble
+from smellscan.engine.findings.gaps import SKIPPED, as_notices, one_for_each_cause
 from smellscan.engine.findings.identity import Identity, Lines, identities, known
 from smellscan.engine.request import Request
 from smellscan.engine.run.context import Context
 from smellscan.engine.run.incremental import Analysis
-from smellscan.engine.sources.discovery import Discovery
+from smellscan.engine.sources.discovery import GENERATED, Discovery, Sources
 from smellscan.engine.sources.listing import PYTHON_SUFFIXES, list_files
 from smellscan.engine.sources.roots import is_within, relative_to_root
 from smellscan.engine.sources.snapshots import DiskSnapshot, StampedSnapshot, content_digest
@@ -52,7 +57,8 @@ class Scan:
         self._named = sorted({relative_to_root(path, root) for path in request.paths})
         self._disk = DiskSnapshot(root, list_files(root, self._named), request.unsaved)
         self._snapshot: StampedSnapshot = self._disk
-        self._notices: tuple[str, ...] = ()
+        self._sources = Sources()
+        self.gaps: list[Finding] = []  # all that was not checked, once `run` has returned
         self._accepted: list[Identity] = []
         self.baseline_path = Path(settings.baseline or root / BASELINE_NAME)
 
@@ -62,7 +68,9 @@ class Scan:
 
     def read(self) -> Analysis:
         """Bring the facts up to date, and run no program rule."""
-        self._notices = self._advance(self._current, self._snapshot, "current")
+        self._sources = self._discover(self._snapshot, "current")
+        unsaved = self._request.unsaved if self._snapshot is self._disk else ()
+        self._current.advance(self._snapshot, self._sources, self._request.progress, unsaved)
         return self._current
 
     def run(self) -> ScanResult:
@@ -78,21 +86,43 @@ class Scan:
             result = self._scan_change()
         else:
             self.read().check(request.first, self._publish_first if request.on_first else None)
-            result = self._result(assemble(self._current.state, self._settings))
+            result = self._result(self._assemble())
         self._current.save()
+        is_plain = request.diff is None and not (request.staged or request.may_be_empty)
+        if is_plain and not (result.line_counts or result.findings or result.failures):
+            raise UsageError(self._why_empty(result))
         return result
 
-    def _advance(self, analysis: Analysis, snapshot: StampedSnapshot, slot: str) -> tuple[str, ...]:
+    @property
+    def listed(self) -> Collection[str]:
+        """Every file that the scan saw, checked or not."""
+        return set(self._current.state.listed)
+
+    def importers_of(self, paths: Collection[str]) -> set[str]:
+        """Some files, and all that import one of them, at any remove."""
+        graph, found = self._import_graph(), set(paths)
+        edges = [(graph.nodes[source], graph.nodes[target]) for source, target in graph.edges]
+        while more := {source for source, target in edges if target in found} - found:
+            found |= more
+        return found
+
+    def _discover(self, snapshot: StampedSnapshot, slot: str) -> Sources:
         listing, exclude = self._disk.listing, self._settings.exclude
-        sources = self._discovery.sources(snapshot, listing, exclude, self._named, slot)
-        unsaved = self._request.unsaved if snapshot is self._disk else ()
-        analysis.advance(snapshot, sources, self._request.progress, unsaved)
-        return sources.notices
+        return self._discovery.sources(snapshot, listing, exclude, self._named, slot)
+
+    def _assemble(self, compared: Outcome | None = None, only: Collection[str] = ()) -> Report:
+        return assemble(self._current.state, self._settings, self._sources.gaps, compared, only)
+
+    def _why_empty(self, result: ScanResult) -> str:
+        place = ", ".join(filter(None, self._named)) or self._root
+        cause = "there is none outside environments, caches and build output"
+        if result.left_out:
+            cause = f"all are left out ({by_reason(result.left_out)})"
+        return f"no Python file to check in {place}: {cause}"
 
     def _publish_first(self) -> None:
         if self._request.on_first:
-            report = assemble(self._current.state, self._settings, only=self._request.first)
-            self._request.on_first(self._result(report))
+            self._request.on_first(self._result(self._assemble(only=self._request.first)))
 
     def _has_staged_changes(self) -> bool:
         from smellscan.engine.sources.git import has_staged_changes
@@ -104,6 +134,7 @@ class Scan:
             added_suppressions,
             changed_paths,
             run_change_rules,
+            untouched_gaps,
         )
         from smellscan.engine.sources import git
         from smellscan.engine.sources.revisions import Repository
@@ -115,14 +146,15 @@ class Scan:
             index.fetch(path for path in index.ids if path.endswith(PYTHON_SUFFIXES))
         current = self.read()
         current.check()
-        olds, comparisons, additions = [], [], []
+        olds, comparisons, additions, untouched = [], [], [], set()
         for commit in commits:
             earlier = repository.commit(commit)
             paths = changed_paths(earlier, current)
             base = self._base(earlier, commit)
             comparisons.append(run_change_rules(base, current, paths))
-            findings = assemble(base.state, self._settings).findings
-            olds.append(identities(findings, _lines_in(earlier, base.state.files)))
+            before = assemble(base.state, self._settings, self._sources.gaps)
+            olds.append(identities(before.findings, _lines_in(earlier, base.state.files)))
+            untouched |= untouched_gaps(before.gaps, paths)
             additions.append(added_suppressions(base.state, current.state))
             base.save()
         # A merge brings in only what is new to both of its parents.
@@ -131,7 +163,10 @@ class Scan:
             one for one in compared.findings if one in comparisons[-1].findings
         )
         added = [one for one in additions[0] if one in additions[-1]]
-        report = assemble(current.state, self._settings, compared)
+        report = self._assemble(compared)
+        report.open_gaps = [
+            gap for gap in report.open_gaps if (gap.location.path, gap.subject) not in untouched
+        ]
         return self._result(report, olds, {one.sort_key() for one in compared.findings}, added)
 
     def _base(self, snapshot: StampedSnapshot, commit: str) -> Analysis:
@@ -139,7 +174,8 @@ class Scan:
         if base.state.revision != commit or not base.state.files:
             base.start_from(self._current)
             base.state.revision = commit
-        self._advance(base, snapshot, "base")
+        sources, pins = self._discover(snapshot, "base"), self._current.state.broken_pins
+        base.advance(snapshot, sources, self._request.progress, broken_pins=pins)
         base.check()
         return base
 
@@ -156,15 +192,18 @@ class Scan:
         for earlier, exempt in (*((old, always_new) for old in olds), (self._accepted, ())):
             if earlier:
                 findings = [one for one in report.findings if one.sort_key() not in exempt]
-                indexes = known(earlier, identities(findings, lines_of), set(state.listed))
+                present, reworded = identities(findings, lines_of), earlier is self._accepted
+                indexes = known(earlier, present, set(state.listed), reworded=reworded)
                 old_ones.update(findings[index].fingerprint for index in indexes)
         shown = [one for one in report.findings if self.is_shown(one.location.path)]
         new = [one for one in shown if one.fingerprint not in old_ones]
-        verified, notices = self._verified(new)
         is_change = self._request.diff is not None or self._snapshot is not self._disk
+        self.gaps = report.gaps
+        warnings, lesser = self._shown_gaps(report.open_gaps, new if is_change else shown)
+        verified, notices = self._verified(new)
         return ScanResult(
             root=self._root,
-            findings=tuple(verified),
+            findings=tuple(sorted([*verified, *warnings], key=Finding.sort_key)),
             rules=tuple(
                 info
                 for info in state.selection.active
@@ -177,8 +216,9 @@ class Scan:
                 if record.is_reported and self.is_shown(path)
             },
             source_lines=lines_of,
-            notices=(*self._notices, *self._shown_notices(report.notices), *notices),
-            failures=tuple(report.failures),
+            notices=tuple(map(masked, (*self._sources.notices, *lesser, *notices))),
+            failures=tuple(map(masked, report.failures)),
+            left_out=self._left_out(),
             coverage=self._coverage() if self._request.stats else {},
             exemptions=tuple(one for one in report.exemptions if self.is_shown(one.location.path)),
             baselined=len(shown) - len(new),
@@ -186,15 +226,29 @@ class Scan:
             added_suppressions=tuple(one for one in added if self.is_shown(one.location.path)),
         )
 
-    def _shown_notices(self, notices: list[str]) -> list[str]:
-        """A notice about one file starts with its path."""
-        files = self._current.state.files
-        subjects = [notice.partition(": ")[0] for notice in notices]
-        return [
-            notice
-            for notice, path in zip(notices, subjects, strict=True)
-            if path not in files or self.is_shown(path)
+    def _shown_gaps(
+        self, gaps: list[Finding], told: list[Finding]
+    ) -> tuple[list[Finding], list[str]]:
+        """Warnings and notices. A file whose syntax error is `told` needs neither."""
+        unparsed = {SKIPPED + error.location.path for error in told if error.rule == SYNTAX_ERROR}
+        gaps = [
+            gap
+            for gap in gaps
+            if gap.subject not in unparsed
+            and (gap.location.path == "." or self.is_shown(gap.location.path))
         ]
+        is_on = any(info.name == UNCHECKED_CODE for info in self._current.state.selection.active)
+        warned = [gap for gap in gaps if is_on and gap.level is Level.WARNING]
+        warnings = one_for_each_cause(warned, by_file=self._request.gaps_by_file)
+        return warnings, list(as_notices(gaps, warned))
+
+    def _left_out(self) -> dict[str, int]:
+        reasons = Counter(
+            self._sources.silent.get(path, GENERATED)
+            for path, record in self._current.state.files.items()
+            if not record.is_reported and self.is_shown(path)
+        )
+        return dict(sorted(reasons.items()))
 
     def _verified(self, findings: list[Finding]) -> tuple[list[Finding], list[str]]:
         if not self._request.verify:

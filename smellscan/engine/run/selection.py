@@ -7,7 +7,8 @@ from smellscan.core.errors import UsageError, did_you_mean
 from smellscan.core.knowledge import Knowledge
 from smellscan.core.rulebook import rulebook_folder
 from smellscan.core.settings import Settings
-from smellscan.engine.cache.records import Selection
+from smellscan.engine.cache.records import UNCHECKED_CODE, Selection
+from smellscan.engine.findings.gaps import reads_packages
 from smellscan.engine.run.catalogue import catalogue, describe
 from smellscan.engine.run.configuration import convert_table
 from smellscan.rules.base import ChangeRule, FileRule, ProgramRule, Rule
@@ -22,7 +23,7 @@ def select_rules(settings: Settings) -> Selection:
     _check_names(settings, {*families, *families.values()})
     _check_options(settings)
     _check_knowledge(settings)
-    active = [rule for rule in rules.values() if _is_on(rule, settings)]
+    active = [rule for rule in rules.values() if _is_shown(rule, settings)]
     change_only = {
         name
         for name, rule in rules.items()
@@ -42,11 +43,23 @@ def select_rules(settings: Settings) -> Selection:
 def active_rules(settings: Settings, kind: type[RuleT]) -> list[RuleT]:
     """The rules of one kind that are on, with their options, sorted by name."""
     known = catalogue().rules.values()
-    rules = [_with_options(rule, settings) for rule in known if _is_on(rule, settings)]
+    names = {rule.name for rule in known if _is_on(rule, settings)}
+    # What is missing must be known even where it is not shown: the baseline keeps entries by it.
+    if any(rule.name in names and reads_packages(rule.family) for rule in known):
+        names.add(UNCHECKED_CODE)
+    rules = [_with_options(rule, settings) for rule in known if rule.name in names]
     selected = {rule.name: rule.options for rule in rules}
     for rule in rules:
         rule.selected = selected
     return [rule for rule in rules if isinstance(rule, kind)]
+
+
+def _is_shown(rule: type[Rule], settings: Settings) -> bool:
+    """Whichever rules are selected, a pass must mean that they ran."""
+    is_implied = rule.name == UNCHECKED_CODE and {rule.name, rule.family}.isdisjoint(
+        settings.ignore
+    )
+    return is_implied or _is_on(rule, settings)
 
 
 def _is_on(rule: type[Rule], settings: Settings) -> bool:

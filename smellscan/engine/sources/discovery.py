@@ -1,29 +1,33 @@
 """Decides which of a snapshot's files are Python, and which of those may draw findings."""
 
+import os
 from collections.abc import Collection, Sequence
+from contextlib import suppress
 from pathlib import Path
 
 from msgspec import Struct
 
+from smellscan.core.errors import UsageError
+from smellscan.core.finding import Finding
 from smellscan.core.snapshot import Snapshot
 from smellscan.engine.cache.entries import Cache, key_of
-from smellscan.engine.sources.ignoring import (
-    git_ignored,
-    glob_matcher,
-    ignore_files,
-    repository_top,
-)
-from smellscan.engine.sources.listing import PYTHON_SUFFIXES, Listing
-from smellscan.engine.sources.roots import is_within
+from smellscan.engine.findings.gaps import skipped
+from smellscan.engine.sources import git
+from smellscan.engine.sources.ignoring import glob_matcher, matching_ignore_files
+from smellscan.engine.sources.listing import PYTHON_SUFFIXES, Listing, read_file
+from smellscan.engine.sources.roots import is_in_repository, is_within
+
+GENERATED = "generated"
 
 
 class Sources(Struct, frozen=True):
     """The Python files of one snapshot."""
 
-    paths: Sequence[str]  # sorted; all of them resolve
-    silent: frozenset[str]  # ignored, excluded or borrowed: these draw no findings
-    named: frozenset[str]  # asked for one by one: these draw findings even if generated
+    paths: Sequence[str] = ()  # sorted; all of them resolve
+    silent: dict[str, str] = {}  # those that draw no findings, each with the reason
+    named: frozenset[str] = frozenset()  # these draw findings whatever their header says
     notices: tuple[str, ...] = ()
+    gaps: tuple[Finding, ...] = ()
 
 
 class _Matches(Struct):
@@ -53,22 +57,68 @@ class Discovery:
         named_files = frozenset(named).intersection(files)
         scripts = {path for path in named_files if _is_script(snapshot, path)}
         paths = [path for path in files if path.endswith(PYTHON_SUFFIXES) or path in scripts]
-        troubled = sorted(folder + "/" for folder in listing.notices if folder)
-        matches = self._matched([*paths, *troubled], ignore_files(self._root, files), exclude, slot)
-        silent = {*self._untracked(matches.ignored), *matches.excluded, *listing.borrowed}
-        notices = [
-            notice
-            for folder, notice in sorted(listing.notices.items())
-            if folder + "/" not in silent and any(is_within(folder, one) for one in named or [""])
-        ]
-        for path in sorted(named):
+        troubled = [folder + "/" for folder in (*listing.unread, *listing.loops)]
+        marks = self._generated_marks(listing, paths)
+        silent = {path: GENERATED for path, is_generated in marks.items() if is_generated}
+        silent |= self._unwanted([*paths, *sorted(troubled)], listing, exclude, slot)
+        silent |= dict.fromkeys(listing.borrowed, "linked or in a submodule")
+        for path in sorted(filter(None, named)):
             inside = [path] if path in named_files else [p for p in paths if is_within(p, path)]
-            if path and silent.issuperset(inside):
-                silent.difference_update(inside)
+            if silent.keys() >= set(inside):
+                for asked_for in inside:
+                    del silent[asked_for]
+        notices = [
+            f"{link}: not followed: the link makes a loop"
+            for link in sorted(listing.loops)
+            if link + "/" not in silent and any(is_within(link, path) for path in named or [""])
+        ]
         others = sorted(named_files.difference(paths))
         if others and len(others) == len(named):
             notices += [f"{path}: not scanned: not a Python file" for path in others]
-        return Sources(paths, frozenset(silent), named_files, tuple(notices))
+        unread = sorted(item for item in listing.unread.items() if item[0] + "/" not in silent)
+        handwritten = named_files.union(path for path in marks if not marks[path])
+        gaps = tuple(skipped(path, cause) for path, cause in unread)
+        return Sources(paths, silent, handwritten, tuple(notices), gaps)
+
+    def _unwanted(
+        self, paths: list[str], listing: Listing, exclude: Sequence[str], slot: str
+    ) -> dict[str, str]:
+        """Git says what it ignores. The `.gitignore` files are read for where it has no say."""
+        lists = [path for path in listing.files if f"/{path}".endswith("/.gitignore")]
+        by_git = self._ignored_by_git(lists)
+        if by_git is not None:
+            lists = [path for path in lists if path.startswith(tuple(listing.repositories))]
+        matches = self._matched(paths, self._contents(lists), exclude, slot)
+        exact = set(by_git or ())
+        folders = tuple(entry for entry in exact if entry.endswith("/"))
+        ignored = [path for path in paths if path in exact or path.startswith(folders)]
+        reasons = dict.fromkeys([*ignored, *matches.ignored], "ignored by git")
+        return reasons | dict.fromkeys(matches.excluded, "excluded")
+
+    def _ignored_by_git(self, lists: list[str]) -> list[str] | None:
+        """None outside git, and for a project that the repository around it ignores whole."""
+        # Git would wait for ever on a `.gitignore` that is a named pipe.
+        if is_in_repository(self._root) and all(os.path.isfile(self._root / at) for at in lists):
+            with suppress(UsageError):
+                ignored = git.ignored_paths(self._root)
+                return None if "./" in ignored else ignored
+        return None
+
+    def _generated_marks(self, listing: Listing, paths: list[str]) -> dict[str, bool]:
+        files = [path for path in listing.files if path.endswith(".gitattributes")]
+        if not os.path.exists(self._root / ".git"):  # the repository's top may be further up
+            files += ["../" * depth + ".gitattributes" for depth in range(1, len(self._root.parts))]
+        if any(b"linguist-generated" in data for data in self._contents(files).values()):
+            with suppress(UsageError):
+                return git.generated_marks(self._root, paths)
+        return {}
+
+    def _contents(self, paths: list[str]) -> dict[str, bytes]:
+        contents = {}
+        for path in paths:
+            with suppress(OSError):
+                contents[path] = read_file(self._root / path)
+        return contents
 
     def _matched(
         self, paths: list[str], patterns: dict[str, bytes], exclude: Sequence[str], slot: str
@@ -79,18 +129,10 @@ class Discovery:
         matches = self._matches.get(slot) or self._cache.load(name, _Matches)
         if matches is None or matches.key != key:
             excluded = list(filter(glob_matcher(exclude, "exclude"), paths))
-            matches = _Matches(key, git_ignored(self._root, paths, patterns), excluded)
+            matches = _Matches(key, matching_ignore_files(paths, patterns), excluded)
             self._cache.store(name, matches)
         self._matches[slot] = matches
         return matches
-
-    def _untracked(self, ignored: list[str]) -> Collection[str]:
-        """Git does not ignore a file that it tracks, whatever the patterns say."""
-        if not ignored or repository_top(self._root) is None:
-            return ignored
-        from smellscan.engine.sources.git import tracked_files
-
-        return set(ignored) - tracked_files(self._root)
 
 
 def _is_script(snapshot: Snapshot, path: str) -> bool:

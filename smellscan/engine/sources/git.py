@@ -6,7 +6,7 @@ content would run the filters that a scanned repository's own configuration name
 
 import os
 import subprocess
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from pathlib import Path
 
 from smellscan.core.errors import UsageError
@@ -77,18 +77,40 @@ def staged_files(root: Path) -> dict[str, str]:
     return _files(_output(root, "ls-files", "--stage", "-z"), id_column=1)
 
 
-def tracked_files(root: Path) -> set[str]:
-    """The files below `root` that git tracks; none if it cannot say."""
-    try:
-        return set(staged_files(root))
-    except UsageError:
-        return set()
+def ignored_paths(root: Path) -> list[str]:
+    """What git ignores below `root`. A folder that it ignores whole ends with a slash."""
+    return _names(root, "--others", "--ignored", "--exclude-standard", "--directory")
+
+
+def versioned_files(root: Path, folders: Sequence[str]) -> list[str]:
+    """The files that git tracks or would add, in those of some folders where it tracks Python."""
+    scope = ["--", *(f":(literal){folder}" for folder in folders)]
+    python = [path for path in _names(root, *scope) if path.endswith(".py")]
+    kept = tuple(f"{at}/" for at in folders if any(path.startswith(f"{at}/") for path in python))
+    files = _names(root, "--cached", "--others", "--exclude-standard", *scope) if kept else []
+    return [path for path in files if path.startswith(kept)]
+
+
+def sparse_files(root: Path) -> set[str]:
+    """The tracked files that a sparse checkout leaves off the disk."""
+    return {entry[2:] for entry in _names(root, "-t") if entry.startswith("S ")}
+
+
+def generated_marks(root: Path, paths: Iterable[str]) -> dict[str, bool]:
+    """What `linguist-generated` says of the files that have it."""
+    feed = b"".join(os.fsencode(path) + b"\0" for path in paths)
+    output = _run(root, "check-attr", "--stdin", "-z", "linguist-generated", feed=feed).stdout
+    fields = output.decode(errors="replace").split("\0")
+    return {
+        path: value not in ("unset", "false")
+        for path, value in zip(fields[::3], fields[2::3], strict=False)
+        if value != "unspecified"
+    }
 
 
 def untracked_files(root: Path) -> set[str]:
     """The files below `root` that git neither tracks nor ignores."""
-    output = _output(root, "ls-files", "--others", "--exclude-standard", "-z")
-    return {name.decode(errors="replace") for name in output.split(b"\0") if name}
+    return set(_names(root, "--others", "--exclude-standard"))
 
 
 def read_objects(root: Path, ids: Iterable[str]) -> dict[str, bytes]:
@@ -109,6 +131,11 @@ def read_objects(root: Path, ids: Iterable[str]) -> dict[str, bytes]:
         contents[one] = output[end + 1 : end + 1 + int(header[2])]
         position = end + 2 + int(header[2])
     return contents
+
+
+def _names(root: Path, *options: str) -> list[str]:
+    output = _output(root, "ls-files", "-z", *options)
+    return [name.decode(errors="replace") for name in output.split(b"\0") if name]
 
 
 def _commit(root: Path, revision: str) -> str | None:

@@ -1,49 +1,22 @@
-"""Which files draw no findings: those that git ignores, or that the settings exclude."""
+"""Which files draw no findings: those that the settings exclude, and ignored ones outside git."""
 
-import os
 import re
 from collections.abc import Callable, Collection, Iterable, Sequence
-from contextlib import suppress
-from pathlib import Path
-from posixpath import dirname
 
 from smellscan.core.errors import UsageError
-from smellscan.engine.sources.listing import read_file
 
 # A rule's verdict on a path: ignored, brought back by a `!` pattern, or not mentioned.
 _Verdict = Callable[[str], bool | None]
 
 
-def ignore_files(root: Path, files: Iterable[str]) -> dict[str, bytes]:
-    """The content of each ignore file that bears on the project, by its absolute folder."""
-    folders = [root / dirname(path) for path in files if f"/{path}".endswith("/.gitignore")]
-    top = repository_top(root)
-    if top:
-        folders += [folder for folder in root.parents if folder.is_relative_to(top)]
-    sources = [(top, top / ".git/info/exclude")] if top else []
-    sources += [(folder, folder / ".gitignore") for folder in folders]
-    contents: dict[str, bytes] = {}
-    for folder, path in sources:
-        with suppress(OSError):
-            prefix = _prefix(folder)
-            contents[prefix] = (
-                contents.get(prefix, b"") + read_file(path).removeprefix(_BOM) + b"\n"
-            )
-    return contents
-
-
-def git_ignored(root: Path, paths: Iterable[str], contents: dict[str, bytes]) -> list[str]:
-    """Those of `paths` that the ignore files match."""
-    if not contents:
-        return []
-    prefix = _prefix(root)
+def matching_ignore_files(paths: Iterable[str], contents: dict[str, bytes]) -> list[str]:
+    """Those of `paths` that some `.gitignore` files match, where git cannot be asked."""
     patterns = {
-        folder: data.decode(errors="replace").splitlines() for folder, data in contents.items()
+        "/" + path.removesuffix(".gitignore"): data.decode("utf-8-sig", "replace").splitlines()
+        for path, data in contents.items()
     }
     matcher = _Matcher(patterns)
-    if matcher.matches(prefix):  # the repository around the project does not consider it its own
-        matcher = _Matcher({one: patterns[one] for one in patterns if one.startswith(prefix)})
-    return [path for path in paths if matcher.matches(prefix + path)]
+    return [path for path in paths if matcher.matches("/" + path)]
 
 
 def glob_matcher(globs: Sequence[str], setting: str) -> Callable[[str], bool]:
@@ -56,18 +29,6 @@ def glob_matcher(globs: Sequence[str], setting: str) -> Callable[[str], bool]:
             raise UsageError(f"{setting}: {glob!r} is not a valid glob")
     matcher = _Matcher({"/": patterns})
     return lambda path: matcher.matches("/" + path)
-
-
-def repository_top(root: Path) -> Path | None:
-    """The top folder of the git checkout that holds `root`."""
-    return next((one for one in (root, *root.parents) if os.path.exists(one / ".git")), None)
-
-
-_BOM = b"\xef\xbb\xbf"
-
-
-def _prefix(folder: Path) -> str:
-    return os.fsencode(folder.as_posix().rstrip("/") + "/").decode(errors="replace")
 
 
 class _Matcher:

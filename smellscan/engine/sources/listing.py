@@ -4,11 +4,14 @@ import errno
 import os
 import stat
 from collections.abc import Collection
+from contextlib import suppress
 from pathlib import Path
 
 from msgspec import Struct
 
+from smellscan.core.errors import UsageError
 from smellscan.core.snapshot import UNLISTED
+from smellscan.engine.sources.roots import is_in_repository, is_project
 from smellscan.facts.limits import MAX_FILE_SIZE
 
 PYTHON_SUFFIXES = (".py", ".pyi")
@@ -39,7 +42,9 @@ class Listing(Struct):
     files: list[str] = []
     borrowed: set[str] = set()  # behind a link or in a git submodule
     skipped: set[str] = set()  # folders that hold no source
-    notices: dict[str, str] = {}  # by the folder that each is about
+    repositories: list[str] = []  # the folders of other repositories, each ending in a slash
+    unread: dict[str, str] = {}  # folders and files that could not be listed, with the cause
+    loops: list[str] = []  # links that were not followed
 
     def would_skip(self, path: str) -> bool:
         """Whether a file would be left out if it were on disk."""
@@ -55,16 +60,24 @@ class Listing(Struct):
 def list_files(root: Path, named: Collection[str] = ()) -> Listing:
     """Every file below `root` but media, and those of environments, caches and build output.
 
-    A path in `named` is listed wherever it is.
+    A folder where git tracks Python is no build output. A path in `named` is listed wherever it is.
     """
     walk = _Walk(root)
     walk.run("")
     listing = walk.listing
+    if walk.build_folders and is_in_repository(root):
+        from smellscan.engine.sources.git import versioned_files
+
+        with suppress(UsageError):
+            for path in versioned_files(root, walk.build_folders):
+                listing.skipped -= {at for at in walk.build_folders if path.startswith(at + "/")}
+                if os.path.isfile(root / path) and not listing.would_skip(path):
+                    listing.files.append(path)
     for path in sorted(named):
         if not os.path.isdir(root / path):
             listing.files.append(path)
             listing.borrowed.discard(path)
-        elif path and listing.would_skip(path + "/"):
+        elif path and (path in walk.build_folders or listing.would_skip(path + "/")):
             walk.run(path + "/")
     listing.files = sorted(set(listing.files))
     return listing
@@ -90,6 +103,7 @@ def check_size(size: int) -> None:
 class _Walk:
     def __init__(self, root: Path) -> None:
         self.listing = Listing()
+        self.build_folders: list[str] = []
         self._root = os.path.join(root, "")
         self._start = ""
         # A folder's prefix, whether it is borrowed, and the real paths of the links that led to it.
@@ -107,21 +121,26 @@ class _Walk:
             with os.scandir(self._root + prefix) as found:
                 entries = {entry.name: entry for entry in found if not entry.name.endswith(_MEDIA)}
         except OSError as error:
-            listing.notices[folder] = f"{folder or '.'}: not scanned: {error.strerror}"
+            listing.unread[folder or "."] = str(error.strerror)
             listing.files.append(prefix + UNLISTED)
             return
         if prefix != self._start:
             checkout = _checkout_kind(entries)
-            if checkout == "worktrees" or _holds_no_source(self._root + folder, entries):
+            is_output = _is_build_output(self._root + folder, entries)
+            if is_output and not (is_borrowed or checkout):
+                self.build_folders.append(folder)
+            if checkout == "worktrees" or is_output or _holds_no_source(entries):
                 listing.skipped.add(folder)
                 return
+            if ".git" in entries:
+                listing.repositories.append(prefix)
             is_borrowed = is_borrowed or checkout == "modules"
         for name, entry in entries.items():
             path = prefix + name
             if not name.isascii() and not is_encodable(name):
                 shown = os.fsencode(path).decode(errors="replace")
                 if name.endswith(PYTHON_SUFFIXES) or os.path.isdir(entry):
-                    listing.notices[shown] = f"{shown}: not scanned: its name is not valid text"
+                    listing.unread[shown] = "its name is not valid text"
             elif _is_never_source(name):
                 listing.skipped.add(path)
             elif entry.is_dir(follow_symlinks=False):
@@ -138,7 +157,7 @@ class _Walk:
         target = os.path.realpath(self._root + path)
         above = (*links, os.path.realpath(os.path.dirname(self._root + path)))
         if any(Path(folder).is_relative_to(target) for folder in above):
-            self.listing.notices[path] = f"{path}: not followed: the link makes a loop"
+            self.listing.loops.append(path)
             return
         try:
             holds_python = any(name.endswith(PYTHON_SUFFIXES) for name in os.listdir(target))
@@ -157,17 +176,21 @@ def _is_never_source(name: str) -> bool:
     return name in _NEVER_SOURCE or name.endswith((".egg-info", ".dist-info"))
 
 
-def _holds_no_source(folder: str, names: Collection[str]) -> bool:
-    if "__init__.py" in names:
-        return False
-    if any(mark in names for mark in _MARKS_OF_NON_SOURCE):
-        return True
+def _holds_no_source(names: Collection[str]) -> bool:
+    return "__init__.py" not in names and any(mark in names for mark in _MARKS_OF_NON_SOURCE)
+
+
+def _is_build_output(folder: str, names: Collection[str]) -> bool:
+    """By its looks, which count only for what git does not track."""
     parent, name = os.path.split(folder)
-    if name not in _BUILD_FOLDERS or os.path.exists(os.path.join(parent, "__init__.py")):
+    if name not in _BUILD_FOLDERS or "__init__.py" in names:
+        return False
+    if os.path.exists(os.path.join(parent, "__init__.py")):
         return False
     if "lib" in names or any(one.startswith(_BUILD_PRODUCTS) for one in names):
         return True
-    return not any(one.endswith(".py") or one == "pyproject.toml" for one in names)
+    has_source = any(one.endswith(".py") or one == "pyproject.toml" for one in names)
+    return not has_source and is_project(Path(parent))
 
 
 def _checkout_kind(entries: dict[str, os.DirEntry[str]]) -> str:

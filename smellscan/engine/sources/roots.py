@@ -60,3 +60,8 @@ def is_project(folder: Path) -> bool:
         return True
     # A `setup.py` inside a package is an ordinary module.
     return os.path.isfile(folder / "setup.py") and not os.path.isfile(folder / "__init__.py")
+
+
+def is_in_repository(root: Path) -> bool:
+    """Whether a git checkout holds a folder."""
+    return any(os.path.exists(folder / ".git") for folder in (root, *root.parents))

@@ -37,6 +37,7 @@ class Requirement(Struct, frozen=True, kw_only=True):
     line: int
     column: int  # from 1
     kind: Kind
+    specifier: str = ""  # the versions, as in PEP 440
     marker: str = ""
     extras: tuple[str, ...] = ()
     is_conda: bool = False  # may be no Python package at all
@@ -69,6 +70,7 @@ class Manifest(Struct):
         if match is None:
             return
         marker = marker or text.partition(";")[2].strip()
+        versions = text[match.end() - 1 :].partition(";")[0]
         requirement = Requirement(
             name=normalised(match[1]),
             spelling=match[1],
@@ -76,6 +78,7 @@ class Manifest(Struct):
             line=self.text.count("\n", 0, offset) + 1,
             column=offset - self.text.rfind("\n", 0, offset),
             kind="extra" if kind == "main" and "extra" in marker else kind,
+            specifier=re.sub(r"[\s()]", "", versions) if versions[:1] in "<>=!~(" else "",
             marker=marker,
             extras=tuple(re.findall(r"[\w.-]+", match[2] or "")),
             is_conda=is_conda,

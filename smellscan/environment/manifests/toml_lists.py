@@ -54,9 +54,12 @@ class _Document:
             if name != "python":
                 details = value if isinstance(value, dict) else {}
                 extras = ",".join(self.strings(*keys, name, "extras"))
+                versions = _specifier(details.get("version", value))
+                is_for_some = details.keys() & {"python", "platform", "sys_platform"}
+                is_optional = details.get("optional") or is_for_some
                 self.manifest.require(
-                    f"{name}[{extras}]",
-                    "extra" if kind == "main" and details.get("optional") else kind,
+                    f"{name}[{extras}]{'' if is_for_some else versions}",
+                    "extra" if kind == "main" and is_optional else kind,
                     self._find(_key_pattern(name), offset),
                     marker=str(details.get("markers", "")),
                 )
@@ -80,6 +83,20 @@ class _Document:
             if not before[self._is_commented :].lstrip().startswith("#"):
                 return match.start(1)
         return start
+
+
+def _specifier(versions: object) -> str:
+    """Poetry's `^1.2`, `~1.2` and `1.2` as in PEP 440. A choice between ranges is left open."""
+    if not isinstance(versions, str) or "|" in versions:
+        return ""
+    if match := re.fullmatch(r"([\^~])\s*(\d+(?:\.\d+)*)", versions):
+        parts = match[2].split(".")
+        significant = next((at for at, part in enumerate(parts) if int(part)), len(parts) - 1)
+        fixed = parts[: significant + 1 if match[1] == "^" else 2]
+        return f">={match[2]},=={'.'.join(fixed)}.*"
+    if versions[:1].isdigit():
+        return "==" + versions
+    return versions if versions.startswith(("<", ">", "=", "!", "~=")) else ""
 
 
 def _key_pattern(key: str) -> str:

@@ -10,8 +10,10 @@ from typing import final
 from msgspec import Struct
 from msgspec.structs import replace
 
-from smellscan.environment.model import LibraryModule
+from smellscan.environment.model import BrokenPin, LibraryModule
+from smellscan.environment.pins import broken_pins
 from smellscan.facts.values import Imported
+from smellscan.program.dependencies import script_declaration
 from smellscan.program.program import Program
 from smellscan.program.store.layout import is_inside
 from smellscan.program.store.scope import Module
@@ -31,6 +33,7 @@ class Importable(Struct, frozen=True, cache_hash=True):
     is_compiled: bool = False
     is_stdlib: bool = False
     is_guess: bool = False  # right only if `sys.path` is changed to lead here
+    is_forbidden: bool = False  # by the importer's own pins, so what it holds is unknown
 
 
 def load(program: Program, path: str, importable: Importable) -> Module | None:
@@ -73,6 +76,8 @@ def find_library(program: Program, name: str) -> Importable | None:
 def submodule(program: Program, package: Importable, name: str) -> Importable | None:
     """A module directly inside a package."""
     dotted = f"{package.name}.{name}" if package.name else name
+    if package.is_forbidden:
+        return replace(package, name=dotted)
     if not package.in_project:
         return find_library(program, dotted)
     own = _in_folders(program, package.folders, name, dotted)
@@ -132,6 +137,21 @@ def entries(program: Program, package: Importable) -> list[str]:
     return sorted({name for folder in package.folders for name in known.get(folder, ())})
 
 
+def broken_pin(program: Program, importer: Module, dotted: str) -> BrokenPin | None:
+    """The pin by which a file's own project forbids the installed version of a module."""
+    pins = _broken_pins_for(program, importer.path)
+    return program.libraries.pin_on(dotted, pins) if pins else None
+
+
+@query(on_cycle=())
+def _broken_pins_for(program: Program, path: str) -> tuple[BrokenPin, ...]:
+    libraries = program.libraries
+    pins = tuple(pin for pin in libraries.broken_pins if is_inside(path, pin.folder))
+    if script := script_declaration(program, path):
+        pins += broken_pins([script], libraries.distributions(), libraries.environment)
+    return pins
+
+
 def _descend(
     program: Program, start: Importable | None, parts: list[str], taken: int
 ) -> tuple[Importable | None, str]:
@@ -164,6 +184,8 @@ def _top_level(program: Program, importer: Module, dotted: str) -> Importable | 
         is_other = not installed and own.is_package and _is_namesake(program, own)
         return replace(own, is_guess=True) if is_other else own
     if installed and not (own and not _is_regular(installed)):
+        if not installed.is_stdlib and broken_pin(program, importer, dotted):
+            return Importable(name, is_compiled=True, is_forbidden=True)
         return _project_copy(program, installed) or installed
     return own or next(iter(_everywhere(program, importer, name)), None)
 

@@ -1,5 +1,6 @@
 """A scan's result as the JSON that the page's scripts read."""
 
+import re
 from collections.abc import Iterator
 from typing import Any
 
@@ -16,6 +17,11 @@ CONTEXT_LINES = 2
 MAX_BLOCK_LINES = 150
 MAX_LINE_WIDTH = 300
 MAX_COPIES = 12  # of one clone, whose source is included
+
+_FOLDERS = re.compile(
+    r"""(?<![^\s"'`(])(?:[A-Z]:)?[/\\](?:[^/\\"'`\n]+[/\\])+"""
+)  # of an absolute path
+_INSTALLED = re.compile(r"^(?:[A-Z]:)?/(?:.*/(?:(?:site|dist)-packages|python3[.\d]*t?|Lib)/|.*/)")
 
 Json = dict[str, Any]
 
@@ -35,7 +41,9 @@ def report_data(result: ScanResult) -> Json:
         "files": [[visible(path), lines] for path, lines in sorted(result.line_counts.items())],
         "sources": _sources(result),
         "graph": _graph(result.import_graph or Graph({}, ()), findings),
-        "notices": [visible(line) for line in (*result.failures, *result.notices)],
+        "notices": [
+            visible(_FOLDERS.sub(".../", line)) for line in (*result.failures, *result.notices)
+        ],
     }
 
 
@@ -71,7 +79,7 @@ def _fix(finding: Finding) -> str:
 
 
 def _place(location: Location) -> Json:
-    return {"path": visible(location.path), "line": location.line}
+    return {"path": visible(_INSTALLED.sub(".../", location.path)), "line": location.line}
 
 
 def _step(step: Evidence) -> Json:
@@ -105,7 +113,8 @@ def _sources(result: ScanResult) -> list[tuple[str, dict[int, str]]]:
     for path, numbers in sorted(wanted.items()):
         lines = result.source_lines(path)
         shown = {n: _shown(lines[n - 1]) for n in sorted(numbers) if 1 <= n <= len(lines)}
-        sources.append((visible(path), shown))
+        if not _INSTALLED.match(path):
+            sources.append((visible(path), shown))
     return sources
 
 

@@ -3,8 +3,10 @@
 import base64
 import hashlib
 import json
+from dataclasses import replace
 from html import escape
 from importlib.resources import files
+from pathlib import PurePath
 from string import Template
 
 from smellscan.core.result import ScanResult
@@ -17,6 +19,9 @@ _SCRIPTS = ("common", "findings", "priorities", "treemap", "graph", "clones", "p
 
 def render(result: ScanResult) -> str:
     """The page, in ASCII. Its scripts put scanned text into text nodes only."""
+    python, _, place = result.environment.partition(" in ")
+    if PurePath(place).is_absolute():
+        result = replace(result, environment=f"{python} in .../{PurePath(place).name}")
     style = _asset("report.css")
     script = '"use strict";\n' + "\n".join(_asset(f"{name}.js") for name in _SCRIPTS)
     # Without `<`, nothing in the data can end its element or open a comment.

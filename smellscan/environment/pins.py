@@ -1,0 +1,102 @@
+"""Sets the versions that a project asks for against those that are installed."""
+
+from collections.abc import Iterable, Iterator, Mapping, Sequence
+from posixpath import basename
+
+from msgspec import Struct
+
+from smellscan.environment.declared import Declaration
+from smellscan.environment.manifests.model import Requirement
+from smellscan.environment.model import BrokenPin, Distribution, Environment
+
+_SIDE_LISTS = (".txt", ".in", ".pip", ".yml", ".yaml")
+_MAIN_LISTS = ("requirements.txt", "requirements.in", "environment.yml", "environment.yaml")
+
+
+class Wanted(Struct, frozen=True):
+    """What the lists of one folder ask of one environment."""
+
+    required: list[Requirement]
+    optional: list[Requirement]  # extras, tools, and lists such as `requirements-gpu.txt`
+
+
+def wanted_in(
+    declarations: Sequence[Declaration], environment: Environment
+) -> Iterator[tuple[str, Wanted]]:
+    """By folder, without the packages for other platforms and versions of Python."""
+    for folder in dict.fromkeys(declaration.folder for declaration in declarations):
+        lists = [declaration for declaration in declarations if declaration.folder == folder]
+        primary = list(filter(_is_primary, lists)) or lists
+        wanted = Wanted([], [])
+        for declaration in lists:
+            for requirement in declaration.requirements:
+                if _marker_holds(requirement.marker, environment):
+                    is_required = requirement.kind == "main" and declaration in primary
+                    (wanted.required if is_required else wanted.optional).append(requirement)
+        yield folder, wanted
+
+
+def broken_pins(
+    declarations: Sequence[Declaration],
+    installed: Mapping[str, Distribution],
+    environment: Environment,
+) -> tuple[BrokenPin, ...]:
+    """Every required pin must hold. Optional lists may be alternatives, so any may fit."""
+    own = {name for declaration in declarations for name in declaration.names}
+    broken = []
+    for folder, wanted in wanted_in(declarations, environment):
+        required, optional = _pins(wanted.required), _pins(wanted.optional)
+        for name in sorted({*required, *optional} - own):
+            if name in installed:
+                pins = required.get(name) or optional[name]
+                failed = [pin for pin in pins if not _allows(pin, installed[name].version)]
+                if failed and (name in required or failed == pins):
+                    broken.append(BrokenPin(folder, name, failed[0]))
+    return tuple(broken)
+
+
+def _is_primary(declaration: Declaration) -> bool:
+    name = basename(declaration.path)
+    has_main = any(requirement.kind == "main" for requirement in declaration.requirements)
+    return has_main and (name in _MAIN_LISTS or not name.endswith(_SIDE_LISTS))
+
+
+def _pins(requirements: Iterable[Requirement]) -> dict[str, list[str]]:
+    pins: dict[str, list[str]] = {}
+    for requirement in requirements:
+        if requirement.specifier:
+            pins.setdefault(requirement.name, []).append(requirement.specifier)
+    return pins
+
+
+def _allows(specifier: str, version: str) -> bool:
+    """What cannot be parsed forbids nothing."""
+    if specifier == "==" + version:
+        return True
+    from packaging.specifiers import SpecifierSet
+    from packaging.version import Version
+
+    try:
+        return SpecifierSet(specifier).contains(Version(version), prereleases=True)
+    except ValueError:
+        return True
+
+
+def _marker_holds(marker: str, environment: Environment) -> bool:
+    if not marker or "extra" in marker:
+        return True
+    from packaging.markers import Marker
+
+    version = "{}.{}".format(*environment.version)
+    is_windows = environment.platform == "win32"
+    values = {
+        "python_version": version,
+        "python_full_version": f"{version}.99",
+        "sys_platform": environment.platform,
+        "platform_system": "Windows" if is_windows else environment.platform.title(),
+        "os_name": "nt" if is_windows else "posix",
+    }
+    try:
+        return bool(Marker(marker).evaluate(values))
+    except (ValueError, KeyError):
+        return True
