@@ -1,4 +1,4 @@
-"""Past a limit, or at a file that cannot be read, there is a notice and the scan goes on."""
+"""Past a limit, or at a file that cannot be read, there is a warning and the scan goes on."""
 
 import os
 
@@ -34,6 +34,10 @@ BUDGETS = {
 }
 
 
+def gaps(result):
+    return [finding.message for finding in result.findings if finding.rule == "unchecked-code"]
+
+
 def test_long_sums_and_elif_chains_are_ordinary(tmp_path):
     branches = "".join(f"    elif x == {number}:\n        y = {number}\n" for number in range(400))
     files = {
@@ -41,19 +45,20 @@ def test_long_sums_and_elif_chains_are_ordinary(tmp_path):
         "chain.py": f"def pick(x):\n    if x:\n        y = 0\n{branches}    return y.nope\n",
     }
     result = scan_project(write_project(tmp_path, files), settings={"preview": True})
-    assert result.notices == ()
+    assert gaps(result) == []
     assert {("chain.py", 804, "unknown-member"), ("sum.py", 4, "bad-call")} <= set(places(result))
 
 
-def test_a_file_past_the_nesting_limit_gets_a_notice(tmp_path):
+def test_a_file_past_the_nesting_limit_gets_a_warning(tmp_path):
     files = {"deep.py": "A = 1" + " + 1" * 200_000, "b.py": "from deep import A\n"}
     result = scan_project(write_project(tmp_path, files))
-    assert result.findings == ()
-    assert result.notices == ("deep.py: not scanned: it is nested too deeply",)
+    assert [finding.message for finding in result.findings] == [
+        "`deep.py` is not checked: it is nested too deeply"
+    ]
 
 
 @pytest.mark.skipif(os.name != "posix", reason="needs links and pipes")
-def test_odd_files_give_notices_and_the_scan_goes_on(tmp_path):
+def test_odd_files_give_warnings_and_the_scan_goes_on(tmp_path):
     write_project(tmp_path, {"a/bad.py": "(", "big.py": b"#" * (MAX_FILE_SIZE + 1)})
     os.mkfifo(tmp_path / "pipe.py")
     os.mkfifo(tmp_path / ".gitignore")
@@ -64,51 +69,65 @@ def test_odd_files_give_notices_and_the_scan_goes_on(tmp_path):
     (tmp_path / os.fsdecode(b"caf\xe9.py")).write_text("")
     for _ in range(2):
         result = scan_project(tmp_path, ["meta"])
-        assert places(result) == [("a/bad.py", 1, "syntax-error")]
+        assert places(result)[0] == ("a/bad.py", 1, "syntax-error")
         assert sorted(result.notices) == [
             "a/up: not followed: the link makes a loop",
             "alias/up: not followed: the link makes a loop",
-            "big.py: not scanned: larger than 5 MB",
-            "caf\ufffd.py: not scanned: its name is not valid text",
-            "dangling.py: not scanned: No such file or directory",
-            "pipe.py: not scanned: not a regular file",
-            "self.py: not scanned: Too many levels of symbolic links",
+        ]
+        assert [finding.message for finding in result.findings[1:]] == [
+            "`big.py` is not checked: larger than 5 MB",
+            "`caf\ufffd.py` is not checked: its name is not valid text",
+            "`dangling.py` is not checked: No such file or directory",
+            "`pipe.py` is not checked: not a regular file",
+            "`self.py` is not checked: Too many levels of symbolic links",
         ]
 
 
 @pytest.mark.skipif(os.name != "posix", reason="needs file modes")
-def test_unreadable_files_and_folders_give_notices(tmp_path):
+def test_unreadable_files_and_folders_give_warnings(tmp_path):
     user = "from secret import key\nimport vault.a\nfrom app import safe\nimport app.safe.b\n"
     files = dict.fromkeys(["secret.py", "vault/a.py", "app/__init__.py", "app/safe/b.py"], "")
     write_project(tmp_path, files | {"user.py": user})
     closed = [tmp_path / name for name in ("secret.py", "vault", "app/safe")]
     for path in closed:
         path.chmod(0)
-    done = run_smellscan(tmp_path, "--python", LIBRARIES, prefix=bound_by_permissions())
+    options = ("--python", LIBRARIES, "--format", "concise")
+    done = run_smellscan(*options, cwd=tmp_path, prefix=bound_by_permissions())
     for path in closed:
         path.chmod(0o700)
-    assert done.returncode == 0, done.stdout
-    assert sorted(done.stderr.splitlines()) == [
-        "smellscan: app/safe: not scanned: Permission denied",
-        "smellscan: secret.py: not scanned: Permission denied",
-        "smellscan: vault: not scanned: Permission denied",
+    assert done.returncode == 1
+    assert done.stdout.splitlines() == [
+        f"{path}:1:1: warning[unchecked-code]: `{path}` is not checked: Permission denied"
+        for path in ("app/safe", "secret.py", "vault")
     ]
 
 
 @pytest.mark.parametrize("budget", BUDGETS)
-def test_a_search_that_runs_out_of_steps_gives_a_notice_every_time(tmp_path, monkeypatch, budget):
+def test_a_search_that_runs_out_of_steps_gives_a_warning_every_time(tmp_path, monkeypatch, budget):
     rule, source = BUDGETS[budget]
     files = {"a.py": source}
-    assert scan_project(write_project(tmp_path / "enough", files), [rule]).notices == ()
+    assert gaps(scan_project(write_project(tmp_path / "enough", files), [rule])) == []
     monkeypatch.setattr(f"smellscan.{budget}", 2)
-    expected = (f"a.py: {rule} is incomplete: a value took too many steps to follow",)
+    expected = [f"`{rule}` stopped early in `a.py`: a value took too many steps to follow"]
     for _ in ("fresh", "cached"):
         result = scan_project(write_project(tmp_path / "short", files), [rule])
-        assert (result.notices, result.findings) == (expected, ())
+        assert [finding.message for finding in result.findings] == expected
 
 
-def test_a_change_with_too_many_functions_to_pair_gives_a_notice(tmp_path, monkeypatch):
+def test_a_change_with_too_many_functions_to_pair_gives_a_warning(tmp_path, monkeypatch):
     monkeypatch.setattr("smellscan.rules.change._matching._MAX_COMPARISONS", 2)
     before, after = ({"a.py": f"def {a}(): ...\ndef {b}(): ...\n"} for a, b in ("ab", "cd"))
-    notices = scan_change(tmp_path, before, after, ["removed-guard"]).notices
-    assert notices == ("the change: removed-guard is incomplete: it took too many steps",)
+    result = scan_change(tmp_path, before, after, ["removed-guard"])
+    assert gaps(result) == [
+        "`removed-guard` stopped early: comparing the change took too many steps"
+    ]
+
+
+def test_a_rule_that_runs_out_of_stack_fails_the_scan(tmp_path):
+    chain = "".join(f"def f{n}():\n    return f{n - 1}().execute('x')\n" for n in range(1, 2000))
+    source = f"import sqlite3\ndef f0():\n    return sqlite3.connect('x')\n{chain}f1999().nope\n"
+    done = run_smellscan(
+        "--select", "unknown-member", cwd=write_project(tmp_path, {"a.py": source})
+    )
+    assert done.returncode == 1
+    assert "`unknown-member` stopped early in `a.py`" in done.stdout

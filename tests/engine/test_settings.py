@@ -10,7 +10,7 @@ pytestmark = pytest.mark.usefixtures("sample_rules")
 
 
 def active(folder, settings):
-    write_project(folder, {"smellscan.toml": settings})
+    write_project(folder, {"smellscan.toml": settings, "a.py": ""})
     return {info.name for info in scan_project(folder).rules if info.family == "sample"}
 
 
@@ -91,7 +91,9 @@ def test_options_and_per_path_ignores(tmp_path):
 
 def test_a_file_that_does_not_parse_is_mentioned_whatever_is_selected(tmp_path):
     result = scan_project(write_project(tmp_path, {"a.py": "A = 1\n)"}), ["sample"])
-    assert (result.findings, result.notices) == ((), ("a.py: not scanned: syntax error on line 2",))
+    assert [gap.message for gap in result.findings] == [
+        "`a.py` is not checked: syntax error on line 2"
+    ]
 
 
 def test_a_crash_names_the_rule_and_file_and_keeps_the_rest(tmp_path, monkeypatch):

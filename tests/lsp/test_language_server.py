@@ -128,6 +128,17 @@ def editor(client, tmp_path):
     return Editor(client, tmp_path)
 
 
+async def test_each_file_shows_its_gaps_and_no_secret(editor):
+    write_project(editor.root, {"requirements.txt": "quillbase", "other.py": "import quillbase"})
+    await editor.start()
+    source = "def go(style):\n    if style not in ('a', 'b'):\n        raise ValueError\n"
+    editor.type("shop.py", f"import quillbase\n{source}password = 'hunter22'\ngo(password)\n")
+    shown = await editor.expect("shop.py", "unchecked-code", "invalid-option")
+    assert "********" in shown[1].message
+    assert "hunter22" not in repr(shown)
+    await editor.expect("other.py", "unchecked-code")
+
+
 async def test_unsaved_text_is_checked_until_it_is_closed(editor):
     await editor.start()
     editor.type("shop.py", TYPO)

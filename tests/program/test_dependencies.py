@@ -40,15 +40,3 @@ def test_what_an_uninstalled_package_might_provide(tmp_path, bare):
     for name in ("flask_magic", "b", "inline", "numpy"):
         assert not dependencies.might_provide(program, name), name
     assert dependencies.might_provide(program, "inline", "run.py")
-
-
-def test_the_notice_names_only_packages_that_are_missed(tmp_path, bare):
-    files = {
-        "requirements.txt": "server\nneeded\nancient; python_version < '3'",
-        "requirements-dev.txt": "linter\nPyYAML",
-        "a.py": "import yaml",
-    }
-    notice = dependencies.missing_packages_notice(build_program(tmp_path, files, python=bare))
-    assert ": needed, pyyaml;" in notice
-    whole = build_program(tmp_path / "whole", {"requirements.txt": "server"}, python=bare)
-    assert dependencies.missing_packages_notice(whole) is None

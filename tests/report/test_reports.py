@@ -142,7 +142,9 @@ def test_json_keeps_its_promise():
         "version": 1,
         "files": 1,
         "lines": 2,
+        "left_out": {},
         "failures": [],
+        "notices": [],
         "findings": [
             {
                 "rule": "unknown-member",

@@ -53,7 +53,7 @@ def test_what_is_said_of_a_new_dependency(tmp_path, after, ending):
     assert [one.message[-len(ending) :] for one in result.findings] == [ending]
 
 
-def test_an_interpreter_that_nobody_chose_gives_one_notice_for_what_it_lacks(tmp_path):
+def test_an_interpreter_that_nobody_chose_gives_one_warning_for_what_it_lacks(tmp_path):
     files = {
         "setup.cfg": "",
         "app.py": "import json\nimport helpers\nimport warpdrive\n",
@@ -62,14 +62,17 @@ def test_an_interpreter_that_nobody_chose_gives_one_notice_for_what_it_lacks(tmp
     write_project(tmp_path, files)
     unchosen = {"VIRTUAL_ENV": None, "CONDA_PREFIX": None, "PATH": LIBRARIES / "bin"}
     done = run_smellscan(cwd=tmp_path, env=unchosen)
-    assert done.returncode == 0
-    assert "not checked: fluxlib, warpdrive; name an environment" in done.stderr
+    assert done.returncode == 1
+    assert (
+        "`warpdrive` is not installed, so its use is not checked; likewise `fluxlib`" in done.stdout
+    )
+    assert "name it with --python" in done.stdout
 
     write_project(tmp_path, {"helpers.py": "", "app.py": "import hyperloop\n"})
-    assert "not checked: hyperloop;" in run_smellscan(cwd=tmp_path, env=unchosen).stderr
+    assert "`hyperloop` is not installed" in run_smellscan(cwd=tmp_path, env=unchosen).stdout
     chosen = run_smellscan("--python", LIBRARIES, cwd=tmp_path)
     assert "unknown-module" in chosen.stdout
-    assert "not checked" not in chosen.stderr
+    assert "not checked" not in chosen.stdout + chosen.stderr
 
 
 @pytest.mark.parametrize(

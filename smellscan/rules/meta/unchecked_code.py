@@ -104,7 +104,12 @@ class UncheckedCode(ProgramRule):
         elif _is_for_elsewhere(program, top) or not might_provide(program, top, module.path):
             return
         else:  # only a lock file, or a guess at what an absent package brings, accounts for it
-            is_required &= bool(_not_installed(program, wanted.required))
+            absent = list(_not_installed(program, wanted.required).values())[:1]
+            is_required &= bool(absent)
+            evidence = [
+                Evidence(f"an absent package such as `{host.name}` may bring it", host.location)
+                for host in absent
+            ]
         yield self.finding(
             f"`{name}` is not installed, so its use is not checked",
             place,
