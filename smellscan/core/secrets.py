@@ -9,10 +9,10 @@ _NAME = (
     r"(?:pass(?:word|wd|phrase)|(?<![a-z])(?:pass|pwd)|secret|token|credentials?|authorization"
     r"|(?:api|secret|private|access|account|signing|encryption|auth|license)[_-]?key)s?\d*"
 )
-# From a name to the quote that opens its value. A default may stand between, after a call.
+# From a name to the quote that opens its value.
 _GIVEN = (
-    r"""(?:["']?\]?(?:[ \t]*:[ \t]*[\w.\[\]| ]{1,40}?)?[ \t]*(?:[=!:]=|[=:])\s*(?:[\w.]*\(\s*)?"""
-    r"""|["']\)[ \t]+or[ \t]+)"""
+    r"""(?:(?:["']?\]?(?:: ?[\w.\[\]| ]{1,40}?)?[ \t]*[=!:]?=|["'][ \t]*:)\s*"""
+    r"""(?:(?:Secret\w*)?\(\s*)?|["']\)[ \t]+or[ \t]+)"""
 )
 _LOOKUP = r"""(?:get|env|setdefault|config|header)\(\s*["'][\w.-]{0,60}?"""
 _LITERAL = (

@@ -109,7 +109,10 @@ def test_a_change_of_pins_brings_its_gap_and_no_old_findings(tmp_path, python):
         ({"pyproject.toml": "[tool.poetry.dependencies]\nnumpy = '^1.26'"}, True),
         ({"pyproject.toml": "[tool.poetry.dependencies]\nnumpy = '^2.1'"}, False),
         ({"pyproject.toml": "[tool.poetry.dependencies]\nnumpy = {version = '~2.1'}"}, True),
-        ({"setup.py": "setup(install_requires=['numpy~=1.26'])"}, True),
+        (
+            {"setup.py": "from setuptools import setup\nsetup(install_requires=['numpy~=1.26'])"},
+            True,
+        ),
         ({"app/requirements.txt": "numpy<2"}, True),
         ({"app/a.py": '# /// script\n# dependencies = ["numpy<2"]\n# ///\n' + OLD_CALL}, True),
     ],

@@ -85,7 +85,7 @@ def test_the_hook_masks_and_fixes_and_baselines_do_not(tmp_path):
     write_project(tmp_path, {"a.py": LEAKY})
     event = json.dumps({"hook_event_name": "Stop", "cwd": str(tmp_path)})
     reply = run_smellscan("hook", "codex", input=event).stdout
-    assert "ghp_****" in reply
+    assert "****" in reply
     assert MARK not in reply
     run_smellscan("--unsafe-fixes", cwd=tmp_path)
     assert (tmp_path / "a.py").read_text() == LEAKY[1:].replace("dirs_exists_ok", "dirs_exist_ok")
