@@ -5,42 +5,53 @@ from collections.abc import Iterable, Iterator
 
 from smellscan.core.patterns import regex
 
+_KINDS_OF_KEY = ("api", "private", "access", "account", "signing", "encryption", "license")
 _NAME = (
     r"(?:pass(?:word|wd|phrase)|(?<![a-z])(?:pass|pwd)|secret|token|credentials?|authorization"
-    r"|(?:api|secret|private|access|account|signing|encryption|auth|license)[_-]?key)s?\d*"
+    rf"|(?:secret|auth|{'|'.join(_KINDS_OF_KEY)})[_-]?key)s?\d*"
 )
 # From a name to the quote that opens its value.
 _GIVEN = (
     r"""(?:(?:["']?\]?(?:: ?[\w.\[\]| ]{1,40}?)?[ \t]*[=!:]?=|["'][ \t]*:)\s*"""
     r"""(?:(?:Secret\w*)?\(\s*)?|["']\)[ \t]+or[ \t]+)"""
 )
-_LOOKUP = r"""(?:get|env|setdefault|config|header)\(\s*["'][\w.-]{0,60}?"""
 _LITERAL = (
     r"""[bru]{0,2}(?P<quote>\"{3}|'{3}|["'])"""
     r"""(?P<secret>(?:(?!(?P=quote))(?:\\.|[^\\\n]|(?<!["'`])\n(?=(?s:.{0,4000}?)(?:\"{3}|'{3}))"""
     r"""|(?<=\"{3}|'{3})\n)){4,}?)(?:(?P=quote)|\.\.\.`)"""
 )
-_PATTERNS = [
+_PREFIXES = (
+    *("ghp_", "gho_", "ghu_", "ghs_", "ghr_", "github_pat_", "glpat-", "sk_live_", "sk_test_"),
+    *("rk_live_", "whsec_", "xoxb-", "xoxp-", "xoxa-", "xapp-", "sk-", "AIza", "GOCSPX-", "ya29."),
+    *("hf_", "npm_", "pypi-", "gsk_", "xai-", "dop_v1_", "shpat_", "SG.", "eyJ"),
+)
+# Each pattern is tried only where one of its words starts, which is many times faster.
+_PATTERNS = {
     # The prefix stays, since it tells the owner which credential to replace.
-    regex(
-        r"(?<![A-Za-z0-9])(?:gh[pousr]_|github_pat_|glpat-|[sr]k_(?:live|test)_|whsec_|xox[abeprs]-"
-        r"|xapp-|sk-|AIza|GOCSPX-|ya29\.|hf_|npm_|pypi-|gsk_|xai-|dop_v1_|shpat_|SG\.|eyJ)"
-        r"(?=[\w.-]*[0-9A-Z])(?P<secret>[\w.-]{16,}|[\w-]{4,}(?=\.\.\.`))"
+    tuple(map(str.lower, _PREFIXES)): regex(
+        rf"(?<![A-Za-z0-9])(?:{'|'.join(map(re.escape, _PREFIXES))})"
+        r"(?=[\w.-]{0,60}[0-9A-Z])(?P<secret>[\w.-]{16,}|[\w-]{4,}(?=\.\.\.`))"
     ),
-    regex(r"\b(?:AKIA|ASIA)(?P<secret>[A-Z0-9]{16})\b"),
-    regex(r"\b(?:Bearer|Basic) (?=[\w.~+/-]*[0-9=])(?P<secret>[\w.~+/=-]{12,})"),
-    regex(r"(?:hooks\.slack\.com/services|discord(?:app)?\.com/api/webhooks)/(?P<secret>[\w/-]+)"),
-    regex(r"://[^\s:/@'\"]*:(?!\{\w*\}@|%s@)(?P<secret>[^\s/'\"]+(?=@)|[^\s/'\"]+(?=\.\.\.`))"),
-    regex(
+    ("akia", "asia"): regex(r"\b(?:AKIA|ASIA)(?P<secret>[A-Z0-9]{16})\b"),
+    ("bearer ", "basic "): regex(r"\w+ (?=[\w.~+/-]*[0-9=])(?P<secret>[\w.~+/=-]{12,})"),
+    ("slack.com/services/", "/api/webhooks/"): regex(r".+?s/(?P<secret>[\w/-]{20,})"),
+    ("://",): regex(
+        r"://[^\s:/@'\"]*:(?!\{\w*\}@|%s@)(?P<secret>[^\s/'\"]+(?=@)|[^\s/'\"]+(?=\.\.\.`))"
+    ),
+    ("-----begin ",): regex(
         r"-----BEGIN [A-Z ]*PRIVATE KEY[A-Z ]*-----"
         r"""(?P<secret>(?:(?!-----END)[\w+/=\\\s"':,.-]){16,})"""
     ),
-    regex(rf"(?i)[?&;][\w-]{{0,30}}?{_NAME}=(?P<secret>[^\s&;'\"`{{%]{{4,}})"),
-    regex(rf"(?i){_NAME}{_GIVEN}{_LITERAL}"),
-    regex(rf"""(?i){_LOOKUP}{_NAME}["']\s*,\s*(?:default\s*=\s*)?{_LITERAL}"""),
+    ("?", "&", ";"): regex(rf"(?i).[\w-]{{0,30}}?{_NAME}=(?P<secret>[^\s&;'\"`{{%]{{4,}})"),
+    ("pass", "pwd", "secret", "token", "credential", "auth", *_KINDS_OF_KEY): regex(
+        rf"(?i){_NAME}{_GIVEN}{_LITERAL}"
+    ),
+    ("get(", "env(", "setdefault(", "config(", "header("): regex(
+        rf"""(?i)\w+\(\s*["'][\w.-]{{0,60}}?{_NAME}["']\s*,\s*(?:default\s*=\s*)?{_LITERAL}"""
+    ),
     # Most keys are no secret, so here the value must also look drawn at random.
-    regex(rf"""(?i)key{_GIVEN}b?["'](?=[\w+/=-]*\d)(?P<secret>[\w+/=-]{{20,}})["']"""),
-]
+    ("key",): regex(rf"""(?i)key{_GIVEN}b?["'](?=[\w+/=-]*\d)(?P<secret>[\w+/=-]{{20,}})["']"""),
+}
 _LONG_ENOUGH_ALONE = 12  # a shorter value may be a plain word, and is masked only in quotes
 
 
@@ -70,4 +81,12 @@ def masked(text: str, known: Iterable[str] = ()) -> str:
 
 
 def _spans(text: str) -> Iterator[tuple[int, int]]:
-    return (match.span("secret") for pattern in _PATTERNS for match in pattern.finditer(text))
+    lowered = text.encode("ascii", "replace").lower().decode()  # of the same length
+    for words, pattern in _PATTERNS.items():
+        for word in filter(lowered.__contains__, words):
+            start = lowered.find(word)
+            while start >= 0:
+                match = pattern.match(text, start)
+                if match:
+                    yield match.span("secret")
+                start = lowered.find(word, match.end() if match else start + 1)
