@@ -50,12 +50,7 @@ def assemble(
         findings += compared.findings
         outcomes.append(compared)
     findings += unlisted
-    unparsed = {
-        error: skipped(error.location.path, f"syntax error on line {error.location.line}")
-        for error in findings
-        if error.rule == SYNTAX_ERROR
-    }
-    gaps = [*(gap for gap in findings if gap.rule == UNCHECKED_CODE), *unparsed.values()]
+    gaps = _gaps_among(findings, settings)
     silencers = {
         path: Silencer(record.summary.suppressions, state.selection)
         for path, record in state.files.items()
@@ -67,10 +62,7 @@ def assemble(
     else:
         findings += _unsilenced(_unused(state, outcomes, silencers), silencers)
     is_allowed = _filter(state, settings)
-    open_gaps = [gap for gap in findings if gap.rule == UNCHECKED_CODE]
-    for error in (error for error in findings if error.rule == SYNTAX_ERROR and is_allowed(error)):
-        level = Level.NOTE if SYNTAX_ERROR in settings.ignore else Level.WARNING
-        open_gaps += _unsilenced([replace(unparsed[error], level=level)], silencers)
+    open_gaps = _unsilenced(_gaps_among(filter(is_allowed, findings), settings), silencers)
     active = {info.name for info in state.selection.active} - {UNCHECKED_CODE}
 
     def is_wanted(finding: Finding | Exemption) -> bool:
@@ -85,6 +77,20 @@ def assemble(
         [*state.selection.failures, *failures],
         {one for outcome in outcomes for one in outcome.exemptions if is_wanted(one)},
     )
+
+
+def _gaps_among(findings: Iterable[Finding], settings: Settings) -> list[Finding]:
+    """A syntax error also leaves a gap: its file."""
+    level = Level.NOTE if SYNTAX_ERROR in settings.ignore else Level.WARNING
+    gaps = []
+    for finding in findings:
+        if finding.rule == UNCHECKED_CODE:
+            gaps.append(finding)
+        elif finding.rule == SYNTAX_ERROR:
+            place = finding.location
+            gap = skipped(place.path, f"syntax error on line {place.line}")
+            gaps.append(replace(gap, level=level))
+    return gaps
 
 
 def _outcomes(state: State) -> list[Outcome]:
