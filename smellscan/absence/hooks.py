@@ -28,7 +28,7 @@ from smellscan.program.types.classes import (
 )
 from smellscan.program.types.decorators import decorator_effect
 from smellscan.program.types.inference import evaluators
-from smellscan.program.types.makers import ClassMaker, class_makers
+from smellscan.program.types.makers import ClassMaker, maker_with_root
 from smellscan.program.types.stores import stores_in
 
 _BUILDING = ("__new__", "__init__")
@@ -38,16 +38,15 @@ _OF_A_CACHE = ("cache_clear", "cache_info", "cache_parameters")
 
 def maker_of(program: Program, cls: Scope) -> ClassMaker | None:
     """The framework that builds a class."""
-    names = ancestor_names(program, cls)
-    return next((one for one in class_makers(program) if not names.isdisjoint(one.roots)), None)
+    return maker_with_root(program, ancestor_names(program, cls))
 
 
 @query(on_cycle=False)
 def is_closed(program: Program, cls: Scope) -> bool:
     """Whether the hooks of a class or metaclass are known to add nothing, or are accounted for."""
-    roots = (root for maker in class_makers(program) for root in maker.roots)
-    listed = {*program.knowledge.load(MembersTable).closed, *roots}
-    return not listed.isdisjoint(public_names(cls))
+    names = set(public_names(cls))
+    is_listed = not names.isdisjoint(program.knowledge.load(MembersTable).closed)
+    return is_listed or maker_with_root(program, names) is not None
 
 
 def hook_may_supply(program: Program, cls: Scope, name: str) -> bool:

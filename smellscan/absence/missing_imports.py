@@ -10,7 +10,7 @@ from smellscan.absence.doubts import MembersTable
 from smellscan.absence.excuses import is_excused
 from smellscan.core.patterns import regex
 from smellscan.core.snapshot import UNLISTED
-from smellscan.dataflow.catching import exception_names, handlers_around, is_anticipated
+from smellscan.dataflow.exceptions import exception_classes, handlers_around, is_anticipated
 from smellscan.dataflow.guards import is_behind_availability_flag, parts_of_test, tests_around
 from smellscan.environment.distributions import normalised
 from smellscan.environment.stdlib import lifetime
@@ -21,7 +21,6 @@ from smellscan.program.calls.graphs import importing_scopes, imports_of
 from smellscan.program.dependencies import (
     Distributions,
     entry_point_modules,
-    first_few,
     might_provide,
     popular_packages,
 )
@@ -91,25 +90,6 @@ def is_left_to_notice(program: Program, package: str) -> bool:
     return program.libraries.environment.is_last_resort and not lifetime(package)
 
 
-def no_environment_notice(program: Program) -> str | None:
-    """The one notice about the packages that `is_left_to_notice`, if there are any."""
-    project, environment = program.project, program.libraries.environment
-    absent: set[str] = set()
-    for name in project.names_with("module:") if environment.is_last_resort else ():
-        if not (project.layout.anywhere(name.partition(".")[0]) or program.libraries.find(name)):
-            for path in filter(project.is_reported, project.paths_with("module:" + name)):
-                module = project.module(path)
-                if module and not module.is_stub:
-                    absent.update(one.package for one in missing_imports(program, module))
-    names = sorted(one for one in absent if one and is_left_to_notice(program, one))
-    if not names:
-        return None
-    return (
-        f"no project environment was found, and {environment.label} lacks imported packages, so"
-        f" their use is not checked: {first_few(names)}; name an environment with --python"
-    )
-
-
 def is_optional_by_design(program: Program, imports: list[MissingImport]) -> bool:
     """Whether the project shows that it knows an absent package to be one that users may lack."""
     package = imports[0].package.rpartition(".")[2]
@@ -138,7 +118,7 @@ def _is_probed_for(program: Program, package: str) -> bool:
     for scope in project.scopes_with("import:" + package):
         for _, value in scope.each(scope.body.imports, v.Imported):
             is_same = not value.level and package in value.module.split(".")[:2]
-            if is_same and is_anticipated(scope, value, *_IMPORT_ERRORS):
+            if is_same and is_anticipated(program, scope, value, *_IMPORT_ERRORS):
                 return True
     return any(
         _PROBE.search(scope.last_name(call.func)) and package in map(scope.literal, call.args)
@@ -151,7 +131,7 @@ def is_tried(program: Program, module: Module) -> bool:
     """Whether some other module is ready for an import of this one to fail."""
     paths = program.project.paths_with("import:" + module.name.rpartition(".")[2])
     return any(
-        is_anticipated(edge.scope, edge.scope.values[edge.id], *_IMPORT_ERRORS)
+        is_anticipated(program, edge.scope, edge.scope.values[edge.id], *_IMPORT_ERRORS)
         for other in filter(None, map(program.project.module, paths))
         for edge in imports_of(program, other)
         if edge.target == module.path and not other.is_test
@@ -176,7 +156,9 @@ def is_import_excused(program: Program, scope: Scope, value: v.Imported) -> bool
         )
         for clause in clauses:
             types = scope.body.statements[clause].operands[0]
-            if not exception_names(scope, types).isdisjoint((*_IMPORT_ERRORS, "NameError")):
+            if not {cls.name for cls in exception_classes(program, scope, types)}.isdisjoint(
+                (*_IMPORT_ERRORS, "NameError")
+            ):
                 return True
     is_flagged = is_behind_availability_flag(scope, value)
     return is_flagged or is_excused(program, scope, value, *_IMPORT_ERRORS)
@@ -233,7 +215,7 @@ def _is_excused(program: Program, missing: MissingImport) -> bool:
 
 def _may_be_optional(program: Program, missing: MissingImport) -> bool:
     scope, top = missing.scope, missing.package.partition(".")[0]
-    is_probe = any(one.is_broad for one in handlers_around(scope, missing.value))
+    is_probe = any(one.is_broad for one in handlers_around(program, scope, missing.value))
     is_asked_for = any(
         top.lower() in f"{inner.last_name(part)} {inner.literal(part)}".lower()
         for inner, test, _ in tests_around(scope, missing.value)

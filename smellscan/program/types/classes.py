@@ -4,6 +4,7 @@ from collections.abc import Iterator
 
 from smellscan.facts import values as v
 from smellscan.facts.values import NONE, Id
+from smellscan.program.framework import models_in_use
 from smellscan.program.names.imports import Importable
 from smellscan.program.names.resolution import (
     Binding,
@@ -17,7 +18,7 @@ from smellscan.program.names.spellings import spellings
 from smellscan.program.program import Program
 from smellscan.program.store.scope import Scope
 from smellscan.program.store.tracking import query
-from smellscan.program.types.makers import class_makers
+from smellscan.program.types.makers import makers_among
 
 Ancestor = Scope | Unresolved
 TYPING_MODULES = ("typing", "typing_extensions")
@@ -180,8 +181,8 @@ def _classes_of(program: Program, symbol: Symbol, depth: int) -> list[Ancestor]:
         return [defined]
     if bound and bound.value != NONE and symbol.scope.get(bound.value, v.Subscript):
         return classes_at(program, symbol.scope, bound.value, depth + 1)
-    if bound and symbol.scope.get(bound.value, v.Call):
-        for maker in class_makers(program):
+    if bound and symbol.scope.module.in_project and symbol.scope.get(bound.value, v.Call):
+        for maker in makers_among(models_in_use(program)):
             if made := maker.made_base(program, symbol.scope, bound.value):
                 return [made]
     return [Unresolved()]

@@ -1,13 +1,15 @@
 """What a framework tells the resolver about the classes that it builds from their bodies."""
 
+from collections.abc import Collection, Iterable
+
 from smellscan.facts.values import Id
-from smellscan.program.framework import Framework
+from smellscan.program.framework import Model, models_of
 from smellscan.program.program import Program
 from smellscan.program.store.scope import Scope
-from smellscan.program.types.model import Arguments, Type
+from smellscan.program.types.model import Type
 
 
-class ClassMaker(Framework):
+class ClassMaker(Model):
     """A framework whose metaclass and base classes give members to the classes below them."""
 
     roots: tuple[str, ...] = ()  # the bases and metaclasses whose hooks it answers for
@@ -25,11 +27,16 @@ class ClassMaker(Framework):
         """What reading a field gives, where that is not what its declaration says."""
         return declared
 
-    def result(self, program: Program, function: Scope, arguments: Arguments) -> Type | None:
-        """What a function of its own package returns, where its source does not say."""
-        return None
+
+def makers_among(models: Iterable[Model]) -> list[ClassMaker]:
+    """Those of some models that build classes."""
+    return [model for model in models if isinstance(model, ClassMaker)]
 
 
-def class_makers(program: Program) -> list[ClassMaker]:
-    """Those among the frameworks."""
-    return [one for one in program.frameworks if isinstance(one, ClassMaker)]
+def maker_with_root(program: Program, names: Collection[str]) -> ClassMaker | None:
+    """The framework that answers for one of some classes, given by their public names."""
+    for package in sorted({name.partition(".")[0] for name in names}):
+        for maker in makers_among(models_of(program, package)):
+            if any(root in names for root in maker.roots):
+                return maker
+    return None

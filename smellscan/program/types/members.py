@@ -31,7 +31,7 @@ from smellscan.program.types.classes import (
     metaclass,
     subclasses,
 )
-from smellscan.program.types.makers import class_makers
+from smellscan.program.types.makers import maker_with_root
 from smellscan.program.types.model import (
     NONE_TYPE,
     SELF,
@@ -240,7 +240,7 @@ def _variable(
     if meta and symbols and (declared is None or type(receiver) is ClassValue):
         return _DYNAMIC  # a metaclass may replace what the class body assigns
     if declared is not None:
-        for maker in class_makers(program) if meta else ():
+        if meta and (maker := maker_with_root(program, ancestor_names(program, receiver.cls))):
             declared = maker.held_value(program, declared)
         return _through_descriptors(evaluator, receiver, declared) if symbols else declared
     return _assigned(evaluator, receiver, name, symbols, stores, is_declared=bool(written))

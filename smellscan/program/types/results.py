@@ -17,7 +17,6 @@ from smellscan.program.types.actuals import Actuals, ImpliedArguments
 from smellscan.program.types.annotations import ANY, annotation_type, instance_of, solution_for
 from smellscan.program.types.classes import known_ancestors, subclasses
 from smellscan.program.types.flags import flag_of, is_ruled_out
-from smellscan.program.types.makers import class_makers
 from smellscan.program.types.matching import Solution, accepts, solve
 from smellscan.program.types.model import (
     NONE_TYPE,
@@ -61,9 +60,6 @@ def function_result(evaluator: Evaluator, function: Function, actuals: Actuals) 
         modelled = modelled_result(evaluator.program, last, actuals)
         if modelled is not None:
             return modelled
-        for maker in class_makers(evaluator.program) if last.owner is None else ():
-            if row := maker.result(evaluator.program, last, actuals):
-                return row
     if not function.keeps_result:
         return unknown(Why.DECORATED)
     if len(function.scopes) == 1:

@@ -121,7 +121,7 @@ class UnknownMember(ProgramRule):
         finding = self._absent(program, (source,), value.name, location, advice)
         yield replace(
             finding,
-            evidence=(*steps, *handler_evidence(scope, value)),
+            evidence=(*steps, *handler_evidence(program, scope, value)),
             reproduce="" if source.in_project else f"from {source.name} import {value.name}",
             repair=_import_repair(scope, value, location, advice),
         )
@@ -157,7 +157,7 @@ class UnknownMember(ProgramRule):
             return replace(finding, level=Level.WARNING, evidence=steps, help=_CHECK_ANNOTATION)
         return replace(
             finding,
-            evidence=(*origin, *finding.evidence, *handler_evidence(scope, value)),
+            evidence=(*origin, *finding.evidence, *handler_evidence(program, scope, value)),
             repair=_read_repair(scope, value, advice),
         )
 
@@ -174,7 +174,7 @@ class UnknownMember(ProgramRule):
                 f" {describe_type(owners)}"
             ),
             *finding.evidence,
-            *handler_evidence(scope, value),
+            *handler_evidence(program, scope, value),
         )
         return replace(
             finding, level=finding.level if is_certain else Level.WARNING, evidence=steps
@@ -185,7 +185,7 @@ class UnknownMember(ProgramRule):
         finding = self._absent(program, owners, value.name, scope.head(value), advice)
         choice = scope.origin(value.base)
         text = f"`{scope.quote(choice)}` falls back on {describe_type(owners)}"
-        steps = (Evidence(text, scope.head(choice)), *handler_evidence(scope, value))
+        steps = (Evidence(text, scope.head(choice)), *handler_evidence(program, scope, value))
         return replace(finding, level=Level.WARNING, evidence=steps)
 
     def _check_patch(self, program: Program, patch: Patch) -> Iterator[Report]:

@@ -5,10 +5,16 @@ from typing import Annotated
 
 from msgspec import Meta
 
+from smellscan.conventions.docstrings import (
+    docstring_of,
+)
+from smellscan.conventions.lexicon import Lexicon, lexicon
+from smellscan.conventions.words import says
 from smellscan.core.finding import Evidence, Finding, Level
 from smellscan.core.wording import counted
-from smellscan.dataflow.effects import IO, Effect, Effects, Kind, Region, first_effect
-from smellscan.dataflow.handlers import Catch, catches, leaves
+from smellscan.dataflow.effects import IO, Effect, Effects, Kind, first_effect
+from smellscan.dataflow.exceptions import Handler, handlers, leaves
+from smellscan.dataflow.reach import Region
 from smellscan.dataflow.slices import sources
 from smellscan.facts import values as v
 from smellscan.facts.values import NONE, Id
@@ -17,7 +23,6 @@ from smellscan.program.store.scope import Module, Scope
 from smellscan.rules.base import ProgramRule, RuleOptions
 from smellscan.rules.reliability._code import (
     caller_evidence,
-    docstring_of,
     live_callers,
     parameter_at,
     shipped_scopes,
@@ -28,7 +33,6 @@ from smellscan.rules.reliability._fallbacks import (
     is_documented,
     is_empty,
     promises_fallback,
-    says_deliberate,
 )
 from smellscan.rules.reliability._stakes import (
     is_left_to_inner_handler,
@@ -61,14 +65,14 @@ class ErrorAsEmpty(ProgramRule):
     name = "error-as-empty"
     family = "reliability"
     level = Level.WARNING
-    tables = (Effects,)
+    tables = (Effects, Lexicon)
     options_type = ErrorAsEmptyOptions
     options: ErrorAsEmptyOptions
 
     def check(self, module: Module, program: Program) -> Iterator[Finding]:
         """Check each broad handler."""
         for scope in shipped_scopes(module):
-            for catch in catches(scope):
+            for catch in handlers(program, scope):
                 answer = answer_after(catch) if catch.is_broad else None
                 if answer is None or answer[1] == NONE:
                     continue
@@ -78,13 +82,13 @@ class ErrorAsEmpty(ProgramRule):
                     len(catch.covered.statements) >= self.options.min_statements
                     and is_empty(program, scope, answer[1])
                     and not all(is_empty(program, scope, one) for one in scope.body.returns)
-                    and not is_documented(catch)
+                    and not is_documented(program, catch)
                     and not (_passes_failure_on(program, catch) or _switches_off(catch))
                     and not _hides_no_data(program, catch)
                 ):
                     yield self._in_function(program, catch, answer[1])
 
-    def _in_function(self, program: Program, catch: Catch, empty: Id) -> Finding:
+    def _in_function(self, program: Program, catch: Handler, empty: Id) -> Finding:
         scope = catch.scope
         sites = live_callers(program, scope)
         cause = _likely_cause(program, catch.covered)
@@ -108,21 +112,22 @@ class ErrorAsEmpty(ProgramRule):
         )
 
     def _in_decorator(
-        self, program: Program, catch: Catch, answer: Id, decorator: Scope
+        self, program: Program, catch: Handler, answer: Id, decorator: Scope
     ) -> Iterator[Finding]:
         scope = catch.scope
         setting = parameter_at(scope, answer)
         if not setting and not is_empty(program, scope, answer):
             return
         prose = " ".join(docstring_of(one) for one in (decorator, decorator.outer))
-        if says_deliberate(prose) or is_documented(catch) or _passes_failure_on(program, catch):
+        is_meant = says(prose, lexicon(program).failures.deliberate)
+        if is_meant or is_documented(program, catch) or _passes_failure_on(program, catch):
             return
         for function, use in decorated_by(program, decorator):
             holder, empty = (
                 argument_for(function.outer, use, setting) if setting else (scope, answer)
             )
             is_probe = len(function.body.statements) < self.options.min_statements
-            if not is_empty(program, holder, empty) or promises_fallback(function):
+            if not is_empty(program, holder, empty) or promises_fallback(program, function):
                 continue
             cause = _likely_cause(program, Region.whole(function))
             if function.module.is_test or (is_probe and cause is None):
@@ -144,7 +149,7 @@ class ErrorAsEmpty(ProgramRule):
             )
 
 
-def _passes_failure_on(program: Program, catch: Catch) -> bool:
+def _passes_failure_on(program: Program, catch: Handler) -> bool:
     """Whether the handler may raise or exit, or keeps the exception where callers can see it."""
     scope, uses = catch.scope, set(catch.exception_uses())
     kept = [one.value for one in scope.body.stores if one.target in catch.body.values]
@@ -154,7 +159,7 @@ def _passes_failure_on(program: Program, catch: Catch) -> bool:
     return not uses.isdisjoint(sources(scope, *kept)) or leaves(program, catch) is not None
 
 
-def _switches_off(catch: Catch) -> bool:
+def _switches_off(catch: Handler) -> bool:
     """Whether the handler disables the feature, so that the empty value is not taken for data."""
     scope = catch.scope
     return any(
@@ -166,9 +171,9 @@ def _switches_off(catch: Catch) -> bool:
     )
 
 
-def _hides_no_data(program: Program, catch: Catch) -> bool:
+def _hides_no_data(program: Program, catch: Handler) -> bool:
     """Whether it guards a notice of a new release, or only parsing that has its own handler."""
-    is_spare = is_left_to_inner_handler(catch, spare=0) and not reaches_out(program, catch)
+    is_spare = is_left_to_inner_handler(program, catch, spare=0) and not reaches_out(program, catch)
     return (is_spare and catch.falls_through) or only_announces_a_release(program, catch)
 
 

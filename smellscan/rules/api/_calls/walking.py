@@ -10,7 +10,8 @@ from msgspec import Struct
 from msgspec.structs import replace
 
 from smellscan.absence.library_search import package_of
-from smellscan.dataflow.catching import exception_names
+from smellscan.dataflow.evaluate import Reference, is_scalar
+from smellscan.dataflow.exceptions import exception_classes
 from smellscan.facts import values as v
 from smellscan.facts.model import Statement
 from smellscan.facts.values import NONE, Id
@@ -22,7 +23,7 @@ from smellscan.rules.api._calls.binding import (
     Signature,
     shape_of,
 )
-from smellscan.rules.api._calls.folding import CARRIER, Frame, Reference, is_constant
+from smellscan.rules.api._calls.folding import CARRIER, Frame
 from smellscan.rules.api._calls.knowledge import OptionsTable
 from smellscan.rules.api._calls.uses import dependents, dict_changes, inputs, strings_in
 
@@ -183,7 +184,10 @@ class Run:
 
     def _lets_through(self, clause: int) -> bool:
         statements = self.scope.body.statements
-        if exception_names(self.scope, statements[clause].operands[0]) <= _HARMLESS_HANDLERS:
+        if {
+            cls.name
+            for cls in exception_classes(self.program, self.scope, statements[clause].operands[0])
+        } <= _HARMLESS_HANDLERS:
             return True
         body = self.scope.block(clause)
         return bool(body) and statements[body[-1]].kind == "raise" and not self._may_leave(clause)
@@ -323,7 +327,7 @@ class Run:
             if at != place and type(scope.values[one]) in (v.Const, v.Local)
         )
         others = tuple(
-            (at, one) for at, one in folded if is_constant(one) or isinstance(one, Reference)
+            (at, one) for at, one in folded if is_scalar(one) or isinstance(one, Reference)
         )
         problem = self.follow(frame, call, Probe(shape, place, value, others, self.probe.depth + 1))
         return replace(problem, chain=((scope, call_id), *problem.chain)) if problem else None

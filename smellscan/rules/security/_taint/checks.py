@@ -3,10 +3,9 @@
 import re
 from collections.abc import Iterator
 
-from msgspec import Struct
-
 from smellscan.core.patterns import regex
-from smellscan.dataflow.constants import constant
+from smellscan.dataflow.constants import constant, decided
+from smellscan.dataflow.writes.parts import Place
 from smellscan.facts import values as v
 from smellscan.facts.model import Statement, Within
 from smellscan.facts.values import NONE, Id
@@ -19,6 +18,7 @@ from smellscan.rules.security._taint.patterns import (
     is_strict,
     pattern_and_subject,
 )
+from smellscan.rules.security._taint.subjects import Subject, flagged_pairs, subject_of
 from smellscan.rules.security._taint.tables import Flow
 
 _SAME_CONTENT = ("lower", "upper", "casefold", "strip", "lstrip", "rstrip", "keys")
@@ -26,24 +26,6 @@ _WRAPPERS = ("set", "frozenset", "list", "tuple", "sorted", "str")
 _VALIDATOR = regex(r"_*(?:validate|check|ensure|require|assert|verify)(?:_|$)")
 _PREDICATE = regex(r"_*(?:is_)?(?:valid|safe|allowed)(?:_|$)")
 _EXIT = regex(r"\b(?:abort|exit|fail|stop|parser\.error)$")
-
-
-class Subject(Struct, frozen=True):
-    """A variable, or a part of one, as it is spelled, with the assignments that it stands for."""
-
-    path: str
-    bindings: frozenset[Id]
-
-
-def subject_of(scope: Scope, value_id: Id) -> Subject:
-    """What a read, a parameter or an assignment is about. The path is empty if it has no name."""
-    root = scope.values[value_id]
-    if isinstance(root, (v.Param, v.Bound)):
-        return Subject(root.name, frozenset([value_id]))
-    while isinstance(root, (v.Attr, v.Subscript)):
-        root = scope.values[root.base]
-    bindings = scope.reaching(root.value) if type(root) is v.Local else ()
-    return Subject(scope.path(value_id), frozenset(bindings))
 
 
 def is_checked(program: Program, scope: Scope, subject: Subject, place: Id) -> bool:
@@ -94,7 +76,22 @@ def proves(program: Program, scope: Scope, test: Id, holds: bool, subject: Subje
         return not holds and _for_each(program, scope, value, value.conditions, False, subject)
     if type(value) is v.Call:
         return _call_proves(program, scope, scope.origin(test), holds, subject)
-    return False
+    pairs = flagged_pairs(program, scope, scope.origin(test), subject)
+    return bool(pairs) and all(_flag_proves(program, *pair, holds) for pair in pairs)
+
+
+def _flag_proves(program: Program, flag: Place, piece: Place, holds: bool) -> bool:
+    """Whether a piece is harmless whenever the flag that is sent along with it has this truth."""
+    (scope, flag_id), (home, piece_id) = flag, piece
+    if NONE in (flag_id, piece_id) or home is not scope:
+        return False
+    subject = subject_of(scope, piece_id)
+    return (
+        decided(program, scope, flag_id) is (not holds)
+        or constant(program, scope, piece_id) is not ...
+        or (bool(subject.path) and proves(program, scope, flag_id, holds, subject))
+        or is_checked(program, scope, subject, piece_id)
+    )
 
 
 def _is(scope: Scope, value_id: Id, subject: Subject) -> bool:

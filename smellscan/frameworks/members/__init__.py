@@ -1,1 +1,0 @@
-"""The members that frameworks give to the classes which they build."""
