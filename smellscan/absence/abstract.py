@@ -1,4 +1,4 @@
-"""Classes that are only meant to be inherited from, by code that is not here."""
+"""Which of the project's classes have instances, and which wait for a subclass."""
 
 from smellscan.program.calls.callgraph import dotted_names
 from smellscan.program.names.spellings import spellings
@@ -7,7 +7,8 @@ from smellscan.program.store.scope import Scope
 from smellscan.program.store.tracking import query
 from smellscan.program.types.classes import known_ancestors, subclasses
 from smellscan.program.types.inference import plain_type_of
-from smellscan.program.types.model import ClassValue
+from smellscan.program.types.members import shows_member
+from smellscan.program.types.model import ClassValue, Instance
 
 
 @query(on_cycle=True)
@@ -29,6 +30,13 @@ def is_made(program: Program, cls: Scope) -> bool:
         if scope.owner is cls or scope.last_name(call.func) in names
         for callee in plain_type_of(program, scope, call.func)
     )
+
+
+def classes_with(program: Program, name: str) -> list[Scope]:
+    """The project's classes that define a method, or set an attribute, of some name."""
+    scopes = (one for key in ("def:", "store:") for one in program.project.scopes_with(key + name))
+    classes = dict.fromkeys(scope.owner for scope in scopes)
+    return [cls for cls in classes if cls and shows_member(program, Instance(cls), name)]
 
 
 def is_abstract_method(program: Program, method: Scope) -> bool:

@@ -2,18 +2,20 @@
 
 from collections.abc import Iterator
 
+from smellscan.absence.abstract import classes_with, is_made
 from smellscan.absence.classes import hierarchy_doubt
 from smellscan.absence.doubts import MembersTable, Wanted, is_interface
 from smellscan.absence.judging import first_look, imported_packages
 from smellscan.absence.library_search import has_method_in, package_of
+from smellscan.absence.stores import store_doubt
 from smellscan.facts import values as v
 from smellscan.facts.values import NONE, Id
 from smellscan.program.program import Program
 from smellscan.program.store.scope import Scope
 from smellscan.program.types.annotations import annotation_type
-from smellscan.program.types.classes import public_names
-from smellscan.program.types.inference import evaluators, type_of
-from smellscan.program.types.members import member_type
+from smellscan.program.types.classes import is_subclass, public_names
+from smellscan.program.types.inference import type_of
+from smellscan.program.types.members import shows_member
 from smellscan.program.types.model import Function, Instance, without_none
 from smellscan.program.types.provenance import is_observed
 
@@ -38,15 +40,11 @@ def is_annotation_suspect(program: Program, scope: Scope, read: v.Attr) -> bool:
     names = _names_read(scope, scope.path(read.base))
     if len(names) < 2 or any(first_look(program, owners, name) for name in names):
         return False
-    plain = evaluators(program)[0]
-    others = (
-        one.owner
-        for key in ("def:", "store:")
-        for one in program.project.scopes_with(key + read.name)
-        if one.owner and not one.module.is_test
-    )
     return len(names) >= _MISFITS or any(
-        all(member_type(plain, Instance(cls), name) is not None for name in names) for cls in others
+        all(shows_member(program, Instance(cls), name) for name in names)
+        and (cls.module is scope.module or is_made(program, cls))
+        for cls in classes_with(program, read.name)
+        if not cls.module.is_test
     )
 
 
@@ -56,6 +54,7 @@ def breaks_contract(program: Program, scope: Scope, read: v.Attr) -> bool:
     Those are the project's own, and the ones in the packages that the file imports.
     """
     table, name = program.knowledge.load(MembersTable), read.name
+    wanted = Wanted(name, is_called=True, is_test=scope.module.is_test)
     origin = scope.values[scope.origin(read.base)]
     owners = without_none(type_of(program, scope, read.base))
     if not _is_declared_nearby(program, scope, origin) or not all(
@@ -66,14 +65,20 @@ def breaks_contract(program: Program, scope: Scope, read: v.Attr) -> bool:
             or not is_interface(program, one.cls)
             or not set(public_names(one.cls)).isdisjoint(table.contracts)
         )
-        and hierarchy_doubt(program, one.cls, Wanted(name, is_called=True)) is None
+        and not (hierarchy_doubt(program, one.cls, wanted) or store_doubt(program, one, wanted))
+        and not any(_could_fill(program, cls, one.cls) for cls in classes_with(program, name))
         for one in owners
     ):
         return False
-    if any(program.project.paths_with(key + name) for key in ("def:", "store:")):
-        return False
     packages = (*_IMPLEMENTING, *imported_packages(program, scope.module))
     return not any(has_method_in(program, package, name) for package in packages)
+
+
+def _could_fill(program: Program, cls: Scope, interface: Scope) -> bool:
+    """Whether a class derives from an interface, or has any of the members that it declares."""
+    declared = interface.body.bindings
+    is_alike = any(shows_member(program, Instance(cls), name) for name in declared)
+    return is_alike or not declared or is_subclass(program, cls, interface)
 
 
 def _is_declared_nearby(program: Program, scope: Scope, origin: v.Value) -> bool:

@@ -4,7 +4,7 @@ from smellscan.absence.annotations import breaks_contract
 from smellscan.absence.distrust import second_look
 from smellscan.absence.doubts import Doubt
 from smellscan.absence.judging import Outcome, Verdict, first_look, judge
-from smellscan.dataflow.guards import tests_around
+from smellscan.dataflow.conditions import tests_around
 from smellscan.dataflow.slices import sources
 from smellscan.facts import values as v
 from smellscan.facts.values import NONE, Id
@@ -16,14 +16,7 @@ from smellscan.program.types.members import shows_member
 from smellscan.program.types.model import Instance, Type, Unknown
 from smellscan.program.types.provenance import contradicting
 
-__all__ = [
-    "Outcome",
-    "Verdict",
-    "judge",
-    "judge_read",
-    "lacking_despite_annotation",
-    "lacking_fallback",
-]
+__all__ = ["Outcome", "Verdict", "judge", "judge_read"]
 _LOOKUPS = ("builtins.dict.get", "typing.Mapping.get")
 _NEVER_MISDECLARED = frozenset({v.Param, v.Outer, v.Attr, v.Const, v.Imported})
 _WRITTEN_OUT = (v.Const, v.Display, v.DictDisplay)

@@ -30,7 +30,7 @@ from smellscan.absence.library_search import (
     package_of,
 )
 from smellscan.absence.stores import may_be, names_passed, store_doubt
-from smellscan.dataflow.texts import Patterns, Texts, overlap
+from smellscan.dataflow.evaluate import Patterns, overlap, texts, texts_inside
 from smellscan.facts import values as v
 from smellscan.program.calls.callgraph import callers, dotted_names
 from smellscan.program.names.resolution import (
@@ -250,7 +250,7 @@ def _is_derived_by_call(program: Program, cls: Scope, name: str) -> bool:
         for scope in program.project.scopes_with("text:" + name)
         for _, call in scope.calls()
         if len(call.args) == 3 and "builtins.type" in dotted_names(program, scope, call.func)
-        if overlap({name}, Texts(program).inside(scope, call.args[2]))
+        if overlap({name}, texts_inside(program, scope, call.args[2]))
         for bases in [scope.get(scope.origin(call.args[1]), v.Display)]
         for base in (bases.items if bases else call.args[1:2])
     )
@@ -332,7 +332,7 @@ def _adds_to(program: Program, store: ComputedStore, cls: Scope, wanted: Wanted)
     if method in constructing_methods(cls) or is_passed_by_name(program, method, wanted.name):
         return True
     # Outside construction a library sets data, or what its caller names.
-    if any(statement.kind == "raise" for statement in method.body.statements):
+    if not store.is_new and any(statement.kind == "raise" for statement in method.body.statements):
         return False  # a setter that can refuse a name takes only those that its class has
     return bool(callers(program, method)) or overlap({wanted.name}, _names_set(program, store))
 
@@ -348,5 +348,5 @@ def _names_set(program: Program, store: ComputedStore) -> Patterns:
         for method in cls.children
         for _, call in method.calls()
         if method.path(call.func) == f"self.{setter.name}"
-        for name in Texts(program).of(method, method.argument(call, key.index - 1, key.name))
+        for name in texts(program, method, method.argument(call, key.index - 1, key.name))
     )

@@ -4,10 +4,12 @@ from collections.abc import Collection, Iterator
 
 from msgspec import Struct
 
+from smellscan.dataflow.conditions import conditions_at
+from smellscan.dataflow.evaluate import ANYTHING, Patterns, texts, texts_inside
+from smellscan.dataflow.evaluate.names import is_loaded_module, is_namespace
 from smellscan.dataflow.slices import sources
-from smellscan.dataflow.texts import ANYTHING, Patterns, Texts, is_loaded_module, is_namespace
+from smellscan.dataflow.writes.local import Action, Write, plain_writes
 from smellscan.facts import values as v
-from smellscan.facts.model import Within
 from smellscan.facts.values import NONE, Id
 from smellscan.program.calls.callgraph import dotted_names
 from smellscan.program.calls.callsites import sites_of_call
@@ -29,6 +31,7 @@ class ComputedStore(Struct, frozen=True):
     target: Id
     key: Id  # what gives the names
     names: Patterns
+    is_new: bool = False  # `hasattr` has just shown that the name is not there
 
     @property
     def method(self) -> Scope | None:
@@ -102,48 +105,38 @@ def is_builtin_call(program: Program, scope: Scope, call: v.Call) -> bool:
     return homes == {"builtins"} and not _WRITING_BUILTINS & dotted_names(program, scope, call.func)
 
 
-def reads_parameter(function: Scope, value_id: Id, parameter: int) -> bool:
-    """Whether a value may be the argument of one parameter."""
-    local = function.get(value_id, v.Local)
-    return local is not None and parameter in map(function.origin, function.reaching(local.value))
-
-
 def keys_written(program: Program, scope: Scope, containers: Collection[Id]) -> Patterns:
     """The keys that a scope adds to the dicts which have some origins."""
-    texts = Texts(program)
-    keys: set[str] = set()
-    for store in scope.body.stores:
-        target = scope.get(store.target, v.Subscript)
-        if target and store.value != NONE and scope.origin(target.base) in containers:
-            keys |= texts.of(scope, target.index)
-    for _, call in scope.calls():
-        method = scope.get(call.func, v.Attr)
-        if method and scope.origin(method.base) in containers:
-            keys |= _dict_writes(texts, scope, method.name, call)
-    return frozenset(keys)
+    writes = (write for write in plain_writes(scope) if scope.origin(write.holder) in containers)
+    return frozenset(key for write in writes for key in _keys_added(program, write))
 
 
 def attribute_writes(program: Program, scope: Scope) -> Iterator[ComputedStore]:
     """The computed attribute stores of one scope."""
-    texts = Texts(program)
-    for store in scope.body.stores:
-        target = scope.values[store.target]
-        if store.value == NONE:
-            continue
-        if type(target) is v.Attr and target.name == "__dict__":
-            if "__dict__" not in scope.source(store.value):  # a copy brings no new names
-                yield ComputedStore(scope, target.base, store.value, ANYTHING)
-        elif type(target) is v.Subscript and (owner := _dict_owner(scope, target.base)) != NONE:
-            yield ComputedStore(scope, owner, target.index, texts.of(scope, target.index))
-    for call_id, call in scope.calls():
-        method = scope.get(call.func, v.Attr)
+    for write in plain_writes(scope):
+        target = scope.get(write.at, v.Attr)
+        if target and target.name == "__dict__":
+            # A copy brings no new names.
+            if write.value != NONE and "__dict__" not in scope.source(write.value):
+                yield ComputedStore(scope, target.base, write.value, ANYTHING)
+        elif (owner := _dict_owner(scope, write.holder)) != NONE:
+            key = write.at if write.key == NONE else write.key
+            yield ComputedStore(scope, owner, key, _keys_added(program, write))
+    for _, call in scope.calls():
         if setting := _setting(program, scope, call):
-            if not _is_known_to_exist(scope, call, *setting):
-                yield ComputedStore(scope, *setting, texts.of(scope, setting[1]))
-        elif method and (owner := _dict_owner(scope, method.base)) != NONE:
-            yield ComputedStore(
-                scope, owner, call_id, _dict_writes(texts, scope, method.name, call)
-            )
+            exists = _is_known_to_exist(program, scope, call, *setting)
+            if not exists:
+                names = texts(program, scope, setting[1])
+                yield ComputedStore(scope, *setting, names, is_new=exists is False)
+
+
+def _keys_added(program: Program, write: Write) -> Patterns:
+    if write.action is Action.SPREADS:
+        return texts_inside(program, write.scope, write.value)
+    if write.action is not Action.ADDS or write.key in (NONE, write.at):
+        return frozenset()
+    keyword = write.scope.get(write.key, v.Keyword)
+    return frozenset({keyword.name}) if keyword else texts(program, write.scope, write.key)
 
 
 def _scopes_with(module: Module, *keys: str) -> list[Scope]:
@@ -169,48 +162,33 @@ def _setting(program: Program, scope: Scope, call: v.Call) -> tuple[Id, Id] | No
     return call.args[0], call.args[1]
 
 
-def _is_known_to_exist(scope: Scope, store: v.Call, target: Id, key: Id) -> bool:
-    """Whether a store runs only once `hasattr` has found that very attribute."""
+def _is_known_to_exist(
+    program: Program, scope: Scope, store: v.Call, target: Id, key: Id
+) -> bool | None:
+    """What `hasattr` has said of that very attribute, wherever a store runs."""
     spelled = ["hasattr", scope.path(target), scope.path(key)]
-    pending = [
-        (context.value, context.holds)
-        for context in scope.contexts(store)
-        if context.kind in (Within.TEST, Within.PASSED)
-    ]
-    for test, holds in pending if all(spelled) else ():
-        value = scope.values[test]
-        if type(value) is v.Unary and value.op == "not":
-            pending.append((value.operand, not holds))
-        elif type(value) is v.Logical and (value.op == "and") == holds:
-            pending += [(operand, holds) for operand in value.operands]
-        elif (
-            type(value) is v.Call
-            and holds
-            and spelled == [*map(scope.path, (value.func, *value.args))]
-        ):
-            return True
-    return False
+    for condition in conditions_at(program, scope, store) if store.context and all(spelled) else ():
+        probe = scope.get(condition.test, v.Call) if condition.scope is scope else None
+        if probe and spelled == [*map(scope.path, (probe.func, *probe.args))]:
+            return condition.holds
+    return None
 
 
 def _namespace_writes(program: Program, scope: Scope) -> Iterator[Patterns]:
-    texts = Texts(program)
-    for store in scope.body.stores:
-        target = scope.values[store.target]
-        if store.value == NONE:
+    for write in plain_writes(scope):
+        target = scope.get(write.at, v.Attr)
+        if is_namespace(scope, write.holder):
+            yield _keys_added(program, write)
+        elif write.action is Action.REMOVES:
             continue
-        if type(target) is v.Subscript and is_namespace(scope, target.base):
-            yield texts.of(scope, target.index)
-        elif type(target) is v.Attr and is_loaded_module(scope, target.base):
+        elif target and is_loaded_module(scope, target.base):
             yield ANYTHING if target.name == "__class__" else frozenset({target.name})
-        elif type(target) is v.Subscript and is_loaded_module(scope, store.target):
-            yield ANYTHING if scope.path(target.index) == "__name__" else frozenset()
+        elif is_loaded_module(scope, write.at) and scope.path(write.key) == "__name__":
+            yield ANYTHING
     for call_id, call in scope.calls():
-        method = scope.get(call.func, v.Attr)
-        if method and is_namespace(scope, method.base):
-            yield _dict_writes(texts, scope, method.name, call)
-        elif setting := _setting(program, scope, call):
+        if setting := _setting(program, scope, call):
             if _may_be_module(program, scope, setting[0]):
-                yield texts.of(scope, setting[1])
+                yield texts(program, scope, setting[1])
         elif (
             scope.kind == "module" and len(call.args) == 1 and scope.path(call.func) == "exec"
         ) or _hands_over_namespace(program, scope, call_id, call):
@@ -267,16 +245,3 @@ def _dict_owner(scope: Scope, value_id: Id) -> Id:
         if type(value) is v.Call and scope.path(value.func) == "vars" and value.args:
             return value.args[0]
     return NONE
-
-
-def _dict_writes(texts: Texts, scope: Scope, method: str, call: v.Call) -> Patterns:
-    """The keys that a call of a dict's method adds."""
-    if method in ("setdefault", "__setitem__") and call.args:
-        return texts.of(scope, call.args[0])
-    if method != "update":
-        return frozenset()
-    keywords = [
-        frozenset({one.name}) if one.name else texts.inside(scope, one.value)
-        for _, one in scope.each(call.keywords, v.Keyword)
-    ]
-    return frozenset().union(*keywords, *(texts.inside(scope, one) for one in call.args))

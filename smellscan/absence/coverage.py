@@ -2,7 +2,8 @@
 
 from collections import Counter
 
-from smellscan.absence.attributes import Outcome, judge_read
+from smellscan.absence.attributes import judge_read
+from smellscan.absence.judging import Outcome
 from smellscan.core.result import Coverage
 from smellscan.facts import values as v
 from smellscan.program.program import Program

@@ -1,13 +1,16 @@
 """Reasons to distrust the type of a value, once that type is proven to lack a name."""
 
-from smellscan.absence.abstract import awaits_subclass, is_abstract_method
+from collections.abc import Iterator
+
+from smellscan.absence.abstract import awaits_subclass, classes_with, is_abstract_method
 from smellscan.absence.computed import computed_stores
 from smellscan.absence.doubts import Doubt, Wanted, is_mock
 from smellscan.absence.filling import is_handed_over
 from smellscan.absence.judging import Outcome, Verdict, first_look, judge
+from smellscan.absence.library_search import is_rebound_in_library
+from smellscan.absence.refills import later_items
 from smellscan.absence.stores import may_be
-from smellscan.dataflow.guards import parts_of_test, tests_around
-from smellscan.dataflow.refills import later_items
+from smellscan.dataflow.conditions import consulted_at
 from smellscan.facts import values as v
 from smellscan.facts.model import Within
 from smellscan.facts.values import NONE, Id
@@ -40,9 +43,7 @@ _JSON = ("builtins.dict", "builtins.list", "builtins.str")
 def second_look(program: Program, scope: Scope, read: v.Attr, is_called: bool) -> Verdict | None:
     """None if nothing suggests that the base of a read is other than its type says."""
     owners = without_none(type_of(program, scope, read.base))
-    if _is_misdescribed_local(scope, read.base) or _is_narrowed_outside(scope, read):
-        return Why.NARROWED
-    if _is_sampled(scope, read):
+    if _is_misdescribed_local(scope, read.base) or _is_narrowed_unseen(program, scope, read):
         return Why.NARROWED
     selves = [one.cls for one in owners if isinstance(one, (Instance, ClassValue)) and one.is_self]
     if any(awaits_subclass(program, cls) for cls in selves) or _is_on_made_base(
@@ -52,7 +53,7 @@ def second_look(program: Program, scope: Scope, read: v.Attr, is_called: bool) -
     if _is_left_to_subclass(program, scope, read, owners):
         return Doubt.INTERFACE
     if not is_known(plain_type_of(program, scope, read.base)):
-        if _depends_on_arguments(scope, read):
+        if _depends_on_arguments(program, scope, read):
             return Doubt.STEERED
         if _may_be_own_double(program, scope, read):
             return Doubt.REPLACED
@@ -82,7 +83,9 @@ def _doubt_from_observed(
         if type(atom) is Unknown:
             if (atom.why is Why.REPLACED and is_attribute) or is_mock(program, atom):
                 return Doubt.REPLACED
-            if atom.name.startswith(FROM_FACTORY) and _classes_with(program, read.name):
+            if atom.name.startswith(FROM_FACTORY) and any(
+                _may_be_factory(program, cls) for cls in classes_with(program, read.name)
+            ):
                 return Doubt.OBSERVED
         elif atom not in owners and type(atom) is not Function:
             verdict = judge(program, scope.module, (atom,), read.name, is_called=is_called)
@@ -118,17 +121,25 @@ def _is_test_double(program: Program, atom: Atom) -> bool:
     return is_mock(program, atom) or (type(atom) is Unknown and atom.name.startswith(BY_TEST))
 
 
-def _classes_with(program: Program, name: str) -> list[Scope]:
-    """The project's classes that define a method, or set an attribute, of some name."""
-    scopes = (one for key in ("def:", "store:") for one in program.project.scopes_with(key + name))
-    classes = dict.fromkeys(scope.owner for scope in scopes)
-    return [cls for cls in classes if cls and shows_member(program, Instance(cls), name)]
+def _may_be_factory(program: Program, cls: Scope) -> bool:
+    """Whether a class is passed as an argument, or some function returns a new instance of it."""
+    keys = ("use:" + cls.name, "call:" + cls.name)
+    users = (scope for key in keys for scope in program.project.scopes_with(key))
+    return any(
+        scope.last_name(value_id) == cls.name
+        for scope in (cls.outer, *users)
+        for value_id in (
+            *map(scope.origin, scope.body.returns),
+            *(given for _, call in scope.calls() for given in call.args),
+            *(given.value for given in scope.values if type(given) is v.Keyword),
+        )
+    )
 
 
 def _may_be_own_double(program: Program, scope: Scope, read: v.Attr) -> bool:
     """A test reads back what it has passed in, perhaps by a call that cannot be seen."""
     is_held = scope.module.is_test and scope.get(scope.origin(read.base), v.Attr) is not None
-    return is_held and any(cls.module is scope.module for cls in _classes_with(program, read.name))
+    return is_held and any(cls.module is scope.module for cls in classes_with(program, read.name))
 
 
 def _is_on_made_base(program: Program, scope: Scope, read: v.Attr) -> bool:
@@ -179,7 +190,7 @@ def _may_be_look_alike(program: Program, scope: Scope, read: v.Attr) -> bool:
         _is_given_to(program, cls, holder)
         for holder in holders
         if type(holder) is Instance and not holder.cls.module.in_project
-        for cls in _classes_with(program, read.name)
+        for cls in classes_with(program, read.name)
     )
 
 
@@ -216,28 +227,30 @@ def _is_misdescribed_local(scope: Scope, value_id: Id) -> bool:
     return any(one.annotation != NONE and scope.get(one.value, v.Call) for _, one in bounds)
 
 
-def _is_narrowed_outside(scope: Scope, read: v.Attr) -> bool:
-    """Whether a closure or a handler stands under a test of the class of what it reads from."""
-    path, base = scope.path(read.base), scope.get(read.base, v.Attr)
-    is_forgotten = base is not None and any(c.kind is Within.HANDLER for c in scope.contexts(read))
-    return bool(path) and any(
-        inner.path(call.func) == "isinstance" and path in map(inner.path, call.args[:1])
-        for inner, test, _ in tests_around(scope, read)
-        if inner is not scope or is_forgotten
-        for _, call in inner.each(list(parts_of_test(inner, test)), v.Call)
-    )
+def _tested(program: Program, scope: Scope, read: v.Attr) -> Iterator[tuple[Scope, v.Value]]:
+    """What the tests around a read consult, in its own scope and those that enclose it."""
+    around = {inner for inner, _ in scope.outwards(read, through_functions=True)}
+    parts = (part for part in consulted_at(program, scope, read) if part.scope in around)
+    return ((part.scope, part.scope.values[part.id]) for part in parts)
 
 
-def _is_sampled(scope: Scope, read: v.Attr) -> bool:
-    """Whether it is drawn from a container after a test of the class of one of the items."""
-    drawn = scope.get(scope.origin(read.base), v.Element)
-    path = scope.path(drawn.iterable) if drawn else ""
-    return bool(path) and any(
-        inner.path(call.func) == "isinstance" and inner.path(item.base) == path
-        for inner, test, _ in tests_around(scope, read)
-        for _, call in inner.each(list(parts_of_test(inner, test)), v.Call)
-        for _, item in inner.each(call.args[:1], v.Subscript)
-    )
+def _is_narrowed_unseen(program: Program, scope: Scope, read: v.Attr) -> bool:
+    """By an `isinstance` outside its closure or handler, or of another item of its container."""
+    path, drawn = scope.path(read.base), scope.get(scope.origin(read.base), v.Element)
+    container = scope.path(drawn.iterable) if drawn else ""
+    is_forgotten = scope.get(read.base, v.Attr) is not None and _is_in_handler(scope, read)
+    for inner, call in _tested(program, scope, read):
+        if type(call) is v.Call and call.args and inner.path(call.func) == "isinstance":
+            item = inner.get(call.args[0], v.Subscript)
+            if container and item and inner.path(item.base) == container:
+                return True
+            if path and inner.path(call.args[0]) == path and (inner is not scope or is_forgotten):
+                return True
+    return False
+
+
+def _is_in_handler(scope: Scope, read: v.Attr) -> bool:
+    return any(context.kind is Within.HANDLER for context in scope.contexts(read))
 
 
 def _is_rebound_from_outside(program: Program, scope: Scope, reference: Id) -> bool:
@@ -245,6 +258,13 @@ def _is_rebound_from_outside(program: Program, scope: Scope, reference: Id) -> b
     value = scope.values[reference]
     symbols = reference_symbols(program, scope, reference)
     variables = [one for one in symbols if type(one) is Binding and not one.defined]
+    if any(
+        one.scope.kind == "module"
+        and not (one.scope.module.in_project or one.scope.module.is_stub)
+        and is_rebound_in_library(program, one.scope.name, one.name)
+        for one in variables
+    ):
+        return True
     homes = {(one.scope.name, one.name) for one in variables if one.scope.kind == "module"}
     if homes and isinstance(value, (v.Attr, v.Outer)):  # or the name under which it is imported
         modules = type_of(program, scope, value.base) if type(value) is v.Attr else ()
@@ -272,15 +292,11 @@ def _is_set_by_name(program: Program, scope: Scope, value_id: Id) -> bool:
     )
 
 
-def _depends_on_arguments(scope: Scope, read: v.Attr) -> bool:
+def _depends_on_arguments(program: Program, scope: Scope, read: v.Attr) -> bool:
     """Callers show a type; a test of another argument may keep just those callers away."""
     root = scope.path(read.base).partition(".")[0]
     own = scope.header.parameters[0].name if scope.receiver else None
-    if any(context.kind is Within.HANDLER for context in scope.contexts(read)):
-        return True
-    for inner, test, _ in tests_around(scope, read):
-        for _, name in inner.each(list(parts_of_test(inner, test)), v.Local):
-            is_argument = any(inner.get(one, v.Param) for one in inner.reaching(name.value))
-            if is_argument and name.name != root and own not in (root, name.name):
-                return True
-    return False
+    return _is_in_handler(scope, read) or any(
+        type(value) is v.Param and value.name != root and own not in (root, value.name)
+        for _, value in _tested(program, scope, read)
+    )

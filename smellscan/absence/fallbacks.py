@@ -1,6 +1,7 @@
 """Reads a `__getattr__` to see whether it could supply one given name."""
 
-from smellscan.dataflow.texts import WILDCARD, Patterns, Texts, is_namespace, overlap
+from smellscan.dataflow.evaluate import WILDCARD, Constants, Evaluator, contents, overlap, patterns
+from smellscan.dataflow.evaluate.names import is_namespace
 from smellscan.facts import values as v
 from smellscan.facts.model import Statement, Within
 from smellscan.facts.values import NONE, Id
@@ -11,7 +12,6 @@ from smellscan.program.store.scope import Scope
 from smellscan.program.types.inference import evaluators
 
 _MAX_DEPTH = 4
-_NO_TEXT: Patterns = frozenset()  # None, as a failed `get` gives
 _USUAL_LOOK_UP = ("__getattr__", "__getattribute__")
 
 
@@ -23,21 +23,30 @@ def could_supply(program: Program, function: Scope, name: str) -> bool:
     parameter = 1 if function.owner else 0
     if len(function.header.parameters) <= parameter:
         return True
-    return _Run(program, function, {parameter: frozenset({name})}, name, 0).may_return()
+    return _Run(program, function, {parameter: (name,)}, name, 0).may_return()
 
 
-class _Run:
+class _Run(Evaluator):
     """One function, with what is known of its arguments."""
 
     def __init__(
-        self, program: Program, scope: Scope, given: dict[Id, Patterns], name: str, depth: int
+        self, program: Program, scope: Scope, given: dict[Id, Constants], name: str, depth: int
     ) -> None:
-        self.program = program
-        self.scope = scope
-        self.given = given
+        super().__init__(program, scope, given)
         self.name = name
         self.depth = depth
-        self.texts = Texts(program, {(scope, number): texts for number, texts in given.items()})
+
+    def compute(self, value_id: Id) -> Constants:
+        """A table that may lose entries is not exact, yet a name that it never had is not in it."""
+        value = self.scope.values[value_id]
+        if type(value) is v.Compare and value.ops in (["in"], ["not in"]):
+            if self._misses(value.operands[1], value.operands[0]):
+                return (value.ops == ["not in"],)
+        elif type(value) is v.Call and value.args:
+            method = self.scope.get(value.func, v.Attr)
+            if method and method.name == "get" and self._misses(method.base, value.args[0]):
+                return self.of(value.args[1]) if value.args[1:] else (None,)
+        return super().compute(value_id)
 
     def may_return(self) -> bool:
         scope = self.scope
@@ -52,59 +61,15 @@ class _Run:
 
     def _is_reached(self, item: Statement | v.Value) -> bool:
         return all(
-            self._truth(context.value) in (None, context.holds)
+            self.truth(context.value) in (None, context.holds)
             for context in self.scope.contexts(item)
             if context.kind in (Within.TEST, Within.PASSED)
         )
 
-    def _truth(self, test: Id) -> bool | None:
-        scope = self.scope
-        if self._is_none(test):
-            return False
-        value = scope.values[scope.origin(test)]
-        if type(value) is v.Unary and value.op == "not":
-            inner = self._truth(value.operand)
-            return None if inner is None else not inner
-        if type(value) is v.Logical:
-            results, decisive = [self._truth(one) for one in value.operands], value.op == "or"
-            return decisive if decisive in results else None if None in results else not decisive
-        if type(value) is v.Compare and len(value.ops) == 1:
-            return self._compared(value.ops[0], *value.operands)
-        method = scope.get(value.func, v.Attr) if type(value) is v.Call else None
-        if type(value) is v.Call and method and method.name in ("startswith", "endswith"):
-            affix = scope.literal(value.args[0]) if value.args else None
-            if isinstance(affix, str) and self.texts.of(scope, method.base) == {self.name}:
-                return bool(getattr(self.name, method.name)(affix))
-        return None
-
-    def _compared(self, operator: str, left: Id, right: Id) -> bool | None:
-        scope = self.scope
-        other = scope.get(right, v.Const)
-        if other and other.value is None:
-            return operator in ("is", "==") if self._is_none(left) else None
-        subject = self.texts.of(scope, left)
-        if not any(self.name in text for text in subject):
-            return None
-        if operator in ("in", "not in") and not overlap(subject, self.texts.inside(scope, right)):
-            return operator == "not in"
-        if operator in ("==", "!=") and not overlap(subject, self.texts.of(scope, right)):
-            return operator == "!="
-        return None
-
-    def _is_none(self, value_id: Id) -> bool:
-        """Whether a value is a `table.get(name)` that finds nothing."""
-        origin = self.scope.origin(value_id)
-        call = self.scope.get(origin, v.Call)
-        method = self.scope.get(call.func, v.Attr) if call else None
-        if call is None or method is None or method.name != "get" or not call.args:
-            return self.given.get(origin) == _NO_TEXT
-        has_default = any(self.scope.source(one) != "None" for one in call.args[1:])
-        return not has_default and self._misses(method.base, call.args[0])
-
     def _misses(self, table: Id, key: Id) -> bool:
-        subject = self.texts.of(self.scope, key)
+        subject = patterns(self.of(key))
         is_the_name = any(self.name in text for text in subject)
-        return is_the_name and not overlap(subject, self.texts.inside(self.scope, table))
+        return is_the_name and not overlap(subject, patterns(contents(self.of(table))))
 
     def _fails(self, value_id: Id, depth: int) -> bool:
         """Whether working out a value raises, or gives only what would be found anyway."""
@@ -118,7 +83,7 @@ class _Run:
             return self._fails(value.value, depth + 1)
         if type(value) is v.Subscript:
             if is_namespace(scope, value.base):  # under another key it may hold anything
-                is_same = self.texts.of(scope, value.index) == {self.name}
+                is_same = self.of(value.index) == (self.name,)
                 return is_same or self._fails(value.index, depth + 1)
             return self._misses(value.base, value.index) or self._fails(value.base, depth + 1)
         return type(value) is v.Call and self._call_fails(value_id, value, depth)
@@ -135,18 +100,13 @@ class _Run:
         if name == "import_module" and call.args:
             # A submodule, and those have been looked for.
             own = (".", WILDCARD + ".", scope.module.name + ".")
-            return self.texts.of(scope, call.args[0]) <= {one + self.name for one in own}
+            return patterns(self.of(call.args[0])) <= {one + self.name for one in own}
         sites = sites_of_call(evaluators(self.program)[0], scope, call_id)
         for site in sites:
             given = {
-                number: _NO_TEXT if self._is_none(argument) else self.texts.of(scope, argument)
+                number: self.of(argument)
                 for number, argument in site.match().passed
-                if argument != NONE
-            }
-            given = {
-                number: texts
-                for number, texts in given.items()
-                if texts == {self.name} or self._is_none(site.match().argument(number))
+                if self.of(argument) in ((self.name,), (None,))
             }
             if not given or site.callee.module.is_stub:
                 return False

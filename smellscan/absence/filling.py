@@ -2,10 +2,12 @@
 
 from collections.abc import Callable, Iterator
 
-from smellscan.absence.computed import attribute_writes, reads_parameter
+from smellscan.absence.computed import attribute_writes
 from smellscan.absence.doubts import Wanted
 from smellscan.absence.library_search import package_of
-from smellscan.dataflow.texts import overlap
+from smellscan.dataflow.evaluate import WILDCARD, Patterns, overlap
+from smellscan.dataflow.uses import operands
+from smellscan.dataflow.writes.changes import changes
 from smellscan.facts import values as v
 from smellscan.facts.values import Id
 from smellscan.program.calls.callsites import CallSite, sites_of_call
@@ -17,25 +19,13 @@ from smellscan.program.types.classes import is_subclass
 from smellscan.program.types.inference import evaluators, plain_type_of
 from smellscan.program.types.model import Unknown, Why
 
-_MAX_DEPTH = 3
 _CONSTRUCTING = ("__init__", "__new__", "__init_subclass__", "__post_init__", "__set_name__")
 
 
 def hands_itself_over(program: Program, cls: Scope, wanted: Wanted) -> bool:
     """Whether a method gives `self` to a library that may fill it, as `populate(self)` does."""
-    if not cls.module.in_project:
-        return any(
-            _fills(program, site, number, wanted.name, 1)
-            for method in constructing_methods(cls)
-            for call_id, given in _handed(method, method.method_of_self)
-            for site, number in _receiving(program, method, call_id, given)
-            if site.callee.module is cls.module
-        )
-    return any(
-        _may_fill(program, method, call_id, given, wanted)
-        for method in cls.children
-        for call_id, given in _handed(method, method.method_of_self)
-    )
+    methods, data = _given_to_instances(program, cls)
+    return overlap({wanted.name}, methods if wanted.is_called else data)
 
 
 def is_handed_over(program: Program, scope: Scope, value_id: Id, wanted: Wanted) -> bool:
@@ -44,7 +34,7 @@ def is_handed_over(program: Program, scope: Scope, value_id: Id, wanted: Wanted)
     if scope.get(made, v.Call) is None:
         return False
     return any(
-        _fills(program, site, number, wanted.name, 0)
+        overlap({wanted.name}, _names_set(program, site.callee, number))
         for call_id, given in _handed(scope, lambda argument: scope.origin(argument) == made)
         if call_id < value_id
         for site, number in _receiving(program, scope, call_id, given)
@@ -78,55 +68,62 @@ def _receiving(
         yield from ((site, number) for number, one in site.match().passed if one in given)
 
 
-def _may_fill(
-    program: Program, method: Scope, call_id: Id, given: list[Id], wanted: Wanted
-) -> bool:
-    """A call into another package, made for no result, may set data by ways that we cannot see."""
-    statement = method.body.statements[method.statement_of(call_id)]
-    is_for_effect = statement.kind == "expr" and statement.operands[0] == call_id
-    may_set_data = is_for_effect and not wanted.is_called
-    call = method.values[call_id]
-    assert type(call) is v.Call
-    callee = plain_type_of(program, method, call.func)
-    if may_set_data and any(type(a) is Unknown and a.why is Why.NOT_INSTALLED for a in callee):
-        return True
-    for site, number in _receiving(program, method, call_id, given):
-        function = site.callee
-        is_inherited = (
-            function.owner and method.owner and is_subclass(program, method.owner, function.owner)
-        )
-        if function.module.in_project or function.module.name == "builtins" or is_inherited:
-            continue  # their stores have been looked at
-        package = program.libraries.find(package_of(function))
-        is_unread = wanted.is_special or not (package and package.is_stdlib)
-        if (may_set_data and is_unread) or _fills(program, site, number, wanted.name, 0):
-            return True
-    return False
+@query(on_cycle=(frozenset(), frozenset()))
+def _given_to_instances(program: Program, cls: Scope) -> tuple[Patterns, Patterns]:
+    """The names that the calls which are given `self` may set: as methods, and as data.
+
+    A call into another package, made for no result, may set data by ways that we cannot see.
+    """
+    seen: set[str] = set()
+    unseen: set[str] = set()
+    is_own = cls.module.in_project
+    for method in cls.children if is_own else constructing_methods(cls):
+        for call_id, given in _handed(method, method.method_of_self):
+            is_for_effect = is_own and any(
+                statement.kind == "expr" and statement.operands[0] == call_id
+                for statement in method.body.statements
+            )
+            if is_for_effect and _is_not_installed(program, method, call_id):
+                unseen.add(WILDCARD)
+            for site, number in _receiving(program, method, call_id, given):
+                if _is_outsider(program, site.callee, cls):
+                    seen |= _names_set(program, site.callee, number)
+                    package = program.libraries.find(package_of(site.callee))
+                    if is_for_effect:
+                        unseen.add(f"__{WILDCARD}__" if package and package.is_stdlib else WILDCARD)
+    return frozenset(seen), frozenset(seen | unseen)
 
 
-def _fills(program: Program, site: CallSite, parameter: int, name: str, depth: int) -> bool:
-    function = site.callee
-    sources = source_twins(program, function) if function.module.is_stub else (function,)
+def _is_not_installed(program: Program, scope: Scope, call_id: Id) -> bool:
+    call = scope.get(call_id, v.Call)
+    callee = plain_type_of(program, scope, call.func) if call else ()
+    return any(type(atom) is Unknown and atom.why is Why.NOT_INSTALLED for atom in callee)
+
+
+def _is_outsider(program: Program, function: Scope, cls: Scope) -> bool:
+    """Whether its stores are not among those that have been looked at for a class."""
+    if not cls.module.in_project:
+        return function.module is cls.module
+    is_inherited = function.owner and is_subclass(program, cls, function.owner)
+    return not (function.module.in_project or function.module.name == "builtins" or is_inherited)
+
+
+@query(on_cycle=frozenset())
+def _names_set(program: Program, function: Scope, parameter: int) -> Patterns:
+    """The computed names that a library's function, or one that it calls, sets on an argument."""
     spelled = function.header.parameters[parameter].name  # an overload may have it elsewhere
-    return any(
-        _stores_on(program, source, number, name, depth)
+    sources = source_twins(program, function) if function.module.is_stub else (function,)
+    starts = tuple(
+        (source, number)
         for source in sources
         for number, own in enumerate(source.header.parameters)
         if own.name == spelled
     )
-
-
-@query(on_cycle=False)
-def _stores_on(program: Program, function: Scope, parameter: int, name: str, depth: int) -> bool:
-    def is_subject(value_id: Id) -> bool:
-        return reads_parameter(function, value_id, parameter)
-
-    stores = attribute_writes(program, function)
-    return any(is_subject(store.target) and overlap({name}, store.names) for store in stores) or (
-        depth < _MAX_DEPTH
-        and any(
-            _fills(program, site, number, name, depth + 1)
-            for call_id, given in _handed(function, is_subject)
-            for site, number in _receiving(program, function, call_id, given)
-        )
+    # `setattr(x, ...)`, `vars(x)` and `x.__dict__` are where an object gets out of sight.
+    return frozenset(
+        name
+        for escape in changes(program, starts).escapes
+        for store in attribute_writes(program, escape.scope)
+        if store.target in operands(escape.scope.values[escape.at])
+        for name in store.names
     )

@@ -6,7 +6,7 @@ from smellscan.absence.computed import attribute_writes, is_builtin_call, keys_w
 from smellscan.absence.doubts import MembersTable
 from smellscan.absence.fallbacks import could_supply
 from smellscan.absence.library_search import is_assigned_in, package_of
-from smellscan.dataflow.texts import overlap
+from smellscan.dataflow.evaluate import overlap
 from smellscan.facts import values as v
 from smellscan.facts.values import NONE, Id
 from smellscan.program.calls.callgraph import dotted_names

@@ -36,6 +36,12 @@ def is_assigned_in(program: Program, package: str, name: str) -> bool:
     return any("setattr(sys.modules" in line for one in quoting for line in _lines(program, one))
 
 
+def is_rebound_in_library(program: Program, module: str, name: str) -> bool:
+    """Whether another part of a library assigns the variable of one of its modules."""
+    assignment = rf"\b{module.rpartition('.')[2]}\.{re.escape(name)}\s*=(?!=)"
+    return bool(_modules_matching(program, module.partition(".")[0], name, assignment))
+
+
 def has_method_in(program: Program, package: str, name: str) -> bool:
     """Whether any class of a library defines a method of this name."""
     return bool(_modules_matching(program, package, name, rf"\s+def {re.escape(name)}\("))

@@ -8,15 +8,18 @@ from msgspec import Struct
 from smellscan.absence.computed import changes_import_system
 from smellscan.absence.doubts import MembersTable
 from smellscan.absence.excuses import is_excused
+from smellscan.core.exemption import Reason
 from smellscan.core.patterns import regex
 from smellscan.core.snapshot import UNLISTED
+from smellscan.dataflow.conditions import ConditionsTable, consulted_at
 from smellscan.dataflow.exceptions import exception_classes, handlers_around, is_anticipated
-from smellscan.dataflow.guards import is_behind_availability_flag, parts_of_test, tests_around
+from smellscan.dataflow.reach import below
 from smellscan.environment.distributions import normalised
 from smellscan.environment.stdlib import lifetime
 from smellscan.facts import values as v
 from smellscan.facts.model import Within
 from smellscan.facts.values import Id
+from smellscan.program.calls.callgraph import callees, dotted_names
 from smellscan.program.calls.graphs import importing_scopes, imports_of
 from smellscan.program.dependencies import (
     Distributions,
@@ -26,17 +29,28 @@ from smellscan.program.dependencies import (
 )
 from smellscan.program.names.imports import Importable, files_of, follow
 from smellscan.program.program import Program
+from smellscan.program.store.roles import Role
 from smellscan.program.store.scope import Module, Scope
 from smellscan.program.store.tracking import query
 
 _GENERATED = regex(r"_+version_*|version|_?build_?(?:info|meta)\w*|\w+_pb2(?:_grpc)?|\w+_rc")
 _NATIVE_SOURCES = ("Cargo.toml", "CMakeLists.txt", "meson.build", ".pyx", ".c", ".cpp")
 _IMPORT_ERRORS = ("ImportError", "ModuleNotFoundError")
-_ACCESSORY_FOLDERS = frozenset({"example", "examples", "doc", "docs", "bench", "benchmarks"})
 _BUILD_TOOLS = ("setuptools", "pkg_resources", "wheel", "Cython", "pybind11", "setuptools_rust")
 _WRITING_KEYS = ("call:write", "call:write_text", "call:syspath_prepend", "call:makepyfile")
-_PROBE = regex("import|find_spec|available|installed|require", re.IGNORECASE)
+_IMPORTERS = ("importlib.import_module", "builtins.__import__", "pytest.importorskip")
 _MAX_IMPORTERS = 200
+
+
+class Absent(Reason):
+    """Why an import that resolves nowhere is not reported. See the page of unknown-module."""
+
+    GUARDED = "guarded-use"
+    OPTIONAL = "optional-package"
+    OTHER_PLATFORM = "other-platform"
+    PROVIDED = "maybe-provided"
+    BUILT = "built-module"
+    RUN_TIME = "made-at-run-time"
 
 
 class MissingImport(Struct, frozen=True):
@@ -65,16 +79,23 @@ class MissingImport(Struct, frozen=True):
 
 
 @query(on_cycle=())
-def missing_imports(program: Program, module: Module) -> tuple[MissingImport, ...]:
-    """One for each import statement of a module that resolves nowhere and is not guarded."""
+def unresolved_imports(
+    program: Program, module: Module
+) -> tuple[tuple[MissingImport, Absent | None], ...]:
+    """One for each import statement of a module that resolves nowhere, with what excuses it."""
     found: dict[object, MissingImport] = {}
     for scope in importing_scopes(module):
         for number, value in scope.each(scope.body.imports, v.Imported):
             parent, name = follow(program, module, value.level, value.module)
-            missing = MissingImport(scope, number, parent, name)
-            if name and not _is_excused(program, missing):
+            if name and (parent or not value.level):  # else it is above the scanned folder
+                missing = MissingImport(scope, number, parent, name)
                 found.setdefault((scope, scope.statement_of(number), value.module), missing)
-    return tuple(found.values())
+    return tuple((missing, _excuse(program, missing)) for missing in found.values())
+
+
+def missing_imports(program: Program, module: Module) -> list[MissingImport]:
+    """Those of the `unresolved_imports` that nothing excuses."""
+    return [missing for missing, excuse in unresolved_imports(program, module) if not excuse]
 
 
 def imports_of_package(program: Program, package: str) -> Iterator[MissingImport]:
@@ -109,7 +130,7 @@ def is_side_door(module: Module, program: Program) -> bool:
 
 
 def _is_accessory(module: Module) -> bool:
-    return module.is_test or not _ACCESSORY_FOLDERS.isdisjoint(module.path.split("/")[:-1])
+    return module.role in (Role.TEST, Role.EXAMPLE, Role.SCRIPT)
 
 
 def _is_probed_for(program: Program, package: str) -> bool:
@@ -121,10 +142,24 @@ def _is_probed_for(program: Program, package: str) -> bool:
             if is_same and is_anticipated(program, scope, value, *_IMPORT_ERRORS):
                 return True
     return any(
-        _PROBE.search(scope.last_name(call.func)) and package in map(scope.literal, call.args)
+        package in map(scope.literal, call.args) and _looks_for_module(program, scope, call_id)
         for scope in project.scopes_with("text:" + package)
-        for _, call in scope.calls()
+        for call_id, call in scope.calls()
     )
+
+
+def _looks_for_module(program: Program, scope: Scope, call_id: Id) -> bool:
+    """Whether a call finds or imports a module by name, itself or through the project's helpers."""
+    finders = program.knowledge.load(ConditionsTable).environment.union(_IMPORTERS)
+    helpers = (site.callee for site in callees(program, scope, call_id))
+    inside = (
+        (reached.scope, inner)
+        for helper in helpers
+        if helper.module.in_project
+        for reached in below(program, helper, depth=2)
+        for inner in reached.scope.body.calls
+    )
+    return any(finders & dotted_names(program, *call) for call in ((scope, call_id), *inside))
 
 
 def is_tried(program: Program, module: Module) -> bool:
@@ -139,11 +174,11 @@ def is_tried(program: Program, module: Module) -> bool:
 
 
 def _is_adapter(missing: MissingImport, package: str) -> bool:
-    """Code named after a package, or offering it by name, is for the users who chose it."""
+    """A module named after a package, or offering it by name, is for those who chose it."""
     scope = missing.scope
     word = re.sub(r"^py(?=...)|\d+$", "", package.lower())
     is_in_package = "." in scope.module.name and not scope.module.is_test
-    is_named_after = word in scope.full_name.partition(".")[2].lower()
+    is_named_after = word in scope.module.name.partition(".")[2].lower()
     is_offered = scope.kind == "function" and scope in scope.module.scopes_with("text:" + package)
     return is_in_package and (is_named_after or is_offered)
 
@@ -160,8 +195,7 @@ def is_import_excused(program: Program, scope: Scope, value: v.Imported) -> bool
                 (*_IMPORT_ERRORS, "NameError")
             ):
                 return True
-    is_flagged = is_behind_availability_flag(scope, value)
-    return is_flagged or is_excused(program, scope, value, *_IMPORT_ERRORS)
+    return is_excused(program, scope, value, *_IMPORT_ERRORS)
 
 
 @query(on_cycle=False)
@@ -195,45 +229,46 @@ def start_of(program: Program, missing: MissingImport) -> list[Module]:
     return []
 
 
-def _is_excused(program: Program, missing: MissingImport) -> bool:
-    scope, value, parent = missing.scope, missing.value, missing.parent
-    if is_import_excused(program, scope, value):
-        return True
-    if missing.package:
-        return _may_be_optional(program, missing)
-    if parent is None:
-        return True  # above the scanned folder
-    if parent.name.partition(".")[0] in program.knowledge.load(MembersTable).open:
-        return True
+def _excuse(program: Program, missing: MissingImport) -> Absent | None:
+    parent = missing.parent
+    if is_import_excused(program, missing.scope, missing.value):
+        return Absent.GUARDED
+    if missing.package or parent is None:
+        return _package_excuse(program, missing)
     if parent.in_project and is_built(program, missing.name):
-        return True
-    return any(
+        return Absent.BUILT
+    if parent.name.partition(".")[0] in program.knowledge.load(MembersTable).open or any(
         one.facts.problem or (not parent.is_stdlib and changes_import_system(one))
         for one in files_of(program, parent)
-    ) or program.libraries.is_stdlib_elsewhere(f"{parent.name}.{missing.name}")
+    ):
+        return Absent.RUN_TIME
+    is_elsewhere = program.libraries.is_stdlib_elsewhere(f"{parent.name}.{missing.name}")
+    return Absent.OTHER_PLATFORM if is_elsewhere else None
 
 
-def _may_be_optional(program: Program, missing: MissingImport) -> bool:
+def _package_excuse(program: Program, missing: MissingImport) -> Absent | None:
     scope, top = missing.scope, missing.package.partition(".")[0]
-    is_probe = any(one.is_broad for one in handlers_around(program, scope, missing.value))
-    is_asked_for = any(
-        top.lower() in f"{inner.last_name(part)} {inner.literal(part)}".lower()
-        for inner, test, _ in tests_around(scope, missing.value)
-        for part in parts_of_test(inner, test)
-    )
-    return (
-        is_probe
-        or is_asked_for
-        or "call:importorskip" in scope.module.facts.index
-        or top == "__main__"
-        or program.libraries.is_stdlib_elsewhere(top)
-        or might_provide(program, top, scope.module.path)
+    if program.libraries.is_stdlib_elsewhere(top):
+        return Absent.OTHER_PLATFORM
+    if might_provide(program, top, scope.module.path) or _is_for_development(
+        program, scope.module, top
+    ):
+        return Absent.PROVIDED
+    if (
+        "call:importorskip" in scope.module.facts.index
+        or any(one.is_broad for one in handlers_around(program, scope, missing.value))
+        or any(
+            top.lower() in str(part.scope.literal(part.id) or "").lower()
+            for part in consulted_at(program, scope, missing.value)
+        )
+    ):
+        return Absent.OPTIONAL
+    is_made = (
+        top == "__main__"
         or _changes_search_path(scope.module)
-        or is_built(program, top)
         or _is_made_at_run_time(program, scope.module, top)
-        or _is_imported_to_fail(missing)
-        or _is_for_development(program, scope.module, top)
     )
+    return Absent.RUN_TIME if is_made else Absent.BUILT if is_built(program, top) else None
 
 
 def _is_made_at_run_time(program: Program, module: Module, name: str) -> bool:
@@ -247,18 +282,6 @@ def _is_made_at_run_time(program: Program, module: Module, name: str) -> bool:
     quoted = re.compile(rf"[\"'/]{re.escape(name)}(?:\.py)?[\"'/]")
     writes = any(key in module.facts.index for key in _WRITING_KEYS)
     return module.is_test and writes and any(map(quoted.search, module.lines))
-
-
-def _is_imported_to_fail(missing: MissingImport) -> bool:
-    """A test's helper that imports a name and never uses it."""
-    module, name = missing.scope.module, missing.name
-    is_helper = module.is_test and not module.path.rpartition("/")[2].startswith("test")
-    return (
-        is_helper
-        and not missing.value.name
-        and sum(name in line for line in module.lines) == 1
-        and " as " not in module.lines[missing.value.line - 1]
-    )
 
 
 def _is_for_development(program: Program, module: Module, name: str) -> bool:

@@ -18,8 +18,8 @@ from smellscan.absence.library_search import (
     package_of,
 )
 from smellscan.absence.stores import store_doubt
-from smellscan.dataflow.guards import bound_for_type_checkers
-from smellscan.dataflow.texts import ANYTHING, overlap
+from smellscan.dataflow.conditions.typing_only import bound_for_type_checkers
+from smellscan.dataflow.evaluate import ANYTHING, overlap
 from smellscan.facts import values as v
 from smellscan.program.names.imports import Importable, files_of, imported_module, submodule
 from smellscan.program.names.resolution import (

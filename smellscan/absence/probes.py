@@ -3,20 +3,20 @@
 import re
 
 from smellscan.absence.stores import may_be
+from smellscan.dataflow.conditions import ConditionsTable
+from smellscan.dataflow.reach import steps
 from smellscan.facts import values as v
-from smellscan.program.calls.callgraph import dotted_names, project_calls
+from smellscan.program.calls.callgraph import dotted_names
 from smellscan.program.program import Program
 from smellscan.program.store.scope import Module, Scope
 from smellscan.program.types.model import Type
-
-_PROBES = frozenset({"builtins.hasattr", "builtins.getattr"})
 
 
 def is_probed(program: Program, reader: Scope, name: str, owners: Type) -> bool:
     """Whether a `hasattr` or `getattr` that may run before a read asks its owner for the name."""
     return any(
         scope.literal(scope.argument(call, 1)) == name
-        and _PROBES & dotted_names(program, scope, call.func)
+        and program.knowledge.load(ConditionsTable).probes & dotted_names(program, scope, call.func)
         and (
             scope is reader
             or any(may_be(program, scope, call.args[0], owner) is not False for owner in owners)
@@ -44,7 +44,7 @@ def _may_guard(program: Program, prober: Scope, reader: Scope) -> bool:
     if prober.owner is not None and prober.owner is reader.owner:
         return True
     return any(
-        site.callee is callee
+        step.callee is callee
         for caller, callee in ((prober, reader), (reader, prober))
-        for site in project_calls(program, caller)
+        for step in steps(program, caller)
     )

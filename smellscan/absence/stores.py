@@ -5,7 +5,7 @@ from collections.abc import Iterator
 from smellscan.absence.computed import ComputedStore, computed_stores
 from smellscan.absence.doubts import Doubt, Wanted, is_interface, is_mock
 from smellscan.absence.hooks import is_closed, maker_of
-from smellscan.dataflow.texts import ANYTHING, WILDCARD, Patterns, Texts, overlap
+from smellscan.dataflow.evaluate import ANYTHING, WILDCARD, Patterns, overlap, texts, texts_inside
 from smellscan.facts import values as v
 from smellscan.facts.model import ParameterKind
 from smellscan.facts.values import NONE, Id
@@ -183,7 +183,7 @@ def _applied_in(cls: Scope) -> Iterator[Id]:
 @query(on_cycle=ANYTHING)
 def names_passed(program: Program, store: ComputedStore) -> Patterns:
     """The names that the project's callers give to a function which stores under them."""
-    scope, texts = store.scope, Texts(program)
+    scope = store.scope
     key = scope.origin(store.key)
     is_collection = scope.get(key, v.Param) is None
     parameter = scope.get(_drawn_from(scope, key), v.Param) if scope.kind == "function" else None
@@ -195,10 +195,16 @@ def names_passed(program: Program, store: ComputedStore) -> Patterns:
         argument = site.match().argument(parameter.index)
         if scope.header.parameters[parameter.index].kind is ParameterKind.VAR_KEYWORD:
             for _, keyword in site.scope.each(site.call.keywords, v.Keyword):
-                names |= {keyword.name} if keyword.name else texts.inside(site.scope, keyword.value)
+                names |= keyword_names(program, site.scope, keyword)
         else:
-            names |= (texts.inside if is_collection else texts.of)(site.scope, argument)
+            names |= (texts_inside if is_collection else texts)(program, site.scope, argument)
     return frozenset(names)
+
+
+def keyword_names(program: Program, scope: Scope, keyword: v.Keyword) -> Patterns:
+    """The name of a keyword argument, or those that a `**spread` may bring."""
+    name = keyword.name
+    return frozenset({name}) if name else texts_inside(program, scope, keyword.value)
 
 
 def _drawn_from(scope: Scope, key: Id) -> Id:

@@ -2,7 +2,7 @@
 
 from collections.abc import Iterator
 
-from smellscan.dataflow.texts import Patterns, Texts
+from smellscan.dataflow.evaluate import Patterns, texts
 from smellscan.facts import values as v
 from smellscan.facts.values import NONE
 from smellscan.program.names.spellings import spellings
@@ -29,5 +29,5 @@ def texts_given(program: Program, function: str, position: int | None, keyword: 
         if inner and scope.last_name(inner.func) == keyword:  # `backref=backref("name")`
             argument = scope.argument(inner, 0, "name")
         if argument != NONE:
-            names |= Texts(program).of(scope, argument)
+            names |= texts(program, scope, argument)
     return frozenset(names)

@@ -5,7 +5,8 @@ A model has its fields, what each of them brings, and what queries and relations
 
 from collections.abc import Iterator
 
-from smellscan.dataflow.texts import WILDCARD, Patterns, Texts, overlap
+from smellscan.absence.stores import keyword_names
+from smellscan.dataflow.evaluate import WILDCARD, Patterns, overlap, texts, texts_inside
 from smellscan.facts import values as v
 from smellscan.facts.values import NONE
 from smellscan.frameworks.arguments import calls_spelled, texts_given
@@ -106,10 +107,10 @@ def _related_names(program: Program) -> Patterns:
             names.update(form.format(cls.name.lower()) for form in _OF_A_MODEL)
         for _, keyword in cls.each(range(len(cls.values)), v.Keyword):
             if keyword.name == "related_name":
-                names.update(_filled_in(Texts(program).of(cls, keyword.value)))
+                names.update(_filled_in(texts(program, cls, keyword.value)))
         for meta in (child for child in cls.children if child.name == "Meta"):
             for _, bound in meta.each(meta.body.bindings.get("default_related_name", ()), v.Bound):
-                names.update(_filled_in(Texts(program).of(meta, bound.value)))
+                names.update(_filled_in(texts(program, meta, bound.value)))
     return frozenset(names)
 
 
@@ -127,11 +128,10 @@ def _annotations(program: Program) -> Patterns:
     for scope, call in calls_spelled(program, "annotate"):
         names.update([WILDCARD + "__" + WILDCARD] if call.args else [])  # `book__count`
         for _, keyword in scope.each(call.keywords, v.Keyword):
-            spread = () if keyword.name else Texts(program).inside(scope, keyword.value)
-            names.update(spread or [keyword.name])
+            names |= keyword_names(program, scope, keyword)
     for scope, call in calls_spelled(program, "extra"):
         if (columns := scope.argument(call, 0, "select")) != NONE:
-            names |= Texts(program).inside(scope, columns)
+            names |= texts_inside(program, scope, columns)
     for query_text in texts_given(program, "raw", 0, "raw_query"):
         names.update(query_text.replace(",", " ").split())
     return frozenset(names)

@@ -1,7 +1,7 @@
 """A declarative model has what its classes declare, and the far ends of others' relationships."""
 
 from smellscan.absence.library_search import package_of
-from smellscan.dataflow.texts import overlap
+from smellscan.dataflow.evaluate import overlap
 from smellscan.facts import values as v
 from smellscan.facts.values import Id
 from smellscan.frameworks.arguments import texts_given

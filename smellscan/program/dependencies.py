@@ -18,16 +18,13 @@ from smellscan.environment.manifests.model import Requirement
 from smellscan.environment.model import Need
 from smellscan.program.program import Program
 from smellscan.program.store.layout import is_inside
+from smellscan.program.store.roles import Role
 from smellscan.program.store.scope import Module
 from smellscan.program.store.tracking import query
 
 _PREFIX = regex(r"^(?:python3?-|pytest-|py-?|django-|flask-|sphinx-|apache-|scikit-)")
 _SUFFIX = regex(
     r"(?:-(?:python|py|binary|headless|cpu|gpu|nightly|client|sdk|api|lib|core|base|ng|cu\d+))+$"
-)
-_UNSHIPPED_FOLDERS = frozenset(
-    {"bench", "benchmark", "benchmarks", "ci", "demo", "demos", "dev", "doc", "docs", "docs_src"}
-    | {"example", "examples", "notebooks", "samples", "scripts", "tools"}
 )
 # Each with the modules of the tool that runs it, which need not be in the project's environment.
 _BUILD_FILES = {
@@ -100,18 +97,12 @@ def _all_requirements(program: Program) -> list[Requirement]:
 
 def is_shipped(program: Program, module: Module) -> bool:
     """Whether users run a module, rather than those who build, test or document the project."""
-    if module.is_test or module.is_stub or not program.project.is_reported(module.path):
+    if module.is_stub or not program.project.is_reported(module.path):
         return False
-    program.project.files()  # the layout depends on which files there are
-    is_package = program.project.layout.is_package
-    *folders, file = module.path.split("/")
-    parents = ["/".join(folders[:depth]) for depth in range(len(folders) + 1)]
-    if file in _BUILD_FILES and any(one.folder == parents[-1] for one in declarations(program)):
+    folder, _, file = module.path.rpartition("/")
+    if file in _BUILD_FILES and any(one.folder == folder for one in declarations(program)):
         return False
-    return not any(
-        folder.startswith(".") or (folder in _UNSHIPPED_FOLDERS and not is_package(parent))
-        for parent, folder in zip(parents, folders, strict=False)
-    )
+    return module.role in (Role.SHIPPED, Role.MIGRATION, Role.VENDORED)
 
 
 @query(on_cycle=frozenset())
@@ -150,9 +141,12 @@ def might_provide(program: Program, top_level_name: str, path: str = "") -> bool
         return True  # it loads the project's plug-in, so it is there whenever that runs
     script = script_declaration(program, path) if path else None
     inline = script.requirements if script else ()
-    packages = {*_absent_packages(program), *by_name(inline), *required_by(program, inline)}
     module = program.project.module(path) if path else None
-    if module and (not is_shipped(program, module) or _is_build_hook(program, path)):
+    is_tooling = module and (not is_shipped(program, module) or _is_build_hook(program, path))
+    is_product = bool(module and not is_tooling and (module.is_package or "." in module.name))
+    absent = _absent_packages(program, is_product)
+    packages = {*absent, *by_name(inline), *required_by(program, inline)}
+    if is_tooling:
         if top_level_name in _BUILD_FILES.get(path.rpartition("/")[2], ()):
             return True
         packages |= _installed_by_tools(program)
@@ -216,13 +210,17 @@ def could_be_imported_as(program: Program, package: str, top_level_name: str) ->
 
 
 @query(on_cycle=frozenset())
-def _absent_packages(program: Program) -> frozenset[str]:
-    """What a full install would add to the environment, as far as can be told."""
+def _absent_packages(program: Program, for_users: bool) -> frozenset[str]:
+    """What a full install would add to the environment, as far as can be told.
+
+    Users do not get what only the tools of development bring with them.
+    """
     project, installed = program.project, program.libraries.distributions()
     wanted = {one.name for one in not_installed(program)}
-    if wanted:
+    bringing = [one for one in _all_requirements(program) if not for_users or one.kind != "dev"]
+    if any(one.name in wanted for one in bringing):
         wanted |= read_locked_names(project.files(), project.read)
-    wanted.update(required_by(program, _all_requirements(program)))
+    wanted.update(required_by(program, bringing))
     return frozenset(name for name in wanted if name not in installed)
 
 

@@ -160,3 +160,61 @@ def test_a_module_that_is_imported_as_optional_is_no_script(tmp_path, caught, le
     }
     findings = scan_project(write_project(tmp_path, files), ["unknown-module"]).findings
     assert [one.level for one in findings] == [level]
+
+
+@pytest.mark.parametrize(
+    ("refusal", "levels"), [("hasattr(self, name)", []), ("name not in ALLOWED", ["error"])]
+)
+def test_a_setter_that_refuses_only_taken_names_adds_methods(tmp_path, refusal, levels):
+    """As aiosql's does, for each query in a file."""
+    library = f"""
+        ALLOWED = ("load",)
+        class Queries:
+            def add(self, name, function):
+                if {refusal}:
+                    raise KeyError(name)
+                setattr(self, name, function)
+            def load(self, found):
+                for function in found:
+                    self.add(function.__name__, function)
+                return self
+    """
+    python = make_environment(tmp_path / "env", {"sqlfiles.py": library})
+    source = "import sqlfiles\nsqlfiles.Queries().load([]).get_user(1)\n"
+    project = write_project(tmp_path / "project", {"a.py": source})
+    findings = scan_project(project, ["unknown-member"], python=python).findings
+    assert [found.level for found in findings] == levels
+
+
+def test_a_variable_that_its_library_replaces_may_be_of_any_class(tmp_path):
+    """As SQLAlchemy's pytest plug-in replaces `testing.config.requirements`."""
+    library = {
+        "suite/__init__.py": "",
+        "suite/config.py": "class Default: ...\nrequirements = Default()\noptions = Default()\n",
+        "suite/plugin.py": "from . import config\ndef start(cls): config.requirements = cls()\n",
+    }
+    python = make_environment(tmp_path / "env", library)
+    source = "from suite import config\nconfig.requirements.views\nconfig.options.views\n"
+    project = write_project(tmp_path / "project", {"a.py": source})
+    findings = scan_project(project, ["unknown-member"], python=python).findings
+    assert [found.location.line for found in findings] == [3]
+
+
+def test_members_that_a_library_copies_from_another_are_there(tmp_path):
+    """As Flask-SQLAlchemy 2 copies `Integer` and the rest onto `db`."""
+    library = """
+        import decimal
+        def _include(obj):
+            for key in dir(decimal):
+                if not hasattr(obj, key):
+                    setattr(obj, key, getattr(decimal, key))
+        class Database:
+            def __init__(self):
+                _include(self)
+        class Plain: ...
+    """
+    python = make_environment(tmp_path / "env", {"extension.py": library})
+    source = "import extension\nextension.Database().Decimal\nextension.Plain().Decimal\n"
+    project = write_project(tmp_path / "project", {"a.py": source})
+    findings = scan_project(project, ["unknown-member"], python=python).findings
+    assert [found.location.line for found in findings] == [3]

@@ -1,6 +1,7 @@
 """Proofs never read spelling: renames, comments and unrelated files change no `api` finding."""
 
 import ast
+import builtins
 import io
 import keyword
 import random
@@ -28,7 +29,10 @@ MISLEADING_COMMENTS = (
     *("# type: ignore", "# noqa", "# pylint: disable=no-member", "# broken since May"),
     *("# optional; only on Python 2", "# setattr(self, name, value)", "# pragma: no cover"),
 )
-WORD = re.compile(r"[^\W\d]\w*")
+WORD = re.compile(r"(?<![\w\\!])[^\W\d]\w*")  # but no escape or conversion in a string
+MANGLED = re.compile(r"_([^_]\w*?)(__\w+)")
+STRING_PREFIXES = {"b", "f", "r", "t", "u", "br", "rb", "fr", "rf"}
+COMPUTES_NAMES = re.compile(rb"attr\(|attr__|__dict__|(?:globals|vars|locals)\(")
 
 
 @cache
@@ -37,48 +41,86 @@ def standard_words():
     return {word for stub in stubs for word in WORD.findall(stub.read_text("utf-8"))}
 
 
-def renamable(files):
-    """The names that only the project gives a meaning to, and that it never builds from parts."""
-    nodes = [node for path in python_paths(files) for node in ast.walk(ast.parse(files[path]))]
-    own_modules = {word for path in files for word in WORD.findall(path)}
-    bound, shared, imported, texts = set(), set(), set(), set()
+def syntax_nodes(files):
+    return [node for path in python_paths(files) for node in ast.walk(ast.parse(files[path]))]
+
+
+def bound_names(nodes):
+    names = set()
     for node in nodes:
         match node:
             case ast.ClassDef(name=name) | ast.FunctionDef(name=name):
-                bound.add(name)
+                names.add(name)
             case ast.AsyncFunctionDef(name=name) | ast.arg(arg=name):
-                bound.add(name)
+                names.add(name)
             case ast.Name(id=name, ctx=ast.Store()) | ast.Attribute(attr=name, ctx=ast.Store()):
-                bound.add(name)
-            case ast.Constant(value=str(text)):
-                texts.update(WORD.findall(text))
+                names.add(name)
+    return {name for name in names if not name.endswith("__")}
+
+
+def member_names(nodes):
+    """The names that code elsewhere may know too: attributes, keywords, and what a class offers."""
+    names = set()
+    for node in nodes:
         match node:
             case ast.Attribute(attr=name) | ast.keyword(arg=name):
-                shared.add(name)
-            case ast.ClassDef(body=body):
-                shared.update(WORD.findall(" ".join(map(ast.unparse, body))))
+                names.add(name)
+            case ast.ClassDef(body=body, bases=bases):
+                for member in body:
+                    is_definition = hasattr(member, "name")
+                    names |= {member.name} if is_definition else bound_names(ast.walk(member))
+                    if bases and hasattr(member, "args"):  # it may be an override
+                        names |= bound_names(ast.walk(member.args))
+    return names - {"self", "cls"}
+
+
+def foreign_names(files, nodes, own_modules):
+    """What is imported from libraries, what pytest injects, and the words of manifests."""
+    names = set()
+    for node in nodes:
+        match node:
             case ast.Import(names=aliases):
-                imported.update(WORD.findall(" ".join(alias.name for alias in aliases)))
-            case ast.ImportFrom(module=module, names=aliases, level=0):
-                imported.update(WORD.findall(module))
-                if module.partition(".")[0] not in own_modules:
-                    imported.update(alias.name for alias in aliases)
+                names.update(WORD.findall(" ".join(alias.name for alias in aliases)))
+            case ast.ImportFrom(module=module, names=aliases):
+                names.update(WORD.findall(module or ""))
+                if not node.level and module.partition(".")[0] not in own_modules:
+                    names.update(alias.name for alias in aliases)
+    for path, data in files.items():
+        lines = data.decode().splitlines()
+        if path not in python_paths(files) or "# /// script" in lines:
+            names.update(WORD.findall(data.decode()))
+    return names | {"mocker", "monkeypatch", "TYPE_CHECKING", "pytestmark"}
+
+
+def renamable(files):
+    """The names that only the project gives a meaning to, and that nothing builds from parts."""
+    nodes = syntax_nodes(files)
+    own_modules = {word for path in files for word in WORD.findall(path)}
+    bound, members = bound_names(nodes), member_names(nodes)
+    strings = (node.value for node in nodes if isinstance(node, ast.Constant))
+    texts = {word for text in strings if isinstance(text, str) for word in WORD.findall(text)}
     tops = {
         (getattr(node, "module", None) or node.names[0].name).partition(".")[0]
         for node in nodes
         if isinstance(node, (ast.Import, ast.ImportFrom)) and not getattr(node, "level", 0)
     }
-    if tops - own_modules - sys.stdlib_module_names:
-        bound -= shared  # a library may call it, or have a member of that name
-    other_files = b" ".join(files[path] for path in files.keys() - python_paths(files)).decode()
-    fixed = standard_words() | own_modules | imported | set(WORD.findall(other_files))
+    uses_library = bool(tops - own_modules - sys.stdlib_module_names)
+    shared = members | texts
+    fixed = {*dir(builtins), *keyword.softkwlist, *STRING_PREFIXES, *own_modules}
+    fixed |= foreign_names(files, nodes, own_modules)
+    fixed |= shared if uses_library else shared & standard_words()
+    # Django makes `author_id` of a field and `book_set` of a class.
+    derived = {f"_{name}_" for name in members - bound if name} if uses_library else set()
+    pieces = texts if any(map(COMPUTES_NAMES.search, files.values())) else set()
     return sorted(
         name
-        for name in bound - fixed - set(keyword.softkwlist)
+        for name in bound - fixed
         if not name.lower().startswith(("test", "pytest", "setup", "teardown"))
-        and "__" not in name
+        and not MANGLED.fullmatch(name)
+        and not any(f"_{name.lower()}_" in other for other in derived)
         and not any(
-            text != name and len(text) > 2 and (text in name or name in text) for text in texts
+            piece != name and len(piece) > 2 and (name.startswith(piece) or name.endswith(piece))
+            for piece in pieces
         )
     )
 
@@ -89,12 +131,17 @@ def python_paths(files):
 
 def renamed(files, _findings, rng):
     names = {
-        name: f"{'_' * name.startswith('_')}{rng.choice(MISLEADING_NAMES)}Q{number}"
+        name: f"{re.match('_*', name)[0]}{rng.choice(MISLEADING_NAMES)}Q{number}"
         for number, name in enumerate(renamable(files))
     }
 
+    def rename(name):
+        if mangled := MANGLED.fullmatch(name):
+            return "_" + "".join(map(rename, mangled.groups()))
+        return names.get(name, name)
+
     def rewrite(data):
-        return WORD.sub(lambda word: names.get(word[0], word[0]), data.decode()).encode()
+        return WORD.sub(lambda word: rename(word[0]), data.decode()).encode()
 
     return files | {path: rewrite(files[path]) for path in python_paths(files)}
 
@@ -116,11 +163,12 @@ def recommented(files, _findings, rng):
 
 
 def with_unrelated_file(files, findings, rng):
-    """It stores, defines and quotes every name that a finding mentions, for classes of its own."""
+    """It stores, defines and quotes every member and reported name, for classes of its own."""
     quoted = " ".join(re.findall(r"`([^`]*)`", " ".join(found.message for found in findings)))
+    read = member_names(syntax_nodes(files))  # as they are spelled after a rename
     names = sorted(
         name
-        for name in set(WORD.findall(quoted))
+        for name in {*WORD.findall(quoted), *filter(None, read)}
         if not keyword.iskeyword(name) and "__" not in name
     )
     rng.shuffle(names)
@@ -131,29 +179,46 @@ def with_unrelated_file(files, findings, rng):
     return files | {"unrelated_module.py": "\n".join(lines).encode() + b"\n"}
 
 
-def api_findings(folder, files):
-    findings = scan_project(write_project(folder, files), ["api"]).findings
-    return [found for found in findings if found.rule != "unchecked-code"]
+def findings_of(rule, folder, files):
+    findings = scan_project(write_project(folder, files), [rule]).findings
+    return [found for found in findings if found.rule == rule]
 
 
 def places(findings):
-    return [
-        (found.location.path, found.location.line, found.rule, found.level) for found in findings
-    ]
+    return sorted((found.location.path, found.location.line, found.level) for found in findings)
+
+
+def parses(files):
+    try:
+        return bool(syntax_nodes(files))
+    except SyntaxError:
+        return False
 
 
 @pytest.mark.parametrize("case", CASES, ids=lambda case: f"{case.parent.name}/{case.name}")
 def test_harmless_edits_change_no_finding(case, tmp_path):
-    files = read_project(case)
-    try:
-        renamable(files)
-    except SyntaxError:
+    rule, files = case.parent.name, read_project(case)
+    if not parses(files):
         pytest.skip("its syntax is newer than this Python's")
-    before = api_findings(tmp_path / "before" / "project", files)
-    for edit in (renamed, recommented, with_unrelated_file):
-        edited = edit(files, before, random.Random(case.name))
-        after = api_findings(tmp_path / edit.__name__ / "project", edited)
-        assert sorted(places(after)) == sorted(places(before)), edit.__name__
+    before = findings_of(rule, tmp_path / "before" / "project", files)
+
+    def places_after(*edits):
+        edited = files
+        for edit in edits:
+            edited = edit(edited, before, random.Random(case.name))
+        folder = tmp_path / "+".join(edit.__name__ for edit in edits) / "project"
+        return places(findings_of(rule, folder, edited))
+
+    edits = (renamed, recommented, with_unrelated_file)
+    assert places_after(*edits) == places(before), [
+        edit.__name__ for edit in edits if places_after(edit) != places(before)
+    ]
+
+
+def test_most_names_are_renamed():
+    projects = list(filter(parses, map(read_project, CASES)))
+    bound = sum(len(bound_names(syntax_nodes(files))) for files in projects)
+    assert sum(len(renamable(files)) for files in projects) / bound > 0.7
 
 
 def test_the_edits_do_edit():

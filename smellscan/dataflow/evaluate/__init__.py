@@ -1,6 +1,13 @@
 """Which constants a value may be: numbers, text with holes, containers and truth."""
 
-from smellscan.dataflow.evaluate.evaluator import Evaluator, constant, constants, decided
+from smellscan.dataflow.evaluate.evaluator import (
+    Evaluator,
+    constant,
+    constants,
+    decided,
+    texts,
+    texts_inside,
+)
 from smellscan.dataflow.evaluate.model import (
     ANY_VALUE,
     ANYTHING,
@@ -36,5 +43,7 @@ __all__ = [
     "only",
     "overlap",
     "patterns",
+    "texts",
+    "texts_inside",
     "union",
 ]

@@ -18,9 +18,11 @@ from smellscan.dataflow.evaluate.model import (
     Constants,
     Items,
     Member,
+    Patterns,
     Reference,
     contents,
     only,
+    patterns,
     truth_of,
     union,
 )
@@ -52,6 +54,16 @@ def constant(program: Program, scope: Scope, value_id: Id) -> Any:
     found = only(constants(program, scope, value_id))
     plain = found if type(found) is Member else operations.as_plain(found)
     return ... if plain is UNKNOWN else plain
+
+
+def texts(program: Program, scope: Scope, value_id: Id) -> Patterns:
+    """The strings that a value may be."""
+    return patterns(constants(program, scope, value_id))
+
+
+def texts_inside(program: Program, scope: Scope, value_id: Id) -> Patterns:
+    """The strings that a container may hold; for a dict, its keys."""
+    return patterns(contents(constants(program, scope, value_id)))
 
 
 def decided(program: Program, scope: Scope, test: Id) -> bool | None:

@@ -4,9 +4,11 @@ from collections.abc import Iterable, Iterator
 
 from msgspec import Struct
 
+from smellscan.core.exemption import Exemption, Reason
 from smellscan.core.finding import Evidence, Finding, Level
 from smellscan.core.location import Location
-from smellscan.dataflow import exceptions, guards
+from smellscan.dataflow import conditions, exceptions
+from smellscan.dataflow.conditions.environment import asked_about
 from smellscan.environment.declared import Declaration
 from smellscan.environment.distributions import normalised
 from smellscan.environment.model import Distribution
@@ -26,9 +28,16 @@ from smellscan.program.store.scope import Module, Scope
 from smellscan.program.store.tracking import query
 from smellscan.rules.base import ProgramRule
 
-_ENVIRONMENT_TESTS = ("sys.version", "sys.platform", "os.name", "platform.")
 _LONGEST_GUARDED_BLOCK = 3  # a broad handler around more statements is not about the import
 _IMPORTS_SHOWN = 3
+
+
+class Spared(Reason):
+    """Why an import of an undeclared package is not reported."""
+
+    GUARDED = "guarded-use"
+    OPTIONAL = "optional-module"
+    COVERED = "part-of-declared"
 
 
 class _Use(Struct, frozen=True):
@@ -36,6 +45,7 @@ class _Use(Struct, frozen=True):
     manifest: str  # the list that should name it
     name: str  # as imported
     location: Location
+    reason: Spared | None
 
 
 class UndeclaredDependency(ProgramRule):
@@ -46,12 +56,15 @@ class UndeclaredDependency(ProgramRule):
     level = Level.WARNING
     tables = (Distributions,)
 
-    def check_project(self, program: Program) -> Iterable[Finding]:
+    def check_project(self, program: Program) -> Iterable[Finding | Exemption]:
         """Start from the installed names, which are few, and look only at files that use them."""
         groups: dict[tuple[str, str], list[_Use]] = {}
         for name in program.libraries.installed_names():
             for use in _undeclared_uses(program, name):
-                groups.setdefault((use.package.name, use.manifest), []).append(use)
+                if use.reason:
+                    yield self.exempt(use.reason, use.location)
+                else:
+                    groups.setdefault((use.package.name, use.manifest), []).append(use)
         for uses in groups.values():
             yield self._finding(program, sorted(uses, key=lambda use: use.location))
 
@@ -93,55 +106,60 @@ def _uses_in(program: Program, module: Module, name: str, manifest: Declaration)
     if normalised(name) in declared_for(program, module.path):
         return
     imports = [
-        (scope, value)
-        for scope, value in _imports_naming(module, name)
+        (scope, number, value)
+        for scope, number, value in _imports_naming(module, name)
         if not value.level and value.module.partition(".")[0] == name
     ]
-    if any(_is_probe(program, scope, value) for scope, value in imports):
-        return  # the module's other imports of it run only once that one has worked
     statements = set()
-    for scope, value in imports:
+    for scope, number, value in imports:
         package = _undeclared_package(program, module, value)
-        if package and not _is_guarded(program, scope, value):
-            statement = scope.body.statements[_statement_of(scope, value)]
-            if (package.name, statement.line) not in statements and not _is_optional(
-                program, module
-            ):
-                statements.add((package.name, statement.line))
-                yield _Use(package, manifest.path, value.module, scope.head(statement))
+        statement = scope.body.statements[scope.statement_of(number)]
+        if package is None or (package.name, statement.line) in statements:
+            continue
+        statements.add((package.name, statement.line))
+        reason = None
+        # A module's other imports of a package run only once a probe for it has worked.
+        is_probed = any(_is_probe(program, inner, other) for inner, _, other in imports)
+        if _is_covered(program, module, name, package):
+            reason = Spared.COVERED
+        elif is_probed or _is_guarded(program, scope, value):
+            reason = Spared.GUARDED
+        elif _is_optional(program, module):
+            reason = Spared.OPTIONAL
+        yield _Use(package, manifest.path, value.module, scope.head(statement), reason)
 
 
-def _statement_of(scope: Scope, value: v.Imported) -> int:
-    return scope.statement_of(next(at for at in scope.body.imports if scope.values[at] is value))
-
-
-def _imports_naming(module: Module, name: str) -> Iterator[tuple[Scope, v.Imported]]:
+def _imports_naming(module: Module, name: str) -> Iterator[tuple[Scope, v.Id, v.Imported]]:
     for scope in module.scopes_with(f"import:{name}"):
-        for _, value in scope.each(scope.body.imports, v.Imported):
+        for number, value in scope.each(scope.body.imports, v.Imported):
             if name == value.name or name in value.module.split("."):
-                yield scope, value
+                yield scope, number, value
 
 
 def _undeclared_package(program: Program, module: Module, value: v.Imported) -> Distribution | None:
     found, _ = follow(program, module, 0, value.module)
     if found is None or found.in_project or found.is_stdlib:
         return None
-    declared, installed = declared_for(program, module.path), program.libraries.distributions()
-    table = program.knowledge.load(Distributions)
-    # Any build of the same code will do, such as psycopg2-binary; a namespace says nothing of that.
-    top_level = program.libraries.find(value.module.partition(".")[0])
-    builds = table.providers.get(top_level.name, []) if top_level and top_level.source else []
-    if any(name in declared for name in builds):
-        return None
     package = program.libraries.distribution(f"{value.module}.{value.name}".rstrip("."))
-    if package is None or package.name in declared or package.name in own_names(program):
-        return None
-    if table.part_of.get(package.name) in declared:
-        return None
-    metapackages = (
-        one for name, one in declared.items() if name in installed and not installed[name].modules
+    is_named = package and package.name in {
+        *declared_for(program, module.path),
+        *own_names(program),
+    }
+    return None if is_named else package
+
+
+def _is_covered(program: Program, module: Module, name: str, package: Distribution) -> bool:
+    """Whether a declared package is another build of it, has it as a part, or only bundles it."""
+    declared, installed = declared_for(program, module.path), program.libraries.distributions()
+    table, top_level = program.knowledge.load(Distributions), program.libraries.find(name)
+    # A namespace says nothing of which code is in it.
+    builds = table.providers.get(name, []) if top_level and top_level.source else []
+    if any(other in declared for other in (*builds, table.part_of.get(package.name))):
+        return True
+    bundles = (
+        one for key, one in declared.items() if key in installed and not installed[key].modules
     )
-    return None if package.name in required_by(program, metapackages) else package
+    return package.name in required_by(program, bundles)
 
 
 def _main_list(program: Program, path: str) -> Declaration | None:
@@ -174,12 +192,10 @@ def _is_probe(program: Program, scope: Scope, value: v.Imported) -> bool:
 def _is_guarded(program: Program, scope: Scope, value: v.Imported) -> bool:
     return (
         _is_probe(program, scope, value)
-        or guards.may_not_run_here(program, scope, value)
-        or guards.is_behind_availability_flag(scope, value)
+        or conditions.may_not_run_here(program, scope, value)
         or any(
-            inner.path(part).startswith(_ENVIRONMENT_TESTS)
-            for inner, test, _ in guards.tests_around(scope, value)
-            for part in guards.parts_of_test(inner, test)
+            asked_about(program, inner, test)
+            for inner, test, _ in conditions.tests_around(scope, value)
         )
     )
 
@@ -192,8 +208,8 @@ def _is_optional(program: Program, module: Module) -> bool:
         _is_guarded(program, scope, value)
         for path in program.project.paths_with(f"import:{name}")
         if (importer := program.project.module(path)) and not importer.is_test
-        for scope, value in _imports_naming(importer, name)
+        for scope, _, value in _imports_naming(importer, name)
         if f"{absolute_name(importer, value)}.{value.name}.".startswith(f"{module.name}.")
-        and not guards.is_for_type_checkers(scope, value)
+        and not conditions.is_for_type_checkers(scope, value)
     ]
     return bool(are_guarded) and all(are_guarded)

@@ -6,8 +6,6 @@ from msgspec.structs import replace
 
 from smellscan.absence.annotations import is_annotation_suspect
 from smellscan.absence.attributes import (
-    Outcome,
-    judge,
     judge_read,
     lacking_despite_annotation,
     lacking_fallback,
@@ -16,6 +14,7 @@ from smellscan.absence.classes import is_instance_only
 from smellscan.absence.computed import changes_import_system
 from smellscan.absence.doubts import Doubt, MembersTable
 from smellscan.absence.excuses import is_excused
+from smellscan.absence.judging import Outcome, judge
 from smellscan.absence.missing_imports import is_built, is_import_excused
 from smellscan.absence.modules import is_only_for_type_checkers
 from smellscan.absence.probes import is_probed, is_set_by_embedded_code
@@ -23,7 +22,7 @@ from smellscan.core.exemption import Exemption, Reason
 from smellscan.core.finding import Evidence, Finding, Level
 from smellscan.core.location import Location
 from smellscan.core.repair import AddImport, Repair, Replace
-from smellscan.dataflow.guards import is_never_evaluated
+from smellscan.dataflow.conditions.typing_only import is_never_evaluated
 from smellscan.facts import values as v
 from smellscan.facts.values import NONE, Id
 from smellscan.frameworks.mock.targets import Patch, may_be_mock, patches
@@ -282,21 +281,10 @@ def _may_be_submodule(program: Program, source: Importable, name: str) -> bool:
     return is_open and any(map(changes_import_system, files_of(program, source)))
 
 
-def _is_deferred_for_newer_python(
-    program: Program, scope: Scope, source: Importable, name: str
-) -> bool:
-    """Whether a function of the same name wraps what only another version of Python has."""
-    is_wrapper = scope.kind == "function" and scope.owner is None and scope.name == name
-    stubs = files_of(program, source) if is_wrapper and source.is_stdlib else ()
-    return any(name in one.scope.body.bindings for one in stubs)
-
-
 def _import_excuse(
     program: Program, scope: Scope, value: v.Imported, source: Importable
 ) -> Spared | None:
-    if is_import_excused(program, scope, value) or _is_deferred_for_newer_python(
-        program, scope, source, value.name
-    ):
+    if is_import_excused(program, scope, value):
         return Spared.GUARDED
     return Spared.SUBMODULE if _may_be_submodule(program, source, value.name) else None
 

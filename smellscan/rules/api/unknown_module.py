@@ -3,6 +3,7 @@
 from collections.abc import Iterable
 
 from smellscan.absence.missing_imports import (
+    Absent,
     MissingImport,
     imports_of_package,
     is_left_to_notice,
@@ -11,11 +12,13 @@ from smellscan.absence.missing_imports import (
     is_tried,
     missing_imports,
     start_of,
+    unresolved_imports,
 )
-from smellscan.core.errors import nearest
+from smellscan.core.exemption import Exemption
 from smellscan.core.finding import Evidence, Finding, Level
 from smellscan.core.location import Location
 from smellscan.core.repair import Repair, Replace
+from smellscan.core.spelling import suggest
 from smellscan.environment.distributions import normalised
 from smellscan.environment.stdlib import lifetime
 from smellscan.program.dependencies import Distributions, absent_host, has_unknown_needs
@@ -37,9 +40,11 @@ class UnknownModule(ProgramRule, ChangeRule):
     level = Level.ERROR
     tables = (Distributions,)
 
-    def check(self, module: Module, program: Program) -> Iterable[Finding]:
-        for missing in missing_imports(program, module):
-            if not missing.package:
+    def check(self, module: Module, program: Program) -> Iterable[Finding | Exemption]:
+        for missing, excuse in unresolved_imports(program, module):
+            if excuse:
+                yield self.exempt(excuse, _location(missing))
+            elif not missing.package:
                 yield self._missing_submodule(program, missing)
             elif not is_left_to_notice(program, missing.package):
                 yield from self._absent_package(program, missing)
@@ -56,7 +61,9 @@ class UnknownModule(ProgramRule, ChangeRule):
                     step = Evidence("this change is the first to import it")
                     yield self._package_finding(program, missing, Level.ERROR, [step])
 
-    def _absent_package(self, program: Program, missing: MissingImport) -> Iterable[Finding]:
+    def _absent_package(
+        self, program: Program, missing: MissingImport
+    ) -> Iterable[Finding | Exemption]:
         if lifetime(missing.package):
             yield self._package_finding(program, missing, Level.ERROR, [])
             return
@@ -78,8 +85,9 @@ class UnknownModule(ProgramRule, ChangeRule):
                 steps.append(Evidence(f"`{chain[0].name}` is itself imported as optional"))
             yield self._package_finding(program, missing, level, steps)
             return
-        is_first = every[:1] == [missing]
-        if is_first and not is_optional and not any(start_of(program, one) for one in every):
+        if is_optional:
+            yield self.exempt(Absent.OPTIONAL, _location(missing))
+        elif every[:1] == [missing] and not any(start_of(program, one) for one in every):
             others = [Evidence("also imported here", _location(one)) for one in every[1:4]]
             yield self._package_finding(program, missing, Level.WARNING, others)
 
@@ -120,6 +128,8 @@ class UnknownModule(ProgramRule, ChangeRule):
                 Evidence(f"here `{written}` means `{absolute_name(missing.scope.module, value)}`")
             ]
         location, better = _location(missing), _better_path(program, missing)
+        alike = suggest(missing.name, entries(program, parent)).candidates
+        hint = better or "` or `".join(f"{parent.name}.{name}".lstrip(".") for name in alike)
         can_rewrite = (
             better
             and value.name
@@ -129,7 +139,7 @@ class UnknownModule(ProgramRule, ChangeRule):
             f"{owner} has no module `{dotted}`",
             location,
             evidence=[*steps, *handler_evidence(program, missing.scope, value)],
-            help=f"did you mean `{better}`?" if better else "",
+            help=f"did you mean `{hint}`?" if hint else "",
             reproduce="" if parent.in_project else f"import {dotted}",
             repair=Repair(f"Import from `{better}`", (Replace(location, better),))
             if can_rewrite
@@ -153,7 +163,7 @@ def _location(missing: MissingImport) -> Location:
 
 
 def _better_path(program: Program, missing: MissingImport) -> str:
-    """The same path with another number of dots, else with the nearest name, else moved deeper."""
+    """The same path with another number of dots, else moved deeper, else with a slip mended."""
     importer, value, parent = missing.scope.module, missing.value, missing.parent
     assert parent is not None
     candidates = [(level, value.module) for level in (value.level + 1, value.level - 1)] * bool(
@@ -164,7 +174,7 @@ def _better_path(program: Program, missing: MissingImport) -> str:
     at = parts.index(missing.name)
     for names in (
         *([one, missing.name] for one in siblings if not one.startswith("_")),
-        [nearest(missing.name, siblings, cutoff=0.75) or missing.name],
+        [suggest(missing.name, siblings).fix or missing.name],
     ):
         candidates.append((value.level, ".".join([*parts[:at], *names, *parts[at + 1 :]])))
     for level, dotted in candidates:
