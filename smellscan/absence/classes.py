@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator
 
+from smellscan.absence.abstract import classes_with
 from smellscan.absence.computed import ComputedStore, computed_stores
 from smellscan.absence.doubts import (
     Doubt,
@@ -66,6 +67,12 @@ def object_doubt(program: Program, atom: Instance | ClassValue, wanted: Wanted) 
     cls, name = atom.cls, wanted.name
     if not atom.exact and is_interface(program, cls):
         return Doubt.INTERFACE
+    # The project's own witnesses come first, as they need no library's source.
+    if not atom.exact and any(
+        wanted.may_follow(heir) and is_subclass(program, heir, cls)
+        for heir in classes_with(program, name)
+    ):
+        return Doubt.SUBCLASS
     is_mistake = _is_known_mistake(program, cls, name)
     if not is_mistake and (found := hierarchy_doubt(program, cls, wanted)):
         return found

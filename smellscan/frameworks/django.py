@@ -47,7 +47,10 @@ class Django(WebFramework, ClassMaker):
             return True
         if any(_field_may_add(program, one, name) for one in family):
             return True
-        if overlap({name}, _related_names(program)):
+        if overlap({name}, _related_names(program)) or any(
+            _is_model(program, other) or Unresolved in map(type, ancestry(program, other))
+            for other in _default_names(program).get(name, ())
+        ):
             return True
         return not is_called and overlap({name}, _annotations(program))
 
@@ -103,8 +106,6 @@ def _related_names(program: Program) -> Patterns:
     names = {*texts_given(program, "add_to_class", 0, "name")}
     names |= texts_given(program, "contribute_to_class", 1, "name")
     for cls in program.project.scopes_with("base:*"):
-        if _is_model(program, cls) or Unresolved in map(type, ancestry(program, cls)):
-            names.update(form.format(cls.name.lower()) for form in _OF_A_MODEL)
         for _, keyword in cls.each(range(len(cls.values)), v.Keyword):
             if keyword.name == "related_name":
                 names.update(_filled_in(texts(program, cls, keyword.value)))
@@ -112,6 +113,16 @@ def _related_names(program: Program) -> Patterns:
             for _, bound in meta.each(meta.body.bindings.get("default_related_name", ()), v.Bound):
                 names.update(_filled_in(texts(program, meta, bound.value)))
     return frozenset(names)
+
+
+@query(on_cycle={})
+def _default_names(program: Program) -> dict[str, list[Scope]]:
+    """What each class would give to the far ends of its relations, if it is a model."""
+    classes: dict[str, list[Scope]] = {}
+    for cls in program.project.scopes_with("base:*"):
+        for form in _OF_A_MODEL:
+            classes.setdefault(form.format(cls.name.lower()), []).append(cls)
+    return classes
 
 
 def _filled_in(patterns: Patterns) -> Iterator[str]:

@@ -210,9 +210,10 @@ def test_harmless_edits_change_no_finding(case, tmp_path):
         return places(findings_of(rule, folder, edited))
 
     edits = (renamed, recommented, with_unrelated_file)
-    assert places_after(*edits) == places(before), [
-        edit.__name__ for edit in edits if places_after(edit) != places(before)
-    ]
+    assert places_after(*edits) == places(before), {
+        edit.__name__: sorted(line for _, line, _ in {*places_after(edit)} ^ {*places(before)})
+        for edit in edits
+    }
 
 
 def test_most_names_are_renamed():
