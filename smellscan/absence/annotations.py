@@ -2,7 +2,7 @@
 
 from collections.abc import Iterator
 
-from smellscan.absence.abstract import classes_with, is_made
+from smellscan.absence.abstract import classes_with, is_abstract_method, is_made
 from smellscan.absence.classes import hierarchy_doubt
 from smellscan.absence.doubts import MembersTable, Wanted, is_interface
 from smellscan.absence.judging import first_look, imported_packages
@@ -75,10 +75,13 @@ def breaks_contract(program: Program, scope: Scope, read: v.Attr) -> bool:
 
 
 def _could_fill(program: Program, cls: Scope, interface: Scope) -> bool:
-    """Whether a class derives from an interface, or has any of the members that it declares."""
-    declared = interface.body.bindings
-    is_alike = any(shows_member(program, Instance(cls), name) for name in declared)
-    return is_alike or not declared or is_subclass(program, cls, interface)
+    """By deriving from it, or with some of a project's interface, or all that a library's needs."""
+    if interface.module.in_project:
+        return any(shows_member(program, Instance(cls), name) for name in interface.body.bindings)
+    needed = [method for method in interface.children if is_abstract_method(program, method)]
+    return is_subclass(program, cls, interface) or all(
+        shows_member(program, Instance(cls), method.name) for method in needed or interface.children
+    )
 
 
 def _is_declared_nearby(program: Program, scope: Scope, origin: v.Value) -> bool:

@@ -29,7 +29,7 @@ class ComputedStore(Struct, frozen=True):
 
     scope: Scope
     target: Id
-    key: Id  # what gives the names
+    key: Id  # the name, or a dict of them
     names: Patterns
     is_new: bool = False  # `hasattr` has just shown that the name is not there
 
@@ -120,7 +120,7 @@ def attribute_writes(program: Program, scope: Scope) -> Iterator[ComputedStore]:
             if write.value != NONE and "__dict__" not in scope.source(write.value):
                 yield ComputedStore(scope, target.base, write.value, ANYTHING)
         elif (owner := _dict_owner(scope, write.holder)) != NONE:
-            key = write.at if write.key == NONE else write.key
+            key = write.value if write.key == NONE else write.key
             yield ComputedStore(scope, owner, key, _keys_added(program, write))
     for _, call in scope.calls():
         if setting := _setting(program, scope, call):

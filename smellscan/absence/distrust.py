@@ -10,13 +10,14 @@ from smellscan.absence.judging import Outcome, Verdict, first_look, judge
 from smellscan.absence.library_search import is_rebound_in_library
 from smellscan.absence.refills import later_items
 from smellscan.absence.stores import may_be
-from smellscan.dataflow.conditions import consulted_at
+from smellscan.dataflow.conditions import parts_of_test, tests_around
+from smellscan.dataflow.evaluate.names import global_symbols
 from smellscan.facts import values as v
 from smellscan.facts.model import Within
 from smellscan.facts.values import NONE, Id
 from smellscan.program.calls.callgraph import callees
 from smellscan.program.names.imports import Importable
-from smellscan.program.names.resolution import Binding, reference_symbols
+from smellscan.program.names.resolution import Binding
 from smellscan.program.program import Program
 from smellscan.program.store.scope import Scope
 from smellscan.program.types.annotations import instance_of
@@ -43,7 +44,7 @@ _JSON = ("builtins.dict", "builtins.list", "builtins.str")
 def second_look(program: Program, scope: Scope, read: v.Attr, is_called: bool) -> Verdict | None:
     """None if nothing suggests that the base of a read is other than its type says."""
     owners = without_none(type_of(program, scope, read.base))
-    if _is_misdescribed_local(scope, read.base) or _is_narrowed_unseen(program, scope, read):
+    if _is_misdescribed_local(scope, read.base) or _is_narrowed_unseen(scope, read):
         return Why.NARROWED
     selves = [one.cls for one in owners if isinstance(one, (Instance, ClassValue)) and one.is_self]
     if any(awaits_subclass(program, cls) for cls in selves) or _is_on_made_base(
@@ -53,7 +54,7 @@ def second_look(program: Program, scope: Scope, read: v.Attr, is_called: bool) -
     if _is_left_to_subclass(program, scope, read, owners):
         return Doubt.INTERFACE
     if not is_known(plain_type_of(program, scope, read.base)):
-        if _depends_on_arguments(program, scope, read):
+        if _depends_on_arguments(scope, read):
             return Doubt.STEERED
         if _may_be_own_double(program, scope, read):
             return Doubt.REPLACED
@@ -227,19 +228,18 @@ def _is_misdescribed_local(scope: Scope, value_id: Id) -> bool:
     return any(one.annotation != NONE and scope.get(one.value, v.Call) for _, one in bounds)
 
 
-def _tested(program: Program, scope: Scope, read: v.Attr) -> Iterator[tuple[Scope, v.Value]]:
-    """What the tests around a read consult, in its own scope and those that enclose it."""
-    around = {inner for inner, _ in scope.outwards(read, through_functions=True)}
-    parts = (part for part in consulted_at(program, scope, read) if part.scope in around)
-    return ((part.scope, part.scope.values[part.id]) for part in parts)
+def _tested(scope: Scope, read: v.Attr) -> Iterator[tuple[Scope, v.Value]]:
+    """The parts of the tests around a read, as they are written."""
+    for inner, test, _ in tests_around(scope, read):
+        yield from ((inner, inner.values[part]) for part in parts_of_test(inner, test))
 
 
-def _is_narrowed_unseen(program: Program, scope: Scope, read: v.Attr) -> bool:
+def _is_narrowed_unseen(scope: Scope, read: v.Attr) -> bool:
     """By an `isinstance` outside its closure or handler, or of another item of its container."""
     path, drawn = scope.path(read.base), scope.get(scope.origin(read.base), v.Element)
     container = scope.path(drawn.iterable) if drawn else ""
     is_forgotten = scope.get(read.base, v.Attr) is not None and _is_in_handler(scope, read)
-    for inner, call in _tested(program, scope, read):
+    for inner, call in _tested(scope, read):
         if type(call) is v.Call and call.args and inner.path(call.func) == "isinstance":
             item = inner.get(call.args[0], v.Subscript)
             if container and item and inner.path(item.base) == container:
@@ -256,7 +256,7 @@ def _is_in_handler(scope: Scope, read: v.Attr) -> bool:
 def _is_rebound_from_outside(program: Program, scope: Scope, reference: Id) -> bool:
     """Whether it names a module's variable that other code sets, as `config.store = ...` does."""
     value = scope.values[reference]
-    symbols = reference_symbols(program, scope, reference)
+    symbols = global_symbols(program, scope, reference)
     variables = [one for one in symbols if type(one) is Binding and not one.defined]
     if any(
         one.scope.kind == "module"
@@ -292,11 +292,14 @@ def _is_set_by_name(program: Program, scope: Scope, value_id: Id) -> bool:
     )
 
 
-def _depends_on_arguments(program: Program, scope: Scope, read: v.Attr) -> bool:
+def _depends_on_arguments(scope: Scope, read: v.Attr) -> bool:
     """Callers show a type; a test of another argument may keep just those callers away."""
     root = scope.path(read.base).partition(".")[0]
     own = scope.header.parameters[0].name if scope.receiver else None
     return _is_in_handler(scope, read) or any(
-        type(value) is v.Param and value.name != root and own not in (root, value.name)
-        for _, value in _tested(program, scope, read)
+        type(value) is v.Local
+        and value.name != root
+        and own not in (root, value.name)
+        and any(inner.each(inner.reaching(value.value), v.Param))
+        for inner, value in _tested(scope, read)
     )

@@ -179,7 +179,7 @@ def _is_adapter(missing: MissingImport, package: str) -> bool:
     word = re.sub(r"^py(?=...)|\d+$", "", package.lower())
     is_in_package = "." in scope.module.name and not scope.module.is_test
     is_named_after = word in scope.module.name.partition(".")[2].lower()
-    is_offered = scope.kind == "function" and scope in scope.module.scopes_with("text:" + package)
+    is_offered = scope.kind == "function" and "text:" + package in scope.module.facts.index
     return is_in_package and (is_named_after or is_offered)
 
 

@@ -14,6 +14,8 @@ from smellscan.dataflow.writes.parts import (
     first_attribute,
     unindexed,
 )
+from smellscan.dataflow.writes.sharing import field_reads, project_classes
+from smellscan.facts import values as v
 from smellscan.facts.values import Id
 from smellscan.program.program import Program
 from smellscan.program.store.scope import Scope
@@ -42,7 +44,7 @@ def later_items(program: Program, scope: Scope, value_id: Id) -> Iterator[Type]:
         if not kinds:
             continue
         is_declared = not any(atom.exact for atom in kinds)
-        later = changes(program, tuple(places))
+        later = changes(program, (*places, *_same_fields(program, places)))
         given = [source for source in found.sources if not source.path]
         for write in later.writes:
             for part in put_by(program, write, unindexed(path)):
@@ -56,6 +58,14 @@ def later_items(program: Program, scope: Scope, value_id: Id) -> Iterator[Type]:
         is_written_out = any(isinstance(home.values[at], WRITTEN_OUT) for home, at in places)
         if is_written_out and not is_declared and _is_lost_before(later, scope, value_id, places):
             yield ANY
+
+
+def _same_fields(program: Program, places: list[Place]) -> Iterator[Place]:
+    """The other reads of the fields among some places. A generated `__init__` shows no store."""
+    for scope, value_id in places:
+        field = scope.get(value_id, v.Attr)
+        if field and (owners := project_classes(program, scope, field.base)):
+            yield from field_reads(program, owners, field.name)
 
 
 def _type_of_part(program: Program, source: Source) -> Type:

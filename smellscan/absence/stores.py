@@ -5,11 +5,24 @@ from collections.abc import Iterator
 from smellscan.absence.computed import ComputedStore, computed_stores
 from smellscan.absence.doubts import Doubt, Wanted, is_interface, is_mock
 from smellscan.absence.hooks import is_closed, maker_of
-from smellscan.dataflow.evaluate import ANYTHING, WILDCARD, Patterns, overlap, texts, texts_inside
+from smellscan.dataflow.evaluate import (
+    ANYTHING,
+    WILDCARD,
+    Constants,
+    Evaluator,
+    Items,
+    Patterns,
+    constants,
+    contents,
+    only,
+    overlap,
+    patterns,
+    texts_inside,
+)
 from smellscan.facts import values as v
 from smellscan.facts.model import ParameterKind
 from smellscan.facts.values import NONE, Id
-from smellscan.program.calls.callsites import sites_of_function
+from smellscan.program.calls.callsites import CallSite, sites_of_function
 from smellscan.program.names.imports import Importable
 from smellscan.program.names.resolution import defined_scopes, reference_symbols
 from smellscan.program.program import Program
@@ -183,38 +196,28 @@ def _applied_in(cls: Scope) -> Iterator[Id]:
 @query(on_cycle=ANYTHING)
 def names_passed(program: Program, store: ComputedStore) -> Patterns:
     """The names that the project's callers give to a function which stores under them."""
-    scope = store.scope
-    key = scope.origin(store.key)
-    is_collection = scope.get(key, v.Param) is None
-    parameter = scope.get(_drawn_from(scope, key), v.Param) if scope.kind == "function" else None
-    sites = sites_of_function(evaluators(program)[0], scope) if parameter else ()
-    if parameter is None or not sites:
-        return ANYTHING
-    names: set[str] = set()
+    scope, names = store.scope, set[str]()
+    sites = sites_of_function(evaluators(program)[0], scope) if scope.kind == "function" else ()
     for site in sites:
-        argument = site.match().argument(parameter.index)
-        if scope.header.parameters[parameter.index].kind is ParameterKind.VAR_KEYWORD:
-            for _, keyword in site.scope.each(site.call.keywords, v.Keyword):
-                names |= keyword_names(program, site.scope, keyword)
-        else:
-            names |= (texts_inside if is_collection else texts)(program, site.scope, argument)
-    return frozenset(names)
+        found = Evaluator(program, scope, _arguments(program, site)).of(store.key)
+        names |= patterns(contents(found) if type(only(found)) is Items else found)
+    return frozenset(names) if sites else ANYTHING
+
+
+def _arguments(program: Program, site: CallSite) -> dict[Id, Constants]:
+    passed = site.match().passed
+    given = {number: constants(program, site.scope, argument) for number, argument in passed}
+    for number, parameter in enumerate(site.callee.header.parameters):
+        if parameter.kind is ParameterKind.VAR_KEYWORD:
+            keywords = site.scope.each(site.call.keywords, v.Keyword)
+            names = (
+                name for _, word in keywords for name in keyword_names(program, site.scope, word)
+            )
+            given[number] = (Items("dict", (tuple(sorted(names)),), is_exact=False),)
+    return given
 
 
 def keyword_names(program: Program, scope: Scope, keyword: v.Keyword) -> Patterns:
     """The name of a keyword argument, or those that a `**spread` may bring."""
     name = keyword.name
     return frozenset({name}) if name else texts_inside(program, scope, keyword.value)
-
-
-def _drawn_from(scope: Scope, key: Id) -> Id:
-    """The `given` of `for key, value in given.items()` or `__dict__.update(given)`."""
-    value = scope.values[key]
-    if type(value) is v.Unpacked and value.index == 0:
-        return _drawn_from(scope, scope.origin(value.value))
-    if type(value) is v.Element:
-        return _drawn_from(scope, scope.origin(value.iterable))
-    method = scope.get(value.func, v.Attr) if type(value) is v.Call else None
-    if type(value) is v.Call and method and method.name == "update" and len(value.args) == 1:
-        return scope.origin(value.args[0])
-    return scope.origin(method.base) if method and method.name in ("items", "keys") else key

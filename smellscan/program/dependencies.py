@@ -14,7 +14,8 @@ from smellscan.environment.declared import (
     read_tool_names,
 )
 from smellscan.environment.distributions import normalised
-from smellscan.environment.manifests.model import Requirement
+from smellscan.environment.manifests.locks import locked_needs
+from smellscan.environment.manifests.model import Requirement, decoded
 from smellscan.environment.model import Need
 from smellscan.program.program import Program
 from smellscan.program.store.layout import is_inside
@@ -143,23 +144,36 @@ def might_provide(program: Program, top_level_name: str, path: str = "") -> bool
     inline = script.requirements if script else ()
     module = program.project.module(path) if path else None
     is_tooling = module and (not is_shipped(program, module) or _is_build_hook(program, path))
-    is_product = bool(module and not is_tooling and (module.is_package or "." in module.name))
-    absent = _absent_packages(program, is_product)
-    packages = {*absent, *by_name(inline), *required_by(program, inline)}
+    packages = {*_absent_packages(program), *by_name(inline), *required_by(program, inline)}
     if is_tooling:
         if top_level_name in _BUILD_FILES.get(path.rpartition("/")[2], ()):
             return True
         packages |= _installed_by_tools(program)
-    if any(could_be_imported_as(program, package, top_level_name) for package in packages):
-        return True
+    sources = {one for one in packages if could_be_imported_as(program, one, top_level_name)}
     # A package whose requirements are not on record may well bring in a popular one.
-    table = program.knowledge.load(Distributions)
-    has_unknown = any(
-        one.kind == "main" and one.name not in popular_packages(program)
-        for one in not_installed(program)
-    )
-    spellings = {normalised(top_level_name), *table.providers.get(top_level_name, ())}
-    return has_unknown and not spellings.isdisjoint(popular_packages(program))
+    table, popular = program.knowledge.load(Distributions), popular_packages(program)
+    if any(one.kind == "main" and one.name not in popular for one in not_installed(program)):
+        sources |= popular & {normalised(top_level_name), *table.providers.get(top_level_name, ())}
+    is_product = module and not is_tooling and (module.is_package or "." in module.name)
+    if is_product and sources and sources.isdisjoint(one.name for one in not_installed(program)):
+        sources -= _locked_for_development(program)
+    return bool(sources)
+
+
+@query(on_cycle=frozenset())
+def _locked_for_development(program: Program) -> frozenset[str]:
+    """What the lock files show that only the tools of development bring, so that users lack it."""
+    needs: dict[str, list[str]] = {}
+    for path in program.project.files():
+        if path.endswith(".lock"):
+            for name, needed in locked_needs(decoded(program.project.read(path) or b"")):
+                needs.setdefault(name, []).extend(needed)
+    reached = [one.name for one in _all_requirements(program) if one.kind != "dev"]
+    if any(one.name in reached and one.name not in needs for one in not_installed(program)):
+        return frozenset()
+    for name in reached:
+        reached += needs.pop(name, ())
+    return frozenset(needs)
 
 
 def _is_build_hook(program: Program, path: str) -> bool:
@@ -210,17 +224,13 @@ def could_be_imported_as(program: Program, package: str, top_level_name: str) ->
 
 
 @query(on_cycle=frozenset())
-def _absent_packages(program: Program, for_users: bool) -> frozenset[str]:
-    """What a full install would add to the environment, as far as can be told.
-
-    Users do not get what only the tools of development bring with them.
-    """
+def _absent_packages(program: Program) -> frozenset[str]:
+    """What a full install would add to the environment, as far as can be told."""
     project, installed = program.project, program.libraries.distributions()
     wanted = {one.name for one in not_installed(program)}
-    bringing = [one for one in _all_requirements(program) if not for_users or one.kind != "dev"]
-    if any(one.name in wanted for one in bringing):
+    if wanted:
         wanted |= read_locked_names(project.files(), project.read)
-    wanted.update(required_by(program, bringing))
+    wanted.update(required_by(program, _all_requirements(program)))
     return frozenset(name for name in wanted if name not in installed)
 
 

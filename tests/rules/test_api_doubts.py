@@ -194,7 +194,13 @@ def test_a_variable_that_its_library_replaces_may_be_of_any_class(tmp_path):
         "suite/plugin.py": "from . import config\ndef start(cls): config.requirements = cls()\n",
     }
     python = make_environment(tmp_path / "env", library)
-    source = "from suite import config\nconfig.requirements.views\nconfig.options.views\n"
+    source = """
+        from suite import config
+        config.requirements.views
+        config.options.views
+        from suite.config import requirements
+        requirements.views
+    """
     project = write_project(tmp_path / "project", {"a.py": source})
     findings = scan_project(project, ["unknown-member"], python=python).findings
     assert [found.location.line for found in findings] == [3]
