@@ -1,6 +1,4 @@
-"""Signs in a file that it knows a name may be missing, or sets it out of sight."""
-
-import re
+"""Signs in a file that it knows a name may be missing."""
 
 from smellscan.absence.stores import may_be
 from smellscan.dataflow.conditions import ConditionsTable
@@ -8,7 +6,7 @@ from smellscan.dataflow.reach import steps
 from smellscan.facts import values as v
 from smellscan.program.calls.callgraph import dotted_names
 from smellscan.program.program import Program
-from smellscan.program.store.scope import Module, Scope
+from smellscan.program.store.scope import Scope
 from smellscan.program.types.model import Type
 
 
@@ -24,16 +22,6 @@ def is_probed(program: Program, reader: Scope, name: str, owners: Type) -> bool:
         and _may_guard(program, scope, reader)
         for scope in reader.module.scopes_with("text:" + name)
         for _, call in scope.calls()
-    )
-
-
-def is_set_by_embedded_code(module: Module, name: str) -> bool:
-    """Whether a test holds, in a string, source code that assigns the attribute."""
-    store = re.compile(rf"^\s*[\w.]+\.{re.escape(name)} *=[^=]", re.MULTILINE)
-    return module.is_test and any(
-        type(value) is v.Const and isinstance(value.value, str) and store.search(value.value)
-        for scope in module.scopes
-        for value in scope.values
     )
 
 

@@ -17,7 +17,7 @@ from smellscan.absence.excuses import is_excused
 from smellscan.absence.judging import Outcome, judge
 from smellscan.absence.missing_imports import is_built, is_import_excused
 from smellscan.absence.modules import is_only_for_type_checkers
-from smellscan.absence.probes import is_probed, is_set_by_embedded_code
+from smellscan.absence.probes import is_probed
 from smellscan.core.exemption import Exemption, Reason
 from smellscan.core.finding import Evidence, Finding, Level
 from smellscan.core.location import Location
@@ -69,7 +69,6 @@ class Spared(Reason):
     PROBED = "probed"
     UNEVALUATED = "never-evaluated"
     PATCHED = "patched"
-    EMBEDDED = "set-by-embedded-code"
     SUBMODULE = "late-submodule"
 
 
@@ -302,8 +301,6 @@ def _excuse(
 ) -> Spared | None:
     if is_probed(program, scope, name, owners):
         return Spared.PROBED
-    if is_set_by_embedded_code(scope.module, name):
-        return Spared.EMBEDDED
     return Spared.GUARDED if is_excused(program, scope, value, "AttributeError") else None
 
 
