@@ -3,7 +3,6 @@
 from smellscan.absence.stores import may_be
 from smellscan.dataflow.conditions import ConditionsTable
 from smellscan.dataflow.reach import steps
-from smellscan.facts import values as v
 from smellscan.program.calls.callgraph import dotted_names
 from smellscan.program.program import Program
 from smellscan.program.store.scope import Scope
