@@ -1,30 +1,36 @@
 """Whether a use that would fail is one that the code expects to, or never reaches here."""
 
-from enum import Enum
+from collections.abc import Iterator
 
+from smellscan.core.exemption import Reason
+from smellscan.core.patterns import regex
 from smellscan.dataflow import conditions
 from smellscan.dataflow.exceptions import handlers_around, is_anticipated
+from smellscan.dataflow.reach import Step, Walk
 from smellscan.facts import values as v
+from smellscan.facts.model import Within
+from smellscan.facts.values import NONE, Id
 from smellscan.program.calls.callgraph import callees, callers
+from smellscan.program.calls.callsites import CallSite
 from smellscan.program.calls.graphs import imports_of
+from smellscan.program.framework import models_in_use
 from smellscan.program.program import Program
 from smellscan.program.store.scope import Module, Scope
 from smellscan.program.store.tracking import query
 
 _MAX_CALLER_DEPTH = 2
-_SIGNS_OF_TESTS = ("def:test", "def:pytest_", "module:pytest", "module:conftest", "base:TestCase")
+_LOADED_BY_RUNNER = regex(r"(?:conftest|test.*|.*_test)\.py")
+_RUNNER_KEYS = ("module:pytest", "module:unittest", "module:conftest", "base:TestCase")
 
 
-class Excuse(Enum):
+class Excuse(Reason):
     """Why a use that would fail is not reported."""
 
-    TEST_DATA = "test-data"
     EXPECTED_FAILURE = "expected-failure"
-    TYPE_CHECKING = "type-checking-only"
-    DEAD_CODE = "dead-code"
-    SKIPPED_TEST = "skipped-test"
+    NEVER_RUNS = "never-runs"
     OTHER_ENVIRONMENT = "other-environment"
-    FALLBACK = "fallback"
+    SKIPPED_TEST = "skipped-test"
+    TEST_DATA = "test-data"
 
 
 def is_excused(program: Program, scope: Scope, value: v.Value, *exceptions: str) -> bool:
@@ -38,7 +44,27 @@ def excuse_for(program: Program, scope: Scope, value: v.Value, *exceptions: str)
         return Excuse.TEST_DATA
     if _is_written_to_fail(program, scope, exceptions) or _is_provoked(program, scope, exceptions):
         return Excuse.EXPECTED_FAILURE
-    return _excuse(program, scope, value, exceptions, (scope,), (scope, value))
+    use = scope, value
+    excuses = list(filter(None, [_excuse(program, scope, value, exceptions, use)]))
+
+    def unexcused_calls(function: Scope) -> Iterator[Step]:
+        for site in _calls_of(program, function):
+            if excuse := _excuse(program, site.scope, site.call, exceptions, use):
+                excuses.append(excuse)
+            else:
+                yield Step(site.scope, site.id, function)
+
+    is_reached = not excuses and any(
+        len(reached.path) == _MAX_CALLER_DEPTH or not _calls_of(program, reached.scope)
+        for reached in Walk([scope], unexcused_calls, backwards=True)
+    )
+    return None if is_reached else next(iter(excuses), None)
+
+
+def _calls_of(program: Program, function: Scope) -> list[CallSite]:
+    """What a test expects of a shipped function says nothing about its other callers."""
+    sites = callers(program, function) if function.kind == "function" else ()
+    return [site for site in sites if site.scope.module.is_test == function.module.is_test]
 
 
 def _excuse(
@@ -46,32 +72,53 @@ def _excuse(
     scope: Scope,
     value: v.Value,
     exceptions: tuple[str, ...],
-    chain: tuple[Scope, ...],
     use: tuple[Scope, v.Value],
 ) -> Excuse | None:
     """`value` is the `use` that would fail, or a call that leads to it."""
-    if is_anticipated(program, scope, value, *exceptions):
+    if is_anticipated(program, scope, value, *exceptions) or any(
+        _is_own_expectation(program, scope, context.value, exceptions)
+        for context in scope.contexts(value)
+        if context.kind is Within.WITH and scope.module.is_test
+    ):
         return Excuse.EXPECTED_FAILURE
-    if conditions.is_for_type_checkers(scope, value):
-        return Excuse.TYPE_CHECKING
-    if conditions.is_dead(program, scope, value):
-        return Excuse.DEAD_CODE
+    if conditions.is_for_type_checkers(scope, value) or conditions.is_dead(program, scope, value):
+        return Excuse.NEVER_RUNS
     if conditions.is_skipped(program, scope, value):
         return Excuse.SKIPPED_TEST
-    if conditions.is_for_other_environment(program, scope, value, use):
-        return Excuse.OTHER_ENVIRONMENT
-    if conditions.is_fallback(program, scope, value, use):
-        return Excuse.FALLBACK
-    if scope.kind != "function" or len(chain) > _MAX_CALLER_DEPTH:
-        return None
-    first = None
-    for site in callers(program, scope):
-        if site.scope not in chain and site.scope.module.is_test == scope.module.is_test:
-            excuse = _excuse(program, site.scope, site.call, exceptions, (*chain, site.scope), use)
-            if excuse is None:
-                return None
-            first = first or excuse
-    return first
+    is_foreign = conditions.is_for_other_environment(
+        program, scope, value, use
+    ) or conditions.is_fallback(program, scope, value, use)
+    return Excuse.OTHER_ENVIRONMENT if is_foreign else None
+
+
+def _is_own_expectation(
+    program: Program, scope: Scope, manager: Id, exceptions: tuple[str, ...]
+) -> bool:
+    """Whether a context manager that the tests define takes the failure of its block."""
+    for function in (site.callee for site in callees(program, scope, manager)):
+        methods = function.outer.children if function.name == "__init__" else ()
+        returned = function.each(function.body.returns, v.Call) if not methods else ()
+        if function.module.is_test and (
+            any(_may_swallow(method) for method in methods)
+            or any(
+                is_anticipated(program, function, function.values[at], *exceptions)
+                for at in function.body.yields
+            )
+            or any(
+                model.expects_failure(program, function, call)
+                for _, call in returned
+                for model in models_in_use(program)
+            )
+        ):
+            return True
+    return False
+
+
+def _may_swallow(method: Scope) -> bool:
+    return method.name in ("__exit__", "__aexit__") and any(
+        result != NONE and not (method.get(result, v.Const) and not method.literal(result))
+        for result in method.body.returns
+    )
 
 
 def _is_written_to_fail(program: Program, scope: Scope, exceptions: tuple[str, ...]) -> bool:
@@ -150,5 +197,6 @@ def _is_apart_from_tests(program: Program, folder: str) -> bool:
 
 
 def _holds_tests(module: Module) -> bool:
-    """Whether it defines what test runners collect, or uses a runner's fixtures or classes."""
-    return module.is_test and bool(module.keys_starting(*_SIGNS_OF_TESTS))
+    """Whether a runner loads it, going by the file's name, or it uses a runner."""
+    is_loaded = _LOADED_BY_RUNNER.fullmatch(module.path.rpartition("/")[2]) is not None
+    return module.is_test and (is_loaded or any(key in module.facts.index for key in _RUNNER_KEYS))

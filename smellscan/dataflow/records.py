@@ -4,7 +4,7 @@ from typing import Literal
 
 from msgspec import Struct
 
-from smellscan.dataflow.constants import constant
+from smellscan.dataflow.evaluate import constant
 from smellscan.dataflow.trace.calls import result_moves
 from smellscan.dataflow.trace.fields import declared_fields, own_ancestors
 from smellscan.dataflow.trace.moves import Flows, Moves
@@ -12,6 +12,7 @@ from smellscan.dataflow.trace.origins import origins
 from smellscan.dataflow.writes.changes import Containers, changes
 from smellscan.dataflow.writes.local import Action, key_of
 from smellscan.dataflow.writes.parts import Path, Place
+from smellscan.dataflow.writes.replacing import replacing_stores
 from smellscan.dataflow.writes.sharing import may_be_own
 from smellscan.facts import values as v
 from smellscan.facts.values import NONE, Id
@@ -55,6 +56,7 @@ class Closed(Struct, frozen=True):
 
     values: dict[object, list[Place]]  # for each key that it may have
     required: frozenset[object]  # the keys that it always has
+    removed: frozenset[object] = frozenset()  # those that something may take out
 
 
 @query(on_cycle=None)
@@ -86,6 +88,7 @@ def closed(program: Program, record: Record) -> Closed | None:
         for key in record.keys
     }
     required = {key for key, places in values.items() if len(places) == len(layouts)}
+    removed: set[object] = set()
     for write in found.writes:
         key = key_of(program, write)
         update = write.scope.get(write.value, v.Binary)
@@ -93,7 +96,7 @@ def closed(program: Program, record: Record) -> Closed | None:
         if write.into or is_there_already or write.action is Action.REORDERS:
             continue
         if write.action is Action.REMOVES:
-            required = set() if key is ... else required - {key}
+            removed.add(key)
             continue
         if write.action is Action.SPREADS:
             added = _spread(program, write.scope, write.value)
@@ -103,21 +106,25 @@ def closed(program: Program, record: Record) -> Closed | None:
             return None
         for name, place in added.items():
             values.setdefault(name, []).append(place)
-    return Closed(values, frozenset(required))
+    gone = frozenset(values if ... in removed else removed)
+    return Closed(values, frozenset(required - gone), gone)
 
 
 def spread_keywords(program: Program, scope: Scope, call: v.Call) -> Closed | None:
     """What the `**` arguments of a call pass, if they are all closed records."""
-    values: dict[object, list[Place]] = {}
-    required: frozenset[object] = frozenset()
+    total = Closed({}, frozenset())
     for _, keyword in scope.each(call.keywords, v.Keyword):
         if not keyword.name:
             record = record_of(program, scope, keyword.value)
-            content = closed(program, record) if record else None
-            if content is None:
+            part = closed(program, record) if record else None
+            if part is None:
                 return None
-            values, required = values | content.values, required | content.required
-    return Closed(values, required)
+            total = Closed(
+                total.values | part.values,
+                total.required | part.required,
+                total.removed | part.removed,
+            )
+    return total
 
 
 class _Making(Flows):
@@ -148,7 +155,8 @@ def _hands_over(program: Program, function: Scope, is_awaited: bool) -> bool:
     if header.is_async != is_awaited or body.yields or not body.returns:
         return False
     memoizers = program.knowledge.load(Containers).memoizers if header.decorators else frozenset()
-    return not program.project.paths_with("store:" + function.name) and all(
+    stores = replacing_stores(program, function, function.name)
+    return all(store.scope.module.is_test for store in stores) and all(
         memoizers.isdisjoint(dotted_names(program, function.outer, decorator))
         for decorator in header.decorators
     )

@@ -29,7 +29,8 @@ _MAY_NOT_RETURN = re.compile(
     r"abort|exit|quit|fail|error|raise|die|throw|reject|fatal|skip|bail|panic|invalid|deny|never|stop",
     re.IGNORECASE,
 )
-_MAY_SWALLOW = re.compile(r"suppress|raises|ignore", re.IGNORECASE)
+# The managers of contextlib, pytest and unittest that take an exception.
+_SWALLOWING = frozenset({"suppress", "raises", "assertRaises", "assertRaisesRegex"})
 _DEFINITION_KEYWORDS = re.compile(rb"(?:async\s+)?(?:def|class)\s+")
 
 
@@ -281,7 +282,7 @@ def _with(builder: Builder, node: ast.With | ast.AsyncWith) -> list[Id]:
             assign(builder, item.optional_vars, entered[-1])
         call = builder.values[manager]
         called = getattr(builder.values[call.func], "name", "") if type(call) is v.Call else ""
-        if _MAY_SWALLOW.search(called):
+        if called in _SWALLOWING:
             before, mark = dict(builder.reaching), len(builder.history)
     read_block(builder, node.body)
     builder.context = context

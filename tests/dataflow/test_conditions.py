@@ -20,13 +20,13 @@ def f(a, b, c):
 """
 EXCUSED = {
     "os.nope": None,
-    "if TYPE_CHECKING: os.nope": Excuse.TYPE_CHECKING,
-    "sys.exit(); os.nope": Excuse.DEAD_CODE,
+    "if TYPE_CHECKING: os.nope": Excuse.NEVER_RUNS,
+    "sys.exit(); os.nope": Excuse.NEVER_RUNS,
     "if sys.version_info < (3,): os.nope": Excuse.OTHER_ENVIRONMENT,
     "if sys.version_info > (3,): os.nope": None,
     "if x.version_info < (3,): os.nope": None,
     "try: os.nope\n except AttributeError: pass": Excuse.EXPECTED_FAILURE,
-    "try: import x\n except ImportError: os.nope": Excuse.FALLBACK,
+    "try: import x\n except ImportError: os.nope": Excuse.OTHER_ENVIRONMENT,
     "try: x.y\n except AttributeError: os.nope": None,
 }
 

@@ -3,6 +3,7 @@
 import re
 
 from smellscan.dataflow.conditions.atoms import conditions_at, origins, statement_at, tests_around
+from smellscan.dataflow.conditions.cases import is_left_out
 from smellscan.dataflow.conditions.environment import (
     asked_about,
     is_fallback,
@@ -18,7 +19,7 @@ from smellscan.facts.values import NONE, Id
 from smellscan.program.calls.callgraph import dotted_names
 from smellscan.program.names.resolution import Binding
 from smellscan.program.program import Program
-from smellscan.program.store.scope import Scope
+from smellscan.program.store.scope import Module, Scope
 from smellscan.program.store.tracking import query
 
 # Type checkers know these by their spelling, whatever they are bound to.
@@ -60,13 +61,15 @@ def is_dead(program: Program, scope: Scope, item: v.Value) -> bool:
 
 
 def is_skipped(program: Program, scope: Scope, item: v.Value) -> bool:
-    """Whether it is in a test that is marked to be skipped, perhaps, or to fail."""
-    return any(
+    """Whether its test is marked to be skipped, perhaps, or to fail, or has no case for it."""
+    is_marked = any(
         _skips(program, inner.outer, decorator)
         for inner, _ in scope.outwards(item, through_functions=True)
         if inner.definition
         for decorator in inner.header.decorators
-    ) or _is_module_skipped(program, scope.module.scope)
+    )
+    top = scope.module.scope
+    return is_marked or _is_module_skipped(program, top) or is_left_out(program, scope, item)
 
 
 def is_for_type_checkers(scope: Scope, item: v.Value) -> bool:
@@ -75,6 +78,36 @@ def is_for_type_checkers(scope: Scope, item: v.Value) -> bool:
         holds and inner.last_name(test) in _TRUE_FOR_TYPE_CHECKERS
         for inner, test, holds in tests_around(scope, item)
     )
+
+
+@query(on_cycle=frozenset())
+def bound_for_type_checkers(program: Program, module: Module) -> frozenset[str]:
+    """The names that a module binds under `if TYPE_CHECKING` and nowhere else."""
+    top = module.scope
+    bindings = top.body.bindings
+    if "use:TYPE_CHECKING" not in module.facts.index and "TYPE_CHECKING" not in bindings:
+        return frozenset()
+    return frozenset(
+        name
+        for name, ids in bindings.items()
+        if all(
+            top.values[one].context and is_for_type_checkers(top, top.values[one]) for one in ids
+        )
+    )
+
+
+def is_never_evaluated(program: Program, scope: Scope, item: v.Value) -> bool:
+    """Whether it is in an annotation that Python keeps as text, or does not keep."""
+    if not any(context.kind is Within.ANNOTATION for context in scope.contexts(item)):
+        return False
+    is_postponed = "import:__future__" in scope.module.facts.index
+    is_lazy = program.libraries.environment.version >= (3, 14)
+    is_alias = any(one.kind == "type" and one.line == item.line for one in scope.body.statements)
+    is_local = scope.kind == "function" and any(
+        one.kind == "annassign" and one.line <= item.line <= one.end_line
+        for one in scope.body.statements
+    )
+    return is_postponed or is_lazy or is_alias or is_local
 
 
 @query(on_cycle=False)

@@ -83,6 +83,7 @@ class Changes(Struct, frozen=True):
     writes: tuple[Write, ...] = ()
     escapes: tuple[Escape, ...] = ()
     is_complete: bool = False  # the search did not run out of steps
+    aliases: tuple[Place, ...] = ()  # each value that may be the object
 
     @property
     def is_lost(self) -> bool:
@@ -97,6 +98,12 @@ def changes(program: Program, places: tuple[Place, ...], with_copies: bool = Fal
     This resolves every call that is given the object, so ask it only about a would-be finding.
     """
     return _Search(program, with_copies).run(places)
+
+
+def variable_changes(program: Program, holder: Scope, name: str, with_copies: bool) -> Changes:
+    """`changes`, for all that a scope binds to a name."""
+    bindings = holder.body.bindings.get(name, ())
+    return changes(program, tuple((holder, binding) for binding in bindings), with_copies)
 
 
 class _Alias(NamedTuple):
@@ -127,7 +134,8 @@ class _Search:
         is_complete = len(self._aliases) <= _MAX_STEPS
         if not is_complete:
             self._program.tracker.mask |= OUT_OF_STEPS
-        return Changes(tuple(writes), tuple(self._escapes), is_complete)
+        aliases = tuple((alias.scope, alias.id) for alias in self._aliases)
+        return Changes(tuple(writes), tuple(self._escapes), is_complete, aliases)
 
     def _add(self, alias: _Alias) -> None:
         if alias[:3] not in self._seen:

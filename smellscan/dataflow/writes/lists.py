@@ -2,7 +2,7 @@
 
 from msgspec import Struct
 
-from smellscan.dataflow.constants import constant
+from smellscan.dataflow.evaluate import constant
 from smellscan.dataflow.writes.local import Write, always_precedes, share_a_loop, writes_before
 from smellscan.facts import values as v
 from smellscan.facts.values import NONE, Id

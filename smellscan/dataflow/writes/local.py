@@ -6,7 +6,8 @@ from enum import Enum, auto
 from msgspec import Struct
 from msgspec.structs import replace
 
-from smellscan.dataflow.constants import can_run, constant
+from smellscan.dataflow.conditions import can_run
+from smellscan.dataflow.evaluate import constant
 from smellscan.dataflow.writes.parts import (
     ANY_ITEM,
     ITERATED,

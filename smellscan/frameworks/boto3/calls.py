@@ -1,24 +1,25 @@
 """Checks the arguments of a boto3 call against its service model, as botocore will."""
 
 from collections.abc import Iterator
-from enum import Enum, auto
+from enum import Enum
 
 from msgspec import Struct
 
+from smellscan.dataflow.writes.sharing import project_classes
 from smellscan.environment.service_models import DataShape
 from smellscan.facts import values as v
 from smellscan.facts.values import NONE, Id
 from smellscan.frameworks.boto3.clients import (
-    AwsTable,
     Operation,
     Pagination,
     pagination,
     service_of,
 )
+from smellscan.frameworks.boto3.table import AwsTable
 from smellscan.program.program import Program
 from smellscan.program.store.scope import Scope
 from smellscan.program.types.inference import type_of
-from smellscan.program.types.model import without_none
+from smellscan.program.types.model import Type, without_none
 
 _PYTHON_TYPES = {
     "structure": ("dict",), "map": ("dict",), "list": ("list", "tuple"), "string": ("str",),
@@ -28,12 +29,12 @@ _PYTHON_TYPES = {
 
 
 class AwsFault(Enum):
-    """Why botocore refuses a call."""
+    """Why botocore refuses a call, and what to do."""
 
-    POSITIONAL = auto()
-    UNKNOWN = auto()
-    MISSING = auto()
-    WRONG_TYPE = auto()
+    POSITIONAL = "takes only keyword arguments", "name each argument: {accepted}"
+    UNKNOWN = "has no parameter {names}{inside}", ""
+    MISSING = "is called without the required {names}{inside}", "pass {names}"
+    WRONG_TYPE = "needs {accepted}, not {names},{inside}", "pass a value of type {accepted}"
 
 
 class AwsProblem(Struct, frozen=True):
@@ -53,15 +54,21 @@ def pagination_of(program: Program, scope: Scope, call: v.Call) -> Pagination | 
     return pagination(program, only) if isinstance(only, Operation) else None
 
 
-def aws_problem(
-    program: Program, scope: Scope, call: v.Call, operation: Operation
-) -> AwsProblem | None:
-    """The first thing that botocore's validation would refuse."""
-    problem = next(_Checker(program, scope, operation).call(call), None)
+def aws_problem(program: Program, scope: Scope, call: v.Call, callee: Type) -> AwsProblem | None:
+    """The first thing that botocore's validation would refuse, whichever operation is called."""
+    problems = [
+        next(_Checker(program, scope, atom).call(call), None) if type(atom) is Operation else None
+        for atom in callee
+    ]
+    problem = problems[0] if all(problems) else None
     # A handler of botocore's events may add or take out parameters.
     hooks = program.project.scopes_with("use:events") if problem else ()
     has_hooks = any(
-        one.last_name(n).startswith("register") for one in hooks for n in one.body.calls
+        method.name.startswith("register")
+        and user.last_name(method.base) == "events"
+        and not project_classes(program, user, method.base)
+        for user in hooks
+        for _, method in user.each([hook.func for _, hook in user.calls()], v.Attr)
     )
     return None if has_hooks else problem
 

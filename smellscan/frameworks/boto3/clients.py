@@ -5,8 +5,8 @@ from typing import ClassVar
 
 from msgspec import Struct
 
-from smellscan.core.knowledge import Table
 from smellscan.environment.service_models import Service, ServiceModels
+from smellscan.frameworks.boto3.table import AwsTable
 from smellscan.program.names.resolution import defined_scopes, library_class, library_symbols
 from smellscan.program.program import Program
 from smellscan.program.store.tracking import query
@@ -23,22 +23,8 @@ from smellscan.program.types.model import (
     unknown,
 )
 
-AWS_CLIENT_MAKERS = ("boto3.client", "boto3.Session.client", "botocore.Session.create_client")
-AWS_RESOURCE_MAKERS = ("boto3.resource", "boto3.Session.resource")
 DYNAMIC = unknown(Why.DYNAMIC)
 _SET_ON_CLIENT = ("meta",)
-
-
-class AwsTable(Table, frozen=True):
-    """See `rules/knowledge/aws.toml`."""
-
-    table_name: ClassVar[str] = "aws"
-
-    service_aliases: dict[str, str]
-    injected: dict[str, dict[str, str]]
-    parameter_aliases: dict[str, dict[str, str]]
-    filled_in: dict[str, list[str]]
-    converted: dict[str, list[str]]
 
 
 @query(on_cycle=None)

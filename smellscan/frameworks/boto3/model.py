@@ -6,13 +6,12 @@ from functools import partial
 from smellscan.facts import values as v
 from smellscan.facts.values import Id
 from smellscan.frameworks.boto3.clients import (
-    AWS_CLIENT_MAKERS,
-    AWS_RESOURCE_MAKERS,
     AwsObject,
     client_type,
     for_each_text,
 )
 from smellscan.frameworks.boto3.resources import resource_type
+from smellscan.frameworks.boto3.table import AWS_CLIENT_MAKERS, AWS_RESOURCE_MAKERS
 from smellscan.program.framework import Model
 from smellscan.program.program import Program
 from smellscan.program.store.scope import Scope

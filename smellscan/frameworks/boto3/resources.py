@@ -9,13 +9,13 @@ from smellscan.environment import service_models as data
 from smellscan.frameworks.boto3.clients import (
     DYNAMIC,
     AwsObject,
-    AwsTable,
     Client,
     Operation,
     injected_member,
     service_models,
     service_of,
 )
+from smellscan.frameworks.boto3.table import AwsTable
 from smellscan.program.program import Program
 from smellscan.program.store.tracking import query
 from smellscan.program.types.annotations import instance_of

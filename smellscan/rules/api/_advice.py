@@ -7,8 +7,7 @@ from msgspec import Struct
 from smellscan.absence.doubts import MembersTable
 from smellscan.core.spelling import suggest
 from smellscan.facts import values as v
-from smellscan.frameworks.boto3.calls import aws_problem
-from smellscan.frameworks.boto3.clients import Operation
+from smellscan.frameworks.boto3.table import is_aws_object
 from smellscan.program.names.imports import Importable, entries, files_of, find_library
 from smellscan.program.names.resolution import Binding, exported_names, module_symbols, star_imports
 from smellscan.program.names.version_tests import is_live
@@ -107,11 +106,15 @@ def _fits(program: Program, owner: Atom, name: str, uses: Sequence[_Use]) -> boo
 
 
 def _suits(program: Program, member: Atom, scope: Scope, call: v.Call | None) -> bool | None:
+    if is_aws_object(member):
+        from smellscan.frameworks.boto3.calls import aws_problem
+        from smellscan.frameworks.boto3.clients import Operation
+
+        if type(member) is Operation:
+            return call is not None and aws_problem(program, scope, call, (member,)) is None
     if call is None:
         # A method where a value was wanted is always true, and fails nowhere.
-        return False if isinstance(member, (Function, Operation)) else None
-    if type(member) is Operation:
-        return aws_problem(program, scope, call, member) is None
+        return False if type(member) is Function else None
     if isinstance(member, (Function, ClassValue)):
         binds = shape_problem(program, member, shape_of(scope, call)) is None
         return binds and (bool(call.keywords) or None)

@@ -1,9 +1,8 @@
 """Which calls certainly give a coroutine, and which values certainly cannot be awaited."""
 
-import re
+from itertools import takewhile
 
 from smellscan.absence.classes import is_interface
-from smellscan.core.patterns import regex
 from smellscan.facts import values as v
 from smellscan.facts.values import Id
 from smellscan.program.calls.callsites import overrides
@@ -23,8 +22,6 @@ from smellscan.program.types.model import (
     without_none,
 )
 from smellscan.program.types.results import COROUTINE, is_coroutine_function, overloads
-
-_ASYNC_NAME = regex(r"async|aio", re.IGNORECASE)
 
 
 def may_give_coroutine(callee: Type) -> bool:
@@ -46,7 +43,7 @@ def coroutine_function(program: Program, scope: Scope, call: v.Call) -> Scope | 
         if not atom.keeps_result or not all(map(is_coroutine_function, _candidates(program, atom))):
             return None
         first = first or atom.scopes[-1]
-    return None if first is None or _may_be_replaced(program, first) else first
+    return first
 
 
 def gives_coroutine(program: Program, scope: Scope, value_id: Id) -> bool:
@@ -61,7 +58,7 @@ def plain_function(program: Program, scope: Scope, call_id: Id, call: v.Call) ->
     """The ordinary function that a call runs, if its result certainly cannot be awaited."""
     functions = []
     for atom in without_none(type_of(program, scope, call.func)):
-        if type(atom) is not Function or not atom.keeps_result or _serves_both_ways(atom):
+        if type(atom) is not Function or not atom.keeps_result or _serves_both_ways(program, atom):
             return None
         functions += _candidates(program, atom)
     if not functions or any(is_coroutine_function(one) or _is_contract(one) for one in functions):
@@ -77,7 +74,7 @@ def plain_function(program: Program, scope: Scope, call_id: Id, call: v.Call) ->
     is_contradicted = any(
         type(one) is not Unknown and not _is_plain(program, one) for one in observed
     )
-    return None if is_contradicted or _may_be_replaced(program, functions[0]) else functions[0]
+    return None if is_contradicted else functions[0]
 
 
 def is_plain_value(program: Program, scope: Scope, value_id: Id) -> bool:
@@ -88,7 +85,7 @@ def is_plain_value(program: Program, scope: Scope, value_id: Id) -> bool:
         return False
     seen = without_none(observed_type_of(program, scope, value_id))
     return all(
-        not atom.scopes[-1].header.decorators and not _may_be_replaced(program, atom.scopes[-1])
+        not atom.scopes[-1].header.decorators
         if type(atom) is Function
         else type(atom) is Instance and atom.exact and _is_plain(program, atom)
         for atom in (*declared, *seen)
@@ -98,7 +95,11 @@ def is_plain_value(program: Program, scope: Scope, value_id: Id) -> bool:
 def _forwarded_to(program: Program, scope: Scope, call: v.Call, method: Function) -> Scope | None:
     """The `async def` whose coroutine a method returns, where a sync client shares that method."""
     receiver, body = method.receiver, method.scopes[-1]
-    if type(receiver) is not Instance or not _serves_both_ways(method) or not method.keeps_result:
+    if (
+        type(receiver) is not Instance
+        or not _serves_both_ways(program, method)
+        or not method.keeps_result
+    ):
         return None
     callee = type_of(program, scope, call.func)
     read = scope.get(call.func, v.Attr)
@@ -132,21 +133,19 @@ def _parses_json(function: Scope) -> bool:
     return bool(paths) and all("json" in path and path.endswith(".loads") for path in paths)
 
 
-def _may_be_replaced(program: Program, function: Scope) -> bool:
-    return bool(program.project.paths_with("store:" + function.name))
-
-
 def _is_contract(function: Scope) -> bool:
     """An empty body leaves it to others whether the real thing is `async`."""
     return not function.module.is_stub and function.owner is not None and function.is_placeholder
 
 
-def _serves_both_ways(function: Function) -> bool:
+def _serves_both_ways(program: Program, function: Function) -> bool:
     """A method that a sync and an async client share returns whatever their transport does."""
     owner, receiver = function.scopes[-1].owner, function.receiver
     if owner is None or receiver is None or owner.module.in_project or owner.module.is_stub:
         return False
-    return bool(_ASYNC_NAME.search(receiver.cls.full_name)) and receiver.cls is not owner
+    nearer = takewhile(lambda cls: cls is not owner, known_ancestors(program, receiver.cls))
+    libraries = (cls for cls in nearer if not cls.module.in_project)
+    return any(method.header.is_async for cls in libraries for method in cls.children)
 
 
 def _is_plain(program: Program, atom: Atom) -> bool:

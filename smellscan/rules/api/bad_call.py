@@ -1,19 +1,21 @@
 """Reports calls whose arguments cannot bind."""
 
 from collections.abc import Iterable, Iterator
+from typing import NamedTuple
 
+from smellscan.core.exemption import Exemption
 from smellscan.core.finding import Evidence, Finding, Level
 from smellscan.core.repair import Repair, Replace
 from smellscan.core.spelling import suggest
 from smellscan.core.wording import counted
 from smellscan.facts import values as v
 from smellscan.facts.model import ParameterKind
-from smellscan.frameworks.boto3.calls import AwsFault, AwsProblem, aws_problem
-from smellscan.frameworks.boto3.clients import AwsTable, Operation
+from smellscan.facts.values import Id
+from smellscan.frameworks.boto3.table import AwsTable, is_aws_object
 from smellscan.program.program import Program
 from smellscan.program.store.scope import Module, Scope
-from smellscan.program.types.inference import typed_calls
-from smellscan.program.types.model import Atom, Type, Unknown, without_none
+from smellscan.program.types.inference import type_of, typed_calls
+from smellscan.program.types.model import ClassValue, Instance, Type, Unknown, without_none
 from smellscan.program.types.models import TypesTable
 from smellscan.rules.api._call_reproduction import reproduction
 from smellscan.rules.api._call_wording import (
@@ -26,10 +28,11 @@ from smellscan.rules.api._call_wording import (
     receiver_evidence,
     signature_evidence,
 )
-from smellscan.rules.api._calls.binding import Fault, Problem, Signature, shape_of
+from smellscan.rules.api._calls.binding import Fault, Problem, Shape, Signature, shape_of
 from smellscan.rules.api._calls.consumers import table_names
-from smellscan.rules.api._calls.excuses import is_call_excused
+from smellscan.rules.api._calls.excuses import call_excuse
 from smellscan.rules.api._calls.knowledge import CallsTable, Replacement
+from smellscan.rules.api._calls.spreading import completed_call, deferred_call, spread_shape
 from smellscan.rules.api._calls.verdicts import (
     behind_stub_variable,
     call_problem,
@@ -40,6 +43,13 @@ from smellscan.rules.api._evidence import handler_evidence, provider
 from smellscan.rules.base import ProgramRule
 
 
+class _Refused(NamedTuple):
+    callee: Type
+    shape: Shape
+    problem: Problem
+    occasional: dict[str, Id]  # the keywords that only some paths add
+
+
 class BadCall(ProgramRule):
     """See `rules/api/bad-call.md`."""
 
@@ -48,68 +58,83 @@ class BadCall(ProgramRule):
     level = Level.ERROR
     tables = (CallsTable, AwsTable, TypesTable)
 
-    def check(self, module: Module, program: Program) -> Iterator[Finding]:
+    def check(self, module: Module, program: Program) -> Iterator[Finding | Exemption]:
         """Check every call in a module."""
         for scope in module.scopes:
-            for _, call, callee in typed_calls(program, scope):
+            for call_id, call, callee in typed_calls(program, scope):
                 if len(callee) != 1:
                     callee = without_none(callee)
                 if callee and type(callee[0]) is Unknown:
                     callee = created_model(program, scope, call)
-                if callee and type(callee[0]) is Operation:
+                if not callee or plainly_fits(callee[0], call):
+                    continue
+                if is_aws_object(callee[0]):
                     yield from self._aws_findings(program, scope, call, callee)
-                elif callee and not plainly_fits(callee[0], call):
-                    callee = behind_stub_variable(program, scope, call, callee)
-                    problem = call_problem(program, scope, call, callee)
-                    if problem and not is_call_excused(
-                        program, scope, call, callee, *_raised(problem)
-                    ):
-                        yield self._finding(program, scope, call, callee[0], problem)
+                elif refused := _refused(program, scope, call_id, call, callee):
+                    is_pydantic = refused.problem.signature.maker == "pydantic"
+                    raised = ("TypeError", *("ValidationError", "ValueError") * is_pydantic)
+                    if reason := call_excuse(program, scope, call, refused.callee, *raised):
+                        yield self.exempt(reason, scope.head(call))
+                    else:
+                        yield self._finding(program, scope, call, refused)
 
-    def _finding(
-        self, program: Program, scope: Scope, call: v.Call, atom: Atom, problem: Problem
-    ) -> Finding:
-        keywords = {one.name: one for _, one in scope.each(call.keywords, v.Keyword)}
-        keyword = keywords.get(problem.names[0]) if problem.names else None
+    def _finding(self, program: Program, scope: Scope, call: v.Call, refused: _Refused) -> Finding:
+        (atom, *_), shape, problem, occasional = refused
+        first = problem.names[0] if problem.names else ""
         is_dropped = problem.fault is Fault.DROPPED
         evidence = [*receiver_evidence(program, scope, call), *chain_evidence(problem)]
+        if first in occasional:
+            evidence.append(Evidence(f"this path adds `{first}`", scope.head(occasional[first])))
         is_given_twice = bool(problem.chain) and problem.fault is Fault.REPEATED
         if not (problem.check or problem.reason or is_given_twice):
             evidence.append(signature_evidence(problem.signature))
         advice, repair = _advice(problem), None
-        if keyword and problem.fault in (Fault.UNEXPECTED, Fault.DROPPED):
-            known = _replacement(program, table_names(program, atom), keyword.name)
-            free = _free(problem, keywords, len(call.args))
-            advice, repair = _name_advice(scope, keyword, keyword.name, known, free)
+        if problem.fault in (Fault.UNEXPECTED, Fault.DROPPED):
+            keywords = {word.name: word for _, word in scope.each(call.keywords, v.Keyword)}
+            known = _replacement(program, table_names(program, atom), first)
+            free = _free(problem, shape)
+            advice, repair = _name_advice(scope, keywords.get(first), first, known, free)
+        is_sure = not is_dropped and not (problem.names and occasional.keys() >= {*problem.names})
         return self.finding(
-            _message(callee_name(program, atom), problem, len(call.args)),
+            _message(callee_name(program, atom), problem, shape.count),
             scope.head(call),
-            level=Level.WARNING if is_dropped else None,
+            level=None if is_sure else Level.WARNING,
             evidence=evidence + ([] if is_dropped else handler_evidence(program, scope, call)),
             help=advice,
-            reproduce=reproduction(problem, shape_of(scope, call)),
+            reproduce=reproduction(problem, shape),
             repair=repair,
             subject=f"{scope.last_name(call.func)} {problem.fault.name} {' '.join(problem.names)}",
         )
 
     def _aws_findings(
         self, program: Program, scope: Scope, call: v.Call, callee: Type
-    ) -> Iterator[Finding]:
-        operations = [one for one in callee if isinstance(one, Operation)]
-        problems = [aws_problem(program, scope, call, one) for one in operations]
-        problem, operation = problems[0], operations[0]
-        if problem is None or len(operations) < len(callee) or not all(problems):
+    ) -> Iterator[Finding | Exemption]:
+        from smellscan.frameworks.boto3.calls import AwsFault, aws_problem
+        from smellscan.frameworks.boto3.clients import Operation
+
+        problem, operation = aws_problem(program, scope, call, callee), callee[0]
+        if problem is None or type(operation) is not Operation:
             return
-        if is_call_excused(program, scope, call, callee, "ParamValidationError", "TypeError"):
+        if reason := call_excuse(program, scope, call, callee, "ParamValidationError", "TypeError"):
+            yield self.exempt(reason, scope.head(call))
             return
-        evidence = receiver_evidence(program, scope, call)
+        accepted, inside = listed(problem.accepted), f" in `{problem.path}`" * bool(problem.path)
+        complaint, advice = (
+            text.format(names=listed(problem.names), accepted=accepted, inside=inside)
+            for text in problem.fault.value
+        )
+        evidence, repair = receiver_evidence(program, scope, call), None
         if problem.fault is AwsFault.UNKNOWN:
             holder = f"`{problem.path}`" if problem.path else "it"
-            evidence.append(Evidence(f"{holder} takes {listed(problem.accepted) or 'nothing'}"))
-        advice, repair = _aws_advice(program, scope, call, operation, problem)
-        name = f"the {operation.service} operation `{operation.method}`"
+            evidence.append(Evidence(f"{holder} takes {accepted or 'nothing'}"))
+            keyword, wrong = scope.get(problem.place, v.Keyword), problem.names[0]
+            given = shape_of(scope, call).keywords if keyword else ()
+            free = [name for name in problem.accepted if name not in given]
+            known = _replacement(program, [f"boto3.{operation.service}.{operation.method}"], wrong)
+            advice, repair = _name_advice(scope, keyword, wrong, known if keyword else None, free)
         yield self.finding(
-            _aws_message(f"{name} of {provider(program, operation.package)}", problem),
+            f"the {operation.service} operation `{operation.method}` "
+            f"of {provider(program, operation.package)} {complaint}",
             scope.head(call),
             evidence=evidence + handler_evidence(program, scope, call),
             help=advice,
@@ -118,9 +143,24 @@ class BadCall(ProgramRule):
         )
 
 
-def _raised(problem: Problem) -> tuple[str, ...]:
-    is_pydantic = problem.signature.maker == "pydantic"
-    return ("TypeError", "ValidationError", "ValueError") if is_pydantic else ("TypeError",)
+def _refused(
+    program: Program, scope: Scope, call_id: Id, call: v.Call, callee: Type
+) -> _Refused | None:
+    """The call as it is written, with its `**` arguments written out, or through a `partial`."""
+    holder, shape, first = scope, shape_of(scope, call), callee[0]
+    written = call
+    if type(first) is Instance and first.cls.full_name == "functools.partial":
+        holder, call, shape = completed_call(program, scope, call) or (scope, call, shape)
+    elif type(first) is ClassValue:
+        call, shape = deferred_call(program, scope, call) or (call, shape)
+    if call is not written and not (callee := without_none(type_of(program, holder, call.func))):
+        return None
+    callee = behind_stub_variable(program, holder, call, callee)
+    if problem := call_problem(program, holder, call, callee, shape):
+        return _Refused(callee, shape, problem, {})
+    spread = spread_shape(program, scope, call_id, call) if call is written else None
+    problem = call_problem(program, scope, call, callee, spread[0]) if spread else None
+    return _Refused(callee, spread[0], problem, spread[1]) if spread and problem else None
 
 
 def _message(callee: str, problem: Problem, count: int) -> str:
@@ -158,11 +198,11 @@ def _advice(problem: Problem) -> str:
     }.get(problem.fault, "pass it only once")
 
 
-def _free(problem: Problem, keywords: Iterable[str], count: int) -> list[str]:
+def _free(problem: Problem, shape: Shape) -> list[str]:
     """The parameters that the call does not fill already."""
     signature = problem.signature
-    slots = () if problem.chain else signature.slots[:count]
-    filled = {*keywords, *(signature.parameters[slot].name for slot in slots)}
+    slots = () if problem.chain else signature.slots[: shape.count]
+    filled = {*shape.keywords, *(signature.parameters[slot].name for slot in slots)}
     return [name for name in problem.accepted if name not in filled]
 
 
@@ -190,29 +230,3 @@ def _name_advice(
         repair = Repair(f"Change `{wrong}` to `{name}`", (edit,), safe=bool(renamed))
     advice = f"it was renamed to `{name}`" if renamed else asked(candidates)
     return advice or f"remove `{wrong}`, or use a parameter that exists", repair
-
-
-def _aws_message(callee: str, problem: AwsProblem) -> str:
-    names, inside = listed(problem.names), f" in `{problem.path}`" * bool(problem.path)
-    return {
-        AwsFault.POSITIONAL: f"{callee} takes only keyword arguments",
-        AwsFault.UNKNOWN: f"{callee} has no parameter {names}{inside}",
-        AwsFault.MISSING: f"{callee} is called without the required {names}{inside}",
-        AwsFault.WRONG_TYPE: f"{callee} needs {listed(problem.accepted)}, not {names},{inside}",
-    }[problem.fault]
-
-
-def _aws_advice(
-    program: Program, scope: Scope, call: v.Call, operation: Operation, problem: AwsProblem
-) -> tuple[str, Repair | None]:
-    if problem.fault is AwsFault.UNKNOWN:
-        keyword, wrong = scope.get(problem.place, v.Keyword), problem.names[0]
-        given = [other.name for _, other in scope.each(call.keywords, v.Keyword) if keyword]
-        free = [name for name in problem.accepted if name not in given]
-        known = _replacement(program, [f"boto3.{operation.service}.{operation.method}"], wrong)
-        return _name_advice(scope, keyword, wrong, known if keyword else None, free)
-    return {
-        AwsFault.POSITIONAL: f"name each argument: {listed(problem.accepted)}",
-        AwsFault.MISSING: f"pass {listed(problem.names)}",
-        AwsFault.WRONG_TYPE: f"pass a value of type {listed(problem.accepted)}",
-    }[problem.fault], None

@@ -2,12 +2,12 @@
 
 from collections.abc import Iterable, Sequence
 
-from smellscan.absence.excuses import is_excused
+from smellscan.absence.excuses import Excuse, excuse_for
+from smellscan.core.exemption import Exemption, Reason
 from smellscan.core.finding import Evidence, Finding, Level
 from smellscan.core.patterns import regex
-from smellscan.dataflow.guards import parts_of_test, tests_around
+from smellscan.dataflow.conditions import ConditionsTable
 from smellscan.facts import values as v
-from smellscan.facts.model import Within
 from smellscan.facts.values import NONE
 from smellscan.program.names.resolution import source_twins
 from smellscan.program.program import Program
@@ -17,6 +17,7 @@ from smellscan.program.types.actuals import WrittenArguments
 from smellscan.program.types.inference import evaluators, typed_calls
 from smellscan.program.types.model import Atom, ClassValue, Function, without_none
 from smellscan.program.types.results import applicable
+from smellscan.rules.api._calls.excuses import CallExcuse, expects_warning, is_probed
 from smellscan.rules.api._evidence import provider
 from smellscan.rules.base import ProgramRule
 
@@ -29,7 +30,7 @@ class DeprecatedApi(ProgramRule):
     family = "api"
     level = Level.NOTE
 
-    def check(self, module: Module, program: Program) -> Iterable[Finding]:
+    def check(self, module: Module, program: Program) -> Iterable[Finding | Exemption]:
         uses: dict[Scope, list[tuple[Scope, v.Call]]] = {}
         for scope in module.scopes:
             for _, call, callee in typed_calls(program, scope):
@@ -39,7 +40,11 @@ class DeprecatedApi(ProgramRule):
                 others = (
                     _deprecated(program, scope, call, one) for one in without_none(callee)[1:]
                 )
-                if all(others) and not _is_expected(program, scope, call):
+                if not all(others):
+                    continue
+                if reason := _exemption(program, scope, call):
+                    yield self.exempt(reason, scope.head(call))
+                else:
                     uses.setdefault(target, []).append((scope, call))
         for target, places in uses.items():
             (scope, call), *rest = sorted(places, key=lambda place: (place[1].line, place[1].col))
@@ -121,18 +126,9 @@ def _first_text(scope: Scope, call: v.Call) -> str:
     return words if len(words) <= _MAX_REASON else words[: _MAX_REASON - 3] + "..."
 
 
-def _is_expected(program: Program, scope: Scope, call: v.Call) -> bool:
-    is_fallback = any(
-        inner.last_name(inner.origin(part)) in ("hasattr", "getattr")
-        for inner, test, _ in tests_around(scope, call)
-        for part in parts_of_test(inner, test)
-    )
-    return (
-        is_fallback
-        or is_excused(program, scope, call)
-        or any(
-            context.kind is Within.WITH
-            and any(word in scope.last_name(context.value).lower() for word in ("warn", "deprecat"))
-            for context in scope.contexts(call)
-        )
-    )
+def _exemption(program: Program, scope: Scope, call: v.Call) -> Reason | None:
+    if is_probed(program, scope, call, program.knowledge.load(ConditionsTable).probes):
+        return CallExcuse.PROBED
+    if expects_warning(program, scope, call):
+        return Excuse.EXPECTED_FAILURE
+    return excuse_for(program, scope, call)

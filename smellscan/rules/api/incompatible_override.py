@@ -2,9 +2,8 @@
 
 from collections.abc import Iterator
 
+from smellscan.core.exemption import Exemption
 from smellscan.core.finding import Evidence, Finding, Level
-from smellscan.facts import values as v
-from smellscan.program.calls.signatures import VARIADIC
 from smellscan.program.program import Program
 from smellscan.program.store.scope import Module, Scope
 from smellscan.rules.api._call_wording import (
@@ -15,7 +14,7 @@ from smellscan.rules.api._call_wording import (
     where,
 )
 from smellscan.rules.api._calls.binding import Fault, Problem
-from smellscan.rules.api._calls.overrides import Clash, clash_with
+from smellscan.rules.api._calls.overrides import Clash, clashes
 from smellscan.rules.api._evidence import provider
 from smellscan.rules.base import ProgramRule
 
@@ -27,12 +26,15 @@ class IncompatibleOverride(ProgramRule):
     family = "api"
     level = Level.WARNING
 
-    def check(self, module: Module, program: Program) -> Iterator[Finding]:
+    def check(self, module: Module, program: Program) -> Iterator[Finding | Exemption]:
         """Check each method of each class that has a base."""
         for cls in module.scopes:
             for method in cls.children if cls.kind == "class" and cls.header.bases else ():
-                clash = clash_with(program, method) if method.kind == "function" else None
-                if clash and not _is_picked_by_key(clash):
+                found = clashes(program, method) if method.kind == "function" else ()
+                clash = min(found, key=lambda each: bool(each.exemption), default=None)
+                if clash and clash.exemption:
+                    yield self.exempt(clash.exemption, method.name_location)
+                elif clash:
                     yield self._finding(program, method, clash)
 
     def _finding(self, program: Program, method: Scope, clash: Clash) -> Finding:
@@ -56,19 +58,6 @@ class IncompatibleOverride(ProgramRule):
             help="accept every argument that the base method does, and give new ones a default",
             subject=f"{method.qualname} {clash.problem.fault.name}",
         )
-
-
-def _is_picked_by_key(clash: Clash) -> bool:
-    """The base leaves the arguments to each subclass, and the caller has looked one up by name."""
-    scope, base = clash.scope, clash.base
-    if any(one.kind not in VARIADIC for one in base.header.parameters[bool(base.receiver) :]):
-        return False
-    call = scope.get(clash.call, v.Call)
-    method = scope.get(call.func, v.Attr) if call else None
-    source = scope.values[scope.origin(method.base)] if method else None
-    if type(source) is v.Call:
-        return any(isinstance(scope.literal(one), str) for one in source.args)
-    return type(source) is v.Subscript and isinstance(scope.literal(source.index), str)
 
 
 def _refusal(problem: Problem, caller: str) -> str:

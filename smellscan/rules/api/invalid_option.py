@@ -2,21 +2,22 @@
 
 from collections.abc import Iterator
 
+from smellscan.core.exemption import Exemption, Reason
 from smellscan.core.finding import Evidence, Finding, Level
 from smellscan.core.patterns import regex
 from smellscan.core.repair import Repair, Replace
 from smellscan.core.spelling import suggest
+from smellscan.dataflow.evaluate import constant
 from smellscan.facts import values as v
-from smellscan.facts.values import NONE, Id
-from smellscan.frameworks.boto3.clients import Lookup, service_of
-from smellscan.program.names.resolution import Binding, reference_symbols
+from smellscan.facts.values import Id
+from smellscan.frameworks.boto3.table import is_aws_object
 from smellscan.program.program import Program
 from smellscan.program.store.scope import Module, Scope
 from smellscan.program.types.inference import type_of
-from smellscan.program.types.model import Atom, Type, Unknown, without_none
+from smellscan.program.types.model import Atom, Type, is_known, without_none
 from smellscan.rules.api._call_wording import asked, callee_name, chain_evidence, listed, where
-from smellscan.rules.api._calls.binding import Place, Problem, shape_of
-from smellscan.rules.api._calls.excuses import is_call_excused
+from smellscan.rules.api._calls.binding import Place, Problem, arguments_of, shape_of
+from smellscan.rules.api._calls.excuses import call_excuse
 from smellscan.rules.api._calls.knowledge import OptionsTable
 from smellscan.rules.api._calls.listed_options import declared_signature, parameter_name
 from smellscan.rules.api._calls.options import may_be_option, option_problem
@@ -33,6 +34,12 @@ _REFUSALS = (
 _MAX_SHOWN = 30
 
 
+class Spared(Reason):
+    """What spares an option, besides what spares any call."""
+
+    UNENFORCED_IN_TEST = "unenforced-in-test"
+
+
 class InvalidOption(ProgramRule):
     """See `rules/api/invalid-option.md`."""
 
@@ -41,24 +48,22 @@ class InvalidOption(ProgramRule):
     level = Level.ERROR
     tables = (OptionsTable,)
 
-    def check(self, module: Module, program: Program) -> Iterator[Finding]:
+    def check(self, module: Module, program: Program) -> Iterator[Finding | Exemption]:
         """Check every short string that is passed to something known."""
         for scope in module.scopes:
             for call, place, argument, text in _texts(program, scope):
                 callee = without_none(type_of(program, scope, call.func))
-                if callee and isinstance(callee[0], Lookup):
+                finding = None
+                if callee and is_aws_object(callee[0]):
                     finding = self._lookup(program, scope, call, callee, argument, text)
-                elif (
-                    callee
-                    and type(callee[0]) is not Unknown
-                    and may_be_option(program, callee[0], place)
-                ):
+                elif callee and is_known(callee) and may_be_option(program, callee[0], place):
                     probe = Probe(shape_of(scope, call), place, text)
                     finding = self._option(program, scope, call, callee, argument, probe)
-                else:
-                    continue
-                if finding and not is_call_excused(program, scope, call, callee, *_REFUSALS):
-                    yield finding
+                if finding:
+                    reason = call_excuse(program, scope, call, callee, *_REFUSALS)
+                    if module.is_test and finding.level is Level.WARNING:
+                        reason = reason or Spared.UNENFORCED_IN_TEST
+                    yield self.exempt(reason, finding.location) if reason else finding
 
     def _option(
         self, program: Program, scope: Scope, call: v.Call, callee: Type, argument: Id, probe: Probe
@@ -70,9 +75,6 @@ class InvalidOption(ProgramRule):
         # Nothing enforces a project's own annotation.
         function = problem.signature.scope
         is_proven = not (problem.is_declared and function.module.in_project)
-        # A method that asks for the operation of its own name is there to raise that error.
-        if text == scope.name or (scope.module.is_test and not is_proven):
-            return None
         name = _parameter(program, callee[0], problem, probe.place)
         evidence = chain_evidence(problem)
         if problem.is_declared:
@@ -95,6 +97,8 @@ class InvalidOption(ProgramRule):
     def _lookup(
         self, program: Program, scope: Scope, call: v.Call, callee: Type, argument: Id, text: str
     ) -> Finding | None:
+        from smellscan.frameworks.boto3.clients import Lookup, service_of
+
         lookups = [one for one in callee if isinstance(one, Lookup)]
         if len(lookups) < len(callee) or any(text in one.choices(program) for one in lookups):
             return None
@@ -115,40 +119,12 @@ class InvalidOption(ProgramRule):
 
 def _texts(program: Program, scope: Scope) -> Iterator[tuple[v.Call, Place, Id, str]]:
     """The arguments that are short strings, written out or held in a name."""
-    values = scope.values
     for _, call in scope.calls():
-        place: Place
-        for position, argument in enumerate(call.args + call.keywords):
-            place, value = position, values[argument]
-            if type(value) is v.Keyword:
-                place, argument, value = value.name, value.value, values[value.value]
-            if type(value) is v.Const:
-                text = value.value
-            elif type(value) is v.Local or (type(value) is v.Outer and value.name.isupper()):
-                text = _named_text(program, scope, argument, value)
-            else:
-                continue
-            if type(text) is str and _OPTION.fullmatch(text) and _is_at(scope, call, place):
-                yield call, place, argument, text
-
-
-def _is_at(scope: Scope, call: v.Call, place: Place) -> bool:
-    """Whether an argument's place is certain: no `*args` comes before it."""
-    return bool(place) if isinstance(place, str) else scope.argument(call, place) != NONE
-
-
-def _named_text(program: Program, scope: Scope, argument: Id, name: v.Local | v.Outer) -> object:
-    if type(name) is v.Local:
-        bound = scope.values[name.value]
-        const = scope.get(bound.value, v.Const) if type(bound) is v.Bound else None
-        return (
-            const.value if const and "global:" + name.name not in scope.module.facts.index else None
-        )
-    symbols = reference_symbols(program, scope, argument) if name.refined == NONE else ()
-    if len(symbols) != 1 or type(symbols[0]) is not Binding:
-        return None
-    is_set = program.project.paths_with("store:" + name.name)
-    return None if is_set else symbols[0].scope.literal(symbols[0].id)
+        for place, argument in arguments_of(scope, call).items():
+            if type(scope.literal(argument)) is str or scope.get(argument, v.Outer):
+                text = constant(program, scope, argument)
+                if place != "" and type(text) is str and _OPTION.fullmatch(text):
+                    yield call, place, argument, text
 
 
 def _parameter(program: Program, atom: Atom, problem: Problem, place: Place) -> str:

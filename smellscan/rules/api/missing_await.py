@@ -2,15 +2,15 @@
 
 from collections.abc import Iterable, Iterator
 
-from smellscan.absence.excuses import is_excused
+from smellscan.absence.excuses import Excuse, excuse_for
+from smellscan.core.exemption import Exemption, Reason
 from smellscan.core.finding import Evidence, Finding, Level
 from smellscan.core.repair import Repair, Replace, Wrap
-from smellscan.dataflow.conditions import ConditionsTable, consulted_at
-from smellscan.dataflow.uses import consumers, is_captured, mentions, names_bound_to
+from smellscan.dataflow.conditions import ConditionsTable
+from smellscan.dataflow.uses import consumers, mentions
+from smellscan.dataflow.writes.changes import changes
 from smellscan.facts import values as v
-from smellscan.facts.model import Within
 from smellscan.facts.values import Id
-from smellscan.frameworks.mock.targets import patched_names
 from smellscan.program.calls.callgraph import dotted_names
 from smellscan.program.program import Program
 from smellscan.program.store.scope import Module, Scope
@@ -31,17 +31,21 @@ from smellscan.rules.api._awaitables import (
     may_give_coroutine,
     plain_function,
 )
+from smellscan.rules.api._calls.excuses import CallExcuse, expects_warning, is_probed, is_replaced
+from smellscan.rules.api._calls.knowledge import CallsTable
 from smellscan.rules.api._evidence import describe_type, handler_evidence, provider
 from smellscan.rules.base import ProgramRule
 
 _OWN_ATTRIBUTES = ("send", "throw", "close", "cr_", "__")
-_NEED_THE_RESULT = frozenset(
-    {"len", "int", "float", "sum", "list", "dict", "set", "tuple", "sorted", "enumerate", "zip"}
-    | {"json.dumps", "json.loads"}
-)
 _WRITTEN_OUT = (v.Const, v.Display, v.DictDisplay)
 _AWAITABLE = ("Awaitable", "Coroutine", "CoroutineType", "object")
 _INSTEAD = {"time.sleep": "use `await asyncio.sleep(...)`"}
+
+
+class Spared(Reason):
+    """What spares an `await`, besides what spares any call."""
+
+    EITHER_KIND = "callback-of-either-kind"
 
 
 class MissingAwait(ProgramRule):
@@ -50,20 +54,28 @@ class MissingAwait(ProgramRule):
     level = Level.ERROR
     tables = (ConditionsTable,)
 
-    def check(self, module: Module, program: Program) -> Iterable[Finding]:
+    def check(self, module: Module, program: Program) -> Iterable[Finding | Exemption]:
         for scope in module.scopes:
-            values = scope.values
-            for call_id, call, callee in typed_calls(program, scope):
-                after = values[call_id + 1] if call_id + 1 < len(values) else None
-                if type(after) is v.Await and after.value == call_id:
-                    yield from self._check_await(program, scope, call_id, call, after)
-                elif may_give_coroutine(callee) and (
-                    function := coroutine_function(program, scope, call)
-                ):
-                    yield from self._check_coroutine(program, scope, call_id, function)
-            if scope.definition and scope.header.is_async:
-                for awaited in [one for one in values if type(one) is v.Await]:
-                    yield from self._check_awaited_value(program, scope, awaited)
+            for value_id, finding in self._faults(program, scope):
+                reason = _exemption(program, scope, value_id)
+                yield self.exempt(reason, finding.location) if reason else finding
+
+    def _faults(self, program: Program, scope: Scope) -> Iterator[tuple[Id, Finding]]:
+        values = scope.values
+        for call_id, call, callee in typed_calls(program, scope):
+            after = values[call_id + 1] if call_id + 1 < len(values) else None
+            if type(after) is v.Await and after.value == call_id:
+                found = self._check_await(program, scope, call_id, call, after)
+                yield from ((call_id, finding) for finding in found)
+            elif may_give_coroutine(callee) and (
+                function := coroutine_function(program, scope, call)
+            ):
+                found = self._check_coroutine(program, scope, call_id, function)
+                yield from ((call_id, finding) for finding in found)
+        if scope.definition and scope.header.is_async:
+            for awaited in [value for value in values if type(value) is v.Await]:
+                found = self._check_awaited_value(program, scope, awaited)
+                yield from ((awaited.value, finding) for finding in found)
 
     def _check_awaited_value(
         self, program: Program, scope: Scope, awaited: v.Await
@@ -72,7 +84,7 @@ class MissingAwait(ProgramRule):
         call = scope.get(operand, v.Call)
         if call and not all(type(one) is ClassValue for one in type_of(program, scope, call.func)):
             return
-        if is_plain_value(program, scope, operand) and not _is_deliberate(program, scope, awaited):
+        if is_plain_value(program, scope, operand):
             type_ = without_none(type_of(program, scope, operand))
             is_function = type(type_[0]) is Function
             what = "a function" if is_function else describe_type(type_)
@@ -88,7 +100,7 @@ class MissingAwait(ProgramRule):
     ) -> Iterator[Finding]:
         misuse = _misuse(program, scope, value_id)
         value = scope.values[value_id]
-        if misuse is None or _is_deliberate(program, scope, value):
+        if misuse is None:
             return
         place, consequence = misuse
         evidence = []
@@ -117,7 +129,7 @@ class MissingAwait(ProgramRule):
             is_bare = inner and inner.module.in_project and declared_result(program, inner) is None
             if is_bare and gives_coroutine(program, scope, call_id + 1):
                 yield from self._check_coroutine(program, scope, call_id + 1, None)
-        elif not (_is_deliberate(program, scope, call) or _is_of_either_kind(program, scope, call)):
+        else:
             type_ = type_of(program, scope, call_id)
             result = describe_type(type_) if is_known(type_) else "plain data"
             advice = _INSTEAD.get(function.full_name, "")
@@ -163,57 +175,39 @@ def _is_of_either_kind(program: Program, scope: Scope, call: v.Call) -> bool:
     )
 
 
-def _is_deliberate(program: Program, scope: Scope, value: v.Value) -> bool:
-    """Under a test of whether something can be awaited, patched, or in a test of this mistake."""
+def _exemption(program: Program, scope: Scope, value_id: Id) -> Reason | None:
+    value, call = scope.values[value_id], scope.get(value_id, v.Call)
     probes = program.knowledge.load(ConditionsTable).awaitable_probes
-    is_probed = any(
-        probes & dotted_names(program, part.scope, part.id)
-        or part.scope.literal(part.id) == "__await__"
-        for part in consulted_at(program, scope, value)
-    )
-    expects_warning = any(
-        context.kind is Within.WITH and "warn" in scope.last_name(context.value).lower()
-        for context in scope.contexts(value)
-    )
-    is_patched = type(value) is v.Call and scope.last_name(value.func) in patched_names(
-        program, scope
-    )
-    return (
-        is_probed or expects_warning or is_patched or is_excused(program, scope, value, "TypeError")
-    )
+    if is_probed(program, scope, value, probes, "__await__"):
+        return CallExcuse.PROBED
+    if expects_warning(program, scope, value):
+        return Excuse.EXPECTED_FAILURE
+    callee = type_of(program, scope, call.func if call else value_id)
+    if is_replaced(program, scope, tuple(atom for atom in callee if type(atom) is Function)):
+        return CallExcuse.REPLACED
+    if call and _is_of_either_kind(program, scope, call):
+        return Spared.EITHER_KIND
+    return excuse_for(program, scope, value, "TypeError")
 
 
 def _misuse(program: Program, scope: Scope, coroutine: Id) -> tuple[Id, str] | None:
     """Where a coroutine is taken for its result, and the words for how."""
-    sure, possible = (mentions(scope, coroutine, surely=one) for one in (True, False))
-    used = list(consumers(scope, possible))
-    for user_id, user, operand in used:
-        if operand in sure and _needs_result(scope, user, operand):
+    sure = mentions(scope, coroutine, surely=True)
+    for user_id, user, operand in consumers(scope, sure):
+        if _needs_result(program, scope, user, operand):
             return user_id, "is used as its result"
-    is_handed_on = is_captured(scope, names_bound_to(scope, possible)) or not all(
-        _only_shows(scope, user) or _is_dropped(scope, user_id) for user_id, user, _ in used
-    )
-    is_awaited = any(type(user) is v.Await for _, user, _ in used)
+    fate = changes(program, ((scope, coroutine),))
+    is_taken = any(holder is not scope or scope.get(at, v.Await) for holder, at in fate.aliases[1:])
     for statement in scope.body.statements:
         first = statement.operands[0] if statement.operands else None
-        if first in sure and statement.kind in ("if", "while", "assert") and not is_awaited:
+        if first in sure and statement.kind in ("if", "while", "assert") and not is_taken:
             return first, "is tested for truth, and a coroutine is always true"
         if first in sure and statement.kind == "return" and _promises_result(program, scope):
             return first, f"is returned where `{scope.name}` promises its result"
-        is_handed_on |= first in possible and statement.kind == "return"
-    is_stored = any(store.value in possible for store in scope.body.stores)
-    is_default = any(
-        coroutine in (*one.decorators, *(parameter.default for parameter in one.parameters))
-        for one in scope.body.definitions
-    )
-    if is_handed_on or is_stored or is_default:
+    is_stored = any((scope, store.value) in fate.aliases for store in scope.body.stores)
+    if is_taken or is_stored or not all(_is_dropped(way.scope, way.at) for way in fate.escapes):
         return None
     return coroutine, "is never awaited, so the call never runs"
-
-
-def _only_shows(scope: Scope, user: v.Value) -> bool:
-    is_print = type(user) is v.Call and scope.path(user.func) in ("print", "str")
-    return is_print or type(user) is v.Formatted
 
 
 def _is_dropped(scope: Scope, holder: Id) -> bool:
@@ -223,13 +217,14 @@ def _is_dropped(scope: Scope, holder: Id) -> bool:
     return statement is not None and statement.kind == "expr" and statement.operands == [holder]
 
 
-def _needs_result(scope: Scope, user: v.Value, operand: Id) -> bool:
+def _needs_result(program: Program, scope: Scope, user: v.Value, operand: Id) -> bool:
     if type(user) is v.Attr:
         return not user.name.startswith(_OWN_ATTRIBUTES)
     if type(user) is v.Subscript:
         return user.base == operand
     if type(user) is v.Call:
-        return user.func == operand or scope.path(user.func) in _NEED_THE_RESULT
+        needing = program.knowledge.load(CallsTable).need_the_result
+        return user.func == operand or bool(needing & dotted_names(program, scope, user.func))
     if type(user) is v.Compare:
         is_equality = all(op in ("==", "!=") for op in user.ops)
         if is_equality:

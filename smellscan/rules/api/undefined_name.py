@@ -7,29 +7,33 @@ from typing import ClassVar
 from smellscan.absence.attributes import Outcome, judge
 from smellscan.absence.computed import computed_globals
 from smellscan.absence.doubts import MembersTable
-from smellscan.absence.excuses import is_excused
+from smellscan.absence.excuses import Excuse, excuse_for
 from smellscan.core.exemption import Exemption, Reason
 from smellscan.core.finding import Evidence, Finding, Level
 from smellscan.core.knowledge import Entry, Table
 from smellscan.core.repair import AddImport, Repair, Replace
 from smellscan.core.spelling import suggest
-from smellscan.dataflow.guards import bound_for_type_checkers, is_never_evaluated
-from smellscan.dataflow.texts import overlap
+from smellscan.dataflow.conditions.reachability import bound_for_type_checkers, is_never_evaluated
+from smellscan.dataflow.evaluate import overlap
+from smellscan.dataflow.records import record_of
+from smellscan.dataflow.writes.local import key_of, writes_before
 from smellscan.facts import values as v
-from smellscan.facts.model import Statement, Within
+from smellscan.facts.model import Within
 from smellscan.facts.values import NONE, Id
 from smellscan.frameworks.mock.targets import patched_names
+from smellscan.program.calls.callgraph import callers, dotted_names
 from smellscan.program.calls.graphs import imports_of
-from smellscan.program.names.imports import find_library, follow
+from smellscan.program.names.imports import Importable, find_library, follow
 from smellscan.program.names.resolution import builtin_symbols, outer_symbols, star_imports
 from smellscan.program.program import Program
 from smellscan.program.store.scope import Module, Scope
+from smellscan.program.types.inference import type_of
 from smellscan.program.types.stores import project_stores
 from smellscan.rules.api._call_wording import asked
 from smellscan.rules.api._evidence import handler_evidence
 from smellscan.rules.base import ProgramRule
 
-_RUNNING = ("call:exec", "call:run_path", "call:exec_module")
+_RUNNERS = frozenset({"builtins.exec", "runpy.run_path", "runpy.run_module"})
 _PERHAPS_UNBOUND = frozenset({v.Opaque, v.OneOf, v.Choice})
 _SHADOWED = "is local to this function, and only a branch of it imports it"
 
@@ -51,6 +55,8 @@ class HostsTable(Table, frozen=True):
 
 class Spared(Reason):
     GIVEN_BY_HOST = "given-by-host"
+    HANDED_OVER = "handed-over-by-test"
+    SET_FROM_OUTSIDE = "set-from-outside"
 
 
 class UndefinedName(ProgramRule):
@@ -70,12 +76,13 @@ class UndefinedName(ProgramRule):
                     settled.add(value.name)
                     continue
                 fault = _fault(program, scope, read, value)
-                if fault and not _is_harmless(program, scope, value):
+                if not fault or is_never_evaluated(program, scope, value):
+                    continue
+                if reason := _exemption(program, scope, read, value):
+                    yield self.exempt(reason, scope.head(value))
+                else:
                     reported.add(value.name)
-                    if type(value) is v.Outer and _is_given_by_host(program, module, value.name):
-                        yield self.exempt(Spared.GIVEN_BY_HOST, scope.head(value))
-                    else:
-                        yield self._report(program, scope, value, fault)
+                    yield self._report(program, scope, value, fault)
 
     def _report(
         self, program: Program, scope: Scope, value: v.Local | v.Outer, fault: str
@@ -229,32 +236,43 @@ def _may_come_from_elsewhere(program: Program, scope: Scope, name: str) -> bool:
         return True
     if module.is_package and not follow(program, module, 1, name)[1]:
         return True  # importing a submodule, from anywhere, binds it in its package
-    if name in patched_names(program, scope):
-        return True
-    if _is_given_by_runner(program, module, name):
-        return True
-    if name == "_" and program.project.paths_with("import:gettext"):
-        return True
-    holders = ("builtins", "__builtins__", module.name.rpartition(".")[2])
-    if any(one.scope.last_name(one.base) in holders for one in project_stores(program, name)):
-        return True
     return any(
         source is None or judge(program, module, (source,), name) is not Outcome.ABSENT
         for _, source in star_imports(program, module.scope)
     )
 
 
-def _is_given_by_runner(program: Program, module: Module, name: str) -> bool:
-    """Whether a file that nothing imports may be run by code that spells this name as a key."""
-    project = program.project
+def _is_set_from_outside(program: Program, scope: Scope, name: str) -> bool:
+    """By a patch, an assignment to this module or the builtins, `gettext`, or a runner of files."""
+    module, project = scope.module, program.project
+    installers = project.scopes_with("call:install") if name == "_" else ()
+    if any("import:gettext" in user.module.facts.index for user in installers):
+        return True
+    if name in patched_names(program, scope) or any(
+        store.scope.path(store.base) == "__builtins__"
+        or (type(owner) is Importable and owner.name in ("builtins", module.name))
+        for store in project_stores(program, name)
+        for owner in type_of(program, store.scope, store.base)
+    ):
+        return True
     runners = (
-        one
-        for one in filter(None, map(project.module, project.paths_with("text:" + name)))
-        if one is not module and (module.is_test or not one.is_test)
+        runner
+        for key in ("call:exec", "call:run_path", "call:run_module")
+        for runner in project.scopes_with(key)
+        if runner.module is not module and (module.is_test or not runner.module.is_test)
     )
-    if not any(key in one.facts.index for one in runners for key in _RUNNING):
-        return False
-    return "text:__main__" not in module.facts.index and not _is_imported(program, module)
+    is_given = any(name in _given_by(program, runner) for runner in runners)
+    return is_given and not _is_imported(program, module)
+
+
+def _given_by(program: Program, runner: Scope) -> Iterator[object]:
+    """The keys of the namespaces in which a scope runs other code."""
+    for call_id, call in runner.calls():
+        namespace = runner.argument(call, 1, "init_globals")
+        if namespace != NONE and _RUNNERS & dotted_names(program, runner, call_id):
+            record = record_of(program, runner, namespace)
+            yield from record.keys if record else ()
+            yield from (key_of(program, each) for each in writes_before(program, runner, namespace))
 
 
 def _is_given_by_host(program: Program, module: Module, name: str) -> bool:
@@ -271,40 +289,28 @@ def _is_imported(program: Program, module: Module) -> bool:
     )
 
 
-def _is_harmless(program: Program, scope: Scope, value: v.Local | v.Outer) -> bool:
-    if is_never_evaluated(program, scope, value) or _is_specimen(scope):
-        return True
-    statement = scope.body.statements[scope.statement_of(scope.values.index(value))]
-    # A bare name as a statement is written to raise.
-    is_bare = statement.kind == "expr" and scope.values[statement.operands[0]] is value
-    return (
-        is_bare
-        or (scope.module.is_test and _is_provoked(scope, statement, value))
-        or is_excused(program, scope, value, "NameError", "UnboundLocalError")
-    )
+def _exemption(program: Program, scope: Scope, read: Id, value: v.Local | v.Outer) -> Reason | None:
+    if type(value) is v.Outer and _is_given_by_host(program, scope.module, value.name):
+        return Spared.GIVEN_BY_HOST
+    if type(value) is v.Outer and _is_set_from_outside(program, scope, value.name):
+        return Spared.SET_FROM_OUTSIDE
+    if _is_provoked(scope, read):
+        return Excuse.EXPECTED_FAILURE
+    is_nested = scope.kind == "lambda" or (scope.parent and scope.outer.kind == "function")
+    if scope.module.is_test and is_nested and scope.kind != "class" and not callers(program, scope):
+        return Spared.HANDED_OVER
+    return excuse_for(program, scope, value, "NameError", "UnboundLocalError")
 
 
-def _is_provoked(scope: Scope, statement: Statement, value: v.Value) -> bool:
-    """Whether a test needs some exception: to catch it at once, or to see a handler fail."""
-    if statement.kind == "assign" and scope.values[statement.operands[0]] is value:
-        parent = statement.parent
-        is_tried = parent >= 0 and scope.body.statements[parent].kind == "try"
-        if is_tried and statement.block == "body" and len(scope.block(parent, "body")) == 1:
-            return True
-    test = scope.parent
-    if test is None or test.kind != "function" or not scope.header.decorators:
+def _is_provoked(scope: Scope, read: Id) -> bool:
+    """A bare name is written to raise, and so is a test's `a = b` that is alone in a `try`."""
+    statements = scope.body.statements
+    statement = statements[scope.statement_of(read)] if statements else None
+    if statement is None or statement.operands[:1] != [read]:
         return False
-    return any(type(one) is v.Const and one.value in (500, "NameError") for one in test.values)
-
-
-def _is_specimen(scope: Scope) -> bool:
-    """A function that a test only hands over, often to see that it fails or is never called."""
-    if not scope.module.is_test or scope.kind not in ("function", "lambda"):
-        return False
-    is_nested = scope.outer.kind == "function" and not scope.header.decorators
-    return scope.kind == "lambda" or (
-        is_nested and "call:" + scope.name not in scope.module.facts.index
-    )
+    is_tried = scope.body.contexts[statement.context].kind is Within.TRY
+    is_alone = is_tried and len(scope.block(statement.parent)) == 1 and scope.module.is_test
+    return statement.kind == "expr" or (statement.kind == "assign" and is_alone)
 
 
 def _advice(

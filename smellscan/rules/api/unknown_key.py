@@ -2,20 +2,22 @@
 
 from collections.abc import Iterable
 
-from smellscan.absence.excuses import is_excused
-from smellscan.core.errors import nearest
+from smellscan.absence.excuses import excuse_for
 from smellscan.core.exemption import Exemption, Reason
 from smellscan.core.finding import Evidence, Finding, Level
 from smellscan.core.repair import Repair, Replace
-from smellscan.dataflow.guards import parts_of_test, tests_around
+from smellscan.core.spelling import suggest
+from smellscan.dataflow.conditions import consulted_at
 from smellscan.dataflow.records import Layout, Record, closed, record_of
 from smellscan.dataflow.writes.changes import Containers
 from smellscan.dataflow.writes.sharing import own_callees
 from smellscan.facts import values as v
 from smellscan.facts.values import NONE, Id
-from smellscan.frameworks.mock.targets import patched_names
 from smellscan.program.program import Program
 from smellscan.program.store.scope import Module, Scope
+from smellscan.program.types.inference import type_of
+from smellscan.rules.api._call_wording import asked
+from smellscan.rules.api._calls.excuses import CallExcuse, is_replaced
 from smellscan.rules.api._evidence import handler_evidence
 from smellscan.rules.base import ProgramRule
 
@@ -25,9 +27,7 @@ _RETURNS_SHOWN = 3
 class Spared(Reason):
     """Why a read of a key that is not there is left alone."""
 
-    PATCHED = "patched"
     KEY_TESTED = "key-tested"
-    FAILURE_EXPECTED = "failure-expected"
 
 
 class UnknownKey(ProgramRule):
@@ -59,15 +59,16 @@ class UnknownKey(ProgramRule):
             )
             for layout in record.layouts[:_RETURNS_SHOWN]
         ]
-        match = nearest(str(key.value), (name for name in record.keys if isinstance(name, str)))
+        names = (name for name in record.keys if isinstance(name, str))
+        candidates, match = suggest(str(key.value), names)
         quote = scope.source(key)[-1:]
         edit = Replace(scope.location(key), f"{quote}{match}{quote}")
         return self.finding(
             f"no dict that `{producer.name}` returns has the key {key.value!r}",
             scope.head(key),
             evidence=[*evidence, *handler_evidence(program, scope, read)],
-            help=f"did you mean {match!r}?" if match else "read a key that it has, or add this one",
-            repair=Repair(f"Use {match!r}", (edit,)) if match and match.isidentifier() else None,
+            help=asked(map(repr, candidates)) or "read a key that it has, or add this one",
+            repair=Repair(f"Use {match!r}", (edit,)) if match.isidentifier() else None,
         )
 
 
@@ -99,21 +100,16 @@ def _listed(layout: Layout) -> str:
 
 def _exemption(
     program: Program, scope: Scope, read: v.Subscript, key: v.Const, record: Record
-) -> Spared | None:
-    holder = scope.path(read.base)
-    if scope.last_name(_call(scope, read)) in patched_names(program, scope):
-        return Spared.PATCHED
-    for inner, test, _ in tests_around(scope, read):
-        for part in parts_of_test(inner, test):
-            value = inner.values[part]
-            if type(value) is v.Compare and value.ops[0] in ("in", "not in"):
-                is_listed = inner.literal(value.operands[0]) in record.keys
-                asks = inner.path(value.operands[1]) == holder and not is_listed
-            elif type(value) is v.Call and inner.last_name(value.func) == "get":
-                asks = key.value in map(inner.literal, value.args)
-            else:
-                asks = False
-            if asks:
+) -> Reason | None:
+    for _, call in scope.each([_call(scope, read)], v.Call):
+        if is_replaced(program, scope, type_of(program, scope, call.func)):
+            return CallExcuse.REPLACED
+    for part in consulted_at(program, scope, read):
+        inner, test = part.scope, part.scope.values[part.id]
+        if type(test) is v.Compare and test.ops[0] in ("in", "not in"):
+            is_listed = inner.literal(test.operands[0]) in record.keys
+            if inner.path(test.operands[1]) == scope.path(read.base) and not is_listed:
                 return Spared.KEY_TESTED
-    is_expected = is_excused(program, scope, read, "KeyError", "LookupError")
-    return Spared.FAILURE_EXPECTED if is_expected else None
+        elif type(test) is v.Call and key.value in map(inner.literal, test.args):
+            return Spared.KEY_TESTED
+    return excuse_for(program, scope, read, "KeyError", "LookupError")

@@ -1,6 +1,7 @@
 """Binds the shape of a call to a signature."""
 
 from enum import Enum, auto
+from typing import Any
 
 from msgspec import Struct
 
@@ -14,13 +15,13 @@ Place = int | str  # an argument's position, or its keyword
 
 
 class Shape(Struct, frozen=True):
-    """What a call passes, whatever the values."""
+    """What a call passes."""
 
     count: int  # the positional arguments before any `*args`
     keywords: tuple[str, ...] = ()
     has_star: bool = False
     has_double_star: bool = False
-    texts: tuple[str, ...] = ()  # the keywords whose values are string literals
+    constants: tuple[tuple[Place, Any], ...] = ()  # arguments whose values are known
 
 
 class Leeway(Struct, frozen=True):
@@ -101,20 +102,24 @@ class Problem(Struct, frozen=True):
     is_declared: bool = False  # only an annotation says so
 
 
-def shape_of(scope: Scope, call: v.Call) -> Shape:
-    """The shape of a call in the source."""
-    values = scope.values
-    count = 0
-    for argument in call.args:
-        if type(values[argument]) is v.Starred:
+def arguments_of(scope: Scope, call: v.Call) -> dict[Place, Id]:
+    """The arguments whose place is certain. A `**spread` is under the empty name."""
+    placed: dict[Place, Id] = {}
+    for position, argument in enumerate(call.args):
+        if type(scope.values[argument]) is v.Starred:
             break
-        count += 1
-    if not call.keywords:
-        return Shape(count, (), count < len(call.args))
-    keywords = [keyword for _, keyword in scope.each(call.keywords, v.Keyword)]
-    names = [one.name for one in keywords]
-    texts = tuple([one.name for one in keywords if type(scope.literal(one.value)) is str])
-    return Shape(count, tuple(filter(None, names)), count < len(call.args), "" in names, texts)
+        placed[position] = argument
+    return placed | {word.name: word.value for _, word in scope.each(call.keywords, v.Keyword)}
+
+
+def shape_of(scope: Scope, call: v.Call) -> Shape:
+    """The shape of a call in the source. Only a keyword's fate can depend on its strings."""
+    placed = arguments_of(scope, call)
+    count = sum(type(place) is int for place in placed)
+    keywords = tuple(place for place in placed if type(place) is str and place)
+    literals = [(place, scope.literal(placed[place])) for place in placed if keywords]
+    texts = tuple((place, text) for place, text in literals if type(text) is str)
+    return Shape(count, keywords, count < len(call.args), "" in placed, texts)
 
 
 def bind(signature: Signature, shape: Shape) -> Problem | None:

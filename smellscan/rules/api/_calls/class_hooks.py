@@ -1,154 +1,158 @@
 """What metaclasses, `__init_subclass__` and class decorators may do to a class's methods."""
 
-import re
-from collections.abc import Iterable, Sequence
-from pathlib import Path
+from collections.abc import Iterator, Sequence
 
-from smellscan.core.patterns import regex
+from smellscan.dataflow.evaluate import constant
+from smellscan.dataflow.reach import below
+from smellscan.dataflow.writes.local import Action, key_of, plain_writes
 from smellscan.facts import values as v
+from smellscan.facts.values import NONE, Id
+from smellscan.program.calls.callgraph import dotted_names
 from smellscan.program.program import Program
 from smellscan.program.store.scope import Scope
 from smellscan.program.store.tracking import query
 from smellscan.program.types.classes import Ancestor, metaclass
 from smellscan.program.types.decorators import decorator_effect
-from smellscan.program.types.inference import evaluators
+from smellscan.program.types.inference import evaluators, plain_type_of
+from smellscan.program.types.model import ClassValue, Function
 from smellscan.rules.api._calls import records
 from smellscan.rules.api._calls.binding import NO_LEEWAY, Leeway
-from smellscan.rules.api._calls.runtime import (
-    declared_in,
-    only_functions,
-    running,
-    runtime_order,
-    text_of,
-)
-from smellscan.rules.api._calls.wrappers import (
-    decorator_sources,
-    forwarding_leeway,
-    is_transparent,
-)
+from smellscan.rules.api._calls.runtime import declared_in, only_functions, running, runtime_order
+from smellscan.rules.api._calls.wrappers import decorator_sources, forwarding_leeway, is_transparent
 
-MAKES_CONSTRUCTOR = regex(r"""["']__(?:init|new)__["']|\.__(?:init|new)__\s*=|dataclass|attrs?\.""")
-_ONLY_KEEP = ("register", "print", "append", "add", "query", "add_middleware")
-WRAPS_METHODS = regex(r"callable\(|isfunction|FunctionType|getmembers|ismethod|__call__['\"]")
+_ANY_METHOD = ...  # a computed name
 
 
 def keeps_constructor(program: Program, cls: Scope) -> bool:
     """Whether a class's decorators give back the class, with no constructor that cannot be read."""
-    record = records.record_decorator(program, cls) if cls.header.decorators else None
-    for decorator in cls.header.decorators:
-        if (record and decorator == record[1]) or is_transparent(program, cls.outer, decorator):
-            continue
+    for decorator in _unknown_decorators(program, cls):
         if cls.module.is_stub:
             if cls.outer.last_name(decorator) not in ("final", "disjoint_base", "deprecated"):
                 return False
             continue
         effect = decorator_effect(evaluators(program)[0], cls.outer, decorator)
-        sources = decorator_sources(program, cls.outer, decorator)
-        if not (effect.keeps_signature and sources) or _shows(
-            (s for s, _ in sources), MAKES_CONSTRUCTOR
-        ):
+        if not (effect.keeps_signature and decorator_sources(program, cls.outer, decorator)):
             return False
         if not effect.keeps_identity and "__init__" not in cls.body.bindings:
             return False
     return True
 
 
-def _shows(scopes: Iterable[Scope], pattern: re.Pattern[str]) -> bool:
-    return any(pattern.search(text_of(one)) for one in scopes)
+def is_rewritten(program: Program, order: Sequence[Ancestor], method: str) -> bool:
+    """Whether a hook that is given one of some classes may replace a method."""
+    names = {method, "__new__"} if method == "__init__" else {method, _ANY_METHOD}
+    return any(isinstance(cls, Scope) and names & _rewritten(program, cls) for cls in order)
 
 
-def is_rewritten(program: Program, order: Sequence[Ancestor], pattern: re.Pattern[str]) -> bool:
-    """Whether a metaclass, `__init_subclass__` or a class decorator may replace methods."""
-    return any(isinstance(one, Scope) and _has_hook(program, one, pattern) for one in order)
-
-
-def is_reassigned(program: Program, order: Sequence[Ancestor], method: str) -> bool:
-    """Whether such a hook sets one method by its name, say to make it static."""
-    name = re.escape(method)
-    stored = rf"""(?:["']{name}["']\]|\.{name})\s*=[^=]|setattr\(\w+, ["']{name}["']"""
-    return is_rewritten(program, order, re.compile(stored))
-
-
-@query(on_cycle=True)
-def _has_hook(program: Program, cls: Scope, pattern: re.Pattern[str]) -> bool:
+@query(on_cycle=frozenset({_ANY_METHOD}))
+def _rewritten(program: Program, cls: Scope) -> frozenset[object]:
     if cls.module.is_stub or cls.module.name == "abc":
-        return False
-    if pattern is WRAPS_METHODS and _is_handed_over(program, cls):
-        return True
-    hooks: list[Scope] = []
-    for one in runtime_order(program, cls)[1:]:
-        if (
-            isinstance(one, Scope)
-            and not one.module.is_stub
-            and "__init_subclass__" in one.body.bindings
-        ):
-            hooks += [child for child in one.children if child.name == "__init_subclass__"]
+        return frozenset()
+    written = (_set_by(program, hook) if hook else {_ANY_METHOD} for hook in _hooks(program, cls))
+    return frozenset().union(*written)
+
+
+def _hooks(program: Program, cls: Scope) -> Iterator[Scope | None]:
+    """The functions that get a class as it is made; None for one that cannot be read."""
     meta = metaclass(program, cls)
-    if meta is not None and not isinstance(meta, Scope):
-        return True
-    for one in runtime_order(program, meta) if meta else ():
-        if isinstance(one, Scope) and not one.module.is_stub and one.name != "ABCMeta":
-            hooks += [child for child in one.children if child.name in ("__new__", "__init__")]
-    if pattern is WRAPS_METHODS:
-        hooks = [one for one in hooks if one.module.in_project]
-        for decorator in cls.header.decorators if cls.module.in_project else ():
-            if records.record_decorator(program, cls) is None:
-                sources = decorator_sources(program, cls.outer, decorator)
-                if not sources and not is_transparent(program, cls.outer, decorator):
-                    return True
-                hooks += [source for source, _ in sources]
-    return _shows(hooks, pattern)
+    makers = runtime_order(program, meta) if isinstance(meta, Scope) else ()
+    for owners, names in (
+        (runtime_order(program, cls)[1:], ("__init_subclass__",)),
+        (makers, ("__new__", "__init__")),
+    ):
+        for owner in owners:
+            if isinstance(owner, Scope) and not owner.module.is_stub and owner.name != "ABCMeta":
+                yield from (method for method in owner.children if method.name in names)
+    if meta is not None and not makers:
+        yield None
+    applied = [(cls.outer, decorator) for decorator in _unknown_decorators(program, cls)]
+    for scope, function in (*applied, *_applied_later(program, cls)):
+        sources = [source for source, _ in decorator_sources(program, scope, function)]
+        yield from sources
+        if not sources and cls.module.in_project:
+            yield None
 
 
-def _is_handed_over(program: Program, cls: Scope) -> bool:
-    """Whether it is passed to a function, as if to a decorator, and the result is dropped."""
-    if not cls.module.in_project:  # the bodies of its functions are not at hand
-        passed = f"({cls.name})"
-        text = program.libraries.text(Path(cls.module.path))
-        if passed.isascii() and passed.encode() not in text:
-            return False
-        calls = (line for line in cls.module.lines if line.endswith(passed))
-        return any(line.removesuffix(passed).lstrip().isidentifier() for line in calls)
-    users = program.project.scopes_with("use:" + cls.name)
-    scopes = [cls.module.scope, *(one for one in users if not one.module.is_test)]
-    return any(
-        scope.last_name(call_id) not in _ONLY_KEEP and scope.path(call.args[0]) == cls.name
-        for scope in scopes
-        for statement in scope.body.statements
-        if statement.kind == "expr"
-        for call_id, call in scope.each(statement.operands, v.Call)
-        if len(call.args) == 1 and not call.keywords
-    )
+def _unknown_decorators(program: Program, cls: Scope) -> list[Id]:
+    record = records.record_decorator(program, cls) if cls.header.decorators else None
+    return [
+        decorator
+        for decorator in cls.header.decorators
+        if not (record and decorator == record[1])
+        and not is_transparent(program, cls.outer, decorator)
+    ]
 
 
-def metaclass_leeway(program: Program, cls: Scope) -> Leeway | None:
-    """What a metaclass's `__call__` allows; None if it may do anything with the arguments."""
+def _applied_later(program: Program, cls: Scope) -> Iterator[tuple[Scope, Id]]:
+    """The functions that a class alone is passed to, as if to a decorator, for no result."""
+    users = program.project.scopes_with("use:" + cls.name) if cls.module.in_project else ()
+    for scope in dict.fromkeys([cls.outer, *(user for user in users if not user.module.is_test)]):
+        dropped = [each.operands[0] for each in scope.body.statements if each.kind == "expr"]
+        for _, call in scope.each(dropped, v.Call):
+            is_alone = len(call.args) == 1 and scope.last_name(call.args[0]) == cls.name
+            if is_alone and ClassValue(cls) in plain_type_of(program, scope, call.args[0]):
+                callee = plain_type_of(program, scope, call.func)
+                if not any(
+                    type(atom) is Function and atom.scopes[-1].module.is_stub for atom in callee
+                ):
+                    yield scope, call.func
+
+
+@query(on_cycle=frozenset())
+def _set_by(program: Program, hook: Scope) -> frozenset[object]:
+    """The members that a hook sets. A library's is taken to set only data under computed names."""
+    is_own = hook.module.in_project
+    functions = [reached.scope for reached in below(program, hook, 1)] if is_own else [hook]
+    scopes = (scope for function in functions for scope in function.walk())
+    names = frozenset(name for scope in scopes for name in _set_in(program, scope))
+    return names if is_own else names - {_ANY_METHOD}
+
+
+def _set_in(program: Program, scope: Scope) -> Iterator[object]:
+    writes = [
+        (key_of(program, write), write.value)
+        for write in plain_writes(scope)
+        if write.action is Action.ADDS and write.key != NONE
+        if write.key == write.at or scope.get(write.holder, v.Local)  # not into a registry
+    ]
+    for call_id, call in scope.calls():
+        name = scope.last_name(call_id)
+        if name == "setattr" and len(call.args) == 3:
+            writes.append((constant(program, scope, call.args[1]), call.args[2]))
+        elif scope.module.in_project:
+            if dotted_names(program, scope, call_id) & records.RECORD_MAKERS.keys():
+                yield "__init__"
+        elif "dataclass" in name:
+            yield "__init__"
+    for value in scope.values:
+        if type(value) is v.Comprehension and value.kind == "dict":
+            writes.append((_ANY_METHOD, value.item))
+        elif type(value) is v.Const and value.value in ("__init__", "__new__"):
+            yield value.value
+    for key, stored in writes:
+        is_made = isinstance(
+            scope.get(scope.origin(stored), v.Value), (v.Call, v.Defined, v.Choice)
+        )
+        if key is not _ANY_METHOD or is_made:
+            yield key
+
+
+def metaclass_call(program: Program, cls: Scope) -> Scope | Leeway | None:
+    """What a metaclass's `__call__` allows, or else that method; None if it cannot be read."""
     meta = metaclass(program, cls)
     if meta is None:
         return NO_LEEWAY
-    found = (
-        declared_in(program, runtime_order(program, meta), "__call__")
-        if isinstance(meta, Scope)
-        else None
-    )
-    if found is None or (
-        isinstance(meta, Scope) and meta.module.is_stub and not running(program, meta)
-    ):
+    if not isinstance(meta, Scope) or (meta.module.is_stub and not running(program, meta)):
         return None
-    if found[0].full_name == "builtins.type":
+    owner, symbols = declared_in(program, runtime_order(program, meta), "__call__") or (None, ())
+    if owner and owner.full_name == "builtins.type":
         return NO_LEEWAY
-    defined = only_functions(program, found[1])
+    defined = only_functions(program, symbols)
     if len(defined) != 1 or defined[0].header.decorators or defined[0].module.is_stub:
         return None
-    function = defined[0]
-    calls = [
-        (function, call)
-        for number, call in function.calls()
-        if function.last_name(number) == "__call__"
-    ]
-    leeway = forwarding_leeway(program, function, calls, frozenset())
-    is_plain = len(function.header.parameters) == 3 and all(
-        len(call.args) == 1 for _, call in calls
-    )
+    method = defined[0]
+    calls = [(method, call) for at, call in method.calls() if method.last_name(at) == "__call__"]
+    leeway = forwarding_leeway(program, method, calls, frozenset())
+    is_plain = len(method.header.parameters) == 3 and all(len(call.args) == 1 for _, call in calls)
     # `super().__call__(*args)` leaves out `cls`, which moves nothing.
-    return Leeway(leeway.keywords, leeway.adds_keywords, not is_plain) if leeway else None
+    return Leeway(leeway.keywords, leeway.adds_keywords, not is_plain) if leeway else method

@@ -4,21 +4,25 @@ import re
 from collections.abc import Iterator
 
 from smellscan.absence.library_search import package_of
-from smellscan.core.patterns import regex
 from smellscan.program.calls.signatures import NAMED
 from smellscan.program.names.resolution import defined_scopes, library_symbols, source_twins
 from smellscan.program.program import Program
 from smellscan.program.store.scope import Scope
 from smellscan.program.store.tracking import query
-from smellscan.program.types.classes import ancestor_names, public_names
+from smellscan.program.types.classes import ancestor_names, known_ancestors, public_names
+from smellscan.program.types.inference import type_of
 from smellscan.program.types.model import Atom, ClassValue, Function, Instance
+from smellscan.program.types.stores import project_stores
 from smellscan.rules.api._calls.binding import NO_LEEWAY, Fault, Problem, Shape, Signature
 from smellscan.rules.api._calls.knowledge import CallsTable, Consumer
-from smellscan.rules.api._calls.runtime import runtime_order, source_module
+from smellscan.rules.api._calls.runtime import (
+    calls_library,
+    plugin_packages,
+    runtime_order,
+    source_module,
+)
 from smellscan.rules.api._calls.uses import strings_in
-from smellscan.rules.api._calls.wrappers import leeway_of
-
-_QUOTED_WORD = regex(r"""["'](\w+)["']""")
+from smellscan.rules.api._calls.wrappers import decorator_words, leeway_of
 
 
 def callee_scope(atom: Atom) -> Scope | None:
@@ -51,13 +55,13 @@ def consumer_problem(
 ) -> Problem | None:
     """How a consumer refuses a keyword, if it does."""
     scope = callee_scope(atom)
-    is_extended = consumer.opened_by_object and program.project.paths_with("call:register")
-    opening = {
-        *consumer.opened_by,
-        *(one for one in consumer.opened_by_object if is_extended or one not in shape.texts),
-    }
-    if scope is None or not opening.isdisjoint(shape.keywords):
+    if scope is None or any(name in shape.keywords for name in consumer.opened_by):
         return None
+    for name in set(consumer.opened_by_object).intersection(shape.keywords):
+        if name not in dict(shape.constants) or calls_library(
+            program, package_of(scope), "register"
+        ):
+            return None
     index = program.knowledge.load(CallsTable).consumers.index(consumer)
     found = _accepted(program, scope, index)
     own = _receiver_parameters(program, atom, consumer)
@@ -67,7 +71,8 @@ def consumer_problem(
         return None
     if re.fullmatch(consumer.pattern, keyword) or _may_be_overridden(program, atom, consumer):
         return None
-    if _is_added_by_project(program, keyword) or _is_taken_elsewhere(program, consumer, keyword):
+    is_added = consumer.setters and _is_extended(program, {package_of(scope)}, "set_" + keyword)
+    if is_added or _is_taken_elsewhere(program, consumer, keyword):
         return None
     function = next(_functions(program, scope), scope)
     signature = Signature(function, function.header.parameters, int(bool(function.receiver)))
@@ -100,8 +105,16 @@ def _may_be_overridden(program: Program, atom: Atom, consumer: Consumer) -> bool
     packages = {name.partition(".")[0] for name in (*consumer.functions, *consumer.signatures)}
     if cls and (cls.module.in_project or package_of(cls) not in packages):
         return True
-    keys = (f"{kind}:{name}" for kind in ("def", "store") for name in consumer.overridden_by)
-    return any(program.project.paths_with(key) for key in keys)
+    return any(_is_extended(program, packages, name) for name in consumer.overridden_by)
+
+
+def _is_extended(program: Program, packages: set[str], member: str) -> bool:
+    """Whether the project gives a member to one of some packages' classes, or to a subclass."""
+    classes = [method.owner for method in program.project.scopes_with("def:" + member)]
+    for store in project_stores(program, member):
+        classes += map(_receiver_class, type_of(program, store.scope, store.base))
+    bases = (base for cls in classes if cls for base in known_ancestors(program, cls))
+    return any(package_of(base) in packages for base in bases)
 
 
 @query(on_cycle={})
@@ -128,12 +141,12 @@ def _accepted(
     for function in (one for holder in (scope, *scopes) for one in _functions(program, holder)):
         names += _parameter_names(function)
         leeway = leeway_of(program, function) or NO_LEEWAY
-        words |= strings_in(program, function) | _decorator_words(function) | leeway.keywords
+        words |= strings_in(program, function) | decorator_words(function) | leeway.keywords
     for cls in scopes[: len(consumer.setters)]:
         for one in runtime_order(program, cls):
             if isinstance(one, Scope):
                 names += [name[4:] for name in one.body.bindings if name.startswith("set_")]
-                words |= _decorator_words(one)
+                words |= decorator_words(one)
     return tuple(dict.fromkeys(names)), frozenset(words)
 
 
@@ -152,19 +165,6 @@ def _parameter_names(function: Scope) -> list[str]:
     return [one.name for one in parameters if one.kind in NAMED]
 
 
-def _decorator_words(scope: Scope) -> set[str]:
-    texts = [scope.outer.source(one) for one in scope.header.decorators]
-    return {
-        word
-        for text in texts
-        for word in (*_QUOTED_WORD.findall(text), *re.findall(r"(\w+)=", text))
-    }
-
-
-def _is_added_by_project(program: Program, keyword: str) -> bool:
-    return any(program.project.paths_with(f"{kind}:set_{keyword}") for kind in ("def", "store"))
-
-
 def _is_taken_elsewhere(program: Program, consumer: Consumer, keyword: str) -> bool:
     """Whether a constructor in one of the entry's packages, or a plug-in of theirs, takes it."""
     libraries = program.libraries
@@ -176,20 +176,6 @@ def _is_taken_elsewhere(program: Program, consumer: Consumer, keyword: str) -> b
                 keyword in _parameter_names(one) for one in module.scopes_with("def:__init__")
             ):
                 return True
-        own = libraries.distribution(top)
-        plugins = [
-            one
-            for one in libraries.distributions().values()
-            if own
-            and any(need.name == own.name for need in one.requires)
-            and _is_plugin(one.name, top)
-        ]
-        if any(libraries.modules_naming(name, keyword) for one in plugins for name in one.modules):
+        if any(libraries.modules_naming(name, keyword) for name in plugin_packages(program, top)):
             return True
     return False
-
-
-def _is_plugin(distribution: str, package: str) -> bool:
-    return distribution != package and any(
-        word in distribution for word in (package, "sql", "db", "engine", "driver")
-    )

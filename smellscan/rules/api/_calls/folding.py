@@ -18,6 +18,8 @@ from smellscan.dataflow.evaluate import (
 )
 from smellscan.dataflow.evaluate.calls import COPIES, known_function
 from smellscan.dataflow.evaluate.evaluator import table_of_key
+from smellscan.dataflow.writes.changes import variable_changes
+from smellscan.dataflow.writes.local import Action
 from smellscan.facts import values as v
 from smellscan.facts.model import Within
 from smellscan.facts.values import NONE, Id
@@ -25,9 +27,7 @@ from smellscan.program.names.resolution import Binding, Symbols
 from smellscan.program.names.version_tests import truth
 from smellscan.program.program import Program
 from smellscan.program.store.scope import Scope
-from smellscan.program.types.stores import project_stores, self_stores
-from smellscan.rules.api._calls.runtime import declared_in, possible_classes, runtime_order
-from smellscan.rules.api._calls.tables import is_never_changed
+from smellscan.rules.api._calls.runtime import declared_in, possible_subclasses, runtime_order
 
 _MAX_NESTING = 4
 
@@ -117,8 +117,11 @@ class Frame(Evaluator):
 
     def held(self, holder: Scope, name: str, found: Constants) -> Constants:
         """A container stays exact, if nothing could change it."""
-        is_table = any(type(each) is Items for each in found)
-        return found if not is_table or is_never_changed(self.program, holder, name) else ANY_VALUE
+        if not any(type(each) is Items and each.is_mutable for each in found):
+            return found
+        fate = variable_changes(self.program, holder, name, False)
+        is_kept = all(write.into or write.action is Action.REORDERS for write in fate.writes)
+        return found if is_kept and not fate.is_lost else ANY_VALUE
 
     def bound_to(self, symbols: Symbols, reference: Id) -> Constants:
         """Only a string or a table with something in it: other code fills in the rest."""
@@ -127,12 +130,10 @@ class Frame(Evaluator):
             return ANY_VALUE
         if binding.defined:
             return (Reference(self.scope, reference),)
-        holder = binding.scope
-        is_shared = holder.kind in ("module", "class")
+        is_shared = binding.scope.kind in ("module", "class")
         found = only(super().bound_to(symbols, reference)) if is_shared else UNKNOWN
         is_filled = type(found) is str or (type(found) is Items and bool(found.items))
-        is_fixed = is_filled and is_never_changed(self.program, holder, binding.name)
-        return (found,) if is_fixed else ANY_VALUE
+        return (found,) if is_filled else ANY_VALUE
 
     def _carries(self, value: v.Value) -> bool:
         """Whether a value is made from a CARRIER in a way that keeps the keyword."""
@@ -164,22 +165,16 @@ class Frame(Evaluator):
         return ANY_VALUE if is_rebound else found
 
     def _own_attribute(self, value_id: Id, read: v.Attr) -> Constants:
-        program, name = self.program, read.name
-        order = runtime_order(program, self.receiver) if self.receiver else ()
-        declared = declared_in(program, order, name)
+        program, cls = self.program, self.receiver
+        declared = declared_in(program, runtime_order(program, cls) if cls else (), read.name)
         stored = self.value(read.refined)
         if is_scalar(stored) or type(stored) is Reference:
             return ANY_VALUE if declared else (stored,)
-        if self.receiver is None or declared is None:
+        found = self.bound_to(declared[1], value_id) if declared else ANY_VALUE
+        if cls is None or not isinstance(only(found), (str, Items)):
             return ANY_VALUE
-        if any(isinstance(cls, Scope) and self_stores(program, cls, name) for cls in order):
-            return ANY_VALUE
-        found = self.bound_to(declared[1], value_id)
-        if not isinstance(only(found), (str, Items)) or any(project_stores(program, name)):
-            return ANY_VALUE
-        classes = possible_classes(program, self.receiver)
-        is_shared = classes and not any(name in cls.body.bindings for cls in classes[1:])
-        return found if is_shared else ANY_VALUE
+        heirs = possible_subclasses(program, cls, read.name)
+        return ANY_VALUE if any(read.name in heir.body.bindings for heir in heirs) else found
 
 
 def _drawn_from(scope: Scope, value: v.Value) -> Id:

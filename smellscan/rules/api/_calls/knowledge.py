@@ -40,6 +40,9 @@ class CallsTable(Table, frozen=True):
     keyword_decorators: dict[str, list[str]]
     loose_stubs: list[str]
     replaced_packages: list[str]
+    warning_checks: frozenset[str]
+    need_the_result: frozenset[str]
+    compiled_constructors: dict[str, list[str]]
     stub_gaps: dict[str, list[str]]
     consumers: list[Consumer]
     replacements: list[Replacement]
@@ -64,4 +67,5 @@ class OptionsTable(Table, frozen=True):
     table_name: ClassVar[str] = "options"
 
     membership_checks: list[str]
+    choosing_parameters: Regex
     options: list[Options]

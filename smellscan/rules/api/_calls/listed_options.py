@@ -5,14 +5,10 @@ from collections.abc import Iterator
 
 from smellscan.absence.library_search import package_of
 from smellscan.core.patterns import regex
+from smellscan.dataflow.evaluate import WILDCARD, constants, overlap, patterns
 from smellscan.facts import values as v
 from smellscan.facts.values import NONE, Id
-from smellscan.frameworks.boto3.clients import (
-    AWS_CLIENT_MAKERS,
-    AWS_RESOURCE_MAKERS,
-    AwsTable,
-    service_models,
-)
+from smellscan.frameworks.boto3.table import AWS_CLIENT_MAKERS, AWS_RESOURCE_MAKERS, AwsTable
 from smellscan.program.names.resolution import (
     Binding,
     defined_scopes,
@@ -28,7 +24,14 @@ from smellscan.rules.api._calls.binding import Fault, Place, Problem, Signature
 from smellscan.rules.api._calls.consumers import callee_scope, consumers_of, table_names
 from smellscan.rules.api._calls.folding import Frame
 from smellscan.rules.api._calls.knowledge import Options, OptionsTable
-from smellscan.rules.api._calls.runtime import declared_in, runtime_order, text_of
+from smellscan.rules.api._calls.runtime import (
+    calls_library,
+    declared_in,
+    plugin_packages,
+    runtime_order,
+    source_module,
+    text_of,
+)
 
 _QUOTED = regex(r"""["']([A-Za-z][\w -]*)["']""")
 _CONSTRAINTS = "_parameter_constraints"
@@ -50,14 +53,10 @@ def declared_signature(program: Program, atom: Atom) -> Signature | None:
 
 def parameter_name(signature: Signature, place: Place) -> str:
     """The parameter that an argument fills, or else its keyword."""
+    if isinstance(place, str):
+        return place
     number = signature.number_of(place)
-    return (
-        signature.parameters[number].name
-        if number is not None
-        else place
-        if isinstance(place, str)
-        else ""
-    )
+    return "" if number is None else signature.parameters[number].name
 
 
 @query(on_cycle=None)
@@ -127,15 +126,16 @@ def _by_name(program: Program) -> dict[str, list[Options]]:
 
 
 def _services(program: Program, is_resource: bool, value: str) -> tuple[tuple[str, ...], str]:
+    from smellscan.frameworks.boto3.clients import service_models
+
     has_own_models = any(
         program.project.paths_with(key) for key in ("text:AWS_DATA_PATH", "use:search_paths")
     )
     if has_own_models or value in program.knowledge.load(AwsTable).service_aliases:
         return (), ""
     names = service_models(program).names("boto3" if is_resource else "botocore")
-    return tuple(
-        names
-    ), f"no {'resource' if is_resource else 'service'} model of that name is installed"
+    kind = "resource" if is_resource else "service"
+    return tuple(names), f"no {kind} model of that name is installed"
 
 
 def _values(program: Program, entry: Options, value: str) -> tuple[str, ...]:
@@ -156,7 +156,7 @@ def _is_allowed(program: Program, callee: Scope, entry: Options, value: str) -> 
         return True
     if entry.pattern and re.fullmatch(entry.pattern, value):
         return True
-    if any(program.project.paths_with("call:" + name) for name in entry.extended_by):
+    if any(calls_library(program, package_of(callee), name) for name in entry.extended_by):
         return True
     # Another version may know more values than the table, and would then name them.
     scopes = [callee] + [
@@ -169,16 +169,35 @@ def _is_allowed(program: Program, callee: Scope, entry: Options, value: str) -> 
 
 
 def _is_registered(program: Program, callee: Scope, entry: Options, value: str) -> bool:
-    """Whether a package that the project imports may add a value to the callee's library."""
-    libraries = program.libraries
-    host = libraries.distribution(package_of(callee)) if entry.extended_by else None
-    return host is not None and any(
-        program.project.paths_with("import:" + package)
-        and libraries.modules_naming(package, value)
-        and any(libraries.modules_naming(package, name) for name in entry.extended_by)
-        for one in libraries.distributions().values()
-        if any(need.name == host.name for need in one.requires)
-        for package in one.modules
+    """Whether an installed package that extends the callee's library has the value, or builds it.
+
+    It need not be imported by the project: another package or an entry point may load it.
+    """
+    naming = program.libraries.modules_naming
+    return any(
+        naming(package, value) or _builds(program, module, value)
+        for package in (plugin_packages(program, package_of(callee)) if entry.extended_by else ())
+        for extender in entry.extended_by
+        for module in naming(package, extender)
+    )
+
+
+@query(on_cycle=False)
+def _builds(program: Program, name: str, value: str) -> bool:
+    """Whether a module puts together a string that starts with some text and may be the value."""
+    module = source_module(program, name)
+    if module is None or not any(
+        f'"{value[:2]}' in line.replace("'", '"') for line in module.lines
+    ):
+        return False
+    return any(
+        WILDCARD in pattern[2:]
+        and WILDCARD not in pattern[:2]
+        and overlap({value}, frozenset({pattern}))
+        for scope in module.scopes
+        for number, built in enumerate(scope.values)
+        if isinstance(built, (v.FString, v.Binary))
+        for pattern in patterns(constants(program, scope, number))
     )
 
 

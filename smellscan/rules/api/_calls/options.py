@@ -9,17 +9,19 @@ from smellscan.absence.library_search import package_of
 from smellscan.core.patterns import regex
 from smellscan.facts import values as v
 from smellscan.facts.model import Parameter, ParameterKind
-from smellscan.facts.values import NONE
+from smellscan.facts.values import NONE, Id
+from smellscan.program.calls.callgraph import dotted_names
 from smellscan.program.names.resolution import defined_scopes
 from smellscan.program.program import Program
 from smellscan.program.store.scope import Scope
 from smellscan.program.store.tracking import query
 from smellscan.program.types.annotations import ANY, annotation_type, literal_type
-from smellscan.program.types.classes import ancestor_names, ancestry
+from smellscan.program.types.classes import ancestor_names, ancestry, known_ancestors
 from smellscan.program.types.matching import accepts
 from smellscan.program.types.members import declaring
 from smellscan.program.types.model import Atom, ClassValue, Function, Instance, Type
 from smellscan.rules.api._calls.binding import Fault, Place, Problem, Shape, Signature, bind
+from smellscan.rules.api._calls.knowledge import OptionsTable
 from smellscan.rules.api._calls.listed_options import (
     declared_signature,
     is_listed,
@@ -29,14 +31,9 @@ from smellscan.rules.api._calls.listed_options import (
 from smellscan.rules.api._calls.records import class_variables
 from smellscan.rules.api._calls.targets import other_targets, target_of
 from smellscan.rules.api._calls.tracing import refusal
+from smellscan.rules.api._calls.uses import strings_in
 from smellscan.rules.api._calls.walking import Probe
 
-# The source of a library is read only for parameters that look as if they choose something.
-_CHOOSES = regex(
-    r"(?:^|_)(?:mode|method|kind|how|strategy|policy|type|style|align|alignment|order|orient|"
-    r"side|engine|backend|algorithm|solver|metric|loss|norm|unit|errors|direction|format|action|"
-    r"scheme|option|level|which|axis|loc|interpolation|alternative|average|penalty|criterion)$"
-)
 _LITERAL = regex(r"Literal\[[^\]]*\]")
 _KEEPS_MEANING = ("lower", "upper", "casefold", "strip")
 
@@ -102,7 +99,8 @@ def _literals(declared: Type) -> list[str]:
 
 
 def _looks_like_choice(program: Program, signature: Signature, place: Place) -> bool:
-    if _CHOOSES.search(parameter_name(signature, place)):
+    choosing = program.knowledge.load(OptionsTable).choosing_parameters
+    if re.search(choosing, parameter_name(signature, place)):
         return True
     number = signature.number_of(place)
     default = NONE if number is None else signature.parameters[number].default
@@ -160,41 +158,39 @@ def _enum_problem(program: Program, atom: ClassValue, probe: Probe) -> Problem |
 
 
 def _field_problem(program: Program, atom: ClassValue, probe: Probe) -> Problem | None:
-    """pydantic holds a field to its annotation."""
+    """pydantic holds a field to its annotation, unless a validator gets the value first."""
     target, name = target_of(program, atom), str(probe.place)
     signature = target[-1][0] if target else None
     if signature is None or signature.maker != "pydantic" or name not in signature.names:
         return None
-    order = [one for one in ancestry(program, atom.cls) if isinstance(one, Scope)]
-    owner = next((one for one in order if name in one.body.bindings), None)
+    own = [cls for cls in known_ancestors(program, atom.cls) if package_of(cls) != "pydantic"]
+    owner = next((cls for cls in own if name in cls.body.bindings), None)
     bound = owner.get(owner.body.bindings[name][-1], v.Bound) if owner else None
-    if owner is None or bound is None or bound.annotation == NONE or not atom.exact:
+    if not (owner and bound and atom.exact and _is_literal(owner, bound.annotation)):
         return None
-    if any(
-        "validator" in word
-        for one in order
-        for child in one.children
-        for word in child.decorator_names
-        if one.module.in_project or one is owner
-    ):
-        return None
+    is_validated = any(
+        dotted.startswith("pydantic.") and dotted.endswith("validator")
+        for cls in own
+        for method in cls.children
+        for decorator in method.header.decorators
+        for dotted in dotted_names(program, cls, decorator)
+    )
     declared = annotation_type(program, owner, bound.annotation)
-    is_plain = re.fullmatch(
-        r"(?:\w+\.)?(?:Optional\[)?(?:\w+\.)?Literal\[[^\[]*", owner.quote(bound.annotation, 999)
-    )
     literals = tuple(_literals(declared))
-    if (
-        not (is_plain and literals)
-        or accepts(program, declared, literal_type(program, probe.value)) is not False
-    ):
-        return None
-    return Problem(
-        Fault.OPTION,
-        (),
-        signature,
-        literals,
-        reason=f"pydantic holds the field to `{owner.quote(bound.annotation)}`",
-    )
+    is_refused = accepts(program, declared, literal_type(program, probe.value)) is False
+    reason = f"pydantic holds the field to `{owner.quote(bound.annotation)}`"
+    problem = Problem(Fault.OPTION, (), signature, literals, reason=reason)
+    return problem if literals and is_refused and not is_validated else None
+
+
+def _is_literal(scope: Scope, annotation: Id) -> bool:
+    """Written out, and perhaps optional. An alias may hide a validator in `Annotated`."""
+    if union := scope.get(annotation, v.Binary):
+        return _is_literal(scope, union.left) and bool(scope.get(union.right, v.Const))
+    form = scope.get(annotation, v.Subscript)
+    if form and scope.last_name(form.base) == "Optional":
+        return _is_literal(scope, form.index)
+    return form is not None and scope.last_name(form.base) == "Literal"
 
 
 def _may_accept_more(
@@ -210,6 +206,8 @@ def _may_accept_more(
     for signature in (one for target in targets for overloads in target for one in overloads):
         if not signature.scope.module.is_stub and _takes_apart(program, signature, probe):
             return True
+    if declared.scope.module.in_project:
+        return value in map(str.lower, strings_in(program, declared.scope))
     name = parameter_name(declared_signature(program, atom) or declared, probe.place)
     quoted = re.compile(rf"""["']{re.escape(value)}["']""", re.IGNORECASE)
     texts = _sources_naming(program, declared.scope, name)
@@ -234,9 +232,6 @@ def _takes_apart(program: Program, signature: Signature, probe: Probe) -> bool:
 
 
 def _sources_naming(program: Program, function: Scope, word: str) -> Iterator[str]:
-    if function.module.in_project:
-        yield "\n".join(function.module.lines)
-        return
     for name in program.libraries.modules_naming(package_of(function), word):
         found = program.libraries.find(name)
         if found and found.source:

@@ -1,16 +1,17 @@
 """Finds the calls, made through a base class, that an override cannot take."""
 
-import re
 from collections.abc import Iterator
 
 from msgspec import Struct
 
-from smellscan.absence.excuses import is_excused
-from smellscan.dataflow.conditions import consulted, tests_around
+from smellscan.absence.excuses import excuse_for
+from smellscan.core.exemption import Reason
+from smellscan.dataflow.conditions import consulted_at
 from smellscan.facts import values as v
 from smellscan.facts.values import NONE, Id
 from smellscan.program.calls.callgraph import callers
 from smellscan.program.calls.callsites import CallSite
+from smellscan.program.calls.signatures import VARIADIC
 from smellscan.program.program import Program
 from smellscan.program.store.scope import Scope
 from smellscan.program.types.classes import ancestry, is_subclass
@@ -25,6 +26,13 @@ _CONSTRUCTORS = ("__init__", "__new__", "__init_subclass__", "__post_init__")
 _MAX_DISTANCE = 4
 
 
+class Spared(Reason):
+    """Why a call that an override would refuse may never reach it."""
+
+    STEERED = "steered-away"
+    OTHER_CALLS = "serves-other-calls"
+
+
 class Clash(Struct, frozen=True):
     """A call that fits a base's method and not the override."""
 
@@ -32,18 +40,17 @@ class Clash(Struct, frozen=True):
     scope: Scope
     call: Id
     problem: Problem
+    exemption: Reason | None
 
 
-def clash_with(program: Program, override: Scope) -> Clash | None:
-    """The first call that reaches an override with arguments that it refuses."""
+def clashes(program: Program, override: Scope) -> Iterator[Clash]:
+    """The calls through a base with arguments that an override refuses."""
     cls, name = override.outer, override.name
     if name in _CONSTRUCTORS or not _is_narrower(program, override) or override.is_placeholder:
-        return None
-    if cls.module.is_test and name.startswith("_"):
-        return None
+        return
     target = method_target(program, cls, None, name, True)
     if not target or target[0][0].scope is not override:
-        return None
+        return
     inherited = method_target(program, cls, cls, name, True)
     sites = list(_calls_through_bases(program, cls, name)) if inherited else []
     calls = [(scope, *found) for scope, number in sites for found in scope.each([number], v.Call)]
@@ -52,21 +59,22 @@ def clash_with(program: Program, override: Scope) -> Clash | None:
         # An override that raises for the argument itself means to refuse it.
         if problem is None or problem.check:
             continue
-        if all(bind(one, shape_of(scope, call)) for one in inherited[0]):
+        if all(bind(signature, shape_of(scope, call)) for signature in inherited[0]):
             continue
-        if is_excused(program, scope, call, "TypeError") or _is_steered(program, scope, call, cls):
-            continue
-        # An override that serves other calls may be meant for those alone.
-        if all(problems) or _is_reached(program, scope, cls):
-            return Clash(inherited[0][0].scope, scope, call_id, problem)
-    return None
+        base = inherited[0][0].scope
+        reason: Reason | None = excuse_for(program, scope, call, "TypeError")
+        if _is_steered(program, scope, call, cls) or _is_picked_by_key(scope, call, base):
+            reason = Spared.STEERED
+        elif not (all(problems) or _is_reached(program, scope, cls)):
+            reason = Spared.OTHER_CALLS
+        yield Clash(base, scope, call_id, problem, reason)
 
 
 def _is_reached(program: Program, caller: Scope, cls: Scope) -> bool:
     """For a method of a base, whether what calls it could do so on an instance of a class."""
     if caller.owner not in runtime_order(program, cls):
         return True
-    if not program.project.paths_with("call:" + caller.name):
+    if not callers(program, caller):
         return caller.module.in_project
     return any(
         type(atom) is Function
@@ -124,11 +132,19 @@ def _is_on_parameter(site: CallSite) -> bool:
 
 
 def _methods_calling(cls: Scope, name: str) -> list[Scope]:
-    """Those that call a method, or hand it on to be called."""
+    """Those that call a method, or hand it on to be called. The text spares reading most bodies."""
     if cls.module.is_stub or f".{name}" not in text_of(cls):
         return []
-    mention = re.compile(rf"\b(?:self|cls)\.{name}\b")
-    return [one for one in cls.children if one.kind == "function" and mention.search(text_of(one))]
+    return [
+        method
+        for method in cls.children
+        if method.kind == "function" and f".{name}" in text_of(method)
+        if any(
+            read.name == name and inner.method_of_self(read.base)
+            for inner in method.walk()
+            for _, read in inner.each(inner.body.reads, v.Attr)
+        )
+    ]
 
 
 def _own_calls(method: Scope, name: str) -> Iterator[Id]:
@@ -144,7 +160,11 @@ def _is_inherited(program: Program, cls: Scope, method: Scope, distance: int) ->
     for one in order[: order.index(method.outer)]:
         if method.name in one.body.bindings and not _calls_base(one, method.name):
             return False
-    if not method.name.startswith("_") or method.name.endswith("__") or distance > _MAX_DISTANCE:
+    if method.module.in_project:
+        is_internal = all(site.scope.owner in order for site in callers(program, method))
+    else:
+        is_internal = method.name.startswith("_") and not method.name.endswith("__")
+    if not is_internal or distance > _MAX_DISTANCE:
         return True
     users = [
         user for one in order for user in _methods_calling(one, method.name) if user is not method
@@ -199,9 +219,15 @@ def _is_steered(program: Program, scope: Scope, call: v.Call, cls: Scope) -> boo
     )
     method = scope.get(call.func, v.Attr)
     receiver = scope.path(method.base) if method else ""
-    for inner, test, _ in tests_around(scope, call):
-        parts = [part.id for part in consulted(program, inner, test) if part.scope is inner]
-        is_about_it = any(inner.path(one) == receiver for one in parts)
-        if is_about_it and any(inner.last_name(one) in own for one in parts):
-            return True
-    return False
+    parts = [part.id for part in consulted_at(program, scope, call) if part.scope is scope]
+    return receiver in map(scope.path, parts) and not own.isdisjoint(map(scope.last_name, parts))
+
+
+def _is_picked_by_key(scope: Scope, call: v.Call, base: Scope) -> bool:
+    """The base leaves the arguments to each subclass, and the caller has looked one up by name."""
+    if any(each.kind not in VARIADIC for each in base.header.parameters[bool(base.receiver) :]):
+        return False
+    method = scope.get(call.func, v.Attr)
+    source = scope.values[scope.origin(method.base)] if method else None
+    keys = source.args if type(source) is v.Call else [getattr(source, "index", NONE)]
+    return isinstance(source, (v.Call, v.Subscript)) and str in map(type, map(scope.literal, keys))

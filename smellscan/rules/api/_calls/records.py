@@ -16,7 +16,7 @@ from smellscan.rules.api._calls.binding import Signature
 
 HAS_DEFAULT: Id = 0  # in a generated Parameter, only whether there is a default counts
 _CLASSIC_ATTRS = ("attr.s", "attr.attrs", "attr.attributes")
-_MAKERS = {
+RECORD_MAKERS = {
     "dataclasses.dataclass": "dataclass",
     **dict.fromkeys((*_CLASSIC_ATTRS, "attr.dataclass"), "attrs"),
     **{
@@ -25,7 +25,9 @@ _MAKERS = {
         for name in ("define", "frozen", "mutable")
     },
 }
-_FIELD_MAKERS = ("field", "ib", "attrib", "attr")
+_FIELD_MAKERS = frozenset(
+    {"dataclasses.field", "attr.ib", "attr.attrib", "attr.attr", "attr.field", "attrs.field"}
+)
 _UNREADABLE_OPTIONS = ("these", "field_transformer", "auto_detect", "")
 
 
@@ -58,8 +60,8 @@ def is_annotated_as(cls: Scope, bound: v.Bound, form: str) -> bool:
 def record_decorator(program: Program, cls: Scope) -> tuple[str, Id] | None:
     """What makes a class a record, "dataclass" or "attrs", with the decorator."""
     for decorator in cls.header.decorators:
-        for name in sorted(dotted_names(program, cls.outer, decorator) & _MAKERS.keys()):
-            return _MAKERS[name], decorator
+        for name in sorted(dotted_names(program, cls.outer, decorator) & RECORD_MAKERS.keys()):
+            return RECORD_MAKERS[name], decorator
     return None
 
 
@@ -103,16 +105,19 @@ def record_signature(program: Program, order: Sequence[Ancestor]) -> Signature |
     parameters = sorted(filter(None, fields.values()), key=lambda one: one.kind)
     for one in parameters:
         # A bare annotation takes as its default whatever a base class assigns to the name.
-        if one.default == NONE and any(_assigns(cls, one.name) for cls in classes[1:]):
+        if one.default == NONE and any(_assigns(program, cls, one.name) for cls in classes[1:]):
             one.default = HAS_DEFAULT
     return Signature(classes[0], parameters, maker=makers[0][0])
 
 
-def _assigns(cls: Scope, name: str) -> bool:
+def _assigns(program: Program, cls: Scope, name: str) -> bool:
     bounds = cls.each(cls.body.bindings.get(name, ()), v.Bound)
-    return any(
-        one.value != NONE and cls.last_name(one.value) not in _FIELD_MAKERS for _, one in bounds
-    )
+    return any(bound.value != NONE and not _field_call(program, cls, bound) for _, bound in bounds)
+
+
+def _field_call(program: Program, cls: Scope, bound: v.Bound) -> v.Call | None:
+    call = cls.get(bound.value, v.Call)
+    return call if call and _FIELD_MAKERS & dotted_names(program, cls, call.func) else None
 
 
 def _fields(
@@ -124,7 +129,7 @@ def _fields(
         one.context for one in variables
     ):
         return None
-    declared = [one for one in variables if cls.last_name(one.value) in _FIELD_MAKERS]
+    declared = [one for one in variables if _field_call(program, cls, one)]
     by_annotation = not _is_classic(program, cls.outer, decorator) and all(
         one.annotation != NONE for one in declared
     )
@@ -142,7 +147,7 @@ def _fields(
         elif is_annotated_as(cls, one, "ClassVar"):
             fields[one.name] = None
         elif one.annotation != NONE or one in declared:
-            fields[one.name] = _parameter(cls, one, maker, is_keyword_only)
+            fields[one.name] = _parameter(program, cls, one, maker, is_keyword_only)
     return fields
 
 
@@ -154,8 +159,10 @@ def _is_classic(program: Program, scope: Scope, decorator: Id) -> bool:
     return "attr.dataclass" not in names and not names.isdisjoint(_CLASSIC_ATTRS)
 
 
-def _parameter(cls: Scope, field: v.Bound, maker: str, is_keyword_only: bool) -> Parameter | None:
-    call = cls.get(field.value, v.Call) if cls.last_name(field.value) in _FIELD_MAKERS else None
+def _parameter(
+    program: Program, cls: Scope, field: v.Bound, maker: str, is_keyword_only: bool
+) -> Parameter | None:
+    call = _field_call(program, cls, field)
     options = options_of(cls, field.value) if call else {}
     if cls.literal(options.get("init", NONE)) is False:
         return None

@@ -1,9 +1,10 @@
 """The functions and classes that really run, where the resolver answers with a stub."""
 
-import re
+import sys
 from collections.abc import Sequence
 
-from smellscan.absence.library_search import package_of
+from smellscan.absence.library_search import library_subclasses, package_of
+from smellscan.program.calls.callgraph import dotted_names
 from smellscan.program.names.imports import find_library, load
 from smellscan.program.names.resolution import (
     Binding,
@@ -16,10 +17,8 @@ from smellscan.program.names.resolution import (
 from smellscan.program.program import Program
 from smellscan.program.store.scope import Module, Scope
 from smellscan.program.store.tracking import query
-from smellscan.program.types.classes import Ancestor, ancestry, bases, subclasses
+from smellscan.program.types.classes import Ancestor, ancestry, subclasses
 from smellscan.program.types.members import declaring
-
-_MAX_SUBCLASSES = 200
 
 
 def text_of(scope: Scope) -> str:
@@ -80,31 +79,32 @@ def only_functions(program: Program, symbols: Symbols) -> list[Scope]:
     return defined if is_pure else []
 
 
-@query(on_cycle=None)
-def possible_classes(program: Program, cls: Scope) -> tuple[Scope, ...] | None:
-    """A class and its subclasses, in the project and in its own package; None if too many."""
-    found = [cls]
-    if not cls.module.in_project and cls.module.name != "builtins":
-        for base in found:
-            found += [one for one in _library_subclasses(program, base) if one not in found]
-            if len(found) > _MAX_SUBCLASSES:
-                return None
-    return tuple(dict.fromkeys([*found, *(s for one in found for s in subclasses(program, one))]))
-
-
 @query(on_cycle=())
-def _library_subclasses(program: Program, cls: Scope) -> tuple[Scope, ...]:
-    header = re.compile(rf"^\s*class \w+[^(:\n]*\([^:]*?\b{re.escape(cls.name)}\b", re.MULTILINE)
-    same = {cls, *source_twins(program, cls)}
-    found: list[Scope] = []
-    for name in program.libraries.modules_naming(package_of(cls), cls.name):
-        library = program.libraries.find(name)
-        path = library and (library.source or library.stub)
-        importable = find_library(program, name)
-        if path and importable and header.search("\n".join(program.libraries.lines(path))):
-            module = load(program, importable.source_path or importable.stub_path, importable)
-            for one in module.scopes_with("base:" + cls.name) if module else ():
-                direct = [base for base in bases(program, one) if isinstance(base, Scope)]
-                if any(same & {base, *source_twins(program, base)} for base in direct):
-                    found.append(one)
-    return tuple(found)
+def possible_subclasses(program: Program, cls: Scope, name: str) -> tuple[Scope, ...]:
+    """The project's subclasses of a class, and those in its own package that may define a name."""
+    is_searched = not cls.module.in_project and cls.module.name != "builtins"
+    found = library_subclasses(program, package_of(cls), cls, name) if is_searched else []
+    return tuple(dict.fromkeys([*found, *subclasses(program, cls)]))
+
+
+def plugin_packages(program: Program, package: str) -> list[str]:
+    """The top-level modules of the installed distributions that require a package's own."""
+    host = program.libraries.distribution(package)
+    return [
+        module
+        for distribution in program.libraries.distributions().values()
+        if host and any(need.name == host.name for need in distribution.requires)
+        for module in distribution.modules
+    ]
+
+
+def calls_library(program: Program, package: str, name: str) -> bool:
+    """Whether the project calls something of a name that may belong to a package."""
+    homes = sys.stdlib_module_names if package in sys.stdlib_module_names else {package}
+    return any(
+        not names or any(dotted.partition(".")[0] in homes for dotted in names)
+        for scope in program.project.scopes_with("call:" + name)
+        for call_id in scope.body.calls
+        if scope.last_name(call_id) == name
+        for names in [dotted_names(program, scope, call_id)]
+    )

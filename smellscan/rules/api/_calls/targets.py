@@ -7,7 +7,9 @@ from fnmatch import fnmatchcase
 from msgspec.structs import replace
 
 from smellscan.absence.library_search import is_handed_over_in_package, package_of
-from smellscan.facts.model import ParameterKind
+from smellscan.dataflow.conditions import is_for_type_checkers
+from smellscan.facts.model import Parameter, ParameterKind
+from smellscan.facts.values import NONE
 from smellscan.program.names.resolution import source_twins
 from smellscan.program.program import Program
 from smellscan.program.store.scope import Scope
@@ -25,18 +27,15 @@ from smellscan.program.types.stores import self_stores
 from smellscan.rules.api._calls import models, records
 from smellscan.rules.api._calls.binding import NO_LEEWAY, Leeway, Signature
 from smellscan.rules.api._calls.class_hooks import (
-    MAKES_CONSTRUCTOR,
-    WRAPS_METHODS,
-    is_reassigned,
     is_rewritten,
     keeps_constructor,
-    metaclass_leeway,
+    metaclass_call,
 )
 from smellscan.rules.api._calls.knowledge import CallsTable
 from smellscan.rules.api._calls.runtime import (
     declared_in,
     only_functions,
-    possible_classes,
+    possible_subclasses,
     running,
     runtime_order,
 )
@@ -49,6 +48,7 @@ Target = tuple[Overloads, ...]  # and does so for each of these: `__new__`, then
 UNKNOWN: Target = ()  # nothing is known to refuse the call
 
 _ABSTRACT_MODULES = ("typing", "typing_extensions", "_typeshed", "_collections_abc", "abc")
+_COLLECTORS = {"args": ParameterKind.VAR_POSITIONAL, "kwargs": ParameterKind.VAR_KEYWORD}
 
 
 @query(on_cycle=UNKNOWN)
@@ -68,7 +68,7 @@ def target_of(program: Program, atom: Atom) -> Target:
             return method_target(program, atom.receiver.cls, None, last.name, True)
     if last.owner and last.module.is_stub:
         return method_target(program, last.owner, None, last.name, atom.is_bound)
-    if last.owner and _is_hooked(program, runtime_order(program, last.owner), last.name):
+    if last.owner and is_rewritten(program, runtime_order(program, last.owner), last.name):
         return UNKNOWN
     sources = running(program, last) if last.module.is_stub else atom.scopes
     if sources is None:
@@ -77,24 +77,22 @@ def target_of(program: Program, atom: Atom) -> Target:
 
 
 def other_targets(program: Program, atom: Atom) -> list[Target]:
-    """What the call runs if the value is of a subclass."""
+    """What the call runs if the value is of a subclass, or of a class that fits its protocol."""
     holder = atom.receiver if type(atom) is Function else atom
     if not isinstance(holder, (Instance, ClassValue)) or holder.exact:
         return []
-    name = atom.scopes[-1].name if type(atom) is Function else "__call__"
-    classes = possible_classes(program, holder.cls)
-    if classes is None or holder.cls.module.name in _ABSTRACT_MODULES:
+    cls, name = holder.cls, atom.scopes[-1].name if type(atom) is Function else "__call__"
+    is_structural = is_protocol(program, cls)
+    is_open = is_structural or type(atom) is ClassValue or cls.module.name in _ABSTRACT_MODULES
+    if is_open and not cls.module.in_project:
         return [UNKNOWN]
-    if is_protocol(program, holder.cls):
-        if not holder.cls.module.in_project:
-            return [UNKNOWN]
-        classes += tuple(
-            filter(None, (m.owner for m in program.project.scopes_with("def:" + name)))
-        )
+    classes = possible_subclasses(program, cls, name)
+    if is_structural:
+        methods = program.project.scopes_with("def:" + name)
+        classes += tuple(method.owner for method in methods if method.owner)
     if type(atom) is ClassValue:
-        is_open = not atom.cls.module.in_project
-        return [UNKNOWN] if is_open else [_constructor(program, one) for one in classes[1:]]
-    return [method_target(program, one, None, name, True) for one in classes[1:]]
+        return [_constructor(program, heir) for heir in classes]
+    return [method_target(program, heir, None, name, True) for heir in classes]
 
 
 @query(on_cycle=UNKNOWN)
@@ -111,7 +109,7 @@ def method_target(
         found = _initialiser(program, cls, order)
         return UNKNOWN if found is None or not is_bound else (found,)
     owner, symbols = declared_in(program, order, name) or (None, ())
-    if owner is None or _is_hooked(program, whole, name):
+    if owner is None or is_rewritten(program, whole, name):
         return UNKNOWN
     if owner.module.name == "builtins" and _is_instrumented(program, order[: order.index(owner)]):
         return UNKNOWN
@@ -127,10 +125,6 @@ def method_target(
     return _functions(
         program, defined, int(not is_static and (is_bound or defined[-1].receiver == "class")), cls
     )
-
-
-def _is_hooked(program: Program, order: Sequence[Ancestor], method: str) -> bool:
-    return is_rewritten(program, order, WRAPS_METHODS) or is_reassigned(program, order, method)
 
 
 def _is_instrumented(program: Program, classes: Sequence[Ancestor]) -> bool:
@@ -173,11 +167,9 @@ def _functions(
 
 
 def _only_describes(program: Program, method: Scope) -> bool:
-    """An empty method without `self`, under a base that cannot be read: a `zope.interface` one."""
-    names = [one.name for one in method.header.parameters[:1]]
-    if names in (["self"], ["cls"]) or method.owner is None or not method.is_placeholder:
-        return False
-    return not all(isinstance(one, Scope) for one in ancestry(program, method.owner))
+    """An empty method under a base that cannot be read may lack `self`, as in `zope.interface`."""
+    bases = ancestry(program, method.owner) if method.owner else ()
+    return not all(isinstance(base, Scope) for base in bases) and method.is_placeholder
 
 
 def _mangled(function: Scope) -> Leeway:
@@ -206,10 +198,8 @@ def _stub_leeway(program: Program, function: Scope) -> Leeway | None:
     return Leeway(frozenset(words), adds_keywords=True, moves_positions=True)
 
 
-def _is_for_checkers(function: Scope) -> bool:
-    outer = function.outer
-    contexts = outer.contexts(outer.values[function.header.value])
-    return any(one.holds and outer.last_name(one.value) == "TYPE_CHECKING" for one in contexts)
+def _is_for_checkers(definition: Scope) -> bool:
+    return is_for_type_checkers(definition.outer, definition.outer.values[definition.header.value])
 
 
 @query(on_cycle=UNKNOWN)
@@ -219,9 +209,12 @@ def _constructor(program: Program, cls: Scope) -> Target:
     order = runtime_order(program, cls)
     if is_typed_dict(program, cls) or _is_for_checkers(cls) or len(source_twins(program, cls)) > 1:
         return UNKNOWN
-    leeway = metaclass_leeway(program, cls)
-    if leeway is None:
-        return UNKNOWN
+    if required := program.knowledge.load(CallsTable).compiled_constructors.get(cls.full_name):
+        kinds = {**dict.fromkeys(required, ParameterKind.ORDINARY), **_COLLECTORS}
+        return ((Signature(cls, [Parameter(*each, NONE, NONE) for each in kinds.items()]),),)
+    leeway = metaclass_call(program, cls)
+    if not isinstance(leeway, Leeway):
+        return _functions(program, [leeway], 1, None) if leeway else UNKNOWN
     initialiser, creator = _initialiser(program, cls, order), _creator(program, cls, order)
     if initialiser is None or creator is None:
         return UNKNOWN
@@ -292,12 +285,12 @@ def _initialiser(program: Program, cls: Scope, order: Sequence[Ancestor]) -> Ove
             return None
         if records.generates_init(program, one):
             found = records.record_signature(program, runtime_order(program, one))
-            return None if is_rewritten(program, whole, MAKES_CONSTRUCTOR) else _alone(found)
+            return None if is_rewritten(program, whole, "__init__") else _alone(found)
         declared = declared_in(program, [one], "__init__")
         if declared:
             if one.module.is_stub and not _is_stub_initialiser(program, order[:number], one, cls):
                 return None
-            if is_rewritten(program, whole[: whole.index(one) + 1], MAKES_CONSTRUCTOR):
+            if is_rewritten(program, whole[: whole.index(one) + 1], "__init__"):
                 return None
             return (_functions(program, only_functions(program, declared[1]), 1, cls) or (None,))[0]
     return None

@@ -28,7 +28,7 @@ from smellscan.rules.api._calls.folding import CARRIER, Frame
 from smellscan.rules.api._calls.listed_options import is_listed, listed_problem
 from smellscan.rules.api._calls.runtime import runtime_order
 from smellscan.rules.api._calls.targets import Target, method_target, other_targets, target_of
-from smellscan.rules.api._calls.uses import dict_changes, strings_in
+from smellscan.rules.api._calls.uses import keyword_changes, strings_in
 from smellscan.rules.api._calls.walking import End, Probe, Run
 
 _MAX_DEPTH = 7
@@ -100,13 +100,13 @@ def _keeps(program: Program, function: Scope, keyword: str) -> bool:
     """Whether a keyword stays in a function's `**kwargs`, and is not looked for there."""
     if keyword in strings_in(program, function):
         return False
-    changes = dict_changes(program, function, function.header.parameters[-1].name, 0)
+    changes = keyword_changes(program, function)
     return not (changes.escapes or changes.removes_computed or keyword in changes.removed)
 
 
 def _given(program: Program, signature: Signature, probe: Probe) -> Iterator[tuple[Id, Any]]:
     """The values of the parameters that are passed as constants, or left to their defaults."""
-    shape, leeway, others = probe.shape, signature.leeway, dict(probe.others)
+    shape, leeway, others = probe.shape, signature.leeway, dict(probe.shape.constants)
     if leeway.adds_keywords or leeway.moves_positions:
         return
     places: list[Place] = [*range(shape.count), *shape.keywords]
@@ -131,7 +131,7 @@ def _callee_refusal(frame: Frame, call: v.Call, probe: Probe) -> Problem | None:
     method = scope.get(call.func, v.Attr)
     if method and receiver and scope.owner:
         owners = plain_type_of(program, scope, method.base)
-        is_super = any(type(one) is Super for one in owners)
+        is_super = any(type(owner) is Super for owner in owners)
         if is_super or (scope.method_of_self(method.base) and scope.receiver == "instance"):
             after = scope.owner if is_super else None
             target = method_target(program, receiver, after, method.name, True)
@@ -141,7 +141,7 @@ def _callee_refusal(frame: Frame, call: v.Call, probe: Probe) -> Problem | None:
     found = None if method else frame.value(call.func)
     spelled = (found.scope, found.id) if isinstance(found, Reference) else (scope, call.func)
     atoms = without_none(plain_type_of(program, *spelled))
-    if any(type(one) is Function and one.scopes[-1].name == "__init__" for one in atoms):
+    if any(type(atom) is Function and atom.scopes[-1].name == "__init__" for atom in atoms):
         return None
     return refusal(program, atoms, probe)
 
@@ -153,7 +153,7 @@ def _named_base_refusal(
     for before, one in pairwise(runtime_order(program, receiver)):
         is_base = isinstance(one, Scope) and one.name == base and "__init__" in one.body.bindings
         if is_base and isinstance(before, Scope) and isinstance(probe.place, str):
-            shape = replace(probe.shape, count=probe.shape.count - 1)
+            shape = replace(probe.shape, count=probe.shape.count - 1, constants=())
             target = method_target(program, receiver, before, "__init__", True)
-            return refusal_by_target(program, target, replace(probe, shape=shape, others=()))
+            return refusal_by_target(program, target, replace(probe, shape=shape))
     return None

@@ -2,11 +2,11 @@
 
 from msgspec import Struct
 
-from smellscan.dataflow.constants import constant
+from smellscan.dataflow.evaluate import constants
 from smellscan.dataflow.slices import inflows, users
 from smellscan.dataflow.uses import operands
-from smellscan.dataflow.writes.changes import changes
-from smellscan.dataflow.writes.local import Action, Write, key_of
+from smellscan.dataflow.writes.changes import variable_changes
+from smellscan.dataflow.writes.local import Action
 from smellscan.facts import values as v
 from smellscan.facts.values import Id
 from smellscan.program.program import Program
@@ -56,19 +56,21 @@ def strings_in(program: Program, scope: Scope) -> frozenset[str]:
 
 
 @query(on_cycle=DictChanges(escapes=True))
-def dict_changes(program: Program, function: Scope, name: str, _depth: int) -> DictChanges:
-    """What may happen to the dict in a parameter, or to a copy of it, anywhere in a function."""
-    bindings = tuple((function, binding) for binding in function.body.bindings.get(name, ()))
-    found = changes(program, bindings, True)
+def keyword_changes(program: Program, function: Scope) -> DictChanges:
+    """What may happen to a function's `**kwargs`, or to a copy of them."""
+    found = variable_changes(program, function, function.header.parameters[-1].name, True)
     writes = [write for write in found.writes if not write.into]
     removed = [
-        key for write in writes if write.action is Action.REMOVES for key in _keys(program, write)
+        key
+        for write in writes
+        if write.action is Action.REMOVES
+        for key in constants(program, write.scope, write.key)
     ]
     added = [write for write in writes if write.action in (Action.ADDS, Action.SPREADS)]
     own = set(function.walk())
     return DictChanges(
         frozenset(key for key in removed if isinstance(key, str)),
-        ... in removed,
+        not all(isinstance(key, str) for key in removed),
         bool(added),
         # Only the keys that the function itself writes out are among its strings.
         any(
@@ -77,16 +79,6 @@ def dict_changes(program: Program, function: Scope, name: str, _depth: int) -> D
         ),
         found.is_lost,
     )
-
-
-def _keys(program: Program, write: Write) -> list[object]:
-    """The key of a write, or each that a loop over a display gives it."""
-    scope = write.scope
-    element = scope.get(scope.origin(write.key), v.Element)
-    listed = scope.get(scope.origin(element.iterable), v.Display) if element else None
-    if listed is None:
-        return [key_of(program, write)]
-    return [constant(program, scope, key) for key in listed.items]
 
 
 def _is_one_entry(scope: Scope, value_id: Id) -> bool:

@@ -2,9 +2,11 @@
 
 from collections.abc import Iterator
 
+from smellscan.absence.library_search import package_of
 from smellscan.facts import values as v
 from smellscan.facts.model import ParameterKind
 from smellscan.facts.values import NONE
+from smellscan.program.calls.callgraph import callers
 from smellscan.program.calls.signatures import VARIADIC
 from smellscan.program.names.resolution import (
     Binding,
@@ -29,7 +31,7 @@ from smellscan.program.types.model import (
     Why,
     without_none,
 )
-from smellscan.rules.api._calls.binding import Fault, Problem, Shape, Signature, bind, shape_of
+from smellscan.rules.api._calls.binding import Fault, Problem, Shape, Signature, bind
 from smellscan.rules.api._calls.consumers import consumers_of
 from smellscan.rules.api._calls.runtime import only_functions, source_module
 from smellscan.rules.api._calls.targets import (
@@ -46,11 +48,12 @@ _DOUBTS = (Why.DYNAMIC, Why.REPLACED)
 _CALLABLE = (Function, ClassValue, Instance)
 
 
-def call_problem(program: Program, scope: Scope, call: v.Call, callee: Type) -> Problem | None:
+def call_problem(
+    program: Program, scope: Scope, call: v.Call, callee: Type, shape: Shape
+) -> Problem | None:
     """Why a call cannot bind, if that is proven."""
-    if type(callee[0]) not in _CALLABLE:
+    if not callee or type(callee[0]) not in _CALLABLE:
         return None
-    shape = shape_of(scope, call)
     method = scope.values[call.func]
     if type(method) is v.Attr and scope.last_name(method.base) == "super":
         return _super_problem(program, scope, method, shape)
@@ -89,10 +92,9 @@ def created_model(program: Program, scope: Scope, call: v.Call) -> Type:
     owner = type_of(program, scope, manager.base)
     if len(owner) != 1 or type(owner[0]) is not ClassValue:
         return ()
-    own = [one for one in known_ancestors(program, owner[0].cls) if one.module.in_project]
+    own = [cls for cls in known_ancestors(program, owner[0].cls) if package_of(cls) != "django"]
     is_model = "django.Model" in ancestor_names(program, owner[0].cls)
-    is_plain = not any("objects" in one.body.bindings for one in own)
-    return owner if is_model and is_plain and not program.project.paths_with("def:create") else ()
+    return owner if is_model and not any("objects" in cls.body.bindings for cls in own) else ()
 
 
 def behind_stub_variable(program: Program, scope: Scope, call: v.Call, callee: Type) -> Type:
@@ -217,6 +219,7 @@ def _super_problem(program: Program, scope: Scope, method: v.Attr, shape: Shape)
         first = first or problem
     if first and first.signature.scope.full_name.startswith("builtins.object."):
         # A class that nothing here makes may be a mixin for the classes of another project.
-        is_made = program.project.paths_with("call:" + cls.name)
-        return first if is_made and method.name == "__init__" else None
+        return (
+            first if method.name == scope.name == "__init__" and callers(program, scope) else None
+        )
     return first

@@ -4,14 +4,13 @@ from __future__ import annotations
 
 from collections.abc import Callable, Iterator
 from enum import Enum, auto
-from typing import Any
 
 from msgspec import Struct
 from msgspec.structs import replace
 
 from smellscan.absence.library_search import package_of
 from smellscan.dataflow.evaluate import Reference, is_scalar
-from smellscan.dataflow.exceptions import exception_classes
+from smellscan.dataflow.exceptions import exception_classes, handlers
 from smellscan.facts import values as v
 from smellscan.facts.model import Statement
 from smellscan.facts.values import NONE, Id
@@ -21,11 +20,13 @@ from smellscan.rules.api._calls.binding import (
     Problem,
     Shape,
     Signature,
+    arguments_of,
     shape_of,
 )
 from smellscan.rules.api._calls.folding import CARRIER, Frame
 from smellscan.rules.api._calls.knowledge import OptionsTable
-from smellscan.rules.api._calls.uses import dependents, dict_changes, inputs, strings_in
+from smellscan.rules.api._calls.spreading import deferred_call
+from smellscan.rules.api._calls.uses import dependents, inputs, keyword_changes, strings_in
 
 _HARMLESS_HANDLERS = frozenset(
     {"ImportError", "ModuleNotFoundError", "OSError", "FileNotFoundError", "KeyboardInterrupt"}
@@ -38,7 +39,6 @@ class Probe(Struct, frozen=True):
     shape: Shape
     place: Place
     value: str | None = None
-    others: tuple[tuple[Place, Any], ...] = ()  # the folded values of other arguments
     depth: int = 0
 
 
@@ -166,10 +166,8 @@ class Run:
     def _compound(self, index: int, statement: Statement) -> Problem | End:
         if not self._touches(index):
             return End.CONTINUES
-        if statement.kind == "with" and any(
-            "suppress" in self.scope.source(one) for one in statement.operands
-        ):
-            return End.UNCLEAR
+        if any(handler.statement == index for handler in handlers(self.program, self.scope)):
+            return End.UNCLEAR  # `with suppress(...)`
         tests = len(self.tests)
         end = self.block(index, "body", False)
         if statement.kind == "with":
@@ -298,49 +296,46 @@ class Run:
                 found = members or (self.frame.value(part),) * is_comparison
                 yield from (one for one in found if isinstance(one, str))
 
-    def _call(self, call_id: Id, call: v.Call) -> Problem | None:
+    def _call(self, call_id: Id, written: v.Call) -> Problem | None:
         scope, frame = self.scope, self.frame
-        shape = shape_of(scope, call)
-        keywords = [one for _, one in scope.each(call.keywords, v.Keyword)]
-        places: list[tuple[Place, Id]] = [*enumerate(call.args[: shape.count])]
-        places += [(one.name, one.value) for one in keywords if one.name]
-        value = self.probe.value
+        call, shape = deferred_call(self.program, scope, written) or (
+            written,
+            shape_of(scope, written),
+        )
+        placed, value = arguments_of(scope, call), self.probe.value
         if frame.keyword:
-            spreads = [one.value for one in keywords if not one.name]
-            if not any(frame.value(one) is CARRIER for one in spreads):
+            spreads = [at.value for _, at in scope.each(call.keywords, v.Keyword) if not at.name]
+            if not any(frame.value(spread) is CARRIER for spread in spreads):
                 return None
             if frame.keyword in shape.keywords:
                 repeated = Problem(Fault.REPEATED, (frame.keyword,), self.signature)
                 return replace(repeated, chain=((scope, call_id),)) if value is None else None
-            place: Place | None = frame.keyword
-            shape = self._with_forwarded(shape, spreads)
+            place: Place = frame.keyword
+            shape = self._with_forwarded(shape, spreads, call is not written)
         else:
-            place, argument = next(
-                ((p, a) for p, a in places if self._is_the_value(a)), (None, NONE)
-            )
-            value = frame.value(argument)
-        if place is None:
-            return None
-        folded = (
-            (at, frame.value(one))
-            for at, one in places
-            if at != place and type(scope.values[one]) in (v.Const, v.Local)
+            place = next((at for at in placed if self._is_the_value(placed[at])), "")
+            if place == "":
+                return None
+            value = frame.value(placed[place])
+        constants = tuple(
+            (at, found)
+            for at, argument in placed.items()
+            if at != place and type(scope.values[argument]) in (v.Const, v.Local)
+            if is_scalar(found := frame.value(argument)) or type(found) is Reference
         )
-        others = tuple(
-            (at, one) for at, one in folded if is_scalar(one) or isinstance(one, Reference)
-        )
-        problem = self.follow(frame, call, Probe(shape, place, value, others, self.probe.depth + 1))
+        probe = Probe(replace(shape, constants=constants), place, value, self.probe.depth + 1)
+        problem = self.follow(frame, call, probe)
         return replace(problem, chain=((scope, call_id), *problem.chain)) if problem else None
 
-    def _with_forwarded(self, shape: Shape, spreads: list[Id]) -> Shape:
+    def _with_forwarded(self, shape: Shape, spreads: list[Id], is_open: bool) -> Shape:
         """The shape of a call once the function's `**kwargs` are written out."""
         function, own = self.signature.scope, self.probe.shape
         collected = [name for name in own.keywords if self.signature.number_of(name) is None]
-        changes = dict_changes(self.program, function, function.header.parameters[-1].name, 0)
+        changes = keyword_changes(self.program, function)
         is_plain = len(spreads) == 1 and self.scope.origin(spreads[0]) < len(
             function.header.parameters
         )
-        is_open = (
+        is_open |= (
             own.has_double_star or changes.adds_computed or not is_plain or bool(self.frame.outer)
         )
         if changes.adds:  # under some of the names that it writes out

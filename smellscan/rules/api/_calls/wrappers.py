@@ -15,10 +15,10 @@ from smellscan.program.store.tracking import query
 from smellscan.program.types.decorators import decorator_effect, nested_function, returned_values
 from smellscan.program.types.inference import evaluators, plain_type_of
 from smellscan.program.types.model import Function
+from smellscan.program.types.stores import stores_in
 from smellscan.rules.api._calls.binding import NO_LEEWAY, Leeway
 from smellscan.rules.api._calls.knowledge import CallsTable
-from smellscan.rules.api._calls.runtime import text_of
-from smellscan.rules.api._calls.uses import dict_changes, inputs
+from smellscan.rules.api._calls.uses import inputs, keyword_changes
 
 REWRITES_FUNCTION = ("__defaults__", "__kwdefaults__", "__code__")
 
@@ -71,7 +71,7 @@ def forwarding_leeway(
     parameters = wrapper.header.parameters
     if not calls or not parameters or parameters[-1].kind is not ParameterKind.VAR_KEYWORD:
         return None
-    changes = dict_changes(program, wrapper, parameters[-1].name, 0)
+    changes = keyword_changes(program, wrapper)
     if changes.escapes or (changes.removes_computed and not written):
         return None
     positional = [one for one in parameters if one.kind <= ParameterKind.VAR_POSITIONAL]
@@ -114,36 +114,34 @@ def _decorator(program: Program, scope: Scope, decorator: Id) -> Leeway | None:
         return NO_LEEWAY
     if is_transparent(program, scope, decorator):
         return NO_LEEWAY
-    written = frozenset(_words(scope, decorator))
+    written, call = frozenset(_words(scope, decorator)), scope.get(decorator, v.Call)
     table = program.knowledge.load(CallsTable).keyword_decorators
     for name in sorted(_names(program, scope, decorator) & table.keys()):
-        words = written.union(table[name], _copied_words(program, scope, decorator))
-        return Leeway(words, moves_positions=True)
+        # It may be given a function, to copy the decorators of that.
+        models = call.args[:1] if call else ()
+        copied = (decorator_sources(program, scope, each, even_wrapped=True) for each in models)
+        words = (decorator_words(source) for sources in copied for source, _ in sources)
+        return Leeway(written.union(table[name], *words), moves_positions=True)
     if decorator_effect(evaluators(program)[0], scope, decorator).keeps_signature:
         sources = decorator_sources(program, scope, decorator)
         return None if any(_rewrites(one) for one, _ in sources) else NO_LEEWAY
-    is_factory = scope.get(decorator, v.Call) is not None
     found = [
-        _factory(program, source, written) if is_factory else _direct(program, source, at, written)
+        _factory(program, source, written) if call else _direct(program, source, at, written)
         for source, at in decorator_sources(program, scope, decorator)
     ]
     return _merged(found) if found else None
 
 
-def _copied_words(program: Program, scope: Scope, decorator: Id) -> Iterator[str]:
-    """The words in the decorators of the function that a decorator is given to copy from."""
-    call = scope.get(decorator, v.Call)
-    for argument in call.args[:1] if call else ():
-        for source, _ in decorator_sources(program, scope, argument, even_wrapped=True):
-            for one in source.header.decorators:
-                yield from _words(source.outer, one)
+def decorator_words(definition: Scope) -> set[str]:
+    """The keywords and strings in the decorators of a function or class."""
+    return {
+        word for each in definition.header.decorators for word in _words(definition.outer, each)
+    }
 
 
 def _rewrites(decorator: Scope) -> bool:
-    index = decorator.module.facts.index
-    return any(
-        "store:" + name in index and name in text_of(decorator) for name in REWRITES_FUNCTION
-    )
+    names = (name for name in REWRITES_FUNCTION if "store:" + name in decorator.module.facts.index)
+    return any(any(stores_in(scope, name)) for name in names for scope in decorator.walk())
 
 
 def _words(scope: Scope, value_id: Id) -> Iterator[str]:

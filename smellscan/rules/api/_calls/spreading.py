@@ -1,0 +1,79 @@
+"""Arguments that are not written in the call: spread from a dict, or held by a `partial`."""
+
+from msgspec.structs import replace
+
+from smellscan.dataflow.evaluate.names import only_binding
+from smellscan.dataflow.records import spread_keywords
+from smellscan.dataflow.writes.local import always_precedes
+from smellscan.facts import values as v
+from smellscan.facts.model import Within
+from smellscan.facts.values import NONE, Id
+from smellscan.program.calls.callgraph import dotted_names
+from smellscan.program.names.spellings import spellings
+from smellscan.program.program import Program
+from smellscan.program.store.scope import Scope
+from smellscan.rules.api._calls.binding import Shape, shape_of
+
+
+def deferred_call(program: Program, scope: Scope, call: v.Call) -> tuple[v.Call, Shape] | None:
+    """For `partial(f, ...)`, the call `f(...)` and its shape, to which anything may be added."""
+    is_spelled_so = scope.last_name(call.func) in spellings(program, "partial")
+    if not is_spelled_so or scope.argument(call, 0) == NONE:
+        return None
+    if "functools.partial" not in dotted_names(program, scope, call.func):
+        return None
+    inner = replace(call, func=call.args[0], args=call.args[1:])
+    return inner, replace(shape_of(scope, inner), has_star=True, has_double_star=True)
+
+
+def completed_call(
+    program: Program, scope: Scope, call: v.Call
+) -> tuple[Scope, v.Call, Shape] | None:
+    """For a call of a `partial` object, the call that it defers, and the shape of the two."""
+    binding = only_binding(program, scope, call.func)
+    holder, made = (binding.scope, binding.id) if binding else (scope, call.func)
+    making = holder.get(holder.origin(made), v.Call)
+    deferred = deferred_call(program, holder, making) if making else None
+    if deferred is None:
+        return None
+    first, last = shape_of(holder, deferred[0]), shape_of(scope, call)
+    whole = Shape(
+        first.count + last.count,
+        tuple(dict.fromkeys(first.keywords + last.keywords)),
+        first.has_star or last.has_star,
+        first.has_double_star or last.has_double_star,
+    )
+    return holder, deferred[0], whole
+
+
+def spread_shape(
+    program: Program, scope: Scope, call_id: Id, call: v.Call
+) -> tuple[Shape, dict[str, Id]] | None:
+    """A call with its `**` arguments written out, and the entries that only some paths add.
+
+    A key is left out if something may remove it, or if a test of the call's own may exclude it.
+    """
+    spreads = [word.value for _, word in scope.each(call.keywords, v.Keyword) if not word.name]
+    is_local = spreads and not any(scope.get(scope.origin(each), v.Param) for each in spreads)
+    content = spread_keywords(program, scope, call) if is_local else None
+    if content is None:
+        return None
+    keys, occasional = [], {}
+    for key, places in content.values.items():
+        added = [at for holder, at in places if holder is scope and _reaches(scope, at, call_id)]
+        if isinstance(key, str) and key not in content.removed:
+            if key in content.required or any(always_precedes(scope, at, call_id) for at in added):
+                keys.append(key)
+            elif added:
+                occasional[key] = added[0]
+    shape = shape_of(scope, call)
+    keywords = tuple(dict.fromkeys((*shape.keywords, *keys, *occasional)))
+    is_open = len(keys) < len(content.values)
+    return replace(shape, keywords=keywords, has_double_star=is_open), occasional
+
+
+def _reaches(scope: Scope, entry: Id, call: Id) -> bool:
+    """Whether every test that guards a call, once an entry is made, guards the entry too."""
+    around = {id(context) for context in scope.contexts(scope.values[entry])}
+    own = (at for at in scope.contexts(scope.values[call]) if id(at) not in around)
+    return entry < call and not any(at.kind in (Within.TEST, Within.PASSED) for at in own)
