@@ -144,8 +144,11 @@ def _serves_both_ways(program: Program, function: Function) -> bool:
     if owner is None or receiver is None or owner.module.in_project or owner.module.is_stub:
         return False
     nearer = takewhile(lambda cls: cls is not owner, known_ancestors(program, receiver.cls))
-    libraries = (cls for cls in nearer if not cls.module.in_project)
-    return any(method.header.is_async for cls in libraries for method in cls.children)
+    return not _has_async_method(owner) and any(map(_has_async_method, nearer))
+
+
+def _has_async_method(cls: Scope) -> bool:
+    return any(method.header.is_async for method in cls.children)
 
 
 def _is_plain(program: Program, atom: Atom) -> bool:

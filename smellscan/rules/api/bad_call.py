@@ -36,7 +36,7 @@ from smellscan.rules.api._calls.spreading import completed_call, deferred_call, 
 from smellscan.rules.api._calls.verdicts import (
     behind_stub_variable,
     call_problem,
-    created_model,
+    hidden_callee,
     plainly_fits,
 )
 from smellscan.rules.api._evidence import handler_evidence, provider
@@ -65,7 +65,7 @@ class BadCall(ProgramRule):
                 if len(callee) != 1:
                     callee = without_none(callee)
                 if callee and type(callee[0]) is Unknown:
-                    callee = created_model(program, scope, call)
+                    callee = hidden_callee(program, scope, call, callee[0])
                 if not callee or plainly_fits(callee[0], call):
                     continue
                 if is_aws_object(callee[0]):

@@ -14,12 +14,12 @@ from smellscan.frameworks.boto3.table import is_aws_object
 from smellscan.program.program import Program
 from smellscan.program.store.scope import Module, Scope
 from smellscan.program.types.inference import type_of
-from smellscan.program.types.model import Atom, Type, is_known, without_none
+from smellscan.program.types.model import Type, is_known, without_none
 from smellscan.rules.api._call_wording import asked, callee_name, chain_evidence, listed, where
-from smellscan.rules.api._calls.binding import Place, Problem, arguments_of, shape_of
+from smellscan.rules.api._calls.binding import Place, arguments_of, shape_of
 from smellscan.rules.api._calls.excuses import call_excuse
 from smellscan.rules.api._calls.knowledge import OptionsTable
-from smellscan.rules.api._calls.listed_options import declared_signature, parameter_name
+from smellscan.rules.api._calls.listed_options import parameter_name
 from smellscan.rules.api._calls.options import may_be_option, option_problem
 from smellscan.rules.api._calls.verdicts import seen_callees
 from smellscan.rules.api._calls.walking import Probe
@@ -75,7 +75,7 @@ class InvalidOption(ProgramRule):
         # Nothing enforces a project's own annotation.
         function = problem.signature.scope
         is_proven = not (problem.is_declared and function.module.in_project)
-        name = _parameter(program, callee[0], problem, probe.place)
+        name = parameter_name(program, callee[0], probe.place)
         evidence = chain_evidence(problem)
         if problem.is_declared:
             note = f"`{name}` is declared as a `Literal`, and the source shows no other value"
@@ -125,14 +125,6 @@ def _texts(program: Program, scope: Scope) -> Iterator[tuple[v.Call, Place, Id, 
                 text = constant(program, scope, argument)
                 if place != "" and type(text) is str and _OPTION.fullmatch(text):
                     yield call, place, argument, text
-
-
-def _parameter(program: Program, atom: Atom, problem: Problem, place: Place) -> str:
-    if isinstance(place, str):
-        return place
-    own = problem.signature if problem.signature.scope.kind == "class" else None
-    signature = own or declared_signature(program, atom)
-    return parameter_name(signature, place) if signature else ""
 
 
 def _advice(

@@ -78,13 +78,13 @@ class Signature(Struct, frozen=True, eq=False):
 
 
 class Fault(Enum):
-    """Why a call fails."""
+    """Why a call fails, the slightest first."""
 
-    UNEXPECTED = auto()
-    POSITIONAL_ONLY = auto()
-    REPEATED = auto()
-    SURPLUS = auto()
     MISSING = auto()
+    REPEATED = auto()
+    POSITIONAL_ONLY = auto()
+    SURPLUS = auto()
+    UNEXPECTED = auto()
     DROPPED = auto()  # it does not fail, but the argument is lost
     OPTION = auto()
 
@@ -100,6 +100,10 @@ class Problem(Struct, frozen=True):
     check: tuple[Scope, Id] | None = None  # the test or look-up that refuses it
     reason: str = ""  # what a knowledge table says instead
     is_declared: bool = False  # only an annotation says so
+
+    def distance(self) -> tuple[int, int, int]:
+        """How far the call is from fitting the signature."""
+        return self.fault.value, len(self.names), -len(self.signature.parameters)
 
 
 def arguments_of(scope: Scope, call: v.Call) -> dict[Place, Id]:

@@ -166,16 +166,16 @@ def _parameter_names(function: Scope) -> list[str]:
 
 
 def _is_taken_elsewhere(program: Program, consumer: Consumer, keyword: str) -> bool:
-    """Whether a constructor in one of the entry's packages, or a plug-in of theirs, takes it."""
-    libraries = program.libraries
-    for package in consumer.constructors_in:
-        top = package.partition(".")[0]
-        for name in libraries.modules_naming(top, keyword):
-            module = source_module(program, name) if name.startswith(package) else None
-            if module and any(
-                keyword in _parameter_names(one) for one in module.scopes_with("def:__init__")
-            ):
-                return True
-        if any(libraries.modules_naming(name, keyword) for name in plugin_packages(program, top)):
-            return True
+    """Whether a constructor takes it, in one of the entry's packages or in a plug-in's subclass."""
+    for own in consumer.constructors_in:
+        top = own.partition(".")[0]
+        for package in (own, *plugin_packages(program, top)):
+            for name in program.libraries.modules_naming(package.partition(".")[0], keyword):
+                module = source_module(program, name) if name.startswith(package) else None
+                if module and any(
+                    top in map(package_of, known_ancestors(program, constructor.outer))
+                    for constructor in module.scopes_with("def:__init__")
+                    if constructor.owner and keyword in _parameter_names(constructor)
+                ):
+                    return True
     return False

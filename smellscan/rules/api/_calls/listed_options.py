@@ -19,14 +19,15 @@ from smellscan.program.names.resolution import (
 from smellscan.program.program import Program
 from smellscan.program.store.scope import Scope
 from smellscan.program.store.tracking import query
-from smellscan.program.types.model import Atom, ClassValue, Function, Instance
-from smellscan.rules.api._calls.binding import Fault, Place, Problem, Signature
+from smellscan.program.types.model import Atom
+from smellscan.rules.api._calls.binding import Fault, Place, Problem
 from smellscan.rules.api._calls.consumers import callee_scope, consumers_of, table_names
 from smellscan.rules.api._calls.folding import Frame
 from smellscan.rules.api._calls.knowledge import Options, OptionsTable
 from smellscan.rules.api._calls.runtime import (
     calls_library,
     declared_in,
+    declared_signatures,
     plugin_packages,
     runtime_order,
     source_module,
@@ -38,42 +39,28 @@ _CONSTRAINTS = "_parameter_constraints"
 _TAKES_TEXT = ("str", "object", "Options", "Sequence", "Iterable", "Container", "Hashable", "")
 
 
-def declared_signature(program: Program, atom: Atom) -> Signature | None:
-    """The last signature that a function, or a class's `__init__`, is written with."""
-    if type(atom) is Function:
-        last = atom.scopes[-1]
-        return Signature(last, last.header.parameters, int(atom.is_bound))
-    if not isinstance(atom, (ClassValue, Instance)):
-        return None
-    name = "__init__" if type(atom) is ClassValue else "__call__"
-    found = declared_in(program, runtime_order(program, atom.cls), name)
-    functions = defined_scopes(found[1]) if found else []
-    return Signature(functions[-1], functions[-1].header.parameters, 1) if functions else None
-
-
-def parameter_name(signature: Signature, place: Place) -> str:
+def parameter_name(program: Program, atom: Atom, place: Place) -> str:
     """The parameter that an argument fills, or else its keyword."""
     if isinstance(place, str):
         return place
-    number = signature.number_of(place)
-    return "" if number is None else signature.parameters[number].name
+    for signature in reversed(declared_signatures(program, atom)):
+        if (number := signature.number_of(place)) is not None:
+            return signature.parameters[number].name
+    return ""
 
 
 @query(on_cycle=None)
 def table_entry(program: Program, atom: Atom, place: Place) -> Options | None:
     """The table's entry for one argument of a callee."""
     names, by_name = table_names(program, atom), _by_name(program)
-    entries = [one for name in names for one in by_name.get(name, ())]
-    shared = by_name.get(names[0].partition(".")[0] + ".*", []) if names else []
-    signature = declared_signature(program, atom) if entries or shared else None
-    if signature is None:
-        return None
-    name = parameter_name(signature, place)
-    # A keyword that `**kwargs` collects may mean anything, unless it is set as a property.
-    consumer = consumers_of(program, atom)
-    if signature.number_of(place) is not None or (consumer and consumer.setters):
-        entries += shared
-    return next((one for one in entries if name in one.parameters), None)
+    entries = [entry for name in names for entry in by_name.get(name, ())]
+    if names and (shared := by_name.get(names[0].partition(".")[0] + ".*")):
+        # A keyword that `**kwargs` collects may mean anything, unless it is set as a property.
+        consumer, declared = consumers_of(program, atom), declared_signatures(program, atom)
+        is_named = any(signature.number_of(place) is not None for signature in declared[-1:])
+        entries += shared if is_named or (consumer and consumer.setters) else ()
+    name = parameter_name(program, atom, place) if entries else ""
+    return next((entry for entry in entries if name in entry.parameters), None)
 
 
 def is_service_name(program: Program, atom: Atom, place: Place) -> bool:
@@ -90,14 +77,14 @@ def is_listed(program: Program, atom: Atom, place: Place) -> bool:
         return False
     if table_entry(program, atom, place) or is_service_name(program, atom, place):
         return True
-    signature = declared_signature(program, atom) if package_of(scope) == "sklearn" else None
-    return bool(signature and _constrained(program, scope, parameter_name(signature, place)))
+    name = parameter_name(program, atom, place) if package_of(scope) == "sklearn" else ""
+    return bool(name and _constrained(program, scope, name))
 
 
 def listed_problem(program: Program, atom: Atom, place: Place, value: str) -> Problem | None:
     """How a value is outside the set that is listed for an argument, if it is."""
     scope = callee_scope(atom)
-    if scope is None or not (signature := declared_signature(program, atom)):
+    if scope is None or not (declared := declared_signatures(program, atom)):
         return None
     if is_service_name(program, atom, place):
         accepted, reason = _services(program, scope.name == "resource", value)
@@ -107,13 +94,13 @@ def listed_problem(program: Program, atom: Atom, place: Place, value: str) -> Pr
         if accepted and value not in accepted and _is_registered(program, scope, entry, value):
             return None
     else:
-        accepted = _constrained(program, scope, parameter_name(signature, place))
+        accepted = _constrained(program, scope, parameter_name(program, atom, place))
         reason = "scikit-learn checks it against its parameter constraints" + " in `fit`" * (
             scope.kind == "class"
         )
     if not accepted or value in accepted:
         return None
-    return Problem(Fault.OPTION, (), signature, accepted, reason=reason)
+    return Problem(Fault.OPTION, (), declared[-1], accepted, reason=reason)
 
 
 @query(on_cycle={})

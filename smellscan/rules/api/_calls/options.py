@@ -11,24 +11,22 @@ from smellscan.facts import values as v
 from smellscan.facts.model import Parameter, ParameterKind
 from smellscan.facts.values import NONE, Id
 from smellscan.program.calls.callgraph import dotted_names
-from smellscan.program.names.resolution import defined_scopes
 from smellscan.program.program import Program
 from smellscan.program.store.scope import Scope
 from smellscan.program.store.tracking import query
 from smellscan.program.types.annotations import ANY, annotation_type, literal_type
 from smellscan.program.types.classes import ancestor_names, ancestry, known_ancestors
 from smellscan.program.types.matching import accepts
-from smellscan.program.types.members import declaring
 from smellscan.program.types.model import Atom, ClassValue, Function, Instance, Type
 from smellscan.rules.api._calls.binding import Fault, Place, Problem, Shape, Signature, bind
 from smellscan.rules.api._calls.knowledge import OptionsTable
 from smellscan.rules.api._calls.listed_options import (
-    declared_signature,
     is_listed,
     parameter_name,
     table_entry,
 )
 from smellscan.rules.api._calls.records import class_variables
+from smellscan.rules.api._calls.runtime import declared_signatures
 from smellscan.rules.api._calls.targets import other_targets, target_of
 from smellscan.rules.api._calls.tracing import refusal
 from smellscan.rules.api._calls.uses import strings_in
@@ -43,7 +41,7 @@ def may_be_option(program: Program, atom: Atom, place: Place) -> bool:
     """A cheap test that spares nearly every string argument a look at its callee's body."""
     if not isinstance(atom, (Function, ClassValue)):
         return type(atom) is Instance and table_entry(program, atom, place) is not None
-    signatures = _declared(program, atom)
+    signatures = declared_signatures(program, atom)
     holder = atom.cls if type(atom) is ClassValue else atom.scopes[-1]
     if holder.module.in_project:
         return type(atom) is ClassValue or _is_examined(program, signatures[-1], place)
@@ -51,14 +49,19 @@ def may_be_option(program: Program, atom: Atom, place: Place) -> bool:
         return True
     if holder.module.name == "builtins":
         return any(_literals(_annotation(program, one, place)) for one in signatures)
-    return any(_looks_like_choice(program, one, place) for one in signatures)
+    choosing = program.knowledge.load(OptionsTable).choosing_parameters
+    return bool(re.search(choosing, parameter_name(program, atom, place))) or any(
+        _looks_like_choice(program, signature, place) for signature in signatures
+    )
 
 
 @query(on_cycle=None)
 def option_problem(program: Program, atom: Atom, probe: Probe) -> Problem | None:
     """Why a callee refuses a value, if that is proven."""
     value, place = str(probe.value), probe.place
-    signatures = [one for one in _declared(program, atom) if bind(one, probe.shape) is None]
+    signatures = [
+        one for one in declared_signatures(program, atom) if bind(one, probe.shape) is None
+    ]
     declared = [_annotation(program, one, place) for one in signatures]
     literals = tuple(dict.fromkeys(text for one in declared for text in _literals(one)))
     if value in literals:
@@ -76,16 +79,6 @@ def option_problem(program: Program, atom: Atom, probe: Probe) -> Problem | None
     return Problem(Fault.OPTION, (), signatures[-1], literals, is_declared=True)
 
 
-def _declared(program: Program, atom: Atom) -> list[Signature]:
-    if type(atom) is Function:
-        return [Signature(one, one.header.parameters, int(atom.is_bound)) for one in atom.scopes]
-    order = ancestry(program, atom.cls)[:-1] if type(atom) is ClassValue else ()
-    for name in ("__init__", "__new__"):
-        if found := defined_scopes(declaring(program, order, name)[1]):
-            return [Signature(one, one.header.parameters, 1) for one in found]
-    return []
-
-
 def _annotation(program: Program, signature: Signature, place: Place) -> Type:
     number = signature.number_of(place)
     annotation = NONE if number is None else signature.parameters[number].annotation
@@ -99,9 +92,6 @@ def _literals(declared: Type) -> list[str]:
 
 
 def _looks_like_choice(program: Program, signature: Signature, place: Place) -> bool:
-    choosing = program.knowledge.load(OptionsTable).choosing_parameters
-    if re.search(choosing, parameter_name(signature, place)):
-        return True
     number = signature.number_of(place)
     default = NONE if number is None else signature.parameters[number].default
     text = signature.scope.outer.literal(default)
@@ -208,7 +198,7 @@ def _may_accept_more(
             return True
     if declared.scope.module.in_project:
         return value in map(str.lower, strings_in(program, declared.scope))
-    name = parameter_name(declared_signature(program, atom) or declared, probe.place)
+    name = parameter_name(program, atom, probe.place)
     quoted = re.compile(rf"""["']{re.escape(value)}["']""", re.IGNORECASE)
     texts = _sources_naming(program, declared.scope, name)
     return any(quoted.search(text) and quoted.search(_LITERAL.sub("", text)) for text in texts)

@@ -19,6 +19,8 @@ from smellscan.program.store.scope import Module, Scope
 from smellscan.program.store.tracking import query
 from smellscan.program.types.classes import Ancestor, ancestry, subclasses
 from smellscan.program.types.members import declaring
+from smellscan.program.types.model import Atom, ClassValue, Function, Instance
+from smellscan.rules.api._calls.binding import Signature
 
 
 def text_of(scope: Scope) -> str:
@@ -69,6 +71,17 @@ def declared_in(
     """The first class that binds a name, unless one that cannot be read comes before it."""
     owner, symbols = declaring(program, order, name)
     return (owner, symbols) if type(owner) is Scope else None
+
+
+def declared_signatures(program: Program, atom: Atom) -> list[Signature]:
+    """What a callee is written or stubbed with, whatever its decorators and hooks make of that."""
+    if type(atom) is Function:
+        return [Signature(each, each.header.parameters, int(atom.is_bound)) for each in atom.scopes]
+    order = ancestry(program, atom.cls)[:-1] if isinstance(atom, (ClassValue, Instance)) else ()
+    for name in ("__init__", "__new__") if type(atom) is ClassValue else ("__call__",):
+        if found := defined_scopes(declaring(program, order, name)[1]):
+            return [Signature(each, each.header.parameters, 1) for each in found]
+    return []
 
 
 def only_functions(program: Program, symbols: Symbols) -> list[Scope]:

@@ -1,7 +1,7 @@
 """The signatures that a call has to satisfy."""
 
 import sys
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from fnmatch import fnmatchcase
 
 from msgspec.structs import replace
@@ -25,7 +25,7 @@ from smellscan.program.types.members import is_property
 from smellscan.program.types.model import Atom, ClassValue, Function, Instance
 from smellscan.program.types.stores import self_stores
 from smellscan.rules.api._calls import models, records
-from smellscan.rules.api._calls.binding import NO_LEEWAY, Leeway, Signature
+from smellscan.rules.api._calls.binding import NO_LEEWAY, Leeway, Problem, Signature
 from smellscan.rules.api._calls.class_hooks import (
     is_rewritten,
     keeps_constructor,
@@ -45,6 +45,7 @@ from smellscan.rules.api._calls.wrappers import (
 
 Overloads = tuple[Signature, ...]  # a call must fit one of them
 Target = tuple[Overloads, ...]  # and does so for each of these: `__new__`, then `__init__`
+Judge = Callable[[Signature], Problem | None]
 UNKNOWN: Target = ()  # nothing is known to refuse the call
 
 _ABSTRACT_MODULES = ("typing", "typing_extensions", "_typeshed", "_collections_abc", "abc")
@@ -74,6 +75,22 @@ def target_of(program: Program, atom: Atom) -> Target:
     if sources is None:
         return UNKNOWN
     return _functions(program, sources or atom.scopes, int(atom.is_bound), None)
+
+
+def target_refusal(target: Target, judge: Judge) -> Problem | None:
+    """Why one of the functions that a call runs refuses it, going by the nearest overload."""
+    for overloads in target:
+        problems = [problem for signature in overloads if (problem := judge(signature))]
+        if len(problems) == len(overloads):
+            return min(problems, key=Problem.distance)
+    return None
+
+
+def callee_refusal(program: Program, atom: Atom, judge: Judge) -> Problem | None:
+    """`target_refusal`, if every override of the callee refuses the call too."""
+    problem = target_refusal(target_of(program, atom), judge)
+    others = other_targets(program, atom) if problem else ()
+    return problem if all(target_refusal(target, judge) for target in others) else None
 
 
 def other_targets(program: Program, atom: Atom) -> list[Target]:

@@ -27,7 +27,7 @@ from smellscan.rules.api._calls.consumers import consumer_problem, consumers_of
 from smellscan.rules.api._calls.folding import CARRIER, Frame
 from smellscan.rules.api._calls.listed_options import is_listed, listed_problem
 from smellscan.rules.api._calls.runtime import runtime_order
-from smellscan.rules.api._calls.targets import Target, method_target, other_targets, target_of
+from smellscan.rules.api._calls.targets import callee_refusal, method_target, target_refusal
 from smellscan.rules.api._calls.uses import keyword_changes, strings_in
 from smellscan.rules.api._calls.walking import End, Probe, Run
 
@@ -43,27 +43,16 @@ def refusal(program: Program, atoms: Iterable[Atom], probe: Probe) -> Problem | 
         elif probe.value is not None and is_listed(program, atom, probe.place):
             problem = listed_problem(program, atom, probe.place, probe.value)
         else:
-            problem = refusal_by_target(program, target_of(program, atom), probe)
-            others = other_targets(program, atom) if problem else ()
-            if not all(refusal_by_target(program, one, probe) for one in others):
-                return None
+            problem = callee_refusal(program, atom, lambda each: refusal_by(program, each, probe))
         if problem is None:
             return None
         first = first or problem
     return first
 
 
-def refusal_by_target(program: Program, target: Target, probe: Probe) -> Problem | None:
-    """How one of the functions that a call runs refuses an argument, if one does."""
-    for overloads in target:
-        problems = [_by_signature(program, one, probe) for one in overloads]
-        if all(problems):
-            return problems[0]
-    return None
-
-
 @query(on_cycle=None)
-def _by_signature(program: Program, signature: Signature, probe: Probe) -> Problem | None:
+def refusal_by(program: Program, signature: Signature, probe: Probe) -> Problem | None:
+    """How one function, or one that it passes the argument to, refuses it."""
     place, leeway, function = probe.place, signature.leeway, signature.scope
     if place in leeway.keywords or (isinstance(place, int) and leeway.moves_positions):
         return None
@@ -86,9 +75,7 @@ def _by_signature(program: Program, signature: Signature, probe: Probe) -> Probl
     given[seed] = CARRIER if number is None else probe.value
     keyword = str(place) if number is None else ""
     frame = Frame(program, function, given, keyword=keyword, receiver=signature.receiver)
-    found = Run(frame, signature, probe, frozenset({seed}), _callee_refusal).block(
-        NONE, "body", False
-    )
+    found = Run(frame, signature, probe, frozenset({seed}), _followed).block(NONE, "body", False)
     if isinstance(found, End):
         return None
     if probe.value is None:
@@ -125,35 +112,29 @@ def _given(program: Program, signature: Signature, probe: Probe) -> Iterator[tup
                 yield number, found
 
 
-def _callee_refusal(frame: Frame, call: v.Call, probe: Probe) -> Problem | None:
+def _followed(frame: Frame, call: v.Call, probe: Probe) -> Problem | None:
     """The class of `self` is known here, so its methods are looked up on that."""
     program, scope, receiver = frame.program, frame.scope, frame.receiver
     method = scope.get(call.func, v.Attr)
     if method and receiver and scope.owner:
         owners = plain_type_of(program, scope, method.base)
-        is_super = any(type(owner) is Super for owner in owners)
-        if is_super or (scope.method_of_self(method.base) and scope.receiver == "instance"):
-            after = scope.owner if is_super else None
-            target = method_target(program, receiver, after, method.name, True)
-            return refusal_by_target(program, target, probe)
+        after = scope.owner if Super in map(type, owners) else None
         if method.name == "__init__" and call.args and scope.method_of_self(call.args[0]):
-            return _named_base_refusal(program, receiver, scope.last_name(method.base), probe)
+            # `Base.__init__(self, ...)` runs what `super()` would from just before `Base`.
+            base, pairs = scope.last_name(method.base), pairwise(runtime_order(program, receiver))
+            after = next(
+                (cls for cls, then in pairs if then.name == base and type(cls) is Scope), None
+            )
+            if after is None or isinstance(probe.place, int):
+                return None
+            shape = replace(probe.shape, count=probe.shape.count - 1, constants=())
+            probe = replace(probe, shape=shape)
+        if after or (scope.method_of_self(method.base) and scope.receiver == "instance"):
+            target = method_target(program, receiver, after, method.name, True)
+            return target_refusal(target, lambda each: refusal_by(program, each, probe))
     found = None if method else frame.value(call.func)
     spelled = (found.scope, found.id) if isinstance(found, Reference) else (scope, call.func)
     atoms = without_none(plain_type_of(program, *spelled))
     if any(type(atom) is Function and atom.scopes[-1].name == "__init__" for atom in atoms):
         return None
     return refusal(program, atoms, probe)
-
-
-def _named_base_refusal(
-    program: Program, receiver: Scope, base: str, probe: Probe
-) -> Problem | None:
-    """`Base.__init__(self, ...)` runs what `super()` would from just before `Base`."""
-    for before, one in pairwise(runtime_order(program, receiver)):
-        is_base = isinstance(one, Scope) and one.name == base and "__init__" in one.body.bindings
-        if is_base and isinstance(before, Scope) and isinstance(probe.place, str):
-            shape = replace(probe.shape, count=probe.shape.count - 1, constants=())
-            target = method_target(program, receiver, before, "__init__", True)
-            return refusal_by_target(program, target, replace(probe, shape=shape))
-    return None

@@ -1,8 +1,10 @@
 """Decides whether a call in the project fails to bind, for every callee that it may have."""
 
 from collections.abc import Iterator
+from functools import partial
 
 from smellscan.absence.library_search import package_of
+from smellscan.dataflow.writes.replacing import replacing_stores
 from smellscan.facts import values as v
 from smellscan.facts.model import ParameterKind
 from smellscan.facts.values import NONE
@@ -10,16 +12,19 @@ from smellscan.program.calls.callgraph import callers
 from smellscan.program.calls.signatures import VARIADIC
 from smellscan.program.names.resolution import (
     Binding,
-    defined_scopes,
     own_symbols,
     reference_symbols,
 )
 from smellscan.program.program import Program
 from smellscan.program.store.scope import Scope
 from smellscan.program.store.tracking import query
-from smellscan.program.types.classes import ancestor_names, ancestry, known_ancestors, subclasses
+from smellscan.program.types.classes import (
+    ancestor_names,
+    known_ancestors,
+    metaclass,
+    subclasses,
+)
 from smellscan.program.types.inference import observed_type_of, type_of
-from smellscan.program.types.members import declaring
 from smellscan.program.types.model import (
     Atom,
     ClassValue,
@@ -31,16 +36,21 @@ from smellscan.program.types.model import (
     Why,
     without_none,
 )
-from smellscan.rules.api._calls.binding import Fault, Problem, Shape, Signature, bind
-from smellscan.rules.api._calls.consumers import consumers_of
-from smellscan.rules.api._calls.runtime import only_functions, source_module
+from smellscan.rules.api._calls.binding import Problem, Shape, Signature, bind
+from smellscan.rules.api._calls.consumers import callee_scope, consumers_of
+from smellscan.rules.api._calls.knowledge import CallsTable
+from smellscan.rules.api._calls.runtime import (
+    declared_signatures,
+    only_functions,
+    source_module,
+)
 from smellscan.rules.api._calls.targets import (
     Target,
+    callee_refusal,
     method_target,
-    other_targets,
-    target_of,
+    target_refusal,
 )
-from smellscan.rules.api._calls.tracing import refusal, refusal_by_target
+from smellscan.rules.api._calls.tracing import refusal, refusal_by
 from smellscan.rules.api._calls.walking import Probe
 
 _CREATING = ("create", "acreate")
@@ -83,18 +93,29 @@ def plainly_fits(atom: Atom, call: v.Call) -> bool:
     return False
 
 
-def created_model(program: Program, scope: Scope, call: v.Call) -> Type:
-    """The Django model whose constructor `Model.objects.create(...)` runs; else empty."""
+def hidden_callee(program: Program, scope: Scope, call: v.Call, unknown: Unknown) -> Type:
+    """What a method without a type runs: a Django model's constructor, or a class's lambda."""
     method = scope.get(call.func, v.Attr)
     manager = scope.get(method.base, v.Attr) if method and method.name in _CREATING else None
-    if manager is None or manager.name != "objects":
-        return ()
-    owner = type_of(program, scope, manager.base)
-    if len(owner) != 1 or type(owner[0]) is not ClassValue:
-        return ()
-    own = [cls for cls in known_ancestors(program, owner[0].cls) if package_of(cls) != "django"]
-    is_model = "django.Model" in ancestor_names(program, owner[0].cls)
-    return owner if is_model and not any("objects" in cls.body.bindings for cls in own) else ()
+    if manager and manager.name == "objects":
+        owner = type_of(program, scope, manager.base)
+        return owner if len(owner) == 1 and _has_plain_manager(program, owner[0]) else ()
+    owner = type_of(program, scope, method.base) if method and unknown.why is Why.DYNAMIC else ()
+    if method and len(owner) == 1 and type(owner[0]) is Instance and owner[0].exact:
+        cls = owner[0].cls
+        bindings = cls.body.bindings.get(method.name, ()) if cls.module.in_project else ()
+        written = cls.get(cls.origin(bindings[0]), v.Defined) if len(bindings) == 1 else None
+        if written and (function := cls.children[written.index]).kind == "lambda":
+            is_open = metaclass(program, cls) or any(replacing_stores(program, cls, method.name))
+            return () if is_open else (Function((function,), owner[0], True),)
+    return ()
+
+
+def _has_plain_manager(program: Program, model: Atom) -> bool:
+    if type(model) is not ClassValue or "django.Model" not in ancestor_names(program, model.cls):
+        return False
+    own = [cls for cls in known_ancestors(program, model.cls) if package_of(cls) != "django"]
+    return not any("objects" in cls.body.bindings for cls in own)
 
 
 def behind_stub_variable(program: Program, scope: Scope, call: v.Call, callee: Type) -> Type:
@@ -119,7 +140,10 @@ def behind_stub_variable(program: Program, scope: Scope, call: v.Call, callee: T
 
 
 def seen_callees(program: Program, scope: Scope, call: v.Call, declared: Type) -> list[Atom]:
-    """What else a callee is seen to be, whatever the project's annotations say."""
+    """What else a callee is seen to be, whatever the project's annotations say.
+
+    A test's stand-in does not excuse shipped code.
+    """
     usual = type_of(program, scope, call.func)
     return [
         atom
@@ -127,6 +151,7 @@ def seen_callees(program: Program, scope: Scope, call: v.Call, declared: Type) -
         if atom not in declared
         and atom not in usual
         and not (type(atom) is Unknown and atom.why not in _DOUBTS)
+        and (scope.module.is_test or not ((seen := callee_scope(atom)) and seen.module.is_test))
     ]
 
 
@@ -139,32 +164,20 @@ def shape_problem(program: Program, atom: Atom, shape: Shape) -> Problem | None:
         found = (refusal(program, [atom], Probe(shape, name)) for name in shape.keywords)
         if problem := next(filter(None, found), None):
             return problem
-    problem = target_problem(program, target_of(program, atom), shape)
-    others = other_targets(program, atom) if problem else ()
-    return problem if all(target_problem(program, one, shape) for one in others) else None
+    return callee_refusal(program, atom, partial(_signature_problem, program, shape))
 
 
 def _fits_as_declared(program: Program, atom: Atom, shape: Shape) -> bool:
     """The common case, which needs neither decorators nor the source behind a stub."""
-    if type(atom) is Function:
-        functions, implicit = list(atom.scopes), int(atom.is_bound)
-    elif type(atom) is ClassValue and atom.cls.module.is_stub:
-        order = ancestry(program, atom.cls)[:-1]
-        functions = [
-            one
-            for name in ("__init__", "__new__")
-            for one in defined_scopes(declaring(program, order, name)[1])
-        ]
-        implicit = 1
-    elif type(atom) is ClassValue and "__new__" not in atom.cls.body.bindings:
-        functions, implicit = [one for one in atom.cls.children if one.name == "__init__"][-1:], 1
-    else:
-        return False
-    for function in functions:
-        signature = Signature(function, function.header.parameters, implicit)
-        if bind(signature, shape) is None and not any(_collected(signature, shape)):
-            return True
-    return False
+    if type(atom) is ClassValue:
+        cls, compiled = atom.cls, program.knowledge.load(CallsTable).compiled_constructors
+        is_written = cls.body.bindings.keys() & {"__init__", "__new__"} == {"__init__"}
+        if not (is_written or cls.module.is_stub) or cls.full_name in compiled:
+            return False
+    return type(atom) is not Instance and any(
+        bind(signature, shape) is None and not any(_collected(signature, shape))
+        for signature in declared_signatures(program, atom)
+    )
 
 
 def _collected(signature: Signature, shape: Shape) -> Iterator[str]:
@@ -174,34 +187,13 @@ def _collected(signature: Signature, shape: Shape) -> Iterator[str]:
 
 def target_problem(program: Program, target: Target, shape: Shape) -> Problem | None:
     """Why one of the functions that a call runs refuses it, if one does."""
-    for overloads in target:
-        problems = [_signature_problem(program, one, shape) for one in overloads]
-        if all(problems):
-            return _most_telling([one for one in problems if one])
-    return None
+    return target_refusal(target, partial(_signature_problem, program, shape))
 
 
-def _signature_problem(program: Program, signature: Signature, shape: Shape) -> Problem | None:
-    problem = bind(signature, shape)
-    if problem is not None:
-        return problem
-    for name in _collected(signature, shape):
-        if problem := refusal_by_target(program, ((signature,),), Probe(shape, name)):
-            return problem
-    return None
-
-
-def _most_telling(problems: list[Problem]) -> Problem:
-    """Of the problems with each overload, that with the one which the call comes nearest to."""
-    order = [Fault.MISSING, Fault.REPEATED, Fault.POSITIONAL_ONLY, Fault.SURPLUS]
-    return min(
-        problems,
-        key=lambda one: (
-            order.index(one.fault) if one.fault in order else len(order),
-            len(one.names),
-            -len(one.signature.parameters),
-        ),
-    )
+def _signature_problem(program: Program, shape: Shape, signature: Signature) -> Problem | None:
+    probes = (Probe(shape, name) for name in _collected(signature, shape))
+    followed = (refusal_by(program, signature, probe) for probe in probes)
+    return bind(signature, shape) or next(filter(None, followed), None)
 
 
 def _super_problem(program: Program, scope: Scope, method: v.Attr, shape: Shape) -> Problem | None:
