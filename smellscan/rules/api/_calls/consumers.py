@@ -167,15 +167,14 @@ def _parameter_names(function: Scope) -> list[str]:
 
 def _is_taken_elsewhere(program: Program, consumer: Consumer, keyword: str) -> bool:
     """Whether a constructor takes it, in one of the entry's packages or in a plug-in's subclass."""
-    for own in consumer.constructors_in:
-        top = own.partition(".")[0]
-        for package in (own, *plugin_packages(program, top)):
-            for name in program.libraries.modules_naming(package.partition(".")[0], keyword):
-                module = source_module(program, name) if name.startswith(package) else None
-                if module and any(
-                    top in map(package_of, known_ancestors(program, constructor.outer))
-                    for constructor in module.scopes_with("def:__init__")
-                    if constructor.owner and keyword in _parameter_names(constructor)
-                ):
-                    return True
-    return False
+    homes = (*consumer.constructors_in, *consumer.signatures)
+    tops = dict.fromkeys(package.partition(".")[0] for package in consumer.constructors_in)
+    packages = (package for top in tops for package in (top, *plugin_packages(program, top)))
+    names = (name for each in packages for name in program.libraries.modules_naming(each, keyword))
+    return any(
+        cls.full_name.startswith(homes)
+        for module in filter(None, (source_module(program, name) for name in names))
+        for constructor in module.scopes_with("def:__init__")
+        if constructor.owner and keyword in _parameter_names(constructor)
+        for cls in known_ancestors(program, constructor.owner)
+    )

@@ -113,7 +113,8 @@ def plugin_packages(program: Program, package: str) -> list[str]:
 
 def calls_library(program: Program, package: str, name: str) -> bool:
     """Whether the project calls something of a name that may belong to a package."""
-    homes = sys.stdlib_module_names if package in sys.stdlib_module_names else {package}
+    standard = sys.stdlib_module_names  # `codecs` extends `open`, so these count as one
+    homes = standard - {"builtins", "typing", "abc"} if package in standard else {package}
     return any(
         not names or any(dotted.partition(".")[0] in homes for dotted in names)
         for scope in program.project.scopes_with("call:" + name)

@@ -34,6 +34,7 @@ from smellscan.program.types.model import (
     Type,
     Unknown,
     Why,
+    is_known,
     without_none,
 )
 from smellscan.rules.api._calls.binding import Problem, Shape, Signature, bind
@@ -54,7 +55,6 @@ from smellscan.rules.api._calls.tracing import refusal, refusal_by
 from smellscan.rules.api._calls.walking import Probe
 
 _CREATING = ("create", "acreate")
-_DOUBTS = (Why.DYNAMIC, Why.REPLACED)
 _CALLABLE = (Function, ClassValue, Instance)
 
 
@@ -139,20 +139,36 @@ def behind_stub_variable(program: Program, scope: Scope, call: v.Call, callee: T
     return (Instance(atom.cls, exact=is_compiled),) if type(atom) is Instance else callee
 
 
-def seen_callees(program: Program, scope: Scope, call: v.Call, declared: Type) -> list[Atom]:
+def seen_callees(program: Program, scope: Scope, call: v.Call, declared: Type) -> Iterator[Atom]:
     """What else a callee is seen to be, whatever the project's annotations say.
 
-    A test's stand-in does not excuse shipped code.
+    What tests put in its place does not excuse shipped code.
     """
-    usual = type_of(program, scope, call.func)
-    return [
-        atom
-        for atom in without_none(observed_type_of(program, scope, call.func))
-        if atom not in declared
-        and atom not in usual
-        and not (type(atom) is Unknown and atom.why not in _DOUBTS)
-        and (scope.module.is_test or not ((seen := callee_scope(atom)) and seen.module.is_test))
-    ]
+    usual = (*declared, *type_of(program, scope, call.func))
+    for atom in without_none(observed_type_of(program, scope, call.func)):
+        if type(atom) is Unknown:
+            is_seen = atom.why is Why.DYNAMIC or (
+                atom.why is Why.REPLACED and _may_be_swapped(program, scope, call)
+            )
+        else:
+            definition = callee_scope(atom)
+            is_seen = scope.module.is_test or not (definition and definition.module.is_test)
+        if is_seen and atom not in usual:
+            yield atom
+
+
+def _may_be_swapped(program: Program, scope: Scope, call: v.Call) -> bool:
+    """False for `self.field.method()`, if shipped code gives the field nothing unknown."""
+    method = scope.get(call.func, v.Attr)
+    field = scope.get(scope.origin(method.base), v.Attr) if method else None
+    if not (field and scope.owner and scope.method_of_self(field.base)) or scope.module.is_test:
+        return True
+    return field.name in scope.owner.body.bindings or any(
+        not (store.owner or store.scope.module.is_test)
+        and not is_known(type_of(program, store.scope, store.value))
+        for store in replacing_stores(program, scope.owner, field.name)
+        if store.value != NONE
+    )
 
 
 @query(on_cycle=None)
