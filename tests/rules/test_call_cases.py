@@ -1,8 +1,10 @@
 """The rules about calls against the real libraries: what they report fails, and the rest works."""
 
+import re
+
 import pytest
 from real_calls import python, raising_lines
-from support import REPOSITORY, scan_project, write_project
+from support import REPOSITORY, make_environment, run_smellscan, scan_project, write_project
 
 CASE_FILES = [
     path
@@ -84,3 +86,46 @@ def test_an_unenforced_literal_of_the_project_is_a_warning(tmp_path):
     }
     (finding,) = scan_project(write_project(tmp_path, files), ["invalid-option"]).findings
     assert (finding.level, finding.help) == ("warning", "did you mean `'exact'`?")
+
+
+def test_a_plug_in_that_the_project_does_not_import_may_register_a_value(tmp_path):
+    packages = {
+        "charts/__init__.py": "def draw(palette): ...\ndef register(name): ...\n",
+        "charts-1.dist-info/METADATA": "Name: charts\nVersion: 1\n",
+        "charts-1.dist-info/RECORD": "charts/__init__.py,,\n",
+        "seas/__init__.py": "import charts, os\ncharts.register('lagoon')\n"
+        "for name in os.listdir():\n    charts.register(f'sea_{name}')\n",
+        "seas-1.dist-info/METADATA": "Name: seas\nVersion: 1\nRequires-Dist: charts\n",
+        "seas-1.dist-info/RECORD": "seas/__init__.py,,\n",
+    }
+    files = {
+        "pyproject.toml": "[[tool.smellscan.knowledge.options.options]]\n"
+        "functions = ['charts.draw']\nparameters = ['palette']\nvalues = ['grey']\n"
+        "extended-by = ['register']\n",
+        "a.py": "from charts import draw\ndraw('lagoon')\ndraw('sea_deep')\ndraw('desert')\n",
+    }
+    environment = make_environment(tmp_path / "env", packages)
+    project = write_project(tmp_path / "project", files)
+    findings = scan_project(project, ["invalid-option"], python=environment).findings
+    assert [finding.location.line for finding in findings] == [4]
+
+
+def test_a_keyword_that_only_some_paths_spread_is_a_warning(tmp_path):
+    finding = one_finding(
+        tmp_path,
+        "def send(to): ...\n"
+        "def relay(urgent):\n"
+        "    options = {'to': 'a'}\n"
+        "    if urgent:\n"
+        "        options['urgent'] = True\n"
+        "    send(**options)\n",
+    )
+    assert (finding.level, finding.evidence[0].location.line) == ("warning", 5)
+
+
+def test_the_model_of_boto3_is_not_loaded_for_other_projects(tmp_path):
+    write_project(tmp_path, {"a.py": "import json\njson.dumps(1, pretty='yes')\njson.dumbs\n"})
+    timed = {"PYTHONPROFILEIMPORTTIME": "1"}
+    done = run_smellscan("check", "--no-cache", "--jobs", "1", cwd=tmp_path, env=timed)
+    assert "bad-call" in done.stdout
+    assert set(re.findall(r"frameworks\.boto3\.(\w+)", done.stderr)) == {"table"}
