@@ -1,6 +1,7 @@
 """A coroutine that is never awaited, or an `await` on a value that cannot be."""
 
 from collections.abc import Iterable, Iterator
+from types import CoroutineType
 
 from smellscan.absence.excuses import Excuse, excuse_for
 from smellscan.core.exemption import Exemption, Reason
@@ -36,9 +37,9 @@ from smellscan.rules.api._calls.knowledge import CallsTable
 from smellscan.rules.api._evidence import describe_type, handler_evidence, provider
 from smellscan.rules.base import ProgramRule
 
-_OWN_ATTRIBUTES = ("send", "throw", "close", "cr_", "__")
+_OWN_ATTRIBUTES = frozenset(dir(CoroutineType))
 _WRITTEN_OUT = (v.Const, v.Display, v.DictDisplay)
-_AWAITABLE = ("Awaitable", "Coroutine", "CoroutineType", "object")
+_AWAITABLE = ("typing.Awaitable", "typing.Coroutine", "types.CoroutineType", "builtins.object")
 _INSTEAD = {"time.sleep": "use `await asyncio.sleep(...)`"}
 
 
@@ -219,7 +220,7 @@ def _is_dropped(scope: Scope, holder: Id) -> bool:
 
 def _needs_result(program: Program, scope: Scope, user: v.Value, operand: Id) -> bool:
     if type(user) is v.Attr:
-        return not user.name.startswith(_OWN_ATTRIBUTES)
+        return user.name not in _OWN_ATTRIBUTES
     if type(user) is v.Subscript:
         return user.base == operand
     if type(user) is v.Call:
@@ -246,6 +247,6 @@ def _promises_result(program: Program, scope: Scope) -> bool:
         return False
     declared = declared_result(program, scope)
     return bool(declared) and all(
-        type(atom) is NoneValue or (type(atom) is Instance and atom.cls.name not in _AWAITABLE)
+        type(atom) is NoneValue or (type(atom) is Instance and atom.cls.full_name not in _AWAITABLE)
         for atom in declared or ()
     )

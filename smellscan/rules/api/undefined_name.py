@@ -30,10 +30,12 @@ from smellscan.program.store.scope import Module, Scope
 from smellscan.program.types.inference import type_of
 from smellscan.program.types.stores import project_stores
 from smellscan.rules.api._call_wording import asked
+from smellscan.rules.api._calls.excuses import CallExcuse, is_probed
 from smellscan.rules.api._evidence import handler_evidence
 from smellscan.rules.base import ProgramRule
 
 _RUNNERS = frozenset({"builtins.exec", "runpy.run_path", "runpy.run_module"})
+_LISTING_LOCALS = frozenset({"builtins.locals", "builtins.vars", "builtins.dir"})
 _PERHAPS_UNBOUND = frozenset({v.Opaque, v.OneOf, v.Choice})
 _SHADOWED = "is local to this function, and only a branch of it imports it"
 
@@ -170,8 +172,6 @@ def _ends_failed_try(scope: Scope, binding: Id, read: Id) -> bool:
         )
         and scope.block(last.parent)[-1] == number
         and not any(context.kind is Within.LOOP for context in contexts)
-        # Or it may ask `"name" in locals()` first.
-        and scope not in scope.module.scopes_with("text:" + scope.last_name(read))
     )
 
 
@@ -294,6 +294,8 @@ def _exemption(program: Program, scope: Scope, read: Id, value: v.Local | v.Oute
         return Spared.GIVEN_BY_HOST
     if type(value) is v.Outer and _is_set_from_outside(program, scope, value.name):
         return Spared.SET_FROM_OUTSIDE
+    if type(value) is v.Local and is_probed(program, scope, value, _LISTING_LOCALS):
+        return CallExcuse.PROBED
     if _is_provoked(scope, read):
         return Excuse.EXPECTED_FAILURE
     is_nested = scope.kind == "lambda" or (scope.parent and scope.outer.kind == "function")

@@ -115,9 +115,9 @@ def _by_name(program: Program) -> dict[str, list[Options]]:
 def _services(program: Program, is_resource: bool, value: str) -> tuple[tuple[str, ...], str]:
     from smellscan.frameworks.boto3.clients import service_models
 
-    has_own_models = any(
-        program.project.paths_with(key) for key in ("text:AWS_DATA_PATH", "use:search_paths")
-    )
+    paths_with = program.project.paths_with
+    loaders = {*paths_with("import:boto3"), *paths_with("import:botocore")}
+    has_own_models = paths_with("text:AWS_DATA_PATH") or loaders & {*paths_with("use:search_paths")}
     if has_own_models or value in program.knowledge.load(AwsTable).service_aliases:
         return (), ""
     names = service_models(program).names("boto3" if is_resource else "botocore")

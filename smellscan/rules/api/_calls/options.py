@@ -1,7 +1,6 @@
 """Decides whether a string argument is outside the closed set that its callee accepts."""
 
 import re
-from collections.abc import Iterator
 
 from msgspec.structs import replace
 
@@ -32,6 +31,7 @@ from smellscan.rules.api._calls.tracing import refusal
 from smellscan.rules.api._calls.uses import strings_in
 from smellscan.rules.api._calls.walking import Probe
 
+_NO_MEMBER = regex(r"__.*|_.*_")  # of an enumeration
 _LITERAL = regex(r"Literal\[[^\]]*\]")
 _KEEPS_MEANING = ("lower", "upper", "casefold", "strip")
 
@@ -137,7 +137,9 @@ def _enum_problem(program: Program, atom: ClassValue, probe: Probe) -> Problem |
     ):
         return None
     members = [
-        one for one in class_variables(program, cls) if one.value != NONE and one.name[0] != "_"
+        one
+        for one in class_variables(program, cls)
+        if one.value != NONE and not _NO_MEMBER.fullmatch(one.name)
     ]
     values = [cls.literal(one.value) for one in members]
     texts = tuple(one for one in values if isinstance(one, str))
@@ -200,7 +202,9 @@ def _may_accept_more(
         return value in map(str.lower, strings_in(program, declared.scope))
     name = parameter_name(program, atom, probe.place)
     quoted = re.compile(rf"""["']{re.escape(value)}["']""", re.IGNORECASE)
-    texts = _sources_naming(program, declared.scope, name)
+    naming = program.libraries.modules_naming(package_of(declared.scope), name)
+    found = filter(None, map(program.libraries.find, naming))
+    texts = ("\n".join(program.libraries.lines(each.source)) for each in found if each.source)
     return any(quoted.search(text) and quoted.search(_LITERAL.sub("", text)) for text in texts)
 
 
@@ -219,10 +223,3 @@ def _takes_apart(program: Program, signature: Signature, probe: Probe) -> bool:
         for value in function.values
         if isinstance(value, (v.Attr, v.Subscript))
     )
-
-
-def _sources_naming(program: Program, function: Scope, word: str) -> Iterator[str]:
-    for name in program.libraries.modules_naming(package_of(function), word):
-        found = program.libraries.find(name)
-        if found and found.source:
-            yield "\n".join(program.libraries.lines(found.source))

@@ -21,7 +21,7 @@ from smellscan.program.types.classes import (
     is_typed_dict,
     metaclass,
 )
-from smellscan.program.types.members import is_property
+from smellscan.program.types.members import declaring, is_property
 from smellscan.program.types.model import Atom, ClassValue, Function, Instance
 from smellscan.program.types.stores import self_stores
 from smellscan.rules.api._calls import models, records
@@ -105,11 +105,17 @@ def other_targets(program: Program, atom: Atom) -> list[Target]:
         return [UNKNOWN]
     classes = possible_subclasses(program, cls, name)
     if is_structural:
-        methods = program.project.scopes_with("def:" + name)
-        classes += tuple(method.owner for method in methods if method.owner)
+        owners = (method.owner for method in program.project.scopes_with("def:" + name))
+        classes += tuple(owner for owner in owners if owner and _conforms(program, owner, cls))
     if type(atom) is ClassValue:
         return [_constructor(program, heir) for heir in classes]
     return [method_target(program, heir, None, name, True) for heir in classes]
+
+
+def _conforms(program: Program, cls: Scope, protocol: Scope) -> bool:
+    order = ancestry(program, cls)
+    required = (method.name for method in protocol.children if not method.header.decorators)
+    return all(declaring(program, order, name)[0] is not None for name in required)
 
 
 @query(on_cycle=UNKNOWN)
