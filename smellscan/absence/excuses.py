@@ -39,7 +39,10 @@ def is_excused(program: Program, scope: Scope, value: v.Value, *exceptions: str)
 
 
 def excuse_for(program: Program, scope: Scope, value: v.Value, *exceptions: str) -> Excuse | None:
-    """Why it, or each call of its function, does not run here or is expected to fail."""
+    """Why it, or each call of its function, does not run here or is expected to fail.
+
+    A library's exception goes by its full name.
+    """
     if _is_test_data(program, scope.module):
         return Excuse.TEST_DATA
     if _is_written_to_fail(program, scope, exceptions) or _is_provoked(program, scope, exceptions):
@@ -126,10 +129,10 @@ def _is_written_to_fail(program: Program, scope: Scope, exceptions: tuple[str, .
     while scope.module.is_test and scope.parent:
         scope = scope.parent
         if scope.kind == "function" and any(
-            handler.is_expectation and name.endswith(exceptions)
+            handler.is_expectation and cls.full_name.endswith(exceptions)
             for statement in scope.body.statements
             for handler in handlers_around(program, scope, statement)
-            for name in handler.names
+            for cls in handler.classes
         ):
             return True
     return False

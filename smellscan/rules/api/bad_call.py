@@ -30,7 +30,7 @@ from smellscan.rules.api._call_wording import (
 )
 from smellscan.rules.api._calls.binding import Fault, Problem, Shape, Signature, shape_of
 from smellscan.rules.api._calls.consumers import table_names
-from smellscan.rules.api._calls.excuses import call_excuse
+from smellscan.rules.api._calls.excuses import VALIDATION_ERRORS, call_excuse
 from smellscan.rules.api._calls.knowledge import CallsTable, Replacement
 from smellscan.rules.api._calls.spreading import completed_call, deferred_call, spread_shape
 from smellscan.rules.api._calls.verdicts import (
@@ -41,6 +41,8 @@ from smellscan.rules.api._calls.verdicts import (
 )
 from smellscan.rules.api._evidence import handler_evidence, provider
 from smellscan.rules.base import ProgramRule
+
+_AWS_ERRORS = ("botocore.exceptions.ParamValidationError", "TypeError")
 
 
 class _Refused(NamedTuple):
@@ -72,7 +74,7 @@ class BadCall(ProgramRule):
                     yield from self._aws_findings(program, scope, call, callee)
                 elif refused := _refused(program, scope, call_id, call, callee):
                     is_pydantic = refused.problem.signature.maker == "pydantic"
-                    raised = ("TypeError", *("ValidationError", "ValueError") * is_pydantic)
+                    raised = ("TypeError", *VALIDATION_ERRORS * is_pydantic)
                     if reason := call_excuse(program, scope, call, refused.callee, *raised):
                         yield self.exempt(reason, scope.head(call))
                     else:
@@ -115,7 +117,7 @@ class BadCall(ProgramRule):
         problem, operation = aws_problem(program, scope, call, callee), callee[0]
         if problem is None or type(operation) is not Operation:
             return
-        if reason := call_excuse(program, scope, call, callee, "ParamValidationError", "TypeError"):
+        if reason := call_excuse(program, scope, call, callee, *_AWS_ERRORS):
             yield self.exempt(reason, scope.head(call))
             return
         accepted, inside = listed(problem.accepted), f" in `{problem.path}`" * bool(problem.path)

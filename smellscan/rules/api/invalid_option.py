@@ -17,7 +17,7 @@ from smellscan.program.types.inference import type_of
 from smellscan.program.types.model import Type, is_known, without_none
 from smellscan.rules.api._call_wording import asked, callee_name, chain_evidence, listed, where
 from smellscan.rules.api._calls.binding import Place, arguments_of, shape_of
-from smellscan.rules.api._calls.excuses import call_excuse
+from smellscan.rules.api._calls.excuses import VALIDATION_ERRORS, call_excuse
 from smellscan.rules.api._calls.knowledge import OptionsTable
 from smellscan.rules.api._calls.listed_options import parameter_name
 from smellscan.rules.api._calls.options import may_be_option, option_problem
@@ -28,8 +28,9 @@ from smellscan.rules.base import ProgramRule
 
 _OPTION = regex(r"\w(?:[\w.:+/|-]{0,40})(?: [\w-]{1,12})?")
 _REFUSALS = (
-    "ValueError", "KeyError", "LookupError", "TypeError", "AssertionError", "NotImplementedError",
-    "ValidationError", "UnknownServiceError", "OperationNotPageableError", "ResourceNotExistsError",
+    *VALIDATION_ERRORS, "KeyError", "TypeError", "AssertionError", "NotImplementedError",
+    "botocore.exceptions.UnknownServiceError", "botocore.exceptions.OperationNotPageableError",
+    "boto3.exceptions.ResourceNotExistsError",
 )  # fmt: skip
 _MAX_SHOWN = 30
 

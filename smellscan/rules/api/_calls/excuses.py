@@ -22,6 +22,12 @@ from smellscan.rules.api._calls.knowledge import CallsTable
 from smellscan.rules.api._calls.runtime import source_module
 from smellscan.rules.api._calls.wrappers import REWRITES_FUNCTION
 
+VALIDATION_ERRORS = (
+    "ValueError",
+    "pydantic_core._pydantic_core.ValidationError",
+    "pydantic.error_wrappers.ValidationError",
+)
+
 
 class CallExcuse(Reason):
     """What spares a call, besides an `Excuse`."""
@@ -74,13 +80,21 @@ def is_replaced(program: Program, scope: Scope, callee: Type) -> bool:
 
 
 def _is_failure_tested(program: Program, scope: Scope, call: v.Call) -> bool:
-    """A lambda in a table of cases; a bare call whose handler checks the failure or drops it."""
+    """A lambda in a table of cases, or under a broad handler that checks what went wrong.
+
+    A bare call may also be there to see that it fails, if the handler drops the failure.
+    """
     if scope.kind == "lambda":
         return scope.outer.kind != "function"
-    return scope.body.statements[scope.statement_of(call.func)].kind == "expr" and any(
-        swallows(program, handler)
-        or any(statement.kind == "assert" for statement in handler.body.each_statement())
+    is_bare = scope.body.statements[scope.statement_of(call.func)].kind == "expr"
+    return any(
+        (is_bare and swallows(program, handler))
+        or any(
+            check.kind == "assert" and not scope.get(check.operands[0], v.Const)
+            for check in handler.body.each_statement()
+        )
         for handler in handlers_around(program, scope, call)
+        if handler.is_broad
     )
 
 
