@@ -1,14 +1,17 @@
 """Which calls certainly give a coroutine, and which values certainly cannot be awaited."""
 
+import sys
 from itertools import takewhile
 
 from smellscan.absence.classes import is_interface
 from smellscan.facts import values as v
 from smellscan.facts.values import Id
+from smellscan.program.calls.callgraph import dotted_names
 from smellscan.program.calls.callsites import overrides
 from smellscan.program.program import Program
 from smellscan.program.store.scope import Scope
 from smellscan.program.types.classes import ancestry, known_ancestors, metaclass, subclasses
+from smellscan.program.types.decorators import UNCHANGED, decorator_effect
 from smellscan.program.types.inference import evaluators, observed_type_of, type_of
 from smellscan.program.types.members import member_type
 from smellscan.program.types.model import (
@@ -41,6 +44,8 @@ def coroutine_function(program: Program, scope: Scope, call: v.Call) -> Scope | 
         if not atom.scopes[-1].header.is_async:
             return _forwarded_to(program, scope, call, atom)
         if not atom.keeps_result or not all(map(is_coroutine_function, _candidates(program, atom))):
+            return None
+        if _has_look_alike_decorator(program, atom.scopes[-1]):
             return None
         first = first or atom.scopes[-1]
     return first
@@ -115,6 +120,19 @@ def _forwarded_to(program: Program, scope: Scope, call: v.Call, method: Function
         return None
     is_async = all(map(is_coroutine_function, _candidates(program, target)))
     return target.scopes[-1] if is_async else None
+
+
+def _has_look_alike_decorator(program: Program, function: Scope) -> bool:
+    """Types take any `@contextmanager` for the standard one, and aiosqlite has its own."""
+    outer, types = function.outer, evaluators(program)[0]
+    return any(
+        decorator_effect(types, outer, decorator) is UNCHANGED
+        and not any(
+            name.partition(".")[0] in (*sys.stdlib_module_names, "typing_extensions")
+            for name in dotted_names(program, outer, decorator)
+        )
+        for decorator in function.header.decorators
+    )
 
 
 def _candidates(program: Program, function: Function) -> list[Scope]:
