@@ -10,12 +10,12 @@ from smellscan.dataflow.conditions import consulted_at
 from smellscan.facts import values as v
 from smellscan.facts.values import NONE, Id
 from smellscan.program.calls.callgraph import callers
-from smellscan.program.calls.callsites import CallSite
+from smellscan.program.calls.callsites import CallSite, unresolved_sites
 from smellscan.program.calls.signatures import VARIADIC
 from smellscan.program.program import Program
 from smellscan.program.store.scope import Scope
 from smellscan.program.types.classes import ancestry, is_subclass
-from smellscan.program.types.inference import observed_type_of, type_of
+from smellscan.program.types.inference import evaluators, observed_type_of, type_of
 from smellscan.program.types.model import Function
 from smellscan.rules.api._calls.binding import Problem, bind, shape_of
 from smellscan.rules.api._calls.runtime import declared_in, only_functions, runtime_order, text_of
@@ -74,7 +74,7 @@ def _is_reached(program: Program, caller: Scope, cls: Scope) -> bool:
     """For a method of a base, whether what calls it could do so on an instance of a class."""
     if caller.owner not in runtime_order(program, cls):
         return True
-    if not callers(program, caller):
+    if not (callers(program, caller) or any(unresolved_sites(evaluators(program)[1], caller))):
         return caller.module.in_project
     return any(
         type(atom) is Function
@@ -161,7 +161,8 @@ def _is_inherited(program: Program, cls: Scope, method: Scope, distance: int) ->
         if method.name in one.body.bindings and not _calls_base(one, method.name):
             return False
     if method.module.in_project:
-        is_internal = all(site.scope.owner in order for site in callers(program, method))
+        owners = (site.scope.owner for site in callers(program, method))
+        is_internal = all(owner and is_subclass(program, owner, method.outer) for owner in owners)
     else:
         is_internal = method.name.startswith("_") and not method.name.endswith("__")
     if not is_internal or distance > _MAX_DISTANCE:
