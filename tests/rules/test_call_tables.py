@@ -229,6 +229,7 @@ def test_each_function_in_the_tables_is_one_that_the_resolver_can_name(tmp_path)
         name for entry in (*entries, *table("options")["options"]) for name in entry["functions"]
     }
     wanted = {name for name in wanted if not name.endswith((".*", ".__call__"))}
+    wanted -= {name for name in wanted if name.startswith("boto3.")}  # named by its service models
     owners = """argparse.ArgumentParser() asyncio builtins datetime.datetime.now() datetime.time()
         hashlib hmac io json logging logging.handlers logging.getLogger() logging.Handler()
         multiprocessing os pathlib.Path() shutil unicodedata warnings flask httpx httpx.Client()
