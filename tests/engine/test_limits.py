@@ -19,17 +19,13 @@ BUDGETS = {
         "string-built-sql",
         "def _run(cursor, a):\n    cursor.execute(f'SELECT {a} FROM {a} WHERE {a}')\n",
     ),
-    "rules.units._inference.flow._MAX_STEPS": (
+    "rules.units._inference.inference._MAX_STEPS": (
         "unit-mismatch",
         "import time\ndef f(delay_ms):\n    a = delay_ms\n    b = a\n    time.sleep(b)\n",
     ),
-    "rules.units._inference.spread._MAX_SCOPES": (
+    "rules.units._inference.propagation._MAX_SCOPES": (
         "unit-mismatch",
         "def a(x_ms): return x_ms\ndef b(): return a(1)\ndef c(): return b()\ndef d(): c()\n",
-    ),
-    "rules.units._inference.holders._MAX_PLACES": (
-        "unit-mismatch",
-        "import time\ndef f(x_ms):\n    a = {'k': x_ms}\n    b = a\n    time.sleep(b['k'])\n",
     ),
 }
 

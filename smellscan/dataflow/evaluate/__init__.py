@@ -1,6 +1,6 @@
 """Which constants a value may be: numbers, text with holes, containers and truth."""
 
-from smellscan.dataflow.evaluate.evaluator import Evaluator, constant, constants, decided
+from smellscan.dataflow.evaluate.evaluator import Evaluator, constant, constants, decided, number
 from smellscan.dataflow.evaluate.model import (
     ANY_VALUE,
     ANYTHING,
@@ -33,6 +33,7 @@ __all__ = [
     "contents",
     "decided",
     "is_scalar",
+    "number",
     "only",
     "overlap",
     "patterns",

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import math
 from collections.abc import Callable, Mapping
+from decimal import Decimal
 from functools import partial
 from itertools import pairwise
 from typing import Any
@@ -36,6 +37,7 @@ from smellscan.program.types.classes import ancestor_names
 
 _MAX_STEPS = 20_000
 _MAX_BRANCHES = 64  # a string that grows under ten tests would be a thousand
+_LARGEST = 1e30
 _MATHEMATICAL = {"pi": math.pi, "tau": math.tau}
 
 
@@ -52,6 +54,14 @@ def constant(program: Program, scope: Scope, value_id: Id) -> Any:
     found = only(constants(program, scope, value_id))
     plain = found if type(found) is Member else operations.as_plain(found)
     return ... if plain is UNKNOWN else plain
+
+
+def number(program: Program, scope: Scope, value_id: Id) -> float | None:
+    """The number that a value must be, if it is of a size that products of floats can hold."""
+    found = only(constants(program, scope, value_id))
+    if type(found) not in (int, float, Decimal):
+        return None
+    return float(found) if found == 0 or 1 / _LARGEST < abs(found) < _LARGEST else None
 
 
 def decided(program: Program, scope: Scope, test: Id) -> bool | None:

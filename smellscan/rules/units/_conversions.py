@@ -3,16 +3,15 @@
 from msgspec import Struct
 
 from smellscan.core.repair import AddImport, Edit, Replace, Wrap
+from smellscan.dataflow.evaluate import number
 from smellscan.facts import values as v
-from smellscan.facts.values import Id
 from smellscan.program.program import Program
-from smellscan.program.store.scope import Scope
-from smellscan.rules.units._inference.clashes import Clash
-from smellscan.rules.units._inference.constants import number
-from smellscan.rules.units._inference.flow import Flow
+from smellscan.rules.units._inference.constraints import PAIRS, Kind
+from smellscan.rules.units._inference.forms import without_factors
+from smellscan.rules.units._inference.inference import Inference
 from smellscan.rules.units._inference.measures import Fault, Link, Measure
-from smellscan.rules.units._inference.meetings import Way
 from smellscan.rules.units._inference.scales import Unit, is_close, magnitude, ratio
+from smellscan.rules.units._inference.solver import Sides
 
 _TEMPERATURES = {
     (Unit.CELSIUS, Unit.FAHRENHEIT): ("", " * 9 / 5 + 32"),
@@ -31,21 +30,24 @@ class Conversion(Struct, frozen=True):
     edits: tuple[Edit, ...]
 
 
-def conversion(program: Program, clash: Clash) -> Conversion | None:
+def conversion(program: Program, sides: Sides, fault: Fault) -> Conversion | None:
     """How to bring the two sides to one unit."""
-    scope, value, given, wanted = clash.scope, clash.value, clash.given, clash.wanted
+    scope, value, given, wanted = sides.scope, sides.value, sides.given, sides.wanted
     assert given.unit and wanted.unit
     factor = ratio(given.unit, wanted.unit) * wanted.factor / given.factor
-    if clash.fault is Fault.MISSING:
+    if fault is Fault.MISSING:
         factor = ratio(given.unit, wanted.unit)
-    if _is_other_side_better(clash, factor):
-        value, given, wanted, factor = clash.meeting.other, wanted, given, 1 / factor
+    if _is_other_side_better(sides, fault, factor):
+        value, given, wanted, factor = sides.constraint.other, wanted, given, 1 / factor
     core = value
-    if clash.fault is not Fault.MISSING and given.dimension == "temperature":
-        core = _without_arithmetic(program, scope, value)
-        given = Flow(program).measure(scope, core) or given
-    elif clash.fault is not Fault.MISSING:
-        core, factor = _without_factors(program, scope, value, factor)
+    if fault is not Fault.MISSING and given.dimension == "temperature":
+        while (binary := scope.get(core, v.Binary)) and number(program, scope, binary.right):
+            core = binary.left
+        given = Inference(program).measure(scope, core) or given
+    elif fault is not Fault.MISSING:
+        # Take off the mistaken conversion, so that the right one replaces it.
+        core, mistaken = without_factors(program, scope, value)
+        factor *= mistaken
     around = _around(factor, given, wanted)
     if around is None:
         return None
@@ -58,38 +60,22 @@ def conversion(program: Program, clash: Clash) -> Conversion | None:
     edits: tuple[Edit, ...] = (Wrap(scope.location(value), before, after),)
     if core != value:
         edits = (Replace(scope.location(value), text),) if "\n" not in source else ()
-    if clash.meeting.way is Way.FORMAT:
+    if sides.constraint.kind is Kind.FORMAT:
         edits = ()  # before Python 3.12, ranges inside an f-string are not exact
     if edits and before.startswith("math."):
         edits += (AddImport("math"),)
     return Conversion(" ".join(text.split()), edits)
 
 
-def _is_other_side_better(clash: Clash, factor: float) -> bool:
+def _is_other_side_better(sides: Sides, fault: Fault, factor: float) -> bool:
     """In a sum or `min` the first operand sets the unit. A comparison avoids a division."""
-    if clash.wanted.steps[-1].link is Link.WHOLE:
+    if sides.wanted.steps[-1].link is Link.WHOLE:
         return False
-    if clash.meeting.way not in (Way.COMPARISON, Way.SUM, Way.CHOICE):
+    if sides.constraint.kind not in PAIRS:
         return False
-    if (clash.given.factor == 1) != (clash.wanted.factor == 1) and clash.fault is not Fault.MISSING:
-        return clash.given.factor == 1
-    return factor < 1 if clash.meeting.way is Way.COMPARISON else True
-
-
-def _without_factors(program: Program, scope: Scope, value: Id, factor: float) -> tuple[Id, float]:
-    """Take off a mistaken conversion, so that the right one replaces it."""
-    while (binary := scope.get(value, v.Binary)) and not binary.in_place:
-        amount = number(program, scope, binary.right)
-        if not amount or amount < 0 or binary.op not in ("*", "/", "//"):
-            break
-        value, factor = binary.left, factor * amount if binary.op == "*" else factor / amount
-    return value, factor
-
-
-def _without_arithmetic(program: Program, scope: Scope, value: Id) -> Id:
-    while (binary := scope.get(value, v.Binary)) and number(program, scope, binary.right):
-        value = binary.left
-    return value
+    if (sides.given.factor == 1) != (sides.wanted.factor == 1) and fault is not Fault.MISSING:
+        return sides.given.factor == 1
+    return factor < 1 if sides.constraint.kind is Kind.COMPARISON else True
 
 
 def _around(factor: float, given: Measure, wanted: Measure) -> tuple[str, str] | None:

@@ -2,10 +2,12 @@
 
 from collections.abc import Iterator
 
-from smellscan.conventions.lexicon import Lexicon, lexicon
+from smellscan.conventions.lexicon import Lexicon
 from smellscan.conventions.words import words_of
+from smellscan.core.exemption import Exemption, Reason
 from smellscan.core.finding import Evidence, Finding, Level
 from smellscan.core.repair import Repair, Replace
+from smellscan.dataflow.evaluate import number
 from smellscan.facts import values as v
 from smellscan.facts.values import Id
 from smellscan.program.calls.callgraph import class_names
@@ -14,8 +16,7 @@ from smellscan.program.store.scope import Module, Scope
 from smellscan.program.types.inference import type_of
 from smellscan.program.types.model import is_known
 from smellscan.rules.base import ProgramRule
-from smellscan.rules.units._inference.constants import number
-from smellscan.rules.units._inference.holders import key_of
+from smellscan.rules.units._inference.forms import name_of
 from smellscan.rules.units._inference.naming import vocabulary
 from smellscan.rules.units._inference.scales import Unit
 from smellscan.rules.units._inference.table import Units
@@ -23,6 +24,12 @@ from smellscan.rules.units._inference.table import Units
 _TRUNCATORS = ("int", "floor", "trunc")
 _DECIMAL_KEYS = ("import:decimal", "call:DecimalField", "call:Numeric", "use:Numeric")
 _MAX_PARTS = 30
+
+
+class Spared(Reason):
+    """See the rule's page."""
+
+    PROJECT_USES_DECIMAL = "project-uses-decimal"
 
 
 class FloatMoney(ProgramRule):
@@ -34,7 +41,7 @@ class FloatMoney(ProgramRule):
     preview = True
     tables = (Units, Lexicon)
 
-    def check(self, module: Module, program: Program) -> Iterator[Finding]:
+    def check(self, module: Module, program: Program) -> Iterator[Finding | Exemption]:
         """Report each truncation and each comparison."""
         for scope in () if module.is_test else module.scopes:
             for value_id, value in enumerate(scope.values):
@@ -45,7 +52,7 @@ class FloatMoney(ProgramRule):
 
     def _truncation(
         self, program: Program, scope: Scope, call_id: Id, call: v.Call
-    ) -> Iterator[Finding]:
+    ) -> Iterator[Finding | Exemption]:
         if scope.last_name(call_id) not in _TRUNCATORS:
             return
         amount = _times_hundred(program, scope, call.args[0])
@@ -53,7 +60,10 @@ class FloatMoney(ProgramRule):
             return
         if _is_float(program, scope, amount):
             reason = "is a float"
-        elif is_known(type_of(program, scope, amount)) or _uses_decimals(program):
+        elif is_known(type_of(program, scope, amount)):
+            return
+        elif any(map(program.project.paths_with, _DECIMAL_KEYS)):
+            yield self.exempt(Spared.PROJECT_USES_DECIMAL, scope.head(call_id))
             return
         else:
             reason = "has cents, and the project uses no `Decimal` to hold them"
@@ -67,16 +77,16 @@ class FloatMoney(ProgramRule):
 
     def _comparison(
         self, program: Program, scope: Scope, compare_id: Id, compare: v.Compare
-    ) -> Iterator[Finding]:
+    ) -> Iterator[Finding | Exemption]:
         sides = compare.operands
-        computed = [one for one in sides if _is_computed(scope, one)]
-        if not computed and any(scope.get(one, v.Const) for one in sides):
+        computed = [side for side in sides if _is_computed(scope, side)]
+        if not computed and any(scope.get(side, v.Const) for side in sides):
             return  # a stored amount equals the literal that it was given
         parts = [part for side in sides for part in _parts(scope, side)]
-        money = next((one for one in parts if _is_money(program, _name(scope, one))), None)
-        if money is None or any(scope.last_name(one) in ("round", "approx") for one in parts):
+        money = next((part for part in parts if _is_money(program, name_of(scope, part))), None)
+        if money is None or any(scope.last_name(part) in ("round", "approx") for part in parts):
             return
-        floats = [one for one in parts if _is_float(program, scope, one)]
+        floats = [part for part in parts if _is_float(program, scope, part)]
         if floats and (computed or set(sides) <= set(floats)):
             yield self.finding(
                 f"`{scope.quote(compare_id)}` compares float amounts of money exactly, "
@@ -102,14 +112,14 @@ def _times_hundred(program: Program, scope: Scope, value_id: Id) -> Id | None:
 def _is_amount(program: Program, scope: Scope, amount: Id, call_id: Id) -> bool:
     """Whether what is multiplied by 100 is money, and not a share on its way to a percentage."""
     parts = _parts(scope, amount)
-    divisors = (one.right for _, one in scope.each(parts, v.Binary) if one.op == "/")
-    if any(_is_money(program, _name(scope, one)) for one in divisors):
+    divisors = (part.right for _, part in scope.each(parts, v.Binary) if part.op == "/")
+    if any(_is_money(program, name_of(scope, part)) for part in divisors):
         return False
-    if any(_is_money(program, _name(scope, one)) for one in parts):
+    if any(_is_money(program, name_of(scope, part)) for part in parts):
         return True
-    target = _name(scope, call_id + 1) if call_id + 1 < len(scope.values) else ""
-    amounts = lexicon(program).quantities.amounts
-    is_payment = target == "amount" and any(_name(scope, one) in amounts for one in parts)
+    target = name_of(scope, call_id + 1) if call_id + 1 < len(scope.values) else ""
+    amounts = vocabulary(program).context.amounts
+    is_payment = target == "amount" and any(name_of(scope, part) in amounts for part in parts)
     return is_payment or any("cents" in words_of(name) for name in (target, scope.name))
 
 
@@ -124,40 +134,30 @@ def _is_money(program: Program, name: str) -> bool:
     return is_last and names.context.not_amounts.isdisjoint(words)
 
 
-def _name(scope: Scope, value_id: Id) -> str:
-    value = scope.values[value_id]
-    if type(value) is v.Subscript:
-        return key_of(scope, value.index)
-    return value.name if isinstance(value, (v.Bound, v.Keyword)) else scope.last_name(value_id)
-
-
 def _parts(scope: Scope, value_id: Id) -> list[Id]:
     """A value and the operands that it is computed from, through local names."""
     found = [value_id]
-    for one in found:
-        value, more = scope.values[one], []
+    for part in found:
+        value, more = scope.values[part], []
         if type(value) is v.Local:
             more = [bound.value for _, bound in scope.each(scope.reaching(value.value), v.Bound)]
         elif type(value) is v.Binary:
             more = [value.left, value.right]
         elif type(value) is v.Comprehension:
             more = [value.item]
-        elif type(value) is v.Call and scope.last_name(one) in ("sum", "float", "abs"):
+        elif type(value) is v.Call and scope.last_name(part) in ("sum", "float", "abs"):
             more = value.args[:1]
         if len(found) < _MAX_PARTS:
-            found += [part for part, _ in scope.each(more, v.Value) if part not in found]
+            found += [at for at, _ in scope.each(more, v.Value) if at not in found]
     return found
 
 
 def _is_computed(scope: Scope, value_id: Id) -> bool:
     return any(
-        scope.get(one, v.Binary) or scope.last_name(one) == "sum" for one in _parts(scope, value_id)
+        scope.get(part, v.Binary) or scope.last_name(part) == "sum"
+        for part in _parts(scope, value_id)
     )
 
 
 def _is_float(program: Program, scope: Scope, value_id: Id) -> bool:
     return "builtins.float" in class_names(program, scope, value_id)
-
-
-def _uses_decimals(program: Program) -> bool:
-    return any(program.project.paths_with(key) for key in _DECIMAL_KEYS)

@@ -1,7 +1,12 @@
-"""Numbers of one dimension and different scale that meet."""
+"""Numbers of one dimension and different scale that must agree."""
 
 from collections.abc import Iterator
 
+from msgspec.structs import replace
+
+from smellscan.conventions.lexicon import Lexicon
+from smellscan.conventions.words import has_word
+from smellscan.core.exemption import Exemption, Reason
 from smellscan.core.finding import Evidence, Finding, Level
 from smellscan.core.location import Location
 from smellscan.core.repair import Repair
@@ -10,23 +15,25 @@ from smellscan.program.program import Program
 from smellscan.program.store.scope import Module
 from smellscan.rules.base import ProgramRule
 from smellscan.rules.units._conversions import conversion
-from smellscan.rules.units._inference.clashes import PAIRS, Clash
-from smellscan.rules.units._inference.measures import Fault, Link, Measure, Step
-from smellscan.rules.units._inference.meetings import Way
+from smellscan.rules.units._inference.constraints import PAIRS, Kind
+from smellscan.rules.units._inference.measures import Fault, Link, Measure, Step, fault
+from smellscan.rules.units._inference.naming import vocabulary
+from smellscan.rules.units._inference.propagation import solved_constraints
 from smellscan.rules.units._inference.scales import Unit, magnitude
-from smellscan.rules.units._inference.spread import clashes
+from smellscan.rules.units._inference.solver import Sides
 from smellscan.rules.units._inference.table import UnitApis, Units
 
-_FAULTS = {
-    Fault.MISSING: "",
-    Fault.NEEDLESS: ": it needed no conversion",
-    Fault.DOUBLED: ": it is converted twice",
-    Fault.PARTIAL: ": it is only partly converted",
-    Fault.REVERSED: ": it is converted the wrong way",
-    Fault.WRONG: ": it is converted by the wrong factor",
-}
-_VERBS = {Way.COMPARISON: "compared with", Way.SUM: "summed with", Way.CHOICE: "weighed against"}
+_VERBS = {Kind.COMPARISON: "compared with", Kind.SUM: "summed with", Kind.CHOICE: "weighed against"}
+_WITHOUT_UNIT = {Link.SCALED: "{code} scales it", Link.USED: "{code} uses it"}
 _SOURCES = (Link.NAME, Link.ANNOTATION, Link.DOCSTRING, Link.API_RESULT, Link.API_PARAMETER)
+
+
+class Spared(Reason):
+    """See the rule's page."""
+
+    AMBIGUOUS_SHARE = "ambiguous-share"
+    MAY_BE_COUNT = "may-be-count"
+    LOOSE_LABEL = "loose-label"
 
 
 class UnitMismatch(ProgramRule):
@@ -35,23 +42,29 @@ class UnitMismatch(ProgramRule):
     name = "unit-mismatch"
     family = "units"
     level = Level.WARNING
-    tables = (Units, UnitApis)
+    tables = (Units, UnitApis, Lexicon)
 
-    def check(self, module: Module, program: Program) -> Iterator[Finding]:
-        """Report each meeting of two units."""
-        for clash in clashes(program, module):
-            yield self._report(program, clash)
+    def check(self, module: Module, program: Program) -> Iterator[Finding | Exemption]:
+        """Report each constraint whose sides differ, for the first of its values that does."""
+        for solved in solved_constraints(program, module):
+            for sides in solved:
+                found = fault(sides.given, sides.wanted)
+                if reason := _doubt(program, sides, found):
+                    yield self.exempt(reason, _location(sides))
+                elif found:
+                    yield self._report(program, sides, found)
+                    break
 
-    def _report(self, program: Program, clash: Clash) -> Finding:
-        scope, given, wanted = clash.scope, clash.given, clash.wanted
-        mend = conversion(program, clash)
+    def _report(self, program: Program, sides: Sides, found: Fault) -> Finding:
+        given, wanted = sides.given, sides.wanted
+        mend = conversion(program, sides, found)
         advice = f"write `{mend.text}`" if mend else f"convert it to {_unit(wanted.unit)}"
-        is_pair = clash.meeting.way in PAIRS
+        is_pair = sides.constraint.kind in PAIRS
         has_route = len(given.steps) + len(wanted.steps) > 2
         steps = (*given.steps, *(wanted.steps if is_pair else reversed(wanted.steps)))
         return self.finding(
-            _message(clash),
-            scope.head(clash.value) if scope.get(clash.value, v.Call) else _first_line(clash),
+            _message(sides, found),
+            _location(sides),
             evidence=[_evidence(step) for step in (*_key_steps(given), *_key_steps(wanted))],
             trace=[_evidence(step) for step in steps] if has_route else (),
             help=advice + ", or correct whichever side misstates its unit",
@@ -59,50 +72,65 @@ class UnitMismatch(ProgramRule):
         )
 
 
-def _first_line(clash: Clash) -> Location:
-    value = clash.scope.values[clash.value]
-    return clash.scope.location(value) if value.line == value.end_line else clash.scope.head(value)
+def _doubt(program: Program, sides: Sides, found: Fault | None) -> Spared | None:
+    """Why two sides that differ, if taken at their word, may agree all the same."""
+    given, wanted, names = sides.given, sides.wanted, vocabulary(program)
+    if found is None:
+        if fault(replace(given, is_weak=False), replace(wanted, is_weak=False)):
+            return Spared.AMBIGUOUS_SHARE
+        is_count = not given.is_counted and fault(replace(given, is_deliberate=True), wanted)
+        return Spared.MAY_BE_COUNT if is_count else None
+    if wanted.steps[0].link is Link.LABEL:
+        is_plain = found is Fault.MISSING or given.current is not None
+        return None if is_plain and not names.is_weak(given.steps[0].name) else Spared.LOOSE_LABEL
+    is_average = found is Fault.NEEDLESS and has_word(wanted.steps[-1].name, names.table.averages)
+    return Spared.MAY_BE_COUNT if is_average else None
 
 
-def _message(clash: Clash) -> str:
-    scope, meeting, wanted = clash.scope, clash.meeting, clash.wanted
-    start = f"`{scope.quote(clash.value)}` is {_state(clash.given, clash)}"
-    last, state = wanted.steps[-1], _state(wanted, clash)
+def _location(sides: Sides) -> Location:
+    scope, value = sides.scope, sides.scope.values[sides.value]
+    is_whole = value.line == value.end_line and type(value) is not v.Call
+    return scope.location(value) if is_whole else scope.head(value)
+
+
+def _message(sides: Sides, found: Fault) -> str:
+    scope, constraint, wanted = sides.scope, sides.constraint, sides.wanted
+    start = f"`{scope.quote(sides.value)}` is {_state(sides.given, found)}"
+    last, state = wanted.steps[-1], _state(wanted, found)
     if last.link is Link.WHOLE:
-        end = f"`{scope.quote(meeting.at)}` needs a fraction"
+        end = f"`{scope.quote(constraint.at)}` needs a fraction"
     elif last.link is Link.PERCENT_FORMAT:
         end = "the `%` format multiplies by 100"
-    elif meeting.way is Way.FORMAT:
+    elif last.link is Link.LABEL:
         end = f"is shown as {_unit(wanted.unit)}"
-    elif meeting.way in PAIRS:
-        is_difference = getattr(scope.values[meeting.at], "op", "") == "-"
-        verb = "reduced by" if is_difference else _VERBS[meeting.way]
-        end = f"is {verb} `{scope.quote(meeting.other)}`, which is {state}"
-    elif meeting.way is Way.ARGUMENT:
-        call = scope.values[meeting.other]
-        assert type(call) is v.Call
-        end = f"`{scope.quote(call.func)}` takes {state.removeprefix('in ')}"
-    elif meeting.way is Way.RETURN:
+    elif constraint.kind in PAIRS:
+        is_difference = getattr(scope.values[constraint.at], "op", "") == "-"
+        verb = "reduced by" if is_difference else _VERBS[constraint.kind]
+        end = f"is {verb} `{scope.quote(constraint.other)}`, which is {state}"
+    elif constraint.kind is Kind.ARGUMENT:
+        callee = getattr(scope.values[constraint.other], "func", constraint.other)
+        end = f"`{scope.quote(callee)}` takes {state.removeprefix('in ')}"
+    elif constraint.kind is Kind.RETURN:
         end = f"`{scope.name}` is meant to return {state.removeprefix('in ')}"
-    elif meeting.way is Way.DEFAULT:
+    elif constraint.kind is Kind.DEFAULT:
         end = f"is the default of a parameter that is {state}"
     else:
-        end = f"`{scope.quote(meeting.other)}` is meant to be {state}"
-    return f"{start}, but {end}{_diagnosis(clash)}"
+        end = f"`{scope.quote(constraint.other)}` is meant to be {state}"
+    return f"{start}, but {end}{_diagnosis(sides, found)}"
 
 
-def _diagnosis(clash: Clash) -> str:
+def _diagnosis(sides: Sides, found: Fault) -> str:
     """What went wrong with the conversion, if one was written at this spot."""
-    steps = clash.given.steps
-    if clash.given.dimension != "share" and any(one.unit is Unit.PERCENT for one in steps):
+    steps = sides.given.steps
+    if sides.given.dimension != "share" and any(step.unit is Unit.PERCENT for step in steps):
         return ": the percentage is not divided by 100"
-    is_here = (steps[-1].link, steps[-1].scope) == (Link.SCALED, clash.scope)
-    return _FAULTS[clash.fault] if is_here or clash.fault is not Fault.NEEDLESS else ""
+    is_here = (steps[-1].link, steps[-1].scope) == (Link.SCALED, sides.scope)
+    return found.value if is_here or found is not Fault.NEEDLESS else ""
 
 
-def _state(measure: Measure, clash: Clash) -> str:
+def _state(measure: Measure, found: Fault) -> str:
     """ "in seconds", or "in seconds times 1000" where the arithmetic leads to no unit."""
-    unit = measure.unit if clash.fault is Fault.MISSING else measure.current
+    unit = measure.unit if found is Fault.MISSING else measure.current
     if unit:
         return _in(unit)
     if measure.dimension == "temperature":
@@ -126,47 +154,19 @@ def _key_steps(measure: Measure) -> list[Step]:
     return [
         step
         for position, step in enumerate(measure.steps)
-        if position == 0 or step.link in (*_SOURCES, Link.SCALED, Link.MET)
+        if position == 0 or step.link in (*_SOURCES, Link.SCALED, Link.USED)
     ]
 
 
 def _evidence(step: Step) -> Evidence:
-    scope = step.scope
+    scope, unit = step.scope, _unit(step.unit)
     defined = scope.get(step.id, v.Defined)
     location = scope.children[defined.index].name_location if defined else scope.head(step.id)
-    return Evidence(_account(step), location)
-
-
-def _account(step: Step) -> str:
-    scope, unit = step.scope, _unit(step.unit)
     code = f"`{step.name or scope.quote(step.id)}`"
-    match step.link:
-        case Link.NAME:
-            return f"the name {code} says {unit}"
-        case Link.ANNOTATION:
-            return f"the annotation of {code} says {unit}"
-        case Link.DOCSTRING:
-            return f"the documentation of {code} says {unit}"
-        case Link.API_RESULT:
-            return f"{code} is known to be {_in(step.unit)}"
-        case Link.API_PARAMETER:
-            parameter = f"{code} " if step.name else "this argument "
-            return f"`{scope.last_name(step.id)}` is known to take {parameter}{_in(step.unit)}"
-        case Link.QUOTIENT:
-            return f"{code} divides like by like, which gives a fraction"
-        case Link.PERCENT_FORMAT:
-            return "the `%` format takes a fraction"
-        case Link.LABEL:
-            return f"the text labels it as {unit}"
-        case Link.WHOLE:
-            return f"{code} treats 1 as the whole"
-        case Link.SCALED:
-            return f"{code} converts it to {unit}" if step.unit else f"{code} scales it"
-        case Link.ASSIGNED:
-            return f"it is assigned to {code}"
-        case Link.RETURNED:
-            return f"{code} returns it"
-        case Link.PASSED:
-            return f"it is passed to `{scope.qualname}` as {code}"
-        case Link.MET:
-            return f"{code} uses it as {unit}" if step.unit else f"{code} uses it"
+    account = step.link.value
+    if step.unit is None:
+        account = _WITHOUT_UNIT.get(step.link, account)
+    if step.link is Link.API_PARAMETER and not step.name:
+        code = "this argument"
+    names = {"callee": scope.last_name(step.id), "function": scope.qualname}
+    return Evidence(account.format(code=code, unit=unit, state=_in(step.unit), **names), location)

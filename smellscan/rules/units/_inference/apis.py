@@ -4,17 +4,19 @@ from collections.abc import Collection, Iterable, Mapping
 
 from msgspec.structs import replace
 
+from smellscan.conventions.words import words_of
 from smellscan.dataflow.effects_table import spelled_name
+from smellscan.dataflow.writes.sharing import own_callees
 from smellscan.facts import values as v
 from smellscan.facts.values import NONE, Id
-from smellscan.program.calls.callgraph import callees, class_names, dotted_names
+from smellscan.program.calls.callgraph import class_names, dotted_names
 from smellscan.program.program import Program
 from smellscan.program.store.scope import Scope
 from smellscan.program.store.tracking import query
 from smellscan.program.types.inference import type_of
 from smellscan.program.types.model import Modelled, Unknown, without_none
 from smellscan.rules.units._inference.measures import Link, Measure, stated
-from smellscan.rules.units._inference.naming import vocabulary, words_of
+from smellscan.rules.units._inference.naming import vocabulary
 from smellscan.rules.units._inference.scales import Unit
 from smellscan.rules.units._inference.table import KnownAttributes, KnownCalls, KnownNames, UnitApis
 
@@ -46,7 +48,7 @@ class ApiIndex:
         for attributes in table.attributes:
             self._add_givers(attributes.names, attributes.owners, _READS)
             if "*" in attributes.names:
-                functions = [one.rpartition(".")[2] for one in attributes.owners]
+                functions = [owner.rpartition(".")[2] for owner in attributes.owners]
                 self._add_givers(functions, attributes.owners, _CALLS)
         for names in table.names:
             self._add_givers(names.names, names.imports, _READS)
@@ -80,13 +82,14 @@ def api_result(program: Program, scope: Scope, call_id: Id, call: v.Call) -> Mea
     for entry in api_index(program).calls.get(name, ()):
         if entry.returns and _is_call_to(program, scope, call_id, call, entry):
             return stated(entry.returns, Link.API_RESULT, scope, call_id)
-    return None
+    is_size = name == "len" and call.args and _is_bytes(program, scope, call.args[0])
+    return stated(Unit.BYTES, Link.API_RESULT, scope, call_id) if is_size else None
 
 
-def api_parameter(program: Program, scope: Scope, call_id: Id, argument: Id) -> Measure | None:
+def api_parameter(
+    program: Program, scope: Scope, call_id: Id, call: v.Call, argument: Id
+) -> Measure | None:
     """The unit in which a known function takes one of a call's arguments."""
-    call = scope.values[call_id]
-    assert type(call) is v.Call
     for entry in api_index(program).calls.get(spelled_name(scope, call), ()):
         for key, default in entry.takes.items():
             if _argument(scope, call, key) == argument:
@@ -116,9 +119,19 @@ def api_name(program: Program, scope: Scope, name: str) -> Unit | None:
     """The unit of a setting, header or claim."""
     entry = api_index(program).names.get(name)
     index = scope.module.facts.index
-    if entry and (not entry.imports or any("import:" + one in index for one in entry.imports)):
+    if entry and (
+        not entry.imports or any("import:" + module in index for module in entry.imports)
+    ):
         return entry.unit
     return None
+
+
+def _is_bytes(program: Program, scope: Scope, value_id: Id) -> bool:
+    source = scope.last_name(scope.origin(value_id))
+    if source == "encode" or words_of(scope.last_name(value_id))[-1:] == ("bytes",):
+        return True
+    is_likely = not source or source in vocabulary(program).table.calls.give_bytes
+    return is_likely and "builtins.bytes" in class_names(program, scope, value_id)
 
 
 def _argument(scope: Scope, call: v.Call, key: str) -> Id:
@@ -132,7 +145,7 @@ def _chosen_unit(
     """The unit that an argument such as `unit="ms"` selects."""
     chosen = _argument(scope, call, entry.unit_argument) if entry.unit_argument else NONE
     if chosen == NONE:
-        is_spread = any(not one.name for _, one in scope.each(call.keywords, v.Keyword))
+        is_spread = any(not word.name for _, word in scope.each(call.keywords, v.Keyword))
         return None if entry.unit_argument and is_spread else default
     text = scope.literal(chosen)
     symbols = {"m": Unit.MINUTES, "D": Unit.DAYS, "d": Unit.DAYS, "W": Unit.WEEKS, "M": None}
@@ -145,11 +158,9 @@ def _is_call_to(
     program: Program, scope: Scope, call_id: Id, call: v.Call, entry: KnownCalls
 ) -> bool:
     name = spelled_name(scope, call)
-    names: Iterable[str] = dotted_names(program, scope, call_id)
-    if program.project.paths_with("def:" + name):
-        own = [site.callee for site in callees(program, scope, call_id) if not site.is_override]
-        if own := [one for one in own if one.module.in_project and one.name == name]:
-            names = [one.full_name for one in own]
+    sites = (site for site in own_callees(program, scope, call_id) if not site.is_override)
+    own = {site.callee.full_name for site in sites if site.callee.name == name}
+    names = own or dotted_names(program, scope, call_id)
     owners = {dotted.rpartition(".")[0] for dotted in names if dotted.endswith("." + name)}
     if _is_among(owners, entry.owners):
         return True

@@ -4,31 +4,31 @@ from collections.abc import Callable, Sequence
 
 from msgspec.structs import replace
 
+from smellscan.conventions.words import has_word, words_of
+from smellscan.dataflow.evaluate import number
 from smellscan.facts import values as v
 from smellscan.facts.values import Id
 from smellscan.program.program import Program
 from smellscan.program.store.scope import Scope
-from smellscan.rules.units._inference.constants import number
+from smellscan.rules.units._inference.forms import name_of
 from smellscan.rules.units._inference.measures import Link, Measure, Step, agreed, fault, stated
-from smellscan.rules.units._inference.naming import vocabulary, words_of
+from smellscan.rules.units._inference.naming import vocabulary
 from smellscan.rules.units._inference.scales import Unit, is_close, is_conversion, magnitude, ratio
 
 Read = Callable[[Scope, Id], Measure | None]
-_WHOLES = frozenset({"total", "capacity", "quota"})
-# A quotient with one of these words in it is an average, in the unit of what was summed.
-_SUMS = frozenset({"sum", "total", "weight", "weights", "weighted", "score", "scores"})
 _RANGE = 1e100
 
 
 def combined(measures: Sequence[Measure | None]) -> Measure | None:
     """The unit of a sum, or of the least of some numbers: one that has a unit gives it to all."""
-    found = [one for one in measures if one]
-    known = sorted((one for one in found if one.unit), key=lambda one: one.current is None)
+    known = sorted(
+        (term for term in measures if term and term.unit), key=lambda term: not term.current
+    )
     if not known:
-        return agreed(found)
+        return agreed(measures)
     # `delay + random()` adds up to one of the delay's units.
-    known = [one for one in known if one.dimension != "share"] or known
-    is_mixed = any(one.dimension != known[0].dimension or fault(one, known[0]) for one in known)
+    known = [term for term in known if term.dimension != "share"] or known
+    is_mixed = any(term.dimension != known[0].dimension or fault(term, known[0]) for term in known)
     return None if is_mixed else known[0]
 
 
@@ -94,7 +94,7 @@ class Arithmetic:
         return number(self._program, self._scope, value_id)
 
     def _sum(self, binary: v.Binary) -> Measure | None:
-        left, right = (self._read(self._scope, one) for one in (binary.left, binary.right))
+        left, right = (self._read(self._scope, side) for side in (binary.left, binary.right))
         for side, other_id in ((left, binary.right), (right, binary.left)):
             is_temperature = side is not None and side.dimension == "temperature"
             if side and (is_temperature or not side.unit) and (amount := self._number(other_id)):
@@ -160,17 +160,17 @@ class Arithmetic:
             is_left = self._number(product.left) is not None
             factor = self._number(product.left if is_left else product.right) or 0.0
             part = product.right if is_left else product.left
-        above, below = (words_of(scope.last_name(one)) for one in (part, whole))
-        is_whole = not _WHOLES.isdisjoint(below) and _SUMS.isdisjoint(set(below) - _WHOLES)
-        is_part = bool(above) and _SUMS.isdisjoint(above) and not scope.get(part, v.Call)
+        above, below = (set(words_of(scope.last_name(side))) for side in (part, whole))
+        wholes, sums = self._names.table.wholes, self._names.table.sums
+        is_whole = below & wholes and not (below - wholes) & sums
+        is_part = above and not above & sums and not scope.get(part, v.Call)
         if not (factor and is_whole and is_part) or self._number(whole) is not None:
             return None
         return stated(Unit.FRACTION, Link.QUOTIENT, scope, value_id).times(factor)
 
     def _is_factor(self, value_id: Id) -> bool:
         """Whether a constant such as `HOUR_MS` converts, though its name ends in a unit."""
-        words = words_of(self._scope.last_name(value_id))
-        is_period = any(word in ("second", "minute", "hour", "day", "week") for word in words)
+        is_period = has_word(self._scope.last_name(value_id), self._names.context.singulars)
         return is_period and self._number(value_id) is not None
 
     def _is_count(self, value_id: Id) -> bool:
@@ -178,9 +178,7 @@ class Arithmetic:
         scope = self._scope
         value = scope.values[value_id]
         if type(value) is not v.Binary:
-            key = scope.literal(value.index) if type(value) is v.Subscript else None
-            name = key if isinstance(key, str) else scope.last_name(value_id)
-            return self._names.is_count(name)
+            return self._names.is_count(name_of(scope, value_id))
         if self._number(value_id) is not None:
             return False
         if value.op == "**":
@@ -188,7 +186,7 @@ class Arithmetic:
                 self._number(value.left) is not None or self._is_count(value.right)
             )
         sides = (value.left, value.right)
-        amounts = [self._number(one) for one in sides]
+        amounts = [self._number(side) for side in sides]
         if value.op not in ("+", "-") or 100 in amounts:
             return False
         return 1 in amounts or any(map(self._is_count, sides))

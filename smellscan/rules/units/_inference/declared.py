@@ -2,20 +2,20 @@
 
 import re
 import sys
-from collections.abc import Iterator
+from collections.abc import Iterable
 from functools import lru_cache
 
-from smellscan.conventions.docstrings import RESULT as RESULT
-from smellscan.conventions.docstrings import docstring_of, entries_in, summary_of
+from smellscan.conventions.docstrings import RESULT, docstring_of, entries_in, summary_of
 from smellscan.conventions.words import says, words_of
 from smellscan.core.patterns import regex
 from smellscan.facts import values as v
 from smellscan.facts.values import NONE, Id
 from smellscan.program.names.imports import imported_module
-from smellscan.program.names.resolution import Binding, follow_binding, reference_symbols
+from smellscan.program.names.resolution import Binding, Symbols, follow_binding, reference_symbols
 from smellscan.program.program import Program
 from smellscan.program.store.scope import Module, Scope
 from smellscan.program.store.tracking import query
+from smellscan.rules.units._inference.forms import name_of
 from smellscan.rules.units._inference.naming import Vocabulary, any_of, vocabulary
 from smellscan.rules.units._inference.scales import Unit
 
@@ -29,23 +29,19 @@ def annotated_unit(program: Program, scope: Scope, annotation: Id) -> Unit | Non
     value = scope.values[annotation] if annotation != NONE else None
     names = vocabulary(program)
     if type(value) is v.Binary:
-        return _only(annotated_unit(program, scope, one) for one in (value.left, value.right))
+        return _only(annotated_unit(program, scope, side) for side in (value.left, value.right))
     if type(value) is v.Subscript:
         items = scope.get(value.index, v.Display)
         head = scope.last_name(value.base)
         if head == "Annotated" and items and items.items:
-            marked = _only(marker_unit(names, scope, one) for one in items.items[1:])
+            marked = _only(marker_unit(names, scope, marker) for marker in items.items[1:])
             return marked or annotated_unit(program, scope, items.items[0])
         is_wrapper = head in ("Optional", "Final", "ClassVar", "Mapped", "list", "List", "Sequence")
         return annotated_unit(program, scope, value.index) if is_wrapper else None
-    if type(value) is v.Const:
-        is_name = isinstance(value.value, str) and value.value in scope.module.scope.body.bindings
-        return aliased_unit(program, scope.module, value.value) if is_name else None
     if type(value) is v.Attr and value.name[0].isupper():
-        symbols = reference_symbols(program, scope, annotation)
-        return _only(_aliased(program, one) for one in symbols if type(one) is Binding)
-    is_named = isinstance(value, (v.Outer, v.Local))
-    return aliased_unit(program, scope.module, scope.last_name(annotation)) if is_named else None
+        return _aliased(program, reference_symbols(program, scope, annotation))
+    name = name_of(scope, annotation) if isinstance(value, (v.Outer, v.Local, v.Const)) else ""
+    return aliased_unit(program, scope.module, name)
 
 
 @query(on_cycle=None)
@@ -57,17 +53,12 @@ def aliased_unit(program: Program, module: Module, name: str) -> Unit | None:
     if bound is None or program.project.paths_with("def:" + name):
         return None
     imported = scope.get(bound.value, v.Imported)
-    if (
-        imported
-        and imported.module.partition(".")[0] in sys.stdlib_module_names
-        and not imported.level
-    ):
+    if imported and not imported.level and imported.module.split(".")[0] in sys.stdlib_module_names:
         return None
     source = imported_module(program, module, imported) if imported else None
     if imported and not (source and source.in_project):
         return None
-    symbols = follow_binding(program, scope, bindings[0])
-    return _only(_aliased(program, one) for one in symbols if type(one) is Binding)
+    return _aliased(program, follow_binding(program, scope, bindings[0]))
 
 
 def marker_unit(names: Vocabulary, scope: Scope, marker: Id) -> Unit | None:
@@ -80,7 +71,7 @@ def marker_unit(names: Vocabulary, scope: Scope, marker: Id) -> Unit | None:
         described = (scope.argument(value, None, keyword) for keyword in _DESCRIBING_KEYWORDS)
         is_unit = "unit" in scope.last_name(marker).lower()
         parts = [*(value.args[:1] if is_unit else ()), *described]
-        return _only(marker_unit(names, scope, one) for one, _ in scope.each(parts, v.Const))
+        return _only(marker_unit(names, scope, part) for part, _ in scope.each(parts, v.Const))
     return names.table.words.get(scope.last_name(marker).lower())
 
 
@@ -105,7 +96,7 @@ def _documented_units(program: Program, scope: Scope) -> dict[str, Unit]:
     names, text = vocabulary(program), scope.header.docstring
     entries = [(entry.name, entry.text) for entry in entries_in(text)]
     summary = summary_of(scope)
-    parameters = [one.name for one in scope.header.parameters[bool(scope.receiver) :]]
+    parameters = [each.name for each in scope.header.parameters[bool(scope.receiver) :]]
     for name in parameters:
         is_quoted = f"{name}`" in text or f"{name}*" in text  # spares compiling the pattern
         pattern = rf"[`*]{name}[`*]+ (?:is )?(?:in )?(\w+)(?! per)"
@@ -142,14 +133,17 @@ def _described(names: Vocabulary, text: str) -> Unit | None:
     first = names.table.words.get(text.partition(" ")[0].lower())
     units = _mentioned(names, text) or ([first] if first else [])
     spoken = {names.table.words.get(word) for word in re.findall(r"[a-z]+", text.lower())}
-    sentence = next((one for one in text.split(". ") if _mentioned(names, one)), text)
+    sentence = next((part for part in text.split(". ") if _mentioned(names, part)), text)
     if says(sentence, names.context.not_plain) or len((spoken | set(units)) - {None}) != 1:
         return None
     is_fraction = units == [Unit.PERCENT] and re.search(r"\b0?\.\d|\b0 ?(-|to|and) ?1\b", text)
-    return None if is_fraction else _only(iter(units))
+    return None if is_fraction else _only(units)
 
 
-def _aliased(program: Program, alias: Binding) -> Unit | None:
+def _aliased(program: Program, symbols: Symbols) -> Unit | None:
+    alias = symbols[0] if len(symbols) == 1 else None
+    if type(alias) is not Binding:
+        return None
     bound, scope = alias.bound, alias.scope
     if bound is None or alias.defined or not scope.module.in_project:
         return None
@@ -159,6 +153,6 @@ def _aliased(program: Program, alias: Binding) -> Unit | None:
     return annotated_unit(program, scope, bound.value) if is_type else None
 
 
-def _only(units: Iterator[Unit | None]) -> Unit | None:
+def _only(units: Iterable[Unit | None]) -> Unit | None:
     found = {unit for unit in units if unit}
     return found.pop() if len(found) == 1 else None

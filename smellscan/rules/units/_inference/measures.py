@@ -1,11 +1,12 @@
 """What is known of a number's unit, and whether two such things contradict each other."""
 
 from collections.abc import Sequence
-from enum import Enum, auto
+from enum import Enum
 
 from msgspec import Struct
 from msgspec.structs import replace
 
+from smellscan.dataflow.writes.parts import Path
 from smellscan.facts.values import Id
 from smellscan.program.store.scope import Scope
 from smellscan.rules.units._inference.scales import (
@@ -25,22 +26,22 @@ _TEMPERATURE_MARGIN = 15
 
 
 class Link(Enum):
-    """One kind of step in the account of a unit."""
+    """One kind of step in the account of a unit, and how a finding tells it."""
 
-    NAME = auto()
-    ANNOTATION = auto()
-    DOCSTRING = auto()
-    API_RESULT = auto()
-    API_PARAMETER = auto()
-    QUOTIENT = auto()
-    PERCENT_FORMAT = auto()
-    LABEL = auto()  # the text beside it in an f-string
-    WHOLE = auto()  # the 1 of `1 - share`
-    SCALED = auto()
-    ASSIGNED = auto()
-    RETURNED = auto()
-    PASSED = auto()
-    MET = auto()
+    NAME = "the name {code} says {unit}"
+    ANNOTATION = "the annotation of {code} says {unit}"
+    DOCSTRING = "the documentation of {code} says {unit}"
+    API_RESULT = "{code} is known to be {state}"
+    API_PARAMETER = "`{callee}` is known to take {code} {state}"
+    QUOTIENT = "{code} divides like by like, which gives a fraction"
+    PERCENT_FORMAT = "the `%` format takes a fraction"
+    LABEL = "the text labels it as {unit}"
+    WHOLE = "{code} treats 1 as the whole"
+    SCALED = "{code} converts it to {unit}"
+    ASSIGNED = "it is assigned to {code}"
+    RETURNED = "{code} returns it"
+    PASSED = "it is passed to `{function}` as {code}"
+    USED = "{code} uses it as {unit}"
 
 
 class Step(Struct, frozen=True):
@@ -53,20 +54,20 @@ class Step(Struct, frozen=True):
     unit: Unit | None = None
 
 
-class Slot(Struct, frozen=True):
-    """A function's parameter or a class's field, or one key of it, whose unit is not stated."""
+class Variable(Struct, frozen=True):
+    """A function's parameter or a class's field, or a part of it, whose unit is not stated."""
 
     scope: Scope
     name: str
-    key: str = ""
+    path: Path = ()
 
 
 class Measure(Struct, frozen=True):
-    """A number that was in `unit`, or came from one of `slots`, times `factor` plus `offset`."""
+    """A number that was in `unit`, or came from `variables`, times `factor` plus `offset`."""
 
     unit: Unit | None
     steps: tuple[Step, ...] = ()
-    slots: tuple[Slot, ...] = ()
+    variables: tuple[Variable, ...] = ()
     factor: float = 1.0
     offset: float = 0.0
     is_weak: bool = False  # a share that may be a fraction or a percentage
@@ -78,12 +79,12 @@ class Measure(Struct, frozen=True):
 
     @property
     def dimension(self) -> str:
-        """What it measures; empty for a slot."""
+        """What it measures; empty for a variable."""
         return self.unit.dimension if self.unit else ""
 
     @property
     def current(self) -> Unit | None:
-        """The unit that the arithmetic has led to, if it is one."""
+        """The unit that the arithmetic has led to, if it is measure."""
         return unit_after(self.unit, self.factor, self.offset) if self.unit else None
 
     def then(self, step: Step) -> "Measure":
@@ -100,14 +101,14 @@ class Measure(Struct, frozen=True):
 
 
 class Fault(Enum):
-    """What is wrong with the conversion between two sides."""
+    """What is wrong with the conversion between two sides, and how a message ends to say so."""
 
-    MISSING = auto()
-    NEEDLESS = auto()
-    DOUBLED = auto()
-    PARTIAL = auto()
-    REVERSED = auto()
-    WRONG = auto()
+    MISSING = ""
+    NEEDLESS = ": it needed no conversion"
+    DOUBLED = ": it is converted twice"
+    PARTIAL = ": it is only partly converted"
+    REVERSED = ": it is converted the wrong way"
+    WRONG = ": it is converted by the wrong factor"
 
 
 def stated(unit: Unit, link: Link, scope: Scope, value_id: Id, name: str = "") -> Measure:
@@ -149,18 +150,19 @@ def _is_as_named(measure: Measure) -> bool:
     return measure.factor == 1 or (measure.named is not None and measure.named is measure.current)
 
 
-def agreed(measures: Sequence[Measure]) -> Measure | None:
-    """What holds for a value that is any of several; None if they differ."""
-    known = [one for one in measures if one.unit]
+def agreed(options: Sequence[Measure | None]) -> Measure | None:
+    """What holds for a value that is any of several; None if those that are known differ."""
+    measures = list(filter(None, options))
+    known = [measure for measure in measures if measure.unit]
     if known:
-        return known[0] if all(_are_alike(known[0], one) for one in known[1:]) else None
+        return known[0] if all(_are_alike(known[0], measure) for measure in known[1:]) else None
     if not measures or any(
-        not is_close(one.factor, measures[0].factor) or one.offset != measures[0].offset
-        for one in measures
+        not is_close(measure.factor, measures[0].factor) or measure.offset != measures[0].offset
+        for measure in measures
     ):
         return None
-    slots = dict.fromkeys(slot for one in measures for slot in one.slots)
-    return replace(measures[0], slots=tuple(slots))
+    variables = dict.fromkeys(held for measure in measures for held in measure.variables)
+    return replace(measures[0], variables=tuple(variables))
 
 
 def _are_alike(first: Measure, second: Measure) -> bool:

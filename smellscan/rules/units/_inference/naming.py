@@ -7,7 +7,7 @@ from itertools import groupby
 from msgspec import Struct
 
 from smellscan.conventions.lexicon import Quantities, lexicon
-from smellscan.conventions.words import words_of as words_of
+from smellscan.conventions.words import words_of
 from smellscan.program.program import Program
 from smellscan.program.store.tracking import query
 from smellscan.rules.units._inference.scales import Unit
@@ -46,7 +46,7 @@ class Vocabulary:
         if name not in self._known:
             # A constant called `MB` or `MINUTES` is a conversion factor.
             is_factor = name.isupper() and name.strip("_").isalpha()
-            words = () if is_factor or " " in name else words_of(name)
+            words = () if is_factor or " " in name else self._words(name)
             self._known[name] = self._read(words) if words else None
         return self._known[name]
 
@@ -74,7 +74,7 @@ class Vocabulary:
 
     def signature(self, name: str) -> Signature:
         """What a function's name says."""
-        words = words_of(name)
+        words = self._words(name)
         if not words:
             return Signature()
         for at, word in enumerate(words[1:-1], 1):
@@ -86,6 +86,12 @@ class Vocabulary:
         if words[0] in self.context.takers and len(words) > 1:
             return Signature(self._read(("x", *words[1:])), None)
         return Signature(None, None if words[0] in self.context.neither else self._read(words))
+
+    def _words(self, name: str) -> tuple[str, ...]:
+        """A unit that a name ends with is one word, also where it is written `MegaBytes`."""
+        words, units = words_of(name), self.table.words
+        is_split = "".join(words[-2:]) in units and words[-1] in units
+        return (*words[:-2], "".join(words[-2:])) if is_split else words
 
     def _end(self, word: str) -> Unit | None:
         """One end of a converter's name, where even `c_to_f` is clear, but bytes may be data."""

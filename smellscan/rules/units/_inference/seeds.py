@@ -6,22 +6,24 @@ regular expressions before any is read word by word.
 
 import re
 from collections.abc import Collection, Iterable, Iterator, Mapping
+from itertools import product
 
 from msgspec import Struct
 
+from smellscan.conventions.docstrings import RESULT
 from smellscan.facts import values as v
-from smellscan.facts.values import NONE, Id
+from smellscan.facts.values import NONE
 from smellscan.program.names.spellings import spellings
 from smellscan.program.program import Program
 from smellscan.program.store.scope import Module, Scope
 from smellscan.program.store.tracking import query
 from smellscan.rules.units._inference.apis import api_index
-from smellscan.rules.units._inference.declared import RESULT, aliased_unit, documented_units
-from smellscan.rules.units._inference.holders import key_of
+from smellscan.rules.units._inference.declared import aliased_unit, annotated_unit, documented_units
 from smellscan.rules.units._inference.naming import any_of, vocabulary
 from smellscan.rules.units._inference.scales import Unit
 
 _KINDS = ("call:", "use:", "text:", "store:", "def:", "alias:")
+_MAX_READERS = 40  # files that spell one name
 
 
 class Seeds(Struct, frozen=True):
@@ -29,7 +31,7 @@ class Seeds(Struct, frozen=True):
 
     names: Mapping[str, Unit | None]
     called: frozenset[str]  # library functions that may return one
-    marks: frozenset[str]  # names in its annotations that may carry one
+    is_annotated: bool  # its annotations may carry one
 
 
 @query(on_cycle=None)
@@ -51,8 +53,8 @@ def seeds(program: Program, module: Module) -> Seeds:
         if unit := reader.unit(name) or (is_function and reader.signature(name).returns):
             names[name] = unit
     for name in [name for name in names if "alias:" + name in index]:
-        names = dict.fromkeys(one for one in spellings(program, name) if one in bound) | names
-    return Seeds(names, frozenset(called), _marks(program, module, names))
+        names = dict.fromkeys(alias for alias in spellings(program, name) if alias in bound) | names
+    return Seeds(names, frozenset(called), _is_annotated(program, module, names))
 
 
 def seeded_scopes(program: Program, module: Module) -> list[Scope]:
@@ -60,7 +62,7 @@ def seeded_scopes(program: Program, module: Module) -> list[Scope]:
     found, index = seeds(program, module), module.facts.index
     keys = [kind + name for name in found.names for kind in _KINDS]
     keys += ["call:" + name for name in found.called]
-    numbers = {one for key in keys for one in index.get(key, ())}
+    numbers = {number for key in keys for number in index.get(key, ())}
     spelled = frozenset(found.names)
     return [
         scope
@@ -74,41 +76,42 @@ def seeded_scopes(program: Program, module: Module) -> list[Scope]:
 @query(on_cycle=())
 def declared_names(program: Program, scope: Scope) -> Collection[str]:
     """The names that an annotation or the docstring may give a unit, and `RESULT`."""
-    found, marks = set(documented_units(program, scope)), seeds(program, scope.module).marks
-    if not marks:
+    found = set(documented_units(program, scope))
+    if not seeds(program, scope.module).is_annotated:
         return found
-    if scope.definition:
-        outer, header = scope.outer, scope.header
-        found.update(one.name for one in header.parameters if _has(outer, one.annotation, marks))
-        found.update([RESULT] if _has(outer, header.returns, marks) else [])
-    for name, bindings in scope.body.bindings.items():
-        if any(_has(scope, one.annotation, marks) for _, one in scope.each(bindings, v.Bound)):
-            found.add(name)
-    return found
-
-
-def _marks(program: Program, module: Module, names: Iterable[str]) -> frozenset[str]:
-    """The names in a module's annotations that may carry a unit."""
-    index = module.facts.index
-    used = (
-        one for one in module.scope.body.bindings if "use:" + one in index or "text:" + one in index
-    )
-    marks = {
-        one
-        for one in used
-        if one[0].isupper() and not one.isupper() and aliased_unit(program, module, one)
+    annotations = [
+        (scope, bound.name, bound.annotation)
+        for _, bound in scope.each(range(len(scope.values)), v.Bound)
+    ]
+    if header := scope.definition:
+        annotations += [(scope.outer, each.name, each.annotation) for each in header.parameters]
+        annotations.append((scope.outer, RESULT, header.returns))
+    return found | {
+        name for home, name, at in annotations if at != NONE and annotated_unit(program, home, at)
     }
-    marks.update(one for one in names if one.istitle())  # as in `units.Cents`
-    return frozenset(marks | ({"Annotated"} if "use:Annotated" in index else set()))
 
 
-def _has(scope: Scope, annotation: Id, marks: frozenset[str]) -> bool:
-    value = scope.values[annotation] if annotation != NONE else None
-    if type(value) is v.Subscript:
-        return _has(scope, value.base, marks) or _has(scope, value.index, marks)
-    if type(value) is v.Binary:
-        return _has(scope, value.left, marks) or _has(scope, value.right, marks)
-    return (scope.last_name(annotation) or key_of(scope, annotation)) in marks
+def readers_of(
+    program: Program, home: Module, kinds: tuple[str, ...], name: str
+) -> list[tuple[Scope, str]]:
+    """The scopes that spell a name, and how; of a very common one, only those in its own module."""
+    found: dict[tuple[Scope, str], None] = {}
+    for alias, kind in product(spellings(program, name), kinds):
+        is_common = len(program.project.paths_with(kind + alias)) > _MAX_READERS
+        scopes = (home if is_common else program.project).scopes_with(kind + alias)
+        found.update(((scope, alias), None) for scope in scopes)
+    return list(found)
+
+
+def _is_annotated(program: Program, module: Module, names: Iterable[str]) -> bool:
+    index = module.facts.index
+    if "use:Annotated" in index or any(name.istitle() and "use:" + name in index for name in names):
+        return True  # as in `units.Cents`
+    return any(
+        ("use:" + name in index or "text:" + name in index) and aliased_unit(program, module, name)
+        for name in module.scope.body.bindings
+        if name[0].isupper() and not name.isupper()
+    )
 
 
 class _Sieve:
@@ -117,7 +120,7 @@ class _Sieve:
     def __init__(self, endings: Iterable[str], beginnings: Iterable[str]) -> None:
         # A search is fast when its pattern starts with a literal, so endings are matched backwards.
         spellings = {form for word in endings for form in _endings_of(word)}
-        self._ending = re.compile(f"\n(?={any_of(one[::-1] for one in spellings)})([^:\n]+)")
+        self._ending = re.compile(f"\n(?={any_of(form[::-1] for form in spellings)})([^:\n]+)")
         starts = (form for word in beginnings for form in (word, word.upper(), word.title()))
         self._beginning = re.compile(f":({any_of(starts)}[_A-Z].*)")
 

@@ -4,6 +4,7 @@ from typing import Annotated, ClassVar
 
 from msgspec import Meta, field
 
+from smellscan.conventions.words import Words
 from smellscan.core.knowledge import Entry, Table
 from smellscan.rules.units._inference.scales import Unit
 
@@ -18,6 +19,19 @@ class GuardedSuffixes(Entry, frozen=True):
     after: frozenset[str]
 
 
+class Calls(Entry, frozen=True):
+    """What functions and methods of any library do with units, by their last name."""
+
+    choose: frozenset[str]
+    compare: frozenset[str]
+    keep_argument: frozenset[str]
+    keep_receiver: frozenset[str]
+    lookups: frozenset[str]
+    indifferent: frozenset[str]
+    dates: frozenset[str]
+    give_bytes: frozenset[str]
+
+
 class Units(Table, frozen=True):
     """The words that state a unit."""
 
@@ -26,10 +40,14 @@ class Units(Table, frozen=True):
     words: dict[str, Unit]
     suffixes: dict[str, Unit]
     guarded: list[GuardedSuffixes]
-    weak: frozenset[str]
-    followers: frozenset[str]
-    counts: frozenset[str]
-    money: frozenset[str]
+    weak: Words
+    followers: Words
+    counts: Words
+    money: Words
+    wholes: Words
+    sums: Words
+    averages: Words
+    calls: Calls
 
 
 class KnownCalls(Entry, frozen=True):

@@ -1,0 +1,73 @@
+"""Starts from what each module spells, and follows its units to the scopes that read them."""
+
+from collections.abc import Iterator
+
+from smellscan.conventions.docstrings import RESULT
+from smellscan.facts import values as v
+from smellscan.facts.values import NONE
+from smellscan.program.program import Program
+from smellscan.program.store.scope import Module, Scope
+from smellscan.program.store.tracking import OUT_OF_STEPS
+from smellscan.rules.units._inference.constraints import Constraint, Kind, constraints
+from smellscan.rules.units._inference.forms import name_of
+from smellscan.rules.units._inference.naming import vocabulary
+from smellscan.rules.units._inference.seeds import declared_names, readers_of, seeded_scopes
+from smellscan.rules.units._inference.solver import Sides, Solver
+from smellscan.rules.units._inference.stated import for_binding
+
+_MAX_SCOPES = 2000
+
+
+def solved_constraints(program: Program, module: Module) -> Iterator[Iterator[Sides]]:
+    """Those in a module, and those wherever its units travel under names that state none."""
+    pending = [(scope, "") for scope in seeded_scopes(program, module)]
+    pending += _declared_readers(program, module)
+    seen, solver = set(pending), Solver(program)
+    for scope, name in pending:
+        for constraint in constraints(program, scope, name):
+            solver.restart()
+            if constraint.kind is not Kind.ESCAPE:
+                yield solver.sides(scope, constraint)
+                continue
+            readers = [found for found in _readers(solver, scope, constraint) if found not in seen]
+            if len(pending) < _MAX_SCOPES:
+                seen.update(readers)
+                pending += readers
+            elif readers:
+                program.tracker.mask |= OUT_OF_STEPS
+
+
+def _readers(solver: Solver, scope: Scope, escape: Constraint) -> list[tuple[Scope, str]]:
+    """The scopes that may read a unit that leaves its own, and the name that they read."""
+    target, display = scope.get(escape.other, v.Value), scope.get(escape.value, v.Display)
+    name = name_of(scope, escape.other) if target else scope.name
+    kinds = ("use:",) if target else ("call:", "use:")
+    if isinstance(target, (v.Const, v.Subscript)):
+        kinds = ("text:",)
+    parts = (
+        display.items if display else [escape.other if type(target) is v.Bound else escape.value]
+    )
+    # Other files are opened last, since every edit to one then has this module checked again.
+    is_spelled = any(solver.program.project.paths_with(kind + name) for kind in (*kinds, "alias:"))
+    if not (is_spelled and any((held := solver.measure(scope, at)) and held.unit for at in parts)):
+        return []
+    if type(target) is v.Bound and scope.kind == "function":
+        readers = scope.module.scopes_with("use:" + name)
+        return [(inner, name) for inner in scope.walk() if inner in readers and inner is not scope]
+    return readers_of(solver.program, scope.module, kinds, name)
+
+
+def _declared_readers(program: Program, module: Module) -> Iterator[tuple[Scope, str]]:
+    """The scopes that read a field or a result whose unit is not in its name."""
+    names = vocabulary(program)
+    for scope in module.scopes:
+        if RESULT in declared_names(program, scope) and not names.unit(scope.name):
+            yield from readers_of(program, module, ("call:", "use:"), scope.name)
+    for cls in module.scope.children:
+        for name, bindings in cls.body.bindings.items() if cls.kind == "class" else ():
+            bound = cls.get(bindings[0], v.Bound)
+            if bound is None or bound.annotation == NONE or names.unit(name):
+                continue
+            may_say = cls.get(bound.value, v.Call) or name in declared_names(program, cls)
+            if may_say and for_binding(program, cls, bindings[0]):
+                yield from readers_of(program, module, ("use:",), name)
