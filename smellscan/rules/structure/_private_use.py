@@ -3,7 +3,7 @@
 from collections.abc import Iterator
 from typing import NamedTuple
 
-from smellscan.dataflow.guards import is_for_type_checkers
+from smellscan.dataflow.conditions import is_for_type_checkers
 from smellscan.facts import values as v
 from smellscan.facts.loads import Load
 from smellscan.facts.values import Id

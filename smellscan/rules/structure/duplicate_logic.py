@@ -7,7 +7,6 @@ from smellscan.core.exemption import Exemption
 from smellscan.core.finding import Evidence, Finding, Level
 from smellscan.core.location import Location
 from smellscan.core.wording import counted
-from smellscan.facts.shapes import tokens_of
 from smellscan.program.program import Program
 from smellscan.program.store.scope import Module
 from smellscan.rules.base import ProgramRule
@@ -18,7 +17,8 @@ from smellscan.rules.structure._clones.duplicates import (
     duplicates_from,
 )
 from smellscan.rules.structure._clones.index import scope_at
-from smellscan.rules.structure._clones.steps import Block, span, steps_at
+from smellscan.rules.structure._clones.steps import Block, literals_in, span, steps_at, steps_in
+from smellscan.rules.structure._clones.worth import closure_tokens
 from smellscan.rules.structure._copies import (
     SHOWN_COPIES,
     DuplicateOptions,
@@ -76,7 +76,7 @@ class DuplicateLogic(ProgramRule):
         where = _where(program, group) if len(others) == 1 else counted(len(others), "other place")
         spread = f", across {len(paths)} files" if len(paths) > 1 and len(others) > 1 else ""
         is_exact = all(copy.unbroken == first.same and not copy.differing for copy in group)
-        is_exact = is_exact and len({_closures(program, copy) for copy in group}) == 1
+        is_exact = is_exact and len({closure_tokens(program, copy.block) for copy in group}) == 1
         almost = "" if is_exact else ", with small differences"
         evidence = [_evidence(program, copy) for copy in others[:SHOWN_COPIES]]
         if len(others) > SHOWN_COPIES:
@@ -98,15 +98,6 @@ def _paths(copies: Iterable[Copy]) -> frozenset[str]:
     return frozenset(copy.block.place.path for copy in copies)
 
 
-def _closures(program: Program, copy: Copy) -> tuple[str, ...]:
-    """The tokens of the functions that a block defines, each of which is only one step of it."""
-    place, start, stop = copy.block
-    scope = scope_at(program, place)
-    defining = {one.statement for one in steps_at(program, place)[start:stop] if one.kind == "def"}
-    inner = (one for one in scope.children if scope.statement_of(one.header.value) in defining)
-    return tuple(token for one in inner for token in tokens_of(one.values)[0] if token)
-
-
 def _further(program: Program, group: Group) -> Evidence:
     one, other = (scope_at(program, copy.block.place) for copy in group[:2])
     text = f"they also share {group[1].same} statements of {named(one)} and {named(other)}"
@@ -114,8 +105,7 @@ def _further(program: Program, group: Group) -> Evidence:
 
 
 def _locations(program: Program, block: Block) -> tuple[Location, Location]:
-    place, start, stop = block
-    scope, steps = scope_at(program, place), steps_at(program, place)[start:stop]
+    scope, steps = scope_at(program, block.place), steps_in(program, block)
     return scope.head(scope.body.statements[steps[0].statement]), span(scope, steps)
 
 
@@ -137,15 +127,10 @@ def _evidence(program: Program, copy: Copy) -> Evidence:
 def _help(program: Program, group: Group) -> str:
     """Names the literals that the shared function would take as parameters."""
     own, *others = (
-        [
-            one
-            for step in steps_at(program, place)[start:stop]
-            if not step.is_log
-            for one in step.literals
-        ]
-        for place, start, stop in (copy.block for copy in group[:SHOWN_COPIES])
+        literals_in(step for step in steps_in(program, copy.block) if not step.is_log)
+        for copy in group[:SHOWN_COPIES]
     )
-    varying = [one[1:] for one in dict.fromkeys(own) if any(one not in other for other in others)]
+    varying = [one[1:] for one in own if any(one not in other for other in others)]
     advice = "move the block into one function and call it from each place"
     shortened = (one if len(one) <= 30 else one[:27] + "..." for one in varying)
     return f"{advice}; what varies is {quoted(shortened, 4)}" if varying else advice

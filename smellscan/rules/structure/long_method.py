@@ -71,6 +71,7 @@ def _evidence(function: Scope, part: Part) -> Evidence:
     takes = f"take {quoted(part.inputs, 6)}" if part.inputs else "take nothing"
     results = [quoted(part.outputs, 4)] if part.outputs else []
     results += ["the value to return"] if part.returns else []
-    lines = f"lines {part.extent.line}-{part.extent.end_line} ({part.size} statements)"
+    first, last = (function.body.statements[number] for number in (part.first, part.last))
+    lines = f"lines {first.line}-{last.end_line} ({part.size} statements)"
     text = f"{lines} {takes}, and give {', or '.join(results) or 'nothing'}"
-    return Evidence(text, function.head(function.body.statements[part.first]))
+    return Evidence(text, function.head(first))

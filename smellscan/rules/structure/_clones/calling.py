@@ -4,6 +4,7 @@ from posixpath import dirname
 from typing import NamedTuple
 
 from smellscan.core.repair import AddImport
+from smellscan.dataflow.writes.sharing import project_classes
 from smellscan.facts import values as v
 from smellscan.facts.model import Parameter, ParameterKind
 from smellscan.facts.values import NONE, Id
@@ -11,7 +12,6 @@ from smellscan.program.calls.signatures import VARIADIC
 from smellscan.program.names.imports import absolute_name
 from smellscan.program.program import Program
 from smellscan.program.store.scope import Module, Scope
-from smellscan.program.store.tracking import query
 from smellscan.program.types.classes import is_subclass
 from smellscan.rules.structure._clones.steps import is_async
 from smellscan.rules.structure._clones.unify import spelling
@@ -42,15 +42,6 @@ def is_helper(function: Scope, site: Scope) -> bool:
     )
 
 
-def may_call(program: Program, function: Scope, site: Scope) -> bool:
-    """Whether `callee` can succeed with any arguments. It costs far less than finding them."""
-    if not function.receiver:
-        return _reference(program, function, site) is not None
-    return function.outer.name in _named_classes(program, site) or bool(
-        _receiver(program, function, site, {})
-    )
-
-
 def callee(
     program: Program, function: Scope, site: Scope, arguments: dict[str, Id]
 ) -> Callee | None:
@@ -74,7 +65,9 @@ def _receiver(program: Program, method: Scope, site: Scope, arguments: dict[str,
     given = arguments.get(parameters[0].name, NONE) if parameters else NONE
     own = _own_instance(site)
     if given != NONE and site.path(given) != own:
-        return spelling(site, given) if _is_declared(site, given, method.outer.name) else ""
+        return (
+            spelling(site, given) if project_classes(program, site, given) == [method.outer] else ""
+        )
     if not own or site.name == method.name:
         return ""
     if (site.receiver, method.receiver) == ("class", "instance"):
@@ -84,25 +77,6 @@ def _receiver(program: Program, method: Scope, site: Scope, arguments: dict[str,
 
 def _own_instance(site: Scope) -> str:
     return site.header.parameters[0].name if site.receiver else ""
-
-
-def _is_declared(site: Scope, value_id: Id, class_name: str) -> bool:
-    """Whether a value is a parameter annotated with a class, or was made by calling it."""
-    origin = site.origin(value_id)
-    if parameter := site.get(origin, v.Param):
-        annotation = site.header.parameters[parameter.index].annotation
-        return class_name in (site.outer.last_name(annotation), site.outer.literal(annotation))
-    return site.get(origin, v.Call) is not None and site.last_name(origin) == class_name
-
-
-@query(on_cycle=frozenset())
-def _named_classes(program: Program, site: Scope) -> frozenset[object]:
-    """The names for which `_is_declared` may hold of something other than the site's `self`."""
-    names: set[object] = {site.last_name(call.func) for _, call in site.calls()}
-    for parameter in site.definition.parameters if site.definition else ():
-        annotation = parameter.annotation
-        names.update((site.outer.last_name(annotation), site.outer.literal(annotation)))
-    return frozenset(names)
 
 
 def _reference(program: Program, function: Scope, site: Scope) -> Callee | None:

@@ -1,6 +1,6 @@
 """How one function differs from another, leaving aside what has no bearing on behaviour."""
 
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from difflib import SequenceMatcher
 from typing import NamedTuple
 
@@ -16,6 +16,7 @@ from smellscan.rules.structure._clones.steps import (
     Renaming,
     Step,
     is_named_constant,
+    literals_in,
 )
 
 _LONGEST_EDIT = 400  # tokens; a longer stretch that differs is not searched for what it shares
@@ -65,7 +66,7 @@ def difference(program: Program, one: Place, other: Place) -> Difference:
     called = {name.removesuffix("()") for step in changed for name in step.calls}
     keys = {key for step in changed for key in _keys(step.tokens)}
     kinds = [_edit_kind(was, now, called, keys) for was, now in edits]
-    if _are_other_tables(*(_literals(side) for side in (old, new))):
+    if _are_other_tables(*(literals_in(line.step for line in side) for side in (old, new))):
         kinds.append("data")
     return Difference(
         [line.step for line in removed],
@@ -128,11 +129,7 @@ def _edit_kind(was: Tokens, now: Tokens, called: set[str], keys: set[str]) -> st
     return "callee" if any(word.lstrip(".") in called for word in (*old, *new)) else "data"
 
 
-def _literals(lines: list[Line]) -> list[str]:
-    return [token for line in lines for token in line.step.literals]
-
-
-def _are_other_tables(old: list[str], new: list[str]) -> bool:
+def _are_other_tables(old: Iterable[str], new: Iterable[str]) -> bool:
     """Whether two stretches hold SQL for tables that they don't share."""
     own, its = (set(_TABLE.findall(" ".join(words))) for words in (old, new))
     return bool(own and its) and own.isdisjoint(its)

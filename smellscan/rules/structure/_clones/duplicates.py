@@ -36,11 +36,13 @@ from smellscan.rules.structure._clones.steps import (
     are_twins,
     is_async,
     is_logic,
+    literals_in,
     steps_at,
+    steps_in,
 )
 from smellscan.rules.structure._clones.worth import (
     are_siblings,
-    closure_size,
+    closure_tokens,
     is_idiom,
     is_liftable,
     parameter_count,
@@ -206,7 +208,7 @@ class _Grouping:
         return max((block for block, _ in common), key=saving)
 
     def _group(self, model: Block, members: list[Match]) -> Group:
-        if not is_logic(steps_at(self._program, model.place)[model.start : model.stop]):
+        if not is_logic(steps_in(self._program, model)):
             return ()
         size = _size(self._tracks[model.place], model)
         copies = [Copy(model, size, size, (), model)]
@@ -245,7 +247,7 @@ class _Grouping:
             return NotWorthIt.HARD_TO_LIFT
         if parameter_count(program, other.solid, model.block) > _MOST_PARAMETERS:
             return NotWorthIt.MANY_PARAMETERS
-        if closure_size(program, model.block) != closure_size(program, other.block):
+        if len(closure_tokens(program, model.block)) != len(closure_tokens(program, other.block)):
             return NotWorthIt.OTHER_CLOSURES
         if is_apart and are_siblings(program, model.block.place, other.block.place):
             return NotWorthIt.SIBLING_OVERRIDES
@@ -276,9 +278,7 @@ class _Grouping:
             or not track.barred.isdisjoint(range(block.start, block.stop))
         ):
             return None
-        is_pattern = _is_pattern(
-            own[model.start : model.stop], its[block.start : block.stop], same, unbroken
-        )
+        is_pattern = _is_pattern(steps_in(program, model), steps_in(program, block), same, unbroken)
         if is_pattern or self._are_twins(model, block):
             reason = NotWorthIt.MANY_LITERALS if is_pattern else NotWorthIt.ASYNC_TWINS
             self._spared.setdefault(block, reason)
@@ -290,9 +290,9 @@ class _Grouping:
     def _are_twins(self, *blocks: Block) -> bool:
         """Code that awaits cannot be shared with code that must not."""
         one, other = (scope_at(self._program, block.place) for block in blocks)
-        steps = (steps_at(self._program, place)[start:stop] for place, start, stop in blocks)
+        steps = (step for block in blocks for step in steps_in(self._program, block))
         return are_twins(self._program, one, other) or (
-            is_async(one) != is_async(other) and any(step.awaits for some in steps for step in some)
+            is_async(one) != is_async(other) and any(step.awaits for step in steps)
         )
 
 
@@ -303,11 +303,8 @@ def _windows_of(track: Track) -> Iterator[tuple[int, tuple[int, ...]]]:
 
 def _is_pattern(own: list[Step], its: list[Step], same: int, unbroken: int) -> bool:
     """Whether so many literals differ that a shared function would be all parameters."""
-    if own == its:
-        return False
-    mine, theirs = ({one for step in steps for one in step.literals} for steps in (own, its))
     allowed = max(1.5 * same - 3, same) if unbroken == same else 0.6 * same
-    return len(mine - theirs) > allowed
+    return len(literals_in(own).keys() - literals_in(its)) > allowed
 
 
 def _size(track: Track, block: Block) -> int:

@@ -9,7 +9,7 @@ from smellscan.facts.shapes import Shape
 from smellscan.program.program import Program
 from smellscan.program.store.scope import Scope
 from smellscan.program.store.tracking import query
-from smellscan.rules.structure._clones.calling import Callee, callee, is_helper, may_call
+from smellscan.rules.structure._clones.calling import Callee, callee, is_helper
 from smellscan.rules.structure._clones.drift import DriftLimits, drift_of
 from smellscan.rules.structure._clones.index import (
     Place,
@@ -140,7 +140,7 @@ def _preference(program: Program, site: Place, helper: Place) -> tuple[object, .
 
 def _inlined(program: Program, helper: Place, site: Place, start: int) -> Inlined | None:
     function, scope = scope_at(program, helper), scope_at(program, site)
-    if not (is_helper(function, scope) and may_call(program, function, scope)):
+    if not is_helper(function, scope):
         return None
     own, its = steps_at(program, helper), steps_at(program, site)
     work = sum(min(len(step.calls), 2) or 1 for step in own if step.works)

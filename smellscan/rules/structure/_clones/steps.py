@@ -1,6 +1,6 @@
 """The steps of a function in full, for checking and showing what the hashes suggest."""
 
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from typing import Any, NamedTuple
 
 from msgspec import Struct
@@ -34,11 +34,6 @@ class Step(Struct, frozen=True, gc=False):
     output: str  # see `facts.shapes.output_kind`
     works: bool
     awaits: bool
-
-    @property
-    def literals(self) -> list[str]:
-        """The tokens of its literals and named constants."""
-        return [token for token in self.tokens if token[0] == LITERAL]
 
     @property
     def is_log(self) -> bool:
@@ -89,6 +84,16 @@ def steps_at(program: Program, place: Place) -> list[Step]:
         calls = tuple([token for token in operations if token[-1] == ")"]) if operations else ()
         steps.append(Step(number, name, tuple(tokens), tuple(names), calls, output, works, awaits))
     return steps
+
+
+def steps_in(program: Program, block: Block) -> list[Step]:
+    """The steps of a block."""
+    return steps_at(program, block.place)[block.start : block.stop]
+
+
+def literals_in(steps: Iterable[Step]) -> dict[str, None]:
+    """The tokens of the literals and named constants of some steps, in order."""
+    return {token: None for step in steps for token in step.tokens if token[0] == LITERAL}
 
 
 @query(on_cycle=frozenset())

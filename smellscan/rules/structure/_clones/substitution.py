@@ -48,7 +48,7 @@ def substitution(helper: Listing, site: Listing, *, ends_site: bool) -> Substitu
             return _with_one_result(body, last.operands[0], site)
         if kept := helper.scope.get(last.operands[0], v.Local):
             found = _step_for_step(helper, site, ends_site=ends_site)
-            return found or _with_result_in_place(helper, kept.name, site)
+            return found or _step_for_step(body, site, ends_site=ends_site, kept=kept.name)
     return _step_for_step(helper, site, ends_site=ends_site)
 
 
@@ -94,8 +94,13 @@ def _up_to(block: Listing, statement: Statement, part: Id, unifier: Unifier) -> 
     return Substitution(len(block.steps) + 1, replaced, scope.source(before), unifier.arguments)
 
 
-def _step_for_step(helper: Listing, site: Listing, *, ends_site: bool) -> Substitution | None:
-    """Each `return` is one in the block too, or else each is an assignment to one target."""
+def _step_for_step(
+    helper: Listing, site: Listing, *, ends_site: bool, kept: str = ""
+) -> Substitution | None:
+    """Each `return` is one in the block too, or else each is an assignment to one target.
+
+    `kept` is the local that a last `return` gives, which the block leaves in that target.
+    """
     block = Listing(site.scope, site.steps[: len(helper.steps)])
     unifier = Unifier(helper.scope, site.scope)
     if not _same_steps(unifier, helper, block):
@@ -106,6 +111,11 @@ def _step_for_step(helper: Listing, site: Listing, *, ends_site: bool) -> Substi
         "" if one.kind == "return" else spelling(site.scope, one.operands[-1])
         for one in results.values()
     }
+    if kept:
+        meant = unifier.meanings.get(kept, NONE)
+        if not _are_targets(site.scope, [meant]):
+            return None
+        targets.add(spelling(site.scope, meant))
     falls_through = helper.scope.body.falls_through
     lead = ""
     if targets == {""}:
@@ -120,29 +130,6 @@ def _step_for_step(helper: Listing, site: Listing, *, ends_site: bool) -> Substi
     if not _escaping(block, NONE) <= targets:
         return None
     return Substitution(len(block.steps), _whole(block), lead, unifier.arguments)
-
-
-def _with_result_in_place(helper: Listing, name: str, site: Listing) -> Substitution | None:
-    """The last `return name` has no counterpart, and earlier ones assign what `name` stands for."""
-    body = Listing(helper.scope, helper.steps[:-1])
-    block = Listing(site.scope, site.steps[: len(body.steps)])
-    unifier = Unifier(helper.scope, site.scope)
-    if not _same_steps(unifier, body, block):
-        return None
-    meant = unifier.meanings.get(name, NONE)
-    if meant == NONE or not _are_targets(site.scope, [meant]):
-        return None
-    target = spelling(site.scope, meant)
-    for at, (mine, theirs) in enumerate(zip(body.statements, block.statements, strict=True)):
-        if mine.kind == "return" and not (
-            theirs.kind != "return"
-            and spelling(site.scope, theirs.operands[-1]) == target
-            and _is_tail(body, at)
-        ):
-            return None
-    if not _escaping(block, NONE) <= {target}:
-        return None
-    return Substitution(len(block.steps), _whole(block), f"{target} = ", unifier.arguments)
 
 
 def _same_steps(unifier: Unifier, helper: Listing, block: Listing) -> bool:

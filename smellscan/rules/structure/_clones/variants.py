@@ -4,7 +4,7 @@ from operator import ne
 
 from smellscan.conventions.words import words_of
 from smellscan.core.exemption import Reason
-from smellscan.facts import values as v
+from smellscan.dataflow.conditions import tests_around
 from smellscan.facts.values import NONE
 from smellscan.program.program import Program
 from smellscan.program.store.scope import Scope
@@ -39,17 +39,13 @@ def is_entry_point(function: Scope) -> bool:
         return False
     if function.name.lstrip("_") in _ENTRY_POINTS or function.name.endswith("_main"):
         return True
-    if "text:__main__" not in function.module.facts.index:
-        return False
+    calls = top.calls() if "text:__main__" in function.module.facts.index else ()
     return any(
-        top.last_name(call.func) == function.name and _is_under_main_guard(top, call)
-        for _, call in top.each(top.body.calls, v.Call)
+        holds and "__main__" in top.source(test)
+        for call_id, call in calls
+        if top.last_name(call_id) == function.name
+        for _, test, holds in tests_around(top, call)
     )
-
-
-def _is_under_main_guard(top: Scope, call: v.Call) -> bool:
-    tests = (top.get(context.value, v.Compare) for context in top.contexts(call))
-    return any(top.literal(one) == "__main__" for test in tests if test for one in test.operands)
 
 
 @query(on_cycle=None)

@@ -1,12 +1,12 @@
 """What making a function of a short block would cost, and whether it would say anything."""
 
-from smellscan.facts import values as v
+from smellscan.facts.shapes import tokens_of
 from smellscan.program.program import Program
 from smellscan.program.store.scope import Scope
 from smellscan.program.types.classes import ancestry
 from smellscan.rules.structure._clones.index import Place, scope_at
-from smellscan.rules.structure._clones.steps import Block, steps_at
-from smellscan.rules.structure._sizes import total_size
+from smellscan.rules.structure._clones.steps import Block, literals_in, steps_at, steps_in
+from smellscan.rules.structure._splits import leaves_loop
 
 _CONTAINER_CALLS = frozenset(
     {"get()", "append()", "add()", "setdefault()", "items()", "keys()", "values()", "set()"}
@@ -33,12 +33,8 @@ def is_liftable(program: Program, block: Block) -> bool:
     first = statements[steps[0].statement]
     if scope.module.lines[first.line - 1].lstrip().startswith("elif"):
         return False
-    loop_end = 0
-    for step in steps:
-        if step.kind in ("for", "while"):
-            loop_end = max(loop_end, statements[step.statement].end)
-        elif step.kind in ("break", "continue") and step.statement >= loop_end:
-            return False
+    if leaves_loop(statements, steps[0].statement, steps[-1].statement + 1):
+        return False
     if block.stop < len(every) and sum(step.kind == "return" for step in steps) > 1:
         return False
     counted = [step for step in steps if step.kind not in ("try", "except") and not step.is_log]
@@ -48,26 +44,24 @@ def is_liftable(program: Program, block: Block) -> bool:
 def parameter_count(program: Program, block: Block, other: Block) -> int:
     """The locals that a block takes in, and its literals that another lacks. Wording is neither."""
     own, its = (
-        [
-            step
-            for step in steps_at(program, place)[start:stop]
-            if not step.is_log and step.kind != "raise"
-        ]
-        for place, start, stop in (block, other)
+        [step for step in steps_in(program, copy) if not step.is_log and step.kind != "raise"]
+        for copy in (block, other)
     )
     is_written_first: dict[str, bool] = {"self": True}
     for name, is_write in (one for step in own for one in step.names):
         is_written_first.setdefault(name, is_write)
-    mine, theirs = ({one for step in steps for one in step.literals} for steps in (own, its))
-    return sum(not is_write for is_write in is_written_first.values()) + len(mine - theirs)
+    varying = literals_in(own).keys() - literals_in(its)
+    return sum(not is_write for is_write in is_written_first.values()) + len(varying)
 
 
-def closure_size(program: Program, block: Block) -> int:
-    """The statements of the functions that a block defines, each of which is only one step."""
-    scope, steps = scope_at(program, block.place), steps_at(program, block.place)
-    statements = (scope.body.statements[step.statement] for step in steps[block.start : block.stop])
-    defined = scope.each([one.operands[0] for one in statements if one.kind == "def"], v.Defined)
-    return sum(total_size(program, scope.children[one.index]) for _, one in defined)
+def closure_tokens(program: Program, block: Block) -> tuple[str, ...]:
+    """The tokens of the functions that a block defines, each of which is only one step of it."""
+    scope = scope_at(program, block.place)
+    defining = {step.statement for step in steps_in(program, block) if step.kind == "def"}
+    inner = (
+        child for child in scope.children if scope.statement_of(child.header.value) in defining
+    )
+    return tuple(token for child in inner for token in tokens_of(child.values)[0] if token)
 
 
 def are_siblings(program: Program, one: Place, other: Place) -> bool:
