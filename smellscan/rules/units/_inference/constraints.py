@@ -227,8 +227,12 @@ class _Collector:
         elif name in calls.lookups or name in calls.keep_receiver:
             self._inherit(value_id, receiver, *(call.args if name in calls.lookups else ()))
         keywords = [word for _, word in self._scope.each(call.keywords, v.Keyword)]
-        if not any(word.value in live for word in keywords) and live.keys().isdisjoint(call.args):
-            return
+        if any(word.value in live for word in keywords) or not live.keys().isdisjoint(call.args):
+            self._arguments(value_id, call, keywords)
+
+    def _arguments(self, value_id: Id, call: v.Call, keywords: list[v.Keyword]) -> None:
+        live, calls = self._live, self._vocabulary.table.calls
+        name, is_method = self._scope.last_name(value_id), self._scope.get(call.func, v.Attr)
         if name in calls.choose:
             for first, second in combinations(call.args[:_MOST_OPERANDS], 2):
                 self._pair(Kind.CHOICE, first, second, value_id)
@@ -244,7 +248,7 @@ class _Collector:
         if is_converter or name in ("len", "divmod"):
             live.setdefault(value_id, None)
         may_take = is_own or is_known or name in calls.lookups or name == "format"
-        may_take = may_take or (receiver == NONE and name not in calls.indifferent)
+        may_take = may_take or (not is_method and name not in calls.indifferent)
         for argument in call.args if may_take else ():
             self._use(Kind.ARGUMENT, argument, value_id)
         for keyword in keywords:

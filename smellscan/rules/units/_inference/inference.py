@@ -223,10 +223,12 @@ class Inference:
             return flowed and flowed.then(Step(Link.ASSIGNED, scope, value_id, bound.name))
         if amount := number(program, scope, bound.value):
             return _reconciled(checked_by_literal(said, amount), flowed)
-        # `hours = int(text) * 3600` is named for what it was, and a date carries its own unit.
-        is_converted = without_factors(program, scope, bound.value)[1] == said.unit.scale > 1
-        is_date = scope.last_name(bound.value) in vocabulary(program).table.calls.dates
-        return flowed if is_converted or is_date else _reconciled(_as_source(said), flowed)
+        if scope.last_name(bound.value) in vocabulary(program).table.calls.dates:
+            return None
+        is_bare = bound.name.isalpha() and not (flowed and flowed.unit)
+        if is_bare and without_factors(program, scope, bound.value)[1] == said.unit.scale > 1:
+            return None  # `hours = int(text) * 3600` is named for what it was
+        return _reconciled(_as_source(said), flowed)
 
     def _reference(self, scope: Scope, value_id: Id, name: str) -> Measure | None:
         read = scope.get(value_id, v.Attr)

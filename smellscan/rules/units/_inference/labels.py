@@ -20,18 +20,19 @@ _POSITIONS = {str(position): position for position in range(100)}
 
 def shown_as(program: Program, scope: Scope, text_id: Id, value_id: Id) -> Measure | None:
     """How an f-string, or a call of `str.format`, presents one of its values."""
-    for (before, shown, spec), (after, _, _) in pairwise(_fields(scope, text_id)):
+    for index, ((before, shown, spec), (after, _, _)) in enumerate(
+        pairwise(_fields(scope, text_id))
+    ):
         if shown == value_id and spec.endswith("%"):
             return stated(Unit.FRACTION, Link.PERCENT_FORMAT, scope, text_id)
-        if shown == value_id and (unit := _labelled(program, before, after)):
+        is_last_digits = before in (".", ":", ",") or (index and not before)  # of `12.345s`
+        if shown == value_id and not is_last_digits and (unit := _labelled(program, before, after)):
             return stated(unit, Link.LABEL, scope, text_id)
     return None
 
 
 def _labelled(program: Program, before: str, after: str) -> Unit | None:
     label, names = _LABEL.match(after), vocabulary(program)
-    if before in (".", ":", ","):
-        return None  # the last part of `12.345s`
     if label is None:
         return Unit.DOLLARS if before.endswith("$") else None
     word = label[1].strip()
