@@ -7,7 +7,7 @@ from smellscan.facts.values import Id
 from smellscan.frameworks.route_guards import (
     Auth,
     denoted,
-    has_guard_keyword,
+    guards_in_keywords,
     is_guard,
     is_guard_function,
     router_of,
@@ -15,8 +15,10 @@ from smellscan.frameworks.route_guards import (
 from smellscan.program.names.resolution import Binding
 from smellscan.program.program import Program
 from smellscan.program.store.scope import Scope
+from smellscan.program.store.tracking import query
 
 
+@query(on_cycle=False)
 def is_guarded_from_above(program: Program, scope: Scope, router: Id) -> bool:
     """Whether a router (or NONE), what includes it, or middleware guards every route."""
     table, routers = program.knowledge.load(Auth), denoted(program, scope, router)
@@ -32,12 +34,13 @@ def is_guarded_from_above(program: Program, scope: Scope, router: Id) -> bool:
 
 
 def _has_dependency(program: Program, routers: set[Binding], seen: set[Binding]) -> bool:
-    if any(has_guard_keyword(program, one.scope, one.id) for one in routers):
+    makers = ((router.scope, router.scope.origin(router.id)) for router in routers)
+    if any(any(guards_in_keywords(program, *maker)) for maker in makers):
         return True
     parents: set[Binding] = set()
     for holder, call_id, call in _calls_named(program, "include_router"):
         if routers & denoted(program, holder, call.args[0]):
-            if has_guard_keyword(program, holder, call_id):
+            if any(guards_in_keywords(program, holder, call_id)):
                 return True
             parents |= denoted(program, holder, router_of(holder, call_id))
     seen = seen | routers

@@ -1,16 +1,18 @@
 """Finds the checks of the caller that stand before a route."""
 
 import re
-from collections.abc import Container, Iterator
+from collections.abc import Container, Iterable, Iterator
 from typing import ClassVar
 
 from msgspec import Struct
 
+from smellscan.conventions.words import Phrases, says, words_of
 from smellscan.core.knowledge import Regex, Table
 from smellscan.core.location import Location
-from smellscan.core.patterns import regex
-from smellscan.dataflow.constants import only_binding
+from smellscan.dataflow.evaluate.names import only_binding
 from smellscan.dataflow.reach import Step, Walk, functions_at, steps
+from smellscan.dataflow.trace.fields import own_ancestors
+from smellscan.dataflow.writes.sharing import project_classes
 from smellscan.facts import values as v
 from smellscan.facts.values import NONE, Id
 from smellscan.frameworks.entry_points import entry_point
@@ -19,15 +21,7 @@ from smellscan.program.names.resolution import Binding, reference_symbols
 from smellscan.program.program import Program
 from smellscan.program.store.scope import Scope
 from smellscan.program.store.tracking import query
-from smellscan.program.types.classes import known_ancestors
-from smellscan.program.types.inference import plain_type_of
-from smellscan.program.types.model import ClassValue, Instance
 
-_WORD_BREAK = regex(r"(?<=[a-z])(?=[A-Z])|[\W_]+")
-_KEYWORDS = ("dependencies", "decorators", "permission_classes", "guards", "auth")
-_SAID_TO_BE_OPEN = regex(
-    r"public (?:endpoint|route)|no auth\w* (?:is )?(?:required|needed)|anyone (?:can|may)", re.I
-)
 _DEPTH = 3
 
 
@@ -40,6 +34,11 @@ class Auth(Table, frozen=True):
     refusals: frozenset[str]
     open_routes: Regex
     open_markers: Regex
+    said_to_be_open: Phrases
+    identity: Regex
+    rights: Regex
+    keywords: frozenset[str]
+    wrappers: frozenset[str]
     hooks: tuple[str, ...]
     middleware: tuple[str, ...]
 
@@ -52,9 +51,8 @@ class Guard(Struct, frozen=True):
     location: Location
 
 
-def words(text: str) -> str:
-    """A name or a path in lower case, with `_` between its words."""
-    return _WORD_BREAK.sub("_", text).lower().strip("_")
+def _matches(pattern: Regex, name: str) -> bool:
+    return re.search(pattern, "_".join(words_of(name))) is not None
 
 
 def guards_of(program: Program, route: EntryPoint) -> Iterator[Guard]:
@@ -70,21 +68,24 @@ def guards_of(program: Program, route: EntryPoint) -> Iterator[Guard]:
 def declared_guards(program: Program, function: Scope, but: Container[Id] = ()) -> Iterator[Guard]:
     """Those of a function's header: its decorators, `but` for some, and its dependencies."""
     outer, route = function.outer, entry_point(program, function)
+    own = route.decorator if route else NONE
     for decorator in function.header.decorators:
-        if route and decorator == route.decorator:
+        if decorator == own:
             yield from guards_in_keywords(program, outer, decorator)
-        elif decorator not in but and (name := _guard_name(program, outer, decorator, _DEPTH)):
-            yield Guard(name, "@" + outer.quote(decorator), outer.head(decorator))
+        elif decorator not in but:
+            yield from _guards_among(program, outer, [decorator], "@")
     yield from _in_signature(program, function, _DEPTH)
 
 
 def misplaced_guard(program: Program, route: EntryPoint) -> Guard | None:
     """A guard above the route's decorator, which has registered the bare function by then."""
-    outer = route.scope.outer
-    for decorator in _unapplied(route):
-        if name := _guard_name(program, outer, decorator, _DEPTH):
-            return Guard(name, "@" + outer.quote(decorator), outer.head(decorator))
-    return None
+    return next(_guards_among(program, route.scope.outer, _unapplied(route), "@"), None)
+
+
+def _guards_among(program: Program, scope: Scope, ids: Iterable[Id], lead: str) -> Iterator[Guard]:
+    for value_id in ids:
+        if name := _guard_name(program, scope, value_id, _DEPTH):
+            yield Guard(name, lead + scope.quote(value_id), scope.head(value_id))
 
 
 def _unapplied(route: EntryPoint) -> list[Id]:
@@ -101,9 +102,9 @@ def is_opened_on_purpose(program: Program, route: EntryPoint) -> bool:
     if function.owner:
         marks += map(outer.last_name, range(len(outer.values)))
     return (
-        any(re.search(table.open_routes, words(name)) for name in names)
-        or any(re.search(table.open_markers, words(mark)) for mark in marks)
-        or _SAID_TO_BE_OPEN.search(function.header.docstring) is not None
+        any(_matches(table.open_routes, name) for name in names)
+        or any(_matches(table.open_markers, mark) for mark in marks)
+        or says(function.header.docstring, table.said_to_be_open)
     )
 
 
@@ -117,11 +118,6 @@ def router_of(scope: Scope, decorator: Id) -> Id:
 def is_guard(program: Program, scope: Scope, value_id: Id) -> bool:
     """Whether an expression refers to, makes or wraps a guard."""
     return bool(_guard_name(program, scope, value_id, _DEPTH))
-
-
-def has_guard_keyword(program: Program, scope: Scope, value_id: Id) -> bool:
-    """Whether a value is made by a call with `dependencies=[guard]` or the like."""
-    return any(guards_in_keywords(program, scope, scope.origin(value_id)))
 
 
 def is_guard_function(program: Program, function: Scope) -> bool:
@@ -141,8 +137,7 @@ def denoted(program: Program, scope: Scope, value_id: Id) -> set[Binding]:
 
 def is_named_guard(program: Program, name: str) -> bool:
     """Whether a name is that of a check of the caller."""
-    table = program.knowledge.load(Auth)
-    return bool(re.search(table.guards, words(name)))
+    return _matches(program.knowledge.load(Auth).guards, name)
 
 
 def _guard_name(program: Program, scope: Scope, value_id: Id, depth: int) -> str:
@@ -156,27 +151,18 @@ def _guard_name(program: Program, scope: Scope, value_id: Id, depth: int) -> str
     elif type(value) is v.Subscript:  # `Annotated[User, Depends(...)]`
         extras = scope.get(value.index, v.Display)
         inner = extras.items[1:] if extras else []
-    elif type(value) is v.Call and name in (
-        "Depends",
-        "method_decorator",
-        "permission_classes",
-    ):
+    elif type(value) is v.Call and name in program.knowledge.load(Auth).wrappers:
         inner = value.args
     elif name == "Security" or is_named_guard(program, name):
         return name
     else:
-        return _by_definition(
-            program, scope, value.func if type(value) is v.Call else value_id, depth
-        )
+        named = value.func if type(value) is v.Call else value_id
+        return _by_definition(program, scope, named, depth)
     return next(filter(None, (_guard_name(program, scope, one, depth) for one in inner)), "")
 
 
 def _by_definition(program: Program, scope: Scope, value_id: Id, depth: int) -> str:
-    bodies = functions_at(program, scope, value_id) + [
-        atom.cls
-        for atom in plain_type_of(program, scope, value_id)
-        if isinstance(atom, (ClassValue, Instance)) and atom.cls.module.in_project
-    ]
+    bodies = functions_at(program, scope, value_id) + project_classes(program, scope, value_id)
     if any(_refuses(program, one, depth) for one in bodies):
         return scope.last_name(value_id)
     binding = None if bodies else only_binding(program, scope, value_id)
@@ -195,9 +181,8 @@ def _refuses(program: Program, function: Scope, depth: int) -> bool:
     for reached in Walk([function], follow, depth=depth):
         left = depth - len(reached.path)
         for scope in reached.scope.walk():
-            if _checks_itself(program, scope) or (
-                left and any(_in_signature(program, scope, left - 1))
-            ):
+            has_dependency = left and any(_in_signature(program, scope, left - 1))
+            if has_dependency or _checks_itself(program, scope):
                 return True
     return False
 
@@ -213,11 +198,10 @@ def refusals(program: Program, scope: Scope, among: range | None = None) -> Iter
     for value_id in range(len(scope.values)) if among is None else among:
         value = scope.values[value_id]
         text = str(value.value) if type(value) is v.Const else getattr(value, "name", "")
-        is_redirect = type(value) is v.Call and scope.last_name(value_id).lower().endswith(
-            ("redirect", "redirectresponse")
-        )
+        callee = scope.last_name(value_id).lower() if type(value) is v.Call else ""
+        is_redirect = callee.endswith(("redirect", "redirectresponse"))
         if text in known or (
-            is_redirect and re.search("log_?in|sign_?in", scope.source(value_id).lower())
+            is_redirect and re.search("(?i)(?:log|sign)_?in", scope.source(value))
         ):
             yield scope.head(value)
 
@@ -235,61 +219,49 @@ def guards_in_keywords(program: Program, scope: Scope, call_id: Id) -> Iterator[
     """The guards that a call is given as `dependencies=[...]` or the like."""
     call = scope.get(call_id, v.Call)
     for word_id, word in scope.each(call.keywords if call else (), v.Keyword):
-        if word.name in _KEYWORDS and (name := _guard_name(program, scope, word.value, _DEPTH)):
+        is_setting = word.name in program.knowledge.load(Auth).keywords
+        if is_setting and (name := _guard_name(program, scope, word.value, _DEPTH)):
             yield Guard(name, scope.quote(word_id), scope.head(word_id))
 
 
 def _in_signature(program: Program, function: Scope, depth: int) -> Iterator[Guard]:
     outer = function.outer
     for number, parameter in enumerate(function.header.parameters):
-        default = (
-            parameter.default
-            if outer.last_name(parameter.default) in ("Depends", "Security")
-            else NONE
-        )
-        for marker in (
-            default,
-            _dependency_annotation(program, outer, parameter.annotation, default),
-        ):
+        is_dependency = outer.last_name(parameter.default) in ("Depends", "Security")
+        markers = [parameter.default] if is_dependency else []
+        if is_dependency or _is_annotated(program, outer, parameter.annotation):
+            markers.append(parameter.annotation)
+        for marker in markers:
             if name := _guard_name(program, outer, marker, depth):
                 joint = " = " if marker == parameter.default else ": "
                 spelling = parameter.name + joint + outer.quote(marker)
                 yield Guard(name, spelling, function.head(number))
 
 
-def _dependency_annotation(program: Program, scope: Scope, annotation: Id, default: Id) -> Id:
-    """The annotation, unless it is only the class of a request's body."""
-    if annotation == NONE or default != NONE or scope.get(annotation, v.Subscript):
-        return annotation
+def _is_annotated(program: Program, scope: Scope, annotation: Id) -> bool:
+    """Whether an annotation may hold a dependency, unlike the class of a request's body."""
+    if annotation == NONE or scope.get(annotation, v.Subscript):
+        return annotation != NONE
     binding = only_binding(program, scope, annotation)
-    is_alias = binding is not None and binding.defined is None
-    return (
-        annotation
-        if is_alias or (binding is None and "current" in scope.last_name(annotation).lower())
-        else NONE
-    )
+    return not binding.defined if binding else "current" in words_of(scope.last_name(annotation))
 
 
 def guards_of_class(program: Program, view: Scope) -> Iterator[Guard]:
     """Mixins, decorators, settings and `dispatch` methods, inherited ones included."""
-    for cls in known_ancestors(program, view):
-        if not cls.module.in_project:
-            continue
+    for cls in own_ancestors(program, view):
         outer = cls.outer
         for base in cls.header.bases:
             if is_named_guard(program, outer.last_name(base)):
                 yield Guard(outer.last_name(base), outer.quote(base), outer.head(base))
-        for decorator in cls.header.decorators:
-            if name := _guard_name(program, outer, decorator, _DEPTH):
-                yield Guard(name, "@" + outer.quote(decorator), outer.head(decorator))
-        for setting in ("permission_classes", "decorators", "method_decorators"):
-            for _, bound in cls.each(cls.body.bindings.get(setting, ()), v.Bound):
-                if name := _guard_name(program, cls, bound.value, _DEPTH):
-                    yield Guard(name, f"{setting} = {cls.quote(bound.value)}", cls.head(bound))
+        yield from _guards_among(program, outer, cls.header.decorators, "@")
+        for setting in sorted(program.knowledge.load(Auth).keywords):
+            assigned = cls.each(cls.body.bindings.get(setting, ()), v.Bound)
+            values = [bound.value for _, bound in assigned]
+            yield from _guards_among(program, cls, values, f"{setting} = ")
         for method in cls.children:
             if method.name in ("dispatch", "prepare", "initial") and (
                 _refuses(program, method, 1)
-                or any(_guard_name(program, cls, one, _DEPTH) for one in method.header.decorators)
+                or any(_guards_among(program, cls, method.header.decorators, "@"))
             ):
                 yield Guard(method.name, f"the check in {method.qualname}", method.name_location)
 
@@ -298,14 +270,11 @@ def wrapping_guards(program: Program, view: Scope) -> Iterator[Guard]:
     """Guards that are put around a view where it is registered: `login_required(views.edit)`."""
     for scope in program.project.scopes_with("use:" + view.name):
         for call_id, call in scope.calls() if not scope.module.is_test else ():
-            inside = range(call.func + 1, call_id)
-            uses = [
-                one
-                for one in inside
-                if scope.last_name(one) == view.name and not scope.get(one, v.Call)
-            ]
             is_ours = any(
-                one.defined is view for use in uses for one in denoted(program, scope, use)
+                binding.defined is view
+                for use in range(call.func + 1, call_id)
+                if scope.last_name(use) == view.name and not scope.get(use, v.Call)
+                for binding in denoted(program, scope, use)
             )
             if is_ours and (name := _guard_name(program, scope, call.func, _DEPTH)):
                 yield Guard(name, f"{scope.quote(call.func)}(...)", scope.head(call_id))

@@ -103,10 +103,40 @@ def test_mutual_recursion_reaches_a_fixed_point(tmp_path):
 def test_public_parameter_is_a_warning_until_outside_text_reaches_it(tmp_path):
     store = "def find(cur, name):\n    cur.execute(f\"SELECT 1 FROM t WHERE a = '{name}'\")"
     assert [one.level for one in findings(tmp_path, {"store.py": store})] == ["warning"]
-    caller = {"main.py": "from store import find\nfind(None, input())"}
-    assert [one.level for one in findings(tmp_path, caller)] == ["warning"]
     caller = {"main.py": "import flask, store\nstore.find(None, flask.request.args['a'])"}
     assert [one.level for one in findings(tmp_path, caller)] == ["error"]
+
+
+@pytest.mark.parametrize(
+    ("others", "level"),
+    [
+        ({}, "note"),
+        ({"shop/__init__.py": "from shop.store import find"}, "warning"),
+        ({"shop/api.py": "from shop.store import find\ndef look(c, n): find(c, n)"}, "warning"),
+        ({"shop/main.py": "from shop.store import find\nfind(None, 'Ada')"}, "warning"),
+    ],
+)
+def test_parameter_that_only_the_command_line_fills_is_the_users_own(tmp_path, others, level):
+    files = {
+        "shop/__init__.py": "",
+        "shop/store.py": "def find(cur, name):\n    cur.execute(f\"DROP TABLE '{name}'\")",
+        "shop/main.py": "import sys\nfrom shop.store import find\nfind(None, sys.argv[1])",
+    }
+    assert [one.level for one in findings(tmp_path, files | others)] == [level]
+
+
+def test_command_of_a_chat_bot_is_not_called_the_command_line(tmp_path):
+    source = """
+        import discord
+        bot = discord.Bot()
+
+        @bot.command()
+        async def raid(ctx, gym):
+            cur.execute(f"SELECT id FROM gyms WHERE name = '{gym}'")
+    """
+    (finding,) = findings(tmp_path, {"a.py": source})
+    assert "comes from whoever sends the command `raid`" in finding.message
+    assert finding.trace[0].text == "`gym` holds text from whoever sends the command `raid`"
 
 
 @pytest.mark.parametrize(

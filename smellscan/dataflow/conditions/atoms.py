@@ -51,6 +51,13 @@ def tests_around(scope: Scope, item: v.Value) -> Iterator[tuple[Scope, Id, bool]
                 yield inner, test, holds
 
 
+def own_tests(scope: Scope, item: v.Value | Statement) -> Iterator[tuple[Id, bool]]:
+    """The tests around a value or statement within its own scope, each with its outcome."""
+    for context in scope.contexts(item):
+        if context.kind in (Within.TEST, Within.PASSED):
+            yield context.value, context.holds
+
+
 def guards_at(program: Program, scope: Scope, item: v.Value) -> Iterator[Condition]:
     """`tests_around`, and each earlier `if` of which one branch calls what never returns."""
     yield from (Condition(*test) for test in tests_around(scope, item))
@@ -76,17 +83,23 @@ def implied(
     A flag or a call is one itself, and is followed by those of the one test behind it. A true `or`
     and a false `and` stay whole.
     """
+    for atom, truth in atoms_of(scope, test, holds):
+        yield Condition(scope, atom, truth)
+        behind = origins(program, scope, atom) if hops < _MAX_HOPS else ()
+        if len(behind) == 1 and not (scope.get(atom, v.Call) and behind[0][0].body.falls_through):
+            yield from implied(program, *behind[0], truth, hops + 1)
+
+
+def atoms_of(scope: Scope, test: Id, holds: bool) -> Iterator[tuple[Id, bool]]:
+    """`implied`, of the test as it is written. Nothing is resolved."""
     value = scope.values[test]
     if type(value) is v.Unary and value.op == "not":
-        yield from implied(program, scope, value.operand, not holds, hops)
+        yield from atoms_of(scope, value.operand, not holds)
     elif type(value) is v.Logical and (value.op == "and") == holds:
         for operand in value.operands:
-            yield from implied(program, scope, operand, holds, hops)
+            yield from atoms_of(scope, operand, holds)
     else:
-        yield Condition(scope, test, holds)
-        behind = origins(program, scope, test) if hops < _MAX_HOPS else ()
-        if len(behind) == 1 and not (type(value) is v.Call and behind[0][0].body.falls_through):
-            yield from implied(program, *behind[0], holds, hops + 1)
+        yield test, holds
 
 
 @query(on_cycle=())

@@ -47,7 +47,8 @@ def _always_leaves(program: Program, function: Scope) -> bool:
         return False
     if function.outer.last_name(header.returns) in ("NoReturn", "Never"):
         return True
-    if not function.module.in_project or header.decorators or function.is_placeholder:
+    is_wrapped = not {"staticmethod", "classmethod"}.issuperset(function.decorator_names)
+    if not function.module.in_project or is_wrapped or function.is_placeholder:
         return False
     body = function.body
     return not (body.returns or body.yields) and (

@@ -2,7 +2,9 @@
 
 from collections.abc import Iterator
 
-from smellscan.dataflow.constants import can_run
+from smellscan.dataflow.conditions import can_run
+from smellscan.dataflow.conditions.atoms import own_tests, parts_of_test
+from smellscan.dataflow.evaluate import Evaluator, constants
 from smellscan.dataflow.trace.model import Event, Move, Step
 from smellscan.dataflow.writes.parts import (
     ITERATED,
@@ -16,9 +18,12 @@ from smellscan.facts import values as v
 from smellscan.facts.model import ParameterKind
 from smellscan.facts.values import NONE, Id
 from smellscan.program.calls.callsites import CallSite
+from smellscan.program.calls.signatures import VARIADIC
 from smellscan.program.program import Program
 from smellscan.program.store.scope import Scope
 from smellscan.program.types.inference import type_of
+
+Tests = tuple[tuple[Id, bool], ...]  # of one function, each with its outcome
 
 
 def result_moves(program: Program, site: CallSite, path: Path) -> Iterator[Move]:
@@ -79,6 +84,40 @@ def _passed(site: CallSite, number: int, path: Path) -> Iterator[tuple[Scope, Id
         yield from ((scope, one, (item(parameter.name), *path)) for one in spreads)
         if parameter.default != NONE:
             yield site.callee.outer, parameter.default, path
+
+
+def arguments_of(scope: Scope, call: v.Call) -> list[Id]:
+    """What a call is given, by position and by keyword."""
+    return [*call.args, *(keyword.value for _, keyword in scope.each(call.keywords, v.Keyword))]
+
+
+def parameter_tests(function: Scope, value_id: Id) -> Tests:
+    """The tests around a value that read a parameter, and so that some calls may fail."""
+    return tuple(
+        (test, holds)
+        for test, holds in own_tests(function, function.values[value_id])
+        if any(_parameters_in(function, test))
+    )
+
+
+def may_pass(program: Program, site: CallSite, tests: Tests) -> bool:
+    """Whether a call's constant arguments, and the defaults that it leaves, agree with tests."""
+    callee, given = site.callee, {}
+    for test, _ in tests:
+        for parameter in _parameters_in(callee, test):
+            match, default = site.match(), callee.header.parameters[parameter.index].default
+            place = site.scope, match.argument(parameter.index)
+            if place[1] == NONE and not match.is_spread:
+                place = callee.outer, default
+            if callee.header.parameters[parameter.index].kind not in VARIADIC:
+                given[parameter.index] = constants(program, *place)
+    evaluator = Evaluator(program, callee, given)
+    return all(evaluator.truth(test) is not (not holds) for test, holds in tests)
+
+
+def _parameters_in(function: Scope, test: Id) -> Iterator[v.Param]:
+    read = list(map(function.origin, parts_of_test(function, function.origin(test))))
+    return (parameter for _, parameter in function.each(read, v.Param))
 
 
 def runs_one_of_many(program: Program, scope: Scope, call: v.Call) -> bool:

@@ -2,7 +2,7 @@
 
 from collections.abc import Iterator
 
-from smellscan.dataflow.constants import constant
+from smellscan.dataflow.evaluate import constant
 from smellscan.dataflow.writes.parts import (
     ANY_ITEM,
     ITERATED,

@@ -2,7 +2,7 @@
 
 from collections.abc import Callable, Iterator
 
-from smellscan.dataflow.constants import can_run
+from smellscan.dataflow.conditions import can_run
 from smellscan.dataflow.trace.model import Event, Move, Step, written
 from smellscan.dataflow.writes.local import Write, writes_in
 from smellscan.dataflow.writes.parts import Path, first_attribute

@@ -1,10 +1,12 @@
 """The vocabulary of a backward search: the moves from one value to the next, and their trace."""
 
-from collections.abc import Iterator
-from enum import Enum, auto
+from collections.abc import Iterable, Iterator
+from enum import Enum
+from itertools import groupby
 
 from msgspec import Struct
 
+from smellscan.core.finding import Evidence
 from smellscan.dataflow.writes.local import Write, put_by
 from smellscan.dataflow.writes.parts import Path
 from smellscan.facts.values import Id
@@ -16,11 +18,11 @@ from smellscan.program.store.scope import Scope
 class Event(Enum):
     """What happens to a value at a step of its trace."""
 
-    ASSIGNED = auto()
-    STORED = auto()
-    PASSED = auto()
-    RETURNED = auto()
-    SPLICED = auto()
+    ASSIGNED = "assigned to `{}`"
+    STORED = "stored in `{}`"
+    PASSED = "passed to `{}`"
+    RETURNED = "returned by `{}`"
+    SPLICED = "spliced into {}"
 
 
 class Step(Struct, frozen=True):
@@ -40,6 +42,12 @@ class Move(Struct, frozen=True):
     path: Path = ()
     step: Step | None = None
     site: CallSite | None = None  # the call through which `scope` is entered
+
+
+def told(steps: Iterable[Step], text: str = "text") -> Iterator[Evidence]:
+    """A line of a finding's trace for each step. `text` names what a splice builds."""
+    for step, _ in groupby(steps):
+        yield Evidence(step.event.value.format(step.name or text), step.scope.head(step.id))
 
 
 def written(program: Program, write: Write, path: Path) -> Iterator[Move]:

@@ -2,7 +2,9 @@
 
 from collections.abc import Iterable, Iterator
 
-from smellscan.dataflow.constants import can_run, constant, decided, global_symbols
+from smellscan.dataflow.conditions import can_run, never_returns
+from smellscan.dataflow.evaluate import constant, decided
+from smellscan.dataflow.evaluate.names import global_symbols
 from smellscan.dataflow.trace.calls import result_moves, runs_one_of_many
 from smellscan.dataflow.trace.containers import contents, repacked, taken_out
 from smellscan.dataflow.trace.fields import field_moves, getters, parameter_writes, record_moves
@@ -27,7 +29,6 @@ from smellscan.dataflow.writes.parts import (
 from smellscan.dataflow.writes.sharing import may_be_own, own_callees, project_classes
 from smellscan.facts import values as v
 from smellscan.facts.values import NONE, Id
-from smellscan.program.calls.callgraph import never_returns
 from smellscan.program.calls.callsites import CallSite
 from smellscan.program.names.resolution import Binding, Symbols, imported_symbols, reference_symbols
 from smellscan.program.program import Program
@@ -55,10 +56,6 @@ class Flows:
     def targets(self, scope: Scope, call_id: Id) -> list[CallSite]:
         """The functions whose results a call is followed into."""
         return own_callees(self.program, scope, call_id)
-
-    def ends(self, scope: Scope, call_id: Id) -> bool:
-        """Whether the call that closes a branch never returns."""
-        return never_returns(self.program, scope, call_id)
 
     def lasts(self, write: Write) -> bool:
         """Whether what a function stores in its argument is still there when it returns."""
@@ -173,7 +170,7 @@ class Flows:
                 arm
                 for arm, last_call, ruled_out_by in arms
                 if outcome is not ruled_out_by
-                and (last_call == NONE or not self.ends(scope, last_call))
+                and (last_call == NONE or not never_returns(self.program, scope, last_call))
             ]
         if type(value) is v.Logical:
             return value.operands if value.op == "or" else value.operands[-1:]

@@ -9,7 +9,9 @@ from msgspec import Struct
 
 from smellscan.core.knowledge import Regex, Table
 from smellscan.core.patterns import regex
+from smellscan.dataflow.conditions.atoms import own_tests
 from smellscan.dataflow.slices import inflows
+from smellscan.dataflow.trace.calls import arguments_of
 from smellscan.dataflow.writes.local import writes_before, writes_in
 from smellscan.facts import values as v
 from smellscan.facts.model import Within
@@ -70,13 +72,9 @@ def _is_setter(name: str) -> bool:
     return _SETS.search(name) is not None
 
 
-def _calls(function: Scope, name: str) -> bool:
-    return function.number in function.module.facts.index.get("call:" + name, ())
-
-
 def memos(program: Program, function: Scope) -> Iterator[Memo]:
     """The caches that a function looks in, fills, and returns from."""
-    for call_id, call in function.calls() if _calls(function, "get_or_set") else ():
+    for call_id, call in function.calls():
         if function.last_name(call_id) == "get_or_set" and len(call.args) > 1:
             access = Access(call_id, function.path(call.func), (call.args[0],), (call.args[1],))
             yield Memo(access, (access,))
@@ -85,18 +83,18 @@ def memos(program: Program, function: Scope) -> Iterator[Memo]:
     every_read = [read for read in _reads(function) if read.name in names] if stores else []
     served: set[Id] = set()
     for store in stores:
-        reads = tuple(
-            read
-            for read in every_read
-            if read.name == store.name and _is_same_entry(function, read, store)
-        )
+        reads = tuple(read for read in every_read if _is_same_entry(function, read, store))
         if not any(read.at < store.at for read in reads):
             continue
         served = served or inputs(program, function, function.body.returns, with_tests=False)
         is_served = any(read.at in served for read in reads)
         if is_served and _is_on_a_miss(program, function, store, reads):
             stored = inputs(program, function, store.values, with_tests=False)
-            if not any(read.at in stored and _is_modified(function, store) for read in reads):
+            # What is computed from the old entry, as a counter is, is an update.
+            made = function.values[function.origin(store.values[0])]
+            if isinstance(made, (v.Choice, v.OneOf)) or not any(
+                read.at in stored for read in reads
+            ):
                 yield Memo(store, reads)
 
 
@@ -111,23 +109,17 @@ def inputs(
     """Some values, and all those in their function that they are computed from."""
     found: set[Id] = set()
     pending = list(starts)
-    filled = writes_in(program, scope)
+    filled, plumbing = writes_in(program, scope), program.knowledge.load(Caches).plumbing
     while pending:
         value_id = pending.pop()
         if value_id == NONE or value_id in found:
             continue
         found.add(value_id)
         value = scope.values[value_id]
-        if type(value) is v.Keyword and re.search(
-            program.knowledge.load(Caches).plumbing, value.name
-        ):
+        if type(value) is v.Keyword and re.search(plumbing, value.name):
             continue
         if into_helpers and type(value) is v.Call and (unread := _unread(program, scope, value_id)):
-            given = [
-                *value.args,
-                *(word.value for _, word in scope.each(value.keywords, v.Keyword)),
-            ]
-            pending += [value.func, *(one for one in given if one not in unread)]
+            pending += {value.func, *arguments_of(scope, value)} - unread
             continue
         pending += inflows(value)
         if with_tests and type(value) is v.Choice:
@@ -169,12 +161,9 @@ def _stores(program: Program, scope: Scope) -> Iterator[Access]:
         is_item = type(values[store.target]) is v.Subscript and store.value != NONE
         if is_item and (place := _shared(scope, store.target)):
             yield Access(store.target, *place, (store.value,))
-    for call_id in scope.body.calls:
-        call = values[call_id]
-        if type(call) is not v.Call or len(call.args) < 2:
-            continue
+    for call_id, call in scope.calls():
         name = scope.last_name(call_id)
-        if _is_setter(name) and _is_cache_call(program, scope, call):
+        if len(call.args) > 1 and _is_setter(name) and _is_cache_call(program, scope, call):
             holder, outer = _holder(scope, call)
             given = call.args[1:2] if name in ("set", "add", "put") else call.args[-1:]
             yield Access(call_id, holder, (*outer, call.args[0]), tuple(given))
@@ -206,11 +195,8 @@ def _reads(scope: Scope) -> Iterator[Access]:
                 yield Access(value_id, place[0], (*place[1], value.operands[0]))
         elif type(value) is v.Call and value.args and _GETS.search(scope.last_name(value_id)):
             name, outer = _holder(scope, value)
-            keys = (
-                value.args[:1]
-                if scope.last_name(value_id) == "get"
-                else [*value.args, *value.keywords]
-            )
+            is_plain = scope.last_name(value_id) == "get"  # whose second argument is a default
+            keys = value.args[:1] if is_plain else [*value.args, *value.keywords]
             yield Access(value_id, name, (*outer, *keys))
 
 
@@ -241,7 +227,7 @@ def _shared(scope: Scope, value_id: Id) -> tuple[str, tuple[Id, ...]] | None:
 
 def _is_same_entry(scope: Scope, read: Access, store: Access) -> bool:
     spelled = [[scope.source(key) for key in one.keys[: len(store.keys)]] for one in (read, store)]
-    return spelled[0] == spelled[1]
+    return read.name == store.name and spelled[0] == spelled[1]
 
 
 def _is_on_a_miss(program: Program, scope: Scope, store: Access, reads: tuple[Access, ...]) -> bool:
@@ -272,10 +258,4 @@ def _is_on_a_hit(scope: Scope, test: Id, place: Id) -> bool:
     if compare is None or compare.ops[0] not in ("in", "not in", "is", "is not"):
         return False
     is_hit = compare.ops[0] in ("in", "is not")
-    around = scope.contexts(scope.values[place])
-    return any(context.value == test and context.holds == is_hit for context in around)
-
-
-def _is_modified(scope: Scope, store: Access) -> bool:
-    """Whether the stored value is computed from the old one, as a counter's is."""
-    return not isinstance(scope.values[scope.origin(store.values[0])], (v.Choice, v.OneOf))
+    return (test, is_hit) in own_tests(scope, scope.values[place])

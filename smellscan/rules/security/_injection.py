@@ -2,18 +2,17 @@
 
 from collections.abc import Iterator
 
+from smellscan.core.exemption import Exemption
 from smellscan.core.finding import Evidence, Finding
 from smellscan.core.location import Location
 from smellscan.core.repair import Repair
-from smellscan.dataflow.trace.model import Event, Step
+from smellscan.dataflow.slices import sources
+from smellscan.dataflow.trace.model import Event, Step, told
 from smellscan.facts import values as v
-from smellscan.facts.values import NONE
 from smellscan.rules.base import Rule
 from smellscan.rules.security._taint.injections import Injection
 from smellscan.rules.security._taint.model import Origin
 from smellscan.rules.security._taint.search import Flow
-from smellscan.rules.security._taint.sinks import used_by
-from smellscan.rules.security._traces import told
 
 _SOURCES = {
     "request": "the request",
@@ -33,7 +32,7 @@ def injection_finding(
     piece, source = _piece(flow), _source(flow.origin)
     if flow.splice is None:
         message = f"Text from {source} is run as {text}"
-    elif flow.origin.kind == "parameter" and piece == _parameter(flow.origin):
+    elif flow.origin.kind == "parameter" and piece == flow.origin.parameter:
         function = _function(flow.origin)
         message = f"`{piece}`, a parameter of the public `{function}`, is spliced into {text}"
     else:
@@ -55,6 +54,11 @@ def injection_finding(
     )
 
 
+def exemptions(rule: Rule, flows: list[Flow]) -> Iterator[Exemption]:
+    """Those of the flows that are spared."""
+    return (rule.exempt(flow.spared, _location(flow)) for flow in flows if flow.spared)
+
+
 def _piece(flow: Flow) -> str:
     splice = flow.splice
     if splice is None:
@@ -70,14 +74,9 @@ def _location(flow: Flow) -> Location:
     splice = flow.splice
     if splice is None:
         return flow.sink.scope.head(flow.sink.id)
-    piece, builder = (splice.scope.values[one] for one in (splice.piece, splice.builder))
+    piece, builder = (splice.scope.values[part] for part in (splice.piece, splice.builder))
     is_inside = builder.line <= piece.line == piece.end_line <= builder.end_line
     return splice.scope.location(piece) if is_inside else splice.scope.head(builder)
-
-
-def _parameter(origin: Origin) -> str:
-    parameter = origin.scope.get(origin.id, v.Param)
-    return parameter.name if parameter else ""
 
 
 def _function(origin: Origin) -> str:
@@ -86,31 +85,27 @@ def _function(origin: Origin) -> str:
 
 def _source(origin: Origin) -> str:
     if origin.kind == "parameter":
-        return f"the parameter `{_parameter(origin)}` of the public `{_function(origin)}`"
+        return f"the parameter `{origin.parameter}` of the public `{_function(origin)}`"
+    if origin.kind == "command":
+        return f"whoever sends the command `{origin.scope.name}`"
     return _SOURCES[origin.kind]
 
 
 def _trace(flow: Flow, text: str) -> Iterator[Evidence]:
     origin, sink = flow.origin, flow.sink
-    name = _parameter(origin) or origin.scope.quote(origin.id, 40)
+    name = origin.parameter or origin.scope.quote(origin.id, 40)
     name += f".{origin.member}" if origin.member else ""
     if origin.kind == "parameter":
         yield Evidence(f"any caller chooses `{name}`", origin.scope.head(origin.id))
     else:
         yield Evidence(f"`{name}` holds text from {_source(origin)}", origin.scope.head(origin.id))
-    steps = [
-        one for one in flow.steps if one.event is not Event.SPLICED or _is_the_splice(flow, one)
-    ]
+    own = flow.splice and Step(Event.SPLICED, flow.splice.scope, flow.splice.piece)
+    steps = [step for step in flow.steps if step.event is not Event.SPLICED or step == own]
     yield from told(steps, text)
     yield Evidence(
         f"`{sink.scope.last_name(sink.id)}` takes it as {text}", sink.scope.head(sink.id)
     )
-    if (user := used_by(sink)) != NONE:
-        yield Evidence(f"passed to `{sink.scope.last_name(user)}`", sink.scope.head(user))
-
-
-def _is_the_splice(flow: Flow, step: Step) -> bool:
-    return flow.splice is not None and (step.scope, step.id) == (
-        flow.splice.scope,
-        flow.splice.piece,
-    )
+    for call_id, call in sink.scope.calls() if sink.is_fragment else ():
+        if call_id > sink.id and sink.id in sources(sink.scope, *call.args):
+            yield Evidence(f"passed to `{sink.scope.last_name(call_id)}`", sink.scope.head(call_id))
+            break

@@ -2,8 +2,10 @@
 
 from collections.abc import Iterator
 
+from smellscan.core.exemption import Exemption, Reason
 from smellscan.core.finding import Evidence, Finding, Level
 from smellscan.dataflow.effects import NETWORK, action_of
+from smellscan.dataflow.trace.model import told
 from smellscan.dataflow.writes.lists import list_items
 from smellscan.facts import values as v
 from smellscan.facts.values import Id
@@ -14,10 +16,15 @@ from smellscan.rules.base import ProgramRule
 from smellscan.rules.security._taint.calls import own_targets
 from smellscan.rules.security._taint.prices import ClientPrice, Prices, client_price
 from smellscan.rules.security._taint.tables import Flow
-from smellscan.rules.security._traces import told
 
 _LIBRARY_CALLS = ("create", "create_async", "sale")
 _MAX_NESTING = 6
+
+
+class Spared(Reason):
+    """See the rule's page."""
+
+    PAYER_CHOOSES = "payer-chooses"
 
 
 class ClientSetPrice(ProgramRule):
@@ -31,12 +38,14 @@ class ClientSetPrice(ProgramRule):
     security_severity = 7.5
     tables = (Prices, Flow)
 
-    def check(self, module: Module, program: Program) -> Iterator[Finding]:
+    def check(self, module: Module, program: Program) -> Iterator[Finding | Exemption]:
         for scope, call_id, call in _payments(program, module):
             amounts = _amounts(program, scope, call, _MAX_NESTING)
-            prices = (client_price(program, scope, amount) for amount in amounts)
-            if price := next(filter(None, prices), None):
+            prices = list(filter(None, (client_price(program, scope, sum_) for sum_ in amounts)))
+            if price := next((price for price in prices if not price.is_open_sum), None):
                 yield self._finding(scope, call_id, price)
+            elif prices:
+                yield self.exempt(Spared.PAYER_CHOOSES, scope.head(call_id))
 
     def _finding(self, scope: Scope, call_id: Id, price: ClientPrice) -> Finding:
         origin = price.origin
@@ -75,7 +84,7 @@ def _amounts(program: Program, scope: Scope, value: v.Value, depth: int) -> Iter
     """The sums among a call's arguments, however deep in its lists and dicts."""
     entries: list[tuple[object, Id]] = []
     if type(value) is v.Call:
-        entries = [("amount", one) for one in value.args]
+        entries = [("amount", argument) for argument in value.args]
         entries += [(word.name, word.value) for _, word in scope.each(value.keywords, v.Keyword)]
     elif type(value) is v.DictDisplay:
         entries = list(zip(map(scope.literal, value.keys), value.items, strict=True))
@@ -83,9 +92,9 @@ def _amounts(program: Program, scope: Scope, value: v.Value, depth: int) -> Iter
         entries = [("", value.item)]
     for key, held in entries if depth else ():
         items = list_items(program, scope, held)
-        for one in items.ids if items else (held,):
-            inner = scope.values[scope.origin(one)]
+        for item in items.ids if items else (held,):
+            inner = scope.values[scope.origin(item)]
             if key != "metadata" and isinstance(inner, (v.DictDisplay, v.Comprehension)):
                 yield from _amounts(program, scope, inner, depth - 1)
             elif key in program.knowledge.load(Prices).amounts:
-                yield one
+                yield item

@@ -3,11 +3,16 @@
 import re
 from collections.abc import Iterator
 
+from smellscan.conventions.words import words_of
+from smellscan.core.exemption import Exemption, Reason
 from smellscan.core.finding import Evidence, Finding, Level
 from smellscan.core.patterns import regex
+from smellscan.dataflow.conditions.atoms import own_tests
+from smellscan.dataflow.evaluate.names import only_binding
+from smellscan.dataflow.trace.calls import arguments_of
 from smellscan.facts import values as v
 from smellscan.facts.model import ParameterKind
-from smellscan.facts.values import Id
+from smellscan.facts.values import NONE, Id
 from smellscan.program.calls.callgraph import callers
 from smellscan.program.program import Program
 from smellscan.program.store.scope import Module, Scope
@@ -15,8 +20,16 @@ from smellscan.rules.base import ProgramRule
 from smellscan.rules.security._caches import Caches, Memo, fillers, inputs, is_named_cache, memos
 
 _CLASS_NAME = regex(r"^_*[A-Z]|(?:^|_)(?:class|cls)$")
-_USER = regex(r"(?:^|_)(?:user|account|customer)(?:_?(?:id|name))?$")
-_CREDENTIAL = regex(r"(?:(?:access|auth|api|bearer|id|oauth|refresh|session|user)_)?token")
+
+
+class Spared(Reason):
+    """See the rule's page."""
+
+    PLUMBING = "plumbing"
+    COVERED_BY_KEY = "covered-by-key"
+    CHECKED_ON_A_HIT = "checked-on-a-hit"
+    REGISTRY = "registry"
+    NEVER_VARIES = "never-varies"
 
 
 class IncompleteCacheKey(ProgramRule):
@@ -29,13 +42,16 @@ class IncompleteCacheKey(ProgramRule):
     security_severity = 6.5
     tables = (Caches,)
 
-    def check(self, module: Module, program: Program) -> Iterator[Finding]:
-        registries = program.knowledge.load(Caches).registries
+    def check(self, module: Module, program: Program) -> Iterator[Finding | Exemption]:
         for function in fillers(module) if not module.is_test else ():
-            if re.search(registries, function.name):
-                continue
             for memo in memos(program, function):
-                if omitted := _omitted(program, function, memo):
+                omitted = {}
+                for number, use, reason in _omissions(program, function, memo):
+                    if reason:
+                        yield self.exempt(reason, function.head(memo.store.at))
+                    else:
+                        omitted[function.header.parameters[number].name] = use
+                if omitted:
                     yield self._finding(function, memo, omitted)
                     break
 
@@ -67,43 +83,54 @@ def _example(function: Scope, key: Id, omitted: list[str]) -> str:
     return ""
 
 
-def _omitted(program: Program, function: Scope, memo: Memo) -> dict[str, Id]:
+def _omissions(
+    program: Program, function: Scope, memo: Memo
+) -> Iterator[tuple[int, Id, Spared | None]]:
     """The parameters that the value depends on and the key does not, each with a use."""
-    table = program.knowledge.load(Caches)
     keys = [key for read in memo.reads for key in read.keys]
     keyed = inputs(program, function, keys, into_helpers=True)
-    key_names = [one.name for _, one in function.each(sorted(keyed), v.Param)]
-    makers = [function.last_name(function.origin(one)) for one in memo.store.values]
-    if any(re.search(table.whole_keys, name) for name in key_names) or any(
-        re.search(r"^_*(?:create|insert|register)_", name) for name in makers
-    ):
-        return {}
-    if _is_singleton(function) and all(_CLASS_NAME.search(function.path(key)) for key in keys):
-        return {}
-    # `package_dir` goes with `package`.
-    exempt = keyed | {
-        number
-        for number, parameter in enumerate(function.header.parameters)
-        if parameter.name.rpartition("_")[0] in key_names
-        and not re.search(table.audiences, parameter.name)
-    }
-    if any(map(_USER.search, key_names)):
-        # The key says whom it is for, and a token only proves that.
-        exempt |= {
-            number
-            for number, parameter in enumerate(function.header.parameters)
-            if _CREDENTIAL.fullmatch(parameter.name)
-        }
+    key_names = [parameter.name for _, parameter in function.each(sorted(keyed), v.Param)]
     uses: dict[int, Id] = {}
     for use in sorted(inputs(program, function, memo.store.values)):
         for number, _ in function.each(_bindings_read(function, use), v.Param):
             uses.setdefault(number, use)
-    left = [one for one in uses if one not in exempt and _matters(program, function, memo, one)]
-    if left:
-        exempt |= _compared_with_entry(program, function, memo)
-        exempt |= _given_to_entry(program, function, memo)
-        exempt |= {one for one in left if _never_varies(program, function, one)}
-    return {function.header.parameters[one].name: uses[one] for one in left if one not in exempt}
+    for number, use in uses.items():
+        if number not in keyed and number >= bool(function.receiver):
+            yield number, use, _why_spared(program, function, memo, number, key_names)
+
+
+def _why_spared(
+    program: Program, function: Scope, memo: Memo, number: int, key_names: list[str]
+) -> Spared | None:
+    table, name = program.knowledge.load(Caches), function.header.parameters[number].name
+    is_audience = re.search(table.audiences, name)
+    if _is_plumbing(table, function, number) or (not is_audience and _fetches(function, number)):
+        return Spared.PLUMBING
+    is_detail = not is_audience and name.rpartition("_")[0] in key_names
+    if is_detail or any(re.search(table.whole_keys, key) for key in key_names):
+        return Spared.COVERED_BY_KEY
+    if re.search(table.registries, function.name) or (
+        not is_audience and _is_registry(program, function, memo, number)
+    ):
+        return Spared.REGISTRY
+    checked = _compared_with_entry(program, function, memo) | _given_to_entry(
+        program, function, memo
+    )
+    if number in checked:
+        return Spared.CHECKED_ON_A_HIT
+    return (
+        Spared.NEVER_VARIES
+        if not is_audience and _never_varies(program, function, number)
+        else None
+    )
+
+
+def _never_varies(program: Program, function: Scope, number: int) -> bool:
+    """Whether every caller hands a parameter the same global, which is assigned once."""
+    sites = [site for site in callers(program, function) if not site.scope.module.is_test]
+    places = [(site.scope, site.match().argument(number)) for site in sites]
+    given = {only_binding(program, *place) if place[1] != NONE else None for place in places}
+    return len(given) == 1 and None not in given
 
 
 def _bindings_read(function: Scope, value_id: Id) -> list[Id]:
@@ -112,60 +139,34 @@ def _bindings_read(function: Scope, value_id: Id) -> list[Id]:
     if type(value) is v.Local:
         return function.reaching(value.value)
     inner = function.children[value.index].values if type(value) is v.Defined else []
-    names = [one.name for one in inner if type(one) is v.Outer]
+    names = [read.name for read in inner if type(read) is v.Outer]
     return [binding for name in names for binding in function.body.bindings.get(name, ())]
 
 
-def _matters(program: Program, function: Scope, memo: Memo, number: int) -> bool:
-    """Whether callers would expect another result for another value of a parameter."""
-    table, parameters = program.knowledge.load(Caches), function.header.parameters
+def _is_plumbing(table: Caches, function: Scope, number: int) -> bool:
+    """Whether a parameter says how a value is fetched, and not what it is."""
+    parameters = function.header.parameters
     parameter = parameters[number]
-    kind = _snake(function.outer.last_name(parameter.annotation))
-    if re.search(table.plumbing, parameter.name) or re.search(table.plumbing, kind):
-        return False
-    if re.search(table.audiences, parameter.name):
+    if parameter.kind is ParameterKind.VAR_KEYWORD:  # options, but for a decorator's wrapper
+        return not any(other.kind is ParameterKind.VAR_POSITIONAL for other in parameters)
+    kind = "_".join(words_of(function.outer.last_name(parameter.annotation)))
+    return any(re.search(table.plumbing, name) for name in (parameter.name, kind))
+
+
+def _is_registry(program: Program, function: Scope, memo: Memo, number: int) -> bool:
+    """Whether one object is kept for each key, made from the first caller's details."""
+    if all(_CLASS_NAME.search(function.path(key)) for key in memo.store.keys):
         return True
-    if parameter.kind is ParameterKind.VAR_KEYWORD:  # as a decorator's wrapper passes them on
-        return len(parameters) > 1 and parameters[-2].kind is ParameterKind.VAR_POSITIONAL
-    if _does_the_fetching(function, number):
-        return False
     is_named = is_named_cache(program, memo.store.name + function.name)
-    made = function.origin(memo.store.values[0])
-    call = function.get(made, v.Call)
-    if call and _CLASS_NAME.search(function.last_name(made)):
-        # A registry keeps one object for each key, made from the first caller's details.
-        given = [*call.args, *(word.value for _, word in function.each(call.keywords, v.Keyword))]
-        return is_named and number not in map(function.origin, given)
-    return is_named or not _counts(function)
-
-
-def _never_varies(program: Program, function: Scope, number: int) -> bool:
-    """Whether every caller hands a parameter the same constant."""
-    if re.search(program.knowledge.load(Caches).audiences, function.header.parameters[number].name):
-        return False
-    given = set()
-    for site in callers(program, function):
-        scope, argument = site.scope, site.match().argument(number)
-        if scope.module.is_test:
-            continue
-        name = scope.get(argument, v.Outer)
-        if name is None or not name.name.isupper():
-            return False
-        given.add(name.name)
-    return len(given) == 1
-
-
-def _is_singleton(function: Scope) -> bool:
-    return "singleton" in function.qualname.lower() or function.name in ("__call__", "__new__")
-
-
-def _counts(function: Scope) -> bool:
-    """Whether a function keeps a count, as a registry that hands out numbers does."""
+    call = function.get(function.origin(memo.store.values[0]), v.Call)
+    if call and _CLASS_NAME.search(function.last_name(call.func)):
+        return not is_named or number in map(function.origin, arguments_of(function, call))
     stored = [store.value for store in function.body.stores]
-    return any(binary.in_place for _, binary in function.each(stored, v.Binary))
+    hands_out_numbers = any(update.in_place for _, update in function.each(stored, v.Binary))
+    return hands_out_numbers and not is_named
 
 
-def _does_the_fetching(function: Scope, number: int) -> bool:
+def _fetches(function: Scope, number: int) -> bool:
     """Whether a parameter is called, or has a method called with other arguments."""
     for _, call in function.calls():
         method = function.get(call.func, v.Attr)
@@ -175,40 +176,32 @@ def _does_the_fetching(function: Scope, number: int) -> bool:
     return False
 
 
-def _snake(name: str) -> str:
-    return re.sub(r"(?<=[a-z])(?=[A-Z])", "_", name)
-
-
 def _compared_with_entry(program: Program, function: Scope, memo: Memo) -> set[Id]:
     """What decides whether the cache is used: a test of the entry, or one around the store."""
     found: set[Id] = set()
     reads = {read.at for read in memo.reads}
-    around = {context.value for context in function.contexts(function.values[memo.store.at])}
+    around = set(own_tests(function, function.values[memo.store.at]))
     for statement in function.body.statements:
-        if statement.kind == "if" and _may_decide(function, statement.operands[0], memo):
-            test = statement.operands[0]
-            tested = inputs(program, function, [test], into_helpers=True)
-            is_miss_path = test > min(reads) and not reads & tested
-            if reads & tested or (
-                test in around and not (is_miss_path and _uses_result(function, tested))
-            ):
-                found |= tested
+        test = statement.operands[0] if statement.kind == "if" else NONE
+        tested = inputs(program, function, [test], into_helpers=True)
+        # A later test of what was fetched, as `if response.ok`, does not bypass the cache.
+        is_of_result = test > min(reads) and any(function.each(sorted(tested), v.Call))
+        is_bypass = not is_of_result and not around.isdisjoint(((test, True), (test, False)))
+        if is_bypass or (reads & tested and _may_decide(function, test, memo)):
+            found |= tested
     # A hit that only compares the entry with an argument does not serve it.
     for number, _ in function.each(range(min(reads), memo.store.at), v.Compare):
         compared = inputs(program, function, [number], with_tests=False)
-        if (
-            reads & compared
-            and function.body.statements[function.statement_of(number)].kind == "return"
-        ):
+        if reads & compared and number in function.body.returns:
             found |= compared
     return found
 
 
 def _may_decide(function: Scope, test: Id, memo: Memo) -> bool:
     """Whether a test comes before the store, or is in the branch that the store is not in."""
-    taken = {(one.value, one.holds) for one in function.contexts(function.values[memo.store.at])}
-    around = function.contexts(function.values[test])
-    return test < memo.store.at or any((one.value, not one.holds) in taken for one in around)
+    taken = set(own_tests(function, function.values[memo.store.at]))
+    around = own_tests(function, function.values[test])
+    return test < memo.store.at or any((other, not holds) in taken for other, holds in around)
 
 
 def _given_to_entry(program: Program, function: Scope, memo: Memo) -> set[Id]:
@@ -222,8 +215,3 @@ def _given_to_entry(program: Program, function: Scope, memo: Memo) -> set[Id]:
         if call_id < memo.store.at and function.origin(receiver) in reads:
             found |= inputs(program, function, [*call.args, *call.keywords], into_helpers=True)
     return found
-
-
-def _uses_result(function: Scope, tested: set[Id]) -> bool:
-    """Whether a test is of something fetched, as in `if response.ok`."""
-    return any(function.each(sorted(tested), v.Call))

@@ -2,13 +2,16 @@
 
 import re
 from collections.abc import Iterator
+from typing import NamedTuple
 
+from smellscan.core.exemption import Exemption, Reason
 from smellscan.core.finding import Evidence, Finding, Level
-from smellscan.core.patterns import regex
-from smellscan.dataflow.constants import can_run
+from smellscan.dataflow.conditions import can_run
+from smellscan.dataflow.conditions.atoms import atoms_of, own_tests
 from smellscan.dataflow.effects import Kind, action_of
+from smellscan.dataflow.trace.calls import arguments_of
+from smellscan.dataflow.trace.model import told
 from smellscan.facts import values as v
-from smellscan.facts.model import Within
 from smellscan.facts.values import Id
 from smellscan.program.program import Program
 from smellscan.program.store.scope import Module, Scope
@@ -24,15 +27,26 @@ from smellscan.rules.security._taint.secrets import (
     label_of,
 )
 from smellscan.rules.security._taint.tables import Flow
-from smellscan.rules.security._traces import told
 
 _LOGS = frozenset({Kind.LOG})
 _LEVELS = frozenset(
     {"debug", "info", "warning", "warn", "error", "exception", "critical", "fatal", "log", "trace"}
 )
 _NOT_LOGS = ("flash", "success", "warn")  # these may be meant for the user's eyes
-_SCREENING = regex(r"sensitive|secret|redact|mask", re.IGNORECASE)
 _MAX_WRAPPERS = 3
+
+
+class Spared(Reason):
+    """See the rule's page."""
+
+    SCREENED_BY_HELPER = "screened-by-helper"
+
+
+class _Logging(NamedTuple):
+    """How an argument gets into the log."""
+
+    steps: tuple[Evidence, ...]
+    is_screened: bool = False
 
 
 class LoggedSecret(ProgramRule):
@@ -45,7 +59,7 @@ class LoggedSecret(ProgramRule):
     security_severity = 7.5
     tables = (Secrets, Flow)
 
-    def check(self, module: Module, program: Program) -> Iterator[Finding]:
+    def check(self, module: Module, program: Program) -> Iterator[Finding | Exemption]:
         if module.is_test:
             return
         index, table = module.facts.index, suspects(program)
@@ -54,15 +68,20 @@ class LoggedSecret(ProgramRule):
             has_secret = table.has_variable(scope)
             for call_id, call in scope.calls() if has_secret or scope.number in logging else ():
                 is_candidate = has_secret or scope.last_name(call_id) in _LEVELS
-                if is_candidate and table.among(scope, range(call.func + 1, call_id)):
+                if is_candidate and table.among(scope, call):
                     yield from self._check_call(program, scope, call_id)
 
-    def _check_call(self, program: Program, scope: Scope, call_id: Id) -> Iterator[Finding]:
-        for argument, onward in _logged_arguments(program, scope, call_id, _MAX_WRAPPERS):
+    def _check_call(
+        self, program: Program, scope: Scope, call_id: Id
+    ) -> Iterator[Finding | Exemption]:
+        for argument, logging in _logged_arguments(program, scope, call_id, _MAX_WRAPPERS):
             secret = contents(program, scope, argument).secret
-            if secret and can_run(program, scope, call_id) and not _is_handed_out(scope, argument):
-                yield self._finding(scope, call_id, secret, onward)
-                return
+            if secret and can_run(program, scope, call_id):
+                if logging.is_screened:
+                    yield self.exempt(Spared.SCREENED_BY_HELPER, scope.head(call_id))
+                else:
+                    yield self._finding(scope, call_id, secret, logging.steps)
+                    return
 
     def _finding(
         self, scope: Scope, call_id: Id, secret: Secret, onward: tuple[Evidence, ...]
@@ -77,64 +96,49 @@ class LoggedSecret(ProgramRule):
         )
 
 
-def _is_handed_out(scope: Scope, argument: Id) -> bool:
-    """A password that is made up because none was set: the log is how its owner learns it."""
-    path = scope.path(argument)
-    if "password" not in path.lower():
-        return False
-    for context in scope.contexts(scope.values[argument]):
-        is_test = context.kind is Within.TEST and context.holds
-        if is_test and scope.source(context.value) in (f"not {path}", f"{path} is None"):
-            calls = scope.each(range(context.value, argument), v.Call)
-            return any(scope.last_name(one).startswith("token_") for one, _ in calls)
-    return False
-
-
 def _logged_arguments(
     program: Program, scope: Scope, call_id: Id, depth: int
-) -> Iterator[tuple[Id, tuple[Evidence, ...]]]:
+) -> Iterator[tuple[Id, _Logging]]:
     """The arguments that a call logs, itself or through the project's functions, and how."""
     call, name = scope.values[call_id], scope.last_name(call_id)
     assert type(call) is v.Call
     if action_of(program, scope, call_id, _LOGS):
         func = scope.path(call.func)
         if name not in _NOT_LOGS or "log" in func.lower():
-            logged = (Evidence(f"logged by `{func or name}`", scope.head(call_id)),)
-            words = [word.value for _, word in scope.each(call.keywords, v.Keyword)]
-            yield from ((one, logged) for one in (*call.args, *words))
+            logged = _Logging((Evidence(f"logged by `{func or name}`", scope.head(call_id)),))
+            yield from ((argument, logged) for argument in arguments_of(scope, call))
         return
     for site in own_targets(program, scope, call_id) if depth else ():
         for number, argument in site.match().passed:
             # Under a secret's name, it is reported in the function that logs it.
             is_named = kind_by_name(program, label_of(site.callee, number))[1]
             if not is_named and (onward := _logging_of(program, site.callee, number, depth - 1)):
-                yield argument, (Evidence(f"passed to `{name}`", scope.head(argument)), *onward)
+                passed = Evidence(f"passed to `{name}`", scope.head(argument))
+                yield argument, onward._replace(steps=(passed, *onward.steps))
 
 
-@query(on_cycle=())
-def _logging_of(program: Program, function: Scope, number: int, depth: int) -> tuple[Evidence, ...]:
-    """How a function logs the whole of a parameter; empty if it does not."""
+@query(on_cycle=None)
+def _logging_of(program: Program, function: Scope, number: int, depth: int) -> _Logging | None:
+    """How a function logs the whole of a parameter, if it does."""
     name = function.header.parameters[number].name
-    for call_id, call in function.calls():
-        inside = range(call.func + 1, call_id)
-        is_given = any(function.last_name(one) == name for one in inside)
-        is_given = is_given and not _is_for_harmless_values(function, call)
-        for argument, onward in (
-            _logged_arguments(program, function, call_id, depth) if is_given else ()
-        ):
-            shown = contents(program, function, argument)
-            if number in shown.parameters:
-                return onward
-    return ()
+    ways = [
+        _Logging(logging.steps, logging.is_screened or _is_screened(program, function, call))
+        for call_id, call in function.calls()
+        if name in map(function.last_name, range(call.func + 1, call_id))
+        for argument, logging in _logged_arguments(program, function, call_id, depth)
+        if number in contents(program, function, argument).parameters
+    ]
+    return min(ways, key=lambda way: way.is_screened, default=None)
 
 
-def _is_for_harmless_values(function: Scope, call: v.Call) -> bool:
+def _is_screened(program: Program, function: Scope, call: v.Call) -> bool:
     """Whether a call is made only once a test such as `key in SENSITIVE_KEYS` has failed."""
-    for context in function.contexts(call):
-        if context.kind in (Within.TEST, Within.PASSED):
-            test = function.source(context.value)
-            is_negated = test.startswith("not ") or " not in " in test
-            is_about_a_name = " in " in test or "(" in test  # a mere flag may be left unset
-            if context.holds == is_negated and is_about_a_name and _SCREENING.search(test):
+    screening = program.knowledge.load(Secrets).patterns["screening"]
+    for test in own_tests(function, call):
+        for atom, holds in atoms_of(function, *test):
+            value = function.values[atom]
+            has_failed = holds == (type(value) is v.Compare and value.ops == ["not in"])
+            is_flag = not isinstance(value, (v.Compare, v.Call))  # which may be left unset
+            if has_failed and not is_flag and re.search(screening, function.source(atom)):
                 return True
     return False

@@ -4,8 +4,8 @@ import re
 from collections import Counter
 from collections.abc import Iterator
 
+from smellscan.core.exemption import Exemption, Reason
 from smellscan.core.finding import Evidence, Finding, Level
-from smellscan.core.patterns import regex
 from smellscan.dataflow.effects import Kind, effects
 from smellscan.facts.values import NONE
 from smellscan.frameworks.entry_points import routes_in
@@ -26,8 +26,13 @@ from smellscan.rules.base import ProgramRule
 _CHANGING = frozenset({"POST", "PUT", "PATCH", "DELETE"})
 _WRITES = ("save", "delete", "create", "update", "bulk_create", "get_or_create", "commit")
 _FEWEST_GUARDED = 3
-_IDENTITY = regex(r"(?i)log_?in|user|auth|jwt|token")
-_RIGHTS = regex(r"(?i)admin|staff|superuser|role|perm|scope|authori[sz]|passes_test")
+
+
+class Spared(Reason):
+    """See the rule's page."""
+
+    OPEN_ON_PURPOSE = "open-on-purpose"
+    GUARDED_FROM_ABOVE = "guarded-from-above"
 
 
 class MissingAuthCheck(ProgramRule):
@@ -40,7 +45,7 @@ class MissingAuthCheck(ProgramRule):
     security_severity = 8.1
     tables = (Auth,)
 
-    def check(self, module: Module, program: Program) -> Iterator[Finding]:
+    def check(self, module: Module, program: Program) -> Iterator[Finding | Exemption]:
         by_router: dict[tuple[str, str], list[EntryPoint]] = {}
         for route in _changing_routes(program, module):
             outer = route.scope.outer
@@ -50,34 +55,33 @@ class MissingAuthCheck(ProgramRule):
             if len(routes) > _FEWEST_GUARDED:
                 yield from self._compare(program, routes)
 
-    def _compare(self, program: Program, routes: list[EntryPoint]) -> Iterator[Finding]:
+    def _compare(self, program: Program, routes: list[EntryPoint]) -> Iterator[Finding | Exemption]:
         guarded: dict[Scope, list[Guard]] = {}
-        bare = []
+        opened = [route for route in routes if is_opened_on_purpose(program, route)]
         for route in routes:
-            guards, is_open = list(guards_of(program, route)), is_opened_on_purpose(program, route)
+            guards, header = list(guards_of(program, route)), route.scope.header
             # A login route checks credentials in its body as its work, which is not a guard.
-            if any(not is_open or one.location.line <= route.scope.header.line for one in guards):
+            if any(route not in opened or guard.location.line <= header.line for guard in guards):
                 guarded[route.scope] = guards
-            elif not is_open:
-                bare.append(route)
-        if len(guarded) < _FEWEST_GUARDED or len(guarded) < len(bare):
+        bare = [route for route in routes if route.scope not in guarded and route not in opened]
+        if len(guarded) < max(_FEWEST_GUARDED, len(bare)):
             return
-        weak = [
-            (route, lacked)
-            for route in routes
-            if route.scope in guarded and (lacked := _lacked(route.scope, guarded))
-            if not is_opened_on_purpose(program, route)
-        ]
         outer = routes[0].scope.outer
-        if not (bare or weak) or is_guarded_from_above(
-            program, outer, router_of(outer, routes[0].decorator)
-        ):
-            return
-        for route in (one for one in bare if not _is_first_run_only(one.scope)):
-            others = len(guarded) + len(bare) - 1
-            yield self._finding(route, guarded, others, misplaced_guard(program, route))
-        for route, lacked in weak:
-            yield self._weaker(route.scope, lacked)
+        router = router_of(outer, routes[0].decorator)
+        for route in routes:
+            function = route.scope
+            lacked = _lacked(program.knowledge.load(Auth), function, guarded)
+            if function in guarded and not lacked:
+                continue
+            if route in opened:
+                yield self.exempt(Spared.OPEN_ON_PURPOSE, function.name_location)
+            elif is_guarded_from_above(program, outer, router):
+                yield self.exempt(Spared.GUARDED_FROM_ABOVE, function.name_location)
+            elif lacked:
+                yield self._weaker(function, lacked)
+            else:
+                others = len(guarded) + len(bare) - 1
+                yield self._finding(route, guarded, others, misplaced_guard(program, route))
 
     def _weaker(self, function: Scope, lacked: dict[Scope, Guard]) -> Finding:
         usual = next(iter(lacked.values()))
@@ -101,11 +105,13 @@ class MissingAuthCheck(ProgramRule):
         misplaced: Guard | None,
     ) -> Finding:
         counts = Counter(
-            name for found in guarded.values() for name in dict.fromkeys(one.name for one in found)
+            name
+            for found in guarded.values()
+            for name in dict.fromkeys(guard.name for guard in found)
         )
         usual, count = max(counts.items(), key=lambda pair: (pair[1], bool(pair[0])))
         examples = [
-            (function, next((one for one in found if one.name == usual), found[0]))
+            (function, next((guard for guard in found if guard.name == usual), found[0]))
             for function, found in guarded.items()
         ]
         examples.sort(key=lambda example: example[1].name != usual)
@@ -126,36 +132,23 @@ class MissingAuthCheck(ProgramRule):
         )
 
 
-def _lacked(function: Scope, guarded: dict[Scope, list[Guard]]) -> dict[Scope, Guard]:
+def _lacked(table: Auth, function: Scope, guarded: dict[Scope, list[Guard]]) -> dict[Scope, Guard]:
     """A check of rights that all the others have, where a route only asks who is calling."""
-    own = [guard.name for guard in guarded[function]]
+    only_identifies = function in guarded and all(
+        re.search(table.identity, guard.name) and not re.search(table.rights, guard.name)
+        for guard in guarded[function]
+    )
+    if len(guarded) <= _FEWEST_GUARDED or not only_identifies:
+        return {}
     others = {
         other: {guard.name: guard for guard in guards}
         for other, guards in guarded.items()
         if other is not function
     }
-    only_identifies = all(_IDENTITY.search(name) and not _RIGHTS.search(name) for name in own)
-    if len(others) < _FEWEST_GUARDED or not only_identifies:
-        return {}
     for name in next(iter(others.values())):
-        if _RIGHTS.search(name) and all(name in guards for guards in others.values()):
+        if re.search(table.rights, name) and all(name in guards for guards in others.values()):
             return {other: guards[name] for other, guards in others.items()}
     return {}
-
-
-def _is_first_run_only(function: Scope) -> bool:
-    """Whether a set-up route turns callers away once the set-up is done."""
-    if not re.search(r"setup|install|bootstrap|onboard", function.name):
-        return False
-    done = r"(?!not )[\w .]*(?:setup|install|onboarding)_(?:is_)?(?:done|complete|finished)"
-    statements = function.body.statements
-    return any(
-        one.kind == "if"
-        and one.parent == NONE
-        and re.match(done, function.source(one.operands[0]))
-        and statements[function.block(index)[-1]].kind in ("return", "raise")
-        for index, one in enumerate(statements)
-    )
 
 
 def _help(usual: Guard, misplaced: Guard | None) -> str:

@@ -2,13 +2,14 @@
 
 from collections.abc import Iterator
 
+from smellscan.core.exemption import Exemption
 from smellscan.core.finding import Finding, Level
 from smellscan.program.program import Program
 from smellscan.program.store.scope import Module
 from smellscan.rules.base import ProgramRule
-from smellscan.rules.security._injection import injection_finding
+from smellscan.rules.security._injection import exemptions, injection_finding
 from smellscan.rules.security._taint import tables
-from smellscan.rules.security._taint.injections import injections
+from smellscan.rules.security._taint.injections import injections, spared_flows
 from smellscan.rules.security._taint.search import Flow
 
 
@@ -22,7 +23,8 @@ class StringBuiltCommand(ProgramRule):
     security_severity = 9.8
     tables = (tables.Flow, tables.Shell)
 
-    def check(self, module: Module, program: Program) -> Iterator[Finding]:
+    def check(self, module: Module, program: Program) -> Iterator[Finding | Exemption]:
+        yield from exemptions(self, spared_flows(program, tables.Shell, module))
         for injection in injections(program, tables.Shell, module):
             yield injection_finding(self, injection, "a shell command", _help(injection.flows[0]))
 

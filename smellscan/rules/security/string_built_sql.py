@@ -1,16 +1,18 @@
 """Text from outside that becomes part of a SQL statement."""
 
+import re
 from collections.abc import Iterator
 
+from smellscan.core.exemption import Exemption
 from smellscan.core.finding import Finding, Level
 from smellscan.core.repair import Repair
 from smellscan.program.program import Program
 from smellscan.program.store.scope import Module
 from smellscan.rules.base import ProgramRule
 from smellscan.rules.security._binding import binding_repair, bound_form, placeholder_style
-from smellscan.rules.security._injection import injection_finding
+from smellscan.rules.security._injection import exemptions, injection_finding
 from smellscan.rules.security._taint import tables
-from smellscan.rules.security._taint.injections import injections
+from smellscan.rules.security._taint.injections import injections, spared_flows
 from smellscan.rules.security._taint.search import Flow
 
 
@@ -24,7 +26,8 @@ class StringBuiltSql(ProgramRule):
     security_severity = 8.8
     tables = (tables.Flow, tables.Sql)
 
-    def check(self, module: Module, program: Program) -> Iterator[Finding]:
+    def check(self, module: Module, program: Program) -> Iterator[Finding | Exemption]:
+        yield from exemptions(self, spared_flows(program, tables.Sql, module))
         for injection in injections(program, tables.Sql, module):
             first = injection.flows[0]
             advice = _help(first, placeholder_style(program, first))
@@ -34,9 +37,9 @@ class StringBuiltSql(ProgramRule):
 
 def _repair(program: Program, flows: list[Flow]) -> Repair | None:
     """One repair for all the expressions that can be mended."""
-    found = (binding_repair(program, one, placeholder_style(program, one)) for one in flows)
-    repairs = [one for one in found if one]
-    edits = tuple(edit for one in repairs for edit in one.edits)
+    found = (binding_repair(program, flow, placeholder_style(program, flow)) for flow in flows)
+    repairs = list(filter(None, found))
+    edits = tuple(edit for repair in repairs for edit in repair.edits)
     return Repair(repairs[0].title, edits) if repairs else None
 
 
@@ -50,10 +53,7 @@ def _help(flow: Flow, style: str) -> str:
             "a name or a clause cannot be bound, so check it against an allow-list first: "
             f"`if {name} not in ALLOWED: raise ValueError({name})`"
         )
-    if (
-        splice.before.rstrip("'\" ").endswith("(")
-        and "in(" in splice.before.lower().replace(" ", "")[-5:]
-    ):
+    if re.search(r"(?i)\bin\s*\(['\" ]*$", splice.before):
         if style == "$1":
             return 'bind the list as one array: `fetch("... = ANY($1)", values)`'
         if style in ("", "?", "%s"):

@@ -3,7 +3,8 @@
 import re
 from collections.abc import Iterator
 
-from smellscan.dataflow.constants import constant
+from smellscan.conventions.words import words_of
+from smellscan.dataflow.evaluate import constant
 from smellscan.dataflow.trace.calls import result_moves
 from smellscan.dataflow.trace.model import Move
 from smellscan.dataflow.writes.parts import (
@@ -73,7 +74,7 @@ def own_targets(program: Program, scope: Scope, call_id: Id) -> list[CallSite]:
 
 def is_distinctive(method: str) -> bool:
     """Whether a method's name has several words, so that a namesake is unlikely to be chance."""
-    return bool(re.search("[a-z][_A-Z][a-z]", method))
+    return len(words_of(method)) > 1
 
 
 def mapped(

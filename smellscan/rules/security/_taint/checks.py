@@ -1,15 +1,18 @@
 """Guards: tests and validators that leave a value unable to carry syntax."""
 
 import re
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 
-from smellscan.core.patterns import regex
-from smellscan.dataflow.constants import constant, decided
+from smellscan.dataflow.conditions.atoms import atoms_of, own_tests
+from smellscan.dataflow.conditions.exits import cuts_off, earlier_statements
+from smellscan.dataflow.evaluate import constant, decided
+from smellscan.dataflow.evaluate.names import only_binding
+from smellscan.dataflow.trace.calls import arguments_of
 from smellscan.dataflow.writes.parts import Place
 from smellscan.facts import values as v
-from smellscan.facts.model import Statement, Within
+from smellscan.facts.model import Statement
 from smellscan.facts.values import NONE, Id
-from smellscan.program.calls.callgraph import callees, class_names, never_returns
+from smellscan.program.calls.callgraph import callees, class_names
 from smellscan.program.program import Program
 from smellscan.program.store.scope import Scope
 from smellscan.program.store.tracking import query
@@ -22,10 +25,8 @@ from smellscan.rules.security._taint.subjects import Subject, flagged_pairs, sub
 from smellscan.rules.security._taint.tables import Flow
 
 _SAME_CONTENT = ("lower", "upper", "casefold", "strip", "lstrip", "rstrip", "keys")
+_PARSERS = ("strptime", "fromisoformat", "ip_address")
 _WRAPPERS = ("set", "frozenset", "list", "tuple", "sorted", "str")
-_VALIDATOR = regex(r"_*(?:validate|check|ensure|require|assert|verify)(?:_|$)")
-_PREDICATE = regex(r"_*(?:is_)?(?:valid|safe|allowed)(?:_|$)")
-_EXIT = regex(r"\b(?:abort|exit|fail|stop|parser\.error)$")
 
 
 def is_checked(program: Program, scope: Scope, subject: Subject, place: Id) -> bool:
@@ -34,37 +35,35 @@ def is_checked(program: Program, scope: Scope, subject: Subject, place: Id) -> b
         return False
     if place == NONE:
         return _passed_in(program, scope, subject, scope.block(NONE))
-    for context in scope.contexts(scope.values[place]):
-        is_test = context.kind in (Within.TEST, Within.PASSED)
-        if is_test and proves(program, scope, context.value, context.holds, subject):
-            return True
-    return _passed_in(program, scope, subject, list(_earlier(scope, scope.statement_of(place))))
+    earlier = earlier_statements(scope, scope.statement_of(place))
+    return _is_guarded(program, scope, subject, scope.values[place], earlier)
 
 
-def ends_here(program: Program, scope: Scope, call_id: Id) -> bool:
-    """Whether a call never returns; for one that cannot be read, whether its name says so."""
-    call = scope.get(call_id, v.Call)
-    if call is None:
-        return False
-    is_said = bool(_EXIT.search(scope.path(call.func)))
-    if any(site.callee.module.in_project for site in callees(program, scope, call_id)):
-        return never_returns(program, scope, call_id)
-    return is_said or never_returns(program, scope, call_id)
+def _is_guarded(
+    program: Program, scope: Scope, subject: Subject, at: v.Value | Statement, run: Iterable[int]
+) -> bool:
+    """By a test around a place, or by one of the statements that have run by then."""
+    is_tested = any(proves(program, scope, *test, subject) for test in own_tests(scope, at))
+    return is_tested or _passed_in(program, scope, subject, run)
 
 
 @query(on_cycle=False)
 def proves(program: Program, scope: Scope, test: Id, holds: bool, subject: Subject) -> bool:
     """Whether this outcome of a test shows that the subject is harmless."""
+    return any(
+        _atom_proves(program, scope, *atom, subject) for atom in atoms_of(scope, test, holds)
+    )
+
+
+def _atom_proves(program: Program, scope: Scope, test: Id, holds: bool, subject: Subject) -> bool:
     if _is(scope, test, subject):
         return not holds  # it is empty
-    value = scope.values[scope.origin(test)]
-    if type(value) is v.Unary and value.op == "not":
-        return proves(program, scope, value.operand, not holds, subject)
-    if type(value) is v.Await:
-        return proves(program, scope, value.value, holds, subject)
-    if type(value) is v.Logical:
-        shown = (proves(program, scope, one, holds, subject) for one in value.operands)
-        return any(shown) if (value.op == "and") == holds else all(shown)
+    value = scope.values[test]
+    behind = value.value if type(value) is v.Await else scope.origin(test)
+    if behind != test:
+        return proves(program, scope, behind, holds, subject)
+    if type(value) is v.Logical:  # any one of its operands may have decided it
+        return all(proves(program, scope, operand, holds, subject) for operand in value.operands)
     if type(value) is v.Matches:
         is_closed = bool(value.constants or value.classes) and _is(scope, value.subject, subject)
         return holds and is_closed and all(_is_harmless(program, scope, c) for c in value.classes)
@@ -75,8 +74,8 @@ def proves(program: Program, scope: Scope, test: Id, holds: bool, subject: Subje
     if type(value) is v.Comprehension:  # the items that are not allowed
         return not holds and _for_each(program, scope, value, value.conditions, False, subject)
     if type(value) is v.Call:
-        return _call_proves(program, scope, scope.origin(test), holds, subject)
-    pairs = flagged_pairs(program, scope, scope.origin(test), subject)
+        return _call_proves(program, scope, test, holds, subject)
+    pairs = flagged_pairs(program, scope, test, subject)
     return bool(pairs) and all(_flag_proves(program, *pair, holds) for pair in pairs)
 
 
@@ -123,15 +122,15 @@ def _compares(
         smaller = left if op[0] == "<" else right
         is_set = scope.last_name(smaller) in ("set", "frozenset", "keys")
         return holds and is_set and _is(scope, smaller, subject)
-    for one, other in ((left, right), (right, left)):
+    for side, other in ((left, right), (right, left)):
         known = constant(program, scope, other)
-        if _is(scope, one, subject):
-            return agrees and (known is not ... or scope.last_name(other).isupper())
+        if _is(scope, side, subject):
+            return agrees and known is not ...
         if known is None or isinstance(known, bool):
-            lookup = scope.get(scope.origin(one), v.Call)
+            lookup = scope.get(scope.origin(side), v.Call)
             if lookup and scope.last_name(lookup.func) == "get" and len(lookup.args) == 1:
                 return known is None and not agrees and _is(scope, lookup.args[0], subject)
-            return proves(program, scope, one, agrees == bool(known), subject)
+            return proves(program, scope, side, agrees == bool(known), subject)
     return False
 
 
@@ -163,7 +162,7 @@ def _call_proves(
         )
     if name in ("bool", "sorted", "list") and first != NONE:
         return proves(program, scope, first, holds, subject)
-    if not any(_is(scope, one, subject) for one in _arguments(scope, call)):
+    if not any(_is(scope, given, subject) for given in arguments_of(scope, call)):
         return False
     if name == "isinstance" and len(call.args) == 2:
         return holds and _is_harmless(program, scope, call.args[1])
@@ -174,7 +173,7 @@ def _call_proves(
         return is_strict(pattern, name) if holds else name == "search" and finds_all_syntax(pattern)
     functions = _receivers(program, scope, call_id, subject)
     if not functions:
-        return holds and bool(_PREDICATE.match(name) or _VALIDATOR.match(name))
+        return holds and bool(re.search(program.knowledge.load(Flow).validators, name))
     return all(_result_proves(program, *function, holds) for function in functions)
 
 
@@ -214,10 +213,6 @@ def _is_harmless(program: Program, scope: Scope, classes: Id) -> bool:
     return not harmless.isdisjoint(class_names(program, scope, classes))
 
 
-def _arguments(scope: Scope, call: v.Call) -> list[Id]:
-    return [*call.args, *(keyword.value for _, keyword in scope.each(call.keywords, v.Keyword))]
-
-
 def _receivers(
     program: Program, scope: Scope, call_id: Id, subject: Subject
 ) -> list[tuple[Scope, int]]:
@@ -250,52 +245,34 @@ def _validates(program: Program, function: Scope, parameter: int) -> bool:
     if function.body.falls_through and not is_checked(program, function, subject, NONE):
         return False
     return all(
-        any(
-            context.kind in (Within.TEST, Within.PASSED)
-            and proves(program, function, context.value, context.holds, subject)
-            for context in function.contexts(statement)
+        _is_guarded(
+            program, function, subject, statement, [index, *earlier_statements(function, index)]
         )
-        or _passed_in(program, function, subject, [index, *_earlier(function, index)])
         for index, statement in enumerate(function.body.statements)
         if statement.kind == "return"
     )
 
 
-def _earlier(scope: Scope, index: int) -> Iterator[int]:
-    """The statements that have run to their end whenever one is reached."""
-    statements = scope.body.statements
-    while 0 <= index < len(statements):
-        statement = statements[index]
-        if statement.block != "clauses":
-            yield from (
-                one for one in scope.block(statement.parent, statement.block) if one < index
-            )
-        if statement.block == "else" and statements[statement.parent].kind == "try":
-            yield from scope.block(statement.parent)
-        index = statement.parent
-
-
-def _passed_in(program: Program, scope: Scope, subject: Subject, block: list[int]) -> bool:
-    mentions = _mentions(program, scope).get(re.split(r"[.\[]", subject.path)[0], ())
-    first = min(mentions, default=len(scope.body.statements))
-    statements = scope.body.statements
+def _passed_in(program: Program, scope: Scope, subject: Subject, block: Iterable[int]) -> bool:
+    statements, name = scope.body.statements, re.split(r"[.\[]", subject.path)[0]
+    first = _first_reads(program, scope).get(name, len(statements))
     return any(
         statements[index].end > first and _guards(program, scope, index, subject) for index in block
     )
 
 
 @query(on_cycle={})
-def _mentions(program: Program, scope: Scope) -> dict[str, list[int]]:
-    """For each name, the statements that read it. A `+=` is left out, since it checks nothing."""
-    found: dict[str, list[int]] = {}
+def _first_reads(program: Program, scope: Scope) -> dict[str, int]:
+    """For each name, the first statement that reads it. A `+=` checks nothing, and is left out."""
+    found: dict[str, int] = {}
     statements = scope.body.statements
     for value_id, value in enumerate(scope.values):
-        if type(value) is v.Local or type(value) is v.Outer:
+        if (type(value) is v.Local or type(value) is v.Outer) and value.name not in found:
             index = scope.statement_of(value_id)
             is_update = index != NONE and statements[index].kind == "augassign"
             update = scope.get(statements[index].operands[0], v.Binary) if is_update else None
             if update is None or update.op != "+":
-                found.setdefault(value.name, []).append(index)
+                found[value.name] = index
     return found
 
 
@@ -314,7 +291,9 @@ def _guards(program: Program, scope: Scope, index: int, subject: Subject) -> boo
             for holds, block in ((False, scope.block(index, "else")), (True, scope.block(index)))
         )
     if statement.kind == "for":
-        return not _skips(scope, statement, index) and any(
+        inside = scope.body.statements[index : statement.end]
+        may_skip = any(inner.kind in ("continue", "break") for inner in inside)
+        return not may_skip and any(
             _passed_in(program, scope, variable, scope.block(index))
             for variable in _loop_variables(scope, first, subject)
         )
@@ -327,16 +306,12 @@ def _guards(program: Program, scope: Scope, index: int, subject: Subject) -> boo
     return is_simple and _raises_unless_harmless(program, scope, first, subject)
 
 
-def _skips(scope: Scope, loop: Statement, index: int) -> bool:
-    """Whether a loop may pass over a bad item without leaving the function."""
-    return any(one.kind in ("continue", "break") for one in scope.body.statements[index : loop.end])
-
-
 def _leaves(program: Program, scope: Scope, block: list[int]) -> bool:
-    last = scope.body.statements[block[-1]] if block else None
-    if last and last.kind == "expr":
-        return ends_here(program, scope, last.operands[0])
-    return last is not None and last.kind in ("return", "raise", "continue", "break")
+    return any(
+        scope.body.statements[last].kind in ("return", "raise", "continue", "break")
+        or cuts_off(program, scope, last)
+        for last in block[-1:]
+    )
 
 
 def _raises_unless_harmless(program: Program, scope: Scope, value_id: Id, subject: Subject) -> bool:
@@ -344,20 +319,15 @@ def _raises_unless_harmless(program: Program, scope: Scope, value_id: Id, subjec
     if type(value) is v.Await:
         return _raises_unless_harmless(program, scope, value.value, subject)
     if type(value) is v.Subscript:
-        return scope.last_name(value.base).isupper() and _is(scope, value.index, subject)
+        return _is(scope, value.index, subject) and bool(only_binding(program, scope, value.base))
     if type(value) is not v.Call:
         return False
-    if not any(_is(scope, one, subject) for one in _arguments(scope, value)):
+    if not any(_is(scope, given, subject) for given in arguments_of(scope, value)):
         return False
     name = scope.last_name(value_id)
-    if name in ("strptime", "fromisoformat") or _is_conversion(program, scope, value):
+    is_class = name in ("int", "float") or name[:1].isupper()
+    if name in _PARSERS or (is_class and _is_harmless(program, scope, value.func)):
         return True
     if functions := _receivers(program, scope, value_id, subject):
         return all(_validates(program, *function) for function in functions)
-    return bool(_VALIDATOR.match(name)) and name not in ("check_output", "check_call")
-
-
-def _is_conversion(program: Program, scope: Scope, call: v.Call) -> bool:
-    name = scope.last_name(call.func)
-    is_class = name in ("int", "float", "ip_address") or name[:1].isupper()
-    return is_class and (name == "ip_address" or _is_harmless(program, scope, call.func))
+    return bool(re.search(program.knowledge.load(Flow).validators, name))

@@ -1,58 +1,97 @@
-"""Who controls the text that a source gives, which decides how bad it is to run it."""
+"""Who controls a source's text, and what they are meant to write in it."""
 
 import re
-from collections.abc import Iterator
+from collections.abc import Sequence
+from itertools import takewhile
 
+from smellscan.conventions.docstrings import docstring_of, entries_in
+from smellscan.conventions.words import words_of
+from smellscan.core.exemption import Reason
 from smellscan.core.finding import Level
-from smellscan.dataflow.constants import constant
+from smellscan.core.patterns import regex
+from smellscan.dataflow.evaluate import WILDCARD, constant
+from smellscan.dataflow.trace.model import Event, Step
 from smellscan.dataflow.writes.parts import Path
 from smellscan.facts import values as v
-from smellscan.facts.values import Id
-from smellscan.program.calls.callgraph import dotted_names
-from smellscan.program.names.resolution import defined_scopes, reference_symbols
+from smellscan.facts.values import NONE
+from smellscan.program.calls.signatures import VARIADIC
 from smellscan.program.program import Program
-from smellscan.program.store.scope import Scope
-from smellscan.rules.security._taint.model import Origin
-from smellscan.rules.security._taint.tables import Flow
+from smellscan.rules.security._taint.model import Origin, Splice
+from smellscan.rules.security._taint.tables import Flow, Language
+from smellscan.rules.security._taint.templates import template_of
+
+# After `PRAGMA`: nothing but a setting's name, and perhaps the sign before an unquoted value.
+_SETTING = regex(r"(?i)\s*(?:set\s+)?(?:[\w.\0]+\s*(?:=|to\s)\s*-?)?")
+
+
+class Spared(Reason):
+    """See the page of `string-built-sql`."""
+
+    MEANT_AS_SYNTAX = "meant-as-syntax"
+    CHOSEN_BY_CALLERS = "chosen-by-callers"
+    PART_OF_AN_OBJECT = "part-of-an-object"
 
 
 def level_of(program: Program, origin: Origin, path: Path, *, is_setting: bool) -> Level:
     """An error for someone else's text, a note for the user's own, a warning if that is open."""
-    table = program.knowledge.load(Flow)
     if origin.kind == "environment":
-        is_outside = re.search(table.outside_variables, _variable(program, origin, path))
+        call = origin.scope.get(origin.id, v.Call)
+        key = origin.scope.argument(call, 0) if call else NONE
+        name = path[0][1] if path else constant(program, origin.scope, key)
+        is_outside = re.search(program.knowledge.load(Flow).outside_variables, str(name))
         return Level.ERROR if is_outside else Level.NOTE
-    if origin.kind == "command-line":
-        return Level.WARNING if _may_be_remote_command(program, origin, table) else Level.NOTE
-    if origin.kind == "file" and is_setting:
+    if origin.kind == "command-line" or (origin.kind == "file" and is_setting):
         return Level.NOTE
-    return Level.WARNING if origin.kind == "parameter" else Level.ERROR
+    return Level.WARNING if origin.kind in ("parameter", "command") else Level.ERROR
 
 
-def _variable(program: Program, origin: Origin, path: Path) -> str:
-    call = origin.scope.get(origin.id, v.Call)
-    if call and call.args and not path:
-        return str(constant(program, origin.scope, call.args[0]))
-    return str(path[0][1]) if path else ""
-
-
-def _may_be_remote_command(program: Program, origin: Origin, table: Flow) -> bool:
-    """A chat bot declares its commands just as a terminal program does."""
-    function = origin.scope
-    if not function.get(origin.id, v.Param):
+def is_meant_as_syntax(table: Language, origin: Origin, splice: Splice) -> bool:
+    """Whether whoever supplies the text is meant to write in the language."""
+    lead = re.search(table.setting, splice.before)
+    is_operators = origin.kind in ("environment", "file", "command-line")
+    if is_operators and lead and _SETTING.fullmatch(splice.before[lead.end() :]):
+        return True
+    if origin.kind == "file":  # its lines are only being put back together
+        is_bare = not (splice.before + splice.after).strip(WILDCARD + " \n")
+        return is_bare and template_of(splice.scope, splice.builder) == NONE
+    if splice.quote or origin.kind not in ("command-line", "parameter"):
         return False
-    return not any(
-        name.partition(".")[0] in table.command_line_packages
-        for decorator in function.header.decorators
-        for name in _decorator_names(program, function.outer, decorator)
+    name = origin.parameter or origin.member
+    keyword = re.search(table.condition_position, splice.before)
+    is_own_clause = keyword is not None and keyword[1].lower() in words_of(name)
+    if origin.kind == "command-line":
+        return is_own_clause
+    can_bind = any(other.name.startswith(name + "_") for other in origin.scope.header.parameters)
+    entries = entries_in(docstring_of(origin.scope))
+    description = " ".join(entry.text for entry in entries if entry.name == name)
+    return bool(
+        (is_own_clause and can_bind)
+        or re.search(table.whole_names, name)
+        or re.search(table.described_as_syntax, description)
     )
 
 
-def _decorator_names(program: Program, scope: Scope, decorator: Id) -> Iterator[str]:
-    """Its own names and, for a method of a group, those of the decorators that made the group."""
-    yield from dotted_names(program, scope, decorator)
-    call = scope.get(decorator, v.Call)
-    method = scope.get(call.func if call else decorator, v.Attr)
-    for group in defined_scopes(reference_symbols(program, scope, method.base)) if method else ():
-        for maker in group.header.decorators:
-            yield from dotted_names(program, group.outer, maker)
+def is_indirect(steps: Sequence[Step]) -> bool:
+    """Whether a parameter is kept in an object, as a builder's are, or is handed far down."""
+    is_kept = any(step.event is Event.STORED and "." in step.name for step in steps)
+    return is_kept or calls_before_splice(steps) > 1
+
+
+def is_far_part(origin: Origin, path: Path, steps: Sequence[Step]) -> bool:
+    """Whether a parameter is an object or a bag of settings, with the piece deep inside it."""
+    if origin.scope.header.parameters[origin.id].kind in VARIADIC and calls_before_splice(steps):
+        return True
+    stores = (step for step in before_splice(steps) if step.event is Event.STORED)
+    members = sum(kind == "attribute" for kind, _ in path)
+    has_key = any(kind == "item" and isinstance(key, str) for kind, key in path)
+    return sum(step.name.count(".") for step in stores) + members + has_key > 1
+
+
+def before_splice(steps: Sequence[Step]) -> list[Step]:
+    """The steps from an origin up to the first splice."""
+    return list(takewhile(lambda step: step.event is not Event.SPLICED, steps))
+
+
+def calls_before_splice(steps: Sequence[Step]) -> int:
+    """How often the text is passed to a function before it is spliced."""
+    return sum(step.event is Event.PASSED for step in before_splice(steps))

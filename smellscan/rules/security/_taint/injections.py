@@ -1,22 +1,21 @@
 """The flows to report: one for each defect."""
 
-from collections.abc import Iterator
-from itertools import takewhile
+from pathlib import PurePosixPath
 from typing import NamedTuple
 
 from smellscan.dataflow.slices import sources
-from smellscan.dataflow.trace.model import Event, Step
 from smellscan.dataflow.writes.parts import Place
 from smellscan.facts.values import Id
 from smellscan.program.program import Program
 from smellscan.program.store.scope import Module, Scope
 from smellscan.program.store.tracking import query
+from smellscan.rules.security._taint.control import before_splice, calls_before_splice
 from smellscan.rules.security._taint.model import Origin, Splice
 from smellscan.rules.security._taint.search import Flow, flows_to
 from smellscan.rules.security._taint.sinks import sinks_by_key, sinks_in
 from smellscan.rules.security._taint.tables import Language
 
-_WORST_FIRST = ("request", "tool", "file", "command-line", "environment", "parameter")
+_WORST_FIRST = ("request", "tool", "file", "command", "command-line", "environment", "parameter")
 
 
 class Injection(NamedTuple):
@@ -41,7 +40,7 @@ def injections(program: Program, language: type[Language], module: Module) -> li
         flows = places[place]
         new = first = Injection(flows, [])
         if flows[0].origin.kind == "parameter":
-            first = firsts.setdefault((place[0], frozenset(one.origin for one in flows)), new)
+            first = firsts.setdefault((place[0], frozenset(flow.origin for flow in flows)), new)
         if first is new:
             found.append(new)
         else:
@@ -49,21 +48,54 @@ def injections(program: Program, language: type[Language], module: Module) -> li
     return found
 
 
+def spared_flows(program: Program, language: type[Language], module: Module) -> list[Flow]:
+    """One flow for each expression that would be reported, but for an exemption."""
+    reported = _by_place(program, language, module)
+    firsts = {_place(flow): flow for flow in reversed(_flows(program, language, module))}
+    return [flow for place, flow in firsts.items() if flow.spared and place not in reported]
+
+
+@query(on_cycle=[])
+def _flows(program: Program, language: type[Language], module: Module) -> list[Flow]:
+    sinks = () if module.is_test else sinks_in(program, language, module)
+    flows = [flow for sink in sinks for flow in flows_to(program, language, sink)]
+    # What the project hands down from its own command line is the user's, in any parameter.
+    handed_down = {
+        flow.splice
+        for flow in flows
+        if flow.origin.kind == "command-line" and calls_before_splice(flow.steps)
+    }
+    return [
+        flow
+        for flow in flows
+        if not (flow.is_called and flow.splice in handed_down)
+        or _is_exported(program, flow.origin.scope)
+    ]
+
+
+def _is_exported(program: Program, function: Scope) -> bool:
+    """Whether a package above a function offers it, or its class, to other projects."""
+    name = function.qualname.partition(".")[0]
+    paths = (str(folder / "__init__.py") for folder in PurePosixPath(function.module.path).parents)
+    packages = filter(None, map(program.project.module, paths))
+    return any(name in package.scope.body.bindings for package in packages)
+
+
 @query(on_cycle={})
 def _by_place(
     program: Program, language: type[Language], module: Module
 ) -> dict[Place, list[Flow]]:
-    if module.is_test:
-        return {}
-    sinks = sinks_in(program, language, module)
-    flows = [flow for sink in sinks for flow in flows_to(program, language, sink)]
-    flows = _without_later_splices(flows)
+    flows = [flow for flow in _flows(program, language, module) if not flow.spared]
     found: dict[Place, dict[Id, Flow]] = {}
-    for flow in sorted(flows, key=_mildness):
-        splice = flow.splice
-        place = (splice.scope, splice.builder) if splice else (flow.sink.scope, flow.sink.id)
-        found.setdefault(place, {}).setdefault(splice.piece if splice else flow.sink.id, flow)
+    for flow in sorted(_without_later_splices(flows), key=_mildness):
+        piece = flow.splice.piece if flow.splice else flow.sink.id
+        found.setdefault(_place(flow), {}).setdefault(piece, flow)
     return {place: list(pieces.values()) for place, pieces in found.items()}
+
+
+def _place(flow: Flow) -> Place:
+    splice = flow.splice
+    return (splice.scope, splice.builder) if splice else (flow.sink.scope, flow.sink.id)
 
 
 def _mildness(flow: Flow) -> tuple[int, int]:
@@ -71,34 +103,22 @@ def _mildness(flow: Flow) -> tuple[int, int]:
 
 
 def _without_later_splices(flows: list[Flow]) -> list[Flow]:
+    """A flow that passes through the splice of another that is as bad is mended there."""
     by_place: dict[Place, list[Flow]] = {}
     for flow in flows:
-        if flow.splice:
-            by_place.setdefault((flow.splice.scope, flow.splice.builder), []).append(flow)
+        by_place.setdefault(_place(flow), []).append(flow)
 
-    def earlier(splice: Splice) -> Iterator[Flow]:
-        for one in sources(splice.scope, splice.piece):
-            yield from by_place.get((splice.scope, one), ()) if one < splice.builder else ()
+    def is_spliced_again(flow: Flow, splice: Splice) -> bool:
+        return any(
+            step in before_splice(flow.steps)
+            for builder in sources(splice.scope, splice.piece)
+            for first in by_place.get((splice.scope, builder), ())
+            if builder < splice.builder and first.splice and first.sink is flow.sink
+            if _mildness(first) <= _mildness(flow)
+            for step in before_splice(first.steps)[-1:]
+        )
 
-    return [
-        flow
-        for flow in flows
-        if not (flow.splice and any(_is_spliced_again(flow, one) for one in earlier(flow.splice)))
-    ]
-
-
-def _is_spliced_again(flow: Flow, first: Flow) -> bool:
-    """Whether a flow passes through the splice of another that is as bad, and is mended there."""
-    if flow.sink is not first.sink:
-        return False
-    if _mildness(first) > _mildness(flow):
-        return False
-    own, its = (_way_to_splice(one) for one in (flow, first))
-    return bool(its) and its[-1] in own
-
-
-def _way_to_splice(flow: Flow) -> list[Step]:
-    return list(takewhile(lambda step: step.event is not Event.SPLICED, flow.steps))
+    return [flow for flow in flows if not (flow.splice and is_spliced_again(flow, flow.splice))]
 
 
 def _answerable(program: Program, language: type[Language], place: Place, asker: Module) -> Module:

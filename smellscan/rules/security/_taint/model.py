@@ -5,16 +5,14 @@ from dataclasses import dataclass, field
 from msgspec import Struct
 
 from smellscan.dataflow.trace.model import Move
-from smellscan.dataflow.writes.parts import Path as Path
-from smellscan.dataflow.writes.parts import Selector
-from smellscan.dataflow.writes.parts import first_attribute as first_attribute
+from smellscan.dataflow.writes.parts import Path, Selector
+from smellscan.facts import values as v
 from smellscan.facts.values import Id
 from smellscan.program.store.scope import Scope
 
 SCRIPT: Selector = ("script", None)  # the items of an argument list that a shell will read
 SCRIPT_OR_TEXT: Selector = ("script", "or text")  # the same, or all of it if it is a string
 ENCODED: Selector = ("encoded", None)  # what decoding will bring back
-UNKNOWN_TEXT = "\0"
 
 
 def wants_script(path: Path) -> bool:
@@ -39,12 +37,18 @@ class TextMove(Move, frozen=True):
 
 
 class Origin(Struct, frozen=True):
-    """Where text enters the program. `kind` is a SourceKind, or "parameter"."""
+    """Where text enters the program. `kind` is a SourceKind, "command" or "parameter"."""
 
     kind: str
     scope: Scope
     id: Id
     member: str = ""  # the attribute of that value which holds the text
+
+    @property
+    def parameter(self) -> str:
+        """The name of the parameter that it is; else empty."""
+        parameter = self.scope.get(self.id, v.Param)
+        return parameter.name if parameter else ""
 
 
 @dataclass(frozen=True)

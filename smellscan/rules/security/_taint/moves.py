@@ -1,6 +1,7 @@
 """One step backwards from a text: past templates and carriers, as far as a source or a check."""
 
-from smellscan.dataflow.constants import global_symbols
+from smellscan.dataflow.evaluate import WILDCARD
+from smellscan.dataflow.evaluate.names import global_symbols
 from smellscan.dataflow.trace.model import Move
 from smellscan.dataflow.trace.moves import Moves
 from smellscan.dataflow.writes.local import WRITTEN_OUT
@@ -19,7 +20,6 @@ from smellscan.rules.security._taint.calls import carried, is_sanitizer, mapped
 from smellscan.rules.security._taint.checks import is_checked, proves
 from smellscan.rules.security._taint.model import (
     SCRIPT,
-    UNKNOWN_TEXT,
     Origin,
     TextMove,
     wants_script,
@@ -73,7 +73,7 @@ class _TextFlows(CheckedFlows):
 
     def operation(self, scope: Scope, value_id: Id, path: Path) -> Moves:
         program, value = self.program, scope.values[value_id]
-        if wants_script(path) and sketch(program, scope, value_id).strip(UNKNOWN_TEXT):
+        if wants_script(path) and sketch(program, scope, value_id).strip(WILDCARD):
             if SCRIPT in path:
                 return  # a string that no shell reads only names a program
             path = ()

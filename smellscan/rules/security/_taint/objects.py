@@ -15,7 +15,7 @@ from smellscan.program.types.classes import ancestor_names
 from smellscan.program.types.inference import plain_type_of
 from smellscan.program.types.model import Instance, NoneValue, Type
 from smellscan.rules.security._taint.calls import own_targets
-from smellscan.rules.security._taint.checks import ends_here, is_checked
+from smellscan.rules.security._taint.checks import is_checked
 from smellscan.rules.security._taint.sources import converts, declarations
 from smellscan.rules.security._taint.subjects import Subject, subject_of
 from smellscan.rules.security._taint.tables import Flow
@@ -71,9 +71,6 @@ class CheckedFlows(Flows):
 
     def targets(self, scope: Scope, call_id: Id) -> list[CallSite]:
         return own_targets(self.program, scope, call_id)
-
-    def ends(self, scope: Scope, call_id: Id) -> bool:
-        return ends_here(self.program, scope, call_id)
 
     def lasts(self, write: Write) -> bool:
         """A constructor may raise for a bad value after it has stored it."""

@@ -4,15 +4,15 @@ from collections.abc import Iterator
 
 from msgspec import Struct
 
-from smellscan.dataflow.constants import can_run
-from smellscan.dataflow.trace.calls import argument_moves, result_moves
+from smellscan.dataflow.conditions import can_run
+from smellscan.dataflow.trace.calls import Tests, argument_moves, may_pass, result_moves
 from smellscan.dataflow.trace.fields import field_moves, receiver_moves
 from smellscan.dataflow.trace.model import Move
 from smellscan.dataflow.writes.parts import ITERATED, Path, first_attribute
 from smellscan.dataflow.writes.sharing import project_classes
 from smellscan.facts import values as v
-from smellscan.facts.model import ParameterKind, Within
-from smellscan.facts.values import NONE, Id
+from smellscan.facts.model import ParameterKind
+from smellscan.facts.values import NONE
 from smellscan.program.calls.callgraph import callers
 from smellscan.program.calls.callsites import CallSite, unresolved_sites
 from smellscan.program.program import Program
@@ -26,8 +26,7 @@ from smellscan.rules.security._taint.calls import is_distinctive, own_targets
 from smellscan.rules.security._taint.model import Origin
 from smellscan.rules.security._taint.objects import CheckedFlows, is_harmless
 from smellscan.rules.security._taint.sources import dependency, entry_kind, is_outside_parameter
-
-Flags = tuple[tuple[int, bool], ...]  # the numbers of parameters, each with its truth
+from smellscan.rules.security._taint.tables import Flow
 
 
 class Sources(Struct, frozen=True):
@@ -50,58 +49,29 @@ def is_declared_harmless(program: Program, function: Scope, number: int, path: P
     return is_harmless(program, declared_parameter(program, function, number), path)
 
 
-def flags_around(function: Scope, value_id: Id) -> Flags:
-    """The parameters that must be true, or false, for a value to be reached."""
-    found = []
-    for context in function.contexts(function.values[value_id]):
-        if context.kind in (Within.TEST, Within.PASSED):
-            negation = function.get(context.value, v.Unary)
-            is_negated = negation is not None and negation.op == "not"
-            tested = negation.operand if negation and is_negated else context.value
-            if flag := function.get(function.origin(tested), v.Param):
-                found.append((flag.index, context.holds != is_negated))
-    return tuple(found)
-
-
-def _may_meet(site: CallSite, flags: Flags) -> bool:
-    """Whether a call's literal arguments, and the defaults that it leaves, agree with flags."""
-    for number, holds in flags:
-        match, callee = site.match(), site.callee
-        scope, argument = site.scope, match.argument(number)
-        if argument == NONE and not match.is_spread:
-            scope, argument = callee.outer, callee.header.parameters[number].default
-        given = scope.get(argument, v.Const)
-        if given and bool(given.value) != holds:
-            return False
-    return True
-
-
 @query(on_cycle=Sources())
 def parameter_sources(
-    program: Program, function: Scope, number: int, path: Path, flags: Flags = ()
+    program: Program, function: Scope, number: int, path: Path, tests: Tests = ()
 ) -> Sources:
     """The framework, the project's own calls, and for a public function anyone at all."""
     if function.kind != "function":
         return Sources()
+    lasts, parameter = CheckedFlows(program).lasts, function.header.parameters[number]
     if number == 0 and function.receiver and function.owner:
-        return Sources(
-            moves=tuple(receiver_moves(program, function.owner, path, CheckedFlows(program).lasts))
-        )
+        return Sources(moves=tuple(receiver_moves(program, function.owner, path, lasts)))
     if provider := dependency(program, function, number):
         return Sources(moves=tuple(_provided(program, *provider, path)))
-    if kind := entry_kind(program, function) or _dependency_kind(function, number):
+    if kind := entry_kind(program, function) or _dependency_kind(program, function, number):
         is_outside = is_outside_parameter(program, function, number)
         return Sources(Origin(kind, function, number) if is_outside else None)
     sites = _call_sites(program, function)
-    reaching = (site for site in sites if _may_meet(site, flags))
+    reaching = (site for site in sites if may_pass(program, site, tests))
     found = [move for site in reaching for move in argument_moves(site, number, path)]
     if first_attribute(path) and not sites:
         for cls in project_classes(program, function, number):
-            found += field_moves(program, cls, path, CheckedFlows(program).lasts)
-    is_names = function.header.parameters[number].kind is ParameterKind.VAR_KEYWORD
-    is_private = function.header.parameters[number].name.startswith("_")
-    are_names_seen = is_names and path[:1] == (ITERATED,) and bool(sites)
-    if is_private or not _is_public(function) or are_names_seen:
+            found += field_moves(program, cls, path, lasts)
+    are_names_seen = parameter.kind is ParameterKind.VAR_KEYWORD and path[:1] == (ITERATED,)
+    if parameter.name.startswith("_") or not _is_public(function) or (are_names_seen and sites):
         return Sources(moves=tuple(found))
     is_member = any(kind == "attribute" for kind, _ in path)
     is_hook = bool(sites) and _is_override(program, function)
@@ -168,16 +138,15 @@ def _call_sites(program: Program, function: Scope) -> list[CallSite]:
 def _provided(program: Program, scope: Scope, provider: int, path: Path) -> Iterator[Move]:
     for atom in plain_type_of(program, scope, provider):
         if type(atom) is Function and atom.scopes[-1].module.in_project:
-            site = CallSite(scope, provider, atom.scopes[-1], 0)
-            for move in result_moves(program, site, path):
+            for move in result_moves(program, CallSite(scope, provider, atom.scopes[-1], 0), path):
                 yield Move(move.scope, move.id, move.path, move.step)
 
 
-def _dependency_kind(function: Scope, number: int) -> str | None:
+def _dependency_kind(program: Program, function: Scope, number: int) -> str | None:
     """A dependency is no route itself, but the framework fills `x = Header()` all the same."""
     default = function.header.parameters[number].default
     is_marker = function.outer.get(default, v.Call) is not None
-    markers = ("Query", "Header", "Cookie", "Form", "Body")
+    markers = program.knowledge.load(Flow).requests.markers
     return "request" if is_marker and function.outer.last_name(default) in markers else None
 
 

@@ -3,12 +3,11 @@
 import re
 
 from smellscan.core.patterns import regex
-from smellscan.dataflow.constants import only_binding
+from smellscan.dataflow.evaluate import WILDCARD
 from smellscan.facts import values as v
-from smellscan.facts.values import NONE, Id
+from smellscan.facts.values import Id
 from smellscan.program.program import Program
 from smellscan.program.store.scope import Scope
-from smellscan.rules.security._taint.model import UNKNOWN_TEXT
 from smellscan.rules.security._taint.templates import sketch
 
 _CLASS = regex(r"\[\^?\]?(?:\\.|[^\]])*\]")
@@ -25,12 +24,12 @@ def pattern_and_subject(
         pattern, position = scope.argument(call, 0, "pattern"), position + 1
     else:
         pattern = func.base
-    return _pattern_text(program, scope, pattern), scope.argument(call, position, "string")
+    return sketch(program, scope, pattern), scope.argument(call, position, "string")
 
 
 def is_strict(pattern: str, method: str) -> bool:
     """Whether text that passes can hold no syntax. A pattern that cannot be read is trusted."""
-    if pattern == UNKNOWN_TEXT:
+    if pattern == WILDCARD:
         return True
     starts = method != "search" or pattern.startswith(("^", r"\A"))
     ends = method == "fullmatch" or pattern.rstrip().endswith(("$", r"\Z", r"\z"))
@@ -41,15 +40,4 @@ def is_strict(pattern: str, method: str) -> bool:
 def finds_all_syntax(pattern: str) -> bool:
     """Whether it matches every character but some harmless ones."""
     match = _ALL_BUT.fullmatch(pattern)
-    return pattern == UNKNOWN_TEXT or bool(match and not _ADMITS_SYNTAX.search(match["kept"] or ""))
-
-
-def _pattern_text(program: Program, scope: Scope, value_id: Id) -> str:
-    value_id = scope.origin(value_id)
-    binding = only_binding(program, scope, value_id) if value_id != NONE else None
-    if binding:
-        scope, value_id = binding.scope, binding.scope.origin(binding.id)
-    call = scope.get(value_id, v.Call)
-    if call and call.args and scope.last_name(value_id) == "compile":
-        value_id = call.args[0]
-    return sketch(program, scope, value_id)
+    return pattern == WILDCARD or bool(match and not _ADMITS_SYNTAX.search(match["kept"] or ""))

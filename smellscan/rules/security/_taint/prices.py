@@ -8,12 +8,13 @@ from typing import ClassVar
 from msgspec import Struct
 
 from smellscan.core.knowledge import Regex
-from smellscan.dataflow.constants import constant
+from smellscan.dataflow.evaluate import constant
 from smellscan.dataflow.trace.model import Move, Step
 from smellscan.dataflow.trace.search import Task, Tracer
+from smellscan.dataflow.uses import operands
 from smellscan.dataflow.writes.parts import ITERATED, Path, attribute
 from smellscan.facts import values as v
-from smellscan.facts.values import NONE, Id
+from smellscan.facts.values import Id
 from smellscan.program.program import Program
 from smellscan.program.store.scope import Scope
 from smellscan.rules.security._taint.model import Origin
@@ -41,11 +42,12 @@ class ClientPrice(Struct, frozen=True):
     name: str
     origin: Origin
     steps: tuple[Step, ...]
+    is_open_sum: bool  # it passes through a function that is named for a donation or the like
 
 
 def client_price(program: Program, scope: Scope, amount: Id) -> ClientPrice | None:
     """The price from a request that a sum is computed from, unless it is checked on the way."""
-    search = _Search(program)
+    search = _Search(program, scope)
     search.trace(scope, [Move(scope, amount)], "")
     return search.found
 
@@ -55,15 +57,16 @@ class _Search(Tracer[str]):
 
     max_steps = 2_000
 
-    def __init__(self, program: Program) -> None:
+    def __init__(self, program: Program, home: Scope) -> None:
         super().__init__()
+        self._home = home
         self._program = program
         self._table = program.knowledge.load(Prices)
         self.found: ClientPrice | None = None
 
     def visit(self, task: Task[str]) -> None:
         program, scope, value = self._program, task.scope, task.scope.values[task.id]
-        if self.found or re.search(self._table.open_sums, scope.name) or self._is_checked(task):
+        if (self.found and not self.found.is_open_sum) or self._is_checked(task):
             return
         if not task.path and type(value) is not v.Bound:
             task = replace(task, mark=label_of(scope, task.id) or task.mark)
@@ -81,7 +84,9 @@ class _Search(Tracer[str]):
             for move in found:
                 self.follow(task, move)
         elif found.kind == "request" and re.search(self._table.prices, task.mark):
-            self.found = ClientPrice(task.mark, found, task.steps())
+            scopes = (self._home, scope, *(step.scope for step in task.steps()))
+            is_open_sum = any(re.search(self._table.open_sums, each.name) for each in scopes)
+            self.found = ClientPrice(task.mark, found, task.steps(), is_open_sum)
 
     def _as_number(self, scope: Scope, value_id: Id, path: Path) -> Iterator[Move]:
         """The moves that matter for a number, where those for text would stop."""
@@ -100,27 +105,22 @@ class _Search(Tracer[str]):
         scope = task.scope
         spelled = scope.path(task.id) if not task.path else ""
         for other_id, other in enumerate(scope.values if spelled else ()):
-            operands: list[Id] = []
-            if type(other) is v.Compare:
-                known = [constant(self._program, scope, one) for one in other.operands]
-                is_bound = all(one is ... or not isinstance(one, tuple) for one in known) and any(
-                    one is not ... for one in known
-                )
-                is_difference = any(scope.last_name(one) == "abs" for one in other.operands)
-                operands = other.operands if is_difference or not is_bound else []
-            elif type(other) is v.Call and re.search(
-                self._table.sanitizer_words, scope.last_name(other_id)
-            ):
-                operands = other.args
-            if any(_mentions(scope, one, spelled) for one in operands):
+            name = scope.last_name(other_id) if type(other) is v.Call else ""
+            is_check = re.search(self._table.sanitizer_words, name) or (
+                type(other) is v.Compare and not _is_bound(self._program, scope, other)
+            )
+            if is_check and _mentions(scope, other_id, spelled):
                 return True
         return False
 
 
+def _is_bound(program: Program, scope: Scope, compare: v.Compare) -> bool:
+    """Whether a comparison is with a fixed number, as `price > 0`, and is not of a difference."""
+    known = [constant(program, scope, operand) for operand in compare.operands]
+    is_fixed = any(each is not ... and not isinstance(each, tuple) for each in known)
+    return is_fixed and "abs" not in map(scope.last_name, compare.operands)
+
+
 def _mentions(scope: Scope, value_id: Id, spelled: str) -> bool:
-    value = scope.values[value_id] if value_id != NONE else None
-    if type(value) is v.Call:
-        return any(_mentions(scope, one, spelled) for one in value.args)
-    if type(value) is v.Binary:
-        return _mentions(scope, value.left, spelled) or _mentions(scope, value.right, spelled)
-    return scope.path(value_id) == spelled
+    path, parts = scope.path(value_id), operands(scope.values[value_id])
+    return path == spelled if path else any(_mentions(scope, part, spelled) for part in parts)

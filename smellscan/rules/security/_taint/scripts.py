@@ -3,6 +3,7 @@
 import re
 from collections.abc import Iterator
 
+from smellscan.dataflow.evaluate import WILDCARD
 from smellscan.dataflow.trace.model import Move
 from smellscan.dataflow.trace.moves import Flows
 from smellscan.dataflow.trace.origins import origins
@@ -12,7 +13,7 @@ from smellscan.facts import values as v
 from smellscan.facts.values import Id
 from smellscan.program.program import Program
 from smellscan.program.store.scope import Scope
-from smellscan.rules.security._taint.model import UNKNOWN_TEXT, Hole, TextMove
+from smellscan.rules.security._taint.model import Hole, TextMove
 from smellscan.rules.security._taint.tables import Shell
 from smellscan.rules.security._taint.templates import sketch
 
@@ -79,6 +80,6 @@ def _remote(whole: Place, items: list[Place], words: list[str]) -> Iterator[Move
     """ssh joins its arguments with spaces and hands them to a shell."""
     for position, (scope, one) in enumerate(items):
         before = "".join(word + " " for word in words[:position])
-        is_lead = not before.strip(UNKNOWN_TEXT + " ")
+        is_lead = not before.strip(WILDCARD + " ")
         hole = None if is_lead else Hole(whole[1] if scope is whole[0] else one, before, "", before)
         yield TextMove(scope, one, (ITERATED,) if scope.get(one, v.Starred) else (), hole=hole)

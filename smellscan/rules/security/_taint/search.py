@@ -3,13 +3,13 @@
 import re
 from collections.abc import Iterable
 from dataclasses import replace
-from itertools import takewhile
 from typing import NamedTuple
 
 from msgspec import Struct
 
 from smellscan.core.finding import Level
 from smellscan.core.patterns import regex
+from smellscan.dataflow.trace.calls import Tests, may_pass, parameter_tests
 from smellscan.dataflow.trace.fields import field_moves
 from smellscan.dataflow.trace.model import Event, Move, Step
 from smellscan.dataflow.trace.search import Task, Tracer
@@ -24,21 +24,23 @@ from smellscan.dataflow.writes.parts import (
 from smellscan.facts import values as v
 from smellscan.program.calls.callgraph import class_names
 from smellscan.program.calls.callsites import CallSite
-from smellscan.program.calls.signatures import VARIADIC
 from smellscan.program.program import Program
 from smellscan.program.store.tracking import OUT_OF_STEPS
 from smellscan.program.types.classes import known_ancestors
 from smellscan.rules.security._taint import tables
 from smellscan.rules.security._taint.calls import is_among
-from smellscan.rules.security._taint.control import level_of
-from smellscan.rules.security._taint.intent import is_meant_as_syntax
+from smellscan.rules.security._taint.control import (
+    Spared,
+    is_far_part,
+    is_indirect,
+    is_meant_as_syntax,
+    level_of,
+)
 from smellscan.rules.security._taint.model import Hole, Origin, Splice, TextMove
-from smellscan.rules.security._taint.modes import is_ruled_out
 from smellscan.rules.security._taint.moves import moves
 from smellscan.rules.security._taint.objects import CheckedFlows
 from smellscan.rules.security._taint.parameters import (
-    Flags,
-    flags_around,
+    Sources,
     guessed_arguments,
     is_declared_harmless,
     parameter_sources,
@@ -61,12 +63,14 @@ class Flow(Struct, frozen=True):
     sink: SinkCall
     steps: tuple[Step, ...]  # from the origin onwards
     level: Level
+    spared: Spared | None
+    is_called: bool  # the origin is a parameter of a function that the project calls
 
 
 class _Mark(NamedTuple):
     splice: Splice | None = None
     is_guessed: bool = False  # it came through a call that was matched by name alone
-    flags: Flags = ()  # what must hold where a parameter is read, on the way to that parameter
+    tests: Tests = ()  # at a parameter, those around the read that led to it
     wants_keys: bool = False  # the path ends in the keys of a mapping, which text does not have
     is_setting: bool = False  # it came through a parser of settings
 
@@ -98,36 +102,36 @@ class _Search(Tracer[_Mark]):
             return
         found = moves(program, self._language, *place)
         if isinstance(found, Origin):
-            self._report(task, found)
+            self._report(task, found, Sources())
             return
         readers = program.knowledge.load(tables.Flow).settings_readers
         if task.scope.get(task.id, v.Call) and is_among(program, task.scope, task.id, readers):
             task = replace(task, mark=task.mark._replace(is_setting=True))
         for move in found:
-            self.follow(_flagged(task, move), move)
+            self.follow(task, move)
 
     def follow(self, task: Task[_Mark], move: Move) -> None:
         splice = task.mark.splice
         if type(move) is TextMove and move.doubled and splice and splice.quote == move.doubled:
             return
-        if (
-            type(move) is TextMove
-            and move.hole
-            and (inner := self._splice(splice, move, move.hole))
-        ):
+        hole = move.hole if type(move) is TextMove else None
+        if hole and (inner := self._splice(splice, move, hole)):
             step = Step(Event.SPLICED, move.scope, move.id)
             task = replace(task, mark=task.mark._replace(splice=inner), trail=(task.trail, step))
         wants_keys = move.path[-1:] == (ITERATED,) and (
             task.mark.wants_keys or (len(move.path) == 1 and _lists_entries(task))
         )
-        if wants_keys != task.mark.wants_keys:
-            task = replace(task, mark=task.mark._replace(wants_keys=wants_keys))
+        is_parameter = move.scope is task.scope and move.scope.get(move.id, v.Param)
+        tests = parameter_tests(task.scope, task.id) if is_parameter else ()
+        if (wants_keys, tests) != (task.mark.wants_keys, task.mark.tests):
+            task = replace(task, mark=task.mark._replace(wants_keys=wants_keys, tests=tests))
         super().follow(task, move)
 
     def arguments(self, site: CallSite, parameter: Task[_Mark]) -> Iterable[Move]:
-        splice = parameter.mark.splice
-        is_inside = splice is not None and splice.scope is site.callee
-        if splice and is_inside and is_ruled_out(self._program, site, splice.builder):
+        splice, tests = parameter.mark.splice, parameter.mark.tests
+        if splice and splice.scope is site.callee:
+            tests += parameter_tests(splice.scope, splice.builder)
+        if not may_pass(self._program, site, tests):
             return ()
         parameter = replace(parameter, path=_with_key_given(site, parameter))
         given = list(super().arguments(site, parameter))
@@ -135,24 +139,20 @@ class _Search(Tracer[_Mark]):
         is_field = parameter.id == 0 and site.callee.receiver and first_attribute(parameter.path)
         if not (is_field and cls and base and base is not cls):
             return given
-        is_own = all(one.scope.method_of_self(one.id) for one in given)
+        is_own = all(move.scope.method_of_self(move.id) for move in given)
         if is_own and base in known_ancestors(self._program, cls):
             # An override runs only on its own class's objects, not on those of its siblings.
-            return field_moves(
-                self._program, cls, parameter.path, CheckedFlows(self._program).lasts
-            )
+            lasts = CheckedFlows(self._program).lasts
+            return field_moves(self._program, cls, parameter.path, lasts)
         return given
 
     def _from_anywhere(self, task: Task[_Mark]) -> None:
-        splice, place = task.mark.splice, (task.scope, task.id, task.path)
-        sources = parameter_sources(self._program, *place, task.mark.flags)
-        task = replace(task, mark=task.mark._replace(flags=()))
-        is_chosen_here = sources.only_as_value or (sources.is_called and _is_indirect(task))
-        if sources.origin and (not is_chosen_here or (splice and splice.is_value)):
-            self._report(task, sources.origin)
+        sources = parameter_sources(self._program, task.scope, task.id, task.path, task.mark.tests)
+        if sources.origin:
+            self._report(task, sources.origin, sources)
         for move in sources.moves:
             self.follow(task, move)
-        is_statement = splice is None and not task.path
+        is_statement = task.mark.splice is None and not task.path
         for move in guessed_arguments(self._program, task.scope, task.id) if is_statement else ():
             self.follow(replace(task, mark=_Mark(is_guessed=True)), move)
 
@@ -173,7 +173,7 @@ class _Search(Tracer[_Mark]):
         )
         return Splice(move.scope, hole.builder, move.id, before, after, quote, is_value)
 
-    def _report(self, task: Task[_Mark], origin: Origin) -> None:
+    def _report(self, task: Task[_Mark], origin: Origin, sources: Sources) -> None:
         (splice, is_guessed, *_), sink, table = task.mark, self._sink, self._table
         if splice is None and origin.kind != "request":
             return  # running a whole statement is what a wrapper, a console or a migration is for
@@ -181,22 +181,20 @@ class _Search(Tracer[_Mark]):
             pattern = table.fragment if sink.is_fragment else table.statement
             if splice is None or not re.search(pattern, f"{splice.before}x{splice.after}"):
                 return
+        member = first_attribute(task.path[1:]) if task.path[:1] == (ITERATED,) else ""
+        if origin.kind == "command-line" and member and member not in _PATH_PARTS:
+            return  # arguments are strings or paths, never records
+        steps, spared = task.steps(), None
         if splice and is_meant_as_syntax(table, origin, splice):
-            return
-        if origin.kind == "command-line" and _wants_objects(task.path):
-            return
+            spared = Spared.MEANT_AS_SYNTAX
+        elif splice and origin.kind == "parameter":
+            is_chosen = sources.only_as_value or (sources.is_called and is_indirect(steps))
+            if is_chosen and not splice.is_value:
+                spared = Spared.CHOSEN_BY_CALLERS
+            elif is_far_part(origin, task.path, steps):
+                spared = Spared.PART_OF_AN_OBJECT
         level = level_of(self._program, origin, task.path, is_setting=task.mark.is_setting)
-        flow = Flow(origin, splice, sink, task.steps(), level)
-        if origin.kind != "parameter" or not _is_remote(flow, task.path):
-            self.found.append(flow)
-
-
-def _flagged(task: Task[_Mark], move: Move) -> Task[_Mark]:
-    """Notes the tests around the read of a parameter, which some calls may not pass."""
-    if task.within or move.scope is not task.scope or not move.scope.get(move.id, v.Param):
-        return task
-    flags = flags_around(task.scope, task.id)
-    return replace(task, mark=task.mark._replace(flags=flags)) if flags else task
+        self.found.append(Flow(origin, splice, sink, steps, level, spared, sources.is_called))
 
 
 def _lists_entries(task: Task[_Mark]) -> bool:
@@ -211,9 +209,8 @@ def _has_no_keys(program: Program, task: Task[_Mark]) -> bool:
     value = task.scope.values[task.id]
     if isinstance(value, (v.Display, v.Comprehension)):
         return value.kind != "dict"
-    kind = type(value)
-    names = class_names(program, task.scope, task.id) if kind is v.Call else ()
-    return kind is v.FString or ("builtins.str" in names and "typing.Mapping" not in names)
+    names = class_names(program, task.scope, task.id) if type(value) is v.Call else ()
+    return type(value) is v.FString or ("builtins.str" in names and "typing.Mapping" not in names)
 
 
 def _with_key_given(site: CallSite, parameter: Task[_Mark]) -> Path:
@@ -235,30 +232,3 @@ def _with_key_given(site: CallSite, parameter: Task[_Mark]) -> Path:
         return path
     key = site.scope.literal(site.match().argument(min(numbers)))
     return (path[0], item(key), *path[2:]) if isinstance(key, str) else path
-
-
-def _wants_objects(path: Path) -> bool:
-    """Whether a list's items would have to be records. Arguments are strings, paths or files."""
-    return path[:1] == (ITERATED,) and first_attribute(path[1:]) not in ("", *_PATH_PARTS)
-
-
-def _is_indirect(task: Task[_Mark]) -> bool:
-    """Whether a parameter is kept in an object, as a builder's are, or is handed far down."""
-    steps = task.steps()
-    ahead = takewhile(lambda step: step.event is not Event.SPLICED, steps)
-    return sum(step.event is Event.PASSED for step in ahead) > 1 or any(
-        step.event is Event.STORED and "." in step.name for step in steps
-    )
-
-
-def _is_remote(flow: Flow, path: Path) -> bool:
-    """Whether a parameter is an object or a bag of settings, of which the piece is a far part."""
-    steps = list(takewhile(lambda step: step.event is not Event.SPLICED, flow.steps))
-    fields = sum(step.name.count(".") for step in steps if step.event is Event.STORED)
-    calls = sum(step.event is Event.PASSED for step in steps)
-    members = sum(kind == "attribute" for kind, _ in path)
-    has_key = any(kind == "item" and isinstance(key, str) for kind, key in path)
-    if flow.origin.scope.header.parameters[flow.origin.id].kind in VARIADIC and calls:
-        return True
-    is_name = flow.splice is not None and not flow.splice.is_value
-    return fields + members + has_key > 1 or (is_name and fields > 0 and calls > 1)

@@ -6,32 +6,34 @@ from typing import ClassVar
 
 from msgspec import Struct
 
+from smellscan.conventions.words import words_of
 from smellscan.core.knowledge import Regex
 from smellscan.core.patterns import regex
 from smellscan.dataflow.trace.model import Move, Step
+from smellscan.dataflow.trace.moves import Flows
+from smellscan.dataflow.trace.origins import origins
 from smellscan.dataflow.trace.search import Task, Tracer
+from smellscan.dataflow.uses import operands
 from smellscan.dataflow.writes.local import writes_before
-from smellscan.dataflow.writes.parts import attribute
+from smellscan.dataflow.writes.parts import Path, attribute
 from smellscan.facts import values as v
 from smellscan.facts.values import NONE, Id
 from smellscan.program.program import Program
 from smellscan.program.store.scope import Scope
 from smellscan.program.store.tracking import query
 from smellscan.program.types.inference import plain_type_of
-from smellscan.program.types.model import Function, Instance
-from smellscan.rules.security._taint.calls import is_sanitizer, own_targets
+from smellscan.program.types.model import Instance
+from smellscan.rules.security._taint.calls import is_sanitizer
 from smellscan.rules.security._taint.model import Origin
 from smellscan.rules.security._taint.moves import moves
 from smellscan.rules.security._taint.parameters import parameter_sources
 from smellscan.rules.security._taint.sources import source_kind
 from smellscan.rules.security._taint.tables import Cleaning
 
-_WORD_START = regex(r"(?<=[a-z])(?=[A-Z])|[-. ]")
 _KEY_VARIABLE = regex(r"^(?!.*(?:PUBLI|CACHE|SORT|PARTITION|S3_|SSH_|OBJECT))\w+_(?:KEY|PASS)$")
 _REWRITES = ("replace", "sub", "split", "rsplit", "partition", "rpartition", "urlparse", "urlsplit")
 _LOOKUPS = ("get", "getenv", "pop")
-_RECORD_FINDERS = ("find", "one_or_none", "get_or_404")  # the record decides what it prints
-_REVEALING = {"get_secret_value": "a secret", "getpass": "a password"}
+REVEALING = {"get_secret_value": "a secret", "getpass": "a password"}
 _TEXT_CLASSES = ("builtins.str", "builtins.bytes", "builtins.dict", "builtins.object")
 
 
@@ -75,7 +77,7 @@ def contents(program: Program, scope: Scope, value_id: Id) -> Contents:
 def kind_by_name(program: Program, name: str) -> tuple[str, bool]:
     """The kind of secret that a name or key suggests, if any, and whether that is sure."""
     table = program.knowledge.load(Secrets)
-    words = _WORD_START.sub("_", name).lower().strip("_")
+    words = "_".join(words_of(name))
     if any(word in words for word in table.words) and not re.search(table.patterns["about"], words):
         for is_sure, kinds in ((True, table.kinds), (False, table.doubtful)):
             for kind, ending in kinds.items():
@@ -111,11 +113,8 @@ class _Search(Tracer[None]):
         if self.secret or _hides(program, scope, task.id):
             return
         is_parameter = type(scope.values[task.id]) is v.Param
-        if (
-            is_parameter
-            and self.answer(task)
-            and not kind_by_name(program, label_of(scope, task.id))[1]
-        ):
+        is_answered = is_parameter and self.answer(task)
+        if is_answered and not kind_by_name(program, label_of(scope, task.id))[1]:
             return
         for kind, name, place in _secrets_at(program, scope, task.id) if not task.path else ():
             self.secret = Secret(kind, name, scope, place, task.steps())
@@ -133,8 +132,8 @@ class _Search(Tracer[None]):
 
 def _secrets_at(program: Program, scope: Scope, value_id: Id) -> Iterator[tuple[str, str, Id]]:
     value, label = scope.values[value_id], label_of(scope, value_id)
-    if type(value) is v.Call and scope.last_name(value_id) in _REVEALING:
-        yield _REVEALING[scope.last_name(value_id)], scope.quote(value_id, 40), value_id
+    if type(value) is v.Call and scope.last_name(value_id) in REVEALING:
+        yield REVEALING[scope.last_name(value_id)], scope.quote(value_id, 40), value_id
     elif type(value) is v.Attr and label == "headers":
         if source_kind(program, scope, value.base, (attribute(label),)) == "request":
             yield "the caller's authorization header", scope.path(value_id), value_id
@@ -186,14 +185,11 @@ def _hides(program: Program, scope: Scope, value_id: Id) -> bool:
         return part is not None and not (isinstance(start, int) and start > 0)
     if type(value) is v.Comprehension:
         return bool(value.conditions) or scope.get(value.item, v.Choice) is not None
-    if type(value) is v.Call and scope.last_name(value_id) in _RECORD_FINDERS:
-        return True
     if type(value) is v.Call:
-        is_rewritten = scope.last_name(value_id) in _REWRITES
-        is_unwrapped = is_rewritten and "earer" in str(scope.literal(scope.argument(value, 0)))
-        return (is_rewritten and not is_unwrapped) or is_sanitizer(
-            program, Secrets, scope, value_id
-        )
+        name = scope.last_name(value_id)
+        if name in _REWRITES:
+            return "earer" not in str(scope.literal(scope.argument(value, 0)))
+        return is_sanitizer(program, Secrets, scope, value_id)
     entries = list(_entries(program, scope, value_id))
     is_copy = type(value) is not v.DictDisplay or NONE in value.keys
     return is_copy and any(
@@ -202,39 +198,33 @@ def _hides(program: Program, scope: Scope, value_id: Id) -> bool:
     )
 
 
-def _may_be_secret(program: Program, scope: Scope, value_id: Id, depth: int = 0) -> bool:
+def _may_be_secret(program: Program, scope: Scope, value_id: Id) -> bool:
     """Whether what is held under a secret's name is not plainly something else."""
-    value_id = scope.origin(value_id)
-    value = scope.get(value_id, v.Value)
-    if value is None or isinstance(value, (v.Const, v.Compare, v.Unary, v.Defined)) or depth > 4:
-        return False
-    if isinstance(value, (v.Subscript, v.Call)) and _hides(program, scope, value_id):
-        return scope.last_name(value_id) in ("split", "partition")
-    if (parts := _operands(scope, value)) is not None:
-        return any(_may_be_secret(program, scope, one, depth + 1) for one in parts)
-    if type(value) is v.Call and (sites := own_targets(program, scope, value_id)):
-        return any(
-            _may_be_secret(program, site.callee, result, depth + 1)
-            for site in sites
-            for result in site.callee.body.returns
-        )
-    return _may_be_text(program, scope, value_id)
+    found = origins(_Makings(program), scope, value_id).sources if value_id != NONE else ()
+    return any(source.path or _may_be_text(program, source.scope, source.id) for source in found)
 
 
-def _operands(scope: Scope, value: v.Value) -> list[Id] | None:
-    if type(value) is v.Choice:
-        return [value.when_true, value.when_false]
-    if type(value) is v.Binary:
-        return [] if value.op == "*" else [value.left, value.right]
-    if type(value) is v.FString:
-        return [part.value for _, part in scope.each(value.parts, v.Formatted)]
-    return None
+class _Makings(Flows):
+    """Follows a value into the pieces of its text and the project's functions, and no further."""
+
+    def moves(self, scope: Scope, value_id: Id, path: Path) -> tuple[Move, ...]:
+        value = scope.values[value_id]
+        if isinstance(value, (v.Outer, v.Attr, v.Subscript, v.Element, v.Unpacked)):
+            return ()
+        if type(value) is v.Call and _hides(self.program, scope, value_id):
+            return ()
+        if isinstance(value, (v.FString, v.Formatted, v.Binary)):
+            return tuple(Move(scope, operand) for operand in operands(value))
+        return super().moves(scope, value_id, path)
 
 
 def _may_be_text(program: Program, scope: Scope, value_id: Id) -> bool:
     """An object, such as pydantic's SecretStr, decides for itself what it prints."""
+    value = scope.values[value_id]
+    if isinstance(value, (v.Const, v.Compare, v.Unary, v.Defined)):
+        return False
+    if isinstance(value, (v.Subscript, v.Call)) and _hides(program, scope, value_id):
+        return scope.last_name(value_id) in ("split", "partition")
     type_ = plain_type_of(program, scope, value_id)
     classes = [atom.cls.full_name for atom in type_ if type(atom) is Instance]
-    if any(type(atom) is Function for atom in type_):
-        return False
     return not classes or any(name in _TEXT_CLASSES for name in classes)

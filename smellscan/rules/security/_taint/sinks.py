@@ -5,7 +5,8 @@ from collections.abc import Iterator
 
 from msgspec import Struct
 
-from smellscan.dataflow.constants import can_run, constant
+from smellscan.dataflow.conditions import can_run
+from smellscan.dataflow.evaluate import constant
 from smellscan.dataflow.records import spread_keywords
 from smellscan.dataflow.slices import sources
 from smellscan.dataflow.trace.model import Move
@@ -20,15 +21,7 @@ from smellscan.program.store.tracking import query
 from smellscan.rules.security._taint.model import SCRIPT, SCRIPT_OR_TEXT
 from smellscan.rules.security._taint.moves import moves
 from smellscan.rules.security._taint.scripts import scripts_among
-from smellscan.rules.security._taint.tables import Language, Sink
-
-_DEFERRING = {
-    "to_thread": 0,
-    "run_in_executor": 1,
-    "run_in_threadpool": 0,
-    "submit": 0,
-    "partial": 0,
-}
+from smellscan.rules.security._taint.tables import Flow, Language, Sink
 
 
 class SinkCall(Struct, frozen=True):
@@ -56,13 +49,12 @@ def sinks_by_key(program: Program, language: type[Language]) -> dict[str, list[S
 def sinks_in(program: Program, language: type[Language], module: Module) -> Iterator[SinkCall]:
     """A module's calls that run text other than a literal."""
     table, index = sinks_by_key(program, language), module.facts.index
-    numbers = {number for key in table if key in index for number in index[key]}
-    for name in _DEFERRING:
-        if "call:" + name in index:
-            numbers.update(index["call:" + name])
+    deferring = program.knowledge.load(Flow).deferring
+    keys = (*table, *("call:" + name for name in deferring))
+    numbers = {number for key in keys for number in index.get(key, ())}
     for scope in map(module.numbered, sorted(numbers)):
         for call_id, call in scope.calls():
-            skipped = _DEFERRING.get(scope.last_name(call_id), len(call.args))
+            skipped = deferring.get(scope.last_name(call_id), len(call.args))
             if skipped < len(call.args) and "call:" + scope.last_name(call_id) not in table:
                 function, *arguments = call.args[skipped:]
                 call = v.Call(0, 0, 0, 0, 0, function, arguments, call.keywords)
@@ -102,20 +94,6 @@ def _calls_of(holder: Scope, bound: v.Bound) -> Iterator[tuple[Scope, Id, v.Call
             )
             if scope.path(call.func) == bound.name and not is_shadowed:
                 yield scope, call_id, call
-
-
-def used_by(sink: SinkCall) -> Id:
-    """The call that is given the object which a fragment's sink makes; else NONE."""
-    scope = sink.scope
-    for call_id, call in scope.calls() if sink.is_fragment else ():
-        for argument in call.args if call_id > sink.id else ():
-            made = scope.origin(argument)
-            while made > sink.id and (method := scope.get(made, v.Call)):
-                func = scope.get(method.func, v.Attr)
-                made = scope.origin(func.base) if func else NONE
-            if made == sink.id:
-                return call_id
-    return NONE
 
 
 def _recognised(
@@ -185,14 +163,10 @@ def _starts(
             for one in given
         )
     if sink.form == "words":  # the program and its arguments are the call's own
-        stars = [
-            Move(scope, star.value, (SCRIPT,)) for _, star in scope.each(call.args[:1], v.Starred)
-        ]
-        return (
-            *stars,
-            *scripts_among(program, (scope, call_id), [(scope, one) for one in call.args]),
-        )
-    has_shell = _has_shell(program, scope, call, given)
+        stars = scope.each(call.args[:1], v.Starred)
+        scripts = scripts_among(program, (scope, call_id), [(scope, word) for word in call.args])
+        return (*(Move(scope, star.value, (SCRIPT,)) for _, star in stars), *scripts)
+    has_shell = _has_shell(program, scope, call)
     if has_shell is ...:  # a wrapper, whose callers pass a string when they want the shell
         return tuple(Move(scope, one, (SCRIPT_OR_TEXT,)) for one in given)
     is_list = any(scope.get(scope.origin(one), v.Display) for one in given)
@@ -200,19 +174,15 @@ def _starts(
     return tuple(Move(scope, one, path) for one in given)
 
 
-def _has_shell(program: Program, scope: Scope, call: v.Call, given: list[Id]) -> object:
+def _has_shell(program: Program, scope: Scope, call: v.Call) -> object:
     """What a call gives for `shell`; `...` if that is not known."""
     flag = scope.argument(call, None, "shell")
     if flag != NONE:
         return constant(program, scope, flag)
     spread = spread_keywords(program, scope, call)
-    if spread is None:
-        return False if _splits_for_itself(scope, given) else ...
+    if spread is None:  # a wrapper that splits a string into arguments does not mean a shell by it
+        is_split = "split" in map(scope.last_name, sources(scope, *call.args[:1]))
+        is_asked = scope.number in scope.module.facts.index.get("text:shell", ())
+        return False if is_split and not is_asked else ...
     flags = [constant(program, *place) for place in spread.values.get("shell", ())]
     return ... if ... in flags else any(flags)
-
-
-def _splits_for_itself(scope: Scope, given: list[Id]) -> bool:
-    """Whether a wrapper splits a string into arguments, so that a string does not mean a shell."""
-    is_split = any(scope.last_name(one) == "split" for one in sources(scope, *given))
-    return is_split and scope.number not in scope.module.facts.index.get("text:shell", ())

@@ -3,27 +3,23 @@
 import re
 from collections.abc import Iterator
 
-from smellscan.core.patterns import regex
-from smellscan.dataflow.constants import only_binding
+from smellscan.dataflow.evaluate.names import only_binding
+from smellscan.dataflow.slices import sources, words_in
+from smellscan.dataflow.writes.parts import Path, first_attribute
 from smellscan.facts import values as v
 from smellscan.facts.values import NONE, Id
 from smellscan.frameworks.entry_points import routes_of
 from smellscan.program.calls.callgraph import class_names, dotted_names
-from smellscan.program.names.resolution import Binding, reference_symbols
+from smellscan.program.names.resolution import defined_scopes, reference_symbols
 from smellscan.program.program import Program
 from smellscan.program.store.scope import Scope
 from smellscan.program.store.tracking import query
 from smellscan.program.types.inference import plain_type_of
 from smellscan.program.types.model import Instance
-from smellscan.rules.security._taint.model import UNKNOWN_TEXT, Path, first_attribute
 from smellscan.rules.security._taint.patterns import is_strict
 from smellscan.rules.security._taint.tables import Flow, SourceKind
-from smellscan.rules.security._taint.templates import sketch
 
-_INJECTED = ("Depends", "Security", "Provide", "Inject")
-_FRAMEWORK_PARAMETERS = ("self", "cls", "ctx", "context", "db", "session", "conn", "cursor")
 _OPTIONS = ("option", "argument")
-_SHIPPED = regex(r"__file__|\.(?:sql|j2|jinja2?|sh|tmpl)\b|\bresources\b")
 _TEXT_FIELDS = ("CharField", "EmailField", "URLField")
 _SWITCH_ACTIONS = ("store_true", "store_false", "store_const", "count")
 
@@ -66,7 +62,7 @@ def source_kind(program: Program, scope: Scope, value_id: Id, path: Path) -> Sou
 def is_restricted(program: Program, scope: Scope, value_id: Id, kind: str, path: Path) -> bool:
     """Whether what a source gives is the project's own text, or is limited by its declaration."""
     if kind == "file":
-        return _is_opened_to_write(scope, value_id) or _is_shipped(program, scope, value_id, 0)
+        return _is_opened_to_write(scope, value_id) or _is_shipped(program, scope, value_id)
     if kind == "command-line" and first_attribute(path):
         return _is_closed_option(program, scope, first_attribute(path))
     if kind == "request" and first_attribute(path) == "path":
@@ -91,14 +87,15 @@ def converts(program: Program, scope: Scope, call: v.Call) -> bool:
     return False
 
 
-def entry_kind(program: Program, function: Scope) -> SourceKind | None:
+def entry_kind(program: Program, function: Scope) -> str | None:
     """What calls a function with outside values, if anything does."""
     table = program.knowledge.load(Flow)
     for decorator in function.header.decorators:
         name = function.outer.last_name(decorator)
         for kind, names in table.decorators.items():
             if name in names:
-                return kind
+                is_remote = kind == "command-line" and not _is_for_a_terminal(program, function)
+                return "command" if is_remote else kind
     cls = function.owner
     if cls and function.name in ("_run", "_arun"):
         is_tool = any(cls.outer.last_name(base).endswith("Tool") for base in cls.header.bases)
@@ -106,23 +103,35 @@ def entry_kind(program: Program, function: Scope) -> SourceKind | None:
     return "request" if routes_of(program, function) else None
 
 
+def _is_for_a_terminal(program: Program, function: Scope) -> bool:
+    """A chat bot declares its commands just as a terminal program does, with another package."""
+    outer, packages = function.outer, program.knowledge.load(Flow).command_line_packages
+    decorators = [(outer, decorator) for decorator in function.header.decorators]
+    for _, method in outer.each(sources(outer, *function.header.decorators), v.Attr):
+        for group in defined_scopes(reference_symbols(program, outer, method.base)):
+            decorators += [(group.outer, maker) for maker in group.header.decorators]
+    names = (name for place in decorators for name in dotted_names(program, *place))
+    return any(name.partition(".")[0] in packages for name in names)
+
+
 def is_outside_parameter(program: Program, function: Scope, number: int) -> bool:
     """Whether the caller of an entry point can make this parameter any text."""
     parameter, outer = function.header.parameters[number], function.outer
-    table = program.knowledge.load(Flow)
-    if parameter.name in _FRAMEWORK_PARAMETERS or parameter.name in table.requests.variables:
+    requests = program.knowledge.load(Flow).requests
+    if parameter.name in requests.framework_parameters | requests.variables:
         # A request's body is often called `request` too.
         types = plain_type_of(program, function, number)
-        is_model = any(type(one) is Instance and one.cls.module.in_project for one in types)
-        if not is_model or parameter.name not in table.requests.variables:
+        is_model = any(type(atom) is Instance and atom.cls.module.in_project for atom in types)
+        if not is_model or parameter.name not in requests.variables:
             return False
     for holder, call in declarations(program, outer, parameter.annotation, parameter.default):
-        if holder.last_name(call.func) in _INJECTED or converts(program, holder, call):
+        if holder.last_name(call.func) in requests.injectors or converts(program, holder, call):
             return False
-    options = [call for call in _decorators(function) if outer.last_name(call.func) in _OPTIONS]
+    decorators = outer.each(function.header.decorators, v.Call)
+    options = [call for _, call in decorators if outer.last_name(call.func) in _OPTIONS]
     if options:
         return any(
-            parameter.name in [_destination(str(outer.literal(one))) for one in call.args]
+            parameter.name in [_destination(str(outer.literal(flag))) for flag in call.args]
             and not _is_closed(program, outer, call)
             for call in options
         )
@@ -147,8 +156,9 @@ def dependency(program: Program, function: Scope, number: int) -> tuple[Scope, I
     parameter, outer = function.header.parameters[number], function.outer
     if not program.project.paths_with("call:Depends"):
         return None
+    injectors = program.knowledge.load(Flow).requests.injectors
     for holder, call in declarations(program, outer, parameter.annotation, parameter.default):
-        if holder.last_name(call.func) in _INJECTED and call.args:
+        if holder.last_name(call.func) in injectors and call.args:
             return holder, call.args[0]
     return None
 
@@ -194,12 +204,6 @@ def _tail(scope: Scope, value_id: Id) -> str:
     return f"{scope.last_name(member.base)}.{member.name}" if member else ""
 
 
-def _decorators(function: Scope) -> list[v.Call]:
-    if function.parent is None:
-        return []
-    return [call for _, call in function.outer.each(function.header.decorators, v.Call)]
-
-
 def _destination(flag: str) -> str:
     return flag.lstrip("-").partition("/")[0].replace("-", "_").lower()
 
@@ -232,27 +236,11 @@ def _is_opened_to_write(scope: Scope, value_id: Id) -> bool:
     return isinstance(mode, str) and mode.strip("bt") in ("w", "a", "x")
 
 
-def _is_shipped(program: Program, scope: Scope, value_id: Id, depth: int) -> bool:
+@query(on_cycle=False)
+def _is_shipped(program: Program, scope: Scope, value_id: Id) -> bool:
     """Whether a file's path shows that it is part of the project, such as a query's template."""
-    value_id = scope.origin(value_id)
-    value = scope.get(value_id, v.Value)
-    if value is None or depth > 8:
-        return False
-    if isinstance(value, (v.Const, v.FString)):
-        return bool(_SHIPPED.search(sketch(program, scope, value_id).replace(UNKNOWN_TEXT, "x")))
-    if isinstance(value, (v.Outer, v.Attr)) and _SHIPPED.search(value.name):
+    parts = sources(scope, value_id)
+    if re.search(program.knowledge.load(Flow).shipped_files, words_in(scope, parts)):
         return True
-    inner: list[tuple[Scope, Id]] = []
-    if type(value) is v.Outer:
-        symbols = reference_symbols(program, scope, value_id)
-        inner = [(one.scope, one.id) for one in symbols if type(one) is Binding]
-        inner = [one for one in inner if one[0].module.in_project]
-    elif type(value) is v.Call:
-        inner = [(scope, one) for one in (value.func, *value.args)]
-    elif type(value) is v.Binary:
-        inner = [(scope, value.left), (scope, value.right)]
-    elif isinstance(value, (v.Attr, v.Subscript)):
-        inner = [(scope, value.base)]
-    elif type(value) is v.Element:
-        inner = [(scope, value.iterable)]
-    return any(_is_shipped(program, *one, depth + 1) for one in inner)
+    bindings = (only_binding(program, scope, name) for name, _ in scope.each(parts, v.Outer))
+    return any(_is_shipped(program, binding.scope, binding.id) for binding in bindings if binding)

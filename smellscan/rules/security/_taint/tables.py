@@ -14,6 +14,9 @@ class Requests(Entry, frozen=True):
     classes: Names
     variables: Names  # what one is called where its type is not known
     members: Names  # those that the client fills
+    markers: Names
+    injectors: Names
+    framework_parameters: Names
 
 
 class Flow(Table, frozen=True):
@@ -33,6 +36,9 @@ class Flow(Table, frozen=True):
     command_line_packages: Names
     settings_readers: Names
     outside_variables: Regex
+    shipped_files: Regex
+    validators: Regex
+    deferring: dict[str, int]
 
 
 class Sink(Entry, frozen=True):

@@ -7,24 +7,24 @@ from string import Formatter, Template
 from msgspec import Struct
 
 from smellscan.core.patterns import regex
-from smellscan.dataflow.constants import constant, only_binding
+from smellscan.dataflow.evaluate import WILDCARD, constant
+from smellscan.dataflow.evaluate.names import only_binding
 from smellscan.dataflow.trace.model import Move
 from smellscan.dataflow.writes.lists import list_items
 from smellscan.dataflow.writes.parts import ANY_ITEM, ITERATED, Path, attribute, item
 from smellscan.facts import values as v
 from smellscan.facts.values import NONE, Id
-from smellscan.program.names.resolution import Binding
 from smellscan.program.program import Program
 from smellscan.program.store.scope import Scope
 from smellscan.program.store.tracking import query
-from smellscan.program.types.classes import known_ancestors
-from smellscan.rules.security._taint.model import UNKNOWN_TEXT, Hole, TextMove
+from smellscan.rules.security._taint.model import Hole, TextMove
 
 _PERCENT = regex(r"%(?:\(([^)]*)\))?[-#0 +]*[\d*]*(?:\.[\d*]+)?([a-zA-Z%])")
 _JINJA = regex(r"\{\{-?\s*(\w+)[^}]*\}\}")
 _NUMERIC_SPEC = regex(r"[bdeEfFgGnoxX%]$|%[YmdHMS]")
 _FIELD_PART = regex(r"\.(\w+)|\[([^\]]*)\]")
-_TIDYING = ("strip", "lstrip", "rstrip", "dedent", "cleandoc", "Template", "from_string", "text")
+# These keep the text of their first argument.
+_WRAPPERS = ("dedent", "cleandoc", "Template", "from_string", "text", "compile")
 _LONGEST_SKETCH = 2_000
 
 
@@ -70,7 +70,7 @@ def template_of(scope: Scope, value_id: Id) -> Id:
 def piece_moves(program: Program, scope: Scope, value_id: Id, parts: Parts) -> Iterator[Move]:
     """A move to each piece that is not a number, with its place in the text."""
     texts = [_sketch_of(program, scope, part) for part in parts]
-    wording = UNKNOWN_TEXT.join(part for part in parts if isinstance(part, str))
+    wording = WILDCARD.join(part for part in parts if isinstance(part, str))
     for position, part in enumerate(parts):
         # `:{name}` names a placeholder, and is wrong only where the name is spliced as well.
         if isinstance(part, Piece) and not part.is_number and wording != ":":
@@ -78,33 +78,33 @@ def piece_moves(program: Program, scope: Scope, value_id: Id, parts: Parts) -> I
             yield TextMove(scope, part.id, part.path, hole=Hole(value_id, before, after, wording))
 
 
-@query(on_cycle=UNKNOWN_TEXT)
+@query(on_cycle=WILDCARD)
 def sketch(program: Program, scope: Scope, value_id: Id) -> str:
-    """One text that a value may be, with UNKNOWN_TEXT for each part that is not known."""
+    """One text that a value may be, with WILDCARD for each part that is not known.
+
+    The evaluator gives up on a statement that grows under many tests, so the longest way is taken.
+    """
     value_id = scope.origin(value_id)
     value = scope.get(value_id, v.Value)
-    if type(value) is v.Const:
-        text = value.value
-        return text.decode(errors="replace") if isinstance(text, bytes) else str(text)
     if type(value) is v.Choice:
         arms = sketch(program, scope, value.when_true), sketch(program, scope, value.when_false)
         return max(arms, key=len)
     if type(value) is v.OneOf:
         return sketch(program, scope, value.options[0])
     if isinstance(value, (v.Outer, v.Attr, v.Imported)):
-        binding = only_binding(program, scope, value_id) or _class_default(program, scope, value)
-        return sketch(program, binding.scope, binding.id) if binding else UNKNOWN_TEXT
-    if type(value) is v.Subscript and (table := only_binding(program, scope, value.base)):
-        entry = _entry(
-            table.scope, table.scope.origin(table.id), constant(program, scope, value.index)
-        )
-        return UNKNOWN_TEXT if entry.path else sketch(program, table.scope, entry.id)
-    if type(value) is v.Call and scope.last_name(value_id) in _TIDYING:
-        is_method = scope.last_name(value_id).endswith("strip") or not value.args
-        return sketch(program, scope, template_of(scope, value_id) if is_method else value.args[0])
-    parts = parts_of(program, scope, value_id) if value else None
-    text = "".join(_sketch_of(program, scope, part) for part in parts or ())
-    return text if parts and len(text) < _LONGEST_SKETCH else text[:80] + UNKNOWN_TEXT
+        binding = only_binding(program, scope, value_id)
+        return sketch(program, binding.scope, binding.id) if binding else WILDCARD
+    if type(value) is v.Call and scope.last_name(value_id).endswith("strip"):
+        return sketch(program, scope, template_of(scope, value_id))
+    if type(value) is v.Call and scope.last_name(value_id) in _WRAPPERS:
+        return sketch(program, scope, scope.argument(value, 0))
+    if value and (parts := parts_of(program, scope, value_id)):
+        text = "".join(_sketch_of(program, scope, part) for part in parts)
+        return text if len(text) < _LONGEST_SKETCH else text[:80] + WILDCARD
+    known = constant(program, scope, value_id)
+    if isinstance(known, bytes):
+        return known.decode(errors="replace")
+    return WILDCARD if known is ... else str(known)
 
 
 def open_quote(text: str) -> str:
@@ -115,21 +115,10 @@ def open_quote(text: str) -> str:
     return quote
 
 
-def _class_default(program: Program, scope: Scope, value: v.Value) -> Binding | None:
-    """The assignment in a class's body that a read of `self.name` may get."""
-    if type(value) is not v.Attr:
-        return None
-    method = scope.method_of_self(value.base)
-    for cls in known_ancestors(program, method.owner) if method and method.owner else ():
-        if cls.module.in_project and value.name in cls.body.bindings:
-            return Binding(cls, cls.body.bindings[value.name][-1])
-    return None
-
-
 def _sketch_of(program: Program, scope: Scope, part: str | Piece) -> str:
     if isinstance(part, str):
         return part
-    return UNKNOWN_TEXT if part.path else sketch(program, scope, part.id)
+    return WILDCARD if part.path else sketch(program, scope, part.id)
 
 
 def _formatted(scope: Scope, part: Id) -> str | Piece:
@@ -165,13 +154,13 @@ def _percent(program: Program, scope: Scope, value: v.Binary) -> Iterator[str | 
         else:
             yield Piece(value.right, (item(position),) if len(fields) > 1 else (), is_number)
     yield text[end:]
-    if not fields and UNKNOWN_TEXT in text:
+    if not fields and WILDCARD in text:
         made = scope.values[scope.origin(value.right)]
         is_mapping = isinstance(made, (v.DictDisplay, v.Comprehension))
         yield from (Piece(one, (ANY_ITEM,) * is_mapping) for one in items or [value.right])
 
 
-def _entry(scope: Scope, mapping_id: Id, key: object, is_number: bool = False) -> Piece:
+def _entry(scope: Scope, mapping_id: Id, key: str, is_number: bool) -> Piece:
     mapping = scope.get(mapping_id, v.DictDisplay)
     for key_id, held in zip(mapping.keys, mapping.items, strict=True) if mapping else ():
         if scope.literal(key_id) == key:
@@ -197,7 +186,7 @@ def _method(program: Program, scope: Scope, call: v.Call, func: v.Attr) -> Parts
         fields = _brace_fields(text)
     else:
         fields = _named_fields(text, _JINJA if func.name == "render" else Template.pattern)
-    if UNKNOWN_TEXT in text and not any(name is not None for _, name, _ in fields):
+    if WILDCARD in text and not any(name is not None for _, name, _ in fields):
         return (text, *_all_arguments(scope, call, by_position=func.name == "format"))
     return tuple(_filled(scope, call, fields, by_position=func.name == "format"))
 
@@ -207,8 +196,8 @@ def _joined(program: Program, scope: Scope, sequence: Id, separator_id: Id) -> P
     items = list_items(program, scope, sequence)
     if items and items.exact and items.ids and scope.get(sequence, v.Display):
         return tuple(part for one in items.ids for part in (separator, Piece(one)))[1:]
-    first = sketch(program, scope, items.ids[0]) if items and len(items.ids) > 1 else UNKNOWN_TEXT
-    is_lead = not first.startswith(UNKNOWN_TEXT) and not open_quote(first)
+    first = sketch(program, scope, items.ids[0]) if items and len(items.ids) > 1 else WILDCARD
+    is_lead = not first.startswith(WILDCARD) and not open_quote(first)
     return first + separator if is_lead else "", Piece(sequence, (ITERATED,))
 
 
