@@ -102,15 +102,16 @@ def parameter_tests(function: Scope, value_id: Id) -> Tests:
 
 def may_pass(program: Program, site: CallSite, tests: Tests) -> bool:
     """Whether a call's constant arguments, and the defaults that it leaves, agree with tests."""
-    callee, given = site.callee, {}
-    for test, _ in tests:
-        for parameter in _parameters_in(callee, test):
-            match, default = site.match(), callee.header.parameters[parameter.index].default
-            place = site.scope, match.argument(parameter.index)
-            if place[1] == NONE and not match.is_spread:
-                place = callee.outer, default
-            if callee.header.parameters[parameter.index].kind not in VARIADIC:
-                given[parameter.index] = constants(program, *place)
+    callee, call = site.callee, site.scope.get(site.id, v.Call)
+    if not tests or call is None or site.scope.path(call.func) == "map":
+        return True
+    match, given = site.match(), {}
+    for number in {read.index for test, _ in tests for read in _parameters_in(callee, test)}:
+        place, parameter = (site.scope, match.argument(number)), callee.header.parameters[number]
+        if place[1] == NONE and not match.is_spread:
+            place = callee.outer, parameter.default
+        if parameter.kind not in VARIADIC:
+            given[number] = constants(program, *place)
     evaluator = Evaluator(program, callee, given)
     return all(evaluator.truth(test) is not (not holds) for test, holds in tests)
 

@@ -42,11 +42,16 @@ def is_declared_harmless(program: Program, function: Scope, number: int, path: P
     """Whether a parameter's annotation says that a part of it is a number or the like."""
     parameter = function.header.parameters[number]
     if parameter.annotation == NONE:
-        default = function.outer.literal(parameter.default)
-        return isinstance(default, (int, float)) and not callers(program, function)
+        return _defaults_to_a_number(function, number) and not callers(program, function)
     if function.outer.last_name(parameter.annotation) == "LiteralString":
         return True
     return is_harmless(program, declared_parameter(program, function, number), path)
+
+
+def _defaults_to_a_number(function: Scope, number: int) -> bool:
+    parameter = function.header.parameters[number]
+    default = function.outer.literal(parameter.default)
+    return parameter.annotation == NONE and isinstance(default, (int, float))
 
 
 @query(on_cycle=Sources())
@@ -71,7 +76,8 @@ def parameter_sources(
         for cls in project_classes(program, function, number):
             found += field_moves(program, cls, path, lasts)
     are_names_seen = parameter.kind is ParameterKind.VAR_KEYWORD and path[:1] == (ITERATED,)
-    if parameter.name.startswith("_") or not _is_public(function) or (are_names_seen and sites):
+    is_open = _is_public(function) and not parameter.name.startswith("_")
+    if not is_open or (are_names_seen and sites) or _defaults_to_a_number(function, number):
         return Sources(moves=tuple(found))
     is_member = any(kind == "attribute" for kind, _ in path)
     is_hook = bool(sites) and _is_override(program, function)
