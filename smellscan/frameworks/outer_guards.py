@@ -61,7 +61,7 @@ def _has_hook(program: Program, hook: str, routers: set[Binding]) -> bool:
 def _applies(program: Program, scope: Scope, hook: Id, routers: set[Binding]) -> bool:
     """A hook applies unless it is that of another blueprint."""
     targets = denoted(program, scope, router_of(scope, hook))
-    makers = [one.scope.last_name(one.scope.origin(one.id)) for one in targets]
+    makers = [target.scope.last_name(target.scope.origin(target.id)) for target in targets]
     is_local = scope.last_name(hook) == "before_request" and "Blueprint" in makers
     return not is_local or not routers.isdisjoint(targets)
 
@@ -71,7 +71,9 @@ def _decorated_with(program: Program, name: str) -> Iterator[tuple[Scope, Id]]:
         for scope in program.project.scopes_with(key):
             for function in scope.children if not scope.module.is_test else ():
                 decorators = function.header.decorators
-                yield from ((function, one) for one in decorators if scope.last_name(one) == name)
+                yield from (
+                    (function, hook) for hook in decorators if scope.last_name(hook) == name
+                )
 
 
 def _calls_named(program: Program, name: str) -> Iterator[tuple[Scope, Id, v.Call]]:

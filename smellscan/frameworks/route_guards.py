@@ -91,14 +91,14 @@ def _guards_among(program: Program, scope: Scope, ids: Iterable[Id], lead: str) 
 def _unapplied(route: EntryPoint) -> list[Id]:
     if router_of(route.scope.outer, route.decorator) == NONE:
         return []
-    return [one for one in route.scope.header.decorators if one < route.decorator]
+    return [above for above in route.scope.header.decorators if above < route.decorator]
 
 
 def is_opened_on_purpose(program: Program, route: EntryPoint) -> bool:
     """Whether a route's path, name, decorators or docstring say that anyone may call it."""
     table, function, outer = program.knowledge.load(Auth), route.scope, route.scope.outer
     names = (re.sub(r"[<{][^>}]*[>}]", "", route.path), function.name, outer.qualname)
-    marks = [outer.source(one) for one in function.header.decorators if one != route.decorator]
+    marks = [outer.source(mark) for mark in function.header.decorators if mark != route.decorator]
     if function.owner:
         marks += map(outer.last_name, range(len(outer.values)))
     return (
@@ -125,14 +125,14 @@ def is_guard_function(program: Program, function: Scope) -> bool:
     return (
         is_named_guard(program, function.name)
         or _refuses(program, function, _DEPTH)
-        or any(is_guard(program, function.outer, one) for one in function.header.decorators)
+        or any(is_guard(program, function.outer, wrapper) for wrapper in function.header.decorators)
     )
 
 
 def denoted(program: Program, scope: Scope, value_id: Id) -> set[Binding]:
     """The definitions and assignments that a reference may stand for."""
     symbols = reference_symbols(program, scope, value_id) if value_id != NONE else ()
-    return {one for one in symbols if type(one) is Binding}
+    return {symbol for symbol in symbols if type(symbol) is Binding}
 
 
 def is_named_guard(program: Program, name: str) -> bool:
@@ -158,12 +158,12 @@ def _guard_name(program: Program, scope: Scope, value_id: Id, depth: int) -> str
     else:
         named = value.func if type(value) is v.Call else value_id
         return _by_definition(program, scope, named, depth)
-    return next(filter(None, (_guard_name(program, scope, one, depth) for one in inner)), "")
+    return next(filter(None, (_guard_name(program, scope, part, depth) for part in inner)), "")
 
 
 def _by_definition(program: Program, scope: Scope, value_id: Id, depth: int) -> str:
     bodies = functions_at(program, scope, value_id) + project_classes(program, scope, value_id)
-    if any(_refuses(program, one, depth) for one in bodies):
+    if any(_refuses(program, body, depth) for body in bodies):
         return scope.last_name(value_id)
     binding = None if bodies else only_binding(program, scope, value_id)
     if binding is None:

@@ -48,7 +48,7 @@ def argument_moves(site: CallSite, number: int, path: Path) -> Iterator[Move]:
             yield Move(scope, value.base, path)
         return
     if scope.path(value.func) == "map" and callee.name != "map":
-        yield from (Move(scope, one, (ITERATED, *path)) for one in value.args[1:])
+        yield from (Move(scope, iterable, (ITERATED, *path)) for iterable in value.args[1:])
     elif number < site.implicit:
         func = scope.get(value.func, v.Attr)
         if func and callee.name != "__init__":
@@ -69,19 +69,19 @@ def _passed(site: CallSite, number: int, path: Path) -> Iterator[tuple[Scope, Id
         for _, word in scope.each(match.collected, v.Keyword):
             parts = entry_parts(word.name, NONE, word.value, path)
             yield from ((scope, one, part) for one, part in parts if one != NONE)
-        yield from ((scope, one, path) for one in spreads)
+        yield from ((scope, spread, path) for spread in spreads)
     elif parameter.kind is ParameterKind.VAR_POSITIONAL:
         wanted = path[0][1] if path and path[0][0] == "item" else ...
         for position, argument in enumerate(given):
             if may_be_same(wanted, position) or may_be_same(wanted, position - len(given)):
                 yield scope, argument, path[1:]
-        yield from ((scope, one, unindexed(path) if given else path) for one in stars)
+        yield from ((scope, star, unindexed(path) if given else path) for star in stars)
     elif given:
         yield scope, given[0], path
     else:
         position = number - site.implicit - (len(site.call.args) - len(stars))
-        yield from ((scope, one, (item(position), *path)) for one in stars[:1])
-        yield from ((scope, one, (item(parameter.name), *path)) for one in spreads)
+        yield from ((scope, star, (item(position), *path)) for star in stars[:1])
+        yield from ((scope, spread, (item(parameter.name), *path)) for spread in spreads)
         if parameter.default != NONE:
             yield site.callee.outer, parameter.default, path
 
@@ -130,6 +130,8 @@ def runs_one_of_many(program: Program, scope: Scope, call: v.Call) -> bool:
         scope.parent
         and scope.outer.kind == "function"
         and scope.get(call.func, v.Outer)
-        and any(one.name == scope.path(call.func) for one in scope.outer.header.parameters)
+        and any(
+            parameter.name == scope.path(call.func) for parameter in scope.outer.header.parameters
+        )
     )
     return bool(is_given) and len(type_of(program, scope, call.func)) > 1

@@ -23,7 +23,8 @@ def getters(program: Program, cls: Scope, name: str) -> list[Scope]:
         for owner in (*own_ancestors(program, cls), *subclasses(program, cls))
         if name in owner.body.bindings
         for method in owner.children
-        if method.name == name and any(one.endswith("property") for one in method.decorator_names)
+        if method.name == name
+        and any(maker.endswith("property") for maker in method.decorator_names)
     ]
 
 
@@ -80,7 +81,7 @@ def record_moves(
 
 def own_ancestors(program: Program, cls: Scope) -> list[Scope]:
     """A class and those of its ancestors that are in the project."""
-    return [one for one in known_ancestors(program, cls) if one.module.in_project]
+    return [base for base in known_ancestors(program, cls) if base.module.in_project]
 
 
 def receiver_moves(program: Program, cls: Scope, path: Path, lasts: Lasts) -> Iterator[Move]:

@@ -62,7 +62,7 @@ def fillers(module: Module) -> Iterator[Scope]:
         if scope.kind == "function" and scope.header.parameters and scope.body.returns:
             stores = scope.body.stores
             if scope.number in setters or (
-                stores and any(type(scope.values[one.target]) is v.Subscript for one in stores)
+                stores and any(type(scope.values[store.target]) is v.Subscript for store in stores)
             ):
                 yield scope
 
@@ -137,7 +137,9 @@ def _unread(program: Program, scope: Scope, call_id: Id) -> set[Id]:
     if len(sites) != 1 or sites[0].callee.is_placeholder or sites[0].callee.children:
         return set()
     callee = sites[0].callee
-    read = {one.name for one in callee.values if type(one) is v.Local or type(one) is v.Outer}
+    read = {
+        value.name for value in callee.values if type(value) is v.Local or type(value) is v.Outer
+    }
     return {
         argument
         for number, argument in sites[0].match().passed
@@ -174,7 +176,9 @@ def _is_cache_call(program: Program, scope: Scope, call: v.Call) -> bool:
     if is_named_cache(program, scope.path(call.func)):
         return True
     index = scope.module.facts.index
-    packages = [one for one in program.knowledge.load(Caches).packages if "import:" + one in index]
+    packages = [
+        name for name in program.knowledge.load(Caches).packages if "import:" + name in index
+    ]
     names = dotted_names(program, scope, call.func) if packages else ()
     return any(name.partition(".")[0] in packages for name in names)
 
@@ -226,7 +230,9 @@ def _shared(scope: Scope, value_id: Id) -> tuple[str, tuple[Id, ...]] | None:
 
 
 def _is_same_entry(scope: Scope, read: Access, store: Access) -> bool:
-    spelled = [[scope.source(key) for key in one.keys[: len(store.keys)]] for one in (read, store)]
+    spelled = [
+        [scope.source(key) for key in access.keys[: len(store.keys)]] for access in (read, store)
+    ]
     return read.name == store.name and spelled[0] == spelled[1]
 
 
@@ -239,7 +245,7 @@ def _is_on_a_miss(program: Program, scope: Scope, store: Access, reads: tuple[Ac
         if not first <= test < store.at or earlier.isdisjoint(inputs(program, scope, [test])):
             continue
         inside = scope.value_range(index)
-        results = [one for one in scope.body.returns if one in inside]
+        results = [result for result in scope.body.returns if result in inside]
         if store.at in inside and not _is_on_a_hit(scope, test, store.at):
             return True
         if store.at not in inside and not earlier.isdisjoint(inputs(program, scope, results)):

@@ -3,7 +3,7 @@
 import re
 from collections.abc import Iterator
 
-from smellscan.conventions.words import words_of
+from smellscan.conventions.words import first_word, words_of
 from smellscan.core.exemption import Exemption, Reason
 from smellscan.core.finding import Evidence, Finding, Level
 from smellscan.core.patterns import regex
@@ -19,6 +19,7 @@ from smellscan.program.store.scope import Module, Scope
 from smellscan.rules.base import ProgramRule
 from smellscan.rules.security._caches import Caches, Memo, fillers, inputs, is_named_cache, memos
 
+_CREATING = ("create", "insert", "register")
 _CLASS_NAME = regex(r"^_*[A-Z]|(?:^|_)(?:class|cls)$")
 
 
@@ -157,8 +158,10 @@ def _is_registry(program: Program, function: Scope, memo: Memo, number: int) -> 
     """Whether one object is kept for each key, made from the first caller's details."""
     if all(_CLASS_NAME.search(function.path(key)) for key in memo.store.keys):
         return True
-    is_named = is_named_cache(program, memo.store.name + function.name)
     call = function.get(function.origin(memo.store.values[0]), v.Call)
+    if call and first_word(function.last_name(call.func)) in _CREATING:
+        return True
+    is_named = is_named_cache(program, memo.store.name + function.name)
     if call and _CLASS_NAME.search(function.last_name(call.func)):
         return not is_named or number in map(function.origin, arguments_of(function, call))
     stored = [store.value for store in function.body.stores]

@@ -1,13 +1,9 @@
 """A password, token or key that reaches a log call."""
 
-import re
 from collections.abc import Iterator
-from typing import NamedTuple
 
-from smellscan.core.exemption import Exemption, Reason
 from smellscan.core.finding import Evidence, Finding, Level
 from smellscan.dataflow.conditions import can_run
-from smellscan.dataflow.conditions.atoms import atoms_of, own_tests
 from smellscan.dataflow.effects import Kind, action_of
 from smellscan.dataflow.trace.calls import arguments_of
 from smellscan.dataflow.trace.model import told
@@ -36,19 +32,6 @@ _NOT_LOGS = ("flash", "success", "warn")  # these may be meant for the user's ey
 _MAX_WRAPPERS = 3
 
 
-class Spared(Reason):
-    """See the rule's page."""
-
-    SCREENED_BY_HELPER = "screened-by-helper"
-
-
-class _Logging(NamedTuple):
-    """How an argument gets into the log."""
-
-    steps: tuple[Evidence, ...]
-    is_screened: bool = False
-
-
 class LoggedSecret(ProgramRule):
     """See rules/security/logged-secret.md."""
 
@@ -59,7 +42,7 @@ class LoggedSecret(ProgramRule):
     security_severity = 7.5
     tables = (Secrets, Flow)
 
-    def check(self, module: Module, program: Program) -> Iterator[Finding | Exemption]:
+    def check(self, module: Module, program: Program) -> Iterator[Finding]:
         if module.is_test:
             return
         index, table = module.facts.index, suspects(program)
@@ -71,17 +54,12 @@ class LoggedSecret(ProgramRule):
                 if is_candidate and table.among(scope, call):
                     yield from self._check_call(program, scope, call_id)
 
-    def _check_call(
-        self, program: Program, scope: Scope, call_id: Id
-    ) -> Iterator[Finding | Exemption]:
-        for argument, logging in _logged_arguments(program, scope, call_id, _MAX_WRAPPERS):
+    def _check_call(self, program: Program, scope: Scope, call_id: Id) -> Iterator[Finding]:
+        for argument, onward in _logged_arguments(program, scope, call_id, _MAX_WRAPPERS):
             secret = contents(program, scope, argument).secret
             if secret and can_run(program, scope, call_id):
-                if logging.is_screened:
-                    yield self.exempt(Spared.SCREENED_BY_HELPER, scope.head(call_id))
-                else:
-                    yield self._finding(scope, call_id, secret, logging.steps)
-                    return
+                yield self._finding(scope, call_id, secret, onward)
+                return
 
     def _finding(
         self, scope: Scope, call_id: Id, secret: Secret, onward: tuple[Evidence, ...]
@@ -98,14 +76,14 @@ class LoggedSecret(ProgramRule):
 
 def _logged_arguments(
     program: Program, scope: Scope, call_id: Id, depth: int
-) -> Iterator[tuple[Id, _Logging]]:
+) -> Iterator[tuple[Id, tuple[Evidence, ...]]]:
     """The arguments that a call logs, itself or through the project's functions, and how."""
     call, name = scope.values[call_id], scope.last_name(call_id)
     assert type(call) is v.Call
     if action_of(program, scope, call_id, _LOGS):
         func = scope.path(call.func)
         if name not in _NOT_LOGS or "log" in func.lower():
-            logged = _Logging((Evidence(f"logged by `{func or name}`", scope.head(call_id)),))
+            logged = (Evidence(f"logged by `{func or name}`", scope.head(call_id)),)
             yield from ((argument, logged) for argument in arguments_of(scope, call))
         return
     for site in own_targets(program, scope, call_id) if depth else ():
@@ -113,32 +91,16 @@ def _logged_arguments(
             # Under a secret's name, it is reported in the function that logs it.
             is_named = kind_by_name(program, label_of(site.callee, number))[1]
             if not is_named and (onward := _logging_of(program, site.callee, number, depth - 1)):
-                passed = Evidence(f"passed to `{name}`", scope.head(argument))
-                yield argument, onward._replace(steps=(passed, *onward.steps))
+                yield argument, (Evidence(f"passed to `{name}`", scope.head(argument)), *onward)
 
 
-@query(on_cycle=None)
-def _logging_of(program: Program, function: Scope, number: int, depth: int) -> _Logging | None:
-    """How a function logs the whole of a parameter, if it does."""
+@query(on_cycle=())
+def _logging_of(program: Program, function: Scope, number: int, depth: int) -> tuple[Evidence, ...]:
+    """How a function logs the whole of a parameter; empty if it does not."""
     name = function.header.parameters[number].name
-    ways = [
-        _Logging(logging.steps, logging.is_screened or _is_screened(program, function, call))
-        for call_id, call in function.calls()
-        if name in map(function.last_name, range(call.func + 1, call_id))
-        for argument, logging in _logged_arguments(program, function, call_id, depth)
-        if number in contents(program, function, argument).parameters
-    ]
-    return min(ways, key=lambda way: way.is_screened, default=None)
-
-
-def _is_screened(program: Program, function: Scope, call: v.Call) -> bool:
-    """Whether a call is made only once a test such as `key in SENSITIVE_KEYS` has failed."""
-    screening = program.knowledge.load(Secrets).patterns["screening"]
-    for test in own_tests(function, call):
-        for atom, holds in atoms_of(function, *test):
-            value = function.values[atom]
-            has_failed = holds == (type(value) is v.Compare and value.ops == ["not in"])
-            is_flag = not isinstance(value, (v.Compare, v.Call))  # which may be left unset
-            if has_failed and not is_flag and re.search(screening, function.source(atom)):
-                return True
-    return False
+    for call_id, call in function.calls():
+        if name in map(function.last_name, range(call.func + 1, call_id)):
+            for argument, onward in _logged_arguments(program, function, call_id, depth):
+                if number in contents(program, function, argument).parameters:
+                    return onward
+    return ()

@@ -67,8 +67,8 @@ def own_targets(program: Program, scope: Scope, call_id: Id) -> list[CallSite]:
         return []
     if is_known(type_of(program, scope, func.base)) or dotted_names(program, scope, call_id):
         return []
-    methods = [one for one in program.project.scopes_with("def:" + func.name) if one.receiver]
-    sites = [CallSite(scope, call_id, one, 1) for one in methods if not one.module.is_test]
+    methods = [found for found in program.project.scopes_with("def:" + func.name) if found.receiver]
+    sites = [CallSite(scope, call_id, method, 1) for method in methods if not method.module.is_test]
     return [site for site in sites if site.match().fits] if len(sites) <= _MAX_NAMESAKES else []
 
 

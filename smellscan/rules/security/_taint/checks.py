@@ -208,7 +208,7 @@ def _is_harmless(program: Program, scope: Scope, classes: Id) -> bool:
     value = scope.values[classes]
     if isinstance(value, (v.Display, v.Binary)):
         each = value.items if type(value) is v.Display else (value.left, value.right)
-        return all(_is_harmless(program, scope, one) for one in each)
+        return all(_is_harmless(program, scope, cls) for cls in each)
     harmless = program.knowledge.load(Flow).harmless_types
     return not harmless.isdisjoint(class_names(program, scope, classes))
 
@@ -229,7 +229,7 @@ def _receivers(
 @query(on_cycle=False)
 def _result_proves(program: Program, function: Scope, parameter: int, holds: bool) -> bool:
     subject = subject_of(function, parameter)
-    results = [one for one in function.body.returns if one != NONE]
+    results = [result for result in function.body.returns if result != NONE]
     return bool(results) and all(
         ((known := constant(program, function, result)) is not ... and bool(known) != holds)
         or proves(program, function, result, holds, subject)

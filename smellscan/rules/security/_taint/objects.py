@@ -43,7 +43,7 @@ def _is_harmless(program: Program, atom: Instance, path: Path) -> bool:
     held = atom.args
     if path and len(held) == 2 and not _MAPPINGS.isdisjoint(names):
         held = held[:1] if path[0] == ITERATED else held[1:]
-    return all(is_harmless(program, one, path[1:]) for one in held)
+    return all(is_harmless(program, argument, path[1:]) for argument in held)
 
 
 def _is_limited_field(program: Program, cls: Scope, name: str) -> bool:

@@ -31,7 +31,7 @@ def script_moves(program: Program, scope: Scope, value_id: Id) -> tuple[Move, ..
 def scripts_among(program: Program, whole: Place, items: list[Place]) -> tuple[Move, ...]:
     """What follows `sh -c`, and what follows the host of `ssh`."""
     table = program.knowledge.load(Shell)
-    words = [sketch(program, *one) for one in items]
+    words = [sketch(program, *place) for place in items]
     found: list[Move] = []
     has_shell = False
     for position, word in enumerate(words):
@@ -50,7 +50,9 @@ def _items(program: Program, scope: Scope, value_id: Id, depth: int) -> list[Pla
     """A list's items, with those of the constants and helpers that it is put together from."""
     value = scope.get(scope.origin(value_id), v.Value) if depth else None
     if type(value) is v.Binary and value.op == "+" and not list_items(program, scope, value_id):
-        left, right = (_items(program, scope, one, depth - 1) for one in (value.left, value.right))
+        left, right = (
+            _items(program, scope, side, depth - 1) for side in (value.left, value.right)
+        )
         return (left or []) + (right or []) or None
     if isinstance(value, (v.Outer, v.Attr, v.Call)):
         route = origins(Flows(program), scope, scope.origin(value_id)).route
@@ -63,9 +65,9 @@ def _items(program: Program, scope: Scope, value_id: Id, depth: int) -> list[Pla
     if own is None:
         return None
     found: list[Place] = []
-    for one in own.ids:
-        star = scope.get(one, v.Starred)
-        found += (star and _items(program, scope, star.value, depth - 1)) or [(scope, one)]
+    for word in own.ids:
+        star = scope.get(word, v.Starred)
+        found += (star and _items(program, scope, star.value, depth - 1)) or [(scope, word)]
     return found
 
 
@@ -78,8 +80,9 @@ def _after_host(words: list[str], position: int, valued: str) -> int:
 
 def _remote(whole: Place, items: list[Place], words: list[str]) -> Iterator[Move]:
     """ssh joins its arguments with spaces and hands them to a shell."""
-    for position, (scope, one) in enumerate(items):
-        before = "".join(word + " " for word in words[:position])
+    for position, (scope, word) in enumerate(items):
+        before = "".join(text + " " for text in words[:position])
         is_lead = not before.strip(WILDCARD + " ")
-        hole = None if is_lead else Hole(whole[1] if scope is whole[0] else one, before, "", before)
-        yield TextMove(scope, one, (ITERATED,) if scope.get(one, v.Starred) else (), hole=hole)
+        builder = whole[1] if scope is whole[0] else word
+        hole = None if is_lead else Hole(builder, before, "", before)
+        yield TextMove(scope, word, (ITERATED,) if scope.get(word, v.Starred) else (), hole=hole)

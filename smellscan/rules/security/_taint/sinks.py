@@ -6,6 +6,7 @@ from collections.abc import Iterator
 from msgspec import Struct
 
 from smellscan.dataflow.conditions import can_run
+from smellscan.dataflow.conditions.atoms import origins
 from smellscan.dataflow.evaluate import constant
 from smellscan.dataflow.records import spread_keywords
 from smellscan.dataflow.slices import sources
@@ -72,27 +73,25 @@ def _called_by_other_names(
     for key, sinks in sinks_by_key(program, language).items():
         method = key.removeprefix("call:")
         for holder in module.scopes_with("use:" + method):
-            for bound in holder.values:
-                member = holder.get(bound.value, v.Attr) if type(bound) is v.Bound else None
-                if type(bound) is not v.Bound or member is None or member.name != method:
+            for _, bound in holder.each(range(len(holder.values)), v.Bound):
+                if not holder.get(bound.value, v.Attr) or holder.last_name(bound.value) != method:
                     continue
-                for scope, call_id, call in _calls_of(holder, bound):
+                for scope, call_id, call in _calls_of(program, holder, bound):
                     direct = v.Call(0, 0, 0, 0, 0, bound.value, call.args, call.keywords)
                     found = _recognised(program, language, scope, call_id, direct, sinks[0], holder)
                     if found:
                         yield found
 
 
-def _calls_of(holder: Scope, bound: v.Bound) -> Iterator[tuple[Scope, Id, v.Call]]:
-    """The calls of an assigned name, from wherever in its module it can be seen."""
-    is_member = "." in bound.name
-    seen_from = set((holder.owner or holder).walk() if is_member else holder.walk())
-    for scope in holder.module.scopes_with("call:" + bound.name.rpartition(".")[2]):
-        for call_id, call in scope.calls() if scope in seen_from else ():
-            is_shadowed = scope.get(call.func, v.Local) is not None and (
-                scope is not holder or scope.origin(call.func) != bound.value
-            )
-            if scope.path(call.func) == bound.name and not is_shadowed:
+def _calls_of(
+    program: Program, holder: Scope, bound: v.Bound
+) -> Iterator[tuple[Scope, Id, v.Call]]:
+    """The calls in its module of what an assignment gives to a name."""
+    name = bound.name.rpartition(".")[2]
+    for scope in holder.module.scopes_with("call:" + name):
+        for call_id, call in scope.calls():
+            is_named = scope.last_name(call_id) == name
+            if is_named and (holder, bound.value) in origins(program, scope, call.func):
                 yield scope, call_id, call
 
 
@@ -106,11 +105,9 @@ def _recognised(
     holder: Scope,
 ) -> SinkCall | None:
     """The call as a sink, if it is one. `call.func` is a value of `holder`."""
-    given = [
-        scope.argument(call, sink.argument),
-        *(scope.argument(call, None, k) for k in sink.keywords),
-    ]
-    given = [one for one in given if one != NONE and _may_be_built(program, language, scope, one)]
+    named = (scope.argument(call, None, keyword) for keyword in sink.keywords)
+    given = [text for text in (scope.argument(call, sink.argument), *named) if text != NONE]
+    given = [text for text in given if _may_be_built(program, language, scope, text)]
     forwarded = [star.value for _, star in scope.each(call.args[:1], v.Starred)]
     if not given and not forwarded and sink.form != "words":
         return None
@@ -130,7 +127,7 @@ def _recognised(
         return None
     starts = _starts(program, scope, call_id, call, sink, given)
     if sink.form in ("text", "fragment"):
-        starts += tuple(Move(scope, one, (item(sink.argument),)) for one in forwarded)
+        starts += tuple(Move(scope, argument, (item(sink.argument),)) for argument in forwarded)
     return SinkCall(scope, call_id, starts, is_sure, sink.form == "fragment", driver)
 
 
@@ -157,10 +154,10 @@ def _starts(
     program: Program, scope: Scope, call_id: Id, call: v.Call, sink: Sink, given: list[Id]
 ) -> tuple[Move, ...]:
     if sink.form in ("text", "fragment"):
-        containers = (v.Display, v.DictDisplay)
+        held = (v.Display, v.DictDisplay)
         return tuple(
-            Move(scope, one, (ANY_ITEM,) * isinstance(scope.values[scope.origin(one)], containers))
-            for one in given
+            Move(scope, text, (ANY_ITEM,) * isinstance(scope.values[scope.origin(text)], held))
+            for text in given
         )
     if sink.form == "words":  # the program and its arguments are the call's own
         stars = scope.each(call.args[:1], v.Starred)
@@ -168,10 +165,10 @@ def _starts(
         return (*(Move(scope, star.value, (SCRIPT,)) for _, star in stars), *scripts)
     has_shell = _has_shell(program, scope, call)
     if has_shell is ...:  # a wrapper, whose callers pass a string when they want the shell
-        return tuple(Move(scope, one, (SCRIPT_OR_TEXT,)) for one in given)
-    is_list = any(scope.get(scope.origin(one), v.Display) for one in given)
+        return tuple(Move(scope, argument, (SCRIPT_OR_TEXT,)) for argument in given)
+    is_list = any(scope.get(scope.origin(argument), v.Display) for argument in given)
     path = (SCRIPT,) if not has_shell else (item(0),) if is_list else ()
-    return tuple(Move(scope, one, path) for one in given)
+    return tuple(Move(scope, argument, path) for argument in given)
 
 
 def _has_shell(program: Program, scope: Scope, call: v.Call) -> object:

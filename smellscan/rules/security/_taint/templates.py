@@ -46,7 +46,7 @@ def parts_of(program: Program, scope: Scope, value_id: Id) -> Parts | None:
     if type(value) is v.FString:
         return tuple(_formatted(scope, part) for part in value.parts)
     if type(value) is v.Binary and value.op == "+":
-        if any(isinstance(scope.literal(one), (int, float)) for one in (value.left, value.right)):
+        if any(isinstance(scope.literal(side), (int, float)) for side in (value.left, value.right)):
             return None
         return (*_operand(program, scope, value.left), *_operand(program, scope, value.right))
     if type(value) is v.Binary and value.op == "%":
@@ -157,7 +157,7 @@ def _percent(program: Program, scope: Scope, value: v.Binary) -> Iterator[str | 
     if not fields and WILDCARD in text:
         made = scope.values[scope.origin(value.right)]
         is_mapping = isinstance(made, (v.DictDisplay, v.Comprehension))
-        yield from (Piece(one, (ANY_ITEM,) * is_mapping) for one in items or [value.right])
+        yield from (Piece(held, (ANY_ITEM,) * is_mapping) for held in items or [value.right])
 
 
 def _entry(scope: Scope, mapping_id: Id, key: str, is_number: bool) -> Piece:
@@ -195,7 +195,7 @@ def _joined(program: Program, scope: Scope, sequence: Id, separator_id: Id) -> P
     separator = sketch(program, scope, separator_id)
     items = list_items(program, scope, sequence)
     if items and items.exact and items.ids and scope.get(sequence, v.Display):
-        return tuple(part for one in items.ids for part in (separator, Piece(one)))[1:]
+        return tuple(part for held in items.ids for part in (separator, Piece(held)))[1:]
     first = sketch(program, scope, items.ids[0]) if items and len(items.ids) > 1 else WILDCARD
     is_lead = not first.startswith(WILDCARD) and not open_quote(first)
     return first + separator if is_lead else "", Piece(sequence, (ITERATED,))
@@ -251,10 +251,12 @@ def _filled(
 
 
 def _variable(scope: Scope, name: str, before: Id) -> Id:
-    return max((one for one in scope.body.bindings.get(name, ()) if one < before), default=NONE)
+    return max(
+        (bound for bound in scope.body.bindings.get(name, ()) if bound < before), default=NONE
+    )
 
 
 def _all_arguments(scope: Scope, call: v.Call, *, by_position: bool) -> Iterator[Piece]:
-    yield from (Piece(one, () if by_position else (ANY_ITEM,)) for one in call.args)
+    yield from (Piece(given, () if by_position else (ANY_ITEM,)) for given in call.args)
     for _, keyword in scope.each(call.keywords, v.Keyword):
         yield Piece(keyword.value, () if keyword.name else (ANY_ITEM,))
