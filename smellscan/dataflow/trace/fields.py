@@ -57,9 +57,9 @@ def parameter_writes(
 ) -> Iterator[Move]:
     """What a function puts into a part of one of its arguments."""
     for write in writes_in(program, function).get(function.header.parameters[number].name, ()):
-        if can_run(program, function, write.at) and lasts(write):
-            for move in written(program, write, path):
-                yield Move(function, move.id, move.path, move.step, site=site)
+        moves = list(written(program, write, path))
+        if moves and can_run(program, function, write.at) and lasts(write):
+            yield from (Move(function, move.id, move.path, move.step, site) for move in moves)
 
 
 def record_moves(

@@ -195,7 +195,8 @@ def _compared_with_entry(program: Program, function: Scope, memo: Memo) -> set[I
     # A hit that only compares the entry with an argument does not serve it.
     for number, _ in function.each(range(min(reads), memo.store.at), v.Compare):
         compared = inputs(program, function, [number], with_tests=False)
-        if reads & compared and number in function.body.returns:
+        statement = function.body.statements[function.statement_of(number)]
+        if reads & compared and statement.kind == "return":
             found |= compared
     return found
 
