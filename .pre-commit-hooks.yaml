@@ -1,10 +1,11 @@
 - id: smellscan
   name: smellscan
   description: Blocks a commit for the defects that it introduces
-  entry: smellscan check
+  entry: smellscan check --listed-files
   language: python
-  # A change in one file can break another, and so can a commit that only deletes files.
-  pass_filenames: false
+  # The whole project is scanned. These few names only tell `--all-files` from a staged change.
+  files: ^[^/-][^/]*$
+  # A commit that only deletes files can break others.
   always_run: true
   require_serial: true
   stages: [pre-commit, pre-merge-commit, pre-push, manual]

@@ -76,7 +76,14 @@ runs:
         SCAN_FAIL_ON: ${{ inputs.fail-on }}
         SCAN_ARGS: ${{ inputs.args }}
         UPLOAD: ${{ inputs.upload }}
+        PULL_BASE: ${{ github.event.pull_request.base.sha }}
+        PULL_HEAD: ${{ github.event.pull_request.head.sha }}
       run: |
+        # A pull request is checked out merged into the newest base, which `base.sha` may lag.
+        merged=$(git rev-parse --verify --quiet HEAD^2 2> /dev/null || true)
+        if [ -n "$merged" ] && [ "$merged" = "$PULL_HEAD" ] && [ "$SCAN_DIFF" = "$PULL_BASE" ]; then
+          SCAN_DIFF=HEAD^1
+        fi
         export SMELLSCAN_CACHE_DIR=$RUNNER_TEMP/smellscan-cache
         reports=$(mktemp -d "$RUNNER_TEMP/smellscan-reports.XXXXXX")
         read -r -a options <<< "${SCAN_ARGS//$'\n'/ }"

@@ -12,6 +12,7 @@ from smellscan.cli.options import (
     ANY_PATH,
     fail_on_option,
     open_scanner,
+    or_current_folder,
     project_options,
     rule_options,
 )
@@ -55,6 +56,7 @@ FORMATS = ("text", "concise", "json", "sarif", "github", "gitlab", "html", "agen
 )
 @project_options
 @click.option("--stats", is_flag=True, help="Show how much was checked, and why not the rest.")
+@click.option("--listed-files", is_flag=True, hidden=True)  # pre-commit's, which are no PATH
 def check(
     paths: tuple[Path, ...],
     format_name: str,
@@ -65,25 +67,30 @@ def check(
     dry_run: bool,
     verify: bool,
     stats: bool,
+    listed_files: bool,
     **options: Any,
 ) -> int:
     """Scan the project that holds PATH (default: the current folder), and report on PATH."""
     if dry_run and format_name != "text":
         raise UsageError("--dry-run prints a diff, so it takes no --format")
+    listed = [path for path in paths if listed_files and not path.is_dir()]
+    paths = tuple(path for path in paths if path not in listed)
     scanner = open_scanner(paths, **options)
-    if not paths and Path.cwd().resolve() != scanner.root:
-        paths = (Path(),)
+    paths = or_current_folder(paths, scanner.root)
     if output:
         check_output(output, scanner.root, (*paths, options["config"], scanner.settings.baseline))
-    request = {"paths": paths, "verify": verify, "stats": stats, **_what_is_new(diff)}
+    request: dict[str, Any] = {"paths": paths, "verify": verify, "stats": stats, "diff": diff}
     request["import_graph"] = format_name == "html"
-    fix_failed = False
-    if fix or unsafe_fixes or dry_run:
+    if diff is None and os.environ.get("PRE_COMMIT") == "1":
+        from smellscan.cli.pre_commit import what_to_scan
+
+        request |= what_to_scan(scanner.root, listed)
+    outcome, fix_failed = None, False
+    if (fix or unsafe_fixes or dry_run) and (fixable := _fixable(scanner, request)):
         from smellscan.fixes.project import fix_project
 
-        request = _on_disk(scanner, request)
         outcome = fix_project(
-            lambda unsaved: _scan(scanner, request | {"unsaved": unsaved}),
+            lambda unsaved: _scan(scanner, fixable | {"unsaved": unsaved}),
             unsafe=unsafe_fixes,
             dry_run=dry_run,
         )
@@ -93,13 +100,13 @@ def check(
     else:
         result = _scan(scanner, request)
 
-    if dry_run:
+    if dry_run and outcome:
         _report_changes(outcome, output)
     else:
         _report(result, format_name, output, stats)
     if result.failures or fix_failed:
         return FAILED
-    return int(result.has_findings_at(scanner.settings.fail_on))
+    return int(result.has_findings_at(result.fail_on))
 
 
 def report_trouble(result: ScanResult) -> None:
@@ -119,29 +126,16 @@ def _scan(scanner: "Scanner", request: dict[str, Any]) -> ScanResult:
         return scanner.scan(Request(progress=progress, **request))
 
 
-def _what_is_new(diff: str | None) -> dict[str, Any]:
-    """Under pre-commit, only what the commit or the push brings may block it."""
-    if diff is not None or os.environ.get("PRE_COMMIT") != "1":
-        return {"diff": diff}
-    if since := os.environ.get("PRE_COMMIT_FROM_REF"):
-        return {"diff": since}
-    return {"staged": True}
-
-
-def _on_disk(scanner: "Scanner", request: dict[str, Any]) -> dict[str, Any]:
-    """Fixes go to the working tree, not the index: scan there the files that block the commit."""
-    from smellscan.engine.sources.git import has_staged_changes, head_commit
-
-    if not request.get("staged") or not has_staged_changes(scanner.root):
+def _fixable(scanner: "Scanner", request: dict[str, Any]) -> dict[str, Any] | None:
+    """Fixes go to the working tree: scan there the files that block what git holds."""
+    if not (request.get("staged") or request.get("commit")):
         return request
-    files = {scanner.root / one.location.path for one in _scan(scanner, request).findings}
-    if not files:
-        return request
-    return request | {
-        "staged": False,
-        "diff": head_commit(scanner.root),
-        "paths": (*sorted(files),),
-    }
+    from smellscan.cli.pre_commit import on_disk
+
+    files = {scanner.root / finding.location.path for finding in _scan(scanner, request).findings}
+    if not files or not all(map(os.path.lexists, files)):
+        return None
+    return on_disk(scanner.root, request | {"paths": (*sorted(files),)})
 
 
 def _report_changes(outcome: "FixOutcome", output: Path | None) -> None:

@@ -11,6 +11,7 @@ from smellscan.cli.options import (
     ANY_PATH,
     fail_on_option,
     open_scanner,
+    or_current_folder,
     project_options,
     rule_options,
 )
@@ -41,7 +42,8 @@ def baseline(paths: tuple[Path, ...], prune: bool, **options: Any) -> int:
     """Record the findings under PATH in .smellscan-baseline.json, which later scans pick up."""
     from smellscan.engine.cache.records import UNCHECKED_CODE
 
-    update = open_scanner(paths, **options).write_baseline(paths, prune=prune)
+    scanner = open_scanner(paths, **options)
+    update = scanner.write_baseline(or_current_folder(paths, scanner.root), prune=prune)
     changes = f"{update.added:,} added, {update.removed:,} removed"
     known = counted(update.entries, "known finding")
     write_report(f"{inert(str(update.path))}: {known} ({changes})\n")
@@ -113,7 +115,7 @@ def server() -> int:
 def hook(agent: str, **options: Any) -> None:
     """Answer a coding agent's hook event, which is read from standard input.
 
-    It reports what is new since the commit that was HEAD at the conversation's first call.
+    It reports what the conversation has added, committed or not.
     A failure of its own exits 1, which blocks no agent.
     """
     from smellscan.cli.hooks.run import run_hook

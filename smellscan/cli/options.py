@@ -72,6 +72,11 @@ def project_options(command: Command) -> Command:
     )(command)
 
 
+def or_current_folder(paths: Sequence[Path], root: Path) -> tuple[Path, ...]:
+    """No PATH means `.`, which in the project's root is the whole project."""
+    return tuple(paths) if paths or Path.cwd().resolve() == root else (Path(),)
+
+
 def open_scanner(
     paths: Sequence[Path],
     *,

@@ -10,9 +10,7 @@ from smellscan.core.patterns import regex
 
 _INPUT_NAME = regex(
     r"(?i).*(?:\.(?:py|pyi|pyw|ipynb|toml|cfg|ini|lock)"
-    r"|/(?:Pipfile|(?:environment|conda)[^/]*\.ya?ml|\.pre-commit-config\.yaml|\.smellscan-baseline\.json)"
-    r"|/(?:[^/]*(?:requirements|constraints)[^/]*|(?:requirements|reqs)/(?:[^/]+/)?[^/]+)"
-    r"\.(?:txt|in|pip))"
+    r"|/(?:\.pre-commit-config\.yaml|\.smellscan-baseline\.json))"
 )
 _INPUT_START = regex(r'#!|\{"version": \d+, "findings": \[')  # a script; a baseline of any name
 
@@ -21,6 +19,8 @@ def check_output(output: Path, root: Path, inputs: Iterable[str | Path | None] =
     """Raise UsageError if `output` is such a file, by any link, or one of `inputs`."""
     if not os.path.isfile(output):
         return
+    from smellscan.environment.declared import is_dependency_file
+
     names = [output.absolute(), output.resolve()]
     if output.stat().st_nlink > 1:
         from smellscan.engine.sources.listing import list_files
@@ -30,7 +30,7 @@ def check_output(output: Path, root: Path, inputs: Iterable[str | Path | None] =
     with suppress(OSError), output.open("rb") as file:
         start = file.read(64)
     if (
-        any(_INPUT_NAME.fullmatch(name.as_posix()) for name in names)
+        any(_INPUT_NAME.fullmatch(at) or is_dependency_file(at) for at in map(Path.as_posix, names))
         or any(path and _is_same(path, output) for path in inputs)
         or _INPUT_START.match(start.decode("latin-1"))
     ):

@@ -56,10 +56,15 @@ class ScanResult:
     left_out: dict[str, int] = field(default_factory=dict)  # Python files, by the reason
     baselined: int = 0  # findings left out because they are not new
     import_graph: Graph | None = None  # only where it was asked for
-    added_suppressions: tuple[Suppression, ...] = ()  # only where a change was scanned
+    fail_on: FailOn = "warning"  # that of the settings which the scan went by
+    # The fingerprints of the `loosened-gate` notes whose hidden finding would have failed it.
+    evasions: frozenset[str] = frozenset()
 
     def has_findings_at(self, fail_on: FailOn) -> bool:
         """Whether any finding is at or above a level."""
-        if fail_on == "never":
-            return False
-        return any(finding.level.rank >= Level(fail_on).rank for finding in self.findings)
+        return any(fails(finding, fail_on) for finding in self.findings)
+
+
+def fails(finding: Finding, fail_on: FailOn) -> bool:
+    """Whether a finding is at or above a level."""
+    return fail_on != "never" and finding.level.rank >= Level(fail_on).rank

@@ -4,7 +4,7 @@ from collections.abc import Sequence
 from pathlib import Path
 from typing import Protocol
 
-UNLISTED = ".unlisted"  # stands for the files of a folder that cannot be read
+UNLISTED = ".unlisted"  # stands for the files of an unreadable folder or an absent submodule
 
 
 class Snapshot(Protocol):

@@ -6,8 +6,16 @@ from pathlib import Path
 from msgspec import Struct
 
 from smellscan.core.result import ScanResult
+from smellscan.core.settings import Settings
 
 Progress = Callable[[str, int, int], None]  # the stage, how much is done, and of how much
+
+
+class Gate(Struct, frozen=True):
+    """What decides which findings count, apart from marks in the code."""
+
+    settings: Settings
+    baseline: bytes | None  # the file's content
 
 
 class Request(Struct, frozen=True, kw_only=True):
@@ -16,8 +24,10 @@ class Request(Struct, frozen=True, kw_only=True):
     paths: tuple[Path, ...] = ()  # whose findings to show; empty means the whole project
     unsaved: Mapping[str, str] = {}  # path in the project to its text
     diff: str | None = None  # show only what is new since the merge base with this revision
-    staged: bool = False  # show only what git's index adds to HEAD, if anything is staged
-    use_baseline: bool = True
+    staged: bool = False  # show only what git's index adds to the next commit's parents
+    bases: tuple[str, ...] | None = None  # show only what none of these commits has
+    commit: str | None = None  # with `bases`: scan this commit, not the disk
+    earlier_gate: Gate | None = None  # stands in for that of the bases
     may_be_empty: bool = False  # whether finding no Python is in order, as it is for a change
     verify: bool = False
     stats: bool = False
@@ -26,3 +36,8 @@ class Request(Struct, frozen=True, kw_only=True):
     first: tuple[str, ...] = ()  # files to check before the others
     on_first: Callable[[ScanResult], None] | None = None  # gets the findings of `first`
     gaps_by_file: bool = False  # say in each file what is not checked there, not once in all
+
+    @property
+    def is_change(self) -> bool:
+        """Whether only what is new is asked for."""
+        return self.diff is not None or self.staged or self.bases is not None

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import os
-from collections.abc import Mapping, Sequence
+from collections.abc import Collection, Mapping, Sequence
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, Literal
 
@@ -12,13 +12,15 @@ from smellscan.core.result import Graph, ScanResult
 from smellscan.core.settings import Settings
 from smellscan.core.stack import with_room
 from smellscan.engine.cache.entries import Cache, cache_folder
-from smellscan.engine.request import Request
+from smellscan.engine.request import Gate, Request
 from smellscan.engine.run.configuration import load_settings
 from smellscan.engine.run.context import Context
 from smellscan.engine.run.runtime import analysis_mode
-from smellscan.engine.run.scan import Scan, Workspace
+from smellscan.engine.run.scan import Scan, Workspace, baseline_path
 from smellscan.engine.run.workers import default_jobs
+from smellscan.engine.sources import git
 from smellscan.engine.sources.discovery import Discovery
+from smellscan.environment.disk import read_bytes
 
 if TYPE_CHECKING:
     from smellscan.engine.findings.baseline import BaselineUpdate
@@ -55,10 +57,37 @@ class Scanner:
         """The settings as they are now."""
         return load_settings(self.root, self._config, self._overrides)
 
-    def scan(self, request: Request | None = None) -> ScanResult:
-        """Raises UsageError for a wrong request or setting."""
+    def gate(self, commit: str | None = None, revealed: Collection[str] = ()) -> Gate:
+        """The settings and baseline on disk, or those of a commit.
+
+        Settings that git cannot hold are taken from the disk, unless they are `revealed`.
+        """
+        if commit is None:
+            settings = self.settings
+            path = baseline_path(self.root, settings)
+            if not (settings.baseline or os.path.lexists(path)):
+                return Gate(settings, None)
+            from smellscan.engine.findings.baseline import read_baseline
+
+            return Gate(settings, read_baseline(path))
+
+        def committed(path: Path) -> bytes | None:
+            return git.content_at(self.root, commit, path) if commit else None
+
+        def read(path: Path) -> bytes | None:
+            data = committed(path)
+            if data is not None or os.path.relpath(path, self.root) in revealed:
+                return data
+            data = read_bytes(path)
+            return None if data is None or git.would_track(self.root, path.absolute()) else data
+
+        settings = load_settings(self.root, self._config, self._overrides, read)
+        return Gate(settings, committed(baseline_path(self.root, settings)))
+
+    def scan(self, request: Request | None = None, gate: Gate | None = None) -> ScanResult:
+        """Raises UsageError for a wrong request or setting. `gate` replaces the project's own."""
         with analysis_mode():
-            result = with_room(self._start(request or Request()).run)
+            result = with_room(lambda: self._scan(request or Request(), gate))
         self._cache.prune_if_due()
         return result
 
@@ -67,7 +96,7 @@ class Scanner:
         from smellscan.program.calls.graphs import call_graph, import_graph
 
         with analysis_mode():
-            program = self._start(Request()).read().program()
+            program = self._start(Request(), Gate(self.settings, None)).read().program()
             return import_graph(program) if kind == "imports" else call_graph(program)
 
     def write_baseline(self, paths: Sequence[Path] = (), *, prune: bool = False) -> BaselineUpdate:
@@ -75,17 +104,37 @@ class Scanner:
         from smellscan.engine.findings.baseline import update_baseline
 
         with analysis_mode():
-            scan = self._start(Request(paths=tuple(paths), use_baseline=False))
+            settings = self.settings
+            scan = self._start(Request(paths=tuple(paths)), Gate(settings, None))
+            path = baseline_path(self.root, settings)
             excludes_more = bool((self._overrides or {}).get("exclude"))
-            return update_baseline(scan, prune=prune, excludes_more=excludes_more)
+            return update_baseline(scan, path, prune=prune, excludes_more=excludes_more)
 
-    def _start(self, request: Request) -> Scan:
+    def _scan(self, request: Request, gate: Gate | None) -> ScanResult:
+        scan = self._start(request, gate or self.gate(request.commit))
+        result = scan.run()
+        if not request.is_change:
+            return result
+        from smellscan.engine.run.loosening import Loosening
+
+        def rescan(earlier: Gate, revealed: Collection[str]) -> Scan:
+            return self._start(request, earlier, scan, revealed)
+
+        loosening = Loosening(scan, result, self.gate, rescan)
+        return loosening.reported(request.earlier_gate, has_config=self._config is not None)
+
+    def _start(
+        self,
+        request: Request,
+        gate: Gate,
+        again: Scan | None = None,
+        revealed: Collection[str] = (),
+    ) -> Scan:
         if not os.path.isdir(self.root):
             raise UsageError(f"{self.root}: no such folder")
-        settings = self.settings
-        context = Context(self.root, settings, self._cache, self._jobs)
+        context = Context(self.root, gate.settings, self._cache, self._jobs)
         old = self._workspace.context if self._workspace else None
         is_current = old and old.key == context.key and old.are_current(old.library_stamps())
         if self._workspace is None or not is_current:
             self._workspace = Workspace(context)
-        return Scan(self._workspace, self._discovery, settings, request)
+        return Scan(self._workspace, self._discovery, gate, request, again, revealed)

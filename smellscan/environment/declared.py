@@ -53,6 +53,11 @@ def is_manifest(path: str) -> bool:
     return basename(path) in _PROJECT_READERS or bool(is_list or _CONDA_FILE.search(path))
 
 
+def is_dependency_file(path: str) -> bool:
+    """Whether a file's name says that it declares, constrains or locks dependencies."""
+    return is_manifest(path.replace("constraints", "requirements")) or path.endswith(_LOCK_FILES)
+
+
 def read_declarations(files: Sequence[str], read: Read) -> list[Declaration]:
     """Every manifest among the files, those of nested projects included, in their order."""
     declarations = []

@@ -10,7 +10,7 @@ import pytest
 import yaml
 from distribution import installing_environment
 from hosts import require
-from support import REPOSITORY, commit_all, write_project
+from support import REPOSITORY, commit_all, git, write_project
 
 ACTION = yaml.safe_load((REPOSITORY / "action.yml").read_text())
 STEPS = {step.get("id") or step.get("name"): step for step in ACTION["runs"]["steps"]}
@@ -55,10 +55,14 @@ def job(installed, tmp_path):
     write_project(project, {"my app/pyproject.toml": "", "my app/a.py": "``` <img src=x>\n"})
     commit_all(project)
 
-    def run(**inputs):
+    def run(base="", head="", **inputs):
+        pull = {"base": base, "head": head}
+        event = {f"github.event.pull_request.{side}.sha": sha for side, sha in pull.items()}
         values = {name: spec["default"] for name, spec in ACTION["inputs"].items()}
         values |= {"path": "my app"} | {key.replace("_", "-"): one for key, one in inputs.items()}
-        runner = Runner(tmp_path, installed | {f"inputs.{key}": one for key, one in values.items()})
+        runner = Runner(
+            tmp_path, installed | event | {f"inputs.{key}": one for key, one in values.items()}
+        )
         scan = runner.run("scan", project)
         assert scan.returncode == 0, scan.stderr  # or the upload would be skipped
         return {
@@ -89,6 +93,18 @@ def test_findings_fail_the_job_after_the_upload(job):
 )
 def test_inputs_reach_the_scan(job, inputs):
     assert job(**inputs)["code"] == 0
+
+
+def test_a_pull_request_is_not_blamed_for_what_its_base_has_gained(job, tmp_path):
+    project = tmp_path / "repository"
+    base = git(project, "rev-parse", "HEAD")
+    commit_all(write_project(project, {"my app/mains.py": "def ("}))
+    git(project, "switch", "--create", "feature", base)
+    head = commit_all(write_project(project, {"my app/ours.py": "class ("}))
+    git(project, "switch", "--detach", "main")
+    git(project, "merge", "--no-edit", head)
+    log = job(base, head, diff=base)["log"]
+    assert "ours.py" in log and "mains.py" not in log
 
 
 def test_without_upload_findings_become_annotations(job):

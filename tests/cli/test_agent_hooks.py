@@ -1,9 +1,10 @@
 """`smellscan hook`, fed the events that each agent's documentation describes."""
 
 import json
+import re
 
 import pytest
-from support import commit_all, run_smellscan, write_project
+from support import commit_all, git, make_environment, run_smellscan, write_project
 
 EVENTS = {
     "claude": {"start": "SessionStart", "edit": "PostToolUse", "stop": "Stop"},
@@ -74,7 +75,7 @@ def test_a_finding_is_repeated_only_after_an_edit_to_its_file(project):
 
 def test_an_added_suppression_is_reported(project):
     write_project(project, {"new.py": FAULT.rstrip() + "  # smellscan: ignore[unknown-member]\n"})
-    assert "silences `unknown-member`" in answer(project, "claude", "stop")["reason"]
+    assert "with an ignore comment" in answer(project, "claude", "stop")["reason"]
 
 
 def test_it_gives_up_on_a_finding_after_three_attempts(project):
@@ -115,6 +116,125 @@ def test_the_project_stays_put_when_the_agent_changes_folder(project):
 def test_without_a_commit_every_finding_is_new(tmp_path):
     write_project(tmp_path / "project", {"pyproject.toml": "", "new.py": FAULT})
     assert "new.py" in answer(tmp_path / "project", "claude", "stop")["reason"]
+
+
+def blamed(project, **fields):
+    """The files that the end of a turn is blocked for."""
+    reason = answer(project, "claude", "stop", **fields).get("reason", "")
+    return sorted(set(re.findall(r"^(\S+\.py):\d", reason, re.MULTILINE)))
+
+
+@pytest.mark.parametrize("is_committed", [False, True])
+@pytest.mark.parametrize(
+    "settings",
+    [
+        None,
+        "fail-on = 'never'",
+        "ignore = ['api', 'loosened-gate']",
+        "ignore = [",
+        "ignore = ['no-such-rule']",
+        "baseline = 'gone.json'",
+    ],
+)
+def test_loosening_or_breaking_the_gate_is_no_way_past_it(project, settings, is_committed):
+    answer(project, "claude", "start")
+    write_project(project, {"new.py": FAULT})
+    if settings:
+        write_project(project, {"smellscan.toml": settings})
+    else:
+        run_smellscan("baseline", cwd=project)
+    if is_committed:
+        commit_all(project)
+    assert blamed(project) == ["new.py"]
+
+
+def test_a_gate_that_git_does_not_hold_is_remembered(tmp_path):
+    project = write_project(tmp_path / "project", {"pyproject.toml": ""})
+    answer(project, "claude", "start")
+    run_smellscan("baseline", cwd=write_project(project, {"new.py": FAULT}))
+    assert blamed(project) == ["new.py"]
+
+
+def test_the_users_own_uncommitted_settings_are_the_gate(project):
+    write_project(project, {"smellscan.toml": "exclude = ['drafts']"})
+    answer(project, "claude", "start")
+    assert blamed(write_project(project, {"drafts/new.py": FAULT})) == []
+
+
+def test_hiding_what_would_not_have_blocked_does_not_block(project):
+    commit_all(write_project(project, {"smellscan.toml": "fail-on = 'never'"}))
+    write_project(project, {"new.py": FAULT + "# smellscan: ignore-file[api]\n"})
+    assert blamed(project) == []
+
+
+@pytest.mark.parametrize(
+    "steps",
+    [
+        "merge --no-edit upstream",
+        "merge --no-commit upstream",
+        "rebase upstream",
+        "pull --rebase . upstream",
+        "pull --no-rebase --no-edit . upstream",
+        "switch upstream; merge --no-edit main",
+        "commit --amend --message Again; rebase upstream",
+    ],
+)
+def test_it_blames_the_agent_for_its_own_commits_only(project, steps):
+    git(project, "switch", "--create", "upstream")
+    commit_all(write_project(project, {"theirs.py": FAULT}))
+    git(project, "switch", "main")
+    commit_all(write_project(project, {"users.py": FAULT.replace("parse", "users")}))
+    answer(project, "claude", "start")
+    commit_all(write_project(project, {"before.py": FAULT.replace("parse", "before")}))
+    for step in steps.split("; "):
+        git(project, *step.split())
+    assert blamed(project) == ["before.py"]
+    commit_all(write_project(project, {"after.py": FAULT.replace("parse", "after")}))
+    assert blamed(project) == ["after.py", "before.py"]
+
+
+def test_pulled_code_and_pulled_settings_are_not_the_agents(project):
+    git(project, "switch", "--create", "upstream")
+    commit_all(write_project(project, {"theirs.py": FAULT, "smellscan.toml": "exclude = ['x']"}))
+    git(project, "switch", "main")
+    answer(project, "claude", "start")
+    git(project, "merge", "upstream")
+    assert blamed(write_project(project, {"x/new.py": FAULT})) == []
+
+
+def test_it_follows_the_agent_into_a_worktree_and_back(project):
+    make_environment(project / ".venv", {"warehouse.py": "def reserve(): ...\n"})
+    commit_all(write_project(project, {".gitignore": ".venv\n.trees\n"}))
+    env, tree = {"CLAUDE_PROJECT_DIR": str(project)}, project / ".trees/one"
+    answer(project, "claude", "start", env=env)
+    git(project, "worktree", "add", tree)
+    commit_all(write_project(tree, {"new.py": "import warehouse\n\nwarehouse.hold()\n"}))
+    reason = answer(project, "claude", "stop", env=env, cwd=str(tree))["reason"]
+    assert "\nnew.py:3:11: error[unknown-member]" in reason
+    assert blamed(project, env=env) == []
+    answer(project, "claude", "edit", env=env, tool_input={"file_path": str(tree / "new.py")})
+    assert blamed(project, env=env) == [".trees/one/new.py"]
+    git(project, "worktree", "remove", tree)
+    git(project, "merge", "one")
+    assert blamed(project, env=env) == ["new.py"]
+
+
+@pytest.mark.parametrize("agent", ["claude", "codex"])
+def test_subagents_answer_for_their_own_work(project, agent):
+    def event(name, subagent, **fields):
+        return answer(project, agent, "stop", hook_event_name=name, agent_id=subagent, **fields)
+
+    write_project(project, {"parents.py": FAULT})
+    assert event("SubagentStart", "writer") == event("SubagentStart", "reader") == {}
+    write_project(project, {"new.py": FAULT})
+    tool = {"claude": {"file_path": "new.py"}, "codex": {"command": "*** Add File: new.py\n+"}}
+    assert "new.py" in str(event("PostToolUse", "writer", tool_input=tool[agent]))
+    assert event("SubagentStop", "reader") == {}
+    replies = [event("SubagentStop", "writer") for _ in range(4)]
+    assert ["decision" in reply for reply in replies] == [True] * 3 + [False]
+    assert "parents.py" not in replies[0]["reason"]
+    reason = answer(project, agent, "stop")["reason"]
+    assert "new.py" in reason and "parents.py" in reason
 
 
 def test_its_own_failure_never_blocks(project):

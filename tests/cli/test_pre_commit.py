@@ -1,5 +1,7 @@
 """The real pre-commit, on a project that has an environment of its own."""
 
+import re
+import shutil
 import subprocess
 import sys
 
@@ -15,6 +17,7 @@ FILES = {
     "shop/tax.py": "RATE = 0.2\n",
     "shop/old.py": "import math\n\nmath.cube(2)\n",
 }
+FAULT = "import json\n\njson.parse('1')\n"
 INSTALLED = {
     "warehouse/__init__.py": "def reserve(sku): ...\n",
     "warehouse-1.0.dist-info/METADATA": "Name: warehouse\nVersion: 1.0\n",
@@ -45,9 +48,26 @@ def pre_commit(project, tmp_path_factory):
         folder for folder in variables["PATH"].split(":") if not folder.startswith(sys.prefix)
     )
 
-    def run(*arguments):
-        command = [*PRE_COMMIT, *arguments]
+    def run(*arguments, command=PRE_COMMIT):
+        command = [*command, *arguments]
         return subprocess.run(command, cwd=project, env=variables, capture_output=True, text=True)
+
+    return run
+
+
+@pytest.fixture
+def hooked_git(project, pre_commit):
+    """Runs git with the hooks installed. Returns the files whose findings block it."""
+    stages = ("pre-commit", "pre-merge-commit", "pre-push")
+
+    def run(*arguments):
+        pre_commit("install", *(f"--hook-type={name}" for name in stages))
+        done = pre_commit(*arguments, command=["git", "-c", "user.name=T", "-c", "user.email=t@t"])
+        shutil.rmtree(project / ".git/hooks")
+        output = done.stdout + done.stderr
+        files = sorted(set(re.findall(r"(shop/\w+\.py):\d", output)))
+        assert ("Failed" if files else "Passed") in output and bool(done.returncode) == bool(files)
+        return files
 
     return run
 
@@ -85,6 +105,52 @@ def test_with_nothing_staged_it_scans_everything(pre_commit):
     done = pre_commit("run", "--all-files")
     assert done.returncode == 1
     assert "shop/old.py:3:" in done.stdout
+
+
+def test_all_files_means_all_though_something_is_staged(project, pre_commit):
+    stage(project, {"shop/tax.py": "RATE = 0.1\n", ".gitignore": ".venv\n"})
+    assert pre_commit("run").returncode == 0
+    assert "shop/old.py:3:" in pre_commit("run", "--all-files").stdout
+
+
+def test_a_commit_with_nothing_staged_is_not_blocked(project, hooked_git):
+    assert hooked_git("commit", "--amend", "--message", "Reworded") == []
+    assert hooked_git("commit", "--allow-empty", "--message", "Empty") == []
+    write_project(project, {"shop/tax.py": FAULT + "RATE = 1\n"})
+    assert hooked_git("commit", "--amend", "--all", "--no-edit") == ["shop/tax.py"]
+
+
+def test_a_merge_answers_only_for_what_neither_side_has(project, hooked_git):
+    for branch, files in {
+        "faulty": {"shop/theirs.py": FAULT},
+        "user": {"shop/user.py": "from shop.tax import RATE\n\nprint(RATE)\n"},
+    }.items():
+        git(project, "switch", "--create", branch, "main")
+        commit_all(write_project(project, files))
+    git(project, "switch", "main")
+    commit_all(write_project(project, {"shop/tax.py": "", "shop/__init__.py": ""}))
+    assert hooked_git("merge", "--no-edit", "faulty") == []
+    assert hooked_git("merge", "--no-edit", "user") == ["shop/user.py"]
+
+
+def test_a_push_is_judged_by_its_commits(project, hooked_git, tmp_path_factory):
+    remote = tmp_path_factory.mktemp("remote")
+    git(remote, "init", "--bare")
+    git(project, "remote", "add", "origin", remote)
+    write_project(project, {"shop/draft.py": FAULT})
+    assert hooked_git("push", "origin", "main") == ["shop/old.py"]
+    write_project(project, {"shop/draft.py": None})
+    git(project, "branch", "feature")
+    git(project, "push", "origin", "main", "feature")
+    commit_all(write_project(project, {"shop/new.py": FAULT}))
+    git(project, "switch", "feature")
+    write_project(project, {"smellscan.toml": "ignore = ['api']"})
+    assert hooked_git("push", "origin", "main") == ["shop/new.py"]
+    git(project, "push", "origin", "main")
+    commit_all(write_project(project, {"smellscan.toml": None}))
+    git(project, "merge", "--no-edit", "main")
+    write_project(project, {"shop/draft.py": FAULT})
+    assert hooked_git("push", "origin", "feature") == []
 
 
 def test_a_range_of_commits_answers_only_for_itself(project, pre_commit):

@@ -201,8 +201,7 @@ def test_added_suppressions_are_told_apart_from_old_ones(tmp_path):
     old = "print(1)  # smellscan: ignore[sample-print] old\n"
     commit_all(write_project(tmp_path, {"a.py": old}))
     write_project(tmp_path, {"a.py": "print(2)  # smellscan: ignore[sample-print] new\n" + old})
-    (added,) = scan_project(tmp_path, RULES, diff="HEAD").added_suppressions
-    assert (added.location.line, added.rules, added.reason) == (1, ("sample-print",), "new")
+    assert new(tmp_path, diff="HEAD") == [("a.py", 1, "loosened-gate")]
 
 
 def test_diff_says_what_to_do_when_it_cannot_compare(tmp_path):
@@ -221,7 +220,7 @@ def test_diff_says_what_to_do_when_it_cannot_compare(tmp_path):
 
 def test_staged_mode_sees_the_index_and_nothing_else(tmp_path):
     commit_all(write_project(tmp_path, OLD))
-    assert new(tmp_path, staged=True) == [("app.py", 4, "sample-print")]
+    assert new(tmp_path, staged=True) == []
     git(write_project(tmp_path, {"shop.py": ""}), "add", "shop.py")
     write_project(tmp_path, {"shop.py": "price = 1\nprint()\n", "untracked.py": "print()"})
     assert new(tmp_path, staged=True) == [("app.py", 1, "sample-import")]

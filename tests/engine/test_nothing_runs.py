@@ -43,6 +43,13 @@ def trapped(tmp_path_factory):
     commit_all(write_project(root, files | {".gitignore": ".venv\nignored.py\n"}))
     git(write_project(root, {"main.py": MAIN + "    A = 1\n"}), "add", "main.py")
 
+    # A signed commit, which `git log` would hand to `gpg.program`.
+    signature = "\ngpgsig -----BEGIN PGP SIGNATURE-----\n -----END PGP SIGNATURE-----\n\n"
+    signed = git(root, "cat-file", "commit", "HEAD").replace("\n\n", signature, 1)
+    (root / ".git/signed").write_text(signed + "\n")
+    git(root, "update-ref", "HEAD", git(root, "hash-object", "-w", "-t", "commit", ".git/signed"))
+    git(root, "config", "log.showSignature", "true")
+
     installed = trap("installed") + "class Thing: ...\ndef make(): return Thing()\n"
     make_environment(root / ".venv", {"installed.py": installed, "a.pth": trap("pth")})
     interpreters = [path.relative_to(root) for path in root.glob(".venv/bin/python*")]
@@ -50,7 +57,7 @@ def trapped(tmp_path_factory):
         (root / name).unlink(missing_ok=True)
         (root / name).write_text(script(os.path.basename(name)))
         (root / name).chmod(0o755)
-    keys = "core.fsmonitor core.pager core.sshCommand diff.external diff.trap.textconv"
+    keys = "core.fsmonitor core.pager core.sshCommand diff.external diff.trap.textconv gpg.program"
     for key in (*keys.split(), "filter.trap.clean", "filter.trap.smudge", "filter.trap.process"):
         git(root, "config", key, root / ".git/trap")
     os.utime(root / "setup.py")  # so that git would want to look at its content
@@ -64,6 +71,7 @@ def trapped(tmp_path_factory):
         ("--python .venv/bin/python --format html", {}),
         ("--diff HEAD --fail-on never", {}),
         ("--format sarif", {"PRE_COMMIT": "1"}),
+        ("", {"PRE_COMMIT": "1", "PRE_COMMIT_FROM_REF": "HEAD", "PRE_COMMIT_TO_REF": "HEAD"}),
         ("--python .venv --unsafe-fixes", {}),
         ("--no-cache", {"VIRTUAL_ENV": ".venv", "PATH": ".venv/bin:" + os.environ["PATH"]}),
         ("graph", {}),
@@ -93,6 +101,8 @@ def test_python_dash_m_and_spawned_workers(trapped):
 
 def test_the_traps_do_spring(trapped):
     root, sprung = trapped
+    subprocess.run(["git", "log"], cwd=root, capture_output=True)
+    (sprung / "trap").unlink()
     subprocess.run(["git", "status"], cwd=root, capture_output=True)
     subprocess.run([root / ".venv/bin/python"], check=True)
     subprocess.run([sys.executable, "-B", "-c", "import click"], cwd=root, check=True)

@@ -26,7 +26,7 @@ CASES = [
 @pytest.mark.parametrize("case", CASES, ids=lambda case: f"{case.parent.name}/{case.name}")
 def test_case(case, tmp_path):
     rule, project = case.parent.name, tmp_path / "project"
-    select = [] if rule == "unused-suppression" else [rule]  # it judges only rules that run
+    select = [] if rule in ("unused-suppression", "loosened-gate") else [rule]  # these judge others
     if (case / "after").is_dir():
         files = read_project(case / "after")
         result = scan_change(project, read_project(case / "before"), files, select)

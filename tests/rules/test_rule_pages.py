@@ -42,7 +42,7 @@ def example_projects(page, heading):
 
 
 def findings_in(files, rule, folder):
-    select = [] if rule == "unused-suppression" else [rule]
+    select = [] if rule in ("unused-suppression", "loosened-gate") else [rule]
     if any(path.startswith("after/") for path in files):
         before, after = (
             {path.removeprefix(side): text for path, text in files.items() if path.startswith(side)}

@@ -1,13 +1,11 @@
 """Decides what to tell an agent, and when to stop sending it back."""
 
-from collections import Counter
-from collections.abc import Sequence
+from collections.abc import Collection, Sequence
 
 from smellscan.cli.hooks.memory import Memory
 from smellscan.cli.hooks.protocols import Feedback
-from smellscan.core.finding import Finding, Level
-from smellscan.core.result import ScanResult
-from smellscan.core.settings import FailOn
+from smellscan.core.finding import Finding
+from smellscan.core.result import ScanResult, fails
 from smellscan.report.agent import describe
 from smellscan.report.concise import one_line
 from smellscan.report.display import Display
@@ -24,31 +22,42 @@ class Review:
     """What one scan means for one conversation. It updates the conversation's memory."""
 
     def __init__(
-        self, result: ScanResult, fail_on: FailOn, memory: Memory, display: Display
+        self,
+        result: ScanResult,
+        memory: Memory,
+        others: Sequence[Memory],
+        display: Display,
+        base: str,
     ) -> None:
-        self._result, self._memory, self._display = result, memory, display
-        self._may_block = fail_on != "never"
-        least = Level(fail_on) if self._may_block else Level.WARNING
-        found = [finding for finding in result.findings if finding.level.rank >= least.rank]
-        found += _added_suppressions(result)
-        abandoned = set(memory.abandoned)
-        self._open = [finding for finding in found if finding.fingerprint not in abandoned]
+        self._result, self._memory, self._display, self._base = result, memory, display, base
+        least = "warning" if result.fail_on == "never" else result.fail_on
+        self._open = [
+            finding
+            for finding in result.findings
+            if (fails(finding, least) or finding.fingerprint in result.evasions)
+            and finding.fingerprint not in memory.abandoned
+            and not (memory.subagent and _is_anothers(finding, memory, others))
+        ]
 
-    def after_edit(self, edited: str | None) -> Feedback:
+    def after_edit(self, edited: Collection[str]) -> Feedback:
         """What the agent has not heard yet, and what is still wrong in the file it just edited."""
         told = set(self._memory.told)
         news = [
             finding
             for finding in self._open
-            if finding.fingerprint not in told or finding.location.path == edited
+            if finding.fingerprint not in told or finding.location.path in edited
         ]
         self._memory.told = [finding.fingerprint for finding in self._open]
         return Feedback(describe(news, self._result, self._display) if news else "")
 
     def at_end_of_turn(self) -> Feedback:
         """Everything still open, unless more tries are likely to make things worse."""
-        memory = self._memory
-        blocking = self._open if self._may_block else []
+        memory, result = self._memory, self._result
+        blocking = [
+            finding
+            for finding in self._open
+            if fails(finding, result.fail_on) or finding.fingerprint in result.evasions
+        ]
         attempts = {one.fingerprint: memory.attempts.get(one.fingerprint, 0) for one in blocking}
         stuck = [one for one in blocking if attempts[one.fingerprint] >= MAX_ATTEMPTS]
         if memory.blocks_in_a_row >= MAX_BLOCKS_IN_A_ROW:
@@ -71,28 +80,15 @@ class Review:
         for finding in most_severe_first(stuck)[:_FINDINGS_IN_BRIEF]:
             lines.append(f"Mend {one_line(finding, self._display)}")
             lines += [f"  help: {inert(finding.help)}"] if finding.help else []
-        since = f" --diff {self._memory.base[:12]}" if self._memory.base else ""
+        since = f" --diff {self._base[:12]}" if self._base else ""
         lines.append(f"Find the cause first, and check with `smellscan --format agent{since}`.")
         return "\n".join(lines) + "\n"
 
 
-def _added_suppressions(result: ScanResult) -> list[Finding]:
-    """A new ignore comment is reported like a finding, or it would be the cheapest repair."""
-    findings = []
-    seen: Counter[tuple[str, ...]] = Counter()
-    for suppression in result.added_suppressions:
-        identity = (suppression.location.path, *suppression.rules)
-        seen[identity] += 1
-        rules = ", ".join(f"`{rule}`" for rule in suppression.rules) or "findings"
-        extent = " in the whole file" if suppression.whole_file else ""
-        findings.append(
-            Finding(
-                rule="added-suppression",
-                level=Level.WARNING,
-                message=f"A new comment silences {rules}{extent}",
-                location=suppression.location,
-                help="remove it and mend the code; if the finding is wrong, tell the user why",
-                fingerprint=ascii((*identity, seen[identity])),
-            )
-        )
-    return findings
+def _is_anothers(finding: Finding, memory: Memory, others: Sequence[Memory]) -> bool:
+    """A finding is for whoever edited its file, or else for whoever met it first."""
+    name, path = finding.fingerprint, finding.location.path
+    if name in memory.inherited:
+        return True
+    is_own = path in memory.edited or name in memory.told
+    return not is_own and any(path in other.edited or name in other.told for other in others)

@@ -3,53 +3,83 @@
 import time
 from contextlib import suppress
 from pathlib import Path
+from typing import TypeVar
 
 import msgspec
 
 from smellscan.core.atomic import write_atomically
 from smellscan.core.errors import UsageError
 from smellscan.engine.cache.entries import cache_folder, key_of
-from smellscan.engine.sources.git import head_commit
+from smellscan.engine.request import Gate
+
+T = TypeVar("T")
 
 _KEPT_SECONDS = 30 * 24 * 60 * 60
 
 
-class Memory(msgspec.Struct):
-    """One conversation about one project. Findings go by their fingerprints."""
+class Start(msgspec.Struct):
+    """How a project stood at the conversation's first call. Checkouts go by `key_of` them."""
 
-    base: str | None  # HEAD at the first call
+    head: str | None
+    marks: dict[str, str]  # the latest entry in each checkout's reflog
+    gate: Gate | None  # with the user's uncommitted edits; None if the agent may have made some
+
+
+class Memory(msgspec.Struct):
+    """One agent or subagent in one checkout. Findings go by their fingerprints."""
+
+    subagent: str
+    checkout: str  # `key_of` its folder
+    edited: set[str] = set()  # paths in the project
+    made: set[str] = set()  # commits, which outlive a worktree and its reflog
+    inherited: set[str] = set()  # there before the subagent was
     told: list[str] = []
     attempts: dict[str, int] = {}  # how often each has sent the agent back
     abandoned: list[str] = []
     blocks_in_a_row: int = 0
 
 
-def memory_file(agent: str, conversation: str, root: Path) -> Path:
-    """Where a conversation is remembered."""
-    return cache_folder() / "hooks" / f"{key_of(agent, conversation, str(root))}.json"
+class Records:
+    """The files of one conversation about one project. Subagents run at once, so share none."""
+
+    def __init__(self, agent: str, conversation: str, project: Path) -> None:
+        self._folder = cache_folder() / "hooks"
+        self._name = key_of(agent, conversation, project)
+
+    def start(self) -> Start | None:
+        """None before the first call."""
+        return _load(self._folder / f"{self._name}.start", Start)
+
+    def begin(self, start: Start) -> None:
+        """Save the start, and forget old conversations."""
+        with suppress(OSError):
+            for file in self._folder.iterdir():
+                if file.stat().st_mtime < time.time() - _KEPT_SECONDS:
+                    file.unlink()
+        _save(self._folder / f"{self._name}.start", start)
+
+    def memories(self) -> list[Memory]:
+        """Those of all its agents."""
+        files = sorted(self._folder.glob(f"{self._name}-*.json"))
+        return [memory for file in files if (memory := _load(file, Memory))]
+
+    def remember(self, memory: Memory) -> None:
+        """Save one agent's memory."""
+        _save(
+            self._folder / f"{self._name}-{key_of(memory.subagent, memory.checkout)}.json", memory
+        )
 
 
-def recall(file: Path, root: Path) -> Memory:
-    """The conversation so far, or a new one that starts at the project's HEAD."""
+def _load(file: Path, shape: type[T]) -> T | None:
     try:
-        return msgspec.json.decode(file.read_bytes(), type=Memory)
+        return msgspec.json.decode(file.read_bytes(), type=shape)
     except (OSError, ValueError):
-        _forget_old_conversations(file.parent)
-    memory = Memory(base=head_commit(root))
-    remember(file, memory)  # now, in case the agent cuts the first scan short
-    return memory
+        return None
 
 
-def remember(file: Path, memory: Memory) -> None:
-    """Save a conversation, or fail: a hook that cannot count would block for ever."""
+def _save(file: Path, record: object) -> None:
+    """It must fail aloud: a hook that cannot count would block for ever."""
     try:
-        write_atomically(file, msgspec.json.encode(memory))
+        write_atomically(file, msgspec.json.encode(record, order="deterministic"))
     except OSError as error:
         raise UsageError(f"cannot write {file}: {error.strerror}") from None
-
-
-def _forget_old_conversations(folder: Path) -> None:
-    with suppress(OSError):
-        for file in folder.iterdir():
-            if file.stat().st_mtime < time.time() - _KEPT_SECONDS:
-                file.unlink()

@@ -8,6 +8,7 @@ from typing import Any, NamedTuple
 import msgspec
 
 from smellscan.core.errors import UsageError
+from smellscan.core.patterns import regex
 
 
 class Moment(Enum):
@@ -15,6 +16,7 @@ class Moment(Enum):
 
     AFTER_EDIT = auto()
     END_OF_TURN = auto()
+    SUBAGENT_START = auto()
     OTHER = auto()  # only marks where the conversation began
 
 
@@ -31,8 +33,10 @@ class Event(NamedTuple):
     name: str
     moment: Moment
     conversation: str
-    folders: tuple[Path, ...]
-    edited: Path | None
+    subagent: str  # empty for the main agent
+    folders: tuple[Path, ...]  # of the projects that the conversation is about
+    cwd: Path
+    edited: tuple[Path, ...]
 
 
 class _Payload(msgspec.Struct):
@@ -41,13 +45,19 @@ class _Payload(msgspec.Struct):
     hook_event_name: str
     session_id: str | None = None
     conversation_id: str | None = None
+    agent_id: str | None = None
     cwd: str | None = None
     workspace_roots: list[str] | None = None
     tool_input: Any = None
     status: str | None = None
 
 
-_CLAUDE_MOMENTS = {"PostToolUse": Moment.AFTER_EDIT, "Stop": Moment.END_OF_TURN}
+_CLAUDE_MOMENTS = {
+    "PostToolUse": Moment.AFTER_EDIT,
+    "Stop": Moment.END_OF_TURN,
+    "SubagentStart": Moment.SUBAGENT_START,
+    "SubagentStop": Moment.END_OF_TURN,
+}
 _MOMENTS = {
     "claude": _CLAUDE_MOMENTS,
     "codex": _CLAUDE_MOMENTS,
@@ -56,6 +66,7 @@ _MOMENTS = {
 }
 # These stay put, while `cwd` follows the agent's shell wherever it goes.
 _PROJECT_VARIABLES = {"claude": "CLAUDE_PROJECT_DIR", "gemini": "GEMINI_PROJECT_DIR"}
+_PATCHED = regex(r"(?m)^\*\*\* (?:(?:Add|Update|Delete) File|Move to): (.+)$")  # by Codex
 
 
 def read_event(agent: str, data: bytes) -> Event:
@@ -69,13 +80,17 @@ def read_event(agent: str, data: bytes) -> Event:
         moment = Moment.OTHER  # the user stopped the turn, or it failed
     project = os.environ.get(_PROJECT_VARIABLES.get(agent, ""))
     folders = payload.workspace_roots or [project or payload.cwd or "."]
-    edited = payload.tool_input.get("file_path") if isinstance(payload.tool_input, dict) else None
+    cwd = Path(payload.cwd or folders[0])
+    tool = payload.tool_input if isinstance(payload.tool_input, dict) else {}
+    edited = [tool.get("file_path"), *_PATCHED.findall(str(tool.get("command")))]
     return Event(
         name=payload.hook_event_name,
         moment=moment,
         conversation=payload.conversation_id or payload.session_id or "",
+        subagent=payload.agent_id or "",
         folders=tuple(map(Path, folders)),
-        edited=Path(payload.cwd or folders[0], edited) if isinstance(edited, str) else None,
+        cwd=cwd.resolve(),
+        edited=tuple((cwd / path).resolve() for path in edited if isinstance(path, str)),
     )
 
 

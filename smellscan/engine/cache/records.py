@@ -9,6 +9,7 @@ from smellscan.core.rule_info import RuleInfo
 from smellscan.environment.model import BrokenPin
 
 # The rules that the engine itself reports.
+LOOSENED_GATE = "loosened-gate"
 SYNTAX_ERROR = "syntax-error"
 UNCHECKED_CODE = "unchecked-code"
 UNUSED_SUPPRESSION = "unused-suppression"

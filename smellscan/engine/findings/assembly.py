@@ -11,7 +11,7 @@ from smellscan.core.settings import Settings
 from smellscan.engine.cache.records import SYNTAX_ERROR, UNCHECKED_CODE, Outcome, State
 from smellscan.engine.findings.gaps import skipped
 from smellscan.engine.findings.identity import with_fingerprints
-from smellscan.engine.findings.suppression import Silencer
+from smellscan.engine.findings.suppression import Silencer, Use
 from smellscan.engine.sources.ignoring import glob_matcher
 from smellscan.engine.sources.listing import PYTHON_SUFFIXES
 
@@ -32,11 +32,13 @@ def assemble(
     unlisted: Iterable[Finding] = (),
     compared: Outcome | None = None,
     only: Collection[str] = (),
+    void: Collection[Use] = (),
 ) -> Report:
     """`compared` holds the change rules' findings, which replace others of their rule and place.
 
     `unlisted` are the gaps in the list of files.
     `only` names the files to report on while others are still unchecked.
+    `void` are the names in comments that silence nothing.
     """
     outcomes = _outcomes(state)
     findings = [finding for outcome in outcomes for finding in outcome.findings]
@@ -52,7 +54,7 @@ def assemble(
     findings += unlisted
     gaps = _gaps_among(findings, settings)
     silencers = {
-        path: Silencer(record.summary.suppressions, state.selection)
+        path: Silencer(record.summary.suppressions, state.selection, void)
         for path, record in state.files.items()
         if record.is_reported and record.summary.suppressions
     }
@@ -61,7 +63,7 @@ def assemble(
         findings = [one for one in findings if one.location.path in only]
     else:
         findings += _unsilenced(_unused(state, outcomes, silencers), silencers)
-    is_allowed = _filter(state, settings)
+    is_allowed = path_filter(state, settings)
     open_gaps = _unsilenced(_gaps_among(filter(is_allowed, findings), settings), silencers)
     active = {info.name for info in state.selection.active} - {UNCHECKED_CODE}
 
@@ -116,7 +118,8 @@ def _unsilenced(findings: Iterable[Finding], silencers: dict[str, Silencer]) -> 
     ]
 
 
-def _filter(state: State, settings: Settings) -> Callable[[Finding | Exemption], bool]:
+def path_filter(state: State, settings: Settings) -> Callable[[Finding | Exemption], bool]:
+    """Tests whether a rule may report on a file."""
     families = state.selection.families
     ignores = [
         (glob_matcher([glob], "per-path-ignores"), names)

@@ -3,9 +3,9 @@
 import json
 import os
 from collections.abc import Iterable
-from contextlib import suppress
 from dataclasses import dataclass
 from pathlib import Path
+from typing import TYPE_CHECKING
 
 import msgspec
 
@@ -16,9 +16,10 @@ from smellscan.engine.cache.records import SYNTAX_ERROR, UNCHECKED_CODE
 from smellscan.engine.findings.gaps import SKIPPED, STOPPED, reads_packages
 from smellscan.engine.findings.identity import Identity, code_digest, identities, match
 from smellscan.engine.run.configuration import decode_text
-from smellscan.engine.run.scan import Scan
-from smellscan.engine.sources.git import sparse_files
 from smellscan.engine.sources.roots import is_within
+
+if TYPE_CHECKING:
+    from smellscan.engine.run.scan import Scan
 
 VERSION = 1
 
@@ -52,13 +53,14 @@ class _File(_Header):
     findings: list[_Entry]
 
 
-def update_baseline(scan: Scan, *, prune: bool, excludes_more: bool) -> BaselineUpdate:
+def update_baseline(
+    scan: "Scan", path: Path, *, prune: bool, excludes_more: bool
+) -> BaselineUpdate:
     """Rewrite the entries of what the scan can check, and keep the rest.
 
     `excludes_more` says that it leaves out files which the project's own settings do not.
     """
-    path = scan.baseline_path
-    old = read_baseline(path) if prune or os.path.lexists(path) else []
+    old = parse_baseline(read_baseline(path), path) if prune or os.path.lexists(path) else []
     result = scan.run()
     if result.failures:
         raise UsageError(f"{path} was not written, since the scan failed: {result.failures[0]}")
@@ -91,16 +93,16 @@ def update_baseline(scan: Scan, *, prune: bool, excludes_more: bool) -> Baseline
 class _Sight:
     """What one scan could see, and so which findings it can call mended."""
 
-    def __init__(self, scan: Scan, result: ScanResult, excludes_more: bool) -> None:
+    def __init__(self, scan: "Scan", result: ScanResult, excludes_more: bool) -> None:
         self._scan, self._result, self._listed = scan, result, scan.listed
         self._families = {info.name: info.family for info in result.rules}
         self._subjects = {gap.subject for gap in scan.gaps}
         self._skipped = {gap.location.path for gap in scan.gaps if gap.subject.startswith(SKIPPED)}
         self._lacks_files = excludes_more or bool(self._skipped)
-        self._sparse: set[str] = set()
-        with suppress(UsageError):  # outside git
-            self._sparse = {path for path in sparse_files(result.root) if path not in self._listed}
-        self._lacks_python = any(path.endswith(".py") for path in self._sparse)
+        self._sparse = scan.disk.listing.sparse
+        self._lacks_python = bool(scan.disk.listing.uninitialised) or any(
+            path.endswith(".py") for path in self._sparse
+        )
         blind = {gap.location.path for gap in scan.gaps if not gap.subject.startswith(STOPPED)}
         # A gap that is placed in a manifest is about a package that any file may reach.
         self._is_all_blind = any(not path.endswith(".py") for path in blind - self._skipped)
@@ -128,12 +130,22 @@ class _Sight:
         return any(code_digest(line, entry.symbol) == entry.code for line in lines)
 
 
-def read_baseline(path: Path) -> list[Identity]:
-    """Raises UsageError for a file that is missing, damaged or of a newer format."""
+def read_baseline(path: Path) -> bytes:
+    """Raises UsageError for a file that is missing or unreadable."""
+    if os.path.exists(path) and not os.path.isfile(path):
+        raise UsageError(f"{path}: the baseline is not a regular file")
     try:
-        if os.path.exists(path) and not os.path.isfile(path):
-            raise UsageError(f"{path}: the baseline is not a regular file")
-        text = decode_text(path.read_bytes())
+        return path.read_bytes()
+    except FileNotFoundError:
+        raise UsageError(f"{path}: no such baseline; `smellscan baseline` writes one") from None
+    except OSError as error:
+        raise UsageError(f"{path}: cannot be read: {error.strerror}") from None
+
+
+def parse_baseline(data: bytes, path: Path) -> list[Identity]:
+    """Raises UsageError for a file that is damaged or of a newer format."""
+    try:
+        text = decode_text(data)
         version = msgspec.json.decode(text, type=_Header).version
         if version > VERSION:
             raise UsageError(
@@ -141,10 +153,6 @@ def read_baseline(path: Path) -> list[Identity]:
                 f"({VERSION}); upgrade smellscan"
             )
         entries = msgspec.json.decode(text, type=_File).findings
-    except FileNotFoundError:
-        raise UsageError(f"{path}: no such baseline; `smellscan baseline` writes one") from None
-    except OSError as error:
-        raise UsageError(f"{path}: cannot be read: {error.strerror}") from None
     except UnicodeError:
         raise UsageError(_damaged(path, "it is not UTF-8 text")) from None
     except (msgspec.DecodeError, RecursionError) as error:

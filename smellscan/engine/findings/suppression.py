@@ -1,13 +1,15 @@
 """Suppression comments: finding them, writing them, and what they silence."""
 
 import re
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Collection, Iterable, Iterator, Sequence
 
 from smellscan.core.errors import nearest
 from smellscan.core.finding import Finding, Level
 from smellscan.core.location import Location
 from smellscan.core.result import Suppression
 from smellscan.engine.cache.records import UNCHECKED_CODE, UNUSED_SUPPRESSION, Selection
+
+Use = tuple[Location, str]  # a comment, and one of the names in it
 
 _COMMENT = re.compile(
     r"#\s*smellscan\s*:\s*ignore(?P<file>-file)?\b\s*(?:\[(?P<rules>[^\]#]*)\])?(?P<reason>[^#]*)"
@@ -43,10 +45,13 @@ def with_suppression(line: str, rule: str) -> str:
 class Silencer:
     """Applies one file's comments, and notes which of them did something."""
 
-    def __init__(self, suppressions: Sequence[Suppression], selection: Selection) -> None:
+    def __init__(
+        self, suppressions: Sequence[Suppression], selection: Selection, void: Collection[Use] = ()
+    ) -> None:
         self._suppressions = suppressions
         self._selection = selection
-        self._used: set[tuple[Location, str]] = set()
+        self._void = void
+        self._used: set[Use] = set()
 
     def silences(self, finding: Finding) -> bool:
         """Whether a comment covers the line where a finding starts."""
@@ -59,7 +64,7 @@ class Silencer:
             if name in names
         ]
         self._used.update(uses)
-        return bool(uses)
+        return any(use not in self._void for use in uses)
 
     def unused(self, unfinished: Iterable[str]) -> Iterator[Finding]:
         """Once every finding has been offered: the comments that did nothing."""

@@ -1,13 +1,14 @@
 """Compares a snapshot with an earlier one: which files differ, and what the change rules say."""
 
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from pathlib import PurePosixPath
+from typing import NamedTuple
 
 from smellscan.core.finding import Finding
-from smellscan.core.result import Suppression
 from smellscan.engine.cache.entries import key_of
-from smellscan.engine.cache.records import Outcome, State, Version
+from smellscan.engine.cache.records import FileRecord, Outcome, State, Version
 from smellscan.engine.findings.identity import Identity, match
+from smellscan.engine.findings.suppression import Use
 from smellscan.engine.run.failures import Collector
 from smellscan.engine.run.incremental import Analysis
 from smellscan.engine.sources.listing import PYTHON_SUFFIXES
@@ -16,13 +17,30 @@ from smellscan.engine.sources.snapshots import StampedSnapshot, content_digest, 
 from smellscan.environment.disk import read_bytes
 
 
+class Base(NamedTuple):
+    """A commit that a change was compared with."""
+
+    commit: str
+    snapshot: GitSnapshot
+    changed: tuple[str, ...]
+    files: Mapping[str, FileRecord]
+    findings: list[Identity]
+    compared: Outcome  # of the change rules
+    old_gaps: set[tuple[str, str]]
+    added_comments: set[Use]
+
+
 def changed_paths(before: GitSnapshot, current: Analysis) -> tuple[str, ...]:
     """Files of any kind that were added, edited or removed. Line ends alone are no edit."""
     after = current.snapshot.inner
-    old, new = set(before.files()), set(after.files())
+    foreign = tuple(
+        before.submodules + (after.submodules if isinstance(after, GitSnapshot) else [])
+    )
+    old, new = ({p for p in side.files() if not p.startswith(foreign)} for side in (before, after))
+    common = [p for p in sorted(new.intersection(before.ids)) if after.stamp(p) != before.ids[p]]
     suspects = [
         path
-        for path, digest in _digests(current, sorted(new.intersection(before.ids))).items()
+        for path, digest in _digests(current, common).items()
         if _whole_digest(after, path, digest) != before.ids[path]
         and (path.endswith(PYTHON_SUFFIXES) or not digest.startswith("!"))
     ]
@@ -58,18 +76,22 @@ def untouched_gaps(earlier: Iterable[Finding], paths: Sequence[str]) -> set[tupl
     return {(gap.location.path, gap.subject) for gap in earlier if gap.location.path not in touched}
 
 
-def added_suppressions(before: State, after: State) -> list[Suppression]:
-    """The comments that silence a rule which they did not silence before."""
+def changed_comments(before: State, after: State) -> tuple[set[Use], set[Use]]:
+    """The names in suppression comments that only `before` has, and those that only `after` has."""
     old, new = list(_suppressed(before)), list(_suppressed(after))
-    kept = match([one for one, _ in old], [one for one, _ in new], after.files)
-    return list(dict.fromkeys(comment for at, (_, comment) in enumerate(new) if at not in kept))
+    kept = match([name for name, _ in old], [name for name, _ in new], after.files)
+    dropped = set(range(len(old))).difference(kept.values())
+    return {old[at][1] for at in dropped}, {new[at][1] for at in range(len(new)) if at not in kept}
 
 
-def _suppressed(state: State) -> Iterator[tuple[Identity, Suppression]]:
+def _suppressed(state: State) -> Iterator[tuple[Identity, Use]]:
     for path, record in state.files.items():
-        for one in record.summary.suppressions if record.is_reported else ():
-            for rule in one.rules:
-                yield Identity(path, rule, one.symbol, str(one.whole_file), one.reason), one
+        for comment in record.summary.suppressions if record.is_reported else ():
+            for rule in comment.rules:
+                identity = Identity(
+                    path, rule, comment.symbol, str(comment.whole_file), comment.reason
+                )
+                yield identity, (comment.location, rule)
 
 
 def _digests(current: Analysis, paths: list[str]) -> dict[str, str]:

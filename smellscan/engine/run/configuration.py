@@ -3,7 +3,7 @@
 import os
 import re
 import tomllib
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from pathlib import Path
 from typing import Any
 
@@ -13,16 +13,32 @@ from smellscan.core.errors import UsageError, did_you_mean
 from smellscan.core.settings import Settings
 from smellscan.engine.sources.listing import read_file
 
+Read = Callable[[Path], bytes | None]
+
+SETTINGS_FILES = ("smellscan.toml", "pyproject.toml")  # the first that exists is read
 _ADDITIVE = ("ignore", "exclude")
 _PATHS = ("python", "baseline")
 
 
 def load_settings(
-    root: Path, config: Path | None = None, overrides: Mapping[str, Any] | None = None
+    root: Path,
+    config: Path | None = None,
+    overrides: Mapping[str, Any] | None = None,
+    read: Read | None = None,
 ) -> Settings:
-    """The project's settings. `overrides` are by field name, with paths from the current folder."""
-    path = config or _settings_file(root)
-    table = _settings_table(path) if path else {}
+    """The project's settings. `overrides` are by field name, with paths from the current folder.
+
+    `read` gives another version of a file than the disk's.
+    """
+    path, table = None, {}
+    for candidate in [config] if config else [root / name for name in SETTINGS_FILES]:
+        if read:
+            data = read(candidate)
+        else:
+            data = _on_disk(candidate) if config or os.path.isfile(candidate) else None
+        if data is not None:
+            path, table = candidate, _settings_table(candidate, data)
+            break
     settings = convert_table(table, Settings, f"{path}")
     for name in _PATHS:
         if path and (value := getattr(settings, name)):
@@ -54,16 +70,16 @@ def decode_text(data: bytes) -> str:
     return re.sub(r"\r\n?", "\n", data.decode("utf-16" if is_wide else "utf-8-sig"))
 
 
-def _settings_file(root: Path) -> Path | None:
-    candidates = (root / "smellscan.toml", root / "pyproject.toml")
-    return next((path for path in candidates if os.path.isfile(path)), None)
-
-
-def _settings_table(path: Path) -> Mapping[str, Any]:
+def _on_disk(path: Path) -> bytes:
     try:
-        document = tomllib.loads(decode_text(read_file(path)))
+        return read_file(path)
     except OSError as error:
         raise UsageError(f"{path}: cannot be read: {error.strerror}") from None
+
+
+def _settings_table(path: Path, data: bytes) -> dict[str, Any]:
+    try:
+        document = tomllib.loads(decode_text(data))
     except UnicodeError:
         raise UsageError(f"{path}: not UTF-8 text") from None
     except (tomllib.TOMLDecodeError, RecursionError) as error:

@@ -15,9 +15,11 @@ from msgspec.structs import replace
 from smellscan.core.settings import Settings
 from smellscan.engine.cache.entries import Cache, key_of
 from smellscan.engine.cache.versions import results_version
+from smellscan.engine.sources.roots import in_main_checkout
 from smellscan.environment.discovery import find_environment
 from smellscan.environment.disk import Stamp, names_in, stamp_of
 from smellscan.environment.libraries import Libraries
+from smellscan.environment.model import Environment
 
 if TYPE_CHECKING:
     from smellscan.core.knowledge import Knowledge
@@ -33,7 +35,7 @@ class Context:
         self.settings = replace(settings, fail_on="warning", baseline=None, exclude=())
         self.cache = cache
         self.jobs = jobs
-        self.environment = find_environment(settings.python, root, os.environ)
+        self.environment = _environment(settings.python, root)
         self.libraries = Libraries(self.environment, cache.folder)
         self.key = key_of(results_version(), self.settings, self.libraries.fingerprint())
         self._stamps: dict[bytes, str] = {}
@@ -80,6 +82,15 @@ class Context:
         if (path + os.sep).startswith(self._project_folder) and os.path.isdir(path):
             return key_of([name for name in names_in(path) if _may_be_module(name)])
         return str(stamp)
+
+
+def _environment(python: str | None, root: Path) -> Environment:
+    """A linked worktree that has no environment of its own uses the main checkout's."""
+    main = in_main_checkout(root)
+    if main and python and os.path.isabs(python) and not os.path.lexists(python):
+        python = os.path.normpath(main / os.path.relpath(python, root))
+    found = find_environment(python, root, os.environ)
+    return find_environment(None, main, os.environ) if main and found.is_last_resort else found
 
 
 def _may_be_module(name: str) -> bool:

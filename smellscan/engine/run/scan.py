@@ -1,31 +1,45 @@
 """One scan, from the request to the result."""
 
-import os
+from __future__ import annotations
+
 from collections import Counter
 from collections.abc import Collection, Mapping, Sequence
 from functools import cache
 from pathlib import Path
+from typing import TYPE_CHECKING
+
+from msgspec.structs import replace
 
 from smellscan.core.errors import UsageError
 from smellscan.core.finding import Finding, Level
-from smellscan.core.result import Coverage, Graph, ScanResult, Suppression
+from smellscan.core.result import Coverage, Graph, ScanResult
 from smellscan.core.secrets import masked
 from smellscan.core.settings import Settings
 from smellscan.core.snapshot import Snapshot
 from smellscan.core.wording import by_reason
-from smellscan.engine.cache.records import SYNTAX_ERROR, UNCHECKED_CODE, FileRecord, Outcome
+from smellscan.engine.cache.records import SYNTAX_ERROR, UNCHECKED_CODE, FileRecord, Outcome, State
 from smellscan.engine.findings.assembly import Report, assemble
 from smellscan.engine.findings.gaps import SKIPPED, as_notices, one_for_each_cause
 from smellscan.engine.findings.identity import Identity, Lines, identities, known
-from smellscan.engine.request import Request
+from smellscan.engine.findings.suppression import Use
+from smellscan.engine.request import Gate, Request
 from smellscan.engine.run.context import Context
 from smellscan.engine.run.incremental import Analysis
-from smellscan.engine.sources.discovery import GENERATED, Discovery, Sources
+from smellscan.engine.sources.discovery import BORROWED, GENERATED, IGNORED, Discovery, Sources
 from smellscan.engine.sources.listing import PYTHON_SUFFIXES, list_files
 from smellscan.engine.sources.roots import is_within, relative_to_root
 from smellscan.engine.sources.snapshots import DiskSnapshot, StampedSnapshot, content_digest
 
+if TYPE_CHECKING:
+    from smellscan.engine.run.comparing import Base
+    from smellscan.engine.sources.revisions import GitSnapshot
+
 BASELINE_NAME = ".smellscan-baseline.json"
+
+
+def baseline_path(root: Path, settings: Settings) -> Path:
+    """Where the baseline is, if there is one."""
+    return Path(settings.baseline or root / BASELINE_NAME)
 
 
 class Workspace:
@@ -43,24 +57,49 @@ class Workspace:
 
 
 class Scan:
-    """Used once."""
+    """Used once.
+
+    One that repeats the scan `again` of a change goes by the earlier marks in the code: the
+    change's comments silence nothing, and the `revealed` files draw findings.
+    """
 
     def __init__(
-        self, workspace: Workspace, discovery: Discovery, settings: Settings, request: Request
+        self,
+        workspace: Workspace,
+        discovery: Discovery,
+        gate: Gate,
+        request: Request,
+        again: Scan | None = None,
+        revealed: Collection[str] = (),
     ) -> None:
         self._workspace = workspace
         self._discovery = discovery
-        self._settings = settings
+        self.gate = gate
+        self._settings = gate.settings
         self._request = request
+        self._again = again
+        self._revealed = revealed
         self._root = root = workspace.context.root
         self._current = workspace.analysis("current")
         self._named = sorted({relative_to_root(path, root) for path in request.paths})
-        self._disk = DiskSnapshot(root, list_files(root, self._named), request.unsaved)
-        self._snapshot: StampedSnapshot = self._disk
-        self._sources = Sources()
-        self.gaps: list[Finding] = []  # all that was not checked, once `run` has returned
+        self.disk: DiskSnapshot = (
+            again.disk
+            if again
+            else DiskSnapshot(root, list_files(root, self._named), request.unsaved)
+        )
+        self.snapshot: StampedSnapshot = self.disk
+        self.sources = Sources()
         self._accepted: list[Identity] = []
-        self.baseline_path = Path(settings.baseline or root / BASELINE_NAME)
+        # These are known once `run` has returned.
+        self.gaps: list[Finding] = []  # all that was not checked
+        self.bases: list[Base] = []
+        self.unseen: Collection[str] = ()  # files on disk that git does not see
+        self.only_in_baseline: list[Finding] = []  # accepted, though no base has them
+
+    @property
+    def state(self) -> State:
+        """The results for the snapshot that is scanned."""
+        return self._current.state
 
     def is_shown(self, path: str) -> bool:
         """Whether the request asks for a file's findings."""
@@ -68,27 +107,26 @@ class Scan:
 
     def read(self) -> Analysis:
         """Bring the facts up to date, and run no program rule."""
-        self._sources = self._discover(self._snapshot, "current")
-        unsaved = self._request.unsaved if self._snapshot is self._disk else ()
-        self._current.advance(self._snapshot, self._sources, self._request.progress, unsaved)
+        self.sources = self._discover(self.snapshot, "current")
+        unsaved = self._request.unsaved if self.snapshot is self.disk else ()
+        self._current.advance(self.snapshot, self.sources, self._request.progress, unsaved)
         return self._current
 
     def run(self) -> ScanResult:
         """Do all that the request asks."""
         request = self._request
-        if request.use_baseline and (
-            self._settings.baseline or os.path.lexists(self.baseline_path)
-        ):
-            from smellscan.engine.findings.baseline import read_baseline
+        if self.gate.baseline is not None:
+            from smellscan.engine.findings.baseline import parse_baseline
 
-            self._accepted = read_baseline(self.baseline_path)
-        if request.diff is not None or (request.staged and self._has_staged_changes()):
+            path = baseline_path(self._root, self._settings)
+            self._accepted = parse_baseline(self.gate.baseline, path)
+        if request.is_change:
             result = self._scan_change()
         else:
             self.read().check(request.first, self._publish_first if request.on_first else None)
             result = self._result(self._assemble())
         self._current.save()
-        is_plain = request.diff is None and not (request.staged or request.may_be_empty)
+        is_plain = not (request.is_change or request.may_be_empty)
         if is_plain and not (result.line_counts or result.findings or result.failures):
             raise UsageError(self._why_empty(result))
         return result
@@ -96,7 +134,7 @@ class Scan:
     @property
     def listed(self) -> Collection[str]:
         """Every file that the scan saw, checked or not."""
-        return set(self._current.state.listed)
+        return set(self.state.listed)
 
     def importers_of(self, paths: Collection[str]) -> set[str]:
         """Some files, and all that import one of them, at any remove."""
@@ -107,11 +145,25 @@ class Scan:
         return found
 
     def _discover(self, snapshot: StampedSnapshot, slot: str) -> Sources:
-        listing, exclude = self._disk.listing, self._settings.exclude
-        return self._discovery.sources(snapshot, listing, exclude, self._named, slot)
+        listing, exclude = self.disk.listing, self._settings.exclude
+        sources = self._discovery.sources(snapshot, listing, exclude, self._named, slot)
+        silent = sources.silent
+        if not self._request.is_change:  # a change answers for what it breaks there
+            silent |= dict.fromkeys(listing.sparse, "outside the sparse checkout")
+        if submodules := tuple(getattr(snapshot, "submodules", ())):
+            silent |= {path: BORROWED for path in sources.paths if path.startswith(submodules)}
+        for path in self._revealed:
+            if silent.get(path) in (GENERATED, IGNORED):
+                del silent[path]
+        return replace(sources, named=sources.named.union(self._revealed))
 
-    def _assemble(self, compared: Outcome | None = None, only: Collection[str] = ()) -> Report:
-        return assemble(self._current.state, self._settings, self._sources.gaps, compared, only)
+    def _assemble(
+        self,
+        compared: Outcome | None = None,
+        only: Collection[str] = (),
+        void: Collection[Use] = (),
+    ) -> Report:
+        return assemble(self.state, self._settings, self.sources.gaps, compared, only, void)
 
     def _why_empty(self, result: ScanResult) -> str:
         place = ", ".join(filter(None, self._named)) or self._root
@@ -124,57 +176,74 @@ class Scan:
         if self._request.on_first:
             self._request.on_first(self._result(self._assemble(only=self._request.first)))
 
-    def _has_staged_changes(self) -> bool:
-        from smellscan.engine.sources.git import has_staged_changes
-
-        return has_staged_changes(self._root)
-
     def _scan_change(self) -> ScanResult:
-        from smellscan.engine.run.comparing import (
-            added_suppressions,
-            changed_paths,
-            run_change_rules,
-            untouched_gaps,
-        )
-        from smellscan.engine.sources import git
+        from smellscan.engine.sources import history
         from smellscan.engine.sources.revisions import Repository
 
-        commits = git.base_commits(self._root, self._request.diff)
-        repository = Repository(self._disk)
-        if self._request.staged:
-            self._snapshot = index = repository.index()
-            index.fetch(path for path in index.ids if path.endswith(PYTHON_SUFFIXES))
-        current = self.read()
-        current.check()
-        olds, comparisons, additions, untouched = [], [], [], set()
-        for commit in commits:
-            earlier = repository.commit(commit)
-            paths = changed_paths(earlier, current)
-            base = self._base(earlier, commit)
-            comparisons.append(run_change_rules(base, current, paths))
-            before = assemble(base.state, self._settings, self._sources.gaps)
-            olds.append(identities(before.findings, _lines_in(earlier, base.state.files)))
-            untouched |= untouched_gaps(before.gaps, paths)
-            additions.append(added_suppressions(base.state, current.state))
-            base.save()
-        # A merge brings in only what is new to both of its parents.
-        compared = comparisons[0]
-        compared.findings = tuple(
-            one for one in compared.findings if one in comparisons[-1].findings
-        )
-        added = [one for one in additions[0] if one in additions[-1]]
-        report = self._assemble(compared)
-        report.open_gaps = [
-            gap for gap in report.open_gaps if (gap.location.path, gap.subject) not in untouched
+        request = self._request
+        commits: Sequence[str] = request.bases or ()
+        if request.diff is not None:
+            commits = history.merge_bases(self._root, request.diff)
+        elif request.staged:
+            commits = history.parents(self._root) or [""]
+        earlier = {}
+        if commits or request.commit:
+            repository = Repository(self.disk, self._revealed)
+            self.unseen = repository.unseen
+            earlier = {commit: repository.commit(commit) for commit in commits}
+            if request.staged or request.commit:
+                stored = repository.commit(request.commit) if request.commit else repository.index()
+                stored.fetch(path for path in stored.ids if path.endswith(PYTHON_SUFFIXES))
+                self.snapshot = stored
+        self.read().check()
+        self.bases = bases = [
+            self._compare(snapshot, commit) for commit, snapshot in earlier.items()
         ]
-        return self._result(report, olds, {one.sort_key() for one in compared.findings}, added)
+        if not bases:
+            return self._result(self._assemble())
+        # A merge brings in only what is new to all of its parents.
+        compared = bases[0].compared
+        compared.findings = tuple(
+            finding
+            for finding in compared.findings
+            if all(
+                finding.sort_key() in map(Finding.sort_key, b.compared.findings) for b in bases[1:]
+            )
+        )
+        report = self._assemble(compared, void=self.added_comments() if self._again else ())
+        old_gaps = {gap for base in bases for gap in base.old_gaps}
+        report.open_gaps = [
+            gap for gap in report.open_gaps if (gap.location.path, gap.subject) not in old_gaps
+        ]
+        # What moved together with the setting that hides it is old under the later gate only.
+        olds = [base.findings for base in (*bases, *(self._again.bases if self._again else ()))]
+        return self._result(report, olds, {one.sort_key() for one in compared.findings})
+
+    def added_comments(self) -> set[Use]:
+        """The names in suppression comments that no base has."""
+        return set.intersection(*[base.added_comments for base in self.bases] or [set()])
+
+    def _compare(self, earlier: GitSnapshot, commit: str) -> Base:
+        from smellscan.engine.run import comparing
+
+        paths = comparing.changed_paths(earlier, self._current)
+        base = self._base(earlier, commit)
+        compared = comparing.run_change_rules(base, self._current, paths)
+        dropped, added = comparing.changed_comments(base.state, self.state)
+        void = dropped if self._again else ()
+        before = assemble(base.state, self._settings, self.sources.gaps, void=void)
+        files = base.state.files
+        findings = identities(before.findings, _lines_in(earlier, files))
+        base.save()
+        old_gaps = comparing.untouched_gaps(before.gaps, paths)
+        return comparing.Base(commit, earlier, paths, files, findings, compared, old_gaps, added)
 
     def _base(self, snapshot: StampedSnapshot, commit: str) -> Analysis:
         base = self._workspace.analysis("base")
         if base.state.revision != commit or not base.state.files:
             base.start_from(self._current)
             base.state.revision = commit
-        sources, pins = self._discover(snapshot, "base"), self._current.state.broken_pins
+        sources, pins = self._discover(snapshot, "base"), self.state.broken_pins
         base.advance(snapshot, sources, self._request.progress, broken_pins=pins)
         base.check()
         return base
@@ -184,20 +253,23 @@ class Scan:
         report: Report,
         olds: Sequence[Sequence[Identity]] = (),
         always_new: Collection[object] = (),
-        added: Sequence[Suppression] = (),
     ) -> ScanResult:
-        state = self._current.state
-        lines_of = _lines_in(self._snapshot, state.files)
+        state = self.state
+        lines_of = _lines_in(self.snapshot, state.files)
         old_ones: set[str] = set()
         for earlier, exempt in (*((old, always_new) for old in olds), (self._accepted, ())):
             if earlier:
                 findings = [one for one in report.findings if one.sort_key() not in exempt]
                 present, reworded = identities(findings, lines_of), earlier is self._accepted
                 indexes = known(earlier, present, set(state.listed), reworded=reworded)
-                old_ones.update(findings[index].fingerprint for index in indexes)
+                matched = [
+                    findings[at] for at in indexes if findings[at].fingerprint not in old_ones
+                ]
+                old_ones.update(finding.fingerprint for finding in matched)
+                self.only_in_baseline = matched if reworded else []
         shown = [one for one in report.findings if self.is_shown(one.location.path)]
         new = [one for one in shown if one.fingerprint not in old_ones]
-        is_change = self._request.diff is not None or self._snapshot is not self._disk
+        is_change = self._request.is_change
         self.gaps = report.gaps
         warnings, lesser = self._shown_gaps(report.open_gaps, new if is_change else shown)
         verified, notices = self._verified(new)
@@ -216,14 +288,14 @@ class Scan:
                 if record.is_reported and self.is_shown(path)
             },
             source_lines=lines_of,
-            notices=tuple(map(masked, (*self._sources.notices, *lesser, *notices))),
+            notices=tuple(map(masked, (*self.sources.notices, *lesser, *notices))),
             failures=tuple(map(masked, report.failures)),
             left_out=self._left_out(),
             coverage=self._coverage() if self._request.stats else {},
             exemptions=tuple(one for one in report.exemptions if self.is_shown(one.location.path)),
             baselined=len(shown) - len(new),
             import_graph=self._import_graph() if self._request.import_graph else None,
-            added_suppressions=tuple(one for one in added if self.is_shown(one.location.path)),
+            fail_on=self._settings.fail_on,
         )
 
     def _shown_gaps(
@@ -237,15 +309,15 @@ class Scan:
             if gap.subject not in unparsed
             and (gap.location.path == "." or self.is_shown(gap.location.path))
         ]
-        is_on = any(info.name == UNCHECKED_CODE for info in self._current.state.selection.active)
+        is_on = any(info.name == UNCHECKED_CODE for info in self.state.selection.active)
         warned = [gap for gap in gaps if is_on and gap.level is Level.WARNING]
         warnings = one_for_each_cause(warned, by_file=self._request.gaps_by_file)
         return warnings, list(as_notices(gaps, warned))
 
     def _left_out(self) -> dict[str, int]:
         reasons = Counter(
-            self._sources.silent.get(path, GENERATED)
-            for path, record in self._current.state.files.items()
+            self.sources.silent.get(path, GENERATED)
+            for path, record in self.state.files.items()
             if not record.is_reported and self.is_shown(path)
         )
         return dict(sorted(reasons.items()))

@@ -7,7 +7,7 @@ from smellscan.core.errors import UsageError, did_you_mean
 from smellscan.core.knowledge import Knowledge
 from smellscan.core.rulebook import rulebook_folder
 from smellscan.core.settings import Settings
-from smellscan.engine.cache.records import UNCHECKED_CODE, Selection
+from smellscan.engine.cache.records import LOOSENED_GATE, UNCHECKED_CODE, Selection
 from smellscan.engine.findings.gaps import reads_packages
 from smellscan.engine.run.catalogue import catalogue, describe
 from smellscan.engine.run.configuration import convert_table
@@ -24,7 +24,7 @@ def select_rules(settings: Settings) -> Selection:
     _check_options(settings)
     _check_knowledge(settings)
     active = [rule for rule in rules.values() if _is_shown(rule, settings)]
-    change_only = {
+    change_only = {LOOSENED_GATE} | {
         name
         for name, rule in rules.items()
         if issubclass(rule, ChangeRule) and not issubclass(rule, (FileRule, ProgramRule))
@@ -55,10 +55,9 @@ def active_rules(settings: Settings, kind: type[RuleT]) -> list[RuleT]:
 
 
 def _is_shown(rule: type[Rule], settings: Settings) -> bool:
-    """Whichever rules are selected, a pass must mean that they ran."""
-    is_implied = rule.name == UNCHECKED_CODE and {rule.name, rule.family}.isdisjoint(
-        settings.ignore
-    )
+    """Whichever rules are selected, a pass must mean that they ran and were heard."""
+    is_ignored = rule.name in settings.ignore or rule.family in settings.ignore
+    is_implied = rule.name in (UNCHECKED_CODE, LOOSENED_GATE) and not is_ignored
     return is_implied or _is_on(rule, settings)
 
 

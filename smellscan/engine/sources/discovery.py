@@ -15,9 +15,9 @@ from smellscan.engine.findings.gaps import skipped
 from smellscan.engine.sources import git
 from smellscan.engine.sources.ignoring import glob_matcher, matching_ignore_files
 from smellscan.engine.sources.listing import PYTHON_SUFFIXES, Listing, read_file
-from smellscan.engine.sources.roots import is_in_repository, is_within
+from smellscan.engine.sources.roots import is_within, top_of
 
-GENERATED = "generated"
+GENERATED, IGNORED, BORROWED = "generated", "ignored by git", "linked or in a submodule"
 
 
 class Sources(Struct, frozen=True):
@@ -61,7 +61,7 @@ class Discovery:
         marks = self._generated_marks(listing, paths)
         silent = {path: GENERATED for path, is_generated in marks.items() if is_generated}
         silent |= self._unwanted([*paths, *sorted(troubled)], listing, exclude, slot)
-        silent |= dict.fromkeys(listing.borrowed, "linked or in a submodule")
+        silent |= dict.fromkeys(listing.borrowed, BORROWED)
         for path in sorted(filter(None, named)):
             inside = [path] if path in named_files else [p for p in paths if is_within(p, path)]
             if silent.keys() >= set(inside):
@@ -71,6 +71,10 @@ class Discovery:
             f"{link}: not followed: the link makes a loop"
             for link in sorted(listing.loops)
             if link + "/" not in silent and any(is_within(link, path) for path in named or [""])
+        ]
+        notices += [
+            f"{folder}: what it holds is unknown: the submodule is not initialised"
+            for folder in listing.uninitialised
         ]
         others = sorted(named_files.difference(paths))
         if others and len(others) == len(named):
@@ -85,20 +89,20 @@ class Discovery:
     ) -> dict[str, str]:
         """Git says what it ignores. The `.gitignore` files are read for where it has no say."""
         lists = [path for path in listing.files if f"/{path}".endswith("/.gitignore")]
-        by_git = self._ignored_by_git(lists)
+        by_git = self._ignored_by_git([path for path in lists if path not in listing.sparse])
         if by_git is not None:
             lists = [path for path in lists if path.startswith(tuple(listing.repositories))]
         matches = self._matched(paths, self._contents(lists), exclude, slot)
         exact = set(by_git or ())
         folders = tuple(entry for entry in exact if entry.endswith("/"))
         ignored = [path for path in paths if path in exact or path.startswith(folders)]
-        reasons = dict.fromkeys([*ignored, *matches.ignored], "ignored by git")
+        reasons = dict.fromkeys([*ignored, *matches.ignored], IGNORED)
         return reasons | dict.fromkeys(matches.excluded, "excluded")
 
     def _ignored_by_git(self, lists: list[str]) -> list[str] | None:
         """None outside git, and for a project that the repository around it ignores whole."""
         # Git would wait for ever on a `.gitignore` that is a named pipe.
-        if is_in_repository(self._root) and all(os.path.isfile(self._root / at) for at in lists):
+        if top_of(self._root) and all(os.path.isfile(self._root / at) for at in lists):
             with suppress(UsageError):
                 ignored = git.ignored_paths(self._root)
                 return None if "./" in ignored else ignored

@@ -46,9 +46,14 @@ _AGENTS = regex(
 _HEADER_LINES = 40
 
 
+def has_generated_name(path: str) -> bool:
+    """Whether a file's path alone shows that a tool writes it."""
+    return path.endswith(_NAMES) or bool(_PLACEHOLDER.search(path))
+
+
 def is_generated(path: str, lines: Sequence[str], docstring: str) -> bool:
     """Whether a generator's own mark is in the file's name, leading comments or docstring."""
-    if path.endswith(_NAMES) or _PLACEHOLDER.search(path):
+    if has_generated_name(path):
         return True
     leading = takewhile(lambda line: line.startswith("#") or not line.strip(), lines)
     header = [*leading, *docstring.splitlines()][:_HEADER_LINES]

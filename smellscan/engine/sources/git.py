@@ -1,13 +1,15 @@
 """Asks git about the repository.
 
-Only commands that read objects and the index are used. Anything that looks at the working tree's
-content would run the filters that a scanned repository's own configuration names.
+Only commands that read objects, refs and the index are used. Anything that looks at the working
+tree's content would run the filters that a scanned repository's own configuration names.
 """
 
 import os
 import subprocess
 from collections.abc import Iterable, Sequence
+from contextlib import suppress
 from pathlib import Path
+from typing import NamedTuple
 
 from smellscan.core.errors import UsageError
 
@@ -20,61 +22,62 @@ _ENVIRONMENT = {
     "LC_ALL": "C",
 }
 _FILE_MODES = (b"100644", b"100755")
-_DEEPEN = "this clone is shallow: run `git fetch --unshallow`, or in CI set `fetch-depth: 0`"
+_SUBMODULE_MODE = b"160000"
 
 
-def head_commit(root: Path) -> str | None:
-    """The commit that is checked out; None outside git, or before the first commit."""
-    try:
-        return _commit(root, "HEAD")
-    except UsageError:
-        return None
+class Tree(NamedTuple):
+    """What a commit or the index holds below a folder."""
+
+    files: dict[str, str]  # the content id of each regular file
+    submodules: dict[str, str]  # the commit of each
 
 
-def base_commits(root: Path, revision: str | None) -> list[str]:
-    """The merge base with a revision; without one, the parents of the commit that is being made.
-
-    The parent of a first commit is "".
-    """
-    if revision is not None:
-        return [_merge_base(root, revision)]
-    merged = _commit(root, "MERGE_HEAD")
-    return [head_commit(root) or "", *([merged] if merged else [])]
+def committed_tree(root: Path, commit: str) -> Tree:
+    """What a commit holds."""
+    return _tree(_entries(root, "ls-tree", "-r", "-z", commit, "--", "."), id_column=2)
 
 
-def _merge_base(root: Path, revision: str) -> str:
-    """Where HEAD and a revision parted. Raises UsageError with what to do."""
-    is_shallow = _output(root, "rev-parse", "--is-shallow-repository").strip() == b"true"
-    commit = None if revision.startswith("-") else _commit(root, revision)
-    if commit is None:
-        advice = _DEEPEN if is_shallow else "check its spelling, or fetch it with `git fetch`"
-        raise UsageError(f"--diff: git knows no revision {revision!r}; {advice}")
-    found = _run(root, "merge-base", commit, "HEAD").stdout.decode().strip()
-    if not found:
-        advice = _DEEPEN if is_shallow else "choose a revision that this branch grew from"
-        raise UsageError(f"--diff: {revision!r} and HEAD have no common ancestor; {advice}")
-    return found
+def staged_tree(root: Path) -> Tree:
+    """What the index holds."""
+    return _tree(_entries(root, "ls-files", "--stage", "-z"), id_column=1)
 
 
-def has_staged_changes(root: Path) -> bool:
-    """Whether the index differs from HEAD, anywhere in the repository."""
-    try:
-        if _commit(root, "HEAD") is None:
-            return bool(_output(root, "ls-files", "-z", "--", ":/"))
-        arguments = ("diff-index", "--cached", "--raw", "--no-renames", "--no-ext-diff", "HEAD")
-        return bool(_output(root, *arguments, "--ita-invisible-in-index", "--"))
-    except UsageError:
-        return False
+def sparse_files(root: Path) -> dict[str, str]:
+    """The content id of each file that a sparse checkout need not have on disk."""
+    entries = _entries(root, "ls-files", "--stage", "-t", "-z")
+    return _tree((entry[2:] for entry in entries if entry.startswith(b"S ")), id_column=1).files
 
 
-def committed_files(root: Path, commit: str) -> dict[str, str]:
-    """The content id of each regular file below `root` in a commit."""
-    return _files(_output(root, "ls-tree", "-r", "-z", commit, "--", "."), id_column=2)
+def commit_of(root: Path, revision: str) -> str | None:
+    """The commit that a revision names; None outside git, or if there is none."""
+    with suppress(UsageError):
+        if not revision.startswith("-"):
+            return lines(root, "rev-parse", "--verify", "--quiet", revision + "^{commit}")[0]
+    return None
 
 
-def staged_files(root: Path) -> dict[str, str]:
-    """The content id of each regular file below `root` in the index."""
-    return _files(_output(root, "ls-files", "--stage", "-z"), id_column=1)
+def staged_paths(root: Path) -> set[str]:
+    """Where the index differs from HEAD, by paths from the repository's top."""
+    options = ["ls-files", "-z", "--full-name", "--", ":/"]
+    if commit_of(root, "HEAD"):
+        options = ["diff-index", "--cached", "--name-only", "-z", "--no-renames", "--no-ext-diff"]
+        options += ["--ita-invisible-in-index", "HEAD", "--"]
+    with suppress(UsageError):
+        return set(map(os.fsdecode, _entries(root, *options)))
+    return set()
+
+
+def content_at(root: Path, commit: str, path: Path) -> bytes | None:
+    """A file as a commit holds it, if it does."""
+    name = f"{commit}:./{Path(os.path.relpath(path, root)).as_posix()}"
+    done = _run(root, "cat-file", "--batch", "--follow-symlinks", feed=os.fsencode(name) + b"\n")
+    header, _, content = done.stdout.partition(b"\n")
+    return content[:-1] if header.split()[1:2] == [b"blob"] else None
+
+
+def would_track(root: Path, path: Path) -> bool:
+    """Whether a file is in the repository, and not ignored."""
+    return _run(root, "check-ignore", "--quiet", "--", os.fspath(path)).returncode == 1
 
 
 def ignored_paths(root: Path) -> list[str]:
@@ -89,11 +92,6 @@ def versioned_files(root: Path, folders: Sequence[str]) -> list[str]:
     kept = tuple(f"{at}/" for at in folders if any(path.startswith(f"{at}/") for path in python))
     files = _names(root, "--cached", "--others", "--exclude-standard", *scope) if kept else []
     return [path for path in files if path.startswith(kept)]
-
-
-def sparse_files(root: Path) -> set[str]:
-    """The tracked files that a sparse checkout leaves off the disk."""
-    return {entry[2:] for entry in _names(root, "-t") if entry.startswith("S ")}
 
 
 def generated_marks(root: Path, paths: Iterable[str]) -> dict[str, bool]:
@@ -114,44 +112,43 @@ def untracked_files(root: Path) -> set[str]:
 
 
 def read_objects(root: Path, ids: Iterable[str]) -> dict[str, bytes]:
-    """Stored contents, by id."""
+    """Stored contents, by id. A partial clone may lack some."""
     wanted = sorted(set(ids))
     if not wanted:
         return {}
     output = _run(root, "cat-file", "--batch", feed="\n".join([*wanted, ""]).encode()).stdout
     contents, position = {}, 0
-    for one in wanted:
-        end = output.find(b"\n", position)
-        header = output[position:end].split()
-        if end < 0 or len(header) != 3:
-            raise UsageError(
-                "git lacks the content of an earlier file; if this is a partial clone, "
-                "clone again without `--filter`"
-            )
-        contents[one] = output[end + 1 : end + 1 + int(header[2])]
-        position = end + 2 + int(header[2])
+    while (end := output.find(b"\n", position)) >= 0:
+        name, *kind_and_size = output[position:end].decode().split()
+        position = end + 1
+        if len(kind_and_size) == 2:
+            contents[name] = output[position : position + int(kind_and_size[1])]
+            position += len(contents[name]) + 1
     return contents
 
 
+def lines(root: Path, *arguments: str) -> list[str]:
+    """What a command prints. Raises UsageError if it fails."""
+    return [os.fsdecode(line) for line in _output(root, *arguments).splitlines()]
+
+
 def _names(root: Path, *options: str) -> list[str]:
-    output = _output(root, "ls-files", "-z", *options)
-    return [name.decode(errors="replace") for name in output.split(b"\0") if name]
+    return [name.decode(errors="replace") for name in _entries(root, "ls-files", "-z", *options)]
 
 
-def _commit(root: Path, revision: str) -> str | None:
-    done = _run(root, "rev-parse", "--verify", "--quiet", revision + "^{commit}")
-    return done.stdout.decode().strip() if done.returncode == 0 else None
+def _entries(root: Path, *arguments: str) -> list[bytes]:
+    return [entry for entry in _output(root, *arguments).split(b"\0") if entry]
 
 
-def _files(listing: bytes, *, id_column: int) -> dict[str, str]:
-    files = {}
-    for entry in listing.split(b"\0"):
+def _tree(entries: Iterable[bytes], *, id_column: int) -> Tree:
+    tree = Tree({}, {})
+    for entry in entries:
         header, _, name = entry.partition(b"\t")
-        if header.startswith(_FILE_MODES):
-            path = name.decode(errors="replace")
-            if path.encode() == name:
-                files[path] = header.split()[id_column].decode()
-    return files
+        path = name.decode(errors="replace")
+        if header.startswith((*_FILE_MODES, _SUBMODULE_MODE)) and path.encode() == name:
+            ids = tree.files if header.startswith(_FILE_MODES) else tree.submodules
+            ids[path] = header.split()[id_column].decode()
+    return tree
 
 
 def _output(root: Path, *arguments: str) -> bytes:

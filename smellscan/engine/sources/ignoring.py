@@ -12,7 +12,7 @@ _Verdict = Callable[[str], bool | None]
 def matching_ignore_files(paths: Iterable[str], contents: dict[str, bytes]) -> list[str]:
     """Those of `paths` that some `.gitignore` files match, where git cannot be asked."""
     patterns = {
-        "/" + path.removesuffix(".gitignore"): data.decode("utf-8-sig", "replace").splitlines()
+        "/" + path[: path.rfind("/") + 1]: data.decode("utf-8-sig", "replace").splitlines()
         for path, data in contents.items()
     }
     matcher = _Matcher(patterns)

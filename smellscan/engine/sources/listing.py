@@ -11,7 +11,8 @@ from msgspec import Struct
 
 from smellscan.core.errors import UsageError
 from smellscan.core.snapshot import UNLISTED
-from smellscan.engine.sources.roots import is_in_repository, is_project
+from smellscan.engine.sources import git
+from smellscan.engine.sources.roots import git_folder, is_project, top_of
 from smellscan.facts.limits import MAX_FILE_SIZE
 
 PYTHON_SUFFIXES = (".py", ".pyi")
@@ -45,6 +46,8 @@ class Listing(Struct):
     repositories: list[str] = []  # the folders of other repositories, each ending in a slash
     unread: dict[str, str] = {}  # folders and files that could not be listed, with the cause
     loops: list[str] = []  # links that were not followed
+    sparse: dict[str, str] = {}  # files that a sparse checkout leaves in git, with their ids
+    uninitialised: list[str] = []  # submodules, whose files are unknown
 
     def would_skip(self, path: str) -> bool:
         """Whether a file would be left out if it were on disk."""
@@ -65,14 +68,13 @@ def list_files(root: Path, named: Collection[str] = ()) -> Listing:
     walk = _Walk(root)
     walk.run("")
     listing = walk.listing
-    if walk.build_folders and is_in_repository(root):
-        from smellscan.engine.sources.git import versioned_files
-
+    if top := top_of(root):
         with suppress(UsageError):
-            for path in versioned_files(root, walk.build_folders):
+            for path in git.versioned_files(root, walk.build_folders) if walk.build_folders else ():
                 listing.skipped -= {at for at in walk.build_folders if path.startswith(at + "/")}
                 if os.path.isfile(root / path) and not listing.would_skip(path):
                     listing.files.append(path)
+            _add_what_is_not_checked_out(listing, root, top, walk.empty_folders)
     for path in sorted(named):
         if not os.path.isdir(root / path):
             listing.files.append(path)
@@ -81,6 +83,23 @@ def list_files(root: Path, named: Collection[str] = ()) -> Listing:
             walk.run(path + "/")
     listing.files = sorted(set(listing.files))
     return listing
+
+
+def _add_what_is_not_checked_out(listing: Listing, root: Path, top: Path, empty: set[str]) -> None:
+    is_sparse = os.path.exists(git_folder(top) / "info" / "sparse-checkout")
+    if is_sparse:
+        listing.sparse = {
+            path: content_id
+            for path, content_id in git.sparse_files(root).items()
+            if not os.path.lexists(root / path) and not listing.would_skip(path)
+        }
+    if (empty or is_sparse) and os.path.exists(top / ".gitmodules"):
+        listing.uninitialised = [
+            folder
+            for folder in git.staged_tree(root).submodules
+            if folder in empty or (is_sparse and not os.path.lexists(root / folder))
+        ]
+    listing.files += [*listing.sparse, *(f"{at}/{UNLISTED}" for at in listing.uninitialised)]
 
 
 def read_file(path: str | Path) -> bytes:
@@ -104,6 +123,7 @@ class _Walk:
     def __init__(self, root: Path) -> None:
         self.listing = Listing()
         self.build_folders: list[str] = []
+        self.empty_folders: set[str] = set()
         self._root = os.path.join(root, "")
         self._start = ""
         # A folder's prefix, whether it is borrowed, and the real paths of the links that led to it.
@@ -124,6 +144,8 @@ class _Walk:
             listing.unread[folder or "."] = str(error.strerror)
             listing.files.append(prefix + UNLISTED)
             return
+        if not entries:
+            self.empty_folders.add(folder)
         if prefix != self._start:
             checkout = _checkout_kind(entries)
             is_output = _is_build_output(self._root + folder, entries)

@@ -5,6 +5,7 @@ from collections.abc import Sequence
 from pathlib import Path
 
 from smellscan.core.errors import UsageError
+from smellscan.environment.disk import read_text
 
 _MARKERS = ("pyproject.toml", "smellscan.toml", "setup.cfg", ".git")
 
@@ -62,6 +63,20 @@ def is_project(folder: Path) -> bool:
     return os.path.isfile(folder / "setup.py") and not os.path.isfile(folder / "__init__.py")
 
 
-def is_in_repository(root: Path) -> bool:
-    """Whether a git checkout holds a folder."""
-    return any(os.path.exists(folder / ".git") for folder in (root, *root.parents))
+def top_of(root: Path) -> Path | None:
+    """The git checkout that holds a folder."""
+    return next((top for top in (root, *root.parents) if os.path.exists(top / ".git")), None)
+
+
+def git_folder(top: Path) -> Path:
+    """Where git keeps a checkout's own state. A linked worktree or a submodule points there."""
+    pointer = read_text(top / ".git").removeprefix("gitdir:").strip()
+    return top / (pointer or ".git")
+
+
+def in_main_checkout(root: Path) -> Path | None:
+    """For a folder in a linked worktree, the same folder in the repository's main checkout."""
+    top = top_of(root)
+    if top and (common := read_text(git_folder(top) / "commondir").strip()):
+        return (git_folder(top) / common).resolve().parent / root.relative_to(top)
+    return None

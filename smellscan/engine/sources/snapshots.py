@@ -1,5 +1,6 @@
 """The project on disk, and unsaved text over it."""
 
+import errno
 import os
 import re
 import time
@@ -10,6 +11,7 @@ from typing import Protocol
 
 from smellscan.core.snapshot import Snapshot
 from smellscan.engine.cache.records import Version
+from smellscan.engine.sources import git
 from smellscan.engine.sources.listing import PYTHON_SUFFIXES, Listing, check_size, read_file
 
 # A file can change again within one tick of the coarsest file system clock and keep its times.
@@ -74,7 +76,10 @@ class WatchedSnapshot:
 
 
 class DiskSnapshot:
-    """The files on disk. Each Python file is read at most once, so a scan sees one version."""
+    """The files on disk, and from git those that a sparse checkout leaves out.
+
+    Each Python file is read at most once, so a scan sees one version.
+    """
 
     def __init__(self, root: Path, listing: Listing, unsaved: Mapping[str, str]) -> None:
         self.root = root
@@ -83,6 +88,7 @@ class DiskSnapshot:
         self._unsaved = {path: _as_saved(text) for path, text in unsaved.items()}
         self._files = sorted({*listing.files, *unsaved}) if unsaved else listing.files
         self._contents: dict[str, bytes] = {}
+        self._stored: dict[str, bytes | None] = {}  # by id
         self._settled_before = time.time_ns() - _CLOCK_TICK_NS
 
     def files(self) -> Sequence[str]:
@@ -94,6 +100,8 @@ class DiskSnapshot:
         if path in self._unsaved:
             check_size(len(self._unsaved[path]))
             return self._unsaved[path]
+        if path in self.listing.sparse:
+            return self._from_git(path)
         if not path.endswith(PYTHON_SUFFIXES):
             return read_file(self._prefix + path)
         if path not in self._contents:
@@ -104,6 +112,8 @@ class DiskSnapshot:
         """The file's size, identity and times. The change time cannot be set back by a tool."""
         if path in self._unsaved:
             return ""
+        if path in self.listing.sparse:
+            return self.listing.sparse[path]
         try:
             status = os.stat(self._prefix + path)
         except OSError:
@@ -111,6 +121,22 @@ class DiskSnapshot:
         if max(status.st_mtime_ns, status.st_ctime_ns) >= self._settled_before:
             return ""
         return f"{status.st_size}:{status.st_ino}:{status.st_mtime_ns}:{status.st_ctime_ns}"
+
+    def _from_git(self, path: str) -> bytes:
+        ids = self.listing.sparse
+        if ids[path] not in self._stored:  # what needs one Python file will need the rest
+            batch = filter(_is_python, ids) if _is_python(path) else [path]
+            wanted = [ids[name] for name in batch]
+            self._stored |= dict.fromkeys(wanted) | git.read_objects(self.root, wanted)
+        data = self._stored[ids[path]]
+        if data is None:
+            raise OSError(errno.ENOENT, "this partial clone lacks it")
+        check_size(len(data))
+        return data
+
+
+def _is_python(path: str) -> bool:
+    return path.endswith(PYTHON_SUFFIXES)
 
 
 def _as_saved(text: str) -> bytes:

@@ -10,6 +10,7 @@ from typing import final
 from msgspec import Struct
 from msgspec.structs import replace
 
+from smellscan.core.snapshot import UNLISTED
 from smellscan.environment.model import BrokenPin, LibraryModule
 from smellscan.environment.pins import broken_pins
 from smellscan.facts.values import Imported
@@ -33,7 +34,7 @@ class Importable(Struct, frozen=True, cache_hash=True):
     is_compiled: bool = False
     is_stdlib: bool = False
     is_guess: bool = False  # right only if `sys.path` is changed to lead here
-    is_forbidden: bool = False  # by the importer's own pins, so what it holds is unknown
+    is_forbidden: bool = False  # by the importer's pins, or unlisted: what it holds is unknown
 
 
 def load(program: Program, path: str, importable: Importable) -> Module | None:
@@ -301,6 +302,8 @@ def _in_folders(
         stem = join(folder, name)
         if layout.is_package(stem):
             return _package_at(program, stem, dotted)
+        if join(stem, UNLISTED) in layout.files and not find_library(program, dotted):
+            return Importable(dotted, is_compiled=True, is_forbidden=True)
         source, stub = (
             path if path in layout.files else "" for path in (stem + ".py", stem + ".pyi")
         )

@@ -4,6 +4,8 @@ from collections.abc import Sequence
 from functools import cached_property
 from posixpath import basename, dirname, join
 
+from smellscan.core.snapshot import UNLISTED
+
 MANIFESTS = ("pyproject.toml", "setup.py", "setup.cfg")
 _COMPILED = (".so", ".pyd", ".pyx", ".c", ".cpp", ".cc", ".rs", ".proto", ".in", ".ui")
 
@@ -22,6 +24,8 @@ class Layout:
             name = file.partition(".")[0]
             if file.endswith(_COMPILED):
                 self.built.add(join(folder, name))
+            elif file == UNLISTED and folder:
+                folder, _, name = folder.rpartition("/")
             elif not file.endswith((".py", ".pyi")):
                 continue
             while name not in self.entries.setdefault(folder, set()):
