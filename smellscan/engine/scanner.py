@@ -57,10 +57,13 @@ class Scanner:
         """The settings as they are now."""
         return load_settings(self.root, self._config, self._overrides)
 
-    def gate(self, commit: str | None = None, revealed: Collection[str] = ()) -> Gate:
+    def gate(
+        self, commit: str | None = None, revealed: Collection[str] = (), *, is_earlier: bool = True
+    ) -> Gate:
         """The settings and baseline on disk, or those of a commit.
 
-        Settings that git cannot hold are taken from the disk, unless they are `revealed`.
+        Files that git cannot hold come from the disk, but for the `revealed` ones and an earlier
+        baseline: one that knows a new finding has been written since.
         """
         if commit is None:
             settings = self.settings
@@ -82,7 +85,9 @@ class Scanner:
             return None if data is None or git.would_track(self.root, path.absolute()) else data
 
         settings = load_settings(self.root, self._config, self._overrides, read)
-        return Gate(settings, committed(baseline_path(self.root, settings)))
+        return Gate(
+            settings, (committed if is_earlier else read)(baseline_path(self.root, settings))
+        )
 
     def scan(self, request: Request | None = None, gate: Gate | None = None) -> ScanResult:
         """Raises UsageError for a wrong request or setting. `gate` replaces the project's own."""
@@ -111,7 +116,7 @@ class Scanner:
             return update_baseline(scan, path, prune=prune, excludes_more=excludes_more)
 
     def _scan(self, request: Request, gate: Gate | None) -> ScanResult:
-        scan = self._start(request, gate or self.gate(request.commit))
+        scan = self._start(request, gate or self.gate(request.commit, is_earlier=False))
         result = scan.run()
         if not request.is_change:
             return result

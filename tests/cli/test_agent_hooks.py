@@ -155,6 +155,14 @@ def test_a_gate_that_git_does_not_hold_is_remembered(tmp_path):
     assert blamed(project) == ["new.py"]
 
 
+def test_a_settings_file_that_moves_the_root_starts_no_new_conversation(project):
+    folder = write_project(project / "app", {"__init__.py": ""})
+    answer(folder, "claude", "start")
+    write_project(folder, {"new.py": FAULT, "smellscan.toml": "ignore = ['api']"})
+    commit_all(project)
+    assert blamed(folder) == ["new.py"]
+
+
 def test_the_users_own_uncommitted_settings_are_the_gate(project):
     write_project(project, {"smellscan.toml": "exclude = ['drafts']"})
     answer(project, "claude", "start")

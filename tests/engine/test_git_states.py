@@ -9,7 +9,8 @@ SHOP = {
     "pyproject.toml": "",
     "shop/__init__.py": "",
     "shop/cart.py": "def total(a):\n    return a\n",
-    "tests/test_cart.py": "from shop.cart import total\n\ndef test_it():\n    assert total(1) == 1\n",
+    "tests/test_cart.py": "from shop.cart import total\n\n"
+    "def test_total():\n    assert total(1) == 1\n",
 }
 
 

@@ -18,8 +18,9 @@ _KEPT_SECONDS = 30 * 24 * 60 * 60
 
 
 class Start(msgspec.Struct):
-    """How a project stood at the conversation's first call. Checkouts go by `key_of` them."""
+    """How a repository stood at the conversation's first call. Folders go by their `key_of`."""
 
+    project: str
     head: str | None
     marks: dict[str, str]  # the latest entry in each checkout's reflog
     gate: Gate | None  # with the user's uncommitted edits; None if the agent may have made some
@@ -29,7 +30,8 @@ class Memory(msgspec.Struct):
     """One agent or subagent in one checkout. Findings go by their fingerprints."""
 
     subagent: str
-    checkout: str  # `key_of` its folder
+    root: str  # of the project
+    checkout: str
     edited: set[str] = set()  # paths in the project
     made: set[str] = set()  # commits, which outlive a worktree and its reflog
     inherited: set[str] = set()  # there before the subagent was
@@ -40,11 +42,11 @@ class Memory(msgspec.Struct):
 
 
 class Records:
-    """The files of one conversation about one project. Subagents run at once, so share none."""
+    """The files of one conversation in one repository. Subagents run at once, so share none."""
 
-    def __init__(self, agent: str, conversation: str, project: Path) -> None:
+    def __init__(self, agent: str, conversation: str, repository: Path) -> None:
         self._folder = cache_folder() / "hooks"
-        self._name = key_of(agent, conversation, project)
+        self._name = key_of(agent, conversation, repository)
 
     def start(self) -> Start | None:
         """None before the first call."""
@@ -65,9 +67,7 @@ class Records:
 
     def remember(self, memory: Memory) -> None:
         """Save one agent's memory."""
-        _save(
-            self._folder / f"{self._name}-{key_of(memory.subagent, memory.checkout)}.json", memory
-        )
+        _save(self._folder / f"{self._name}-{key_of(memory.subagent, memory.root)}.json", memory)
 
 
 def _load(file: Path, shape: type[T]) -> T | None:

@@ -21,7 +21,7 @@ from smellscan.engine.cache.records import LOOSENED_GATE
 from smellscan.engine.request import Request
 from smellscan.engine.scanner import Scanner
 from smellscan.engine.sources import git, history
-from smellscan.engine.sources.roots import find_root, top_of
+from smellscan.engine.sources.roots import find_root, in_main_checkout, top_of
 from smellscan.report.display import display_in_folder
 from smellscan.report.json import dump
 from smellscan.report.masking import without_secrets
@@ -30,12 +30,8 @@ from smellscan.report.masking import without_secrets
 def run_hook(agent: str, options: dict[str, Any]) -> None:
     """Answer the event on standard input."""
     event = read_event(agent, sys.stdin.buffer.read())
-    projects = {find_root([folder]): folder for folder in event.folders}
-    parts = [
-        part
-        for project, folder in projects.items()
-        for part in _Call(Records(agent, event.conversation, folder), event, project, options).run()
-    ]
+    projects = dict.fromkeys(find_root([folder]) for folder in event.folders)
+    parts = [part for project in projects for part in _Call(agent, event, project, options).run()]
     feedback = Feedback(
         for_agent="".join(part.for_agent for part in parts),
         for_user="".join(part.for_user for part in parts),
@@ -48,50 +44,48 @@ def run_hook(agent: str, options: dict[str, Any]) -> None:
 class _Call:
     """What an event means for one project, in whichever of its checkouts the agent works."""
 
-    def __init__(
-        self, records: Records, event: Event, project: Path, options: dict[str, Any]
-    ) -> None:
-        self._records, self._event, self._project, self._options = records, event, project, options
-        top = top_of(project) or project
+    def __init__(self, agent: str, event: Event, project: Path, options: dict[str, Any]) -> None:
+        self._event, self._project, self._options = event, project, options
+        self._top = top = top_of(project) or project
+        self._records = records = Records(agent, event.conversation, in_main_checkout(top) or top)
         self._roots = {at: at / project.relative_to(top) for at in (top, *history.checkouts(top))}
         self._start = records.start() or self._begin()
         self._memories = records.memories()
 
     def run(self) -> list[Feedback]:
         event = self._event
-        roots = [self._root_of(path) for path in event.edited or [event.cwd]]
-        if event.moment is Moment.END_OF_TURN:
-            roots += [root for root in self._roots.values() if self._memory(root).edited]
         if event.moment is Moment.OTHER:
             return []
-        return [self._review(root) for root in dict.fromkeys(roots) if root.is_dir()]
+        tops = [self._checkout_of(path) for path in event.edited or [event.cwd]]
+        if event.moment is Moment.END_OF_TURN:
+            tops += [top for top in self._roots if self._memory(top).edited]
+        return [self._review(top) for top in dict.fromkeys(tops) if self._roots[top].is_dir()]
 
     def _begin(self) -> Start:
-        marks = {key_of(root): "".join(history.reflog(root)[:1]) for root in self._roots.values()}
-        start = Start(git.commit_of(self._project, "HEAD"), marks, None)
+        marks = {key_of(top): "".join(history.reflog(top)[:1]) for top in self._roots}
+        start = Start(key_of(self._project), git.commit_of(self._project, "HEAD"), marks, None)
         if self._event.moment is Moment.OTHER:
             with suppress(UsageError):
                 start.gate = open_scanner([self._project], **self._options).gate()
         self._records.begin(start)  # now, in case the agent cuts the first scan short
         return start
 
-    def _root_of(self, path: Path) -> Path:
-        """The project's folder in the checkout that holds a path. One may lie inside another."""
-        tops = [top for top in self._roots if path.is_relative_to(top)]
-        return self._roots[max(tops)] if tops else self._project
+    def _checkout_of(self, path: Path) -> Path:
+        """The innermost that holds a path: a worktree may lie inside the main checkout."""
+        return max(filter(path.is_relative_to, self._roots), default=self._top)
 
-    def _memory(self, root: Path) -> Memory:
-        names = self._event.subagent, key_of(root)
-        found = (memory for memory in self._memories if (memory.subagent, memory.checkout) == names)
-        return next(found, Memory(*names))
+    def _memory(self, top: Path) -> Memory:
+        names = self._event.subagent, key_of(self._roots[top])
+        found = (memory for memory in self._memories if (memory.subagent, memory.root) == names)
+        return next(found, Memory(*names, key_of(top)))
 
-    def _review(self, root: Path) -> Feedback:
-        event, memory = self._event, self._memory(root)
+    def _review(self, top: Path) -> Feedback:
+        event, memory, root = self._event, self._memory(top), self._roots[top]
         edited = {at.relative_to(root).as_posix() for at in event.edited if at.is_relative_to(root)}
         memory.edited |= edited
-        bases = self._bases(root, memory)
+        bases = self._bases(top, memory)
         self._records.remember(memory)  # now, for the agents that run beside this one
-        is_as_at_start = root == self._project and bases == [*filter(None, [self._start.head])]
+        is_as_at_start = (memory.root, bases) == (self._start.project, self._first_head())
         request = Request(
             bases=tuple(bases), earlier_gate=self._start.gate if is_as_at_start else None
         )
@@ -102,14 +96,15 @@ class _Call:
         others = [
             other
             for other in self._records.memories()
-            if other.checkout == memory.checkout and other.subagent != memory.subagent
+            if other.root == memory.root and other.subagent != memory.subagent
         ]
-        is_in_worktree = self._root_of(event.cwd) != self._project
+        is_in_worktree = self._checkout_of(event.cwd) != self._top
         display = display_in_folder(root, event.cwd if is_in_worktree else event.folders[0])
         review = Review(result, memory, others, display, "".join(bases[:1]))
         feedback = Feedback()
         if event.moment is Moment.SUBAGENT_START:
-            memory.inherited = {finding.fingerprint for finding in result.findings}
+            found = {finding.fingerprint for finding in result.findings}
+            memory.inherited = found.difference(memory.told)  # it may have been resumed
         elif event.moment is Moment.END_OF_TURN:
             feedback = review.at_end_of_turn()
         else:
@@ -117,19 +112,22 @@ class _Call:
         self._records.remember(memory)
         return feedback
 
-    def _bases(self, root: Path, memory: Memory) -> list[str]:
+    def _first_head(self) -> list[str]:
+        return [self._start.head] if self._start.head else []
+
+    def _bases(self, top: Path, memory: Memory) -> list[str]:
         """The commits that the agent only came by. The reflogs tell which it made itself."""
-        log, marks = history.reflog(root), self._start.marks
+        log, marks = history.reflog(top), self._start.marks
         if not log:
-            return [head] if (head := self._start.head) else []
-        made, rewritten = history.work_since(log, marks.get(key_of(root), ""))
+            return self._first_head()
+        made, rewritten = history.work_since(log, marks.get(memory.checkout, ""))
         memory.made |= made
         own = memory.made.union(*(other.made for other in self._memories))
         visited = {other.checkout for other in self._memories} - {memory.checkout}
-        for other in self._roots.values():
+        for other in self._roots:
             if (name := key_of(other)) in visited:
                 own |= history.work_since(history.reflog(other), marks.get(name, ""))[0]
-        return history.foundations(root, own, rewritten)
+        return history.foundations(top, own, rewritten)
 
 
 def _scan(scanner: Scanner, request: Request) -> ScanResult:

@@ -6,8 +6,8 @@ from typing import NamedTuple
 
 from smellscan.core.finding import Finding
 from smellscan.engine.cache.entries import key_of
-from smellscan.engine.cache.records import FileRecord, Outcome, State, Version
-from smellscan.engine.findings.identity import Identity, match
+from smellscan.engine.cache.records import FileRecord, Outcome, Version
+from smellscan.engine.findings.identity import Identity, code_digest, match
 from smellscan.engine.findings.suppression import Use
 from smellscan.engine.run.failures import Collector
 from smellscan.engine.run.incremental import Analysis
@@ -76,22 +76,33 @@ def untouched_gaps(earlier: Iterable[Finding], paths: Sequence[str]) -> set[tupl
     return {(gap.location.path, gap.subject) for gap in earlier if gap.location.path not in touched}
 
 
-def changed_comments(before: State, after: State) -> tuple[set[Use], set[Use]]:
+def changed_comments(
+    before: Analysis, after: Analysis, paths: Sequence[str]
+) -> tuple[set[Use], set[Use]]:
     """The names in suppression comments that only `before` has, and those that only `after` has."""
-    old, new = list(_suppressed(before)), list(_suppressed(after))
-    kept = match([name for name, _ in old], [name for name, _ in new], after.files)
+    old, new = list(_suppressed(before, paths)), list(_suppressed(after, paths))
+    kept = match([name for name, _ in old], [name for name, _ in new], after.state.files)
     dropped = set(range(len(old))).difference(kept.values())
     return {old[at][1] for at in dropped}, {new[at][1] for at in range(len(new)) if at not in kept}
 
 
-def _suppressed(state: State) -> Iterator[tuple[Identity, Use]]:
-    for path, record in state.files.items():
-        for comment in record.summary.suppressions if record.is_reported else ():
+def _suppressed(side: Analysis, paths: Sequence[str]) -> Iterator[tuple[Identity, Use]]:
+    """A comment is known by its function and its line of code, as a finding is."""
+    for path in paths:
+        record = side.state.files.get(path)
+        if not (record and record.is_reported and record.summary.suppressions):
+            continue
+        from smellscan.facts.source import source_lines
+
+        lines = source_lines(side.snapshot.read(path))
+        for comment in record.summary.suppressions:
+            symbol = "" if comment.whole_file else comment.symbol
+            line = "" if comment.whole_file else "".join(lines[comment.first_line - 1 :][:1])
             for rule in comment.rules:
-                identity = Identity(
-                    path, rule, comment.symbol, str(comment.whole_file), comment.reason
+                name = Identity(
+                    path, rule, symbol, str(comment.whole_file), code_digest(line, symbol)
                 )
-                yield identity, (comment.location, rule)
+                yield name, (comment.location, rule)
 
 
 def _digests(current: Analysis, paths: list[str]) -> dict[str, str]:

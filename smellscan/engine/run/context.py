@@ -88,7 +88,8 @@ def _environment(python: str | None, root: Path) -> Environment:
     """A linked worktree that has no environment of its own uses the main checkout's."""
     main = in_main_checkout(root)
     if main and python and os.path.isabs(python) and not os.path.lexists(python):
-        python = os.path.normpath(main / os.path.relpath(python, root))
+        shared = os.path.normpath(main / os.path.relpath(python, root))
+        python = shared if os.path.lexists(shared) else python
     found = find_environment(python, root, os.environ)
     return find_environment(None, main, os.environ) if main and found.is_last_resort else found
 

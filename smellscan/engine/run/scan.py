@@ -229,7 +229,7 @@ class Scan:
         paths = comparing.changed_paths(earlier, self._current)
         base = self._base(earlier, commit)
         compared = comparing.run_change_rules(base, self._current, paths)
-        dropped, added = comparing.changed_comments(base.state, self.state)
+        dropped, added = comparing.changed_comments(base, self._current, paths)
         void = dropped if self._again else ()
         before = assemble(base.state, self._settings, self.sources.gaps, void=void)
         files = base.state.files

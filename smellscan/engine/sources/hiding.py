@@ -14,6 +14,8 @@ _HANDWRITTEN = (b"-linguist-generated", b"linguist-generated=false")
 
 def newly_ignored(ignored: Collection[str], before: Snapshot, after: Snapshot) -> set[str]:
     """Those of the files that git ignores which only the later `.gitignore` files match."""
+    if not ignored:
+        return set()
     old, new = (
         matching_ignore_files(ignored, _named(side, ".gitignore")) for side in (before, after)
     )
