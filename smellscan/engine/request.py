@@ -28,6 +28,7 @@ class Request(Struct, frozen=True, kw_only=True):
     bases: tuple[str, ...] | None = None  # show only what none of these commits has
     commit: str | None = None  # with `bases`: scan this commit, not the disk
     earlier_gate: Gate | None = None  # stands in for that of the bases
+    flagged: frozenset[str] = frozenset()  # files known to have drawn findings under that gate
     may_be_empty: bool = False  # whether finding no Python is in order, as it is for a change
     verify: bool = False
     stats: bool = False

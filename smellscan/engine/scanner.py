@@ -126,7 +126,7 @@ class Scanner:
             return self._start(request, earlier, scan, revealed)
 
         loosening = Loosening(scan, result, self.gate, rescan)
-        return loosening.reported(request.earlier_gate, has_config=self._config is not None)
+        return loosening.reported(request, has_config=self._config is not None)
 
     def _start(
         self,

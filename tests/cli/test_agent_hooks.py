@@ -148,6 +148,12 @@ def test_loosening_or_breaking_the_gate_is_no_way_past_it(project, settings, is_
     assert blamed(project) == ["new.py"]
 
 
+@pytest.mark.parametrize("rules", [".git/info/exclude", "app/.gitignore"])
+def test_ignore_rules_that_no_commit_shows_are_no_way_past_it(project, rules):
+    assert blamed(write_project(project, {"app/new.py": FAULT})) == ["app/new.py"]
+    assert blamed(write_project(project, {rules: "*"})) == ["app/new.py"]
+
+
 def test_a_gate_that_git_does_not_hold_is_remembered(tmp_path):
     project = write_project(tmp_path / "project", {"pyproject.toml": ""})
     answer(project, "claude", "start")

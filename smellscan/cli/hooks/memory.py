@@ -33,6 +33,7 @@ class Memory(msgspec.Struct):
     root: str  # of the project
     checkout: str
     edited: set[str] = set()  # paths in the project
+    flagged: set[str] = set()  # those that have drawn findings
     made: set[str] = set()  # commits, which outlive a worktree and its reflog
     inherited: set[str] = set()  # there before the subagent was
     told: list[str] = []

@@ -87,12 +87,15 @@ class _Call:
         self._records.remember(memory)  # now, for the agents that run beside this one
         is_as_at_start = (memory.root, bases) == (self._start.project, self._first_head())
         request = Request(
-            bases=tuple(bases), earlier_gate=self._start.gate if is_as_at_start else None
+            bases=tuple(bases),
+            earlier_gate=self._start.gate if is_as_at_start else None,
+            flagged=frozenset(memory.flagged),
         )
         result = without_secrets(_scan(open_scanner([root], **self._options), request))
         report_trouble(result)
         if result.failures:  # half a comparison could make old findings look new
             raise UsageError("the scan is incomplete, so the agent was told nothing")
+        memory.flagged.update(finding.location.path for finding in result.findings)
         others = [
             other
             for other in self._records.memories()

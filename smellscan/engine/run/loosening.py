@@ -15,7 +15,7 @@ from smellscan.engine.cache.records import LOOSENED_GATE, UNCHECKED_CODE
 from smellscan.engine.findings.assembly import path_filter
 from smellscan.engine.findings.identity import with_fingerprints
 from smellscan.engine.findings.suppression import Silencer
-from smellscan.engine.request import Gate
+from smellscan.engine.request import Gate, Request
 from smellscan.engine.run.comparing import Base
 from smellscan.engine.run.configuration import SETTINGS_FILES
 from smellscan.engine.run.scan import Scan
@@ -53,12 +53,12 @@ class Loosening:
         self._files, self._selection = scan.state.files, scan.state.selection
         self._notices: list[str] = []
 
-    def reported(self, earlier: Gate | None, *, has_config: bool) -> ScanResult:
+    def reported(self, request: Request, *, has_config: bool) -> ScanResult:
         """The result, with a note for each finding that the gate of every base would show."""
         hidden: dict[object, _Hidden] | None = None
         bases: list[Base | None] = [*self._scan.bases]
-        for base in bases or [None] * (earlier is not None):
-            found = self._hidden_from(base, earlier, has_config)
+        for base in bases or [None] * (request.earlier_gate is not None):
+            found = self._hidden_from(base, request, has_config)
             hidden = found if hidden is None else {at: hidden[at] for at in hidden if at in found}
             if not hidden:
                 break
@@ -86,10 +86,13 @@ class Loosening:
         )
 
     def _hidden_from(
-        self, base: Base | None, gate: Gate | None, has_config: bool
+        self, base: Base | None, request: Request, has_config: bool
     ) -> dict[object, _Hidden]:
-        scan = self._scan
-        revealed = self._taken_out(base) if base else {}
+        scan, gate = self._scan, request.earlier_gate
+        # No commit shows a rule in `.git/info/exclude`, or a `.gitignore` that ignores itself.
+        ignored = [path for path in request.flagged if scan.sources.silent.get(path) == IGNORED]
+        revealed = dict.fromkeys(ignored, "git's ignore rules")
+        revealed |= self._taken_out(base) if base else {}
         is_marked = bool(
             scan.added_comments() or scan.only_in_baseline or revealed.keys() & self._files.keys()
         )
