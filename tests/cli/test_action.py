@@ -53,7 +53,7 @@ def installed(tmp_path_factory):
 def job(installed, tmp_path):
     project = tmp_path / "repository"
     write_project(project, {"my app/pyproject.toml": "", "my app/a.py": "``` <img src=x>\n"})
-    commit_all(project)
+    commit_all(write_project(project, {"my app/b.py": ""}))
 
     def run(base="", head="", **inputs):
         pull = {"base": base, "head": head}
@@ -89,7 +89,7 @@ def test_findings_fail_the_job_after_the_upload(job):
 
 
 @pytest.mark.parametrize(
-    "inputs", [{"fail_on": "never"}, {"diff": "HEAD"}, {"args": "--exclude *.py\n--preview"}]
+    "inputs", [{"fail_on": "never"}, {"diff": "HEAD"}, {"args": "--exclude a*.py\n--preview"}]
 )
 def test_inputs_reach_the_scan(job, inputs):
     assert job(**inputs)["code"] == 0

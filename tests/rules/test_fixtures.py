@@ -48,4 +48,5 @@ def test_case(case, tmp_path):
         assert finding.message and not finding.message.endswith("."), listing
         assert "\n" not in finding.message + finding.reproduce, listing
     if rule != "syntax-error":
-        assert not scan_project(project, ["syntax-error"]).findings, "the case does not parse"
+        errors = scan_project(project, ["syntax-error"], may_be_empty=True).findings
+        assert not errors, "the case does not parse"

@@ -52,7 +52,8 @@ def findings_in(files, rule, folder):
     else:
         result = scan_project(write_project(folder, files), select)
     if rule != "syntax-error":
-        assert not scan_project(folder, ["syntax-error"]).findings, "the example does not parse"
+        errors = scan_project(folder, ["syntax-error"], may_be_empty=True).findings
+        assert not errors, "the example does not parse"
     return [f"{one.location}: {one.message}" for one in result.findings if one.rule == rule]
 
 
