@@ -36,11 +36,59 @@ def is_assigned_in(program: Program, package: str, name: str) -> bool:
     return any("setattr(sys.modules" in line for one in quoting for line in _lines(program, one))
 
 
+def has_method_in(program: Program, package: str, name: str) -> bool:
+    """Whether any class of a library defines a method of this name."""
+    return bool(_modules_matching(program, package, name, rf"\s+def {re.escape(name)}\("))
+
+
 def is_passed_by_name(program: Program, method: Scope, name: str) -> bool:
     """Whether a library calls one of its own methods with a name as a keyword."""
     call = re.compile(rf"\.{re.escape(method.name)}\((?:[^()]|\([^()]*\))*?\b{re.escape(name)}=")
     modules = program.libraries.modules_naming(package_of(method), name)
     return any(call.search("\n".join(_lines(program, module))) for module in modules)
+
+
+@query(on_cycle=())
+def extensions_of(program: Program, package: str, nearby: tuple[str, ...]) -> tuple[str, ...]:
+    """The packages that the project imports and that build on another, as plug-ins do.
+
+    Those that a file imports itself (`nearby`) count even if no metadata says what they need.
+    """
+    libraries = program.libraries
+    host = libraries.distribution(package)
+    requiring = (
+        name
+        for extension in libraries.distributions().values()
+        if any(
+            host and need.name == host.name and not need.for_extra for need in extension.requires
+        )
+        for name in extension.modules
+        if program.project.paths_with("import:" + name)
+    )
+    found = filter(None, (find_library(program, name) for name in nearby))
+    unlisted = (
+        one.name for one in found if not one.is_stdlib and not libraries.distribution(one.name)
+    )
+    return (*requiring, *(name for name in unlisted if libraries.modules_naming(name, package)))
+
+
+def modules_holding_instance(program: Program, cls: Scope) -> list[Module]:
+    """A class's own module, and those of its library that keep an instance and call `setattr`."""
+    if cls.module.in_project or cls.module.is_stub:
+        return [cls.module]
+    package = package_of(cls)
+    made = rf"^\w+\s*(?::[^=]+)?=\s*(?:\w+\.)*{re.escape(cls.name)}\("
+    names = set(_modules_matching(program, package, cls.name, made))
+    setting = names and names.intersection(program.libraries.modules_naming(package, "setattr"))
+    found = filter(None, (find_library(program, name) for name in sorted(setting)))
+    return [cls.module, *(module for one in found for module in files_of(program, one))]
+
+
+def is_named_in_class(cls: Scope, name: str) -> bool:
+    """Whether the text of a library's class, with its decorators, has a word."""
+    first = min(cls.outer.values[one].line for one in (*cls.header.decorators, cls.header.value))
+    word = re.compile(rf"\b{re.escape(name)}\b")
+    return any(map(word.search, cls.module.lines[first - 1 : cls.header.end_line]))
 
 
 def is_handed_over_in_package(program: Program, cls: Scope) -> bool:

@@ -11,10 +11,11 @@ from smellscan.cli.options import (
     ANY_PATH,
     fail_on_option,
     open_scanner,
+    or_current_folder,
     project_options,
     rule_options,
 )
-from smellscan.cli.streams import write_report
+from smellscan.cli.streams import notify, write_report
 from smellscan.core.version import VERSION
 from smellscan.core.wording import counted
 from smellscan.report.inert import inert
@@ -27,8 +28,8 @@ def cli() -> None:
 
     `smellscan PATH` is short for `smellscan check PATH`; see `smellscan check --help`.
 
-    Exit 0: nothing at or above --fail-on. Exit 1: findings. Exit 2: a wrong call, wrong settings
-    or an internal failure.
+    Exit 0: nothing at or above --fail-on. Exit 1: findings. Exit 2: a wrong call, wrong settings,
+    no Python to check, or an internal failure.
     """
 
 
@@ -39,10 +40,16 @@ def cli() -> None:
 @project_options
 def baseline(paths: tuple[Path, ...], prune: bool, **options: Any) -> int:
     """Record the findings under PATH in .smellscan-baseline.json, which later scans pick up."""
-    update = open_scanner(paths, **options).write_baseline(paths, prune=prune)
+    from smellscan.engine.cache.records import UNCHECKED_CODE
+
+    scanner = open_scanner(paths, **options)
+    update = scanner.write_baseline(or_current_folder(paths, scanner.root), prune=prune)
     changes = f"{update.added:,} added, {update.removed:,} removed"
     known = counted(update.entries, "known finding")
     write_report(f"{inert(str(update.path))}: {known} ({changes})\n")
+    for gap in update.result.findings:
+        if gap.rule == UNCHECKED_CODE:
+            notify(f"{gap.message}; {gap.help}")
     report_trouble(update.result)
     return FAILED if update.result.failures else 0
 
@@ -108,7 +115,7 @@ def server() -> int:
 def hook(agent: str, **options: Any) -> None:
     """Answer a coding agent's hook event, which is read from standard input.
 
-    It reports what is new since the commit that was HEAD at the conversation's first call.
+    It reports what the conversation has added, committed or not.
     A failure of its own exits 1, which blocks no agent.
     """
     from smellscan.cli.hooks.run import run_hook

@@ -49,16 +49,22 @@ class ScanResult:
     environment: str  # names the interpreter that libraries were checked against
     line_counts: dict[str, int]  # each file that could draw findings
     source_lines: Callable[[str], Sequence[str]]  # a file's lines, without their ends
-    notices: tuple[str, ...] = ()  # for standard error
+    notices: tuple[str, ...] = ()  # lesser things that were not done
     failures: tuple[str, ...] = ()  # internal failures; the command exits 2
     coverage: dict[str, Coverage] = field(default_factory=dict)  # by kind of use
     exemptions: tuple[Exemption, ...] = ()  # in no fixed order
+    left_out: dict[str, int] = field(default_factory=dict)  # Python files, by the reason
     baselined: int = 0  # findings left out because they are not new
     import_graph: Graph | None = None  # only where it was asked for
-    added_suppressions: tuple[Suppression, ...] = ()  # only where a change was scanned
+    fail_on: FailOn = "warning"  # that of the settings which the scan went by
+    # The fingerprints of the `loosened-gate` notes whose hidden finding would have failed it.
+    evasions: frozenset[str] = frozenset()
 
     def has_findings_at(self, fail_on: FailOn) -> bool:
         """Whether any finding is at or above a level."""
-        if fail_on == "never":
-            return False
-        return any(finding.level.rank >= Level(fail_on).rank for finding in self.findings)
+        return any(fails(finding, fail_on) for finding in self.findings)
+
+
+def fails(finding: Finding, fail_on: FailOn) -> bool:
+    """Whether a finding is at or above a level."""
+    return fail_on != "never" and finding.level.rank >= Level(fail_on).rank

@@ -7,6 +7,8 @@ FRAMEWORKS = (
     Framework("smellscan.frameworks.django", ("django", "rest_framework")),
     Framework("smellscan.frameworks.fastapi", ("fastapi", "starlette")),
     Framework("smellscan.frameworks.flask", ("flask", "quart")),
+    Framework("smellscan.frameworks.pydantic", ("pydantic",)),
+    Framework("smellscan.frameworks.sqlalchemy", ("sqlalchemy",)),
     Framework(
         "smellscan.frameworks.pytest.model", ("pytest", "pytest_asyncio", "unittest", "test")
     ),

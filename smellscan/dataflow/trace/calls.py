@@ -2,7 +2,9 @@
 
 from collections.abc import Iterator
 
-from smellscan.dataflow.constants import can_run
+from smellscan.dataflow.conditions import can_run
+from smellscan.dataflow.conditions.atoms import own_tests, parts_of_test
+from smellscan.dataflow.evaluate import Evaluator, constants
 from smellscan.dataflow.trace.model import Event, Move, Step
 from smellscan.dataflow.writes.parts import (
     ITERATED,
@@ -16,9 +18,12 @@ from smellscan.facts import values as v
 from smellscan.facts.model import ParameterKind
 from smellscan.facts.values import NONE, Id
 from smellscan.program.calls.callsites import CallSite
+from smellscan.program.calls.signatures import VARIADIC
 from smellscan.program.program import Program
 from smellscan.program.store.scope import Scope
 from smellscan.program.types.inference import type_of
+
+Tests = tuple[tuple[Id, bool], ...]  # of one function, each with its outcome
 
 
 def result_moves(program: Program, site: CallSite, path: Path) -> Iterator[Move]:
@@ -43,7 +48,7 @@ def argument_moves(site: CallSite, number: int, path: Path) -> Iterator[Move]:
             yield Move(scope, value.base, path)
         return
     if scope.path(value.func) == "map" and callee.name != "map":
-        yield from (Move(scope, one, (ITERATED, *path)) for one in value.args[1:])
+        yield from (Move(scope, iterable, (ITERATED, *path)) for iterable in value.args[1:])
     elif number < site.implicit:
         func = scope.get(value.func, v.Attr)
         if func and callee.name != "__init__":
@@ -64,21 +69,56 @@ def _passed(site: CallSite, number: int, path: Path) -> Iterator[tuple[Scope, Id
         for _, word in scope.each(match.collected, v.Keyword):
             parts = entry_parts(word.name, NONE, word.value, path)
             yield from ((scope, one, part) for one, part in parts if one != NONE)
-        yield from ((scope, one, path) for one in spreads)
+        yield from ((scope, spread, path) for spread in spreads)
     elif parameter.kind is ParameterKind.VAR_POSITIONAL:
         wanted = path[0][1] if path and path[0][0] == "item" else ...
         for position, argument in enumerate(given):
             if may_be_same(wanted, position) or may_be_same(wanted, position - len(given)):
                 yield scope, argument, path[1:]
-        yield from ((scope, one, unindexed(path) if given else path) for one in stars)
+        yield from ((scope, star, unindexed(path) if given else path) for star in stars)
     elif given:
         yield scope, given[0], path
     else:
         position = number - site.implicit - (len(site.call.args) - len(stars))
-        yield from ((scope, one, (item(position), *path)) for one in stars[:1])
-        yield from ((scope, one, (item(parameter.name), *path)) for one in spreads)
+        yield from ((scope, star, (item(position), *path)) for star in stars[:1])
+        yield from ((scope, spread, (item(parameter.name), *path)) for spread in spreads)
         if parameter.default != NONE:
             yield site.callee.outer, parameter.default, path
+
+
+def arguments_of(scope: Scope, call: v.Call) -> list[Id]:
+    """What a call is given, by position and by keyword."""
+    return [*call.args, *(keyword.value for _, keyword in scope.each(call.keywords, v.Keyword))]
+
+
+def parameter_tests(function: Scope, value_id: Id) -> Tests:
+    """The tests around a value that read a parameter, and so that some calls may fail."""
+    return tuple(
+        (test, holds)
+        for test, holds in own_tests(function, function.values[value_id])
+        if any(_parameters_in(function, test))
+    )
+
+
+def may_pass(program: Program, site: CallSite, tests: Tests) -> bool:
+    """Whether a call's constant arguments, and the defaults that it leaves, agree with tests."""
+    callee, call = site.callee, site.scope.get(site.id, v.Call)
+    if not tests or call is None or site.scope.path(call.func) == "map":
+        return True
+    match, given = site.match(), {}
+    for number in {read.index for test, _ in tests for read in _parameters_in(callee, test)}:
+        place, parameter = (site.scope, match.argument(number)), callee.header.parameters[number]
+        if place[1] == NONE and not match.is_spread:
+            place = callee.outer, parameter.default
+        if parameter.kind not in VARIADIC:
+            given[number] = constants(program, *place)
+    evaluator = Evaluator(program, callee, given)
+    return all(evaluator.truth(test) is not (not holds) for test, holds in tests)
+
+
+def _parameters_in(function: Scope, test: Id) -> Iterator[v.Param]:
+    read = list(map(function.origin, parts_of_test(function, function.origin(test))))
+    return (parameter for _, parameter in function.each(read, v.Param))
 
 
 def runs_one_of_many(program: Program, scope: Scope, call: v.Call) -> bool:
@@ -90,6 +130,8 @@ def runs_one_of_many(program: Program, scope: Scope, call: v.Call) -> bool:
         scope.parent
         and scope.outer.kind == "function"
         and scope.get(call.func, v.Outer)
-        and any(one.name == scope.path(call.func) for one in scope.outer.header.parameters)
+        and any(
+            parameter.name == scope.path(call.func) for parameter in scope.outer.header.parameters
+        )
     )
     return bool(is_given) and len(type_of(program, scope, call.func)) > 1

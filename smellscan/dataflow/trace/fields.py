@@ -2,7 +2,7 @@
 
 from collections.abc import Callable, Iterator
 
-from smellscan.dataflow.constants import can_run
+from smellscan.dataflow.conditions import can_run
 from smellscan.dataflow.trace.model import Event, Move, Step, written
 from smellscan.dataflow.writes.local import Write, writes_in
 from smellscan.dataflow.writes.parts import Path, first_attribute
@@ -23,7 +23,8 @@ def getters(program: Program, cls: Scope, name: str) -> list[Scope]:
         for owner in (*own_ancestors(program, cls), *subclasses(program, cls))
         if name in owner.body.bindings
         for method in owner.children
-        if method.name == name and any(one.endswith("property") for one in method.decorator_names)
+        if method.name == name
+        and any(maker.endswith("property") for maker in method.decorator_names)
     ]
 
 
@@ -56,9 +57,9 @@ def parameter_writes(
 ) -> Iterator[Move]:
     """What a function puts into a part of one of its arguments."""
     for write in writes_in(program, function).get(function.header.parameters[number].name, ()):
-        if can_run(program, function, write.at) and lasts(write):
-            for move in written(program, write, path):
-                yield Move(function, move.id, move.path, move.step, site=site)
+        moves = list(written(program, write, path))
+        if moves and can_run(program, function, write.at) and lasts(write):
+            yield from (Move(function, move.id, move.path, move.step, site) for move in moves)
 
 
 def record_moves(
@@ -80,7 +81,7 @@ def record_moves(
 
 def own_ancestors(program: Program, cls: Scope) -> list[Scope]:
     """A class and those of its ancestors that are in the project."""
-    return [one for one in known_ancestors(program, cls) if one.module.in_project]
+    return [base for base in known_ancestors(program, cls) if base.module.in_project]
 
 
 def receiver_moves(program: Program, cls: Scope, path: Path, lasts: Lasts) -> Iterator[Move]:

@@ -1,28 +1,51 @@
 """Compares a snapshot with an earlier one: which files differ, and what the change rules say."""
 
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator, Mapping, Sequence
+from pathlib import PurePosixPath
+from typing import NamedTuple
 
-from smellscan.core.result import Suppression
+from smellscan.core.finding import Finding
 from smellscan.engine.cache.entries import key_of
-from smellscan.engine.cache.records import Outcome, State, Version
-from smellscan.engine.findings.identity import Identity, match
+from smellscan.engine.cache.records import FileRecord, Outcome, Version
+from smellscan.engine.findings.identity import Identity, code_digest, match
+from smellscan.engine.findings.suppression import Use
 from smellscan.engine.run.failures import Collector
 from smellscan.engine.run.incremental import Analysis
+from smellscan.engine.sources.listing import PYTHON_SUFFIXES
 from smellscan.engine.sources.revisions import GitSnapshot
-from smellscan.engine.sources.snapshots import StampedSnapshot, version_of
+from smellscan.engine.sources.snapshots import StampedSnapshot, content_digest, version_of
+from smellscan.environment.disk import read_bytes
+
+
+class Base(NamedTuple):
+    """A commit that a change was compared with."""
+
+    commit: str
+    snapshot: GitSnapshot
+    changed: tuple[str, ...]
+    files: Mapping[str, FileRecord]
+    findings: list[Identity]
+    compared: Outcome  # of the change rules
+    old_gaps: set[tuple[str, str]]
+    added_comments: set[Use]
 
 
 def changed_paths(before: GitSnapshot, current: Analysis) -> tuple[str, ...]:
     """Files of any kind that were added, edited or removed. Line ends alone are no edit."""
     after = current.snapshot.inner
-    old, new = set(before.files()), set(after.files())
+    foreign = tuple(
+        before.submodules + (after.submodules if isinstance(after, GitSnapshot) else [])
+    )
+    old, new = ({p for p in side.files() if not p.startswith(foreign)} for side in (before, after))
+    common = [p for p in sorted(new.intersection(before.ids)) if after.stamp(p) != before.ids[p]]
     suspects = [
         path
-        for path, digest in _digests(current, sorted(new.intersection(before.ids))).items()
-        if digest != before.ids[path] and not digest.startswith("!")
+        for path, digest in _digests(current, common).items()
+        if _whole_digest(after, path, digest) != before.ids[path]
+        and (path.endswith(PYTHON_SUFFIXES) or not digest.startswith("!"))
     ]
     before.fetch([*suspects, *(old - new)])
-    edited = [path for path in suspects if _text(before, path) != _text(after, path)]
+    edited = [path for path in suspects if _differs(before, after, path)]
     return tuple(sorted({*edited, *(old ^ new)}))
 
 
@@ -35,32 +58,51 @@ def run_change_rules(before: Analysis, after: Analysis, paths: tuple[str, ...]) 
     from smellscan.program.store.tracking import OUT_OF_STEPS
     from smellscan.rules.base import Change, ChangeRule
 
-    collector = Collector("the change")
+    collector = Collector(subject="the change")
     for rule in active_rules(after.context.settings, ChangeRule):
         change = Change(before.program(), after.program(), paths)
         with change.before.tracker.recording() as old, change.after.tracker.recording() as new:
             collector.run(rule.name, rule.compare, change)
         if (old.mask | new.mask) & OUT_OF_STEPS:
-            collector.notices.append(
-                f"the change: {rule.name} is incomplete: it took too many steps"
-            )
+            collector.note_stop(rule.name, "comparing the change took too many steps")
     if collector.findings:
         collector.findings = with_symbols(collector.findings, after.program().project.module)
     return collector.outcome(Outcome)
 
 
-def added_suppressions(before: State, after: State) -> list[Suppression]:
-    """The comments that silence a rule which they did not silence before."""
-    old, new = list(_suppressed(before)), list(_suppressed(after))
-    kept = match([one for one, _ in old], [one for one, _ in new], after.files)
-    return list(dict.fromkeys(comment for at, (_, comment) in enumerate(new) if at not in kept))
+def untouched_gaps(earlier: Iterable[Finding], paths: Sequence[str]) -> set[tuple[str, str]]:
+    """The path and subject of each gap that was there before, in a place that has not changed."""
+    touched = {*paths, *(str(folder) for path in paths for folder in PurePosixPath(path).parents)}
+    return {(gap.location.path, gap.subject) for gap in earlier if gap.location.path not in touched}
 
 
-def _suppressed(state: State) -> Iterator[tuple[Identity, Suppression]]:
-    for path, record in state.files.items():
-        for one in record.summary.suppressions if record.is_reported else ():
-            for rule in one.rules:
-                yield Identity(path, rule, one.symbol, str(one.whole_file), one.reason), one
+def changed_comments(
+    before: Analysis, after: Analysis, paths: Sequence[str]
+) -> tuple[set[Use], set[Use]]:
+    """The names in suppression comments that only `before` has, and those that only `after` has."""
+    old, new = list(_suppressed(before, paths)), list(_suppressed(after, paths))
+    kept = match([name for name, _ in old], [name for name, _ in new], after.state.files)
+    dropped = set(range(len(old))).difference(kept.values())
+    return {old[at][1] for at in dropped}, {new[at][1] for at in range(len(new)) if at not in kept}
+
+
+def _suppressed(side: Analysis, paths: Sequence[str]) -> Iterator[tuple[Identity, Use]]:
+    """A comment is known by its function and its line of code, as a finding is."""
+    for path in paths:
+        record = side.state.files.get(path)
+        if not (record and record.is_reported and record.summary.suppressions):
+            continue
+        from smellscan.facts.source import source_lines
+
+        lines = source_lines(side.snapshot.read(path))
+        for comment in record.summary.suppressions:
+            symbol = "" if comment.whole_file else comment.symbol
+            line = "" if comment.whole_file else "".join(lines[comment.first_line - 1 :][:1])
+            for rule in comment.rules:
+                name = Identity(
+                    path, rule, symbol, str(comment.whole_file), code_digest(line, symbol)
+                )
+                yield name, (comment.location, rule)
 
 
 def _digests(current: Analysis, paths: list[str]) -> dict[str, str]:
@@ -78,8 +120,16 @@ def _digests(current: Analysis, paths: list[str]) -> dict[str, str]:
     return {path: (files[path].version if path in files else others[path]).digest for path in paths}
 
 
-def _text(snapshot: StampedSnapshot, path: str) -> bytes | None:
+def _whole_digest(snapshot: StampedSnapshot, path: str, digest: str) -> str:
+    """An edit to Python that is too large to scan is still an edit."""
+    if digest.startswith("!") and path.endswith(PYTHON_SUFFIXES):
+        return content_digest(read_bytes(snapshot.root / path) or b"")
+    return digest
+
+
+def _differs(before: StampedSnapshot, after: StampedSnapshot, path: str) -> bool:
     try:
-        return snapshot.read(path).replace(b"\r\n", b"\n")
+        old, new = (side.read(path).replace(b"\r\n", b"\n") for side in (before, after))
     except OSError:
-        return None
+        return path.endswith(PYTHON_SUFFIXES)
+    return old != new

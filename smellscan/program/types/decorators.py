@@ -49,18 +49,44 @@ OPAQUE = Effect()
 
 def combined_effect(evaluator: Evaluator, scope: Scope) -> Effect:
     """The effect of all the decorators of a function or class."""
-    if all(name in _STANDARD for name in scope.decorator_names):
+    decorators = scope.header.decorators if scope.parent else ()
+    if all(_is_standard(evaluator.program, scope.outer, one) for one in decorators):
         return UNCHANGED
     return _combined_effect(evaluator.root, scope)
 
 
 def decorator_effect(evaluator: Evaluator, scope: Scope, decorator: Id) -> Effect:
     """The effect of one decorator expression in `scope`."""
-    if scope.last_name(decorator) in _STANDARD:
+    if _is_standard(evaluator.program, scope, decorator):
         return UNCHANGED
     call = scope.get(decorator, v.Call)
     atoms = evaluator.type_of(scope, call.func if call else decorator)
     return _all(_atom_effect(evaluator.program, atom, call is not None) for atom in atoms)
+
+
+def _is_standard(program: Program, scope: Scope, decorator: Id) -> bool:
+    """By its name, unless that names a function of the project's own."""
+    if scope.last_name(decorator) not in _STANDARD:
+        return False
+    call = scope.get(decorator, v.Call)
+    reference = call.func if call else decorator
+    symbols = reference_symbols(program, scope, reference) if scope.module.in_project else ()
+    return not any(function.module.in_project for function in defined_scopes(symbols))
+
+
+def is_made_instance(program: Program, cls: Scope) -> bool:
+    """Whether a decorator calls a class, and binds the class's name to the result."""
+    return any(
+        _calls_its_argument(function)
+        for decorator in cls.header.decorators
+        for function in defined_scopes(reference_symbols(program, cls.outer, decorator))
+        if function.kind == "function" and not function.module.is_stub
+    )
+
+
+def _calls_its_argument(function: Scope) -> bool:
+    calls = [function.get(one, v.Call) for one in _returned(function)]
+    return bool(calls) and all(call and _bindings(function, call.func) == [0] for call in calls)
 
 
 @query(on_cycle=OPAQUE)
@@ -140,6 +166,8 @@ def _direct_effect(program: Program, decorator: Scope, parameter: int) -> Effect
     applied = [inner for one in returned if (inner := _applied(decorator, one))]
     if applied:
         return _all(_direct_effect(program, inner, 0) for inner in applied)
+    if delegates := [other for one in returned for other in _delegates(program, decorator, one)]:
+        return _all(_function_effect(program, other, 0, False) for other in delegates)
     name = decorator.header.parameters[parameter].name
     effects = []
     for one in returned:
@@ -276,5 +304,21 @@ def _applied(function: Scope, value_id: Id) -> Scope | None:
     call = function.get(value_id, v.Call)
     if call is None or len(call.args) != 1:
         return None
-    is_parameter = function.get(function.origin(call.args[0]), v.Param)
+    spread = function.get(call.args[0], v.Starred)
+    is_parameter = function.get(function.origin(spread.value if spread else call.args[0]), v.Param)
     return nested_function(function, function.origin(call.func)) if is_parameter else None
+
+
+def _delegates(program: Program, decorator: Scope, value_id: Id) -> list[Scope]:
+    """The other decorator of its module, where a value is a call of one on the first parameter."""
+    call = decorator.get(value_id, v.Call)
+    if call is None or len(call.args) != 1 or _bindings(decorator, call.args[0]) != [0]:
+        return []
+    others = defined_scopes(reference_symbols(program, decorator, call.func))[-1:]
+    is_alone = sum(0 in _argument_origins(decorator, one) for one in _returned(decorator)) == 1
+    return [o for o in others if o.kind == "function" and o.module is decorator.module and is_alone]
+
+
+def _argument_origins(function: Scope, value_id: Id) -> list[Id]:
+    call = function.get(value_id, v.Call)
+    return [function.origin(argument) for argument in call.args] if call else [0]

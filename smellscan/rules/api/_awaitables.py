@@ -3,7 +3,7 @@
 import sys
 from itertools import takewhile
 
-from smellscan.absence.classes import is_interface
+from smellscan.absence.doubts import is_interface
 from smellscan.facts import values as v
 from smellscan.facts.values import Id
 from smellscan.program.calls.callgraph import dotted_names

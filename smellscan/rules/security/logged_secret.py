@@ -1,14 +1,13 @@
 """A password, token or key that reaches a log call."""
 
-import re
 from collections.abc import Iterator
 
 from smellscan.core.finding import Evidence, Finding, Level
-from smellscan.core.patterns import regex
-from smellscan.dataflow.constants import can_run
+from smellscan.dataflow.conditions import can_run
 from smellscan.dataflow.effects import Kind, action_of
+from smellscan.dataflow.trace.calls import arguments_of
+from smellscan.dataflow.trace.model import told
 from smellscan.facts import values as v
-from smellscan.facts.model import Within
 from smellscan.facts.values import Id
 from smellscan.program.program import Program
 from smellscan.program.store.scope import Module, Scope
@@ -24,14 +23,12 @@ from smellscan.rules.security._taint.secrets import (
     label_of,
 )
 from smellscan.rules.security._taint.tables import Flow
-from smellscan.rules.security._traces import told
 
 _LOGS = frozenset({Kind.LOG})
 _LEVELS = frozenset(
     {"debug", "info", "warning", "warn", "error", "exception", "critical", "fatal", "log", "trace"}
 )
 _NOT_LOGS = ("flash", "success", "warn")  # these may be meant for the user's eyes
-_SCREENING = regex(r"sensitive|secret|redact|mask", re.IGNORECASE)
 _MAX_WRAPPERS = 3
 
 
@@ -54,13 +51,13 @@ class LoggedSecret(ProgramRule):
             has_secret = table.has_variable(scope)
             for call_id, call in scope.calls() if has_secret or scope.number in logging else ():
                 is_candidate = has_secret or scope.last_name(call_id) in _LEVELS
-                if is_candidate and table.among(scope, range(call.func + 1, call_id)):
+                if is_candidate and table.among(scope, call):
                     yield from self._check_call(program, scope, call_id)
 
     def _check_call(self, program: Program, scope: Scope, call_id: Id) -> Iterator[Finding]:
         for argument, onward in _logged_arguments(program, scope, call_id, _MAX_WRAPPERS):
             secret = contents(program, scope, argument).secret
-            if secret and can_run(program, scope, call_id) and not _is_handed_out(scope, argument):
+            if secret and can_run(program, scope, call_id):
                 yield self._finding(scope, call_id, secret, onward)
                 return
 
@@ -77,19 +74,6 @@ class LoggedSecret(ProgramRule):
         )
 
 
-def _is_handed_out(scope: Scope, argument: Id) -> bool:
-    """A password that is made up because none was set: the log is how its owner learns it."""
-    path = scope.path(argument)
-    if "password" not in path.lower():
-        return False
-    for context in scope.contexts(scope.values[argument]):
-        is_test = context.kind is Within.TEST and context.holds
-        if is_test and scope.source(context.value) in (f"not {path}", f"{path} is None"):
-            calls = scope.each(range(context.value, argument), v.Call)
-            return any(scope.last_name(one).startswith("token_") for one, _ in calls)
-    return False
-
-
 def _logged_arguments(
     program: Program, scope: Scope, call_id: Id, depth: int
 ) -> Iterator[tuple[Id, tuple[Evidence, ...]]]:
@@ -100,8 +84,7 @@ def _logged_arguments(
         func = scope.path(call.func)
         if name not in _NOT_LOGS or "log" in func.lower():
             logged = (Evidence(f"logged by `{func or name}`", scope.head(call_id)),)
-            words = [word.value for _, word in scope.each(call.keywords, v.Keyword)]
-            yield from ((one, logged) for one in (*call.args, *words))
+            yield from ((argument, logged) for argument in arguments_of(scope, call))
         return
     for site in own_targets(program, scope, call_id) if depth else ():
         for number, argument in site.match().passed:
@@ -116,25 +99,8 @@ def _logging_of(program: Program, function: Scope, number: int, depth: int) -> t
     """How a function logs the whole of a parameter; empty if it does not."""
     name = function.header.parameters[number].name
     for call_id, call in function.calls():
-        inside = range(call.func + 1, call_id)
-        is_given = any(function.last_name(one) == name for one in inside)
-        is_given = is_given and not _is_for_harmless_values(function, call)
-        for argument, onward in (
-            _logged_arguments(program, function, call_id, depth) if is_given else ()
-        ):
-            shown = contents(program, function, argument)
-            if number in shown.parameters:
-                return onward
+        if name in map(function.last_name, range(call.func + 1, call_id)):
+            for argument, onward in _logged_arguments(program, function, call_id, depth):
+                if number in contents(program, function, argument).parameters:
+                    return onward
     return ()
-
-
-def _is_for_harmless_values(function: Scope, call: v.Call) -> bool:
-    """Whether a call is made only once a test such as `key in SENSITIVE_KEYS` has failed."""
-    for context in function.contexts(call):
-        if context.kind in (Within.TEST, Within.PASSED):
-            test = function.source(context.value)
-            is_negated = test.startswith("not ") or " not in " in test
-            is_about_a_name = " in " in test or "(" in test  # a mere flag may be left unset
-            if context.holds == is_negated and is_about_a_name and _SCREENING.search(test):
-                return True
-    return False
