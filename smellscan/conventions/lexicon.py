@@ -16,13 +16,12 @@ class Failures(Entry, frozen=True):
     outcome: Phrases
     promising_names: Phrases
     cause: Phrases
-    expected: Phrases
     failed: Phrases
-    new_release: Phrases
     cleaning: Words
     also_business: Words
+    around_cleaning: Words
     probing: Words
-    styling: Words
+    idle: Words
 
 
 class StandIns(Entry, frozen=True):
@@ -50,7 +49,6 @@ class Parameters(Entry, frozen=True):
     """How a docstring explains a parameter that is not read."""
 
     unused: Phrases
-    hook: Phrases
 
 
 class Records(Entry, frozen=True):
@@ -70,8 +68,8 @@ class Requests(Entry, frozen=True):
 
     in_order: Words
     reading_verbs: Words
+    at_least_once: Words
     paced: Phrases
-    delivers: Phrases
     idempotency_key: Phrases
     page_marker: Phrases
 

@@ -87,6 +87,26 @@ def first_effect(
     return next(effects(program, where, kinds, depth), None)
 
 
+def may_have(program: Program, region: Region, kinds: frozenset[Kind], depth: int) -> bool:
+    """A filter for `effects` that resolves no callee: a call may run any function of its name."""
+    names = sorted({spelled_name(region.scope, call) for _, call in region.calls()})
+    return (
+        any(_direct(program, region, kinds))
+        or "to_thread" in names
+        or (
+            depth > 0 and any(_namesake_may_have(program, name, kinds, depth - 1) for name in names)
+        )
+    )
+
+
+@query(on_cycle=False)
+def _namesake_may_have(program: Program, name: str, kinds: frozenset[Kind], depth: int) -> bool:
+    functions = (
+        each for each in program.project.scopes_with("def:" + name) if each.kind == "function"
+    )
+    return any(may_have(program, Region.whole(function), kinds, depth) for function in functions)
+
+
 @query(on_cycle=())
 def own_effects(program: Program, scope: Scope, kinds: frozenset[Kind]) -> tuple[Effect, ...]:
     """What a scope does without the help of the project's other functions."""

@@ -67,6 +67,8 @@ class Effects(Table, frozen=True):
 
     url_names: Regex
     http_keywords: frozenset[str]
+    conversions: frozenset[str]
+    parsers: frozenset[str]
     calls: list[KnownCalls]
 
 

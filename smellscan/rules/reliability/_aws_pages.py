@@ -6,13 +6,15 @@ import re
 from collections.abc import Iterator
 from typing import TYPE_CHECKING
 
+from smellscan.conventions.words import words_of
 from smellscan.core.patterns import regex
-from smellscan.dataflow.slices import inflows, words_in
+from smellscan.dataflow.slices import words_in
+from smellscan.dataflow.uses import consumers, mentions
 from smellscan.facts import values as v
 from smellscan.facts.values import NONE, Id
 from smellscan.program.program import Program
 from smellscan.program.store.scope import Module, Scope
-from smellscan.rules.reliability._code import live_callers, scopes_calling, words_of
+from smellscan.rules.reliability._code import live_callers, scopes_calling
 from smellscan.rules.reliability._knowledge import Reliability
 
 if TYPE_CHECKING:
@@ -26,8 +28,11 @@ _LIMITS = regex(r"max[a-z]*|limit|pagesize", re.IGNORECASE)
 _IDENTIFIER = regex(r"(\w*?)(?:Id|Name|Arn|ARN|Identifier)(s|List)?|(?:id|name|arn)(s)?")
 
 
-def first_pages(program: Program, module: Module) -> Iterator[tuple[Scope, Id, Pagination]]:
-    """Each call of a pageable operation whose items are used and whose token is not."""
+def first_pages(program: Program, module: Module) -> Iterator[tuple[Scope, Id, Pagination, bool]]:
+    """Each call of a pageable operation whose items are used and whose token is not.
+
+    The flag says that the listing fits in one page.
+    """
     if not any(program.project.paths_with("import:" + name) for name in ("boto3", "aioboto3")):
         return
     from smellscan.frameworks.boto3.calls import pagination_of
@@ -40,10 +45,17 @@ def first_pages(program: Program, module: Module) -> Iterator[tuple[Scope, Id, P
             if method is None or method.name not in names or call.args:
                 continue
             paging = pagination_of(program, scope, call)
-            if paging is None or paging.method in complete or not _wants_all(scope, call, paging):
-                continue
-            if _stops(program, scope, call_id, paging):
-                yield scope, call_id, paging
+            if (
+                paging
+                and not _is_limited(scope, call, paging)
+                and _stops(program, scope, call_id, paging)
+            ):
+                yield (
+                    scope,
+                    call_id,
+                    paging,
+                    paging.method in complete or _is_look_up(scope, call, paging),
+                )
 
 
 def token_of(paging: Pagination) -> str:
@@ -51,27 +63,29 @@ def token_of(paging: Pagination) -> str:
     return str(re.split(r"\s", paging.output_tokens[0])[0])
 
 
-def _wants_all(scope: Scope, call: v.Call, paging: Pagination) -> bool:
-    """Whether the request is neither limited nor a look-up of particular items."""
-    keywords = [one.name for _, one in scope.each(call.keywords, v.Keyword)]
-    if "" in keywords:  # `**request` may hold whatever the function mentions
-        keywords += [
-            one for one in words_in(scope, range(len(scope.values))).split() if one[0].isupper()
-        ]
+def _keywords(scope: Scope, call: v.Call) -> list[str]:
+    keywords = [keyword.name for _, keyword in scope.each(call.keywords, v.Keyword)]
+    # `**request` may hold whatever the function mentions.
+    mentioned = words_in(scope, range(len(scope.values))).split() if "" in keywords else []
+    return keywords + [word for word in mentioned if word[0].isupper()]
+
+
+def _is_limited(scope: Scope, call: v.Call, paging: Pagination) -> bool:
+    return any(
+        name == paging.limit_key or _LIMITS.fullmatch(name) for name in _keywords(scope, call)
+    )
+
+
+def _is_look_up(scope: Scope, call: v.Call, paging: Pagination) -> bool:
+    """Whether the request is for particular items, or for the few tags of one resource."""
+    keywords = _keywords(scope, call)
     listed = [word.removesuffix("s") for word in words_of(paging.method)]
-    if keywords and "tag" in listed:
-        return False  # one resource has too few tags to fill a page
-    for keyword in keywords:
-        if keyword == paging.limit_key or _LIMITS.fullmatch(keyword):
-            return False
-        if match := _IDENTIFIER.fullmatch(keyword):
-            noun = [word.removesuffix("s") for word in words_of(match[1] or "")]
-            is_several = bool(match[2] or match[3])
-            if not noun or noun[-1] in (listed[-1], listed[-1].removesuffix("e")):
-                return False
-            if is_several and listed[0] == "describe":
-                return False
-    return not _filters_to_one(scope, call)
+    for match in filter(None, map(_IDENTIFIER.fullmatch, keywords)):
+        noun = [word.removesuffix("s") for word in words_of(match[1] or "")]
+        is_listed = not noun or noun[-1] in (listed[-1], listed[-1].removesuffix("e"))
+        if is_listed or ((match[2] or match[3]) and listed[0] == "describe"):
+            return True
+    return bool(keywords and "tag" in listed) or _filters_to_one(scope, call)
 
 
 def _filters_to_one(scope: Scope, call: v.Call) -> bool:
@@ -138,13 +152,9 @@ def _is_used_whole(scope: Scope, items: Id) -> bool:
 
 def _users(scope: Scope, value_id: Id) -> list[Id]:
     """The values that are made directly from one, whatever names it goes by."""
-    passing = (v.Local, v.Bound, v.Tested, v.OneOf, v.Choice, v.Await, v.Keyword)
-    same, users = {value_id}, []
-    for number in range(value_id + 1, len(scope.values)):
-        value = scope.values[number]
-        if not same.isdisjoint(inflows(value)):
-            if isinstance(value, passing):
-                same.add(number)
-            else:
-                users.append(number)
-    return users
+    found = []
+    for user, value, _ in consumers(scope, mentions(scope, value_id, surely=False)):
+        found += (
+            _users(scope, user) if isinstance(value, (v.Choice, v.Await, v.Keyword)) else [user]
+        )
+    return found

@@ -2,23 +2,19 @@
 
 from collections.abc import Iterator
 
-from smellscan.conventions.words import words_of as words_of
 from smellscan.core.finding import Evidence
+from smellscan.dataflow.conditions.atoms import origins
+from smellscan.dataflow.evaluate import WILDCARD, constants, patterns
+from smellscan.dataflow.writes.parts import Place
 from smellscan.facts import values as v
-from smellscan.facts.model import Within
+from smellscan.facts.model import Context, Statement, Within
 from smellscan.facts.values import NONE, Id
 from smellscan.program.calls.callgraph import callers
 from smellscan.program.calls.callsites import CallSite, unresolved_sites
-from smellscan.program.names.resolution import Binding, own_symbols, reference_symbols
 from smellscan.program.program import Program
 from smellscan.program.store.scope import Module, Scope
-from smellscan.program.types.classes import known_ancestors
-from smellscan.program.types.inference import evaluators, plain_type_of
-from smellscan.program.types.model import ClassValue, Instance
-from smellscan.program.types.stores import self_stores
+from smellscan.program.types.inference import evaluators
 from smellscan.rules.wording import named
-
-Place = tuple[Scope, Id]
 
 _SHOWN_CALLERS = 4
 
@@ -81,47 +77,19 @@ def parameter_at(scope: Scope, value_id: Id) -> Place | None:
     return None
 
 
-def assigned_values(program: Program, scope: Scope, value_id: Id) -> list[Place]:
-    """What is assigned to the global, class attribute or instance attribute that a value reads."""
-    symbols = reference_symbols(program, scope, value_id)
-    attribute = scope.get(value_id, v.Attr)
-    found: list[Place] = []
-    if attribute and not symbols:
-        for atom in plain_type_of(program, scope, attribute.base):
-            if isinstance(atom, (Instance, ClassValue)) and atom.cls.module.in_project:
-                for cls in known_ancestors(program, atom.cls):
-                    stores = self_stores(program, cls, attribute.name)
-                    found += [(store.scope, store.value) for store in stores]
-                    symbols += own_symbols(program, cls, attribute.name)
-    found += [
-        (symbol.scope, symbol.bound.value)
-        for symbol in symbols
-        if type(symbol) is Binding and symbol.bound
-    ]
-    return [place for place in found if place[1] != NONE and place[0].module.in_project]
-
-
-def defining_value(program: Program, scope: Scope, value_id: Id) -> Place:
-    """The expression behind a local name, or behind a constant that is assigned once."""
-    for _ in range(4):
-        value_id = scope.origin(value_id)
-        if scope.get(value_id, v.Outer) is None and not _is_plain_reference(scope, value_id):
-            break
-        assigned = assigned_values(program, scope, value_id)
-        if len(assigned) != 1:
-            break
-        scope, value_id = assigned[0]
-    return scope, value_id
-
-
 def has_loop(scope: Scope) -> bool:
     """Whether a scope has a loop or a comprehension."""
     return Within.LOOP in [one.kind for one in scope.body.contexts]
 
 
-def loops_around(scope: Scope, item: v.Value) -> list[Id]:
+def loops_around(scope: Scope, item: v.Value | Statement) -> list[Id]:
     """The Element, or the test of a `while`, of each loop around a value, innermost first."""
     return [one.value for one in scope.contexts(item) if one.kind is Within.LOOP]
+
+
+def innermost_loop(scope: Scope, item: Statement) -> Context | None:
+    """The nearest loop around a statement."""
+    return next((context for context in scope.contexts(item) if context.kind is Within.LOOP), None)
 
 
 def is_conditional(scope: Scope, value_id: Id) -> bool:
@@ -155,5 +123,15 @@ def _key_name(scope: Scope, key: Id) -> str:
     return literal if isinstance(literal, str) else name if name.isupper() else ""
 
 
-def _is_plain_reference(scope: Scope, value_id: Id) -> bool:
-    return bool(scope.get(value_id, v.Attr) and scope.path(value_id))
+def texts_of(program: Program, scope: Scope, value_id: Id) -> str:
+    """The strings that a value may be, joined by spaces, with `{}` for each unknown part."""
+    return " ".join(sorted(patterns(constants(program, scope, value_id)))).replace(WILDCARD, "{}")
+
+
+def written_length(program: Program, scope: Scope, value_id: Id) -> int:
+    """How many items are written out, here or where a name is assigned once; else 0."""
+    value_id = scope.origin(value_id)
+    assigned = origins(program, scope, value_id) if scope.path(value_id) else ()
+    scope, value_id = assigned[0] if len(assigned) == 1 else (scope, value_id)
+    value = scope.values[value_id]
+    return len(value.items) if isinstance(value, (v.Display, v.DictDisplay)) else 0

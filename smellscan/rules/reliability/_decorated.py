@@ -3,13 +3,15 @@
 from collections.abc import Iterator
 
 from smellscan.dataflow.reach import Region
+from smellscan.dataflow.slices import sources
+from smellscan.dataflow.writes.parts import Place
 from smellscan.facts import values as v
 from smellscan.facts.values import NONE, Id
 from smellscan.program.names.resolution import defined_scopes, reference_symbols, without_aliases
 from smellscan.program.names.spellings import spellings
 from smellscan.program.program import Program
 from smellscan.program.store.scope import Scope
-from smellscan.rules.reliability._code import Place, parameter_at
+from smellscan.rules.reliability._code import parameter_at
 
 
 def called_parameters(region: Region) -> Iterator[Place]:
@@ -56,10 +58,4 @@ def argument_for(scope: Scope, use: Id, parameter: Place) -> Place:
 
 
 def _returns_function(function: Scope) -> bool:
-    returned = sorted(one for one in function.body.returns if one != NONE)
-    inner = {child.name for child in function.children}
-    return any(
-        local.name in inner
-        for one in returned
-        for _, local in function.each(function.value_range(function.statement_of(one)), v.Local)
-    )
+    return any(function.each(sources(function, *function.body.returns), v.Defined))

@@ -1,19 +1,15 @@
 """Handlers that turn a failure into an empty value, and signs that a fallback is meant."""
 
 from smellscan.conventions.comments import comments_on, joined
-from smellscan.conventions.docstrings import (
-    sentences_of,
-)
+from smellscan.conventions.docstrings import sentences_of
 from smellscan.conventions.lexicon import lexicon
 from smellscan.conventions.words import as_prose, says
+from smellscan.dataflow.conditions.atoms import origins
 from smellscan.dataflow.exceptions import Handler
-from smellscan.dataflow.reach import Region, steps_in
 from smellscan.facts import values as v
-from smellscan.facts.model import Statement
 from smellscan.facts.values import NONE, Id
 from smellscan.program.program import Program
 from smellscan.program.store.scope import Scope
-from smellscan.rules.reliability._code import defining_value
 
 _EMPTY_CLASSES = frozenset(
     {"list", "dict", "set", "tuple", "frozenset", "str", "bytes", "DataFrame", "Counter", "Series"}
@@ -24,8 +20,8 @@ def is_empty(program: Program, scope: Scope, value_id: Id, *, is_part: bool = Fa
     """Whether a value is `[]`, `{}`, `""`, `0`, or a tuple or dict of such values."""
     if value_id == NONE or _is_filled(scope, value_id):
         return False
-    if scope.last_name(value_id).isupper():
-        scope, value_id = defining_value(program, scope, value_id)
+    if scope.last_name(value_id).isupper() and len(found := origins(program, scope, value_id)) == 1:
+        scope, value_id = found[0]
     value = scope.values[scope.origin(value_id)]
     if type(value) is v.Const:
         return not value.value and value.value is not None and value.value is not False
@@ -35,7 +31,8 @@ def is_empty(program: Program, scope: Scope, value_id: Id, *, is_part: bool = Fa
             return str(scope.literal(value.args[0])).strip("0.") == ""
         if name in _EMPTY_CLASSES:
             return not value.args and not value.keywords
-        return not is_part and _gives_empty(program, scope, scope.origin(value_id))
+        results = () if is_part else origins(program, scope, scope.origin(value_id))
+        return len(results) == 1 and is_empty(program, *results[0], is_part=True)
     if not isinstance(value, (v.Display, v.DictDisplay)):
         return False
     is_record = not is_part and (type(value) is v.DictDisplay or value.kind == "tuple")
@@ -44,54 +41,51 @@ def is_empty(program: Program, scope: Scope, value_id: Id, *, is_part: bool = Fa
     )
 
 
-def _gives_empty(program: Program, scope: Scope, call_id: Id) -> bool:
-    """Whether a call is to a helper whose only result is empty."""
-    helpers = [step.callee for step in steps_in(program, Region.call(scope, call_id))]
-    return bool(helpers) and all(
-        len(one.body.returns) == 1 and is_empty(program, one, one.body.returns[0], is_part=True)
-        for one in helpers
-    )
-
-
-def answer_after(catch: Handler) -> tuple[Statement, Id] | None:
-    """The `return` that ends the function once a handler has run, and the value that it gives."""
-    scope = catch.scope
+def answer_after(catch: Handler) -> Id:
+    """What the function returns once a handler has run; NONE if that is nothing, or not known."""
+    scope, statements = catch.scope, catch.scope.body.statements
     if not catch.falls_through:
-        last = scope.body.statements[scope.block(catch.statement)[-1]]
-        return (last, last.operands[0]) if last.kind == "return" else None
+        last = statements[scope.block(catch.statement)[-1]]
+        return last.operands[0] if last.kind == "return" else NONE
     returns = catch.returns
     if returns and returns[-1].block == "else" and returns[-1].end == catch.clause.end:
-        is_unanimous = len(returns) > 1 and len({scope.source(one) for one in returns}) == 1
-        return (returns[-1], returns[-1].operands[0]) if is_unanimous else None
+        is_unanimous = len(returns) > 1 and len(set(map(scope.source, returns))) == 1
+        return returns[-1].operands[0] if is_unanimous else NONE
     following = statement_after(scope, catch.opening)
-    if following is None or following.kind != "return" or following.operands[0] == NONE:
-        return None
-    returned = following.operands[0]
+    if following == NONE or statements[following].kind != "return":
+        return NONE
+    returned = statements[following].operands[0]
     local = scope.get(returned, v.Local)
     if local is None:
-        return following, returned
+        return returned
     reaching, covered = scope.reaching(local.value), catch.covered
-    assigned = [one for one in reaching if one in catch.body.values]
-    earlier = [one for one in reaching if one not in covered.values]
+    assigned = [bound for bound in reaching if bound in catch.body.values]
+    earlier = [bound for bound in reaching if bound not in covered.values]
     if not assigned and len(earlier) == 1 and not _is_read(scope, local.name, earlier[0], returned):
         # Set beforehand, and replaced on success.
         end = scope.value_range(covered.statements[-1])
-        assigned = earlier if all(one in end for one in reaching if one not in earlier) else []
-    return (following, assigned[0]) if len(assigned) == 1 else None
+        assigned = earlier if all(bound in end or bound in earlier for bound in reaching) else []
+    return assigned[0] if len(assigned) == 1 else NONE
 
 
-def statement_after(scope: Scope, index: int) -> Statement | None:
-    """What runs next when a statement ends normally; None at the end of a loop or the scope."""
+def substitutes(catch: Handler) -> list[Id]:
+    """The values that a handler assigns, and the one that the function then returns."""
+    assigned = [each.operands[0] for each in catch.body.each_statement() if each.kind == "assign"]
+    return [value for value in (*assigned, answer_after(catch)) if value != NONE]
+
+
+def statement_after(scope: Scope, index: int) -> int:
+    """What runs next when a statement ends normally; NONE at the end of a loop or the scope."""
     statements = scope.body.statements
     while index != NONE:
         statement = statements[index]
         following = statements[statement.end] if statement.end < len(statements) else None
         if following and (following.parent, following.block) == (statement.parent, statement.block):
-            return following
+            return statement.end
         index = statement.parent
         if index != NONE and statements[index].kind not in ("if", "with"):
             break
-    return None
+    return NONE
 
 
 def is_documented(program: Program, catch: Handler) -> bool:

@@ -1,16 +1,18 @@
 """The family's knowledge table, and the calls that it says make new ids."""
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
 from typing import ClassVar
 
 from smellscan.core.knowledge import Table
 from smellscan.dataflow.effects_table import spelled_name
 from smellscan.dataflow.reach import Region, steps_in
 from smellscan.dataflow.slices import sources
+from smellscan.dataflow.trace.moves import Flows
 from smellscan.facts import values as v
-from smellscan.facts.values import NONE, Id
+from smellscan.facts.values import Id
 from smellscan.program.program import Program
 from smellscan.program.store.scope import Scope
+from smellscan.rules.reliability._code import is_conditional
 
 _HELPER_STATEMENTS = 4
 
@@ -21,52 +23,49 @@ class Reliability(Table, frozen=True):
     table_name: ClassVar[str] = "reliability"
 
     id_makers: list[str]
+    path_makers: frozenset[str]
     path_readers: list[str]
     conventional_files: list[str]
     retriers: list[str]
     ambiguous_errors: list[str]
-    read_only_words: list[str]
+    read_only_words: frozenset[str]
     complete_listings: list[str]
+    line_sources: frozenset[str]
+    line_trimmers: frozenset[str]
+    keyed_stores: frozenset[str]
+    upserts: frozenset[str]
 
 
-def new_ids(program: Program, scope: Scope, among: Iterable[Id], depth: int = 1) -> list[Id]:
-    """The calls among some values that always give a new random id, also through a helper."""
+def new_ids(program: Program, scope: Scope, among: Iterable[Id], depth: int = 1) -> Iterator[Id]:
+    """The calls among some values that make a random id on every run, also through a helper."""
     makers = program.knowledge.load(Reliability).id_makers
-    return [
-        call_id
-        for call_id, call in scope.each(list(among), v.Call)
-        if (spelled_name(scope, call) in makers and not _converts(scope, call))
-        or (depth and _is_id_helper(program, scope, call_id))
-    ]
+    for call_id, call in scope.each(list(among), v.Call):
+        name = spelled_name(scope, call)
+        parses = bool(call.args) and name[:1].isupper()  # as `ObjectId(text)` does
+        is_new = not parses if name in makers else depth and _is_id_helper(program, scope, call_id)
+        if (
+            is_new
+            and not is_conditional(scope, call_id)
+            and not _is_default(program, scope, call_id)
+        ):
+            yield call_id
 
 
-def is_only_a_default(scope: Scope, minted: Id) -> bool:
-    """Whether a new id is used only where there was none: after `or`, or as `get`'s default."""
-    for one in scope.value_range(scope.statement_of(minted)):
-        value, defaults = scope.values[one], []
-        if type(value) is v.Logical:
-            defaults = value.operands[1:]
-        elif type(value) is v.Choice:
-            defaults = [value.when_true, value.when_false]
-        elif type(value) is v.Call:
-            is_lookup = scope.last_name(one) in ("get", "setdefault", "getattr", "pop")
-            defaults = value.args[1:] if is_lookup else []
-        if minted in sources(scope, *defaults):
+def _is_default(program: Program, scope: Scope, minted: Id) -> bool:
+    """Whether it is one of several origins of a value: after `or`, or as `get`'s default."""
+    for value_id in range(minted + 1, scope.value_range(scope.statement_of(minted)).stop):
+        moves = Flows(program).moves(scope, value_id, ())
+        own = [move.id for move in moves if move.scope is scope and not move.path]
+        if len(moves) > 1 and minted in sources(scope, *own):
             return True
     return False
 
 
-def _converts(scope: Scope, call: v.Call) -> bool:
-    """`ObjectId(text)` parses an id that exists."""
-    return bool(call.args) and scope.last_name(call.func)[:1].isupper()
-
-
 def _is_id_helper(program: Program, scope: Scope, call_id: Id) -> bool:
-    for step in steps_in(program, Region.call(scope, call_id)):
-        helper, returns = step.callee, step.callee.body.returns
-        if len(returns) == 1 and returns[0] != NONE and not step.is_callback:
-            is_short = len(helper.body.statements) <= _HELPER_STATEMENTS
-            minted = new_ids(program, helper, sources(helper, *returns), 0) if is_short else []
-            is_plain = all(one.kind != "if" for one in helper.body.statements)
-            return is_plain and any(not is_only_a_default(helper, one) for one in minted)
-    return False
+    return any(
+        len(helper.body.returns) == 1
+        and len(helper.body.statements) <= _HELPER_STATEMENTS
+        and any(new_ids(program, helper, sources(helper, *helper.body.returns), depth=0))
+        for step in steps_in(program, Region.call(scope, call_id))
+        if (helper := step.callee) and not step.is_callback
+    )

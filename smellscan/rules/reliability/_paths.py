@@ -1,99 +1,89 @@
-"""Works out the text of a path from the constants that it is built of."""
-
-from msgspec import Struct
+"""Evaluates paths: `pathlib` and `os.path`, and what fields and parameters are given."""
 
 from smellscan.core.location import Location
+from smellscan.dataflow.conditions.atoms import origins
+from smellscan.dataflow.evaluate import ANY_VALUE, WILDCARD, Constants, Evaluator, patterns, union
+from smellscan.dataflow.evaluate.operations import combined, concatenated, shown
 from smellscan.facts import values as v
 from smellscan.facts.values import NONE, Id
 from smellscan.program.program import Program
 from smellscan.program.store.scope import Scope
-from smellscan.rules.reliability._code import assigned_values, live_callers
+from smellscan.rules.reliability._code import live_callers
+from smellscan.rules.reliability._knowledge import Reliability
 
-ANY = "*"
-_MAX_DEPTH = 8
+_MAX_HOPS = 4
 _MAX_CHOICES = 6
-_JOINING = frozenset({"Path", "PurePath", "join", "joinpath"})
-_KEEPING = frozenset({"str", "fspath", "abspath", "realpath", "normpath", "resolve", "absolute"})
 
 
-class PathText(Struct, frozen=True):
-    """One thing that a path may be, with `*` for each unknown part."""
+class PathEvaluator(Evaluator):
+    """Gives paths as text. Of a path's parts, only the first is looked for among the callers."""
 
-    text: str
-    start: Location | None = None  # the literal that it begins with
+    def __init__(self, program: Program, scope: Scope, hops: int = 0) -> None:
+        super().__init__(program, scope)
+        self._hops = hops
+        self._is_tail = False
+        self._is_joined = False
+        self._literals: dict[str, Location] = {}
 
+    def paths(self, value_id: Id) -> dict[str, Location]:
+        """The paths that start with a literal, with `*` for each unknown part, and that literal."""
+        found = {}
+        for text in patterns(self.of(value_id)):
+            starts = [start for start in self._literals if start and text.startswith(start)]
+            if starts:
+                found[text.replace(WILDCARD, "*")] = self._literals[max(starts, key=len)]
+        return dict(sorted(found.items()))
 
-_UNKNOWN = [PathText(ANY)]
+    def compute(self, value_id: Id) -> Constants:
+        """Add paths, and follow fields and parameters to whatever they may be given."""
+        scope, value = self.scope, self.scope.values[value_id]
+        name = scope.last_name(value_id)
+        if type(value) is v.Call and name in ("cwd", "getcwd"):
+            self._literals.setdefault(".", scope.head(value_id))
+            return (".",)
+        if type(value) is v.Const and isinstance(value.value, str):
+            self._literals.setdefault(value.value, scope.head(value_id))
+        elif type(value) is v.Binary and value.op == "/":
+            return self._joined([value.left, value.right])
+        elif type(value) is v.Call and name in self.program.knowledge.load(Reliability).path_makers:
+            method = scope.get(value.func, v.Attr)
+            is_on_path = method and (name == "joinpath" or not value.args)
+            return self._joined([method.base, *value.args] if method and is_on_path else value.args)
+        elif isinstance(value, (v.Param, v.Attr)):
+            places = (
+                self._given(value_id)
+                if type(value) is v.Param
+                else origins(self.program, scope, value_id)
+            )
+            return union(self.elsewhere(*place) for place in places[:_MAX_CHOICES]) or ANY_VALUE
+        return super().compute(value_id)
 
+    def elsewhere(self, scope: Scope, value_id: Id) -> Constants:
+        """The same in another scope, up to a few scopes away."""
+        other = PathEvaluator(self.program, scope, self._hops + 1)
+        other._literals = self._literals
+        return other.of(value_id) if self._hops < _MAX_HOPS else ANY_VALUE
 
-def path_texts(program: Program, scope: Scope, value_id: Id, depth: int = 0) -> list[PathText]:
-    """What a path may be, through locals, constants, attributes, defaults and callers."""
-    if value_id == NONE or depth > _MAX_DEPTH:
-        return _UNKNOWN
-    value_id = scope.origin(value_id)
-    value = scope.values[value_id]
-    if type(value) is v.Const and isinstance(value.value, str):
-        return [PathText(value.value, scope.head(value_id))]
-    if type(value) is v.Call and scope.last_name(value_id) in ("cwd", "getcwd"):
-        return [PathText(".", scope.head(value_id))]
-    parts, separator = _parts(scope, value)
-    if parts:
-        return _joined(program, scope, parts, separator, depth)
-    if type(value) is v.Param:
-        places = (
-            _arguments(program, scope, value_id) if _may_be_fixed(scope, value_id, depth) else []
-        )
-    elif isinstance(value, (v.Outer, v.Attr)):
-        places = assigned_values(program, scope, value_id)
-    else:
-        places = []
-    found = [
-        one for place in places[:_MAX_CHOICES] for one in path_texts(program, *place, depth + 2)
-    ]
-    return found[:_MAX_CHOICES] or _UNKNOWN
+    def _joined(self, parts: list[Id]) -> Constants:
+        self._is_joined = self._is_joined or len(parts) > 1
+        found = self.of(parts[0]) if parts else ANY_VALUE
+        self._is_tail, was_tail = True, self._is_tail
+        for part in parts[1:] if found != ANY_VALUE else ():
+            found = combined(
+                concatenated, combined(shown, found), ("/",), combined(shown, self.of(part))
+            )
+        self._is_tail = was_tail
+        return found
 
-
-def _parts(scope: Scope, value: v.Value) -> tuple[list[Id], str]:
-    if type(value) is v.FString:
-        return value.parts, ""
-    if type(value) is v.Formatted:
-        return [value.value], ""
-    if type(value) is v.Binary and value.op in ("/", "+"):
-        return [value.left, value.right], "/" if value.op == "/" else ""
-    if type(value) is not v.Call:
-        return [], ""
-    name, method = scope.last_name(value.func), scope.get(value.func, v.Attr)
-    if method and name in ("joinpath", "resolve", "absolute"):
-        return [method.base, *value.args], "/"
-    return (value.args if name in _JOINING | _KEEPING else []), "/"
-
-
-def _joined(
-    program: Program, scope: Scope, parts: list[Id], separator: str, depth: int
-) -> list[PathText]:
-    found = [one for one in path_texts(program, scope, parts[0], depth + 1) if one.start]
-    for part in parts[1:] if found else ():
-        is_given = scope.get(scope.origin(part), v.Param) is not None
-        tails = _UNKNOWN if is_given else path_texts(program, scope, part, depth + 1)
-        found = [
-            PathText(head.text + separator + tail.text, head.start)
-            for head in found
-            for tail in tails
-        ][:_MAX_CHOICES]
-    return found or _UNKNOWN
-
-
-def _may_be_fixed(function: Scope, number: Id, depth: int) -> bool:
-    """Callers are looked up only for a parameter that has a default or is the path itself."""
-    return depth <= 1 or function.header.parameters[number].default != NONE
-
-
-def _arguments(program: Program, function: Scope, number: Id) -> list[tuple[Scope, Id]]:
-    """What shipped code passes for a parameter, and its default where that is relied on."""
-    sites = live_callers(program, function)
-    passed = [(site.scope, site.match().argument(number)) for site in sites]
-    default = function.header.parameters[number].default
-    found = [place for place in passed if place[1] != NONE and place[0].kind != "module"]
-    if default != NONE and any(argument == NONE for _, argument in passed):
-        found.append((function.outer, default))
-    return found
+    def _given(self, number: Id) -> list[tuple[Scope, Id]]:
+        """What shipped functions pass for a parameter, and its default where that is relied on."""
+        function = self.scope
+        default = function.header.parameters[number].default
+        if self._is_tail or (default == NONE and (self._hops or self._is_joined)):
+            return []
+        sites = live_callers(self.program, function)
+        passed = [(site.scope, site.match().argument(number)) for site in sites]
+        found = [place for place in passed if place[1] != NONE and place[0].kind != "module"]
+        if default != NONE and any(argument == NONE for _, argument in passed):
+            found.append((function.outer, default))
+        return found

@@ -1,22 +1,23 @@
 """Finds code that is run again after an error which may have come after the work was done."""
 
-import operator
-from collections.abc import Callable, Iterator
-from typing import Any
+from collections.abc import Iterator
+from itertools import chain
 
 from msgspec import Struct
 
 from smellscan.core.location import Location
-from smellscan.dataflow.exceptions import Handler, handlers
+from smellscan.dataflow.effects import OUTPUT, SLEEPS, action_of
+from smellscan.dataflow.evaluate import Constants, Evaluator
+from smellscan.dataflow.exceptions import Handler, exception_classes, handlers
 from smellscan.dataflow.reach import Region, functions_at
 from smellscan.dataflow.slices import sources, words_in
 from smellscan.facts import values as v
-from smellscan.facts.model import Within
+from smellscan.facts.model import Context, Within
 from smellscan.facts.values import NONE, Id
 from smellscan.program.calls.signatures import VARIADIC
 from smellscan.program.program import Program
 from smellscan.program.store.scope import Scope
-from smellscan.rules.reliability._code import defining_value, has_loop, live_callers, parameter_at
+from smellscan.rules.reliability._code import has_loop, innermost_loop, live_callers, parameter_at
 from smellscan.rules.reliability._decorated import (
     argument_for,
     called_parameters,
@@ -26,15 +27,7 @@ from smellscan.rules.reliability._decorated import (
 from smellscan.rules.reliability._knowledge import Reliability
 
 _STATUS = ("status_code", "status", "ok", "is_success")
-_TAKING = frozenset(
-    {"get", "pop", "popleft", "get_nowait", "next", "poll", "input", "accept"}
-    | {"recv", "receive", "receive_json", "receive_text", "readline"}
-)
-_ASKING = frozenset({"input", "prompt", "ask"})
-_RELATIONS: dict[str, Callable[[Any, Any], bool]] = {
-    **dict.fromkeys(("==", "!=", "in", "not in"), operator.eq),
-    **{"<": operator.lt, "<=": operator.le, ">": operator.gt, ">=": operator.ge},
-}
+_DATA_ERRORS = frozenset({"KeyError", "IndexError", "LookupError", "TypeError", "ValueError"})
 
 
 class Retry(Struct, frozen=True):
@@ -44,6 +37,7 @@ class Retry(Struct, frozen=True):
     repeated: range  # the values of that scope which are evaluated afresh for each attempt
     location: Location  # the handler, decorator or call that repeats it
     mechanism: Location | None = None  # the handler, where that is in a helper
+    judged: frozenset[Id] | None = None  # if a test ends the loop, the values that it goes by
 
 
 def retries_in(program: Program, scope: Scope) -> Iterator[Retry]:
@@ -64,70 +58,66 @@ def retries_in(program: Program, scope: Scope) -> Iterator[Retry]:
             region = Region.run(scope, index)
             yield Retry(region, region.values, scope.head(statement))
     for catch in handlers(program, scope):
-        repeated = _repeated(catch)
-        if repeated is not None and _catches_ambiguous(program, catch, table):
+        retry = _retry_after(program, catch)
+        if retry and _catches_ambiguous(catch, table):
             if not any(called_parameters(catch.covered)):
-                yield Retry(catch.covered, repeated, catch.location)
+                yield retry
             yield from _lent(program, catch)
-    yield from _on_status(scope)
+    yield from _on_status(program, scope)
 
 
-def _on_status(scope: Scope) -> Iterator[Retry]:
+class _Reply(Evaluator):
+    """Evaluates tests for a reply that has some status."""
+
+    def __init__(self, program: Program, scope: Scope, status: int) -> None:
+        super().__init__(program, scope)
+        self._status = status
+
+    def compute(self, value_id: Id) -> Constants:
+        member = self.scope.get(value_id, v.Attr)
+        if member is None or member.name not in _STATUS:
+            return super().compute(value_id)
+        return (self._status if member.name.startswith("status") else self._status < 400,)
+
+
+def _on_status(program: Program, scope: Scope) -> Iterator[Retry]:
     """Loops that go round again after a reply of 5xx, which a gateway gives on a timeout."""
-    if not any(scope.number in scope.module.facts.index.get("use:" + one, ()) for one in _STATUS):
+    if not any(scope.number in scope.module.facts.index.get("use:" + name, ()) for name in _STATUS):
         return
-    statements = scope.body.statements
-    for index, test in enumerate(statements):
-        loops = (
-            [it for it in scope.contexts(test) if it.kind is Within.LOOP]
-            if test.kind == "if"
-            else []
-        )
-        if not loops or not _repeats_after_server_error(scope, index):
+    for index, test in enumerate(scope.body.statements):
+        loop = innermost_loop(scope, test) if test.kind == "if" else None
+        if loop is None or not _repeats_after_server_error(program, scope, index):
             continue
-        body = Region.run(scope, loops[0].statement)
+        body = Region.run(scope, loop.statement)
         reply = sources(scope, test.operands[0])
-        sent = [one for one, _ in scope.each(reply, v.Call) if one in body.values]
+        sent = [call_id for call_id, _ in body.calls() if call_id in reply]
         attempt = Region.run(scope, scope.statement_of(sent[-1])) if sent else None
-        is_handled = any(one.kind == "except" for one in body.each_statement())
-        if attempt and not is_handled and _counts_attempts(attempt, loops[0].value, body.values):
+        is_handled = any(statement.kind == "except" for statement in body.each_statement())
+        if attempt and not is_handled and _tries_the_same(program, attempt, loop):
             yield Retry(attempt, body.values, scope.head(test))
 
 
-def _repeats_after_server_error(scope: Scope, index: int) -> bool:
+def _repeats_after_server_error(program: Program, scope: Scope, index: int) -> bool:
     """Whether an `if` on a reply's status leaves its loop on success and not on a 502."""
-    statement = scope.body.statements[index]
-    on_success, on_error = (_holds_for(scope, statement.operands[0], one) for one in (200, 502))
-    if on_success is None or on_success == on_error:
+    statements, test = scope.body.statements, scope.body.statements[index].operands[0]
+    if not any(member.name in _STATUS for _, member in scope.each(sources(scope, test), v.Attr)):
         return False
-    last = scope.body.statements[scope.block(index)[-1]].kind
-    following = (scope.body.statements[one] for one in scope.block(statement.parent) if one > index)
-    others = [*following, *(scope.body.statements[one] for one in scope.block(index, "else"))]
-    leaves = any(one.kind in ("return", "break", "raise") for one in others)
+    on_success, on_error = (_Reply(program, scope, status).truth(test) for status in (200, 502))
+    if {on_success, on_error} != {True, False}:
+        return False
+    last = statements[scope.block(index)[-1]].kind
+    following = [other for other in scope.block(statements[index].parent) if other > index]
+    others = [statements[other] for other in following + scope.block(index, "else")]
+    leaves = any(other.kind in ("return", "break", "raise") for other in others)
     if on_error:
         return last == "continue" and leaves
-    is_checked = any("status" in scope.source(one) for one in others if one.kind == "if")
-    raises = any(
-        scope.last_name(one.operands[0]) == "raise_for_status"
-        for one in others
-        if one.kind == "expr"
+    is_checked = any(
+        "status" in scope.source(other)
+        if other.kind == "if"
+        else "raise_for_status" in scope.source(other)
+        for other in others
     )
-    return last in ("return", "break") and not (leaves or is_checked or raises)
-
-
-def _holds_for(scope: Scope, test: Id, status: int) -> bool | None:
-    """The outcome of a test of a reply that has some status; None for any other test."""
-    if scope.get(test, v.Attr) and scope.last_name(test) in ("ok", "is_success"):
-        return status < 400
-    compare = scope.get(test, v.Compare)
-    if compare is None or scope.last_name(compare.operands[0]) not in _STATUS:
-        return None
-    display = scope.get(scope.origin(compare.operands[1]), v.Display)
-    codes = [scope.literal(one) for one in (display.items if display else compare.operands[1:])]
-    relation = _RELATIONS.get(compare.ops[0])
-    if relation is None or not all(type(one) is int for one in codes):
-        return None
-    return any(relation(status, one) for one in codes) != (compare.ops[0] in ("!=", "not in"))
+    return last in ("return", "break") and not (leaves or is_checked)
 
 
 def _whole(function: Scope, location: Location, mechanism: Location | None = None) -> Retry:
@@ -149,76 +139,67 @@ def _is_library_retry(program: Program, scope: Scope, use: Id, table: Reliabilit
     return any(one in table.ambiguous_errors for one in errors) or not (errors or is_selective)
 
 
-def _catches_ambiguous(program: Program, catch: Handler, table: Reliability) -> bool:
-    names = set(catch.names)
-    if not catch.is_suppress and catch.clause.operands[0] != NONE:
-        scope, types = catch.scope, catch.clause.operands[0]
-        if scope.last_name(types).isupper():
-            scope, types = defining_value(program, scope, types)
-        elif scope.last_name(types).islower() and scope.last_name(types) != "timeout":
-            return True  # a helper's setting, which is nearly always broad
-        names.update(words_in(scope, sources(scope, types)).split())
-        if names & {"HTTPError"} and "httpx" not in names:
-            names.discard("HTTPError")  # elsewhere it means that the server refused
-    return not names.isdisjoint(table.ambiguous_errors)
+def _catches_ambiguous(catch: Handler, table: Reliability) -> bool:
+    if not catch.is_suppress and catch.scope.last_name(catch.clause.operands[0]).islower():
+        return True  # `socket.timeout`, or a helper's setting, which is nearly always broad
+    return any(
+        # Outside httpx, an `HTTPError` means that the server refused.
+        cls.name in table.ambiguous_errors and (cls.name != "HTTPError" or "httpx" in cls.full_name)
+        for cls in catch.classes
+    )
 
 
-def _repeated(catch: Handler) -> range | None:
+def _retry_after(program: Program, catch: Handler) -> Retry | None:
     """What runs again once a handler is done: a loop's body, or a function that calls itself."""
-    scope, statements = catch.scope, catch.scope.body.statements
+    scope = catch.scope
     for call_id, call in catch.body.calls():
         method = scope.get(call.func, v.Attr)
         is_own = method is None or scope.method_of_self(method.base) is not None
         is_task = method is not None and method.name == "retry"
         if is_task or (is_own and scope.last_name(call_id) == scope.name):
-            return range(len(scope.values))
-    around = scope.contexts(statements[catch.opening])
-    loop = next((one for one in around if one.kind is Within.LOOP), None)
-    goes_on = catch.falls_through or any(
-        one.kind == "continue" for one in catch.body.each_statement()
+            return Retry(catch.covered, range(len(scope.values)), catch.location)
+    loop = innermost_loop(scope, catch.clause)
+    continues = any(statement.kind == "continue" for statement in catch.body.each_statement())
+    exits = (
+        list(_exit_tests(catch, loop.statement))
+        if loop and (continues or catch.falls_through)
+        else []
     )
-    if loop is None or not goes_on or not _stops_on_success(catch, loop.statement):
+    if not (loop and exits and _tries_the_same(program, catch.covered, loop)):
         return None
-    body = scope.value_range(loop.statement)
-    return body if _counts_attempts(catch.covered, loop.value, body) else None
+    judged = frozenset(sources(scope, *chain(*exits))) if all(exits) else None
+    return Retry(catch.covered, scope.value_range(loop.statement), catch.location, judged=judged)
 
 
-def _stops_on_success(catch: Handler, loop: int) -> bool:
+def _exit_tests(catch: Handler, loop: int) -> Iterator[list[Id]]:
+    """For each way to end the loop when nothing is raised, the tests that lead to it."""
     scope, statements = catch.scope, catch.scope.body.statements
-    clauses = [Region.run(scope, one).statements for one in scope.block(catch.opening, "clauses")]
-    after = range(catch.opening, statements[loop].end)
-    normal = [statements[one] for one in after if not any(one in clause for clause in clauses)]
-    if any(one.kind in ("return", "break") for one in normal):
-        return True
-    tested = words_in(scope, sources(scope, statements[loop].operands[0])).split()
-    bound = [one.name for _, one in scope.each(catch.covered.values, v.Bound)]
-    return statements[loop].kind == "while" and any(name in tested for name in bound)
+    head = statements[loop]
+    flags = sources(scope, head.operands[0]) if head.kind == "while" else []
+    for statement in statements[catch.opening : head.end]:
+        sets_flag = statement.kind == "assign" and statement.operands[-1] in flags
+        around = [context for context in scope.contexts(statement) if context.statement > loop]
+        is_normal = all(context.kind is not Within.HANDLER for context in around)
+        if is_normal and (sets_flag or statement.kind in ("return", "break")):
+            yield [context.value for context in around if context.kind is Within.TEST]
 
 
-def _counts_attempts(attempt: Region, head: Id, body: range) -> bool:
+def _tries_the_same(program: Program, attempt: Region, loop: Context) -> bool:
     """Whether each pass tries the same thing, and not the next item, page or server."""
-    scope = attempt.scope
-    element = scope.get(head, v.Element)
-    calls = [one for one, _ in attempt.calls() if not _only_reports(scope, one)]
+    scope, body = attempt.scope, attempt.scope.value_range(loop.statement)
+    calls = [at for at, _ in attempt.calls() if not action_of(program, scope, at, OUTPUT | SLEEPS)]
     used = sources(scope, *calls)
-    if element:
+    if element := scope.get(loop.value, v.Element):
         is_counted = scope.last_name(scope.origin(element.iterable)) in ("range", "count")
-        picks = any(head in sources(scope, one.index) for _, one in scope.each(used, v.Subscript))
-        return head not in used or (is_counted and not picks)
-    return not any(
-        one in body and scope.last_name(one) in (_ASKING if call.args else _TAKING)
-        for one, call in scope.each(used, v.Call)
-    ) and not any(one.loop and at in body for at, one in scope.each(used, v.OneOf))
-
-
-def _only_reports(scope: Scope, call_id: Id) -> bool:
-    return scope.last_name(call_id) in ("sleep", "debug", "info", "warning", "error", "print")
+        indexes = [item.index for _, item in scope.each(used, v.Subscript)]
+        return loop.value not in (sources(scope, *indexes) if is_counted else used)
+    return not any(merge.loop and at in body for at, merge in scope.each(used, v.OneOf))
 
 
 def _lent(program: Program, catch: Handler) -> Iterator[Retry]:
     if wrapped := wrapped_parameter(catch.covered):
         for function, use in decorated_by(program, wrapped[0]):
-            if not _is_set_to_data_errors(catch, function.outer, use):
+            if not _is_set_to_data_errors(program, catch, function.outer, use):
                 yield _whole(function, function.outer.head(use), catch.location)
         return
     for helper, number in called_parameters(catch.covered):
@@ -231,17 +212,14 @@ def _lent(program: Program, catch: Handler) -> Iterator[Retry]:
                 yield _whole(function, site.scope.head(site.id), catch.location)
 
 
-def _is_set_to_data_errors(catch: Handler, scope: Scope, use: Id) -> bool:
+def _is_set_to_data_errors(program: Program, catch: Handler, scope: Scope, use: Id) -> bool:
     """Whether a decorator is told to retry only on errors that a timeout never raises."""
     setting = None if catch.is_suppress else parameter_at(catch.scope, catch.clause.operands[0])
     if setting is None:
         return False
     holder, given = argument_for(scope, use, setting)
-    call, several = scope.get(use, v.Call), holder.get(given, v.Display)
+    call = scope.get(use, v.Call)
     is_variadic = setting[0].header.parameters[setting[1]].kind in VARIADIC
-    errors = call.args if call and is_variadic else several.items if several else [given]
-    return bool(errors) and all(
-        holder.last_name(one)
-        in ("KeyError", "IndexError", "LookupError", "TypeError", "ValueError")
-        for one in errors
-    )
+    errors = call.args if call and is_variadic else [given]
+    names = {cls.name for error in errors for cls in exception_classes(program, holder, error)}
+    return bool(names) and names <= _DATA_ERRORS

@@ -9,6 +9,7 @@ from smellscan.conventions.words import says
 from smellscan.core.location import Location
 from smellscan.dataflow.reach import Region, steps_in
 from smellscan.dataflow.slices import sources, words_in
+from smellscan.dataflow.trace.moves import Flows
 from smellscan.facts import values as v
 from smellscan.facts.model import Statement, Within
 from smellscan.facts.values import NONE, Id
@@ -16,7 +17,7 @@ from smellscan.program.program import Program
 from smellscan.program.store.scope import Scope
 from smellscan.program.types.inference import plain_type_of
 from smellscan.program.types.model import Instance
-from smellscan.rules.reliability._code import keyed_values
+from smellscan.rules.reliability._code import innermost_loop, keyed_values
 
 _READERS = frozenset({"get", "json", "len", "loads", "read"})
 
@@ -51,8 +52,8 @@ def _loop_ended_by(scope: Scope, index: int) -> int:
     block = scope.block(index)
     if not block or statements[block[-1]].kind not in ("break", "return"):
         return NONE
-    around = scope.contexts(statements[index])
-    return next((one.statement for one in around if one.kind is Within.LOOP), NONE)
+    loop = innermost_loop(scope, statements[index])
+    return loop.statement if loop else NONE
 
 
 def _length_tests(scope: Scope, statement: Statement) -> Iterator[tuple[Id, Id]]:
@@ -83,10 +84,11 @@ def _is_request(scope: Scope, call_id: Id) -> bool:
 
 
 def _is_under_marker(program: Program, scope: Scope, statement: Statement) -> bool:
+    """Whether an `if` around the test has asked the marker already."""
     tests = [
-        one.value
-        for one in scope.contexts(statement)
-        if one.kind is Within.TEST and scope.body.statements[one.statement].kind == "if"
+        context.value
+        for context in scope.contexts(statement)
+        if context.kind is Within.TEST and scope.body.statements[context.statement].kind == "if"
     ]
     return any(
         _is_marker(program, name) for name in words_in(scope, sources(scope, *tests)).split()
@@ -98,20 +100,21 @@ def _is_marker(program: Program, name: str) -> bool:
 
 
 def _read_marker(program: Program, scope: Scope, requests: list[Id]) -> tuple[str, Location] | None:
-    for number in range(len(scope.values)):
-        value, base = scope.values[number], NONE
-        name: object = None
-        if type(value) is v.Attr:
-            name, base = value.name, value.base
-        elif type(value) is v.Subscript:
-            name, base = scope.literal(value.index), value.base
-        elif type(value) is v.Call and scope.last_name(number) == "get":
-            name, base = scope.literal(scope.argument(value, 0)), value.func
-        elif type(value) is v.Bound and scope.get(value.value, v.Unpacked):
-            name, base = value.name, value.value
-        is_marker = isinstance(name, str) and _is_marker(program, name)
-        if is_marker and not set(requests).isdisjoint(sources(scope, base)):
-            return str(name), scope.head(number)
+    """A marker that the scope takes out of a reply, or unpacks from it."""
+    flows = Flows(program)
+    for number, value in enumerate(scope.values):
+        parts = [
+            (move.path[0][1], move.id)
+            for move in flows.moves(scope, number, ())
+            if move.path and move.scope is scope
+        ]
+        if type(value) is v.Bound and scope.get(value.value, v.Unpacked):
+            parts = [(value.name, value.value)]
+        for name, whole in parts:
+            if _is_marker(program, str(name)) and not set(requests).isdisjoint(
+                sources(scope, whole)
+            ):
+                return str(name), scope.head(number)
     return None
 
 

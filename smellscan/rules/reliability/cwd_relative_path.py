@@ -4,11 +4,15 @@ import posixpath
 from collections.abc import Iterator
 from fnmatch import fnmatchcase
 
+from smellscan.core.exemption import Exemption, Reason
 from smellscan.core.finding import Evidence, Finding, Level
+from smellscan.dataflow.conditions import tests_around
 from smellscan.dataflow.effects import Effects, Kind, action_of
-from smellscan.dataflow.guards import tests_around
+from smellscan.dataflow.effects_table import spellings_of
 from smellscan.facts import values as v
 from smellscan.facts.values import NONE, Id
+from smellscan.frameworks.entry_points import entry_point
+from smellscan.frameworks.listed import EntryPoints
 from smellscan.program.program import Program
 from smellscan.program.store.roles import Role
 from smellscan.program.store.scope import Module, Scope
@@ -16,15 +20,22 @@ from smellscan.program.store.tracking import query
 from smellscan.rules.base import ProgramRule
 from smellscan.rules.reliability._code import scopes_calling
 from smellscan.rules.reliability._knowledge import Reliability
-from smellscan.rules.reliability._paths import ANY, path_texts
+from smellscan.rules.reliability._paths import PathEvaluator
 from smellscan.rules.wording import named
 
-_WRITERS = frozenset({"write_text", "write_bytes", "mkdir", "makedirs", "to_csv"})
 _FILES = frozenset({Kind.FILES})
 _ON_RECEIVER = frozenset(
     {"read_text", "read_bytes", "iterdir", "glob", "rglob", "write_text", "write_bytes", "mkdir"}
 )
 _PATH_KEYWORDS = ("file", "path", "directory", "filename", "searchpath", "src")
+
+
+class Spared(Reason):
+    """See the rule's page."""
+
+    SCRIPT = "script"
+    CONVENTIONAL_FILE = "conventional-file"
+    ALSO_WRITTEN = "also-written"
 
 
 class CwdRelativePath(ProgramRule):
@@ -33,33 +44,28 @@ class CwdRelativePath(ProgramRule):
     name = "cwd-relative-path"
     family = "reliability"
     level = Level.WARNING
-    tables = (Effects, Reliability)
+    tables = (Effects, EntryPoints, Reliability)
 
-    def check(self, module: Module, program: Program) -> Iterator[Finding]:
+    def check(self, module: Module, program: Program) -> Iterator[Finding | Exemption]:
         """Check each read of a file."""
         if not _is_package_code(program, module) or "call:chdir" in module.facts.index:
             return
-        readers = program.knowledge.load(Reliability).path_readers
-        for scope, call_id, path_id in _file_calls(program, module):
-            if scope.last_name(call_id) in _WRITERS or _has_write_mode(scope, call_id):
-                continue
-            for path in path_texts(program, scope, path_id):
-                shipped = _shipped(program, module, path.text) if path.start else ""
-                if not shipped or _is_script_part(scope, call_id):
+        for scope, call_id, path_id in _file_calls(program, module, "read"):
+            for path, start in PathEvaluator(program, scope).paths(path_id).items():
+                if not (shipped := _shipped(program, module, path)):
                     continue
-                if not _reads(program, scope, call_id, readers) or _is_output(
-                    program, module, path.text
-                ):
-                    continue
-                yield self.finding(
+                finding = self.finding(
                     f"{named(scope)} reads `{shipped}` by a path relative to the working "
                     "directory, so it fails once the package is run from another folder",
                     scope.head(call_id),
-                    evidence=[Evidence(f"the path `{path.text}` starts here", path.start)],
+                    evidence=[Evidence(f"the path `{path}` starts here", start)],
                     help="start it at `Path(__file__).parent`, or use `importlib.resources`",
-                    subject=path.text,
+                    subject=path,
                 )
-                break
+                reason = _excuse(program, scope, call_id, path)
+                yield self.exempt(reason, finding.location) if reason else finding
+                if not reason:
+                    break
 
 
 def _is_package_code(program: Program, module: Module) -> bool:
@@ -69,19 +75,13 @@ def _is_package_code(program: Program, module: Module) -> bool:
     return is_packaged and module.role not in (Role.TEST, Role.SCRIPT, Role.EXAMPLE)
 
 
-@query(on_cycle=frozenset())
-def _file_call_names(program: Program) -> frozenset[str]:
-    entries = [one for one in program.knowledge.load(Effects).calls if one.kind is Kind.FILES]
-    names = {name for entry in entries for name in entry.names if entry.access != "write"}
-    return frozenset(names | _WRITERS | set(program.knowledge.load(Reliability).path_readers))
-
-
-def _file_calls(program: Program, module: Module) -> Iterator[tuple[Scope, Id, Id]]:
-    """The calls spelled like file operations, each with its path."""
-    names = _file_call_names(program)
+def _file_calls(program: Program, module: Module, access: str) -> Iterator[tuple[Scope, Id, Id]]:
+    """The calls that read, or write, a file or a folder, each with its path."""
+    names = {*spellings_of(program, _FILES)[0], *program.knowledge.load(Reliability).path_readers}
     for scope in scopes_calling(module, *names):
         for call_id, call in scope.calls():
-            if scope.last_name(call_id) in names and (path := _path_of(scope, call)) != NONE:
+            path = _path_of(scope, call) if scope.last_name(call_id) in names else NONE
+            if path != NONE and _access(program, scope, call_id, call) == access:
                 yield scope, call_id, path
 
 
@@ -95,50 +95,43 @@ def _path_of(scope: Scope, call: v.Call) -> Id:
     return next((one for one in (first, *keywords) if one != NONE), NONE)
 
 
-def _reads(program: Program, scope: Scope, call_id: Id, readers: list[str]) -> bool:
+def _access(program: Program, scope: Scope, call_id: Id, call: v.Call) -> str:
     name, action = scope.last_name(call_id), action_of(program, scope, call_id, _FILES)
-    if action and not name.startswith("copy"):
-        return action.access == "read"
-    call = scope.get(call_id, v.Call)
-    is_own = bool(program.project.paths_with("def:" + name))
-    is_method = call is not None and scope.get(call.func, v.Attr) is not None
-    return name in readers and (not is_own or (is_method and name == "read"))
-
-
-def _has_write_mode(scope: Scope, call_id: Id) -> bool:
-    call = scope.get(call_id, v.Call)
-    is_open = call is not None and scope.path(call.func) == "open"
-    return bool(
-        call and is_open and str(scope.literal(scope.argument(call, 1, "mode")))[:1] in "wax"
+    if action and not name.startswith("copy"):  # a copy reads its first argument
+        return action.access
+    is_reader = name in program.knowledge.load(Reliability).path_readers
+    is_method = name == "read" and scope.get(call.func, v.Attr) is not None
+    return (
+        "read" if is_reader and (is_method or not program.project.paths_with("def:" + name)) else ""
     )
 
 
-def _is_output(program: Program, module: Module, text: str) -> bool:
-    """Whether the module also writes there, which makes the copy in the repository a left-over."""
-    for scope, call_id, path_id in _file_calls(program, module):
-        action = action_of(program, scope, call_id, _FILES)
-        if action and action.access == "write" and not scope.last_name(call_id).startswith("copy"):
-            written = [one.text for one in path_texts(program, scope, path_id) if one.start]
-            if any(text == one or text.startswith(one + "/") for one in written):
-                return True
-    return False
-
-
-def _is_script_part(scope: Scope, call_id: Id) -> bool:
-    tests = tests_around(scope, scope.values[call_id])
-    return any(holds and "__main__" in inner.source(test) for inner, test, holds in tests)
+def _excuse(program: Program, scope: Scope, call_id: Id, path: str) -> Spared | None:
+    module, tests = scope.module, tests_around(scope, scope.values[call_id])
+    # A command that is known by its base class is run through the project's own `manage.py`.
+    entries = (entry_point(program, method) for method in module.scopes_with("def:handle"))
+    if any(holds and "__main__" in inner.source(test) for inner, test, holds in tests) or any(
+        entry and entry.kind == "command" and not entry.is_declared for entry in entries
+    ):
+        return Spared.SCRIPT
+    name = posixpath.normpath(path).replace("../", "")
+    conventional = program.knowledge.load(Reliability).conventional_files
+    if name.startswith(".") or (
+        "/" not in name and any(fnmatchcase(name, each) for each in conventional)
+    ):
+        return Spared.CONVENTIONAL_FILE
+    is_written = any(
+        f"{path}/".startswith(f"{written}/")
+        for writer, _, path_id in _file_calls(program, module, "write")
+        for written in PathEvaluator(program, writer).paths(path_id)
+    )
+    return Spared.ALSO_WRITTEN if is_written else None
 
 
 def _shipped(program: Program, module: Module, text: str) -> str:
     """The file or folder of the repository that a relative path is meant to reach."""
-    if text.startswith(("/", "~")) or ":" in text:
-        return ""
-    is_explicit, path = text.startswith("./*"), posixpath.normpath(text.replace("\\", "/"))
-    named_parts = [part for part in path.split("/") if part != ".."]
-    if is_explicit or not named_parts or named_parts[0].startswith((".", ANY)):
-        return ""
-    conventional = program.knowledge.load(Reliability).conventional_files
-    if len(named_parts) == 1 and any(fnmatchcase(named_parts[0], one) for one in conventional):
+    path = posixpath.normpath(text.replace("\\", "/"))
+    if text.startswith(("/", "~")) or ":" in text or path.lstrip("./")[:1] in ("", "*"):
         return ""
     folders = module.path.split("/")[:-1]
     for end in range(len(folders) + 1):
@@ -150,7 +143,7 @@ def _shipped(program: Program, module: Module, text: str) -> str:
 @query(on_cycle="")
 def _find(program: Program, pattern: str) -> str:
     """A data file that fits a pattern, or the folder itself if it holds data and no code."""
-    fixed = pattern.partition(ANY)[0]
+    fixed = pattern.partition("*")[0]
     files = [one for one in program.project.files() if one.startswith(fixed)]
     inside = [one for one in files if one.startswith(pattern + "/")]
     if inside:

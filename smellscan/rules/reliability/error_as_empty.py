@@ -5,16 +5,14 @@ from typing import Annotated
 
 from msgspec import Meta
 
-from smellscan.conventions.docstrings import (
-    docstring_of,
-)
+from smellscan.conventions.docstrings import docstring_of
 from smellscan.conventions.lexicon import Lexicon, lexicon
 from smellscan.conventions.words import says
+from smellscan.core.exemption import Exemption, Reason
 from smellscan.core.finding import Evidence, Finding, Level
 from smellscan.core.wording import counted
 from smellscan.dataflow.effects import IO, Effect, Effects, Kind, first_effect
 from smellscan.dataflow.exceptions import Handler, handlers, leaves
-from smellscan.dataflow.reach import Region
 from smellscan.dataflow.slices import sources
 from smellscan.facts import values as v
 from smellscan.facts.values import NONE, Id
@@ -34,11 +32,6 @@ from smellscan.rules.reliability._fallbacks import (
     is_empty,
     promises_fallback,
 )
-from smellscan.rules.reliability._stakes import (
-    is_left_to_inner_handler,
-    only_announces_a_release,
-    reaches_out,
-)
 from smellscan.rules.wording import named
 
 _FAILURES = {
@@ -51,6 +44,12 @@ _HELP = (
     "let the exception propagate, or catch only the errors that really mean there is nothing "
     "to return"
 )
+
+
+class Spared(Reason):
+    """See the rule's page."""
+
+    DOCUMENTED = "documented"
 
 
 class ErrorAsEmptyOptions(RuleOptions, frozen=True):
@@ -69,29 +68,30 @@ class ErrorAsEmpty(ProgramRule):
     options_type = ErrorAsEmptyOptions
     options: ErrorAsEmptyOptions
 
-    def check(self, module: Module, program: Program) -> Iterator[Finding]:
+    def check(self, module: Module, program: Program) -> Iterator[Finding | Exemption]:
         """Check each broad handler."""
         for scope in shipped_scopes(module):
             for catch in handlers(program, scope):
-                answer = answer_after(catch) if catch.is_broad else None
-                if answer is None or answer[1] == NONE:
+                answer = answer_after(catch) if catch.is_broad else NONE
+                if answer == NONE:
                     continue
                 if wrapped := wrapped_parameter(catch.covered):
-                    yield from self._in_decorator(program, catch, answer[1], wrapped[0])
+                    yield from self._in_decorator(program, catch, answer, wrapped[0])
                 elif (
                     len(catch.covered.statements) >= self.options.min_statements
-                    and is_empty(program, scope, answer[1])
+                    and is_empty(program, scope, answer)
                     and not all(is_empty(program, scope, one) for one in scope.body.returns)
-                    and not is_documented(program, catch)
-                    and not (_passes_failure_on(program, catch) or _switches_off(catch))
-                    and not _hides_no_data(program, catch)
+                    and not _passes_failure_on(program, catch)
                 ):
-                    yield self._in_function(program, catch, answer[1])
+                    if is_documented(program, catch):
+                        yield self.exempt(Spared.DOCUMENTED, catch.location)
+                    else:
+                        yield self._in_function(program, catch, answer)
 
     def _in_function(self, program: Program, catch: Handler, empty: Id) -> Finding:
         scope = catch.scope
         sites = live_callers(program, scope)
-        cause = _likely_cause(program, catch.covered)
+        cause = first_effect(program, catch.covered, IO, depth=1)
         count = len({site.scope for site in sites})
         audience = counted(count, "caller") if count else "its callers"
         shown = scope.origin(empty)
@@ -113,24 +113,27 @@ class ErrorAsEmpty(ProgramRule):
 
     def _in_decorator(
         self, program: Program, catch: Handler, answer: Id, decorator: Scope
-    ) -> Iterator[Finding]:
+    ) -> Iterator[Finding | Exemption]:
         scope = catch.scope
         setting = parameter_at(scope, answer)
-        if not setting and not is_empty(program, scope, answer):
+        if not (setting or is_empty(program, scope, answer)) or _passes_failure_on(program, catch):
             return
-        prose = " ".join(docstring_of(one) for one in (decorator, decorator.outer))
-        is_meant = says(prose, lexicon(program).failures.deliberate)
-        if is_meant or is_documented(program, catch) or _passes_failure_on(program, catch):
-            return
+        prose = " ".join(map(docstring_of, (decorator, decorator.outer)))
+        is_meant = says(prose, lexicon(program).failures.deliberate) or is_documented(
+            program, catch
+        )
         for function, use in decorated_by(program, decorator):
             holder, empty = (
                 argument_for(function.outer, use, setting) if setting else (scope, answer)
             )
             is_probe = len(function.body.statements) < self.options.min_statements
-            if not is_empty(program, holder, empty) or promises_fallback(program, function):
+            if not is_empty(program, holder, empty) or function.module.is_test:
                 continue
-            cause = _likely_cause(program, Region.whole(function))
-            if function.module.is_test or (is_probe and cause is None):
+            cause = first_effect(program, function, IO, depth=1)
+            if is_probe and cause is None:
+                continue
+            if is_meant or promises_fallback(program, function):
+                yield self.exempt(Spared.DOCUMENTED, function.outer.head(use))
                 continue
             yield self.finding(
                 f"`@{function.outer.last_name(use)}` makes {named(function)} return "
@@ -159,35 +162,11 @@ def _passes_failure_on(program: Program, catch: Handler) -> bool:
     return not uses.isdisjoint(sources(scope, *kept)) or leaves(program, catch) is not None
 
 
-def _switches_off(catch: Handler) -> bool:
-    """Whether the handler disables the feature, so that the empty value is not taken for data."""
-    scope = catch.scope
-    return any(
-        scope.literal(one.value) is True
-        and "disable" in scope.last_name(one.target)
-        and scope.path(one.target).count(".") == 1  # not a widget that it holds
-        for one in scope.body.stores
-        if one.target in catch.body.values
-    )
-
-
-def _hides_no_data(program: Program, catch: Handler) -> bool:
-    """Whether it guards a notice of a new release, or only parsing that has its own handler."""
-    is_spare = is_left_to_inner_handler(program, catch, spare=0) and not reaches_out(program, catch)
-    return (is_spare and catch.falls_through) or only_announces_a_release(program, catch)
-
-
-def _likely_cause(program: Program, region: Region) -> Effect | None:
-    return first_effect(program, region, IO, depth=1)
-
-
 def _failure(cause: Effect | None) -> str:
-    if cause is None:
-        return "a failure"
     # A `session` of unknown type that executes something other than SQL may be any client.
-    is_vague = cause.action.is_guess and not cause.action.access
-    is_vague = is_vague and "session.execute" in cause.scope.quote(cause.item)
-    return "a failure" if is_vague else _FAILURES.get(cause.kind, "a failure")
+    if cause is None or (cause.action.is_guess and not cause.action.access):
+        return "a failure"
+    return _FAILURES.get(cause.kind, "a failure")
 
 
 def _cause_evidence(cause: Effect | None) -> list[Evidence]:

@@ -3,22 +3,19 @@
 from collections.abc import Iterator
 
 from smellscan.conventions.comments import comment_location, comments_of, joined
-from smellscan.conventions.docstrings import (
-    docstring_of,
-    sentences_of,
-    summary_of,
-)
+from smellscan.conventions.docstrings import docstring_of, sentences_of, summary_of
 from smellscan.conventions.lexicon import Lexicon, StandIns, lexicon
 from smellscan.conventions.words import first_word, has_word, says, words_of
+from smellscan.core.exemption import Exemption, Reason
 from smellscan.core.finding import Evidence, Finding, Level
 from smellscan.core.wording import counted
-from smellscan.dataflow.effects import Effects
+from smellscan.dataflow.effects import Effects, Kind, first_effect
 from smellscan.dataflow.slices import sources, words_in
 from smellscan.facts import values as v
 from smellscan.facts.values import NONE
 from smellscan.frameworks.entry_points import entry_point, reached_from
 from smellscan.frameworks.listed import EntryPoints
-from smellscan.program.calls.callsites import CallSite, overrides
+from smellscan.program.calls.callsites import overrides
 from smellscan.program.calls.signatures import VARIADIC
 from smellscan.program.program import Program
 from smellscan.program.store.roles import Role
@@ -26,58 +23,55 @@ from smellscan.program.store.scope import Module, Scope
 from smellscan.program.types.classes import is_protocol, known_ancestors
 from smellscan.rules.base import ProgramRule
 from smellscan.rules.reliability._code import caller_evidence, live_callers, shipped_scopes
-from smellscan.rules.reliability._hollow import Hollow, hollow
+from smellscan.rules.reliability._stubs import Stub, as_stub
 from smellscan.rules.wording import named
 
 
+class Spared(Reason):
+    """See the rule's page."""
+
+    STAND_IN = "stand-in"
+    REFUSES = "refuses"
+    DEFAULT = "default"
+
+
 class FakeImplementation(ProgramRule):
-    """Finds hollow functions, then asks whether they claim to be more and who relies on them."""
+    """Finds stubs, then asks whether they claim to be more and who relies on them."""
 
     name = "fake-implementation"
     family = "reliability"
     level = Level.WARNING
     tables = (Effects, EntryPoints, Lexicon)
 
-    def check(self, module: Module, program: Program) -> Iterator[Finding]:
+    def check(self, module: Module, program: Program) -> Iterator[Finding | Exemption]:
         """Check each function."""
         for function in shipped_scopes(module):
-            if function.kind != "function" or function.name.startswith("__"):
-                continue
-            shape = hollow(program, function)
-            if shape is None:
+            is_ordinary = function.kind == "function" and not function.name.startswith("__")
+            stub = as_stub(program, function) if is_ordinary else None
+            if stub is None or _is_meant_to_log(program, function, stub):
                 continue
             words = lexicon(program).stand_ins
-            proof = _admission(words, function, shape) or _broken_promise(program, function, shape)
-            if (
-                proof is None
-                or _is_openly_a_stand_in(words, function)
-                or _is_default(program, function)
-            ):
-                continue
-            sites = live_callers(program, function)
-            if sites or entry_point(program, function):
-                yield self._finding(program, function, shape, proof, sites)
+            proof = _admission(words, function, stub) or _broken_promise(program, function, stub)
+            if proof and (live_callers(program, function) or entry_point(program, function)):
+                if reason := _excuse(program, function):
+                    yield self.exempt(reason, function.name_location)
+                else:
+                    yield self._finding(program, function, stub, proof)
 
-    def _finding(
-        self,
-        program: Program,
-        function: Scope,
-        shape: Hollow,
-        proof: Evidence,
-        sites: list[CallSite],
-    ) -> Finding:
+    def _finding(self, program: Program, function: Scope, stub: Stub, proof: Evidence) -> Finding:
+        sites = live_callers(program, function)
         count = len({site.scope for site in sites})
         audience = counted(count, "caller") if count else "its users"
         evidence = [proof]
-        if shape.result == NONE:
+        if stub.result == NONE:
             claim = f"has no effect, so the work that {audience} asked for is never done"
         else:
-            result = function.origin(shape.result)
-            given = "random numbers" if shape.is_random else f"`{function.quote(result, 40)}`"
+            result = function.origin(stub.result)
+            given = "random numbers" if stub.is_random else f"`{function.quote(result, 40)}`"
             claim = (
                 f"does no work and returns {given}, which looks like a real answer to {audience}"
             )
-            evidence.append(Evidence("the result is made up", function.head(shape.result)))
+            evidence.append(Evidence("the result is made up", function.head(stub.result)))
         evidence += caller_evidence(sites, "relies on it")
         reached = reached_from(program, function)
         if reached and reached[0].kind != "module":
@@ -95,33 +89,39 @@ class FakeImplementation(ProgramRule):
         )
 
 
-def _is_openly_a_stand_in(words: StandIns, function: Scope) -> bool:
-    """A null object or a test double by its name, or a function that says it cannot do the job."""
-    name = f"{function.module.path} {function.owner.name if function.owner else ''} {function.name}"
+def _is_meant_to_log(program: Program, function: Scope, stub: Stub) -> bool:
+    """For `store_audit_log`, a log line is the work."""
+    is_named_so = stub.result == NONE and "log" in words_of(function.name)
+    return is_named_so and first_effect(program, function, frozenset({Kind.LOG})) is not None
+
+
+def _excuse(program: Program, function: Scope) -> Spared | None:
+    words = lexicon(program).stand_ins
+    name = f"{function.module.path} {function.qualname}"
     if function.module.role is Role.EXAMPLE or has_word(name, words.made_up | words.inert):
-        return True
-    returned = sources(function, *function.body.returns)
-    if any(function.literal(one) is False for one in returned):
-        returned = list(range(len(function.values)))  # a refusal, with the reason in a log
-    is_unsupported = "not supported" in words_in(function, range(len(function.values)))
-    return is_unsupported or says(words_in(function, returned), words.refusal)
+        return Spared.STAND_IN
+    if says(f"{_prose(function)} {summary_of(function.owner or function)}", words.dry_run):
+        return Spared.STAND_IN
+    returned, everything = sources(function, *function.body.returns), range(len(function.values))
+    is_refusal = any(function.literal(part) is False for part in returned)  # the reason is logged
+    said = words_in(function, everything if is_refusal else returned)
+    if says(said, words.refusal) or "not supported" in words_in(function, everything):
+        return Spared.REFUSES
+    return Spared.DEFAULT if _is_default(program, function) else None
 
 
 def _is_default(program: Program, function: Scope) -> bool:
     """Whether other code is meant to take its place."""
-    if any(name.startswith(("abstract", "overload", "hook")) for name in function.decorator_names):
+    cls, marks = function.owner, ("abstract", "overload", "hook", "singledispatch")
+    prose = f"{_prose(function)} {docstring_of(cls or function)}"
+    if says(prose, lexicon(program).stand_ins.extension_point):
         return True
-    cls, words, prose = function.owner, lexicon(program).stand_ins, _prose(function)
-    if says(prose, words.dry_run) or says(prose, words.extension_point):
+    if any(name.startswith(marks) for name in function.decorator_names):
         return True
-    if cls is None:
-        return "singledispatch" in function.decorator_names
-    # A class that is for dry runs says so in its summary. Further down, it only offers them.
-    if says(summary_of(cls), words.dry_run) or says(docstring_of(cls), words.extension_point):
-        return True
-    if is_protocol(program, cls):
-        return True
-    return any(not one.module.is_test for one in overrides(program, cls, function.name))
+    return cls is not None and (
+        is_protocol(program, cls)
+        or any(not other.module.is_test for other in overrides(program, cls, function.name))
+    )
 
 
 def _prose(function: Scope) -> str:
@@ -136,16 +136,16 @@ def _promises(words: StandIns, verb: str) -> bool:
     return verb in words.effect_verbs or verb in words.check_verbs or _measures(words, verb)
 
 
-def _admission(words: StandIns, function: Scope, shape: Hollow) -> Evidence | None:
+def _admission(words: StandIns, function: Scope, stub: Stub) -> Evidence | None:
     verb = first_word(function.name)
-    result = function.get(function.origin(shape.result), v.Const)
-    gives_nothing = shape.result == NONE or (result is not None and result.value is None)
+    result = function.get(function.origin(stub.result), v.Const)
+    gives_nothing = stub.result == NONE or (result is not None and result.value is None)
     if gives_nothing and not _promises(words, verb):
         return None
     parameters = function.header.parameters[bool(function.receiver) :]
     has_inputs = any(one.kind not in VARIADIC for one in parameters)
-    is_reading = shape.is_random and (_measures(words, verb) or bool(function.decorator_names))
-    ignores_inputs = has_inputs and not shape.is_lookup
+    is_reading = stub.is_random and (_measures(words, verb) or bool(function.decorator_names))
+    ignores_inputs = has_inputs and not stub.is_lookup
     weak = [words.weak_admission] if ignores_inputs or is_reading else []
     for phrases in (words.admission, *weak):
         for comment in comments_of(function):
@@ -155,33 +155,33 @@ def _admission(words: StandIns, function: Scope, shape: Hollow) -> Evidence | No
         for text in sentences_of(function):
             if says(text, phrases):
                 return Evidence(f'the docstring admits it: "{text[:100]}"', function.name_location)
-    if shape.made_up != NONE and (shape.is_random or _measures(words, verb)):
-        name = function.last_name(shape.made_up)
-        return Evidence(f"the result comes from `{name}`", function.head(shape.made_up))
+    if stub.made_up != NONE and (stub.is_random or _measures(words, verb)):
+        name = function.last_name(stub.made_up)
+        return Evidence(f"the result comes from `{name}`", function.head(stub.made_up))
     return None
 
 
-def _broken_promise(program: Program, function: Scope, shape: Hollow) -> Evidence | None:
+def _broken_promise(program: Program, function: Scope, stub: Stub) -> Evidence | None:
     words, verb = lexicon(program).stand_ins, first_word(function.name)
-    if shape.is_lookup or not _promises(words, verb) or words_of(function.name)[-1] in words.texts:
+    if stub.is_lookup or not _promises(words, verb) or words_of(function.name)[-1] in words.texts:
         return None
     takes_nothing = len(function.header.parameters) <= bool(function.receiver)
     if takes_nothing or says(_prose(function), words.not_needed):
         return None
-    result = function.origin(shape.result)
+    result = function.origin(stub.result)
     is_true = function.literal(result) is True
-    if shape.is_random:
+    if stub.is_random:
         is_broken = _measures(words, verb) and not has_word(function.name, words.random_by_nature)
-        is_broken = is_broken and not shape.uses_inputs
+        is_broken = is_broken and not stub.uses_inputs
     elif verb in words.effect_verbs:
         texts = [one for one, _ in function.each(range(len(function.values)), v.Const)]
         is_broken = is_true or has_word(words_in(function, texts), words.success)
     elif verb in words.check_verbs:
         raises = any(one.kind in ("raise", "assert") for one in function.body.statements)
-        is_broken = is_true and not shape.uses_inputs and not raises
+        is_broken = is_true and not stub.uses_inputs and not raises
     else:
         is_data = bool(getattr(function.get(result, v.Value), "items", None))
-        is_broken = verb in words.fetch_verbs and is_data and not shape.uses_inputs
+        is_broken = verb in words.fetch_verbs and is_data and not stub.uses_inputs
     if not is_broken or (verb not in words.effect_verbs and _fills_a_slot(program, function)):
         return None
     return Evidence(f"its name says `{verb}`, and nothing in it does that", function.name_location)

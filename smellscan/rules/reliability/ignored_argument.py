@@ -4,17 +4,14 @@ import re
 from collections.abc import Iterator
 
 from smellscan.conventions.comments import comments_on
-from smellscan.conventions.docstrings import (
-    docstring_of,
-    entries_in,
-    summary_of,
-)
+from smellscan.conventions.docstrings import docstring_of, entries_in
 from smellscan.conventions.lexicon import Lexicon, lexicon
 from smellscan.conventions.words import says
+from smellscan.core.exemption import Exemption, Reason
 from smellscan.core.finding import Evidence, Finding, Level
 from smellscan.core.patterns import regex
 from smellscan.core.wording import counted
-from smellscan.dataflow.effects import Effects, Kind, action_of
+from smellscan.dataflow.liveness import local_flows
 from smellscan.dataflow.reach import functions_at
 from smellscan.facts import values as v
 from smellscan.facts.values import NONE, Id
@@ -33,8 +30,15 @@ _PLAIN_DECORATORS = frozenset(
     {"staticmethod", "classmethod", "cache", "lru_cache", "contextmanager"}
 )
 _PLAIN_TYPES = regex(r"(?:Optional\[)?(?:str|int|float|bool|list|Literal)\b")
-_LOGS = frozenset({Kind.LOG})
 _SHOWN_CALLS = 4
+
+
+class Spared(Reason):
+    """See the rule's page."""
+
+    SAID_UNUSED = "said-unused"
+    IMPOSED_SIGNATURE = "imposed-signature"
+    READ_ELSEWHERE = "read-elsewhere"
 
 
 class IgnoredArgument(ProgramRule):
@@ -43,20 +47,21 @@ class IgnoredArgument(ProgramRule):
     name = "ignored-argument"
     family = "reliability"
     level = Level.WARNING
-    tables = (Effects, EntryPoints, Lexicon)
+    tables = (EntryPoints, Lexicon)
 
-    def check(self, module: Module, program: Program) -> Iterator[Finding]:
+    def check(self, module: Module, program: Program) -> Iterator[Finding | Exemption]:
         """Check each documented function."""
         for function in shipped_scopes(module):
             docstring = _documentation(function) if function.kind == "function" else ""
             for number in _unread_parameters(function) if docstring else ():
                 name = function.header.parameters[number].name
                 description = _description(docstring, name)
-                if not description or _is_said_unused(program, function, name, description):
+                is_promised = description and not _is_stub(function)
+                if not is_promised or not (passed := _passed(program, function, number)):
                     continue
-                if _is_stub(program, function) or _has_imposed_signature(program, function, name):
-                    continue
-                if (passed := _passed(program, function, number)) and not _forwards(function):
+                if reason := _excuse(program, function, name, description):
+                    yield self.exempt(reason, function.head(number))
+                else:
                     yield self._finding(function, number, description, passed)
 
     def _finding(
@@ -93,17 +98,12 @@ def _unread_parameters(function: Scope) -> list[Id]:
         and one.kind not in VARIADIC
         and not one.name.startswith("_")
     ]
-    reads = set()
     for value in function.values:
         if not unread:  # most functions read them all in their first lines
-            break
-        if type(value) is v.Local:
-            reads.add(value.value)
-            if value.value in unread:
-                unread.remove(value.value)
-    if not unread:
-        return []
-    reached = {one for read in reads for one in function.reaching(read)}
+            return []
+        if type(value) is v.Local and value.value in unread:
+            unread.remove(value.value)
+    reached = {assignment for _, assignment, _ in local_flows(function)}
     outer = {one.name for scope in function.walk() for one in scope.values if type(one) is v.Outer}
     if not outer.isdisjoint(("locals", "vars", "eval", "exec", "currentframe", "_getframe")):
         return []
@@ -133,14 +133,29 @@ def _is_said_unused(program: Program, function: Scope, name: str, description: s
     return says("\n".join([description, *notes]), lexicon(program).parameters.unused)
 
 
-def _is_stub(program: Program, function: Scope) -> bool:
-    """A body that only returns a constant, raises, or logs."""
-    statements = function.body.statements
-    if function.is_placeholder or not (function.body.returns or function.body.falls_through):
+def _is_stub(function: Scope) -> bool:
+    """A body that only raises, or is short and reads nothing of its own."""
+    body = function.body
+    if function.is_placeholder or not (body.returns or body.falls_through):
         return True
-    if len(statements) > 2 or any(type(one) is v.Local for one in function.values):
-        return False
-    return all(action_of(program, function, call, _LOGS) for call in function.body.calls)
+    return (
+        len(body.statements) <= 2
+        and not any(local_flows(function))
+        and not any(result in body.calls for result in body.returns)
+    )
+
+
+def _excuse(program: Program, function: Scope, name: str, description: str) -> Spared | None:
+    if _is_said_unused(program, function, name, description):
+        return Spared.SAID_UNUSED
+    is_decorated = not _PLAIN_DECORATORS.issuperset(function.decorator_names)
+    if is_decorated and not entry_point(program, function):
+        return Spared.READ_ELSEWHERE
+    if _forwards(function) or any(
+        _reads_it(program, each, name) for each in function.decorator_names
+    ):
+        return Spared.READ_ELSEWHERE
+    return Spared.IMPOSED_SIGNATURE if _has_imposed_signature(program, function, name) else None
 
 
 def _forwards(function: Scope) -> bool:
@@ -156,13 +171,6 @@ def _forwards(function: Scope) -> bool:
 
 def _has_imposed_signature(program: Program, function: Scope, name: str) -> bool:
     """An override, a method with overrides or namesakes, or a callback."""
-    is_decorated = not _PLAIN_DECORATORS.issuperset(function.decorator_names)
-    entry = entry_point(program, function)
-    is_hook = says(summary_of(function), lexicon(program).parameters.hook)
-    if is_hook or (is_decorated and entry is None):
-        return True
-    if any(_reads_it(program, one, name) for one in function.decorator_names):
-        return True
     if function.name == "__init__":
         return False
     cls = function.owner
@@ -197,11 +205,12 @@ def _is_polymorphic(program: Program, cls: Scope, method: Scope) -> bool:
 
 def _serves_it_itself(site: CallSite, argument: Id) -> bool:
     """A subclass's constructor that passes its own parameter up, and also uses it."""
-    scope, local = site.scope, site.scope.get(argument, v.Local)
-    if local is None or not scope.name == site.callee.name == "__init__":
+    scope = site.scope
+    if not scope.name == site.callee.name == "__init__" or "super" not in scope.source(
+        site.call.func
+    ):
         return False
-    reads = sum(type(one) is v.Local and one.name == local.name for one in scope.values)
-    return reads > 1 and "super" in scope.source(site.call.func)
+    return sum(name == scope.path(argument) for name, _, _ in local_flows(scope)) > 1
 
 
 def _is_used_as_value(program: Program, function: Scope) -> bool:
@@ -223,9 +232,7 @@ def _passed(program: Program, function: Scope, number: Id) -> list[Evidence]:
     found = [
         Evidence(f"{named(site.scope)} passes `{site.scope.quote(one, 40)}`", site.scope.head(one))
         for site in known_callers(program, function)
-        if (one := site.match().argument(number)) != NONE
-        and site.scope is not function
-        and not _serves_it_itself(site, one)
+        if (one := site.match().argument(number)) != NONE and site.scope is not function
     ]
     entry = None if found else entry_point(program, function)
     if entry is None or entry.kind not in ("tool", "route", "command"):

@@ -3,6 +3,7 @@
 from collections.abc import Iterator
 
 from smellscan.conventions.lexicon import Lexicon
+from smellscan.core.exemption import Exemption, Reason
 from smellscan.core.finding import Evidence, Finding, Level
 from smellscan.program.program import Program
 from smellscan.program.store.scope import Module
@@ -14,6 +15,12 @@ from smellscan.rules.reliability._short_pages import short_page_stops
 from smellscan.rules.wording import named
 
 
+class Spared(Reason):
+    """See the rule's page."""
+
+    ONE_PAGE = "one-page"
+
+
 class IncompletePagination(ProgramRule):
     """Looks for a next-page marker that the code could have followed and does not."""
 
@@ -22,9 +29,12 @@ class IncompletePagination(ProgramRule):
     level = Level.WARNING
     tables = (Reliability, Lexicon)
 
-    def check(self, module: Module, program: Program) -> Iterator[Finding]:
+    def check(self, module: Module, program: Program) -> Iterator[Finding | Exemption]:
         """Check each boto3 listing and each paging loop."""
-        for scope, call_id, paging in first_pages(program, module):
+        for scope, call_id, paging, is_complete in first_pages(program, module):
+            if is_complete:
+                yield self.exempt(Spared.ONE_PAGE, scope.head(call_id))
+                continue
             token = token_of(paging)
             yield self.finding(
                 f"{named(scope)} reads only the first page of `{paging.method}`, so any further "

@@ -3,15 +3,13 @@
 import re
 from collections.abc import Iterator
 
-from smellscan.conventions.docstrings import (
-    docstring_of,
-)
+from smellscan.conventions.docstrings import docstring_of
 from smellscan.conventions.lexicon import Lexicon, lexicon
 from smellscan.conventions.words import first_word, has_word, says, words_of
+from smellscan.core.exemption import Exemption, Reason
 from smellscan.core.finding import Evidence, Finding, Level
 from smellscan.core.patterns import regex
 from smellscan.dataflow.effects import Effects, Kind, action_of
-from smellscan.dataflow.effects_table import text_of
 from smellscan.dataflow.slices import filled_sources, sources, words_in
 from smellscan.facts import values as v
 from smellscan.facts.model import Within
@@ -23,21 +21,25 @@ from smellscan.program.types.model import Instance
 from smellscan.rules.base import ProgramRule
 from smellscan.rules.reliability._code import (
     caller_evidence,
-    defining_value,
-    is_conditional,
     keyed_values,
     live_callers,
+    loops_around,
     shipped_scopes,
+    texts_of,
 )
-from smellscan.rules.reliability._knowledge import Reliability, is_only_a_default, new_ids
+from smellscan.rules.reliability._knowledge import Reliability, new_ids
 from smellscan.rules.wording import named
 
 _KEY_NAMES = frozenset({"id", "_id", "ids", "pk", "uuid", "uid", "key"})
 _UPSERT = regex(r"or replace|replace into|on conflict|on duplicate key|merge into", re.I)
-_UPSERT_CALLS = frozenset({"upsert", "merge", "update_or_create", "replace_one"})
-_KEYED_CALLS = frozenset({"set", "setex", "hset", "hmset", "put", "document", "upsert"})
 _LOGS = frozenset({Kind.LOG})
 _SCALARS = regex(r"str|bytes|int|float|bool|Path|UploadFile|BinaryIO")
+
+
+class Spared(Reason):
+    """See the rule's page."""
+
+    APPEND_ONLY = "append-only"
 
 
 class NonIdempotentSave(ProgramRule):
@@ -48,7 +50,7 @@ class NonIdempotentSave(ProgramRule):
     level = Level.WARNING
     tables = (Effects, Reliability, Lexicon)
 
-    def check(self, module: Module, program: Program) -> Iterator[Finding]:
+    def check(self, module: Module, program: Program) -> Iterator[Finding | Exemption]:
         """Check each function that saves."""
         makers, index = program.knowledge.load(Reliability).id_makers, module.facts.index
         may_mint = any(kind + name in index for name in makers for kind in ("call:", "import:"))
@@ -56,14 +58,12 @@ class NonIdempotentSave(ProgramRule):
             if function.kind != "function" or not _may_save(program, function, may_mint=may_mint):
                 continue
             for minted in new_ids(program, function, function.body.calls):
-                key = (
-                    _use_as_key(program, function, minted)
-                    if _is_certain(function, minted)
-                    else None
-                )
-                identity = key and _identity(program, function, _key_names(function, minted))
-                if key and identity:
-                    yield self._finding(program, function, minted, [key, identity])
+                key = _is_certain(function, minted) and _use_as_key(program, function, minted)
+                if key and (identity := _identity(program, function, minted)):
+                    if _is_append_only(program, function):
+                        yield self.exempt(Spared.APPEND_ONLY, function.head(minted))
+                    else:
+                        yield self._finding(program, function, minted, [key, identity])
                     break
 
     def _finding(
@@ -81,14 +81,19 @@ class NonIdempotentSave(ProgramRule):
 
 
 def _may_save(program: Program, function: Scope, *, may_mint: bool) -> bool:
+    is_named_so = has_word(function.name, lexicon(program).records.saving)
+    return is_named_so or (may_mint and _upsert(program, function) != NONE)
+
+
+def _is_append_only(program: Program, function: Scope) -> bool:
+    """Whether its name, its class's or its docstring says that each call makes a new record."""
     words, known = words_of(function.name), lexicon(program).records
-    if known.saving.isdisjoint(words) and not (may_mint and _upsert(program, function) != NONE):
-        return False
     if "upsert" in words or ("or" in words and "update" in words):
-        return True
-    subject = f"{function.name} {function.owner.name if function.owner else ''}"
+        return False
     is_creating = first_word(function.name) in known.creating or "new" in words
-    return not (is_creating or has_word(subject, known.append_only))
+    is_said = says(docstring_of(function), known.appends)
+    is_said = is_said and not says(docstring_of(function), known.replaces)
+    return is_creating or is_said or has_word(function.qualname, known.append_only)
 
 
 def _is_certain(function: Scope, minted: Id) -> bool:
@@ -103,7 +108,7 @@ def _is_certain(function: Scope, minted: Id) -> bool:
                 r"id\b|exist| in ", function.source(context.value)
             ):
                 return False
-    return not (is_conditional(function, minted) or is_only_a_default(function, minted))
+    return True
 
 
 def _use_as_key(program: Program, function: Scope, minted: Id) -> Evidence | None:
@@ -119,7 +124,7 @@ def _use_as_key(program: Program, function: Scope, minted: Id) -> Evidence | Non
             return Evidence("it is the row's key", function.head(call_id)) if is_key else None
         if (target := function.argument(call, None, "index_elements")) != NONE:
             columns = words_in(function, sources(function, target))
-            if not any(name in columns for name in _key_names(function, minted)):
+            if not any(name in columns for name in _key_fields(function, minted)):
                 return None  # the conflict is on other columns
         if function.last_name(call_id) in ("update_one", "replace_one", "update_or_create"):
             selector = call.args[:1] or [
@@ -127,65 +132,34 @@ def _use_as_key(program: Program, function: Scope, minted: Id) -> Evidence | Non
             ]
             is_key = any(map(carries, selector))
             return Evidence("it selects the record", function.head(call_id)) if is_key else None
-    if address := _use_as_address(program, function, minted):
-        return address
-    for name, value_id in keyed_values(function):
-        if (
-            _is_key_name(function, name)
-            and carries(value_id)
-            and not _is_logged(program, function, value_id)
-        ):
+        is_keyed = function.last_name(call_id) in program.knowledge.load(Reliability).keyed_stores
+        if is_keyed and len(call.args) > 1 and minted in sources(function, call.args[0]):
+            return Evidence("it is the key here", function.head(call_id))
+    for target, item in function.each(
+        [store.target for store in function.body.stores], v.Subscript
+    ):
+        is_local = function.get(function.origin(item.base), v.DictDisplay)
+        if not is_local and minted in sources(function, item.index):
+            return Evidence("it is the key here", function.head(target))
+    for name, value_id in _key_fields(function, minted).items():
+        if not _is_logged(program, function, value_id):
             return Evidence(f"it becomes the record's `{name}`", function.head(value_id))
     return None
 
 
-def _key_names(function: Scope, minted: Id) -> set[str]:
-    """The fields that a new id is stored in."""
+def _key_fields(function: Scope, minted: Id) -> dict[str, Id]:
+    """The fields that a new id is stored in as a key."""
     return {
-        name
+        name: value_id
         for name, value_id in keyed_values(function)
         if _is_key_name(function, name) and minted in filled_sources(function, value_id)
     }
-
-
-def _is_own_id(function: Scope, name: str, keys: set[str]) -> bool:
-    """Where the key is `note_id`, a `team_id` is that of something else."""
-    is_other = bool(keys) and name not in keys and _KEY_NAMES.isdisjoint({*keys, name.lower()})
-    return _is_key_name(function, name) and not is_other
 
 
 def _is_logged(program: Program, function: Scope, value_id: Id) -> bool:
     statement = function.body.statements[function.statement_of(value_id)]
     calls = function.each(statement.operands if statement.kind == "expr" else (), v.Call)
     return any(action_of(program, function, call_id, _LOGS) for call_id, _ in calls)
-
-
-def _use_as_address(program: Program, function: Scope, minted: Id) -> Evidence | None:
-    """Where a new id is the key in a mapping or a cache, or the name of a file."""
-    append_only = lexicon(program).records.append_only
-    for store in function.body.stores:
-        item = function.get(store.target, v.Subscript)
-        is_local = item and function.get(function.origin(item.base), v.DictDisplay)
-        if item is None or has_word(function.path(item.base), append_only):
-            continue
-        if not is_local and minted in sources(function, item.index):
-            return Evidence("it is the key here", function.head(store.target))
-    for call_id, call in function.calls():
-        if function.last_name(call_id) in _KEYED_CALLS and call.args:
-            first = function.values[function.origin(call.args[0])]
-            is_record = isinstance(first, (v.Display, v.DictDisplay)) or len(call.args) == 1
-            is_named = function.last_name(call_id) == "document" or not is_record
-            if is_named and minted in sources(function, call.args[0]):
-                return Evidence("it is the key here", function.head(call_id))
-    names = {function.last_name(one): one for one in function.body.calls}
-    if names.keys().isdisjoint(("rename", "replace", "move")):  # else the file is temporary
-        for _, call in function.each(
-            [names.get("write_text", NONE), names.get("open", NONE)], v.Call
-        ):
-            is_method = function.get(call.func, v.Attr) is not None
-            if minted in sources(function, call.func if is_method else function.argument(call, 0)):
-                return Evidence("it names the file", function.head(call))
-    return None
 
 
 def _is_key_name(function: Scope, name: str) -> bool:
@@ -201,7 +175,8 @@ def _is_key_name(function: Scope, name: str) -> bool:
 def _sql(program: Program, function: Scope, call: v.Call) -> str:
     if not call.args or not function.last_name(call.func).startswith("exec"):
         return ""
-    return text_of(*defining_value(program, function, call.args[0]))
+    wrapper = function.get(function.origin(call.args[0]), v.Call)  # as in `text("...")`
+    return texts_of(program, function, function.argument(wrapper or call, 0))
 
 
 def _is_keyed_by(function: Scope, call: v.Call, sql: str, minted: Id) -> bool:
@@ -223,42 +198,49 @@ def _is_keyed_by(function: Scope, call: v.Call, sql: str, minted: Id) -> bool:
 def _upsert(program: Program, function: Scope) -> Id:
     for call_id, call in function.calls():
         is_flagged = function.literal(function.argument(call, None, "upsert")) is True
-        is_call = is_flagged or function.last_name(call_id) in _UPSERT_CALLS
+        is_call = (
+            is_flagged or function.last_name(call_id) in program.knowledge.load(Reliability).upserts
+        )
         if is_call or _UPSERT.search(_sql(program, function, call)):
             return call_id
     return NONE
 
 
-def _identity(program: Program, function: Scope, keys: set[str]) -> Evidence | None:
+def _identity(program: Program, function: Scope, minted: Id) -> Evidence | None:
     """Why a second call for the same record is meant to replace the first."""
     if (upsert := _upsert(program, function)) != NONE:
+        made_in, saved_in = (loops_around(function, function.values[at]) for at in (minted, upsert))
+        if len(saved_in) > len(made_in):
+            return None  # later passes do meet the key
         return Evidence("this upsert can never meet an existing key", function.head(upsert))
-    words, docstring = lexicon(program).records, docstring_of(function)
-    if "upsert" in words_of(function.name) or says(docstring, words.replaces):
+    is_said = says(docstring_of(function), lexicon(program).records.replaces)
+    if is_said or "upsert" in words_of(function.name):
         return Evidence("it is meant to replace an earlier save", function.name_location)
-    if says(docstring, words.appends):
-        return None
-    for number, value in enumerate(function.values):
-        if isinstance(value, (v.Attr, v.Subscript)) and _is_of_record(function, value.base):
-            name = words_in(function, [value.index if type(value) is v.Subscript else number])
-            if _is_own_id(function, name, keys):
-                return Evidence(f"the record has its own `{name}`", function.head(number))
-    for number, parameter in enumerate(function.header.parameters):
-        types = plain_type_of(program, function, number)
-        classes = [one.cls for one in types if type(one) is Instance]
-        fields = [name for cls in classes if cls.module.in_project for name in cls.body.bindings]
-        for name in [parameter.name, *(one for one in fields if one != "key")]:
-            if _is_own_id(function, name, keys):
-                return Evidence(f"the record has its own `{name}`", function.head(number))
+    keys = _key_fields(function, minted).keys()
+    for name, number in _record_fields(program, function):
+        # Where the key is `note_id`, a `team_id` is that of something else.
+        is_other = keys and name not in keys and _KEY_NAMES.isdisjoint({*keys, name.lower()})
+        if _is_key_name(function, name) and not is_other:
+            return Evidence(f"the record has its own `{name}`", function.head(number))
     if function.name == "save" and _takes_record(function):
         return Evidence("`save` is called again after each edit", function.name_location)
     return None
 
 
-def _is_of_record(function: Scope, value_id: Id) -> bool:
-    return function.get(function.origin(value_id), v.Param) is not None or (
-        function.get(function.origin(value_id), v.Element) is not None
-    )
+def _record_fields(program: Program, function: Scope) -> Iterator[tuple[str, Id]]:
+    """The parameters, their classes' fields, and the fields that are read from them or items."""
+    for number, value in enumerate(function.values):
+        if isinstance(value, (v.Attr, v.Subscript)):
+            if isinstance(function.values[function.origin(value.base)], (v.Param, v.Element)):
+                yield (
+                    words_in(function, [value.index if type(value) is v.Subscript else number]),
+                    number,
+                )
+        elif type(value) is v.Param:
+            yield value.name, number
+            for atom in plain_type_of(program, function, number):
+                if type(atom) is Instance and atom.cls.module.in_project:
+                    yield from ((name, number) for name in atom.cls.body.bindings if name != "key")
 
 
 def _takes_record(function: Scope) -> bool:

@@ -2,29 +2,31 @@
 
 from collections.abc import Iterator
 
+from smellscan.core.exemption import Exemption, Reason
 from smellscan.core.finding import Evidence, Finding, Level
-from smellscan.dataflow.slices import sources
+from smellscan.dataflow.conditions.atoms import origins
+from smellscan.dataflow.evaluate import constant
+from smellscan.dataflow.writes.local import Action, plain_writes
 from smellscan.facts import values as v
-from smellscan.facts.model import Within
 from smellscan.facts.values import NONE, Id
 from smellscan.program.program import Program
 from smellscan.program.store.scope import Module, Scope
 from smellscan.rules.base import ProgramRule
-from smellscan.rules.reliability._code import (
-    assigned_values,
-    defining_value,
-    loops_around,
-    shipped_scopes,
-)
+from smellscan.rules.reliability._code import has_loop, loops_around, shipped_scopes, written_length
 from smellscan.rules.wording import named
 
-_GROWING = ("append", "extend", "insert")
 _HELP = {
     "in": "keep a `set` of the items beside the list, or use a `dict`, which keeps their order",
     "index": "keep a `dict` from each item to its position",
     "count": "keep a `collections.Counter` of the items",
 }
 _FEW = 30
+
+
+class Spared(Reason):
+    """See the rule's page."""
+
+    BOUNDED = "bounded"
 
 
 class QuadraticLookup(ProgramRule):
@@ -35,20 +37,21 @@ class QuadraticLookup(ProgramRule):
     level = Level.NOTE
     preview = True
 
-    def check(self, module: Module, program: Program) -> Iterator[Finding]:
+    def check(self, module: Module, program: Program) -> Iterator[Finding | Exemption]:
         """Check each function with a loop. A list draws one finding."""
-        for scope in shipped_scopes(module):
-            if not any(one.kind is Within.LOOP for one in scope.body.contexts):
-                continue
+        for scope in filter(has_loop, shipped_scopes(module)):
             growths = list(_growths(scope))
             for search, sequence, how in _searches(scope) if growths else ():
                 path = scope.path(sequence)
                 for growth in [at for at, grown in growths if grown == path]:
-                    loop = _shared_loop(program, scope, search, sequence, growth)
-                    if loop != NONE and not _is_bounded(scope, path):
-                        growths = [one for one in growths if one[1] != path]
-                        yield self._finding(scope, search, growth, loop, path, how)
+                    loops = _shared_loops(program, scope, search, sequence, growth)
+                    long = [loop for loop in loops if not _is_short(program, scope, loop)]
+                    if long and not _is_bounded(scope, path):
+                        growths = [other for other in growths if other[1] != path]
+                        yield self._finding(scope, search, growth, long[0], path, how)
                         break
+                    if loops:
+                        yield self.exempt(Spared.BOUNDED, scope.head(search))
 
     def _finding(
         self, scope: Scope, search: Id, growth: Id, loop: Id, path: str, how: str
@@ -67,19 +70,15 @@ class QuadraticLookup(ProgramRule):
 
 
 def _growths(scope: Scope) -> Iterator[tuple[Id, str]]:
-    for call_id, call in scope.calls():
-        method = scope.get(call.func, v.Attr)
-        if method and method.name in _GROWING and call.args and (path := scope.path(method.base)):
-            item = scope.values[scope.origin(call.args[-1])]
-            if method.name == "extend" or type(item) is not v.Const:
-                yield call_id, path
-    for statement in scope.body.statements:
-        if statement.kind in ("augassign", "assign"):
-            total, target = scope.get(statement.operands[0], v.Binary), statement.operands[-1]
-            bound = scope.get(target, v.Bound)
-            path = bound.name if bound else scope.path(target)
-            if total and total.op == "+" and path and scope.path(total.left) == path:
-                yield statement.operands[0], path
+    """Each write, or `xs = xs + ...`, that adds something other than a constant, with the list."""
+    for write in plain_writes(scope):
+        adds = write.method and write.key == NONE and write.action in (Action.ADDS, Action.SPREADS)
+        if adds and not scope.get(scope.origin(write.value), v.Const) and scope.path(write.holder):
+            yield write.at, scope.path(write.holder)
+    for bound_id, bound in scope.each(range(len(scope.values)), v.Bound):
+        total = scope.get(bound.value, v.Binary)
+        if total and total.op == "+" and scope.path(total.left) == bound.name:
+            yield bound_id, bound.name
 
 
 def _searches(scope: Scope) -> Iterator[tuple[Id, Id, str]]:
@@ -100,31 +99,16 @@ def _searched(scope: Scope, container: Id) -> Id:
     return element.iterable if element else container
 
 
-def _shared_loop(program: Program, scope: Scope, search: Id, sequence: Id, growth: Id) -> Id:
-    """The loop, of unknown length, that holds both but not the making of the list."""
-    made = _made_at(program, scope, sequence)
-    if made is None:
-        return NONE
-    remade = {one for at in made for one in loops_around(scope, scope.values[at])}
-    growing = loops_around(scope, scope.values[growth])
-    for loop in loops_around(scope, scope.values[search]):
-        if loop in growing and loop not in remade and not _is_short(program, scope, loop):
-            return loop
-    return NONE
-
-
-def _made_at(program: Program, scope: Scope, sequence: Id) -> list[Id] | None:
-    """Where this scope makes the list, which may be nowhere; None if it may be no list."""
-    local = scope.get(sequence, v.Local)
-    if local is None:
-        places = assigned_values(program, scope, sequence)
-    else:
-        places = [(scope, one) for one in scope.reaching(local.value)]
-    made = [(holder, holder.origin(one)) for holder, one in places]
-    made = [(holder, one) for holder, one in made if not holder.get(one, v.Binary)]
-    if not made or not all(_is_list(holder, one) for holder, one in made):
-        return None
-    return [one for holder, one in made if holder is scope]
+def _shared_loops(program: Program, scope: Scope, search: Id, sequence: Id, growth: Id) -> list[Id]:
+    """The loops that hold both but not the making of the list; none if it may be no list."""
+    made = [(holder, holder.origin(at)) for holder, at in origins(program, scope, sequence)]
+    made = [(holder, at) for holder, at in made if not holder.get(at, v.Binary)]
+    if not made or not all(_is_list(*place) for place in made):
+        return []
+    loops = set(loops_around(scope, scope.values[growth])).difference(
+        *(loops_around(scope, scope.values[at]) for holder, at in made if holder is scope)
+    )
+    return [loop for loop in loops_around(scope, scope.values[search]) if loop in loops]
 
 
 def _is_list(scope: Scope, value_id: Id) -> bool:
@@ -145,31 +129,20 @@ def _is_short(program: Program, scope: Scope, loop: Id) -> bool:
         iterable = method.base
     elif call and scope.last_name(iterable) in ("enumerate", "range", "sorted") and call.args:
         iterable = call.args[-1 if scope.last_name(iterable) == "range" else 0]
-    holder, written = defining_value(program, scope, iterable)
-    value = holder.values[written]
-    if type(value) is v.Subscript and (part := holder.get(value.index, v.Slice)):
-        written = part.upper
-    limit = holder.literal(written)
-    return bool(getattr(value, "items", None)) or (isinstance(limit, int) and 0 < limit <= _FEW)
+    part = scope.get(iterable, v.Subscript)
+    first_few = scope.get(part.index, v.Slice) if part else None
+    limit = constant(program, scope, first_few.upper if first_few else iterable)
+    is_written_out = written_length(program, scope, iterable) > 0
+    return is_written_out or (isinstance(limit, int) and 0 < limit <= _FEW)
 
 
 def _is_bounded(scope: Scope, path: str) -> bool:
-    """Whether the list is a stack or a window, or its length is capped."""
-    for call_id, call in scope.calls():
-        method = scope.get(call.func, v.Attr)
-        if method and method.name == "pop" and not call.args and scope.path(method.base) == path:
+    """Whether the list is a stack, or its length is tested against a cap."""
+    for write in plain_writes(scope):
+        if write.method == "pop" and write.key == NONE and scope.path(write.holder) == path:
             return True
-        if scope.last_name(call_id) == "len" and call.args and scope.path(call.args[0]) == path:
-            tests = [
-                one.operands[0] for one in scope.body.statements if one.kind in ("if", "while")
-            ]
-            if any(_caps(scope, test, call_id) for test in tests):
-                return True
-    return False
-
-
-def _caps(scope: Scope, test: Id, length: Id) -> bool:
-    compares = scope.each(sources(scope, test), v.Compare)
     return any(
-        one.operands[0] == length and scope.literal(one.operands[1]) != 0 for _, one in compares
+        scope.source(compare.operands[0]) == f"len({path})"
+        and scope.literal(compare.operands[1]) != 0
+        for _, compare in scope.each(range(len(scope.values)), v.Compare)
     )

@@ -1,14 +1,12 @@
 """Independent network reads that wait for each other."""
 
-import re
 from collections.abc import Iterator
 
 from smellscan.conventions.comments import comments_on, joined
-from smellscan.conventions.docstrings import (
-    docstring_of,
-)
+from smellscan.conventions.docstrings import docstring_of
 from smellscan.conventions.lexicon import Lexicon, lexicon
-from smellscan.conventions.words import as_prose, has_word, says
+from smellscan.conventions.words import has_word, says
+from smellscan.core.exemption import Exemption, Reason
 from smellscan.core.finding import Evidence, Finding, Level
 from smellscan.dataflow.effects import (
     NETWORK,
@@ -17,9 +15,8 @@ from smellscan.dataflow.effects import (
     Effects,
     effects,
     first_effect,
-    own_effects,
+    may_have,
 )
-from smellscan.dataflow.effects_table import spelled_name, spellings_of
 from smellscan.dataflow.reach import Region, Step
 from smellscan.dataflow.slices import filled_sources, sources, words_in
 from smellscan.facts import values as v
@@ -28,13 +25,20 @@ from smellscan.facts.values import Id
 from smellscan.program.calls.callgraph import callees
 from smellscan.program.program import Program
 from smellscan.program.store.scope import Module, Scope
-from smellscan.program.store.tracking import query
 from smellscan.rules.base import ProgramRule
-from smellscan.rules.reliability._code import defining_value, shipped_scopes
+from smellscan.rules.reliability._code import shipped_scopes, written_length
 from smellscan.rules.wording import named
 
 _DEPTH = 2
 _FEW = 3
+
+
+class Spared(Reason):
+    """See the rule's page."""
+
+    FEW_ITEMS = "few-items"
+    IN_ORDER = "in-order"
+    PACED = "paced"
 
 
 class SequentialIo(ProgramRule):
@@ -45,15 +49,21 @@ class SequentialIo(ProgramRule):
     level = Level.NOTE
     tables = (Effects, Lexicon)
 
-    def check(self, module: Module, program: Program) -> Iterator[Finding]:
+    def check(self, module: Module, program: Program) -> Iterator[Finding | Exemption]:
         """Check each `for` loop and comprehension."""
         for scope in shipped_scopes(module):
             done: set[Id] = set()
             for element, body in [] if scope.body.yields else _loops(scope):
-                if element in done or _may_stop_early(body) or not _may_use_network(program, body):
+                if (
+                    element in done
+                    or _may_stop_early(body)
+                    or not may_have(program, body, NETWORK, _DEPTH)
+                ):
                     continue
                 read = _independent_read(program, element, body)
-                if read and not (_is_ordered(program, element, body) or _is_timed(body)):
+                if read and (reason := _excuse(program, element, body)):
+                    yield self.exempt(reason, scope.head(read.start))
+                elif read:
                     done.update(body.values)
                     yield self._finding(scope, element, read)
 
@@ -104,39 +114,6 @@ def _may_stop_early(body: Region) -> bool:
     return any(one.kind in ("break", "return", "while") for one in body.each_statement())
 
 
-def _is_timed(body: Region) -> bool:
-    """Whether each request is measured, which others at the same time would disturb."""
-    return sum(body.scope.last_name(one).startswith("perf_counter") for one, _ in body.calls()) > 1
-
-
-def _may_use_network(program: Program, body: Region) -> bool:
-    """By spelling: most loops call nothing that could lead to a request."""
-    scope = body.scope
-    names = {spelled_name(scope, call) for _, call in body.calls()}
-    known, prefixes = spellings_of(program, NETWORK)
-    is_spelled = any(name in known or name.startswith(prefixes) for name in names)
-    return (
-        "to_thread" in names
-        or (is_spelled and first_effect(program, body, NETWORK, depth=0) is not None)
-        or any(_may_reach_network(program, name, _DEPTH - 1) for name in sorted(names))
-    )
-
-
-@query(on_cycle=False)
-def _may_reach_network(program: Program, name: str, depth: int) -> bool:
-    for function in program.project.scopes_with("def:" + name):
-        if function.kind != "function":
-            continue
-        if own_effects(program, function, NETWORK):
-            return True
-        names = sorted(
-            {spelled_name(function, call) for _, call in function.calls()} if depth else ()
-        )
-        if any(_may_reach_network(program, one, depth - 1) for one in names):
-            return True
-    return False
-
-
 def _independent_read(program: Program, element: Id, body: Region) -> Effect | None:
     scope = body.scope
     requests = list(effects(program, body, NETWORK, _DEPTH))
@@ -146,9 +123,6 @@ def _independent_read(program: Program, element: Id, body: Region) -> Effect | N
         used = filled_sources(scope, read.start)
         if any(len(callees(program, step.scope, step.id)) > 1 for step in read.chain):
             continue  # only some implementations use the network
-        callee = read.chain[0].callee.name if read.chain else ""
-        if says(as_prose(callee), lexicon(program).requests.delivers):
-            return None  # messages go out, and are handled, in order
         if any(map(_is_the_same_for_all, read.chain[1:])):
             continue  # a catalogue or a token, which is fetched once and kept
         if element in used and _waits(read) and not _is_fed_by_reply(body, read, used):
@@ -166,36 +140,31 @@ def _is_the_same_for_all(step: Step) -> bool:
 
 def _waits(read: Effect) -> bool:
     """Whether the loop waits for the reply on every pass, and does not just start the request."""
-    if any(step.is_callback for step in read.chain[:1]):
-        return _is_awaited(read.chain[0].scope, read.start)
-    calls = [(step.scope, step.id, step.callee.header.is_async) for step in read.chain]
-    if read.scope.definition and not read.chain:
-        scope = read.scope
-        statement = scope.body.statements[read.statement]
-        is_lazy = (
-            scope.header.is_async or "sync" in words_in(scope, sources(scope, read.id)).lower()
+    scope, chain = read.scope, read.chain
+    if chain and chain[0].is_callback:
+        return _is_awaited(chain[0].scope, read.start)
+    if chain:
+        return not any(
+            step.callee.body.yields
+            or (step.callee.header.is_async and not _is_awaited(step.scope, step.id))
+            for step in chain
         )
-        is_used = (
-            _is_awaited(scope, read.id) or statement.kind == "with" or _is_read(scope, read.id)
-        )
-        return is_used or not (is_lazy or _is_gathered(scope))
-    return all(_is_awaited(scope, call) for scope, call, is_async in calls if is_async) and not any(
-        step.callee.body.yields for step in read.chain
+    # The reply of an asynchronous client is a coroutine, whose members nobody reads.
+    is_read = any(
+        scope.origin(member.base) == read.id for _, member in scope.each(scope.body.reads, v.Attr)
     )
+    is_used = (
+        is_read
+        or _is_awaited(scope, read.id)
+        or scope.body.statements[read.statement].kind == "with"
+    )
+    is_async = scope.definition is not None and scope.header.is_async
+    return is_used or not (is_async or "gather" in map(scope.last_name, scope.body.calls))
 
 
 def _is_awaited(scope: Scope, call_id: Id) -> bool:
     following = scope.get(min(call_id + 1, len(scope.values) - 1), v.Await)
     return following is not None and following.value == call_id
-
-
-def _is_read(scope: Scope, call_id: Id) -> bool:
-    """Whether a member of the reply is used, which shows that it is no coroutine."""
-    return any(scope.origin(one.base) == call_id for _, one in scope.each(scope.body.reads, v.Attr))
-
-
-def _is_gathered(scope: Scope) -> bool:
-    return any(scope.last_name(one) in ("gather", "as_completed") for one in scope.body.calls)
 
 
 def _is_fed_by_reply(body: Region, read: Effect, used: list[Id]) -> bool:
@@ -217,33 +186,18 @@ def _is_fed_by_reply(body: Region, read: Effect, used: list[Id]) -> bool:
     return read.start in sources(scope, *later, *stored)
 
 
-def _is_ordered(program: Program, element: Id, body: Region) -> bool:
-    """Paging, batches, retries, a pace set on purpose, or too few items to matter."""
-    scope, iterable = body.scope, _iterable(body.scope, element)
-    holder, written = defining_value(program, scope, iterable)
-    display = holder.get(written, v.Display)
-    if display and 0 < len(display.items) <= _FEW:
-        return True
-    targets = [
-        one.name
-        for _, one in scope.each(range(element, len(scope.values)), v.Bound)
-        if one.value == element
-    ]
-    is_counted = scope.last_name(scope.origin(iterable)) in ("range", "count")
-    counters = (
-        " ".join([*targets, scope.source(iterable)])
-        if is_counted
-        else scope.last_name(scope.origin(iterable))
-    )
-    counter = scope.get(scope.origin(iterable), v.Call) if is_counted else None
-    is_batched = counter is not None and (
-        len(counter.args) > 2 or re.search("offset|skip", counters)
-    )
-    words = lexicon(program).requests
-    if is_batched or has_word(counters, words.in_order):
-        return True
+def _excuse(program: Program, element: Id, body: Region) -> Spared | None:
+    scope, words = body.scope, lexicon(program).requests
+    iterable = scope.origin(_iterable(scope, element))
+    if 0 < written_length(program, scope, iterable) <= _FEW:
+        return Spared.FEW_ITEMS
+    counted, is_batched = scope.last_name(iterable), False
+    if counted in ("range", "count") and (counter := scope.get(iterable, v.Call)):
+        counted = f"{words_in(scope, [element + 1])} {scope.source(iterable)}"
+        is_batched = len(counter.args) > 2
+    if is_batched or has_word(counted, words.in_order):
+        return Spared.IN_ORDER
     line = scope.values[element].line
     prose = [joined(comments_on(scope.module, line - 3, line + 3)), docstring_of(scope)]
-    if says(" ".join([*prose, words_in(scope, body.values)]), words.paced):
-        return True
-    return first_effect(program, body, SLEEPS, depth=2) is not None
+    is_said = says(" ".join([*prose, words_in(scope, body.values)]), words.paced)
+    return Spared.PACED if is_said or first_effect(program, body, SLEEPS, _DEPTH) else None

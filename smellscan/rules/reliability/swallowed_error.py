@@ -1,66 +1,53 @@
-"""Broad handlers that leave no trace of a failure."""
+"""Broad handlers that lose work or data, and leave no trace of it."""
 
 from collections.abc import Iterator
 from typing import Annotated
 
 from msgspec import Meta
 
-from smellscan.conventions.comments import comments_on, joined
 from smellscan.conventions.lexicon import Lexicon, lexicon
 from smellscan.conventions.words import first_word, has_word, says, words_of
+from smellscan.core.exemption import Exemption, Reason
 from smellscan.core.finding import Evidence, Finding, Level
 from smellscan.core.wording import counted
-from smellscan.dataflow.effects import (
-    IO,
-    LEAVING,
-    OUTPUT,
-    Effect,
-    Effects,
-    Kind,
-    effects,
-    first_effect,
-)
+from smellscan.dataflow.effects import IO, LEAVING, OUTPUT, Effects, effects, first_effect
 from smellscan.dataflow.exceptions import Handler, handlers, swallows
-from smellscan.dataflow.guards import parts_of_test
+from smellscan.dataflow.liveness import local_flows
 from smellscan.dataflow.reach import Region, steps_in
 from smellscan.dataflow.slices import words_in
 from smellscan.facts import values as v
 from smellscan.facts.model import Within
-from smellscan.facts.values import NONE
-from smellscan.program.calls.callsites import CallSite
+from smellscan.facts.values import NONE, Id
 from smellscan.program.program import Program
 from smellscan.program.store.scope import Module
 from smellscan.rules.base import ProgramRule, RuleOptions
-from smellscan.rules.reliability._code import live_callers, shipped_scopes
+from smellscan.rules.reliability._code import shipped_scopes
 from smellscan.rules.reliability._fallbacks import (
     answer_after,
     comment_on,
     is_documented,
     is_empty,
     statement_after,
+    substitutes,
 )
-from smellscan.rules.reliability._stakes import (
-    LOOKING,
-    UNSURE,
-    acts,
-    drops_items,
-    is_left_to_inner_handler,
-    is_one_look_up,
-    only_announces_a_release,
-    only_feeds_a_log,
-    only_parses,
-    only_styles,
-    overwrites,
-    reaches_out,
+from smellscan.rules.reliability._losses import (
+    REMOTE,
+    hides_outage,
+    lasting_writes,
+    loses_data,
+    loses_work,
 )
 from smellscan.rules.wording import named
 
-_AROUND_CLEANING = frozenset(
-    {"remove", "flush", "drain", "join", "wait", "exists", "hasattr", "clear"}
-)
-_IDLE_CALLS = frozenset({"rollback", "sleep", "close", "list", "dict", "set", "copy"})
-_TRACING = frozenset({"debug", "info"})
-_ENDING_CALLS = frozenset({"terminate", "kill", "rmtree", "unlink"})
+
+class Spared(Reason):
+    """See the rule's page."""
+
+    CLEAN_UP = "clean-up"
+    PROBE = "probe"
+    RECORDS_FAILURE = "records-failure"
+    EXPLAINED = "explained"
+    FALLBACK = "fallback"
 
 
 class SwallowedErrorOptions(RuleOptions, frozen=True):
@@ -70,7 +57,7 @@ class SwallowedErrorOptions(RuleOptions, frozen=True):
 
 
 class SwallowedError(ProgramRule):
-    """Looks at what a handler and its callees do, and at the work that it covers."""
+    """Looks at what a handler and its callees do, and at what a failure costs."""
 
     name = "swallowed-error"
     family = "reliability"
@@ -79,44 +66,45 @@ class SwallowedError(ProgramRule):
     options_type = SwallowedErrorOptions
     options: SwallowedErrorOptions
 
-    def check(self, module: Module, program: Program) -> Iterator[Finding]:
+    def check(self, module: Module, program: Program) -> Iterator[Finding | Exemption]:
         """Check each broad handler."""
         for scope in shipped_scopes(module):
             for catch in handlers(program, scope):
                 if (
                     catch.is_broad
-                    and len(catch.covered.statements) >= self.options.min_statements
-                    and not catch.exception_uses()
-                    and not (_is_cleanup(program, catch) or _is_probe(program, catch))
-                    and not _says_failed(program, catch)
+                    and self._covers_enough(program, catch)
                     and swallows(program, catch)
-                    and not is_documented(program, catch)
-                    and not says(comment_on(catch), lexicon(program).failures.cause)
-                    and not (_has_other_way(program, catch) or _is_made_up_for(program, catch))
-                    and not (_does_no_work(program, catch) or _is_told_by_callers(program, catch))
-                    and not (
-                        is_left_to_inner_handler(program, catch) or _loses_little(program, catch)
-                    )
+                    and any(loss(program, catch) for loss in (loses_work, hides_outage, loses_data))
                     and not self._is_error_as_empty(program, catch)
-                    and not _is_cosmetic(program, catch)
                 ):
-                    yield self._finding(catch, _main_work(program, catch))
+                    reason = _excuse(program, catch)
+                    yield (
+                        self.exempt(reason, catch.location)
+                        if reason
+                        else self._finding(program, catch)
+                    )
+
+    def _covers_enough(self, program: Program, catch: Handler) -> bool:
+        """A write to a database or a service counts for one statement more."""
+        missing = self.options.min_statements - len(catch.covered.statements)
+        remote = effects(program, catch.covered, REMOTE, depth=0) if missing == 1 else ()
+        return missing <= 0 or any(effect.action.access == "write" for effect in remote)
 
     def _is_error_as_empty(self, program: Program, catch: Handler) -> bool:
         other, answer = self.selected.get("error-as-empty"), answer_after(catch)
-        if other is None or answer is None or len(catch.covered.statements) < other.min_statements:
+        if other is None or len(catch.covered.statements) < other.min_statements:
             return False
-        return is_empty(program, catch.scope, answer[1])
+        return is_empty(program, catch.scope, answer)
 
-    def _finding(self, catch: Handler, work: Effect | None) -> Finding:
+    def _finding(self, program: Program, catch: Handler) -> Finding:
         scope = catch.scope
         size = counted(len(catch.covered.statements), "statement")
         opening = scope.body.statements[catch.opening]
         evidence = [Evidence(f"the handler covers {size}", scope.head(opening))]
         consequence = "a bug or an outage there goes unnoticed"
-        if work:
-            callee = scope.last_name(work.start)
-            consequence = f"nobody learns when `{callee}` fails"
+        found = effects(program, catch.covered, IO, depth=1)
+        if work := min(found, key=lambda effect: effect.action.access != "write", default=None):
+            consequence = f"nobody learns when `{scope.last_name(work.start)}` fails"
             evidence.append(Evidence(f"`{work.scope.quote(work.item)}` can fail", work.location))
         return self.finding(
             f"{named(scope)} discards any exception from {size} without a trace, so {consequence}",
@@ -127,220 +115,123 @@ class SwallowedError(ProgramRule):
         )
 
 
-def _main_work(program: Program, catch: Handler) -> Effect | None:
-    found = list(effects(program, catch.covered, IO, depth=1))
-    return min(found, key=lambda one: one.action.access != "write", default=None)
+def _excuse(program: Program, catch: Handler) -> Spared | None:
+    if _is_clean_up(program, catch):
+        return Spared.CLEAN_UP
+    if _is_probe(program, catch):
+        return Spared.PROBE
+    if _records_failure(program, catch):
+        return Spared.RECORDS_FAILURE
+    if _has_default(program, catch) or _does_other_work(program, catch) or _goes_on(program, catch):
+        return Spared.FALLBACK
+    is_explained = says(comment_on(catch), lexicon(program).failures.cause)
+    return Spared.EXPLAINED if is_explained or is_documented(program, catch) else None
 
 
-def _is_cleanup(program: Program, catch: Handler) -> bool:
+def _is_clean_up(program: Program, catch: Handler) -> bool:
     scope, known = catch.scope, lexicon(program).failures
-    opening = scope.body.statements[catch.opening]
-    words = words_of(scope.name) if scope.parent else ()
-    meaning = words if len(words) == 1 else [one for one in words if one not in known.also_business]
-    if not known.cleaning.isdisjoint(meaning) or {"release", "lock"} <= set(words):
+    around = scope.contexts(scope.body.statements[catch.opening])
+    if any(context.kind in (Within.FINALLY, Within.HANDLER) for context in around):
         return True
-    if any(one.kind in (Within.FINALLY, Within.HANDLER) for one in scope.contexts(opening)):
-        return True
+    words = set(words_of(scope.name) if scope.parent else ())
     names = [scope.last_name(call_id) for call_id, _ in catch.covered.calls()]
-    if not (known.also_business.isdisjoint(words) or _ENDING_CALLS.isdisjoint(names)):
-        return True
-    cleaning = [name for name in names if has_word(name, known.cleaning)]
-    helping = [name for name in names if name in _AROUND_CLEANING]
-    return bool(cleaning or "remove" in helping) and 3 * len(cleaning + helping) >= 2 * len(names)
+    releasing = sum(has_word(name, known.cleaning) for name in names)
+    if words & known.cleaning:
+        is_plain = (
+            len(words) == 1 or "lock" in words or words & known.cleaning - known.also_business
+        )
+        return bool(is_plain or releasing)
+    helping = sum(name in known.around_cleaning for name in names)
+    return bool(releasing or "remove" in names) and 3 * (releasing + helping) >= 2 * len(names)
 
 
 def _is_probe(program: Program, catch: Handler) -> bool:
-    """An optional import, or a question to which a failure is an answer."""
+    """An optional import, a cache, or a question to which a failure is an answer, but not a yes."""
     scope, covered = catch.scope, list(catch.covered.each_statement())
-    simple = [one for one in covered if one.kind not in ("if", "with", "try", "except", "pass")]
-    rest = [one for one in simple if one.kind != "import"]
-    if len(simple) < 2 or (
-        covered[0].kind == "import" and (len(rest) <= 3 or not acts(program, catch))
-    ):
+    if covered[0].kind == "import":
+        rest = [statement for statement in covered if statement.kind != "import"]
+        if not (
+            (loses_work(program, catch) and len(rest) > 3)
+            or any(effects(program, catch.covered, REMOTE, 0))
+        ):
+            return True
+    probing = lexicon(program).failures.probing
+    called = [scope.last_name(call_id) for call_id, _ in catch.covered.calls()]
+    is_question = len(called) == 1 and first_word(called[0]) in probing
+    is_unsure = not {"hasattr", "getattr"}.isdisjoint(called) and not hides_outage(program, catch)
+    if (is_question or is_unsure) and not loses_work(program, catch):
         return True
     words = words_of(scope.name) if scope.parent else ()
-    called = [first_word(scope.last_name(call_id)) for call_id, _ in catch.covered.calls()]
-    if called in (["detect"], ["guess"]):
+    if "cache" in words_of(scope.qualname):
         return True
-    if "cache" in words_of(scope.qualname) and first_word(scope.name) in ("get", "load", "read"):
-        return True  # an unreadable entry is a miss
-    if words[-1:] == ("cache",) and words[0] in ("save", "write"):
-        return True  # and so is an unwritten one
-    asks = "and" not in words and not lexicon(program).failures.probing.isdisjoint(words)
-    answer = answer_after(catch)
-    is_approval = answer is not None and scope.literal(answer[1]) is True
-    if is_approval and _is_expected(program, catch):
-        is_approval = reaches_out(program, catch)
-    return asks and any(one != NONE for one in scope.body.returns) and not is_approval
+    asks = "and" not in words and not probing.isdisjoint(words)
+    has_answer = any(result != NONE for result in scope.body.returns)
+    return asks and has_answer and scope.literal(answer_after(catch)) is not True
 
 
-def _is_expected(program: Program, catch: Handler) -> bool:
-    return says(comment_on(catch), lexicon(program).failures.expected)
-
-
-def _does_no_work(program: Program, catch: Handler) -> bool:
-    """Whether the covered code only inspects objects that it is unsure of, or only logs."""
-    scope, covered = catch.scope, catch.covered
-    names = {scope.last_name(call_id) for call_id, _ in covered.calls()}
-    if names.isdisjoint(UNSURE | _TRACING):
-        return False
-    probed = {
-        scope.literal(scope.argument(call, 1))
-        for call_id, call in covered.calls()
-        if scope.last_name(call_id) == "hasattr"
-    }
-    others = names - LOOKING - UNSURE - _TRACING
-    return (
-        (not others or (others <= probed and not acts(program, catch)))
-        and not any(scope.each(covered.values, v.Await))
-        and not any(steps_in(program, covered))
-        and _main_work(program, catch) is None
-    )
-
-
-def _loses_little(program: Program, catch: Handler) -> bool:
-    """Whether only a value from memory or a local file is lost, and the code can do without it."""
-    is_minor = (
-        _is_expected(program, catch)
-        or (is_one_look_up(catch) and not _empties(program, catch))
-        or _is_tested_next(catch)
-        or _gives_a_usual_none(program, catch)
-        or only_feeds_a_log(program, catch)
-    )
-    is_lossy = drops_items(catch) and not only_feeds_a_log(program, catch)
-    return is_minor and not (is_lossy or reaches_out(program, catch) or overwrites(program, catch))
-
-
-def _is_cosmetic(program: Program, catch: Handler) -> bool:
-    is_styling = only_styles(program, catch) and _main_work(program, catch) is None
-    return is_styling or only_announces_a_release(program, catch)
-
-
-def _empties(program: Program, catch: Handler) -> bool:
-    """Whether fetched data, or a field of a row, becomes an empty value, as if there were none."""
-    answer = answer_after(catch)
-    given = [one.operands[0] for one in catch.body.each_statement() if one.kind == "assign"]
-    given += [answer[1]] if answer else []
-    return any(is_empty(program, catch.scope, one) for one in given) and (
-        not only_parses(catch)
-        or any(one.kind is Within.LOOP for one in catch.scope.contexts(catch.clause))
-        or _main_work(program, catch) is not None
-    )
-
-
-def _gives_a_usual_none(program: Program, catch: Handler) -> bool:
-    """Whether a computation or a command that fails gives None, as other paths do."""
-    scope, answer = catch.scope, answer_after(catch)
-    if answer is None or answer[1] == NONE or scope.source(answer[1]) != "None":
-        return False
-    # After a handler that falls through, a guard before the `try` says nothing of the answer.
-    among = range(len(scope.values)) if answer[1] in catch.body.values else catch.covered.values
-    others = (one for one in scope.body.returns if one in among and one != answer[1])
-    if not any(scope.source(one) == "None" for one in others):
-        return False
-    if any(one.target in catch.covered.values for one in scope.body.stores):
-        return False
-    kinds = {one.kind for one in effects(program, catch.covered, IO)}
-    has_loop = any(one.kind in ("for", "while") for one in catch.covered.each_statement())
-    return kinds == {Kind.PROCESS} or not (kinds or has_loop)
-
-
-def _is_tested_next(catch: Handler) -> bool:
-    """Whether the handler sets a variable that the `if` after it tests."""
+def _records_failure(program: Program, catch: Handler) -> bool:
+    """Whether the handler says that it failed, or the covered code ends by setting a flag."""
     scope = catch.scope
-    following = statement_after(scope, catch.opening)
-    if following is None or following.kind != "if" or not catch.falls_through:
+    last = scope.body.statements[scope.block(catch.opening)[-1]]
+    flag = scope.get(last.operands[-1], v.Bound) if last.kind == "assign" else None
+    if flag and scope.literal(flag.value) is True:
+        return True
+    return says(words_in(scope, catch.body.values), lexicon(program).failures.failed)
+
+
+def _has_default(program: Program, catch: Handler) -> bool:
+    """Whether only a reading is lost, which has a real default or was only to be shown."""
+    scope, covered = catch.scope, catch.covered
+    if loses_work(program, catch):
         return False
-    assigned = {one.name for _, one in scope.each(catch.body.values, v.Bound)}
-    return any(scope.path(one) in assigned for one in parts_of_test(scope, following.operands[0]))
+    flows = [flow for flow in local_flows(scope) if flow[2] >= covered.values.stop]
+    needed = {read for _, assignment, read in flows if assignment in covered.values}
+    defaults = substitutes(catch)
+    if not lasting_writes(catch) and not any(
+        result in covered.values for result in scope.body.returns
+    ):
+        if not needed and first_effect(program, covered, OUTPUT, depth=0):
+            return True
+        defaults += [
+            bound for _, bound, read in flows if read in needed and bound < covered.values.start
+        ]
+    return any(_is_real(program, catch, default) for default in defaults)
 
 
-def _is_told_by_callers(program: Program, catch: Handler) -> bool:
-    """Whether a failure gives None, most callers then log or raise, and no outage is hidden."""
-    scope, answer = catch.scope, answer_after(catch)
-    if answer is None or (answer[1] != NONE and scope.source(answer[1]) != "None"):
-        return False
-    sites = live_callers(program, scope) if _main_work(program, catch) is None else []
-    return 2 * sum(_reports_none(program, site) for site in sites) > len(sites)
+def _is_real(program: Program, catch: Handler, value_id: Id) -> bool:
+    """None and empty values stand for nothing, and True lets everything pass."""
+    scope = catch.scope
+    const = scope.get(scope.origin(value_id), v.Const)
+    is_blank = const is not None and (const.value is None or const.value is True)
+    return not (is_blank or is_empty(program, scope, value_id))
 
 
-def _reports_none(program: Program, site: CallSite) -> bool:
-    scope = site.scope
-    for index, statement in enumerate(scope.body.statements):
-        if statement.kind == "if" and any(
-            scope.origin(one) == site.id for one in parts_of_test(scope, statement.operands[0])
-        ):
-            text = scope.source(statement.operands[0])
-            is_negative = text.startswith("not ") or text.endswith(" is None")
-            block = scope.block(index, "body" if is_negative else "else")
-            region = Region.run(scope, block[0], block[-1]) if block else None
-            return bool(region and first_effect(program, region, LEAVING | OUTPUT, depth=0))
+def _does_other_work(program: Program, catch: Handler) -> bool:
+    """Whether the handler does more than undo, wait, or call a helper that has no effect."""
+    scope, idle = catch.scope, lexicon(program).failures.idle
+    stored = [store.value for store in scope.body.stores if store.target in catch.body.values]
+    if any(scope.each(stored, v.Local)):
+        return True
+    tried = {scope.last_name(call_id) for call_id, _ in catch.covered.calls()}
+    for call_id, _ in catch.body.calls():
+        name, call = scope.last_name(call_id), Region.call(scope, call_id)
+        is_dropped = scope.body.statements[scope.statement_of(call_id)].kind == "expr"
+        is_helper = is_dropped and name not in tried and any(steps_in(program, call))
+        if name not in idle and (not is_helper or first_effect(program, call, IO)):
+            return True
     return False
 
 
-def _says_failed(program: Program, catch: Handler) -> bool:
-    """Whether the handler records or returns the fact of the failure, if not its cause."""
-    is_said = says(words_in(catch.scope, catch.body.values), lexicon(program).failures.failed)
-    return is_said or _returns_whether_it_worked(catch)
-
-
-def _returns_whether_it_worked(catch: Handler) -> bool:
-    """Whether the covered code ends by setting a flag that is a field of the function's result."""
-    scope = catch.scope
-    last = scope.body.statements[catch.covered.statements[-1]]
-    if last.kind != "assign" or last.parent != catch.opening:
-        return False
-    fields = (
-        one
-        for _, result in scope.each(scope.body.returns, v.DictDisplay)
-        for _, one in scope.each(result.items, v.Local)
-    )
-    return scope.literal(last.operands[0]) is True and any(
-        last.operands[-1] in scope.reaching(one.value) for one in fields
-    )
-
-
-def _has_other_way(program: Program, catch: Handler) -> bool:
-    """Whether the handler does other work, or stands in for a result that was only computed."""
-    scope = catch.scope
-    tried = {scope.last_name(call_id) for call_id, _ in catch.covered.calls()}
-    for call_id, _ in catch.body.calls():
-        if scope.last_name(call_id) in _IDLE_CALLS:
-            continue
-        if scope.last_name(call_id) in tried:
-            return True
-        call = Region.call(scope, call_id)
-        callees = [step.callee for step in steps_in(program, call)]
-        is_dropped = scope.body.statements[scope.statement_of(call_id)].kind == "expr"
-        if not (callees and is_dropped) or first_effect(program, call, IO):
-            return True
-    given = [
-        one.operands[0] for one in catch.body.each_statement() if one.kind in ("return", "assign")
-    ]
-    substitutes = [
-        one
-        for one in given
-        if one != NONE
-        and scope.source(one) not in ("None", "True")
-        and not is_empty(program, scope, one)
-    ]
-    return bool(substitutes) and _main_work(program, catch) is None and not acts(program, catch)
-
-
-def _is_made_up_for(program: Program, catch: Handler) -> bool:
+def _goes_on(program: Program, catch: Handler) -> bool:
     """Whether only a failure gets past the `try`, and what follows tries again or reports it."""
     scope, statements = catch.scope, catch.scope.body.statements
     covered = catch.covered.each_statement()
-    if catch.returns or not any(one.kind in ("return", "break") for one in covered):
+    if catch.returns or not any(statement.kind in ("return", "break") for statement in covered):
         return False
     index = catch.opening
-    while statement_after(scope, index) is None and statements[index].parent != NONE:
+    while (following := statement_after(scope, index)) == NONE and statements[index].parent != NONE:
         index = statements[index].parent
-    following = statement_after(scope, index)
-    if following is None:
+    if following == NONE:
         return False
-    above = comments_on(scope.module, following.line - 1, following.line - 1)
-    if says(joined(above), lexicon(program).failures.fallback):
-        return True
-    rest = Region.run(scope, statements.index(following), len(statements) - 1)
-    return any(rest.calls()) or any(effects(program, rest, LEAVING | OUTPUT, depth=0))
+    rest = Region.run(scope, following, len(statements) - 1)
+    return any(rest.calls()) or any(effects(program, rest, LEAVING, depth=0))

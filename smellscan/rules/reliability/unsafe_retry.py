@@ -4,12 +4,13 @@ import re
 from collections.abc import Iterator
 
 from smellscan.conventions.lexicon import Lexicon, lexicon
-from smellscan.conventions.words import says, words_of
+from smellscan.conventions.words import has_word, says, words_of
+from smellscan.core.exemption import Exemption, Reason
 from smellscan.core.finding import Evidence, Finding, Level
 from smellscan.dataflow.effects import NETWORK, Effect, Effects, effects
-from smellscan.dataflow.effects_table import text_of
-from smellscan.dataflow.reach import Region, steps
+from smellscan.dataflow.reach import Region, below
 from smellscan.dataflow.slices import filled_sources, sources, words_in
+from smellscan.dataflow.writes.parts import Place
 from smellscan.facts import values as v
 from smellscan.facts.values import NONE, Id
 from smellscan.program.calls.callgraph import callees, dotted_names
@@ -18,20 +19,25 @@ from smellscan.program.program import Program
 from smellscan.program.store.scope import Module, Scope
 from smellscan.rules.base import ProgramRule
 from smellscan.rules.reliability._code import (
-    Place,
-    defining_value,
-    is_conditional,
     keyed_values,
     live_callers,
     scopes_calling,
     shipped_scopes,
+    texts_of,
 )
-from smellscan.rules.reliability._knowledge import Reliability, is_only_a_default, new_ids
+from smellscan.rules.reliability._knowledge import Reliability, new_ids
 from smellscan.rules.reliability._retries import Retry, retries_in
 from smellscan.rules.wording import named
 
 _ADDRESSES = ("url", "path", "endpoint")
 _HELP = "make one idempotency key before the first attempt and send it with each, or do not retry"
+
+
+class Spared(Reason):
+    """See the rule's page."""
+
+    READ_ONLY = "read-only"
+    WEBHOOK = "webhook"
 
 
 class UnsafeRetry(ProgramRule):
@@ -42,7 +48,7 @@ class UnsafeRetry(ProgramRule):
     level = Level.WARNING
     tables = (Effects, Reliability, Lexicon)
 
-    def check(self, module: Module, program: Program) -> Iterator[Finding]:
+    def check(self, module: Module, program: Program) -> Iterator[Finding | Exemption]:
         """Check each retry."""
         seen = set()
         for scope in shipped_scopes(module):
@@ -53,49 +59,45 @@ class UnsafeRetry(ProgramRule):
         for scope in scopes_calling(module, "Retry"):
             yield from self._check_adapter(program, scope)
 
-    def _check_retry(self, program: Program, retry: Retry) -> Iterator[Finding]:
+    def _check_retry(self, program: Program, retry: Retry) -> Iterator[Finding | Exemption]:
+        reason = None
         for effect in effects(program, retry.attempt, NETWORK, depth=3):
-            for site in _posts(program, effect):
-                if _is_read_only(program, effect, site):
-                    continue
-                scopes = _involved(retry, effect, site)
+            is_retried = retry.judged is None or effect.start in retry.judged
+            for site in _posts(program, effect) if is_retried else ():
                 fresh = _fresh_key(program, retry, effect)
-                if fresh or not _has_key(program, scopes):
-                    yield self._finding(retry, effect, site, fresh)
-                    return
+                if fresh or not _has_key(program, retry, effect, site):
+                    reason = _excuse(program, effect, site)
+                    if reason is None:
+                        yield self._finding(retry, effect, site, fresh)
+                        return
+        if reason:
+            yield self.exempt(reason, retry.location)
 
     def _finding(
         self, retry: Retry, effect: Effect, site: CallSite | None, fresh: Place | None
     ) -> Finding:
         what = "a payment call" if effect.action.is_payment else "a POST"
         key = "a new idempotency key each time" if fresh else "no idempotency key"
-        evidence = [Evidence("the attempt is repeated from here", retry.mechanism)] * bool(
-            retry.mechanism
-        )
-        if site:
-            evidence.append(
-                Evidence(f"{named(site.scope)} asks for a POST", site.scope.head(site.id))
-            )
-        evidence += [
-            Evidence(f"it calls {named(one.callee)}", one.location) for one in effect.chain
+        helper, made = retry.mechanism, fresh[0].head(fresh[1]) if fresh else None
+        evidence = [
+            Evidence("the attempt is repeated from here", helper) if helper else None,
+            Evidence(f"{named(site.scope)} asks for a POST", site.scope.head(site.id))
+            if site
+            else None,
+            *(Evidence(f"it calls {named(step.callee)}", step.location) for step in effect.chain),
+            Evidence(f"`{effect.scope.quote(effect.item)}` is sent again", effect.location),
+            Evidence("this key is made anew for each attempt", made) if made else None,
         ]
-        evidence.append(
-            Evidence(f"`{effect.scope.quote(effect.item)}` is sent again", effect.location)
-        )
-        if fresh:
-            evidence.append(
-                Evidence("this key is made anew for each attempt", fresh[0].head(fresh[1]))
-            )
         return self.finding(
             f"{what} in {named(effect.scope)} is retried with {key}, so a timeout after the server "
             "has acted makes it act twice",
             retry.location,
-            evidence=evidence,
+            evidence=filter(None, evidence),
             help=_HELP,
             subject=effect.scope.qualname,
         )
 
-    def _check_adapter(self, program: Program, scope: Scope) -> Iterator[Finding]:
+    def _check_adapter(self, program: Program, scope: Scope) -> Iterator[Finding | Exemption]:
         """urllib3 leaves POST out of its retries unless it is told otherwise."""
         for call_id, call in scope.calls():
             methods = scope.argument(call, None, "allowed_methods")
@@ -105,16 +107,15 @@ class UnsafeRetry(ProgramRule):
             is_allowed = "POST" in listed or scope.source(methods) in ("None", "False")
             if not is_allowed or scope.literal(scope.argument(call, None, "read")) in (0, False):
                 continue
-            for user in scopes_calling(scope.module, "post", "request"):
-                retry = Retry(Region.whole(user), range(0), scope.head(methods))
-                if finding := next(self._check_retry(program, retry), None):
-                    yield finding
-                    return
+            users = scopes_calling(scope.module, "post", "request")
+            retries = (Retry(Region.whole(user), range(0), scope.head(methods)) for user in users)
+            found = [each for retry in retries for each in self._check_retry(program, retry)]
+            yield from sorted(found, key=lambda each: isinstance(each, Exemption))[:1]
 
 
 def _posts(program: Program, effect: Effect) -> Iterator[CallSite | None]:
     """None if a request is itself a POST; else each call that makes it one by an argument."""
-    if effect.action.method == "POST":
+    if effect.action.method == "POST" and effect.action.access == "write":
         yield None
     scope, call = effect.scope, effect.scope.get(effect.id, v.Call)
     if effect.action.method or call is None or scope.last_name(effect.id) != "request":
@@ -125,7 +126,7 @@ def _posts(program: Program, effect: Effect) -> Iterator[CallSite | None]:
     last = effect.chain[-1] if effect.chain else None
     for site in callees(program, last.scope, last.id) if last else live_callers(program, scope):
         method = site.match().argument(parameter) if site.callee is scope else NONE
-        if text_of(site.scope, method).upper() == "POST":
+        if texts_of(program, site.scope, method).upper() == "POST":
             yield site
 
 
@@ -138,47 +139,40 @@ def _tests_method(scope: Scope, parameter: Id) -> bool:
     )
 
 
-def _is_read_only(program: Program, effect: Effect, site: CallSite | None) -> bool:
+def _excuse(program: Program, effect: Effect, site: CallSite | None) -> Spared | None:
     if effect.action.is_payment:
-        return False
-    if effect.action.access != "write" and effect.action.method:
-        return True  # a library call known to change nothing
-    calls = [(effect.scope, effect.id), *((one.scope, one.id) for one in effect.chain)]
-    calls += [(site.scope, site.id)] if site else []
-    functions = [scope.name for scope, _ in calls if scope.parent]
-    address = " ".join(_address(program, *place) for place in calls)
-    words = words_of(address)
-    if not re.search(r"(?<!/)/[a-z]{3}", address):  # the URL is the better witness
-        words += words_of(" ".join(functions))
-    read_only = program.knowledge.load(Reliability).read_only_words
+        return None
+    calls = [(place.scope, place.id) for place in (effect, *effect.chain, site) if place]
+    functions = [scope.qualname for scope, _ in calls]
+    address = " ".join(_address(program, *call) for call in calls)
+    if has_word(" ".join([address, *functions]), lexicon(program).requests.at_least_once):
+        return Spared.WEBHOOK
     payload = words_in(effect.scope, filled_sources(effect.scope, effect.id)).split()
-    if "model" in payload and not {"messages", "prompt", "input"}.isdisjoint(payload):
-        return True
     if any(word.startswith("mutation") for word in payload):
-        return False
-    is_getter = any(_is_getter(program, name) for name in functions)
-    is_read = is_getter or any(word in read_only for word in words)
-    return is_read or _serves_only_getters(program, (effect.chain or [effect])[0].scope)
-
-
-def _serves_only_getters(program: Program, function: Scope) -> bool:
-    """Whether a private helper is given its address, and only by calls that read."""
-    if function.kind != "function" or not function.name.startswith("_"):
-        return False
-    if not any(word in one.name for one in function.header.parameters for word in _ADDRESSES):
-        return False
-    read_only = frozenset(program.knowledge.load(Reliability).read_only_words)
-    sites = live_callers(program, function)
-    return bool(sites) and all(
-        _is_getter(program, site.scope.name)
-        or not read_only.isdisjoint(words_of(_address(program, site.scope, site.id)))
-        for site in sites
+        return None
+    is_prompt = "model" in payload and not {"messages", "prompt", "input"}.isdisjoint(payload)
+    sender = (effect.chain or [effect])[0].scope
+    # A private helper that is given its address does what its callers ask.
+    is_helper = sender.name.startswith("_") and any(
+        word in name for name in sender.body.bindings for word in _ADDRESSES
     )
+    sites = live_callers(program, sender) if is_helper else []
+    is_asked_to_read = sites and all(_reads(program, [(each.scope, each.id)]) for each in sites)
+    return Spared.READ_ONLY if is_prompt or is_asked_to_read or _reads(program, calls) else None
 
 
-def _is_getter(program: Program, name: str) -> bool:
-    words, verbs = words_of(name), lexicon(program).requests.reading_verbs
-    return len(words) > 1 and words[0] in verbs and "create" not in words
+def _reads(program: Program, calls: list[Place]) -> bool:
+    """Whether the URL of some calls, or the name of a function that makes one, says so."""
+    functions = [words_of(scope.name) for scope, _ in calls if scope.parent]
+    address = " ".join(_address(program, *call) for call in calls)
+    words = set(words_of(address))
+    if not re.search(r"(?<!/)/[a-z]{3}", address):  # the URL is the better witness
+        words.update(*functions)
+    verbs = lexicon(program).requests.reading_verbs
+    is_getter = any(
+        len(name) > 1 and name[0] in verbs and "create" not in name for name in functions
+    )
+    return is_getter or not words.isdisjoint(program.knowledge.load(Reliability).read_only_words)
 
 
 def _address(program: Program, scope: Scope, call_id: Id) -> str:
@@ -190,47 +184,38 @@ def _address(program: Program, scope: Scope, call_id: Id) -> str:
         return _address(program, scope, request)
     texts = []
     for argument in (*call.args[:2], *(scope.argument(call, None, one) for one in _ADDRESSES)):
-        if argument != NONE:
-            text = text_of(*defining_value(program, scope, argument))
-            name = scope.last_name(argument)
-            texts += [text * ("/" in text), name * bool(re.search("url|endpoint", name, re.I))]
+        text, name = texts_of(program, scope, argument), scope.last_name(argument)
+        texts += [text * ("/" in text), name * bool(re.search("url|endpoint", name, re.I))]
     return " ".join(texts)
 
 
-def _involved(retry: Retry, effect: Effect, site: CallSite | None) -> list[Scope]:
-    scopes = [retry.attempt.scope, *(one.callee for one in effect.chain)]
-    return [*scopes, site.scope] if site else scopes
-
-
-def _has_key(program: Program, scopes: list[Scope]) -> bool:
+def _has_key(program: Program, retry: Retry, effect: Effect, site: CallSite | None) -> bool:
     """Whether a key is set anywhere near: in these functions, their callees, callers or class."""
-    near = list(scopes)
-    for scope in scopes:
-        near += [step.callee for step in steps(program, scope)]
+    first = retry.attempt.scope
+    near = (
+        [caller.scope for caller in live_callers(program, first)]
+        if any("header" in name or "kwargs" in name for name in first.body.bindings)
+        else []
+    )
+    for scope in (first, *(step.callee for step in effect.chain), *([site.scope] if site else ())):
+        near += [reached.scope for reached in below(program, scope, 1)]
         near += [scope.outer] if scope.parent and scope.outer.kind == "function" else []
         near += (
-            [one for one in scope.outer.children if one.name == "__init__"] if scope.owner else []
+            [method for method in scope.outer.children if method.name == "__init__"]
+            if scope.owner
+            else []
         )
-    first = scopes[0]
-    if any("header" in name or "kwargs" in name for name in first.body.bindings):
-        near += [site.scope for site in live_callers(program, first)]
     key = lexicon(program).requests.idempotency_key
-    return any(says(words_in(one, range(len(one.values))), key) for one in near)
+    return any(says(words_in(scope, range(len(scope.values))), key) for scope in near)
 
 
 def _fresh_key(program: Program, retry: Retry, effect: Effect) -> Place | None:
     """An idempotency key that is made within the attempt."""
-    outer = retry.attempt.scope
-    inner = [one.callee for one in effect.chain]
-    inner += [one.callee for one in steps(program, outer) if one.id in retry.repeated]
-    inner += [step.callee for one in effect.chain for step in steps(program, one.callee)]
-    for scope in dict.fromkeys([outer, *inner]):
-        for name, value_id in keyed_values(scope):
-            if not says(name, lexicon(program).requests.idempotency_key):
-                continue
-            for minted in new_ids(program, scope, sources(scope, value_id)):
-                is_tested = is_conditional(scope, minted)
-                is_repeated = scope is not outer or minted in retry.repeated
-                if is_repeated and not is_tested and not is_only_a_default(scope, minted):
-                    return scope, minted
+    outer, key = retry.attempt.scope, lexicon(program).requests.idempotency_key
+    for reached in below(program, Region(outer, retry.repeated), len(effect.chain) + 1):
+        scope = reached.scope
+        keys = [value_id for name, value_id in keyed_values(scope) if says(name, key)]
+        for minted in new_ids(program, scope, sources(scope, *keys)):
+            if scope is not outer or minted in retry.repeated:
+                return scope, minted
     return None

@@ -7,6 +7,8 @@ from smellscan.conventions.lexicon import Lexicon, lexicon
 from smellscan.conventions.words import words_of
 from smellscan.core.exemption import Exemption, Reason
 from smellscan.core.finding import Evidence, Finding, Level
+from smellscan.dataflow.conditions import conditions_at
+from smellscan.dataflow.reach import Step, Walk
 from smellscan.facts import values as v
 from smellscan.facts.model import Within
 from smellscan.program.program import Program
@@ -82,12 +84,12 @@ def _carriers(program: Program, cls: Scope) -> Iterator[_Carrier]:
         for use in self_uses(program, method):
             uses.setdefault(use.name, []).append((method, use))
     for name in uses:
-        carrier = None if _has_class_value(cls, name) else _carrier(name, uses)
+        carrier = None if _has_class_value(cls, name) else _carrier(program, name, uses)
         if carrier and _is_only_set_here(program, cls, name):
             yield carrier
 
 
-def _carrier(name: str, uses: Uses) -> _Carrier | None:
+def _carrier(program: Program, name: str, uses: Uses) -> _Carrier | None:
     stores = [(method, use) for method, use in uses[name] if _gives_value(use)]
     if len({method for method, _ in stores}) != 1:
         return None
@@ -100,7 +102,7 @@ def _carrier(name: str, uses: Uses) -> _Carrier | None:
         return None
     readers: dict[Scope, SelfUse] = {}
     for method, use in reads:
-        if method not in leading and _needs_value(use) and not _is_guarded(use):
+        if method not in leading and _needs_value(use) and not _is_guarded(program, use):
             readers.setdefault(method, use)
     return _Carrier(writer, store, readers) if readers else None
 
@@ -156,20 +158,22 @@ def _is_tested(use: SelfUse) -> bool:
     return any(one.value == use.id for one in tests)
 
 
-def _is_guarded(use: SelfUse) -> bool:
+def _is_guarded(program: Program, use: SelfUse) -> bool:
     """Whether a read comes after a test of another field, such as `if not self.loaded: raise`."""
-    scope = use.scope
-    contexts = scope.contexts(scope.values[use.id])
-    tests = (scope.get(one.value, v.Attr) for one in contexts if one.kind is not Within.WITH)
-    return any(test and scope.method_of_self(test.base) for test in tests)
+    return any(
+        (field := condition.scope.get(condition.test, v.Attr))
+        and condition.scope.method_of_self(field.base)
+        for condition in conditions_at(program, use.scope, use.scope.values[use.id])
+    )
 
 
 def _callers(writer: Scope, uses: Uses) -> list[Scope]:
     """The writer, and the methods that lead to it."""
-    found = [writer]
-    for method in found:
-        found += [one for one, _ in uses.get(method.name, ()) if one not in found]
-    return found
+
+    def mentions(callee: Scope) -> list[Step]:
+        return [Step(method, use.id, callee) for method, use in uses.get(callee.name, ())]
+
+    return [reached.scope for reached in Walk([writer], mentions, backwards=True)]
 
 
 def _is_only_set_here(program: Program, cls: Scope, name: str) -> bool:

@@ -1,0 +1,127 @@
+"""What is lost when the code under a handler fails."""
+
+from collections.abc import Iterator
+
+from smellscan.dataflow.effects import IO, OUTPUT, Effect, Effects, Kind, action_of, effects
+from smellscan.dataflow.exceptions import Handler, hiding_handler
+from smellscan.dataflow.reach import Region
+from smellscan.dataflow.writes.local import MUTATORS, Write, plain_writes
+from smellscan.facts import values as v
+from smellscan.facts.values import Id
+from smellscan.program.program import Program
+from smellscan.program.store.scope import Scope
+from smellscan.program.types.inference import plain_type_of
+from smellscan.program.types.model import Unknown, without_none
+from smellscan.rules.reliability._code import loops_around
+from smellscan.rules.reliability._fallbacks import is_empty, substitutes
+
+REMOTE = IO - {Kind.FILES, Kind.PROCESS}
+_FILES = frozenset({Kind.FILES})
+_IN_MEMORY = MUTATORS - {"put", "put_nowait", "write", "writelines"}  # no container has these
+_DEPTH = 3
+
+
+def loses_work(program: Program, catch: Handler) -> bool:
+    """Whether something is left undone: a call that is made for its effect, a write or a check."""
+    scope = catch.scope
+    statements = list(catch.covered.each_statement())
+    dropped = {statement.operands[0] for statement in statements if statement.kind == "expr"}
+    dropped |= {waited.value for _, waited in scope.each(list(dropped), v.Await)}
+    return (
+        any(statement.kind in ("raise", "assert") for statement in statements)
+        or any(call_id in dropped for call_id, _ in _working_calls(program, catch))
+        or any(effect.action.access == "write" for effect in _io(program, catch))
+    )
+
+
+def hides_outage(program: Program, catch: Handler) -> bool:
+    """Whether it waits for a service, or for a collaborator that may be the client of one."""
+    scope = catch.scope
+    waits = scope.each(catch.covered.values, v.Await)
+    return (
+        any(_is_caught_by(program, catch, wait) for wait, _ in waits)
+        or any(
+            _is_to_collaborator(program, scope, call) for _, call in _working_calls(program, catch)
+        )
+        or any(effect.kind in REMOTE for effect in _io(program, catch))
+    )
+
+
+def loses_data(program: Program, catch: Handler) -> bool:
+    """Whether an item drops out of a loop's results, or what was asked for is taken for absent."""
+    scope = catch.scope
+    writes = [write for write in lasting_writes(catch) if _is_caught_by(program, catch, write.at)]
+    empties = any(is_empty(program, scope, value) for value in substitutes(catch))
+    if loops_around(scope, catch.clause) and (empties or writes):
+        return True
+    if empties and any(
+        call.args and scope.get(call.func, v.Attr) for _, call in _working_calls(program, catch)
+    ):
+        return True
+    read = {_file_of(effect) for effect in _io(program, catch) if effect.kind is Kind.FILES}
+    rest = Region(scope, range(catch.body.values.stop, len(scope.values)))
+    later = effects(program, rest, _FILES, depth=0) if read else ()
+    is_overwritten = any(
+        effect.action.access == "write" and _file_of(effect) in read - {""} for effect in later
+    )
+    return bool(read) and (empties or len(writes) > 1 or is_overwritten)
+
+
+def lasting_writes(catch: Handler) -> list[Write]:
+    """The covered code's changes to objects that it has not made itself."""
+    scope, covered = catch.scope, catch.covered.values
+    return [
+        write
+        for write in plain_writes(scope)
+        if write.at in covered
+        and not (scope.get(write.holder, v.Local) and scope.origin(write.holder) in covered)
+    ]
+
+
+def _io(program: Program, catch: Handler) -> Iterator[Effect]:
+    """A helper's changes to files are left out: one that gives a folder also makes it."""
+    for effect in effects(program, catch.covered, IO, _DEPTH):
+        is_incidental = (
+            effect.chain and effect.kind is Kind.FILES and effect.action.access != "read"
+        )
+        if not is_incidental and _is_caught_by(program, catch, effect.start):
+            yield effect
+
+
+def _working_calls(program: Program, catch: Handler) -> Iterator[tuple[Id, v.Call]]:
+    """Those that do more than convert, parse, collect or show a value."""
+    scope, table = catch.scope, program.knowledge.load(Effects)
+    for call_id, call in catch.covered.calls():
+        name = scope.last_name(call_id)
+        if name in table.conversions or name in table.parsers or name in _IN_MEMORY:
+            continue
+        if _is_caught_by(program, catch, call_id) and not action_of(
+            program, scope, call_id, OUTPUT
+        ):
+            yield call_id, call
+
+
+def _is_caught_by(program: Program, catch: Handler, value_id: Id) -> bool:
+    """What an inner broad handler covers is judged with that."""
+    scope = catch.scope
+    return hiding_handler(program, scope, scope.values[value_id]) in (None, catch.clause)
+
+
+def _is_to_collaborator(program: Program, scope: Scope, call: v.Call) -> bool:
+    """Whether it gives a job to an argument or a field of unknown type."""
+    method = scope.get(call.func, v.Attr)
+    if method is None or not call.args:
+        return bool(call.args) and scope.last_name(scope.origin(call.func)) == "getattr"
+    receiver = scope.values[scope.origin(method.base)]
+    is_field = type(receiver) is v.Attr and scope.method_of_self(receiver.base) is not None
+    return (is_field or type(receiver) is v.Param) and all(
+        type(atom) is Unknown for atom in without_none(plain_type_of(program, scope, method.base))
+    )
+
+
+def _file_of(effect: Effect) -> str:
+    """The `path` of `open(path)` or of `path.read_text()`."""
+    scope, call = effect.scope, effect.item
+    assert type(call) is v.Call
+    method = scope.get(call.func, v.Attr)
+    return scope.path(method.base if method else scope.argument(call, 0))
