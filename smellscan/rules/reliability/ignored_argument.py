@@ -232,7 +232,9 @@ def _passed(program: Program, function: Scope, number: Id) -> list[Evidence]:
     found = [
         Evidence(f"{named(site.scope)} passes `{site.scope.quote(one, 40)}`", site.scope.head(one))
         for site in known_callers(program, function)
-        if (one := site.match().argument(number)) != NONE and site.scope is not function
+        if (one := site.match().argument(number)) != NONE
+        and site.scope is not function
+        and not _serves_it_itself(site, one)
     ]
     entry = None if found else entry_point(program, function)
     if entry is None or entry.kind not in ("tool", "route", "command"):
