@@ -108,7 +108,7 @@ def _stops(program: Program, scope: Scope, call_id: Id, paging: Pagination) -> b
     }
     if _mentions(scope, tokens):
         return False
-    if any(scope.origin(one) == call_id for one in scope.body.returns):
+    if any(scope.origin(result) == call_id for result in scope.body.returns):
         sites = live_callers(program, scope)
         return not any(_mentions(site.scope, tokens) for site in sites) and any(
             _uses_items(site.scope, site.id, paging) for site in sites
@@ -133,13 +133,13 @@ def _uses_items(scope: Scope, reply: Id, paging: Pagination) -> bool:
                 found += [at] * (scope.literal(scope.argument(call, 0)) in keys)
         elif type(value) is v.Call:
             return False  # handed on whole, perhaps to something that pages
-    return any(_is_used_whole(scope, one) for one in found)
+    return any(_is_used_whole(scope, items) for items in found)
 
 
 def _is_used_whole(scope: Scope, items: Id) -> bool:
-    if any(scope.origin(one) == items for one in scope.body.returns):
+    if any(scope.origin(result) == items for result in scope.body.returns):
         return True
-    if any(scope.origin(one.value) == items for one in scope.body.stores):
+    if any(scope.origin(store.value) == items for store in scope.body.stores):
         return True
     for number in _users(scope, items):
         value = scope.values[number]

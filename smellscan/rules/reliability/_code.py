@@ -79,12 +79,12 @@ def parameter_at(scope: Scope, value_id: Id) -> Place | None:
 
 def has_loop(scope: Scope) -> bool:
     """Whether a scope has a loop or a comprehension."""
-    return Within.LOOP in [one.kind for one in scope.body.contexts]
+    return Within.LOOP in [context.kind for context in scope.body.contexts]
 
 
 def loops_around(scope: Scope, item: v.Value | Statement) -> list[Id]:
     """The Element, or the test of a `while`, of each loop around a value, innermost first."""
-    return [one.value for one in scope.contexts(item) if one.kind is Within.LOOP]
+    return [context.value for context in scope.contexts(item) if context.kind is Within.LOOP]
 
 
 def innermost_loop(scope: Scope, item: Statement) -> Context | None:
@@ -96,9 +96,9 @@ def is_conditional(scope: Scope, value_id: Id) -> bool:
     """Whether an `if` or a handler decides that a value is evaluated. A loop's test does not."""
     statements = scope.body.statements
     return any(
-        one.kind is Within.HANDLER
-        or (one.kind is Within.TEST and statements[one.statement].kind != "while")
-        for one in scope.contexts(scope.values[value_id])
+        context.kind is Within.HANDLER
+        or (context.kind is Within.TEST and statements[context.statement].kind != "while")
+        for context in scope.contexts(scope.values[value_id])
     )
 
 

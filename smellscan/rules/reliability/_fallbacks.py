@@ -37,7 +37,7 @@ def is_empty(program: Program, scope: Scope, value_id: Id, *, is_part: bool = Fa
         return False
     is_record = not is_part and (type(value) is v.DictDisplay or value.kind == "tuple")
     return not value.items or (
-        is_record and all(is_empty(program, scope, one, is_part=True) for one in value.items)
+        is_record and all(is_empty(program, scope, part, is_part=True) for part in value.items)
     )
 
 
@@ -122,4 +122,4 @@ def _is_filled(scope: Scope, value_id: Id) -> bool:
 
 
 def _is_read(scope: Scope, name: str, start: Id, stop: Id) -> bool:
-    return any(one.name == name for _, one in scope.each(range(start, stop), v.Local))
+    return any(read.name == name for _, read in scope.each(range(start, stop), v.Local))

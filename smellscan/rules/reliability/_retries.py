@@ -48,7 +48,7 @@ def retries_in(program: Program, scope: Scope) -> Iterator[Retry]:
             yield _whole(scope, scope.outer.head(decorator))
     keys, loops = scope.module.facts.index, has_loop(scope)
     if not loops and not any(
-        scope.number in keys.get("call:" + one, ()) for one in (scope.name, "retry")
+        scope.number in keys.get("call:" + name, ()) for name in (scope.name, "retry")
     ):
         return
     iterates = any(scope.number in keys.get("call:" + name, ()) for name in table.retriers)
@@ -133,10 +133,10 @@ def _is_library_retry(program: Program, scope: Scope, use: Id, table: Reliabilit
     ):
         return False
     words = words_in(scope, sources(scope, use)).split()
-    errors = [one for one in words if one.endswith(("Error", "Exception", "Timeout"))]
-    errors = [one for one in errors if one != "RetryError"]
-    is_selective = any(one.startswith("retry_if_") for one in words) or "giveup" in words
-    return any(one in table.ambiguous_errors for one in errors) or not (errors or is_selective)
+    errors = [word for word in words if word.endswith(("Error", "Exception", "Timeout"))]
+    errors = [word for word in errors if word != "RetryError"]
+    is_selective = any(word.startswith("retry_if_") for word in words) or "giveup" in words
+    return any(word in table.ambiguous_errors for word in errors) or not (errors or is_selective)
 
 
 def _catches_ambiguous(catch: Handler, table: Reliability) -> bool:

@@ -37,7 +37,9 @@ def short_page_stops(program: Program, scope: Scope) -> Iterator[ShortPage]:
         for test, page in _length_tests(scope, statement) if loop != NONE else ():
             body = scope.value_range(loop)
             calls = scope.each(sources(scope, page), v.Call)
-            requests = [one for one, _ in calls if one in body and _is_request(scope, one)]
+            requests = [
+                call_id for call_id, _ in calls if call_id in body and _is_request(scope, call_id)
+            ]
             if requests and not _is_under_marker(program, scope, statement):
                 marker = _read_marker(program, scope, requests)
                 if marker := marker or _declared_marker(program, scope, requests):

@@ -53,7 +53,7 @@ def as_stub(program: Program, function: Scope, depth: int = 2) -> Stub | None:
     if len(real) == 1 and _is_table_lookup(program, function, real[0]):
         return Stub(real[0], False, True, made_up, is_lookup=True)
     is_random = any(
-        action_of(program, function, one, _RANDOM) for one, _ in function.each(used, v.Call)
+        action_of(program, function, call_id, _RANDOM) for call_id, _ in function.each(used, v.Call)
     )
     inputs = _inputs(program, function, used)
     transforms = first_word(function.name) in lexicon(program).stand_ins.transform_verbs
@@ -185,18 +185,18 @@ def _only_echoes(
 ) -> bool:
     """Whether inputs are at most copied into a result that is otherwise made up."""
     tainted, conversions = set(inputs), program.knowledge.load(Effects).conversions
-    for one in used:
-        value = function.values[one]
+    for source in used:
+        value = function.values[source]
         if tainted.isdisjoint(inflows(value)):
             continue
-        name = function.last_name(one)
+        name = function.last_name(source)
         if type(value) is v.Call and (name in _SIZED or _is_made_up(program, function, value.func)):
             continue
         is_packed = type(value) is v.Call and (name[:1].isupper() or name in conversions)
         if not (is_packed or isinstance(value, (*_PACKING, v.Attr, v.Subscript, v.Slice))):
             return is_random and isinstance(value, (v.Element, v.Comprehension))
-        tainted.add(one)
-    shapes = (function.values[function.origin(one)] for one in results if one in tainted)
+        tainted.add(source)
+    shapes = (function.values[function.origin(result)] for result in results if result in tainted)
     return all(_has_invented_part(function, shape, tainted) for shape in shapes)
 
 
@@ -206,9 +206,9 @@ def _has_invented_part(function: Scope, shape: v.Value, tainted: set[Id]) -> boo
         parts = [*shape.args, *shape.keywords] if name[:1].isupper() or name == "jsonify" else []
     else:
         parts = getattr(shape, "parts", None) or getattr(shape, "items", [])
-    inner = (function.values[function.origin(one)] for one in parts)
+    inner = (function.values[function.origin(part)] for part in parts)
     return not tainted.issuperset(parts) or any(
-        _has_invented_part(function, one, tainted) for one in inner
+        _has_invented_part(function, part, tainted) for part in inner
     )
 
 
@@ -218,10 +218,10 @@ def _is_decided_by_inputs(function: Scope, results: list[Id], used: list[Id]) ->
         return True
     return (function.body.falls_through and bool(results)) or any(
         context.kind is Within.TEST
-        for one in used
-        if len(results) == 1 or one not in results
-        for context in function.contexts(function.values[one])
-        if not isinstance(function.values[one], (v.Tested, v.OneOf))
+        for source in used
+        if len(results) == 1 or source not in results
+        for context in function.contexts(function.values[source])
+        if not isinstance(function.values[source], (v.Tested, v.OneOf))
     )
 
 

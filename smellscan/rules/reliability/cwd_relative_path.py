@@ -92,7 +92,7 @@ def _path_of(scope: Scope, call: v.Call) -> Id:
         if method.name in _ON_RECEIVER or (method.name == "open" and is_mode):
             return method.base
     keywords = (scope.argument(call, None, name) for name in _PATH_KEYWORDS)
-    return next((one for one in (first, *keywords) if one != NONE), NONE)
+    return next((argument for argument in (first, *keywords) if argument != NONE), NONE)
 
 
 def _access(program: Program, scope: Scope, call_id: Id, call: v.Call) -> str:
@@ -144,9 +144,9 @@ def _shipped(program: Program, module: Module, text: str) -> str:
 def _find(program: Program, pattern: str) -> str:
     """A data file that fits a pattern, or the folder itself if it holds data and no code."""
     fixed = pattern.partition("*")[0]
-    files = [one for one in program.project.files() if one.startswith(fixed)]
-    inside = [one for one in files if one.startswith(pattern + "/")]
+    files = [file for file in program.project.files() if file.startswith(fixed)]
+    inside = [file for file in files if file.startswith(pattern + "/")]
     if inside:
-        return "" if any(one.endswith(".py") for one in inside) else pattern
-    data = (one for one in files if not one.endswith((".py", ".gitkeep", ".gitignore")))
-    return next((one for one in data if fnmatchcase(one, pattern)), "")
+        return "" if any(file.endswith(".py") for file in inside) else pattern
+    data = (file for file in files if not file.endswith((".py", ".gitkeep", ".gitignore")))
+    return next((file for file in data if fnmatchcase(file, pattern)), "")

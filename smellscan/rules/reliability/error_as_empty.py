@@ -80,7 +80,7 @@ class ErrorAsEmpty(ProgramRule):
                 elif (
                     len(catch.covered.statements) >= self.options.min_statements
                     and is_empty(program, scope, answer)
-                    and not all(is_empty(program, scope, one) for one in scope.body.returns)
+                    and not all(is_empty(program, scope, result) for result in scope.body.returns)
                     and not _passes_failure_on(program, catch)
                 ):
                     if is_documented(program, catch):
@@ -155,7 +155,7 @@ class ErrorAsEmpty(ProgramRule):
 def _passes_failure_on(program: Program, catch: Handler) -> bool:
     """Whether the handler may raise or exit, or keeps the exception where callers can see it."""
     scope, uses = catch.scope, set(catch.exception_uses())
-    kept = [one.value for one in scope.body.stores if one.target in catch.body.values]
+    kept = [store.value for store in scope.body.stores if store.target in catch.body.values]
     for _, call in catch.body.calls():
         if scope.last_name(call.func) in ("append", "set_exception", "add_error"):
             kept += call.args

@@ -143,7 +143,7 @@ def _admission(words: StandIns, function: Scope, stub: Stub) -> Evidence | None:
     if gives_nothing and not _promises(words, verb):
         return None
     parameters = function.header.parameters[bool(function.receiver) :]
-    has_inputs = any(one.kind not in VARIADIC for one in parameters)
+    has_inputs = any(parameter.kind not in VARIADIC for parameter in parameters)
     is_reading = stub.is_random and (_measures(words, verb) or bool(function.decorator_names))
     ignores_inputs = has_inputs and not stub.is_lookup
     weak = [words.weak_admission] if ignores_inputs or is_reading else []
@@ -174,10 +174,12 @@ def _broken_promise(program: Program, function: Scope, stub: Stub) -> Evidence |
         is_broken = _measures(words, verb) and not has_word(function.name, words.random_by_nature)
         is_broken = is_broken and not stub.uses_inputs
     elif verb in words.effect_verbs:
-        texts = [one for one, _ in function.each(range(len(function.values)), v.Const)]
+        texts = [at for at, _ in function.each(range(len(function.values)), v.Const)]
         is_broken = is_true or has_word(words_in(function, texts), words.success)
     elif verb in words.check_verbs:
-        raises = any(one.kind in ("raise", "assert") for one in function.body.statements)
+        raises = any(
+            statement.kind in ("raise", "assert") for statement in function.body.statements
+        )
         is_broken = is_true and not stub.uses_inputs and not raises
     else:
         is_data = bool(getattr(function.get(result, v.Value), "items", None))
@@ -190,4 +192,4 @@ def _broken_promise(program: Program, function: Scope, stub: Stub) -> Evidence |
 def _fills_a_slot(program: Program, method: Scope) -> bool:
     """For one implementation of an interface, a constant can be the right answer."""
     ancestors = known_ancestors(program, method.owner)[1:] if method.owner else []
-    return any(method.name in one.body.bindings for one in ancestors)
+    return any(method.name in ancestor.body.bindings for ancestor in ancestors)

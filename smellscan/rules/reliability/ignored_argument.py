@@ -2,11 +2,12 @@
 
 import re
 from collections.abc import Iterator
+from posixpath import dirname
 
 from smellscan.conventions.comments import comments_on
 from smellscan.conventions.docstrings import docstring_of, entries_in
 from smellscan.conventions.lexicon import Lexicon, lexicon
-from smellscan.conventions.words import says
+from smellscan.conventions.words import first_word, says
 from smellscan.core.exemption import Exemption, Reason
 from smellscan.core.finding import Evidence, Finding, Level
 from smellscan.core.patterns import regex
@@ -93,10 +94,10 @@ def _unread_parameters(function: Scope) -> list[Id]:
     parameters = function.header.parameters
     unread = [
         number
-        for number, one in enumerate(parameters)
+        for number, parameter in enumerate(parameters)
         if number >= bool(function.receiver)
-        and one.kind not in VARIADIC
-        and not one.name.startswith("_")
+        and parameter.kind not in VARIADIC
+        and not parameter.name.startswith("_")
     ]
     for value in function.values:
         if not unread:  # most functions read them all in their first lines
@@ -104,14 +105,18 @@ def _unread_parameters(function: Scope) -> list[Id]:
         if type(value) is v.Local and value.value in unread:
             unread.remove(value.value)
     reached = {assignment for _, assignment, _ in local_flows(function)}
-    outer = {one.name for scope in function.walk() for one in scope.values if type(one) is v.Outer}
+    outer = {
+        value.name for scope in function.walk() for value in scope.values if type(value) is v.Outer
+    }
     if not outer.isdisjoint(("locals", "vars", "eval", "exec", "currentframe", "_getframe")):
         return []
     deleted = " ".join(
-        function.source(one) for one in function.body.statements if one.kind == "del"
+        function.source(statement)
+        for statement in function.body.statements
+        if statement.kind == "del"
     )
     outer.update(re.findall(r"\w+", deleted))
-    return [one for one in unread if one not in reached and parameters[one].name not in outer]
+    return [at for at in unread if at not in reached and parameters[at].name not in outer]
 
 
 def _description(docstring: str, name: str) -> str:
@@ -119,7 +124,11 @@ def _description(docstring: str, name: str) -> str:
     if name not in docstring:
         return ""
     entries = [entry.quoted for entry in entries_in(docstring) if entry.name == name]
-    quoting = [one for one in docstring.split(".") if f"`{name}`" in one or f"*{name}*" in one]
+    quoting = [
+        sentence
+        for sentence in docstring.split(".")
+        if f"`{name}`" in sentence or f"*{name}*" in sentence
+    ]
     return " ".join(next(iter(entries + quoting), "").split())
 
 
@@ -128,8 +137,8 @@ def _is_said_unused(program: Program, function: Scope, name: str, description: s
     first = function.body.statements[0].line if function.body.statements else header.end_line
     comments = comments_on(function.module, header.line, header.end_line)
     notes = [comment.text for comment in comments if comment.line < first or name in comment.text]
-    notes += [one for one in docstring.split("\n\n") if f"`{name}`" in one]
-    notes += [one for one in docstring.splitlines() if name in re.findall(r"\w+", one)]
+    notes += [paragraph for paragraph in docstring.split("\n\n") if f"`{name}`" in paragraph]
+    notes += [line for line in docstring.splitlines() if name in re.findall(r"\w+", line)]
     return says("\n".join([description, *notes]), lexicon(program).parameters.unused)
 
 
@@ -180,7 +189,26 @@ def _has_imposed_signature(program: Program, function: Scope, name: str) -> bool
         is_twin = other is not function and other.kind == "function" and not other.module.is_test
         if is_twin and cls and other.owner and name in other.body.bindings:
             return True
-    return _is_used_as_value(program, function)
+    return _is_used_as_value(program, function) or _has_counterpart(program, function)
+
+
+def _has_counterpart(program: Program, function: Scope) -> bool:
+    """Whether a module beside its own has a function with the same verb and the same parameters."""
+
+    def outline(scope: Scope) -> list[str]:
+        return [first_word(scope.name), *(parameter.name for parameter in scope.header.parameters)]
+
+    if function.outer.kind != "module" or len(function.header.parameters) < 2:
+        return False
+    own = function.module.path
+    paths = (
+        path for path in program.project.files() if dirname(path) == dirname(own) and path != own
+    )
+    return any(
+        other.name != function.name and outline(other) == outline(function)
+        for module in filter(None, map(program.project.module, paths))
+        for other in module.scope.children
+    )
 
 
 def _reads_it(program: Program, decorator: str, name: str) -> bool:

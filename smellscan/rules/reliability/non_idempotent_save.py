@@ -104,7 +104,7 @@ def _is_certain(function: Scope, minted: Id) -> bool:
     for context in function.contexts(function.values[minted]):
         if context.kind is Within.PASSED:
             branch = function.value_range(context.statement)
-            if any(one in branch for one in function.body.calls) or re.search(
+            if any(call_id in branch for call_id in function.body.calls) or re.search(
                 r"id\b|exist| in ", function.source(context.value)
             ):
                 return False
@@ -128,7 +128,9 @@ def _use_as_key(program: Program, function: Scope, minted: Id) -> Evidence | Non
                 return None  # the conflict is on other columns
         if function.last_name(call_id) in ("update_one", "replace_one", "update_or_create"):
             selector = call.args[:1] or [
-                at for at, one in function.each(call.keywords, v.Keyword) if one.name != "defaults"
+                at
+                for at, keyword in function.each(call.keywords, v.Keyword)
+                if keyword.name != "defaults"
             ]
             is_key = any(map(carries, selector))
             return Evidence("it selects the record", function.head(call_id)) if is_key else None
@@ -186,12 +188,12 @@ def _is_keyed_by(function: Scope, call: v.Call, sql: str, minted: Id) -> bool:
     row = function.get(function.origin(call.args[1]), v.Display) if len(call.args) == 2 else None
     items = row.items if row else call.args[1:] if len(call.args) > 2 else []
     position = next(
-        (n for n, one in enumerate(items) if minted in filled_sources(function, one)), 0
+        (n for n, item in enumerate(items) if minted in filled_sources(function, item)), 0
     )
     column = columns[position] if position < len(columns) else ""
     if conflict := re.search(r"on conflict\s*\(([^)]*)\)", sql, re.IGNORECASE):
         return column in re.findall(r"\w+", conflict[1])
-    has_other_key = _UPSERT.search(sql) and any("UNIQUE" in one for one in function.module.lines)
+    has_other_key = _UPSERT.search(sql) and any("UNIQUE" in line for line in function.module.lines)
     return position == 0 and not has_other_key
 
 
@@ -246,6 +248,7 @@ def _record_fields(program: Program, function: Scope) -> Iterator[tuple[str, Id]
 def _takes_record(function: Scope) -> bool:
     parameters = function.header.parameters[bool(function.receiver) :]
     return any(
-        one.annotation != NONE and not _SCALARS.match(function.outer.source(one.annotation))
-        for one in parameters
+        parameter.annotation != NONE
+        and not _SCALARS.match(function.outer.source(parameter.annotation))
+        for parameter in parameters
     )

@@ -27,6 +27,7 @@ from smellscan.program.program import Program
 from smellscan.program.store.scope import Module, Scope
 from smellscan.rules.base import ProgramRule
 from smellscan.rules.reliability._code import shipped_scopes, written_length
+from smellscan.rules.reliability._decorated import is_put_off
 from smellscan.rules.wording import named
 
 _DEPTH = 2
@@ -71,7 +72,9 @@ class SequentialIo(ProgramRule):
         items = scope.quote(_iterable(scope, element), 40)
         is_async = scope.definition is not None and scope.header.is_async
         tool = "`asyncio.gather` under a semaphore" if is_async else "a `ThreadPoolExecutor`"
-        evidence = [Evidence(f"it calls {named(one.callee)}", one.location) for one in read.chain]
+        evidence = [
+            Evidence(f"it calls {named(step.callee)}", step.location) for step in read.chain
+        ]
         if read.chain:
             evidence.append(
                 Evidence(f"`{read.scope.quote(read.item)}` is the request", read.location)
@@ -111,13 +114,15 @@ def _loops(scope: Scope) -> Iterator[tuple[Id, Region]]:
 
 
 def _may_stop_early(body: Region) -> bool:
-    return any(one.kind in ("break", "return", "while") for one in body.each_statement())
+    return any(
+        statement.kind in ("break", "return", "while") for statement in body.each_statement()
+    )
 
 
 def _independent_read(program: Program, element: Id, body: Region) -> Effect | None:
     scope = body.scope
     requests = list(effects(program, body, NETWORK, _DEPTH))
-    if any(one.action.access != "read" for one in requests):
+    if any(request.action.access != "read" for request in requests):
         return None
     for read in requests:
         used = filled_sources(scope, read.start)
@@ -125,7 +130,7 @@ def _independent_read(program: Program, element: Id, body: Region) -> Effect | N
             continue  # only some implementations use the network
         if any(map(_is_the_same_for_all, read.chain[1:])):
             continue  # a catalogue or a token, which is fetched once and kept
-        if element in used and _waits(read) and not _is_fed_by_reply(body, read, used):
+        if element in used and _waits(program, read) and not _is_fed_by_reply(body, read, used):
             return read
     return None
 
@@ -138,7 +143,7 @@ def _is_the_same_for_all(step: Step) -> bool:
     return is_own and len(scope.header.parameters) > 1
 
 
-def _waits(read: Effect) -> bool:
+def _waits(program: Program, read: Effect) -> bool:
     """Whether the loop waits for the reply on every pass, and does not just start the request."""
     scope, chain = read.scope, read.chain
     if chain and chain[0].is_callback:
@@ -146,6 +151,7 @@ def _waits(read: Effect) -> bool:
     if chain:
         return not any(
             step.callee.body.yields
+            or is_put_off(program, step.callee)
             or (step.callee.header.is_async and not _is_awaited(step.scope, step.id))
             for step in chain
         )
@@ -170,18 +176,18 @@ def _is_awaited(scope: Scope, call_id: Id) -> bool:
 def _is_fed_by_reply(body: Region, read: Effect, used: list[Id]) -> bool:
     """Whether an earlier pass's reply shapes the request, or the list that is walked."""
     scope = body.scope
-    later = [one for one in used if one > read.start and one in body.values]
+    later = [at for at in used if at > read.start and at in body.values]
     tests = [
-        one.value
-        for one in scope.contexts(scope.values[read.start])
-        if one.kind in (Within.TEST, Within.PASSED)
+        context.value
+        for context in scope.contexts(scope.values[read.start])
+        if context.kind in (Within.TEST, Within.PASSED)
     ]
-    later += [one for one in sources(scope, *tests) if one > read.start and one in body.values]
-    paths = {scope.path(one) for one in used} - {""}
+    later += [at for at in sources(scope, *tests) if at > read.start and at in body.values]
+    paths = {scope.path(source) for source in used} - {""}
     stored = [
-        one.value
-        for one in scope.body.stores
-        if one.target in body.values and scope.path(one.target) in paths
+        store.value
+        for store in scope.body.stores
+        if store.target in body.values and scope.path(store.target) in paths
     ]
     return read.start in sources(scope, *later, *stored)
 

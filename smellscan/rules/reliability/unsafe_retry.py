@@ -134,8 +134,8 @@ def _tests_method(scope: Scope, parameter: Id) -> bool:
     """Whether a general request function treats the HTTP methods differently."""
     return any(
         parameter in sources(scope, compare.operands[0])
-        and "request" not in words_in(scope, sources(scope, one)).split()
-        for one, compare in scope.each(range(len(scope.values)), v.Compare)
+        and "request" not in words_in(scope, sources(scope, test)).split()
+        for test, compare in scope.each(range(len(scope.values)), v.Compare)
     )
 
 
@@ -183,7 +183,7 @@ def _address(program: Program, scope: Scope, call_id: Id) -> str:
     if scope.get(request, v.Call) and scope.last_name(request) == "Request":
         return _address(program, scope, request)
     texts = []
-    for argument in (*call.args[:2], *(scope.argument(call, None, one) for one in _ADDRESSES)):
+    for argument in (*call.args[:2], *(scope.argument(call, None, name) for name in _ADDRESSES)):
         text, name = texts_of(program, scope, argument), scope.last_name(argument)
         texts += [text * ("/" in text), name * bool(re.search("url|endpoint", name, re.I))]
     return " ".join(texts)
