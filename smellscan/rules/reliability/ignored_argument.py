@@ -189,11 +189,11 @@ def _has_imposed_signature(program: Program, function: Scope, name: str) -> bool
         is_twin = other is not function and other.kind == "function" and not other.module.is_test
         if is_twin and cls and other.owner and name in other.body.bindings:
             return True
-    return _is_used_as_value(program, function) or _has_counterpart(program, function)
+    return _is_used_as_value(program, function) or _has_counterpart(program, function, name)
 
 
-def _has_counterpart(program: Program, function: Scope) -> bool:
-    """Whether a module beside its own has a function with the same verb and the same parameters."""
+def _has_counterpart(program: Program, function: Scope, name: str) -> bool:
+    """Whether a neighbouring module has a like function, which has no use for it either."""
 
     def outline(scope: Scope) -> list[str]:
         return [first_word(scope.name), *(parameter.name for parameter in scope.header.parameters)]
@@ -205,7 +205,9 @@ def _has_counterpart(program: Program, function: Scope) -> bool:
         path for path in program.project.files() if dirname(path) == dirname(own) and path != own
     )
     return any(
-        other.name != function.name and outline(other) == outline(function)
+        other.name != function.name
+        and outline(other) == outline(function)
+        and all(read != name for read, _, _ in local_flows(other))
         for module in filter(None, map(program.project.module, paths))
         for other in module.scope.children
     )
