@@ -31,7 +31,8 @@ def is_empty(program: Program, scope: Scope, value_id: Id, *, is_part: bool = Fa
             return str(scope.literal(value.args[0])).strip("0.") == ""
         if name in _EMPTY_CLASSES:
             return not value.args and not value.keywords
-        results = () if is_part else origins(program, scope, scope.origin(value_id))
+        may_be_helper = not is_part and program.project.paths_with("def:" + name)
+        results = origins(program, scope, scope.origin(value_id)) if may_be_helper else ()
         return len(results) == 1 and is_empty(program, *results[0], is_part=True)
     if not isinstance(value, (v.Display, v.DictDisplay)):
         return False
