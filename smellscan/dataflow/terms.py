@@ -5,8 +5,6 @@ from collections.abc import Callable, Hashable, Iterator
 from smellscan.dataflow.uses import operands
 from smellscan.facts import values as v
 from smellscan.facts.values import NONE, Id
-from smellscan.program.names.resolution import Binding, reference_symbols
-from smellscan.program.program import Program
 from smellscan.program.store.scope import Scope
 
 # A kind, a label such as a name or an operator, and the terms of the operands.
@@ -41,16 +39,6 @@ def term_of(scope: Scope, value_id: Id, rewrite: Rewrite | None = None) -> Term:
         return "name" if is_name else type(value).__name__, _label(value), parts
 
     return build(value_id)
-
-
-def constant_of(program: Program, scope: Scope, value_id: Id) -> object:
-    """The constant that a value is, seen through local names and those of modules; else None."""
-    value_id = scope.origin(value_id)
-    if not isinstance(scope.get(value_id, v.Value), (v.Outer, v.Attr)):
-        return scope.literal(value_id)
-    symbols = reference_symbols(program, scope, value_id)
-    only = symbols[0] if len(symbols) == 1 else None
-    return only.scope.literal(only.id) if type(only) is Binding else None
 
 
 def subterms(term: Term) -> Iterator[Term]:

@@ -12,10 +12,8 @@ from smellscan.frameworks.mock.patches import (
     patches_in,
     patches_on,
 )
-from smellscan.frameworks.pytest.cases import tests_in
 from smellscan.frameworks.pytest.checks import Testing
 from smellscan.frameworks.pytest.fixtures import (
-    fixture_name,
     member,
     preparations,
     results,
@@ -23,12 +21,12 @@ from smellscan.frameworks.pytest.fixtures import (
 )
 from smellscan.program.calls.callgraph import callees, class_names
 from smellscan.program.program import Program
-from smellscan.program.store.scope import Module, Scope
+from smellscan.program.store.scope import Scope
 from smellscan.program.store.tracking import query
 from smellscan.program.types.classes import known_ancestors
 from smellscan.program.types.stores import stores_in
 
-PASSING_ON = ("run", "run_until_complete", "len", "list", "str", "sorted", "dict", "next")
+_PASSING_ON = ("run", "run_until_complete", "len", "list", "str", "sorted", "dict", "next")
 _MAX_DEPTH = 20
 
 
@@ -98,7 +96,7 @@ class Mocks:
     def _gives_mock(self, scope: Scope, call_id: Id, call: v.Call, depth: int) -> bool:
         if self.makes_mock(scope, call) or self.is_mocked(scope, call.func, depth):
             return True
-        if scope.last_name(call.func) in PASSING_ON and len(call.args) == 1:
+        if scope.last_name(call.func) in _PASSING_ON and len(call.args) == 1:
             return self.is_mocked(scope, call.args[0], depth)
         helper = self.helper_called(scope, call_id, call)
         given = [(helper, one) for one in results(helper)] if helper else []
@@ -146,32 +144,6 @@ class Mocks:
         else:
             names = {reference.module if type(reference) is v.Imported else test.module.name}
         return {name.rpartition(".")[2] for name in names}
-
-
-def may_use_mocks(program: Program, module: Module) -> bool:
-    """A cheap test, by spelling: a module mocks, or may get mocks from a fixture or helper."""
-    index = module.facts.index
-    if any(key in index for key in _mocking_keys(program)):
-        return True
-    helpers = _mocking_helpers(program)
-    if any(f"call:{one.name}" in index or f"base:{one.outer.name}" in index for one in helpers):
-        return True
-    fixtures = {name for helper in helpers if (name := fixture_name(program, helper))}
-    asked = (one.name for test in tests_in(module) for one in test.header.parameters)
-    return bool(fixtures) and not fixtures.isdisjoint(asked)
-
-
-def _mocking_keys(program: Program) -> list[str]:
-    makers = program.knowledge.load(Testing).mock_makers
-    return ["use:patch", *("call:" + name for name in (*makers, "patch", "setattr"))]
-
-
-@query(on_cycle=())
-def _mocking_helpers(program: Program) -> tuple[Scope, ...]:
-    """The functions among the tests that mock, and are no tests themselves."""
-    scopes = (one for key in _mocking_keys(program) for one in program.project.scopes_with(key))
-    functions = (one for one in scopes if one.module.is_test and one.kind == "function")
-    return tuple(dict.fromkeys(one for one in functions if not one.name.startswith("test")))
 
 
 @query(on_cycle=False)

@@ -6,7 +6,7 @@ from collections.abc import Iterator
 from msgspec import Struct
 
 from smellscan.dataflow.effects_table import spelled_name
-from smellscan.dataflow.texts import ANYTHING, WILDCARD, Texts
+from smellscan.dataflow.evaluate import ANYTHING, WILDCARD, constants, patterns
 from smellscan.facts import values as v
 from smellscan.facts.values import NONE, Id
 from smellscan.frameworks.pytest.checks import Testing
@@ -127,7 +127,8 @@ def _patches(
     program: Program, scope: Scope, call_id: Id, call: v.Call, form: str
 ) -> Iterator[Patch]:
     target = scope.argument(call, 0, "in_dict" if form == "dict" else "target")
-    texts = ANYTHING if form in ("object", "spy") else Texts(program).of(scope, target)
+    is_object = form in ("object", "spy")
+    texts = ANYTHING if is_object else patterns(constants(program, scope, target))
     paths = [()] if texts == ANYTHING else [_parts(scope, target, text) for text in sorted(texts)]
     is_exact = len(paths) == 1 and (texts == ANYTHING or WILDCARD not in "".join(texts))
     for path in paths if target != NONE else ():
@@ -144,7 +145,7 @@ def _patches(
             )
         else:
             place = scope.argument(call, 1, "attribute" if form == "object" else "name")
-            names = sorted(Texts(program).of(scope, place))
+            names = sorted(patterns(constants(program, scope, place)))
             for name in names:
                 is_one = len(names) == 1 and WILDCARD not in name
                 named = name, place, _replacement(scope, call, 2)

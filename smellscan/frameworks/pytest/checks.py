@@ -8,10 +8,12 @@ from msgspec.structs import replace
 
 from smellscan.core.knowledge import Regex, Table
 from smellscan.core.location import Location
-from smellscan.dataflow.exceptions import exception_classes
+from smellscan.dataflow.effects import ASSERTS, LEAVING, Effect, effects
+from smellscan.dataflow.exceptions import BROAD, Handler, exception_classes, handlers_around
 from smellscan.facts import values as v
 from smellscan.facts.model import Statement
 from smellscan.facts.values import NONE, Id
+from smellscan.frameworks.pytest.cases import is_skip
 from smellscan.program.program import Program
 from smellscan.program.store.scope import Scope
 from smellscan.program.store.tracking import query
@@ -36,6 +38,11 @@ class Testing(Table, frozen=True):
     silent_mock_checks: list[str]
     plain_fixtures: list[str]
     starts_work: list[str]
+    awaits_work: list[str]
+    stops_work: list[str]
+    no_event: dict[str, list[str]]
+    inert_packages: list[str]
+    probed: dict[str, str]
     runners: list[str]
     runner_variables: list[str]
     mock_signs: list[str]
@@ -91,6 +98,36 @@ def checks_in(program: Program, scope: Scope) -> tuple[Check, ...]:
             relation = relations.get(name, "other")
             found += _called(program, scope, call_id, call, relation)
     return tuple(sorted(found, key=lambda check: check.statement))
+
+
+def catching_handler(program: Program, test: Scope, statement: int) -> Handler | None:
+    """The handler that turns the failure of a statement into a pass or a skip."""
+    action = _action(test, statement)
+    # What pytest's own functions raise is no Exception.
+    is_of_pytest = test.last_name(action) in ("raises", "warns", "fail")
+    is_of_pytest = is_of_pytest and not test.source(action).startswith("self.")
+    taking = {"BaseException"} if is_of_pytest else {"AssertionError", *BROAD}
+    first: dict[int, Handler] = {}
+    for handler in handlers_around(program, test, test.body.statements[statement]):
+        if handler.names & taking and not handler.is_expectation:
+            first.setdefault(handler.opening, handler)
+    for handler in first.values():
+        failures = effects(program, handler.body, ASSERTS | LEAVING, 2)
+        if all(only_skips(program, failure) for failure in failures):
+            return handler
+    return None
+
+
+def only_skips(program: Program, effect: Effect) -> bool:
+    """Whether what raises or exits does so to skip the test."""
+    return is_skip(program, effect.scope, _action(effect.scope, effect.statement))
+
+
+def _action(scope: Scope, statement: int) -> Id:
+    """What a statement calls, raises or enters."""
+    operands = scope.body.statements[statement].operands if statement != NONE else []
+    first = operands[0] if operands else NONE
+    return entered.manager if (entered := scope.get(first, v.Entered)) else first
 
 
 def _asserted(scope: Scope, statement: int, test: Id, *, holds: bool) -> Iterator[Check]:

@@ -20,7 +20,7 @@ from smellscan.frameworks.pytest.fixtures import (
 from smellscan.program.calls.callgraph import dotted_names
 from smellscan.program.framework import Model
 from smellscan.program.program import Program
-from smellscan.program.store.scope import Module, Scope
+from smellscan.program.store.scope import Scope
 from smellscan.program.store.tracking import query
 from smellscan.program.types.annotations import instance_of
 from smellscan.program.types.classes import is_subclass
@@ -58,7 +58,7 @@ def _asks_for_fixture(program: Program, function: Scope, number: int) -> bool:
         return False
     if is_fixture(program, function):
         users = _parametrizing(program, function, parameter.name)
-    elif function in _tests(program, function.module):
+    elif function in tests_in(program, function.module):
         users = [function]
     else:
         return False
@@ -69,11 +69,6 @@ def _asks_for_fixture(program: Program, function: Scope, number: int) -> bool:
             "pytest_generate_tests" in at.body.bindings for at in holders(program, function)
         )
     )
-
-
-@query(on_cycle=frozenset())
-def _tests(program: Program, module: Module) -> frozenset[Scope]:
-    return frozenset(tests_in(module))
 
 
 @query(on_cycle=0)
@@ -97,7 +92,8 @@ def _parametrizing(program: Program, maker: Scope, name: str) -> list[Scope]:
     paths = set(program.project.paths_with("call:parametrize"))
     modules = map(program.project.module, program.project.paths_with("text:" + name))
     naming = (module for module in modules if module and module.path in paths)
-    return [test for module in naming for test in tests_in(module) if _serves(program, maker, test)]
+    tests = (test for module in naming for test in tests_in(program, module))
+    return [test for test in tests if _serves(program, maker, test)]
 
 
 def _is_parametrized(test: Scope, name: str) -> bool:

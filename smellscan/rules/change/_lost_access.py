@@ -1,9 +1,8 @@
 """The declared access checks that a change removes: decorators, dependencies, mixins."""
 
-import re
 from collections.abc import Iterator
 
-from smellscan.core.patterns import regex
+from smellscan.conventions.words import says
 from smellscan.facts import values as v
 from smellscan.facts.values import NONE, Id
 from smellscan.frameworks.outer_guards import is_guarded_from_above
@@ -19,19 +18,14 @@ from smellscan.program.program import Program
 from smellscan.program.store.scope import Scope
 from smellscan.rules.change._matching import Pairing, changed_modules, header_values
 from smellscan.rules.change._validations import validations, validations_above, validations_below
-
-_PRIVILEGE = regex(r"admin|staff|superuser|perm|role|scope|owner", re.IGNORECASE)
-_ANY_USER = regex(r"user|login|authent", re.IGNORECASE)
+from smellscan.rules.change._wording import Wording
 
 
 def lost_declared_guards(pairing: Pairing, old: Scope, new: Scope) -> list[Guard]:
     """Those that a function's header or a class has lost, with nothing in their place."""
     if old.kind == "function" and _header_text(old) == _header_text(new):
         return []
-    lost = _difference(_declared(pairing.before, old), _declared(pairing.after, new))
-    if not lost or _is_guarded_elsewhere(pairing, old, new):
-        return []
-    return lost
+    return _difference(pairing, _declared(pairing.before, old), _declared(pairing.after, new))
 
 
 def lost_router_guards(
@@ -41,8 +35,8 @@ def lost_router_guards(
     now = _set_up_calls(new)
     for key, call_id in _set_up_calls(old).items():
         had = list(guards_in_keywords(pairing.before, old, call_id)) if key in now else []
-        lost = had and _difference(had, list(guards_in_keywords(pairing.after, new, now[key])))
-        if lost and not any(_is_spread(pairing, one.name) for one in lost):
+        has = list(guards_in_keywords(pairing.after, new, now[key])) if had else []
+        if lost := _difference(pairing, had, has):
             yield now[key], lost
 
 
@@ -50,37 +44,34 @@ def has_gained_guard(pairing: Pairing, old: Scope) -> bool:
     """Whether a function is newly guarded by its header, its class, its router or a hook."""
     new = pairing.pairs[old]
     gained = _names(_declared(pairing.after, new)) - _names(_declared(pairing.before, old))
-    return bool(gained) or _is_guarded_elsewhere(pairing, old, new)
+    return bool(gained) or is_guarded_elsewhere(pairing, old, new)
 
 
 def _declared(program: Program, scope: Scope) -> list[Guard]:
-    if scope.kind == "class":
-        return list(guards_of_class(program, scope))
-    return list(declared_guards(program, scope))
+    return list((guards_of_class if scope.kind == "class" else declared_guards)(program, scope))
 
 
-def _difference(had: list[Guard], has: list[Guard]) -> list[Guard]:
+def _difference(pairing: Pairing, had: list[Guard], has: list[Guard]) -> list[Guard]:
     """A new guard stands in for an old one, unless it no longer asks for a privilege."""
-    gained = _names(has) - _names(had)
-    lost = [one for one in had if one.name not in _names(has)]
-    if len(has) >= len(had) and not any(_PRIVILEGE.search(one.name) for one in lost):
+    wording, gained = pairing.after.knowledge.load(Wording), _names(has) - _names(had)
+    lost = [guard for guard in had if guard.name not in _names(has)]
+    if len(has) >= len(had) and not any(says(guard.name, wording.privilege) for guard in lost):
         return []
-    is_replaced = any(_PRIVILEGE.search(name) or not _ANY_USER.search(name) for name in gained)
-    return [] if is_replaced else lost
+    strong = (says(name, wording.privilege) or not says(name, wording.any_user) for name in gained)
+    return [] if any(strong) else lost
 
 
 def _names(guards: list[Guard]) -> set[str]:
     return {one.name for one in guards}
 
 
-def _is_guarded_elsewhere(pairing: Pairing, old: Scope, new: Scope) -> bool:
+def is_guarded_elsewhere(pairing: Pairing, old: Scope, new: Scope) -> bool:
+    """Whether more checks than before stand around a function or class, or on its methods."""
     before, after = pairing.versions
-    if _guards_around(after, new) > _guards_around(before, old):
-        return True
-    if new.kind == "class":
-        methods = [(a, b) for a, b in pairing.edited.items() if b.owner is new]
-        return any(len(_declared(after, b)) > len(_declared(before, a)) for a, b in methods)
-    return False
+    methods = (pair for pair in pairing.edited.items() if pair[1].owner is new)
+    return _guards_around(after, new) > _guards_around(before, old) or any(
+        len(_declared(after, now)) > len(_declared(before, was)) for was, now in methods
+    )
 
 
 def _guards_around(program: Program, scope: Scope) -> int:
@@ -94,7 +85,7 @@ def _guards_around(program: Program, scope: Scope) -> int:
     return count + (len(_declared(program, scope.owner)) if scope.owner else 0)
 
 
-def _is_spread(pairing: Pairing, name: str) -> bool:
+def is_spread(pairing: Pairing, name: str) -> bool:
     """Whether the changed files name a guard no less often than they did."""
     before, after = (
         sum(
@@ -112,12 +103,9 @@ def _set_up_calls(scope: Scope) -> dict[tuple[str, str, str], Id]:
     """The calls that are statements or are assigned, by callee, first argument and target."""
     found = {}
     for statement in scope.body.statements:
-        call = (
-            scope.get(statement.operands[0], v.Call)
-            if statement.kind in ("expr", "assign")
-            else None
-        )
-        if call:
+        if statement.kind in ("expr", "assign") and (
+            call := scope.get(statement.operands[0], v.Call)
+        ):
             first = scope.source(call.args[0]) if call.args else ""
             target = "".join(scope.source(one) for one in statement.operands[1:])
             found[scope.last_name(call.func), first, target] = statement.operands[0]

@@ -9,12 +9,11 @@ from smellscan.dataflow.terms import term_of, words
 from smellscan.facts import values as v
 from smellscan.facts.values import Id
 from smellscan.frameworks.entry_points import all_routes
-from smellscan.frameworks.pytest.cases import tests_in
 from smellscan.frameworks.pytest.checks import checks_in
 from smellscan.frameworks.pytest.fixtures import is_fixture
 from smellscan.program.calls.callgraph import callers
 from smellscan.program.program import Program
-from smellscan.program.store.scope import Module, Scope
+from smellscan.program.store.scope import Scope
 from smellscan.rules.change._matching import (
     Pairing,
     Words,
@@ -26,6 +25,7 @@ from smellscan.rules.change._matching import (
 from smellscan.rules.change._retired import retired_words
 from smellscan.rules.change._strictness import Claim, claim_of, is_incidental
 from smellscan.rules.change._validations import raised_classes
+from smellscan.rules.change._weakening import Spared
 
 _SURVIVING_SHARE = 0.8
 _REWRITTEN = 0.45
@@ -36,7 +36,6 @@ class SuiteChange:
 
     def __init__(self, pairing: Pairing) -> None:
         self.pairing = pairing
-        self._is_support: dict[Module, bool] = {}
 
     @cached_property
     def retired(self) -> Words:
@@ -47,14 +46,15 @@ class SuiteChange:
     def new_claims(self) -> set[Claim]:
         """What functions assert that they did not before."""
         before, after = self.pairing.versions
-        found = {one for new in self.pairing.added for one in _claims(after, new)}
-        for old, new in self.pairing.edited.items():
-            found |= _claims(after, new) - _claims(before, old)
-        return found
+        return {
+            claim
+            for new, old in self.pairing.written.items()
+            for claim in _claims(after, new) - (_claims(before, old) if old else set())
+        }
 
     def is_edited_helper(self, function: Scope) -> bool:
         """Whether a function of the earlier version is edited, and is there for tests to call."""
-        if function not in self.pairing.edited or not self._is_helper(function):
+        if function not in self.pairing.edited or not _is_helper(function):
             return False
         users = [site.scope for site in callers(self.pairing.before, function)]
         is_used = any(one.name.startswith("test") for one in users)
@@ -62,34 +62,28 @@ class SuiteChange:
             is_used and all(one.module.is_test for one in users)
         )
 
-    def _is_helper(self, function: Scope) -> bool:
-        """Whether a function supports tests. A file's name alone may be that of shipped code."""
-        module = function.module
-        if module not in self._is_support:
-            folder, _, file = module.path.rpartition("/")
-            is_placed = "test" in folder or file == "conftest.py"
-            self._is_support[module] = module.is_test and bool(is_placed or tests_in(module))
-        return self._is_support[module] and (function.owner or function).outer.kind == "module"
-
-    def surviving_subject(self, test: Scope) -> Scope | None:
-        """What a deleted test exercised, if all of that stays and no other test took over."""
+    def deletion(self, test: Scope) -> tuple[Scope, Spared | None] | None:
+        """What a deleted test exercised, if all of that stays, and any reason why it could go."""
         before = self.pairing.before
         subjects = subjects_of(before, test) or list(_routes_requested(before, test))
-        later = [self.pairing.later(one) for one in subjects]
-        checks = checks_in(before, test)
-        if not subjects or not all(later) or any(is_incidental(before, one) for one in checks):
+        later = [self.pairing.later(subject) for subject in subjects]
+        checks, subject = checks_in(before, test), later[-1] if later else None
+        if not subject or not all(later) or not (checks or _checking_calls(before, test)):
             return None
-        if not checks and not self._checking_calls(before, test):
-            return None
-        if all(one.name == "__init__" and self.pairing.is_reworked(one) for one in subjects):
+        if all(
+            called.name == "__init__" and self.pairing.is_reworked(called) for called in subjects
+        ):
             return None  # too much lies behind a constructor to tell what the test was about
-        is_gone = features(test) & self.retired.union(*map(self._lost_by, subjects))
-        return None if is_gone or self._has_heir(test, later[-1]) else later[-1]
+        if any(is_incidental(before, check) for check in checks):
+            return subject, Spared.INCIDENTAL
+        if features(test) & self.retired.union(*map(self._lost_by, subjects)):
+            return subject, Spared.RETIRED
+        return subject, Spared.MOVED if self._has_heir(test, subject) else None
 
     def dropped_helpers(self, test: Scope) -> Iterator[Step]:
         """Calls of helpers that assert, which a test has lost with nothing in their place."""
         (before, after), new = self.pairing.versions, self.pairing.pairs[test]
-        had, has = self._checking_calls(before, test), self._checking_calls(after, new)
+        had, has = _checking_calls(before, test), _checking_calls(after, new)
         if len(has) < len(had) and _claims(after, new) <= _claims(before, test):
             kept = {one.callee for one in has}
             for step in had:
@@ -114,10 +108,11 @@ class SuiteChange:
     def _new_words(self) -> Words:
         """The features that tests, and the tables beside them, have gained."""
         pairing = self.pairing
-        gained = [features(one) for one in pairing.added if one.module.is_test]
-        for old, new in pairing.edited.items():
-            if new.module.is_test:
-                gained.append(features(new) - features(old))
+        gained = [
+            features(new) - (features(old) if old else frozenset())
+            for new, old in pairing.written.items()
+            if new.module.is_test
+        ]
         for old, new in pairing.holders.items():
             if new.module.is_test:
                 gained.append(features_of(new.values) - features_of(old.values))
@@ -129,11 +124,11 @@ class SuiteChange:
         scopes = (scope for module in modules if module.is_test for scope in module.scopes)
         return {one: features(one) for one in scopes if one.kind == "function"}
 
-    def _has_heir(self, test: Scope, subject: Scope | None) -> bool:
+    def _has_heir(self, test: Scope, subject: Scope) -> bool:
         before, after = self.pairing.versions
         used, added = features(test), set(self.pairing.added)
-        name = subject and (subject.owner if subject.name == "__init__" else subject)
-        peers = [one for one, has in self._remaining.items() if name and name.name in has]
+        name = subject.outer.name if subject.name == "__init__" else subject.name
+        peers = [one for one, has in self._remaining.items() if name in has]
         claims = _claims(before, test)
         if claims and claims <= self.new_claims.union(*(_claims(after, one) for one in peers)):
             return True
@@ -146,10 +141,6 @@ class SuiteChange:
         data = features_of(one for one in test.values if type(one) is v.Const) or used
         return bool(peers) and len(data & self._new_words) >= _SURVIVING_SHARE * len(data)
 
-    def _checking_calls(self, program: Program, test: Scope) -> list[Step]:
-        helpers = (step for step in steps(program, test) if self._is_helper(step.callee))
-        return [step for step in helpers if checks_in(program, step.callee)]
-
     def _lost_by(self, subject: Scope) -> Words:
         """What a function no longer mentions, or raises in fewer places."""
         new = self.pairing.edited.get(subject)
@@ -158,6 +149,15 @@ class SuiteChange:
         return (features(subject) - features(new)).union(
             raised_classes(subject) - raised_classes(new)
         )
+
+
+def _is_helper(function: Scope) -> bool:
+    return function.module.is_test and (function.owner or function).outer.kind == "module"
+
+
+def _checking_calls(program: Program, test: Scope) -> list[Step]:
+    helpers = (step for step in steps(program, test) if _is_helper(step.callee))
+    return [step for step in helpers if checks_in(program, step.callee)]
 
 
 def subjects_of(program: Program, test: Scope) -> list[Scope]:

@@ -36,6 +36,11 @@ class Pairing:
         return {old: new for old, new in self.pairs.items() if _text(old) != _text(new)}
 
     @cached_property
+    def written(self) -> dict[Scope, Scope | None]:
+        """The edited and the added functions, each with its earlier self."""
+        return {**{new: old for old, new in self.edited.items()}, **dict.fromkeys(self.added)}
+
+    @cached_property
     def holders(self) -> dict[Scope, Scope]:
         """The top levels and classes that are still in their place, or whose methods moved."""
         old, new = (_scopes(one, self.paths, "module", "class") for one in self.versions)
@@ -93,6 +98,11 @@ def header_values(function: Scope) -> range:
     return range(outer.body.statements[outer.statement_of(last)].first_value, last)
 
 
+def parameters(function: Scope) -> set[str]:
+    """Their names."""
+    return {parameter.name for parameter in function.header.parameters}
+
+
 def features(function: Scope) -> Words:
     """The outside names, attributes, keywords and constants of a function and its header."""
     header = (function.outer.values[one] for one in header_values(function))
@@ -113,11 +123,16 @@ def likeness(first: Words, second: Words) -> float:
     return len(first & second) / len(first | second) if first or second else 1.0
 
 
+def first_line(scope: Scope) -> int:
+    """That of a function or class, with its decorators."""
+    header = scope.header
+    return min([header.line, *(scope.outer.values[mark].line for mark in header.decorators)])
+
+
 def _text(function: Scope) -> str:
     """A function's source with its decorators, white space aside."""
-    header = function.header
-    first = min([header.line, *(function.outer.values[one].line for one in header.decorators)])
-    return "".join("".join(function.module.lines[first - 1 : header.end_line]).split())
+    lines = function.module.lines[first_line(function) - 1 : function.header.end_line]
+    return "".join("".join(lines).split())
 
 
 def _outline(function: Scope) -> list[object]:

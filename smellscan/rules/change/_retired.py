@@ -4,7 +4,7 @@ from collections.abc import Iterator
 
 from smellscan.core.patterns import regex
 from smellscan.program.program import Program
-from smellscan.rules.change._matching import Pairing, Words, changed_modules, features
+from smellscan.rules.change._matching import Pairing, Words, changed_modules, features, parameters
 
 _KEY_KINDS = ("def", "store", "text")
 _SETTING = regex(r"\b\w+_\w+\b|(?<=['`])\w+(?=['`])")
@@ -40,15 +40,13 @@ def _has(program: Program, name: str) -> bool:
 def _lost_parameters(pairing: Pairing) -> Iterator[str]:
     for old, new in pairing.edited.items():
         if not old.module.is_test:
-            before, after = ({one.name for one in side.header.parameters} for side in (old, new))
-            yield from before - after
+            yield from parameters(old) - parameters(new)
 
 
 def _deprecated(pairing: Pairing) -> Iterator[str]:
     """What new warnings name: `"'use_cache' is deprecated"`."""
-    earlier = {new: features(old) for old, new in pairing.edited.items()}
-    for function in (*earlier, *pairing.added):
-        gained = features(function) - earlier.get(function, frozenset())
+    for function, old in pairing.written.items():
+        gained = features(function) - (features(old) if old else frozenset())
         for text in () if function.module.is_test else gained:
             if isinstance(text, str) and "deprecated" in text:
                 yield from _SETTING.findall(text.partition("deprecated")[0]) or [function.name]

@@ -1,13 +1,16 @@
 """Handlers that hide a failure, and whether that failure surfaced before a change."""
 
-import re
 from collections.abc import Iterator
-from enum import Enum, auto
+from enum import Enum
+from itertools import product
 
 from msgspec import Struct
 
-from smellscan.core.patterns import regex
-from smellscan.dataflow.effects import ASSERTS, OUTPUT, action_of, first_effect
+from smellscan.conventions.comments import comments_on, joined
+from smellscan.conventions.words import says
+from smellscan.core.exemption import Reason
+from smellscan.dataflow.conditions import tests_around
+from smellscan.dataflow.effects import ASSERTS, OUTPUT, effects, first_effect
 from smellscan.dataflow.exceptions import (
     BROAD,
     ExceptionClass,
@@ -24,28 +27,27 @@ from smellscan.program.calls.callgraph import callers
 from smellscan.program.program import Program
 from smellscan.program.store.scope import Scope
 from smellscan.rules.change._matching import Pairing
+from smellscan.rules.change._wording import Wording
 
-_TELLS_OF_FAILURE = regex(
-    r"(?<![a-z])err|error|fail|exception|invalid|problem|reject|\b[45]\d\d\b|\bFalse\b", re.I
-)
-_CLEAN_UP = regex(r"close|clean|shutdown|dispose|teardown|__del__|__a?exit__|unlink|rmtree")
-_CONVERSION = regex(r"_?(?:\w+_)?(?:int|float|type)|\w*(?:en|de)code|Decimal|UUID|strptime")
 _HARMLESS = frozenset({"len", "str", "isinstance", "print", "debug", "info", "append", "format"})
-_LOGS = frozenset({"debug", "info", "warning", "warn", "error", "exception", "critical"})
-# These say that something is absent or finished, rather than that it failed.
-_EXPECTED = frozenset(
-    {"ImportError", "ModuleNotFoundError", "PackageNotFoundError", "FileNotFoundError"}
-    | {"FileExistsError", "ProcessLookupError", "StopIteration", "StopAsyncIteration", "Empty"}
-    | {"KeyboardInterrupt", "CancelledError", "BrokenPipeError", "EOFError", "DoesNotExist"}
-)
 
 
 class Cause(Enum):
     """What a change did to hide a failure."""
 
-    WRAPPED = auto()
-    WIDENED = auto()
-    RAISE_REMOVED = auto()
+    WRAPPED = "wraps existing code in a handler that swallows its errors"
+    WIDENED = "widens a handler that swallows errors"
+    RAISE_REMOVED = "stops a handler from raising"
+
+
+class Spared(Reason):
+    """See the page of `silenced-error`."""
+
+    CLEAN_UP = "clean-up"
+    ABSENCE = "absence"
+    MOVED = "moved"
+    CONSIDERED = "considered"
+    ROUTINE = "routine"
 
 
 class Silencing(Struct, frozen=True):
@@ -54,35 +56,68 @@ class Silencing(Struct, frozen=True):
     cause: Cause
     catch: Handler
     operation: Id
-    former: Handler | None = None  # the handler that the operation had
+    exception: ExceptionClass
+    was: Id  # the operation in the earlier version
+    former: Handler | None  # the handler that it had there
 
 
-def silencings(pairing: Pairing, old: Scope, new: Scope) -> Iterator[Silencing]:
-    """The handlers of a function or a top level that hide what used to surface."""
-    for catch in handlers(pairing.after, new):
-        found = next(_newly_caught(pairing, old, catch), None)
-        if (
-            found
-            and hides(pairing.after, catch)
-            and not _was_hidden_by_callers(pairing, old, catch)
-        ):
-            yield found
+def silencings(pairing: Pairing, old: Scope, catch: Handler) -> Iterator[Silencing]:
+    """Each failure that used to leave a function or a top level, and that a handler now takes."""
+    before, scope = pairing.before, catch.scope
+    earlier, now = _operations(Region.whole(old)), _operations(Region.whole(scope))
+    for (spelling, operation), cls in product(_covered_operations(pairing, catch), catch.classes):
+        was = [at for at in earlier.get(spelling, ()) if _escapes(before, old, at, cls)]
+        if len(was) <= sum(_escapes(pairing.after, scope, at, cls) for at in now.get(spelling, ())):
+            continue
+        around = list(_catching(before, old, was[-1]))
+        raising = [handler for handler in around if _takes(handler, cls)]
+        if catch.is_broad:  # a handler may be widened and lose its `raise` at once
+            raising += (handler for handler in around if leaves(before, handler))
+        former = next(iter(raising + around), None)
+        cause = Cause.RAISE_REMOVED if raising else Cause.WIDENED if around else Cause.WRAPPED
+        is_swapped = cause is Cause.WIDENED and not any(
+            all(_takes(handler, taken) for taken in around[0].classes)
+            for handler in _catching(pairing.after, scope, operation)
+        )
+        if not is_swapped:
+            yield Silencing(cause, catch, operation, cls, was[-1], former)
+
+
+def why_spared(pairing: Pairing, old: Scope, found: Silencing) -> Spared | None:
+    """Why a failure may well be hidden."""
+    catch, wording = found.catch, pairing.after.knowledge.load(Wording)
+    if says(found.exception.name, wording.absence):
+        return Spared.ABSENCE
+    if _is_clean_up(pairing.after, catch):
+        return Spared.CLEAN_UP
+    if _was_hidden_by_callers(pairing, old, catch):
+        return Spared.MOVED
+    raising = found.former if found.cause is Cause.RAISE_REMOVED else None
+    if catch.is_broad:
+        return None
+    if catch.scope.module.is_test or _is_considered(pairing.after, catch, raising):
+        return Spared.CONSIDERED
+    return Spared.ROUTINE if not raising and _is_routine(wording, old, found) else None
+
+
+def _is_clean_up(program: Program, catch: Handler) -> bool:
+    """Whether a handler's function, or all that it covers, releases something."""
+    scope, phrases = catch.scope, program.knowledge.load(Wording).clean_up
+    covered = [says(scope.last_name(call_id), phrases) for call_id, _ in catch.covered.calls()]
+    return says(scope.name, phrases) or (bool(covered) and all(covered))
 
 
 def hiding_decorators(pairing: Pairing, old: Scope, new: Scope) -> Iterator[tuple[Id, Handler]]:
     """The decorators that a function has gained, whose wrapper hides its failures."""
-    if any(
-        one.is_broad and not leaves(pairing.before, one) for one in handlers(pairing.before, old)
-    ):
+    if any(at.is_broad and not leaves(pairing.before, at) for at in handlers(pairing.before, old)):
         return
     for decorator in new.header.decorators:
         if new.outer.last_name(decorator) in old.decorator_names:
             continue
         call = new.outer.get(decorator, v.Call)
         made = functions_at(pairing.after, new.outer, call.func if call else decorator)
-        for catch in (
-            it for one in made for inner in one.walk() for it in handlers(pairing.after, inner)
-        ):
+        wrappers = (inner for function in made for inner in function.walk())
+        for catch in (catch for inner in wrappers for catch in handlers(pairing.after, inner)):
             if _calls_wrapped(catch) and hides(pairing.after, catch):
                 yield decorator, catch
 
@@ -90,9 +125,6 @@ def hiding_decorators(pairing: Pairing, old: Scope, new: Scope) -> Iterator[tupl
 def hides(program: Program, catch: Handler) -> bool:
     """Whether the caller is not told of a failure. A log line does not tell it."""
     scope = catch.scope
-    covered = [scope.last_name(one) for one, _ in catch.covered.calls()]
-    if _CLEAN_UP.search(scope.name) or (covered and all(map(_CLEAN_UP.search, covered))):
-        return False
     if leaves(program, catch) or first_effect(program, catch.body, ASSERTS, 1):
         return False
     if _raises_later(catch) or any(one.kind == "assert" for one in catch.covered.each_statement()):
@@ -101,48 +133,7 @@ def hides(program: Program, catch: Handler) -> bool:
     if any(scope.statement_of(use) not in logged for use in catch.exception_uses()):
         return False
     others = (scope.body.statements[one] for one in catch.body.statements if one not in logged)
-    return not any(_reports(scope, one, is_logged=bool(logged)) for one in others)
-
-
-def _newly_caught(pairing: Pairing, old: Scope, catch: Handler) -> Iterator[Silencing]:
-    earlier, now = _operations(Region.whole(old)), _operations(Region.whole(catch.scope))
-    for spelling, operation in _covered_operations(pairing, catch):
-        for cls in (cls for cls in catch.classes if cls.name not in _EXPECTED):
-            was = [it for it in earlier.get(spelling, ()) if _escapes(pairing.before, old, it, cls)]
-            still = sum(
-                _escapes(pairing.after, catch.scope, it, cls) for it in now.get(spelling, ())
-            )
-            if len(was) > still and (
-                found := _explain(pairing, catch, operation, old, was[-1], cls)
-            ):
-                yield found
-
-
-def _explain(
-    pairing: Pairing, catch: Handler, operation: Id, old: Scope, was: Id, cls: ExceptionClass
-) -> Silencing | None:
-    if not catch.is_broad and catch.scope.module.is_test:
-        return None
-    around = list(_catching(pairing.before, old, was))
-    raising = next((one for one in around if _takes(one, cls)), None)
-    if raising is None and catch.is_broad:  # a handler may be widened and lose its `raise` at once
-        raising = next((one for one in around if leaves(pairing.before, one)), None)
-    if not catch.is_broad and _is_considered(pairing.after, catch, raising):
-        return None
-    if raising:
-        return Silencing(Cause.RAISE_REMOVED, catch, operation, raising)
-    if not catch.is_broad and (
-        _is_routine(catch) or _replaces_a_test(old, was, catch.scope, operation)
-    ):
-        return None
-    if not catch.is_broad and any(
-        not _takes(catch, it) for one in around[:1] for it in one.classes
-    ):
-        is_beside = any(
-            one.names == around[0].names for one in handlers(pairing.after, catch.scope)
-        )
-        return Silencing(Cause.WIDENED, catch, operation, around[0]) if is_beside else None
-    return Silencing(Cause.WIDENED if around else Cause.WRAPPED, catch, operation, *around[:1])
+    return not any(_reports(program, scope, one, is_logged=bool(logged)) for one in others)
 
 
 def _covered_operations(pairing: Pairing, catch: Handler) -> Iterator[tuple[str, Id]]:
@@ -198,37 +189,28 @@ def _was_hidden_by_callers(pairing: Pairing, old: Scope, catch: Handler) -> bool
     )
 
 
-def _is_routine(catch: Handler) -> bool:
-    """Whether a narrow handler is part of polling or of a conversion."""
-    scope, statements = catch.scope, catch.scope.body.statements
-    loops = [one.statement for one in scope.contexts(catch.clause) if one.kind is Within.LOOP]
-    is_timeout = any("timeout" in name.lower() for name in catch.names)
-    polls = is_timeout and bool(loops) and statements[loops[0]].kind == "while"
-    return polls or _only_converts(catch)
-
-
-def _only_converts(catch: Handler) -> bool:
-    """Whether a handler asks if one value can be converted, to which a failure is an answer."""
-    called = (catch.scope.last_name(one) for one, _ in catch.covered.calls())
-    return len(catch.covered.statements) <= 2 and any(map(_CONVERSION.fullmatch, called))
-
-
-def _replaces_a_test(old: Scope, was: Id, new: Scope, operation: Id) -> bool:
-    """`if key in table:` that has become `except KeyError:`, or a `get` that became an index."""
-
-    def tests(scope: Scope, value_id: Id) -> int:
-        contexts = scope.contexts(scope.values[value_id])
-        return sum(one.kind in (Within.TEST, Within.PASSED) for one in contexts)
-
-    return tests(new, operation) < tests(old, was)
+def _is_routine(wording: Wording, old: Scope, found: Silencing) -> bool:
+    """Whether a failure is an answer: to a poll, to one conversion, or to what an `if` asked."""
+    catch, scope = found.catch, found.catch.scope
+    in_loop = any(context.kind is Within.LOOP for context in scope.contexts(catch.clause))
+    polls = in_loop and "timeout" in found.exception.name.lower()
+    called = (scope.last_name(call_id) for call_id, _ in catch.covered.calls())
+    converts = len(catch.covered.statements) <= 2 and any(
+        says(name, wording.conversion) for name in called
+    )
+    had, has = (
+        len(list(tests_around(holder, holder.values[operation])))
+        for holder, operation in ((old, found.was), (scope, found.operation))
+    )
+    return polls or converts or has < had
 
 
 def _is_considered(program: Program, catch: Handler, former: Handler | None) -> bool:
     """Whether a narrow handler tries another way, sets a default or explains its exception."""
     scope, logged = catch.scope, _logging_statements(program, catch)
     known = {former.scope.last_name(one) for one, _ in former.body.calls()} if former else set()
-    lines = scope.module.lines[catch.clause.line - 1 : catch.clause.end_line]
-    if any(name in line.partition("#")[2] for line in lines for name in catch.names):
+    remark = joined(comments_on(scope.module, catch.clause.line, catch.clause.end_line))
+    if any(name in remark for name in catch.names):
         return True
     if former is None and any(one.kind == "assign" for one in catch.body.each_statement()):
         return True
@@ -239,22 +221,16 @@ def _is_considered(program: Program, catch: Handler, former: Handler | None) -> 
 
 
 def _logging_statements(program: Program, catch: Handler) -> set[int]:
-    scope = catch.scope
-    return {
-        scope.statement_of(one)
-        for one, call in catch.body.calls()
-        if action_of(program, scope, one, OUTPUT)
-        or (scope.last_name(one) in _LOGS and "log" in scope.source(call.func).lower())
-    }
+    return {effect.statement for effect in effects(program, catch.body, OUTPUT, 0)}
 
 
-def _reports(scope: Scope, statement: Statement, *, is_logged: bool) -> bool:
+def _reports(program: Program, scope: Scope, statement: Statement, *, is_logged: bool) -> bool:
     """Whether a statement of a handler returns or records that something failed."""
     if statement.kind not in ("return", "assign", "augassign", "expr"):
         return False
     result = scope.literal(statement.operands[0]) if statement.kind == "return" else None
     is_exit_status = type(result) is int and result != 0 and is_logged
-    return is_exit_status or bool(_TELLS_OF_FAILURE.search(scope.source(statement)))
+    return is_exit_status or says(scope.source(statement), program.knowledge.load(Wording).failure)
 
 
 def _raises_later(catch: Handler) -> bool:

@@ -3,20 +3,20 @@
 from collections.abc import Iterable
 from typing import NamedTuple
 
-from smellscan.core.patterns import regex
-from smellscan.dataflow.constants import constant
-from smellscan.dataflow.exceptions import BROAD
-from smellscan.dataflow.guards import may_not_run_here
+from smellscan.conventions.words import says
+from smellscan.dataflow.conditions import may_not_run_here
+from smellscan.dataflow.evaluate import constant
+from smellscan.dataflow.exceptions import BROAD, handlers_around
 from smellscan.dataflow.terms import ABSENT, Term, is_literal, subterms, term_of, words
 from smellscan.facts import values as v
 from smellscan.facts.model import Within
 from smellscan.frameworks.pytest.checks import Check
 from smellscan.program.program import Program
+from smellscan.rules.change._wording import Wording
 
 VAGUE, PARTIAL, EXACT = range(3)
 _EXACT = ("==", "is", "is none", "called with", "close", "raises", "other")
 _VAGUE = ("true", "is not none", "instance", "!=", "is not", "called")
-_PASSING_BLOCK = regex(r"[rR]aises\w*\(|[dD]eprecat")
 _TOLERANCES = ("rel", "abs", "rel_tol", "abs_tol", "rtol", "atol", "delta")
 
 
@@ -66,36 +66,28 @@ def allowance(program: Program, check: Check) -> float | None:
 def is_incidental(program: Program, check: Check) -> bool:
     """Whether it is constant, never reached, for another platform, or about a deprecation."""
     scope, claim = check.scope, claim_of(check)
+    deprecation = program.knowledge.load(Wording).deprecation
     if claim.relation == "raises":
-        return any(word is None or "Deprecat" in str(word) for word in words(claim.left))
-    managers = [one.value for one in scope.contexts(check.item) if one.kind is Within.WITH]
+        return any(word is None or says(str(word), deprecation) for word in words(claim.left))
+    managers = [at.value for at in scope.contexts(check.item) if at.kind is Within.WITH]
     return (
-        any(_PASSING_BLOCK.search(scope.source(one)) for one in managers)
+        any(says(scope.source(manager), deprecation) for manager in managers)
+        or any(handler.is_expectation for handler in handlers_around(program, scope, check.item))
         or (is_literal(claim.left) and is_literal(claim.right))
         or may_not_run_here(program, scope, scope.values[check.left])
     )
 
 
 def is_implied(check: Check, others: Iterable[Check]) -> bool:
-    """Whether it only says that something is there, which another check goes on to look into."""
+    """Whether another check goes on to look into what it only finds there, or has its message."""
     claim = claim_of(check)
-    if claim.relation == "in":
-        needed: Term = ("Subscript", "", (claim.right, claim.left))
-    elif strength(check) == VAGUE:
-        needed = claim.left
-    else:
+    stronger = [claim_of(other) for other in others if strength(other) > VAGUE]
+    if claim.relation != "raises" and "raises" in words(claim.left) | words(claim.right):
+        return any(other.relation == "raises" and other.right != ABSENT for other in stronger)
+    if claim.relation != "in" and strength(check) != VAGUE:
         return False
-    stronger = (claim_of(one) for one in others if strength(one) > VAGUE)
-    return any(needed in (*subterms(one.left), *subterms(one.right)) for one in stronger)
-
-
-def covers(new: Check, old: Check) -> bool:
-    """Whether one check pins down a whole, of which the other looked at a part."""
-    whole, part = claim_of(new), claim_of(old)
-    if whole.relation == "raises":  # `match=` in place of a look at the caught exception
-        return whole.right != ABSENT and "raises" in words(part.left) | words(part.right)
-    inside = [*subterms(part.left)][1:] + ([part.right] if "in" in part.relation.split() else [])
-    return whole.relation == "==" and whole.left in inside
+    needed = ("Subscript", "", (claim.right, claim.left)) if claim.relation == "in" else claim.left
+    return any(needed in (*subterms(other.left), *subterms(other.right)) for other in stronger)
 
 
 def is_on_same_subject(old: Check, new: Check) -> bool:

@@ -1,12 +1,12 @@
 """How a function refuses a call: tests that raise, assertions, and calls of validators."""
 
-import re
 from collections import Counter
 from collections.abc import Iterator
 
 from msgspec import Struct
 
-from smellscan.core.patterns import regex
+from smellscan.conventions.words import says
+from smellscan.dataflow.conditions import implied, never_returns, parts_of_test
 from smellscan.dataflow.reach import below, functions_at
 from smellscan.dataflow.slices import sources
 from smellscan.dataflow.terms import subterms, term_of, words
@@ -14,13 +14,13 @@ from smellscan.facts import values as v
 from smellscan.facts.model import Context, Statement, Within
 from smellscan.facts.values import NONE, Id
 from smellscan.frameworks.route_guards import is_named_guard, refusals
-from smellscan.program.calls.callgraph import callees, callers, never_returns
+from smellscan.program.calls.callgraph import callees, callers
 from smellscan.program.program import Program
 from smellscan.program.store.scope import Scope
 from smellscan.program.store.tracking import query
 from smellscan.rules.change._matching import Words
+from smellscan.rules.change._wording import Wording
 
-VALIDATES = regex(r"check|valid|ensure|require|verify|assert|authori[sz]e|guard|raise_")
 _NOT_A_REFUSAL = ("NotImplementedError", "StopIteration", "StopAsyncIteration", "ImportError")
 _GENERAL = frozenset({"self", "cls", "len", "isinstance", "get"})
 
@@ -36,11 +36,11 @@ class Validation(Struct, frozen=True):
     error: str = ""  # the class of what it raises
     message: str = ""
     is_access: bool = False
+    is_call: bool = False  # it leaves the checking to a validator
 
-    @property
-    def is_call(self) -> bool:
-        """Whether it leaves the checking to a validator."""
-        return self.scope.body.statements[self.scope.statement_of(self.place)].kind == "expr"
+    def is_like(self, other: "Validation") -> bool:
+        """Whether two look at the same things, or give the same message."""
+        return self.words == other.words or self.message == other.message != ""
 
     @property
     def is_about_input(self) -> bool:
@@ -62,7 +62,7 @@ def validations(program: Program, function: Scope) -> tuple[Validation, ...]:
         if any(one.kind in (Within.HANDLER, Within.DEAD) for one in contexts):
             continue
         if statement.kind == "assert":
-            found += _asserted(function, statement)
+            found += _asserted(program, function, statement)
         elif _refuses(program, function, index):
             found += _conditions(program, function, index, contexts)
         elif statement.kind == "expr":
@@ -105,15 +105,11 @@ def _refuses(program: Program, function: Scope, index: int) -> bool:
         is_new = function.get(operand, v.Call) or function.last_name(operand)[:1].isupper()
         return bool(is_new) and function.last_name(operand) not in _NOT_A_REFUSAL
     if statement.kind == "return":
-        return _denies_access(program, function, index)
+        return any(refusals(program, function, function.value_range(index)))
     call = function.get(operand, v.Call) if statement.kind == "expr" else None
     if call is None or not call.args or function.literal(call.args[0]) == 0:
         return False  # `exit()` only ends the work
     return function.last_name(operand) == "abort" or never_returns(program, function, operand)
-
-
-def _denies_access(program: Program, function: Scope, index: int) -> bool:
-    return any(refusals(program, function, function.value_range(index)))
 
 
 def _conditions(
@@ -126,16 +122,16 @@ def _conditions(
     texts = (one.value for _, one in function.each(function.value_range(index), v.Const))
     message = " ".join(one for one in texts if isinstance(one, str))
     error = function.last_name(refusal.operands[0])
-    is_access = _denies_access(program, function, index)
+    is_access = any(refusals(program, function, function.value_range(index)))
     condition = function.quote(test.value, 70)
     text = f"if {condition if test.holds else f'not ({condition})'}: {function.quote(refusal)}"
-    for part in _alternatives(function, test.value, holds=test.holds):
+    for part in _alternatives(program, function, test.value, holds=test.holds):
         yield Validation(function, part, text, *_words(function, part), error, message, is_access)
 
 
-def _asserted(function: Scope, statement: Statement) -> Iterator[Validation]:
+def _asserted(program: Program, function: Scope, statement: Statement) -> Iterator[Validation]:
     test, message = statement.operands
-    for part in _alternatives(function, test, holds=False):
+    for part in _alternatives(program, function, test, holds=False):
         compare = function.get(part, v.Compare)
         is_for_types = function.last_name(part) == "isinstance" or function.path(part)
         if message != NONE or not (is_for_types or (compare and compare.ops == ["is not"])):
@@ -152,19 +148,16 @@ def _validator_call(
         name = function.last_name(call_id)
         is_access = is_named_guard(program, name)
         subjects, text = _words(function, call_id)[1], function.quote(call_id, 80)
-        yield Validation(function, call_id, text, frozenset({name}), subjects, is_access=is_access)
+        yield Validation(
+            function, call_id, text, frozenset({name}), subjects, is_access=is_access, is_call=True
+        )
 
 
-def _alternatives(scope: Scope, test: Id, *, holds: bool) -> Iterator[Id]:
+def _alternatives(program: Program, scope: Scope, test: Id, *, holds: bool) -> list[Id]:
     """The parts of a test, each of which gives it that outcome alone."""
-    value = scope.values[test]
-    if type(value) is v.Unary and value.op == "not":
-        yield from _alternatives(scope, value.operand, holds=not holds)
-    elif type(value) is v.Logical and (value.op == "or") == holds:
-        for operand in value.operands:
-            yield from _alternatives(scope, operand, holds=holds)
-    else:
-        yield test
+    written = set(parts_of_test(scope, test))
+    atoms = implied(program, scope, test, not holds)
+    return [atom.test for atom in atoms if atom.scope is scope and atom.test in written]
 
 
 def _words(scope: Scope, value_id: Id) -> tuple[Words, Words]:
@@ -176,14 +169,14 @@ def _words(scope: Scope, value_id: Id) -> tuple[Words, Words]:
 
 def _is_validator(program: Program, function: Scope, call_id: Id) -> bool:
     """A call made only for the exception that it may raise."""
-    name = function.last_name(call_id)
+    name, wording = function.last_name(call_id), program.knowledge.load(Wording)
     called = [site.callee for site in callees(program, function, call_id)]
     if not called or not called[0].module.in_project:
-        is_guard = VALIDATES.search(name) and is_named_guard(program, name)
-        return bool(is_guard or re.match(r"_?validate|raise_for_status|full_clean", name))
+        is_guard = says(name, wording.validating) and is_named_guard(program, name)
+        return is_guard or says(name, wording.library_validator)
     statements = called[0].body.statements
     raises = any(one.kind == "raise" for one in statements) or any(
         called[0].last_name(one) == "abort" for one in called[0].body.calls
     )
     only_checks = all(one.kind in ("if", "raise") for one in statements)
-    return raises and (only_checks or bool(VALIDATES.search(name)))
+    return raises and (only_checks or says(name, wording.validating))

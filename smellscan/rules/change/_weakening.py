@@ -1,15 +1,15 @@
 """What a change takes away from the checks of one test."""
 
 from collections.abc import Iterator, Set
-from enum import Enum, auto
+from enum import Enum
 
 from msgspec import Struct
 
+from smellscan.core.exemption import Reason
 from smellscan.dataflow.effects import ASSERTS, effects
-from smellscan.dataflow.exceptions import handlers, leaves
 from smellscan.dataflow.terms import is_literal, subterms, term_of, words
 from smellscan.facts.model import Within
-from smellscan.frameworks.pytest.checks import Check, checks_in
+from smellscan.frameworks.pytest.checks import Check, catching_handler, checks_in
 from smellscan.program.program import Program
 from smellscan.program.store.scope import Scope
 from smellscan.rules.change._matching import Pairing, Words, features, features_of
@@ -19,7 +19,6 @@ from smellscan.rules.change._strictness import (
     Claim,
     allowance,
     claim_of,
-    covers,
     is_implied,
     is_incidental,
     is_looser,
@@ -31,11 +30,22 @@ from smellscan.rules.change._strictness import (
 class Loss(Enum):
     """How a check got weaker."""
 
-    REMOVED = auto()
-    LOOSENED = auto()
-    TOLERANCE = auto()
-    OPTIONAL = auto()  # it is now caught, or runs only if the result suits it
-    EXPECTATION = auto()  # no weaker, but it now expects something else
+    REMOVED = "lost an assertion"
+    LOOSENED = "now has a looser assertion"
+    TOLERANCE = "now allows a wider tolerance"
+    OPTIONAL = "can now get past an assertion that fails"
+    EXPECTATION = "expects a new value"  # which is no weaker
+
+
+class Spared(Reason):
+    """See the page of `weakened-test`."""
+
+    MOVED = "moved"
+    IMPLIED = "implied"
+    INCIDENTAL = "incidental"
+    REWRITTEN = "rewritten"
+    RETIRED = "retired"
+    STATES_A_NEED = "states-a-need"
 
 
 class Weakening(Struct, frozen=True):
@@ -46,35 +56,43 @@ class Weakening(Struct, frozen=True):
     new: Check | None = None
 
 
-def weakenings(pairing: Pairing, old: Scope, moved: Set[Claim]) -> Iterator[Weakening]:
+def weakenings(pairing: Pairing, old: Scope, moved: Set[Claim]) -> Iterator[Weakening | Spared]:
     """The checks of a test that got weaker. `moved` is what other tests newly claim."""
     new = pairing.pairs[old]
     earlier, now = checks_in(pairing.before, old), checks_in(pairing.after, new)
     yield from _unchanged_but_weaker(pairing, earlier, now)
     if old not in pairing.edited:
         return
-    gained = _only_in(now, earlier)
-    lost = [
-        one
-        for one in _only_in(earlier, now)
-        if not is_incidental(pairing.before, one)
-        and not is_implied(one, now)
-        and not any(covers(other, one) for other in gained)
-    ]
-    if _checks_in_helpers(pairing.after, new) > _checks_in_helpers(pairing.before, old):
+    gained, lost = _only_in(now, earlier), []
+    for check in _only_in(earlier, now):
+        if is_incidental(pairing.before, check):
+            yield Spared.INCIDENTAL
+        elif is_implied(check, now):
+            yield Spared.IMPLIED
+        else:
+            lost.append(check)
+    if lost and _checks_in_helpers(pairing.after, new) > _checks_in_helpers(pairing.before, old):
+        yield Spared.MOVED
         return
-    unreplaced = []
+    spare = [strength(at) for at in gained if not any(is_on_same_subject(it, at) for it in lost)]
     for check in lost:
-        rivals = [one for one in gained if is_on_same_subject(check, one)]
+        rivals = [rival for rival in gained if is_on_same_subject(check, rival)]
         losses = [_loss(pairing, check, rival, gained) for rival in rivals]
-        if not rivals and claim_of(check) not in moved and not _is_reversed(check, now):
-            unreplaced.append(check)
-        elif losses and losses[0] and all(losses):
+        # One new check that says something may well sum up several old ones.
+        is_net_loss = (
+            (max(spare), strength(check)) == (VAGUE, EXACT) if spare else len(now) < len(earlier)
+        )
+        if rivals and losses[0] and all(losses):
             yield Weakening(losses[0], check, rivals[0])
-    if _repeats(new) <= _repeats(old) and not _is_rewritten(old, new, now):
-        spare = [one for one in gained if not any(is_on_same_subject(it, one) for it in lost)]
-        for check in _removed(unreplaced, spare, is_fewer=len(now) < len(earlier)):
-            yield Weakening(Loss.REMOVED, check)
+        elif not rivals and is_net_loss:
+            if claim_of(check) in moved:
+                yield Spared.MOVED
+            else:
+                yield (
+                    Spared.REWRITTEN
+                    if _is_rewritten(old, new, now)
+                    else Weakening(Loss.REMOVED, check)
+                )
 
 
 def subject_words(check: Check) -> Words:
@@ -97,12 +115,6 @@ def _spelling(check: Check) -> tuple[object, ...]:
     return check.relation, check.tolerance, *("".join(side.split()) for side in sides)
 
 
-def _is_reversed(check: Check, now: tuple[Check, ...]) -> bool:
-    """Whether the test relates the same two things in another way."""
-    sides = _spelling(check)[2:]
-    return len(sides) == 2 and any(_spelling(one)[2:] == sides for one in now)
-
-
 def _unchanged_but_weaker(
     pairing: Pairing, earlier: tuple[Check, ...], now: tuple[Check, ...]
 ) -> Iterator[Weakening]:
@@ -116,23 +128,16 @@ def _unchanged_but_weaker(
 
 
 def _is_optional(program: Program, check: Check) -> bool:
-    scope = check.scope
-    for catch in handlers(program, scope):
-        is_caught = catch.is_broad or "AssertionError" in catch.names
-        if is_caught and check.statement in catch.covered.statements and not leaves(program, catch):
-            return next(effects(program, catch.body, ASSERTS, 1), None) is None
-    return any(
+    """Whether it is caught, or is under `if result:` for something that it looks into."""
+    scope, subject = check.scope, claim_of(check).left
+    parts = [part for part in subterms(subject) if part[0] in ("Call", "Await", "Attr")]
+    parts += [("Compare", ("is not",), (part, ("Const", None, ()))) for part in parts]
+    return catching_handler(program, scope, check.statement) is not None or any(
         context.kind is Within.TEST
         and not scope.block(context.statement, "else")
-        and term_of(scope, context.value) in _tests_of_presence(check)
+        and term_of(scope, context.value) in parts
         for context in scope.contexts(check.item)
     )
-
-
-def _tests_of_presence(check: Check) -> list[object]:
-    """`if result:` and `if result is not None:`, for anything that a check looks into."""
-    parts = [one for one in subterms(claim_of(check).left) if one[0] in ("Call", "Await", "Attr")]
-    return [*parts, *(("Compare", ("is not",), (one, ("Const", None, ()))) for one in parts)]
 
 
 def _is_wider(pairing: Pairing, old: Check, new: Check) -> bool:
@@ -155,15 +160,6 @@ def _loss(pairing: Pairing, old: Check, new: Check, gained: list[Check]) -> Loss
     return Loss.EXPECTATION if is_edited and is_value and old.relation != "raises" else None
 
 
-def _removed(lost: list[Check], spare: list[Check], *, is_fewer: bool) -> list[Check]:
-    """One new check that says something may well sum up several old ones."""
-    if any(strength(one) > VAGUE for one in spare):
-        return []
-    if spare:
-        return [one for one in lost if strength(one) == EXACT]
-    return lost if is_fewer else []
-
-
 def _is_rewritten(old: Scope, new: Scope, checks: tuple[Check, ...]) -> bool:
     """Whether a test now sets up something else, to which its old checks may not apply."""
     asserted = features_of(
@@ -177,8 +173,3 @@ def _is_rewritten(old: Scope, new: Scope, checks: tuple[Check, ...]) -> bool:
 def _checks_in_helpers(program: Program, test: Scope) -> int:
     found = effects(program, test, ASSERTS, 2)
     return sum(bool(one.chain) and one.scope.module.is_test for one in found)
-
-
-def _repeats(test: Scope) -> int:
-    loops = sum(one.kind == "for" for one in test.body.statements)
-    return loops + test.decorator_names.count("parametrize")

@@ -2,6 +2,7 @@
 
 from collections.abc import Iterable, Iterator, Sequence
 
+from smellscan.core.exemption import Exemption
 from smellscan.core.finding import Evidence, Finding, Level
 from smellscan.core.location import Location
 from smellscan.dataflow.effects import Effects
@@ -9,10 +10,16 @@ from smellscan.frameworks.listed import EntryPoints
 from smellscan.frameworks.route_guards import Auth, Guard
 from smellscan.program.store.scope import Scope
 from smellscan.rules.base import Change, ChangeRule
-from smellscan.rules.change._lost_access import lost_declared_guards, lost_router_guards
-from smellscan.rules.change._lost_validations import lost_validations, lost_validators
+from smellscan.rules.change._lost_access import (
+    is_guarded_elsewhere,
+    is_spread,
+    lost_declared_guards,
+    lost_router_guards,
+)
+from smellscan.rules.change._lost_validations import Spared, lost_validations, lost_validators
 from smellscan.rules.change._matching import Pairing, pair_functions
 from smellscan.rules.change._validations import Validation
+from smellscan.rules.change._wording import Wording
 
 _SHOWN = 3
 
@@ -23,25 +30,32 @@ class RemovedGuard(ChangeRule):
     name = "removed-guard"
     family = "change"
     level = Level.WARNING
-    tables = (Effects, EntryPoints, Auth)
+    tables = (Effects, EntryPoints, Auth, Wording)
 
-    def compare(self, change: Change) -> Iterable[Finding]:
+    def compare(self, change: Change) -> Iterable[Finding | Exemption]:
         """Report each function, class or router once, with the checks that it has lost."""
         pairing = pair_functions(change.before, change.after, change.paths)
         for old, new in (pairing.edited | pairing.holders).items():
-            if not new.module.is_test:
+            if new.module.is_test:
+                continue
+            if new.parent:
                 yield from self._lost_by(pairing, old, new)
-        for cls, lost in lost_validators(pairing):
-            if lost:
-                yield self._report(cls.name, cls.name_location, [], lost)
+            for call_id, lost in lost_router_guards(pairing, old, new):
+                if any(is_spread(pairing, guard.name) for guard in lost):
+                    yield self.exempt(Spared.MOVED, new.head(call_id))
+                else:
+                    yield self._report(new.quote(call_id), new.head(call_id), lost, [])
 
-    def _lost_by(self, pairing: Pairing, old: Scope, new: Scope) -> Iterator[Finding]:
-        declared = lost_declared_guards(pairing, old, new) if old.kind != "module" else []
-        spelled = lost_validations(pairing, old) if old.kind == "function" else []
+    def _lost_by(self, pairing: Pairing, old: Scope, new: Scope) -> Iterator[Finding | Exemption]:
+        declared, place = lost_declared_guards(pairing, old, new), new.name_location
+        if declared and is_guarded_elsewhere(pairing, old, new):
+            declared = []
+            yield self.exempt(Spared.MOVED, place)
+        losses = list((lost_validators if old.kind == "class" else lost_validations)(pairing, old))
+        yield from (self.exempt(reason, place) for _, reason in losses if reason)
+        spelled = [lost for lost, reason in losses if not reason]
         if declared or spelled:
-            yield self._report(new.qualname, new.name_location, declared, spelled)
-        for call_id, lost in lost_router_guards(pairing, old, new):
-            yield self._report(new.quote(call_id), new.head(call_id), lost, [])
+            yield self._report(new.qualname, place, declared, spelled)
 
     def _report(
         self, name: str, place: Location, declared: Sequence[Guard], spelled: Sequence[Validation]

@@ -1,12 +1,18 @@
 """A change that makes a test easier to pass."""
 
 from collections.abc import Iterable, Iterator
+from typing import NamedTuple
 
+from smellscan.conventions.words import says
+from smellscan.core.exemption import Exemption
 from smellscan.core.finding import Evidence, Finding, Level
 from smellscan.core.location import Location
 from smellscan.dataflow.effects import Effects
+from smellscan.facts import values as v
+from smellscan.facts.model import Statement
+from smellscan.facts.values import NONE, Id
 from smellscan.frameworks.listed import EntryPoints
-from smellscan.frameworks.pytest.cases import tests_in
+from smellscan.frameworks.pytest.cases import skips, tests_in
 from smellscan.frameworks.pytest.checks import Testing, checks_in
 from smellscan.program.program import Program
 from smellscan.program.store.scope import Scope
@@ -17,22 +23,26 @@ from smellscan.rules.change._matching import (
     Words,
     changed_modules,
     features,
+    first_line,
+    header_values,
     pair_functions,
 )
-from smellscan.rules.change._switches import switches
-from smellscan.rules.change._weakening import Loss, Weakening, subject_words, weakenings
+from smellscan.rules.change._weakening import Loss, Spared, Weakening, subject_words, weakenings
+from smellscan.rules.change._wording import Wording
 
 _HELP = (
     "restore it and mend the code; if the behaviour was meant to change, say so in a suppression"
 )
-_WORDS = {
-    Loss.REMOVED: "lost an assertion",
-    Loss.LOOSENED: "now has a looser assertion",
-    Loss.TOLERANCE: "now allows a wider tolerance",
-    Loss.OPTIONAL: "can now get past an assertion that fails",
-}
 _SHOWN = 3
 _LONGEST = 10_000
+
+
+class _Switch(NamedTuple):
+    """What keeps a test from running."""
+
+    scope: Scope
+    item: Id | Statement
+    is_need: bool = False  # a test may well need a platform, a version, a package or a program
 
 
 class WeakenedTest(ChangeRule):
@@ -41,56 +51,72 @@ class WeakenedTest(ChangeRule):
     name = "weakened-test"
     family = "change"
     level = Level.WARNING
-    tables = (Testing, Effects, EntryPoints)
+    tables = (Testing, Effects, EntryPoints, Wording)
 
-    def compare(self, change: Change) -> Iterable[Finding]:
+    def compare(self, change: Change) -> Iterable[Finding | Exemption]:
         """Report at most one weakening for each test, and each switch once."""
         pairing = pair_functions(change.before, change.after, change.paths)
         suite = SuiteChange(pairing)
         were_run, are_run = (_tests(version, change) for version in pairing.versions)
         for old, new in pairing.pairs.items():
             if old in were_run:
-                yield from self._switched_off(old, new, is_run=new in are_run)
+                yield from self._switched_off(pairing, old, is_run=new in are_run)
             if old in were_run or suite.is_edited_helper(old):
                 yield from self._weakened(suite, old, new)
         for old in pairing.removed:
-            is_live = old in were_run and not any(switches(old))
-            if is_live and (subject := suite.surviving_subject(old)):
-                yield self._deleted(change.before, old, subject)
+            is_live = old in were_run and all(at.is_need for at in _switches(change.before, old))
+            if is_live and (deletion := suite.deletion(old)):
+                subject, reason = deletion
+                if reason:
+                    yield self.exempt(reason, subject.name_location)
+                else:
+                    yield self._deleted(change.before, old, subject)
 
-    def _switched_off(self, old: Scope, new: Scope, *, is_run: bool) -> Iterator[Finding]:
-        switch = next(switches(new), None)
-        if switch and not any(switches(old)):
-            scope, mark = switch
-            line = scope.head(mark).line
-            is_own = scope is new or _marks(new, line)
+    def _switched_off(
+        self, pairing: Pairing, old: Scope, *, is_run: bool
+    ) -> Iterator[Finding | Exemption]:
+        new = pairing.pairs[old]
+        has = _switches(pairing.after, new)
+        had = _switches(pairing.before, old) if has else []
+        switch = next((switch for switch in has if not switch.is_need), None)
+        if switch and all(earlier.is_need for earlier in had):
+            scope, item, _ = switch
+            line = scope.head(item).line
             group = new.outer if _marks(new.owner, line) else scope
+            is_own = scope is new or _marks(new, line)
             yield self.finding(
                 "this change switches off "
                 + (f"`{new.name}`" if is_own else f"the tests of `{group.name}`"),
-                scope.head(mark),
-                evidence=[Evidence(f"now: `{scope.quote(mark)}`")],
+                scope.head(item),
+                evidence=[Evidence(f"now: `{scope.quote(item)}`")],
                 help=_HELP,
             )
         elif not is_run and not new.name.startswith("test") and old.name in new.name:
             message = f"this change renames `{old.name}` to `{new.name}`, which is not run"
             yield self.finding(message, new.name_location, help=_HELP)
+        elif not switch and len(has) > len(had):
+            yield self.exempt(Spared.STATES_A_NEED, new.name_location)
 
-    def _weakened(self, suite: SuiteChange, old: Scope, new: Scope) -> Iterator[Finding]:
-        pairing = suite.pairing
-        found = list(weakenings(pairing, old, suite.new_claims))
-        losses = [
-            one
-            for one in found
-            if one.loss in _WORDS and not _is_about_retired(suite, one, old, new)
-        ]
+    def _weakened(
+        self, suite: SuiteChange, old: Scope, new: Scope
+    ) -> Iterator[Finding | Exemption]:
+        losses, edits = [], []
+        for found in weakenings(suite.pairing, old, suite.new_claims):
+            if isinstance(found, Spared):
+                yield self.exempt(found, new.name_location)
+            elif found.loss is Loss.EXPECTATION:
+                edits.append(found)
+            elif _is_about_retired(suite, found, old, new):
+                yield self.exempt(Spared.RETIRED, new.name_location)
+            else:
+                losses.append(found)
         if losses:
             first = losses[0]
-            evidence = [step for one in losses[:_SHOWN] for step in _before_and_after(one)]
+            evidence = [step for loss in losses[:_SHOWN] for step in _before_and_after(loss)]
             place = first.new.location if first.new else new.name_location
-            yield self._weaker(new, _WORDS[first.loss], place, list(dict.fromkeys(evidence)))
-        elif old in pairing.edited:
-            yield from self._thinned(suite, old, new) or self._new_expectation(pairing, found)
+            yield self._weaker(new, first.loss.value, place, list(dict.fromkeys(evidence)))
+        elif old in suite.pairing.edited:
+            yield from self._thinned(suite, old, new) or self._new_expectation(suite.pairing, edits)
 
     def _thinned(self, suite: SuiteChange, old: Scope, new: Scope) -> list[Finding]:
         if calls := [old.quote(step.id) for step in suite.dropped_helpers(old)]:
@@ -104,23 +130,19 @@ class WeakenedTest(ChangeRule):
         message = f"`{test.name}` {how}, so it passes for code that it used to reject"
         return self.finding(message, place, evidence=evidence, help=_HELP)
 
-    def _new_expectation(self, pairing: Pairing, found: list[Weakening]) -> list[Finding]:
-        for one in found:
-            if one.loss is not Loss.EXPECTATION or one.new is None:
-                continue
-            if subject := _changed_subject(pairing, one):
-                return [self._expectation_note(one, one.new.location, subject)]
-        return []
-
-    def _expectation_note(self, edit: Weakening, place: Location, subject: Scope) -> Finding:
-        test = edit.old.scope
-        return self.finding(
-            f"`{test.name}` expects a new value, and `{subject.qualname}` changed with it",
-            place,
-            level=Level.NOTE,
-            evidence=[*_before_and_after(edit), Evidence("changed", subject.name_location)],
-            help="check that the new value is right, and not just what the code now gives",
-        )
+    def _new_expectation(self, pairing: Pairing, edits: list[Weakening]) -> list[Finding]:
+        return [
+            self.finding(
+                f"`{edit.old.scope.name}` {edit.loss.value}, and `{subject.qualname}` changed"
+                " with it",
+                edit.new.location,
+                level=Level.NOTE,
+                evidence=[*_before_and_after(edit), Evidence("changed", subject.name_location)],
+                help="check that the new value is right, and not just what the code now gives",
+            )
+            for edit in edits
+            if edit.new and (subject := _changed_subject(pairing, edit))
+        ][:1]
 
     def _deleted(self, before: Program, test: Scope, subject: Scope) -> Finding:
         checks = checks_in(before, test)[:_SHOWN]
@@ -133,17 +155,26 @@ class WeakenedTest(ChangeRule):
 
 
 def _tests(program: Program, change: Change) -> set[Scope]:
-    return {test for module in changed_modules(program, change.paths) for test in tests_in(module)}
+    modules = changed_modules(program, change.paths)
+    return {test for module in modules for test in tests_in(program, module)}
 
 
-def _first_line(scope: Scope) -> int:
-    header = scope.header
-    return min([header.line, *(scope.outer.values[one].line for one in header.decorators)])
+def _switches(program: Program, test: Scope) -> list[_Switch]:
+    """A test's skips, skipped cases and early returns."""
+    need, found = program.knowledge.load(Wording).need, []
+    for scope, skip, conditions in skips(program, test):
+        is_need = any(says(scope.source(part), need) for part in conditions if part != NONE)
+        found.append(_Switch(scope, skip, is_need))
+    for mark, keyword in test.outer.each(header_values(test), v.Keyword):
+        if keyword.name == "marks" and test.outer.last_name(keyword.value) == "skip":
+            found.append(_Switch(test.outer, mark))
+    early = (at for at in test.body.statements[:-1] if at.kind == "return" and at.parent == NONE)
+    return found + [_Switch(test, statement) for statement in early]
 
 
 def _marks(scope: Scope | None, line: int) -> bool:
     """Whether a line is among the decorators of a function or class."""
-    return scope is not None and _first_line(scope) <= line <= scope.header.line
+    return scope is not None and first_line(scope) <= line <= scope.header.line
 
 
 def _changed_subject(pairing: Pairing, edit: Weakening) -> Scope | None:

@@ -3,6 +3,7 @@
 from msgspec import Struct
 
 from smellscan.dataflow.effects_table import spelled_name
+from smellscan.dataflow.evaluate import constant
 from smellscan.dataflow.terms import Term, subterms, term_of
 from smellscan.facts import values as v
 from smellscan.facts.values import NONE, Id
@@ -58,7 +59,7 @@ def mirrored_return(
     if not _may_mirror(program, test, produced_by(test, actual), test.origin(expected)):
         return None
     use = subject_of(program, test, actual)
-    if use is None or _is_worked_example(test, test.origin(expected)):
+    if use is None:
         return None
     wanted = term_of(test, expected, _Rewriter(program))
     function, in_function = use.function, _Rewriter(program, use)
@@ -117,13 +118,13 @@ def _use(program: Program, scope: Scope, value_id: Id) -> Use | None:
     return Use(scope, value_id, sites[0].callee, receiver, sites[0])
 
 
-def _is_worked_example(test: Scope, expected: Id) -> bool:
+def is_worked_example(test: Scope, expected: Id) -> bool:
     """Arithmetic on literals alone, such as `2 * 60 + 5`, is a literal that shows its working."""
     value = test.values[expected]
     if type(value) is v.Binary:
-        return _is_worked_example(test, value.left) and _is_worked_example(test, value.right)
+        return is_worked_example(test, value.left) and is_worked_example(test, value.right)
     if type(value) is v.Display:
-        return all(_is_worked_example(test, one) for one in value.items)
+        return all(is_worked_example(test, one) for one in value.items)
     return type(value) is v.Const
 
 
@@ -187,13 +188,11 @@ class _Rewriter:
         return term_of(use.function.outer, default, self._inside(None)) if default != NONE else None
 
     def _constant(self, scope: Scope, value_id: Id) -> Term | None:
+        if (known := constant(self._program, scope, value_id)) is not ...:
+            return "Const", known, ()
         symbols = reference_symbols(self._program, scope, value_id)
         symbol = symbols[0] if len(symbols) == 1 else None
-        if type(symbol) is not Binding:
-            return None
-        if symbol.scope.literal(symbol.id) is None:
-            return "name", symbol.name, ()
-        return term_of(symbol.scope, symbol.id)
+        return ("name", symbol.name, ()) if type(symbol) is Binding else None
 
     def _helper(self, scope: Scope, call_id: Id) -> Term | None:
         if not _returned_shapes(self._program, _spelling(scope, call_id), True):

@@ -2,14 +2,14 @@
 
 from collections.abc import Iterator
 
-from smellscan.dataflow.reach import functions_at
+from smellscan.dataflow.reach import functions_at, steps
+from smellscan.dataflow.slices import sources
 from smellscan.dataflow.uses import operands
 from smellscan.facts import values as v
 from smellscan.facts.values import NONE, Id
-from smellscan.frameworks.mock.mocks import PASSING_ON, Mocks
-from smellscan.frameworks.pytest.checks import OF_A_MOCK, Check, Testing, checks_in
+from smellscan.frameworks.mock.mocks import Mocks
+from smellscan.frameworks.pytest.checks import OF_A_MOCK, Testing, checks_in
 from smellscan.frameworks.pytest.fixtures import fixture
-from smellscan.program.calls.callgraph import callees
 from smellscan.program.program import Program
 from smellscan.program.store.scope import Scope
 from smellscan.program.types.inference import plain_type_of
@@ -17,58 +17,37 @@ from smellscan.program.types.model import Atom, ClassValue, Function
 
 _RECORDS = ("call_args", "call_count", "called", "await_", "mock_calls", "method_calls")
 _HOUSEKEEPING = ("assert", "start", "stop", "configure_mock", "reset_mock", "addCleanup")
-_OF_THE_RUNNER = ("approx", "raises")
-_INERT_MODULES = ("builtins", "json", "datetime", "pathlib", "decimal", "unittest", "typing")
 _MAX_DEPTH = 10
 
 
 def checks_only_mocks(program: Program, test: Scope) -> bool:
     """Whether every check of a test is of a mock, and no real code has a say in it."""
     checks, mocks = checks_in(program, test), Mocks(program, test)
-    if not checks or not all(_is_about_mock(mocks, check) for check in checks):
+    compared = [check.operands for check in checks if check.relation != "raises"]
+    if not checks or not all(any(mocks.is_mocked(test, at) for at in sides) for sides in compared):
         return False
-    if not any(_uses_a_mock(mocks, call) for _, call in test.calls()):
-        # Then a mock's state may be the doing of code that a fixture ran.
-        is_of_calls = any(_is_about_calls(check) for check in checks)
-        if is_of_calls or any(_runs_real_code(mocks, one) for one in mocks.helpers):
-            return False
-    compared = (one for check in checks if check.relation != "raises" for one in check.operands)
+    used = (
+        call for _, call in test.calls() if not test.last_name(call.func).startswith(_HOUSEKEEPING)
+    )
+    # Unless the test calls a mock, that one's state may be the doing of code that ran earlier.
+    if not any(mocks.is_mocked(test, call.func) for call in used) and (
+        any(check.relation in (*OF_A_MOCK, "other", "raises") for check in checks)
+        or any(_is_recorded(test, *sides) for sides in compared)
+        or any(_runs_real_code(mocks, helper) for helper in mocks.helpers)
+    ):
+        return False
     return (
-        all(_is_canned(mocks, test, one) for one in compared)
-        and all(_is_canned(mocks, scope, one) for scope, one in _behaviours(mocks))
+        all(_is_canned(mocks, test, side) for sides in compared for side in sides)
+        and all(_is_canned(mocks, *behaviour) for behaviour in _behaviours(mocks))
         and not _runs_real_code(mocks, test)
         and not _uses_real_object(mocks)
     )
 
 
-def _is_about_mock(mocks: Mocks, check: Check) -> bool:
-    return check.relation == "raises" or any(
-        mocks.is_mocked(check.scope, one) for one in check.operands
-    )
-
-
-def _is_about_calls(check: Check) -> bool:
-    is_assertion = check.relation in (*OF_A_MOCK, "other", "raises")
-    return is_assertion or any(_is_recorded(check.scope, one) for one in check.operands)
-
-
-def _is_recorded(scope: Scope, value_id: Id) -> bool:
-    """Whether a value comes from a mock's record of how it was called."""
-    for _ in range(_MAX_DEPTH):
-        value = scope.values[scope.origin(value_id)]
-        if type(value) is v.Attr and value.name.startswith(_RECORDS):
-            return True
-        inner = operands(value)
-        if not inner:
-            break
-        value_id = inner[-1] if scope.last_name(value_id) in PASSING_ON else inner[0]
-    return False
-
-
-def _uses_a_mock(mocks: Mocks, call: v.Call) -> bool:
-    test = mocks.test
-    is_housekeeping = test.last_name(call.func).startswith(_HOUSEKEEPING)
-    return not is_housekeeping and mocks.is_mocked(test, call.func)
+def _is_recorded(scope: Scope, *values: Id) -> bool:
+    """Whether one of some values comes from a mock's record of how it was called."""
+    reads = scope.each(sources(scope, *values), v.Attr)
+    return any(read.name.startswith(_RECORDS) for _, read in reads)
 
 
 def _behaviours(mocks: Mocks) -> Iterator[tuple[Scope, Id]]:
@@ -119,25 +98,20 @@ def _runs_real_code(mocks: Mocks, scope: Scope) -> bool:
 
 def _is_harmless(mocks: Mocks, scope: Scope, call_id: Id, call: v.Call) -> bool:
     name = scope.last_name(call.func)
-    if name in _OF_THE_RUNNER or (name.startswith("assert") and scope.get(call.func, v.Attr)):
+    if name in ("approx", "raises") or (name.startswith("assert") and scope.get(call.func, v.Attr)):
         return True
     if mocks.is_mocked(scope, call_id):
         helper = mocks.helper_called(scope, call_id, call)
-        if helper and any(_calls_the_project(mocks, helper, one) for one in helper.body.calls):
-            return False
-        return not _is_recorded(scope, call.func)
-    return all(map(_is_inert, plain_type_of(mocks.program, scope, call.func)))
+        inside = steps(mocks.program, helper) if helper else ()
+        return not _is_recorded(scope, call.func) and all(
+            step.is_callback or step.callee.module.is_test or mocks.is_mocked(step.scope, step.id)
+            for step in inside
+        )
+    atoms = plain_type_of(mocks.program, scope, call.func)
+    return all(_is_inert(mocks.program, atom) for atom in atoms)
 
 
-def _calls_the_project(mocks: Mocks, helper: Scope, call_id: Id) -> bool:
-    """Whether a helper that makes a mock also runs a function that is shipped."""
-    return not mocks.is_mocked(helper, call_id) and any(
-        site.callee.module.in_project and not site.callee.module.is_test
-        for site in callees(mocks.program, helper, call_id)
-    )
-
-
-def _is_inert(atom: Atom) -> bool:
+def _is_inert(program: Program, atom: Atom) -> bool:
     """A record, or something of the standard library that does not go on to run the project."""
     if type(atom) is ClassValue and atom.cls.module.in_project:
         is_exception = atom.cls.name.endswith(("Error", "Exception"))
@@ -145,7 +119,7 @@ def _is_inert(atom: Atom) -> bool:
     if not isinstance(atom, (Function, ClassValue)):
         return False
     module = atom.cls.module if type(atom) is ClassValue else atom.scopes[-1].module
-    return module.name.partition(".")[0] in _INERT_MODULES
+    return module.name.partition(".")[0] in program.knowledge.load(Testing).inert_packages
 
 
 def _holders(mocks: Mocks) -> set[Id]:
@@ -177,7 +151,6 @@ def _is_real(mocks: Mocks, parameter: v.Param) -> bool:
     if parameter.name in program.knowledge.load(Testing).plain_fixtures:
         return False
     if maker := fixture(program, test, parameter.name):
-        return bool(maker.header.parameters[bool(maker.receiver) :]) or _runs_real_code(
-            mocks, maker
-        )
+        needs_others = len(maker.header.parameters) > bool(maker.receiver)
+        return needs_others or _runs_real_code(mocks, maker)
     return "parametrize" not in test.decorator_names

@@ -5,13 +5,15 @@ from itertools import islice, product
 
 from msgspec import Struct
 
+from smellscan.dataflow.evaluate import constant
 from smellscan.dataflow.reach import Step, Walk, calls_by_name
-from smellscan.dataflow.terms import constant_of, is_literal, subterms, term_of
+from smellscan.dataflow.terms import is_literal, subterms, term_of
 from smellscan.facts import values as v
 from smellscan.facts.values import NONE, Id
 from smellscan.frameworks.pytest.checks import Testing
 from smellscan.program.program import Program
 from smellscan.program.store.scope import Scope
+from smellscan.program.store.tracking import query
 
 Constants = frozenset[Hashable]
 _PLAIN_NUMBERS = (None, -1, 0, 1, 2)
@@ -35,25 +37,24 @@ def shortcuts(function: Scope) -> Iterator[Shortcut]:
     for condition, answer in _branches(function):
         inputs = _inputs(function, condition)
         is_written = 0 < len(inputs) <= _MAX_INPUTS and is_literal(term_of(function, answer))
-        if is_written and _computes(function, condition) and not _ends_an_action(function, answer):
+        if is_written and _computes(function, condition):
             yield Shortcut(function, condition, answer, inputs)
 
 
-def served_test(program: Program, shortcut: Shortcut) -> tuple[Scope, Id] | None:
-    """A test's call for which the shortcut has the answer, if no shipped code knows its input."""
+def served_tests(program: Program, shortcut: Shortcut) -> list[tuple[Constants, Step]]:
+    """Each input of a shortcut that a test has, with its answer, and that test's call."""
     function = shortcut.function
-    inputs = [one for one in shortcut.inputs if _is_peculiar(program, one)]
-    if not inputs:
-        return None
-    route = _with_callers(program, function)
-    answer = {one for one in _constants(function, shortcut.answer) if not _is_flag(one)}
-    calls = (step for scope in route for step in calls_by_name(program, scope))
-    for step in (call for call in calls if call.scope.module.is_test):
-        written = _written_in(program, step.scope)
-        for given in inputs:
-            if given | answer <= written and not _is_known(program, shortcut, route, given):
-                return step.scope, step.id
-    return None
+    inputs = [given for given in shortcut.inputs if _is_peculiar(program, given)]
+    answer = {part for part in _constants(function, shortcut.answer) if type(part) is not bool} - {
+        None
+    }
+    return [
+        (given, call)
+        for given in inputs
+        for scope in _with_callers(program, function)
+        for call in calls_by_name(program, scope)
+        if call.scope.module.is_test and given | answer <= _written_in(program, call.scope)
+    ]
 
 
 def _branches(function: Scope) -> Iterator[tuple[Id, Id]]:
@@ -66,24 +67,12 @@ def _branches(function: Scope) -> Iterator[tuple[Id, Id]]:
     statements = function.body.statements
     for returned in returns:
         if returned != NONE and isinstance(function.values[returned], _LITERALS):
-            statement = statements[function.statement_of(returned)]
+            statement = statements[index := function.statement_of(returned)]
             parent = statements[statement.parent] if statement.parent != NONE else None
-            if parent and parent.kind in ("if", "case") and statement.block == "body":
+            # A `return None` after other statements ends an action, and is no answer.
+            is_answer = function.source(returned) != "None" or statement.parent == index - 1
+            if parent and parent.kind in ("if", "case") and statement.block == "body" and is_answer:
                 yield parent.operands[0], returned
-
-
-def _ends_an_action(function: Scope, answer: Id) -> bool:
-    """Whether it is the `return None` of a branch that has done its work on `self`."""
-    index = function.statement_of(answer)
-    statements = function.body.statements
-    if function.source(answer) != "None" or index == 0:
-        return False
-    before = statements[index - 1]
-    if before.parent != statements[index].parent or before.kind not in ("expr", "assign"):
-        return False
-    call = function.get(before.operands[-1], v.Call)
-    member = function.get(call.func if call else before.operands[-1], v.Attr)
-    return member is not None and function.method_of_self(member.base) is not None
 
 
 def _inputs(function: Scope, condition: Id) -> list[Constants]:
@@ -149,12 +138,8 @@ def _constants(scope: Scope, value_id: Id) -> Constants:
     return frozenset(_normal(label) for kind, label, _ in parts if kind == "Const")
 
 
-def _normal(constant: Hashable) -> Hashable:
-    return constant.strip().lower() if isinstance(constant, str) else constant
-
-
-def _is_flag(constant: Hashable) -> bool:
-    return constant is None or isinstance(constant, bool)
+def _normal(literal: Hashable) -> Hashable:
+    return literal.strip().lower() if isinstance(literal, str) else literal
 
 
 def _is_peculiar(program: Program, given: Constants) -> bool:
@@ -172,11 +157,11 @@ def _with_callers(program: Program, function: Scope) -> list[Scope]:
     def follow(scope: Scope) -> Iterator[Step]:
         return (step for step in calls_by_name(program, scope) if not step.scope.module.is_test)
 
-    return [
-        reached.scope for reached in Walk([function], follow, depth=_CALLER_DEPTH, backwards=True)
-    ]
+    callers = Walk([function], follow, depth=_CALLER_DEPTH, backwards=True)
+    return [reached.scope for reached in callers]
 
 
+@query(on_cycle=frozenset())
 def _written_in(program: Program, scope: Scope) -> Constants:
     """The constants in a function, in its decorators and in the module's names that it reads."""
     found: set[Hashable] = set()
@@ -185,15 +170,15 @@ def _written_in(program: Program, scope: Scope) -> Constants:
         if type(value) is v.Const:
             found.add(_normal(value.value))
         elif type(value) is v.Outer:
-            found.add(_normal(constant_of(program, scope, number)))
+            found.add(_normal(constant(program, scope, number)))
             found.update(*(_constants(top, one) for one in top.body.bindings.get(value.name, ())))
     decorators = scope.definition.decorators if scope.definition else []
     return frozenset(found.union(*(_constants(scope.outer, one) for one in decorators)))
 
 
-def _is_known(program: Program, shortcut: Shortcut, route: list[Scope], given: Constants) -> bool:
+def is_known(program: Program, function: Scope, given: Constants) -> bool:
     """Whether the docstring or other shipped code has an input too."""
-    function = shortcut.function
+    route = _with_callers(program, function)
     texts = [one for one in given if isinstance(one, str) and len(one) > 1]
     if texts and all(text in function.header.docstring.lower() for text in texts):
         return True

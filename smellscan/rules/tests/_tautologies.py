@@ -1,147 +1,137 @@
 """Checks that hold whatever the code under test does, and statements that only look like checks."""
 
-import operator
-from collections.abc import Callable, Iterator
-from enum import Enum, auto
-from typing import Any
+from collections.abc import Iterator
+from enum import Enum
+from functools import partial
 
 from smellscan.core.patterns import regex
+from smellscan.dataflow.evaluate import ANY_VALUE, Constants, Evaluator, Items
+from smellscan.dataflow.evaluate.operations import combined, compared
 from smellscan.facts import values as v
 from smellscan.facts.values import NONE, Id
 from smellscan.frameworks.pytest.checks import Check, Testing
-from smellscan.program.names.version_tests import COMPARISONS
+from smellscan.frameworks.pytest.fixtures import member
 from smellscan.program.program import Program
 from smellscan.program.store.scope import Scope
 
-_UNKNOWN = object()
-_MAX_DEPTH = 6
 _ASSERTION = regex(r"assert[_A-Z]")
-_OPERATIONS: dict[str, Callable[..., Any]] = {
-    "true": bool,
-    "false": operator.not_,
-    "is none": lambda value: value is None,
-    "is not none": lambda value: value is not None,
-    "is": operator.eq,
-    **COMPARISONS,
-}
-_ARITHMETIC = {"+": operator.add, "-": operator.sub, "*": operator.mul}
+_OPERATORS = ("==", "!=", "<", "<=", ">", ">=", "in", "not in", "is", "is not")
 _OPPOSITES = ({"is", "is not"}, {"==", "!="}, {"in", "not in"})
 
 
-class Hollow(Enum):
-    """Why something that looks like a check is none."""
+class Vacuity(Enum):
+    """Why something that looks like a check is none, and what to do about it."""
 
-    CONSTANT = auto()
-    ALWAYS_TRUE = auto()
-    SELF_COMPARISON = auto()
-    TUPLE = auto()
-    MADE_UP_BY_MOCK = auto()
-    NOT_CALLED = auto()
-    NOT_ASSERTED = auto()
-    CAUGHT = auto()
+    CONSTANT = "checks only constants", "assert on what the code returns or does"
+    ALWAYS_TRUE = "is true of any value", "assert the value that you expect"
+    SELF_COMPARISON = "compares a value with itself", "compare it with an expected value"
+    TUPLE = "asserts a tuple, which is always true", "write `assert condition, message`"
+    MADE_UP_BY_MOCK = (
+        "uses a method that a mock makes up, and that checks nothing",
+        "use the mock's `assert_...` method",
+    )
+    NOT_CALLED = "names a method without calling it", "add the parentheses"
+    NOT_ASSERTED = "compares, but without `assert`", "put `assert` before it"
+    CAUGHT = "is under a handler that passes or skips", "remove the handler, or narrow it"
 
 
-def why_hollow(program: Program, check: Check) -> Hollow | None:
+def vacuity(program: Program, check: Check) -> Vacuity | None:
     """Why a check always holds, if it does."""
     if check.relation == "true" and (why := _why_always_true(program, check.scope, check.left)):
         return why
-    if _holds_of_constants(check):
-        return Hollow.CONSTANT
+    if _holds_of_constants(program, check):
+        return Vacuity.CONSTANT
     if check.right == NONE:
         return None
     if _compares_with_itself(check):
-        return Hollow.SELF_COMPARISON
-    return Hollow.ALWAYS_TRUE if _holds_of_anything(check) else None
+        return Vacuity.SELF_COMPARISON
+    return Vacuity.ALWAYS_TRUE if _holds_of_anything(check) else None
 
 
-def look_alikes(program: Program, test: Scope) -> Iterator[tuple[int, Hollow]]:
+def look_alikes(program: Program, test: Scope) -> Iterator[tuple[int, Vacuity]]:
     """The statements that were meant as checks, and assert nothing."""
     for index, statement in enumerate(test.body.statements):
-        if statement.kind == "expr":
-            operand = statement.operands[0]
-            if test.get(operand, v.Compare) or _is_question(test, operand):
-                yield index, Hollow.NOT_ASSERTED
-            elif why := _misused_assertion(program, test, operand):
-                yield index, why
+        operand = statement.operands[0] if statement.kind == "expr" else NONE
+        call = test.get(operand, v.Call)
+        if test.get(operand, v.Compare) or (call and test.path(call.func) in ("all", "isinstance")):
+            yield index, Vacuity.NOT_ASSERTED
+        elif why := _misused_assertion(program, test, operand):
+            yield index, why
 
 
-def _is_question(scope: Scope, value_id: Id) -> bool:
-    call = scope.get(value_id, v.Call)
-    return call is not None and scope.path(call.func) in ("all", "isinstance")
+class _OwnConstants(Evaluator):
+    """Knows only what the test itself writes: a constant of the product is worth checking."""
+
+    def compute(self, value_id: Id) -> Constants:
+        is_foreign = isinstance(
+            self.scope.values[value_id], (v.Outer, v.Attr, v.Imported, v.Opaque)
+        )
+        return ANY_VALUE if is_foreign else super().compute(value_id)
+
+    def held(self, holder: Scope, name: str, found: Constants) -> Constants:
+        return ANY_VALUE if Items in map(type, found) else found  # the code may change it
 
 
-def _why_always_true(program: Program, scope: Scope, value_id: Id) -> Hollow | None:
+def _why_always_true(program: Program, scope: Scope, value_id: Id) -> Vacuity | None:
     match scope.values[value_id]:
         case v.Display(kind="tuple", items=[_, *_]):
-            return Hollow.TUPLE
-        case v.Display(items=[first, *_]) if not scope.get(first, v.Starred):
-            return Hollow.ALWAYS_TRUE
+            return Vacuity.TUPLE
         case v.Comprehension(kind="generator") | v.Defined():
-            return Hollow.ALWAYS_TRUE
-        case v.FString(parts=parts) if any(scope.get(part, v.Const) for part in parts):
-            return Hollow.ALWAYS_TRUE
-        case v.Logical(op="or", operands=options):
-            return Hollow.ALWAYS_TRUE if _one_must_hold(scope, options) else None
-        case v.Attr(name=name) if _is_only_a_method(program, name):
-            return Hollow.NOT_CALLED
+            return Vacuity.ALWAYS_TRUE
+        case v.Display() | v.FString() | v.Logical() if _OwnConstants(program, scope).truth(
+            value_id
+        ):
+            return Vacuity.ALWAYS_TRUE
+        case v.Logical(op="or", operands=options) if _are_exhaustive(scope, options):
+            return Vacuity.ALWAYS_TRUE
+        case v.Attr(name=name) as read if program.project.paths_with("def:" + name):
+            method = member(program, scope, read)
+            if method and method.kind == "function" and not method.header.decorators:
+                return Vacuity.NOT_CALLED if name.startswith(("is_", "has_", "can_")) else None
     return _misused_assertion(program, scope, value_id)
 
 
-def _misused_assertion(program: Program, scope: Scope, value_id: Id) -> Hollow | None:
+def _misused_assertion(program: Program, scope: Scope, value_id: Id) -> Vacuity | None:
     name = scope.last_name(value_id)
     if scope.get(value_id, v.Attr) and _ASSERTION.match(name):
-        return Hollow.NOT_CALLED
+        return Vacuity.NOT_CALLED
     if name not in program.knowledge.load(Testing).silent_mock_checks:
         return None
     is_own = any(program.project.paths_with(key + name) for key in ("def:", "store:"))
-    return None if is_own else Hollow.MADE_UP_BY_MOCK
+    return None if is_own else Vacuity.MADE_UP_BY_MOCK
 
 
-def _is_only_a_method(program: Program, name: str) -> bool:
-    """Whether the project's attributes of a name that asks a question are all plain methods."""
-    if not name.startswith(("is_", "has_", "can_")) or program.project.paths_with("store:" + name):
-        return False
-    defined = list(program.project.scopes_with("def:" + name))
-    is_method = all(one.owner and not one.decorator_names for one in defined)
-    return bool(defined) and is_method and not _is_read_as_data(program, name)
-
-
-def _is_read_as_data(program: Program, name: str) -> bool:
-    readers = program.project.scopes_with("use:" + name)
-    return any(not reader.module.is_test for reader in readers)
-
-
-def _one_must_hold(scope: Scope, options: list[Id]) -> bool:
-    """`... or True`, `x or not x`, or `x is None or x is not None`."""
-    constants = (_fold(scope, one) for one in options)
-    if any(one is not _UNKNOWN and one for one in constants):
-        return True
-    texts = {scope.source(one) for one in options}
-    if any("not " + text in texts for text in texts):
-        return True
+def _are_exhaustive(scope: Scope, options: list[Id]) -> bool:
+    """`x or not x`, or `x is None or x is not None`."""
+    texts = set(map(scope.source, options))
     relations: dict[tuple[str, ...], set[str]] = {}
     for _, compare in scope.each(options, v.Compare):
         sides = tuple(map(scope.source, compare.operands))
         relations.setdefault(sides, set()).add(" ".join(compare.ops))
-    return any(pair <= found for found in relations.values() for pair in _OPPOSITES)
+    return any("not " + text in texts for text in texts) or any(
+        pair <= found for found in relations.values() for pair in _OPPOSITES
+    )
 
 
-def _holds_of_constants(check: Check) -> bool:
-    operation = _OPERATIONS.get(check.relation)
-    if operation is None or _fold(check.scope, check.left) is _UNKNOWN:
+def _holds_of_constants(program: Program, check: Check) -> bool:
+    own, operator = _OwnConstants(program, check.scope), check.relation.removesuffix(" none")
+    if operator in ("true", "false"):
+        return own.truth(check.left) is (operator == "true")
+    if operator not in _OPERATORS or own.of(check.left) == ANY_VALUE:
         return False
-    return _apply(operation, [_fold(check.scope, one) for one in check.operands]) is True
+    right = (None,) if check.right == NONE else own.of(check.right)
+    return combined(partial(compared, operator), own.of(check.left), right) == (True,)
 
 
 def _compares_with_itself(check: Check) -> bool:
     scope = check.scope
     if check.relation not in ("==", "is", "close", "<=", ">="):
         return False
-    if scope.origin(check.left) == scope.origin(check.right):
-        return True
-    if check.relation == "is":
-        return False  # `a.b is a.b` tests that a property is cached
-    return scope.path(check.left) == scope.path(check.right) != ""
+    # `a.b is a.b` tests that a property is cached.
+    is_same_path = (
+        check.relation != "is" and scope.path(check.left) == scope.path(check.right) != ""
+    )
+    return is_same_path or scope.origin(check.left) == scope.origin(check.right)
 
 
 def _holds_of_anything(check: Check) -> bool:
@@ -151,36 +141,3 @@ def _holds_of_anything(check: Check) -> bool:
     call = scope.get(scope.origin(check.left), v.Call)
     is_length = call is not None and scope.path(call.func) == "len"
     return is_length and (check.relation, scope.literal(check.right)) in ((">=", 0), (">", -1))
-
-
-def _fold(scope: Scope, value_id: Id, depth: int = 0) -> object:
-    """What an expression of constants comes to."""
-    match scope.values[value_id] if depth < _MAX_DEPTH else None:
-        case v.Const(value=constant):
-            return constant
-        case v.Local(name=name) if _keeps_its_value(scope, name, value_id):
-            return _fold(scope, scope.origin(value_id), depth + 1)
-        case v.Display(kind="list" | "tuple" as kind, items=items):
-            folded = [_fold(scope, item, depth + 1) for item in items]
-            return _apply(lambda *parts: parts if kind == "tuple" else list(parts), folded)
-        case v.Binary(op=op, left=left, right=right) if op in _ARITHMETIC:
-            sides = [_fold(scope, one, depth + 1) for one in (left, right)]
-            if all(isinstance(side, (int, float)) for side in sides):
-                return _apply(_ARITHMETIC[op], sides)
-    return _UNKNOWN
-
-
-def _keeps_its_value(scope: Scope, name: str, read: Id) -> bool:
-    if not isinstance(scope.values[scope.origin(read)], (v.Const, v.Binary)):
-        return False
-    is_shared = any(name in inner.body.outer_writes for inner in scope.walk())
-    return len(scope.body.bindings.get(name, ())) == 1 and not is_shared
-
-
-def _apply(operation: Callable[..., Any], arguments: list[object]) -> object:
-    if any(one is _UNKNOWN for one in arguments):
-        return _UNKNOWN
-    try:
-        return operation(*arguments)
-    except (TypeError, ValueError, OverflowError):
-        return _UNKNOWN

@@ -2,47 +2,55 @@
 
 from collections.abc import Iterable
 
+from smellscan.conventions.words import says
+from smellscan.core.exemption import Exemption, Reason
 from smellscan.core.finding import Evidence, Finding, Level
-from smellscan.core.patterns import regex
 from smellscan.dataflow.terms import term_of
 from smellscan.facts import values as v
 from smellscan.facts.values import Id
-from smellscan.frameworks.pytest.cases import description, prose, tests_in
+from smellscan.frameworks.pytest.cases import tests_in
 from smellscan.frameworks.pytest.checks import Check, Testing, checks_in
 from smellscan.program.program import Program
 from smellscan.program.store.scope import Module, Scope
 from smellscan.rules.base import ProgramRule
-from smellscan.rules.tests._formulas import mirrored_return, produced_by, subject_of
+from smellscan.rules.tests._formulas import (
+    is_worked_example,
+    mirrored_return,
+    produced_by,
+    subject_of,
+)
+from smellscan.rules.tests._wording import Wording, description
 
-_DECLARES_REPETITION = regex(
-    r"determin|idempot|\bstab(?:le|il)|consisten|repeat|cach|memoi|singleton|reproduc|twice|"
-    r"\bagain\b|\breus|\bpure\b|same (?:input|seed|result|output|value|argument)"
-)
-# These say less, and count only where neither side is called the expected one.
-_SUGGESTS_REPETITION = regex(
-    r"same|\beq\b|equality|hash|identi|compar|multiple|unchanged|second|persist|\bseed"
-)
+
+class Spared(Reason):
+    """See the rule's page."""
+
+    WORKED_EXAMPLE = "worked-example"
+    ON_PURPOSE = "on-purpose"
 
 
 class MirroredTest(ProgramRule):
     name = "mirrored-test"
     family = "tests"
     level = Level.WARNING
-    tables = (Testing,)
+    tables = (Testing, Wording)
 
-    def check(self, module: Module, program: Program) -> Iterable[Finding]:
-        for test in tests_in(module):
+    def check(self, module: Module, program: Program) -> Iterable[Finding | Exemption]:
+        for test in tests_in(program, module):
             for check in filter(_is_computed_equality, checks_in(program, test)):
-                if finding := self._same_call(program, check) or self._same_formula(program, check):
-                    yield finding
-                    break
+                if found := self._same_call(program, check) or self._same_formula(program, check):
+                    yield found
+                    if isinstance(found, Finding):
+                        break
 
-    def _same_formula(self, program: Program, check: Check) -> Finding | None:
+    def _same_formula(self, program: Program, check: Check) -> Finding | Exemption | None:
         test = check.scope
         for actual, expected in ((check.left, check.right), (check.right, check.left)):
             if mirror := mirrored_return(program, test, actual, expected):
                 function, returned = mirror
                 copy, formula = test.origin(expected), function.quote(returned)
+                if is_worked_example(test, copy):
+                    return self.exempt(Spared.WORKED_EXAMPLE, check.location)
                 return self.finding(
                     f"`{test.name}` works out its expected value with the formula of"
                     f" `{function.name}`, so a wrong formula passes",
@@ -55,16 +63,16 @@ class MirroredTest(ProgramRule):
                 )
         return None
 
-    def _same_call(self, program: Program, check: Check) -> Finding | None:
+    def _same_call(self, program: Program, check: Check) -> Finding | Exemption | None:
         test = check.scope
         earlier, later = sorted(produced_by(test, one) for one in check.operands)
         if not _are_same_call(test, earlier, later) or _acts_between(check, earlier, later):
             return None
-        if _repeats_on_purpose(program, check):
-            return None
         subject = subject_of(program, test, later)
         if subject is None:
             return None
+        if _repeats_on_purpose(program, check):
+            return self.exempt(Spared.ON_PURPOSE, check.location)
         return self.finding(
             f"`{test.name}` compares `{subject.function.name}` with itself, so any result passes",
             check.location,
@@ -119,7 +127,7 @@ def _repeats_on_purpose(program: Program, check: Check) -> bool:
     others = (one for one in checks_in(program, test) if one != check)
     if any(one.relation in ("==", "!=", "is", "is not", "close") for one in others):
         return True
-    text = description(test)
-    has_expected = any("expect" in prose(test.path(one)) for one in check.operands)
-    is_suggested = not has_expected and _SUGGESTS_REPETITION.search(text)
-    return bool(is_suggested or _DECLARES_REPETITION.search(text))
+    wording = program.knowledge.load(Wording)
+    has_expected = any("expect" in test.path(side).lower() for side in check.operands)
+    phrases = wording.repetition + (() if has_expected else wording.weak_repetition)
+    return says(description(test), phrases)

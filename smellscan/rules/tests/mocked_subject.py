@@ -3,8 +3,7 @@
 from collections.abc import Iterable
 
 from smellscan.core.finding import Evidence, Finding, Level
-from smellscan.frameworks.mock.mocks import may_use_mocks
-from smellscan.frameworks.pytest.cases import skips, tests_in
+from smellscan.frameworks.pytest.cases import never_counts, tests_in
 from smellscan.frameworks.pytest.checks import Testing, checks_in
 from smellscan.program.program import Program
 from smellscan.program.store.scope import Module
@@ -19,9 +18,8 @@ class MockedSubject(ProgramRule):
     tables = (Testing,)
 
     def check(self, module: Module, program: Program) -> Iterable[Finding]:
-        tests = tests_in(module)
-        for test in tests if tests and may_use_mocks(program, module) else ():
-            if checks_only_mocks(program, test) and not any(skips(test)):
+        for test in tests_in(program, module):
+            if checks_only_mocks(program, test) and not never_counts(program, test):
                 checks = checks_in(program, test)[:2]
                 yield self.finding(
                     f"`{test.name}` only checks what it told a mock, and runs none of the code"

@@ -1,163 +1,121 @@
 """A test that sleeps for a fixed time while other work goes on, and then checks that work."""
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
 
+from smellscan.conventions.comments import comments_on, joined
+from smellscan.conventions.words import as_prose, says
+from smellscan.core.exemption import Exemption, Reason
 from smellscan.core.finding import Evidence, Finding, Level
-from smellscan.core.patterns import regex
 from smellscan.dataflow.effects import ASSERTS, Effects, effects
 from smellscan.dataflow.reach import Region
 from smellscan.facts import values as v
-from smellscan.facts.values import Id
-from smellscan.frameworks.pytest.cases import comments, prose, tests_in
-from smellscan.frameworks.pytest.checks import Check, Testing, checks_in
+from smellscan.facts.model import Within
+from smellscan.facts.values import NONE, Id
+from smellscan.frameworks.pytest.cases import tests_in
+from smellscan.frameworks.pytest.checks import Testing, checks_in
 from smellscan.frameworks.pytest.fixtures import is_fixture
 from smellscan.program.program import Program
 from smellscan.program.store.scope import Module, Scope
 from smellscan.rules.base import ProgramRule
-from smellscan.rules.tests._waiting import fixed_sleeps, is_in_hand, may_sleep, started_work
+from smellscan.rules.tests._sleeps import fixed_sleeps, is_in_hand, may_sleep, started_work
+from smellscan.rules.tests._wording import Wording
 
-_ABOUT_TIME = regex(
-    r"expir|\bttl|\btime[sd]? ?out|stale|elapse|duration|timestamp|mtime|rate.?limit|uptime|"
-    r"cool.?down|debounc|throttl|max age|refill|timing|latency|time (?:pass|diff)|"
-    r"\b(?:idle|lease)\b"
-)
-_SAYS_IT_WAITS = regex(
-    r"\b(?:wait\w*|give|let|allow|delay)\b.*"
-    r"(?:process|finish|complet|\bstart|ready|done|regist|propagat|settle|catch up|flush)"
-)
-_LIMITS_IN_TIME = regex(r"ttl|expir|max_age|lifetime")
-_WAITS = ("join", "result", "wait", "gather", "communicate", "wait_for")
-_STOPS = ("stop", "cancel", "terminate", "kill", "set", "shutdown", "close")
-_SIGNS_OF_HAPPENING = ("is_set", "done", "called", "assert_not_called")
+
+class Spared(Reason):
+    """See the rule's page."""
+
+    ABOUT_TIME = "about-time"
+    WAITS_PROPERLY = "waits-properly"
+    NOTHING_HAPPENS = "nothing-happens"
 
 
 class SleepInTest(ProgramRule):
     name = "sleep-in-test"
     family = "tests"
     level = Level.NOTE
-    tables = (Testing, Effects)
+    tables = (Testing, Effects, Wording)
 
-    def check(self, module: Module, program: Program) -> Iterable[Finding]:
-        sleepers = may_sleep(program, module) if module.is_test else []
-        tests = tests_in(module) if sleepers else []
-        for scope in sleepers:
-            if scope in tests or _is_set_up(program, scope):
-                sleeps = fixed_sleeps(program, scope)
-                findings = (self._judge(program, scope, *sleep) for sleep in sleeps)
-                if finding := next(filter(None, findings), None):
-                    yield finding
+    def check(self, module: Module, program: Program) -> Iterable[Finding | Exemption]:
+        for scope in may_sleep(program, module) if module.is_test else []:
+            is_set_up = is_fixture(program, scope) or "setup" in scope.name.lower().replace("_", "")
+            if is_set_up or scope in tests_in(program, module):
+                yield from self._first_sleep(program, scope, is_set_up=is_set_up)
 
-    def _judge(
-        self, program: Program, test: Scope, wait: Id, sleeper: Scope, sleep: Id
-    ) -> Finding | None:
-        line = test.values[wait].line
-        is_after_import = test.module.lines[line - 2].lstrip().startswith("import ")
-        remark = prose(comments(test.module, line - 1 - is_after_import, line))
-        if _is_about_time(test, remark) or not _is_relied_on(program, test, wait):
-            return None
-        if _lasts_a_given_time(test, wait):
-            return None
-        work = started_work(program, test, wait)
-        if not work and not _SAYS_IT_WAITS.search(remark):
-            return None
-        evidence = []
-        if work and is_in_hand(program, test, work[0]):
-            evidence.append(Evidence("this starts work in the background", work[0].head(work[1])))
-        if sleeper is not test:
-            evidence.append(Evidence("the sleep is here", sleeper.head(sleep)))
-        return self.finding(
-            f"`{test.name}` waits for other work by sleeping, which wastes time and does not"
-            " ensure that the work is done",
-            test.head(wait),
-            evidence=evidence,
-            help="wait on the thread, task or an event, or poll with a deadline",
-        )
-
-
-def _is_set_up(program: Program, scope: Scope) -> bool:
-    return is_fixture(program, scope) or "setup" in scope.name.lower().replace("_", "")
+    def _first_sleep(
+        self, program: Program, test: Scope, *, is_set_up: bool
+    ) -> Iterator[Finding | Exemption]:
+        for wait, sleeper, sleep in fixed_sleeps(program, test):
+            check = NONE if is_set_up else _next_check(program, test, wait)
+            if any(pause < wait for pause in test.body.yields) if is_set_up else check == NONE:
+                continue  # nothing relies on it
+            line = test.values[wait].line
+            is_after_import = test.module.lines[line - 2].lstrip().startswith("import ")
+            remark = as_prose(joined(comments_on(test.module, line - 1 - is_after_import, line)))
+            work = started_work(program, test, wait)
+            if not work and not says(remark, program.knowledge.load(Wording).waiting):
+                continue
+            if reason := _why_spared(program, test, wait, check, remark):
+                yield self.exempt(reason, test.head(wait))
+                continue
+            evidence = []
+            if work and is_in_hand(program, test, work[0]):
+                start = work[0].head(work[1])
+                evidence.append(Evidence("this starts work in the background", start))
+            if sleeper is not test:
+                evidence.append(Evidence("the sleep is here", sleeper.head(sleep)))
+            yield self.finding(
+                f"`{test.name}` waits for other work by sleeping, which wastes time and does not"
+                " ensure that the work is done",
+                test.head(wait),
+                evidence=evidence,
+                help="wait on the thread, task or an event, or poll with a deadline",
+            )
+            return
 
 
-def _is_about_time(test: Scope, remark: str) -> bool:
+def _next_check(program: Program, test: Scope, wait: Id) -> int:
+    """The first statement after a sleep that asserts, itself or in a helper; else NONE."""
+    later = range(test.statement_of(wait) + 1, len(test.body.statements))
+    found = effects(program, Region(test, range(wait + 1, len(test.values)), later), ASSERTS, 2)
+    own = (effect for effect in found if effect.scope.module.is_test)
+    return min(
+        (test.statement_of(at.start) if at.chain else at.statement for at in own), default=NONE
+    )
+
+
+def _why_spared(program: Program, test: Scope, wait: Id, check: int, remark: str) -> Spared | None:
+    if _is_about_time(program.knowledge.load(Wording), test, remark):
+        return Spared.ABOUT_TIME
+    if check == NONE:
+        return None
+    table = program.knowledge.load(Testing)
+    if any(
+        found.relation in table.no_event.get(test.last_name(test.origin(found.left)), ())
+        for found in checks_in(program, test)
+        if found.statement == check
+    ):
+        return Spared.NOTHING_HAPPENS
+    between = range(wait + 1, test.body.statements[check].first_value)
+    return Spared.WAITS_PROPERLY if _waits_properly(table, test, between) else None
+
+
+def _is_about_time(wording: Wording, test: Scope, remark: str) -> bool:
     """The comment on the sleep decides; failing that, the test's name and what it sets."""
-    if _ABOUT_TIME.search(remark) or _SAYS_IT_WAITS.search(remark):
-        return bool(_ABOUT_TIME.search(remark))
-    if any(type(one) is v.Attr and "mtime" in one.name for one in test.values):
-        return True
-    keywords = (one.name for one in test.values if type(one) is v.Keyword)
-    words = prose(" ".join([test.qualname, test.header.docstring, *test.decorator_names]))
-    return any(map(_LIMITS_IN_TIME.match, keywords)) or bool(_ABOUT_TIME.search(words))
+    if says(remark, wording.time + wording.waiting):
+        return says(remark, wording.time)
+    keywords = (value.name for value in test.values if type(value) is v.Keyword)
+    title = as_prose(" ".join([test.qualname, test.header.docstring, *test.decorator_names]))
+    return says(title, wording.time) or any(says(name, wording.lifetime) for name in keywords)
 
 
-def _lasts_a_given_time(test: Scope, wait: Id) -> bool:
-    """Whether the sleep is as long as a timeout that the test hands to the code."""
-    call = test.get(wait, v.Call)
-    inside = range(call.func + 1, wait) if call else ()
-    names = {one.name for _, one in test.each(inside, v.Local)}
-    return any(
-        type(one) is v.Keyword and "timeout" in one.name and test.path(one.value) in names
-        for one in test.values
-    )
-
-
-def _is_relied_on(program: Program, test: Scope, wait: Id) -> bool:
-    """Whether a check comes after a sleep, with no better wait between."""
-    statements, after = test.body.statements, test.statement_of(wait) + 1
-    if _is_set_up(program, test):
-        return all(wait < one for one in test.body.yields)
-    rest = Region(test, range(wait + 1, len(test.values)), range(after, len(statements)))
-    checks = [
-        test.statement_of(one.start) if one.chain else one.statement
-        for one in effects(program, rest, ASSERTS, 2)
-        if one.scope.module.is_test
-    ]
-    if not checks or _checks_that_nothing_happened(program, test, min(checks)):
-        return False
-    if any(_polls(test, statement) for statement in range(after, min(checks))):
-        return False
-    return not _waits_properly(test, range(wait + 1, statements[min(checks)].first_value))
-
-
-def _polls(test: Scope, statement: int) -> bool:
-    is_loop = test.body.statements[statement].kind in ("for", "while")
-    return is_loop and any(test.last_name(one) == "sleep" for one in test.value_range(statement))
-
-
-def _checks_that_nothing_happened(program: Program, test: Scope, statement: int) -> bool:
-    checks = (check for check in checks_in(program, test) if check.statement == statement)
-    return any(_denies_an_event(test, check) for check in checks)
-
-
-def _denies_an_event(test: Scope, check: Check) -> bool:
-    if _is_still_empty(test, check):
-        return True
-    name = test.last_name(test.origin(check.left))
-    if check.relation == "is none":
-        return name == "poll"  # the process has not ended
-    if check.relation == "true":
-        return name == "is_alive"
-    return check.relation in ("false", "other") and name in _SIGNS_OF_HAPPENING
-
-
-def _is_still_empty(test: Scope, check: Check) -> bool:
-    """Whether a list that began empty, as one that records events does, is checked to be so."""
-    call = test.get(check.left, v.Call)
-    held = call.args[0] if call and call.args and test.path(call.func) == "len" else check.left
-    made = test.origin(held)
-    if not test.get(held, v.Local) or test.source(made) not in ("[]", "list()"):
-        return False
-    return check.relation == "false" or (
-        check.relation == "==" and test.source(check.right) in ("0", "[]")
-    )
-
-
-def _waits_properly(test: Scope, between: range) -> bool:
-    """Whether the work is joined or awaited. If it is stopped first, the sleep set its length."""
-    for value_id in between:
-        value = test.values[value_id]
+def _waits_properly(table: Testing, test: Scope, between: range) -> bool:
+    """Whether work is joined, awaited or polled. If stopped first, the sleep set its length."""
+    for value_id, value in test.each(between, v.Value):
         name = test.last_name(value_id) if type(value) is v.Call else ""
-        if name in _STOPS:
+        if name in table.stops_work:
             return False
-        if name in _WAITS or (type(value) is v.Await and not test.get(value.value, v.Call)):
+        polls = name == "sleep" and any(at.kind is Within.LOOP for at in test.contexts(value))
+        is_awaited = type(value) is v.Await and not test.get(value.value, v.Call)
+        if polls or is_awaited or name in table.awaits_work:
             return True
     return False

@@ -1,103 +1,95 @@
 """A test whose checks all pass whatever the code does, or that has none."""
 
 from collections.abc import Iterable
-from itertools import pairwise
 
+from smellscan.conventions.comments import comments_on, joined
+from smellscan.conventions.words import as_prose, says
+from smellscan.core.exemption import Exemption, Reason
 from smellscan.core.finding import Evidence, Finding, Level
 from smellscan.core.patterns import regex
 from smellscan.dataflow.effects import Effects
-from smellscan.facts import values as v
-from smellscan.frameworks.pytest.cases import description, prose, skips, tests_in
-from smellscan.frameworks.pytest.checks import Testing
+from smellscan.frameworks.pytest.cases import marks, never_counts, tests_in
+from smellscan.frameworks.pytest.checks import Testing, catching_handler
 from smellscan.program.program import Program
 from smellscan.program.store.scope import Module, Scope
+from smellscan.program.types.classes import known_ancestors, subclasses
 from smellscan.rules.base import ProgramRule
-from smellscan.rules.tests._hollow import HollowCheck, hollow_checks
-from smellscan.rules.tests._tautologies import Hollow
-from smellscan.rules.tests._unchecked import Unchecked, missing_check
+from smellscan.rules.tests._assertion_free import missing_check
+from smellscan.rules.tests._tautologies import Vacuity
+from smellscan.rules.tests._vacuity import may_be_checked_elsewhere, vacuous_checks
+from smellscan.rules.tests._wording import Wording, description
 
-_SMOKE = regex(
-    r"smoke|(?:\b(?:no|not|never|without|doesnt|shouldnt)|n't)\s+(?:\w+\s+){0,2}"
-    r"(?:rais|crash|error|exception|fail|throw|hang|blow|warn|deadlock|break|problem|segfault)|"
-    r"graceful|importable|can (?:be )?import|test imports?\.|\bimports\.|regression|"
-    r"diagnostic|tolerat|\bno.?op|benchmark|performance|(?:\bit|\.) works|"
-    r"(?:should|must|just|still) (?:work|succeed|complete|run|pass)|"
-    r"\b(?:bug|issue|ticket|gh)\W*\d|#\d"
-)
-_ABOUT_EQUALITY = regex(r"\beq|compar|hash|identi|reflex|ordering|\bnan|itself|\bself|cach")
-_REASONS = {
-    Hollow.CONSTANT: ("checks only constants", "assert on what the code returns or does"),
-    Hollow.ALWAYS_TRUE: ("is true of any value", "assert the value that you expect"),
-    Hollow.SELF_COMPARISON: ("compares a value with itself", "compare it with an expected value"),
-    Hollow.TUPLE: ("asserts a tuple, which is always true", "write `assert condition, message`"),
-    Hollow.MADE_UP_BY_MOCK: (
-        "uses a method that a mock makes up, and that checks nothing",
-        "use the mock's `assert_...` method",
-    ),
-    Hollow.NOT_CALLED: ("names a method without calling it", "add the parentheses"),
-    Hollow.NOT_ASSERTED: ("compares, but without `assert`", "put `assert` before it"),
-    Hollow.CAUGHT: ("is under a handler that passes or skips", "remove the handler, or narrow it"),
-}
-_OMISSIONS = {
-    Unchecked.EMPTY: "is empty, and counts as a test that passes",
-    Unchecked.RETURNED: "returns its outcome and asserts nothing, so any outcome passes",
-    Unchecked.PRINTED: "prints its results and asserts nothing, so any result passes",
-    Unchecked.UNREAD: "never looks at its result, so any result passes",
-    Unchecked.PROMISED: "does not check the outcome that its name promises",
-}
+_PLAIN_MARK = regex(r"pytest|mark|unittest|mock|patch|skip|freeze")
+_SENTENCE = regex(r"\w+ \w+ \w+")
+
+
+class Spared(Reason):
+    """See the rule's page."""
+
+    SKIPPED = "skipped"
+    CHECKED_ELSEWHERE = "checked-elsewhere"
+    SCRIPT_STEP = "script-step"
+    ONLY_RUNS = "only-runs"
+    TESTS_COMPARISON = "tests-comparison"
+    EMPTY_ON_PURPOSE = "empty-on-purpose"
 
 
 class TestCannotFail(ProgramRule):
     name = "test-cannot-fail"
     family = "tests"
     level = Level.WARNING
-    tables = (Testing, Effects)
+    tables = (Testing, Effects, Wording)
 
-    def check(self, module: Module, program: Program) -> Iterable[Finding]:
-        for test in tests_in(module):
-            finding = self._judge(program, test)
-            if finding and not _is_input_of_a_test(program, test):
-                yield finding
+    def check(self, module: Module, program: Program) -> Iterable[Finding | Exemption]:
+        for test in tests_in(program, module):
+            vacuous = vacuous_checks(program, test)
+            omission = missing_check(program, test) if vacuous == {} else None
+            if vacuous is None or not (vacuous or omission):
+                continue
+            if reason := _why_spared(program, test, vacuous):
+                yield self.exempt(reason, test.name_location)
+            elif omission:
+                yield self.finding(
+                    f"`{test.name}` {omission.value}",
+                    test.name_location,
+                    level=Level.NOTE,
+                    help="assert what you expect, or say in the name that this is a smoke test",
+                )
+            else:
+                yield self._vacuous(program, test, list(vacuous.items()))
 
-    def _judge(self, program: Program, test: Scope) -> Finding | None:
-        hollow = hollow_checks(program, test)
-        if hollow is None or any(skips(test)) or _is_step_of_a_script(test):
-            return None
-        if hollow:
-            return None if _is_deliberate(test, hollow) else self._hollow(test, hollow)
-        omission = missing_check(program, test)
-        if omission is None or _is_deliberate(test, hollow):
-            return None
-        return self.finding(
-            f"`{test.name}` {_OMISSIONS[omission]}",
-            test.name_location,
-            level=Level.NOTE,
-            help="assert what you expect, or say in the name that this is a smoke test",
-        )
-
-    def _hollow(self, test: Scope, hollow: list[HollowCheck]) -> Finding:
+    def _vacuous(self, program: Program, test: Scope, checks: list[tuple[int, Vacuity]]) -> Finding:
         evidence = []
-        for one in hollow[:3]:
-            statement = test.body.statements[one.statement]
-            text = f"`{test.quote(statement)}` {_REASONS[one.why][0]}"
-            evidence.append(Evidence(text, test.head(statement)))
-        if catch := next((one.catch for one in hollow if one.catch), None):
-            evidence.append(Evidence("this handler catches the failed assertion", catch.location))
+        for index, why in checks[:3]:
+            check = test.body.statements[index]
+            evidence.append(Evidence(f"`{test.quote(check)}` {why.value[0]}", test.head(check)))
+        caught = (index for index, why in checks if why is Vacuity.CAUGHT)
+        if handler := next((catching_handler(program, test, index) for index in caught), None):
+            evidence.append(Evidence("this handler catches the failed assertion", handler.location))
         return self.finding(
             f"no check in `{test.name}` can fail, so it passes whatever the code returns",
             test.name_location,
             evidence=evidence,
-            help=_REASONS[hollow[0].why][1],
+            help=checks[0][1].value[1],
         )
 
 
-def _is_deliberate(test: Scope, hollow: list[HollowCheck]) -> bool:
-    """Whether this is a declared smoke test, or a test of comparison itself."""
-    reasons = {one.why for one in hollow}
-    if reasons <= {Hollow.CONSTANT, Hollow.ALWAYS_TRUE}:
-        return "smoke" in test.module.path or bool(_SMOKE.search(description(test)))
-    is_comparison = reasons <= {Hollow.SELF_COMPARISON, Hollow.NOT_ASSERTED}
-    return is_comparison and bool(_ABOUT_EQUALITY.search(prose(test.name)))
+def _why_spared(program: Program, test: Scope, vacuous: dict[int, Vacuity]) -> Spared | None:
+    wording, kinds = program.knowledge.load(Wording), set(vacuous.values())
+    if never_counts(program, test):
+        return Spared.SKIPPED
+    is_plain = all(_PLAIN_MARK.match(scope.source(mark)) for scope, mark in marks(test))
+    if not (vacuous or is_plain) or may_be_checked_elsewhere(program, test, vacuous):
+        return Spared.CHECKED_ELSEWHERE
+    if _is_step_of_a_script(test):
+        return Spared.SCRIPT_STEP
+    if kinds <= {Vacuity.CONSTANT, Vacuity.ALWAYS_TRUE}:
+        if "smoke" in test.module.path or says(description(test), wording.smoke):
+            return Spared.ONLY_RUNS
+        return Spared.EMPTY_ON_PURPOSE if _is_empty_on_purpose(program, test) else None
+    compares = kinds <= {Vacuity.SELF_COMPARISON, Vacuity.NOT_ASSERTED}
+    is_named_so = says(as_prose(test.name), wording.comparison)
+    return Spared.TESTS_COMPARISON if compares and is_named_so else None
 
 
 def _is_step_of_a_script(test: Scope) -> bool:
@@ -108,14 +100,13 @@ def _is_step_of_a_script(test: Scope) -> bool:
     return is_called and not is_in_suite and "import:pytest" not in module.facts.index
 
 
-def _is_input_of_a_test(program: Program, test: Scope) -> bool:
-    """Whether another test has its dotted name, or its package's, as tests of a test runner do."""
-    module = test.module
-    parts = [*module.path.removesuffix(".py").split("/"), *test.qualname.split(".")]
-    for parent, name in pairwise(parts[1:]):
-        for scope in program.project.scopes_with("text:" + name):
-            if scope.module.is_test and scope.module is not module:
-                texts = (str(one.value) for one in scope.values if type(one) is v.Const)
-                if any(text.endswith(f"{parent}.{name}") for text in texts):
-                    return True
-    return False
+def _is_empty_on_purpose(program: Program, test: Scope) -> bool:
+    """Whether a comment explains it, it switches off an inherited test, or a subclass fills it."""
+    if not test.is_placeholder:
+        return False
+    cls = test.owner
+    relatives = (*known_ancestors(program, cls)[1:], *subclasses(program, cls)) if cls else ()
+    remark = joined(comments_on(test.module, test.header.line, test.header.end_line))
+    is_postponed = says(remark, program.knowledge.load(Wording).postponing)
+    is_explained = bool(_SENTENCE.search(remark)) and not is_postponed
+    return is_explained or any(test.name in relative.body.bindings for relative in relatives)

@@ -1,58 +1,84 @@
 """Shipped code that knows when it is being tested."""
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
 
+from smellscan.conventions.words import has_word
+from smellscan.core.exemption import Exemption, Reason
 from smellscan.core.finding import Evidence, Finding, Level
+from smellscan.facts.values import Id
 from smellscan.frameworks.pytest.checks import Testing
 from smellscan.program.program import Program
-from smellscan.program.store.scope import Module
+from smellscan.program.store.scope import Module, Scope
 from smellscan.rules.base import ProgramRule
-from smellscan.rules.tests._awareness import detections
-from smellscan.rules.tests._shortcuts import Shortcut, served_test, shortcuts
+from smellscan.rules.tests._detection import Detected, detections
+from smellscan.rules.tests._shortcuts import is_known, served_tests, shortcuts
+from smellscan.rules.tests._wording import Wording
 
 _TEST_SUPPORT_KEYS = ("import:pytest", "import:_pytest", "base:TestCase", "base:DiscoverRunner")
+
+
+class Spared(Reason):
+    """See the rule's page."""
+
+    TEST_SUPPORT = "test-support"
+    TEST_COMMAND = "test-command"
+    ONLY_REFUSES = "only-refuses"
+    KNOWN_INPUT = "known-input"
 
 
 class TestSpecialCase(ProgramRule):
     name = "test-special-case"
     family = "tests"
     level = Level.WARNING
-    tables = (Testing,)
+    tables = (Testing, Wording)
 
-    def check(self, module: Module, program: Program) -> Iterable[Finding]:
-        if module.is_test or _supports_tests(module):
+    def check(self, module: Module, program: Program) -> Iterable[Finding | Exemption]:
+        if module.is_test:
             return
+        reported: set[Scope] = set()
         for scope, probe, detected in detections(program, module):
-            yield self.finding(
-                f"`{scope.quote(probe)}` detects {detected.value}, so the tests run different code"
-                " from what users run",
-                scope.head(probe),
-                help="remove the branch; let the test pass a setting or a faithful stand-in",
-            )
+            if reason := _why_spared(program, scope, probe, detected):
+                yield self.exempt(reason, scope.head(probe))
+            elif scope not in reported:
+                reported.add(scope)
+                yield self.finding(
+                    f"`{scope.quote(probe)}` detects {detected.value}, so the tests run different"
+                    " code from what users run",
+                    scope.head(probe),
+                    help="remove the branch; let the test pass a setting or a faithful stand-in",
+                )
         for scope in module.scopes:
-            for shortcut in shortcuts(scope):
-                yield from self._check_shortcut(program, shortcut)
+            yield from self._written_answers(program, scope)
 
-    def _check_shortcut(self, program: Program, shortcut: Shortcut) -> Iterable[Finding]:
-        function, answer = shortcut.function, shortcut.answer
-        if served := served_test(program, shortcut):
-            test, call = served
-            yield self.finding(
-                f"`{function.name}` skips its computation for an input that only a test uses",
-                function.head(shortcut.condition),
-                evidence=[
-                    Evidence(f"it returns `{function.quote(answer)}`", function.head(answer)),
-                    Evidence("this test has that input, and that answer", test.head(call)),
-                ],
-                help="make the general computation give this answer, and remove the branch",
-            )
+    def _written_answers(self, program: Program, function: Scope) -> Iterator[Finding | Exemption]:
+        for shortcut in shortcuts(function):
+            served = served_tests(program, shortcut)
+            place, answer = function.head(shortcut.condition), shortcut.answer
+            calls = (call for given, call in served if not is_known(program, function, given))
+            if call := next(calls, None):
+                yield self.finding(
+                    f"`{function.name}` skips its computation for an input that only a test uses",
+                    place,
+                    evidence=[
+                        Evidence(f"it returns `{function.quote(answer)}`", function.head(answer)),
+                        Evidence("this test has that input, and that answer", call.location),
+                    ],
+                    help="make the general computation give this answer, and remove the branch",
+                )
+            elif served:
+                yield self.exempt(Spared.KNOWN_INPUT, place)
 
 
-def _supports_tests(module: Module) -> bool:
-    """Whether a module is a plug-in for a test runner, or has helpers for the tests of others."""
-    file = module.path.rpartition("/")[2]
-    if "pytest" in module.path or file.startswith(("testing", "testutil")):
-        return True
-    if any(key in module.facts.index for key in _TEST_SUPPORT_KEYS):
-        return True
-    return any(one.name.startswith("pytest_") for one in module.scope.children)
+def _why_spared(program: Program, scope: Scope, probe: Id, detected: Detected) -> Spared | None:
+    module, index = scope.module, scope.statement_of(probe)
+    if (
+        has_word(module.path, program.knowledge.load(Wording).support)
+        or any(key in module.facts.index for key in _TEST_SUPPORT_KEYS)
+        or module.keys_starting("def:pytest_")
+    ):
+        return Spared.TEST_SUPPORT
+    if detected is Detected.COMMAND and (scope.kind == "module" or scope.name == "main"):
+        return Spared.TEST_COMMAND
+    statements = scope.body.statements
+    guard = statements[index : statements[index].end] if statements else []
+    return Spared.ONLY_REFUSES if [part.kind for part in guard] == ["if", "raise"] else None

@@ -3,10 +3,11 @@
 from collections.abc import Iterator
 from functools import partial
 
+from smellscan.conventions.words import says
 from smellscan.dataflow.effects import SLEEPS, action_of
 from smellscan.dataflow.effects_table import spelled_name
+from smellscan.dataflow.evaluate import constant
 from smellscan.dataflow.reach import Step, Walk, calls_by_name, steps
-from smellscan.dataflow.terms import constant_of
 from smellscan.facts import values as v
 from smellscan.facts.model import Within
 from smellscan.facts.values import NONE, Id
@@ -16,6 +17,7 @@ from smellscan.program.names.spellings import spellings
 from smellscan.program.program import Program
 from smellscan.program.store.scope import Module, Scope
 from smellscan.program.store.tracking import query
+from smellscan.rules.tests._wording import Wording
 
 _HELPER_DEPTH = 2
 _WORK_DEPTH = 3
@@ -52,7 +54,7 @@ def _waits(program: Program, scope: Scope) -> list[Id]:
         call_id
         for call_id, call in _waited_calls(scope)
         if spelled_name(scope, call) in _sleepers(program)
-        if not (call.args and constant_of(program, scope, call.args[0]) == 0)
+        if not (call.args and constant(program, scope, call.args[0]) == 0)
     ]
 
 
@@ -103,38 +105,27 @@ def _waited_calls(scope: Scope) -> Iterator[tuple[Id, v.Call]]:
         awaited = scope.get(statement.operands[0], v.Await)
         call_id = awaited.value if awaited else statement.operands[0]
         call = scope.get(call_id, v.Call)
-        if call and call.args and scope.last_name(call.func) == "run_until_complete":
-            call_id, call = call.args[0], scope.get(call.args[0], v.Call)
         if call and not any(one.kind is Within.LOOP for one in scope.contexts(call)):
             yield call_id, call
 
 
 def _start_in(program: Program, scope: Scope) -> Id:
+    """The first call that starts work which outlives a function."""
     starters = program.knowledge.load(Testing).starts_work
     for call_id, call in scope.calls():
         name = scope.last_name(call.func)
-        is_start = name in starters and (name != "start" or _starts_a_worker(scope, call_id, call))
-        if is_start and (scope.module.is_test or not _is_awaited_later(scope, call_id)):
+        if name not in starters:
+            continue
+        # Patches and stopwatches are started too, and the result of `match.start()` is used.
+        is_passive = name == "start" and (
+            scope.body.statements[scope.statement_of(call_id)].kind != "expr"
+            or says(scope.source(call.func), program.knowledge.load(Wording).passive)
+        )
+        awaited = (
+            scope.origin(at.value)
+            for at in scope.values
+            if type(at) is v.Await and scope.path(at.value)
+        )
+        if not is_passive and (scope.module.is_test or call_id not in awaited):
             return call_id
     return NONE
-
-
-def _is_awaited_later(scope: Scope, call_id: Id) -> bool:
-    """Whether a function awaits the task that it starts, which then does not outlive the call."""
-    statement = scope.body.statements[scope.statement_of(call_id)]
-    if statement.kind != "assign" or statement.operands[0] != call_id:
-        return False
-    names = {scope.source(target) for target in statement.operands[1:]}
-    for later in scope.body.statements[scope.statement_of(call_id) + 1 :]:
-        if later.kind == "assign" and scope.source(later.operands[0]) in names:
-            names.update(map(scope.source, later.operands[1:]))
-    awaits = (one for one in scope.values[call_id:] if type(one) is v.Await)
-    return any(scope.source(one.value) in names for one in awaits)
-
-
-def _starts_a_worker(scope: Scope, call_id: Id, call: v.Call) -> bool:
-    """Patches and stopwatches are started too, and the result of `match.start()` is used."""
-    statement = scope.body.statements[scope.statement_of(call_id)]
-    receiver = scope.source(call.func).lower()
-    is_passive = any(word in receiver for word in ("patch", "watch.", "timer", "clock", "trace"))
-    return statement.kind == "expr" and not is_passive

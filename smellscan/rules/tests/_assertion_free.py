@@ -1,0 +1,69 @@
+"""Signs that a test without checks was meant to have one, rather than only to run."""
+
+from enum import Enum
+
+from smellscan.conventions.words import as_prose, says
+from smellscan.core.patterns import regex
+from smellscan.facts import values as v
+from smellscan.facts.values import NONE, Id
+from smellscan.program.calls.callgraph import callees
+from smellscan.program.program import Program
+from smellscan.program.store.scope import Scope
+from smellscan.rules.tests._vacuity import gives_an_answer
+from smellscan.rules.tests._wording import Wording
+
+_CIRCUMSTANCES = regex(r" (?:with|for|of|when) .*")
+
+
+class Omission(Enum):
+    """What shows that a check is missing."""
+
+    EMPTY = "is empty, and counts as a test that passes"
+    RETURNED = "returns its outcome and asserts nothing, so any outcome passes"
+    PRINTED = "prints its results and asserts nothing, so any result passes"
+    UNREAD = "never looks at its result, so any result passes"
+    PROMISED = "does not check the outcome that its name promises"
+
+
+def missing_check(program: Program, test: Scope) -> Omission | None:
+    """For a test that has no check, why it needs one."""
+    if test.is_placeholder:
+        return Omission.EMPTY
+    # A returned call may be a helper's check, or work that the runner waits for.
+    returned = (test.origin(result) for result in test.body.returns if result != NONE)
+    if test.body.calls and any(not test.get(result, v.Call) for result in returned):
+        return Omission.RETURNED
+    prints = [call for _, call in test.calls() if test.path(call.func) in ("print", "pprint")]
+    if any(not test.get(argument, v.Const) for call in prints for argument in call.args):
+        return Omission.PRINTED
+    last, name, wording = _last_action(test), as_prose(test.name), program.knowledge.load(Wording)
+    if last == NONE:
+        return None
+    if says(name, wording.promise) and not test.children:
+        return Omission.PROMISED
+    is_unread = not says(name, wording.not_raising) and _is_dropped(program, test, last)
+    return Omission.UNREAD if is_unread else None
+
+
+def _last_action(test: Scope) -> Id:
+    """The call that the test ends with, clean-up aside."""
+    for statement in reversed(test.body.statements):
+        if statement.kind in ("expr", "assign", "annassign") and statement.block != "finally":
+            awaited = test.get(statement.operands[0], v.Await)
+            action = awaited.value if awaited else statement.operands[0]
+            return action if test.get(action, v.Call) else NONE
+    return NONE
+
+
+def _is_dropped(program: Program, test: Scope, call_id: Id) -> bool:
+    """Whether a result is named and not read, or comes from what the test is named for."""
+    statement = test.body.statements[test.statement_of(call_id)]
+    if statement.kind != "expr":
+        target = test.get(statement.operands[-1], v.Bound)
+        values = (value for scope in test.walk() for value in scope.values)
+        read = {value.name for value in values if isinstance(value, (v.Local, v.Outer))}
+        return target is not None and target.name not in read and not target.name.startswith("_")
+    if _CIRCUMSTANCES.sub("", as_prose(test.name)) != "test " + as_prose(test.last_name(call_id)):
+        return False
+    functions = [site.callee for site in callees(program, test, call_id)]
+    return bool(functions) and all(map(gives_an_answer, functions))

@@ -1,0 +1,36 @@
+"""What tests say of themselves."""
+
+from typing import ClassVar
+
+from smellscan.conventions.comments import comments_of, joined
+from smellscan.conventions.words import Phrases, Words, as_prose
+from smellscan.core.knowledge import Table
+from smellscan.frameworks.pytest.cases import marks
+from smellscan.program.store.scope import Scope
+
+
+class Wording(Table, frozen=True):
+    """See `rules/knowledge/test-wording.toml`."""
+
+    table_name: ClassVar[str] = "test-wording"
+
+    smoke: Phrases
+    comparison: Phrases
+    checking: Phrases
+    promise: Phrases
+    not_raising: Phrases
+    postponing: Phrases
+    repetition: Phrases
+    weak_repetition: Phrases
+    time: Phrases
+    lifetime: Phrases
+    waiting: Phrases
+    passive: Phrases
+    support: Words
+
+
+def description(test: Scope) -> str:
+    """A test's name, its class's, its docstring, its marks and its comments, as prose."""
+    names = [scope.last_name(mark) for scope, mark in marks(test)]
+    remarks = joined(comments_of(test))
+    return as_prose(". ".join([test.qualname, test.header.docstring, *names, remarks]))
