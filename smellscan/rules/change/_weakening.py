@@ -84,7 +84,7 @@ def weakenings(pairing: Pairing, old: Scope, moved: Set[Claim]) -> Iterator[Weak
         )
         if rivals and losses[0] and all(losses):
             yield Weakening(losses[0], check, rivals[0])
-        elif not rivals and is_net_loss:
+        elif not rivals and is_net_loss and not _is_reversed(check, now):
             if claim_of(check) in moved:
                 yield Spared.MOVED
             else:
@@ -113,6 +113,12 @@ def _only_in(checks: tuple[Check, ...], others: tuple[Check, ...]) -> list[Check
 def _spelling(check: Check) -> tuple[object, ...]:
     sides = (check.scope.source(one) for one in (check.left, check.right) if one >= 0)
     return check.relation, check.tolerance, *("".join(side.split()) for side in sides)
+
+
+def _is_reversed(check: Check, now: tuple[Check, ...]) -> bool:
+    """Whether the test relates the same two things in another way."""
+    sides = _spelling(check)[2:]
+    return len(sides) == 2 and any(_spelling(other)[2:] == sides for other in now)
 
 
 def _unchanged_but_weaker(

@@ -8,6 +8,7 @@ from smellscan.core.patterns import regex
 from smellscan.dataflow.evaluate import ANY_VALUE, Constants, Evaluator, Items
 from smellscan.dataflow.evaluate.operations import combined, compared
 from smellscan.facts import values as v
+from smellscan.facts.model import Within
 from smellscan.facts.values import NONE, Id
 from smellscan.frameworks.pytest.checks import Check, Testing
 from smellscan.frameworks.pytest.fixtures import member
@@ -63,10 +64,12 @@ class _OwnConstants(Evaluator):
     """Knows only what the test itself writes: a constant of the product is worth checking."""
 
     def compute(self, value_id: Id) -> Constants:
-        is_foreign = isinstance(
-            self.scope.values[value_id], (v.Outer, v.Attr, v.Imported, v.Opaque)
-        )
-        return ANY_VALUE if is_foreign else super().compute(value_id)
+        value = self.scope.values[value_id]
+        is_foreign = isinstance(value, (v.Outer, v.Attr, v.Imported, v.Opaque))
+        # A flag that is set in a `with` block shows that the manager let the block run.
+        is_flag = type(value) is v.Bound and len(self.scope.body.bindings.get(value.name, ())) > 1
+        is_managed = is_flag and any(at.kind is Within.WITH for at in self.scope.contexts(value))
+        return ANY_VALUE if is_foreign or is_managed else super().compute(value_id)
 
     def held(self, holder: Scope, name: str, found: Constants) -> Constants:
         return ANY_VALUE if Items in map(type, found) else found  # the code may change it

@@ -18,7 +18,7 @@ from smellscan.program.store.tracking import query
 from smellscan.program.types.inference import plain_type_of
 from smellscan.program.types.model import ClassValue, Function
 from smellscan.rules.tests._tautologies import Vacuity, look_alikes, vacuity
-from smellscan.rules.tests._wording import Wording
+from smellscan.rules.tests._wording import Wording, supports_tests
 
 _FAILING = ASSERTS | {Kind.RAISE}
 _MAX_HELPERS = 40
@@ -104,13 +104,13 @@ def _helpers_at(program: Program, scope: Scope, call: v.Call) -> list[Scope]:
             known += [atom.cls for atom in atoms if type(atom) is ClassValue]
             # The method of an object whose type is not known goes by name.
             found += known or (namesakes if value_id == call.func else ())
-    return [helper for helper in found if helper.module.is_test]
+    return [helper for helper in found if supports_tests(program, helper.module)]
 
 
 @query(on_cycle=())
 def _helpers_named(program: Program, name: str) -> tuple[Scope, ...]:
     modules = map(program.project.module, program.project.paths_with("def:" + name))
-    of_tests = (module for module in modules if module and module.is_test)
+    of_tests = (module for module in modules if module and supports_tests(program, module))
     return tuple(helper for module in of_tests for helper in module.scopes_with("def:" + name))
 
 

@@ -3,10 +3,13 @@
 from typing import ClassVar
 
 from smellscan.conventions.comments import comments_of, joined
-from smellscan.conventions.words import Phrases, Words, as_prose
+from smellscan.conventions.words import Phrases, Words, as_prose, has_word
 from smellscan.core.knowledge import Table
 from smellscan.frameworks.pytest.cases import marks
-from smellscan.program.store.scope import Scope
+from smellscan.program.program import Program
+from smellscan.program.store.scope import Module, Scope
+
+_SUPPORT_KEYS = ("import:pytest", "import:_pytest", "base:TestCase", "base:DiscoverRunner")
 
 
 class Wording(Table, frozen=True):
@@ -27,6 +30,15 @@ class Wording(Table, frozen=True):
     waiting: Phrases
     passive: Phrases
     support: Words
+
+
+def supports_tests(program: Program, module: Module) -> bool:
+    """Whether a file is among the tests, or is a plug-in or helper for those of its users."""
+    return module.in_project and (
+        module.is_test
+        or has_word(module.path, program.knowledge.load(Wording).support)
+        or any(key in module.facts.index for key in _SUPPORT_KEYS)
+    )
 
 
 def description(test: Scope) -> str:

@@ -2,7 +2,6 @@
 
 from collections.abc import Iterable, Iterator
 
-from smellscan.conventions.words import has_word
 from smellscan.core.exemption import Exemption, Reason
 from smellscan.core.finding import Evidence, Finding, Level
 from smellscan.facts.values import Id
@@ -12,9 +11,7 @@ from smellscan.program.store.scope import Module, Scope
 from smellscan.rules.base import ProgramRule
 from smellscan.rules.tests._detection import Detected, detections
 from smellscan.rules.tests._shortcuts import is_known, served_tests, shortcuts
-from smellscan.rules.tests._wording import Wording
-
-_TEST_SUPPORT_KEYS = ("import:pytest", "import:_pytest", "base:TestCase", "base:DiscoverRunner")
+from smellscan.rules.tests._wording import Wording, supports_tests
 
 
 class Spared(Reason):
@@ -71,11 +68,7 @@ class TestSpecialCase(ProgramRule):
 
 def _why_spared(program: Program, scope: Scope, probe: Id, detected: Detected) -> Spared | None:
     module, index = scope.module, scope.statement_of(probe)
-    if (
-        has_word(module.path, program.knowledge.load(Wording).support)
-        or any(key in module.facts.index for key in _TEST_SUPPORT_KEYS)
-        or module.keys_starting("def:pytest_")
-    ):
+    if supports_tests(program, module) or module.keys_starting("def:pytest_"):
         return Spared.TEST_SUPPORT
     if detected is Detected.COMMAND and (scope.kind == "module" or scope.name == "main"):
         return Spared.TEST_COMMAND
