@@ -9,6 +9,7 @@ from smellscan.dataflow.evaluate import constant
 from smellscan.dataflow.reach import Step, Walk, calls_by_name
 from smellscan.dataflow.terms import is_literal, subterms, term_of
 from smellscan.facts import values as v
+from smellscan.facts.model import Within
 from smellscan.facts.values import NONE, Id
 from smellscan.frameworks.pytest.checks import Testing
 from smellscan.program.program import Program
@@ -36,6 +37,10 @@ def shortcuts(function: Scope) -> Iterator[Shortcut]:
     """Those of a function that otherwise computes its result from the same parameters."""
     for condition, answer in _branches(function):
         inputs = _inputs(function, condition)
+        if any(
+            context.kind is Within.LOOP for context in function.contexts(function.values[answer])
+        ):
+            continue  # an exit from a loop is part of the computation
         is_written = 0 < len(inputs) <= _MAX_INPUTS and is_literal(term_of(function, answer))
         if is_written and _computes(function, condition):
             yield Shortcut(function, condition, answer, inputs)
@@ -48,13 +53,15 @@ def served_tests(program: Program, shortcut: Shortcut) -> list[tuple[Constants, 
     answer = {part for part in _constants(function, shortcut.answer) if type(part) is not bool} - {
         None
     }
-    return [
-        (given, call)
-        for given in inputs
-        for scope in _with_callers(program, function)
-        for call in calls_by_name(program, scope)
-        if call.scope.module.is_test and given | answer <= _written_in(program, call.scope)
-    ]
+    route = _with_callers(program, function) if inputs else []
+    served: dict[Constants, Step] = {}
+    for call in (call for scope in route for call in calls_by_name(program, scope)):
+        for given in inputs if call.scope.module.is_test else ():
+            if given not in served and given | answer <= _written_in(program, call.scope):
+                served[given] = call
+        if len(served) == len(inputs):
+            break
+    return list(served.items())
 
 
 def _branches(function: Scope) -> Iterator[tuple[Id, Id]]:
