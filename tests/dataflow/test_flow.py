@@ -1,9 +1,13 @@
 """Changes, origins and records, asked about the argument of `ask(...)` in a small project."""
 
+import inspect
+import runpy
+
 import pytest
 from support import build_program
 
 from smellscan.dataflow.records import closed, record_of, spread_keywords
+from smellscan.dataflow.trace.fields import declared_fields
 from smellscan.dataflow.trace.moves import Flows
 from smellscan.dataflow.trace.origins import origins
 from smellscan.dataflow.trace.search import Tracer
@@ -133,3 +137,26 @@ def test_a_tuple_is_a_record_of_its_positions(tmp_path):
     source = "def pair(): return 'a', 2\ndef ask(given): pass\ndef f(): ask(pair())"
     program, scope, call = asked(tmp_path, source)
     assert closed(program, record_of(program, scope, call.args[0])).required == {0, 1}
+
+
+@pytest.mark.parametrize(
+    "classes",
+    [
+        "@dataclass\nclass R:\n a: ClassVar[int] = 1\n b: 'ClassVar[int]'\n c: ClassVar\n d: int",
+        "@dataclass\nclass R:\n a: int = field(init=False)\n b: int = field(init=True)",
+        "@dataclass\nclass R:\n a: int = field(kw_only=True)\n b: InitVar[int]",
+        "@dataclass\nclass R:\n _: KW_ONLY\n a: int\n b: int = field(kw_only=False)",
+        "@dataclass(kw_only=True)\nclass B:\n a: int\n@dataclass\nclass R(B):\n b: int",
+        "@dataclass\nclass B:\n a: int\n b: int\n@dataclass\nclass R(B):\n c: int\n a: str",
+        "@dataclass\nclass B:\n a: int\n b: int\n@dataclass\nclass R(B):\n a: ClassVar[int]",
+        "class B:\n a: int\n@dataclass\nclass R(B):\n b: int",
+        "class R(NamedTuple):\n a: int\n b: int",
+    ],
+)
+def test_declared_fields_are_the_real_constructors_parameters(tmp_path, classes):
+    source = f"from dataclasses import *\nfrom typing import ClassVar, NamedTuple\n{classes}\n"
+    (tmp_path / "real.py").write_text(source)
+    real = runpy.run_path(str(tmp_path / "real.py"))["R"]
+    program = build_program(tmp_path / "project", {"a.py": source})
+    cls = program.project.module("a.py").scope.children[-1]
+    assert declared_fields(program, cls) == list(inspect.signature(real).parameters)

@@ -10,7 +10,7 @@ from msgspec import Struct
 from msgspec.structs import replace
 
 from smellscan.dataflow.evaluate import number
-from smellscan.dataflow.trace.fields import declared_fields, own_ancestors
+from smellscan.dataflow.trace.fields import declared_fields
 from smellscan.dataflow.uses import consumers
 from smellscan.dataflow.writes.parts import item
 from smellscan.facts import values as v
@@ -28,9 +28,6 @@ from smellscan.rules.units._inference.naming import vocabulary
 from smellscan.rules.units._inference.scales import Unit
 from smellscan.rules.units._inference.seeds import readers_of
 from smellscan.rules.units._inference.stated import by_name, for_binding, for_field, for_result
-
-# With one of these in a record's body, an annotated name may not be the next parameter.
-_OUT_OF_ORDER = frozenset({"ClassVar", "KW_ONLY", "init", "kw_only"})
 
 
 class Sides(Struct, frozen=True):
@@ -170,10 +167,8 @@ class Solver(Inference):
             return by_name(program, scope, call.args[-2]) if is_keyed else None
         is_class = name[:1].isupper() and program.project.paths_with("def:" + name)
         if cls := class_of(program, scope, call.func) if is_class else None:
-            values = (value for owner in own_ancestors(program, cls) for value in owner.values)
-            is_in_order = _OUT_OF_ORDER.isdisjoint(getattr(value, "name", "") for value in values)
-            for position, field in enumerate(dict.fromkeys(declared_fields(program, cls))):
-                if scope.argument(call, position if is_in_order else None, field) == argument:
+            for position, field in enumerate(declared_fields(program, cls)):
+                if scope.argument(call, position, field) == argument:
                     return self._of_field(cls, field)
         return None
 
