@@ -1,21 +1,24 @@
 """Numbers of one dimension and different scale that must agree."""
 
 from collections.abc import Iterator
+from itertools import pairwise
 
 from msgspec.structs import replace
 
 from smellscan.conventions.lexicon import Lexicon
-from smellscan.conventions.words import has_word
+from smellscan.conventions.words import has_word, words_of
 from smellscan.core.exemption import Exemption, Reason
 from smellscan.core.finding import Evidence, Finding, Level
 from smellscan.core.location import Location
 from smellscan.core.repair import Repair
 from smellscan.facts import values as v
+from smellscan.facts.values import NONE
 from smellscan.program.program import Program
 from smellscan.program.store.scope import Module
 from smellscan.rules.base import ProgramRule
 from smellscan.rules.units._conversions import conversion
 from smellscan.rules.units._inference.constraints import PAIRS, Kind
+from smellscan.rules.units._inference.forms import name_of, text_at
 from smellscan.rules.units._inference.measures import Fault, Link, Measure, Step, fault
 from smellscan.rules.units._inference.naming import vocabulary
 from smellscan.rules.units._inference.propagation import solved_constraints
@@ -34,6 +37,9 @@ class Spared(Reason):
     AMBIGUOUS_SHARE = "ambiguous-share"
     MAY_BE_COUNT = "may-be-count"
     LOOSE_LABEL = "loose-label"
+    INITIALS = "initials"
+    UNIT_PASSED_BESIDE = "unit-passed-beside"
+    EQUATED_CASES = "equated-cases"
 
 
 class UnitMismatch(ProgramRule):
@@ -80,11 +86,59 @@ def _doubt(program: Program, sides: Sides, found: Fault | None) -> Spared | None
             return Spared.AMBIGUOUS_SHARE
         is_count = not given.is_counted and fault(replace(given, is_deliberate=True), wanted)
         return Spared.MAY_BE_COUNT if is_count else None
+    if found is Fault.MISSING and _is_initials(program, sides):
+        return Spared.INITIALS
+    if found is Fault.MISSING and _passes_its_unit(program, sides):
+        return Spared.UNIT_PASSED_BESIDE
+    if found is Fault.MISSING and _equates_cases(sides):
+        return Spared.EQUATED_CASES
     if wanted.steps[0].link is Link.LABEL:
         is_plain = found is Fault.MISSING or given.current is not None
         return None if is_plain and not names.is_weak(given.steps[0].name) else Spared.LOOSE_LABEL
     is_average = found is Fault.NEEDLESS and has_word(wanted.steps[-1].name, names.table.averages)
     return Spared.MAY_BE_COUNT if is_average else None
+
+
+def _is_initials(program: Program, sides: Sides) -> bool:
+    """Whether a name like `mb` is given, unconverted, what is spelled in the other side's unit."""
+    names = vocabulary(program)
+    for own, other in ((sides.given, sides.wanted), (sides.wanted, sides.given)):
+        step = own.steps[0]
+        bound = step.scope.get(step.id, v.Bound) if step.link is Link.NAME else None
+        if not bound or len(bound.name) != 2 or bound.value in (NONE, sides.value):
+            continue
+        parts = step.scope.value_range(step.scope.statement_of(step.id))
+        spellings = (name_of(step.scope, part) for part in parts)
+        words = (word for name in spellings if not names.unit(name) for word in words_of(name))
+        is_spelled = other.unit in (names.table.words.get(word + "s") for word in words)
+        if is_spelled and not any(step.scope.each(parts, v.Binary)):
+            return True
+    return False
+
+
+def _passes_its_unit(program: Program, sides: Sides) -> bool:
+    """In `Size(limit_mb, "M")` another argument overrules the parameter's name."""
+    scope, constraint, names = sides.scope, sides.constraint, vocabulary(program)
+    call = scope.get(constraint.other, v.Call) if constraint.kind is Kind.ARGUMENT else None
+    if call is None or sides.wanted.steps[0].link is not Link.NAME:
+        return False
+    beside = [after for before, after in pairwise(call.args) if before == constraint.value]
+    beside += [keyword.value for _, keyword in scope.each(call.keywords, v.Keyword)]
+    texts = filter(None, (text_at(scope, argument) for argument in beside))
+    units = (names.word_unit(text + ending) for text in texts for ending in ("", "b"))
+    return any(unit and unit is sides.given.current for unit in units)
+
+
+def _equates_cases(sides: Sides) -> bool:
+    """Whether a test equates two bare words, such as `seconds` and `minutes`."""
+    scope, at = sides.scope, sides.constraint.at
+    is_equality = getattr(scope.values[at], "ops", None) == ["=="]
+    sources = (sides.given.steps[0], sides.wanted.steps[0])
+    return (
+        scope.module.is_test
+        and (is_equality or scope.last_name(at) == "assertEqual")
+        and all(step.link is Link.NAME and len(words_of(step.name)) == 1 for step in sources)
+    )
 
 
 def _location(sides: Sides) -> Location:

@@ -33,7 +33,6 @@ from smellscan.rules.units._inference.forms import (
     is_sure_to_miss,
     is_update,
     text_at,
-    without_factors,
 )
 from smellscan.rules.units._inference.measures import (
     Link,
@@ -52,6 +51,7 @@ from smellscan.rules.units._inference.stated import (
     for_binding,
     for_field,
     for_result,
+    is_named_for_source,
 )
 
 _MAX_STEPS = 3000
@@ -225,9 +225,11 @@ class Inference:
             return _reconciled(checked_by_literal(said, amount), flowed)
         if scope.last_name(bound.value) in vocabulary(program).table.calls.dates:
             return None
-        is_bare = bound.name.isalpha() and not (flowed and flowed.unit)
-        if is_bare and without_factors(program, scope, bound.value)[1] == said.unit.scale > 1:
-            return None  # `hours = int(text) * 3600` is named for what it was
+        if not (flowed and flowed.unit) and is_named_for_source(program, scope, bound):
+            scaled = replace(said.times(said.unit.scale), is_converted=True)
+            step = Step(Link.SCALED, scope, bound.value, "", scaled.current)
+            # `kb = size * 1024` may as well come from megabytes.
+            return scaled.then(step) if said.dimension == "time" else None
         return _reconciled(_as_source(said), flowed)
 
     def _reference(self, scope: Scope, value_id: Id, name: str) -> Measure | None:

@@ -1,10 +1,12 @@
 """The unit that the code states for a variable, a parameter, a field or a result."""
 
 import re
+from math import prod
 
 from msgspec.structs import replace
 
-from smellscan.conventions.docstrings import RESULT
+from smellscan.conventions.docstrings import RESULT, summary_of
+from smellscan.conventions.words import words_of
 from smellscan.dataflow.evaluate import number
 from smellscan.dataflow.trace.fields import own_ancestors
 from smellscan.facts import values as v
@@ -14,6 +16,7 @@ from smellscan.program.store.scope import Scope
 from smellscan.rules.units._inference.apis import api_name
 from smellscan.rules.units._inference.declared import annotated_unit, documented_units, marker_unit
 from smellscan.rules.units._inference.forms import name_of, without_factors
+from smellscan.rules.units._inference.labels import shown_as
 from smellscan.rules.units._inference.measures import Link, Measure, stated
 from smellscan.rules.units._inference.naming import vocabulary
 from smellscan.rules.units._inference.scales import Unit
@@ -43,6 +46,9 @@ def for_binding(program: Program, scope: Scope, binding: Id) -> Measure | None:
     is_any_share = named and named.unit is Unit.PERCENT and value.name.isalpha()
     if is_any_share and without_factors(program, scope, value.value)[1] == Unit.PERCENT.scale:
         return None  # `percent = done / 100`
+    operator = getattr(scope.get(value.value, v.Binary), "op", "")
+    if named and named.unit is Unit.BITS and operator in ("&", "|", "^"):
+        return None  # `length_bits = header & 0x7F` holds bits, and does not count them
     if named or scope.kind != "class":
         return named
     is_described = scope.get(value.value, v.Call) is not None
@@ -72,9 +78,31 @@ def for_result(program: Program, function: Scope) -> Measure | None:
     is_read = not header.parameters[bool(function.receiver) :]
     held = names.unit(function.name) if is_read else None
     if unit := names.signature(function.name).returns or held:
+        if unit is Unit.PERCENT and _is_documented_as_fraction(program, function):
+            return None
         return replace(stated(unit, Link.NAME, *place), is_weak=names.is_weak(function.name))
     unit = documented_units(program, function).get(RESULT)
     return stated(unit, Link.DOCSTRING, *place) if unit else None
+
+
+def is_named_for_source(program: Program, scope: Scope, bound: v.Bound) -> bool:
+    """Whether a bare word says what a value was, as in `hours = int(text) * 3600`."""
+    unit = vocabulary(program).unit(bound.name) if bound.name.isalpha() else None
+    if unit is None or not _factor(program, scope, bound.value) == unit.scale > 1:
+        return False
+    # Sixty also turns hours into minutes, so it takes a larger part to settle it.
+    return unit is not Unit.MINUTES or any(
+        is_named_for_source(program, scope, larger)
+        for name in (Unit.HOURS, Unit.DAYS)
+        for _, larger in scope.each(scope.body.bindings.get(name, ()), v.Bound)
+    )
+
+
+def _factor(program: Program, scope: Scope, value_id: Id) -> float:
+    """What the constants in a product come to, on whichever side they stand."""
+    product = scope.get(value_id, v.Binary)
+    sides = (product.left, product.right) if product and product.op == "*" else ()
+    return prod(number(program, scope, side) or _factor(program, scope, side) for side in sides)
 
 
 def checked_by_literal(said: Measure | None, amount: float | None) -> Measure | None:
@@ -103,10 +131,30 @@ def _for_parameter(program: Program, function: Scope, value: v.Param) -> Measure
     if said is None and value.index == bool(function.receiver) == len(parameters) - 1:
         unit = vocabulary(program).signature(function.name).takes
         header = function.outer, function.header.value, function.name
-        said = stated(unit, Link.NAME, *header) if unit else None
+        if unit and not _shows_converted(program, function, value.index, unit):
+            said = stated(unit, Link.NAME, *header)
     if said is None or parameter.default == NONE:
         return said
     return checked_by_literal(said, number(program, function.outer, parameter.default))
+
+
+def _is_documented_as_fraction(program: Program, function: Scope) -> bool:
+    lead = ("return", "returns", "get", "the", "a")
+    subject = next((word for word in words_of(summary_of(function)) if word not in lead), "")
+    return subject == "fraction" or documented_units(program, function).get(RESULT) is Unit.FRACTION
+
+
+def _shows_converted(program: Program, function: Scope, parameter: Id, unit: Unit) -> bool:
+    """`format_mb` is named for its output if it writes `f"{size / 2**20} MB"`."""
+    return any(
+        (scaled := function.get(function.origin(part.value), v.Binary))
+        and scaled.op in ("*", "/", "//", ">>")
+        and function.origin(scaled.left) == parameter
+        and (shown := shown_as(program, function, text_id, part.value))
+        and shown.unit is unit
+        for text_id, text in function.each(range(len(function.values)), v.FString)
+        for _, part in function.each(text.parts, v.Formatted)
+    )
 
 
 def _has_maximum(scope: Scope, name: str) -> bool:
