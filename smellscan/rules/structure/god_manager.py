@@ -6,6 +6,7 @@ from typing import Annotated, NamedTuple
 from msgspec import Meta
 
 from smellscan.conventions.lexicon import Lexicon
+from smellscan.conventions.words import words_of
 from smellscan.core.exemption import Exemption, Reason
 from smellscan.core.finding import Evidence, Finding, Level
 from smellscan.core.wording import counted
@@ -39,6 +40,7 @@ class Spared(Reason):
     """See the rule's page."""
 
     METHOD_PER_CASE = "method-per-case"
+    TRACING = "tracing"
 
 
 class GodManagerOptions(RuleOptions, frozen=True):
@@ -80,6 +82,8 @@ class GodManager(ProgramRule):
                 yield from self._check_concerns(program, cls)
             elif _has_method_per_case(unit):
                 yield self.exempt(Spared.METHOD_PER_CASE, cls.name_location)
+            elif unit.statements - sum(map(_tracing_size, unit.methods)) < self._least(unit):
+                yield self.exempt(Spared.TRACING, cls.name_location)
             elif not ((host := host_of(program, cls)) and self._bulky(program, host)):
                 yield self._bulk_finding(program, unit)
 
@@ -88,9 +92,12 @@ class GodManager(ProgramRule):
         if _inherited_size(program, cls) < options.min_statements:
             return None
         unit = _unit(program, cls)
-        count = len(unit.methods)
-        least = max(options.min_statements, options.min_statements_per_method * count)
-        return unit if count >= options.min_methods and unit.statements >= least else None
+        has_many = len(unit.methods) >= options.min_methods
+        return unit if has_many and unit.statements >= self._least(unit) else None
+
+    def _least(self, unit: _Unit) -> int:
+        by_methods = self.options.min_statements_per_method * len(unit.methods)
+        return max(self.options.min_statements, by_methods)
 
     def _bulk_finding(self, program: Program, unit: _Unit) -> Finding:
         groups = method_groups(program, unit.methods)
@@ -148,6 +155,16 @@ def _unit(program: Program, cls: Scope) -> _Unit:
 
 def _size(program: Program, scopes: list[Scope]) -> int:
     return sum(total_size(program, scope) for scope in scopes)
+
+
+def _tracing_size(method: Scope) -> int:
+    """The statements that run only while a debugging flag is set."""
+    tracing: set[int] = set()
+    for number, statement in enumerate(method.body.statements):
+        flag = method.path(statement.operands[0]) if statement.kind == "if" else ""
+        if "debug" in words_of(flag.rpartition(".")[2]) and not method.block(number, "else"):
+            tracing.update(range(number, statement.end))
+    return len(tracing)
 
 
 def _has_method_per_case(unit: _Unit) -> bool:

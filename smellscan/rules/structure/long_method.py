@@ -5,6 +5,7 @@ from typing import Annotated
 
 from msgspec import Meta
 
+from smellscan.core.exemption import Exemption, Reason
 from smellscan.core.finding import Evidence, Finding, Level
 from smellscan.program.program import Program
 from smellscan.program.store.scope import Module, Scope
@@ -13,6 +14,14 @@ from smellscan.rules.structure._sizes import total_size, total_sizes
 from smellscan.rules.structure._splits import Part, best_parts
 from smellscan.rules.structure._wording import quoted
 from smellscan.rules.wording import named
+
+_NAMESPACE_SHARE = 0.6  # with more of its statements defining closures, a function only holds them
+
+
+class Spared(Reason):
+    """See the rule's page."""
+
+    NAMESPACE = "namespace"
 
 
 class LongMethodOptions(RuleOptions, frozen=True):
@@ -31,24 +40,26 @@ class LongMethod(ProgramRule):
     options_type = LongMethodOptions
     options: LongMethodOptions
 
-    def check(self, module: Module, program: Program) -> Iterator[Finding]:
+    def check(self, module: Module, program: Program) -> Iterator[Finding | Exemption]:
         """Report each long function of a module."""
         limit = self.options.max_statements
         for number, total in enumerate(total_sizes(program, module.path)):
             if total > limit and (function := module.numbered(number)).kind == "function":
-                weights = self._weights(program, function)
-                if sum(weights) > limit:
-                    yield self._finding(function, weights)
+                yield from self._check_function(program, function)
 
-    def _weights(self, program: Program, function: Scope) -> list[int]:
+    def _check_function(self, program: Program, function: Scope) -> Iterator[Finding | Exemption]:
         """A closure is part of the function, unless it is registered or draws its own finding."""
         weights = [int(statement.block != "clauses") for statement in function.body.statements]
-        for child in function.children:
-            size = total_size(program, child)
-            is_closure = child.kind == "function" and not child.header.decorators
-            if is_closure and size <= self.options.max_statements:
-                weights[function.statement_of(child.header.value)] += size
-        return weights
+        own, limit = sum(weights), self.options.max_statements
+        inner = (child for child in function.children if child.kind == "function")
+        closures = [child for child in inner if not child.header.decorators]
+        for closure in closures:
+            if (size := total_size(program, closure)) <= limit:
+                weights[function.statement_of(closure.header.value)] += size
+        if own <= limit < sum(weights) and len(closures) > _NAMESPACE_SHARE * own:
+            yield self.exempt(Spared.NAMESPACE, function.name_location)
+        elif sum(weights) > limit:
+            yield self._finding(function, weights)
 
     def _finding(self, function: Scope, weights: list[int]) -> Finding:
         size, parts = sum(weights), best_parts(function, weights)

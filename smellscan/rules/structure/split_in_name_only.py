@@ -29,6 +29,7 @@ from smellscan.rules.wording import named
 _SHOWN = 8
 _LARGEST_UNIT = 6
 _MOST_OUTSIDE = 1
+_MOST_BORROWERS = 2
 
 
 class Spared(Reason):
@@ -130,8 +131,20 @@ class SplitInNameOnly(ProgramRule):
 def _is_convention(program: Program, unit: list[Module]) -> bool:
     """Whether private names cross so widely that the underscore only marks them as internal."""
     used = {path for module in unit for path in private_uses(program, module)}
-    public = [path for path in used - {module.path for module in unit} if not _is_internal(path)]
-    return len(unit) > _LARGEST_UNIT or len(public) > _MOST_OUTSIDE
+    inside = {module.path for module in unit}
+    public = [path for path in used - inside if not _is_internal(path)]
+    if len(unit) > _LARGEST_UNIT or len(public) > _MOST_OUTSIDE:
+        return True
+    uses = (
+        use for module in unit for some in private_uses(program, module).values() for use in some
+    )
+    paths = {path for use in uses for path in program.project.paths_with("import:" + use.name)}
+    borrowers = [
+        module
+        for module in map(program.project.module, sorted(paths - inside))
+        if module and not module.is_test and not inside.isdisjoint(private_uses(program, module))
+    ]
+    return len(borrowers) > _MOST_BORROWERS
 
 
 def _is_internal(path: str) -> bool:

@@ -22,6 +22,9 @@ from smellscan.rules.structure._clones.steps import (
 _LONGEST_EDIT = 400  # tokens; a longer stretch that differs is not searched for what it shares
 _TABLE = regex(r"\b(?:FROM|INTO|UPDATE|TABLE(?: IF NOT EXISTS)?) (\w+)")
 _WORD_OPERATORS = frozenset({"and", "or", "not", "in", "is"})
+_BRANCHING = frozenset({"if", "except"})
+_CONNECTIVES = frozenset({"not", "tuple", WRITE, "and"})
+_COMPARISONS = frozenset({"is", "in", "not in", "==", "!=", "<", "<=", ">", ">="})
 
 
 class Difference(NamedTuple):
@@ -93,6 +96,40 @@ def behaviour(program: Program, place: Place) -> object:
         else:
             reads.append(numbers.setdefault(name, position))
     return tuple((line.level, line.text) for line in lines), tuple(reads)
+
+
+def is_rearranged(program: Program, one: Place, other: Place) -> bool:
+    """Whether two functions take the same actions on the same facts, with branches laid out anew.
+
+    A negated test, another operator or a moved statement keeps the branches, and so is not this.
+    """
+    own, its = lines_at(program, one), lines_at(program, other)
+    if _branches(own) == _branches(its) or _actions(own) != _actions(its):
+        return False
+    return _examined(own) == _examined(its)
+
+
+def _branches(lines: list[Line]) -> list[tuple[tuple[str, ...], str]]:
+    return [(line.level, line.step.kind) for line in lines if line.step.kind in _BRANCHING]
+
+
+def _actions(lines: list[Line]) -> set[Tokens]:
+    return {line.text for line in lines if line.step.kind not in _BRANCHING}
+
+
+def _examined(lines: list[Line]) -> tuple[set[str], int]:
+    """What the branches test and catch, and how many comparisons and calls that takes."""
+    tests = [line.text for line in lines if line.step.kind in _BRANCHING]
+    tokens = [token.removesuffix(" not") for test in tests for token in _without_probes(test)]
+    checks = sum(token in _COMPARISONS or token[0] == "(" for token in tokens)
+    return set(tokens) - _CONNECTIVES, checks
+
+
+def _without_probes(test: Tokens) -> Tokens:
+    """Drop `hasattr(x, "name")` where the test goes on to read that attribute."""
+    at = test.index("hasattr") if "hasattr" in test else len(test)
+    name = "".join(test[at + 2 : at + 3]).strip(LITERAL + "'")
+    return test[:at] + test[at + 4 :] if "." + name in test else test
 
 
 def _compare_tokens(

@@ -9,7 +9,12 @@ from typing import NamedTuple
 from smellscan.facts.shapes import Shape
 from smellscan.program.program import Program
 from smellscan.program.store.tracking import query
-from smellscan.rules.structure._clones.differences import Difference, behaviour, difference
+from smellscan.rules.structure._clones.differences import (
+    Difference,
+    behaviour,
+    difference,
+    is_rearranged,
+)
 from smellscan.rules.structure._clones.index import (
     Place,
     component,
@@ -93,7 +98,14 @@ def _family(program: Program, start: Place, limits: DriftLimits) -> Family:
     behaviours: dict[object, list[Place]] = {}
     for same in texts.values() if len(texts) > 1 else ():
         behaviours.setdefault(behaviour(program, same[0]), []).extend(same)
-    ordered = sorted(map(sorted, behaviours.values()), key=len, reverse=True)
+    versions: list[list[Place]] = []
+    for some in behaviours.values():
+        alike = (one for one in versions[:_REMEMBERED] if is_rearranged(program, one[0], some[0]))
+        if version := next(alike, None):
+            version += some
+        else:
+            versions.append(some)
+    ordered = sorted(map(sorted, versions), key=len, reverse=True)
     return tuple(tuple(some) for some in ordered) if len(ordered) > 1 else ()
 
 
@@ -116,11 +128,11 @@ def _clusters(program: Program, key: str, limits: DriftLimits) -> _Clusters:
         for first, _ in votes.most_common(_COMPARED):
             if _may_be_copies(shape_at(program, first), shape, limits):
                 is_copy, reason = _compare(program, first, place, limits)
+                if reason:
+                    spared.setdefault(place, reason)
                 if is_copy:
                     clusters[first].append(place)
                     break
-                if reason:
-                    spared.setdefault(place, reason)
         else:
             clusters[place] = [place]
             for mark in marks:
@@ -154,7 +166,7 @@ def _text_digest(program: Program, place: Place) -> bytes:
 def _compare(
     program: Program, one: Place, other: Place, limits: DriftLimits
 ) -> tuple[bool, Variant | None]:
-    """Whether two functions are copies; and why not, if they differ just as copies do."""
+    """Whether two functions are copies, and what excuses a difference that looks like drift."""
     scopes = scope_at(program, one), scope_at(program, other)
     shapes = shape_at(program, one), shape_at(program, other)
     if _has_closures(program, one) or _has_closures(program, other):
@@ -171,8 +183,9 @@ def _compare(
     # Variants side by side are meant to differ.
     if one.path == other.path or not _is_drift(difference(program, one, other), shapes, limits):
         return False, None
-    reason = why_both_stay(program, *scopes) or why_they_differ(program, *scopes)
-    return not reason, reason
+    if reason := why_both_stay(program, *scopes) or why_they_differ(program, *scopes):
+        return False, reason
+    return True, Variant.REARRANGED if is_rearranged(program, one, other) else None
 
 
 def _has_closures(program: Program, place: Place) -> bool:

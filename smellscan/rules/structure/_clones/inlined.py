@@ -5,6 +5,7 @@ from operator import ne
 from typing import NamedTuple
 
 from smellscan.core.exemption import Reason
+from smellscan.facts import values as v
 from smellscan.facts.shapes import Shape
 from smellscan.program.program import Program
 from smellscan.program.store.scope import Scope
@@ -22,9 +23,11 @@ from smellscan.rules.structure._clones.index import (
 )
 from smellscan.rules.structure._clones.steps import (
     Block,
+    Step,
     is_logic,
     is_named_constant,
     literals_at,
+    literals_in,
     steps_at,
 )
 from smellscan.rules.structure._clones.substitution import Listing, Substitution, substitution
@@ -32,6 +35,11 @@ from smellscan.rules.structure._clones.substitution import Listing, Substitution
 _SHAPES_PER_KEY = 24
 _HELPERS_PER_SHAPE = 6
 _LEAST_WORKING_STEPS = 3
+_IDIOM_STEPS = 3
+_BUILT_IN_CALLS = frozenset(
+    {"isinstance()", "len()", "list()", "set()", "dict()"}
+    | {"get()", "items()", "values()", "append()", "extend()", "add()", "update()"}
+)
 
 
 class Coincidence(Reason):
@@ -39,6 +47,8 @@ class Coincidence(Reason):
 
     OTHER_LOG_LEVEL = "other-log-level"
     SIBLING_OPERATION = "sibling-operation"
+    OTHER_SUBJECT = "other-subject"
+    IDIOM = "idiom"
 
 
 class InlineLimits(NamedTuple):
@@ -156,11 +166,16 @@ def _inlined(program: Program, helper: Place, site: Place, start: int) -> Inline
     if found is None or call is None:
         return None
     is_whole = start == 0 and found.length == len(its) and scope.kind == "function"
+    is_other_formula = is_whole and any(scope.each([*found.arguments.values()], v.Binary))
     spared = None
     if is_whole and own[-1].is_log and own[-1].calls != its[-1].calls:
         spared = Coincidence.OTHER_LOG_LEVEL
     elif is_whole and _are_sibling_operations(function, scope):
         spared = Coincidence.SIBLING_OPERATION
+    elif is_other_formula or _check_other_things(own, its[start : start + found.length]):
+        spared = Coincidence.OTHER_SUBJECT
+    elif not is_whole and helper.path != site.path and _is_idiom(function, own, found.length):
+        spared = Coincidence.IDIOM
     return Inlined(Block(site, start, start + found.length), helper, found, call, is_whole, spared)
 
 
@@ -168,6 +183,24 @@ def _are_sibling_operations(one: Scope, other: Scope) -> bool:
     """Two public methods of a class mean different things, as `commit` and `abort` do."""
     is_public = not one.name.startswith("_") and not other.name.startswith("_")
     return is_public and one.owner is not None and one.owner is other.owner
+
+
+def _check_other_things(own: list[Step], its: list[Step]) -> bool:
+    """Whether steps only test a plain value and raise, and share no message."""
+    mine, theirs = (
+        literals_in(step for step in some if step.kind == "raise") for some in (own, its)
+    )
+    is_only_checks = all(step.kind in ("if", "raise", "return") for step in own)
+    reads_fields = any(token[0] == "." for step in own for token in step.tokens)
+    return is_only_checks and not reads_fields and bool(mine) and mine.keys().isdisjoint(theirs)
+
+
+def _is_idiom(helper: Scope, steps: list[Step], length: int) -> bool:
+    """A few steps on built-in types alone, which code about anything may share."""
+    if not helper.name.startswith("_") and any(step.kind == "raise" for step in steps):
+        return False  # a public check is there to be shared
+    calls = {name for step in steps if step.kind != "raise" for name in step.calls}
+    return length <= _IDIOM_STEPS and calls <= _BUILT_IN_CALLS
 
 
 def _is_other_matter(program: Program, inlined: Inlined, limits: InlineLimits) -> bool:

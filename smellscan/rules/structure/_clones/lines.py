@@ -16,6 +16,7 @@ from smellscan.rules.structure._clones.steps import LITERAL, READ, WRITE, Step, 
 Tokens = tuple[str, ...]
 
 _LEAVING = frozenset({"return", "raise", "continue", "break"})
+_TIDYING = ((READ, ".strip"), (READ, ".lstrip"), (READ, ".rstrip"), (READ, ".lower"))
 
 
 class Line(NamedTuple):
@@ -51,6 +52,7 @@ def lines_at(program: Program, place: Place) -> list[Line]:
 
 def without_temporaries(lines: list[Line]) -> list[Line]:
     """Write out each local that only carries a value to the next step."""
+    lines = _without_tidied_names(lines)
     uses = Counter(name for line in lines for name, _ in line.step.names)
     kept: list[Line] = []
     for line in lines:
@@ -62,6 +64,24 @@ def without_temporaries(lines: list[Line]) -> list[Line]:
             line = _written_out(line, kept.pop().step)
         kept.append(line)
     return kept
+
+
+def _without_tidied_names(lines: list[Line]) -> list[Line]:
+    """Write out each local like `text = line.strip()`, however often it is read."""
+    for index, line in enumerate(lines):
+        step = line.step
+        is_tidying = step.tokens[:2] in _TIDYING and len(step.calls) == 1
+        if not is_tidying or len(step.names) != 2 or not _assigns_one_local(step):
+            continue
+        (source, _), (name, _) = step.names
+        rest = lines[index + 1 :]
+        is_rebound = any((it, True) in one.step.names for one in rest for it in (source, name))
+        is_used_before = any(name == it for one in lines[:index] for it, _ in one.step.names)
+        users = [one for one in rest if (name, False) in one.step.names]
+        is_local = all(one.level[: len(line.level)] == line.level for one in users)
+        if is_local and not (is_rebound or is_used_before):
+            return _without_tidied_names([*lines[:index], *(_written_out(it, step) for it in rest)])
+    return lines
 
 
 def _written_out(line: Line, assignment: Step) -> Line:

@@ -1,16 +1,20 @@
 """Whether a function's place in the program explains why it looks like another."""
 
+import re
 from operator import ne
 
 from smellscan.conventions.words import words_of
 from smellscan.core.exemption import Reason
 from smellscan.dataflow.conditions import tests_around
+from smellscan.facts import values as v
 from smellscan.facts.values import NONE
 from smellscan.program.program import Program
 from smellscan.program.store.scope import Scope
 from smellscan.program.store.tracking import query
 from smellscan.program.types.classes import ancestry, is_protocol
 from smellscan.rules.structure._class_parts import self_uses
+from smellscan.rules.structure._clones.index import Place
+from smellscan.rules.structure._clones.lines import lines_at
 from smellscan.rules.structure._clones.steps import are_twins
 
 # Decorators that leave a function an ordinary one to call.
@@ -30,6 +34,9 @@ class Variant(Reason):
     CONTRASTED_NAMES = "contrasted-names"
     PARALLEL_CLASSES = "parallel-classes"
     SIBLING_CLASSES = "sibling-classes"
+    ADAPTED = "adapted"
+    OTHER_RESULTS = "other-results"
+    REARRANGED = "rearranged"
 
 
 def is_entry_point(function: Scope) -> bool:
@@ -75,11 +82,20 @@ def why_both_stay(program: Program, one: Scope, other: Scope) -> Variant | None:
 
 
 def why_they_differ(program: Program, one: Scope, other: Scope) -> Variant | None:
-    """A sign that two functions are meant to differ, in their names, input or classes."""
+    """A sign that two functions are meant to differ, in their names, input, output or setting."""
     if _required_parameters(one) != _required_parameters(other):
         return Variant.OTHER_PARAMETERS
     if _are_contrasted(one, other):
         return Variant.CONTRASTED_NAMES
+    if _give_other_results(one, other):
+        return Variant.OTHER_RESULTS
+    if _say_what_they_are_for(one, other) or _raise_their_own_errors(program, one, other):
+        return Variant.ADAPTED
+    if one.outer.kind == other.outer.kind == "function":
+        if one.outer.name == other.outer.name:
+            return Variant.ADAPTED
+        are_bound = all(closure.outer.owner and _captures(closure) for closure in (one, other))
+        return why_they_differ(program, one.outer, other.outer) if are_bound else None
     if one.owner is None or other.owner is None:
         return None
     state, its_state = ({use.name for use in self_uses(program, each)} for each in (one, other))
@@ -91,6 +107,58 @@ def why_they_differ(program: Program, one: Scope, other: Scope) -> Variant | Non
     own, its = (ancestry(program, cls)[1:] for cls in (one.owner, other.owner))
     is_shared = any(base in its and base.name not in ("object", "ABC", "") for base in own)
     return Variant.SIBLING_CLASSES if is_shared else None
+
+
+def _give_other_results(one: Scope, other: Scope) -> bool:
+    """Whether only one closure updates its maker's variables, or a renamed copy returns a tuple."""
+    are_closures = one.outer.kind == other.outer.kind == "function"
+    if are_closures and bool(one.body.outer_writes) != bool(other.body.outer_writes):
+        return True
+    own, its = _result_class(one), _result_class(other)
+    is_renamed = one.name.strip("_") != other.name.strip("_")
+    return is_renamed and bool(own and its) and (own == "tuple") != (its == "tuple")
+
+
+def _result_class(function: Scope) -> str:
+    generic = function.outer.get(function.header.returns, v.Subscript)
+    return function.outer.last_name(generic.base if generic else function.header.returns).lower()
+
+
+def _say_what_they_are_for(one: Scope, other: Scope) -> bool:
+    """Whether they describe different commands, or are neighbours that each name their module."""
+    own, its = _described_command(one), _described_command(other)
+    if own and its:
+        return own != its
+    packages = {function.module.name.rpartition(".")[0] for function in (one, other)}
+    return len(packages) == 1 and _names_its_module(one) and _names_its_module(other)
+
+
+def _described_command(function: Scope) -> object:
+    if not any(function.last_name(call) == "add_argument" for call in function.body.calls):
+        return None
+    given = (function.argument(call, None, "description") for _, call in function.calls())
+    return next(filter(None, map(function.literal, given)), None)
+
+
+def _names_its_module(function: Scope) -> bool:
+    name = re.escape(function.module.name.rpartition(".")[2])
+    return not function.owner and bool(re.search(rf"(?i)\b{name}\b", function.header.docstring))
+
+
+def _raise_their_own_errors(program: Program, *functions: Scope) -> bool:
+    """Whether they differ only in raising a class that each one's own module defines."""
+    own, its = (lines_at(program, Place(each.module.path, each.number)) for each in functions)
+    pairs = [pair for pair in zip(own, its, strict=False) if pair[0].text != pair[1].text]
+    return bool(pairs and len(own) == len(its)) and all(
+        any(line.text == ("<raise>", child.name) for child in function.module.scope.children)
+        for pair in pairs
+        for line, function in zip(pair, functions, strict=True)
+    )
+
+
+def _captures(closure: Scope) -> bool:
+    given = closure.outer.body.bindings
+    return any(type(value) is v.Outer and value.name in given for value in closure.values)
 
 
 def _are_parallel(one: Scope, other: Scope) -> bool:
