@@ -105,7 +105,7 @@ def test_pruning_keeps_the_entries_of_a_rule_that_stopped(tmp_path, monkeypatch)
     source = "import time\ndef f(delay_ms):\n    a = delay_ms\n    b = a\n    time.sleep(b)\n"
     write_project(tmp_path, {"a.py": source})
     assert make_scanner(tmp_path).write_baseline().entries == 1
-    monkeypatch.setattr("smellscan.rules.units._inference.flow._MAX_STEPS", 2)
+    monkeypatch.setattr("smellscan.rules.units._inference.inference._MAX_STEPS", 2)
     update = make_scanner(tmp_path, use_cache=False).write_baseline(prune=True)
     assert places(update.result) == [("a.py", 1, "unchecked-code")]
     assert (update.entries, update.removed) == (1, 0)
