@@ -34,6 +34,8 @@ class Caches(Table, frozen=True):
     packages: tuple[str, ...]
     plumbing: Regex
     whole_keys: Regex
+    users: Regex
+    credentials: Regex
     registries: Regex
     audiences: Regex
 

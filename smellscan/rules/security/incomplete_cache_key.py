@@ -108,7 +108,8 @@ def _why_spared(
     if _is_plumbing(table, function, number) or (not is_audience and _fetches(function, number)):
         return Spared.PLUMBING
     is_detail = not is_audience and name.rpartition("_")[0] in key_names
-    if is_detail or any(re.search(table.whole_keys, key) for key in key_names):
+    covering = [table.whole_keys, *([table.users] if re.search(table.credentials, name) else [])]
+    if is_detail or any(re.search(pattern, key) for pattern in covering for key in key_names):
         return Spared.COVERED_BY_KEY
     if re.search(table.registries, function.name) or (
         not is_audience and _is_registry(program, function, memo, number)
