@@ -9,8 +9,11 @@ from msgspec import Struct
 from smellscan.conventions.words import Phrases, says, words_of
 from smellscan.core.knowledge import Regex, Table
 from smellscan.core.location import Location
+from smellscan.dataflow.conditions.atoms import atoms_of
+from smellscan.dataflow.conditions.exits import cuts_off
 from smellscan.dataflow.evaluate.names import only_binding
 from smellscan.dataflow.reach import Step, Walk, functions_at, steps
+from smellscan.dataflow.slices import sources, words_in
 from smellscan.dataflow.trace.fields import own_ancestors
 from smellscan.dataflow.writes.sharing import project_classes
 from smellscan.facts import values as v
@@ -35,6 +38,9 @@ class Auth(Table, frozen=True):
     open_routes: Regex
     open_markers: Regex
     said_to_be_open: Phrases
+    first_run_routes: Regex
+    set_up_done: Regex
+    set_up_pending: Regex
     identity: Regex
     rights: Regex
     keywords: frozenset[str]
@@ -106,6 +112,33 @@ def is_opened_on_purpose(program: Program, route: EntryPoint) -> bool:
         or any(_matches(table.open_markers, mark) for mark in marks)
         or says(function.header.docstring, table.said_to_be_open)
     )
+
+
+def is_first_run_only(program: Program, route: EntryPoint) -> bool:
+    """Whether a set-up route turns every caller away once the set-up is done."""
+    table, function = program.knowledge.load(Auth), route.scope
+    if not any(_matches(table.first_run_routes, name) for name in (route.path, function.name)):
+        return False
+    statements = function.body.statements
+    return any(
+        _matches(table.set_up_done if holds else table.set_up_pending, word)
+        for index in function.block(NONE)
+        if statements[index].kind == "if"
+        for last in function.block(index)[-1:]
+        if statements[last].kind in ("return", "raise") or cuts_off(program, function, last)
+        for test, holds in atoms_of(function, statements[index].operands[0], True)
+        if not _is_up_to_the_caller(function, test)
+        for word in words_in(function, sources(function, test)).split()
+    )
+
+
+def _is_up_to_the_caller(function: Scope, test: Id) -> bool:
+    """Whether a test reads the request, or a parameter that no dependency fills."""
+    parts, parameters = sources(function, test), function.header.parameters
+    return any(
+        function.outer.last_name(parameters[number].default) != "Depends"
+        for number, _ in function.each(parts, v.Param)
+    ) or "request" in map(function.last_name, parts)
 
 
 def router_of(scope: Scope, decorator: Id) -> Id:

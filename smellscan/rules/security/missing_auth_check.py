@@ -14,6 +14,7 @@ from smellscan.frameworks.route_guards import (
     Auth,
     Guard,
     guards_of,
+    is_first_run_only,
     is_opened_on_purpose,
     misplaced_guard,
     router_of,
@@ -32,6 +33,7 @@ class Spared(Reason):
     """See the rule's page."""
 
     OPEN_ON_PURPOSE = "open-on-purpose"
+    FIRST_RUN = "first-run"
     GUARDED_FROM_ABOVE = "guarded-from-above"
 
 
@@ -79,6 +81,8 @@ class MissingAuthCheck(ProgramRule):
                 yield self.exempt(Spared.GUARDED_FROM_ABOVE, function.name_location)
             elif lacked:
                 yield self._weaker(function, lacked)
+            elif is_first_run_only(program, route):
+                yield self.exempt(Spared.FIRST_RUN, function.name_location)
             else:
                 others = len(guarded) + len(bare) - 1
                 yield self._finding(route, guarded, others, misplaced_guard(program, route))
