@@ -1,14 +1,21 @@
 """A password, token or key that reaches a log call."""
 
+import re
 from collections.abc import Iterator
+from typing import NamedTuple
 
+from smellscan.core.exemption import Exemption, Reason
 from smellscan.core.finding import Evidence, Finding, Level
-from smellscan.dataflow.conditions import can_run
+from smellscan.dataflow.conditions import can_run, consulted
+from smellscan.dataflow.conditions.atoms import atoms_of, own_tests
 from smellscan.dataflow.effects import Kind, action_of
-from smellscan.dataflow.trace.calls import arguments_of
+from smellscan.dataflow.slices import sources, words_in
+from smellscan.dataflow.trace.calls import Tests, arguments_of, may_pass, parameter_tests
 from smellscan.dataflow.trace.model import told
 from smellscan.facts import values as v
-from smellscan.facts.values import Id
+from smellscan.facts.values import NONE, Id
+from smellscan.program.calls.callgraph import dotted_names
+from smellscan.program.calls.callsites import CallSite
 from smellscan.program.program import Program
 from smellscan.program.store.scope import Module, Scope
 from smellscan.program.store.tracking import query
@@ -32,6 +39,20 @@ _NOT_LOGS = ("flash", "success", "warn")  # these may be meant for the user's ey
 _MAX_WRAPPERS = 3
 
 
+class Spared(Reason):
+    """See the rule's page."""
+
+    HANDED_OUT = "handed-out"
+    SCREENED = "screened"
+
+
+class _Logged(NamedTuple):
+    call: Id
+    argument: Id
+    onward: tuple[Evidence, ...]
+    is_screened: bool = False
+
+
 class LoggedSecret(ProgramRule):
     """See rules/security/logged-secret.md."""
 
@@ -42,7 +63,7 @@ class LoggedSecret(ProgramRule):
     security_severity = 7.5
     tables = (Secrets, Flow)
 
-    def check(self, module: Module, program: Program) -> Iterator[Finding]:
+    def check(self, module: Module, program: Program) -> Iterator[Finding | Exemption]:
         if module.is_test:
             return
         index, table = module.facts.index, suspects(program)
@@ -54,12 +75,23 @@ class LoggedSecret(ProgramRule):
                 if is_candidate and table.among(scope, call):
                     yield from self._check_call(program, scope, call_id)
 
-    def _check_call(self, program: Program, scope: Scope, call_id: Id) -> Iterator[Finding]:
-        for argument, onward in _logged_arguments(program, scope, call_id, _MAX_WRAPPERS):
-            secret = contents(program, scope, argument).secret
-            if secret and can_run(program, scope, call_id):
-                yield self._finding(scope, call_id, secret, onward)
+    def _check_call(
+        self, program: Program, scope: Scope, call_id: Id
+    ) -> Iterator[Finding | Exemption]:
+        spared = None
+        for logged in _logged_arguments(program, scope, call_id, _MAX_WRAPPERS):
+            secret = contents(program, scope, logged.argument).secret
+            if not secret or not can_run(program, scope, call_id):
+                continue
+            if logged.is_screened:
+                spared = Spared.SCREENED
+            elif _is_handed_out(program, scope, call_id, secret):
+                spared = Spared.HANDED_OUT
+            else:
+                yield self._finding(scope, call_id, secret, logged.onward)
                 return
+        if spared:
+            yield self.exempt(spared, scope.head(call_id))
 
     def _finding(
         self, scope: Scope, call_id: Id, secret: Secret, onward: tuple[Evidence, ...]
@@ -74,33 +106,81 @@ class LoggedSecret(ProgramRule):
         )
 
 
-def _logged_arguments(
-    program: Program, scope: Scope, call_id: Id, depth: int
-) -> Iterator[tuple[Id, tuple[Evidence, ...]]]:
+def _is_handed_out(program: Program, scope: Scope, call_id: Id, secret: Secret) -> bool:
+    """Whether a password is logged in the branch that makes it up because none was set."""
+    if secret.kind != "a password" or secret.scope is not scope:
+        return False
+    read = scope.get(secret.id, v.Attr) or scope.get(secret.id, v.Subscript)
+    bound = scope.get(read.refined if read else secret.id, v.Bound)
+    if bound is None or bound.value == NONE:
+        return False
+    generators = program.knowledge.load(Secrets).generators
+    return any(
+        _shows_unset(scope, *atom, bound.name)
+        for test in set(own_tests(scope, bound)) & set(own_tests(scope, scope.values[call_id]))
+        for atom in atoms_of(scope, *test)
+    ) and any(
+        name.startswith(generators)
+        for part in consulted(program, scope, bound.value)
+        for name in dotted_names(program, part.scope, part.id)
+    )
+
+
+def _shows_unset(scope: Scope, test: Id, holds: bool, path: str) -> bool:
+    compare = scope.get(test, v.Compare)
+    if compare is None:
+        return not holds and scope.path(test) == path
+    empty = scope.get(compare.operands[-1], v.Const)
+    is_equal = compare.ops in ((["is"], ["=="]) if holds else (["is not"], ["!="]))
+    return bool(is_equal and empty and not empty.value) and scope.path(compare.operands[0]) == path
+
+
+def _logged_arguments(program: Program, scope: Scope, call_id: Id, depth: int) -> Iterator[_Logged]:
     """The arguments that a call logs, itself or through the project's functions, and how."""
     call, name = scope.values[call_id], scope.last_name(call_id)
     assert type(call) is v.Call
     if action_of(program, scope, call_id, _LOGS):
         func = scope.path(call.func)
         if name not in _NOT_LOGS or "log" in func.lower():
-            logged = (Evidence(f"logged by `{func or name}`", scope.head(call_id)),)
-            yield from ((argument, logged) for argument in arguments_of(scope, call))
+            onward = (Evidence(f"logged by `{func or name}`", scope.head(call_id)),)
+            yield from (_Logged(call_id, given, onward) for given in arguments_of(scope, call))
         return
     for site in own_targets(program, scope, call_id) if depth else ():
         for number, argument in site.match().passed:
             # Under a secret's name, it is reported in the function that logs it.
             is_named = kind_by_name(program, label_of(site.callee, number))[1]
-            if not is_named and (onward := _logging_of(program, site.callee, number, depth - 1)):
-                yield argument, (Evidence(f"passed to `{name}`", scope.head(argument)), *onward)
+            for inner in () if is_named else _loggings_of(program, site.callee, number, depth - 1):
+                tests = parameter_tests(site.callee, inner.call)
+                if may_pass(program, site, tests):
+                    onward = (Evidence(f"passed to `{name}`", scope.head(argument)),)
+                    is_screened = inner.is_screened or _is_screened(program, site, tests)
+                    yield _Logged(call_id, argument, onward + inner.onward, is_screened)
 
 
 @query(on_cycle=())
-def _logging_of(program: Program, function: Scope, number: int, depth: int) -> tuple[Evidence, ...]:
-    """How a function logs the whole of a parameter; empty if it does not."""
+def _loggings_of(program: Program, function: Scope, number: int, depth: int) -> tuple[_Logged, ...]:
+    """The calls by which a function logs the whole of a parameter."""
     name = function.header.parameters[number].name
-    for call_id, call in function.calls():
-        if name in map(function.last_name, range(call.func + 1, call_id)):
-            for argument, onward in _logged_arguments(program, function, call_id, depth):
-                if number in contents(program, function, argument).parameters:
-                    return onward
-    return ()
+    found = {
+        (call_id, logged.is_screened): logged
+        for call_id, call in function.calls()
+        if name in map(function.last_name, range(call.func + 1, call_id))
+        for logged in _logged_arguments(program, function, call_id, depth)
+        if number in contents(program, function, logged.argument).parameters
+    }
+    return tuple(found.values())
+
+
+def _is_screened(program: Program, site: CallSite, tests: Tests) -> bool:
+    """Whether a helper logs only once a test such as `is_sensitive(key)` has failed."""
+    helper, screening = site.callee, program.knowledge.load(Secrets).patterns["screening"]
+    for test, holds in (atom for whole in tests for atom in atoms_of(helper, *whole)):
+        compare = helper.get(test, v.Compare)
+        if compare:
+            has_failed = compare.ops == ["not in" if holds else "in"]
+        else:  # a mere flag may be left unset
+            has_failed = not holds and helper.get(helper.origin(test), v.Call) is not None
+        is_screen = has_failed and re.search(screening, words_in(helper, sources(helper, test)))
+        if is_screen and may_pass(program, site, ((test, not holds),)):
+            return True
+    return False

@@ -43,6 +43,8 @@ class Secrets(Cleaning, frozen=True):
     table_name: ClassVar[str] = "secrets"
 
     words: tuple[str, ...]
+    generators: tuple[str, ...]
+    record_finders: frozenset[str]
     kinds: dict[str, Regex]
     doubtful: dict[str, Regex]
     patterns: dict[str, Regex]
@@ -211,7 +213,9 @@ class _Makings(Flows):
         value = scope.values[value_id]
         if isinstance(value, (v.Outer, v.Attr, v.Subscript, v.Element, v.Unpacked)):
             return ()
-        if type(value) is v.Call and _hides(self.program, scope, value_id):
+        if type(value) is v.Call and (
+            _hides(self.program, scope, value_id) or _finds_a_record(self.program, scope, value_id)
+        ):
             return ()
         if isinstance(value, (v.FString, v.Formatted, v.Binary)):
             return tuple(Move(scope, operand) for operand in operands(value))
@@ -227,4 +231,10 @@ def _may_be_text(program: Program, scope: Scope, value_id: Id) -> bool:
         return scope.last_name(value_id) in ("split", "partition")
     type_ = plain_type_of(program, scope, value_id)
     classes = [atom.cls.full_name for atom in type_ if type(atom) is Instance]
-    return not classes or any(name in _TEXT_CLASSES for name in classes)
+    if not classes:
+        return not (type(value) is v.Call and _finds_a_record(program, scope, value_id))
+    return any(name in _TEXT_CLASSES for name in classes)
+
+
+def _finds_a_record(program: Program, scope: Scope, call_id: Id) -> bool:
+    return scope.last_name(call_id) in program.knowledge.load(Secrets).record_finders
