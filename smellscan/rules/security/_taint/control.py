@@ -10,12 +10,14 @@ from smellscan.core.exemption import Reason
 from smellscan.core.finding import Level
 from smellscan.core.patterns import regex
 from smellscan.dataflow.evaluate import WILDCARD, constant
+from smellscan.dataflow.slices import sources
 from smellscan.dataflow.trace.model import Event, Step
 from smellscan.dataflow.writes.parts import Path
 from smellscan.facts import values as v
-from smellscan.facts.values import NONE
+from smellscan.facts.values import NONE, Id
 from smellscan.program.calls.signatures import VARIADIC
 from smellscan.program.program import Program
+from smellscan.program.store.scope import Scope
 from smellscan.rules.security._taint.model import Origin, Splice
 from smellscan.rules.security._taint.tables import Flow, Language
 from smellscan.rules.security._taint.templates import template_of
@@ -25,11 +27,14 @@ _SETTING = regex(r"(?i)\s*(?:set\s+)?(?:[\w.\0]+\s*(?:=|to\s)\s*-?)?")
 
 
 class Spared(Reason):
-    """See the page of `string-built-sql`."""
+    """See the pages of `string-built-sql` and `string-built-command`."""
 
     MEANT_AS_SYNTAX = "meant-as-syntax"
     CHOSEN_BY_CALLERS = "chosen-by-callers"
     PART_OF_AN_OBJECT = "part-of-an-object"
+    GIVEN_NUMBERS = "given-numbers"
+    TASK_DEFAULT = "task-default"
+    CONFINED = "confined"
 
 
 def level_of(program: Program, origin: Origin, path: Path, *, is_setting: bool) -> Level:
@@ -68,6 +73,31 @@ def is_meant_as_syntax(table: Language, origin: Origin, splice: Splice) -> bool:
         (is_own_clause and can_bind)
         or re.search(table.whole_names, name)
         or re.search(table.described_as_syntax, description)
+    )
+
+
+def overrides_a_task_default(table: Language, origin: Origin, splice: Splice) -> bool:
+    """Whether a file of tasks reads a variable with a default, for whoever runs them to set."""
+    scope, index = origin.scope, origin.scope.module.facts.index
+    if origin.kind != "environment" or scope.module is not splice.scope.module:
+        return False
+    return any("import:" + runner in index for runner in table.task_runners) and any(
+        scope.literal(scope.argument(call, 1, "default"))
+        for call_id, call in scope.calls()
+        if origin.id in (call_id, *sources(scope, call.func))
+    )
+
+
+def is_confined(table: Language, scope: Scope, sink_id: Id) -> bool:
+    """Whether the connection that runs a statement has been told what it may run."""
+    sink = scope.values[sink_id]
+    assert type(sink) is v.Call
+    return any(
+        scope.origin(method.base) in map(scope.origin, sources(scope, sink.func))
+        for call_id, call in scope.calls()
+        if call_id < sink_id and call.args and not scope.get(call.args[0], v.Const)
+        for _, method in scope.each([call.func], v.Attr)
+        if method.name in table.confining_methods
     )
 
 

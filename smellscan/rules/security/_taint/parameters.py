@@ -3,6 +3,7 @@
 from collections.abc import Iterator
 
 from msgspec import Struct
+from msgspec.structs import replace
 
 from smellscan.dataflow.conditions import can_run
 from smellscan.dataflow.trace.calls import Tests, argument_moves, may_pass, result_moves
@@ -12,7 +13,7 @@ from smellscan.dataflow.writes.parts import ITERATED, Path, first_attribute
 from smellscan.dataflow.writes.sharing import project_classes
 from smellscan.facts import values as v
 from smellscan.facts.model import ParameterKind
-from smellscan.facts.values import NONE
+from smellscan.facts.values import NONE, Id
 from smellscan.program.calls.callgraph import callers
 from smellscan.program.calls.callsites import CallSite, unresolved_sites
 from smellscan.program.program import Program
@@ -20,13 +21,16 @@ from smellscan.program.store.scope import Scope
 from smellscan.program.store.tracking import query
 from smellscan.program.types.classes import known_ancestors
 from smellscan.program.types.inference import evaluators, plain_type_of
-from smellscan.program.types.model import Function
+from smellscan.program.types.model import Function, Instance, NoneValue
 from smellscan.program.types.parameters import declared_parameter
+from smellscan.rules.security._taint.callbacks import indirect_sites
 from smellscan.rules.security._taint.calls import is_distinctive, own_targets
 from smellscan.rules.security._taint.model import Origin
 from smellscan.rules.security._taint.objects import CheckedFlows, is_harmless
 from smellscan.rules.security._taint.sources import dependency, entry_kind, is_outside_parameter
 from smellscan.rules.security._taint.tables import Flow
+
+_NUMBERS = ("builtins.int", "builtins.float")
 
 
 class Sources(Struct, frozen=True):
@@ -72,6 +76,11 @@ def parameter_sources(
     sites = _call_sites(program, function)
     reaching = (site for site in sites if may_pass(program, site, tests))
     found = [move for site in reaching for move in argument_moves(site, number, path)]
+    for site, handed_by in indirect_sites(program, function):
+        sites = [*sites, site]
+        for move in argument_moves(site, number, path) if may_pass(program, site, tests) else ():
+            # A helper's other callers give their text to other functions.
+            found.append(replace(move, site=handed_by) if move.scope is site.scope else move)
     if first_attribute(path) and not sites:
         for cls in project_classes(program, function, number):
             found += field_moves(program, cls, path, lasts)
@@ -83,6 +92,32 @@ def parameter_sources(
     is_hook = bool(sites) and _is_override(program, function)
     only_as_value = is_hook or (is_member and not _is_open_field(program, function, number, path))
     return Sources(Origin("parameter", function, number), tuple(found), only_as_value, bool(sites))
+
+
+@query(on_cycle=None)
+def is_given_numbers(program: Program, function: Scope, number: int) -> bool | None:
+    """Whether all that the project gives a parameter is numbers; None if it only gives None."""
+    parameter = function.header.parameters[number]
+    if parameter.annotation != NONE:
+        return is_declared_harmless(program, function, number, ())
+    if kind := entry_kind(program, function):
+        return kind == "command-line" and not is_outside_parameter(program, function, number)
+    given = parameter_sources(program, function, number, ()).moves
+    if not given:
+        return parameter.default != NONE and _is_number(program, function.outer, parameter.default)
+    answers = {
+        _is_number(program, move.scope, move.id) if not move.path else False for move in given
+    }
+    return False if False in answers else True in answers or None
+
+
+def _is_number(program: Program, scope: Scope, value_id: Id) -> bool | None:
+    if scope.kind == "function" and (passed := scope.get(scope.origin(value_id), v.Param)):
+        return is_given_numbers(program, scope, passed.index)
+    type_ = plain_type_of(program, scope, value_id)
+    atoms = [atom for atom in type_ if type(atom) is not NoneValue]
+    is_number = all(type(atom) is Instance and atom.cls.full_name in _NUMBERS for atom in atoms)
+    return is_number if atoms else None
 
 
 def _is_override(program: Program, function: Scope) -> bool:

@@ -31,10 +31,12 @@ from smellscan.rules.security._taint import tables
 from smellscan.rules.security._taint.calls import is_among
 from smellscan.rules.security._taint.control import (
     Spared,
+    is_confined,
     is_far_part,
     is_indirect,
     is_meant_as_syntax,
     level_of,
+    overrides_a_task_default,
 )
 from smellscan.rules.security._taint.model import Hole, Origin, Splice, TextMove
 from smellscan.rules.security._taint.moves import moves
@@ -43,6 +45,7 @@ from smellscan.rules.security._taint.parameters import (
     Sources,
     guessed_arguments,
     is_declared_harmless,
+    is_given_numbers,
     parameter_sources,
 )
 from smellscan.rules.security._taint.sinks import SinkCall
@@ -185,15 +188,21 @@ class _Search(Tracer[_Mark]):
         if origin.kind == "command-line" and member and member not in _PATH_PARTS:
             return  # arguments are strings or paths, never records
         steps, spared = task.steps(), None
-        if splice and is_meant_as_syntax(table, origin, splice):
+        level = level_of(self._program, origin, task.path, is_setting=task.mark.is_setting)
+        if splice is None:
+            spared = Spared.CONFINED if is_confined(table, sink.scope, sink.id) else None
+        elif is_meant_as_syntax(table, origin, splice):
             spared = Spared.MEANT_AS_SYNTAX
-        elif splice and origin.kind == "parameter":
+        elif level is Level.NOTE and overrides_a_task_default(table, origin, splice):
+            spared = Spared.TASK_DEFAULT
+        elif origin.kind == "parameter":
             is_chosen = sources.only_as_value or (sources.is_called and is_indirect(steps))
             if is_chosen and not splice.is_value:
                 spared = Spared.CHOSEN_BY_CALLERS
             elif is_far_part(origin, task.path, steps):
                 spared = Spared.PART_OF_AN_OBJECT
-        level = level_of(self._program, origin, task.path, is_setting=task.mark.is_setting)
+            elif not task.path and is_given_numbers(self._program, origin.scope, origin.id):
+                spared = Spared.GIVEN_NUMBERS
         self.found.append(Flow(origin, splice, sink, steps, level, spared, sources.is_called))
 
 

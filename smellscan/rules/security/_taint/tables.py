@@ -62,6 +62,8 @@ class Language(Cleaning, frozen=True):
     """What runs text in one language, and what makes a value fit to be part of it."""
 
     sinks: tuple[Sink, ...]
+    task_runners: Names  # packages whose users set variables to steer the text
+    confining_methods: Names  # those that limit what a connection will run
     drivers: dict[str, str]  # package to its placeholder
     receivers: Regex  # a pattern for `object.method`, where the object's class is not known
     statement: Regex  # a pattern for text that is in this language
