@@ -256,8 +256,8 @@ def _validates(program: Program, function: Scope, parameter: int) -> bool:
 def _passed_in(program: Program, scope: Scope, subject: Subject, block: Iterable[int]) -> bool:
     statements, name = scope.body.statements, re.split(r"[.\[]", subject.path)[0]
     first = _first_reads(program, scope).get(name, len(statements))
-    return any(
-        statements[index].end > first and _guards(program, scope, index, subject) for index in block
+    return first < len(statements) and any(
+        _guards(program, scope, index, subject) for index in block if statements[index].end > first
     )
 
 

@@ -147,17 +147,14 @@ def guessed_arguments(program: Program, function: Scope, number: int) -> tuple[M
     if number < bool(function.receiver):
         return ()
     return tuple(
-        move
-        for site in _unresolved(program, function)
-        if site.match().fits
-        for move in argument_moves(site, number, ())
+        move for site in _unresolved(program, function) for move in argument_moves(site, number, ())
     )
 
 
 @query(on_cycle=())
 def _unresolved(program: Program, function: Scope) -> tuple[CallSite, ...]:
     sites = unresolved_sites(evaluators(program)[1], function)
-    return tuple(site for site in sites if not site.scope.module.is_test)
+    return tuple(site for site in sites if not site.scope.module.is_test and site.match().fits)
 
 
 @query(on_cycle=[])

@@ -9,7 +9,7 @@ from msgspec import Struct
 
 from smellscan.core.finding import Level
 from smellscan.core.patterns import regex
-from smellscan.dataflow.trace.calls import Tests, may_pass, parameter_tests
+from smellscan.dataflow.trace.calls import Tests, argument_moves, may_pass, parameter_tests
 from smellscan.dataflow.trace.fields import field_moves
 from smellscan.dataflow.trace.model import Event, Move, Step
 from smellscan.dataflow.trace.search import Task, Tracer
@@ -22,10 +22,12 @@ from smellscan.dataflow.writes.parts import (
     item,
 )
 from smellscan.facts import values as v
+from smellscan.facts.values import Id
 from smellscan.program.calls.callgraph import class_names
 from smellscan.program.calls.callsites import CallSite
 from smellscan.program.program import Program
-from smellscan.program.store.tracking import OUT_OF_STEPS
+from smellscan.program.store.scope import Scope
+from smellscan.program.store.tracking import OUT_OF_STEPS, query
 from smellscan.program.types.classes import known_ancestors
 from smellscan.rules.security._taint import tables
 from smellscan.rules.security._taint.calls import is_among
@@ -92,6 +94,7 @@ class _Search(Tracer[_Mark]):
         self._program = program
         self._language = language
         self._table = program.knowledge.load(language)
+        self._settings_readers = program.knowledge.load(tables.Flow).settings_readers
         self._sink = sink
         self.found: list[Flow] = []
 
@@ -99,7 +102,8 @@ class _Search(Tracer[_Mark]):
         program, place = self._program, (task.scope, task.id, task.path)
         if task.path and (task.path[0] in _CODE_NAMES or _has_no_keys(program, task)):
             return
-        if type(task.scope.values[task.id]) is v.Param:
+        kind = type(task.scope.values[task.id])
+        if kind is v.Param:
             if not is_declared_harmless(program, *place) and not self.answer(task):
                 self._from_anywhere(task)
             return
@@ -107,9 +111,9 @@ class _Search(Tracer[_Mark]):
         if isinstance(found, Origin):
             self._report(task, found, Sources())
             return
-        readers = program.knowledge.load(tables.Flow).settings_readers
-        if task.scope.get(task.id, v.Call) and is_among(program, task.scope, task.id, readers):
-            task = replace(task, mark=task.mark._replace(is_setting=True))
+        is_call = found and kind is v.Call
+        if is_call and is_among(program, task.scope, task.id, self._settings_readers):
+            task = _marked(task, task.mark._replace(is_setting=True))
         for move in found:
             self.follow(task, move)
 
@@ -124,29 +128,29 @@ class _Search(Tracer[_Mark]):
         wants_keys = move.path[-1:] == (ITERATED,) and (
             task.mark.wants_keys or (len(move.path) == 1 and _lists_entries(task))
         )
-        is_parameter = move.scope is task.scope and move.scope.get(move.id, v.Param)
-        tests = parameter_tests(task.scope, task.id) if is_parameter else ()
+        is_parameter = move.scope is task.scope and type(move.scope.values[move.id]) is v.Param
+        tests = _tests_at(self._program, task.scope, task.id) if is_parameter else ()
         if (wants_keys, tests) != (task.mark.wants_keys, task.mark.tests):
-            task = replace(task, mark=task.mark._replace(wants_keys=wants_keys, tests=tests))
+            task = _marked(task, task.mark._replace(wants_keys=wants_keys, tests=tests))
         super().follow(task, move)
 
     def arguments(self, site: CallSite, parameter: Task[_Mark]) -> Iterable[Move]:
         splice, tests = parameter.mark.splice, parameter.mark.tests
         if splice and splice.scope is site.callee:
-            tests += parameter_tests(splice.scope, splice.builder)
+            tests += _tests_at(self._program, splice.scope, splice.builder)
         if not may_pass(self._program, site, tests):
             return ()
-        parameter = replace(parameter, path=_with_key_given(site, parameter))
-        given = list(super().arguments(site, parameter))
+        path = _with_key_given(site, parameter)
+        given = _given(self._program, site, parameter.id, path)
         cls, base = site.callee.owner, site.scope.owner
-        is_field = parameter.id == 0 and site.callee.receiver and first_attribute(parameter.path)
+        is_field = parameter.id == 0 and site.callee.receiver and first_attribute(path)
         if not (is_field and cls and base and base is not cls):
             return given
         is_own = all(move.scope.method_of_self(move.id) for move in given)
         if is_own and base in known_ancestors(self._program, cls):
             # An override runs only on its own class's objects, not on those of its siblings.
             lasts = CheckedFlows(self._program).lasts
-            return field_moves(self._program, cls, parameter.path, lasts)
+            return field_moves(self._program, cls, path, lasts)
         return given
 
     def _from_anywhere(self, task: Task[_Mark]) -> None:
@@ -156,8 +160,9 @@ class _Search(Tracer[_Mark]):
         for move in sources.moves:
             self.follow(task, move)
         is_statement = task.mark.splice is None and not task.path
+        guessed = _marked(task, _Mark(is_guessed=True))
         for move in guessed_arguments(self._program, task.scope, task.id) if is_statement else ():
-            self.follow(replace(task, mark=_Mark(is_guessed=True)), move)
+            self.follow(guessed, move)
 
     def _splice(self, outer: Splice | None, move: Move, hole: Hole) -> Splice | None:
         """The hole as the splice to mend, if it is still about the language's own syntax."""
@@ -204,6 +209,22 @@ class _Search(Tracer[_Mark]):
             elif not task.path and is_given_numbers(self._program, origin.scope, origin.id):
                 spared = Spared.GIVEN_NUMBERS
         self.found.append(Flow(origin, splice, sink, steps, level, spared, sources.is_called))
+
+
+def _marked(task: Task[_Mark], mark: _Mark) -> Task[_Mark]:
+    """`dataclasses.replace` is too slow for every step."""
+    return Task(task.scope, task.id, task.path, mark, task.within, task.trail, task.detours)
+
+
+# The searches from different sinks keep coming to the same parameters and calls.
+@query(on_cycle=())
+def _tests_at(program: Program, function: Scope, value_id: Id) -> Tests:
+    return parameter_tests(function, value_id)
+
+
+@query(on_cycle=())
+def _given(program: Program, site: CallSite, number: int, path: Path) -> tuple[Move, ...]:
+    return tuple(argument_moves(site, number, path))
 
 
 def _lists_entries(task: Task[_Mark]) -> bool:
