@@ -226,7 +226,7 @@ def test_sarif_has_the_path_and_the_weakness(tmp_path):
     write_project(tmp_path, {"a.py": "name = input()\ncur.execute(f'DROP TABLE {name}')"})
     done = run_smellscan("--select", *SQL, "--format", "sarif", "--python", LIBRARIES, cwd=tmp_path)
     (run,) = json.loads(done.stdout)["runs"]
-    (rule,) = run["tool"]["driver"]["rules"]
+    (rule,) = [rule for rule in run["tool"]["driver"]["rules"] if rule["id"] in SQL]
     steps = run["results"][0]["codeFlows"][0]["threadFlows"][0]["locations"]
     assert "CWE-89" in rule["properties"]["tags"]
     assert rule["properties"]["security-severity"] == "8.8"
