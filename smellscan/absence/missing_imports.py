@@ -204,13 +204,19 @@ def is_built(program: Program, name: str) -> bool:
     if _GENERATED.fullmatch(name):
         return True
     files = program.project.files()
-    if any(f"/{path}".endswith(f"/{name}/{UNLISTED}") for path in files if path.endswith(UNLISTED)):
+    if any(
+        normalised(folder.rpartition("/")[2]) == normalised(name) for folder in _unlisted(program)
+    ):
         return True
     if name.startswith("_") and any(path.endswith(_NATIVE_SOURCES) for path in files):
         return True
     ignored = re.compile(rf"(?:^|/){re.escape(name)}(?:\.py|/)?\s*$".encode(), re.MULTILINE)
     lists = (program.project.read(path) for path in files if path.endswith(".gitignore"))
     return any(ignored.search(text or b"") for text in lists)
+
+
+def _unlisted(program: Program) -> list[str]:
+    return [path.rpartition("/")[0] for path in program.project.files() if path.endswith(UNLISTED)]
 
 
 def start_of(program: Program, missing: MissingImport) -> list[Module]:
@@ -265,7 +271,7 @@ def _package_excuse(program: Program, missing: MissingImport) -> Absent | None:
         return Absent.OPTIONAL
     is_made = (
         top == "__main__"
-        or _changes_search_path(scope.module)
+        or _changes_search_path(program, scope.module)
         or _is_made_at_run_time(program, scope.module, top)
     )
     return Absent.RUN_TIME if is_made else Absent.BUILT if is_built(program, top) else None
@@ -292,14 +298,14 @@ def _is_for_development(program: Program, module: Module, name: str) -> bool:
     return uses_pytest and program.libraries.find("pytest") is None
 
 
-def _changes_search_path(module: Module) -> bool:
+def _changes_search_path(program: Program, module: Module) -> bool:
     return any(
         scope.path(call.func) in ("sys.path.insert", "sys.path.append", "site.addsitedir")
         for key in ("call:insert", "call:append", "call:addsitedir")
         for scope in module.scopes_with(key)
         for _, call in scope.calls()
-        # A path built from `__file__` stays in the project, which has been searched.
-        if "use:__file__" not in module.facts.index
+        # A path built from `__file__` stays in the project, where all that is listed is known.
+        if "use:__file__" not in module.facts.index or _unlisted(program)
     )
 
 

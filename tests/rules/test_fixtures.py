@@ -26,7 +26,7 @@ CASES = [
 @pytest.mark.parametrize("case", CASES, ids=lambda case: f"{case.parent.name}/{case.name}")
 def test_case(case, tmp_path):
     rule, project = case.parent.name, tmp_path / "project"
-    select = [] if rule == "unused-suppression" else [rule]  # it judges only rules that run
+    select = [] if rule in ("unused-suppression", "loosened-gate") else [rule]  # these judge others
     if (case / "after").is_dir():
         files = read_project(case / "after")
         result = scan_change(project, read_project(case / "before"), files, select)
@@ -48,4 +48,5 @@ def test_case(case, tmp_path):
         assert finding.message and not finding.message.endswith("."), listing
         assert "\n" not in finding.message + finding.reproduce, listing
     if rule != "syntax-error":
-        assert not scan_project(project, ["syntax-error"]).findings, "the case does not parse"
+        errors = scan_project(project, ["syntax-error"], may_be_empty=True).findings
+        assert not errors, "the case does not parse"

@@ -5,6 +5,7 @@ from smellscan.dataflow.evaluate.evaluator import (
     constant,
     constants,
     decided,
+    number,
     texts,
     texts_inside,
 )
@@ -40,6 +41,7 @@ __all__ = [
     "contents",
     "decided",
     "is_scalar",
+    "number",
     "only",
     "overlap",
     "patterns",

@@ -22,7 +22,7 @@ from smellscan.core.exemption import Exemption, Reason
 from smellscan.core.finding import Evidence, Finding, Level
 from smellscan.core.location import Location
 from smellscan.core.repair import AddImport, Repair, Replace
-from smellscan.dataflow.conditions.typing_only import is_never_evaluated
+from smellscan.dataflow.conditions.reachability import is_never_evaluated
 from smellscan.facts import values as v
 from smellscan.facts.values import NONE, Id
 from smellscan.frameworks.mock.targets import Patch, may_be_mock, patches

@@ -2,19 +2,17 @@
 
 import re
 from collections.abc import Iterator
+from posixpath import dirname
 
 from smellscan.conventions.comments import comments_on
-from smellscan.conventions.docstrings import (
-    docstring_of,
-    entries_in,
-    summary_of,
-)
+from smellscan.conventions.docstrings import docstring_of, entries_in
 from smellscan.conventions.lexicon import Lexicon, lexicon
-from smellscan.conventions.words import says
+from smellscan.conventions.words import first_word, says
+from smellscan.core.exemption import Exemption, Reason
 from smellscan.core.finding import Evidence, Finding, Level
 from smellscan.core.patterns import regex
 from smellscan.core.wording import counted
-from smellscan.dataflow.effects import Effects, Kind, action_of
+from smellscan.dataflow.liveness import local_flows
 from smellscan.dataflow.reach import functions_at
 from smellscan.facts import values as v
 from smellscan.facts.values import NONE, Id
@@ -33,8 +31,15 @@ _PLAIN_DECORATORS = frozenset(
     {"staticmethod", "classmethod", "cache", "lru_cache", "contextmanager"}
 )
 _PLAIN_TYPES = regex(r"(?:Optional\[)?(?:str|int|float|bool|list|Literal)\b")
-_LOGS = frozenset({Kind.LOG})
 _SHOWN_CALLS = 4
+
+
+class Spared(Reason):
+    """See the rule's page."""
+
+    SAID_UNUSED = "said-unused"
+    IMPOSED_SIGNATURE = "imposed-signature"
+    READ_ELSEWHERE = "read-elsewhere"
 
 
 class IgnoredArgument(ProgramRule):
@@ -43,20 +48,21 @@ class IgnoredArgument(ProgramRule):
     name = "ignored-argument"
     family = "reliability"
     level = Level.WARNING
-    tables = (Effects, EntryPoints, Lexicon)
+    tables = (EntryPoints, Lexicon)
 
-    def check(self, module: Module, program: Program) -> Iterator[Finding]:
+    def check(self, module: Module, program: Program) -> Iterator[Finding | Exemption]:
         """Check each documented function."""
         for function in shipped_scopes(module):
             docstring = _documentation(function) if function.kind == "function" else ""
             for number in _unread_parameters(function) if docstring else ():
                 name = function.header.parameters[number].name
                 description = _description(docstring, name)
-                if not description or _is_said_unused(program, function, name, description):
+                is_promised = description and not _is_stub(function)
+                if not is_promised or not (passed := _passed(program, function, number)):
                     continue
-                if _is_stub(program, function) or _has_imposed_signature(program, function, name):
-                    continue
-                if (passed := _passed(program, function, number)) and not _forwards(function):
+                if reason := _excuse(program, function, name, description):
+                    yield self.exempt(reason, function.head(number))
+                else:
                     yield self._finding(function, number, description, passed)
 
     def _finding(
@@ -88,30 +94,29 @@ def _unread_parameters(function: Scope) -> list[Id]:
     parameters = function.header.parameters
     unread = [
         number
-        for number, one in enumerate(parameters)
+        for number, parameter in enumerate(parameters)
         if number >= bool(function.receiver)
-        and one.kind not in VARIADIC
-        and not one.name.startswith("_")
+        and parameter.kind not in VARIADIC
+        and not parameter.name.startswith("_")
     ]
-    reads = set()
     for value in function.values:
         if not unread:  # most functions read them all in their first lines
-            break
-        if type(value) is v.Local:
-            reads.add(value.value)
-            if value.value in unread:
-                unread.remove(value.value)
-    if not unread:
-        return []
-    reached = {one for read in reads for one in function.reaching(read)}
-    outer = {one.name for scope in function.walk() for one in scope.values if type(one) is v.Outer}
+            return []
+        if type(value) is v.Local and value.value in unread:
+            unread.remove(value.value)
+    reached = {assignment for _, assignment, _ in local_flows(function)}
+    outer = {
+        value.name for scope in function.walk() for value in scope.values if type(value) is v.Outer
+    }
     if not outer.isdisjoint(("locals", "vars", "eval", "exec", "currentframe", "_getframe")):
         return []
     deleted = " ".join(
-        function.source(one) for one in function.body.statements if one.kind == "del"
+        function.source(statement)
+        for statement in function.body.statements
+        if statement.kind == "del"
     )
     outer.update(re.findall(r"\w+", deleted))
-    return [one for one in unread if one not in reached and parameters[one].name not in outer]
+    return [at for at in unread if at not in reached and parameters[at].name not in outer]
 
 
 def _description(docstring: str, name: str) -> str:
@@ -119,7 +124,11 @@ def _description(docstring: str, name: str) -> str:
     if name not in docstring:
         return ""
     entries = [entry.quoted for entry in entries_in(docstring) if entry.name == name]
-    quoting = [one for one in docstring.split(".") if f"`{name}`" in one or f"*{name}*" in one]
+    quoting = [
+        sentence
+        for sentence in docstring.split(".")
+        if f"`{name}`" in sentence or f"*{name}*" in sentence
+    ]
     return " ".join(next(iter(entries + quoting), "").split())
 
 
@@ -128,19 +137,34 @@ def _is_said_unused(program: Program, function: Scope, name: str, description: s
     first = function.body.statements[0].line if function.body.statements else header.end_line
     comments = comments_on(function.module, header.line, header.end_line)
     notes = [comment.text for comment in comments if comment.line < first or name in comment.text]
-    notes += [one for one in docstring.split("\n\n") if f"`{name}`" in one]
-    notes += [one for one in docstring.splitlines() if name in re.findall(r"\w+", one)]
+    notes += [paragraph for paragraph in docstring.split("\n\n") if f"`{name}`" in paragraph]
+    notes += [line for line in docstring.splitlines() if name in re.findall(r"\w+", line)]
     return says("\n".join([description, *notes]), lexicon(program).parameters.unused)
 
 
-def _is_stub(program: Program, function: Scope) -> bool:
-    """A body that only returns a constant, raises, or logs."""
-    statements = function.body.statements
-    if function.is_placeholder or not (function.body.returns or function.body.falls_through):
+def _is_stub(function: Scope) -> bool:
+    """A body that only raises, or is short and reads nothing of its own."""
+    body = function.body
+    if function.is_placeholder or not (body.returns or body.falls_through):
         return True
-    if len(statements) > 2 or any(type(one) is v.Local for one in function.values):
-        return False
-    return all(action_of(program, function, call, _LOGS) for call in function.body.calls)
+    return (
+        len(body.statements) <= 2
+        and not any(local_flows(function))
+        and not any(result in body.calls for result in body.returns)
+    )
+
+
+def _excuse(program: Program, function: Scope, name: str, description: str) -> Spared | None:
+    if _is_said_unused(program, function, name, description):
+        return Spared.SAID_UNUSED
+    is_decorated = not _PLAIN_DECORATORS.issuperset(function.decorator_names)
+    if is_decorated and not entry_point(program, function):
+        return Spared.READ_ELSEWHERE
+    if _forwards(function) or any(
+        _reads_it(program, each, name) for each in function.decorator_names
+    ):
+        return Spared.READ_ELSEWHERE
+    return Spared.IMPOSED_SIGNATURE if _has_imposed_signature(program, function, name) else None
 
 
 def _forwards(function: Scope) -> bool:
@@ -156,13 +180,6 @@ def _forwards(function: Scope) -> bool:
 
 def _has_imposed_signature(program: Program, function: Scope, name: str) -> bool:
     """An override, a method with overrides or namesakes, or a callback."""
-    is_decorated = not _PLAIN_DECORATORS.issuperset(function.decorator_names)
-    entry = entry_point(program, function)
-    is_hook = says(summary_of(function), lexicon(program).parameters.hook)
-    if is_hook or (is_decorated and entry is None):
-        return True
-    if any(_reads_it(program, one, name) for one in function.decorator_names):
-        return True
     if function.name == "__init__":
         return False
     cls = function.owner
@@ -172,7 +189,28 @@ def _has_imposed_signature(program: Program, function: Scope, name: str) -> bool
         is_twin = other is not function and other.kind == "function" and not other.module.is_test
         if is_twin and cls and other.owner and name in other.body.bindings:
             return True
-    return _is_used_as_value(program, function)
+    return _is_used_as_value(program, function) or _has_counterpart(program, function, name)
+
+
+def _has_counterpart(program: Program, function: Scope, name: str) -> bool:
+    """Whether a neighbouring module has a like function, which has no use for it either."""
+
+    def outline(scope: Scope) -> list[str]:
+        return [first_word(scope.name), *(parameter.name for parameter in scope.header.parameters)]
+
+    if function.outer.kind != "module" or len(function.header.parameters) < 2:
+        return False
+    own = function.module.path
+    paths = (
+        path for path in program.project.files() if dirname(path) == dirname(own) and path != own
+    )
+    return any(
+        other.name != function.name
+        and outline(other) == outline(function)
+        and all(read != name for read, _, _ in local_flows(other))
+        for module in filter(None, map(program.project.module, paths))
+        for other in module.scope.children
+    )
 
 
 def _reads_it(program: Program, decorator: str, name: str) -> bool:
@@ -197,11 +235,12 @@ def _is_polymorphic(program: Program, cls: Scope, method: Scope) -> bool:
 
 def _serves_it_itself(site: CallSite, argument: Id) -> bool:
     """A subclass's constructor that passes its own parameter up, and also uses it."""
-    scope, local = site.scope, site.scope.get(argument, v.Local)
-    if local is None or not scope.name == site.callee.name == "__init__":
+    scope = site.scope
+    if not scope.name == site.callee.name == "__init__" or "super" not in scope.source(
+        site.call.func
+    ):
         return False
-    reads = sum(type(one) is v.Local and one.name == local.name for one in scope.values)
-    return reads > 1 and "super" in scope.source(site.call.func)
+    return sum(name == scope.path(argument) for name, _, _ in local_flows(scope)) > 1
 
 
 def _is_used_as_value(program: Program, function: Scope) -> bool:

@@ -1,6 +1,6 @@
 """How one function differs from another, leaving aside what has no bearing on behaviour."""
 
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from difflib import SequenceMatcher
 from typing import NamedTuple
 
@@ -16,11 +16,15 @@ from smellscan.rules.structure._clones.steps import (
     Renaming,
     Step,
     is_named_constant,
+    literals_in,
 )
 
 _LONGEST_EDIT = 400  # tokens; a longer stretch that differs is not searched for what it shares
 _TABLE = regex(r"\b(?:FROM|INTO|UPDATE|TABLE(?: IF NOT EXISTS)?) (\w+)")
 _WORD_OPERATORS = frozenset({"and", "or", "not", "in", "is"})
+_BRANCHING = frozenset({"if", "except"})
+_CONNECTIVES = frozenset({"not", "tuple", WRITE, "and"})
+_COMPARISONS = frozenset({"is", "in", "not in", "==", "!=", "<", "<=", ">", ">="})
 
 
 class Difference(NamedTuple):
@@ -65,7 +69,7 @@ def difference(program: Program, one: Place, other: Place) -> Difference:
     called = {name.removesuffix("()") for step in changed for name in step.calls}
     keys = {key for step in changed for key in _keys(step.tokens)}
     kinds = [_edit_kind(was, now, called, keys) for was, now in edits]
-    if _are_other_tables(*(_literals(side) for side in (old, new))):
+    if _are_other_tables(*(literals_in(line.step for line in side) for side in (old, new))):
         kinds.append("data")
     return Difference(
         [line.step for line in removed],
@@ -92,6 +96,40 @@ def behaviour(program: Program, place: Place) -> object:
         else:
             reads.append(numbers.setdefault(name, position))
     return tuple((line.level, line.text) for line in lines), tuple(reads)
+
+
+def is_rearranged(program: Program, one: Place, other: Place) -> bool:
+    """Whether two functions take the same actions on the same facts, with branches laid out anew.
+
+    A negated test, another operator or a moved statement keeps the branches, and so is not this.
+    """
+    own, its = lines_at(program, one), lines_at(program, other)
+    if _branches(own) == _branches(its) or _actions(own) != _actions(its):
+        return False
+    return _examined(own) == _examined(its)
+
+
+def _branches(lines: list[Line]) -> list[tuple[tuple[str, ...], str]]:
+    return [(line.level, line.step.kind) for line in lines if line.step.kind in _BRANCHING]
+
+
+def _actions(lines: list[Line]) -> set[Tokens]:
+    return {line.text for line in lines if line.step.kind not in _BRANCHING}
+
+
+def _examined(lines: list[Line]) -> tuple[set[str], int]:
+    """What the branches test and catch, and how many comparisons and calls that takes."""
+    tests = [line.text for line in lines if line.step.kind in _BRANCHING]
+    tokens = [token.removesuffix(" not") for test in tests for token in _without_probes(test)]
+    checks = sum(token in _COMPARISONS or token[0] == "(" for token in tokens)
+    return set(tokens) - _CONNECTIVES, checks
+
+
+def _without_probes(test: Tokens) -> Tokens:
+    """Drop `hasattr(x, "name")` where the test goes on to read that attribute."""
+    at = test.index("hasattr") if "hasattr" in test else len(test)
+    name = "".join(test[at + 2 : at + 3]).strip(LITERAL + "'")
+    return test[:at] + test[at + 4 :] if "." + name in test else test
 
 
 def _compare_tokens(
@@ -128,11 +166,7 @@ def _edit_kind(was: Tokens, now: Tokens, called: set[str], keys: set[str]) -> st
     return "callee" if any(word.lstrip(".") in called for word in (*old, *new)) else "data"
 
 
-def _literals(lines: list[Line]) -> list[str]:
-    return [token for line in lines for token in line.step.literals]
-
-
-def _are_other_tables(old: list[str], new: list[str]) -> bool:
+def _are_other_tables(old: Iterable[str], new: Iterable[str]) -> bool:
     """Whether two stretches hold SQL for tables that they don't share."""
     own, its = (set(_TABLE.findall(" ".join(words))) for words in (old, new))
     return bool(own and its) and own.isdisjoint(its)
