@@ -18,6 +18,19 @@ def awaits_subclass(program: Program, cls: Scope) -> bool:
     return all(_is_incomplete(program, one) and not is_made(program, one) for one in family)
 
 
+def is_finished_test(program: Program, cls: Scope) -> bool:
+    """Whether a class of the tests has chosen its bases, in a module that nothing builds on."""
+    module = cls.module
+    return (
+        module.is_test
+        and bool(cls.header.bases)
+        and cls.outer.kind == "module"
+        and not subclasses(program, cls)
+        and not program.project.paths_with("use:" + cls.name)
+        and not program.project.paths_with("import:" + module.name.rpartition(".")[2])
+    )
+
+
 def is_made(program: Program, cls: Scope) -> bool:
     """Whether the project is seen to call a class."""
     names = spellings(program, cls.name)

@@ -136,9 +136,10 @@ def class_doubt(program: Program, cls: Scope, wanted: Wanted) -> Doubt | None:
     if is_bound_on_some_platform(program, cls, name) or is_set_by_methods(program, cls, name):
         return Doubt.ELSEWHERE
     data_only = program.knowledge.load(MembersTable).data_only
-    if is_closed(program, cls) or not set(public_names(cls)).isdisjoint(data_only):
-        return None
     twins = source_twins(program, cls)
+    if is_closed(program, cls) or not set(public_names(cls)).isdisjoint(data_only):
+        is_in_source = any(shows_member(program, Instance(twin), name) for twin in twins)
+        return Doubt.ELSEWHERE if is_in_source else None
     if cls.module.is_stub and not twins and may_be_compiled_in(program, cls.module, name):
         return Doubt.UNREADABLE
     if self_stores(program, cls, "__class__"):

@@ -4,6 +4,7 @@ from collections.abc import Iterator
 
 from smellscan.absence.abstract import awaits_subclass, classes_with, is_abstract_method
 from smellscan.absence.computed import computed_stores
+from smellscan.absence.declarations import declaration_doubt
 from smellscan.absence.doubts import Doubt, Wanted, is_mock
 from smellscan.absence.filling import is_handed_over
 from smellscan.absence.judging import Outcome, Verdict, first_look, judge
@@ -69,7 +70,9 @@ def second_look(program: Program, scope: Scope, read: v.Attr, is_called: bool) -
         for item in later_items(program, scope, read.base)
     ):
         return Doubt.REFILLED
-    return _doubt_from_observed(program, scope, read, owners, is_called)
+    return _doubt_from_observed(program, scope, read, owners, is_called) or declaration_doubt(
+        program, scope, read.base, owners, Wanted(read.name, is_called)
+    )
 
 
 def _doubt_from_observed(

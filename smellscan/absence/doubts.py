@@ -75,6 +75,7 @@ class MembersTable(Table, frozen=True):
     contracts: list[str]
     fully_stubbed: list[str]
     doubles: list[str]
+    class_settings: list[str]
     replacements: dict[str, str]
     renames: dict[str, str]
 

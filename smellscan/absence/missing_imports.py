@@ -5,9 +5,10 @@ from collections.abc import Iterator
 
 from msgspec import Struct
 
+from smellscan.absence.abstract import is_made
 from smellscan.absence.computed import changes_import_system
 from smellscan.absence.doubts import MembersTable
-from smellscan.absence.excuses import is_excused
+from smellscan.absence.excuses import Excuse, excuse_for
 from smellscan.core.exemption import Reason
 from smellscan.core.patterns import regex
 from smellscan.core.snapshot import UNLISTED
@@ -23,8 +24,10 @@ from smellscan.program.calls.callgraph import callees, dotted_names
 from smellscan.program.calls.graphs import importing_scopes, imports_of
 from smellscan.program.dependencies import (
     Distributions,
+    could_be_imported_as,
     entry_point_modules,
     might_provide,
+    not_installed,
     popular_packages,
 )
 from smellscan.program.names.imports import Importable, files_of, follow
@@ -32,6 +35,7 @@ from smellscan.program.program import Program
 from smellscan.program.store.roles import Role
 from smellscan.program.store.scope import Module, Scope
 from smellscan.program.store.tracking import query
+from smellscan.program.types.classes import known_ancestors, subclasses
 
 _GENERATED = regex(r"_+version_*|version|_?build_?(?:info|meta)\w*|\w+_pb2(?:_grpc)?|\w+_rc")
 _NATIVE_SOURCES = ("Cargo.toml", "CMakeLists.txt", "meson.build", ".pyx", ".c", ".cpp")
@@ -45,7 +49,6 @@ _MAX_IMPORTERS = 200
 class Absent(Reason):
     """Why an import that resolves nowhere is not reported. See the page of unknown-module."""
 
-    GUARDED = "guarded-use"
     OPTIONAL = "optional-package"
     OTHER_PLATFORM = "other-platform"
     PROVIDED = "maybe-provided"
@@ -81,7 +84,7 @@ class MissingImport(Struct, frozen=True):
 @query(on_cycle=())
 def unresolved_imports(
     program: Program, module: Module
-) -> tuple[tuple[MissingImport, Absent | None], ...]:
+) -> tuple[tuple[MissingImport, Absent | Excuse | None], ...]:
     """One for each import statement of a module that resolves nowhere, with what excuses it."""
     found: dict[object, MissingImport] = {}
     for scope in importing_scopes(module):
@@ -115,6 +118,8 @@ def is_optional_by_design(program: Program, imports: list[MissingImport]) -> boo
     """Whether the project shows that it knows an absent package to be one that users may lack."""
     package = imports[0].package.rpartition(".")[2]
     if _is_probed_for(program, package) or any(_is_adapter(one, package) for one in imports):
+        return True
+    if all(_is_in_back_end(program, missing.scope) for missing in imports):
         return True
     is_known = package in program.knowledge.load(Distributions).providers or (
         normalised(package) in popular_packages(program)
@@ -183,8 +188,23 @@ def _is_adapter(missing: MissingImport, package: str) -> bool:
     return is_in_package and (is_named_after or is_offered)
 
 
+def _is_in_back_end(program: Program, scope: Scope) -> bool:
+    """In the constructor of one of a package's subclasses that only its users make."""
+    cls = scope.owner if scope.name == "__init__" and "." in scope.module.name else None
+    return bool(
+        cls
+        and any(base.module.in_project for base in known_ancestors(program, cls)[1:])
+        and not any(is_made(program, heir) for heir in (cls, *subclasses(program, cls)))
+    )
+
+
 def is_import_excused(program: Program, scope: Scope, value: v.Imported) -> bool:
-    """Whether an import is only tried, or follows from another that was."""
+    """Whether there is an `import_excuse` for it."""
+    return import_excuse(program, scope, value) is not None
+
+
+def import_excuse(program: Program, scope: Scope, value: v.Imported) -> Excuse | None:
+    """Why an import may fail: it is only tried, or follows from another that was."""
     for context in scope.contexts(value):
         clauses = (
             scope.block(context.statement, "clauses") if context.kind is Within.TRY_ELSE else ()
@@ -194,8 +214,8 @@ def is_import_excused(program: Program, scope: Scope, value: v.Imported) -> bool
             if not {cls.name for cls in exception_classes(program, scope, types)}.isdisjoint(
                 (*_IMPORT_ERRORS, "NameError")
             ):
-                return True
-    return is_excused(program, scope, value, *_IMPORT_ERRORS)
+                return Excuse.OTHER_ENVIRONMENT
+    return excuse_for(program, scope, value, *_IMPORT_ERRORS)
 
 
 @query(on_cycle=False)
@@ -235,12 +255,14 @@ def start_of(program: Program, missing: MissingImport) -> list[Module]:
     return []
 
 
-def _excuse(program: Program, missing: MissingImport) -> Absent | None:
+def _excuse(program: Program, missing: MissingImport) -> Absent | Excuse | None:
     parent = missing.parent
-    if is_import_excused(program, missing.scope, missing.value):
-        return Absent.GUARDED
+    if excuse := import_excuse(program, missing.scope, missing.value):
+        return excuse
     if missing.package or parent is None:
         return _package_excuse(program, missing)
+    if _is_hidden_once_installed(program, missing):
+        return Absent.PROVIDED
     if parent.in_project and is_built(program, missing.name):
         return Absent.BUILT
     if parent.name.partition(".")[0] in program.knowledge.load(MembersTable).open or any(
@@ -250,6 +272,15 @@ def _excuse(program: Program, missing: MissingImport) -> Absent | None:
         return Absent.RUN_TIME
     is_elsewhere = program.libraries.is_stdlib_elsewhere(f"{parent.name}.{missing.name}")
     return Absent.OTHER_PLATFORM if is_elsewhere else None
+
+
+def _is_hidden_once_installed(program: Program, missing: MissingImport) -> bool:
+    """A folder without `__init__.py` gives way to a declared package of the same name."""
+    module, top = missing.scope.module, missing.value.module.partition(".")[0]
+    folder = None if missing.value.level else follow(program, module, 0, top)[0]
+    if folder is None or not folder.in_project or folder.source_path or folder.stub_path:
+        return False
+    return any(could_be_imported_as(program, need.name, top) for need in not_installed(program))
 
 
 def _package_excuse(program: Program, missing: MissingImport) -> Absent | None:
@@ -269,12 +300,12 @@ def _package_excuse(program: Program, missing: MissingImport) -> Absent | None:
         )
     ):
         return Absent.OPTIONAL
-    is_made = (
+    is_late = (
         top == "__main__"
         or _changes_search_path(program, scope.module)
         or _is_made_at_run_time(program, scope.module, top)
     )
-    return Absent.RUN_TIME if is_made else Absent.BUILT if is_built(program, top) else None
+    return Absent.RUN_TIME if is_late else Absent.BUILT if is_built(program, top) else None
 
 
 def _is_made_at_run_time(program: Program, module: Module, name: str) -> bool:

@@ -1,8 +1,11 @@
 """Signs in a file that it knows a name may be missing."""
 
+import re
+
 from smellscan.absence.stores import may_be
 from smellscan.dataflow.conditions import ConditionsTable
 from smellscan.dataflow.reach import steps
+from smellscan.facts import values as v
 from smellscan.program.calls.callgraph import dotted_names
 from smellscan.program.program import Program
 from smellscan.program.store.scope import Scope
@@ -34,4 +37,17 @@ def _may_guard(program: Program, prober: Scope, reader: Scope) -> bool:
         step.callee is callee
         for caller, callee in ((prober, reader), (reader, prober))
         for step in steps(program, caller)
+    )
+
+
+def is_set_by_embedded_code(scope: Scope, read: v.Attr) -> bool:
+    """Whether a test holds, in a string, source code that assigns this very path."""
+    base = scope.path(read.base)
+    if not (base and scope.module.is_test):
+        return False
+    store = re.compile(rf"^\s*{re.escape(base)}\.{re.escape(read.name)} *=[^=]", re.MULTILINE)
+    return any(
+        type(value) is v.Const and isinstance(value.value, str) and store.search(value.value)
+        for holder in scope.module.scopes
+        for value in holder.values
     )

@@ -2,7 +2,7 @@
 
 from msgspec.structs import replace
 
-from smellscan.absence.abstract import awaits_subclass, is_made
+from smellscan.absence.abstract import awaits_subclass, is_finished_test, is_made
 from smellscan.absence.classes import class_doubt, object_doubt
 from smellscan.absence.doubts import Doubt, MembersTable, Wanted
 from smellscan.absence.hooks import maker_of, metaclass_may_add
@@ -84,7 +84,8 @@ def _super_doubt(program: Program, atom: Super, name: str) -> Doubt | None:
     is_alone = all(one.module.in_project for one in known_ancestors(program, cls)[:-1])
     family = (cls, *subclasses(program, cls))
     is_unused = is_alone and not any(is_made(program, one) for one in family)
-    if awaits_subclass(program, cls) or (is_unused and not cls.header.bases):
+    is_waiting = awaits_subclass(program, cls) or (is_unused and not cls.header.bases)
+    if is_waiting and not is_finished_test(program, cls):
         return Doubt.ABSTRACT
     maker = maker_of(program, cls)
     if maker and maker.may_add(program, cls, name, is_called=True):

@@ -4,7 +4,7 @@ from collections.abc import Iterable, Iterator, Sequence
 
 from msgspec.structs import replace
 
-from smellscan.absence.annotations import is_annotation_suspect
+from smellscan.absence.annotations import is_annotation_suspect, is_result_suspect
 from smellscan.absence.attributes import (
     judge_read,
     lacking_despite_annotation,
@@ -13,11 +13,11 @@ from smellscan.absence.attributes import (
 from smellscan.absence.classes import is_instance_only
 from smellscan.absence.computed import changes_import_system
 from smellscan.absence.doubts import Doubt, MembersTable
-from smellscan.absence.excuses import is_excused
+from smellscan.absence.excuses import Excuse, excuse_for
 from smellscan.absence.judging import Outcome, judge
-from smellscan.absence.missing_imports import is_built, is_import_excused
+from smellscan.absence.missing_imports import import_excuse, is_built
 from smellscan.absence.modules import is_only_for_type_checkers
-from smellscan.absence.probes import is_probed
+from smellscan.absence.probes import is_probed, is_set_by_embedded_code
 from smellscan.core.exemption import Exemption, Reason
 from smellscan.core.finding import Evidence, Finding, Level
 from smellscan.core.location import Location
@@ -56,6 +56,7 @@ from smellscan.rules.base import ProgramRule
 
 _FAILS_AT_ONCE = Evidence("the patch fails as it starts, before the test's own code runs")
 _NOTHING_FITS = Evidence("only an annotation says so, and nothing read from it here fits that type")
+_UNCONFIRMED = Evidence("only an annotation says so, and the library behind it has such a method")
 _CHECK_ANNOTATION = "check that the annotation names the right class"
 
 
@@ -65,9 +66,9 @@ Report = Finding | Exemption
 class Spared(Reason):
     """Why a name that is proven absent is not reported."""
 
-    GUARDED = "guarded-use"
     PROBED = "probed"
     UNEVALUATED = "never-evaluated"
+    EMBEDDED = "set-by-embedded-code"
     PATCHED = "patched"
     SUBMODULE = "late-submodule"
 
@@ -150,8 +151,9 @@ class UnknownMember(ProgramRule):
         advice = advise(program, owners[0], value.name)
         finding = self._absent(program, owners, value.name, scope.head(value), advice)
         origin = origin_evidence(program, scope, value.base, owners)
-        if is_annotation_suspect(program, scope, value):
-            steps = (*origin, *finding.evidence, _NOTHING_FITS)
+        is_misfit = is_annotation_suspect(program, scope, value)
+        if is_misfit or is_result_suspect(program, scope, value):
+            steps = (*origin, *finding.evidence, _NOTHING_FITS if is_misfit else _UNCONFIRMED)
             return replace(finding, level=Level.WARNING, evidence=steps, help=_CHECK_ANNOTATION)
         return replace(
             finding,
@@ -280,28 +282,39 @@ def _may_be_submodule(program: Program, source: Importable, name: str) -> bool:
     return is_open and any(map(changes_import_system, files_of(program, source)))
 
 
+def _is_deferred(program: Program, scope: Scope, value: v.Imported, source: Importable) -> bool:
+    """Whether a function of the same name wraps what only another version of Python has."""
+    is_wrapper = scope.kind == "function" and scope.owner is None and scope.name == value.name
+    stubs = files_of(program, source) if is_wrapper and source.is_stdlib else ()
+    return any(value.name in stub.scope.body.bindings for stub in stubs)
+
+
 def _import_excuse(
     program: Program, scope: Scope, value: v.Imported, source: Importable
-) -> Spared | None:
-    if is_import_excused(program, scope, value):
-        return Spared.GUARDED
+) -> Reason | None:
+    if excuse := import_excuse(program, scope, value):
+        return excuse
+    if _is_deferred(program, scope, value, source):
+        return Excuse.OTHER_ENVIRONMENT
     return Spared.SUBMODULE if _may_be_submodule(program, source, value.name) else None
 
 
-def _read_excuse(program: Program, scope: Scope, read: v.Attr, owners: Type) -> Spared | None:
+def _read_excuse(program: Program, scope: Scope, read: v.Attr, owners: Type) -> Reason | None:
     if is_never_evaluated(program, scope, read):
         return Spared.UNEVALUATED
     if may_be_mock(program, scope, read, owners):
         return Spared.PATCHED
+    if is_set_by_embedded_code(scope, read):
+        return Spared.EMBEDDED
     return _excuse(program, scope, read, read.name, owners)
 
 
 def _excuse(
     program: Program, scope: Scope, value: v.Value, name: str, owners: Type
-) -> Spared | None:
+) -> Reason | None:
     if is_probed(program, scope, name, owners):
         return Spared.PROBED
-    return Spared.GUARDED if is_excused(program, scope, value, "AttributeError") else None
+    return excuse_for(program, scope, value, "AttributeError")
 
 
 def _read_repair(scope: Scope, value: v.Attr, advice: Advice) -> Repair | None:
