@@ -33,6 +33,7 @@ ValueT = TypeVar("ValueT", bound=v.Value)
 _REFERENCES = frozenset({v.Local, v.Outer, v.Attr})
 _BINDINGS = frozenset({v.Bound, v.Param})
 _PASSING_ON = frozenset({v.Local, v.Bound, v.Tested})
+_CLASS_HOOKS = ("__new__", "__init_subclass__", "__class_getitem__")
 _FIRST_VALUE = attrgetter("first_value")
 _LINES_PER_VALUE = 3  # in the memory that they take
 
@@ -233,16 +234,16 @@ class Scope:
 
     @lazy
     def receiver(self) -> str:
-        """What a function's first parameter is: "instance", "class", or empty for neither."""
+        """What a function's first parameter is: "instance", "class", or empty for neither.
+
+        This is what the language says. `descriptors.descriptor_of` also reads other decorators.
+        """
         parameters = self.header.parameters if self.owner else []
         if not parameters or parameters[0].kind > ParameterKind.ORDINARY:
             return ""
         if "staticmethod" in self.decorator_names:
             return ""
-        is_of_class = self.name in ("__new__", "__init_subclass__", "__class_getitem__") or any(
-            name.lower().replace("_", "").endswith(("classmethod", "classproperty"))
-            for name in self.decorator_names
-        )
+        is_of_class = self.name in _CLASS_HOOKS or "classmethod" in self.decorator_names
         return "class" if is_of_class else "instance"
 
     @lazy

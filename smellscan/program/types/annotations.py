@@ -213,6 +213,13 @@ class _Reader:
             return (Instance(cls, (self.read(items[0]),)),)
         return (Instance(cls, tuple(map(self.read, items)), fixed=name == "builtins.tuple"),)
 
+    def _upper_bound(self, scope: Scope, variable: v.Call) -> Type:
+        """Only the project's: all that may derive from its bound can be seen."""
+        limit = scope.argument(variable, None, "bound") if scope.module.in_project else NONE
+        declared = annotation_type(self.program, scope, limit) if limit != NONE else ()
+        is_class = all(type(atom) is Instance and atom.cls.module.in_project for atom in declared)
+        return substitute(declared, {}) if is_class else ()
+
     def _alias(self, symbol: Binding, items: list[Id] | None) -> Type:
         bound, scope = symbol.bound, symbol.scope
         if bound is None or bound.value == NONE:
@@ -221,7 +228,7 @@ class _Reader:
         if call:
             maker = scope.last_name(call.func)
             if maker in _VARIABLE_MAKERS:
-                return (Variable(bound.name),)
+                return (Variable(bound.name, self._upper_bound(scope, call)),)
             if maker not in ("NewType", "TypeAliasType") or len(call.args) < 2:
                 return ANY
         if items and scope.path(bound.value):

@@ -22,6 +22,7 @@ from smellscan.program.types.makers import makers_among
 
 Ancestor = Scope | Unresolved
 TYPING_MODULES = ("typing", "typing_extensions")
+_PLAIN_METACLASSES = ("abc.ABCMeta", "builtins.type")
 ALIASED_CLASSES = {
     "List": "builtins.list",
     "Dict": "builtins.dict",
@@ -141,7 +142,7 @@ def metaclass(program: Program, cls: Scope) -> Ancestor | None:
             if keyword.name == "metaclass":
                 found = classes_at(program, one.outer, keyword.value)
                 meta = found[0] if len(found) == 1 else Unresolved()
-                if not isinstance(meta, Scope) or meta.name not in ("ABCMeta", "type"):
+                if not isinstance(meta, Scope) or meta.full_name not in _PLAIN_METACLASSES:
                     return meta
     return None
 

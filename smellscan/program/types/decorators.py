@@ -50,22 +50,22 @@ OPAQUE = Effect()
 def combined_effect(evaluator: Evaluator, scope: Scope) -> Effect:
     """The effect of all the decorators of a function or class."""
     decorators = scope.header.decorators if scope.parent else ()
-    if all(_is_standard(evaluator.program, scope.outer, one) for one in decorators):
+    if all(is_standard(evaluator.program, scope.outer, one) for one in decorators):
         return UNCHANGED
     return _combined_effect(evaluator.root, scope)
 
 
 def decorator_effect(evaluator: Evaluator, scope: Scope, decorator: Id) -> Effect:
     """The effect of one decorator expression in `scope`."""
-    if _is_standard(evaluator.program, scope, decorator):
+    if is_standard(evaluator.program, scope, decorator):
         return UNCHANGED
     call = scope.get(decorator, v.Call)
     atoms = evaluator.type_of(scope, call.func if call else decorator)
     return _all(_atom_effect(evaluator.program, atom, call is not None) for atom in atoms)
 
 
-def _is_standard(program: Program, scope: Scope, decorator: Id) -> bool:
-    """By its name, unless that names a function of the project's own."""
+def is_standard(program: Program, scope: Scope, decorator: Id) -> bool:
+    """Whether the standard library defines it: by its name, unless the project defines that."""
     if scope.last_name(decorator) not in _STANDARD:
         return False
     call = scope.get(decorator, v.Call)
@@ -224,7 +224,7 @@ def _forwards_everything(wrapper: Scope, calls: Iterable[v.Call]) -> bool:
     kinds = [one.kind for one in parameters]
     if kinds[-2:] != [ParameterKind.VAR_POSITIONAL, ParameterKind.VAR_KEYWORD]:
         return False
-    if any(one.name not in ("self", "cls") for one in parameters[:-2]):
+    if len(parameters) > 3:  # a method's wrapper names the receiver
         return False
     for call in calls:
         passed = [getattr(wrapper.values[one], "value", NONE) for one in call.keywords]

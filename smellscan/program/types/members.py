@@ -31,6 +31,8 @@ from smellscan.program.types.classes import (
     metaclass,
     subclasses,
 )
+from smellscan.program.types.decorators import decorator_effect
+from smellscan.program.types.descriptors import descriptor_of
 from smellscan.program.types.makers import maker_with_root
 from smellscan.program.types.model import (
     NONE_TYPE,
@@ -66,7 +68,7 @@ from smellscan.program.types.symbols import functions, symbols_type
 Receiver = Instance | ClassValue
 BY_TEST = "<test>"  # starts the name of an Unknown that only a test assigns
 _DYNAMIC = unknown(Why.DYNAMIC)
-_OTHER_PROPERTIES = ("_magic_enum_attr", "DynamicClassAttribute")  # as the stubs spell them
+_PROPERTIES = frozenset({"property", "cached_property", "abstractproperty"})
 _MAX_PASSES = 3
 _MISSING = unknown(Why.MISSING)
 
@@ -121,9 +123,8 @@ def declaring(
 
 
 def is_property(scope: Scope) -> bool:
-    """Whether a function is read as an attribute."""
-    names = scope.decorator_names
-    return any(name.lower().endswith("property") or name in _OTHER_PROPERTIES for name in names)
+    """Whether a function is one of the standard library's properties. See `descriptor_of`."""
+    return not _PROPERTIES.isdisjoint(scope.decorator_names)
 
 
 @query(on_cycle=unknown(Why.RECURSIVE))
@@ -176,8 +177,9 @@ def _in_order(
             return modelled
     defined = defined_scopes(symbols)
     is_function = bool(defined) and all(one.kind == "function" for one in defined)
-    if is_function and any(map(is_property, defined)):
-        return _property(evaluator, receiver, next(filter(is_property, defined)))
+    for function in defined if is_function else ():
+        if descriptor_of(program, function).is_getter:
+            return _property(evaluator, receiver, function)
     stores = [
         store
         for one in order
@@ -186,7 +188,7 @@ def _in_order(
         if not store.is_update
     ]
     if is_function and len(defined) == len(symbols):
-        methods = tuple(_bound(one, receiver) for one in functions(evaluator, defined))
+        methods = tuple(_bound(program, one, receiver) for one in functions(evaluator, defined))
         return methods + _DYNAMIC if stores else methods
     if type(owner) is Unresolved and not stores:
         return unknown(Why.UNREADABLE_BASE, owner.name and f"{owner.name}.{name}")
@@ -198,11 +200,11 @@ def _in_order(
     return _variable(evaluator, receiver, order, name, symbols, stores)
 
 
-def _bound(function: Function, receiver: Receiver) -> Function:
+def _bound(program: Program, function: Function, receiver: Receiver) -> Function:
     last = function.scopes[-1]
     if "staticmethod" in last.decorator_names or last.name == "__new__":
         return function
-    if last.receiver == "class" or "classmethod" in last.decorator_names:
+    if descriptor_of(program, last).receiver == "class" or "classmethod" in last.decorator_names:
         receiver = ClassValue(receiver.cls, receiver.args, receiver.exact, receiver.is_self)
     elif type(receiver) is ClassValue:
         return function
@@ -210,12 +212,13 @@ def _bound(function: Function, receiver: Receiver) -> Function:
 
 
 def _property(evaluator: Evaluator, receiver: Receiver, getter: Scope) -> Type:
-    is_standard = set(getter.decorator_names) <= {
-        "property", "cached_property", "abstractmethod", "abstractproperty", "final", "override",
-        "deprecated", "lru_cache", "cache",
-    }  # fmt: skip
-    if type(receiver) is ClassValue or not (is_standard or getter.header.returns != NONE):
+    descriptor, header = descriptor_of(evaluator.program, getter), getter.header
+    if type(receiver) is ClassValue or descriptor.receiver != "instance":
         return _DYNAMIC
+    if header.returns == NONE:
+        others = (decorator_effect(evaluator, getter.outer, one) for one in header.decorators[1:])
+        if not (descriptor.gives_result and all(effect.keeps_result for effect in others)):
+            return _DYNAMIC
     return function_result(evaluator, Function((getter,), receiver, True), NO_ARGUMENTS)
 
 
@@ -263,14 +266,15 @@ def _assigned(
             stores += self_stores(program, subclass, name)
     types = [_through_descriptors(evaluator, receiver, symbols_type(evaluator, symbols))]
     stores = [store for store in stores if store.value != NONE and not store.is_update]
+    reworking = {store: reads for store in stores if (reads := _old_values(evaluator, store))}
     types += [
         _through_descriptors(evaluator, receiver, _stored(evaluator, receiver, store))
         if store.scope.receiver == "class"
         else _stored(evaluator, receiver, store)
         for store in stores
-        if not store.old_values
+        if store not in reworking
     ]
-    types.append(_reworked(evaluator, join(types), [one for one in stores if one.old_values]))
+    types.append(_reworked(evaluator, join(types), reworking))
     if evaluator.doubts_annotations:
         types += _assigned_from_outside(evaluator, receiver, name, is_declared=is_declared)
         if Unresolved in map(type, ancestry(program, receiver.cls)) and any(
@@ -281,17 +285,36 @@ def _assigned(
     return found if receiver.cls.module.in_project else _loosened(found)
 
 
-def _reworked(evaluator: Evaluator, first: Type, stores: list[AttributeStore]) -> Type:
+def _old_values(evaluator: Evaluator, store: AttributeStore) -> list[Id]:
+    """The reads of the same attribute, of this or another instance, that give the new value."""
+    scope = store.scope
+    own = scope.path(store.base)
+    return [
+        number
+        for number, read in store.namesakes()
+        if scope.path(read.base) == own
+        or (
+            type(scope.values[read.base]) is v.Local
+            and scope.get(scope.origin(read.base), v.Param)
+            and all(
+                type(atom) is Instance and atom.cls is store.owner
+                for atom in (evaluator.plain or evaluator).type_of(scope, read.base)
+            )
+        )
+    ]
+
+
+def _reworked(evaluator: Evaluator, first: Type, stores: dict[AttributeStore, list[Id]]) -> Type:
     """What `self.rest = self.rest[1:]` and its like assign, given what the others do."""
     supposed = without_literals(first)
     for _ in range(_MAX_PASSES if stores else 0):
         if not without_none(supposed) or not is_known(supposed):
             break
         later = (
-            evaluator.supposing(store.scope, dict.fromkeys(store.old_values, supposed)).type_of(
+            evaluator.supposing(store.scope, dict.fromkeys(reads, supposed)).type_of(
                 store.scope, store.value
             )
-            for store in stores
+            for store, reads in stores.items()
         )
         widened = without_literals(join((supposed, *later)))
         if widened == supposed:
@@ -388,7 +411,7 @@ def _through_descriptors(evaluator: Evaluator, receiver: Receiver, type_: Type) 
     for atom in type_:
         if type(atom) is Function:
             is_method = atom.scopes[-1].owner is not None and atom.receiver is None
-            types.append((_bound(atom, receiver),) if is_method else _DYNAMIC)
+            types.append((_bound(program, atom, receiver),) if is_method else _DYNAMIC)
         elif type(atom) is Instance and (getters := _getters(program, atom.cls)):
             instance = (receiver,) if type(receiver) is Instance else NONE_TYPE
             arguments = ImpliedArguments(instance, (ClassValue(receiver.cls),))

@@ -105,6 +105,7 @@ class Variable(Struct, frozen=True):
     """A type variable, or "Self". Only annotations hold these; values never do."""
 
     name: str
+    bound: Type = ()  # what it is at least, where nothing solves it
 
 
 class Arguments(Protocol):
@@ -232,7 +233,7 @@ def without_literals(type_: Type) -> Type:
 
 
 def substitute(type_: Type, solution: Mapping[str, Type]) -> Type:
-    """Fill in type variables; those without a solution become unknown."""
+    """Fill in type variables; those without a solution become their bound, or unknown."""
     if len(type_) == 1 and type(type_[0]) is Instance and not type_[0].args:
         return type_
     return union(_substituted(atom, solution) for atom in type_)
@@ -265,7 +266,7 @@ def variables(type_: Type) -> Iterator[str]:
 
 def _substituted(atom: Atom, solution: Mapping[str, Type]) -> Type:
     if type(atom) is Variable:
-        return solution.get(atom.name) or unknown(Why.ANY)
+        return solution.get(atom.name) or atom.bound or unknown(Why.ANY)
     if type(atom) is ClassValue and atom.args and atom.cls.full_name == "builtins.type":
         return class_of(atom.cls, substitute(atom.args[0], solution))
     if isinstance(atom, (Instance, ClassValue)) and atom.args:

@@ -3,8 +3,9 @@
 from smellscan.facts import values as v
 from smellscan.facts.values import NONE, Id
 from smellscan.program.store.scope import Scope
-from smellscan.program.types.classes import is_subclass
-from smellscan.program.types.members import member_type
+from smellscan.program.types.annotations import annotation_type
+from smellscan.program.types.classes import ancestry, is_subclass
+from smellscan.program.types.members import declaring, member_type
 from smellscan.program.types.model import (
     NONE_TYPE,
     Atom,
@@ -16,12 +17,14 @@ from smellscan.program.types.model import (
     Type,
     Unknown,
     Why,
+    is_known,
     join,
     unknown,
     without_none,
 )
 
 _NARROWED = unknown(Why.NARROWED)
+_GUARDS = ("TypeGuard", "TypeIs")
 
 
 def narrowed(evaluator: Evaluator, scope: Scope, tested: v.Tested, type_: Type) -> Type:
@@ -86,10 +89,28 @@ class _Narrowing:
         if name == "hasattr" and len(call.args) == 2:
             return join(self._has(atom, scope.literal(call.args[1]), holds) for atom in type_)
         callee = self.evaluator.type_of(scope, call.func)
+        if guarded := self._guarded(callee, call):
+            return self._instance_test(guarded, True, type_) if holds else type_
         is_plain = name not in ("callable", "issubclass", "getattr") and all(
             _is_plain_test(one) for one in callee
         )
         return type_ if is_plain else join((type_, _NARROWED))
+
+    def _guarded(self, callee: Type, call: v.Call) -> Type:
+        """The classes of which a `TypeGuard` or `TypeIs` function says that its argument is."""
+        only = callee[0] if len(callee) == 1 and self._is_subject(call.args[:1]) else None
+        if type(only) is not Function or len(only.scopes) > 1:
+            return ()
+        function = only.scopes[0]
+        guard = _guard_of(function)
+        if guard == NONE:
+            return ()
+        declared = annotation_type(self.evaluator.program, function.outer, guard)
+        classes = tuple(ClassValue(atom.cls) for atom in declared if type(atom) is Instance)
+        # One for a container's items, such as `list[str]`, also changes what is drawn from it.
+        items = [item for atom in declared if type(atom) is Instance for item in atom.args]
+        has_items = any(map(is_known, items))
+        return classes if len(classes) == len(declared) and not has_items else ()
 
     def _is_subject(self, arguments: list[Id]) -> bool:
         return any(self.scope.path(one) == self.path for one in arguments)
@@ -145,8 +166,16 @@ class _Narrowing:
             return (atom,)
         if type(atom) is NoneValue or not isinstance(name, str):
             return _NARROWED
-        has_member = member_type(self.evaluator, atom, name) is not None
-        return (atom,) if has_member == holds else _NARROWED
+        if member_type(self.evaluator, atom, name) is None:
+            return _NARROWED if holds else (atom,)
+        return (atom,) if holds or self._may_be_unset(atom, name) else _NARROWED
+
+    def _may_be_unset(self, atom: Atom, name: str) -> bool:
+        """Whether only a method gives an instance the attribute, and so may not have run yet."""
+        program = self.evaluator.program
+        return type(atom) is Instance and (
+            atom.is_self or declaring(program, ancestry(program, atom.cls), name)[0] is None
+        )
 
 
 def classes_in(type_: Type) -> Type:
@@ -160,13 +189,18 @@ def classes_in(type_: Type) -> Type:
     return join(found) or _NARROWED
 
 
+def _guard_of(function: Scope) -> Id:
+    """The `X` of a function that is declared to return `TypeGuard[X]` or `TypeIs[X]`."""
+    returns = function.outer.get(function.header.returns, v.Subscript)
+    return returns.index if returns and function.outer.last_name(returns.base) in _GUARDS else NONE
+
+
 def _is_plain_test(atom: Atom) -> bool:
     """A function that says nothing about its argument's class."""
     if type(atom) is not Function:
         return False
     first = atom.scopes[0]
-    returns = first.outer.get(first.header.returns, v.Subscript)
-    is_guard = returns is not None and first.outer.last_name(returns.base).startswith("Type")
+    is_guard = _guard_of(first) != NONE
     if first.module.in_project:
         return not is_guard and not first.module.is_stub and not _may_ask_class(first)
     is_declared = first.module.is_stub and first.header.returns != NONE

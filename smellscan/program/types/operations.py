@@ -2,9 +2,16 @@
 
 from smellscan.facts.values import NONE
 from smellscan.program.names.resolution import defined_scopes, library_class
+from smellscan.program.program import Program
 from smellscan.program.store.scope import Scope
 from smellscan.program.types.actuals import NO_ARGUMENTS, Actuals, ImpliedArguments
-from smellscan.program.types.annotations import ANY, instance_of, solution_for, type_parameters
+from smellscan.program.types.annotations import (
+    ANY,
+    annotation_type,
+    instance_of,
+    solution_for,
+    type_parameters,
+)
 from smellscan.program.types.classes import (
     TYPING_MODULES,
     ancestor_names,
@@ -29,6 +36,7 @@ from smellscan.program.types.model import (
     is_known,
     join,
     unknown,
+    variables,
     without_none,
 )
 from smellscan.program.types.results import (
@@ -212,8 +220,25 @@ def _solved_arguments(
         return ()
     constructor = Function(tuple(scopes), None, True)
     chosen = applicable(program, constructor, actuals)
-    solutions = [solved(program, one, constructor, actuals, set(names)) for one in chosen]
+    solutions = [
+        solved(program, one, constructor, actuals, set(names)) | _fixed_by_self(program, one, names)
+        for one in chosen
+    ]
     return tuple(join(one.get(name, ANY) for one in solutions) or ANY for name in names)
+
+
+def _fixed_by_self(program: Program, constructor: Scope, names: tuple[str, ...]) -> dict[str, Type]:
+    """What `def __init__(self: Maker[Session])` says of the type variables."""
+    first = constructor.header.parameters[:1] if constructor.name == "__init__" else []
+    if not first or first[0].annotation == NONE:
+        return {}
+    return {
+        name: argument
+        for atom in annotation_type(program, constructor.outer, first[0].annotation)
+        if type(atom) is Instance and atom.cls is constructor.owner
+        for name, argument in zip(names, atom.args, strict=False)
+        if not any(variables(argument))
+    }
 
 
 def _element(evaluator: Evaluator, atom: Atom) -> Type:

@@ -235,7 +235,8 @@ def _other_back_ends(program: Program, function: Scope, declared: Type) -> Type:
 def _returned_text(evaluator: Evaluator, scope: Scope, function: Function, declared: Type) -> Type:
     """The strings that a project's method, declared to give `str`, always returns."""
     first, receiver = declared[0] if len(declared) == 1 else None, function.receiver
-    if not (type(first) is Instance and first.cls.name == "str" and scope.module.in_project):
+    is_text = type(first) is Instance and first.cls.full_name == "builtins.str"
+    if not (is_text and scope.module.in_project):
         return ()
     if len(scope.header.parameters) > function.is_bound or len(scope.body.statements) != 1:
         return ()

@@ -26,14 +26,13 @@ class AttributeStore(Struct, frozen=True):
         method = self.scope.method_of_self(self.base)
         return method.owner if method else None
 
-    @property
-    def old_values(self) -> list[Id]:
-        """The reads of this same attribute from which the new value is worked out."""
+    def namesakes(self) -> list[tuple[Id, v.Attr]]:
+        """The reads of attributes of this name from which the new value is worked out."""
         scope = self.scope
         first = scope.body.statements[scope.statement_of(self.target)].first_value
-        path = scope.path(self.target)
+        name = scope.last_name(self.target)
         reads = scope.each(range(first, self.value + 1), v.Attr)
-        return [number for number, _ in reads if scope.path(number) == path]
+        return [(number, read) for number, read in reads if read.name == name]
 
     @property
     def is_update(self) -> bool:
