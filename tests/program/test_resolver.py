@@ -6,8 +6,8 @@ from support import build_program
 from smellscan.program.calls.callgraph import callers, dotted_names
 from smellscan.program.calls.graphs import call_graph, import_graph
 from smellscan.program.store.tracking import EVERYTHING, Tracker, file_mask
-from smellscan.program.types.inference import type_of
-from smellscan.program.types.model import Instance, NoneValue
+from smellscan.program.types.inference import observed_type_of, type_of
+from smellscan.program.types.model import Instance, NoneValue, Why
 
 PRELUDE = """
 import asyncio, collections, contextlib, datetime, enum, functools, pathlib, sqlite3, typing
@@ -223,3 +223,94 @@ def test_a_manifest_inside_a_package_need_not_make_it_a_root(tmp_path, neighbour
     inside = ("pyproject.toml", "__init__.py", "io/__init__.py", "io/csv.py", neighbour)
     program = build_program(tmp_path, {f"frames/{path}": "" for path in inside})
     assert program.project.module("frames/io/csv.py").name == name
+
+
+DESCRIPTORS = """
+import typing
+class Item: ...
+class Special(Item): ...
+class lazy:
+    def __init__(self, function): self.function = function
+    def __get__(self, instance, owner):
+        if instance is None:
+            return self
+        value = instance.__dict__["kept"] = self.function(instance)
+        return value
+class shared:
+    def __init__(self, function): self.function = function
+    def __get__(self, instance, owner): return self.function(owner)
+class on_class(classmethod): ...
+def log_property(function): return function
+def remembered(function): return property(function)
+def is_special(value) -> typing.TypeGuard[Special]: ...
+Bounded = typing.TypeVar("Bounded", bound=Item)
+class Maker(typing.Generic[Bounded]):
+    def __init__(self: "Maker[Special]", size): ...
+    def __call__(self) -> Bounded: ...
+class Base:
+    def take(self, item: Item): ...
+class Holder(Base):
+    def __init__(this): ...
+    @lazy
+    def first(this): return Item()
+    @remembered
+    def second(this) -> Item: ...
+    @log_property
+    def third(this): return Item()
+    def _read(this): return Item()
+    fourth = property(_read)
+"""
+
+
+@pytest.mark.parametrize(
+    ("method", "expected"),
+    [
+        ("def f(this): this", "Holder"),
+        ("def f(this): this.first", "Item"),
+        ("def f(this): this.second", "Item"),
+        ("def f(this): this.third()", "Item"),
+        ("def f(this): this.fourth", "Item"),
+        ("def f(text): text", "?"),
+        ("@shared\n    def f(this): this()", "Holder"),
+        ("@on_class\n    def f(this): this()", "Holder"),
+        ("def take(this, item): item", "Item"),
+        ("def take(this, other): other", "?"),
+        ("def f(this, item: Bounded): item", "Item"),
+        ("def f(this): Maker(1)()", "Special"),
+        ("def f(this, item: Item):\n        if is_special(item): item", "Special"),
+        ("def f(this, x: int | str):\n        if isinstance(x, int) is False: x", "str"),
+        ("def f(this):\n        this.a = 1\n        if not hasattr(this, 'a'): this", "Holder"),
+    ],
+)
+def test_members_and_parameters_go_by_what_the_code_does(tmp_path, method, expected):
+    program = build_program(tmp_path, {"main.py": f"{DESCRIPTORS}    {method}\n"})
+    assert names(type_of(program, *last_expression(program))) == set(expected.split())
+
+
+@pytest.mark.parametrize(
+    ("before", "after", "expected"),
+    [("", "", "Tools"), ("Tools.parse('a')", "", "?"), ("", "parse = staticmethod(parse)", "?")],
+)
+def test_a_first_parameter_is_the_instance_unless_used_otherwise(tmp_path, before, after, expected):
+    source = (
+        f"def use():\n    {before or 'pass'}\nclass Tools:\n    def parse(it): it\n    {after}\n"
+    )
+    program = build_program(tmp_path, {"main.py": source})
+    assert names(type_of(program, *last_expression(program))) == {expected}
+
+
+def test_what_tests_assign_is_not_observed_in_shipped_code(tmp_path):
+    files = {
+        "main.py": """
+            class Store: ...
+            def rewire(engine): engine.store = engine.spare
+            class Service:
+                def __init__(self, store: Store): self.store = store
+                def run(self): self.store
+        """,
+        "tests/test_main.py": "def test_it(service, fake): service.store = fake",
+    }
+    program = build_program(tmp_path, files)
+    observed = observed_type_of(program, *last_expression(program))
+    assert Why.REPLACED not in {getattr(atom, "why", None) for atom in observed}
+    assert "Store" in names(observed)

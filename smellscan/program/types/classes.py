@@ -68,6 +68,8 @@ def is_protocol(program: Program, cls: Scope) -> bool:
 @query(on_cycle=False)
 def is_typed_dict(program: Program, cls: Scope) -> bool:
     """Whether a class only describes plain dicts."""
+    if not cls.module.in_project and any(child.kind == "function" for child in cls.children):
+        return False  # it could have no methods, and its bases would be files to parse
     return bool(cls.header.bases) and any(
         "TypedDict" in base_forms(program, one) for one in known_ancestors(program, cls)
     )

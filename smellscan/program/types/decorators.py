@@ -79,6 +79,7 @@ def is_made_instance(program: Program, cls: Scope) -> bool:
     return any(
         _calls_its_argument(function)
         for decorator in cls.header.decorators
+        if not (cls.module.is_stub or is_standard(program, cls.outer, decorator))
         for function in defined_scopes(reference_symbols(program, cls.outer, decorator))
         if function.kind == "function" and not function.module.is_stub
     )

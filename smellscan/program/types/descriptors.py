@@ -8,6 +8,7 @@ from smellscan.facts import values as v
 from smellscan.facts.values import NONE, Id
 from smellscan.program.names.resolution import (
     Binding,
+    Symbol,
     Unresolved,
     defined_scopes,
     own_symbols,
@@ -34,11 +35,11 @@ class Descriptor(Struct, frozen=True):
     gives_result: bool = False  # and gives just what that returns
 
 
-_PROPERTY = Descriptor("instance", is_getter=True, gives_result=True)
+PROPERTY = Descriptor("instance", is_getter=True, gives_result=True)
 _METHODS = {receiver: Descriptor(receiver) for receiver in ("instance", "class", "")}
 _STANDARD = {
-    "builtins.property": _PROPERTY,
-    "functools.cached_property": _PROPERTY,
+    "builtins.property": PROPERTY,
+    "functools.cached_property": PROPERTY,
     "builtins.classmethod": _METHODS["class"],
     "builtins.staticmethod": _METHODS[""],
     "enum.property": Descriptor("instance", is_getter=True),
@@ -52,6 +53,25 @@ def descriptor_of(program: Program, function: Scope) -> Descriptor:
         return _METHODS[function.receiver]
     found: Descriptor = _decorated(program, function)
     return found
+
+
+def getter_given(program: Program, symbol: Symbol) -> Scope | None:
+    """The plain method `read`, where a class body has `name = property(read)`."""
+    bound = symbol.bound if type(symbol) is Binding else None
+    if type(symbol) is not Binding or bound is None:
+        return None
+    cls = symbol.scope
+    call = cls.get(bound.value, v.Call)
+    if (
+        call is None
+        or cls.path(call.func) != "property"
+        or not is_standard(program, cls, call.func)
+    ):
+        return None
+    given = cls.argument(call, 0, "fget")
+    methods = defined_scopes(reference_symbols(program, cls, given)) if given != NONE else []
+    is_plain = len(methods) == 1 and methods[0].owner is cls and not methods[0].header.decorators
+    return methods[0] if is_plain else None
 
 
 @query(on_cycle=Descriptor(UNKNOWN_RECEIVER))
@@ -68,7 +88,7 @@ def _of_decorator(program: Program, scope: Scope, decorator: Id) -> Descriptor |
     """The descriptor that one decorator expression makes, if any."""
     if is_standard(program, scope, decorator):
         is_getter = scope.last_name(decorator) in ("property", "cached_property")
-        return _PROPERTY if is_getter else None
+        return PROPERTY if is_getter else None
     return next(_made_by(program, scope, decorator, 0), None)
 
 

@@ -9,11 +9,8 @@ from smellscan.program.program import Program
 from smellscan.program.store.scope import Scope
 from smellscan.program.store.tracking import query
 from smellscan.program.types.annotations import literal_type
-from smellscan.program.types.model import (
-    Type,
-    Unknown,
-    Why,
-)
+from smellscan.program.types.members import BY_TEST
+from smellscan.program.types.model import Atom, Type, Unknown, Why
 from smellscan.program.types.value_types import RECURSIVE, RULES
 
 _PARAMETER = Why.PARAMETER  # reading an enum's member is slow
@@ -46,7 +43,15 @@ def plain_type_of(program: Program, scope: Scope, value_id: Id) -> Type:
 
 def observed_type_of(program: Program, scope: Scope, value_id: Id) -> Type:
     """What a value is seen to be, whatever the project's annotations say. They can be wrong."""
-    return evaluators(program)[2].type_of(scope, value_id)
+    observed = evaluators(program)[2].type_of(scope, value_id)
+    if any(map(_is_from_test, observed)) and not scope.module.is_test:
+        return tuple(atom for atom in observed if not _is_from_test(atom)) or observed
+    return observed
+
+
+def _is_from_test(atom: Atom) -> bool:
+    """Shipped code runs without what tests put in its attributes."""
+    return type(atom) is Unknown and atom.name.startswith(BY_TEST)
 
 
 def evaluators(program: Program) -> tuple[Inference, Inference, Inference]:

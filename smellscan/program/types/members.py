@@ -1,11 +1,9 @@
 """The types of attributes."""
 
-import sys
 from collections.abc import Sequence
 
 from msgspec.structs import replace
 
-from smellscan.facts import values as v
 from smellscan.facts.values import NONE, Id
 from smellscan.program.names.imports import Importable
 from smellscan.program.names.resolution import (
@@ -16,13 +14,22 @@ from smellscan.program.names.resolution import (
     library_class,
     module_symbols,
     own_symbols,
-    reference_symbols,
 )
 from smellscan.program.program import Program
 from smellscan.program.store.scope import Scope
 from smellscan.program.store.tracking import query
 from smellscan.program.types.actuals import NO_ARGUMENTS, ImpliedArguments
-from smellscan.program.types.annotations import ANY, annotation_type, instance_of, solution_for
+from smellscan.program.types.annotations import ANY, annotation_type, solution_for
+from smellscan.program.types.assigned import (
+    Receiver,
+    keeps_declared_parameter,
+    loosened,
+    may_be_field,
+    old_values,
+    reworked_type,
+    stored_type,
+    stray_field,
+)
 from smellscan.program.types.classes import (
     Ancestor,
     ancestor_names,
@@ -32,7 +39,7 @@ from smellscan.program.types.classes import (
     subclasses,
 )
 from smellscan.program.types.decorators import decorator_effect
-from smellscan.program.types.descriptors import descriptor_of
+from smellscan.program.types.descriptors import PROPERTY, Descriptor, descriptor_of, getter_given
 from smellscan.program.types.makers import maker_with_root
 from smellscan.program.types.model import (
     NONE_TYPE,
@@ -52,8 +59,6 @@ from smellscan.program.types.model import (
     join,
     substitute,
     unknown,
-    without_literals,
-    without_none,
 )
 from smellscan.program.types.models import modelled_member
 from smellscan.program.types.results import function_result
@@ -65,11 +70,9 @@ from smellscan.program.types.stores import (
 )
 from smellscan.program.types.symbols import functions, symbols_type
 
-Receiver = Instance | ClassValue
 BY_TEST = "<test>"  # starts the name of an Unknown that only a test assigns
 _DYNAMIC = unknown(Why.DYNAMIC)
 _PROPERTIES = frozenset({"property", "cached_property", "abstractproperty"})
-_MAX_PASSES = 3
 _MISSING = unknown(Why.MISSING)
 
 
@@ -178,8 +181,10 @@ def _in_order(
     defined = defined_scopes(symbols)
     is_function = bool(defined) and all(one.kind == "function" for one in defined)
     for function in defined if is_function else ():
-        if descriptor_of(program, function).is_getter:
-            return _property(evaluator, receiver, function)
+        if (descriptor := descriptor_of(program, function)).is_getter:
+            return _property(evaluator, receiver, function, descriptor)
+    if len(symbols) == 1 and (getter := getter_given(program, symbols[0])):
+        return _property(evaluator, receiver, getter, PROPERTY)
     stores = [
         store
         for one in order
@@ -211,8 +216,10 @@ def _bound(program: Program, function: Function, receiver: Receiver) -> Function
     return replace(function, receiver=receiver, is_bound=True)
 
 
-def _property(evaluator: Evaluator, receiver: Receiver, getter: Scope) -> Type:
-    descriptor, header = descriptor_of(evaluator.program, getter), getter.header
+def _property(
+    evaluator: Evaluator, receiver: Receiver, getter: Scope, descriptor: Descriptor
+) -> Type:
+    header = getter.header
     if type(receiver) is ClassValue or descriptor.receiver != "instance":
         return _DYNAMIC
     if header.returns == NONE:
@@ -235,7 +242,7 @@ def _variable(
     meta = metaclass(program, receiver.cls)
     if meta and symbols and _is_enum_member(program, receiver, symbols):
         return (Instance(receiver.cls, exact=True),)
-    if not stores and (stray := _stray_field(program, receiver, symbols)):
+    if not stores and (stray := stray_field(program, receiver, symbols)):
         return stray
     is_doubted = evaluator.doubts_annotations and receiver.cls.module.in_project
     written = _declared(evaluator, receiver, order, name, stores)
@@ -246,7 +253,8 @@ def _variable(
         if meta and (maker := maker_with_root(program, ancestor_names(program, receiver.cls))):
             declared = maker.held_value(program, declared)
         return _through_descriptors(evaluator, receiver, declared) if symbols else declared
-    return _assigned(evaluator, receiver, name, symbols, stores, is_declared=bool(written))
+    is_declared = bool(written) or (is_doubted and any(map(keeps_declared_parameter, stores)))
+    return _assigned(evaluator, receiver, name, symbols, stores, is_declared=is_declared)
 
 
 def _assigned(
@@ -266,103 +274,23 @@ def _assigned(
             stores += self_stores(program, subclass, name)
     types = [_through_descriptors(evaluator, receiver, symbols_type(evaluator, symbols))]
     stores = [store for store in stores if store.value != NONE and not store.is_update]
-    reworking = {store: reads for store in stores if (reads := _old_values(evaluator, store))}
+    reworking = {store: reads for store in stores if (reads := old_values(evaluator, store))}
     types += [
-        _through_descriptors(evaluator, receiver, _stored(evaluator, receiver, store))
+        _through_descriptors(evaluator, receiver, stored_type(evaluator, receiver, store))
         if store.scope.receiver == "class"
-        else _stored(evaluator, receiver, store)
+        else stored_type(evaluator, receiver, store)
         for store in stores
         if store not in reworking
     ]
-    types.append(_reworked(evaluator, join(types), reworking))
+    types.append(reworked_type(evaluator, join(types), reworking))
     if evaluator.doubts_annotations:
         types += _assigned_from_outside(evaluator, receiver, name, is_declared=is_declared)
         if Unresolved in map(type, ancestry(program, receiver.cls)) and any(
-            map(_may_be_field, types[0])
+            map(may_be_field, types[0])
         ):
             types.append(unknown(Why.REPLACED))  # by the metaclass of a base that cannot be read
     found = join(types) or ANY
-    return found if receiver.cls.module.in_project else _loosened(found)
-
-
-def _old_values(evaluator: Evaluator, store: AttributeStore) -> list[Id]:
-    """The reads of the same attribute, of this or another instance, that give the new value."""
-    scope = store.scope
-    own = scope.path(store.base)
-    return [
-        number
-        for number, read in store.namesakes()
-        if scope.path(read.base) == own
-        or (
-            type(scope.values[read.base]) is v.Local
-            and scope.get(scope.origin(read.base), v.Param)
-            and all(
-                type(atom) is Instance and atom.cls is store.owner
-                for atom in (evaluator.plain or evaluator).type_of(scope, read.base)
-            )
-        )
-    ]
-
-
-def _reworked(evaluator: Evaluator, first: Type, stores: dict[AttributeStore, list[Id]]) -> Type:
-    """What `self.rest = self.rest[1:]` and its like assign, given what the others do."""
-    supposed = without_literals(first)
-    for _ in range(_MAX_PASSES if stores else 0):
-        if not without_none(supposed) or not is_known(supposed):
-            break
-        later = (
-            evaluator.supposing(store.scope, dict.fromkeys(reads, supposed)).type_of(
-                store.scope, store.value
-            )
-            for store, reads in stores.items()
-        )
-        widened = without_literals(join((supposed, *later)))
-        if widened == supposed:
-            return supposed
-        supposed = widened
-    return unknown(Why.RECURSIVE) if stores else ()
-
-
-def _stray_field(program: Program, receiver: Receiver, symbols: Symbols) -> Type:
-    """`dataclasses.field()` stays a Field in a class that nothing turns into a dataclass."""
-    only = symbols[0] if len(symbols) == 1 and receiver.cls.module.in_project else None
-    if type(only) is not Binding or only.bound is None or only.scope.header.decorators:
-        return ()
-    cls = only.scope
-    call = cls.get(only.bound.value, v.Call)
-    if call is None or cls.header.bases or cls.header.keywords or subclasses(program, cls):
-        return ()
-    makers = defined_scopes(reference_symbols(program, cls, call.func))
-    is_stray = bool(makers) and makers[-1].full_name == "dataclasses.field"
-    if not is_stray or any(project_stores(program, only.name)):
-        return ()
-    return instance_of(program, "dataclasses.Field", exact=True)
-
-
-def _may_be_field(atom: Atom) -> bool:
-    """Whether it is an object of a kind that a model's metaclass could turn into a value."""
-    if type(atom) is not Instance:
-        return False
-    module = atom.cls.module
-    return module.in_project or module.name.partition(".")[0] not in sys.stdlib_module_names
-
-
-def _stored(evaluator: Evaluator, receiver: Receiver, store: AttributeStore) -> Type:
-    """What a store assigns. `self.item = item`, with `item: T`, has the receiver's own `T`."""
-    program, scope = evaluator.program, store.scope
-    param = scope.get(scope.origin(store.value), v.Param) if receiver.args else None
-    annotation = scope.header.parameters[param.index].annotation if param else NONE
-    if annotation == NONE or store.owner is None or evaluator.doubts_annotations:
-        assigned = evaluator.type_of(scope, store.value)
-        return assigned if scope.module.in_project else _loosened(assigned)
-    declared = annotation_type(program, scope.outer, annotation)
-    return substitute(declared, solution_for(program, receiver, store.owner))
-
-
-def _loosened(type_: Type) -> Type:
-    """A library's attribute is often a placeholder that other code replaces."""
-    loose = tuple(replace(one, exact=False) if type(one) is Instance else one for one in type_)
-    return without_literals(loose)
+    return found if receiver.cls.module.in_project else loosened(found)
 
 
 def _is_enum_member(program: Program, receiver: Receiver, symbols: Symbols) -> bool:

@@ -73,6 +73,8 @@ class _Narrowing:
             if scope.path(operand).startswith(self.path + ".__class__"):
                 return _NARROWED
         other = scope.get(right, v.Const)
+        if other and isinstance(other.value, bool) and scope.get(left, v.Call):
+            return self.apply(left, is_same == other.value, type_)  # `isinstance(...) is False`
         if other and other.value is None and scope.path(left) == self.path:
             return NONE_TYPE if is_same else without_none(type_)
         if other and isinstance(other.value, bool) and scope.path(left) == self.path:

@@ -15,7 +15,7 @@ from smellscan.program.store.scope import Scope
 from smellscan.program.store.tracking import query
 from smellscan.program.types.actuals import Actuals, ImpliedArguments
 from smellscan.program.types.annotations import ANY, annotation_type, instance_of, solution_for
-from smellscan.program.types.classes import known_ancestors, subclasses
+from smellscan.program.types.classes import known_ancestors, subclasses, unsubscripted
 from smellscan.program.types.flags import flag_of, is_ruled_out
 from smellscan.program.types.matching import Solution, accepts, solve
 from smellscan.program.types.model import (
@@ -104,11 +104,19 @@ def _is_given_factory(scopes: Sequence[Scope], function: Function, actuals: Actu
 @query(on_cycle=())
 def _same_for_all(program: Program, scopes: tuple[Scope, ...]) -> tuple[Scope, ...]:
     """One overload, if all declare the same plain result, so that arguments need no look."""
-    declared = overloads(Function(scopes))
-    results = {(declared_result(program, one), one.header.is_async) for one in declared}
-    result = next(iter(results))[0]
-    is_plain = len(results) == 1 and result is not None and not any(variables(result))
-    return tuple(declared[:1]) if is_plain else ()
+    first, *others = overloads(Function(scopes))
+    # Each annotation that is read may be a library's file to parse, so a plain difference ends it.
+    if len({(_result_name(one), one.header.is_async) for one in (first, *others)}) > 1:
+        return ()
+    result = declared_result(program, first)
+    is_plain = result is not None and not any(variables(result))
+    return (
+        (first,) if is_plain and all(declared_result(program, o) == result for o in others) else ()
+    )
+
+
+def _result_name(function: Scope) -> str:
+    return function.outer.last_name(unsubscripted(function.outer, function.header.returns))
 
 
 def overloads(function: Function) -> Sequence[Scope]:

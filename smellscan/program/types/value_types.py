@@ -69,7 +69,10 @@ def _param(types: Evaluator, scope: Scope, _: Id, value: v.Param) -> Type:
         return declared
     if declared == UNANNOTATED or types.doubts_annotations:
         passed = passed_parameter(types.root, types.plain, scope, value.index)
-        return passed if declared == UNANNOTATED else join((declared, passed))
+        if declared == UNANNOTATED:
+            return passed
+        # A value that is not known does not outrank a declaration.
+        return join((declared, tuple(atom for atom in passed if atom != Unknown(Why.REPLACED))))
     return declared
 
 
