@@ -289,7 +289,14 @@ def test_members_and_parameters_go_by_what_the_code_does(tmp_path, method, expec
 
 @pytest.mark.parametrize(
     ("before", "after", "expected"),
-    [("", "", "Tools"), ("Tools.parse('a')", "", "?"), ("", "parse = staticmethod(parse)", "?")],
+    [
+        ("", "", "Tools"),
+        ("Tools.parse('a')", "", "?"),
+        ("", "parse = staticmethod(parse)", "?"),
+        ("map(Tools.parse, 'a')", "", "?"),
+        ("", "TABLE = {1: parse}", "?"),
+        ("", "alias = parse", "Tools"),
+    ],
 )
 def test_a_first_parameter_is_the_instance_unless_used_otherwise(tmp_path, before, after, expected):
     source = (

@@ -230,8 +230,8 @@ def _solved_arguments(
 def _fixed_by_self(program: Program, constructor: Scope, names: tuple[str, ...]) -> dict[str, Type]:
     """What `def __init__(self: Maker[Session])` says of the type variables."""
     first = constructor.header.parameters[:1] if constructor.name == "__init__" else []
-    if not first or first[0].annotation == NONE:
-        return {}
+    if not first or first[0].annotation == NONE or constructor.module.name == "builtins":
+        return {}  # `dict(a=1)` may get other keys later
     return {
         name: argument
         for atom in annotation_type(program, constructor.outer, first[0].annotation)

@@ -70,8 +70,11 @@ def _may_be_no_method(program: Program, function: Scope, owner: Scope) -> bool:
     decorators = function.header.decorators
     if first == "cls" and not all(is_standard(program, owner, one) for one in decorators):
         return True  # pydantic makes a class method of a validator by this very name
-    return function.name in _applied_plainly(program, owner) or (
-        owner.module.in_project and _is_called_on_class(program, function, owner)
+    if function.name in _used_plainly(program, owner):
+        return True
+    return owner.module.in_project and (
+        any(base.receiver != "instance" for base in _overridden(program, function))
+        or _is_taken_from_class(program, function, owner)
     )
 
 
@@ -82,33 +85,43 @@ def _receiver_names(program: Program, cls: Scope) -> frozenset[str]:
         method.header.parameters[0].name
         for method in cls.children
         if method.name.startswith("__") and method.name.endswith("__")
-        if method.receiver == "instance"
+        if method.receiver == "instance" and not method.header.decorators
     )
 
 
 @query(on_cycle=frozenset())
-def _applied_plainly(program: Program, cls: Scope) -> frozenset[str]:
-    """The names that a class body calls, decorates with, or makes a static or class method of."""
-    applied = [one for definition in cls.body.definitions for one in definition.decorators]
+def _used_plainly(program: Program, cls: Scope) -> frozenset[str]:
+    """The names that a class body reads, other than to give an alias or to make a property."""
+    as_methods = {value.value for value in cls.values if type(value) is v.Bound}
+    as_methods.update(read.base for _, read in cls.each(cls.body.reads, v.Attr))
     for _, call in cls.calls():
-        is_rebinding = cls.path(call.func) in ("staticmethod", "classmethod")
-        applied += call.args if is_rebinding else [call.func]
-    return frozenset(read.name for _, read in cls.each(applied, v.Local))
+        as_methods.update(call.args if cls.path(call.func) == "property" else ())
+    reads = cls.each(range(len(cls.values)), v.Local)
+    return frozenset(read.name for number, read in reads if number not in as_methods)
 
 
-def _is_called_on_class(program: Program, function: Scope, owner: Scope) -> bool:
-    """Whether `Owner.function(x)` is called with an `x` that is no method's own instance."""
-    key = "call:" + function.name
-    modules = filter(None, map(program.project.module, program.project.paths_with(key)))
+def _is_taken_from_class(program: Program, function: Scope, owner: Scope) -> bool:
+    """Whether `Owner.function` is read, other than to call it with a method's own instance."""
+    project, name = program.project, function.name
     return any(
-        scope.last_name(method.base) == owner.name and not scope.method_of_self(call.args[0])
-        for module in modules
+        not any(
+            call.func == number and call.args and scope.method_of_self(call.args[0])
+            for _, call in scope.calls()
+        )
+        for key in ("call:" + name, "use:" + name)
+        for module in filter(None, map(project.module, project.paths_with(key)))
         if module is owner.module or "use:" + owner.name in module.facts.index
         for scope in module.scopes_with(key)
-        for _, call in scope.calls()
-        if call.args and (method := scope.get(call.func, v.Attr)) and method.name == function.name
-        if not scope.get(method.base, v.Call)
+        for number, read in scope.each(scope.body.reads, v.Attr)
+        if read.name == name and scope.path(read.base).rpartition(".")[2] == owner.name
     )
+
+
+def _overridden(program: Program, method: Scope) -> list[Scope]:
+    """The definitions, in the nearest base that has any, that a method takes the place of."""
+    if method.owner is None or method.name in _CONSTRUCTORS:
+        return []
+    return defined_scopes(declaring(program, ancestry(program, method.owner)[1:], method.name)[1])
 
 
 def passed_parameter(evaluator: Evaluator, plain: Evaluator, scope: Scope, number: int) -> Type:
@@ -137,10 +150,7 @@ def passed_parameter(evaluator: Evaluator, plain: Evaluator, scope: Scope, numbe
 
 def _inherited(program: Program, method: Scope, number: int) -> Type:
     """What the method that it overrides declares for the same parameter, which callers go by."""
-    if method.owner is None or method.name in _CONSTRUCTORS:
-        return ()
-    bases = ancestry(program, method.owner)[1:]
-    defined = defined_scopes(declaring(program, bases, method.name)[1])
+    defined = _overridden(program, method)
     if len(defined) != 1 or defined[0].kind != "function" or defined[0].receiver != method.receiver:
         return ()
     own, theirs = method.header.parameters[number], defined[0].header.parameters[number:]
