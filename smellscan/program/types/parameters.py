@@ -85,7 +85,8 @@ def _receiver_names(program: Program, cls: Scope) -> frozenset[str]:
         method.header.parameters[0].name
         for method in cls.children
         if method.name.startswith("__") and method.name.endswith("__")
-        if method.receiver == "instance" and not method.header.decorators
+        if method.receiver == "instance"
+        if method.name == "__init__" or not method.header.decorators
     )
 
 
