@@ -17,6 +17,7 @@ class Failures(Entry, frozen=True):
     promising_names: Phrases
     cause: Phrases
     failed: Phrases
+    notice: Phrases
     cleaning: Words
     also_business: Words
     around_cleaning: Words
@@ -49,6 +50,7 @@ class Parameters(Entry, frozen=True):
     """How a docstring explains a parameter that is not read."""
 
     unused: Phrases
+    hook: Phrases
 
 
 class Records(Entry, frozen=True):
@@ -67,6 +69,7 @@ class Requests(Entry, frozen=True):
     """How requests are ordered, repeated and paged."""
 
     in_order: Words
+    delivering: Phrases
     reading_verbs: Words
     at_least_once: Words
     paced: Phrases

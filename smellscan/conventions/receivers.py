@@ -2,7 +2,8 @@
 
 import re
 
-from smellscan.dataflow.effects_table import CallGuesser, Effects, Kind, KnownCalls, text_of
+from smellscan.dataflow.effects_table import CallGuesser, Effects, Kind, KnownCalls
+from smellscan.dataflow.strings import text_of
 from smellscan.facts import values as v
 from smellscan.program.program import Program
 from smellscan.program.store.scope import Scope
@@ -36,10 +37,12 @@ def _is_named_so(
     program: Program, scope: Scope, call: v.Call, method: v.Attr, entry: KnownCalls
 ) -> bool:
     receiver, target = scope.last_name(method.base), scope.argument(call, 0)
-    address = text_of(scope, target) if entry.verb == "name" else ""
+    is_named_so = re.search(entry.receivers or "", receiver)
+    may_tell = entry.verb == "name" and (is_named_so or method.name != "get")
+    address = text_of(program, scope, target) if may_tell else ""
     if address.startswith("http"):
         return "://" in address and method.name != "get"
-    if not re.search(entry.receivers or "", receiver):
+    if not is_named_so:
         return False
     if entry.verb != "name" or method.name == "post" or "http" in receiver:
         return True

@@ -9,6 +9,7 @@ from msgspec import Struct
 
 from smellscan.core.knowledge import Entry, Regex, Table
 from smellscan.core.patterns import regex
+from smellscan.dataflow.strings import text_of
 from smellscan.facts import values as v
 from smellscan.facts.values import NONE, Id
 from smellscan.program.calls.callgraph import dotted_names
@@ -97,7 +98,7 @@ def action_of(program: Program, scope: Scope, call_id: Id, kinds: frozenset[Kind
     name = spelled_name(scope, call)
     for entry in _entries_named(program, name):
         if entry.kind in kinds and (match := _match(program, scope, call, name, entry)):
-            access, method = _access(scope, call, name, entry)
+            access, method = _access(program, scope, call, name, entry)
             return Action(entry.kind, access, method, entry.payment, match == "guess")
     return None
 
@@ -127,33 +128,6 @@ def spellings_of(
     entries = [one for one in program.knowledge.load(Effects).calls if one.kind in kinds]
     names = [name for entry in entries for name in entry.names]
     return frozenset(names), tuple(name[:-1] for name in names if name.endswith("*"))
-
-
-def text_of(scope: Scope, value_id: Id) -> str:
-    """The literal parts of a string built in this scope, with `{}` for each other part."""
-    return "".join(_text_parts(scope, value_id, 0)) if value_id != NONE else ""
-
-
-def _text_parts(scope: Scope, value_id: Id, depth: int) -> Iterator[str]:
-    value = scope.values[scope.origin(value_id)]
-    parts: list[Id] = []
-    if type(value) is v.FString:
-        parts = value.parts
-    elif type(value) is v.Formatted:
-        parts = [value.value]
-    elif type(value) is v.Binary and value.op in ("+", "%"):
-        parts = [value.left, value.right]
-    elif type(value) is v.Call and scope.last_name(value.func) in ("text", "urljoin", "SQL"):
-        parts = value.args
-    elif type(value) is v.Call and (method := scope.get(value.func, v.Attr)):
-        parts = [method.base] if method.name in ("format", "strip") else []
-    if type(value) is v.Const and isinstance(value.value, str):
-        yield value.value
-    elif parts and depth < 8:
-        for part in parts:
-            yield from _text_parts(scope, part, depth + 1)
-    else:
-        yield "{}"
 
 
 @query(on_cycle=())
@@ -228,18 +202,20 @@ def _is_key_lookup(scope: Scope, call: v.Call) -> bool:
     return len(call.args) > 1 and type(last) in (v.Const, v.Display)
 
 
-def _access(scope: Scope, call: v.Call, name: str, entry: KnownCalls) -> tuple[str, str]:
+def _access(
+    program: Program, scope: Scope, call: v.Call, name: str, entry: KnownCalls
+) -> tuple[str, str]:
     if entry.verb == "mode":
         return _file_access(scope, call), ""
     if entry.verb == "sql":
-        return _sql_access(scope, scope.argument(call, 0)), ""
+        return _sql_access(program, scope, scope.argument(call, 0)), ""
     method = ""
     if entry.verb == "name":
         method = name.upper()
     elif entry.verb == "method":
-        method = text_of(scope, scope.argument(call, 0, "method")).upper()
+        method = text_of(program, scope, scope.argument(call, 0, "method")).upper()
     elif entry.verb == "body":
-        method = _urllib_method(scope, call) if name == "urlopen" else "GET"
+        method = _urllib_method(program, scope, call) if name == "urlopen" else "GET"
     if method not in HTTP_METHODS:
         return entry.access, entry.method
     return "read" if method in READ_METHODS else "write", method
@@ -256,14 +232,23 @@ def _file_access(scope: Scope, call: v.Call) -> str:
     return "read"
 
 
-def _sql_access(scope: Scope, statement: Id) -> str:
-    text = text_of(scope, statement)
+def _sql_access(program: Program, scope: Scope, statement: Id) -> str:
+    text = text_of(program, scope, statement)
     if text == "{}":
-        text = scope.source(scope.origin(statement))  # `select(User).where(...)`
+        text = _builder(scope, statement)
     return "write" if _SQL_WRITE.match(text) else "read" if _SQL_READ.match(text) else ""
 
 
-def _urllib_method(scope: Scope, call: v.Call) -> str:
+def _builder(scope: Scope, statement: Id) -> str:
+    """The `select` of `select(User).where(...)`."""
+    call = scope.get(scope.origin(statement), v.Call)
+    method = scope.get(call.func, v.Attr) if call else None
+    if method and scope.get(method.base, v.Call):
+        return _builder(scope, method.base)
+    return spelled_name(scope, call) if call and not method else ""
+
+
+def _urllib_method(program: Program, scope: Scope, call: v.Call) -> str:
     if scope.argument(call, 1, "data") != NONE:
         return "POST"
     target = scope.origin(scope.argument(call, 0, "url"))
@@ -272,5 +257,5 @@ def _urllib_method(scope: Scope, call: v.Call) -> str:
         return "GET"
     method = scope.argument(request, None, "method")
     if method != NONE:
-        return text_of(scope, method).upper()
+        return text_of(program, scope, method).upper()
     return "POST" if scope.argument(request, 1, "data") != NONE else "GET"

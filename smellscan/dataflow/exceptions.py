@@ -47,10 +47,18 @@ class ExceptionClass(Struct, frozen=True):
 class Handler(Struct, frozen=True):
     """An `except` clause, or a `with` that catches: `suppress(...)`, or a test's expectation."""
 
+    program: Program
     scope: Scope
     statement: int  # the clause, or the `with`
-    classes: tuple[ExceptionClass, ...]
+    types: tuple[Id, ...]  # the expressions that name its classes
     is_expectation: bool = False  # a test that wants the exception
+
+    @property
+    def classes(self) -> tuple[ExceptionClass, ...]:
+        """What it catches. Resolving that may load a library, so ask cheaper questions first."""
+        return tuple(
+            cls for part in self.types for cls in exception_classes(self.program, self.scope, part)
+        )
 
     @property
     def names(self) -> frozenset[str]:
@@ -127,7 +135,7 @@ def handlers(program: Program, scope: Scope) -> Iterator[Handler]:
         return
     for index, statement in enumerate(scope.body.statements):
         if statement.kind == "except":
-            yield Handler(scope, index, exception_classes(program, scope, statement.operands[0]))
+            yield Handler(program, scope, index, (statement.operands[0],))
         elif statement.kind == "with":
             for _, entered in scope.each(statement.operands, v.Entered):
                 yield from _suppression(program, scope, index, entered.manager)
@@ -139,13 +147,13 @@ def handlers_around(program: Program, scope: Scope, item: v.Value | Statement) -
         if context.kind is Within.TRY:
             for clause in scope.block(context.statement, "clauses"):
                 types = scope.body.statements[clause].operands[0]
-                yield Handler(scope, clause, exception_classes(program, scope, types))
+                yield Handler(program, scope, clause, (types,))
         elif context.kind is Within.WITH:
             yield from _suppression(program, scope, context.statement, context.value)
             call = scope.get(context.value, v.Call)
             if call and _expects_failure(program, scope, call):
-                classes = _classes_of_all(program, scope, call.args[:1])
-                yield Handler(scope, context.statement, classes, is_expectation=True)
+                expected = tuple(call.args[:1])
+                yield Handler(program, scope, context.statement, expected, is_expectation=True)
 
 
 @query(on_cycle=())
@@ -251,15 +259,11 @@ def _full_name(cls: Ancestor) -> str:
     return cls.full_name if isinstance(cls, Scope) else cls.name
 
 
-def _classes_of_all(program: Program, scope: Scope, types: list[Id]) -> tuple[ExceptionClass, ...]:
-    return tuple(cls for part in types for cls in exception_classes(program, scope, part))
-
-
 def _suppression(program: Program, scope: Scope, statement: int, manager: Id) -> Iterator[Handler]:
     call = scope.get(manager, v.Call)
     is_spelled_so = call and spelled_name(scope, call) == "suppress"
     if call and is_spelled_so and "contextlib.suppress" in dotted_names(program, scope, manager):
-        yield Handler(scope, statement, _classes_of_all(program, scope, call.args))
+        yield Handler(program, scope, statement, tuple(call.args))
 
 
 def _expects_failure(program: Program, scope: Scope, call: v.Call) -> bool:

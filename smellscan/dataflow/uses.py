@@ -60,18 +60,3 @@ def consumers(scope: Scope, ids: set[Id]) -> Iterator[tuple[Id, v.Value, Id]]:
         for operand in operands(value):
             if operand in ids:
                 yield number, value, operand
-
-
-def names_bound_to(scope: Scope, ids: set[Id]) -> set[str]:
-    """The names and paths that are assigned one of `ids`."""
-    return {one.name for one in scope.values if type(one) is v.Bound and one.value in ids}
-
-
-def is_captured(scope: Scope, names: set[str]) -> bool:
-    """Whether code outside the scope's own body may get at one of its names."""
-    if scope.kind != "function" or not names <= scope.body.bindings.keys():
-        return bool(names)
-    nested = (inner for child in scope.children for inner in child.walk())
-    return any(
-        type(value) is v.Outer and value.name in names for inner in nested for value in inner.values
-    )

@@ -45,7 +45,7 @@ class Listed(WebFramework):
         table = program.knowledge.load(EntryPoints)
         name, function = used_name(scope, use), decorated_by(scope, use)
         kind = kind_of(table.decorators if function else table.registrars, name)
-        if function and name in VERBS and _is_given_a_path(scope, use):
+        if function and name in VERBS and _is_given_a_path(program, scope, use):
             yield from self.routes(program, scope, use, VERBS[name])
         elif kind == "route":
             takes_any = not function or name == "websocket"
@@ -62,9 +62,9 @@ def kind_of(names_by_kind: dict[str, list[str]], name: str) -> str:
     return next((kind for kind, names in names_by_kind.items() if name in names), "")
 
 
-def _is_given_a_path(scope: Scope, use: Id) -> bool:
+def _is_given_a_path(program: Program, scope: Scope, use: Id) -> bool:
     """Caches and mocks have decorators that are named like HTTP methods too."""
-    path = path_in(scope, use)
+    path = path_in(program, scope, use)
     is_computed = path.startswith(("<", "{")) and used_name(scope, use) != "patch"
     return scope.get(use, v.Call) is not None and ("/" in path or not path or is_computed)
 

@@ -3,8 +3,9 @@
 from collections.abc import Iterable, Iterator, Mapping
 
 from smellscan.core.patterns import regex
-from smellscan.dataflow.effects_table import HTTP_METHODS, spelled_name, text_of
+from smellscan.dataflow.effects_table import HTTP_METHODS, spelled_name
 from smellscan.dataflow.reach import functions_at
+from smellscan.dataflow.strings import text_of
 from smellscan.facts import values as v
 from smellscan.facts.values import NONE, Id
 from smellscan.program.calls.callgraph import dotted_names
@@ -54,12 +55,12 @@ class WebFramework(Model):
     ) -> Iterator[EntryPoint]:
         """`entry_points`, once a use is known to declare routes."""
         call = scope.get(use, v.Call)
-        path = path_in(scope, use)
+        path = path_in(program, scope, use)
         if call:
             given = (scope.argument(call, 0, "methods"), scope.argument(call, 1))
             listed = next(scope.each(list(map(scope.origin, given)), v.Display), None)
             if listed:
-                methods = tuple(text_of(scope, item).upper() for item in listed[1].items)
+                methods = tuple(text_of(program, scope, item).upper() for item in listed[1].items)
             elif scope.argument(call, None, "methods") != NONE:
                 methods = ()
         if function := decorated_by(scope, use):
@@ -81,7 +82,7 @@ class WebFramework(Model):
             return True
         call = scope.get(use, v.Call)
         is_imported = any("import:" + name in scope.module.facts.index for name in self.packages)
-        if not (call and is_imported and "/" in path_in(scope, use)):
+        if not (call and is_imported and "/" in path_in(program, scope, use)):
             return False
         return not is_known(type_of(program, scope, call.func))
 
@@ -99,11 +100,11 @@ def decorated_by(scope: Scope, use: Id) -> Scope | None:
     return next((child for child in scope.children if use in child.header.decorators), None)
 
 
-def path_in(scope: Scope, use: Id) -> str:
+def path_in(program: Program, scope: Scope, use: Id) -> str:
     """The path that a call is given, with `{}` for each part that is not written out."""
     call = scope.get(use, v.Call)
     first = scope.argument(call, 0, "path") if call else NONE
-    return "" if scope.get(first, v.Display) else text_of(scope, first)
+    return "" if scope.get(first, v.Display) else text_of(program, scope, first)
 
 
 def given_functions(program: Program, scope: Scope, call_id: Id) -> Iterator[Scope]:

@@ -104,11 +104,14 @@ def preparations(program: Program, test: Scope) -> list[Scope]:
     """The fixtures, set-up and tear-down methods that run around a test."""
     users = [test, *_run_unasked(program, test.outer)]
     for user in users:
-        for parameter in user.header.parameters[bool(user.receiver) :]:
-            wanted = fixture(program, user, parameter.name)
-            if wanted and wanted not in users:
-                users.append(wanted)
+        users += [wanted for wanted in _asked_for(program, user) if wanted not in users]
     return users[1:]
+
+
+@query(on_cycle=())
+def _asked_for(program: Program, user: Scope) -> tuple[Scope, ...]:
+    parameters = user.header.parameters[bool(user.receiver) :]
+    return tuple(filter(None, (fixture(program, user, each.name) for each in parameters)))
 
 
 @query(on_cycle=())

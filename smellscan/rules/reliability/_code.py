@@ -4,7 +4,6 @@ from collections.abc import Iterator
 
 from smellscan.core.finding import Evidence
 from smellscan.dataflow.conditions.atoms import origins
-from smellscan.dataflow.evaluate import WILDCARD, constants, patterns
 from smellscan.dataflow.writes.parts import Place
 from smellscan.facts import values as v
 from smellscan.facts.model import Context, Statement, Within
@@ -121,11 +120,6 @@ def _key_name(scope: Scope, key: Id) -> str:
     literal = scope.literal(key)
     name = scope.last_name(key)
     return literal if isinstance(literal, str) else name if name.isupper() else ""
-
-
-def texts_of(program: Program, scope: Scope, value_id: Id) -> str:
-    """The strings that a value may be, joined by spaces, with `{}` for each unknown part."""
-    return " ".join(sorted(patterns(constants(program, scope, value_id)))).replace(WILDCARD, "{}")
 
 
 def written_length(program: Program, scope: Scope, value_id: Id) -> int:

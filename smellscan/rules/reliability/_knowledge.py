@@ -5,13 +5,14 @@ from typing import ClassVar
 
 from smellscan.core.knowledge import Table
 from smellscan.dataflow.effects_table import spelled_name
-from smellscan.dataflow.reach import Region, steps_in
 from smellscan.dataflow.slices import sources
 from smellscan.dataflow.trace.moves import Flows
 from smellscan.facts import values as v
 from smellscan.facts.values import Id
+from smellscan.program.calls.callgraph import callees
 from smellscan.program.program import Program
 from smellscan.program.store.scope import Scope
+from smellscan.program.store.tracking import query
 from smellscan.rules.reliability._code import is_conditional
 
 _HELPER_STATEMENTS = 4
@@ -33,6 +34,7 @@ class Reliability(Table, frozen=True):
     line_sources: frozenset[str]
     line_trimmers: frozenset[str]
     keyed_stores: frozenset[str]
+    keyed_references: frozenset[str]
     upserts: frozenset[str]
 
 
@@ -42,7 +44,9 @@ def new_ids(program: Program, scope: Scope, among: Iterable[Id], depth: int = 1)
     for call_id, call in scope.each(list(among), v.Call):
         name = spelled_name(scope, call)
         parses = bool(call.args) and name[:1].isupper()  # as `ObjectId(text)` does
-        is_new = not parses if name in makers else depth and _is_id_helper(program, scope, call_id)
+        is_new = (
+            not parses if name in makers else depth and _is_id_helper(program, scope, call_id, name)
+        )
         if (
             is_new
             and not is_conditional(scope, call_id)
@@ -61,11 +65,20 @@ def _is_default(program: Program, scope: Scope, minted: Id) -> bool:
     return False
 
 
-def _is_id_helper(program: Program, scope: Scope, call_id: Id) -> bool:
-    return any(
-        len(helper.body.returns) == 1
+def _is_id_helper(program: Program, scope: Scope, call_id: Id, name: str) -> bool:
+    helpers = _id_helpers(program, name)
+    return bool(helpers) and any(
+        site.callee in helpers for site in callees(program, scope, call_id)
+    )
+
+
+@query(on_cycle=())
+def _id_helpers(program: Program, name: str) -> tuple[Scope, ...]:
+    """The project's short functions of a name that return a new id."""
+    return tuple(
+        helper
+        for helper in program.project.scopes_with("def:" + name)
+        if len(helper.body.returns) == 1
         and len(helper.body.statements) <= _HELPER_STATEMENTS
         and any(new_ids(program, helper, sources(helper, *helper.body.returns), depth=0))
-        for step in steps_in(program, Region.call(scope, call_id))
-        if (helper := step.callee) and not step.is_callback
     )

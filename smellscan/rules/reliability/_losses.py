@@ -2,9 +2,13 @@
 
 from collections.abc import Iterator
 
+from smellscan.conventions.docstrings import summary_of
+from smellscan.conventions.lexicon import lexicon
+from smellscan.conventions.words import says
 from smellscan.dataflow.effects import IO, OUTPUT, Effect, Effects, Kind, action_of, effects
 from smellscan.dataflow.exceptions import Handler, hiding_handler
-from smellscan.dataflow.reach import Region
+from smellscan.dataflow.reach import Region, steps_in
+from smellscan.dataflow.slices import words_in
 from smellscan.dataflow.writes.local import MUTATORS, Write, plain_writes
 from smellscan.facts import values as v
 from smellscan.facts.values import Id
@@ -48,11 +52,13 @@ def hides_outage(program: Program, catch: Handler) -> bool:
 
 
 def loses_data(program: Program, catch: Handler) -> bool:
-    """Whether an item drops out of a loop's results, or what was asked for is taken for absent."""
+    """Whether an item drops out of the results, or what was asked for is taken for absent."""
     scope = catch.scope
     writes = [write for write in lasting_writes(catch) if _is_caught_by(program, catch, write.at)]
     empties = any(is_empty(program, scope, value) for value in substitutes(catch))
     if loops_around(scope, catch.clause) and (empties or writes):
+        return True
+    if any(write.method == "append" for write in writes) and any(steps_in(program, catch.covered)):
         return True
     if empties and any(
         call.args and scope.get(call.func, v.Attr) for _, call in _working_calls(program, catch)
@@ -65,6 +71,24 @@ def loses_data(program: Program, catch: Handler) -> bool:
         effect.action.access == "write" and _file_of(effect) in read - {""} for effect in later
     )
     return bool(read) and (empties or len(writes) > 1 or is_overwritten)
+
+
+def is_left_to_inner_handler(program: Program, catch: Handler) -> bool:
+    """Whether the covered code only parses, and an inner broad handler takes what may fail."""
+    return (
+        not all(_is_caught_by(program, catch, call_id) for call_id, _ in catch.covered.calls())
+        and not any(_working_calls(program, catch))
+        and not any(effects(program, catch.covered, IO, _DEPTH))
+    )
+
+
+def loses_only_a_notice(program: Program, catch: Handler) -> bool:
+    """Whether the covered code only reads, to say that a newer version is available."""
+    text = f"{summary_of(catch.scope)} {words_in(catch.scope, catch.covered.values)}"
+    return says(text, lexicon(program).failures.notice) and not any(
+        effect.kind is Kind.PROCESS or effect.action.access == "write"
+        for effect in _io(program, catch)
+    )
 
 
 def lasting_writes(catch: Handler) -> list[Write]:

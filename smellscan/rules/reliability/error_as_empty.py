@@ -32,6 +32,7 @@ from smellscan.rules.reliability._fallbacks import (
     is_empty,
     promises_fallback,
 )
+from smellscan.rules.reliability._losses import is_left_to_inner_handler, loses_only_a_notice
 from smellscan.rules.wording import named
 
 _FAILURES = {
@@ -50,6 +51,8 @@ class Spared(Reason):
     """See the rule's page."""
 
     DOCUMENTED = "documented"
+    RECORDS_FAILURE = "records-failure"
+    NO_DATA_LOST = "no-data-lost"
 
 
 class ErrorAsEmptyOptions(RuleOptions, frozen=True):
@@ -72,19 +75,20 @@ class ErrorAsEmpty(ProgramRule):
         """Check each broad handler."""
         for scope in shipped_scopes(module):
             for catch in handlers(program, scope):
-                answer = answer_after(catch) if catch.is_broad else NONE
+                answer = answer_after(catch)
                 if answer == NONE:
                     continue
-                if wrapped := wrapped_parameter(catch.covered):
+                if (wrapped := wrapped_parameter(catch.covered)) and catch.is_broad:
                     yield from self._in_decorator(program, catch, answer, wrapped[0])
                 elif (
                     len(catch.covered.statements) >= self.options.min_statements
+                    and catch.is_broad
                     and is_empty(program, scope, answer)
                     and not all(is_empty(program, scope, result) for result in scope.body.returns)
                     and not _passes_failure_on(program, catch)
                 ):
-                    if is_documented(program, catch):
-                        yield self.exempt(Spared.DOCUMENTED, catch.location)
+                    if reason := _excuse(program, catch):
+                        yield self.exempt(reason, catch.location)
                     else:
                         yield self._in_function(program, catch, answer)
 
@@ -150,6 +154,28 @@ class ErrorAsEmpty(ProgramRule):
                 help=_HELP,
                 subject=function.qualname,
             )
+
+
+def _excuse(program: Program, catch: Handler) -> Spared | None:
+    if is_documented(program, catch):
+        return Spared.DOCUMENTED
+    if _sets_failure_flag(catch):
+        return Spared.RECORDS_FAILURE
+    is_spare = catch.falls_through and is_left_to_inner_handler(program, catch)
+    return Spared.NO_DATA_LOST if is_spare or loses_only_a_notice(program, catch) else None
+
+
+def _sets_failure_flag(catch: Handler) -> bool:
+    """Whether the handler sets a flag of its own object as no other path does."""
+    scope = catch.scope
+    in_handler: set[tuple[str, bool]] = set()
+    elsewhere: set[tuple[str, bool]] = set()
+    for store in scope.body.stores:
+        field, setting = scope.get(store.target, v.Attr), scope.literal(store.value)
+        if field and isinstance(setting, bool) and scope.method_of_self(field.base):
+            flags = in_handler if store.target in catch.body.values else elsewhere
+            flags.add((field.name, setting))
+    return bool(in_handler - elsewhere)
 
 
 def _passes_failure_on(program: Program, catch: Handler) -> bool:

@@ -5,7 +5,7 @@ from collections.abc import Iterator
 from posixpath import dirname
 
 from smellscan.conventions.comments import comments_on
-from smellscan.conventions.docstrings import docstring_of, entries_in
+from smellscan.conventions.docstrings import docstring_of, entries_in, summary_of
 from smellscan.conventions.lexicon import Lexicon, lexicon
 from smellscan.conventions.words import first_word, says
 from smellscan.core.exemption import Exemption, Reason
@@ -182,8 +182,12 @@ def _has_imposed_signature(program: Program, function: Scope, name: str) -> bool
     """An override, a method with overrides or namesakes, or a callback."""
     if function.name == "__init__":
         return False
-    cls = function.owner
-    if function.name.startswith("on_") or (cls and _is_polymorphic(program, cls, function)):
+    cls, is_hook = function.owner, says(summary_of(function), lexicon(program).parameters.hook)
+    if (
+        is_hook
+        or function.name.startswith("on_")
+        or (cls and _is_polymorphic(program, cls, function))
+    ):
         return True
     for other in program.project.scopes_with("def:" + function.name):
         is_twin = other is not function and other.kind == "function" and not other.module.is_test

@@ -11,6 +11,7 @@ from smellscan.core.finding import Evidence, Finding, Level
 from smellscan.core.patterns import regex
 from smellscan.dataflow.effects import Effects, Kind, action_of
 from smellscan.dataflow.slices import filled_sources, sources, words_in
+from smellscan.dataflow.strings import text_of
 from smellscan.facts import values as v
 from smellscan.facts.model import Within
 from smellscan.facts.values import NONE, Id
@@ -25,7 +26,6 @@ from smellscan.rules.reliability._code import (
     live_callers,
     loops_around,
     shipped_scopes,
-    texts_of,
 )
 from smellscan.rules.reliability._knowledge import Reliability, new_ids
 from smellscan.rules.wording import named
@@ -60,7 +60,7 @@ class NonIdempotentSave(ProgramRule):
             for minted in new_ids(program, function, function.body.calls):
                 key = _is_certain(function, minted) and _use_as_key(program, function, minted)
                 if key and (identity := _identity(program, function, minted)):
-                    if _is_append_only(program, function):
+                    if _is_append_only(program, function, minted):
                         yield self.exempt(Spared.APPEND_ONLY, function.head(minted))
                     else:
                         yield self._finding(program, function, minted, [key, identity])
@@ -85,15 +85,18 @@ def _may_save(program: Program, function: Scope, *, may_mint: bool) -> bool:
     return is_named_so or (may_mint and _upsert(program, function) != NONE)
 
 
-def _is_append_only(program: Program, function: Scope) -> bool:
-    """Whether its name, its class's or its docstring says that each call makes a new record."""
+def _is_append_only(program: Program, function: Scope, minted: Id) -> bool:
+    """Whether its name, its class's, its store's or its docstring says that each call adds one."""
     words, known = words_of(function.name), lexicon(program).records
     if "upsert" in words or ("or" in words and "update" in words):
         return False
     is_creating = first_word(function.name) in known.creating or "new" in words
     is_said = says(docstring_of(function), known.appends)
     is_said = is_said and not says(docstring_of(function), known.replaces)
-    return is_creating or is_said or has_word(function.qualname, known.append_only)
+    entries = function.each([store.target for store in function.body.stores], v.Subscript)
+    stores = (entry.base for _, entry in entries if minted in sources(function, entry.index))
+    names = " ".join([function.qualname, *map(function.path, stores)])
+    return is_creating or is_said or has_word(names, known.append_only)
 
 
 def _is_certain(function: Scope, minted: Id) -> bool:
@@ -117,6 +120,7 @@ def _use_as_key(program: Program, function: Scope, minted: Id) -> Evidence | Non
     def carries(value_id: Id) -> bool:
         return minted in filled_sources(function, value_id)
 
+    table = program.knowledge.load(Reliability)
     for call_id, call in function.calls():
         sql = _sql(program, function, call)
         if re.match(r"\s*(?:insert|replace|merge)\b", sql, re.IGNORECASE):
@@ -134,8 +138,12 @@ def _use_as_key(program: Program, function: Scope, minted: Id) -> Evidence | Non
             ]
             is_key = any(map(carries, selector))
             return Evidence("it selects the record", function.head(call_id)) if is_key else None
-        is_keyed = function.last_name(call_id) in program.knowledge.load(Reliability).keyed_stores
-        if is_keyed and len(call.args) > 1 and minted in sources(function, call.args[0]):
+        keyed = table.keyed_stores if len(call.args) > 1 else table.keyed_references
+        if (
+            call.args
+            and function.last_name(call_id) in keyed
+            and minted in sources(function, call.args[0])
+        ):
             return Evidence("it is the key here", function.head(call_id))
     for target, item in function.each(
         [store.target for store in function.body.stores], v.Subscript
@@ -177,8 +185,7 @@ def _is_key_name(function: Scope, name: str) -> bool:
 def _sql(program: Program, function: Scope, call: v.Call) -> str:
     if not call.args or not function.last_name(call.func).startswith("exec"):
         return ""
-    wrapper = function.get(function.origin(call.args[0]), v.Call)  # as in `text("...")`
-    return texts_of(program, function, function.argument(wrapper or call, 0))
+    return text_of(program, function, call.args[0])
 
 
 def _is_keyed_by(function: Scope, call: v.Call, sql: str, minted: Id) -> bool:

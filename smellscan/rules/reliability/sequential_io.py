@@ -5,7 +5,7 @@ from collections.abc import Iterator
 from smellscan.conventions.comments import comments_on, joined
 from smellscan.conventions.docstrings import docstring_of
 from smellscan.conventions.lexicon import Lexicon, lexicon
-from smellscan.conventions.words import has_word, says
+from smellscan.conventions.words import as_prose, has_word, says
 from smellscan.core.exemption import Exemption, Reason
 from smellscan.core.finding import Evidence, Finding, Level
 from smellscan.dataflow.effects import (
@@ -62,7 +62,7 @@ class SequentialIo(ProgramRule):
                 ):
                     continue
                 read = _independent_read(program, element, body)
-                if read and (reason := _excuse(program, element, body)):
+                if read and (reason := _excuse(program, element, body, read)):
                     yield self.exempt(reason, scope.head(read.start))
                 elif read:
                     done.update(body.values)
@@ -192,7 +192,7 @@ def _is_fed_by_reply(body: Region, read: Effect, used: list[Id]) -> bool:
     return read.start in sources(scope, *later, *stored)
 
 
-def _excuse(program: Program, element: Id, body: Region) -> Spared | None:
+def _excuse(program: Program, element: Id, body: Region, read: Effect) -> Spared | None:
     scope, words = body.scope, lexicon(program).requests
     iterable = scope.origin(_iterable(scope, element))
     if 0 < written_length(program, scope, iterable) <= _FEW:
@@ -201,7 +201,8 @@ def _excuse(program: Program, element: Id, body: Region) -> Spared | None:
     if counted in ("range", "count") and (counter := scope.get(iterable, v.Call)):
         counted = f"{words_in(scope, [element + 1])} {scope.source(iterable)}"
         is_batched = len(counter.args) > 2
-    if is_batched or has_word(counted, words.in_order):
+    is_message = read.chain and says(as_prose(read.chain[0].callee.name), words.delivering)
+    if is_batched or is_message or has_word(counted, words.in_order):
         return Spared.IN_ORDER
     line = scope.values[element].line
     prose = [joined(comments_on(scope.module, line - 3, line + 3)), docstring_of(scope)]

@@ -35,6 +35,7 @@ from smellscan.rules.reliability._losses import (
     hides_outage,
     lasting_writes,
     loses_data,
+    loses_only_a_notice,
     loses_work,
 )
 from smellscan.rules.wording import named
@@ -71,8 +72,9 @@ class SwallowedError(ProgramRule):
         for scope in shipped_scopes(module):
             for catch in handlers(program, scope):
                 if (
-                    catch.is_broad
+                    not catch.exception_uses()
                     and self._covers_enough(program, catch)
+                    and catch.is_broad
                     and swallows(program, catch)
                     and any(loss(program, catch) for loss in (loses_work, hides_outage, loses_data))
                     and not self._is_error_as_empty(program, catch)
@@ -87,7 +89,8 @@ class SwallowedError(ProgramRule):
     def _covers_enough(self, program: Program, catch: Handler) -> bool:
         """A write to a database or a service counts for one statement more."""
         missing = self.options.min_statements - len(catch.covered.statements)
-        remote = effects(program, catch.covered, REMOTE, depth=0) if missing == 1 else ()
+        is_close = missing == 1 and catch.is_broad
+        remote = effects(program, catch.covered, REMOTE, depth=0) if is_close else ()
         return missing <= 0 or any(effect.action.access == "write" for effect in remote)
 
     def _is_error_as_empty(self, program: Program, catch: Handler) -> bool:
@@ -123,6 +126,8 @@ def _excuse(program: Program, catch: Handler) -> Spared | None:
     if _records_failure(program, catch):
         return Spared.RECORDS_FAILURE
     if _has_default(program, catch) or _does_other_work(program, catch) or _goes_on(program, catch):
+        return Spared.FALLBACK
+    if loses_only_a_notice(program, catch):
         return Spared.FALLBACK
     is_explained = says(comment_on(catch), lexicon(program).failures.cause)
     return Spared.EXPLAINED if is_explained or is_documented(program, catch) else None
@@ -200,8 +205,10 @@ def _has_default(program: Program, catch: Handler) -> bool:
 
 
 def _is_real(program: Program, catch: Handler, value_id: Id) -> bool:
-    """None and empty values stand for nothing, and True lets everything pass."""
+    """None and empty values stand for nothing, as does a record of them. True lets all pass."""
     scope = catch.scope
+    if record := scope.get(value_id, v.DictDisplay):
+        return any(_is_real(program, catch, item) for item in record.items)
     const = scope.get(scope.origin(value_id), v.Const)
     is_blank = const is not None and (const.value is None or const.value is True)
     return not (is_blank or is_empty(program, scope, value_id))

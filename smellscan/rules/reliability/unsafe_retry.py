@@ -10,6 +10,7 @@ from smellscan.core.finding import Evidence, Finding, Level
 from smellscan.dataflow.effects import NETWORK, Effect, Effects, effects
 from smellscan.dataflow.reach import Region, below
 from smellscan.dataflow.slices import filled_sources, sources, words_in
+from smellscan.dataflow.strings import text_of
 from smellscan.dataflow.writes.parts import Place
 from smellscan.facts import values as v
 from smellscan.facts.values import NONE, Id
@@ -23,7 +24,6 @@ from smellscan.rules.reliability._code import (
     live_callers,
     scopes_calling,
     shipped_scopes,
-    texts_of,
 )
 from smellscan.rules.reliability._knowledge import Reliability, new_ids
 from smellscan.rules.reliability._retries import Retry, retries_in
@@ -126,7 +126,7 @@ def _posts(program: Program, effect: Effect) -> Iterator[CallSite | None]:
     last = effect.chain[-1] if effect.chain else None
     for site in callees(program, last.scope, last.id) if last else live_callers(program, scope):
         method = site.match().argument(parameter) if site.callee is scope else NONE
-        if texts_of(program, site.scope, method).upper() == "POST":
+        if text_of(program, site.scope, method).upper() == "POST":
             yield site
 
 
@@ -184,7 +184,7 @@ def _address(program: Program, scope: Scope, call_id: Id) -> str:
         return _address(program, scope, request)
     texts = []
     for argument in (*call.args[:2], *(scope.argument(call, None, name) for name in _ADDRESSES)):
-        text, name = texts_of(program, scope, argument), scope.last_name(argument)
+        text, name = text_of(program, scope, argument), scope.last_name(argument)
         texts += [text * ("/" in text), name * bool(re.search("url|endpoint", name, re.I))]
     return " ".join(texts)
 

@@ -4,6 +4,7 @@ from enum import Enum
 
 from smellscan.conventions.words import as_prose, says
 from smellscan.core.patterns import regex
+from smellscan.dataflow.exceptions import exception_classes
 from smellscan.facts import values as v
 from smellscan.facts.values import NONE, Id
 from smellscan.program.calls.callgraph import callees
@@ -43,6 +44,25 @@ def missing_check(program: Program, test: Scope) -> Omission | None:
         return Omission.PROMISED
     is_unread = not says(name, wording.not_raising) and _is_dropped(program, test, last)
     return Omission.UNREAD if is_unread else None
+
+
+def leaves_nothing_to_read(program: Program, test: Scope) -> bool:
+    """Whether the last call is to survive an injected error, or can only answer True."""
+    last = _last_action(test)
+    if test.body.statements[test.statement_of(last)].kind != "expr":
+        return False
+    for keyword in test.values:
+        if type(keyword) is v.Keyword and keyword.name == "side_effect":
+            made = test.get(keyword.value, v.Call)
+            for cls in exception_classes(program, test, made.func if made else keyword.value):
+                if "builtins.BaseException" in cls.bases or cls.name.endswith("Error"):
+                    return True
+    return all(
+        site.callee.literal(result) is True
+        for site in callees(program, test, last)
+        for result in site.callee.body.returns
+        if result != NONE
+    )
 
 
 def _last_action(test: Scope) -> Id:

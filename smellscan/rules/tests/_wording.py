@@ -27,6 +27,7 @@ class Wording(Table, frozen=True):
     weak_repetition: Phrases
     time: Phrases
     lifetime: Phrases
+    stamp: Phrases
     waiting: Phrases
     passive: Phrases
     support: Words

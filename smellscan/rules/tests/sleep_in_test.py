@@ -12,7 +12,7 @@ from smellscan.facts import values as v
 from smellscan.facts.model import Within
 from smellscan.facts.values import NONE, Id
 from smellscan.frameworks.pytest.cases import tests_in
-from smellscan.frameworks.pytest.checks import Testing, checks_in
+from smellscan.frameworks.pytest.checks import Check, Testing, checks_in
 from smellscan.frameworks.pytest.fixtures import is_fixture
 from smellscan.program.program import Program
 from smellscan.program.store.scope import Module, Scope
@@ -84,13 +84,14 @@ def _next_check(program: Program, test: Scope, wait: Id) -> int:
 
 
 def _why_spared(program: Program, test: Scope, wait: Id, check: int, remark: str) -> Spared | None:
-    if _is_about_time(program.knowledge.load(Wording), test, remark):
+    if _is_about_time(program.knowledge.load(Wording), test, wait, remark):
         return Spared.ABOUT_TIME
     if check == NONE:
         return None
     table = program.knowledge.load(Testing)
     if any(
         found.relation in table.no_event.get(test.last_name(test.origin(found.left)), ())
+        or _is_still_empty(found)
         for found in checks_in(program, test)
         if found.statement == check
     ):
@@ -99,13 +100,32 @@ def _why_spared(program: Program, test: Scope, wait: Id, check: int, remark: str
     return Spared.WAITS_PROPERLY if _waits_properly(table, test, between) else None
 
 
-def _is_about_time(wording: Wording, test: Scope, remark: str) -> bool:
-    """The comment on the sleep decides; failing that, the test's name and what it sets."""
+def _is_about_time(wording: Wording, test: Scope, wait: Id, remark: str) -> bool:
+    """The comment on the sleep decides; failing that, the test's name, and what it sets and reads."""
     if says(remark, wording.time + wording.waiting):
         return says(remark, wording.time)
-    keywords = (value.name for value in test.values if type(value) is v.Keyword)
+    if any(says(read.name, wording.stamp) for _, read in test.each(test.body.reads, v.Attr)):
+        return True
+    given = test.each(test.value_range(test.statement_of(wait)), v.Local)
+    length = {local.name for _, local in given}
+    keywords = [value for value in test.values if type(value) is v.Keyword]
     title = as_prose(" ".join([test.qualname, test.header.docstring, *test.decorator_names]))
-    return says(title, wording.time) or any(says(name, wording.lifetime) for name in keywords)
+    return says(title, wording.time) or any(
+        says(keyword.name, wording.lifetime)
+        or (test.path(keyword.value) in length and says(as_prose(keyword.name), wording.time))
+        for keyword in keywords
+    )
+
+
+def _is_still_empty(check: Check) -> bool:
+    """Whether a list that began empty, as one that records events does, is checked to be so."""
+    test = check.scope
+    call = test.get(check.left, v.Call)
+    held = call.args[0] if call and call.args and test.path(call.func) == "len" else check.left
+    is_empty = check.relation == "false" or (
+        check.relation == "==" and test.source(check.right) in ("0", "[]")
+    )
+    return is_empty and test.source(test.origin(held)) in ("[]", "list()")
 
 
 def _waits_properly(table: Testing, test: Scope, between: range) -> bool:

@@ -1,6 +1,7 @@
 """A test whose checks all pass whatever the code does, or that has none."""
 
 from collections.abc import Iterable
+from itertools import pairwise
 
 from smellscan.conventions.comments import comments_on, joined
 from smellscan.conventions.words import as_prose, says
@@ -8,13 +9,14 @@ from smellscan.core.exemption import Exemption, Reason
 from smellscan.core.finding import Evidence, Finding, Level
 from smellscan.core.patterns import regex
 from smellscan.dataflow.effects import Effects
+from smellscan.facts import values as v
 from smellscan.frameworks.pytest.cases import marks, never_counts, tests_in
 from smellscan.frameworks.pytest.checks import Testing, catching_handler
 from smellscan.program.program import Program
 from smellscan.program.store.scope import Module, Scope
 from smellscan.program.types.classes import known_ancestors, subclasses
 from smellscan.rules.base import ProgramRule
-from smellscan.rules.tests._assertion_free import missing_check
+from smellscan.rules.tests._assertion_free import Omission, leaves_nothing_to_read, missing_check
 from smellscan.rules.tests._tautologies import Vacuity
 from smellscan.rules.tests._vacuity import may_be_checked_elsewhere, vacuous_checks
 from smellscan.rules.tests._wording import Wording, description
@@ -29,6 +31,7 @@ class Spared(Reason):
     SKIPPED = "skipped"
     CHECKED_ELSEWHERE = "checked-elsewhere"
     SCRIPT_STEP = "script-step"
+    TEST_INPUT = "test-input"
     ONLY_RUNS = "only-runs"
     TESTS_COMPARISON = "tests-comparison"
     EMPTY_ON_PURPOSE = "empty-on-purpose"
@@ -46,7 +49,7 @@ class TestCannotFail(ProgramRule):
             omission = missing_check(program, test) if vacuous == {} else None
             if vacuous is None or not (vacuous or omission):
                 continue
-            if reason := _why_spared(program, test, vacuous):
+            if reason := _why_spared(program, test, vacuous, omission):
                 yield self.exempt(reason, test.name_location)
             elif omission:
                 yield self.finding(
@@ -74,7 +77,9 @@ class TestCannotFail(ProgramRule):
         )
 
 
-def _why_spared(program: Program, test: Scope, vacuous: dict[int, Vacuity]) -> Spared | None:
+def _why_spared(
+    program: Program, test: Scope, vacuous: dict[int, Vacuity], omission: Omission | None
+) -> Spared | None:
     wording, kinds = program.knowledge.load(Wording), set(vacuous.values())
     if never_counts(program, test):
         return Spared.SKIPPED
@@ -83,6 +88,10 @@ def _why_spared(program: Program, test: Scope, vacuous: dict[int, Vacuity]) -> S
         return Spared.CHECKED_ELSEWHERE
     if _is_step_of_a_script(test):
         return Spared.SCRIPT_STEP
+    if _is_input_of_a_test(program, test):
+        return Spared.TEST_INPUT
+    if omission is Omission.UNREAD and leaves_nothing_to_read(program, test):
+        return Spared.ONLY_RUNS
     if kinds <= {Vacuity.CONSTANT, Vacuity.ALWAYS_TRUE}:
         if "smoke" in test.module.path or says(description(test), wording.smoke):
             return Spared.ONLY_RUNS
@@ -98,6 +107,18 @@ def _is_step_of_a_script(test: Scope) -> bool:
     is_in_suite = not {"test", "tests"}.isdisjoint(module.path.split("/"))
     is_called = any(key + test.name in module.facts.index for key in ("call:", "use:"))
     return is_called and not is_in_suite and "import:pytest" not in module.facts.index
+
+
+def _is_input_of_a_test(program: Program, test: Scope) -> bool:
+    """Whether another test has its dotted name, or its package's, as tests of a test runner do."""
+    parts = [*test.module.path.removesuffix(".py").split("/"), *test.qualname.split(".")]
+    return any(
+        type(value) is v.Const and str(value.value).endswith(f"{parent}.{name}")
+        for parent, name in pairwise(parts[1:])
+        for scope in program.project.scopes_with("text:" + name)
+        if scope.module.is_test and scope.module is not test.module
+        for value in scope.values
+    )
 
 
 def _is_empty_on_purpose(program: Program, test: Scope) -> bool:
