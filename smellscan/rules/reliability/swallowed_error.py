@@ -14,7 +14,7 @@ from smellscan.dataflow.effects import IO, LEAVING, OUTPUT, Effects, effects, fi
 from smellscan.dataflow.exceptions import Handler, handlers, swallows
 from smellscan.dataflow.liveness import local_flows
 from smellscan.dataflow.reach import Region, steps_in
-from smellscan.dataflow.slices import words_in
+from smellscan.dataflow.slices import sources, words_in
 from smellscan.facts import values as v
 from smellscan.facts.model import Within
 from smellscan.facts.values import NONE, Id
@@ -192,10 +192,11 @@ def _has_default(program: Program, catch: Handler) -> bool:
         return False
     flows = [flow for flow in local_flows(scope) if flow[2] >= covered.values.stop]
     needed = {read for _, assignment, read in flows if assignment in covered.values}
-    defaults = substitutes(catch)
-    if not lasting_writes(catch) and not any(
-        result in covered.values for result in scope.body.returns
-    ):
+    writes = lasting_writes(catch)
+    # A result that is made from the unfinished collection does not stand in for it.
+    unfinished = {scope.origin(write.holder) for write in writes if write.method}
+    defaults = [at for at in substitutes(catch) if unfinished.isdisjoint(sources(scope, at))]
+    if not writes and not any(result in covered.values for result in scope.body.returns):
         if not needed and first_effect(program, covered, OUTPUT, depth=0):
             return True
         defaults += [

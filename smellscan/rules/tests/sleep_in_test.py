@@ -101,7 +101,7 @@ def _why_spared(program: Program, test: Scope, wait: Id, check: int, remark: str
 
 
 def _is_about_time(wording: Wording, test: Scope, wait: Id, remark: str) -> bool:
-    """The comment on the sleep decides; failing that, the test's name, and what it sets and reads."""
+    """The comment on the sleep decides; else the name and what the test sets or reads."""
     if says(remark, wording.time + wording.waiting):
         return says(remark, wording.time)
     if any(says(read.name, wording.stamp) for _, read in test.each(test.body.reads, v.Attr)):
