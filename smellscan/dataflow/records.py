@@ -5,14 +5,15 @@ from typing import Literal
 from msgspec import Struct
 
 from smellscan.dataflow.evaluate import constant
+from smellscan.dataflow.evaluate.names import is_reassigned
 from smellscan.dataflow.trace.calls import result_moves
 from smellscan.dataflow.trace.fields import declared_fields, own_ancestors
 from smellscan.dataflow.trace.moves import Flows, Moves
 from smellscan.dataflow.trace.origins import origins
 from smellscan.dataflow.writes.changes import Containers, changes
-from smellscan.dataflow.writes.local import Action, key_of
+from smellscan.dataflow.writes.local import key_of
 from smellscan.dataflow.writes.parts import Path, Place
-from smellscan.dataflow.writes.replacing import replacing_stores
+from smellscan.dataflow.writes.plain import Action
 from smellscan.dataflow.writes.sharing import may_be_own
 from smellscan.facts import values as v
 from smellscan.facts.values import NONE, Id
@@ -155,8 +156,8 @@ def _hands_over(program: Program, function: Scope, is_awaited: bool) -> bool:
     if header.is_async != is_awaited or body.yields or not body.returns:
         return False
     memoizers = program.knowledge.load(Containers).memoizers if header.decorators else frozenset()
-    stores = replacing_stores(program, function, function.name)
-    return all(store.scope.module.is_test for store in stores) and all(
+    by_tests = False  # what a test puts in its place says nothing of shipped code
+    return not is_reassigned(program, function.outer, function.name, by_tests) and all(
         memoizers.isdisjoint(dotted_names(program, function.outer, decorator))
         for decorator in header.decorators
     )

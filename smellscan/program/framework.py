@@ -51,6 +51,14 @@ class Model:
         """Whether a call demands the exception that it is given first, of a block or callback."""
         return False
 
+    def outcome(self, program: Program, function: Scope, test: Id) -> bool | None:
+        """What a test in a function comes to with all the arguments that it passes."""
+        return None
+
+    def module_marks(self, top: Scope) -> Iterable[Id]:
+        """The decorators that it applies to every function of a module."""
+        return ()
+
     def declaring_names(self, program: Program) -> Iterable[str]:
         """The last names of the decorators and calls that `entry_points` reads."""
         return ()

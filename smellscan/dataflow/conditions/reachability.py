@@ -3,7 +3,6 @@
 import re
 
 from smellscan.dataflow.conditions.atoms import conditions_at, origins, statement_at, tests_around
-from smellscan.dataflow.conditions.cases import is_left_out
 from smellscan.dataflow.conditions.environment import (
     asked_about,
     is_fallback,
@@ -16,7 +15,8 @@ from smellscan.dataflow.evaluate.names import global_symbols
 from smellscan.facts import values as v
 from smellscan.facts.model import Within
 from smellscan.facts.values import NONE, Id
-from smellscan.program.calls.callgraph import dotted_names
+from smellscan.program.calls.callgraph import callers, dotted_names
+from smellscan.program.framework import models_in_use
 from smellscan.program.names.resolution import Binding
 from smellscan.program.program import Program
 from smellscan.program.store.scope import Module, Scope
@@ -69,7 +69,7 @@ def is_skipped(program: Program, scope: Scope, item: v.Value) -> bool:
         for decorator in inner.header.decorators
     )
     top = scope.module.scope
-    return is_marked or _is_module_skipped(program, top) or is_left_out(program, scope, item)
+    return is_marked or _is_module_skipped(program, top) or _is_left_out(program, scope, item)
 
 
 def is_for_type_checkers(scope: Scope, item: v.Value) -> bool:
@@ -136,17 +136,25 @@ def _is_skip(program: Program, scope: Scope, value_id: Id) -> bool:
 
 
 def _is_module_skipped(program: Program, top: Scope) -> bool:
-    """By a `pytestmark` that always skips, or does in some environments."""
-    for _, bound in top.each(top.body.bindings.get("pytestmark", ()), v.Bound):
-        listed = top.get(bound.value, v.Display)
-        for mark in listed.items if listed else [bound.value]:
-            call = top.get(mark, v.Call)
-            condition = top.argument(call, 0, "condition") if call else NONE
-            is_plain = condition == NONE or top.literal(condition)
-            is_skip = mark != NONE and _is_skip(program, top, mark)
-            if is_skip and (is_plain or asked_about(program, top, condition)):
-                return True
+    """By a mark that always skips, or does in some environments."""
+    for mark in (mark for model in models_in_use(program) for mark in model.module_marks(top)):
+        call = top.get(mark, v.Call)
+        condition = top.argument(call, 0, "condition") if call else NONE
+        is_plain = condition == NONE or top.literal(condition)
+        if _is_skip(program, top, mark) and (is_plain or asked_about(program, top, condition)):
+            return True
     return False
+
+
+def _is_left_out(program: Program, scope: Scope, item: v.Value) -> bool:
+    """Whether a test around it has the other outcome in every case that a framework runs."""
+    return scope.module.is_test and any(
+        model.outcome(program, inner, test) == (not holds)
+        and decided(program, inner, test) is None
+        and not callers(program, inner)
+        for inner, test, holds in tests_around(scope, item)
+        for model in models_in_use(program)
+    )
 
 
 def _is_contradicted(program: Program, scope: Scope, item: v.Value) -> bool:

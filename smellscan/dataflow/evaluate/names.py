@@ -1,16 +1,21 @@
 """What a name from outside the function refers to, and whether it keeps what it was given."""
 
-import re
+from collections.abc import Iterator
 
+from smellscan.dataflow.writes.plain import Action, mentioning, plain_writes
 from smellscan.facts import values as v
 from smellscan.facts.values import NONE, Id
+from smellscan.program.calls.callgraph import dotted_names
 from smellscan.program.names.resolution import Binding, Symbols, imported_symbols, reference_symbols
+from smellscan.program.names.spellings import spellings
 from smellscan.program.program import Program
 from smellscan.program.store.scope import Scope
 from smellscan.program.store.tracking import query
-from smellscan.program.types.classes import ancestry, is_subclass, subclasses
+from smellscan.program.types.classes import ancestry, is_protocol, is_subclass, subclasses
+from smellscan.program.types.inference import plain_type_of
 from smellscan.program.types.members import declaring
-from smellscan.program.types.stores import module_stores, project_stores
+from smellscan.program.types.model import ClassValue, Instance
+from smellscan.program.types.stores import AttributeStore, module_stores, project_stores
 
 
 def global_symbols(program: Program, scope: Scope, value_id: Id) -> Symbols:
@@ -71,33 +76,91 @@ def may_be_configured(binding: Binding) -> bool:
 
 
 @query(on_cycle=True)
-def is_reassigned(program: Program, holder: Scope, name: str) -> bool:
+def is_reassigned(program: Program, holder: Scope, name: str, by_tests: bool = True) -> bool:
     """Whether some `x.name = ...` may set the attribute of this module or class."""
     if holder.kind not in ("module", "class"):
         return False
-    stores = [*project_stores(program, name)]
+    stores = [*named_stores(program, name)]
     if not holder.module.in_project:
         stores += module_stores(holder.module, name)
     return any(
-        (cls := store.owner) is None
-        or (holder.kind == "class" and _share_instances(program, cls, holder))
+        not _is_of_other_class(program, store.scope, store.base, holder)
         for store in stores
+        if by_tests or not store.scope.module.is_test
     )
+
+
+def named_stores(program: Program, name: str) -> Iterator[AttributeStore]:
+    """The project's `x.name = ...` and `setattr(x, "name", ...)`."""
+    yield from project_stores(program, name)
+    for scope in program.project.scopes_with("text:" + name):
+        for call_id, call in scope.calls():
+            is_named = len(call.args) == 3 and scope.literal(call.args[1]) == name
+            if is_named and "builtins.setattr" in dotted_names(program, scope, call_id):
+                yield AttributeStore(scope, call_id, call.args[0], call.args[2], NONE)
 
 
 @query(on_cycle=True)
 def may_grow(program: Program, holder: Scope, name: str) -> bool:
-    """Whether items may be put into a named container after it is made."""
-    write = re.compile(
-        rf"\b{re.escape(name)}(?:\[.*\]\s*[-+*/|&]?=(?!=)"
-        r"|\.(?:append|add|update|extend|insert|setdefault)\b)"
+    """Whether items may be put into a named container, or into one that it holds."""
+    is_local = holder.kind in ("function", "lambda")
+    names = [name] if is_local else spellings(program, name)
+    scopes = [*mentioning(holder if is_local else holder.module.scope, name)]
+    for spelling in () if is_local else names:
+        scopes += program.project.scopes_with("use:" + spelling)
+    return any(
+        scope.last_name(read) in names and _may_read(program, scope, read, holder)
+        for scope in dict.fromkeys(scopes)
+        for write in plain_writes(scope)
+        if write.action in (Action.ADDS, Action.SPREADS) and not write.is_in_place
+        if write.key != write.at  # `x.name = ...` puts no item in
+        for read in _containers(scope, write.holder)
     )
+
+
+def _containers(scope: Scope, value_id: Id) -> Iterator[Id]:
+    """A value, what a local name for it was given, and each that it is an item of."""
+    yield value_id
+    yield (origin := scope.origin(value_id))
+    if entry := scope.get(origin, v.Subscript):
+        yield from _containers(scope, entry.base)
+
+
+def _may_read(program: Program, scope: Scope, read: Id, holder: Scope) -> bool:
+    """Whether a name or an attribute may be the one of a scope."""
+    value = scope.values[read]
+    if type(value) is v.Local and scope is holder:
+        return True
+    symbols = global_symbols(program, scope, read)
+    if symbols and all(type(symbol) is Binding for symbol in symbols):
+        # By its name, since a library's scope may be known from its stub or from its source.
+        return any(type(at) is Binding and at.scope.full_name == holder.full_name for at in symbols)
     if holder.kind in ("function", "lambda"):
-        texts = [holder.module.lines[holder.header.line - 1 : holder.header.end_line]]
-    else:
-        users = map(program.project.module, program.project.paths_with("use:" + name))
-        texts = [module.lines for module in (holder.module, *users) if module]
-    return any(write.search(line) for lines in texts for line in lines if name in line)
+        return type(value) is v.Outer
+    if type(value) is v.Attr:
+        return not _is_of_other_class(program, scope, value.base, holder)
+    return bool(symbols) or bool(scope.get(scope.origin(read), v.Param))
+
+
+def _is_of_other_class(program: Program, scope: Scope, value_id: Id, holder: Scope) -> bool:
+    """Whether a value belongs to a class that shares no attributes with a module or class."""
+    method = scope.method_of_self(value_id)
+    classes = (
+        [method.owner]
+        if method
+        else [
+            atom.cls
+            if isinstance(atom, (Instance, ClassValue)) and atom.cls.module.in_project
+            else None
+            for atom in plain_type_of(program, scope, value_id)
+        ]
+    )
+    return bool(classes) and all(
+        cls
+        and not is_protocol(program, cls)
+        and not (holder.kind == "class" and _share_instances(program, cls, holder))
+        for cls in classes
+    )
 
 
 def is_namespace(scope: Scope, value_id: Id) -> bool:

@@ -9,8 +9,9 @@ from msgspec import Struct
 
 from smellscan.core.knowledge import Table
 from smellscan.dataflow.slices import users
-from smellscan.dataflow.writes.local import MUTATORS, Action, Write, plain_writes, writes_through
+from smellscan.dataflow.writes.local import writes_through
 from smellscan.dataflow.writes.parts import Place
+from smellscan.dataflow.writes.plain import MUTATORS, Action, Write, plain_writes
 from smellscan.dataflow.writes.sharing import (
     field_reads,
     own_callees,

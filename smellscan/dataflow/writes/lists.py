@@ -3,7 +3,8 @@
 from msgspec import Struct
 
 from smellscan.dataflow.evaluate import constant
-from smellscan.dataflow.writes.local import Write, always_precedes, share_a_loop, writes_before
+from smellscan.dataflow.writes.local import always_precedes, share_a_loop, writes_before
+from smellscan.dataflow.writes.plain import Write
 from smellscan.facts import values as v
 from smellscan.facts.values import NONE, Id
 from smellscan.program.program import Program

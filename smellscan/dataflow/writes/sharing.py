@@ -4,6 +4,7 @@ from collections.abc import Iterator, Sequence
 
 from smellscan.dataflow.effects_table import spelled_name
 from smellscan.dataflow.writes.parts import Place
+from smellscan.dataflow.writes.plain import mentioning
 from smellscan.facts import values as v
 from smellscan.facts.values import Id
 from smellscan.program.calls.callgraph import callees
@@ -59,7 +60,7 @@ def _users(program: Program, home: Scope, name: str) -> Iterator[Scope]:
     yield from program.project.scopes_with("use:" + name)
     if not home.module.in_project:
         for module in _library_modules(program, home.module, name):
-            yield from _mentioning(module.scope, name)
+            yield from mentioning(module.scope, name)
 
 
 def _library_modules(program: Program, home: Module, name: str) -> Iterator[Module]:
@@ -68,15 +69,6 @@ def _library_modules(program: Program, home: Module, name: str) -> Iterator[Modu
         found = find_library(program, dotted) if dotted != home.name else None
         if found and (module := load(program, found.source_path, found)):
             yield module
-
-
-def _mentioning(scope: Scope, name: str) -> Iterator[Scope]:
-    """A library has no index of uses, so its text tells which bodies are worth reading."""
-    yield scope
-    for child in scope.children:
-        lines = scope.module.lines[child.header.line - 1 : child.header.end_line]
-        if any(name in line for line in lines):
-            yield from _mentioning(child, name)
 
 
 def project_classes(program: Program, scope: Scope, value_id: Id) -> list[Scope]:

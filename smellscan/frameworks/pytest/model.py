@@ -17,6 +17,7 @@ from smellscan.frameworks.pytest.fixtures import (
     is_fixture,
     results,
 )
+from smellscan.frameworks.pytest.parameters import Cases
 from smellscan.program.calls.callgraph import dotted_names
 from smellscan.program.framework import Model
 from smellscan.program.program import Program
@@ -49,6 +50,17 @@ class Pytest(Model):
         """`pytest.raises`, `assertRaises` and the like."""
         pattern = program.knowledge.load(Testing).expectations
         return re.search(pattern, spelled_name(scope, call)) is not None
+
+    def outcome(self, program: Program, function: Scope, test: Id) -> bool | None:
+        """Over the cases of `parametrize`, or a fixture's `params`."""
+        is_decorated = function.kind == "function" and function.header.decorators
+        return Cases(program, function).truth(test) if is_decorated else None
+
+    def module_marks(self, top: Scope) -> Iterator[Id]:
+        """The items of `pytestmark`."""
+        for _, bound in top.each(top.body.bindings.get("pytestmark", ()), v.Bound):
+            listed = top.get(bound.value, v.Display)
+            yield from listed.items if listed else {bound.value} - {NONE}
 
 
 def _asks_for_fixture(program: Program, function: Scope, number: int) -> bool:

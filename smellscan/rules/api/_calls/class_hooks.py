@@ -4,7 +4,8 @@ from collections.abc import Iterator, Sequence
 
 from smellscan.dataflow.evaluate import constant
 from smellscan.dataflow.reach import below
-from smellscan.dataflow.writes.local import Action, key_of, plain_writes
+from smellscan.dataflow.writes.local import key_of
+from smellscan.dataflow.writes.plain import Action, plain_writes
 from smellscan.facts import values as v
 from smellscan.facts.values import NONE, Id
 from smellscan.program.calls.callgraph import dotted_names

@@ -3,21 +3,25 @@
 from collections.abc import Iterator
 
 from smellscan.absence.excuses import Excuse, excuse_for
+from smellscan.absence.stores import may_be
 from smellscan.core.exemption import Reason
 from smellscan.dataflow.conditions import ConditionsTable, consulted_at
+from smellscan.dataflow.evaluate.names import named_stores
 from smellscan.dataflow.exceptions import handlers_around, swallows
-from smellscan.dataflow.writes.replacing import may_hold, replacing_stores
 from smellscan.facts import values as v
 from smellscan.facts.model import Within
+from smellscan.facts.values import Id
 from smellscan.frameworks.mock.patches import patches_in
 from smellscan.frameworks.pytest.fixtures import holders
 from smellscan.program.calls.callgraph import dotted_names
+from smellscan.program.names.imports import Importable
+from smellscan.program.names.resolution import defined_scopes, module_symbols, without_aliases
 from smellscan.program.program import Program
 from smellscan.program.store.scope import Scope
 from smellscan.program.store.tracking import query
 from smellscan.program.types.inference import type_of
 from smellscan.program.types.model import Atom, ClassValue, Function, Instance, Type
-from smellscan.program.types.stores import project_stores, stores_in
+from smellscan.program.types.stores import AttributeStore, project_stores, stores_in
 from smellscan.rules.api._calls.knowledge import CallsTable
 from smellscan.rules.api._calls.runtime import source_module
 from smellscan.rules.api._calls.wrappers import REWRITES_FUNCTION
@@ -79,6 +83,30 @@ def is_replaced(program: Program, scope: Scope, callee: Type) -> bool:
     )
 
 
+def replacing_stores(program: Program, definition: Scope, name: str) -> Iterator[AttributeStore]:
+    """The stores that may replace a definition or, under another name, a member of that class."""
+    for store in named_stores(program, name):
+        if _is_on_holder(program, store.scope, store.base, definition, name):
+            yield store
+
+
+def _is_on_holder(program: Program, scope: Scope, base: Id, definition: Scope, name: str) -> bool:
+    holder = definition.outer if name == definition.name else definition
+    if holder.kind == "class":
+        fit = may_be(program, scope, base, Instance(holder))
+        # A decorator that sets the constructor of whatever it is given is read where it is applied.
+        return bool(fit) if holder is definition and name.startswith("__") else fit is not False
+    home = Importable(holder.module.name, in_project=holder.module.in_project)
+    return may_be(program, scope, base, home) is not False or any(
+        # A library's definition may be known both from its stub and from its source.
+        not home.in_project
+        or definition
+        in defined_scopes(without_aliases(program, module_symbols(program, importer, name)))
+        for importer in type_of(program, scope, base)
+        if type(importer) is Importable
+    )
+
+
 def _is_failure_tested(program: Program, scope: Scope, call: v.Call) -> bool:
     """A lambda in a table of cases, or under a broad handler that checks what went wrong.
 
@@ -116,7 +144,7 @@ def _replacers(program: Program, atom: Atom) -> Iterator[Scope]:
             if any(
                 (name == definition.name or patch.owner == definition.name)
                 if patch.path
-                else may_hold(program, type_of(program, patcher, patch.target), definition, name)
+                else _is_on_holder(program, patcher, patch.target, definition, name)
                 for patch in patches_in(program, patcher)
                 if patch.name == name
             ):

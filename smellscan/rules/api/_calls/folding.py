@@ -19,7 +19,7 @@ from smellscan.dataflow.evaluate import (
 from smellscan.dataflow.evaluate.calls import COPIES, known_function
 from smellscan.dataflow.evaluate.evaluator import table_of_key
 from smellscan.dataflow.writes.changes import variable_changes
-from smellscan.dataflow.writes.local import Action
+from smellscan.dataflow.writes.plain import Action
 from smellscan.facts import values as v
 from smellscan.facts.model import Within
 from smellscan.facts.values import NONE, Id

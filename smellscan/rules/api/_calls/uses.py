@@ -6,7 +6,7 @@ from smellscan.dataflow.evaluate import constants
 from smellscan.dataflow.slices import inflows, users
 from smellscan.dataflow.uses import operands
 from smellscan.dataflow.writes.changes import variable_changes
-from smellscan.dataflow.writes.local import Action
+from smellscan.dataflow.writes.plain import Action
 from smellscan.facts import values as v
 from smellscan.facts.values import Id
 from smellscan.program.program import Program

@@ -4,7 +4,6 @@ from collections.abc import Iterator
 from functools import partial
 
 from smellscan.absence.library_search import package_of
-from smellscan.dataflow.writes.replacing import replacing_stores
 from smellscan.facts import values as v
 from smellscan.facts.model import ParameterKind
 from smellscan.facts.values import NONE
@@ -39,6 +38,7 @@ from smellscan.program.types.model import (
 )
 from smellscan.rules.api._calls.binding import Problem, Shape, Signature, bind
 from smellscan.rules.api._calls.consumers import callee_scope, consumers_of
+from smellscan.rules.api._calls.excuses import replacing_stores
 from smellscan.rules.api._calls.knowledge import CallsTable
 from smellscan.rules.api._calls.runtime import (
     declared_signatures,

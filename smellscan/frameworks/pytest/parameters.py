@@ -1,41 +1,27 @@
-"""The branches of a test or a fixture that none of its parametrized cases takes."""
+"""The values that `parametrize` and a fixture's `params` give to a function."""
 
 import re
 from collections.abc import Iterator
 
-from smellscan.dataflow.conditions.atoms import tests_around
 from smellscan.dataflow.evaluate import (
     ANY_VALUE,
     Constants,
     Evaluator,
     constants,
     contents,
-    decided,
     union,
 )
 from smellscan.dataflow.evaluate.operations import item_of
 from smellscan.facts import values as v
 from smellscan.facts.values import NONE, Id
-from smellscan.program.calls.callgraph import callers, dotted_names
+from smellscan.program.calls.callgraph import dotted_names
 from smellscan.program.program import Program
 from smellscan.program.store.scope import Scope
 
 _FIXTURES = frozenset({"pytest.fixture", "pytest_asyncio.fixture"})
 
 
-def is_left_out(program: Program, scope: Scope, item: v.Value) -> bool:
-    """Whether a test around it has the other outcome in every case that pytest runs."""
-    return scope.module.is_test and any(
-        inner.kind == "function"
-        and inner.header.decorators
-        and _Cases(program, inner).truth(test) == (not holds)
-        and decided(program, inner, test) is None
-        and not callers(program, inner)
-        for inner, test, holds in tests_around(scope, item)
-    )
-
-
-class _Cases(Evaluator):
+class Cases(Evaluator):
     """Also knows a test's parametrized arguments, and a fixture's `request.param`."""
 
     def compute(self, value_id: Id) -> Constants:
