@@ -17,6 +17,7 @@ from smellscan.program.store.scope import Module, Scope
 from smellscan.program.types.inference import type_of, typed_calls
 from smellscan.program.types.model import ClassValue, Instance, Type, Unknown, without_none
 from smellscan.program.types.models import TypesTable
+from smellscan.program.types.provenance import is_observed
 from smellscan.rules.api._call_reproduction import reproduction
 from smellscan.rules.api._call_wording import (
     asked,
@@ -37,6 +38,7 @@ from smellscan.rules.api._calls.verdicts import (
     behind_stub_variable,
     call_problem,
     hidden_callee,
+    outranking_callee,
     plainly_fits,
 )
 from smellscan.rules.api._evidence import handler_evidence, provider
@@ -50,6 +52,7 @@ class _Refused(NamedTuple):
     shape: Shape
     problem: Problem
     occasional: dict[str, Id]  # the keywords that only some paths add
+    is_outranked: bool = False  # the declared callee takes the call, but another is seen to run
 
 
 class BadCall(ProgramRule):
@@ -68,11 +71,12 @@ class BadCall(ProgramRule):
                     callee = without_none(callee)
                 if callee and type(callee[0]) is Unknown:
                     callee = hidden_callee(program, scope, call, callee[0])
-                if not callee or plainly_fits(callee[0], call):
-                    continue
-                if is_aws_object(callee[0]):
+                if callee and is_aws_object(callee[0]):
                     yield from self._aws_findings(program, scope, call, callee)
-                elif refused := _refused(program, scope, call_id, call, callee):
+                elif callee and (
+                    refused := _refused(program, scope, call_id, call, callee)
+                    or _outranked(program, scope, call_id, call, callee)
+                ):
                     is_pydantic = refused.problem.signature.maker == "pydantic"
                     raised = ("TypeError", *VALIDATION_ERRORS * is_pydantic)
                     if reason := call_excuse(program, scope, call, refused.callee, *raised):
@@ -81,10 +85,17 @@ class BadCall(ProgramRule):
                         yield self._finding(program, scope, call, refused)
 
     def _finding(self, program: Program, scope: Scope, call: v.Call, refused: _Refused) -> Finding:
-        (atom, *_), shape, problem, occasional = refused
+        (atom, *_), shape, problem, occasional, is_outranked = refused
         first = problem.names[0] if problem.names else ""
         is_dropped = problem.fault is Fault.DROPPED
-        evidence = [*receiver_evidence(program, scope, call), *chain_evidence(problem)]
+        is_sure = not is_dropped and not (problem.names and occasional.keys() >= {*problem.names})
+        evidence = receiver_evidence(program, scope, call)
+        if is_outranked:
+            is_seen = is_observed(program, scope, call.func)
+            is_sure = is_sure and is_seen
+            runs = f"{'runs' if is_seen else 'may run'} {callee_name(program, atom)}"
+            evidence.append(Evidence(f"that is only declared: the call {runs}"))
+        evidence += chain_evidence(problem)
         if first in occasional:
             evidence.append(Evidence(f"this path adds `{first}`", scope.head(occasional[first])))
         is_given_twice = bool(problem.chain) and problem.fault is Fault.REPEATED
@@ -96,7 +107,6 @@ class BadCall(ProgramRule):
             known = _replacement(program, table_names(program, atom), first)
             free = _free(problem, shape)
             advice, repair = _name_advice(scope, keywords.get(first), first, known, free)
-        is_sure = not is_dropped and not (problem.names and occasional.keys() >= {*problem.names})
         return self.finding(
             _message(callee_name(program, atom), problem, shape.count),
             scope.head(call),
@@ -149,6 +159,8 @@ def _refused(
     program: Program, scope: Scope, call_id: Id, call: v.Call, callee: Type
 ) -> _Refused | None:
     """The call as it is written, with its `**` arguments written out, or through a `partial`."""
+    if plainly_fits(callee[0], call):
+        return None
     holder, shape, first = scope, shape_of(scope, call), callee[0]
     written = call
     if type(first) is Instance and first.cls.full_name == "functools.partial":
@@ -163,6 +175,15 @@ def _refused(
     spread = spread_shape(program, scope, call_id, call) if call is written else None
     problem = call_problem(program, scope, call, callee, spread[0]) if spread else None
     return _Refused(callee, spread[0], problem, spread[1]) if spread and problem else None
+
+
+def _outranked(
+    program: Program, scope: Scope, call_id: Id, call: v.Call, declared: Type
+) -> _Refused | None:
+    """The call of what a `cast` or a wrong annotation hides."""
+    seen = outranking_callee(program, scope, call, declared[0])
+    refused = _refused(program, scope, call_id, call, seen) if seen else None
+    return refused._replace(is_outranked=True) if refused else None
 
 
 def _message(callee: str, problem: Problem, count: int) -> str:

@@ -1,5 +1,6 @@
 """Binds the shape of a call to a signature."""
 
+from collections.abc import Callable
 from enum import Enum, auto
 from typing import Any
 
@@ -52,6 +53,7 @@ class Signature(Struct, frozen=True, eq=False):
     receiver: Scope | None = None  # the class of `self` or `cls`
     maker: str = ""  # what generates it: "dataclass", "pydantic" and so on
     drops_unknown: bool = False
+    may_add: Callable[[str], bool] | None = None  # whether a model takes a name it does not declare
 
     @property
     def names(self) -> tuple[str, ...]:
@@ -63,6 +65,12 @@ class Signature(Struct, frozen=True, eq=False):
         """The parameters that positional arguments fill, in order."""
         kinds = enumerate(one.kind for one in self.parameters)
         return [number for number, kind in kinds if kind <= ParameterKind.ORDINARY][self.implicit :]
+
+    def may_consume(self, keyword: Place) -> bool:
+        """Whether a wrapper or a framework may take a keyword before any parameter does."""
+        if self.may_add and isinstance(keyword, str) and self.number_of(keyword) is None:
+            return self.may_add(keyword)
+        return keyword in self.leeway.keywords
 
     def collector(self, kind: ParameterKind) -> int | None:
         """The number of the `*args` or the `**kwargs` parameter."""
@@ -129,7 +137,7 @@ def shape_of(scope: Scope, call: v.Call) -> Shape:
 def bind(signature: Signature, shape: Shape) -> Problem | None:
     """Why a call cannot bind, if it cannot."""
     leeway, slots = signature.leeway, signature.slots
-    keywords = [name for name in shape.keywords if name not in leeway.keywords]
+    keywords = [name for name in shape.keywords if not signature.may_consume(name)]
     if signature.collector(ParameterKind.VAR_KEYWORD) is None:
         unexpected = [name for name in keywords if signature.number_of(name) is None]
         if unexpected:

@@ -1,18 +1,23 @@
 """The keywords that the constructors of pydantic, SQLAlchemy and Django models take."""
 
-import re
 from collections.abc import Iterable, Sequence
+from functools import partial
 
+from smellscan.absence.judging import Outcome, judge
 from smellscan.absence.library_search import package_of
-from smellscan.core.patterns import regex
+from smellscan.dataflow.uses import operands
+from smellscan.dataflow.writes.plain import mentioning
 from smellscan.facts import values as v
 from smellscan.facts.model import Parameter, ParameterKind
 from smellscan.facts.values import NONE, Id
 from smellscan.program.calls.callgraph import dotted_names
-from smellscan.program.names.resolution import Binding, reference_symbols, without_aliases
+from smellscan.program.names.resolution import Binding, reference_symbols
 from smellscan.program.program import Program
 from smellscan.program.store.scope import Scope
-from smellscan.program.types.classes import Ancestor
+from smellscan.program.types.annotations import annotation_type
+from smellscan.program.types.classes import Ancestor, ancestor_names, is_typed_dict
+from smellscan.program.types.inference import plain_type_of
+from smellscan.program.types.model import ClassValue, Instance, Unknown, is_known, without_none
 from smellscan.rules.api._calls.binding import Leeway, Signature
 from smellscan.rules.api._calls.records import (
     HAS_DEFAULT,
@@ -20,18 +25,13 @@ from smellscan.rules.api._calls.records import (
     is_annotated_as,
     options_of,
 )
-from smellscan.rules.api._calls.runtime import text_of
-from smellscan.rules.api._calls.uses import strings_in
 
 _ANY_KEYWORD = Parameter("data", ParameterKind.VAR_KEYWORD, NONE, NONE)
 _ANY_POSITION = Parameter("values", ParameterKind.VAR_POSITIONAL, NONE, NONE)
-_REWRITES_INPUT = regex(
-    r"""model_validator\(\s*mode\s*=\s*["'](?:before|wrap)|root_validator|alias_generator"""
-    r"|__get_pydantic_core_schema__|__pydantic_init_subclass__|__init_subclass__|model_fields\b"
+_REWRITING_HOOKS = frozenset(
+    {"__get_pydantic_core_schema__", "__pydantic_init_subclass__", "__init_subclass__"}
 )
-_REFLECTED = regex(r"__table__\s*[:=]|autoload|DeferredReflection|Dataclass|__mapper_cls__")
-_ADDS_ATTRIBUTES = ("relationship", "backref", "setattr", "add_property", "add_to_class")
-_RELATIONS = ("ForeignKey", "OneToOneField", "ManyToManyField", "GenericRelation")
+_MAX_ALIASES = 3
 
 
 def model_signature(program: Program, order: Sequence[Ancestor], owner: Scope) -> Signature | None:
@@ -45,11 +45,23 @@ def model_signature(program: Program, order: Sequence[Ancestor], owner: Scope) -
         return None
     if any(_has_metaclass(one) for one in own):
         return None
-    if package == "sqlalchemy":
-        return None if "Dataclass" in str(classes) else declarative_signature(program, own)
+    if package in ("pydantic", "pydantic_settings"):
+        return _pydantic_signature(program, own, owner)
+    may_add = partial(_may_have, program, classes[0])
     if package == "django":
-        return _django_signature(program, classes)
-    return _pydantic_signature(program, own, owner)
+        variables = ((cls, each) for cls in own[::-1] for each in class_variables(program, cls))
+        fields = [
+            "id",
+            "pk",
+            *(each.name for cls, each in variables if cls.get(each.value, v.Call)),
+        ]
+        parameters = [_ANY_POSITION, *_optional(fields)]
+        return Signature(classes[0], parameters, maker="Django", may_add=may_add)
+    is_record = "sqlalchemy.MappedAsDataclass" in ancestor_names(program, classes[0])
+    if is_record or not all(cls.module.in_project for cls in own):
+        return None
+    names = (name for cls in own[::-1] for name in cls.body.bindings if not name.startswith("__"))
+    return Signature(own[0], _optional(names), maker="SQLAlchemy", may_add=may_add)
 
 
 def is_model_base(program: Program, cls: Scope) -> bool:
@@ -63,31 +75,11 @@ def is_model_base(program: Program, cls: Scope) -> bool:
     )
 
 
-def is_made_declarative(program: Program, cls: Scope, base: Id) -> bool:
-    """Whether a base is the result of a plain `declarative_base()`."""
-    symbols = without_aliases(program, reference_symbols(program, cls.outer, base))
-    made = symbols[0] if len(symbols) == 1 else None
-    if type(made) is not Binding or made.bound is None:
-        return False
-    call = made.scope.get(made.bound.value, v.Call)
+def _may_have(program: Program, model: Scope, name: str) -> bool:
+    """Django and SQLAlchemy take as a keyword what is an attribute of the class."""
     return (
-        call is not None
-        and not call.args
-        and options_of(made.scope, made.bound.value).keys() <= {"metadata", "name"}
-        and "sqlalchemy.declarative_base" in dotted_names(program, made.scope, made.bound.value)
+        judge(program, model.module, (ClassValue(model, exact=True),), name) is not Outcome.ABSENT
     )
-
-
-def declarative_signature(program: Program, own: Sequence[Scope]) -> Signature | None:
-    """SQLAlchemy takes any keyword that is an attribute of the class."""
-    if any(_REFLECTED.search(text_of(one)) or not one.module.in_project for one in own):
-        return None
-    names = [name for one in own[::-1] for name in one.body.bindings if not name.startswith("__")]
-    added = _added_elsewhere(program, _ADDS_ATTRIBUTES).union(
-        *(strings_in(program, c) for c in own)
-    )
-    leeway = Leeway(added.difference(names) | {"metadata", "registry"})
-    return Signature(own[0], _optional(names), leeway=leeway, maker="SQLAlchemy")
 
 
 def _has_metaclass(cls: Scope) -> bool:
@@ -99,50 +91,13 @@ def _optional(names: Iterable[str]) -> list[Parameter]:
     return [Parameter(name, kind, NONE, HAS_DEFAULT) for name in dict.fromkeys(names)]
 
 
-def _added_elsewhere(program: Program, functions: Iterable[str]) -> frozenset[str]:
-    """The names that other code gives to a model, such as the far end of a relationship."""
-    names: set[str] = set()
-    for function in functions:
-        for scope in program.project.scopes_with("call:" + function):
-            names.add(scope.name.lower())
-            names.update(scope.last_name(store.target) for store in scope.body.stores)
-            for call_id, call in scope.calls():
-                if scope.last_name(call_id) == function:
-                    given = (*call.args, *options_of(scope, call_id).values())
-                    names.update(str(scope.literal(one)) for one in given)
-    return frozenset(names)
-
-
-def _django_signature(program: Program, classes: list[Scope]) -> Signature | None:
-    fields, others = ["id", "pk"], set(_added_elsewhere(program, (*_RELATIONS, *_ADDS_ATTRIBUTES)))
-    if program.project.paths_with("def:contribute_to_class"):
-        return None
-    for cls in classes[::-1]:
-        others.update(cls.body.bindings, (f"{cls.name.lower()}_ptr{end}" for end in ("", "_id")))
-        for one in class_variables(program, cls):
-            if cls.get(one.value, v.Call) and cls.name != "Model":
-                names = dotted_names(program, cls, one.value)
-                if not cls.module.in_project or any(name.startswith("django.") for name in names):
-                    fields.append(one.name)
-                elif not _is_project_class(program, cls.last_name(one.value)):
-                    return None  # another package's field may add fields of its own
-                others.update(
-                    (
-                        f"{one.name}_id",
-                        str(cls.literal(options_of(cls, one.value).get("name", NONE))),
-                    )
-                )
-    leeway = Leeway(frozenset(others.difference(fields) | {"_order"}))
-    return Signature(classes[0], [_ANY_POSITION, *_optional(fields)], leeway=leeway, maker="Django")
-
-
-def _is_project_class(program: Program, name: str) -> bool:
-    return bool(program.project.paths_with("def:" + name))
-
-
 def _pydantic_signature(program: Program, own: list[Scope], owner: Scope) -> Signature | None:
-    config = _pydantic_config(own)
-    if config is None or any(_REWRITES_INPUT.search(text_of(one)) for one in own):
+    config = _pydantic_config(program, own)
+    if (
+        config is None
+        or config.get("alias_generator")
+        or any(_rewrites_input(program, cls) for cls in own)
+    ):
         return None
     is_settings = owner.name == "BaseSettings"
     by_name = is_settings or any(
@@ -173,7 +128,26 @@ def _pydantic_signature(program: Program, own: list[Scope], owner: Scope) -> Sig
     )
 
 
-def _pydantic_config(own: list[Scope]) -> dict[str, object] | None:
+def _rewrites_input(program: Program, cls: Scope) -> bool:
+    """Whether a hook or a validator may get the keywords before the fields do."""
+    decorators = (decorator for child in cls.children for decorator in child.header.decorators)
+    for applied in (*cls.body.calls, *decorators):
+        names, mode = (
+            dotted_names(program, cls, applied),
+            options_of(cls, applied).get("mode", NONE),
+        )
+        if "pydantic.root_validator" in names or (
+            "pydantic.model_validator" in names and cls.literal(mode) != "after"
+        ):
+            return True
+    return not _REWRITING_HOOKS.isdisjoint(cls.body.bindings) or any(
+        read.name == "model_fields"
+        for method in mentioning(cls, "model_fields")
+        for _, read in method.each(method.body.reads, v.Attr)
+    )
+
+
+def _pydantic_config(program: Program, own: list[Scope]) -> dict[str, object] | None:
     config: dict[str, object] = {}
     for cls in own[::-1]:
         for _, keyword in cls.outer.each(cls.header.keywords, v.Keyword):
@@ -191,10 +165,18 @@ def _pydantic_config(own: list[Scope]) -> dict[str, object] | None:
             if display:
                 keys = (str(cls.literal(key) or "") for key in display.keys)
                 entries = dict(zip(keys, display.items, strict=True))
-            elif not call or call.args or not cls.last_name(value).lower().endswith("dict"):
+            elif not call or call.args or not _makes_dict(program, cls, call):
                 return None
             config |= {name: _setting(cls, one) for name, one in entries.items()}
     return None if "" in config else config
+
+
+def _makes_dict(program: Program, scope: Scope, call: v.Call) -> bool:
+    return any(
+        type(atom) is ClassValue
+        and (atom.cls.full_name == "builtins.dict" or is_typed_dict(program, atom.cls))
+        for atom in plain_type_of(program, scope, call.func)
+    )
 
 
 def _setting(scope: Scope, value_id: Id) -> object:
@@ -209,10 +191,12 @@ def _pydantic_field(
 ) -> list[Parameter] | None:
     if is_annotated_as(cls, field, "ClassVar"):
         return []
-    declaration = _declaration(program, cls, field.annotation, 0)
+    declared = _declared_options(program, cls, field.annotation)
     call = cls.get(field.value, v.Call)
     is_field = call is not None and cls.last_name(field.value) == "Field"
-    if "alias" in declaration or (call and not is_field and _may_make_field(program, cls, field)):
+    if not declared.isdisjoint(("alias", "validation_alias", "")) or (
+        call and not is_field and _may_make_field(program, cls, field.value)
+    ):
         return None
     options = options_of(cls, field.value) if is_field else {}
     alias = options.get("validation_alias", options.get("alias", NONE))
@@ -227,8 +211,8 @@ def _pydantic_field(
         and "default_factory" not in options
         and len(names) == len(cls.body.bindings[field.name]) == 1
         and not field.context
-        and not re.search(r"default|Field\(\s*[^\s\w.]|Field\(\s*\w+\s*[,)]", declaration)
-        and not (_is_pydantic_one(program) and re.search(r"Optional|None|Any", declaration))
+        and declared.isdisjoint(("default", "default_factory"))
+        and not _is_implicitly_optional(program, cls, field)
     )
     return (
         [Parameter(names[0], ParameterKind.KEYWORD_ONLY, NONE, NONE)]
@@ -237,29 +221,39 @@ def _pydantic_field(
     )
 
 
-def _is_pydantic_one(program: Program) -> bool:
+def _is_implicitly_optional(program: Program, cls: Scope, field: v.Bound) -> bool:
+    """In version 1, a field that may be None has that for its default."""
     distribution = program.libraries.distribution("pydantic")
-    return distribution is None or distribution.version.startswith("1.")
+    if distribution and not distribution.version.startswith("1."):
+        return False
+    declared = annotation_type(program, cls, field.annotation)
+    return not is_known(declared) or without_none(declared) != declared
 
 
-def _may_make_field(program: Program, cls: Scope, field: v.Bound) -> bool:
-    names = dotted_names(program, cls, field.value)
-    return "alias" in options_of(cls, field.value) or any("field" in one.lower() for one in names)
+def _may_make_field(program: Program, scope: Scope, call_id: Id) -> bool:
+    return any(
+        type(atom) is Unknown
+        or (type(atom) is Instance and "pydantic.FieldInfo" in ancestor_names(program, atom.cls))
+        for atom in plain_type_of(program, scope, call_id)
+    )
 
 
-def _declaration(program: Program, scope: Scope, annotation: Id, depth: int) -> str:
-    """The text of an annotation and of the aliases in it, where a `Field(...)` may hide."""
-    value = scope.get(annotation, v.Value)
-    if value is None or depth > 3:
-        return ""
-    texts = [scope.source(value)]
-    parts = [value.base, value.index] if type(value) is v.Subscript else [annotation]
-    for part in parts:
-        display = scope.get(part, v.Display)
-        for item in display.items if display else [part]:
-            for symbol in reference_symbols(program, scope, item):
-                if type(symbol) is not Binding or symbol.scope.module.is_stub:
-                    continue
-                if symbol.bound and not symbol.defined:
-                    texts.append(_declaration(program, symbol.scope, symbol.bound.value, depth + 1))
-    return " ".join(texts)
+def _declared_options(program: Program, scope: Scope, part: Id, aliases: int = 0) -> set[str]:
+    """The keywords of each `Field(...)` in an annotation or its aliases; "" for any at all."""
+    value = scope.get(part, v.Value)
+    if type(value) is v.Const:
+        return {""} if "(" in str(value.value) else set()  # a call in quotes
+    if type(value) is v.Call:
+        if scope.last_name(part) != "Field":
+            return {""} if _may_make_field(program, scope, part) else set()
+        has_default = value.args and not scope.get(value.args[0], v.Opaque)
+        return {*options_of(scope, part), *["default"] * bool(has_default)}
+    if value is None or aliases > _MAX_ALIASES:
+        return set()
+    found = [_declared_options(program, scope, inner, aliases) for inner in operands(value)]
+    found += (
+        _declared_options(program, symbol.scope, symbol.bound.value, aliases + 1)
+        for symbol in reference_symbols(program, scope, part)
+        if type(symbol) is Binding and symbol.bound and not symbol.scope.module.is_stub
+    )
+    return set().union(*found)

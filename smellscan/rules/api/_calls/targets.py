@@ -67,6 +67,9 @@ def target_of(program: Program, atom: Atom) -> Target:
         found = declared_in(program, ancestry(program, atom.receiver.cls), last.name)
         if found and found[0] is last.owner:
             return method_target(program, atom.receiver.cls, None, last.name, True)
+    is_unbound = last.receiver == "instance" and not (atom.is_bound or last.module.is_stub)
+    if last.owner and is_unbound and not keeps_constructor(program, last.owner):
+        return UNKNOWN  # a decorator may have bound the class's name to an instance
     if last.owner and last.module.is_stub:
         return method_target(program, last.owner, None, last.name, atom.is_bound)
     if last.owner and is_rewritten(program, runtime_order(program, last.owner), last.name):
@@ -299,7 +302,7 @@ def _initialiser(program: Program, cls: Scope, order: Sequence[Ancestor]) -> Ove
     whole = runtime_order(program, cls)
     for number, one in enumerate(order):
         if not isinstance(one, Scope):
-            return _made_declarative(program, whole)
+            return None
         if models.is_model_base(program, one):
             return _alone(models.model_signature(program, whole, one))
         if records.is_named_tuple(program, one):
@@ -348,26 +351,3 @@ def _is_stub_initialiser(
         isinstance(one, Scope) and "__init_subclass__" in one.body.bindings for one in before
     )
     return not stubs and not hooks and metaclass(program, cls) is None
-
-
-def _made_declarative(program: Program, order: Sequence[Ancestor]) -> Overloads | None:
-    own = [one for one in order[:-1] if isinstance(one, Scope)]
-    made = [
-        base
-        for one in own
-        for base in one.header.bases
-        if models.is_made_declarative(program, one, base)
-    ]
-    unread = [
-        base
-        for one in own
-        for base in one.header.bases
-        if one.outer.last_name(base) not in {c.name for c in own}
-    ]
-    if (
-        not made
-        or len(unread) > len(made)
-        or any(one.header.decorators or one.header.keywords for one in own)
-    ):
-        return None
-    return _alone(models.declarative_signature(program, own))

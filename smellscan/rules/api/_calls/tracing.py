@@ -54,7 +54,7 @@ def refusal(program: Program, atoms: Iterable[Atom], probe: Probe) -> Problem | 
 def refusal_by(program: Program, signature: Signature, probe: Probe) -> Problem | None:
     """How one function, or one that it passes the argument to, refuses it."""
     place, leeway, function = probe.place, signature.leeway, signature.scope
-    if place in leeway.keywords or (isinstance(place, int) and leeway.moves_positions):
+    if signature.may_consume(place) or (isinstance(place, int) and leeway.moves_positions):
         return None
     number = signature.number_of(place)
     collector = signature.collector(ParameterKind.VAR_KEYWORD)

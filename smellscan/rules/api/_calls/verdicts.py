@@ -4,6 +4,7 @@ from collections.abc import Iterator
 from functools import partial
 
 from smellscan.absence.library_search import package_of
+from smellscan.dataflow.evaluate.names import only_binding
 from smellscan.facts import values as v
 from smellscan.facts.model import ParameterKind
 from smellscan.facts.values import NONE
@@ -36,6 +37,7 @@ from smellscan.program.types.model import (
     is_known,
     without_none,
 )
+from smellscan.program.types.provenance import contradicting
 from smellscan.rules.api._calls.binding import Problem, Shape, Signature, bind
 from smellscan.rules.api._calls.consumers import callee_scope, consumers_of
 from smellscan.rules.api._calls.excuses import replacing_stores
@@ -109,6 +111,24 @@ def hidden_callee(program: Program, scope: Scope, call: v.Call, unknown: Unknown
             is_open = metaclass(program, cls) or any(replacing_stores(program, cls, method.name))
             return () if is_open else (Function((function,), owner[0], True),)
     return ()
+
+
+def outranking_callee(program: Program, scope: Scope, call: v.Call, declared: Atom) -> Type:
+    """The methods that a call is seen to run, where its object is not what it is declared to be."""
+    receiver = declared.receiver if type(declared) is Function else None
+    method = scope.values[call.func]
+    if type(method) is not v.Attr or receiver is None or receiver.exact or receiver.is_self:
+        return ()
+    holder, base = scope, method.base
+    source = type(scope.values[scope.origin(base)])
+    if source in (v.Param, v.Attr):
+        return ()
+    if source in (v.Outer, v.Imported) and (binding := only_binding(program, scope, base)):
+        holder, base = binding.scope, binding.id
+    if not contradicting(program, holder, base):
+        return ()
+    seen = without_none(observed_type_of(program, scope, call.func))
+    return tuple(atom for atom in seen if type(atom) is not Unknown)
 
 
 def _has_plain_manager(program: Program, model: Atom) -> bool:
