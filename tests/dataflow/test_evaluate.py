@@ -78,6 +78,25 @@ def test_texts_with_holes_and_the_items_of_containers(tmp_path):
     assert contents(grown) == (UNKNOWN,)
 
 
+@pytest.mark.parametrize(
+    ("other", "is_known"),
+    [
+        ("from main import NAMES as names\nnames.append(1)", False),
+        ("import main\ndef add():\n    names = main.NAMES\n    names[0] = 1", False),
+        ("import main\nmain.NAMES = []", False),
+        ("from main import NAMES\nprint(NAMES)  # NAMES.append(1)", True),
+        ("NAMES = []\ndef add():\n    NAMES.append(1)", True),
+        ("class Other: ...\nother = Other()\nother.NAMES = []\nother.NAMES.append(1)", True),
+    ],
+)
+def test_only_a_write_to_that_container_hides_its_items(tmp_path, other, is_known):
+    files = {"main.py": "NAMES = ['a']\ndef read(): return NAMES\n", "other.py": other}
+    program = build_program(tmp_path, files)
+    (read,) = program.project.module("main.py").scope.children
+    found = contents(constants(program, read, read.body.returns[0]))
+    assert found == (("a",) if is_known else (UNKNOWN,))
+
+
 @pytest.mark.parametrize(("argument", "outcome"), [("FAST", True), ("slow", False)])
 def test_a_test_is_decided_under_the_arguments_of_a_call(tmp_path, argument, outcome):
     [(program, function, test)] = returned(tmp_path, ["x.lower() in (Mode.FAST, 'auto')"])

@@ -7,7 +7,7 @@ from smellscan.absence.excuses import Excuse, excuse_for
 from smellscan.core.exemption import Exemption, Reason
 from smellscan.core.finding import Evidence, Finding, Level
 from smellscan.core.repair import Repair, Replace, Wrap
-from smellscan.dataflow.conditions import ConditionsTable
+from smellscan.dataflow.conditions import ConditionsTable, tests_around
 from smellscan.dataflow.uses import consumers, mentions
 from smellscan.dataflow.writes.changes import changes
 from smellscan.facts import values as v
@@ -176,6 +176,32 @@ def _is_of_either_kind(program: Program, scope: Scope, call: v.Call) -> bool:
     )
 
 
+def _is_awaited_otherwise(program: Program, scope: Scope, call: v.Call) -> bool:
+    """Whether all that a test decides is if this very call is awaited, so its kind must vary."""
+    own = {(test, not holds) for inner, test, holds in tests_around(scope, call) if inner is scope}
+    statements = scope.body.statements
+
+    def is_alone(made: v.Call) -> bool:
+        statement = statements[scope.statement_of(made.func)]
+        blocks = (scope.block(statement.parent, name) for name in ("body", "else"))
+        return [scope.statement_of(made.func)] in map(list, blocks)
+
+    return (
+        bool(own)
+        and is_alone(call)
+        and any(
+            scope.source(twin) == scope.source(call)
+            and is_alone(twin)
+            and any(
+                at is scope and (test, holds) in own
+                for at, test, holds in tests_around(scope, twin)
+            )
+            and _misuse(program, scope, twin_id) is None
+            for twin_id, twin in scope.calls()
+        )
+    )
+
+
 def _exemption(program: Program, scope: Scope, value_id: Id) -> Reason | None:
     value, call = scope.values[value_id], scope.get(value_id, v.Call)
     probes = program.knowledge.load(ConditionsTable).awaitable_probes
@@ -186,7 +212,9 @@ def _exemption(program: Program, scope: Scope, value_id: Id) -> Reason | None:
     callee = type_of(program, scope, call.func if call else value_id)
     if is_replaced(program, scope, tuple(atom for atom in callee if type(atom) is Function)):
         return CallExcuse.REPLACED
-    if call and _is_of_either_kind(program, scope, call):
+    if call and (
+        _is_of_either_kind(program, scope, call) or _is_awaited_otherwise(program, scope, call)
+    ):
         return Spared.EITHER_KIND
     return excuse_for(program, scope, value, "TypeError")
 
