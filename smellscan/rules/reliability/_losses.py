@@ -9,7 +9,7 @@ from smellscan.dataflow.effects import IO, OUTPUT, Effect, Effects, Kind, action
 from smellscan.dataflow.exceptions import Handler, hiding_handler
 from smellscan.dataflow.reach import Region, steps_in
 from smellscan.dataflow.slices import words_in
-from smellscan.dataflow.writes.local import MUTATORS, Write, plain_writes
+from smellscan.dataflow.writes.plain import MUTATORS, Write, plain_writes
 from smellscan.facts import values as v
 from smellscan.facts.values import Id
 from smellscan.program.program import Program

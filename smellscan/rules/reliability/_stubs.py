@@ -11,7 +11,7 @@ from smellscan.dataflow.effects_table import spellings_of
 from smellscan.dataflow.evaluate import ANY_VALUE, Items, constants, only
 from smellscan.dataflow.reach import Region, steps_in
 from smellscan.dataflow.slices import filled_sources, inflows, sources
-from smellscan.dataflow.writes.local import MUTATORS, Write, plain_writes
+from smellscan.dataflow.writes.plain import MUTATORS, Write, plain_writes
 from smellscan.facts import values as v
 from smellscan.facts.model import Within
 from smellscan.facts.values import NONE, Id
