@@ -21,6 +21,7 @@ from smellscan.cli.progress import progress_bar
 from smellscan.cli.streams import is_terminal, notify, wants_colour, write_aside, write_report
 from smellscan.core.errors import UsageError
 from smellscan.core.result import ScanResult
+from smellscan.core.secrets import masked
 from smellscan.report.display import display_in_folder, display_in_repository
 from smellscan.report.formats import HOSTED_FORMATS, render
 from smellscan.report.inert import inert
@@ -145,8 +146,8 @@ def _report_changes(outcome: "FixOutcome", output: Path | None) -> None:
     changes = sorted(outcome.changes.items())
     patch = b"".join(unified_diff(display.path(path), *contents) for path, contents in changes)
     if output is None and is_terminal(sys.stdout):
-        lines = (line.decode(errors="replace") for line in patch.splitlines())
-        write_report("".join(inert(line) + "\n" for line in lines))
+        lines = masked(b"\n".join(patch.splitlines()).decode(errors="replace")).split("\n")
+        write_report("".join(inert(line) + "\n" for line in lines if line))
     else:
         write_report(patch, output)
     write_aside(summary(outcome.result) + "\n")

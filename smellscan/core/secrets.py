@@ -9,7 +9,11 @@ _KINDS_OF_KEY = ("api", "private", "access", "account", "signing", "encryption",
 _NAME = (
     r"(?:pass(?:word|wd|phrase)|(?<![a-z])(?:pass|pwd)|secret|token|credentials?|authorization"
     rf"|(?:secret|auth|{'|'.join(_KINDS_OF_KEY)})[_-]?key)s?\d*"
+    r"(?:_(?:base|prod(?:uction)?|live|staging|dev|test|old|new|v?\d+))?"
 )
+# A value without quotes of its own, which no placeholder fills and no expression computes.
+_BARE = r"""(?P<secret>(?![$<-])[^\s&;,'"`{}%()\[\]\\]{4,200})(?![^\s&;'"`\\])"""
+_RANDOM = r"(?=[\w.~+/%-]*[0-9=])(?P<secret>[\w.~+/%=-]{12,})"
 # From a name to the quote that opens its value.
 _GIVEN = (
     r"""(?:(?:["']?\]?(?:: ?[\w.\[\]| ]{1,40}?)?[ \t]*[=!:]?=|["'][ \t]*:)\s*"""
@@ -33,7 +37,18 @@ _PATTERNS = {
         r"(?=[\w.-]{0,60}[0-9A-Z])(?P<secret>[\w.-]{16,}|[\w-]{4,}(?=\.\.\.`))"
     ),
     ("akia", "asia"): regex(r"\b(?:AKIA|ASIA)(?P<secret>[A-Z0-9]{16})\b"),
-    ("bearer ", "basic "): regex(r"\w+ (?=[\w.~+/-]*[0-9=])(?P<secret>[\w.~+/=-]{12,})"),
+    ("bearer ", "basic ", "token ", "key: ", "token: "): regex(rf"\w+:? {_RANDOM}"),
+    ("sig=", "signature=", "sessionid=", "session="): regex(rf"\w+={_RANDOM}"),
+    ("/bot",): regex(r"/bot\d+:(?P<secret>[\w-]{30,})"),
+    ("//",): regex(r"//(?=\w*\d)(?P<secret>\w{20,})@"),
+    ("--",): regex(rf"""(?i)--[\w-]{{0,30}}?{_NAME}(?:=|["'],\s*["']){_BARE}"""),
+    ("-u ", "--user "): regex(rf"(?<= )\S+ [\w.@-]+:{_BARE}"),
+    ("password '", "identified by '"): regex(r"[A-Z ]+'(?P<secret>[^'\s{%]{4,})'"),
+    # In a connection string or a command, where a name is not followed by a comma or a bracket.
+    ("password=", "pwd="): regex(
+        rf"\w+=(?![\w.]+\s*$)(?=[^\s'\"]{{0,200}}\d){_BARE}", re.MULTILINE
+    ),
+    ("auth=(", "auth(", "login("): regex(rf"(?i)\w+=?\([^,()\n]+,\s*{_LITERAL}"),
     ("slack.com/services/", "/api/webhooks/"): regex(r".+?s/(?P<secret>[\w/-]{20,})"),
     ("://",): regex(
         r"://[^\s:/@'\"]*:(?!\{\w*\}@|%s@)(?P<secret>[^\s/'\"]+(?=@)|[^\s/'\"]+(?=\.\.\.`))"
@@ -45,6 +60,10 @@ _PATTERNS = {
     ("?", "&", ";"): regex(rf"(?i).[\w-]{{0,30}}?{_NAME}=(?P<secret>[^\s&;'\"`{{%]{{4,}})"),
     ("pass", "pwd", "secret", "token", "credential", "auth", *_KINDS_OF_KEY): regex(
         rf"(?i){_NAME}{_GIVEN}{_LITERAL}"
+    ),
+    ("pass", "secret", "token", "api"): regex(rf"""(?i){_NAME}\\": ?\\"{_BARE}"""),  # quoted JSON
+    ("keys", "tokens", "secrets", "passwords"): regex(
+        rf"""(?i)[a-z]+{_GIVEN}[\[{{(]?(?P<secret>(?:\s*["'](?=[\w-]*\d)[\w-]{{16,}}["'],?)+)"""
     ),
     ("get(", "env(", "setdefault(", "config(", "header("): regex(
         rf"""(?i)\w+\(\s*["'][\w.-]{{0,60}}?{_NAME}["']\s*,\s*(?:default\s*=\s*)?{_LITERAL}"""

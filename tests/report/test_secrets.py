@@ -1,6 +1,10 @@
 """No report repeats a credential, or says where things are on the machine that made it."""
 
 import json
+import os
+import pty
+import subprocess
+import sys
 
 import pytest
 from support import LIBRARIES, REPOSITORY, run_smellscan, write_project
@@ -23,7 +27,7 @@ def connect(style, password):
 password = "{MARK} horse"
 connect(password, json.parse("postgres://app:{MARK}@db/shop"))
 subprocess.run(f"curl -H 'X-Key: ghp_{TOKEN * 3}' {{sys.argv[1]}}", shell=True)
-shutil.copytree("a", "sk_live_{TOKEN}", dirs_exists_ok=True)
+shutil.copytree("a", "sk_live_{TOKEN}", dirs_exsit_ok=True)
 """
 
 
@@ -46,6 +50,22 @@ shutil.copytree("a", "sk_live_{TOKEN}", dirs_exists_ok=True)
         f'x = os.getenv("DB_PASSWORD") or "{MARK}"',
         f'if password == "{MARK}":',
         f'MAPS_KEY = "{TOKEN}"',
+        f'SECRET_KEY_BASE = "{MARK}"',
+        f'API_KEYS = [\n    "{TOKEN}",\n    "{TOKEN}",\n]',
+        f'get(url, auth=("admin", "{MARK}"))',
+        f'server.login(sender, "{MARK}")',
+        f'connect("host=db password={MARK} dbname=shop")',
+        f'system("PGPASSWORD={MARK} psql")',
+        f'system("mysql --password={MARK} shop")',
+        f'system("curl -u admin:{MARK} example.com")',
+        f"system(\"curl -H 'X-Api-Key: {TOKEN}'\")",
+        f'run(["tool", "--token", "{MARK}"])',
+        f"execute(\"CREATE USER a WITH PASSWORD '{MARK}'\")",
+        f'body = "{{\\"password\\": \\"{MARK}\\"}}"',
+        f'headers = {{"Cookie": "sessionid={TOKEN}"}}',
+        f"https://{TOKEN}@example.com/1",
+        f"https://example.com/a?sv=1&sig={TOKEN}",
+        f"https://example.com/bot12345:{TOKEN}/send",
     ],
 )
 def test_a_secret_is_masked_in_place(text):
@@ -57,6 +77,12 @@ def test_a_secret_is_masked_in_place(text):
     "text",
     [
         'rows.sort(key="created_at")',
+        "connect(password=password1, pwd=settings.pwd2)",
+        "connect(\n    password=password1\n)",
+        'connect(f"host=db password={password2}")',
+        'parser.add_argument("--token", "-t")',
+        'keys = ["created_at", "address_line_1"]',
+        "server.login(sender, password)",
         'fields = ("password", "email")',
         'token = os.environ["GITHUB_TOKEN"]',
         'token = os.getenv("GITHUB_TOKEN")',
@@ -88,7 +114,7 @@ def test_the_hook_masks_and_fixes_and_baselines_do_not(tmp_path):
     assert "****" in reply
     assert MARK not in reply
     run_smellscan("--unsafe-fixes", cwd=tmp_path)
-    assert (tmp_path / "a.py").read_text() == LEAKY[1:].replace("dirs_exists_ok", "dirs_exist_ok")
+    assert (tmp_path / "a.py").read_text() == LEAKY[1:].replace("dirs_exsit_ok", "dirs_exist_ok")
     run_smellscan("baseline", cwd=tmp_path)
     assert run_smellscan(cwd=tmp_path).returncode == 0
 
@@ -102,3 +128,15 @@ def test_html_holds_no_absolute_path(tmp_path):
     assert "bad-call" in page
     for place in (tmp_path, REPOSITORY, LIBRARIES, "/lib/python"):
         assert str(place) not in page
+
+
+def test_a_diff_is_masked_on_a_terminal(tmp_path):
+    write_project(tmp_path, {"a.py": LEAKY})
+    reader, terminal = pty.openpty()
+    command = [sys.executable, "-m", "smellscan", "--unsafe-fixes", "--dry-run"]
+    subprocess.run(command, cwd=tmp_path, stdout=terminal, stderr=subprocess.DEVNULL)
+    os.close(terminal)
+    with open(reader, "rb", buffering=0) as screen:
+        shown = screen.read(4096).decode()
+    assert "dirs_exist_ok" in shown
+    assert MARK not in shown
