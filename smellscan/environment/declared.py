@@ -5,6 +5,7 @@ from collections.abc import Callable, Iterable, Sequence
 from posixpath import basename, dirname
 
 from msgspec import Struct
+from msgspec.structs import replace
 
 from smellscan.core.patterns import regex
 from smellscan.environment.manifests import line_lists, setuptools_lists, toml_lists
@@ -114,17 +115,28 @@ def _folder_served(path: str) -> str:
 
 
 def _follow_includes(manifest: Manifest, read: Read) -> None:
-    seen = {manifest.path}
+    seen: set[tuple[str, bool]] = {(manifest.path, False)}
+    constraints: list[Requirement] = []
     while manifest.includes:
         path, kind = manifest.includes.pop(0)
-        if path not in seen:
-            seen.add(path)
+        if (path, kind is None) not in seen:
+            seen.add((path, kind is None))
             data = read(path)
             included = Manifest(path, decoded(data or b""))
-            line_lists.read_requirements(included, kind)
+            line_lists.read_requirements(included, kind or "main")
+            if kind is None:
+                constraints += included.requirements
+                continue
             manifest.requirements += included.requirements
             manifest.includes += included.includes
             manifest.is_complete &= data is not None
+    # A constraint asks for no package. It pins those that the list does ask for.
+    asked = {requirement.name: requirement for requirement in manifest.requirements}
+    manifest.requirements += [
+        replace(pin, kind=listed.kind, marker=pin.marker or listed.marker, is_generated=True)
+        for pin in constraints
+        if (listed := asked.get(pin.name))
+    ]
 
 
 def _declaration(manifest: Manifest, folder: str) -> Declaration:

@@ -77,7 +77,8 @@ def _allows(specifier: str, version: str) -> bool:
     from packaging.version import Version
 
     try:
-        return SpecifierSet(specifier).contains(Version(version), prereleases=True)
+        choices = map(SpecifierSet, specifier.split("||"))
+        return any(choice.contains(Version(version), prereleases=True) for choice in choices)
     except ValueError:
         return True
 

@@ -108,6 +108,16 @@ def test_a_change_of_pins_brings_its_gap_and_no_old_findings(tmp_path, python):
         ),
         ({"pyproject.toml": "[tool.poetry.dependencies]\nnumpy = '^1.26'"}, True),
         ({"pyproject.toml": "[tool.poetry.dependencies]\nnumpy = '^2.1'"}, False),
+        ({"pyproject.toml": "[tool.poetry.dependencies]\nnumpy = '>= 1.20 <2'"}, True),
+        ({"pyproject.toml": "[tool.poetry.dependencies]\nnumpy = '~1.24 || ^1.26'"}, True),
+        ({"pyproject.toml": "[tool.poetry.dependencies]\nnumpy = '^1.26 || ^2'"}, False),
+        ({"pyproject.toml": "[tool.poetry.dependencies]\nnumpy = '^1.26 || *'"}, False),
+        (
+            {"pyproject.toml": "[tool.poetry.dependencies]\nnumpy=[{version='^1',python='>3'}]"},
+            True,
+        ),
+        ({"requirements.txt": "-c pins.txt\nnumpy", "pins.txt": "numpy<2\nabsent==1"}, True),
+        ({"requirements.txt": "-c pins.txt\nnumpy", "pins.txt": "numpy>2\nabsent==1"}, False),
         ({"pyproject.toml": "[tool.poetry.dependencies]\nnumpy = {version = '~2.1'}"}, True),
         (
             {"setup.py": "from setuptools import setup\nsetup(install_requires=['numpy~=1.26'])"},

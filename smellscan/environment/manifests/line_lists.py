@@ -11,6 +11,7 @@ from smellscan.environment.manifests.model import Kind, Manifest
 _LOGICAL_LINE = regex(r"^[ \t]*((?:\\\n|[^\n])+)", re.MULTILINE)
 _COMMENT = regex(r"(?:^|\s)#.*")
 _INCLUDE = regex(r"(?:-r|--requirement[ =])\s*(.+)")
+_CONSTRAIN = regex(r"(?:-c|--constraint[ =])\s*(.+)")
 _EGG = regex(r"[#&]egg=([\w.-]+)")
 _WHEEL = regex(r"(\w[\w.]*)-\d[^/\\]*\.(?:whl|tar\.gz|zip)\b")
 _REPOSITORY = regex(r"(?:git|hg|svn|bzr)\+\S*?/([\w.-]+?)(?:\.git)?/?(?:@[^/\s]*|#\S*)?$")
@@ -37,6 +38,8 @@ def _read_pip_line(manifest: Manifest, line: str, kind: Kind, offset: int) -> No
     is_named = re.match(r"[\w.\[\], -]+@\s*\w+[+:]", text) and not text.startswith("-")
     if include := _INCLUDE.match(text):
         manifest.include(include[1], kind)
+    elif constrain := _CONSTRAIN.match(text):
+        manifest.include(constrain[1], None)
     elif is_named or not re.search(r"[/\\]|\.(?:whl|zip|tar\.gz)\b", text.partition(";")[0]):
         manifest.require(text.partition(" --")[0], kind, offset)
     elif address := _EGG.search(text) or _WHEEL.search(text) or _REPOSITORY.search(text):

@@ -37,7 +37,7 @@ class Requirement(Struct, frozen=True, kw_only=True):
     line: int
     column: int  # from 1
     kind: Kind
-    specifier: str = ""  # the versions, as in PEP 440
+    specifier: str = ""  # the versions, as in PEP 440; `||` parts alternatives
     marker: str = ""
     extras: tuple[str, ...] = ()
     is_conda: bool = False  # may be no Python package at all
@@ -59,7 +59,7 @@ class Manifest(Struct):
     requirements: list[Requirement] = []
     entry_points: list[str] = []  # "module" or "module:attribute"
     plugins: list[tuple[str, str]] = []  # a host, and the module it loads
-    includes: list[tuple[str, Kind]] = []
+    includes: list[tuple[str, Kind | None]] = []  # None for a constraints file
     is_complete: bool = True  # false if it is damaged, or part of its main list is computed
 
     def require(
@@ -85,7 +85,7 @@ class Manifest(Struct):
         )
         self.requirements.append(requirement)
 
-    def include(self, relative: str, kind: Kind) -> None:
+    def include(self, relative: str, kind: Kind | None) -> None:
         """Add a requirements file, named relative to this one."""
         self.includes.append((normpath(join(dirname(self.path), relative.strip("'\""))), kind))
 

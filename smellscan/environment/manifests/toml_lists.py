@@ -54,7 +54,7 @@ class _Document:
             if name != "python":
                 details = value if isinstance(value, dict) else {}
                 extras = ",".join(self.strings(*keys, name, "extras"))
-                versions = _specifier(details.get("version", value))
+                versions = _specifier(value)
                 is_for_some = details.keys() & {"python", "platform", "sys_platform"}
                 is_optional = details.get("optional") or is_for_some
                 self.manifest.require(
@@ -86,9 +86,18 @@ class _Document:
 
 
 def _specifier(versions: object) -> str:
-    """Poetry's `^1.2`, `~1.2` and `1.2` as in PEP 440. A choice between ranges is left open."""
-    if not isinstance(versions, str) or "|" in versions:
-        return ""
+    """Poetry's constraints as in PEP 440, with `||` between those of which any will do."""
+    if isinstance(versions, dict):
+        return _specifier(versions.get("version"))
+    if isinstance(versions, str) and "|" not in versions:
+        return ",".join(filter(None, map(_clause, re.findall(r"[<>=!~^]*\s*[\w.*+!-]+", versions))))
+    choices = re.split(r"\|+", versions) if isinstance(versions, str) else versions
+    ranges = list(map(_specifier, choices)) if isinstance(choices, list) else []
+    return "||".join(ranges) if all(ranges) else ""
+
+
+def _clause(versions: str) -> str:
+    versions = versions.strip()
     if match := re.fullmatch(r"([\^~])\s*(\d+(?:\.\d+)*)", versions):
         parts = match[2].split(".")
         significant = next((at for at, part in enumerate(parts) if int(part)), len(parts) - 1)
