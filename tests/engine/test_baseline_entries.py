@@ -109,3 +109,12 @@ def test_pruning_keeps_the_entries_of_a_rule_that_stopped(tmp_path, monkeypatch)
     update = make_scanner(tmp_path, use_cache=False).write_baseline(prune=True)
     assert places(update.result) == [("a.py", 1, "unchecked-code")]
     assert (update.entries, update.removed) == (1, 0)
+
+
+@pytest.mark.parametrize("path", ["run", "build/lib/a.py"])
+def test_a_file_that_is_scanned_only_when_named_keeps_its_entries(tmp_path, path):
+    write_project(tmp_path, {"setup.cfg": "", "a.py": "", path: "#!/usr/bin/python\n" + FAULT})
+    assert "1 added" in run_smellscan("baseline", path, cwd=tmp_path).stdout
+    assert "0 removed" in run_smellscan("baseline", "--prune", cwd=tmp_path).stdout
+    (tmp_path / path).unlink()
+    assert "1 removed" in run_smellscan("baseline", "--prune", cwd=tmp_path).stdout

@@ -16,6 +16,7 @@ from smellscan.engine.cache.records import SYNTAX_ERROR, UNCHECKED_CODE
 from smellscan.engine.findings.gaps import SKIPPED, STOPPED, reads_packages
 from smellscan.engine.findings.identity import Identity, code_digest, identities, match
 from smellscan.engine.run.configuration import decode_text
+from smellscan.engine.sources.discovery import is_script
 from smellscan.engine.sources.roots import is_within
 
 if TYPE_CHECKING:
@@ -111,9 +112,11 @@ class _Sight:
     def covers(self, entry: Identity) -> bool:
         """Whether the entry's rule ran on its file, or the file has been deleted."""
         path = entry.path
-        is_left_out = (
-            path.endswith(".py") and path in self._listed and path not in self._result.line_counts
-        )
+        if path in self._listed:
+            is_python = path.endswith(".py") or is_script(self._scan.disk, path)
+            is_left_out = is_python and path not in self._result.line_counts
+        else:
+            is_left_out = os.path.isfile(self._result.root / path)
         is_unread = entry.rule != SYNTAX_ERROR and any(is_within(path, at) for at in self._skipped)
         is_asked_for = entry.rule in self._families and self._scan.is_shown(path)
         return is_asked_for and not (is_left_out or is_unread or path in self._sparse)

@@ -55,7 +55,7 @@ class Discovery:
         """`named` holds the files and folders that the caller asked for."""
         files = snapshot.files()
         named_files = frozenset(named).intersection(files)
-        scripts = {path for path in named_files if _is_script(snapshot, path)}
+        scripts = {path for path in named_files if is_script(snapshot, path)}
         paths = [path for path in files if path.endswith(PYTHON_SUFFIXES) or path in scripts]
         troubled = [folder + "/" for folder in (*listing.unread, *listing.loops)]
         marks = self._generated_marks(listing, paths)
@@ -139,7 +139,7 @@ class Discovery:
         return matches
 
 
-def _is_script(snapshot: Snapshot, path: str) -> bool:
+def is_script(snapshot: Snapshot, path: str) -> bool:
     """Whether a file without a Python suffix is run by Python."""
     if path.endswith(PYTHON_SUFFIXES):
         return False
