@@ -33,6 +33,7 @@ _MEDIA = (
     *(".npy", ".npz", ".parquet", ".pt", ".pkl", ".h5", ".dcm", ".zip", ".gz"),
 )
 _MARKS_OF_NON_SOURCE = ("pyvenv.cfg", "conda-meta", "CACHEDIR.TAG")
+_ENVIRONMENT_FOLDERS = ("bin", "Scripts", "lib", "lib64", "Lib", "include", "share", "etc")
 _BUILD_FOLDERS = ("build", "_build", "dist")
 _BUILD_PRODUCTS = ("lib.", "bdist.", "temp.", "scripts-", "doctrees", "CMakeCache.txt")
 
@@ -63,15 +64,16 @@ class Listing(Struct):
 def list_files(root: Path, named: Collection[str] = ()) -> Listing:
     """Every file below `root` but media, and those of environments, caches and build output.
 
-    A folder where git tracks Python is no build output. A path in `named` is listed wherever it is.
+    Python that git tracks overrules a folder's looks. A path in `named` is listed wherever it is.
     """
     walk = _Walk(root)
     walk.run("")
     listing = walk.listing
     if top := top_of(root):
         with suppress(UsageError):
-            for path in git.versioned_files(root, walk.build_folders) if walk.build_folders else ():
-                listing.skipped -= {at for at in walk.build_folders if path.startswith(at + "/")}
+            doubtful = walk.doubtful_folders
+            for path in git.versioned_files(root, doubtful) if doubtful else ():
+                listing.skipped -= {at for at in doubtful if path.startswith(at + "/")}
                 if os.path.isfile(root / path) and not listing.would_skip(path):
                     listing.files.append(path)
             _add_what_is_not_checked_out(listing, root, top, walk.empty_folders)
@@ -79,7 +81,7 @@ def list_files(root: Path, named: Collection[str] = ()) -> Listing:
         if not os.path.isdir(root / path):
             listing.files.append(path)
             listing.borrowed.discard(path)
-        elif path and (path in walk.build_folders or listing.would_skip(path + "/")):
+        elif path and (path in walk.doubtful_folders or listing.would_skip(path + "/")):
             walk.run(path + "/")
     listing.files = sorted(set(listing.files))
     return listing
@@ -122,7 +124,7 @@ def check_size(size: int) -> None:
 class _Walk:
     def __init__(self, root: Path) -> None:
         self.listing = Listing()
-        self.build_folders: list[str] = []
+        self.doubtful_folders: list[str] = []  # skipped by their looks, which git may overrule
         self.empty_folders: set[str] = set()
         self._root = os.path.join(root, "")
         self._start = ""
@@ -149,9 +151,14 @@ class _Walk:
         if prefix != self._start:
             checkout = _checkout_kind(entries)
             is_output = _is_build_output(self._root + folder, entries)
-            if is_output and not (is_borrowed or checkout):
-                self.build_folders.append(folder)
-            if checkout == "worktrees" or is_output or _holds_no_source(entries):
+            is_marked = _holds_no_source(entries)
+            if "pyvenv.cfg" in entries and is_marked:
+                listing.skipped.update(prefix + name for name in _ENVIRONMENT_FOLDERS)
+            if (is_output or is_marked) and not (
+                is_borrowed or checkout or "conda-meta" in entries
+            ):
+                self.doubtful_folders.append(folder)
+            if checkout == "worktrees" or is_output or is_marked:
                 listing.skipped.add(folder)
                 return
             if ".git" in entries:
