@@ -10,7 +10,8 @@ from smellscan.core.patterns import regex
 
 _INPUT_NAME = regex(
     r"(?i).*(?:\.(?:py|pyi|pyw|ipynb|toml|cfg|ini|lock)"
-    r"|/(?:\.pre-commit-config\.yaml|\.smellscan-baseline\.json))"
+    r"|/(?:\.pre-commit-config\.yaml|\.smellscan-baseline\.json|\.env|\.git\w*"
+    r"|\.git/(?:config|HEAD|index)|\.(?:claude|codex|gemini|cursor)/(?:settings|hooks)[\w.]*))"
 )
 _INPUT_START = regex(r'#!|\{"version": \d+, "findings": \[')  # a script; a baseline of any name
 

@@ -100,6 +100,13 @@ def test_output_spares_what_a_scan_reads(tmp_path, output):
     assert f"--output would overwrite {output}" in done.stderr
 
 
+@pytest.mark.parametrize("output", [".gitignore", ".env", ".claude/settings.json"])
+def test_output_spares_the_settings_of_git_and_agents(tmp_path, output):
+    write_project(tmp_path, {"a.py": OLD, output: "kept"})
+    assert scan(tmp_path, "--output", output).returncode == 2
+    assert (tmp_path / output).read_text() == "kept"
+
+
 def test_output_replaces_an_earlier_report_and_graph_spares_source(tmp_path):
     write_project(tmp_path, {"pyproject.toml": "", "a.py": OLD})
     for format_name in ("json", "text", "concise"):
