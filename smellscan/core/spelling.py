@@ -11,6 +11,7 @@ _MIN_LIKENESS = 0.66
 _LIKENESS_SPREAD = 0.12  # how far behind the best a candidate may be
 _MIN_SLIPPED, _MIN_MISTYPED = 3, 6  # in a shorter word, another letter often makes another word
 _DIRECTIONS = frozenset({"to", "from", "by", "per", "in", "into", "as", "of", "for", "2"})
+_NEGATIONS = ("un", "de", "dis", "in", "non")
 # Words of one group mean much the same, and never what those of another group mean.
 _SENSES = {
     word: group.split()[0]
@@ -133,7 +134,8 @@ def _is_contrary(wrong: list[str], other: list[str]) -> bool:
         return True
     return any(
         (mine in _SENSES and theirs in _SENSES)
-        or any(prefix + mine == theirs or mine == prefix + theirs for prefix in ("un", "de", "dis"))
+        or any(prefix + mine == theirs or mine == prefix + theirs for prefix in _NEGATIONS)
+        or {mine[:3], theirs[:3]} == {"get", "set"}  # `setenv`
         for mine in only_first
         for theirs in only_second
     )

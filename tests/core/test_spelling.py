@@ -28,7 +28,10 @@ def test_another_meaning_or_a_second_candidate_is_no_fix(wrong, real):
 
 @pytest.mark.parametrize(
     ("wrong", "opposite"),
-    [("delete_user", "create_user"), ("unsubscribe", "subscribe"), ("min_size", "max_size")],
-)
+    [
+        ("delete_user", "create_user"), ("unsubscribe", "subscribe"), ("min_size", "max_size"),
+        ("is_invalid", "is_valid"), ("setenv", "getenv"),
+    ],
+)  # fmt: skip
 def test_an_opposite_is_no_candidate(wrong, opposite):
     assert suggest(wrong, [opposite]).candidates == ()
