@@ -150,16 +150,10 @@ class _Walk:
             self.empty_folders.add(folder)
         if prefix != self._start:
             checkout = _checkout_kind(entries)
-            is_output = _is_build_output(self._root + folder, entries)
-            is_marked = _holds_no_source(entries)
-            if "pyvenv.cfg" in entries and is_marked:
-                listing.skipped.update(prefix + name for name in _ENVIRONMENT_FOLDERS)
-            if (is_output or is_marked) and not (
-                is_borrowed or checkout or "conda-meta" in entries
-            ):
-                self.doubtful_folders.append(folder)
-            if checkout == "worktrees" or is_output or is_marked:
+            if checkout == "worktrees" or _looks_unwanted(self._root + folder, entries):
                 listing.skipped.add(folder)
+                if not (is_borrowed or checkout or "conda-meta" in entries):
+                    self._doubt(folder, entries)
                 return
             if ".git" in entries:
                 listing.repositories.append(prefix)
@@ -180,6 +174,12 @@ class _Walk:
                 listing.files.append(path)
                 if is_borrowed or (entry.is_symlink() and os.path.isfile(entry)):
                     listing.borrowed.add(path)
+
+    def _doubt(self, folder: str, names: Collection[str]) -> None:
+        """What an environment itself holds is no source, even if git tracks it."""
+        self.doubtful_folders.append(folder)
+        if "pyvenv.cfg" in names:
+            self.listing.skipped.update(f"{folder}/{name}" for name in _ENVIRONMENT_FOLDERS)
 
     def _follow(self, path: str, links: tuple[str, ...]) -> None:
         """Imports may go through a linked folder, so list it if it holds Python files."""
@@ -205,8 +205,9 @@ def _is_never_source(name: str) -> bool:
     return name in _NEVER_SOURCE or name.endswith((".egg-info", ".dist-info"))
 
 
-def _holds_no_source(names: Collection[str]) -> bool:
-    return "__init__.py" not in names and any(mark in names for mark in _MARKS_OF_NON_SOURCE)
+def _looks_unwanted(folder: str, names: Collection[str]) -> bool:
+    is_marked = "__init__.py" not in names and any(mark in names for mark in _MARKS_OF_NON_SOURCE)
+    return is_marked or _is_build_output(folder, names)
 
 
 def _is_build_output(folder: str, names: Collection[str]) -> bool:
