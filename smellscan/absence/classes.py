@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator
 
+from smellscan.absence.abstract import classes_with
 from smellscan.absence.computed import ComputedStore, computed_stores
 from smellscan.absence.doubts import (
     Doubt,
@@ -30,7 +31,7 @@ from smellscan.absence.library_search import (
     package_of,
 )
 from smellscan.absence.stores import may_be, names_passed, store_doubt
-from smellscan.dataflow.texts import Patterns, Texts, overlap
+from smellscan.dataflow.evaluate import Patterns, overlap, texts, texts_inside
 from smellscan.facts import values as v
 from smellscan.program.calls.callgraph import callers, dotted_names
 from smellscan.program.names.resolution import (
@@ -66,6 +67,12 @@ def object_doubt(program: Program, atom: Instance | ClassValue, wanted: Wanted) 
     cls, name = atom.cls, wanted.name
     if not atom.exact and is_interface(program, cls):
         return Doubt.INTERFACE
+    # The project's own witnesses come first, as they need no library's source.
+    if not atom.exact and any(
+        wanted.may_follow(heir) and is_subclass(program, heir, cls)
+        for heir in classes_with(program, name)
+    ):
+        return Doubt.SUBCLASS
     is_mistake = _is_known_mistake(program, cls, name)
     if not is_mistake and (found := hierarchy_doubt(program, cls, wanted)):
         return found
@@ -250,7 +257,7 @@ def _is_derived_by_call(program: Program, cls: Scope, name: str) -> bool:
         for scope in program.project.scopes_with("text:" + name)
         for _, call in scope.calls()
         if len(call.args) == 3 and "builtins.type" in dotted_names(program, scope, call.func)
-        if overlap({name}, Texts(program).inside(scope, call.args[2]))
+        if overlap({name}, texts_inside(program, scope, call.args[2]))
         for bases in [scope.get(scope.origin(call.args[1]), v.Display)]
         for base in (bases.items if bases else call.args[1:2])
     )
@@ -332,7 +339,7 @@ def _adds_to(program: Program, store: ComputedStore, cls: Scope, wanted: Wanted)
     if method in constructing_methods(cls) or is_passed_by_name(program, method, wanted.name):
         return True
     # Outside construction a library sets data, or what its caller names.
-    if any(statement.kind == "raise" for statement in method.body.statements):
+    if not store.is_new and any(statement.kind == "raise" for statement in method.body.statements):
         return False  # a setter that can refuse a name takes only those that its class has
     return bool(callers(program, method)) or overlap({wanted.name}, _names_set(program, store))
 
@@ -348,5 +355,5 @@ def _names_set(program: Program, store: ComputedStore) -> Patterns:
         for method in cls.children
         for _, call in method.calls()
         if method.path(call.func) == f"self.{setter.name}"
-        for name in Texts(program).of(method, method.argument(call, key.index - 1, key.name))
+        for name in texts(program, method, method.argument(call, key.index - 1, key.name))
     )

@@ -16,13 +16,13 @@ class Failures(Entry, frozen=True):
     outcome: Phrases
     promising_names: Phrases
     cause: Phrases
-    expected: Phrases
     failed: Phrases
-    new_release: Phrases
+    notice: Phrases
     cleaning: Words
     also_business: Words
+    around_cleaning: Words
     probing: Words
-    styling: Words
+    idle: Words
 
 
 class StandIns(Entry, frozen=True):
@@ -69,9 +69,10 @@ class Requests(Entry, frozen=True):
     """How requests are ordered, repeated and paged."""
 
     in_order: Words
+    delivering: Phrases
     reading_verbs: Words
+    at_least_once: Words
     paced: Phrases
-    delivers: Phrases
     idempotency_key: Phrases
     page_marker: Phrases
 

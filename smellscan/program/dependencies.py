@@ -14,20 +14,18 @@ from smellscan.environment.declared import (
     read_tool_names,
 )
 from smellscan.environment.distributions import normalised
-from smellscan.environment.manifests.model import Requirement
+from smellscan.environment.manifests.locks import locked_needs
+from smellscan.environment.manifests.model import Requirement, decoded
 from smellscan.environment.model import Need
 from smellscan.program.program import Program
 from smellscan.program.store.layout import is_inside
+from smellscan.program.store.roles import Role
 from smellscan.program.store.scope import Module
 from smellscan.program.store.tracking import query
 
 _PREFIX = regex(r"^(?:python3?-|pytest-|py-?|django-|flask-|sphinx-|apache-|scikit-)")
 _SUFFIX = regex(
     r"(?:-(?:python|py|binary|headless|cpu|gpu|nightly|client|sdk|api|lib|core|base|ng|cu\d+))+$"
-)
-_UNSHIPPED_FOLDERS = frozenset(
-    {"bench", "benchmark", "benchmarks", "ci", "demo", "demos", "dev", "doc", "docs", "docs_src"}
-    | {"example", "examples", "notebooks", "samples", "scripts", "tools"}
 )
 # Each with the modules of the tool that runs it, which need not be in the project's environment.
 _BUILD_FILES = {
@@ -100,18 +98,12 @@ def _all_requirements(program: Program) -> list[Requirement]:
 
 def is_shipped(program: Program, module: Module) -> bool:
     """Whether users run a module, rather than those who build, test or document the project."""
-    if module.is_test or module.is_stub or not program.project.is_reported(module.path):
+    if module.is_stub or not program.project.is_reported(module.path):
         return False
-    program.project.files()  # the layout depends on which files there are
-    is_package = program.project.layout.is_package
-    *folders, file = module.path.split("/")
-    parents = ["/".join(folders[:depth]) for depth in range(len(folders) + 1)]
-    if file in _BUILD_FILES and any(one.folder == parents[-1] for one in declarations(program)):
+    folder, _, file = module.path.rpartition("/")
+    if file in _BUILD_FILES and any(one.folder == folder for one in declarations(program)):
         return False
-    return not any(
-        folder.startswith(".") or (folder in _UNSHIPPED_FOLDERS and not is_package(parent))
-        for parent, folder in zip(parents, folders, strict=False)
-    )
+    return module.role in (Role.SHIPPED, Role.MIGRATION, Role.VENDORED)
 
 
 @query(on_cycle=frozenset())
@@ -150,22 +142,38 @@ def might_provide(program: Program, top_level_name: str, path: str = "") -> bool
         return True  # it loads the project's plug-in, so it is there whenever that runs
     script = script_declaration(program, path) if path else None
     inline = script.requirements if script else ()
-    packages = {*_absent_packages(program), *by_name(inline), *required_by(program, inline)}
     module = program.project.module(path) if path else None
-    if module and (not is_shipped(program, module) or _is_build_hook(program, path)):
+    is_tooling = module and (not is_shipped(program, module) or _is_build_hook(program, path))
+    packages = {*_absent_packages(program), *by_name(inline), *required_by(program, inline)}
+    if is_tooling:
         if top_level_name in _BUILD_FILES.get(path.rpartition("/")[2], ()):
             return True
         packages |= _installed_by_tools(program)
-    if any(could_be_imported_as(program, package, top_level_name) for package in packages):
-        return True
+    sources = {one for one in packages if could_be_imported_as(program, one, top_level_name)}
     # A package whose requirements are not on record may well bring in a popular one.
-    table = program.knowledge.load(Distributions)
-    has_unknown = any(
-        one.kind == "main" and one.name not in popular_packages(program)
-        for one in not_installed(program)
-    )
-    spellings = {normalised(top_level_name), *table.providers.get(top_level_name, ())}
-    return has_unknown and not spellings.isdisjoint(popular_packages(program))
+    table, popular = program.knowledge.load(Distributions), popular_packages(program)
+    if any(one.kind == "main" and one.name not in popular for one in not_installed(program)):
+        sources |= popular & {normalised(top_level_name), *table.providers.get(top_level_name, ())}
+    is_product = module and not is_tooling and (module.is_package or "." in module.name)
+    if is_product and sources and sources.isdisjoint(one.name for one in not_installed(program)):
+        sources -= _locked_for_development(program)
+    return bool(sources)
+
+
+@query(on_cycle=frozenset())
+def _locked_for_development(program: Program) -> frozenset[str]:
+    """What the lock files show that only the tools of development bring, so that users lack it."""
+    needs: dict[str, list[str]] = {}
+    for path in program.project.files():
+        if path.endswith(".lock"):
+            for name, needed in locked_needs(decoded(program.project.read(path) or b"")):
+                needs.setdefault(name, []).extend(needed)
+    reached = [one.name for one in _all_requirements(program) if one.kind != "dev"]
+    if any(one.name in reached and one.name not in needs for one in not_installed(program)):
+        return frozenset()
+    for name in reached:
+        reached += needs.pop(name, ())
+    return frozenset(needs)
 
 
 def _is_build_hook(program: Program, path: str) -> bool:

@@ -1,6 +1,14 @@
 """Which constants a value may be: numbers, text with holes, containers and truth."""
 
-from smellscan.dataflow.evaluate.evaluator import Evaluator, constant, constants, decided
+from smellscan.dataflow.evaluate.evaluator import (
+    Evaluator,
+    constant,
+    constants,
+    decided,
+    number,
+    texts,
+    texts_inside,
+)
 from smellscan.dataflow.evaluate.model import (
     ANY_VALUE,
     ANYTHING,
@@ -33,8 +41,11 @@ __all__ = [
     "contents",
     "decided",
     "is_scalar",
+    "number",
     "only",
     "overlap",
     "patterns",
+    "texts",
+    "texts_inside",
     "union",
 ]

@@ -1,8 +1,9 @@
 """Moves to what the attributes of the project's own objects hold."""
 
 from collections.abc import Callable, Iterator
+from itertools import chain
 
-from smellscan.dataflow.constants import can_run
+from smellscan.dataflow.conditions import can_run
 from smellscan.dataflow.trace.model import Event, Move, Step, written
 from smellscan.dataflow.writes.local import Write, writes_in
 from smellscan.dataflow.writes.parts import Path, first_attribute
@@ -14,6 +15,7 @@ from smellscan.program.store.scope import Scope
 from smellscan.program.types.classes import known_ancestors, subclasses
 
 Lasts = Callable[[Write], bool]  # whether what a write stores is still there afterwards
+_RECORD_MAKERS = frozenset({"dataclass", "define", "frozen", "mutable", "s", "attrs"})
 
 
 def getters(program: Program, cls: Scope, name: str) -> list[Scope]:
@@ -23,7 +25,8 @@ def getters(program: Program, cls: Scope, name: str) -> list[Scope]:
         for owner in (*own_ancestors(program, cls), *subclasses(program, cls))
         if name in owner.body.bindings
         for method in owner.children
-        if method.name == name and any(one.endswith("property") for one in method.decorator_names)
+        if method.name == name
+        and any(maker.endswith("property") for maker in method.decorator_names)
     ]
 
 
@@ -56,9 +59,9 @@ def parameter_writes(
 ) -> Iterator[Move]:
     """What a function puts into a part of one of its arguments."""
     for write in writes_in(program, function).get(function.header.parameters[number].name, ()):
-        if can_run(program, function, write.at) and lasts(write):
-            for move in written(program, write, path):
-                yield Move(function, move.id, move.path, move.step, site=site)
+        moves = list(written(program, write, path))
+        if moves and can_run(program, function, write.at) and lasts(write):
+            yield from (Move(function, move.id, move.path, move.step, site) for move in moves)
 
 
 def record_moves(
@@ -80,7 +83,7 @@ def record_moves(
 
 def own_ancestors(program: Program, cls: Scope) -> list[Scope]:
     """A class and those of its ancestors that are in the project."""
-    return [one for one in known_ancestors(program, cls) if one.module.in_project]
+    return [base for base in known_ancestors(program, cls) if base.module.in_project]
 
 
 def receiver_moves(program: Program, cls: Scope, path: Path, lasts: Lasts) -> Iterator[Move]:
@@ -96,10 +99,39 @@ def receiver_moves(program: Program, cls: Scope, path: Path, lasts: Lasts) -> It
 
 
 def declared_fields(program: Program, cls: Scope) -> list[str]:
-    """The annotated names of a class, those of its bases first."""
-    return [
-        field
-        for owner in reversed(own_ancestors(program, cls))
-        for field, bindings in owner.body.bindings.items()
-        if any(bound.annotation != NONE for _, bound in owner.each(bindings, v.Bound))
-    ]
+    """The parameters of a record's constructor: its bases' first, and keyword-only ones last."""
+    owners = own_ancestors(program, cls)[::-1]
+    decorated = [owner for owner in owners if _record_decorator(owner) != NONE]
+    fields: dict[str, bool | None] = {}
+    for owner in decorated or owners:  # a dataclass takes no fields from a plain base
+        fields.update(_own_fields(owner))
+    taken = [name for name, is_keyword_only in fields.items() if is_keyword_only is not None]
+    return sorted(taken, key=lambda name: bool(fields[name]))
+
+
+def _own_fields(cls: Scope) -> Iterator[tuple[str, bool | None]]:
+    """Each annotated name, and whether it is keyword-only; None if it is no parameter."""
+    is_keyword_only = _flag(cls.outer, _record_decorator(cls), "kw_only", default=False)
+    for _, bound in cls.each(sorted(chain(*cls.body.bindings.values())), v.Bound):
+        if bound.annotation == NONE:
+            continue
+        generic = cls.get(bound.annotation, v.Subscript)
+        head = generic.base if generic else bound.annotation
+        form = cls.last_name(head) or str(cls.literal(head)).partition("[")[0].rpartition(".")[2]
+        if form == "KW_ONLY":
+            is_keyword_only = True
+        elif form == "ClassVar" or not _flag(cls, bound.value, "init", default=True):
+            yield bound.name, None
+        else:
+            yield bound.name, _flag(cls, bound.value, "kw_only", default=is_keyword_only)
+
+
+def _record_decorator(cls: Scope) -> Id:
+    decorators = cls.header.decorators
+    return next((at for at in decorators if cls.outer.last_name(at) in _RECORD_MAKERS), NONE)
+
+
+def _flag(scope: Scope, call_id: Id, keyword: str, *, default: bool) -> bool:
+    call = scope.get(call_id, v.Call)
+    given = scope.literal(scope.argument(call, None, keyword)) if call else None
+    return given if isinstance(given, bool) else default

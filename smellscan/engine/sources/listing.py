@@ -11,7 +11,8 @@ from msgspec import Struct
 
 from smellscan.core.errors import UsageError
 from smellscan.core.snapshot import UNLISTED
-from smellscan.engine.sources.roots import is_in_repository, is_project
+from smellscan.engine.sources import git
+from smellscan.engine.sources.roots import git_folder, is_project, top_of
 from smellscan.facts.limits import MAX_FILE_SIZE
 
 PYTHON_SUFFIXES = (".py", ".pyi")
@@ -32,6 +33,7 @@ _MEDIA = (
     *(".npy", ".npz", ".parquet", ".pt", ".pkl", ".h5", ".dcm", ".zip", ".gz"),
 )
 _MARKS_OF_NON_SOURCE = ("pyvenv.cfg", "conda-meta", "CACHEDIR.TAG")
+_ENVIRONMENT_FOLDERS = ("bin", "Scripts", "lib", "lib64", "Lib", "include", "share", "etc")
 _BUILD_FOLDERS = ("build", "_build", "dist")
 _BUILD_PRODUCTS = ("lib.", "bdist.", "temp.", "scripts-", "doctrees", "CMakeCache.txt")
 
@@ -45,6 +47,8 @@ class Listing(Struct):
     repositories: list[str] = []  # the folders of other repositories, each ending in a slash
     unread: dict[str, str] = {}  # folders and files that could not be listed, with the cause
     loops: list[str] = []  # links that were not followed
+    sparse: dict[str, str] = {}  # files that a sparse checkout leaves in git, with their ids
+    uninitialised: list[str] = []  # submodules, whose files are unknown
 
     def would_skip(self, path: str) -> bool:
         """Whether a file would be left out if it were on disk."""
@@ -60,27 +64,44 @@ class Listing(Struct):
 def list_files(root: Path, named: Collection[str] = ()) -> Listing:
     """Every file below `root` but media, and those of environments, caches and build output.
 
-    A folder where git tracks Python is no build output. A path in `named` is listed wherever it is.
+    Python that git tracks overrules a folder's looks. A path in `named` is listed wherever it is.
     """
     walk = _Walk(root)
     walk.run("")
     listing = walk.listing
-    if walk.build_folders and is_in_repository(root):
-        from smellscan.engine.sources.git import versioned_files
-
+    if top := top_of(root):
         with suppress(UsageError):
-            for path in versioned_files(root, walk.build_folders):
-                listing.skipped -= {at for at in walk.build_folders if path.startswith(at + "/")}
+            doubtful = walk.doubtful_folders
+            for path in git.versioned_files(root, doubtful) if doubtful else ():
+                listing.skipped -= {at for at in doubtful if path.startswith(at + "/")}
                 if os.path.isfile(root / path) and not listing.would_skip(path):
                     listing.files.append(path)
+            _add_what_is_not_checked_out(listing, root, top, walk.empty_folders)
     for path in sorted(named):
         if not os.path.isdir(root / path):
             listing.files.append(path)
             listing.borrowed.discard(path)
-        elif path and (path in walk.build_folders or listing.would_skip(path + "/")):
+        elif path and (path in walk.doubtful_folders or listing.would_skip(path + "/")):
             walk.run(path + "/")
     listing.files = sorted(set(listing.files))
     return listing
+
+
+def _add_what_is_not_checked_out(listing: Listing, root: Path, top: Path, empty: set[str]) -> None:
+    is_sparse = os.path.exists(git_folder(top) / "info" / "sparse-checkout")
+    if is_sparse:
+        listing.sparse = {
+            path: content_id
+            for path, content_id in git.sparse_files(root).items()
+            if not os.path.lexists(root / path) and not listing.would_skip(path)
+        }
+    if (empty or is_sparse) and os.path.exists(top / ".gitmodules"):
+        listing.uninitialised = [
+            folder
+            for folder in git.staged_tree(root).submodules
+            if folder in empty or (is_sparse and not os.path.lexists(root / folder))
+        ]
+    listing.files += [*listing.sparse, *(f"{at}/{UNLISTED}" for at in listing.uninitialised)]
 
 
 def read_file(path: str | Path) -> bytes:
@@ -103,7 +124,8 @@ def check_size(size: int) -> None:
 class _Walk:
     def __init__(self, root: Path) -> None:
         self.listing = Listing()
-        self.build_folders: list[str] = []
+        self.doubtful_folders: list[str] = []  # skipped by their looks, which git may overrule
+        self.empty_folders: set[str] = set()
         self._root = os.path.join(root, "")
         self._start = ""
         # A folder's prefix, whether it is borrowed, and the real paths of the links that led to it.
@@ -124,13 +146,14 @@ class _Walk:
             listing.unread[folder or "."] = str(error.strerror)
             listing.files.append(prefix + UNLISTED)
             return
+        if not entries:
+            self.empty_folders.add(folder)
         if prefix != self._start:
             checkout = _checkout_kind(entries)
-            is_output = _is_build_output(self._root + folder, entries)
-            if is_output and not (is_borrowed or checkout):
-                self.build_folders.append(folder)
-            if checkout == "worktrees" or is_output or _holds_no_source(entries):
+            if checkout == "worktrees" or _looks_unwanted(self._root + folder, entries):
                 listing.skipped.add(folder)
+                if not (is_borrowed or checkout or "conda-meta" in entries):
+                    self._doubt(folder, entries)
                 return
             if ".git" in entries:
                 listing.repositories.append(prefix)
@@ -151,6 +174,12 @@ class _Walk:
                 listing.files.append(path)
                 if is_borrowed or (entry.is_symlink() and os.path.isfile(entry)):
                     listing.borrowed.add(path)
+
+    def _doubt(self, folder: str, names: Collection[str]) -> None:
+        """What an environment itself holds is no source, even if git tracks it."""
+        self.doubtful_folders.append(folder)
+        if "pyvenv.cfg" in names:
+            self.listing.skipped.update(f"{folder}/{name}" for name in _ENVIRONMENT_FOLDERS)
 
     def _follow(self, path: str, links: tuple[str, ...]) -> None:
         """Imports may go through a linked folder, so list it if it holds Python files."""
@@ -176,8 +205,9 @@ def _is_never_source(name: str) -> bool:
     return name in _NEVER_SOURCE or name.endswith((".egg-info", ".dist-info"))
 
 
-def _holds_no_source(names: Collection[str]) -> bool:
-    return "__init__.py" not in names and any(mark in names for mark in _MARKS_OF_NON_SOURCE)
+def _looks_unwanted(folder: str, names: Collection[str]) -> bool:
+    is_marked = "__init__.py" not in names and any(mark in names for mark in _MARKS_OF_NON_SOURCE)
+    return is_marked or _is_build_output(folder, names)
 
 
 def _is_build_output(folder: str, names: Collection[str]) -> bool:

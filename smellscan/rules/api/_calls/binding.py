@@ -1,6 +1,8 @@
 """Binds the shape of a call to a signature."""
 
+from collections.abc import Callable
 from enum import Enum, auto
+from typing import Any
 
 from msgspec import Struct
 
@@ -14,13 +16,13 @@ Place = int | str  # an argument's position, or its keyword
 
 
 class Shape(Struct, frozen=True):
-    """What a call passes, whatever the values."""
+    """What a call passes."""
 
     count: int  # the positional arguments before any `*args`
     keywords: tuple[str, ...] = ()
     has_star: bool = False
     has_double_star: bool = False
-    texts: tuple[str, ...] = ()  # the keywords whose values are string literals
+    constants: tuple[tuple[Place, Any], ...] = ()  # arguments whose values are known
 
 
 class Leeway(Struct, frozen=True):
@@ -51,6 +53,7 @@ class Signature(Struct, frozen=True, eq=False):
     receiver: Scope | None = None  # the class of `self` or `cls`
     maker: str = ""  # what generates it: "dataclass", "pydantic" and so on
     drops_unknown: bool = False
+    may_add: Callable[[str], bool] | None = None  # whether a model takes a name it does not declare
 
     @property
     def names(self) -> tuple[str, ...]:
@@ -62,6 +65,12 @@ class Signature(Struct, frozen=True, eq=False):
         """The parameters that positional arguments fill, in order."""
         kinds = enumerate(one.kind for one in self.parameters)
         return [number for number, kind in kinds if kind <= ParameterKind.ORDINARY][self.implicit :]
+
+    def may_consume(self, keyword: Place) -> bool:
+        """Whether a wrapper or a framework may take a keyword before any parameter does."""
+        if self.may_add and isinstance(keyword, str) and self.number_of(keyword) is None:
+            return self.may_add(keyword)
+        return keyword in self.leeway.keywords
 
     def collector(self, kind: ParameterKind) -> int | None:
         """The number of the `*args` or the `**kwargs` parameter."""
@@ -77,13 +86,13 @@ class Signature(Struct, frozen=True, eq=False):
 
 
 class Fault(Enum):
-    """Why a call fails."""
+    """Why a call fails, the slightest first."""
 
-    UNEXPECTED = auto()
-    POSITIONAL_ONLY = auto()
-    REPEATED = auto()
-    SURPLUS = auto()
     MISSING = auto()
+    REPEATED = auto()
+    POSITIONAL_ONLY = auto()
+    SURPLUS = auto()
+    UNEXPECTED = auto()
     DROPPED = auto()  # it does not fail, but the argument is lost
     OPTION = auto()
 
@@ -100,27 +109,35 @@ class Problem(Struct, frozen=True):
     reason: str = ""  # what a knowledge table says instead
     is_declared: bool = False  # only an annotation says so
 
+    def distance(self) -> tuple[int, int, int]:
+        """How far the call is from fitting the signature."""
+        return self.fault.value, len(self.names), -len(self.signature.parameters)
+
+
+def arguments_of(scope: Scope, call: v.Call) -> dict[Place, Id]:
+    """The arguments whose place is certain. A `**spread` is under the empty name."""
+    placed: dict[Place, Id] = {}
+    for position, argument in enumerate(call.args):
+        if type(scope.values[argument]) is v.Starred:
+            break
+        placed[position] = argument
+    return placed | {word.name: word.value for _, word in scope.each(call.keywords, v.Keyword)}
+
 
 def shape_of(scope: Scope, call: v.Call) -> Shape:
-    """The shape of a call in the source."""
-    values = scope.values
-    count = 0
-    for argument in call.args:
-        if type(values[argument]) is v.Starred:
-            break
-        count += 1
-    if not call.keywords:
-        return Shape(count, (), count < len(call.args))
-    keywords = [keyword for _, keyword in scope.each(call.keywords, v.Keyword)]
-    names = [one.name for one in keywords]
-    texts = tuple([one.name for one in keywords if type(scope.literal(one.value)) is str])
-    return Shape(count, tuple(filter(None, names)), count < len(call.args), "" in names, texts)
+    """The shape of a call in the source. Only a keyword's fate can depend on its strings."""
+    placed = arguments_of(scope, call)
+    count = sum(type(place) is int for place in placed)
+    keywords = tuple(place for place in placed if type(place) is str and place)
+    literals = [(place, scope.literal(placed[place])) for place in placed if keywords]
+    texts = tuple((place, text) for place, text in literals if type(text) is str)
+    return Shape(count, keywords, count < len(call.args), "" in placed, texts)
 
 
 def bind(signature: Signature, shape: Shape) -> Problem | None:
     """Why a call cannot bind, if it cannot."""
     leeway, slots = signature.leeway, signature.slots
-    keywords = [name for name in shape.keywords if name not in leeway.keywords]
+    keywords = [name for name in shape.keywords if not signature.may_consume(name)]
     if signature.collector(ParameterKind.VAR_KEYWORD) is None:
         unexpected = [name for name in keywords if signature.number_of(name) is None]
         if unexpected:

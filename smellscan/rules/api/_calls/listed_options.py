@@ -5,14 +5,10 @@ from collections.abc import Iterator
 
 from smellscan.absence.library_search import package_of
 from smellscan.core.patterns import regex
+from smellscan.dataflow.evaluate import WILDCARD, constants, overlap, patterns
 from smellscan.facts import values as v
 from smellscan.facts.values import NONE, Id
-from smellscan.frameworks.boto3.clients import (
-    AWS_CLIENT_MAKERS,
-    AWS_RESOURCE_MAKERS,
-    AwsTable,
-    service_models,
-)
+from smellscan.frameworks.boto3.table import AWS_CLIENT_MAKERS, AWS_RESOURCE_MAKERS, AwsTable
 from smellscan.program.names.resolution import (
     Binding,
     defined_scopes,
@@ -23,58 +19,48 @@ from smellscan.program.names.resolution import (
 from smellscan.program.program import Program
 from smellscan.program.store.scope import Scope
 from smellscan.program.store.tracking import query
-from smellscan.program.types.model import Atom, ClassValue, Function, Instance
-from smellscan.rules.api._calls.binding import Fault, Place, Problem, Signature
+from smellscan.program.types.model import Atom
+from smellscan.rules.api._calls.binding import Fault, Place, Problem
 from smellscan.rules.api._calls.consumers import callee_scope, consumers_of, table_names
 from smellscan.rules.api._calls.folding import Frame
 from smellscan.rules.api._calls.knowledge import Options, OptionsTable
-from smellscan.rules.api._calls.runtime import declared_in, runtime_order, text_of
+from smellscan.rules.api._calls.runtime import (
+    calls_library,
+    declared_in,
+    declared_signatures,
+    plugin_packages,
+    runtime_order,
+    source_module,
+    text_of,
+)
 
 _QUOTED = regex(r"""["']([A-Za-z][\w -]*)["']""")
 _CONSTRAINTS = "_parameter_constraints"
 _TAKES_TEXT = ("str", "object", "Options", "Sequence", "Iterable", "Container", "Hashable", "")
 
 
-def declared_signature(program: Program, atom: Atom) -> Signature | None:
-    """The last signature that a function, or a class's `__init__`, is written with."""
-    if type(atom) is Function:
-        last = atom.scopes[-1]
-        return Signature(last, last.header.parameters, int(atom.is_bound))
-    if not isinstance(atom, (ClassValue, Instance)):
-        return None
-    name = "__init__" if type(atom) is ClassValue else "__call__"
-    found = declared_in(program, runtime_order(program, atom.cls), name)
-    functions = defined_scopes(found[1]) if found else []
-    return Signature(functions[-1], functions[-1].header.parameters, 1) if functions else None
-
-
-def parameter_name(signature: Signature, place: Place) -> str:
+def parameter_name(program: Program, atom: Atom, place: Place) -> str:
     """The parameter that an argument fills, or else its keyword."""
-    number = signature.number_of(place)
-    return (
-        signature.parameters[number].name
-        if number is not None
-        else place
-        if isinstance(place, str)
-        else ""
-    )
+    if isinstance(place, str):
+        return place
+    for signature in reversed(declared_signatures(program, atom)):
+        if (number := signature.number_of(place)) is not None:
+            return signature.parameters[number].name
+    return ""
 
 
 @query(on_cycle=None)
 def table_entry(program: Program, atom: Atom, place: Place) -> Options | None:
     """The table's entry for one argument of a callee."""
     names, by_name = table_names(program, atom), _by_name(program)
-    entries = [one for name in names for one in by_name.get(name, ())]
-    shared = by_name.get(names[0].partition(".")[0] + ".*", []) if names else []
-    signature = declared_signature(program, atom) if entries or shared else None
-    if signature is None:
-        return None
-    name = parameter_name(signature, place)
-    # A keyword that `**kwargs` collects may mean anything, unless it is set as a property.
-    consumer = consumers_of(program, atom)
-    if signature.number_of(place) is not None or (consumer and consumer.setters):
-        entries += shared
-    return next((one for one in entries if name in one.parameters), None)
+    entries = [entry for name in names for entry in by_name.get(name, ())]
+    if names and (shared := by_name.get(names[0].partition(".")[0] + ".*")):
+        # A keyword that `**kwargs` collects may mean anything, unless it is set as a property.
+        consumer, declared = consumers_of(program, atom), declared_signatures(program, atom)
+        is_named = any(signature.number_of(place) is not None for signature in declared[-1:])
+        entries += shared if is_named or (consumer and consumer.setters) else ()
+    name = parameter_name(program, atom, place) if entries else ""
+    return next((entry for entry in entries if name in entry.parameters), None)
 
 
 def is_service_name(program: Program, atom: Atom, place: Place) -> bool:
@@ -91,14 +77,14 @@ def is_listed(program: Program, atom: Atom, place: Place) -> bool:
         return False
     if table_entry(program, atom, place) or is_service_name(program, atom, place):
         return True
-    signature = declared_signature(program, atom) if package_of(scope) == "sklearn" else None
-    return bool(signature and _constrained(program, scope, parameter_name(signature, place)))
+    name = parameter_name(program, atom, place) if package_of(scope) == "sklearn" else ""
+    return bool(name and _constrained(program, scope, name))
 
 
 def listed_problem(program: Program, atom: Atom, place: Place, value: str) -> Problem | None:
     """How a value is outside the set that is listed for an argument, if it is."""
     scope = callee_scope(atom)
-    if scope is None or not (signature := declared_signature(program, atom)):
+    if scope is None or not (declared := declared_signatures(program, atom)):
         return None
     if is_service_name(program, atom, place):
         accepted, reason = _services(program, scope.name == "resource", value)
@@ -108,13 +94,13 @@ def listed_problem(program: Program, atom: Atom, place: Place, value: str) -> Pr
         if accepted and value not in accepted and _is_registered(program, scope, entry, value):
             return None
     else:
-        accepted = _constrained(program, scope, parameter_name(signature, place))
+        accepted = _constrained(program, scope, parameter_name(program, atom, place))
         reason = "scikit-learn checks it against its parameter constraints" + " in `fit`" * (
             scope.kind == "class"
         )
     if not accepted or value in accepted:
         return None
-    return Problem(Fault.OPTION, (), signature, accepted, reason=reason)
+    return Problem(Fault.OPTION, (), declared[-1], accepted, reason=reason)
 
 
 @query(on_cycle={})
@@ -127,15 +113,16 @@ def _by_name(program: Program) -> dict[str, list[Options]]:
 
 
 def _services(program: Program, is_resource: bool, value: str) -> tuple[tuple[str, ...], str]:
-    has_own_models = any(
-        program.project.paths_with(key) for key in ("text:AWS_DATA_PATH", "use:search_paths")
-    )
+    from smellscan.frameworks.boto3.clients import service_models
+
+    paths_with = program.project.paths_with
+    loaders = {*paths_with("import:boto3"), *paths_with("import:botocore")}
+    has_own_models = paths_with("text:AWS_DATA_PATH") or loaders & {*paths_with("use:search_paths")}
     if has_own_models or value in program.knowledge.load(AwsTable).service_aliases:
         return (), ""
     names = service_models(program).names("boto3" if is_resource else "botocore")
-    return tuple(
-        names
-    ), f"no {'resource' if is_resource else 'service'} model of that name is installed"
+    kind = "resource" if is_resource else "service"
+    return tuple(names), f"no {kind} model of that name is installed"
 
 
 def _values(program: Program, entry: Options, value: str) -> tuple[str, ...]:
@@ -156,7 +143,7 @@ def _is_allowed(program: Program, callee: Scope, entry: Options, value: str) -> 
         return True
     if entry.pattern and re.fullmatch(entry.pattern, value):
         return True
-    if any(program.project.paths_with("call:" + name) for name in entry.extended_by):
+    if any(calls_library(program, package_of(callee), name) for name in entry.extended_by):
         return True
     # Another version may know more values than the table, and would then name them.
     scopes = [callee] + [
@@ -169,16 +156,35 @@ def _is_allowed(program: Program, callee: Scope, entry: Options, value: str) -> 
 
 
 def _is_registered(program: Program, callee: Scope, entry: Options, value: str) -> bool:
-    """Whether a package that the project imports may add a value to the callee's library."""
-    libraries = program.libraries
-    host = libraries.distribution(package_of(callee)) if entry.extended_by else None
-    return host is not None and any(
-        program.project.paths_with("import:" + package)
-        and libraries.modules_naming(package, value)
-        and any(libraries.modules_naming(package, name) for name in entry.extended_by)
-        for one in libraries.distributions().values()
-        if any(need.name == host.name for need in one.requires)
-        for package in one.modules
+    """Whether an installed package that extends the callee's library has the value, or builds it.
+
+    It need not be imported by the project: another package or an entry point may load it.
+    """
+    naming = program.libraries.modules_naming
+    return any(
+        naming(package, value) or _builds(program, module, value)
+        for package in (plugin_packages(program, package_of(callee)) if entry.extended_by else ())
+        for extender in entry.extended_by
+        for module in naming(package, extender)
+    )
+
+
+@query(on_cycle=False)
+def _builds(program: Program, name: str, value: str) -> bool:
+    """Whether a module puts together a string that starts with some text and may be the value."""
+    module = source_module(program, name)
+    if module is None or not any(
+        f'"{value[:2]}' in line.replace("'", '"') for line in module.lines
+    ):
+        return False
+    return any(
+        WILDCARD in pattern[2:]
+        and WILDCARD not in pattern[:2]
+        and overlap({value}, frozenset({pattern}))
+        for scope in module.scopes
+        for number, built in enumerate(scope.values)
+        if isinstance(built, (v.FString, v.Binary))
+        for pattern in patterns(constants(program, scope, number))
     )
 
 

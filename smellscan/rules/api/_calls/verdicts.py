@@ -1,23 +1,30 @@
 """Decides whether a call in the project fails to bind, for every callee that it may have."""
 
 from collections.abc import Iterator
+from functools import partial
 
+from smellscan.absence.library_search import package_of
+from smellscan.dataflow.evaluate.names import only_binding
 from smellscan.facts import values as v
 from smellscan.facts.model import ParameterKind
 from smellscan.facts.values import NONE
+from smellscan.program.calls.callgraph import callers
 from smellscan.program.calls.signatures import VARIADIC
 from smellscan.program.names.resolution import (
     Binding,
-    defined_scopes,
     own_symbols,
     reference_symbols,
 )
 from smellscan.program.program import Program
 from smellscan.program.store.scope import Scope
 from smellscan.program.store.tracking import query
-from smellscan.program.types.classes import ancestor_names, ancestry, known_ancestors, subclasses
+from smellscan.program.types.classes import (
+    ancestor_names,
+    known_ancestors,
+    metaclass,
+    subclasses,
+)
 from smellscan.program.types.inference import observed_type_of, type_of
-from smellscan.program.types.members import declaring
 from smellscan.program.types.model import (
     Atom,
     ClassValue,
@@ -27,30 +34,38 @@ from smellscan.program.types.model import (
     Type,
     Unknown,
     Why,
+    is_known,
     without_none,
 )
-from smellscan.rules.api._calls.binding import Fault, Problem, Shape, Signature, bind, shape_of
-from smellscan.rules.api._calls.consumers import consumers_of
-from smellscan.rules.api._calls.runtime import only_functions, source_module
+from smellscan.program.types.provenance import contradicting
+from smellscan.rules.api._calls.binding import Problem, Shape, Signature, bind
+from smellscan.rules.api._calls.consumers import callee_scope, consumers_of
+from smellscan.rules.api._calls.excuses import replacing_stores
+from smellscan.rules.api._calls.knowledge import CallsTable
+from smellscan.rules.api._calls.runtime import (
+    declared_signatures,
+    only_functions,
+    source_module,
+)
 from smellscan.rules.api._calls.targets import (
     Target,
+    callee_refusal,
     method_target,
-    other_targets,
-    target_of,
+    target_refusal,
 )
-from smellscan.rules.api._calls.tracing import refusal, refusal_by_target
+from smellscan.rules.api._calls.tracing import refusal, refusal_by
 from smellscan.rules.api._calls.walking import Probe
 
 _CREATING = ("create", "acreate")
-_DOUBTS = (Why.DYNAMIC, Why.REPLACED)
 _CALLABLE = (Function, ClassValue, Instance)
 
 
-def call_problem(program: Program, scope: Scope, call: v.Call, callee: Type) -> Problem | None:
+def call_problem(
+    program: Program, scope: Scope, call: v.Call, callee: Type, shape: Shape
+) -> Problem | None:
     """Why a call cannot bind, if that is proven."""
-    if type(callee[0]) not in _CALLABLE:
+    if not callee or type(callee[0]) not in _CALLABLE:
         return None
-    shape = shape_of(scope, call)
     method = scope.values[call.func]
     if type(method) is v.Attr and scope.last_name(method.base) == "super":
         return _super_problem(program, scope, method, shape)
@@ -80,19 +95,47 @@ def plainly_fits(atom: Atom, call: v.Call) -> bool:
     return False
 
 
-def created_model(program: Program, scope: Scope, call: v.Call) -> Type:
-    """The Django model whose constructor `Model.objects.create(...)` runs; else empty."""
+def hidden_callee(program: Program, scope: Scope, call: v.Call, unknown: Unknown) -> Type:
+    """What a method without a type runs: a Django model's constructor, or a class's lambda."""
     method = scope.get(call.func, v.Attr)
     manager = scope.get(method.base, v.Attr) if method and method.name in _CREATING else None
-    if manager is None or manager.name != "objects":
+    if manager and manager.name == "objects":
+        owner = type_of(program, scope, manager.base)
+        return owner if len(owner) == 1 and _has_plain_manager(program, owner[0]) else ()
+    owner = type_of(program, scope, method.base) if method and unknown.why is Why.DYNAMIC else ()
+    if method and len(owner) == 1 and type(owner[0]) is Instance and owner[0].exact:
+        cls = owner[0].cls
+        bindings = cls.body.bindings.get(method.name, ()) if cls.module.in_project else ()
+        written = cls.get(cls.origin(bindings[0]), v.Defined) if len(bindings) == 1 else None
+        if written and (function := cls.children[written.index]).kind == "lambda":
+            is_open = metaclass(program, cls) or any(replacing_stores(program, cls, method.name))
+            return () if is_open else (Function((function,), owner[0], True),)
+    return ()
+
+
+def outranking_callee(program: Program, scope: Scope, call: v.Call, declared: Atom) -> Type:
+    """The methods that a call is seen to run, where its object is not what it is declared to be."""
+    receiver = declared.receiver if type(declared) is Function else None
+    method = scope.values[call.func]
+    if type(method) is not v.Attr or receiver is None or receiver.exact or receiver.is_self:
         return ()
-    owner = type_of(program, scope, manager.base)
-    if len(owner) != 1 or type(owner[0]) is not ClassValue:
+    holder, base = scope, method.base
+    source = type(scope.values[scope.origin(base)])
+    if source in (v.Param, v.Attr):
         return ()
-    own = [one for one in known_ancestors(program, owner[0].cls) if one.module.in_project]
-    is_model = "django.Model" in ancestor_names(program, owner[0].cls)
-    is_plain = not any("objects" in one.body.bindings for one in own)
-    return owner if is_model and is_plain and not program.project.paths_with("def:create") else ()
+    if source in (v.Outer, v.Imported) and (binding := only_binding(program, scope, base)):
+        holder, base = binding.scope, binding.id
+    if not contradicting(program, holder, base):
+        return ()
+    seen = without_none(observed_type_of(program, scope, call.func))
+    return tuple(atom for atom in seen if type(atom) is not Unknown)
+
+
+def _has_plain_manager(program: Program, model: Atom) -> bool:
+    if type(model) is not ClassValue or "django.Model" not in ancestor_names(program, model.cls):
+        return False
+    own = [cls for cls in known_ancestors(program, model.cls) if package_of(cls) != "django"]
+    return not any("objects" in cls.body.bindings for cls in own)
 
 
 def behind_stub_variable(program: Program, scope: Scope, call: v.Call, callee: Type) -> Type:
@@ -116,16 +159,36 @@ def behind_stub_variable(program: Program, scope: Scope, call: v.Call, callee: T
     return (Instance(atom.cls, exact=is_compiled),) if type(atom) is Instance else callee
 
 
-def seen_callees(program: Program, scope: Scope, call: v.Call, declared: Type) -> list[Atom]:
-    """What else a callee is seen to be, whatever the project's annotations say."""
-    usual = type_of(program, scope, call.func)
-    return [
-        atom
-        for atom in without_none(observed_type_of(program, scope, call.func))
-        if atom not in declared
-        and atom not in usual
-        and not (type(atom) is Unknown and atom.why not in _DOUBTS)
-    ]
+def seen_callees(program: Program, scope: Scope, call: v.Call, declared: Type) -> Iterator[Atom]:
+    """What else a callee is seen to be, whatever the project's annotations say.
+
+    What tests put in its place does not excuse shipped code.
+    """
+    usual = (*declared, *type_of(program, scope, call.func))
+    for atom in without_none(observed_type_of(program, scope, call.func)):
+        if type(atom) is Unknown:
+            is_seen = atom.why is Why.DYNAMIC or (
+                atom.why is Why.REPLACED and _may_be_swapped(program, scope, call)
+            )
+        else:
+            definition = callee_scope(atom)
+            is_seen = scope.module.is_test or not (definition and definition.module.is_test)
+        if is_seen and atom not in usual:
+            yield atom
+
+
+def _may_be_swapped(program: Program, scope: Scope, call: v.Call) -> bool:
+    """False for `self.field.method()`, if shipped code gives the field nothing unknown."""
+    method = scope.get(call.func, v.Attr)
+    field = scope.get(scope.origin(method.base), v.Attr) if method else None
+    if not (field and scope.owner and scope.method_of_self(field.base)) or scope.module.is_test:
+        return True
+    return field.name in scope.owner.body.bindings or any(
+        not (store.owner or store.scope.module.is_test)
+        and not is_known(type_of(program, store.scope, store.value))
+        for store in replacing_stores(program, scope.owner, field.name)
+        if store.value != NONE
+    )
 
 
 @query(on_cycle=None)
@@ -137,32 +200,20 @@ def shape_problem(program: Program, atom: Atom, shape: Shape) -> Problem | None:
         found = (refusal(program, [atom], Probe(shape, name)) for name in shape.keywords)
         if problem := next(filter(None, found), None):
             return problem
-    problem = target_problem(program, target_of(program, atom), shape)
-    others = other_targets(program, atom) if problem else ()
-    return problem if all(target_problem(program, one, shape) for one in others) else None
+    return callee_refusal(program, atom, partial(_signature_problem, program, shape))
 
 
 def _fits_as_declared(program: Program, atom: Atom, shape: Shape) -> bool:
     """The common case, which needs neither decorators nor the source behind a stub."""
-    if type(atom) is Function:
-        functions, implicit = list(atom.scopes), int(atom.is_bound)
-    elif type(atom) is ClassValue and atom.cls.module.is_stub:
-        order = ancestry(program, atom.cls)[:-1]
-        functions = [
-            one
-            for name in ("__init__", "__new__")
-            for one in defined_scopes(declaring(program, order, name)[1])
-        ]
-        implicit = 1
-    elif type(atom) is ClassValue and "__new__" not in atom.cls.body.bindings:
-        functions, implicit = [one for one in atom.cls.children if one.name == "__init__"][-1:], 1
-    else:
-        return False
-    for function in functions:
-        signature = Signature(function, function.header.parameters, implicit)
-        if bind(signature, shape) is None and not any(_collected(signature, shape)):
-            return True
-    return False
+    if type(atom) is ClassValue:
+        cls, compiled = atom.cls, program.knowledge.load(CallsTable).compiled_constructors
+        is_written = cls.body.bindings.keys() & {"__init__", "__new__"} == {"__init__"}
+        if not (is_written or cls.module.is_stub) or cls.full_name in compiled:
+            return False
+    return type(atom) is not Instance and any(
+        bind(signature, shape) is None and not any(_collected(signature, shape))
+        for signature in declared_signatures(program, atom)
+    )
 
 
 def _collected(signature: Signature, shape: Shape) -> Iterator[str]:
@@ -172,34 +223,13 @@ def _collected(signature: Signature, shape: Shape) -> Iterator[str]:
 
 def target_problem(program: Program, target: Target, shape: Shape) -> Problem | None:
     """Why one of the functions that a call runs refuses it, if one does."""
-    for overloads in target:
-        problems = [_signature_problem(program, one, shape) for one in overloads]
-        if all(problems):
-            return _most_telling([one for one in problems if one])
-    return None
+    return target_refusal(target, partial(_signature_problem, program, shape))
 
 
-def _signature_problem(program: Program, signature: Signature, shape: Shape) -> Problem | None:
-    problem = bind(signature, shape)
-    if problem is not None:
-        return problem
-    for name in _collected(signature, shape):
-        if problem := refusal_by_target(program, ((signature,),), Probe(shape, name)):
-            return problem
-    return None
-
-
-def _most_telling(problems: list[Problem]) -> Problem:
-    """Of the problems with each overload, that with the one which the call comes nearest to."""
-    order = [Fault.MISSING, Fault.REPEATED, Fault.POSITIONAL_ONLY, Fault.SURPLUS]
-    return min(
-        problems,
-        key=lambda one: (
-            order.index(one.fault) if one.fault in order else len(order),
-            len(one.names),
-            -len(one.signature.parameters),
-        ),
-    )
+def _signature_problem(program: Program, shape: Shape, signature: Signature) -> Problem | None:
+    probes = (Probe(shape, name) for name in _collected(signature, shape))
+    followed = (refusal_by(program, signature, probe) for probe in probes)
+    return bind(signature, shape) or next(filter(None, followed), None)
 
 
 def _super_problem(program: Program, scope: Scope, method: v.Attr, shape: Shape) -> Problem | None:
@@ -217,6 +247,7 @@ def _super_problem(program: Program, scope: Scope, method: v.Attr, shape: Shape)
         first = first or problem
     if first and first.signature.scope.full_name.startswith("builtins.object."):
         # A class that nothing here makes may be a mixin for the classes of another project.
-        is_made = program.project.paths_with("call:" + cls.name)
-        return first if is_made and method.name == "__init__" else None
+        return (
+            first if method.name == scope.name == "__init__" and callers(program, scope) else None
+        )
     return first

@@ -3,7 +3,8 @@
 import re
 from collections.abc import Iterator
 
-from smellscan.dataflow.constants import constant
+from smellscan.conventions.words import words_of
+from smellscan.dataflow.evaluate import constant
 from smellscan.dataflow.trace.calls import result_moves
 from smellscan.dataflow.trace.model import Move
 from smellscan.dataflow.writes.parts import (
@@ -66,14 +67,14 @@ def own_targets(program: Program, scope: Scope, call_id: Id) -> list[CallSite]:
         return []
     if is_known(type_of(program, scope, func.base)) or dotted_names(program, scope, call_id):
         return []
-    methods = [one for one in program.project.scopes_with("def:" + func.name) if one.receiver]
-    sites = [CallSite(scope, call_id, one, 1) for one in methods if not one.module.is_test]
+    methods = [found for found in program.project.scopes_with("def:" + func.name) if found.receiver]
+    sites = [CallSite(scope, call_id, method, 1) for method in methods if not method.module.is_test]
     return [site for site in sites if site.match().fits] if len(sites) <= _MAX_NAMESAKES else []
 
 
 def is_distinctive(method: str) -> bool:
     """Whether a method's name has several words, so that a namesake is unlikely to be chance."""
-    return bool(re.search("[a-z][_A-Z][a-z]", method))
+    return len(words_of(method)) > 1
 
 
 def mapped(

@@ -14,6 +14,9 @@ class Requests(Entry, frozen=True):
     classes: Names
     variables: Names  # what one is called where its type is not known
     members: Names  # those that the client fills
+    markers: Names
+    injectors: Names
+    framework_parameters: Names
 
 
 class Flow(Table, frozen=True):
@@ -33,6 +36,9 @@ class Flow(Table, frozen=True):
     command_line_packages: Names
     settings_readers: Names
     outside_variables: Regex
+    shipped_files: Regex
+    validators: Regex
+    deferring: dict[str, int]
 
 
 class Sink(Entry, frozen=True):
@@ -56,6 +62,8 @@ class Language(Cleaning, frozen=True):
     """What runs text in one language, and what makes a value fit to be part of it."""
 
     sinks: tuple[Sink, ...]
+    task_runners: Names  # packages whose users set variables to steer the text
+    confining_methods: Names  # those that limit what a connection will run
     drivers: dict[str, str]  # package to its placeholder
     receivers: Regex  # a pattern for `object.method`, where the object's class is not known
     statement: Regex  # a pattern for text that is in this language
