@@ -22,6 +22,7 @@ from smellscan.program.types.makers import makers_among
 
 Ancestor = Scope | Unresolved
 TYPING_MODULES = ("typing", "typing_extensions")
+_PLAIN_METACLASSES = ("abc.ABCMeta", "builtins.type")
 ALIASED_CLASSES = {
     "List": "builtins.list",
     "Dict": "builtins.dict",
@@ -67,6 +68,8 @@ def is_protocol(program: Program, cls: Scope) -> bool:
 @query(on_cycle=False)
 def is_typed_dict(program: Program, cls: Scope) -> bool:
     """Whether a class only describes plain dicts."""
+    if not cls.module.in_project and any(child.kind == "function" for child in cls.children):
+        return False  # it could have no methods, and its bases would be files to parse
     return bool(cls.header.bases) and any(
         "TypedDict" in base_forms(program, one) for one in known_ancestors(program, cls)
     )
@@ -141,7 +144,7 @@ def metaclass(program: Program, cls: Scope) -> Ancestor | None:
             if keyword.name == "metaclass":
                 found = classes_at(program, one.outer, keyword.value)
                 meta = found[0] if len(found) == 1 else Unresolved()
-                if not isinstance(meta, Scope) or meta.name not in ("ABCMeta", "type"):
+                if not isinstance(meta, Scope) or meta.full_name not in _PLAIN_METACLASSES:
                     return meta
     return None
 
