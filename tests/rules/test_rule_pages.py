@@ -1,6 +1,8 @@
 """Every rule has its module, its page and its fixtures, and the page's examples are true."""
 
+import pkgutil
 import re
+from importlib import import_module
 from textwrap import dedent
 
 import pytest
@@ -14,6 +16,7 @@ from support import (
     write_project,
 )
 
+import smellscan
 from smellscan.core.exemption import Reason
 from smellscan.engine.run.catalogue import builtin_modules, catalogue, describe
 
@@ -93,6 +96,9 @@ def test_page_gives_the_reason_for_each_exemption_that_a_fixture_pins(rule):
 
 
 def test_every_exemption_in_the_code_is_on_a_page():
+    for module in pkgutil.walk_packages(smellscan.__path__, "smellscan."):
+        if module.name != "smellscan.__main__":
+            import_module(module.name)  # some are imported only when a scan needs them
     in_code = {reason.value for group in Reason.__subclasses__() for reason in group}
     assert in_code == {reason for rule in RULES for reason in reasons_on_page(rule)}
 

@@ -12,7 +12,6 @@ from smellscan.program.names.resolution import (
     defined_scopes,
     reference_symbols,
 )
-from smellscan.program.program import Program
 from smellscan.program.types.annotations import annotation_type, instance_of, solution_for
 from smellscan.program.types.classes import (
     subclasses,
@@ -87,8 +86,9 @@ def reworked_type(
     return unknown(Why.RECURSIVE) if stores else ()
 
 
-def stray_field(program: Program, receiver: Receiver, symbols: Symbols) -> Type:
+def stray_field(evaluator: Evaluator, receiver: Receiver, symbols: Symbols) -> Type:
     """`dataclasses.field()` stays a Field in a class that nothing turns into a dataclass."""
+    program = evaluator.program
     only = symbols[0] if len(symbols) == 1 and receiver.cls.module.in_project else None
     if type(only) is not Binding or only.bound is None or only.scope.header.decorators:
         return ()
@@ -98,8 +98,14 @@ def stray_field(program: Program, receiver: Receiver, symbols: Symbols) -> Type:
         return ()
     makers = defined_scopes(reference_symbols(program, cls, call.func))
     is_stray = bool(makers) and makers[-1].full_name == "dataclasses.field"
-    if not is_stray or any(project_stores(program, only.name)):
+    if not is_stray:
         return ()
+    for store in project_stores(program, only.name):
+        bases = evaluator.type_of(store.scope, store.base)
+        if not is_known(bases) or any(
+            isinstance(base, (Instance, ClassValue)) and base.cls is cls for base in bases
+        ):
+            return ()
     return instance_of(program, "dataclasses.Field", exact=True)
 
 

@@ -240,9 +240,9 @@ def _variable(
     """The type of data: as declared, or else all that is assigned to it."""
     program = evaluator.program
     meta = metaclass(program, receiver.cls)
-    if meta and symbols and _is_enum_member(program, receiver, symbols):
+    if meta and symbols and _is_enum_member(program, symbols):
         return (Instance(receiver.cls, exact=True),)
-    if not stores and (stray := stray_field(program, receiver, symbols)):
+    if not stores and (stray := stray_field(evaluator, receiver, symbols)):
         return stray
     is_doubted = evaluator.doubts_annotations and receiver.cls.module.in_project
     written = _declared(evaluator, receiver, order, name, stores)
@@ -293,14 +293,15 @@ def _assigned(
     return found if receiver.cls.module.in_project else loosened(found)
 
 
-def _is_enum_member(program: Program, receiver: Receiver, symbols: Symbols) -> bool:
+def _is_enum_member(program: Program, symbols: Symbols) -> bool:
     first = symbols[0]
     bound = first.bound if type(first) is Binding and not first.defined else None
     return (
-        bound is not None
+        type(first) is Binding
+        and bound is not None
         and bound.value != NONE
         and not bound.name.startswith("_")
-        and "enum.Enum" in ancestor_names(program, receiver.cls)
+        and "enum.Enum" in ancestor_names(program, first.scope)
     )
 
 
