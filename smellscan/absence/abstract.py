@@ -1,6 +1,8 @@
 """Which of the project's classes have instances, and which wait for a subclass."""
 
-from smellscan.program.calls.callgraph import dotted_names
+from smellscan.facts import values as v
+from smellscan.program.calls.callgraph import callers, dotted_names
+from smellscan.program.names.resolution import defined_scopes, reference_symbols
 from smellscan.program.names.spellings import spellings
 from smellscan.program.program import Program
 from smellscan.program.store.scope import Scope
@@ -16,6 +18,30 @@ def awaits_subclass(program: Program, cls: Scope) -> bool:
     """Whether nothing makes a class or any below it, and none of them could stand alone."""
     family = (cls, *subclasses(program, cls))
     return all(_is_incomplete(program, one) and not is_made(program, one) for one in family)
+
+
+def runs_on_named_class(program: Program, method: Scope) -> bool:
+    """Whether a class method is called on a class by name, directly or through `cls`."""
+    pending = [method]
+    for callee in pending:
+        for site in callers(program, callee) if callee.receiver == "class" else ():
+            scope, read = site.scope, site.scope.get(site.call.func, v.Attr)
+            if read is None:
+                continue
+            if caller := scope.method_of_self(read.base):
+                pending += [caller] * (caller not in pending)
+            elif defined_scopes(reference_symbols(program, scope, read.base)):
+                return True
+    return False
+
+
+@query(on_cycle=True)
+def is_bound_in_project(program: Program, name: str) -> bool:
+    """Whether any scope binds a name or sets it on anything, for whichever version or platform."""
+    modules = filter(None, map(program.project.module, program.project.files()))
+    return bool(program.project.paths_with("store:" + name)) or any(
+        name in module.facts.bound_names.split() for module in modules
+    )
 
 
 def is_finished_test(program: Program, cls: Scope) -> bool:

@@ -19,6 +19,7 @@ from smellscan.absence.hooks import (
     hook_may_supply,
     is_closed,
     maker_of,
+    may_change_class,
     metaclass_may_add,
 )
 from smellscan.absence.library_search import (
@@ -121,10 +122,11 @@ def hierarchy_doubt(program: Program, cls: Scope, wanted: Wanted) -> Doubt | Non
         return Doubt.FRAMEWORK
     if metaclass_may_add(program, cls, name):
         return Doubt.METACLASS
+    asked = Wanted(name, wanted.is_called, is_on_class=wanted.is_on_class)
     for one in ancestry(program, cls):
         if type(one) is Unresolved:
             return Doubt.UNREADABLE
-        if found := class_doubt(program, one, Wanted(name, wanted.is_called)):
+        if found := class_doubt(program, one, asked):
             return found
     return None
 
@@ -142,7 +144,7 @@ def class_doubt(program: Program, cls: Scope, wanted: Wanted) -> Doubt | None:
         return Doubt.ELSEWHERE if is_in_source else None
     if cls.module.is_stub and not twins and may_be_compiled_in(program, cls.module, name):
         return Doubt.UNREADABLE
-    if self_stores(program, cls, "__class__"):
+    if may_change_class(program, cls, name):
         return Doubt.REPLACED
     for one in (base for twin in twins for base in known_ancestors(program, twin)):
         if not one.module.is_stub and (found := class_doubt(program, one, wanted)):
@@ -151,7 +153,7 @@ def class_doubt(program: Program, cls: Scope, wanted: Wanted) -> Doubt | None:
         return Doubt.STORED
     if decorator_may_add(program, cls, name):
         return Doubt.DECORATOR
-    if hook_may_supply(program, cls, name):
+    if not wanted.is_on_class and hook_may_supply(program, cls, name):
         return Doubt.HOOK
     if _body_may_bind(cls, name) or any(
         overlap({name}, store.names) and _adds_to(program, store, cls, wanted)
@@ -332,6 +334,8 @@ def _adds_to(program: Program, store: ComputedStore, cls: Scope, wanted: Wanted)
         targets = plain_type_of(program, scope, store.target)
         return any(isinstance(one, kinds) and one.cls is cls for one in targets)
     if method.owner is not cls or method.name in _COPYING:
+        return False
+    if wanted.is_on_class and method.receiver == "instance" and not method.header.decorators:
         return False
     if cls.module.in_project and wanted.is_called and scope is method:
         return overlap({wanted.name}, names_passed(program, store))

@@ -5,7 +5,7 @@ from collections.abc import Collection, Iterator
 from msgspec import Struct
 
 from smellscan.dataflow.conditions import conditions_at
-from smellscan.dataflow.evaluate import ANYTHING, Patterns, texts, texts_inside
+from smellscan.dataflow.evaluate import ANYTHING, WILDCARD, Patterns, texts, texts_inside
 from smellscan.dataflow.evaluate.names import is_loaded_module, is_namespace
 from smellscan.dataflow.slices import sources
 from smellscan.dataflow.writes.local import Action, Write, plain_writes
@@ -13,7 +13,8 @@ from smellscan.facts import values as v
 from smellscan.facts.values import NONE, Id
 from smellscan.program.calls.callgraph import dotted_names
 from smellscan.program.calls.callsites import sites_of_call
-from smellscan.program.names.resolution import Binding, reference_symbols
+from smellscan.program.names.imports import Importable, files_of
+from smellscan.program.names.resolution import Binding, reference_symbols, star_imports
 from smellscan.program.program import Program
 from smellscan.program.store.scope import Module, Scope
 from smellscan.program.store.tracking import query
@@ -22,6 +23,7 @@ from smellscan.program.types.inference import evaluators, plain_type_of
 from smellscan.program.types.model import ClassValue, Function, Instance, Super, Unknown, Why
 
 _WRITING_BUILTINS = frozenset({"builtins.exec", "builtins.dict.update"})
+_COPYING_BUILTINS = frozenset({"builtins.list", "builtins.tuple", "builtins.sorted"})
 
 
 class ComputedStore(Struct, frozen=True):
@@ -126,7 +128,7 @@ def attribute_writes(program: Program, scope: Scope) -> Iterator[ComputedStore]:
         if setting := _setting(program, scope, call):
             exists = _is_known_to_exist(program, scope, call, *setting)
             if not exists:
-                names = texts(program, scope, setting[1])
+                names = _names_of(program, scope, setting[1])
                 yield ComputedStore(scope, *setting, names, is_new=exists is False)
 
 
@@ -136,7 +138,11 @@ def _keys_added(program: Program, write: Write) -> Patterns:
     if write.action is not Action.ADDS or write.key in (NONE, write.at):
         return frozenset()
     keyword = write.scope.get(write.key, v.Keyword)
-    return frozenset({keyword.name}) if keyword else texts(program, write.scope, write.key)
+    return frozenset({keyword.name}) if keyword else _names_of(program, write.scope, write.key)
+
+
+def _names_of(program: Program, scope: Scope, key: Id) -> Patterns:
+    return _standard_names(program, scope, key) or texts(program, scope, key)
 
 
 def _scopes_with(module: Module, *keys: str) -> list[Scope]:
@@ -165,13 +171,48 @@ def _setting(program: Program, scope: Scope, call: v.Call) -> tuple[Id, Id] | No
 def _is_known_to_exist(
     program: Program, scope: Scope, store: v.Call, target: Id, key: Id
 ) -> bool | None:
-    """What `hasattr` has said of that very attribute, wherever a store runs."""
+    """What `hasattr`, or a loop over the target's own names, says of that very attribute."""
+    if scope.path(target) and scope.path(_listed_owner(program, scope, key)) == scope.path(target):
+        return True
     spelled = ["hasattr", scope.path(target), scope.path(key)]
     for condition in conditions_at(program, scope, store) if store.context and all(spelled) else ():
         probe = scope.get(condition.test, v.Call) if condition.scope is scope else None
         if probe and spelled == [*map(scope.path, (probe.func, *probe.args))]:
             return condition.holds
     return None
+
+
+def _listed_owner(program: Program, scope: Scope, key: Id) -> Id:
+    """The `x` of a name that a loop draws from `dir(x)`, `vars(x)` or `x.__dict__`."""
+    pair = scope.get(scope.origin(key), v.Unpacked)
+    drawn = scope.get(scope.origin(pair.value if pair and pair.index == 0 else key), v.Element)
+    listing = drawn.iterable if drawn else NONE
+    while call := scope.get(scope.origin(listing), v.Call):
+        names, method = dotted_names(program, scope, call.func), scope.get(call.func, v.Attr)
+        if "builtins.dir" in names:
+            return scope.argument(call, 0)
+        if names & _COPYING_BUILTINS:
+            listing = scope.argument(call, 0)
+        elif method and method.name in ("keys", "items", "copy"):
+            listing = method.base
+        else:
+            break
+    return NONE if listing == NONE else _dict_owner(scope, listing)
+
+
+def _standard_names(program: Program, scope: Scope, key: Id) -> Patterns:
+    """For a name drawn from those of a standard module, all that it binds on any platform."""
+    owner = _listed_owner(program, scope, key)
+    atoms = plain_type_of(program, scope, owner) if owner != NONE else ()
+    modules = [atom for atom in atoms if type(atom) is Importable and atom.is_stdlib]
+    if not modules or len(modules) < len(atoms):
+        return frozenset()
+    files = [file for module in modules for file in files_of(program, module)]
+    for file in files:
+        starred = filter(None, (source for _, source in star_imports(program, file.scope)))
+        files += [new for source in starred for new in files_of(program, source) if new not in files]
+    # Stubs leave out private names.
+    return frozenset({"_" + WILDCARD}).union(*(file.scope.body.bindings for file in files))
 
 
 def _namespace_writes(program: Program, scope: Scope) -> Iterator[Patterns]:
@@ -188,7 +229,7 @@ def _namespace_writes(program: Program, scope: Scope) -> Iterator[Patterns]:
     for call_id, call in scope.calls():
         if setting := _setting(program, scope, call):
             if _may_be_module(program, scope, setting[0]):
-                yield texts(program, scope, setting[1])
+                yield _names_of(program, scope, setting[1])
         elif (
             scope.kind == "module" and len(call.args) == 1 and scope.path(call.func) == "exec"
         ) or _hands_over_namespace(program, scope, call_id, call):

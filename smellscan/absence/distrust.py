@@ -2,7 +2,12 @@
 
 from collections.abc import Iterator
 
-from smellscan.absence.abstract import awaits_subclass, classes_with, is_abstract_method
+from smellscan.absence.abstract import (
+    awaits_subclass,
+    classes_with,
+    is_abstract_method,
+    runs_on_named_class,
+)
 from smellscan.absence.computed import computed_stores
 from smellscan.absence.declarations import declaration_doubt
 from smellscan.absence.doubts import Doubt, Wanted, is_mock
@@ -47,8 +52,7 @@ def second_look(program: Program, scope: Scope, read: v.Attr, is_called: bool) -
     owners = without_none(type_of(program, scope, read.base))
     if _is_misdescribed_local(scope, read.base) or _is_narrowed_unseen(scope, read):
         return Why.NARROWED
-    selves = [one.cls for one in owners if isinstance(one, (Instance, ClassValue)) and one.is_self]
-    if any(awaits_subclass(program, cls) for cls in selves) or _is_on_made_base(
+    if _is_on_unfinished_self(program, scope, read, owners) or _is_on_made_base(
         program, scope, read
     ):
         return Doubt.ABSTRACT
@@ -144,6 +148,14 @@ def _may_be_own_double(program: Program, scope: Scope, read: v.Attr) -> bool:
     """A test reads back what it has passed in, perhaps by a call that cannot be seen."""
     is_held = scope.module.is_test and scope.get(scope.origin(read.base), v.Attr) is not None
     return is_held and any(cls.module is scope.module for cls in classes_with(program, read.name))
+
+
+def _is_on_unfinished_self(program: Program, scope: Scope, read: v.Attr, owners: Type) -> bool:
+    selves = [one.cls for one in owners if isinstance(one, (Instance, ClassValue)) and one.is_self]
+    method = scope.method_of_self(read.base)
+    return any(awaits_subclass(program, cls) for cls in selves) and not (
+        method and runs_on_named_class(program, method)
+    )
 
 
 def _is_on_made_base(program: Program, scope: Scope, read: v.Attr) -> bool:

@@ -51,6 +51,7 @@ class Wanted(Struct, frozen=True, cache_hash=True):
     is_test: bool = False
     nearby: tuple[str, ...] = ()  # the packages whose subclasses a declared class may stand for
     fetched_in: Scope | None = None  # the scope that has just had the owner from its framework
+    is_on_class: bool = False  # looked up in classes alone, where what instances get is no help
 
     def may_follow(self, writer: Scope) -> bool:
         """Whether the read may come after some code has run. Shipped code runs without tests."""

@@ -2,15 +2,18 @@
 
 from collections.abc import Iterator
 
+from smellscan.absence.abstract import is_bound_in_project
 from smellscan.absence.computed import attribute_writes, is_builtin_call, keys_written
 from smellscan.absence.doubts import MembersTable
 from smellscan.absence.fallbacks import could_supply
 from smellscan.absence.library_search import is_assigned_in, package_of
 from smellscan.dataflow.evaluate import overlap
+from smellscan.dataflow.slices import sources
 from smellscan.facts import values as v
 from smellscan.facts.values import NONE, Id
 from smellscan.program.calls.callgraph import dotted_names
 from smellscan.program.names.resolution import (
+    Unresolved,
     defined_scopes,
     own_symbols,
     reference_symbols,
@@ -23,13 +26,17 @@ from smellscan.program.types.classes import (
     TYPING_MODULES,
     ancestor_names,
     ancestry,
+    known_ancestors,
     metaclass,
     public_names,
+    subclasses,
 )
 from smellscan.program.types.decorators import decorator_effect
-from smellscan.program.types.inference import evaluators
+from smellscan.program.types.inference import evaluators, plain_type_of
 from smellscan.program.types.makers import ClassMaker, maker_with_root
-from smellscan.program.types.stores import stores_in
+from smellscan.program.types.members import shows_member
+from smellscan.program.types.model import ClassValue, Instance
+from smellscan.program.types.stores import self_stores, stores_in
 
 _BUILDING = ("__new__", "__init__")
 _CACHES = frozenset({"functools.lru_cache", "functools.cache"})
@@ -59,6 +66,31 @@ def hook_may_supply(program: Program, cls: Scope, name: str) -> bool:
             if is_unread or any(could_supply(program, one, name) for one in functions):
                 return True
     return False
+
+
+def may_change_class(program: Program, cls: Scope, name: str) -> bool:
+    """Whether an instance may set its own `__class__` to one that has a name."""
+    stores = self_stores(program, cls, "__class__")
+    if not stores:
+        return False
+    if not cls.module.in_project or is_bound_in_project(program, name):
+        return True
+    roots = (base for base in known_ancestors(program, cls) if base.module.in_project)
+    candidates = [heir for root in roots for heir in subclasses(program, root)]
+    for store in stores:
+        scope = store.scope
+        calls = scope.each(sources(scope, store.value), v.Call)
+        if any(scope.last_name(call.func) != "get" for _, call in calls):
+            return True  # made or imported on the spot, not looked up in a table
+        given = plain_type_of(program, scope, store.value)
+        candidates += (atom.cls for atom in given if type(atom) is ClassValue)
+    return any(
+        type(base) is Unresolved
+        or shows_member(program, Instance(base), name)
+        or hook_may_supply(program, base, name)
+        for candidate in candidates
+        for base in ancestry(program, candidate)
+    )
 
 
 def decorator_may_add(program: Program, cls: Scope, name: str) -> bool:
@@ -96,8 +128,8 @@ def metaclass_may_add(program: Program, cls: Scope, name: str) -> bool:
             return True
         if is_closed(program, one):
             return False
-        sources = source_twins(program, one) if one.module.is_stub else (one,)
-        if not sources or any(_may_add(program, source, name) for source in sources):
+        readable = source_twins(program, one) if one.module.is_stub else (one,)
+        if not readable or any(_may_add(program, source, name) for source in readable):
             return True
     return False
 

@@ -7,9 +7,12 @@ from smellscan.dataflow.conditions import ConditionsTable
 from smellscan.dataflow.reach import steps
 from smellscan.facts import values as v
 from smellscan.program.calls.callgraph import dotted_names
+from smellscan.program.names.imports import Importable
 from smellscan.program.program import Program
-from smellscan.program.store.scope import Scope
-from smellscan.program.types.model import Type
+from smellscan.program.store.scope import Module, Scope
+from smellscan.program.types.classes import known_ancestors, public_names
+from smellscan.program.types.members import shows_member
+from smellscan.program.types.model import Atom, ClassValue, Instance, Type
 
 
 def is_probed(program: Program, reader: Scope, name: str, owners: Type) -> bool:
@@ -37,6 +40,26 @@ def _may_guard(program: Program, prober: Scope, reader: Scope) -> bool:
         step.callee is callee
         for caller, callee in ((prober, reader), (reader, prober))
         for step in steps(program, caller)
+    )
+
+
+def names_member(program: Program, module: Module, owner: Atom, name: str, home: str) -> bool:
+    """Whether a module spells a member of an owner, or of the module `home` if one is given.
+
+    A string does not say whose member it names, so any will do.
+    """
+    homes = {home} if home else {owner.name} if type(owner) is Importable else set()
+    if not home and isinstance(owner, (Instance, ClassValue)):
+        for cls in known_ancestors(program, owner.cls):
+            homes.update(public_names(cls) if shows_member(program, Instance(cls), name) else ())
+    paths = {f"{holder}.{name}" for holder in homes}
+    return f"text:{name}" in module.facts.index or any(
+        f"{value.module}.{name}" in paths
+        if type(value) is v.Imported
+        else paths & dotted_names(program, scope, value_id)
+        for scope in module.scopes
+        for value_id, value in enumerate(scope.values)
+        if isinstance(value, (v.Attr, v.Imported)) and value.name == name
     )
 
 

@@ -34,8 +34,13 @@ def doubt(program: Program, atom: Atom, wanted: Wanted) -> Doubt | None:
         return _super_doubt(program, atom, wanted.name)
     if isinstance(atom, (Instance, ClassValue)):
         # What is set on instances as data is no more on the class than it is a method.
-        is_called = wanted.is_called or type(atom) is ClassValue
-        asked = replace(wanted, is_called=is_called, nearby=() if atom.exact else wanted.nearby)
+        is_on_class = type(atom) is ClassValue
+        asked = replace(
+            wanted,
+            is_called=wanted.is_called or is_on_class,
+            nearby=() if atom.exact else wanted.nearby,
+            is_on_class=is_on_class,
+        )
         return object_doubt(program, type(atom)(atom.cls, (), atom.exact), asked)
     return store_doubt(program, atom, wanted) if isinstance(atom, Modelled) else Doubt.UNREADABLE
 
@@ -95,5 +100,6 @@ def _super_doubt(program: Program, atom: Super, name: str) -> Doubt | None:
     bases = known_ancestors(program, cls)[1:]
     if any(name in one.body.bindings for one in bases):
         return Doubt.ELSEWHERE  # an override for another version, which only that one calls
-    found = (class_doubt(program, one, Wanted(name, is_called=True)) for one in bases)
+    wanted = Wanted(name, is_called=True, is_on_class=True)
+    found = (class_doubt(program, base, wanted) for base in bases)
     return next(filter(None, found), None)

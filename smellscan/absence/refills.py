@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator
 
+from smellscan.dataflow.conditions.atoms import atoms_of
 from smellscan.dataflow.trace.moves import Flows
 from smellscan.dataflow.trace.origins import Source, origins
 from smellscan.dataflow.writes.changes import Changes, Exit, changes
@@ -16,7 +17,8 @@ from smellscan.dataflow.writes.parts import (
 )
 from smellscan.dataflow.writes.sharing import field_reads, project_classes
 from smellscan.facts import values as v
-from smellscan.facts.values import Id
+from smellscan.facts.values import NONE, Id
+from smellscan.program.calls.callgraph import dotted_names
 from smellscan.program.program import Program
 from smellscan.program.store.scope import Scope
 from smellscan.program.types.annotations import ANY
@@ -29,6 +31,9 @@ _CONTAINERS = ("builtins.list", "builtins.set", "builtins.dict", "collections.de
 
 def later_items(program: Program, scope: Scope, value_id: Id) -> Iterator[Type]:
     """The types of all that the containers which a value was taken out of may be given."""
+    if _is_tested_for_class(program, scope, value_id):
+        return
+    is_annotated = _is_annotated(scope, value_id)
     flows = Flows(program)
     found = origins(flows, scope, value_id, into_callers=True)
     holders: dict[Path, list[Place]] = {}
@@ -43,7 +48,10 @@ def later_items(program: Program, scope: Scope, value_id: Id) -> Iterator[Type]:
         ]
         if not kinds:
             continue
-        is_declared = not any(atom.exact for atom in kinds)
+        # A container that shows no type for its items did not give the value the one it has.
+        is_declared = is_annotated or not any(
+            atom.exact and atom.args and is_known(atom.args[-1]) for atom in kinds
+        )
         later = changes(program, (*places, *_same_fields(program, places)))
         given = [source for source in found.sources if not source.path]
         for write in later.writes:
@@ -58,6 +66,30 @@ def later_items(program: Program, scope: Scope, value_id: Id) -> Iterator[Type]:
         is_written_out = any(isinstance(home.values[at], WRITTEN_OUT) for home, at in places)
         if is_written_out and not is_declared and _is_lost_before(later, scope, value_id, places):
             yield ANY
+
+
+def _is_tested_for_class(program: Program, scope: Scope, value_id: Id) -> bool:
+    """Whether `isinstance` has let only one kind of item through."""
+    value = scope.values[value_id]
+    binding = value.value if type(value) is v.Local else getattr(value, "refined", NONE)
+    while tested := scope.get(binding, v.Tested):
+        for test, holds in atoms_of(scope, tested.test, tested.holds):
+            call = scope.get(test, v.Call)
+            is_on_value = holds and call and scope.path(scope.argument(call, 0)) == tested.path
+            if is_on_value and "builtins.isinstance" in dotted_names(program, scope, test):
+                return True
+        binding = tested.value
+    return False
+
+
+def _is_annotated(scope: Scope, value_id: Id) -> bool:
+    """Whether it is a parameter that has its type from its annotation."""
+    local = scope.get(value_id, v.Local)
+    return local is not None and all(
+        (parameter := scope.get(binding, v.Param))
+        and scope.header.parameters[parameter.index].annotation != NONE
+        for binding in scope.reaching(local.value)
+    )
 
 
 def _same_fields(program: Program, places: list[Place]) -> Iterator[Place]:

@@ -17,7 +17,7 @@ from smellscan.absence.excuses import Excuse, excuse_for
 from smellscan.absence.judging import Outcome, judge
 from smellscan.absence.missing_imports import import_excuse, is_built
 from smellscan.absence.modules import is_only_for_type_checkers
-from smellscan.absence.probes import is_probed, is_set_by_embedded_code
+from smellscan.absence.probes import is_probed, is_set_by_embedded_code, names_member
 from smellscan.core.exemption import Exemption, Reason
 from smellscan.core.finding import Evidence, Finding, Level
 from smellscan.core.location import Location
@@ -115,7 +115,7 @@ class UnknownMember(ProgramRule):
         advice = (
             Advice("import it from where it is defined")
             if steps
-            else advise(program, source, value.name)
+            else _advice(program, scope, source, value.name)
         )
         finding = self._absent(program, (source,), value.name, location, advice)
         yield replace(
@@ -148,7 +148,7 @@ class UnknownMember(ProgramRule):
         return [report(program, scope, value, owners)]
 
     def _missing(self, program: Program, scope: Scope, value: v.Attr, owners: Type) -> Finding:
-        advice = advise(program, owners[0], value.name)
+        advice = _advice(program, scope, owners[0], value.name)
         finding = self._absent(program, owners, value.name, scope.head(value), advice)
         origin = origin_evidence(program, scope, value.base, owners)
         is_misfit = is_annotation_suspect(program, scope, value)
@@ -315,6 +315,14 @@ def _excuse(
     if is_probed(program, scope, name, owners):
         return Spared.PROBED
     return excuse_for(program, scope, value, "AttributeError")
+
+
+def _advice(program: Program, scope: Scope, owner: Atom, name: str) -> Advice:
+    """A module that names the replacement too knows of both versions, and may need the old one."""
+    advice = advise(program, owner, name)
+    if advice.is_exact and names_member(program, scope.module, owner, advice.name, advice.module):
+        return replace(advice, is_exact=False)
+    return advice
 
 
 def _read_repair(scope: Scope, value: v.Attr, advice: Advice) -> Repair | None:
