@@ -3,7 +3,7 @@
 from collections.abc import Iterable, Iterator
 
 from smellscan.dataflow.uses import operands
-from smellscan.dataflow.writes.local import plain_writes
+from smellscan.dataflow.writes.plain import plain_writes
 from smellscan.facts import values as v
 from smellscan.facts.values import NONE, Id
 from smellscan.program.program import Program

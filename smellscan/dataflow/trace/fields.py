@@ -5,8 +5,9 @@ from itertools import chain
 
 from smellscan.dataflow.conditions import can_run
 from smellscan.dataflow.trace.model import Event, Move, Step, written
-from smellscan.dataflow.writes.local import Write, writes_in
+from smellscan.dataflow.writes.local import writes_in
 from smellscan.dataflow.writes.parts import Path, first_attribute
+from smellscan.dataflow.writes.plain import Write
 from smellscan.facts import values as v
 from smellscan.facts.values import NONE, Id
 from smellscan.program.calls.callsites import CallSite

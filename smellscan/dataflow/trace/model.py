@@ -7,8 +7,9 @@ from itertools import groupby
 from msgspec import Struct
 
 from smellscan.core.finding import Evidence
-from smellscan.dataflow.writes.local import Write, put_by
+from smellscan.dataflow.writes.local import put_by
 from smellscan.dataflow.writes.parts import Path
+from smellscan.dataflow.writes.plain import Write
 from smellscan.facts.values import Id
 from smellscan.program.calls.callsites import CallSite
 from smellscan.program.program import Program

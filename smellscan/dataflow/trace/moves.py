@@ -12,7 +12,6 @@ from smellscan.dataflow.trace.model import Event, Move, Step, written
 from smellscan.dataflow.writes.lists import list_items
 from smellscan.dataflow.writes.local import (
     WRITTEN_OUT,
-    Write,
     always_precedes,
     replaces,
     writes_before,
@@ -26,6 +25,7 @@ from smellscan.dataflow.writes.parts import (
     item,
     unindexed,
 )
+from smellscan.dataflow.writes.plain import Write
 from smellscan.dataflow.writes.sharing import may_be_own, own_callees, project_classes
 from smellscan.facts import values as v
 from smellscan.facts.values import NONE, Id

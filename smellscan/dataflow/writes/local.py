@@ -18,6 +18,7 @@ from smellscan.dataflow.writes.parts import (
     unindexed,
 )
 from smellscan.dataflow.writes.plain import KEYED
+from smellscan.dataflow.writes.plain import MUTATORS as MUTATORS
 from smellscan.dataflow.writes.plain import Action as Action
 from smellscan.dataflow.writes.plain import Write as Write
 from smellscan.dataflow.writes.plain import plain_writes as plain_writes

@@ -10,7 +10,7 @@ from msgspec import Struct
 
 from smellscan.conventions.docstrings import RESULT
 from smellscan.dataflow.slices import inflows
-from smellscan.dataflow.writes.local import Action, plain_writes
+from smellscan.dataflow.writes.plain import Action, plain_writes
 from smellscan.facts import values as v
 from smellscan.facts.values import NONE, Id
 from smellscan.program.program import Program
