@@ -89,7 +89,8 @@ def foreign_names(files, nodes, own_modules):
         lines = data.decode().splitlines()
         if path not in python_paths(files) or "# /// script" in lines:
             names.update(WORD.findall(data.decode()))
-    return names | {"mocker", "monkeypatch", "TYPE_CHECKING", "pytestmark"}
+    injected = {"request"} if "pytest" in names else set()
+    return names | injected | {"mocker", "monkeypatch", "TYPE_CHECKING", "pytestmark"}
 
 
 def renamable(files):
