@@ -8,14 +8,19 @@ from smellscan.core.finding import Evidence, Finding, Level
 from smellscan.core.repair import Repair, Replace
 from smellscan.core.spelling import suggest
 from smellscan.dataflow.conditions import consulted_at
+from smellscan.dataflow.conditions.atoms import atoms_of, own_tests
 from smellscan.dataflow.records import Layout, Record, closed, record_of
 from smellscan.dataflow.writes.changes import Containers
 from smellscan.dataflow.writes.sharing import own_callees
 from smellscan.facts import values as v
 from smellscan.facts.values import NONE, Id
+from smellscan.program.calls.callgraph import dotted_names
+from smellscan.program.names.resolution import library_class
 from smellscan.program.program import Program
 from smellscan.program.store.scope import Module, Scope
+from smellscan.program.types.classes import ancestry, classes_at, is_subclass, is_typed_dict
 from smellscan.program.types.inference import type_of
+from smellscan.program.types.model import Instance, without_none
 from smellscan.rules.api._call_wording import asked
 from smellscan.rules.api._calls.excuses import CallExcuse, is_replaced
 from smellscan.rules.api._evidence import handler_evidence
@@ -89,8 +94,33 @@ def _lacking(program: Program, scope: Scope, read: v.Subscript, key: v.Const) ->
     if record is None or key.value in record.keys:
         return None
     is_dict = all(layout.kind == "dict" for layout in record.layouts)
-    content = closed(program, record) if is_dict else None
+    is_read = is_dict and not _is_ruled_out(program, scope, read)
+    content = closed(program, record) if is_read else None
     return record if content and key.value not in content.values else None
+
+
+def _is_ruled_out(program: Program, scope: Scope, read: v.Subscript) -> bool:
+    """Whether the tests on the way, as `isinstance(result, tuple)`, let no plain dict through."""
+    plain, result = library_class(program, "builtins.dict"), scope.origin(read.base)
+    if plain is None:
+        return False
+    for test, holds in (atom for each in own_tests(scope, read) for atom in atoms_of(scope, *each)):
+        call = scope.get(test, v.Call)
+        is_about = call and len(call.args) == 2 and scope.origin(call.args[0]) == result
+        if call and is_about and "builtins.isinstance" in dotted_names(program, scope, test):
+            several = scope.get(call.args[1], v.Display)
+            if not holds and any(
+                cls in ancestry(program, plain)
+                for named in (several.items if several else call.args[1:])
+                for cls in classes_at(program, scope, named)
+            ):
+                return True
+    narrowed = type_of(program, scope, read.base)
+    return narrowed != type_of(program, scope, result) and all(
+        type(atom) is Instance
+        and not (is_subclass(program, plain, atom.cls) or is_typed_dict(program, atom.cls))
+        for atom in without_none(narrowed)
+    )
 
 
 def _listed(layout: Layout) -> str:
