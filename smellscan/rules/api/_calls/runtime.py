@@ -1,7 +1,7 @@
 """The functions and classes that really run, where the resolver answers with a stub."""
 
 import sys
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 
 from smellscan.absence.library_search import library_subclasses, package_of
 from smellscan.program.calls.callgraph import dotted_names
@@ -17,7 +17,7 @@ from smellscan.program.names.resolution import (
 from smellscan.program.program import Program
 from smellscan.program.store.scope import Module, Scope
 from smellscan.program.store.tracking import query
-from smellscan.program.types.classes import Ancestor, ancestry, subclasses
+from smellscan.program.types.classes import Ancestor, ancestry, is_subclass, subclasses
 from smellscan.program.types.members import declaring
 from smellscan.program.types.model import Atom, ClassValue, Function, Instance
 from smellscan.rules.api._calls.binding import Signature
@@ -97,7 +97,15 @@ def possible_subclasses(program: Program, cls: Scope, name: str) -> tuple[Scope,
     """The project's subclasses of a class, and those in its own package that may define a name."""
     is_searched = not cls.module.in_project and cls.module.name != "builtins"
     found = library_subclasses(program, package_of(cls), cls, name) if is_searched else []
-    return tuple(dict.fromkeys([*found, *subclasses(program, cls)]))
+    distant = _overriding_heirs(program, cls, name) if is_searched else ()
+    return tuple(dict.fromkeys([*found, *subclasses(program, cls), *distant]))
+
+
+def _overriding_heirs(program: Program, cls: Scope, name: str) -> Iterator[Scope]:
+    """Those that define a method or mix it in, also where a library's classes stand in between."""
+    for method in program.project.scopes_with("def:" + name):
+        heirs = (method.owner, *subclasses(program, method.owner)) if method.owner else ()
+        yield from (heir for heir in heirs if is_subclass(program, heir, cls))
 
 
 def plugin_packages(program: Program, package: str) -> list[str]:
