@@ -14,7 +14,7 @@ from smellscan.facts import values as v
 from smellscan.facts.model import Within
 from smellscan.facts.values import NONE, Id
 from smellscan.program.calls.callgraph import dotted_names
-from smellscan.program.names.imports import Importable, files_of
+from smellscan.program.names.imports import Importable, files_of, follow
 from smellscan.program.names.resolution import (
     Binding,
     Symbols,
@@ -91,11 +91,31 @@ def _excludes(program: Program, guard: Condition, scope: Scope, item: v.Value) -
         and holder.body.statements[holder.statement_of(test)].kind == "assert"
     ):
         return False
-    if type(item) is v.Imported and (is_flagged or known is None):
-        return True  # one optional package often comes with others
+    if type(item) is v.Imported and (
+        is_flagged or (known is None and _may_come_with(program, guard, scope, item))
+    ):
+        return True
     if known is not None:
         return False
     return _EVERYTHING in packages or not packages.isdisjoint(_concerned(program, scope, item))
+
+
+def _may_come_with(program: Program, guard: Condition, scope: Scope, item: v.Imported) -> bool:
+    """One optional package often comes with others, but brings no module into the project.
+
+    What an object has at the moment says nothing of the packages beside its own.
+    """
+    package = item.module.partition(".")[0]
+    found = None if item.level else follow(program, scope.module, 0, package)[0]
+    is_own = bool(item.level or (found and found.in_project))
+    for part in consulted(program, guard.scope, guard.test):
+        asked, call = set(_asked_by(program, part)), part.scope.get(part.id, v.Call)
+        owners = type_of(program, part.scope, call.args[0]) if asked and call else ()
+        if asked & {_EVERYTHING, package} or (
+            asked and not is_own and Instance not in map(type, owners)
+        ):
+            return True
+    return False
 
 
 def _asked_by(program: Program, part: Consulted) -> Iterator[str]:
