@@ -38,16 +38,18 @@ def is_excused(program: Program, scope: Scope, value: v.Value, *exceptions: str)
     return excuse_for(program, scope, value, *exceptions) is not None
 
 
-def excuse_for(program: Program, scope: Scope, value: v.Value, *exceptions: str) -> Excuse | None:
+def excuse_for(
+    program: Program, scope: Scope, value: v.Value, *exceptions: str, fails_anywhere: bool = False
+) -> Excuse | None:
     """Why it, or each call of its function, does not run here or is expected to fail.
 
-    A library's exception goes by its full name.
+    A library's exception goes by its full name. No environment excuses what `fails_anywhere`.
     """
     if _is_test_data(program, scope.module):
         return Excuse.TEST_DATA
     if _is_written_to_fail(program, scope, exceptions) or _is_provoked(program, scope, exceptions):
         return Excuse.EXPECTED_FAILURE
-    use = scope, value
+    use = None if fails_anywhere else (scope, value)
     excuses = list(filter(None, [_excuse(program, scope, value, exceptions, use)]))
 
     def unexcused_calls(function: Scope) -> Iterator[Step]:
@@ -75,9 +77,9 @@ def _excuse(
     scope: Scope,
     value: v.Value,
     exceptions: tuple[str, ...],
-    use: tuple[Scope, v.Value],
+    use: tuple[Scope, v.Value] | None,
 ) -> Excuse | None:
-    """`value` is the `use` that would fail, or a call that leads to it."""
+    """`value` would fail, or leads to what would. That is `use`, if the environment bears on it."""
     if is_anticipated(program, scope, value, *exceptions) or any(
         _is_own_expectation(program, scope, context.value, exceptions)
         for context in scope.contexts(value)
@@ -88,9 +90,10 @@ def _excuse(
         return Excuse.NEVER_RUNS
     if conditions.is_skipped(program, scope, value):
         return Excuse.SKIPPED_TEST
-    is_foreign = conditions.is_for_other_environment(
-        program, scope, value, use
-    ) or conditions.is_fallback(program, scope, value, use)
+    is_foreign = use and (
+        conditions.is_for_other_environment(program, scope, value, use)
+        or conditions.is_fallback(program, scope, value, use)
+    )
     return Excuse.OTHER_ENVIRONMENT if is_foreign else None
 
 

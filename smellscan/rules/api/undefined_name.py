@@ -15,6 +15,7 @@ from smellscan.core.repair import AddImport, Repair, Replace
 from smellscan.core.spelling import suggest
 from smellscan.dataflow.conditions.reachability import bound_for_type_checkers, is_never_evaluated
 from smellscan.dataflow.evaluate import overlap
+from smellscan.dataflow.exceptions import handlers
 from smellscan.dataflow.records import record_of
 from smellscan.dataflow.writes.local import key_of, writes_before
 from smellscan.facts import values as v
@@ -35,7 +36,8 @@ from smellscan.rules.api._evidence import handler_evidence
 from smellscan.rules.base import ProgramRule
 
 _RUNNERS = frozenset({"builtins.exec", "runpy.run_path", "runpy.run_module"})
-_LISTING_LOCALS = frozenset({"builtins.locals", "builtins.vars", "builtins.dir"})
+_LISTING_NAMES = frozenset({"builtins.locals", "builtins.globals", "builtins.vars", "builtins.dir"})
+_SIGNS_OF_CRASH = (500, "NameError", "UnboundLocalError", "INTERNAL_SERVER_ERROR")
 _PERHAPS_UNBOUND = frozenset({v.Opaque, v.OneOf, v.Choice})
 _SHADOWED = "is local to this function, and only a branch of it imports it"
 
@@ -80,7 +82,7 @@ class UndefinedName(ProgramRule):
                 fault = _fault(program, scope, read, value)
                 if not fault or is_never_evaluated(program, scope, value):
                     continue
-                if reason := _exemption(program, scope, read, value):
+                if reason := _exemption(program, scope, read, value, fault):
                     yield self.exempt(reason, scope.head(value))
                 else:
                     reported.add(value.name)
@@ -289,19 +291,42 @@ def _is_imported(program: Program, module: Module) -> bool:
     )
 
 
-def _exemption(program: Program, scope: Scope, read: Id, value: v.Local | v.Outer) -> Reason | None:
+def _exemption(
+    program: Program, scope: Scope, read: Id, value: v.Local | v.Outer, fault: str
+) -> Reason | None:
     if type(value) is v.Outer and _is_given_by_host(program, scope.module, value.name):
         return Spared.GIVEN_BY_HOST
     if type(value) is v.Outer and _is_set_from_outside(program, scope, value.name):
         return Spared.SET_FROM_OUTSIDE
-    if type(value) is v.Local and is_probed(program, scope, value, _LISTING_LOCALS):
+    if is_probed(program, scope, value, _LISTING_NAMES) and (
+        type(value) is v.Local or is_probed(program, scope, value, frozenset(), value.name)
+    ):
         return CallExcuse.PROBED
     if _is_provoked(scope, read):
         return Excuse.EXPECTED_FAILURE
-    is_nested = scope.kind == "lambda" or (scope.parent and scope.outer.kind == "function")
-    if scope.module.is_test and is_nested and scope.kind != "class" and not callers(program, scope):
+    if scope.module.is_test and _is_handed_over(program, scope):
         return Spared.HANDED_OVER
-    return excuse_for(program, scope, value, "NameError", "UnboundLocalError")
+    # Another interpreter may have more builtins, but binds no more of a function's locals.
+    is_local = type(value) is v.Local and fault != _SHADOWED
+    return excuse_for(
+        program, scope, value, "NameError", "UnboundLocalError", fails_anywhere=is_local
+    )
+
+
+def _is_handed_over(program: Program, scope: Scope) -> bool:
+    """What a decorator registers, as a route, should work unless its test looks for a crash."""
+    is_nested = scope.kind == "function" and scope.outer.kind == "function"
+    if not (is_nested or scope.kind == "lambda") or callers(program, scope):
+        return False
+    test = scope.outer
+    return (
+        not scope.header.decorators
+        or any(handler.is_expectation for handler in handlers(program, test))
+        or any(
+            (test.literal(each) or test.last_name(each)) in _SIGNS_OF_CRASH
+            for each in range(len(test.values))
+        )
+    )
 
 
 def _is_provoked(scope: Scope, read: Id) -> bool:
