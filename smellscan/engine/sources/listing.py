@@ -33,6 +33,7 @@ _MEDIA = (
     *(".npy", ".npz", ".parquet", ".pt", ".pkl", ".h5", ".dcm", ".zip", ".gz"),
 )
 _MARKS_OF_NON_SOURCE = ("pyvenv.cfg", "conda-meta", "CACHEDIR.TAG")
+_ENVIRONMENT_FOLDERS = ("bin", "Scripts", "lib", "lib64", "Lib", "include", "share", "etc")
 _BUILD_FOLDERS = ("build", "_build", "dist")
 _BUILD_PRODUCTS = ("lib.", "bdist.", "temp.", "scripts-", "doctrees", "CMakeCache.txt")
 
@@ -63,15 +64,16 @@ class Listing(Struct):
 def list_files(root: Path, named: Collection[str] = ()) -> Listing:
     """Every file below `root` but media, and those of environments, caches and build output.
 
-    A folder where git tracks Python is no build output. A path in `named` is listed wherever it is.
+    Python that git tracks overrules a folder's looks. A path in `named` is listed wherever it is.
     """
     walk = _Walk(root)
     walk.run("")
     listing = walk.listing
     if top := top_of(root):
         with suppress(UsageError):
-            for path in git.versioned_files(root, walk.build_folders) if walk.build_folders else ():
-                listing.skipped -= {at for at in walk.build_folders if path.startswith(at + "/")}
+            doubtful = walk.doubtful_folders
+            for path in git.versioned_files(root, doubtful) if doubtful else ():
+                listing.skipped -= {at for at in doubtful if path.startswith(at + "/")}
                 if os.path.isfile(root / path) and not listing.would_skip(path):
                     listing.files.append(path)
             _add_what_is_not_checked_out(listing, root, top, walk.empty_folders)
@@ -79,7 +81,7 @@ def list_files(root: Path, named: Collection[str] = ()) -> Listing:
         if not os.path.isdir(root / path):
             listing.files.append(path)
             listing.borrowed.discard(path)
-        elif path and (path in walk.build_folders or listing.would_skip(path + "/")):
+        elif path and (path in walk.doubtful_folders or listing.would_skip(path + "/")):
             walk.run(path + "/")
     listing.files = sorted(set(listing.files))
     return listing
@@ -122,7 +124,7 @@ def check_size(size: int) -> None:
 class _Walk:
     def __init__(self, root: Path) -> None:
         self.listing = Listing()
-        self.build_folders: list[str] = []
+        self.doubtful_folders: list[str] = []  # skipped by their looks, which git may overrule
         self.empty_folders: set[str] = set()
         self._root = os.path.join(root, "")
         self._start = ""
@@ -148,11 +150,10 @@ class _Walk:
             self.empty_folders.add(folder)
         if prefix != self._start:
             checkout = _checkout_kind(entries)
-            is_output = _is_build_output(self._root + folder, entries)
-            if is_output and not (is_borrowed or checkout):
-                self.build_folders.append(folder)
-            if checkout == "worktrees" or is_output or _holds_no_source(entries):
+            if checkout == "worktrees" or _looks_unwanted(self._root + folder, entries):
                 listing.skipped.add(folder)
+                if not (is_borrowed or checkout or "conda-meta" in entries):
+                    self._doubt(folder, entries)
                 return
             if ".git" in entries:
                 listing.repositories.append(prefix)
@@ -173,6 +174,12 @@ class _Walk:
                 listing.files.append(path)
                 if is_borrowed or (entry.is_symlink() and os.path.isfile(entry)):
                     listing.borrowed.add(path)
+
+    def _doubt(self, folder: str, names: Collection[str]) -> None:
+        """What an environment itself holds is no source, even if git tracks it."""
+        self.doubtful_folders.append(folder)
+        if "pyvenv.cfg" in names:
+            self.listing.skipped.update(f"{folder}/{name}" for name in _ENVIRONMENT_FOLDERS)
 
     def _follow(self, path: str, links: tuple[str, ...]) -> None:
         """Imports may go through a linked folder, so list it if it holds Python files."""
@@ -198,8 +205,9 @@ def _is_never_source(name: str) -> bool:
     return name in _NEVER_SOURCE or name.endswith((".egg-info", ".dist-info"))
 
 
-def _holds_no_source(names: Collection[str]) -> bool:
-    return "__init__.py" not in names and any(mark in names for mark in _MARKS_OF_NON_SOURCE)
+def _looks_unwanted(folder: str, names: Collection[str]) -> bool:
+    is_marked = "__init__.py" not in names and any(mark in names for mark in _MARKS_OF_NON_SOURCE)
+    return is_marked or _is_build_output(folder, names)
 
 
 def _is_build_output(folder: str, names: Collection[str]) -> bool:
