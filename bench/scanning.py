@@ -84,6 +84,7 @@ class Tool:
         """The level of each rule that this version runs by default, as its SARIF report says."""
         with tempfile.TemporaryDirectory() as scratch:
             empty = Project(new_project(Path(scratch, "empty")), Path(sys.prefix))
+            (empty.folder / "nothing.py").touch()
             command = self.command(empty, ["--format", "sarif"])
             done = subprocess.run(command, env=self.variables(), stdout=subprocess.PIPE, check=True)
         rules = msgspec.json.decode(done.stdout)["runs"][0]["tool"]["driver"]["rules"]

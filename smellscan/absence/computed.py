@@ -8,7 +8,7 @@ from smellscan.dataflow.conditions import conditions_at
 from smellscan.dataflow.evaluate import ANYTHING, Patterns, texts, texts_inside
 from smellscan.dataflow.evaluate.names import is_loaded_module, is_namespace
 from smellscan.dataflow.slices import sources
-from smellscan.dataflow.writes.local import Action, Write, plain_writes
+from smellscan.dataflow.writes.plain import Action, Write, plain_writes
 from smellscan.facts import values as v
 from smellscan.facts.values import NONE, Id
 from smellscan.program.calls.callgraph import dotted_names

@@ -33,11 +33,6 @@ class Excuse(Reason):
     TEST_DATA = "test-data"
 
 
-def is_excused(program: Program, scope: Scope, value: v.Value, *exceptions: str) -> bool:
-    """Whether there is an `excuse_for` it."""
-    return excuse_for(program, scope, value, *exceptions) is not None
-
-
 def excuse_for(
     program: Program, scope: Scope, value: v.Value, *exceptions: str, fails_anywhere: bool = False
 ) -> Excuse | None:

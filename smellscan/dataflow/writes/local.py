@@ -17,11 +17,7 @@ from smellscan.dataflow.writes.parts import (
     item,
     unindexed,
 )
-from smellscan.dataflow.writes.plain import KEYED
-from smellscan.dataflow.writes.plain import MUTATORS as MUTATORS
-from smellscan.dataflow.writes.plain import Action as Action
-from smellscan.dataflow.writes.plain import Write as Write
-from smellscan.dataflow.writes.plain import plain_writes as plain_writes
+from smellscan.dataflow.writes.plain import KEYED, Action, Write, plain_writes
 from smellscan.facts import values as v
 from smellscan.facts.model import Within
 from smellscan.facts.values import NONE, Id

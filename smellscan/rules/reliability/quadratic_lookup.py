@@ -6,7 +6,7 @@ from smellscan.core.exemption import Exemption, Reason
 from smellscan.core.finding import Evidence, Finding, Level
 from smellscan.dataflow.conditions.atoms import origins
 from smellscan.dataflow.evaluate import constant
-from smellscan.dataflow.writes.local import Action, plain_writes
+from smellscan.dataflow.writes.plain import Action, plain_writes
 from smellscan.facts import values as v
 from smellscan.facts.values import NONE, Id
 from smellscan.program.program import Program

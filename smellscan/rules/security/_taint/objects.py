@@ -2,8 +2,8 @@
 
 from smellscan.dataflow.trace.fields import own_ancestors
 from smellscan.dataflow.trace.moves import Flows
-from smellscan.dataflow.writes.local import Write
 from smellscan.dataflow.writes.parts import ITERATED, Path, first_attribute
+from smellscan.dataflow.writes.plain import Write
 from smellscan.dataflow.writes.sharing import project_classes
 from smellscan.facts import values as v
 from smellscan.facts.values import NONE, Id
