@@ -188,8 +188,8 @@ def test_changes_to_the_environment_show(install, site):
     assert install().fingerprint() != before
 
 
-@pytest.mark.parametrize(("imports", "lines"), [("import tints", [4]), ("", [3, 4])])
-def test_an_imported_package_may_register_an_option(site, tmp_path, imports, lines):
+@pytest.mark.parametrize("imports", ["import tints", ""])
+def test_an_installed_plugin_may_register_an_option_imported_or_not(site, tmp_path, imports):
     write_project(
         site,
         record("matplotlib", "matplotlib/__init__.py", "matplotlib/cm.py", "matplotlib/_cm.py")
@@ -208,7 +208,7 @@ def test_an_imported_package_may_register_an_option(site, tmp_path, imports, lin
     """
     project = write_project(tmp_path / "project", {"plot.py": source})
     result = scan_project(project, ["invalid-option"], python=tmp_path / "venv")
-    assert places(result) == [("plot.py", line, "invalid-option") for line in lines]
+    assert places(result) == [("plot.py", 4, "invalid-option")]
 
 
 def test_a_function_is_read_from_the_cache_until_its_file_changes(

@@ -192,7 +192,7 @@ async def test_burst_of_edits_is_checked_once(editor):
 @pytest.mark.parametrize(("encoding", "width"), [("utf-8", 9), ("utf-16", 4), ("utf-32", 3)])
 async def test_positions_are_in_the_clients_encoding(editor, encoding, width):
     await editor.start(encoding=encoding)
-    editor.type("shop.py", "import prices\r\n\f\r\n'é😀\u2028', prices.totl\r\n")
+    editor.type("shop.py", "import prices\r\n\f\r\n'é😀\u2028', prices.totl([])\r\n")
     [found] = await editor.expect("shop.py", "unknown-member")
     start = width + len("'', prices.")
     assert found.range == lsp.Range(lsp.Position(2, start), lsp.Position(2, start + 4))
