@@ -24,6 +24,7 @@ _LITERAL = (
     r"""(?P<secret>(?:(?!(?P=quote))(?:\\.|[^\\\n]|(?<!["'`])\n(?=(?s:.{0,4000}?)(?:\"{3}|'{3}))"""
     r"""|(?<=\"{3}|'{3})\n)){4,}?)(?:(?P=quote)|\.\.\.`)"""
 )
+_PORT = r"(?:\d{1,5}|\$?\{[^{}\s]*\}|%[sd]|\$[A-Z_]+)/"
 _PREFIXES = (
     *("ghp_", "gho_", "ghu_", "ghs_", "ghr_", "github_pat_", "glpat-", "sk_live_", "sk_test_"),
     *("rk_live_", "whsec_", "xoxb-", "xoxp-", "xoxa-", "xapp-", "sk-", "AIza", "GOCSPX-", "ya29."),
@@ -50,8 +51,11 @@ _PATTERNS = {
     ),
     ("auth=(", "auth(", "login("): regex(rf"(?i)\w+=?\([^,()\n]+,\s*{_LITERAL}"),
     ("slack.com/services/", "/api/webhooks/"): regex(r".+?s/(?P<secret>[\w/-]{20,})"),
+    # A password may hold a slash, but in a web address what looks like a port and a path is one.
     ("://",): regex(
-        r"://[^\s:/@'\"]*:(?!\{\w*\}@|%s@)(?P<secret>[^\s/'\"]+(?=@)|[^\s/'\"]+(?=\.\.\.`))"
+        rf"(?!(?:(?<=http)|(?<=https))://[^\s:/@]*:{_PORT})://[^\s:/@'\"\[]*:(?!\{{\w*\}}@|%s@)"
+        r"(?P<secret>[^\s/'\"]+(?=@[\w-]+[.:])|[^\s'\"]+(?=@)"
+        rf"|(?!{_PORT})[^\s'\"]+(?=\.\.\.`))"
     ),
     ("-----begin ",): regex(
         r"-----BEGIN [A-Z ]*PRIVATE KEY[A-Z ]*-----"

@@ -25,7 +25,7 @@ def connect(style, password):
         raise ValueError(style)
 
 password = "{MARK} horse"
-connect(password, json.parse("postgres://app:{MARK}@db/shop"))
+connect(password, json.parse("postgres://app:{MARK}@db/shop", "mysql://app:a/{MARK}@db"))
 subprocess.run(f"curl -H 'X-Key: ghp_{TOKEN * 3}' {{sys.argv[1]}}", shell=True)
 shutil.copytree("a", "sk_live_{TOKEN}", dirs_exsit_ok=True)
 """
@@ -38,6 +38,11 @@ shutil.copytree("a", "sk_live_{TOKEN}", dirs_exsit_ok=True)
         f"`f('github_pat_{MARK}...` is wrong",
         f'headers = {{"X": "Bearer {TOKEN}"}}',
         f"git+https://me:{MARK}@example.com/repo",
+        f"postgres://app:{MARK}/{MARK}@db/shop",
+        f"https://me:/{MARK}@example.com/repo",
+        f"amqp://app:12/{MARK}@db",
+        f"redis://:a@b/{MARK}@db:6379/0",
+        f"`f('postgres://app:a/{MARK}...` is wrong",
         f'get("https://example.com/?a=1&access_token={MARK}")',
         f'KEY = """-----BEGIN RSA PRIVATE KEY-----\n{TOKEN}\n{TOKEN}\n-----END RSA',
         f'self.db_password: str | None = "{MARK}"',
@@ -88,6 +93,10 @@ def test_a_secret_is_masked_in_place(text):
         'token = os.getenv("GITHUB_TOKEN")',
         'password = request.form.get("password")',
         'url = f"postgres://{user}:{password}@db/shop"',
+        'get("https://example.com:8443/users/@me")',
+        'get(f"http://localhost:{port}/users/@me")',
+        'get("http://[::1]:80/users/@me")',
+        "`f('postgres://db:5432/sh...` is wrong",
         'password = ""\nname = "visible"\n"""A docstring."""',
         'if not token:\n    print("no token given")',
         'print("token: ", token, "was given")',
