@@ -50,6 +50,7 @@ _SCRIPT_FOLDERS = frozenset(
 )
 _TEST_FILE = regex(r"(?:conftest|tests?|test_.*|.*_tests?)\.pyi?$")
 _TEST_FUNCTION = regex(r"\ndef:test(?![a-z])")
+_LOADERS = ("call:import_module", "call:__import__")
 _RUNNER_KEYS = ("module:pytest", "module:unittest", "module:unittest.mock", "module:django.test")
 
 
@@ -165,17 +166,31 @@ def _importers(project: Project, module: Module, *, with_tests: bool = False) ->
     """Test files are passed over unread, or their helpers' results would depend on them all."""
     stem = dirname(module.path) if module.is_package else module.path.rpartition(".")[0]
     key = "import:" + basename(stem)
-    for path in project.paths_with(key):
+    for path in sorted({path for each in (key, *_LOADERS) for path in project.paths_with(each)}):
         is_test_file = basename(path).startswith("test_") and not _SUITES.isdisjoint(
             path.split("/")
         )
         importer = project.module(path) if with_tests or not is_test_file else None
         if importer and any(
-            _leads_to(project, path, imported, stem)
-            for scope in importer.scopes_with(key)
-            for _, imported in scope.each(scope.body.imports, Imported)
+            _leads_to(project, path, imported, stem) for imported in _imports(importer, key)
         ):
             yield importer
+
+
+def _imports(module: Module, key: str) -> Iterator[Imported]:
+    """The statements in scopes with a key, and what calls that load a literal name amount to."""
+    for scope in module.scopes_with(key):
+        yield from (imported for _, imported in scope.each(scope.body.imports, Imported))
+    for loader in _LOADERS:
+        for scope in module.scopes_with(loader):
+            for _, call in scope.calls():
+                name = scope.literal(scope.argument(call, 0, "name"))
+                if isinstance(name, str) and "call:" + scope.last_name(call.func) == loader:
+                    level = len(name) - len(name.lstrip("."))
+                    package = scope.literal(scope.argument(call, 1, "package"))
+                    if level and isinstance(package, str):
+                        name, level = package.rsplit(".", level - 1)[0] + name[level - 1 :], 0
+                    yield Imported(0, 0, 0, 0, 0, name[level:], level, "", binds_root=False)
 
 
 def _leads_to(project: Project, path: str, imported: Imported, stem: str) -> bool:
