@@ -204,6 +204,6 @@ class Workspace:
 def _real_path(uri: str) -> Path | None:
     """The path of a Python file, with its folders' links resolved."""
     name = to_fs_path(uri)
-    if name is None or not name.endswith((".py", ".pyi")):
+    if name is None or not name.endswith((".py", ".pyi", ".pyw")):
         return None
     return Path(name).parent.resolve() / Path(name).name

@@ -113,7 +113,7 @@ class _Sight:
         """Whether the entry's rule ran on its file, or the file has been deleted."""
         path = entry.path
         if path in self._listed:
-            is_python = path.endswith(".py") or is_script(self._scan.disk, path)
+            is_python = path.endswith((".py", ".pyw")) or is_script(self._scan.disk, path)
             is_left_out = is_python and path not in self._result.line_counts
         else:
             is_left_out = os.path.isfile(self._result.root / path)

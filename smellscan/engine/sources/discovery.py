@@ -9,6 +9,7 @@ from msgspec import Struct
 
 from smellscan.core.errors import UsageError
 from smellscan.core.finding import Finding
+from smellscan.core.patterns import regex
 from smellscan.core.snapshot import Snapshot
 from smellscan.engine.cache.entries import Cache, key_of
 from smellscan.engine.findings.gaps import skipped
@@ -18,6 +19,7 @@ from smellscan.engine.sources.listing import PYTHON_SUFFIXES, Listing, read_file
 from smellscan.engine.sources.roots import is_within, top_of
 
 GENERATED, IGNORED, BORROWED = "generated", "ignored by git", "linked or in a submodule"
+_NPM_PACKAGE = regex(r"(?:.*/)?node_modules/(?:@[^/]+/)?[^/]+/")
 
 
 class Sources(Struct, frozen=True):
@@ -60,6 +62,7 @@ class Discovery:
         troubled = [folder + "/" for folder in (*listing.unread, *listing.loops)]
         marks = self._generated_marks(listing, paths)
         silent = {path: GENERATED for path, is_generated in marks.items() if is_generated}
+        silent |= dict.fromkeys(_installed_by_npm(paths, files), "installed by npm")
         silent |= self._unwanted([*paths, *sorted(troubled)], listing, exclude, slot)
         silent |= dict.fromkeys(listing.borrowed, BORROWED)
         for path in sorted(filter(None, named)):
@@ -139,6 +142,12 @@ class Discovery:
         return matches
 
 
+def _installed_by_npm(paths: list[str], files: Sequence[str]) -> list[str]:
+    packages = {path: found[0] for path in paths if (found := _NPM_PACKAGE.match(path))}
+    present = set(files) if packages else ()
+    return [path for path, folder in packages.items() if folder + "package.json" in present]
+
+
 def is_script(snapshot: Snapshot, path: str) -> bool:
     """Whether a file without a Python suffix is run by Python."""
     if path.endswith(PYTHON_SUFFIXES):
@@ -148,4 +157,4 @@ def is_script(snapshot: Snapshot, path: str) -> bool:
     except OSError:
         return False
     is_run_by_python = b"python" in first_line or b"uv run" in first_line
-    return path.endswith(".pyw") or (first_line.startswith(b"#!") and is_run_by_python)
+    return first_line.startswith(b"#!") and is_run_by_python

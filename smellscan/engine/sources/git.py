@@ -6,12 +6,14 @@ tree's content would run the filters that a scanned repository's own configurati
 
 import os
 import subprocess
+from collections import Counter
 from collections.abc import Iterable, Sequence
 from contextlib import suppress
-from pathlib import Path
+from pathlib import Path, PurePosixPath
 from typing import NamedTuple
 
 from smellscan.core.errors import UsageError
+from smellscan.engine.sources.roots import top_of
 
 _HARMLESS = ("--no-pager", "-c", "core.fsmonitor=false", "-c", "core.untrackedCache=false")
 _ENVIRONMENT = {
@@ -33,8 +35,29 @@ class Tree(NamedTuple):
 
 
 def committed_tree(root: Path, commit: str) -> Tree:
-    """What a commit holds."""
-    return _tree(_entries(root, "ls-tree", "-r", "-z", commit, "--", "."), id_column=2)
+    """What a commit holds, also if the folder had another name then."""
+    entries = _entries(root, "ls-tree", "-r", "-z", commit, "--", ".")
+    if not entries and (former := _former_folder(root, commit)) is not None:
+        entries = _entries(root, "ls-tree", "-r", "-z", "--full-tree", f"{commit}:{former}")
+    return _tree(entries, id_column=2)
+
+
+def _former_folder(root: Path, commit: str) -> str | None:
+    """For a folder that a commit lacks, the one most of whose Python has moved into it."""
+    top = top_of(root) or root
+    if top == root or _run(root, "cat-file", "-e", f"{commit}:./").returncode == 0:
+        return None
+    held: Counter[str] = Counter()
+    moved: Counter[str] = Counter()
+    sparse = sparse_files(top)
+    for name in map(os.fsdecode, _entries(top, "ls-tree", "-r", "-z", "--name-only", commit)):
+        if name.endswith(".py"):
+            is_gone = name not in sparse and not os.path.lexists(top / name)
+            for folder in PurePosixPath(name).parents:
+                prefix = f"{folder}/".removeprefix("./")
+                held[prefix] += 1
+                moved[prefix] += is_gone and os.path.lexists(root / name.removeprefix(prefix))
+    return next((at for at, count in moved.most_common() if 2 * count > held[at]), None)
 
 
 def staged_tree(root: Path) -> Tree:
@@ -69,7 +92,9 @@ def staged_paths(root: Path) -> set[str]:
 
 def content_at(root: Path, commit: str, path: Path) -> bytes | None:
     """A file as a commit holds it, if it does."""
-    name = f"{commit}:./{Path(os.path.relpath(path, root)).as_posix()}"
+    former = _former_folder(root, commit) if path.is_relative_to(root) else None
+    folder = "./" if former is None else former
+    name = f"{commit}:{folder}{Path(os.path.relpath(path, root)).as_posix()}"
     done = _run(root, "cat-file", "--batch", "--follow-symlinks", feed=os.fsencode(name) + b"\n")
     header, _, content = done.stdout.partition(b"\n")
     return content[:-1] if header.split()[1:2] == [b"blob"] else None
@@ -85,13 +110,11 @@ def ignored_paths(root: Path) -> list[str]:
     return _names(root, "--others", "--ignored", "--exclude-standard", "--directory")
 
 
-def versioned_files(root: Path, folders: Sequence[str]) -> list[str]:
-    """The files that git tracks or would add, in those of some folders where it tracks Python."""
+def versioned_files(root: Path, folders: Sequence[str]) -> dict[str, bool]:
+    """The files in some folders that git tracks (true) or would add (false)."""
     scope = ["--", *(f":(literal){folder}" for folder in folders)]
-    python = [path for path in _names(root, *scope) if path.endswith(".py")]
-    kept = tuple(f"{at}/" for at in folders if any(path.startswith(f"{at}/") for path in python))
-    files = _names(root, "--cached", "--others", "--exclude-standard", *scope) if kept else []
-    return [path for path in files if path.startswith(kept)]
+    tagged = _names(root, "-t", "--cached", "--others", "--exclude-standard", *scope)
+    return {entry[2:]: not entry.startswith("?") for entry in tagged}
 
 
 def generated_marks(root: Path, paths: Iterable[str]) -> dict[str, bool]:

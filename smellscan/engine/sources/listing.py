@@ -3,29 +3,31 @@
 import errno
 import os
 import stat
-from collections.abc import Collection
+from collections.abc import Collection, Iterator
 from contextlib import suppress
-from pathlib import Path
+from pathlib import Path, PurePosixPath
 
 from msgspec import Struct
 
 from smellscan.core.errors import UsageError
+from smellscan.core.patterns import regex
 from smellscan.core.snapshot import UNLISTED
 from smellscan.engine.sources import git
 from smellscan.engine.sources.roots import git_folder, is_project, top_of
 from smellscan.facts.limits import MAX_FILE_SIZE
 
-PYTHON_SUFFIXES = (".py", ".pyi")
+PYTHON_SUFFIXES = (".py", ".pyi", ".pyw")
 
 _NEVER_SOURCE = frozenset(
     {
         *(".git", ".hg", ".svn", ".jj"),
         *("__pycache__", ".mypy_cache", ".pytest_cache", ".ruff_cache", ".ipynb_checkpoints"),
-        *(".hypothesis", ".pytype", ".cache"),
+        *(".hypothesis", ".pytype"),
         *(".venv", ".tox", ".nox", ".eggs", ".direnv", ".pixi", "__pypackages__"),
-        *("site-packages", "dist-packages", "node_modules"),
+        *("site-packages", "dist-packages"),
     }
 )
+_SELDOM_SOURCE = (".cache", "node_modules")
 # No rule reads these, and a data set may hold millions of them.
 _MEDIA = (
     *(".jpg", ".jpeg", ".png", ".gif", ".bmp", ".tif", ".tiff", ".webp", ".JPG", ".JPEG"),
@@ -33,9 +35,18 @@ _MEDIA = (
     *(".npy", ".npz", ".parquet", ".pt", ".pkl", ".h5", ".dcm", ".zip", ".gz"),
 )
 _MARKS_OF_NON_SOURCE = ("pyvenv.cfg", "conda-meta", "CACHEDIR.TAG")
-_ENVIRONMENT_FOLDERS = ("bin", "Scripts", "lib", "lib64", "Lib", "include", "share", "etc")
+_ENVIRONMENT_FOLDERS = (
+    *("bin", "Scripts", "lib", "lib64", "Lib", "include", "share", "etc"),
+    *("lib-python", "lib_pypy", "local/bin", "local/lib"),
+)
 _BUILD_FOLDERS = ("build", "_build", "dist")
 _BUILD_PRODUCTS = ("lib.", "bdist.", "temp.", "scripts-", "doctrees", "CMakeCache.txt")
+# What build tools name a folder of theirs in `build`, and what they leave in one.
+_PRODUCT_NAME = regex(r"lib$|(?:lib|bdist|temp|exe)\.|jupyter_execute$|.+-\d+\.\d")
+_MARKS_OF_PRODUCT = (
+    *("CACHEDIR.TAG", "conda-meta", "CMakeCache.txt", "meson-info"),
+    *("PKG-INFO", ".buildinfo", "base_library.zip"),
+)
 
 
 class Listing(Struct):
@@ -64,18 +75,17 @@ class Listing(Struct):
 def list_files(root: Path, named: Collection[str] = ()) -> Listing:
     """Every file below `root` but media, and those of environments, caches and build output.
 
-    Python that git tracks overrules a folder's looks. A path in `named` is listed wherever it is.
+    Python that no tool put there overrules a folder's looks. What is `named` is always listed.
     """
     walk = _Walk(root)
     walk.run("")
     listing = walk.listing
-    if top := top_of(root):
-        with suppress(UsageError):
-            doubtful = walk.doubtful_folders
-            for path in git.versioned_files(root, doubtful) if doubtful else ():
-                listing.skipped -= {at for at in doubtful if path.startswith(at + "/")}
-                if os.path.isfile(root / path) and not listing.would_skip(path):
-                    listing.files.append(path)
+    top, doubtful = top_of(root), walk.doubtful_folders
+    with suppress(UsageError):
+        if doubtful:
+            files = git.versioned_files(root, doubtful) if top else dict(_untracked(root, doubtful))
+            _add_source_among(listing, root, doubtful, files)
+        if top:
             _add_what_is_not_checked_out(listing, root, top, walk.empty_folders)
     for path in sorted(named):
         if not os.path.isdir(root / path):
@@ -85,6 +95,55 @@ def list_files(root: Path, named: Collection[str] = ()) -> Listing:
             walk.run(path + "/")
     listing.files = sorted(set(listing.files))
     return listing
+
+
+def _add_source_among(
+    listing: Listing, root: Path, doubtful: list[str], is_tracked: dict[str, bool]
+) -> None:
+    """List the folders with Python that is tracked, or is new and outside what a tool made."""
+    listing.skipped.difference_update(doubtful)
+    python = [p for p in is_tracked if p.endswith(PYTHON_SUFFIXES) and not listing.would_skip(p)]
+    tracked = _folders_of([path for path in python if is_tracked[path]])
+    inside = tuple(folder + "/" for folder in doubtful)
+    listing.skipped.update(
+        folder
+        for folder in _folders_of(python) - tracked
+        if (folder + "/").startswith(inside) and _is_product(root / folder)
+    )
+    wanted = _folders_of([path for path in python if not listing.would_skip(path)])
+    listing.skipped.update(set(doubtful) - wanted)
+    listing.files += [
+        path for path in is_tracked if not listing.would_skip(path) and os.path.isfile(root / path)
+    ]
+
+
+def _folders_of(paths: list[str]) -> set[str]:
+    return {str(folder) for path in paths for folder in PurePosixPath(path).parents}
+
+
+def _untracked(root: Path, folders: list[str]) -> Iterator[tuple[str, bool]]:
+    """Stands in for `git.versioned_files` outside git."""
+    for start in folders:
+        for folder, inner, names in os.walk(root / start):
+            if ".git" in inner or _is_never_source(Path(folder).name) or _is_product(Path(folder)):
+                inner.clear()
+            else:
+                paths = (Path(folder, name).relative_to(root).as_posix() for name in names)
+                yield from ((path, False) for path in paths if is_encodable(path))
+
+
+def _is_product(folder: Path) -> bool:
+    """Whether a tool made this part of a folder that looks unwanted."""
+    if folder.name in _SELDOM_SOURCE:
+        return True
+    if folder.parent.name in _BUILD_FOLDERS and _PRODUCT_NAME.match(folder.name):
+        return True
+    if folder.name in _ENVIRONMENT_FOLDERS and os.path.exists(folder.parent / "pyvenv.cfg"):
+        return True
+    with suppress(OSError):
+        names = os.listdir(folder)
+        return any(name in _MARKS_OF_PRODUCT or name.endswith(".dist-info") for name in names)
+    return False
 
 
 def _add_what_is_not_checked_out(listing: Listing, root: Path, top: Path, empty: set[str]) -> None:
@@ -124,7 +183,7 @@ def check_size(size: int) -> None:
 class _Walk:
     def __init__(self, root: Path) -> None:
         self.listing = Listing()
-        self.doubtful_folders: list[str] = []  # skipped by their looks, which git may overrule
+        self.doubtful_folders: list[str] = []  # skipped by their looks, which source overrules
         self.empty_folders: set[str] = set()
         self._root = os.path.join(root, "")
         self._start = ""
@@ -207,11 +266,12 @@ def _is_never_source(name: str) -> bool:
 
 def _looks_unwanted(folder: str, names: Collection[str]) -> bool:
     is_marked = "__init__.py" not in names and any(mark in names for mark in _MARKS_OF_NON_SOURCE)
-    return is_marked or _is_build_output(folder, names)
+    is_named = os.path.basename(folder) in _SELDOM_SOURCE
+    return is_marked or is_named or _is_build_output(folder, names)
 
 
 def _is_build_output(folder: str, names: Collection[str]) -> bool:
-    """By its looks, which count only for what git does not track."""
+    """By its looks, which source inside it overrules."""
     parent, name = os.path.split(folder)
     if name not in _BUILD_FOLDERS or "__init__.py" in names:
         return False
