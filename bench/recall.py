@@ -127,7 +127,8 @@ def _faults(path: str, function: ast.AST) -> Iterator[Fault]:
 
 def _smellscan(tool: Tool, project: Project) -> Counter[Line]:
     findings = tool.scan_or_fail(project, ["--select", "unknown-member,bad-call"]).findings
-    return Counter((one.location.path, one.location.line) for one in findings)
+    places = (found.location for found in findings if found.rule != "unchecked-code")
+    return Counter((place.path, place.line) for place in places)
 
 
 def _peer(corpus: Corpus, name: str, project: Project) -> Counter[Line]:
