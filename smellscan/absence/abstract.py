@@ -44,6 +44,33 @@ def is_bound_in_project(program: Program, name: str) -> bool:
     )
 
 
+def lacks_everywhere(program: Program, scope: Scope, read: v.Attr) -> bool:
+    """Whether a name that `self` lacks here is one that no other environment could give it."""
+    method = scope.method_of_self(read.base)
+    return (
+        method is not None
+        and all(
+            _has_fixed_bases(program, cls) for cls in known_ancestors(program, method.outer)[:-1]
+        )
+        and not is_bound_in_project(program, read.name)
+    )
+
+
+def _has_fixed_bases(program: Program, cls: Scope) -> bool:
+    """Whether it is the project's, and each base is one class, named or imported in one way."""
+    top = cls.module.scope
+    for base in cls.header.bases if cls.module.in_project else ():
+        symbols = reference_symbols(program, cls.outer, base)
+        bindings = top.body.bindings.get(cls.outer.path(base).partition(".")[0], ())
+        classes = defined_scopes(symbols)
+        if len(symbols) != 1 or len(classes) != 1 or len(bindings) > 1:
+            return False
+        homes = classes[0].outer.body.bindings.get(classes[0].name, ())
+        if len(homes) > 1 or any(top.values[binding].context for binding in bindings):
+            return False
+    return cls.module.in_project or cls.full_name == "abc.ABC"
+
+
 def is_finished_test(program: Program, cls: Scope) -> bool:
     """Whether a class of the tests has chosen its bases, in a module that nothing builds on."""
     module = cls.module

@@ -210,7 +210,9 @@ def _standard_names(program: Program, scope: Scope, key: Id) -> Patterns:
     files = [file for module in modules for file in files_of(program, module)]
     for file in files:
         starred = filter(None, (source for _, source in star_imports(program, file.scope)))
-        files += [new for source in starred for new in files_of(program, source) if new not in files]
+        files += [
+            new for source in starred for new in files_of(program, source) if new not in files
+        ]
     # Stubs leave out private names.
     return frozenset({"_" + WILDCARD}).union(*(file.scope.body.bindings for file in files))
 

@@ -5,6 +5,7 @@ from collections.abc import Iterator
 from smellscan.core.exemption import Reason
 from smellscan.core.patterns import regex
 from smellscan.dataflow import conditions
+from smellscan.dataflow.conditions.environment import Use
 from smellscan.dataflow.exceptions import handlers_around, is_anticipated
 from smellscan.dataflow.reach import Step, Walk
 from smellscan.facts import values as v
@@ -14,9 +15,12 @@ from smellscan.program.calls.callgraph import callees, callers
 from smellscan.program.calls.callsites import CallSite
 from smellscan.program.calls.graphs import imports_of
 from smellscan.program.framework import models_in_use
+from smellscan.program.names.spellings import spellings
 from smellscan.program.program import Program
 from smellscan.program.store.scope import Module, Scope
 from smellscan.program.store.tracking import query
+from smellscan.program.types.inference import plain_type_of
+from smellscan.program.types.model import Function
 
 _MAX_CALLER_DEPTH = 2
 _LOADED_BY_RUNNER = regex(r"(?:conftest|test.*|.*_test)\.py")
@@ -72,7 +76,7 @@ def _excuse(
     scope: Scope,
     value: v.Value,
     exceptions: tuple[str, ...],
-    use: tuple[Scope, v.Value] | None,
+    use: Use | None,
 ) -> Excuse | None:
     """`value` would fail, or leads to what would. That is `use`, if the environment bears on it."""
     if is_anticipated(program, scope, value, *exceptions) or any(
@@ -86,10 +90,50 @@ def _excuse(
     if conditions.is_skipped(program, scope, value):
         return Excuse.SKIPPED_TEST
     is_foreign = use and (
-        conditions.is_for_other_environment(program, scope, value, use)
-        or conditions.is_fallback(program, scope, value, use)
+        _is_foreign(program, scope, value, use)
+        or any(
+            _is_stand_in(program, function, use)
+            for function, _ in scope.outwards(value, through_functions=True)
+        )
     )
     return Excuse.OTHER_ENVIRONMENT if is_foreign else None
+
+
+def _is_foreign(program: Program, scope: Scope, value: v.Value, use: Use) -> bool:
+    is_guarded = conditions.is_for_other_environment(program, scope, value, use)
+    return is_guarded or conditions.is_fallback(program, scope, value, use)
+
+
+def _is_stand_in(program: Program, function: Scope, use: Use) -> bool:
+    """Whether a function is named only where another environment would choose it."""
+    mentions = list(_mentions(program, function))
+    return bool(mentions) and all(
+        conditions.is_default_of_probe(program, scope, value_id, use)
+        or _is_foreign(program, scope, scope.values[value_id], use)
+        for scope, value_id in mentions
+    )
+
+
+def _mentions(program: Program, function: Scope) -> Iterator[tuple[Scope, Id]]:
+    """Each reference to a function that is handed on as a value, its calls included."""
+    if function.kind == "lambda":
+        scope, made = function.outer, function.header.value
+        reads = [at for at, _ in scope.each(range(len(scope.values)), v.Local)]
+        named = [at for at in reads if scope.origin(at) == made]
+        yield from ((scope, at) for at in named or [made])
+    if function.kind != "function" or function.header.decorators:
+        return
+    names, project = spellings(program, function.name), program.project
+    users = [scope for name in names for scope in project.scopes_with("use:" + name)]
+    calling = (scope for name in names for scope in project.scopes_with("call:" + name))
+    for scope in dict.fromkeys((*users, *calling)) if users else ():
+        for at, value in enumerate(
+            scope.values if scope.module.is_test == function.module.is_test else ()
+        ):
+            if isinstance(value, (v.Local, v.Outer, v.Attr)) and value.name in names:
+                atoms = plain_type_of(program, scope, at)
+                if any(type(atom) is Function and function in atom.scopes for atom in atoms):
+                    yield scope, at
 
 
 def _is_own_expectation(

@@ -56,3 +56,20 @@ def test_fallbacks_are_kept_and_a_plain_use_is_fixed(tmp_path):
         check=True,
     )
     assert run.stdout.split() == ["1.26.4"] * 4
+
+
+def test_a_rename_is_not_safe_where_the_replacement_is_named_too(tmp_path):
+    new = environment_with_numpy(tmp_path / "new", "2.4.0", "trapezoid")
+    kept = {
+        "in_code.py": "import numpy as np\nWAYS = [lambda: np.trapezoid, lambda: np.trapz]\n",
+        "in_text.py": "import numpy as np\nNEW = 'trapezoid'\nold = lambda: np.trapz\n",
+        "imported.py": "def new():\n    from numpy import trapezoid\nfrom numpy import trapz\n",
+    }
+    other = "import numpy as np\ndef area(shape):\n    return shape.trapezoid, np.trapz\n"
+    project = write_project(tmp_path / "project", {**kept, "other_owner.py": other})
+
+    result = run_smellscan(".", "--fix", "--select", "unknown-member", "--python", new, cwd=project)
+
+    assert result.returncode == 1, result.stdout + result.stderr
+    assert {name: (project / name).read_text() for name in kept} == kept
+    assert "np.trapezoid" in (project / "other_owner.py").read_text()

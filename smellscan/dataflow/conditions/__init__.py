@@ -12,8 +12,9 @@ from smellscan.dataflow.conditions.atoms import (
     parts_of_test,
     tests_around,
 )
-from smellscan.dataflow.conditions.environment import is_fallback, is_for_other_environment
+from smellscan.dataflow.conditions.environment import is_for_other_environment
 from smellscan.dataflow.conditions.exits import never_returns
+from smellscan.dataflow.conditions.fallbacks import is_default_of_probe, is_fallback
 from smellscan.dataflow.conditions.reachability import (
     can_run,
     is_dead,
@@ -32,6 +33,7 @@ __all__ = [
     "consulted_at",
     "implied",
     "is_dead",
+    "is_default_of_probe",
     "is_fallback",
     "is_for_other_environment",
     "is_for_type_checkers",

@@ -14,7 +14,7 @@ from smellscan.facts import values as v
 from smellscan.facts.model import Within
 from smellscan.facts.values import NONE, Id
 from smellscan.program.calls.callgraph import dotted_names
-from smellscan.program.names.imports import Importable, files_of, follow
+from smellscan.program.names.imports import Importable, follow
 from smellscan.program.names.resolution import (
     Binding,
     Symbols,
@@ -31,8 +31,8 @@ from smellscan.program.types.inference import type_of
 from smellscan.program.types.model import ClassValue, Function, Instance, Modelled, Super, Unknown
 
 Use = tuple[Scope, v.Value]
-_MISSING_NAME = frozenset({"ImportError", "ModuleNotFoundError", "NameError"})
-_MISMATCH = frozenset({"AttributeError", "TypeError"})
+MISSING_NAME = frozenset({"ImportError", "ModuleNotFoundError", "NameError"})
+_LISTINGS = ("__dict__", "__all__")
 _UNIVERSAL = frozenset({"builtins", "typing", "abc", "_typeshed", ""})
 _EVERYTHING = "*"  # in place of a package: the interpreter, the platform, or any version
 _MAX_NESTING = 6
@@ -47,24 +47,6 @@ def is_for_other_environment(
     """
     use = use or (scope, item)
     return any(_excludes(program, guard, *use) for guard in guards_at(program, scope, item))
-
-
-def is_fallback(program: Program, scope: Scope, item: v.Value, use: Use | None = None) -> bool:
-    """In a handler for a missing name: the way that an older or newer version does it."""
-    for inner, place in scope.outwards(item, through_functions=True):
-        for context in inner.contexts(place):
-            names = (
-                {cls.name for cls in exception_classes(program, inner, context.value)}
-                if context.kind is Within.HANDLER
-                else ()
-            )
-            if names and _MISSING_NAME.union(_MISMATCH).issuperset(names):
-                tried = inner.body.statements[context.statement].parent
-                if _MISSING_NAME.intersection(names) or _is_another_way(
-                    program, inner, _tried_values(inner, tried), *(use or (scope, item))
-                ):
-                    return True
-    return False
 
 
 def asked_about(program: Program, scope: Scope, test: Id) -> frozenset[str]:
@@ -97,7 +79,7 @@ def _excludes(program: Program, guard: Condition, scope: Scope, item: v.Value) -
         return True
     if known is not None:
         return False
-    return _EVERYTHING in packages or not packages.isdisjoint(_concerned(program, scope, item))
+    return _EVERYTHING in packages or not packages.isdisjoint(concerned(program, scope, item))
 
 
 def _may_come_with(program: Program, guard: Condition, scope: Scope, item: v.Imported) -> bool:
@@ -109,8 +91,8 @@ def _may_come_with(program: Program, guard: Condition, scope: Scope, item: v.Imp
     found = None if item.level else follow(program, scope.module, 0, package)[0]
     is_own = bool(item.level or (found and found.in_project))
     for part in consulted(program, guard.scope, guard.test):
-        asked, call = set(_asked_by(program, part)), part.scope.get(part.id, v.Call)
-        owners = type_of(program, part.scope, call.args[0]) if asked and call else ()
+        asked, probed = set(_asked_by(program, part)), _probed(program, part.scope, part.id)
+        owners = type_of(program, part.scope, probed) if probed != NONE else ()
         if asked & {_EVERYTHING, package} or (
             asked and not is_own and Instance not in map(type, owners)
         ):
@@ -121,20 +103,20 @@ def _may_come_with(program: Program, guard: Condition, scope: Scope, item: v.Imp
 def _asked_by(program: Program, part: Consulted) -> Iterator[str]:
     scope, table = part.scope, program.knowledge.load(ConditionsTable)
     value = scope.values[part.id]
-    if type(value) is v.Call and value.args and _probe(program, scope, value):
-        symbols = global_symbols(program, scope, value.args[0])
+    if (probed := _probed(program, scope, part.id)) != NONE:
+        symbols = global_symbols(program, scope, probed)
         if any(type(symbol) is Importable and symbol.is_stdlib for symbol in symbols):
             yield _EVERYTHING
-        if len(value.args) > 1 and scope.literal(value.args[1]) == "__version__":
+        if type(value) is v.Call and scope.literal(scope.argument(value, 1)) == "__version__":
             yield _EVERYTHING
-        yield from _packages_of(program, scope, value.args[0])
+        yield from packages_of(program, scope, probed)
     elif isinstance(value, (v.Local, v.Outer, v.Attr)) and _tells_environment(
         program, scope, part.id, table
     ):
         yield _EVERYTHING
     for imported in _imports_tried(program, scope, part.id) if part.is_tested else ():
         package = imported.module.partition(".")[0]
-        if not imported.level and not _is_found(imported_symbols(program, scope.module, imported)):
+        if not imported.level and not is_found(imported_symbols(program, scope.module, imported)):
             libraries = program.libraries
             found = libraries.find(package)
             is_standard = found.is_stdlib if found else libraries.is_stdlib_elsewhere(package)
@@ -158,9 +140,28 @@ def _tells_environment(program: Program, scope: Scope, read: Id, table: Conditio
         for dotted in names and names | dotted_names(program, scope, read):
             module, _, name = dotted.rpartition(".")
             is_listed = dotted in table.environment or module in table.environment
+            if dotted == "sys.modules" and _fetches_by_computed_name(scope, read):
+                return False
             if is_listed or (dotted in names and re.match(table.library_versions, name)):
                 return True
     return False
+
+
+def _fetches_by_computed_name(scope: Scope, table: Id) -> bool:
+    """`sys.modules[name]` gets a module that is known to be loaded, and asks nothing."""
+    return any(
+        type(value) is v.Subscript and value.base == table and scope.literal(value.index) is None
+        for value in scope.values[table:]
+    )
+
+
+def _probed(program: Program, scope: Scope, value_id: Id) -> Id:
+    """The object whose members a call asks about, or that an attribute lists; else NONE."""
+    value = scope.values[value_id]
+    if type(value) is v.Attr and value.name in _LISTINGS:
+        return value.base
+    is_probe = type(value) is v.Call and value.args and _probe(program, scope, value)
+    return value.args[0] if type(value) is v.Call and is_probe else NONE
 
 
 def _probe(program: Program, scope: Scope, call: v.Call) -> str:
@@ -174,7 +175,7 @@ def _imports_tried(program: Program, scope: Scope, value_id: Id) -> list[v.Impor
     """For a literal that a `try` or its handler sets, the imports that the `try` attempts."""
     value = scope.values[value_id]
     statement = _try_around(program, scope, value)[0] if type(value) is v.Const else NONE
-    return [] if statement == NONE else _imports_in(scope, statement)
+    return [] if statement == NONE else imports_in(scope, statement)
 
 
 def _try_around(program: Program, scope: Scope, value: v.Value) -> tuple[int, bool]:
@@ -184,7 +185,7 @@ def _try_around(program: Program, scope: Scope, value: v.Value) -> tuple[int, bo
         if is_handler or context.kind in (Within.TRY, Within.TRY_ELSE):
             index = context.statement
             index = scope.body.statements[index].parent if is_handler else index
-            if _imports_in(scope, index) and _is_for_imports(program, scope, index):
+            if imports_in(scope, index) and _is_for_imports(program, scope, index):
                 return index, is_handler
     return NONE, False
 
@@ -196,82 +197,36 @@ def _is_for_imports(program: Program, scope: Scope, index: int) -> bool:
         {cls.name for cls in exception_classes(program, scope, statements[clause].operands[0])}
         for clause in scope.block(index, "clauses")
     ]
-    if len(caught) == 1 and not caught[0].isdisjoint(_MISSING_NAME):
+    if len(caught) == 1 and not caught[0].isdisjoint(MISSING_NAME):
         return True
-    return not any(type(scope.values[each]) is v.Call for each in _tried_values(scope, index))
+    return not any(type(scope.values[each]) is v.Call for each in tried_values(scope, index))
 
 
-def _tried_values(scope: Scope, index: int) -> range:
+def tried_values(scope: Scope, index: int) -> range:
+    """The values in the body of a `try`."""
     block = scope.block(index)
     if not block:
         return range(0)
     return range(scope.value_range(block[0]).start, scope.value_range(block[-1]).stop)
 
 
-def _imports_in(scope: Scope, index: int) -> list[v.Imported]:
-    return [imported for _, imported in scope.each(_tried_values(scope, index), v.Imported)]
+def imports_in(scope: Scope, index: int) -> list[v.Imported]:
+    """The imports in the body of a `try`."""
+    return [imported for _, imported in scope.each(tried_values(scope, index), v.Imported)]
 
 
-def _is_another_way(
-    program: Program, holder: Scope, tried: range, scope: Scope, item: v.Value
-) -> bool:
-    """Whether a use in a handler is of the object or the library that its `try` failed with."""
-    path = scope.path(item.base) if type(item) is v.Attr else ""
-    if type(item) is v.Attr and path:
-        paths = set(map(holder.path, tried))
-        if f"{path}.{item.name}" in paths:
-            return False
-        # The members of `self` are the same everywhere, unless a library gives it some.
-        if path in paths and not scope.method_of_self(item.base):
-            return True
-    return any(
-        _stands_in_for(program, holder, attempt, scope, item)
-        for attempt in (holder.values[each] for each in tried)
-        if isinstance(attempt, (v.Attr, v.Call))
-    )
-
-
-def _stands_in_for(
-    program: Program, holder: Scope, tried: v.Attr | v.Call, scope: Scope, item: v.Value
-) -> bool:
-    if type(tried) is v.Attr and _varies_in_stdlib(program, holder, tried):
-        return True
-    if type(item) is v.Call and type(tried) is v.Call:
-        path = scope.path(item.func)
-        if path and path == holder.path(tried.func):
-            return True
-    packages = _concerned(program, holder, tried)
-    if type(item) is v.Imported:
-        return bool(packages)
-    return not packages.isdisjoint(_concerned(program, scope, item))
-
-
-def _varies_in_stdlib(program: Program, scope: Scope, read: v.Attr) -> bool:
-    """Whether only some versions or platforms have a member of a standard module."""
-    for owner in global_symbols(program, scope, read.base):
-        if type(owner) is Importable and owner.is_stdlib:
-            symbols = module_symbols(program, owner, read.name)
-            stubs = [module.scope for module in files_of(program, owner) if module.is_stub]
-            return not _is_found(symbols) or any(
-                stub.values[binding].context
-                for stub in stubs
-                for binding in stub.body.bindings.get(read.name, ())
-            )
-    return False
-
-
-def _concerned(program: Program, scope: Scope, item: v.Value) -> frozenset[str]:
+def concerned(program: Program, scope: Scope, item: v.Value) -> frozenset[str]:
     """The libraries whose version may decide whether a use works."""
     if type(item) is v.Call:
         method = scope.get(item.func, v.Attr)
-        receivers = _packages_of(program, scope, method.base) if method else frozenset()
-        return receivers | _packages_of(program, scope, item.func)
+        receivers = packages_of(program, scope, method.base) if method else frozenset()
+        return receivers | packages_of(program, scope, item.func)
     if isinstance(item, (v.Attr, v.Subscript)):
-        return _packages_of(program, scope, item.base)
+        return packages_of(program, scope, item.base)
     return frozenset()
 
 
-def _packages_of(program: Program, scope: Scope, value_id: Id) -> frozenset[str]:
+def packages_of(program: Program, scope: Scope, value_id: Id) -> frozenset[str]:
     """The libraries that a value, its class or a base of that comes from."""
     sources: list[Scope | Unresolved] = []
     names = []
@@ -292,7 +247,8 @@ def _packages_of(program: Program, scope: Scope, value_id: Id) -> frozenset[str]
     return frozenset(name.partition(".")[0] for name in names) - _UNIVERSAL
 
 
-def _is_found(symbols: Symbols) -> bool:
+def is_found(symbols: Symbols) -> bool:
+    """Whether a name resolves, in every way that it is bound."""
     return bool(symbols) and not any(type(symbol) is Unresolved for symbol in symbols)
 
 
@@ -329,8 +285,8 @@ class _Here(Evaluator):
             value = scope.values[value_id]
             index, is_handler = _try_around(self.program, scope, value)
             succeeds = index != NONE and all(
-                _is_found(imported_symbols(self.program, scope.module, imported))
-                for imported in _imports_in(scope, index)
+                is_found(imported_symbols(self.program, scope.module, imported))
+                for imported in imports_in(scope, index)
             )
             if succeeds and not is_handler:
                 sure.append(inner.of(value_id))
@@ -356,7 +312,7 @@ class _Here(Evaluator):
             type(module) is Importable
             and not module.is_stdlib
             and isinstance(name, str)
-            and _is_found(module_symbols(program, module, name))
+            and is_found(module_symbols(program, module, name))
             for module in modules
         )
 

@@ -5,10 +5,10 @@ import re
 from smellscan.dataflow.conditions.atoms import conditions_at, origins, statement_at, tests_around
 from smellscan.dataflow.conditions.environment import (
     asked_about,
-    is_fallback,
     is_for_other_environment,
 )
 from smellscan.dataflow.conditions.exits import cuts_off, earlier_statements
+from smellscan.dataflow.conditions.fallbacks import is_fallback
 from smellscan.dataflow.conditions.table import ConditionsTable
 from smellscan.dataflow.evaluate import decided
 from smellscan.dataflow.evaluate.names import global_symbols

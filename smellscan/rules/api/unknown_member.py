@@ -4,6 +4,7 @@ from collections.abc import Iterable, Iterator, Sequence
 
 from msgspec.structs import replace
 
+from smellscan.absence.abstract import lacks_everywhere
 from smellscan.absence.annotations import is_annotation_suspect, is_result_suspect
 from smellscan.absence.attributes import (
     judge_read,
@@ -314,7 +315,8 @@ def _excuse(
 ) -> Reason | None:
     if is_probed(program, scope, name, owners):
         return Spared.PROBED
-    return excuse_for(program, scope, value, "AttributeError")
+    fails_anywhere = type(value) is v.Attr and lacks_everywhere(program, scope, value)
+    return excuse_for(program, scope, value, "AttributeError", fails_anywhere=fails_anywhere)
 
 
 def _advice(program: Program, scope: Scope, owner: Atom, name: str) -> Advice:
