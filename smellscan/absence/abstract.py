@@ -1,5 +1,6 @@
 """Which of the project's classes have instances, and which wait for a subclass."""
 
+from smellscan.dataflow.conditions import tests_around
 from smellscan.facts import values as v
 from smellscan.program.calls.callgraph import callers, dotted_names
 from smellscan.program.names.resolution import defined_scopes, reference_symbols
@@ -10,14 +11,45 @@ from smellscan.program.store.tracking import query
 from smellscan.program.types.classes import known_ancestors, subclasses
 from smellscan.program.types.inference import plain_type_of
 from smellscan.program.types.members import shows_member
-from smellscan.program.types.model import ClassValue, Instance
+from smellscan.program.types.model import ClassValue, Instance, Type
 
 
 @query(on_cycle=True)
 def awaits_subclass(program: Program, cls: Scope) -> bool:
     """Whether nothing makes a class or any below it, and none of them could stand alone."""
     family = (cls, *subclasses(program, cls))
-    return all(_is_incomplete(program, one) and not is_made(program, one) for one in family)
+    return all(
+        _is_incomplete(program, member)
+        and not (is_made(program, member) or _is_configured(program, member))
+        for member in family
+    )
+
+
+def _is_configured(program: Program, cls: Scope) -> bool:
+    """Whether shipped code lists its dotted path, as settings do for a framework to make it."""
+    return any(
+        scope.literal(item) == cls.full_name
+        for scope in program.project.scopes_with("text:" + cls.name)
+        if not scope.module.is_test
+        for value in scope.values
+        if isinstance(value, (v.Display, v.DictDisplay))
+        for item in value.items
+    )
+
+
+def stands_alone(program: Program, scope: Scope, read: v.Attr, owners: Type) -> bool:
+    """Whether a read is on `self`, in a class that is made as it is and that no heir completes."""
+    method = scope.method_of_self(read.base)
+    if method is None or [type(atom) for atom in owners] != [Instance]:
+        return False
+    heirs = subclasses(program, method.outer)
+    return (
+        is_made(program, method.outer)
+        and not any(tests_around(scope, read))  # a test may let only a subclass through
+        and not is_bound_in_project(program, read.name)
+        and not program.project.paths_with("text:" + read.name)
+        and not any(shows_member(program, Instance(heir), read.name) for heir in heirs)
+    )
 
 
 def runs_on_named_class(program: Program, method: Scope) -> bool:

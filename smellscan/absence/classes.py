@@ -113,12 +113,12 @@ def hierarchy_doubt(program: Program, cls: Scope, wanted: Wanted) -> Doubt | Non
     names = ancestor_names(program, cls)
     if not {*names, *(one.partition(".")[0] for one in names)}.isdisjoint(table.open):
         return Doubt.OPEN
-    if not wanted.is_called and not names.isdisjoint(table.data_only):
+    if not wanted.ignores_data and not names.isdisjoint(table.data_only):
         return Doubt.HOOK
     if any(f"{one}.{name}" in table.run_time for one in names):
         return Doubt.RUN_TIME
     maker = maker_of(program, cls)
-    if maker and maker.may_add(program, cls, name, is_called=wanted.is_called):
+    if maker and maker.may_add(program, cls, name, is_called=wanted.ignores_data):
         return Doubt.FRAMEWORK
     if metaclass_may_add(program, cls, name):
         return Doubt.METACLASS
@@ -224,7 +224,7 @@ def _project_subclass_may_have(
     program: Program, atom: Instance | ClassValue, wanted: Wanted
 ) -> bool:
     # Nearly every `str` or `dict` is a plain one, so there only a member that is seen will do.
-    must_show = atom.cls.module.name == "builtins" and wanted.is_called
+    must_show = atom.cls.module.name == "builtins" and wanted.ignores_data
     for subclass in _project_subclasses(program, atom.cls):
         if not wanted.may_follow(subclass):
             continue  # a fake that has the member hides the fault from the tests
@@ -329,7 +329,7 @@ def _adds_to(program: Program, store: ComputedStore, cls: Scope, wanted: Wanted)
             return True
         target = scope.values[scope.origin(store.target)]
         is_made_here = type(target) is v.Call and scope.last_name(target.func) == cls.name
-        is_singled_out = not wanted.is_called or is_made_here or type(target) is v.Outer
+        is_singled_out = not wanted.ignores_data or is_made_here or type(target) is v.Outer
         kinds = (ClassValue, Instance) if is_singled_out else (ClassValue,)
         targets = plain_type_of(program, scope, store.target)
         return any(isinstance(one, kinds) and one.cls is cls for one in targets)
@@ -337,9 +337,9 @@ def _adds_to(program: Program, store: ComputedStore, cls: Scope, wanted: Wanted)
         return False
     if wanted.is_on_class and method.receiver == "instance" and not method.header.decorators:
         return False
-    if cls.module.in_project and wanted.is_called and scope is method:
+    if cls.module.in_project and wanted.ignores_data and scope is method:
         return overlap({wanted.name}, names_passed(program, store))
-    if cls.module.in_project or not wanted.is_called or method.receiver == "class":
+    if cls.module.in_project or not wanted.ignores_data or method.receiver == "class":
         return True
     if method in constructing_methods(cls) or is_passed_by_name(program, method, wanted.name):
         return True

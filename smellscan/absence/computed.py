@@ -23,6 +23,7 @@ from smellscan.program.types.inference import evaluators, plain_type_of
 from smellscan.program.types.model import ClassValue, Function, Instance, Super, Unknown, Why
 
 _WRITING_BUILTINS = frozenset({"builtins.exec", "builtins.dict.update"})
+_PLAIN_DATA = ("builtins.int", "builtins.float", "builtins.bool", "builtins.str", "builtins.bytes")
 _COPYING_BUILTINS = frozenset({"builtins.list", "builtins.tuple", "builtins.sorted"})
 
 
@@ -34,12 +35,20 @@ class ComputedStore(Struct, frozen=True):
     key: Id  # the name, or a dict of them
     names: Patterns
     is_new: bool = False  # `hasattr` has just shown that the name is not there
+    value: Id = NONE  # what `setattr` is given
 
     @property
     def method(self) -> Scope | None:
         """The method that does this to its own `self` or `cls`."""
         scope = self.scope
         return scope if self.target == 0 and scope.receiver else scope.method_of_self(self.target)
+
+    def sets_plain_data(self, program: Program) -> bool:
+        """Whether what it stores is a number or a text, which cannot be called."""
+        atoms = plain_type_of(program, self.scope, self.value) if self.value != NONE else ()
+        return bool(atoms) and all(
+            type(atom) is Instance and atom.cls.full_name in _PLAIN_DATA for atom in atoms
+        )
 
     def only_copies(self, program: Program, cls: Scope) -> bool:
         """Whether the names come from the `__dict__` of an object that is of this class already."""
@@ -129,7 +138,8 @@ def attribute_writes(program: Program, scope: Scope) -> Iterator[ComputedStore]:
             exists = _is_known_to_exist(program, scope, call, *setting)
             if not exists:
                 names = _names_of(program, scope, setting[1])
-                yield ComputedStore(scope, *setting, names, is_new=exists is False)
+                given = call.args[min(len(call.args), 3) - 1]
+                yield ComputedStore(scope, *setting, names, exists is False, given)
 
 
 def _keys_added(program: Program, write: Write) -> Patterns:

@@ -58,6 +58,11 @@ class Wanted(Struct, frozen=True, cache_hash=True):
         return self.is_test or not writer.module.is_test
 
     @property
+    def ignores_data(self) -> bool:
+        """Whether data that is set on instances is no help: it is no method, nor on the class."""
+        return self.is_called or self.is_on_class
+
+    @property
     def is_special(self) -> bool:
         """Whether the language reserves the name."""
         return self.name.startswith("__") and self.name.endswith("__")

@@ -25,7 +25,7 @@ _CONSTRUCTING = ("__init__", "__new__", "__init_subclass__", "__post_init__", "_
 def hands_itself_over(program: Program, cls: Scope, wanted: Wanted) -> bool:
     """Whether a method gives `self` to a library that may fill it, as `populate(self)` does."""
     methods, data = _given_to_instances(program, cls)
-    return overlap({wanted.name}, methods if wanted.is_called else data)
+    return overlap({wanted.name}, methods if wanted.ignores_data else data)
 
 
 def is_handed_over(program: Program, scope: Scope, value_id: Id, wanted: Wanted) -> bool:

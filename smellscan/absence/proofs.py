@@ -33,14 +33,8 @@ def doubt(program: Program, atom: Atom, wanted: Wanted) -> Doubt | None:
     if type(atom) is Super:
         return _super_doubt(program, atom, wanted.name)
     if isinstance(atom, (Instance, ClassValue)):
-        # What is set on instances as data is no more on the class than it is a method.
-        is_on_class = type(atom) is ClassValue
-        asked = replace(
-            wanted,
-            is_called=wanted.is_called or is_on_class,
-            nearby=() if atom.exact else wanted.nearby,
-            is_on_class=is_on_class,
-        )
+        nearby = () if atom.exact else wanted.nearby
+        asked = replace(wanted, nearby=nearby, is_on_class=type(atom) is ClassValue)
         return object_doubt(program, type(atom)(atom.cls, (), atom.exact), asked)
     return store_doubt(program, atom, wanted) if isinstance(atom, Modelled) else Doubt.UNREADABLE
 
@@ -100,6 +94,6 @@ def _super_doubt(program: Program, atom: Super, name: str) -> Doubt | None:
     bases = known_ancestors(program, cls)[1:]
     if any(name in one.body.bindings for one in bases):
         return Doubt.ELSEWHERE  # an override for another version, which only that one calls
-    wanted = Wanted(name, is_called=True, is_on_class=True)
+    wanted = Wanted(name, is_on_class=True)
     found = (class_doubt(program, base, wanted) for base in bases)
     return next(filter(None, found), None)

@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator
 
+from smellscan.absence.doubts import is_interface
 from smellscan.dataflow.conditions.atoms import atoms_of
 from smellscan.dataflow.trace.moves import Flows
 from smellscan.dataflow.trace.origins import Source, origins
@@ -23,7 +24,7 @@ from smellscan.program.program import Program
 from smellscan.program.store.scope import Scope
 from smellscan.program.types.annotations import ANY
 from smellscan.program.types.inference import evaluators, type_of
-from smellscan.program.types.model import Instance, Type, is_known
+from smellscan.program.types.model import Atom, Instance, Type, is_known
 from smellscan.program.types.operations import element_type
 
 _CONTAINERS = ("builtins.list", "builtins.set", "builtins.dict", "collections.defaultdict")
@@ -60,12 +61,20 @@ def later_items(program: Program, scope: Scope, value_id: Id) -> Iterator[Type]:
         for source in given:
             type_ = _type_of_part(program, source)
             # An annotation gives way only to what is seen, and not to a test's stand-in.
-            is_seen = is_known(type_) and source.scope.module.is_test <= scope.module.is_test
+            is_seen = (
+                is_known(type_)
+                and source.scope.module.is_test <= scope.module.is_test
+                and not any(_is_only_an_interface(program, atom) for atom in type_)
+            )
             if is_seen or not is_declared:
                 yield type_
         is_written_out = any(isinstance(home.values[at], WRITTEN_OUT) for home, at in places)
         if is_written_out and not is_declared and _is_lost_before(later, scope, value_id, places):
             yield ANY
+
+
+def _is_only_an_interface(program: Program, atom: Atom) -> bool:
+    return type(atom) is Instance and not atom.exact and is_interface(program, atom.cls)
 
 
 def _is_tested_for_class(program: Program, scope: Scope, value_id: Id) -> bool:

@@ -25,6 +25,7 @@ from smellscan.facts.values import NONE, Id
 from smellscan.program.calls.callsites import CallSite, sites_of_function
 from smellscan.program.names.imports import Importable
 from smellscan.program.names.resolution import defined_scopes, reference_symbols
+from smellscan.program.names.spellings import spellings
 from smellscan.program.program import Program
 from smellscan.program.store.scope import Scope
 from smellscan.program.store.tracking import query
@@ -50,7 +51,7 @@ def store_doubt(program: Program, owner: Atom, wanted: Wanted) -> Doubt | None:
             is_witness = fit or (fit is None and _takes_unseen_stores(program, owner))
             if is_witness and not _is_on_another_row(program, store, wanted):
                 return Doubt.STORED
-    if wanted.is_called and isinstance(owner, Instance) and owner.cls.module.name == "builtins":
+    if wanted.ignores_data and isinstance(owner, Instance) and owner.cls.module.name == "builtins":
         return None  # nearly every `str` or `dict` is a plain one, which takes no attribute
     if any(
         store.owner is None and may_be(program, store.scope, store.base, owner)
@@ -163,15 +164,37 @@ def _may_set(program: Program, store: ComputedStore, owner: Atom, wanted: Wanted
         return False
     if isinstance(owner, (Instance, ClassValue)) and store.only_copies(program, owner.cls):
         return False
+    if wanted.is_called and store.sets_plain_data(program):
+        return False
     fit = may_be(program, store.scope, store.target, owner)
+    if fit and _is_named_by_callers(program, store):
+        return overlap({wanted.name}, names_passed(program, store))
     if fit is not None:
         return fit
     if isinstance(owner, (Instance, ClassValue)) and _is_descriptor_of(program, store, owner.cls):
-        return store.scope.name == "__set_name__" or not wanted.is_called
+        return store.scope.name == "__set_name__" or not wanted.ignores_data
     # Any name on anything is no witness: one of the two must be known.
     names = store.names | names_passed(program, store)
     spelled = frozenset(name for name in names if name.strip("_" + WILDCARD))
     return overlap({wanted.name}, spelled) and _takes_unseen_stores(program, owner)
+
+
+def _is_named_by_callers(program: Program, store: ComputedStore) -> bool:
+    """Whether the name is a parameter of a function, all of whose uses are calls that are seen."""
+    function, project = store.scope, program.project
+    if function.kind != "function" or not function.get(function.origin(store.key), v.Param):
+        return False
+    if function.header.decorators or function.name.startswith("__"):
+        return False
+    seen = {(site.scope, site.id) for site in sites_of_function(evaluators(program)[0], function)}
+    names = spellings(program, function.name)
+    return not any(project.paths_with("use:" + name) for name in names) and all(
+        (scope, call_id) in seen
+        for name in names
+        for scope in project.scopes_with("call:" + name)
+        for call_id, call in scope.calls()
+        if scope.last_name(call.func) == name
+    )
 
 
 def _is_descriptor_of(program: Program, store: ComputedStore, cls: Scope) -> bool:
