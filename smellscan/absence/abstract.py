@@ -1,6 +1,5 @@
 """Which of the project's classes have instances, and which wait for a subclass."""
 
-from smellscan.dataflow.conditions import tests_around
 from smellscan.facts import values as v
 from smellscan.program.calls.callgraph import callers, dotted_names
 from smellscan.program.names.resolution import defined_scopes, reference_symbols
@@ -11,7 +10,7 @@ from smellscan.program.store.tracking import query
 from smellscan.program.types.classes import known_ancestors, subclasses
 from smellscan.program.types.inference import plain_type_of
 from smellscan.program.types.members import shows_member
-from smellscan.program.types.model import ClassValue, Instance, Type
+from smellscan.program.types.model import ClassValue, Instance
 
 
 @query(on_cycle=True)
@@ -34,21 +33,6 @@ def _is_configured(program: Program, cls: Scope) -> bool:
         for value in scope.values
         if isinstance(value, (v.Display, v.DictDisplay))
         for item in value.items
-    )
-
-
-def stands_alone(program: Program, scope: Scope, read: v.Attr, owners: Type) -> bool:
-    """Whether a read is on `self`, in a class that is made as it is and that no heir completes."""
-    method = scope.method_of_self(read.base)
-    if method is None or [type(atom) for atom in owners] != [Instance]:
-        return False
-    heirs = subclasses(program, method.outer)
-    return (
-        is_made(program, method.outer)
-        and not any(tests_around(scope, read))  # a test may let only a subclass through
-        and not is_bound_in_project(program, read.name)
-        and not program.project.paths_with("text:" + read.name)
-        and not any(shows_member(program, Instance(heir), read.name) for heir in heirs)
     )
 
 

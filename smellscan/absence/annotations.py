@@ -8,6 +8,7 @@ from smellscan.absence.doubts import MembersTable, Wanted, is_interface
 from smellscan.absence.judging import first_look, imported_packages
 from smellscan.absence.library_search import has_method_in, package_of
 from smellscan.absence.stores import store_doubt
+from smellscan.dataflow.slices import inflows
 from smellscan.facts import values as v
 from smellscan.facts.values import NONE, Id
 from smellscan.program.names.resolution import defined_scopes, own_symbols
@@ -144,6 +145,12 @@ def _could_fill(program: Program, cls: Scope, interface: Scope) -> bool:
 
 def _is_declared_nearby(program: Program, scope: Scope, origin: v.Value) -> bool:
     """By the project or the standard library. Other packages hand out classes of their own."""
+    if isinstance(origin, (v.Logical, v.Choice)):
+        arms = (scope.values[scope.origin(arm)] for arm in inflows(origin))
+        return all(
+            isinstance(arm, (v.Display, v.DictDisplay)) or _is_declared_nearby(program, scope, arm)
+            for arm in arms
+        )
     if type(origin) is v.Attr:
         holders = without_none(type_of(program, scope, origin.base))
         return all(type(one) is Instance and one.cls.module.in_project for one in holders)

@@ -1,8 +1,5 @@
 """Decides whether an attribute that the project reads is there."""
 
-from msgspec.structs import replace
-
-from smellscan.absence.abstract import stands_alone
 from smellscan.absence.annotations import breaks_contract
 from smellscan.absence.distrust import second_look
 from smellscan.absence.doubts import Doubt
@@ -41,11 +38,6 @@ def judge_read(program: Program, scope: Scope, read: Id) -> Verdict:
     verdict = judge(
         program, scope.module, owners, attribute.name, is_called=is_called, read=(scope, attribute)
     )
-    if verdict is Doubt.SUBCLASS and is_called and stands_alone(program, scope, attribute, owners):
-        itself = tuple(replace(atom, exact=True) for atom in owners if type(atom) is Instance)
-        verdict = judge(
-            program, scope.module, itself, attribute.name, is_called=True, read=(scope, attribute)
-        )
     if verdict is Doubt.INTERFACE and is_called and breaks_contract(program, scope, attribute):
         verdict = Outcome.ABSENT
     if verdict is Outcome.ABSENT:

@@ -32,6 +32,7 @@ from smellscan.program.types.model import ClassValue, Function, Instance, Modell
 
 Use = tuple[Scope, v.Value]
 MISSING_NAME = frozenset({"ImportError", "ModuleNotFoundError", "NameError"})
+_LOADED = "sys.modules.get"
 _LISTINGS = ("__dict__", "__all__")
 _UNIVERSAL = frozenset({"builtins", "typing", "abc", "_typeshed", ""})
 _EVERYTHING = "*"  # in place of a package: the interpreter, the platform, or any version
@@ -110,8 +111,13 @@ def _asked_by(program: Program, part: Consulted) -> Iterator[str]:
         if type(value) is v.Call and scope.literal(scope.argument(value, 1)) == "__version__":
             yield _EVERYTHING
         yield from packages_of(program, scope, probed)
-    elif isinstance(value, (v.Local, v.Outer, v.Attr)) and _tells_environment(
-        program, scope, part.id, table
+    elif (
+        isinstance(value, (v.Local, v.Outer, v.Attr))
+        and _tells_environment(program, scope, part.id, table)
+    ) or (
+        type(value) is v.Call
+        and part.is_tested
+        and _LOADED in dotted_names(program, scope, part.id)
     ):
         yield _EVERYTHING
     for imported in _imports_tried(program, scope, part.id) if part.is_tested else ():
@@ -140,19 +146,22 @@ def _tells_environment(program: Program, scope: Scope, read: Id, table: Conditio
         for dotted in names and names | dotted_names(program, scope, read):
             module, _, name = dotted.rpartition(".")
             is_listed = dotted in table.environment or module in table.environment
-            if dotted == "sys.modules" and _fetches_by_computed_name(scope, read):
+            if dotted == "sys.modules" and _fetches_own_module(scope, read):
                 return False
             if is_listed or (dotted in names and re.match(table.library_versions, name)):
                 return True
     return False
 
 
-def _fetches_by_computed_name(scope: Scope, table: Id) -> bool:
-    """`sys.modules[name]` gets a module that is known to be loaded, and asks nothing."""
-    return any(
-        type(value) is v.Subscript and value.base == table and scope.literal(value.index) is None
-        for value in scope.values[table:]
-    )
+def _fetches_own_module(scope: Scope, table: Id) -> bool:
+    """Whether `sys.modules` only hands over a module, which no literal shows to be a library."""
+    keys = [
+        value.index for value in scope.values if type(value) is v.Subscript and value.base == table
+    ]
+    for _, call in scope.calls():
+        method = scope.get(call.func, v.Attr)
+        keys += call.args[:1] if method and (method.base, method.name) == (table, "get") else ()
+    return any(scope.literal(key) in (None, "__main__") for key in keys)
 
 
 def _probed(program: Program, scope: Scope, value_id: Id) -> Id:
