@@ -51,24 +51,16 @@ def runs_on_named_class(program: Program, method: Scope) -> bool:
     return False
 
 
-@query(on_cycle=True)
-def is_bound_in_project(program: Program, name: str) -> bool:
-    """Whether any scope binds a name or sets it on anything, for whichever version or platform."""
-    modules = filter(None, map(program.project.module, program.project.files()))
-    return bool(program.project.paths_with("store:" + name)) or any(
-        name in module.facts.bound_names.split() for module in modules
-    )
-
-
 def lacks_everywhere(program: Program, scope: Scope, read: v.Attr) -> bool:
     """Whether a name that `self` lacks here is one that no other environment could give it."""
     method = scope.method_of_self(read.base)
-    return (
-        method is not None
-        and all(
-            _has_fixed_bases(program, cls) for cls in known_ancestors(program, method.outer)[:-1]
-        )
-        and not is_bound_in_project(program, read.name)
+    if method is None:
+        return False
+    ancestors = known_ancestors(program, method.outer)[:-1]
+    return all(_has_fixed_bases(program, cls) for cls in ancestors) and not any(
+        read.name in cls.body.bindings
+        or any(setter.owner is cls for setter in cls.module.scopes_with("store:" + read.name))
+        for cls in (*ancestors, *subclasses(program, method.outer))
     )
 
 

@@ -2,13 +2,13 @@
 
 from collections.abc import Iterator
 
-from smellscan.absence.abstract import is_bound_in_project
 from smellscan.absence.computed import attribute_writes, is_builtin_call, keys_written
 from smellscan.absence.doubts import MembersTable
 from smellscan.absence.fallbacks import could_supply
 from smellscan.absence.library_search import is_assigned_in, package_of
 from smellscan.dataflow.evaluate import overlap
-from smellscan.dataflow.slices import sources
+from smellscan.dataflow.trace.moves import Flows
+from smellscan.dataflow.trace.origins import origins
 from smellscan.facts import values as v
 from smellscan.facts.values import NONE, Id
 from smellscan.program.calls.callgraph import dotted_names
@@ -32,10 +32,10 @@ from smellscan.program.types.classes import (
     subclasses,
 )
 from smellscan.program.types.decorators import decorator_effect
-from smellscan.program.types.inference import evaluators, plain_type_of
+from smellscan.program.types.inference import evaluators
 from smellscan.program.types.makers import ClassMaker, maker_with_root
 from smellscan.program.types.members import shows_member
-from smellscan.program.types.model import ClassValue, Instance
+from smellscan.program.types.model import Instance
 from smellscan.program.types.stores import self_stores, stores_in
 
 _BUILDING = ("__new__", "__init__")
@@ -73,23 +73,37 @@ def may_change_class(program: Program, cls: Scope, name: str) -> bool:
     stores = self_stores(program, cls, "__class__")
     if not stores:
         return False
-    if not cls.module.in_project or is_bound_in_project(program, name):
+    if not cls.module.in_project:
         return True
     roots = (base for base in known_ancestors(program, cls) if base.module.in_project)
     candidates = [heir for root in roots for heir in subclasses(program, root)]
     for store in stores:
-        scope = store.scope
-        calls = scope.each(sources(scope, store.value), v.Call)
-        if any(scope.last_name(call.func) != "get" for _, call in calls):
-            return True  # made or imported on the spot, not looked up in a table
-        given = plain_type_of(program, scope, store.value)
-        candidates += (atom.cls for atom in given if type(atom) is ClassValue)
+        found = origins(Flows(program), store.scope, store.value)
+        is_listed = found.is_complete
+        for source in found.sources:
+            scope = source.scope
+            if scope.get(source.id, v.Call):
+                return True  # made or imported on the spot
+            named = defined_scopes(reference_symbols(program, scope, source.id))
+            candidates += (other for other in named if other.kind == "class")
+            is_listed &= bool(named or scope.get(source.id, v.Const))
+        if not is_listed and _is_bound_in_project(program, name):
+            return True
     return any(
         type(base) is Unresolved
         or shows_member(program, Instance(base), name)
         or hook_may_supply(program, base, name)
         for candidate in candidates
         for base in ancestry(program, candidate)
+    )
+
+
+@query(on_cycle=True)
+def _is_bound_in_project(program: Program, name: str) -> bool:
+    """Whether any scope binds a name or sets it on anything."""
+    modules = filter(None, map(program.project.module, program.project.files()))
+    return bool(program.project.paths_with("store:" + name)) or any(
+        name in module.facts.bound_names.split() for module in modules
     )
 
 
@@ -128,8 +142,8 @@ def metaclass_may_add(program: Program, cls: Scope, name: str) -> bool:
             return True
         if is_closed(program, one):
             return False
-        readable = source_twins(program, one) if one.module.is_stub else (one,)
-        if not readable or any(_may_add(program, source, name) for source in readable):
+        sources = source_twins(program, one) if one.module.is_stub else (one,)
+        if not sources or any(_may_add(program, source, name) for source in sources):
             return True
     return False
 
