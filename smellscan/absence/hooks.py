@@ -84,7 +84,9 @@ def may_change_class(program: Program, cls: Scope, name: str) -> bool:
             scope = source.scope
             if scope.get(source.id, v.Call):
                 return True  # made or imported on the spot
-            named = defined_scopes(reference_symbols(program, scope, source.id))
+            defined = scope.get(source.id, v.Defined)
+            symbols = reference_symbols(program, scope, source.id)
+            named = [scope.children[defined.index]] if defined else defined_scopes(symbols)
             candidates += (other for other in named if other.kind == "class")
             is_listed &= bool(named or scope.get(source.id, v.Const))
         if not is_listed and _is_bound_in_project(program, name):
