@@ -191,20 +191,18 @@ def _shape(body: Body, name: str) -> tuple[Shape, list[str]]:
         kind = statement.kind
         output = output_kind(body.values, statement) if kind == "expr" else ""
         if output == LOG:
-            kind, exact, loose = LOG, [], []
-        else:
-            exact = list(filter(None, exact_tokens[start:stop]))
-            loose = list(filter(None, loose_tokens[start:stop]))
+            kind, stop = LOG, start
+        exact = (_EXACT_KINDS.get(kind, kind), *filter(None, exact_tokens[start:stop]))
         # What a loop goes over is so often an argument that it is no part of the loose hash.
-        kept = () if kind == "for" else loose
-        step = crc32(" ".join([_EXACT_KINDS.get(kind, kind), *exact]).encode())
-        shape.exact.append(step)
-        shape.loose.append(crc32(" ".join([_LOOSE_KINDS.get(kind, kind), *kept]).encode()))
+        kept = () if kind == "for" else filter(None, loose_tokens[start:stop])
+        loose = (_LOOSE_KINDS.get(kind, kind), *kept)
+        shape.exact.append(step := crc32(" ".join(exact).encode()))
+        shape.loose.append(crc32(" ".join(loose).encode()))
         depth = depths[number] = depths[statement.parent] + 1
         shape.levels.append(depth * len(BLOCKS) + _BLOCK_NUMBERS[statement.block])
-        shape.lengths.append(len(exact))
-        operations.append(0 if output else len(kept))
-        working.append(step if not output and does_work(statement, bool(loose)) else 0)
+        shape.lengths.append(len(exact) - 1)
+        operations.append(0 if output else len(loose) - 1)
+        working.append(step if not output and does_work(statement, len(loose) > 1) else 0)
     weights = _add_probes(shape, operations)
     keys = _clone_keys(shape, working)
     if name and not name.startswith("__"):

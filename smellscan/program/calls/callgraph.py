@@ -11,7 +11,7 @@ from smellscan.program.program import Program
 from smellscan.program.store.scope import Scope
 from smellscan.program.store.tracking import query
 from smellscan.program.types.classes import ancestor_names, public_names
-from smellscan.program.types.inference import evaluators, plain_type_of, type_of
+from smellscan.program.types.inference import evaluators, type_of
 from smellscan.program.types.model import Atom, ClassValue, Function, Instance, Super, Unknown
 
 
@@ -25,6 +25,11 @@ def callers(program: Program, function: Scope) -> tuple[CallSite, ...]:
     return sites_of_function(evaluators(program)[1], function)
 
 
+def shipped_callers(program: Program, function: Scope) -> tuple[CallSite, ...]:
+    """`callers` outside tests. Those in tests, which are often the most, are not resolved."""
+    return sites_of_function(evaluators(program)[1], function, False)
+
+
 @query(on_cycle=())
 def project_calls(program: Program, scope: Scope) -> tuple[CallSite, ...]:
     """A scope's calls to the project's own functions."""
@@ -34,18 +39,6 @@ def project_calls(program: Program, scope: Scope) -> tuple[CallSite, ...]:
         for site in callees(program, scope, call_id)
         if site.callee.module.in_project
     )
-
-
-def never_returns(program: Program, scope: Scope, call_id: Id) -> bool:
-    """Whether a call is declared NoReturn, or is to a function that always raises or exits."""
-    sites = callees(program, scope, call_id)
-    if sites and all(site.callee.module.in_project for site in sites):
-        return all(
-            not (site.callee.body.falls_through or site.callee.body.returns)
-            and not site.callee.is_placeholder
-            for site in sites
-        )
-    return not plain_type_of(program, scope, call_id)
 
 
 @query(on_cycle=frozenset())

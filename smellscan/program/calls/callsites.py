@@ -57,7 +57,9 @@ def sites_of_call(evaluator: Evaluator, scope: Scope, call_id: Id) -> list[CallS
 
 
 @query(on_cycle=())
-def sites_of_function(evaluator: Evaluator, function: Scope) -> tuple[CallSite, ...]:
+def sites_of_function(
+    evaluator: Evaluator, function: Scope, with_tests: bool = True
+) -> tuple[CallSite, ...]:
     """The project's calls that are seen to reach a function."""
     program, owner = evaluator.program, function.owner
     names = [function.name]
@@ -65,25 +67,30 @@ def sites_of_function(evaluator: Evaluator, function: Scope) -> tuple[CallSite, 
     if owner and function.name == "__init__":
         for cls in (owner, *subclasses(program, owner)):
             names.append(cls.name)
-            sites += _sites_on_cls(evaluator, cls).get(function, ())
+            if with_tests or not cls.module.is_test:
+                sites += _sites_on_cls(evaluator, cls).get(function, ())
     for name in dict.fromkeys(alias for one in names for alias in spellings(program, one)):
-        sites += _sites_spelled(evaluator, name).get(function, ())
+        sites += _sites_spelled(evaluator, name, with_tests).get(function, ())
     return tuple(sites)
 
 
-def unresolved_sites(evaluator: Evaluator, function: Scope) -> Iterator[CallSite]:
+def unresolved_sites(
+    evaluator: Evaluator, function: Scope, *, with_tests: bool = True
+) -> Iterator[CallSite]:
     """Calls of a method's name on values of unknown type, which may reach it too."""
     if function.owner is None or function.name == "__init__":
         return
     for name in spellings(evaluator.program, function.name):
-        for scope, call_id in _calls_on_unknown(evaluator, name):
+        for scope, call_id in _calls_on_unknown(evaluator, name, with_tests):
             yield CallSite(scope, call_id, function, int(bool(function.receiver)))
 
 
 @query(on_cycle={})
-def _sites_spelled(evaluator: Evaluator, name: str) -> dict[Scope, list[CallSite]]:
+def _sites_spelled(
+    evaluator: Evaluator, name: str, with_tests: bool
+) -> dict[Scope, list[CallSite]]:
     """Sorted out once for each name, since thousands of functions can share one."""
-    return _by_callee(evaluator, _calls_spelled(evaluator.program, name))
+    return _by_callee(evaluator, _calls_spelled(evaluator.program, name, with_tests))
 
 
 @query(on_cycle={})
@@ -105,18 +112,21 @@ def _by_callee(
 
 
 @query(on_cycle=())
-def _calls_on_unknown(evaluator: Evaluator, name: str) -> tuple[tuple[Scope, Id], ...]:
+def _calls_on_unknown(
+    evaluator: Evaluator, name: str, with_tests: bool
+) -> tuple[tuple[Scope, Id], ...]:
     return tuple(
         (scope, call_id)
-        for scope, call_id in _calls_spelled(evaluator.program, name)
+        for scope, call_id in _calls_spelled(evaluator.program, name, with_tests)
         for _, call in scope.each([call_id], v.Call)
         if scope.get(call.func, v.Attr) and not is_known(evaluator.type_of(scope, call.func))
     )
 
 
-def _calls_spelled(program: Program, name: str) -> Iterator[tuple[Scope, Id]]:
+def _calls_spelled(program: Program, name: str, with_tests: bool) -> Iterator[tuple[Scope, Id]]:
     for scope in program.project.scopes_with("call:" + name):
-        yield from _calls_named(scope, name)
+        if with_tests or not scope.module.is_test:
+            yield from _calls_named(scope, name)
 
 
 def _calls_named(scope: Scope, name: str) -> list[tuple[Scope, Id]]:

@@ -208,13 +208,13 @@ class Scope:
         """`package.module.Class.method`."""
         return f"{self.module.name}.{self.qualname}" if self.parent else self.module.name
 
-    @property
+    @lazy
     def header(self) -> Definition:
         """The Definition of a function or class. Its `Id`s are values of `outer`."""
         assert self.definition is not None
         return self.definition
 
-    @property
+    @lazy
     def outer(self) -> Scope:
         """The scope that holds this function or class."""
         assert self.parent is not None
@@ -333,8 +333,10 @@ class Scope:
 
     def literal(self, value_id: Id) -> object:
         """The constant that a value is, seen through local names; else None."""
-        const = self.get(self.origin(value_id), v.Const)
-        return const.value if const else None
+        value: Any = self.values[value_id] if value_id != NONE else None
+        if type(value) in _PASSING_ON:
+            value = self.values[self.origin(value_id)]
+        return value.value if type(value) is v.Const else None
 
     def path(self, value_id: Id) -> str:
         """How a name, attribute chain or constant subscript is spelled; else empty."""

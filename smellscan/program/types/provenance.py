@@ -38,7 +38,11 @@ def contradicting(program: Program, scope: Scope, value_id: Id) -> Type:
 
     It is cheap where there are none, so it may be asked of any value.
     """
-    misfits = _misfits(program, scope, value_id, _MAX_STEPS)
+    value = scope.values[value_id]
+    if type(value) is v.Local:
+        misfits = _misfits_bound(program, scope, value.value)
+    else:
+        misfits = _misfits(program, scope, value_id, _MAX_STEPS)
     if not misfits:
         return ()
     declared = type_of(program, scope, value_id)
@@ -93,12 +97,25 @@ def _differing(program: Program, declared: Type, scope: Scope, value_id: Id) -> 
     return tuple(cls for cls in misfits if cls.full_name != "builtins.object")  # a sentinel
 
 
+@query(on_cycle=())
+def _misfits_bound(program: Program, scope: Scope, binding: Id) -> Classes:
+    """The same for every read that gets one binding."""
+    return _misfits_of_arms(program, scope, binding, _MAX_STEPS)
+
+
+def _misfits_of_arms(program: Program, scope: Scope, binding: Id, steps: int) -> Classes:
+    found: Classes = ()
+    for arm in scope.reaching(binding):
+        found += _misfits(program, scope, arm, steps - 1)
+    return found
+
+
 def _misfits(program: Program, scope: Scope, value_id: Id, steps: int) -> Classes:
     """The classes that, on the way to a value, stand under a declaration which they do not fit."""
-    value = scope.get(value_id, v.Value) if steps else None
+    value = scope.values[value_id] if steps and value_id != NONE else None
     if type(value) is v.Local or type(value) is v.Choice:
-        arms = scope.reaching(value.value if type(value) is v.Local else value_id)
-        return tuple(cls for arm in arms for cls in _misfits(program, scope, arm, steps - 1))
+        binding = value.value if type(value) is v.Local else value_id
+        return _misfits_of_arms(program, scope, binding, steps)
     if type(value) is v.Bound and value.value != NONE and value.annotation != NONE:
         own = _differing(program, plain_type_of(program, scope, value_id), scope, value.value)
         return own + _misfits(program, scope, value.value, steps)

@@ -90,10 +90,10 @@ class UncheckedCode(ProgramRule):
         module, top = scope.module, value.module.partition(".")[0]
         wanted = _wanted_for(program, module)
         name, advice, evidence = top, _INSTALL, []
-        is_required = not is_import_excused(program, scope, value)
+        is_required: bool | None = None  # None leaves it to the import's excuses, which are costly
         if source := _source(program, wanted.required, top):
             name, requirement = source
-            is_required |= name == requirement.name
+            is_required = name == requirement.name or None
             evidence = [Evidence(f"`{requirement.name}` is required here", requirement.location)]
         elif source := _source(program, wanted.optional, top):
             name, is_required = source[0], False
@@ -105,15 +105,19 @@ class UncheckedCode(ProgramRule):
             return
         else:  # only a lock file, or a guess at what an absent package brings, accounts for it
             absent = list(_not_installed(program, wanted.required).values())[:1]
-            is_required &= bool(absent)
+            is_required = None if absent else False
             evidence = [
                 Evidence(f"an absent package such as `{host.name}` may bring it", host.location)
                 for host in absent
             ]
+        if not is_shipped(program, module):
+            is_required = False
+        elif is_required is None:
+            is_required = not is_import_excused(program, scope, value)
         yield self.finding(
             f"`{name}` is not installed, so its use is not checked",
             place,
-            level=Level.WARNING if is_required and is_shipped(program, module) else Level.NOTE,
+            level=Level.WARNING if is_required else Level.NOTE,
             evidence=evidence,
             help=advice,
             subject=name,

@@ -46,7 +46,7 @@ def as_stub(program: Program, function: Scope, depth: int = 2) -> Stub | None:
         if result != NONE and not _is_item_of(function, result, memos)
     ]
     real = [result for result in results if not _is_bail_out(program, function, result)]
-    if results and len(set(map(function.source, real))) != 1:
+    if results and len(real) != 1 and len(set(map(function.source, real))) != 1:
         return None
     used = filled_sources(function, *real)
     made_up = next((source for source in used if _is_made_up(program, function, source)), NONE)

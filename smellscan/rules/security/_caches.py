@@ -76,7 +76,9 @@ def _is_setter(name: str) -> bool:
 
 def memos(program: Program, function: Scope) -> Iterator[Memo]:
     """The caches that a function looks in, fills, and returns from."""
-    for call_id, call in function.calls():
+    for call_id, call in (
+        function.calls() if "call:get_or_set" in function.module.facts.index else ()
+    ):
         if function.last_name(call_id) == "get_or_set" and len(call.args) > 1:
             access = Access(call_id, function.path(call.func), (call.args[0],), (call.args[1],))
             yield Memo(access, (access,))
@@ -166,8 +168,8 @@ def _stores(program: Program, scope: Scope) -> Iterator[Access]:
         if is_item and (place := _shared(scope, store.target)):
             yield Access(store.target, *place, (store.value,))
     for call_id, call in scope.calls():
-        name = scope.last_name(call_id)
-        if len(call.args) > 1 and _is_setter(name) and _is_cache_call(program, scope, call):
+        name = scope.last_name(call_id) if len(call.args) > 1 else ""
+        if name and _is_setter(name) and _is_cache_call(program, scope, call):
             holder, outer = _holder(scope, call)
             given = call.args[1:2] if name in ("set", "add", "put") else call.args[-1:]
             yield Access(call_id, holder, (*outer, call.args[0]), tuple(given))

@@ -21,10 +21,17 @@ _EARLY_RETURN_COST = 6
 _Ranges = dict[str, tuple[int, int]]
 
 
+class _Crossing(NamedTuple):
+    """What passes in and out of some statements. A name is listed for each that has it."""
+
+    reads: list[tuple[str, int]]  # with the first statement that a run must hold to keep it inside
+    writes: list[tuple[str, int, int]]  # with the first and the last
+    returns: bool
+
+
 class Part(NamedTuple):
     """Statements that could become a function."""
 
-    cost: float  # for each statement that it moves
     first: int
     last: int  # in the same block as `first`
     size: int
@@ -42,12 +49,14 @@ def best_parts(function: Scope, weights: Sequence[int]) -> list[Part]:
         if statement.block != "clauses":
             blocks.setdefault((statement.parent, statement.block), []).append(number)
     chosen: list[Part] = []
-    for part in sorted(
+    for _, first, last in sorted(
         run for block in blocks.values() for run in _runs(statements, block, ranges, sums)
     ):
-        end = statements[part.last].end
-        if all(end <= other.first or part.first >= statements[other.last].end for other in chosen):
-            chosen.append(part)
+        end = statements[last].end
+        if all(end <= other.first or first >= statements[other.last].end for other in chosen):
+            reads, writes, returns = _crossing(statements, ranges, first, end)
+            inputs, outputs = tuple(dict(reads)), tuple(dict.fromkeys(name for name, *_ in writes))
+            chosen.append(Part(first, last, sums[end] - sums[first], inputs, outputs, returns))
             if len(chosen) == _MOST_PARTS:
                 break
     return sorted(chosen, key=lambda part: part.first)
@@ -66,15 +75,16 @@ def _live_ranges(function: Scope) -> list[tuple[_Ranges, _Ranges]]:
     """For each statement, the variables that it reads and those that it assigns."""
     statements = function.body.statements
     ranges: list[tuple[_Ranges, _Ranges]] = [({}, {}) for _ in statements]
+    values, imports = function.values, set(function.body.imports)
     for name, assignment, read in (*local_flows(function), *_closure_flows(function)):
-        bound = function.get(assignment, v.Bound)
-        is_import = bound and function.get(bound.value, v.Imported)
+        bound = values[assignment]
+        is_import = type(bound) is v.Bound and bound.value in imports
         if is_import or (assignment == 0 and name in ("self", "cls")):
             continue
         source, reader = function.statement_of(assignment), function.statement_of(read)
         # What is carried to a loop's next pass goes by way of the loop's head.
         first = _loop_around(statements, reader, source) if assignment > read else source
-        for known in (ranges[reader][0], ranges[source][1] if bound else {}):
+        for known in (ranges[reader][0], ranges[source][1] if type(bound) is v.Bound else {}):
             earliest, latest = known.get(name, (first, source))
             known[name] = min(earliest, first), max(latest, source, reader)
     return ranges
@@ -97,13 +107,28 @@ def _closure_flows(function: Scope) -> Iterator[tuple[str, Id, Id]]:
             yield from ((name, binding, child.header.value) for binding in earlier[-1:])
 
 
+def _crossing(
+    statements: list[Statement], ranges: list[tuple[_Ranges, _Ranges]], first: int, end: int
+) -> _Crossing:
+    reads, writes, returns = [], [], False
+    for number in range(first, end):
+        for name, (earliest, _) in ranges[number][0].items():
+            if earliest < first:
+                reads.append((name, earliest))
+        for name, (earliest, latest) in ranges[number][1].items():
+            if earliest < first or latest >= end:
+                writes.append((name, earliest, latest))
+        returns = returns or statements[number].kind == "return"
+    return _Crossing(reads, writes, returns)
+
+
 def _runs(
     statements: list[Statement],
     block: list[int],
     ranges: list[tuple[_Ranges, _Ranges]],
     sums: list[int],
-) -> Iterator[Part]:
-    """Each run of a block that could be moved."""
+) -> Iterator[tuple[float, int, int]]:
+    """Each run of a block that could be moved: its cost for each statement, its first and last."""
     smallest = max(min(_SMALLEST_PART, sums[-1] // 3), min(sums[-1] // 12, _LARGEST_PART // 3))
     largest = min(_LARGEST_PART, int(sums[-1] * _LARGEST_SHARE))
     if sums[statements[block[-1]].end] - sums[block[0]] < smallest:
@@ -111,26 +136,29 @@ def _runs(
     gaps = (statements[two].line > statements[one].end_line + 1 for one, two in pairwise(block))
     bonuses = [_PARAGRAPH_BONUS if gap else 1.0 for gap in (True, *gaps, True)]
     stuck = {number for number in block if leaves_loop(statements, number, statements[number].end)}
+    crossings = [_crossing(statements, ranges, number, statements[number].end) for number in block]
     for start, first in enumerate(block):
-        inputs: dict[str, None] = {}
-        assigned: list[tuple[str, tuple[int, int]]] = []
+        inputs: set[str] = set()
+        needed_until: dict[str, int] = {}  # for what the run assigns, the last statement to read it
         returns = False
         for stop, last in enumerate(block[start : start + largest], start + 1):
             end = statements[last].end
             size = sums[end] - sums[first]
             if size > largest or last in stuck:
                 break
-            for number in range(last, end):
-                reads, writes = ranges[number]
-                inputs.update({name: None for name, live in reads.items() if live[0] < first})
-                assigned += writes.items()
-                returns = returns or statements[number].kind == "return"
+            reads, writes, has_return = crossings[stop - 1]
+            returns = returns or has_return
+            for name, earliest in reads:
+                if earliest < first:
+                    inputs.add(name)
+            for name, earliest, latest in writes:
+                until = len(statements) if earliest < first else latest
+                if until > needed_until.get(name, NONE):
+                    needed_until[name] = until
             if size >= smallest:
-                assigned = [
-                    (name, live) for name, live in assigned if live[0] < first or live[1] >= end
-                ]
-                outputs = tuple(dict(assigned))
-                cost = 2 + len(inputs) + 2 * len(outputs)
+                cost = 2 + len(inputs)
+                for until in needed_until.values():
+                    if until >= end:
+                        cost += 2
                 cost += _EARLY_RETURN_COST * (returns and statements[last].kind != "return")
-                gain = size * bonuses[start] * bonuses[stop]
-                yield Part(cost / gain, first, last, size, tuple(inputs), outputs, returns)
+                yield cost / (size * bonuses[start] * bonuses[stop]), first, last

@@ -56,6 +56,8 @@ def _probed(program: Program, scope: Scope, place: Id, sought: Id) -> Detected |
     """What it tells to look for a text in some place."""
     table, found = program.knowledge.load(Testing), constants(program, scope, sought)
     texts = {text for text in (*found, *contents(found)) if isinstance(text, str)}
+    if not texts:
+        return None
     signs = {
         "variables": table.runner_variables,
         "modules": table.runners,

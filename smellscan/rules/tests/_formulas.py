@@ -14,7 +14,7 @@ from smellscan.program.names.resolution import Binding, reference_symbols
 from smellscan.program.program import Program
 from smellscan.program.store.scope import Scope
 from smellscan.program.store.tracking import query
-from smellscan.program.types.members import is_property
+from smellscan.program.types.descriptors import descriptor_of
 from smellscan.program.types.stores import self_stores
 
 _OPERATIONS = ("Binary", "Comprehension", "FString", "Choice")
@@ -106,7 +106,8 @@ def _use(program: Program, scope: Scope, value_id: Id) -> Use | None:
     value = scope.values[value_id]
     if type(value) is v.Attr:
         getter = member(program, scope, value)
-        return Use(scope, value_id, getter, value.base) if getter and is_property(getter) else None
+        is_getter = getter is not None and descriptor_of(program, getter).is_getter
+        return Use(scope, value_id, getter, value.base) if getter and is_getter else None
     if type(value) is not v.Call:
         return None
     method, sites = scope.get(value.func, v.Attr), callees(program, scope, value_id)

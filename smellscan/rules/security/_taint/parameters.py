@@ -14,7 +14,7 @@ from smellscan.dataflow.writes.sharing import project_classes
 from smellscan.facts import values as v
 from smellscan.facts.model import ParameterKind
 from smellscan.facts.values import NONE, Id
-from smellscan.program.calls.callgraph import callers
+from smellscan.program.calls.callgraph import callers, shipped_callers
 from smellscan.program.calls.callsites import CallSite, unresolved_sites
 from smellscan.program.program import Program
 from smellscan.program.store.scope import Scope
@@ -153,24 +153,20 @@ def guessed_arguments(program: Program, function: Scope, number: int) -> tuple[M
 
 @query(on_cycle=())
 def _unresolved(program: Program, function: Scope) -> tuple[CallSite, ...]:
-    sites = unresolved_sites(evaluators(program)[1], function)
-    return tuple(site for site in sites if not site.scope.module.is_test and site.match().fits)
+    sites = unresolved_sites(evaluators(program)[1], function, with_tests=False)
+    return tuple(site for site in sites if site.match().fits)
 
 
 @query(on_cycle=[])
 def _call_sites(program: Program, function: Scope) -> list[CallSite]:
-    sites = list(callers(program, function))
+    sites = list(shipped_callers(program, function))
     if function.owner and is_distinctive(function.name):
         sites += [
             site
             for site in _unresolved(program, function)
             if site in own_targets(program, site.scope, site.id)
         ]
-    return [
-        site
-        for site in sites
-        if not site.scope.module.is_test and can_run(program, site.scope, site.id)
-    ]
+    return [site for site in sites if can_run(program, site.scope, site.id)]
 
 
 def _provided(program: Program, scope: Scope, provider: int, path: Path) -> Iterator[Move]:

@@ -1,9 +1,7 @@
 """Collects, by spelling alone, the places where two values must be in one unit."""
 
-from collections.abc import Callable
 from enum import Enum, auto
 from itertools import combinations
-from operator import attrgetter
 from typing import Any
 
 from msgspec import Struct
@@ -26,10 +24,8 @@ _ORDERINGS = frozenset({"<", "<=", ">", ">=", "==", "!="})
 _NEVER_MEASURED = (v.Const, v.FString, v.Compare, v.Defined, v.Imported)
 _HANDING_ON = (v.Await, v.Unpacked, v.Unary, v.Element, v.Choice, v.Logical, v.Display)
 _MOST_OPERANDS = 8  # of `min` and the like
-_LABELS: dict[type, Callable[[Any], Any]] = {
-    v.Const: attrgetter("value"),
-    **dict.fromkeys((v.Local, v.Outer, v.Attr, v.Bound), attrgetter("name")),
-}
+_NAMED = frozenset({v.Local, v.Outer, v.Attr, v.Bound})
+_LEAVES = frozenset({v.Const, v.Local, v.Outer})
 
 
 class Kind(Enum):
@@ -87,9 +83,11 @@ class _Collector:
     def collect(self) -> list[Constraint]:
         scope, names, live = self._scope, self._names, self._live
         statements, called, end = scope.body.statements, self._called, 0
-        for value_id, value in enumerate(self._values):
-            kind: Any = type(value)
-            if kind in _LABELS and ((label := _LABELS[kind](value)) in names or label in called):
+        values: list[Any] = self._values
+        for value_id, value in enumerate(values):
+            kind = type(value)
+            label = value.name if kind in _NAMED else value.value if kind is v.Const else None
+            if label in names or label in called:
                 if kind is not v.Bound and label in names:
                     live[value_id] = names[label]
                 if value_id >= end:
@@ -97,7 +95,7 @@ class _Collector:
                     following = scope.statement_of(value_id) + 1
                     is_last = following == len(statements)
                     end = len(self._values) if is_last else statements[following].first_value
-            if value_id < end and kind not in (v.Const, v.Local, v.Outer):
+            if value_id < end and kind not in _LEAVES:
                 self._visit(value_id, value)
         for write in plain_writes(scope) if live else ():
             holder = scope.last_name(write.holder)
@@ -152,11 +150,11 @@ class _Collector:
     def _give(self, kind: Kind, value: Id, other: Id, name: str, *, is_local: bool = False) -> None:
         """A value is given to something with a name."""
         scope, unit = self._scope, self._stated.get(name)
-        if scope.get(scope.origin(value), v.DictDisplay):
-            return  # its entries are followed by their keys
         if value not in self._live:
             if not self._is_following and self._may_be(value, name, unit):
                 self._add(kind, value, other, value)
+        elif scope.get(scope.origin(value), v.DictDisplay):
+            return  # its entries are followed by their keys
         elif unit is None:
             if name in self._stated or (kind is Kind.ASSIGNMENT and not scope.get(other, v.Bound)):
                 self._use(kind, value, other)
@@ -226,8 +224,9 @@ class _Collector:
             live[value_id] = live.get(call.func)
         elif name in calls.lookups or name in calls.keep_receiver:
             self._inherit(value_id, receiver, *(call.args if name in calls.lookups else ()))
-        keywords = [word for _, word in self._scope.each(call.keywords, v.Keyword)]
-        if any(word.value in live for word in keywords) or not live.keys().isdisjoint(call.args):
+        values: list[Any] = self._values
+        keywords = [values[word] for word in call.keywords]
+        if not live.keys().isdisjoint(call.args + [word.value for word in keywords]):
             self._arguments(value_id, call, keywords)
 
     def _arguments(self, value_id: Id, call: v.Call, keywords: list[v.Keyword]) -> None:
