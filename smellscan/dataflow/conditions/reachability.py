@@ -24,6 +24,7 @@ from smellscan.program.store.tracking import query
 
 # Type checkers know these by their spelling, whatever they are bound to.
 _TRUE_FOR_TYPE_CHECKERS = ("TYPE_CHECKING", "MYPY")
+_IDENTITY = (["is"], ["is not"])
 
 
 def may_not_run_here(program: Program, scope: Scope, item: v.Value) -> bool:
@@ -157,12 +158,17 @@ def _is_left_out(program: Program, scope: Scope, item: v.Value) -> bool:
     )
 
 
+@query(on_cycle=False)
+def _tests_identity(program: Program, scope: Scope) -> bool:
+    return any(type(value) is v.Compare and value.ops in _IDENTITY for value in scope.values)
+
+
 def _is_contradicted(program: Program, scope: Scope, item: v.Value) -> bool:
     """Whether it runs only if one test of identity is both true and false."""
     outcomes: dict[tuple[object, ...], bool] = {}
-    for condition in conditions_at(program, scope, item):
+    for condition in conditions_at(program, scope, item) if _tests_identity(program, scope) else ():
         compare = scope.get(condition.test, v.Compare) if condition.scope is scope else None
-        if compare and compare.ops in (["is"], ["is not"]):
+        if compare and compare.ops in _IDENTITY:
             left = scope.get(compare.operands[0], v.Local)
             right = scope.get(compare.operands[1], v.Const)
             if left and right:

@@ -29,8 +29,8 @@ from smellscan.program.program import Program
 from smellscan.program.store.scope import Scope
 from smellscan.program.store.tracking import OUT_OF_STEPS, query
 from smellscan.program.types.annotations import annotation_type
+from smellscan.program.types.descriptors import descriptor_of
 from smellscan.program.types.inference import type_of
-from smellscan.program.types.members import is_property
 from smellscan.program.types.model import Instance, is_known, without_none
 
 _MAX_STEPS = 5_000
@@ -190,7 +190,7 @@ class _Search:
             self._add(call)
         if not alias.is_shared:
             self._escape(alias, alias.id, Exit.RETURNED)
-        elif function.owner and is_property(function):
+        elif function.owner and descriptor_of(self._program, function).is_getter:
             self._share(alias, field_reads(self._program, [function.owner], function.name))
         elif function.module.in_project and (sites := callers(self._program, function)):
             self._share(alias, ((site.scope, site.id) for site in sites))

@@ -59,8 +59,9 @@ def plain_writes(scope: Scope) -> Iterator[Write]:
             action = Action.REMOVES if store.value == NONE else Action.ADDS
             yield Write(scope, store.target, target.base, action, "", key, store.value)
     for statement in scope.body.statements:
-        updates = statement.operands[:1] if statement.kind == "augassign" else ()
-        for at, update in scope.each(updates, v.Binary):
+        if statement.kind != "augassign":
+            continue
+        for at, update in scope.each(statement.operands[:1], v.Binary):
             action = Action.SPREADS if update.op in ("+", "|", "^") else Action.REMOVES
             yield Write(scope, at, update.left, action, update.op + "=", NONE, update.right)
 

@@ -41,14 +41,16 @@ class Binding(Struct, frozen=True, cache_hash=True):
     @property
     def bound(self) -> v.Bound | None:
         """The assignment; None for a parameter."""
-        return self.scope.get(self.id, v.Bound)
+        value = self.scope.values[self.id]
+        return value if type(value) is v.Bound else None
 
     @property
     def defined(self) -> Scope | None:
         """The function or class, if this is its `def` or `class` statement."""
-        bound = self.bound
-        value = self.scope.get(bound.value, v.Defined) if bound else None
-        child = self.scope.children[value.index] if value else None
+        values = self.scope.values
+        bound = values[self.id]
+        value = values[bound.value] if type(bound) is v.Bound and bound.value != NONE else None
+        child = self.scope.children[value.index] if type(value) is v.Defined else None
         return child if child and child.kind != "lambda" else None
 
 

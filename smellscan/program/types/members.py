@@ -72,7 +72,6 @@ from smellscan.program.types.symbols import functions, symbols_type
 
 BY_TEST = "<test>"  # starts the name of an Unknown that only a test assigns
 _DYNAMIC = unknown(Why.DYNAMIC)
-_PROPERTIES = frozenset({"property", "cached_property", "abstractproperty"})
 _MISSING = unknown(Why.MISSING)
 
 
@@ -123,11 +122,6 @@ def declaring(
         if name in one.body.bindings and (symbols := own_symbols(program, one, name)):
             return one, symbols
     return None, ()
-
-
-def is_property(scope: Scope) -> bool:
-    """Whether a function is one of the standard library's properties. See `descriptor_of`."""
-    return not _PROPERTIES.isdisjoint(scope.decorator_names)
 
 
 @query(on_cycle=unknown(Why.RECURSIVE))

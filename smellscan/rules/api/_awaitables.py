@@ -162,7 +162,7 @@ def _serves_both_ways(program: Program, function: Function) -> bool:
     if owner is None or receiver is None or owner.module.in_project or owner.module.is_stub:
         return False
     nearer = takewhile(lambda cls: cls is not owner, known_ancestors(program, receiver.cls))
-    return not _has_async_method(owner) and any(map(_has_async_method, nearer))
+    return any(map(_has_async_method, nearer)) and not _has_async_method(owner)
 
 
 def _has_async_method(cls: Scope) -> bool:

@@ -52,12 +52,11 @@ class InvalidOption(ProgramRule):
     def check(self, module: Module, program: Program) -> Iterator[Finding | Exemption]:
         """Check every short string that is passed to something known."""
         for scope in module.scopes:
-            for call, place, argument, text in _texts(program, scope):
-                callee = without_none(type_of(program, scope, call.func))
+            for call, callee, place, argument, text in _texts(program, scope):
                 finding = None
-                if callee and is_aws_object(callee[0]):
+                if is_aws_object(callee[0]):
                     finding = self._lookup(program, scope, call, callee, argument, text)
-                elif callee and is_known(callee) and may_be_option(program, callee[0], place):
+                elif may_be_option(program, callee[0], place):
                     probe = Probe(shape_of(scope, call), place, text)
                     finding = self._option(program, scope, call, callee, argument, probe)
                 if finding:
@@ -118,14 +117,21 @@ class InvalidOption(ProgramRule):
         )
 
 
-def _texts(program: Program, scope: Scope) -> Iterator[tuple[v.Call, Place, Id, str]]:
-    """The arguments that are short strings, written out or held in a name."""
+def _texts(program: Program, scope: Scope) -> Iterator[tuple[v.Call, Type, Place, Id, str]]:
+    """The arguments of known callees that are short strings, written out or held in a name."""
+    values = scope.values
     for _, call in scope.calls():
         for place, argument in arguments_of(scope, call).items():
-            if type(scope.literal(argument)) is str or scope.get(argument, v.Outer):
-                text = constant(program, scope, argument)
-                if place != "" and type(text) is str and _OPTION.fullmatch(text):
-                    yield call, place, argument, text
+            written = scope.literal(argument)
+            is_option = type(written) is str and _OPTION.fullmatch(written)
+            if place == "" or not (is_option or type(values[argument]) is v.Outer):
+                continue
+            callee = without_none(type_of(program, scope, call.func))
+            if not callee or not (is_known(callee) or is_aws_object(callee[0])):
+                break
+            text = constant(program, scope, argument)
+            if type(text) is str and _OPTION.fullmatch(text):
+                yield call, callee, place, argument, text
 
 
 def _advice(

@@ -119,10 +119,10 @@ def _uses_in(program: Program, module: Module, name: str, manifest: Declaration)
         statements.add((package.name, statement.line))
         reason = None
         # A module's other imports of a package run only once a probe for it has worked.
-        is_probed = any(_is_probe(program, inner, other) for inner, _, other in imports)
+        probes = (_is_probe(program, inner, other) for inner, _, other in imports)
         if _is_covered(program, module, name, package):
             reason = Spared.COVERED
-        elif is_probed or _is_guarded(program, scope, value):
+        elif any(probes) or _is_guarded(program, scope, value):
             reason = Spared.GUARDED
         elif _is_optional(program, module):
             reason = Spared.OPTIONAL
@@ -204,12 +204,14 @@ def _is_guarded(program: Program, scope: Scope, value: v.Imported) -> bool:
 def _is_optional(program: Program, module: Module) -> bool:
     """Whether shipped code imports a module, and only ever under a guard."""
     name = module.name.rpartition(".")[2]
-    are_guarded = [
-        _is_guarded(program, scope, value)
+    imports = [
+        (scope, value)
         for path in program.project.paths_with(f"import:{name}")
         if (importer := program.project.module(path)) and not importer.is_test
         for scope, _, value in _imports_naming(importer, name)
         if f"{absolute_name(importer, value)}.{value.name}.".startswith(f"{module.name}.")
         and not conditions.is_for_type_checkers(scope, value)
     ]
-    return bool(are_guarded) and all(are_guarded)
+    # One that nothing surrounds is quick to judge, and mostly settles it.
+    imports.sort(key=lambda found: (found[0].parent is not None, bool(found[1].context)))
+    return bool(imports) and all(_is_guarded(program, scope, value) for scope, value in imports)

@@ -8,7 +8,7 @@ from smellscan.dataflow.writes.parts import Place
 from smellscan.facts import values as v
 from smellscan.facts.model import Context, Statement, Within
 from smellscan.facts.values import NONE, Id
-from smellscan.program.calls.callgraph import callers
+from smellscan.program.calls.callgraph import callers, shipped_callers
 from smellscan.program.calls.callsites import CallSite, unresolved_sites
 from smellscan.program.program import Program
 from smellscan.program.store.scope import Module, Scope
@@ -30,26 +30,23 @@ def scopes_calling(module: Module, *names: str) -> list[Scope]:
     return [module.numbered(number) for number in sorted(numbers)]
 
 
-def known_callers(program: Program, function: Scope) -> list[CallSite]:
+def known_callers(program: Program, function: Scope, *, with_tests: bool = True) -> list[CallSite]:
     """The calls seen to reach a function, and those that name a method which has no namesake."""
     if function.kind != "function":
         return []
-    sites = list(callers(program, function))
+    sites = list((callers if with_tests else shipped_callers)(program, function))
     key = "def:" + function.name
     is_unique = "_" in function.name and len(program.project.paths_with(key)) == 1
     if is_unique and len(function.module.facts.index.get(key, ())) == 1:
-        guessed = unresolved_sites(evaluators(program)[1], function)
+        guessed = unresolved_sites(evaluators(program)[1], function, with_tests=with_tests)
         sites += [site for site in guessed if site not in sites and site.match().fits]
     return sites
 
 
 def live_callers(program: Program, function: Scope) -> list[CallSite]:
     """`known_callers`, without tests and the function itself."""
-    return [
-        site
-        for site in known_callers(program, function)
-        if not site.scope.module.is_test and site.scope is not function
-    ]
+    sites = known_callers(program, function, with_tests=False)
+    return [site for site in sites if site.scope is not function]
 
 
 def caller_evidence(sites: list[CallSite], text: str) -> list[Evidence]:

@@ -13,7 +13,7 @@ from smellscan.dataflow.trace.calls import arguments_of
 from smellscan.facts import values as v
 from smellscan.facts.model import ParameterKind
 from smellscan.facts.values import NONE, Id
-from smellscan.program.calls.callgraph import callers
+from smellscan.program.calls.callgraph import shipped_callers
 from smellscan.program.program import Program
 from smellscan.program.store.scope import Module, Scope
 from smellscan.rules.base import ProgramRule
@@ -129,7 +129,7 @@ def _why_spared(
 
 def _never_varies(program: Program, function: Scope, number: int) -> bool:
     """Whether every caller hands a parameter the same global, which is assigned once."""
-    sites = [site for site in callers(program, function) if not site.scope.module.is_test]
+    sites = shipped_callers(program, function)
     places = [(site.scope, site.match().argument(number)) for site in sites]
     given = {only_binding(program, *place) if place[1] != NONE else None for place in places}
     return len(given) == 1 and None not in given

@@ -117,21 +117,28 @@ class Problem(Struct, frozen=True):
 def arguments_of(scope: Scope, call: v.Call) -> dict[Place, Id]:
     """The arguments whose place is certain. A `**spread` is under the empty name."""
     placed: dict[Place, Id] = {}
+    values = scope.values
     for position, argument in enumerate(call.args):
-        if type(scope.values[argument]) is v.Starred:
+        if type(values[argument]) is v.Starred:
             break
         placed[position] = argument
-    return placed | {word.name: word.value for _, word in scope.each(call.keywords, v.Keyword)}
+    for keyword in call.keywords:
+        if type(word := values[keyword]) is v.Keyword:
+            placed[word.name] = word.value
+    return placed
 
 
 def shape_of(scope: Scope, call: v.Call) -> Shape:
     """The shape of a call in the source. Only a keyword's fate can depend on its strings."""
     placed = arguments_of(scope, call)
-    count = sum(type(place) is int for place in placed)
-    keywords = tuple(place for place in placed if type(place) is str and place)
-    literals = [(place, scope.literal(placed[place])) for place in placed if keywords]
-    texts = tuple((place, text) for place, text in literals if type(text) is str)
-    return Shape(count, keywords, count < len(call.args), "" in placed, texts)
+    names = [place for place in placed if type(place) is str] if call.keywords else []
+    count, keywords = len(placed) - len(names), tuple(filter(None, names))
+    texts = [
+        (place, text)
+        for place in (placed if keywords else ())
+        if type(text := scope.literal(placed[place])) is str
+    ]
+    return Shape(count, keywords, count < len(call.args), "" in placed, tuple(texts))
 
 
 def bind(signature: Signature, shape: Shape) -> Problem | None:

@@ -21,7 +21,8 @@ from smellscan.program.types.classes import (
     is_typed_dict,
     metaclass,
 )
-from smellscan.program.types.members import declaring, is_property
+from smellscan.program.types.descriptors import descriptor_of
+from smellscan.program.types.members import declaring
 from smellscan.program.types.model import Atom, ClassValue, Function, Instance
 from smellscan.program.types.stores import self_stores
 from smellscan.rules.api._calls import models, records
@@ -142,7 +143,9 @@ def method_target(
     if any(isinstance(one, Scope) and self_stores(program, one, name) for one in whole):
         return UNKNOWN
     defined = only_functions(program, symbols)
-    if not defined or not _is_described(program, owner) or any(map(is_property, defined)):
+    if not defined or not _is_described(program, owner):
+        return UNKNOWN
+    if any(descriptor_of(program, function).is_getter for function in defined):
         return UNKNOWN
     if defined[-1].module.is_stub and not owner.module.is_stub:
         return UNKNOWN  # an alias of a compiled function, which does not bind `self`

@@ -4,10 +4,10 @@ from collections.abc import Iterator
 from functools import partial
 
 from smellscan.absence.library_search import package_of
-from smellscan.dataflow.evaluate.names import only_binding
+from smellscan.dataflow.evaluate.names import named_symbols, only_binding
 from smellscan.facts import values as v
 from smellscan.facts.model import ParameterKind
-from smellscan.facts.values import NONE
+from smellscan.facts.values import NONE, Id
 from smellscan.program.calls.callgraph import callers
 from smellscan.program.calls.signatures import VARIADIC
 from smellscan.program.names.resolution import (
@@ -119,16 +119,25 @@ def outranking_callee(program: Program, scope: Scope, call: v.Call, declared: At
     method = scope.values[call.func]
     if type(method) is not v.Attr or receiver is None or receiver.exact or receiver.is_self:
         return ()
-    holder, base = scope, method.base
-    source = type(scope.values[scope.origin(base)])
-    if source in (v.Param, v.Attr):
-        return ()
-    if source in (v.Outer, v.Imported) and (binding := only_binding(program, scope, base)):
-        holder, base = binding.scope, binding.id
-    if not contradicting(program, holder, base):
+    if not _is_misdeclared(program, scope, method.base):
         return ()
     seen = without_none(observed_type_of(program, scope, call.func))
     return tuple(atom for atom in seen if type(atom) is not Unknown)
+
+
+def _is_misdeclared(program: Program, scope: Scope, base: Id) -> bool:
+    source = type(scope.values[scope.origin(base)])
+    if source is v.Param or source is v.Attr:
+        return False
+    if source is not v.Outer and source is not v.Imported:
+        return bool(contradicting(program, scope, base))
+    # `only_binding` searches the project for other stores, so it is asked last.
+    first = next(iter(named_symbols(program, scope, base)), None)
+    if type(first) is not Binding or not first.scope.module.in_project:
+        return False
+    return bool(
+        contradicting(program, first.scope, first.id) and only_binding(program, scope, base)
+    )
 
 
 def _has_plain_manager(program: Program, model: Atom) -> bool:
