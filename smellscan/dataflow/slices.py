@@ -20,7 +20,8 @@ def inflows(value: v.Value) -> list[Id]:
     elif type(value) is v.Const or type(value) is v.Outer or type(value) is v.Param:
         return []
     elif type(value) is v.Attr or type(value) is v.Subscript:
-        found = [*operands(value), value.refined]
+        found = operands(value)
+        found.append(value.refined)
     elif type(value) is v.Comprehension:
         found = operands(value) + value.loops
     elif type(value) is v.Formatted:
@@ -29,7 +30,7 @@ def inflows(value: v.Value) -> list[Id]:
         found = [value.when_true, value.when_false]
     else:
         return value.options if type(value) is v.OneOf else operands(value)
-    return [one for one in found if one != NONE]
+    return [one for one in found if one != NONE] if NONE in found else found
 
 
 def sources(scope: Scope, *starts: Id) -> list[Id]:
@@ -89,6 +90,8 @@ def users(program: Program, scope: Scope) -> dict[Id, list[Id]]:
     """For each value, those that it is an operand of or flows into."""
     found: dict[Id, list[Id]] = {}
     for user, value in enumerate(scope.values):
+        if type(value) is v.Const or type(value) is v.Outer:
+            continue
         for operand in {*operands(value), *inflows(value)}:
             found.setdefault(operand, []).append(user)
     return found

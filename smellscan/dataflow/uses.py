@@ -31,7 +31,9 @@ _SLOTS: dict[type, Callable[[Any], list[Id]]] = {
 
 def operands(value: v.Value) -> list[Id]:
     """The expressions directly inside an expression."""
-    return [one for one in operand_slots(value) if one != NONE]
+    slots = _SLOTS.get(type(value))
+    found = slots(value) if slots else ()
+    return [one for one in found if one != NONE] if NONE in found else [*found]
 
 
 def operand_slots(value: v.Value) -> list[Id]:

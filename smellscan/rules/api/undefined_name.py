@@ -145,7 +145,7 @@ def _fault(program: Program, scope: Scope, read: Id, value: v.Local | v.Outer) -
 
 def _local_fault(scope: Scope, read: Id, value: v.Local) -> str:
     reaching = scope.reaching(value.value)
-    bindings = [binding for binding in reaching if not scope.get(binding, v.Opaque)]
+    bindings = [binding for binding in reaching if type(scope.values[binding]) is not v.Opaque]
     if all(
         _is_update_of(scope, binding, read) or _ends_failed_try(scope, binding, read)
         for binding in bindings

@@ -54,13 +54,17 @@ class Suspects(dict[str, int]):
             rank = self.rank(value)
             if rank == _SECRET or (rank and self._may_hold(scope, value)):
                 return True
-            parts = [] if type(value) is v.Attr else inflows(value)
+            if type(value) is v.Const or type(value) is v.Attr:
+                continue
+            parts = inflows(value)
             if type(value) is v.Call and scope.last_name(value_id) == "len":
                 continue
             if type(value) is v.Call and (method := scope.get(value.func, v.Attr)):
                 parts.append(method.base)
-            pending += [part for part in parts if part not in seen]
-            seen.update(parts)
+            for part in parts:
+                if part not in seen:
+                    seen.add(part)
+                    pending.append(part)
         return False
 
     def _may_hold(self, scope: Scope, value: v.Value) -> bool:

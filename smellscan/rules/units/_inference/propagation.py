@@ -47,13 +47,18 @@ def _readers(solver: Solver, scope: Scope, escape: Constraint) -> list[tuple[Sco
     parts = (
         display.items if display else [escape.other if type(target) is v.Bound else escape.value]
     )
+    closures = None
+    if type(target) is v.Bound and scope.kind == "function":
+        readers = scope.module.scopes_with("use:" + name)
+        closures = [inner for inner in scope.walk() if inner in readers and inner is not scope]
+        if not closures:
+            return []
     # Other files are opened last, since every edit to one then has this module checked again.
     is_spelled = any(solver.program.project.paths_with(kind + name) for kind in (*kinds, "alias:"))
     if not (is_spelled and any((held := solver.measure(scope, at)) and held.unit for at in parts)):
         return []
-    if type(target) is v.Bound and scope.kind == "function":
-        readers = scope.module.scopes_with("use:" + name)
-        return [(inner, name) for inner in scope.walk() if inner in readers and inner is not scope]
+    if closures:
+        return [(inner, name) for inner in closures]
     return readers_of(solver.program, scope.module, kinds, name)
 
 
