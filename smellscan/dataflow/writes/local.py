@@ -6,6 +6,7 @@ from msgspec.structs import replace
 
 from smellscan.dataflow.conditions import can_run
 from smellscan.dataflow.evaluate import constant
+from smellscan.dataflow.slices import sources
 from smellscan.dataflow.writes.parts import (
     ANY_ITEM,
     ITERATED,
@@ -100,8 +101,37 @@ def put_by(program: Program, write: Write, path: Path) -> Iterator[tuple[Id, Pat
         key = key_of(program, write)
         if type(key) is int and rest[:1] == (ITERATED,):
             rest = (ANY_ITEM, *rest[1:])
+        if key is ... and rest and rest[0][0] == "item" and (copied := _copied_from(write)) != NONE:
+            yield copied, rest
+            return
         key_id = NONE if scope.get(write.key, v.Keyword) else write.key
         yield from (part for part in entry_parts(key, key_id, write.value, rest) if part[0] != NONE)
+
+
+def _copied_from(write: Write) -> Id:
+    """The `old` of `new[key] = old[key]`, or of a loop over `old.items()`; else NONE."""
+    scope = write.scope
+    key, value = scope.origin(write.key), scope.values[scope.origin(write.value)]
+    text = scope.source(scope.values[write.value])
+    tests = [
+        context.value
+        for context in scope.contexts(scope.values[write.at])
+        if context.kind in (Within.TEST, Within.PASSED)
+    ]
+    if any(scope.source(scope.values[at]) == text for at in sources(scope, *tests)):
+        return NONE  # going straight to `old` would skip what a test shows about the entry
+    if type(value) is v.Subscript:
+        return value.base if scope.origin(value.index) == key else NONE
+    first = scope.get(key, v.Unpacked)
+    if type(value) is v.Unpacked and first and first.value == value.value:
+        pair = scope.get(value.value, v.Element) if (first.index, value.index) == (0, 1) else None
+        call = scope.get(pair.iterable, v.Call) if pair else None
+        method = scope.get(call.func, v.Attr) if call else None
+        return method.base if method and method.name == "items" else NONE
+    if type(value) is v.Call and len(value.args) == 1 and scope.origin(value.args[0]) == key:
+        method = scope.get(value.func, v.Attr)
+        return method.base if method and method.name in ("get", "pop") else NONE
+    return NONE
 
 
 def replaces(program: Program, write: Write, path: Path) -> bool:

@@ -29,6 +29,7 @@ from smellscan.rules.security._taint.moves import moves
 from smellscan.rules.security._taint.parameters import parameter_sources
 from smellscan.rules.security._taint.sources import source_kind
 from smellscan.rules.security._taint.tables import Cleaning
+from smellscan.rules.security._taint.usage import words_about
 
 _KEY_VARIABLE = regex(r"^(?!.*(?:PUBLI|CACHE|SORT|PARTITION|S3_|SSH_|OBJECT))\w+_(?:KEY|PASS)$")
 _REWRITES = ("replace", "sub", "split", "rsplit", "partition", "rpartition", "urlparse", "urlsplit")
@@ -146,11 +147,11 @@ def _secrets_at(program: Program, scope: Scope, value_id: Id) -> Iterator[tuple[
     elif label:
         held = value.value if type(value) is v.Bound else value_id
         is_word = label == "token" and scope.get(held, v.Element)  # as in `for token in text`
-        kind = "" if is_word else _kind(program, scope, label)
+        kind = "" if is_word else _kind(program, scope, label, value_id)
         if kind and _may_be_secret(program, scope, held):
             yield kind, label, value_id
     for key, held in _entries(program, scope, value_id):
-        if (kind := _kind(program, scope, key)) and _may_be_secret(program, scope, held):
+        if (kind := _kind(program, scope, key, held)) and _may_be_secret(program, scope, held):
             yield kind, key, held
 
 
@@ -167,14 +168,14 @@ def _entries(program: Program, scope: Scope, value_id: Id) -> Iterator[tuple[str
             yield label if isinstance(label, str) else "", held
 
 
-def _kind(program: Program, scope: Scope, label: str) -> str:
+def _kind(program: Program, scope: Scope, label: str, value_id: Id) -> str:
     kind, is_sure = kind_by_name(program, label)
     if is_sure or not kind or (label.isupper() and "_" in label):
         return kind
-    header, lines = scope.definition, scope.module.lines
-    text = "\n".join(lines[header.line - 1 : header.end_line] if header else lines)
+    namesakes = [at for at in range(len(scope.values)) if label_of(scope, at) == label]
+    text = words_about(program, scope, [value_id, *namesakes])
     context = program.knowledge.load(Secrets).patterns["context"]
-    return kind if re.search(context, f"{scope.full_name}\n{text}") else ""
+    return kind if re.search(context, f"{scope.full_name} {label} {text}") else ""
 
 
 def _hides(program: Program, scope: Scope, value_id: Id) -> bool:
