@@ -8,6 +8,7 @@ from typing import NamedTuple
 
 from smellscan.facts.shapes import Shape
 from smellscan.program.program import Program
+from smellscan.program.store.scope import Scope
 from smellscan.program.store.tracking import query
 from smellscan.rules.structure._clones.differences import (
     Difference,
@@ -181,11 +182,21 @@ def _compare(
     if is_verbatim or behaviour(program, one) == behaviour(program, other):
         return not why_both_stay(program, *scopes), None
     # Variants side by side are meant to differ.
-    if one.path == other.path or not _is_drift(difference(program, one, other), shapes, limits):
+    if one.path == other.path or not _is_drift(
+        found := difference(program, one, other), shapes, limits
+    ):
         return False, None
     if reason := why_both_stay(program, *scopes) or why_they_differ(program, *scopes):
         return False, reason
+    if not (found.reshaped or found.callee_swaps) and _are_counterparts(*scopes):
+        return False, Variant.ADAPTED
     return True, Variant.REARRANGED if is_rearranged(program, one, other) else None
+
+
+def _are_counterparts(one: Scope, other: Scope) -> bool:
+    """Whether two methods have the same module, class and name, each in its own package."""
+    own, its = ((each.module.name.rpartition(".")[2], each.qualname) for each in (one, other))
+    return one.owner is not None and own == its
 
 
 def _has_closures(program: Program, place: Place) -> bool:
