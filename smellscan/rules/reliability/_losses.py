@@ -11,6 +11,7 @@ from smellscan.dataflow.reach import Region, steps_in
 from smellscan.dataflow.slices import words_in
 from smellscan.dataflow.writes.plain import MUTATORS, Write, plain_writes
 from smellscan.facts import values as v
+from smellscan.facts.model import Statement
 from smellscan.facts.values import Id
 from smellscan.program.program import Program
 from smellscan.program.store.scope import Scope
@@ -22,6 +23,7 @@ from smellscan.rules.reliability._fallbacks import is_empty, substitutes
 REMOTE = IO - {Kind.FILES, Kind.PROCESS}
 _FILES = frozenset({Kind.FILES})
 _IN_MEMORY = MUTATORS - {"put", "put_nowait", "write", "writelines"}  # no container has these
+_MAKING_FOLDERS = ("mkdir", "makedirs")
 _DEPTH = 3
 
 
@@ -32,7 +34,7 @@ def loses_work(program: Program, catch: Handler) -> bool:
     dropped = {statement.operands[0] for statement in statements if statement.kind == "expr"}
     dropped |= {waited.value for _, waited in scope.each(list(dropped), v.Await)}
     return (
-        any(statement.kind in ("raise", "assert") for statement in statements)
+        any(_is_lost_check(catch, statement) for statement in statements)
         or any(call_id in dropped for call_id, _ in _working_calls(program, catch))
         or any(effect.action.access == "write" for effect in _io(program, catch))
     )
@@ -60,9 +62,7 @@ def loses_data(program: Program, catch: Handler) -> bool:
         return True
     if any(write.method == "append" for write in writes) and any(steps_in(program, catch.covered)):
         return True
-    if empties and any(
-        call.args and scope.get(call.func, v.Attr) for _, call in _working_calls(program, catch)
-    ):
+    if empties and any(call.args for _, call in _working_calls(program, catch)):
         return True
     read = {_file_of(effect) for effect in _io(program, catch) if effect.kind is Kind.FILES}
     rest = Region(scope, range(catch.body.values.stop, len(scope.values)))
@@ -102,12 +102,21 @@ def lasting_writes(catch: Handler) -> list[Write]:
     ]
 
 
+def _is_lost_check(catch: Handler, statement: Statement) -> bool:
+    """A `raise` with nothing to say is only a jump, if the handler has an answer of its own."""
+    if statement.kind != "raise":
+        return statement.kind == "assert"
+    scope, raised = catch.scope, statement.operands[0]
+    made = scope.get(raised, v.Call)
+    is_mute = not (made.args or made.keywords) if made else scope.get(raised, v.Outer) is not None
+    answers = (scope.get(at, v.Const) for at in substitutes(catch) if at in catch.body.values)
+    return not (is_mute and any(not const or const.value is not True for const in answers))
+
+
 def _io(program: Program, catch: Handler) -> Iterator[Effect]:
-    """A helper's changes to files are left out: one that gives a folder also makes it."""
+    """A helper that gives a folder also makes it, which is left out."""
     for effect in effects(program, catch.covered, IO, _DEPTH):
-        is_incidental = (
-            effect.chain and effect.kind is Kind.FILES and effect.action.access != "read"
-        )
+        is_incidental = effect.chain and effect.scope.last_name(effect.id) in _MAKING_FOLDERS
         if not is_incidental and _is_caught_by(program, catch, effect.start):
             yield effect
 
@@ -135,7 +144,8 @@ def _is_to_collaborator(program: Program, scope: Scope, call: v.Call) -> bool:
     """Whether it gives a job to an argument or a field of unknown type."""
     method = scope.get(call.func, v.Attr)
     if method is None or not call.args:
-        return bool(call.args) and scope.last_name(scope.origin(call.func)) == "getattr"
+        lookup = scope.get(scope.origin(call.func), v.Call)
+        return bool(call.args and lookup and scope.last_name(lookup.func) == "getattr")
     receiver = scope.values[scope.origin(method.base)]
     is_field = type(receiver) is v.Attr and scope.method_of_self(receiver.base) is not None
     return (is_field or type(receiver) is v.Param) and all(

@@ -20,6 +20,8 @@ from smellscan.facts.model import Within
 from smellscan.facts.values import NONE, Id
 from smellscan.program.program import Program
 from smellscan.program.store.scope import Module
+from smellscan.program.types.inference import plain_type_of
+from smellscan.program.types.model import ClassValue
 from smellscan.rules.base import ProgramRule, RuleOptions
 from smellscan.rules.reliability._code import shipped_scopes
 from smellscan.rules.reliability._fallbacks import (
@@ -182,7 +184,21 @@ def _records_failure(program: Program, catch: Handler) -> bool:
     flag = scope.get(last.operands[-1], v.Bound) if last.kind == "assign" else None
     if flag and scope.literal(flag.value) is True:
         return True
-    return says(words_in(scope, catch.body.values), lexicon(program).failures.failed)
+    failed = lexicon(program).failures.failed
+    return _returns_a_complaint(catch) or says(words_in(scope, catch.body.values), failed)
+
+
+def _returns_a_complaint(catch: Handler) -> bool:
+    """Whether the handler returns no result and a sentence, as in `None, "Must be a number"`."""
+    scope, answer = catch.scope, answer_after(catch)
+    pair = scope.get(answer, v.Display) if answer in catch.body.values else None
+    items = pair.items if pair else []
+    return any(
+        const.value is None or const.value is False for _, const in scope.each(items, v.Const)
+    ) and any(
+        isinstance(const.value, str) and " " in const.value.strip()
+        for _, const in scope.each(sources(scope, *items), v.Const)
+    )
 
 
 def _has_default(program: Program, catch: Handler) -> bool:
@@ -193,8 +209,9 @@ def _has_default(program: Program, catch: Handler) -> bool:
     flows = [flow for flow in local_flows(scope) if flow[2] >= covered.values.stop]
     needed = {read for _, assignment, read in flows if assignment in covered.values}
     writes = lasting_writes(catch)
-    # A result that is made from the unfinished collection does not stand in for it.
+    # A result that is made from the unfinished or emptied collection does not stand in for it.
     unfinished = {scope.origin(write.holder) for write in writes if write.method}
+    unfinished |= {at for at in substitutes(catch) if is_empty(program, scope, at)}
     defaults = [at for at in substitutes(catch) if unfinished.isdisjoint(sources(scope, at))]
     if not writes and not any(result in covered.values for result in scope.body.returns):
         if not needed and first_effect(program, covered, OUTPUT, depth=0):
@@ -210,9 +227,27 @@ def _is_real(program: Program, catch: Handler, value_id: Id) -> bool:
     scope = catch.scope
     if record := scope.get(value_id, v.DictDisplay):
         return any(_is_real(program, catch, item) for item in record.items)
+    if fields := _fields_after(program, catch, value_id):
+        return any(_is_real(program, catch, field) for field in fields)
     const = scope.get(scope.origin(value_id), v.Const)
     is_blank = const is not None and (const.value is None or const.value is True)
     return not (is_blank or is_empty(program, scope, value_id))
+
+
+def _fields_after(program: Program, catch: Handler, value_id: Id) -> list[Id]:
+    """What a new object of the project is given after a failure, but for the function's input."""
+    scope = catch.scope
+    call = scope.get(value_id, v.Call)
+    if call is None or not any(
+        type(atom) is ClassValue and atom.cls.module.in_project
+        for atom in plain_type_of(program, scope, call.func)
+    ):
+        return []
+    fields: list[Id] = []
+    for given in (*call.args, *(word.value for _, word in scope.each(call.keywords, v.Keyword))):
+        local = scope.get(given, v.Local)
+        fields += scope.reaching(local.value) if local else [given]
+    return [at for at in fields if at not in catch.covered.values and not scope.get(at, v.Param)]
 
 
 def _does_other_work(program: Program, catch: Handler) -> bool:
