@@ -60,7 +60,10 @@ def loses_data(program: Program, catch: Handler) -> bool:
     empties = any(is_empty(program, scope, value) for value in substitutes(catch))
     if loops_around(scope, catch.clause) and (empties or writes):
         return True
-    if any(write.method == "append" for write in writes) and any(steps_in(program, catch.covered)):
+    appends = [scope.values[write.at] for write in writes if write.method == "append"]
+    if appends and any(steps_in(program, catch.covered)):
+        return True
+    if any(loops_around(scope, call) for call in appends) and any(_working_calls(program, catch)):
         return True
     if empties and any(call.args for _, call in _working_calls(program, catch)):
         return True

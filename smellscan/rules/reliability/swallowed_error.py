@@ -166,7 +166,8 @@ def _is_probe(program: Program, catch: Handler) -> bool:
     called = [scope.last_name(call_id) for call_id, _ in catch.covered.calls()]
     is_question = len(called) == 1 and first_word(called[0]) in probing
     is_unsure = not {"hasattr", "getattr"}.isdisjoint(called) and not substitutes(catch)
-    is_unsure = is_unsure and not hides_outage(program, catch)
+    is_collecting = any(write.method == "append" for write in lasting_writes(catch))
+    is_unsure = is_unsure and not is_collecting and not hides_outage(program, catch)
     if (is_question or is_unsure) and not loses_work(program, catch):
         return True
     words = words_of(scope.name) if scope.parent else ()
