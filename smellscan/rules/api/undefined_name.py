@@ -280,7 +280,16 @@ def _given_by(program: Program, runner: Scope) -> Iterator[object]:
 def _is_given_by_host(program: Program, module: Module, name: str) -> bool:
     hosts = (host for host in program.knowledge.load(HostsTable).hosts if name in host.names)
     is_hosted = any(PurePosixPath(module.path).match(glob) for host in hosts for glob in host.files)
-    return is_hosted and not _is_imported(program, module)
+    return (is_hosted and not _is_imported(program, module)) or _is_declared_as_builtin(
+        program, module, name
+    )
+
+
+def _is_declared_as_builtin(program: Program, module: Module, name: str) -> bool:
+    """A `__builtins__.pyi` tells type checkers which names a loader gives to the files below it."""
+    paths = (str(folder / "__builtins__.pyi") for folder in PurePosixPath(module.path).parents)
+    stubs = filter(None, map(program.project.module, paths))
+    return any(name in stub.scope.body.bindings for stub in stubs)
 
 
 def _is_imported(program: Program, module: Module) -> bool:
