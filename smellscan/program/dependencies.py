@@ -270,8 +270,3 @@ def popular_packages(program: Program) -> frozenset[str]:
     lists: tuple[Mapping[str, list[str]], ...] = (table.providers, table.brings, table.alternatives)
     named = (name for one in lists for names in one.values() for name in names)
     return frozenset(named) | frozenset(table.brings)
-
-
-def tools_running(file_name: str) -> tuple[str, ...]:
-    """The modules of the tools that run a build or task file of this name."""
-    return _BUILD_FILES.get(file_name, ())

@@ -90,12 +90,6 @@ def submodule(program: Program, package: Importable, name: str) -> Importable | 
     return own
 
 
-def find_absolute(program: Program, importer: Module, dotted: str) -> Importable | None:
-    """What `import dotted` gives in a module."""
-    found, missing = _descend(program, _top_level(program, importer, dotted), dotted.split("."), 1)
-    return None if missing else found
-
-
 @query(on_cycle=(None, ""))
 def follow(
     program: Program, importer: Module, level: int, dotted: str
