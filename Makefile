@@ -14,7 +14,7 @@ demo: $(VENV)/.product
 test: setup
 	PYTHONDONTWRITEBYTECODE= $(BIN)/python -m pytest $(TESTS)
 
-setup: $(VENV)/.development .venv/libraries/.installed
+setup: $(VENV)/.development .venv/libraries/.installed .venv/older-libraries/.installed
 
 lint: $(VENV)/.development
 	$(BIN)/ruff check
@@ -45,8 +45,8 @@ $(VENV)/.development: $(VENV)/.product
 	$(BIN)/python $(INSTALL) --requirement requirements-dev.txt
 	@touch $@
 
-# The third-party packages that fixtures are checked against.
-.venv/libraries/.installed: fixtures/libraries.txt | $(VENV)/pyvenv.cfg
-	$(BIN)/python -m venv .venv/libraries
-	.venv/libraries/bin/python $(INSTALL) --no-compile --no-deps --requirement $<
+# The third-party packages that fixtures are checked against, and earlier major versions of some.
+.venv/%/.installed: fixtures/%.txt | $(VENV)/pyvenv.cfg
+	$(BIN)/python -m venv $(@D)
+	$(@D)/bin/python $(INSTALL) --no-compile --no-deps --requirement $<
 	@touch $@

@@ -25,6 +25,7 @@ from smellscan.program.store.project import Project
 REPOSITORY = Path(__file__).resolve().parent.parent
 # The environment that holds the third-party packages which fixtures and examples import.
 LIBRARIES = Path(os.environ.get("SMELLSCAN_TEST_LIBRARIES") or REPOSITORY / ".venv" / "libraries")
+OLDER_LIBRARIES = LIBRARIES.with_name("older-libraries")  # Django 4, SQLAlchemy 1, pydantic 1
 SMELLSCAN = Path(sysconfig.get_path("scripts"), "smellscan")
 
 _EXPECT = re.compile(r"#\s*expect:\s*([\w-]+(?:\s*,\s*[\w-]+)*)")

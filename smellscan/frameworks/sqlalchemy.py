@@ -5,6 +5,7 @@ from smellscan.dataflow.evaluate import overlap
 from smellscan.facts import values as v
 from smellscan.facts.values import Id
 from smellscan.frameworks.arguments import texts_given
+from smellscan.frameworks.schema import Orm
 from smellscan.program.names.resolution import (
     defined_scopes,
     library_class,
@@ -14,7 +15,6 @@ from smellscan.program.names.resolution import (
 from smellscan.program.program import Program
 from smellscan.program.store.scope import Scope
 from smellscan.program.types.classes import ancestor_names, known_ancestors, public_names
-from smellscan.program.types.makers import ClassMaker
 from smellscan.program.types.model import Instance, Type, Unknown, Why
 
 _GIVEN = ("metadata", "registry", "_sa_instance_state", "_sa_class_manager", "_sa_registry")
@@ -25,7 +25,7 @@ _MAPPING_OPTIONS = {"autoload", "autoload_with", "properties", "column_prefix"}
 _NAMING = (("relationship", None, "backref"), ("backref", 0, "name"), ("add_property", 0, "key"))
 
 
-class SQLAlchemy(ClassMaker):
+class SQLAlchemy(Orm):
     """The declarative mapping of version 2, in both its styles."""
 
     roots = ("sqlalchemy.DeclarativeBase", "sqlalchemy.DeclarativeAttributeIntercept")

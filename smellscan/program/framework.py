@@ -14,7 +14,14 @@ from smellscan.program.store.tracking import query
 
 if TYPE_CHECKING:
     from smellscan.program.program import Program
-    from smellscan.program.types.model import Arguments, Evaluator, Type
+    from smellscan.program.types.model import (
+        Arguments,
+        ClassValue,
+        Evaluator,
+        Function,
+        Instance,
+        Type,
+    )
 
 
 class EntryPoint(Struct, frozen=True):
@@ -35,8 +42,12 @@ class Model:
     A model keeps no state: what it remembers of a project is a `@query`.
     """
 
-    def result(self, program: Program, function: Scope, arguments: Arguments) -> Type | None:
+    def result(self, types: Evaluator, function: Function, arguments: Arguments) -> Type | None:
         """What a function of its own packages returns. A `Modelled` type has members from data."""
+        return None
+
+    def member(self, types: Evaluator, owner: Instance | ClassValue, name: str) -> Type | None:
+        """An attribute of a class of its own packages, or of one below. It outranks the source."""
         return None
 
     def parameter(self, types: Evaluator, function: Scope, number: int) -> Type | None:

@@ -108,11 +108,17 @@ class FileRule(Rule):
 class ProgramRule(Rule):
     """Sees facts, graphs and analyses. It keeps no state: what it remembers is a `@query`."""
 
+    suffixes: ClassVar[tuple[str, ...]] = ()  # of the files that `check_file` is given
+
     def check(self, module: Module, program: Program) -> Iterable[Finding | Exemption]:
         """Check one module. This is run again only when something that it consulted changes.
 
         A finding may be placed in another file. Equal findings are reported once.
         """
+        return ()
+
+    def check_file(self, path: str, program: Program) -> Iterable[Finding | Exemption]:
+        """`check`, for a file that is not Python. Read it through `program.project`."""
         return ()
 
     def check_project(self, program: Program) -> Iterable[Finding | Exemption]:

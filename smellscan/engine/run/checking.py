@@ -62,6 +62,8 @@ class Checker:
         self._has_rules = bool(rules)
         self._module_rules = [rule for rule in rules if _defines(rule, "check")]
         self._project_rules = [rule for rule in rules if _defines(rule, "check_project")]
+        self._file_rules = [rule for rule in rules if rule.suffixes]
+        self._suffixes = tuple(suffix for rule in rules for suffix in rule.suffixes)
         self._files_told = self._libraries_told = 0
         self._done: set[str] = set()
         state.checks = {path: one for path, one in state.checks.items() if self._is_checked(path)}
@@ -75,7 +77,8 @@ class Checker:
         """Check all that is left."""
         state = self._state
         lines = {path: record.summary.line_count for path, record in state.files.items()}
-        tasks = [task for path in (_PROJECT, *sorted(lines)) for task in self._tasks(path)]
+        others = (path for path in state.listed if path.endswith(self._suffixes))
+        tasks = [task for path in (_PROJECT, *sorted(lines), *others) for task in self._tasks(path)]
         if tasks:
             program = self._program()
             jobs = min(self._context.jobs, self._useful_jobs(tasks, lines))
@@ -107,6 +110,8 @@ class Checker:
     def _is_checked(self, path: str) -> bool:
         if path == _PROJECT:
             return self._has_rules
+        if path.endswith(self._suffixes):
+            return True
         record = self._state.files.get(path)
         if record is None or not self._module_rules or path.endswith(".pyi"):
             return False
@@ -116,6 +121,8 @@ class Checker:
         if path in self._done or not self._is_checked(path):
             return
         rules = self._project_rules if path == _PROJECT else self._module_rules
+        if path.endswith(self._suffixes):
+            rules = [rule for rule in self._file_rules if path.endswith(rule.suffixes)]
         known = self._state.checks.get(path)
         if known is not None:
             due = {name for name, check in known.items() if check.unfinished}
@@ -126,7 +133,12 @@ class Checker:
     def _run(self, task: _Task) -> _Work:
         program, path = self._program(), task.path
         checks: dict[str, Check | None]
-        if path != _PROJECT:
+        if path.endswith(self._suffixes):
+            checks = {
+                rule.name: self._check(path, rule.name, rule.check_file, path, program)
+                for rule in task.rules
+            }
+        elif path != _PROJECT:
             module = program.project.module(path)
             checks = {
                 rule.name: self._check(path, rule.name, rule.check, module, program)

@@ -17,7 +17,7 @@ from smellscan.program.program import Program
 from smellscan.program.store.scope import Scope
 from smellscan.program.types.classes import public_names
 from smellscan.program.types.inference import type_of
-from smellscan.program.types.model import Arguments, Type
+from smellscan.program.types.model import Arguments, Evaluator, Function, Type
 
 _FACTORIES = ("client", "resource", "Table", "Bucket")
 
@@ -25,9 +25,9 @@ _FACTORIES = ("client", "resource", "Table", "Bucket")
 class Boto3(Model):
     """boto3 and botocore."""
 
-    def result(self, program: Program, function: Scope, arguments: Arguments) -> Type | None:
+    def result(self, types: Evaluator, function: Function, arguments: Arguments) -> Type | None:
         """A client or a resource, of the service that is named."""
-        name = public_names(function)[1]
+        program, name = types.program, public_names(function.scopes[-1])[1]
         is_client = name in AWS_CLIENT_MAKERS
         if not (is_client or name in AWS_RESOURCE_MAKERS) or arguments.given(2, "api_version"):
             return None

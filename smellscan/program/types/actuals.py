@@ -17,6 +17,7 @@ class WrittenArguments:
         self._evaluator = evaluator
         self._scope = scope
         self._call = call
+        self.written = (scope, call)
         self.count = len(call.args) + len(call.keywords)
 
     def match(self, parameters: Sequence[Parameter], implicit: int) -> Match:
@@ -41,6 +42,8 @@ class WrittenArguments:
 
 class ImpliedArguments:
     """Positional arguments, known only by their types."""
+
+    written = None
 
     def __init__(self, *types: Type) -> None:
         self._types = types

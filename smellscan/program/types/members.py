@@ -60,7 +60,7 @@ from smellscan.program.types.model import (
     substitute,
     unknown,
 )
-from smellscan.program.types.models import modelled_member
+from smellscan.program.types.models import framework_member, modelled_member
 from smellscan.program.types.results import function_result
 from smellscan.program.types.stores import (
     AttributeStore,
@@ -133,7 +133,9 @@ def _member_type(evaluator: Evaluator, atom: Atom, name: str) -> Type | None:
     if type(atom) is Instance and name == "__class__":
         return (ClassValue(atom.cls, atom.args, atom.exact, atom.is_self),)
     if isinstance(atom, (Instance, ClassValue)):
-        found = _in_order(evaluator, atom, ancestry(program, atom.cls), name)
+        found = framework_member(evaluator, atom, name)
+        if found is None:
+            found = _in_order(evaluator, atom, ancestry(program, atom.cls), name)
         if found is None and type(atom) is ClassValue:
             return _on_metaclass(evaluator, atom, name)
         if found is None and atom.is_self:

@@ -13,7 +13,7 @@ from smellscan.program.names.imports import Importable
 from smellscan.program.store.scope import Scope
 
 if TYPE_CHECKING:
-    from smellscan.facts.values import Id
+    from smellscan.facts.values import Call, Id
     from smellscan.program.program import Program
     from smellscan.program.store.tracking import Tracker
 
@@ -110,6 +110,10 @@ class Variable(Struct, frozen=True):
 
 class Arguments(Protocol):
     """The arguments of one call, each evaluated when asked for."""
+
+    @property
+    def written(self) -> tuple[Scope, Call] | None:
+        """The call, unless an operator implies it."""
 
     def given(self, position: int | None, name: str = "") -> Type | None:
         """The type of the argument passed by that keyword or at that position, if there is one."""

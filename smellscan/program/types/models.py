@@ -3,12 +3,21 @@
 from typing import ClassVar
 
 from smellscan.core.knowledge import Table
-from smellscan.program.framework import models_of
+from smellscan.program.framework import Model, models_of
 from smellscan.program.program import Program
 from smellscan.program.store.scope import Scope
+from smellscan.program.store.tracking import query
 from smellscan.program.types.annotations import instance_of
-from smellscan.program.types.classes import public_names
-from smellscan.program.types.model import Arguments, Type, join
+from smellscan.program.types.classes import known_ancestors, public_names
+from smellscan.program.types.model import (
+    Arguments,
+    ClassValue,
+    Evaluator,
+    Function,
+    Instance,
+    Type,
+    join,
+)
 
 
 class TypesTable(Table, frozen=True):
@@ -26,11 +35,29 @@ def modelled_member(program: Program, owner: Scope, name: str) -> Type | None:
     return _instances(program, members.get(f"{public_names(owner)[1]}.{name}"))
 
 
-def modelled_result(program: Program, function: Scope, arguments: Arguments) -> Type | None:
+def framework_member(evaluator: Evaluator, owner: Instance | ClassValue, name: str) -> Type | None:
+    """The type that a framework gives to an attribute of one of its classes, or of one below."""
+    for model in _models_above(evaluator.program, owner.cls):
+        if (found := model.member(evaluator, owner, name)) is not None:
+            return found
+    return None
+
+
+@query(on_cycle=())
+def _models_above(program: Program, cls: Scope) -> tuple[Model, ...]:
+    """A stub package's classes count as those of the package that it describes."""
+    libraries = (
+        base.module for base in known_ancestors(program, cls) if not base.module.in_project
+    )
+    packages = dict.fromkeys(module.name.partition(".")[0] for module in libraries)
+    return tuple(dict.fromkeys(model for name in packages for model in models_of(program, name)))
+
+
+def modelled_result(evaluator: Evaluator, function: Function, arguments: Arguments) -> Type | None:
     """The result of calling a library function, if it is known better than its source says."""
-    names = public_names(function)
+    program, names = evaluator.program, public_names(function.scopes[-1])
     for model in models_of(program, names[1].partition(".")[0]):
-        if (result := model.result(program, function, arguments)) is not None:
+        if (result := model.result(evaluator, function, arguments)) is not None:
             return result
     results = program.knowledge.load(TypesTable).results
     return _instances(program, next(filter(None, map(results.get, names)), None))

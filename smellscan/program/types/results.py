@@ -57,7 +57,7 @@ def function_result(evaluator: Evaluator, function: Function, actuals: Actuals) 
     """The type of a call."""
     last = function.scopes[-1]
     if not last.module.in_project:
-        modelled = modelled_result(evaluator.program, last, actuals)
+        modelled = modelled_result(evaluator, function, actuals)
         if modelled is not None:
             return modelled
     if not function.keeps_result:

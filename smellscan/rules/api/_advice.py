@@ -18,9 +18,9 @@ from smellscan.program.types.inference import evaluators, type_of
 from smellscan.program.types.members import member_type
 from smellscan.program.types.model import Atom, ClassValue, Function, Instance, Modelled, Super
 from smellscan.program.types.stores import self_stores
-from smellscan.rules.api._call_wording import asked, listed
 from smellscan.rules.api._calls.binding import shape_of
 from smellscan.rules.api._calls.verdicts import shape_problem
+from smellscan.rules.wording import asked, listed
 
 _MAX_MODULES_TRIED = 8
 

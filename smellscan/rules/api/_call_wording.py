@@ -19,24 +19,10 @@ from smellscan.program.types.model import (
     without_none,
 )
 from smellscan.rules.api._calls.binding import Problem, Signature
-from smellscan.rules.api._evidence import origin_evidence, provider
+from smellscan.rules.evidence import origin_evidence, provider
+from smellscan.rules.wording import MAX_LISTED
 
-_MAX_LISTED = 14
 _STARS = {ParameterKind.VAR_POSITIONAL: "*", ParameterKind.VAR_KEYWORD: "**"}
-
-
-def listed(names: Iterable[str], word: str = "and") -> str:
-    """`a`, `b` and `c`; a long list is cut short."""
-    quoted = [f"`{name}`" for name in dict.fromkeys(names)]
-    if len(quoted) > _MAX_LISTED:
-        return f"{', '.join(quoted[:_MAX_LISTED])} {word} {len(quoted) - _MAX_LISTED} more"
-    return f" {word} ".join(filter(None, (", ".join(quoted[:-1]), *quoted[-1:])))
-
-
-def asked(candidates: Iterable[str]) -> str:
-    """The help that offers some names; empty if there are none."""
-    names = listed(candidates, "or")
-    return f"did you mean {names}?" if names else ""
 
 
 def function_name(scope: Scope) -> str:
@@ -73,8 +59,8 @@ def signature_text(scope: Scope, parameters: Iterable[Parameter]) -> str:
         parts.append(_STARS.get(one.kind, "") + one.name + "=..." * (one.default != NONE))
         previous = one.kind
     parts += ["/"] * (previous is ParameterKind.POSITIONAL_ONLY)
-    if len(parts) > 2 * _MAX_LISTED:
-        parts[2 * _MAX_LISTED :] = ["..."]
+    if len(parts) > 2 * MAX_LISTED:
+        parts[2 * MAX_LISTED :] = ["..."]
     return f"{function_name(scope)}({', '.join(parts)})"
 
 

@@ -20,12 +20,10 @@ from smellscan.program.types.models import TypesTable
 from smellscan.program.types.provenance import is_observed
 from smellscan.rules.api._call_reproduction import reproduction
 from smellscan.rules.api._call_wording import (
-    asked,
     callee_name,
     chain_evidence,
     function_name,
     keyword_location,
-    listed,
     receiver_evidence,
     signature_evidence,
 )
@@ -41,8 +39,9 @@ from smellscan.rules.api._calls.verdicts import (
     outranking_callee,
     plainly_fits,
 )
-from smellscan.rules.api._evidence import handler_evidence, provider
 from smellscan.rules.base import ProgramRule
+from smellscan.rules.evidence import handler_evidence, provider
+from smellscan.rules.wording import asked, listed
 
 _AWS_ERRORS = ("botocore.exceptions.ParamValidationError", "TypeError")
 

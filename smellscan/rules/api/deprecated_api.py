@@ -18,8 +18,8 @@ from smellscan.program.types.inference import evaluators, typed_calls
 from smellscan.program.types.model import Atom, ClassValue, Function, without_none
 from smellscan.program.types.results import applicable
 from smellscan.rules.api._calls.excuses import CallExcuse, expects_warning, is_probed
-from smellscan.rules.api._evidence import provider
 from smellscan.rules.base import ProgramRule
+from smellscan.rules.evidence import provider
 
 _MAX_REASON = 200
 _SINCE = regex(r"[Dd]eprecated (?:since|in|as of) Python 3\.(\d+)")

@@ -6,17 +6,12 @@ from smellscan.core.exemption import Exemption
 from smellscan.core.finding import Evidence, Finding, Level
 from smellscan.program.program import Program
 from smellscan.program.store.scope import Module, Scope
-from smellscan.rules.api._call_wording import (
-    chain_evidence,
-    function_name,
-    listed,
-    signature_text,
-    where,
-)
+from smellscan.rules.api._call_wording import chain_evidence, function_name, signature_text, where
 from smellscan.rules.api._calls.binding import Fault, Problem
 from smellscan.rules.api._calls.overrides import Clash, clashes
-from smellscan.rules.api._evidence import provider
 from smellscan.rules.base import ProgramRule
+from smellscan.rules.evidence import provider
+from smellscan.rules.wording import listed
 
 
 class IncompatibleOverride(ProgramRule):

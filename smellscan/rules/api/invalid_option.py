@@ -15,7 +15,7 @@ from smellscan.program.program import Program
 from smellscan.program.store.scope import Module, Scope
 from smellscan.program.types.inference import type_of
 from smellscan.program.types.model import Type, is_known, without_none
-from smellscan.rules.api._call_wording import asked, callee_name, chain_evidence, listed, where
+from smellscan.rules.api._call_wording import callee_name, chain_evidence, where
 from smellscan.rules.api._calls.binding import Place, arguments_of, shape_of
 from smellscan.rules.api._calls.excuses import VALIDATION_ERRORS, call_excuse
 from smellscan.rules.api._calls.knowledge import OptionsTable
@@ -23,8 +23,9 @@ from smellscan.rules.api._calls.listed_options import parameter_name
 from smellscan.rules.api._calls.options import may_be_option, option_problem
 from smellscan.rules.api._calls.verdicts import seen_callees
 from smellscan.rules.api._calls.walking import Probe
-from smellscan.rules.api._evidence import handler_evidence, provider
 from smellscan.rules.base import ProgramRule
+from smellscan.rules.evidence import handler_evidence, provider
+from smellscan.rules.wording import asked, listed
 
 _OPTION = regex(r"\w(?:[\w.:+/|-]{0,40})(?: [\w-]{1,12})?")
 _REFUSALS = (

@@ -34,8 +34,8 @@ from smellscan.rules.api._awaitables import (
 )
 from smellscan.rules.api._calls.excuses import CallExcuse, expects_warning, is_probed, is_replaced
 from smellscan.rules.api._calls.knowledge import CallsTable
-from smellscan.rules.api._evidence import describe_type, handler_evidence, provider
 from smellscan.rules.base import ProgramRule
+from smellscan.rules.evidence import describe_type, handler_evidence, provider
 
 _OWN_ATTRIBUTES = frozenset(dir(CoroutineType))
 _WRITTEN_OUT = (v.Const, v.Display, v.DictDisplay)

@@ -30,10 +30,10 @@ from smellscan.program.program import Program
 from smellscan.program.store.scope import Module, Scope
 from smellscan.program.types.inference import type_of
 from smellscan.program.types.stores import project_stores
-from smellscan.rules.api._call_wording import asked
 from smellscan.rules.api._calls.excuses import CallExcuse, is_probed
-from smellscan.rules.api._evidence import handler_evidence
 from smellscan.rules.base import ProgramRule
+from smellscan.rules.evidence import handler_evidence
+from smellscan.rules.wording import asked
 
 _RUNNERS = frozenset({"builtins.exec", "runpy.run_path", "runpy.run_module"})
 _LISTING_NAMES = frozenset({"builtins.locals", "builtins.globals", "builtins.vars", "builtins.dir"})

@@ -21,10 +21,10 @@ from smellscan.program.store.scope import Module, Scope
 from smellscan.program.types.classes import ancestry, classes_at, is_subclass, is_typed_dict
 from smellscan.program.types.inference import type_of
 from smellscan.program.types.model import Instance, without_none
-from smellscan.rules.api._call_wording import asked
 from smellscan.rules.api._calls.excuses import CallExcuse, is_replaced
-from smellscan.rules.api._evidence import handler_evidence
 from smellscan.rules.base import ProgramRule
+from smellscan.rules.evidence import handler_evidence
+from smellscan.rules.wording import asked
 
 _RETURNS_SHOWN = 3
 

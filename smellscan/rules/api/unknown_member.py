@@ -46,14 +46,14 @@ from smellscan.program.types.model import (
 )
 from smellscan.program.types.models import TypesTable
 from smellscan.rules.api._advice import Advice, advise, public_path
-from smellscan.rules.api._evidence import (
+from smellscan.rules.base import ProgramRule
+from smellscan.rules.evidence import (
     describe,
     describe_type,
     handler_evidence,
     origin_evidence,
     provider,
 )
-from smellscan.rules.base import ProgramRule
 
 _FAILS_AT_ONCE = Evidence("the patch fails as it starts, before the test's own code runs")
 _NOTHING_FITS = Evidence("only an annotation says so, and nothing read from it here fits that type")

@@ -25,8 +25,8 @@ from smellscan.program.dependencies import Distributions, absent_host, has_unkno
 from smellscan.program.names.imports import absolute_name, entries, follow
 from smellscan.program.program import Program
 from smellscan.program.store.scope import Module
-from smellscan.rules.api._evidence import handler_evidence, provider
 from smellscan.rules.base import Change, ChangeRule, ProgramRule
+from smellscan.rules.evidence import handler_evidence, provider
 
 _NO_GUESSING = (
     "do not install a package by a guessed name, since anyone can register one: check that it is"

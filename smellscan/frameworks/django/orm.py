@@ -1,4 +1,4 @@
-"""Django and REST framework: routes, and the members of models.
+"""The members of models.
 
 A model has its fields, what each of them brings, and what queries and relations add.
 """
@@ -10,15 +10,23 @@ from smellscan.dataflow.evaluate import WILDCARD, Patterns, overlap, texts, text
 from smellscan.facts import values as v
 from smellscan.facts.values import NONE
 from smellscan.frameworks.arguments import calls_spelled, texts_given
-from smellscan.frameworks.routing import WebFramework
+from smellscan.frameworks.schema import Orm
 from smellscan.program.names.resolution import Unresolved
 from smellscan.program.program import Program
 from smellscan.program.store.scope import Scope
 from smellscan.program.store.tracking import query
 from smellscan.program.types.classes import ancestor_names, ancestry, known_ancestors, public_names
 from smellscan.program.types.inference import plain_type_of
-from smellscan.program.types.makers import ClassMaker
-from smellscan.program.types.model import Arguments, ClassValue, Instance, Type, Unknown, Why
+from smellscan.program.types.model import (
+    Arguments,
+    ClassValue,
+    Evaluator,
+    Function,
+    Instance,
+    Type,
+    Unknown,
+    Why,
+)
 
 _MODEL = "django.Model"
 _GIVEN = frozenset(
@@ -31,8 +39,8 @@ _OF_A_MODEL = ("{}", "{}_set", "{}_ptr", "{}_ptr_id", "get_{}_order", "set_{}_or
 _FETCHING = ("django.get_object_or_404",)
 
 
-class Django(WebFramework, ClassMaker):
-    """URL patterns, the decorators that say what a view takes, and the models of `django.db`."""
+class DjangoOrm(Orm):
+    """The models of `django.db`."""
 
     roots = (_MODEL, "django.ModelBase")
 
@@ -54,9 +62,10 @@ class Django(WebFramework, ClassMaker):
             return True
         return not is_called and overlap({name}, _annotations(program))
 
-    def result(self, program: Program, function: Scope, arguments: Arguments) -> Type | None:
+    def result(self, types: Evaluator, function: Function, arguments: Arguments) -> Type | None:
         """A row of the model that a shortcut is given."""
-        given = arguments.given(0, "klass") if public_names(function)[1] in _FETCHING else None
+        program, name = types.program, public_names(function.scopes[-1])[1]
+        given = arguments.given(0, "klass") if name in _FETCHING else None
         model = given[0] if given and len(given) == 1 else None
         is_model = type(model) is ClassValue and _is_model(program, model.cls)
         return (Instance(model.cls),) if type(model) is ClassValue and is_model else None
@@ -148,11 +157,4 @@ def _annotations(program: Program) -> Patterns:
     return frozenset(names)
 
 
-MODEL = Django(
-    packages=("django", "rest_framework"),
-    decorators={
-        **dict.fromkeys(("api_view", "require_http_methods", "require_GET"), ("GET",)),
-        "require_POST": ("POST",),
-    },
-    registrars=dict.fromkeys(("path", "re_path", "url"), ()),
-)
+MODEL = DjangoOrm()

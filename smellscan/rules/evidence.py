@@ -1,4 +1,4 @@
-"""The steps of proof that the api rules share."""
+"""The steps of proof that rules of several families share."""
 
 from collections.abc import Iterator
 

@@ -1,0 +1,1 @@
+"""A name in one place that must match another: fields, routes, templates, tables, migrations."""

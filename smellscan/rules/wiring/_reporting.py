@@ -1,0 +1,39 @@
+"""Turns what a framework refuses into findings, with the same evidence as for any API."""
+
+from collections.abc import Iterable, Iterator
+
+from smellscan.absence.excuses import excuse_for
+from smellscan.core.exemption import Exemption
+from smellscan.core.finding import Finding, Level
+from smellscan.core.spelling import suggest
+from smellscan.frameworks.wiring import Miswiring, Verdict
+from smellscan.program.program import Program
+from smellscan.rules.base import Rule
+from smellscan.rules.evidence import handler_evidence
+from smellscan.rules.wording import asked
+
+
+def reported(
+    rule: Rule, program: Program, verdicts: Iterable[Verdict]
+) -> Iterator[Finding | Exemption]:
+    """A finding for each, unless it is in doubt, does not run, or is expected to fail."""
+    for verdict in verdicts:
+        if not isinstance(verdict, Miswiring):
+            yield rule.exempt(verdict.reason, verdict.location)
+        elif verdict.use and (excuse := excuse_for(program, *verdict.use, *verdict.raises)):
+            yield rule.exempt(excuse, verdict.location)
+        else:
+            yield _finding(rule, program, verdict)
+
+
+def _finding(rule: Rule, program: Program, fault: Miswiring) -> Finding:
+    hiding = handler_evidence(program, *fault.use) if fault.use and fault.raises else []
+    nearest = suggest(fault.name, fault.choices).candidates
+    return rule.finding(
+        fault.message,
+        fault.location,
+        level=Level.ERROR if fault.is_certain else Level.WARNING,
+        evidence=[*fault.evidence, *hiding],
+        help=asked(nearest) or fault.help,
+        subject=fault.subject,
+    )
