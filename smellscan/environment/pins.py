@@ -5,10 +5,12 @@ from posixpath import basename
 
 from msgspec import Struct
 
+from smellscan.core.patterns import regex
 from smellscan.environment.declared import Declaration
 from smellscan.environment.manifests.model import Requirement
 from smellscan.environment.model import BrokenPin, Distribution, Environment
 
+_RELEASE = regex(r"\d+(?:\.\d+)*")
 _SIDE_LISTS = (".txt", ".in", ".pip", ".yml", ".yaml")
 _MAIN_LISTS = ("requirements.txt", "requirements.in", "environment.yml", "environment.yaml")
 
@@ -53,6 +55,15 @@ def broken_pins(
                 if failed and (name in required or failed == pins):
                     broken.append(BrokenPin(folder, name, failed[0]))
     return tuple(broken)
+
+
+def majors_ahead(specifier: str, version: str) -> int | None:
+    """By how many major versions one is past the newest that a pin names and allows, if at all."""
+    from packaging.version import Version
+
+    named = [found for found in _RELEASE.findall(specifier) if _allows(specifier, found)]
+    pinned, installed = max(map(Version, named), default=None), Version(version)
+    return installed.major - pinned.major if pinned and pinned < installed else None
 
 
 def _is_primary(declaration: Declaration) -> bool:

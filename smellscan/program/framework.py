@@ -84,6 +84,7 @@ class Framework(Struct, frozen=True):
 
     module: str  # holds it as `MODEL`
     packages: tuple[str, ...] = ()  # a project that uses it imports one; empty for every project
+    compatible_majors: int = 0  # for how many more major versions it promises that code runs on
 
     @property
     def model(self) -> Model:

@@ -135,6 +135,33 @@ def test_nothing_rests_on_a_forbidden_version(tmp_path, python, files, is_forbid
     assert "error[" not in done.stdout
 
 
+@pytest.mark.parametrize(
+    ("pin", "levels"),
+    [
+        ("pydantic>=2", ["error", "error"]),
+        ("pydantic==2.5.1", ["warning", "error"]),
+        ("pydantic>=2.1,<2.3", ["warning", "error"]),
+        ("pydantic==1.10.2", ["error"]),
+        ("pydantic==2.999", ["error"]),
+    ],
+)
+def test_a_framework_a_little_ahead_of_its_pin_gives_warnings(tmp_path, pin, levels):
+    source = """
+        import os
+        from pydantic import BaseModel
+
+        class Order(BaseModel):
+            total: int
+
+        print(Order(total=1).totl)
+        os.getcwdd()
+    """
+    write_project(tmp_path, {"a.py": source, "requirements.txt": pin})
+    found = [one for one in scan_project(tmp_path).findings if one.rule == "unknown-member"]
+    assert [finding.level for finding in found] == levels
+    assert [finding.repair is None for finding in found] == [one == "warning" for one in levels]
+
+
 def test_a_running_scanner_follows_the_pins(tmp_path, python):
     scanner = make_scanner(write_project(tmp_path, {"a.py": OLD_CALL}), python=python)
     for pin, rule in [(">2", "unknown-member"), ("<2", "unchecked-code"), (">1", "unknown-member")]:

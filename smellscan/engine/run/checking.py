@@ -11,6 +11,7 @@ from smellscan.engine.cache.records import Check, State, Version
 from smellscan.engine.findings.symbols import with_symbols
 from smellscan.engine.request import Progress
 from smellscan.engine.run.context import Context
+from smellscan.engine.run.drift import despite_drift
 from smellscan.engine.run.failures import Collector
 from smellscan.engine.run.selection import active_rules
 from smellscan.engine.run.workers import run_all
@@ -26,6 +27,7 @@ _LANES_PER_WORKER = 8
 _PROJECT = ""  # stands for a path, in the checks that belong to no one file
 # Its rules need few types, but files from all over the project, and networkx.
 _FAMILY_APART = "structure"
+_ABOUT_THE_RELEASE = ("unchecked-code", "deprecated-api", "unknown-module")
 
 
 class _Task(NamedTuple):
@@ -164,7 +166,10 @@ class Checker:
         program = self._program()
         collector = Collector(path)
         with program.tracker.recording() as recording:
-            collector.run(rule, check, *args)
+            if program.libraries.broken_pins and rule not in _ABOUT_THE_RELEASE:
+                collector.run(rule, despite_drift, program, check, *args[:-1])
+            else:
+                collector.run(rule, check, *args)
             if collector.findings:
                 collector.findings = with_symbols(collector.findings, program.project.module)
         if recording.mask & OUT_OF_STEPS:
