@@ -7,20 +7,24 @@ from msgspec import Struct
 from smellscan.dataflow.evaluate import constant
 from smellscan.dataflow.evaluate.names import is_reassigned
 from smellscan.dataflow.trace.calls import result_moves
-from smellscan.dataflow.trace.fields import declared_fields, own_ancestors
+from smellscan.dataflow.trace.fields import own_ancestors
 from smellscan.dataflow.trace.moves import Flows, Moves
 from smellscan.dataflow.trace.origins import origins
 from smellscan.dataflow.writes.changes import Containers, changes
 from smellscan.dataflow.writes.local import key_of
 from smellscan.dataflow.writes.parts import Path, Place
-from smellscan.dataflow.writes.plain import Action
-from smellscan.dataflow.writes.sharing import may_be_own
+from smellscan.dataflow.writes.plain import Action, Write
+from smellscan.dataflow.writes.sharing import may_be_own, own_callees
 from smellscan.facts import values as v
 from smellscan.facts.values import NONE, Id
 from smellscan.program.calls.callgraph import dotted_names
+from smellscan.program.calls.callsites import CallSite
+from smellscan.program.framework import Keys
 from smellscan.program.program import Program
 from smellscan.program.store.scope import Scope
 from smellscan.program.store.tracking import query
+from smellscan.program.types.classes import is_typed_dict
+from smellscan.program.types.fields import declared_fields
 from smellscan.program.types.inference import plain_type_of, type_of
 from smellscan.program.types.model import ClassValue, Function
 
@@ -38,6 +42,7 @@ class Layout(Struct, frozen=True):
     id: Id
     kind: Literal["dict", "tuple", "row"]
     entries: Entries
+    given: Keys | None = None  # where a library or a declaration says what the keys are
 
 
 class Record(Struct, frozen=True):
@@ -67,7 +72,7 @@ def record_of(program: Program, scope: Scope, value_id: Id) -> Record | None:
     layouts = []
     for source in found.sources:
         if source.path or not source.scope.get(source.id, v.Const):
-            layout = None if source.path else _layout(program, source.scope, source.id)
+            layout = None if source.path else layout_of(program, source.scope, source.id)
             if layout is None:
                 return None
             layouts.append(layout)
@@ -91,24 +96,27 @@ def closed(program: Program, record: Record) -> Closed | None:
     required = {key for key, places in values.items() if len(places) == len(layouts)}
     removed: set[object] = set()
     for write in found.writes:
-        key = key_of(program, write)
-        update = write.scope.get(write.value, v.Binary)
-        is_there_already = update is not None and update.left == write.at  # `counts["a"] += 1`
-        if write.into or is_there_already or write.action is Action.REORDERS:
-            continue
-        if write.action is Action.REMOVES:
-            removed.add(key)
-            continue
-        if write.action is Action.SPREADS:
-            added = _spread(program, write.scope, write.value)
-        else:
-            added = None if key is ... else {key: (write.scope, write.value)}
+        if write.action is Action.REMOVES and not write.into:
+            removed.add(key_of(program, write))
+        added = added_by(program, write)
         if added is None:
             return None
         for name, place in added.items():
             values.setdefault(name, []).append(place)
     gone = frozenset(values if ... in removed else removed)
     return Closed(values, frozenset(required - gone), gone)
+
+
+def added_by(program: Program, write: Write) -> Entries | None:
+    """What a write puts into the record itself; None if the keys are not known."""
+    update = write.scope.get(write.value, v.Binary)
+    is_there_already = update is not None and update.left == write.at  # `counts["a"] += 1`
+    if write.into or is_there_already or write.action in (Action.REORDERS, Action.REMOVES):
+        return {}
+    if write.action is Action.SPREADS:
+        return _spread(program, write.scope, write.value)
+    key = key_of(program, write)
+    return None if key is ... else {key: (write.scope, write.value)}
 
 
 def spread_keywords(program: Program, scope: Scope, call: v.Call) -> Closed | None:
@@ -135,19 +143,26 @@ class _Making(Flows):
         yield from ()
 
     def call(self, scope: Scope, call_id: Id, call: v.Call, path: Path) -> Moves:
-        program, sites = self.program, self.targets(scope, call_id)
-        is_awaited = any(
-            waiting.value == call_id
-            for _, waiting in scope.each(range(call_id + 1, len(scope.values))[:1], v.Await)
+        for site in plain_sites(self.program, scope, call_id, call):
+            yield from result_moves(self.program, site, path)
+
+
+def plain_sites(program: Program, scope: Scope, call_id: Id, call: v.Call) -> list[CallSite]:
+    """The project's functions that a call runs, if its result is just what they return."""
+    sites = own_callees(program, scope, call_id)
+    is_awaited = any(
+        waiting.value == call_id
+        for _, waiting in scope.each(range(call_id + 1, len(scope.values))[:1], v.Await)
+    )
+    is_plain = (
+        sites
+        and all(_hands_over(program, site.callee, is_awaited) for site in sites)
+        and all(
+            type(atom) is Function and atom.keeps_result and atom.scopes[-1].module.in_project
+            for atom in type_of(program, scope, call.func)
         )
-        if sites and all(_hands_over(program, site.callee, is_awaited) for site in sites):
-            atoms = type_of(program, scope, call.func)
-            if all(
-                type(atom) is Function and atom.keeps_result and atom.scopes[-1].module.in_project
-                for atom in atoms
-            ):
-                for site in sites:
-                    yield from result_moves(program, site, path)
+    )
+    return sites if is_plain else []
 
 
 def _hands_over(program: Program, function: Scope, is_awaited: bool) -> bool:
@@ -163,7 +178,8 @@ def _hands_over(program: Program, function: Scope, is_awaited: bool) -> bool:
     )
 
 
-def _layout(program: Program, scope: Scope, value_id: Id) -> Layout | None:
+def layout_of(program: Program, scope: Scope, value_id: Id) -> Layout | None:
+    """The record that one expression makes."""
     value = scope.values[value_id]
     if (
         type(value) is v.Display
@@ -172,7 +188,7 @@ def _layout(program: Program, scope: Scope, value_id: Id) -> Layout | None:
     ):
         items: Entries = {position: (scope, held) for position, held in enumerate(value.items)}
         return Layout(scope, value_id, "tuple", items)
-    if type(value) is v.Call and scope.path(value.func) != "dict":
+    if type(value) is v.Call and not _makes_dict(program, scope, value):
         fields = _row(program, scope, value)
         return Layout(scope, value_id, "row", fields) if fields else None
     pairs = _pairs(program, scope, value)
@@ -190,11 +206,18 @@ def _layout(program: Program, scope: Scope, value_id: Id) -> Layout | None:
 _SPREAD = object()  # stands for the key of `**other`
 
 
+def _makes_dict(program: Program, scope: Scope, call: v.Call) -> bool:
+    if scope.path(call.func) == "dict":
+        return "builtins.dict" in dotted_names(program, scope, call.func)
+    atoms = plain_type_of(program, scope, call.func) if may_be_own(program, scope, call) else ()
+    return len(atoms) == 1 and type(atoms[0]) is ClassValue and is_typed_dict(program, atoms[0].cls)
+
+
 def _pairs(program: Program, scope: Scope, value: v.Value) -> list[tuple[object, Id]] | None:
     if type(value) is v.DictDisplay:
         keys = [_SPREAD if key == NONE else constant(program, scope, key) for key in value.keys]
         return list(zip(keys, value.items, strict=True))
-    if type(value) is not v.Call or "builtins.dict" not in dotted_names(program, scope, value.func):
+    if type(value) is not v.Call:
         return None
     keywords = [keyword for _, keyword in scope.each(value.keywords, v.Keyword)]
     return [

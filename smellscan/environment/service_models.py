@@ -35,6 +35,7 @@ class DataShape(Struct):
     member: Member | None = None
     value: Member | None = None
     document: bool = False
+    union: bool = False
     exception: bool = False
 
 
@@ -42,6 +43,7 @@ class Operation(Struct):
     """One request that a service answers."""
 
     input: Member | None = None
+    output: Member | None = None
 
 
 class Paging(Struct):

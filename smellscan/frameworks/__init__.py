@@ -8,7 +8,9 @@ FRAMEWORKS = (
     Framework("smellscan.frameworks.django.urls", ("django", "rest_framework")),
     Framework("smellscan.frameworks.fastapi", ("fastapi", "starlette")),
     Framework("smellscan.frameworks.flask", ("flask", "quart")),
-    Framework("smellscan.frameworks.pydantic", ("pydantic",)),
+    Framework("smellscan.frameworks.pandas", ("pandas",)),
+    Framework("smellscan.frameworks.pydantic.model", ("pydantic", "pydantic_settings")),
+    Framework("smellscan.frameworks.pydantic.replies", ("openai", "anthropic")),
     Framework("smellscan.frameworks.sqlalchemy", ("sqlalchemy",)),
     Framework(
         "smellscan.frameworks.pytest.model", ("pytest", "pytest_asyncio", "unittest", "test")

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable, Sequence
 from importlib import import_module
 from typing import TYPE_CHECKING
 
@@ -36,6 +36,16 @@ class EntryPoint(Struct, frozen=True):
     is_declared: bool = True  # by a decorator or a call, rather than by its name or its class
 
 
+class Keys(Struct, frozen=True):
+    """All the keys that a library gives to a mapping, or to what is read like one."""
+
+    title: str  # "the reply of the s3 operation head_object"
+    names: tuple[str, ...]
+    noun: str = "key"
+    # Whether a call that is given the object, or is its method, leaves the keys as they are.
+    survives: Callable[[Scope, Id], bool] | None = None
+
+
 class Model:
     """What one framework does at run time. By default each hook says nothing.
 
@@ -52,6 +62,12 @@ class Model:
 
     def parameter(self, types: Evaluator, function: Scope, number: int) -> Type | None:
         """What it passes to a function of the project."""
+        return None
+
+    def keys(
+        self, program: Program, scope: Scope, call: Call, path: Sequence[object]
+    ) -> Keys | None:
+        """Those of a call's result, or of the part that some keys lead to. `...` is any item."""
         return None
 
     def receiver_names(self, program: Program, scope: Scope, value_id: Id) -> Iterable[str]:

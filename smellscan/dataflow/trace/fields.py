@@ -1,7 +1,6 @@
 """Moves to what the attributes of the project's own objects hold."""
 
 from collections.abc import Callable, Iterator
-from itertools import chain
 
 from smellscan.dataflow.conditions import can_run
 from smellscan.dataflow.trace.model import Event, Move, Step, written
@@ -14,9 +13,9 @@ from smellscan.program.calls.callsites import CallSite
 from smellscan.program.program import Program
 from smellscan.program.store.scope import Scope
 from smellscan.program.types.classes import known_ancestors, subclasses
+from smellscan.program.types.fields import declared_fields
 
 Lasts = Callable[[Write], bool]  # whether what a write stores is still there afterwards
-_RECORD_MAKERS = frozenset({"dataclass", "define", "frozen", "mutable", "s", "attrs"})
 
 
 def getters(program: Program, cls: Scope, name: str) -> list[Scope]:
@@ -97,42 +96,3 @@ def receiver_moves(program: Program, cls: Scope, path: Path, lasts: Lasts) -> It
             for call_id in scope.body.calls if not scope.module.is_test else ():
                 if scope.last_name(call_id) == cls.name:
                     yield Move(scope, call_id, path)
-
-
-def declared_fields(program: Program, cls: Scope) -> list[str]:
-    """The parameters of a record's constructor: its bases' first, and keyword-only ones last."""
-    owners = own_ancestors(program, cls)[::-1]
-    decorated = [owner for owner in owners if _record_decorator(owner) != NONE]
-    fields: dict[str, bool | None] = {}
-    for owner in decorated or owners:  # a dataclass takes no fields from a plain base
-        fields.update(_own_fields(owner))
-    taken = [name for name, is_keyword_only in fields.items() if is_keyword_only is not None]
-    return sorted(taken, key=lambda name: bool(fields[name]))
-
-
-def _own_fields(cls: Scope) -> Iterator[tuple[str, bool | None]]:
-    """Each annotated name, and whether it is keyword-only; None if it is no parameter."""
-    is_keyword_only = _flag(cls.outer, _record_decorator(cls), "kw_only", default=False)
-    for _, bound in cls.each(sorted(chain(*cls.body.bindings.values())), v.Bound):
-        if bound.annotation == NONE:
-            continue
-        generic = cls.get(bound.annotation, v.Subscript)
-        head = generic.base if generic else bound.annotation
-        form = cls.last_name(head) or str(cls.literal(head)).partition("[")[0].rpartition(".")[2]
-        if form == "KW_ONLY":
-            is_keyword_only = True
-        elif form == "ClassVar" or not _flag(cls, bound.value, "init", default=True):
-            yield bound.name, None
-        else:
-            yield bound.name, _flag(cls, bound.value, "kw_only", default=is_keyword_only)
-
-
-def _record_decorator(cls: Scope) -> Id:
-    decorators = cls.header.decorators
-    return next((at for at in decorators if cls.outer.last_name(at) in _RECORD_MAKERS), NONE)
-
-
-def _flag(scope: Scope, call_id: Id, keyword: str, *, default: bool) -> bool:
-    call = scope.get(call_id, v.Call)
-    given = scope.literal(scope.argument(call, None, keyword)) if call else None
-    return given if isinstance(given, bool) else default

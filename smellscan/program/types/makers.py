@@ -2,11 +2,34 @@
 
 from collections.abc import Collection, Iterable
 
+from msgspec import Struct
+
+from smellscan.facts.model import Parameter
 from smellscan.facts.values import Id
 from smellscan.program.framework import Model, models_of
 from smellscan.program.program import Program
 from smellscan.program.store.scope import Scope
-from smellscan.program.types.model import Type
+from smellscan.program.types.model import Instance, Type
+
+
+class Constructor(Struct, frozen=True):
+    """What a framework's `__init__` accepts for one class."""
+
+    maker: str  # the framework's name
+    parameters: list[Parameter]
+    own_keywords: frozenset[str]  # those that it takes for itself
+    drops_unknown: bool  # it ignores other keywords rather than refusing them
+    raises: tuple[str, ...]
+
+
+class IdleSetting(Struct, frozen=True):
+    """A key in a class's configuration that the installed version does not act on."""
+
+    package: str
+    name: str
+    scope: Scope
+    place: Id
+    replacement: str
 
 
 class ClassMaker(Model):
@@ -14,10 +37,23 @@ class ClassMaker(Model):
 
     roots: tuple[str, ...] = ()  # the bases and metaclasses whose hooks it answers for
     takes_any_attribute = True  # else its instances refuse a name that the class does not declare
+    field_takers: tuple[str, ...] = ()  # the full names of the roots that `constructor` speaks for
 
     def may_add(self, program: Program, cls: Scope, name: str, *, is_called: bool) -> bool:
         """Whether it may give a name, which no class body shows, to a class below a root."""
         raise NotImplementedError
+
+    def constructor(self, program: Program, own: list[Scope], owner: Scope) -> Constructor | None:
+        """What the `__init__` of `owner` accepts for the classes below it, nearest first."""
+        return None
+
+    def refuses_store(self, program: Program, instance: Instance, name: str) -> bool:
+        """Whether assigning an attribute is sure to raise."""
+        return False
+
+    def idle_settings(self, program: Program, cls: Scope) -> Iterable[IdleSetting]:
+        """What a class's own body configures to no effect."""
+        return ()
 
     def made_base(self, program: Program, scope: Scope, call_id: Id) -> Scope | None:
         """The class that stands for a base which a call makes."""

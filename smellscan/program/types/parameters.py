@@ -134,7 +134,7 @@ def passed_parameter(evaluator: Evaluator, plain: Evaluator, scope: Scope, numbe
     parameter = scope.header.parameters[number]
     if not evaluator.doubts_annotations and (inherited := _inherited(program, scope, number)):
         return inherited
-    sites = _callers(plain, scope, all_needed=not evaluator.doubts_annotations)
+    sites = seen_callers(plain, scope, all_needed=not evaluator.doubts_annotations)
     types = []
     for site in sites:
         match = site.match()
@@ -175,7 +175,7 @@ def _seen_from_outside(program: Program, atom: Atom) -> Type:
     return (replace(atom, is_self=False),) if is_whole else UNANNOTATED
 
 
-def _callers(plain: Evaluator, scope: Scope, *, all_needed: bool) -> list[CallSite]:
+def seen_callers(plain: Evaluator, scope: Scope, *, all_needed: bool) -> list[CallSite]:
     """The calls of a function; none if it may have others that cannot be seen."""
     if scope.kind != "function" or (all_needed and _has_hidden_callers(plain, scope)):
         return []

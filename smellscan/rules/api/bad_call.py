@@ -29,7 +29,7 @@ from smellscan.rules.api._call_wording import (
 )
 from smellscan.rules.api._calls.binding import Fault, Problem, Shape, Signature, shape_of
 from smellscan.rules.api._calls.consumers import table_names
-from smellscan.rules.api._calls.excuses import VALIDATION_ERRORS, call_excuse
+from smellscan.rules.api._calls.excuses import call_excuse
 from smellscan.rules.api._calls.knowledge import CallsTable, Replacement
 from smellscan.rules.api._calls.spreading import completed_call, deferred_call, spread_shape
 from smellscan.rules.api._calls.verdicts import (
@@ -76,8 +76,7 @@ class BadCall(ProgramRule):
                     refused := _refused(program, scope, call_id, call, callee)
                     or _outranked(program, scope, call_id, call, callee)
                 ):
-                    is_pydantic = refused.problem.signature.maker == "pydantic"
-                    raised = ("TypeError", *VALIDATION_ERRORS * is_pydantic)
+                    raised = ("TypeError", *refused.problem.signature.raises)
                     if reason := call_excuse(program, scope, call, refused.callee, *raised):
                         yield self.exempt(reason, scope.head(call))
                     else:
@@ -196,7 +195,7 @@ def _message(callee: str, problem: Problem, count: int) -> str:
     required = "required argument" + "s" * (len(problem.names) > 1)
     return {
         Fault.UNEXPECTED: f"{callee} has no {unknown}",
-        Fault.DROPPED: f"{callee} has no {unknown}, so pydantic silently drops the value",
+        Fault.DROPPED: f"{callee} has no {unknown}, so {signature.maker} silently drops the value",
         Fault.POSITIONAL_ONLY: f"{callee} takes {names} only by position",
         Fault.REPEATED: f"{callee} gets {names} both by position and by keyword",
         Fault.MISSING: f"{callee} is called without its {required} {names}",

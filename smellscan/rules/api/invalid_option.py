@@ -17,10 +17,11 @@ from smellscan.program.types.inference import type_of
 from smellscan.program.types.model import Type, is_known, without_none
 from smellscan.rules.api._call_wording import callee_name, chain_evidence, where
 from smellscan.rules.api._calls.binding import Place, arguments_of, shape_of
-from smellscan.rules.api._calls.excuses import VALIDATION_ERRORS, call_excuse
+from smellscan.rules.api._calls.excuses import call_excuse
 from smellscan.rules.api._calls.knowledge import OptionsTable
 from smellscan.rules.api._calls.listed_options import parameter_name
 from smellscan.rules.api._calls.options import may_be_option, option_problem
+from smellscan.rules.api._calls.targets import target_of
 from smellscan.rules.api._calls.verdicts import seen_callees
 from smellscan.rules.api._calls.walking import Probe
 from smellscan.rules.base import ProgramRule
@@ -29,7 +30,7 @@ from smellscan.rules.wording import asked, listed
 
 _OPTION = regex(r"\w(?:[\w.:+/|-]{0,40})(?: [\w-]{1,12})?")
 _REFUSALS = (
-    *VALIDATION_ERRORS, "KeyError", "TypeError", "AssertionError", "NotImplementedError",
+    "ValueError", "KeyError", "TypeError", "AssertionError", "NotImplementedError",
     "botocore.exceptions.UnknownServiceError", "botocore.exceptions.OperationNotPageableError",
     "boto3.exceptions.ResourceNotExistsError",
 )  # fmt: skip
@@ -61,7 +62,9 @@ class InvalidOption(ProgramRule):
                     probe = Probe(shape_of(scope, call), place, text)
                     finding = self._option(program, scope, call, callee, argument, probe)
                 if finding:
-                    reason = call_excuse(program, scope, call, callee, *_REFUSALS)
+                    steps = target_of(program, callee[0])
+                    own = (error for overloads in steps for error in overloads[0].raises)
+                    reason = call_excuse(program, scope, call, callee, *_REFUSALS, *own)
                     if module.is_test and finding.level is Level.WARNING:
                         reason = reason or Spared.UNENFORCED_IN_TEST
                     yield self.exempt(reason, finding.location) if reason else finding

@@ -1,18 +1,23 @@
-"""A key read from a function's result that none of its returns has."""
+"""A key that is read from a dict which lacks it, or that is set where nothing reads it."""
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
 
 from smellscan.absence.excuses import excuse_for
+from smellscan.absence.hooks import maker_of
 from smellscan.core.exemption import Exemption, Reason
 from smellscan.core.finding import Evidence, Finding, Level
 from smellscan.core.repair import Repair, Replace
 from smellscan.core.spelling import suggest
 from smellscan.dataflow.conditions import consulted_at
 from smellscan.dataflow.conditions.atoms import atoms_of, own_tests
-from smellscan.dataflow.records import Layout, Record, closed, record_of
+from smellscan.dataflow.keys import Making, lacking
+from smellscan.dataflow.keys.returns import Omission, omission, producing_call
+from smellscan.dataflow.records import Layout, record_of
+from smellscan.dataflow.trace.calls import arguments_of
 from smellscan.dataflow.writes.changes import Containers
 from smellscan.dataflow.writes.sharing import own_callees
 from smellscan.facts import values as v
+from smellscan.facts.model import Within
 from smellscan.facts.values import NONE, Id
 from smellscan.program.calls.callgraph import dotted_names
 from smellscan.program.names.resolution import library_class
@@ -20,83 +25,137 @@ from smellscan.program.program import Program
 from smellscan.program.store.scope import Module, Scope
 from smellscan.program.types.classes import ancestry, classes_at, is_subclass, is_typed_dict
 from smellscan.program.types.inference import type_of
+from smellscan.program.types.makers import IdleSetting
 from smellscan.program.types.model import Instance, without_none
 from smellscan.rules.api._calls.excuses import CallExcuse, is_replaced
 from smellscan.rules.base import ProgramRule
-from smellscan.rules.evidence import handler_evidence
+from smellscan.rules.evidence import handler_evidence, provider
 from smellscan.rules.wording import asked
 
-_RETURNS_SHOWN = 3
+_LAYOUTS_SHOWN = 3
+_ERRORS = ("KeyError", "LookupError")
 
 
 class Spared(Reason):
     """Why a read of a key that is not there is left alone."""
 
     KEY_TESTED = "key-tested"
+    STEERED = "steered-by-argument"
+    RETURN_CHOSEN = "return-chosen"
 
 
 class UnknownKey(ProgramRule):
     name = "unknown-key"
     family = "api"
-    level = Level.WARNING
+    level = Level.ERROR
     tables = (Containers,)
 
     def check(self, module: Module, program: Program) -> Iterable[Finding | Exemption]:
         for scope in module.scopes:
-            for read in [value for value in scope.values if type(value) is v.Subscript]:
-                key = scope.get(read.index, v.Const)
-                record = key and _lacking(program, scope, read, key)
-                if key and record:
-                    reason = _exemption(program, scope, read, key, record)
-                    yield (
-                        self.exempt(reason, scope.head(key))
-                        if reason
-                        else self._report(program, scope, read, key, record)
-                    )
+            yield from self._check_reads(program, scope)
+            if scope.kind == "class" and scope.header.bases and (maker := maker_of(program, scope)):
+                yield from (self._idle(program, at) for at in maker.idle_settings(program, scope))
 
-    def _report(
-        self, program: Program, scope: Scope, read: v.Subscript, key: v.Const, record: Record
+    def _check_reads(self, program: Program, scope: Scope) -> Iterator[Finding | Exemption]:
+        failed: set[tuple[Id, Id]] = set()  # after the first read that fails, no other is reached
+        for read in _reads(scope):
+            const = scope.get(read.index, v.Const)
+            key = const.value if const else ...
+            making = lacking(program, scope, read.base, key) if const else None
+            omitted = None if making else omission(program, scope, read.base, key)
+            if not (making or omitted) or _is_ruled_out(program, scope, read):
+                continue
+            location = scope.head(read.index)
+            if making:
+                reason = _exemption(program, scope, read, key, making)
+                yield (
+                    self.exempt(reason, location)
+                    if reason
+                    else self._absent(program, scope, read, key, making)
+                )
+            elif omitted and (omitted.site.id, omitted.result) not in failed:
+                reason = _omission_exemption(program, scope, read, omitted)
+                failed.update(() if reason else [(omitted.site.id, omitted.result)])
+                yield (
+                    self.exempt(reason, location)
+                    if reason
+                    else self._omitted(program, scope, read, omitted)
+                )
+
+    def _absent(
+        self, program: Program, scope: Scope, read: v.Subscript, key: object, making: Making
     ) -> Finding:
-        producer = record.layouts[0].scope
-        evidence = [
-            Evidence(
-                f"`{layout.scope.name}` returns {_listed(layout)}", layout.scope.head(layout.id)
-            )
-            for layout in record.layouts[:_RETURNS_SHOWN]
-        ]
-        names = (name for name in record.keys if isinstance(name, str))
-        candidates, match = suggest(str(key.value), names)
-        quote = scope.source(key)[-1:]
-        edit = Replace(scope.location(key), f"{quote}{match}{quote}")
+        first, is_result = making.layouts[0], _is_plain_result(program, scope, read)
+        if is_result:
+            message = f"no dict that `{first.scope.name}` returns has the key {key!r}"
+        elif first.given and all(layout.given for layout in making.layouts):
+            message = f"{first.given.title} has no {first.given.noun} {key!r}"
+        else:
+            passed = " that its callers pass" * bool(making.parameters)
+            message = f"no dict{passed} in `{scope.quote(read.base, 40)}` has the key {key!r}"
+        evidence = [_made(layout, is_result) for layout in making.layouts[:_LAYOUTS_SHOWN]]
+        names = (name for name in making.keys if isinstance(name, str))
+        candidates, match = suggest(str(key), names)
+        quote = scope.source(read.index)[-1:]
+        edit = Replace(scope.location(read.index), f"{quote}{match}{quote}")
         return self.finding(
-            f"no dict that `{producer.name}` returns has the key {key.value!r}",
-            scope.head(key),
+            message,
+            scope.head(read.index),
+            level=Level.WARNING if making.parameters or making.is_declared else None,
             evidence=[*evidence, *handler_evidence(program, scope, read)],
             help=asked(map(repr, candidates)) or "read a key that it has, or add this one",
             repair=Repair(f"Use {match!r}", (edit,)) if match.isidentifier() else None,
         )
 
+    def _omitted(
+        self, program: Program, scope: Scope, read: v.Subscript, omitted: Omission
+    ) -> Finding:
+        function = omitted.site.callee
+        tests = list(own_tests(function, function.values[omitted.result]))[:1]
+        way = [
+            Evidence(f"when `{function.quote(test)}` is {str(holds).lower()}", function.head(test))
+            for test, holds in tests
+        ]
+        return self.finding(
+            f"`{function.name}` may return a dict without the key {scope.quote(read.index)}",
+            scope.head(read.index),
+            level=Level.WARNING,
+            evidence=[*way, _made(omitted.layout, True), *handler_evidence(program, scope, read)],
+            help="test the result first, or give every return the same keys",
+        )
 
-def _call(scope: Scope, read: v.Subscript) -> Id:
-    """The call whose result is read; else NONE."""
-    source = scope.origin(read.base)
-    awaited = scope.get(source, v.Await)
-    source = awaited.value if awaited else source
-    return source if scope.get(source, v.Call) else NONE
+    def _idle(self, program: Program, setting: IdleSetting) -> Finding:
+        return self.finding(
+            f"{provider(program, setting.package)} has no configuration key `{setting.name}`,"
+            " so it has no effect",
+            setting.scope.head(setting.place),
+            level=Level.WARNING,
+            help=f"use `{setting.replacement}`" if setting.replacement else "remove it",
+            subject=setting.name,
+        )
 
 
-def _lacking(program: Program, scope: Scope, read: v.Subscript, key: v.Const) -> Record | None:
-    """The function's result that is read, if it is a dict that can never have the key."""
-    call_id = _call(scope, read)
-    if call_id == NONE or not own_callees(program, scope, call_id):
-        return None
-    record = record_of(program, scope, scope.origin(read.base))
-    if record is None or key.value in record.keys:
-        return None
-    is_dict = all(layout.kind == "dict" for layout in record.layouts)
-    is_read = is_dict and not _is_ruled_out(program, scope, read)
-    content = closed(program, record) if is_read else None
-    return record if content and key.value not in content.values else None
+def _reads(scope: Scope) -> list[v.Subscript]:
+    """The subscripts that need their key to be there, as `+=` and `del` also do."""
+    assigned = {
+        store.target
+        for store in scope.body.stores
+        if store.value != NONE or store.annotation != NONE
+        if not ((update := scope.get(store.value, v.Binary)) and update.left == store.target)
+    }
+    return [
+        value
+        for number, value in enumerate(scope.values)
+        if type(value) is v.Subscript and number not in assigned
+        if type(scope.values[value.index]) is not v.Slice
+        if scope.body.contexts[value.context].kind is not Within.ANNOTATION
+    ]
+
+
+def _is_plain_result(program: Program, scope: Scope, read: v.Subscript) -> bool:
+    call_id, path = producing_call(scope, read.base)
+    is_own = not path and bool(own_callees(program, scope, call_id))
+    return is_own and record_of(program, scope, scope.origin(read.base)) is not None
 
 
 def _is_ruled_out(program: Program, scope: Scope, read: v.Subscript) -> bool:
@@ -123,23 +182,59 @@ def _is_ruled_out(program: Program, scope: Scope, read: v.Subscript) -> bool:
     )
 
 
-def _listed(layout: Layout) -> str:
-    keys = [repr(key) for key in layout.entries]
-    return "the keys " + ", ".join(keys[:8]) + ", ..." * (len(keys) > 8) if keys else "`{}`"
+def _made(layout: Layout, is_result: bool) -> Evidence:
+    scope, keys = layout.scope, [repr(key) for key in layout.entries]
+    noun = layout.given.noun if layout.given else "key"
+    listed = f"the {noun}s " + ", ".join(keys[:8]) + ", ..." * (len(keys) > 8) if keys else "`{}`"
+    if layout.id == NONE:
+        return Evidence(f"`{scope.name}` declares {listed}", scope.name_location)
+    text = f"`{scope.name}` returns {listed}" if is_result else f"it is made here, with {listed}"
+    return Evidence(text, scope.head(layout.id))
 
 
 def _exemption(
-    program: Program, scope: Scope, read: v.Subscript, key: v.Const, record: Record
+    program: Program, scope: Scope, read: v.Subscript, key: object, making: Making
 ) -> Reason | None:
-    for _, call in scope.each([_call(scope, read)], v.Call):
-        if is_replaced(program, scope, type_of(program, scope, call.func)):
+    for move in making.route:
+        call = move.scope.get(move.id, v.Call)
+        if call and is_replaced(program, scope, type_of(program, move.scope, call.func)):
             return CallExcuse.REPLACED
+    base, parameters = scope.path(read.base), {source.scope for source in making.parameters}
+    is_steered = False
     for part in consulted_at(program, scope, read):
         inner, test = part.scope, part.scope.values[part.id]
         if type(test) is v.Compare and test.ops[0] in ("in", "not in"):
-            is_listed = inner.literal(test.operands[0]) in record.keys
-            if inner.path(test.operands[1]) == scope.path(read.base) and not is_listed:
+            asked_for = inner.literal(test.operands[0])
+            is_own = inner.path(test.operands[1]) == base and asked_for not in making.keys
+            if is_own or asked_for == key:
                 return Spared.KEY_TESTED
-        elif type(test) is v.Call and key.value in map(inner.literal, test.args):
+        elif (type(test) is v.Call and key in map(inner.literal, test.args)) or (
+            not making.keys and inner.path(part.id) == base
+        ):
             return Spared.KEY_TESTED
-    return excuse_for(program, scope, read, "KeyError", "LookupError")
+        is_steered |= type(test) is v.Param and inner in parameters
+    return Spared.STEERED if is_steered else excuse_for(program, scope, read, *_ERRORS)
+
+
+def _omission_exemption(
+    program: Program, scope: Scope, read: v.Subscript, omitted: Omission
+) -> Reason | None:
+    call, function = omitted.site.call, omitted.site.callee
+    if is_replaced(program, scope, type_of(program, scope, call.func)):
+        return CallExcuse.REPLACED
+    ours = list(consulted_at(program, scope, read))
+    theirs = list(consulted_at(program, function, function.values[omitted.result]))
+    if any((part.scope, part.id) == (scope, omitted.site.id) for part in ours):
+        return Spared.KEY_TESTED
+    # The caller has asked what the function asks, or about something that it passes.
+    asked_about = {
+        part.scope.path(part.id) for part in theirs if not part.scope.get(part.id, v.Local)
+    }
+    if any(part.scope.get(part.id, v.Param) for part in theirs):
+        method = scope.get(call.func, v.Attr)
+        given = [*arguments_of(scope, call), *([method.base] if method else [])]
+        asked_about.update(map(scope.path, given))
+    asked_about.discard("")
+    if scope.module.is_test or any(part.scope.path(part.id) in asked_about for part in ours):
+        return Spared.RETURN_CHOSEN
+    return excuse_for(program, scope, read, *_ERRORS)

@@ -51,9 +51,10 @@ class Signature(Struct, frozen=True, eq=False):
     implicit: int = 0
     leeway: Leeway = NO_LEEWAY
     receiver: Scope | None = None  # the class of `self` or `cls`
-    maker: str = ""  # what generates it: "dataclass", "pydantic" and so on
+    maker: str = ""  # what generates it: "dataclass", "attrs" or a framework
     drops_unknown: bool = False
     may_add: Callable[[str], bool] | None = None  # whether a model takes a name it does not declare
+    raises: tuple[str, ...] = ()  # how a framework that validates refuses a call
 
     @property
     def names(self) -> tuple[str, ...]:

@@ -14,9 +14,9 @@ from smellscan.program.store.scope import Scope
 from smellscan.program.store.tracking import query
 from smellscan.program.types.classes import Ancestor, metaclass
 from smellscan.program.types.decorators import decorator_effect
+from smellscan.program.types.fields import RECORD_MAKERS, record_decorator
 from smellscan.program.types.inference import evaluators, plain_type_of
 from smellscan.program.types.model import ClassValue, Function
-from smellscan.rules.api._calls import records
 from smellscan.rules.api._calls.binding import NO_LEEWAY, Leeway
 from smellscan.rules.api._calls.runtime import declared_in, only_functions, running, runtime_order
 from smellscan.rules.api._calls.wrappers import decorator_sources, forwarding_leeway, is_transparent
@@ -75,7 +75,7 @@ def _hooks(program: Program, cls: Scope) -> Iterator[Scope | None]:
 
 
 def _unknown_decorators(program: Program, cls: Scope) -> list[Id]:
-    record = records.record_decorator(program, cls) if cls.header.decorators else None
+    record = record_decorator(program, cls) if cls.header.decorators else None
     return [
         decorator
         for decorator in cls.header.decorators
@@ -121,7 +121,7 @@ def _set_in(program: Program, scope: Scope) -> Iterator[object]:
         if name == "setattr" and len(call.args) == 3:
             writes.append((constant(program, scope, call.args[1]), call.args[2]))
         elif scope.module.in_project:
-            if dotted_names(program, scope, call_id) & records.RECORD_MAKERS.keys():
+            if dotted_names(program, scope, call_id) & RECORD_MAKERS.keys():
                 yield "__init__"
         elif "dataclass" in name:
             yield "__init__"

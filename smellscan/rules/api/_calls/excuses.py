@@ -26,12 +26,6 @@ from smellscan.rules.api._calls.knowledge import CallsTable
 from smellscan.rules.api._calls.runtime import source_module
 from smellscan.rules.api._calls.wrappers import REWRITES_FUNCTION
 
-VALIDATION_ERRORS = (
-    "ValueError",
-    "pydantic_core._pydantic_core.ValidationError",
-    "pydantic.error_wrappers.ValidationError",
-)
-
 
 class CallExcuse(Reason):
     """What spares a call, besides an `Excuse`."""

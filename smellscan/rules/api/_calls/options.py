@@ -15,6 +15,7 @@ from smellscan.program.store.scope import Scope
 from smellscan.program.store.tracking import query
 from smellscan.program.types.annotations import ANY, annotation_type, literal_type
 from smellscan.program.types.classes import ancestor_names, ancestry, known_ancestors
+from smellscan.program.types.fields import class_variables
 from smellscan.program.types.matching import accepts
 from smellscan.program.types.model import Atom, ClassValue, Function, Instance, Type
 from smellscan.rules.api._calls.binding import Fault, Place, Problem, Shape, Signature, bind
@@ -24,7 +25,6 @@ from smellscan.rules.api._calls.listed_options import (
     parameter_name,
     table_entry,
 )
-from smellscan.rules.api._calls.records import class_variables
 from smellscan.rules.api._calls.runtime import declared_signatures
 from smellscan.rules.api._calls.targets import other_targets, target_of
 from smellscan.rules.api._calls.tracing import refusal
@@ -150,18 +150,18 @@ def _enum_problem(program: Program, atom: ClassValue, probe: Probe) -> Problem |
 
 
 def _field_problem(program: Program, atom: ClassValue, probe: Probe) -> Problem | None:
-    """pydantic holds a field to its annotation, unless a validator gets the value first."""
+    """A framework that validates holds a field to its annotation, unless a validator is first."""
     target, name = target_of(program, atom), str(probe.place)
     signature = target[-1][0] if target else None
-    if signature is None or signature.maker != "pydantic" or name not in signature.names:
+    if signature is None or not signature.raises or name not in signature.names:
         return None
-    own = [cls for cls in known_ancestors(program, atom.cls) if package_of(cls) != "pydantic"]
+    own = [cls for cls in known_ancestors(program, atom.cls) if package_of(cls) != signature.maker]
     owner = next((cls for cls in own if name in cls.body.bindings), None)
     bound = owner.get(owner.body.bindings[name][-1], v.Bound) if owner else None
     if not (owner and bound and atom.exact and _is_literal(owner, bound.annotation)):
         return None
     is_validated = any(
-        dotted.startswith("pydantic.") and dotted.endswith("validator")
+        dotted.startswith(signature.maker + ".") and dotted.endswith("validator")
         for cls in own
         for method in cls.children
         for decorator in method.header.decorators
@@ -170,7 +170,7 @@ def _field_problem(program: Program, atom: ClassValue, probe: Probe) -> Problem 
     declared = annotation_type(program, owner, bound.annotation)
     literals = tuple(_literals(declared))
     is_refused = accepts(program, declared, literal_type(program, probe.value)) is False
-    reason = f"pydantic holds the field to `{owner.quote(bound.annotation)}`"
+    reason = f"{signature.maker} holds the field to `{owner.quote(bound.annotation)}`"
     problem = Problem(Fault.OPTION, (), signature, literals, reason=reason)
     return problem if literals and is_refused and not is_validated else None
 

@@ -10,7 +10,6 @@ from msgspec import Struct
 from msgspec.structs import replace
 
 from smellscan.dataflow.evaluate import number
-from smellscan.dataflow.trace.fields import declared_fields
 from smellscan.dataflow.uses import consumers
 from smellscan.dataflow.writes.parts import item
 from smellscan.facts import values as v
@@ -18,6 +17,7 @@ from smellscan.facts.model import ParameterKind
 from smellscan.facts.values import Id
 from smellscan.program.calls.callsites import CallSite
 from smellscan.program.store.scope import Scope
+from smellscan.program.types.fields import declared_fields
 from smellscan.rules.units._inference.apis import api_member, api_parameter
 from smellscan.rules.units._inference.constraints import PAIRS, Constraint, Kind, constraints
 from smellscan.rules.units._inference.forms import is_sure_to_miss, is_update, name_of, text_at

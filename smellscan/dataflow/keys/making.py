@@ -1,0 +1,180 @@
+"""Finds each place that makes a dict: through results, parameters, attributes and nesting."""
+
+from collections.abc import Iterator
+
+from msgspec import Struct
+from msgspec.structs import replace
+
+from smellscan.dataflow.evaluate import constant
+from smellscan.dataflow.evaluate.names import only_binding
+from smellscan.dataflow.keys.declared import declared_layout
+from smellscan.dataflow.records import Entries, Layout, layout_of, plain_sites
+from smellscan.dataflow.trace.calls import argument_moves, result_moves
+from smellscan.dataflow.trace.model import Move
+from smellscan.dataflow.trace.moves import Flows, Moves
+from smellscan.dataflow.trace.origins import Source, origins
+from smellscan.dataflow.writes.parts import Path, first_attribute, item, unindexed
+from smellscan.facts import values as v
+from smellscan.facts.values import NONE, Id
+from smellscan.program.calls.signatures import VARIADIC
+from smellscan.program.framework import models_in_use
+from smellscan.program.program import Program
+from smellscan.program.store.scope import Scope
+from smellscan.program.store.tracking import query
+from smellscan.program.types.classes import ancestry, subclasses
+from smellscan.program.types.inference import evaluators, type_of
+from smellscan.program.types.model import Instance, Modelled, Unknown, without_none
+from smellscan.program.types.parameters import seen_callers
+from smellscan.program.types.stores import project_stores
+
+_MAX_CALLERS_DEEP = 3
+_INERT_BASES = ("builtins.object", "abc.ABC")
+
+
+class Making(Struct, frozen=True):
+    """The ways in which a value is made, and the way from there."""
+
+    layouts: tuple[Layout, ...]
+    route: tuple[Move, ...]  # each value that it is, or (with a path) that holds it
+    is_shared: bool = False  # it is read from an attribute or from another scope's variable
+    parameters: tuple[Source, ...] = ()  # those that it comes through, from callers
+    is_declared: bool = False  # only an annotation says so
+
+    @property
+    def keys(self) -> list[object]:
+        """The keys that it may start with."""
+        return list(dict.fromkeys(key for layout in self.layouts for key in layout.entries))
+
+
+@query(on_cycle=None)
+def making_of(
+    program: Program, scope: Scope, value_id: Id, path: Path, depth: int = 0
+) -> Making | None:
+    """How a part of a value is made, if every way makes a constant or has known keys."""
+    flows = _Whole(program)
+    found = origins(flows, scope, value_id, path)
+    sources = [source for source in found.sources if not source.scope.get(source.id, v.Const)]
+    if not found.is_complete or any(map(_is_rebound_elsewhere, found.route)):
+        return None
+    parts = [Making((), found.route, flows.is_shared)]
+    # Callers are the most costly to find.
+    for source in sorted(sources, key=lambda at: at.scope.get(at.id, v.Param) is not None):
+        part = _from_source(program, source, depth)
+        if part is None:
+            return None
+        parts.append(part)
+    making = _joined(parts)
+    is_registry = making.is_shared and not making.keys  # what others are meant to fill
+    return None if is_registry or not (making.layouts or depth) else making
+
+
+def _joined(parts: list[Making]) -> Making:
+    layouts = {(layout.scope, layout.id): layout for part in parts for layout in part.layouts}
+    return Making(
+        tuple(layouts.values()),
+        tuple(dict.fromkeys(move for part in parts for move in part.route)),
+        any(part.is_shared for part in parts),
+        tuple(parameter for part in parts for parameter in part.parameters),
+        any(part.is_declared for part in parts),
+    )
+
+
+def _is_rebound_elsewhere(move: Move) -> bool:
+    bound = move.scope.get(move.id, v.Bound)
+    return bound is not None and "global:" + bound.name in move.scope.module.facts.index
+
+
+def _from_source(program: Program, source: Source, depth: int) -> Making | None:
+    scope, value = source.scope, source.scope.values[source.id]
+    if first_attribute(source.path):
+        return None
+    keys = [key if kind == "item" else ... for kind, key in source.path]
+    if type(value) is v.Param:
+        parameter = scope.header.parameters[value.index]
+        if parameter.kind in VARIADIC:
+            return None
+        passed = _from_callers(program, source, depth) if depth < _MAX_CALLERS_DEEP else None
+        declared = (
+            None if passed else declared_layout(program, scope.outer, parameter.annotation, keys)
+        )
+        return passed or (Making((declared,), (), is_declared=True) if declared else None)
+    for model in models_in_use(program) if type(value) is v.Call else ():
+        if type(value) is v.Call and (given := model.keys(program, scope, value, keys)):
+            entries: Entries = dict.fromkeys(given.names, (scope, source.id))
+            return Making((Layout(scope, source.id, "dict", entries, given),), ())
+    layout = None if keys else layout_of(program, scope, source.id)
+    return Making((layout,), ()) if layout and layout.kind == "dict" else None
+
+
+def _from_callers(program: Program, parameter: Source, depth: int) -> Making | None:
+    parts = []
+    for site in seen_callers(evaluators(program)[0], parameter.scope, all_needed=True):
+        moves = list(argument_moves(site, parameter.id, parameter.path))
+        if not moves:
+            return None
+        for move in moves:
+            part = making_of(program, move.scope, move.id, move.path, depth + 1)
+            if part is None:
+                return None
+            parts.append(part)
+    making = _joined(parts)
+    through = (replace(parameter, steps=()), *making.parameters)
+    return replace(making, parameters=through) if making.layouts else None
+
+
+class _Whole(Flows):
+    """Goes only where every origin is seen. `lasting` then looks for what was written since."""
+
+    is_shared = False
+
+    def call(self, scope: Scope, call_id: Id, call: v.Call, path: Path) -> Moves:
+        program = self.program
+        if self.targets(scope, call_id):
+            for site in plain_sites(program, scope, call_id, call):
+                yield from result_moves(program, site, path)
+        elif moves := list(self.library_call(scope, call_id, call, path)):
+            is_modelled = any(isinstance(at, Modelled) for at in type_of(program, scope, call.func))
+            yield from () if is_modelled else moves
+
+    def reference(self, scope: Scope, value_id: Id, path: Path) -> Moves:
+        program, value = self.program, scope.values[value_id]
+        if type(value) is v.Subscript:
+            if not scope.get(value.index, v.Slice):
+                yield Move(scope, value.base, (item(constant(program, scope, value.index)), *path))
+            elif path:
+                yield Move(scope, value.base, unindexed(path))
+            return
+        self.is_shared = True
+        if binding := only_binding(program, scope, value_id):
+            is_named = program.project.paths_with("text:" + binding.name)  # as `patch.dict` does
+            if binding.scope.kind != "class" and not is_named:
+                yield Move(binding.scope, binding.id, path)
+        elif type(value) is v.Attr:
+            yield from _field_moves(program, scope, value, path)
+
+
+def _field_moves(program: Program, scope: Scope, read: v.Attr, path: Path) -> Iterator[Move]:
+    """All that is assigned to an attribute of plain classes, if only assignments can set it."""
+    name, project = read.name, program.project
+    if not project.paths_with("store:" + name) or project.paths_with("text:" + name):
+        return
+    owners = without_none(type_of(program, scope, read.base))
+    classes = [atom.cls for atom in owners if type(atom) is Instance and atom.cls.module.in_project]
+    if not classes or len(classes) < len(owners):
+        return
+    heirs = (heir for cls in classes for heir in (cls, *subclasses(program, cls)))
+    family = {base for heir in heirs for base in ancestry(program, heir)}
+    if not all(isinstance(cls, Scope) and _is_plain(cls, name) for cls in family):
+        return
+    for store in project_stores(program, name):
+        if store.value != NONE and any(
+            type(atom) is Unknown or getattr(atom, "cls", None) in family
+            for atom in type_of(program, store.scope, store.base)
+        ):
+            yield Move(store.scope, store.value, path)
+
+
+def _is_plain(cls: Scope, name: str) -> bool:
+    is_open = cls.header.decorators or "store:*" in cls.module.facts.index
+    is_bound = not {name, "__getattr__"}.isdisjoint(cls.body.bindings)
+    return cls.full_name in _INERT_BASES or (cls.module.in_project and not (is_open or is_bound))

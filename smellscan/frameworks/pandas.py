@@ -1,0 +1,70 @@
+"""The columns of a DataFrame, where the call that makes it lists them."""
+
+from collections.abc import Sequence
+from functools import partial
+
+from smellscan.absence.library_search import package_of
+from smellscan.dataflow.records import record_of
+from smellscan.facts import values as v
+from smellscan.facts.values import NONE, Id
+from smellscan.program.calls.callgraph import dotted_names
+from smellscan.program.framework import Keys, Model
+from smellscan.program.program import Program
+from smellscan.program.store.scope import Scope
+from smellscan.program.types.fields import options_of
+
+_LISTING = {"DataFrame": "columns", "read_csv": "usecols", "read_parquet": "columns"}
+_RENAMING = ("", "inplace", "parse_dates", "names")
+_HANDING_OVER = ("insert", "pipe", "__setitem__", "update")
+
+
+class Pandas(Model):
+    """pandas."""
+
+    def keys(
+        self, program: Program, scope: Scope, call: v.Call, path: Sequence[object]
+    ) -> Keys | None:
+        """The listed columns, or the keys of the dicts that a frame is made of."""
+        maker = scope.last_name(call.func)
+        if path or maker not in _LISTING:
+            return None
+        words = {word.name: word.value for _, word in scope.each(call.keywords, v.Keyword)}
+        if f"pandas.{maker}" not in dotted_names(program, scope, call.func) or any(
+            name in words for name in _RENAMING
+        ):
+            return None
+        names: list[object] = []
+        if listed := scope.get(words.get(_LISTING[maker], NONE), v.Display):
+            names = [scope.literal(item) for item in listed.items]
+        elif maker == "DataFrame" and "columns" not in words and len(call.args) < 3:
+            names = _keys_of_data(program, scope, scope.argument(call, 0, "data"))
+        columns = tuple(name for name in names if isinstance(name, str))
+        if not columns or len(columns) < len(names):
+            return None
+        return Keys("the DataFrame", columns, "column", partial(_keeps_columns, program))
+
+
+def _keys_of_data(program: Program, scope: Scope, data: Id) -> list[object]:
+    """Those of a dict of columns, or of a list of rows, that is written in the call."""
+    rows = scope.get(data, v.Display)
+    names: list[object] = []
+    for part in rows.items if rows else [data]:
+        record = record_of(program, scope, part) if scope.get(part, v.DictDisplay) else None
+        if record is None:
+            return []
+        names += record.keys
+    return names
+
+
+def _keeps_columns(program: Program, scope: Scope, call_id: Id) -> bool:
+    """pandas makes a new frame, unless it is told not to."""
+    if not scope.module.in_project:
+        return package_of(scope) == "pandas"
+    call = scope.get(call_id, v.Call)
+    if call is None or scope.last_name(call_id) in _HANDING_OVER:
+        return False
+    is_own = any(name.startswith("pandas.") for name in dotted_names(program, scope, call_id))
+    return is_own and options_of(scope, call_id).keys().isdisjoint(("", "inplace"))
+
+
+MODEL = Pandas()

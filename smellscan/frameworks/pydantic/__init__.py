@@ -1,0 +1,1 @@
+"""pydantic, its settings, and the SDKs whose replies are its models."""

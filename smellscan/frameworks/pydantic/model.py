@@ -1,0 +1,167 @@
+"""A pydantic model has the fields that its classes declare, unless it is told to keep others."""
+
+from collections.abc import Iterable, Sequence
+
+from smellscan.absence.library_search import package_of
+from smellscan.dataflow.evaluate.names import only_binding
+from smellscan.facts import values as v
+from smellscan.facts.values import NONE, Id
+from smellscan.frameworks.pydantic import config, constructor
+from smellscan.program.framework import Keys
+from smellscan.program.program import Program
+from smellscan.program.store.scope import Scope
+from smellscan.program.types.annotations import annotation_type
+from smellscan.program.types.classes import (
+    ancestor_names,
+    ancestry,
+    known_ancestors,
+    public_names,
+    subclasses,
+)
+from smellscan.program.types.inference import evaluators, type_of
+from smellscan.program.types.makers import ClassMaker, Constructor, IdleSetting
+from smellscan.program.types.members import member_type
+from smellscan.program.types.model import (
+    Arguments,
+    Evaluator,
+    Function,
+    Instance,
+    Type,
+    substitute,
+    without_none,
+)
+
+_STRICT = ("forbid", "ignore")
+_ADAPTING = {f"pydantic.TypeAdapter.validate_{form}" for form in ("python", "json", "strings")}
+_PARSING = {f"pydantic.parse_{form}_as" for form in ("obj", "raw", "file")}
+_DUMPING = ("model_dump", "dict")
+_DUMP_HOOKS = (*_DUMPING, "_iter", "root", "__root__")
+_SERIALIZERS = ("model_serializer", "field_serializer")
+
+
+class Pydantic(ClassMaker):
+    """Versions 1 and 2."""
+
+    roots: tuple[str, ...] = (
+        "pydantic.BaseModel", "pydantic.ModelMetaclass", "pydantic_settings.BaseSettings",
+    )  # fmt: skip
+    takes_any_attribute = False
+    field_takers = ("pydantic.main.BaseModel", "pydantic_settings.main.BaseSettings")
+
+    def may_add(self, program: Program, cls: Scope, name: str, *, is_called: bool) -> bool:
+        """Extra fields are data, so they give no method."""
+        return not is_called and config.extra_of(program, cls) not in _STRICT
+
+    def constructor(self, program: Program, own: list[Scope], owner: Scope) -> Constructor | None:
+        """The fields, under their names or their aliases."""
+        return constructor.constructor(program, own, owner)
+
+    def idle_settings(self, program: Program, cls: Scope) -> Iterable[IdleSetting]:
+        """What version 2 renamed or removed."""
+        return config.idle_settings(program, cls)
+
+    def refuses_store(self, program: Program, instance: Instance, name: str) -> bool:
+        """Only a field, a property or a private attribute can be assigned."""
+        family = () if name.startswith("_") else _closed_family(program, instance)
+        return bool(family) and not any(
+            name in cls.body.bindings or "__setattr__" in cls.body.bindings for cls in family
+        )
+
+    def result(self, types: Evaluator, function: Function, arguments: Arguments) -> Type | None:
+        """A `TypeAdapter` and `parse_obj_as` give what they are told, also in `list[...]`."""
+        name, written = public_names(function.scopes[-1])[1], arguments.written
+        if written is None or name not in _ADAPTING | _PARSING:
+            return None
+        scope, call = written
+        told = NONE
+        if name in _PARSING:
+            told = scope.argument(call, 0, "type_")
+        elif method := scope.get(call.func, v.Attr):
+            scope, told = _adapted(types.program, scope, method.base)
+        return None if told == NONE else substitute(annotation_type(types.program, scope, told), {})
+
+    def keys(
+        self, program: Program, scope: Scope, call: v.Call, path: Sequence[object]
+    ) -> Keys | None:
+        """A dump has the fields, and a dump for each model in them."""
+        method = scope.get(call.func, v.Attr)
+        if method is None or method.name not in _DUMPING:
+            return None
+        held = _only(type_of(program, scope, method.base))
+        options = (keyword.name for _, keyword in scope.each(call.keywords, v.Keyword))
+        if any(option in ("by_alias", "") for option in options):
+            return None
+        for key in path:
+            if held and _dumped_family(program, held):
+                held = _only(member_type(evaluators(program)[0], held, str(key)) or ())
+            elif held and held.cls.full_name in ("builtins.list", "builtins.dict") and held.args:
+                held = _only(held.args[-1])
+            else:
+                return None
+        family = _dumped_family(program, held) if held else []
+        names = (name for cls in family for name in _dumped_names(cls))
+        return Keys(f"a dump of `{held.cls.name}`", tuple(names)) if held and family else None
+
+
+def _only(type_: Type) -> Instance | None:
+    atoms = without_none(type_)
+    return atoms[0] if len(atoms) == 1 and type(atoms[0]) is Instance else None
+
+
+def _adapted(program: Program, scope: Scope, adapter: Id) -> tuple[Scope, Id]:
+    """The argument that a `TypeAdapter` is made with."""
+    made = scope.origin(adapter)
+    binding = None if scope.get(made, v.Call) else only_binding(program, scope, adapter)
+    if binding and binding.bound:
+        scope, made = binding.scope, binding.bound.value
+    call = scope.get(made, v.Call) if scope.last_name(made) == "TypeAdapter" else None
+    return scope, scope.argument(call, 0, "type") if call else NONE
+
+
+def _closed_family(program: Program, instance: Instance) -> list[Scope]:
+    """The classes whose bodies hold all the fields that a model may have; empty if unknown."""
+    cls = instance.cls
+    if not cls.module.in_project or "pydantic.BaseModel" not in ancestor_names(program, cls):
+        return []
+    heirs = [cls, *(() if instance.exact else subclasses(program, cls))]
+    if any(
+        config.extra_of(program, heir) not in _STRICT
+        or len(ancestry(program, heir)) > len(known_ancestors(program, heir))
+        for heir in heirs
+    ):
+        return []
+    family = [
+        base
+        for base in dict.fromkeys(base for heir in heirs for base in known_ancestors(program, heir))
+        if package_of(base) not in (*config.OWN_PACKAGES, "builtins", "abc")
+    ]
+    is_open = any(
+        base.header.decorators
+        or constructor.rewrites_fields(base)
+        or any(
+            word.name == "metaclass" for _, word in base.outer.each(base.header.keywords, v.Keyword)
+        )
+        for base in family
+    )
+    return [] if is_open else family
+
+
+def _dumped_family(program: Program, instance: Instance) -> list[Scope]:
+    """`_closed_family`, where the fields are dumped as they are, under their own names."""
+    family = _closed_family(program, instance)
+    is_rewritten = any(
+        "pydantic.RootModel" in ancestor_names(program, cls)
+        or config.is_on(config.config_of(program, cls), "", "serialize_by_alias")
+        or any(hook in cls.body.bindings for hook in _DUMP_HOOKS)
+        or any(name in _SERIALIZERS for child in cls.children for name in child.decorator_names)
+        for cls in family
+    )
+    return [] if is_rewritten else family
+
+
+def _dumped_names(cls: Scope) -> Iterable[str]:
+    plain = {child.name for child in cls.children if "computed_field" not in child.decorator_names}
+    return (name for name in cls.body.bindings if name not in plain and name != "model_config")
+
+
+MODEL = Pydantic()
