@@ -81,7 +81,9 @@ def object_doubt(program: Program, atom: Instance | ClassValue, wanted: Wanted) 
         return Doubt.SUBCLASS
     if (found := store_doubt(program, atom, wanted)) or is_mistake:
         return found
-    for package in _packages(program, cls):
+    maker = maker_of(program, cls)
+    is_schema = maker is not None and maker.is_schema
+    for package in () if is_schema else _packages(program, cls):
         setters = (
             package,
             *(() if cls.module.in_project else extensions_of(program, package, wanted.nearby)),
@@ -98,6 +100,8 @@ def object_doubt(program: Program, atom: Instance | ClassValue, wanted: Wanted) 
         return None
     for package in dict.fromkeys([package_of(cls), *_relevant(program, cls, wanted.nearby)]):
         for subclass in library_subclasses(program, package, cls, name):
+            if is_schema and not shows_member(program, Instance(subclass), name):
+                continue
             has_it = member_type(evaluators(program)[0], Instance(subclass, exact=True), name)
             # A decorator may generate the members that its class names.
             if has_it is not None or (

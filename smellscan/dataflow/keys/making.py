@@ -132,6 +132,8 @@ class _Whole(Flows):
         if self.targets(scope, call_id):
             for site in plain_sites(program, scope, call_id, call):
                 yield from result_moves(program, site, path)
+        elif len(path) < 2 and scope.last_name(call.func) in ("items", "zip", "enumerate"):
+            return  # the tuples themselves
         elif moves := list(self.library_call(scope, call_id, call, path)):
             is_modelled = any(isinstance(at, Modelled) for at in type_of(program, scope, call.func))
             yield from () if is_modelled else moves

@@ -42,7 +42,8 @@ def producing_call(scope: Scope, value_id: Id) -> tuple[Id, Path]:
 def omission(program: Program, scope: Scope, value_id: Id, key: object) -> Omission | None:
     """The first return that a call may take which lacks a key, or with `...` has none at all."""
     call_id, path = producing_call(scope, value_id)
-    call = scope.get(call_id, v.Call)
+    # A mapping is often empty for empty input, and then is not asked for any key.
+    call = scope.get(call_id, v.Call) if path or key is not ... else None
     sites = plain_sites(program, scope, call_id, call) if call else []
     if len(sites) != 1 or len(sites[0].callee.body.returns) < 2:
         return None

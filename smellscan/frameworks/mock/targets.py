@@ -12,7 +12,8 @@ from smellscan.program.names.resolution import Binding, module_symbols
 from smellscan.program.program import Program
 from smellscan.program.store.scope import Module, Scope
 from smellscan.program.store.tracking import query
-from smellscan.program.types.inference import type_of
+from smellscan.program.types.inference import evaluators, type_of
+from smellscan.program.types.members import attribute_type
 from smellscan.program.types.model import ClassValue, Instance, Type
 
 _MOCK_ASSERTIONS = ("assert_called", "assert_awaited", "assert_not_", "assert_any_", "assert_has_")
@@ -38,9 +39,7 @@ def patches(program: Program, module: Module) -> Iterator[Patch]:
         if not patch.is_exact:
             continue
         scope = patch.scope
-        owner, path = (
-            _start(program, patch) if patch.path else (type_of(program, scope, patch.target), ())
-        )
+        owner, path = _start(program, patch)
         names = path if _creates(scope, patch.id) else (*path, patch.name)
         if owner:
             yield Patch(scope, patch.id, patch.place, owner, names)
@@ -56,12 +55,24 @@ def patched_names(program: Program, reader: Scope) -> frozenset[str]:
     )
 
 
+def replaced_type(program: Program, patch: calls.Patch) -> Type:
+    """What a patch takes the place of; empty if that is not known."""
+    found, path = _start(program, patch) if patch.is_exact else ((), ())
+    for name in (*path, patch.name) if found else ():
+        found = attribute_type(evaluators(program)[0], found, name)
+    return found
+
+
+def is_mock_member(name: str) -> bool:
+    """Whether mocks record their calls, or are configured, under a name."""
+    return name.startswith(_MOCK_ASSERTIONS) or name in _MOCK_ATTRIBUTES
+
+
 def may_be_mock(program: Program, scope: Scope, read: v.Attr, owners: Type) -> bool:
     """Whether a patch in the same file may have put something else in place of a read's base."""
     patched = patched_names(program, scope)
     classes = {one.cls.name for one in owners if isinstance(one, (Instance, ClassValue))}
-    is_mock_api = read.name.startswith(_MOCK_ASSERTIONS) or read.name in _MOCK_ATTRIBUTES
-    if is_mock_api and (patched or scope.module.is_test):
+    if is_mock_member(read.name) and (patched or scope.module.is_test):
         return True
     return not patched.isdisjoint({*classes, *_names_behind(scope, read.base)})
 
@@ -92,11 +103,13 @@ def _names_behind(scope: Scope, value_id: Id) -> Iterator[str]:
 
 
 def _start(program: Program, patch: calls.Patch) -> tuple[Type, tuple[str, ...]]:
-    """The module in which a dotted target starts, and the attributes to read from there.
+    """The object or module in which a target starts, and the attributes to read from there.
 
     mock imports as much of the path as it can, so `from .x import x` in a package does not hide
     the module `x` from it. monkeypatch tries each part as an attribute first.
     """
+    if not patch.path:
+        return type_of(program, patch.scope, patch.target), ()
     reads_first = patch.form in ("setattr", "delattr")
     for length in range(len(patch.path), 0, -1):
         module, missing = follow(program, patch.scope.module, 0, ".".join(patch.path[:length]))

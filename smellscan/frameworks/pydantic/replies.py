@@ -3,6 +3,8 @@
 The SDK is generated from its own service's schema, so only another server sends other fields.
 """
 
+from msgspec.structs import replace
+
 from smellscan.absence.library_search import package_of
 from smellscan.facts import values as v
 from smellscan.frameworks.pydantic.model import MODEL as PYDANTIC
@@ -10,7 +12,10 @@ from smellscan.program.calls.callgraph import dotted_names
 from smellscan.program.program import Program
 from smellscan.program.store.scope import Scope
 from smellscan.program.store.tracking import query
+from smellscan.program.types.actuals import WrittenArguments
 from smellscan.program.types.makers import ClassMaker
+from smellscan.program.types.model import Arguments, Evaluator, Function, Instance, Type
+from smellscan.program.types.results import applicable, function_result
 
 _PACKAGES = ("openai", "anthropic")
 _CLIENTS = ("OpenAI", "Anthropic", "Client")
@@ -24,6 +29,17 @@ class Replies(ClassMaker):
     """What the SDKs' own classes hold."""
 
     roots = tuple(f"{package}.BaseModel" for package in _PACKAGES)
+    is_schema = True
+
+    def result(self, types: Evaluator, function: Function, arguments: Arguments) -> Type | None:
+        """`stream=True` decides the overload, whatever is known of the other arguments."""
+        stream = arguments.given(None, "stream") if len(function.scopes) > 1 else None
+        is_literal = stream and all(type(at) is Instance and at.literal is True for at in stream)
+        if not is_literal or arguments.written is None:
+            return None
+        actuals = WrittenArguments(types, *arguments.written)
+        first = tuple(applicable(types.program, function, actuals)[:1])
+        return function_result(types, replace(function, scopes=first), actuals) if first else None
 
     def may_add(self, program: Program, cls: Scope, name: str, *, is_called: bool) -> bool:
         """Any data, if the project may talk to a server that is only compatible."""

@@ -36,12 +36,11 @@ class Pytest(Model):
     def parameter(self, types: Evaluator, function: Scope, number: int) -> Type | None:
         """What the fixture of that name gives, and each that may override it."""
         program = types.program
-        if not function.module.is_test or not _asks_for_fixture(program, function, number):
+        if makers := suppliers(program, function, number):
+            return join(_given(types, giver) for giver in makers)
+        if not _asks_for_fixture(program, function, number):
             return None
         name = function.header.parameters[number].name
-        if maker := fixture(program, function, name):
-            makers = (maker, *_overrides(program, function, name))
-            return join(_given(types, giver) for giver in makers)
         own = program.knowledge.load(Testing).fixtures.get(name)
         is_redefined = bool(own and program.project.paths_with("def:" + name))
         return instance_of(program, own) if own and not is_redefined else None
@@ -63,7 +62,19 @@ class Pytest(Model):
             yield from listed.items if listed else {bound.value} - {NONE}
 
 
+def suppliers(program: Program, function: Scope, number: int) -> tuple[Scope, ...]:
+    """The project's fixture that fills a parameter, and each that may override it."""
+    name = function.header.parameters[number].name
+    maker = (
+        fixture(program, function, name) if _asks_for_fixture(program, function, number) else None
+    )
+    return (maker, *_overrides(program, function, name)) if maker else ()
+
+
+@query(on_cycle=False)
 def _asks_for_fixture(program: Program, function: Scope, number: int) -> bool:
+    if not function.module.is_test:
+        return False
     parameter = function.header.parameters[number]
     is_by_name = parameter.kind in (ParameterKind.ORDINARY, ParameterKind.KEYWORD_ONLY)
     if function.kind != "function" or not is_by_name or parameter.default != NONE:

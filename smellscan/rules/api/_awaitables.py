@@ -66,7 +66,14 @@ def plain_function(program: Program, scope: Scope, call_id: Id, call: v.Call) ->
         if type(atom) is not Function or not atom.keeps_result or _serves_both_ways(program, atom):
             return None
         functions += _candidates(program, atom)
-    if not functions or any(is_coroutine_function(one) or _is_contract(one) for one in functions):
+        if _is_contract(atom.scopes[-1]):
+            return None
+    bodies = (one for one in functions if "overload" not in one.decorator_names)
+    if (
+        not functions
+        or any(map(is_coroutine_function, functions))
+        or any(map(_is_contract, bodies))
+    ):
         return None
     if any("coroutine" in one.decorator_names for one in functions):
         return None

@@ -12,6 +12,7 @@ from smellscan.facts import values as v
 from smellscan.facts.model import ParameterKind
 from smellscan.facts.values import Id
 from smellscan.frameworks.boto3.table import AwsTable, is_aws_object
+from smellscan.frameworks.mock.specs import Spec, spec_at
 from smellscan.program.program import Program
 from smellscan.program.store.scope import Module, Scope
 from smellscan.program.types.inference import type_of, typed_calls
@@ -27,11 +28,12 @@ from smellscan.rules.api._call_wording import (
     receiver_evidence,
     signature_evidence,
 )
-from smellscan.rules.api._calls.binding import Fault, Problem, Shape, Signature, shape_of
+from smellscan.rules.api._calls.binding import Fault, Problem, Shape, Signature, bind, shape_of
 from smellscan.rules.api._calls.consumers import table_names
 from smellscan.rules.api._calls.excuses import call_excuse
 from smellscan.rules.api._calls.knowledge import CallsTable, Replacement
 from smellscan.rules.api._calls.spreading import completed_call, deferred_call, spread_shape
+from smellscan.rules.api._calls.targets import target_of, target_refusal
 from smellscan.rules.api._calls.verdicts import (
     behind_stub_variable,
     call_problem,
@@ -70,7 +72,10 @@ class BadCall(ProgramRule):
                     callee = without_none(callee)
                 if callee and type(callee[0]) is Unknown:
                     callee = hidden_callee(program, scope, call, callee[0])
-                if callee and is_aws_object(callee[0]):
+                spec = spec_at(program, scope, call.func) if module.is_test else None
+                if spec and spec.is_auto:
+                    yield from self._mock_findings(program, scope, call, spec)
+                elif callee and is_aws_object(callee[0]):
                     yield from self._aws_findings(program, scope, call, callee)
                 elif callee and (
                     refused := _refused(program, scope, call_id, call, callee)
@@ -115,6 +120,22 @@ class BadCall(ProgramRule):
             repair=repair,
             subject=f"{scope.last_name(call.func)} {problem.fault.name} {' '.join(problem.names)}",
         )
+
+    def _mock_findings(
+        self, program: Program, scope: Scope, call: v.Call, spec: Spec
+    ) -> Iterator[Finding | Exemption]:
+        """An autospec checks the signature, and runs none of the body."""
+        shape = shape_of(scope, call)
+        target = target_of(program, spec.original)
+        problem = target_refusal(target, lambda signature: bind(signature, shape))
+        if problem is None or problem.signature.scope.kind != "function":
+            return
+        if reason := call_excuse(program, scope, call, (), "TypeError"):
+            yield self.exempt(reason, scope.head(call))
+        else:
+            yield self._finding(
+                program, scope, call, _Refused((spec.original,), shape, problem, {})
+            )
 
     def _aws_findings(
         self, program: Program, scope: Scope, call: v.Call, callee: Type

@@ -8,11 +8,12 @@ from smellscan.core.exemption import Exemption, Reason
 from smellscan.core.finding import Evidence, Finding, Level
 from smellscan.core.repair import Repair, Replace
 from smellscan.core.spelling import suggest
-from smellscan.dataflow.conditions import consulted_at
-from smellscan.dataflow.conditions.atoms import atoms_of, own_tests
+from smellscan.dataflow.conditions import consulted, consulted_at
+from smellscan.dataflow.conditions.atoms import Consulted, atoms_of, own_tests
 from smellscan.dataflow.keys import Making, lacking
 from smellscan.dataflow.keys.returns import Omission, omission, producing_call
 from smellscan.dataflow.records import Layout, record_of
+from smellscan.dataflow.slices import sources
 from smellscan.dataflow.trace.calls import arguments_of
 from smellscan.dataflow.writes.changes import Containers
 from smellscan.dataflow.writes.sharing import own_callees
@@ -20,6 +21,7 @@ from smellscan.facts import values as v
 from smellscan.facts.model import Within
 from smellscan.facts.values import NONE, Id
 from smellscan.program.calls.callgraph import dotted_names
+from smellscan.program.calls.callsites import CallSite
 from smellscan.program.names.resolution import library_class
 from smellscan.program.program import Program
 from smellscan.program.store.scope import Module, Scope
@@ -206,7 +208,8 @@ def _exemption(
         if type(test) is v.Compare and test.ops[0] in ("in", "not in"):
             asked_for = inner.literal(test.operands[0])
             is_own = inner.path(test.operands[1]) == base and asked_for not in making.keys
-            if is_own or asked_for == key:
+            is_view = inner.source(test.operands[1]).startswith(base + ".")  # `frame.columns`
+            if is_own or (is_view and asked_for == key):
                 return Spared.KEY_TESTED
         elif (type(test) is v.Call and key in map(inner.literal, test.args)) or (
             not making.keys and inner.path(part.id) == base
@@ -214,6 +217,14 @@ def _exemption(
             return Spared.KEY_TESTED
         is_steered |= type(test) is v.Param and inner in parameters
     return Spared.STEERED if is_steered else excuse_for(program, scope, read, *_ERRORS)
+
+
+def _is_written_out(site: CallSite, part: Consulted) -> bool:
+    """Whether a test reads a parameter whose argument is a display, and so is known to fit."""
+    parameter = part.scope.get(part.id, v.Param) if part.scope is site.callee else None
+    argument = site.scope.origin(site.match().argument(parameter.index)) if parameter else NONE
+    given = site.scope.get(argument, v.Value)
+    return isinstance(given, (v.Display, v.DictDisplay)) and bool(given.items)
 
 
 def _omission_exemption(
@@ -224,7 +235,10 @@ def _omission_exemption(
         return CallExcuse.REPLACED
     ours = list(consulted_at(program, scope, read))
     theirs = list(consulted_at(program, function, function.values[omitted.result]))
-    if any((part.scope, part.id) == (scope, omitted.site.id) for part in ours):
+    if any(
+        part.scope is scope and producing_call(scope, part.id)[0] == omitted.site.id
+        for part in ours
+    ):
         return Spared.KEY_TESTED
     # The caller has asked what the function asks, or about something that it passes.
     asked_about = {
@@ -233,7 +247,12 @@ def _omission_exemption(
     if any(part.scope.get(part.id, v.Param) for part in theirs):
         method = scope.get(call.func, v.Attr)
         given = [*arguments_of(scope, call), *([method.base] if method else [])]
-        asked_about.update(map(scope.path, given))
+        behind = (at for at, _ in scope.each(sources(scope, *given), v.Local))
+        asked_about.update(map(scope.path, (*given, *behind)))
+    if any(_is_written_out(omitted.site, part) for part in theirs):
+        return Spared.RETURN_CHOSEN
+    loops = (at.value for at in scope.contexts(read) if at.kind is Within.LOOP)
+    ours += (part for loop in loops for part in consulted(program, scope, loop))
     asked_about.discard("")
     if scope.module.is_test or any(part.scope.path(part.id) in asked_about for part in ours):
         return Spared.RETURN_CHOSEN

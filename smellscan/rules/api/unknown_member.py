@@ -46,6 +46,7 @@ from smellscan.program.types.model import (
 )
 from smellscan.program.types.models import TypesTable
 from smellscan.rules.api._advice import Advice, advise, public_path
+from smellscan.rules.api._refusals import Refusal, refusals
 from smellscan.rules.base import ProgramRule
 from smellscan.rules.evidence import (
     describe,
@@ -87,6 +88,7 @@ class UnknownMember(ProgramRule):
         for scope in module.scopes:
             for read in scope.body.reads:
                 yield from self._check_read(program, scope, read)
+            yield from (self._refused(program, scope, found) for found in refusals(program, scope))
         for patch in patches(program, module):
             yield from self._check_patch(program, patch)
 
@@ -147,6 +149,17 @@ class UnknownMember(ProgramRule):
         if reason := _read_excuse(program, scope, value, owners):
             return [self.exempt(reason, scope.head(value))]
         return [report(program, scope, value, owners)]
+
+    def _refused(self, program: Program, scope: Scope, refusal: Refusal) -> Report:
+        value, owners, cause = refusal
+        if reason := _excuse(program, scope, value, value.name, owners) or excuse_for(
+            program, scope, value, "ValueError"
+        ):
+            return self.exempt(reason, scope.head(value))
+        advice = advise(program, owners[0], value.name)
+        finding = self._absent(program, owners, value.name, scope.head(value), advice)
+        steps = (cause, *finding.evidence, *handler_evidence(program, scope, value))
+        return replace(finding, evidence=steps)
 
     def _missing(self, program: Program, scope: Scope, value: v.Attr, owners: Type) -> Finding:
         advice = _advice(program, scope, owners[0], value.name)
