@@ -36,6 +36,7 @@ class ComputedStore(Struct, frozen=True):
     names: Patterns
     is_new: bool = False  # `hasattr` has just shown that the name is not there
     value: Id = NONE  # what `setattr` is given
+    is_checked: bool = False  # it goes through the class's own `__setattr__`
 
     @property
     def method(self) -> Scope | None:
@@ -139,7 +140,8 @@ def attribute_writes(program: Program, scope: Scope) -> Iterator[ComputedStore]:
             if not exists:
                 names = _names_of(program, scope, setting[1])
                 given = call.args[min(len(call.args), 3) - 1]
-                yield ComputedStore(scope, *setting, names, exists is False, given)
+                is_checked = scope.last_name(call.func) == "setattr"
+                yield ComputedStore(scope, *setting, names, exists is False, given, is_checked)
 
 
 def _keys_added(program: Program, write: Write) -> Patterns:

@@ -49,6 +49,9 @@ def store_doubt(program: Program, owner: Atom, wanted: Wanted) -> Doubt | None:
         if store.owner is None and not store.is_update and wanted.may_follow(store.scope):
             fit = may_be(program, store.scope, store.base, owner)
             is_witness = fit or (fit is None and _takes_unseen_stores(program, owner))
+            is_witness = is_witness and not _is_refused(
+                program, store.scope, store.base, owner, wanted
+            )
             if is_witness and not _is_on_another_row(program, store, wanted):
                 return Doubt.STORED
     if wanted.ignores_data and isinstance(owner, Instance) and owner.cls.module.name == "builtins":
@@ -66,6 +69,16 @@ def may_be(program: Program, scope: Scope, value_id: Id, owner: Atom) -> bool | 
     """Whether a value is seen to be an owner, here or where it is passed. None if it is unknown."""
     fits = {_fit(program, atom, owner) for atom in _receivers(program, scope, value_id, 0)}
     return True if True in fits else None if None in fits else False
+
+
+def _is_refused(program: Program, scope: Scope, target: Id, owner: Atom, wanted: Wanted) -> bool:
+    """Whether a store would raise rather than give the owner a name. A test may hold a double."""
+    if type(owner) is not Instance or wanted.is_test:
+        return False
+    maker = maker_of(program, owner.cls)
+    if maker is None or not maker.refuses_store(program, owner, wanted.name):
+        return False
+    return ClassValue not in map(type, _receivers(program, scope, target, 0))
 
 
 def _is_on_another_row(program: Program, store: AttributeStore, wanted: Wanted) -> bool:
@@ -165,6 +178,8 @@ def _may_set(program: Program, store: ComputedStore, owner: Atom, wanted: Wanted
     if isinstance(owner, (Instance, ClassValue)) and store.only_copies(program, owner.cls):
         return False
     if wanted.is_called and store.sets_plain_data(program):
+        return False
+    if store.is_checked and _is_refused(program, store.scope, store.target, owner, wanted):
         return False
     fit = may_be(program, store.scope, store.target, owner)
     if fit and _is_named_by_callers(program, store):

@@ -3,6 +3,8 @@
 from collections.abc import Iterable, Sequence
 
 from smellscan.absence.library_search import package_of
+from smellscan.absence.stores import keyword_names
+from smellscan.dataflow.evaluate import overlap, texts_inside
 from smellscan.dataflow.evaluate.names import only_binding
 from smellscan.facts import values as v
 from smellscan.facts.values import NONE, Id
@@ -34,6 +36,7 @@ from smellscan.program.types.model import (
 _STRICT = ("forbid", "ignore")
 _ADAPTING = {f"pydantic.TypeAdapter.validate_{form}" for form in ("python", "json", "strings")}
 _PARSING = {f"pydantic.parse_{form}_as" for form in ("obj", "raw", "file")}
+_SOURCE_HOOKS = frozenset({"__init__", "settings_customise_sources", "Config"})
 _DUMPING = ("model_dump", "dict")
 _DUMP_HOOKS = (*_DUMPING, "_iter", "root", "__root__")
 _SERIALIZERS = ("model_serializer", "field_serializer")
@@ -50,7 +53,11 @@ class Pydantic(ClassMaker):
 
     def may_add(self, program: Program, cls: Scope, name: str, *, is_called: bool) -> bool:
         """Extra fields are data, so they give no method."""
-        return not is_called and config.extra_of(program, cls) not in _STRICT
+        if is_called:
+            return False
+        if config.extra_of(program, cls) in _STRICT:
+            return _is_copied_in(program, name)
+        return not _is_beyond_environment(program, cls, name)
 
     def constructor(self, program: Program, own: list[Scope], owner: Scope) -> Constructor | None:
         """The fields, under their names or their aliases."""
@@ -101,6 +108,44 @@ class Pydantic(ClassMaker):
         family = _dumped_family(program, held) if held else []
         names = (name for cls in family for name in _dumped_names(cls))
         return Keys(f"a dump of `{held.cls.name}`", tuple(names)) if held and family else None
+
+
+def _is_copied_in(program: Program, name: str) -> bool:
+    """`model_copy(update=...)` checks nothing, so it adds any name that it is given."""
+    return any(
+        name in texts_inside(program, scope, update)
+        for scope in program.project.scopes_with("text:" + name)
+        for _, call in scope.calls()
+        if scope.last_name(call.func) in ("model_copy", "copy")
+        if (update := scope.argument(call, None, "update")) != NONE
+    )
+
+
+def _is_beyond_environment(program: Program, cls: Scope, name: str) -> bool:
+    """The extra fields of settings come from a dotenv file, in lower case, or from the caller."""
+    if name == name.lower() or not config.is_settings(program, cls):
+        return False
+    heirs = (cls, *subclasses(program, cls))
+    if any(
+        config.is_on(config.config_of(program, heir), "", "case_sensitive")
+        or not _SOURCE_HOOKS.isdisjoint(base.body.bindings)
+        for heir in heirs
+        for base in known_ancestors(program, heir)
+        if package_of(base) not in (*config.OWN_PACKAGES, "builtins")
+    ):
+        return False
+    calls = [
+        (scope, call)
+        for heir in heirs
+        for scope in program.project.scopes_with("call:" + heir.name)
+        for _, call in scope.calls()
+        if scope.last_name(call.func) == heir.name
+    ]
+    return bool(calls) and not any(
+        overlap({name, "_case_sensitive"}, keyword_names(program, scope, keyword))
+        for scope, call in calls
+        for _, keyword in scope.each(call.keywords, v.Keyword)
+    )
 
 
 def _only(type_: Type) -> Instance | None:

@@ -29,6 +29,7 @@ class Refusal(NamedTuple):
     attribute: v.Attr
     owners: Type
     cause: Evidence
+    is_mock: bool = False
 
 
 def refusals(program: Program, scope: Scope) -> Iterator[Refusal]:
@@ -64,4 +65,4 @@ def _by_spec(program: Program, scope: Scope, use: v.Attr, spec: Spec) -> Iterato
     owners = (Instance(original.cls, exact=True) if type(original) is ClassValue else original,)
     if judge(program, scope.module, owners, use.name) is Outcome.ABSENT:
         cause = Evidence("this mock has only what its spec has", spec.scope.head(spec.call))
-        yield Refusal(use, owners, cause)
+        yield Refusal(use, owners, cause, is_mock=True)

@@ -151,7 +151,9 @@ class UnknownMember(ProgramRule):
         return [report(program, scope, value, owners)]
 
     def _refused(self, program: Program, scope: Scope, refusal: Refusal) -> Report:
-        value, owners, cause = refusal
+        value, owners, cause, is_mock = refusal
+        if not is_mock and may_be_mock(program, scope, value, owners):
+            return self.exempt(Spared.PATCHED, scope.head(value))
         if reason := _excuse(program, scope, value, value.name, owners) or excuse_for(
             program, scope, value, "ValueError"
         ):
