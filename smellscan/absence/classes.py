@@ -326,6 +326,13 @@ def _adds_to(program: Program, store: ComputedStore, cls: Scope, wanted: Wanted)
     scope, method = store.scope, store.method
     if method and method.owner is cls and store.only_copies(program, cls):
         return False
+    maker = (
+        maker_of(program, cls)
+        if store.is_checked and method and method.receiver == "instance"
+        else None
+    )
+    if maker and maker.refuses_store(program, Instance(cls, exact=True), wanted.name):
+        return False
     if method is None:
         if cls.module.in_project:
             return False  # `store_doubt` goes through all of the project's

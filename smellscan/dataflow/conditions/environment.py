@@ -26,7 +26,7 @@ from smellscan.program.names.resolution import (
 from smellscan.program.names.version_tests import truth
 from smellscan.program.program import Program
 from smellscan.program.store.scope import Scope
-from smellscan.program.types.classes import ancestry
+from smellscan.program.types.classes import ancestry, known_ancestors
 from smellscan.program.types.inference import type_of
 from smellscan.program.types.model import ClassValue, Function, Instance, Modelled, Super, Unknown
 
@@ -110,7 +110,8 @@ def _asked_by(program: Program, part: Consulted) -> Iterator[str]:
             yield _EVERYTHING
         if type(value) is v.Call and scope.literal(scope.argument(value, 1)) == "__version__":
             yield _EVERYTHING
-        yield from packages_of(program, scope, probed)
+        if not _asks_for_own_member(program, scope, value, probed):
+            yield from packages_of(program, scope, probed)
     elif (
         isinstance(value, (v.Local, v.Outer, v.Attr))
         and _tells_environment(program, scope, part.id, table)
@@ -127,6 +128,20 @@ def _asked_by(program: Program, part: Consulted) -> Iterator[str]:
             found = libraries.find(package)
             is_standard = found.is_stdlib if found else libraries.is_stdlib_elsewhere(package)
             yield _EVERYTHING if is_standard else package
+
+
+def _asks_for_own_member(program: Program, scope: Scope, probe: v.Value, probed: Id) -> bool:
+    """What the project's class declares says nothing of the library that it derives from."""
+    name = scope.literal(scope.argument(probe, 1)) if type(probe) is v.Call else None
+    return all(
+        type(atom) is Instance
+        and any(
+            base.module.in_project and name in base.body.bindings
+            for base in known_ancestors(program, atom.cls)
+        )
+        for atom in type_of(program, scope, probed)
+        if type(atom) is not Unknown or atom.name
+    )
 
 
 def _tells_environment(program: Program, scope: Scope, read: Id, table: ConditionsTable) -> bool:

@@ -1,7 +1,7 @@
 """The keywords that a model is made with."""
 
 from smellscan.dataflow.uses import operands
-from smellscan.dataflow.writes.plain import mentioning
+from smellscan.dataflow.writes.plain import mentioning, plain_writes
 from smellscan.facts import values as v
 from smellscan.facts.model import Parameter, ParameterKind
 from smellscan.facts.values import NONE, Id
@@ -68,9 +68,9 @@ def constructor(program: Program, own: list[Scope], owner: Scope) -> Constructor
 def rewrites_fields(cls: Scope) -> bool:
     """Whether a class has hooks that may give it, or those below it, other fields."""
     return not _REWRITING_HOOKS.isdisjoint(cls.body.bindings) or any(
-        read.name == "model_fields"
+        "model_fields" in method.source(write.holder)
         for method in mentioning(cls, "model_fields")
-        for _, read in method.each(method.body.reads, v.Attr)
+        for write in plain_writes(method)
     )
 
 
@@ -84,7 +84,11 @@ def _rewrites_input(program: Program, cls: Scope) -> bool:
             "pydantic.model_validator" in names and mode != "after"
         ):
             return True
-    return rewrites_fields(cls)
+    return rewrites_fields(cls) or any(  # it may change a field's default or alias
+        read.name == "model_fields"
+        for method in mentioning(cls, "model_fields")
+        for _, read in method.each(method.body.reads, v.Attr)
+    )
 
 
 def _parameters(

@@ -69,7 +69,7 @@ class _Narrowing:
             call = scope.get(operand, v.Call)
             is_type_call = call is not None and scope.last_name(call.func) in ("type", "getattr")
             if call and is_type_call and self._is_subject(call.args[:1]):
-                return _NARROWED
+                return type_ if self._is_plain_read(call, type_) else _NARROWED
             if scope.path(operand).startswith(self.path + ".__class__"):
                 return _NARROWED
         other = scope.get(right, v.Const)
@@ -84,7 +84,7 @@ class _Narrowing:
     def _called(self, call: v.Call, holds: bool, type_: Type) -> Type:
         scope = self.scope
         name = scope.last_name(call.func)
-        if not self._is_subject(call.args[:2]):
+        if not self._is_subject(call.args[:2]) or self._is_plain_read(call, type_):
             return type_
         if name == "isinstance" and len(call.args) == 2:
             return self._instance_test(self._classes(call.args[1]), holds, type_)
@@ -97,6 +97,16 @@ class _Narrowing:
             _is_plain_test(one) for one in callee
         )
         return type_ if is_plain else join((type_, _NARROWED))
+
+    def _is_plain_read(self, call: v.Call, type_: Type) -> bool:
+        """`getattr` of what an object of a sure class has asks for a value, not for the class."""
+        scope = self.scope
+        is_getattr = scope.last_name(call.func) == "getattr"
+        name = scope.literal(scope.argument(call, 1)) if is_getattr else None
+        return isinstance(name, str) and all(
+            type(atom) is Instance and atom.exact and member_type(self.evaluator, atom, name)
+            for atom in type_
+        )
 
     def _guarded(self, callee: Type, call: v.Call) -> Type:
         """The classes of which a `TypeGuard` or `TypeIs` function says that its argument is."""
