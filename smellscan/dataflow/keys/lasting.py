@@ -7,7 +7,7 @@ from smellscan.dataflow.keys.making import Making
 from smellscan.dataflow.records import added_by
 from smellscan.dataflow.slices import users
 from smellscan.dataflow.writes.changes import Escape, Exit, changes
-from smellscan.dataflow.writes.local import key_of, may_precede
+from smellscan.dataflow.writes.local import WRITTEN_OUT, key_of, may_precede
 from smellscan.dataflow.writes.parts import Place, may_be_same
 from smellscan.dataflow.writes.plain import Action, Write, plain_writes
 from smellscan.facts import values as v
@@ -115,10 +115,10 @@ class _Search:
     def _is_followed(self, escape: Escape, depth: Depth) -> bool:
         scope, place = escape.scope, (escape.scope, escape.at)
         if escape.exit is not Exit.RETURNED:
-            is_container = isinstance(
-                scope.values[escape.at], (v.Display, v.DictDisplay, v.Comprehension)
+            is_passed_through = isinstance(scope.values[escape.at], WRITTEN_OUT) or (
+                scope.last_name(escape.at) in (*_LOOKUPS, "next", "cast")
             )
-            return (is_container and place in self._route) or any(
+            return (is_passed_through and place in self._route) or any(
                 write.at == escape.at
                 and (scope, write.value) in self._route
                 and not scope.get(write.at, v.Attr)
