@@ -11,7 +11,9 @@ from smellscan.program.calls.callgraph import dotted_names
 from smellscan.program.framework import Keys, Model
 from smellscan.program.program import Program
 from smellscan.program.store.scope import Scope
+from smellscan.program.types.annotations import instance_of
 from smellscan.program.types.fields import options_of
+from smellscan.program.types.members import shows_member
 
 _LISTING = {"DataFrame": "columns", "read_csv": "usecols", "read_parquet": "columns"}
 _RENAMING = ("", "inplace", "parse_dates", "names")
@@ -41,7 +43,7 @@ class Pandas(Model):
         columns = tuple(name for name in names if isinstance(name, str))
         if not columns or len(columns) < len(names):
             return None
-        return Keys("the DataFrame", columns, "column", partial(_keeps_columns, program))
+        return Keys("the DataFrame", columns, "column", partial(_keeps_columns, program, columns))
 
 
 def _keys_of_data(program: Program, scope: Scope, data: Id) -> list[object]:
@@ -56,15 +58,19 @@ def _keys_of_data(program: Program, scope: Scope, data: Id) -> list[object]:
     return names
 
 
-def _keeps_columns(program: Program, scope: Scope, call_id: Id) -> bool:
+def _keeps_columns(program: Program, columns: tuple[str, ...], scope: Scope, use: Id) -> bool:
     """pandas makes a new frame, unless it is told not to."""
     if not scope.module.in_project:
         return package_of(scope) == "pandas"
-    call = scope.get(call_id, v.Call)
-    if call is None or scope.last_name(call_id) in _HANDING_OVER:
+    if member := scope.get(use, v.Attr):  # another package's accessor may add columns
+        is_stored = any(store.target == use for store in scope.body.stores)
+        is_own = shows_member(program, instance_of(program, "pandas.DataFrame")[0], member.name)
+        return not is_stored and (is_own or member.name in columns)
+    call = scope.get(use, v.Call)
+    if call is None or scope.last_name(use) in _HANDING_OVER:
         return False
-    is_own = any(name.startswith("pandas.") for name in dotted_names(program, scope, call_id))
-    return is_own and options_of(scope, call_id).keys().isdisjoint(("", "inplace"))
+    is_own = any(name.startswith("pandas.") for name in dotted_names(program, scope, use))
+    return is_own and options_of(scope, use).keys().isdisjoint(("", "inplace"))
 
 
 MODEL = Pandas()

@@ -42,7 +42,7 @@ class Keys(Struct, frozen=True):
     title: str  # "the reply of the s3 operation head_object"
     names: tuple[str, ...]
     noun: str = "key"
-    # Whether a call that is given the object, or is its method, leaves the keys as they are.
+    # Whether a read of the object's attribute, or a call with it, leaves the keys as they are.
     survives: Callable[[Scope, Id], bool] | None = None
 
 

@@ -2,8 +2,7 @@
 
 from collections.abc import Iterator
 
-from smellscan.dataflow.evaluate import constant
-from smellscan.dataflow.keys.making import Making
+from smellscan.dataflow.keys.making import Making, written_key
 from smellscan.dataflow.records import added_by
 from smellscan.dataflow.slices import users
 from smellscan.dataflow.writes.changes import Escape, Exit, changes
@@ -85,6 +84,10 @@ class _Search:
             return False
         if not all(self._is_followed(escape, depth) for escape in escapes):
             return False
+        for scope, alias in found.aliases if self._survives and not depth else ():
+            members = scope.each(users(self._program, scope).get(alias, ()), v.Attr)
+            if any(self._matters(scope, member) for member, _ in members):
+                return False
         for scope, alias in found.aliases if depth else ():
             for part, rest in _parts(self._program, scope, alias, depth):
                 if rest is not None:
@@ -144,7 +147,7 @@ def _parts(
         if type(user) is v.Subscript and user.base == alias:
             if scope.get(user.index, v.Slice):
                 yield user_id, depth
-            elif may_be_same(first, constant(program, scope, user.index)):
+            elif may_be_same(first, written_key(scope, user.index)):
                 yield user_id, rest
         elif type(user) is v.Element and type(first) is not str:
             yield user_id, rest
@@ -157,7 +160,7 @@ def _parts(
             yield user_id, None if view is None else (*view, *rest)
         elif type(user) is v.Attr:
             for call_id, call in scope.each(users(program, scope).get(user_id, ()), v.Call):
-                key = constant(program, scope, call.args[0]) if call.args else ...
+                key = written_key(scope, call.args[0]) if call.args else ...
                 if user.name in _LOOKUPS and may_be_same(first, key):
                     yield call_id, rest
                 elif view := _VIEWS.get(user.name):

@@ -5,7 +5,6 @@ from collections.abc import Iterator
 from msgspec import Struct
 from msgspec.structs import replace
 
-from smellscan.dataflow.evaluate import constant
 from smellscan.dataflow.evaluate.names import only_binding
 from smellscan.dataflow.keys.declared import declared_layout
 from smellscan.dataflow.records import Entries, Layout, layout_of, plain_sites
@@ -66,6 +65,12 @@ def making_of(
     making = _joined(parts)
     is_registry = making.is_shared and not making.keys  # what others are meant to fill
     return None if is_registry or not (making.layouts or depth) else making
+
+
+def written_key(scope: Scope, value_id: Id) -> object:
+    """A literal, or else `...`: a variable that looks constant may be a setting."""
+    literal = scope.get(value_id, v.Const)
+    return literal.value if literal else ...
 
 
 def _joined(parts: list[Making]) -> Making:
@@ -142,7 +147,7 @@ class _Whole(Flows):
         program, value = self.program, scope.values[value_id]
         if type(value) is v.Subscript:
             if not scope.get(value.index, v.Slice):
-                yield Move(scope, value.base, (item(constant(program, scope, value.index)), *path))
+                yield Move(scope, value.base, (item(written_key(scope, value.index)), *path))
             elif path:
                 yield Move(scope, value.base, unindexed(path))
             return

@@ -278,6 +278,8 @@ class _Search:
     def _is_declared_read_only(self, function: Scope, parameter: Parameter) -> bool:
         if not function.module.is_stub or parameter.annotation == NONE:
             return False
+        if parameter.name == "locals":  # `exec` and its kin fill what they declare a Mapping
+            return False
         declared = without_none(
             annotation_type(self._program, function.outer, parameter.annotation)
         )

@@ -16,6 +16,7 @@ from smellscan.program.types.classes import (
     classes_at,
     is_typed_dict,
     known_ancestors,
+    metaclass,
 )
 from smellscan.program.types.inference import plain_type_of
 from smellscan.program.types.makers import IdleSetting
@@ -113,7 +114,9 @@ def idle_settings(program: Program, cls: Scope) -> Iterator[IdleSetting]:
         is_default = setting.value is (name == "allow_mutation")
         stand_ins = {"", replacement, replacement.replace("populate", "validate")}
         is_replaced = not stand_ins.isdisjoint(config_of(program, cls))
-        if not (is_default or is_replaced) and is_second_version(program, cls):
+        meta = metaclass(program, cls)  # another library's may read keys of its own
+        is_plain = isinstance(meta, Scope) and package_of(meta) in OWN_PACKAGES
+        if is_plain and not (is_default or is_replaced) and is_second_version(program, cls):
             yield IdleSetting("pydantic", name, setting.scope, setting.place, replacement)
 
 

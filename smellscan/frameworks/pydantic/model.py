@@ -25,6 +25,7 @@ from smellscan.program.types.makers import ClassMaker, Constructor, IdleSetting
 from smellscan.program.types.members import member_type
 from smellscan.program.types.model import (
     Arguments,
+    ClassValue,
     Evaluator,
     Function,
     Instance,
@@ -32,6 +33,7 @@ from smellscan.program.types.model import (
     substitute,
     without_none,
 )
+from smellscan.program.types.stores import project_stores
 
 _STRICT = ("forbid", "ignore")
 _ADAPTING = {f"pydantic.TypeAdapter.validate_{form}" for form in ("python", "json", "strings")}
@@ -70,8 +72,12 @@ class Pydantic(ClassMaker):
     def refuses_store(self, program: Program, instance: Instance, name: str) -> bool:
         """Only a field, a property or a private attribute can be assigned."""
         family = () if name.startswith("_") else _closed_family(program, instance)
-        return bool(family) and not any(
-            name in cls.body.bindings or "__setattr__" in cls.body.bindings for cls in family
+        if not family or any({name, "__setattr__"} & cls.body.bindings.keys() for cls in family):
+            return False
+        return not any(  # a property may be put on the class later
+            type(atom) is ClassValue and atom.cls in family
+            for store in project_stores(program, name)
+            for atom in type_of(program, store.scope, store.base)
         )
 
     def result(self, types: Evaluator, function: Function, arguments: Arguments) -> Type | None:

@@ -220,8 +220,11 @@ def _exemption(
 
 
 def _is_written_out(site: CallSite, part: Consulted) -> bool:
-    """Whether a test reads a parameter whose argument is a display, and so is known to fit."""
+    """Whether a test reads a parameter whose argument is a display, or an object made right here."""
     parameter = part.scope.get(part.id, v.Param) if part.scope is site.callee else None
+    method = site.scope.get(site.call.func, v.Attr)
+    if parameter and method and parameter.index < site.implicit:
+        return site.scope.get(site.scope.origin(method.base), v.Call) is not None
     argument = site.scope.origin(site.match().argument(parameter.index)) if parameter else NONE
     given = site.scope.get(argument, v.Value)
     return isinstance(given, (v.Display, v.DictDisplay)) and bool(given.items)
