@@ -353,12 +353,13 @@ def _names_set(program: Program, store: ComputedStore) -> Patterns:
     """The names that a library's class gives to its own setter."""
     setter, cls = store.scope, store.scope.outer
     key = setter.get(setter.origin(store.key), v.Param)
-    if key is None or not is_named_in_class(cls, f"self.{setter.name}"):
+    receiver = setter.header.parameters[0].name if key else ""
+    if key is None or not is_named_in_class(cls, f"{receiver}.{setter.name}"):
         return frozenset()
     return frozenset(
         name
         for method in cls.children
         for _, call in method.calls()
-        if method.path(call.func) == f"self.{setter.name}"
+        if method.own_member(call.func) == setter.name
         for name in texts(program, method, method.argument(call, key.index - 1, key.name))
     )

@@ -4,6 +4,7 @@ from collections.abc import Iterator
 
 from smellscan.absence.doubts import is_interface
 from smellscan.dataflow.conditions.atoms import atoms_of
+from smellscan.dataflow.conditions.exits import is_in_force
 from smellscan.dataflow.trace.moves import Flows
 from smellscan.dataflow.trace.origins import Source, origins
 from smellscan.dataflow.writes.changes import Changes, Exit, changes
@@ -85,7 +86,10 @@ def _is_tested_for_class(program: Program, scope: Scope, value_id: Id) -> bool:
         for test, holds in atoms_of(scope, tested.test, tested.holds):
             call = scope.get(test, v.Call)
             is_on_value = holds and call and scope.path(scope.argument(call, 0)) == tested.path
-            if is_on_value and "builtins.isinstance" in dotted_names(program, scope, test):
+            is_class_test = is_on_value and "builtins.isinstance" in dotted_names(
+                program, scope, test
+            )
+            if is_class_test and is_in_force(program, scope, tested):
                 return True
         binding = tested.value
     return False

@@ -19,16 +19,12 @@ from smellscan.facts.expressions import (
     read_parameters,
 )
 from smellscan.facts.model import Definition, Within
-from smellscan.facts.narrowing import assume
+from smellscan.facts.narrowing import assume, assume_past
 from smellscan.facts.simple_statements import SIMPLE, Reader
 from smellscan.facts.syntax import assigned_in, pattern_captures, split_docstring
 from smellscan.facts.values import NONE, Id
 
 FunctionNode = ast.FunctionDef | ast.AsyncFunctionDef
-_MAY_NOT_RETURN = re.compile(
-    r"abort|exit|quit|fail|error|raise|die|throw|reject|fatal|skip|bail|panic|invalid|deny|never|stop",
-    re.IGNORECASE,
-)
 # The managers of contextlib, pytest and unittest that take an exception.
 _SWALLOWING = frozenset({"suppress", "raises", "assertRaises", "assertRaisesRegex"})
 _DEFINITION_KEYWORDS = re.compile(rb"(?:async\s+)?(?:def|class)\s+")
@@ -47,9 +43,11 @@ def read_block(builder: Builder, block: Sequence[ast.stmt], name: str = "body") 
         builder.close_statement(statement)
 
 
-def read_function_body(builder: Builder, node: FunctionNode) -> None:
+def read_function_body(builder: Builder, node: FunctionNode, takes_instance: bool) -> None:
     """Fill a function's own scope."""
     bind_parameters(builder, node.args)
+    if takes_instance:
+        builder.instance = next(iter(builder.body.bindings), "")
     read_block(builder, split_docstring(node.body)[1])
     builder.finish_function()
 
@@ -85,10 +83,15 @@ def _join(
     merged = builder.reaching = dict(true_end)
     for key in sorted({key for key, _ in true_end.items() ^ false_end.items()}):
         arms = true_end.get(key, NONE), false_end.get(key, NONE)
-        only_tested = exits == (NONE, NONE) and arms == (true_start.get(key), false_start.get(key))
-        if only_tested and key in before:
-            merged[key] = before[key]
-        elif key[0] == "." and (only_tested or NONE in arms):
+        starts = true_start.get(key, NONE), false_start.get(key, NONE)
+        if all(map(builder.is_same, arms, starts)):  # at most it was tested
+            merged.pop(key, None)
+            if key in before:
+                merged[key] = before[key]
+            for holds, exit_call in zip((False, True), exits, strict=True):
+                if exit_call != NONE and starts[not holds] != before.get(key, NONE):
+                    assume_past(builder, key, starts[not holds], test, holds, exit_call)
+        elif key[0] == "." and NONE in arms:
             merged.pop(key, None)
         else:
             builder.choose(key, test, arms, exits)
@@ -99,9 +102,7 @@ def _arm(builder: Builder, block: Sequence[ast.stmt], name: str) -> Id:
     if not block or not isinstance(block[-1], ast.Expr):
         return NONE
     last = builder.body.statements[-1].operands[0]
-    call = builder.values[last]
-    called = getattr(builder.values[call.func], "name", "") if type(call) is v.Call else ""
-    return last if _MAY_NOT_RETURN.search(called) else NONE
+    return last if type(builder.values[last]) is v.Call else NONE
 
 
 def _if(builder: Builder, node: ast.If) -> list[Id]:
@@ -297,6 +298,7 @@ def _definition(builder: Builder, node: FunctionNode | ast.ClassDef) -> list[Id]
     docstring, block = split_docstring(node.body)
     decorators = [read(builder, decorator) for decorator in node.decorator_list]
     inner = Builder(builder.file, builder.number)
+    inner.is_class, inner.instance = isinstance(node, ast.ClassDef), builder.instance
     definition = Definition(
         kind="class" if isinstance(node, ast.ClassDef) else "function",
         name=node.name,
@@ -321,7 +323,9 @@ def _definition(builder: Builder, node: FunctionNode | ast.ClassDef) -> list[Id]
         if builder.file.outline:
             builder.file.skipped[inner.number] = node
         else:
-            read_function_body(inner, node)
+            marks = {getattr(builder.values[decorator], "name", "") for decorator in decorators}
+            takes_instance = builder.is_class and marks.isdisjoint(("staticmethod", "classmethod"))
+            read_function_body(inner, node, takes_instance)
     definition.value = builder.add(v.Defined(*builder.at(node), len(builder.body.definitions)))
     builder.body.definitions.append(definition)
     builder.bind(node.name, definition.value, node)

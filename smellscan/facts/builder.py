@@ -16,6 +16,7 @@ from smellscan.facts.values import (
     OneOf,
     Opaque,
     Outer,
+    Tested,
     Value,
 )
 
@@ -59,6 +60,8 @@ class Builder:
         self.statement = NONE
         self.live = True
         self.in_annotation = False
+        self.is_class = False
+        self.instance = ""  # what this method, or the one around, names its instance
         self.loops: list[LoopExits] = []
         self.history: list[tuple[str, Id]] = []  # every binding so far, for `except` clauses
         self.foreign: set[str] = set()  # declared `global` or `nonlocal`
@@ -153,9 +156,27 @@ class Builder:
             if key[0] == "." and any(key not in state for state in states):
                 merged.pop(key, None)
                 continue
-            options = (state[key] if key in state else self.unbound() for state in states)
-            merged[key] = self.add(OneOf(*self.at(node), list(dict.fromkeys(options))))
+            options = [state[key] if key in state else self.unbound() for state in states]
+            if len(settled := set(map(self.settled, options))) == 1:
+                merged[key] = settled.pop()
+            else:
+                merged[key] = self.add(OneOf(*self.at(node), list(dict.fromkeys(options))))
         self.reaching = merged
+
+    def settled(self, binding: Id) -> Id:
+        """A binding without the tests that hold only if some call never returns.
+
+        Nearly every call does return, so these alone are no reason to tell two bindings apart.
+        """
+        while (
+            binding != NONE and type(last := self.values[binding]) is Tested and last.exit != NONE
+        ):
+            binding = last.value
+        return binding
+
+    def is_same(self, end: Id, start: Id) -> bool:
+        """Whether a name is bound at the end of a block as it was at the start."""
+        return end == start or self.settled(end) == self.settled(start)
 
     def choose(self, name: str, test: Id, arms: tuple[Id, Id], exits: tuple[Id, Id]) -> None:
         """Bind `name` to one of two bindings, as `test` decides."""

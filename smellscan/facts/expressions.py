@@ -360,7 +360,7 @@ def _walrus(builder: Builder, node: ast.NamedExpr) -> v.AnyValue:
 def _lambda(builder: Builder, node: ast.Lambda) -> v.AnyValue:
     parameters = read_parameters(builder, node.args)
     inner = Builder(builder.file, builder.number)
-    inner.comprehension_names = builder.comprehension_names
+    inner.comprehension_names, inner.instance = builder.comprehension_names, builder.instance
     bind_parameters(inner, node.args)
     statement = inner.open_statement("return", node.body, "body")
     statement.operands = inner.body.returns = [read(inner, node.body)]

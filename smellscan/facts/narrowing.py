@@ -54,6 +54,16 @@ def assume(builder: Builder, test: Id, holds: bool, kind: Within = Within.TEST) 
     _refine(builder, test, holds)
 
 
+def assume_past(builder: Builder, key: str, start: Id, test: Id, holds: bool, call: Id) -> None:
+    """Keep what a branch knew at its `start`, for the case that the other's last call leaves."""
+    known, path = builder.reaching.get(key, NONE), key.removeprefix(".")
+    place = builder.beside(builder.values[start])
+    while known == NONE and type(tested := builder.values[start]) is Tested:
+        start = tested.value  # back to the read of a path of which nothing else is known
+    value = start if known == NONE else known
+    builder.reaching[key] = builder.add(Tested(*place, value, test, holds, path, call))
+
+
 def _refine(builder: Builder, test: Id, holds: bool) -> None:
     values = builder.values
     value = values[test]
@@ -67,7 +77,7 @@ def _refine(builder: Builder, test: Id, holds: bool) -> None:
     subjects = builder.subjects.get(test)
     if subjects is None:
         subjects = builder.subjects[test] = {}
-        _add_subjects(subjects, values, test, follow=True)
+        _add_subjects(subjects, builder, test, follow=True)
     for path, subject in subjects.items():
         read = values[subject]
         is_local = (type(read) is Local or type(read) is Bound) and path in builder.reaching
@@ -82,26 +92,27 @@ def _refine(builder: Builder, test: Id, holds: bool) -> None:
             builder.reach_path(path, tail_of(values, read), tested)
 
 
-def _add_subjects(found: dict[str, Id], values: Sequence[AnyValue], test: Id, follow: bool) -> None:
+def _add_subjects(found: dict[str, Id], builder: Builder, test: Id, follow: bool) -> None:
     """The paths that a test is about. `follow` looks through a name that holds a test's result."""
+    values = builder.values
     value = values[test]
     inner: Sequence[Id] = ()
     if type(value) in _PATHS:
         path = path_of(values, test)
-        if path and path != "self":
+        if path and path != builder.instance:
             found[path] = test
         if type(value) is Bound:
             inner = (value.value,)
         elif type(value) is Local and follow:
             bound = values[value.value]
             if type(bound) is Bound and _is_test(values, bound.value):
-                _add_subjects(found, values, bound.value, follow=False)
+                _add_subjects(found, builder, bound.value, follow=False)
         elif type(value) is Attr and value.name == "__class__":
             inner = (value.base,)
     elif type(value) is Compare or type(value) is Logical:
         inner = value.operands
     elif type(value) is Call:
-        _add_call_subjects(found, values, value)
+        _add_call_subjects(found, builder, value)
     elif type(value) is Unary:
         inner = (value.operand,)
     elif type(value) is Matches:
@@ -110,10 +121,11 @@ def _add_subjects(found: dict[str, Id], values: Sequence[AnyValue], test: Id, fo
         inner = (value.value,)
     for operand in inner:
         if operand != NONE:
-            _add_subjects(found, values, operand, follow)
+            _add_subjects(found, builder, operand, follow)
 
 
-def _add_call_subjects(found: dict[str, Id], values: Sequence[AnyValue], call: Call) -> None:
+def _add_call_subjects(found: dict[str, Id], builder: Builder, call: Call) -> None:
+    values = builder.values
     func = values[call.func]
     if type(func) is Outer and func.name in ("isinstance", "issubclass", "hasattr"):
         path = path_of(values, call.args[0]) if call.args else ""
@@ -121,14 +133,11 @@ def _add_call_subjects(found: dict[str, Id], values: Sequence[AnyValue], call: C
             found[path] = call.args[0]
         return
     if type(func) is Attr and not call.args:
-        _add_subjects(found, values, func.base, follow=False)
+        _add_subjects(found, builder, func.base, follow=False)
     for argument in call.args[:2]:
-        _add_subjects(found, values, argument, follow=False)
+        _add_subjects(found, builder, argument, follow=False)
 
 
 def _is_test(values: Sequence[AnyValue], value_id: Id) -> bool:
     value = values[value_id]
-    if type(value) is Call:
-        name = getattr(values[value.func], "name", "")
-        return name.lstrip("_").startswith(("is", "has", "match", "fullmatch"))
-    return type(value) in (Compare, Logical) or (type(value) is Unary and value.op == "not")
+    return type(value) in (Call, Compare, Logical) or (type(value) is Unary and value.op == "not")

@@ -275,7 +275,7 @@ class Matches(Value):
 class Choice(Value):
     """`when_true if test else when_false`, written so or left behind by an `if` statement.
 
-    An exit is the call that ends that branch, kept when its name suggests it may never return.
+    An exit is the call that ends that branch. If it never returns, the branch gives nothing.
     """
 
     test: Id
@@ -297,13 +297,15 @@ class OneOf(Value):
 class Tested(Value):
     """`value`, where `test` is known to be true (`holds`) or false.
 
-    `path` is how the test spells the value: `x`, `self.x` or `row['x']`.
+    `path` is how the test spells the value: `x`, `self.x` or `row['x']`. With an `exit`, the call
+    that ends the other branch, this is known only if that call never returns.
     """
 
     value: Id
     test: Id
     holds: bool
     path: str
+    exit: Id = NONE
 
 
 @final

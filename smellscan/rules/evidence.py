@@ -3,6 +3,7 @@
 from collections.abc import Iterator
 
 from smellscan.core.finding import Evidence
+from smellscan.dataflow.conditions.exits import is_in_force
 from smellscan.dataflow.exceptions import hiding_handler
 from smellscan.facts import values as v
 from smellscan.facts.values import NONE, Id
@@ -96,7 +97,12 @@ def _steps(program: Program, scope: Scope, value_id: Id) -> Iterator[tuple[Scope
         return
     if type(value) is v.Local:
         tested = scope.get(value.value, v.Tested)
-        if tested and scope.last_name(tested.test) == "isinstance" and tested.holds:
+        if (
+            tested
+            and scope.last_name(tested.test) == "isinstance"
+            and tested.holds
+            and is_in_force(program, scope, tested)
+        ):
             yield scope, NONE, tested.test, f"by `{scope.quote(tested.test)}`"
         for binding in scope.reaching(value.value):
             yield from _binding_steps(program, scope, binding)

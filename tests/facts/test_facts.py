@@ -75,7 +75,9 @@ def test_a_guard_that_only_logs_leaves_the_value_as_it_was():
                 log(x)
             use(x)
     """).scope.children[0]
-    assert isinstance(scope.values[last_read(scope, "x").value], v.Param)
+    tested = scope.values[last_read(scope, "x").value]
+    assert isinstance(scope.values[tested.value], v.Param)
+    assert scope.last_name(tested.exit) == "log"  # the test holds only if that never returns
 
 
 def test_columns_count_code_points():

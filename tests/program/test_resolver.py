@@ -321,3 +321,53 @@ def test_what_tests_assign_is_not_observed_in_shipped_code(tmp_path):
     observed = observed_type_of(program, *last_expression(program))
     assert Why.REPLACED not in {getattr(atom, "why", None) for atom in observed}
     assert "Store" in names(observed)
+
+
+@pytest.mark.parametrize("name", ["abort", "carry_on"])
+@pytest.mark.parametrize("subject", ["item", "box.item"])
+@pytest.mark.parametrize(
+    ("body", "expected"), [("raise KeyError", {"Item"}), ("print()", {"Item", "None"})]
+)
+def test_a_branch_is_left_by_what_its_last_call_does(tmp_path, name, subject, body, expected):
+    source = f"""
+class Item: ...
+class Box:
+    item: Item | None
+def {name}():
+    {body}
+def main(item: Item | None, box: Box):
+    if {subject} is None:
+        {name}()
+    {subject}
+"""
+    program = build_program(tmp_path, {"main.py": source})
+    assert names(type_of(program, *last_expression(program))) == expected
+
+
+@pytest.mark.parametrize("name", ["is_item", "looks_right"])
+def test_a_flag_narrows_whatever_its_test_is_called(tmp_path, name):
+    source = f"""
+import typing
+class Item: ...
+def {name}(value) -> typing.TypeGuard[Item]: ...
+def main(value: Item | int):
+    flag = {name}(value)
+    if flag:
+        value
+"""
+    program = build_program(tmp_path, {"main.py": source})
+    assert names(type_of(program, *last_expression(program))) == {"Item"}
+
+
+def test_calls_that_end_branches_hide_no_origin(tmp_path):
+    source = """
+def main(rows, verbose):
+    limit = 3
+    for row in rows:
+        if verbose:
+            if limit > row:
+                print(row)
+    limit
+"""
+    scope, read = last_expression(build_program(tmp_path, {"main.py": source}))
+    assert scope.literal(read) == 3

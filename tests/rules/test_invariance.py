@@ -55,7 +55,7 @@ def bound_names(nodes):
                 names.add(name)
             case ast.Name(id=name, ctx=ast.Store()) | ast.Attribute(attr=name, ctx=ast.Store()):
                 names.add(name)
-    return {name for name in names - {"self", "cls"} if not name.endswith("__")}
+    return {name for name in names if not name.endswith("__")}
 
 
 def member_names(nodes):
@@ -110,6 +110,8 @@ def renamable(files):
     fixed = {*dir(builtins), *keyword.softkwlist, *STRING_PREFIXES, *own_modules}
     fixed |= foreign_names(files, nodes, own_modules)
     fixed |= shared if uses_library else shared & standard_words()
+    # No caller names a receiver, though pydantic makes a class method of a validator by `cls`.
+    fixed -= {"self"} if "pydantic" in tops else {"self", "cls"}
     # Django makes `author_id` of a field and `book_set` of a class.
     derived = {f"_{name}_" for name in members - bound if name} if uses_library else set()
     pieces = texts if any(map(COMPUTES_NAMES.search, files.values())) else set()
@@ -226,5 +228,6 @@ def test_most_names_are_renamed():
 def test_the_edits_do_edit():
     files = {"a.py": b"class Squad:\n    def _tally(self):  # why\n        return self._gone\n"}
     text = renamed(files, [], random.Random(0))["a.py"]
-    assert b"Squad" not in text and b"_tally" not in text and b"self._gone" in text
+    assert b"Squad" not in text and b"_tally" not in text and b"._gone" in text
+    assert b"self" not in text
     assert b"# why" not in recommented(files, [], random.Random(0))["a.py"]

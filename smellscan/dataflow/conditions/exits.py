@@ -22,6 +22,11 @@ def never_returns(program: Program, scope: Scope, call_id: Id) -> bool:
     return bool(functions) and all(_always_leaves(program, function) for function in functions)
 
 
+def is_in_force(program: Program, scope: Scope, tested: v.Tested) -> bool:
+    """Whether the test's other outcome cannot get here."""
+    return tested.exit == NONE or never_returns(program, scope, tested.exit)
+
+
 def cuts_off(program: Program, scope: Scope, statement: int) -> bool:
     """Whether a statement is a call that never returns."""
     written = scope.body.statements[statement]

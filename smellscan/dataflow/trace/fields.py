@@ -14,6 +14,7 @@ from smellscan.program.calls.callsites import CallSite
 from smellscan.program.program import Program
 from smellscan.program.store.scope import Scope
 from smellscan.program.types.classes import known_ancestors, subclasses
+from smellscan.program.types.descriptors import descriptor_of
 
 Lasts = Callable[[Write], bool]  # whether what a write stores is still there afterwards
 _RECORD_MAKERS = frozenset({"dataclass", "define", "frozen", "mutable", "s", "attrs"})
@@ -26,8 +27,7 @@ def getters(program: Program, cls: Scope, name: str) -> list[Scope]:
         for owner in (*own_ancestors(program, cls), *subclasses(program, cls))
         if name in owner.body.bindings
         for method in owner.children
-        if method.name == name
-        and any(maker.endswith("property") for maker in method.decorator_names)
+        if method.name == name and method.owner and descriptor_of(program, method).is_getter
     ]
 
 

@@ -55,7 +55,7 @@ class Module:
         *,
         in_project: bool,
         project: Project | None = None,
-        read_function: Callable[[Definition], FileFacts | None] | None = None,
+        read_function: Callable[[Definition, bool], FileFacts | None] | None = None,
     ) -> None:
         self.name = name
         self.path = path  # relative to the root in the project, else absolute
@@ -166,7 +166,7 @@ class Scope:
         is_left_out = self.definition and self._facts.bodies and not self._facts.bodies[self.number]
         read = self.module.read_function
         if self.definition and is_left_out and read and not self.module.is_stub:
-            own = read(self.definition)
+            own = read(self.definition, self.receiver == "instance")
             if own:
                 self._facts = own
                 return own.body(0)
@@ -271,6 +271,11 @@ class Scope:
                 return scope if scope.receiver and scope.body.bindings[value.name] == [0] else None
             scope = scope.parent
         return None
+
+    def own_member(self, value_id: Id) -> str:
+        """The `name` of `self.name` or `cls.name`, however the receiver is spelled; else empty."""
+        read = self.get(value_id, v.Attr)
+        return read.name if read and self.method_of_self(read.base) else ""
 
     def walk(self) -> Iterator[Scope]:
         """This scope and those nested in it, parents first."""

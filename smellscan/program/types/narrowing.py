@@ -29,7 +29,9 @@ _GUARDS = ("TypeGuard", "TypeIs")
 
 def narrowed(evaluator: Evaluator, scope: Scope, tested: v.Tested, type_: Type) -> Type:
     """The alternatives that a test lets through. A test that is not understood adds Unknown."""
-    return _Narrowing(evaluator, scope, tested.path).apply(tested.test, tested.holds, type_)
+    left = _Narrowing(evaluator, scope, tested.path).apply(tested.test, tested.holds, type_)
+    is_rejoined = tested.exit != NONE and left != type_ and evaluator.type_of(scope, tested.exit)
+    return type_ if is_rejoined else left
 
 
 class _Narrowing:
@@ -59,7 +61,7 @@ class _Narrowing:
                 # A class pattern can also fail on its arguments, so failing shows nothing.
                 return self._instance_test(classes, True, type_) if holds else type_
             return _NARROWED if holds and not value.constants else type_
-        return self._called(value, holds, type_) if type(value) is v.Call else type_
+        return self._called(test, value, holds, type_) if type(value) is v.Call else type_
 
     def _compared(self, test: v.Compare, holds: bool, type_: Type) -> Type:
         scope = self.scope
@@ -81,7 +83,7 @@ class _Narrowing:
             return join((type_, _NARROWED))  # code that asks expects something else as well
         return type_
 
-    def _called(self, call: v.Call, holds: bool, type_: Type) -> Type:
+    def _called(self, test: Id, call: v.Call, holds: bool, type_: Type) -> Type:
         scope = self.scope
         name = scope.last_name(call.func)
         if not self._is_subject(call.args[:2]):
@@ -96,7 +98,15 @@ class _Narrowing:
         is_plain = name not in ("callable", "issubclass", "getattr") and all(
             _is_plain_test(one) for one in callee
         )
-        return type_ if is_plain else join((type_, _NARROWED))
+        return type_ if is_plain or self._is_product(test) else join((type_, _NARROWED))
+
+    def _is_product(self, test: Id) -> bool:
+        """Whether a name holds what a call made of the subject, and no verdict on it."""
+        made = self.scope.origin(test)
+        result = self.evaluator.type_of(self.scope, made) if made != test else _NARROWED
+        return is_known(result) and not any(
+            type(atom) is Instance and atom.cls.full_name == "builtins.bool" for atom in result
+        )
 
     def _guarded(self, callee: Type, call: v.Call) -> Type:
         """The classes of which a `TypeGuard` or `TypeIs` function says that its argument is."""

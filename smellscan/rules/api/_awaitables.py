@@ -112,9 +112,9 @@ def _forwarded_to(program: Program, scope: Scope, call: v.Call, method: Function
     if len(callee) > 1 or is_argument:
         return None  # it may be of a subclass that only queues commands
     returned = [body.get(one, v.Call) for one in body.body.returns]
-    paths = {body.path(one.func) if one else "" for one in returned}
-    holder, _, name = paths.pop().partition(".") if len(paths) == 1 else ("", "", "")
-    found = member_type(evaluators(program)[0], receiver, name) if holder == "self" else None
+    names = {body.own_member(forwarding.func) if forwarding else "" for forwarding in returned}
+    name = names.pop() if len(names) == 1 else ""
+    found = member_type(evaluators(program)[0], receiver, name) if name else None
     target = found[0] if found and len(found) == 1 else None
     if type(target) is not Function or not target.keeps_result:
         return None

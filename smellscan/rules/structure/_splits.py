@@ -79,7 +79,7 @@ def _live_ranges(function: Scope) -> list[tuple[_Ranges, _Ranges]]:
     for name, assignment, read in (*local_flows(function), *_closure_flows(function)):
         bound = values[assignment]
         is_import = type(bound) is v.Bound and bound.value in imports
-        if is_import or (assignment == 0 and name in ("self", "cls")):
+        if is_import or (assignment == 0 and function.receiver):
             continue
         source, reader = function.statement_of(assignment), function.statement_of(read)
         # What is carried to a loop's next pass goes by way of the loop's head.

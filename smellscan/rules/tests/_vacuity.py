@@ -120,7 +120,7 @@ def _may_check(program: Program, test: Scope, call_id: Id, call: v.Call) -> bool
     if test.literal(test.argument(call, None, "check")) is True:
         return True
     is_named_so = says(as_prose(name), program.knowledge.load(Wording).checking)
-    if "skip" in name.lower() or not (is_named_so or test.path(call.func) == "self." + name):
+    if "skip" in name.lower() or not (is_named_so or test.own_member(call.func)):
         return False
     functions = [site.callee for site in callees(program, test, call_id)]
     is_read = all(function.module.is_test or gives_an_answer(function) for function in functions)

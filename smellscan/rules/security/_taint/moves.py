@@ -1,5 +1,6 @@
 """One step backwards from a text: past templates and carriers, as far as a source or a check."""
 
+from smellscan.dataflow.conditions.exits import is_in_force
 from smellscan.dataflow.evaluate import WILDCARD
 from smellscan.dataflow.evaluate.names import global_symbols
 from smellscan.dataflow.trace.model import Move
@@ -60,7 +61,10 @@ def moves(
 def _holds_no_text(program: Program, scope: Scope, value_id: Id, path: Path) -> bool:
     value = scope.values[value_id]
     if type(value) is v.Tested and (not path or path[0] == ITERATED):
-        return proves(program, scope, value.test, value.holds, Subject(value.path, frozenset()))
+        is_proved = proves(
+            program, scope, value.test, value.holds, Subject(value.path, frozenset())
+        )
+        return is_proved and is_in_force(program, scope, value)
     if type(value) is v.Subscript and value.refined == NONE:
         return _is_declared_item(program, scope, value_id, path)
     return wants_script(path) and isinstance(value, WRITTEN_OUT)
