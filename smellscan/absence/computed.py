@@ -5,7 +5,7 @@ from collections.abc import Collection, Iterator
 from msgspec import Struct
 
 from smellscan.dataflow.conditions import conditions_at
-from smellscan.dataflow.evaluate import ANYTHING, WILDCARD, Patterns, texts, texts_inside
+from smellscan.dataflow.evaluate import ANYTHING, WILDCARD, Patterns, constant, texts, texts_inside
 from smellscan.dataflow.evaluate.names import is_loaded_module, is_namespace
 from smellscan.dataflow.slices import sources
 from smellscan.dataflow.writes.plain import Action, Write, plain_writes
@@ -173,7 +173,7 @@ def _setting(program: Program, scope: Scope, call: v.Call) -> tuple[Id, Id] | No
     if name == "setattr" and "builtins.setattr" not in dotted_names(program, scope, call.func):
         # pytest's `monkeypatch.setattr` refuses a new name, unless told otherwise.
         raising = scope.argument(call, 3, "raising")
-        if raising == NONE or scope.literal(raising) is True:
+        if raising == NONE or constant(program, scope, raising) is True:
             return None
     return call.args[0], call.args[1]
 

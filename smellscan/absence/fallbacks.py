@@ -3,7 +3,6 @@
 from smellscan.dataflow.evaluate import WILDCARD, Constants, Evaluator, contents, overlap, patterns
 from smellscan.dataflow.evaluate.names import is_namespace
 from smellscan.facts import values as v
-from smellscan.facts.model import Statement, Within
 from smellscan.facts.values import NONE, Id
 from smellscan.program.calls.callsites import sites_of_call
 from smellscan.program.names.resolution import source_twins
@@ -54,16 +53,9 @@ class _Run(Evaluator):
             return True
         return any(
             statement.kind == "return"
-            and self._is_reached(statement)
+            and self.may_reach(statement)
             and not self._fails(statement.operands[0], 0)
             for statement in scope.body.statements
-        )
-
-    def _is_reached(self, item: Statement | v.Value) -> bool:
-        return all(
-            self.truth(context.value) in (None, context.holds)
-            for context in self.scope.contexts(item)
-            if context.kind in (Within.TEST, Within.PASSED)
         )
 
     def _misses(self, table: Id, key: Id) -> bool:
@@ -77,7 +69,7 @@ class _Run(Evaluator):
         value = scope.get(value_id, v.Value) if depth < 12 else None
         if type(value) is v.Local:
             bounds = [one for _, one in scope.each(scope.reaching(value.value), v.Bound)]
-            reached = [one for one in bounds if self._is_reached(one)]
+            reached = [one for one in bounds if self.may_reach(one)]
             return bool(bounds) and all(self._fails(one.value, depth + 1) for one in reached)
         if type(value) is v.Unpacked:
             return self._fails(value.value, depth + 1)

@@ -19,9 +19,13 @@ from smellscan.dataflow.evaluate import (
     patterns,
     texts_inside,
 )
+from smellscan.dataflow.trace.model import Move
+from smellscan.dataflow.trace.moves import Flows
+from smellscan.dataflow.trace.origins import origins
+from smellscan.dataflow.writes.parts import Path
 from smellscan.facts import values as v
 from smellscan.facts.model import ParameterKind
-from smellscan.facts.values import NONE, Id
+from smellscan.facts.values import Id
 from smellscan.program.calls.callsites import CallSite, sites_of_function
 from smellscan.program.names.imports import Importable
 from smellscan.program.names.resolution import defined_scopes, reference_symbols
@@ -39,7 +43,6 @@ from smellscan.program.types.inference import evaluators, plain_type_of, type_of
 from smellscan.program.types.model import Atom, ClassValue, Function, Instance, Type, Unknown, union
 from smellscan.program.types.stores import AttributeStore, project_stores
 
-_MAX_CALLER_DEPTH = 2
 _OF_ANY_CLASS = frozenset({"builtins.type", "types.ModuleType"})
 
 
@@ -64,7 +67,7 @@ def store_doubt(program: Program, owner: Atom, wanted: Wanted) -> Doubt | None:
 
 def may_be(program: Program, scope: Scope, value_id: Id, owner: Atom) -> bool | None:
     """Whether a value is seen to be an owner, here or where it is passed. None if it is unknown."""
-    fits = {_fit(program, atom, owner) for atom in _receivers(program, scope, value_id, 0)}
+    fits = {_fit(program, atom, owner) for atom in _receivers(program, scope, value_id)}
     return True if True in fits else None if None in fits else False
 
 
@@ -77,9 +80,9 @@ def _is_on_another_row(program: Program, store: AttributeStore, wanted: Wanted) 
         root = value.base
     is_on_class = ClassValue in map(type, type_of(program, scope, store.base))
     local = scope.get(root, v.Local)
-    origins = map(scope.origin, scope.reaching(local.value) if local else [root])
+    made = map(scope.origin, scope.reaching(local.value) if local else [root])
     return not is_on_class and {v.Param, v.Element}.isdisjoint(
-        type(scope.values[o]) for o in origins
+        type(scope.values[at]) for at in made
     )
 
 
@@ -91,20 +94,33 @@ def _takes_unseen_stores(program: Program, owner: Atom) -> bool:
     return maker is None or (type(owner) is Instance and maker.takes_any_attribute)
 
 
+class _Passing(Flows):
+    """Follows nothing but a parameter, so that each value keeps the type that it has there."""
+
+    def moves(self, scope: Scope, value_id: Id, path: Path) -> tuple[Move, ...]:
+        local = scope.get(value_id, v.Local)
+        bindings = scope.reaching(local.value) if local and not path else ()
+        return tuple(Move(scope, number) for number, _ in scope.each(bindings, v.Param))
+
+
 @query(on_cycle=())
-def _receivers(program: Program, scope: Scope, value_id: Id, depth: int) -> Type:
+def _receivers(program: Program, scope: Scope, value_id: Id) -> Type:
+    """The type of a value, and the known ones of what callers pass for it."""
+    route = origins(_Passing(program), scope, value_id, into_callers=True).route
+    passed = (
+        atom
+        for move in route[1:]
+        if not (move.path or move.scope.get(move.id, v.Param))
+        for atom in _type_seen(program, move.scope, move.id)
+    )
+    known = tuple(atom for atom in passed if type(atom) is not Unknown)
+    return union([_type_seen(program, scope, value_id), known])
+
+
+def _type_seen(program: Program, scope: Scope, value_id: Id) -> Type:
     named = defined_scopes(reference_symbols(program, scope, value_id))  # even in deep loops
     classes = tuple(ClassValue(cls) for cls in named if cls.kind == "class")
-    types = [classes or type_of(program, scope, value_id)]
-    local = scope.get(value_id, v.Local)
-    if local and scope.kind == "function" and depth < _MAX_CALLER_DEPTH:
-        numbers = [number for number, _ in scope.each(scope.reaching(local.value), v.Param)]
-        for site in sites_of_function(evaluators(program)[0], scope) if numbers else ():
-            for argument in map(site.match().argument, numbers):
-                if argument != NONE:
-                    passed = _receivers(program, site.scope, argument, depth + 1)
-                    types.append(tuple(atom for atom in passed if type(atom) is not Unknown))
-    return union(types)
+    return classes or type_of(program, scope, value_id)
 
 
 def _fit(program: Program, atom: Atom, owner: Atom) -> bool | None:

@@ -9,6 +9,7 @@ from typing import NamedTuple
 
 from smellscan.facts import values as v
 from smellscan.facts.model import Body, Index, Within
+from smellscan.facts.truth import joint_truth
 from smellscan.facts.values import Id
 
 _PREFIX = "loads:"
@@ -68,11 +69,8 @@ def _truth_on_load(body: Body, test: Id) -> bool | None:
         return False if value.name in _ONLY_FOR_CHECKERS else None
     if type(value) is v.Const:
         return bool(value.value)
-    if type(value) is v.Unary and value.op == "not":
-        inner = _truth_on_load(body, value.operand)
-        return None if inner is None else not inner
-    if type(value) is v.Logical and value.op == "and":
-        return False if False in (_truth_on_load(body, one) for one in value.operands) else None
+    if type(value) is v.Unary or type(value) is v.Logical:
+        return joint_truth(value, lambda operand: _truth_on_load(body, operand))
     if type(value) is v.Compare and value.ops == ["=="]:
         texts = (getattr(body.values[one], "value", None) for one in value.operands)
         return False if "__main__" in texts else None

@@ -3,16 +3,16 @@
 from collections.abc import Iterator
 
 from smellscan.core.finding import Evidence
+from smellscan.dataflow.assignments import attribute_assignments
 from smellscan.dataflow.conditions.exits import is_in_force
 from smellscan.dataflow.exceptions import hiding_handler
 from smellscan.facts import values as v
 from smellscan.facts.values import NONE, Id
 from smellscan.program.calls.callgraph import callers
 from smellscan.program.names.imports import Importable
-from smellscan.program.names.resolution import Binding, own_symbols, reference_symbols
+from smellscan.program.names.resolution import Binding, reference_symbols
 from smellscan.program.program import Program
 from smellscan.program.store.scope import Scope
-from smellscan.program.types.classes import known_ancestors
 from smellscan.program.types.inference import type_of
 from smellscan.program.types.model import (
     Atom,
@@ -23,7 +23,6 @@ from smellscan.program.types.model import (
     Super,
     Type,
 )
-from smellscan.program.types.stores import self_stores
 
 _MAX_STEPS = 4
 
@@ -111,7 +110,11 @@ def _steps(program: Program, scope: Scope, value_id: Id) -> Iterator[tuple[Scope
             if type(symbol) is Binding and symbol.scope.module.in_project:
                 yield from _binding_steps(program, symbol.scope, symbol.id)
     if type(value) is v.Attr:
-        yield from _attribute_steps(program, type_of(program, scope, value.base), value.name)
+        for made in attribute_assignments(program, type_of(program, scope, value.base), value.name):
+            if isinstance(made, Binding):
+                yield from _binding_steps(program, made.scope, made.id)
+            else:
+                yield from _assignment_steps(made.scope, made.target, made.value, made.annotation)
 
 
 def _binding_steps(
@@ -130,21 +133,6 @@ def _binding_steps(
             if argument != NONE:
                 passed = site.scope.quote(argument)
                 yield site.scope, argument, argument, f"passed as `{passed}` by its caller"
-
-
-def _attribute_steps(
-    program: Program, owners: Type, name: str
-) -> Iterator[tuple[Scope, Id, Id, str]]:
-    for owner in owners:
-        ancestors = known_ancestors(program, owner.cls) if type(owner) is Instance else []
-        for cls in (one for one in ancestors if one.module.in_project):
-            for symbol in own_symbols(program, cls, name):
-                if type(symbol) is Binding:
-                    yield from _binding_steps(program, symbol.scope, symbol.id)
-            for store in self_stores(program, cls, name):
-                yield from _assignment_steps(
-                    store.scope, store.target, store.value, store.annotation
-                )
 
 
 def _assignment_steps(

@@ -4,22 +4,15 @@ from collections.abc import Iterator
 
 from msgspec import Struct
 
+from smellscan.dataflow.assignments import assigned_values
 from smellscan.dataflow.conditions.exits import cuts_off, earlier_statements
-from smellscan.dataflow.evaluate.names import global_symbols
 from smellscan.facts import values as v
-from smellscan.facts.model import Statement, Within
+from smellscan.facts.model import Statement
 from smellscan.facts.values import NONE, Id
-from smellscan.program.calls.callgraph import callees
-from smellscan.program.names.resolution import Binding, own_symbols
 from smellscan.program.program import Program
 from smellscan.program.store.scope import Scope
 from smellscan.program.store.tracking import query
-from smellscan.program.types.classes import known_ancestors
-from smellscan.program.types.inference import plain_type_of
-from smellscan.program.types.model import ClassValue, Instance
-from smellscan.program.types.stores import self_stores
 
-Place = tuple[Scope, Id]
 _MAX_HOPS = 6
 _MAX_CONSULTED = 300
 
@@ -43,19 +36,15 @@ class Consulted(Struct, frozen=True):
 def tests_around(scope: Scope, item: v.Value) -> Iterator[tuple[Scope, Id, bool]]:
     """Each written test that decides whether a use runs or its function is defined."""
     for inner, place in scope.outwards(item, through_functions=True):
-        for context in inner.contexts(place):
-            if context.kind in (Within.TEST, Within.PASSED):
-                test, holds = context.value, context.holds
-                while (negation := inner.get(test, v.Unary)) and negation.op == "not":
-                    test, holds = negation.operand, not holds
-                yield inner, test, holds
+        for test, holds in inner.tests(place):
+            while (negation := inner.get(test, v.Unary)) and negation.op == "not":
+                test, holds = negation.operand, not holds
+            yield inner, test, holds
 
 
 def own_tests(scope: Scope, item: v.Value | Statement) -> Iterator[tuple[Id, bool]]:
     """The tests around a value or statement within its own scope, each with its outcome."""
-    for context in scope.contexts(item):
-        if context.kind in (Within.TEST, Within.PASSED):
-            yield context.value, context.holds
+    return scope.tests(item)
 
 
 def guards_at(program: Program, scope: Scope, item: v.Value) -> Iterator[Condition]:
@@ -85,7 +74,7 @@ def implied(
     """
     for atom, truth in atoms_of(scope, test, holds):
         yield Condition(scope, atom, truth)
-        behind = origins(program, scope, atom) if hops < _MAX_HOPS else ()
+        behind = assigned_values(program, scope, atom) if hops < _MAX_HOPS else ()
         if len(behind) == 1 and not (scope.get(atom, v.Call) and behind[0][0].body.falls_through):
             yield from implied(program, *behind[0], truth, hops + 1)
 
@@ -100,28 +89,6 @@ def atoms_of(scope: Scope, test: Id, holds: bool) -> Iterator[tuple[Id, bool]]:
             yield from atoms_of(scope, operand, holds)
     else:
         yield test, holds
-
-
-@query(on_cycle=())
-def origins(program: Program, scope: Scope, value_id: Id) -> tuple[Place, ...]:
-    """What the project assigns to a name or an attribute, or returns from a call."""
-    value = scope.values[value_id]
-    if type(value) is v.Call:
-        functions = [site.callee for site in callees(program, scope, value_id)]
-        return tuple(place for function in functions for place in _results(function))
-    if type(value) is v.Bound:
-        return () if value.value == NONE else ((scope, value.value),)
-    if type(value) is v.Local:
-        bindings = [Binding(scope, binding) for binding in scope.reaching(value.value)]
-        made = [each for each in bindings if type(scope.values[each.id]) is not v.Opaque]
-        return tuple(map(_assigned, made))
-    if not isinstance(value, (v.Outer, v.Attr, v.Imported)):
-        return ()
-    symbols = global_symbols(program, scope, value_id)
-    if not symbols and type(value) is v.Attr:
-        return tuple(_attribute_origins(program, scope, value))
-    own = [each for each in symbols if type(each) is Binding and each.scope.module.in_project]
-    return tuple(map(_assigned, own))
 
 
 @query(on_cycle=())
@@ -172,30 +139,6 @@ def statement_at(scope: Scope, item: v.Value) -> int:
     return next((at for at in reversed(range(len(statements))) if holds(statements[at])), NONE)
 
 
-def _assigned(binding: Binding) -> Place:
-    bound = binding.bound
-    return binding.scope, bound.value if bound and bound.value != NONE else binding.id
-
-
-def _results(function: Scope) -> list[Place]:
-    is_read = function.module.in_project and function.name != "__init__"
-    return [(function, each) for each in function.body.returns if each != NONE] if is_read else []
-
-
-def _attribute_origins(program: Program, scope: Scope, read: v.Attr) -> Iterator[Place]:
-    for owner in plain_type_of(program, scope, read.base):
-        if not isinstance(owner, (Instance, ClassValue)) or not owner.cls.module.in_project:
-            continue
-        for cls in known_ancestors(program, owner.cls):
-            for symbol in own_symbols(program, cls, read.name) if cls.module.in_project else ():
-                if type(symbol) is Binding and symbol.defined and symbol.defined.header.decorators:
-                    yield from _results(symbol.defined)  # a property
-                elif type(symbol) is Binding:
-                    yield _assigned(symbol)
-            stores = self_stores(program, cls, read.name) if cls.module.in_project else ()
-            yield from ((store.scope, store.value) for store in stores if store.value != NONE)
-
-
 def _operands(part: Consulted) -> list[Consulted]:
     value = part.scope.values[part.id]
     tested: list[Id] = []
@@ -226,11 +169,9 @@ def _operands(part: Consulted) -> list[Consulted]:
 
 
 def _behind(program: Program, part: Consulted) -> Iterator[Consulted]:
-    behind = origins(program, part.scope, part.id)
+    behind = assigned_values(program, part.scope, part.id)
     for scope, value_id in behind:
         yield Consulted(scope, value_id, part.is_tested)
     is_flag = part.is_tested and all(scope.get(each, v.Const) for scope, each in behind)
     for scope, value_id in behind if is_flag and len(behind) > 1 else ():
-        for context in scope.contexts(scope.values[value_id]):
-            if context.kind in (Within.TEST, Within.PASSED):
-                yield Consulted(scope, context.value, True)
+        yield from (Consulted(scope, test, True) for test, _ in scope.tests(scope.values[value_id]))

@@ -5,7 +5,8 @@ from __future__ import annotations
 import re
 from collections.abc import Iterator
 
-from smellscan.dataflow.conditions.atoms import Condition, Consulted, consulted, guards_at, origins
+from smellscan.dataflow.assignments import assigned_values
+from smellscan.dataflow.conditions.atoms import Condition, Consulted, consulted, guards_at
 from smellscan.dataflow.conditions.table import ConditionsTable
 from smellscan.dataflow.evaluate import ANY_VALUE, Constants, Evaluator, Reference, constant, union
 from smellscan.dataflow.evaluate.names import global_symbols
@@ -281,7 +282,7 @@ class _Here(Evaluator):
             symbols = imported_symbols(program, scope.module, value)
             if symbols and all(_is_definition(symbol) for symbol in symbols):
                 return (Reference(scope, value_id),)
-        behind = origins(program, scope, value_id) if self._nesting < _MAX_NESTING else ()
+        behind = assigned_values(program, scope, value_id) if self._nesting < _MAX_NESTING else ()
         if not behind or (type(value) is v.Call and behind[0][0].body.falls_through):
             return super().compute(value_id)
         return self._taken(value_id, behind)
@@ -299,11 +300,7 @@ class _Here(Evaluator):
             )
             if succeeds and not is_handler:
                 sure.append(inner.of(value_id))
-            elif not succeeds and not any(
-                context.kind in (Within.TEST, Within.PASSED)
-                and inner.truth(context.value) == (not context.holds)
-                for context in scope.contexts(value)
-            ):
+            elif not succeeds and inner.may_reach(value):
                 others.append(inner.of(value_id))
         # A name that an import binds shows only as its fallback among the origins.
         imported = [

@@ -2,7 +2,8 @@
 
 import re
 
-from smellscan.dataflow.conditions.atoms import conditions_at, origins, statement_at, tests_around
+from smellscan.dataflow.assignments import assigned_values
+from smellscan.dataflow.conditions.atoms import conditions_at, statement_at, tests_around
 from smellscan.dataflow.conditions.environment import (
     asked_about,
     is_for_other_environment,
@@ -120,7 +121,7 @@ def _skips(program: Program, scope: Scope, decorator: Id) -> bool:
     if defined:
         inside = scope.children[defined.index].walk()
         return any(_is_skip(program, each, made) for each in inside for made in each.body.calls)
-    behind = [(scope, call.func)] if call else origins(program, scope, decorator)
+    behind = [(scope, call.func)] if call else assigned_values(program, scope, decorator)
     return any(_skips(program, *place) for place in behind)
 
 

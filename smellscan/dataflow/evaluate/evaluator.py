@@ -29,6 +29,8 @@ from smellscan.dataflow.evaluate.model import (
 )
 from smellscan.dataflow.evaluate.operations import combined
 from smellscan.facts import values as v
+from smellscan.facts.model import Statement
+from smellscan.facts.truth import joint_truth
 from smellscan.facts.values import NONE, Id
 from smellscan.program.calls.callgraph import dotted_names
 from smellscan.program.names.resolution import Binding, Symbols
@@ -111,8 +113,11 @@ class Evaluator:
         logical = self.scope.get(test, v.Logical)
         if logical is None:
             return truth_of(self.of(test))
-        outcomes, decisive = list(map(self.truth, logical.operands)), logical.op == "or"
-        return decisive if decisive in outcomes else None if None in outcomes else not decisive
+        return joint_truth(logical, self.truth)
+
+    def may_reach(self, item: v.Value | Statement) -> bool:
+        """Whether no test around a value or statement is known to keep this run from it."""
+        return all(self.truth(test) in (None, holds) for test, holds in self.scope.tests(item))
 
     def compute(self, value_id: Id) -> Constants:
         """`of`, for a value that is asked about for the first time."""

@@ -2,7 +2,7 @@
 
 from collections.abc import Iterator
 
-from smellscan.dataflow.writes.plain import Action, mentioning, plain_writes
+from smellscan.dataflow.writes.plain import Action, entry_of, mentioning, plain_writes
 from smellscan.facts import values as v
 from smellscan.facts.values import NONE, Id
 from smellscan.program.calls.callgraph import dotted_names
@@ -122,8 +122,8 @@ def _containers(scope: Scope, value_id: Id) -> Iterator[Id]:
     """A value, what a local name for it was given, and each that it is an item of."""
     yield value_id
     yield (origin := scope.origin(value_id))
-    if entry := scope.get(origin, v.Subscript):
-        yield from _containers(scope, entry.base)
+    if entry := entry_of(scope, origin):
+        yield from _containers(scope, entry[0])
 
 
 def _may_read(program: Program, scope: Scope, read: Id, holder: Scope) -> bool:

@@ -3,7 +3,7 @@
 from collections.abc import Iterator
 
 from smellscan.dataflow.conditions import can_run
-from smellscan.dataflow.conditions.atoms import own_tests, parts_of_test
+from smellscan.dataflow.conditions.atoms import parts_of_test
 from smellscan.dataflow.evaluate import Evaluator, constants
 from smellscan.dataflow.trace.model import Event, Move, Step
 from smellscan.dataflow.writes.parts import (
@@ -95,7 +95,7 @@ def parameter_tests(function: Scope, value_id: Id) -> Tests:
     """The tests around a value that read a parameter, and so that some calls may fail."""
     return tuple(
         (test, holds)
-        for test, holds in own_tests(function, function.values[value_id])
+        for test, holds in function.tests(function.values[value_id])
         if any(_parameters_in(function, test))
     )
 

@@ -11,7 +11,7 @@ from smellscan.core.knowledge import Table
 from smellscan.dataflow.slices import users
 from smellscan.dataflow.writes.local import writes_through
 from smellscan.dataflow.writes.parts import Place
-from smellscan.dataflow.writes.plain import MUTATORS, Action, Write, plain_writes
+from smellscan.dataflow.writes.plain import Action, Write, plain_writes
 from smellscan.dataflow.writes.sharing import (
     field_reads,
     own_callees,
@@ -26,6 +26,7 @@ from smellscan.program.calls.callsites import CallSite
 from smellscan.program.calls.signatures import VARIADIC
 from smellscan.program.names.resolution import Binding, source_twins
 from smellscan.program.program import Program
+from smellscan.program.store.mutations import MUTATORS
 from smellscan.program.store.scope import Scope
 from smellscan.program.store.tracking import OUT_OF_STEPS, query
 from smellscan.program.types.annotations import annotation_type

@@ -18,11 +18,12 @@ from smellscan.dataflow.writes.parts import (
     item,
     unindexed,
 )
-from smellscan.dataflow.writes.plain import KEYED, Action, Write, plain_writes
+from smellscan.dataflow.writes.plain import Action, Write, entry_of, plain_writes
 from smellscan.facts import values as v
 from smellscan.facts.model import Within
 from smellscan.facts.values import NONE, Id
 from smellscan.program.program import Program
+from smellscan.program.store.mutations import KEYED
 from smellscan.program.store.scope import Scope
 from smellscan.program.store.tracking import query
 
@@ -113,11 +114,7 @@ def _copied_from(write: Write) -> Id:
     scope = write.scope
     key, value = scope.origin(write.key), scope.values[scope.origin(write.value)]
     text = scope.source(scope.values[write.value])
-    tests = [
-        context.value
-        for context in scope.contexts(scope.values[write.at])
-        if context.kind in (Within.TEST, Within.PASSED)
-    ]
+    tests = [test for test, _ in scope.tests(scope.values[write.at])]
     if any(scope.source(scope.values[at]) == text for at in sources(scope, *tests)):
         return NONE  # going straight to `old` would skip what a test shows about the entry
     if type(value) is v.Subscript:
@@ -192,14 +189,7 @@ def _wholes(program: Program, scope: Scope, value_id: Id) -> Iterator[tuple[Id, 
         value = scope.values[value_id]
         if type(value) is v.Attr:
             value_id, into = value.base, (attribute(value.name), *into)
-        elif type(value) is v.Subscript:
-            value_id, into = value.base, (item(constant(program, scope, value.index)), *into)
-        elif (
-            type(value) is v.Call
-            and value.args
-            and (func := scope.get(value.func, v.Attr))
-            and func.name in ("setdefault", "get")
-        ):
-            value_id, into = func.base, (item(constant(program, scope, value.args[0])), *into)
+        elif entry := entry_of(scope, value_id):
+            value_id, into = entry[0], (item(constant(program, scope, entry[1])), *into)
         else:
             return

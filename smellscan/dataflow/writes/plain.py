@@ -8,13 +8,8 @@ from msgspec import Struct
 from smellscan.dataflow.writes.parts import Path
 from smellscan.facts import values as v
 from smellscan.facts.values import NONE, Id
+from smellscan.program.store.mutations import ADDING, KEYED, REMOVING, SPREADING, mutations
 from smellscan.program.store.scope import Scope
-
-_ADDING = ("append", "appendleft", "add", "insert", "put", "put_nowait", "write")
-_SPREADING = ("extend", "extendleft", "update", "writelines", "read_dict")
-KEYED = ("setdefault", "set", "__setitem__")
-_REMOVING = ("pop", "popleft", "popitem", "remove", "discard", "clear", "__delitem__")
-MUTATORS = frozenset((*_ADDING, *_SPREADING, *KEYED, *_REMOVING, "sort", "reverse"))
 
 
 class Action(Enum):
@@ -47,40 +42,43 @@ class Write(Struct, frozen=True):
 
 def plain_writes(scope: Scope) -> Iterator[Write]:
     """Every write of a scope, with nothing resolved."""
-    for call_id, call in scope.calls():
-        func = scope.values[call.func]
-        if type(func) is v.Attr and func.name in MUTATORS:
-            for action, key, value in _call_actions(scope, func.name, call):
-                yield Write(scope, call_id, func.base, action, func.name, key, value)
-    for store in scope.body.stores:
-        target = scope.values[store.target]
-        if isinstance(target, (v.Attr, v.Subscript)):
-            key = target.index if type(target) is v.Subscript else store.target
-            action = Action.REMOVES if store.value == NONE else Action.ADDS
-            yield Write(scope, store.target, target.base, action, "", key, store.value)
-    for statement in scope.body.statements:
-        if statement.kind != "augassign":
-            continue
-        for at, update in scope.each(statement.operands[:1], v.Binary):
-            action = Action.SPREADS if update.op in ("+", "|", "^") else Action.REMOVES
-            yield Write(scope, at, update.left, action, update.op + "=", NONE, update.right)
+    for at, holder, method, given in mutations(scope):
+        place = scope.values[at]
+        if type(place) is v.Call:
+            for action, key, value in _call_actions(scope, method, place):
+                yield Write(scope, at, holder, action, method, key, value)
+        elif method:
+            action = Action.SPREADS if method in ("+=", "|=", "^=") else Action.REMOVES
+            yield Write(scope, at, holder, action, method, NONE, given)
+        else:
+            key = place.index if type(place) is v.Subscript else at
+            action = Action.REMOVES if given == NONE else Action.ADDS
+            yield Write(scope, at, holder, action, "", key, given)
 
 
 def _call_actions(scope: Scope, method: str, call: v.Call) -> Iterator[tuple[Action, Id, Id]]:
     first, last = (call.args[0], call.args[-1]) if call.args else (NONE, NONE)
-    if method in _ADDING:
+    if method in ADDING:
         yield Action.ADDS, NONE, last
     elif method in KEYED:
         yield (Action.ADDS, call.args[-2], last) if first != last else (Action.ADDS, first, NONE)
-    elif method in _SPREADING:
+    elif method in SPREADING:
         yield from ((Action.SPREADS, NONE, argument) for argument in call.args)
         for keyword_id, keyword in scope.each(call.keywords, v.Keyword):
             action, key = (Action.ADDS, keyword_id) if keyword.name else (Action.SPREADS, NONE)
             yield action, key, keyword.value
     else:
         yield (
-            (Action.REMOVES, first, NONE) if method in _REMOVING else (Action.REORDERS, NONE, NONE)
+            (Action.REMOVES, first, NONE) if method in REMOVING else (Action.REORDERS, NONE, NONE)
         )
+
+
+def entry_of(scope: Scope, value_id: Id) -> tuple[Id, Id] | None:
+    """The container and the key of `table[key]`, `table.get(key)` or `table.setdefault(key)`."""
+    value = scope.values[value_id]
+    if type(value) is v.Call and value.args and (func := scope.get(value.func, v.Attr)):
+        return (func.base, value.args[0]) if func.name in ("setdefault", "get") else None
+    return (value.base, value.index) if type(value) is v.Subscript else None
 
 
 def mentioning(scope: Scope, name: str) -> Iterator[Scope]:

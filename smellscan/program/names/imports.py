@@ -17,6 +17,7 @@ from smellscan.facts.values import Imported
 from smellscan.program.dependencies import script_declaration
 from smellscan.program.program import Program
 from smellscan.program.store.layout import is_inside
+from smellscan.program.store.roles import is_in_suite
 from smellscan.program.store.scope import Module
 from smellscan.program.store.tracking import key_mask, query
 
@@ -233,7 +234,7 @@ def _everywhere(program: Program, importer: Module, name: str) -> list[Importabl
     found = []
     for folder in folders:
         one = _in_folders(program, (folder,), name, name)
-        is_of_tests = not importer.is_test and not {"test", "tests"}.isdisjoint(folder.split("/"))
+        is_of_tests = not importer.is_test and is_in_suite(folder)
         is_sure = not layout.is_package(folder) and (
             folder == own_folder or (one and _is_regular(one) and not is_of_tests)
         )

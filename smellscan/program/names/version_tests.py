@@ -2,11 +2,13 @@
 
 import operator
 from collections.abc import Callable
+from functools import partial
 from typing import Any
 
 from smellscan.environment.model import Environment
 from smellscan.facts import values as v
-from smellscan.facts.model import Statement, Within
+from smellscan.facts.model import Statement
+from smellscan.facts.truth import joint_truth
 from smellscan.facts.values import NONE, Id
 from smellscan.program.store.scope import Scope
 
@@ -28,9 +30,8 @@ def is_live(
 ) -> bool:
     """Whether no test of the version or platform keeps this from running."""
     return not item.context or all(
-        truth(environment, scope, context.value, any_platform=any_platform) in (None, context.holds)
-        for context in scope.contexts(item)
-        if context.kind in (Within.TEST, Within.PASSED)
+        truth(environment, scope, test, any_platform=any_platform) in (None, holds)
+        for test, holds in scope.tests(item)
     )
 
 
@@ -39,15 +40,8 @@ def truth(
 ) -> bool | None:
     """What a test comes to, or None. With `any_platform`, tests of the platform stay open."""
     value = scope.values[scope.origin(test)]
-    if type(value) is v.Unary and value.op == "not":
-        inner = truth(environment, scope, value.operand, any_platform=any_platform)
-        return None if inner is None else not inner
-    if type(value) is v.Logical:
-        results = [
-            truth(environment, scope, one, any_platform=any_platform) for one in value.operands
-        ]
-        decisive = value.op == "or"
-        return decisive if decisive in results else None if None in results else not decisive
+    if type(value) is v.Unary or type(value) is v.Logical:
+        return joint_truth(value, partial(truth, environment, scope, any_platform=any_platform))
     platform = None if any_platform else environment.platform
     if type(value) is v.Compare and len(value.ops) == 1 and value.ops[0] in COMPARISONS:
         return _compare(scope, value, environment.version, platform)

@@ -113,7 +113,9 @@ def _is_surely_test(module: Module) -> bool:
     if file == "conftest.py" or module.name.partition(".")[0] in _SUITES:
         return True
     is_named = _TEST_FILE.match(file) is not None
-    return is_named and _defines_tests(module) and (_uses_runner(module) or _is_in_suite(module))
+    return (
+        is_named and _defines_tests(module) and (_uses_runner(module) or is_in_suite(module.path))
+    )
 
 
 def _is_beyond_the_tests(project: Project, path: str, folder: str) -> bool:
@@ -136,7 +138,7 @@ def _holds_tests(project: Project, folder: str) -> bool:
 
 def _is_reached(project: Project, start: Module) -> bool:
     """Whether an entry point or shipped code imports a file, perhaps through others like it."""
-    is_guarded = _is_in_suite(start) or _defines_tests(start)
+    is_guarded = is_in_suite(start.path) or _defines_tests(start)
     reached = [start]
     for module in reached:
         if module.name in _entry_modules(project, dirname(module.path)):
@@ -156,7 +158,7 @@ def _is_product_of(project: Project, importer: Module, test: Module) -> bool:
     is_inside_package = project.layout.is_package(dirname(importer.path))
     if not is_inside_package or importer.name.partition(".")[0] != test.name.partition(".")[0]:
         return False
-    if importer.is_package or not _is_in_suite(test):
+    if importer.is_package or not is_in_suite(test.path):
         return True
     roles = {_suggested(project, user) for user in _importers(project, importer, with_tests=True)}
     return not roles or Role.SHIPPED in roles
@@ -167,9 +169,7 @@ def _importers(project: Project, module: Module, *, with_tests: bool = False) ->
     stem = dirname(module.path) if module.is_package else module.path.rpartition(".")[0]
     key = "import:" + basename(stem)
     for path in sorted({path for each in (key, *_LOADERS) for path in project.paths_with(each)}):
-        is_test_file = basename(path).startswith("test_") and not _SUITES.isdisjoint(
-            path.split("/")
-        )
+        is_test_file = basename(path).startswith("test_") and is_in_suite(path)
         importer = project.module(path) if with_tests or not is_test_file else None
         if importer and any(
             _leads_to(project, path, imported, stem) for imported in _imports(importer, key)
@@ -243,8 +243,9 @@ def _test_folder(module: Module) -> str:
     return folders[0] if is_named and _TEST_FILE.match(basename(folders[0]) + ".py") else ""
 
 
-def _is_in_suite(module: Module) -> bool:
-    return not _SUITES.isdisjoint(module.path.split("/"))
+def is_in_suite(path: str) -> bool:
+    """Whether a file or folder lies where tests are kept."""
+    return not _SUITES.isdisjoint(path.split("/"))
 
 
 def _has_test_code(module: Module) -> bool:

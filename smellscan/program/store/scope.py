@@ -385,6 +385,12 @@ class Scope:
             yield context
             context = contexts[context.parent]
 
+    def tests(self, item: v.Value | Statement) -> Iterator[tuple[Id, bool]]:
+        """The tests around a value or statement, innermost first, each with its outcome."""
+        for context in self.contexts(item):
+            if context.kind is Within.TEST or context.kind is Within.PASSED:
+                yield context.value, context.holds
+
     def block(self, parent: int, name: str = "body") -> list[int]:
         """The statements directly in one block of a statement, or (NONE) of the scope."""
         statements = self.body.statements

@@ -3,6 +3,7 @@
 from smellscan.facts import values as v
 from smellscan.facts.values import NONE, Id
 from smellscan.program.names.resolution import library_class
+from smellscan.program.store.mutations import ADDING, SPREADING, mutations
 from smellscan.program.store.scope import Scope
 from smellscan.program.types.annotations import ANY, instance_of
 from smellscan.program.types.model import Evaluator, Instance, Type, join, without_literals
@@ -57,20 +58,9 @@ def _content(evaluator: Evaluator, scope: Scope, display: Id, items: list[Id]) -
 
 def _added(scope: Scope, name: str) -> list[Id]:
     """What is put into a named container; NONE stands for something that cannot be told."""
-    values = scope.values
-    added = []
-    for _, call in scope.calls():
-        method = values[call.func]
-        if type(method) is v.Attr and getattr(values[method.base], "name", "") == name:
-            if method.name in ("append", "add", "insert") and call.args:
-                added.append(call.args[-1])
-            elif method.name in ("extend", "update"):
-                added.append(NONE)
-    for _, bound in scope.each(scope.body.bindings.get(name, ()), v.Bound):
-        if (update := scope.get(bound.value, v.Binary)) and update.in_place:
-            added.append(NONE)
-    for store in scope.body.stores:
-        target = values[store.target]
-        if type(target) is v.Subscript and scope.path(target.base) == name:
-            added.append(NONE)
-    return added
+    return [
+        given if method in ADDING else NONE
+        for at, holder, method, given in mutations(scope)
+        if getattr(scope.values[holder], "name", "") == name
+        if method in ADDING + SPREADING or method.endswith("=") or scope.get(at, v.Subscript)
+    ]

@@ -1,7 +1,9 @@
 """The branches of a function that one call's constant arguments rule out."""
 
+from functools import partial
+
 from smellscan.facts import values as v
-from smellscan.facts.model import Within
+from smellscan.facts.truth import joint_truth
 from smellscan.facts.values import Id
 from smellscan.program.store.scope import Scope
 from smellscan.program.types.model import Evaluator, Instance, Type
@@ -19,20 +21,13 @@ def given_truth(evaluator: Evaluator, scope: Scope, test: Id) -> bool | None:
         return None
     origin = scope.origin(test)
     value = scope.values[origin]
-    if type(value) is v.Unary and value.op == "not":
-        inner = given_truth(evaluator, scope, value.operand)
-        return None if inner is None else not inner
-    if type(value) is v.Logical:
-        results = [given_truth(evaluator, scope, operand) for operand in value.operands]
-        decisive = value.op == "or"
-        return decisive if decisive in results else None if None in results else not decisive
+    if type(value) is v.Unary or type(value) is v.Logical:
+        return joint_truth(value, partial(given_truth, evaluator, scope))
     return flag_of(evaluator.type_of(scope, origin)) if type(value) is v.Param else None
 
 
 def is_ruled_out(evaluator: Evaluator, scope: Scope, value: v.Value) -> bool:
     """Whether those flags keep the call away from a value."""
     return any(
-        given_truth(evaluator, scope, context.value) is (not context.holds)
-        for context in scope.contexts(value)
-        if context.kind in (Within.TEST, Within.PASSED)
+        given_truth(evaluator, scope, test) is (not holds) for test, holds in scope.tests(value)
     )

@@ -3,7 +3,7 @@
 from collections.abc import Iterator
 
 from smellscan.core.finding import Evidence
-from smellscan.dataflow.conditions.atoms import origins
+from smellscan.dataflow.assignments import assigned_values
 from smellscan.dataflow.writes.parts import Place
 from smellscan.facts import values as v
 from smellscan.facts.model import Context, Statement, Within
@@ -122,7 +122,7 @@ def _key_name(scope: Scope, key: Id) -> str:
 def written_length(program: Program, scope: Scope, value_id: Id) -> int:
     """How many items are written out, here or where a name is assigned once; else 0."""
     value_id = scope.origin(value_id)
-    assigned = origins(program, scope, value_id) if scope.path(value_id) else ()
+    assigned = assigned_values(program, scope, value_id) if scope.path(value_id) else ()
     scope, value_id = assigned[0] if len(assigned) == 1 else (scope, value_id)
     value = scope.values[value_id]
     return len(value.items) if isinstance(value, (v.Display, v.DictDisplay)) else 0

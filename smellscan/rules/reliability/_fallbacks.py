@@ -4,7 +4,7 @@ from smellscan.conventions.comments import comments_on, joined
 from smellscan.conventions.docstrings import sentences_of
 from smellscan.conventions.lexicon import lexicon
 from smellscan.conventions.words import as_prose, says
-from smellscan.dataflow.conditions.atoms import origins
+from smellscan.dataflow.assignments import assigned_values
 from smellscan.dataflow.exceptions import Handler
 from smellscan.facts import values as v
 from smellscan.facts.values import NONE, Id
@@ -20,7 +20,10 @@ def is_empty(program: Program, scope: Scope, value_id: Id, *, is_part: bool = Fa
     """Whether a value is `[]`, `{}`, `""`, `0`, or a tuple or dict of such values."""
     if value_id == NONE or _is_filled(scope, value_id):
         return False
-    if scope.last_name(value_id).isupper() and len(found := origins(program, scope, value_id)) == 1:
+    if (
+        scope.last_name(value_id).isupper()
+        and len(found := assigned_values(program, scope, value_id)) == 1
+    ):
         scope, value_id = found[0]
     value = scope.values[scope.origin(value_id)]
     if type(value) is v.Const:
@@ -32,7 +35,7 @@ def is_empty(program: Program, scope: Scope, value_id: Id, *, is_part: bool = Fa
         if name in _EMPTY_CLASSES:
             return not value.args and not value.keywords
         may_be_helper = not is_part and program.project.paths_with("def:" + name)
-        results = origins(program, scope, scope.origin(value_id)) if may_be_helper else ()
+        results = assigned_values(program, scope, scope.origin(value_id)) if may_be_helper else ()
         return len(results) == 1 and is_empty(program, *results[0], is_part=True)
     if not isinstance(value, (v.Display, v.DictDisplay)):
         return False

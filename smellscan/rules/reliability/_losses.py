@@ -9,11 +9,12 @@ from smellscan.dataflow.effects import IO, OUTPUT, Effect, Effects, Kind, action
 from smellscan.dataflow.exceptions import Handler, hiding_handler
 from smellscan.dataflow.reach import Region, steps_in
 from smellscan.dataflow.slices import words_in
-from smellscan.dataflow.writes.plain import MUTATORS, Write, plain_writes
+from smellscan.dataflow.writes.plain import Write, plain_writes
 from smellscan.facts import values as v
 from smellscan.facts.model import Statement
 from smellscan.facts.values import Id
 from smellscan.program.program import Program
+from smellscan.program.store.mutations import MUTATORS
 from smellscan.program.store.scope import Scope
 from smellscan.program.types.inference import plain_type_of
 from smellscan.program.types.model import Unknown, without_none

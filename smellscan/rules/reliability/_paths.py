@@ -1,7 +1,7 @@
 """Evaluates paths: `pathlib` and `os.path`, and what fields and parameters are given."""
 
 from smellscan.core.location import Location
-from smellscan.dataflow.conditions.atoms import origins
+from smellscan.dataflow.assignments import assigned_values
 from smellscan.dataflow.evaluate import ANY_VALUE, WILDCARD, Constants, Evaluator, patterns, union
 from smellscan.dataflow.evaluate.operations import combined, concatenated, shown
 from smellscan.facts import values as v
@@ -53,7 +53,7 @@ class PathEvaluator(Evaluator):
             places = (
                 self._given(value_id)
                 if type(value) is v.Param
-                else origins(self.program, scope, value_id)
+                else assigned_values(self.program, scope, value_id)
             )
             return union(self.elsewhere(*place) for place in places[:_MAX_CHOICES]) or ANY_VALUE
         return super().compute(value_id)

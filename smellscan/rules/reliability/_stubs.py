@@ -4,18 +4,19 @@ from msgspec import Struct
 
 from smellscan.conventions.lexicon import lexicon
 from smellscan.conventions.words import first_word, has_word
+from smellscan.dataflow.assignments import assigned_values
 from smellscan.dataflow.conditions import implied
-from smellscan.dataflow.conditions.atoms import origins
 from smellscan.dataflow.effects import OUTPUT, Effects, Kind, action_of
 from smellscan.dataflow.effects_table import spellings_of
 from smellscan.dataflow.evaluate import ANY_VALUE, Items, constants, only
 from smellscan.dataflow.reach import Region, steps_in
 from smellscan.dataflow.slices import filled_sources, inflows, sources
-from smellscan.dataflow.writes.plain import MUTATORS, Write, plain_writes
+from smellscan.dataflow.writes.plain import Write, plain_writes
 from smellscan.facts import values as v
 from smellscan.facts.model import Within
 from smellscan.facts.values import NONE, Id
 from smellscan.program.program import Program
+from smellscan.program.store.mutations import MUTATORS
 from smellscan.program.store.scope import Scope
 
 _MAX_STATEMENTS = 25
@@ -168,7 +169,7 @@ def _inputs(program: Program, function: Scope, used: list[Id]) -> set[Id]:
         is_variable = read not in callees and outer.name[:1].isupper() == outer.name.isupper()
         if (
             is_variable
-            and origins(program, function, read)
+            and assigned_values(program, function, read)
             and constants(program, function, read) == ANY_VALUE
         ):
             found.add(read)

@@ -4,7 +4,7 @@ from collections.abc import Iterator
 
 from smellscan.core.exemption import Exemption, Reason
 from smellscan.core.finding import Evidence, Finding, Level
-from smellscan.dataflow.conditions.atoms import origins
+from smellscan.dataflow.assignments import assigned_values
 from smellscan.dataflow.evaluate import constant
 from smellscan.dataflow.writes.plain import Action, plain_writes
 from smellscan.facts import values as v
@@ -101,7 +101,7 @@ def _searched(scope: Scope, container: Id) -> Id:
 
 def _shared_loops(program: Program, scope: Scope, search: Id, sequence: Id, growth: Id) -> list[Id]:
     """The loops that hold both but not the making of the list; none if it may be no list."""
-    made = [(holder, holder.origin(at)) for holder, at in origins(program, scope, sequence)]
+    made = [(holder, holder.origin(at)) for holder, at in assigned_values(program, scope, sequence)]
     made = [(holder, at) for holder, at in made if not holder.get(at, v.Binary)]
     if not made or not all(_is_list(*place) for place in made):
         return []

@@ -177,11 +177,7 @@ def _is_fed_by_reply(body: Region, read: Effect, used: list[Id]) -> bool:
     """Whether an earlier pass's reply shapes the request, or the list that is walked."""
     scope = body.scope
     later = [at for at in used if at > read.start and at in body.values]
-    tests = [
-        context.value
-        for context in scope.contexts(scope.values[read.start])
-        if context.kind in (Within.TEST, Within.PASSED)
-    ]
+    tests = [test for test, _ in scope.tests(scope.values[read.start])]
     later += [at for at in sources(scope, *tests) if at > read.start and at in body.values]
     paths = {scope.path(source) for source in used} - {""}
     stored = [

@@ -9,10 +9,10 @@ from msgspec import Struct
 
 from smellscan.core.knowledge import Regex, Table
 from smellscan.core.patterns import regex
-from smellscan.dataflow.conditions.atoms import own_tests
 from smellscan.dataflow.slices import inflows
 from smellscan.dataflow.trace.calls import arguments_of
 from smellscan.dataflow.writes.local import writes_before, writes_in
+from smellscan.dataflow.writes.plain import entry_of
 from smellscan.facts import values as v
 from smellscan.facts.model import Within
 from smellscan.facts.values import NONE, Id
@@ -131,7 +131,9 @@ def inputs(
         if type(value) is v.Local and value.name in filled and not _shared(scope, value_id):
             for write in writes_before(program, scope, value_id):
                 pending += [write.value, write.key if write.method else NONE]
-                pending += _conditions(scope, write.at, value_id) if with_tests else ()
+                pending += (
+                    _deciding(scope, write.at) - _deciding(scope, value_id) if with_tests else ()
+                )
     return found
 
 
@@ -151,14 +153,11 @@ def _unread(program: Program, scope: Scope, call_id: Id) -> set[Id]:
     }
 
 
-def _conditions(scope: Scope, write: Id, read: Id) -> list[Id]:
-    """The tests and loops that decide about a write, but not about the later read."""
-    shared = {context.value for context in scope.contexts(scope.values[read])}
-    return [
-        context.value
-        for context in scope.contexts(scope.values[write])
-        if context.kind in (Within.TEST, Within.PASSED, Within.LOOP) and context.value not in shared
-    ]
+def _deciding(scope: Scope, value_id: Id) -> set[Id]:
+    """The tests and loops around a value."""
+    value = scope.values[value_id]
+    loops = (context.value for context in scope.contexts(value) if context.kind is Within.LOOP)
+    return {*loops, *(test for test, _ in scope.tests(value))}
 
 
 def _stores(program: Program, scope: Scope) -> Iterator[Access]:
@@ -218,13 +217,9 @@ def _holder(scope: Scope, call: v.Call) -> tuple[str, tuple[Id, ...]]:
 def _shared(scope: Scope, value_id: Id) -> tuple[str, tuple[Id, ...]] | None:
     """If a value is, or is inside, something that outlives the call: its name, and the keys."""
     value = scope.values[scope.origin(value_id)]
-    if type(value) is v.Subscript:
-        outer = _shared(scope, value.base)
-        return outer and (outer[0], (*outer[1], value.index))
-    if type(value) is v.Call:
-        func = scope.get(value.func, v.Attr)
-        outer = _shared(scope, func.base) if func and func.name in ("setdefault", "get") else None
-        return (outer[0], (*outer[1], value.args[0])) if outer and value.args else None
+    if entry := entry_of(scope, scope.origin(value_id)):
+        outer = _shared(scope, entry[0])
+        return outer and (outer[0], (*outer[1], entry[1]))
     if type(value) is v.Attr:
         is_own = scope.method_of_self(value.base) is not None
         outer = (scope.path(value.base), ()) if is_own else _shared(scope, value.base)
@@ -268,4 +263,4 @@ def _is_on_a_hit(scope: Scope, test: Id, place: Id) -> bool:
     if compare is None or compare.ops[0] not in ("in", "not in", "is", "is not"):
         return False
     is_hit = compare.ops[0] in ("in", "is not")
-    return (test, is_hit) in own_tests(scope, scope.values[place])
+    return (test, is_hit) in scope.tests(scope.values[place])

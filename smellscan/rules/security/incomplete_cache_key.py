@@ -7,7 +7,6 @@ from smellscan.conventions.words import first_word, words_of
 from smellscan.core.exemption import Exemption, Reason
 from smellscan.core.finding import Evidence, Finding, Level
 from smellscan.core.patterns import regex
-from smellscan.dataflow.conditions.atoms import own_tests
 from smellscan.dataflow.evaluate.names import only_binding
 from smellscan.dataflow.trace.calls import arguments_of
 from smellscan.facts import values as v
@@ -184,7 +183,7 @@ def _compared_with_entry(program: Program, function: Scope, memo: Memo) -> set[I
     """What decides whether the cache is used: a test of the entry, or one around the store."""
     found: set[Id] = set()
     reads = {read.at for read in memo.reads}
-    around = set(own_tests(function, function.values[memo.store.at]))
+    around = set(function.tests(function.values[memo.store.at]))
     for statement in function.body.statements:
         test = statement.operands[0] if statement.kind == "if" else NONE
         tested = inputs(program, function, [test], into_helpers=True)
@@ -204,8 +203,8 @@ def _compared_with_entry(program: Program, function: Scope, memo: Memo) -> set[I
 
 def _may_decide(function: Scope, test: Id, memo: Memo) -> bool:
     """Whether a test comes before the store, or is in the branch that the store is not in."""
-    taken = set(own_tests(function, function.values[memo.store.at]))
-    around = own_tests(function, function.values[test])
+    taken = set(function.tests(function.values[memo.store.at]))
+    around = function.tests(function.values[test])
     return test < memo.store.at or any((other, not holds) in taken for other, holds in around)
 
 

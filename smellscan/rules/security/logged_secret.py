@@ -7,7 +7,7 @@ from typing import NamedTuple
 from smellscan.core.exemption import Exemption, Reason
 from smellscan.core.finding import Evidence, Finding, Level
 from smellscan.dataflow.conditions import can_run, consulted
-from smellscan.dataflow.conditions.atoms import atoms_of, own_tests
+from smellscan.dataflow.conditions.atoms import atoms_of
 from smellscan.dataflow.effects import Kind, action_of
 from smellscan.dataflow.slices import sources, words_in
 from smellscan.dataflow.trace.calls import Tests, arguments_of, may_pass, parameter_tests
@@ -117,7 +117,7 @@ def _is_handed_out(program: Program, scope: Scope, call_id: Id, secret: Secret) 
     generators = program.knowledge.load(Secrets).generators
     return any(
         _shows_unset(scope, *atom, bound.name)
-        for test in set(own_tests(scope, bound)) & set(own_tests(scope, scope.values[call_id]))
+        for test in set(scope.tests(bound)) & set(scope.tests(scope.values[call_id]))
         for atom in atoms_of(scope, *test)
     ) and any(
         name.startswith(generators)

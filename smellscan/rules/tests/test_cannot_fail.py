@@ -13,6 +13,7 @@ from smellscan.facts import values as v
 from smellscan.frameworks.pytest.cases import marks, never_counts, tests_in
 from smellscan.frameworks.pytest.checks import Testing, catching_handler
 from smellscan.program.program import Program
+from smellscan.program.store.roles import is_in_suite
 from smellscan.program.store.scope import Module, Scope
 from smellscan.program.types.classes import known_ancestors, subclasses
 from smellscan.rules.base import ProgramRule
@@ -104,9 +105,8 @@ def _why_spared(
 def _is_step_of_a_script(test: Scope) -> bool:
     """Whether its own file runs it, and no runner is likely to."""
     module = test.module
-    is_in_suite = not {"test", "tests"}.isdisjoint(module.path.split("/"))
     is_called = any(key + test.name in module.facts.index for key in ("call:", "use:"))
-    return is_called and not is_in_suite and "import:pytest" not in module.facts.index
+    return is_called and not is_in_suite(module.path) and "import:pytest" not in module.facts.index
 
 
 def _is_input_of_a_test(program: Program, test: Scope) -> bool:

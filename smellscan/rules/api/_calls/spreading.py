@@ -6,7 +6,6 @@ from smellscan.dataflow.evaluate.names import only_binding
 from smellscan.dataflow.records import spread_keywords
 from smellscan.dataflow.writes.local import always_precedes
 from smellscan.facts import values as v
-from smellscan.facts.model import Within
 from smellscan.facts.values import NONE, Id
 from smellscan.program.calls.callgraph import dotted_names
 from smellscan.program.names.spellings import spellings
@@ -74,6 +73,6 @@ def spread_shape(
 
 def _reaches(scope: Scope, entry: Id, call: Id) -> bool:
     """Whether every test that guards a call, once an entry is made, guards the entry too."""
-    around = {id(context) for context in scope.contexts(scope.values[entry])}
-    own = (at for at in scope.contexts(scope.values[call]) if id(at) not in around)
-    return entry < call and not any(at.kind in (Within.TEST, Within.PASSED) for at in own)
+    return entry < call and {*scope.tests(scope.values[call])} <= {
+        *scope.tests(scope.values[entry])
+    }

@@ -3,15 +3,17 @@
 from collections.abc import Iterator
 
 from smellscan.dataflow.conditions import can_run
-from smellscan.dataflow.evaluate import constant
 from smellscan.dataflow.evaluate.names import global_symbols
 from smellscan.dataflow.trace.calls import arguments_of
-from smellscan.dataflow.writes.parts import may_be_same
+from smellscan.dataflow.trace.model import Move
+from smellscan.dataflow.trace.moves import Flows
+from smellscan.dataflow.trace.origins import origins
+from smellscan.dataflow.writes.plain import entry_of
 from smellscan.dataflow.writes.sharing import own_callees
 from smellscan.facts import values as v
-from smellscan.facts.values import NONE, Id
+from smellscan.facts.values import Id
 from smellscan.program.calls.callsites import CallSite
-from smellscan.program.names.resolution import Binding, defined_scopes
+from smellscan.program.names.resolution import defined_scopes
 from smellscan.program.names.spellings import spellings
 from smellscan.program.program import Program
 from smellscan.program.store.scope import Scope
@@ -55,26 +57,22 @@ def _by_helpers(program: Program, function: Scope, scope: Scope, name: str) -> I
 
 def _by_tables(program: Program, function: Scope, scope: Scope, name: str) -> Iterator[Indirect]:
     bindings = scope.body.bindings.values() if scope.kind == "module" else ()
-    for bound_id, bound in scope.each([each for ids in bindings for each in ids], v.Bound):
-        for _, table in scope.each([bound.value], v.DictDisplay):
-            for key, held in zip(table.keys, table.items, strict=True):
-                if key != NONE and _refers_to(program, function, scope, held, name):
-                    entry = constant(program, scope, key)
-                    for user, call_id in _entry_calls(program, Binding(scope, bound_id), entry):
+    for _, bound in scope.each([each for ids in bindings for each in ids], v.Bound):
+        table = scope.get(bound.value, v.DictDisplay)
+        for held in table.items if table else ():
+            if _refers_to(program, function, scope, held, name):
+                for user, call_id, route in _entry_calls(program, bound.name):
+                    if Move(scope, held) in route:
                         yield CallSite(user, call_id, function, 0), None
 
 
-def _entry_calls(program: Program, table: Binding, key: object) -> Iterator[tuple[Scope, Id]]:
-    """The calls of `table[...]` and `table.get(...)` that may pick one key."""
-    for scope in program.project.scopes_with("use:" + table.name):
-        for call_id, call in () if scope.module.is_test else scope.calls():
-            picked = scope.values[scope.origin(call.func)]
-            if type(picked) is v.Subscript:
-                holder, index = picked.base, picked.index
-            elif type(picked) is v.Call and (getter := scope.get(picked.func, v.Attr)):
-                holder, index = getter.base, scope.argument(picked, 0)
-            else:
-                continue
-            is_ours = index != NONE and table in global_symbols(program, scope, holder)
-            if is_ours and may_be_same(key, constant(program, scope, index)):
-                yield scope, call_id
+@query(on_cycle=())
+def _entry_calls(program: Program, table: str) -> tuple[tuple[Scope, Id, tuple[Move, ...]], ...]:
+    """Where a name is used, the calls of a container's entry, each with all that it may be."""
+    return tuple(
+        (scope, call_id, origins(Flows(program), scope, call.func).route)
+        for scope in program.project.scopes_with("use:" + table)
+        if not scope.module.is_test
+        for call_id, call in scope.calls()
+        if entry_of(scope, scope.origin(call.func))
+    )

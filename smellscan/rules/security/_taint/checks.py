@@ -3,7 +3,7 @@
 import re
 from collections.abc import Iterable, Iterator
 
-from smellscan.dataflow.conditions.atoms import atoms_of, own_tests
+from smellscan.dataflow.conditions.atoms import atoms_of
 from smellscan.dataflow.conditions.exits import cuts_off, earlier_statements
 from smellscan.dataflow.evaluate import constant, decided
 from smellscan.dataflow.evaluate.names import only_binding
@@ -43,7 +43,7 @@ def _is_guarded(
     program: Program, scope: Scope, subject: Subject, at: v.Value | Statement, run: Iterable[int]
 ) -> bool:
     """By a test around a place, or by one of the statements that have run by then."""
-    is_tested = any(proves(program, scope, *test, subject) for test in own_tests(scope, at))
+    is_tested = any(proves(program, scope, *test, subject) for test in scope.tests(at))
     return is_tested or _passed_in(program, scope, subject, run)
 
 

@@ -5,8 +5,8 @@ from collections.abc import Iterator
 
 from msgspec import Struct
 
+from smellscan.dataflow.assignments import assigned_values
 from smellscan.dataflow.conditions import can_run
-from smellscan.dataflow.conditions.atoms import origins
 from smellscan.dataflow.evaluate import constant
 from smellscan.dataflow.records import spread_keywords
 from smellscan.dataflow.slices import sources
@@ -91,7 +91,7 @@ def _calls_of(
     for scope in holder.module.scopes_with("call:" + name):
         for call_id, call in scope.calls():
             is_named = scope.last_name(call_id) == name
-            if is_named and (holder, bound.value) in origins(program, scope, call.func):
+            if is_named and (holder, bound.value) in assigned_values(program, scope, call.func):
                 yield scope, call_id, call
 
 
