@@ -188,7 +188,7 @@ def _is_provoked(program: Program, scope: Scope, exceptions: tuple[str, ...]) ->
     return any(
         _expects_failure(program, site.callee, parameter, exceptions)
         for call_id, call in outer.calls()
-        for passed in (*call.args, *(it.value for _, it in outer.each(call.keywords, v.Keyword)))
+        for passed in outer.arguments(call)
         if outer.origin(passed) == scope.header.value
         for site in callees(program, outer, call_id)
         if site.callee.module.in_project

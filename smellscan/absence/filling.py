@@ -56,8 +56,7 @@ def constructing_methods(cls: Scope) -> list[Scope]:
 def _handed(scope: Scope, is_subject: Callable[[Id], object]) -> Iterator[tuple[Id, list[Id]]]:
     """Each call that is given the subject, with the arguments that are it."""
     for call_id, call in scope.calls():
-        keywords = (keyword.value for _, keyword in scope.each(call.keywords, v.Keyword))
-        if given := list(filter(is_subject, (*call.args, *keywords))):
+        if given := list(filter(is_subject, scope.arguments(call))):
             yield call_id, given
 
 

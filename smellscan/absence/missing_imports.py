@@ -342,9 +342,7 @@ def _changes_search_path(program: Program, module: Module) -> bool:
 
 def _is_unconditional(scope: Scope, value: v.Value) -> bool:
     if scope.kind == "function" and not scope.outer.parent:
-        module = scope.outer
-        is_run = any(module.last_name(call.func) == scope.name for _, call in module.calls())
-        return is_run and not value.context
+        return bool(scope.outer.calls_named(scope.name)) and not value.context
     return scope.kind == "module" and all(
         context.kind is Within.PASSED for context in scope.contexts(value)
     )

@@ -208,8 +208,7 @@ def _is_named_by_callers(program: Program, store: ComputedStore) -> bool:
         (scope, call_id) in seen
         for name in names
         for scope in project.scopes_with("call:" + name)
-        for call_id, call in scope.calls()
-        if scope.last_name(call.func) == name
+        for call_id, _ in scope.calls_named(name)
     )
 
 

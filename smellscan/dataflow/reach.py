@@ -157,8 +157,7 @@ def calls_by_name(program: Program, function: Scope) -> Iterator[Step]:
     """The first call in each scope that is spelled like a function, whatever it resolves to."""
     for name in spellings(program, function.name):
         for scope in program.project.scopes_with("call:" + name):
-            named = (call_id for call_id in scope.body.calls if scope.last_name(call_id) == name)
-            yield Step(scope, next(named), function)
+            yield Step(scope, scope.calls_named(name)[0][0], function)
 
 
 def steps_by_name(program: Program, scope: Scope) -> Iterator[Step]:
@@ -194,8 +193,7 @@ def steps_in(program: Program, region: Region) -> Iterator[Step]:
             for site in callees(program, scope, call_id):
                 if site.callee.module.in_project:
                     yield Step(scope, call_id, site.callee)
-        keywords = [one.value for _, one in scope.each(call.keywords, v.Keyword)]
-        for argument in (*call.args, *keywords):
+        for argument in scope.arguments(call):
             for function in functions_at(program, scope, argument):
                 yield Step(scope, call_id, function, is_callback=True)
 

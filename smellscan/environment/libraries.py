@@ -91,9 +91,7 @@ class Libraries:
             self._facts[path] = self._outline(path)
         return self._facts[path]
 
-    def function_facts(
-        self, path: Path, definition: Definition, takes_instance: bool
-    ) -> FileFacts | None:
+    def function_facts(self, path: Path, definition: Definition) -> FileFacts | None:
         """The facts of a function that a file's outline leaves out, through the library cache."""
         # The file's text is kept from its first reading, so its first stamp is the one that fits.
         stamp = self._disk.consulted.get(str(path))
@@ -102,7 +100,7 @@ class Libraries:
             return cached
         from smellscan.facts.extract import extract_function
 
-        facts = extract_function(self.lines(path), definition, takes_instance)
+        facts = extract_function(self.lines(path), definition)
         if facts and stamp and self._cache:
             self._cache.store_function(path, stamp, lines, facts)
         return facts

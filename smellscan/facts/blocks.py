@@ -320,12 +320,12 @@ def _definition(builder: Builder, node: FunctionNode | ast.ClassDef) -> list[Id]
     else:
         definition.parameters = read_parameters(builder, node.args)
         definition.returns = read_annotation(builder, node.returns)
+        marks = {getattr(builder.values[decorator], "name", "") for decorator in decorators}
+        definition.takes_instance = builder.is_class and not marks & {"staticmethod", "classmethod"}
         if builder.file.outline:
             builder.file.skipped[inner.number] = node
         else:
-            marks = {getattr(builder.values[decorator], "name", "") for decorator in decorators}
-            takes_instance = builder.is_class and marks.isdisjoint(("staticmethod", "classmethod"))
-            read_function_body(inner, node, takes_instance)
+            read_function_body(inner, node, definition.takes_instance)
     definition.value = builder.add(v.Defined(*builder.at(node), len(builder.body.definitions)))
     builder.body.definitions.append(definition)
     builder.bind(node.name, definition.value, node)

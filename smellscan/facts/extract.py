@@ -42,9 +42,7 @@ def extract(
     return FileFacts(line_count=len(data.splitlines()), problem=problem), None
 
 
-def extract_function(
-    lines: Sequence[str], definition: Definition, takes_instance: bool
-) -> FileFacts | None:
+def extract_function(lines: Sequence[str], definition: Definition) -> FileFacts | None:
     """The bodies of a function that an outline left out, its own first. They have no index."""
     own = lines[definition.line - 1 : definition.end_line]
     is_indented = bool(own) and own[0][:1].isspace()
@@ -56,7 +54,7 @@ def extract_function(
         if not isinstance(node, (ast.FunctionDef, ast.AsyncFunctionDef)):
             return None
         file = FileBuilder(lines, outline=False, has_walrus=":=" in text)
-        read_function_body(Builder(file, 0), node, takes_instance)
+        read_function_body(Builder(file, 0), node, definition.takes_instance)
     except (SyntaxError, RecursionError, IndexError):
         return None
     return _file_facts(file)

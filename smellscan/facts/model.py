@@ -100,6 +100,7 @@ class Definition(Struct, array_like=True, gc=False, kw_only=True):
     end_line: int
     end_col: int
     is_async: bool = False
+    takes_instance: bool = False  # in a class body, and neither a static nor a class method
     decorators: list[Id] = []
     parameters: list[Parameter] = []
     returns: Id = NONE

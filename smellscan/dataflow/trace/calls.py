@@ -86,11 +86,6 @@ def _passed(site: CallSite, number: int, path: Path) -> Iterator[tuple[Scope, Id
             yield site.callee.outer, parameter.default, path
 
 
-def arguments_of(scope: Scope, call: v.Call) -> list[Id]:
-    """What a call is given, by position and by keyword."""
-    return [*call.args, *(keyword.value for _, keyword in scope.each(call.keywords, v.Keyword))]
-
-
 def parameter_tests(function: Scope, value_id: Id) -> Tests:
     """The tests around a value that read a parameter, and so that some calls may fail."""
     return tuple(

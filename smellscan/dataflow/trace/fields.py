@@ -94,9 +94,8 @@ def receiver_moves(program: Program, cls: Scope, path: Path, lasts: Lasts) -> It
     yield from field_moves(program, cls, path, lasts)
     if "__init__" not in cls.body.bindings and first_attribute(path) in cls.body.bindings:
         for scope in program.project.scopes_with("call:" + cls.name):
-            for call_id in scope.body.calls if not scope.module.is_test else ():
-                if scope.last_name(call_id) == cls.name:
-                    yield Move(scope, call_id, path)
+            if not scope.module.is_test:
+                yield from (Move(scope, at, path) for at, _ in scope.calls_named(cls.name))
 
 
 def declared_fields(program: Program, cls: Scope) -> list[str]:

@@ -97,7 +97,11 @@ def _sites_spelled(
 def _sites_on_cls(evaluator: Evaluator, cls: Scope) -> dict[Scope, list[CallSite]]:
     """The `cls(...)` calls in a class's class methods."""
     methods = (method for method in cls.children if method.receiver == "class")
-    calls = (call for one in methods for call in _calls_named(one, one.header.parameters[0].name))
+    calls = (
+        (method, call_id)
+        for method in methods
+        for call_id, _ in method.calls_named(method.header.parameters[0].name)
+    )
     return _by_callee(evaluator, calls)
 
 
@@ -126,16 +130,7 @@ def _calls_on_unknown(
 def _calls_spelled(program: Program, name: str, with_tests: bool) -> Iterator[tuple[Scope, Id]]:
     for scope in program.project.scopes_with("call:" + name):
         if with_tests or not scope.module.is_test:
-            yield from _calls_named(scope, name)
-
-
-def _calls_named(scope: Scope, name: str) -> list[tuple[Scope, Id]]:
-    values = scope.values
-    return [
-        (scope, number)
-        for number, call in scope.calls()
-        if getattr(values[call.func], "name", None) == name
-    ]
+            yield from ((scope, call_id) for call_id, _ in scope.calls_named(name))
 
 
 def _targets(program: Program, atom: Atom) -> Iterator[tuple[Scope, int, bool]]:

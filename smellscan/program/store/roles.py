@@ -183,9 +183,9 @@ def _imports(module: Module, key: str) -> Iterator[Imported]:
         yield from (imported for _, imported in scope.each(scope.body.imports, Imported))
     for loader in _LOADERS:
         for scope in module.scopes_with(loader):
-            for _, call in scope.calls():
+            for _, call in scope.calls_named(loader.removeprefix("call:")):
                 name = scope.literal(scope.argument(call, 0, "name"))
-                if isinstance(name, str) and "call:" + scope.last_name(call.func) == loader:
+                if isinstance(name, str):
                     level = len(name) - len(name.lstrip("."))
                     package = scope.literal(scope.argument(call, 1, "package"))
                     if level and isinstance(package, str):

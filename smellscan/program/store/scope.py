@@ -55,7 +55,7 @@ class Module:
         *,
         in_project: bool,
         project: Project | None = None,
-        read_function: Callable[[Definition, bool], FileFacts | None] | None = None,
+        read_function: Callable[[Definition], FileFacts | None] | None = None,
     ) -> None:
         self.name = name
         self.path = path  # relative to the root in the project, else absolute
@@ -166,7 +166,7 @@ class Scope:
         is_left_out = self.definition and self._facts.bodies and not self._facts.bodies[self.number]
         read = self.module.read_function
         if self.definition and is_left_out and read and not self.module.is_stub:
-            own = read(self.definition, self.receiver == "instance")
+            own = read(self.definition)
             if own:
                 self._facts = own
                 return own.body(0)
@@ -304,6 +304,11 @@ class Scope:
         values: list[Any] = self.values
         return [(number, values[number]) for number in self.body.calls]
 
+    def calls_named(self, name: str) -> list[tuple[Id, v.Call]]:
+        """The calls whose callee is spelled with some last name."""
+        values = self.values
+        return [pair for pair in self._calls if getattr(values[pair[1].func], "name", "") == name]
+
     def reaching(self, binding: Id) -> list[Id]:
         """The Bounds and Params behind a Local's `value`, and an Opaque if it may be unbound."""
         values = self.values
@@ -367,6 +372,10 @@ class Scope:
                 return NONE
         return call.args[position]
 
+    def arguments(self, call: v.Call) -> list[Id]:
+        """What a call is given, by position and by keyword."""
+        return [*call.args, *(word.value for _, word in self.each(call.keywords, v.Keyword))]
+
     def outwards(
         self, item: v.Value, *, through_functions: bool
     ) -> Iterator[tuple[Scope, v.Value]]:
@@ -390,6 +399,10 @@ class Scope:
         for context in self.contexts(item):
             if context.kind is Within.TEST or context.kind is Within.PASSED:
                 yield context.value, context.holds
+
+    def loops(self, item: v.Value | Statement) -> list[Id]:
+        """The Element, or the test of a `while`, of each loop around it, innermost first."""
+        return [context.value for context in self.contexts(item) if context.kind is Within.LOOP]
 
     def block(self, parent: int, name: str = "body") -> list[int]:
         """The statements directly in one block of a statement, or (NONE) of the scope."""

@@ -222,8 +222,7 @@ def _is_plain_test(atom: Atom) -> bool:
 def _may_ask_class(function: Scope) -> bool:
     """Whether a function hands a parameter to any call, catches a failure, or reads a class."""
     for _, call in function.calls():
-        keywords = (one.value for _, one in function.each(call.keywords, v.Keyword))
-        if any(function.get(function.origin(one), v.Param) for one in (*call.args, *keywords)):
+        if any(function.get(function.origin(one), v.Param) for one in function.arguments(call)):
             return True
     reads = function.each(function.body.reads, v.Attr)
     return (

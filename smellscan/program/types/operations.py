@@ -201,7 +201,7 @@ def _makes_own_class(maker: Scope) -> bool:
             maker.outer.literal(maker.header.returns) == maker.outer.name
         )
     # It returns what another `__new__` makes, at once or from where it has kept that.
-    made = {number for number, call in maker.calls() if maker.last_name(call.func) == "__new__"}
+    made = {number for number, _ in maker.calls_named("__new__")}
     kept = {maker.path(one.target) for one in maker.body.stores if maker.origin(one.value) in made}
     returned = (maker.origin(one) for one in maker.body.returns)
     return all(one in made or maker.path(one) in kept - {""} for one in returned)

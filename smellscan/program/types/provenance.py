@@ -68,14 +68,13 @@ def _may_choose(program: Program, scope: Scope, value_id: Id) -> bool:
         return is_annotated or _may_choose(program, scope, value.value)
     if type(value) is not v.Call or is_cast(plain_type_of(program, scope, value.func), value):
         return True
-    keywords = (keyword.value for _, keyword in scope.each(value.keywords, v.Keyword))
     return any(
         type(atom) is ClassValue
         or (
             type(atom) is Instance
             and (type(atom.literal) is str or "enum.Enum" in ancestor_names(program, atom.cls))
         )
-        for argument in (*value.args, *keywords)
+        for argument in scope.arguments(value)
         for atom in plain_type_of(program, scope, argument)
     )
 

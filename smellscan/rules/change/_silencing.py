@@ -192,7 +192,7 @@ def _was_hidden_by_callers(pairing: Pairing, old: Scope, catch: Handler) -> bool
 def _is_routine(wording: Wording, old: Scope, found: Silencing) -> bool:
     """Whether a failure is an answer: to a poll, to one conversion, or to what an `if` asked."""
     catch, scope = found.catch, found.catch.scope
-    in_loop = any(context.kind is Within.LOOP for context in scope.contexts(catch.clause))
+    in_loop = bool(scope.loops(catch.clause))
     polls = in_loop and "timeout" in found.exception.name.lower()
     called = (scope.last_name(call_id) for call_id, _ in catch.covered.calls())
     converts = len(catch.covered.statements) <= 2 and any(

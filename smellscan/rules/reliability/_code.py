@@ -78,11 +78,6 @@ def has_loop(scope: Scope) -> bool:
     return Within.LOOP in [context.kind for context in scope.body.contexts]
 
 
-def loops_around(scope: Scope, item: v.Value | Statement) -> list[Id]:
-    """The Element, or the test of a `while`, of each loop around a value, innermost first."""
-    return [context.value for context in scope.contexts(item) if context.kind is Within.LOOP]
-
-
 def innermost_loop(scope: Scope, item: Statement) -> Context | None:
     """The nearest loop around a statement."""
     return next((context for context in scope.contexts(item) if context.kind is Within.LOOP), None)

@@ -18,7 +18,6 @@ from smellscan.program.store.mutations import MUTATORS
 from smellscan.program.store.scope import Scope
 from smellscan.program.types.inference import plain_type_of
 from smellscan.program.types.model import Unknown, without_none
-from smellscan.rules.reliability._code import loops_around
 from smellscan.rules.reliability._fallbacks import is_empty, substitutes
 
 REMOTE = IO - {Kind.FILES, Kind.PROCESS}
@@ -59,12 +58,12 @@ def loses_data(program: Program, catch: Handler) -> bool:
     scope = catch.scope
     writes = [write for write in lasting_writes(catch) if _is_caught_by(program, catch, write.at)]
     empties = any(is_empty(program, scope, value) for value in substitutes(catch))
-    if loops_around(scope, catch.clause) and (empties or writes):
+    if scope.loops(catch.clause) and (empties or writes):
         return True
     appends = [scope.values[write.at] for write in writes if write.method == "append"]
     if appends and any(steps_in(program, catch.covered)):
         return True
-    if any(loops_around(scope, call) for call in appends) and any(_working_calls(program, catch)):
+    if any(scope.loops(call) for call in appends) and any(_working_calls(program, catch)):
         return True
     if empties and any(call.args for _, call in _working_calls(program, catch)):
         return True

@@ -24,7 +24,6 @@ from smellscan.rules.reliability._code import (
     caller_evidence,
     keyed_values,
     live_callers,
-    loops_around,
     shipped_scopes,
 )
 from smellscan.rules.reliability._knowledge import Reliability, new_ids
@@ -218,7 +217,7 @@ def _upsert(program: Program, function: Scope) -> Id:
 def _identity(program: Program, function: Scope, minted: Id) -> Evidence | None:
     """Why a second call for the same record is meant to replace the first."""
     if (upsert := _upsert(program, function)) != NONE:
-        made_in, saved_in = (loops_around(function, function.values[at]) for at in (minted, upsert))
+        made_in, saved_in = (function.loops(function.values[at]) for at in (minted, upsert))
         if len(saved_in) > len(made_in):
             return None  # later passes do meet the key
         return Evidence("this upsert can never meet an existing key", function.head(upsert))

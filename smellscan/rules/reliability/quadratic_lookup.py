@@ -12,7 +12,7 @@ from smellscan.facts.values import NONE, Id
 from smellscan.program.program import Program
 from smellscan.program.store.scope import Module, Scope
 from smellscan.rules.base import ProgramRule
-from smellscan.rules.reliability._code import has_loop, loops_around, shipped_scopes, written_length
+from smellscan.rules.reliability._code import has_loop, shipped_scopes, written_length
 from smellscan.rules.wording import named
 
 _HELP = {
@@ -105,10 +105,10 @@ def _shared_loops(program: Program, scope: Scope, search: Id, sequence: Id, grow
     made = [(holder, at) for holder, at in made if not holder.get(at, v.Binary)]
     if not made or not all(_is_list(*place) for place in made):
         return []
-    loops = set(loops_around(scope, scope.values[growth])).difference(
-        *(loops_around(scope, scope.values[at]) for holder, at in made if holder is scope)
+    loops = set(scope.loops(scope.values[growth])).difference(
+        *(scope.loops(scope.values[at]) for holder, at in made if holder is scope)
     )
-    return [loop for loop in loops_around(scope, scope.values[search]) if loop in loops]
+    return [loop for loop in scope.loops(scope.values[search]) if loop in loops]
 
 
 def _is_list(scope: Scope, value_id: Id) -> bool:

@@ -245,7 +245,7 @@ def _fields_after(program: Program, catch: Handler, value_id: Id) -> list[Id]:
     ):
         return []
     fields: list[Id] = []
-    for given in (*call.args, *(word.value for _, word in scope.each(call.keywords, v.Keyword))):
+    for given in scope.arguments(call):
         local = scope.get(given, v.Local)
         fields += scope.reaching(local.value) if local else [given]
     return [at for at in fields if at not in catch.covered.values and not scope.get(at, v.Param)]

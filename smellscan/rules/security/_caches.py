@@ -10,7 +10,6 @@ from msgspec import Struct
 from smellscan.core.knowledge import Regex, Table
 from smellscan.core.patterns import regex
 from smellscan.dataflow.slices import inflows
-from smellscan.dataflow.trace.calls import arguments_of
 from smellscan.dataflow.writes.local import writes_before, writes_in
 from smellscan.dataflow.writes.plain import entry_of
 from smellscan.facts import values as v
@@ -76,10 +75,8 @@ def _is_setter(name: str) -> bool:
 
 def memos(program: Program, function: Scope) -> Iterator[Memo]:
     """The caches that a function looks in, fills, and returns from."""
-    for call_id, call in (
-        function.calls() if "call:get_or_set" in function.module.facts.index else ()
-    ):
-        if function.last_name(call_id) == "get_or_set" and len(call.args) > 1:
+    for call_id, call in function.calls_named("get_or_set"):
+        if len(call.args) > 1:
             access = Access(call_id, function.path(call.func), (call.args[0],), (call.args[1],))
             yield Memo(access, (access,))
     stores = list(_stores(program, function))
@@ -123,7 +120,7 @@ def inputs(
         if type(value) is v.Keyword and re.search(plumbing, value.name):
             continue
         if into_helpers and type(value) is v.Call and (unread := _unread(program, scope, value_id)):
-            pending += {value.func, *arguments_of(scope, value)} - unread
+            pending += {value.func, *scope.arguments(value)} - unread
             continue
         pending += inflows(value)
         if with_tests and type(value) is v.Choice:
@@ -156,8 +153,7 @@ def _unread(program: Program, scope: Scope, call_id: Id) -> set[Id]:
 def _deciding(scope: Scope, value_id: Id) -> set[Id]:
     """The tests and loops around a value."""
     value = scope.values[value_id]
-    loops = (context.value for context in scope.contexts(value) if context.kind is Within.LOOP)
-    return {*loops, *(test for test, _ in scope.tests(value))}
+    return {*scope.loops(value), *(test for test, _ in scope.tests(value))}
 
 
 def _stores(program: Program, scope: Scope) -> Iterator[Access]:

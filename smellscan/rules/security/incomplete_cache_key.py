@@ -8,7 +8,6 @@ from smellscan.core.exemption import Exemption, Reason
 from smellscan.core.finding import Evidence, Finding, Level
 from smellscan.core.patterns import regex
 from smellscan.dataflow.evaluate.names import only_binding
-from smellscan.dataflow.trace.calls import arguments_of
 from smellscan.facts import values as v
 from smellscan.facts.model import ParameterKind
 from smellscan.facts.values import NONE, Id
@@ -163,7 +162,7 @@ def _is_registry(program: Program, function: Scope, memo: Memo, number: int) -> 
         return True
     is_named = is_named_cache(program, memo.store.name + function.name)
     if call and _CLASS_NAME.search(function.last_name(call.func)):
-        return not is_named or number in map(function.origin, arguments_of(function, call))
+        return not is_named or number in map(function.origin, function.arguments(call))
     stored = [store.value for store in function.body.stores]
     hands_out_numbers = any(update.in_place for _, update in function.each(stored, v.Binary))
     return hands_out_numbers and not is_named

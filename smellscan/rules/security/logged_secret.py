@@ -10,7 +10,7 @@ from smellscan.dataflow.conditions import can_run, consulted
 from smellscan.dataflow.conditions.atoms import atoms_of
 from smellscan.dataflow.effects import Kind, action_of
 from smellscan.dataflow.slices import sources, words_in
-from smellscan.dataflow.trace.calls import Tests, arguments_of, may_pass, parameter_tests
+from smellscan.dataflow.trace.calls import Tests, may_pass, parameter_tests
 from smellscan.dataflow.trace.model import told
 from smellscan.facts import values as v
 from smellscan.facts.values import NONE, Id
@@ -143,7 +143,7 @@ def _logged_arguments(program: Program, scope: Scope, call_id: Id, depth: int) -
         func = scope.path(call.func)
         if name not in _NOT_LOGS or "log" in func.lower():
             onward = (Evidence(f"logged by `{func or name}`", scope.head(call_id)),)
-            yield from (_Logged(call_id, given, onward) for given in arguments_of(scope, call))
+            yield from (_Logged(call_id, given, onward) for given in scope.arguments(call))
         return
     for site in own_targets(program, scope, call_id) if depth else ():
         for number, argument in site.match().passed:

@@ -9,7 +9,6 @@ from smellscan.dataflow.evaluate import constant
 from smellscan.dataflow.reach import Step, Walk, calls_by_name
 from smellscan.dataflow.terms import is_literal, subterms, term_of
 from smellscan.facts import values as v
-from smellscan.facts.model import Within
 from smellscan.facts.values import NONE, Id
 from smellscan.frameworks.pytest.checks import Testing
 from smellscan.program.program import Program
@@ -37,9 +36,7 @@ def shortcuts(function: Scope) -> Iterator[Shortcut]:
     """Those of a function that otherwise computes its result from the same parameters."""
     for condition, answer in _branches(function):
         inputs = _inputs(function, condition)
-        if any(
-            context.kind is Within.LOOP for context in function.contexts(function.values[answer])
-        ):
+        if function.loops(function.values[answer]):
             continue  # an exit from a loop is part of the computation
         is_written = 0 < len(inputs) <= _MAX_INPUTS and is_literal(term_of(function, answer))
         if is_written and _computes(function, condition):

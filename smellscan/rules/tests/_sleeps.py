@@ -9,7 +9,6 @@ from smellscan.dataflow.effects_table import spelled_name
 from smellscan.dataflow.evaluate import constant
 from smellscan.dataflow.reach import Step, Walk, calls_by_name, steps
 from smellscan.facts import values as v
-from smellscan.facts.model import Within
 from smellscan.facts.values import NONE, Id
 from smellscan.frameworks.pytest.checks import Testing
 from smellscan.frameworks.pytest.fixtures import preparations
@@ -105,7 +104,7 @@ def _waited_calls(scope: Scope) -> Iterator[tuple[Id, v.Call]]:
         awaited = scope.get(statement.operands[0], v.Await)
         call_id = awaited.value if awaited else statement.operands[0]
         call = scope.get(call_id, v.Call)
-        if call and not any(one.kind is Within.LOOP for one in scope.contexts(call)):
+        if call and not scope.loops(call):
             yield call_id, call
 
 

@@ -93,8 +93,11 @@ def _helper_steps(program: Program, helper: Scope) -> Iterator[Step]:
 
 def _helpers_at(program: Program, scope: Scope, call: v.Call) -> list[Scope]:
     """The functions and classes among the tests that a call runs or is handed."""
-    handed = (*call.args, *(keyword.value for _, keyword in scope.each(call.keywords, v.Keyword)))
-    names = {argument: scope.last_name(argument) for argument in handed if scope.path(argument)}
+    names = {
+        argument: scope.last_name(argument)
+        for argument in scope.arguments(call)
+        if scope.path(argument)
+    }
     names[call.func] = spelled_name(scope, call)
     found: list[Scope] = []
     for value_id, name in names.items():

@@ -103,8 +103,7 @@ def _are_same_call(test: Scope, earlier: Id, later: Id) -> bool:
 
 def _spelling(test: Scope, call: v.Call) -> list[str]:
     """A call's parts as written, since two objects that were made alike may differ by now."""
-    keywords = (one.value for _, one in test.each(call.keywords, v.Keyword))
-    parts = (call.func, *call.args, *keywords)
+    parts = (call.func, *test.arguments(call))
     constants = (test.get(test.origin(one), v.Const) for one in parts)
     return [
         repr(constant.value) if constant else "".join(test.source(part).split())

@@ -9,7 +9,6 @@ from smellscan.core.finding import Evidence, Finding, Level
 from smellscan.dataflow.effects import ASSERTS, Effects, effects
 from smellscan.dataflow.reach import Region
 from smellscan.facts import values as v
-from smellscan.facts.model import Within
 from smellscan.facts.values import NONE, Id
 from smellscan.frameworks.pytest.cases import tests_in
 from smellscan.frameworks.pytest.checks import Check, Testing, checks_in
@@ -134,7 +133,7 @@ def _waits_properly(table: Testing, test: Scope, between: range) -> bool:
         name = test.last_name(value_id) if type(value) is v.Call else ""
         if name in table.stops_work:
             return False
-        polls = name == "sleep" and any(at.kind is Within.LOOP for at in test.contexts(value))
+        polls = name == "sleep" and bool(test.loops(value))
         is_awaited = type(value) is v.Await and not test.get(value.value, v.Call)
         if polls or is_awaited or name in table.awaits_work:
             return True

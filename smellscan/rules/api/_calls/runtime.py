@@ -126,7 +126,6 @@ def calls_library(program: Program, package: str, name: str) -> bool:
     return any(
         not names or any(dotted.partition(".")[0] in homes for dotted in names)
         for scope in program.project.scopes_with("call:" + name)
-        for call_id in scope.body.calls
-        if scope.last_name(call_id) == name
+        for call_id, _ in scope.calls_named(name)
         for names in [dotted_names(program, scope, call_id)]
     )

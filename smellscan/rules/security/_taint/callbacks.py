@@ -4,7 +4,6 @@ from collections.abc import Iterator
 
 from smellscan.dataflow.conditions import can_run
 from smellscan.dataflow.evaluate.names import global_symbols
-from smellscan.dataflow.trace.calls import arguments_of
 from smellscan.dataflow.trace.model import Move
 from smellscan.dataflow.trace.moves import Flows
 from smellscan.dataflow.trace.origins import origins
@@ -45,7 +44,7 @@ def _refers_to(program: Program, function: Scope, scope: Scope, value_id: Id, na
 
 def _by_helpers(program: Program, function: Scope, scope: Scope, name: str) -> Iterator[Indirect]:
     for call_id, call in scope.calls():
-        for given in arguments_of(scope, call):
+        for given in scope.arguments(call):
             if _refers_to(program, function, scope, given, name):
                 yield from (
                     (CallSite(site.callee, inner_id, function, 0), site)

@@ -7,7 +7,6 @@ from smellscan.dataflow.conditions.atoms import atoms_of
 from smellscan.dataflow.conditions.exits import cuts_off, earlier_statements
 from smellscan.dataflow.evaluate import constant, decided
 from smellscan.dataflow.evaluate.names import only_binding
-from smellscan.dataflow.trace.calls import arguments_of
 from smellscan.dataflow.writes.parts import Place
 from smellscan.facts import values as v
 from smellscan.facts.model import Statement
@@ -162,7 +161,7 @@ def _call_proves(
         )
     if name in ("bool", "sorted", "list") and first != NONE:
         return proves(program, scope, first, holds, subject)
-    if not any(_is(scope, given, subject) for given in arguments_of(scope, call)):
+    if not any(_is(scope, given, subject) for given in scope.arguments(call)):
         return False
     if name == "isinstance" and len(call.args) == 2:
         return holds and _is_harmless(program, scope, call.args[1])
@@ -322,7 +321,7 @@ def _raises_unless_harmless(program: Program, scope: Scope, value_id: Id, subjec
         return _is(scope, value.index, subject) and bool(only_binding(program, scope, value.base))
     if type(value) is not v.Call:
         return False
-    if not any(_is(scope, given, subject) for given in arguments_of(scope, value)):
+    if not any(_is(scope, given, subject) for given in scope.arguments(value)):
         return False
     name = scope.last_name(value_id)
     is_class = name in ("int", "float") or name[:1].isupper()

@@ -89,9 +89,8 @@ def _calls_of(
     """The calls in its module of what an assignment gives to a name."""
     name = bound.name.rpartition(".")[2]
     for scope in holder.module.scopes_with("call:" + name):
-        for call_id, call in scope.calls():
-            is_named = scope.last_name(call_id) == name
-            if is_named and (holder, bound.value) in assigned_values(program, scope, call.func):
+        for call_id, call in scope.calls_named(name):
+            if (holder, bound.value) in assigned_values(program, scope, call.func):
                 yield scope, call_id, call
 
 
