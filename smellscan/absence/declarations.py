@@ -9,6 +9,7 @@ from smellscan.absence.library_search import library_subclasses, package_of
 from smellscan.dataflow.conditions import is_for_type_checkers
 from smellscan.dataflow.evaluate import texts
 from smellscan.dataflow.evaluate.names import global_symbols
+from smellscan.dataflow.slices import inflows, sources
 from smellscan.facts import values as v
 from smellscan.facts.values import NONE, Id
 from smellscan.program.names.imports import files_of, find_library
@@ -82,29 +83,22 @@ def _real_class(program: Program, cls: Scope) -> Scope:
 
 def _suppliers(program: Program, scope: Scope, value_id: Id) -> list[str]:
     """The third-party packages of the objects that a value is got from, by reads and calls."""
-    packages: set[str] = set()
-    pending, seen = [value_id], {NONE}
-    while pending:
-        if (current := pending.pop()) in seen:
-            continue
-        seen.add(current)
-        value = scope.values[current]
+
+    def parts(value: v.Value) -> list[Id]:
         if type(value) is v.Local:
-            pending += scope.reaching(value.value)
-        elif type(value) is v.Bound or type(value) is v.Await:
-            pending.append(value.value)
-        elif type(value) is v.Call:
-            pending.append(value.func)
-        elif type(value) is v.Attr:
-            pending.append(value.base)
-            packages.update(
-                package_of(cls)
-                for atom in type_of(program, scope, value.base)
-                if isinstance(atom, (Instance, ClassValue))
-                for host in (atom.cls, *(subclasses(program, atom.cls) if atom.is_self else ()))
-                for cls in known_ancestors(program, host)
-                if not cls.module.in_project
-            )
+            return scope.reaching(value.value)
+        return inflows(value)[:1] if isinstance(value, (v.Bound, v.Await, v.Call, v.Attr)) else []
+
+    packages: set[str] = set()
+    for _, value in scope.each(sources(scope, value_id, parts=parts), v.Attr):
+        packages.update(
+            package_of(cls)
+            for atom in type_of(program, scope, value.base)
+            if isinstance(atom, (Instance, ClassValue))
+            for host in (atom.cls, *(subclasses(program, atom.cls) if atom.is_self else ()))
+            for cls in known_ancestors(program, host)
+            if not cls.module.in_project
+        )
     found = filter(None, map(program.libraries.find, sorted(packages)))
     return [package.name for package in found if not package.is_stdlib]
 

@@ -6,6 +6,7 @@ from smellscan.absence.computed import attribute_writes
 from smellscan.absence.doubts import Wanted
 from smellscan.absence.library_search import package_of
 from smellscan.dataflow.evaluate import WILDCARD, Patterns, overlap
+from smellscan.dataflow.reach import Step, Walk
 from smellscan.dataflow.uses import operands
 from smellscan.dataflow.writes.changes import changes
 from smellscan.facts import values as v
@@ -44,13 +45,13 @@ def is_handed_over(program: Program, scope: Scope, value_id: Id, wanted: Wanted)
 
 def constructing_methods(cls: Scope) -> list[Scope]:
     """The methods of a class that run as it, or an instance, is made."""
-    reached = [method for method in cls.children if method.name in _CONSTRUCTING]
-    for method in reached:
-        called = {method.last_name(call.func) for _, call in method.calls()}
-        reached += [
-            other for other in cls.children if other.name in called and other not in reached
-        ]
-    return reached
+
+    def follow(method: Scope) -> list[Step]:
+        calls = {method.last_name(call.func): at for at, call in method.calls()}
+        return [Step(method, calls[own.name], own) for own in cls.children if own.name in calls]
+
+    starts, count = [own for own in cls.children if own.name in _CONSTRUCTING], len(cls.children)
+    return [reached.scope for reached in Walk(starts, follow, depth=count, limit=count)]
 
 
 def _handed(scope: Scope, is_subject: Callable[[Id], object]) -> Iterator[tuple[Id, list[Id]]]:

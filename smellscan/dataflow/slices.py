@@ -1,6 +1,6 @@
 """What a value is computed from, within its scope."""
 
-from collections.abc import Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 
 from smellscan.dataflow.uses import operands
 from smellscan.dataflow.writes.plain import plain_writes
@@ -33,12 +33,12 @@ def inflows(value: v.Value) -> list[Id]:
     return [one for one in found if one != NONE] if NONE in found else found
 
 
-def sources(scope: Scope, *starts: Id) -> list[Id]:
-    """Some values and all that flows into them, in order of evaluation."""
+def sources(scope: Scope, *starts: Id, parts: Callable[[v.Value], list[Id]] = inflows) -> list[Id]:
+    """Some values and all that flows into them, or only into some `parts`, in their order."""
     found = {one for one in starts if one != NONE}
     pending = list(found)
     while pending:
-        for operand in inflows(scope.values[pending.pop()]):
+        for operand in parts(scope.values[pending.pop()]):
             if operand not in found:
                 found.add(operand)
                 pending.append(operand)

@@ -160,3 +160,20 @@ def test_declared_fields_are_the_real_constructors_parameters(tmp_path, classes)
     program = build_program(tmp_path / "project", {"a.py": source})
     cls = program.project.module("a.py").scope.children[-1]
     assert declared_fields(program, cls) == list(inspect.signature(real).parameters)
+
+
+@pytest.mark.parametrize(
+    ("decorator", "is_followed"), [("property", True), ("lazy", True), ("no_property", False)]
+)
+def test_a_getter_is_known_by_what_its_decorator_does(tmp_path, decorator, is_followed):
+    source = f"""
+def lazy(function): return property(function)
+def no_property(function): return function
+class Box:
+    @{decorator}
+    def size(self): return 5
+def f(box: Box): ask(box.size)
+"""
+    program, scope, call = asked(tmp_path, source)
+    found = origins(Flows(program), scope, call.args[0]).sources
+    assert ("5" in [source.scope.source(source.id) for source in found]) is is_followed

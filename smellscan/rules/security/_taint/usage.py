@@ -2,7 +2,7 @@
 
 from collections.abc import Iterator
 
-from smellscan.dataflow.slices import inflows, users, words_in
+from smellscan.dataflow.slices import inflows, sources, users, words_in
 from smellscan.facts import values as v
 from smellscan.facts.values import NONE, Id
 from smellscan.program.program import Program
@@ -17,16 +17,13 @@ def words_about(program: Program, scope: Scope, values: list[Id]) -> str:
 
 def _makers(scope: Scope, values: list[Id]) -> list[Id]:
     """What they are taken from. Of a call's arguments only text counts, such as an address."""
-    found, pending = set(values), list(values)
-    while pending:
-        value = scope.values[pending.pop()]
-        if type(value) is v.Call:
-            parts = [value.func, *(text for given in value.args for text in _texts(scope, given))]
-        else:
-            parts = inflows(value)
-        pending += set(parts) - found
-        found.update(parts)
-    return sorted(found)
+
+    def parts(value: v.Value) -> list[Id]:
+        if type(value) is not v.Call:
+            return inflows(value)
+        return [value.func, *(text for given in value.args for text in _texts(scope, given))]
+
+    return sources(scope, *values, parts=parts)
 
 
 def _takers(program: Program, scope: Scope, values: list[Id]) -> Iterator[Id]:
