@@ -81,6 +81,12 @@ def object_doubt(program: Program, atom: Instance | ClassValue, wanted: Wanted) 
         return Doubt.SUBCLASS
     if (found := store_doubt(program, atom, wanted)) or is_mistake:
         return found
+    return _library_doubt(program, atom, wanted)
+
+
+def _library_doubt(program: Program, atom: Instance | ClassValue, wanted: Wanted) -> Doubt | None:
+    """What the libraries of a class may set on it, or derive from it."""
+    cls, name = atom.cls, wanted.name
     maker = maker_of(program, cls)
     is_schema = maker is not None and maker.is_schema
     for package in () if is_schema else _packages(program, cls):
@@ -160,7 +166,9 @@ def class_doubt(program: Program, cls: Scope, wanted: Wanted) -> Doubt | None:
     if not wanted.is_on_class and hook_may_supply(program, cls, name):
         return Doubt.HOOK
     if _body_may_bind(cls, name) or any(
-        overlap({name}, store.names) and _adds_to(program, store, cls, wanted)
+        overlap({name}, store.names)
+        and _adds_to(program, store, cls, wanted)
+        and not _is_refused(program, store, cls, name)
         for module in modules_holding_instance(program, cls)
         for store in computed_stores(program, module)
     ):
@@ -321,17 +329,17 @@ def _body_may_bind(cls: Scope, name: str) -> bool:
     )
 
 
+def _is_refused(program: Program, store: ComputedStore, cls: Scope, name: str) -> bool:
+    """Whether a method's `setattr` on its own instance would raise rather than add a name."""
+    is_own = store.is_checked and store.method and store.method.receiver == "instance"
+    maker = maker_of(program, cls) if is_own else None
+    return maker is not None and maker.refuses_store(program, Instance(cls, exact=True), name)
+
+
 def _adds_to(program: Program, store: ComputedStore, cls: Scope, wanted: Wanted) -> bool:
     """Whether a computed store beside a class could give it, or its instances, a name."""
     scope, method = store.scope, store.method
     if method and method.owner is cls and store.only_copies(program, cls):
-        return False
-    maker = (
-        maker_of(program, cls)
-        if store.is_checked and method and method.receiver == "instance"
-        else None
-    )
-    if maker and maker.refuses_store(program, Instance(cls, exact=True), wanted.name):
         return False
     if method is None:
         if cls.module.in_project:
@@ -364,12 +372,13 @@ def _names_set(program: Program, store: ComputedStore) -> Patterns:
     """The names that a library's class gives to its own setter."""
     setter, cls = store.scope, store.scope.outer
     key = setter.get(setter.origin(store.key), v.Param)
-    if key is None or not is_named_in_class(cls, f"self.{setter.name}"):
+    receiver = setter.header.parameters[0].name if key else ""
+    if key is None or not is_named_in_class(cls, f"{receiver}.{setter.name}"):
         return frozenset()
     return frozenset(
         name
         for method in cls.children
         for _, call in method.calls()
-        if method.path(call.func) == f"self.{setter.name}"
+        if method.own_member(call.func) == setter.name
         for name in texts(program, method, method.argument(call, key.index - 1, key.name))
     )

@@ -13,6 +13,7 @@ from smellscan.program.calls.callsites import CallSite
 from smellscan.program.program import Program
 from smellscan.program.store.scope import Scope
 from smellscan.program.types.classes import known_ancestors, subclasses
+from smellscan.program.types.descriptors import descriptor_of
 from smellscan.program.types.fields import declared_fields
 
 Lasts = Callable[[Write], bool]  # whether what a write stores is still there afterwards
@@ -25,8 +26,7 @@ def getters(program: Program, cls: Scope, name: str) -> list[Scope]:
         for owner in (*own_ancestors(program, cls), *subclasses(program, cls))
         if name in owner.body.bindings
         for method in owner.children
-        if method.name == name
-        and any(maker.endswith("property") for maker in method.decorator_names)
+        if method.name == name and method.owner and descriptor_of(program, method).is_getter
     ]
 
 
@@ -93,6 +93,5 @@ def receiver_moves(program: Program, cls: Scope, path: Path, lasts: Lasts) -> It
     yield from field_moves(program, cls, path, lasts)
     if "__init__" not in cls.body.bindings and first_attribute(path) in cls.body.bindings:
         for scope in program.project.scopes_with("call:" + cls.name):
-            for call_id in scope.body.calls if not scope.module.is_test else ():
-                if scope.last_name(call_id) == cls.name:
-                    yield Move(scope, call_id, path)
+            if not scope.module.is_test:
+                yield from (Move(scope, at, path) for at, _ in scope.calls_named(cls.name))

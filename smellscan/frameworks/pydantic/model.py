@@ -144,8 +144,7 @@ def _is_beyond_environment(program: Program, cls: Scope, name: str) -> bool:
         (scope, call)
         for heir in heirs
         for scope in program.project.scopes_with("call:" + heir.name)
-        for _, call in scope.calls()
-        if scope.last_name(call.func) == heir.name
+        for _, call in scope.calls_named(heir.name)
     ]
     return bool(calls) and not any(
         overlap({name, "_case_sensitive"}, keyword_names(program, scope, keyword))

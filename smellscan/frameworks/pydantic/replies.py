@@ -62,9 +62,7 @@ def _may_use_other_server(program: Program, package: str) -> bool:
     is_made = False
     for name in (*makers, *_REQUESTS):
         for scope in project.scopes_with("call:" + name):
-            for call_id, call in scope.calls():
-                if scope.last_name(call_id) != name:
-                    continue
+            for call_id, call in scope.calls_named(name):
                 words = {word.name for _, word in scope.each(call.keywords, v.Keyword)}
                 is_other = (
                     name.endswith(_OTHER_CLIENTS)

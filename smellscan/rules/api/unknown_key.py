@@ -14,7 +14,6 @@ from smellscan.dataflow.keys import Making, lacking
 from smellscan.dataflow.keys.returns import Omission, omission, producing_call
 from smellscan.dataflow.records import Layout, record_of
 from smellscan.dataflow.slices import sources
-from smellscan.dataflow.trace.calls import arguments_of
 from smellscan.dataflow.writes.changes import Containers
 from smellscan.dataflow.writes.sharing import own_callees
 from smellscan.facts import values as v
@@ -220,7 +219,7 @@ def _exemption(
 
 
 def _is_written_out(site: CallSite, part: Consulted) -> bool:
-    """Whether a test reads a parameter whose argument is a display, or an object made right here."""
+    """Whether a test reads a parameter that is given a display, or an object just made."""
     parameter = part.scope.get(part.id, v.Param) if part.scope is site.callee else None
     method = site.scope.get(site.call.func, v.Attr)
     if parameter and method and parameter.index < site.implicit:
@@ -249,13 +248,12 @@ def _omission_exemption(
     }
     if any(part.scope.get(part.id, v.Param) for part in theirs):
         method = scope.get(call.func, v.Attr)
-        given = [*arguments_of(scope, call), *([method.base] if method else [])]
+        given = [*scope.arguments(call), *([method.base] if method else [])]
         behind = (at for at, _ in scope.each(sources(scope, *given), v.Local))
         asked_about.update(map(scope.path, (*given, *behind)))
     if any(_is_written_out(omitted.site, part) for part in theirs):
         return Spared.RETURN_CHOSEN
-    loops = (at.value for at in scope.contexts(read) if at.kind is Within.LOOP)
-    ours += (part for loop in loops for part in consulted(program, scope, loop))
+    ours += (part for loop in scope.loops(read) for part in consulted(program, scope, loop))
     asked_about.discard("")
     if scope.module.is_test or any(part.scope.path(part.id) in asked_about for part in ours):
         return Spared.RETURN_CHOSEN
