@@ -25,8 +25,9 @@ from smellscan.program.names.resolution import library_class
 from smellscan.program.program import Program
 from smellscan.program.store.scope import Module, Scope
 from smellscan.program.types.classes import ancestry, classes_at, is_subclass, is_typed_dict
-from smellscan.program.types.inference import type_of
+from smellscan.program.types.inference import observed_type_of, plain_type_of, type_of
 from smellscan.program.types.makers import IdleSetting
+from smellscan.program.types.members import shows_member
 from smellscan.program.types.model import Instance, without_none
 from smellscan.rules.api._calls.excuses import CallExcuse, is_replaced
 from smellscan.rules.base import ProgramRule
@@ -62,6 +63,9 @@ class UnknownKey(ProgramRule):
         for read in _reads(scope):
             const = scope.get(read.index, v.Const)
             key = const.value if const else ...
+            if isinstance(key, str) and (cls := _keyless_reply(program, scope, read.base)):
+                yield self._keyless(program, scope, read, cls)
+                continue
             making = lacking(program, scope, read.base, key) if const else None
             omitted = None if making else omission(program, scope, read.base, key)
             if not (making or omitted) or _is_ruled_out(program, scope, read):
@@ -125,6 +129,20 @@ class UnknownKey(ProgramRule):
             help="test the result first, or give every return the same keys",
         )
 
+    def _keyless(
+        self, program: Program, scope: Scope, read: v.Subscript, cls: Scope
+    ) -> Finding | Exemption:
+        location = scope.head(read.index)
+        if reason := excuse_for(program, scope, read, "TypeError"):
+            return self.exempt(reason, location)
+        return self.finding(
+            f"`{cls.name}` of {provider(program, cls.module.name)} is an object, which has no keys",
+            location,
+            evidence=handler_evidence(program, scope, read),
+            help="read the attribute instead",
+            subject=f"{cls.name} {scope.literal(read.index)}",
+        )
+
     def _idle(self, program: Program, setting: IdleSetting) -> Finding:
         return self.finding(
             f"{provider(program, setting.package)} has no configuration key `{setting.name}`,"
@@ -151,6 +169,24 @@ def _reads(scope: Scope) -> list[v.Subscript]:
         if type(scope.values[value.index]) is not v.Slice
         if scope.body.contexts[value.context].kind is not Within.ANNOTATION
     ]
+
+
+def _keyless_reply(program: Program, scope: Scope, value_id: Id) -> Scope | None:
+    """The class of an SDK's reply, which its older versions gave as a dict."""
+    replies = without_none(plain_type_of(program, scope, value_id))
+    classes = [
+        atom.cls for atom in replies if type(atom) is Instance and not atom.cls.module.is_stub
+    ]
+    if not classes or len(classes) < len(replies):
+        return None
+    for cls in classes:
+        maker = None if cls.module.in_project else maker_of(program, cls)
+        if not (maker and maker.is_schema) or shows_member(program, Instance(cls), "__getitem__"):
+            return None
+    # An annotation alone may be wrong.
+    is_seen = without_none(observed_type_of(program, scope, value_id)) == replies
+    is_given = any(scope.each(sources(scope, value_id), v.Call))
+    return classes[0] if is_seen and is_given and not scope.module.is_test else None
 
 
 def _is_plain_result(program: Program, scope: Scope, read: v.Subscript) -> bool:
