@@ -35,12 +35,21 @@ def own_cache(tmp_path_factory, monkeypatch):
 @pytest.fixture
 def sample_rules(own_cache, monkeypatch):
     """Adds the rules of `sample_rules.py` to the catalogue, in this process."""
-    from sample_rules import Crash, Edited, Import, Print
+    from sample_rules import Crash, Edited, Import, Include, Print
 
     from smellscan.engine.run.catalogue import catalogue
 
-    added = {rule.name: rule for rule in (Crash, Edited, Import, Print)}
+    added = {rule.name: rule for rule in (Crash, Edited, Import, Include, Print)}
     monkeypatch.setattr(catalogue(), "rules", dict(sorted((catalogue().rules | added).items())))
+
+
+@pytest.fixture(scope="session")
+def sample_plugin(tmp_path_factory):
+    """The variables under which a command has the rules of `sample_rules.py`."""
+    from support import REPOSITORY, install_plugin
+
+    source = (REPOSITORY / "tests/sample_rules.py").read_text("utf-8")
+    return install_plugin(tmp_path_factory.mktemp("sample-plugin"), source)
 
 
 def pytest_sessionstart():

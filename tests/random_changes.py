@@ -15,6 +15,7 @@ from support import (
 )
 
 SEEDS = range(int(os.environ.get("SMELLSCAN_TEST_SEEDS", "3")))
+INPUTS = (".html", ".jinja", ".j2", ".txt", ".sql")
 KIT_RELEASES = [
     "class Client:\n    def get(self, url): ...\ndef connect(host): return Client()\n",
     "class Client:\n    def fetch(self, url): ...\ndef connect(host): return Client()\n",
@@ -42,11 +43,18 @@ class Changer:
 
     def step(self):
         """Make one change, and say what it was."""
-        files = {p: d.decode("latin-1") for p, d in read_project(self.folder).items() if ".py" in p}
+        files = {
+            path: data.decode("latin-1")
+            for path, data in read_project(self.folder).items()
+            if ".py" in path or (path.endswith(INPUTS) and path != "requirements.txt")
+        }
         path = self.random.choice(sorted(files) or ["new.py"])
         edits = [self.rename_word] * 3 + [self.drop_statement] * 3 + [self.restore] * 2
         edits += [self.shift, self.add_parameter, self.suppress, self.move, self.copy, self.damage]
         edits += [self.delete, self.toggle_package, self.ignore, self.declare]
+        if path.endswith(INPUTS):
+            edits = [self.misspell, self.drop_line, self.comment, self.restore] * 2
+            edits += [self.shift, self.damage, self.move, self.copy, self.delete, self.ignore]
         edit = self.random.choice(edits)
         changes = edit(path, files.get(path, ""))
         for name, text in changes.items():
@@ -71,6 +79,21 @@ class Changer:
         lines[first - 1 : node.end_lineno] = [" " * node.col_offset + "pass"]
         return {path: "\n".join(lines)}
 
+    def misspell(self, path, text):
+        word = self.random.choice(re.findall(r"\w{3,}", text) or ["none"])
+        return {path: text.replace(word, word + "x", 1)}
+
+    def drop_line(self, path, text):
+        lines = text.split("\n")
+        del lines[self.random.randrange(len(lines))]
+        return {path: "\n".join(lines)}
+
+    def comment(self, path, text):
+        names = "[wiring, sample-include]"
+        words = [f"smellscan: ignore{names}", f"smellscan: ignore-file{names}", "@generated"]
+        form = "-- %s\n" if path.endswith(".sql") else "{# %s #}\n"
+        return {path: form % self.random.choice(words) + text}
+
     def restore(self, path, text):
         path = self.random.choice(sorted(self.original))
         return {path: self.original[path].decode("latin-1")}
@@ -88,7 +111,7 @@ class Changer:
         return {path: text + "\ndef half_typed("}
 
     def move(self, path, text):
-        return {path: None, path.replace(".py", "_moved.py"): text}
+        return {path: None, "_moved".join(os.path.splitext(path)): text}
 
     def copy(self, path, text):
         return {self.random.choice(["", "tests/", "tools/"]) + os.path.basename(path): text}

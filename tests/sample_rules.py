@@ -1,9 +1,13 @@
 """One small rule of each kind, so that tests of the engine do not rest on any real rule."""
 
 import ast
+import re
 
 from smellscan.core.finding import Level
+from smellscan.core.location import Location
+from smellscan.core.repair import Repair, Replace
 from smellscan.facts import values as v
+from smellscan.facts.source import source_lines
 from smellscan.rules.base import ChangeRule, FileRule, ProgramRule, RuleOptions
 
 
@@ -37,6 +41,29 @@ class Import(Sample, ProgramRule):
             source = program.project.module(imported.module + ".py")
             if source and imported.name and imported.name not in source.scope.body.bindings:
                 yield self.finding(f"`{imported.name}` is missing", scope.head(imported))
+
+
+class Include(Sample, ProgramRule):
+    """`{% include "x" %}` or `\\i x`, where there is no `templates/x.html`.
+
+    Templates are in a folder named `templates`, or in one whose name `views.py` binds.
+    """
+
+    name = "sample-include"
+    suffixes = (".html", ".txt", ".sql")
+
+    def check_file(self, path, program):
+        project, views = program.project, program.project.module("views.py")
+        folders = {"templates", *(views.scope.body.bindings if views else ())}
+        if not path.endswith(".sql") and folders.isdisjoint(path.split("/")):
+            return
+        for number, line in enumerate(source_lines(project.read(path) or b""), 1):
+            for match in re.finditer(r'(?:include "|\\i )(\w+)', line):
+                if project.read(f"templates/{match[1]}.html") is None:
+                    at = Location(path, number, match.start(1) + 1, number, match.end(1) + 1)
+                    is_near = project.read(f"templates/{match[1][:-1]}.html") is not None
+                    repair = Repair("mend", (Replace(at, match[1][:-1]),)) if is_near else None
+                    yield self.finding(f"`{match[1]}` is missing", at, repair=repair)
 
 
 class Crash(Sample, ProgramRule):

@@ -3,6 +3,12 @@
 const vscode = require("vscode");
 const { LanguageClient } = require("vscode-languageclient/node");
 
+// By suffix, since each extension for templates or SQL gives its language another name.
+const documentSelector = [
+  { scheme: "file", language: "python" },
+  { scheme: "file", pattern: "**/*.{html,htm,txt,xml,jinja,jinja2,j2,sql}" },
+];
+
 let client;
 let outputChannel;
 
@@ -13,7 +19,7 @@ async function start() {
     "smellscan",
     "smellscan",
     { command, args: ["server"], options: { cwd } },
-    { documentSelector: [{ scheme: "file", language: "python" }], outputChannel },
+    { documentSelector, outputChannel },
   );
   try {
     await client.start();

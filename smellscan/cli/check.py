@@ -105,6 +105,7 @@ def check(
         _report_changes(outcome, output)
     else:
         _report(result, format_name, output, stats)
+    scanner.secrets.save()
     if result.failures or fix_failed:
         return FAILED
     return int(result.has_findings_at(result.fail_on))

@@ -10,6 +10,7 @@ from smellscan.core.exemption import Exemption
 from smellscan.core.finding import Finding, Level
 from smellscan.core.location import Location
 from smellscan.core.rule_info import RuleInfo
+from smellscan.core.secrets import Finder, spans_in
 from smellscan.core.settings import FailOn
 
 
@@ -59,6 +60,7 @@ class ScanResult:
     fail_on: FailOn = "warning"  # that of the settings which the scan went by
     # The fingerprints of the `loosened-gate` notes whose hidden finding would have failed it.
     evasions: frozenset[str] = frozenset()
+    find_secrets: Finder = field(default=spans_in, compare=False, repr=False)
 
     def has_findings_at(self, fail_on: FailOn) -> bool:
         """Whether any finding is at or above a level."""

@@ -1,9 +1,12 @@
 """Finds credentials in text, and masks them without moving a column."""
 
 import re
-from collections.abc import Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 
 from smellscan.core.patterns import regex
+
+Spans = tuple[tuple[int, int], ...]
+Finder = Callable[[str], Spans]  # `spans_in`, or a memory of it
 
 _KINDS_OF_KEY = ("api", "private", "access", "account", "signing", "encryption", "license")
 _NAME = (
@@ -78,15 +81,20 @@ _PATTERNS = {
 _LONG_ENOUGH_ALONE = 12  # a shorter value may be a plain word, and is masked only in quotes
 
 
-def secrets_in(text: str) -> Iterator[str]:
+def spans_in(text: str) -> Spans:
+    """Where each credential starts and ends."""
+    return tuple(_spans(text))
+
+
+def secrets_in(text: str, find: Finder = spans_in) -> Iterator[str]:
     """Each credential, line by line."""
-    for start, end in _spans(text):
+    for start, end in find(text):
         yield from (line.strip() for line in text[start:end].splitlines() if line.strip())
 
 
-def masked(text: str, known: Iterable[str] = ()) -> str:
+def masked(text: str, known: Iterable[str] = (), find: Finder = spans_in) -> str:
     """Text of the same shape. `known` secrets go too, also where a quotation cuts them short."""
-    spans = list(_spans(text))
+    spans = list(find(text))
     for secret in known:
         start = text.find(secret[:4])
         while start >= 0:

@@ -5,6 +5,7 @@ from pathlib import Path
 from typing import Protocol
 
 UNLISTED = ".unlisted"  # stands for the files of an unreadable folder or an absent submodule
+VENDOR_FOLDERS = ("vendor", "_vendor", "vendored", "third_party")
 
 
 class Snapshot(Protocol):

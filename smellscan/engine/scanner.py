@@ -12,6 +12,7 @@ from smellscan.core.result import Graph, ScanResult
 from smellscan.core.settings import Settings
 from smellscan.core.stack import with_room
 from smellscan.engine.cache.entries import Cache, cache_folder
+from smellscan.engine.cache.secrets import SecretSpans
 from smellscan.engine.request import Gate, Request
 from smellscan.engine.run.configuration import load_settings
 from smellscan.engine.run.context import Context
@@ -49,6 +50,7 @@ class Scanner:
         self._overrides = overrides
         self._jobs = jobs or default_jobs()
         self._cache = Cache(cache_folder() if use_cache else None)
+        self.secrets = SecretSpans(self._cache, self.root)
         self._discovery = Discovery(self.root, self._cache)
         self._workspace: Workspace | None = None
 
@@ -91,6 +93,7 @@ class Scanner:
 
     def scan(self, request: Request | None = None, gate: Gate | None = None) -> ScanResult:
         """Raises UsageError for a wrong request or setting. `gate` replaces the project's own."""
+        self.secrets.forget_unused()
         with analysis_mode():
             result = with_room(lambda: self._scan(request or Request(), gate))
         self._cache.prune_if_due()
@@ -137,7 +140,7 @@ class Scanner:
     ) -> Scan:
         if not os.path.isdir(self.root):
             raise UsageError(f"{self.root}: no such folder")
-        context = Context(self.root, gate.settings, self._cache, self._jobs)
+        context = Context(self.root, gate.settings, self._cache, self._jobs, self.secrets.find)
         old = self._workspace.context if self._workspace else None
         is_current = old and old.key == context.key and old.are_current(old.library_stamps())
         if self._workspace is None or not is_current:

@@ -14,11 +14,12 @@ _NEWER_STATEMENT = (
     r"""|\b(?i:r?t|tr)["']"""
 )
 _F_STRING = r"""\b(?i:r?f|fr)["']"""
+_UTF_16_MARKS = (b"\xff\xfe", b"\xfe\xff")
 
 
 def decode(data: bytes) -> str:
     """A file's text, with `\\n` line ends. Raises SyntaxError if it cannot be decoded."""
-    if data.startswith((b"\xff\xfe", b"\xfe\xff")):
+    if data.startswith(_UTF_16_MARKS):
         raise SyntaxError("the file is saved as UTF-16, which Python cannot read; use UTF-8")
     if b"\r" in data:
         data = data.replace(b"\r\n", b"\n").replace(b"\r", b"\n")
@@ -33,11 +34,12 @@ def decode(data: bytes) -> str:
 
 
 def source_lines(data: bytes) -> list[str]:
-    """A file's lines as Python counts them, even if it cannot be decoded."""
+    """A file's lines as Python and editors count them, even if Python cannot decode it."""
     try:
         return decode(data).split("\n")
     except SyntaxError:
-        return [line.decode("utf-8", "replace") for line in data.splitlines()]
+        text = data.decode("utf-16" if data.startswith(_UTF_16_MARKS) else "utf-8-sig", "replace")
+        return re.split(r"\r\n?|\n", text)
 
 
 def parse(text: str) -> ast.Module:

@@ -51,8 +51,9 @@ class Revision:
 class Planner:
     """Plans repairs against one text, which it parses at most once."""
 
-    def __init__(self, text: Text) -> None:
+    def __init__(self, text: Text, *, is_python: bool = True) -> None:
         self.text = text
+        self._is_python = is_python
 
     def splices(self, repair: Repair) -> list[Splice]:
         """One repair's changes, in order and checked. Raises CannotFix."""
@@ -110,6 +111,8 @@ class Planner:
             if isinstance(edit, Replace):
                 spans.append(self.text.span(edit.location))
                 splices.append(Splice(*spans[-1], self._indented(edit)))
+            elif not self._is_python:
+                raise CannotFix("only Python can be edited in that way")
             elif isinstance(edit, Wrap):
                 from smellscan.fixes.wrapping import wrap_splices
 
@@ -146,7 +149,7 @@ class Planner:
     def _checked(self, plans: Sequence[Plan]) -> str:
         source = self.text.spliced(_combined(plans))
         # The compiler is stricter than the parser: it rejects `await` outside a coroutine.
-        if _compiles(source):
+        if not self._is_python or _compiles(source):
             return source
         if self._original_compiles:
             raise CannotFix("the result would not be valid Python")

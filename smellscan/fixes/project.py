@@ -8,6 +8,7 @@ from dataclasses import dataclass, field
 from smellscan.core.finding import Finding
 from smellscan.core.result import ScanResult
 from smellscan.core.wording import counted
+from smellscan.engine.sources.listing import is_python
 from smellscan.fixes.files import CHANGED, EditableFile
 from smellscan.fixes.planning import Planner
 from smellscan.fixes.text import CannotFix, Text
@@ -103,7 +104,8 @@ def _revise(result: ScanResult, findings: Sequence[Finding], draft: _Draft) -> l
     text = Text(draft.source)
     if text.lines != list(result.source_lines(path)):
         raise CannotFix(CHANGED)
-    revision = Planner(text).revise(f for f in findings if f.rule not in draft.unsettled)
+    planner = Planner(text, is_python=is_python(path, text.lines[0]))
+    revision = planner.revise(f for f in findings if f.rule not in draft.unsettled)
     draft.file.encoded(revision.source)  # or the next scan would see other text
     draft.source = revision.source
     draft.fixed += len(revision.fixed)

@@ -1,6 +1,5 @@
 """Quick fixes, and "suppress here"."""
 
-import tokenize
 from collections.abc import Iterator, Sequence
 
 from lsprotocol import types as lsp
@@ -8,6 +7,8 @@ from lsprotocol import types as lsp
 from smellscan.core.finding import Finding
 from smellscan.engine.cache.records import SYNTAX_ERROR, UNUSED_SUPPRESSION
 from smellscan.engine.findings.suppression import with_suppression
+from smellscan.engine.run.catalogue import catalogue, suffixes_of
+from smellscan.engine.sources.listing import PYTHON_SUFFIXES
 from smellscan.fixes.text import CannotFix, Splice, Text
 from smellscan.lsp.diagnostics import Client, FileReport
 from smellscan.lsp.positions import position
@@ -22,11 +23,18 @@ def code_actions(report: FileReport, area: lsp.Range, client: Client) -> list[ls
     for finding, diagnostic in report.within(area):
         for title, splices, is_safe in _repairs(report, finding):
             fixes.append(_action(title, _edit(report, splices, client), diagnostic, is_safe))
-        if finding.rule not in (SYNTAX_ERROR, UNUSED_SUPPRESSION):
+        if _can_be_suppressed(finding):
             splice = _suppression(report.planner.text, finding)
             edit = _edit(report, [splice], client)
             suppressions[splice] = _action(f"Suppress {finding.rule} here", edit, diagnostic, False)
     return [*fixes, *suppressions.values()]
+
+
+def _can_be_suppressed(finding: Finding) -> bool:
+    """A `requirements.txt` has a template's suffix, and a template's comment would spoil it."""
+    suffixes = (*PYTHON_SUFFIXES, *suffixes_of(catalogue().rules[finding.rule]))
+    is_meta = finding.rule in (SYNTAX_ERROR, UNUSED_SUPPRESSION)
+    return finding.location.path.endswith(suffixes) and not is_meta
 
 
 def _repairs(report: FileReport, finding: Finding) -> Iterator[tuple[str, list[Splice], bool]]:
@@ -66,19 +74,6 @@ def _edit(report: FileReport, splices: Sequence[Splice], client: Client) -> lsp.
 
 
 def _suppression(text: Text, finding: Finding) -> Splice:
-    number = _line_for_comment(text.lines, min(finding.location.line, len(text.lines)))
-    line = text.lines[number - 1]
+    number, line = with_suppression(text.lines, finding.location, finding.rule)
     start = text.offset(number, 1)
-    return Splice(start, start + len(line), with_suppression(line, finding.rule))
-
-
-def _line_for_comment(lines: Sequence[str], line: int) -> int:
-    """`line`, unless it ends in a string or a backslash; then its statement's last line."""
-    try:
-        for token in tokenize.generate_tokens((one + "\n" for one in lines).__next__):
-            ends_line = token.type == tokenize.NL and token.start[0] == line
-            if ends_line or (token.type == tokenize.NEWLINE and token.start[0] >= line):
-                return token.start[0]
-    except (SyntaxError, tokenize.TokenError):
-        return line
-    return line
+    return Splice(start, start + len(text.lines[number - 1]), line)

@@ -10,6 +10,7 @@ from pygls.workspace import PositionCodec
 from smellscan.core.finding import Finding, Level
 from smellscan.core.location import Location
 from smellscan.core.rule_info import RuleInfo
+from smellscan.engine.sources.listing import PYTHON_SUFFIXES
 from smellscan.fixes.planning import Planner
 from smellscan.fixes.text import Text
 from smellscan.lsp.drafts import Document
@@ -42,6 +43,7 @@ class FileReport:
     findings: Sequence[Finding]
     diagnostics: Sequence[lsp.Diagnostic]  # one for each finding
     rules: Mapping[str, RuleInfo]
+    found: Sequence[Finding] = ()  # as the scan gave them, so that only what changes is masked
 
     def within(self, area: lsp.Range) -> list[tuple[Finding, lsp.Diagnostic]]:
         """The findings that a range touches."""
@@ -51,7 +53,8 @@ class FileReport:
     @cached_property
     def planner(self) -> Planner:
         """For the open document. It is kept because editors ask at every move of the cursor."""
-        return Planner(Text(self.document.text if self.document else ""))
+        text = Text(self.document.text if self.document else "")
+        return Planner(text, is_python=self.uri.endswith(PYTHON_SUFFIXES))
 
 
 def diagnostic(

@@ -8,6 +8,7 @@ from msgspec.structs import replace
 from smellscan.core.finding import Finding, Level
 from smellscan.core.location import Location
 from smellscan.engine.cache.records import SYNTAX_ERROR
+from smellscan.engine.sources.listing import PYTHON_SUFFIXES
 from smellscan.facts.source import decode, parse
 from smellscan.fixes.text import LINE_END
 
@@ -27,13 +28,14 @@ class Draft:
     def __init__(self, path: Path, document: Document) -> None:
         self._path = path
         self.document = document
-        self.error = _syntax_error(document.text)
+        self.is_python = path.name.endswith(PYTHON_SUFFIXES)
+        self.error = _syntax_error(document.text) if self.is_python else None
         self.analysed = self._saved_text() if self.error else document.text
 
     def update(self, document: Document) -> None:
         """Take in an edit."""
         if document.text != self.document.text:
-            self.error = _syntax_error(document.text)
+            self.error = _syntax_error(document.text) if self.is_python else None
             if self.error is None:
                 self.analysed = document.text
         self.document = document

@@ -9,6 +9,7 @@ from lsprotocol import types as lsp
 from pygls.lsp.server import LanguageServer
 
 from smellscan.core.version import VERSION
+from smellscan.engine.run.catalogue import input_suffixes
 from smellscan.lsp.diagnostics import Client, hover
 from smellscan.lsp.drafts import Document
 from smellscan.lsp.session import Session
@@ -63,7 +64,8 @@ def _initialize(ls: Server, params: lsp.InitializeParams) -> None:
 
 def _initialized(ls: Server, params: lsp.InitializedParams) -> None:
     if _capability(ls, "workspace.did_change_watched_files.dynamic_registration"):
-        watchers = [lsp.FileSystemWatcher(pattern) for pattern in _WATCHED]
+        patterns = (*_WATCHED, *(f"**/*{suffix}" for suffix in input_suffixes()))
+        watchers = [lsp.FileSystemWatcher(pattern) for pattern in patterns]
         options = lsp.DidChangeWatchedFilesRegistrationOptions(watchers)
         registration = lsp.Registration("files", lsp.WORKSPACE_DID_CHANGE_WATCHED_FILES, options)
         ls.client_register_capability(lsp.RegistrationParams([registration]))

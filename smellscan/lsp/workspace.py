@@ -5,7 +5,7 @@ Only the worker thread uses this.
 
 from collections import defaultdict
 from collections.abc import Callable, Collection, Iterable, Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 
 from lsprotocol import types as lsp
@@ -17,13 +17,15 @@ from smellscan.core.location import Location
 from smellscan.core.result import ScanResult
 from smellscan.engine.cache.records import SYNTAX_ERROR
 from smellscan.engine.request import Request
+from smellscan.engine.run.catalogue import input_suffixes
 from smellscan.engine.scanner import Scanner
+from smellscan.engine.sources.listing import PYTHON_SUFFIXES
 from smellscan.engine.sources.roots import find_root, is_project
 from smellscan.fixes.text import LINE_END
 from smellscan.lsp.diagnostics import Client, FileReport, diagnostic
 from smellscan.lsp.drafts import Document, Draft
 from smellscan.lsp.positions import range_of
-from smellscan.report.masking import without_secrets
+from smellscan.report.masking import masked_finding
 
 _INSTALLED = frozenset({"site-packages", "dist-packages"})
 
@@ -90,10 +92,11 @@ class Workspace:
         """Each folder's project, and any nested one that holds an open file."""
         roots = {find_root([folder]) for folder in self._spellings}
         nested = set()
-        for path in self._drafts:
+        for path, draft in self._drafts.items():
             root = find_root([next(folder for folder in path.parents if folder.is_dir())])
             is_inside = any(path.is_relative_to(outer) for outer in roots)
-            if (is_inside and is_project(root)) or not self._spellings:
+            is_inside |= not self._spellings
+            if (is_inside and is_project(root)) or (draft.is_python and not self._spellings):
                 nested.add(root)
         return roots | nested
 
@@ -140,7 +143,6 @@ class Workspace:
         self._told[root] = messages
 
     def _show(self, result: ScanResult, paths: Iterable[Path]) -> None:
-        result = without_secrets(result)
         by_path: dict[str, list[Finding]] = defaultdict(list)
         for finding in result.findings:
             by_path[finding.location.path].append(finding)
@@ -155,18 +157,25 @@ class Workspace:
         findings = by_path.get(name, [])
         draft = self._drafts.get(path)
         document = draft.document if draft else None
-        if draft and draft.error and name in result.line_counts:
+        old = self._reports.get(path)
+        is_half_typed = draft and draft.error and name in result.line_counts
+        if old and (old.document, old.found) == (document, findings) and not is_half_typed:
+            return
+        found, findings = findings, [masked_finding(finding, result) for finding in findings]
+        if draft and is_half_typed:
             findings = draft.adjusted(name, findings)
             if all(rule.name != SYNTAX_ERROR for rule in result.rules):
                 findings = [finding for finding in findings if finding.rule != SYNTAX_ERROR]
-        old = self._reports.get(path)
         if old and (old.document, old.findings) == (document, findings):
+            self._reports[path] = replace(old, found=found)
             return
         uri = self._uri(path)
         if old and (old.uri != uri or not (findings or document)):
             self._withdraw(path)
         if findings or document:
-            self._reports[path] = self._report(result, uri, document, findings)
+            self._reports[path] = replace(
+                self._report(result, uri, document, findings), found=found
+            )
             self._publish(self._reports[path])
 
     def _report(
@@ -202,8 +211,8 @@ class Workspace:
 
 
 def _real_path(uri: str) -> Path | None:
-    """The path of a Python file, with its folders' links resolved."""
+    """The path of a Python file or an input, with its folders' links resolved."""
     name = to_fs_path(uri)
-    if name is None or not name.endswith((".py", ".pyi", ".pyw")):
+    if name is None or not name.endswith((*PYTHON_SUFFIXES, *input_suffixes())):
         return None
     return Path(name).parent.resolve() / Path(name).name

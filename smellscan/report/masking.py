@@ -19,30 +19,35 @@ def without_secrets(result: ScanResult) -> ScanResult:
     @cache
     def source_lines(path: str) -> Sequence[str]:
         lines = result.source_lines(path)
-        return masked("\n".join(lines)).split("\n") if lines else ()
+        text = "\n".join(lines)
+        shown = masked(text, find=result.find_secrets)
+        return lines if shown == text else shown.split("\n")
 
-    findings = tuple(_masked_finding(finding, result) for finding in result.findings)
+    findings = tuple(masked_finding(finding, result) for finding in result.findings)
     return dataclasses.replace(result, findings=findings, source_lines=source_lines)
 
 
-def _masked_finding(finding: Finding, result: ScanResult) -> Finding:
+def masked_finding(finding: Finding, result: ScanResult) -> Finding:
     """A message may quote a value without the name that shows it to be a secret."""
     places = {finding.location, *(step.location for step in (*finding.evidence, *finding.trace))}
     known: set[str] = set()
     for place in filter(None, places):
         lines = result.source_lines(place.path)[max(place.line - 2, 0) : place.end_line + 1]
-        known.update(secrets_in("\n".join(lines[:_MOST_LINES])))
+        known.update(secrets_in("\n".join(lines[:_MOST_LINES]), result.find_secrets))
+
+    def words(text: str) -> str:
+        return text and masked(text, known, result.find_secrets)
 
     def steps(shown: Sequence[Evidence]) -> tuple[Evidence, ...]:
-        return tuple(replace(step, text=masked(step.text, known)) for step in shown)
+        return tuple(replace(step, text=words(step.text)) for step in shown)
 
     repair = finding.repair
     return replace(
         finding,
-        message=masked(finding.message, known),
+        message=words(finding.message),
         evidence=steps(finding.evidence),
         trace=steps(finding.trace),
-        help=masked(finding.help, known),
-        reproduce=masked(finding.reproduce, known),
-        repair=repair and replace(repair, title=masked(repair.title, known)),
+        help=words(finding.help),
+        reproduce=words(finding.reproduce),
+        repair=repair and replace(repair, title=words(repair.title)),
     )

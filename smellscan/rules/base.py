@@ -118,7 +118,11 @@ class ProgramRule(Rule):
         return ()
 
     def check_file(self, path: str, program: Program) -> Iterable[Finding | Exemption]:
-        """`check`, for a file that is not Python. Read it through `program.project`."""
+        """`check`, for each of the project's own files with one of `suffixes`.
+
+        Read it through `program.project`, and count lines as `facts.source.source_lines` does.
+        Dismiss a file by its path where that will do: one that is never read costs nothing later.
+        """
         return ()
 
     def check_project(self, program: Program) -> Iterable[Finding | Exemption]:

@@ -94,6 +94,15 @@ def test_old_findings_and_untracked_files_do_not_block(project, pre_commit):
     assert (done.returncode, "Passed" in done.stdout) == (0, True), done.stdout
 
 
+def test_a_commit_that_only_changes_a_template_is_checked(project, pre_commit, sample_plugin):
+    command = ["env", "PYTHONPATH=" + sample_plugin["PYTHONPATH"], *PRE_COMMIT]
+    commit_all(write_project(project, {"shop/templates/a.html": '{% include "old" %}\n'}))
+    stage(project, {"shop/templates/a.html": '{% include "old" %}\n{% include "new" %}\n'})
+    done = pre_commit("run", command=command)
+    assert done.returncode == 1
+    assert "`new` is missing" in done.stdout and "`old`" not in done.stdout
+
+
 def test_a_commit_that_only_deletes_reports_the_imports_it_breaks(project, pre_commit):
     git(project, "rm", "shop/tax.py")
     done = pre_commit("run")

@@ -5,7 +5,7 @@ import shutil
 from functools import partial
 
 import pytest
-from random_changes import KIT_RELEASES, SEEDS, SETTINGS, Changer, DemoChanger, install_kit
+from random_changes import INPUTS, KIT_RELEASES, SEEDS, SETTINGS, Changer, DemoChanger, install_kit
 from support import (
     REPOSITORY,
     make_scanner,
@@ -20,6 +20,20 @@ SEVERAL_FILES = [
     for case in sorted(FIXTURES.glob("*/*/*/"))
     if len(list(case.rglob("*.py"))) > 1 and not (case / "after").exists()
 ]
+WITH_INPUTS = [
+    case
+    for case in sorted(FIXTURES.glob("wiring/*/*/"))
+    if any(path.suffix in INPUTS for path in case.rglob("*"))
+]
+SAMPLE_SITE = {
+    "views.py": "mail = 1\npages = 2\n",
+    "templates/base.html": '{% include "menu" %}\n{% include "gone" %}\n',
+    "templates/menu.html": '{% include "base" %}\n',
+    "mail/note.txt": '{% include "menu" %}\n{% include "lost" %}\n',
+    "pages/a.html": '{% include "gone" %}\n',
+    "tools/unread.txt": '{% include "gone" %}\n',
+    "schema.sql": "\\i base\n\\i gone\n",
+}
 
 
 def outcome(result):
@@ -78,8 +92,16 @@ def test_each_setting_and_each_release_with_no_edit_between(tmp_path, fresh):
     follow_changes(project, lambda: changes and changes.pop(0)(), steps, fresh, python=environment)
 
 
-@pytest.mark.parametrize("seed", range(len(SEEDS) * 4))
+@pytest.mark.usefixtures("sample_rules")
+@pytest.mark.parametrize("seed", SEEDS)
+def test_random_changes_to_templates_and_sql(tmp_path, fresh, seed):
+    project, select = write_project(tmp_path / "site", SAMPLE_SITE), ["sample-include", "meta"]
+    follow_changes(project, Changer(project, seed).step, 60, fresh, select=select)
+
+
+@pytest.mark.parametrize("seed", range(len(SEEDS) * 6))
 def test_random_changes_to_the_rules_own_cases(tmp_path, fresh, seed):
-    case = random.Random(seed).choice(SEVERAL_FILES or [FIXTURES / "demo"])
+    cases = WITH_INPUTS if WITH_INPUTS and seed % 3 == 2 else SEVERAL_FILES
+    case = random.Random(seed).choice(cases or [FIXTURES / "demo"])
     project = write_project(tmp_path / "project", read_project(case))
     follow_changes(project, Changer(project, seed).step, 6, fresh, preview=True)

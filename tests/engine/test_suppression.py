@@ -3,6 +3,7 @@
 import pytest
 from support import places, scan_project, write_project
 
+from smellscan.core.location import Location
 from smellscan.engine.findings.suppression import with_suppression
 
 pytestmark = pytest.mark.usefixtures("sample_rules")
@@ -31,6 +32,8 @@ def test_suppression_comments(tmp_path):
 
 
 def test_writing_a_suppression():
-    once = with_suppression("print(1) ", "a")
+    at = Location("a.py", 1, 1, 1, 2)
+    _, once = with_suppression(["print(1) "], at, "a")
     assert once == "print(1)  # smellscan: ignore[a]"
-    assert with_suppression(once + " why", "b") == "print(1)  # smellscan: ignore[a, b] why"
+    twice = with_suppression([once + " why"], at, "b")
+    assert twice == (1, "print(1)  # smellscan: ignore[a, b] why")

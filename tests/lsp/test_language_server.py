@@ -248,6 +248,42 @@ async def test_changes_on_disk_are_taken_in(editor):
     await editor.expect("new.py")
 
 
+@pytest.fixture
+def with_plugin(sample_plugin, monkeypatch):
+    monkeypatch.setenv("PYTHONPATH", sample_plugin["PYTHONPATH"])
+
+
+async def test_a_template_is_checked_fixed_and_suppressed(with_plugin, editor):
+    page, text = "templates/page.html", '<p>\n{% include "bases" %}\n'
+    settings = '[tool.smellscan]\nselect = ["sample-include", "meta"]\n'
+    files = {"pyproject.toml": settings, "templates/base.html": "", page: "", "a.sql": "\\i gone"}
+    write_project(editor.root, files)
+    await editor.start(profile="visual-studio-code")
+    await editor.expect("a.sql", "sample-include")
+    [registration] = editor.client.registrations
+    assert {"globPattern": "**/*.sql"} in registration.register_options["watchers"]
+
+    editor.type(page, text)
+    [found] = await editor.expect(page, "sample-include")
+    assert found.range == lsp.Range(lsp.Position(1, 12), lsp.Position(1, 17))
+    actions = await editor.actions(page, 1, 13)
+    fixed, silenced = (applied(text, action, editor.uri(page)) for action in actions)
+    assert fixed == text.replace("bases", "base")
+    assert silenced == text.rstrip() + "{# smellscan: ignore[sample-include] #}\n"
+    editor.type(page, silenced)
+    await editor.expect(page)
+    editor.type(page, silenced.replace("bases", "base"))
+    await editor.expect(page, "unused-suppression")
+
+    editor.type("templates/gone.html", "")  # never saved
+    await editor.expect("a.sql")
+    editor.close(page)
+    await editor.expect(page)
+    write_project(editor.root, {"templates/base.html": '{% include "lost" %}'})
+    editor.report("templates/base.html", lsp.FileChangeType.Changed)
+    await editor.expect("templates/base.html", "sample-include")
+
+
 async def test_wrong_settings_are_reported_and_mended_ones_taken_in(editor):
     write_project(editor.root, {"pyproject.toml": SETTINGS + "ignor = []\n", "shop.py": TYPO})
     await editor.start()

@@ -91,7 +91,8 @@ class _Call:
             earlier_gate=self._start.gate if is_as_at_start else None,
             flagged=frozenset(memory.flagged),
         )
-        result = without_secrets(_scan(open_scanner([root], **self._options), request))
+        scanner = open_scanner([root], **self._options)
+        result = without_secrets(_scan(scanner, request))
         report_trouble(result)
         if result.failures:  # half a comparison could make old findings look new
             raise UsageError("the scan is incomplete, so the agent was told nothing")
@@ -112,6 +113,7 @@ class _Call:
             feedback = review.at_end_of_turn()
         else:
             feedback = review.after_edit(edited)
+        scanner.secrets.save()
         self._records.remember(memory)
         return feedback
 

@@ -15,6 +15,20 @@ UNCHECKED_CODE = "unchecked-code"
 UNUSED_SUPPRESSION = "unused-suppression"
 
 
+# These stand for a path among the checks.
+PROJECT = ""  # what belongs to no one file
+PASSED_OVER = "/"  # all the inputs that a rule did not read, as one
+
+
+class Plan(Struct, frozen=True, array_like=True):
+    """Enough of a rule to tell, without importing it, whether it has work to do."""
+
+    module: str  # empty for a plug-in's
+    family: str
+    methods: tuple[str, ...]  # those of its kinds that it defines
+    suffixes: tuple[str, ...]
+
+
 class Selection(Struct, frozen=True):
     """The rules that the settings turn on, and the names that a comment may use."""
 
@@ -22,6 +36,8 @@ class Selection(Struct, frozen=True):
     families: dict[str, str]  # every known rule's family
     change_only: frozenset[str]  # rules that run only when a change is scanned
     judged: frozenset[str]  # rules and families whose suppressions can be called unused
+    plans: dict[str, Plan]  # of the rules that run
+    suffixes: tuple[str, ...]  # of the inputs of every known rule
     failures: tuple[str, ...] = ()  # rules that could not be loaded
 
 
@@ -47,6 +63,7 @@ class Check(Outcome, kw_only=True):
     """The outcome of one program rule, with what it consulted."""
 
     mask: bytes = b""  # a `tracking.Mask`, which is too wide for an integer in MessagePack
+    has_read_input: bool = False  # the one that it was given
 
 
 class Version(Struct, frozen=True, array_like=True):
@@ -57,7 +74,7 @@ class Version(Struct, frozen=True, array_like=True):
 
 
 class FileRecord(Struct, frozen=True, array_like=True):
-    """One Python file."""
+    """One Python file, or one input."""
 
     version: Version
     summary: Summary
@@ -69,6 +86,9 @@ class State(Struct, kw_only=True):
 
     A file that is not in `checks` has yet to be checked. In one that is, a rule that is missing
     found nothing and consulted no other file, and an unfinished one has to be run again.
+
+    An *input* is a file in another language that rules check, such as a template. There, a rule
+    that is missing is accounted for under PASSED_OVER.
     """
 
     key: str  # of the code, the settings and the environment
@@ -76,8 +96,18 @@ class State(Struct, kw_only=True):
     revision: str = ""  # the commit, if the snapshot is one
     listed: list[str] = []
     files: dict[str, FileRecord] = {}
+    inputs: frozenset[str] = frozenset()  # the project's own: not ignored, excluded or vendored
+    input_records: dict[str, FileRecord] = {}  # of those that rules have read or reported on
     others: dict[str, Version] = {}  # files of other kinds that rules have read
     libraries: dict[bytes, str] = {}  # the stamps of the installed files that rules have consulted
-    checks: dict[str, dict[str, Check]] = {}  # by path ("" for the project), then by rule
+    checks: dict[str, dict[str, Check]] = {}  # by path, then by rule
     broken_pins: tuple[BrokenPin, ...] = ()  # every check rests on these
     is_complete: bool = False
+
+    def records(self) -> dict[str, FileRecord]:
+        """Of Python files and of inputs."""
+        return self.files | self.input_records
+
+    def has_checked(self, path: str) -> bool:
+        """Whether a rule has read an input in order to check it."""
+        return any(check.has_read_input for check in self.checks.get(path, {}).values())

@@ -40,7 +40,7 @@ def assemble(
     `only` names the files to report on while others are still unchecked.
     `void` are the names in comments that silence nothing.
     """
-    outcomes = _outcomes(state)
+    outcomes, records = _outcomes(state), state.records()
     findings = [finding for outcome in outcomes for finding in outcome.findings]
     if compared:
         places = {(finding.rule, finding.location) for finding in compared.findings}
@@ -55,7 +55,7 @@ def assemble(
     gaps = _gaps_among(findings, settings)
     silencers = {
         path: Silencer(record.summary.suppressions, state.selection, void)
-        for path, record in state.files.items()
+        for path, record in records.items()
         if record.is_reported and record.summary.suppressions
     }
     findings = _unsilenced(findings, silencers)
@@ -97,7 +97,7 @@ def _gaps_among(findings: Iterable[Finding], settings: Settings) -> list[Finding
 
 def _outcomes(state: State) -> list[Outcome]:
     """In an order that does not depend on which were redone."""
-    outcomes: list[Outcome] = [one.summary for one in state.files.values() if one.is_reported]
+    outcomes: list[Outcome] = [one.summary for one in state.records().values() if one.is_reported]
     for _, checks in sorted(state.checks.items()):
         outcomes += [checks[name] for name in sorted(checks)]
     return outcomes
@@ -105,7 +105,11 @@ def _outcomes(state: State) -> list[Outcome]:
 
 def _unused(state: State, outcomes: list[Outcome], silencers: dict[str, Silencer]) -> list[Finding]:
     unfinished = {rule for outcome in outcomes for rule in outcome.unfinished}
-    parsed = [one for path, one in silencers.items() if state.files[path].summary.has_facts]
+    parsed = [
+        silencer
+        for path, silencer in silencers.items()
+        if state.has_checked(path) or (path in state.files and state.files[path].summary.has_facts)
+    ]
     return [finding for silencer in parsed for finding in silencer.unused(unfinished)]
 
 
@@ -120,7 +124,7 @@ def _unsilenced(findings: Iterable[Finding], silencers: dict[str, Silencer]) -> 
 
 def path_filter(state: State, settings: Settings) -> Callable[[Finding | Exemption], bool]:
     """Tests whether a rule may report on a file."""
-    families = state.selection.families
+    families, records = state.selection.families, state.records()
     ignores = [
         (glob_matcher([glob], "per-path-ignores"), names)
         for glob, names in settings.per_path_ignores.items()
@@ -128,8 +132,10 @@ def path_filter(state: State, settings: Settings) -> Callable[[Finding | Exempti
     excluded: list[Callable[[str], bool]] = []
 
     def may_draw_findings(path: str) -> bool:
-        if path in state.files:
-            return state.files[path].is_reported
+        if path in records:
+            return records[path].is_reported
+        if path.endswith(state.selection.suffixes):
+            return path in state.inputs
         if not excluded:  # rarely needed, and slow to import
             excluded.append(glob_matcher(settings.exclude, "exclude"))
         return not path.endswith(PYTHON_SUFFIXES) and not excluded[0](path)

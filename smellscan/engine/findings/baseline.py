@@ -114,12 +114,21 @@ class _Sight:
         path = entry.path
         if path in self._listed:
             is_python = path.endswith((".py", ".pyw")) or is_script(self._scan.disk, path)
-            is_left_out = is_python and path not in self._result.line_counts
+            is_left_out = (
+                path not in self._result.line_counts if is_python else self._is_foreign(path)
+            )
         else:
             is_left_out = os.path.isfile(self._result.root / path)
         is_unread = entry.rule != SYNTAX_ERROR and any(is_within(path, at) for at in self._skipped)
         is_asked_for = entry.rule in self._families and self._scan.is_shown(path)
         return is_asked_for and not (is_left_out or is_unread or path in self._sparse)
+
+    def _is_foreign(self, path: str) -> bool:
+        """Whether it is an input that is ignored, excluded, vendored or generated."""
+        state = self._scan.state
+        if record := state.input_records.get(path):
+            return not record.is_reported
+        return path.endswith(state.selection.suffixes) and path not in state.inputs
 
     def may_have_missed(self, entry: Identity) -> bool:
         """Whether its line is still there, and finding it may take what the scan lacked."""

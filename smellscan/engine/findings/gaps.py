@@ -10,6 +10,7 @@ from msgspec.structs import replace
 from smellscan.core.finding import Evidence, Finding, Level
 from smellscan.core.location import Location
 from smellscan.engine.cache.records import UNCHECKED_CODE
+from smellscan.engine.findings.comments import as_comment
 from smellscan.engine.findings.identity import with_fingerprints
 
 SKIPPED, STOPPED = "skipped:", "stopped:"  # what a subject starts with, unless it is a package
@@ -29,10 +30,11 @@ def skipped(path: str, cause: str, *, partly: bool = False) -> Finding:
 
 def stopped(path: str, rule: str, cause: str) -> Finding:
     """A rule that did not get to the end of a file."""
+    comment = as_comment("smellscan: ignore-file[unchecked-code]", path)
     return _gap(
         path,
         f"`{rule}` stopped early in `{path}`: {cause}",
-        f"simplify `{path}`, or accept this there with `# smellscan: ignore-file[unchecked-code]`",
+        f"simplify `{path}`, or accept this there with `{comment}`",
         STOPPED + rule,
     )
 

@@ -6,40 +6,55 @@ from collections.abc import Collection, Iterable, Iterator, Sequence
 from smellscan.core.errors import nearest
 from smellscan.core.finding import Finding, Level
 from smellscan.core.location import Location
+from smellscan.core.patterns import regex
 from smellscan.core.result import Suppression
 from smellscan.engine.cache.records import UNCHECKED_CODE, UNUSED_SUPPRESSION, Selection
+from smellscan.engine.findings.comments import (
+    as_comment,
+    input_comments,
+    line_for_comment,
+    python_comments,
+)
+from smellscan.engine.sources.listing import is_python
 
 Use = tuple[Location, str]  # a comment, and one of the names in it
 
-_COMMENT = re.compile(
-    r"#\s*smellscan\s*:\s*ignore(?P<file>-file)?\b\s*(?:\[(?P<rules>[^\]#]*)\])?(?P<reason>[^#]*)"
-)
+_DIRECTIVE = r"\s*smellscan\s*:\s*ignore(?P<file>-file)?\b\s*(?:\[(?P<rules>[^\]#]*)\])?"
+_IN_PYTHON = regex(rf"#{_DIRECTIVE}(?P<reason>[^#]*)")
+_IN_INPUT = regex(rf"(?:^|--|#){_DIRECTIVE}(?P<reason>.*)")
 
 
 def find_suppressions(path: str, lines: Sequence[str]) -> Iterator[Suppression]:
     """The suppression comments of a file. Text in a string is not one."""
-    if not any("smellscan" in line and _COMMENT.search(line) for line in lines):
+    if not any("smellscan" in line and "ignore" in line for line in lines):
         return
-    for line, start, first, last in _comments(lines):
-        for match in _COMMENT.finditer(lines[line - 1], start):
-            end = match.start() + len(match[0].rstrip())
-            yield Suppression(
-                location=Location(path, line, match.start() + 1, line, end + 1),
-                rules=_names(match),
-                whole_file=bool(match["file"]),
-                reason=match["reason"].strip(" \t-:"),
-                first_line=first,
-                last_line=last,
-            )
+    if is_python(path, lines[0]):
+        for line, start, first, last in python_comments(lines):
+            for match in _IN_PYTHON.finditer(lines[line - 1], start):
+                end = match.start() + len(match[0].rstrip())
+                place = Location(path, line, match.start() + 1, line, end + 1)
+                yield _suppression(match, place, first, last)
+    else:
+        for line, start, end, text, first, last in input_comments(path, lines):
+            if found := _IN_INPUT.search(text):
+                yield _suppression(
+                    found, Location(path, line, start + 1, line, end + 1), first, last
+                )
 
 
-def with_suppression(line: str, rule: str) -> str:
-    """A line of source with a comment that silences `rule` there."""
-    for match in _COMMENT.finditer(line):
-        if match["rules"] is not None and not match["file"]:
-            names = ", ".join(dict.fromkeys([*_names(match), rule]))
-            return line[: match.start("rules")] + names + line[match.end("rules") :]
-    return f"{line.rstrip()}  # smellscan: ignore[{rule}]"
+def with_suppression(lines: Sequence[str], at: Location, rule: str) -> tuple[int, str]:
+    """The number of a line, and its text with a comment that silences `rule` at a place."""
+    number = line_for_comment(at.path, lines, min(at.line, len(lines)))
+    line = lines[number - 1]
+    for comment in find_suppressions(at.path, lines):
+        if comment.location.line == number and comment.rules and not comment.whole_file:
+            start = line.find("[", comment.location.column) + 1
+            if 0 < start <= (end := line.find("]", start)):
+                names = ", ".join(dict.fromkeys([*comment.rules, rule]))
+                return number, line[:start] + names + line[end:]
+    comment_text = as_comment(f"smellscan: ignore[{rule}]", at.path, lines[0])
+    # Blanks around a template's comment would be rendered.
+    return number, (line if comment_text.startswith("{") else line.rstrip() + "  ") + comment_text
 
 
 class Silencer:
@@ -74,7 +89,8 @@ class Silencer:
         known = {*families, *families.values()}
         for one in self._suppressions:
             if not one.rules:
-                advice = "name the rule, as in `# smellscan: ignore[rule-name]`"
+                example = as_comment("smellscan: ignore[rule-name]", one.location.path)
+                advice = f"name the rule, as in `{example}`"
                 yield _unused(one, "", "This suppression names no rule", advice)
             for name in one.rules:
                 if name not in known:
@@ -101,31 +117,12 @@ def _unused(suppression: Suppression, name: str, message: str, advice: str) -> F
     )
 
 
-def _names(match: re.Match[str]) -> tuple[str, ...]:
-    return tuple(dict.fromkeys((match["rules"] or "").replace(",", " ").split()))
-
-
-def _comments(lines: Sequence[str]) -> list[tuple[int, int, int, int]]:
-    """Each comment's line and column, and the first and last line that it covers.
-
-    One on the first or last line of a statement covers all of it: formatters put it there.
-    """
-    import tokenize
-
-    layout = (tokenize.NL, tokenize.INDENT, tokenize.DEDENT, tokenize.ENDMARKER)
-    found: list[tuple[int, int, int, int]] = []
-    pending: list[tuple[int, int]] = []
-    first = 0
-    try:
-        for token in tokenize.generate_tokens((line + "\n" for line in lines).__next__):
-            if token.type == tokenize.COMMENT:
-                pending.append(token.start)
-            elif token.type == tokenize.NEWLINE:
-                ends = (first, token.start[0])
-                found += [(at, col, *(ends if at in ends else (at, at))) for at, col in pending]
-                pending, first = [], 0
-            elif not first and token.type not in layout:
-                first = token.start[0]
-    except (SyntaxError, tokenize.TokenError, ValueError):
-        return [(at, 0, at, at) for at in range(1, len(lines) + 1)]
-    return found + [(at, col, at, at) for at, col in pending]
+def _suppression(match: re.Match[str], place: Location, first: int, last: int) -> Suppression:
+    return Suppression(
+        location=place,
+        rules=tuple(dict.fromkeys((match["rules"] or "").replace(",", " ").split())),
+        whole_file=bool(match["file"]),
+        reason=match["reason"].strip(" \t-:"),
+        first_line=first,
+        last_line=last,
+    )

@@ -17,7 +17,7 @@ from smellscan.core.rule_info import RuleInfo
 from smellscan.core.rulebook import rulebook_folder
 from smellscan.engine.cache.versions import plugin_targets
 from smellscan.engine.run.failures import describe_failure
-from smellscan.rules.base import Rule
+from smellscan.rules.base import ProgramRule, Rule
 
 
 class Catalogue(Struct):
@@ -52,6 +52,29 @@ def builtin_modules() -> Iterator[str]:
                     yield f"smellscan.rules.{family}.{name.removesuffix('.py')}"
 
 
+def home_of(rule: type[Rule]) -> str:
+    """The module of a built-in rule; empty for a plug-in's."""
+    return rule.__module__ if rule.__module__.startswith("smellscan.rules.") else ""
+
+
+def rule_named(name: str, home: str) -> type[Rule]:
+    """A rule that is known to load. A built-in one is imported alone."""
+    if not home:
+        return catalogue().rules[name]
+    return next(rule for rule in _rules_at(home) if rule.name == name)
+
+
+def suffixes_of(rule: type[Rule]) -> tuple[str, ...]:
+    """Those of the inputs that a rule checks."""
+    return tuple(rule.suffixes) if issubclass(rule, ProgramRule) else ()
+
+
+def input_suffixes() -> tuple[str, ...]:
+    """Those of the inputs that any rule checks."""
+    rules = catalogue().rules.values()
+    return tuple(sorted({suffix for rule in rules for suffix in suffixes_of(rule)}))
+
+
 def rule_infos() -> tuple[RuleInfo, ...]:
     """Every rule's declaration and page, sorted by name."""
     return tuple(map(describe, catalogue().rules.values()))
@@ -68,7 +91,7 @@ def rule_info(name: str) -> RuleInfo:
 def describe(rule: type[Rule]) -> RuleInfo:
     """A rule with its page. A plug-in's page is its docstring."""
     path = rulebook_folder() / rule.family / f"{rule.name}.md"
-    if rule.__module__.startswith("smellscan.rules.") and path.is_file():
+    if home_of(rule) and path.is_file():
         page = path.read_text(encoding="utf-8")
     else:
         page = f"# {rule.name}\n\n{inspect.cleandoc(rule.__doc__ or rule.name)}\n"

@@ -1,29 +1,28 @@
 """Runs the program rules whose results are missing, and records what each consulted."""
 
-from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from itertools import groupby, islice
 from math import inf
 from typing import Any, NamedTuple
 
 from msgspec import Struct
 
-from smellscan.engine.cache.records import Check, State, Version
+from smellscan.engine.cache.records import PASSED_OVER, PROJECT, Check, State, Version
 from smellscan.engine.findings.symbols import with_symbols
 from smellscan.engine.request import Progress
 from smellscan.engine.run.context import Context
 from smellscan.engine.run.failures import Collector
-from smellscan.engine.run.selection import active_rules
+from smellscan.engine.run.selection import ActiveRules
 from smellscan.engine.run.workers import run_all
 from smellscan.engine.sources.snapshots import WatchedSnapshot
 from smellscan.program.program import Program
-from smellscan.program.store.tracking import OUT_OF_STEPS, file_mask, packed
+from smellscan.program.store.tracking import OUT_OF_STEPS, Mask, file_mask, packed
 from smellscan.rules.base import ProgramRule
 
 # Each process works out for itself what its checks have in common, so a small share does not pay.
 _LINES_PER_WORKER = 2_000
 _LINES_FOR_TWO = 1_000
 _LANES_PER_WORKER = 8
-_PROJECT = ""  # stands for a path, in the checks that belong to no one file
 # Its rules need few types, but files from all over the project, and networkx.
 _FAMILY_APART = "structure"
 
@@ -39,7 +38,7 @@ class _Task(NamedTuple):
 class _Work(Struct):
     """A task's checks, and the files that its process had not yet reported reading."""
 
-    checks: dict[str, Check]
+    checks: dict[str, dict[str, Check]]  # by path, then by rule
     files: dict[str, Version]
     libraries: dict[bytes, str]
 
@@ -50,6 +49,7 @@ class Checker:
     def __init__(
         self,
         context: Context,
+        rules: ActiveRules,
         state: State,
         snapshot: WatchedSnapshot,
         program: Callable[[], Program],
@@ -58,18 +58,17 @@ class Checker:
         self._state = state
         self._snapshot = snapshot
         self._program = program
-        rules = sorted(active_rules(context.settings, ProgramRule), key=_is_apart)
-        self._has_rules = bool(rules)
-        self._module_rules = [rule for rule in rules if _defines(rule, "check")]
-        self._project_rules = [rule for rule in rules if _defines(rule, "check_project")]
-        self._file_rules = [rule for rule in rules if rule.suffixes]
-        self._suffixes = tuple(suffix for rule in rules for suffix in rule.suffixes)
+        self._rules = rules
+        self._module_rules = sorted(rules.defining("check"), key=self._is_apart)
         self._files_told = self._libraries_told = 0
         self._done: set[str] = set()
         state.checks = {path: one for path, one in state.checks.items() if self._is_checked(path)}
 
-    def check_files(self, paths: Iterable[str]) -> None:
+    def check_files(self, paths: Sequence[str]) -> None:
         """Check some files now, in this process."""
+        for path in self._state.inputs.intersection(paths):  # or it would wait for the others
+            due = {name: Check(unfinished=(name,)) for name in self._rules_for(path)}
+            self._state.checks[path] = due | self._state.checks.get(path, {})
         tasks = [task for path in paths for task in self._tasks(path)]
         self._keep(tasks, [self._run(task) for task in tasks])
 
@@ -77,8 +76,13 @@ class Checker:
         """Check all that is left."""
         state = self._state
         lines = {path: record.summary.line_count for path, record in state.files.items()}
-        others = (path for path in state.listed if path.endswith(self._suffixes))
-        tasks = [task for path in (_PROJECT, *sorted(lines), *others) for task in self._tasks(path)]
+        paths = (
+            PROJECT,
+            PASSED_OVER,
+            *sorted(lines),
+            *sorted(state.inputs.intersection(state.checks)),
+        )
+        tasks = [task for path in paths for task in self._tasks(path)]
         if tasks:
             program = self._program()
             jobs = min(self._context.jobs, self._useful_jobs(tasks, lines))
@@ -107,60 +111,90 @@ class Checker:
         touched = sum(lines.get(path, 0) for path in {task.path for task in tasks})
         return max(load // share, 2 if touched >= _LINES_FOR_TWO else 1)
 
+    def _is_apart(self, rule: str) -> bool:
+        return self._rules.plans[rule].family == _FAMILY_APART
+
     def _is_checked(self, path: str) -> bool:
-        if path == _PROJECT:
-            return self._has_rules
-        if path.endswith(self._suffixes):
+        if path in (PROJECT, PASSED_OVER) or path in self._state.inputs:
             return True
         record = self._state.files.get(path)
         if record is None or not self._module_rules or path.endswith(".pyi"):
             return False
         return record.is_reported and record.summary.has_facts
 
+    def _rules_for(self, path: str) -> list[str]:
+        if path in self._state.files:
+            return self._module_rules
+        if path == PROJECT:
+            return sorted(self._rules.defining("check_project"), key=self._is_apart)
+        paths = self._state.inputs if path == PASSED_OVER else [path]
+        return [
+            name
+            for name, plan in self._rules.plans.items()
+            if plan.suffixes and any(given.endswith(plan.suffixes) for given in paths)
+        ]
+
     def _tasks(self, path: str) -> Iterator[_Task]:
         if path in self._done or not self._is_checked(path):
             return
-        rules = self._project_rules if path == _PROJECT else self._module_rules
-        if path.endswith(self._suffixes):
-            rules = [rule for rule in self._file_rules if path.endswith(rule.suffixes)]
         known = self._state.checks.get(path)
-        if known is not None:
-            due = {name for name, check in known.items() if check.unfinished}
-            rules = [rule for rule in rules if rule.name in due] if due else []
-        for is_apart, members in groupby(rules, _is_apart):
-            yield _Task(path, list(members), is_apart)
+        due = {name for name, check in (known or {}).items() if check.unfinished}
+        if known is None or due:
+            names = [name for name in self._rules_for(path) if known is None or name in due]
+            for is_apart, members in groupby(names, self._is_apart):
+                yield _Task(path, list(map(self._rules.rule, members)), is_apart)
 
     def _run(self, task: _Task) -> _Work:
         program, path = self._program(), task.path
-        checks: dict[str, Check | None]
-        if path.endswith(self._suffixes):
-            checks = {
-                rule.name: self._check(path, rule.name, rule.check_file, path, program)
-                for rule in task.rules
-            }
-        elif path != _PROJECT:
-            module = program.project.module(path)
-            checks = {
-                rule.name: self._check(path, rule.name, rule.check, module, program)
-                for rule in task.rules
-            }
-        else:
-            checks = {
-                rule.name: self._check(path, rule.name, rule.check_project, program)
-                for rule in task.rules
-            }
+        checks: dict[str, dict[str, Check]] = {path: {}}
+        for rule in task.rules:
+            for checked, check in self._checks(rule, path, program):
+                checks.setdefault(checked, {})[rule.name] = check
         program.project.memory.tidy()
         files, libraries = self._snapshot.seen, self._context.library_stamps()
         work = _Work(
-            {name: check for name, check in checks.items() if check},
-            _newest(files, self._files_told),
-            _newest(libraries, self._libraries_told),
+            checks, _newest(files, self._files_told), _newest(libraries, self._libraries_told)
         )
         self._files_told, self._libraries_told = len(files), len(libraries)
         return work
 
-    def _check(self, path: str, rule: str, check: Callable[..., Any], *args: Any) -> Check | None:
-        """Most checks find nothing and consult only their own file. Those need no record."""
+    def _checks(
+        self, rule: ProgramRule, path: str, program: Program
+    ) -> Iterator[tuple[str, Check]]:
+        """Most checks find nothing and consult only their own module. Those need no record."""
+        state = self._state
+        if path == PROJECT:
+            collector, mask = self._check(path, rule.name, rule.check_project, program)
+            yield path, collector.outcome(Check, mask=packed(mask))
+        elif path in state.files:
+            module = program.project.module(path)
+            collector, mask = self._check(path, rule.name, rule.check, module, program)
+            if not collector.is_empty or mask not in (0, file_mask(path)):
+                yield path, collector.outcome(Check, mask=packed(mask))
+        else:
+            yield from self._input_checks(rule, path, program)
+
+    def _input_checks(
+        self, rule: ProgramRule, path: str, program: Program
+    ) -> Iterator[tuple[str, Check]]:
+        """Of one input, or of all that have no record. Those that are left unread share one."""
+        state, paths, shared = self._state, [path], 0
+        if path == PASSED_OVER:
+            given = sorted(at for at in state.inputs if at.endswith(rule.suffixes))
+            paths = [at for at in given if rule.name not in state.checks.get(at, ())]
+        for at in paths:
+            collector, mask = self._check(at, rule.name, rule.check_file, at, program)
+            has_read = bool(mask & file_mask(at))
+            if has_read or at == path or not collector.is_empty:
+                yield at, collector.outcome(Check, mask=packed(mask), has_read_input=has_read)
+            else:
+                shared |= mask
+        if path == PASSED_OVER:
+            yield path, Check(mask=packed(shared))
+
+    def _check(
+        self, path: str, rule: str, check: Callable[..., Any], *args: Any
+    ) -> tuple[Collector, Mask]:
         program = self._program()
         collector = Collector(path)
         with program.tracker.recording() as recording:
@@ -169,10 +203,7 @@ class Checker:
                 collector.findings = with_symbols(collector.findings, program.project.module)
         if recording.mask & OUT_OF_STEPS:
             collector.note_stop(rule, "a value took too many steps to follow")
-        if path and collector.is_empty:
-            is_local = not recording.mask or recording.mask == file_mask(path)
-            return None if is_local else Check(mask=packed(recording.mask))
-        return collector.outcome(Check, mask=packed(recording.mask))
+        return collector, recording.mask
 
     def _keep(self, tasks: Sequence[_Task], results: Sequence[_Work]) -> None:
         state = self._state
@@ -181,17 +212,15 @@ class Checker:
             checks = dict(state.checks.get(task.path, {}))
             for rule in task.rules:
                 checks.pop(rule.name, None)
-            state.checks[task.path] = checks | work.checks
+            state.checks[task.path] = checks
+            for path, made in work.checks.items():
+                state.checks[path] = state.checks.get(path, {}) | made
             for library, stamp in work.libraries.items():
                 state.libraries.setdefault(library, stamp)
             for path, version in work.files.items():
                 known = state.files[path].version if path in state.files else None
                 if (known or state.others.setdefault(path, version)).digest != version.digest:
                     self._snapshot.is_torn = True
-
-
-def _is_apart(rule: ProgramRule) -> bool:
-    return rule.family == _FAMILY_APART
 
 
 def _lanes(tasks: Sequence[_Task], lines: Mapping[str, int], count: int) -> list[list[_Task]]:
@@ -201,10 +230,6 @@ def _lanes(tasks: Sequence[_Task], lines: Mapping[str, int], count: int) -> list
     lanes = [together[start : start + size] for start in range(0, len(together), size)]
     lanes.append([task for task in tasks if task.is_apart])
     return [sorted(lane, key=lambda task: -lines.get(task.path, inf)) for lane in lanes if lane]
-
-
-def _defines(rule: ProgramRule, method: str) -> bool:
-    return getattr(type(rule), method) is not getattr(ProgramRule, method)
 
 
 def _newest(entries: dict[Any, Any], known: int) -> dict[Any, Any]:

@@ -54,12 +54,11 @@ def run_change_rules(before: Analysis, after: Analysis, paths: tuple[str, ...]) 
     if not paths:
         return Outcome()
     from smellscan.engine.findings.symbols import with_symbols
-    from smellscan.engine.run.selection import active_rules
     from smellscan.program.store.tracking import OUT_OF_STEPS
-    from smellscan.rules.base import Change, ChangeRule
+    from smellscan.rules.base import Change
 
     collector = Collector(subject="the change")
-    for rule in active_rules(after.context.settings, ChangeRule):
+    for rule in map(after.rules.rule, after.rules.defining("compare")):
         change = Change(before.program(), after.program(), paths)
         with change.before.tracker.recording() as old, change.after.tracker.recording() as new:
             collector.run(rule.name, rule.compare, change)
@@ -81,15 +80,16 @@ def changed_comments(
 ) -> tuple[set[Use], set[Use]]:
     """The names in suppression comments that only `before` has, and those that only `after` has."""
     old, new = list(_suppressed(before, paths)), list(_suppressed(after, paths))
-    kept = match([name for name, _ in old], [name for name, _ in new], after.state.files)
+    kept = match([name for name, _ in old], [name for name, _ in new], after.state.records())
     dropped = set(range(len(old))).difference(kept.values())
     return {old[at][1] for at in dropped}, {new[at][1] for at in range(len(new)) if at not in kept}
 
 
 def _suppressed(side: Analysis, paths: Sequence[str]) -> Iterator[tuple[Identity, Use]]:
     """A comment is known by its function and its line of code, as a finding is."""
+    records = side.state.records()
     for path in paths:
-        record = side.state.files.get(path)
+        record = records.get(path)
         if not (record and record.is_reported and record.summary.suppressions):
             continue
         from smellscan.facts.source import source_lines

@@ -12,6 +12,7 @@ from typing import TYPE_CHECKING, Any
 
 from msgspec.structs import replace
 
+from smellscan.core.secrets import Finder
 from smellscan.core.settings import Settings
 from smellscan.engine.cache.entries import Cache, key_of
 from smellscan.engine.cache.versions import results_version
@@ -23,30 +24,25 @@ from smellscan.environment.model import Environment
 
 if TYPE_CHECKING:
     from smellscan.core.knowledge import Knowledge
-    from smellscan.engine.run.reading import Reader
 
 
 class Context:
-    """Results hold for as long as `key` does. What imports rules is made only when needed."""
+    """Results hold for as long as `key` does. What is costly is made only when needed."""
 
-    def __init__(self, root: Path, settings: Settings, cache: Cache, jobs: int) -> None:
+    def __init__(
+        self, root: Path, settings: Settings, cache: Cache, jobs: int, find_secrets: Finder
+    ) -> None:
         self.root = root
         # These settings choose what is shown, not what is found.
         self.settings = replace(settings, fail_on="warning", baseline=None, exclude=())
         self.cache = cache
         self.jobs = jobs
+        self.find_secrets = find_secrets
         self.environment = _environment(settings.python, root)
         self.libraries = Libraries(self.environment, cache.folder)
         self.key = key_of(results_version(), self.settings, self.libraries.fingerprint())
         self._stamps: dict[bytes, str] = {}
         self._project_folder = os.path.join(root, "")
-
-    @cached_property
-    def reader(self) -> Reader:
-        """Reads files under these settings."""
-        from smellscan.engine.run.reading import Reader
-
-        return Reader(self.settings, self.cache)
 
     @cached_property
     def knowledge(self) -> Knowledge:

@@ -9,18 +9,21 @@ from __future__ import annotations
 from collections.abc import Callable, Collection, Iterable, Sequence
 from contextlib import suppress
 from copy import copy
+from functools import cached_property
 from typing import TYPE_CHECKING
 
 from smellscan.engine.cache.entries import key_of
-from smellscan.engine.cache.records import Check, FileRecord, State, Summary, Version
+from smellscan.engine.cache.records import PASSED_OVER, Check, FileRecord, State, Summary, Version
 from smellscan.engine.request import Progress
 from smellscan.engine.run.context import Context
+from smellscan.engine.run.inputs import input_records
 from smellscan.engine.sources.discovery import Sources
 from smellscan.engine.sources.snapshots import StampedSnapshot, WatchedSnapshot, version_of
 from smellscan.environment.model import BrokenPin
 
 if TYPE_CHECKING:
-    from smellscan.engine.run.reading import Reading
+    from smellscan.engine.run.reading import Reader, Reading
+    from smellscan.engine.run.selection import ActiveRules
     from smellscan.facts.model import FileFacts
     from smellscan.program.program import Program
 
@@ -43,7 +46,21 @@ class Analysis:
         self._updates = 0
         self._is_saved = self.state is saved
         self._unsaved: Collection[str] = ()
+        self._handwritten: Collection[str] = ()
         self._progress: Progress = lambda stage, done, total: None
+
+    @cached_property
+    def rules(self) -> ActiveRules:
+        """The rules that run."""
+        from smellscan.engine.run.selection import ActiveRules
+
+        return ActiveRules(self.context.settings, self.state.selection.plans)
+
+    @cached_property
+    def _reader(self) -> Reader:
+        from smellscan.engine.run.reading import Reader
+
+        return Reader(self.rules, self.context.cache)
 
     def start_from(self, other: Analysis) -> None:
         """Take over the results of a similar snapshot, so that only the difference is redone."""
@@ -69,6 +86,7 @@ class Analysis:
             unknown = {path: version for path, version in read if path not in self.state.files}
             self.state.others = unknown | self.state.others
         self.snapshot, self._unsaved = WatchedSnapshot(snapshot), unsaved
+        self._handwritten = sources.named
         self._progress = progress or (lambda stage, done, total: None)
         try:
             self._advance(snapshot, sources, broken_pins)
@@ -83,18 +101,24 @@ class Analysis:
             from smellscan.engine.run.checking import Checker
 
             self._is_saved = False
-            checker = Checker(self.context, state, self.snapshot, self.program)
+            checker = Checker(self.context, self.rules, state, self.snapshot, self.program)
             if on_first:
                 checker.check_files(first)
+                self._read_inputs()
                 on_first()
             checker.check_everything(self._progress)
-        elif on_first:
+            self._read_inputs()
+            return
+        self._read_inputs()
+        if on_first:
             on_first()
             if first and self._program is None:
                 # These files are about to be edited. Checking them again warms the model for that.
                 state.checks = {
                     path: one for path, one in state.checks.items() if path not in first
                 }
+                if not state.inputs.isdisjoint(first):
+                    state.checks.pop(PASSED_OVER, None)
                 state.is_complete = False
                 self.check()
 
@@ -133,7 +157,12 @@ class Analysis:
 
     def _is_reported(self, path: str) -> bool:
         record = self.state.files.get(path)
-        return record is not None and record.is_reported
+        return record.is_reported if record else path in self.state.inputs
+
+    def _read_inputs(self) -> None:
+        records = input_records(self.state, self.snapshot, self._handwritten)
+        if records != self.state.input_records:
+            self.state.input_records, self._is_saved = records, False
 
     def _empty_state(self) -> State:
         from smellscan.engine.run.selection import select_rules
@@ -170,11 +199,17 @@ class Analysis:
             p for p in after if p in before and after[p].is_reported != before[p].is_reported
         )
         changed.update(p for p in others if others[p].digest != state.others[p].digest)
+        inputs = frozenset(sources.inputs).difference(sources.silent)
+        for path in inputs ^ state.inputs:
+            changed.add(path)
+            state.checks.pop(path, None)
+        if inputs - state.inputs:
+            state.checks.pop(PASSED_OVER, None)
         listed = list(snapshot.files())
         came_or_went = set(listed) ^ set(state.listed) if listed != state.listed else set()
         if changed or came_or_went or after != before or others != state.others:
             self._is_saved = False
-        state.files, state.others, state.listed = after, others, listed
+        state.files, state.inputs, state.others, state.listed = after, inputs, others, listed
         if not self.context.are_current(state.libraries):
             state.libraries, state.checks = {}, {}
             state.is_complete = False
@@ -240,7 +275,7 @@ class Analysis:
         state.checks = {
             path: {rule: _unless_stale(check, rule, mask) for rule, check in checks.items()}
             for path, checks in state.checks.items()
-            if not mask & file_mask(path)
+            if path in state.inputs or not mask & file_mask(path)
         }
         state.is_complete = False
         self._updates += 1
@@ -253,13 +288,13 @@ class Analysis:
     def _old_facts(self, path: str, record: FileRecord) -> FileFacts | None:
         if path in self._facts:
             return self._facts[path]
-        reading = self.context.reader.cached(path, record.version.digest)
+        reading = self._reader.cached(path, record.version.digest)
         return reading.facts if reading else None
 
     def _read(self, versions: dict[str, Version]) -> dict[str, Reading]:
         if not versions:
             return {}
-        reader = self.context.reader
+        reader = self._reader
         readings = {
             path: reading
             for path, version in versions.items()
@@ -282,7 +317,8 @@ def _may_pin(path: str) -> bool:
 
 
 def _unless_stale(check: Check, rule: str, change: int) -> Check:
-    return Check(unfinished=(rule,)) if int.from_bytes(check.mask) & change else check
+    is_stale = int.from_bytes(check.mask) & change
+    return Check(unfinished=(rule,), has_read_input=check.has_read_input) if is_stale else check
 
 
 def _may_draw_findings(path: str, summary: Summary, sources: Sources) -> bool:

@@ -50,7 +50,7 @@ class Loosening:
         rescan: Callable[[Gate, Collection[str]], Scan],
     ) -> None:
         self._scan, self._result, self._gate_of, self._rescan = scan, result, gate_of, rescan
-        self._files, self._selection = scan.state.files, scan.state.selection
+        self._files, self._selection = scan.state.records(), scan.state.selection
         self._notices: list[str] = []
 
     def reported(self, request: Request, *, has_config: bool) -> ScanResult:
@@ -94,7 +94,9 @@ class Loosening:
         revealed = dict.fromkeys(ignored, "git's ignore rules")
         revealed |= self._taken_out(base) if base else {}
         is_marked = bool(
-            scan.added_comments() or scan.only_in_baseline or revealed.keys() & self._files.keys()
+            scan.added_comments()
+            or scan.only_in_baseline
+            or revealed.keys() & {*self._files, *scan.sources.inputs}
         )
         touched = {*revealed, *(base.changed if base else ())}
         if not (gate or is_marked or has_config or touched.intersection(SETTINGS_FILES)):
@@ -125,6 +127,8 @@ class Loosening:
             and silent.get(path, GENERATED) == GENERATED
             and (".gitattributes" in names or (path in changed and path not in silent))
         ]
+        if ".gitattributes" in names:
+            generated += [path for path in scan.sources.inputs if silent.get(path) == GENERATED]
         for path in newly_generated(generated, base.snapshot, base.files) if generated else ():
             files[path] = "`linguist-generated`" if path in silent else _HEADER
         return files

@@ -3,6 +3,7 @@
 import ast
 import os
 from collections.abc import Callable, Iterable, Sequence
+from functools import cached_property
 from pathlib import Path
 
 import msgspec
@@ -12,14 +13,14 @@ from smellscan.core.finding import Finding, Level
 from smellscan.core.location import Location
 from smellscan.core.settings import Settings
 from smellscan.engine.cache.entries import Cache, key_of
-from smellscan.engine.cache.records import SYNTAX_ERROR, Summary
+from smellscan.engine.cache.records import SYNTAX_ERROR, Plan, Summary
 from smellscan.engine.cache.versions import facts_version, results_version
 from smellscan.engine.findings.gaps import skipped
 from smellscan.engine.findings.suppression import find_suppressions
 from smellscan.engine.findings.symbols import symbol_at, with_symbols
 from smellscan.engine.request import Progress
 from smellscan.engine.run.failures import Collector, describe_failure
-from smellscan.engine.run.selection import active_rules
+from smellscan.engine.run.selection import ActiveRules
 from smellscan.engine.run.workers import can_fork, run_all
 from smellscan.engine.sources.generated import is_generated
 from smellscan.engine.sources.snapshots import content_digest
@@ -49,19 +50,17 @@ class Reading(msgspec.Struct):
 class Reader:
     """Turns files into readings, under one set of settings."""
 
-    def __init__(self, settings: Settings, cache: Cache) -> None:
-        self._settings = settings
+    def __init__(self, active: ActiveRules, cache: Cache) -> None:
+        self._active = active
         self._cache = cache
-        self._rules = active_rules(settings, FileRule)
         self._rules_by_node: dict[type[ast.AST], list[FileRule]] = {}
-        self._needs_expressions = not all(
-            issubclass(node, _STATEMENTS) for rule in self._rules for node in rule.nodes
-        )
         self._rules_key = ""
-        if self._rules:
-            self._rules_key = key_of(
-                results_version(), list(self._rules[0].selected), settings.rules
-            )
+        if active.defining("visit"):
+            self._rules_key = key_of(results_version(), list(active), active.settings.rules)
+
+    @cached_property
+    def _rules(self) -> list[FileRule]:
+        return [self._active.rule(name) for name in self._active.defining("visit")]
 
     def cached(self, path: str, digest: str) -> Reading | None:
         """An earlier reading of a content."""
@@ -76,14 +75,14 @@ class Reader:
         if not ordered:
             return {}
         share = _BYTES_PER_FORK if can_fork() else _BYTES_PER_SPAWN
-        folder = self._cache.folder
+        setup = self._active.settings, self._active.plans, bytes(self._cache.folder or b"")
         readings = run_all(
             self.read,
             ordered,
             Reading,
             jobs=min(jobs, sum(len(task[1]) for task in ordered) // share),
             on_progress=lambda done: progress("reading", done, len(ordered)),
-            recipe=(reader_from, msgspec.msgpack.encode((self._settings, bytes(folder or b"")))),
+            recipe=(reader_from, msgspec.msgpack.encode(setup)),
         )
         return {task[0]: reading for task, reading in zip(ordered, readings, strict=True)}
 
@@ -132,7 +131,9 @@ class Reader:
 
     def _run_rules(self, tree: ast.Module, file: SourceFile, collector: Collector) -> None:
         by_node = self._rules_by_node
-        is_whole = self._needs_expressions
+        is_whole = not all(
+            issubclass(node, _STATEMENTS) for rule in self._rules for node in rule.nodes
+        )
         for node in (
             ast.walk(tree) if is_whole else walk_statements(tree.body, into_definitions=True)
         ):
@@ -146,8 +147,11 @@ class Reader:
 
 def reader_from(setup: bytes) -> Callable[[_Task], Reading]:
     """`Reader.read`, in a spawned worker."""
-    settings, folder = msgspec.msgpack.decode(setup, type=tuple[Settings, bytes])
-    return Reader(settings, Cache(Path(os.fsdecode(folder)) if folder else None)).read
+    settings, plans, folder = msgspec.msgpack.decode(
+        setup, type=tuple[Settings, dict[str, Plan], bytes]
+    )
+    cache = Cache(Path(os.fsdecode(folder)) if folder else None)
+    return Reader(ActiveRules(settings, plans), cache).read
 
 
 def _entry_name(path: str, digest: str) -> str:

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from collections import Counter
 from collections.abc import Collection, Mapping, Sequence
-from functools import cache
+from functools import cache, partial
 from pathlib import Path
 from typing import TYPE_CHECKING
 
@@ -146,12 +146,17 @@ class Scan:
 
     def _discover(self, snapshot: StampedSnapshot, slot: str) -> Sources:
         listing, exclude = self.disk.listing, self._settings.exclude
-        sources = self._discovery.sources(snapshot, listing, exclude, self._named, slot)
+        suffixes = self.state.selection.suffixes
+        sources = self._discovery.sources(snapshot, listing, exclude, self._named, suffixes, slot)
         silent = sources.silent
         if not self._request.is_change:  # a change answers for what it breaks there
             silent |= dict.fromkeys(listing.sparse, "outside the sparse checkout")
         if submodules := tuple(getattr(snapshot, "submodules", ())):
-            silent |= {path: BORROWED for path in sources.paths if path.startswith(submodules)}
+            silent |= {
+                path: BORROWED
+                for path in (*sources.paths, *sources.inputs)
+                if path.startswith(submodules)
+            }
         for path in self._revealed:
             if silent.get(path) in (GENERATED, IGNORED):
                 del silent[path]
@@ -170,7 +175,15 @@ class Scan:
         cause = "there is none outside environments, caches and build output"
         if result.left_out:
             cause = f"all are left out ({by_reason(result.left_out)})"
+        elif self._unread_named():
+            cause = "no rule reads such a file"
         return f"no Python file to check in {place}: {cause}"
+
+    def _unread_named(self) -> list[str]:
+        """The paths that were asked for, if all are files that are neither Python nor checked."""
+        records, listed = self.state.records(), self.state.listed
+        is_unread = all(path not in records and path in listed for path in self._named)
+        return self._named if is_unread else []
 
     def _publish_first(self) -> None:
         if self._request.on_first:
@@ -193,7 +206,8 @@ class Scan:
             earlier = {commit: repository.commit(commit) for commit in commits}
             if request.staged or request.commit:
                 stored = repository.commit(request.commit) if request.commit else repository.index()
-                stored.fetch(path for path in stored.ids if path.endswith(PYTHON_SUFFIXES))
+                python = (path for path in stored.ids if path.endswith(PYTHON_SUFFIXES))
+                stored.fetch([*python, *self.state.others])
                 self.snapshot = stored
         self.read().check()
         self.bases = bases = [
@@ -232,7 +246,7 @@ class Scan:
         dropped, added = comparing.changed_comments(base, self._current, paths)
         void = dropped if self._again else ()
         before = assemble(base.state, self._settings, self.sources.gaps, void=void)
-        files = base.state.files
+        files = base.state.records()
         findings = identities(before.findings, _lines_in(earlier, files))
         base.save()
         old_gaps = comparing.untouched_gaps(before.gaps, paths)
@@ -255,7 +269,8 @@ class Scan:
         always_new: Collection[object] = (),
     ) -> ScanResult:
         state = self.state
-        lines_of = _lines_in(self.snapshot, state.files)
+        records = state.records()
+        lines_of = _lines_in(self.snapshot, records)
         old_ones: set[str] = set()
         for earlier, exempt in (*((old, always_new) for old in olds), (self._accepted, ())):
             if earlier:
@@ -273,6 +288,9 @@ class Scan:
         self.gaps = report.gaps
         warnings, lesser = self._shown_gaps(report.open_gaps, new if is_change else shown)
         verified, notices = self._verified(new)
+        unread = [f"{path}: not scanned: not a Python file" for path in self._unread_named()]
+        find_secrets = self._workspace.context.find_secrets
+        mask = partial(masked, find=find_secrets)
         return ScanResult(
             root=self._root,
             findings=tuple(sorted([*verified, *warnings], key=Finding.sort_key)),
@@ -284,18 +302,20 @@ class Scan:
             environment=self._workspace.context.environment.label,
             line_counts={
                 path: record.summary.line_count
-                for path, record in state.files.items()
+                for path, record in records.items()
                 if record.is_reported and self.is_shown(path)
+                if path in state.files or state.has_checked(path)
             },
             source_lines=lines_of,
-            notices=tuple(map(masked, (*self.sources.notices, *lesser, *notices))),
-            failures=tuple(map(masked, report.failures)),
+            notices=tuple(map(mask, (*self.sources.notices, *unread, *lesser, *notices))),
+            failures=tuple(map(mask, report.failures)),
             left_out=self._left_out(),
             coverage=self._coverage() if self._request.stats else {},
             exemptions=tuple(one for one in report.exemptions if self.is_shown(one.location.path)),
             baselined=len(shown) - len(new),
             import_graph=self._import_graph() if self._request.import_graph else None,
             fail_on=self._settings.fail_on,
+            find_secrets=find_secrets,
         )
 
     def _shown_gaps(

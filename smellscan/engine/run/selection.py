@@ -1,19 +1,32 @@
 """Checks the settings against the catalogue, and makes the rules that they turn on."""
 
-from collections.abc import Collection, Iterable
-from typing import TypeVar
+from collections.abc import Collection, Iterable, Iterator, Mapping
+from typing import Any
 
 from smellscan.core.errors import UsageError, did_you_mean
 from smellscan.core.knowledge import Knowledge
 from smellscan.core.rulebook import rulebook_folder
 from smellscan.core.settings import Settings
-from smellscan.engine.cache.records import LOOSENED_GATE, UNCHECKED_CODE, Selection
+from smellscan.engine.cache.records import LOOSENED_GATE, UNCHECKED_CODE, Plan, Selection
 from smellscan.engine.findings.gaps import reads_packages
-from smellscan.engine.run.catalogue import catalogue, describe
+from smellscan.engine.run.catalogue import (
+    catalogue,
+    describe,
+    home_of,
+    input_suffixes,
+    rule_named,
+    suffixes_of,
+)
 from smellscan.engine.run.configuration import convert_table
 from smellscan.rules.base import ChangeRule, FileRule, ProgramRule, Rule
 
-RuleT = TypeVar("RuleT", bound=Rule)
+_METHODS = {
+    "visit": FileRule,
+    "check": ProgramRule,
+    "check_file": ProgramRule,
+    "check_project": ProgramRule,
+    "compare": ChangeRule,
+}
 
 
 def select_rules(settings: Settings) -> Selection:
@@ -36,22 +49,57 @@ def select_rules(settings: Settings) -> Selection:
         families=families,
         change_only=frozenset(change_only),
         judged=frozenset(judged | (set(families.values()) - partly_run)),
+        plans=_plans(settings),
+        suffixes=input_suffixes(),
         failures=tuple(catalogue().failures),
     )
 
 
-def active_rules(settings: Settings, kind: type[RuleT]) -> list[RuleT]:
-    """The rules of one kind that are on, with their options, sorted by name."""
+class ActiveRules(Mapping[str, Any]):
+    """The options of each rule that runs, by name. A rule is imported when it is first needed."""
+
+    def __init__(self, settings: Settings, plans: dict[str, Plan]) -> None:
+        self.settings = settings
+        self.plans = plans
+        self._rules: dict[str, Rule] = {}
+
+    def defining(self, method: str) -> list[str]:
+        """The names of those that have one of the methods that the engine calls, sorted."""
+        return [name for name, plan in self.plans.items() if method in plan.methods]
+
+    def rule(self, name: str) -> Any:
+        """One of them, with its options."""
+        if name not in self._rules:
+            rule = _with_options(rule_named(name, self.plans[name].module), self.settings)
+            self._rules[name], rule.selected = rule, self
+        return self._rules[name]
+
+    def __getitem__(self, name: str) -> Any:
+        return self.rule(name).options
+
+    def __iter__(self) -> Iterator[str]:
+        return iter(self.plans)
+
+    def __len__(self) -> int:
+        return len(self.plans)
+
+
+def _plans(settings: Settings) -> dict[str, Plan]:
     known = catalogue().rules.values()
     names = {rule.name for rule in known if _is_on(rule, settings)}
     # What is missing must be known even where it is not shown: the baseline keeps entries by it.
     if any(rule.name in names and reads_packages(rule.family) for rule in known):
         names.add(UNCHECKED_CODE)
-    rules = [_with_options(rule, settings) for rule in known if rule.name in names]
-    selected = {rule.name: rule.options for rule in rules}
-    for rule in rules:
-        rule.selected = selected
-    return [rule for rule in rules if isinstance(rule, kind)]
+    return {rule.name: _plan(rule) for rule in known if rule.name in names}
+
+
+def _plan(rule: type[Rule]) -> Plan:
+    methods = tuple(
+        method
+        for method, kind in _METHODS.items()
+        if issubclass(rule, kind) and getattr(rule, method) is not getattr(kind, method)
+    )
+    return Plan(home_of(rule), rule.family, methods, suffixes_of(rule))
 
 
 def _is_shown(rule: type[Rule], settings: Settings) -> bool:
@@ -72,7 +120,7 @@ def _is_on(rule: type[Rule], settings: Settings) -> bool:
     return not settings.select or rule.family in settings.select
 
 
-def _with_options(rule: type[RuleT], settings: Settings) -> RuleT:
+def _with_options(rule: type[Rule], settings: Settings) -> Rule:
     table = settings.rules.get(rule.name, {})
     return rule(convert_table(table, rule.options_type, f"rules.{rule.name}"))
 

@@ -1,4 +1,4 @@
-"""Decides which of a snapshot's files are Python, and which of those may draw findings."""
+"""Decides which of a snapshot's files are Python or inputs, and which may draw findings."""
 
 import os
 from collections.abc import Collection, Sequence
@@ -10,22 +10,25 @@ from msgspec import Struct
 from smellscan.core.errors import UsageError
 from smellscan.core.finding import Finding
 from smellscan.core.patterns import regex
-from smellscan.core.snapshot import Snapshot
+from smellscan.core.snapshot import VENDOR_FOLDERS, Snapshot
 from smellscan.engine.cache.entries import Cache, key_of
 from smellscan.engine.findings.gaps import skipped
 from smellscan.engine.sources import git
 from smellscan.engine.sources.ignoring import glob_matcher, matching_ignore_files
-from smellscan.engine.sources.listing import PYTHON_SUFFIXES, Listing, read_file
+from smellscan.engine.sources.listing import PYTHON_SUFFIXES, Listing, is_python, read_file
 from smellscan.engine.sources.roots import is_within, top_of
 
 GENERATED, IGNORED, BORROWED = "generated", "ignored by git", "linked or in a submodule"
 _NPM_PACKAGE = regex(r"(?:.*/)?node_modules/(?:@[^/]+/)?[^/]+/")
+# Below `templates`, such a folder is about the vendors of a shop.
+_VENDORED = regex(rf"(?:(?!templates/)[^/]*/)*?(?:{'|'.join(VENDOR_FOLDERS)}|bower_components)/")
 
 
 class Sources(Struct, frozen=True):
-    """The Python files of one snapshot."""
+    """The Python files of one snapshot, and the inputs: those in the rules' other languages."""
 
     paths: Sequence[str] = ()  # sorted; all of them resolve
+    inputs: Sequence[str] = ()  # sorted
     silent: dict[str, str] = {}  # those that draw no findings, each with the reason
     named: frozenset[str] = frozenset()  # these draw findings whatever their header says
     notices: tuple[str, ...] = ()
@@ -52,6 +55,7 @@ class Discovery:
         listing: Listing,
         exclude: Sequence[str],
         named: Collection[str],
+        suffixes: tuple[str, ...],
         slot: str,
     ) -> Sources:
         """`named` holds the files and folders that the caller asked for."""
@@ -59,17 +63,21 @@ class Discovery:
         named_files = frozenset(named).intersection(files)
         scripts = {path for path in named_files if is_script(snapshot, path)}
         paths = [path for path in files if path.endswith(PYTHON_SUFFIXES) or path in scripts]
+        inputs = [path for path in files if path.endswith(suffixes) and path not in scripts]
+        both = [*paths, *inputs]
         troubled = [folder + "/" for folder in (*listing.unread, *listing.loops)]
-        marks = self._generated_marks(listing, paths)
+        marks = self._generated_marks(listing, both)
         silent = {path: GENERATED for path, is_generated in marks.items() if is_generated}
-        silent |= dict.fromkeys(_installed_by_npm(paths, files), "installed by npm")
-        silent |= self._unwanted([*paths, *sorted(troubled)], listing, exclude, slot)
+        silent |= dict.fromkeys(_vendored(inputs), "vendored")
+        silent |= dict.fromkeys(_installed_by_npm(both, files), "installed by npm")
+        silent |= self._unwanted([*both, *sorted(troubled)], listing, exclude, slot)
         silent |= dict.fromkeys(listing.borrowed, BORROWED)
         for path in sorted(filter(None, named)):
-            inside = [path] if path in named_files else [p for p in paths if is_within(p, path)]
-            if silent.keys() >= set(inside):
-                for asked_for in inside:
-                    del silent[asked_for]
+            for kind in (both, paths):
+                inside = [path] if path in named_files else [p for p in kind if is_within(p, path)]
+                if silent.keys() >= set(inside):
+                    for asked_for in inside:
+                        del silent[asked_for]
         notices = [
             f"{link}: not followed: the link makes a loop"
             for link in sorted(listing.loops)
@@ -79,13 +87,10 @@ class Discovery:
             f"{folder}: what it holds is unknown: the submodule is not initialised"
             for folder in listing.uninitialised
         ]
-        others = sorted(named_files.difference(paths))
-        if others and len(others) == len(named):
-            notices += [f"{path}: not scanned: not a Python file" for path in others]
         unread = sorted(item for item in listing.unread.items() if item[0] + "/" not in silent)
         handwritten = named_files.union(path for path in marks if not marks[path])
         gaps = tuple(skipped(path, cause) for path, cause in unread)
-        return Sources(paths, silent, handwritten, tuple(notices), gaps)
+        return Sources(paths, inputs, silent, handwritten, tuple(notices), gaps)
 
     def _unwanted(
         self, paths: list[str], listing: Listing, exclude: Sequence[str], slot: str
@@ -142,7 +147,14 @@ class Discovery:
         return matches
 
 
+def _vendored(inputs: list[str]) -> list[str]:
+    folders = {path[: path.rfind("/") + 1] for path in inputs}
+    vendored = {folder for folder in folders if _VENDORED.match(folder)}
+    return [path for path in inputs if vendored and path[: path.rfind("/") + 1] in vendored]
+
+
 def _installed_by_npm(paths: list[str], files: Sequence[str]) -> list[str]:
+    paths = [path for path in paths if "node_modules/" in path]
     packages = {path: found[0] for path in paths if (found := _NPM_PACKAGE.match(path))}
     present = set(files) if packages else ()
     return [path for path, folder in packages.items() if folder + "package.json" in present]
@@ -156,5 +168,4 @@ def is_script(snapshot: Snapshot, path: str) -> bool:
         first_line = snapshot.read(path).partition(b"\n")[0]
     except OSError:
         return False
-    is_run_by_python = b"python" in first_line or b"uv run" in first_line
-    return first_line.startswith(b"#!") and is_run_by_python
+    return is_python(path, first_line.decode(errors="replace"))

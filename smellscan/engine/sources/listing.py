@@ -255,6 +255,12 @@ class _Walk:
             self._pending.append((path + "/", True, above))
 
 
+def is_python(path: str, first_line: str) -> bool:
+    """Whether a file is a module, or a script that Python runs."""
+    is_run_by_python = "python" in first_line or "uv run" in first_line
+    return path.endswith(PYTHON_SUFFIXES) or (first_line.startswith("#!") and is_run_by_python)
+
+
 def is_encodable(name: str) -> bool:
     """Whether a file's name decoded cleanly."""
     return not any("\ud800" <= character <= "\udfff" for character in name)

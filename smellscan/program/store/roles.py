@@ -14,6 +14,7 @@ from posixpath import basename, dirname, join, normpath
 from typing import TYPE_CHECKING
 
 from smellscan.core.patterns import regex
+from smellscan.core.snapshot import VENDOR_FOLDERS
 from smellscan.environment.declared import read_declarations
 from smellscan.environment.manifests.pytest_settings import PytestSettings, read_pytest_settings
 from smellscan.facts.values import Imported
@@ -40,7 +41,7 @@ _SUITES = frozenset({"test", "tests", "unittests", "integration_tests", "e2e"})
 _TEST_FOLDERS = _SUITES | {"testing"}
 _FOLDERS = {
     **dict.fromkeys(("migrations", "alembic"), Role.MIGRATION),
-    **dict.fromkeys(("vendor", "_vendor", "vendored", "third_party"), Role.VENDORED),
+    **dict.fromkeys(VENDOR_FOLDERS, Role.VENDORED),
     **dict.fromkeys(("example", "examples", "samples"), Role.EXAMPLE),
 }
 # These count only outside packages.

@@ -23,14 +23,19 @@ EVERYTHING: Mask = -1  # the change that meets every mask
 _FILE_BITS = 2045
 _COPIES_BITS = 1024
 _KEY_BITS = 5120
+_INPUT_BITS = 2039
+_IN_FILE_BITS = (".py", ".pyi", ".toml", ".cfg", ".ini")
 _NO_CYCLE = 1 << 30
 _FEW_BITS = 60
 
 
 @lru_cache(maxsize=8192)
 def file_mask(path: str) -> Mask:
-    """The bit of a project file's content."""
-    return 8 << crc32(path.encode(errors="replace")) % _FILE_BITS
+    """The bit of a project file's content. Templates and data, however many, meet no module's."""
+    number = crc32(path.encode(errors="replace"))
+    if path.endswith(_IN_FILE_BITS):
+        return 8 << number % _FILE_BITS
+    return 8 << _FILE_BITS + _COPIES_BITS + _KEY_BITS + number % _INPUT_BITS
 
 
 @lru_cache(maxsize=8192)
