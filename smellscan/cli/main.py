@@ -11,6 +11,7 @@ from smellscan.cli.exit_codes import FAILED, HOOK_FAILED, INTERRUPTED
 def main(arguments: Sequence[str] | None = None) -> int:
     """Run the command line, and return its exit code."""
     arguments = sys.argv[1:] if arguments is None else list(arguments)
+    gc.set_threshold(50_000)  # importing makes no garbage, and would start dozens of collections
     try:
         return _run(arguments)
     except KeyboardInterrupt:

@@ -59,7 +59,7 @@ def test_a_scan_imports_only_the_rules_that_have_work(project, monkeypatch):
         names = subprocess.check_output([sys.executable, "-c", program, LIBRARIES], cwd=project)
         return set(re.findall(r"house_rules|smellscan\.(?:rules|program)\S*", names.decode()))
 
-    unneeded, usual = "smellscan.rules.meta.loosened_gate", "smellscan.rules.api.bad_call"
+    unneeded, usual = "smellscan.rules.change.removed_guard", "smellscan.rules.api.bad_call"
     assert {unneeded, usual, "house_rules"} <= imported()
     assert imported() == set()
     monkeypatch.delenv("PYTHONPATH")  # a plug-in's rule is found through the whole catalogue
@@ -105,6 +105,13 @@ def test_only_the_projects_own_files_draw_findings_unless_they_are_named(project
     named = ["db/dump.sql", "static/vendor/kit/templates/a.html", "templates/ignored.html"]
     assert [path for path, _, _ in found(project, *named)] == named
     assert [path for path, _, _ in found(project, "templates")] == sorted(own)
+
+
+def test_a_linked_folder_of_templates_is_seen_and_draws_nothing(project):
+    files = {"site/smellscan.toml": SETTINGS, "site/views.py": "", "site/a.sql": "\\i base\n" + SQL}
+    write_project(project, files | {PAGE: BAD})
+    (project / "site/templates").symlink_to("../templates")
+    assert found(project / "site") == [("a.sql", 2, RULE)]
 
 
 def test_a_path_may_be_an_input(project):

@@ -241,7 +241,7 @@ class _Walk:
             self.listing.skipped.update(f"{folder}/{name}" for name in _ENVIRONMENT_FOLDERS)
 
     def _follow(self, path: str, links: tuple[str, ...]) -> None:
-        """Imports may go through a linked folder, so list it if it holds Python files."""
+        """Imports and templates may be found through a linked folder. Any other may be data."""
         target = os.path.realpath(self._root + path)
         above = (*links, os.path.realpath(os.path.dirname(self._root + path)))
         if any(Path(folder).is_relative_to(target) for folder in above):
@@ -251,7 +251,7 @@ class _Walk:
             holds_python = any(name.endswith(PYTHON_SUFFIXES) for name in os.listdir(target))
         except OSError:
             return
-        if holds_python:
+        if holds_python or "templates" in path.split("/"):
             self._pending.append((path + "/", True, above))
 
 
