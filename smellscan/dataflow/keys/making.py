@@ -153,8 +153,7 @@ class _Whole(Flows):
             return
         self.is_shared = True
         if binding := only_binding(program, scope, value_id):
-            is_named = program.project.paths_with("text:" + binding.name)  # as `patch.dict` does
-            if binding.scope.kind != "class" and not is_named:
+            if binding.scope.kind != "class" and not _is_reached_by_name(program, binding.name):
                 yield Move(binding.scope, binding.id, path)
         elif type(value) is v.Attr:
             yield from _field_moves(program, scope, value, path)
@@ -163,7 +162,7 @@ class _Whole(Flows):
 def _field_moves(program: Program, scope: Scope, read: v.Attr, path: Path) -> Iterator[Move]:
     """All that is assigned to an attribute of plain classes, if only assignments can set it."""
     name, project = read.name, program.project
-    if not project.paths_with("store:" + name) or project.paths_with("text:" + name):
+    if not project.paths_with("store:" + name):
         return
     owners = without_none(type_of(program, scope, read.base))
     classes = [atom.cls for atom in owners if type(atom) is Instance and atom.cls.module.in_project]
@@ -173,12 +172,24 @@ def _field_moves(program: Program, scope: Scope, read: v.Attr, path: Path) -> It
     family = {base for heir in heirs for base in ancestry(program, heir)}
     if not all(isinstance(cls, Scope) and _is_plain(cls, name) for cls in family):
         return
-    for store in project_stores(program, name):
+    for store in () if _is_reached_by_name(program, name) else project_stores(program, name):
         if store.value != NONE and any(
             type(atom) is Unknown or getattr(atom, "cls", None) in family
             for atom in type_of(program, store.scope, store.base)
         ):
             yield Move(store.scope, store.value, path)
+
+
+@query(on_cycle=True)
+def _is_reached_by_name(program: Program, name: str) -> bool:
+    """Whether a call is given the name after its owner, as `getattr` is, or in a dotted path."""
+    return any(
+        scope.literal(scope.argument(call, 1)) == name
+        or str(scope.literal(scope.argument(call, 0))).endswith("." + name)
+        for scope in program.project.scopes_with("text:" + name)
+        for _, call in scope.calls()
+        if call.args
+    )
 
 
 def _is_plain(cls: Scope, name: str) -> bool:
