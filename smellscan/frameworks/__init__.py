@@ -6,8 +6,8 @@ FRAMEWORKS = (
     Framework("smellscan.frameworks.boto3.model", ("boto3", "botocore", "aioboto3")),
     Framework("smellscan.frameworks.django.orm", ("django", "rest_framework"), 1),
     Framework("smellscan.frameworks.django.urls", ("django", "rest_framework")),
-    Framework("smellscan.frameworks.fastapi", ("fastapi", "starlette")),
-    Framework("smellscan.frameworks.flask", ("flask", "quart")),
+    Framework("smellscan.frameworks.fastapi.model", ("fastapi", "starlette")),
+    Framework("smellscan.frameworks.flask.model", ("flask", "quart")),
     Framework("smellscan.frameworks.pydantic", ("pydantic",)),
     Framework("smellscan.frameworks.sqlalchemy", ("sqlalchemy",)),
     Framework(

@@ -8,11 +8,12 @@ from smellscan.dataflow.reach import functions_at
 from smellscan.dataflow.strings import text_of
 from smellscan.facts import values as v
 from smellscan.facts.values import NONE, Id
+from smellscan.frameworks.wiring import RouteUse, Verdict
 from smellscan.program.calls.callgraph import dotted_names
-from smellscan.program.framework import EntryPoint, Model
+from smellscan.program.framework import EntryPoint, Model, models_in_use
 from smellscan.program.names.resolution import defined_scopes, reference_symbols, without_aliases
 from smellscan.program.program import Program
-from smellscan.program.store.scope import Scope
+from smellscan.program.store.scope import Module, Scope
 from smellscan.program.types.classes import known_ancestors
 from smellscan.program.types.inference import type_of
 from smellscan.program.types.model import is_known
@@ -70,6 +71,22 @@ class WebFramework(Model):
             own = VERBS.get(view.name, methods) if view.owner else methods
             yield EntryPoint(view, "route", own, path, NONE, self.closed(view, path))
 
+    def check_lookups(self, program: Program, module: Module) -> Iterable[Verdict]:
+        """The routes that a module asks for by name, and that are not there or do not fit."""
+        return ()
+
+    def resolves(self, program: Program, use: RouteUse) -> bool:
+        """Whether a template's use may be meant for its routes."""
+        return False
+
+    def check_use(self, program: Program, use: RouteUse) -> Verdict | None:
+        """What is wrong with a use that it `resolves`."""
+        return None
+
+    def check_routes(self, program: Program, module: Module) -> Iterable[Verdict]:
+        """A module's declarations that cannot work."""
+        return ()
+
     def closed(self, view: Scope, path: str) -> frozenset[str]:
         """The parameters that a converter in the path limits."""
         return frozenset("".join(names) for names in _CONVERTED.findall(path))
@@ -85,6 +102,11 @@ class WebFramework(Model):
         if not (call and is_imported and "/" in path_in(program, scope, use)):
             return False
         return not is_known(type_of(program, scope, call.func))
+
+
+def web_frameworks(program: Program) -> Iterator[WebFramework]:
+    """Those that the project uses."""
+    return (model for model in models_in_use(program) if isinstance(model, WebFramework))
 
 
 def used_name(scope: Scope, use: Id) -> str:

@@ -1,0 +1,1 @@
+"""What the route tables of all web frameworks share."""

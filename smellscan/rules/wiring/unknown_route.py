@@ -1,0 +1,33 @@
+"""A route that is asked for by a name, or with arguments, that no route has."""
+
+from collections.abc import Iterable
+
+from smellscan.core.exemption import Exemption
+from smellscan.core.finding import Finding, Level
+from smellscan.frameworks.routing import web_frameworks
+from smellscan.frameworks.templates.uses import SUFFIXES, route_uses
+from smellscan.frameworks.wiring import Miswiring
+from smellscan.program.program import Program
+from smellscan.program.store.scope import Module
+from smellscan.rules.base import ProgramRule
+from smellscan.rules.wiring._reporting import reported
+
+
+class UnknownRoute(ProgramRule):
+    name = "unknown-route"
+    family = "wiring"
+    level = Level.ERROR
+    suffixes = SUFFIXES
+
+    def check(self, module: Module, program: Program) -> Iterable[Finding | Exemption]:
+        for framework in web_frameworks(program):
+            yield from reported(self, program, framework.check_lookups(program, module))
+
+    def check_file(self, path: str, program: Program) -> Iterable[Finding | Exemption]:
+        frameworks = list(web_frameworks(program))
+        for use in route_uses(program, path) if frameworks else ():
+            asked = [it.check_use(program, use) for it in frameworks if it.resolves(program, use)]
+            # Any of them may render the template, so the mildest verdict stands.
+            verdicts = sorted(filter(None, asked), key=lambda it: isinstance(it, Miswiring))
+            if len(verdicts) == len(asked):
+                yield from reported(self, program, verdicts[:1])
