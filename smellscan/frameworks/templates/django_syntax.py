@@ -1,0 +1,185 @@
+"""Django's template language. Only the tags that bind or name something are understood."""
+
+from collections.abc import Iterator
+
+from msgspec.structs import replace
+
+from smellscan.core.patterns import regex
+from smellscan.frameworks.templates.model import (
+    DJANGO,
+    EACH,
+    Chain,
+    Read,
+    Reference,
+    Site,
+    Template,
+    Text,
+    Use,
+    Word,
+)
+from smellscan.frameworks.wiring import RouteUse
+
+_STRING = r""""(?:[^"\\]|\\.)*"|'(?:[^'\\]|\\.)*'"""
+_TOKEN = regex(r"\{%.*?%\}|\{\{.*?\}\}|\{#.*?#\}")
+_BIT = regex(rf"""(?:[^\s"']|{_STRING})+|\S+""")
+_QUOTED = regex(_STRING)
+_CHAIN = regex(r"[^\W\d_]\w*(?:\.\w+)*(?=\s*\||$)")
+_FILTER = regex(r"\|\s*(\w+)")
+_KEYWORD = regex(r"(\w+)=(?!=)(.+)")
+_NAME = regex(r"\w+")
+_SPREAD_TAG = regex(r"\{%(?:(?!%\}).)*\n")
+_CONSTANTS = frozenset({"True", "False", "None", "and", "or", "not", "in", "is"})
+_DEFAULTING = frozenset({"default", "default_if_none", "yesno"})
+_CLAUSES = frozenset({"else", "elif", "empty", "plural"})
+_TRANSPARENT = frozenset(
+    {"autoescape", "spaceless", "filter", "ifchanged", "language", "localize", "localtime"}
+    | {"timezone", "cache", "verbatim", "comment", "if", "for", "with", "block"}
+)
+
+
+def tokens(source: str) -> Iterator[tuple[str, str, int]]:
+    """Each tag ("%") and variable ("{") that Django compiles, with its content and its offset."""
+    awaited = ""
+    for match in _TOKEN.finditer(source):
+        kind, content = match[0][1], match[0][2:-2].strip()
+        if awaited and (kind, content) != ("%", awaited):
+            continue
+        awaited = ""
+        if kind == "%" and content.split(" ")[0] in ("verbatim", "comment"):
+            awaited = "end" + (content if content[0] == "v" else "comment")
+        if kind != "#" and content:
+            yield kind, content, match.start()
+
+
+def outline(text: Text) -> Template:
+    """Read a template. What is malformed is passed over."""
+    return _Reader(text).run()
+
+
+def _literal(bit: str) -> str:
+    return bit[1:-1] if _QUOTED.fullmatch(bit) else ""
+
+
+class _Reader:
+    def __init__(self, text: Text) -> None:
+        self._text = text
+        self._found = Template()
+        self._offset = 0
+        # Some libraries make tags span lines. What such a tag binds is not seen.
+        self._site = Site(is_opaque=bool(_SPREAD_TAG.search(text.source)))
+        self._open: list[tuple[str, Site]] = []
+
+    def run(self) -> Template:
+        found = list(tokens(self._text.source))
+        ends = {content.split()[0] for kind, content, _ in found if kind == "%"}
+        for kind, content, offset in found:
+            self._offset = offset
+            if kind == "{":
+                self._expression(content, Use.SHOWN)
+                continue
+            tag, *bits = _BIT.findall(content)
+            if self._open and tag in self._ends_of(self._open[-1][0]):
+                self._site = self._open.pop()[1]
+            elif not tag.startswith("end"):
+                outer, is_paired = self._site, not ends.isdisjoint(self._ends_of(tag))
+                self._tag(tag, bits)
+                if is_paired:
+                    self._open.append((tag, outer))
+                if is_paired and tag not in _TRANSPARENT:
+                    self._site = replace(self._site, is_opaque=True)
+        return self._found
+
+    def _ends_of(self, tag: str) -> tuple[str, ...]:
+        return "end" + tag, "end_" + tag, "/" + tag[1:]
+
+    def _tag(self, tag: str, bits: list[str]) -> None:
+        site = self._site
+        if tag not in _CLAUSES:
+            self._word("tag", tag)
+        if tag in ("if", "elif"):
+            tests = [self._expression(bit, Use.TESTED) for bit in bits]
+            self._site = replace(site, tests=(*site.tests, *filter(None, tests)))
+        elif tag == "for" and "in" in bits[:-1]:
+            at = bits.index("in")
+            drawn = self._expression(bits[at + 1], Use.SHOWN)
+            targets = _NAME.findall(" ".join(bits[:at]))
+            each = (*drawn, EACH) if drawn and len(targets) == 1 and "|" not in bits[at + 1] else ()
+            names = {**site.names, "forloop": (), **dict.fromkeys(targets, each)}
+            self._site = replace(site, names=names, tests=(*site.tests, *filter(None, [drawn])))
+        elif tag == "with":
+            self._site = replace(site, names=site.names | self._bindings(bits))
+        elif tag == "block" and bits:
+            self._found.blocks.add(bits[0])
+            self._site = replace(site, blocks=(*site.blocks, bits[0]))
+        elif tag in ("extends", "include") and bits:
+            self._reference(tag, bits)
+        elif tag == "load":
+            for name in bits[-1:] if bits[-2:-1] == ["from"] else bits:
+                self._word("library", name)
+        elif tag == "url" and bits:
+            self._url(bits)
+        elif tag != "comment":
+            self._found.assigned.update(bit.strip("\"'").partition("=")[0] for bit in bits)
+            for bit in bits:
+                self._filters(bit)
+
+    def _bindings(self, bits: list[str]) -> dict[str, Chain]:
+        pairs = [match.groups() for bit in bits if (match := _KEYWORD.fullmatch(bit))]
+        pairs += [
+            (bits[at + 1], bits[at - 1]) for at in range(1, len(bits) - 1) if bits[at] == "as"
+        ]
+        chains = [(name, value, self._expression(value, Use.OPTIONAL)) for name, value in pairs]
+        return {name: () if "|" in value else chain for name, value, chain in chains}
+
+    def _reference(self, tag: str, bits: list[str]) -> None:
+        name, passed = _literal(bits[0]), self._bindings(bits[1:])
+        has_context = "only" not in bits[1:]
+        reference = Reference(
+            tag=tag,
+            names=(name,) if name else (),
+            location=self._text.locate(name or bits[0], self._offset),
+            site=replace(self._site, names=(self._site.names if has_context else {}) | passed),
+            has_context=has_context,
+        )
+        self._found.references.append(reference)
+
+    def _url(self, bits: list[str]) -> None:
+        is_optional = bits[-2:-1] == ["as"]
+        arguments = bits[1:-2] if is_optional else bits[1:]
+        self._found.assigned.update(bits[-1:] if is_optional else ())
+        matches = [_KEYWORD.fullmatch(bit) for bit in arguments]
+        for bit, match in zip(arguments, matches, strict=True):
+            self._expression(match[2] if match else bit, Use.OPTIONAL if is_optional else Use.SHOWN)
+        if name := _literal(bits[0]):
+            use = RouteUse(
+                language=DJANGO,
+                name=name,
+                location=self._text.locate(name, self._text.source.find(bits[0], self._offset)),
+                positional=matches.count(None),
+                keywords=frozenset(match[1] for match in matches if match),
+                is_optional=is_optional,
+            )
+            self._found.routes.append(use)
+
+    def _expression(self, bit: str, use: Use) -> Chain:
+        """Note what a filter expression reads, and give it in the template's own terms."""
+        has_default = not _DEFAULTING.isdisjoint(self._filters(bit))
+        match = _CHAIN.match(bit)
+        if match is None or match[0] in _CONSTANTS:
+            return ()
+        chain, location = tuple(match[0].split(".")), self._text.locate(match[0], self._offset)
+        self._found.reads.append(
+            Read(chain, location, self._site, Use.OPTIONAL if has_default else use)
+        )
+        return self._site.resolved(chain)
+
+    def _filters(self, bit: str) -> list[str]:
+        names: list[str] = _FILTER.findall(_QUOTED.sub("", bit)) if "|" in bit else []
+        for name in names:
+            self._word("filter", name)
+        return names
+
+    def _word(self, kind: str, name: str) -> None:
+        # A library's block tag may have clauses of its own, or take its content as text.
+        if kind == "library" or all(tag in _TRANSPARENT for tag, _ in self._open):
+            self._found.words.append(Word(kind, name, self._text.locate(name, self._offset)))

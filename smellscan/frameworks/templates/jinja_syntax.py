@@ -1,0 +1,212 @@
+"""Jinja's template language, through its own parser. Import this late."""
+
+from collections.abc import Iterable, Iterator
+
+from jinja2 import Environment, TemplateSyntaxError, nodes
+from jinja2.parser import Parser
+from msgspec.structs import replace
+
+from smellscan.core.patterns import regex
+from smellscan.frameworks.templates.model import (
+    EACH,
+    JINJA,
+    Chain,
+    Read,
+    Reference,
+    Site,
+    Template,
+    Text,
+    Use,
+)
+from smellscan.frameworks.wiring import RouteUse
+
+_INSIDE = r"""(?:"(?:[^"\\]|\\.)*+"|'(?:[^'\\]|\\.)*+'|[^"'])*?"""
+_TOKEN = regex(
+    r"(?s)\{(?:#.*?#\}|%[-+]?\s*raw\s*[-+]?%\}.*?\{%[-+]?\s*endraw\s*[-+]?%\}"
+    rf"|(?P<code>%[-+]?\s*(?P<tag>\w*){_INSIDE}%\}}|\{{{_INSIDE}\}}\}}+)|(?P<unclosed>[#%{{]))"
+)
+_URL_FOR = regex(r"(?:(?<![\w.])|(?<=\brequest\.))url_for\s*\(")
+_NAME = regex(r"\w+")
+_TAGS = frozenset(
+    {"", "for", "if", "elif", "else", "block", "extends", "print", "macro", "call", "filter"}
+    | {"include", "from", "import", "set", "with", "autoescape", "do", "break", "continue"}
+)
+_ENVIRONMENT = Environment(extensions=["jinja2.ext.do", "jinja2.ext.loopcontrols"])
+_FAILURES = (TemplateSyntaxError, RecursionError, ValueError)
+_LINKS = (nodes.Extends, nodes.Include, nodes.Import, nodes.FromImport)
+
+
+def outline(text: Text) -> Template | None:
+    """Read a template; None if it does not parse."""
+    reader, parts, end, custom = _Reader(text), [], 0, ""
+    # The parser is given neither the text between the tags, which is most of its work, nor the
+    # tags of extensions. What such a tag holds is read as a macro is, for it may bind anything.
+    for match in _TOKEN.finditer(text.source):
+        if match["unclosed"]:
+            return None
+        if not match["code"]:
+            continue
+        code, tag = match[0], match["tag"] or ""
+        if tag.removeprefix("end") not in _TAGS:
+            reader.found.assigned.update(_NAME.findall(code))
+            opens = not custom and regex(rf"\bend{tag}\b").search(text.source, match.end())
+            closes = custom and tag == "end" + custom
+            custom = tag if opens else "" if closes else custom
+            stand_in = "{% macro _() %}" if opens else "{% endmacro %}" if closes else ""
+            code = stand_in + "\n" * code.count("\n")
+        parts += ("\n" * text.source.count("\n", end, match.start()), code)
+        end = match.end()
+    try:
+        reader.visit_all(_ENVIRONMENT.parse("".join(parts)).body, Site())
+    except _FAILURES:
+        return None
+    return reader.found
+
+
+def routes(text: Text) -> Iterator[RouteUse]:
+    """The calls of `url_for`. Only they are parsed, which is far quicker than the whole."""
+    for token in _TOKEN.finditer(text.source):
+        if token["unclosed"]:
+            return
+        for match in _URL_FOR.finditer(token[0]) if token["code"] else ():
+            parser = Parser(_ENVIRONMENT, token[0][match.start() :], state="variable")
+            try:
+                call = parser.parse_call(parser.parse_primary())
+            except _FAILURES:
+                continue
+            if call.args and (name := _literal(call.args[0])):
+                yield RouteUse(
+                    language=JINJA,
+                    name=name,
+                    location=text.locate(name, token.start() + match.end()),
+                    positional=None if call.dyn_args else len(call.args) - 1,
+                    keywords=None if call.dyn_kwargs else frozenset(k.key for k in call.kwargs),
+                )
+
+
+def _literal(node: nodes.Node) -> str:
+    return node.value if isinstance(node, nodes.Const) and isinstance(node.value, str) else ""
+
+
+def _chain(node: nodes.Node) -> Chain:
+    if isinstance(node, nodes.Name):
+        return (node.name,)
+    base, step = node, ""
+    if isinstance(node, nodes.Getattr):
+        base, step = node.node, node.attr
+    elif isinstance(node, nodes.Getitem):
+        base, step = node.node, _literal(node.arg)
+    elif isinstance(node, nodes.Call) and isinstance(node.node, nodes.Getattr):
+        is_lookup = node.node.attr == "get" and node.args
+        base, step = node.node.node, _literal(node.args[0]) if is_lookup else ""
+    start = _chain(base) if step else ()
+    return (*start, step) if start else ()
+
+
+def _targets(node: nodes.Node) -> list[str]:
+    names = [node] if isinstance(node, nodes.Name) else node.find_all(nodes.Name)
+    return [name.name for name in names]
+
+
+class _Reader:
+    def __init__(self, text: Text) -> None:
+        self._text = text
+        self.found = Template()
+
+    def visit_all(self, body: Iterable[nodes.Node], site: Site, use: Use = Use.SHOWN) -> None:
+        for node in body:
+            if isinstance(node, nodes.Stmt):
+                self._statement(node, site)
+            else:
+                self._expression(node, site, use)
+
+    def _statement(self, node: nodes.Stmt, site: Site) -> None:
+        if isinstance(node, nodes.If):
+            inner = self._under(node.test, site, Use.TESTED)
+            self.visit_all(node.body, inner)
+            for branch in node.elif_:
+                inner = self._under(branch.test, inner, Use.TESTED)
+                self.visit_all(branch.body, inner)
+            self.visit_all(node.else_, inner)
+        elif isinstance(node, nodes.For):
+            drawn = site.resolved(_chain(node.iter))
+            is_plain = drawn and isinstance(node.target, nodes.Name) and not node.recursive
+            names = dict.fromkeys(_targets(node.target), (*drawn, EACH) if is_plain else ())
+            inner = self._under(node.iter, site, Use.SHOWN)
+            inner = replace(inner, names={**site.names, "loop": (), **names})
+            self.visit_all(
+                node.body, self._under(node.test, inner, Use.TESTED) if node.test else inner
+            )
+            self.visit_all(node.else_, site)
+        elif isinstance(node, nodes.With):
+            self.visit_all(node.values, site, Use.OPTIONAL)
+            names = {name: () for target in node.targets for name in _targets(target)}
+            self.visit_all(node.body, replace(site, names=site.names | names))
+        elif isinstance(node, nodes.Block):
+            self.found.blocks.add(node.name)
+            self.visit_all(node.body, replace(site, blocks=(*site.blocks, node.name)))
+        elif isinstance(node, (nodes.Macro, nodes.CallBlock)):
+            self.found.assigned.add(getattr(node, "name", "caller"))
+            self.visit_all(node.body, replace(site, is_opaque=True))
+        elif isinstance(node, (nodes.Assign, nodes.AssignBlock)):
+            self.found.assigned.update(_targets(node.target))
+            self.visit_all(node.iter_child_nodes(exclude=("target",)), site, Use.OPTIONAL)
+        elif isinstance(node, _LINKS):
+            self._reference(node, site)
+        else:
+            self.visit_all(node.iter_child_nodes(), site)
+
+    def _under(self, test: nodes.Node, site: Site, use: Use) -> Site:
+        """The site of what runs only if an expression allows it."""
+        first = len(self.found.reads)
+        self._expression(test, site, use)
+        tests = (site.resolved(read.chain) for read in self.found.reads[first:])
+        return replace(site, tests=(*site.tests, *filter(None, tests)))
+
+    def _expression(self, node: nodes.Node, site: Site, use: Use) -> None:
+        if chain := _chain(node):
+            has_default = isinstance(node, nodes.Call) and len(node.args) > 1
+            line = self._text.starts[node.lineno - 1]
+            word = ".".join(chain)
+            word = word if word in self._text.source[line : self._text.starts[node.lineno]] else ""
+            location = self._text.locate(word or chain[-1], line)
+            self.found.reads.append(
+                Read(chain, location, site, Use.OPTIONAL if has_default else use)
+            )
+        elif isinstance(node, nodes.CondExpr):
+            inner = self._under(node.test, site, Use.TESTED)
+            is_default = _chain(node.expr1) and _chain(node.expr1) in inner.tests and node.expr2
+            self._expression(node.expr1, inner, Use.OPTIONAL if is_default else use)
+            self.visit_all(filter(None, [node.expr2]), inner, use)
+        elif isinstance(node, (nodes.And, nodes.Or)):
+            first = Use.TESTED if use is Use.TESTED else Use.OPTIONAL
+            self._expression(node.right, self._under(node.left, site, first), use)
+        elif isinstance(node, nodes.Call) and isinstance(node.node, nodes.Name):
+            self._expression(node.node, site, use)
+            self.visit_all(node.iter_child_nodes(exclude=("node",)), site, Use.OPTIONAL)
+        else:
+            has_default = isinstance(node, nodes.Filter) and node.name in ("default", "d")
+            is_probe = isinstance(node, nodes.Test) and node.name in ("defined", "undefined")
+            is_test = isinstance(node, (nodes.Test, nodes.Not, nodes.Compare))
+            use = Use.TESTED if is_test and use is Use.SHOWN else use
+            use = Use.OPTIONAL if has_default or is_probe else use
+            self.visit_all(node.iter_child_nodes(), site, use)
+
+    def _reference(
+        self, node: nodes.Extends | nodes.Include | nodes.Import | nodes.FromImport, site: Site
+    ) -> None:
+        if isinstance(node, nodes.Import):
+            self.found.assigned.add(node.target)
+        for name in node.names if isinstance(node, nodes.FromImport) else ():
+            self.found.assigned.add(name if isinstance(name, str) else name[1])
+        named = node.template
+        names = tuple(map(_literal, named.items if isinstance(named, nodes.List) else [named]))
+        reference = Reference(
+            tag=type(node).__name__.removeprefix("From").lower(),
+            names=names if all(names) else (),
+            location=self._text.locate("".join(names[:1]), self._text.starts[named.lineno - 1]),
+            site=site,
+            is_optional=getattr(node, "ignore_missing", False),
+            has_context=getattr(node, "with_context", True),
+        )
+        self.found.references.append(reference)

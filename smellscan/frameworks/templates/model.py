@@ -1,0 +1,105 @@
+"""What a template names, whichever language it is written in."""
+
+from bisect import bisect_right
+from enum import Enum, auto
+
+from msgspec import Struct
+
+from smellscan.core.exemption import Reason
+from smellscan.core.location import Location
+from smellscan.frameworks.wiring import RouteUse
+
+DJANGO, JINJA = "django", "jinja"
+Chain = tuple[str, ...]  # a variable, then attributes or keys
+EACH = "*"  # in a chain, what a loop draws
+
+
+class Unsure(Reason):
+    """Why a name that was not found is not reported. See the page of unknown-template."""
+
+    OPEN_SEARCH = "open-search-path"
+    BUILT = "built-template"
+    NOT_RENDERED = "never-rendered"
+    OPEN_LIBRARY = "open-tag-library"
+    OPEN_CONTEXT = "open-context"
+    OTHER_CALLER = "other-caller"
+    GUARDED = "guarded-read"
+
+
+class Use(Enum):
+    """What is done with a value that is read."""
+
+    SHOWN = auto()
+    TESTED = auto()
+    OPTIONAL = auto()  # it has a default, or is handed to something that may have one
+
+
+class Site(Struct, frozen=True):
+    """What surrounds a place in a template."""
+
+    names: dict[str, Chain] = {}  # what loops and `with` bind; empty where that is not known
+    tests: tuple[Chain, ...] = ()  # read by the conditions and loops around it
+    blocks: tuple[str, ...] = ()  # outermost first
+    is_opaque: bool = False  # within a macro, or a tag that may bind anything
+
+    def resolved(self, chain: Chain) -> Chain:
+        """A chain in terms of the template's own variables; empty if it has no such form."""
+        start = self.names.get(chain[0], chain[:1]) if chain else ()
+        return start + chain[1:] if start and not self.is_opaque else ()
+
+
+class Read(Struct, frozen=True):
+    """A variable, or a part of one."""
+
+    chain: Chain  # as it is written
+    location: Location
+    site: Site
+    use: Use
+
+
+class Reference(Struct, frozen=True, kw_only=True):
+    """An `extends`, `include` or `import`."""
+
+    tag: str
+    names: tuple[str, ...]  # the first that exists is taken; empty if it is computed
+    location: Location
+    site: Site  # with what it passes
+    is_optional: bool = False
+    has_context: bool = True
+
+
+class Word(Struct, frozen=True):
+    """A name in a Django template that a tag library must answer for."""
+
+    kind: str  # "library", "tag" or "filter"
+    name: str
+    location: Location
+
+
+class Template(Struct):
+    """The outline of one file."""
+
+    reads: list[Read] = []
+    references: list[Reference] = []
+    routes: list[RouteUse] = []
+    words: list[Word] = []
+    blocks: set[str] = set()
+    assigned: set[str] = set()  # the variables that any of its tags may set
+
+
+class Text:
+    """A template's source, and the places in it."""
+
+    def __init__(self, path: str, content: bytes) -> None:
+        self.path = path
+        self.source = content.decode("utf-8-sig", "replace").replace("\r\n", "\n")
+        self.starts = [0]
+        for line in self.source.split("\n"):
+            self.starts.append(self.starts[-1] + len(line) + 1)
+
+    def locate(self, word: str, offset: int) -> Location:
+        """The first occurrence of a word from an offset on; else that offset."""
+        start = max(self.source.find(word, offset), offset)
+        line = bisect_right(self.starts, start)
+        column = start - self.starts[line - 1] + 1
+        return Location(self.path, line, column, line, column + len(word))
