@@ -1,8 +1,10 @@
 """Dicts, tuples and rows with known keys, which stay closed until they escape or are changed."""
 
+from collections.abc import Callable
 from typing import Literal
 
 from msgspec import Struct
+from msgspec.structs import replace
 
 from smellscan.dataflow.evaluate import constant
 from smellscan.dataflow.evaluate.names import is_reassigned
@@ -10,7 +12,7 @@ from smellscan.dataflow.trace.calls import result_moves
 from smellscan.dataflow.trace.fields import declared_fields, own_ancestors
 from smellscan.dataflow.trace.moves import Flows, Moves
 from smellscan.dataflow.trace.origins import origins
-from smellscan.dataflow.writes.changes import Containers, changes
+from smellscan.dataflow.writes.changes import Containers, Escape, changes
 from smellscan.dataflow.writes.local import key_of
 from smellscan.dataflow.writes.parts import Path, Place
 from smellscan.dataflow.writes.plain import Action
@@ -75,12 +77,16 @@ def record_of(program: Program, scope: Scope, value_id: Id) -> Record | None:
     return Record(tuple(layouts), holders) if layouts and found.is_complete else None
 
 
-def closed(program: Program, record: Record) -> Closed | None:
+def closed(
+    program: Program, record: Record, is_harmless: Callable[[Escape], bool] | None = None
+) -> Closed | None:
     """A record after the writes to it; None if it escapes, or is given a key that is not known.
 
     This is slow, so ask it last.
     """
     found = changes(program, record.holders)
+    if is_harmless:
+        found = replace(found, escapes=tuple(way for way in found.escapes if not is_harmless(way)))
     if found.is_lost:
         return None
     layouts = record.layouts

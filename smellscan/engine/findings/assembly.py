@@ -7,12 +7,12 @@ from msgspec.structs import replace
 
 from smellscan.core.exemption import Exemption
 from smellscan.core.finding import Finding, Level
+from smellscan.core.ignoring import glob_matcher
 from smellscan.core.settings import Settings
 from smellscan.engine.cache.records import SYNTAX_ERROR, UNCHECKED_CODE, Outcome, State
 from smellscan.engine.findings.gaps import skipped
 from smellscan.engine.findings.identity import with_fingerprints
 from smellscan.engine.findings.suppression import Silencer, Use
-from smellscan.engine.sources.ignoring import glob_matcher
 from smellscan.engine.sources.listing import PYTHON_SUFFIXES
 
 

@@ -9,12 +9,12 @@ from msgspec import Struct
 
 from smellscan.core.errors import UsageError
 from smellscan.core.finding import Finding
+from smellscan.core.ignoring import glob_matcher, matching_ignore_files
 from smellscan.core.patterns import regex
 from smellscan.core.snapshot import Snapshot
 from smellscan.engine.cache.entries import Cache, key_of
 from smellscan.engine.findings.gaps import skipped
 from smellscan.engine.sources import git
-from smellscan.engine.sources.ignoring import glob_matcher, matching_ignore_files
 from smellscan.engine.sources.listing import PYTHON_SUFFIXES, Listing, read_file
 from smellscan.engine.sources.roots import is_within, top_of
 

@@ -3,10 +3,10 @@
 from collections.abc import Collection, Mapping
 from contextlib import suppress
 
+from smellscan.core.ignoring import matching_ignore_files
 from smellscan.core.snapshot import Snapshot
 from smellscan.engine.cache.records import FileRecord
 from smellscan.engine.sources.generated import has_generated_name
-from smellscan.engine.sources.ignoring import matching_ignore_files
 
 _GENERATED = (b"linguist-generated", b"linguist-generated=true")
 _HANDWRITTEN = (b"-linguist-generated", b"linguist-generated=false")

@@ -35,8 +35,9 @@ def folders_at(program: Program, scope: Scope, value_id: Id, start: str | None =
     for path in _paths(program, scope, value_id, is_list):
         whole = [normpath(join(_ROOT, base, path)) + "/" for base in starts]
         inside = [each[len(_ROOT) : -1] for each in whole if each.startswith(_ROOT)]
-        held = [each for each in inside if WILDCARD not in path and has_files(program, each)]
-        folders += dict.fromkeys(held) if held else [None]
+        named = list(dict.fromkeys(inside)) if WILDCARD not in path else []
+        # Nothing is listed in a folder that is built, linked or yet to be made.
+        folders += [each for each in named if each in all_folders(program)] or [*named, None]
     return folders
 
 
@@ -57,11 +58,6 @@ def homes(program: Program, package: Importable) -> list[str]:
     if library and library.source:
         return [library.source.parent.as_posix()]
     return [folder.as_posix() for folder in library.folders] if library else []
-
-
-def has_files(program: Program, folder: str) -> bool:
-    """Whether anything is listed below a folder. Build output and linked folders are not."""
-    return folder in all_folders(program)
 
 
 @query(on_cycle=frozenset())

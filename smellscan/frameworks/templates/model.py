@@ -41,10 +41,11 @@ class Site(Struct, frozen=True):
     tests: tuple[Chain, ...] = ()  # read by the conditions and loops around it
     blocks: tuple[str, ...] = ()  # outermost first
     is_opaque: bool = False  # within a macro, or a tag that may bind anything
+    is_sealed: bool = False  # it has only `names`, as after `{% include ... only %}`
 
     def resolved(self, chain: Chain) -> Chain:
         """A chain in terms of the template's own variables; empty if it has no such form."""
-        start = self.names.get(chain[0], chain[:1]) if chain else ()
+        start = self.names.get(chain[0], () if self.is_sealed else chain[:1]) if chain else ()
         return start + chain[1:] if start and not self.is_opaque else ()
 
 

@@ -1,0 +1,158 @@
+"""What leads to a template. These read the whole project, so ask only about a would-be finding."""
+
+from collections.abc import Iterator
+from posixpath import basename, dirname, join, normpath, splitext
+
+from smellscan.core.patterns import regex
+from smellscan.dataflow.evaluate import WILDCARD, overlap
+from smellscan.facts import values as v
+from smellscan.frameworks.templates.engines import Engine, engines_holding
+from smellscan.frameworks.templates.files import template_at
+from smellscan.frameworks.templates.model import DJANGO, Reference
+from smellscan.frameworks.templates.renders import Render, all_renders, names_of
+from smellscan.frameworks.templates.search import find, find_in_library
+from smellscan.program.program import Program
+from smellscan.program.store.layout import is_inside
+from smellscan.program.store.tracking import query
+
+# Those that Django's error handlers and generic views load without being told a name.
+_IMPLIED = regex(
+    r"(?:40[034]|403_csrf|500)\.html|(?:admin|registration|django)/.*"
+    r"|\w+/[a-z0-9]+_(?:list|detail|form|confirm_delete|archive\w*)\.html"
+)
+_LONGEST_NAME = 120
+
+
+def written_names(engine: Engine, holder: str, reference: Reference) -> list[str]:
+    """The names in a reference. Django takes `./x` and `../x` from the name of their holder."""
+    is_django = engine.language == DJANGO
+    return [
+        normpath(join(dirname(holder), name)) if is_django and name.startswith(".") else name
+        for name in reference.names
+    ]
+
+
+def target(program: Program, engine: Engine, path: str, reference: Reference) -> str | None:
+    """The file that a reference in one of the project's templates loads."""
+    extender = path if reference.tag == "extends" and engine.framework == DJANGO else ""
+    holders = [path[len(at) :].lstrip("/") for at in engine.folders if is_inside(path, at)]
+    names = (name for holder in holders for name in written_names(engine, holder, reference))
+    return next(filter(None, (find(program, engine, name, extender) for name in names)), None)
+
+
+def is_rendered(program: Program, path: str) -> bool:
+    """Whether anything may load a template. One that nothing loads cannot fail."""
+    reached = [path]
+    for each in reached:
+        for engine, name in engines_holding(program, each):
+            if _is_implied(program, engine, name):
+                return True
+            for other in _mentioning(program, name):
+                if not any(engines_holding(program, other)):
+                    return True
+                if other not in reached:
+                    reached.append(other)
+    return any(
+        any(_renders_of(program, name)) or _may_be_computed(program, name)
+        for each in reached
+        for _, name in engines_holding(program, each)
+    )
+
+
+@query(on_cycle=None)
+def callers(program: Program, engine: Engine, path: str) -> tuple[Render, ...] | None:
+    """Every render that may reach a template; None if it may be reached in some other way."""
+    found: dict[Render, None] = {}
+    for _, name in engines_holding(program, path):
+        if _is_implied(program, engine, name) or _may_be_computed(program, name):
+            return None
+        direct = list(_renders_of(program, name))
+        found |= dict.fromkeys(direct)
+        for other in _mentioning(program, name):
+            if other.endswith(".py"):
+                above = () if _is_accounted_for(program, other, name, direct) else None
+            else:
+                above = () if other == path else _through(program, engine, other, path)
+            if above is None:
+                return None
+            found |= dict.fromkeys(above)
+    return tuple(found) or None
+
+
+def _through(program: Program, engine: Engine, other: str, path: str) -> tuple[Render, ...] | None:
+    """The callers of another template that holds the name of one."""
+    template = template_at(program, other, engine.language)
+    targets = [target(program, engine, other, it) for it in template.references] if template else []
+    if path in targets:
+        return callers(program, engine, other)
+    return () if any(basename(each or "") == basename(path) for each in targets) else None
+
+
+def _is_accounted_for(program: Program, path: str, name: str, renders: list[Render]) -> bool:
+    """Whether each string of a module that may be a template's name leads to a known render."""
+    known = {each.place for render in renders for each in names_of(program, render)[0]}
+    module = program.project.module(path)
+    return all(
+        (scope, at) in known
+        for scope in (module.scopes if module else ())
+        for at, const in scope.each(range(len(scope.values)), v.Const)
+        if isinstance(const.value, str) and _may_name(const.value, name)
+    )
+
+
+def _is_implied(program: Program, engine: Engine, name: str) -> bool:
+    is_default = engine.framework == DJANGO and _IMPLIED.fullmatch(name)
+    return bool(is_default) or find_in_library(program, engine, name)
+
+
+def _renders_of(program: Program, name: str) -> Iterator[Render]:
+    for render in all_renders(program):
+        patterns = {it for each in names_of(program, render)[0] for it in each.patterns}
+        if overlap([name], frozenset(each for each in patterns if each.strip(WILDCARD))):
+            yield render
+
+
+def _may_be_computed(program: Program, name: str) -> bool:
+    """Whether a name's folder is written on its own, as in `{% include "rows/" ~ kind %}`."""
+    return "/" in name and any(
+        f"/{name}".startswith(f"/{written}/") for written in _mentions(program, "/")
+    )
+
+
+def _may_name(written: str, name: str) -> bool:
+    written, name = "/" + written.lstrip("./").partition("#")[0], "/" + name
+    return written.endswith(name) or (name.endswith(written) and written != "/")
+
+
+def _mentioning(program: Program, name: str) -> list[str]:
+    """The templates and shipped modules whose text has something like a name."""
+    found = _mentions(program, splitext(name)[1] or basename(name))
+    paths = (path for written in found if _may_name(written, name) for path in found[written])
+    return list(dict.fromkeys(paths))
+
+
+@query(on_cycle={})
+def _mentions(program: Program, suffix: str) -> dict[str, list[str]]:
+    """The files that hold each path with some suffix. For "/", the quoted folders in templates."""
+    found: dict[str, list[str]] = {}
+    for path in program.project.files():
+        is_python = path.endswith(".py") and suffix != "/"
+        module = program.project.module(path) if is_python else None
+        if module or any(engines_holding(program, path)):
+            written = _paths_in(program, path, suffix)
+            for each in written if written and not (module and module.is_test) else ():
+                found.setdefault(each, []).append(path)
+    return found
+
+
+@query(on_cycle=())
+def _paths_in(program: Program, path: str, suffix: str) -> tuple[str, ...]:
+    text = (program.project.read(path) or b"").decode(errors="replace")
+    if suffix == "/":
+        return tuple(regex(r"""\{%[^%]*?["']([\w-][\w/-]*)/[\w-]*["']\s*[|~+]""").findall(text))
+    start = regex(r"[\w./@:-]*")
+    return tuple(
+        head[0][::-1] + suffix
+        for before in text.split(suffix)[:-1]
+        if (head := start.match(before[: -_LONGEST_NAME - 1 : -1]))
+    )

@@ -1,0 +1,149 @@
+"""Looks a template's name up, and says what stands in the way of proving it absent."""
+
+from collections.abc import Iterator
+from pathlib import Path
+from posixpath import basename, dirname, join, normpath
+
+from smellscan.core.ignoring import matching_ignore_files
+from smellscan.core.snapshot import UNLISTED
+from smellscan.dataflow.evaluate import WILDCARD
+from smellscan.frameworks.django.apps import installed_apps
+from smellscan.frameworks.templates.engines import FLASK, Engine
+from smellscan.frameworks.templates.folders import all_folders, homes
+from smellscan.frameworks.templates.model import DJANGO, Unsure
+from smellscan.frameworks.templates.renders import all_renders, names_of
+from smellscan.program.names.imports import find_library
+from smellscan.program.program import Program
+from smellscan.program.store.layout import is_inside
+from smellscan.program.store.tracking import query
+
+_BUILD_FOLDERS = frozenset({"build", "_build", "dist", "node_modules"})  # which are not listed
+_FOUND_SHARE, _FOUND_AT_LEAST = 0.7, 5
+
+
+def find(program: Program, engine: Engine, name: str, extender: str = "") -> str | None:
+    """The file that a name loads. A template that extends its own name gets the next of it."""
+    name = _normal(engine, name)
+    for folder in engine.folders:
+        path = join(folder, name)
+        if path != extender and _exists(program, path):
+            return path
+    return None
+
+
+def find_in_library(program: Program, engine: Engine, name: str) -> bool:
+    """Whether an installed application or extension has a template of some name."""
+    folders = [folder for folder in engine.folders if folder.startswith("/")]
+    if engine.framework == FLASK:
+        found = (find_library(program, package) for package in _packages(program))
+        folders += (join(home, "templates") for it in found if it for home in homes(program, it))
+    return any(_exists(program, join(folder, _normal(engine, name))) for folder in folders)
+
+
+def doubt(program: Program, engine: Engine, name: str, *, in_template: bool) -> Unsure | None:
+    """Why a name that no folder holds may load all the same."""
+    name = _normal(engine, name)
+    own = [join(folder, name) for folder in engine.folders if not folder.startswith("/")]
+    if _may_be_built(program, own):
+        return Unsure.BUILT
+    if engine.framework == FLASK and in_template and None in extensions(program).values():
+        return Unsure.OPEN_SEARCH
+    if engine.is_open and (
+        is_anywhere(program, name) or not _keeps_to_project(program, engine, name)
+    ):
+        return Unsure.OPEN_SEARCH
+    return None
+
+
+def is_anywhere(program: Program, name: str) -> bool:
+    """Whether some file of the project could be it, also if its first part only picks a loader."""
+    prefix, _, rest = name.replace(":", "/", 1).partition("/")
+    paths = _by_base_name(program).get(basename(rest or name), ())
+    is_folder = any(basename(folder) == prefix for folder in all_folders(program))
+    return any(
+        f"/{path}".endswith(f"/{rest or name}")
+        and not (rest and is_folder and prefix not in path.split("/"))
+        for path in paths
+    )
+
+
+def own_names(program: Program, engine: Engine) -> Iterator[str]:
+    """The names of the project's templates."""
+    for folder in engine.folders:
+        paths = (path for path in program.project.files() if is_inside(path, folder))
+        yield from (path[len(folder) :].lstrip("/") for path in paths)
+
+
+@query(on_cycle={})
+def extensions(program: Program) -> dict[str, object]:
+    """The Flask extensions that the project imports; None for one that is not installed."""
+    names = (name for name in _packages(program) if "flask" in name or "quart" in name)
+    own = program.project.layout.anywhere
+    return {
+        name: find_library(program, name)
+        for name in names
+        if name not in ("flask", "quart") and not own(name)
+    }
+
+
+@query(on_cycle=())
+def _packages(program: Program) -> tuple[str, ...]:
+    """Those that are imported, and the extensions that they may bring."""
+    imported = {name.partition(".")[0] for name in program.project.names_with("module:")}
+    installed = (name for name in program.libraries.installed_names() if name.startswith("flask_"))
+    return tuple(sorted(imported.union(installed)))
+
+
+def _normal(engine: Engine, name: str) -> str:
+    return normpath(name.partition("#")[0] if engine.framework == DJANGO else name).lstrip("/")
+
+
+def _exists(program: Program, path: str) -> bool:
+    if path.startswith("/"):
+        return basename(path) in program.libraries.data_folder(Path(dirname(path)))
+    return path in _by_base_name(program).get(basename(path), ())
+
+
+@query(on_cycle={})
+def _by_base_name(program: Program) -> dict[str, list[str]]:
+    found: dict[str, list[str]] = {}
+    for path in program.project.files():
+        found.setdefault(basename(path), []).append(path)
+    return found
+
+
+def _may_be_built(program: Program, paths: list[str]) -> bool:
+    """Whether one of the places where it would be is not listed, or is ignored by git."""
+    named = _by_base_name(program)
+    unlisted = [dirname(path) for path in named.get(UNLISTED, ())]
+    for path in paths:
+        is_hidden = dirname(path) not in all_folders(program) or path.endswith(".pdf")
+        if is_hidden and (_BUILD_FOLDERS.intersection(path.split("/")) or path.endswith(".pdf")):
+            return True
+        if any(is_inside(path, folder) for folder in unlisted):
+            return True
+    lists = {path: program.project.read(path) or b"" for path in named.get(".gitignore", ())}
+    return bool(matching_ignore_files(paths, lists))
+
+
+def _keeps_to_project(program: Program, engine: Engine, name: str) -> bool:
+    """Whether a loader that we cannot read is seen to serve the project's own files."""
+    if engine.framework == DJANGO and (apps := installed_apps(program)).is_open:
+        labels = {app.label for app in apps.known if app.package.in_project}
+        if name.partition("/")[0] not in labels:  # it may be of an application that is not here
+            return False
+    return engine.is_web and _serves_own_files(program, engine)
+
+
+@query(on_cycle=False)
+def _serves_own_files(program: Program, engine: Engine) -> bool:
+    names = {
+        pattern
+        for render in all_renders(program)
+        if render.engine == engine
+        for name in names_of(program, render)[0]
+        for pattern in name.patterns
+        if WILDCARD not in pattern
+    }
+    found = sum(is_anywhere(program, name) for name in names)
+    return found >= max(_FOUND_AT_LEAST, _FOUND_SHARE * len(names))
