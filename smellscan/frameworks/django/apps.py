@@ -5,7 +5,7 @@ from msgspec import Struct
 from smellscan.dataflow.evaluate import WILDCARD, constant
 from smellscan.dataflow.writes.parts import ITERATED
 from smellscan.facts import values as v
-from smellscan.frameworks.django.settings import setting_texts, settings_scopes
+from smellscan.frameworks.django.settings import setting_texts, settings_homes
 from smellscan.program.names.imports import Importable, files_of, follow, submodule
 from smellscan.program.names.resolution import defined_scopes, module_symbols, source_twins
 from smellscan.program.program import Program
@@ -50,8 +50,8 @@ def app_of(program: Program, module: Module) -> App | None:
 
 def named_module(program: Program, dotted: str) -> Importable | None:
     """The module that a string of the settings, or of a URL list, imports."""
-    for scope in settings_scopes(program):
-        found, missing = follow(program, scope.module, 0, dotted)
+    for home in settings_homes(program):
+        found, missing = follow(program, home, 0, dotted)
         if found and not missing and not found.is_forbidden:
             return found
     return None

@@ -4,7 +4,7 @@ from collections.abc import Iterator
 
 from msgspec import Struct
 
-from smellscan.dataflow.evaluate import WILDCARD, Patterns, texts
+from smellscan.dataflow.evaluate import ANY_VALUE, WILDCARD, Patterns, constants, texts
 from smellscan.dataflow.trace.model import Move, written
 from smellscan.dataflow.trace.moves import Flows
 from smellscan.dataflow.trace.origins import origins
@@ -16,7 +16,7 @@ from smellscan.program.calls.callgraph import dotted_names
 from smellscan.program.names.imports import files_of
 from smellscan.program.names.resolution import Binding, own_symbols, star_imports
 from smellscan.program.program import Program
-from smellscan.program.store.scope import Scope
+from smellscan.program.store.scope import Module, Scope
 from smellscan.program.store.tracking import query
 
 # A module is one of settings if it binds one of these, and it is found by the end of their values.
@@ -27,7 +27,6 @@ _MARKS = {
     "TEMPLATES": ("BACKEND",),
     "MIDDLEWARE": ("CommonMiddleware",),
 }
-_SETTERS = ("configure", "override_settings")
 
 
 class Setting(Struct, frozen=True):
@@ -61,14 +60,29 @@ def settings_scopes(program: Program) -> tuple[Scope, ...]:
     return tuple(found)
 
 
+@query(on_cycle=())
+def settings_homes(program: Program) -> tuple[Module, ...]:
+    """The modules that hold settings, or that give them to `settings.configure`."""
+    calls = calls_spelled(program, "configure")
+    scopes = (
+        scope for scope, call in calls if call.keywords and _is_of_django(program, scope, call)
+    )
+    return tuple(dict.fromkeys(scope.module for scope in (*settings_scopes(program), *scopes)))
+
+
 @query(on_cycle=Setting(is_open=True))
 def setting(program: Program, name: str, path: Path = ()) -> Setting:
     """All that the project gives to a setting. Empty and closed where it keeps the default."""
-    flows, places, is_open = Flows(program), [], not settings_scopes(program)
+    flows, places, is_open = Flows(program), [], not settings_homes(program)
     for move in _assignments(program, name, path):
         found = origins(flows, move.scope, move.id, move.path)
         places += [(source.scope, source.id) for source in found.sources if not source.path]
         is_open |= not found.is_complete or any(source.path for source in found.sources)
+    # These hold for one test. What cannot be read of them leaves the project's own as they are.
+    for move in _keywords(program, "override_settings", name, path):
+        sources = origins(flows, move.scope, move.id, move.path).sources
+        given = ((source.scope, source.id) for source in sources if not source.path)
+        places += [place for place in given if constants(program, *place) != ANY_VALUE]
     return Setting(tuple(dict.fromkeys(places)), is_open)
 
 
@@ -91,11 +105,14 @@ def _assignments(program: Program, name: str, path: Path) -> Iterator[Move]:
                 yield Move(symbol.scope, symbol.id, path)
         for write in writes_in(program, scope).get(name, ()) if path else ():
             yield from written(program, write, path)
-    for setter in _SETTERS:
-        for scope, call in calls_spelled(program, setter):
-            for _, keyword in scope.each(call.keywords, v.Keyword):
-                if keyword.name == name and _is_of_django(program, scope, call):
-                    yield Move(scope, keyword.value, path)
+    yield from _keywords(program, "configure", name, path)
+
+
+def _keywords(program: Program, setter: str, name: str, path: Path) -> Iterator[Move]:
+    for scope, call in calls_spelled(program, setter):
+        for _, keyword in scope.each(call.keywords, v.Keyword):
+            if keyword.name == name and _is_of_django(program, scope, call):
+                yield Move(scope, keyword.value, path)
 
 
 def _is_of_django(program: Program, scope: Scope, call: v.Call) -> bool:

@@ -1,8 +1,231 @@
-"""URL patterns, and the decorators that say what a view takes."""
+"""URL patterns, the look-ups of their names, and the decorators that say what a view takes."""
 
+from collections.abc import Iterator
+
+from msgspec.structs import replace
+
+from smellscan.core.finding import Evidence
+from smellscan.dataflow.evaluate import WILDCARD, constant, texts
+from smellscan.dataflow.writes.parts import Place
+from smellscan.dataflow.writes.plain import plain_writes
+from smellscan.facts import values as v
+from smellscan.frameworks.django.apps import named_module
+from smellscan.frameworks.django.dotted import check_dotted, check_settings
+from smellscan.frameworks.django.patterns import CONVERTED, Position, Walk
+from smellscan.frameworks.django.settings import setting, settings_homes
+from smellscan.frameworks.routes.invocations import Invocation, calls_in, lookups_at
+from smellscan.frameworks.routes.table import Doubt, Route, RouteTable, failing_in, keys_of, uses_at
+from smellscan.frameworks.routes.views import covers, handlers_at, hidden, misfit, passes_keywords
 from smellscan.frameworks.routing import WebFramework
+from smellscan.frameworks.wiring import Doubted, Miswiring, RouteUse, Verdict
+from smellscan.program.calls.callgraph import dotted_names
+from smellscan.program.names.imports import load
+from smellscan.program.program import Program
+from smellscan.program.store.roles import Role
+from smellscan.program.store.scope import Module
+from smellscan.program.store.tracking import query
 
-MODEL = WebFramework(
+_NO_MATCH = "django.urls.exceptions.NoReverseMatch"
+
+
+class Django(WebFramework):
+    """Routes that lists of patterns declare."""
+
+    def check_lookups(self, program: Program, module: Module) -> Iterator[Verdict]:
+        """`reverse` and its kin."""
+        names = ("reverse", "reverse_lazy", "redirect", "resolve_url")
+        for name, scope, call_id in calls_in(program, module, *names):
+            if _is_django(program, (scope, call_id), name):
+                for call in lookups_at(program, scope, call_id):
+                    read = _reversed if name.startswith("reverse") else _redirected
+                    for use in read(program, call):
+                        verdict = _check(program, use, call.place[0].module)
+                        yield from failing_in(verdict, call, _NO_MATCH)
+
+    def resolves(self, program: Program, use: RouteUse) -> bool:
+        """`{% url %}`."""
+        return use.language == "django"
+
+    def check_use(self, program: Program, use: RouteUse) -> Verdict | None:
+        """One with `as` gives an empty text, and is how a template asks for an optional route."""
+        return None if use.is_optional else _check(program, use, None)
+
+    def check_routes(self, program: Program, module: Module) -> Iterator[Verdict]:
+        """Dotted paths, the views' parameters, and the order within each list."""
+        yield from check_settings(program, module)
+        for _, scope, call_id in calls_in(program, module, "include"):
+            given = Invocation(scope, call_id).argument(0, "arg")
+            if given and _is_django(program, (scope, call_id), "include"):
+                pair = scope.get(given[1], v.Display)
+                yield from check_dotted(program, scope, ((pair and pair.items) or [given[1]])[0])
+        if not any("call:" + name in module.facts.index for name in self.registrars):
+            return
+        walk = _walked(program, False)
+        for call, at in walk.views.get(module, ()):
+            yield from self._check_view(program, call, at)
+        for call, at in walk.apis.get(module, ()):
+            if "" not in at.prefixes:
+                yield Miswiring(
+                    message=f"under `{min(at.prefixes)}`, this API cannot reverse its own routes",
+                    location=call.location,
+                    subject=min(at.prefixes),
+                    help="remove the `app_name` or `namespace` around it",
+                    is_certain=False,
+                )
+        yield from _check_order(program, [call for call, _ in walk.views.get(module, ())])
+
+    def _check_view(self, program: Program, call: Invocation, at: Position) -> Iterator[Verdict]:
+        handlers = handlers_at(program, call.argument(1, "view"), self.packages)
+        fault = misfit(handlers, 1, at.extras.union(at.parameters), at.is_exact, call.location)
+        if fault is None:
+            return
+        is_rewritten = _rewrites_arguments(program) or not all(
+            passes_keywords(program, handler.outer, decorator, self.packages)
+            for handler in handlers
+            for decorator in handler.header.decorators
+        )
+        yield Doubted(Doubt.ARGUMENTS_REWRITTEN, call.location) if is_rewritten else fault
+
+
+def _is_django(program: Program, call: Place, name: str) -> bool:
+    names = dotted_names(program, *call)
+    return any(it.startswith("django.") and it.endswith("." + name) for it in names)
+
+
+def _reversed(program: Program, call: Invocation) -> list[RouteUse]:
+    if call.is_spread or call.argument(1, "urlconf"):
+        return []
+    given = call.argument(2, "args")
+    items = given[0].get(given[1], v.Display) if given else None
+    is_counted = given and items and not any(given[0].each(items.items, v.Starred))
+    count = len(items.items) if items and is_counted else None if given else 0
+    return uses_at(
+        program, call.argument(0, "viewname"), count, keys_of(program, call.argument(3, "kwargs"))
+    )
+
+
+def _redirected(program: Program, call: Invocation) -> list[RouteUse]:
+    """A text with a slash or a dot that is no route's name is taken for a URL."""
+    keywords = frozenset(it.name for _, it in call.keywords) - {
+        "to",
+        "permanent",
+        "preserve_request",
+    }
+    count = None if call.is_spread or "" in keywords else max(len(call.call.args) - 1, 0)
+    return [
+        use
+        for use in uses_at(program, call.argument(0, "to"), count, keywords)
+        if "/" not in use.name and ("." not in use.name or _is_namespaced(program, use.name))
+    ]
+
+
+def _is_namespaced(program: Program, name: str) -> bool:
+    prefix = name[: name.find(":") + 1]
+    return bool(prefix) and any(it.startswith(prefix) for it in url_names(program, False).named)
+
+
+def _check(program: Program, use: RouteUse, user: Module | None) -> Verdict | None:
+    verdict = url_names(program, False).check(use, ":")
+    if not isinstance(verdict, Miswiring):
+        return verdict
+    is_test = bool(user and user.is_test)
+    if not url_names(program, True).check(use, ":"):
+        if is_test or _has_other_roots(program):
+            return Doubted(Doubt.OPEN_ROUTES, use.location)
+        route = url_names(program, True).named[use.name][0]
+        seen = [Evidence("no root URL list includes this", it) for it in [route.location] if it]
+        return replace(
+            verdict, evidence=(*verdict.evidence, *seen), is_certain=bool(verdict.evidence)
+        )
+    is_swapped = user and is_test and any("urlconf" in line.lower() for line in user.lines)
+    is_open = is_swapped or _has_other_roots(program)
+    return Doubted(Doubt.OPEN_ROUTES, use.location) if is_open else verdict
+
+
+@query(on_cycle=True)
+def _has_other_roots(program: Program) -> bool:
+    """Whether shipped code picks a URL list for each request."""
+    project = program.project
+    names = (name for home in settings_homes(program) for name in home.scope.body.bindings)
+    return any(
+        name.endswith(("_URLCONF", "_HOSTCONF")) and name != "ROOT_URLCONF" for name in names
+    ) or any(
+        not scope.module.is_test
+        for key in ("store:urlconf", "call:set_urlconf")
+        for scope in project.scopes_with(key)
+    )
+
+
+@query(on_cycle=None)
+def _walked(program: Program, with_strays: bool) -> Walk:
+    """From `ROOT_URLCONF`; or else from each module of patterns that this does not lead to."""
+    walk, project = Walk(program), program.project
+    if with_strays:
+        reached = _walked(program, False).modules
+        scopes = (it for name in ("path", "re_path") for it in project.scopes_with("call:" + name))
+        for module in dict.fromkeys(scope.module for scope in scopes):
+            if module not in reached and "urlpatterns" in module.scope.body.bindings:
+                walk.included(module, Position(is_exact=False))
+        return walk
+    root = setting(program, "ROOT_URLCONF")
+    places = [it for it in root.places if it[0].module.role not in (Role.TEST, Role.EXAMPLE)]
+    if root.is_open or not places:
+        walk.module(None, Position())
+    for scope, value_id in places or root.places:
+        if scope.path(value_id) == "__name__":
+            walk.module(scope.module, Position())
+            continue
+        for dotted in sorted(texts(program, scope, value_id)):
+            found = None if WILDCARD in dotted else named_module(program, dotted)
+            walk.module(load(program, found.source_path, found) if found else None, Position())
+    return walk
+
+
+@query(on_cycle=RouteTable([Route(WILDCARD)]))
+def url_names(program: Program, with_strays: bool) -> RouteTable:
+    """The routes of `_walked`."""
+    return RouteTable(_walked(program, with_strays).routes)
+
+
+@query(on_cycle=True)
+def _rewrites_arguments(program: Program) -> bool:
+    """Whether some middleware changes the keywords that a view is about to get."""
+    return any(
+        hook.origin(write.holder) == len(hook.header.parameters) - 1
+        for hook in program.project.scopes_with("def:process_view")
+        for write in plain_writes(hook)
+    )
+
+
+def _check_order(program: Program, views: list[Invocation]) -> Iterator[Miswiring]:
+    """A second name for the same view is only an alias."""
+    paths = {
+        call.place: (call, path)
+        for call in views
+        if call.site is None and _is_django(program, call.place, "path")
+        if isinstance(
+            path := constant(program, call.scope, call.scope.argument(call.call, 0, "route")), str
+        )
+    }
+    for scope in dict.fromkeys(scope for scope, _ in paths):
+        for _, display in scope.each(range(len(scope.values)), v.Display):
+            row = [paths[scope, item] for item in display.items if (scope, item) in paths]
+            parts = [
+                CONVERTED.sub(lambda it: f"\2{it[1] or 'str'}\2", path).split("\2")
+                for _, path in row
+            ]
+            for at, (call, path) in enumerate(row):
+                first = next((it for it in range(at) if covers(parts[it], parts[at])), None)
+                if first is not None and _spelled_view(row[first][0]) != _spelled_view(call):
+                    yield from hidden(path, call.location, row[first][1], row[first][0].location)
+
+
+def _spelled_view(call: Invocation) -> str:
+    view = call.argument(1, "view")
+    return view[0].source(view[1]) if view else ""
+
+
+MODEL = Django(
     packages=("django", "rest_framework"),
     decorators={
         **dict.fromkeys(("api_view", "require_http_methods", "require_GET"), ("GET",)),

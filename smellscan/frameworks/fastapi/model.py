@@ -73,10 +73,12 @@ class FastApi(RouterFramework):
 
     def resolves(self, program: Program, use: RouteUse) -> bool:
         """Jinja's, if the project renders any with Starlette."""
-        return use.language == "jinja" and bool(program.project.paths_with("import:Jinja2Templates"))
+        return use.language == "jinja" and bool(
+            program.project.paths_with("import:Jinja2Templates")
+        )
 
     def check_use(self, program: Program, use: RouteUse) -> Verdict | None:
-        """The keywords must be just those of the path, unless the template has its own `url_for`."""
+        """The keywords must be just those of the path, unless templates get another `url_for`."""
         is_replaced = use.language == "jinja" and program.project.paths_with("text:url_for")
         table, (mount, colon, _) = route_names(program, self), use.name.partition(":")
         if colon and not any(name.startswith(mount + colon) for name in table.named):
@@ -163,7 +165,9 @@ def _unclaimed(program: Program, chain: Chain, view: Scope, names: frozenset[str
         given = call.argument(None, "dependencies")
         for part in parts_of(program, *given, (ITERATED,)) if given else ():
             marker = parameters.marker_at(program, part.scope, part.id)
-            takers += parameters.reached(program, marker and parameters.dependency_of(program, marker))
+            takers += parameters.reached(
+                program, parameters.dependency_of(program, marker) if marker else None
+            )
     if any(it is None or it.kind == "Path" for it in takers):
         return set()
     return left.difference(it.parameter.name for it in takers if it)
@@ -193,7 +197,9 @@ def _paths(program: Program, chain: Chain) -> list[str]:
             parts.append(call.texts(program, None, "prefix"))
         else:
             given = call.texts(program, 0, "path")
-            parts.append(frozenset(it.rstrip("/") for it in given) if call.name in _MOUNTS else given)
+            parts.append(
+                frozenset(it.rstrip("/") for it in given) if call.name in _MOUNTS else given
+            )
     rest = "/{path:path}" if chain[-1].call.name in _MOUNTS else ""
     return sorted("".join(texts) + rest for texts in product(*(part or _EMPTY for part in parts)))
 

@@ -76,7 +76,10 @@ def _is_type(program: Program, scope: Scope, value_id: Id) -> bool:
     value = scope.values[value_id]
     if type(value) is v.Subscript:
         symbols = reference_symbols(program, scope, value.base)
-        return not any(type(it) is Unresolved or (type(it) is Binding and it.scope.module.in_project) for it in symbols)
+        return not any(
+            type(it) is Unresolved or (type(it) is Binding and it.scope.module.in_project)
+            for it in symbols
+        )
     defined = definition_at(program, (scope, value_id))
     return type(value) is v.Binary or (defined is not None and defined.kind == "class")
 
@@ -118,7 +121,9 @@ def supplied(types: Evaluator, function: Scope, number: int) -> Type | None:
     if parameter.default == parameter.annotation == NONE:
         return None
     found = declared(program, function, parameter)
-    source = dependency_of(program, found.marker) if found.marker and found.kind in DEPENDS else None
+    source = (
+        dependency_of(program, found.marker) if found.marker and found.kind in DEPENDS else None
+    )
     if source is None or source.header.decorators or not source.module.in_project:
         return None
     if source.kind == "class":

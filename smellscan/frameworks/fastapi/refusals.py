@@ -98,7 +98,9 @@ def check_response(program: Program, function: Scope, route: Invocation) -> Iter
         message = f"FastAPI refuses this response model: `{cls.name}` is not a pydantic type"
         yield refusal(function, model[1], message, advice, "return")
     elif (status := _status(program, route)) in _NO_BODY and _is_body(program, model):
-        message = f"FastAPI takes `{outer.quote(model[1])}` for a body, which status {status} forbids"
+        message = (
+            f"FastAPI takes `{outer.quote(model[1])}` for a body, which status {status} forbids"
+        )
         yield refusal(function, route.id, message, advice, "return")
 
 

@@ -47,9 +47,13 @@ def endpoints(program: Program, flask: RouterFramework) -> RouteTable:
         ]
     for router in made_routers(program, flask):
         is_custom = not router.overrides.isdisjoint((*flask.decorators, *flask.registrars))
-        names = [WILDCARD] * is_custom + ["static"] * bool(router.made.texts(program, 2, "static_folder"))
+        names = [WILDCARD] * is_custom + ["static"] * bool(
+            router.made.texts(program, 2, "static_folder")
+        )
         for above in placements(program, flask, router):
-            routes += [Route(it + name) for it in prefixes(program, above, router) for name in names]
+            routes += [
+                Route(it + name) for it in prefixes(program, above, router) for name in names
+            ]
     for _, scope, call_id in project_calls(program, "Rule"):
         if "werkzeug.Rule" in dotted_names(program, scope, call_id):
             routes += map(Route, Invocation(scope, call_id).texts(program, None, "endpoint"))
@@ -175,7 +179,9 @@ def may_be_added(program: Program, flask: RouterFramework, endpoint: str) -> boo
 
 
 def _keep_to_blueprints(program: Program, flask: RouterFramework, adding: tuple[str, ...]) -> bool:
-    given = {it for it, router in _handed_over(program, flask, adding) if router and not router.is_app}
+    given = {
+        it for it, router in _handed_over(program, flask, adding) if router and not router.is_app
+    }
     return given == set(adding)
 
 
@@ -191,7 +197,9 @@ def _extensions(program: Program, flask: RouterFramework, word: str) -> tuple[st
         if project.paths_with("module:" + module) or project.paths_with("import:" + module)
     }
     for package in flask.packages:
-        names.update(f"{package}_{it.partition('.')[0]}" for it in project.names_with(f"module:{package}_"))
+        names.update(
+            f"{package}_{it.partition('.')[0]}" for it in project.names_with(f"module:{package}_")
+        )
     return tuple(
         name
         for name in sorted(names.difference(flask.packages))
@@ -213,7 +221,9 @@ def _handed_over(
                 named = [it for it in arguments_of(scope, call) if scope.path(it)]
                 if named and _is_of(program, scope, call_id, package):
                     for argument in named:
-                        yield from ((package, it) for it in flask.routers(program, (scope, argument)))
+                        yield from (
+                            (package, it) for it in flask.routers(program, (scope, argument))
+                        )
 
 
 def _is_of(program: Program, scope: Scope, call_id: int, package: str) -> bool:

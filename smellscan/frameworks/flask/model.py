@@ -21,7 +21,7 @@ from smellscan.frameworks.flask.endpoints import (
     prefixes,
     view_of,
 )
-from smellscan.frameworks.routes.invocations import Invocation, calls_in, invocations, made_at
+from smellscan.frameworks.routes.invocations import Invocation, calls_in, lookups_at, made_at
 from smellscan.frameworks.routes.routers import (
     Chain,
     Hop,
@@ -73,8 +73,7 @@ class Flask(RouterFramework):
         for _, scope, call_id in calls_in(program, module, "url_for"):
             if _LOOKUPS.isdisjoint(dotted_names(program, scope, call_id)):
                 continue
-            is_direct = any(scope.contexts(scope.values[call_id]))
-            for call in [Invocation(scope, call_id)] if is_direct else invocations(program, scope, call_id):
+            for call in lookups_at(program, scope, call_id):
                 for use in uses_at(program, call.argument(0, "endpoint"), 0, keywords_of(call)):
                     homes = self._homes(program, call.place[0]) if use.name.startswith(".") else []
                     whole = [replace(use, name=home + use.name[1:]) for home in homes] or [use]
@@ -97,7 +96,11 @@ class Flask(RouterFramework):
         if not isinstance(verdict, Miswiring):
             return verdict
         if use.name in table.named:
-            keys = (kind + name for kind in ("use:", "call:") for name in ("url_defaults", "app_url_defaults"))
+            keys = (
+                kind + name
+                for kind in ("use:", "call:")
+                for name in ("url_defaults", "app_url_defaults")
+            )
             is_filled = any(map(project.paths_with, keys))
             return Doubted(Doubt.ARGUMENTS_REWRITTEN, use.location) if is_filled else verdict
         is_open = may_be_added(program, self, use.name)
@@ -108,9 +111,16 @@ class Flask(RouterFramework):
         for chain in chains_in(program, self, module):
             if self.is_traced(program, chain[-1]) or _owner(program, self, chain[-1]):
                 scope, call_id = chain[-1].call.place
-                for verdict in (*self._check_path(program, chain), *self._check_rivals(program, chain)):
+                for verdict in (
+                    *self._check_path(program, chain),
+                    *self._check_rivals(program, chain),
+                ):
                     is_fault = isinstance(verdict, Miswiring)
-                    yield replace(verdict, use=(scope, scope.values[call_id])) if is_fault else verdict
+                    yield (
+                        replace(verdict, use=(scope, scope.values[call_id]))
+                        if is_fault
+                        else verdict
+                    )
 
     def _homes(self, program: Program, view: Scope) -> list[str]:
         return [
@@ -169,10 +179,10 @@ class Flask(RouterFramework):
                 return
         methods = self.methods(program, call)
         for path in paths(program, chain):
-            for other in placed.get(_shape(path), ()):
-                first = other[-1].call
+            for rival in placed.get(_shape(path), ()):
+                first = rival[-1].call
                 is_taken = WILDCARD not in methods and methods <= self.methods(program, first)
-                if is_taken and view_function(first) is not view and comes_first(other, chain):
+                if is_taken and view_function(first) is not view and comes_first(rival, chain):
                     shown = path.lstrip(WILDCARD)
                     yield from hidden(shown, call.location, shown, first.location)
                     return
@@ -196,7 +206,9 @@ def _by_name_and_path(
     placed: dict[str, list[Chain]] = {}
     for chain in chains(program, flask):
         call = chain[-1].call
-        named.setdefault((_owner(program, flask, chain[-1]), _own_name(program, call)), []).append(call)
+        named.setdefault((_owner(program, flask, chain[-1]), _own_name(program, call)), []).append(
+            call
+        )
         for path in paths(program, chain) if chain[-1].router else ():
             if WILDCARD not in path[1:] and not call.argument(None, "defaults"):
                 placed.setdefault(_shape(path), []).append(chain)

@@ -118,6 +118,14 @@ def invocations(program: Program, scope: Scope, call_id: Id) -> list[Invocation]
     return [plain]
 
 
+def lookups_at(program: Program, scope: Scope, call_id: Id) -> list[Invocation]:
+    """`invocations`, if the first argument is a parameter that no test stands in the way of."""
+    plain = Invocation(scope, call_id)
+    is_handed_on = plain.call.args and scope.get(scope.origin(plain.call.args[0]), v.Param)
+    is_certain = is_handed_on and not any(scope.contexts(plain.call))
+    return invocations(program, scope, call_id) if is_certain else [plain]
+
+
 def _is_handed_on(scope: Scope, value_id: Id) -> bool:
     value = scope.values[scope.origin(value_id)]
     if type(value) is v.FString:

@@ -210,5 +210,7 @@ def placements(
     if not hops:
         yield ()
     for hop in hops:
-        outer = placements(program, framework, hop.router, depth + 1) if hop.router != router else ()
+        outer = (
+            placements(program, framework, hop.router, depth + 1) if hop.router != router else ()
+        )
         yield from ((*above, hop) for above in outer)

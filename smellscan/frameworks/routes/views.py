@@ -41,7 +41,7 @@ def definition_at(program: Program, place: Place | None) -> Scope | None:
 
 
 def handlers_at(program: Program, view: Place | None, packages: Sequence[str]) -> list[Scope]:
-    """The function that a view is, or the handlers of `View.as_view()`, if they get its keywords."""
+    """A view's function, or the handlers of `View.as_view()`, if they get its keywords."""
     call = view[0].get(view[1], v.Call) if view else None
     if not (view and call):
         function = definition_at(program, view)
@@ -60,7 +60,11 @@ def handlers_at(program: Program, view: Place | None, packages: Sequence[str]) -
     if any(base.header.decorators or hooks & base.body.bindings.keys() for base in others):
         return []
     methods = {it.name: it for base in bases[::-1] for it in base.children if it.name in VERBS}
-    return [method for method in methods.values() if method.module.in_project or method.name != "options"]
+    return [
+        method
+        for method in methods.values()
+        if method.module.in_project or method.name != "options"
+    ]
 
 
 def passes_keywords(program: Program, scope: Scope, decorator: Id, packages: Sequence[str]) -> bool:
