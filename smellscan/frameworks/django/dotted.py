@@ -14,6 +14,7 @@ from smellscan.program.names.resolution import module_symbols
 from smellscan.program.program import Program
 from smellscan.program.store.scope import Module, Scope
 
+_RENAMED = {"django.db.backends.postgresql_psycopg2": "django.db.backends.postgresql"}
 _EACH: Path = (ITERATED,)
 _REST_LISTS = ("RENDERER", "PARSER", "AUTHENTICATION", "PERMISSION", "THROTTLE")
 _REST_SINGLES = ("PAGINATION", "SCHEMA", "VERSIONING", "METADATA", "CONTENT_NEGOTIATION")
@@ -63,7 +64,7 @@ def check_dotted(program: Program, scope: Scope, value_id: Id) -> Iterator[Miswi
     dotted = literal.value if literal else None
     if not isinstance(dotted, str) or not all(map(str.isidentifier, dotted.split("."))):
         return
-    found, missing = follow(program, scope.module, 0, dotted)
+    found, missing = follow(program, scope.module, 0, _RENAMED.get(dotted, dotted))
     if not (found and missing) or found.is_forbidden or found.is_guess:
         return
     if module_symbols(program, found, missing) or module_doubt(

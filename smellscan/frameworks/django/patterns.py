@@ -35,6 +35,9 @@ _MAX_NESTING = 12
 _PASSING = ("i18n_patterns", "format_suffix_patterns")
 _NAMELESS = ("static", "staticfiles_urlpatterns")
 
+# The names of the patterns that a library's module gathers at run time.
+_COMPUTED = {"allauth.urls": "*_login *_login_* *_callback saml_* dummy_*"}
+
 
 class Position(Struct, frozen=True):
     """What the includes around a pattern add to it."""
@@ -57,7 +60,8 @@ class Position(Struct, frozen=True):
     def inside(self, namespaces: Patterns) -> "Position":
         """In a namespace that has any of some names."""
         prefixes = frozenset(f"{outer}{name}:" for outer in self.prefixes for name in namespaces)
-        return replace(self, prefixes=prefixes or self.prefixes)
+        may_be_none = WILDCARD in namespaces or not namespaces
+        return replace(self, prefixes=prefixes | self.prefixes if may_be_none else prefixes)
 
 
 class _Lists(Flows):
@@ -124,19 +128,23 @@ class Walk:
             for name in sorted(names)
         ]
 
-    def _sources(self, move: Move, at: Position) -> list[Move]:
+    def _sources(self, move: Move, at: Position) -> tuple[list[Move], set[Place]]:
+        """Where a value comes from, and all that lies on the way."""
         found = origins(_Lists(self.program), move.scope, move.id, move.path)
         if not found.is_complete or at.depth > _MAX_NESTING:
             self._add(at, ANYTHING)
         sources = found.sources if at.depth <= _MAX_NESTING else ()
-        return [Move(source.scope, source.id, source.path) for source in sources]
+        moves = dict.fromkeys(Move(source.scope, source.id, source.path) for source in sources)
+        return list(moves), {(step.scope, step.id) for step in found.route}
 
     def _items(self, move: Move, at: Position) -> None:
-        for source in self._sources(move, at):
+        sources, passed = self._sources(move, at)
+        for source in sources:
             scope, value = source.scope, source.scope.values[source.id]
             name = self._library_name(scope, source.id)
             if name in ("path", "re_path", "url") and not source.path:
-                for call in invocations(self.program, scope, source.id):
+                calls = invocations(self.program, scope, source.id)
+                for call in [it for it in calls if it.place in passed] or calls:
                     self._pattern(call, at, is_regex=name != "path")
             elif type(value) is v.Call and name in _PASSING:
                 inner = at if name == _PASSING[0] else replace(at, is_exact=False)
@@ -150,7 +158,8 @@ class Walk:
             elif source.path == (ITERATED,) and type(value) in (v.Outer, v.Attr, v.Imported):
                 self._variable(self._symbols(scope, source.id), at)
             elif name not in _NAMELESS and type(value) is not v.Const:
-                self._add(at, ANYTHING)
+                computed = _COMPUTED.get(scope.module.name, "*").replace("*", WILDCARD)
+                self._add(at, frozenset(computed.split()))
 
     def _symbols(self, scope: Scope, value_id: Id) -> Symbols:
         if imported := scope.get(value_id, v.Imported):
@@ -198,8 +207,11 @@ class Walk:
     def _nested(self, view: Place, at: Position, call: Invocation) -> bool:
         """Walk what stands in the place of a view, if it is more patterns."""
         is_nested = False
-        for source in self._sources(Move(*view), at):
+        for source in self._sources(Move(*view), at)[0]:
             scope, value = source.scope, source.scope.values[source.id]
+            if scope is call.scope and (given := call.outside(source.id)) != (scope, source.id):
+                is_nested |= self._nested(given, at, call)
+                continue
             if type(value) is v.Call and self._library_name(scope, source.id) == "include":
                 for inner in invocations(self.program, scope, source.id):
                     if call.site is None or inner.site in (None, call.site):
@@ -230,7 +242,11 @@ class Walk:
         if given is None:
             self._add(at, ANYTHING)
             return
-        scope, pair = given[0], given[0].get(given[0].origin(given[1]), v.Display)
+        scope, value_id = given
+        for symbol in reference_symbols(self.program, *given)[-1:]:
+            if type(symbol) is Binding:
+                scope, value_id = symbol.scope, symbol.id
+        pair = scope.get(scope.origin(value_id), v.Display)
         if (
             pair
             and pair.kind == "tuple"
@@ -280,6 +296,7 @@ class Walk:
         elif "ninja.NinjaAPI" in classes and made:
             given = (it.texts(program, None, "urls_namespace") for it in made)
             namespaces = frozenset().union(*(it or {"api-" + WILDCARD} for it in given))
-            if call and all(it.name != "openapi_url" for _, it in made[0].keywords):
+            is_off = any(it.name == "openapi_url" for _, it in made[0].keywords) and not made[0].argument(None, "openapi_url")
+            if call and not is_off:
                 self.apis.setdefault(call.scope.module, []).append((call, at))
         self._add(at if namespaces == ANYTHING else at.inside(namespaces), ANYTHING)

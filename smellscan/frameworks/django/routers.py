@@ -34,7 +34,10 @@ def viewset_routes(
             for _, read in scope.each(scope.body.reads, v.Attr)
             if read.name == "registry"
         )
-        if not router.scope.module.in_project:
+        cls = definition_at(program, (router.scope, router.call.func))
+        bases = known_ancestors(program, cls) if cls and cls.kind == "class" else []
+        is_rewritten = any(_assigned(bases, name) for name in ("urls", "get_urls", "routes"))
+        if is_rewritten or not router.scope.module.in_project:
             yield WILDCARD, WILDCARD, None
         for call, owners in _registrations(program):
             if is_merged or None in owners or router.place in owners:

@@ -217,7 +217,7 @@ def _check_order(program: Program, views: list[Invocation]) -> Iterator[Miswirin
             for at, (call, path) in enumerate(row):
                 first = next((it for it in range(at) if covers(parts[it], parts[at])), None)
                 if first is not None and _spelled_view(row[first][0]) != _spelled_view(call):
-                    yield from hidden(path, call.location, row[first][1], row[first][0].location)
+                    yield hidden(path, call.location, row[first][1], row[first][0].location)
 
 
 def _spelled_view(call: Invocation) -> str:

@@ -111,7 +111,7 @@ class FastApi(RouterFramework):
             is_taken = rival.name in _MOUNTS or methods <= self.methods(program, rival)
             is_regrouped = any(program.project.paths_with("import:" + it) for it in _VERSIONING)
             if is_taken and _view(program, rival) is not view and not is_regrouped:
-                yield from hidden(path, call.location, first_path, rival.location)
+                yield hidden(path, call.location, first_path, rival.location)
                 return
 
 

@@ -8,6 +8,7 @@ from msgspec.structs import replace
 
 from smellscan.core.finding import Evidence
 from smellscan.dataflow.evaluate import WILDCARD
+from smellscan.dataflow.trace.calls import arguments_of
 from smellscan.facts import values as v
 from smellscan.facts.model import Within
 from smellscan.frameworks.flask.endpoints import (
@@ -157,7 +158,7 @@ class Flask(RouterFramework):
                 )
                 yield Doubted(Doubt.ARGUMENTS_REWRITTEN, call.location) if is_rewritten else fault
 
-    def _check_rivals(self, program: Program, chain: Chain) -> Iterator[Miswiring]:
+    def _check_rivals(self, program: Program, chain: Chain) -> Iterator[Verdict]:
         call, owner = chain[-1].call, _owner(program, self, chain[-1])
         view = view_function(call)
         if view is None:
@@ -184,7 +185,9 @@ class Flask(RouterFramework):
                 is_taken = WILDCARD not in methods and methods <= self.methods(program, first)
                 if is_taken and view_function(first) is not view and comes_first(rival, chain):
                     shown = path.lstrip(WILDCARD)
-                    yield from hidden(shown, call.location, shown, first.location)
+                    is_named = program.project.paths_with("text:" + name)
+                    fault = hidden(shown, call.location, shown, first.location)
+                    yield Doubted(Doubt.KEPT_FOR_NAME, call.location) if is_named else fault
                     return
 
 
@@ -216,17 +219,39 @@ def _by_name_and_path(
 
 
 def _owner(program: Program, flask: Flask, hop: Hop) -> Router | None:
-    """Its router. A parameter that is declared to be an application is the only one there is."""
+    """Its router. A parameter that is not traced is the one application, if it can be no other."""
     receiver = hop.call.receiver
     if hop.router or receiver is None or hop.call.scope.module.is_test:
         return hop.router if flask.is_traced(program, hop) else None
-    routers = made_routers(program, flask)
-    apps = [it for it in routers if it.is_app and not it.made.scope.module.is_test]
+    shipped = [it for it in made_routers(program, flask) if not it.made.scope.module.is_test]
+    apps = [router for router in shipped if router.is_app]
     is_app = len(apps) == 1 and all(
-        place and not flask.apps.isdisjoint(class_names(program, *place))
+        place
+        and place[0].get(place[1], v.Param)
+        and (
+            not flask.apps.isdisjoint(class_names(program, *place))
+            or (hop.call.name == "route" and not any(_is_handed_on(program, it) for it in shipped))
+        )
         for place in made_at(program, *receiver)
     )
     return apps[0] if is_app else None
+
+
+@query(on_cycle=True)
+def _is_handed_on(program: Program, router: Router) -> bool:
+    """Whether a blueprint is given to some call, other than to register it."""
+    home = router.made.scope
+    statement = home.body.statements[home.statement_of(router.made.id)]
+    name = next((bound.name for _, bound in home.each(statement.operands, v.Bound)), "")
+    return not router.is_app and (
+        not name
+        or any(
+            name in map(scope.path, arguments_of(scope, call))
+            for scope in (home, *program.project.scopes_with("use:" + name))
+            for _, call in scope.calls()
+            if scope.last_name(call.func) != "register_blueprint"
+        )
+    )
 
 
 def _both_run(program: Program, first: Invocation, second: Invocation) -> bool:

@@ -16,6 +16,7 @@ from smellscan.facts.model import ParameterKind
 from smellscan.facts.values import NONE, Id
 from smellscan.program.calls.callgraph import callers
 from smellscan.program.calls.callsites import CallSite
+from smellscan.program.names.resolution import defined_scopes, reference_symbols
 from smellscan.program.names.spellings import spellings
 from smellscan.program.program import Program
 from smellscan.program.store.scope import Module, Scope
@@ -55,7 +56,7 @@ class Invocation(Struct, frozen=True):
     def receiver(self) -> Place | None:
         """The object whose method is called."""
         method = self.scope.get(self.call.func, v.Attr)
-        return self._outside(method.base) if method else None
+        return self.outside(method.base) if method else None
 
     @property
     def is_spread(self) -> bool:
@@ -80,7 +81,7 @@ class Invocation(Struct, frozen=True):
     def argument(self, position: int | None, name: str = "") -> Place | None:
         """What is given, by the helper's caller if it comes from there. A literal None is none."""
         given, site = self.scope.argument(self.call, position, name), self.site
-        found = self._outside(given) if given != NONE else None
+        found = self.outside(given) if given != NONE else None
         if not found and site and any(not word.name for _, word in self.keywords):
             collected = site.scope.each(site.match().collected, v.Keyword)
             found = next(((site.scope, it.value) for _, it in collected if it.name == name), None)
@@ -95,12 +96,13 @@ class Invocation(Struct, frozen=True):
         if self.site is None or place[0] is not self.scope:
             return texts(program, *place)
         given = {
-            number: constants(program, *self._outside(number))
+            number: constants(program, *self.outside(number))
             for number in range(len(self.scope.header.parameters))
         }
         return patterns(Evaluator(program, self.scope, given).of(place[1]))
 
-    def _outside(self, value_id: Id) -> Place:
+    def outside(self, value_id: Id) -> Place:
+        """A value or, for a parameter of the helper, what its caller gives."""
         parameter = self.scope.get(self.scope.origin(value_id), v.Param)
         moves = [*argument_moves(self.site, parameter.index, ())] if self.site and parameter else []
         is_plain = len(moves) == 1 and not moves[0].path
@@ -113,9 +115,22 @@ def invocations(program: Program, scope: Scope, call_id: Id) -> list[Invocation]
     is_helper = scope.kind == "function" and scope.module.in_project
     if is_helper and any(_is_handed_on(scope, it) for it in arguments_of(scope, plain.call)):
         sites = [site for site in callers(program, scope) if site.scope.get(site.id, v.Call)]
-        if sites and not program.project.paths_with("use:" + scope.name):
+        if sites and not _is_referred_to(program, scope):
             return [Invocation(scope, call_id, site) for site in sites]
     return [plain]
+
+
+@query(on_cycle=True)
+def _is_referred_to(program: Program, function: Scope) -> bool:
+    """Whether a function is used as a value, and so has calls that are not seen."""
+    return any(
+        function in defined_scopes(reference_symbols(program, scope, value_id))
+        for scope in program.project.scopes_with("use:" + function.name)
+        for callees in [{call.func for _, call in scope.calls()}]
+        for value_id in range(len(scope.values))
+        if value_id not in callees and not scope.get(value_id, v.Call)
+        if scope.last_name(value_id) == function.name
+    )
 
 
 def lookups_at(program: Program, scope: Scope, call_id: Id) -> list[Invocation]:

@@ -129,6 +129,7 @@ def chains_in(program: Program, framework: RouterFramework, module: Module) -> t
         for call_id, _ in scope.calls()
         if _may_declare(framework, scope, call_id)
         for hop in _hops(program, framework, scope, call_id)
+        if hop.router or not _is_foreign(program, framework, scope, call_id)
         for above in placements(program, framework, hop.router)
     )
 
@@ -155,6 +156,14 @@ def _may_declare(framework: RouterFramework, scope: Scope, call_id: Id) -> bool:
     if view_function(call):  # as `mock.patch` is not
         return not isinstance(path, str) or "/" in path or "." not in path
     return isinstance(path, str) and path.startswith("/") and applied_to(call) is not None
+
+
+def _is_foreign(program: Program, framework: RouterFramework, scope: Scope, call_id: Id) -> bool:
+    """Whether a call is known to be of a method that is only named like the framework's."""
+    packages = {name.partition(".")[0] for name in dotted_names(program, scope, call_id)}
+    method = scope.get(Invocation(scope, call_id).call.func, v.Attr)
+    is_known = not method or class_names(program, scope, method.base)
+    return bool(is_known and packages) and packages.isdisjoint(framework.packages)
 
 
 def _hops(program: Program, framework: RouterFramework, scope: Scope, call_id: Id) -> list[Hop]:

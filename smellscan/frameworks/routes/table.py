@@ -20,6 +20,7 @@ class Doubt(Reason):
     """Why a route, or a use of one, may work all the same."""
 
     OPEN_ROUTES = "open-routes"
+    KEPT_FOR_NAME = "kept-for-name"
     ARGUMENTS_REWRITTEN = "arguments-rewritten"
 
 
@@ -47,7 +48,7 @@ class RouteTable:
         routes = self.named.get(use.name, [])
         if any(_fits(route, use, takes_any) for route in routes):
             return None
-        if overlap([use.name], self.unread):
+        if overlap([use.name], self._unread_for(use.name, separator)):
             return Doubted(Doubt.OPEN_ROUTES, use.location)
         if routes:
             return _misfit(use, routes)
@@ -64,6 +65,17 @@ class RouteTable:
             help="did you mean " + " or ".join(f"`{name}`" for name in moved[:3]) + "?"
             if moved
             else "add the route, or use the name of one that exists",
+        )
+
+    def _unread_for(self, name: str, separator: str) -> frozenset[str]:
+        """What is wholly unknown further out adds nothing to a namespace that is taken."""
+        prefix = name[: name.rfind(separator) + 1]
+        if not (prefix and any(known.startswith(prefix) for known in self.named)):
+            return self.unread
+        return frozenset(
+            pattern
+            for pattern in self.unread
+            if pattern.startswith(prefix) or pattern.partition(WILDCARD)[2].strip(WILDCARD + separator)
         )
 
 

@@ -1,7 +1,7 @@
 """Whether a view can take what its path gives it, and whether a request can reach it."""
 
 import re
-from collections.abc import Iterator, Sequence
+from collections.abc import Sequence
 
 from smellscan.core.finding import Evidence
 from smellscan.core.location import Location
@@ -122,9 +122,9 @@ def covers(earlier: Sequence[str], later: Sequence[str]) -> bool:
     return re.fullmatch(pattern, sample) is not None
 
 
-def hidden(path: str, location: Location, by_path: str, by: Location) -> Iterator[Miswiring]:
+def hidden(path: str, location: Location, by_path: str, by: Location) -> Miswiring:
     """The fault of a route that no request reaches."""
-    yield Miswiring(
+    return Miswiring(
         message=f"`{path}` is never reached, because `{by_path}` comes first and matches",
         location=location,
         subject=path,
