@@ -18,7 +18,7 @@ from smellscan.program.types.provenance import contradicting
 
 __all__ = ["Outcome", "Verdict", "judge", "judge_read"]
 _LOOKUPS = ("builtins.dict.get", "typing.Mapping.get")
-_NEVER_MISDECLARED = frozenset({v.Param, v.Outer, v.Attr, v.Const, v.Imported})
+_NEVER_MISDECLARED = frozenset({v.Outer, v.Attr, v.Const, v.Imported})
 _WRITTEN_OUT = (v.Const, v.Display, v.DictDisplay)
 
 

@@ -67,9 +67,7 @@ def check_dotted(program: Program, scope: Scope, value_id: Id) -> Iterator[Miswi
     found, missing = follow(program, scope.module, 0, _RENAMED.get(dotted, dotted))
     if not (found and missing) or found.is_forbidden or found.is_guess:
         return
-    if module_symbols(program, found, missing) or module_doubt(
-        program, found, Wanted(missing)
-    ):
+    if module_symbols(program, found, missing) or module_doubt(program, found, Wanted(missing)):
         return
     names = [name for module in files_of(program, found) for name in module.scope.body.bindings]
     yield Miswiring(

@@ -9,7 +9,7 @@ from smellscan.dataflow.trace.calls import arguments_of
 from smellscan.dataflow.trace.model import Move, written
 from smellscan.dataflow.trace.moves import Flows, Moves
 from smellscan.dataflow.trace.origins import origins
-from smellscan.dataflow.writes.local import writes_in
+from smellscan.dataflow.writes.local import writes_through
 from smellscan.dataflow.writes.parts import ITERATED, Path, Place
 from smellscan.facts import values as v
 from smellscan.facts.values import NONE, Id
@@ -17,6 +17,7 @@ from smellscan.frameworks.django.apps import named_module
 from smellscan.frameworks.django.routers import viewset_routes
 from smellscan.frameworks.routes.invocations import Invocation, invocations, made_at
 from smellscan.frameworks.routes.table import Route, keys_of
+from smellscan.frameworks.routes.views import definition_at
 from smellscan.program.calls.callgraph import class_names, dotted_names
 from smellscan.program.names.imports import Importable, load
 from smellscan.program.names.resolution import (
@@ -31,6 +32,7 @@ from smellscan.program.store.scope import Module, Scope
 
 CONVERTED = regex(r"<(?:([^>:]+):)?([^>]+)>")
 _GROUP = regex(r"\(\?P<(\w+)>[^()]*\)(?![?*{])")
+_LIST = "urlpatterns"
 _MAX_NESTING = 12
 _PASSING = ("i18n_patterns", "format_suffix_patterns")
 _NAMELESS = ("static", "staticfiles_urlpatterns")
@@ -50,12 +52,13 @@ class Position(Struct, frozen=True):
 
     def under(self, pattern: str, *, is_regex: bool) -> "Position":
         """Below one more part of a path."""
-        names = (
+        if is_regex and not {"(", "|"}.isdisjoint(_GROUP.sub("", pattern)):
+            return replace(self, is_exact=False)  # its groups may be optional
+        found = (
             _GROUP.findall(pattern) if is_regex else [it[1] for it in CONVERTED.findall(pattern)]
         )
-        is_read = WILDCARD not in pattern and not (is_regex and "(" in _GROUP.sub("", pattern))
-        is_exact = self.is_exact and is_read
-        return replace(self, parameters=(*self.parameters, *names), is_exact=is_exact)
+        is_exact = self.is_exact and WILDCARD not in pattern
+        return replace(self, parameters=(*self.parameters, *found), is_exact=is_exact)
 
     def inside(self, namespaces: Patterns) -> "Position":
         """In a namespace that has any of some names."""
@@ -85,12 +88,31 @@ class Walk:
 
     def module(self, module: Module | None, at: Position) -> None:
         """The `urlpatterns` of a module."""
-        symbols = own_symbols(self.program, module.scope, "urlpatterns") if module else ()
-        self.modules.update(filter(None, [module]))
-        for write in writes_in(self.program, module.scope).get("urlpatterns", ()) if module else ():
-            for move in written(self.program, write, (ITERATED,)):
-                self._items(move, at)
+        if module is None:
+            self._add(at, ANYTHING)
+            return
+        program, top = self.program, module.scope
+        self.modules.add(module)
+        symbols = own_symbols(program, top, _LIST)
         self._variable(symbols, at)
+        others = program.project.scopes_with("use:" + _LIST) if module.in_project else ()
+        for scope in dict.fromkeys((top, *others)):
+            reads = scope.each(range(len(scope.values)), v.Value)
+            for read in (read for read, value in reads if getattr(value, "name", "") == _LIST):
+                if scope is top or not set(symbols).isdisjoint(
+                    reference_symbols(program, scope, read)
+                ):
+                    self._changes(scope, read, at)
+
+    def _changes(self, scope: Scope, read: Id, at: Position) -> None:
+        """What is put into a list through one read of it. A call that is handed it may add more."""
+        for write in writes_through(self.program, scope).get(read, ()):
+            for move in () if write.is_in_place else written(self.program, write, (ITERATED,)):
+                self._items(move, at)
+        statement = scope.body.statements[scope.statement_of(read)]
+        call = scope.get(statement.operands[0], v.Call) if statement.kind == "expr" else None
+        if call and read in call.args and scope.last_name(call.func) not in ("extend", "print"):
+            self._add(at, ANYTHING)
 
     def included(
         self,
@@ -233,10 +255,17 @@ class Walk:
     def _may_include(self, source: Move) -> bool:
         """Whether a value that was not followed may stand for patterns, and not for a view."""
         scope, call = source.scope, source.scope.get(source.id, v.Call)
+        defined = definition_at(self.program, (scope, call.func if call else source.id))
         if call is None:
-            return scope.get(source.id, v.Param) is not None and not source.path
+            is_parameter = scope.get(source.id, v.Param) is not None
+            return defined is None and (
+                is_parameter or "url" in f"{scope.path(source.id)}{source.path}"
+            )
+        if scope.last_name(source.id) == "as_view" or (defined and defined.kind == "class"):
+            return False
         names = map(scope.last_name, (source.id, *arguments_of(scope, call)))
-        return any("include" in name or name.endswith(("urls", "urlpatterns")) for name in names)
+        is_named = any("include" in name or name.endswith(("urls", _LIST)) for name in names)
+        return is_named or not call.args
 
     def _include(self, given: Place | None, namespaces: Patterns, at: Position) -> None:
         if given is None:
@@ -296,7 +325,9 @@ class Walk:
         elif "ninja.NinjaAPI" in classes and made:
             given = (it.texts(program, None, "urls_namespace") for it in made)
             namespaces = frozenset().union(*(it or {"api-" + WILDCARD} for it in given))
-            is_off = any(it.name == "openapi_url" for _, it in made[0].keywords) and not made[0].argument(None, "openapi_url")
+            is_off = any(it.name == "openapi_url" for _, it in made[0].keywords) and not made[
+                0
+            ].argument(None, "openapi_url")
             if call and not is_off:
                 self.apis.setdefault(call.scope.module, []).append((call, at))
         self._add(at if namespaces == ANYTHING else at.inside(namespaces), ANYTHING)

@@ -26,6 +26,7 @@ from smellscan.program.store.scope import Module
 from smellscan.program.store.tracking import query
 
 _NO_MATCH = "django.urls.exceptions.NoReverseMatch"
+_NAMED_IN_SETTINGS = ("LOGIN_URL", "LOGIN_REDIRECT_URL", "LOGOUT_REDIRECT_URL")
 
 
 class Django(WebFramework):
@@ -41,6 +42,19 @@ class Django(WebFramework):
                     for use in read(program, call):
                         verdict = _check(program, use, call.place[0].module)
                         yield from failing_in(verdict, call, _NO_MATCH)
+        for name in _NAMED_IN_SETTINGS if module in settings_homes(program) else ():
+            places = (place for place in setting(program, name).places if place[0].module is module)
+            for use in (use for place in places for use in uses_at(program, place, 0, frozenset())):
+                if (
+                    use.name
+                    and _is_name(program, use.name)
+                    and (verdict := _check(program, use, module))
+                ):
+                    yield (
+                        replace(verdict, is_certain=False)
+                        if isinstance(verdict, Miswiring)
+                        else verdict
+                    )
 
     def resolves(self, program: Program, use: RouteUse) -> bool:
         """`{% url %}`."""
@@ -105,7 +119,6 @@ def _reversed(program: Program, call: Invocation) -> list[RouteUse]:
 
 
 def _redirected(program: Program, call: Invocation) -> list[RouteUse]:
-    """A text with a slash or a dot that is no route's name is taken for a URL."""
     keywords = frozenset(it.name for _, it in call.keywords) - {
         "to",
         "permanent",
@@ -115,12 +128,15 @@ def _redirected(program: Program, call: Invocation) -> list[RouteUse]:
     return [
         use
         for use in uses_at(program, call.argument(0, "to"), count, keywords)
-        if "/" not in use.name and ("." not in use.name or _is_namespaced(program, use.name))
+        if _is_name(program, use.name)
     ]
 
 
-def _is_namespaced(program: Program, name: str) -> bool:
-    prefix = name[: name.find(":") + 1]
+def _is_name(program: Program, text: str) -> bool:
+    """A text with a slash or a dot that is no route's name is taken for a URL."""
+    if "/" in text or "." not in text:
+        return "/" not in text
+    prefix = text[: text.find(":") + 1]
     return bool(prefix) and any(it.startswith(prefix) for it in url_names(program, False).named)
 
 

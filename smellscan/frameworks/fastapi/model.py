@@ -8,7 +8,8 @@ from smellscan.core.finding import Evidence
 from smellscan.core.patterns import regex
 from smellscan.dataflow.evaluate import ANYTHING, WILDCARD, Patterns
 from smellscan.dataflow.writes.parts import ITERATED
-from smellscan.facts.values import NONE
+from smellscan.facts import values as v
+from smellscan.facts.values import NONE, Id
 from smellscan.frameworks.fastapi import parameters, refusals
 from smellscan.frameworks.routes.invocations import Invocation, calls_in, parts_of
 from smellscan.frameworks.routes.routers import (
@@ -29,6 +30,7 @@ from smellscan.frameworks.routes.table import (
     Route,
     RouteTable,
     failing_in,
+    has_own_url_for,
     keywords_of,
     listed,
     uses_at,
@@ -79,7 +81,7 @@ class FastApi(RouterFramework):
 
     def check_use(self, program: Program, use: RouteUse) -> Verdict | None:
         """The keywords must be just those of the path, unless templates get another `url_for`."""
-        is_replaced = use.language == "jinja" and program.project.paths_with("text:url_for")
+        is_replaced = use.language == "jinja" and has_own_url_for(program)
         table, (mount, colon, _) = route_names(program, self), use.name.partition(":")
         if colon and not any(name.startswith(mount + colon) for name in table.named):
             return Doubted(Doubt.OPEN_ROUTES, use.location)  # an extension may have mounted it
@@ -96,7 +98,7 @@ class FastApi(RouterFramework):
             is_typed = call.name in VERBS or call.name == "api_route"
             if view and is_typed and view.kind == "function" and not view.owner:
                 inner = (it for it in view.header.decorators if it > call.id)
-                if all(passes_keywords(program, view.outer, it, self.packages) for it in inner):
+                if all(_shows_signature(program, view.outer, it) for it in inner):
                     yield from _check_view(program, chain, view)
 
     def _check_order(self, program: Program, chain: Chain) -> Iterator[Miswiring]:
@@ -118,6 +120,18 @@ class FastApi(RouterFramework):
 def _is_customised(chain: Chain) -> bool:
     routers = [hop.router for hop in chain if hop.router]
     return any(router.made.argument(None, "route_class") for router in routers)
+
+
+def _shows_signature(program: Program, scope: Scope, decorator: Id) -> bool:
+    """FastAPI looks through `functools.wraps`, whatever the wrapper itself takes."""
+    call = scope.get(decorator, v.Call)
+    own = definition_at(program, (scope, call.func if call else decorator))
+    if own is None or not own.module.in_project:
+        return passes_keywords(program, scope, decorator, ())
+    is_rewritten = any(
+        f"store:__{it}__" in own.module.facts.index for it in ("signature", "annotations")
+    )
+    return not is_rewritten and any("wraps" in inner.decorator_names for inner in own.walk())
 
 
 def _check_view(program: Program, chain: Chain, view: Scope) -> Iterator[Miswiring]:

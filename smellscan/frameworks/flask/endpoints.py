@@ -47,13 +47,12 @@ def endpoints(program: Program, flask: RouterFramework) -> RouteTable:
         ]
     for router in made_routers(program, flask):
         is_custom = not router.overrides.isdisjoint((*flask.decorators, *flask.registrars))
-        names = [WILDCARD] * is_custom + ["static"] * bool(
-            router.made.texts(program, 2, "static_folder")
-        )
+        has_files = not router.is_app and router.made.texts(program, 2, "static_folder")
         for above in placements(program, flask, router):
-            routes += [
-                Route(it + name) for it in prefixes(program, above, router) for name in names
-            ]
+            for prefix in prefixes(program, above, router):
+                routes += [Route(prefix + WILDCARD)] * is_custom
+                for path in _prefix_paths(program, above, router) if has_files else ():
+                    routes.append(Route(prefix + "static", None, (*parameters(path), "filename")))
     for _, scope, call_id in project_calls(program, "Rule"):
         if "werkzeug.Rule" in dotted_names(program, scope, call_id):
             routes += map(Route, Invocation(scope, call_id).texts(program, None, "endpoint"))
@@ -75,16 +74,20 @@ def prefixes(program: Program, above: Chain, router: Router | None) -> list[str]
 
 def paths(program: Program, chain: Chain) -> list[str]:
     """The whole paths of a route, with a `WILDCARD` for each part that cannot be read."""
-    top = chain[0].router
-    parts = [_EMPTY if top and top.is_app else ANYTHING]
-    for above, hop in zip((None, *chain), chain, strict=False):
-        for option in ("subdomain", "url_prefix") if hop.router and not hop.router.is_app else ():
-            given = above.call.texts(program, None, option) if above else None
-            own = hop.router.made.texts(program, None, option) if hop.router else None
-            parts.append(frozenset(it.rstrip("/") for it in given or own or _EMPTY))
     call = chain[-1].call
-    parts += (call.texts(program, None, option) or _EMPTY for option in ("subdomain", "host"))
-    parts.append(call.texts(program, 0, "rule") or ANYTHING)
+    hosts = (call.texts(program, None, option) or _EMPTY for option in ("subdomain", "host"))
+    starts = _prefix_paths(program, chain[:-1], chain[-1].router)
+    return sorted(map("".join, product(starts, *hosts, call.texts(program, 0, "rule") or ANYTHING)))
+
+
+def _prefix_paths(program: Program, above: Chain, router: Router | None) -> list[str]:
+    routers = [*(hop.router for hop in above), router]
+    parts = [_EMPTY if routers[0] and routers[0].is_app else ANYTHING]
+    for hop, inner in zip((None, *above), routers, strict=True):
+        for option in ("subdomain", "url_prefix") if inner and not inner.is_app else ():
+            given = hop.call.texts(program, None, option) if hop else None
+            own = inner.made.texts(program, None, option) if inner else None
+            parts.append(frozenset(it.rstrip("/") for it in given or own or _EMPTY))
     return sorted(map("".join, product(*parts)))
 
 

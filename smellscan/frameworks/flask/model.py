@@ -35,18 +35,27 @@ from smellscan.frameworks.routes.routers import (
     runs_first,
     view_function,
 )
-from smellscan.frameworks.routes.table import Doubt, failing_in, keywords_of, uses_at
+from smellscan.frameworks.routes.table import (
+    Doubt,
+    failing_in,
+    has_own_url_for,
+    keywords_of,
+    uses_at,
+)
 from smellscan.frameworks.routes.views import handlers_at, hidden, misfit, passes_keywords
 from smellscan.frameworks.routing import VERBS
 from smellscan.frameworks.wiring import Doubted, Miswiring, RouteUse, Verdict
-from smellscan.program.calls.callgraph import class_names, dotted_names, shipped_callers
+from smellscan.program.calls.callgraph import callees, class_names, dotted_names, shipped_callers
 from smellscan.program.program import Program
 from smellscan.program.store.scope import Module, Scope
 from smellscan.program.store.tracking import query
 
 _LOOKUPS = frozenset({"flask.url_for", "quart.url_for", "flask.Flask.url_for"})
 _BUILD_ERROR = ("werkzeug.routing.exceptions.BuildError", "LookupError")
-_REWRITERS = ("use:url_value_preprocessor", "call:url_value_preprocessor")
+_REWRITERS = (
+    *("use:url_value_preprocessor", "call:url_value_preprocessor"),
+    *("use:app_url_value_preprocessor", "use:view_args", "import:flask_injector"),
+)
 
 
 class Flask(RouterFramework):
@@ -102,7 +111,8 @@ class Flask(RouterFramework):
                 for kind in ("use:", "call:")
                 for name in ("url_defaults", "app_url_defaults")
             )
-            is_filled = any(map(project.paths_with, keys))
+            is_replaced = use.language == "jinja" and has_own_url_for(program)
+            is_filled = is_replaced or any(map(project.paths_with, keys))
             return Doubted(Doubt.ARGUMENTS_REWRITTEN, use.location) if is_filled else verdict
         is_open = may_be_added(program, self, use.name)
         return Doubted(Doubt.OPEN_ROUTES, use.location) if is_open else verdict
@@ -239,7 +249,7 @@ def _owner(program: Program, flask: Flask, hop: Hop) -> Router | None:
 
 @query(on_cycle=True)
 def _is_handed_on(program: Program, router: Router) -> bool:
-    """Whether a blueprint is given to some call, other than to register it."""
+    """Whether a blueprint is given to a call that cannot be followed."""
     home = router.made.scope
     statement = home.body.statements[home.statement_of(router.made.id)]
     name = next((bound.name for _, bound in home.each(statement.operands, v.Bound)), "")
@@ -247,8 +257,9 @@ def _is_handed_on(program: Program, router: Router) -> bool:
         not name
         or any(
             name in map(scope.path, arguments_of(scope, call))
+            and not callees(program, scope, call_id)
             for scope in (home, *program.project.scopes_with("use:" + name))
-            for _, call in scope.calls()
+            for call_id, call in scope.calls()
             if scope.last_name(call.func) != "register_blueprint"
         )
     )

@@ -145,6 +145,8 @@ def _is_handed_on(scope: Scope, value_id: Id) -> bool:
     value = scope.values[scope.origin(value_id)]
     if type(value) is v.FString:
         return any(_is_handed_on(scope, it.value) for _, it in scope.each(value.parts, v.Formatted))
+    if type(value) is v.Choice:
+        return _is_handed_on(scope, value.when_true) or _is_handed_on(scope, value.when_false)
     if type(value) is v.Binary:
         return _is_handed_on(scope, value.left) or _is_handed_on(scope, value.right)
     return type(value) is v.Param

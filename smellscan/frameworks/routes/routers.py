@@ -58,6 +58,8 @@ class RouterFramework(WebFramework):
         """The router that an expression makes."""
         call = place[0].get(place[1], v.Call) if place else None
         names = class_names(program, place[0], call.func) if place and call else frozenset()
+        if place and call and not names:  # the framework is not installed
+            names = dotted_names(program, *place)
         if not (place and call) or names.isdisjoint(self.apps | self.groups):
             return None
         overrides = frozenset(
@@ -93,7 +95,7 @@ class RouterFramework(WebFramework):
 
 
 def view_function(call: Invocation) -> Scope | None:
-    """The function, or class, that a declaration decorates."""
+    """The function that a declaration decorates."""
     return decorated_by(call.scope, call.id)
 
 
@@ -160,6 +162,8 @@ def _may_declare(framework: RouterFramework, scope: Scope, call_id: Id) -> bool:
 
 def _is_foreign(program: Program, framework: RouterFramework, scope: Scope, call_id: Id) -> bool:
     """Whether a call is known to be of a method that is only named like the framework's."""
+    if scope.body.statements[scope.statement_of(call_id)].kind == "class":
+        return True  # only extensions decorate classes
     packages = {name.partition(".")[0] for name in dotted_names(program, scope, call_id)}
     method = scope.get(Invocation(scope, call_id).call.func, v.Attr)
     is_known = not method or class_names(program, scope, method.base)

@@ -14,6 +14,7 @@ from smellscan.facts import values as v
 from smellscan.frameworks.routes.invocations import Invocation
 from smellscan.frameworks.wiring import Doubted, Miswiring, RouteUse, Verdict
 from smellscan.program.program import Program
+from smellscan.program.store.tracking import query
 
 
 class Doubt(Reason):
@@ -75,7 +76,8 @@ class RouteTable:
         return frozenset(
             pattern
             for pattern in self.unread
-            if pattern.startswith(prefix) or pattern.partition(WILDCARD)[2].strip(WILDCARD + separator)
+            if pattern.startswith(prefix)
+            or pattern.partition(WILDCARD)[2].strip(WILDCARD + separator)
         )
 
 
@@ -105,6 +107,18 @@ def _misfit(use: RouteUse, routes: Sequence[Route]) -> Miswiring:
 def _declared(routes: Iterable[Route]) -> tuple[Evidence, ...]:
     places = {route.location: route.name for route in routes if route.location}
     return tuple(Evidence(f"`{name}` is declared here", at) for at, name in places.items())
+
+
+@query(on_cycle=True)
+def has_own_url_for(program: Program) -> bool:
+    """Whether the project gives templates a `url_for` in place of the framework's."""
+    project = program.project
+    return any(map(project.paths_with, ("text:url_for", "def:url_for"))) or any(
+        type(value) is v.Keyword and value.name == "url_for"
+        for module in filter(None, map(project.module, project.paths_with("call:url_for")))
+        for scope in module.scopes
+        for value in scope.values
+    )
 
 
 def listed(names: Iterable[str]) -> str:

@@ -71,6 +71,8 @@ def passes_keywords(program: Program, scope: Scope, decorator: Id, packages: Seq
     """Whether a decorator calls a view as it was called. The framework's own do."""
     names = dotted_names(program, scope, decorator)
     is_own = any(name.partition(".")[0] in packages for name in names)
+    if "django.method_decorator" in names:
+        return False  # it applies any other
     return is_own or decorator_effect(evaluators(program)[0], scope, decorator).keeps_signature
 
 

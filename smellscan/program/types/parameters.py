@@ -125,12 +125,20 @@ def _overridden(program: Program, method: Scope) -> list[Scope]:
     return defined_scopes(declaring(program, ancestry(program, method.owner)[1:], method.name)[1])
 
 
-def passed_parameter(evaluator: Evaluator, plain: Evaluator, scope: Scope, number: int) -> Type:
-    """What a framework or the callers pass. `plain` finds them without asking this question."""
+def injected_parameter(evaluator: Evaluator, scope: Scope, number: int) -> Type:
+    """What a framework passes; empty if none does."""
     program = evaluator.program
     for model in models_in_use(program):
         if injected := model.parameter(evaluator, scope, number):
             return join(_seen_from_outside(program, atom) for atom in injected)
+    return ()
+
+
+def passed_parameter(evaluator: Evaluator, plain: Evaluator, scope: Scope, number: int) -> Type:
+    """What a framework or the callers pass. `plain` finds them without asking this question."""
+    program = evaluator.program
+    if injected := injected_parameter(evaluator, scope, number):
+        return injected
     parameter = scope.header.parameters[number]
     if not evaluator.doubts_annotations and (inherited := _inherited(program, scope, number)):
         return inherited

@@ -11,7 +11,7 @@ from smellscan.program.program import Program
 from smellscan.program.store.scope import Scope
 from smellscan.program.store.tracking import query
 from smellscan.program.types.classes import ancestor_names, is_subclass
-from smellscan.program.types.inference import observed_type_of, plain_type_of, type_of
+from smellscan.program.types.inference import evaluators, observed_type_of, plain_type_of, type_of
 from smellscan.program.types.model import (
     Atom,
     ClassValue,
@@ -21,6 +21,7 @@ from smellscan.program.types.model import (
     is_known,
     without_none,
 )
+from smellscan.program.types.parameters import injected_parameter
 from smellscan.program.types.results import declared_result
 from smellscan.program.types.value_types import is_cast
 
@@ -121,6 +122,12 @@ def _misfits(program: Program, scope: Scope, value_id: Id, steps: int) -> Classe
         return own + _misfits(program, scope, value.value, steps)
     if type(value) is v.Bound or type(value) is v.Await:
         return _misfits(program, scope, value.value, steps)
+    if type(value) is v.Param and scope.kind == "function" and not scope.module.is_test:
+        given = injected_parameter(evaluators(program)[0], scope, value.index)
+        declared = plain_type_of(program, scope, value_id) if given else ()
+        return tuple(
+            it.cls for it in given if type(it) is Instance and _rules_out(program, declared, it)
+        )
     if type(value) is not v.Call:
         return ()
     callee = plain_type_of(program, scope, value.func)

@@ -39,7 +39,12 @@ from smellscan.program.types.model import (
     without_none,
 )
 from smellscan.program.types.narrowing import classes_in, narrowed
-from smellscan.program.types.parameters import UNANNOTATED, declared_parameter, passed_parameter
+from smellscan.program.types.parameters import (
+    UNANNOTATED,
+    declared_parameter,
+    injected_parameter,
+    passed_parameter,
+)
 from smellscan.program.types.symbols import definitions_type, symbols_type
 
 _OTHER = unknown(Why.OTHER)
@@ -65,6 +70,11 @@ def _text(types: Evaluator, scope: Scope, _: Id, value: v.FString) -> Type:
 
 def _param(types: Evaluator, scope: Scope, _: Id, value: v.Param) -> Type:
     declared = declared_parameter(types.program, scope, value.index)
+    # A framework pays no heed to the annotation of what it supplies.
+    is_overruled = declared == ANY or (types.doubts_annotations and declared != UNANNOTATED)
+    is_shipped = is_overruled and scope.module.in_project and not scope.module.is_test
+    if is_shipped and (injected := injected_parameter(types.root, scope, value.index)):
+        return injected
     if types.plain is None or (value.index == 0 and scope.receiver):
         return declared
     if declared == UNANNOTATED or types.doubts_annotations:
