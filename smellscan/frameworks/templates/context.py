@@ -5,11 +5,12 @@ from collections.abc import Iterator
 from msgspec import Struct
 
 from smellscan.core.finding import Evidence
+from smellscan.core.patterns import regex
 from smellscan.dataflow.evaluate import WILDCARD, overlap
 from smellscan.frameworks.templates.ambient import ambient_names, may_be_added
 from smellscan.frameworks.templates.callers import callers, target
 from smellscan.frameworks.templates.engines import Engine
-from smellscan.frameworks.templates.files import template_at
+from smellscan.frameworks.templates.files import template_at, text_of
 from smellscan.frameworks.templates.given import Lack, lack, variables
 from smellscan.frameworks.templates.model import Chain, Read, Site, Unsure, Use
 from smellscan.frameworks.templates.renders import Render, names_of
@@ -20,6 +21,8 @@ from smellscan.program.store.scope import Scope
 from smellscan.program.store.tracking import query
 
 _MAX_FILES = 200  # that one page is made of, counting repeats
+_CODE = regex(r"\{%.*?%\}|\{\{.*?\}\}")
+_IN_ATTRIBUTE = regex(r"""([\w-]+)=(?:"[^"]*|'[^']*)\{\{[^{}]*$""")
 
 
 class Reached(Struct, frozen=True):
@@ -28,6 +31,7 @@ class Reached(Struct, frozen=True):
     read: Read
     chain: Chain
     tests: tuple[Chain, ...]
+    is_included: bool  # it is in a part that is written for more than this page
 
 
 class Page(Struct):
@@ -81,13 +85,14 @@ def _lack(program: Program, render: Render, chain: Chain) -> Lack | None:
 def _is_guarded(
     program: Program, render: Render, reached: Reached, found: Lack, broken: Chain
 ) -> bool:
-    """A variable that is tested is optional. A dict or an object has its parts, or never has."""
-    if reached.read.use is Use.TESTED and found.kind != "attribute":
+    """A variable that is tested is optional. A page's own dict or object has a part, or not."""
+    is_optional = found.kind == "variable" or reached.is_included
+    if reached.read.use is Use.TESTED and (is_optional or found.kind == "key"):
         return True
     return any(
         _lack(program, render, test)
         for test in reached.tests
-        if found.kind == "variable" or test[: len(broken)] != broken
+        if is_optional or test[: len(broken)] != broken
     )
 
 
@@ -100,6 +105,9 @@ def _verdict(
     ):
         yield Doubted(Unsure.OPEN_CONTEXT, read.location)
         return
+    if found.kind == "variable" and _may_be_blank(program, reached):
+        yield Doubted(Unsure.MAY_BE_BLANK, read.location)
+        return
     others = callers(program, engine, read.location.path)
     if others is None or not all(_lacks_too(program, other, read) for other in others):
         yield Doubted(Unsure.OTHER_CALLER, read.location)
@@ -107,6 +115,20 @@ def _verdict(
     # One of the callers speaks for them all.
     if render == next((it for it in others if _meetings(program, it, read)), render):
         yield _miswiring(render, read, found, broken[-1])
+
+
+def _may_be_blank(program: Program, reached: Reached) -> bool:
+    """Whether it fills an HTML attribute that is as good empty, or a parameter of a component."""
+    at = reached.read.location
+    text = text_of(program, at.path)
+    offset = text.starts[at.line - 1] + at.column - 1
+    start = text.source.rfind("<", 0, offset)
+    attribute = _IN_ATTRIBUTE.search(_CODE.sub("", text.source[max(start, 0) : offset]))
+    if attribute is None:
+        return text.source.startswith("<textarea", start)
+    element = text.source[start : text.source.find(">", offset)]
+    is_field = attribute[1] == "value" and element.startswith("<input") and "hidden" not in element
+    return reached.is_included or is_field or attribute[1] in ("class", "style", "placeholder")
 
 
 def _meetings(program: Program, render: Render, read: Read) -> list[Reached]:
@@ -150,50 +172,45 @@ def _miswiring(render: Render, read: Read, found: Lack, name: str) -> Miswiring:
 @query(on_cycle=Page(is_whole=False))
 def _page(program: Program, engine: Engine, path: str) -> Page:
     page = Page()
-    _add(program, engine, page, path, Site(), frozenset())
+    _add(program, engine, page, path, None, frozenset())
     return page
 
 
 def _add(
-    program: Program, engine: Engine, page: Page, path: str, outer: Site, filled: frozenset[str]
-) -> frozenset[str]:
+    program: Program,
+    engine: Engine,
+    page: Page,
+    path: str,
+    includer: Site | None,
+    filled: frozenset[str],
+) -> dict[str, Site]:
     """Add a file, but for the blocks that its heirs have `filled`. Gives those that it shows."""
     template = template_at(program, path, engine.language)
     page.files += 1
     if template is None or page.files > _MAX_FILES:
         page.is_whole = False
-        return frozenset()
+        return {}
     page.assigned |= template.assigned
     parent = next((each for each in template.references if each.tag == "extends"), None)
-    shown: frozenset[str] = frozenset()
+    shown: dict[str, Site] = {}
     if parent and (above := target(program, engine, path, parent)):
-        shown = _add(program, engine, page, above, outer, filled | template.blocks)
+        shown = _add(program, engine, page, above, includer, filled.union(template.blocks))
     elif parent:
         page.is_whole = False
 
-    def is_shown(site: Site) -> bool:
-        return filled.isdisjoint(site.blocks) and not (parent and shown.isdisjoint(site.blocks))
-
-    def tests(site: Site) -> tuple[Chain, ...]:
-        return (*outer.tests, *filter(None, map(outer.resolved, site.tests)))
+    def placed(site: Site) -> Site | None:
+        """An heir's block stands where its parent has it, among the names that are bound there."""
+        holders = [shown[name] for name in site.blocks if name in shown] if parent else [includer]
+        is_shown = holders and filled.isdisjoint(site.blocks)
+        return site.within(holders[0] or Site()) if is_shown else None
 
     for read in template.reads:
-        if is_shown(read.site) and (chain := outer.resolved(read.site.resolved(read.chain))):
-            page.reads.append(Reached(read, chain, tests(read.site)))
+        if (site := placed(read.site)) and (chain := site.resolved(read.chain)):
+            page.reads.append(Reached(read, chain, site.tests, includer is not None))
     for reference in template.references:
-        site = reference.site
-        is_followed = reference.tag == "include" and is_shown(site) and not site.is_opaque
-        inner = target(program, engine, path, reference) if is_followed else None
+        site = placed(reference.site) if reference.tag == "include" else None
+        inner = target(program, engine, path, reference) if site and not site.is_opaque else None
         if inner and inner != path and not inner.startswith("/"):
-            names = {name: outer.resolved(chain) for name, chain in site.names.items()}
-            names = outer.names | names if reference.has_context else names
-            is_sealed = outer.is_sealed or not reference.has_context
-            _add(
-                program,
-                engine,
-                page,
-                inner,
-                Site(names, tests(site), is_sealed=is_sealed),
-                frozenset(),
-            )
-    return shown | template.blocks
+            _add(program, engine, page, inner, site, frozenset())
+    own = {name: site for name, written in template.blocks.items() if (site := placed(written))}
+    return shown | own

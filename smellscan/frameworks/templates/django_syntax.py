@@ -109,7 +109,7 @@ class _Reader:
         elif tag == "with":
             self._site = replace(site, names=site.names | self._bindings(bits))
         elif tag == "block" and bits:
-            self._found.blocks.add(bits[0])
+            self._found.blocks[bits[0]] = site
             self._site = replace(site, blocks=(*site.blocks, bits[0]))
         elif tag in ("extends", "include") and bits:
             self._reference(tag, bits)
@@ -133,13 +133,13 @@ class _Reader:
 
     def _reference(self, tag: str, bits: list[str]) -> None:
         name, passed = _literal(bits[0]), self._bindings(bits[1:])
-        has_context = "only" not in bits[1:]
+        is_sealed = "only" in bits[1:]
+        names = passed if is_sealed else self._site.names | passed
         reference = Reference(
             tag=tag,
             names=(name,) if name else (),
             location=self._text.locate(name or bits[0], self._offset),
-            site=replace(self._site, names=(self._site.names if has_context else {}) | passed),
-            has_context=has_context,
+            site=replace(self._site, names=names, is_sealed=is_sealed),
         )
         self._found.references.append(reference)
 

@@ -143,7 +143,7 @@ class _Reader:
             names = {name: () for target in node.targets for name in _targets(target)}
             self.visit_all(node.body, replace(site, names=site.names | names))
         elif isinstance(node, nodes.Block):
-            self.found.blocks.add(node.name)
+            self.found.blocks[node.name] = site
             self.visit_all(node.body, replace(site, blocks=(*site.blocks, node.name)))
         elif isinstance(node, (nodes.Macro, nodes.CallBlock)):
             self.found.assigned.add(getattr(node, "name", "caller"))
@@ -205,8 +205,7 @@ class _Reader:
             tag=type(node).__name__.removeprefix("From").lower(),
             names=names if all(names) else (),
             location=self._text.locate("".join(names[:1]), self._text.starts[named.lineno - 1]),
-            site=site,
+            site=site if getattr(node, "with_context", True) else replace(site, is_opaque=True),
             is_optional=getattr(node, "ignore_missing", False),
-            has_context=getattr(node, "with_context", True),
         )
         self.found.references.append(reference)

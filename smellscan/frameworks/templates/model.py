@@ -24,6 +24,7 @@ class Unsure(Reason):
     OPEN_CONTEXT = "open-context"
     OTHER_CALLER = "other-caller"
     GUARDED = "guarded-read"
+    MAY_BE_BLANK = "may-be-blank"
 
 
 class Use(Enum):
@@ -48,6 +49,17 @@ class Site(Struct, frozen=True):
         start = self.names.get(chain[0], () if self.is_sealed else chain[:1]) if chain else ()
         return start + chain[1:] if start and not self.is_opaque else ()
 
+    def within(self, outer: "Site") -> "Site":
+        """This place, in terms of the template that includes it or shows its block at `outer`."""
+        names = {name: outer.resolved(chain) for name, chain in self.names.items()}
+        return Site(
+            names if self.is_sealed else outer.names | names,
+            (*outer.tests, *filter(None, map(outer.resolved, self.tests))),
+            self.blocks,
+            self.is_opaque or outer.is_opaque,
+            self.is_sealed or outer.is_sealed,
+        )
+
 
 class Read(Struct, frozen=True):
     """A variable, or a part of one."""
@@ -66,7 +78,6 @@ class Reference(Struct, frozen=True, kw_only=True):
     location: Location
     site: Site  # with what it passes
     is_optional: bool = False
-    has_context: bool = True
 
 
 class Word(Struct, frozen=True):
@@ -84,7 +95,7 @@ class Template(Struct):
     references: list[Reference] = []
     routes: list[RouteUse] = []
     words: list[Word] = []
-    blocks: set[str] = set()
+    blocks: dict[str, Site] = {}
     assigned: set[str] = set()  # the variables that any of its tags may set
 
 
