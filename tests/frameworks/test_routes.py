@@ -86,7 +86,7 @@ def test_only_the_models_in_use_are_imported(tmp_path):
     loaded = subprocess.check_output(
         [sys.executable, "-c", program, LIBRARIES], cwd=tmp_path, text=True
     )
-    models = ("boto3.model", "django", "fastapi", "flask", "pytest.model")
+    models = ("boto3.model", "django.orm", "django.urls", "fastapi", "flask", "pytest.model")
     assert [name for name in models if f"smellscan.frameworks.{name}" in loaded.split()] == [
         "flask"
     ]

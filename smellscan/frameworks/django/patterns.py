@@ -5,7 +5,6 @@ from msgspec.structs import replace
 
 from smellscan.core.patterns import regex
 from smellscan.dataflow.evaluate import ANYTHING, WILDCARD, Patterns, texts
-from smellscan.dataflow.trace.calls import arguments_of
 from smellscan.dataflow.trace.model import Move, written
 from smellscan.dataflow.trace.moves import Flows, Moves
 from smellscan.dataflow.trace.origins import origins
@@ -263,7 +262,7 @@ class Walk:
             )
         if scope.last_name(source.id) == "as_view" or (defined and defined.kind == "class"):
             return False
-        names = map(scope.last_name, (source.id, *arguments_of(scope, call)))
+        names = map(scope.last_name, (source.id, *scope.arguments(call)))
         is_named = any("include" in name or name.endswith(("urls", _LIST)) for name in names)
         return is_named or not call.args
 
@@ -330,4 +329,4 @@ class Walk:
             ].argument(None, "openapi_url")
             if call and not is_off:
                 self.apis.setdefault(call.scope.module, []).append((call, at))
-        self._add(at if namespaces == ANYTHING else at.inside(namespaces), ANYTHING)
+        self._add(at.inside(namespaces), ANYTHING)

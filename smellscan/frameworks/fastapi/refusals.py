@@ -146,6 +146,8 @@ def _without_schema(program: Program, type_: Place, special: frozenset[str]) -> 
     cls = definition_at(program, type_)
     if not cls or cls.kind != "class" or special & ancestor_names(program, cls):
         return None
+    if _PASSED & ancestor_names(program, cls):
+        return cls
     bases = known_ancestors(program, cls)
     is_refused = len(bases) == len(ancestry(program, cls)) and all(
         (base.module.in_project or base.module.name.partition(".")[0] in _NO_SCHEMA)

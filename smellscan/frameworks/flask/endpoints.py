@@ -5,7 +5,6 @@ from itertools import product
 
 from smellscan.core.patterns import regex
 from smellscan.dataflow.evaluate import ANYTHING, WILDCARD, Patterns
-from smellscan.dataflow.trace.calls import arguments_of
 from smellscan.dataflow.writes.parts import Place
 from smellscan.facts import values as v
 from smellscan.frameworks.routes.invocations import Invocation, made_at, project_calls
@@ -221,7 +220,7 @@ def _handed_over(
             scopes += module.scopes
         for scope in dict.fromkeys(scopes):
             for call_id, call in scope.calls():
-                named = [it for it in arguments_of(scope, call) if scope.path(it)]
+                named = [it for it in scope.arguments(call) if scope.path(it)]
                 if named and _is_of(program, scope, call_id, package):
                     for argument in named:
                         yield from (

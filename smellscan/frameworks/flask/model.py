@@ -8,7 +8,6 @@ from msgspec.structs import replace
 
 from smellscan.core.finding import Evidence
 from smellscan.dataflow.evaluate import WILDCARD
-from smellscan.dataflow.trace.calls import arguments_of
 from smellscan.facts import values as v
 from smellscan.facts.model import Within
 from smellscan.frameworks.flask.endpoints import (
@@ -92,7 +91,7 @@ class Flask(RouterFramework):
 
     def resolves(self, program: Program, use: RouteUse) -> bool:
         """Jinja's, if the project has any routes."""
-        return use.language == "jinja" and any(chain[0].router for chain in chains(program, self))
+        return use.language == "jinja" and any(chain[-1].router for chain in chains(program, self))
 
     def check_use(self, program: Program, use: RouteUse) -> Verdict | None:
         """A relative name whose blueprint is not known may be of any."""
@@ -256,8 +255,7 @@ def _is_handed_on(program: Program, router: Router) -> bool:
     return not router.is_app and (
         not name
         or any(
-            name in map(scope.path, arguments_of(scope, call))
-            and not callees(program, scope, call_id)
+            name in map(scope.path, scope.arguments(call)) and not callees(program, scope, call_id)
             for scope in (home, *program.project.scopes_with("use:" + name))
             for call_id, call in scope.calls()
             if scope.last_name(call.func) != "register_blueprint"

@@ -6,7 +6,7 @@ from msgspec import Struct
 
 from smellscan.core.location import Location
 from smellscan.dataflow.evaluate import ANYTHING, Evaluator, Patterns, constants, patterns, texts
-from smellscan.dataflow.trace.calls import argument_moves, arguments_of
+from smellscan.dataflow.trace.calls import argument_moves
 from smellscan.dataflow.trace.model import Move
 from smellscan.dataflow.trace.moves import Flows
 from smellscan.dataflow.trace.origins import origins
@@ -113,7 +113,7 @@ def invocations(program: Program, scope: Scope, call_id: Id) -> list[Invocation]
     """A call, once for each caller of its function if its arguments depend on theirs."""
     plain = Invocation(scope, call_id)
     is_helper = scope.kind == "function" and scope.module.in_project
-    if is_helper and any(_is_handed_on(scope, it) for it in arguments_of(scope, plain.call)):
+    if is_helper and any(_is_handed_on(scope, it) for it in scope.arguments(plain.call)):
         sites = [site for site in callers(program, scope) if site.scope.get(site.id, v.Call)]
         if sites and not _is_referred_to(program, scope):
             return [Invocation(scope, call_id, site) for site in sites]
