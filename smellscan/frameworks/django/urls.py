@@ -153,9 +153,19 @@ def _check(program: Program, use: RouteUse, user: Module | None) -> Verdict | No
         return replace(
             verdict, evidence=(*verdict.evidence, *seen), is_certain=bool(verdict.evidence)
         )
-    is_swapped = user and is_test and any("urlconf" in line.lower() for line in user.lines)
+    is_swapped = user and is_test and _swaps_root(user)
     is_open = is_swapped or _has_other_roots(program)
     return Doubted(Doubt.OPEN_ROUTES, use.location) if is_open else verdict
+
+
+def _swaps_root(test: Module) -> bool:
+    """By `override_settings`, by a fixture's `settings`, or by pytest-django's `urls` mark."""
+    keys = ("store:ROOT_URLCONF", "store:urlconf", "call:set_urlconf", "call:urls")
+    return any(key in test.facts.index for key in keys) or any(
+        type(value) is v.Keyword and value.name == "ROOT_URLCONF"
+        for scope in test.scopes
+        for value in scope.values
+    )
 
 
 @query(on_cycle=True)

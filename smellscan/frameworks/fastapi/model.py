@@ -106,8 +106,9 @@ class FastApi(RouterFramework):
         methods, view = self.methods(program, call), _view(program, call)
         if others or WILDCARD in methods or chain[0].router is None:
             return
-        for first, first_path in _by_top(program, self).get(chain[0].router.made, ()):
-            if not covers(_parts(first_path), _parts(path)) or not comes_first(first, chain):
+        parts = _parts(path)
+        for first, first_path, first_parts in _by_top(program, self).get(chain[0].router.made, ()):
+            if not covers(first_parts, parts) or not comes_first(first, chain):
                 continue
             rival = first[-1].call
             is_taken = rival.name in _MOUNTS or methods <= self.methods(program, rival)
@@ -229,12 +230,12 @@ def _mounts(program: Program, fastapi: FastApi) -> list[Chain]:
 
 
 @query(on_cycle={})
-def _by_top(program: Program, fastapi: FastApi) -> dict[Invocation, list[tuple[Chain, str]]]:
-    found: dict[Invocation, list[tuple[Chain, str]]] = {}
+def _by_top(program: Program, fastapi: FastApi) -> dict[Invocation, list[tuple[Chain, str, list[str]]]]:
+    found: dict[Invocation, list[tuple[Chain, str, list[str]]]] = {}
     for chain in (*chains(program, fastapi), *_mounts(program, fastapi)):
         paths = _paths(program, chain)
         if chain[0].router and len(paths) == 1 and not _is_customised(chain):
-            found.setdefault(chain[0].router.made, []).append((chain, paths[0]))
+            found.setdefault(chain[0].router.made, []).append((chain, paths[0], _parts(paths[0])))
     return found
 
 

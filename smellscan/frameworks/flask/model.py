@@ -41,7 +41,7 @@ from smellscan.frameworks.routes.table import (
     keywords_of,
     uses_at,
 )
-from smellscan.frameworks.routes.views import handlers_at, hidden, misfit, passes_keywords
+from smellscan.frameworks.routes.views import handlers_at, hidden, is_taken_by_wrapper, misfit, passes_keywords
 from smellscan.frameworks.routing import VERBS
 from smellscan.frameworks.wiring import Doubted, Miswiring, RouteUse, Verdict
 from smellscan.program.calls.callgraph import callees, class_names, dotted_names, shipped_callers
@@ -161,6 +161,7 @@ class Flask(RouterFramework):
             if fault and not (function and function.owner):
                 is_rewritten = any(map(program.project.paths_with, _REWRITERS)) or not all(
                     passes_keywords(program, handler.outer, decorator, self.packages)
+                    and not is_taken_by_wrapper(program, handler, given)
                     for handler in handlers
                     for decorator in handler.header.decorators
                     if not function or decorator > call.id

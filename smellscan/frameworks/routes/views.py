@@ -76,6 +76,20 @@ def passes_keywords(program: Program, scope: Scope, decorator: Id, packages: Seq
     return is_own or decorator_effect(evaluators(program)[0], scope, decorator).keeps_signature
 
 
+def is_taken_by_wrapper(program: Program, view: Scope, keywords: frozenset[str]) -> bool:
+    """Whether a wrapper names one of some keywords, and so may pass it on by position."""
+    outer = view.outer
+    calls = ((outer.get(it, v.Call), it) for it in view.header.decorators)
+    decorators = (definition_at(program, (outer, call.func if call else it)) for call, it in calls)
+    return any(
+        parameter.name in keywords
+        for decorator in decorators
+        if decorator and decorator.module.in_project
+        for wrapper in decorator.walk()
+        for parameter in wrapper.header.parameters
+    )
+
+
 def misfit(
     handlers: Sequence[Scope],
     positional: int,
@@ -109,7 +123,7 @@ def _refusal(view: Scope, positional: int, keywords: frozenset[str], is_exact: b
 
 def covers(earlier: Sequence[str], later: Sequence[str]) -> bool:
     """Whether one path matches all that another does. Texts and converters take turns in each."""
-    if WILDCARD in "".join((*earlier, *later)):
+    if not later[0].startswith(earlier[0]) or WILDCARD in "".join((*earlier, *later)):
         return False
     if list(earlier) == list(later):
         return True
