@@ -1,5 +1,6 @@
 """The variables that templates have without being given them: globals and context processors."""
 
+import re
 from collections.abc import Iterable, Iterator
 
 from smellscan.dataflow.evaluate import WILDCARD, Patterns, texts
@@ -59,15 +60,20 @@ def may_be_added(program: Program, engine: Engine, name: str) -> bool:
     """Whether an extension, or a tag that takes the context, has a name in its source."""
     if engine.framework == DJANGO:
         modules = [module for each in tag_libraries(program).values() for module in each]
-        added = list(filter(None, (*modules, *built_in_modules(program))))
-        stores = (f"context[{quote}{name}{quote}] =".encode() for quote in "\"'")
-        return any(store in source_of(program, module) for store in stores for module in added)
+        added = filter(None, (*modules, *built_in_modules(program)))
+        key = f"[\"']{re.escape(name)}[\"']"
+        store = rf"context(?:\[{key}\] *=|\.(?:update|push|setdefault)\([^)]*\b{re.escape(name)}\b)"
+        return any(re.search(store.encode(), source_of(program, module)) for module in added)
     naming = program.libraries.modules_naming
-    return engine.framework == FLASK and any(
-        found is None
-        or (naming(package, name) and any(naming(package, hook) for hook in _EXTENSION_HOOKS))
-        for package, found in extensions(program).items()
-    )
+    for package, found in extensions(program).items():
+        is_of_flask = "flask" in package or "quart" in package
+        hooks = _EXTENSION_HOOKS if is_of_flask else ("globals",)
+        may_add = found is None or (
+            naming(package, name) and any(naming(package, it) for it in hooks)
+        )
+        if may_add and (engine.framework == FLASK or not is_of_flask):
+            return True
+    return False
 
 
 def _of_django(program: Program) -> Iterator[str]:

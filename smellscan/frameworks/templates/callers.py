@@ -6,13 +6,12 @@ from posixpath import basename, dirname, join, normpath, splitext
 from smellscan.core.patterns import regex
 from smellscan.dataflow.evaluate import WILDCARD, overlap
 from smellscan.facts import values as v
-from smellscan.frameworks.templates.engines import Engine, engines_holding
+from smellscan.frameworks.templates.engines import Engine, engines_holding, with_blueprints
 from smellscan.frameworks.templates.files import template_at
 from smellscan.frameworks.templates.model import DJANGO, Reference
 from smellscan.frameworks.templates.renders import Render, all_renders, names_of
 from smellscan.frameworks.templates.search import find, find_in_library
 from smellscan.program.program import Program
-from smellscan.program.store.layout import is_inside
 from smellscan.program.store.tracking import query
 
 # Those that Django's error handlers and generic views load without being told a name.
@@ -35,7 +34,7 @@ def written_names(engine: Engine, holder: str, reference: Reference) -> list[str
 def target(program: Program, engine: Engine, path: str, reference: Reference) -> str | None:
     """The file that a reference in one of the project's templates loads."""
     extender = path if reference.tag == "extends" and engine.framework == DJANGO else ""
-    holders = [path[len(at) :].lstrip("/") for at in engine.folders if is_inside(path, at)]
+    holders = [name for _, name in engines_holding(program, path)]
     names = (name for holder in holders for name in written_names(engine, holder, reference))
     return next(filter(None, (find(program, engine, name, extender) for name in names)), None)
 
@@ -48,14 +47,19 @@ def is_rendered(program: Program, path: str) -> bool:
             if _is_implied(program, engine, name):
                 return True
             for other in _mentioning(program, name):
-                if not any(engines_holding(program, other)):
+                module = program.project.module(other)
+                # A module that uses Jinja may keep its own templates among Django's.
+                if module and not (
+                    engine.language == DJANGO and "import:jinja2" in module.facts.index
+                ):
                     return True
-                if other not in reached:
+                if not module and other not in reached:
                     reached.append(other)
     return any(
-        any(_renders_of(program, name)) or _may_be_computed(program, name)
+        any(it.engine.language == engine.language for it in _renders_of(program, name))
+        or _may_be_computed(program, name)
         for each in reached
-        for _, name in engines_holding(program, each)
+        for engine, name in engines_holding(program, each)
     )
 
 
@@ -67,8 +71,12 @@ def callers(program: Program, engine: Engine, path: str) -> tuple[Render, ...] |
         if _is_implied(program, engine, name) or _may_be_computed(program, name):
             return None
         direct = list(_renders_of(program, name))
-        found |= dict.fromkeys(direct)
+        for render in direct:
+            is_open = with_blueprints(program, render.engine).is_open
+            if is_open or find(program, render.engine, name) == path:
+                found[render] = None
         for other in _mentioning(program, name):
+            above: tuple[Render, ...] | None
             if other.endswith(".py"):
                 above = () if _is_accounted_for(program, other, name, direct) else None
             else:
@@ -96,7 +104,8 @@ def _is_accounted_for(program: Program, path: str, name: str, renders: list[Rend
         (scope, at) in known
         for scope in (module.scopes if module else ())
         for at, const in scope.each(range(len(scope.values)), v.Const)
-        if isinstance(const.value, str) and _may_name(const.value, name)
+        if isinstance(text := const.value, str)
+        and (_may_name(text, name) or ("{%" in text and name in text))
     )
 
 

@@ -29,7 +29,7 @@ class Reached(Struct, frozen=True):
     """A read, in terms of the variables that the page is given."""
 
     read: Read
-    chain: Chain
+    chain: Chain  # empty where an includer gives something that is not known
     tests: tuple[Chain, ...]
     is_included: bool  # it is in a part that is written for more than this page
 
@@ -71,11 +71,11 @@ def _reads(program: Program, render: Render) -> Iterator[Reached]:
             path = None if WILDCARD in pattern else find(program, render.engine, pattern)
             page = _page(program, render.engine, path) if path else Page()
             if page.is_whole:
-                yield from (each for each in page.reads if each.chain[0] not in page.assigned)
+                yield from (each for each in page.reads if page.assigned.isdisjoint(each.chain[:1]))
 
 
 def _lack(program: Program, render: Render, chain: Chain) -> Lack | None:
-    found = lack(program, render, chain)
+    found = lack(program, render, chain) if chain else None
     is_ambient = (
         found and found.kind == "variable" and chain[0] in ambient_names(program, render.engine)
     )
@@ -205,12 +205,14 @@ def _add(
         return site.within(holders[0] or Site()) if is_shown else None
 
     for read in template.reads:
-        if (site := placed(read.site)) and (chain := site.resolved(read.chain)):
+        if (site := placed(read.site)) and ((chain := site.resolved(read.chain)) or includer):
             page.reads.append(Reached(read, chain, site.tests, includer is not None))
     for reference in template.references:
         site = placed(reference.site) if reference.tag == "include" else None
-        inner = target(program, engine, path, reference) if site and not site.is_opaque else None
-        if inner and inner != path and not inner.startswith("/"):
+        inner = target(program, engine, path, reference) if site else None
+        if inner == path:
+            page.assigned.update(reference.site.names)
+        elif inner and not inner.startswith("/"):
             _add(program, engine, page, inner, site, frozenset())
     own = {name: site for name, written in template.blocks.items() if (site := placed(written))}
     return shown | own

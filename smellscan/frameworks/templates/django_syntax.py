@@ -39,14 +39,16 @@ _TRANSPARENT = frozenset(
 
 def tokens(source: str) -> Iterator[tuple[str, str, int]]:
     """Each tag ("%") and variable ("{") that Django compiles, with its content and its offset."""
-    awaited = ""
+    awaited, is_comment = "", False
     for match in _TOKEN.finditer(source):
         kind, content = match[0][1], match[0][2:-2].strip()
-        if awaited and (kind, content) != ("%", awaited):
+        tag = content if kind == "%" else ""
+        if awaited and tag != awaited:
             continue
-        awaited = ""
-        if kind == "%" and content.split(" ")[0] in ("verbatim", "comment"):
-            awaited = "end" + (content if content[0] == "v" else "comment")
+        awaited = "end" + tag if tag.split(" ")[0] == "verbatim" else ""
+        if is_comment and tag != "endcomment":
+            continue
+        is_comment = tag.split()[:1] == ["comment"]
         if kind != "#" and content:
             yield kind, content, match.start()
 

@@ -26,11 +26,13 @@ from smellscan.program.names.imports import find_library
 from smellscan.program.names.spellings import spellings
 from smellscan.program.program import Program
 from smellscan.program.store.layout import is_inside
+from smellscan.program.store.roles import Role
 from smellscan.program.store.scope import Scope
 from smellscan.program.store.tracking import query
 
 FLASK, STARLETTE, PLAIN = "flask", "starlette", "jinja2"
 _APPLICATIONS = ("flask.Flask", "quart.Quart")
+_WRAPPERS = ("apiflask", "connexion", "dash", "eve", "flask_openapi3")  # which make their own
 _BLUEPRINTS = ("flask.Blueprint", "quart.Blueprint")
 _STARLETTE = ("starlette.Jinja2Templates", "fastapi.templating.Jinja2Templates")
 _ENVIRONMENTS = ("jinja2.Environment", "jinja2.SandboxedEnvironment")
@@ -67,7 +69,8 @@ def engines(program: Program) -> tuple[Engine, ...]:
 def engines_holding(program: Program, path: str) -> Iterator[tuple[Engine, str]]:
     """The engines that can load a file, each with a name that it has there."""
     for engine in engines(program) if "{{" not in path else ():  # not a project's skeleton
-        for folder in engine.folders:
+        is_near = any(is_inside(path, folder) for folder in engine.folders)
+        for folder in (engine if is_near else with_blueprints(program, engine)).folders:
             if is_inside(path, folder):
                 yield engine, path[len(folder) :].lstrip("/")
 
@@ -104,7 +107,7 @@ def backend_option(*keys: str) -> Path:
 @query(on_cycle=None)
 def django_engine(program: Program) -> Engine | None:
     """That of the settings. An application that is to be installed elsewhere has none."""
-    if not program.project.paths_with("text:BACKEND"):
+    if not all(map(program.project.paths_with, ("text:BACKEND", "import:django"))):
         return None
     backends = _shipped(setting(program, "TEMPLATES", backend_option("BACKEND")).places)
     if not backends:
@@ -117,6 +120,7 @@ def django_engine(program: Program) -> Engine | None:
     packages = filter(None, (*(app.package for app in apps.known), forms))
     folders += (join(home, "templates") for each in packages for home in homes(program, each))
     folders += [None] * (apps.is_open or not all(map(_is_stock, _loaders(program))))
+    folders += [None] * _are_samples(backends)
     scope, backend = backends[0]
     kinds = setting_texts(program, "TEMPLATES", backend_option("BACKEND"))
     if kinds == {"django.template.backends.django.DjangoTemplates"}:
@@ -126,17 +130,33 @@ def django_engine(program: Program) -> Engine | None:
 
 @query(on_cycle=None)
 def flask_engine(program: Program) -> Engine | None:
-    """The folders of every application and blueprint. Those of extensions are not among them."""
+    """The folders of every application. See `with_blueprints`."""
     applications = list(_made(program, _APPLICATIONS))
     if not applications:
         return None
-    folders: Folders = [None] * _has_own_loader(program)
+    has_others = any(program.project.paths_with("module:" + name) for name in _WRAPPERS)
+    folders: Folders = [None] * (
+        has_others or _are_samples(applications) or _has_own_loader(program)
+    )
     for scope, call_id in applications:
         folders += _flask_folders(program, scope, call_id, 0, "templates")
+    scope, call_id = min(applications, key=lambda place: place[0].module.role is not Role.SHIPPED)
+    return _engine(program, FLASK, scope.head(call_id), folders, _jinja_dialect(program))
+
+
+@query(on_cycle=Engine(FLASK, Location("", 1, 1, 1, 1), (), True))
+def with_blueprints(program: Program, engine: Engine) -> Engine:
+    """An engine with the folders that Flask searches last.
+
+    They are kept apart because most views are in a file that makes a blueprint: what asks for
+    them is redone whenever one of those is edited.
+    """
+    if engine.framework != FLASK:
+        return engine
+    folders: Folders = [*engine.folders, *[None] * engine.is_open]
     for scope, call_id in _made(program, _BLUEPRINTS):
         folders += _flask_folders(program, scope, call_id, 1, "")
-    scope, call_id = min(applications, key=lambda place: place[0].module.role.name != "SHIPPED")
-    return _engine(program, FLASK, scope.head(call_id), folders, _jinja_dialect(program))
+    return _engine(program, FLASK, engine.origin, folders, engine.language)
 
 
 @query(on_cycle={})
@@ -160,12 +180,11 @@ def _engine(
     program: Program, framework: str, origin: Location, folders: Folders, language: str
 ) -> Engine:
     known = [folder for folder in folders if folder is not None]
-    is_open = None in folders or not any(folder in all_folders(program) for folder in known)
     if None in folders and framework != PLAIN:  # a theme's folders are named as the usual one is
         top = origin.path.partition("/")[0] if "/" in origin.path else ""
         near = (each for each in all_folders(program) if is_inside(each, top))
         known += sorted(each for each in near if basename(each) == "templates")
-    return Engine(framework, origin, tuple(dict.fromkeys(known)), is_open, language)
+    return Engine(framework, origin, tuple(dict.fromkeys(known)), None in folders, language)
 
 
 def _made(program: Program, classes: tuple[str, ...]) -> Iterator[Place]:
@@ -276,6 +295,11 @@ def _jinja_dialect(program: Program) -> str:
         for _, keyword in scope.each(range(len(scope.values)), v.Keyword)
     )
     return "" if is_changed else JINJA
+
+
+def _are_samples(places: list[Place]) -> bool:
+    """Whether an engine is only set up to show or to try code that runs under another."""
+    return all(scope.module.role is not Role.SHIPPED for scope, _ in places)
 
 
 def _shipped(places: Iterable[Place]) -> list[Place]:

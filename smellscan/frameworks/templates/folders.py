@@ -2,7 +2,7 @@
 
 from collections.abc import Iterable
 from itertools import product
-from posixpath import dirname, join, normpath
+from posixpath import basename, dirname, join, normpath
 
 from smellscan.dataflow.evaluate import WILDCARD, constant, texts
 from smellscan.dataflow.trace.moves import Flows
@@ -36,8 +36,10 @@ def folders_at(program: Program, scope: Scope, value_id: Id, start: str | None =
         whole = [normpath(join(_ROOT, base, path)) + "/" for base in starts]
         inside = [each[len(_ROOT) : -1] for each in whole if each.startswith(_ROOT)]
         named = list(dict.fromkeys(inside)) if WILDCARD not in path else []
-        # Nothing is listed in a folder that is built, linked or yet to be made.
-        folders += [each for each in named if each in all_folders(program)] or [*named, None]
+        # A folder that is not there may be built, unless it is the usual one and was never made.
+        is_usual = named and basename(named[0]) == "templates"
+        absent = [*named, *[None] * (not is_usual)]
+        folders += [each for each in named if each in all_folders(program)] or absent
     return folders
 
 

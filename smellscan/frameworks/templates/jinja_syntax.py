@@ -38,7 +38,9 @@ _LINKS = (nodes.Extends, nodes.Include, nodes.Import, nodes.FromImport)
 
 def outline(text: Text) -> Template | None:
     """Read a template; None if it does not parse."""
-    reader, parts, end, custom = _Reader(text), [], 0, ""
+    reader, end, custom = _Reader(text), 0, ""
+    parts: list[str] = []
+    spaced: list[str] = []
     # The parser is given neither the text between the tags, which is most of its work, nor the
     # tags of extensions. What such a tag holds is read as a macro is, for it may bind anything.
     for match in _TOKEN.finditer(text.source):
@@ -55,7 +57,9 @@ def outline(text: Text) -> Template | None:
             stand_in = "{% macro _() %}" if opens else "{% endmacro %}" if closes else ""
             code = stand_in + "\n" * code.count("\n")
         parts += ("\n" * text.source.count("\n", end, match.start()), code)
+        spaced += (" " * (match.start() - end), match[0])
         end = match.end()
+    text.code = "".join(spaced)
     try:
         reader.visit_all(_ENVIRONMENT.parse("".join(parts)).body, Site())
     except _FAILURES:
@@ -168,7 +172,7 @@ class _Reader:
             has_default = isinstance(node, nodes.Call) and len(node.args) > 1
             line = self._text.starts[node.lineno - 1]
             word = ".".join(chain)
-            word = word if word in self._text.source[line : self._text.starts[node.lineno]] else ""
+            word = word if word in self._text.code[line : self._text.starts[node.lineno]] else ""
             location = self._text.locate(word or chain[-1], line)
             self.found.reads.append(
                 Read(chain, location, site, Use.OPTIONAL if has_default else use)

@@ -99,19 +99,30 @@ class Template(Struct):
     assigned: set[str] = set()  # the variables that any of its tags may set
 
 
+def _is_in_name(neighbours: str) -> bool:
+    return any(each.isalnum() or each == "_" for each in neighbours)
+
+
 class Text:
     """A template's source, and the places in it."""
 
     def __init__(self, path: str, content: bytes) -> None:
         self.path = path
-        self.source = content.decode("utf-8-sig", "replace").replace("\r\n", "\n")
+        self.source = content.decode("utf-8-sig", "replace")
+        self.source = self.source.replace("\r\n", "\n").replace("\r", "\n")
+        self.code = self.source  # a reader may blank out what is not within a tag
         self.starts = [0]
         for line in self.source.split("\n"):
             self.starts.append(self.starts[-1] + len(line) + 1)
 
     def locate(self, word: str, offset: int) -> Location:
-        """The first occurrence of a word from an offset on; else that offset."""
-        start = max(self.source.find(word, offset), offset)
+        """The first occurrence of a whole word from an offset on; else that offset."""
+        code, start = self.code, self.code.find(word, offset)
+        while start > 0 and _is_in_name(
+            code[start - 1] + code[start + len(word) : start + len(word) + 1]
+        ):
+            start = code.find(word, start + 1)
+        start = max(start, offset)
         line = bisect_right(self.starts, start)
         column = start - self.starts[line - 1] + 1
         return Location(self.path, line, column, line, column + len(word))

@@ -11,11 +11,11 @@ from smellscan.dataflow.conditions import tests_around
 from smellscan.dataflow.evaluate import WILDCARD
 from smellscan.dataflow.slices import sources
 from smellscan.frameworks.templates.callers import is_rendered, target, written_names
-from smellscan.frameworks.templates.engines import Engine, engines_holding
+from smellscan.frameworks.templates.engines import Engine, engines_holding, with_blueprints
 from smellscan.frameworks.templates.files import template_at
 from smellscan.frameworks.templates.model import DJANGO, JINJA, Unsure
 from smellscan.frameworks.templates.renders import Render, names_of
-from smellscan.frameworks.templates.search import doubt, find, find_in_library, own_names
+from smellscan.frameworks.templates.search import doubt, find, find_in_library, is_proven, own_names
 from smellscan.frameworks.wiring import Doubted, Miswiring, Verdict
 from smellscan.program.program import Program
 from smellscan.program.types.classes import ancestor_names
@@ -103,8 +103,10 @@ def _has_fallback(program: Program, render: Render) -> bool:
 def _missing(
     program: Program, engine: Engine, name: str, location: Location, *, in_template: bool
 ) -> Verdict:
+    engine = with_blueprints(program, engine)
     if reason := doubt(program, engine, name, in_template=in_template):
         return Doubted(reason, location)
+    is_certain = is_proven(program, engine)
     choices = tuple(own_names(program, engine))
     used = [
         at or "."
@@ -115,7 +117,7 @@ def _missing(
     more = ", ..." * (len(used) > _FOLDERS_SHOWN)
     return Miswiring(
         message=f"no file of the project is the template `{name}`"
-        if engine.is_open
+        if not is_certain
         else f"no search folder holds the template `{name}`",
         location=location,
         subject=name,
@@ -127,5 +129,5 @@ def _missing(
         name=name,
         choices=choices,
         help="add the template, or name one that exists",
-        is_certain=not engine.is_open,
+        is_certain=is_certain,
     )

@@ -8,7 +8,7 @@ from smellscan.core.ignoring import matching_ignore_files
 from smellscan.core.snapshot import UNLISTED
 from smellscan.dataflow.evaluate import WILDCARD
 from smellscan.frameworks.django.apps import installed_apps
-from smellscan.frameworks.templates.engines import FLASK, Engine
+from smellscan.frameworks.templates.engines import FLASK, Engine, with_blueprints
 from smellscan.frameworks.templates.folders import all_folders, homes
 from smellscan.frameworks.templates.model import DJANGO, Unsure
 from smellscan.frameworks.templates.renders import all_renders, names_of
@@ -18,6 +18,7 @@ from smellscan.program.store.layout import is_inside
 from smellscan.program.store.tracking import query
 
 _BUILD_FOLDERS = frozenset({"build", "_build", "dist", "node_modules"})  # which are not listed
+_HOSTS = ("flask", "quart", "starlette", "fastapi", "jinja")
 _FOUND_SHARE, _FOUND_AT_LEAST = 0.7, 5
 
 
@@ -28,7 +29,8 @@ def find(program: Program, engine: Engine, name: str, extender: str = "") -> str
         path = join(folder, name)
         if path != extender and _exists(program, path):
             return path
-    return None
+    whole = with_blueprints(program, engine)
+    return find(program, whole, name, extender) if whole.folders != engine.folders else None
 
 
 def find_in_library(program: Program, engine: Engine, name: str) -> bool:
@@ -46,13 +48,20 @@ def doubt(program: Program, engine: Engine, name: str, *, in_template: bool) -> 
     own = [join(folder, name) for folder in engine.folders if not folder.startswith("/")]
     if _may_be_built(program, own):
         return Unsure.BUILT
+    if engine.framework == DJANGO and _is_of_unused_app(program, engine, name):
+        return Unsure.OPEN_SEARCH
     if engine.framework == FLASK and in_template and None in extensions(program).values():
         return Unsure.OPEN_SEARCH
-    if engine.is_open and (
-        is_anywhere(program, name) or not _keeps_to_project(program, engine, name)
-    ):
+    if not is_proven(program, engine) and is_anywhere(program, name):
         return Unsure.OPEN_SEARCH
-    return None
+    is_unknown = engine.is_open and not _keeps_to_project(program, engine, name)
+    return Unsure.OPEN_SEARCH if is_unknown else None
+
+
+def is_proven(program: Program, engine: Engine) -> bool:
+    """Whether all of an engine's templates are seen. If it has none, a build may copy them in."""
+    folders = all_folders(program)
+    return not engine.is_open and any(at in folders or at.startswith("/") for at in engine.folders)
 
 
 def is_anywhere(program: Program, name: str) -> bool:
@@ -76,13 +85,13 @@ def own_names(program: Program, engine: Engine) -> Iterator[str]:
 
 @query(on_cycle={})
 def extensions(program: Program) -> dict[str, object]:
-    """The Flask extensions that the project imports; None for one that is not installed."""
-    names = (name for name in _packages(program) if "flask" in name or "quart" in name)
+    """The extensions of Jinja and its frameworks that are used; None for one not installed."""
+    names = (name for name in _packages(program) if any(host in name for host in _HOSTS))
     own = program.project.layout.anywhere
     return {
         name: find_library(program, name)
         for name in names
-        if name not in ("flask", "quart") and not own(name)
+        if name not in (*_HOSTS, "jinja2") and not own(name)
     }
 
 
@@ -126,6 +135,14 @@ def _may_be_built(program: Program, paths: list[str]) -> bool:
     return bool(matching_ignore_files(paths, lists))
 
 
+def _is_of_unused_app(program: Program, engine: Engine, name: str) -> bool:
+    """Whether a package that these settings leave out has it. Other settings may install that."""
+    paths = _by_base_name(program).get(basename(name), ())
+    homes = (path.removesuffix(f"/templates/{name}") for path in paths)
+    is_package = program.project.layout.is_package
+    return any(is_package(at) and f"{at}/templates" not in engine.folders for at in homes)
+
+
 def _keeps_to_project(program: Program, engine: Engine, name: str) -> bool:
     """Whether a loader that we cannot read is seen to serve the project's own files."""
     if engine.framework == DJANGO and (apps := installed_apps(program)).is_open:
@@ -140,7 +157,7 @@ def _serves_own_files(program: Program, engine: Engine) -> bool:
     names = {
         pattern
         for render in all_renders(program)
-        if render.engine == engine
+        if render.engine.origin == engine.origin
         for name in names_of(program, render)[0]
         for pattern in name.patterns
         if WILDCARD not in pattern

@@ -4,6 +4,7 @@ from collections.abc import Iterator
 from pathlib import Path
 
 from smellscan.core.finding import Evidence
+from smellscan.core.patterns import regex
 from smellscan.dataflow.evaluate import WILDCARD, Patterns, overlap, texts
 from smellscan.dataflow.writes.parts import ITERATED, item
 from smellscan.facts import values as v
@@ -17,7 +18,7 @@ from smellscan.frameworks.templates.model import DJANGO, Unsure, Word
 from smellscan.frameworks.wiring import Doubted, Miswiring, Verdict
 from smellscan.program.names.imports import Importable, entries, find_library, load, submodule
 from smellscan.program.program import Program
-from smellscan.program.store.scope import Scope
+from smellscan.program.store.scope import Module
 from smellscan.program.store.tracking import query
 
 _BUILT_IN = tuple(
@@ -27,6 +28,7 @@ _REGISTERING = frozenset(
     {"tag", "filter", "simple_tag", "inclusion_tag", "simple_block_tag"}
     | {"tag_function", "filter_function"}
 )
+_NESTED_USE = regex(rb"(?m)^[ \t].*(?:\bregister\.\w+[(\[]|(?:[=(,]|\bor) ?register\b)")
 _ANY = frozenset({WILDCARD})
 Libraries = dict[str, list[Importable | None]]  # None for a module that is not here
 
@@ -42,7 +44,7 @@ def check_words(program: Program, path: str) -> Iterator[Verdict]:
     for word in template.words:
         if word.kind == "library":
             modules = tag_libraries(program).get(word.name, [None])
-            known = known.union(*(_registered(program, module) for module in modules))
+            known = known.union(*(registered(program, module) for module in modules))
             is_known = overlap([word.name], frozenset(tag_libraries(program)))
         else:
             is_known = word.name in known or WILDCARD in known
@@ -96,14 +98,14 @@ def source_of(program: Program, module: Importable) -> bytes:
 
 @query(on_cycle=_ANY)
 def _built_in(program: Program) -> Patterns:
-    return frozenset().union(*(_registered(program, it) for it in built_in_modules(program)))
+    return frozenset().union(*(registered(program, it) for it in built_in_modules(program)))
 
 
 @query(on_cycle=_ANY)
-def _registered(program: Program, library: Importable | None) -> Patterns:
+def registered(program: Program, library: Importable | None) -> Patterns:
     """The names of a library's tags and filters."""
     module = load(program, library.source_path, library) if library else None
-    if module is None or module.scopes_with("use:register") or _is_shared(program, module.scope):
+    if not (library and module) or _is_filled_later(program, library, module):
         return _ANY
     top = module.scope
     made = top.each([top.origin(at) for at in top.body.bindings.get("register", ())], v.Call)
@@ -118,27 +120,28 @@ def _registered(program: Program, library: Importable | None) -> Patterns:
         if method.base in reads and method.name in _REGISTERING
     }
     names = set(_ANY if reads - set(methods.values()) else ())
+    decorated = {at: each for each in top.body.definitions for at in each.decorators}
     calls = {at: call for at, call in top.calls() if call.func in methods}
-    for definition in top.body.definitions:
-        if any(at in methods or at in calls for at in definition.decorators):
-            names.add(definition.name if definition.kind == "function" else WILDCARD)
-    decorators = {at for definition in top.body.definitions for at in definition.decorators}
-    for at, call in calls.items():
-        is_named_first = top.last_name(call.func) in ("tag", "filter")
-        name = top.argument(call, 0 if is_named_first else None, "name")
-        names |= (
-            texts(program, top, name) if name != NONE else _ANY if at not in decorators else set()
+    for at in (*calls, *(methods.keys() & decorated.keys())):
+        is_named_first = top.last_name(at) in ("tag", "filter")
+        name = (
+            top.argument(calls[at], 0 if is_named_first else None, "name") if at in calls else NONE
         )
+        if name != NONE:
+            names |= texts(program, top, name)
+        else:
+            is_function = at in decorated and decorated[at].kind == "function"
+            names.add(decorated[at].name if is_function else WILDCARD)
     return frozenset(names)
 
 
-def _is_shared(program: Program, top: Scope) -> bool:
-    """Whether another of the project's modules may register with this one's `Library`."""
-    if not top.module.in_project:
-        return "register" not in top.body.bindings
-    importers = program.project.paths_with("import:" + top.module.name.rpartition(".")[2])
-    users = {*program.project.paths_with("import:register")}
-    return not users.isdisjoint(importers) or top.module.is_package
+def _is_filled_later(program: Program, library: Importable, module: Module) -> bool:
+    """Whether a function, or another module, may register with a module's `Library`."""
+    if not module.in_project:  # whose functions are not in its outline
+        return module.is_package or bool(_NESTED_USE.search(source_of(program, library)))
+    importers = program.project.paths_with("import:" + module.name.rpartition(".")[2])
+    is_shared = not set(importers).isdisjoint(program.project.paths_with("import:register"))
+    return is_shared or module.is_package or bool(module.scopes_with("use:register"))
 
 
 def _verdict(program: Program, engine: Engine, word: Word, known: Patterns) -> Verdict:
@@ -160,7 +163,7 @@ def _verdict(program: Program, engine: Engine, word: Word, known: Patterns) -> V
         )
         advice = f"load the library that has it, or write the {word.kind}"
         for name, modules in libraries.items():
-            if any(word.name in _registered(program, module) for module in modules):
+            if any(word.name in registered(program, module) for module in modules):
                 choices, advice = set(), f"add `{{% load {name} %}}`"
                 break
     return Miswiring(

@@ -12,7 +12,7 @@ SUFFIXES = (".html", ".htm", ".txt", ".xml", ".j2", ".jinja", ".jinja2", ".djhtm
 
 
 def route_uses(program: Program, path: str) -> Iterable[RouteUse]:
-    """Each `{% url %}` and `url_for(...)` with a constant name, if an application loads the file."""
+    """Each `{% url %}` and `url_for(...)` with a constant name, in a file of an application."""
     languages = {engine.language for engine, _ in engines_holding(program, path) if engine.is_web}
     if languages == {DJANGO}:
         template = template_at(program, path, DJANGO)
