@@ -96,9 +96,8 @@ def _of_jinja(program: Program) -> Iterator[str]:
                 )
     for name in (*_PROCESSORS, *_GLOBALS, *_ADDED_GLOBALS, "Jinja2Templates"):
         for scope in _shipped(program, "call:" + name):
-            for _, call in scope.calls():
-                if scope.last_name(call.func) == name:
-                    yield from _registered(program, scope, name, call)
+            for _, call in scope.calls_named(name):
+                yield from _registered(program, scope, name, call)
     for scope in _shipped(program, "use:globals"):
         for at, attribute in scope.each(scope.body.reads, v.Attr):
             for user in users(program, scope).get(at, ()) if attribute.name == "globals" else ():

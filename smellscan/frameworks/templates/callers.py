@@ -11,14 +11,13 @@ from smellscan.frameworks.templates.files import template_at
 from smellscan.frameworks.templates.model import DJANGO, Reference
 from smellscan.frameworks.templates.renders import Render, all_renders, names_of
 from smellscan.frameworks.templates.search import find, find_in_library
+from smellscan.frameworks.templates.views import may_be_default
 from smellscan.program.program import Program
 from smellscan.program.store.tracking import query
 
 # Those that Django's error handlers and generic views load without being told a name.
-_IMPLIED = regex(
-    r"(?:40[034]|403_csrf|500)\.html|(?:admin|registration|django)/.*"
-    r"|\w+/[a-z0-9]+_(?:list|detail|form|confirm_delete|archive\w*)\.html"
-)
+_IMPLIED = regex(r"(?:40[034]|403_csrf|500)\.html|(?:admin|registration|django)/.*")
+_OF_GENERIC_VIEW = regex(r"\w+/[a-z0-9]+_(?:list|detail|form|confirm_delete|archive\w*)\.html")
 _LONGEST_NAME = 120
 
 
@@ -44,7 +43,8 @@ def is_rendered(program: Program, path: str) -> bool:
     reached = [path]
     for each in reached:
         for engine, name in engines_holding(program, each):
-            if _is_implied(program, engine, name):
+            is_default = engine.framework == DJANGO and _OF_GENERIC_VIEW.fullmatch(name)
+            if is_default or _is_implied(program, engine, name):
                 return True
             for other in _mentioning(program, name):
                 module = program.project.module(other)
@@ -69,6 +69,8 @@ def callers(program: Program, engine: Engine, path: str) -> tuple[Render, ...] |
     found: dict[Render, None] = {}
     for _, name in engines_holding(program, path):
         if _is_implied(program, engine, name) or _may_be_computed(program, name):
+            return None
+        if _OF_GENERIC_VIEW.fullmatch(name) and may_be_default(program, name):
             return None
         direct = list(_renders_of(program, name))
         for render in direct:

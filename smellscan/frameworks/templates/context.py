@@ -45,7 +45,7 @@ class Page(Struct):
 
 def check_context(program: Program, render: Render) -> Iterator[Verdict]:
     """What the templates of a render read, and no render gives."""
-    if variables(program, render) is None:
+    if render.scope.kind != "class" and variables(program, render) is None:
         return
     seen: set[object] = set()
     for reached in _reads(program, render):

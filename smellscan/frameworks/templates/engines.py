@@ -196,11 +196,11 @@ def _made(program: Program, classes: tuple[str, ...]) -> Iterator[Place]:
     names += [cls.name for name in names for cls in project.scopes_with("base:" + name)]
     for spelling in dict.fromkeys(each for name in names for each in spellings(program, name)):
         for scope in project.scopes_with("call:" + spelling):
-            for call_id, call in scope.calls() if not scope.module.is_test else ():
-                if scope.last_name(call.func) == spelling and (
-                    not dotted_names(program, scope, call_id).isdisjoint(classes)
-                    or not class_names(program, scope, call.func).isdisjoint(classes)
-                ):
+            for call_id, call in scope.calls_named(spelling) if not scope.module.is_test else ():
+                made = dotted_names(program, scope, call_id) | class_names(
+                    program, scope, call.func
+                )
+                if not made.isdisjoint(classes):
                     yield scope, call_id
 
 

@@ -13,6 +13,7 @@ from smellscan.dataflow.writes.parts import ITERATED, Place
 from smellscan.facts import values as v
 from smellscan.frameworks.templates.model import DJANGO, EACH, Chain
 from smellscan.frameworks.templates.renders import Render, is_render
+from smellscan.frameworks.templates.views import view_variable
 from smellscan.program.program import Program
 from smellscan.program.store.scope import Scope
 from smellscan.program.store.tracking import query
@@ -37,28 +38,43 @@ class Lack(Struct, frozen=True):
 def variables(program: Program, render: Render) -> dict[object, list[Place]] | None:
     """The values that a render may give each variable; None if they cannot all be read."""
     found: dict[object, list[Place]] = {}
-    for at in render.context or ():
-        keyword = render.scope.get(at, v.Keyword)
+    for scope, at in render.context or ():
+        keyword = scope.get(at, v.Keyword)
         if keyword and keyword.name:
-            found[keyword.name] = [(render.scope, keyword.value)]
+            found.setdefault(keyword.name, []).append((scope, keyword.value))
             continue
-        record = record_of(program, render.scope, keyword.value if keyword else at)
+        record = record_of(program, scope, keyword.value if keyword else at)
         content = _content(program, record, may_be_held=False) if record else None
         if content is None:
             return None
-        found = content.values | found
+        for key, places in content.values.items():
+            found.setdefault(key, []).extend(places)
     return None if render.context is None else found
 
 
 @query(on_cycle=None)
 def lack(program: Program, render: Render, chain: Chain) -> Lack | None:
     """Where a chain breaks on what a render gives. Ambient variables are not considered."""
+    if render.scope.kind == "class":
+        return _in_view(program, render, chain)
     given = variables(program, render)
     if given is None:
         return None
     if chain[0] not in given:
         return Lack("variable", len(chain) - 1, (render.scope, render.name), tuple(map(str, given)))
     return _in_all(program, render, given[chain[0]], chain[1:])
+
+
+def _in_view(program: Program, render: Render, chain: Chain) -> Lack | None:
+    """A class-based view has more variables than are seen, but some of their values are."""
+    name, rest = chain[0], chain[1:]
+    found = view_variable(program, render.scope, name) if rest else None
+    if found is None or isinstance(found, list):
+        return _in_all(program, render, found or [], rest)
+    model, is_list = found
+    if is_list != (rest[0] == EACH):
+        return None
+    return _in_type(program, render, (Instance(model),), rest[is_list:])
 
 
 def _in_all(program: Program, render: Render, places: list[Place], chain: Chain) -> Lack | None:
@@ -139,7 +155,7 @@ def _may_be_stored(program: Program, record: Record, key: str) -> bool:
         return True
     for scope in program.project.scopes_with("text:" + key):
         targets = scope.each([store.target for store in scope.body.stores], v.Subscript)
-        setting = (call for _, call in scope.calls() if scope.last_name(call.func) == "setdefault")
+        setting = (call for _, call in scope.calls_named("setdefault"))
         keys = (
             *(target.index for _, target in targets),
             *(scope.argument(it, 0) for it in setting),

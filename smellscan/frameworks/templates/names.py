@@ -16,6 +16,7 @@ from smellscan.frameworks.templates.files import template_at
 from smellscan.frameworks.templates.model import DJANGO, JINJA, Unsure
 from smellscan.frameworks.templates.renders import Render, names_of
 from smellscan.frameworks.templates.search import doubt, find, find_in_library, is_proven, own_names
+from smellscan.frameworks.templates.views import model_of
 from smellscan.frameworks.wiring import Doubted, Miswiring, Verdict
 from smellscan.program.program import Program
 from smellscan.program.types.classes import ancestor_names
@@ -89,9 +90,9 @@ def _has_fallback(program: Program, render: Render) -> bool:
     """Whether the code first looks for the file, or a list view goes on to its model's own."""
     scope = render.scope
     if scope.kind == "class" and "django.ListView" in ancestor_names(program, scope):
-        models = (scope.origin(at) for at in scope.body.bindings.get("model", ()))
-        defaults = tuple(f"/{scope.last_name(at).lower()}_list.html" for at in models)
-        return any(name.endswith(defaults) for name in own_names(program, render.engine))
+        model = model_of(program, scope)
+        default = f"/{model.name.lower() if model else ''}_list.html"
+        return any(name.endswith(default) for name in own_names(program, render.engine))
     return any(
         inner.last_name(part) in _PROBES
         for inner, test, _ in tests_around(scope, scope.values[render.id])

@@ -63,7 +63,7 @@ class Render(Struct, frozen=True):
     id: Id
     name: Id
     # What gives the variables: dicts and Keywords. None where the framework adds its own.
-    context: tuple[Id, ...] | None = None
+    context: tuple[Place, ...] | None = None
     is_certain: bool = True  # that the name is looked up
 
 
@@ -138,7 +138,13 @@ def _render(program: Program, scope: Scope, call_id: Id, call: v.Call) -> Render
         name = scope.argument(call, position, keyword)
         if known[0].endswith(_LOADING):
             context = _given_later(scope, call_id)
-        elif not known[0].endswith("inclusion_tag"):
+        elif known[0].endswith("inclusion_tag"):
+            return (
+                Render(django, scope, call_id, name, _returned(scope, call_id))
+                if name != NONE
+                else None
+            )
+        else:
             context = _context(scope, call, position + 1)
     elif flask and dotted & _FLASK_CALLS:
         engine, name = flask, scope.argument(call, 0, "template_name_or_list")
@@ -153,7 +159,13 @@ def _render(program: Program, scope: Scope, call_id: Id, call: v.Call) -> Render
         name, context = scope.argument(call, position, "name"), _context(scope, call, position + 1)
     else:
         return None
-    return Render(engine, scope, call_id, name, context) if engine and name != NONE else None
+    places = None if context is None else tuple((scope, at) for at in context)
+    return Render(engine, scope, call_id, name, places) if engine and name != NONE else None
+
+
+def _returned(scope: Scope, decorator: Id) -> tuple[Place, ...] | None:
+    functions = (each for each in scope.children if each.header.decorators[-1:] == [decorator])
+    return tuple((each, at) for each in functions for at in each.body.returns if at != NONE) or None
 
 
 def _starts_with_name(program: Program, scope: Scope, call: v.Call) -> bool:
