@@ -230,7 +230,9 @@ def _mounts(program: Program, fastapi: FastApi) -> list[Chain]:
 
 
 @query(on_cycle={})
-def _by_top(program: Program, fastapi: FastApi) -> dict[Invocation, list[tuple[Chain, str, list[str]]]]:
+def _by_top(
+    program: Program, fastapi: FastApi
+) -> dict[Invocation, list[tuple[Chain, str, list[str]]]]:
     found: dict[Invocation, list[tuple[Chain, str, list[str]]]] = {}
     for chain in (*chains(program, fastapi), *_mounts(program, fastapi)):
         paths = _paths(program, chain)

@@ -41,7 +41,13 @@ from smellscan.frameworks.routes.table import (
     keywords_of,
     uses_at,
 )
-from smellscan.frameworks.routes.views import handlers_at, hidden, is_taken_by_wrapper, misfit, passes_keywords
+from smellscan.frameworks.routes.views import (
+    handlers_at,
+    hidden,
+    is_taken_by_wrapper,
+    misfit,
+    passes_keywords,
+)
 from smellscan.frameworks.routing import VERBS
 from smellscan.frameworks.wiring import Doubted, Miswiring, RouteUse, Verdict
 from smellscan.program.calls.callgraph import callees, class_names, dotted_names, shipped_callers
