@@ -11,6 +11,8 @@ from support import (
     OLDER_LIBRARIES,
     REPOSITORY,
     build_program,
+    make_environment,
+    places,
     read_project,
     scan_project,
     write_project,
@@ -192,3 +194,21 @@ def test_fastapi_refusals(future, tmp_path):
 @BOTH
 def test_flask_refusals(python, tmp_path):
     assert_same_refusals([FLASK_HEAD + case for case in FLASK_CASES], python, tmp_path)
+
+
+def test_a_form_needs_its_package(tmp_path):
+    fastapi_only = {
+        f"fastapi/{path}": text
+        for path, text in read_project(next(LIBRARIES.glob("**/site-packages/fastapi"))).items()
+    }
+    python = make_environment(tmp_path / "environment", fastapi_only)
+    source = """
+        from fastapi import FastAPI, Form
+        app = FastAPI()
+        @app.post("/")
+        def sign_in(name: str = Form()): ...
+    """
+    project = write_project(tmp_path / "project", {"app.py": source})
+    fault = ("app.py", 4, "bad-route")
+    assert fault in places(scan_project(project, ["bad-route"], python=python))
+    assert fault not in places(scan_project(project, ["bad-route"]))
