@@ -82,7 +82,7 @@ class Walk:
         self.program = program
         self.routes: list[Route] = []
         self.views: dict[Module, list[tuple[Invocation, Position]]] = {}
-        self.apis: dict[Module, list[tuple[Invocation, Position]]] = {}  # of django-ninja
+        self.apis: dict[Invocation, list[tuple[Invocation, Position]]] = {}  # of django-ninja
         self.modules: set[Module] = set()
 
     def module(self, module: Module | None, at: Position) -> None:
@@ -328,5 +328,5 @@ class Walk:
                 0
             ].argument(None, "openapi_url")
             if call and not is_off:
-                self.apis.setdefault(call.scope.module, []).append((call, at))
+                self.apis.setdefault(made[0], []).append((call, at))
         self._add(at.inside(namespaces), ANYTHING)

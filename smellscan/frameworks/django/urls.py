@@ -77,8 +77,9 @@ class Django(WebFramework):
         walk = _walked(program, False)
         for call, at in walk.views.get(module, ()):
             yield from self._check_view(program, call, at)
-        for call, at in walk.apis.get(module, ()):
-            if "" not in at.prefixes:
+        for mounts in walk.apis.values():
+            call, at = mounts[0]
+            if call.scope.module is module and not any("" in it.prefixes for _, it in mounts):
                 yield Miswiring(
                     message=f"under `{min(at.prefixes)}`, this API cannot reverse its own routes",
                     location=call.location,
