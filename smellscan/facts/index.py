@@ -16,6 +16,8 @@
 | `alias:NAME` | gives `NAME` another name, by `import ... as` or `other = NAME` |
 | `import:*` | imports anything |
 | `text:NAME` | holds a string literal that is an identifier, or a dotted path that ends so |
+| `sql:*` | holds a string literal that begins as a SQL query does |
+| `ddl:*` | holds a string literal that may create, alter or drop a table or a view |
 
 In an outline, only the keys for stores, globals, definitions and bases are kept, and `warns:*`
 marks a function that may warn of a deprecation.
@@ -25,10 +27,20 @@ import ast
 from collections.abc import Iterator, Sequence
 from typing import Any
 
+from smellscan.core.patterns import regex
 from smellscan.facts import values as v
 from smellscan.facts.model import Body
 from smellscan.facts.syntax import assignment_targets, walk_statements
 
+QUERY = regex(
+    r"(?is)(?:[\s(]|--[^\n]*+|/\*.*?\*/)*+(?:select\s|(?:insert|replace)\s+(?:\w+\s+){0,2}into\s"
+    r"|update\s+(?:\S+\s+){1,3}set\s|delete\s+from\s|with\s.{1,200}?\sas\s*\("
+    r"|create\s+(?:unique\s+)?index\s)"
+)
+DDL = regex(
+    r"(?i)\b(create|alter|drop|rename)\s+(?:or\s+replace\s+)?(?:(?:global|local|temp|temporary"
+    r"|unlogged|virtual|foreign|external|materialized|recursive)\s+)*(table|view)\s"
+)
 _DYNAMIC_KEYS = {
     "setattr": "store:*",
     "__setattr__": "store:*",
@@ -124,6 +136,12 @@ def _text_keys(texts: set[str]) -> Iterator[str]:
             yield "text:" + text
         elif " " not in text and text.replace(".", "_").replace(":", "_").isidentifier():
             yield "text:" + text.rpartition(":")[2].rpartition(".")[2]
+        else:
+            if QUERY.match(text):
+                yield "sql:*"
+            lowered = text.lower()
+            if ("table" in lowered or "view" in lowered) and DDL.search(text):
+                yield "ddl:*"
 
 
 def _import_keys(body: Body) -> Iterator[str]:

@@ -11,6 +11,7 @@ from smellscan.program.store.scope import Module
 from smellscan.rules.base import ProgramRule
 from smellscan.rules.security._binding import binding_repair, bound_form, placeholder_style
 from smellscan.rules.security._injection import exemptions, injection_finding
+from smellscan.dataflow.sinks import Sql
 from smellscan.rules.security._taint import tables
 from smellscan.rules.security._taint.injections import injections, spared_flows
 from smellscan.rules.security._taint.search import Flow
@@ -24,11 +25,11 @@ class StringBuiltSql(ProgramRule):
     level = Level.ERROR
     tags = ("CWE-89", "external/cwe/cwe-089")
     security_severity = 8.8
-    tables = (tables.Flow, tables.Sql)
+    tables = (tables.Flow, Sql)
 
     def check(self, module: Module, program: Program) -> Iterator[Finding | Exemption]:
-        yield from exemptions(self, spared_flows(program, tables.Sql, module))
-        for injection in injections(program, tables.Sql, module):
+        yield from exemptions(self, spared_flows(program, Sql, module))
+        for injection in injections(program, Sql, module):
             first = injection.flows[0]
             advice = _help(first, placeholder_style(program, first))
             repair = _repair(program, [first, *injection.repeats])

@@ -27,7 +27,8 @@ from smellscan.program.types.inference import plain_type_of, type_of
 from smellscan.program.types.model import Function, is_known
 from smellscan.rules.security._taint.model import ENCODED
 from smellscan.rules.security._taint.patterns import finds_all_syntax, pattern_and_subject
-from smellscan.rules.security._taint.tables import Cleaning, Flow
+from smellscan.rules.security._taint.tables import Flow
+from smellscan.dataflow.sinks import Cleaning
 
 _MULTIPLE_LOOKUPS = ("getlist", "get_all", "getone", "getall")
 _MODEL_READERS = ("model_validate", "model_validate_json", "parse_obj", "parse_raw")

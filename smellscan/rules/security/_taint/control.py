@@ -19,7 +19,8 @@ from smellscan.program.calls.signatures import VARIADIC
 from smellscan.program.program import Program
 from smellscan.program.store.scope import Scope
 from smellscan.rules.security._taint.model import Origin, Splice
-from smellscan.rules.security._taint.tables import Flow, Language
+from smellscan.rules.security._taint.tables import Flow
+from smellscan.dataflow.sinks import Language
 from smellscan.rules.security._taint.templates import template_of
 
 # After `PRAGMA`: nothing but a setting's name, and perhaps the sign before an unquoted value.

@@ -13,7 +13,7 @@ from smellscan.rules.security._taint.control import before_splice, calls_before_
 from smellscan.rules.security._taint.model import Origin, Splice
 from smellscan.rules.security._taint.search import Flow, flows_to
 from smellscan.rules.security._taint.sinks import sinks_by_key, sinks_in
-from smellscan.rules.security._taint.tables import Language
+from smellscan.dataflow.sinks import Language
 
 _WORST_FIRST = ("request", "tool", "file", "command", "command-line", "environment", "parameter")
 

@@ -21,7 +21,7 @@ from smellscan.rules.security._taint.model import Origin
 from smellscan.rules.security._taint.moves import moves
 from smellscan.rules.security._taint.parameters import parameter_sources
 from smellscan.rules.security._taint.secrets import label_of
-from smellscan.rules.security._taint.tables import Cleaning
+from smellscan.dataflow.sinks import Cleaning
 
 
 class Prices(Cleaning, frozen=True):

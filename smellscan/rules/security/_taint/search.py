@@ -51,7 +51,7 @@ from smellscan.rules.security._taint.parameters import (
     parameter_sources,
 )
 from smellscan.rules.security._taint.sinks import SinkCall
-from smellscan.rules.security._taint.tables import Language
+from smellscan.dataflow.sinks import Language
 from smellscan.rules.security._taint.templates import open_quote
 
 _OPERATOR_NEXT = regex(r"\s*(?:[=<>!]|(?:asc|desc|i?like|in|is)\b)", re.IGNORECASE)

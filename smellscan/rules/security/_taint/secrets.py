@@ -28,7 +28,7 @@ from smellscan.rules.security._taint.model import Origin
 from smellscan.rules.security._taint.moves import moves
 from smellscan.rules.security._taint.parameters import parameter_sources
 from smellscan.rules.security._taint.sources import source_kind
-from smellscan.rules.security._taint.tables import Cleaning
+from smellscan.dataflow.sinks import Cleaning
 from smellscan.rules.security._taint.usage import words_about
 
 _KEY_VARIABLE = regex(r"^(?!.*(?:PUBLI|CACHE|SORT|PARTITION|S3_|SSH_|OBJECT))\w+_(?:KEY|PASS)$")

@@ -22,7 +22,8 @@ from smellscan.program.store.tracking import query
 from smellscan.rules.security._taint.model import SCRIPT, SCRIPT_OR_TEXT
 from smellscan.rules.security._taint.moves import moves
 from smellscan.rules.security._taint.scripts import scripts_among
-from smellscan.rules.security._taint.tables import Flow, Language, Sink
+from smellscan.rules.security._taint.tables import Flow
+from smellscan.dataflow.sinks import Language, Sink, sinks_by_key
 
 
 class SinkCall(Struct, frozen=True):
@@ -34,17 +35,6 @@ class SinkCall(Struct, frozen=True):
     is_sure: bool
     is_fragment: bool
     driver: str  # its package, where that is known
-
-
-@query(on_cycle={})
-def sinks_by_key(program: Program, language: type[Language]) -> dict[str, list[Sink]]:
-    """The table's entries, by the index key of each spelling of their calls."""
-    found: dict[str, list[Sink]] = {}
-    for sink in program.knowledge.load(language).sinks:
-        names = [name for call in sink.calls for name in spellings(program, call.split(".")[-1])]
-        for name in dict.fromkeys((*names, *sink.methods)):
-            found.setdefault("call:" + name, []).append(sink)
-    return found
 
 
 def sinks_in(program: Program, language: type[Language], module: Module) -> Iterator[SinkCall]:
@@ -113,8 +103,7 @@ def _recognised(
         return None
     table, func = program.knowledge.load(language), holder.get(call.func, v.Attr)
     names = sorted(dotted_names(program, holder, call.func))
-    packages = [name.partition(".")[0].lstrip("_") for name in names]
-    driver = next((package for package in packages if package in table.drivers), "")
+    driver = table.driver_among(names)
     is_sure = any(name in sink.calls for name in names) or (
         "*." + holder.last_name(call.func) in sink.calls and not _is_own(program, scope, call_id)
     )

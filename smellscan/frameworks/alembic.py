@@ -1,0 +1,197 @@
+"""Alembic's revisions: which of them form one graph, and what upgrading does to the tables."""
+
+from collections.abc import Iterable, Iterator, Sequence
+from itertools import product
+from posixpath import basename, dirname, join, normpath
+
+from smellscan.core.patterns import regex
+from smellscan.dataflow.evaluate import (
+    ANYTHING,
+    WILDCARD,
+    Evaluator,
+    Items,
+    constants,
+    only,
+    patterns,
+)
+from smellscan.facts import values as v
+from smellscan.facts.model import Within
+from smellscan.facts.values import NONE, Id
+from smellscan.frameworks.migrations import History, Link, Migration, Migrator, in_order
+from smellscan.frameworks.sql.catalog import Action, Change
+from smellscan.frameworks.sql.declared import entered, run_changes
+from smellscan.program.calls.callgraph import callees
+from smellscan.program.program import Program
+from smellscan.program.store.scope import Scope
+from smellscan.program.store.tracking import query
+
+_LOCATIONS = regex(r"(?m)^version_locations\s*[=:]\s*(\[[^\]]*\]|.*(?:\n[ \t]+\S.*)*)")
+_RECURSIVE = regex(r"(?mi)^recursive_version_locations\s*[=:]\s*true")
+_CONSTRAINTS = ("Constraint", "Index")
+_MAX_DEPTH = 3
+_OPERATIONS = {
+    "create_table": Action.CREATE,
+    "add_column": Action.ADD,
+    "drop_column": Action.DROP_COLUMN,
+    "alter_column": Action.RENAME_COLUMN,
+    "drop_table": Action.DROP,
+    "rename_table": Action.RENAME,
+}
+
+
+class Alembic(Migrator):
+    """Also under Flask-Migrate."""
+
+    def histories(self, program: Program) -> Sequence[History]:
+        return _histories(program)
+
+    def changes(self, program: Program) -> Iterable[Iterable[Change]]:
+        for history in _histories(program):
+            yield [
+                change
+                for migration in in_order(history.migrations)
+                for function in migration.scope.children
+                if function.name.partition("_")[0] == "upgrade"  # `upgrade_NAME` for each database
+                for change in _changes(Evaluator(program, function), True, 0)
+            ]
+
+
+@query(on_cycle=())
+def _histories(program: Program) -> tuple[History, ...]:
+    """A folder that Alembic is not told to read, such as an archive, belongs to none."""
+    project = program.project
+    files = [path for path in project.files() if path.endswith(".py")]
+    homes = _homes(program, sorted(set(map(dirname, files))))
+    groups: dict[str, list[Migration | None]] = {}
+    for path in files:
+        module = project.module(path) if dirname(path) in homes else None
+        if module and not module.is_package and not module.is_test:
+            bindings = module.scope.body.bindings
+            if "down_revision" in bindings or module.facts.problem:
+                groups.setdefault(homes[dirname(path)], []).append(_revision(program, module.scope))
+    is_set_in_code = bool(project.paths_with("text:version_locations"))
+    return tuple(
+        History(
+            migrations=tuple(filter(None, group)),
+            merge_command="alembic merge heads",
+            is_open=is_set_in_code or None in group,
+        )
+        for group in groups.values()
+    )
+
+
+def _homes(program: Program, folders: list[str]) -> dict[str, str]:
+    """For each folder of revisions, a name that it shares with the rest of its graph."""
+    homes = {folder: folder for folder in folders if basename(folder) == "versions"}
+    for path in program.project.files():
+        if not path.endswith((".ini", "pyproject.toml")):
+            continue
+        text = (program.project.read(path) or b"").decode(errors="replace")
+        for found in _LOCATIONS.finditer(text):
+            listed = regex(r"[\w./-]+").findall(found[1].replace("%(here)s", "."))
+            ends = [normpath(join("/", entry)) for entry in listed]
+            homes |= {
+                folder: f"{path}:{found.start()}"
+                for folder in folders
+                if f"/{folder}".endswith(tuple(ends)) and folder.startswith(dirname(path))
+            }
+        if _RECURSIVE.search(text):
+            for top in sorted({*homes, *(f.partition("versions/")[0] + "versions" for f in folders)}):
+                below = (folder for folder in folders if folder.startswith(top + "/"))
+                homes |= dict.fromkeys(below, homes.get(top, top))
+    return homes
+
+
+def _revision(program: Program, top: Scope) -> Migration | None:
+    own, parents, needs, labels = (
+        _links(program, top, name)
+        for name in ("revision", "down_revision", "depends_on", "branch_labels")
+    )
+    if not own or parents is None or needs is None or labels is None:
+        return None
+    return Migration(
+        name=own[0].name,
+        scope=top,
+        location=own[0].location,
+        parents_location=top.head(_assigned(top, "down_revision")),
+        parents=parents,
+        needs=needs,
+        labels=tuple(label.name for label in labels),
+    )
+
+
+def _assigned(top: Scope, name: str) -> Id:
+    bounds = top.each(top.body.bindings.get(name, ()), v.Bound)
+    return [NONE, *(bound.value for _, bound in bounds)][-1]
+
+
+def _links(program: Program, top: Scope, name: str) -> tuple[Link, ...] | None:
+    """None where the variable is computed."""
+    value = _assigned(top, name)
+    found = only(constants(program, top, value)) if value != NONE else None
+    names = found.scalars if type(found) is Items else () if found is None else (found,)
+    if names is None or not all(type(each) is str for each in names):
+        return None
+    return tuple(Link(each, top.head(value)) for each in names if each)
+
+
+def _changes(run: Evaluator, is_sure: bool, depth: int) -> Iterator[Change]:
+    """What a function does, with the project's functions that it calls."""
+    program, scope = run.program, run.scope
+    for call_id, call in scope.calls():
+        is_plain = is_sure and all(
+            context.kind in (Within.WITH, Within.LOOP) for context in scope.contexts(call)
+        )
+        name, method = scope.last_name(call_id), scope.get(call.func, v.Attr)
+        receiver = scope.path(method.base) if method else ""
+        is_ours = receiver.partition(".")[0] not in ("op", "sa")  # only spares resolving these
+        sites = callees(program, scope, call_id) if is_ours else []
+        if own := [site for site in sites if site.callee.module.in_project]:
+            for site in own if depth < _MAX_DEPTH else ():
+                yield from _changes(entered(run, site), is_plain, depth + 1)
+        elif name in _OPERATIONS:
+            yield from _operation(run, call, _OPERATIONS[name], is_plain)
+        elif call.args and name != "Column":
+            yield from run_changes(run, call.args[0], is_sure=is_plain)
+
+
+def _operation(run: Evaluator, call: v.Call, action: Action, is_sure: bool) -> Iterator[Change]:
+    scope = run.scope
+    method = scope.get(call.func, v.Attr)
+    block = scope.get(scope.origin(method.base), v.Entered) if method else None
+    batch = scope.get(scope.origin(block.manager), v.Call) if block else None
+    is_handed_batch = action is Action.ADD and len(call.args) + len(call.keywords) == 1
+    keyword = "old_table_name" if action is Action.RENAME else "table_name"
+    tables = _names(run, scope.argument(batch or call, 0, keyword))
+    first = 0 if batch or is_handed_batch else 1
+    columns, new_names = [], [""]
+    if action is Action.CREATE:
+        columns = [name for given in call.args[1:] for name in _column_names(run, given)]
+    elif action is Action.ADD:
+        columns = _column_names(run, scope.argument(call, first, "column"))
+    elif action is Action.RENAME:
+        new_names = _names(run, scope.argument(call, 1, "new_table_name"))
+    elif action is not Action.DROP:
+        columns = _names(run, scope.argument(call, first, "column_name"))
+    if action is Action.RENAME_COLUMN:
+        renamed = scope.argument(call, None, "new_column_name")
+        new_names = _names(run, renamed) if renamed != NONE else []
+    is_sure &= len(tables) == 1 or len(columns) <= 1  # else it is not known which go together
+    for table, new_name in product(tables, new_names):
+        yield Change(action, table, scope.head(call), tuple(columns), new_name, is_sure)
+
+
+def _names(run: Evaluator, value: Id) -> list[str]:
+    return sorted(name.lower() for name in patterns(run.of(value)) or ANYTHING)
+
+
+def _column_names(run: Evaluator, value: Id) -> list[str]:
+    scope = run.scope
+    call = scope.get(scope.origin(value), v.Call)
+    made = scope.last_name(call.func) if call else ""
+    if call and made == "Column":
+        return _names(run, scope.argument(call, 0, "name"))
+    return [] if made.endswith(_CONSTRAINTS) else [WILDCARD]
+
+
+MODEL = Alembic()
