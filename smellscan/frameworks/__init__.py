@@ -9,7 +9,9 @@ FRAMEWORKS = (
     Framework("smellscan.frameworks.fastapi", ("fastapi", "starlette")),
     Framework("smellscan.frameworks.flask", ("flask", "quart")),
     Framework("smellscan.frameworks.pydantic", ("pydantic",)),
-    Framework("smellscan.frameworks.sqlalchemy", ("sqlalchemy",)),
+    Framework(
+        "smellscan.frameworks.sqlalchemy.model", ("sqlalchemy", "sqlmodel", "flask_sqlalchemy")
+    ),
     Framework(
         "smellscan.frameworks.pytest.model", ("pytest", "pytest_asyncio", "unittest", "test")
     ),

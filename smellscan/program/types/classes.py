@@ -9,6 +9,7 @@ from smellscan.program.names.imports import Importable
 from smellscan.program.names.resolution import (
     Binding,
     Symbol,
+    Symbols,
     Unresolved,
     library_class,
     reference_symbols,
@@ -85,6 +86,8 @@ def classes_at(program: Program, scope: Scope, value_id: Id, depth: int = 0) -> 
     """The class that a base expression names, followed by Unresolved if that is in doubt."""
     head = unsubscripted(scope, value_id)
     symbols = without_aliases(program, reference_symbols(program, scope, head))
+    if made := _made_bases(program, scope, head, symbols):
+        return list(made)
     if not symbols or depth > 8:
         return [Unresolved()]
     forms = {special_form(symbol) for symbol in symbols}
@@ -184,11 +187,20 @@ def _classes_of(program: Program, symbol: Symbol, depth: int) -> list[Ancestor]:
         return [defined]
     if bound and bound.value != NONE and symbol.scope.get(bound.value, v.Subscript):
         return classes_at(program, symbol.scope, bound.value, depth + 1)
-    if bound and symbol.scope.module.in_project and symbol.scope.get(bound.value, v.Call):
-        for maker in makers_among(models_in_use(program)):
-            if made := maker.made_base(program, symbol.scope, bound.value):
-                return [made]
     return [Unresolved()]
+
+
+def _made_bases(program: Program, scope: Scope, head: Id, symbols: Symbols) -> tuple[Scope, ...]:
+    """What a framework says of a base that no `class` statement defines."""
+    if symbols:
+        only = symbols[0]
+        if len(symbols) > 1 or type(only) is not Binding or not only.bound:
+            return ()
+        scope, head = only.scope, only.bound.value
+    if not scope.module.in_project or type(scope.get(head, v.Value)) not in (v.Call, v.Attr):
+        return ()
+    makers = makers_among(models_in_use(program))
+    return next(filter(None, (maker.made_bases(program, scope, head) for maker in makers)), ())
 
 
 def unsubscripted(scope: Scope, value_id: Id) -> Id:

@@ -19,9 +19,9 @@ class ClassMaker(Model):
         """Whether it may give a name, which no class body shows, to a class below a root."""
         raise NotImplementedError
 
-    def made_base(self, program: Program, scope: Scope, call_id: Id) -> Scope | None:
-        """The class that stands for a base which a call makes."""
-        return None
+    def made_bases(self, program: Program, scope: Scope, value_id: Id) -> tuple[Scope, ...]:
+        """The classes that stand for a base which a call makes, or which an object holds."""
+        return ()
 
     def held_value(self, program: Program, declared: Type) -> Type:
         """What reading a field gives, where that is not what its declaration says."""

@@ -13,7 +13,7 @@ from smellscan.dataflow.writes.plain import mentioning
 from smellscan.facts import values as v
 from smellscan.facts.model import Parameter, ParameterKind
 from smellscan.facts.values import NONE, Id
-from smellscan.frameworks.sqlalchemy import MODEL as SQLALCHEMY
+from smellscan.frameworks.sqlalchemy.model import MODEL as SQLALCHEMY
 from smellscan.program.calls.callgraph import dotted_names
 from smellscan.program.names.resolution import Binding, reference_symbols
 from smellscan.program.program import Program
