@@ -3,14 +3,15 @@
 A model has its fields, what each of them brings, and what queries and relations add.
 """
 
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 
 from smellscan.absence.stores import keyword_names
 from smellscan.dataflow.evaluate import WILDCARD, Patterns, overlap, texts, texts_inside
 from smellscan.facts import values as v
 from smellscan.facts.values import NONE
 from smellscan.frameworks.arguments import calls_spelled, texts_given
-from smellscan.frameworks.schema import Orm
+from smellscan.frameworks.django.tables import column_behind, tables
+from smellscan.frameworks.schema import Column, Orm, Table
 from smellscan.program.names.resolution import Unresolved
 from smellscan.program.program import Program
 from smellscan.program.store.scope import Scope
@@ -61,6 +62,14 @@ class DjangoOrm(Orm):
         ):
             return True
         return not is_called and overlap({name}, _annotations(program))
+
+    def tables(self, program: Program) -> Iterable[Table]:
+        """Those of concrete models, and of their many-to-many fields."""
+        return tables(program)
+
+    def column(self, program: Program, cls: Scope, name: str) -> Column | None:
+        """The column of a field, given by its name, its `_id` name or `pk`."""
+        return column_behind(program, cls, name) if _is_model(program, cls) else None
 
     def result(self, types: Evaluator, function: Function, arguments: Arguments) -> Type | None:
         """A row of the model that a shortcut is given."""
