@@ -16,7 +16,7 @@ from smellscan.frameworks.django.settings import setting
 from smellscan.frameworks.migrations import History, Link, Migration, Migrator, in_order
 from smellscan.frameworks.schema import Table
 from smellscan.frameworks.sql.catalog import Change
-from smellscan.program.names.imports import files_of, submodule, submodule_names
+from smellscan.program.names.imports import files_of, submodule, entries
 from smellscan.program.program import Program
 from smellscan.program.store.scope import Module, Scope
 from smellscan.program.store.tracking import query
@@ -194,7 +194,7 @@ def _names_in(program: Program, wanted: str, folders: Iterable[_Folder]) -> Iter
     app = next((app for app in installed_apps(program).known if app.label == label), None)
     package = submodule(program, app.package, "migrations") if app and not own else None
     if package and not submodule(program, package, stem):
-        modules = (submodule(program, package, name) for name in submodule_names(program, package))
+        modules = (submodule(program, package, name) for name in entries(program, package))
         sources = (file for module in modules if module for file in files_of(program, module))
         files = list(filter(None, (_file(program, source) for source in sources)))
     is_known = files and all(folder.is_read for folder in own)

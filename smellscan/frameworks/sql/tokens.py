@@ -5,6 +5,7 @@ from typing import NamedTuple
 
 from smellscan.core.patterns import regex
 
+HOLE = "\u01c2"  # stands for `WILDCARD` before a parser, which takes it for a letter
 _TOKEN = regex(
     r"""(?sx)
       (?P<comment> --[^\n]* | /\*.*?(?:\*/|\Z) )

@@ -68,6 +68,14 @@ def role_of(project: Project, module: Module) -> Role:
     return Role.SHIPPED if is_open and _is_reached(project, module) else role
 
 
+def role_of_folder(path: str) -> Role:
+    """The role of a file that is not Python, which only its folders can tell."""
+    folders = [basename(folder) for folder in _folders_above(path)]
+    if not _TEST_FOLDERS.isdisjoint(folders):
+        return Role.TEST
+    return next(filter(None, map(_FOLDERS.get, folders)), Role.SHIPPED)
+
+
 @query(on_cycle=Role.SHIPPED)
 def _suggested(project: Project, module: Module) -> Role:
     if _looks_like_test(project, module):
