@@ -12,6 +12,7 @@ class RuleInfo(Struct, frozen=True, kw_only=True):
     family: str
     level: Level
     preview: bool = False
+    reports_generated: bool = False
     tags: tuple[str, ...] = ()
     security_severity: float | None = None
     summary: str = ""  # the page's first paragraph

@@ -17,6 +17,7 @@ from smellscan.dataflow.evaluate import (
 from smellscan.facts import values as v
 from smellscan.facts.model import Within
 from smellscan.facts.values import NONE, Id
+from smellscan.frameworks.arguments import assigned
 from smellscan.frameworks.migrations import History, Link, Migration, Migrator, in_order
 from smellscan.frameworks.sql.catalog import Action, Change
 from smellscan.frameworks.sql.declared import entered, run_changes
@@ -74,10 +75,20 @@ def _histories(program: Program) -> tuple[History, ...]:
         History(
             migrations=tuple(filter(None, group)),
             merge_command="alembic merge heads",
+            outside=frozenset() if _is_run_here(program, home) else _needed(group),
             is_open=is_set_in_code or None in group,
         )
-        for group in groups.values()
+        for home, group in groups.items()
     )
+
+
+def _is_run_here(program: Program, home: str) -> bool:
+    """Else the revisions may be a plug-in's, which depend on those of its host."""
+    return ":" in home or program.project.module(join(dirname(home), "env.py")) is not None
+
+
+def _needed(group: list[Migration | None]) -> frozenset[str]:
+    return frozenset(link.name for migration in filter(None, group) for link in migration.needs)
 
 
 def _homes(program: Program, folders: list[str]) -> dict[str, str]:
@@ -96,7 +107,9 @@ def _homes(program: Program, folders: list[str]) -> dict[str, str]:
                 if f"/{folder}".endswith(tuple(ends)) and folder.startswith(dirname(path))
             }
         if _RECURSIVE.search(text):
-            for top in sorted({*homes, *(f.partition("versions/")[0] + "versions" for f in folders)}):
+            for top in sorted(
+                {*homes, *(f.partition("versions/")[0] + "versions" for f in folders)}
+            ):
                 below = (folder for folder in folders if folder.startswith(top + "/"))
                 homes |= dict.fromkeys(below, homes.get(top, top))
     return homes
@@ -113,21 +126,16 @@ def _revision(program: Program, top: Scope) -> Migration | None:
         name=own[0].name,
         scope=top,
         location=own[0].location,
-        parents_location=top.head(_assigned(top, "down_revision")),
+        parents_location=top.head(assigned(top, "down_revision")),
         parents=parents,
         needs=needs,
         labels=tuple(label.name for label in labels),
     )
 
 
-def _assigned(top: Scope, name: str) -> Id:
-    bounds = top.each(top.body.bindings.get(name, ()), v.Bound)
-    return [NONE, *(bound.value for _, bound in bounds)][-1]
-
-
 def _links(program: Program, top: Scope, name: str) -> tuple[Link, ...] | None:
     """None where the variable is computed."""
-    value = _assigned(top, name)
+    value = assigned(top, name)
     found = only(constants(program, top, value)) if value != NONE else None
     names = found.scalars if type(found) is Items else () if found is None else (found,)
     if names is None or not all(type(each) is str for each in names):

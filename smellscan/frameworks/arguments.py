@@ -4,11 +4,17 @@ from collections.abc import Iterator
 
 from smellscan.dataflow.evaluate import Patterns, texts
 from smellscan.facts import values as v
-from smellscan.facts.values import NONE
+from smellscan.facts.values import NONE, Id
 from smellscan.program.names.spellings import spellings
 from smellscan.program.program import Program
 from smellscan.program.store.scope import Scope
 from smellscan.program.store.tracking import query
+
+
+def assigned(scope: Scope, name: str) -> Id:
+    """What a module or a class body gives to a name last; NONE if nothing."""
+    bounds = scope.each(scope.body.bindings.get(name, ()), v.Bound)
+    return [NONE, *(bound.value for _, bound in bounds)][-1]
 
 
 def calls_spelled(program: Program, name: str) -> Iterator[tuple[Scope, v.Call]]:

@@ -13,6 +13,7 @@ from smellscan.frameworks.wiring import Doubted, Miswiring, Verdict
 from smellscan.program.framework import Model, models_in_use
 from smellscan.program.program import Program
 from smellscan.program.store.scope import Scope
+from smellscan.program.store.tracking import query
 
 
 class Spared(Reason):
@@ -93,7 +94,14 @@ def heads(history: History) -> list[Migration]:
     return [migration for migration in history.migrations if migration.name not in followed]
 
 
-def graph_faults(history: History) -> Iterator[Verdict]:
+@query(on_cycle=())
+def graph_faults(program: Program) -> tuple[Verdict, ...]:
+    """Those of all the project's histories."""
+    histories = (history for tool in migrators(program) for history in tool.histories(program))
+    return tuple(fault for history in histories for fault in _faults(history))
+
+
+def _faults(history: History) -> Iterator[Verdict]:
     """The first kind of fault that it has. Each of them causes the later ones."""
     named = {migration.name: migration for migration in reversed(history.migrations)}
     if duplicates := list(_duplicates(history, named)):

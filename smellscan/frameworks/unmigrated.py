@@ -5,7 +5,7 @@ from collections.abc import Iterator
 from smellscan.core.exemption import Reason
 from smellscan.core.finding import Evidence
 from smellscan.core.location import Location
-from smellscan.dataflow.evaluate import WILDCARD, overlap
+from smellscan.dataflow.evaluate import overlap
 from smellscan.frameworks.migrations import migrators
 from smellscan.frameworks.schema import Table
 from smellscan.frameworks.sql import known
@@ -46,6 +46,8 @@ def unmigrated(program: Program) -> Iterator[Verdict]:
             continue
         name = known.table_key(table)
         columns = made.columns_of(name)
+        if name in made.created and claims and table.model is None:
+            continue  # a link table's columns are the framework's business
         if name in made.created:
             lacking = [
                 (column.name.lower(), column.location, overlap([column.name.lower()], columns))

@@ -32,6 +32,7 @@ class Rule:
     family: ClassVar[str]
     level: ClassVar[Level]  # the highest that it usually reports
     preview: ClassVar[bool] = False
+    reports_generated: ClassVar[bool] = False  # its faults in a tool's output are mended by hand
     tags: ClassVar[tuple[str, ...]] = ()
     security_severity: ClassVar[float | None] = None
     options_type: ClassVar[type[RuleOptions]] = RuleOptions

@@ -134,9 +134,16 @@ def path_filter(state: State, settings: Settings) -> Callable[[Finding | Exempti
             excluded.append(glob_matcher(settings.exclude, "exclude"))
         return not path.endswith(PYTHON_SUFFIXES) and not excluded[0](path)
 
+    def is_mended(rule: str, path: str) -> bool:
+        """Whether a file is silent only for being generated, and the rule reports on such."""
+        if not any(info.name == rule and info.reports_generated for info in state.selection.active):
+            return False
+        is_generated = path in state.files and state.files[path].summary.is_generated
+        return is_generated and not glob_matcher(settings.exclude, "exclude")(path)
+
     def is_allowed(finding: Finding | Exemption) -> bool:
         rule, path = finding.rule, finding.location.path
-        if rule != UNCHECKED_CODE and not may_draw_findings(path):
+        if rule != UNCHECKED_CODE and not (may_draw_findings(path) or is_mended(rule, path)):
             return False
         return not any(
             (rule in names or families.get(rule) in names) and matches(path)

@@ -78,6 +78,7 @@ def describe(rule: type[Rule]) -> RuleInfo:
         family=rule.family,
         level=Level(rule.level),
         preview=rule.preview,
+        reports_generated=rule.reports_generated,
         tags=tuple(rule.tags),
         security_severity=rule.security_severity,
         summary=" ".join(first_paragraph.split()),

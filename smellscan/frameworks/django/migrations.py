@@ -10,13 +10,14 @@ from msgspec.structs import replace
 from smellscan.dataflow.evaluate import constant
 from smellscan.facts import values as v
 from smellscan.facts.values import NONE, Id
+from smellscan.frameworks.arguments import assigned
 from smellscan.frameworks.django.apps import app_of, installed_apps
-from smellscan.frameworks.django.operations import Replay, attribute, listed
+from smellscan.frameworks.django.operations import Replay, listed
 from smellscan.frameworks.django.settings import setting
 from smellscan.frameworks.migrations import History, Link, Migration, Migrator, in_order
 from smellscan.frameworks.schema import Table
 from smellscan.frameworks.sql.catalog import Change
-from smellscan.program.names.imports import files_of, submodule, entries
+from smellscan.program.names.imports import entries, files_of, submodule
 from smellscan.program.program import Program
 from smellscan.program.store.scope import Module, Scope
 from smellscan.program.store.tracking import query
@@ -62,8 +63,11 @@ class DjangoMigrations(Migrator):
     def is_in_charge(self, program: Program, table: Table) -> bool | None:
         module = table.model.module if table.model else program.project.module(table.location.path)
         app = app_of(program, module) if module else None
-        if app is None:
+        if module is None or app is None:
             return None
+        stem = module.name.rpartition(".")[2]
+        if stem != "models" and not program.project.paths_with("import:" + stem):
+            return False  # Django never sees a model that nothing imports
         folders = _folders(program)
         return any(f"{home}/migrations".lstrip("/") in folders for home in app.package.folders)
 
@@ -107,14 +111,17 @@ def _file(program: Program, module: Module) -> _File | None:
         return None
     found = [_links(program, cls, name) for name in _LINKS]
     dependencies, replaces, run_before = (tuple(filter(None, links)) for links in found)
-    is_read = not any(None in links for links in found)
+    bounds = [cls.values[at] for name in _LINKS for at in cls.body.bindings.get(name, ())]
+    is_inherited = not bounds and [*map(cls.outer.last_name, cls.header.bases)] != ["Migration"]
+    is_conditional = any(bound.context for bound in bounds)
+    is_read = not (is_inherited or is_conditional or any(None in links for links in found))
     return _File(cls, dependencies, replaces, run_before, is_read)
 
 
 def _links(program: Program, cls: Scope, name: str) -> list[Link | None]:
     """None stands for one that is computed."""
     links: list[Link | None] = []
-    for item in listed(cls, attribute(cls, name)):
+    for item in listed(cls, assigned(cls, name)):
         pair = constant(program, cls, item)
         if isinstance(pair, tuple) and len(pair) == 2:
             links.append(Link(f"{pair[0]}.{pair[1]}", cls.head(item)))
@@ -161,7 +168,7 @@ def _history(program: Program, folder: _Folder, folders: Iterable[_Folder]) -> H
         needs = tuple(link for link in links[name] if not link.name.startswith(prefix))
         for link in needs:
             outside.update(_names_in(program, link.name, folders))
-        listing = attribute(cls, "dependencies")
+        listing = assigned(cls, "dependencies")
         parents = tuple(link for link in links[name] if link not in needs)
         if resolved(name) == name:
             place = cls.head(listing) if listing != NONE else cls.name_location

@@ -3,21 +3,25 @@
 from collections.abc import Iterator
 
 from msgspec import Struct
+from msgspec.structs import replace
 
 from smellscan.core.location import Location
 from smellscan.dataflow.evaluate import WILDCARD, Evaluator, constant
 from smellscan.facts import values as v
 from smellscan.facts.values import NONE, Id
+from smellscan.frameworks.arguments import assigned
 from smellscan.frameworks.sql.catalog import Action, Change
 from smellscan.frameworks.sql.declared import run_changes
-from smellscan.program.calls.callgraph import callees
 from smellscan.program.program import Program
 from smellscan.program.store.scope import Scope
 
 _ON_FIELDS = ("AddField", "AlterField", "RemoveField", "RenameField")
 _ON_MODELS = ("DeleteModel", "RenameModel", "AlterModelTable", "AlterOrderWithRespectTo")
-_OF_DJANGO = ("Index", "Constraint", "Together", "Extension", "Collation", "Comment", "Options")
-_HARMLESS = (*_OF_DJANGO, "Concurrently", "NotValid", "Managers", "RunPython")
+# How the names end of the operations that leave tables and columns alone.
+_HARMLESS = (
+    *("Index", "Constraint", "Together", "Extension", "Collation", "Comment", "Options"),
+    *("Concurrently", "NotValid", "Managers", "RunPython"),
+)
 
 
 class _Field(Struct, frozen=True):
@@ -33,12 +37,6 @@ class _Model(Struct):
     fields: dict[str, _Field]
 
 
-def attribute(cls: Scope, name: str) -> Id:
-    """What a class body gives to a name last; NONE if nothing."""
-    bounds = cls.each(cls.body.bindings.get(name, ()), v.Bound)
-    return [NONE, *(bound.value for _, bound in bounds)][-1]
-
-
 def listed(scope: Scope, value: Id) -> list[Id]:
     """The items of a list that is written out. NONE stands for the rest of any other."""
     if value == NONE:
@@ -47,8 +45,7 @@ def listed(scope: Scope, value: Id) -> list[Id]:
     if (both := scope.get(origin, v.Binary)) and both.op == "+":
         return [*listed(scope, both.left), *listed(scope, both.right)]
     display = scope.get(origin, v.Display)
-    is_changed = any(f"call:{name}" in scope.module.facts.index for name in ("append", "insert"))
-    is_changed = is_changed and any(
+    is_changed = any(
         scope.last_name(call) in ("append", "insert", "extend") for call in scope.body.calls
     )
     return [*display.items, *[NONE] * is_changed] if display else [NONE]
@@ -63,7 +60,7 @@ class Replay:
 
     def migrate(self, label: str, cls: Scope) -> Iterator[Change]:
         """Apply one migration."""
-        return self._apply(label.lower(), cls, attribute(cls, "operations"))
+        return self._apply(label.lower(), cls, assigned(cls, "operations"))
 
     def _apply(self, label: str, scope: Scope, operations: Id) -> Iterator[Change]:
         for item in listed(scope, operations):
@@ -77,9 +74,9 @@ class Replay:
                 yield from self._on_model(label, scope, call, name)
             elif call and name in ("RunSQL", "SeparateDatabaseAndState"):
                 yield from self._separately(label, scope, call, name == "RunSQL")
-            elif not name.endswith(_HARMLESS):
+            elif not name.endswith(_HARMLESS) or (name == "RunPython" and _edits_schema(scope)):
                 place = scope.head(item) if item != NONE else scope.name_location
-                yield from _anything(f"{label}_{WILDCARD}", place)
+                yield Change(Action.CREATE, f"{label}_{WILDCARD}", place)
                 for key, model in self._models.items():
                     if key.startswith(label + "_"):
                         yield Change(Action.ADD, model.table, place, (WILDCARD,))
@@ -94,10 +91,7 @@ class Replay:
         else:
             yield from self._apply(label, scope, first)
         state = scope.argument(call, 2 if is_sql else 1, "state_operations")
-        for change in self._apply(label, scope, state):
-            yield Change(
-                change.action, change.table, change.location, change.columns, change.new_name, False
-            )
+        yield from (replace(change, is_sure=False) for change in self._apply(label, scope, state))
 
     def _text(self, scope: Scope, value: Id) -> str:
         found = constant(self.program, scope, value) if value != NONE else None
@@ -182,6 +176,10 @@ class Replay:
             yield Change(Action.RENAME, old, place, new_name=new)
 
 
+def _edits_schema(cls: Scope) -> bool:
+    return any(key in cls.module.facts.index for key in ("call:add_field", "call:create_model"))
+
+
 def _columns(model: _Model, name: str) -> tuple[str, ...]:
     field = model.fields[name]
     return tuple(field.column or name + suffix for suffix in field.suffixes)
@@ -197,8 +195,3 @@ def _added(model: _Model, name: str, place: Location) -> Iterator[Change]:
     yield Change(Action.ADD, model.table, place, _columns(model, name))
     if model.fields[name].is_link:
         yield Change(Action.CREATE, _link_table(model, name), place, (WILDCARD,))
-
-
-def _anything(tables: str, place: Location) -> Iterator[Change]:
-    yield Change(Action.CREATE, tables, place)
-    yield Change(Action.ADD, tables, place, (WILDCARD,))

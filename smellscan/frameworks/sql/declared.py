@@ -54,7 +54,9 @@ def written_tables(program: Program) -> Iterator[Change]:
     """The tables that a library fills, such as from a data frame."""
     for method, fewest in program.knowledge.load(Sql).table_writers.items():
         for scope in program.project.scopes_with("call:" + method):
-            for call_id, call in () if "import:alembic" in scope.module.facts.index else scope.calls():
+            for call_id, call in (
+                () if "import:alembic" in scope.module.facts.index else scope.calls()
+            ):
                 named = scope.argument(call, 0, "name")
                 is_enough = named != NONE and max(len(call.args), 1) >= fewest
                 if is_enough and scope.last_name(call_id) == method:
@@ -74,7 +76,9 @@ def entered(run: Evaluator, site: CallSite) -> Evaluator:
     """A run of the function that a call reaches, with that call's arguments."""
     given = {number: run.of(argument) for number, argument in site.match().passed}
     parameters = site.callee.header.parameters
-    named = {n: found for n, found in given.items() if not parameters[n].kind.name.startswith("VAR")}
+    named = {
+        n: found for n, found in given.items() if not parameters[n].kind.name.startswith("VAR")
+    }
     return Evaluator(run.program, site.callee, named)
 
 

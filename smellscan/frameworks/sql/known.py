@@ -80,6 +80,8 @@ def model_tables(program: Program, is_apart: bool) -> Iterator[Table]:
     for orm in orms(program):
         for table in orm.tables(program):
             module = program.project.module(table.location.path)
+            if module and module.role is Role.MIGRATION:  # a picture of an earlier time
+                continue
             if module and (module.role in APART) == is_apart:
                 yield table
 

@@ -81,7 +81,8 @@ def missing_names(statement: list[Token], catalog: Catalog, dialect: str) -> Ite
             found.add(column)
         elif column not in _UNITS or not _is_argument(statement, column):
             lacking.append((column, tables, columns))
-    is_elsewhere = len({column for column, _, _ in lacking}) > max(len(found), 1)
+    tolerated = max(len(found), not foreign)
+    is_elsewhere = len({column for column, _, _ in lacking}) > tolerated
     for column, tables, columns in lacking:
         is_open = overlap([column], columns)
         doubt = Spared.OPEN_TABLE if is_open else Spared.OTHER_DATABASE if is_elsewhere else None

@@ -11,16 +11,24 @@ from smellscan.facts import values as v
 from smellscan.facts.values import NONE, Id
 from smellscan.frameworks.sql.runs import Run
 from smellscan.frameworks.sql.tokens import tokens
-from smellscan.program.calls.callgraph import class_names
+from smellscan.program.calls.callgraph import callees, class_names
 from smellscan.program.program import Program
 from smellscan.program.store.scope import Scope
 
 _PERCENT = regex(r"%(?:%|\((\w+)\)[sbt]|([sbt]))")  # drivers fill these in even within quotes
 _BOUND = regex(r"(?<![:\w$\\]):([\w$]+)(?![:\w$])")  # as SQLAlchemy's `text` finds them
 _SCALARS = frozenset(
-    {"builtins.int", "builtins.float", "builtins.bool", "builtins.str", "datetime.date", "uuid.UUID"}
+    {
+        "builtins.int",
+        "builtins.float",
+        "builtins.bool",
+        "builtins.str",
+        "datetime.date",
+        "uuid.UUID",
+    }
 )
-_SEQUENCE_ONLY = frozenset({"sqlite3", "aiosqlite", "psycopg", "psycopg2"})  # others wrap a value
+# Other drivers take several styles, or wrap a single value themselves.
+_STRICT = frozenset({"sqlite3", "aiosqlite", "psycopg", "psycopg2"})
 _RUN_TEXT = ("execute", "scalar", "scalars", "exec", "stream")
 
 
@@ -56,14 +64,18 @@ def _counted(wanted: int, given: int) -> Iterator[Mismatch]:
 def _not_given(names: list[str], keys: list[object]) -> Iterator[Mismatch]:
     for name in dict.fromkeys(names) if ... not in keys else ():
         if name not in keys:
-            yield Mismatch(f"no value is given for the placeholder `{name}`", "add it to the values")
+            yield Mismatch(
+                f"no value is given for the placeholder `{name}`", "add it to the values"
+            )
 
 
 def _written(scope: Scope, value: Id) -> v.Value | None:
     """The expression that makes some values, unless a list or dict may have changed since."""
     origin = scope.origin(value)
     found = scope.get(origin, v.Value)
-    if origin == value or not (type(found) is v.DictDisplay or getattr(found, "kind", "") == "list"):
+    if origin == value or not (
+        type(found) is v.DictDisplay or getattr(found, "kind", "") == "list"
+    ):
         return found
     reads = (read for read, _ in scope.each(range(len(scope.values)), v.Local))
     name = scope.last_name(value)
@@ -88,10 +100,11 @@ def _of_cursor(program: Program, run: Run, text: str, style: str | None) -> Iter
     else:
         names, count = [mark[1:] for mark in marks if mark[0] in ":@$"], marks.count("?")
     other = "?" if style == "%s" else "%s"
-    if run.driver and other in marks and run.values != NONE and not (count or names):
-        yield Mismatch(
-            f"`{other}` is no placeholder to {run.driver}", f"write `{style}` in its place"
-        )
+    if other in marks and run.values != NONE and not (count or names):
+        # In a project with drivers of both styles, the type of one may stand for either.
+        if run.driver in _STRICT and not _uses_style(program, other):
+            message = f"`{other}` is no placeholder to {run.driver}"
+            yield Mismatch(message, f"write `{style}` in its place")
         return
     if run.values == NONE:
         yield from _counted(marks.count(style), 0)
@@ -106,16 +119,25 @@ def _of_cursor(program: Program, run: Run, text: str, style: str | None) -> Iter
         yield from _not_given(names, _keys(program, scope, given))
     elif type(given) is v.Display:
         if is_positional and not any(scope.each(given.items, v.Starred)):
-            yield from _counted(count, len(given.items))
-    elif is_positional and count and run.driver in _SEQUENCE_ONLY and run.method != "executemany":
+            yield from _counted(count if given.items else marks.count(style), len(given.items))
+    elif is_positional and count and run.driver in _STRICT and run.method != "executemany":
         yield from _bare(program, run)
+
+
+def _uses_style(program: Program, style: str) -> bool:
+    drivers = program.knowledge.load(Sql).drivers
+    packages = (package for package, own in drivers.items() if own == style)
+    return any(program.project.paths_with("import:" + package) for package in packages)
 
 
 def _bare(program: Program, run: Run) -> Iterator[Mismatch]:
     """A string is a sequence, so one of a single character happens to work."""
     classes = class_names(program, run.scope, run.values)
-    is_container = any(name in classes for name in ("builtins.tuple", "builtins.list", "builtins.dict"))
-    if classes & _SCALARS and not is_container:
+    is_container = any(
+        name in classes for name in ("builtins.tuple", "builtins.list", "builtins.dict")
+    )
+    literal = run.scope.literal(run.values)
+    if classes & _SCALARS and not is_container and not (type(literal) is str and len(literal) == 1):
         value = run.scope.quote(run.values, 30)
         yield Mismatch(
             f"`{value}` is one value, and the driver takes a sequence of them",
@@ -135,14 +157,18 @@ def _of_numbered(scope: Scope, call: v.Call, text: str) -> Iterator[Mismatch]:
 def _of_text_clause(program: Program, run: Run, text: str) -> Iterator[Mismatch]:
     scope, hidden = run.scope, []
     for token in tokens(text):
-        if token.kind == "placeholder" and token.text[0] == ":" and text.startswith("::", token.end):
+        if (
+            token.kind == "placeholder"
+            and token.text[0] == ":"
+            and text.startswith("::", token.end)
+        ):
             hidden.append(token.text[1:])
             yield Mismatch(
                 f"the cast straight after `{token.text}` hides that placeholder from {run.driver}",
                 f"write `CAST({token.text} AS ...)`",
             )
     names = _BOUND.findall(text)
-    for _, call in scope.calls():
+    for call_id, call in scope.calls():
         method = scope.get(call.func, v.Attr)
         if method and method.name == "bindparams" and scope.origin(method.base) == run.id:
             for _, keyword in scope.each(call.keywords, v.Keyword):
@@ -152,6 +178,8 @@ def _of_text_clause(program: Program, run: Run, text: str) -> Iterator[Mismatch]
         elif method and method.name in _RUN_TEXT and call.args and not call.keywords:
             if scope.origin(call.args[0]) != run.id:
                 continue
+            if any(site.callee.module.in_project for site in callees(program, scope, call_id)):
+                continue  # it may add values of its own
             given = _written(scope, call.args[1]) if call.args[1:] else None
             if type(given) is v.DictDisplay:
                 yield from _not_given(names, _keys(program, scope, given))

@@ -68,7 +68,9 @@ class _Statement:
         for insert in self._tree.find_all(exp.Insert):
             if isinstance(insert.this, exp.Schema):
                 table = self._table(insert.this.this)
-                yield from (Reference(name.name.lower(), (table,)) for name in insert.this.expressions)
+                yield from (
+                    Reference(name.name.lower(), (table,)) for name in insert.this.expressions
+                )
 
     def _reference(self, column: exp.Column) -> Reference | None:
         name, qualifier = column.name.lower(), column.table.lower()

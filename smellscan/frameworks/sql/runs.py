@@ -4,7 +4,8 @@ from collections.abc import Iterator
 
 from msgspec import Struct
 
-from smellscan.dataflow.evaluate import texts
+from smellscan.core.patterns import regex
+from smellscan.dataflow.evaluate import WILDCARD, texts
 from smellscan.dataflow.sinks import Sink, Sql, sinks_by_key
 from smellscan.dataflow.slices import sources
 from smellscan.facts import values as v
@@ -15,6 +16,7 @@ from smellscan.program.program import Program
 from smellscan.program.store.scope import Module, Scope
 from smellscan.program.store.tracking import query
 
+_FIELD = regex(r"\{[^{}]*\}")
 _MAY_BE_TEXT = (v.Const, v.FString, v.Binary, v.Outer, v.Attr, v.Choice, v.OneOf)
 _VALUE_KEYWORDS = ("parameters", "params", "vars", "args", "values")
 _TAKE_ONE_ROW = ("execute", "execute_fetchall", "execute_insert", "exec_driver_sql", "raw")
@@ -53,8 +55,13 @@ def _queries(program: Program, scope: Scope, value_id: Id, is_named: bool) -> li
     """Evaluating every argument would be slow, so most are ruled out by their kind."""
     value = scope.values[scope.origin(value_id)]
     if type(value) is v.Call:
-        is_tidied = scope.last_name(value.func) in ("strip", "replace")
-        if not is_tidied:
+        name, method = scope.last_name(value.func), scope.get(value.func, v.Attr)
+        if name == "dedent" and value.args:
+            return _queries(program, scope, value.args[0], is_named)
+        if name == "format" and method:
+            templates = _queries(program, scope, method.base, is_named)
+            return [_FIELD.sub(WILDCARD, template) for template in templates]
+        if name not in ("strip", "replace"):
             return []
     elif type(value) not in _MAY_BE_TEXT or (type(value) is v.Attr and not is_named):
         return []
@@ -93,7 +100,9 @@ def _of_library(
     if text not in given:
         return None
     names, method = dotted_names(program, scope, call.func), scope.last_name(call_id)
-    if names.isdisjoint(sink.calls) and not (method in sink.methods and scope.get(call.func, v.Attr)):
+    if names.isdisjoint(sink.calls) and not (
+        method in sink.methods and scope.get(call.func, v.Attr)
+    ):
         return None
     driver = program.knowledge.load(Sql).driver_among(names)
     values = max(scope.argument(call, 1, keyword) for keyword in _VALUE_KEYWORDS)
@@ -120,12 +129,16 @@ def _passed_on(program: Program, function: Scope, number: int) -> Run | None:
         return None
     with_values = [run for run in runs if run.values != NONE] or runs
     first = with_values[0]
-    is_untouched = all(run.scope is function and function.origin(run.text) == number for run in runs)
+    is_untouched = all(
+        run.scope is function and function.origin(run.text) == number for run in runs
+    )
     if not is_untouched or len({run.driver for run in runs}) > 1:
         return Run(function, NONE, number)
     given = {_parameter_behind(function, run.values) for run in with_values}
     is_alike = len(given) == 1 and len({run.method for run in with_values}) == 1
-    return Run(function, NONE, number, first.driver, first.method, given.pop() if is_alike else NONE)
+    return Run(
+        function, NONE, number, first.driver, first.method, given.pop() if is_alike else NONE
+    )
 
 
 def _holds(scope: Scope, value: Id, function: Scope, number: int) -> bool:

@@ -9,6 +9,7 @@ from smellscan.dataflow.evaluate import WILDCARD
 from smellscan.dataflow.exceptions import handlers_around
 from smellscan.dataflow.sinks import Sql
 from smellscan.dataflow.slices import sources
+from smellscan.dataflow.strings import text_of
 from smellscan.facts import values as v
 from smellscan.facts.index import QUERY
 from smellscan.facts.model import Within
@@ -25,27 +26,44 @@ from smellscan.program.store.roles import Role, role_of_folder
 from smellscan.program.store.scope import Module, Scope
 
 _MAX_TOKENS = 3000  # beyond that a statement is data
-_CATALOGUE = regex(r"(?i)table_x?info|information_schema|sqlite_(?:master|schema)|show columns")
+_CATALOGUE = regex(
+    r"(?i)table_x?info|information_schema|sqlite_(?:master|schema)|show columns|get_columns"
+)
 _PROCEDURAL = regex(r"(?i)\$\w*\$|\bdeclare\s|\bcreate\s+(?:or\s+\w+\s+)?(?:proc|function|trigger)")
 _REMOVALS = (Action.DROP_COLUMN, Action.RENAME_COLUMN, Action.RENAME)
 
 
 def module_verdicts(program: Program, module: Module) -> Iterator[Verdict]:
-    """Of the queries that a module runs."""
-    table = program.knowledge.load(Sql)
-    for run, texts in runs_in(program, module):
-        if run.is_wrapped and module.is_test:  # its connection is as likely a mock as not
-            continue
-        scope, location = run.scope, run.scope.head(run.id)
-        use = scope, scope.values[run.id]
-        catalog = known.schema(program, module.role in known.APART)
-        for text in texts:
-            for statement in statements(text):
-                for missing in missing_names(statement, catalog, table.dialects.get(run.driver, "")):
-                    if doubt := missing.doubt or _doubt(program, run, missing, catalog):
-                        yield Doubted(doubt, location)
-                    else:
-                        yield _miswiring(missing, catalog, location, use, table.schema_errors)
+    """Of the queries that a module runs. In a test, a wrapper's connection may well be a mock."""
+    runs = [
+        found for found in runs_in(program, module) if not (found[0].is_wrapped and module.is_test)
+    ]
+    if not runs:
+        return
+    table, catalog = program.knowledge.load(Sql), known.schema(program, module.role in known.APART)
+    lacking = dict.fromkeys(
+        (run, missing)
+        for run, texts in runs
+        for text in texts
+        for statement in statements(text)
+        for missing in missing_names(statement, catalog, table.dialects.get(run.driver, ""))
+    )
+    foreign = {
+        (run.scope, name)
+        for run, missing in lacking
+        for name in missing.tables
+        if missing.doubt is Spared.OTHER_DATABASE or _is_of_another_test(program, module, name)
+    }
+    for run, missing in lacking:
+        location, use = run.scope.head(run.id), (run.scope, run.scope.values[run.id])
+        is_foreign = any((run.scope, name) in foreign for name in missing.tables)
+        doubt = missing.doubt or (Spared.OTHER_DATABASE if is_foreign else None)
+        if doubt := doubt or _doubt(program, run, missing, catalog):
+            yield Doubted(doubt, location)
+        else:
+            yield _miswiring(missing, catalog, location, use, table.schema_errors)
+    for run, texts in runs:
+        location, use = run.scope.head(run.id), (run.scope, run.scope.values[run.id])
         if len(texts) == 1 and WILDCARD not in texts[0]:
             for mismatch in mismatches(program, run, texts[0]):
                 yield Miswiring(
@@ -78,42 +96,68 @@ def file_verdicts(program: Program, path: str) -> Iterator[Verdict]:
                 yield _miswiring(missing, catalog, location, None, ())
 
 
+def _is_of_another_test(program: Program, module: Module, table: str) -> bool:
+    """Whether a table is neither the product's, nor declared in the test that names it."""
+    if module.role not in known.APART or table in known.schema(program, False).created:
+        return False
+    return all(change.table != table for change in module_changes(program, module))
+
+
 def _doubt(program: Program, run: Run, missing: Missing, catalog: Catalog) -> Spared | None:
-    module = run.scope.module
-    if _is_probed(program, run, missing):
+    scope, module = run.scope, run.scope.module
+    if _is_guarded(run, missing.column or missing.tables[0]) or _is_tried(program, run):
         return Spared.PROBED
-    if module.path in known.migration_paths(program):
-        replayed = known.migrated(program)
-        was_there = any((table, missing.column) in replayed.removed for table in missing.tables)
-        is_replayed = all(table in replayed.created for table in missing.tables)
-        return Spared.OTHER_TIME if was_there or not is_replayed else None
-    is_old = module.role is Role.MIGRATION or _is_reshaped(module_changes(program, module), missing)
     was_there = any((table, missing.column) in catalog.removed for table in missing.tables)
+    if module.path in known.migration_paths(program):
+        is_replayed = all(table in known.migrated(program).created for table in missing.tables)
+        return Spared.OTHER_TIME if was_there or not is_replayed else None
+    changes = module_changes(program, module)
+    upgrades = scope.kind == "function" and any(
+        change.table in missing.tables
+        and change.action is not Action.CREATE
+        and scope.extent.line <= change.location.line <= scope.extent.end_line
+        for change in changes
+    )
+    is_old = upgrades or module.role is Role.MIGRATION or _is_reshaped(changes, missing)
     return Spared.OTHER_TIME if is_old or (was_there and module.role is not Role.SHIPPED) else None
 
 
 def _is_reshaped(changes: tuple[Change, ...], missing: Missing) -> bool:
-    """Whether a file takes away what is missing, or builds its table anew under that name."""
+    """Whether a file takes away what is missing, or sets its table aside."""
     return any(
-        (change.action is Action.RENAME and {change.table, change.new_name} & {*missing.tables})
-        or (change.table in missing.tables and missing.column in change.columns)
+        missing.column in change.columns or (change.action is Action.RENAME and not missing.column)
         for change in changes
-        if change.action in _REMOVALS
+        if change.action in _REMOVALS and change.table in missing.tables
     )
 
 
-def _is_probed(program: Program, run: Run, missing: Missing) -> bool:
-    """Whether it runs only to see if it fails, or after a look at what the database has."""
+def _is_guarded(run: Run, name: str) -> bool:
+    """Whether a test around it, or one that sets a flag, looks at what the database has."""
+    scope, module = run.scope, run.scope.module
+    contexts = scope.contexts(scope.values[run.id])
+    guards = [context.value for context in contexts if context.kind in (Within.TEST, Within.PASSED)]
+    literals = [str(const.value) for _, const in scope.each(sources(scope, *guards), v.Const)]
+    if any(_CATALOGUE.search(literal) for literal in literals):
+        return True
+    if not any(_CATALOGUE.search(line) for line in module.lines):  # a helper may ask in its place
+        calls = scope.each(sources(scope, *guards), v.Call)
+        return any(name in map(scope.literal, call.args[1:]) for _, call in calls)
+    return name in literals or any(
+        holder.literal(test.operands[0]) == name and test.ops[0] in ("in", "not in")
+        for holder in module.scopes_with("text:" + name)
+        for _, test in holder.each(range(len(holder.values)), v.Compare)
+    )
+
+
+def _is_tried(program: Program, run: Run) -> bool:
+    """Whether it reads only to see if that fails, or in place of a query that did."""
     scope, call = run.scope, run.scope.values[run.id]
-    name = missing.column or missing.tables[0]
-    guards = [c.value for c in scope.contexts(call) if c.kind in (Within.TEST, Within.PASSED)]
-    for _, const in scope.each(sources(scope, *guards), v.Const):
-        if type(const.value) is str and (const.value.lower() == name or _CATALOGUE.search(const.value)):
-            return True
+    if not text_of(program, scope, run.text).lstrip().lower().startswith("select"):
+        return False
     statement = scope.body.statements[scope.statement_of(run.id)]
-    is_alone = statement.kind == "expr" and len(scope.block(statement.parent)) == 1
-    is_read = scope.source(run.text).lower().lstrip("rf'\" \n").startswith("select")
-    return is_alone and is_read and any(handlers_around(program, scope, call))
+    if statement.kind == "expr" and len(scope.block(statement.parent)) == 1:
+        return any(handlers_around(program, scope, call))
+    return any(context.kind is Within.HANDLER for context in scope.contexts(call))
 
 
 def _miswiring(
@@ -130,12 +174,17 @@ def _miswiring(
         for table in tables
         for text, place in (
             (f"`{table}` is defined here", catalog.created.get(table)),
-            (f"this migration takes `{column or table}` away", catalog.removed.get((table, column))),
+            (
+                f"this migration takes `{column or table}` away",
+                catalog.removed.get((table, column)),
+            ),
         )
         if place
     ]
     return Miswiring(
-        message=f"there is no column `{column}` in {listed}" if column else f"there is no table {listed}",
+        message=f"there is no column `{column}` in {listed}"
+        if column
+        else f"there is no table {listed}",
         location=location,
         subject=f"{tables[0]}.{column}",
         use=use,

@@ -4,13 +4,13 @@ import re
 
 from smellscan.core.patterns import regex
 from smellscan.core.repair import Repair, Replace
+from smellscan.dataflow.sinks import Sql
 from smellscan.facts import values as v
 from smellscan.facts.values import NONE, Id
 from smellscan.program.program import Program
 from smellscan.program.store.scope import Scope
 from smellscan.rules.security._taint.model import Splice
 from smellscan.rules.security._taint.search import Flow
-from smellscan.dataflow.sinks import Sql
 from smellscan.rules.security._taint.templates import Piece, parts_of, template_of
 
 _STYLES = {"?": r"[=(,]\s*\?", "%s": r"[=(,]\s*%s", "$1": r"\$\d", ":name": r"[=(,]\s*:[a-z]"}

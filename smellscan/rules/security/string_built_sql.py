@@ -6,12 +6,12 @@ from collections.abc import Iterator
 from smellscan.core.exemption import Exemption
 from smellscan.core.finding import Finding, Level
 from smellscan.core.repair import Repair
+from smellscan.dataflow.sinks import Sql
 from smellscan.program.program import Program
 from smellscan.program.store.scope import Module
 from smellscan.rules.base import ProgramRule
 from smellscan.rules.security._binding import binding_repair, bound_form, placeholder_style
 from smellscan.rules.security._injection import exemptions, injection_finding
-from smellscan.dataflow.sinks import Sql
 from smellscan.rules.security._taint import tables
 from smellscan.rules.security._taint.injections import injections, spared_flows
 from smellscan.rules.security._taint.search import Flow

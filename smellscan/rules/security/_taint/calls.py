@@ -5,6 +5,7 @@ from collections.abc import Iterator
 
 from smellscan.conventions.words import words_of
 from smellscan.dataflow.evaluate import constant
+from smellscan.dataflow.sinks import Cleaning
 from smellscan.dataflow.trace.calls import result_moves
 from smellscan.dataflow.trace.model import Move
 from smellscan.dataflow.writes.parts import (
@@ -28,7 +29,6 @@ from smellscan.program.types.model import Function, is_known
 from smellscan.rules.security._taint.model import ENCODED
 from smellscan.rules.security._taint.patterns import finds_all_syntax, pattern_and_subject
 from smellscan.rules.security._taint.tables import Flow
-from smellscan.dataflow.sinks import Cleaning
 
 _MULTIPLE_LOOKUPS = ("getlist", "get_all", "getone", "getall")
 _MODEL_READERS = ("model_validate", "model_validate_json", "parse_obj", "parse_raw")

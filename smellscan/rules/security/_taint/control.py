@@ -10,6 +10,7 @@ from smellscan.core.exemption import Reason
 from smellscan.core.finding import Level
 from smellscan.core.patterns import regex
 from smellscan.dataflow.evaluate import WILDCARD, constant
+from smellscan.dataflow.sinks import Language
 from smellscan.dataflow.slices import sources
 from smellscan.dataflow.trace.model import Event, Step
 from smellscan.dataflow.writes.parts import Path
@@ -20,7 +21,6 @@ from smellscan.program.program import Program
 from smellscan.program.store.scope import Scope
 from smellscan.rules.security._taint.model import Origin, Splice
 from smellscan.rules.security._taint.tables import Flow
-from smellscan.dataflow.sinks import Language
 from smellscan.rules.security._taint.templates import template_of
 
 # After `PRAGMA`: nothing but a setting's name, and perhaps the sign before an unquoted value.

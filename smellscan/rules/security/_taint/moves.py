@@ -2,6 +2,7 @@
 
 from smellscan.dataflow.evaluate import WILDCARD
 from smellscan.dataflow.evaluate.names import global_symbols
+from smellscan.dataflow.sinks import Cleaning
 from smellscan.dataflow.trace.model import Move
 from smellscan.dataflow.trace.moves import Moves
 from smellscan.dataflow.writes.local import WRITTEN_OUT
@@ -28,7 +29,6 @@ from smellscan.rules.security._taint.objects import CheckedFlows, is_harmless
 from smellscan.rules.security._taint.scripts import script_moves
 from smellscan.rules.security._taint.sources import converts, is_restricted, source_kind
 from smellscan.rules.security._taint.subjects import Subject, subject_of
-from smellscan.dataflow.sinks import Cleaning
 from smellscan.rules.security._taint.templates import parts_of, piece_moves, sketch, template_of
 
 _READS = (v.Local, v.Outer, v.Attr, v.Subscript)

@@ -9,6 +9,7 @@ from msgspec import Struct
 
 from smellscan.core.knowledge import Regex
 from smellscan.dataflow.evaluate import constant
+from smellscan.dataflow.sinks import Cleaning
 from smellscan.dataflow.trace.model import Move, Step
 from smellscan.dataflow.trace.search import Task, Tracer
 from smellscan.dataflow.uses import operands
@@ -21,7 +22,6 @@ from smellscan.rules.security._taint.model import Origin
 from smellscan.rules.security._taint.moves import moves
 from smellscan.rules.security._taint.parameters import parameter_sources
 from smellscan.rules.security._taint.secrets import label_of
-from smellscan.dataflow.sinks import Cleaning
 
 
 class Prices(Cleaning, frozen=True):

@@ -9,6 +9,7 @@ from msgspec import Struct
 
 from smellscan.core.finding import Level
 from smellscan.core.patterns import regex
+from smellscan.dataflow.sinks import Language
 from smellscan.dataflow.trace.calls import Tests, argument_moves, may_pass, parameter_tests
 from smellscan.dataflow.trace.fields import field_moves
 from smellscan.dataflow.trace.model import Event, Move, Step
@@ -51,7 +52,6 @@ from smellscan.rules.security._taint.parameters import (
     parameter_sources,
 )
 from smellscan.rules.security._taint.sinks import SinkCall
-from smellscan.dataflow.sinks import Language
 from smellscan.rules.security._taint.templates import open_quote
 
 _OPERATOR_NEXT = regex(r"\s*(?:[=<>!]|(?:asc|desc|i?like|in|is)\b)", re.IGNORECASE)

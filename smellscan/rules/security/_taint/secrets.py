@@ -9,6 +9,7 @@ from msgspec import Struct
 from smellscan.conventions.words import words_of
 from smellscan.core.knowledge import Regex
 from smellscan.core.patterns import regex
+from smellscan.dataflow.sinks import Cleaning
 from smellscan.dataflow.trace.model import Move, Step
 from smellscan.dataflow.trace.moves import Flows
 from smellscan.dataflow.trace.origins import origins
@@ -28,7 +29,6 @@ from smellscan.rules.security._taint.model import Origin
 from smellscan.rules.security._taint.moves import moves
 from smellscan.rules.security._taint.parameters import parameter_sources
 from smellscan.rules.security._taint.sources import source_kind
-from smellscan.dataflow.sinks import Cleaning
 from smellscan.rules.security._taint.usage import words_about
 
 _KEY_VARIABLE = regex(r"^(?!.*(?:PUBLI|CACHE|SORT|PARTITION|S3_|SSH_|OBJECT))\w+_(?:KEY|PASS)$")

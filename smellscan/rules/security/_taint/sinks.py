@@ -9,21 +9,19 @@ from smellscan.dataflow.conditions import can_run
 from smellscan.dataflow.conditions.atoms import origins
 from smellscan.dataflow.evaluate import constant
 from smellscan.dataflow.records import spread_keywords
+from smellscan.dataflow.sinks import Language, Sink, sinks_by_key
 from smellscan.dataflow.slices import sources
 from smellscan.dataflow.trace.model import Move
 from smellscan.dataflow.writes.parts import ANY_ITEM, item
 from smellscan.facts import values as v
 from smellscan.facts.values import NONE, Id
 from smellscan.program.calls.callgraph import callees, dotted_names
-from smellscan.program.names.spellings import spellings
 from smellscan.program.program import Program
 from smellscan.program.store.scope import Module, Scope
-from smellscan.program.store.tracking import query
 from smellscan.rules.security._taint.model import SCRIPT, SCRIPT_OR_TEXT
 from smellscan.rules.security._taint.moves import moves
 from smellscan.rules.security._taint.scripts import scripts_among
 from smellscan.rules.security._taint.tables import Flow
-from smellscan.dataflow.sinks import Language, Sink, sinks_by_key
 
 
 class SinkCall(Struct, frozen=True):
