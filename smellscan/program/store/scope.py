@@ -272,6 +272,11 @@ class Scope:
             scope = scope.parent
         return None
 
+    def own_member(self, value_id: Id) -> str:
+        """The `name` of `self.name` or `cls.name`, however the receiver is spelled; else empty."""
+        read = self.get(value_id, v.Attr)
+        return read.name if read and self.method_of_self(read.base) else ""
+
     def walk(self) -> Iterator[Scope]:
         """This scope and those nested in it, parents first."""
         yield self
@@ -298,6 +303,11 @@ class Scope:
     def _calls(self) -> list[tuple[Id, v.Call]]:
         values: list[Any] = self.values
         return [(number, values[number]) for number in self.body.calls]
+
+    def calls_named(self, name: str) -> list[tuple[Id, v.Call]]:
+        """The calls whose callee is spelled with some last name."""
+        values = self.values
+        return [pair for pair in self._calls if getattr(values[pair[1].func], "name", "") == name]
 
     def reaching(self, binding: Id) -> list[Id]:
         """The Bounds and Params behind a Local's `value`, and an Opaque if it may be unbound."""
@@ -362,6 +372,10 @@ class Scope:
                 return NONE
         return call.args[position]
 
+    def arguments(self, call: v.Call) -> list[Id]:
+        """What a call is given, by position and by keyword."""
+        return [*call.args, *(word.value for _, word in self.each(call.keywords, v.Keyword))]
+
     def outwards(
         self, item: v.Value, *, through_functions: bool
     ) -> Iterator[tuple[Scope, v.Value]]:
@@ -379,6 +393,16 @@ class Scope:
         while context.kind is not Within.SCOPE:
             yield context
             context = contexts[context.parent]
+
+    def tests(self, item: v.Value | Statement) -> Iterator[tuple[Id, bool]]:
+        """The tests around a value or statement, innermost first, each with its outcome."""
+        for context in self.contexts(item):
+            if context.kind is Within.TEST or context.kind is Within.PASSED:
+                yield context.value, context.holds
+
+    def loops(self, item: v.Value | Statement) -> list[Id]:
+        """The Element, or the test of a `while`, of each loop around it, innermost first."""
+        return [context.value for context in self.contexts(item) if context.kind is Within.LOOP]
 
     def block(self, parent: int, name: str = "body") -> list[int]:
         """The statements directly in one block of a statement, or (NONE) of the scope."""

@@ -93,8 +93,11 @@ def _helper_steps(program: Program, helper: Scope) -> Iterator[Step]:
 
 def _helpers_at(program: Program, scope: Scope, call: v.Call) -> list[Scope]:
     """The functions and classes among the tests that a call runs or is handed."""
-    handed = (*call.args, *(keyword.value for _, keyword in scope.each(call.keywords, v.Keyword)))
-    names = {argument: scope.last_name(argument) for argument in handed if scope.path(argument)}
+    names = {
+        argument: scope.last_name(argument)
+        for argument in scope.arguments(call)
+        if scope.path(argument)
+    }
     names[call.func] = spelled_name(scope, call)
     found: list[Scope] = []
     for value_id, name in names.items():
@@ -120,7 +123,7 @@ def _may_check(program: Program, test: Scope, call_id: Id, call: v.Call) -> bool
     if test.literal(test.argument(call, None, "check")) is True:
         return True
     is_named_so = says(as_prose(name), program.knowledge.load(Wording).checking)
-    if "skip" in name.lower() or not (is_named_so or test.path(call.func) == "self." + name):
+    if "skip" in name.lower() or not (is_named_so or test.own_member(call.func)):
         return False
     functions = [site.callee for site in callees(program, test, call_id)]
     is_read = all(function.module.is_test or gives_an_answer(function) for function in functions)
