@@ -9,6 +9,7 @@ from smellscan.dataflow.evaluate import overlap
 from smellscan.frameworks.migrations import migrators
 from smellscan.frameworks.schema import Table
 from smellscan.frameworks.sql import known
+from smellscan.frameworks.sql.declared import file_changes
 from smellscan.frameworks.wiring import Doubted, Miswiring, Verdict
 from smellscan.program.program import Program
 from smellscan.program.store.roles import Role, role_of_folder
@@ -33,7 +34,7 @@ def unmigrated(program: Program) -> Iterator[Verdict]:
     made = known.made(program)
     tables = [table for table in known.model_tables(program, False) if table.is_managed]
     begun = {*known.migrated(program).created}
-    begun.update(change.table for path in scripts for change in known.file_changes(program, path))
+    begun.update(change.table for path in scripts for change in file_changes(program, path))
     families = {
         kin for table in tables if known.table_key(table) in begun for kin in _kin(program, table)
     }

@@ -99,8 +99,8 @@ def _label(program: Program, home: str, files: Sequence[_File]) -> str:
     if app and dirname(home) in app.package.folders:
         return app.label
     stems = {file.stem for file in files}
-    links = [(file, *link.name.split(".", 1)) for file in files for link in file.dependencies]
-    votes = Counter(label for file, label, stem in links if stem in stems and stem != file.stem)
+    links = [(file.stem, link.name.partition(".")) for file in files for link in file.dependencies]
+    votes = Counter(label for own, (label, _, stem) in links if stem in stems - {own})
     plain = basename(dirname(home))
     return plain if plain in votes or not votes else votes.most_common(1)[0][0]
 

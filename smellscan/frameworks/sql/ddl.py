@@ -31,7 +31,8 @@ def changes_in(text: str, place: Callable[[int], Location]) -> Iterator[Change]:
         rest = list(takewhile(lambda token: token.text != ";", _until_next(text, found.end())))
         table, rest = _named(rest)
         verb, location = found[1].lower(), place(found.start())
-        if not table:
+        is_sentence = found[1].istitle() and found[2].islower()  # as a label is: "Alter table x"
+        if not table or is_sentence:
             continue
         if verb == "create":
             is_plain = found[2].lower() == "table" and "virtual" not in found[0].lower()

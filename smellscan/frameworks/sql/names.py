@@ -16,15 +16,16 @@ if TYPE_CHECKING:
     from smellscan.frameworks.sql.references import Names
 
 # Words that are no column of a table: SQL's own, and the columns that a database adds.
-_KEYWORDS = frozenset(
-    """select from where and or not null is in as on by order group having limit offset asc desc
+_KEYWORD_TEXT = """
+    select from where and or not null is in as on by order group having limit offset asc desc
     insert into values update set delete distinct join left right inner outer cross full using
     like ilike glob between exists case when then else end union all true false conflict do nothing
     returning replace ignore with create index unique if default interval collate nocase escape for
     current_timestamp current_date current_time current_user session_user current_schema
     current_role localtime localtimestamp sysdate systimestamp rownum rowid _rowid_ oid ctid xmin
-    xmax cmin cmax tableoid""".split()
-)
+    xmax cmin cmax tableoid
+"""
+_KEYWORDS = frozenset(_KEYWORD_TEXT.split())
 _UNITS = frozenset({"year", "quarter", "month", "week", "day", "hour", "minute", "second", "user"})
 _BEFORE_TABLE = ("from", "join", "into", "update")
 _ENDS_OPERAND = frozenset({")", "null", "true", "false", "asc", "desc", "end"})
@@ -95,7 +96,7 @@ def _is_argument(statement: list[Token], word: str) -> bool:
 
 
 def _missing_table(table: str, names: "Names", catalog: Catalog) -> Iterator[Missing]:
-    """Any table may be made elsewhere, unless a migration removed it, or it is a slip for another."""
+    """A table may be made elsewhere, unless a migration removed it or it is a slip."""
     if catalog.may_have(table):
         return
     columns = {each.column for each in names.references if each.tables == (table,)}
@@ -132,7 +133,7 @@ def _is_suspect(statement: list[Token], catalog: Catalog) -> bool:
 
 
 def _for_parser(statement: list[Token]) -> str:
-    """Each placeholder is `?`. A hole is a name, or, where it must be a further clause, left out."""
+    """Each placeholder is `?`. A hole is a name, or is left out where it must be a clause."""
     parts, end, last, is_past_tables = [], statement[0].start, statement[0], False
     for token in statement:
         text = "?" if token.kind == "placeholder" else token.text

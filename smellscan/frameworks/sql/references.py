@@ -3,6 +3,7 @@
 import logging
 from collections.abc import Iterator
 from functools import lru_cache
+from typing import Any
 
 import sqlglot
 from msgspec import Struct
@@ -39,9 +40,9 @@ def names_in(text: str, dialect: str) -> Names | None:
     for name in (dialect,) if dialect else _ANY_DIALECT:
         try:
             tree = sqlglot.parse_one(text, read=name)
-        except Exception:  # noqa: S112  # its parser also fails with Python's own exceptions
+        except Exception:  # its parser also fails with Python's own exceptions
             continue
-        if not isinstance(tree, exp.Command):
+        if isinstance(tree, exp.Expression) and not isinstance(tree, exp.Command):
             return _Statement(tree).names()
     return None
 
@@ -102,7 +103,7 @@ class _Statement:
 
     def _visible(self, column: exp.Column) -> Iterator[dict[str, str]]:
         """The sources of each block around it that it can see, from the innermost."""
-        node: exp.Expression = column
+        node: Any = column
         is_hidden = False
         while parent := node.parent:
             if isinstance(parent, exp.SetOperation) and node.arg_key not in ("this", "expression"):

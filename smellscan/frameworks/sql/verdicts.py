@@ -61,7 +61,10 @@ def module_verdicts(program: Program, module: Module) -> Iterator[Verdict]:
         if doubt := doubt or _doubt(program, run, missing, catalog):
             yield Doubted(doubt, location)
         else:
-            yield _miswiring(missing, catalog, location, use, table.schema_errors)
+            # A handler that is around other queries too is not meant for this one's mistake.
+            is_alone = _is_alone_in_try(run, [other for other, _ in runs])
+            raises = table.schema_errors if is_alone else ("Exception",)
+            yield _miswiring(missing, catalog, location, use, raises)
     for run, texts in runs:
         location, use = run.scope.head(run.id), (run.scope, run.scope.values[run.id])
         if len(texts) == 1 and WILDCARD not in texts[0]:
@@ -146,6 +149,18 @@ def _is_guarded(run: Run, name: str) -> bool:
         holder.literal(test.operands[0]) == name and test.ops[0] in ("in", "not in")
         for holder in module.scopes_with("text:" + name)
         for _, test in holder.each(range(len(holder.values)), v.Compare)
+    )
+
+
+def _is_alone_in_try(run: Run, runs: list[Run]) -> bool:
+    scope = run.scope
+    around = scope.contexts(scope.values[run.id])
+    block = next((context for context in around if context.kind is Within.TRY), None)
+    return block is not None and not any(
+        other.scope is scope
+        and other.id != run.id
+        and block in scope.contexts(scope.values[other.id])
+        for other in runs
     )
 
 

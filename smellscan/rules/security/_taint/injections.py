@@ -3,7 +3,7 @@
 from pathlib import PurePosixPath
 from typing import NamedTuple
 
-from smellscan.dataflow.sinks import Language
+from smellscan.dataflow.sinks import Language, sinks_by_key
 from smellscan.dataflow.slices import sources
 from smellscan.dataflow.writes.parts import Place
 from smellscan.facts.values import Id
@@ -13,7 +13,7 @@ from smellscan.program.store.tracking import query
 from smellscan.rules.security._taint.control import before_splice, calls_before_splice
 from smellscan.rules.security._taint.model import Origin, Splice
 from smellscan.rules.security._taint.search import Flow, flows_to
-from smellscan.rules.security._taint.sinks import sinks_by_key, sinks_in
+from smellscan.rules.security._taint.sinks import sinks_in
 
 _WORST_FIRST = ("request", "tool", "file", "command", "command-line", "environment", "parameter")
 
