@@ -21,7 +21,7 @@ from smellscan.frameworks.arguments import assigned
 from smellscan.frameworks.migrations import History, Link, Migration, Migrator, in_order
 from smellscan.frameworks.sql.catalog import Action, Change
 from smellscan.frameworks.sql.declared import entered, run_changes
-from smellscan.program.calls.callgraph import callees
+from smellscan.program.calls.callgraph import callees, callers
 from smellscan.program.program import Program
 from smellscan.program.store.scope import Scope
 from smellscan.program.store.tracking import query
@@ -29,6 +29,7 @@ from smellscan.program.store.tracking import query
 _LOCATIONS = regex(r"(?m)^version_locations\s*[=:]\s*(\[[^\]]*\]|.*(?:\n[ \t]+\S.*)*)")
 _RECURSIVE = regex(r"(?mi)^recursive_version_locations\s*[=:]\s*true")
 _CONSTRAINTS = ("Constraint", "Index")
+_OF_EXTENSIONS = ("create_entity", "create_view")
 _MAX_DEPTH = 3
 _OPERATIONS = {
     "create_table": Action.CREATE,
@@ -55,6 +56,7 @@ class Alembic(Migrator):
                 if function.name.partition("_")[0] == "upgrade"  # `upgrade_NAME` for each database
                 for change in _changes(Evaluator(program, function), True, 0)
             ]
+        yield _other_changes(program)
 
 
 @query(on_cycle=())
@@ -143,6 +145,28 @@ def _links(program: Program, top: Scope, name: str) -> tuple[Link, ...] | None:
     return tuple(Link(each, top.head(value)) for each in names if each)
 
 
+def _other_changes(program: Program) -> Iterator[Change]:
+    """What operations outside the graphs do, as a plug-in's or those at start-up."""
+    project = program.project
+    paths = {step.location.path for history in _histories(program) for step in history.migrations}
+    for key in ("call:add_column", "call:create_table"):
+        for scope in project.scopes_with(key):
+            module = scope.module
+            is_ours = (
+                "import:alembic" in module.facts.index or "import:sqlalchemy" in module.facts.index
+            )
+            if is_ours and module.path not in paths and not module.is_test:
+                is_helper = scope.kind == "function" and any(
+                    site.scope.module.path in paths for site in callers(program, scope)
+                )
+                yield from (
+                    () if is_helper else _changes(Evaluator(program, scope), False, _MAX_DEPTH)
+                )
+    for key in ("def:include_object", "def:include_name"):  # these leave some tables to others
+        for scope in project.scopes_with(key):
+            yield Change(Action.CREATE, WILDCARD, scope.name_location)
+
+
 def _changes(run: Evaluator, is_sure: bool, depth: int) -> Iterator[Change]:
     """What a function does, with the project's functions that it calls."""
     program, scope = run.program, run.scope
@@ -159,6 +183,10 @@ def _changes(run: Evaluator, is_sure: bool, depth: int) -> Iterator[Change]:
                 yield from _changes(entered(run, site), is_plain, depth + 1)
         elif name in _OPERATIONS:
             yield from _operation(run, call, _OPERATIONS[name], is_plain)
+        elif name == "Table" and "call:create" in scope.module.facts.index:
+            yield from _operation(run, call, Action.CREATE, False)
+        elif name in _OF_EXTENSIONS:
+            yield Change(Action.CREATE, WILDCARD, scope.head(call))
         elif call.args and name != "Column":
             yield from run_changes(run, call.args[0], is_sure=is_plain)
 
@@ -169,12 +197,19 @@ def _operation(run: Evaluator, call: v.Call, action: Action, is_sure: bool) -> I
     block = scope.get(scope.origin(method.base), v.Entered) if method else None
     batch = scope.get(scope.origin(block.manager), v.Call) if block else None
     is_handed_batch = action is Action.ADD and len(call.args) + len(call.keywords) == 1
+    if (
+        is_handed_batch
+        and not batch
+        and _column_names(run, scope.argument(call, 0, "column")) == [WILDCARD]
+    ):
+        return  # another library's method of that name
     keyword = "old_table_name" if action is Action.RENAME else "table_name"
     tables = _names(run, scope.argument(batch or call, 0, keyword))
     first = 0 if batch or is_handed_batch else 1
     columns, new_names = [], [""]
     if action is Action.CREATE:
-        columns = [name for given in call.args[1:] for name in _column_names(run, given)]
+        parts = call.args[2 if scope.last_name(call.func) == "Table" else 1 :]
+        columns = [name for given in parts for name in _column_names(run, given)]
     elif action is Action.ADD:
         columns = _column_names(run, scope.argument(call, first, "column"))
     elif action is Action.RENAME:

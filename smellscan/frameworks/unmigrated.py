@@ -29,10 +29,11 @@ def unmigrated(program: Program) -> Iterator[Verdict]:
     """Of each model that is left to migrations, the table or the columns that they lack."""
     scripts = {path for path in known.sql_files(program) if role_of_folder(path) is Role.MIGRATION}
     paths = scripts | known.migration_paths(program)
-    if not paths:
+    declared = known.model_tables(program, False) if paths else ()
+    tables = [table for table in declared if table.is_managed and table.columns]
+    if not tables:
         return
     made = known.made(program)
-    tables = [table for table in known.model_tables(program, False) if table.is_managed]
     begun = {*known.migrated(program).created}
     begun.update(change.table for path in scripts for change in file_changes(program, path))
     families = {

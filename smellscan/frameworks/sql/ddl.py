@@ -18,6 +18,7 @@ _FIELD = regex(r"\{\{.*?\}\}|\$?\{[\w.!:\[\]]*\}|%(?:\(\w+\))?[sI]")  # of a tem
 _BEFORE = regex(r"""(?i)(?:\A|[\n;'"$\0]|\*/|\b(?:begin|then|else|loop))[ \t]*\Z""")
 _CONSTRAINTS = frozenset({"constraint", "primary", "foreign", "unique", "check"})
 _FILLERS = frozenset({"if", "not", "exists", "only", "column"})
+_VERBS = frozenset({"add", "drop", "rename", "change", "alter", "modify"})
 _OPEN = (WILDCARD,)
 
 
@@ -44,7 +45,9 @@ def changes_in(text: str, place: Callable[[int], Location]) -> Iterator[Change]:
             yield Change(Action.RENAME, table, location, new_name=_named(rest[1:])[0])
         else:
             for clause in _split(rest):
-                yield from _altered(table, clause, location)
+                # After one `ADD`, some databases take a list of columns.
+                is_listed = clause and rest[0].word == "add" and clause[0].word not in _VERBS
+                yield from _altered(table, [rest[0], *clause] if is_listed else clause, location)
 
 
 def _until_next(text: str, start: int) -> Iterator[Token]:
@@ -108,7 +111,7 @@ def _column(part: list[Token]) -> tuple[str, ...]:
 def _altered(table: str, clause: list[Token], location: Location) -> Iterator[Change]:
     verb, rest = (clause[0].word, clause[1:]) if clause else (WILDCARD, [])
     first = rest[0].word if rest else ""
-    if first in _CONSTRAINTS or first in ("index", "key"):
+    if first in _CONSTRAINTS or (first in ("index", "key") and verb != "add"):
         return
     name, after = _named(rest)
     if WILDCARD in verb or verb == "inherit":

@@ -9,7 +9,6 @@ from collections.abc import Iterable, Iterator
 from msgspec.structs import replace
 
 from smellscan.dataflow.evaluate import WILDCARD
-from smellscan.facts import values as v
 from smellscan.frameworks.migrations import migrators
 from smellscan.frameworks.schema import Table, orms
 from smellscan.frameworks.sql.catalog import Action, Catalog, Change
@@ -95,14 +94,13 @@ def table_key(table: Table) -> str:
 def creates_from_models(program: Program) -> bool:
     """Whether the product makes tables straight from its models, as `create_all` does."""
     project = program.project
-    for key in ("call:create_all", "use:create_all"):
+    for key in ("call:create_all", "use:create_all", "call:CreateTable"):
         if any(scope.module.role not in APART for scope in project.scopes_with(key)):
             return True
     return any(
-        scope.last_name(method.base) == "__table__" and method.name == "create"
-        for scope in project.scopes_with("use:__table__")
-        if scope.module.role not in APART
-        for _, method in scope.each([call.func for _, call in scope.calls()], v.Attr)
+        scope.module.role not in APART and scope in scope.module.scopes_with("call:create")
+        for key in ("use:__table__", "use:tables", "use:sorted_tables")
+        for scope in project.scopes_with(key)
     )
 
 

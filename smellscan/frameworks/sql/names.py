@@ -47,6 +47,12 @@ class Missing(Struct, frozen=True):
     column: str = ""
     choices: tuple[str, ...] = ()
     doubt: Spared | None = None
+    is_on_all_paths: bool = True
+
+    @property
+    def name(self) -> str:
+        """Of what is missing."""
+        return self.column or self.tables[0]
 
 
 def tables_after_keywords(statement: list[Token]) -> set[str]:

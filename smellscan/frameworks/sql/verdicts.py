@@ -2,6 +2,8 @@
 
 from collections.abc import Iterator
 
+from msgspec.structs import replace
+
 from smellscan.core.finding import Evidence
 from smellscan.core.location import Location
 from smellscan.core.patterns import regex
@@ -19,13 +21,14 @@ from smellscan.frameworks.sql.declared import file_changes, located, module_chan
 from smellscan.frameworks.sql.names import Missing, Spared, missing_names
 from smellscan.frameworks.sql.placeholders import mismatches
 from smellscan.frameworks.sql.runs import Run, runs_in
-from smellscan.frameworks.sql.tokens import statements
+from smellscan.frameworks.sql.tokens import statements, tokens
 from smellscan.frameworks.wiring import Doubted, Miswiring, Verdict
 from smellscan.program.program import Program
 from smellscan.program.store.roles import Role, role_of_folder
 from smellscan.program.store.scope import Module, Scope
 
-_MAX_TOKENS = 3000  # beyond that a statement is data
+_MAX_LENGTH = 500_000  # a longer file is a dump, and so is a statement of more tokens
+_MAX_TOKENS = 3000
 _CATALOGUE = regex(
     r"(?i)table_x?info|information_schema|sqlite_(?:master|schema)|show columns|get_columns"
 )
@@ -41,13 +44,11 @@ def module_verdicts(program: Program, module: Module) -> Iterator[Verdict]:
     if not runs:
         return
     table, catalog = program.knowledge.load(Sql), known.schema(program, module.role in known.APART)
-    lacking = dict.fromkeys(
+    lacking = [
         (run, missing)
         for run, texts in runs
-        for text in texts
-        for statement in statements(text)
-        for missing in missing_names(statement, catalog, table.dialects.get(run.driver, ""))
-    )
+        for missing in _missing_in(texts, catalog, table.dialects.get(run.driver, ""))
+    ]
     foreign = {
         (run.scope, name)
         for run, missing in lacking
@@ -83,13 +84,15 @@ def module_verdicts(program: Program, module: Module) -> Iterator[Verdict]:
 def file_verdicts(program: Program, path: str) -> Iterator[Verdict]:
     """Of the queries in a `.sql` file. In a procedure a name may be a variable, so none is read."""
     text, role = sql_text(program, path), role_of_folder(path)
+    if len(text) > _MAX_LENGTH:
+        return
     procedure = _PROCEDURAL.search(text)
     for statement in statements(text[: procedure.start()] if procedure else text):
         if len(statement) > _MAX_TOKENS or not QUERY.match(text, statement[0].start):
             continue
         catalog = known.schema(program, role in known.APART)
         for missing in missing_names(statement, catalog, ""):
-            name = missing.column or missing.tables[0]
+            name = missing.name
             token = next((token for token in statement if token.name == name), statement[0])
             location = located(path, text, token.start, len(token.text))
             is_old = role is Role.MIGRATION or _is_reshaped(file_changes(program, path), missing)
@@ -97,6 +100,19 @@ def file_verdicts(program: Program, path: str) -> Iterator[Verdict]:
                 yield Doubted(doubt, location)
             else:
                 yield _miswiring(missing, catalog, location, None, ())
+
+
+def _missing_in(texts: list[str], catalog: Catalog, dialect: str) -> Iterator[Missing]:
+    """Not every way to put a text together is taken, so a name must fail in all that have it."""
+    failing: dict[str, dict[str, Missing]] = {}
+    for text in texts:
+        for statement in statements(text):
+            for missing in missing_names(statement, catalog, dialect):
+                failing.setdefault(missing.name, {}).setdefault(text, missing)
+    for name, found in failing.items():
+        others = [text for text in texts if text not in found]
+        if not any(token.name == name for text in others for token in tokens(text)):
+            yield replace(next(iter(found.values())), is_on_all_paths=not others)
 
 
 def _is_of_another_test(program: Program, module: Module, table: str) -> bool:
@@ -108,7 +124,7 @@ def _is_of_another_test(program: Program, module: Module, table: str) -> bool:
 
 def _doubt(program: Program, run: Run, missing: Missing, catalog: Catalog) -> Spared | None:
     scope, module = run.scope, run.scope.module
-    if _is_guarded(run, missing.column or missing.tables[0]) or _is_tried(program, run):
+    if _is_guarded(run, missing.name) or _is_tried(program, run):
         return Spared.PROBED
     was_there = any((table, missing.column) in catalog.removed for table in missing.tables)
     if module.path in known.migration_paths(program):
@@ -205,8 +221,8 @@ def _miswiring(
         use=use,
         raises=raises,
         evidence=tuple(evidence),
-        name=column or tables[0],
+        name=missing.name,
         choices=tuple(name for name in missing.choices if WILDCARD not in name),
         help="use a name that the schema has, or add this one to it",
-        is_certain=bool(column),
+        is_certain=bool(column) and missing.is_on_all_paths,
     )
