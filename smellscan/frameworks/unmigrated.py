@@ -9,6 +9,7 @@ from smellscan.dataflow.evaluate import overlap
 from smellscan.frameworks.migrations import migrators
 from smellscan.frameworks.schema import Table
 from smellscan.frameworks.sql import known
+from smellscan.frameworks.sql.catalog import Catalog
 from smellscan.frameworks.sql.declared import file_changes
 from smellscan.frameworks.wiring import Doubted, Miswiring, Verdict
 from smellscan.program.program import Program
@@ -47,24 +48,26 @@ def unmigrated(program: Program) -> Iterator[Verdict]:
         if not (any(claims) if claims else families & _kin(program, table)):
             continue
         name = known.table_key(table)
-        columns = made.columns_of(name)
         if name in made.created and claims and table.model is None:
             continue  # a link table's columns are the framework's business
-        if name in made.created:
-            lacking = [
-                (column.name.lower(), column.location, overlap([column.name.lower()], columns))
-                for column in table.columns
-                if column.name.lower() not in columns
-            ]
-        else:
-            lacking = [("", table.location, made.may_have(name) or len(name) > _LONGEST_NAME)]
-        for column, location, may_be_there in lacking:
+        for column, location, may_be_there in _absent(made, name, table):
             if not claims and known.creates_from_models(program):
                 yield Doubted(Spared.CREATED_FROM_MODELS, location)
             elif may_be_there or not is_read:
                 yield Doubted(Spared.UNREAD_MIGRATION, location)
             else:
                 yield _lacking(program, name, column, location)
+
+
+def _absent(made: Catalog, name: str, table: Table) -> Iterator[tuple[str, Location, bool]]:
+    """Each column, or "" for the table, with whether something unread may create it."""
+    if name not in made.created:
+        yield "", table.location, made.may_have(name) or len(name) > _LONGEST_NAME
+        return
+    columns = made.columns_of(name)
+    for column in table.columns:
+        if (key := column.name.lower()) not in columns:
+            yield key, column.location, overlap([key], columns)
 
 
 def _kin(program: Program, table: Table) -> set[object]:

@@ -88,7 +88,6 @@ def _keys(program: Program, scope: Scope, display: v.DictDisplay) -> list[object
 
 
 def _of_cursor(program: Program, run: Run, text: str, style: str | None) -> Iterator[Mismatch]:
-    scope = run.scope
     marks = [token.text for token in tokens(text) if token.kind == "placeholder"]
     percents = [found for found in _PERCENT.finditer(text) if found[0] != "%%"]
     if style is None:  # the text itself says which, if it keeps to one
@@ -106,21 +105,31 @@ def _of_cursor(program: Program, run: Run, text: str, style: str | None) -> Iter
             message = f"`{other}` is no placeholder to {run.driver}"
             yield Mismatch(message, f"write `{style}` in its place")
         return
-    if run.values == NONE:
-        yield from _counted(marks.count(style), 0)
-        return
-    given = _written(scope, run.values)
-    if run.method == "executemany":
-        rows = given.items if type(given) is v.Display else []
-        row = given.item if type(given) is v.Comprehension else rows[0] if rows else NONE
-        given = scope.get(row, v.Value)
-    is_positional = not names and (style == "%s" or count == len(marks))
-    if type(given) is v.DictDisplay:
-        yield from _not_given(names, _keys(program, scope, given))
-    elif type(given) is v.Display:
-        if is_positional and not any(scope.each(given.items, v.Starred)):
-            yield from _counted(count if given.items else marks.count(style), len(given.items))
-    elif is_positional and count and run.driver in _STRICT and run.method != "executemany":
+    given = _first_row(run)
+    if run.values == NONE or (type(given) is v.Display and not given.items):
+        yield from _counted(marks.count(style), 0)  # a `%` within quotes is then left alone
+    elif type(given) is v.DictDisplay:
+        yield from _not_given(names, _keys(program, run.scope, given))
+    elif not names and (style == "%s" or count == len(marks)):
+        yield from _by_position(program, run, given, count)
+
+
+def _first_row(run: Run) -> v.Value | None:
+    given = _written(run.scope, run.values)
+    if run.method != "executemany":
+        return given
+    rows = given.items if type(given) is v.Display else []
+    row = given.item if type(given) is v.Comprehension else rows[0] if rows else NONE
+    return run.scope.get(row, v.Value)
+
+
+def _by_position(
+    program: Program, run: Run, given: v.Value | None, count: int
+) -> Iterator[Mismatch]:
+    if type(given) is v.Display:
+        if not any(run.scope.each(given.items, v.Starred)):
+            yield from _counted(count, len(given.items))
+    elif count and run.driver in _STRICT and run.method != "executemany":
         yield from _bare(program, run)
 
 
