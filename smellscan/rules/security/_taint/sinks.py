@@ -9,20 +9,19 @@ from smellscan.dataflow.assignments import assigned_values
 from smellscan.dataflow.conditions import can_run
 from smellscan.dataflow.evaluate import constant
 from smellscan.dataflow.records import spread_keywords
+from smellscan.dataflow.sinks import Language, Sink, sinks_by_key
 from smellscan.dataflow.slices import sources
 from smellscan.dataflow.trace.model import Move
 from smellscan.dataflow.writes.parts import ANY_ITEM, item
 from smellscan.facts import values as v
 from smellscan.facts.values import NONE, Id
 from smellscan.program.calls.callgraph import callees, dotted_names
-from smellscan.program.names.spellings import spellings
 from smellscan.program.program import Program
 from smellscan.program.store.scope import Module, Scope
-from smellscan.program.store.tracking import query
 from smellscan.rules.security._taint.model import SCRIPT, SCRIPT_OR_TEXT
 from smellscan.rules.security._taint.moves import moves
 from smellscan.rules.security._taint.scripts import scripts_among
-from smellscan.rules.security._taint.tables import Flow, Language, Sink
+from smellscan.rules.security._taint.tables import Flow
 
 
 class SinkCall(Struct, frozen=True):
@@ -34,17 +33,6 @@ class SinkCall(Struct, frozen=True):
     is_sure: bool
     is_fragment: bool
     driver: str  # its package, where that is known
-
-
-@query(on_cycle={})
-def sinks_by_key(program: Program, language: type[Language]) -> dict[str, list[Sink]]:
-    """The table's entries, by the index key of each spelling of their calls."""
-    found: dict[str, list[Sink]] = {}
-    for sink in program.knowledge.load(language).sinks:
-        names = [name for call in sink.calls for name in spellings(program, call.split(".")[-1])]
-        for name in dict.fromkeys((*names, *sink.methods)):
-            found.setdefault("call:" + name, []).append(sink)
-    return found
 
 
 def sinks_in(program: Program, language: type[Language], module: Module) -> Iterator[SinkCall]:
@@ -112,8 +100,7 @@ def _recognised(
         return None
     table, func = program.knowledge.load(language), holder.get(call.func, v.Attr)
     names = sorted(dotted_names(program, holder, call.func))
-    packages = [name.partition(".")[0].lstrip("_") for name in names]
-    driver = next((package for package in packages if package in table.drivers), "")
+    driver = table.driver_among(names)
     is_sure = any(name in sink.calls for name in names) or (
         "*." + holder.last_name(call.func) in sink.calls and not _is_own(program, scope, call_id)
     )
