@@ -7,6 +7,7 @@ import msgspec
 
 from smellscan.facts.blocks import read_block, read_function_body
 from smellscan.facts.builder import Builder, FileBuilder
+from smellscan.facts.compiling import refusal
 from smellscan.facts.expressions import encodable, read_annotation
 from smellscan.facts.index import body_keys, header_keys, skipped_keys
 from smellscan.facts.limits import LimitError, check_size
@@ -91,6 +92,7 @@ def _module_facts(tree: ast.Module, text: str, lines: Sequence[str], outline: bo
         _count_columns_in_code_points(file)
     facts, index = _file_facts(file), _index(file)
     if not outline:
+        facts.refusal = refusal(file, tree, text)
         facts.shapes = file_shapes(file.bodies, index)
         names = {name for body in file.bodies for name in body.bindings}
         facts.bound_names = " ".join(sorted(names))

@@ -161,6 +161,7 @@ class FileFacts(Struct):
     line_count: int = 0
     docstring: str = ""
     problem: Problem | None = None
+    refusal: Problem | None = None  # it parses, and has all its facts, but does not compile
 
     def body(self, number: int) -> Body:
         """Decode one body. That of a function in an outline is empty."""

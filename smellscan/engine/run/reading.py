@@ -35,6 +35,8 @@ from smellscan.rules.base import FileRule, SourceFile
 _BYTES_PER_FORK = 60_000
 _BYTES_PER_SPAWN = 600_000
 _STATEMENTS = (ast.stmt, ast.excepthandler, ast.match_case)
+_UNCHECKED = "nothing else in the file is checked"
+_UNUSABLE = "the file can be neither imported nor run"
 
 _Task = tuple[str, bytes, bool]  # the path, the content, and whether to cache the reading
 
@@ -110,7 +112,9 @@ class Reader:
         module = Module("", path, facts, lambda: lines, in_project=True)
         collector = Collector(path)
         if facts.problem and facts.problem.kind == "syntax":
-            collector.findings.append(_syntax_error(path, lines, facts.problem))
+            collector.findings.append(_syntax_error(path, lines, facts.problem, _UNCHECKED))
+        elif facts.refusal and path.endswith(".py"):
+            collector.findings.append(_syntax_error(path, lines, facts.refusal, _UNUSABLE))
         elif facts.problem:
             gap = skipped(path, facts.problem.message, partly=bool(facts.bodies))
             collector.findings.append(gap)
@@ -163,7 +167,7 @@ def _without_facts(path: str, cause: str) -> Reading:
     return Reading(FileFacts(problem=Problem("limit", cause)), summary)
 
 
-def _syntax_error(path: str, lines: Sequence[str], problem: Problem) -> Finding:
+def _syntax_error(path: str, lines: Sequence[str], problem: Problem, fate: str) -> Finding:
     line = max(1, min(problem.line, len(lines) - (not lines[-1]) if lines else 1))
     column = min(problem.col, len(lines[line - 1]) if lines else 0) + 1
     return Finding(
@@ -171,5 +175,5 @@ def _syntax_error(path: str, lines: Sequence[str], problem: Problem) -> Finding:
         level=Level.ERROR,
         message=f"This file is not valid Python: {problem.message}",
         location=Location(path, line, column, line, column + 1),
-        help="mend the syntax; until then nothing else in the file is checked",
+        help=f"mend the syntax; until then {fate}",
     )

@@ -5,7 +5,7 @@ from smellscan.rules.base import Rule
 
 
 class InvalidSyntax(Rule):
-    """A file that no supported Python can parse or decode."""
+    """A file that no supported Python can decode, parse or compile."""
 
     name = "syntax-error"
     family = "meta"
