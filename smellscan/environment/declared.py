@@ -43,6 +43,7 @@ class Declaration(Struct, frozen=True, kw_only=True):
     requirements: tuple[Requirement, ...]
     entry_points: tuple[str, ...]  # "module" or "module:attribute"
     plugins: tuple[tuple[str, str], ...]  # the first name of an entry point's group, and its module
+    python: str = ""  # the versions of Python that it allows, as `Requirement.specifier`
     is_complete: bool  # false if it is damaged, or part of its main list is computed
 
 
@@ -147,5 +148,6 @@ def _declaration(manifest: Manifest, folder: str) -> Declaration:
         requirements=tuple(manifest.requirements),
         entry_points=tuple(manifest.entry_points),
         plugins=tuple(manifest.plugins),
+        python=manifest.python,
         is_complete=manifest.is_complete,
     )

@@ -1,6 +1,7 @@
 """Sets the versions that a project asks for against those that are installed."""
 
 from collections.abc import Iterable, Iterator, Mapping, Sequence
+from functools import cache
 from posixpath import basename
 
 from msgspec import Struct
@@ -11,6 +12,7 @@ from smellscan.environment.manifests.model import Requirement
 from smellscan.environment.model import BrokenPin, Distribution, Environment
 
 _RELEASE = regex(r"\d+(?:\.\d+)*")
+_MINORS = 30
 _SIDE_LISTS = (".txt", ".in", ".pip", ".yml", ".yaml")
 _MAIN_LISTS = ("requirements.txt", "requirements.in", "environment.yml", "environment.yaml")
 
@@ -64,6 +66,17 @@ def majors_ahead(specifier: str, version: str) -> int | None:
     named = [found for found in _RELEASE.findall(specifier) if _allows(specifier, found)]
     pinned, installed = max(map(Version, named), default=None), Version(version)
     return installed.major - pinned.major if pinned and pinned < installed else None
+
+
+@cache
+def oldest_python(specifier: str) -> int | None:
+    """The least minor version of Python 3 that a specifier allows, if it sets a lower bound."""
+    allowed = (
+        minor
+        for minor in range(_MINORS)
+        if any(_allows(specifier, f"3.{minor}.{patch}") for patch in (0, 99))
+    )
+    return next(allowed, None) or None
 
 
 def _is_primary(declaration: Declaration) -> bool:

@@ -100,16 +100,27 @@ def bound_for_type_checkers(program: Program, module: Module) -> frozenset[str]:
 
 def is_never_evaluated(program: Program, scope: Scope, item: v.Value) -> bool:
     """Whether it is in an annotation that Python keeps as text, or does not keep."""
-    if not any(context.kind is Within.ANNOTATION for context in scope.contexts(item)):
-        return False
-    is_postponed = "import:__future__" in scope.module.facts.index
     is_lazy = program.libraries.environment.version >= (3, 14)
+    return is_postponed(scope, item) or (is_lazy and _is_in_annotation(scope, item))
+
+
+def _is_in_annotation(scope: Scope, item: v.Value) -> bool:
+    return any(context.kind is Within.ANNOTATION for context in scope.contexts(item))
+
+
+def is_postponed(scope: Scope, item: v.Value) -> bool:
+    """`is_never_evaluated`, in every version of Python."""
+    if not _is_in_annotation(scope, item):
+        return False
+    index = scope.module.facts.index
+    if "module:__future__" in index and "import:annotations" in index:
+        return True
     is_alias = any(one.kind == "type" and one.line == item.line for one in scope.body.statements)
     is_local = scope.kind == "function" and any(
         one.kind == "annassign" and one.line <= item.line <= one.end_line
         for one in scope.body.statements
     )
-    return is_postponed or is_lazy or is_alias or is_local
+    return is_alias or is_local
 
 
 @query(on_cycle=False)

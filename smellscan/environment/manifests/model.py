@@ -60,6 +60,7 @@ class Manifest(Struct):
     entry_points: list[str] = []  # "module" or "module:attribute"
     plugins: list[tuple[str, str]] = []  # a host, and the module it loads
     includes: list[tuple[str, Kind | None]] = []  # None for a constraints file
+    python: str = ""  # the versions of Python that it allows, as `Requirement.specifier`
     is_complete: bool = True  # false if it is damaged, or part of its main list is computed
 
     def require(

@@ -14,6 +14,7 @@ _LISTS: dict[str, Kind] = {
     "extras_require": "extra",
     "tests_require": "dev",
 }
+_OTHER_ARGUMENTS = ("name", "entry_points", "python_requires")
 
 
 def read_setup_cfg(manifest: Manifest) -> None:
@@ -26,6 +27,7 @@ def read_setup_cfg(manifest: Manifest) -> None:
         return
     if name := config.get("metadata", "name", fallback=""):
         manifest.names.append(normalised(name))
+    manifest.python = config.get("options", "python_requires", fallback="")
     for section in config.sections():
         for key, value in config.items(section):
             if section == "options.entry_points":
@@ -81,6 +83,8 @@ class _SetupScript:
                     self._manifest.is_complete &= key != "install_requires"
                 elif key == "name":
                     self._manifest.names.append(normalised(text))
+                elif key == "python_requires":
+                    self._manifest.python = text
                 elif key == "entry_points":
                     for line in text.splitlines():
                         self._manifest.add_entry_point(line if "=" in line else "")
@@ -100,7 +104,7 @@ class _SetupScript:
                 keys = [getattr(key, "value", None) for key in node.keys]
                 pairs = [pair for pair in zip(keys, node.values, strict=True) if pair[0] != "name"]
             for key, value in pairs:
-                if isinstance(key, str) and key in (*_LISTS, "name", "entry_points"):
+                if isinstance(key, str) and key in (*_LISTS, *_OTHER_ARGUMENTS):
                     yield key, value
 
     def _strings(self, node: ast.expr, seen: set[str]) -> Iterator[tuple[str | None, ast.expr]]:

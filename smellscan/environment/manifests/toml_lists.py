@@ -117,6 +117,8 @@ def read_pyproject(manifest: Manifest) -> None:
     document = _Document(manifest, manifest.text)
     names = document.strings("project", "name") + document.strings("tool", "poetry", "name")
     manifest.names += map(normalised, names)
+    poetry = _specifier(document.get("tool", "poetry", "dependencies", "python"))
+    manifest.python = ",".join(document.strings("project", "requires-python")) or poetry
     document.require_list("main", "project", "dependencies")
     _require_groups(document, "extra", "project", "optional-dependencies")
     _require_groups(document, "dev", "dependency-groups")
@@ -213,5 +215,7 @@ def read_script(manifest: Manifest) -> bool:
     block = _SCRIPT_BLOCK.search(manifest.text)
     if block:
         text = "".join(line[2:] + "\n" for line in block[1].split("\n"))
-        _Document(manifest, text, block.start()).require_list("main", "dependencies")
+        document = _Document(manifest, text, block.start())
+        document.require_list("main", "dependencies")
+        manifest.python = ",".join(document.strings("requires-python"))
     return block is not None

@@ -51,7 +51,7 @@ def dotted_names(program: Program, scope: Scope, value_id: Id) -> frozenset[str]
     """
     call = scope.get(value_id, v.Call)
     value_id = call.func if call else value_id
-    names = set(_import_paths(program, scope, value_id))
+    names = set(import_paths(program, scope, value_id))
     for atom in type_of(program, scope, value_id):
         names.update(_atom_names(atom))
     attribute = scope.get(value_id, v.Attr)
@@ -82,10 +82,11 @@ def _atom_names(atom: Atom) -> tuple[str, ...]:
     return (atom.name,) if type(atom) is Importable else ()
 
 
-def _import_paths(program: Program, scope: Scope, value_id: Id) -> Iterator[str]:
+def import_paths(program: Program, scope: Scope, value_id: Id) -> Iterator[str]:
+    """The dotted paths by which the file itself imports a reference. No type is asked for."""
     value = scope.values[value_id]
     if type(value) is v.Attr:
-        yield from (f"{base}.{value.name}" for base in _import_paths(program, scope, value.base))
+        yield from (f"{base}.{value.name}" for base in import_paths(program, scope, value.base))
     elif isinstance(value, (v.Local, v.Outer)):
         holder = scope
         while value.name not in holder.body.bindings and holder.parent:
