@@ -42,8 +42,14 @@ class Model:
     A model keeps no state: what it remembers of a project is a `@query`.
     """
 
+    untraced_names: tuple[str, ...] = ()  # the last names of the calls that `untraced_result` reads
+
     def result(self, types: Evaluator, function: Function, arguments: Arguments) -> Type | None:
         """What a function of its own packages returns. A `Modelled` type has members from data."""
+        return None
+
+    def untraced_result(self, types: Evaluator, scope: Scope, call_id: Id) -> Type | None:
+        """What a call returns whose callee is not known, where its arguments show what it is."""
         return None
 
     def member(self, types: Evaluator, owner: Instance | ClassValue, name: str) -> Type | None:

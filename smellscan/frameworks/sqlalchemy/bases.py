@@ -3,6 +3,7 @@
 from smellscan.facts import values as v
 from smellscan.facts.extract import extract
 from smellscan.facts.values import NONE, Id
+from smellscan.frameworks.sqlalchemy.mapping import DECLARATIVE, own_ancestors
 from smellscan.frameworks.sqlalchemy.names import (
     Site,
     assigned,
@@ -12,7 +13,7 @@ from smellscan.frameworks.sqlalchemy.names import (
 )
 from smellscan.program.program import Program
 from smellscan.program.store.scope import Module, Scope
-from smellscan.program.types.classes import classes_at
+from smellscan.program.types.classes import ancestor_names, classes_at
 
 FLASK_MODEL = "sqlalchemy.orm.decl_api.Model"
 _PLAIN_OPTIONS = {"metadata", "name", "class_registry", "type_annotation_map", "bind", "cls"}
@@ -43,6 +44,18 @@ def made_bases(program: Program, scope: Scope, value_id: Id) -> tuple[Scope, ...
         return ()
     options = {keyword.name for _, keyword in made.scope.each(made.call.keywords, v.Keyword)}
     return _derived(program, made, "cls", "DeclarativeBase") if options <= _PLAIN_OPTIONS else ()
+
+
+def has_foreign_base(program: Program, cls: Scope) -> bool:
+    """Whether a model shares its metadata with the models of a library."""
+    for base in own_ancestors(program, cls):
+        if not base.module.in_project and not ancestor_names(program, base).isdisjoint(DECLARATIVE):
+            return True
+        for _, held in base.outer.each(base.header.bases, v.Attr):
+            made = extension_call(program, base.outer, held.base)
+            if made and not made.scope.module.in_project:
+                return True
+    return False
 
 
 def _generated(program: Program, scope: Scope, call_id: Id) -> Site | None:

@@ -32,7 +32,7 @@ from smellscan.program.types.model import Instance, Type, substitute
 SQLMODEL = "sqlmodel.SQLModel"
 DECLARATIVE = ("sqlalchemy.DeclarativeBase", "sqlalchemy.DeclarativeBaseNoMeta")
 COLUMN_MAKERS = ("Column", "mapped_column")
-_RELATING = ("relationship", "relation", "dynamic_loader", "Relationship")
+RELATING = ("relationship", "relation", "dynamic_loader", "Relationship")
 _WRAPPERS = ("Mapped", "DynamicMapped", "WriteOnlyMapped")
 # With one of these, columns come from a table or from the database, not from the class body.
 _FROM_ELSEWHERE = {"__table__", "__table_cls__", "__mapper_cls__", "__declare_first__"}
@@ -213,7 +213,7 @@ def declared_in(program: Program, cls: Scope, has_fields: bool) -> tuple[Attribu
 def _role(maker: str) -> Role:
     if maker in COLUMN_MAKERS:
         return Role.COLUMN
-    return Role.RELATIONSHIP if maker in _RELATING else Role.DERIVED
+    return Role.RELATIONSHIP if maker in RELATING else Role.DERIVED
 
 
 def _is_declared_attr(program: Program, function: Scope) -> bool:

@@ -1,46 +1,67 @@
-"""A declarative model has what its classes declare, and the far ends of others' relationships."""
+"""SQLAlchemy's answers to the resolver and to the rules about schemas."""
 
 from collections.abc import Iterable
 
-from smellscan.absence.library_search import package_of
-from smellscan.dataflow.evaluate import overlap
-from smellscan.facts import values as v
 from smellscan.facts.values import Id
-from smellscan.frameworks.arguments import texts_given
 from smellscan.frameworks.schema import Column, Orm, Table
+from smellscan.frameworks.sqlalchemy import members, queries
 from smellscan.frameworks.sqlalchemy.bases import made_bases
 from smellscan.frameworks.sqlalchemy.columns import mapped_column
-from smellscan.frameworks.sqlalchemy.mapping import Role, attributes, is_mapped
+from smellscan.frameworks.sqlalchemy.mapping import (
+    DECLARATIVE,
+    SQLMODEL,
+    Role,
+    attributes,
+    is_mapped,
+)
+from smellscan.frameworks.sqlalchemy.names import EXTENSION
+from smellscan.frameworks.sqlalchemy.references import check_references
+from smellscan.frameworks.sqlalchemy.statements import check_statements
 from smellscan.frameworks.sqlalchemy.tables import tables
+from smellscan.frameworks.sqlalchemy.unsaved import check_writes
+from smellscan.frameworks.wiring import Verdict
 from smellscan.program.program import Program
-from smellscan.program.store.scope import Scope
-from smellscan.program.types.classes import ancestor_names, known_ancestors, public_names
-from smellscan.program.types.model import Instance, Type, Unknown, Why
-
-_GIVEN = ("metadata", "registry", "_sa_instance_state", "_sa_class_manager", "_sa_registry")
-# With one of these, columns come from a table or from the database, not from the class body.
-_FROM_ELSEWHERE = {"__table__", "__table_cls__", "__mapper_cls__"}
-_MAPPING_OPTIONS = {"autoload", "autoload_with", "properties", "column_prefix"}
-_NAMING = (("relationship", None, "backref"), ("backref", 0, "name"), ("add_property", 0, "key"))
+from smellscan.program.store.scope import Module, Scope
+from smellscan.program.types.annotations import instance_of
+from smellscan.program.types.classes import ancestor_names
+from smellscan.program.types.model import Arguments, ClassValue, Evaluator, Function, Instance, Type
 
 
 class SQLAlchemy(Orm):
-    """The declarative mapping of version 2, in both its styles."""
+    """The declarative mapping in all its styles."""
 
     roots = (
-        "sqlalchemy.DeclarativeBase",
+        *DECLARATIVE,
+        SQLMODEL,
         "sqlalchemy.DeclarativeAttributeIntercept",
         "sqlalchemy.DeclarativeMeta",
+        "sqlmodel.SQLModelMetaclass",
     )
+    untraced_names = queries.UNTRACED
+
+    def result(self, types: Evaluator, function: Function, arguments: Arguments) -> Type | None:
+        """Statements, queries and results keep track of their model."""
+        return queries.result(types, function, arguments)
+
+    def untraced_result(self, types: Evaluator, scope: Scope, call_id: Id) -> Type | None:
+        """A session is known by what it is given."""
+        return queries.untraced_result(types, scope, call_id)
+
+    def member(self, types: Evaluator, owner: Instance | ClassValue, name: str) -> Type | None:
+        """Mapped attributes, and what Flask-SQLAlchemy adds."""
+        program = types.program
+        names = ancestor_names(program, owner.cls)
+        if not names.isdisjoint((*DECLARATIVE, SQLMODEL)):
+            return members.model_member(types, owner, name)
+        if type(owner) is not Instance:
+            return None
+        if name == "session" and EXTENSION in names:
+            return instance_of(program, "sqlalchemy.orm.scoped_session")
+        return queries.library_member(types, owner, name)
 
     def may_add(self, program: Program, cls: Scope, name: str, *, is_called: bool) -> bool:
-        """By a `backref`, or as a column that is declared away from the class."""
-        if name in _GIVEN or "sqlalchemy.DeferredReflection" in ancestor_names(program, cls):
-            return True
-        own = (one for one in known_ancestors(program, cls) if package_of(one) != "sqlalchemy")
-        return any(map(_is_mapped_from_elsewhere, own)) or any(
-            overlap({name}, texts_given(program, *naming)) for naming in _NAMING
-        )
+        """By a mapping that cannot be read."""
+        return members.may_add(program, cls, name)
 
     def made_bases(self, program: Program, scope: Scope, value_id: Id) -> tuple[Scope, ...]:
         """`declarative_base()`, and Flask's `db.Model`."""
@@ -56,23 +77,10 @@ class SQLAlchemy(Orm):
         is_column = attribute and attribute.role is Role.COLUMN
         return mapped_column(program, cls, attribute) if attribute and is_column else None
 
-    def held_value(self, program: Program, declared: Type) -> Type:
-        """`Mapped[DateTime]` names the type of the column, which no loaded value has."""
-        is_of_column = any(
-            type(inner) is Instance
-            and "sqlalchemy.TypeEngine" in ancestor_names(program, inner.cls)
-            for outer in declared
-            if type(outer) is Instance and "sqlalchemy.Mapped" in public_names(outer.cls)
-            for argument in outer.args
-            for inner in argument
-        )
-        return (Unknown(Why.DYNAMIC),) if is_of_column else declared
-
-
-def _is_mapped_from_elsewhere(cls: Scope) -> bool:
-    return not _FROM_ELSEWHERE.isdisjoint(cls.body.bindings) or any(
-        type(value) is v.Const and value.value in _MAPPING_OPTIONS for value in cls.values
-    )
+    def check_fields(self, program: Program, module: Module) -> Iterable[Verdict]:
+        """In declarations, in statements, and in writes to rows."""
+        for check in (check_references, check_statements, check_writes):
+            yield from check(program, module)
 
 
 MODEL = SQLAlchemy()

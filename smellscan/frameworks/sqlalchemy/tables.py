@@ -7,7 +7,7 @@ from smellscan.dataflow.evaluate import constant
 from smellscan.facts import values as v
 from smellscan.facts.values import NONE, Id
 from smellscan.frameworks.schema import Column, Table
-from smellscan.frameworks.sqlalchemy.bases import FLASK_MODEL
+from smellscan.frameworks.sqlalchemy.bases import FLASK_MODEL, has_foreign_base
 from smellscan.frameworks.sqlalchemy.columns import mapped_column, table_column
 from smellscan.frameworks.sqlalchemy.mapping import (
     COLUMN_MAKERS,
@@ -106,6 +106,37 @@ def model_table(program: Program, cls: Scope) -> Table | None:
         and cls.outer.kind != "function"
         and cls.module.role is not roles.Role.MIGRATION,
     )
+
+
+def column_names(program: Program, cls: Scope) -> set[str]:
+    """What the database calls the columns of a model's table."""
+    table = model_table(program, table_owner(program, cls))
+    return {column.name for column in table.columns} if table else set()
+
+
+@query(on_cycle=True)
+def has_unread_tables(program: Program) -> bool:
+    """Whether the metadata may hold more than `tables`: reflected, computed or a library's."""
+    project = program.project
+    if project.paths_with("call:reflect") or project.paths_with("call:automap_base"):
+        return True
+    written = (
+        site
+        for site in sites_named(program, "Table")
+        if site.scope.module.role is roles.Role.SHIPPED
+    )
+    if not all(written_table(program, site) for site in written):
+        return True
+    declaring = (scope for maker in COLUMN_MAKERS for scope in project.scopes_with("call:" + maker))
+    for cls in dict.fromkeys((*models(program), *declaring)):
+        if cls.kind != "class" or cls.module.role is roles.Role.MIGRATION:
+            continue
+        if Unresolved in map(type, ancestry(program, cls)) or has_foreign_base(program, cls):
+            return True
+        is_unnamed = is_mapped(program, cls) and table_name(program, cls) is None
+        if is_unnamed and "__table__" not in cls.body.bindings:
+            return True
+    return False
 
 
 def own_attributes(program: Program, cls: Scope) -> list[Attribute]:

@@ -6,7 +6,6 @@ from smellscan.facts.values import Id
 from smellscan.program.framework import Model, models_of
 from smellscan.program.program import Program
 from smellscan.program.store.scope import Scope
-from smellscan.program.types.model import Type
 
 
 class ClassMaker(Model):
@@ -22,10 +21,6 @@ class ClassMaker(Model):
     def made_bases(self, program: Program, scope: Scope, value_id: Id) -> tuple[Scope, ...]:
         """The classes that stand for a base which a call makes, or which an object holds."""
         return ()
-
-    def held_value(self, program: Program, declared: Type) -> Type:
-        """What reading a field gives, where that is not what its declaration says."""
-        return declared
 
 
 def makers_among(models: Iterable[Model]) -> list[ClassMaker]:

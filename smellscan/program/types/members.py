@@ -40,7 +40,6 @@ from smellscan.program.types.classes import (
 )
 from smellscan.program.types.decorators import decorator_effect
 from smellscan.program.types.descriptors import PROPERTY, Descriptor, descriptor_of, getter_given
-from smellscan.program.types.makers import maker_with_root
 from smellscan.program.types.model import (
     NONE_TYPE,
     SELF,
@@ -246,8 +245,6 @@ def _variable(
     if meta and symbols and (declared is None or type(receiver) is ClassValue):
         return _DYNAMIC  # a metaclass may replace what the class body assigns
     if declared is not None:
-        if meta and (maker := maker_with_root(program, ancestor_names(program, receiver.cls))):
-            declared = maker.held_value(program, declared)
         return _through_descriptors(evaluator, receiver, declared) if symbols else declared
     is_declared = bool(written) or (is_doubted and any(map(keeps_declared_parameter, stores)))
     return _assigned(evaluator, receiver, name, symbols, stores, is_declared=is_declared)

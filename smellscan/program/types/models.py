@@ -3,7 +3,8 @@
 from typing import ClassVar
 
 from smellscan.core.knowledge import Table
-from smellscan.program.framework import Model, models_of
+from smellscan.facts.values import Id
+from smellscan.program.framework import Model, models_in_use, models_of
 from smellscan.program.program import Program
 from smellscan.program.store.scope import Scope
 from smellscan.program.store.tracking import query
@@ -61,6 +62,16 @@ def modelled_result(evaluator: Evaluator, function: Function, arguments: Argumen
             return result
     results = program.knowledge.load(TypesTable).results
     return _instances(program, next(filter(None, map(results.get, names)), None))
+
+
+def untraced_result(evaluator: Evaluator, scope: Scope, call_id: Id, name: str) -> Type | None:
+    """The result of the project's call of something unknown, if a framework recognises it."""
+    for model in models_in_use(evaluator.program):
+        if name in model.untraced_names and (
+            found := model.untraced_result(evaluator, scope, call_id)
+        ):
+            return found
+    return None
 
 
 def _instances(program: Program, classes: str | list[str] | None) -> Type | None:

@@ -38,6 +38,7 @@ from smellscan.program.types.model import (
     without_literals,
     without_none,
 )
+from smellscan.program.types.models import untraced_result
 from smellscan.program.types.narrowing import classes_in, narrowed
 from smellscan.program.types.parameters import UNANNOTATED, declared_parameter, passed_parameter
 from smellscan.program.types.symbols import definitions_type, symbols_type
@@ -148,7 +149,7 @@ def _slice(types: Evaluator, scope: Scope, _: Id, value: v.Slice) -> Type:
     return instance_of(types.program, "builtins.slice", exact=True)
 
 
-def _call(types: Evaluator, scope: Scope, _: Id, value: v.Call) -> Type:
+def _call(types: Evaluator, scope: Scope, call_id: Id, value: v.Call) -> Type:
     name = scope.last_name(value.func)
     callee = types.type_of(scope, value.func)
     if name == "super" and scope.get(value.func, v.Outer):
@@ -165,6 +166,9 @@ def _call(types: Evaluator, scope: Scope, _: Id, value: v.Call) -> Type:
             else _OTHER
             for one in types.type_of(scope, value.args[0])
         )
+    is_untraced = value.args and scope.module.in_project and not is_known(callee)
+    if is_untraced and (found := untraced_result(types, scope, call_id, name)):
+        return found
     return operations.call_result(types, callee, WrittenArguments(types, scope, value))
 
 

@@ -3,26 +3,21 @@
 from collections.abc import Callable, Iterable, Sequence
 from functools import partial
 
-from smellscan.absence.doubts import Wanted
 from smellscan.absence.judging import Outcome, judge
 from smellscan.absence.library_search import package_of
-from smellscan.absence.stores import store_doubt
-from smellscan.dataflow.evaluate.names import only_binding
 from smellscan.dataflow.uses import operands
 from smellscan.dataflow.writes.plain import mentioning
 from smellscan.facts import values as v
 from smellscan.facts.model import Parameter, ParameterKind
 from smellscan.facts.values import NONE, Id
-from smellscan.frameworks.sqlalchemy.model import MODEL as SQLALCHEMY
 from smellscan.program.calls.callgraph import dotted_names
 from smellscan.program.names.resolution import Binding, reference_symbols
 from smellscan.program.program import Program
 from smellscan.program.store.scope import Scope
 from smellscan.program.types.annotations import annotation_type
-from smellscan.program.types.classes import Ancestor, ancestor_names, classes_at, is_typed_dict
+from smellscan.program.types.classes import Ancestor, ancestor_names, is_typed_dict
 from smellscan.program.types.inference import plain_type_of
 from smellscan.program.types.model import ClassValue, Instance, Unknown, is_known, without_none
-from smellscan.program.types.stores import self_stores
 from smellscan.rules.api._calls.binding import Leeway, Signature
 from smellscan.rules.api._calls.records import (
     HAS_DEFAULT,
@@ -64,48 +59,6 @@ def model_signature(program: Program, order: Sequence[Ancestor], owner: Scope) -
         return Signature(classes[0], parameters, maker="Django", may_add=may_add)
     is_record = "sqlalchemy.MappedAsDataclass" in ancestor_names(program, classes[0])
     return None if is_record else _declarative_signature(own, may_add)
-
-
-def unread_declarative_signature(program: Program, order: Sequence[Ancestor]) -> Signature | None:
-    """The constructor below `declarative_base()`, without SQLAlchemy 2 to read."""
-    own = [cls for cls in order if isinstance(cls, Scope) and cls.full_name != "builtins.object"]
-    unread = [
-        (cls.outer, base)
-        for cls in own
-        for base in cls.header.bases
-        if not all(isinstance(found, Scope) for found in classes_at(program, cls.outer, base))
-    ]
-    if not unread or not all(_is_declarative_base(program, *base) for base in unread):
-        return None
-    if any(
-        cls.header.decorators or cls.header.keywords or "__init__" in cls.body.bindings
-        for cls in own
-    ):
-        return None
-    return _declarative_signature(own, partial(_may_be_mapped, program, own))
-
-
-def _is_declarative_base(program: Program, scope: Scope, base: Id) -> bool:
-    made = only_binding(program, scope, base)
-    call_id = made.bound.value if made and made.bound else NONE
-    call = made.scope.get(call_id, v.Call) if made else None
-    return bool(
-        made
-        and call
-        and not call.args
-        and options_of(made.scope, call_id).keys() <= {"metadata", "name"}
-        and "sqlalchemy.declarative_base" in dotted_names(program, made.scope, call_id)
-    )
-
-
-def _may_be_mapped(program: Program, own: list[Scope], name: str) -> bool:
-    model = own[0]
-    wanted = Wanted(name, False, model.module.is_test, (), None)
-    return (
-        SQLALCHEMY.may_add(program, model, name, is_called=False)
-        or any(self_stores(program, cls, name) for cls in own)
-        or store_doubt(program, ClassValue(model, exact=True), wanted) is not None
-    )
 
 
 def _declarative_signature(own: list[Scope], may_add: Callable[[str], bool]) -> Signature | None:

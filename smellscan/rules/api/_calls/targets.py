@@ -305,7 +305,7 @@ def _initialiser(program: Program, cls: Scope, order: Sequence[Ancestor]) -> Ove
     whole = runtime_order(program, cls)
     for number, one in enumerate(order):
         if not isinstance(one, Scope):
-            return _alone(models.unread_declarative_signature(program, whole))
+            return None
         if models.is_model_base(program, one):
             return _alone(models.model_signature(program, whole, one))
         if records.is_named_tuple(program, one):

@@ -1,0 +1,80 @@
+"""The attributes that `filter_by`, `values` and `update` name by keyword or in a string."""
+
+from collections.abc import Iterator
+
+from smellscan.facts import values as v
+from smellscan.facts.values import NONE, Id
+from smellscan.frameworks.sqlalchemy.names import site_at
+from smellscan.frameworks.sqlalchemy.queries import filtered_models, models_in
+from smellscan.frameworks.sqlalchemy.tables import column_names
+from smellscan.frameworks.sqlalchemy.verdicts import check_attribute, name_location
+from smellscan.frameworks.wiring import Verdict
+from smellscan.program.program import Program
+from smellscan.program.store.scope import Module, Scope
+from smellscan.program.types.inference import type_of
+from smellscan.program.types.model import ClassValue, Type, is_known, join
+
+_NAMING = ("filter_by", "values", "update")
+
+
+def check_statements(program: Program, module: Module) -> Iterator[Verdict]:
+    """The names that the statement's model lacks."""
+    for name in _NAMING:
+        for scope in module.scopes_with("call:" + name):
+            for call_id, call in scope.calls():
+                method = scope.get(call.func, v.Attr)
+                if method and method.name == name and (named := list(_named(scope, call))):
+                    yield from _check(program, scope, call_id, method, named)
+
+
+def _check(
+    program: Program, scope: Scope, call_id: Id, method: v.Attr, named: list[tuple[str, Id]]
+) -> Iterator[Verdict]:
+    models = _written_model(program, scope, method.base) if method.name != "update" else ()
+    if not models and method.name != "values":
+        statement = type_of(program, scope, method.base)
+        models = filtered_models(program, statement)
+        if method.name == "update" and is_known(models):
+            models = _updated_models(statement)
+    if not models or not is_known(models):
+        return
+    classes = [atom.cls for atom in models if type(atom) is ClassValue]
+    for name, at in named:
+        if method.name == "update" and scope.get(at, v.Keyword):
+            continue  # an option
+        if method.name == "filter_by" or not any(
+            name in column_names(program, cls) for cls in classes
+        ):
+            location, why = name_location(scope, at, name), f"`{method.name}`"
+            yield from check_attribute(program, models, name, (scope, call_id), location, why)
+
+
+def _named(scope: Scope, call: v.Call) -> Iterator[tuple[str, Id]]:
+    """Its keywords, and the keys of a dict that is written out in it."""
+    displays = list(call.args[:1])
+    for keyword_id, keyword in scope.each(call.keywords, v.Keyword):
+        if keyword.name:
+            yield keyword.name, keyword_id
+        else:
+            displays.append(keyword.value)
+    for _, display in scope.each(displays, v.DictDisplay):
+        keys = ((scope.literal(key), key) for key in display.keys)
+        yield from ((name, key) for name, key in keys if isinstance(name, str))
+
+
+def _written_model(program: Program, scope: Scope, statement: Id) -> Type:
+    """The model of the `update`, `insert` or `delete` that a chain of calls starts from."""
+    while call := scope.get(statement := scope.origin(statement), v.Call):
+        if site := site_at(program, scope, statement):
+            target = site.argument(0, "table")
+            is_write = site.name in ("update", "insert", "delete") and target != NONE
+            return models_in(program, type_of(program, scope, target)) if is_write else ()
+        method = scope.get(call.func, v.Attr)
+        statement = method.base if method else NONE
+    return ()
+
+
+def _updated_models(query: Type) -> Type:
+    """A query updates its rows, whatever it has joined."""
+    rows = join(getattr(atom, "args", ((),))[0] for atom in query)
+    return tuple(ClassValue(row.cls, exact=False) if hasattr(row, "cls") else row for row in rows)

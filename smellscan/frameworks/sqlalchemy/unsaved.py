@@ -1,0 +1,139 @@
+"""A write to a row's attribute that no column holds, before the session is committed."""
+
+from collections.abc import Iterator
+
+from smellscan.absence.classes import hierarchy_doubt
+from smellscan.absence.doubts import Wanted
+from smellscan.absence.judging import first_look
+from smellscan.core.finding import Evidence
+from smellscan.dataflow.writes.local import may_precede
+from smellscan.facts import values as v
+from smellscan.facts.values import NONE, Id
+from smellscan.frameworks.sqlalchemy.mapping import attributes, is_mapped, own_ancestors
+from smellscan.frameworks.sqlalchemy.verdicts import Spared, defined_here
+from smellscan.frameworks.wiring import Doubted, Miswiring, Verdict
+from smellscan.program.calls.callgraph import callers
+from smellscan.program.program import Program
+from smellscan.program.store.scope import Module, Scope
+from smellscan.program.types.classes import subclasses
+from smellscan.program.types.inference import type_of
+from smellscan.program.types.model import Instance, without_none
+from smellscan.program.types.stores import project_stores
+
+_SAVING = ("commit", "flush")
+_OF_SESSION = ("add", "merge", "refresh")
+_PROBES = ("getattr", "hasattr")
+_TEMPLATES = (".html", ".jinja", ".jinja2", ".j2")
+
+
+def check_writes(program: Program, module: Module) -> Iterator[Verdict]:
+    """The writes that look as if they were saved."""
+    for key in module.keys_starting("store:"):
+        for scope in module.scopes_with(key):
+            for store in scope.body.stores:
+                target = scope.get(store.target, v.Attr)
+                is_this = target and store.value != NONE and key == "store:" + target.name
+                if target and is_this and (cls := _unmapped_on(program, scope, target)):
+                    yield from _check_write(program, scope, store.target, target, cls)
+
+
+def _unmapped_on(program: Program, scope: Scope, target: v.Attr) -> Scope | None:
+    """The model of the row, if neither it nor any class below it has the attribute."""
+    if scope.method_of_self(target.base):
+        return None
+    rows = without_none(type_of(program, scope, target.base))
+    classes = [row.cls for row in rows if type(row) is Instance and row.cls.module.in_project]
+    if not rows or len(classes) < len(rows) or not all(is_mapped(program, c) for c in classes):
+        return None
+    family = [heir for cls in classes for heir in (cls, *subclasses(program, cls))]
+    if first_look(program, tuple(map(Instance, family)), target.name) or any(
+        hierarchy_doubt(program, cls, Wanted(target.name))
+        or any("__setattr__" in base.body.bindings for base in own_ancestors(program, cls))
+        for cls in family
+    ):
+        return None
+    is_on_class = any(  # `User.posts = relationship(...)`
+        Instance not in map(type, type_of(program, store.scope, store.base))
+        and store.scope.kind == "module"
+        for store in project_stores(program, target.name)
+    )
+    return None if is_on_class else classes[0]
+
+
+def _check_write(
+    program: Program, scope: Scope, write: Id, target: v.Attr, cls: Scope
+) -> Iterator[Verdict]:
+    name, row = target.name, scope.path(target.base)
+    places = [(scope, write, row)]
+    given = scope.get(scope.origin(target.base), v.Param)
+    for site in callers(program, scope) if given and _commit(scope, write) == NONE else ():
+        if given and site.scope.module.is_test == scope.module.is_test:
+            places.append(
+                (site.scope, site.id, site.scope.path(site.match().argument(given.index)))
+            )
+    commits = [(at, commit) for at, start, _ in places if (commit := _commit(at, start)) != NONE]
+    if not commits:
+        return
+    location = scope.head(target)
+    if (
+        _is_probed(program, name)
+        or any(_is_read_back(*place, name) for place in places)
+        or (any(_leaves(*place) for place in places) and _has_reader(program, name))
+    ):
+        yield Doubted(Spared.TRANSIENT, location)
+        return
+    holder, commit = commits[0]
+    yield Miswiring(
+        message=f"`{cls.name}` maps no `{name}`, so this value is never saved",
+        location=location,
+        subject=f"{cls.name}.{name}",
+        use=(scope, target),
+        evidence=(defined_here(cls), Evidence("the session is saved here", holder.head(commit))),
+        name=name,
+        choices=tuple(attributes(program, cls)),
+        help="write to a column of the model, or add one",
+        is_certain=False,
+    )
+
+
+def _commit(scope: Scope, start: Id) -> Id:
+    saving = (at for at, call in scope.calls() if scope.last_name(at) in _SAVING and not call.args)
+    return next((at for at in saving if may_precede(scope, start, at)), NONE)
+
+
+def _is_read_back(scope: Scope, start: Id, row: str, name: str) -> bool:
+    reads = scope.each(scope.body.reads, v.Attr)
+    return any(
+        read.name == name and at > start and scope.path(read.base) == row for at, read in reads
+    )
+
+
+def _leaves(scope: Scope, start: Id, row: str) -> bool:
+    """Whether the row itself goes on to other code than the session's."""
+    if not row.isidentifier():
+        return True
+    kept = {read.base for read in scope.values if type(read) is v.Attr}
+    for _, call in scope.calls():
+        kept.update(call.args if scope.last_name(call.func) in _OF_SESSION else ())
+    later = scope.each(range(start + 1, len(scope.values)), v.Local)
+    return any(read.name == row and at not in kept for at, read in later)
+
+
+def _is_probed(program: Program, name: str) -> bool:
+    """Whether some code, as a listener does, expects rows with and without it."""
+    return any(
+        scope.last_name(call.func) in _PROBES and scope.literal(scope.argument(call, 1)) == name
+        for scope in program.project.scopes_with("text:" + name)
+        for _, call in scope.calls()
+    )
+
+
+def _has_reader(program: Program, name: str) -> bool:
+    """Whether an expression, a schema's field or a template may read an attribute."""
+    project = program.project
+    if project.paths_with("use:" + name) or project.paths_with("text:" + name):
+        return True
+    if any(name in module.facts.bound_names.split() for module in project.modules()):
+        return True
+    templates = (path for path in project.files() if path.endswith(_TEMPLATES))
+    return any(f".{name}".encode() in (project.read(path) or b"") for path in templates)
