@@ -20,10 +20,13 @@ from smellscan.frameworks.sqlalchemy.mapping import (
 from smellscan.frameworks.sqlalchemy.names import PACKAGES, site_at
 from smellscan.frameworks.sqlalchemy.queries import query_of
 from smellscan.frameworks.sqlalchemy.relationships import backref_type, backrefs, related_type
+from smellscan.program.names.resolution import Unresolved, library_symbols
 from smellscan.program.program import Program
 from smellscan.program.store.scope import Scope
 from smellscan.program.store.tracking import query
+from smellscan.program.types.annotations import instance_of
 from smellscan.program.types.classes import ancestor_names, is_subclass
+from smellscan.program.types.members import shows_member
 from smellscan.program.types.model import (
     NONE_TYPE,
     ClassValue,
@@ -34,9 +37,13 @@ from smellscan.program.types.model import (
     unknown,
 )
 from smellscan.program.types.stores import project_stores
+from smellscan.program.types.symbols import symbols_type
 
 _DYNAMIC = unknown(Why.DYNAMIC)
 _GIVEN = ("metadata", "registry", "_sa_instance_state", "_sa_class_manager", "_sa_registry")
+_CHOOSING_QUERY = (
+    ("SQLAlchemy", "query_class"), ("relationship", "query_class"), ("sessionmaker", "query_cls"),
+)  # fmt: skip
 _DIRECTIVES = {
     "__tablename__", "__table_args__", "__mapper_args__", "__abstract__", "__bind_key__",
     "__allow_unmapped__", "__slots__", "__hash__", "__test__",
@@ -95,6 +102,40 @@ def _has_query(program: Program, cls: Scope) -> bool:
         store.scope.last_name(store.value) == "query_property"
         for store in project_stores(program, "query")
     )
+
+
+def lent_member(types: Evaluator, db: Instance, name: str) -> Type | None:
+    """Flask's `db` has a session, and every name of `sqlalchemy` and of its `orm`."""
+    program = types.program
+    if name == "session":
+        return instance_of(program, "sqlalchemy.orm.scoped_session")
+    if name == "Table" or shows_member(program, db, name):
+        return None
+    for module in ("sqlalchemy", "sqlalchemy.orm"):
+        symbols = library_symbols(program, f"{module}.{name}")
+        if symbols and Unresolved not in map(type, symbols):
+            return symbols_type(types, symbols)
+    return None
+
+
+def custom_query_member(program: Program, query: Instance, name: str) -> Type | None:
+    """A decorator, a plug-in or an option may give a model's queries a class that has more."""
+    if shows_member(program, query, name):
+        return None
+    rows = [row.cls for argument in query.args[:1] for row in argument if type(row) is Instance]
+    is_custom = any(
+        _has_plug_in(program, cls)
+        or any(
+            base.header.decorators or "query_class" in base.body.bindings
+            for base in own_ancestors(program, cls)
+        )
+        for cls in rows
+    ) or any(
+        scope.argument(call, None, keyword) != NONE
+        for maker, keyword in _CHOOSING_QUERY
+        for scope, call in calls_spelled(program, maker)
+    )
+    return _DYNAMIC if is_custom else None
 
 
 def may_add(program: Program, cls: Scope, name: str) -> bool:

@@ -22,7 +22,6 @@ from smellscan.frameworks.sqlalchemy.unsaved import check_writes
 from smellscan.frameworks.wiring import Verdict
 from smellscan.program.program import Program
 from smellscan.program.store.scope import Module, Scope
-from smellscan.program.types.annotations import instance_of
 from smellscan.program.types.classes import ancestor_names
 from smellscan.program.types.model import Arguments, ClassValue, Evaluator, Function, Instance, Type
 
@@ -55,9 +54,12 @@ class SQLAlchemy(Orm):
             return members.model_member(types, owner, name)
         if type(owner) is not Instance:
             return None
-        if name == "session" and EXTENSION in names:
-            return instance_of(program, "sqlalchemy.orm.scoped_session")
-        return queries.library_member(types, owner, name)
+        if EXTENSION in names:
+            return members.lent_member(types, owner, name)
+        found = queries.library_member(types, owner, name)
+        if found is None and queries.QUERY in names:
+            return members.custom_query_member(program, owner, name)
+        return found
 
     def may_add(self, program: Program, cls: Scope, name: str, *, is_called: bool) -> bool:
         """By a mapping that cannot be read."""
