@@ -42,7 +42,7 @@ from smellscan.program.types.model import (
     without_none,
 )
 from smellscan.program.types.results import FROM_FACTORY, declared_result
-from smellscan.program.types.stores import project_stores, self_stores
+from smellscan.program.types.stores import project_stores, self_stores, stores_in
 
 _JSON = ("builtins.dict", "builtins.list", "builtins.str")
 
@@ -56,6 +56,8 @@ def second_look(program: Program, scope: Scope, read: v.Attr, is_called: bool) -
         program, scope, read
     ):
         return Doubt.ABSTRACT
+    if _is_set_beside(scope, read):
+        return Doubt.STORED
     if _is_left_to_subclass(program, scope, read, owners):
         return Doubt.INTERFACE
     if not is_known(plain_type_of(program, scope, read.base)):
@@ -148,6 +150,24 @@ def _may_be_own_double(program: Program, scope: Scope, read: v.Attr) -> bool:
     """A test reads back what it has passed in, perhaps by a call that cannot be seen."""
     is_held = scope.module.is_test and scope.get(scope.origin(read.base), v.Attr) is not None
     return is_held and any(cls.module is scope.module for cls in classes_with(program, read.name))
+
+
+def _is_set_beside(scope: Scope, read: v.Attr) -> bool:
+    """Whether its own scope has already assigned this very attribute."""
+    path = scope.path(read.base)
+    return any(
+        path
+        and scope.path(store.base) == path
+        and scope.values[store.target].end_line < read.line
+        and not set(_bindings(scope, store.base)).isdisjoint(_bindings(scope, read.base))
+        for store in stores_in(scope, read.name)
+        if not store.is_update
+    )
+
+
+def _bindings(scope: Scope, value_id: Id) -> list[Id]:
+    local = scope.get(value_id, v.Local)
+    return scope.reaching(local.value) if local else [NONE]
 
 
 def _is_on_unfinished_self(program: Program, scope: Scope, read: v.Attr, owners: Type) -> bool:

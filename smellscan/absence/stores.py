@@ -49,7 +49,10 @@ def store_doubt(program: Program, owner: Atom, wanted: Wanted) -> Doubt | None:
         if store.owner is None and not store.is_update and wanted.may_follow(store.scope):
             fit = may_be(program, store.scope, store.base, owner)
             is_witness = fit or (fit is None and _takes_unseen_stores(program, owner))
-            if is_witness and not _is_on_another_row(program, store, wanted):
+            if is_witness and not (
+                _is_on_another_row(program, store, wanted)
+                or _is_aimed_at_field(program, store.scope, store.base, owner, wanted.name)
+            ):
                 return Doubt.STORED
     if wanted.ignores_data and isinstance(owner, Instance) and owner.cls.module.name == "builtins":
         return None  # nearly every `str` or `dict` is a plain one, which takes no attribute
@@ -81,6 +84,16 @@ def _is_on_another_row(program: Program, store: AttributeStore, wanted: Wanted) 
     return not is_on_class and {v.Param, v.Element}.isdisjoint(
         type(scope.values[o]) for o in origins
     )
+
+
+def _is_aimed_at_field(
+    program: Program, scope: Scope, target: Id, owner: Atom, name: str | None
+) -> bool:
+    """A write to a field that a model lacks is the same mistake as the read, and excuses none."""
+    if not isinstance(owner, (Instance, ClassValue)) or not (maker := maker_of(program, owner.cls)):
+        return False
+    is_on_class = ClassValue in map(type, _receivers(program, scope, target, 0))
+    return not is_on_class and maker.is_meant_as_field(program, owner.cls, name)
 
 
 def _takes_unseen_stores(program: Program, owner: Atom) -> bool:
@@ -169,6 +182,8 @@ def _may_set(program: Program, store: ComputedStore, owner: Atom, wanted: Wanted
     fit = may_be(program, store.scope, store.target, owner)
     if fit and _is_named_by_callers(program, store):
         return overlap({wanted.name}, names_passed(program, store))
+    if fit and store.names == ANYTHING:
+        return not _is_aimed_at_field(program, store.scope, store.target, owner, None)
     if fit is not None:
         return fit
     if isinstance(owner, (Instance, ClassValue)) and _is_descriptor_of(program, store, owner.cls):

@@ -42,6 +42,7 @@ class Model:
     A model keeps no state: what it remembers of a project is a `@query`.
     """
 
+    carriers: tuple[str, ...] = ()  # its generic classes that annotations often leave bare
     untraced_names: tuple[str, ...] = ()  # the last names of the calls that `untraced_result` reads
 
     def result(self, types: Evaluator, function: Function, arguments: Arguments) -> Type | None:

@@ -18,7 +18,7 @@ from smellscan.frameworks.sqlalchemy.names import EXTENSION
 from smellscan.frameworks.sqlalchemy.references import check_references
 from smellscan.frameworks.sqlalchemy.statements import check_statements
 from smellscan.frameworks.sqlalchemy.tables import tables
-from smellscan.frameworks.sqlalchemy.unsaved import check_writes
+from smellscan.frameworks.sqlalchemy.unsaved import check_writes, column_use
 from smellscan.frameworks.wiring import Verdict
 from smellscan.program.program import Program
 from smellscan.program.store.scope import Module, Scope
@@ -36,6 +36,7 @@ class SQLAlchemy(Orm):
         "sqlalchemy.DeclarativeMeta",
         "sqlmodel.SQLModelMetaclass",
     )
+    carriers = (queries.QUERY, queries.SELECT)
     untraced_names = queries.UNTRACED
 
     def result(self, types: Evaluator, function: Function, arguments: Arguments) -> Type | None:
@@ -64,6 +65,10 @@ class SQLAlchemy(Orm):
     def may_add(self, program: Program, cls: Scope, name: str, *, is_called: bool) -> bool:
         """By a mapping that cannot be read."""
         return members.may_add(program, cls, name)
+
+    def is_meant_as_field(self, program: Program, cls: Scope, name: str | None) -> bool:
+        """A row is given computed names to update its columns; a plain name may be for show."""
+        return name is None or column_use(program, cls, name) is not None
 
     def made_bases(self, program: Program, scope: Scope, value_id: Id) -> tuple[Scope, ...]:
         """`declarative_base()`, and Flask's `db.Model`."""

@@ -17,7 +17,7 @@ from smellscan.program.program import Program
 from smellscan.program.store.scope import Scope
 from smellscan.program.types.annotations import ANY, instance_of
 from smellscan.program.types.classes import ancestor_names, is_subclass
-from smellscan.program.types.members import attribute_type, member_type
+from smellscan.program.types.members import attribute_type, member_type, shows_member
 from smellscan.program.types.model import (
     NONE_TYPE,
     Arguments,
@@ -122,6 +122,11 @@ def library_member(types: Evaluator, owner: Instance, name: str) -> Type | None:
     program = types.program
     if name == "items" and owner.args and _is_a(program, owner, _PAGE):
         return instance_of(program, "builtins.list", owner.args[0])
+    if _is_a(program, owner, "sqlalchemy.scoped_session") and not shows_member(
+        program, owner, name
+    ):
+        session = library_class(program, "sqlalchemy.orm.Session")  # version 1.4 copies its methods
+        return member_type(types, Instance(session), name) if session else None
     if name in _FLASK_METHODS and _is_a(program, owner, QUERY):
         cls = _flask_class(program, "query.Query", "BaseQuery")
         if cls and not is_subclass(program, owner.cls, cls):

@@ -6,18 +6,23 @@ from smellscan.absence.classes import hierarchy_doubt
 from smellscan.absence.doubts import Wanted
 from smellscan.absence.judging import first_look
 from smellscan.core.finding import Evidence
+from smellscan.core.location import Location
 from smellscan.dataflow.writes.local import may_precede
 from smellscan.facts import values as v
 from smellscan.facts.values import NONE, Id
+from smellscan.frameworks.arguments import calls_spelled
 from smellscan.frameworks.sqlalchemy.mapping import attributes, is_mapped, own_ancestors
+from smellscan.frameworks.sqlalchemy.queries import filtered_models
+from smellscan.frameworks.sqlalchemy.relationships import model_at
 from smellscan.frameworks.sqlalchemy.verdicts import Spared, defined_here
 from smellscan.frameworks.wiring import Doubted, Miswiring, Verdict
 from smellscan.program.calls.callgraph import callers
 from smellscan.program.program import Program
 from smellscan.program.store.scope import Module, Scope
+from smellscan.program.store.tracking import query
 from smellscan.program.types.classes import subclasses
-from smellscan.program.types.inference import type_of
-from smellscan.program.types.model import Instance, without_none
+from smellscan.program.types.inference import plain_type_of, type_of
+from smellscan.program.types.model import ClassValue, Instance, Type, without_none
 from smellscan.program.types.stores import project_stores
 
 _SAVING = ("commit", "flush")
@@ -64,6 +69,10 @@ def _check_write(
     program: Program, scope: Scope, write: Id, target: v.Attr, cls: Scope
 ) -> Iterator[Verdict]:
     name, row = target.name, scope.path(target.base)
+    location = scope.head(target)
+    if use := column_use(program, cls, name):
+        yield _unsaved(program, scope, target, cls, Evidence("it is taken for a column here", use))
+        return
     places = [(scope, write, row)]
     given = scope.get(scope.origin(target.base), v.Param)
     for site in callers(program, scope) if given and _commit(scope, write) == NONE else ():
@@ -74,7 +83,6 @@ def _check_write(
     commits = [(at, commit) for at, start, _ in places if (commit := _commit(at, start)) != NONE]
     if not commits:
         return
-    location = scope.head(target)
     if (
         _is_probed(program, name)
         or any(_is_read_back(*place, name) for place in places)
@@ -83,12 +91,50 @@ def _check_write(
         yield Doubted(Spared.TRANSIENT, location)
         return
     holder, commit = commits[0]
-    yield Miswiring(
+    saved = Evidence("the session is saved here", holder.head(commit))
+    yield _unsaved(program, scope, target, cls, saved)
+
+
+@query(on_cycle=None)
+def column_use(program: Program, cls: Scope, name: str) -> Location | None:
+    """Where a name is used as only a mapped one can be: on the class, or as a keyword."""
+    family = [base for base in own_ancestors(program, cls) if is_mapped(program, base)]
+    is_consumed = any(  # by a constructor of its own
+        name in base.source(method.header.value)
+        for base in own_ancestors(program, cls)
+        for method in base.children
+        if method.name == "__init__"
+    )
+    makers = [] if is_consumed else [model.name for model in family]
+    for maker in (*makers, "filter_by"):
+        for scope, call in calls_spelled(program, maker):
+            if (argument := scope.argument(call, None, name)) == NONE:
+                continue
+            method = scope.get(call.func, v.Attr) if maker == "filter_by" else None
+            owners = plain_type_of(program, scope, method.base if method else call.func)
+            if _are_among(filtered_models(program, owners) if method else owners, family):
+                return scope.head(argument)
+    for scope in program.project.scopes_with("use:" + name):
+        for _, read in scope.each(scope.body.reads, v.Attr):
+            if read.name == name and model_at(program, scope, read.base) in family:
+                return scope.head(read)
+    return None
+
+
+def _are_among(owners: Type, family: list[Scope]) -> bool:
+    return bool(owners) and all(type(atom) is ClassValue and atom.cls in family for atom in owners)
+
+
+def _unsaved(
+    program: Program, scope: Scope, target: v.Attr, cls: Scope, why: Evidence
+) -> Miswiring:
+    name = target.name
+    return Miswiring(
         message=f"`{cls.name}` maps no `{name}`, so this value is never saved",
-        location=location,
+        location=scope.head(target),
         subject=f"{cls.name}.{name}",
         use=(scope, target),
-        evidence=(defined_here(cls), Evidence("the session is saved here", holder.head(commit))),
+        evidence=(defined_here(cls), why),
         name=name,
         choices=tuple(attributes(program, cls)),
         help="write to a column of the model, or add one",

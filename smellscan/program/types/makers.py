@@ -18,6 +18,13 @@ class ClassMaker(Model):
         """Whether it may give a name, which no class body shows, to a class below a root."""
         raise NotImplementedError
 
+    def is_meant_as_field(self, program: Program, cls: Scope, name: str | None) -> bool:
+        """Whether a store on an instance is aimed at a field, and so is no witness for a read.
+
+        None stands for a name that is computed.
+        """
+        return False
+
     def made_bases(self, program: Program, scope: Scope, value_id: Id) -> tuple[Scope, ...]:
         """The classes that stand for a base which a call makes, or which an object holds."""
         return ()

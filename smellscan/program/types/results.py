@@ -8,6 +8,7 @@ from smellscan.core.patterns import regex
 from smellscan.facts import values as v
 from smellscan.facts.values import NONE, Id
 from smellscan.program.calls.signatures import VARIADIC
+from smellscan.program.framework import models_of
 from smellscan.program.names.resolution import defined_scopes, own_symbols, source_twins
 from smellscan.program.names.version_tests import is_live
 from smellscan.program.program import Program
@@ -15,7 +16,13 @@ from smellscan.program.store.scope import Scope
 from smellscan.program.store.tracking import query
 from smellscan.program.types.actuals import Actuals, ImpliedArguments
 from smellscan.program.types.annotations import ANY, annotation_type, instance_of, solution_for
-from smellscan.program.types.classes import known_ancestors, subclasses, unsubscripted
+from smellscan.program.types.classes import (
+    ancestor_names,
+    is_subclass,
+    known_ancestors,
+    subclasses,
+    unsubscripted,
+)
 from smellscan.program.types.flags import flag_of, is_ruled_out
 from smellscan.program.types.matching import Solution, accepts, solve
 from smellscan.program.types.model import (
@@ -213,6 +220,8 @@ def _result(evaluator: Evaluator, scope: Scope, function: Function, actuals: Act
         result = constants
     elif closure := _returned_closure(evaluator, scope, declared):
         result = closure
+    elif carried := _carried_arguments(evaluator, scope, function, actuals, declared):
+        result = carried
     else:
         wanted = set(variables(declared))
         solution = solved(program, scope, function, actuals, wanted) if wanted else {}
@@ -264,6 +273,30 @@ def _returned_closure(evaluator: Evaluator, scope: Scope, declared: Type) -> Typ
     if len(returns) != 1 or scope.get(returns[0], v.Defined) is None:
         return ()
     return evaluator.root.type_of(scope, returns[0])
+
+
+def _carried_arguments(
+    evaluator: Evaluator, scope: Scope, function: Function, actuals: Actuals, declared: Type
+) -> Type:
+    """A project's `-> Query` leaves out what a framework's class is of, which the body shows."""
+    bare = declared[0] if len(declared) == 1 and scope.module.in_project else None
+    if type(bare) is not Instance or bare.cls.module.in_project or any(map(is_known, bare.args)):
+        return ()
+    program = evaluator.program
+    if evaluator.depth >= _MAX_SUPPOSITIONS or not any(
+        not ancestor_names(program, bare.cls).isdisjoint(model.carriers)
+        for model in models_of(program, bare.cls.module.name.partition(".")[0])
+    ):
+        return ()
+    if given := _given(evaluator, scope, function, actuals):
+        found = _supposed_result(evaluator.root, scope, given, evaluator.depth + 1)
+    else:
+        found = _general_result(evaluator.root, scope)
+    is_carried = all(
+        type(atom) is Instance and atom.args and is_subclass(program, atom.cls, bare.cls)
+        for atom in found
+    )
+    return found if is_carried else ()
 
 
 def _without_made_classes(declared: Type) -> Type:
