@@ -4,7 +4,14 @@ import json
 import subprocess
 
 import pytest
-from support import LIBRARIES, OLDER_LIBRARIES, REPOSITORY, build_program
+from support import (
+    LIBRARIES,
+    OLDER_LIBRARIES,
+    REPOSITORY,
+    build_program,
+    scan_project,
+    write_project,
+)
 
 from smellscan.absence.judging import Outcome, judge
 from smellscan.frameworks.sqlalchemy.model import MODEL
@@ -69,3 +76,35 @@ def test_relationships_hold_the_same_models_in_the_same_shape(app):
             shape = {"list": "list", "AppenderQuery": "query"}.get(held.cls.name, "one")
             target = held if shape == "one" else held.args[0][0]
             assert [shape, target.cls.name] == expected, f"{name}.{key}"
+
+
+STATEMENTS = REPOSITORY / "fixtures" / "wiring" / "unknown-field" / "sqlalchemy_statements.py"
+RUN_EACH_LINE = """
+import ast, runpy, sys
+import sqlalchemy as sa
+
+names = runpy.run_path(sys.argv[1])
+engine = sa.create_engine("sqlite://")
+names["Base"].metadata.create_all(engine)
+for function in ast.parse(open(sys.argv[1]).read()).body:
+    for line in function.body if getattr(function, "name", "") in sys.argv[2:] else ():
+        with sa.orm.Session(engine) as session:
+            try:
+                str(eval(ast.unparse(line), {**names, "session": session}))
+            except (sa.exc.InvalidRequestError, sa.exc.CompileError, AttributeError):
+                print(line.lineno)
+"""
+
+
+@pytest.mark.parametrize("libraries", [LIBRARIES, OLDER_LIBRARIES], ids=lambda path: path.name)
+def test_the_statements_that_are_reported_are_those_that_fail(libraries, tmp_path):
+    command = [libraries / "bin" / "python", "-c", RUN_EACH_LINE, STATEMENTS, "joined", "written"]
+    failing = subprocess.run(command, stdout=subprocess.PIPE, check=True).stdout.split()
+    source = STATEMENTS.read_text()
+    result = scan_project(
+        write_project(tmp_path, {"app.py": source}), ["unknown-field"], python=libraries
+    )
+    first = source.splitlines().index("def joined(session):")
+    reported = [finding.location.line for finding in result.findings]
+    assert failing
+    assert sorted(line for line in reported if line > first) == list(map(int, failing))

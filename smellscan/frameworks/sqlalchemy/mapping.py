@@ -191,8 +191,8 @@ def declared_in(program: Program, cls: Scope, has_fields: bool) -> tuple[Attribu
             role = _role(sites[0].name)
         elif not (sites or is_field) and (defined or _may_map(program, scope, value_id)):
             role = Role.UNREAD
-        elif is_declared:
-            role = Role.COLUMN
+        elif is_declared:  # under a test, it only tells type checkers of a backref
+            role = Role.DERIVED if bound.context and not given else Role.COLUMN
         else:
             continue
         if len(given) > 1 and role is not Role.DERIVED:

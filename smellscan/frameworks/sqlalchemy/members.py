@@ -7,6 +7,7 @@ from smellscan.frameworks.arguments import calls_spelled, texts_given
 from smellscan.frameworks.sqlalchemy.bases import FLASK_MODEL
 from smellscan.frameworks.sqlalchemy.columns import loaded_type, mapped_column
 from smellscan.frameworks.sqlalchemy.mapping import (
+    COLUMN_MAKERS,
     RELATING,
     Attribute,
     Role,
@@ -19,14 +20,20 @@ from smellscan.frameworks.sqlalchemy.mapping import (
 )
 from smellscan.frameworks.sqlalchemy.names import PACKAGES, site_at
 from smellscan.frameworks.sqlalchemy.queries import query_of
-from smellscan.frameworks.sqlalchemy.relationships import backref_type, backrefs, related_type
+from smellscan.frameworks.sqlalchemy.relationships import (
+    backref_type,
+    backrefs,
+    model_at,
+    related_type,
+)
+from smellscan.frameworks.sqlalchemy.tables import late_declarations
 from smellscan.program.names.resolution import Unresolved, library_symbols
 from smellscan.program.program import Program
 from smellscan.program.store.scope import Scope
 from smellscan.program.store.tracking import query
 from smellscan.program.types.annotations import instance_of
 from smellscan.program.types.classes import ancestor_names, is_subclass
-from smellscan.program.types.members import shows_member
+from smellscan.program.types.members import BY_TEST, shows_member
 from smellscan.program.types.model import (
     NONE_TYPE,
     ClassValue,
@@ -44,6 +51,7 @@ _GIVEN = ("metadata", "registry", "_sa_instance_state", "_sa_class_manager", "_s
 _CHOOSING_QUERY = (
     ("SQLAlchemy", "query_class"), ("relationship", "query_class"), ("sessionmaker", "query_cls"),
 )  # fmt: skip
+_DERIVING = ("column_property", "association_proxy", "hybrid_property", "synonym")
 _DIRECTIVES = {
     "__tablename__", "__table_args__", "__mapper_args__", "__abstract__", "__bind_key__",
     "__allow_unmapped__", "__slots__", "__hash__", "__test__",
@@ -57,7 +65,10 @@ def model_member(types: Evaluator, owner: Instance | ClassValue, name: str) -> T
     if not ancestors:
         return None
     if name == "query" and _has_query(program, cls):
-        return query_of(program, (ClassValue(cls, exact=owner.exact),))
+        found = query_of(program, (ClassValue(cls, exact=owner.exact),))
+        stores = project_stores(program, name) if types.doubts_annotations else ()
+        is_mocked = any(store.scope.module.is_test for store in stores)
+        return found + unknown(Why.REPLACED, BY_TEST) if is_mocked else found
     if attribute := attributes(program, cls).get(name):
         if is_sqlmodel(program, cls) and not is_mapped(program, cls):
             return None  # a plain pydantic model
@@ -145,7 +156,7 @@ def may_add(program: Program, cls: Scope, name: str) -> bool:
     return (
         _has_plug_in(program, cls)
         or overlap({name}, texts_given(program, "add_property", 0, "key"))
-        or overlap({name}, _unplaced_backrefs(program))
+        or overlap({name}, _unplaced_backrefs(program) | _unplaced_stores(program))
         or any(f"'{name}'" in line or f'"{name}"' in line for line in _library_backrefs(program))
     )
 
@@ -176,6 +187,20 @@ def _unplaced_backrefs(program: Program) -> frozenset[str]:
             is_new = argument != NONE and (scope, call.line, call.col) not in seen
             if is_new and site_at(program, scope, argument) is None:
                 names |= texts(program, scope, argument)
+    return frozenset(names)
+
+
+@query(on_cycle=frozenset())
+def _unplaced_stores(program: Program) -> frozenset[str]:
+    """What is declared on a class that is not known, as a listener for new mappers does."""
+    names: set[str] = set()
+    for site, means in late_declarations(program, (*COLUMN_MAKERS, *RELATING, *_DERIVING)):
+        scope = site.scope
+        target, call = scope.get(means, v.Attr), scope.get(means, v.Call)
+        if target and model_at(program, scope, target.base) is None:
+            names.add(target.name)
+        elif call and len(call.args) == 3:
+            names |= texts(program, scope, call.args[1])
     return frozenset(names)
 
 

@@ -51,6 +51,7 @@ _RESHAPING = {
     "add_columns", "add_entity", "with_entities", "with_only_columns", "join_from", "from_self",
     "outerjoin_from", "reset_joinpoint", "only_return_tuples", "select_entity_from",
 }  # fmt: skip
+_ASYNC_SESSIONS = "module:sqlalchemy.ext.asyncio"
 _FLASK_METHODS = ("get_or_404", "first_or_404", "one_or_404", "paginate")
 # How each method hands over rows.
 _OF_QUERY = {
@@ -113,8 +114,11 @@ def untraced_result(types: Evaluator, scope: Scope, call_id: Id) -> Type | None:
         for atom in without_none(types.type_of(scope, method.base))
     ):
         return None
-    awaited = (value.value for value in scope.values if type(value) is v.Await)
-    return _later(program, found) if call_id in map(scope.origin, awaited) else found
+    awaited = [value.value for value in scope.values if type(value) is v.Await]
+    if call_id in awaited:
+        return _later(program, found)
+    is_handed_on = call_id in scope.body.returns and program.project.paths_with(_ASYNC_SESSIONS)
+    return None if is_handed_on or call_id in map(scope.origin, awaited) else found
 
 
 def library_member(types: Evaluator, owner: Instance, name: str) -> Type | None:
@@ -273,7 +277,8 @@ def _of_rows(types: Evaluator, receiver: Instance, name: str, arguments: Argumen
         return _handed(program, _shape(_OF_RESULT, name), _first(row)) if is_of_first else None
     if _is_a(program, receiver, SELECT) or any(type(at) is Instance and at.fixed for at in row):
         return None
-    return _handed(program, _shape(_OF_QUERY, name), row)
+    is_of_rows = _is_a(program, receiver, "sqlalchemy.RowReturningQuery")
+    return None if is_of_rows else _handed(program, _shape(_OF_QUERY, name), row)
 
 
 def _joined(types: Evaluator, statement: Instance, scope: Scope, call: v.Call) -> Instance:

@@ -202,12 +202,7 @@ def _check_relationship(program: Program, attribute: Attribute) -> Iterator[Verd
 
 def _absent_class(program: Program, name: str, scope: Scope, at: Id) -> Verdict:
     location = name_location(scope, at, name)
-    is_made = any(
-        len(call.args) == 3 and maker.path(call.func) == "type"
-        for maker in program.project.scopes_with("call:type")
-        for _, call in maker.calls()
-    )
-    if is_made or has_unread_tables(program):
+    if has_unread_tables(program):
         return Doubted(Spared.OPEN_MAPPING, location)
     return Miswiring(
         message=f"the relationship leads to `{name}`, and no model has that name",

@@ -8,7 +8,7 @@ from smellscan.core.patterns import regex
 from smellscan.dataflow.evaluate import constant
 from smellscan.facts import values as v
 from smellscan.facts.values import NONE, Id
-from smellscan.frameworks.sqlalchemy.columns import foreign_keys
+from smellscan.frameworks.sqlalchemy.columns import foreign_keys, mapped_column
 from smellscan.frameworks.sqlalchemy.mapping import (
     RELATING,
     Attribute,
@@ -93,7 +93,7 @@ def _words(scope: Scope, value_id: Id) -> list[str]:
 def keys_of(program: Program, cls: Scope) -> tuple[Key, ...]:
     """The foreign keys of a model, those that it inherits included."""
     keys = [
-        Key((attribute.name,), _table_of(program, site.scope, target), site)
+        Key(_names(program, cls, attribute), _table_of(program, site.scope, target), site)
         for attribute in attributes(program, cls).values()
         for site, target in foreign_keys(program, attribute.sites)
     ]
@@ -101,8 +101,15 @@ def keys_of(program: Program, cls: Scope) -> tuple[Key, ...]:
         targets = site.scope.get(site.argument(1, "refcolumns"), v.Display)
         if site.name == "ForeignKeyConstraint" and targets and targets.items:
             names = tuple(_words(site.scope, site.argument(0, "columns")))
-            keys.append(Key(names, _table_of(program, site.scope, targets.items[0]), site))
+            table = _table_of(program, site.scope, targets.items[0])
+            if not any(key.table == table and set(names) <= set(key.names) for key in keys):
+                keys.append(Key(names, table, site))  # else it only repeats a column's own
     return tuple(keys)
+
+
+def _names(program: Program, cls: Scope, attribute: Attribute) -> tuple[str, ...]:
+    column = mapped_column(program, cls, attribute)
+    return tuple(dict.fromkeys((attribute.name, column.name if column else attribute.name)))
 
 
 def _table_of(program: Program, scope: Scope, column: Id) -> str | None:

@@ -11,8 +11,9 @@ from smellscan.frameworks.sqlalchemy.verdicts import check_attribute, name_locat
 from smellscan.frameworks.wiring import Verdict
 from smellscan.program.program import Program
 from smellscan.program.store.scope import Module, Scope
+from smellscan.program.types.annotations import ANY
 from smellscan.program.types.inference import type_of
-from smellscan.program.types.model import ClassValue, Type, is_known, join
+from smellscan.program.types.model import ClassValue, Instance, Type, is_known, join
 
 _NAMING = ("filter_by", "values", "update")
 
@@ -76,5 +77,7 @@ def _written_model(program: Program, scope: Scope, statement: Id) -> Type:
 
 def _updated_models(query: Type) -> Type:
     """A query updates its rows, whatever it has joined."""
-    rows = join(getattr(atom, "args", ((),))[0] for atom in query)
-    return tuple(ClassValue(row.cls, exact=False) if hasattr(row, "cls") else row for row in rows)
+    rows = [row for atom in query if type(atom) is Instance for row in atom.args[0]]
+    return join(
+        (ClassValue(row.cls, exact=False),) if type(row) is Instance else ANY for row in rows
+    )

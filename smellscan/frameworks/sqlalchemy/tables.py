@@ -1,11 +1,12 @@
 """The tables that models and `Table(...)` declare."""
 
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 
 from smellscan.core.patterns import regex
 from smellscan.dataflow.evaluate import constant
 from smellscan.facts import values as v
 from smellscan.facts.values import NONE, Id
+from smellscan.frameworks.arguments import calls_spelled
 from smellscan.frameworks.schema import Column, Table
 from smellscan.frameworks.sqlalchemy.bases import FLASK_MODEL, has_foreign_base
 from smellscan.frameworks.sqlalchemy.columns import mapped_column, table_column
@@ -30,7 +31,9 @@ from smellscan.program.store.scope import Scope
 from smellscan.program.store.tracking import query
 from smellscan.program.types.classes import ancestor_names, ancestry, subclasses
 
+_FILLING = ("reflect", "automap_base", "to_metadata", "tometadata")
 SHARED = ""  # in place of a table's name: the class is stored in its parent's
+_SPLIT_OTHERWISE = regex(r"[A-Z](?![A-Za-z])")  # by version 2 of Flask-SQLAlchemy
 _WORD_START = regex(r"((?<=[a-z0-9])[A-Z]|(?!^)[A-Z](?=[a-z]))")
 
 
@@ -118,7 +121,11 @@ def column_names(program: Program, cls: Scope) -> set[str]:
 def has_unread_tables(program: Program) -> bool:
     """Whether the metadata may hold more than `tables`: reflected, computed or a library's."""
     project = program.project
-    if project.paths_with("call:reflect") or project.paths_with("call:automap_base"):
+    if any(project.paths_with("call:" + name) for name in _FILLING) or any(
+        len(call.args) == 3 and scope.path(call.func) == "type"
+        for scope, call in calls_spelled(program, "type")
+        if not scope.module.is_test
+    ):
         return True
     written = (
         site
@@ -172,6 +179,9 @@ def table_name(program: Program, cls: Scope) -> str | None:
         return cls.name.lower()
     has_key = any(each.option(program, "primary_key") for each in own_attributes(program, cls))
     if FLASK_MODEL in ancestor_names(program, cls) and (has_key or not parent):
+        installed = program.libraries.distribution("flask_sqlalchemy")
+        if installed and installed.version.startswith("2.") and _SPLIT_OTHERWISE.search(cls.name):
+            return None
         return _WORD_START.sub(r"_\1", cls.name).lower().lstrip("_")
     return SHARED if parent else None
 
@@ -210,18 +220,21 @@ def _is_extended(cls: Scope) -> bool:
     return any(type(value) is v.Const and value.value == "extend_existing" for value in cls.values)
 
 
+def late_declarations(program: Program, makers: Iterable[str]) -> Iterator[tuple[Site, Id]]:
+    """What shipped code declares on a class or a table that is already made, and how it does."""
+    for maker in makers:
+        for scope in program.project.scopes_with("call:" + maker):
+            if scope.kind == "class" or scope.module.role is not roles.Role.SHIPPED:
+                continue
+            given = [(store.value, store.target) for store in scope.body.stores]
+            for call_id, call in scope.calls():
+                if scope.last_name(call_id) in ("append_column", "setattr"):
+                    given += ((argument, call_id) for argument in call.args)
+            for value_id, means in given:
+                if (site := site_at(program, scope, value_id)) and site.scope is scope:
+                    yield from [(site, means)] if site.name == maker else []
+
+
 @query(on_cycle=True)
 def _has_late_columns(program: Program) -> bool:
-    """Whether shipped code gives a column to a table or a class that is already made."""
-    project = program.project
-    scopes = (scope for maker in COLUMN_MAKERS for scope in project.scopes_with("call:" + maker))
-    for scope in scopes:
-        if scope.kind == "class" or scope.module.role is not roles.Role.SHIPPED:
-            continue
-        given = [store.value for store in scope.body.stores]
-        for _, call in scope.calls():
-            given += call.args if scope.last_name(call.func) in ("append_column", "setattr") else ()
-        sites = (site_at(program, scope, value_id) for value_id in given)
-        if any(site and site.name in COLUMN_MAKERS for site in sites):
-            return True
-    return False
+    return any(late_declarations(program, COLUMN_MAKERS))

@@ -2,9 +2,7 @@
 
 from collections.abc import Iterator
 
-from smellscan.absence.classes import hierarchy_doubt
-from smellscan.absence.doubts import Wanted
-from smellscan.absence.judging import first_look
+from smellscan.absence.judging import Outcome, judge
 from smellscan.core.finding import Evidence
 from smellscan.core.location import Location
 from smellscan.dataflow.writes.local import may_precede
@@ -23,7 +21,6 @@ from smellscan.program.store.tracking import query
 from smellscan.program.types.classes import subclasses
 from smellscan.program.types.inference import plain_type_of, type_of
 from smellscan.program.types.model import ClassValue, Instance, Type, without_none
-from smellscan.program.types.stores import project_stores
 
 _SAVING = ("commit", "flush")
 _OF_SESSION = ("add", "merge", "refresh")
@@ -33,13 +30,12 @@ _TEMPLATES = (".html", ".jinja", ".jinja2", ".j2")
 
 def check_writes(program: Program, module: Module) -> Iterator[Verdict]:
     """The writes that look as if they were saved."""
-    for key in module.keys_starting("store:"):
-        for scope in module.scopes_with(key):
-            for store in scope.body.stores:
-                target = scope.get(store.target, v.Attr)
-                is_this = target and store.value != NONE and key == "store:" + target.name
-                if target and is_this and (cls := _unmapped_on(program, scope, target)):
-                    yield from _check_write(program, scope, store.target, target, cls)
+    keys = module.keys_starting("store:")
+    for scope in dict.fromkeys(scope for key in keys for scope in module.scopes_with(key)):
+        for store in scope.body.stores:
+            target = scope.get(store.target, v.Attr) if store.value != NONE else None
+            if target and (cls := _unmapped_on(program, scope, target)):
+                yield from _check_write(program, scope, store.target, target, cls)
 
 
 def _unmapped_on(program: Program, scope: Scope, target: v.Attr) -> Scope | None:
@@ -51,18 +47,13 @@ def _unmapped_on(program: Program, scope: Scope, target: v.Attr) -> Scope | None
     if not rows or len(classes) < len(rows) or not all(is_mapped(program, c) for c in classes):
         return None
     family = [heir for cls in classes for heir in (cls, *subclasses(program, cls))]
-    if first_look(program, tuple(map(Instance, family)), target.name) or any(
-        hierarchy_doubt(program, cls, Wanted(target.name))
-        or any("__setattr__" in base.body.bindings for base in own_ancestors(program, cls))
-        for cls in family
+    if (
+        judge(program, scope.module, tuple(map(ClassValue, family)), target.name)
+        is not Outcome.ABSENT
     ):
         return None
-    is_on_class = any(  # `User.posts = relationship(...)`
-        Instance not in map(type, type_of(program, store.scope, store.base))
-        and store.scope.kind == "module"
-        for store in project_stores(program, target.name)
-    )
-    return None if is_on_class else classes[0]
+    owners = (base for cls in family for base in own_ancestors(program, cls))
+    return None if any("__setattr__" in base.body.bindings for base in owners) else classes[0]
 
 
 def _check_write(

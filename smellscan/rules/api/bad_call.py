@@ -189,7 +189,7 @@ def _message(callee: str, problem: Problem, count: int) -> str:
     signature, names = problem.signature, listed(problem.names)
     if problem.chain and problem.fault is Fault.REPEATED:
         return f"{callee} passes {names} on to a call that already gives it"
-    if problem.chain:
+    if problem.chain and not (signature.maker and callee == f"`{signature.scope.name}`"):
         outcome = "silently drops it" if problem.fault is Fault.DROPPED else "does not take it"
         return f"{callee} passes {names} on to `{function_name(signature.scope)}`, which {outcome}"
     unknown = f"{'field' if signature.maker else 'parameter'} {listed(problem.names, 'or')}"
