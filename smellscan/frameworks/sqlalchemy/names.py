@@ -98,8 +98,8 @@ def site_at(program: Program, scope: Scope, value_id: Id) -> Site | None:
 @query(on_cycle="")
 def library_name(program: Program, scope: Scope, value_id: Id) -> str:
     """The last part of the name, if it is SQLAlchemy's; else empty."""
-    symbols = without_aliases(program, reference_symbols(program, scope, value_id))
-    names = {_name_of(program, symbol) for symbol in symbols}
+    # The library's own aliases are not followed: stubs have `relationship = RelationshipProperty`.
+    names = {_name_of(program, symbol) for symbol in reference_symbols(program, scope, value_id)}
     attribute = scope.get(value_id, v.Attr)
     if attribute and not names:
         is_lent = extension_call(program, scope, attribute.base) is not None
@@ -113,7 +113,7 @@ def _name_of(program: Program, symbol: Symbol) -> str:
     module, bound = symbol.scope.module, symbol.bound
     if not module.in_project:
         return symbol.name if module.name.partition(".")[0] in PACKAGES else ""
-    is_alias = bound and symbol.scope.get(bound.value, v.Attr)  # `Column = db.Column`
+    is_alias = bound and symbol.scope.path(bound.value)  # `Column = db.Column`
     return library_name(program, symbol.scope, bound.value) if bound and is_alias else ""
 
 

@@ -86,7 +86,7 @@ def result(types: Evaluator, function: Function, arguments: Arguments) -> Type |
     """What one of SQLAlchemy's functions gives, where the model is known."""
     last, receiver = function.scopes[-1], function.receiver
     if type(receiver) is not Instance:
-        if last.name != "select" or last.owner or not arguments.written:
+        if last.qualname not in ("select", "Select._create") or not arguments.written:
             return None
         return _select(types, *arguments.written, last.module.name.startswith("sqlmodel"))
     if _is_a(types.program, receiver, *_SESSIONS):

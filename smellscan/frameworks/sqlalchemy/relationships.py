@@ -22,7 +22,13 @@ from smellscan.frameworks.sqlalchemy.mapping import (
 )
 from smellscan.frameworks.sqlalchemy.names import Site, assigned, site_at
 from smellscan.frameworks.sqlalchemy.tables import table_arguments, table_name
-from smellscan.program.names.resolution import defined_scopes, reference_symbols, without_aliases
+from smellscan.program.names.resolution import (
+    defined_scopes,
+    library_class,
+    reference_symbols,
+    source_twins,
+    without_aliases,
+)
 from smellscan.program.names.spellings import spellings
 from smellscan.program.program import Program
 from smellscan.program.store.scope import Scope
@@ -201,8 +207,10 @@ def _held(program: Program, model: Scope, site: Site | None, is_to_one: bool | N
 
 
 def _dynamic(program: Program, model: Scope) -> Type:
-    appender = "sqlalchemy.orm.dynamic.AppenderQuery"
-    return instance_of(program, appender, (Instance(model),), (ClassValue(model),))
+    declared = library_class(program, "sqlalchemy.orm.dynamic.AppenderQuery")
+    # A stub package leaves out that it is a Query.
+    classes = (source_twins(program, declared) or (declared,)) if declared else ()
+    return tuple(Instance(cls, ((Instance(model),), (ClassValue(model),))) for cls in classes)
 
 
 @query(on_cycle={})

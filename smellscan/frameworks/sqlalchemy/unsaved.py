@@ -2,6 +2,8 @@
 
 from collections.abc import Iterator
 
+from msgspec.structs import replace
+
 from smellscan.absence.judging import Outcome, judge
 from smellscan.core.finding import Evidence
 from smellscan.core.location import Location
@@ -9,7 +11,12 @@ from smellscan.dataflow.writes.local import may_precede
 from smellscan.facts import values as v
 from smellscan.facts.values import NONE, Id
 from smellscan.frameworks.arguments import calls_spelled
-from smellscan.frameworks.sqlalchemy.mapping import attributes, is_mapped, own_ancestors
+from smellscan.frameworks.sqlalchemy.mapping import (
+    attributes,
+    is_mapped,
+    is_sqlmodel,
+    own_ancestors,
+)
 from smellscan.frameworks.sqlalchemy.queries import filtered_models
 from smellscan.frameworks.sqlalchemy.relationships import model_at
 from smellscan.frameworks.sqlalchemy.verdicts import Spared, defined_here
@@ -61,6 +68,12 @@ def _check_write(
 ) -> Iterator[Verdict]:
     name, row = target.name, scope.path(target.base)
     location = scope.head(target)
+    if is_sqlmodel(program, cls):
+        if not name.startswith("_"):
+            refusal = _unsaved(program, scope, target, cls, Evidence("SQLModel raises ValueError"))
+            message = f"`{cls.name}` has no field `{name}` to assign"
+            yield replace(refusal, message=message, raises=("ValueError",), is_certain=True)
+        return
     if use := column_use(program, cls, name):
         yield _unsaved(program, scope, target, cls, Evidence("it is taken for a column here", use))
         return
