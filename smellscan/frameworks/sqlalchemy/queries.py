@@ -51,6 +51,7 @@ _RESHAPING = {
     "add_columns", "add_entity", "with_entities", "with_only_columns", "join_from", "from_self",
     "outerjoin_from", "reset_joinpoint", "only_return_tuples", "select_entity_from",
 }  # fmt: skip
+_ROW = "sqlalchemy.engine.Row"
 _ASYNC_SESSIONS = "module:sqlalchemy.ext.asyncio"
 _FLASK_METHODS = ("get_or_404", "first_or_404", "one_or_404", "paginate")
 # How each method hands over rows.
@@ -222,12 +223,13 @@ def _select(types: Evaluator, scope: Scope, call: v.Call, is_sqlmodel: bool) -> 
     filtered = join(model for _, model in entities)
     if is_sqlmodel and len(entities) == 1:
         return instance_of(program, "sqlmodel.sql.expression.SelectOfScalar", *entities[0])
-    row = _tuple(program, *(value for value, _ in entities))
+    row = _fixed(program, "builtins.tuple", *(value for value, _ in entities))
     return instance_of(program, "sqlalchemy.sql.Select", row, filtered)
 
 
-def _tuple(program: Program, *items: Type) -> Type:
-    cls = library_class(program, "builtins.tuple")
+def _fixed(program: Program, name: str, *items: Type) -> Type:
+    """A tuple or a Row whose items are known."""
+    cls = library_class(program, name)
     return (Instance(cls, items, fixed=True),) if cls else ANY
 
 
@@ -245,21 +247,26 @@ def _of_session(types: Evaluator, name: str, scope: Scope, call: v.Call) -> Type
     if not shape or argument == NONE:
         return None
     if shape == "query":
-        value, model = _entity(types, scope, argument)
-        is_whole = len(call.args) == 1 and value == _rows(model)
-        built = instance_of(program, "sqlalchemy.orm.Query", value if is_whole else ANY, model)
+        entities = [_entity(types, scope, given) for given in call.args]
+        value, model = entities[0]
+        if any(scope.each(call.args, v.Starred)):
+            value = ANY
+        elif len(entities) > 1 or value != _rows(model):
+            value = _fixed(program, _ROW, *(value for value, _ in entities))
+        built = instance_of(program, "sqlalchemy.orm.Query", value, model)
         return built if is_known(model) else None
     given = types.type_of(scope, argument)
     if name.startswith("get"):
         return _handed(program, shape, _rows(models_in(program, given)))
     kind = _OF_SCALAR if name == "exec" else SELECT
     row = join(
-        _first(atom.args[0])
-        if type(atom) is Instance and atom.args and _is_a(program, atom, kind)
-        else ANY
+        atom.args[0] if type(atom) is Instance and atom.args and _is_a(program, atom, kind) else ANY
         for atom in without_none(given)
     )
-    return _handed(program, shape, row)
+    if shape == "result":
+        is_seen = any(type(atom) is Instance and any(map(is_known, atom.args)) for atom in row)
+        return instance_of(program, "sqlalchemy.engine.Result", row) if is_seen else None
+    return _handed(program, shape, _first(row))
 
 
 def _of_rows(types: Evaluator, receiver: Instance, name: str, arguments: Arguments) -> Type | None:
@@ -273,10 +280,15 @@ def _of_rows(types: Evaluator, receiver: Instance, name: str, arguments: Argumen
     if name in ("join", "outerjoin", "select_from") and arguments.written:
         return (_joined(types, receiver, *arguments.written),)
     if _is_a(program, receiver, _RESULT):
-        is_of_first = arguments.given(0, "index") is None
-        return _handed(program, _shape(_OF_RESULT, name), _first(row)) if is_of_first else None
-    if _is_a(program, receiver, SELECT) or any(type(at) is Instance and at.fixed for at in row):
+        if (shape := _shape(_OF_RESULT, name)) and arguments.given(0, "index") is None:
+            return _handed(program, shape, _first(row))
+        whole = row[0] if len(row) == 1 and not shape else None
+        if type(whole) is not Instance or not whole.fixed:
+            return None
+        return _handed(program, _shape(_OF_QUERY, name), _fixed(program, _ROW, *whole.args))
+    if _is_a(program, receiver, SELECT) or any(_is_a(program, at, "builtins.tuple") for at in row):
         return None
+    row = _first(row) if name == "scalar" else row
     is_of_rows = _is_a(program, receiver, "sqlalchemy.RowReturningQuery")
     return None if is_of_rows else _handed(program, _shape(_OF_QUERY, name), row)
 
@@ -326,8 +338,6 @@ def _handed(program: Program, shape: str, row: Type) -> Type | None:
     if shape == "page":
         page = _flask_class(program, "pagination.Pagination", "Pagination")
         return (Instance(page, (row,)),) if page else None
-    if shape == "result":
-        return instance_of(program, "sqlalchemy.engine.Result", _tuple(program, row))
     containers = {
         "list": "builtins.list",
         "iterator": "typing.Iterator",

@@ -36,7 +36,7 @@ def _check(
         statement = type_of(program, scope, method.base)
         models = filtered_models(program, statement)
         if method.name == "update" and is_known(models):
-            models = _updated_models(statement)
+            models = _updated_models(program, statement)
     if not models or not is_known(models):
         return
     classes = [atom.cls for atom in models if type(atom) is ClassValue]
@@ -75,9 +75,10 @@ def _written_model(program: Program, scope: Scope, statement: Id) -> Type:
     return ()
 
 
-def _updated_models(query: Type) -> Type:
+def _updated_models(program: Program, query: Type) -> Type:
     """A query updates its rows, whatever it has joined."""
     rows = [row for atom in query if type(atom) is Instance for row in atom.args[0]]
-    return join(
-        (ClassValue(row.cls, exact=False),) if type(row) is Instance else ANY for row in rows
+    return models_in(
+        program,
+        join((ClassValue(row.cls, exact=False),) if type(row) is Instance else ANY for row in rows),
     )
