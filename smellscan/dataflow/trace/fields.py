@@ -14,6 +14,7 @@ from smellscan.program.calls.callsites import CallSite
 from smellscan.program.program import Program
 from smellscan.program.store.scope import Scope
 from smellscan.program.types.classes import known_ancestors, subclasses
+from smellscan.program.types.descriptors import descriptor_of
 
 Lasts = Callable[[Write], bool]  # whether what a write stores is still there afterwards
 _RECORD_MAKERS = frozenset({"dataclass", "define", "frozen", "mutable", "s", "attrs"})
@@ -26,8 +27,7 @@ def getters(program: Program, cls: Scope, name: str) -> list[Scope]:
         for owner in (*own_ancestors(program, cls), *subclasses(program, cls))
         if name in owner.body.bindings
         for method in owner.children
-        if method.name == name
-        and any(maker.endswith("property") for maker in method.decorator_names)
+        if method.name == name and method.owner and descriptor_of(program, method).is_getter
     ]
 
 
@@ -94,9 +94,8 @@ def receiver_moves(program: Program, cls: Scope, path: Path, lasts: Lasts) -> It
     yield from field_moves(program, cls, path, lasts)
     if "__init__" not in cls.body.bindings and first_attribute(path) in cls.body.bindings:
         for scope in program.project.scopes_with("call:" + cls.name):
-            for call_id in scope.body.calls if not scope.module.is_test else ():
-                if scope.last_name(call_id) == cls.name:
-                    yield Move(scope, call_id, path)
+            if not scope.module.is_test:
+                yield from (Move(scope, at, path) for at, _ in scope.calls_named(cls.name))
 
 
 def declared_fields(program: Program, cls: Scope) -> list[str]:
