@@ -95,7 +95,7 @@ def _is_aimed_at_field(
     """A write to a field that a model lacks is the same mistake as the read, and excuses none."""
     if not isinstance(owner, (Instance, ClassValue)) or not (maker := maker_of(program, owner.cls)):
         return False
-    is_on_class = ClassValue in map(type, _receivers(program, scope, target, 0))
+    is_on_class = ClassValue in map(type, _receivers(program, scope, target))
     return not is_on_class and maker.is_meant_as_field(program, owner.cls, name)
 
 

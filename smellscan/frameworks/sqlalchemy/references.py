@@ -64,9 +64,7 @@ def check_references(program: Program, module: Module) -> Iterator[Verdict]:
         ):
             yield from _check_class(program, cls)
     for scope in module.scopes_with("call:Table"):
-        sites = (
-            site_at(program, scope, at) for at in scope.body.calls if scope.last_name(at) == "Table"
-        )
+        sites = (site_at(program, scope, at) for at, _ in scope.calls_named("Table"))
         for site in filter(None, sites):
             parts = [site_at(program, scope, argument) for argument in site.call.args]
             yield from _check_parts(program, written_table(program, site), parts)

@@ -22,9 +22,9 @@ def check_statements(program: Program, module: Module) -> Iterator[Verdict]:
     """The names that the statement's model lacks."""
     for name in _NAMING:
         for scope in module.scopes_with("call:" + name):
-            for call_id, call in scope.calls():
+            for call_id, call in scope.calls_named(name):
                 method = scope.get(call.func, v.Attr)
-                if method and method.name == name and (named := list(_named(scope, call))):
+                if method and (named := list(_named(scope, call))):
                     yield from _check(program, scope, call_id, method, named)
 
 

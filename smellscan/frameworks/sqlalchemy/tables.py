@@ -49,8 +49,7 @@ def sites_named(program: Program, name: str) -> Iterator[Site]:
     """The project's calls of one of SQLAlchemy's functions or classes."""
     for spelling in spellings(program, name):
         for scope in program.project.scopes_with("call:" + spelling):
-            spelled = (at for at in scope.body.calls if scope.last_name(at) == spelling)
-            sites = (site_at(program, scope, call_id) for call_id in spelled)
+            sites = (site_at(program, scope, at) for at, _ in scope.calls_named(spelling))
             yield from (site for site in sites if site and site.name == name)
 
 
