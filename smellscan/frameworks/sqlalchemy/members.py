@@ -2,6 +2,7 @@
 
 from smellscan.dataflow.evaluate import overlap, texts
 from smellscan.facts import values as v
+from smellscan.facts.model import Parameter, ParameterKind
 from smellscan.facts.values import NONE
 from smellscan.frameworks.arguments import calls_spelled, texts_given
 from smellscan.frameworks.sqlalchemy.bases import FLASK_MODEL
@@ -33,6 +34,7 @@ from smellscan.program.store.scope import Scope
 from smellscan.program.store.tracking import query
 from smellscan.program.types.annotations import instance_of
 from smellscan.program.types.classes import ancestor_names, is_subclass
+from smellscan.program.types.makers import Constructor
 from smellscan.program.types.members import BY_TEST, shows_member
 from smellscan.program.types.model import (
     NONE_TYPE,
@@ -51,6 +53,8 @@ _GIVEN = ("metadata", "registry", "_sa_instance_state", "_sa_class_manager", "_s
 _CHOOSING_QUERY = (
     ("SQLAlchemy", "query_class"), ("relationship", "query_class"), ("sessionmaker", "query_cls"),
 )  # fmt: skip
+_SOME_DEFAULT = 0
+_RENAMING = {"alias", "validation_alias", "schema_extra", ""}
 _DERIVING = ("column_property", "association_proxy", "hybrid_property", "synonym")
 _DIRECTIVES = {
     "__tablename__", "__table_args__", "__mapper_args__", "__abstract__", "__bind_key__",
@@ -147,6 +151,29 @@ def custom_query_member(program: Program, query: Instance, name: str) -> Type | 
         for scope, call in calls_spelled(program, maker)
     )
     return _DYNAMIC if is_custom else None
+
+
+def constructor(program: Program, cls: Scope) -> Constructor | None:
+    """A table of SQLModel validates nothing, so no keyword is required and none is refused."""
+    own, is_lenient = own_ancestors(program, cls), is_sqlmodel(program, cls)
+    if "sqlalchemy.MappedAsDataclass" in ancestor_names(program, cls):
+        return None
+    if is_lenient and (not is_mapped(program, cls) or any(map(_may_rename_fields, own))):
+        return None
+    declared = (name for base in own[::-1] if base.module.in_project for name in base.body.bindings)
+    names = dict.fromkeys(name for name in declared if not name.startswith("__"))
+    parameters = [
+        Parameter(name, ParameterKind.KEYWORD_ONLY, NONE, _SOME_DEFAULT) for name in names
+    ]
+    maker = "SQLModel" if is_lenient else "SQLAlchemy"
+    return Constructor(maker, parameters, frozenset(), is_lenient, takes_attributes=True)
+
+
+def _may_rename_fields(cls: Scope) -> bool:
+    """By an alias, or by its configuration."""
+    is_configured = "model_config" in cls.body.bindings or "Config" in cls.body.bindings
+    keywords = (value.name for value in cls.values if type(value) is v.Keyword)
+    return is_configured or len(cls.header.keywords) > 1 or not _RENAMING.isdisjoint(keywords)
 
 
 def may_add(program: Program, cls: Scope, name: str) -> bool:

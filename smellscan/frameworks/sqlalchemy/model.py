@@ -23,6 +23,7 @@ from smellscan.frameworks.wiring import Verdict
 from smellscan.program.program import Program
 from smellscan.program.store.scope import Module, Scope
 from smellscan.program.types.classes import ancestor_names
+from smellscan.program.types.makers import Constructor
 from smellscan.program.types.model import Arguments, ClassValue, Evaluator, Function, Instance, Type
 
 
@@ -35,6 +36,11 @@ class SQLAlchemy(Orm):
         "sqlalchemy.DeclarativeAttributeIntercept",
         "sqlalchemy.DeclarativeMeta",
         "sqlmodel.SQLModelMetaclass",
+    )
+    field_takers = (
+        "sqlalchemy.orm.decl_api.DeclarativeBase",
+        "sqlalchemy.orm.decl_api.DeclarativeBaseNoMeta",
+        "sqlmodel.main.SQLModel",
     )
     carriers = (queries.QUERY, queries.SELECT)
     untraced_names = queries.UNTRACED
@@ -65,6 +71,10 @@ class SQLAlchemy(Orm):
     def may_add(self, program: Program, cls: Scope, name: str, *, is_called: bool) -> bool:
         """By a mapping that cannot be read."""
         return members.may_add(program, cls, name)
+
+    def constructor(self, program: Program, own: list[Scope], owner: Scope) -> Constructor | None:
+        """Any attribute of the class, by keyword."""
+        return members.constructor(program, own[0])
 
     def is_meant_as_field(self, program: Program, cls: Scope, name: str | None) -> bool:
         """A row is given computed names to update its columns; a plain name may be for show."""

@@ -2,10 +2,23 @@
 
 from collections.abc import Collection, Iterable
 
+from msgspec import Struct
+
+from smellscan.facts.model import Parameter
 from smellscan.facts.values import Id
 from smellscan.program.framework import Model, models_of
 from smellscan.program.program import Program
 from smellscan.program.store.scope import Scope
+
+
+class Constructor(Struct, frozen=True):
+    """What a framework's `__init__` accepts for one class."""
+
+    maker: str  # the framework's name
+    parameters: list[Parameter]
+    own_keywords: frozenset[str]  # those that it takes for itself
+    drops_unknown: bool  # it ignores other keywords rather than refusing them
+    takes_attributes: bool = False  # also any keyword that is an attribute of the class
 
 
 class ClassMaker(Model):
@@ -13,10 +26,15 @@ class ClassMaker(Model):
 
     roots: tuple[str, ...] = ()  # the bases and metaclasses whose hooks it answers for
     takes_any_attribute = True  # else its instances refuse a name that the class does not declare
+    field_takers: tuple[str, ...] = ()  # the full names of the roots that `constructor` speaks for
 
     def may_add(self, program: Program, cls: Scope, name: str, *, is_called: bool) -> bool:
         """Whether it may give a name, which no class body shows, to a class below a root."""
         raise NotImplementedError
+
+    def constructor(self, program: Program, own: list[Scope], owner: Scope) -> Constructor | None:
+        """What the `__init__` of `owner` accepts for the classes below it, nearest first."""
+        return None
 
     def is_meant_as_field(self, program: Program, cls: Scope, name: str | None) -> bool:
         """Whether a store on an instance is aimed at a field, and so is no witness for a read.

@@ -1,6 +1,6 @@
-"""The keywords that the constructors of pydantic, SQLAlchemy and Django models take."""
+"""The keywords that the constructors of frameworks' models take."""
 
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Iterable, Sequence
 from functools import partial
 
 from smellscan.absence.judging import Outcome, judge
@@ -15,8 +15,9 @@ from smellscan.program.names.resolution import Binding, reference_symbols
 from smellscan.program.program import Program
 from smellscan.program.store.scope import Scope
 from smellscan.program.types.annotations import annotation_type
-from smellscan.program.types.classes import Ancestor, ancestor_names, is_typed_dict
+from smellscan.program.types.classes import Ancestor, ancestor_names, is_typed_dict, public_names
 from smellscan.program.types.inference import plain_type_of
+from smellscan.program.types.makers import maker_with_root
 from smellscan.program.types.model import ClassValue, Instance, Unknown, is_known, without_none
 from smellscan.rules.api._calls.binding import Leeway, Signature
 from smellscan.rules.api._calls.records import (
@@ -57,30 +58,29 @@ def model_signature(program: Program, order: Sequence[Ancestor], owner: Scope) -
         ]
         parameters = [_ANY_POSITION, *_optional(fields)]
         return Signature(classes[0], parameters, maker="Django", may_add=may_add)
-    is_record = "sqlalchemy.MappedAsDataclass" in ancestor_names(program, classes[0])
-    return None if is_record else _declarative_signature(own, may_add)
-
-
-def _declarative_signature(own: list[Scope], may_add: Callable[[str], bool]) -> Signature | None:
-    if not all(cls.module.in_project for cls in own):
+    maker = maker_with_root(program, public_names(owner))
+    made = maker.constructor(program, own, owner) if maker else None
+    if made is None:
         return None
-    names = (name for cls in own[::-1] for name in cls.body.bindings if not name.startswith("__"))
-    return Signature(own[0], _optional(names), maker="SQLAlchemy", may_add=may_add)
+    leeway, taken = Leeway(made.own_keywords), may_add if made.takes_attributes else None
+    return Signature(
+        own[0], made.parameters, 0, leeway, None, made.maker, made.drops_unknown, taken
+    )
 
 
 def is_model_base(program: Program, cls: Scope) -> bool:
     """Whether a class's `__init__` takes the fields of its subclasses."""
+    maker = None if cls.module.in_project else maker_with_root(program, public_names(cls))
     return not cls.module.in_project and cls.full_name in (
+        *(maker.field_takers if maker else ()),
         "pydantic.main.BaseModel",
         "pydantic_settings.main.BaseSettings",
         "django.db.models.base.Model",
-        "sqlalchemy.orm.decl_api.DeclarativeBase",
-        "sqlalchemy.orm.decl_api.DeclarativeBaseNoMeta",
     )
 
 
 def _may_have(program: Program, model: Scope, name: str) -> bool:
-    """Django and SQLAlchemy take as a keyword what is an attribute of the class."""
+    """An ORM takes as a keyword what is an attribute of the class."""
     return (
         judge(program, model.module, (ClassValue(model, exact=True),), name) is not Outcome.ABSENT
     )
