@@ -5,7 +5,7 @@ from collections.abc import Iterable
 from smellscan.facts.values import Id
 from smellscan.frameworks.schema import Column, Orm, Table
 from smellscan.frameworks.sqlalchemy import members, queries
-from smellscan.frameworks.sqlalchemy.bases import made_bases
+from smellscan.frameworks.sqlalchemy.bases import FLASK_MODEL, made_bases
 from smellscan.frameworks.sqlalchemy.columns import mapped_column
 from smellscan.frameworks.sqlalchemy.mapping import (
     DECLARATIVE,
@@ -32,6 +32,7 @@ class SQLAlchemy(Orm):
 
     roots = (
         *DECLARATIVE,
+        FLASK_MODEL,
         SQLMODEL,
         "sqlalchemy.DeclarativeAttributeIntercept",
         "sqlalchemy.DeclarativeMeta",
