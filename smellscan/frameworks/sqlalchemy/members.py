@@ -2,7 +2,6 @@
 
 from smellscan.dataflow.evaluate import overlap, texts
 from smellscan.facts import values as v
-from smellscan.facts.model import Parameter, ParameterKind
 from smellscan.facts.values import NONE
 from smellscan.frameworks.arguments import calls_spelled, texts_given
 from smellscan.frameworks.sqlalchemy.bases import FLASK_MODEL
@@ -34,6 +33,7 @@ from smellscan.program.store.scope import Scope
 from smellscan.program.store.tracking import query
 from smellscan.program.types.annotations import instance_of
 from smellscan.program.types.classes import ancestor_names, is_subclass
+from smellscan.program.types.fields import optional_keywords
 from smellscan.program.types.makers import Constructor
 from smellscan.program.types.members import BY_TEST, shows_member
 from smellscan.program.types.model import (
@@ -53,7 +53,6 @@ _GIVEN = ("metadata", "registry", "_sa_instance_state", "_sa_class_manager", "_s
 _CHOOSING_QUERY = (
     ("SQLAlchemy", "query_class"), ("relationship", "query_class"), ("sessionmaker", "query_cls"),
 )  # fmt: skip
-_SOME_DEFAULT = 0
 _RENAMING = {"alias", "validation_alias", "schema_extra", ""}
 _DERIVING = ("column_property", "association_proxy", "hybrid_property", "synonym")
 _DIRECTIVES = {
@@ -161,10 +160,7 @@ def constructor(program: Program, cls: Scope) -> Constructor | None:
     if is_lenient and (not is_mapped(program, cls) or any(map(_may_rename_fields, own))):
         return None
     declared = (name for base in own[::-1] if base.module.in_project for name in base.body.bindings)
-    names = dict.fromkeys(name for name in declared if not name.startswith("__"))
-    parameters = [
-        Parameter(name, ParameterKind.KEYWORD_ONLY, NONE, _SOME_DEFAULT) for name in names
-    ]
+    parameters = optional_keywords(name for name in declared if not name.startswith("__"))
     maker = "SQLModel" if is_lenient else "SQLAlchemy"
     return Constructor(maker, parameters, frozenset(), is_lenient, takes_attributes=True)
 
