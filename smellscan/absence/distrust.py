@@ -15,7 +15,7 @@ from smellscan.absence.filling import is_handed_over
 from smellscan.absence.judging import Outcome, Verdict, first_look, judge
 from smellscan.absence.library_search import is_rebound_in_library
 from smellscan.absence.refills import later_items
-from smellscan.absence.stores import may_be
+from smellscan.absence.stores import may_be, takes_unseen_stores
 from smellscan.dataflow.conditions import parts_of_test, tests_around
 from smellscan.dataflow.evaluate.names import global_symbols
 from smellscan.facts import values as v
@@ -56,7 +56,7 @@ def second_look(program: Program, scope: Scope, read: v.Attr, is_called: bool) -
         program, scope, read
     ):
         return Doubt.ABSTRACT
-    if _is_set_beside(scope, read):
+    if _is_set_beside(scope, read) and all(takes_unseen_stores(program, atom) for atom in owners):
         return Doubt.STORED
     if _is_left_to_subclass(program, scope, read, owners):
         return Doubt.INTERFACE

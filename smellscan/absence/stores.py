@@ -51,7 +51,7 @@ def store_doubt(program: Program, owner: Atom, wanted: Wanted) -> Doubt | None:
     for store in project_stores(program, wanted.name):
         if store.owner is None and not store.is_update and wanted.may_follow(store.scope):
             fit = may_be(program, store.scope, store.base, owner)
-            is_witness = fit or (fit is None and _takes_unseen_stores(program, owner))
+            is_witness = fit or (fit is None and takes_unseen_stores(program, owner))
             is_witness = is_witness and not _is_refused(
                 program, store.scope, store.base, owner, wanted
             )
@@ -112,7 +112,7 @@ def _is_aimed_at_field(
     return not is_on_class and maker.is_meant_as_field(program, owner.cls, name)
 
 
-def _takes_unseen_stores(program: Program, owner: Atom) -> bool:
+def takes_unseen_stores(program: Program, owner: Atom) -> bool:
     """Whether a store on a value of unknown type is a witness."""
     if type(owner) is Instance and owner.cls.module.name == "builtins":
         return "builtins.BaseException" in ancestor_names(program, owner.cls)
@@ -222,7 +222,7 @@ def _may_set(program: Program, store: ComputedStore, owner: Atom, wanted: Wanted
     # Any name on anything is no witness: one of the two must be known.
     names = store.names | names_passed(program, store)
     spelled = frozenset(name for name in names if name.strip("_" + WILDCARD))
-    return overlap({wanted.name}, spelled) and _takes_unseen_stores(program, owner)
+    return overlap({wanted.name}, spelled) and takes_unseen_stores(program, owner)
 
 
 def _is_named_by_callers(program: Program, store: ComputedStore) -> bool:
