@@ -3,6 +3,8 @@
 from collections.abc import Iterable, Iterator
 from typing import NamedTuple
 
+from msgspec.structs import replace
+
 from smellscan.core.exemption import Exemption
 from smellscan.core.finding import Evidence, Finding, Level
 from smellscan.core.repair import Repair, Replace
@@ -32,7 +34,12 @@ from smellscan.rules.api._calls.binding import Fault, Problem, Shape, Signature,
 from smellscan.rules.api._calls.consumers import table_names
 from smellscan.rules.api._calls.excuses import call_excuse
 from smellscan.rules.api._calls.knowledge import CallsTable, Replacement
-from smellscan.rules.api._calls.spreading import completed_call, deferred_call, spread_shape
+from smellscan.rules.api._calls.spreading import (
+    completed_call,
+    copied_call,
+    deferred_call,
+    spread_shape,
+)
 from smellscan.rules.api._calls.targets import target_of, target_refusal
 from smellscan.rules.api._calls.verdicts import (
     behind_stub_variable,
@@ -40,6 +47,7 @@ from smellscan.rules.api._calls.verdicts import (
     hidden_callee,
     outranking_callee,
     plainly_fits,
+    shape_problem,
 )
 from smellscan.rules.base import ProgramRule
 from smellscan.rules.evidence import handler_evidence, provider
@@ -78,7 +86,8 @@ class BadCall(ProgramRule):
                 elif callee and is_aws_object(callee[0]):
                     yield from self._aws_findings(program, scope, call, callee)
                 elif callee and (
-                    refused := _refused(program, scope, call_id, call, callee)
+                    refused := _refused_copy(program, scope, call_id, call)
+                    or _refused(program, scope, call_id, call, callee)
                     or _outranked(program, scope, call_id, call, callee)
                 ):
                     raised = ("TypeError", *refused.problem.signature.raises)
@@ -194,6 +203,19 @@ def _refused(
     spread = spread_shape(program, scope, call_id, call) if call is written else None
     problem = call_problem(program, scope, call, callee, spread[0]) if spread else None
     return _Refused(callee, spread[0], problem, spread[1]) if spread and problem else None
+
+
+def _refused_copy(program: Program, scope: Scope, call_id: Id, call: v.Call) -> _Refused | None:
+    """A `_replace` or `dataclasses.replace` that every class which it may copy refuses."""
+    copied = copied_call(program, scope, call_id, call) if call.keywords else None
+    if copied is None:
+        return None
+    classes, shape = copied
+    first, *others = (shape_problem(program, cls, shape) for cls in classes)
+    if first is None or not all(others):
+        return None
+    signature = replace(first.signature, raises=("ValueError",))  # as `_replace` does before 3.13
+    return _Refused(classes, shape, replace(first, signature=signature), {})
 
 
 def _outranked(

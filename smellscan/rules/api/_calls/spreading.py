@@ -1,4 +1,4 @@
-"""Arguments that are not written in the call: spread from a dict, or held by a `partial`."""
+"""Arguments not written in a call: spread from a dict, held by a `partial`, or copied."""
 
 from msgspec.structs import replace
 
@@ -11,7 +11,15 @@ from smellscan.program.calls.callgraph import dotted_names
 from smellscan.program.names.spellings import spellings
 from smellscan.program.program import Program
 from smellscan.program.store.scope import Scope
+from smellscan.program.types.classes import known_ancestors, subclasses
+from smellscan.program.types.fields import record_decorator
+from smellscan.program.types.inference import observed_type_of, type_of
+from smellscan.program.types.model import ClassValue, Instance, Type, without_none
 from smellscan.rules.api._calls.binding import Shape, shape_of
+from smellscan.rules.api._calls.records import is_named_tuple
+
+_COPIERS = frozenset({"dataclasses.replace", "attr.evolve", "attrs.evolve"})
+_COPYING = ("replace", "evolve")
 
 
 def deferred_call(program: Program, scope: Scope, call: v.Call) -> tuple[v.Call, Shape] | None:
@@ -43,6 +51,42 @@ def completed_call(
         first.has_double_star or last.has_double_star,
     )
     return holder, deferred[0], whole
+
+
+def copied_call(
+    program: Program, scope: Scope, call_id: Id, call: v.Call
+) -> tuple[Type, Shape] | None:
+    """For a copy with changed fields, the classes that may make it, and what they are given."""
+    name = scope.last_name(call.func) if call.keywords else ""
+    method, original = scope.get(call.func, v.Attr), NONE
+    if method and name == "_replace" and not call.args:
+        original = method.base
+    elif (
+        len(call.args) == 1
+        and name in _COPYING
+        and _COPIERS & dotted_names(program, scope, call_id)
+    ):
+        original = scope.argument(call, 0)
+    atoms = without_none(type_of(program, scope, original)) if original != NONE else ()
+    if not atoms or any(type(atom) is not Instance for atom in atoms):
+        return None
+    seen = (*atoms, *observed_type_of(program, scope, original))
+    classes = dict.fromkeys(
+        cls
+        for atom in seen
+        if type(atom) is Instance
+        for cls in (atom.cls, *(() if atom.exact else subclasses(program, atom.cls)))
+    )
+    is_record = is_named_tuple if name == "_replace" else record_decorator
+    for cls in classes:
+        order = known_ancestors(program, cls)
+        if not any(is_record(program, base) for base in order) or any(
+            not base.module.is_stub and base.body.bindings.keys() & {"_replace", "__new__"}
+            for base in order
+        ):
+            return None
+    shape = Shape(0, shape_of(scope, call).keywords, has_double_star=True)
+    return tuple(map(ClassValue, classes)), shape
 
 
 def spread_shape(
