@@ -46,6 +46,16 @@ class Keys(Struct, frozen=True):
     survives: Callable[[Scope, Id], bool] | None = None
 
 
+class Evaluated(Struct, frozen=True):
+    """An annotation that a framework evaluates, though it is postponed or in quotes."""
+
+    by: str  # the framework
+    scope: Scope
+    annotation: Id
+    reads_quoted: bool = True  # the names in quotes within it are needed too
+    resolvers: tuple[str, ...] = ()  # the methods that evaluate it again, with their caller's names
+
+
 class Model:
     """What one framework does at run time. By default each hook says nothing.
 
@@ -88,6 +98,10 @@ class Model:
     def outcome(self, program: Program, function: Scope, test: Id) -> bool | None:
         """What a test in a function comes to with all the arguments that it passes."""
         return None
+
+    def evaluated(self, program: Program, definition: Scope) -> Iterable[Evaluated]:
+        """The annotations of a class's fields, or of a function, that it needs at run time."""
+        return ()
 
     def module_marks(self, top: Scope) -> Iterable[Id]:
         """The decorators that it applies to every function of a module."""

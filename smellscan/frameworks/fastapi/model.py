@@ -39,9 +39,11 @@ from smellscan.frameworks.routes.views import covers, definition_at, hidden, pas
 from smellscan.frameworks.routing import VERBS
 from smellscan.frameworks.wiring import Doubted, Miswiring, RouteUse, Verdict
 from smellscan.program.calls.callgraph import dotted_names
+from smellscan.program.framework import Evaluated
 from smellscan.program.program import Program
 from smellscan.program.store.scope import Module, Scope
 from smellscan.program.store.tracking import query
+from smellscan.program.types.fields import options_of
 from smellscan.program.types.model import Evaluator, Type
 
 _PARAMETER = regex(r"\{(\w+)(?::(\w+))?\}")
@@ -63,6 +65,23 @@ class FastApi(RouterFramework):
     def parameter(self, types: Evaluator, function: Scope, number: int) -> Type | None:
         """What its dependency gives."""
         return parameters.supplied(types, function, number)
+
+    def evaluated(self, program: Program, definition: Scope) -> Iterator[Evaluated]:
+        """Those of a view that no other decorator has changed, but for what dependencies supply."""
+        outer, header = definition.outer, definition.header
+        route = outer.get(header.decorators[-1], v.Call) if header.decorators else None
+        if route is None or outer.last_name(route.func) not in (*VERBS, "api_route"):
+            return
+        if not any(it.startswith("fastapi.") for it in dotted_names(program, outer, route.func)):
+            return
+        for parameter in header.parameters:
+            declared = parameters.declared(program, definition, parameter)
+            is_literal = parameter.default == NONE or outer.get(parameter.default, v.Const)
+            is_supplied = declared.kind in parameters.DEPENDS
+            if is_literal or (declared.default and not is_supplied):
+                yield Evaluated("FastAPI", outer, parameter.annotation, not is_supplied)
+        if not options_of(outer, header.decorators[-1]).keys() & {"response_model", ""}:
+            yield Evaluated("FastAPI", outer, header.returns)
 
     def check_lookups(self, program: Program, module: Module) -> Iterator[Verdict]:
         """Each `url_for` and `url_path_for`."""

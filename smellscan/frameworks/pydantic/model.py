@@ -1,6 +1,6 @@
 """A pydantic model has the fields that its classes declare, unless it is told to keep others."""
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 
 from smellscan.absence.library_search import package_of
 from smellscan.absence.stores import keyword_names
@@ -9,7 +9,7 @@ from smellscan.dataflow.evaluate.names import only_binding
 from smellscan.facts import values as v
 from smellscan.facts.values import NONE, Id
 from smellscan.frameworks.pydantic import config, constructor
-from smellscan.program.framework import Keys
+from smellscan.program.framework import Evaluated, Keys
 from smellscan.program.program import Program
 from smellscan.program.store.scope import Scope
 from smellscan.program.types.annotations import annotation_type
@@ -17,9 +17,11 @@ from smellscan.program.types.classes import (
     ancestor_names,
     ancestry,
     known_ancestors,
+    metaclass,
     public_names,
     subclasses,
 )
+from smellscan.program.types.fields import class_variables, is_annotated_as
 from smellscan.program.types.inference import evaluators, type_of
 from smellscan.program.types.makers import ClassMaker, Constructor, IdleSetting
 from smellscan.program.types.members import member_type
@@ -41,6 +43,7 @@ _PARSING = {f"pydantic.parse_{form}_as" for form in ("obj", "raw", "file")}
 _SOURCE_HOOKS = frozenset({"__init__", "settings_customise_sources", "Config"})
 _DUMPING = ("model_dump", "dict")
 _DUMP_HOOKS = (*_DUMPING, "_iter", "root", "__root__")
+_REBUILDING = ("model_rebuild", "update_forward_refs")
 _SERIALIZERS = ("model_serializer", "field_serializer")
 
 
@@ -68,6 +71,15 @@ class Pydantic(ClassMaker):
     def idle_settings(self, program: Program, cls: Scope) -> Iterable[IdleSetting]:
         """What version 2 renamed or removed."""
         return config.idle_settings(program, cls)
+
+    def evaluated(self, program: Program, definition: Scope) -> Iterator[Evaluated]:
+        """Those of fields. Another metaclass, as SQLModel's, may take some for itself."""
+        meta = metaclass(program, definition) if definition.kind == "class" else None
+        if meta and "pydantic.ModelMetaclass" in public_names(meta):
+            for field in class_variables(program, definition):
+                is_field = field.annotation != NONE and not field.name.startswith("_")
+                if is_field and not is_annotated_as(definition, field, "ClassVar"):
+                    yield Evaluated("pydantic", definition, field.annotation, True, _REBUILDING)
 
     def refuses_store(self, program: Program, instance: Instance, name: str) -> bool:
         """Only a field, a property or a private attribute can be assigned."""

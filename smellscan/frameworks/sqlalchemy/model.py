@@ -1,8 +1,8 @@
 """SQLAlchemy's answers to the resolver and to the rules about schemas."""
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
 
-from smellscan.facts.values import Id
+from smellscan.facts.values import NONE, Id
 from smellscan.frameworks.schema import Column, Orm, Table
 from smellscan.frameworks.sqlalchemy import members, queries
 from smellscan.frameworks.sqlalchemy.bases import FLASK_MODEL, made_bases
@@ -20,9 +20,12 @@ from smellscan.frameworks.sqlalchemy.statements import check_statements
 from smellscan.frameworks.sqlalchemy.tables import tables
 from smellscan.frameworks.sqlalchemy.unsaved import check_writes, column_use
 from smellscan.frameworks.wiring import Verdict
+from smellscan.program.calls.callgraph import dotted_names
+from smellscan.program.framework import Evaluated
 from smellscan.program.program import Program
 from smellscan.program.store.scope import Module, Scope
 from smellscan.program.types.classes import ancestor_names
+from smellscan.program.types.fields import class_variables, is_annotated_as
 from smellscan.program.types.makers import Constructor
 from smellscan.program.types.model import Arguments, ClassValue, Evaluator, Function, Instance, Type
 
@@ -49,6 +52,19 @@ class SQLAlchemy(Orm):
     def result(self, types: Evaluator, function: Function, arguments: Arguments) -> Type | None:
         """Statements, queries and results keep track of their model."""
         return queries.result(types, function, arguments)
+
+    def evaluated(self, program: Program, definition: Scope) -> Iterator[Evaluated]:
+        """Those of columns. A relationship's class is looked up in the registry instead."""
+        if definition.kind != "class" or not is_mapped(program, definition):
+            return
+        for field in class_variables(program, definition):
+            is_column = (
+                "sqlalchemy.mapped_column" in dotted_names(program, definition, field.value)
+                if field.value != NONE
+                else "__table__" not in definition.body.bindings
+            )
+            if is_column and is_annotated_as(definition, field, "Mapped"):
+                yield Evaluated("SQLAlchemy", definition, field.annotation)
 
     def untraced_result(self, types: Evaluator, scope: Scope, call_id: Id) -> Type | None:
         """A session is known by what it is given."""

@@ -31,6 +31,7 @@ from smellscan.program.store.scope import Module, Scope
 from smellscan.program.types.inference import type_of
 from smellscan.program.types.stores import project_stores
 from smellscan.rules.api._calls.excuses import CallExcuse, is_probed
+from smellscan.rules.api._evaluated import evaluated_names, may_be_rebuilt
 from smellscan.rules.base import ProgramRule
 from smellscan.rules.evidence import handler_evidence
 from smellscan.rules.wording import asked
@@ -60,6 +61,7 @@ class HostsTable(Table, frozen=True):
 class Spared(Reason):
     GIVEN_BY_HOST = "given-by-host"
     HANDED_OVER = "handed-over-by-test"
+    REBUILT = "rebuilt"
     SET_FROM_OUTSIDE = "set-from-outside"
 
 
@@ -71,6 +73,7 @@ class UndefinedName(ProgramRule):
 
     def check(self, module: Module, program: Program) -> Iterable[Finding | Exemption]:
         settled = module.scope.body.bindings.keys() - bound_for_type_checkers(program, module)
+        is_any_postponed = bool(bound_for_type_checkers(program, module))
         for scope in module.scopes:
             reported: set[str] = set()
             for read, value in _suspects(scope, settled):
@@ -80,13 +83,45 @@ class UndefinedName(ProgramRule):
                     settled.add(value.name)
                     continue
                 fault = _fault(program, scope, read, value)
-                if not fault or is_never_evaluated(program, scope, value):
+                if not fault:
                     continue
-                if reason := _exemption(program, scope, read, value, fault):
+                if is_never_evaluated(program, scope, value):
+                    is_any_postponed |= value.name not in module.scope.body.bindings
+                elif reason := _exemption(program, scope, read, value, fault):
                     yield self.exempt(reason, scope.head(value))
                 else:
                     reported.add(value.name)
                     yield self._report(program, scope, value, fault)
+        if is_any_postponed and not module.is_stub:
+            yield from self._check_evaluated(program, module)
+
+    def _check_evaluated(self, program: Program, module: Module) -> Iterator[Finding | Exemption]:
+        """A framework may put off its failure until the model or the route is used."""
+        hidden, reported = bound_for_type_checkers(program, module), set()
+        for evaluated, name, place in evaluated_names(program, module):
+            scope, is_hidden = evaluated.scope, name in hidden
+            if name in reported or (name in module.scope.body.bindings and not is_hidden):
+                continue
+            read = v.Outer(place.line, place.col, place.end_line, place.end_col, 0, name, NONE)
+            if builtin_symbols(program, name) or not _fault(program, scope, NONE, read):
+                continue
+            reason: Reason | None = excuse_for(program, scope, place, "NameError")
+            if may_be_rebuilt(program, evaluated, name):
+                reason = Spared.REBUILT
+            elif _is_set_from_outside(program, scope, name):
+                reason = Spared.SET_FROM_OUTSIDE
+            if reason:
+                yield self.exempt(reason, scope.head(place))
+                continue
+            reported.add(name)
+            fault = "exists only under `TYPE_CHECKING`" if is_hidden else "is not defined"
+            yield self.finding(
+                f"`{name}` {fault}, and {evaluated.by} evaluates this annotation",
+                scope.head(place),
+                level=Level.WARNING,
+                help="import it outside `if TYPE_CHECKING`" if is_hidden else "define or import it",
+                subject=name,
+            )
 
     def _report(
         self, program: Program, scope: Scope, value: v.Local | v.Outer, fault: str
@@ -194,12 +229,14 @@ def _is_bound_after_class(scope: Scope, value: v.Outer) -> bool:
     """The body of a class at the top of a module runs at once, but for its generators."""
     top = scope.module.scope
     bindings = top.body.bindings.get(value.name)
-    if not bindings or scope.kind != "class" or scope.parent is not top or scope.module.is_stub:
+    if not bindings or scope.kind != "class" or scope.module.is_stub:
         return False
-    if bindings[0] < scope.header.value:
+    outermost = scope
+    while outermost.outer.kind == "class":
+        outermost = outermost.outer
+    if outermost.outer is not top or bindings[0] < outermost.header.value:
         return False
-    contexts = (*scope.contexts(value), *top.contexts(top.values[scope.header.value]))
-    return not any(context.kind is Within.LOOP for context in contexts)
+    return not any(inner.loops(at) for inner, at in scope.outwards(value, through_functions=False))
 
 
 def _may_be_bound_already(program: Program, top: Scope, value: v.Outer) -> bool:
