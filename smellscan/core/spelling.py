@@ -60,6 +60,20 @@ def suggest(name: str, names: Iterable[str], fits: Fits = lambda _: None) -> Sug
     return Suggestion(tuple((fitting or slips or _alike(wrong, real))[:_MAX_CANDIDATES]))
 
 
+def namesakes(name: str, names: Iterable[str]) -> list[str]:
+    """The names that it is a slip for, or that say the same with more words or fewer."""
+    real, own = sorted(set(names) - {name}), set(_stems(_words(name)))
+    if fix := suggest(name, real).fix:
+        return [fix]
+    words = {other: set(_stems(_words(other))) for other in real}
+    alike = (
+        other
+        for other, theirs in words.items()
+        if theirs and (own <= theirs or (theirs < own and len(own - theirs) == 1))
+    )
+    return sorted(alike, key=lambda other: len(words[other] ^ own))[:_MAX_CANDIDATES]
+
+
 def _words(name: str) -> list[str]:
     return [word.lower() for word in _WORD.findall(name)]
 

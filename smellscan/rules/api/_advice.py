@@ -61,7 +61,7 @@ def advise(program: Program, atom: Atom, name: str) -> Advice:
             holder = find_library(program, homes[0])
             is_ruled_out = holder and _fits(program, holder, name, uses) is False
             return Advice(text) if homes[1:] or is_ruled_out else Advice(text, name, homes[0])
-    wanted = (one for one in _member_names(program, atom) if one[:1] != "_" or name[:1] == "_")
+    wanted = (one for one in member_names(program, atom) if one[:1] != "_" or name[:1] == "_")
     candidates, fix = suggest(name, wanted, lambda other: _fits(program, atom, other, uses))
     return Advice(asked(candidates), fix)
 
@@ -167,7 +167,8 @@ def _homes(program: Program, importable: Importable, name: str) -> list[str]:
     return homes
 
 
-def _member_names(program: Program, atom: Atom) -> Iterator[str]:
+def member_names(program: Program, atom: Atom) -> Iterator[str]:
+    """The names that an alternative of a type is seen to have."""
     if isinstance(atom, Modelled):
         yield from atom.member_names(program)
     elif type(atom) is Importable:
