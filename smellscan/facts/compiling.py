@@ -7,6 +7,7 @@ files that may be refused, and the compiler has the last word on those. Nothing 
 import ast
 import warnings
 from copy import deepcopy
+from typing import Any
 
 from smellscan.facts import newer_nodes
 from smellscan.facts import values as v
@@ -42,13 +43,11 @@ def refusal(file: FileBuilder, tree: ast.Module, text: str) -> Problem | None:
         if error.msg != _VARYING:
             return Problem("syntax", error.msg, error.lineno or 1, column)
     except (ValueError, RecursionError):
-        return (
-            None  # the tree is one that this compiler cannot take, which says nothing of the file
-        )
+        return None  # this compiler cannot take the tree, which says nothing of the file
     return None
 
 
-def _compile(tree: ast.Module, flags: int) -> None:
+def _compile(tree: Any, flags: int) -> None:
     with warnings.catch_warnings():
         warnings.simplefilter("ignore")
         compile(tree, "", "exec", flags, dont_inherit=True, optimize=0)
@@ -68,9 +67,8 @@ def _is_suspect(body: Body, header: Definition | None) -> bool:
     lists = [[each.name for each in inner.parameters] for inner in body.definitions]
     for call in map(values.__getitem__, body.calls):
         if type(call) is v.Call and len(call.keywords) > 1:
-            lists.append(
-                [name for at in call.keywords if (name := getattr(values[at], "name", ""))]
-            )
+            names = (getattr(values[at], "name", "") for at in call.keywords)
+            lists.append(list(filter(None, names)))
     return (
         any(len(set(names)) < len(names) for names in lists)
         or _has_suspect_import(body, is_top=header is None)
@@ -83,12 +81,8 @@ def _has_suspect_import(body: Body, *, is_top: bool) -> bool:
     for number in body.imports:
         value = body.values[number]
         if type(value) is v.Imported and value.module == "__future__":
-            if (
-                not is_top
-                or number
-                or value.name != "annotations"
-                or body.statements[0].kind != "import"
-            ):
+            is_first = is_top and not number and body.statements[0].kind == "import"
+            if not is_first or value.name != "annotations":
                 return True
         elif type(value) is v.Imported and value.name == "*" and not is_top:
             return True
@@ -115,7 +109,7 @@ def _has_suspect_statement(body: Body) -> bool:
 
 
 class _WithoutNewerNodes(ast.NodeTransformer):
-    def visit(self, node: ast.AST) -> ast.AST:
+    def visit(self, node: ast.AST) -> Any:
         if isinstance(node, newer_nodes.TypeAlias):
             return ast.copy_location(ast.Assign([node.name], self.visit(node.value)), node)
         if isinstance(node, newer_nodes.TemplateStr):

@@ -113,7 +113,7 @@ class Reader:
         collector = Collector(path)
         if facts.problem and facts.problem.kind == "syntax":
             collector.findings.append(_syntax_error(path, lines, facts.problem, _UNCHECKED))
-        elif facts.refusal and path.endswith(".py"):
+        elif facts.refusal and not path.endswith((".pyi", ".ipynb")):
             collector.findings.append(_syntax_error(path, lines, facts.refusal, _UNUSABLE))
         elif facts.problem:
             gap = skipped(path, facts.problem.message, partly=bool(facts.bodies))

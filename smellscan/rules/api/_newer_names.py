@@ -21,6 +21,8 @@ from smellscan.program.types.inference import type_of
 from smellscan.program.types.model import ClassValue, Instance, without_none
 from smellscan.rules.api._newer_syntax import Feature
 
+_OLDEST_IN_TYPESHED = 10
+
 
 class VersionsTable(Table, frozen=True):
     """See `rules/knowledge/python-versions.toml`."""
@@ -34,6 +36,9 @@ class VersionsTable(Table, frozen=True):
 
 def newer_names(program: Program, scope: Scope, oldest: int) -> Iterator[Feature]:
     """What this environment has. Where it lacks a name too, `unknown-member` says so."""
+    newest = max(program.libraries.environment.version[1], _OLDEST_IN_TYPESHED)
+    if oldest >= newest:
+        return
     for _, imported in scope.each(scope.body.imports, v.Imported):
         is_standard = not imported.level and lifetime(imported.module.partition(".")[0])
         source = imported_module(program, scope.module, imported) if is_standard else None
@@ -54,7 +59,8 @@ def newer_names(program: Program, scope: Scope, oldest: int) -> Iterator[Feature
             if (scope.last_name(call_id), keyword.name) in keywords:
                 for callee in sorted(dotted_names(program, scope, call_id)):
                     path = f"{callee}({keyword.name}=)"
-                    yield Feature(_title(path), parameters.get(path, 0), call)
+                    if 0 < parameters.get(path, 0) <= newest:
+                        yield Feature(_title(path), parameters[path], call)
 
 
 def _title(path: str) -> str:

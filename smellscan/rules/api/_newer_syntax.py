@@ -4,7 +4,6 @@ from collections.abc import Iterator
 from typing import NamedTuple
 
 from smellscan.core.patterns import regex
-from smellscan.dataflow.conditions.reachability import is_postponed
 from smellscan.facts import values as v
 from smellscan.facts.model import ParameterKind, Statement, Within
 from smellscan.facts.values import NONE, Id
@@ -88,15 +87,18 @@ def _is_nested(scope: Scope, string: v.FString) -> bool:
 
 
 def newer_types(program: Program, scope: Scope, oldest: int) -> Iterator[Feature]:
-    """`X | None` and `list[int]`, where Python evaluates them."""
+    """`X | None` and `list[int]`, evaluated or not."""
     for number, value in enumerate(scope.values if oldest < 10 else ()):
         if type(value) is v.Binary and value.op == "|":
-            if not is_postponed(scope, value) and _is_union(program, scope, number):
+            if _is_union(program, scope, number):
                 yield Feature("`|` between types", 10, value, "use `Optional` or `Union`")
-        elif type(value) is v.Subscript and oldest < 9 and not is_postponed(scope, value):
-            if _is_standard_class(program, scope, value.base):
-                instead = "use its alias in `typing`, or quote it"
-                yield Feature("a subscript on a standard class", 9, value, instead)
+        elif (
+            type(value) is v.Subscript
+            and oldest < 9
+            and _is_standard_class(program, scope, value.base)
+        ):
+            instead = "use its alias in `typing`, or quote it"
+            yield Feature("a subscript on a standard class", 9, value, instead)
 
 
 def _is_union(program: Program, scope: Scope, value_id: Id) -> bool:

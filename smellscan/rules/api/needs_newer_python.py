@@ -1,6 +1,8 @@
 """Code that the oldest Python which its project allows cannot run."""
 
 from collections.abc import Iterator
+from pathlib import PurePosixPath
+from posixpath import dirname
 
 from smellscan.absence.excuses import Excuse, excuse_for
 from smellscan.core.exemption import Exemption, Reason
@@ -40,7 +42,7 @@ class NeedsNewerPython(ProgramRule):
         oldest = oldest_python(declaration.python) if declaration else None
         if declaration is None or oldest is None:
             return
-        is_held = declaration.path == module.path or is_shipped(program, module)
+        is_held = declaration.path == module.path or _is_installed(program, module)
         uses = sorted(_uses(program, module, oldest), key=lambda use: use[1].place.line)
         done: set[str] = set()
         for scope, feature, is_syntax in uses:
@@ -54,7 +56,7 @@ class NeedsNewerPython(ProgramRule):
             fate = "the file does not compile" if is_syntax else "this line fails"
             instead = feature.instead or "test the version first" * (not is_syntax)
             yield self.finding(
-                f"{feature.title} needs Python 3.{feature.minor}, but the project allows 3.{oldest}",
+                f"{feature.title} needs Python 3.{feature.minor}, but 3.{oldest} is allowed",
                 scope.head(feature.place),
                 evidence=[
                     Evidence(f"{declaration.path} asks for Python {declaration.python}"),
@@ -72,6 +74,16 @@ def _bounding(program: Program, module: Module) -> Declaration | None:
     if around and around[0].path == path:
         return around[0]
     return next((each for each in around if each.python and each.folder == around[0].folder), None)
+
+
+def _is_installed(program: Program, module: Module) -> bool:
+    """A file in a folder of loose scripts, which nothing imports, is no part of a distribution."""
+    layout, folders = program.project.layout, PurePosixPath(module.path).parents
+    return is_shipped(program, module) and bool(
+        layout.is_root(dirname(module.path))
+        or any(layout.is_package(str(folder)) for folder in folders)
+        or program.project.paths_with("import:" + folders[0].name)
+    )
 
 
 def _uses(program: Program, module: Module, oldest: int) -> Iterator[tuple[Scope, Feature, bool]]:
