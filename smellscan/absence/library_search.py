@@ -47,6 +47,11 @@ def has_method_in(program: Program, package: str, name: str) -> bool:
     return bool(_modules_matching(program, package, name, rf"\s+def {re.escape(name)}\("))
 
 
+def has_line(program: Program, package: str, word: str, pattern: str) -> bool:
+    """Whether a line of a library that has a word matches a regular expression."""
+    return bool(_modules_matching(program, package, word, pattern))
+
+
 def is_passed_by_name(program: Program, method: Scope, name: str) -> bool:
     """Whether a library calls one of its own methods with a name as a keyword."""
     call = re.compile(rf"\.{re.escape(method.name)}\((?:[^()]|\([^()]*\))*?\b{re.escape(name)}=")

@@ -173,10 +173,10 @@ def _is_settings(program: Program, scope: Scope, value_id: Id) -> bool:
     return any(type(symbol) is Binding and symbol.scope.name == "django.conf" for symbol in symbols)
 
 
-def reverse_relations(program: Program, model: Scope) -> Iterator[Reverse]:
+def reverse_relations(program: Program, model: Scope, *, with_libraries: bool) -> Iterator[Reverse]:
     """What leads, or may lead, to a model. Those of libraries, which take reading, come last."""
     family = lineage(program, model)
-    for app in (None, *installed_apps(program).known):
+    for app in (None, *(installed_apps(program).known if with_libraries else ())):
         if app is None or not app.package.in_project:
             by_target = _by_target(program, app)
             for target in (*family, None):

@@ -4,7 +4,7 @@ from collections.abc import Iterator
 
 from smellscan.facts import values as v
 from smellscan.facts.values import NONE, Id
-from smellscan.program.framework import models_in_use
+from smellscan.program.framework import models_in_use, models_of
 from smellscan.program.names.imports import Importable
 from smellscan.program.names.resolution import (
     Binding,
@@ -84,6 +84,8 @@ def bases(program: Program, cls: Scope) -> tuple[Ancestor, ...]:
 def classes_at(program: Program, scope: Scope, value_id: Id, depth: int = 0) -> list[Ancestor]:
     """The class that a base expression names, followed by Unresolved if that is in doubt."""
     head = unsubscripted(scope, value_id)
+    if scope.get(head, v.Call):
+        return _made(program, scope, head)
     symbols = without_aliases(program, reference_symbols(program, scope, head))
     if not symbols or depth > 8:
         return [Unresolved()]
@@ -185,10 +187,15 @@ def _classes_of(program: Program, symbol: Symbol, depth: int) -> list[Ancestor]:
     if bound and bound.value != NONE and symbol.scope.get(bound.value, v.Subscript):
         return classes_at(program, symbol.scope, bound.value, depth + 1)
     if bound and symbol.scope.module.in_project and symbol.scope.get(bound.value, v.Call):
-        for maker in makers_among(models_in_use(program)):
-            if made := maker.made_base(program, symbol.scope, bound.value):
-                return [made]
+        return _made(program, symbol.scope, bound.value)
     return [Unresolved()]
+
+
+def _made(program: Program, scope: Scope, call_id: Id) -> list[Ancestor]:
+    package = scope.module.name.partition(".")[0]
+    models = models_in_use(program) if scope.module.in_project else models_of(program, package)
+    made = (maker.made_base(program, scope, call_id) for maker in makers_among(models))
+    return [next(filter(None, made), None) or Unresolved()]
 
 
 def unsubscripted(scope: Scope, value_id: Id) -> Id:

@@ -6,7 +6,7 @@ from smellscan.facts.values import Id
 from smellscan.program.framework import Model, models_of
 from smellscan.program.program import Program
 from smellscan.program.store.scope import Scope
-from smellscan.program.types.model import Type
+from smellscan.program.types.model import Instance, Type
 
 
 class ClassMaker(Model):
@@ -21,6 +21,10 @@ class ClassMaker(Model):
 
     def made_base(self, program: Program, scope: Scope, call_id: Id) -> Scope | None:
         """The class that stands for a base which a call makes."""
+        return None
+
+    def element(self, program: Program, iterable: Instance) -> Type | None:
+        """What one of its objects yields, where its class does not declare that."""
         return None
 
     def held_value(self, program: Program, declared: Type) -> Type:

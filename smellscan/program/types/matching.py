@@ -1,10 +1,12 @@
 """Compares the type of an argument with a declared one: to pick overloads and solve generics."""
 
+from smellscan.program.framework import models_in_use
 from smellscan.program.names.imports import Importable
 from smellscan.program.program import Program
 from smellscan.program.store.scope import Scope
-from smellscan.program.types.annotations import ANY, solution_for, type_parameters
+from smellscan.program.types.annotations import ANY, instance_of, solution_for, type_parameters
 from smellscan.program.types.classes import ancestry, is_protocol, is_subclass, known_ancestors
+from smellscan.program.types.makers import makers_among
 from smellscan.program.types.model import (
     Atom,
     ClassValue,
@@ -44,6 +46,7 @@ def solve(program: Program, declared: Type, actual: Type, solution: Solution) ->
     bare = [atom for atom in declared if type(atom) is Variable]
     shaped = [atom for atom in declared if type(atom) is not Variable]
     for atom in without_none(actual) if shaped else actual:
+        atom = _as_iterator(program, shaped, atom)
         fitting = next((one for one in shaped if _accepts(program, one, atom)), None)
         if isinstance(fitting, (Instance, ClassValue, Returning)):
             _solve_shaped(program, fitting, atom, solution)
@@ -51,6 +54,17 @@ def solve(program: Program, declared: Type, actual: Type, solution: Solution) ->
             _add(solution, bare[0].name, without_literals((atom,)))
         elif fitting is None:
             _give_up(declared, atom, solution)
+
+
+def _as_iterator(program: Program, wanted: list[Atom], atom: Atom) -> Atom:
+    """Where any iterable will do, a framework's object stands for what it yields."""
+    if type(atom) is not Instance or atom.cls.module.name == "builtins":
+        return atom
+    if any(type(form) is Instance and form.cls.name == "Iterable" for form in wanted):
+        for maker in makers_among(models_in_use(program)):
+            if element := maker.element(program, atom):
+                return instance_of(program, "typing.Iterator", element)[0]
+    return atom
 
 
 def _solve_shaped(

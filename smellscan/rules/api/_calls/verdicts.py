@@ -3,7 +3,6 @@
 from collections.abc import Iterator
 from functools import partial
 
-from smellscan.absence.library_search import package_of
 from smellscan.dataflow.evaluate.names import named_symbols, only_binding
 from smellscan.facts import values as v
 from smellscan.facts.model import ParameterKind
@@ -19,8 +18,6 @@ from smellscan.program.program import Program
 from smellscan.program.store.scope import Scope
 from smellscan.program.store.tracking import query
 from smellscan.program.types.classes import (
-    ancestor_names,
-    known_ancestors,
     metaclass,
     subclasses,
 )
@@ -56,7 +53,6 @@ from smellscan.rules.api._calls.targets import (
 from smellscan.rules.api._calls.tracing import refusal, refusal_by
 from smellscan.rules.api._calls.walking import Probe
 
-_CREATING = ("create", "acreate")
 _CALLABLE = (Function, ClassValue, Instance)
 
 
@@ -96,12 +92,8 @@ def plainly_fits(atom: Atom, call: v.Call) -> bool:
 
 
 def hidden_callee(program: Program, scope: Scope, call: v.Call, unknown: Unknown) -> Type:
-    """What a method without a type runs: a Django model's constructor, or a class's lambda."""
+    """What a method without a type runs: a class's lambda."""
     method = scope.get(call.func, v.Attr)
-    manager = scope.get(method.base, v.Attr) if method and method.name in _CREATING else None
-    if manager and manager.name == "objects":
-        owner = type_of(program, scope, manager.base)
-        return owner if len(owner) == 1 and _has_plain_manager(program, owner[0]) else ()
     owner = type_of(program, scope, method.base) if method and unknown.why is Why.DYNAMIC else ()
     if method and len(owner) == 1 and type(owner[0]) is Instance and owner[0].exact:
         cls = owner[0].cls
@@ -138,13 +130,6 @@ def _is_misdeclared(program: Program, scope: Scope, base: Id) -> bool:
     return bool(
         contradicting(program, first.scope, first.id) and only_binding(program, scope, base)
     )
-
-
-def _has_plain_manager(program: Program, model: Atom) -> bool:
-    if type(model) is not ClassValue or "django.Model" not in ancestor_names(program, model.cls):
-        return False
-    own = [cls for cls in known_ancestors(program, model.cls) if package_of(cls) != "django"]
-    return not any("objects" in cls.body.bindings for cls in own)
 
 
 def behind_stub_variable(program: Program, scope: Scope, call: v.Call, callee: Type) -> Type:

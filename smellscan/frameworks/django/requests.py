@@ -1,0 +1,98 @@
+"""What a request and the settings object have, beyond what their classes show."""
+
+from smellscan.absence.library_search import is_assigned_in
+from smellscan.facts import values as v
+from smellscan.frameworks.django.additions import plugged_in
+from smellscan.frameworks.django.fields import source_of
+from smellscan.frameworks.django.managers import DYNAMIC
+from smellscan.frameworks.django.relations import user_model
+from smellscan.frameworks.django.settings import setting, settings_scopes
+from smellscan.frameworks.django.views import REQUEST
+from smellscan.program.names.resolution import (
+    library_class,
+    library_symbols,
+    own_symbols,
+)
+from smellscan.program.program import Program
+from smellscan.program.store.roles import Role
+from smellscan.program.store.scope import Scope
+from smellscan.program.store.tracking import query
+from smellscan.program.types.classes import ancestor_names
+from smellscan.program.types.members import shows_member
+from smellscan.program.types.model import Instance, Type
+
+_SERVED = (REQUEST, "django.core.handlers.asgi.ASGIRequest")
+
+
+def request_user(program: Program, *, is_api: bool) -> Type:
+    """The user model. An authenticator of REST framework may give any object instead."""
+    model = user_model(program)
+    return (Instance(model),) if model and not (is_api and _authenticates(program)) else DYNAMIC
+
+
+@query(on_cycle=True)
+def _authenticates(program: Program) -> bool:
+    return any(
+        method.owner
+        and "rest_framework.BaseAuthentication" in ancestor_names(program, method.owner)
+        for name in ("authenticate", "authenticate_credentials", "get_user")
+        for method in program.project.scopes_with("def:" + name)
+    )
+
+
+@query(on_cycle=True)
+def request_may_have(program: Program, cls: Scope, name: str) -> bool:
+    """By the project, a middleware or the server. A declared request may also be a wrapper."""
+    packages = plugged_in(program)
+    if packages is None or program.project.paths_with("store:" + name):
+        return True
+    served = filter(None, (library_class(program, dotted) for dotted in _SERVED))
+    if any(shows_member(program, Instance(source_of(program, own)), name) for own in served):
+        return True
+    return any(
+        is_assigned_in(program, package, name)
+        if package == "django" or (cls.full_name == REQUEST and package == "rest_framework")
+        else program.libraries.modules_naming(package, name)
+        for package in packages
+    )
+
+
+@query(on_cycle=True)
+def may_be_setting(program: Program, name: str) -> bool:
+    """Whether any module of settings, Django's defaults, a test or a library may give it."""
+    scopes, packages = settings_scopes(program), plugged_in(program)
+    if packages is None or not name.isupper() or name == "SETTINGS_MODULE":
+        return True
+    if not any(scope.module.role in (Role.SHIPPED, Role.SCRIPT) for scope in scopes):
+        return True  # a reusable application, whose host has the settings
+    if library_symbols(program, f"django.conf.global_settings.{name}"):
+        return True
+    if any(_may_bind(program, scope, name) for scope in scopes) or setting(program, name).places:
+        return True
+    return (
+        bool(program.project.paths_with("text:" + name))
+        or any(_is_keyword(scope, name) for scope in program.project.scopes_with("call:settings"))
+        or bool(program.project.paths_with("base:AppConf"))
+        or any(_may_give_default(program, package, name) for package in packages)
+    )
+
+
+def _may_bind(program: Program, scope: Scope, name: str) -> bool:
+    index = scope.module.facts.index
+    is_computed = (
+        scope.kind == "class" or "global:*" in index or "module:split_settings.tools" in index
+    )
+    return is_computed or bool(own_symbols(program, scope, name))
+
+
+def _is_keyword(scope: Scope, name: str) -> bool:
+    return any(type(value) is v.Keyword and value.name == name for value in scope.values)
+
+
+def _may_give_default(program: Program, package: str, name: str) -> bool:
+    """django-appconf sets a library's defaults under a prefix."""
+    naming = program.libraries.modules_naming
+    if package == "django":
+        return False
+    has_defaults = set(naming(package, "AppConf")) & set(naming(package, name.partition("_")[2]))
+    return bool(has_defaults) or is_assigned_in(program, package, name)
