@@ -23,6 +23,7 @@ from smellscan.frameworks.django.queries import check_queries
 from smellscan.frameworks.django.relations import user_model
 from smellscan.frameworks.django.requests import may_be_setting, request_may_have, request_user
 from smellscan.frameworks.django.tables import column_behind, tables
+from smellscan.frameworks.django.unsaved import check_unsaved, taken_for_field
 from smellscan.frameworks.django.views import form_row, view_member, view_parameter, view_result
 from smellscan.frameworks.schema import Column, Orm, Table
 from smellscan.frameworks.wiring import Verdict
@@ -55,6 +56,8 @@ class DjangoOrm(Orm):
         "django.LazyObject",
     )
 
+    carriers = ("django.QuerySet",)
+
     def may_add(self, program: Program, cls: Scope, name: str, *, is_called: bool) -> bool:
         """As a relation or an annotation, by a middleware, or in a module of settings."""
         names = ancestor_names(program, cls)
@@ -63,6 +66,10 @@ class DjangoOrm(Orm):
         if "django.LazySettings" in names:
             return may_be_setting(program, name)
         return not is_model(program, cls) or model_may_have(program, cls, name, is_called=is_called)
+
+    def is_meant_as_field(self, program: Program, cls: Scope, name: str | None) -> bool:
+        """A computed name on a row is a field's, and so is one that is saved and used as one."""
+        return is_model(program, cls) and bool(name is None or taken_for_field(program, cls, name))
 
     def made_base(self, program: Program, scope: Scope, call_id: Id) -> Scope | None:
         """The manager behind `from_queryset`."""
@@ -120,6 +127,7 @@ class DjangoOrm(Orm):
         yield from check_queries(program, module)
         yield from check_declarations(program, module)
         yield from check_cleaned_data(program, module)
+        yield from check_unsaved(program, module)
 
 
 def _result(types: Evaluator, function: Function, name: str, arguments: Arguments) -> Type | None:

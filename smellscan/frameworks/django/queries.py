@@ -68,7 +68,7 @@ def check_queries(program: Program, module: Module) -> Iterator[Verdict]:
 def _check_call(program: Program, scope: Scope, call: v.Call, method: str) -> Iterator[Verdict]:
     attribute = scope.get(call.func, v.Attr)
     if method in _OF_A_ROW:
-        rows = _rows(program, scope, attribute.base) if attribute and call.keywords else []
+        rows = rows_at(program, scope, attribute.base) if attribute and call.keywords else []
         use = Use.FIELD if method == "save" else Use.ATTRIBUTE
         yield from verdicts(program, rows, _listed(program, scope, call, method), use, site=call)
         return
@@ -133,7 +133,8 @@ def _prefetched(program: Program, scope: Scope, argument: Id) -> Id:
     return scope.argument(call, 0, "lookup") if call and cls and is_of_django(cls) else argument
 
 
-def _rows(program: Program, scope: Scope, value_id: Id) -> list[Instance]:
+def rows_at(program: Program, scope: Scope, value_id: Id) -> list[Instance]:
+    """The rows that a value may be; none if it may be anything else."""
     found = without_none(type_of(program, scope, value_id))
     atoms = [atom.receiver if type(atom) is Super else atom for atom in found]
     rows = [atom for atom in atoms if type(atom) is Instance and is_model(program, atom.cls)]

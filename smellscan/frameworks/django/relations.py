@@ -200,7 +200,8 @@ def _by_target(program: Program, app: App | None) -> dict[Scope | None, list[Rev
 
 def _may_lead_back(field: Field) -> bool:
     is_unread = not field.classes and field.scope.get(field.call, v.Call) is not None
-    return is_unread or field.link not in (None, Link.GENERIC_KEY)
+    is_of_own_kind = "django.RelatedField" in field.classes
+    return is_unread or is_of_own_kind or field.link not in (None, Link.GENERIC_KEY)
 
 
 def _reverse_names(program: Program, model: Scope, field: Field) -> tuple[str, str]:

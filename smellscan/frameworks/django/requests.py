@@ -8,9 +8,10 @@ from smellscan.frameworks.django.managers import DYNAMIC
 from smellscan.frameworks.django.relations import user_model
 from smellscan.frameworks.django.settings import setting, settings_scopes
 from smellscan.frameworks.django.views import REQUEST
+from smellscan.program.names.imports import find_library
 from smellscan.program.names.resolution import (
     library_class,
-    library_symbols,
+    module_symbols,
     own_symbols,
 )
 from smellscan.program.program import Program
@@ -65,7 +66,8 @@ def may_be_setting(program: Program, name: str) -> bool:
         return True
     if not any(scope.module.role in (Role.SHIPPED, Role.SCRIPT) for scope in scopes):
         return True  # a reusable application, whose host has the settings
-    if library_symbols(program, f"django.conf.global_settings.{name}"):
+    defaults = find_library(program, "django.conf.global_settings")
+    if defaults is None or module_symbols(program, defaults, name):
         return True
     if any(_may_bind(program, scope, name) for scope in scopes) or setting(program, name).places:
         return True

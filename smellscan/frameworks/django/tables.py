@@ -66,7 +66,7 @@ def column_behind(program: Program, model: Scope, name: str) -> Column | None:
 
 def _column(program: Program, field: Field) -> Column | None:
     is_virtual = "django.CompositePrimaryKey" in field.classes or (
-        field.is_key and field.classes.isdisjoint(("django.ForeignKey", "django.OneToOneField"))
+        "django.RelatedField" in field.classes and field.classes.isdisjoint(("django.ForeignKey", "django.OneToOneField"))
     )
     if is_virtual or not field.classes or field.link in _WITHOUT_COLUMN:
         return None
