@@ -54,7 +54,7 @@ def extract_function(lines: Sequence[str], definition: Definition) -> FileFacts 
         if not isinstance(node, (ast.FunctionDef, ast.AsyncFunctionDef)):
             return None
         file = FileBuilder(lines, outline=False, has_walrus=":=" in text)
-        read_function_body(Builder(file, 0), node)
+        read_function_body(Builder(file, 0), node, definition.takes_instance)
     except (SyntaxError, RecursionError, IndexError):
         return None
     return _file_facts(file)
