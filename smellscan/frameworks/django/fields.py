@@ -179,6 +179,8 @@ def local_fields(program: Program, model: Scope) -> dict[str, Field]:
         found |= {field.name: field for field in declared_fields(program, body)}
     if is_proxy(program, model) or is_abstract(program, model):
         return found
+    if meta_option(program, model, "order_with_respect_to"):
+        found["_order"] = Field("_order", model, NONE, frozenset({"django.IntegerField"}))
     if not any(field.option(program, "parent_link") is True for field in found.values()):
         for parent in parents:
             name, classes = f"{parent.name.lower()}_ptr", frozenset({"django.OneToOneField"})
@@ -235,7 +237,9 @@ def _field(program: Program, body: Scope, name: str, value_id: Id) -> Field | No
         return Field(name, body, value_id, names, link, is_custom)
     is_manager = "django.BaseManager" in names or body.last_name(value_id) == "as_manager"
     is_manager = is_manager or body.last_name(value.func) == "from_queryset"
-    may_be_field = not is_manager and (unread or overriding(program, order, "contribute_to_class"))
+    may_be_field = not is_manager and bool(
+        unread or overriding(program, order, "contribute_to_class")
+    )
     return Field(name, body, value_id, is_custom=True) if may_be_field else None
 
 

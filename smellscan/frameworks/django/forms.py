@@ -4,8 +4,9 @@ from collections.abc import Iterator
 
 from msgspec.structs import replace
 
-from smellscan.dataflow.conditions import parts_of_test, tests_around
+from smellscan.dataflow.conditions import tests_around
 from smellscan.dataflow.evaluate import Items, constants, only
+from smellscan.dataflow.slices import sources
 from smellscan.facts import values as v
 from smellscan.facts.values import NONE, Id
 from smellscan.frameworks.django.additions import may_have_unread_fields
@@ -47,7 +48,7 @@ def _check_key(program: Program, form_id: Id, read: v.Subscript, key: Mention) -
     is_tested = any(
         inner.literal(part) == key.path
         for inner, test, _ in tests_around(scope, read)
-        for part in (*parts_of_test(inner, test), *range(max(test - 3, 0), test))
+        for part in sources(inner, test)
     )
     if not (is_tested or _may_add_keys(scope) or _is_given_by_others(program, key.path)):
         cls = forms[0].cls
@@ -86,25 +87,19 @@ def _may_add_keys(scope: Scope) -> bool:
     """Whether code may add to a form's fields or to its cleaned data, or put others in place."""
     is_cleaning = scope.name == "clean"
     for store in scope.body.stores:
-        target = scope.values[store.target]
-        holder = scope.origin(target.base) if type(target) is v.Subscript else store.target
-        if scope.last_name(holder) in _HOLDERS or (is_cleaning and type(target) is v.Subscript):
+        item = scope.get(store.target, v.Subscript)
+        written = scope.origin(item.base) if item else store.target
+        if scope.last_name(written) in _HOLDERS or (is_cleaning and item):
             return True
     for _, call in scope.calls():
         method = scope.get(call.func, v.Attr)
         holder = scope.last_name(scope.origin(method.base)) if method else ""
         if method and holder in (*_HOLDERS, "clean") and method.name not in _READING:
             return True
-        if any(
-            scope.last_name(given) == "fields"
-            or (
-                scope.name == "__init__"
-                and scope.method_of_self(given)
-                and scope.last_name(call.func) != "super"
-            )
-            for given in call.args
-        ):
-            return True
+        is_building = scope.name == "__init__" and scope.last_name(call.func) != "super"
+        for given in call.args:
+            if scope.last_name(given) == "fields" or (is_building and scope.method_of_self(given)):
+                return True
     returned = (scope.origin(value) for value in scope.body.returns if value != NONE)
     return is_cleaning and any(
         scope.last_name(r) not in ("clean", "cleaned_data") for r in returned

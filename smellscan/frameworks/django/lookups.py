@@ -8,6 +8,7 @@ from msgspec import Struct
 from smellscan.absence.library_search import has_line
 from smellscan.core.exemption import Reason
 from smellscan.dataflow.evaluate import constant, overlap
+from smellscan.facts import values as v
 from smellscan.frameworks.arguments import calls_spelled, texts_given
 from smellscan.frameworks.django.additions import (
     is_shared,
@@ -23,7 +24,6 @@ from smellscan.frameworks.django.fields import (
     fields_of,
     is_abstract,
     is_primary_key,
-    meta_option,
     overriding,
 )
 from smellscan.frameworks.django.members import model_may_have
@@ -125,7 +125,7 @@ def _follow(program: Program, model: Scope, parts: list[str], use: Use) -> Outco
 def _step(program: Program, model: Scope, name: str, use: Use) -> _Step | None:
     fields = fields_of(program, model)
     field = fields.get(name)
-    if name == "pk":
+    if name == "pk" and use is not Use.SINGLE_RELATIONS:
         keys = (f for f in fields.values() if is_primary_key(program, f) or f.parent)
         field = next(keys, None) or fields.get("id") or Field(name, model)
     elif field is None and name.endswith("_id") and (key := fields.get(name[:-3])):
@@ -135,7 +135,8 @@ def _step(program: Program, model: Scope, name: str, use: Use) -> _Step | None:
     if use is not Use.FIELD:
         for reverse in reverse_relations(program, model, with_libraries=is_shared(program, model)):
             own = reverse.accessor if use is Use.ACCESSORS else reverse.query_name
-            if own == name and reverse.target:
+            is_back = reverse.field.parent and reverse.model is model  # a child's own link
+            if own == name and reverse.target and not is_back:
                 return _Step(reverse.field, reverse.model, reverse.field.link is Link.ONE_TO_ONE)
     return None
 
@@ -146,8 +147,6 @@ def _missing(
     by_attribute = use in (Use.ACCESSORS, Use.ATTRIBUTE)
     if by_attribute and member_type(evaluators(program)[0], ClassValue(model), name) is not None:
         return None
-    if name == "_order" and meta_option(program, model, "order_with_respect_to"):
-        return None
     if (
         may_have_unread_fields(program, model)
         or may_be_added(program, model, name)
@@ -157,7 +156,9 @@ def _missing(
         return Unproven.UNREAD_FIELDS
     reverses = [] if use is Use.FIELD else [*reverse_relations(program, model, with_libraries=True)]
     names = [r.accessor if use is Use.ACCESSORS else r.query_name for r in reverses]
-    if overlap({name}, frozenset(names)):
+    if overlap(
+        {name}, frozenset(n for n, r in zip(names, reverses, strict=True) if not r.field.parent)
+    ):
         return Unproven.UNREAD_FIELDS
     if use is not Use.FIELD and is_shared(program, model) and plugged_in(program) is None:
         return Unproven.INSTALLED_APP
@@ -176,8 +177,8 @@ def _lookups(program: Program, model: Scope, field: Field, names: list[str]) -> 
     name = next((name for name in names if name not in (*_LOOKUPS, *transforms)), None)
     if name is None:
         return None
-    call = field.scope.values[field.call] if field.call >= 0 else None
-    cls = class_at(program, field.scope, getattr(call, "func", -1))
+    call = field.scope.get(field.call, v.Call)
+    cls = class_at(program, field.scope, call.func) if call else None
     order = ancestry(program, cls) if cls else ()
     if (
         (call is not None and not (order and all(isinstance(base, Scope) for base in order)))

@@ -26,7 +26,7 @@ from smellscan.program.store.scope import Scope
 from smellscan.program.store.tracking import query
 from smellscan.program.types.annotations import ANY, instance_of
 from smellscan.program.types.classes import ancestor_names, ancestry, is_subclass, known_ancestors
-from smellscan.program.types.members import member_type
+from smellscan.program.types.members import member_type, shows_member
 from smellscan.program.types.model import (
     NONE_TYPE,
     Arguments,
@@ -178,6 +178,20 @@ def manager_member(types: Evaluator, manager: Instance, name: str) -> Type | Non
     return member_type(types, querysets[0], name) or DYNAMIC
 
 
+def manager_may_have(program: Program, cls: Scope, name: str) -> bool:
+    """Whether a base of a manager's class copies a method, as `super()` sees it."""
+    own = (m for host in _hosts(program, cls) for m in managers_of(program, host.cls).values())
+    copied = {manager.copied for manager in own if is_subclass(program, manager.cls, cls)}
+    return (
+        cls.module.in_project
+        and name not in ("delete", "adelete")
+        and any(
+            queryset is None or shows_member(program, Instance(queryset), name)
+            for queryset in copied or {None}
+        )
+    )
+
+
 def query_result(program: Program, receiver: Instance, name: str, given: Arguments) -> Type | None:
     """What one of Django's methods of a manager or queryset gives, any `await` aside."""
     created = tuple(Instance(model.cls) for model in models_in(program, receiver)) or DYNAMIC
@@ -261,7 +275,9 @@ def _plain(program: Program, queryset: Scope | None = None) -> Manager | None:
 def _unaliased(program: Program, scope: Scope, value_id: Id) -> tuple[Scope, Id]:
     for _ in range(_MAX_ALIASES):
         symbols = reference_symbols(program, scope, value_id)
-        alias = symbols[0] if len(symbols) == 1 else None
+        # `Base = Base.from_queryset(...)` leaves two bindings, of which importers see the last.
+        is_one_name = len({getattr(symbol, "scope", None) for symbol in symbols}) == 1
+        alias = symbols[-1] if is_one_name else None
         if (
             type(alias) is not Binding
             or alias.defined

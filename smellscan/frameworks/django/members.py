@@ -25,8 +25,8 @@ from smellscan.program.types.classes import known_ancestors, subclasses
 from smellscan.program.types.model import NONE_TYPE, ClassValue, Instance, Type, join
 
 _GIVEN = frozenset(
-    """DoesNotExist MultipleObjectsReturned NotUpdated _meta _default_manager _base_manager _order
-    _prefetched_objects_cache get_next_in_order get_previous_in_order""".split()  # noqa: SIM905
+    """DoesNotExist MultipleObjectsReturned NotUpdated _meta _default_manager _base_manager
+    _prefetched_objects_cache""".split()  # noqa: SIM905
 )
 _CLASS_OF_KIND = {
     Kind.TEXT: "builtins.str",
@@ -60,6 +60,10 @@ def model_member(program: Program, owner: Instance | ClassValue, name: str) -> T
         found = manager_type(manager, Instance(model, exact=is_exact))
     elif binder is None:
         return _brought(program, owner, name)
+    elif name != "Meta" and binder.module.in_project:  # such as its choices
+        inner = [child for child in binder.children if child.name == name]
+        is_plain = inner and inner[-1].kind == "class" and not inner[-1].header.decorators
+        found = (ClassValue(inner[-1]),) if is_plain else None
     is_open = found and not owner.exact and model.module.in_project
     below = subclasses(program, model) if is_open else ()
     return DYNAMIC if any(name in cls.body.bindings for cls in below) else found
@@ -74,13 +78,18 @@ def model_may_have(program: Program, model: Scope, name: str, *, is_called: bool
         return True
     if name == "objects" and any(not field.classes for field in fields):
         return True
+    if name in ("get_next_in_order", "get_previous_in_order"):
+        return "_order" in fields_of(program, model) or is_abstract(program, model)
     if is_abstract(program, model) and name in ("id", "objects"):
         return True
     for reverse in reverse_relations(program, model, with_libraries=True):
         own = reverse.model.name.lower()
         is_order = name in (f"get_{own}_order", f"set_{own}_order")
-        if overlap({name}, frozenset({reverse.accessor})) or (
-            is_order and meta_option(program, reverse.model, "order_with_respect_to")
+        ordered_by = (
+            meta_option(program, reverse.model, "order_with_respect_to") if is_order else None
+        )
+        if ordered_by in (reverse.field.name, ...) or overlap(
+            {name}, frozenset({reverse.accessor})
         ):
             return True
     if is_shared(program, model) and may_be_plugged_in(program, name):

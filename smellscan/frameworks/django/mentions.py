@@ -57,9 +57,7 @@ def _written(scope: Scope, value_id: Id) -> Iterator[tuple[Id, v.AnyValue]]:
             continue
         seen.add(value_id)
         value = scope.values[value_id]
-        if type(value) is v.Local:
-            pending.append(value.value)
-        elif type(value) is v.Bound or type(value) is v.Starred:
+        if type(value) is v.Local or type(value) is v.Bound or type(value) is v.Starred:
             pending.append(value.value)
         elif type(value) is v.Display:
             pending += value.items[::-1]
@@ -111,7 +109,7 @@ def keys(scope: Scope, value_id: Id) -> Iterator[Mention]:
 
 
 def references(program: Program, scope: Scope, value_id: Id) -> list[Mention]:
-    """The fields that `Q`, `F`, aggregates and database functions name. Subqueries have their own."""
+    """The fields that `Q`, `F`, aggregates and database functions name, outside subqueries."""
     found: list[Mention] = []
     pending, seen = [value_id], set()
     while pending:

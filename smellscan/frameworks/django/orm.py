@@ -12,6 +12,7 @@ from smellscan.frameworks.django.managers import (
     is_manager,
     is_queryset,
     made_manager_base,
+    manager_may_have,
     manager_member,
     models_in,
     query_result,
@@ -51,6 +52,7 @@ class DjangoOrm(Orm):
     roots = (
         _MODEL,
         "django.ModelBase",
+        "django.BaseManager",
         "django.HttpRequest",
         "django.LazySettings",
         "django.LazyObject",
@@ -63,6 +65,8 @@ class DjangoOrm(Orm):
         names = ancestor_names(program, cls)
         if "django.HttpRequest" in names:
             return request_may_have(program, cls, name)
+        if "django.BaseManager" in names:
+            return manager_may_have(program, cls, name)
         if "django.LazySettings" in names:
             return may_be_setting(program, name)
         return not is_model(program, cls) or model_may_have(program, cls, name, is_called=is_called)
@@ -150,7 +154,7 @@ def _shortcut(program: Program, name: str, arguments: Arguments) -> Type | None:
         return (ClassValue(model),) if model else DYNAMIC
     if name not in ("get_object_or_404", "get_list_or_404"):
         return None
-    rows = []
+    rows: list[Type] = []
     for source in arguments.given(0, "klass") or DYNAMIC:
         queryset = queryset_from(program, source)[0]
         if type(source) is ClassValue and is_model(program, source.cls):

@@ -2,6 +2,8 @@
 
 from collections.abc import Iterable, Iterator
 
+from smellscan.core.location import Location
+from smellscan.dataflow.evaluate import overlap
 from smellscan.facts import values as v
 from smellscan.facts.values import NONE, Id
 from smellscan.frameworks.django.annotations import annotations_on, names_added
@@ -18,10 +20,11 @@ from smellscan.frameworks.django.mentions import (
     verdicts,
 )
 from smellscan.frameworks.wiring import Doubted, Verdict
+from smellscan.program.calls.signatures import VARIADIC
 from smellscan.program.program import Program
 from smellscan.program.store.scope import Module, Scope
 from smellscan.program.types.classes import ancestry, subclasses
-from smellscan.program.types.inference import type_of
+from smellscan.program.types.inference import observed_type_of, type_of
 from smellscan.program.types.model import Function, Instance, Super, Type, without_none
 
 _SHORTCUTS = ("get_object_or_404", "get_list_or_404")
@@ -33,10 +36,10 @@ _COMPUTING = ("annotate", "alias", "aggregate")
 _RELATING = {"select_related": Use.SINGLE_RELATIONS, "prefetch_related": Use.ACCESSORS}
 # The position and keywords at which a method takes a list of the model's own fields.
 _LISTING = {
-    "bulk_update": (1, "fields"),
-    "bulk_create": (None, "update_fields", "unique_fields"),
-    "save": (None, "update_fields"),
-    "refresh_from_db": (None, "fields"),
+    "bulk_update": (1, ("fields",)),
+    "bulk_create": (None, ("update_fields", "unique_fields")),
+    "save": (None, ("update_fields",)),
+    "refresh_from_db": (None, ("fields",)),
 }
 _OF_A_ROW = ("save", "refresh_from_db")
 _METHODS = {
@@ -54,7 +57,7 @@ _REWRITING = ("__init__", "filter", "get", "_filter_or_exclude", "_filter_or_exc
 def check_queries(program: Program, module: Module) -> Iterator[Verdict]:
     """Each name is reported once, even where a `Q` object serves several queries."""
     scopes = {scope: None for name in _METHODS for scope in module.scopes_with("call:" + name)}
-    found = {}
+    found: dict[Location, Verdict] = {}
     for scope in scopes:
         for _, call in scope.calls():
             method = _METHODS.get(scope.last_name(call.func))
@@ -79,19 +82,20 @@ def _check_call(program: Program, scope: Scope, call: v.Call, method: str) -> It
     models = _queried(program, scope, call, source, is_shortcut=is_shortcut)
     if not models:
         return
-    annotated = annotations_on(program, scope, source)
-    if annotated is not None:
-        annotated |= names_added(program, scope, call)
+    annotated, own = annotations_on(program, scope, source), names_added(program, scope, call)
     for use, mentions in _mentions(program, scope, call, method):
         if use is Use.ATTRIBUTE and _takes_other_keywords(program, scope, call, models):
             continue
-        may_be_annotation = use in (Use.PATH, Use.SINGLE_RELATIONS)
-        names = annotated if may_be_annotation else frozenset()
-        own = names_added(program, scope, call) if method == "aggregate" else ()
-        named = (
-            mention for mention in mentions if mention.path not in own or annotated is not None
+        names = annotated if use in (Use.PATH, Use.SINGLE_RELATIONS) else frozenset()
+        named = (mention for mention in mentions if not overlap({mention.path}, own))
+        yield from verdicts(
+            program,
+            models,
+            named,
+            use,
+            site=call,
+            annotated=names if names is None else names | own,
         )
-        yield from verdicts(program, models, named, use, site=call, annotated=names)
 
 
 def _mentions(
@@ -122,7 +126,7 @@ def _mentions(
 
 
 def _listed(program: Program, scope: Scope, call: v.Call, method: str) -> Iterator[Mention]:
-    position, *names = _LISTING[method]
+    position, names = _LISTING[method]
     for name in names:
         yield from strings(program, scope, scope.argument(call, position, name))
 
@@ -146,6 +150,10 @@ def _queried(
 ) -> list[Instance]:
     """The models of a call, if it is sure to run Django's own method on one of them."""
     callees = type_of(program, scope, call.func)
+    if _is_bare(program, callees):  # a declared `QuerySet`, whose callers may show the model
+        callees = tuple(
+            f for f in observed_type_of(program, scope, call.func) if not _is_bare(program, (f,))
+        )
     functions = [f for f in callees if type(f) is Function and _is_of_framework(f.scopes[-1])]
     if source == NONE or len(functions) < len(callees):
         return []
@@ -165,6 +173,11 @@ def _queried(
             return []
         models += models_in(program, queryset)
     return models
+
+
+def _is_bare(program: Program, callees: Type) -> bool:
+    holders = (f.receiver for f in callees if type(f) is Function and f.receiver)
+    return any(is_queryset(program, held) and not models_in(program, held) for held in holders)
 
 
 def _is_of_framework(function: Scope) -> bool:
@@ -189,16 +202,11 @@ def _takes_other_keywords(
 
 def _picks_keywords(init: Scope) -> bool:
     """Whether a constructor does more with its keywords than to spread them."""
-    parameters = init.header.parameters
-    spread = {
-        keyword.value for keyword in init.values if type(keyword) is v.Keyword and not keyword.name
-    }
-    return (
-        init.module.is_stub
-        or len(parameters) > 3
-        or any(p.kind in (1, 3) for p in parameters[1:])
-        or any(
-            read.name == parameters[-1].name and number not in spread
-            for number, read in init.each(range(len(init.values)), v.Local)
-        )
+    parameters = init.header.parameters[1:]
+    if not parameters or any(parameter.kind not in VARIADIC for parameter in parameters):
+        return True
+    spread = {word.value for word in init.values if type(word) is v.Keyword and not word.name}
+    reads = init.each(range(len(init.values)), v.Local)
+    return init.module.is_stub or any(
+        read.name == parameters[-1].name and number not in spread for number, read in reads
     )

@@ -176,16 +176,18 @@ def _is_settings(program: Program, scope: Scope, value_id: Id) -> bool:
 def reverse_relations(program: Program, model: Scope, *, with_libraries: bool) -> Iterator[Reverse]:
     """What leads, or may lead, to a model. Those of libraries, which take reading, come last."""
     family = lineage(program, model)
+    keys: list[Scope | str] = [*family, *(cls.name.lower() for cls in family), ""]
     for app in (None, *(installed_apps(program).known if with_libraries else ())):
         if app is None or not app.package.in_project:
             by_target = _by_target(program, app)
-            for target in (*family, None):
+            for target in keys:
                 yield from by_target.get(target, ())
 
 
 @query(on_cycle={})
-def _by_target(program: Program, app: App | None) -> dict[Scope | None, list[Reverse]]:
-    found: dict[Scope | None, list[Reverse]] = {}
+def _by_target(program: Program, app: App | None) -> dict[Scope | str, list[Reverse]]:
+    """A target that is not found goes by the name in its string, or by "" if it has none."""
+    found: dict[Scope | str, list[Reverse]] = {}
     for model in app_models(program, app) if app else project_models(program):
         fields = () if is_abstract(program, model) else local_fields(program, model).values()
         for field in fields:
@@ -194,7 +196,9 @@ def _by_target(program: Program, app: App | None) -> dict[Scope | None, list[Rev
                 if target and is_proxy(program, target):
                     target = next(iter(concrete_parents(program, target)), target)
                 names = _reverse_names(program, model, field)
-                found.setdefault(target, []).append(Reverse(*names, model, field, target))
+                text = field.scope.literal(field.argument("to", 0)) if field.link else None
+                key = target or str(text or "").rpartition(".")[2].lower()
+                found.setdefault(key, []).append(Reverse(*names, model, field, target))
     return found
 
 
@@ -218,7 +222,7 @@ def _reverse_names(program: Program, model: Scope, field: Field) -> tuple[str, s
         return text
 
     if field.link is Link.GENERIC_RELATION:
-        return "", given("related_query_name", None)
+        return (given("related_query_name", None),) * 2
     name = given("related_name", meta_option(program, model, "default_related_name"))
     query_name = given("related_query_name", None) or name or own
     default = own if field.link is Link.ONE_TO_ONE else f"{own}_set"

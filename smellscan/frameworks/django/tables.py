@@ -66,7 +66,8 @@ def column_behind(program: Program, model: Scope, name: str) -> Column | None:
 
 def _column(program: Program, field: Field) -> Column | None:
     is_virtual = "django.CompositePrimaryKey" in field.classes or (
-        "django.RelatedField" in field.classes and field.classes.isdisjoint(("django.ForeignKey", "django.OneToOneField"))
+        "django.RelatedField" in field.classes
+        and field.classes.isdisjoint(("django.ForeignKey", "django.OneToOneField"))
     )
     if is_virtual or not field.classes or field.link in _WITHOUT_COLUMN:
         return None
@@ -99,8 +100,6 @@ def _tables_of(program: Program, model: Scope) -> Iterator[Table]:
     name = str(name or f"{app_label(program, model)}_{model.name.lower()}").strip('"')
     fields = local_fields(program, model).values()
     columns = [column for field in fields if (column := _column(program, field))]
-    if meta_option(program, model, "order_with_respect_to"):
-        columns.append(Column(name="_order", location=model.name_location, kind=Kind.INTEGER))
     is_managed = meta_option(program, model, "managed", True) is True
     is_open = may_have_unread_fields(program, model) or any(
         field.is_custom or field.option(program, "db_column") is ... for field in fields

@@ -12,7 +12,13 @@ from smellscan.core.location import Location
 from smellscan.facts import values as v
 from smellscan.facts.values import NONE
 from smellscan.frameworks.arguments import calls_spelled
-from smellscan.frameworks.django.fields import fields_of, is_model, is_of_django, lineage, overriding
+from smellscan.frameworks.django.fields import (
+    fields_of,
+    is_model,
+    is_of_django,
+    lineage,
+    overriding,
+)
 from smellscan.frameworks.django.managers import models_in
 from smellscan.frameworks.django.members import model_may_have, model_member
 from smellscan.frameworks.django.queries import rows_at
@@ -69,7 +75,7 @@ def _check_use(program: Program, scope: Scope, use: v.Attr, *, is_write: bool) -
 
 @query(on_cycle=None)
 def taken_for_field(program: Program, model: Scope, name: str) -> Location | None:
-    """Where a name that a model lacks, and that is written and saved, is used as only a field can be."""
+    """Where a name that a model lacks, though it is written and saved, is used as a field."""
     if not (is_model(program, model) and model.module.in_project and _is_ever_saved(program, name)):
         return None
     for cls in (model, *subclasses(program, model)):
@@ -79,7 +85,9 @@ def taken_for_field(program: Program, model: Scope, name: str) -> Location | Non
             or model_member(program, Instance(cls, exact=True), name) is not None
             or model_may_have(program, cls, name, is_called=False)
             or overriding(program, family, "__getattr__", "__setattr__")
-            or any(s.scope.name in _MAKING_A_ROW for c in family for s in self_stores(program, c, name))
+            or any(
+                s.scope.name in _MAKING_A_ROW for c in family for s in self_stores(program, c, name)
+            )
             or hierarchy_doubt(program, cls, Wanted(name)) not in (None, Doubt.ELSEWHERE)
         ):
             return None
@@ -109,7 +117,10 @@ def _in_migration(program: Program, model: Scope, name: str) -> Location | None:
                 if str(scope.literal(scope.argument(call, 0, own))).lower() == model.name.lower():
                     listed = scope.get(scope.argument(call, 1, "fields"), v.Display)
                     pairs = scope.each(listed.items if listed else (), v.Display)
-                    given = (scope.argument(call, 1, "name"), *(p.items[0] for _, p in pairs if p.items))
+                    given = (
+                        scope.argument(call, 1, "name"),
+                        *(p.items[0] for _, p in pairs if p.items),
+                    )
                     if found := [text for text in given if scope.literal(text) == name]:
                         return scope.head(found[0])
     return None
@@ -122,7 +133,11 @@ def _as_keyword(program: Program, model: Scope, name: str) -> Location | None:
         for scope, call in calls_spelled(program, callee):
             given = scope.argument(call, None, name)
             for atom in type_of(program, scope, call.func) if given != NONE else ():
-                holder = atom.receiver if type(atom) is Function and is_of_django(atom.scopes[-1]) else None
+                holder = (
+                    atom.receiver
+                    if type(atom) is Function and is_of_django(atom.scopes[-1])
+                    else None
+                )
                 models = [row.cls for row in models_in(program, holder)] if holder else []
                 if models == [model] or (type(atom) is ClassValue and atom.cls is model):
                     return scope.head(given)

@@ -6,6 +6,7 @@ from smellscan.frameworks.arguments import calls_spelled
 from smellscan.frameworks.django.fields import assigned, class_at, overriding, own_meta
 from smellscan.frameworks.django.managers import DYNAMIC, is_queryset, queryset_from, rows_of
 from smellscan.frameworks.django.relations import model_at
+from smellscan.program.calls.signatures import VARIADIC
 from smellscan.program.names.resolution import Binding, defined_scopes, reference_symbols
 from smellscan.program.program import Program
 from smellscan.program.store.scope import Scope
@@ -31,7 +32,7 @@ _MODEL_SIGNALS = ("pre_save", "post_save", "pre_delete", "post_delete", "post_in
 def view_parameter(program: Program, function: Scope, number: int) -> Type | None:
     """The request, form or row that Django passes to an unannotated parameter."""
     parameter, owner = function.header.parameters[number], function.owner
-    if parameter.annotation != NONE or function.kind != "function" or parameter.kind > 1:
+    if parameter.annotation != NONE or function.kind != "function" or parameter.kind in VARIADIC:
         return None
     if owner is None:
         if parameter.name == "instance":  # a signal passes it by this keyword
@@ -203,17 +204,22 @@ def _sender(program: Program, function: Scope) -> Type | None:
 
 
 def _admin_parameter(program: Program, admin: Scope, method: Scope, number: int) -> Type | None:
-    """The row that a column's method, or `save_model`, is given."""
-    is_column = (
-        number == 1
-        and len(method.header.parameters) == 2
-        and any(
-            admin.literal(item) == method.name
-            for option in ("list_display", "readonly_fields")
-            for binding in admin.body.bindings.get(option, ())
-            if (listed := admin.get(admin.origin(binding), v.Display))
-            for item in listed.items
-        )
+    """The row that a column's method or `save_model` is given, and an action's queryset."""
+    place = (number, len(method.header.parameters))
+    if place == (2, 3) and _is_listed(admin, method, "actions"):
+        models = map(ClassValue, administered(program, admin))
+        return join(queryset_from(program, model) for model in models) or None
+    is_column = place == (1, 2) and _is_listed(admin, method, "list_display", "readonly_fields")
+    if is_column or (number == 2 and method.name in ("save_model", "delete_model")):
+        return tuple(map(Instance, administered(program, admin))) or None
+    return None
+
+
+def _is_listed(admin: Scope, method: Scope, *options: str) -> bool:
+    return any(
+        admin.literal(item) == method.name
+        for option in options
+        for binding in admin.body.bindings.get(option, ())
+        if (listed := admin.get(admin.origin(binding), v.Display))
+        for item in listed.items
     )
-    is_row = is_column or (number == 2 and method.name in ("save_model", "delete_model"))
-    return tuple(map(Instance, administered(program, admin))) or None if is_row else None

@@ -46,7 +46,7 @@ def solve(program: Program, declared: Type, actual: Type, solution: Solution) ->
     bare = [atom for atom in declared if type(atom) is Variable]
     shaped = [atom for atom in declared if type(atom) is not Variable]
     for atom in without_none(actual) if shaped else actual:
-        atom = _as_iterator(program, shaped, atom)
+        atom = _as_iterator(program, declared, atom)
         fitting = next((one for one in shaped if _accepts(program, one, atom)), None)
         if isinstance(fitting, (Instance, ClassValue, Returning)):
             _solve_shaped(program, fitting, atom, solution)
@@ -56,7 +56,7 @@ def solve(program: Program, declared: Type, actual: Type, solution: Solution) ->
             _give_up(declared, atom, solution)
 
 
-def _as_iterator(program: Program, wanted: list[Atom], atom: Atom) -> Atom:
+def _as_iterator(program: Program, wanted: Type, atom: Atom) -> Atom:
     """Where any iterable will do, a framework's object stands for what it yields."""
     if type(atom) is not Instance or atom.cls.module.name == "builtins":
         return atom

@@ -298,10 +298,19 @@ def _undeclared(
 
 def _may_wrap_methods(program: Program, cls: Scope) -> bool:
     return any(
-        "__init_subclass__" in one.body.bindings and "store:*" in one.module.facts.index
+        hook.name == "__init_subclass__" and _hands_on_its_class(hook)
         for one in known_ancestors(program, cls)
+        if "__init_subclass__" in one.body.bindings and "store:*" in one.module.facts.index
+        for hook in one.children
         if not one.module.is_stub
     )
+
+
+def _hands_on_its_class(hook: Scope) -> bool:
+    """To `setattr`, a helper or a method of its own. `vars` only lets it read."""
+    methods = (method.base for _, method in hook.each([c.func for _, c in hook.calls()], v.Attr))
+    given = (a for _, call in hook.calls() if hook.path(call.func) != "vars" for a in call.args)
+    return any(hook.method_of_self(value_id) for value_id in (*methods, *given))
 
 
 def _returns_only_self(scope: Scope) -> bool:
