@@ -7,6 +7,7 @@ import pytest
 from support import LIBRARIES, OLDER_LIBRARIES, REPOSITORY, build_program, read_project
 
 from smellscan.absence.judging import Outcome, judge
+from smellscan.absence.library_search import is_assigned_in
 from smellscan.frameworks.django.lookups import Refusal, Use, follow_path
 from smellscan.frameworks.django.managers import managers_of
 from smellscan.frameworks.django.orm import MODEL
@@ -56,12 +57,12 @@ def test_members(app):
     """Each model lacks just those of the other models' names that it really lacks."""
     program, models, _ = app
     every = {name for facts in models.values() for name in facts["members"] if name[0] != "_"}
-    # Django assigns two of these names to objects of unknown type, which may be its user model.
+    # Django assigns some of these names to objects of unknown type, which may be its user model.
     wrong = [
         (model.name, name)
         for model, facts in models.items()
         for name in sorted(every - {"Meta"})
-        if model.name != "Member" or name not in ("content_type", "size")
+        if model.name != "Member" or not is_assigned_in(program, "django", name)
         if (judge(program, model.module, (Instance(model, exact=True),), name) is Outcome.ABSENT)
         == (name in facts["members"])
     ]

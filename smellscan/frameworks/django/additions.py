@@ -11,6 +11,7 @@ from smellscan.frameworks.django.fields import (
     Field,
     class_at,
     fields_of,
+    is_of_django,
     lineage,
     overriding,
     source_of,
@@ -56,9 +57,20 @@ def may_be_added(program: Program, model: Scope, name: str) -> bool:
     if is_translated and program.project.paths_with("import:modeltranslation"):
         return True
     family = lineage(program, model)
+    if any(_is_changed_when_prepared(program, cls) for cls in family if not is_of_django(cls)):
+        return True
+    # Any name on any class is no witness, unless the same module spells this one.
     return any(
-        overlap({name}, names) and (cls in family if cls else names != {WILDCARD})
-        for cls, names in _added_by_calls(program)
+        cls in family if cls else names != {WILDCARD} or f"text:{name}" in scope.module.facts.index
+        for scope, cls, names in _added_by_calls(program)
+        if overlap({name}, names)
+    )
+
+
+def _is_changed_when_prepared(program: Program, cls: Scope) -> bool:
+    """A library's base may come with a receiver of `class_prepared`."""
+    return not cls.module.in_project and cls.module.name in program.libraries.modules_naming(
+        package_of(cls), "class_prepared"
     )
 
 
@@ -66,6 +78,8 @@ def _may_contribute(program: Program, field: Field, name: str) -> bool:
     """Such a name is built on the field's own, or its package spells it."""
     call = field.scope.get(field.call, v.Call)
     made = class_at(program, field.scope, call.func) if call else None
+    if not field.classes and field.option(program, "related_name") == name:
+        return True
     if made is None:
         return field.name in name
     return any(
@@ -80,7 +94,7 @@ def _may_contribute(program: Program, field: Field, name: str) -> bool:
 
 
 @query(on_cycle=())
-def _added_by_calls(program: Program) -> tuple[tuple[Scope | None, frozenset[str]], ...]:
+def _added_by_calls(program: Program) -> tuple[tuple[Scope, Scope | None, frozenset[str]], ...]:
     found = []
     for function, position in _ADDING.items():
         for scope, call in calls_spelled(program, function):
@@ -88,7 +102,7 @@ def _added_by_calls(program: Program) -> tuple[tuple[Scope | None, frozenset[str
             if method and scope.last_name(method.base) != "super":
                 owner = scope.argument(call, 0, "cls") if position else method.base
                 names = texts(program, scope, scope.argument(call, position, "name"))
-                found.append((class_at(program, scope, owner), names))
+                found.append((scope, class_at(program, scope, owner), names))
     return tuple(found)
 
 

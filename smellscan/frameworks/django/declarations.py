@@ -2,11 +2,14 @@
 
 from collections.abc import Iterable, Iterator
 
+from smellscan.absence.library_search import package_of
 from smellscan.core.finding import Evidence
+from smellscan.dataflow.evaluate import overlap, texts_inside
 from smellscan.facts import values as v
 from smellscan.facts.values import NONE, Id
 from smellscan.frameworks.django.apps import app_of
 from smellscan.frameworks.django.fields import (
+    assigned,
     class_at,
     declared_fields,
     is_abstract,
@@ -19,6 +22,7 @@ from smellscan.frameworks.django.fields import (
 from smellscan.frameworks.django.lookups import Use
 from smellscan.frameworks.django.mentions import Mention, orderings, references, strings, verdicts
 from smellscan.frameworks.django.relations import app_label, models_named, project_models
+from smellscan.frameworks.django.settings import setting_texts
 from smellscan.frameworks.django.views import administered, form_model
 from smellscan.frameworks.wiring import Miswiring, Verdict
 from smellscan.program.program import Program
@@ -43,6 +47,13 @@ _OWN_FORM = (
     "get_fieldsets",
     "get_readonly_fields",
 )
+# The hooks with which an admin class may give a list another meaning.
+_READ_BY = {
+    "fields": _OWN_FORM,
+    "fieldsets": _OWN_FORM,
+    "search_fields": ("get_search_results", "get_search_fields"),
+}
+_OWN_PACKAGES = ("django", "rest_framework")
 _OWN_FIELDS = ("get_fields", "get_field_names", "build_field", "build_unknown_field")
 
 
@@ -135,10 +146,10 @@ def _missing_model(program: Program, label: str, name: str, mention: Mention) ->
 def _check_admin(program: Program, admin: Scope) -> Iterator[Verdict]:
     models = [Instance(model, exact=True) for model in administered(program, admin)]
     family = (admin, *subclasses(program, admin))
-    has_own_form = any(overriding(program, ancestry(program, cls), *_OWN_FORM) for cls in family)
     for option, use in _ADMIN_LISTS.items():
-        if option not in admin.body.bindings or (
-            has_own_form and option in ("fields", "fieldsets")
+        hooks = _READ_BY.get(option, ())
+        if option not in admin.body.bindings or any(
+            overriding(program, ancestry(program, cls), *hooks) for cls in family
         ):
             continue
         listed: Iterable[Mention] = (
@@ -180,30 +191,31 @@ def _has(program: Program, family: Iterable[Scope], name: str) -> bool:
 
 
 def _check_form(program: Program, form: Scope, use: Use) -> Iterator[Verdict]:
-    meta, model, maker = (
-        own_meta(program, form),
-        form_model(program, form),
-        metaclass(program, form),
-    )
-    is_plain = isinstance(maker, Scope) and maker.module.name.startswith(
-        ("django.", "rest_framework.")
-    )
-    order = [
-        c
-        for c in ancestry(program, form)
-        if not (isinstance(c, Scope) and c.module.name.startswith("rest_framework."))
-    ]
-    if meta is None or model is None or not is_plain or overriding(program, order, *_OWN_FIELDS):
+    meta, maker = own_meta(program, form), metaclass(program, form)
+    if meta is None or not isinstance(maker, Scope) or package_of(maker) not in _OWN_PACKAGES:
         return
     # A serializer is only built when it is used, which may be through a subclass alone.
-    family = (form, *(subclasses(program, form) if use is Use.ATTRIBUTE else ()))
-    given = ("__all__", *(("url",) if use is Use.ATTRIBUTE else ()))
+    is_serializer = use is Use.ATTRIBUTE
+    family = (form, *(subclasses(program, form) if is_serializer else ()))
+    models = [form_model(program, cls) for cls in family]
+    hooks = (c for cls in family for c in overriding(program, ancestry(program, cls), *_OWN_FIELDS))
+    if None in models or any(package_of(cls) not in _OWN_PACKAGES for cls in hooks):
+        return
+    given = {"__all__"}
+    if is_serializer:  # `extra_kwargs` may give a name its `source`
+        renamed = assigned(program, meta, "extra_kwargs")
+        given |= {"url", *(texts_inside(program, *renamed) if renamed else ())}
+        if program.project.paths_with("text:URL_FIELD_NAME"):
+            given.update(setting_texts(program, "REST_FRAMEWORK", (("item", "URL_FIELD_NAME"),)))
     listed = (
         mention
         for mention in strings(program, meta, _option(meta, "fields"))
-        if mention.path not in given and not _declares(program, family, mention.path)
+        if not (
+            overlap({mention.path}, frozenset(given)) or _declares(program, family, mention.path)
+        )
     )
-    yield from verdicts(program, [Instance(model, exact=len(family) == 1)], listed, use)
+    rows = [Instance(model, exact=True) for model in models if model]
+    yield from verdicts(program, rows, listed, use)
 
 
 def _declares(program: Program, family: Iterable[Scope], name: str) -> bool:

@@ -28,7 +28,14 @@ from smellscan.program.types.classes import (
 )
 
 MODEL = "django.Model"
-_CONVERTING = ("from_db_value", "to_python", "contribute_to_class", "descriptor_class", "__get__")
+_CONVERTING = (
+    "from_db_value",
+    "to_python",
+    "contribute_to_class",
+    "descriptor_class",
+    "attr_class",
+    "__get__",
+)
 
 
 class Link(Enum):

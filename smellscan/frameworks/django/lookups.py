@@ -5,7 +5,9 @@ from enum import Enum, auto
 
 from msgspec import Struct
 
+from smellscan.absence.doubts import Wanted
 from smellscan.absence.library_search import has_line
+from smellscan.absence.stores import store_doubt
 from smellscan.core.exemption import Reason
 from smellscan.dataflow.evaluate import constant, overlap
 from smellscan.facts import values as v
@@ -150,6 +152,9 @@ def _missing(
     if (
         may_have_unread_fields(program, model)
         or may_be_added(program, model, name)
+        or (
+            by_attribute and store_doubt(program, ClassValue(model), Wanted(name, is_on_class=True))
+        )
         or (name == "id" and is_abstract(program, model))
         or (use is Use.ACCESSORS and model_may_have(program, model, name, is_called=False))
     ):

@@ -9,6 +9,7 @@ from msgspec.structs import replace
 
 from smellscan.facts import values as v
 from smellscan.facts.values import NONE, Id
+from smellscan.frameworks.django.additions import may_have_unread_fields
 from smellscan.frameworks.django.fields import (
     class_at,
     is_abstract,
@@ -92,7 +93,8 @@ def managers_of(program: Program, model: Scope) -> dict[str, Manager]:
                 managers = {_made(program, body, value_id) for value_id in given}
                 if len(managers) == 1 and (manager := managers.pop()):
                     found[name] = manager
-    plain = None if found or "objects" in taken else _plain(program)
+    is_given = found or "objects" in taken or may_have_unread_fields(program, model)
+    plain = None if is_given else _plain(program)
     return {"objects": plain} if plain else found
 
 

@@ -2,7 +2,12 @@
 
 from smellscan.dataflow.evaluate import overlap
 from smellscan.facts.values import NONE
-from smellscan.frameworks.django.additions import is_shared, may_be_added, may_be_plugged_in
+from smellscan.frameworks.django.additions import (
+    is_shared,
+    may_be_added,
+    may_be_plugged_in,
+    may_have_unread_fields,
+)
 from smellscan.frameworks.django.annotations import may_be_on_row
 from smellscan.frameworks.django.fields import (
     Field,
@@ -76,7 +81,9 @@ def model_may_have(program: Program, model: Scope, name: str, *, is_called: bool
     fields = fields_of(program, model).values()
     if any(not field.classes and name in _names_brought(field) for field in fields):
         return True
-    if name == "objects" and any(not field.classes for field in fields):
+    if name == "objects" and (
+        may_have_unread_fields(program, model) or any(not field.classes for field in fields)
+    ):
         return True
     if name in ("get_next_in_order", "get_previous_in_order"):
         return "_order" in fields_of(program, model) or is_abstract(program, model)

@@ -36,6 +36,7 @@ class Mention(Struct, frozen=True):
     path: str
     scope: Scope
     id: Id
+    is_always_read: bool = True
 
     @property
     def location(self) -> Location:
@@ -183,6 +184,7 @@ def miswiring(refusal: Refusal, mention: Mention, site: v.Value | None = None) -
         evidence=(defined,) if cls.module.in_project else (),
         name=refusal.name,
         choices=refusal.choices,
+        is_certain=mention.is_always_read,
     )
 
 

@@ -33,6 +33,7 @@ from smellscan.program.store.scope import Module, Scope
 from smellscan.program.types.annotations import ANY, instance_of
 from smellscan.program.types.classes import ancestor_names
 from smellscan.program.types.model import (
+    NONE_TYPE,
     Arguments,
     ClassValue,
     Evaluator,
@@ -145,6 +146,8 @@ def _result(types: Evaluator, function: Function, name: str, arguments: Argument
     names = ancestor_names(program, receiver.cls)
     if name == "save" and "django.BaseModelForm" in names:
         return form_row(program, receiver)
+    if name == "get_object" and arguments.given(0, "queryset") not in (None, NONE_TYPE):
+        return None
     return None if _VIEWS.isdisjoint(names) else view_result(types, receiver, name)
 
 

@@ -2,6 +2,8 @@
 
 from collections.abc import Iterable, Iterator
 
+from msgspec.structs import replace
+
 from smellscan.core.location import Location
 from smellscan.dataflow.evaluate import overlap
 from smellscan.facts import values as v
@@ -115,7 +117,8 @@ def _mentions(
     elif method in _FETCH_OR_CREATE:
         yield Use.PATH, keywords(scope, call, "defaults", "create_defaults")
         for option in ("defaults", "create_defaults"):
-            yield Use.ATTRIBUTE, keys(scope, scope.argument(call, None, option))
+            defaults = keys(scope, scope.argument(call, None, option))  # read when a row is made
+            yield Use.ATTRIBUTE, (replace(mention, is_always_read=False) for mention in defaults)
     else:
         yield Use.PATH, (m for part in (*given, *values) for m in references(program, scope, part))
         if method in _FILTERING or method == "update":

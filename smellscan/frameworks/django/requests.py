@@ -22,6 +22,7 @@ from smellscan.program.types.classes import ancestor_names
 from smellscan.program.types.members import shows_member
 from smellscan.program.types.model import Instance, Type
 
+_COMPUTING_SETTINGS = ("global:*", "store:*", "module:split_settings.tools", "import:dynaconf")
 _SERVED = (REQUEST, "django.core.handlers.asgi.ASGIRequest")
 
 
@@ -81,9 +82,7 @@ def may_be_setting(program: Program, name: str) -> bool:
 
 def _may_bind(program: Program, scope: Scope, name: str) -> bool:
     index = scope.module.facts.index
-    is_computed = (
-        scope.kind == "class" or "global:*" in index or "module:split_settings.tools" in index
-    )
+    is_computed = scope.kind == "class" or any(key in index for key in _COMPUTING_SETTINGS)
     return is_computed or bool(own_symbols(program, scope, name))
 
 

@@ -26,6 +26,7 @@ _VIEW_DECORATORS = (
     "django.contrib.admin.views.decorators",
     "django.views.decorators.",
 )
+_OF_A_REQUEST = ("GET", "POST", "META", "FILES", "COOKIES", "method", "build_absolute_uri")
 _MODEL_SIGNALS = ("pre_save", "post_save", "pre_delete", "post_delete", "post_init")
 
 
@@ -171,9 +172,15 @@ def _request_of_function(program: Program, function: Scope) -> Type | None:
     is_view = any(name.startswith(_VIEW_DECORATORS) for name in names)
     if not (is_view or function in _routed(program)):
         return None
-    is_plain = all(name.startswith("django.") for name in names)
-    # Another decorator may hand on a subclass or a wrapper, as `HttpRequest` allows for.
-    return instance_of(program, REQUEST if is_plain else "django.http.HttpRequest")
+    if all(name.startswith("django.") for name in names):
+        return instance_of(program, REQUEST)
+    # Another decorator may hand on a wrapper, as `HttpRequest` allows for, or something else first.
+    reads = function.each(function.body.reads, v.Attr)
+    uses = [read.base for _, read in reads if read.name in _OF_A_REQUEST]
+    calls = (call for _, call in function.calls() if function.last_name(call.func) == "render")
+    uses += (call.args[0] for call in calls if call.args)
+    is_request = any(function.origin(use) == 0 for use in uses)
+    return instance_of(program, "django.http.HttpRequest") if is_request else None
 
 
 @query(on_cycle=frozenset())

@@ -42,6 +42,10 @@ def truth(
     value = scope.values[scope.origin(test)]
     if type(value) is v.Unary or type(value) is v.Logical:
         return joint_truth(value, partial(truth, environment, scope, any_platform=any_platform))
+    if type(value) is v.Imported and value.module.endswith(".utils.version"):
+        minor = value.name.removeprefix("PY3")  # `PY311` there means 3.11 or later
+        is_flag = minor.isdigit() and not scope.module.in_project
+        return environment.version >= (3, int(minor)) if is_flag else None
     platform = None if any_platform else environment.platform
     if type(value) is v.Compare and len(value.ops) == 1 and value.ops[0] in COMPARISONS:
         return _compare(scope, value, environment.version, platform)
