@@ -125,16 +125,24 @@ def _overridden(program: Program, method: Scope) -> list[Scope]:
     return defined_scopes(declaring(program, ancestry(program, method.owner)[1:], method.name)[1])
 
 
-def passed_parameter(evaluator: Evaluator, plain: Evaluator, scope: Scope, number: int) -> Type:
-    """What a framework or the callers pass. `plain` finds them without asking this question."""
+def injected_parameter(evaluator: Evaluator, scope: Scope, number: int) -> Type:
+    """What a framework passes; empty if none does."""
     program = evaluator.program
     for model in models_in_use(program):
         if injected := model.parameter(evaluator, scope, number):
             return join(_seen_from_outside(program, atom) for atom in injected)
+    return ()
+
+
+def passed_parameter(evaluator: Evaluator, plain: Evaluator, scope: Scope, number: int) -> Type:
+    """What a framework or the callers pass. `plain` finds them without asking this question."""
+    program = evaluator.program
+    if injected := injected_parameter(evaluator, scope, number):
+        return injected
     parameter = scope.header.parameters[number]
     if not evaluator.doubts_annotations and (inherited := _inherited(program, scope, number)):
         return inherited
-    sites = _callers(plain, scope, all_needed=not evaluator.doubts_annotations)
+    sites = seen_callers(plain, scope, all_needed=not evaluator.doubts_annotations)
     types = []
     for site in sites:
         match = site.match()
@@ -175,7 +183,7 @@ def _seen_from_outside(program: Program, atom: Atom) -> Type:
     return (replace(atom, is_self=False),) if is_whole else UNANNOTATED
 
 
-def _callers(plain: Evaluator, scope: Scope, *, all_needed: bool) -> list[CallSite]:
+def seen_callers(plain: Evaluator, scope: Scope, *, all_needed: bool) -> list[CallSite]:
     """The calls of a function; none if it may have others that cannot be seen."""
     if scope.kind != "function" or (all_needed and _has_hidden_callers(plain, scope)):
         return []
