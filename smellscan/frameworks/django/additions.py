@@ -5,6 +5,7 @@ from smellscan.absence.library_search import extensions_of, is_assigned_in, pack
 from smellscan.dataflow.evaluate import WILDCARD, overlap, texts
 from smellscan.dataflow.writes.parts import ITERATED
 from smellscan.facts import values as v
+from smellscan.facts.model import Within
 from smellscan.frameworks.arguments import calls_spelled
 from smellscan.frameworks.django.fields import (
     MODEL,
@@ -17,7 +18,7 @@ from smellscan.frameworks.django.fields import (
     source_of,
 )
 from smellscan.frameworks.django.relations import user_model
-from smellscan.frameworks.django.settings import setting, settings_scopes
+from smellscan.frameworks.django.settings import setting
 from smellscan.program.names.imports import follow
 from smellscan.program.names.resolution import Unresolved
 from smellscan.program.program import Program
@@ -110,19 +111,22 @@ def _added_by_calls(program: Program) -> tuple[tuple[Scope, Scope | None, frozen
 def plugged_in(program: Program) -> tuple[str, ...] | None:
     """The libraries that the settings plug into Django. None if some of them cannot be read."""
     packages = dict.fromkeys(("django", *extensions_of(program, "django", ())))
+    missing, optional = set(), set()
     for name in _LISTS:
         found = setting(program, name, (ITERATED,))
-        if name == "INSTALLED_APPS" and not found.places:
-            return None
-        if found.is_open and settings_scopes(program):
+        if found.is_open or (name == "INSTALLED_APPS" and not found.places):
             return None
         for scope, value_id in found.places:
-            for dotted in texts(program, scope, value_id):
-                top = follow(program, scope.module, 0, dotted.partition(".")[0])[0]
+            around = {context.kind for context in scope.contexts(scope.values[value_id])}
+            for package in (text.partition(".")[0] for text in texts(program, scope, value_id)):
+                top = follow(program, scope.module, 0, package)[0]
                 if top is None or top.is_forbidden:
-                    return None
-                packages.update({} if top.in_project else {top.name: None})
-    return tuple(packages)
+                    missing.add(package)
+                elif not top.in_project:
+                    packages[top.name] = None
+                if top is None and not around.isdisjoint((Within.TRY, Within.TRY_ELSE)):
+                    optional.add(package)  # it is listed only where it can be imported
+    return None if missing - optional else tuple(packages)
 
 
 def is_shared(program: Program, model: Scope) -> bool:

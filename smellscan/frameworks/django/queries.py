@@ -22,12 +22,14 @@ from smellscan.frameworks.django.mentions import (
     verdicts,
 )
 from smellscan.frameworks.wiring import Doubted, Verdict
+from smellscan.program.calls.callgraph import callers
 from smellscan.program.calls.signatures import VARIADIC
 from smellscan.program.program import Program
 from smellscan.program.store.scope import Module, Scope
+from smellscan.program.types.annotations import ANY
 from smellscan.program.types.classes import ancestry, subclasses
-from smellscan.program.types.inference import observed_type_of, type_of
-from smellscan.program.types.model import Function, Instance, Super, Type, without_none
+from smellscan.program.types.inference import type_of
+from smellscan.program.types.model import Function, Instance, Super, Type, join, without_none
 
 _SHORTCUTS = ("get_object_or_404", "get_list_or_404")
 _FILTERING = ("filter", "exclude", "get", *_SHORTCUTS)
@@ -153,14 +155,12 @@ def _queried(
 ) -> list[Instance]:
     """The models of a call, if it is sure to run Django's own method on one of them."""
     callees = type_of(program, scope, call.func)
-    if _is_bare(program, callees):  # a declared `QuerySet`, whose callers may show the model
-        callees = tuple(
-            f for f in observed_type_of(program, scope, call.func) if not _is_bare(program, (f,))
-        )
     functions = [f for f in callees if type(f) is Function and _is_of_framework(f.scopes[-1])]
     if source == NONE or len(functions) < len(callees):
         return []
     holders: Type = tuple(function.receiver for function in functions if function.receiver)
+    if holders and not any(models_in(program, holder) for holder in holders):
+        holders = _passed(program, scope, source)  # it is declared as a bare `QuerySet`
     models: list[Instance] = []
     for holder in without_none(type_of(program, scope, source)) if is_shortcut else holders:
         queryset = queryset_from(program, holder)[0]
@@ -178,9 +178,21 @@ def _queried(
     return models
 
 
-def _is_bare(program: Program, callees: Type) -> bool:
-    holders = (f.receiver for f in callees if type(f) is Function and f.receiver)
-    return any(is_queryset(program, held) and not models_in(program, held) for held in holders)
+def _passed(program: Program, scope: Scope, queryset: Id) -> Type:
+    """What the callers give for the parameter from which a chain of calls starts."""
+    while (call := scope.get(scope.origin(queryset), v.Call)) and (
+        method := scope.get(call.func, v.Attr)
+    ):
+        if method.name not in _METHODS:
+            return ()
+        queryset = method.base
+    given = scope.get(scope.origin(queryset), v.Param)
+    if given is None or scope.kind != "function" or program.project.paths_with("use:" + scope.name):
+        return ()
+    arguments = (
+        (site.scope, site.match().argument(given.index)) for site in callers(program, scope)
+    )
+    return join(ANY if at == NONE else type_of(program, caller, at) for caller, at in arguments)
 
 
 def _is_of_framework(function: Scope) -> bool:
