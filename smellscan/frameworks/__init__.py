@@ -3,7 +3,9 @@
 from smellscan.program.framework import Framework
 
 FRAMEWORKS = (
+    Framework("smellscan.frameworks.alembic", ("alembic", "flask_migrate")),
     Framework("smellscan.frameworks.boto3.model", ("boto3", "botocore", "aioboto3")),
+    Framework("smellscan.frameworks.django.migrations", ("django",)),
     Framework("smellscan.frameworks.django.orm", ("django", "rest_framework"), 1),
     Framework("smellscan.frameworks.django.urls", ("django", "rest_framework")),
     Framework("smellscan.frameworks.pandas", ("pandas",)),
@@ -11,7 +13,9 @@ FRAMEWORKS = (
     Framework("smellscan.frameworks.pydantic.replies", ("openai", "anthropic")),
     Framework("smellscan.frameworks.fastapi.model", ("fastapi", "starlette")),
     Framework("smellscan.frameworks.flask.model", ("flask", "quart")),
-    Framework("smellscan.frameworks.sqlalchemy", ("sqlalchemy",)),
+    Framework(
+        "smellscan.frameworks.sqlalchemy.model", ("sqlalchemy", "sqlmodel", "flask_sqlalchemy")
+    ),
     Framework(
         "smellscan.frameworks.pytest.model", ("pytest", "pytest_asyncio", "unittest", "test")
     ),

@@ -22,6 +22,7 @@ class Miswiring(Struct, frozen=True, kw_only=True):
     choices: tuple[str, ...] = ()  # the real names that could stand there
     help: str = ""  # for when none of them is near
     is_certain: bool = True  # else it fails on some paths only, or is wrong without failing
+    fails_anywhere: bool = False  # no other version, platform or package would have the name
 
 
 class Doubted(Struct, frozen=True):

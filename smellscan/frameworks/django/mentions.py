@@ -184,6 +184,7 @@ def miswiring(refusal: Refusal, mention: Mention, site: v.Value | None = None) -
         evidence=(defined,) if cls.module.in_project else (),
         name=refusal.name,
         choices=refusal.choices,
+        fails_anywhere=cls.module.in_project,
         is_certain=mention.is_always_read,
     )
 

@@ -76,9 +76,10 @@ class DjangoOrm(Orm):
         """A computed name on a row is a field's, and so is one that is saved and used as one."""
         return is_model(program, cls) and bool(name is None or taken_for_field(program, cls, name))
 
-    def made_base(self, program: Program, scope: Scope, call_id: Id) -> Scope | None:
+    def made_bases(self, program: Program, scope: Scope, value_id: Id) -> tuple[Scope, ...]:
         """The manager behind `from_queryset`."""
-        return made_manager_base(program, scope, call_id)
+        base = made_manager_base(program, scope, value_id)
+        return (base,) if base else ()
 
     def element(self, program: Program, iterable: Instance) -> Type | None:
         """A queryset's rows."""

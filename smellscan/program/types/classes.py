@@ -9,6 +9,7 @@ from smellscan.program.names.imports import Importable
 from smellscan.program.names.resolution import (
     Binding,
     Symbol,
+    Symbols,
     Unresolved,
     library_class,
     reference_symbols,
@@ -84,9 +85,9 @@ def bases(program: Program, cls: Scope) -> tuple[Ancestor, ...]:
 def classes_at(program: Program, scope: Scope, value_id: Id, depth: int = 0) -> list[Ancestor]:
     """The class that a base expression names, followed by Unresolved if that is in doubt."""
     head = unsubscripted(scope, value_id)
-    if scope.get(head, v.Call):
-        return _made(program, scope, head)
     symbols = without_aliases(program, reference_symbols(program, scope, head))
+    if made := _made_bases(program, scope, head, symbols):
+        return list(made)
     if not symbols or depth > 8:
         return [Unresolved()]
     forms = {special_form(symbol) for symbol in symbols}
@@ -186,16 +187,23 @@ def _classes_of(program: Program, symbol: Symbol, depth: int) -> list[Ancestor]:
         return [defined]
     if bound and bound.value != NONE and symbol.scope.get(bound.value, v.Subscript):
         return classes_at(program, symbol.scope, bound.value, depth + 1)
-    if bound and symbol.scope.module.in_project and symbol.scope.get(bound.value, v.Call):
-        return _made(program, symbol.scope, bound.value)
     return [Unresolved()]
 
 
-def _made(program: Program, scope: Scope, call_id: Id) -> list[Ancestor]:
+def _made_bases(program: Program, scope: Scope, head: Id, symbols: Symbols) -> tuple[Scope, ...]:
+    """What a framework says of a base that no `class` statement defines."""
+    if symbols:
+        only = symbols[0]
+        if len(symbols) > 1 or type(only) is not Binding or not only.bound:
+            return ()
+        scope, head = only.scope, only.bound.value
+    kinds = (v.Call, v.Attr) if scope.module.in_project else (v.Call,)
+    if type(scope.get(head, v.Value)) not in kinds:
+        return ()
     package = scope.module.name.partition(".")[0]
     models = models_in_use(program) if scope.module.in_project else models_of(program, package)
-    made = (maker.made_base(program, scope, call_id) for maker in makers_among(models))
-    return [next(filter(None, made), None) or Unresolved()]
+    makers = makers_among(models)
+    return next(filter(None, (maker.made_bases(program, scope, head) for maker in makers)), ())
 
 
 def unsubscripted(scope: Scope, value_id: Id) -> Id:

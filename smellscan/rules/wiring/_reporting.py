@@ -20,7 +20,11 @@ def reported(
     for verdict in verdicts:
         if not isinstance(verdict, Miswiring):
             yield rule.exempt(verdict.reason, verdict.location)
-        elif verdict.use and (excuse := excuse_for(program, *verdict.use, *verdict.raises)):
+        elif verdict.use and (
+            excuse := excuse_for(
+                program, *verdict.use, *verdict.raises, fails_anywhere=verdict.fails_anywhere
+            )
+        ):
             yield rule.exempt(excuse, verdict.location)
         else:
             yield _finding(rule, program, verdict)
