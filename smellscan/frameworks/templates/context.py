@@ -55,7 +55,7 @@ def check_context(program: Program, render: Render) -> Iterator[Verdict]:
         if found is None or found.left >= len(reached.read.chain):
             continue  # the break is before what is written here, and has a read of its own
         broken = reached.chain[: len(reached.chain) - found.left]
-        key = reached.read.location if found.kind == "attribute" else broken
+        key = (str(reached.read.location), broken) if found.kind == "attribute" else broken
         if key in seen:
             continue
         if _is_guarded(program, render, reached, found, broken):
