@@ -109,11 +109,16 @@ def _verdict(
         yield Doubted(Unsure.MAY_BE_BLANK, read.location)
         return
     others = callers(program, engine, read.location.path)
-    if others is None or not all(_lacks_too(program, other, read) for other in others):
+    speaker = None
+    for other in others or ():
+        kinds = _kinds_of_lack(program, other, read)
+        if None in kinds or (found.kind == "variable" and kinds != {"variable"}):
+            others = None
+            break
+        speaker = speaker or (other if found.kind in kinds else None)
+    if others is None:
         yield Doubted(Unsure.OTHER_CALLER, read.location)
-        return
-    # One of the callers speaks for them all.
-    if render == next((it for it in others if _meetings(program, it, read)), render):
+    elif speaker in (render, None):  # one of the callers speaks for them all
         yield _miswiring(render, read, found, broken[-1])
 
 
@@ -131,13 +136,11 @@ def _may_be_blank(program: Program, reached: Reached) -> bool:
     return reached.is_included or is_field or attribute[1] in ("class", "style", "placeholder")
 
 
-def _meetings(program: Program, render: Render, read: Read) -> list[Reached]:
-    return [each for each in _reads(program, render) if each.read is read]
-
-
-def _lacks_too(program: Program, render: Render, read: Read) -> bool:
-    meetings = _meetings(program, render, read)
-    return bool(meetings) and all(_lack(program, render, each.chain) for each in meetings)
+def _kinds_of_lack(program: Program, render: Render, read: Read) -> set[str | None]:
+    """What a render lacks each time that it comes to a read; None where that is not proven."""
+    meetings = (each for each in _reads(program, render) if each.read.location == read.location)
+    lacks = [_lack(program, render, each.chain) for each in meetings]
+    return {each.kind if each else None for each in lacks} or {None}
 
 
 def _miswiring(render: Render, read: Read, found: Lack, name: str) -> Miswiring:

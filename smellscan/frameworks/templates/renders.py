@@ -70,7 +70,7 @@ class Render(Struct, frozen=True):
 @query(on_cycle=())
 def renders_in(program: Program, module: Module) -> tuple[Render, ...]:
     """Those of one module. Tests set up engines of their own, and are left out."""
-    if not engines(program) or module.is_test:
+    if module.is_test:
         return ()
     called = _spellings(program)
     scopes = dict.fromkeys(scope for name in called for scope in module.scopes_with("call:" + name))

@@ -4,10 +4,7 @@ from collections.abc import Iterable
 
 from smellscan.core.exemption import Exemption
 from smellscan.core.finding import Finding, Level
-from smellscan.frameworks.templates.context import check_context
-from smellscan.frameworks.templates.names import check_references, check_render
-from smellscan.frameworks.templates.renders import renders_in
-from smellscan.frameworks.templates.tag_libraries import check_words
+from smellscan.frameworks.templates.engines import engines
 from smellscan.frameworks.templates.uses import SUFFIXES
 from smellscan.program.program import Program
 from smellscan.program.store.scope import Module
@@ -22,10 +19,18 @@ class UnknownTemplate(ProgramRule):
     suffixes = SUFFIXES
 
     def check(self, module: Module, program: Program) -> Iterable[Finding | Exemption]:
-        for render in renders_in(program, module):
-            yield from reported(self, program, check_render(program, render))
-            yield from reported(self, program, check_context(program, render))
+        if not engines(program):
+            return  # and a project without templates does not pay for the imports
+        from smellscan.frameworks.templates import context, names, renders
+
+        for render in renders.renders_in(program, module):
+            yield from reported(self, program, names.check_render(program, render))
+            yield from reported(self, program, context.check_context(program, render))
 
     def check_file(self, path: str, program: Program) -> Iterable[Finding | Exemption]:
-        yield from reported(self, program, check_references(program, path))
-        yield from reported(self, program, check_words(program, path))
+        if not engines(program):
+            return
+        from smellscan.frameworks.templates import names, tag_libraries
+
+        yield from reported(self, program, names.check_references(program, path))
+        yield from reported(self, program, tag_libraries.check_words(program, path))
