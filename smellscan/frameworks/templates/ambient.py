@@ -68,9 +68,10 @@ def may_be_added(program: Program, engine: Engine, name: str) -> bool:
     for package, found in extensions(program).items():
         is_of_flask = "flask" in package or "quart" in package
         hooks = _EXTENSION_HOOKS if is_of_flask else ("globals",)
-        may_add = found is None or (
-            naming(package, name) and any(naming(package, it) for it in hooks)
-        )
+        if found is None:  # few of Starlette's have anything to do with templates
+            may_add = is_of_flask or "jinja" in package
+        else:
+            may_add = bool(naming(package, name)) and any(naming(package, it) for it in hooks)
         if may_add and (engine.framework == FLASK or not is_of_flask):
             return True
     return False
