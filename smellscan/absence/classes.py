@@ -81,7 +81,15 @@ def object_doubt(program: Program, atom: Instance | ClassValue, wanted: Wanted) 
         return Doubt.SUBCLASS
     if (found := store_doubt(program, atom, wanted)) or is_mistake:
         return found
-    for package in _packages(program, cls):
+    return _library_doubt(program, atom, wanted)
+
+
+def _library_doubt(program: Program, atom: Instance | ClassValue, wanted: Wanted) -> Doubt | None:
+    """What the libraries of a class may set on it, or derive from it."""
+    cls, name = atom.cls, wanted.name
+    maker = maker_of(program, cls)
+    is_schema = maker is not None and maker.is_schema
+    for package in () if is_schema else _packages(program, cls):
         setters = (
             package,
             *(() if cls.module.in_project else extensions_of(program, package, wanted.nearby)),
@@ -98,6 +106,8 @@ def object_doubt(program: Program, atom: Instance | ClassValue, wanted: Wanted) 
         return None
     for package in dict.fromkeys([package_of(cls), *_relevant(program, cls, wanted.nearby)]):
         for subclass in library_subclasses(program, package, cls, name):
+            if is_schema and not shows_member(program, Instance(subclass), name):
+                continue
             has_it = member_type(evaluators(program)[0], Instance(subclass, exact=True), name)
             # A decorator may generate the members that its class names.
             if has_it is not None or (
@@ -156,7 +166,9 @@ def class_doubt(program: Program, cls: Scope, wanted: Wanted) -> Doubt | None:
     if not wanted.is_on_class and hook_may_supply(program, cls, name):
         return Doubt.HOOK
     if _body_may_bind(cls, name) or any(
-        overlap({name}, store.names) and _adds_to(program, store, cls, wanted)
+        overlap({name}, store.names)
+        and _adds_to(program, store, cls, wanted)
+        and not _is_refused(program, store, cls, name)
         for module in modules_holding_instance(program, cls)
         for store in computed_stores(program, module)
     ):
@@ -315,6 +327,13 @@ def _body_may_bind(cls: Scope, name: str) -> bool:
     return "__slots__" in cls.body.bindings and any(
         type(value) is v.Const and value.value == name for value in cls.values
     )
+
+
+def _is_refused(program: Program, store: ComputedStore, cls: Scope, name: str) -> bool:
+    """Whether a method's `setattr` on its own instance would raise rather than add a name."""
+    is_own = store.is_checked and store.method and store.method.receiver == "instance"
+    maker = maker_of(program, cls) if is_own else None
+    return maker is not None and maker.refuses_store(program, Instance(cls, exact=True), name)
 
 
 def _adds_to(program: Program, store: ComputedStore, cls: Scope, wanted: Wanted) -> bool:
