@@ -32,7 +32,7 @@ from smellscan.program.types.model import Instance, Type, substitute
 SQLMODEL = "sqlmodel.SQLModel"
 DECLARATIVE = ("sqlalchemy.DeclarativeBase", "sqlalchemy.DeclarativeBaseNoMeta")
 COLUMN_MAKERS = ("Column", "mapped_column")
-_RELATING = ("relationship", "relation", "dynamic_loader", "Relationship")
+RELATING = ("relationship", "relation", "dynamic_loader", "Relationship")
 _WRAPPERS = ("Mapped", "DynamicMapped", "WriteOnlyMapped")
 # With one of these, columns come from a table or from the database, not from the class body.
 _FROM_ELSEWHERE = {"__table__", "__table_cls__", "__mapper_cls__", "__declare_first__"}
@@ -191,8 +191,8 @@ def declared_in(program: Program, cls: Scope, has_fields: bool) -> tuple[Attribu
             role = _role(sites[0].name)
         elif not (sites or is_field) and (defined or _may_map(program, scope, value_id)):
             role = Role.UNREAD
-        elif is_declared:
-            role = Role.COLUMN
+        elif is_declared:  # under a test, it only tells type checkers of a backref
+            role = Role.DERIVED if bound.context and not given else Role.COLUMN
         else:
             continue
         if len(given) > 1 and role is not Role.DERIVED:
@@ -213,7 +213,7 @@ def declared_in(program: Program, cls: Scope, has_fields: bool) -> tuple[Attribu
 def _role(maker: str) -> Role:
     if maker in COLUMN_MAKERS:
         return Role.COLUMN
-    return Role.RELATIONSHIP if maker in _RELATING else Role.DERIVED
+    return Role.RELATIONSHIP if maker in RELATING else Role.DERIVED
 
 
 def _is_declared_attr(program: Program, function: Scope) -> bool:
