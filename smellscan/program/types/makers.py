@@ -9,7 +9,7 @@ from smellscan.facts.values import Id
 from smellscan.program.framework import Model, models_of
 from smellscan.program.program import Program
 from smellscan.program.store.scope import Scope
-from smellscan.program.types.model import Instance
+from smellscan.program.types.model import Instance, Type
 
 
 class Constructor(Struct, frozen=True):
@@ -67,6 +67,10 @@ class ClassMaker(Model):
     def made_bases(self, program: Program, scope: Scope, value_id: Id) -> tuple[Scope, ...]:
         """The classes that stand for a base which a call makes, or which an object holds."""
         return ()
+
+    def element(self, program: Program, iterable: Instance) -> Type | None:
+        """What one of its objects yields, where its class does not declare that."""
+        return None
 
 
 def makers_among(models: Iterable[Model]) -> list[ClassMaker]:
