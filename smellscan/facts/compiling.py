@@ -23,10 +23,11 @@ _VARYING = "too many statically nested blocks"  # later versions allow more
 def refusal(file: FileBuilder, tree: ast.Module, text: str) -> Problem | None:
     """The compiler's first complaint. The cells of a notebook are not compiled together."""
     headers = {header.scope: header for body in file.bodies for header in body.definitions}
+    may_await = "await" in text or "async " in text
     is_suspect = (
         file.has_walrus
         or "__debug__" in text
-        or any(_is_suspect(body, headers.get(at)) for at, body in enumerate(file.bodies))
+        or any(_is_suspect(body, headers.get(at), may_await) for at, body in enumerate(file.bodies))
     )
     if not is_suspect or any(mark in "\n" + text for mark in _CELL_MARKS):
         return None
@@ -53,15 +54,19 @@ def _compile(tree: Any, flags: int) -> None:
         compile(tree, "", "exec", flags, dont_inherit=True, optimize=0)
 
 
-def _is_suspect(body: Body, header: Definition | None) -> bool:
+def _is_suspect(body: Body, header: Definition | None, may_await: bool) -> bool:
     values = body.values
     is_function = header is not None and header.kind != "class"
     is_async = header is not None and header.is_async
     if (body.returns and not is_function) or (body.yields and (is_async or not is_function)):
         return True
-    if not is_async and any(
-        type(value) is v.Await or (type(value) in (v.Element, v.Entered) and value.is_async)  # type: ignore[union-attr]
-        for value in values
+    if (
+        may_await
+        and not is_async
+        and any(
+            type(value) is v.Await or (type(value) in (v.Element, v.Entered) and value.is_async)  # type: ignore[union-attr]
+            for value in values
+        )
     ):
         return True
     lists = [[each.name for each in inner.parameters] for inner in body.definitions]

@@ -19,6 +19,7 @@ from smellscan.program.store.tracking import query
 from smellscan.program.types.classes import known_ancestors
 from smellscan.program.types.inference import type_of
 from smellscan.program.types.model import ClassValue, Instance, without_none
+from smellscan.program.types.stores import project_stores
 from smellscan.rules.api._newer_syntax import Feature
 
 _OLDEST_IN_TYPESHED = 10
@@ -80,9 +81,15 @@ def _of_module(
     holder = paths[0].rpartition(".")[0] if len(paths) == 1 else ""
     if lifetime(holder.partition(".")[0]) and (type(read) is v.Attr or holder == "builtins"):
         minor = _since(program, paths[0])
-        is_added = minor > _since(program, holder)
-        if is_added and not program.project.paths_with("store:" + read.name):  # as a polyfill does
+        if minor > _since(program, holder) and not _is_polyfilled(program, holder, read.name):
             yield Feature(_title(paths[0]), minor, read)
+
+
+def _is_polyfilled(program: Program, module: str, name: str) -> bool:
+    return any(
+        module in import_paths(program, store.scope, store.base)
+        for store in project_stores(program, name)
+    )
 
 
 def _of_class(program: Program, scope: Scope, read: v.Attr) -> Iterator[Feature]:

@@ -3,6 +3,7 @@
 from collections.abc import Iterator
 from typing import NamedTuple
 
+from smellscan.absence.abstract import is_abstract_method
 from smellscan.absence.distrust import second_look
 from smellscan.absence.excuses import excuse_for
 from smellscan.absence.hooks import maker_of
@@ -19,7 +20,7 @@ from smellscan.facts.values import NONE, Id
 from smellscan.program.calls.callgraph import dotted_names
 from smellscan.program.program import Program
 from smellscan.program.store.scope import Module, Scope
-from smellscan.program.types.classes import known_ancestors
+from smellscan.program.types.classes import known_ancestors, subclasses
 from smellscan.program.types.fields import record_decorator
 from smellscan.program.types.inference import type_of
 from smellscan.program.types.model import Instance, without_none
@@ -43,6 +44,7 @@ class _Miss(NamedTuple):
     lack: str  # "`Bell` has no `mass`"
     real: list[str]  # the data that the owner has
     made: Evidence
+    is_base: bool  # classes outside the project may derive from the owner
     is_record: bool  # the look-up is meant for this one set of fields
 
 
@@ -68,7 +70,9 @@ class AlwaysDefault(ProgramRule):
         reason: Reason | None = Spared.DEFENSIVE
         if _has_alternative(scope, miss, alike):
             reason = Spared.ALTERNATIVE
-        elif alike or (miss.is_record and not _is_made_up_for(scope, miss.call_id)):
+        elif not miss.is_base and (
+            alike or (miss.is_record and not _is_made_up_for(scope, miss.call_id))
+        ):
             reason = excuse_for(program, scope, call)
         if reason:
             yield self.exempt(reason, scope.head(call))
@@ -115,8 +119,16 @@ def _missing_attribute(program: Program, scope: Scope, call_id: Id, call: v.Call
     is_record = word == "getattr" and all(_is_record(program, cls) for cls in classes)
     made = Evidence(f"`{first.name}` is defined here", first.name_location)
     lack = f"`{first.name}` has no `{name}`"
-    return _Miss(
-        call_id, owner, name, lack, real, made, is_record and not scope.method_of_self(owner)
+    is_base = bool(scope.method_of_self(owner)) or any(
+        type(atom) is Instance and not atom.exact and _is_extended(program, atom.cls)
+        for atom in owners
+    )
+    return _Miss(call_id, owner, name, lack, real, made, is_base, is_record)
+
+
+def _is_extended(program: Program, cls: Scope) -> bool:
+    return any(is_abstract_method(program, method) for method in cls.children) or (
+        not _is_record(program, cls) and bool(subclasses(program, cls))
     )
 
 
@@ -145,8 +157,9 @@ def _missing_key(program: Program, scope: Scope, call_id: Id, call: v.Call) -> _
     place = first.scope.name_location if first.id == NONE else first.scope.head(first.id)
     made = Evidence(f"its keys are {listed(real)}", place)
     is_result = not (making.parameters or making.is_shared) and first.scope is not scope
+    is_built = first.id == NONE or first.scope.kind == "function"
     lack = f"`{scope.quote(method.base, 40)}` never has the key {key.value!r}"
-    return _Miss(call_id, method.base, key.value, lack, real, made, is_result)
+    return _Miss(call_id, method.base, key.value, lack, real, made, False, is_result and is_built)
 
 
 def _is_made_up_for(scope: Scope, call_id: Id) -> bool:
