@@ -16,7 +16,7 @@ import msgspec
 from bench.corpus import Corpus, Project
 from bench.field_tables import Revision
 
-_MEDIA = re.compile(r"\.(png|jpe?g|gif|webp|svg|ico|mp[34]|wav|pdf|woff2?|ttf|zip|gz|map|po)$")
+_MEDIA = re.compile(r"\.(png|jpe?g|gif|webp|ico|mp[34]|wav|pdf|woff2?|ttf|zip|gz|map|po)$")
 _REGULAR_FILE = "100"  # how its mode starts; links and submodules are left out
 
 

@@ -59,6 +59,10 @@ class Model:
         """What a function of its own packages returns. A `Modelled` type has members from data."""
         return None
 
+    def forwarded_to(self, program: Program, scope: Scope, call: Call) -> Type | None:
+        """What one of its methods hands all of a call's arguments to."""
+        return None
+
     def untraced_result(self, types: Evaluator, scope: Scope, call_id: Id) -> Type | None:
         """What a call returns whose callee is not known, where its arguments show what it is."""
         return None

@@ -2,7 +2,8 @@
 
 from collections.abc import Iterable
 
-from smellscan.facts.values import Id
+from smellscan.facts.model import Parameter, ParameterKind
+from smellscan.facts.values import NONE, Call, Id
 from smellscan.frameworks.django.declarations import check_declarations
 from smellscan.frameworks.django.fields import MODEL as _MODEL
 from smellscan.frameworks.django.fields import is_model
@@ -20,7 +21,7 @@ from smellscan.frameworks.django.managers import (
     rows_of,
 )
 from smellscan.frameworks.django.members import model_may_have, model_member
-from smellscan.frameworks.django.queries import check_queries
+from smellscan.frameworks.django.queries import check_queries, created_model
 from smellscan.frameworks.django.relations import user_model
 from smellscan.frameworks.django.requests import may_be_setting, request_may_have, request_user
 from smellscan.frameworks.django.tables import column_behind, tables
@@ -32,6 +33,8 @@ from smellscan.program.program import Program
 from smellscan.program.store.scope import Module, Scope
 from smellscan.program.types.annotations import ANY, instance_of
 from smellscan.program.types.classes import ancestor_names
+from smellscan.program.types.fields import class_variables, optional_keywords
+from smellscan.program.types.makers import Constructor
 from smellscan.program.types.model import (
     NONE_TYPE,
     Arguments,
@@ -44,6 +47,7 @@ from smellscan.program.types.model import (
 )
 from smellscan.program.types.results import COROUTINE
 
+_ANY_POSITION = Parameter("values", ParameterKind.VAR_POSITIONAL, NONE, NONE)
 _VIEWS = frozenset({"django.View", "django.BaseModelAdmin"})
 
 
@@ -59,6 +63,7 @@ class DjangoOrm(Orm):
         "django.LazyObject",
     )
 
+    field_takers = ("django.db.models.base.Model",)
     carriers = ("django.QuerySet",)
 
     def may_add(self, program: Program, cls: Scope, name: str, *, is_called: bool) -> bool:
@@ -71,6 +76,19 @@ class DjangoOrm(Orm):
         if "django.LazySettings" in names:
             return may_be_setting(program, name)
         return not is_model(program, cls) or model_may_have(program, cls, name, is_called=is_called)
+
+    def constructor(self, program: Program, own: list[Scope], owner: Scope) -> Constructor | None:
+        """The fields, by position or by keyword, and any property of the class."""
+        if owner.full_name not in self.field_takers:
+            return None
+        variables = ((cls, each) for cls in own[::-1] for each in class_variables(program, cls))
+        fields = [each.name for cls, each in variables if cls.get(each.value, Call)]
+        parameters = [_ANY_POSITION, *optional_keywords(["id", "pk", *fields])]
+        return Constructor("Django", parameters, frozenset(), False, takes_attributes=True)
+
+    def forwarded_to(self, program: Program, scope: Scope, call: Call) -> Type | None:
+        """A manager's `create` calls the model."""
+        return created_model(program, scope, call)
 
     def is_meant_as_field(self, program: Program, cls: Scope, name: str | None) -> bool:
         """A computed name on a row is a field's, and so is one that is saved and used as one."""

@@ -29,7 +29,15 @@ from smellscan.program.store.scope import Module, Scope
 from smellscan.program.types.annotations import ANY
 from smellscan.program.types.classes import ancestry, subclasses
 from smellscan.program.types.inference import type_of
-from smellscan.program.types.model import Function, Instance, Super, Type, join, without_none
+from smellscan.program.types.model import (
+    ClassValue,
+    Function,
+    Instance,
+    Super,
+    Type,
+    join,
+    without_none,
+)
 
 _SHORTCUTS = ("get_object_or_404", "get_list_or_404")
 _FILTERING = ("filter", "exclude", "get", *_SHORTCUTS)
@@ -50,7 +58,7 @@ _METHODS = {
     spelled: name
     for name in (
         *(*_FILTERING, *_FETCH_OR_CREATE, *_ORDERING, *_SELECTING, *_COMPUTING),
-        *(*_RELATING, *_LISTING, "create", "update", "dates", "datetimes"),
+        *(*_RELATING, *_LISTING, "update", "dates", "datetimes"),
     )
     for spelled in (name, f"a{name}")
 }
@@ -70,6 +78,19 @@ def check_queries(program: Program, module: Module) -> Iterator[Verdict]:
                     if type(found.get(verdict.location)) in (type(None), Doubted):
                         found[verdict.location] = verdict
     yield from found.values()
+
+
+def created_model(program: Program, scope: Scope, call: v.Call) -> Type | None:
+    """The class to whose constructor a call of `create` hands its keywords."""
+    method = scope.get(call.func, v.Attr)
+    if not (method and method.name in ("create", "acreate") and call.keywords):
+        return None
+    models = _queried(program, scope, call, method.base, is_shortcut=False)
+    if not models or _takes_other_keywords(program, scope, call, models):
+        return None
+    heirs = (c for m in models for c in (m.cls, *(() if m.exact else subclasses(program, m.cls))))
+    is_for_link = scope.argument(call, None, "through_defaults") != NONE
+    return None if is_for_link else tuple(map(ClassValue, heirs))
 
 
 def _check_call(program: Program, scope: Scope, call: v.Call, method: str) -> Iterator[Verdict]:
@@ -114,8 +135,6 @@ def _mentions(
         yield _RELATING[method], (m for path in paths for m in strings(program, scope, path))
     elif method in _LISTING:
         yield Use.FIELD, _listed(program, scope, call, method)
-    elif method == "create":
-        yield Use.ATTRIBUTE, keywords(scope, call)
     elif method in _FETCH_OR_CREATE:
         yield Use.PATH, keywords(scope, call, "defaults", "create_defaults")
         for option in ("defaults", "create_defaults"):

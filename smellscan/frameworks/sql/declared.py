@@ -9,6 +9,7 @@ from smellscan.dataflow.evaluate import WILDCARD, Evaluator, patterns, texts
 from smellscan.dataflow.sinks import Sql
 from smellscan.facts import values as v
 from smellscan.facts.index import DDL
+from smellscan.facts.source import source_lines
 from smellscan.facts.values import NONE, Id
 from smellscan.frameworks.sql.catalog import Action, Change
 from smellscan.frameworks.sql.ddl import changes_in
@@ -21,9 +22,7 @@ from smellscan.program.store.tracking import query
 
 def sql_text(program: Program, path: str) -> str:
     """The content of a `.sql` file."""
-    content = program.project.read(path) or b""
-    is_wide = content.startswith((b"\xff\xfe", b"\xfe\xff"))
-    return content.decode("utf-16" if is_wide else "utf-8-sig", errors="replace")
+    return "\n".join(source_lines(program.project.read(path) or b""))
 
 
 def located(path: str, text: str, start: int, length: int) -> Location:

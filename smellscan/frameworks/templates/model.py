@@ -7,6 +7,7 @@ from msgspec import Struct
 
 from smellscan.core.exemption import Reason
 from smellscan.core.location import Location
+from smellscan.facts.source import source_lines
 from smellscan.frameworks.wiring import RouteUse
 
 DJANGO, JINJA = "django", "jinja"
@@ -108,8 +109,7 @@ class Text:
 
     def __init__(self, path: str, content: bytes) -> None:
         self.path = path
-        self.source = content.decode("utf-8-sig", "replace")
-        self.source = self.source.replace("\r\n", "\n").replace("\r", "\n")
+        self.source = "\n".join(source_lines(content))
         self.code = self.source  # a reader may blank out what is not within a tag
         self.starts = [0]
         for line in self.source.split("\n"):

@@ -13,6 +13,7 @@ from smellscan.facts.model import ParameterKind
 from smellscan.facts.values import Id
 from smellscan.frameworks.boto3.table import AwsTable, is_aws_object
 from smellscan.frameworks.mock.specs import Spec, spec_at
+from smellscan.program.framework import models_in_use
 from smellscan.program.program import Program
 from smellscan.program.store.scope import Module, Scope
 from smellscan.program.types.inference import type_of, typed_calls
@@ -66,8 +67,11 @@ class BadCall(ProgramRule):
 
     def check(self, module: Module, program: Program) -> Iterator[Finding | Exemption]:
         """Check every call in a module."""
+        forwarding = [model.forwarded_to for model in models_in_use(program)]
         for scope in module.scopes:
             for call_id, call, callee in typed_calls(program, scope):
+                for forwarded_to in forwarding if call.keywords else ():
+                    callee = forwarded_to(program, scope, call) or callee
                 if len(callee) != 1:
                     callee = without_none(callee)
                 if callee and type(callee[0]) is Unknown:

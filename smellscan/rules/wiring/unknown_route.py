@@ -5,6 +5,7 @@ from collections.abc import Iterable
 from smellscan.core.exemption import Exemption
 from smellscan.core.finding import Finding, Level
 from smellscan.frameworks.routing import web_frameworks
+from smellscan.frameworks.templates.callers import is_rendered
 from smellscan.frameworks.templates.uses import SUFFIXES, route_uses
 from smellscan.frameworks.wiring import Miswiring
 from smellscan.program.program import Program
@@ -29,5 +30,5 @@ class UnknownRoute(ProgramRule):
             asked = [it.check_use(program, use) for it in frameworks if it.resolves(program, use)]
             # Any of them may render the template, so the mildest verdict stands.
             verdicts = sorted(filter(None, asked), key=lambda it: isinstance(it, Miswiring))
-            if len(verdicts) == len(asked):
+            if verdicts and len(verdicts) == len(asked) and is_rendered(program, path):
                 yield from reported(self, program, verdicts[:1])

@@ -3,6 +3,7 @@
 from collections.abc import Iterator
 
 from smellscan.absence.excuses import Excuse, excuse_for
+from smellscan.absence.hooks import maker_of
 from smellscan.absence.stores import may_be
 from smellscan.core.exemption import Reason
 from smellscan.dataflow.conditions import ConditionsTable, consulted_at
@@ -38,7 +39,8 @@ def call_excuse(
     program: Program, scope: Scope, call: v.Call, callee: Type, *exceptions: str
 ) -> Reason | None:
     """Why the failure is expected or out of reach, or the callee may be another at run time."""
-    if excuse := excuse_for(program, scope, call, *exceptions):
+    is_own_model = all(_is_own_model(program, atom) for atom in callee)
+    if excuse := excuse_for(program, scope, call, *exceptions, fails_anywhere=is_own_model):
         return excuse
     if scope.module.is_test and _is_failure_tested(program, scope, call):
         return Excuse.EXPECTED_FAILURE
@@ -46,6 +48,12 @@ def call_excuse(
     if is_probed(program, scope, call, probes, "__code__"):
         return CallExcuse.PROBED
     return CallExcuse.REPLACED if is_replaced(program, scope, callee) else None
+
+
+def _is_own_model(program: Program, atom: Atom) -> bool:
+    """Its fields are the same whatever is installed."""
+    is_own = type(atom) is ClassValue and atom.cls.module.in_project
+    return type(atom) is ClassValue and is_own and maker_of(program, atom.cls) is not None
 
 
 def is_probed(

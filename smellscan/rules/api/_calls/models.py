@@ -6,8 +6,6 @@ from functools import partial
 from smellscan.absence.judging import Outcome, judge
 from smellscan.absence.library_search import package_of
 from smellscan.facts import values as v
-from smellscan.facts.model import Parameter, ParameterKind
-from smellscan.facts.values import NONE
 from smellscan.program.program import Program
 from smellscan.program.store.scope import Scope
 from smellscan.program.types.classes import (
@@ -15,18 +13,14 @@ from smellscan.program.types.classes import (
     known_ancestors,
     public_names,
 )
-from smellscan.program.types.fields import class_variables, optional_keywords
 from smellscan.program.types.makers import maker_with_root
 from smellscan.program.types.model import ClassValue
 from smellscan.rules.api._calls.binding import Leeway, Signature
-
-_ANY_POSITION = Parameter("values", ParameterKind.VAR_POSITIONAL, NONE, NONE)
 
 
 def model_signature(program: Program, order: Sequence[Ancestor], owner: Scope) -> Signature | None:
     """The constructor of a model whose `__init__` is that of the framework's class `owner`."""
     classes = [one for one in order if isinstance(one, Scope)]
-    package = package_of(owner)
     above = {package_of(base) for base in known_ancestors(program, owner)}
     own = [one for one in classes if package_of(one) not in (*above, "builtins", "abc")]
     if len(classes) < len(order) or not own or any(one.header.decorators for one in own):
@@ -34,15 +28,6 @@ def model_signature(program: Program, order: Sequence[Ancestor], owner: Scope) -
     if any(_has_metaclass(one) for one in own):
         return None
     may_add = partial(_may_have, program, classes[0])
-    if package == "django":
-        variables = ((cls, each) for cls in own[::-1] for each in class_variables(program, cls))
-        fields = [
-            "id",
-            "pk",
-            *(each.name for cls, each in variables if cls.get(each.value, v.Call)),
-        ]
-        parameters = [_ANY_POSITION, *optional_keywords(fields)]
-        return Signature(classes[0], parameters, maker="Django", may_add=may_add)
     maker = maker_with_root(program, public_names(owner))
     made = maker.constructor(program, own, owner) if maker else None
     if made is None:
@@ -56,10 +41,7 @@ def model_signature(program: Program, order: Sequence[Ancestor], owner: Scope) -
 def is_model_base(program: Program, cls: Scope) -> bool:
     """Whether a class's `__init__` takes the fields of its subclasses."""
     maker = None if cls.module.in_project else maker_with_root(program, public_names(cls))
-    return not cls.module.in_project and cls.full_name in (
-        *(maker.field_takers if maker else ()),
-        "django.db.models.base.Model",
-    )
+    return maker is not None and cls.full_name in maker.field_takers
 
 
 def _may_have(program: Program, model: Scope, name: str) -> bool:
