@@ -115,6 +115,8 @@ def _has_suspect_statement(body: Body) -> bool:
 
 class _WithoutNewerNodes(ast.NodeTransformer):
     def visit(self, node: ast.AST) -> Any:
+        if isinstance(node, newer_nodes.TypeParameter):
+            return None
         if isinstance(node, newer_nodes.TypeAlias):
             return ast.copy_location(ast.Assign([node.name], self.visit(node.value)), node)
         if isinstance(node, newer_nodes.TemplateStr):
