@@ -8,6 +8,7 @@ from typing import TYPE_CHECKING
 
 from msgspec import Struct
 
+from smellscan.core.finding import Evidence
 from smellscan.facts.values import NONE, Call, Id
 from smellscan.program.store.scope import Scope
 from smellscan.program.store.tracking import query
@@ -64,6 +65,10 @@ class Model:
 
     def outcome(self, program: Program, function: Scope, test: Id) -> bool | None:
         """What a test in a function comes to with all the arguments that it passes."""
+        return None
+
+    def left_empty(self, program: Program, scope: Scope, value_id: Id) -> Evidence | None:
+        """The declaration by which a client may leave a value None, as of a form's field."""
         return None
 
     def module_marks(self, top: Scope) -> Iterable[Id]:

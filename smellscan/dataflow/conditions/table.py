@@ -15,5 +15,6 @@ class ConditionsTable(Table, frozen=True):
     probes: frozenset[str]
     awaitable_probes: frozenset[str]
     exits: frozenset[str]
+    parsers: frozenset[str]
     skips: frozenset[str]
     library_skips: Regex

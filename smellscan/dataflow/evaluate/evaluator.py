@@ -83,6 +83,20 @@ def decided(program: Program, scope: Scope, test: Id) -> bool | None:
     return _Remembering(program, scope).truth(test)
 
 
+def enum_members(program: Program, cls: Scope) -> Constants:
+    """The members of one of the project's enums, if each is known; else empty."""
+    lineage = ancestor_names(program, cls) if cls.module.in_project else frozenset()
+    if "enum.Enum" not in lineage or "enum.Flag" in lineage:
+        return ()
+    evaluator = _Remembering(program, cls)
+    found = union(
+        evaluator.bound_to((Binding(cls, bindings[-1]),), NONE)
+        for name, bindings in cls.body.bindings.items()
+        if not name.startswith("_") and not cls.get(cls.origin(bindings[-1]), v.Defined)
+    )
+    return () if UNKNOWN in found else found
+
+
 class Evaluator:
     """One run of a scope. `given` holds the values of some of its parameters.
 

@@ -31,15 +31,14 @@ from smellscan.program.store.scope import Module, Scope
 from smellscan.program.types.inference import type_of
 from smellscan.program.types.stores import project_stores
 from smellscan.rules.api._calls.excuses import CallExcuse, is_probed
+from smellscan.rules.api._unbound import LISTING_NAMES, SHADOWED, local_fault
 from smellscan.rules.base import ProgramRule
 from smellscan.rules.evidence import handler_evidence
 from smellscan.rules.wording import asked
 
 _RUNNERS = frozenset({"builtins.exec", "runpy.run_path", "runpy.run_module"})
-_LISTING_NAMES = frozenset({"builtins.locals", "builtins.globals", "builtins.vars", "builtins.dir"})
 _SIGNS_OF_CRASH = (500, "NameError", "UnboundLocalError", "INTERNAL_SERVER_ERROR")
 _PERHAPS_UNBOUND = frozenset({v.Opaque, v.OneOf, v.Choice})
-_SHADOWED = "is local to this function, and only a branch of it imports it"
 
 
 class Host(Entry, frozen=True):
@@ -99,7 +98,7 @@ class UndefinedName(ProgramRule):
         return self.finding(
             f"`{name}` {fault}",
             scope.head(value),
-            level=Level.WARNING if fault == _SHADOWED else None,
+            level=Level.WARNING if fault == SHADOWED else None,
             evidence=[*evidence, *handler_evidence(program, scope, value)],
             help=help_text,
             repair=repair,
@@ -127,7 +126,7 @@ def _fault(program: Program, scope: Scope, read: Id, value: v.Local | v.Outer) -
     if name.startswith("__") and name.endswith("__"):
         return ""
     if type(value) is v.Local:
-        return _local_fault(scope, read, value) if scope.kind == "function" else ""
+        return local_fault(scope, read, value) if scope.kind == "function" else ""
     if "global:" + name in scope.module.facts.index:
         return ""
     if _is_bound_nearby(scope, name) or _may_come_from_elsewhere(program, scope, name):
@@ -141,53 +140,6 @@ def _fault(program: Program, scope: Scope, read: Id, value: v.Local | v.Outer) -
     if scope is not top or _may_be_bound_already(program, top, value):
         return ""
     return "is read before this module has bound it"
-
-
-def _local_fault(scope: Scope, read: Id, value: v.Local) -> str:
-    reaching = scope.reaching(value.value)
-    bindings = [binding for binding in reaching if type(scope.values[binding]) is not v.Opaque]
-    if all(
-        _is_update_of(scope, binding, read) or _ends_failed_try(scope, binding, read)
-        for binding in bindings
-    ):
-        fault = "is read before this function has bound it"
-    elif bindings != reaching and all(
-        _shadows_import(scope, binding, value) for binding in bindings
-    ):
-        fault = _SHADOWED
-    else:
-        return ""
-    return "" if any(value.name in inner.body.outer_writes for inner in scope.walk()) else fault
-
-
-def _ends_failed_try(scope: Scope, binding: Id, read: Id) -> bool:
-    """Had the last statement of a `try` bound its one name, no handler would be running."""
-    statements, number = scope.body.statements, scope.statement_of(binding)
-    last = statements[number]
-    if last.kind not in ("assign", "annassign") or last.operands[1:] != [binding]:
-        return False
-    contexts = list(scope.contexts(scope.values[read]))
-    return (
-        any(
-            context.kind is Within.HANDLER and statements[context.statement].parent == last.parent
-            for context in contexts
-        )
-        and scope.block(last.parent)[-1] == number
-        and not any(context.kind is Within.LOOP for context in contexts)
-    )
-
-
-def _shadows_import(scope: Scope, binding: Id, read: v.Local) -> bool:
-    """An import under an `if` hides the module's own, from a read that no test guards."""
-    top = scope.module.scope
-    statement = scope.body.statements[scope.statement_of(binding)]
-    return (
-        statement.kind == "import"
-        and statement.parent != NONE
-        and scope.body.statements[statement.parent].kind == "if"
-        and read.name in top.body.bindings
-        and all(context.kind in (Within.TRY, Within.WITH) for context in scope.contexts(read))
-    )
 
 
 def _is_bound_after_class(scope: Scope, value: v.Outer) -> bool:
@@ -207,13 +159,6 @@ def _may_be_bound_already(program: Program, top: Scope, value: v.Outer) -> bool:
     first = top.values[top.body.bindings[value.name][0]]
     is_annotation = top.body.contexts[value.context].kind is Within.ANNOTATION
     return bool(star_imports(program, top)) or (is_annotation and first.line <= value.line)
-
-
-def _is_update_of(scope: Scope, binding: Id, read: Id) -> bool:
-    """`name += ...` cannot bind a name for its own next pass: the first one fails."""
-    bound = scope.get(binding, v.Bound)
-    update = scope.get(bound.value, v.Binary) if bound else None
-    return update is not None and update.in_place and update.left == read
 
 
 def _is_bound_nearby(scope: Scope, name: str) -> bool:
@@ -307,7 +252,7 @@ def _exemption(
         return Spared.GIVEN_BY_HOST
     if type(value) is v.Outer and _is_set_from_outside(program, scope, value.name):
         return Spared.SET_FROM_OUTSIDE
-    if is_probed(program, scope, value, _LISTING_NAMES) and (
+    if is_probed(program, scope, value, LISTING_NAMES) and (
         type(value) is v.Local or is_probed(program, scope, value, frozenset(), value.name)
     ):
         return CallExcuse.PROBED
@@ -316,7 +261,7 @@ def _exemption(
     if scope.module.is_test and _is_handed_over(program, scope):
         return Spared.HANDED_OVER
     # Another interpreter may have more builtins, but binds no more of a function's locals.
-    is_local = type(value) is v.Local and fault != _SHADOWED
+    is_local = type(value) is v.Local and fault != SHADOWED
     return excuse_for(
         program, scope, value, "NameError", "UnboundLocalError", fails_anywhere=is_local
     )

@@ -1,0 +1,241 @@
+"""Whether a path that agrees with its tests is one that the program is seen to take.
+
+Tests can be tied to each other in ways that their text does not show. A path is a witness only if
+nothing suggests that its own are.
+"""
+
+from collections.abc import Iterable, Iterator
+
+from smellscan.core.exemption import Reason
+from smellscan.core.finding import Evidence
+from smellscan.dataflow.conditions.failures import may_not_return
+from smellscan.dataflow.conditions.formulas import equality
+from smellscan.dataflow.conditions.paths import Path, Search, Step, Turn
+from smellscan.dataflow.evaluate import Constants, constants, is_scalar
+from smellscan.dataflow.evaluate.evaluator import enum_members
+from smellscan.dataflow.uses import operands
+from smellscan.facts import values as v
+from smellscan.facts.values import NONE, Id
+from smellscan.program.program import Program
+from smellscan.program.store.scope import Scope
+from smellscan.program.types.inference import plain_type_of
+from smellscan.program.types.model import Instance
+
+_MAX_HOPS = 4
+
+
+class Doubt(Reason):
+    """Why a path may not be taken."""
+
+    RELATED_TESTS = "related-tests"
+    OPEN_CHAIN = "open-chain"
+    LOOP_STATE = "loop-state"
+    MAY_NOT_RETURN = "may-not-return"
+
+
+def skips(search: Search, path: Path) -> list[Step]:
+    """The steps at which a path misses an assignment that other paths bring to the use."""
+    scope = search.scope
+    read = scope.get(search.use, v.Local)
+    missed = set(map(scope.statement_of, scope.reaching(read.value) if read else ()))
+    return [step for step in path.since_assigned if not missed.isdisjoint(_avoided(scope, step))]
+
+
+def is_possible(search: Search, path: Path) -> bool:
+    """Whether each value with a closed set of constants has one left that its tests allow."""
+    return all(_left_over(search, path, step) != () for step in path.steps)
+
+
+def doubt_about(search: Search, path: Path, pivots: list[Step]) -> Doubt | None:
+    """Why a path that turns at some `pivots` may never go on to the use."""
+    scope = search.scope
+    if _rests_on_loop(search, path):
+        return Doubt.LOOP_STATE
+    for pivot in pivots:
+        if _ends_chain(scope, pivot) and not _left_over(search, path, pivot):
+            return Doubt.OPEN_CHAIN
+        touched = set(_touched(scope, pivot))
+        tested = subjects(scope, pivot.value) if pivot.turn is Turn.TESTS else set()
+        for step in path.steps[path.steps.index(pivot) + 1 :]:
+            if step.turn in (Turn.TESTS, Turn.ENTERS) and not step.is_forced:
+                is_explained = _left_over(search, path, step)
+                if not is_explained and overlap(subjects(scope, step.value), tested | touched):
+                    return Doubt.RELATED_TESTS
+        if any(may_not_return(search.program, scope, call) for call in _calls(search, pivot)):
+            return Doubt.MAY_NOT_RETURN
+    return None
+
+
+def subjects(scope: Scope, value_id: Id, hops: int = _MAX_HOPS) -> set[str]:
+    """The paths that an expression is computed from. A method stands for its whole receiver."""
+    value = scope.values[value_id]
+    if type(value) is v.Call:
+        method = scope.get(value.func, v.Attr)
+        parts = [*scope.arguments(value), *([method.base] if method else ())]
+        if method and method.name == "get" and value.args and scope.get(value.args[0], v.Const):
+            if table := scope.path(method.base):
+                return {f"{table}[{scope.literal(value.args[0])!r}]"}
+        own = set() if scope.arguments(value) else {scope.path(value.func)} - {""}
+        return own.union(*(subjects(scope, part, hops) for part in parts))
+    if not (path := scope.path(value_id)):
+        parts = value.loops + operands(value) if type(value) is v.Comprehension else operands(value)
+        return set().union(*(subjects(scope, part, hops) for part in parts))
+    found = {path}
+    if type(value) is v.Local and hops:
+        for _, bound in scope.each(scope.reaching(value.value), v.Bound):
+            found |= subjects(scope, bound.value, hops - 1)
+    return found
+
+
+def overlap(first: Iterable[str], second: set[str]) -> bool:
+    """Whether a path of one set is a path of the other, or a part of it."""
+    return any(
+        f"{long}.".startswith((short + ".", short + "["))
+        for path in first
+        for other in second
+        for short, long in ((path, other), (other, path))
+    )
+
+
+def trace_of(search: Search, path: Path, shown: list[Step]) -> Iterator[Evidence]:
+    """Some steps of a path, in order and in words."""
+    scope, statements = search.scope, search.scope.body.statements
+    for step in (step for step in path.steps if step in shown):
+        statement = statements[step.statement]
+        if step.turn is Turn.TESTS:
+            left = _left_over(search, path, step) if _ends_chain(scope, step) else None
+            outcome = "true" if step.holds else "false"
+            if statement.kind == "case":
+                outcome = "matched" if step.holds else "not matched"
+            example = f", as for {_shown(left[0])}" if left else ""
+            text = f"`{scope.quote(step.value)}` is {outcome}{example}"
+            yield Evidence(text, scope.head(step.value))
+        elif step.turn is Turn.PASSES:
+            yield Evidence("this loop does not run", scope.head(statement))
+        elif step.turn is Turn.FAILS:
+            yield Evidence(f"`{scope.quote(statement)}` raises", scope.head(statement))
+            if statements[step.handler].kind != "try":
+                yield Evidence("that is caught here", scope.head(statements[step.handler]))
+        else:
+            yield Evidence(f"`{scope.quote(statement)}` runs", scope.head(statement))
+
+
+def _shown(constant: object) -> str:
+    return repr(constant) if is_scalar(constant) else f"`{getattr(constant, 'name', '')}`"
+
+
+def _avoided(scope: Scope, step: Step) -> range:
+    """The statements that a step goes around."""
+    statements = scope.body.statements
+    statement = statements[step.statement]
+    if step.turn in (Turn.FAILS, Turn.LEAVES):
+        return range(step.statement, statements[_opening(scope, step)].end)
+    if step.turn is Turn.PASSES or (statement.kind == "case" and not step.holds):
+        return range(step.statement, statement.end)
+    if step.turn is not Turn.TESTS or statement.kind not in ("if", "case"):
+        return range(0)
+    if statement.kind == "case":
+        return range(statement.parent, statements[statement.parent].end)
+    other = scope.block(step.statement, "else" if step.holds else "body")
+    return range(other[0], statements[other[-1]].end) if other else range(0)
+
+
+def _opening(scope: Scope, step: Step) -> int:
+    """The whole statement in which a step is made."""
+    index = step.statement if step.handler == NONE else step.handler
+    statement = scope.body.statements[index]
+    return statement.parent if statement.block == "clauses" else index
+
+
+def _touched(scope: Scope, pivot: Step) -> Iterator[str]:
+    """What the statement of a step may change, and so record which way was taken."""
+    statements, opening = scope.body.statements, _opening(scope, pivot)
+    if statements[opening].end == opening + 1:
+        return
+    yield from (bound.name for _, bound in scope.each(scope.value_range(opening), v.Bound))
+    for statement in statements[opening : statements[opening].end]:
+        for _, call in scope.each(statement.operands[:1] * (statement.kind == "expr"), v.Call):
+            method = scope.get(call.func, v.Attr)
+            yield from filter(None, [scope.path(method.base)] if method else ())
+        for _, target in scope.each(statement.operands[1:], v.Subscript):
+            yield from filter(None, [scope.path(target.base)])
+
+
+def _calls(search: Search, pivot: Step) -> Iterator[Id]:
+    """The calls that are statements of the block that a step leads into."""
+    scope = search.scope
+    block = scope.block(pivot.handler) if pivot.turn is Turn.FAILS else []
+    if pivot.turn is Turn.TESTS:
+        block = scope.block(pivot.statement, "body" if pivot.holds else "else")
+    elif scope.body.statements[pivot.handler].kind != "except":
+        block = []
+    for index in block:
+        statement = scope.body.statements[index]
+        if statement.kind == "expr" and statement.operands[0] < search.use:
+            waiting = scope.get(statement.operands[0], v.Await)
+            called = waiting.value if waiting else statement.operands[0]
+            yield from (call_id for call_id, _ in scope.each([called], v.Call))
+
+
+def _ends_chain(scope: Scope, step: Step) -> bool:
+    """Whether a step falls off the end of `if` and `elif`, or of `match`."""
+    statements = scope.body.statements
+    statement = statements[step.statement]
+    if step.turn is not Turn.TESTS or step.holds or statement.parent == NONE:
+        return False
+    if statement.kind == "case":
+        return statement.end == statements[statement.parent].end
+    return (
+        statement.kind == statements[statement.parent].kind == "if"
+        and scope.block(statement.parent, "else") == [step.statement]
+        and not scope.block(step.statement, "else")
+    )
+
+
+def _rests_on_loop(search: Search, path: Path) -> bool:
+    """Whether a test within a loop that assigns the name may come out otherwise in its rounds."""
+    scope = search.scope
+    read = scope.get(search.use, v.Local)
+    bindings = scope.reaching(read.value) if read else ()
+    loops = {loop for binding in bindings for loop in scope.loops(scope.values[binding])}
+    for step in path.since_assigned[:1]:
+        if step.turn is Turn.ASSIGNS:
+            loops -= set(scope.loops(scope.values[step.value]))
+    return any(
+        step.turn is Turn.TESTS and not loops.isdisjoint(scope.loops(scope.values[step.value]))
+        for step in path.since_assigned
+    )
+
+
+def _left_over(search: Search, path: Path, step: Step) -> Constants | None:
+    """For a failed comparison with constants, those that its subject may still be, if known."""
+    scope = search.scope
+    test = scope.values[step.value] if step.turn is Turn.TESTS and not step.holds else None
+    if type(test) is v.Matches and test.constants:
+        subject = test.subject
+    elif type(test) is v.Compare and test.ops in (["=="], ["is"], ["in"]):
+        subject = test.operands[0]
+    else:
+        return None
+    term, domain = search.term(path, subject), _domain(search.program, scope, subject)
+    is_compared = any(path.facts.truth(equality(term, each)) is False for each in domain)
+    left = tuple(each for each in domain if path.facts.truth(equality(term, each)) is not False)
+    return left if is_compared else None
+
+
+def _domain(program: Program, scope: Scope, value_id: Id) -> Constants:
+    """All that a value can be, by its assignments or as a `Literal` or an enum; else empty."""
+    known = constants(program, scope, value_id)
+    if all(map(is_scalar, known)):
+        return known
+    read = scope.get(value_id, v.Local)
+    found: list[object] = []
+    for source in scope.reaching(read.value) if read else [value_id]:
+        for atom in plain_type_of(program, scope, source):
+            if type(atom) is not Instance:
+                return ()
+            members = enum_members(program, atom.cls) if atom.literal is None else (atom.literal,)
+            if not members:
+                return ()
+            found += members
+    return tuple(found)

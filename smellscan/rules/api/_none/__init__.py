@@ -1,0 +1,1 @@
+"""What `none-access` rests on."""

@@ -1,0 +1,133 @@
+"""The operations that raise on None, and the tests that keep None from them."""
+
+from collections.abc import Iterator
+
+from msgspec import Struct
+
+from smellscan.dataflow.conditions.atoms import atoms_of
+from smellscan.facts import values as v
+from smellscan.facts.values import NONE, Id
+from smellscan.program.store.scope import Scope
+
+_CONSUMERS = frozenset({"len", "int", "float", "abs", "sorted", "list", "set", "sum", "enumerate"})
+_ARITHMETIC = frozenset({"+", "-", "*", "/", "//", "**"})
+_ORDERINGS = frozenset({"<", "<=", ">", ">="})
+_EQUALITIES = {"is": True, "==": True, "is not": False, "!=": False}
+
+
+class Use(Struct, frozen=True):
+    """An operation, and the operand that it cannot take None for."""
+
+    at: Id
+    operand: Id
+    verb: str  # completes "it is ..."
+    exception: str = "TypeError"
+
+
+def uses_in(scope: Scope) -> Iterator[Use]:
+    """Each such operation, in the order that they run."""
+    values = scope.values
+    for at, value in enumerate(values):
+        if type(value) is v.Attr:
+            if not value.name.startswith("__"):
+                yield Use(at, value.base, f"asked for `{value.name}`", "AttributeError")
+        elif type(value) is v.Call:
+            func = values[value.func]
+            if type(func) is not v.Outer:
+                yield Use(at, value.func, "called")
+            elif func.name in _CONSUMERS and value.args and _is_builtin(scope, func.name):
+                yield Use(at, value.args[0], f"given to `{func.name}`")
+        elif type(value) is v.Subscript:
+            yield Use(at, value.base, "subscripted")
+        elif type(value) is v.Element:
+            yield Use(at, value.iterable, "iterated")
+        elif type(value) is v.Unpacked or type(value) is v.Starred:
+            yield Use(at, value.value, "unpacked")
+        elif type(value) is v.Binary and value.op in _ARITHMETIC:
+            for operand in (value.left, value.right):
+                yield Use(at, operand, f"an operand of `{value.op}`")
+        elif type(value) is v.Compare and value.ops[0] in _ORDERINGS:
+            for operand in value.operands[:2]:
+                yield Use(at, operand, f"an operand of `{value.ops[0]}`")
+        elif type(value) is v.Compare and value.ops[0] in ("in", "not in"):
+            yield Use(at, value.operands[1], "searched")
+
+
+class Check(Struct, frozen=True):
+    """A test of whether a value is None, or of its truth."""
+
+    test: Id
+    subject: Id
+    is_exact: bool  # it compares with None
+
+
+def checks_in(scope: Scope) -> list[Check]:
+    """The checks that a scope makes, in order."""
+    tests = {context.value for context in scope.body.contexts if context.kind.name == "TEST"}
+    tests |= {context.value for context in scope.body.contexts if context.kind.name == "PASSED"}
+    found = {check.test: check for test in tests for check in _checks(scope, test)}
+    return [found[test] for test in sorted(found)]
+
+
+def _checks(scope: Scope, test: Id) -> Iterator[Check]:
+    value = scope.values[test]
+    if type(value) is v.Logical:
+        for operand in value.operands:
+            yield from _checks(scope, operand)
+    elif type(value) is v.Unary:
+        yield from _checks(scope, value.operand)
+    elif type(value) is not v.Compare:
+        yield Check(test, test, False)
+    elif value.ops[0] in _EQUALITIES and is_none(scope, value.operands[1]):
+        yield Check(test, value.operands[0], True)
+
+
+def is_none(scope: Scope, value_id: Id) -> bool:
+    """Whether a value is the literal None."""
+    value = scope.values[value_id]
+    return type(value) is v.Const and value.value is None
+
+
+def exposed(scope: Scope, value_id: Id) -> list[Id]:
+    """What a value may be that no test on the way has shown not to be None.
+
+    These are expressions and parameters. An attribute that was not assigned stands for itself.
+    """
+    values = scope.values
+    found, seen, pending = [], set(), [value_id]
+    while pending:
+        if (at := pending.pop()) in seen:
+            continue
+        seen.add(at)
+        value = values[at]
+        if type(value) is v.Local or type(value) is v.Bound or type(value) is v.Await:
+            pending.append(value.value)
+        elif type(value) is v.Tested:
+            pending += [value.value] * (value.exit != NONE or not _rules_out_none(scope, value))
+        elif type(value) is v.Choice:
+            pending += (value.when_false, value.when_true)
+        elif type(value) is v.OneOf:
+            pending += value.options
+        elif isinstance(value, (v.Attr, v.Subscript, v.Outer)) and value.refined != NONE:
+            pending.append(value.refined)
+        else:
+            found.append(at)
+    return found
+
+
+def _rules_out_none(scope: Scope, tested: v.Tested) -> bool:
+    for atom, holds in atoms_of(scope, tested.test, tested.holds):
+        value = scope.values[atom]
+        if type(value) is v.Compare and scope.path(value.operands[0]) == tested.path:
+            if _EQUALITIES.get(value.ops[0]) == (not holds) and is_none(scope, value.operands[1]):
+                return True
+        elif holds and scope.path(atom) == tested.path:
+            return True
+    return False
+
+
+def _is_builtin(scope: Scope, name: str) -> bool:
+    holder = scope.parent
+    while holder and name not in holder.body.bindings:
+        holder = holder.parent
+    return holder is None
