@@ -6,6 +6,7 @@ FRAMEWORKS = (
     Framework("smellscan.frameworks.alembic", ("alembic", "flask_migrate")),
     Framework("smellscan.frameworks.boto3.model", ("boto3", "botocore", "aioboto3")),
     Framework("smellscan.frameworks.django.migrations", ("django",)),
+    Framework("smellscan.frameworks.django.blanks", ("django",)),
     Framework("smellscan.frameworks.django.orm", ("django", "rest_framework"), 1),
     Framework("smellscan.frameworks.django.urls", ("django", "rest_framework")),
     Framework("smellscan.frameworks.pandas", ("pandas",)),

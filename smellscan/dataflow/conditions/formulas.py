@@ -15,6 +15,7 @@ from smellscan.program.store.scope import Scope
 
 _MAX_LISTED = 12
 _NEVER_NONE = (v.Display, v.DictDisplay, v.Comprehension, v.FString, v.Binary, v.Defined)
+_PROBES = ("isinstance", "hasattr", "callable")  # None is taken to fail them
 _NEGATED = {"!=": "==", "is not": "is", "not in": "in", ">=": "<", "<=": ">"}
 
 
@@ -76,6 +77,8 @@ class Reader(Struct, frozen=True):
             return value.op, "", parts
         if type(value) is v.Call and scope.path(value.func) in ("len", "bool") and value.args:
             return "truth", "", parts[1:2]
+        if type(value) is v.Call and scope.path(value.func) in _PROBES and value.args:
+            return "probe", "", (parts[1], *parts)
         label = getattr(value, "name", "") or getattr(value, "op", "")
         return (type(value).__name__, label, parts) if parts else opaque(value_id)
 
@@ -117,6 +120,8 @@ class Facts(Struct, frozen=True):
             return decisive if decisive in outcomes else None if None in outcomes else not decisive
         if (known := self.value(term)) is not UNKNOWN:
             return bool(known)
+        if kind == "probe" and self.value(parts[0]) is None:
+            return False
         compared = self._compared(kind, *parts) if kind in ("==", "<") else None
         return self.truths.get(term) if compared is None else compared
 

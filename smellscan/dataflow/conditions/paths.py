@@ -14,7 +14,7 @@ from smellscan.dataflow.conditions.exits import cuts_off
 from smellscan.dataflow.conditions.failures import can_fail
 from smellscan.dataflow.conditions.formulas import Facts, Reader, opaque
 from smellscan.dataflow.exceptions import Handler, handlers
-from smellscan.dataflow.terms import Term
+from smellscan.dataflow.terms import ABSENT, Term
 from smellscan.dataflow.uses import operands
 from smellscan.facts import values as v
 from smellscan.facts.model import Within
@@ -45,8 +45,14 @@ class Step(Struct, frozen=True):
     value: Id = NONE  # the test, the iterable or the Bound
     holds: bool = True
     is_forced: bool = False  # what came before allows no other outcome
-    facts: Facts | None = None  # as they are after a test
+    term: Term = ABSENT  # the test
+    facts: Facts | None = None  # as they are after it
     handler: int = NONE  # the clause, `with` or `try` that gets a failure
+
+    @property
+    def is_free(self) -> bool:
+        """Whether the path takes an outcome for granted here."""
+        return self.turn in (Turn.TESTS, Turn.ENTERS) and not self.is_forced
 
 
 class Path(Struct, frozen=True):
@@ -74,7 +80,14 @@ class Search:
     """
 
     def __init__(
-        self, program: Program, scope: Scope, use: Id, facts: Facts, *, unbound: bool = False, checks: Iterable[Id] = ()
+        self,
+        program: Program,
+        scope: Scope,
+        use: Id,
+        facts: Facts,
+        *,
+        unbound: bool = False,
+        checks: Iterable[Id] = (),
     ) -> None:
         self.program, self.scope, self.use = program, scope, use
         self.name = scope.path(use)
@@ -179,7 +192,8 @@ class Search:
             term = self.term(path, test)
             is_forced = path.facts.truth(term) is not None
             for facts in path.facts.assuming(term, holds):
-                found.append(path.then(Step(Turn.TESTS, index, test, holds, is_forced, facts)))
+                step = Step(Turn.TESTS, index, test, holds, is_forced, term, facts)
+                found.append(path.then(step))
         return found
 
     def _bind(self, index: int, paths: list[Path]) -> list[Path]:

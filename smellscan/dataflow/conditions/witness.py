@@ -4,12 +4,14 @@ Tests can be tied to each other in ways that their text does not show. A path is
 nothing suggests that its own are.
 """
 
-from collections.abc import Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator
+
+from msgspec import Struct
 
 from smellscan.core.exemption import Reason
 from smellscan.core.finding import Evidence
 from smellscan.dataflow.conditions.failures import may_not_return
-from smellscan.dataflow.conditions.formulas import equality
+from smellscan.dataflow.conditions.formulas import Facts, equality
 from smellscan.dataflow.conditions.paths import Path, Search, Step, Turn
 from smellscan.dataflow.evaluate import Constants, constants, is_scalar
 from smellscan.dataflow.evaluate.evaluator import enum_members
@@ -22,6 +24,7 @@ from smellscan.program.types.inference import plain_type_of
 from smellscan.program.types.model import Instance
 
 _MAX_HOPS = 4
+_MAX_SHOWN = 6
 
 
 class Doubt(Reason):
@@ -33,6 +36,33 @@ class Doubt(Reason):
     MAY_NOT_RETURN = "may-not-return"
 
 
+# The steps that make a path fail, and a reason that the caller sees to doubt it.
+Turns = tuple[list[Step], Reason | None]
+
+
+class Witness(Struct, frozen=True):
+    """A path on which a use fails, unless there is a `doubt`."""
+
+    search: Search
+    path: Path
+    pivots: list[Step]
+    doubt: Reason | None
+
+    def trace(self) -> list[Evidence]:
+        """The pivots in words, with the tests after them that let the use run."""
+        search, steps = self.search, self.path.steps
+        start = min(map(steps.index, self.pivots), default=len(steps))
+        shown = [
+            step
+            for step in steps[start:]
+            if step in self.pivots
+            or (step.turn is Turn.TESTS and step.is_free and search.holds_use(step.statement))
+        ]
+        return [
+            line for step in shown[-_MAX_SHOWN:] for line in _described(search, self.path, step)
+        ]
+
+
 def skips(search: Search, path: Path) -> list[Step]:
     """The steps at which a path misses an assignment that other paths bring to the use."""
     scope = search.scope
@@ -41,29 +71,42 @@ def skips(search: Search, path: Path) -> list[Step]:
     return [step for step in path.since_assigned if not missed.isdisjoint(_avoided(scope, step))]
 
 
-def is_possible(search: Search, path: Path) -> bool:
-    """Whether each value with a closed set of constants has one left that its tests allow."""
-    return all(_left_over(search, path, step) != () for step in path.steps)
+def find_witness(search: Search, turns: Callable[[Path], Turns | None]) -> Witness | None:
+    """The shortest path that is not in doubt, else the shortest, of those that `turns` accepts."""
+    first = None
+    for path in sorted(search.paths, key=lambda path: len(path.steps)):
+        found = turns(path)
+        if found and all(_left_over(search, path, step) != () for step in path.steps):
+            pivots, doubt = found
+            witness = Witness(search, path, pivots, doubt or _doubt(search, path, pivots))
+            if witness.doubt is None:
+                return witness
+            first = first or witness
+    return first
 
 
-def doubt_about(search: Search, path: Path, pivots: list[Step]) -> Doubt | None:
-    """Why a path that turns at some `pivots` may never go on to the use."""
+def _doubt(search: Search, path: Path, pivots: list[Step]) -> Doubt | None:
     scope = search.scope
     if _rests_on_loop(search, path):
         return Doubt.LOOP_STATE
     for pivot in pivots:
         if _ends_chain(scope, pivot) and not _left_over(search, path, pivot):
             return Doubt.OPEN_CHAIN
-        touched = set(_touched(scope, pivot))
+        about = {search.name, *_touched(scope, pivot)}
         tested = subjects(scope, pivot.value) if pivot.turn is Turn.TESTS else set()
         for step in path.steps[path.steps.index(pivot) + 1 :]:
-            if step.turn in (Turn.TESTS, Turn.ENTERS) and not step.is_forced:
-                is_explained = _left_over(search, path, step)
-                if not is_explained and overlap(subjects(scope, step.value), tested | touched):
+            if step.is_free and not _left_over(search, path, step):
+                is_settled = all(_is_settled(path, each) for each in (pivot, step))
+                if overlap(subjects(scope, step.value), about if is_settled else about | tested):
                     return Doubt.RELATED_TESTS
         if any(may_not_return(search.program, scope, call) for call in _calls(search, pivot)):
             return Doubt.MAY_NOT_RETURN
     return None
+
+
+def _is_settled(path: Path, step: Step) -> bool:
+    """Whether the constants that the path's values equal explain the outcome of a test."""
+    return Facts(path.facts.equal).truth(step.term) is not None
 
 
 def subjects(scope: Scope, value_id: Id, hops: int = _MAX_HOPS) -> set[str]:
@@ -77,6 +120,10 @@ def subjects(scope: Scope, value_id: Id, hops: int = _MAX_HOPS) -> set[str]:
                 return {f"{table}[{scope.literal(value.args[0])!r}]"}
         own = set() if scope.arguments(value) else {scope.path(value.func)} - {""}
         return own.union(*(subjects(scope, part, hops) for part in parts))
+    if type(value) is v.Compare and value.ops[0] in ("in", "not in"):
+        key, table = scope.get(value.operands[0], v.Const), scope.path(value.operands[-1])
+        if key and table:
+            return {table, f"{table}[{key.value!r}]"}
     if not (path := scope.path(value_id)):
         parts = value.loops + operands(value) if type(value) is v.Comprehension else operands(value)
         return set().union(*(subjects(scope, part, hops) for part in parts))
@@ -97,27 +144,23 @@ def overlap(first: Iterable[str], second: set[str]) -> bool:
     )
 
 
-def trace_of(search: Search, path: Path, shown: list[Step]) -> Iterator[Evidence]:
-    """Some steps of a path, in order and in words."""
+def _described(search: Search, path: Path, step: Step) -> Iterator[Evidence]:
     scope, statements = search.scope, search.scope.body.statements
-    for step in (step for step in path.steps if step in shown):
-        statement = statements[step.statement]
-        if step.turn is Turn.TESTS:
-            left = _left_over(search, path, step) if _ends_chain(scope, step) else None
-            outcome = "true" if step.holds else "false"
-            if statement.kind == "case":
-                outcome = "matched" if step.holds else "not matched"
-            example = f", as for {_shown(left[0])}" if left else ""
-            text = f"`{scope.quote(step.value)}` is {outcome}{example}"
-            yield Evidence(text, scope.head(step.value))
-        elif step.turn is Turn.PASSES:
-            yield Evidence("this loop does not run", scope.head(statement))
-        elif step.turn is Turn.FAILS:
-            yield Evidence(f"`{scope.quote(statement)}` raises", scope.head(statement))
-            if statements[step.handler].kind != "try":
-                yield Evidence("that is caught here", scope.head(statements[step.handler]))
-        else:
-            yield Evidence(f"`{scope.quote(statement)}` runs", scope.head(statement))
+    statement = statements[step.statement]
+    if step.turn is Turn.TESTS:
+        left = _left_over(search, path, step) if _ends_chain(scope, step) else None
+        outcomes = ("not matched", "matched") if statement.kind == "case" else ("false", "true")
+        example = f", as for {_shown(left[0])}" if left else ""
+        text = f"`{scope.quote(step.value)}` is {outcomes[step.holds]}{example}"
+        yield Evidence(text, scope.head(step.value))
+    elif step.turn is Turn.PASSES:
+        yield Evidence("this loop does not run", scope.head(statement))
+    elif step.turn is Turn.FAILS:
+        yield Evidence(f"`{scope.quote(statement)}` raises", scope.head(statement))
+        if statements[step.handler].kind != "try":
+            yield Evidence("that is caught here", scope.head(statements[step.handler]))
+    else:
+        yield Evidence(f"`{scope.quote(statement)}` runs", scope.head(statement))
 
 
 def _shown(constant: object) -> str:

@@ -6,8 +6,8 @@ from smellscan.absence.excuses import excuse_for
 from smellscan.core.exemption import Exemption, Reason
 from smellscan.core.finding import Evidence, Finding, Level
 from smellscan.dataflow.conditions.formulas import Facts
-from smellscan.dataflow.conditions.paths import Path, Search, Step
-from smellscan.dataflow.conditions.witness import doubt_about, is_possible, skips, trace_of
+from smellscan.dataflow.conditions.paths import Search
+from smellscan.dataflow.conditions.witness import Witness, find_witness, skips
 from smellscan.dataflow.exceptions import hiding_handler
 from smellscan.facts import values as v
 from smellscan.facts.model import Within
@@ -33,37 +33,41 @@ class MaybeUnbound(ProgramRule):
     level = Level.WARNING
 
     def check(self, module: Module, program: Program) -> Iterable[Finding | Exemption]:
-        for scope in module.scopes:
+        # A test's data are fixed, so each run of it takes the same path.
+        for scope in () if module.is_test else module.scopes:
             if scope.kind == "function" and len(scope.body.contexts) > 1:
-                yield from self._check_function(program, scope)
+                reported: set[tuple[int, ...]] = set()
+                for reads in _suspects(scope).values():
+                    yield from self._check_name(program, scope, reads[:_MAX_READS], reported)
 
-    def _check_function(self, program: Program, scope: Scope) -> Iterator[Finding | Exemption]:
-        reported: set[tuple[int, ...]] = set()  # names that one branch skips are one mistake
-        for reads in _suspects(scope).values():
-            spared = None
-            for read_id, read in reads[:_MAX_READS]:
-                if local_fault(scope, read_id, read):
-                    break  # `undefined-name` reports it
-                search = Search(program, scope, read_id, Facts(), unbound=True)
-                path, reason = _witness(search)
-                reason = reason or (_exemption(program, scope, read) if path else None)
-                if reason:
-                    spared = spared or self.exempt(reason, scope.head(read))
-                elif path:
-                    pivots, spared = skips(search, path), None
-                    cause = tuple(step.statement for step in pivots) or (-read_id,)
-                    if cause not in reported:
-                        reported.add(cause)
-                        yield self._report(search, read, path, pivots)
-                    break
-            if spared:
-                yield spared
+    def _check_name(
+        self,
+        program: Program,
+        scope: Scope,
+        reads: list[tuple[Id, v.Local]],
+        reported: set[tuple[int, ...]],
+    ) -> Iterator[Finding | Exemption]:
+        """Report the first read that fails. The names that one branch skips are one mistake."""
+        for read_id, read in reads:
+            if local_fault(scope, read_id, read):
+                return  # `undefined-name` reports it
+            witness = _witness(Search(program, scope, read_id, Facts(), unbound=True))
+            if witness is None:
+                continue
+            if reason := witness.doubt or _exemption(program, scope, read):
+                yield self.exempt(reason, scope.head(read))
+                continue
+            cause = tuple(step.statement for step in witness.pivots) or (-read_id,)
+            if cause not in reported:
+                reported.add(cause)
+                yield self._report(program, scope, read, witness)
+            return
 
-    def _report(self, search: Search, read: v.Local, path: Path, pivots: list[Step]) -> Finding:
-        program, scope, name = search.program, search.scope, read.name
-        every = Search(program, scope, search.use, Facts())
+    def _report(self, program: Program, scope: Scope, read: v.Local, witness: Witness) -> Finding:
+        name, every = read.name, Search(program, scope, witness.search.use, Facts())
         is_certain = every.is_complete and not any(name in other.names for other in every.paths)
         bound = next(scope.each(scope.reaching(read.value), v.Bound))[1]
+        failure = Evidence(f"`{name}` is read, which raises UnboundLocalError", scope.head(read))
         return self.finding(
             f"`{name}` is read here, but {'no' if is_certain else 'not every'} path has bound it",
             scope.head(read),
@@ -72,10 +76,7 @@ class MaybeUnbound(ProgramRule):
                 Evidence(f"`{name}` is bound here", scope.head(bound)),
                 *handler_evidence(program, scope, read),
             ],
-            trace=[
-                *trace_of(search, path, pivots),
-                Evidence(f"`{name}` is read, which raises UnboundLocalError", scope.head(read)),
-            ],
+            trace=[*witness.trace(), failure],
             help="bind it on this path too, or read it only where it is bound",
             subject=name,
         )
@@ -98,16 +99,8 @@ def _suspects(scope: Scope) -> dict[str, list[tuple[Id, v.Local]]]:
     return found
 
 
-def _witness(search: Search) -> tuple[Path | None, Reason | None]:
-    """The shortest path that is not in doubt; else the doubt about the shortest."""
-    first = None
-    for path in sorted(search.paths, key=lambda path: len(path.steps)):
-        if is_possible(search, path):
-            doubt = doubt_about(search, path, skips(search, path))
-            if doubt is None:
-                return path, None
-            first = first or doubt
-    return None, first
+def _witness(search: Search) -> Witness | None:
+    return find_witness(search, lambda path: (skips(search, path), None))
 
 
 def _exemption(program: Program, scope: Scope, read: v.Local) -> Reason | None:

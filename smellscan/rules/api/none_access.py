@@ -2,39 +2,22 @@
 
 from collections.abc import Iterable, Iterator
 
-from msgspec import Struct
-
 from smellscan.absence.excuses import excuse_for
-from smellscan.core.exemption import Exemption, Reason
+from smellscan.core.exemption import Exemption
 from smellscan.core.finding import Evidence, Finding, Level
-from smellscan.dataflow.conditions.formulas import Facts, Reader, opaque
-from smellscan.dataflow.conditions.paths import Path, Search, Step, Turn
-from smellscan.dataflow.conditions.witness import (
-    doubt_about,
-    is_possible,
-    overlap,
-    skips,
-    subjects,
-    trace_of,
-)
-from smellscan.dataflow.exceptions import hiding_handler
 from smellscan.dataflow.writes.local import always_precedes
 from smellscan.facts import values as v
-from smellscan.facts.values import NONE, Id
+from smellscan.facts.values import Id
 from smellscan.program.program import Program
 from smellscan.program.store.scope import Module, Scope
-from smellscan.program.types.inference import plain_type_of
-from smellscan.program.types.model import NoneValue
-from smellscan.rules.api._none.sources import Kind, NoneTable, Source, checked_elsewhere, source_of
-from smellscan.rules.api._none.uses import Check, Use, checks_in, exposed, is_none, uses_in
+from smellscan.rules.api._none.cases import Case, Suspect
+from smellscan.rules.api._none.sources import Kind, NoneTable, source_of
+from smellscan.rules.api._none.uses import Check, Use, checks_in, exposed, uses_in
 from smellscan.rules.base import ProgramRule
 from smellscan.rules.evidence import handler_evidence
-from smellscan.dataflow.conditions.witness import Doubt
 
-
-class Spared(Reason):
-    MAY_BE_SET = "may-be-set"
-    CHECKED_BY_HELPER = "checked-by-helper"
+_COMPUTED = frozenset({v.Local, v.Call, v.Await, v.Subscript})
+_MAX_USES = 5  # of one value
 
 
 class NoneAccess(ProgramRule):
@@ -44,130 +27,79 @@ class NoneAccess(ProgramRule):
     tables = (NoneTable,)
 
     def check(self, module: Module, program: Program) -> Iterable[Finding | Exemption]:
-        if module.is_test or module.is_stub:
-            return
-        for scope in module.scopes:
+        for scope in () if module.is_test or module.is_stub else module.scopes:
             if scope.kind != "class":
-                yield from self._scope(program, scope)
+                yield from self._check_scope(program, scope)
 
-    def _scope(self, program, scope):
+    def _check_scope(self, program: Program, scope: Scope) -> Iterator[Finding | Exemption]:
         checks = checks_in(scope)
-        by_path = {}
+        checks_of: dict[str, list[Check]] = {}
         for check in checks:
-            by_path.setdefault(scope.path(check.subject), []).append(check)
-        earlier = {}
-        done = set()
-        for use in uses_in(scope):
-            operand = scope.values[use.operand]
-            path = scope.path(use.operand)
-            if type(operand) is v.Local and type(scope.values[operand.value]) is v.Param and path not in by_path:
+            if path := scope.path(check.subject):
+                checks_of.setdefault(path, []).append(check)
+        reported: set[str] = set()
+        for use, parts in _first_uses(scope, checks_of):
+            suspect = Suspect(program, scope, use, parts, checks)
+            cases = (
+                () if suspect.name in reported else suspect.cases(checks_of.get(suspect.name, []))
+            )
+            for case in cases:
+                value = scope.values[use.at]
+                if reason := case.witness.doubt or excuse_for(program, scope, value, use.exception):
+                    yield self.exempt(reason, scope.head(use.operand))
+                else:
+                    reported.update(filter(None, [suspect.name]))
+                    yield self._report(program, scope, use, case)
+                    break
+        for call_id, name in _overwritten(program, scope):
+            if name not in reported:
+                yield self.finding(
+                    f"`{scope.last_name(call_id)}` returns nothing, so this replaces `{name}` with None",
+                    scope.head(call_id),
+                    level=Level.WARNING,
+                    help="drop the assignment, or use the form that returns a new value",
+                    subject=name,
+                )
+
+    def _report(self, program: Program, scope: Scope, use: Use, case: Case) -> Finding:
+        text, place = scope.quote(use.operand, 40), scope.head(use.operand)
+        state = "None" if case.is_certain else f"None {case.when}"
+        failure = Evidence(f"it is {use.verb}, which raises {use.exception}", place)
+        return self.finding(
+            f"`{text}` is {use.verb}, but is {state}",
+            place,
+            level=None if case.is_certain else Level.WARNING,
+            evidence=[*case.evidence, *handler_evidence(program, scope, scope.values[use.at])],
+            trace=[*case.witness.trace(), failure],
+            help="give it a value, or do not use it here" if case.is_certain else "check it first",
+            subject=text,
+        )
+
+
+def _first_uses(scope: Scope, checked: dict[str, list[Check]]) -> Iterator[tuple[Use, list[Id]]]:
+    """The uses that no test shields, and no earlier use, with what each may be given."""
+    earlier: dict[tuple[object, ...], list[Id]] = {}
+    for use in uses_in(scope):
+        kind = type(scope.values[use.operand])
+        path = scope.path(use.operand) if checked or kind in _COMPUTED else ""
+        parts = exposed(scope, use.operand) if kind in _COMPUTED or path in checked else []
+        if parts and path:
+            before = earlier.setdefault((path, *parts) if kind is v.Local else (path,), [])
+            if len(before) >= _MAX_USES or any(always_precedes(scope, at, use.at) for at in before):
                 continue
-            if type(operand) not in (v.Local, v.Call, v.Await, v.Subscript) and (not path or path not in by_path):
-                continue
-            parts = exposed(scope, use.operand)
-            key = (path, tuple(parts) if type(operand) is v.Local else ())
-            if path:
-                before = earlier.setdefault(key, [])
-                if len(before) > 4 or any(always_precedes(scope, b, use.at) for b in before):
-                    continue
-                before.append(use.at) if parts else None
-            for tag, search, p, pivots, reason, extra in self._cases(program, scope, use, parts, by_path.get(path, []) if path else [], checks):
-                if (path, tag) in done and path: continue
-                reason = reason or excuse_for(program, scope, scope.values[use.at], use.exception)
-                if reason:
-                    yield self.exempt(reason, scope.head(use.at))
-                    continue
-                done.add((path, tag))
-                if hiding_handler(program, scope, operand): tag += " hid"
-                yield self.finding(f"[{tag}] `{scope.quote(use.operand)}` {use.verb}", scope.head(use.at), level=Level.WARNING, evidence=extra, trace=[*trace_of(search, p, pivots), Evidence("use", scope.head(use.at))])
-                break
-
-    def _cases(self, program, scope, use, parts, own, checks):
-        is_local = type(scope.values[use.operand]) is v.Local
-        name = scope.path(use.operand)
-        def pick(tag, search, test, extra=()):
-            first = None
-            for p in sorted(search.paths, key=lambda p: len(p.steps)):
-                r = test(p)
-                if r and is_possible(search, p):
-                    t, pivots, reason = r
-                    reason = reason or doubt_about(search, p, pivots)
-                    if not reason:
-                        last = p.steps.index(pivots[-1]) if pivots else -1
-                        g = any(s.turn in (Turn.TESTS,Turn.ENTERS) and not s.is_forced and search.holds_use(s.statement) for s in p.steps[last+1:]) and pivots
-                        return [(tag + t + " guarded" * bool(g), search, p, pivots, None, extra)]
-                    first = first or [(tag, search, p, pivots, reason, extra)]
-            return first or []
-        same = [c for c in own if c.test < use.at and parts and (not is_local or set(exposed(scope, c.subject)) & set(parts))]
-        if same and (any(c.is_exact for c in same) or NoneValue in map(type, plain_type_of(program, scope, same[0].subject))):
-            search = Search(program, scope, use.operand, Facts(), checks=[c.test for c in same])
-            def tested(p):
-                term = search.term(p, use.operand)
-                if term[0] == "literal": return None
-                for s in p.steps:
-                    if s.turn is Turn.TESTS and s.facts:
-                        exact = s.facts.value(term) is None
-                        if exact or (s.facts.truths.get(term) is False and not any(c.is_exact for c in same)):
-                            inside = search.holds_use(s.statement)
-                            return ("-exact" if exact else "-falsy") + ("-in" if inside else "-after") + ("" if is_local else "-attr"), [s], _changed(scope, use, s.value)
-            yield from pick("tested", search, tested)
-        for part in parts:
-            if is_none(scope, part) and name:
-                search = Search(program, scope, use.operand, Facts())
-                def assigned(p):
-                    if search.term(p, use.operand) == ("literal", None, ()):
-                        first = p.since_assigned[:1]
-                        return "" if is_local else "-attr", [*first, *skips(search, p)], _changed(scope, use, part)
-                yield from pick("const", search, assigned)
-                continue
-            source = source_of(program, scope, part)
-            if not source: continue
-            tag = source.kind.name
-            extra = list(source.evidence)
-            mine = [c for c in checks if part in exposed(scope, c.subject)]
-            twins = [c for c in checks for o in exposed(scope, c.subject) if o != part and scope.get(o, v.Call) and scope.get(part, v.Call) and scope.source(scope.values[o].func) == scope.source(scope.values[part].func) and (source.function or scope.source(o) == scope.source(part))]
-            if mine: tag += " same"
-            elif twins: tag += " twin"
-            elif source.function and source.kind is not Kind.ALWAYS:
-                found, n = checked_elsewhere(program, source.function)
-                tag += f" most {len(found)}/{n}" if len(found) * 2 >= n else " few"
-            else: tag += " bare"
-            extra += [Evidence("checked", scope.head(c.test)) for c in (mine or twins)[:1]]
-            extra.append(Evidence("src", scope.head(part)))
-            term = Reader(program, scope, {}).held(part)
-            search = Search(program, scope, use.operand, Facts({term: None}))
-            def missed(p):
-                if name and search.term(p, use.operand) != term and use.operand != part: return None
-                about = subjects(scope, part) | {name} - {""}
-                reason = None
-                if source.kind is not Kind.ALWAYS:
-                    for s in p.steps:
-                        if s.turn in (Turn.TESTS, Turn.ENTERS) and not s.is_forced and overlap(subjects(scope, s.value, 0 if s.value < part else 4), about if s.value > part else _keys(scope, part, source)):
-                            reason = Doubt.RELATED_TESTS
-                return "", [*p.since_assigned[:1], *skips(search, p)] if is_local else [], reason or _changed(scope, use, part)
-            yield from pick(tag, search, missed, extra)
+            before.append(use.at)
+        if parts:
+            yield use, parts
 
 
-def _keys(scope, part, source):
-    if source.kind is Kind.IF_LEFT_EMPTY: return {scope.path(part)}
-    return subjects(scope, part, 0)
-
-
-def _changed(scope, use, start):
-    """Whether something between a place and a use may set the value, or refuse None."""
-    name = scope.path(use.operand)
-    is_local = type(scope.values[use.operand]) is v.Local
-    if is_local and any(name in inner.body.outer_writes for inner in scope.walk()):
-        return Spared.MAY_BE_SET
-    for call_id, call in scope.calls():
-        if start < call_id < use.operand:
-            given = {scope.path(each) for each in scope.arguments(call)}
-            if name and name in given and scope.body.statements[scope.statement_of(call_id)].operands[:1] in ([call_id], [call_id + 1]) and scope.body.statements[scope.statement_of(call_id)].kind == "expr":
-                from smellscan.dataflow.conditions.failures import may_not_return
-                return Spared.CHECKED_BY_HELPER
-            if not is_local and name:
-                method = scope.get(call.func, v.Attr)
-                holders = given | {scope.path(method.base) if method else ""}
-                if name.isidentifier() or any(h and name.startswith((h + ".", h + "[")) for h in holders) or (method and scope.last_name(method.base) == "super"):
-                    return Spared.MAY_BE_SET
-    return None
+def _overwritten(program: Program, scope: Scope) -> Iterator[tuple[Id, str]]:
+    """Each call as in `items = items.sort()`, with the name that loses its value."""
+    for statement in scope.body.statements:
+        for call_id, call in scope.each(
+            statement.operands[:1] * (statement.kind == "assign"), v.Call
+        ):
+            method, name = scope.get(call.func, v.Attr), scope.path(statement.operands[-1])
+            if method and name and scope.path(method.base) == name:
+                source = source_of(program, scope, call_id)
+                if source and source.kind is Kind.ALWAYS and not source.function:
+                    yield call_id, name

@@ -6,12 +6,14 @@ from msgspec import Struct
 
 from smellscan.dataflow.conditions.atoms import atoms_of
 from smellscan.facts import values as v
+from smellscan.facts.model import Within
 from smellscan.facts.values import NONE, Id
 from smellscan.program.store.scope import Scope
 
 _CONSUMERS = frozenset({"len", "int", "float", "abs", "sorted", "list", "set", "sum", "enumerate"})
 _ARITHMETIC = frozenset({"+", "-", "*", "/", "//", "**"})
 _ORDERINGS = frozenset({"<", "<=", ">", ">="})
+_TESTING = (Within.TEST, Within.PASSED)
 _EQUALITIES = {"is": True, "==": True, "is not": False, "!=": False}
 
 
@@ -41,7 +43,7 @@ def uses_in(scope: Scope) -> Iterator[Use]:
             yield Use(at, value.base, "subscripted")
         elif type(value) is v.Element:
             yield Use(at, value.iterable, "iterated")
-        elif type(value) is v.Unpacked or type(value) is v.Starred:
+        elif type(value) is v.Starred or (type(value) is v.Unpacked and value.index == 0):
             yield Use(at, value.value, "unpacked")
         elif type(value) is v.Binary and value.op in _ARITHMETIC:
             for operand in (value.left, value.right):
@@ -63,8 +65,7 @@ class Check(Struct, frozen=True):
 
 def checks_in(scope: Scope) -> list[Check]:
     """The checks that a scope makes, in order."""
-    tests = {context.value for context in scope.body.contexts if context.kind.name == "TEST"}
-    tests |= {context.value for context in scope.body.contexts if context.kind.name == "PASSED"}
+    tests = {context.value for context in scope.body.contexts if context.kind in _TESTING}
     found = {check.test: check for test in tests for check in _checks(scope, test)}
     return [found[test] for test in sorted(found)]
 

@@ -1,0 +1,62 @@
+"""The grounds for holding that a look-up does miss. That it can is not enough."""
+
+from collections.abc import Iterator
+
+from smellscan.core.finding import Evidence
+from smellscan.dataflow.conditions.witness import subjects
+from smellscan.dataflow.writes.local import always_precedes
+from smellscan.facts import values as v
+from smellscan.facts.values import Id
+from smellscan.frameworks.entry_points import routes_of
+from smellscan.program.program import Program
+from smellscan.program.store.scope import Scope
+from smellscan.rules.api._none.sources import Kind, Source, usual_check
+from smellscan.rules.api._none.uses import Check, Use, exposed
+
+
+def grounds_for(
+    program: Program, scope: Scope, use: Use, part: Id, source: Source, checks: list[Check]
+) -> Iterator[Evidence]:
+    """What shows that a value, which a use is given, is expected to be None at times."""
+    kind, call = source.kind, scope.get(part, v.Call)
+    if kind in (Kind.ALWAYS, Kind.INPUT) or call is None:
+        how = f"None {kind.value}".rstrip()
+        yield Evidence(f"`{scope.quote(part)}` is {how}", scope.head(part))
+        return
+    for check in checks:
+        checked = exposed(scope, check.subject)
+        if checked == [part] and always_precedes(scope, use.at, check.test):
+            if check.is_exact or kind is not Kind.RETURN:
+                yield Evidence("it is checked here, after its use", scope.head(check.test))
+        elif kind in (Kind.QUERY, Kind.GETTER) and source.function:
+            if any(_is_twin(scope, call, other) for _, other in scope.each(checked, v.Call)):
+                yield Evidence("the same look-up is checked here", scope.head(check.test))
+    if kind is Kind.QUERY:
+        yield from _client_keys(program, scope, part)
+    if kind is Kind.FAILURE and source.function:
+        yield from filter(None, [usual_check(program, source.function)])
+        if not scope.arguments(call):
+            yield Evidence("no argument of this call can rule that out", scope.head(part))
+
+
+def _is_twin(scope: Scope, call: v.Call, other: v.Call) -> bool:
+    """Whether two calls look up different keys, which are not constants, in the same way."""
+    keys = [*scope.arguments(call), *scope.arguments(other)]
+    return (
+        scope.source(call.func) == scope.source(other.func)
+        and scope.source(call) != scope.source(other)
+        and all(map(scope.path, keys))
+    )
+
+
+def _client_keys(program: Program, scope: Scope, query: Id) -> Iterator[Evidence]:
+    """The parameters of a query that a route takes from its path."""
+    if scope.kind != "function":
+        return
+    given = subjects(scope, query, 2)
+    for number, parameter in enumerate(scope.header.parameters):
+        name = parameter.name
+        if name in given and scope.body.bindings[name] == [number]:
+            holes = (f"{{{name}}}", f"{{{name}:", f"<{name}>", f":{name}>")
+            if any(hole in route.path for route in routes_of(program, scope) for hole in holes):
+                yield Evidence(f"the client chooses `{name}`", scope.head(number))
