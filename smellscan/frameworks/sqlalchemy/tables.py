@@ -1,13 +1,14 @@
 """The tables that models and `Table(...)` declare."""
 
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 
 from smellscan.core.patterns import regex
 from smellscan.dataflow.evaluate import constant
 from smellscan.facts import values as v
 from smellscan.facts.values import NONE, Id
+from smellscan.frameworks.arguments import calls_spelled
 from smellscan.frameworks.schema import Column, Table
-from smellscan.frameworks.sqlalchemy.bases import FLASK_MODEL
+from smellscan.frameworks.sqlalchemy.bases import FLASK_MODEL, has_foreign_base
 from smellscan.frameworks.sqlalchemy.columns import mapped_column, table_column
 from smellscan.frameworks.sqlalchemy.mapping import (
     COLUMN_MAKERS,
@@ -30,7 +31,9 @@ from smellscan.program.store.scope import Scope
 from smellscan.program.store.tracking import query
 from smellscan.program.types.classes import ancestor_names, ancestry, subclasses
 
+_FILLING = ("reflect", "automap_base", "to_metadata", "tometadata")
 SHARED = ""  # in place of a table's name: the class is stored in its parent's
+_SPLIT_OTHERWISE = regex(r"[A-Z](?![A-Za-z])")  # by version 2 of Flask-SQLAlchemy
 _WORD_START = regex(r"((?<=[a-z0-9])[A-Z]|(?!^)[A-Z](?=[a-z]))")
 
 
@@ -46,8 +49,7 @@ def sites_named(program: Program, name: str) -> Iterator[Site]:
     """The project's calls of one of SQLAlchemy's functions or classes."""
     for spelling in spellings(program, name):
         for scope in program.project.scopes_with("call:" + spelling):
-            spelled = (at for at in scope.body.calls if scope.last_name(at) == spelling)
-            sites = (site_at(program, scope, call_id) for call_id in spelled)
+            sites = (site_at(program, scope, at) for at, _ in scope.calls_named(spelling))
             yield from (site for site in sites if site and site.name == name)
 
 
@@ -108,6 +110,41 @@ def model_table(program: Program, cls: Scope) -> Table | None:
     )
 
 
+def column_names(program: Program, cls: Scope) -> set[str]:
+    """What the database calls the columns of a model's table."""
+    table = model_table(program, table_owner(program, cls))
+    return {column.name for column in table.columns} if table else set()
+
+
+@query(on_cycle=True)
+def has_unread_tables(program: Program) -> bool:
+    """Whether the metadata may hold more than `tables`: reflected, computed or a library's."""
+    project = program.project
+    if any(project.paths_with("call:" + name) for name in _FILLING) or any(
+        len(call.args) == 3 and scope.path(call.func) == "type"
+        for scope, call in calls_spelled(program, "type")
+        if not scope.module.is_test
+    ):
+        return True
+    written = (
+        site
+        for site in sites_named(program, "Table")
+        if site.scope.module.role is roles.Role.SHIPPED
+    )
+    if not all(written_table(program, site) for site in written):
+        return True
+    declaring = (scope for maker in COLUMN_MAKERS for scope in project.scopes_with("call:" + maker))
+    for cls in dict.fromkeys((*models(program), *declaring)):
+        if cls.kind != "class" or cls.module.role is roles.Role.MIGRATION:
+            continue
+        if Unresolved in map(type, ancestry(program, cls)) or has_foreign_base(program, cls):
+            return True
+        is_unnamed = is_mapped(program, cls) and table_name(program, cls) is None
+        if is_unnamed and "__table__" not in cls.body.bindings:
+            return True
+    return False
+
+
 def own_attributes(program: Program, cls: Scope) -> list[Attribute]:
     """Those that it does not get from a mapped parent."""
     parent = mapped_parent(program, cls)
@@ -141,6 +178,9 @@ def table_name(program: Program, cls: Scope) -> str | None:
         return cls.name.lower()
     has_key = any(each.option(program, "primary_key") for each in own_attributes(program, cls))
     if FLASK_MODEL in ancestor_names(program, cls) and (has_key or not parent):
+        installed = program.libraries.distribution("flask_sqlalchemy")
+        if installed and installed.version.startswith("2.") and _SPLIT_OTHERWISE.search(cls.name):
+            return None
         return _WORD_START.sub(r"_\1", cls.name).lower().lstrip("_")
     return SHARED if parent else None
 
@@ -179,18 +219,21 @@ def _is_extended(cls: Scope) -> bool:
     return any(type(value) is v.Const and value.value == "extend_existing" for value in cls.values)
 
 
+def late_declarations(program: Program, makers: Iterable[str]) -> Iterator[tuple[Site, Id]]:
+    """What shipped code declares on a class or a table that is already made, and how it does."""
+    for maker in makers:
+        for scope in program.project.scopes_with("call:" + maker):
+            if scope.kind == "class" or scope.module.role is not roles.Role.SHIPPED:
+                continue
+            given = [(store.value, store.target) for store in scope.body.stores]
+            for call_id, call in scope.calls():
+                if scope.last_name(call_id) in ("append_column", "setattr"):
+                    given += ((argument, call_id) for argument in call.args)
+            for value_id, means in given:
+                if (site := site_at(program, scope, value_id)) and site.scope is scope:
+                    yield from [(site, means)] if site.name == maker else []
+
+
 @query(on_cycle=True)
 def _has_late_columns(program: Program) -> bool:
-    """Whether shipped code gives a column to a table or a class that is already made."""
-    project = program.project
-    scopes = (scope for maker in COLUMN_MAKERS for scope in project.scopes_with("call:" + maker))
-    for scope in scopes:
-        if scope.kind == "class" or scope.module.role is not roles.Role.SHIPPED:
-            continue
-        given = [store.value for store in scope.body.stores]
-        for _, call in scope.calls():
-            given += call.args if scope.last_name(call.func) in ("append_column", "setattr") else ()
-        sites = (site_at(program, scope, value_id) for value_id in given)
-        if any(site and site.name in COLUMN_MAKERS for site in sites):
-            return True
-    return False
+    return any(late_declarations(program, COLUMN_MAKERS))

@@ -9,7 +9,7 @@ from smellscan.facts.values import Id
 from smellscan.program.framework import Model, models_of
 from smellscan.program.program import Program
 from smellscan.program.store.scope import Scope
-from smellscan.program.types.model import Instance, Type
+from smellscan.program.types.model import Instance
 
 
 class Constructor(Struct, frozen=True):
@@ -19,7 +19,8 @@ class Constructor(Struct, frozen=True):
     parameters: list[Parameter]
     own_keywords: frozenset[str]  # those that it takes for itself
     drops_unknown: bool  # it ignores other keywords rather than refusing them
-    raises: tuple[str, ...]
+    raises: tuple[str, ...] = ()
+    takes_attributes: bool = False  # also any keyword that is an attribute of the class
 
 
 class IdleSetting(Struct, frozen=True):
@@ -56,13 +57,16 @@ class ClassMaker(Model):
         """What a class's own body configures to no effect."""
         return ()
 
+    def is_meant_as_field(self, program: Program, cls: Scope, name: str | None) -> bool:
+        """Whether a store on an instance is aimed at a field, and so is no witness for a read.
+
+        None stands for a name that is computed.
+        """
+        return False
+
     def made_bases(self, program: Program, scope: Scope, value_id: Id) -> tuple[Scope, ...]:
         """The classes that stand for a base which a call makes, or which an object holds."""
         return ()
-
-    def held_value(self, program: Program, declared: Type) -> Type:
-        """What reading a field gives, where that is not what its declaration says."""
-        return declared
 
 
 def makers_among(models: Iterable[Model]) -> list[ClassMaker]:
