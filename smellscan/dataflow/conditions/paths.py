@@ -76,7 +76,8 @@ class Path(Struct, frozen=True):
 class Search:
     """Finds the paths to a value. With `unbound`, only those that do not assign its name.
 
-    The tests among `checks` are taken both ways even where nothing else depends on them.
+    The tests among `checks` are taken both ways even where nothing else depends on them. The
+    value or parameter `none` is taken to be None.
     """
 
     def __init__(
@@ -84,8 +85,8 @@ class Search:
         program: Program,
         scope: Scope,
         use: Id,
-        facts: Facts,
         *,
+        none: Id = NONE,
         unbound: bool = False,
         checks: Iterable[Id] = (),
     ) -> None:
@@ -93,13 +94,14 @@ class Search:
         self.name = scope.path(use)
         self.is_complete = True  # no way to the value was left out
         self.paths: list[Path] = []
-        self._unbound = unbound
+        self._unbound, self._none = unbound, none
         self._statements = scope.body.statements
         self._goal = scope.statement_of(use)
         self._left: list[tuple[Path, int]] = []  # by a jump, or perhaps by a failure
         self._bounds = _bounds_by_statement(scope, use)
         self._tracked, self._relevant = self._slice(checks)
-        self._block(NONE, "body", [Path({}, facts)])
+        names = {given.name: opaque(none) for _, given in scope.each([none], v.Param)}
+        self._block(NONE, "body", [Path(names, Facts({opaque(none): None}))])
 
     def term(self, path: Path, value_id: Id) -> Term:
         """An expression, at the end of a path."""
@@ -215,8 +217,10 @@ class Search:
             return
         is_shared = "global:" + bound.name in self.scope.module.facts.index
         for path in paths:
-            reader = Reader(self.program, self.scope, path.names)
-            path = _with(path, bound.name, opaque(number) if is_shared else reader.held(value_id))
+            held = opaque(number if is_shared else value_id)
+            if not is_shared and value_id != self._none:
+                held = Reader(self.program, self.scope, path.names).held(value_id)
+            path = _with(path, bound.name, held)
             is_subject = bound.name == self.name
             yield path.then(Step(Turn.ASSIGNS, index, number)) if is_subject else path
 
@@ -351,7 +355,7 @@ def _bounds_by_statement(scope: Scope, end: Id) -> dict[int, list[tuple[Id, v.Bo
     body = scope.body
     found: dict[int, list[tuple[Id, v.Bound]]] = {}
     for number, bound in scope.each(range(end), v.Bound):
-        own = body.bindings.get(bound.name) or body.outer_writes.get(bound.name, ())
+        own = body.bindings.get(bound.name) or body.outer_writes.get(bound.name, [])
         if bound.value != NONE and (number in own or not bound.name.isidentifier()):
             found.setdefault(scope.statement_of(number), []).append((number, bound))
     return found

@@ -89,9 +89,9 @@ def _doubt(search: Search, path: Path, pivots: list[Step]) -> Doubt | None:
     scope = search.scope
     if _rests_on_loop(search, path):
         return Doubt.LOOP_STATE
+    if any(_ends_chain(scope, pivot) and not _left_over(search, path, pivot) for pivot in pivots):
+        return Doubt.OPEN_CHAIN
     for pivot in pivots:
-        if _ends_chain(scope, pivot) and not _left_over(search, path, pivot):
-            return Doubt.OPEN_CHAIN
         about = {search.name, *_touched(scope, pivot)}
         tested = subjects(scope, pivot.value) if pivot.turn is Turn.TESTS else set()
         for step in path.steps[path.steps.index(pivot) + 1 :]:
@@ -115,9 +115,9 @@ def subjects(scope: Scope, value_id: Id, hops: int = _MAX_HOPS) -> set[str]:
     if type(value) is v.Call:
         method = scope.get(value.func, v.Attr)
         parts = [*scope.arguments(value), *([method.base] if method else ())]
-        if method and method.name == "get" and value.args and scope.get(value.args[0], v.Const):
-            if table := scope.path(method.base):
-                return {f"{table}[{scope.literal(value.args[0])!r}]"}
+        key = scope.get(value.args[0], v.Const) if value.args else None
+        if method and method.name == "get" and key and (table := scope.path(method.base)):
+            return {f"{table}[{key.value!r}]"}
         own = set() if scope.arguments(value) else {scope.path(value.func)} - {""}
         return own.union(*(subjects(scope, part, hops) for part in parts))
     if type(value) is v.Compare and value.ops[0] in ("in", "not in"):

@@ -5,7 +5,6 @@ from collections.abc import Iterable, Iterator
 from smellscan.absence.excuses import excuse_for
 from smellscan.core.exemption import Exemption, Reason
 from smellscan.core.finding import Evidence, Finding, Level
-from smellscan.dataflow.conditions.formulas import Facts
 from smellscan.dataflow.conditions.paths import Search
 from smellscan.dataflow.conditions.witness import Witness, find_witness, skips
 from smellscan.dataflow.exceptions import hiding_handler
@@ -51,7 +50,7 @@ class MaybeUnbound(ProgramRule):
         for read_id, read in reads:
             if local_fault(scope, read_id, read):
                 return  # `undefined-name` reports it
-            witness = _witness(Search(program, scope, read_id, Facts(), unbound=True))
+            witness = _witness(Search(program, scope, read_id, unbound=True))
             if witness is None:
                 continue
             if reason := witness.doubt or _exemption(program, scope, read):
@@ -64,7 +63,7 @@ class MaybeUnbound(ProgramRule):
             return
 
     def _report(self, program: Program, scope: Scope, read: v.Local, witness: Witness) -> Finding:
-        name, every = read.name, Search(program, scope, witness.search.use, Facts())
+        name, every = read.name, Search(program, scope, witness.search.use)
         is_certain = every.is_complete and not any(name in other.names for other in every.paths)
         bound = next(scope.each(scope.reaching(read.value), v.Bound))[1]
         failure = Evidence(f"`{name}` is read, which raises UnboundLocalError", scope.head(read))
@@ -88,14 +87,14 @@ def _suspects(scope: Scope) -> dict[str, list[tuple[Id, v.Local]]]:
     found: dict[str, list[tuple[Id, v.Local]]] = {}
     if not any(type(value) is v.Opaque for value in values):
         return found
-    seen = set()
+    places: dict[tuple[Id, int], tuple[Id, v.Local]] = {}
     for number, read in enumerate(values):
         if type(read) is v.Local and type(values[read.value]) in _MERGES:
-            if (place := (read.value, read.context)) not in seen:
-                seen.add(place)
-                kinds = {type(values[binding]) for binding in scope.reaching(read.value)}
-                if {v.Opaque, v.Bound} <= kinds and not is_bound_by_closure(scope, read.name):
-                    found.setdefault(read.name, []).append((number, read))
+            places.setdefault((read.value, read.context), (number, read))
+    for number, read in places.values():
+        kinds = {type(values[binding]) for binding in scope.reaching(read.value)}
+        if {v.Opaque, v.Bound} <= kinds and not is_bound_by_closure(scope, read.name):
+            found.setdefault(read.name, []).append((number, read))
     return found
 
 

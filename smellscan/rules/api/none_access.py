@@ -54,7 +54,7 @@ class NoneAccess(ProgramRule):
         for call_id, name in _overwritten(program, scope):
             if name not in reported:
                 yield self.finding(
-                    f"`{scope.last_name(call_id)}` returns nothing, so this replaces `{name}` with None",
+                    f"`{scope.last_name(call_id)}` returns nothing, so `{name}` becomes None",
                     scope.head(call_id),
                     level=Level.WARNING,
                     help="drop the assignment, or use the form that returns a new value",

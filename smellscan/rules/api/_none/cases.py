@@ -1,4 +1,4 @@
-"""The three ways in which None gets to a use: past a test for it, by assignment, or from a call."""
+"""How None gets to a use: past a test for it, by assignment, from a call or as a default."""
 
 from collections.abc import Iterator
 
@@ -7,9 +7,7 @@ from msgspec import Struct
 from smellscan.core.exemption import Reason
 from smellscan.core.finding import Evidence
 from smellscan.dataflow.conditions.exits import cuts_off
-from smellscan.dataflow.evaluate import Evaluator
-from smellscan.program.calls.callgraph import callees
-from smellscan.dataflow.conditions.formulas import Facts, Reader, literal
+from smellscan.dataflow.conditions.formulas import Facts, literal, opaque
 from smellscan.dataflow.conditions.paths import Path, Search, Step
 from smellscan.dataflow.conditions.witness import (
     Doubt,
@@ -21,14 +19,16 @@ from smellscan.dataflow.conditions.witness import (
     subjects,
 )
 from smellscan.dataflow.effects import OUTPUT, action_of
+from smellscan.dataflow.evaluate import Evaluator
 from smellscan.dataflow.exceptions import hiding_handler
 from smellscan.facts import values as v
 from smellscan.facts.values import Id
+from smellscan.program.calls.callgraph import callees
 from smellscan.program.program import Program
 from smellscan.program.store.scope import Scope
 from smellscan.program.types.inference import plain_type_of
 from smellscan.program.types.model import NoneValue
-from smellscan.rules.api._none.grounds import grounds_for
+from smellscan.rules.api._none.grounds import grounds_for, left_to_default
 from smellscan.rules.api._none.sources import Kind, Source, source_of
 from smellscan.rules.api._none.uses import Check, Use, exposed, is_none
 from smellscan.rules.api._unbound import is_bound_by_closure
@@ -85,6 +85,8 @@ class Suspect(Struct, frozen=True):
             if isinstance(scope.values[part], (v.Call, v.Subscript)):
                 source = source_of(self.program, scope, part)
                 yield from self._returned(part, source) if source else ()
+            elif not own and (ground := left_to_default(self.program, scope, part)):
+                yield from self._defaulted(part, ground)
 
     def _is_about(self, check: Check) -> bool:
         return not self.is_local or not set(self.parts).isdisjoint(
@@ -103,7 +105,7 @@ class Suspect(Struct, frozen=True):
 
     def _tested(self, checks: list[Check]) -> Iterator[Case]:
         program, scope, operand = self.program, self.scope, self.use.operand
-        search = Search(program, scope, operand, Facts(), checks=[check.test for check in checks])
+        search = Search(program, scope, operand, checks=[check.test for check in checks])
         is_exact = any(check.is_exact for check in checks)
 
         def pivot(path: Path) -> Step | None:
@@ -130,7 +132,7 @@ class Suspect(Struct, frozen=True):
             yield Case(witness, is_exact and search.is_complete and all(map(pivot, search.paths)))
 
     def _assigned(self, part: Id) -> Iterator[Case]:
-        search = Search(self.program, self.scope, self.use.operand, Facts())
+        search = Search(self.program, self.scope, self.use.operand)
 
         def turns(path: Path) -> Turns | None:
             if path.names.get(self.name) != literal(None):
@@ -146,11 +148,10 @@ class Suspect(Struct, frozen=True):
         if ground is None:
             return
         is_always = source.kind is Kind.ALWAYS
-        term = Reader(program, scope, {}).held(part)
-        search = Search(program, scope, operand, Facts({term: None}))
+        search = Search(program, scope, operand, none=part)
 
         def turns(path: Path) -> Turns | None:
-            if self.name and operand != part and search.term(path, operand) != term:
+            if self.name and operand != part and search.term(path, operand) != opaque(part):
                 return None
             doubt = None if is_always else self._precaution(path, part, source)
             return self._pivots(search, path), doubt or self._interference(part)
@@ -159,6 +160,18 @@ class Suspect(Struct, frozen=True):
             is_certain = is_always and self.parts == [part] and not witness.doubt
             when = source.kind.value or "on this path"
             yield Case(witness, is_certain, when, (*source.evidence, ground))
+
+    def _defaulted(self, part: Id, ground: Evidence) -> Iterator[Case]:
+        search = Search(self.program, self.scope, self.use.operand, none=part)
+
+        def turns(path: Path) -> Turns | None:
+            if path.names.get(self.name) != opaque(part):
+                return None
+            is_guarded = any(step.is_free for step in path.steps)
+            return [], Doubt.RELATED_TESTS if is_guarded else self._interference(part)
+
+        if witness := find_witness(search, turns):
+            yield Case(witness, False, "by default", (ground,))
 
     def _pivots(self, search: Search, path: Path) -> list[Step]:
         """The assignment, the test that chooses its value, and where other ones are missed."""
@@ -217,8 +230,12 @@ def _refuses_none(program: Program, scope: Scope, call_id: Id, name: str) -> boo
                 tests = [test for test, _ in function.tests(statement)]
                 tests += statement.operands[:1] * (statement.kind == "assert")
                 is_about = any(spelled in subjects(function, test) for test in tests)
-                if is_about and run.may_reach(statement) and (
-                    statement.kind in ("raise", "assert") or cuts_off(program, function, index)
+                if (
+                    is_about
+                    and run.may_reach(statement)
+                    and (
+                        statement.kind in ("raise", "assert") or cuts_off(program, function, index)
+                    )
                 ):
                     return True
     return False
@@ -239,5 +256,6 @@ def _runs_other_code(program: Program, scope: Scope, at: Id) -> bool:
     """Whether a value lets code run that could set an attribute, an entry or a global."""
     value = scope.values[at]
     if type(value) is not v.Call:
-        return isinstance(value, (v.Await, v.Yield, v.Entered))
+        is_store = any(store.target == at for store in scope.body.stores)
+        return is_store or isinstance(value, (v.Await, v.Yield, v.Entered))
     return not action_of(program, scope, at, OUTPUT)

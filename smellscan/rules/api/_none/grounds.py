@@ -6,12 +6,16 @@ from smellscan.core.finding import Evidence
 from smellscan.dataflow.conditions.witness import subjects
 from smellscan.dataflow.writes.local import always_precedes
 from smellscan.facts import values as v
-from smellscan.facts.values import Id
+from smellscan.facts.values import NONE, Id
 from smellscan.frameworks.entry_points import routes_of
+from smellscan.program.calls.callgraph import shipped_callers
+from smellscan.program.names.resolution import defined_scopes
 from smellscan.program.program import Program
 from smellscan.program.store.scope import Scope
+from smellscan.program.types.classes import ancestry
+from smellscan.program.types.members import declaring
 from smellscan.rules.api._none.sources import Kind, Source, usual_check
-from smellscan.rules.api._none.uses import Check, Use, exposed
+from smellscan.rules.api._none.uses import Check, Use, exposed, is_none
 
 
 def grounds_for(
@@ -23,20 +27,45 @@ def grounds_for(
         how = f"None {kind.value}".rstrip()
         yield Evidence(f"`{scope.quote(part)}` is {how}", scope.head(part))
         return
+    is_keyed = kind in (Kind.QUERY, Kind.GETTER) and source.function
     for check in checks:
         checked = exposed(scope, check.subject)
-        if checked == [part] and always_precedes(scope, use.at, check.test):
-            if check.is_exact or kind is not Kind.RETURN:
-                yield Evidence("it is checked here, after its use", scope.head(check.test))
-        elif kind in (Kind.QUERY, Kind.GETTER) and source.function:
-            if any(_is_twin(scope, call, other) for _, other in scope.each(checked, v.Call)):
-                yield Evidence("the same look-up is checked here", scope.head(check.test))
+        is_telling = check.is_exact or kind is not Kind.RETURN
+        if is_telling and checked == [part] and always_precedes(scope, use.at, check.test):
+            yield Evidence("it is checked here, after its use", scope.head(check.test))
+        others = scope.each(checked, v.Call) if is_keyed else ()
+        if any(_is_twin(scope, call, other) for _, other in others):
+            yield Evidence("the same look-up is checked here", scope.head(check.test))
     if kind is Kind.QUERY:
         yield from _client_keys(program, scope, part)
     if kind is Kind.FAILURE and source.function:
         yield from filter(None, [usual_check(program, source.function)])
         if not scope.arguments(call):
             yield Evidence("no argument of this call can rule that out", scope.head(part))
+
+
+def left_to_default(program: Program, function: Scope, number: Id) -> Evidence | None:
+    """For a parameter whose default is None, what shows that it is not always passed."""
+    if not function.get(number, v.Param) or function.kind != "function":
+        return None
+    parameter = function.header.parameters[number]
+    if function.header.decorators or not _defaults_to_none(function, parameter.name):
+        return None
+    for site in shipped_callers(program, function):
+        match = site.match()
+        if not (site.is_override or match.is_spread or number in dict(match.passed)):
+            return Evidence(f"this call leaves out `{parameter.name}`", site.scope.head(site.id))
+    bases = ancestry(program, function.owner)[1:] if function.owner else ()
+    for base in defined_scopes(declaring(program, bases, function.name)[1])[-1:]:
+        is_hook = base.kind == "function" and not base.module.in_project and base.name != "__init__"
+        if is_hook and _defaults_to_none(base, parameter.name):
+            return Evidence(f"`{base.full_name}`, which this overrides, may be called without it")
+    return None
+
+
+def _defaults_to_none(function: Scope, name: str) -> bool:
+    defaults = (each.default for each in function.header.parameters if each.name == name)
+    return any(default != NONE and is_none(function.outer, default) for default in defaults)
 
 
 def _is_twin(scope: Scope, call: v.Call, other: v.Call) -> bool:

@@ -13,6 +13,7 @@ from smellscan.dataflow.conditions.atoms import parts_of_test
 from smellscan.dataflow.conditions.environment import MISSING_NAME
 from smellscan.dataflow.conditions.exits import never_returns
 from smellscan.dataflow.conditions.witness import overlap, subjects
+from smellscan.dataflow.effects import OUTPUT, own_effects
 from smellscan.dataflow.evaluate import Constants, Evaluator, constants
 from smellscan.dataflow.exceptions import exception_classes
 from smellscan.facts import values as v
@@ -25,7 +26,7 @@ from smellscan.program.program import Program
 from smellscan.program.store.scope import Scope
 from smellscan.program.store.tracking import query
 from smellscan.program.types.inference import type_of
-from smellscan.program.types.model import Function, NoneValue
+from smellscan.program.types.model import NONE_TYPE, Function, NoneValue
 from smellscan.rules.api._calls.excuses import is_replaced
 from smellscan.rules.api._none.uses import checks_in, exposed, is_none
 
@@ -95,7 +96,8 @@ def _listed_kind(
         is_declared = NoneValue in map(type, type_of(program, scope, call_id))
         return Kind.ALWAYS if is_declared else None
     if names & table.procedures:
-        return Kind.ALWAYS if _is_resolved(program, scope, call) else None
+        is_declared = type_of(program, scope, call_id) == NONE_TYPE  # a subclass may return itself
+        return Kind.ALWAYS if is_declared and _is_resolved(program, scope, call) else None
     listed = {Kind.SEARCH: table.searches, Kind.QUERY: table.queries}
     if len(scope.arguments(call)) == 1:
         listed |= {Kind.INPUT: table.inputs, Kind.GETTER: table.getters}
@@ -195,7 +197,7 @@ def _results(program: Program, function: Scope) -> tuple[Source, ...]:
     empty = [at for at, result in returns.items() if result == NONE or is_none(function, result)]
     if len(empty) == len(returns):
         why = Evidence(f"`{name}` returns nothing", function.name_location)
-        return (Source(Kind.ALWAYS, (why,), function),) if _is_procedure(function) else ()
+        return (Source(Kind.ALWAYS, (why,), function),) if _is_procedure(program, function) else ()
     found = []
     for at, result in returns.items():
         statement = body.statements[at]
@@ -210,12 +212,14 @@ def _results(program: Program, function: Scope) -> tuple[Source, ...]:
     return tuple(sorted(found, key=lambda source: list(Kind).index(source.kind)))
 
 
-def _is_procedure(function: Scope) -> bool:
+def _is_procedure(program: Program, function: Scope) -> bool:
     """Whether a function that returns no value does some work, and so is no placeholder."""
     body = function.body
+    # A method that only logs is there to be overridden, perhaps by a plug-in.
+    logs = own_effects(program, function, OUTPUT) if function.owner else ()
     return (
         not function.is_placeholder
-        and len(body.statements) > len(body.returns)
+        and len(body.statements) > len(body.returns) + len(logs)
         and (body.falls_through or bool(body.returns))
         and {"staticmethod", "classmethod"}.issuperset(function.decorator_names)
     )
