@@ -111,6 +111,13 @@ class Search:
         """Whether the value is in a statement, or in one that is nested in it."""
         return statement <= self._goal < self._statements[statement].end
 
+    def is_guard(self, step: Step) -> bool:
+        """Whether the other outcome of a test could have kept a path from the value."""
+        inside = range(step.statement, min(self._statements[step.statement].end, self._goal))
+        return step.is_free and (
+            self.holds_use(step.statement) or any(map(self._may_leave, inside))
+        )
+
     def _slice(self, checks: Iterable[Id]) -> tuple[set[str], set[int]]:
         """The names and the statements that decide whether the value is reached, and with what."""
         scope, statements = self.scope, self._statements

@@ -153,7 +153,7 @@ class Suspect(Struct, frozen=True):
         def turns(path: Path) -> Turns | None:
             if self.name and operand != part and search.term(path, operand) != opaque(part):
                 return None
-            doubt = None if is_always else self._precaution(path, part, source)
+            doubt = None if is_always else self._precaution(search, path, part, source)
             return self._pivots(search, path), doubt or self._interference(part)
 
         if witness := find_witness(search, turns):
@@ -181,14 +181,14 @@ class Suspect(Struct, frozen=True):
         choosing = [step for step in path.steps if step.statement == assignment.statement]
         return [*choosing, *skips(search, path)]
 
-    def _precaution(self, path: Path, part: Id, source: Source) -> Reason | None:
+    def _precaution(self, search: Search, path: Path, part: Id, source: Source) -> Reason | None:
         """What the code does about a miss, other than to test the result."""
         program, scope = self.program, self.scope
         keys = subjects(scope, part, 0 if source.kind is Kind.INPUT else 2)
         if source.function and (call := scope.get(part, v.Call)) and not scope.arguments(call):
             keys = {scope.path(call.func)}
-        for step in path.steps:
-            tested = subjects(scope, step.value) if step.is_free else set()
+        for step in filter(search.is_guard, path.steps):
+            tested = subjects(scope, step.value)
             # A test of the whole form or request is not about one of its fields.
             if keys & tested if source.kind is Kind.INPUT else overlap(tested, keys):
                 return Doubt.RELATED_TESTS

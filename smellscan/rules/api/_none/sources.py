@@ -158,7 +158,8 @@ def _own_source(program: Program, sites: list[CallSite]) -> Source | None:
         program, scope, sites[0].call
     ):
         return None
-    if function.owner and overrides(program, function.owner, function.name):
+    others = overrides(program, function.owner, function.name) if function.owner else ()
+    if any(not other.module.is_test for other in others):
         return None
     sources = _results(program, function)
     if not sources or never_returns(program, scope, call_id):
