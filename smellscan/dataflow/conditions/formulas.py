@@ -15,7 +15,7 @@ from smellscan.program.store.scope import Scope
 
 _MAX_LISTED = 12
 _NEVER_NONE = (v.Display, v.DictDisplay, v.Comprehension, v.FString, v.Binary, v.Defined)
-_PROBES = ("isinstance", "hasattr", "callable")  # None is taken to fail them
+PROBES = ("isinstance", "hasattr", "callable")  # None is taken to fail them
 _NEGATED = {"!=": "==", "is not": "is", "not in": "in", ">=": "<", "<=": ">"}
 
 
@@ -77,7 +77,7 @@ class Reader(Struct, frozen=True):
             return value.op, "", parts
         if type(value) is v.Call and scope.path(value.func) in ("len", "bool") and value.args:
             return "truth", "", parts[1:2]
-        if type(value) is v.Call and scope.path(value.func) in _PROBES and value.args:
+        if type(value) is v.Call and scope.path(value.func) in PROBES and value.args:
             return "probe", "", (parts[1], *parts)
         label = getattr(value, "name", "") or getattr(value, "op", "")
         return (type(value).__name__, label, parts) if parts else opaque(value_id)

@@ -27,6 +27,8 @@ def grounds_for(
         how = f"None {kind.value}".rstrip()
         yield Evidence(f"`{scope.quote(part)}` is {how}", scope.head(part))
         return
+    if scope.kind != "function":
+        return  # a script that stops at a miss has lost nothing
     is_keyed = kind in (Kind.QUERY, Kind.GETTER) and source.function
     for check in checks:
         checked = exposed(scope, check.subject)
@@ -80,8 +82,6 @@ def _is_twin(scope: Scope, call: v.Call, other: v.Call) -> bool:
 
 def _client_keys(program: Program, scope: Scope, query: Id) -> Iterator[Evidence]:
     """The parameters of a query that a route takes from its path."""
-    if scope.kind != "function":
-        return
     given = subjects(scope, query, 2)
     for number, parameter in enumerate(scope.header.parameters):
         name = parameter.name

@@ -5,6 +5,7 @@ from collections.abc import Iterator
 from msgspec import Struct
 
 from smellscan.dataflow.conditions.atoms import atoms_of
+from smellscan.dataflow.conditions.formulas import PROBES
 from smellscan.facts import values as v
 from smellscan.facts.model import Within
 from smellscan.facts.values import NONE, Id
@@ -122,9 +123,15 @@ def _rules_out_none(scope: Scope, tested: v.Tested) -> bool:
         if type(value) is v.Compare and scope.path(value.operands[0]) == tested.path:
             if _EQUALITIES.get(value.ops[0]) == (not holds) and is_none(scope, value.operands[1]):
                 return True
-        elif holds and scope.path(atom) == tested.path:
+        elif holds and scope.path(_probed(scope, atom)) == tested.path:
             return True
     return False
+
+
+def _probed(scope: Scope, test: Id) -> Id:
+    """The `x` of `isinstance(x, cls)` and its like; else the test itself."""
+    call = scope.get(test, v.Call)
+    return call.args[0] if call and call.args and scope.path(call.func) in PROBES else test
 
 
 def _is_builtin(scope: Scope, name: str) -> bool:
