@@ -78,7 +78,7 @@ def find_witness(search: Search, turns: Callable[[Path], Turns | None]) -> Witne
         found = turns(path)
         if found and all(_left_over(search, path, step) != () for step in path.steps):
             pivots, doubt = found
-            witness = Witness(search, path, pivots, doubt or _doubt(search, path, pivots))
+            witness = Witness(search, path, pivots, _doubt(search, path, pivots) or doubt)
             if witness.doubt is None:
                 return witness
             first = first or witness

@@ -123,8 +123,7 @@ class Suspect(Struct, frozen=True):
             if not search.holds_use(step.statement):
                 if not self.is_local:
                     return None  # the test may be for another state of the object
-                later = path.steps[path.steps.index(step) + 1 :]
-                if any(each.is_free and search.holds_use(each.statement) for each in later):
+                if _is_guarded_after(search, path, step):
                     return [step], Doubt.RELATED_TESTS
             return [step], self._interference(step.value)
 
@@ -137,7 +136,9 @@ class Suspect(Struct, frozen=True):
         def turns(path: Path) -> Turns | None:
             if path.names.get(self.name) != literal(None):
                 return None
-            return self._pivots(search, path), self._interference(part)
+            pivots = self._pivots(search, path)
+            is_guarded = len(pivots) > 1 and _is_guarded_after(search, path, pivots[-1])
+            return pivots, Doubt.RELATED_TESTS if is_guarded else self._interference(part)
 
         if witness := find_witness(search, turns):
             yield Case(witness, search.is_complete and all(map(turns, search.paths)))
@@ -214,6 +215,12 @@ class Suspect(Struct, frozen=True):
             if not self.is_local and _runs_other_code(self.program, scope, at):
                 return Spared.MAY_BE_SET
         return None
+
+
+def _is_guarded_after(search: Search, path: Path, pivot: Step) -> bool:
+    """Whether the use is under a later test. A value is often None only where that fails."""
+    later = path.steps[path.steps.index(pivot) + 1 :]
+    return any(step.is_free and search.holds_use(step.statement) for step in later)
 
 
 def _refuses_none(program: Program, scope: Scope, call_id: Id, name: str) -> bool:

@@ -31,6 +31,7 @@ from smellscan.rules.api._calls.excuses import is_replaced
 from smellscan.rules.api._none.uses import checks_in, exposed, is_none
 
 _FEWEST_CHECKS = 2
+_MISSES = frozenset({"LookupError", "StopIteration", "DoesNotExist", "ObjectDoesNotExist", "Empty"})
 
 
 class NoneTable(Table, frozen=True):
@@ -230,8 +231,9 @@ def _occasion(program: Program, function: Scope, statement: Statement) -> Kind:
     """What leads to a `return None`: a handler, or a check of a call that has given None."""
     for context in islice(function.contexts(statement), 1):
         if context.kind is Within.HANDLER:
-            names = {cls.name for cls in exception_classes(program, function, context.value)}
-            return Kind.RETURN if names & MISSING_NAME else Kind.FAILURE
+            classes = exception_classes(program, function, context.value)
+            names = {base.rpartition(".")[2] for cls in classes for base in (cls.name, *cls.bases)}
+            return Kind.RETURN if names & (MISSING_NAME | _MISSES) else Kind.FAILURE
         for check in checks_in(function) if context.kind is Within.TEST else ():
             is_part = check.test in parts_of_test(function, context.value)
             for part in exposed(function, check.subject) if is_part else ():
