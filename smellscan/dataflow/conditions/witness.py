@@ -87,9 +87,11 @@ def find_witness(search: Search, turns: Callable[[Path], Turns | None]) -> Witne
 
 def _doubt(search: Search, path: Path, pivots: list[Step]) -> Doubt | None:
     scope = search.scope
-    if _rests_on_loop(search, path):
+    if _rests_on_loop(search, path, pivots):
         return Doubt.LOOP_STATE
-    if any(_ends_chain(scope, pivot) and not _left_over(search, path, pivot) for pivot in pivots):
+    spans = [range(pivot.statement, scope.body.statements[pivot.statement].end) for pivot in pivots]
+    within = (step for step in path.steps if any(step.statement in span for span in spans))
+    if any(_ends_chain(scope, step) and not _left_over(search, path, step) for step in within):
         return Doubt.OPEN_CHAIN
     for pivot in pivots:
         about = {search.name, *_touched(scope, pivot)}
@@ -235,12 +237,14 @@ def _ends_chain(scope: Scope, step: Step) -> bool:
     )
 
 
-def _rests_on_loop(search: Search, path: Path) -> bool:
+def _rests_on_loop(search: Search, path: Path, pivots: list[Step]) -> bool:
     """Whether a test within a loop that assigns the name may come out otherwise in its rounds."""
     scope = search.scope
     read = scope.get(search.use, v.Local)
     bindings = scope.reaching(read.value) if read else ()
     loops = {loop for binding in bindings for loop in scope.loops(scope.values[binding])}
+    if {pivot.turn for pivot in pivots} - {Turn.ASSIGNS} == {Turn.FAILS}:
+        loops -= set(scope.loops(scope.values[search.use]))  # it can fail in every round
     for step in path.since_assigned[:1]:
         if step.turn is Turn.ASSIGNS:
             loops -= set(scope.loops(scope.values[step.value]))
