@@ -5,18 +5,20 @@ from smellscan.absence.library_search import extensions_of, is_assigned_in, pack
 from smellscan.dataflow.evaluate import WILDCARD, overlap, texts
 from smellscan.dataflow.writes.parts import ITERATED
 from smellscan.facts import values as v
+from smellscan.facts.model import Within
 from smellscan.frameworks.arguments import calls_spelled
 from smellscan.frameworks.django.fields import (
     MODEL,
     Field,
     class_at,
     fields_of,
+    is_of_django,
     lineage,
     overriding,
     source_of,
 )
 from smellscan.frameworks.django.relations import user_model
-from smellscan.frameworks.django.settings import setting, settings_scopes
+from smellscan.frameworks.django.settings import setting
 from smellscan.program.names.imports import follow
 from smellscan.program.names.resolution import Unresolved
 from smellscan.program.program import Program
@@ -56,9 +58,20 @@ def may_be_added(program: Program, model: Scope, name: str) -> bool:
     if is_translated and program.project.paths_with("import:modeltranslation"):
         return True
     family = lineage(program, model)
+    if any(_is_changed_when_prepared(program, cls) for cls in family if not is_of_django(cls)):
+        return True
+    # Any name on any class is no witness, unless the same module spells this one.
     return any(
-        overlap({name}, names) and (cls in family if cls else names != {WILDCARD})
-        for cls, names in _added_by_calls(program)
+        cls in family if cls else names != {WILDCARD} or f"text:{name}" in scope.module.facts.index
+        for scope, cls, names in _added_by_calls(program)
+        if overlap({name}, names)
+    )
+
+
+def _is_changed_when_prepared(program: Program, cls: Scope) -> bool:
+    """A library's base may come with a receiver of `class_prepared`."""
+    return not cls.module.in_project and cls.module.name in program.libraries.modules_naming(
+        package_of(cls), "class_prepared"
     )
 
 
@@ -66,6 +79,8 @@ def _may_contribute(program: Program, field: Field, name: str) -> bool:
     """Such a name is built on the field's own, or its package spells it."""
     call = field.scope.get(field.call, v.Call)
     made = class_at(program, field.scope, call.func) if call else None
+    if not field.classes and field.option(program, "related_name") == name:
+        return True
     if made is None:
         return field.name in name
     return any(
@@ -80,7 +95,7 @@ def _may_contribute(program: Program, field: Field, name: str) -> bool:
 
 
 @query(on_cycle=())
-def _added_by_calls(program: Program) -> tuple[tuple[Scope | None, frozenset[str]], ...]:
+def _added_by_calls(program: Program) -> tuple[tuple[Scope, Scope | None, frozenset[str]], ...]:
     found = []
     for function, position in _ADDING.items():
         for scope, call in calls_spelled(program, function):
@@ -88,7 +103,7 @@ def _added_by_calls(program: Program) -> tuple[tuple[Scope | None, frozenset[str
             if method and scope.last_name(method.base) != "super":
                 owner = scope.argument(call, 0, "cls") if position else method.base
                 names = texts(program, scope, scope.argument(call, position, "name"))
-                found.append((class_at(program, scope, owner), names))
+                found.append((scope, class_at(program, scope, owner), names))
     return tuple(found)
 
 
@@ -96,19 +111,22 @@ def _added_by_calls(program: Program) -> tuple[tuple[Scope | None, frozenset[str
 def plugged_in(program: Program) -> tuple[str, ...] | None:
     """The libraries that the settings plug into Django. None if some of them cannot be read."""
     packages = dict.fromkeys(("django", *extensions_of(program, "django", ())))
+    missing, optional = set(), set()
     for name in _LISTS:
         found = setting(program, name, (ITERATED,))
-        if name == "INSTALLED_APPS" and not found.places:
-            return None
-        if found.is_open and settings_scopes(program):
+        if found.is_open or (name == "INSTALLED_APPS" and not found.places):
             return None
         for scope, value_id in found.places:
-            for dotted in texts(program, scope, value_id):
-                top = follow(program, scope.module, 0, dotted.partition(".")[0])[0]
+            around = {context.kind for context in scope.contexts(scope.values[value_id])}
+            for package in (text.partition(".")[0] for text in texts(program, scope, value_id)):
+                top = follow(program, scope.module, 0, package)[0]
                 if top is None or top.is_forbidden:
-                    return None
-                packages.update({} if top.in_project else {top.name: None})
-    return tuple(packages)
+                    missing.add(package)
+                elif not top.in_project:
+                    packages[top.name] = None
+                if top is None and not around.isdisjoint((Within.TRY, Within.TRY_ELSE)):
+                    optional.add(package)  # it is listed only where it can be imported
+    return None if missing - optional else tuple(packages)
 
 
 def is_shared(program: Program, model: Scope) -> bool:

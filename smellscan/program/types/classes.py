@@ -4,7 +4,7 @@ from collections.abc import Iterator
 
 from smellscan.facts import values as v
 from smellscan.facts.values import NONE, Id
-from smellscan.program.framework import models_in_use
+from smellscan.program.framework import models_in_use, models_of
 from smellscan.program.names.imports import Importable
 from smellscan.program.names.resolution import (
     Binding,
@@ -197,9 +197,12 @@ def _made_bases(program: Program, scope: Scope, head: Id, symbols: Symbols) -> t
         if len(symbols) > 1 or type(only) is not Binding or not only.bound:
             return ()
         scope, head = only.scope, only.bound.value
-    if not scope.module.in_project or type(scope.get(head, v.Value)) not in (v.Call, v.Attr):
+    kinds = (v.Call, v.Attr) if scope.module.in_project else (v.Call,)
+    if type(scope.get(head, v.Value)) not in kinds:
         return ()
-    makers = makers_among(models_in_use(program))
+    package = scope.module.name.partition(".")[0]
+    models = models_in_use(program) if scope.module.in_project else models_of(program, package)
+    makers = makers_among(models)
     return next(filter(None, (maker.made_bases(program, scope, head) for maker in makers)), ())
 
 
