@@ -70,6 +70,8 @@ class Reader(Struct, frozen=True):
         if type(value) is v.Matches and value.constants and not value.classes:
             subject = self.term(value.subject)
             return "or", "", tuple(("==", "", (subject, self.term(c))) for c in value.constants)
+        if type(value) is v.Matches and scope.source(value) == "None":
+            return equality(self.term(value.subject), None)
         if type(value) is v.Matches:
             return literal(True) if decided(self.program, scope, value_id) else opaque(value_id)
         parts = tuple(map(self.term, operands(value)))

@@ -10,6 +10,7 @@ from msgspec import Struct
 
 from smellscan.core.exemption import Reason
 from smellscan.core.finding import Evidence
+from smellscan.dataflow.conditions.environment import asked_about
 from smellscan.dataflow.conditions.failures import may_not_return
 from smellscan.dataflow.conditions.formulas import Facts, equality
 from smellscan.dataflow.conditions.paths import Path, Search, Step, Turn
@@ -34,6 +35,7 @@ class Doubt(Reason):
     OPEN_CHAIN = "open-chain"
     LOOP_STATE = "loop-state"
     MAY_NOT_RETURN = "may-not-return"
+    OTHER_ENVIRONMENT = "other-environment"
 
 
 # The steps that make a path fail, and a reason that the caller sees to doubt it.
@@ -94,6 +96,8 @@ def _doubt(search: Search, path: Path, pivots: list[Step]) -> Doubt | None:
     if any(_ends_chain(scope, step) and not _left_over(search, path, step) for step in within):
         return Doubt.OPEN_CHAIN
     for pivot in pivots:
+        if pivot.turn is Turn.TESTS and asked_about(search.program, scope, pivot.value):
+            return Doubt.OTHER_ENVIRONMENT
         about = {search.name, *_touched(scope, pivot)}
         tested = subjects(scope, pivot.value) if pivot.turn is Turn.TESTS else set()
         for step in path.steps[path.steps.index(pivot) + 1 :]:

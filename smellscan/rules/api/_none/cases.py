@@ -137,7 +137,7 @@ class Suspect(Struct, frozen=True):
             if path.names.get(self.name) != literal(None):
                 return None
             pivots = self._pivots(search, path)
-            is_guarded = len(pivots) > 1 and _is_guarded_after(search, path, pivots[-1])
+            is_guarded = len(self.parts) > 1 and _is_guarded_after(search, path, pivots[-1])
             return pivots, Doubt.RELATED_TESTS if is_guarded else self._interference(part)
 
         if witness := find_witness(search, turns):
