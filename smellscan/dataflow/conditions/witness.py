@@ -16,6 +16,7 @@ from smellscan.dataflow.conditions.formulas import Facts, equality
 from smellscan.dataflow.conditions.paths import Path, Search, Step, Turn
 from smellscan.dataflow.evaluate import Constants, constants, is_scalar
 from smellscan.dataflow.evaluate.evaluator import enum_members
+from smellscan.dataflow.terms import subterms
 from smellscan.dataflow.uses import operands
 from smellscan.facts import values as v
 from smellscan.facts.values import NONE, Id
@@ -102,7 +103,7 @@ def _doubt(search: Search, path: Path, pivots: list[Step]) -> Doubt | None:
         tested = subjects(scope, pivot.value) if pivot.turn is Turn.TESTS else set()
         for step in path.steps[path.steps.index(pivot) + 1 :]:
             if step.is_free and not _left_over(search, path, step):
-                is_settled = all(_is_settled(path, each) for each in (pivot, step))
+                is_settled = _is_settled(path, pivot, step)
                 if overlap(subjects(scope, step.value), about if is_settled else about | tested):
                     return Doubt.RELATED_TESTS
         if any(may_not_return(search.program, scope, call) for call in _calls(search, pivot)):
@@ -110,9 +111,11 @@ def _doubt(search: Search, path: Path, pivots: list[Step]) -> Doubt | None:
     return None
 
 
-def _is_settled(path: Path, step: Step) -> bool:
-    """Whether the constants that the path's values equal explain the outcome of a test."""
-    return Facts(path.facts.equal).truth(step.term) is not None
+def _is_settled(path: Path, pivot: Step, step: Step) -> bool:
+    """Whether the constant that a pivot's subject equals explains its outcome and a later one."""
+    parts = set(subterms(pivot.term))
+    facts = Facts({term: known for term, known in path.facts.equal.items() if term in parts})
+    return facts.truth(pivot.term) is not None and facts.truth(step.term) is not None
 
 
 def subjects(scope: Scope, value_id: Id, hops: int = _MAX_HOPS) -> set[str]:

@@ -23,7 +23,9 @@ def grounds_for(
 ) -> Iterator[Evidence]:
     """What shows that a value, which a use is given, is expected to be None at times."""
     kind, call = source.kind, scope.get(part, v.Call)
-    if kind in (Kind.ALWAYS, Kind.INPUT) or call is None:
+    # `int(request.args.get("page"))` fails on most bad requests, so None adds nothing there.
+    is_sent = kind is Kind.INPUT and (source.evidence or use.exception == "AttributeError")
+    if kind is Kind.ALWAYS or is_sent or call is None:
         how = f"None {kind.value}".rstrip()
         yield Evidence(f"`{scope.quote(part)}` is {how}", scope.head(part))
         return
