@@ -14,6 +14,7 @@ class Sink(Entry, frozen=True):
 
     calls: tuple[str, ...] = ()  # dotted names; `*.name` for that method of anything
     methods: tuple[str, ...] = ()  # of a driver's object, or of anything given text that fits
+    driver: str = ""  # the one package in which those methods run text, if they are not general
     argument: int = 0
     keywords: tuple[str, ...] = ()
     form: Literal["text", "fragment", "arguments", "words"] = "text"
@@ -54,6 +55,7 @@ class Sql(Language, frozen=True):
 
     table_name: ClassVar[str] = "sql"
 
+    vetting: Regex  # a pattern for `function(text`, where a call looks at the kind of a statement
     dialects: dict[str, str]  # driver to sqlglot's name for what its database speaks
     schema_errors: tuple[str, ...]  # what drivers raise for a missing table or column
     table_writers: dict[str, int]  # methods that give a table columns, to their fewest arguments

@@ -9,14 +9,17 @@ from msgspec import Struct
 from smellscan.conventions.words import Phrases, says, words_of
 from smellscan.core.knowledge import Regex, Table
 from smellscan.core.location import Location
+from smellscan.core.patterns import regex
 from smellscan.dataflow.conditions.atoms import atoms_of
 from smellscan.dataflow.conditions.exits import cuts_off
 from smellscan.dataflow.evaluate.names import only_binding
 from smellscan.dataflow.reach import Step, Walk, functions_at, steps
 from smellscan.dataflow.slices import sources, words_in
 from smellscan.dataflow.trace.fields import own_ancestors
+from smellscan.dataflow.writes.plain import entry_of
 from smellscan.dataflow.writes.sharing import project_classes
 from smellscan.facts import values as v
+from smellscan.facts.model import Within
 from smellscan.facts.values import NONE, Id
 from smellscan.frameworks.entry_points import entry_point
 from smellscan.program.framework import EntryPoint
@@ -26,6 +29,7 @@ from smellscan.program.store.scope import Scope
 from smellscan.program.store.tracking import query
 
 _DEPTH = 3
+_PLACEHOLDER = regex(r"[<{][^>}]*[>}]")
 
 
 class Auth(Table, frozen=True):
@@ -38,6 +42,9 @@ class Auth(Table, frozen=True):
     open_routes: Regex
     open_markers: Regex
     said_to_be_open: Phrases
+    secrets_in_path: Regex
+    opening_settings: Regex
+    credential_headers: Regex
     first_run_routes: Regex
     set_up_done: Regex
     set_up_pending: Regex
@@ -55,6 +62,7 @@ class Guard(Struct, frozen=True):
     name: str
     spelling: str  # what to write on another route
     location: Location
+    is_sure: bool = True  # that it is a check, and so an example for other routes
 
 
 def _matches(pattern: Regex, name: str) -> bool:
@@ -69,6 +77,9 @@ def guards_of(program: Program, route: EntryPoint) -> Iterator[Guard]:
         yield from guards_of_class(program, function.owner)
     yield from wrapping_guards(program, function.owner or function)
     yield from _in_body(program, function)
+    yield from (
+        Guard("", "", place, is_sure=False) for place in _signs_of_a_check(program, function)
+    )
 
 
 def declared_guards(program: Program, function: Scope, but: Container[Id] = ()) -> Iterator[Guard]:
@@ -103,14 +114,18 @@ def _unapplied(route: EntryPoint) -> list[Id]:
 def is_opened_on_purpose(program: Program, route: EntryPoint) -> bool:
     """Whether a route's path, name, decorators or docstring say that anyone may call it."""
     table, function, outer = program.knowledge.load(Auth), route.scope, route.scope.outer
-    names = (re.sub(r"[<{][^>}]*[>}]", "", route.path), function.name, outer.qualname)
+    names = (_PLACEHOLDER.sub("", route.path), function.name, outer.qualname)
     marks = [outer.source(mark) for mark in function.header.decorators if mark != route.decorator]
     if function.owner:
         marks += map(outer.last_name, range(len(outer.values)))
+    described = filter(None, (function, function.owner))
+    words = words_in(function, range(len(function.values)))
     return (
         any(_matches(table.open_routes, name) for name in names)
         or any(_matches(table.open_markers, mark) for mark in marks)
-        or says(function.header.docstring, table.said_to_be_open)
+        or any(says(scope.header.docstring, table.said_to_be_open) for scope in described)
+        or any(re.search(table.opening_settings, word) for word in words.split())
+        or any(_matches(table.secrets_in_path, name) for name in _PLACEHOLDER.findall(route.path))
     )
 
 
@@ -291,6 +306,9 @@ def guards_of_class(program: Program, view: Scope) -> Iterator[Guard]:
             assigned = cls.each(cls.body.bindings.get(setting, ()), v.Bound)
             values = [bound.value for _, bound in assigned]
             yield from _guards_among(program, cls, values, f"{setting} = ")
+        fields = [bound.value for _, bound in cls.each(range(len(cls.values)), v.Bound)]
+        injected = [field for field in fields if cls.last_name(field) in ("Depends", "Security")]
+        yield from _guards_among(program, cls, injected, "")
         for method in cls.children:
             if method.name in ("dispatch", "prepare", "initial") and (
                 _refuses(program, method, 1)
@@ -315,11 +333,36 @@ def wrapping_guards(program: Program, view: Scope) -> Iterator[Guard]:
                 yield from guards_in_keywords(program, scope, call_id)
 
 
+def _signs_of_a_check(program: Program, function: Scope) -> Iterator[Location]:
+    """A read of the caller's credentials, and a decorator that can hide the route behind a 404."""
+    table, outer = program.knowledge.load(Auth), function.outer
+    for value_id in range(len(function.values)):
+        entry = entry_of(function, value_id)
+        if entry and re.search(table.credential_headers, str(function.literal(entry[1]))):
+            yield function.head(value_id)
+    for decorator in function.header.decorators:
+        call = outer.get(decorator, v.Call)
+        for wrapper in functions_at(program, outer, call.func if call else decorator):
+            if any(_may_hide(scope) for scope in wrapper.walk()):
+                yield outer.head(decorator)
+
+
+def _may_hide(scope: Scope) -> bool:
+    return any(
+        getattr(value, "name", None) == "Http404" or (type(value) is v.Const and value.value == 404)
+        for value in scope.values
+        if all(context.kind is not Within.HANDLER for context in scope.contexts(value))
+    )
+
+
 def _in_body(program: Program, function: Scope) -> Iterator[Guard]:
-    for value_id in _named_checks(program, function):
-        yield Guard(function.last_name(value_id), function.quote(value_id), function.head(value_id))
+    checks = [(check, function.last_name(check)) for check in _named_checks(program, function)]
     for step in steps(program, function):
         if _refuses(program, step.callee, 1):
-            yield Guard(step.callee.name, function.quote(step.id), step.location)
+            checks.append((step.id, step.callee.name))
+    for check, name in checks:
+        around = function.contexts(function.values[check])
+        is_sure = all(context.kind is not Within.HANDLER for context in around)
+        yield Guard(name, function.quote(check), function.head(check), is_sure)
     for location in refusals(program, function):
         yield Guard("", "", location)

@@ -151,7 +151,10 @@ def test_command_of_a_chat_bot_is_not_called_the_command_line(tmp_path):
         ("bot = discord.Bot()\n@bot.command()\nasync def f(ctx, x):", "warning"),
         ("def f():\n    x = os.environ['QUERY_STRING']", "error"),
         ("def f():\n    x = os.getenv('GITHUB_HEAD_REF')", "error"),
-        ("def f():\n    x = open('upload.csv').readline()", "error"),
+        ("def f():\n    x = open('upload.csv').readline()", "warning"),
+        ("def f():\n    x = open('settings.txt').readline()", "note"),
+        ("def lambda_handler(event, context):\n    x = event['pathParameters']['a']", "error"),
+        ("def lambda_handler(event, context):\n    x = event['table']", "warning"),
         ("def f():\n    x = tomllib.loads(flask.request.data)['name']", "error"),
         ("def f():\n    x = sys.argv[1] or flask.request.args['a']", "error"),
     ],
@@ -160,6 +163,40 @@ def test_the_level_says_who_controls_the_text(tmp_path, source, level):
     head = "import os, sys, tomllib, click, discord, flask, typer\n"
     sink = "\n    cur.execute(f\"SELECT 1 FROM t WHERE a = '{x}'\")"
     assert [one.level for one in findings(tmp_path, {"a.py": head + source + sink})] == [level]
+
+
+def test_a_name_that_the_projects_own_calls_give_is_a_note(tmp_path):
+    source = "def count(cur, table):\n    cur.execute(f'SELECT count(*) FROM {table}')\n"
+    assert [one.level for one in findings(tmp_path, {"a.py": source})] == ["warning"]
+    called = {"a.py": source + "count(None, 'people')"}
+    assert [one.level for one in findings(tmp_path, called)] == ["note"]
+
+
+def test_a_statement_for_one_of_several_engines_is_a_note(tmp_path):
+    source = """
+        import os, flask
+
+        class Lite:
+            def execute(self, sql): return sql
+
+        class Shell:
+            def execute(self, sql): os.system(f"psql -c '{sql}'")
+
+        def _drop(is_lite):
+            engine = ENGINE
+            engine.execute(f"DROP TABLE `{flask.request.args['a']}`")
+    """
+    for engine, level in (("Shell()", "error"), ("Lite() if is_lite else Shell()", "note")):
+        files = {"a.py": source.replace("ENGINE", engine)}
+        (finding,) = findings(tmp_path, files, ["string-built-command"])
+        assert (finding.level, finding.location.line) == (level, 7)
+
+
+def test_a_search_that_is_cut_off_at_a_quoted_value_says_so(tmp_path):
+    source = "def _find(cur, job):\n    cur.execute(f\"SELECT 1 FROM t WHERE a = '{job.a.b.c.d}'\")"
+    (finding,) = findings(tmp_path, {"a.py": source})
+    assert finding.message.startswith("`string-built-sql` stopped early in `a.py`")
+    assert not findings(tmp_path, {"a.py": source.replace(".c.d", "")})
 
 
 def test_text_that_two_modules_run_is_reported_once(tmp_path):

@@ -2,19 +2,25 @@
 
 from collections.abc import Callable, Iterator
 
+from msgspec.structs import replace
+
 from smellscan.dataflow.conditions import can_run
+from smellscan.dataflow.evaluate.names import only_binding
 from smellscan.dataflow.trace.model import Event, Move, Step, written
 from smellscan.dataflow.writes.local import writes_in
-from smellscan.dataflow.writes.parts import Path, first_attribute
+from smellscan.dataflow.writes.parts import Path, Place, first_attribute
 from smellscan.dataflow.writes.plain import Write
 from smellscan.facts import values as v
 from smellscan.facts.values import NONE, Id
+from smellscan.program.calls.callgraph import callers
 from smellscan.program.calls.callsites import CallSite
 from smellscan.program.program import Program
 from smellscan.program.store.scope import Scope
 from smellscan.program.types.classes import known_ancestors, subclasses
 from smellscan.program.types.descriptors import descriptor_of
 from smellscan.program.types.fields import declared_fields
+from smellscan.program.types.inference import plain_type_of
+from smellscan.program.types.model import ClassValue
 
 Lasts = Callable[[Write], bool]  # whether what a write stores is still there afterwards
 
@@ -52,6 +58,35 @@ def field_moves(
             if method.number in users and method.receiver:
                 site = made_by if made_by and made_by.callee is method else None
                 yield from parameter_writes(program, method, 0, path, lasts, site)
+
+
+def for_instance(program: Program, move: Move, made_at: Place) -> list[Move]:
+    """A move to what a method stores, without the calls of it that are on other objects."""
+    method = move.scope
+    if move.site or not method.receiver or method.name == "__init__":
+        return [move]
+    sites = callers(program, method)
+    own = [site for site in sites if _construction(program, site) in (None, made_at)]
+    return [move] if len(own) == len(sites) else [replace(move, site=site) for site in own]
+
+
+def _construction(program: Program, site: CallSite) -> Place | None:
+    """The call of a class that made the object whose method is called, if that is plain to see."""
+    scope, call = site.scope, site.scope.get(site.id, v.Call)
+    method = scope.get(call.func, v.Attr) if call else None
+    if method is None:
+        return None
+    made = scope.origin(method.base)
+    if scope.get(made, v.Outer) and (binding := only_binding(program, scope, made)):
+        scope, made = binding.scope, binding.scope.origin(binding.id)
+    maker = scope.get(made, v.Call)
+    classes = plain_type_of(program, scope, maker.func) if maker else ()
+    is_new = bool(classes) and all(
+        type(atom) is ClassValue
+        and not any("__new__" in cls.body.bindings for cls in own_ancestors(program, atom.cls))
+        for atom in classes
+    )
+    return (scope, made) if is_new else None
 
 
 def parameter_writes(

@@ -7,7 +7,13 @@ from smellscan.dataflow.evaluate import constant, decided
 from smellscan.dataflow.evaluate.names import global_symbols
 from smellscan.dataflow.trace.calls import result_moves, runs_one_of_many
 from smellscan.dataflow.trace.containers import contents, repacked, taken_out
-from smellscan.dataflow.trace.fields import field_moves, getters, parameter_writes, record_moves
+from smellscan.dataflow.trace.fields import (
+    field_moves,
+    for_instance,
+    getters,
+    parameter_writes,
+    record_moves,
+)
 from smellscan.dataflow.trace.model import Event, Move, Step, written
 from smellscan.dataflow.writes.lists import list_items
 from smellscan.dataflow.writes.local import (
@@ -87,7 +93,8 @@ class Flows:
         ]
         for cls in made:
             made_by = sites[0] if sites else None
-            yield from field_moves(program, cls, path, self.lasts, made_by, exact=True)
+            for move in field_moves(program, cls, path, self.lasts, made_by, exact=True):
+                yield from for_instance(program, move, (scope, call_id))
             if not sites:
                 yield from record_moves(program, scope, call_id, cls, path)
         for site in () if sites and runs_one_of_many(program, scope, call) else sites:

@@ -23,7 +23,7 @@ from smellscan.program.store.scope import Scope
 # A value is followed any distance. Objects are not: in a framework, each leads to all the others.
 _MAX_MEMBERS = 3
 _MAX_DETOURS = 4
-_MAX_PATH = 5
+_MAX_PATH = 7
 _MAX_TRAIL = 4_000
 
 Mark = TypeVar("Mark", bound=Hashable)
@@ -92,6 +92,10 @@ class Tracer(Generic[Mark]):
         """What a call gives to a parameter."""
         return argument_moves(site, parameter.id, parameter.path)
 
+    def give_up(self, task: Task[Mark], move: Move) -> None:
+        """Note that a move is not made, because the part that it is after lies too deep."""
+        self.has_gaps = True
+
     def trace(self, scope: Scope, starts: Iterable[Move], mark: Mark) -> bool:
         """Search from some values. False if it ran out of steps."""
         for move in starts:
@@ -118,7 +122,7 @@ class Tracer(Generic[Mark]):
         members = [kind for kind, _ in move.path].count("attribute") if move.path else 0
         detours = task.detours + (members > 0 and move.scope is not task.scope)
         if len(move.path) > _MAX_PATH or members > _MAX_MEMBERS or detours > _MAX_DETOURS:
-            self.has_gaps = True
+            self.give_up(task, move)
             return
         trail = (task.trail, move.step) if move.step else task.trail
         moved = Task(move.scope, move.id, move.path, task.mark, task.within, trail, detours)

@@ -12,6 +12,7 @@ from smellscan.facts import values as v
 from smellscan.facts.model import ParameterKind
 from smellscan.facts.values import NONE, Id
 from smellscan.program.calls.callgraph import shipped_callers
+from smellscan.program.calls.callsites import CallSite
 from smellscan.program.program import Program
 from smellscan.program.store.scope import Module, Scope
 from smellscan.rules.base import ProgramRule
@@ -51,10 +52,12 @@ class IncompleteCacheKey(ProgramRule):
                     else:
                         omitted[function.header.parameters[number].name] = use
                 if omitted:
-                    yield self._finding(function, memo, omitted)
+                    yield self._finding(program.knowledge.load(Caches), function, memo, omitted)
                     break
 
-    def _finding(self, function: Scope, memo: Memo, omitted: dict[str, Id]) -> Finding:
+    def _finding(
+        self, table: Caches, function: Scope, memo: Memo, omitted: dict[str, Id]
+    ) -> Finding:
         names = " and ".join(f"`{name}`" for name in omitted)
         pronoun = "it" if len(omitted) == 1 else "them"
         key = function.origin(memo.store.keys[-1])
@@ -63,10 +66,12 @@ class IncompleteCacheKey(ProgramRule):
             for name, use in omitted.items()
         ]
         lookup = f"it is looked up by `{function.quote(memo.store.keys[-1])}` alone"
+        is_leak = any(re.search(table.audiences, name) for name in omitted)
         return self.finding(
             f"The cache key of `{function.qualname}` omits {names}, so a call that differs only in "
             f"{pronoun} gets an earlier caller's result",
             function.head(memo.store.at),
+            level=Level.WARNING if is_leak else Level.NOTE,
             evidence=[*uses, Evidence(lookup, function.head(memo.reads[0].at))],
             help=f"add {pronoun} to the key{_example(function, key, list(omitted))}",
             subject=" ".join(omitted),
@@ -118,10 +123,29 @@ def _why_spared(
     )
     if number in checked:
         return Spared.CHECKED_ON_A_HIT
+    sites = shipped_callers(program, function)
+    if sites and all(_goes_with_key(site, number, key_names) for site in sites):
+        return Spared.COVERED_BY_KEY
     return (
         Spared.NEVER_VARIES
         if not is_audience and _never_varies(program, function, number)
         else None
+    )
+
+
+def _goes_with_key(site: CallSite, number: int, key_names: list[str]) -> bool:
+    """Whether a call passes a mapping's entry beside its key: `table[key]`, or from `items()`."""
+    scope, match, parameters = site.scope, site.match(), site.callee.header.parameters
+    keys = [scope.origin(given) for at, given in match.passed if parameters[at].name in key_names]
+    given = scope.origin(match.argument(number))
+    if lookup := scope.get(given, v.Subscript):
+        return scope.origin(lookup.index) in keys
+    entry = scope.get(given, v.Unpacked)
+    pair = scope.get(entry.value, v.Element) if entry else None
+    if entry is None or pair is None or scope.last_name(pair.iterable) != "items":
+        return False
+    return any(
+        (key.value, key.index) == (entry.value, 0) for _, key in scope.each(keys, v.Unpacked)
     )
 
 

@@ -9,7 +9,7 @@ from smellscan.core.finding import Evidence, Finding, Level
 from smellscan.dataflow.effects import Kind, effects
 from smellscan.facts.values import NONE
 from smellscan.frameworks.entry_points import routes_in
-from smellscan.frameworks.outer_guards import is_guarded_from_above
+from smellscan.frameworks.outer_guards import is_guarded_by_default, is_guarded_from_above
 from smellscan.frameworks.route_guards import (
     Auth,
     Guard,
@@ -23,10 +23,11 @@ from smellscan.program.framework import EntryPoint
 from smellscan.program.program import Program
 from smellscan.program.store.scope import Module, Scope
 from smellscan.rules.base import ProgramRule
+from smellscan.rules.security._state import WRITES, is_self_contained
 
 _CHANGING = frozenset({"POST", "PUT", "PATCH", "DELETE"})
-_WRITES = ("save", "delete", "create", "update", "bulk_create", "get_or_create", "commit")
 _FEWEST_GUARDED = 3
+_USUAL = 0.75  # the share of the other routes that makes one guard the rule
 
 
 class Spared(Reason):
@@ -60,11 +61,14 @@ class MissingAuthCheck(ProgramRule):
     def _compare(self, program: Program, routes: list[EntryPoint]) -> Iterator[Finding | Exemption]:
         guarded: dict[Scope, list[Guard]] = {}
         opened = [route for route in routes if is_opened_on_purpose(program, route)]
-        for route in routes:
-            guards, header = list(guards_of(program, route)), route.scope.header
+        for route in list(routes):
+            found, header = list(guards_of(program, route)), route.scope.header
+            guards = [guard for guard in found if guard.is_sure]
             # A login route checks credentials in its body as its work, which is not a guard.
             if any(route not in opened or guard.location.line <= header.line for guard in guards):
                 guarded[route.scope] = guards
+            elif found and route not in opened:
+                routes.remove(route)  # it is neither an example to others nor plainly open
         bare = [route for route in routes if route.scope not in guarded and route not in opened]
         if len(guarded) < max(_FEWEST_GUARDED, len(bare)):
             return
@@ -77,22 +81,26 @@ class MissingAuthCheck(ProgramRule):
                 continue
             if route in opened:
                 yield self.exempt(Spared.OPEN_ON_PURPOSE, function.name_location)
-            elif is_guarded_from_above(program, outer, router):
+            elif is_guarded_from_above(program, outer, router) or (
+                not lacked and is_guarded_by_default(program, route)
+            ):
                 yield self.exempt(Spared.GUARDED_FROM_ABOVE, function.name_location)
             elif lacked:
-                yield self._weaker(function, lacked)
+                if not is_self_contained(program, function):
+                    yield self._weaker(route, lacked)
             elif is_first_run_only(program, route):
                 yield self.exempt(Spared.FIRST_RUN, function.name_location)
-            else:
+            elif not is_self_contained(program, function):
                 others = len(guarded) + len(bare) - 1
                 yield self._finding(route, guarded, others, misplaced_guard(program, route))
 
-    def _weaker(self, function: Scope, lacked: dict[Scope, Guard]) -> Finding:
-        usual = next(iter(lacked.values()))
+    def _weaker(self, route: EntryPoint, lacked: dict[Scope, Guard]) -> Finding:
+        function, usual = route.scope, next(iter(lacked.values()))
         return self.finding(
             f"`{function.qualname}` lacks `{usual.name}`, which all {len(lacked)} other guarded "
             "state-changing routes here have",
             function.name_location,
+            level=Level.WARNING if _is_about_a_record(route) else Level.NOTE,
             evidence=[
                 Evidence(f"`{other.qualname}` has it", guard.location)
                 for other, guard in list(lacked.items())[:_FEWEST_GUARDED]
@@ -122,11 +130,13 @@ class MissingAuthCheck(ProgramRule):
         is_shared = usual and count >= _FEWEST_GUARDED
         check = f"`{usual}`" if is_shared else "a check"
         name = route.scope.qualname
+        is_plain = misplaced or (count >= _USUAL * others and _is_about_a_record(route))
         return self.finding(
-            f"Anyone can call `{name}`: it lacks {check}, which guards "
+            f"`{name}` shows no check of its caller: it lacks {check}, which guards "
             f"{count if is_shared else len(guarded)} of the {others} other "
             "state-changing routes here",
             route.scope.name_location,
+            level=Level.WARNING if is_plain else Level.NOTE,
             evidence=[
                 Evidence(f"`{function.qualname}` checks its caller", guard.location)
                 for function, guard in examples[:_FEWEST_GUARDED]
@@ -134,6 +144,15 @@ class MissingAuthCheck(ProgramRule):
             help=_help(examples[0][1], misplaced),
             subject=name,
         )
+
+
+def _is_about_a_record(route: EntryPoint) -> bool:
+    """Routes that are open on purpose take something new; they seldom change what is there."""
+    names = [parameter.name for parameter in route.scope.header.parameters]
+    is_replacing = bool(route.methods) and "POST" not in route.methods
+    # A Django view's path is elsewhere, and its parts come after the request.
+    has_key = re.search("[<{]", route.path) if route.path else "request" in names[:-1]
+    return is_replacing or bool(has_key)
 
 
 def _lacked(table: Auth, function: Scope, guarded: dict[Scope, list[Guard]]) -> dict[Scope, Guard]:
@@ -180,8 +199,12 @@ def _changes_state(program: Program, route: EntryPoint) -> bool:
     if route.decorator != NONE:
         return False
     index = function.module.facts.index
-    keys = ("use:POST", "text:POST", *("call:" + name for name in _WRITES))
-    return any(function.number in index.get(key, ()) for key in keys) or any(
+    is_posted = any(function.number in index.get(key, ()) for key in ("use:POST", "text:POST"))
+    return is_posted or _writes(program, function)
+
+
+def _writes(program: Program, function: Scope) -> bool:
+    return any(function.calls_named(name) for name in WRITES) or any(
         effect.action.access == "write"
         for effect in effects(program, function, frozenset({Kind.DATABASE}), 2)
     )

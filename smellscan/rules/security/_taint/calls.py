@@ -5,7 +5,7 @@ from collections.abc import Iterator
 
 from smellscan.conventions.words import words_of
 from smellscan.dataflow.evaluate import constant
-from smellscan.dataflow.sinks import Cleaning
+from smellscan.dataflow.sinks import Cleaning, Language
 from smellscan.dataflow.trace.calls import result_moves
 from smellscan.dataflow.trace.model import Move
 from smellscan.dataflow.writes.parts import (
@@ -71,6 +71,23 @@ def own_targets(program: Program, scope: Scope, call_id: Id) -> list[CallSite]:
     methods = [found for found in program.project.scopes_with("def:" + func.name) if found.receiver]
     sites = [CallSite(scope, call_id, method, 1) for method in methods if not method.module.is_test]
     return [site for site in sites if site.match().fits] if len(sites) <= _MAX_NAMESAKES else []
+
+
+def handed_out(
+    program: Program, table: Language, scope: Scope, call_id: Id, path: Path
+) -> tuple[Move, ...]:
+    """The parameter of no known class whose method gives the records that a piece is taken from."""
+    call = scope.get(call_id, v.Call)
+    method = scope.get(call.func, v.Attr) if call and path and not first_attribute(path) else None
+    if method is None or not scope.get(scope.origin(method.base), v.Param):
+        return ()
+    is_database = re.search(table.receivers, scope.last_name(method.base) + ".execute") or any(
+        method.name in sink.methods for sink in table.sinks
+    )
+    is_container = hasattr(dict, method.name) or hasattr(str, method.name)
+    if is_database or is_container or is_known(type_of(program, scope, method.base)):
+        return ()
+    return (Move(scope, method.base),)
 
 
 def is_distinctive(method: str) -> bool:

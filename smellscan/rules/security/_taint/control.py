@@ -10,21 +10,24 @@ from smellscan.core.exemption import Reason
 from smellscan.core.finding import Level
 from smellscan.core.patterns import regex
 from smellscan.dataflow.evaluate import WILDCARD, constant
-from smellscan.dataflow.sinks import Language
-from smellscan.dataflow.slices import sources
+from smellscan.dataflow.sinks import Language, Sql
+from smellscan.dataflow.slices import sources, words_in
 from smellscan.dataflow.trace.model import Event, Step
-from smellscan.dataflow.writes.parts import Path
+from smellscan.dataflow.writes.parts import ITERATED, Path
 from smellscan.facts import values as v
 from smellscan.facts.values import NONE, Id
+from smellscan.program.calls.callgraph import callees, dotted_names, shipped_callers
 from smellscan.program.calls.signatures import VARIADIC
 from smellscan.program.program import Program
 from smellscan.program.store.scope import Scope
+from smellscan.program.store.tracking import query
 from smellscan.rules.security._taint.model import Origin, Splice
-from smellscan.rules.security._taint.tables import Flow
+from smellscan.rules.security._taint.tables import Flow, Shell
 from smellscan.rules.security._taint.templates import template_of
 
 # After `PRAGMA`: nothing but a setting's name, and perhaps the sign before an unquoted value.
 _SETTING = regex(r"(?i)\s*(?:set\s+)?(?:[\w.\0]+\s*(?:=|to\s)\s*-?)?")
+_EXPANSION = regex(r"\$[{(\w]|^~/")
 
 
 class Spared(Reason):
@@ -36,6 +39,7 @@ class Spared(Reason):
     GIVEN_NUMBERS = "given-numbers"
     TASK_DEFAULT = "task-default"
     CONFINED = "confined"
+    TOO_DEEP = "too-deep"
 
 
 def level_of(program: Program, origin: Origin, path: Path, *, is_setting: bool) -> Level:
@@ -46,7 +50,11 @@ def level_of(program: Program, origin: Origin, path: Path, *, is_setting: bool) 
         name = path[0][1] if path else constant(program, origin.scope, key)
         is_outside = re.search(program.knowledge.load(Flow).outside_variables, str(name))
         return Level.ERROR if is_outside else Level.NOTE
-    if origin.kind == "command-line" or (origin.kind == "file" and is_setting):
+    if origin.kind == "file":
+        words = words_in(origin.scope, sources(origin.scope, origin.id))
+        is_own = is_setting or re.search(program.knowledge.load(Flow).settings_files, words)
+        return Level.NOTE if is_own else Level.WARNING
+    if origin.kind == "command-line":
         return Level.NOTE
     return Level.WARNING if origin.kind in ("parameter", "command") else Level.ERROR
 
@@ -60,6 +68,8 @@ def is_meant_as_syntax(table: Language, origin: Origin, splice: Splice) -> bool:
     if origin.kind == "file":  # its lines are only being put back together
         is_bare = not (splice.before + splice.after).strip(WILDCARD + " \n")
         return is_bare and template_of(splice.scope, splice.builder) == NONE
+    if origin.kind == "parameter" and _is_trusted_with_syntax(table, origin, splice):
+        return True
     if splice.quote or origin.kind not in ("command-line", "parameter"):
         return False
     name = origin.parameter or origin.member
@@ -77,9 +87,44 @@ def is_meant_as_syntax(table: Language, origin: Origin, splice: Splice) -> bool:
     )
 
 
-def overrides_a_task_default(table: Language, origin: Origin, splice: Splice) -> bool:
-    """Whether a file of tasks reads a variable with a default, for whoever runs them to set."""
+def _is_trusted_with_syntax(table: Language, origin: Origin, splice: Splice) -> bool:
+    """Whether a parameter's default needs a shell, or its record also gives a whole statement."""
+    function, scope = origin.scope, splice.scope
+    default = function.outer.literal(function.header.parameters[origin.id].default)
+    if isinstance(table, Shell) and isinstance(default, str) and _EXPANSION.search(default):
+        return True
+    field = scope.get(splice.piece, v.Attr)
+    return field is not None and any(
+        other.name != field.name and re.search(table.whole_names, other.name)
+        for _, other in scope.each(range(splice.piece, splice.builder), v.Attr)
+        if scope.path(other.base) == scope.path(field.base)
+    )
+
+
+def is_sql_statement(program: Program, text: str) -> bool:
+    """Whether some text reads as SQL."""
+    return re.search(program.knowledge.load(Sql).statement, text) is not None
+
+
+@query(on_cycle=False)
+def takes_any_engines_sql(program: Program, method: Scope, number: int) -> bool:
+    """Whether a parameter is a statement, and every call may as well run another class's method."""
+    name = method.header.parameters[number].name if method.owner else ""
+    if not re.search(program.knowledge.load(Sql).whole_names, name):
+        return False
+    sites = shipped_callers(program, method)
+    return bool(sites) and all(len(callees(program, site.scope, site.id)) > 1 for site in sites)
+
+
+def steers_a_task(program: Program, table: Language, origin: Origin, splice: Splice) -> bool:
+    """Whether text is a task's option, or a variable with a default that a file of tasks reads."""
     scope, index = origin.scope, origin.scope.module.facts.index
+    if origin.kind == "parameter":
+        return any(
+            name.partition(".")[0] in table.task_runners
+            for decorator in scope.header.decorators
+            for name in dotted_names(program, scope.outer, decorator)
+        )
     if origin.kind != "environment" or scope.module is not splice.scope.module:
         return False
     return any("import:" + runner in index for runner in table.task_runners) and any(
@@ -100,6 +145,29 @@ def is_confined(table: Language, scope: Scope, sink_id: Id) -> bool:
         for _, method in scope.each([call.func], v.Attr)
         if method.name in table.confining_methods
     )
+
+
+def is_vetted(program: Program, origin: Origin, steps: Sequence[Step]) -> bool:
+    """Whether the project looks at what kind of statement it was sent, and so expects one."""
+    vetting = program.knowledge.load(Sql).vetting
+    held = [(origin.scope, origin.id)]
+    held += [(step.scope, step.id) for step in steps if step.event is Event.ASSIGNED]
+    return any(
+        re.search(vetting, scope.last_name(call_id) + "(" + _first_text(scope, call))
+        and value_id in sources(scope, call_id)
+        for scope, value_id in held
+        for call_id, call in scope.calls()
+    )
+
+
+def _first_text(scope: Scope, call: v.Call) -> str:
+    texts = scope.each(sources(scope, *call.args[:1]), v.Const)
+    return words_in(scope, (text for text, _ in texts))
+
+
+def is_quoted_data(splice: Splice, path: Path) -> bool:
+    """Whether a quoted value is one of many in a collection, and so no single setting."""
+    return splice.quote == "'" and ITERATED in path
 
 
 def is_indirect(steps: Sequence[Step]) -> bool:

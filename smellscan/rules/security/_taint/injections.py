@@ -9,8 +9,8 @@ from smellscan.dataflow.writes.parts import Place
 from smellscan.facts.values import Id
 from smellscan.program.program import Program
 from smellscan.program.store.scope import Module, Scope
-from smellscan.program.store.tracking import query
-from smellscan.rules.security._taint.control import before_splice, calls_before_splice
+from smellscan.program.store.tracking import OUT_OF_STEPS, query
+from smellscan.rules.security._taint.control import Spared, before_splice, calls_before_splice
 from smellscan.rules.security._taint.model import Origin, Splice
 from smellscan.rules.security._taint.search import Flow, flows_to
 from smellscan.rules.security._taint.sinks import sinks_in
@@ -51,7 +51,10 @@ def injections(program: Program, language: type[Language], module: Module) -> li
 def spared_flows(program: Program, language: type[Language], module: Module) -> list[Flow]:
     """One flow for each expression that would be reported, but for an exemption."""
     reported = _by_place(program, language, module)
-    firsts = {_place(flow): flow for flow in reversed(_flows(program, language, module))}
+    flows = sorted(
+        _flows(program, language, module), key=lambda flow: flow.origin.kind == "unknown"
+    )
+    firsts = {_place(flow): flow for flow in reversed(flows)}
     return [flow for place, flow in firsts.items() if flow.spared and place not in reported]
 
 
@@ -59,6 +62,9 @@ def spared_flows(program: Program, language: type[Language], module: Module) -> 
 def _flows(program: Program, language: type[Language], module: Module) -> list[Flow]:
     sinks = () if module.is_test else sinks_in(program, language, module)
     flows = [flow for sink in sinks for flow in flows_to(program, language, sink)]
+    explained = {flow.splice for flow in flows if flow.spared is not Spared.TOO_DEEP}
+    if any(flow.splice and flow.splice.quote and flow.splice not in explained for flow in flows):
+        program.tracker.mask |= OUT_OF_STEPS  # a value is quoted by hand, and may be anyone's
     # What the project hands down from its own command line is the user's, in any parameter.
     handed_down = {
         flow.splice

@@ -37,7 +37,7 @@ class TextMove(Move, frozen=True):
 
 
 class Origin(Struct, frozen=True):
-    """Where text enters the program. `kind` is a SourceKind, "command" or "parameter"."""
+    """Where text enters the program: a SourceKind, a "command", a "parameter" or "unknown"."""
 
     kind: str
     scope: Scope
@@ -62,3 +62,4 @@ class Splice:
     after: str = field(compare=False)
     quote: str  # the quote character around the piece; else empty
     is_value: bool  # a bound parameter could stand there
+    is_literal: bool  # the builder only puts quotes around the piece, as a driver would do safely

@@ -1,6 +1,7 @@
 """Where a parameter's value comes from, when no one call is in question."""
 
 from collections.abc import Iterator
+from pathlib import PurePosixPath
 
 from msgspec import Struct
 from msgspec.structs import replace
@@ -17,6 +18,7 @@ from smellscan.facts.values import NONE, Id
 from smellscan.program.calls.callgraph import callers, shipped_callers
 from smellscan.program.calls.callsites import CallSite, unresolved_sites
 from smellscan.program.program import Program
+from smellscan.program.store.roles import Role
 from smellscan.program.store.scope import Scope
 from smellscan.program.store.tracking import query
 from smellscan.program.types.classes import known_ancestors
@@ -27,7 +29,12 @@ from smellscan.rules.security._taint.callbacks import indirect_sites
 from smellscan.rules.security._taint.calls import is_distinctive, own_targets
 from smellscan.rules.security._taint.model import Origin
 from smellscan.rules.security._taint.objects import CheckedFlows, is_harmless
-from smellscan.rules.security._taint.sources import dependency, entry_kind, is_outside_parameter
+from smellscan.rules.security._taint.sources import (
+    dependency,
+    entry_kind,
+    is_outside_parameter,
+    is_sent_in_event,
+)
 from smellscan.rules.security._taint.tables import Flow
 
 _NUMBERS = ("builtins.int", "builtins.float")
@@ -70,6 +77,8 @@ def parameter_sources(
         return Sources(moves=tuple(receiver_moves(program, function.owner, path, lasts)))
     if provider := dependency(program, function, number):
         return Sources(moves=tuple(_provided(program, *provider, path)))
+    if is_sent_in_event(program, function, number, path):
+        return Sources(Origin("request", function, number))
     if kind := entry_kind(program, function) or _dependency_kind(program, function, number):
         is_outside = is_outside_parameter(program, function, number)
         return Sources(Origin(kind, function, number) if is_outside else None)
@@ -86,10 +95,13 @@ def parameter_sources(
             found += field_moves(program, cls, path, lasts)
     are_names_seen = parameter.kind is ParameterKind.VAR_KEYWORD and path[:1] == (ITERATED,)
     is_open = _is_public(function) and not parameter.name.startswith("_")
+    is_open &= not sites or _is_importable(function)
     if not is_open or (are_names_seen and sites) or _defaults_to_a_number(function, number):
         return Sources(moves=tuple(found))
     is_member = any(kind == "attribute" for kind, _ in path)
-    is_hook = bool(sites) and _is_override(program, function)
+    is_hook = _is_override(program, function) and (
+        _is_only_handed_on(program, function) if function.name == "__init__" else bool(sites)
+    )
     only_as_value = is_hook or (is_member and not _is_open_field(program, function, number, path))
     return Sources(Origin("parameter", function, number), tuple(found), only_as_value, bool(sites))
 
@@ -122,10 +134,17 @@ def _is_number(program: Program, scope: Scope, value_id: Id) -> bool | None:
 
 def _is_override(program: Program, function: Scope) -> bool:
     """Whether a method replaces one of a base in the project, whose code is what calls it."""
-    return function.name != "__init__" and any(
+    return any(
         cls is not function.owner and cls.module.in_project and function.name in cls.body.bindings
         for cls in (known_ancestors(program, function.owner) if function.owner else ())
     )
+
+
+def _is_only_handed_on(program: Program, constructor: Scope) -> bool:
+    """Whether the project registers a class for its own code to call, under another name."""
+    name, project = constructor.outer.name, program.project
+    is_used = any(not scope.module.is_test for scope in project.scopes_with("use:" + name))
+    return is_used and not _call_sites(program, constructor)
 
 
 def _is_open_field(program: Program, function: Scope, number: int, path: Path) -> bool:
@@ -182,6 +201,13 @@ def _dependency_kind(program: Program, function: Scope, number: int) -> str | No
     is_marker = function.outer.get(default, v.Call) is not None
     markers = program.knowledge.load(Flow).requests.markers
     return "request" if is_marker and function.outer.last_name(default) in markers else None
+
+
+def _is_importable(function: Scope) -> bool:
+    """A script, a migration or a file such as `1_Events.py` is run, and has no other callers."""
+    module = function.module
+    is_run = module.role in (Role.SCRIPT, Role.MIGRATION)
+    return not is_run and PurePosixPath(module.path).stem.isidentifier()
 
 
 def _is_public(function: Scope) -> bool:

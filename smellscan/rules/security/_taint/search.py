@@ -3,13 +3,15 @@
 import re
 from collections.abc import Iterable
 from dataclasses import replace
+from itertools import groupby
 from typing import NamedTuple
 
 from msgspec import Struct
 
 from smellscan.core.finding import Level
 from smellscan.core.patterns import regex
-from smellscan.dataflow.sinks import Language
+from smellscan.dataflow.evaluate import WILDCARD
+from smellscan.dataflow.sinks import Language, Sql
 from smellscan.dataflow.trace.calls import Tests, argument_moves, may_pass, parameter_tests
 from smellscan.dataflow.trace.fields import field_moves
 from smellscan.dataflow.trace.model import Event, Move, Step
@@ -31,15 +33,19 @@ from smellscan.program.store.scope import Scope
 from smellscan.program.store.tracking import OUT_OF_STEPS, query
 from smellscan.program.types.classes import known_ancestors
 from smellscan.rules.security._taint import tables
-from smellscan.rules.security._taint.calls import is_among
+from smellscan.rules.security._taint.calls import handed_out, is_among
 from smellscan.rules.security._taint.control import (
     Spared,
     is_confined,
     is_far_part,
     is_indirect,
     is_meant_as_syntax,
+    is_quoted_data,
+    is_sql_statement,
+    is_vetted,
     level_of,
-    overrides_a_task_default,
+    steers_a_task,
+    takes_any_engines_sql,
 )
 from smellscan.rules.security._taint.model import Hole, Origin, Splice, TextMove
 from smellscan.rules.security._taint.moves import moves
@@ -57,6 +63,7 @@ from smellscan.rules.security._taint.templates import open_quote
 _OPERATOR_NEXT = regex(r"\s*(?:[=<>!]|(?:asc|desc|i?like|in|is)\b)", re.IGNORECASE)
 _CODE_NAMES = (attribute("__name__"), attribute("__qualname__"))
 _PATH_PARTS = ("name", "stem", "suffix", "suffixes", "parent", "parts")
+_MAX_NESTING = 3
 _CONTEXT = 400  # characters of the surrounding text that are kept from each end
 
 
@@ -78,6 +85,7 @@ class _Mark(NamedTuple):
     tests: Tests = ()  # at a parameter, those around the read that led to it
     wants_keys: bool = False  # the path ends in the keys of a mapping, which text does not have
     is_setting: bool = False  # it came through a parser of settings
+    is_for_any_engine: bool = False  # it was a statement for one of several classes to run
 
 
 def flows_to(program: Program, language: type[Language], sink: SinkCall) -> list[Flow]:
@@ -94,6 +102,7 @@ class _Search(Tracer[_Mark]):
         self._program = program
         self._language = language
         self._table = program.knowledge.load(language)
+        self._is_sql = language is Sql
         self._settings_readers = program.knowledge.load(tables.Flow).settings_readers
         self._sink = sink
         self.found: list[Flow] = []
@@ -104,6 +113,8 @@ class _Search(Tracer[_Mark]):
             return
         kind = type(task.scope.values[task.id])
         if kind is v.Param:
+            if task.mark.splice and not self._is_sql and takes_any_engines_sql(program, *place[:2]):
+                task = _marked(task, task.mark._replace(is_for_any_engine=True))
             if not is_declared_harmless(program, *place) and not self.answer(task):
                 self._from_anywhere(task)
             return
@@ -114,6 +125,9 @@ class _Search(Tracer[_Mark]):
         is_call = found and kind is v.Call
         if is_call and is_among(program, task.scope, task.id, self._settings_readers):
             task = _marked(task, task.mark._replace(is_setting=True))
+        splice = task.mark.splice
+        if kind is v.Call and splice and splice.is_literal:
+            found += handed_out(program, self._table, *place)
         for move in found:
             self.follow(task, move)
 
@@ -153,6 +167,22 @@ class _Search(Tracer[_Mark]):
             return field_moves(self._program, cls, path, lasts)
         return given
 
+    def give_up(self, task: Task[_Mark], move: Move) -> None:
+        splice = task.mark.splice
+        # A recursion that unwraps any nesting makes the path grow, and leads nowhere new.
+        is_unwrapping = any(len(list(run)) > _MAX_NESTING for _, run in groupby(move.path))
+        if splice and self._fits(task.mark) and not is_unwrapping:
+            end = Origin("unknown", move.scope, move.id)
+            self.found.append(Flow(end, splice, self._sink, (), Level.NOTE, Spared.TOO_DEEP, False))
+
+    def _fits(self, mark: _Mark) -> bool:
+        """Whether the text is in the language, by where it goes or else by its looks."""
+        sink, splice = self._sink, mark.splice
+        if sink.is_sure and not mark.is_guessed:
+            return True
+        pattern = self._table.fragment if sink.is_fragment else self._table.statement
+        return bool(splice and re.search(pattern, f"{splice.before}x{splice.after}"))
+
     def _from_anywhere(self, task: Task[_Mark]) -> None:
         sources = parameter_sources(self._program, task.scope, task.id, task.path, task.mark.tests)
         if sources.origin:
@@ -169,6 +199,8 @@ class _Search(Tracer[_Mark]):
         table = self._table
         if outer and (outer.quote or not re.search(table.fragment, hole.wording)):
             return None
+        if outer and not self._is_sql and is_sql_statement(self._program, hole.wording):
+            return None  # the fault is in the command that this statement is put into
         before = (outer.before if outer else "") + hole.before
         after = (hole.after + (outer.after if outer else ""))[:_CONTEXT]
         is_operand = self._sink.is_fragment and _OPERATOR_NEXT.match(after)
@@ -179,32 +211,38 @@ class _Search(Tracer[_Mark]):
             re.search(table.value_position, before[-_CONTEXT:])
             and not re.search(table.setting, before)
         )
-        return Splice(move.scope, hole.builder, move.id, before, after, quote, is_value)
+        is_literal = hole.wording == f"'{WILDCARD}'"
+        return Splice(move.scope, hole.builder, move.id, before, after, quote, is_value, is_literal)
 
     def _report(self, task: Task[_Mark], origin: Origin, sources: Sources) -> None:
-        (splice, is_guessed, *_), sink, table = task.mark, self._sink, self._table
+        splice, sink, table = task.mark.splice, self._sink, self._table
         if splice is None and origin.kind != "request":
             return  # running a whole statement is what a wrapper, a console or a migration is for
-        if is_guessed or not sink.is_sure:
-            pattern = table.fragment if sink.is_fragment else table.statement
-            if splice is None or not re.search(pattern, f"{splice.before}x{splice.after}"):
-                return
+        if not self._fits(task.mark):
+            return
         member = first_attribute(task.path[1:]) if task.path[:1] == (ITERATED,) else ""
         if origin.kind == "command-line" and member and member not in _PATH_PARTS:
             return  # arguments are strings or paths, never records
         steps, spared = task.steps(), None
         level = level_of(self._program, origin, task.path, is_setting=task.mark.is_setting)
+        is_own_name = splice and not splice.is_value and sources.is_called
+        if task.mark.is_for_any_engine or (origin.kind == "parameter" and is_own_name):
+            level = Level.NOTE
         if splice is None:
-            spared = Spared.CONFINED if is_confined(table, sink.scope, sink.id) else None
+            level = Level.WARNING if self._is_sql else level  # it may be a console
+            is_console = is_confined(table, sink.scope, sink.id) or (
+                self._is_sql and is_vetted(self._program, origin, steps)
+            )
+            spared = Spared.CONFINED if is_console else None
         elif is_meant_as_syntax(table, origin, splice):
             spared = Spared.MEANT_AS_SYNTAX
-        elif level is Level.NOTE and overrides_a_task_default(table, origin, splice):
+        elif level is not Level.ERROR and steers_a_task(self._program, table, origin, splice):
             spared = Spared.TASK_DEFAULT
         elif origin.kind == "parameter":
             is_chosen = sources.only_as_value or (sources.is_called and is_indirect(steps))
             if is_chosen and not splice.is_value:
                 spared = Spared.CHOSEN_BY_CALLERS
-            elif is_far_part(origin, task.path, steps):
+            elif is_far_part(origin, task.path, steps) and not is_quoted_data(splice, task.path):
                 spared = Spared.PART_OF_AN_OBJECT
             elif not task.path and is_given_numbers(self._program, origin.scope, origin.id):
                 spared = Spared.GIVEN_NUMBERS

@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Iterator
+from dataclasses import replace
 from typing import ClassVar
 
 from msgspec import Struct
@@ -9,22 +10,26 @@ from msgspec import Struct
 from smellscan.conventions.words import words_of
 from smellscan.core.knowledge import Regex
 from smellscan.core.patterns import regex
+from smellscan.dataflow.conditions.atoms import atoms_of
 from smellscan.dataflow.sinks import Cleaning
+from smellscan.dataflow.slices import sources
+from smellscan.dataflow.trace.calls import result_moves
 from smellscan.dataflow.trace.model import Move, Step
 from smellscan.dataflow.trace.moves import Flows
 from smellscan.dataflow.trace.origins import origins
 from smellscan.dataflow.trace.search import Task, Tracer
 from smellscan.dataflow.uses import operands
 from smellscan.dataflow.writes.local import writes_before
-from smellscan.dataflow.writes.parts import Path, attribute
+from smellscan.dataflow.writes.parts import Path, attribute, item
 from smellscan.facts import values as v
 from smellscan.facts.values import NONE, Id
+from smellscan.program.calls.callgraph import dotted_names
 from smellscan.program.program import Program
 from smellscan.program.store.scope import Scope
 from smellscan.program.store.tracking import query
 from smellscan.program.types.inference import plain_type_of
 from smellscan.program.types.model import Instance
-from smellscan.rules.security._taint.calls import is_sanitizer
+from smellscan.rules.security._taint.calls import is_sanitizer, own_targets
 from smellscan.rules.security._taint.model import Origin
 from smellscan.rules.security._taint.moves import moves
 from smellscan.rules.security._taint.parameters import parameter_sources
@@ -101,7 +106,11 @@ def label_of(scope: Scope, value_id: Id) -> str:
     return label if isinstance(label, str) else ""
 
 
-class _Search(Tracer[None]):
+# While a tuple that will be unpacked is wanted: the length of the path, and of that tuple.
+_Shape = tuple[int, int] | None
+
+
+class _Search(Tracer[_Shape]):
     max_steps = 300
 
     def __init__(self, program: Program, scope: Scope) -> None:
@@ -111,9 +120,11 @@ class _Search(Tracer[None]):
         self.secret: Secret | None = None
         self.parameters: set[int] = set()
 
-    def visit(self, task: Task[None]) -> None:
+    def visit(self, task: Task[_Shape]) -> None:
         program, scope = self._program, task.scope
         if self.secret or _hides(program, scope, task.id):
+            return
+        if task.mark and _has_other_length(task, *task.mark):
             return
         is_parameter = type(scope.values[task.id]) is v.Param
         is_answered = is_parameter and self.answer(task)
@@ -123,14 +134,62 @@ class _Search(Tracer[None]):
             self.secret = Secret(kind, name, scope, place, task.steps())
             return
         if not is_parameter:
-            found = moves(program, Secrets, scope, task.id, task.path)
+            flagged = _beside_flag(program, scope, task.id, task.path)
+            found = (
+                moves(program, Secrets, scope, task.id, task.path) if flagged is None else flagged
+            )
+            shape = _shape_unpacked(scope, scope.origin(task.id), task.path) or task.mark
             for move in () if isinstance(found, Origin) else found:
-                self.follow(task, move)
+                is_kept = shape and len(move.path) >= shape[0]
+                self.follow(replace(task, mark=shape if is_kept else None), move)
         elif task.id == 0 and scope.receiver and not task.within:
             for move in parameter_sources(program, scope, 0, task.path).moves:
                 self.follow(task, move)
         elif scope is self._home and not task.path and not task.within:
             self.parameters.add(task.id)
+
+
+def _shape_unpacked(scope: Scope, value_id: Id, path: Path) -> _Shape:
+    part = scope.get(value_id, v.Unpacked)
+    if part is None:
+        return None
+    targets = scope.each(scope.value_range(scope.statement_of(value_id)), v.Unpacked)
+    siblings = [target for _, target in targets if target.value == part.value]
+    return None if any(target.rest for target in siblings) else (len(path) + 1, len(siblings))
+
+
+def _has_other_length(task: Task[_Shape], depth: int, length: int) -> bool:
+    written = task.scope.get(task.scope.origin(task.id), v.Display)
+    if written is None or written.kind != "tuple" or len(task.path) != depth:
+        return False
+    return len(written.items) != length and not any(task.scope.each(written.items, v.Starred))
+
+
+def _beside_flag(program: Program, scope: Scope, read_id: Id, path: Path) -> list[Move] | None:
+    """For `ok, text = check(...)` read where `ok` is known, the results that agree; else None."""
+    part = scope.get(scope.origin(read_id), v.Unpacked) if scope.get(read_id, v.Local) else None
+    if part is None:
+        return None
+    flags = {
+        flag.index: holds
+        for whole in scope.tests(scope.values[read_id])
+        for test, holds in atoms_of(scope, *whole)
+        if (flag := scope.get(scope.origin(test), v.Unpacked)) and flag.value == part.value
+    }
+    awaited = scope.get(part.value, v.Await)
+    sites = own_targets(program, scope, awaited.value if awaited else part.value) if flags else ()
+    return [
+        result
+        for site in sites
+        for result in result_moves(program, site, (item(part.index), *path))
+        if not any(_contradicts(result, *flag) for flag in flags.items())
+    ] or None
+
+
+def _contradicts(result: Move, position: int, holds: bool) -> bool:
+    pair = result.scope.get(result.id, v.Display)
+    flags = pair.items[position : position + 1] if pair else ()
+    return any(bool(flag.value) != holds for _, flag in result.scope.each(flags, v.Const))
 
 
 def _secrets_at(program: Program, scope: Scope, value_id: Id) -> Iterator[tuple[str, str, Id]]:
@@ -147,12 +206,28 @@ def _secrets_at(program: Program, scope: Scope, value_id: Id) -> Iterator[tuple[
     elif label:
         held = value.value if type(value) is v.Bound else value_id
         is_word = label == "token" and scope.get(held, v.Element)  # as in `for token in text`
-        kind = "" if is_word else _kind(program, scope, label, value_id)
+        is_name = label.lower().endswith("key") and _is_composed(program, scope, held)
+        kind = "" if is_word or is_name else _kind(program, scope, label, value_id)
         if kind and _may_be_secret(program, scope, held):
             yield kind, label, value_id
     for key, held in _entries(program, scope, value_id):
         if (kind := _kind(program, scope, key, held)) and _may_be_secret(program, scope, held):
             yield kind, key, held
+
+
+def _is_composed(program: Program, scope: Scope, value_id: Id) -> bool:
+    """Whether a key is put together from words and arguments, as the name of an entry is."""
+    text = scope.get(value_id, v.FString)
+    generators = program.knowledge.load(Secrets).generators
+    return (
+        text is not None
+        and len(list(scope.each(text.parts, v.Formatted))) > 1
+        and not any(
+            name.startswith(generators)
+            for part in sources(scope, value_id)
+            for name in dotted_names(program, scope, part)
+        )
+    )
 
 
 def _entries(program: Program, scope: Scope, value_id: Id) -> Iterator[tuple[str, Id]]:

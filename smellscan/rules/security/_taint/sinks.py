@@ -108,7 +108,10 @@ def _recognised(
         if func is None or func.name not in sink.methods or _is_own(program, scope, call_id):
             return None
         is_spelled_so = re.search(table.receivers, f"{holder.last_name(func.base)}.{func.name}")
-        is_sure = bool(driver or (is_spelled_so and not callees(program, scope, call_id)))
+        is_likely = bool(is_spelled_so and not callees(program, scope, call_id))
+        if sink.driver and driver != sink.driver and (driver or not is_likely):
+            return None
+        is_sure = bool(driver) or (is_likely and not sink.driver)
     if not can_run(program, scope, call_id):
         return None
     starts = _starts(program, scope, call_id, call, sink, given)

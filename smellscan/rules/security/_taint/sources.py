@@ -103,6 +103,15 @@ def entry_kind(program: Program, function: Scope) -> str | None:
     return "request" if routes_of(program, function) else None
 
 
+def is_sent_in_event(program: Program, function: Scope, number: int, path: Path) -> bool:
+    """Whether a part of a parameter is what a client sent to an AWS Lambda handler."""
+    kind, key = path[0] if path else ("", "")
+    if number or kind != "item" or key not in program.knowledge.load(Flow).requests.event_keys:
+        return False
+    names = [parameter.name.lstrip("_") for parameter in function.header.parameters]
+    return names == ["event", "context"] or function.qualname == "lambda_handler"
+
+
 def _is_for_a_terminal(program: Program, function: Scope) -> bool:
     """A chat bot declares its commands just as a terminal program does, with another package."""
     outer, packages = function.outer, program.knowledge.load(Flow).command_line_packages

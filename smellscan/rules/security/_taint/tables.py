@@ -15,6 +15,7 @@ class Requests(Entry, frozen=True):
     classes: Names
     variables: Names  # what one is called where its type is not known
     members: Names  # those that the client fills
+    event_keys: Names
     markers: Names
     injectors: Names
     framework_parameters: Names
@@ -36,6 +37,7 @@ class Flow(Table, frozen=True):
     strict_predicates: Names
     command_line_packages: Names
     settings_readers: Names
+    settings_files: Regex
     outside_variables: Regex
     shipped_files: Regex
     validators: Regex

@@ -1,0 +1,39 @@
+"""The levels of the security rules that weigh their evidence, which fixtures cannot show."""
+
+import pytest
+from support import scan_project, write_project
+
+GUARDED = "".join(f"@app.post('/{name}')\n@login_required\ndef {name}(): ...\n" for name in "abc")
+
+
+def levels(folder, source, rule):
+    result = scan_project(write_project(folder, {"a.py": source}), [rule])
+    return [finding.level for finding in result.findings]
+
+
+@pytest.mark.parametrize(
+    ("decorators", "level"),
+    [
+        ("@app.delete('/notes')", "warning"),
+        ("@app.post('/notes/<number>')", "warning"),
+        ("@login_required\n@app.post('/notes')", "warning"),
+        ("@app.post('/notes')", "note"),
+    ],
+)
+def test_an_open_route_is_a_warning_where_it_changes_a_record(tmp_path, decorators, level):
+    head = "import flask\nfrom auth import login_required\napp = flask.Flask('a')\n"
+    source = f"{head}{GUARDED}{decorators}\ndef d(**path): ...\n"
+    assert levels(tmp_path, source, "missing-auth-check") == [level]
+
+
+@pytest.mark.parametrize(("omitted", "level"), [("tenant", "warning"), ("size", "note")])
+def test_a_cache_key_is_a_warning_where_it_omits_the_audience(tmp_path, omitted, level):
+    source = f"""
+        _cache = {{}}
+
+        def menu(name, {omitted}):
+            if name not in _cache:
+                _cache[name] = load(name, {omitted})
+            return _cache[name]
+    """
+    assert levels(tmp_path, source, "incomplete-cache-key") == [level]
