@@ -45,14 +45,8 @@ def _is_plain_call(program: Program, scope: Scope, call_id: Id, call: v.Call) ->
         return True
     if name in WRITES or name == "setattr":
         return False
-    statement = (
-        scope.body.statements[scope.statement_of(call_id)] if scope.body.statements else None
-    )
-    if (
-        statement
-        and statement.kind == "expr"
-        and call_id in sources(scope, *statement.operands, parts=_holder)
-    ):
+    dropped = [line.operands[0] for line in scope.body.statements if line.kind == "expr"]
+    if call_id in sources(scope, *dropped, parts=_holder):
         return name in GROWING  # any other call whose result is dropped is made for its effect
     for root, _ in scope.each(sources(scope, call.func, parts=_holder), v.Outer) if method else ():
         binding = only_binding(program, scope, root)

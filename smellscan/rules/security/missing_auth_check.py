@@ -86,7 +86,7 @@ class MissingAuthCheck(ProgramRule):
             ):
                 yield self.exempt(Spared.GUARDED_FROM_ABOVE, function.name_location)
             elif lacked:
-                if not is_self_contained(program, function):
+                if function.is_placeholder or _writes(program, function):
                     yield self._weaker(route, lacked)
             elif is_first_run_only(program, route):
                 yield self.exempt(Spared.FIRST_RUN, function.name_location)

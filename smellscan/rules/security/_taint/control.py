@@ -13,7 +13,7 @@ from smellscan.dataflow.evaluate import WILDCARD, constant
 from smellscan.dataflow.sinks import Language, Sql
 from smellscan.dataflow.slices import sources, words_in
 from smellscan.dataflow.trace.model import Event, Step
-from smellscan.dataflow.writes.parts import ITERATED, Path
+from smellscan.dataflow.writes.parts import ITERATED, Path, Place
 from smellscan.facts import values as v
 from smellscan.facts.values import NONE, Id
 from smellscan.program.calls.callgraph import callees, dotted_names, shipped_callers
@@ -101,19 +101,18 @@ def _is_trusted_with_syntax(table: Language, origin: Origin, splice: Splice) -> 
     )
 
 
-def is_sql_statement(program: Program, text: str) -> bool:
-    """Whether some text reads as SQL."""
-    return re.search(program.knowledge.load(Sql).statement, text) is not None
+@query(on_cycle=frozenset())
+def statements_for_any_engine(program: Program, method: Scope, number: int) -> frozenset[Place]:
+    """What is passed as a method's SQL by calls that may as well run another class's method.
 
-
-@query(on_cycle=False)
-def takes_any_engines_sql(program: Program, method: Scope, number: int) -> bool:
-    """Whether a parameter is a statement, and every call may as well run another class's method."""
+    The parameter itself is among them if there are no other calls.
+    """
     name = method.header.parameters[number].name if method.owner else ""
-    if not re.search(program.knowledge.load(Sql).whole_names, name):
-        return False
-    sites = shipped_callers(program, method)
-    return bool(sites) and all(len(callees(program, site.scope, site.id)) > 1 for site in sites)
+    is_statement = re.search(program.knowledge.load(Sql).whole_names, name)
+    sites = shipped_callers(program, method) if is_statement else ()
+    shared = [site for site in sites if len(callees(program, site.scope, site.id)) > 1]
+    places = [(site.scope, site.match().argument(number)) for site in shared]
+    return frozenset([*places, (method, number)] if 0 < len(shared) == len(sites) else places)
 
 
 def steers_a_task(program: Program, table: Language, origin: Origin, splice: Splice) -> bool:

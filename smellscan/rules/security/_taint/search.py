@@ -41,11 +41,10 @@ from smellscan.rules.security._taint.control import (
     is_indirect,
     is_meant_as_syntax,
     is_quoted_data,
-    is_sql_statement,
     is_vetted,
     level_of,
     steers_a_task,
-    takes_any_engines_sql,
+    statements_for_any_engine,
 )
 from smellscan.rules.security._taint.model import Hole, Origin, Splice, TextMove
 from smellscan.rules.security._taint.moves import moves
@@ -113,8 +112,7 @@ class _Search(Tracer[_Mark]):
             return
         kind = type(task.scope.values[task.id])
         if kind is v.Param:
-            if task.mark.splice and not self._is_sql and takes_any_engines_sql(program, *place[:2]):
-                task = _marked(task, task.mark._replace(is_for_any_engine=True))
+            task = self._noting_engines(task, task.scope, task.id)
             if not is_declared_harmless(program, *place) and not self.answer(task):
                 self._from_anywhere(task)
             return
@@ -136,7 +134,8 @@ class _Search(Tracer[_Mark]):
         if type(move) is TextMove and move.doubled and splice and splice.quote == move.doubled:
             return
         hole = move.hole if type(move) is TextMove else None
-        if hole and (inner := self._splice(splice, move, hole)):
+        # How an engine's statement was built is no matter for the engine that uses a shell.
+        if hole and not task.mark.is_for_any_engine and (inner := self._splice(splice, move, hole)):
             step = Step(Event.SPLICED, move.scope, move.id)
             task = replace(task, mark=task.mark._replace(splice=inner), trail=(task.trail, step))
         wants_keys = move.path[-1:] == (ITERATED,) and (
@@ -175,6 +174,14 @@ class _Search(Tracer[_Mark]):
             end = Origin("unknown", move.scope, move.id)
             self.found.append(Flow(end, splice, self._sink, (), Level.NOTE, Spared.TOO_DEEP, False))
 
+    def _noting_engines(self, parameter: Task[_Mark], scope: Scope, given: Id) -> Task[_Mark]:
+        function = parameter.scope
+        if self._is_sql or (scope, given) not in statements_for_any_engine(
+            self._program, function, parameter.id
+        ):
+            return parameter
+        return _marked(parameter, parameter.mark._replace(is_for_any_engine=True))
+
     def _fits(self, mark: _Mark) -> bool:
         """Whether the text is in the language, by where it goes or else by its looks."""
         sink, splice = self._sink, mark.splice
@@ -188,7 +195,7 @@ class _Search(Tracer[_Mark]):
         if sources.origin:
             self._report(task, sources.origin, sources)
         for move in sources.moves:
-            self.follow(task, move)
+            self.follow(self._noting_engines(task, move.scope, move.id), move)
         is_statement = task.mark.splice is None and not task.path
         guessed = _marked(task, _Mark(is_guessed=True))
         for move in guessed_arguments(self._program, task.scope, task.id) if is_statement else ():
@@ -199,8 +206,6 @@ class _Search(Tracer[_Mark]):
         table = self._table
         if outer and (outer.quote or not re.search(table.fragment, hole.wording)):
             return None
-        if outer and not self._is_sql and is_sql_statement(self._program, hole.wording):
-            return None  # the fault is in the command that this statement is put into
         before = (outer.before if outer else "") + hole.before
         after = (hole.after + (outer.after if outer else ""))[:_CONTEXT]
         is_operand = self._sink.is_fragment and _OPERATOR_NEXT.match(after)
