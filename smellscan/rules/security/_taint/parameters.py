@@ -95,13 +95,11 @@ def parameter_sources(
             found += field_moves(program, cls, path, lasts)
     are_names_seen = parameter.kind is ParameterKind.VAR_KEYWORD and path[:1] == (ITERATED,)
     is_open = _is_public(function) and not parameter.name.startswith("_")
-    is_open &= not sites or _is_importable(function)
+    is_open &= _may_have_other_callers(function, sites)
     if not is_open or (are_names_seen and sites) or _defaults_to_a_number(function, number):
         return Sources(moves=tuple(found))
     is_member = any(kind == "attribute" for kind, _ in path)
-    is_hook = _is_override(program, function) and (
-        _is_only_handed_on(program, function) if function.name == "__init__" else bool(sites)
-    )
+    is_hook = _is_hook(program, function, sites)
     only_as_value = is_hook or (is_member and not _is_open_field(program, function, number, path))
     return Sources(Origin("parameter", function, number), tuple(found), only_as_value, bool(sites))
 
@@ -140,11 +138,14 @@ def _is_override(program: Program, function: Scope) -> bool:
     )
 
 
-def _is_only_handed_on(program: Program, constructor: Scope) -> bool:
-    """Whether the project registers a class for its own code to call, under another name."""
-    name, project = constructor.outer.name, program.project
-    is_used = any(not scope.module.is_test for scope in project.scopes_with("use:" + name))
-    return is_used and not _call_sites(program, constructor)
+def _is_hook(program: Program, function: Scope, sites: list[CallSite]) -> bool:
+    """An override that the project calls, or the constructor of a subclass that it registers."""
+    if not _is_override(program, function):
+        return False
+    if function.name != "__init__":
+        return bool(sites)
+    users = program.project.scopes_with("use:" + function.outer.name)
+    return not sites and any(not user.module.is_test for user in users)
 
 
 def _is_open_field(program: Program, function: Scope, number: int, path: Path) -> bool:
@@ -203,11 +204,11 @@ def _dependency_kind(program: Program, function: Scope, number: int) -> str | No
     return "request" if is_marker and function.outer.last_name(default) in markers else None
 
 
-def _is_importable(function: Scope) -> bool:
+def _may_have_other_callers(function: Scope, sites: list[CallSite]) -> bool:
     """A script, a migration or a file such as `1_Events.py` is run, and has no other callers."""
     module = function.module
     is_run = module.role in (Role.SCRIPT, Role.MIGRATION)
-    return not is_run and PurePosixPath(module.path).stem.isidentifier()
+    return not sites or (not is_run and PurePosixPath(module.path).stem.isidentifier())
 
 
 def _is_public(function: Scope) -> bool:

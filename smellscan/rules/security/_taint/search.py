@@ -43,8 +43,8 @@ from smellscan.rules.security._taint.control import (
     is_quoted_data,
     is_vetted,
     level_of,
-    steers_a_task,
     statements_for_any_engine,
+    steers_a_task,
 )
 from smellscan.rules.security._taint.model import Hole, Origin, Splice, TextMove
 from smellscan.rules.security._taint.moves import moves

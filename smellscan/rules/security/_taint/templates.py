@@ -179,6 +179,8 @@ def _method(program: Program, scope: Scope, call: v.Call, func: v.Attr) -> Parts
         return before, Piece(call.args[1]), after
     if func.name not in ("format", "format_map", "substitute", "safe_substitute", "render"):
         return None
+    if _is_module(scope, func.base):  # as in `sqlparse.format(text)`
+        return None
     text = sketch(program, scope, func.base)
     if func.name == "render" and not _JINJA.search(text):
         return None
@@ -189,6 +191,12 @@ def _method(program: Program, scope: Scope, call: v.Call, func: v.Attr) -> Parts
     if WILDCARD in text and not any(name is not None for _, name, _ in fields):
         return (text, *_all_arguments(scope, call, by_position=func.name == "format"))
     return tuple(_filled(scope, call, fields, by_position=func.name == "format"))
+
+
+def _is_module(scope: Scope, value_id: Id) -> bool:
+    name, top = scope.get(value_id, v.Outer), scope.module.scope
+    bindings = top.body.bindings.get(name.name, ()) if name else ()
+    return any(not made.name for _, made in top.each(list(map(top.origin, bindings)), v.Imported))
 
 
 def _joined(program: Program, scope: Scope, sequence: Id, separator_id: Id) -> Parts:
