@@ -172,6 +172,12 @@ def test_a_name_that_the_projects_own_calls_give_is_a_note(tmp_path):
     assert [one.level for one in findings(tmp_path, called)] == ["note"]
 
 
+def test_a_requests_whole_statement_may_be_a_console_but_a_whole_command_is_not(tmp_path):
+    source = "import flask, os\ntext = flask.request.args['a']\ncur.execute(text)\nos.system(text)"
+    found = findings(tmp_path, {"a.py": source}, [*SQL, "string-built-command"])
+    assert {one.location.line: one.level for one in found} == {3: "warning", 4: "error"}
+
+
 def test_a_statement_for_one_of_several_engines_is_a_note(tmp_path):
     source = """
         import os, flask
