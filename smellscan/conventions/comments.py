@@ -5,6 +5,7 @@ from collections.abc import Iterable, Sequence
 
 from smellscan.core.location import Location
 from smellscan.facts.comments import Comment
+from smellscan.facts.model import Statement
 from smellscan.program.store.scope import Module, Scope
 
 
@@ -23,6 +24,17 @@ def comments_of(function: Scope) -> Sequence[Comment]:
     while last < len(lines) and lines[last].startswith(indent):
         last += 1
     return comments_on(function.module, function.header.line - 1, last)
+
+
+def remark_on(module: Module, statement: Statement, *, above: bool) -> str:
+    """The comment after a statement of one line, or else the one on the line above it."""
+    lines, at = module.lines, statement.line - 1
+    if statement.end_line != statement.line or at >= len(lines):
+        return ""
+    text = lines[at][statement.end_col :].lstrip()
+    if not text and above and at and not lines[at][: statement.col].strip():
+        text = lines[at - 1][statement.col :] if not lines[at - 1][: statement.col].strip() else ""
+    return text[1:].partition("#")[0].strip(": ") if text.startswith("#") else ""
 
 
 def joined(comments: Iterable[Comment]) -> str:

@@ -16,8 +16,8 @@ from support import (
     write_project,
 )
 
+from smellscan.conventions.units.scales import Unit
 from smellscan.engine.request import Request
-from smellscan.rules.units._inference.scales import Unit
 
 RULE = "unit-mismatch"
 DEPTH = 50

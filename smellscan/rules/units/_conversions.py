@@ -2,6 +2,7 @@
 
 from msgspec import Struct
 
+from smellscan.conventions.units.scales import Unit, is_close, magnitude, ratio
 from smellscan.core.repair import AddImport, Edit, Replace, Wrap
 from smellscan.dataflow.evaluate import number
 from smellscan.facts import values as v
@@ -10,7 +11,6 @@ from smellscan.rules.units._inference.constraints import PAIRS, Kind
 from smellscan.rules.units._inference.forms import without_factors
 from smellscan.rules.units._inference.inference import Inference
 from smellscan.rules.units._inference.measures import Fault, Link, Measure
-from smellscan.rules.units._inference.scales import Unit, is_close, magnitude, ratio
 from smellscan.rules.units._inference.solver import Sides
 
 _TEMPERATURES = {
@@ -61,6 +61,8 @@ def conversion(program: Program, sides: Sides, fault: Fault) -> Conversion | Non
     if core != value:
         edits = (Replace(scope.location(value), text),) if "\n" not in source else ()
     if sides.constraint.kind is Kind.FORMAT:
+        is_operand = getattr(scope.values[sides.constraint.other], "right", None) == value
+        text = f"({text})" if is_operand and after not in ("", ")") else text  # of `%`
         edits = ()  # before Python 3.12, ranges inside an f-string are not exact
     if edits and before.startswith("math."):
         edits += (AddImport("math"),)

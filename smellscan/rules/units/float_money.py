@@ -3,6 +3,9 @@
 from collections.abc import Iterator
 
 from smellscan.conventions.lexicon import Lexicon
+from smellscan.conventions.units.names import vocabulary
+from smellscan.conventions.units.scales import Unit
+from smellscan.conventions.units.table import Units
 from smellscan.conventions.words import words_of
 from smellscan.core.exemption import Exemption, Reason
 from smellscan.core.finding import Evidence, Finding, Level
@@ -17,9 +20,6 @@ from smellscan.program.types.inference import type_of
 from smellscan.program.types.model import is_known
 from smellscan.rules.base import ProgramRule
 from smellscan.rules.units._inference.forms import name_of
-from smellscan.rules.units._inference.naming import vocabulary
-from smellscan.rules.units._inference.scales import Unit
-from smellscan.rules.units._inference.table import Units
 
 _TRUNCATORS = ("int", "floor", "trunc")
 _DECIMAL_KEYS = ("import:decimal", "call:DecimalField", "call:Numeric", "use:Numeric")

@@ -6,6 +6,9 @@ from itertools import pairwise
 from msgspec.structs import replace
 
 from smellscan.conventions.lexicon import Lexicon
+from smellscan.conventions.units.names import vocabulary
+from smellscan.conventions.units.scales import Unit, magnitude
+from smellscan.conventions.units.table import Units
 from smellscan.conventions.words import has_word, words_of
 from smellscan.core.exemption import Exemption, Reason
 from smellscan.core.finding import Evidence, Finding, Level
@@ -18,17 +21,25 @@ from smellscan.program.store.scope import Module
 from smellscan.rules.base import ProgramRule
 from smellscan.rules.units._conversions import conversion
 from smellscan.rules.units._inference.constraints import PAIRS, Kind
+from smellscan.rules.units._inference.double_use import is_chosen_by_branch
 from smellscan.rules.units._inference.forms import name_of, text_at
 from smellscan.rules.units._inference.measures import Fault, Link, Measure, Step, fault
-from smellscan.rules.units._inference.naming import vocabulary
 from smellscan.rules.units._inference.propagation import solved_constraints
-from smellscan.rules.units._inference.scales import Unit, magnitude
 from smellscan.rules.units._inference.solver import Sides
-from smellscan.rules.units._inference.table import UnitApis, Units
+from smellscan.rules.units._inference.table import UnitApis
 
 _VERBS = {Kind.COMPARISON: "compared with", Kind.SUM: "summed with", Kind.CHOICE: "weighed against"}
 _WITHOUT_UNIT = {Link.SCALED: "{code} scales it", Link.USED: "{code} uses it"}
-_SOURCES = (Link.NAME, Link.ANNOTATION, Link.DOCSTRING, Link.API_RESULT, Link.API_PARAMETER)
+_SOURCES = (
+    Link.NAME,
+    Link.ANNOTATION,
+    Link.DOCSTRING,
+    Link.COMMENT,
+    Link.HELP,
+    Link.WITNESS,
+    Link.API_RESULT,
+    Link.API_PARAMETER,
+)
 
 
 class Spared(Reason):
@@ -40,6 +51,8 @@ class Spared(Reason):
     INITIALS = "initials"
     UNIT_PASSED_BESIDE = "unit-passed-beside"
     EQUATED_CASES = "equated-cases"
+    UNCONFIRMED_HINT = "unconfirmed-hint"
+    UNIT_CHOSEN_BY_BRANCH = "unit-chosen-by-branch"
 
 
 class UnitMismatch(ProgramRule):
@@ -83,9 +96,11 @@ def _doubt(program: Program, sides: Sides, found: Fault | None) -> Spared | None
     given, wanted, names = sides.given, sides.wanted, vocabulary(program)
     if found is None:
         if fault(replace(given, is_weak=False), replace(wanted, is_weak=False)):
-            return Spared.AMBIGUOUS_SHARE
+            return Spared.AMBIGUOUS_SHARE if given.dimension == "share" else Spared.UNCONFIRMED_HINT
         is_count = not given.is_counted and fault(replace(given, is_deliberate=True), wanted)
         return Spared.MAY_BE_COUNT if is_count else None
+    if is_chosen_by_branch(program, sides):
+        return Spared.UNIT_CHOSEN_BY_BRANCH
     if found is Fault.MISSING and _is_initials(program, sides):
         return Spared.INITIALS
     if found is Fault.MISSING and _passes_its_unit(program, sides):
@@ -150,6 +165,8 @@ def _location(sides: Sides) -> Location:
 def _message(sides: Sides, found: Fault) -> str:
     scope, constraint, wanted = sides.scope, sides.constraint, sides.wanted
     start = f"`{scope.quote(sides.value)}` is {_state(sides.given, found)}"
+    if sides.given.steps[0].link is Link.OTHER_USE:
+        start = f"`{scope.quote(sides.value)}` is used elsewhere as {_unit(sides.given.unit)}"
     last, state = wanted.steps[-1], _state(wanted, found)
     if last.link is Link.WHOLE:
         end = f"`{scope.quote(constraint.at)}` needs a fraction"

@@ -4,6 +4,8 @@ from collections.abc import Collection, Iterable, Mapping
 
 from msgspec.structs import replace
 
+from smellscan.conventions.units.names import vocabulary
+from smellscan.conventions.units.scales import Unit
 from smellscan.conventions.words import words_of
 from smellscan.dataflow.effects_table import spelled_name
 from smellscan.dataflow.writes.sharing import own_callees
@@ -16,12 +18,11 @@ from smellscan.program.store.tracking import query
 from smellscan.program.types.inference import type_of
 from smellscan.program.types.model import Modelled, Unknown, without_none
 from smellscan.rules.units._inference.measures import Link, Measure, stated
-from smellscan.rules.units._inference.naming import vocabulary
-from smellscan.rules.units._inference.scales import Unit
 from smellscan.rules.units._inference.table import KnownAttributes, KnownCalls, KnownNames, UnitApis
 
 _CALLS = ("call:", "alias:")
 _READS = ("use:", "text:", "store:")
+_USUAL = frozenset({Unit.SECONDS, Unit.BYTES, Unit.RADIANS, Unit.FRACTION})
 
 
 class ApiIndex:
@@ -40,6 +41,13 @@ class ApiIndex:
                 self.attributes.setdefault(name, []).append(attributes)
         for names in table.names:
             self.names.update(dict.fromkeys(names.names, names))
+        self.hints = table.hints
+        self._unusual = [
+            (name, {"import:" + owner.partition(".")[0] for owner in calls.owners})
+            for calls in table.calls
+            if not _USUAL.issuperset(calls.takes.values())
+            for name in calls.names
+        ]
         # The index keys of what gives a unit, under the package that must be imported.
         self._givers: dict[str, set[str]] = {"": set()}
         for calls in table.calls:
@@ -59,6 +67,14 @@ class ApiIndex:
         keys = [kind + name for kind in kinds for name in names]
         for package in {owner.partition(".")[0] for owner in owners} or {""}:
             self._givers.setdefault(package, set()).update(keys)
+
+    def unusual_in(self, index: Mapping[str, object]) -> set[str]:
+        """The functions in a module's index that take another unit than most do."""
+        return {
+            name
+            for name, imports in self._unusual
+            if "call:" + name in index and not index.keys().isdisjoint(imports)
+        }
 
     def keys_in(self, index: Mapping[str, object]) -> list[str]:
         """Those of a module's index keys that spell something which gives a unit."""
@@ -115,15 +131,18 @@ def api_member(program: Program, scope: Scope, value_id: Id, base: Id, name: str
     return None
 
 
-def api_name(program: Program, scope: Scope, name: str) -> Unit | None:
+def api_name(program: Program, scope: Scope, value_id: Id, name: str) -> Unit | None:
     """The unit of a setting, header or claim."""
     entry = api_index(program).names.get(name)
     index = scope.module.facts.index
-    if entry and (
-        not entry.imports or any("import:" + module in index for module in entry.imports)
-    ):
-        return entry.unit
-    return None
+    if entry is None:
+        return None
+    if entry.beside:
+        is_key = type(scope.values[value_id]) in (v.Const, v.Subscript, v.Call)
+        is_beside = any(scope.number in index.get("text:" + key, ()) for key in entry.beside)
+        return entry.unit if is_key and is_beside else None
+    is_meant = not entry.imports or any("import:" + module in index for module in entry.imports)
+    return entry.unit if is_meant else None
 
 
 def _is_bytes(program: Program, scope: Scope, value_id: Id) -> bool:
@@ -142,11 +161,13 @@ def _argument(scope: Scope, call: v.Call, key: str) -> Id:
 def _chosen_unit(
     program: Program, scope: Scope, call: v.Call, entry: KnownCalls, default: Unit
 ) -> Unit | None:
-    """The unit that an argument such as `unit="ms"` selects."""
+    """The unit that an argument such as `unit="ms"` or `pycurl.TIMEOUT` selects."""
     chosen = _argument(scope, call, entry.unit_argument) if entry.unit_argument else NONE
     if chosen == NONE:
         is_spread = any(not word.name for _, word in scope.each(call.keywords, v.Keyword))
         return None if entry.unit_argument and is_spread else default
+    if entry.options:
+        return entry.options.get(scope.last_name(chosen))
     text = scope.literal(chosen)
     symbols = {"m": Unit.MINUTES, "D": Unit.DAYS, "d": Unit.DAYS, "W": Unit.WEEKS, "M": None}
     if not isinstance(text, str):

@@ -4,6 +4,8 @@ from collections.abc import Callable, Sequence
 
 from msgspec.structs import replace
 
+from smellscan.conventions.units.names import vocabulary
+from smellscan.conventions.units.scales import Unit, is_close, is_conversion, magnitude, ratio
 from smellscan.conventions.words import has_word, words_of
 from smellscan.dataflow.evaluate import number
 from smellscan.facts import values as v
@@ -12,8 +14,6 @@ from smellscan.program.program import Program
 from smellscan.program.store.scope import Scope
 from smellscan.rules.units._inference.forms import name_of
 from smellscan.rules.units._inference.measures import Link, Measure, Step, agreed, fault, stated
-from smellscan.rules.units._inference.naming import vocabulary
-from smellscan.rules.units._inference.scales import Unit, is_close, is_conversion, magnitude, ratio
 
 Read = Callable[[Scope, Id], Measure | None]
 _RANGE = 1e100

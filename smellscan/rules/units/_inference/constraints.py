@@ -7,6 +7,8 @@ from typing import Any
 from msgspec import Struct
 
 from smellscan.conventions.docstrings import RESULT
+from smellscan.conventions.units.names import vocabulary
+from smellscan.conventions.units.scales import Unit
 from smellscan.dataflow.slices import inflows
 from smellscan.dataflow.writes.plain import Action, plain_writes
 from smellscan.facts import values as v
@@ -16,8 +18,7 @@ from smellscan.program.store.scope import Scope
 from smellscan.program.store.tracking import query
 from smellscan.rules.units._inference.apis import api_index
 from smellscan.rules.units._inference.forms import name_of, text_at
-from smellscan.rules.units._inference.naming import vocabulary
-from smellscan.rules.units._inference.scales import Unit
+from smellscan.rules.units._inference.labels import shown_values
 from smellscan.rules.units._inference.seeds import declared_names, seeds
 
 _ORDERINGS = frozenset({"<", "<=", ">", ">=", "==", "!="})
@@ -39,7 +40,7 @@ class Kind(Enum):
     ARGUMENT = auto()  # the call
     DEFAULT = auto()  # the function's Defined
     RETURN = auto()  # NONE
-    FORMAT = auto()  # the f-string
+    FORMAT = auto()  # the f-string, `%` or call
     ESCAPE = auto()  # no constraint: the value leaves the scope under a name that states no unit
 
 
@@ -115,6 +116,8 @@ class _Collector:
             self._call(value_id, value)
         elif type(value) is v.Bound:
             self._bound(value_id, value)
+        elif type(value) is v.FString or (type(value) is v.Binary and self._is_template(value)):
+            self._shown(value_id)
         elif type(value) is v.Binary and (value.left in live or value.right in live):
             self._binary(value_id, value)
         elif type(value) is v.DictDisplay:
@@ -125,9 +128,6 @@ class _Collector:
             for op, left, right in zip(value.ops, value.operands, value.operands[1:], strict=False):
                 if op in _ORDERINGS and not is_zero:
                     self._pair(Kind.COMPARISON, left, right, value_id)
-        elif type(value) is v.FString:
-            for _, part in scope.each(value.parts, v.Formatted):
-                self._use(Kind.FORMAT, part.value, value_id)
         elif type(value) is v.Defined:
             for parameter in scope.body.definitions[value.index].parameters:
                 self._use(Kind.DEFAULT, parameter.default, value_id)
@@ -138,6 +138,13 @@ class _Collector:
             self._inherit(value_id, value.item)
         elif type(value) in _HANDING_ON or (type(value) is v.Attr and value.name == "value"):
             self._inherit(value_id, *inflows(value))
+
+    def _is_template(self, binary: v.Binary) -> bool:
+        return binary.op == "%" and binary.left not in self._live
+
+    def _shown(self, text_id: Id) -> None:
+        for shown in shown_values(self._scope, text_id):
+            self._use(Kind.FORMAT, shown, text_id)
 
     def _add(self, kind: Kind, value: Id, other: Id, at: Id) -> None:
         if value != NONE and type(self._values[value]) not in _NEVER_MEASURED:
@@ -237,6 +244,8 @@ class _Collector:
                 self._pair(Kind.CHOICE, first, second, value_id)
         elif name in calls.compare and len(call.args) > 1:
             self._pair(Kind.COMPARISON, call.args[0], call.args[1], value_id)
+        elif name != "format":
+            self._shown(value_id)
         is_known = name in api_index(self._program).calls
         if name in calls.choose or name in calls.keep_argument:
             self._inherit(value_id, *call.args)

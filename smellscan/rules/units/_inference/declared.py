@@ -1,13 +1,13 @@
-"""Units that annotations and docstrings declare."""
+"""Units that annotations, comments and the help of options declare."""
 
-import re
 import sys
-from collections.abc import Iterable
-from functools import lru_cache
+from collections.abc import Iterator, Mapping
 
-from smellscan.conventions.docstrings import RESULT, docstring_of, entries_in, summary_of
-from smellscan.conventions.words import says, words_of
-from smellscan.core.patterns import regex
+from smellscan.conventions.comments import remark_on
+from smellscan.conventions.units.names import Vocabulary, vocabulary
+from smellscan.conventions.units.prose import commented_unit, marked_unit, only_unit
+from smellscan.conventions.units.scales import Unit
+from smellscan.dataflow.evaluate import number
 from smellscan.facts import values as v
 from smellscan.facts.values import NONE, Id
 from smellscan.program.names.imports import imported_module
@@ -15,12 +15,12 @@ from smellscan.program.names.resolution import Binding, Symbols, follow_binding,
 from smellscan.program.program import Program
 from smellscan.program.store.scope import Module, Scope
 from smellscan.program.store.tracking import query
-from smellscan.rules.units._inference.forms import name_of
-from smellscan.rules.units._inference.naming import Vocabulary, any_of, vocabulary
-from smellscan.rules.units._inference.scales import Unit
+from smellscan.rules.units._inference.forms import name_of, text_at
+from smellscan.rules.units._inference.measures import Link, Measure, checked_by_literal, stated
 
-_PHRASE = regex(r"(?:\b[Ii]n|\b[Nn]umber of|\b[Aa]s an?) (?:degrees )?(\w+)|[(\[](\w+|%)[)\]]")
 _DESCRIBING_KEYWORDS = ("unit", "units", "description", "help", "help_text", "doc")
+_NUMBERS = ("int", "float", "INT", "FLOAT", "IntRange", "FloatRange")
+_SETTINGS = (v.Const, v.Binary, v.Call)
 
 
 @query(on_cycle=None)
@@ -29,12 +29,12 @@ def annotated_unit(program: Program, scope: Scope, annotation: Id) -> Unit | Non
     value = scope.values[annotation] if annotation != NONE else None
     names = vocabulary(program)
     if type(value) is v.Binary:
-        return _only(annotated_unit(program, scope, side) for side in (value.left, value.right))
+        return only_unit(annotated_unit(program, scope, side) for side in (value.left, value.right))
     if type(value) is v.Subscript:
         items = scope.get(value.index, v.Display)
         head = scope.last_name(value.base)
         if head == "Annotated" and items and items.items:
-            marked = _only(marker_unit(names, scope, marker) for marker in items.items[1:])
+            marked = only_unit(marker_unit(names, scope, marker) for marker in items.items[1:])
             return marked or annotated_unit(program, scope, items.items[0])
         is_wrapper = head in ("Optional", "Final", "ClassVar", "Mapped", "list", "List", "Sequence")
         return annotated_unit(program, scope, value.index) if is_wrapper else None
@@ -65,79 +65,117 @@ def marker_unit(names: Vocabulary, scope: Scope, marker: Id) -> Unit | None:
     """The unit in one piece of metadata: `"ms"`, `Unit("ms")`, `Field(description="in ms")`."""
     value = scope.values[marker]
     if type(value) is v.Const and isinstance(value.value, str):
-        text = value.value
-        return names.word_unit(re.sub(r"^units?\s*[:=]", "", text)) or _described(names, text)
+        return marked_unit(names, value.value)
     if type(value) is v.Call:
         described = (scope.argument(value, None, keyword) for keyword in _DESCRIBING_KEYWORDS)
         is_unit = "unit" in scope.last_name(marker).lower()
         parts = [*(value.args[:1] if is_unit else ()), *described]
-        return _only(marker_unit(names, scope, part) for part, _ in scope.each(parts, v.Const))
+        return only_unit(marker_unit(names, scope, part) for part, _ in scope.each(parts, v.Const))
     return names.table.words.get(scope.last_name(marker).lower())
 
 
-def documented_units(program: Program, scope: Scope) -> dict[str, Unit]:
-    """The unit of each parameter or field that a docstring gives one, and of `RESULT`."""
-    text = docstring_of(scope)
-    if not text or not _unit_phrase(vocabulary(program)).search(text):
-        return {}
-    return _documented_units(program, scope)
-
-
-@lru_cache(maxsize=4)
-def _unit_phrase(names: Vocabulary) -> re.Pattern[str]:
-    """What a docstring must hold to be worth parsing: a unit after "in", "of", a colon or so."""
-    words = [word for word in (*names.table.words, *names.table.suffixes) if len(word) > 1]
-    any_word = any_of(form for word in words for form in (word, word.title(), word.upper()))
-    return re.compile(rf"[ (\[](?:(?<=[(\[])|(?<=[:`*a] )|(?<=[Ii]n )|(?<=of )){any_word}\b")
-
-
 @query(on_cycle={})
-def _documented_units(program: Program, scope: Scope) -> dict[str, Unit]:
-    names, text = vocabulary(program), scope.header.docstring
-    entries = [(entry.name, entry.text) for entry in entries_in(text)]
-    summary = summary_of(scope)
-    parameters = [each.name for each in scope.header.parameters[bool(scope.receiver) :]]
-    for name in parameters:
-        is_quoted = f"{name}`" in text or f"{name}*" in text  # spares compiling the pattern
-        pattern = rf"[`*]{name}[`*]+ (?:is )?(?:in )?(\w+)(?! per)"
-        if is_quoted and (inline := re.search(pattern, text)):
-            entries.append((name, "in " + inline[1]))
-    mentions_parameter = not set(parameters).isdisjoint(words_of(summary))
-    if summary.startswith(("Return", "Get ", "The ")) and not mentions_parameter:
-        entries.append((RESULT, summary))
-    found: dict[str, Unit] = {}
-    for name, description in entries:
-        unit = _described(names, description)
-        if unit and not _is_loose_share(names, name, description):
-            found.setdefault(name, unit)
+def commented(program: Program, scope: Scope) -> Mapping[Id, Measure]:
+    """What comments say of the constants and settings in a scope, by each one's target."""
+    names, values, found = vocabulary(program), scope.values, {}
+    is_local = scope.kind == "function"
+    for statement in scope.body.statements if scope.module.in_project else ():
+        if statement.kind not in ("assign", "annassign"):
+            continue
+        value, target = statement.operands[0], statement.operands[-1]
+        kind = type(values[value]) if value != NONE else v.Const
+        if kind not in _SETTINGS or (is_local and kind is v.Call):
+            continue
+        text = remark_on(scope.module, statement, above=not is_local)
+        name = text and (
+            scope.own_member(target) or getattr(scope.get(target, v.Bound), "name", "")
+        )
+        if not name or names.unit(name) or not names.may_hold_unit(name):
+            continue
+        start = _starting_value(names, scope, value)
+        amount = _written_number(program, scope, start)
+        is_product = scope.get(start, v.Binary) is not None
+        is_number = amount is not None or start == NONE
+        if is_number and (unit := commented_unit(names, text, amount, is_product=is_product)):
+            said = stated(unit, Link.COMMENT, scope, target, name)
+            if checked := checked_by_literal(said, amount):
+                found[target] = checked
     return found
 
 
-def _is_loose_share(names: Vocabulary, name: str, description: str) -> bool:
-    """`error_rate: Percentage of calls that failed` is written of fractions just as often."""
-    is_share = not names.context.shares.isdisjoint(words_of(name)[-1:])
-    is_loose = "percentage of" in description.lower()
-    return is_share and is_loose and not re.search(r"%|100", description)
+def _starting_value(names: Vocabulary, scope: Scope, value_id: Id) -> Id:
+    """The default in `int(os.getenv("WAIT", 5))` or `Field(default=5)`; NONE if it has none."""
+    while call := scope.get(value_id, v.Call):
+        name = scope.last_name(value_id)
+        is_lookup = name in names.table.calls.lookups
+        if not (is_lookup or name in _NUMBERS or name in ("Field", "field")):
+            break
+        value_id = scope.argument(call, len(call.args) - 1 or 1 if is_lookup else 0, "default")
+    return value_id
 
 
-def _mentioned(names: Vocabulary, text: str) -> list[Unit]:
-    found = (phrase.lower() or bracketed.lower() for phrase, bracketed in _PHRASE.findall(text))
-    table = names.table
-    units = (table.words.get(word) or (word[1:] and table.suffixes.get(word)) for word in found)
-    return [unit for unit in units if unit]
+def _written_number(program: Program, scope: Scope, value_id: Id) -> float | None:
+    text = text_at(scope, value_id)
+    if text.isdecimal() and len(text) < 20:
+        return float(text)
+    return number(program, scope, value_id) if value_id != NONE else None
 
 
-def _described(names: Vocabulary, text: str) -> Unit | None:
-    """The unit in a description that names just one, and no alternative to it."""
-    text = " ".join(text.split())
-    first = names.table.words.get(text.partition(" ")[0].lower())
-    units = _mentioned(names, text) or ([first] if first else [])
-    spoken = {names.table.words.get(word) for word in re.findall(r"[a-z]+", text.lower())}
-    sentence = next((part for part in text.split(". ") if _mentioned(names, part)), text)
-    if says(sentence, names.context.not_plain) or len((spoken | set(units)) - {None}) != 1:
+@query(on_cycle={})
+def parsed_options(program: Program, module: Module) -> Mapping[str, Measure]:
+    """What `help=` says of a module's argparse options, by the attribute that each is parsed to."""
+    said: dict[str, list[Measure | None]] = {}
+    for method in ("add_argument", "add_option"):
+        for scope in module.scopes_with("call:" + method):
+            for name, measure in _options(
+                program, scope, [at for at, _ in scope.calls_named(method)]
+            ):
+                said.setdefault(name, []).append(measure)
+    return {
+        name: first
+        for name, (first, *others) in said.items()
+        if first and all(other and other.unit is first.unit for other in others)
+        if "store:" + name not in module.facts.index  # it may be converted where it is
+    }
+
+
+def described_parameters(program: Program, function: Scope) -> dict[str, Measure]:
+    """What `@click.option(help=...)`, or a default such as `Query(description=...)`, says."""
+    outer, header = function.outer, function.header
+    options = [at for at in header.decorators if outer.last_name(at) == "option"]
+    found = {name: said for name, said in _options(program, outer, options) if said}
+    for parameter in header.parameters:
+        is_call = outer.get(parameter.default, v.Call) is not None
+        if is_call and (said := _helped(program, outer, parameter.default, parameter.name)):
+            found[parameter.name] = said
+    return found
+
+
+def _options(
+    program: Program, scope: Scope, calls: list[Id]
+) -> Iterator[tuple[str, Measure | None]]:
+    for call_id, call in scope.each(calls, v.Call):
+        flags = [text_at(scope, argument) for argument in call.args]
+        # A name without dashes comes first, then the first long flag.
+        flags.sort(key=lambda flag: (flag.startswith("-"), not flag.startswith("--")))
+        name = text_at(scope, scope.argument(call, None, "dest"))
+        if name := name or "".join(flags[:1]).lstrip("-").replace("-", "_"):
+            yield name, _helped(program, scope, call_id, name)
+
+
+def _helped(program: Program, scope: Scope, call_id: Id, name: str) -> Measure | None:
+    """Help says what to type, and nothing of what a converter makes of that."""
+    call, names = scope.get(call_id, v.Call), vocabulary(program)
+    unit = marker_unit(names, scope, call_id) if call and call.keywords else None
+    if call is None or unit is None:
         return None
-    is_fraction = units == [Unit.PERCENT] and re.search(r"\b0?\.\d|\b0 ?(-|to|and) ?1\b", text)
-    return None if is_fraction else _only(units)
+    converters = (
+        scope.argument(call, None, key) for key in ("type", "callback", "parser", "action")
+    )
+    if any(at != NONE and scope.last_name(at) not in _NUMBERS for at in converters):
+        return None
+    default = _written_number(program, scope, scope.argument(call, 0, "default"))
+    return checked_by_literal(stated(unit, Link.HELP, scope, call_id, name), default)
 
 
 def _aliased(program: Program, symbols: Symbols) -> Unit | None:
@@ -151,8 +189,3 @@ def _aliased(program: Program, symbols: Symbols) -> Unit | None:
         return vocabulary(program).unit(alias.name)
     is_type = scope.get(bound.value, v.Subscript) is not None
     return annotated_unit(program, scope, bound.value) if is_type else None
-
-
-def _only(units: Iterable[Unit | None]) -> Unit | None:
-    found = {unit for unit in units if unit}
-    return found.pop() if len(found) == 1 else None

@@ -9,6 +9,8 @@ from collections.abc import Callable, Hashable, Iterable
 
 from msgspec.structs import replace
 
+from smellscan.conventions.units.names import vocabulary
+from smellscan.conventions.units.scales import Unit
 from smellscan.conventions.words import words_of
 from smellscan.dataflow.evaluate import number
 from smellscan.dataflow.evaluate.names import global_symbols
@@ -40,14 +42,13 @@ from smellscan.rules.units._inference.measures import (
     Step,
     Variable,
     agreed,
+    checked_by_literal,
     fault,
     stated,
 )
-from smellscan.rules.units._inference.naming import vocabulary
-from smellscan.rules.units._inference.scales import Unit
 from smellscan.rules.units._inference.stated import (
     by_name,
-    checked_by_literal,
+    by_option,
     for_binding,
     for_field,
     for_result,
@@ -246,7 +247,9 @@ class Inference:
             return self.measure(scope, read.base)  # of an enum's member
         if known := api_member(program, scope, value_id, read.base, name):
             return known
-        said = _as_source(by_name(program, scope, value_id))
+        said = _as_source(
+            by_name(program, scope, value_id) or by_option(program, scope, read.base, name)
+        )
         if said and not said.is_weak and not scope.method_of_self(read.base) and name.islower():
             return said
         cls = class_of(program, scope, read.base)
@@ -275,7 +278,8 @@ class Inference:
     def _item(self, scope: Scope, value_id: Id, base: Id, index: Id) -> Measure | None:
         program, key = self.program, scope.literal(index)
         if key and isinstance(key, str):
-            said = _as_source(by_name(program, scope, value_id, key))
+            said = by_name(program, scope, value_id, key) or by_option(program, scope, base, key)
+            said = _as_source(said)
             if said := said or api_member(program, scope, value_id, base, key):
                 return said
         if isinstance(key, (str, int)) and (found := self.part(scope, base, (item(key),))):

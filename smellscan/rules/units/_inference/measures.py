@@ -6,10 +6,7 @@ from enum import Enum
 from msgspec import Struct
 from msgspec.structs import replace
 
-from smellscan.dataflow.writes.parts import Path
-from smellscan.facts.values import Id
-from smellscan.program.store.scope import Scope
-from smellscan.rules.units._inference.scales import (
+from smellscan.conventions.units.scales import (
     Unit,
     is_close,
     is_conversion,
@@ -18,6 +15,9 @@ from smellscan.rules.units._inference.scales import (
     shift,
     unit_after,
 )
+from smellscan.dataflow.writes.parts import Path
+from smellscan.facts.values import Id
+from smellscan.program.store.scope import Scope
 
 _PLAIN_MULTIPLE = 10  # a smaller factor may be anything: a backoff, a half, a margin
 _COUNT_LIKE = 100  # up to here a conversion factor is also a likely count: 60 frames, 100 items
@@ -31,6 +31,11 @@ class Link(Enum):
     NAME = "the name {code} says {unit}"
     ANNOTATION = "the annotation of {code} says {unit}"
     DOCSTRING = "the documentation of {code} says {unit}"
+    COMMENT = "the comment on {code} says {unit}"
+    HELP = "the help for {code} says {unit}"
+    HINT = "{code} is by custom {state}"
+    WITNESS = "{code} bears that out"
+    OTHER_USE = "`{callee}` takes the same {code} {state}"
     API_RESULT = "{code} is known to be {state}"
     API_PARAMETER = "`{callee}` is known to take {code} {state}"
     QUOTIENT = "{code} divides like by like, which gives a fraction"
@@ -114,6 +119,18 @@ class Fault(Enum):
 def stated(unit: Unit, link: Link, scope: Scope, value_id: Id, name: str = "") -> Measure:
     """A unit at the place that is the evidence for it."""
     return Measure(unit, (Step(link, scope, value_id, name, unit),))
+
+
+def checked_by_literal(said: Measure | None, amount: float | None) -> Measure | None:
+    """A stated unit, confirmed or put in doubt by the constant that the name is given."""
+    if said is None or said.unit is None or not amount:
+        return said
+    unit = said.unit
+    if unit in (Unit.PERCENT, Unit.FRACTION):
+        return replace(said, is_weak=(abs(amount) > 1) == (unit is Unit.FRACTION))
+    # `LIMIT_MB = 10 * 1024 * 1024` holds bytes, whatever it is called.
+    is_large = unit.dimension in ("size", "time") and unit.scale >= Unit.HOURS.scale
+    return None if is_large and amount % unit.scale == 0 else said
 
 
 def fault(given: Measure, wanted: Measure) -> Fault | None:

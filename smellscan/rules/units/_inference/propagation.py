@@ -3,14 +3,16 @@
 from collections.abc import Iterator
 
 from smellscan.conventions.docstrings import RESULT
+from smellscan.conventions.units.names import vocabulary
 from smellscan.facts import values as v
 from smellscan.facts.values import NONE
 from smellscan.program.program import Program
 from smellscan.program.store.scope import Module, Scope
 from smellscan.program.store.tracking import OUT_OF_STEPS
 from smellscan.rules.units._inference.constraints import Constraint, Kind, constraints
+from smellscan.rules.units._inference.declared import commented
+from smellscan.rules.units._inference.double_use import double_uses
 from smellscan.rules.units._inference.forms import name_of
-from smellscan.rules.units._inference.naming import vocabulary
 from smellscan.rules.units._inference.seeds import declared_names, readers_of, seeded_scopes
 from smellscan.rules.units._inference.solver import Sides, Solver
 from smellscan.rules.units._inference.stated import for_binding
@@ -35,6 +37,7 @@ def solved_constraints(program: Program, module: Module) -> Iterator[Iterator[Si
                 pending += readers
             elif readers:
                 program.tracker.mask |= OUT_OF_STEPS
+    yield from double_uses(solver, module)
 
 
 def _readers(solver: Solver, scope: Scope, escape: Constraint) -> list[tuple[Scope, str]]:
@@ -63,11 +66,14 @@ def _readers(solver: Solver, scope: Scope, escape: Constraint) -> list[tuple[Sco
 
 
 def _declared_readers(program: Program, module: Module) -> Iterator[tuple[Scope, str]]:
-    """The scopes that read a field or a result whose unit is not in its name."""
+    """The scopes that read a constant, a field or a result whose unit is not in its name."""
     names = vocabulary(program)
     for scope in module.scopes:
         if RESULT in declared_names(program, scope) and not names.unit(scope.name):
             yield from readers_of(program, module, ("call:", "use:"), scope.name)
+        for target, said in commented(program, scope).items():
+            if scope.kind != "function" or scope.own_member(target):
+                yield from readers_of(program, module, ("use:",), said.steps[0].name)
     for cls in module.scope.children:
         for name, bindings in cls.body.bindings.items() if cls.kind == "class" else ():
             bound = cls.get(bindings[0], v.Bound)

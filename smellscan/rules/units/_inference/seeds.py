@@ -11,6 +11,9 @@ from itertools import product
 from msgspec import Struct
 
 from smellscan.conventions.docstrings import RESULT
+from smellscan.conventions.units.names import any_of, vocabulary
+from smellscan.conventions.units.prose import documented_units
+from smellscan.conventions.units.scales import Unit
 from smellscan.facts import values as v
 from smellscan.facts.values import NONE
 from smellscan.program.names.spellings import spellings
@@ -18,9 +21,13 @@ from smellscan.program.program import Program
 from smellscan.program.store.scope import Module, Scope
 from smellscan.program.store.tracking import query
 from smellscan.rules.units._inference.apis import api_index
-from smellscan.rules.units._inference.declared import aliased_unit, annotated_unit, documented_units
-from smellscan.rules.units._inference.naming import any_of, vocabulary
-from smellscan.rules.units._inference.scales import Unit
+from smellscan.rules.units._inference.declared import (
+    aliased_unit,
+    annotated_unit,
+    commented,
+    described_parameters,
+    parsed_options,
+)
 
 _KINDS = ("call:", "use:", "text:", "store:", "def:", "alias:")
 _MAX_READERS = 40  # files that spell one name
@@ -48,6 +55,14 @@ def seeds(program: Program, module: Module) -> Seeds:
             called.update(spellings(program, name) if kind == "alias" else [name])
         else:
             names[name] = None
+    names |= dict.fromkeys(parsed_options(program, module))
+    for hints in apis.hints:
+        if any("call:" + callee in index for callee in hints.into):
+            names |= {
+                name: None
+                for name in (*hints.names, *hints.keys)
+                if name in bound or "use:" + name in index or "text:" + name in index
+            }
     for name in _sieve(program).passing(module.key_lines, bound):
         is_function = "call:" + name in index or "def:" + name in index
         if unit := reader.unit(name) or (is_function and reader.signature(name).returns):
@@ -75,8 +90,11 @@ def seeded_scopes(program: Program, module: Module) -> list[Scope]:
 
 @query(on_cycle=())
 def declared_names(program: Program, scope: Scope) -> Collection[str]:
-    """The names that an annotation or the docstring may give a unit, and `RESULT`."""
+    """The names that an annotation, a comment or documentation may give a unit, and `RESULT`."""
     found = set(documented_units(program, scope))
+    found.update(said.steps[0].name for said in commented(program, scope).values())
+    if scope.kind == "function":
+        found.update(described_parameters(program, scope))
     if not seeds(program, scope.module).is_annotated:
         return found
     annotations = [

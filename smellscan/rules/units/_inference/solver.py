@@ -9,6 +9,8 @@ from collections.abc import Iterator
 from msgspec import Struct
 from msgspec.structs import replace
 
+from smellscan.conventions.units.names import vocabulary
+from smellscan.conventions.units.scales import Unit
 from smellscan.dataflow.evaluate import number
 from smellscan.dataflow.trace.fields import declared_fields
 from smellscan.dataflow.uses import consumers
@@ -21,11 +23,10 @@ from smellscan.program.store.scope import Scope
 from smellscan.rules.units._inference.apis import api_member, api_parameter
 from smellscan.rules.units._inference.constraints import PAIRS, Constraint, Kind, constraints
 from smellscan.rules.units._inference.forms import is_sure_to_miss, is_update, name_of, text_at
+from smellscan.rules.units._inference.hints import hinted
 from smellscan.rules.units._inference.inference import Inference, class_of, field_of
 from smellscan.rules.units._inference.labels import shown_as
 from smellscan.rules.units._inference.measures import Link, Measure, Step, Variable, agreed, stated
-from smellscan.rules.units._inference.naming import vocabulary
-from smellscan.rules.units._inference.scales import Unit
 from smellscan.rules.units._inference.seeds import readers_of
 from smellscan.rules.units._inference.stated import by_name, for_binding, for_field, for_result
 
@@ -57,6 +58,8 @@ class Solver(Inference):
         display = scope.get(value, v.Display) if kind is Kind.ARGUMENT else None
         for part in display.items if display else self.alternatives(scope, value):
             given = self.measure(scope, part)
+            if kind is Kind.ARGUMENT and not sought and not (given and given.unit):
+                given = hinted(self.program, scope, constraint.other, part)
             if given and (sought in given.variables if sought else given.unit):
                 wanted = self._wanted(scope, constraint, sought)
                 # As in `timeout=(connect, read)`.
@@ -116,7 +119,7 @@ class Solver(Inference):
     ) -> Measure | None:
         program, value, other = self.program, constraint.value, constraint.other
         if call := scope.get(other, v.Call) if constraint.kind is Kind.ARGUMENT else None:
-            return self._parameter(scope, other, call, value)
+            return self.parameter(scope, other, call, value)
         if constraint.kind is Kind.RETURN:
             return for_result(program, scope)
         if constraint.kind is Kind.ENTRY:
@@ -149,7 +152,8 @@ class Solver(Inference):
         is_followed = sought is None and scope.method_of_self(target.base) is not None
         return self._of_field(cls, name, infer=not is_followed) if cls else None
 
-    def _parameter(self, scope: Scope, call_id: Id, call: v.Call, argument: Id) -> Measure | None:
+    def parameter(self, scope: Scope, call_id: Id, call: v.Call, argument: Id) -> Measure | None:
+        """The unit in which a call takes one of its arguments."""
         program, name = self.program, scope.last_name(call_id)
         if known := api_parameter(program, scope, call_id, call, argument):
             return known

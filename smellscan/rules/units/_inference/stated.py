@@ -5,8 +5,11 @@ from math import prod
 
 from msgspec.structs import replace
 
-from smellscan.conventions.docstrings import RESULT, summary_of
-from smellscan.conventions.words import words_of
+from smellscan.conventions.docstrings import RESULT
+from smellscan.conventions.units.names import vocabulary
+from smellscan.conventions.units.prose import documented_units, is_documented_as_fraction
+from smellscan.conventions.units.scales import Unit
+from smellscan.conventions.words import has_word
 from smellscan.dataflow.evaluate import number
 from smellscan.dataflow.trace.fields import own_ancestors
 from smellscan.facts import values as v
@@ -14,24 +17,38 @@ from smellscan.facts.values import NONE, Id
 from smellscan.program.program import Program
 from smellscan.program.store.scope import Scope
 from smellscan.rules.units._inference.apis import api_name
-from smellscan.rules.units._inference.declared import annotated_unit, documented_units, marker_unit
+from smellscan.rules.units._inference.declared import (
+    annotated_unit,
+    commented,
+    described_parameters,
+    marker_unit,
+    parsed_options,
+)
 from smellscan.rules.units._inference.forms import name_of, without_factors
 from smellscan.rules.units._inference.labels import shown_as
-from smellscan.rules.units._inference.measures import Link, Measure, stated
-from smellscan.rules.units._inference.naming import vocabulary
-from smellscan.rules.units._inference.scales import Unit
+from smellscan.rules.units._inference.measures import Link, Measure, checked_by_literal, stated
 
 
 def by_name(program: Program, scope: Scope, value_id: Id, name: str = "") -> Measure | None:
     """What a name or a key says: by default, the one that the value is spelled with."""
     name = name or name_of(scope, value_id)
-    if known := api_name(program, scope, name):
+    if known := api_name(program, scope, value_id, name):
         return stated(known, Link.API_RESULT, scope, value_id, name)
     names = vocabulary(program)
     unit = names.unit(name)
     if unit is None or (name.lower().endswith("min") and _has_maximum(scope, name)):
         return None
     return replace(stated(unit, Link.NAME, scope, value_id, name), is_weak=names.is_weak(name))
+
+
+def by_option(program: Program, scope: Scope, base: Id, name: str) -> Measure | None:
+    """What the help says of `args.name`, or of Django's `options["name"]`."""
+    said = parsed_options(program, scope.module).get(name)
+    if said is None:
+        return None
+    spellings = (scope.last_name(base), scope.last_name(scope.origin(base)))
+    options = vocabulary(program).table.options
+    return said if any(has_word(spelling, options) for spelling in spellings) else None
 
 
 def for_binding(program: Program, scope: Scope, binding: Id) -> Measure | None:
@@ -49,6 +66,7 @@ def for_binding(program: Program, scope: Scope, binding: Id) -> Measure | None:
     operator = getattr(scope.get(value.value, v.Binary), "op", "")
     if named and named.unit is Unit.BITS and operator in ("&", "|", "^"):
         return None  # `length_bits = header & 0x7F` holds bits, and does not count them
+    named = named or commented(program, scope).get(binding)
     if named or scope.kind != "class":
         return named
     is_described = scope.get(value.value, v.Call) is not None
@@ -58,13 +76,23 @@ def for_binding(program: Program, scope: Scope, binding: Id) -> Measure | None:
 
 
 def for_field(program: Program, cls: Scope, name: str) -> Measure | None:
-    """What the body of a class, or of one of its bases, says of a field."""
-    said = (
-        for_binding(program, owner, binding)
-        for owner in own_ancestors(program, cls)
-        for binding in owner.body.bindings.get(name, ())
-    )
-    return next(filter(None, said), None)
+    """What the body or the `__init__` of a class, or of one of its bases, says of a field."""
+    for owner in own_ancestors(program, cls):
+        said = [for_binding(program, owner, at) for at in owner.body.bindings.get(name, ())]
+        if found := next(filter(None, said), None) or commented_fields(program, owner).get(name):
+            return found
+    return None
+
+
+def commented_fields(program: Program, cls: Scope) -> dict[str, Measure]:
+    """Those that `__init__` sets as in `self.wait = 500  # ms`."""
+    return {
+        said.steps[0].name: said
+        for method in cls.children
+        if method.name == "__init__"
+        for target, said in commented(program, method).items()
+        if method.own_member(target)
+    }
 
 
 def for_result(program: Program, function: Scope) -> Measure | None:
@@ -78,7 +106,7 @@ def for_result(program: Program, function: Scope) -> Measure | None:
     is_read = not header.parameters[bool(function.receiver) :]
     held = names.unit(function.name) if is_read else None
     if unit := names.signature(function.name).returns or held:
-        if unit is Unit.PERCENT and _is_documented_as_fraction(program, function):
+        if unit is Unit.PERCENT and is_documented_as_fraction(program, function):
             return None
         return replace(stated(unit, Link.NAME, *place), is_weak=names.is_weak(function.name))
     unit = documented_units(program, function).get(RESULT)
@@ -105,18 +133,6 @@ def _factor(program: Program, scope: Scope, value_id: Id) -> float:
     return prod(number(program, scope, side) or _factor(program, scope, side) for side in sides)
 
 
-def checked_by_literal(said: Measure | None, amount: float | None) -> Measure | None:
-    """A stated unit, confirmed or put in doubt by the constant that the name is given."""
-    if said is None or said.unit is None or not amount:
-        return said
-    unit = said.unit
-    if unit in (Unit.PERCENT, Unit.FRACTION):
-        return replace(said, is_weak=(abs(amount) > 1) == (unit is Unit.FRACTION))
-    # `LIMIT_MB = 10 * 1024 * 1024` holds bytes, whatever it is called.
-    is_large = unit.dimension in ("size", "time") and unit.scale >= Unit.HOURS.scale
-    return None if is_large and amount % unit.scale == 0 else said
-
-
 def _for_parameter(program: Program, function: Scope, value: v.Param) -> Measure | None:
     parameters = function.header.parameters
     parameter, place = parameters[value.index], (function, value.index, value.name)
@@ -128,6 +144,7 @@ def _for_parameter(program: Program, function: Scope, value: v.Param) -> Measure
         if unit is None and function.owner and function.name == "__init__":
             unit = documented_units(program, function.owner).get(value.name)
         said = stated(unit, Link.DOCSTRING, *place) if unit else said
+        said = said or described_parameters(program, function).get(value.name)
     if said is None and value.index == bool(function.receiver) == len(parameters) - 1:
         unit = vocabulary(program).signature(function.name).takes
         header = function.outer, function.header.value, function.name
@@ -136,12 +153,6 @@ def _for_parameter(program: Program, function: Scope, value: v.Param) -> Measure
     if said is None or parameter.default == NONE:
         return said
     return checked_by_literal(said, number(program, function.outer, parameter.default))
-
-
-def _is_documented_as_fraction(program: Program, function: Scope) -> bool:
-    lead = ("return", "returns", "get", "the", "a")
-    subject = next((word for word in words_of(summary_of(function)) if word not in lead), "")
-    return subject == "fraction" or documented_units(program, function).get(RESULT) is Unit.FRACTION
 
 
 def _shows_converted(program: Program, function: Scope, parameter: Id, unit: Unit) -> bool:

@@ -1,53 +1,14 @@
-"""The shape of `rules/knowledge/units.toml` and `rules/knowledge/unit-apis.toml`."""
+"""The shape of `rules/knowledge/unit-apis.toml`."""
 
 from typing import Annotated, ClassVar
 
 from msgspec import Meta, field
 
-from smellscan.conventions.words import Words
+from smellscan.conventions.units.scales import Unit
 from smellscan.core.knowledge import Entry, Table
-from smellscan.rules.units._inference.scales import Unit
 
 # "timeout" is a keyword, "timeout@1" may also be second by position, and "@0" is only positional.
 ParameterKey = Annotated[str, Meta(pattern=r"^(\w+|\w*@\d+)$")]
-
-
-class GuardedSuffixes(Entry, frozen=True):
-    """Suffixes with other meanings, which count only in a name that holds one of `after`."""
-
-    suffixes: dict[str, Unit]
-    after: frozenset[str]
-
-
-class Calls(Entry, frozen=True):
-    """What functions and methods of any library do with units, by their last name."""
-
-    choose: frozenset[str]
-    compare: frozenset[str]
-    keep_argument: frozenset[str]
-    keep_receiver: frozenset[str]
-    lookups: frozenset[str]
-    indifferent: frozenset[str]
-    dates: frozenset[str]
-    give_bytes: frozenset[str]
-
-
-class Units(Table, frozen=True):
-    """The words that state a unit."""
-
-    table_name: ClassVar[str] = "units"
-
-    words: dict[str, Unit]
-    suffixes: dict[str, Unit]
-    guarded: list[GuardedSuffixes]
-    weak: Words
-    followers: Words
-    counts: Words
-    money: Words
-    wholes: Words
-    sums: Words
-    averages: Words
-    calls: Calls
 
 
 class KnownCalls(Entry, frozen=True):
@@ -59,6 +20,7 @@ class KnownCalls(Entry, frozen=True):
     returns: Unit | None = None
     receivers: frozenset[str] = frozenset()
     unit_argument: ParameterKey | None = None
+    options: dict[str, Unit] = field(default_factory=dict)
     integer: bool = False
 
 
@@ -76,6 +38,16 @@ class KnownNames(Entry, frozen=True):
     names: tuple[str, ...]
     unit: Unit
     imports: tuple[str, ...] = ()
+    beside: tuple[str, ...] = ()
+
+
+class Hints(Entry, frozen=True):
+    """Names that only suggest a unit, and the functions against which that counts."""
+
+    into: frozenset[str]
+    names: dict[str, Unit]
+    keys: dict[str, Unit] = field(default_factory=dict)
+    witness_above: float | None = None
 
 
 class UnitApis(Table, frozen=True):
@@ -86,3 +58,4 @@ class UnitApis(Table, frozen=True):
     calls: list[KnownCalls]
     attributes: list[KnownAttributes]
     names: list[KnownNames]
+    hints: list[Hints]

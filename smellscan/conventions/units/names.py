@@ -7,11 +7,11 @@ from itertools import groupby
 from msgspec import Struct
 
 from smellscan.conventions.lexicon import Quantities, lexicon
-from smellscan.conventions.words import words_of
+from smellscan.conventions.units.scales import Unit
+from smellscan.conventions.units.table import Units
+from smellscan.conventions.words import has_word, words_of
 from smellscan.program.program import Program
 from smellscan.program.store.tracking import query
-from smellscan.rules.units._inference.scales import Unit
-from smellscan.rules.units._inference.table import Units
 
 
 class Signature(Struct, frozen=True):
@@ -36,9 +36,9 @@ class Vocabulary:
     def __init__(self, table: Units, context: Quantities) -> None:
         self.table = table
         self.context = context
-        self._plain = table.words | table.suffixes
+        self.plain = table.words | table.suffixes
         guarded = (suffix for entry in table.guarded for suffix in entry.suffixes)
-        self.endings = frozenset((*self._plain, *guarded))
+        self.endings = frozenset((*self.plain, *guarded))
         self._known: dict[str, Unit | None] = {}
 
     def unit(self, name: str) -> Unit | None:
@@ -54,7 +54,7 @@ class Vocabulary:
         """The unit that some text is the name or the symbol of: "ms", "m", "Seconds"."""
         word = text.strip().lower().removeprefix("°")
         guarded = (entry.suffixes[word] for entry in self.table.guarded if word in entry.suffixes)
-        return Unit.PERCENT if word == "%" else self._plain.get(word) or next(guarded, None)
+        return Unit.PERCENT if word == "%" else self.plain.get(word) or next(guarded, None)
 
     def is_weak(self, name: str) -> bool:
         """Whether a name is used for fractions and for percentages alike."""
@@ -63,7 +63,7 @@ class Vocabulary:
     def is_count(self, name: str) -> bool:
         """Whether multiplying by something of this name leaves a unit as it is."""
         words, counts = words_of(name), self.table.counts
-        if not words or "per" in words or any(word in self._plain for word in words):
+        if not words or "per" in words or any(word in self.plain for word in words):
             return False
         return words[-1] in counts or words[0] in ("n", "num") or "_".join(words[-2:]) in counts
 
@@ -71,6 +71,16 @@ class Vocabulary:
         """Whether a name announces a conversion, as `MS_PER_SECOND` and `NS_TO_MS` do."""
         words = words_of(name)
         return len(words) > 2 and words[0] in self.endings and words[1] in ("per", "to", "in")
+
+    def may_hold_unit(self, name: str) -> bool:
+        """Whether a name leaves it to a comment to say, being no factor (`MB`, `DAY`) or count."""
+        is_period = has_word(name, self.context.singulars)
+        return not (
+            is_period
+            or self.word_unit(name.strip("_"))
+            or self.is_factor(name)
+            or self.is_count(name)
+        )
 
     def signature(self, name: str) -> Signature:
         """What a function's name says."""
@@ -113,7 +123,7 @@ class Vocabulary:
 
     def _suffix(self, words: tuple[str, ...]) -> Unit | None:
         *stem, last = words
-        unit = self._plain.get(last)
+        unit = self.plain.get(last)
         for entry in self.table.guarded:
             if unit is None and last in entry.suffixes and not entry.after.isdisjoint(stem):
                 unit = entry.suffixes[last]
@@ -123,9 +133,9 @@ class Vocabulary:
             return None
         if unit.dimension == "temperature":
             return unit
-        is_compound = stem[-1] in self._plain or stem[-1] == "m" or self.is_factor("_".join(words))
+        is_compound = stem[-1] in self.plain or stem[-1] == "m" or self.is_factor("_".join(words))
         is_rate = "per" in stem and any(
-            word in self.context.singulars or word in self._plain for word in stem
+            word in self.context.singulars or word in self.plain for word in stem
         )
         return None if is_compound or is_rate else unit
 

@@ -1,0 +1,1 @@
+"""The units that names, labels, comments and docstrings state."""
