@@ -13,19 +13,38 @@ from smellscan.dataflow.trace.origins import Source, origins
 from smellscan.facts import values as v
 from smellscan.facts.values import Id
 from smellscan.program.program import Program
-from smellscan.program.store.scope import Scope
+from smellscan.program.store.scope import Module, Scope
 from smellscan.rules.units._inference.apis import api_index, api_parameter
+from smellscan.rules.units._inference.constraints import Constraint, Kind
 from smellscan.rules.units._inference.forms import name_of, text_at
 from smellscan.rules.units._inference.measures import Link, Measure, Step, stated
+from smellscan.rules.units._inference.solver import Sides, Solver
 from smellscan.rules.units._inference.table import Hints
 
 
-def hinted(program: Program, scope: Scope, call_id: Id, argument: Id) -> Measure | None:
-    """The unit that the name of a call's first argument suggests; weak if nothing bears it out."""
-    callee, call = scope.last_name(call_id), scope.get(call_id, v.Call)
-    hints = next((hints for hints in api_index(program).hints if callee in hints.into), None)
-    if hints is None or call is None or call.args[:1] != [argument]:
-        return None
+def hinted_arguments(solver: Solver, module: Module) -> Iterator[Sides]:
+    """The first arguments, in a module, that have no unit but the one that their name suggests."""
+    program = solver.program
+    calls = (
+        (hints, scope, call_id, call)
+        for hints in api_index(program).hints
+        for callee in hints.into
+        for scope in module.scopes_with("call:" + callee)
+        for call_id, call in scope.calls_named(callee)
+        if call.args
+    )
+    for hints, scope, call_id, call in calls:
+        argument = call.args[0]
+        solver.restart()
+        given = _hinted(program, scope, argument, hints)
+        wanted = given and api_parameter(program, scope, call_id, call, argument)
+        if given and wanted and not ((own := solver.measure(scope, argument)) and own.unit):
+            constraint = Constraint(Kind.ARGUMENT, argument, call_id, argument)
+            yield Sides(scope, constraint, argument, given, wanted)
+
+
+def _hinted(program: Program, scope: Scope, argument: Id, hints: Hints) -> Measure | None:
+    """It is weak if it needs a witness and has none."""
     behind = list(_unconverted(program, scope, argument))
     if type(scope.values[behind[-1]]) is v.Binary:
         return None
@@ -77,7 +96,7 @@ def _witness(program: Program, scope: Scope, value_id: Id, hints: Hints, unit: U
             return Step(Link.WITNESS, source.scope, source.id)
     names = vocabulary(program)
     is_said_otherwise = any(
-        speaks_of(names, source.scope, other, hints.into)
+        speaks_of(names, source.scope, other, frozenset(hints.into))
         for source in found.sources
         for other in Unit
         if other.dimension == unit.dimension and other is not unit

@@ -13,6 +13,7 @@ from smellscan.rules.units._inference.constraints import Constraint, Kind, const
 from smellscan.rules.units._inference.declared import commented
 from smellscan.rules.units._inference.double_use import double_uses
 from smellscan.rules.units._inference.forms import name_of
+from smellscan.rules.units._inference.hints import hinted_arguments
 from smellscan.rules.units._inference.seeds import declared_names, readers_of, seeded_scopes
 from smellscan.rules.units._inference.solver import Sides, Solver
 from smellscan.rules.units._inference.stated import for_binding
@@ -38,6 +39,7 @@ def solved_constraints(program: Program, module: Module) -> Iterator[Iterator[Si
             elif readers:
                 program.tracker.mask |= OUT_OF_STEPS
     yield from double_uses(solver, module)
+    yield from (iter([sides]) for sides in hinted_arguments(solver, module))
 
 
 def _readers(solver: Solver, scope: Scope, escape: Constraint) -> list[tuple[Scope, str]]:

@@ -56,13 +56,6 @@ def seeds(program: Program, module: Module) -> Seeds:
         else:
             names[name] = None
     names |= dict.fromkeys(parsed_options(program, module))
-    for hints in apis.hints:
-        if any("call:" + callee in index for callee in hints.into):
-            names |= {
-                name: None
-                for name in (*hints.names, *hints.keys)
-                if name in bound or "use:" + name in index or "text:" + name in index
-            }
     for name in _sieve(program).passing(module.key_lines, bound):
         is_function = "call:" + name in index or "def:" + name in index
         if unit := reader.unit(name) or (is_function and reader.signature(name).returns):

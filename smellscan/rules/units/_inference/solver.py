@@ -23,7 +23,6 @@ from smellscan.program.store.scope import Scope
 from smellscan.rules.units._inference.apis import api_member, api_parameter
 from smellscan.rules.units._inference.constraints import PAIRS, Constraint, Kind, constraints
 from smellscan.rules.units._inference.forms import is_sure_to_miss, is_update, name_of, text_at
-from smellscan.rules.units._inference.hints import hinted
 from smellscan.rules.units._inference.inference import Inference, class_of, field_of
 from smellscan.rules.units._inference.labels import shown_as
 from smellscan.rules.units._inference.measures import Link, Measure, Step, Variable, agreed, stated
@@ -58,8 +57,6 @@ class Solver(Inference):
         display = scope.get(value, v.Display) if kind is Kind.ARGUMENT else None
         for part in display.items if display else self.alternatives(scope, value):
             given = self.measure(scope, part)
-            if kind is Kind.ARGUMENT and not sought and not (given and given.unit):
-                given = hinted(self.program, scope, constraint.other, part)
             if given and (sought in given.variables if sought else given.unit):
                 wanted = self._wanted(scope, constraint, sought)
                 # As in `timeout=(connect, read)`.

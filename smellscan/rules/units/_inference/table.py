@@ -44,7 +44,7 @@ class KnownNames(Entry, frozen=True):
 class Hints(Entry, frozen=True):
     """Names that only suggest a unit, and the functions against which that counts."""
 
-    into: frozenset[str]
+    into: tuple[str, ...]
     names: dict[str, Unit]
     keys: dict[str, Unit] = field(default_factory=dict)
     witness_above: float | None = None
