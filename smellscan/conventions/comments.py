@@ -1,7 +1,7 @@
 """The comments near a place."""
 
 from bisect import bisect_left
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 
 from smellscan.core.location import Location
 from smellscan.facts.comments import Comment
@@ -26,15 +26,18 @@ def comments_of(function: Scope) -> Sequence[Comment]:
     return comments_on(function.module, function.header.line - 1, last)
 
 
-def remark_on(module: Module, statement: Statement, *, above: bool) -> str:
-    """The comment after a statement of one line, or else the one on the line above it."""
-    lines, at = module.lines, statement.line - 1
-    if statement.end_line != statement.line or at >= len(lines):
-        return ""
-    text = lines[at][statement.end_col :].lstrip()
-    if not text and above and at and not lines[at][: statement.col].strip():
-        text = lines[at - 1][statement.col :] if not lines[at - 1][: statement.col].strip() else ""
-    return text[1:].partition("#")[0].strip(": ") if text.startswith("#") else ""
+def remarks_in(scope: Scope) -> Iterator[tuple[Statement, str]]:
+    """Assignments of one line, each with the comment after it or, outside functions, above it."""
+    lines, is_local = scope.module.lines, scope.kind == "function"
+    for statement in scope.body.statements:
+        at = statement.line - 1
+        if statement.kind not in ("assign", "annassign") or statement.end_line != statement.line:
+            continue
+        text = lines[at][statement.end_col :] if at < len(lines) else ";"
+        if not text and at and not is_local and lines[at - 1].find("#") == statement.col:
+            text = lines[at - 1]
+        if text and (text := text.lstrip()).startswith("#"):
+            yield statement, text[1:].partition("#")[0].strip(": ")
 
 
 def joined(comments: Iterable[Comment]) -> str:

@@ -39,6 +39,12 @@ class Vocabulary:
         self.plain = table.words | table.suffixes
         guarded = (suffix for entry in table.guarded for suffix in entry.suffixes)
         self.endings = frozenset((*self.plain, *guarded))
+        self._timed = {
+            word
+            for entry in table.guarded
+            if any(unit.dimension == "time" for unit in entry.suffixes.values())
+            for word in entry.after
+        }
         self._known: dict[str, Unit | None] = {}
 
     def unit(self, name: str) -> Unit | None:
@@ -131,6 +137,8 @@ class Vocabulary:
             return None
         if len(last) == 1 and len(stem) == 1 and len(stem[0]) == 1 and stem[0] != "t":
             return None
+        if last == "s" and len(stem) == 1 and len(stem[0]) < 4 and stem[0] not in self._timed:
+            return None  # `out_s` is as often a start or a string
         if unit.dimension == "temperature":
             return unit
         is_compound = stem[-1] in self.plain or stem[-1] == "m" or self.is_factor("_".join(words))

@@ -19,9 +19,9 @@ from smellscan.facts.values import NONE
 from smellscan.program.program import Program
 from smellscan.program.store.scope import Module
 from smellscan.rules.base import ProgramRule
+from smellscan.rules.units._branches import is_chosen_by_branch
 from smellscan.rules.units._conversions import conversion
 from smellscan.rules.units._inference.constraints import PAIRS, Kind
-from smellscan.rules.units._inference.double_use import is_chosen_by_branch
 from smellscan.rules.units._inference.forms import name_of, text_at
 from smellscan.rules.units._inference.measures import Fault, Link, Measure, Step, fault
 from smellscan.rules.units._inference.propagation import solved_constraints

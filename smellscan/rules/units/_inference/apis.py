@@ -1,6 +1,6 @@
 """Matches calls, attributes and keys to the table of library APIs."""
 
-from collections.abc import Collection, Iterable, Mapping
+from collections.abc import Collection, Iterable, Mapping, Sequence
 
 from msgspec.structs import replace
 
@@ -42,12 +42,11 @@ class ApiIndex:
         for names in table.names:
             self.names.update(dict.fromkeys(names.names, names))
         self.hints = table.hints
-        self._unusual = [
-            (name, {"import:" + owner.partition(".")[0] for owner in calls.owners})
-            for calls in table.calls
-            if not _USUAL.issuperset(calls.takes.values())
-            for name in calls.names
-        ]
+        self._unusual: dict[str, set[str]] = {}
+        for calls in table.calls:
+            for owner in () if _USUAL.issuperset(calls.takes.values()) else calls.owners:
+                key = "import:" + owner.partition(".")[0]
+                self._unusual.setdefault(key, set()).update(calls.names)
         # The index keys of what gives a unit, under the package that must be imported.
         self._givers: dict[str, set[str]] = {"": set()}
         for calls in table.calls:
@@ -70,11 +69,8 @@ class ApiIndex:
 
     def unusual_in(self, index: Mapping[str, object]) -> set[str]:
         """The functions in a module's index that take another unit than most do."""
-        return {
-            name
-            for name, imports in self._unusual
-            if "call:" + name in index and not index.keys().isdisjoint(imports)
-        }
+        imported = (names for key, names in self._unusual.items() if key in index)
+        return {name for names in imported for name in names if "call:" + name in index}
 
     def keys_in(self, index: Mapping[str, object]) -> list[str]:
         """Those of a module's index keys that spell something which gives a unit."""
@@ -119,7 +115,7 @@ def api_parameter(
 
 def api_member(program: Program, scope: Scope, value_id: Id, base: Id, name: str) -> Measure | None:
     """The unit of an attribute or key of a known object."""
-    entries = api_index(program).attributes.get(name, ())
+    entries = _attributes(program, name) if name in api_index(program).attributes else ()
     owners = set(class_names(program, scope, base)) if entries else set()
     if entries and scope.get(origin := scope.origin(base), v.Call):
         owners |= dotted_names(program, scope, origin)
@@ -129,6 +125,22 @@ def api_member(program: Program, scope: Scope, value_id: Id, base: Id, name: str
         if _is_among(owners, entry.owners):
             return stated(entry.unit, Link.API_RESULT, scope, value_id)
     return None
+
+
+@query(on_cycle=())
+def _attributes(program: Program, name: str) -> Sequence[KnownAttributes]:
+    """The entries for a name, without those whose owners the project cannot get hold of."""
+
+    def is_spelled(owner: str) -> bool:
+        key = (
+            "call:" + owner.rpartition(".")[2]
+            if name == "*"
+            else "import:" + owner.partition(".")[0]
+        )
+        return bool(program.project.paths_with(key))
+
+    entries = api_index(program).attributes.get(name, ())
+    return [entry for entry in entries if any(map(is_spelled, entry.owners))]
 
 
 def api_name(program: Program, scope: Scope, value_id: Id, name: str) -> Unit | None:

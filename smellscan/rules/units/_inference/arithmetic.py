@@ -68,18 +68,21 @@ class Arithmetic:
             return stated(unit, Link.API_RESULT, self._scope, value_id)
         if self._is_count(right):
             return self._counted(left) or self._share(value_id, left, right)
-        top, bottom = self._read(self._scope, left), self._read(self._scope, right)
-        amount = self._number(right)
-        if top and bottom and top.unit and bottom.unit and not self._is_factor(right):
+        top, amount = self._read(self._scope, left), self._number(right)
+        if not (top and top.unit):
+            if amount:
+                return self._scaled(value_id, left, 1 / amount, right)
+            share = self._share(value_id, left, right)
+            bottom = share and self._read(self._scope, right)
+            return None if bottom and bottom.unit else share
+        bottom = self._read(self._scope, right)
+        if bottom and bottom.unit and not self._is_factor(right):
             if top.dimension == "share" or top.unit is not bottom.unit:
                 return None
             is_division = getattr(self._scope.values[value_id], "op", "") == "/"
             share = stated(Unit.FRACTION, Link.QUOTIENT, self._scope, value_id)
             return share.times(top.factor / bottom.factor) if is_division else None
-        if amount:
-            return self._scaled(value_id, left, 1 / amount, right)
-        is_plain = not (top and top.unit) and not (bottom and bottom.unit)
-        return self._share(value_id, left, right) if is_plain else None
+        return self._scaled(value_id, left, 1 / amount, right) if amount else None
 
     def _one_of(self, value_id: Id) -> Unit | None:
         """The unit of `timedelta(hours=1)`, by which a duration is divided to get a number."""
@@ -127,6 +130,13 @@ class Arithmetic:
         measure = self._read(self._scope, side)
         if measure is None or not 1 / _RANGE < abs(measure.factor * factor) < _RANGE:
             return None
+        source = measure.steps[0].name if measure.unit is Unit.FRACTION else ""
+        if (
+            is_close(factor, Unit.PERCENT.scale)
+            and measure.factor == 1
+            and self._names.is_weak(source)
+        ):
+            return None  # that `_ratio` was a percentage
         measure = measure.times(factor)
         if measure.unit and is_conversion(abs(factor), measure.dimension):
             measure = replace(measure, is_converted=True)

@@ -18,7 +18,7 @@ from smellscan.program.store.scope import Scope
 from smellscan.program.store.tracking import query
 from smellscan.rules.units._inference.apis import api_index
 from smellscan.rules.units._inference.forms import name_of, text_at
-from smellscan.rules.units._inference.labels import shown_values
+from smellscan.rules.units._inference.labels import labels
 from smellscan.rules.units._inference.seeds import declared_names, seeds
 
 _ORDERINGS = frozenset({"<", "<=", ">", ">=", "==", "!="})
@@ -75,7 +75,8 @@ class _Collector:
         self._vocabulary = vocabulary(program)
         self._is_following = bool(name)
         found = seeds(program, scope.module)
-        self._stated = {**found.names, **dict.fromkeys(declared_names(program, scope))}
+        declared = declared_names(program, scope.module).get(scope, ())
+        self._stated = {**found.names, **dict.fromkeys(declared)}
         self._names: dict[str, Unit | None] = {name: None} if name else dict(self._stated)
         self._called = frozenset() if name else found.called
         self._live: dict[Id, Unit | None] = {}
@@ -143,8 +144,10 @@ class _Collector:
         return binary.op == "%" and binary.left not in self._live
 
     def _shown(self, text_id: Id) -> None:
-        for shown in shown_values(self._scope, text_id):
-            self._use(Kind.FORMAT, shown, text_id)
+        scope, live = self._scope, self._live
+        for shown, unit, _ in labels(self._vocabulary, scope, text_id, live):
+            if unit is not live[shown] or unit.dimension == "share":
+                self._use(Kind.FORMAT, shown, text_id)
 
     def _add(self, kind: Kind, value: Id, other: Id, at: Id) -> None:
         if value != NONE and type(self._values[value]) not in _NEVER_MEASURED:

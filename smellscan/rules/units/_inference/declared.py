@@ -3,12 +3,13 @@
 import sys
 from collections.abc import Iterator, Mapping
 
-from smellscan.conventions.comments import remark_on
+from smellscan.conventions.comments import remarks_in
 from smellscan.conventions.units.names import Vocabulary, vocabulary
 from smellscan.conventions.units.prose import commented_unit, marked_unit, only_unit
 from smellscan.conventions.units.scales import Unit
 from smellscan.dataflow.evaluate import number
 from smellscan.facts import values as v
+from smellscan.facts.model import Statement
 from smellscan.facts.values import NONE, Id
 from smellscan.program.names.imports import imported_module
 from smellscan.program.names.resolution import Binding, Symbols, follow_binding, reference_symbols
@@ -20,7 +21,6 @@ from smellscan.rules.units._inference.measures import Link, Measure, checked_by_
 
 _DESCRIBING_KEYWORDS = ("unit", "units", "description", "help", "help_text", "doc")
 _NUMBERS = ("int", "float", "INT", "FLOAT", "IntRange", "FloatRange")
-_SETTINGS = (v.Const, v.Binary, v.Call)
 
 
 @query(on_cycle=None)
@@ -75,32 +75,29 @@ def marker_unit(names: Vocabulary, scope: Scope, marker: Id) -> Unit | None:
 
 
 @query(on_cycle={})
-def commented(program: Program, scope: Scope) -> Mapping[Id, Measure]:
-    """What comments say of the constants and settings in a scope, by each one's target."""
-    names, values, found = vocabulary(program), scope.values, {}
-    is_local = scope.kind == "function"
-    for statement in scope.body.statements if scope.module.in_project else ():
-        if statement.kind not in ("assign", "annassign"):
-            continue
-        value, target = statement.operands[0], statement.operands[-1]
-        kind = type(values[value]) if value != NONE else v.Const
-        if kind not in _SETTINGS or (is_local and kind is v.Call):
-            continue
-        text = remark_on(scope.module, statement, above=not is_local)
-        name = text and (
-            scope.own_member(target) or getattr(scope.get(target, v.Bound), "name", "")
-        )
-        if not name or names.unit(name) or not names.may_hold_unit(name):
-            continue
-        start = _starting_value(names, scope, value)
-        amount = _written_number(program, scope, start)
-        is_product = scope.get(start, v.Binary) is not None
-        is_number = amount is not None or start == NONE
-        if is_number and (unit := commented_unit(names, text, amount, is_product=is_product)):
-            said = stated(unit, Link.COMMENT, scope, target, name)
-            if checked := checked_by_literal(said, amount):
-                found[target] = checked
+def commented(program: Program, module: Module) -> Mapping[Scope, Mapping[Id, Measure]]:
+    """What comments say of a module's constants and settings, by scope and target."""
+    found: dict[Scope, dict[Id, Measure]] = {}
+    for scope in module.scopes if module.in_project else ():
+        for statement, text in remarks_in(scope):
+            if said := _commented(program, scope, statement, text):
+                found.setdefault(scope, {})[said.steps[0].id] = said
     return found
+
+
+def _commented(program: Program, scope: Scope, statement: Statement, text: str) -> Measure | None:
+    names, value, target = vocabulary(program), statement.operands[0], statement.operands[-1]
+    start = _starting_value(names, scope, value)
+    if start != NONE and type(scope.values[start]) not in (v.Const, v.Binary):
+        return None
+    name = scope.own_member(target) or getattr(scope.get(target, v.Bound), "name", "")
+    if not name or names.unit(name) or not names.may_hold_unit(name):
+        return None
+    amount = _written_number(program, scope, start)
+    if amount is None and start != NONE:
+        return None
+    unit = commented_unit(names, text, amount, is_product=scope.get(start, v.Binary) is not None)
+    return unit and checked_by_literal(stated(unit, Link.COMMENT, scope, target, name), amount)
 
 
 def _starting_value(names: Vocabulary, scope: Scope, value_id: Id) -> Id:
@@ -110,7 +107,7 @@ def _starting_value(names: Vocabulary, scope: Scope, value_id: Id) -> Id:
         is_lookup = name in names.table.calls.lookups
         if not (is_lookup or name in _NUMBERS or name in ("Field", "field")):
             break
-        value_id = scope.argument(call, len(call.args) - 1 or 1 if is_lookup else 0, "default")
+        value_id = scope.argument(call, max(len(call.args) - 1, 1) if is_lookup else 0, "default")
     return value_id
 
 
@@ -143,9 +140,11 @@ def described_parameters(program: Program, function: Scope) -> dict[str, Measure
     """What `@click.option(help=...)`, or a default such as `Query(description=...)`, says."""
     outer, header = function.outer, function.header
     options = [at for at in header.decorators if outer.last_name(at) == "option"]
-    found = {name: said for name, said in _options(program, outer, options) if said}
+    found = (
+        {name: said for name, said in _options(program, outer, options) if said} if options else {}
+    )
     for parameter in header.parameters:
-        is_call = outer.get(parameter.default, v.Call) is not None
+        is_call = parameter.default != NONE and type(outer.values[parameter.default]) is v.Call
         if is_call and (said := _helped(program, outer, parameter.default, parameter.name)):
             found[parameter.name] = said
     return found

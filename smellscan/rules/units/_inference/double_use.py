@@ -1,8 +1,9 @@
 """One value, of no stated unit, that two calls take in different units."""
 
 from collections.abc import Iterator
+from typing import Any
 
-from smellscan.conventions.units.names import vocabulary
+from smellscan.conventions.units.names import Vocabulary, vocabulary
 from smellscan.dataflow.evaluate import number
 from smellscan.dataflow.evaluate.names import global_symbols
 from smellscan.facts import values as v
@@ -32,7 +33,7 @@ def double_uses(solver: Solver, module: Module) -> Iterator[Iterator[Sides]]:
             if unusual and getattr(values[call.func], "name", "") in unusual:
                 arguments = scope.arguments(call)
             elif call.keywords:
-                arguments = _spelled(program, scope, call)
+                arguments = _spelled(names, scope, call)
             else:
                 continue
             for argument in arguments:
@@ -41,25 +42,10 @@ def double_uses(solver: Solver, module: Module) -> Iterator[Iterator[Sides]]:
                     yield _other_uses(solver, scope, call_id, call, argument)
 
 
-def is_chosen_by_branch(program: Program, sides: Sides) -> bool:
-    """Whether each of a variable's two uses is under a test that the other is not."""
-    first = sides.given.steps[0]
-    if first.link is not Link.OTHER_USE:
-        return False
-    here, there = (
-        {(scope, test) for test in scope.tests(scope.values[at])}
-        for scope, at in ((sides.scope, sides.value), (first.scope, first.id))
-    )
-    is_fixed = sides.scope.last_name(sides.value).isupper() and number(
-        program, sides.scope, sides.value
-    )
-    return bool(here - there and there - here) and not is_fixed
-
-
-def _spelled(program: Program, scope: Scope, call: v.Call) -> list[Id]:
+def _spelled(names: Vocabulary, scope: Scope, call: v.Call) -> list[Id]:
     """The arguments whose keyword states a unit."""
-    names = vocabulary(program)
-    return [word.value for _, word in scope.each(call.keywords, v.Keyword) if names.unit(word.name)]
+    values: list[Any] = scope.values
+    return [values[word].value for word in call.keywords if names.unit(values[word].name)]
 
 
 def _other_uses(
@@ -80,7 +66,7 @@ def _other_uses(
             if other is None or reader.last_name(other_id) == scope.last_name(call_id):
                 continue
             if (
-                value in _spelled(program, reader, other)
+                value in _spelled(vocabulary(program), reader, other)
                 or _holder(program, reader, value) != holder
             ):
                 continue

@@ -1,10 +1,10 @@
 """The unit in which text presents a value: `{x:.1%}`, `{x} ms`, `${x}`."""
 
-from collections.abc import Iterator
+from collections.abc import Container, Iterator
 from itertools import count, pairwise
 from string import Formatter
 
-from smellscan.conventions.units.names import vocabulary
+from smellscan.conventions.units.names import Vocabulary, vocabulary
 from smellscan.conventions.units.prose import labelled_unit
 from smellscan.conventions.units.scales import Unit
 from smellscan.core.patterns import regex
@@ -23,21 +23,25 @@ Field = tuple[str, Id, str]
 
 def shown_as(program: Program, scope: Scope, text_id: Id, value_id: Id) -> Measure | None:
     """How an f-string, `str.format`, `%` or a call such as logging's presents one of its values."""
-    for index, ((before, shown, spec), (after, _, _)) in enumerate(
-        pairwise(_fields(scope, text_id))
-    ):
-        if shown == value_id and spec.endswith("%"):
-            return stated(Unit.FRACTION, Link.PERCENT_FORMAT, scope, text_id)
-        is_last_digits = before in (".", ":", ",") or (index and not before)  # of `12.345s`
-        is_labelled = shown == value_id and not is_last_digits
-        if is_labelled and (unit := labelled_unit(vocabulary(program), before, after)):
-            return stated(unit, Link.LABEL, scope, text_id)
+    for _, unit, link in labels(vocabulary(program), scope, text_id, (value_id,)):
+        return stated(unit, link, scope, text_id)
     return None
 
 
-def shown_values(scope: Scope, text_id: Id) -> list[Id]:
-    """The values that something puts into a text."""
-    return [shown for _, shown, _ in _fields(scope, text_id)]
+def labels(
+    names: Vocabulary, scope: Scope, text_id: Id, values: Container[Id]
+) -> Iterator[tuple[Id, Unit, Link]]:
+    """Those of some values that a text gives a unit."""
+    for index, ((before, shown, spec), (after, _, _)) in enumerate(
+        pairwise(_fields(scope, text_id))
+    ):
+        is_last_digits = before in (".", ":", ",") or (index and not before)  # of `12.345s`
+        if shown not in values:
+            continue
+        if spec.endswith("%"):
+            yield shown, Unit.FRACTION, Link.PERCENT_FORMAT
+        elif not is_last_digits and (unit := labelled_unit(names, before, after)):
+            yield shown, unit, Link.LABEL
 
 
 def _fields(scope: Scope, text_id: Id) -> list[Field]:

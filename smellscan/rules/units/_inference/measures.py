@@ -146,6 +146,9 @@ def fault(given: Measure, wanted: Measure) -> Fault | None:
         is_beyond_percent = wanted.current is Unit.PERCENT and applied / needed > _PLAIN_MULTIPLE
         if given.is_weak or not is_beyond_percent:
             return None
+    is_open = given.is_weak and given.unit is Unit.PERCENT
+    if is_open and not fault(replace(given, unit=Unit.FRACTION, is_weak=False), wanted):
+        return None
     if is_close(applied, needed, dimension):
         return None
     if not is_close(needed, 1):

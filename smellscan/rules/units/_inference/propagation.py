@@ -69,11 +69,12 @@ def _readers(solver: Solver, scope: Scope, escape: Constraint) -> list[tuple[Sco
 
 def _declared_readers(program: Program, module: Module) -> Iterator[tuple[Scope, str]]:
     """The scopes that read a constant, a field or a result whose unit is not in its name."""
-    names = vocabulary(program)
-    for scope in module.scopes:
-        if RESULT in declared_names(program, scope) and not names.unit(scope.name):
+    names, declared = vocabulary(program), declared_names(program, module)
+    for scope in declared:
+        if RESULT in declared[scope] and not names.unit(scope.name):
             yield from readers_of(program, module, ("call:", "use:"), scope.name)
-        for target, said in commented(program, scope).items():
+    for scope, comments in commented(program, module).items():
+        for target, said in comments.items():
             if scope.kind != "function" or scope.own_member(target):
                 yield from readers_of(program, module, ("use:",), said.steps[0].name)
     for cls in module.scope.children:
@@ -81,6 +82,6 @@ def _declared_readers(program: Program, module: Module) -> Iterator[tuple[Scope,
             bound = cls.get(bindings[0], v.Bound)
             if bound is None or bound.annotation == NONE or names.unit(name):
                 continue
-            may_say = cls.get(bound.value, v.Call) or name in declared_names(program, cls)
+            may_say = cls.get(bound.value, v.Call) or name in declared.get(cls, ())
             if may_say and for_binding(program, cls, bindings[0]):
                 yield from readers_of(program, module, ("use:",), name)

@@ -30,6 +30,7 @@ from smellscan.rules.units._inference.declared import (
 )
 
 _KINDS = ("call:", "use:", "text:", "store:", "def:", "alias:")
+_TYPE_MAKERS = ("use:Annotated", "call:NewType", "alias:float", "alias:int", "alias:Decimal")
 _MAX_READERS = 40  # files that spell one name
 
 
@@ -71,25 +72,35 @@ def seeded_scopes(program: Program, module: Module) -> list[Scope]:
     keys = [kind + name for name in found.names for kind in _KINDS]
     keys += ["call:" + name for name in found.called]
     numbers = {number for key in keys for number in index.get(key, ())}
-    spelled = frozenset(found.names)
+    spelled, declared = frozenset(found.names), declared_names(program, module)
     return [
         scope
         for scope in module.scopes
         if scope.number in numbers
         or not spelled.isdisjoint(scope.body.bindings)
-        or declared_names(program, scope)
+        or scope in declared
     ]
 
 
-@query(on_cycle=())
-def declared_names(program: Program, scope: Scope) -> Collection[str]:
-    """The names that an annotation, a comment or documentation may give a unit, and `RESULT`."""
-    found = set(documented_units(program, scope))
-    found.update(said.steps[0].name for said in commented(program, scope).values())
-    if scope.kind == "function":
-        found.update(described_parameters(program, scope))
-    if not seeds(program, scope.module).is_annotated:
-        return found
+@query(on_cycle={})
+def declared_names(program: Program, module: Module) -> Mapping[Scope, Collection[str]]:
+    """By scope, the names that an annotation, a comment or documentation may give a unit."""
+    is_annotated, comments = seeds(program, module).is_annotated, commented(program, module)
+    declared = {}
+    for scope in module.scopes:
+        found = [*documented_units(program, scope)]
+        if scope in comments:
+            found += [said.steps[0].name for said in comments[scope].values()]
+        if scope.kind == "function":
+            found += described_parameters(program, scope)
+        if is_annotated:
+            found += _annotated_names(program, scope)
+        if found:
+            declared[scope] = found
+    return declared
+
+
+def _annotated_names(program: Program, scope: Scope) -> list[str]:
     annotations = [
         (scope, bound.name, bound.annotation)
         for _, bound in scope.each(range(len(scope.values)), v.Bound)
@@ -97,9 +108,9 @@ def declared_names(program: Program, scope: Scope) -> Collection[str]:
     if header := scope.definition:
         annotations += [(scope.outer, each.name, each.annotation) for each in header.parameters]
         annotations.append((scope.outer, RESULT, header.returns))
-    return found | {
+    return [
         name for home, name, at in annotations if at != NONE and annotated_unit(program, home, at)
-    }
+    ]
 
 
 def readers_of(
@@ -118,7 +129,7 @@ def _is_annotated(program: Program, module: Module, names: Iterable[str]) -> boo
     index = module.facts.index
     if "use:Annotated" in index or any(name.istitle() and "use:" + name in index for name in names):
         return True  # as in `units.Cents`
-    return any(
+    return any(map(program.project.paths_with, _TYPE_MAKERS)) and any(
         ("use:" + name in index or "text:" + name in index) and aliased_unit(program, module, name)
         for name in module.scope.body.bindings
         if name[0].isupper() and not name.isupper()
