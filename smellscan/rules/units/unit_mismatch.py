@@ -110,6 +110,10 @@ def _doubt(program: Program, sides: Sides, found: Fault | None) -> Spared | None
     if wanted.steps[0].link is Link.LABEL:
         is_plain = found is Fault.MISSING or given.current is not None
         return None if is_plain and not names.is_weak(given.steps[0].name) else Spared.LOOSE_LABEL
+    if found is Fault.NEEDLESS and all(
+        names.is_weak(side.steps[0].name) for side in (given, wanted)
+    ):
+        return Spared.AMBIGUOUS_SHARE if sides.constraint.kind in PAIRS else None
     is_average = found is Fault.NEEDLESS and has_word(wanted.steps[-1].name, names.table.averages)
     return Spared.MAY_BE_COUNT if is_average else None
 

@@ -17,7 +17,7 @@ from smellscan.program.program import Program
 from smellscan.program.store.scope import Scope
 from smellscan.program.store.tracking import query
 from smellscan.rules.units._inference.apis import api_index
-from smellscan.rules.units._inference.forms import name_of, text_at
+from smellscan.rules.units._inference.forms import is_percentage, name_of, text_at
 from smellscan.rules.units._inference.labels import labels
 from smellscan.rules.units._inference.seeds import declared_names, seeds
 
@@ -26,7 +26,6 @@ _NEVER_MEASURED = (v.Const, v.FString, v.Compare, v.Defined, v.Imported)
 _HANDING_ON = (v.Await, v.Unpacked, v.Unary, v.Element, v.Choice, v.Logical, v.Display)
 _MOST_OPERANDS = 8  # of `min` and the like
 _NAMED = frozenset({v.Local, v.Outer, v.Attr, v.Bound})
-_LEAVES = frozenset({v.Const, v.Local, v.Outer})
 
 
 class Kind(Enum):
@@ -88,7 +87,14 @@ class _Collector:
         values: list[Any] = self._values
         for value_id, value in enumerate(values):
             kind = type(value)
-            label = value.name if kind in _NAMED else value.value if kind is v.Const else None
+            if kind in _NAMED:
+                label = value.name
+            elif kind is v.Const:
+                label = value.value
+            else:
+                if value_id < end:
+                    self._visit(value_id, value)
+                continue
             if label in names or label in called:
                 if kind is not v.Bound and label in names:
                     live[value_id] = names[label]
@@ -97,7 +103,7 @@ class _Collector:
                     following = scope.statement_of(value_id) + 1
                     is_last = following == len(statements)
                     end = len(self._values) if is_last else statements[following].first_value
-            if value_id < end and kind not in _LEAVES:
+            if value_id < end and (kind is v.Bound or (kind is v.Attr and label == "value")):
                 self._visit(value_id, value)
         for write in plain_writes(scope) if live else ():
             holder = scope.last_name(write.holder)
@@ -117,7 +123,10 @@ class _Collector:
             self._call(value_id, value)
         elif type(value) is v.Bound:
             self._bound(value_id, value)
-        elif type(value) is v.FString or (type(value) is v.Binary and self._is_template(value)):
+        elif type(value) is v.FString:
+            if any(part.value in live for _, part in scope.each(value.parts, v.Formatted)):
+                self._shown(value_id)
+        elif type(value) is v.Binary and value.op == "%" and value.left not in live:
             self._shown(value_id)
         elif type(value) is v.Binary and (value.left in live or value.right in live):
             self._binary(value_id, value)
@@ -139,9 +148,6 @@ class _Collector:
             self._inherit(value_id, value.item)
         elif type(value) in _HANDING_ON or (type(value) is v.Attr and value.name == "value"):
             self._inherit(value_id, *inflows(value))
-
-    def _is_template(self, binary: v.Binary) -> bool:
-        return binary.op == "%" and binary.left not in self._live
 
     def _shown(self, text_id: Id) -> None:
         scope, live = self._scope, self._live
@@ -177,7 +183,10 @@ class _Collector:
         """Whether a value may be a length or a quotient, which get their unit from no name."""
         if unit is None or unit.dimension not in ("share", "size"):
             return False
-        value = self._scope.get(self._scope.origin(value_id), v.Value)
+        origin = self._scope.origin(value_id)
+        if unit is Unit.PERCENT and is_percentage(self._scope, origin):
+            return False
+        value = self._scope.get(origin, v.Value)
         return type(value) in (v.Binary, v.Call) and not self._vocabulary.is_weak(name)
 
     def _pair(self, kind: Kind, first: Id, second: Id, at: Id) -> None:

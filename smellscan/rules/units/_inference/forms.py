@@ -51,6 +51,21 @@ def without_factors(program: Program, scope: Scope, value_id: Id) -> tuple[Id, f
     return value_id, factor
 
 
+def is_percentage(scope: Scope, value_id: Id) -> bool:
+    """Whether a value is written as `part / whole * 100`, perhaps rounded or guarded."""
+    value = scope.get(value_id, v.Value)
+    if type(value) is v.Choice and scope.get(value.when_false, v.Const):
+        return is_percentage(scope, value.when_true)
+    if type(value) is v.Call and value.args and scope.last_name(value_id) in ("round", "int"):
+        return is_percentage(scope, value.args[0])
+    if type(value) is not v.Binary or value.op != "*" or scope.literal(value.right) != 100:
+        return False
+    quotient = scope.get(value.left, v.Binary)
+    if quotient is None or quotient.op != "/":
+        return False
+    return not any(scope.each([quotient.left], v.Binary)) and scope.literal(quotient.right) is None
+
+
 def is_sure_to_miss(program: Program, scope: Scope, call: v.Call) -> bool:
     """Whether `table.get(key, default)` runs only where `key not in table`."""
     method = scope.get(call.func, v.Attr) if len(call.args) == 2 else None

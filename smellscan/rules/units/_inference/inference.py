@@ -32,6 +32,7 @@ from smellscan.rules.units._inference.apis import api_member, api_result
 from smellscan.rules.units._inference.arithmetic import Arithmetic, combined
 from smellscan.rules.units._inference.forms import (
     is_increment,
+    is_percentage,
     is_sure_to_miss,
     is_update,
     text_at,
@@ -214,12 +215,15 @@ class Inference:
         return self._any_of((scope, binding) for binding in bindings)
 
     def _bound(self, scope: Scope, value_id: Id, bound: v.Bound) -> Measure | None:
-        program, flowed = self.program, self.measure(scope, bound.value)
         if scope.get(bound.value, v.Imported):
-            return flowed
-        said = for_binding(program, scope, value_id)
+            return self.measure(scope, bound.value)
+        program, said = self.program, for_binding(self.program, scope, value_id)
+        if said and said.unit is Unit.PERCENT and is_percentage(scope, bound.value):
+            confirmed = said.then(Step(Link.SCALED, scope, bound.value, "", said.unit))
+            return replace(confirmed, is_weak=False)
         if said and is_increment(scope, bound.value):
             return _as_source(said)
+        flowed = self.measure(scope, bound.value)
         if said is None or said.unit is None or is_update(scope, bound.value, bound.name):
             return flowed and flowed.then(Step(Link.ASSIGNED, scope, value_id, bound.name))
         if amount := number(program, scope, bound.value):

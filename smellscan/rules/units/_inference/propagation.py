@@ -1,6 +1,6 @@
 """Starts from what each module spells, and follows its units to the scopes that read them."""
 
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 
 from smellscan.conventions.docstrings import RESULT
 from smellscan.conventions.units.names import vocabulary
@@ -8,7 +8,7 @@ from smellscan.facts import values as v
 from smellscan.facts.values import NONE
 from smellscan.program.program import Program
 from smellscan.program.store.scope import Module, Scope
-from smellscan.program.store.tracking import OUT_OF_STEPS
+from smellscan.program.store.tracking import OUT_OF_STEPS, query
 from smellscan.rules.units._inference.constraints import Constraint, Kind, constraints
 from smellscan.rules.units._inference.declared import commented
 from smellscan.rules.units._inference.double_use import double_uses
@@ -20,29 +20,46 @@ from smellscan.rules.units._inference.stated import for_binding
 
 _MAX_SCOPES = 2000
 
+Reader = tuple[Scope, str]  # a scope, and the name under which a unit comes to it
 
-def solved_constraints(program: Program, module: Module) -> Iterator[Iterator[Sides]]:
+
+def solved_constraints(program: Program, module: Module) -> Iterator[Iterable[Sides]]:
     """Those in a module, and those wherever its units travel under names that state none."""
     pending = [(scope, "") for scope in seeded_scopes(program, module)]
     pending += _declared_readers(program, module)
     seen, solver = set(pending), Solver(program)
     for scope, name in pending:
-        for constraint in constraints(program, scope, name):
-            solver.restart()
-            if constraint.kind is not Kind.ESCAPE:
-                yield solver.sides(scope, constraint)
-                continue
-            readers = [found for found in _readers(solver, scope, constraint) if found not in seen]
-            if len(pending) < _MAX_SCOPES:
-                seen.update(readers)
-                pending += readers
-            elif readers:
-                program.tracker.mask |= OUT_OF_STEPS
+        solved, readers = _followed(program, scope, name) if name else _solved(solver, scope, name)
+        yield from solved
+        readers = [reader for reader in dict.fromkeys(readers) if reader not in seen]
+        if len(pending) < _MAX_SCOPES:
+            seen.update(readers)
+            pending += readers
+        elif readers:
+            program.tracker.mask |= OUT_OF_STEPS
     yield from double_uses(solver, module)
-    yield from (iter([sides]) for sides in hinted_arguments(solver, module))
+    yield from ([sides] for sides in hinted_arguments(solver, module))
 
 
-def _readers(solver: Solver, scope: Scope, escape: Constraint) -> list[tuple[Scope, str]]:
+@query(on_cycle=([], []))
+def _followed(program: Program, scope: Scope, name: str) -> tuple[list[list[Sides]], list[Reader]]:
+    """Remembered, since the units of many modules come to the same scope."""
+    return _solved(Solver(program), scope, name)
+
+
+def _solved(solver: Solver, scope: Scope, name: str) -> tuple[list[list[Sides]], list[Reader]]:
+    """The sides of each constraint that are not plainly alike, and where units go from here."""
+    solved, readers = [], []
+    for constraint in constraints(solver.program, scope, name):
+        solver.restart()
+        if constraint.kind is Kind.ESCAPE:
+            readers += _readers(solver, scope, constraint)
+        elif unlike := [sides for sides in solver.sides(scope, constraint) if not sides.are_alike]:
+            solved.append(unlike)
+    return solved, readers
+
+
+def _readers(solver: Solver, scope: Scope, escape: Constraint) -> list[Reader]:
     """The scopes that may read a unit that leaves its own, and the name that they read."""
     target, display = scope.get(escape.other, v.Value), scope.get(escape.value, v.Display)
     name = name_of(scope, escape.other) if target else scope.name
@@ -67,7 +84,7 @@ def _readers(solver: Solver, scope: Scope, escape: Constraint) -> list[tuple[Sco
     return readers_of(solver.program, scope.module, kinds, name)
 
 
-def _declared_readers(program: Program, module: Module) -> Iterator[tuple[Scope, str]]:
+def _declared_readers(program: Program, module: Module) -> Iterator[Reader]:
     """The scopes that read a constant, a field or a result whose unit is not in its name."""
     names, declared = vocabulary(program), declared_names(program, module)
     for scope in declared:

@@ -39,6 +39,16 @@ class Sides(Struct, frozen=True):
     given: Measure
     wanted: Measure
 
+    @property
+    def are_alike(self) -> bool:
+        """Whether they agree as they stand."""
+        given, wanted = self.given, self.wanted
+        return (given.unit, given.factor, given.offset) == (
+            wanted.unit,
+            wanted.factor,
+            wanted.offset,
+        )
+
 
 class Solver(Inference):
     """Infers forwards as well: what a value is wanted in."""
