@@ -22,7 +22,7 @@ from smellscan.program.store.tracking import query
 
 _PHRASE = regex(r"(?:\b[Ii]n|\b[Nn]umber of|\b[Aa]s an?) (?:degrees )?(\w+)|[(\[](\w+|%)[)\]]")
 _LABEL = regex(r"( ?%| ?°?[A-Za-z]+)(?![\w/=-]| per )")
-_QUANTITY = regex(r"(?<![\w.,-])(\d+(?:\.\d+)?)[ -]?([A-Za-z]+)\b")
+_QUANTITY = regex(r"(?<![\w.,=-])(\d+(?:\.\d+)?)[ -]?([A-Za-z]+)\b")
 _OF_RESULT = regex(
     r"(?:^(?:Return|The |(?:Get|Calculate|Compute|Measure|Estimate)s? )"
     r"|(?:, |and )return(?:s|ing)? ).*"
