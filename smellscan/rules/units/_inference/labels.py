@@ -15,7 +15,7 @@ from smellscan.program.store.scope import Scope
 from smellscan.rules.units._inference.forms import text_at
 from smellscan.rules.units._inference.measures import Link, Measure, stated
 
-_PERCENT = regex(r"%(?:\(([^)]*)\))?[-#0 +]*\d*(?:\.\d+)?([a-zA-Z%*])")
+_PERCENT = regex(r"%(?:\(([^)]*)\))?[-#0 +]*\d*(?:\.\d+)?([acdeEfFgGiorsuxX%*])")
 _POSITIONS = {str(position): position for position in range(100)}
 
 Field = tuple[str, Id, str]
