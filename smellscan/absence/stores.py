@@ -51,8 +51,14 @@ def store_doubt(program: Program, owner: Atom, wanted: Wanted) -> Doubt | None:
     for store in project_stores(program, wanted.name):
         if store.owner is None and not store.is_update and wanted.may_follow(store.scope):
             fit = may_be(program, store.scope, store.base, owner)
-            is_witness = fit or (fit is None and _takes_unseen_stores(program, owner))
-            if is_witness and not _is_on_another_row(program, store, wanted):
+            is_witness = fit or (fit is None and takes_unseen_stores(program, owner))
+            is_witness = is_witness and not _is_refused(
+                program, store.scope, store.base, owner, wanted
+            )
+            if is_witness and not (
+                _is_on_another_row(program, store, wanted)
+                or _is_aimed_at_field(program, store.scope, store.base, owner, wanted.name)
+            ):
                 return Doubt.STORED
     if wanted.ignores_data and isinstance(owner, Instance) and owner.cls.module.name == "builtins":
         return None  # nearly every `str` or `dict` is a plain one, which takes no attribute
@@ -71,6 +77,16 @@ def may_be(program: Program, scope: Scope, value_id: Id, owner: Atom) -> bool | 
     return True if True in fits else None if None in fits else False
 
 
+def _is_refused(program: Program, scope: Scope, target: Id, owner: Atom, wanted: Wanted) -> bool:
+    """Whether a store would raise rather than give the owner a name. A test may hold a double."""
+    if type(owner) is not Instance or wanted.is_test:
+        return False
+    maker = maker_of(program, owner.cls)
+    if maker is None or not maker.refuses_store(program, owner, wanted.name):
+        return False
+    return ClassValue not in map(type, _receivers(program, scope, target))
+
+
 def _is_on_another_row(program: Program, store: AttributeStore, wanted: Wanted) -> bool:
     """What one function sets on a row that it got for itself is not on a row fetched afresh."""
     scope, root = store.scope, store.base
@@ -86,7 +102,17 @@ def _is_on_another_row(program: Program, store: AttributeStore, wanted: Wanted) 
     )
 
 
-def _takes_unseen_stores(program: Program, owner: Atom) -> bool:
+def _is_aimed_at_field(
+    program: Program, scope: Scope, target: Id, owner: Atom, name: str | None
+) -> bool:
+    """A write to a field that a model lacks is the same mistake as the read, and excuses none."""
+    if not isinstance(owner, (Instance, ClassValue)) or not (maker := maker_of(program, owner.cls)):
+        return False
+    is_on_class = ClassValue in map(type, _receivers(program, scope, target))
+    return not is_on_class and maker.is_meant_as_field(program, owner.cls, name)
+
+
+def takes_unseen_stores(program: Program, owner: Atom) -> bool:
     """Whether a store on a value of unknown type is a witness."""
     if type(owner) is Instance and owner.cls.module.name == "builtins":
         return "builtins.BaseException" in ancestor_names(program, owner.cls)
@@ -182,9 +208,13 @@ def _may_set(program: Program, store: ComputedStore, owner: Atom, wanted: Wanted
         return False
     if wanted.is_called and store.sets_plain_data(program):
         return False
+    if store.is_checked and _is_refused(program, store.scope, store.target, owner, wanted):
+        return False
     fit = may_be(program, store.scope, store.target, owner)
     if fit and _is_named_by_callers(program, store):
         return overlap({wanted.name}, names_passed(program, store))
+    if fit and store.names == ANYTHING:
+        return not _is_aimed_at_field(program, store.scope, store.target, owner, None)
     if fit is not None:
         return fit
     if isinstance(owner, (Instance, ClassValue)) and _is_descriptor_of(program, store, owner.cls):
@@ -192,7 +222,7 @@ def _may_set(program: Program, store: ComputedStore, owner: Atom, wanted: Wanted
     # Any name on anything is no witness: one of the two must be known.
     names = store.names | names_passed(program, store)
     spelled = frozenset(name for name in names if name.strip("_" + WILDCARD))
-    return overlap({wanted.name}, spelled) and _takes_unseen_stores(program, owner)
+    return overlap({wanted.name}, spelled) and takes_unseen_stores(program, owner)
 
 
 def _is_named_by_callers(program: Program, store: ComputedStore) -> bool:

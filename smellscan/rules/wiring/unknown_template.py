@@ -1,0 +1,36 @@
+"""A template, a tag library or a variable that is named and is not there."""
+
+from collections.abc import Iterable
+
+from smellscan.core.exemption import Exemption
+from smellscan.core.finding import Finding, Level
+from smellscan.frameworks.templates.engines import engines
+from smellscan.frameworks.templates.uses import SUFFIXES
+from smellscan.program.program import Program
+from smellscan.program.store.scope import Module
+from smellscan.rules.base import ProgramRule
+from smellscan.rules.wiring._reporting import reported
+
+
+class UnknownTemplate(ProgramRule):
+    name = "unknown-template"
+    family = "wiring"
+    level = Level.ERROR
+    suffixes = SUFFIXES
+
+    def check(self, module: Module, program: Program) -> Iterable[Finding | Exemption]:
+        if not engines(program):
+            return  # and a project without templates does not pay for the imports
+        from smellscan.frameworks.templates import context, names, renders
+
+        for render in renders.renders_in(program, module):
+            yield from reported(self, program, names.check_render(program, render))
+            yield from reported(self, program, context.check_context(program, render))
+
+    def check_file(self, path: str, program: Program) -> Iterable[Finding | Exemption]:
+        if not engines(program):
+            return
+        from smellscan.frameworks.templates import names, tag_libraries
+
+        yield from reported(self, program, names.check_references(program, path))
+        yield from reported(self, program, tag_libraries.check_words(program, path))
