@@ -97,7 +97,8 @@ def _commented(program: Program, scope: Scope, statement: Statement, text: str) 
     if amount is None and start != NONE:
         return None
     unit = commented_unit(names, text, amount, is_product=scope.get(start, v.Binary) is not None)
-    return unit and checked_by_literal(stated(unit, Link.COMMENT, scope, target, name), amount)
+    said = stated(unit, Link.COMMENT, scope, target, name) if unit else None
+    return checked_by_literal(said, amount)
 
 
 def _starting_value(names: Vocabulary, scope: Scope, value_id: Id) -> Id:
