@@ -146,10 +146,7 @@ def fault(given: Measure, wanted: Measure) -> Fault | None:
         is_beyond_percent = wanted.current is Unit.PERCENT and applied / needed > _PLAIN_MULTIPLE
         if given.is_weak or not is_beyond_percent:
             return None
-    is_open = given.is_weak and given.unit is Unit.PERCENT
-    if is_open and not fault(replace(given, unit=Unit.FRACTION, is_weak=False), wanted):
-        return None
-    if is_close(applied, needed, dimension):
+    if is_close(applied, needed, dimension) or _fits_as_fraction(given, wanted):
         return None
     if not is_close(needed, 1):
         is_other_unit = wanted.factor == 1 and given.current not in (None, given.unit)
@@ -163,6 +160,12 @@ def fault(given: Measure, wanted: Measure) -> Fault | None:
     is_meant = given.is_deliberate or wanted.is_deliberate or dimension in ("share", "angle")
     is_clear = (is_meant and not given.is_counted) or magnitude(applied) > _COUNT_LIKE + 1
     return Fault.NEEDLESS if is_clear and is_conversion(applied, dimension) else None
+
+
+def _fits_as_fraction(given: Measure, wanted: Measure) -> bool:
+    """Whether a `_pct` that nothing confirms would be right if it held a fraction."""
+    is_open = given.is_weak and given.unit is Unit.PERCENT
+    return is_open and not fault(replace(given, unit=Unit.FRACTION, is_weak=False), wanted)
 
 
 def _is_as_named(measure: Measure) -> bool:
