@@ -6,10 +6,7 @@ from enum import Enum
 from msgspec import Struct
 from msgspec.structs import replace
 
-from smellscan.dataflow.writes.parts import Path
-from smellscan.facts.values import Id
-from smellscan.program.store.scope import Scope
-from smellscan.rules.units._inference.scales import (
+from smellscan.conventions.units.scales import (
     Unit,
     is_close,
     is_conversion,
@@ -18,6 +15,9 @@ from smellscan.rules.units._inference.scales import (
     shift,
     unit_after,
 )
+from smellscan.dataflow.writes.parts import Path
+from smellscan.facts.values import Id
+from smellscan.program.store.scope import Scope
 
 _PLAIN_MULTIPLE = 10  # a smaller factor may be anything: a backoff, a half, a margin
 _COUNT_LIKE = 100  # up to here a conversion factor is also a likely count: 60 frames, 100 items
@@ -31,6 +31,11 @@ class Link(Enum):
     NAME = "the name {code} says {unit}"
     ANNOTATION = "the annotation of {code} says {unit}"
     DOCSTRING = "the documentation of {code} says {unit}"
+    COMMENT = "the comment on {code} says {unit}"
+    HELP = "the help for {code} says {unit}"
+    HINT = "{code} is by custom {state}"
+    WITNESS = "{code} bears that out"
+    OTHER_USE = "`{callee}` takes the same {code} {state}"
     API_RESULT = "{code} is known to be {state}"
     API_PARAMETER = "`{callee}` is known to take {code} {state}"
     QUOTIENT = "{code} divides like by like, which gives a fraction"
@@ -116,6 +121,18 @@ def stated(unit: Unit, link: Link, scope: Scope, value_id: Id, name: str = "") -
     return Measure(unit, (Step(link, scope, value_id, name, unit),))
 
 
+def checked_by_literal(said: Measure | None, amount: float | None) -> Measure | None:
+    """A stated unit, confirmed or put in doubt by the constant that the name is given."""
+    if said is None or said.unit is None or not amount:
+        return said
+    unit = said.unit
+    if unit in (Unit.PERCENT, Unit.FRACTION):
+        return replace(said, is_weak=(abs(amount) > 1) == (unit is Unit.FRACTION))
+    # `LIMIT_MB = 10 * 1024 * 1024` holds bytes, whatever it is called.
+    is_large = unit.dimension in ("size", "time") and unit.scale >= Unit.HOURS.scale
+    return None if is_large and amount % unit.scale == 0 else said
+
+
 def fault(given: Measure, wanted: Measure) -> Fault | None:
     """Why one number cannot stand where the other does; None if it can, or may."""
     if given.unit is None or wanted.unit is None or given.dimension != wanted.dimension:
@@ -129,7 +146,7 @@ def fault(given: Measure, wanted: Measure) -> Fault | None:
         is_beyond_percent = wanted.current is Unit.PERCENT and applied / needed > _PLAIN_MULTIPLE
         if given.is_weak or not is_beyond_percent:
             return None
-    if is_close(applied, needed, dimension):
+    if is_close(applied, needed, dimension) or _fits_as_fraction(given, wanted):
         return None
     if not is_close(needed, 1):
         is_other_unit = wanted.factor == 1 and given.current not in (None, given.unit)
@@ -143,6 +160,12 @@ def fault(given: Measure, wanted: Measure) -> Fault | None:
     is_meant = given.is_deliberate or wanted.is_deliberate or dimension in ("share", "angle")
     is_clear = (is_meant and not given.is_counted) or magnitude(applied) > _COUNT_LIKE + 1
     return Fault.NEEDLESS if is_clear and is_conversion(applied, dimension) else None
+
+
+def _fits_as_fraction(given: Measure, wanted: Measure) -> bool:
+    """Whether a `_pct` that nothing confirms would be right if it held a fraction."""
+    is_open = given.is_weak and given.unit is Unit.PERCENT
+    return is_open and not fault(replace(given, unit=Unit.FRACTION, is_weak=False), wanted)
 
 
 def _is_as_named(measure: Measure) -> bool:
