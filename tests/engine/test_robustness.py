@@ -185,7 +185,7 @@ def test_a_kill_in_mid_write(scan, own_cache):
 
 
 def test_a_full_disk(scan, own_cache):
-    scan(scan.start("import resource; resource.setrlimit(resource.RLIMIT_FSIZE, (100, 100))"))
+    scan(scan.start("import resource; resource.setrlimit(resource.RLIMIT_FSIZE, (3, 3))"))
     assert [path for path in own_cache.rglob("*") if path.is_file() and path.stat().st_size] == []
     scan()
 
