@@ -9,6 +9,7 @@
 | `global:NAME` | assigns a `global` or `nonlocal` name |
 | `global:*` | may assign module names that are computed |
 | `def:NAME` | is a function or class of that name |
+| `async:*` | is an `async def` |
 | `base:NAME` | is a class with a base spelled `NAME` or `x.NAME` |
 | `base:*` | is a class with any base |
 | `import:NAME` | imports a name, or a module with `NAME` among its dotted parts |
@@ -99,6 +100,8 @@ def header_keys(body: Body) -> Iterator[tuple[str, int]]:
     for definition in body.definitions:
         if definition.kind != "lambda":
             yield "def:" + definition.name, definition.scope
+        if definition.is_async:
+            yield "async:*", definition.scope
         for base_id in definition.bases:
             base = body.values[base_id]
             while isinstance(base, (v.Subscript, v.Call)):

@@ -6,6 +6,7 @@ from enum import StrEnum
 from msgspec import Struct
 
 from smellscan.core.location import Location
+from smellscan.facts.values import Id
 from smellscan.frameworks.wiring import Verdict
 from smellscan.program.framework import models_in_use
 from smellscan.program.program import Program
@@ -58,6 +59,14 @@ class Orm(ClassMaker):
     def column(self, program: Program, cls: Scope, name: str) -> Column | None:
         """The column behind an attribute, if the class is one of its models."""
         return None
+
+    def uses_time_zones(self, program: Program) -> bool | None:
+        """Whether its settings make its own clock give aware datetimes."""
+        return None
+
+    def is_criterion(self, program: Program, scope: Scope, value_id: Id) -> bool:
+        """Whether a value is a column or a condition for the database, with no truth in Python."""
+        return False
 
     def check_fields(self, program: Program, module: Module) -> Iterable[Verdict]:
         """The fields, lookups and relations that a module names, and that are not there."""

@@ -10,7 +10,7 @@ from smellscan.dataflow.evaluate import WILDCARD, Patterns, overlap, texts, text
 from smellscan.facts import values as v
 from smellscan.facts.values import NONE
 from smellscan.frameworks.arguments import calls_spelled, texts_given
-from smellscan.frameworks.django.tables import column_behind, tables
+from smellscan.frameworks.django.tables import column_behind, tables, uses_time_zones
 from smellscan.frameworks.schema import Column, Orm, Table
 from smellscan.program.names.resolution import Unresolved
 from smellscan.program.program import Program
@@ -66,6 +66,10 @@ class DjangoOrm(Orm):
     def tables(self, program: Program) -> Iterable[Table]:
         """Those of concrete models, and of their many-to-many fields."""
         return tables(program)
+
+    def uses_time_zones(self, program: Program) -> bool | None:
+        """`USE_TZ`."""
+        return uses_time_zones(program)
 
     def column(self, program: Program, cls: Scope, name: str) -> Column | None:
         """The column of a field, given by its name, its `_id` name or `pk`."""

@@ -77,12 +77,12 @@ def _column(program: Program, field: Field) -> Column | None:
         location=field.location,
         kind=kind,
         is_nullable=None if null is ... or (field.is_custom and not null) else bool(null),
-        is_aware=_uses_time_zones(program) if kind is Kind.DATETIME else None,
+        is_aware=uses_time_zones(program) if kind is Kind.DATETIME else None,
     )
 
 
 @query(on_cycle=None)
-def _uses_time_zones(program: Program) -> bool | None:
+def uses_time_zones(program: Program) -> bool | None:
     """`USE_TZ`, which is on by default from Django 5."""
     found = setting(program, "USE_TZ")
     given = {constant(program, *place) for place in found.places}

@@ -7,6 +7,7 @@ from smellscan.frameworks.schema import Column, Orm, Table
 from smellscan.frameworks.sqlalchemy import members, queries
 from smellscan.frameworks.sqlalchemy.bases import FLASK_MODEL, made_bases
 from smellscan.frameworks.sqlalchemy.columns import mapped_column
+from smellscan.frameworks.sqlalchemy.criteria import is_criterion
 from smellscan.frameworks.sqlalchemy.mapping import (
     DECLARATIVE,
     SQLMODEL,
@@ -94,6 +95,10 @@ class SQLAlchemy(Orm):
         attribute = attributes(program, cls).get(name) if is_mapped(program, cls) else None
         is_column = attribute and attribute.role is Role.COLUMN
         return mapped_column(program, cls, attribute) if attribute and is_column else None
+
+    def is_criterion(self, program: Program, scope: Scope, value_id: Id) -> bool:
+        """A mapped attribute of a class, and comparisons and operators of one."""
+        return is_criterion(program, scope, value_id)
 
     def check_fields(self, program: Program, module: Module) -> Iterable[Verdict]:
         """In declarations, in statements, and in writes to rows."""

@@ -1,0 +1,1 @@
+"""The kinds of logic that can never take effect."""

@@ -1,0 +1,215 @@
+"""Calls that hold up an event loop which has other work to do."""
+
+from collections.abc import Iterator
+from functools import partial
+from typing import ClassVar
+
+from smellscan.core.exemption import Exemption, Reason
+from smellscan.core.finding import Evidence, Finding, Level
+from smellscan.core.knowledge import Table
+from smellscan.dataflow.conditions import can_run
+from smellscan.dataflow.effects import Effect, Effects, Kind, own_effects
+from smellscan.dataflow.evaluate import number
+from smellscan.dataflow.reach import Reached, Step, Walk
+from smellscan.dataflow.trace.calls import may_pass, parameter_tests
+from smellscan.dataflow.uses import consumers, mentions
+from smellscan.facts import values as v
+from smellscan.facts.values import Id
+from smellscan.frameworks.entry_points import entry_points
+from smellscan.frameworks.listed import EntryPoints
+from smellscan.program.calls.callgraph import callees, dotted_names, shipped_callers
+from smellscan.program.program import Program
+from smellscan.program.store.scope import Module, Scope
+from smellscan.program.store.tracking import query
+from smellscan.rules.base import ProgramRule
+from smellscan.rules.wording import named
+
+_DOINGS = {
+    Kind.SLEEP: ("sleeps", "use `await asyncio.sleep(...)`"),
+    Kind.NETWORK: ("waits for the network", "use an asynchronous client, or `asyncio.to_thread`"),
+    Kind.MAIL: ("waits for a mail server", "use an asynchronous client, or `asyncio.to_thread`"),
+    Kind.PROCESS: (
+        "waits for a process",
+        "use `asyncio.create_subprocess_exec`, or `asyncio.to_thread`",
+    ),
+}
+_KINDS = frozenset(_DOINGS)
+_MAX_HELPERS = 3
+_BRIEF_SECONDS = 0.1
+
+
+class EventLoop(Table, frozen=True):
+    """See `rules/knowledge/event-loop.toml`."""
+
+    table_name: ClassVar[str] = "event-loop"
+
+    blocking: tuple[str, ...]
+    spawners: frozenset[str]
+    plain_decorators: frozenset[str]
+    loop_per_view: tuple[str, ...]
+
+
+class Spared(Reason):
+    """See the rule's page."""
+
+    NO_OTHER_TASK = "no-other-task"
+    BRIEF = "brief"
+
+
+class BlockingInAsync(ProgramRule):
+    """Goes up from each blocking call to a coroutine, and from there to what shares its loop."""
+
+    name = "blocking-in-async"
+    family = "reliability"
+    level = Level.WARNING
+    tables = (Effects, EntryPoints, EventLoop)
+
+    def check(self, module: Module, program: Program) -> Iterator[Finding | Exemption]:
+        """Report the first blocking call of each kind in a function."""
+        if module.is_test or module.is_stub or not program.project.paths_with("async:*"):
+            return
+        for function in module.scopes:
+            if function.kind != "function" or not _may_be_on_loop(program, function, _MAX_HELPERS):
+                continue
+            reported = set()
+            for effect in own_effects(program, function, _KINDS):
+                if effect.kind not in reported and _blocks(program, effect):
+                    verdict = self._judged(program, effect)
+                    yield from [verdict] if verdict else ()
+                    if isinstance(verdict, Finding):
+                        reported.add(effect.kind)
+
+    def _judged(self, program: Program, effect: Effect) -> Finding | Exemption | None:
+        scope = effect.scope
+        walk = Walk(
+            [scope],
+            partial(_synchronous_calls, program, effect),
+            depth=_MAX_HELPERS,
+            backwards=True,
+        )
+        coroutines = [reached for reached in walk if reached.scope.header.is_async]
+        if coroutines and _is_brief(program, effect):
+            return self.exempt(Spared.BRIEF, effect.location)
+        for coroutine in coroutines:
+            if sharing := _sharing(program, coroutine.scope):
+                return self._reported(effect, coroutine, sharing)
+        return self.exempt(Spared.NO_OTHER_TASK, effect.location) if coroutines else None
+
+    def _reported(self, effect: Effect, coroutine: Reached, sharing: Evidence) -> Finding:
+        scope, (doing, help) = effect.scope, _DOINGS[effect.kind]
+        call = scope.quote(scope.get(effect.id, v.Call).func, 40)  # type: ignore[union-attr]
+        if coroutine.path:
+            first = coroutine.path[0].callee
+            help = f"run {named(first)} with `await asyncio.to_thread(...)`"
+        return self.finding(
+            f"`{call}` {doing} on the event loop of {named(coroutine.scope)}, "
+            "and no other task runs meanwhile",
+            effect.location,
+            evidence=[sharing],
+            trace=[
+                Evidence(f"{named(step.scope)} calls {named(step.callee)}", step.location)
+                for step in coroutine.path
+            ],
+            help=help,
+            subject=call,
+        )
+
+
+def _may_be_on_loop(program: Program, function: Scope, depth: int) -> bool:
+    """A filter that goes by the index alone."""
+    if function.header.is_async:
+        return True
+    return depth > 0 and _is_name_called_on_loop(program, function.name, depth)
+
+
+@query(on_cycle=False)
+def _is_name_called_on_loop(program: Program, name: str, depth: int) -> bool:
+    return any(
+        scope.kind == "function"
+        and not scope.module.is_test
+        and _may_be_on_loop(program, scope, depth - 1)
+        for scope in program.project.scopes_with("call:" + name)
+    )
+
+
+def _blocks(program: Program, effect: Effect) -> bool:
+    scope, starts = effect.scope, program.knowledge.load(EventLoop).blocking
+    return (
+        not effect.action.is_guess
+        and any(name.startswith(starts) for name in dotted_names(program, scope, effect.id))
+        and not _is_awaited(scope, effect.id)
+        and not any(site.callee.header.is_async for site in callees(program, scope, effect.id))
+        and can_run(program, scope, effect.id)
+    )
+
+
+def _is_brief(program: Program, effect: Effect) -> bool:
+    scope, call = effect.scope, effect.item
+    if effect.kind is not Kind.SLEEP or type(call) is not v.Call or not call.args:
+        return False
+    seconds = number(program, scope, call.args[0])
+    return seconds is not None and seconds <= _BRIEF_SECONDS and not scope.loops(call)
+
+
+def _is_awaited(scope: Scope, call_id: Id) -> bool:
+    return any(
+        wait.value == call_id
+        for _, wait in scope.each(range(call_id, len(scope.values))[1:2], v.Await)
+    )
+
+
+def _synchronous_calls(program: Program, effect: Effect, function: Scope) -> Iterator[Step]:
+    """The calls that run a plain function there and then."""
+    decorators = set(function.decorator_names)
+    is_lazy = function.body.yields and "contextmanager" not in decorators
+    is_wrapped = not decorators <= program.knowledge.load(EventLoop).plain_decorators
+    if function.header.is_async or is_lazy or is_wrapped:
+        return
+    tests = parameter_tests(function, effect.id) if function is effect.scope else ()
+    for site in shipped_callers(program, function):
+        caller = site.scope
+        if (
+            caller.kind == "function"
+            and not _is_awaited(caller, site.id)
+            and can_run(program, caller, site.id)
+            and may_pass(program, site, tests)
+        ):
+            yield Step(caller, site.id, function)
+
+
+@query(on_cycle=None)
+def _sharing(program: Program, coroutine: Scope) -> Evidence | None:
+    """What shows that other tasks wait for a coroutine: a server calls it, or it is spawned."""
+    table = program.knowledge.load(EventLoop)
+
+    def awaiting(function: Scope) -> Iterator[Step]:
+        for site in shipped_callers(program, function):
+            if site.scope.kind == "function" and site.scope.header.is_async:
+                yield Step(site.scope, site.id, function)
+
+    for reached in Walk([coroutine], awaiting, backwards=True):
+        function = reached.scope
+        index = function.module.facts.index
+        if not any("import:" + package in index for package in table.loop_per_view):
+            for entry in entry_points(program, function):
+                if entry.kind in ("route", "tool"):
+                    text = f"{named(function)} is a {entry.kind}, so the loop serves other requests"
+                    return Evidence(text, function.name_location)
+        for site in shipped_callers(program, function):
+            if _is_spawned(site.scope, site.id, table):
+                return Evidence(
+                    f"{named(function)} is run beside other tasks", site.scope.head(site.id)
+                )
+    return None
+
+
+def _is_spawned(scope: Scope, value_id: Id, table: EventLoop) -> bool:
+    """Whether a coroutine is handed to a spawner, by itself or in a list."""
+    for user_id, user, _ in consumers(scope, mentions(scope, value_id, surely=False)):
+        if type(user) is v.Call and scope.last_name(user_id) in table.spawners:
+            return True
+        if isinstance(user, (v.Comprehension, v.Display, v.Starred)) and _is_spawned(
+            scope, user_id, table
+        ):
+            return True
+    return False
