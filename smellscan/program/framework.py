@@ -89,6 +89,10 @@ class Model:
         """What a test in a function comes to with all the arguments that it passes."""
         return None
 
+    def unwraps_enums(self, program: Program, cls: Scope) -> bool:
+        """Whether a class's fields hold the value of each enum member that they are given."""
+        return False
+
     def module_marks(self, top: Scope) -> Iterable[Id]:
         """The decorators that it applies to every function of a module."""
         return ()

@@ -69,6 +69,10 @@ class Pydantic(ClassMaker):
         """What version 2 renamed or removed."""
         return config.idle_settings(program, cls)
 
+    def unwraps_enums(self, program: Program, cls: Scope) -> bool:
+        """`use_enum_values`, which keys that cannot be read may set too."""
+        return config.is_on(config.config_of(program, cls), "use_enum_values", "")
+
     def refuses_store(self, program: Program, instance: Instance, name: str) -> bool:
         """Only a field, a property or a private attribute can be assigned."""
         family = () if name.startswith("_") else _closed_family(program, instance)

@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator
 from functools import partial
+from itertools import takewhile
 from typing import ClassVar
 
 from smellscan.core.exemption import Exemption, Reason
@@ -54,6 +55,7 @@ class Spared(Reason):
 
     NO_OTHER_TASK = "no-other-task"
     BRIEF = "brief"
+    SAME_CALL = "same-call"
 
 
 class BlockingInAsync(ProgramRule):
@@ -92,12 +94,14 @@ class BlockingInAsync(ProgramRule):
             return self.exempt(Spared.BRIEF, effect.location)
         for coroutine in coroutines:
             if sharing := _sharing(program, coroutine.scope):
+                if coroutine.path and _follows_sibling(program, coroutine.path[-1], effect.kind):
+                    return self.exempt(Spared.SAME_CALL, effect.location)
                 return self._reported(effect, coroutine, sharing)
         return self.exempt(Spared.NO_OTHER_TASK, effect.location) if coroutines else None
 
     def _reported(self, effect: Effect, coroutine: Reached, sharing: Evidence) -> Finding:
         scope, (doing, help) = effect.scope, _DOINGS[effect.kind]
-        call = scope.quote(scope.get(effect.id, v.Call).func, 40)  # type: ignore[union-attr]
+        call = scope.quote(getattr(effect.item, "func", effect.id), 40)
         if coroutine.path:
             first = coroutine.path[0].callee
             help = f"run {named(first)} with `await asyncio.to_thread(...)`"
@@ -143,6 +147,17 @@ def _blocks(program: Program, effect: Effect) -> bool:
     )
 
 
+def _follows_sibling(program: Program, step: Step, kind: Kind) -> bool:
+    """Whether a call may also run an earlier method, which blocks likewise and is reported."""
+    siblings = (site.callee for site in callees(program, step.scope, step.id))
+    return any(
+        effect.kind is kind and _blocks(program, effect) and not _is_brief(program, effect)
+        for sibling in takewhile(lambda other: other is not step.callee, siblings)
+        if sibling.module.in_project and not sibling.module.is_test
+        for effect in own_effects(program, sibling, _KINDS)
+    )
+
+
 def _is_brief(program: Program, effect: Effect) -> bool:
     scope, call = effect.scope, effect.item
     if effect.kind is not Kind.SLEEP or type(call) is not v.Call or not call.args:
@@ -152,10 +167,7 @@ def _is_brief(program: Program, effect: Effect) -> bool:
 
 
 def _is_awaited(scope: Scope, call_id: Id) -> bool:
-    return any(
-        wait.value == call_id
-        for _, wait in scope.each(range(call_id, len(scope.values))[1:2], v.Await)
-    )
+    return any(type(user) is v.Await for _, user, _ in consumers(scope, {call_id}))
 
 
 def _synchronous_calls(program: Program, effect: Effect, function: Scope) -> Iterator[Step]:
@@ -207,9 +219,18 @@ def _is_spawned(scope: Scope, value_id: Id, table: EventLoop) -> bool:
     """Whether a coroutine is handed to a spawner, by itself or in a list."""
     for user_id, user, _ in consumers(scope, mentions(scope, value_id, surely=False)):
         if type(user) is v.Call and scope.last_name(user_id) in table.spawners:
-            return True
+            return not _is_only_timed(scope, user_id)
         if isinstance(user, (v.Comprehension, v.Display, v.Starred)) and _is_spawned(
             scope, user_id, table
         ):
             return True
     return False
+
+
+def _is_only_timed(scope: Scope, task_id: Id) -> bool:
+    """A task that is made so that the next statement can wait for it with a limit."""
+    users = consumers(scope, mentions(scope, task_id, surely=True))
+    soon = scope.statement_of(task_id) + 1
+    return any(
+        scope.last_name(at) == "wait_for" and scope.statement_of(at) <= soon for at, _, _ in users
+    )

@@ -36,7 +36,7 @@ class PureCalls(Table, frozen=True):
 
     table_name: ClassVar[str] = "pure-calls"
 
-    in_place_keywords: frozenset[str]
+    purposes: frozenset[str]
     cell_marker: Regex
     calls: list[Calls]
 
@@ -58,38 +58,34 @@ class DiscardedResult(ProgramRule):
 
     def check(self, module: Module, program: Program) -> Iterator[Finding | Exemption]:
         """Check the calls of classes, and those that are spelled like a pure one."""
-        pure = _pure_names(program)
         for scope in shipped_scopes(module):
             for statement in scope.body.statements:
-                call = (
-                    scope.get(statement.operands[0], v.Call) if statement.kind == "expr" else None
-                )
-                if call is None:
-                    continue
-                at = statement.operands[0]
-                name = scope.last_name(at)
-                if name in pure and _is_pure(program, scope, at, call, pure[name]):
-                    message = f"the result of `{scope.quote(at)}` is dropped, and the call changes nothing"
-                    yield self._judged(
-                        program, scope, statement, message, "assign the result, or delete the call"
-                    )
-                elif name.lstrip("_")[:1].isupper() and _is_exception(program, scope, call):
-                    message = f"`{name}` is made and never raised, so the code after it runs"
-                    yield self._judged(program, scope, statement, message, "put `raise` before it")
+                if statement.kind == "expr" and (call := scope.get(statement.operands[0], v.Call)):
+                    yield from self._check(program, scope, statement, call)
 
-    def _judged(
-        self, program: Program, scope: Scope, statement: Statement, message: str, help: str
-    ) -> Finding | Exemption:
-        location = scope.head(statement.operands[0])
+    def _check(
+        self, program: Program, scope: Scope, statement: Statement, call: v.Call
+    ) -> Iterator[Finding | Exemption]:
+        at = statement.operands[0]
+        name = scope.last_name(at)
+        pure = _pure_names(program).get(name)
+        if pure and _is_pure(program, scope, at, call, pure):
+            message = f"the result of `{scope.quote(at)}` is dropped, and the call changes nothing"
+            help = "assign the result, or delete the call"
+        elif name.lstrip("_")[:1].isupper() and _is_exception(program, scope, call):
+            message = f"`{name}` is made and never raised, so the code after it runs"
+            help = "put `raise` before it"
+        else:
+            return
         if _ends_cell(program, scope, statement):
-            return self.exempt(Spared.SHOWN, location)
-        if any(
-            handler.is_expectation
-            or all(_drops(scope, tried) for tried in handler.covered.each_statement())
+            yield self.exempt(Spared.SHOWN, scope.head(at))
+        elif any(
+            all(_drops(scope, tried) for tried in handler.covered.each_statement())
             for handler in handlers_around(program, scope, statement)
         ):
-            return self.exempt(Spared.VALIDATES, location)
-        return self.finding(message, location, help=help)
+            yield self.exempt(Spared.VALIDATES, scope.head(at))
+        else:
+            yield self.finding(message, scope.head(at), help=help)
 
 
 @query(on_cycle={})
@@ -103,12 +99,9 @@ def _pure_names(program: Program) -> dict[str, set[str]]:
 
 
 def _is_pure(program: Program, scope: Scope, at: Id, call: v.Call, names: set[str]) -> bool:
-    in_place = program.knowledge.load(PureCalls).in_place_keywords
+    purposes = program.knowledge.load(PureCalls).purposes
     for _, word in scope.each(call.keywords, v.Keyword):
-        if not word.name or (
-            word.name in in_place
-            and (word.name != "inplace" or scope.literal(word.value) is not False)
-        ):
+        if not word.name or (word.name in purposes and scope.literal(word.value) is not False):
             return False
     if names.isdisjoint(dotted_names(program, scope, at)):
         return False

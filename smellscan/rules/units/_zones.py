@@ -36,6 +36,7 @@ class TimeZones(Table, frozen=True):
     zones: frozenset[str]
     durations: frozenset[str]
     probes: frozenset[str]
+    reloads: frozenset[str]
     zoned: dict[str, tuple[int, str]]
 
 
@@ -79,7 +80,8 @@ def moment_of(program: Program, scope: Scope, value_id: Id) -> Moment:
     known = tuple(
         _classified(program, source)
         for source in found.sources
-        if not any(place.scope.module.is_test for place in (source, *source.steps))
+        if not source.scope.module.is_test
+        and not any(step.scope.module.is_test for step in source.steps)
         and not _adds_nothing(program, source)
     )
     zones = {origin.zone for origin in known}
@@ -138,7 +140,9 @@ def _classified(program: Program, source: Source) -> Origin:
     scope = source.scope
     if source.path or _is_probed(program, scope, source.id, ()):
         return Origin(Zone.UNKNOWN, source)
-    column = _column(program, scope, source.id)
+    column, read = _column(program, scope, source.id), scope.get(source.id, v.Attr)
+    if column and read and read.refined != NONE:  # what was assigned, or else what is loaded
+        return Origin(Zone.UNKNOWN, source)
     is_aware = column.is_aware if column else _is_made_aware(program, scope, source.id)
     return Origin(
         {True: Zone.AWARE, False: Zone.NAIVE, None: Zone.UNKNOWN}[is_aware], source, column
@@ -181,7 +185,9 @@ def _is_zone(program: Program, scope: Scope, value_id: Id) -> bool | None:
 def _column(program: Program, scope: Scope, value_id: Id) -> Column | None:
     """The datetime column that an attribute is loaded from. A new row holds what it was given."""
     read = scope.get(value_id, v.Attr)
-    if read is None or read.refined != NONE or not any(orms(program)):
+    if read is None or not any(orms(program)):
+        return None
+    if read.refined != NONE and not _may_reload(program, scope, read.refined, value_id):
         return None
     rows = without_none(type_of(program, scope, read.base))
     for row in rows:
@@ -191,6 +197,11 @@ def _column(program: Program, scope: Scope, value_id: Id) -> Column | None:
                 if column and column.kind is Kind.DATETIME:
                     return column
     return None
+
+
+def _may_reload(program: Program, scope: Scope, first: Id, last: Id) -> bool:
+    reloads = program.knowledge.load(TimeZones).reloads
+    return any(first < at < last and scope.last_name(at) in reloads for at in scope.body.calls)
 
 
 def _is_probed(program: Program, scope: Scope, value_id: Id, path: Path) -> bool:

@@ -40,12 +40,19 @@ class NaiveAwareMix(ProgramRule):
     def check(self, module: Module, program: Program) -> Iterator[Finding | Exemption]:
         """Check each operation in which one side is settled, and the other may differ."""
         for scope in () if module.is_test or module.is_stub else module.scopes:
+            causes: set[tuple[Evidence, ...]] = set()  # each pair of origins is reported once
             for at, left, right in _operations(scope):
-                for anchor, other in ((left, right), (right, left)):
-                    is_timely = _looks_timely(program, scope, anchor, _MAX_STEPS)
-                    if is_timely and (verdict := self._judged(program, scope, at, anchor, other)):
-                        yield verdict
-                        break
+                verdicts = (
+                    self._judged(program, scope, at, anchor, other)
+                    for anchor, other in ((left, right), (right, left))
+                    if _looks_timely(program, scope, anchor, _MAX_STEPS)
+                )
+                verdict = next(filter(None, verdicts), None)
+                if isinstance(verdict, Exemption):
+                    yield verdict
+                elif verdict and verdict.evidence not in causes:
+                    causes.add(verdict.evidence)
+                    yield verdict
 
     def _judged(
         self, program: Program, scope: Scope, at: Id, anchor: Id, other: Id

@@ -1,10 +1,25 @@
-"""What each kind of dead logic is reported as."""
+"""What the kinds of dead logic share."""
+
+from typing import ClassVar
 
 from msgspec import Struct
 
 from smellscan.core.exemption import Reason
 from smellscan.core.finding import Evidence
+from smellscan.core.knowledge import Table
 from smellscan.core.location import Location
+
+
+class DeadLogic(Table, frozen=True):
+    """See `rules/knowledge/dead-logic.toml`."""
+
+    table_name: ClassVar[str] = "dead-logic"
+
+    retriers: frozenset[str]
+    criteria_takers: tuple[str, ...]
+    statuses: frozenset[str]
+    exits: frozenset[str]
+    fixed: dict[str, int]
 
 
 class Spared(Reason):

@@ -1,10 +1,8 @@
 """A `raise` that never leaves its function, though it is meant to."""
 
 from collections.abc import Iterator
-from typing import ClassVar
 
 from smellscan.core.finding import Evidence
-from smellscan.core.knowledge import Table
 from smellscan.dataflow.effects import OUTPUT, action_of
 from smellscan.dataflow.evaluate import constant
 from smellscan.dataflow.exceptions import Handler, exception_classes, handlers_around, leaves
@@ -15,26 +13,16 @@ from smellscan.facts.values import NONE, Id
 from smellscan.program.calls.callgraph import class_names, dotted_names
 from smellscan.program.program import Program
 from smellscan.program.store.scope import Scope
-from smellscan.rules.reliability._dead.model import Dead, Spared
+from smellscan.rules.reliability._dead.model import Dead, DeadLogic, Spared
 
 _SERVER_ERROR = 500
 _FIRST_STATUS = 100
 _DESCRIBING = ("str", "repr", "type", "format", "format_exc", "exception")
 
 
-class Answers(Table, frozen=True):
-    """See `rules/knowledge/answers.toml`."""
-
-    table_name: ClassVar[str] = "answers"
-
-    statuses: frozenset[str]
-    exits: frozenset[str]
-    fixed: dict[str, int]
-
-
 def swallowed_raises(program: Program, scope: Scope) -> Iterator[Dead]:
     """The first such `raise` for each handler, since one clause mends them all."""
-    reported = set()
+    reported: set[int] = set()
     for index, statement in enumerate(scope.body.statements):
         is_abort = statement.kind == "expr" and scope.last_name(statement.operands[0]) == "abort"
         call = (
@@ -104,7 +92,7 @@ def _lost_answer(
 
 def _status(program: Program, scope: Scope, call: v.Call) -> int | None:
     """The HTTP status that an exception stands for, or 0 for a successful exit."""
-    table = program.knowledge.load(Answers)
+    table = program.knowledge.load(DeadLogic)
     names = class_names(program, scope, call.func) | dotted_names(program, scope, call.func)
     for name in sorted(names & table.fixed.keys()):
         return table.fixed[name]
@@ -152,30 +140,18 @@ def _lost_refusal(handler: Handler, index: int, call: v.Call) -> Dead | None:
     if any(statement.kind != "pass" for statement in handler.body.each_statement()):
         return None
     covered = handler.covered.statements
-    skipped = [statements[later].kind for later in range(index, covered.stop)]
+    skipped = {statements[later].kind for later in range(index, covered.stop)}
+    contexts = scope.contexts(statements[index])
     is_jump = (
-        not {"if", "raise"}.issuperset(skipped)
+        not skipped <= {"if", "raise"}
         or bool(scope.block(handler.opening, "else"))
-        or any(
-            statements[earlier].kind in ("for", "while")
-            and statements[earlier].end > index
-            and not _only_checks(scope, earlier)
-            for earlier in range(covered.start, index)
-        )
+        or any(around.kind is Within.LOOP and around.statement in covered for around in contexts)
     )
+    name = scope.last_name(call.func)
     return Dead(
         scope.head(statements[index]),
-        f"the function's own handler drops this `{scope.last_name(call.func)}`, so the check refuses nothing",
+        f"the function's own handler drops this `{name}`, so the check refuses nothing",
         "move the check out of the `try`, into its `else`",
         (Evidence("it is caught here", handler.location),),
         Spared.JUMP if is_jump else None,
-    )
-
-
-def _only_checks(scope: Scope, loop: int) -> bool:
-    """Whether leaving a loop early skips nothing but further checks."""
-    statements = scope.body.statements
-    return all(
-        inner.kind in ("if", "raise", "assign")
-        for inner in statements[loop + 1 : statements[loop].end]
     )

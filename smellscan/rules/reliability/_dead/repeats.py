@@ -3,19 +3,16 @@
 from collections.abc import Iterator
 
 from smellscan.core.finding import Evidence
-from smellscan.dataflow.exceptions import handlers, leaves
+from smellscan.dataflow.effects import OUTPUT, action_of
+from smellscan.dataflow.exceptions import Handler, handlers, leaves
+from smellscan.dataflow.reach import Region
 from smellscan.dataflow.slices import sources
 from smellscan.facts import values as v
-from smellscan.facts.values import NONE
 from smellscan.program.calls.callgraph import dotted_names
 from smellscan.program.program import Program
 from smellscan.program.store.scope import Scope
 from smellscan.rules.reliability._code import innermost_loop
-from smellscan.rules.reliability._dead.model import Dead
-
-_ON_EXCEPTIONS = frozenset(
-    {"tenacity.retry", "backoff.on_exception", "stamina.retry", "retry.retry"}
-)
+from smellscan.rules.reliability._dead.model import Dead, DeadLogic
 
 
 def single_attempts(program: Program, scope: Scope) -> Iterator[Dead]:
@@ -36,7 +33,7 @@ def single_attempts(program: Program, scope: Scope) -> Iterator[Dead]:
                 "every path leaves this loop in its first round, so nothing is tried again",
                 "let the handler go on to the next round until the last",
             )
-    if scope.kind == "function" and {"retry", "on_exception"} & set(scope.decorator_names):
+    if scope.kind == "function" and scope.header.decorators:
         yield from _unseen_failures(program, scope)
 
 
@@ -70,31 +67,37 @@ def _always_leaves(program: Program, scope: Scope, block: list[int]) -> bool:
 
 def _unseen_failures(program: Program, function: Scope) -> Iterator[Dead]:
     """A decorator that waits for an exception, on a function that catches them all."""
-    outer, top = function.outer, function.block(NONE)
-    clauses = [handler for handler in handlers(program, function) if handler.opening in top]
-    if not any(handler.is_broad for handler in clauses) or any(
-        leaves(program, handler) for handler in clauses
-    ):
-        return
-    covered = clauses[0].opening
-    if any(
-        at not in function.value_range(covered) and function.last_name(at) not in ("debug", "info")
-        for at in function.body.calls
-    ):
-        return
-    if function.block(covered, "else") or any(
-        function.body.statements[at].kind == "raise"
-        for at in range(len(function.body.statements))
-        if at not in clauses[0].covered.statements
-    ):
-        return
-    for decorator in function.header.decorators:
-        by_result = any("result" in outer.last_name(part) for part in sources(outer, decorator))
-        if not by_result and _ON_EXCEPTIONS & dotted_names(program, outer, decorator):
-            broad = next(handler for handler in clauses if handler.is_broad)
+    outer, retriers = function.outer, program.knowledge.load(DeadLogic).retriers
+    for decorator, name in zip(function.header.decorators, function.decorator_names, strict=True):
+        if (
+            any(retrier.endswith("." + name) for retrier in retriers)
+            and retriers & dotted_names(program, outer, decorator)
+            and not any("result" in outer.last_name(part) for part in sources(outer, decorator))
+            and (handler := _catch_all(program, function))
+        ):
             yield Dead(
                 outer.head(decorator),
                 f"`{function.name}` catches every exception itself, so it is never tried again",
                 "raise the errors that are worth another attempt",
-                (Evidence("they are caught here", broad.location),),
+                (Evidence("they are caught here", handler.location),),
             )
+
+
+def _catch_all(program: Program, function: Scope) -> Handler | None:
+    """The broad clause of a `try` outside of which the function only logs."""
+    every = list(handlers(program, function))
+    broad = next((handler for handler in every if handler.is_broad), None)
+    if broad is None or function.block(broad.opening, "else"):
+        return None
+    clauses = (handler for handler in every if handler.opening == broad.opening)
+    whole = Region.run(function, broad.opening)
+    statements = enumerate(function.body.statements)
+    may_fail = (
+        any(leaves(program, clause) for clause in clauses)
+        or any(other.kind == "raise" and at not in whole.statements for at, other in statements)
+        or any(
+            at not in whole.values and not action_of(program, function, at, OUTPUT)
+            for at in function.body.calls
+        )
+    )
+    return None if may_fail else broad
