@@ -46,6 +46,7 @@ class Spared(Reason):
 
     VALIDATES = "validates"
     SHOWN = "shown"
+    LEFTOVER = "leftover"
 
 
 class DiscardedResult(ProgramRule):
@@ -84,6 +85,8 @@ class DiscardedResult(ProgramRule):
             for handler in handlers_around(program, scope, statement)
         ):
             yield self.exempt(Spared.VALIDATES, scope.head(at))
+        elif pure and _is_leftover(scope, at, call):
+            yield self.exempt(Spared.LEFTOVER, scope.head(at))
         else:
             yield self.finding(message, scope.head(at), help=help)
 
@@ -137,6 +140,19 @@ def _acts_when_made(cls: Scope) -> bool:
         if method.name in ("__init__", "__new__", "__post_init__")
         for statement in method.body.statements
     )
+
+
+def _is_leftover(scope: Scope, at: Id, call: v.Call) -> bool:
+    """Whether a chain of methods starts from something that nothing reads afterwards."""
+    receiver = NONE
+    link: v.Call | None = call
+    while link and (method := scope.get(link.func, v.Attr)):
+        receiver, link = method.base, scope.get(method.base, v.Call)
+    variable = scope.get(receiver, v.Local)
+    if variable is None or scope.kind != "function" or scope.loops(call):
+        return receiver != NONE and link is not None
+    later = scope.each(range(at, len(scope.values)), v.Local)
+    return all(read.name != variable.name for _, read in later)
 
 
 def _drops(scope: Scope, statement: Statement) -> bool:

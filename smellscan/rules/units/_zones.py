@@ -9,6 +9,7 @@ from msgspec import Struct
 
 from smellscan.core.knowledge import Table
 from smellscan.dataflow.evaluate import constant
+from smellscan.dataflow.trace.fields import own_ancestors
 from smellscan.dataflow.trace.model import Move
 from smellscan.dataflow.trace.moves import Flows, Moves
 from smellscan.dataflow.trace.origins import Source, origins
@@ -80,8 +81,8 @@ def moment_of(program: Program, scope: Scope, value_id: Id) -> Moment:
     known = tuple(
         _classified(program, source)
         for source in found.sources
-        if not source.scope.module.is_test
-        and not any(step.scope.module.is_test for step in source.steps)
+        if not _is_apart(program, scope, source.scope)
+        and not any(_is_apart(program, scope, step.scope) for step in source.steps)
         and not _adds_nothing(program, source)
     )
     zones = {origin.zone for origin in known}
@@ -125,6 +126,14 @@ class _Flows(Flows):
                 yield Move(scope, method.base)
         else:
             yield from super().library_call(scope, call_id, call, path)
+
+
+def _is_apart(program: Program, user: Scope, giver: Scope) -> bool:
+    """A test, or a sibling class's method, which the trace reaches through their common base."""
+    if giver.module.is_test or user.owner is None or giver.owner is None:
+        return giver.module.is_test
+    mine, theirs = own_ancestors(program, user.owner), own_ancestors(program, giver.owner)
+    return giver.owner not in mine and user.owner not in theirs and not set(mine).isdisjoint(theirs)
 
 
 def _adds_nothing(program: Program, source: Source) -> bool:

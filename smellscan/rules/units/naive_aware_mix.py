@@ -62,7 +62,14 @@ class NaiveAwareMix(ProgramRule):
             return None
         moment, value = moment_of(program, scope, other), scope.values[at]
         opposite = _OPPOSITE[settled.zone]
-        witness = next((origin for origin in moment.origins if origin.zone is opposite), None)
+        witness = next(
+            (
+                origin
+                for origin in moment.origins
+                if origin.zone is opposite and not _stands_in(origin, scope, anchor)
+            ),
+            None,
+        )
         if witness is None or not can_run(program, scope, at):
             is_spared = moment.is_normalised
             return self.exempt(Spared.NORMALISED, scope.head(at)) if is_spared else None
@@ -149,6 +156,15 @@ def _is_clock(program: Program, name: str) -> bool:
         for function in functions
         for result in function.body.returns
     )
+
+
+def _stands_in(origin: Origin, scope: Scope, anchor: Id) -> bool:
+    """Whether it is the fallback for a missing clock, and the other side reads that clock."""
+    call = scope.get(scope.origin(anchor), v.Call)
+    method = scope.get(call.func, v.Attr) if call else None
+    clock, giver = scope.path(method.base) if method else "", origin.source.scope
+    tests = giver.tests(giver.values[origin.source.id])
+    return bool(clock) and any(not holds and giver.path(test) == clock for test, holds in tests)
 
 
 def _explained(origin: Origin) -> Evidence:
