@@ -78,19 +78,19 @@ def moment_of(program: Program, scope: Scope, value_id: Id) -> Moment:
     """What shipped code gives to a value. None is left out."""
     flows = _Flows(program)
     found = origins(flows, scope, value_id, into_callers=True)
-    known = tuple(
-        _classified(program, source)
-        for source in found.sources
-        if not _is_apart(program, scope, source.scope)
-        and not any(_is_apart(program, scope, step.scope) for step in source.steps)
-        and not _adds_nothing(program, source)
-    )
+    known = []
+    for source in found.sources:
+        givers = [source.scope, *(step.scope for step in source.steps)]
+        if any(giver.module.is_test for giver in givers) or _adds_nothing(program, source):
+            continue
+        is_doubtful = any(_is_sibling(program, scope, giver) for giver in givers)
+        known.append(Origin(Zone.UNKNOWN, source) if is_doubtful else _classified(program, source))
     zones = {origin.zone for origin in known}
     is_settled = len(zones) == 1 and found.is_complete and not flows.is_normalised
     is_local = all(
         move.scope is scope and type(scope.values[move.id]) is not v.Param for move in found.route
     )
-    return Moment(known, zones.pop() if is_settled else Zone.UNKNOWN, is_local, flows.is_normalised)
+    return Moment(tuple(known), zones.pop() if is_settled else Zone.UNKNOWN, is_local, flows.is_normalised)
 
 
 class _Flows(Flows):
@@ -128,10 +128,10 @@ class _Flows(Flows):
             yield from super().library_call(scope, call_id, call, path)
 
 
-def _is_apart(program: Program, user: Scope, giver: Scope) -> bool:
-    """A test, or a sibling class's method, which the trace reaches through their common base."""
-    if giver.module.is_test or user.owner is None or giver.owner is None:
-        return giver.module.is_test
+def _is_sibling(program: Program, user: Scope, giver: Scope) -> bool:
+    """Whether the trace may have got to a method only through a base that two classes share."""
+    if user.owner is None or giver.owner is None:
+        return False
     mine, theirs = own_ancestors(program, user.owner), own_ancestors(program, giver.owner)
     return giver.owner not in mine and user.owner not in theirs and not set(mine).isdisjoint(theirs)
 
