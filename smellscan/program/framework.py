@@ -8,6 +8,7 @@ from typing import TYPE_CHECKING
 
 from msgspec import Struct
 
+from smellscan.core.finding import Evidence
 from smellscan.facts.values import NONE, Call, Id
 from smellscan.program.store.scope import Scope
 from smellscan.program.store.tracking import query
@@ -96,6 +97,10 @@ class Model:
     def unwraps_enums(self, program: Program, cls: Scope) -> bool:
         """Whether a class's fields hold the value of each enum member that they are given."""
         return False
+
+    def left_empty(self, program: Program, scope: Scope, value_id: Id) -> Evidence | None:
+        """The declaration by which a client may leave a value None, as of a form's field."""
+        return None
 
     def module_marks(self, top: Scope) -> Iterable[Id]:
         """The decorators that it applies to every function of a module."""

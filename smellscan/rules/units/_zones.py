@@ -90,7 +90,9 @@ def moment_of(program: Program, scope: Scope, value_id: Id) -> Moment:
     is_local = all(
         move.scope is scope and type(scope.values[move.id]) is not v.Param for move in found.route
     )
-    return Moment(tuple(known), zones.pop() if is_settled else Zone.UNKNOWN, is_local, flows.is_normalised)
+    return Moment(
+        tuple(known), zones.pop() if is_settled else Zone.UNKNOWN, is_local, flows.is_normalised
+    )
 
 
 class _Flows(Flows):

@@ -1,9 +1,11 @@
 """Matches calls, attributes and keys to the table of library APIs."""
 
-from collections.abc import Collection, Iterable, Mapping
+from collections.abc import Collection, Iterable, Mapping, Sequence
 
 from msgspec.structs import replace
 
+from smellscan.conventions.units.names import vocabulary
+from smellscan.conventions.units.scales import Unit
 from smellscan.conventions.words import words_of
 from smellscan.dataflow.effects_table import spelled_name
 from smellscan.dataflow.writes.sharing import own_callees
@@ -16,12 +18,11 @@ from smellscan.program.store.tracking import query
 from smellscan.program.types.inference import type_of
 from smellscan.program.types.model import Modelled, Unknown, without_none
 from smellscan.rules.units._inference.measures import Link, Measure, stated
-from smellscan.rules.units._inference.naming import vocabulary
-from smellscan.rules.units._inference.scales import Unit
 from smellscan.rules.units._inference.table import KnownAttributes, KnownCalls, KnownNames, UnitApis
 
 _CALLS = ("call:", "alias:")
 _READS = ("use:", "text:", "store:")
+_USUAL = frozenset({Unit.SECONDS, Unit.BYTES, Unit.RADIANS, Unit.FRACTION})
 
 
 class ApiIndex:
@@ -40,6 +41,12 @@ class ApiIndex:
                 self.attributes.setdefault(name, []).append(attributes)
         for names in table.names:
             self.names.update(dict.fromkeys(names.names, names))
+        self.hints = table.hints
+        self._unusual: dict[str, set[str]] = {}
+        for calls in table.calls:
+            for owner in () if _USUAL.issuperset(calls.takes.values()) else calls.owners:
+                key = "import:" + owner.partition(".")[0]
+                self._unusual.setdefault(key, set()).update(calls.names)
         # The index keys of what gives a unit, under the package that must be imported.
         self._givers: dict[str, set[str]] = {"": set()}
         for calls in table.calls:
@@ -59,6 +66,11 @@ class ApiIndex:
         keys = [kind + name for kind in kinds for name in names]
         for package in {owner.partition(".")[0] for owner in owners} or {""}:
             self._givers.setdefault(package, set()).update(keys)
+
+    def unusual_in(self, index: Mapping[str, object]) -> set[str]:
+        """The functions in a module's index that take another unit than most do."""
+        imported = (names for key, names in self._unusual.items() if key in index)
+        return {name for names in imported for name in names if "call:" + name in index}
 
     def keys_in(self, index: Mapping[str, object]) -> list[str]:
         """Those of a module's index keys that spell something which gives a unit."""
@@ -103,7 +115,7 @@ def api_parameter(
 
 def api_member(program: Program, scope: Scope, value_id: Id, base: Id, name: str) -> Measure | None:
     """The unit of an attribute or key of a known object."""
-    entries = api_index(program).attributes.get(name, ())
+    entries = _attributes(program, name) if name in api_index(program).attributes else ()
     owners = set(class_names(program, scope, base)) if entries else set()
     if entries and scope.get(origin := scope.origin(base), v.Call):
         owners |= dotted_names(program, scope, origin)
@@ -115,15 +127,34 @@ def api_member(program: Program, scope: Scope, value_id: Id, base: Id, name: str
     return None
 
 
-def api_name(program: Program, scope: Scope, name: str) -> Unit | None:
+@query(on_cycle=())
+def _attributes(program: Program, name: str) -> Sequence[KnownAttributes]:
+    """The entries for a name, without those whose owners the project cannot get hold of."""
+
+    def is_spelled(owner: str) -> bool:
+        key = (
+            "call:" + owner.rpartition(".")[2]
+            if name == "*"
+            else "import:" + owner.partition(".")[0]
+        )
+        return bool(program.project.paths_with(key))
+
+    entries = api_index(program).attributes.get(name, ())
+    return [entry for entry in entries if any(map(is_spelled, entry.owners))]
+
+
+def api_name(program: Program, scope: Scope, value_id: Id, name: str) -> Unit | None:
     """The unit of a setting, header or claim."""
     entry = api_index(program).names.get(name)
     index = scope.module.facts.index
-    if entry and (
-        not entry.imports or any("import:" + module in index for module in entry.imports)
-    ):
-        return entry.unit
-    return None
+    if entry is None:
+        return None
+    if entry.beside:
+        is_key = type(scope.values[value_id]) in (v.Const, v.Subscript, v.Call)
+        is_beside = any(scope.number in index.get("text:" + key, ()) for key in entry.beside)
+        return entry.unit if is_key and is_beside else None
+    is_meant = not entry.imports or any("import:" + module in index for module in entry.imports)
+    return entry.unit if is_meant else None
 
 
 def _is_bytes(program: Program, scope: Scope, value_id: Id) -> bool:
@@ -142,11 +173,13 @@ def _argument(scope: Scope, call: v.Call, key: str) -> Id:
 def _chosen_unit(
     program: Program, scope: Scope, call: v.Call, entry: KnownCalls, default: Unit
 ) -> Unit | None:
-    """The unit that an argument such as `unit="ms"` selects."""
+    """The unit that an argument such as `unit="ms"` or `pycurl.TIMEOUT` selects."""
     chosen = _argument(scope, call, entry.unit_argument) if entry.unit_argument else NONE
     if chosen == NONE:
         is_spread = any(not word.name for _, word in scope.each(call.keywords, v.Keyword))
         return None if entry.unit_argument and is_spread else default
+    if entry.options:
+        return entry.options.get(scope.last_name(chosen))
     text = scope.literal(chosen)
     symbols = {"m": Unit.MINUTES, "D": Unit.DAYS, "d": Unit.DAYS, "W": Unit.WEEKS, "M": None}
     if not isinstance(text, str):
