@@ -108,6 +108,10 @@ class Model:
         """The annotations of a class's fields, or of a function, that it needs at run time."""
         return ()
 
+    def unwraps_enums(self, program: Program, cls: Scope) -> bool:
+        """Whether a class's fields hold the value of each enum member that they are given."""
+        return False
+
     def left_empty(self, program: Program, scope: Scope, value_id: Id) -> Evidence | None:
         """The declaration by which a client may leave a value None, as of a form's field."""
         return None

@@ -1,0 +1,46 @@
+"""Logic that can never take effect."""
+
+from collections.abc import Iterator
+
+from smellscan.core.exemption import Exemption
+from smellscan.core.finding import Finding, Level
+from smellscan.dataflow.effects import Effects
+from smellscan.program.program import Program
+from smellscan.program.store.scope import Module
+from smellscan.rules.base import ProgramRule
+from smellscan.rules.reliability._code import shipped_scopes
+from smellscan.rules.reliability._dead.enums import enums_as_text
+from smellscan.rules.reliability._dead.model import DeadLogic
+from smellscan.rules.reliability._dead.operands import needless_ors, python_in_queries
+from smellscan.rules.reliability._dead.raises import swallowed_raises
+from smellscan.rules.reliability._dead.repeats import single_attempts
+from smellscan.rules.reliability._dead.variables import lost_globals
+
+_CHECKS = (
+    needless_ors,
+    enums_as_text,
+    python_in_queries,
+    swallowed_raises,
+    single_attempts,
+    lost_globals,
+)
+
+
+class DeadBranch(ProgramRule):
+    """Runs each kind of check on each scope."""
+
+    name = "dead-branch"
+    family = "reliability"
+    level = Level.WARNING
+    tables = (DeadLogic, Effects)
+
+    def check(self, module: Module, program: Program) -> Iterator[Finding | Exemption]:
+        """Check shipped code."""
+        for scope in shipped_scopes(module):
+            for dead in (dead for check in _CHECKS for dead in check(program, scope)):
+                if dead.spared:
+                    yield self.exempt(dead.spared, dead.location)
+                else:
+                    yield self.finding(
+                        dead.message, dead.location, evidence=dead.evidence, help=dead.help
+                    )
