@@ -100,17 +100,19 @@ runs:
           echo "sarif-file=$reports/smellscan.sarif" >> "$GITHUB_OUTPUT"
           # These scans come from the cache, and would only repeat the notices.
           scan --format text --output "$reports/findings" 2> /dev/null || true
+          scan --format markdown --output "$reports/summary.md" 2> /dev/null || true
         fi
         grep '^smellscan: ' "$reports/notices" >> "$reports/findings" || true
         cat "$reports/findings"
         [ "$UPLOAD" = true ] || scan --format github 2> /dev/null || true
 
-        # An indented block keeps scanned text from being read as Markdown. Errors come last.
-        {
+        if [ -s "$reports/summary.md" ]; then
+          cat "$reports/summary.md"
+        else
+          # The scan could not start. An indented block keeps its words from being read as Markdown.
           printf '### smellscan\n\n'
-          [ "$(wc -l < "$reports/findings")" -le 1000 ] || printf 'The log has the rest.\n\n'
-          tail -n 1000 "$reports/findings" | cut -c -1000 | sed 's/^/    /'
-        } >> "$GITHUB_STEP_SUMMARY"
+          tail -n 100 "$reports/notices" | cut -c -1000 | sed 's/^/    /'
+        fi >> "$GITHUB_STEP_SUMMARY"
 
     - name: Upload to code scanning
       if: inputs.upload == 'true' && steps.scan.outputs.sarif-file != ''

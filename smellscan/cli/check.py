@@ -10,7 +10,7 @@ import click
 from smellscan.cli.exit_codes import FAILED
 from smellscan.cli.options import (
     ANY_PATH,
-    fail_on_option,
+    gate_options,
     open_scanner,
     or_current_folder,
     project_options,
@@ -31,7 +31,7 @@ if TYPE_CHECKING:
     from smellscan.engine.scanner import Scanner
     from smellscan.fixes.project import FixOutcome
 
-FORMATS = ("text", "concise", "json", "sarif", "github", "gitlab", "html", "agent")
+FORMATS = ("text", "concise", "json", "sarif", "github", "gitlab", "markdown", "html", "agent")
 
 
 @click.command(short_help="Scan a project. This is the default command.")
@@ -44,7 +44,7 @@ FORMATS = ("text", "concise", "json", "sarif", "github", "gitlab", "html", "agen
     help="The kind of report.  [default: text]",
 )
 @click.option("--output", type=ANY_PATH, metavar="FILE", help="Write the report here.")
-@fail_on_option
+@gate_options
 @click.option(
     "--diff", metavar="REV", help="Report only what is new since the merge base with REV."
 )
@@ -161,7 +161,9 @@ def _report(result: ScanResult, format_name: str, output: Path | None, stats: bo
     else:
         display = display_in_folder(result.root, Path.cwd())
     display = display._replace(colour=output is None and wants_colour(), notify=notify)
-    write_report(render(format_name, result, display), output, utf8=format_name == "html")
+    write_report(
+        render(format_name, result, display), output, utf8=format_name in ("html", "markdown")
+    )
     if output or format_name == "concise":
         write_aside(summary(result) + "\n")
     if stats:

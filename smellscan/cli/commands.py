@@ -9,7 +9,7 @@ from smellscan.cli.check import check, report_trouble
 from smellscan.cli.exit_codes import FAILED
 from smellscan.cli.options import (
     ANY_PATH,
-    fail_on_option,
+    gate_options,
     open_scanner,
     or_current_folder,
     project_options,
@@ -109,7 +109,7 @@ def server() -> int:
 
 @cli.command(short_help="Give a coding agent feedback on its edits.")
 @click.argument("agent", type=click.Choice(("claude", "codex", "gemini", "cursor")))
-@fail_on_option
+@gate_options
 @rule_options
 @project_options
 def hook(agent: str, **options: Any) -> None:

@@ -13,12 +13,6 @@ Command = TypeVar("Command", bound=Callable[..., Any])
 
 ANY_PATH = click.Path(readable=False, path_type=Path)  # the engine words the errors
 
-fail_on_option = click.option(
-    "--fail-on",
-    type=click.Choice(("error", "warning", "note", "never")),
-    help="Fail on findings at or above this level.  [default: warning]",
-)
-
 
 def _names(_context: click.Context, option: click.Parameter, values: Sequence[str]) -> list[str]:
     names = [name.strip() for value in values for name in value.split(",") if name.strip()]
@@ -34,6 +28,22 @@ def _all_of(*options: Callable[[Command], Command]) -> Callable[[Command], Comma
         return command
 
     return decorate
+
+
+def gate_options(command: Command) -> Command:
+    """Which levels are shown, and which fail."""
+    return _all_of(
+        click.option(
+            "--fail-on",
+            type=click.Choice(("error", "warning", "note", "never")),
+            help="Fail on findings at or above this level.  [default: warning]",
+        ),
+        click.option(
+            "--min-level",
+            type=click.Choice(("error", "warning", "note")),
+            help="Hide the findings below this level; they fail nothing.  [default: note]",
+        ),
+    )(command)
 
 
 def rule_options(command: Command) -> Command:

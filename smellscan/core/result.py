@@ -11,7 +11,7 @@ from smellscan.core.finding import Finding, Level
 from smellscan.core.location import Location
 from smellscan.core.rule_info import RuleInfo
 from smellscan.core.secrets import Finder, spans_in
-from smellscan.core.settings import FailOn
+from smellscan.core.settings import FailOn, LevelName
 
 
 class Coverage(Struct):
@@ -47,6 +47,7 @@ class ScanResult:
     root: Path
     findings: tuple[Finding, ...]  # sorted by `Finding.sort_key`
     rules: tuple[RuleInfo, ...]  # those that ran
+    rules_off: tuple[str, ...] = ()  # those that run by default, and did not
     environment: str  # names the interpreter that libraries were checked against
     line_counts: dict[str, int]  # each file that could draw findings
     source_lines: Callable[[str], Sequence[str]]  # a file's lines, without their ends
@@ -56,6 +57,8 @@ class ScanResult:
     exemptions: tuple[Exemption, ...] = ()  # in no fixed order
     left_out: dict[str, int] = field(default_factory=dict)  # Python files, by the reason
     baselined: int = 0  # findings left out because they are not new
+    hidden: int = 0  # new findings left out because they are below `min_level`
+    min_level: LevelName = "note"
     import_graph: Graph | None = None  # only where it was asked for
     fail_on: FailOn = "warning"  # that of the settings which the scan went by
     # The fingerprints of the `loosened-gate` notes whose hidden finding would have failed it.
@@ -65,6 +68,10 @@ class ScanResult:
     def has_findings_at(self, fail_on: FailOn) -> bool:
         """Whether any finding is at or above a level."""
         return any(fails(finding, fail_on) for finding in self.findings)
+
+    def rule(self, name: str) -> RuleInfo | None:
+        """A rule that ran, with the level that the settings give it."""
+        return next((rule for rule in self.rules if rule.name == name), None)
 
 
 def fails(finding: Finding, fail_on: FailOn) -> bool:

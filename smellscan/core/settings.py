@@ -5,6 +5,7 @@ from typing import Any, Literal
 from msgspec import Struct
 
 FailOn = Literal["error", "warning", "note", "never"]
+LevelName = Literal["error", "warning", "note"]
 
 
 class Settings(Struct, frozen=True, kw_only=True, rename="kebab", forbid_unknown_fields=True):
@@ -15,9 +16,10 @@ class Settings(Struct, frozen=True, kw_only=True, rename="kebab", forbid_unknown
     preview: bool = False
     python: str | None = None
     fail_on: FailOn = "warning"
+    min_level: LevelName = "note"
     exclude: tuple[str, ...] = ()
     baseline: str | None = None
     deep: bool = False
     per_path_ignores: dict[str, tuple[str, ...]] = {}  # glob to rules or families
-    rules: dict[str, dict[str, Any]] = {}  # rule name to its options
+    rules: dict[str, dict[str, Any]] = {}  # rule name to its `level` and its options
     knowledge: dict[str, dict[str, Any]] = {}  # table name to the entries that extend it

@@ -7,6 +7,8 @@ from collections.abc import Collection, Mapping, Sequence
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, Literal
 
+from msgspec.structs import replace
+
 from smellscan.core.errors import UsageError
 from smellscan.core.result import Graph, ScanResult
 from smellscan.core.settings import Settings
@@ -112,7 +114,8 @@ class Scanner:
         from smellscan.engine.findings.baseline import update_baseline
 
         with analysis_mode():
-            settings = self.settings
+            # What is only hidden is not mended.
+            settings = replace(self.settings, min_level="note")
             scan = self._start(Request(paths=tuple(paths)), Gate(settings, None))
             path = baseline_path(self.root, settings)
             excludes_more = bool((self._overrides or {}).get("exclude"))

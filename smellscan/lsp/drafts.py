@@ -40,10 +40,11 @@ class Draft:
                 self.analysed = document.text
         self.document = document
 
-    def adjusted(self, path: str, findings: list[Finding]) -> list[Finding]:
+    def adjusted(self, path: str, findings: list[Finding], level: Level | None) -> list[Finding]:
         """Findings on the analysed text, as they apply to the editor's.
 
-        Those away from the edited lines stay, without their repairs; the syntax error is added.
+        Those away from the edited lines stay, without their repairs; the syntax error is added,
+        if it has a `level`.
         """
         if self.error is None or self.analysed == self.document.text:
             return findings
@@ -60,7 +61,7 @@ class Draft:
                 continue
             if finding.rule != SYNTAX_ERROR:
                 kept.append(replace(finding, location=at, repair=None, evidence=(), trace=()))
-        return [_finding(path, self.error, new), *kept]
+        return [_finding(path, self.error, new, level), *kept] if level else kept
 
     def _saved_text(self) -> str:
         try:
@@ -84,12 +85,12 @@ def _common_length(first: list[str], second: list[str]) -> int:
     return next((index for index, (a, b) in pairs if a != b), min(len(first), len(second)))
 
 
-def _finding(path: str, error: SyntaxError, lines: list[str]) -> Finding:
+def _finding(path: str, error: SyntaxError, lines: list[str], level: Level) -> Finding:
     line = min(max(error.lineno or 1, 1), len(lines))
     column = max(min(error.offset or 1, len(lines[line - 1])), 1)
     return Finding(
         rule=SYNTAX_ERROR,
-        level=Level.ERROR,
+        level=level,
         message=f"This file does not parse: {error.msg}",
         location=Location(path, line, column, line, column + 1),
     )

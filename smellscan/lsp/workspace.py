@@ -12,7 +12,7 @@ from lsprotocol import types as lsp
 from pygls.uris import from_fs_path, to_fs_path
 
 from smellscan.core.errors import UsageError
-from smellscan.core.finding import Finding
+from smellscan.core.finding import Finding, Level
 from smellscan.core.location import Location
 from smellscan.core.result import ScanResult
 from smellscan.engine.cache.records import SYNTAX_ERROR
@@ -163,9 +163,9 @@ class Workspace:
             return
         found, findings = findings, [masked_finding(finding, result) for finding in findings]
         if draft and is_half_typed:
-            findings = draft.adjusted(name, findings)
-            if all(rule.name != SYNTAX_ERROR for rule in result.rules):
-                findings = [finding for finding in findings if finding.rule != SYNTAX_ERROR]
+            rule = result.rule(SYNTAX_ERROR)
+            is_shown = rule and rule.level.rank >= Level(result.min_level).rank
+            findings = draft.adjusted(name, findings, rule.level if rule and is_shown else None)
         if old and (old.document, old.findings) == (document, findings):
             self._reports[path] = replace(old, found=found)
             return

@@ -7,7 +7,7 @@ from smellscan.report.display import Display
 from smellscan.report.masking import without_secrets
 
 # These go to a code host, which counts paths from the top of the repository.
-HOSTED_FORMATS = frozenset({"sarif", "github", "gitlab"})
+HOSTED_FORMATS = frozenset({"sarif", "github", "gitlab", "markdown"})
 
 
 def render(format_name: str, result: ScanResult, display: Display) -> str:

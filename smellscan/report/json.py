@@ -19,6 +19,7 @@ def render(result: ScanResult, display: Display) -> str:
             "files": len(result.line_counts),
             "lines": sum(result.line_counts.values()),
             "left_out": result.left_out,
+            "hidden": result.hidden,
             "failures": result.failures,
             "notices": result.notices,
             "findings": [_finding(finding) for finding in result.findings],

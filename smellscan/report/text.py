@@ -2,21 +2,39 @@
 
 from smellscan.core.finding import Finding, Level
 from smellscan.core.result import ScanResult
+from smellscan.core.wording import counted
 from smellscan.report.concise import one_line
 from smellscan.report.display import Display
 from smellscan.report.frames import excerpt
 from smellscan.report.inert import inert
-from smellscan.report.wording import explanation, summary
+from smellscan.report.ranking import by_cause
+from smellscan.report.wording import explanation, places_by_file, summary
 
 
 def render(result: ScanResult, display: Display) -> str:
     """The report."""
-    notes = [one_line(one, display) for one in result.findings if one.level is Level.NOTE]
+    groups = by_cause(result.findings)
+    notes = [
+        one_line(first, display) + _elsewhere(others, display)
+        for first, *others in groups
+        if first.level is Level.NOTE
+    ]
     blocks = ["\n".join(notes)] if notes else []
     for level in (Level.WARNING, Level.ERROR):
-        blocks += [_block(one, result, display) for one in result.findings if one.level is level]
+        blocks += [
+            _block(first, result, display) + _elsewhere(others, display)
+            for first, *others in groups
+            if first.level is level
+        ]
     blocks.append(display.paint(summary(result), "bold"))
     return "\n\n".join(blocks) + "\n"
+
+
+def _elsewhere(others: list[Finding], display: Display) -> str:
+    if not others:
+        return ""
+    heading = f"\n  the same at {counted(len(others), 'more place')}:"
+    return "\n    ".join([heading, *places_by_file(others, display)])
 
 
 def _block(finding: Finding, result: ScanResult, display: Display) -> str:

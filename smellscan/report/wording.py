@@ -24,7 +24,9 @@ def summary(result: ScanResult) -> str:
     found = tally(result.findings)
     files = counted(len(result.line_counts), "file")
     lines = counted(sum(result.line_counts.values()), "line")
-    known = f", besides {result.baselined:,} already known" if result.baselined else ""
+    unseen = {"already known": result.baselined, f"below {result.min_level} level": result.hidden}
+    besides = " and ".join(f"{count:,} {why}" for why, count in unseen.items() if count)
+    known = besides and f", besides {besides}"
     known += f". Left out: {by_reason(result.left_out)}" if result.left_out else ""
     environment = inert(result.environment)
     return f"{found[0].upper()}{found[1:]} in {files} ({lines}){known}. Environment: {environment}"
@@ -33,6 +35,15 @@ def summary(result: ScanResult) -> str:
 def most_severe_first(findings: Iterable[Finding]) -> list[Finding]:
     """Errors, warnings, then notes, each in the order given."""
     return sorted(findings, key=lambda finding: -finding.level.rank)
+
+
+def places_by_file(findings: Iterable[Finding], display: Display) -> list[str]:
+    """`shop/cart.py:2:6, 9:4` for each file, safe to print."""
+    places: dict[str, list[str]] = {}
+    for at in (finding.location for finding in findings):
+        found = places.setdefault(at.path, [])
+        found.append(f"{at.line}:{at.column}" if found else display.place(at))
+    return [", ".join(found) for found in places.values()]
 
 
 def reproduce_command(source: str) -> str:

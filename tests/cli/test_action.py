@@ -10,6 +10,7 @@ import pytest
 import yaml
 from distribution import installing_environment
 from hosts import require
+from markdown_it import MarkdownIt
 from support import REPOSITORY, commit_all, git, write_project
 
 ACTION = yaml.safe_load((REPOSITORY / "action.yml").read_text())
@@ -82,10 +83,10 @@ def test_findings_fail_the_job_after_the_upload(job):
     (result,) = json.loads(Path(outcome["sarif"]).read_text())["runs"][0]["results"]
     assert result["locations"][0]["physicalLocation"]["artifactLocation"]["uri"] == "my%20app/a.py"
     assert "error[syntax-error]" in outcome["log"] and "::error" not in outcome["log"]
-    heading, *body = outcome["summary"].splitlines()
-    assert heading == "### smellscan"
-    assert "<img src=x>" in outcome["summary"] and outcome["summary"].count("1 error in") == 1
-    assert all(line.startswith("    ") for line in body if line)
+    page = MarkdownIt().render(outcome["summary"])
+    assert page.startswith("<h3>smellscan</h3>") and page.count("1 error in") == 1
+    assert "<code>syntax-error</code></strong> at <code>my app/a.py:1:" in page
+    assert "``` &lt;img src=x&gt;" in page and "<img" not in page
 
 
 @pytest.mark.parametrize(

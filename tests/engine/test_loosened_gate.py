@@ -23,6 +23,10 @@ WAYS = [
     ({"smellscan.toml": "ignore = ['api', 'loosened-gate', 'change']"}, "`ignore`"),
     ({"smellscan.toml": "select = ['units']"}, "`select`"),
     ({"smellscan.toml": "exclude = ['app']"}, "`exclude`"),
+    (
+        {"smellscan.toml": "min-level = 'error'\nrules.unknown-member.level = 'warning'"},
+        "`min-level`, `rules.unknown-member.level`",
+    ),
     ({"smellscan.toml": "[per-path-ignores]\n'app/' = ['api', 'change']"}, "`per-path-ignores`"),
     ({"smellscan.toml": "[knowledge.members]\nopen = ['json']"}, "`knowledge`"),
     ({"smellscan.toml": "ignore = ['api']", ".gitignore": "smellscan.toml"}, "`ignore`"),

@@ -139,6 +139,21 @@ async def test_each_file_shows_its_gaps_and_no_secret(editor):
     await editor.expect("other.py", "unchecked-code")
 
 
+async def test_levels_and_the_minimum_follow_the_settings(editor):
+    levels = "rules.unknown-member.level = 'note'\nrules.syntax-error.level = 'warning'\n"
+    write_project(editor.root, {"pyproject.toml": SETTINGS + levels})
+    await editor.start()
+    editor.type("shop.py", TYPO)
+    await editor.expect("shop.py", "unknown-member")
+    editor.type("shop.py", TYPO + "def (")
+    shown = await editor.expect("shop.py", "syntax-error", "unknown-member")
+    severities = [lsp.DiagnosticSeverity.Warning, lsp.DiagnosticSeverity.Information]
+    assert [diagnostic.severity for diagnostic in shown] == severities
+    write_project(editor.root, {"pyproject.toml": SETTINGS + levels + "min-level = 'warning'"})
+    editor.report("pyproject.toml", lsp.FileChangeType.Changed)
+    await editor.expect("shop.py", "syntax-error")
+
+
 async def test_unsaved_text_is_checked_until_it_is_closed(editor):
     await editor.start()
     editor.type("shop.py", TYPO)

@@ -12,6 +12,7 @@ from pathlib import Path
 import pytest
 from msgspec.structs import replace
 
+from smellscan.cli.check import FORMATS
 from smellscan.core.finding import Evidence, Finding, Level
 from smellscan.core.location import Location
 from smellscan.core.repair import AddImport, Repair, Replace, Wrap
@@ -110,7 +111,7 @@ def test_a_reproduction_survives_the_shell(text):
     assert done.stdout == text + "\n"
 
 
-@pytest.mark.parametrize("name", ["text", "concise", "json", "sarif", "github", "gitlab", "agent"])
+@pytest.mark.parametrize("name", [name for name in FORMATS if name != "html"])
 def test_scanned_text_stays_inert(name):
     text = "::stop-commands::x\x1b[2J\x9b\x7f\u202e\r\n::error::y ##[error]z ##vso[a]\udc80"
     place = Location(text + ".py", 1, 1, 1, 3)
@@ -143,6 +144,7 @@ def test_json_keeps_its_promise():
         "files": 1,
         "lines": 2,
         "left_out": {},
+        "hidden": 0,
         "failures": [],
         "notices": [],
         "findings": [

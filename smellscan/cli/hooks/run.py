@@ -144,9 +144,10 @@ def _scan(scanner: Scanner, request: Request) -> ScanResult:
             raise
         gate = request.earlier_gate or scanner.gate((request.bases or ("",))[0])
         result = scanner.scan(request, gate)
+        rule = result.rule(LOOSENED_GATE)
         broken = Finding(
             rule=LOOSENED_GATE,
-            level=Level.NOTE,
+            level=rule.level if rule else Level.NOTE,
             message=f"The change breaks smellscan's settings or baseline: {error}",
             location=Location(".", 1, 1, 1, 1),
             help="mend that, or undo it",

@@ -3,7 +3,7 @@
 from msgspec import Struct
 
 from smellscan.core.exemption import Exemption
-from smellscan.core.finding import Finding
+from smellscan.core.finding import Finding, Level
 from smellscan.core.result import Suppression
 from smellscan.core.rule_info import RuleInfo
 from smellscan.environment.model import BrokenPin
@@ -33,6 +33,8 @@ class Selection(Struct, frozen=True):
     """The rules that the settings turn on, and the names that a comment may use."""
 
     active: tuple[RuleInfo, ...]
+    off: tuple[str, ...]  # those that run by default, and are turned off
+    levels: dict[str, Level]  # of the rules that the settings give one
     families: dict[str, str]  # every known rule's family
     change_only: frozenset[str]  # rules that run only when a change is scanned
     judged: frozenset[str]  # rules and families whose suppressions can be called unused

@@ -1,6 +1,6 @@
 """From the records of a snapshot to its findings: the rules that are on, less what is silenced."""
 
-from collections.abc import Callable, Collection, Iterable
+from collections.abc import Callable, Collection, Iterable, Mapping
 
 from msgspec import Struct
 from msgspec.structs import replace
@@ -73,12 +73,22 @@ def assemble(
     unique = {one.sort_key(): one for one in reversed(findings) if is_wanted(one)}
     failures = [failure for outcome in outcomes for failure in outcome.failures]
     return Report(
-        with_fingerprints([unique[key] for key in sorted(unique)]),
+        with_fingerprints(
+            with_levels(map(unique.__getitem__, sorted(unique)), state.selection.levels)
+        ),
         gaps,
         list(filter(is_allowed, open_gaps)),
         [*state.selection.failures, *failures],
         {one for outcome in outcomes for one in outcome.exemptions if is_wanted(one)},
     )
+
+
+def with_levels(findings: Iterable[Finding], levels: Mapping[str, Level]) -> list[Finding]:
+    """Each at the level that the settings give its rule, if they do."""
+    return [
+        replace(finding, level=levels[finding.rule]) if finding.rule in levels else finding
+        for finding in findings
+    ]
 
 
 def _gaps_among(findings: Iterable[Finding], settings: Settings) -> list[Finding]:

@@ -61,6 +61,8 @@ def convert_table(table: Mapping[str, Any], shape: type[Any], where: str) -> Any
         problem = problem.replace("Invalid enum value", "Unknown value")
         if "'fail-on'" in place:
             problem += "; use error, warning, note or never"
+        elif "'min-level'" in place:
+            problem += "; use error, warning or note"
         raise UsageError(f"{where}: {place}{problem[0].lower()}{problem[1:]}") from None
 
 

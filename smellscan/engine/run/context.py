@@ -34,7 +34,9 @@ class Context:
     ) -> None:
         self.root = root
         # These settings choose what is shown, not what is found.
-        self.settings = replace(settings, fail_on="warning", baseline=None, exclude=())
+        self.settings = replace(
+            settings, fail_on="warning", min_level="note", baseline=None, exclude=()
+        )
         self.cache = cache
         self.jobs = jobs
         self.find_secrets = find_secrets

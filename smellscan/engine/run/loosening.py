@@ -8,7 +8,7 @@ from msgspec import to_builtins
 
 from smellscan.core.errors import UsageError
 from smellscan.core.exemption import Exemption, Reason
-from smellscan.core.finding import Finding, Level
+from smellscan.core.finding import Finding
 from smellscan.core.result import ScanResult, fails
 from smellscan.core.rule_info import RuleInfo
 from smellscan.engine.cache.records import LOOSENED_GATE, UNCHECKED_CODE
@@ -137,9 +137,11 @@ class Loosening:
         self, strict: Scan, revealed: dict[str, str], base: Base | None
     ) -> dict[object, _Hidden]:
         result, settings = strict.run(), strict.gate.settings
-        rule = next((rule for rule in result.rules if rule.name == LOOSENED_GATE), None)
+        rule = result.rule(LOOSENED_GATE)
         if rule is None:
             return {}
+        # The change can raise this rule's level, and neither lower it nor hide it by a minimum.
+        rule = max(rule, self._result.rule(LOOSENED_GATE) or rule, key=lambda info: info.level.rank)
         is_allowed = path_filter(strict.state, settings)
         shown = {_place(finding): finding for finding in self._result.findings}
         hidden = {}
@@ -151,7 +153,7 @@ class Loosening:
             means = revealed.get(path) or self._means(finding, strict.gate)
             note = Finding(
                 rule=LOOSENED_GATE,
-                level=Level.NOTE,
+                level=rule.level,
                 message=f"The change adds this `{finding.rule}` {finding.level} and gets it past"
                 f" the gate with {means}: {finding.message}",
                 location=finding.location,
@@ -177,7 +179,11 @@ class Loosening:
         if _place(finding) in map(_place, self._scan.only_in_baseline):
             return "the baseline"
         old, new = to_builtins(earlier.settings), to_builtins(self._scan.gate.settings)
-        keys = ", ".join(f"`{key}`" for key in new if new[key] != old[key])
+        changed = {key: key for key in new if new[key] != old[key]}
+        was, now = (table["rules"].get(finding.rule, {}).get("level") for table in (old, new))
+        if was != now:
+            changed["rules"] = f"rules.{finding.rule}.level"
+        keys = ", ".join(f"`{name}`" for name in changed.values())
         return f"a change to the settings ({keys})" if keys else "a file that it leaves out"
 
 

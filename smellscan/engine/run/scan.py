@@ -12,13 +12,13 @@ from msgspec.structs import replace
 
 from smellscan.core.errors import UsageError
 from smellscan.core.finding import Finding, Level
-from smellscan.core.result import Coverage, Graph, ScanResult
+from smellscan.core.result import Coverage, Graph, ScanResult, fails
 from smellscan.core.secrets import masked
 from smellscan.core.settings import Settings
 from smellscan.core.snapshot import Snapshot
 from smellscan.core.wording import by_reason
 from smellscan.engine.cache.records import SYNTAX_ERROR, UNCHECKED_CODE, FileRecord, Outcome, State
-from smellscan.engine.findings.assembly import Report, assemble
+from smellscan.engine.findings.assembly import Report, assemble, with_levels
 from smellscan.engine.findings.gaps import SKIPPED, as_notices, one_for_each_cause
 from smellscan.engine.findings.identity import Identity, Lines, identities, known
 from smellscan.engine.findings.suppression import Use
@@ -286,8 +286,10 @@ class Scan:
         new = [one for one in shown if one.fingerprint not in old_ones]
         is_change = self._request.is_change
         self.gaps = report.gaps
-        warnings, lesser = self._shown_gaps(report.open_gaps, new if is_change else shown)
-        verified, notices = self._verified(new)
+        kept = [finding for finding in new if fails(finding, self._settings.min_level)]
+        accepted = [] if is_change else [one for one in shown if one.fingerprint in old_ones]
+        warnings, lesser = self._shown_gaps(report.open_gaps, [*kept, *accepted])
+        verified, notices = self._verified(kept)
         unread = [f"{path}: not scanned: not a Python file" for path in self._unread_named()]
         find_secrets = self._workspace.context.find_secrets
         mask = partial(masked, find=find_secrets)
@@ -298,6 +300,11 @@ class Scan:
                 info
                 for info in state.selection.active
                 if is_change or info.name not in state.selection.change_only
+            ),
+            rules_off=tuple(
+                name
+                for name in state.selection.off
+                if is_change or name not in state.selection.change_only
             ),
             environment=self._workspace.context.environment.label,
             line_counts={
@@ -313,6 +320,8 @@ class Scan:
             coverage=self._coverage() if self._request.stats else {},
             exemptions=tuple(one for one in report.exemptions if self.is_shown(one.location.path)),
             baselined=len(shown) - len(new),
+            hidden=len(new) - len(kept),
+            min_level=self._settings.min_level,
             import_graph=self._import_graph() if self._request.import_graph else None,
             fail_on=self._settings.fail_on,
             find_secrets=find_secrets,
@@ -321,7 +330,7 @@ class Scan:
     def _shown_gaps(
         self, gaps: list[Finding], told: list[Finding]
     ) -> tuple[list[Finding], list[str]]:
-        """Warnings and notices. A file whose syntax error is `told` needs neither."""
+        """Findings, which no minimum hides, and notices. A `told` syntax error needs neither."""
         unparsed = {SKIPPED + error.location.path for error in told if error.rule == SYNTAX_ERROR}
         gaps = [
             gap
@@ -332,7 +341,7 @@ class Scan:
         is_on = any(info.name == UNCHECKED_CODE for info in self.state.selection.active)
         warned = [gap for gap in gaps if is_on and gap.level is Level.WARNING]
         warnings = one_for_each_cause(warned, by_file=self._request.gaps_by_file)
-        return warnings, list(as_notices(gaps, warned))
+        return with_levels(warnings, self.state.selection.levels), list(as_notices(gaps, warned))
 
     def _left_out(self) -> dict[str, int]:
         reasons = Counter(

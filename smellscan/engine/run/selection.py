@@ -3,8 +3,12 @@
 from collections.abc import Collection, Iterable, Iterator, Mapping
 from typing import Any
 
+from msgspec.structs import replace
+
 from smellscan.core.errors import UsageError, did_you_mean
+from smellscan.core.finding import Level
 from smellscan.core.knowledge import Knowledge
+from smellscan.core.rule_info import RuleInfo
 from smellscan.core.rulebook import rulebook_folder
 from smellscan.core.settings import Settings
 from smellscan.engine.cache.records import LOOSENED_GATE, UNCHECKED_CODE, Plan, Selection
@@ -27,6 +31,8 @@ _METHODS = {
     "check_project": ProgramRule,
     "compare": ChangeRule,
 }
+# Code scanning ranks a security rule by its score, not its level: these end "medium" and "low".
+_HIGHEST_SEVERITY = {Level.WARNING: 6.9, Level.NOTE: 3.9}
 
 
 def select_rules(settings: Settings) -> Selection:
@@ -44,8 +50,11 @@ def select_rules(settings: Settings) -> Selection:
     }
     judged = {rule.name for rule in active} - change_only
     partly_run = {family for name, family in families.items() if name not in judged}
+    levels = {name: level for name in settings.rules if (level := _level(rules[name], settings))}
     return Selection(
-        active=tuple(map(describe, active)),
+        active=tuple(_at_level(describe(rule), levels.get(rule.name)) for rule in active),
+        off=tuple(name for name, rule in rules.items() if not (rule.preview or rule in active)),
+        levels=levels,
         families=families,
         change_only=frozenset(change_only),
         judged=frozenset(judged | (set(families.values()) - partly_run)),
@@ -120,9 +129,39 @@ def _is_on(rule: type[Rule], settings: Settings) -> bool:
     return not settings.select or rule.family in settings.select
 
 
+def _level(rule: type[Rule], settings: Settings) -> Level | None:
+    value = settings.rules[rule.name].get("level")
+    if value is None or _has_level_option(rule):
+        return None
+    if value not in list(Level):
+        problem = f"unknown value {value!r}; use error, warning or note"
+        advice = ", or name the rule in `ignore`" if value in ("off", "ignore", False) else ""
+        raise UsageError(f"rules.{rule.name}: setting 'level': {problem}{advice}")
+    return Level(value)
+
+
+def _has_level_option(rule: type[Rule]) -> bool:
+    """A plug-in may mean something else by the word."""
+    return "level" in rule.options_type.__struct_encode_fields__
+
+
+def _at_level(info: RuleInfo, level: Level | None) -> RuleInfo:
+    if level is None:
+        return info
+    severity = info.security_severity
+    if severity and level.rank < info.level.rank:
+        severity = min(severity, _HIGHEST_SEVERITY[level])
+    return replace(info, level=level, security_severity=severity)
+
+
 def _with_options(rule: type[Rule], settings: Settings) -> Rule:
-    table = settings.rules.get(rule.name, {})
-    return rule(convert_table(table, rule.options_type, f"rules.{rule.name}"))
+    table, where = dict(settings.rules.get(rule.name, {})), f"rules.{rule.name}"
+    _check_known(
+        table, ("level", *rule.options_type.__struct_encode_fields__), f"{where}: unknown setting"
+    )
+    if not _has_level_option(rule):
+        table.pop("level", None)
+    return rule(convert_table(table, rule.options_type, where))
 
 
 def _check_names(settings: Settings, known: Collection[str]) -> None:
