@@ -7,14 +7,17 @@ from typing import Any
 from smellscan.core.finding import Evidence, Finding
 from smellscan.core.location import Location
 from smellscan.core.result import Graph, ScanResult
+from smellscan.core.wording import counted
 from smellscan.report.inert import visible
+from smellscan.report.ranking import harm_order
 from smellscan.report.wording import reproduce_command
 
 CLONE_RULES = frozenset({"duplicate-logic", "reinvented-helper", "diverged-copies"})
 CYCLE_RULE = "import-cycle"
 MANAGER_RULE = "god-manager"
 CONTEXT_LINES = 2
-MAX_BLOCK_LINES = 150
+MAX_BLOCK_LINES = 1_500  # aligning two copies takes the square of this
+MAX_RULES_NAMED = 5
 MAX_LINE_WIDTH = 300
 MAX_COPIES = 12  # of one clone, whose source is included
 
@@ -27,17 +30,20 @@ Json = dict[str, Any]
 
 
 def report_data(result: ScanResult) -> Json:
-    """Findings, most urgent first, with only the source lines that the page shows."""
-    rules = {rule.name: rule for rule in result.rules}
-    harm = {name: rule.security_severity or 0.0 for name, rule in rules.items()}
-    findings = sorted(
-        result.findings,
-        key=lambda one: (-one.level.rank, -harm.get(one.rule, 0.0), not one.confirmed),
-    )
+    """Findings, most harmful first, with only the source lines that the page shows."""
+    harm = harm_order(result.rules)
+    findings = sorted(result.findings, key=lambda finding: (harm(finding), not finding.confirmed))
+    ranks = {key: rank for rank, key in enumerate(dict.fromkeys(map(harm, findings)))}
     return {
-        "findings": [_finding(finding, result) for finding in findings],
-        "rules": [[name, rule.summary] for name, rule in sorted(rules.items())],
-        "securityRules": [name for name in sorted(harm) if harm[name]],
+        "findings": [
+            {"id": finding.fingerprint or str(index), "rank": ranks[harm(finding)]}
+            | _finding(finding, result)
+            for index, finding in enumerate(findings)
+        ],
+        "rules": sorted([rule.name, rule.summary] for rule in result.rules),
+        "rulesOff": result.rules_off,
+        "cloneRules": sorted(CLONE_RULES),
+        "limits": list(_limits(result)),
         "files": [[visible(path), lines] for path, lines in sorted(result.line_counts.items())],
         "sources": _sources(result),
         "graph": _graph(result.import_graph or Graph({}, ()), findings),
@@ -45,6 +51,26 @@ def report_data(result: ScanResult) -> Json:
             visible(_FOLDERS.sub(".../", line)) for line in (*result.failures, *result.notices)
         ],
     }
+
+
+def _limits(result: ScanResult) -> Iterator[str]:
+    """Why the code may have faults that the report lacks."""
+    if not result.line_counts:
+        yield "No file was checked."
+    if off := result.rules_off:
+        ran = [rule.name for rule in result.rules]
+        if len(off) <= MAX_RULES_NAMED:
+            yield f"Not run: {', '.join(off)}."
+        elif len(ran) <= MAX_RULES_NAMED:
+            yield f"Only these rules ran: {', '.join(ran)}."
+        else:
+            yield f"{len(off)} of the default rules did not run."
+    if result.baselined:
+        yield f"Not shown: {counted(result.baselined, 'finding')} already known."
+    if result.hidden:
+        yield f"Not shown: {counted(result.hidden, 'finding')} below {result.min_level} level."
+    if result.failures:
+        yield "The scan is incomplete."
 
 
 def _finding(finding: Finding, result: ScanResult) -> Json:
@@ -57,6 +83,7 @@ def _finding(finding: Finding, result: ScanResult) -> Json:
         "level": finding.level.value,
         "message": visible(finding.message),
         **_place(at),
+        "paths": list(dict.fromkeys(_place(part)["path"] for part in _parts(finding))),
         "marked": [_shown(part) for part in parts],
         "symbol": visible(finding.symbol),
         "trace": [_step(step) for step in finding.trace],
@@ -92,6 +119,12 @@ def _copies(finding: Finding) -> list[Location]:
     extents = (finding.extent, *(step.extent for step in finding.evidence))
     copies = list(dict.fromkeys(extent for extent in extents if extent))
     return copies if len(copies) > 1 else []
+
+
+def _parts(finding: Finding) -> list[Location]:
+    """Where it is at fault: also in each other copy of a clone, and each module of a cycle."""
+    others = _step_locations(finding) if finding.rule == CYCLE_RULE else _copies(finding)
+    return [finding.location, *others]
 
 
 def _step_locations(finding: Finding) -> Iterator[Location]:
@@ -131,7 +164,7 @@ def _graph(graph: Graph, findings: list[Finding]) -> Json:
     cycles, managers = [], []
     for index, finding in enumerate(findings):
         if finding.rule == CYCLE_RULE:
-            paths = {at.path for at in (finding.location, *_step_locations(finding))}
+            paths = {at.path for at in _parts(finding)}
             members = sorted(by_path[path] for path in paths if path in by_path)
             cycles.append({"finding": index, "modules": members})
         elif finding.rule == MANAGER_RULE and finding.location.path in by_path:

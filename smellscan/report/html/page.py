@@ -14,7 +14,17 @@ from smellscan.report.html.data import report_data
 from smellscan.report.inert import visible
 from smellscan.report.wording import summary
 
-_SCRIPTS = ("common", "findings", "priorities", "treemap", "graph", "clones", "packages", "main")
+_SCRIPTS = (
+    "common",
+    "address",
+    "findings",
+    "priorities",
+    "treemap",
+    "graph",
+    "clones",
+    "packages",
+    "main",
+)
 
 
 def render(result: ScanResult) -> str:

@@ -3,7 +3,8 @@
 const report = JSON.parse(document.getElementById("data").textContent);
 const sources = new Map(report.sources);
 const LEVELS = ["error", "warning", "note"];
-const findingsByPath = groupBy(report.findings, (finding) => finding.path);
+const findingsByPath = groupBy(report.findings.flatMap((finding) => finding.paths.map((path) => ({ path, finding }))),
+  ({ path }) => path);
 
 function byId(id) {
   return document.getElementById(id);
@@ -74,6 +75,15 @@ function worstLevel(findings) {
   return LEVELS.find((level) => findings.some((finding) => finding.level === level)) ?? "clean";
 }
 
+/** A finding belongs to each file that holds a part of it, such as one copy of a clone. */
+function findingsIn(paths) {
+  return [...new Set(paths.flatMap((path) => findingsByPath.get(path) ?? []).map(({ finding }) => finding))];
+}
+
+function wereRun(rules) {
+  return report.files.length > 0 && rules.some((rule) => !report.rulesOff.includes(rule));
+}
+
 function placeOf(item) {
   return `${item.path}:${item.line}`;
 }
@@ -105,6 +115,12 @@ function folderTree(paths) {
     return folder;
   };
   return build("", "", paths);
+}
+
+/** The deepest folder of a tree that holds a path. */
+function folderAt(tree, path = "") {
+  const inner = tree.children.find((node) => node.children && path.startsWith(node.path));
+  return inner ? folderAt(inner, path) : tree;
 }
 
 /** A node's folders from the root down, then the node. */
@@ -145,26 +161,37 @@ function setTabStop(container, takeFocus) {
   if (takeFocus) first?.focus({ preventScroll: true });
 }
 
-/** Appends rows a page at a time, so that a report with thousands of them opens at once. */
-function appendPaged(container, items, pageSize, rowOf, start = 0) {
-  const rows = items.slice(start, start + pageSize).map(rowOf);
-  container.append(...rows);
-  const rest = items.length - start - pageSize;
-  if (rest > 0) {
-    const click = (event) => {
-      event.target.remove();
-      appendPaged(container, items, pageSize, rowOf, start + pageSize)[0].querySelector("summary").focus();
-    };
-    container.append(html("button", { type: "button", class: "more", click }, `Show more (${figure(rest)} left)`));
-  }
-  return rows;
+/**
+ * Appends findings a page at a time, so that a report with thousands of them opens at once.
+ * The address names, under `key`, the one that was opened last.
+ */
+function appendRows(container, findings, pageSize, key, bodyOf, startsOpen) {
+  const append = (start, end) => {
+    const rows = findings.slice(start, end)
+      .map((finding) => foldedRow(finding, key, bodyOf, finding.id === address[key] || startsOpen(finding)));
+    container.append(...rows);
+    if (end < findings.length) {
+      const click = (event) => {
+        event.target.remove();
+        append(end, end + pageSize)[0].querySelector("summary").focus();
+      };
+      container.append(html("button", { type: "button", class: "more", click }, `Show more (${figure(findings.length - end)} left)`));
+    }
+    return rows;
+  };
+  const wanted = Math.max(0, findings.findIndex((finding) => finding.id === address[key]));
+  append(0, (Math.floor(wanted / pageSize) + 1) * pageSize);
 }
 
 /** A row whose body is built when it is first opened. */
-function foldedRow(finding, bodyOf, isOpen) {
+function foldedRow(finding, key, bodyOf, isOpen) {
   const where = [finding.rule, placeOf(finding), finding.symbol].filter(Boolean).join(" \u00b7 ");
-  const row = html("details", { class: finding.level },
-    html("summary", {},
+  const click = () => {
+    if (!row.open) amend({ section: row.closest("section").id, [key]: finding.id });
+    else if (address[key] === finding.id) amend({ [key]: "" });
+  };
+  const row = html("details", { class: finding.level, "data-key": key, "data-id": finding.id },
+    html("summary", { click },
       html("span", { class: "level" }, finding.level), " ", prose(finding.message),
       html("span", { class: "where" }, where)));
   const fill = () => row.children.length === 1 && row.append(html("div", { class: "body" }, bodyOf(finding)));
@@ -176,8 +203,9 @@ function foldedRow(finding, bodyOf, isOpen) {
   return row;
 }
 
-function sourceTable(rows) {
-  return html("div", { class: "source" }, html("table", { role: "presentation" }, rows));
+function sourceTable(rows, sides = 1) {
+  const columns = html("colgroup", {}, Array.from({ length: 2 * sides }, () => html("col")));
+  return html("div", { class: "source" }, html("table", { role: "presentation" }, columns, rows));
 }
 
 function sourceCells(line, code, style = "") {

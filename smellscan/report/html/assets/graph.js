@@ -32,12 +32,12 @@ function userCount(path) {
 function setUpGraph() {
   enableArrowKeys(byId("graph"), () => openGraphFolder(graphedFolder.parent ?? graphedFolder));
   drawMarks();
-  drawGraph();
+  addView(["graph"], drawGraph);
 }
 
 function openGraphFolder(folder) {
-  graphedFolder = folder;
-  drawGraph(true);
+  if (folder !== graphedFolder) go({ section: "modules", graph: folder.parent && folder.path });
+  setTabStop(byId("graph"), true);
 }
 
 function leavesOf(node) {
@@ -49,7 +49,8 @@ function leavesOf(node) {
 /** The open folder's modules, then one stop for each folder or file outside that they deal with. */
 function stopsOf(folder) {
   const inside = new Set(folder.paths);
-  const neighbours = new Set(imports.filter((pair) => pair.some((path) => inside.has(path))).flat());
+  const links = [...imports, ...cycles.map(({ paths }) => paths)];
+  const neighbours = new Set(links.filter((paths) => paths.some((path) => inside.has(path))).flat());
   const trail = ancestry(folder);
   const outside = trail.slice(0, -1).flatMap((node) => node.children)
     .filter((node) => !trail.includes(node) && node.paths.some((path) => neighbours.has(path)));
@@ -109,19 +110,20 @@ function curveBetween(from, to) {
 
 function edgesAmong(stops) {
   const stopOf = new Map(stops.flatMap((stop) => stop.node.paths.map((path) => [path, stop])));
-  const cycleOf = new Map(cycles.flatMap((cycle) => cycle.paths.map((path) => [path, cycle])));
+  const near = cycles.filter((cycle) => isMarked([cycle], graphedFolder.paths));
   const edges = new Map();
   for (const [source, target] of imports) {
     const [from, to] = [stopOf.get(source), stopOf.get(target)];
-    if (!from || !to || (from.isOutside && to.isOutside)) continue;
+    if (!from || !to || from === to) continue;
     const key = `${from.slot} ${to.slot}`;
-    const inCycle = edges.get(key)?.inCycle || (cycleOf.has(source) && cycleOf.get(source) === cycleOf.get(target));
-    edges.set(key, { from, to, inCycle });
+    const inCycle = edges.get(key)?.inCycle || near.some(({ paths }) => paths.includes(source) && paths.includes(target));
+    if (inCycle || !(from.isOutside && to.isOutside)) edges.set(key, { from, to, inCycle });
   }
   return [...edges.values()].sort((a, b) => a.inCycle - b.inCycle);
 }
 
-function drawGraph(takeFocus) {
+function drawGraph() {
+  graphedFolder = folderAt(moduleTree, address.graph);
   const graph = byId("graph");
   const stops = stopsOf(graphedFolder);
   const step = placeStops(stops);
@@ -146,7 +148,7 @@ function drawGraph(takeFocus) {
   graph.classList.remove("tracing");
   drawTrail(byId("graph-trail"), graphedFolder, openGraphFolder);
   drawMostImported();
-  setTabStop(graph, takeFocus);
+  setTabStop(graph);
 }
 
 /** Keeps the ring in the middle, with just the room that its labels take. */
@@ -201,10 +203,10 @@ function moduleStop(stop) {
   const transform = `rotate(${(angle * 180) / Math.PI}) translate(${RING_RADIUS})`;
   const notes = [node.path, inCycle && "in an import cycle", isManager && "has a god manager"];
   const enter = () => trace(stop);
-  const leave = () => trace(ring.stops.find((one) => one.element?.matches(":focus-visible")) ?? null);
+  const followFocus = () => trace(ring.stops.find((one) => one.element?.matches(":focus-visible")) ?? null);
   stop.element = svg("g", {
     class: ["module", ...styles, stop.isOutside && "outside"].filter(Boolean).join(" "),
-    role: "button", tabindex: -1, mouseenter: enter, focus: enter, mouseleave: leave, blur: leave,
+    role: "button", tabindex: -1, mouseenter: enter, focus: followFocus, mouseleave: followFocus, blur: followFocus,
     click: () => (node.children ? openGraphFolder(node) : showFile(node.path)),
   },
   svg("title", {}, notes.filter(Boolean).join(", ")),
@@ -250,9 +252,11 @@ function drawMarks() {
   const members = ({ paths }) =>
     paths.slice(0, 3).map(fileName).join(", ") + (paths.length > 3 ? ` and ${paths.length - 3} more` : "");
   const manager = ({ finding }) => `${finding.marked[1]} in ${fileName(finding.path)}`;
+  const heading = (marks, rule) =>
+    (wereRun([rule]) ? `${counted(marks.length, rule.replace("-", " "))} reported` : `${rule} did not run`);
   replace(byId("graph-marks"),
     html("p", {}, `${counted(report.graph.modules.length, "module")}, ${counted(imports.length, "import")} among them.`,
       alone > 0 && ` Not drawn: ${figure(alone)} with no import either way.`),
-    listed(`${counted(cycles.length, "import cycle")} reported`, "key cycle", cycles.map(entry(members))),
-    listed(`${counted(managers.length, "god manager")} reported`, "key manager", managers.map(entry(manager))));
+    listed(heading(cycles, "import-cycle"), "key cycle", cycles.map(entry(members))),
+    listed(heading(managers, "god-manager"), "key manager", managers.map(entry(manager))));
 }

@@ -13,10 +13,11 @@ document.addEventListener("keydown", (event) => {
   }
 });
 
-replace(byId("notices"), report.notices.map((notice) => html("li", {}, notice)));
+replace(byId("notices"), report.notices.map((notice) => html("li", {}, prose(notice))));
 setUpFindings();
 drawPriorities();
 setUpTreemap();
 setUpGraph();
 drawPackages();
-drawClones();
+addView(["clone", "copy"], drawClones);
+setUpAddress();

@@ -1,12 +1,16 @@
 // Each package's size against its findings.
 
-const PLOT = { width: 860, height: 420, left: 52, right: 30, top: 20, bottom: 44 };
+const PLOT = { width: Math.min(860, Math.max(320, byId("plot").clientWidth)), height: 420, left: 52, right: 30, top: 20, bottom: 44 };
 const PACKAGES_LISTED = 12;
+
+function packageOf(path) {
+  return folderOf(path) || "./";
+}
 
 function drawPackages() {
   const top = folderTree([...lineCounts.keys()]).path;
-  const packages = [...groupBy(lineCounts.keys(), folderOf)].map(([folder, paths]) => ({
-    folder, name: folder.slice(top.length, -1) || "(top level)", lines: linesIn({ paths }), findings: findingsIn(paths),
+  const packages = [...groupBy(lineCounts.keys(), packageOf)].map(([folder, paths]) => ({
+    folder, name: folderOf(paths[0]).slice(top.length, -1) || "(top level)", lines: linesIn({ paths }), findings: findingsIn(paths),
   })).filter((one) => one.lines > 0);
   const rate = sum(packages, (one) => one.findings.length) / (sum(packages, (one) => one.lines) || 1);
   packages.sort((a, b) => b.findings.length - a.findings.length || b.lines - a.lines);
@@ -15,15 +19,15 @@ function drawPackages() {
 }
 
 function showPackage(one) {
-  showFindings({ only: { label: one.name, accepts: (finding) => folderOf(finding.path) === one.folder } });
+  showFindings({ package: one.folder });
 }
 
 /** Round values up to `most` that lie well apart on a square-root scale. */
-function ticksUpTo(most) {
+function ticksUpTo(most, room = 12) {
   const ticks = [0];
   for (let power = 1; power <= most; power *= 10) {
     for (const tick of [power, 2 * power, 5 * power]) {
-      if (tick <= most && Math.sqrt(tick) - Math.sqrt(ticks.at(-1)) > Math.sqrt(most) / 12) ticks.push(tick);
+      if (tick <= most && Math.sqrt(tick) - Math.sqrt(ticks.at(-1)) > Math.sqrt(most) / room) ticks.push(tick);
     }
   }
   return ticks;
@@ -38,14 +42,14 @@ function drawPlot(packages, rate) {
   const axisText = (attributes, text) => svg("text", { class: "axis", "text-anchor": "middle", ...attributes }, text);
   const dots = packages.map((one) => ({ one, x: x(one.lines), y: y(one.findings.length) }));
   const plot = replace(byId("plot"),
-    ticksUpTo(mostLines).flatMap((tick) => [
+    ticksUpTo(mostLines, width / 70).flatMap((tick) => [
       svg("line", { class: "grid", x1: x(tick), x2: x(tick), y1: top, y2: y(0) }),
       axisText({ x: x(tick), y: y(0) + 18 }, figure(tick))]),
     ticksUpTo(mostFindings).flatMap((tick) => [
       svg("line", { class: "grid", x1: left, x2: width - right, y1: y(tick), y2: y(tick) }),
       axisText({ x: left - 8, y: y(tick) + 4, "text-anchor": "end" }, figure(tick))]),
     axisText({ x: width / 2, y: height - 6 },
-      `Lines of code. Dashed: the project's average, ${figure(rate * 1000)} findings per 1,000 lines`),
+      `Lines. Dashed: the average, ${figure(rate * 1000)} findings per 1,000`),
     axisText({ transform: `translate(12 ${height / 2}) rotate(-90)` }, "Findings"),
     svg("line", { class: "average", x1: x(0), y1: y(0), x2: x(mostLines), y2: y(rate * mostLines) }),
     dots.map(packageDot), dotLabels(dots));

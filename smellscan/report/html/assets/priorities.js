@@ -1,4 +1,4 @@
-// What to fix first. The findings arrive most urgent first.
+// What to fix first.
 
 const PRIORITIES_SHOWN = 7;
 
@@ -7,22 +7,23 @@ function isInTests(path) {
 }
 
 function drawPriorities() {
-  const urgency = (group) => LEVELS.indexOf(group[0].level);
-  const isSecurity = (group) => report.securityRules.includes(group[0].rule);
+  // Among equals the rarest comes first: what is done everywhere is more likely a habit than a slip.
   const groups = [...groupBy(report.findings, (finding) => `${finding.level} ${finding.rule}`).values()]
-    .sort((a, b) => urgency(a) - urgency(b) || isSecurity(b) - isSecurity(a) || b.length - a.length);
+    .sort((a, b) => a[0].rank - b[0].rank || a.length - b.length);
   const rest = groups.slice(PRIORITIES_SHOWN).flat();
+  const verdict = report.limits.length > 0 ? "Nothing is reported, which does not show the code to be sound." : "Nothing to fix.";
   replace(byId("priorities"),
     groups.slice(0, PRIORITIES_SHOWN).map(priorityItem),
     rest.length > 0 && html("li", { class: "clean" }, link(`and ${tally(rest)} more`, () => showFindings({}))),
-    groups.length === 0 && html("li", { class: "clean" }, "Nothing to fix."));
+    groups.length === 0 && html("li", { class: "clean" }, verdict),
+    report.limits.map((limit) => html("li", { class: "clean hint" }, limit)));
 }
 
 function priorityItem(group) {
   const example = group.find((finding) => !isInTests(finding.path)) ?? group[0];
   const { level, rule } = example;
   const files = new Set(group.map((finding) => finding.path)).size;
-  const showAll = () => showFindings({ rule, only: { label: `${level}s`, accepts: (one) => one.level === level } });
+  const showAll = () => showFindings({ rule, hide: LEVELS.filter((other) => other !== level).join(" ") });
   return html("li", { class: level },
     html("span", { class: "level" }, level), " ", html("b", {}, rule), " ",
     group.length > 1 && link(`${counted(group.length, "finding")} in ${counted(files, "file")}`, showAll),

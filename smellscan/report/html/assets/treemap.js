@@ -2,28 +2,26 @@
 
 const lineCounts = new Map(report.files);
 const FOLDER_TITLE_HEIGHT = 16;
-let mappedFolder = folderTree(report.files.filter(([, lines]) => lines > 0).map(([path]) => path));
+const fileTree = folderTree(report.files.filter(([, lines]) => lines > 0).map(([path]) => path));
+let mappedFolder = fileTree;
 
 function linesIn(node) {
   return (node.lines ??= sum(node.paths, (path) => lineCounts.get(path)));
 }
 
-function findingsIn(paths) {
-  return paths.flatMap((path) => findingsByPath.get(path) ?? []);
-}
-
 function setUpTreemap() {
   enableArrowKeys(byId("treemap"), () => openMapFolder(mappedFolder.parent ?? mappedFolder));
-  drawTreemap();
+  addView(["map"], () => drawTreemap());
   new ResizeObserver(() => drawTreemap(byId("treemap").contains(document.activeElement))).observe(byId("treemap"));
 }
 
 function openMapFolder(folder) {
-  mappedFolder = folder;
-  drawTreemap(true);
+  if (folder !== mappedFolder) go({ section: "map", map: folder.parent && folder.path });
+  setTabStop(byId("treemap"), true);
 }
 
 function drawTreemap(takeFocus) {
+  mappedFolder = folderAt(fileTree, address.map);
   drawTrail(byId("map-trail"), mappedFolder, openMapFolder);
   const map = byId("treemap");
   replace(map, tilesOf(mappedFolder, { x: 0, y: 0, width: map.clientWidth, height: map.clientHeight }));
