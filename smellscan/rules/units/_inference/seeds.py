@@ -11,6 +11,9 @@ from itertools import product
 from msgspec import Struct
 
 from smellscan.conventions.docstrings import RESULT
+from smellscan.conventions.units.names import any_of, vocabulary
+from smellscan.conventions.units.prose import documented_units
+from smellscan.conventions.units.scales import Unit
 from smellscan.facts import values as v
 from smellscan.facts.values import NONE
 from smellscan.program.names.spellings import spellings
@@ -18,11 +21,16 @@ from smellscan.program.program import Program
 from smellscan.program.store.scope import Module, Scope
 from smellscan.program.store.tracking import query
 from smellscan.rules.units._inference.apis import api_index
-from smellscan.rules.units._inference.declared import aliased_unit, annotated_unit, documented_units
-from smellscan.rules.units._inference.naming import any_of, vocabulary
-from smellscan.rules.units._inference.scales import Unit
+from smellscan.rules.units._inference.declared import (
+    aliased_unit,
+    annotated_unit,
+    commented,
+    described_parameters,
+    parsed_options,
+)
 
 _KINDS = ("call:", "use:", "text:", "store:", "def:", "alias:")
+_TYPE_MAKERS = ("use:Annotated", "call:NewType", "alias:float", "alias:int", "alias:Decimal")
 _MAX_READERS = 40  # files that spell one name
 
 
@@ -48,6 +56,7 @@ def seeds(program: Program, module: Module) -> Seeds:
             called.update(spellings(program, name) if kind == "alias" else [name])
         else:
             names[name] = None
+    names |= dict.fromkeys(parsed_options(program, module))
     for name in _sieve(program).passing(module.key_lines, bound):
         is_function = "call:" + name in index or "def:" + name in index
         if unit := reader.unit(name) or (is_function and reader.signature(name).returns):
@@ -63,22 +72,35 @@ def seeded_scopes(program: Program, module: Module) -> list[Scope]:
     keys = [kind + name for name in found.names for kind in _KINDS]
     keys += ["call:" + name for name in found.called]
     numbers = {number for key in keys for number in index.get(key, ())}
-    spelled = frozenset(found.names)
+    spelled, declared = frozenset(found.names), declared_names(program, module)
     return [
         scope
         for scope in module.scopes
         if scope.number in numbers
         or not spelled.isdisjoint(scope.body.bindings)
-        or declared_names(program, scope)
+        or scope in declared
     ]
 
 
-@query(on_cycle=())
-def declared_names(program: Program, scope: Scope) -> Collection[str]:
-    """The names that an annotation or the docstring may give a unit, and `RESULT`."""
-    found = set(documented_units(program, scope))
-    if not seeds(program, scope.module).is_annotated:
-        return found
+@query(on_cycle={})
+def declared_names(program: Program, module: Module) -> Mapping[Scope, Collection[str]]:
+    """By scope, the names that an annotation, a comment or documentation may give a unit."""
+    is_annotated, comments = seeds(program, module).is_annotated, commented(program, module)
+    declared = {}
+    for scope in module.scopes:
+        found = [*documented_units(program, scope)]
+        if scope in comments:
+            found += [said.steps[0].name for said in comments[scope].values()]
+        if scope.kind == "function":
+            found += described_parameters(program, scope)
+        if is_annotated:
+            found += _annotated_names(program, scope)
+        if found:
+            declared[scope] = found
+    return declared
+
+
+def _annotated_names(program: Program, scope: Scope) -> list[str]:
     annotations = [
         (scope, bound.name, bound.annotation)
         for _, bound in scope.each(range(len(scope.values)), v.Bound)
@@ -86,9 +108,9 @@ def declared_names(program: Program, scope: Scope) -> Collection[str]:
     if header := scope.definition:
         annotations += [(scope.outer, each.name, each.annotation) for each in header.parameters]
         annotations.append((scope.outer, RESULT, header.returns))
-    return found | {
+    return [
         name for home, name, at in annotations if at != NONE and annotated_unit(program, home, at)
-    }
+    ]
 
 
 def readers_of(
@@ -107,7 +129,7 @@ def _is_annotated(program: Program, module: Module, names: Iterable[str]) -> boo
     index = module.facts.index
     if "use:Annotated" in index or any(name.istitle() and "use:" + name in index for name in names):
         return True  # as in `units.Cents`
-    return any(
+    return any(map(program.project.paths_with, _TYPE_MAKERS)) and any(
         ("use:" + name in index or "text:" + name in index) and aliased_unit(program, module, name)
         for name in module.scope.body.bindings
         if name[0].isupper() and not name.isupper()

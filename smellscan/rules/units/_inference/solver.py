@@ -9,6 +9,8 @@ from collections.abc import Iterator
 from msgspec import Struct
 from msgspec.structs import replace
 
+from smellscan.conventions.units.names import vocabulary
+from smellscan.conventions.units.scales import Unit
 from smellscan.dataflow.evaluate import number
 from smellscan.dataflow.uses import consumers
 from smellscan.dataflow.writes.parts import item
@@ -24,8 +26,6 @@ from smellscan.rules.units._inference.forms import is_sure_to_miss, is_update, n
 from smellscan.rules.units._inference.inference import Inference, class_of, field_of
 from smellscan.rules.units._inference.labels import shown_as
 from smellscan.rules.units._inference.measures import Link, Measure, Step, Variable, agreed, stated
-from smellscan.rules.units._inference.naming import vocabulary
-from smellscan.rules.units._inference.scales import Unit
 from smellscan.rules.units._inference.seeds import readers_of
 from smellscan.rules.units._inference.stated import by_name, for_binding, for_field, for_result
 
@@ -38,6 +38,16 @@ class Sides(Struct, frozen=True):
     value: Id
     given: Measure
     wanted: Measure
+
+    @property
+    def are_alike(self) -> bool:
+        """Whether they agree as they stand."""
+        given, wanted = self.given, self.wanted
+        return (given.unit, given.factor, given.offset) == (
+            wanted.unit,
+            wanted.factor,
+            wanted.offset,
+        )
 
 
 class Solver(Inference):
@@ -116,7 +126,7 @@ class Solver(Inference):
     ) -> Measure | None:
         program, value, other = self.program, constraint.value, constraint.other
         if call := scope.get(other, v.Call) if constraint.kind is Kind.ARGUMENT else None:
-            return self._parameter(scope, other, call, value)
+            return self.parameter(scope, other, call, value)
         if constraint.kind is Kind.RETURN:
             return for_result(program, scope)
         if constraint.kind is Kind.ENTRY:
@@ -149,7 +159,8 @@ class Solver(Inference):
         is_followed = sought is None and scope.method_of_self(target.base) is not None
         return self._of_field(cls, name, infer=not is_followed) if cls else None
 
-    def _parameter(self, scope: Scope, call_id: Id, call: v.Call, argument: Id) -> Measure | None:
+    def parameter(self, scope: Scope, call_id: Id, call: v.Call, argument: Id) -> Measure | None:
+        """The unit in which a call takes one of its arguments."""
         program, name = self.program, scope.last_name(call_id)
         if known := api_parameter(program, scope, call_id, call, argument):
             return known
