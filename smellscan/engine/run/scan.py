@@ -271,17 +271,7 @@ class Scan:
         state = self.state
         records = state.records()
         lines_of = _lines_in(self.snapshot, records)
-        old_ones: set[str] = set()
-        for earlier, exempt in (*((old, always_new) for old in olds), (self._accepted, ())):
-            if earlier:
-                findings = [one for one in report.findings if one.sort_key() not in exempt]
-                present, reworded = identities(findings, lines_of), earlier is self._accepted
-                indexes = known(earlier, present, set(state.listed), reworded=reworded)
-                matched = [
-                    findings[at] for at in indexes if findings[at].fingerprint not in old_ones
-                ]
-                old_ones.update(finding.fingerprint for finding in matched)
-                self.only_in_baseline = matched if reworded else []
+        old_ones = self._known(report, olds, always_new, lines_of)
         shown = [one for one in report.findings if self.is_shown(one.location.path)]
         new = [one for one in shown if one.fingerprint not in old_ones]
         is_change = self._request.is_change
@@ -326,6 +316,27 @@ class Scan:
             fail_on=self._settings.fail_on,
             find_secrets=find_secrets,
         )
+
+    def _known(
+        self,
+        report: Report,
+        olds: Sequence[Sequence[Identity]],
+        always_new: Collection[object],
+        lines_of: Lines,
+    ) -> set[str]:
+        """The fingerprints of the findings that a base or the baseline has."""
+        old_ones: set[str] = set()
+        for earlier, exempt in (*((old, always_new) for old in olds), (self._accepted, ())):
+            if earlier:
+                findings = [one for one in report.findings if one.sort_key() not in exempt]
+                present, reworded = identities(findings, lines_of), earlier is self._accepted
+                indexes = known(earlier, present, self.listed, reworded=reworded)
+                matched = [
+                    findings[at] for at in indexes if findings[at].fingerprint not in old_ones
+                ]
+                old_ones.update(finding.fingerprint for finding in matched)
+                self.only_in_baseline = matched if reworded else []
+        return old_ones
 
     def _shown_gaps(
         self, gaps: list[Finding], told: list[Finding]
