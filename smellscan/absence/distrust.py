@@ -50,6 +50,23 @@ _JSON = ("builtins.dict", "builtins.list", "builtins.str")
 def second_look(program: Program, scope: Scope, read: v.Attr, is_called: bool) -> Verdict | None:
     """None if nothing suggests that the base of a read is other than its type says."""
     owners = without_none(type_of(program, scope, read.base))
+    if verdict := place_doubt(program, scope, read, owners):
+        return verdict
+    if is_handed_over(program, scope, read.base, Wanted(read.name, is_called)):
+        return Doubt.HANDED_OVER
+    if _may_be_look_alike(program, scope, read) or any(
+        judge(program, scope.module, item, read.name, is_called=is_called)
+        not in (Outcome.ABSENT, Why.NONE)
+        for item in later_items(program, scope, read.base)
+    ):
+        return Doubt.REFILLED
+    return _doubt_from_observed(program, scope, read, owners, is_called) or declaration_doubt(
+        program, scope, read.base, owners, Wanted(read.name, is_called)
+    )
+
+
+def place_doubt(program: Program, scope: Scope, read: v.Attr, owners: Type) -> Why | Doubt | None:
+    """What the tests around a read, or stores to its base, suggest that the types leave out."""
     if _is_misdescribed_local(scope, read.base) or _is_narrowed_unseen(scope, read):
         return Why.NARROWED
     if _is_on_unfinished_self(program, scope, read, owners) or _is_on_made_base(
@@ -68,17 +85,7 @@ def second_look(program: Program, scope: Scope, read: v.Attr, is_called: bool) -
     origin = scope.origin(read.base)
     if _is_rebound_from_outside(program, scope, origin) or _is_set_by_name(program, scope, origin):
         return Doubt.REPLACED
-    if is_handed_over(program, scope, read.base, Wanted(read.name, is_called)):
-        return Doubt.HANDED_OVER
-    if _may_be_look_alike(program, scope, read) or any(
-        judge(program, scope.module, item, read.name, is_called=is_called)
-        not in (Outcome.ABSENT, Why.NONE)
-        for item in later_items(program, scope, read.base)
-    ):
-        return Doubt.REFILLED
-    return _doubt_from_observed(program, scope, read, owners, is_called) or declaration_doubt(
-        program, scope, read.base, owners, Wanted(read.name, is_called)
-    )
+    return None
 
 
 def _doubt_from_observed(

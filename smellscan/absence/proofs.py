@@ -5,14 +5,15 @@ from msgspec.structs import replace
 from smellscan.absence.abstract import awaits_subclass, is_finished_test, is_made
 from smellscan.absence.classes import class_doubt, object_doubt
 from smellscan.absence.doubts import Doubt, MembersTable, Wanted
-from smellscan.absence.hooks import maker_of, metaclass_may_add
+from smellscan.absence.hooks import decorator_may_add, maker_of, metaclass_may_add
 from smellscan.absence.library_search import is_assigned_in, package_of
 from smellscan.absence.modules import module_doubt
 from smellscan.absence.stores import may_be, store_doubt
 from smellscan.program.calls.callgraph import dotted_names
-from smellscan.program.names.imports import Importable
+from smellscan.program.names.imports import Importable, files_of
 from smellscan.program.names.resolution import Unresolved, source_twins
 from smellscan.program.program import Program
+from smellscan.program.store.scope import Module
 from smellscan.program.types.annotations import instance_of
 from smellscan.program.types.classes import ancestry, known_ancestors, metaclass, subclasses
 from smellscan.program.types.members import shows_member
@@ -37,6 +38,28 @@ def doubt(program: Program, atom: Atom, wanted: Wanted) -> Doubt | None:
         asked = replace(wanted, nearby=nearby, is_on_class=type(atom) is ClassValue)
         return object_doubt(program, type(atom)(atom.cls, (), atom.exact), asked)
     return store_doubt(program, atom, wanted) if isinstance(atom, Modelled) else Doubt.UNREADABLE
+
+
+def protocol_doubt(program: Program, atom: Atom, wanted: Wanted) -> Doubt | None:
+    """`doubt`, for a special method that the interpreter looks up on the class of a value."""
+    if type(atom) is Function:
+        return _function_doubt(program, atom, wanted)
+    if type(atom) is Importable:  # one that rebinds its class, or its entry in `sys.modules`
+        is_plain = not any(map(_may_replace_itself, files_of(program, atom)))
+        return None if is_plain and (atom.in_project or atom.is_stdlib) else Doubt.UNREADABLE
+    if type(atom) is ClassValue:
+        is_plain = atom.exact and Unresolved not in map(type, ancestry(program, atom.cls))
+        if not is_plain or metaclass(program, atom.cls):
+            return Doubt.METACLASS
+        return Doubt.DECORATOR if decorator_may_add(program, atom.cls, wanted.name) else None
+    if type(atom) is not Instance:
+        return Doubt.UNREADABLE
+    on_class = replace(wanted, is_called=True, is_on_class=True)
+    return object_doubt(program, Instance(atom.cls, (), atom.exact), on_class)
+
+
+def _may_replace_itself(module: Module) -> bool:
+    return "global:*" in module.facts.index or "store:__class__" in module.facts.index
 
 
 def _may_get_special(program: Program, atom: Atom, name: str) -> bool:

@@ -1,0 +1,1 @@
+"""Values that an operation, a callee or a library must refuse."""

@@ -1,0 +1,242 @@
+"""The places in a scope that need something of a value."""
+
+from collections.abc import Callable, Iterator, Mapping
+from typing import Any, NamedTuple
+
+from msgspec.structs import replace
+
+from smellscan.facts import values as v
+from smellscan.facts.model import Within
+from smellscan.facts.values import NONE, Id
+from smellscan.frameworks.schema import Kind, orms
+from smellscan.program.calls.callgraph import callees, class_names, dotted_names
+from smellscan.program.program import Program
+from smellscan.program.store.scope import Scope
+from smellscan.program.store.tracking import query
+from smellscan.program.types.inference import plain_type_of, type_of, typed_calls
+from smellscan.program.types.model import ClassValue, Function, Instance, Type, without_none
+from smellscan.rules.api._misfits.needs import (
+    OPERATORS,
+    SAMPLES,
+    ArgumentsTable,
+    Need,
+    operand_need,
+)
+
+
+class Demand(NamedTuple):
+    """An operation, and what it needs of one operand."""
+
+    at: Id
+    operand: Id
+    need: Need
+    other: Id = NONE  # an operand on whose type the need rests
+
+
+def demands(program: Program, scope: Scope, is_wanted: Callable[[Id], bool]) -> Iterator[Demand]:
+    """What the language and the libraries need of some operands, whatever the others are."""
+    needs = program.knowledge.load(ArgumentsTable).needs
+    for at, operand, name in _protocols(scope):
+        if is_wanted(operand) and not _is_annotation(scope, at):
+            yield Demand(at, operand, needs[name])
+    for at, symbol, left, right, in_place in _operations(scope):
+        for own, other in ((left, right), (right, left)):
+            if _is_constant(scope, other) and is_wanted(own):
+                others = _sample_names(plain_type_of(program, scope, other))
+                need = operand_need(symbol, others, is_left=own == left, in_place=in_place)
+                yield Demand(at, own, need)
+                break
+    for demand in (*_unpackings(scope, needs), *_arguments(program, scope, is_wanted)):
+        if is_wanted(demand.operand):
+            yield demand
+
+
+def typed_demands(program: Program, scope: Scope) -> Iterator[Demand]:
+    """The needs that follow from the type of another operand, or of what is stored to."""
+    for at, symbol, left, right, in_place in _operations(scope):
+        if _is_constant(scope, left) or _is_constant(scope, right):
+            continue
+        first = without_none(plain_type_of(program, scope, left))
+        if others := _sample_names(first):
+            need = operand_need(symbol, others, is_left=False, in_place=in_place)
+            yield Demand(at, right, need, left)
+        elif all(isinstance(atom, (Instance, Function)) for atom in first) and (
+            others := _sample_names(plain_type_of(program, scope, right))
+        ):
+            need = operand_need(symbol, others, is_left=True, in_place=in_place)
+            yield Demand(at, left, need, right)
+    yield from _stores(program, scope)
+    yield from _columns(program, scope)
+    if "import:pandas" in scope.module.facts.index:
+        yield from _truth_tests(program, scope)
+
+
+def _protocols(scope: Scope) -> Iterator[tuple[Id, Id, str]]:
+    """Each use of a protocol, its operand, and its name in the table."""
+    values: list[Any] = scope.values
+    stored = {store.target: store.value for store in scope.body.stores}
+    for at, value in enumerate(values):
+        kind = type(value)
+        if kind is v.Subscript:
+            is_keyed = type(getattr(values[value.index], "value", None)) is str
+            if at not in stored:
+                yield at, value.base, "key" if is_keyed else "item"
+            elif stored[at] != NONE:
+                yield at, value.base, "key-store" if is_keyed else "item-store"
+        elif kind is v.Call:
+            yield at, value.func, "call"
+        elif kind is v.Element:
+            yield at, value.iterable, "async-for" if value.is_async else "iterable"
+        elif kind is v.Entered:
+            yield at, value.manager, "async-with" if value.is_async else "with"
+        elif kind is v.Starred:
+            yield at, value.value, "iterable"
+        elif kind is v.Keyword and not value.name:
+            yield at, value.value, "mapping"
+        elif kind is v.DictDisplay and NONE in value.keys:
+            pairs = zip(value.keys, value.items, strict=True)
+            yield from ((item, item, "mapping") for key, item in pairs if key == NONE)
+        elif kind is v.Compare and value.ops[0] in ("in", "not in"):
+            yield at, value.operands[1], "container"
+
+
+def _is_annotation(scope: Scope, at: Id) -> bool:
+    return scope.body.contexts[scope.values[at].context].kind is Within.ANNOTATION
+
+
+def _operations(scope: Scope) -> Iterator[tuple[Id, str, Id, Id, bool]]:
+    for at, value in enumerate(scope.values):
+        if type(value) is v.Binary and value.op in OPERATORS:
+            yield at, value.op, value.left, value.right, value.in_place
+        elif type(value) is v.Compare and value.ops[0] in OPERATORS:
+            yield at, value.ops[0], value.operands[0], value.operands[1], False
+
+
+def _is_constant(scope: Scope, value_id: Id) -> bool:
+    value = scope.values[value_id]
+    return type(value) is v.FString or (type(value) is v.Const and value.value is not None)
+
+
+def _sample_names(type_: Type) -> tuple[str, ...]:
+    """The classes of a type, if all are among `SAMPLES`."""
+    names = {atom.cls.full_name if type(atom) is Instance else "" for atom in without_none(type_)}
+    return tuple(sorted(names)) if names <= SAMPLES.keys() else ()
+
+
+def _unpackings(scope: Scope, needs: Mapping[str, Need]) -> Iterator[Demand]:
+    targets: dict[Id, list[tuple[Id, v.Unpacked]]] = {}
+    for at, value in enumerate(scope.values):
+        if type(value) is v.Unpacked and value.value != NONE:
+            targets.setdefault(value.value, []).append((at, value))
+    for whole, parts in targets.items():
+        count = 0 if any(part.rest for _, part in parts) else parts[-1][1].index + 1
+        fault = f"cannot be unpacked into {count} names" if count else "cannot be unpacked"
+        need = replace(needs["iterable"], fault=fault, help="", length=count)
+        yield Demand(parts[0][0], whole, need)
+
+
+@query(on_cycle=frozenset())
+def _listed_names(program: Program) -> frozenset[str]:
+    calls = program.knowledge.load(ArgumentsTable).calls
+    return frozenset(name.rpartition(".")[2] for name in calls)
+
+
+def _arguments(
+    program: Program, scope: Scope, is_wanted: Callable[[Id], bool]
+) -> Iterator[Demand]:
+    """What the libraries in the table need."""
+    table, listed = program.knowledge.load(ArgumentsTable), _listed_names(program)
+    for at, call in scope.calls():
+        if scope.last_name(call.func) not in listed or not any(
+            map(is_wanted, scope.arguments(call))
+        ):
+            continue
+        keywords = {keyword.name for _, keyword in scope.each(call.keywords, v.Keyword)}
+        for name in sorted(dotted_names(program, scope, call.func) & table.calls.keys())[:1]:
+            for parameter, need_name in table.calls[name].items():
+                need = table.needs[need_name]
+                is_waived = need.unless and not keywords.isdisjoint(("", *need.unless))
+                given = NONE if is_waived else _argument(program, scope, at, call, parameter)
+                if given != NONE:
+                    yield Demand(at, given, need)
+
+
+def _argument(program: Program, scope: Scope, at: Id, call: v.Call, parameter: str) -> Id:
+    """By its position, or by its name in the installed signature."""
+    if parameter.isdigit():
+        return scope.argument(call, int(parameter))
+    for site in callees(program, scope, at)[:1]:
+        for number, declared in enumerate(site.callee.header.parameters):
+            if declared.name == parameter:
+                return site.match().argument(number)
+    return scope.argument(call, None, parameter)
+
+
+def _stores(program: Program, scope: Scope) -> Iterator[Demand]:
+    """`holder.items[key].name = value`, where the table knows "Holder.items[].name"."""
+    table = program.knowledge.load(ArgumentsTable)
+    for store in scope.body.stores:
+        target = scope.get(store.target, v.Attr) if store.value != NONE else None
+        item = scope.get(scope.origin(target.base), v.Subscript) if target else None
+        items = scope.get(item.base, v.Attr) if item else None
+        for path, name in table.stores.items():
+            holder = path.removesuffix(f".{items.name}[].{target.name}") if target and items else ""
+            if items and holder != path and holder in class_names(program, scope, items.base):
+                yield Demand(store.target, store.value, table.needs[name])
+
+
+def _columns(program: Program, scope: Scope) -> Iterator[Demand]:
+    """What is given for a column that holds one plain value."""
+    mappers = list(orms(program))
+    need = program.knowledge.load(ArgumentsTable).needs["column"]
+    for at, rows, name, value in _field_writes(program, scope) if mappers else ():
+        models = [row.cls for row in without_none(rows) if isinstance(row, (Instance, ClassValue))]
+        if len(models) != 1 or not models[0].module.in_project:
+            continue
+        for column in filter(None, (orm.column(program, models[0], name) for orm in mappers)):
+            if column.kind not in (Kind.JSON, Kind.OTHER):
+                fault = need.fault.format(kind=column.kind, name=f"{models[0].name}.{name}")
+                yield Demand(at, value, replace(need, fault=fault))
+
+
+def _field_writes(program: Program, scope: Scope) -> Iterator[tuple[Id, Type, str, Id]]:
+    """Stores to attributes, and the keywords of a library's constructor or `create`."""
+    for store in scope.body.stores:
+        if store.value != NONE and (target := scope.get(store.target, v.Attr)):
+            yield store.target, type_of(program, scope, target.base), target.name, store.value
+    for at, call, callee in typed_calls(program, scope):
+        is_class = len(callee) == 1 and type(callee[0]) is ClassValue
+        if call.keywords and (is_class or scope.last_name(call.func) in ("create", "acreate")):
+            if any(site.callee.module.in_project for site in callees(program, scope, at)):
+                continue
+            rows = callee if is_class else type_of(program, scope, at)
+            for place, keyword in scope.each(call.keywords, v.Keyword):
+                yield place, rows, keyword.name, keyword.value
+
+
+def _truth_tests(program: Program, scope: Scope) -> Iterator[Demand]:
+    need = program.knowledge.load(ArgumentsTable).needs["truth"]
+    tests = {context.value for context in scope.body.contexts if context.kind is Within.TEST}
+    for value in scope.values:
+        if type(value) is v.Unary and value.op == "not":
+            tests.add(value.operand)
+        elif type(value) is v.Logical and tests.intersection(value.operands[:-1]):
+            tests.update(value.operands[:-1])
+    for test in sorted(tests):
+        # A comparison of a frame or of a column is one of each cell.
+        compared = scope.get(test, v.Compare)
+        is_cellwise = compared and compared.ops[0] in ("==", "!=", *OPERATORS)
+        subject = compared.operands[0] if compared and is_cellwise else test
+        column = scope.get(subject, v.Subscript)
+        if column and "pandas.DataFrame" in class_names(program, scope, column.base):
+            subject = column.base
+        yield Demand(test, subject, need)
+
+
+def is_worth_typing(scope: Scope, value_id: Id) -> bool:
+    """Whether a value's type can be had without a look at callers."""
+    param = scope.get(scope.origin(value_id), v.Param)
+    return param is None or (
+        scope.header.parameters[param.index].annotation != NONE
+        or (param.index == 0 and bool(scope.receiver))
+    )

@@ -1,0 +1,254 @@
+"""A value that is seen to be of a type which an operation, a callee or a library must refuse."""
+
+from collections.abc import Iterable, Iterator
+from functools import partial
+
+from smellscan.absence.attributes import judge_read
+from smellscan.absence.excuses import excuse_for
+from smellscan.absence.hooks import maker_of
+from smellscan.absence.judging import Outcome
+from smellscan.core.exemption import Exemption, Reason
+from smellscan.core.finding import Evidence, Finding, Level
+from smellscan.dataflow.evaluate.names import global_symbols
+from smellscan.facts import values as v
+from smellscan.facts.values import NONE, Id
+from smellscan.frameworks.entry_points import entry_points
+from smellscan.program.calls.callgraph import callees
+from smellscan.program.calls.callsites import CallSite
+from smellscan.program.names.resolution import Binding
+from smellscan.program.program import Program
+from smellscan.program.store.scope import Module, Scope
+from smellscan.program.types.inference import plain_type_of, type_of
+from smellscan.program.types.model import Instance, Type, without_none
+from smellscan.program.types.stores import project_stores
+from smellscan.rules.api._calls.excuses import is_replaced
+from smellscan.rules.api._misfits.callees import Use, entered_by, uses_of, wrapper_of
+from smellscan.rules.api._misfits.demands import Demand, demands, is_worth_typing, typed_demands
+from smellscan.rules.api._misfits.needs import ArgumentsTable, Need, may_lack, verdict_on
+from smellscan.rules.api._misfits.witnesses import Misfit, Spared, misfit_of
+from smellscan.rules.base import ProgramRule
+from smellscan.rules.evidence import describe_type, handler_evidence, origin_evidence
+
+Report = Finding | Exemption
+
+
+class WrongType(ProgramRule):
+    name = "wrong-type"
+    family = "api"
+    level = Level.ERROR
+    tables = (ArgumentsTable,)
+
+    def check(self, module: Module, program: Program) -> Iterable[Report]:
+        for scope in () if module.is_stub else module.scopes:
+            own = demands(program, scope, partial(is_worth_typing, scope))
+            for demand in (*own, *typed_demands(program, scope)):
+                if found := misfit_of(program, scope, demand.operand, demand.need):
+                    yield from self._refused(program, scope, demand, found)
+            for call_id, call in scope.calls():
+                if (call.args or call.keywords) and (sites := entered_by(program, scope, call_id)):
+                    yield from self._check_call(program, sites)
+            if scope.kind == "function" and len(scope.header.decorators) > 1:
+                yield from self._check_route(program, scope)
+
+    def _refused(
+        self, program: Program, scope: Scope, demand: Demand, found: Misfit | Spared
+    ) -> Iterator[Report]:
+        if type(found) is Misfit and demand.other != NONE:
+            classes = without_none(plain_type_of(program, scope, demand.other))
+            names = tuple(atom.cls.full_name for atom in classes if type(atom) is Instance)
+            other = misfit_of(program, scope, demand.other, Need("", refuses=names))
+            if type(other) is not Misfit:
+                yield from [self.exempt(other, scope.head(found.value))] if other else ()
+                return
+            found = found._replace(is_certain=found.is_certain and other.is_certain)
+        if type(found) is Misfit and _is_overridden(program, scope, demand):
+            found = Spared.REPLACED
+        if type(found) is Misfit and _is_converted(program, scope, demand):
+            found = Spared.CONVERTED
+        yield self._report(program, scope, demand, found, None)
+
+    def _check_call(self, program: Program, sites: list[CallSite]) -> Iterator[Report]:
+        site, scope = sites[0], sites[0].scope
+        match = site.match()
+        for number, argument in match.passed if match.fits else ():
+            if not is_worth_typing(scope, argument):
+                continue
+            for use in uses_of(program, site.callee, number):
+                found = misfit_of(program, scope, argument, use.need)
+                if not found or not _is_left_to_caller(program, use):
+                    continue
+                if not all(_shares(program, other, argument, use.need) for other in sites[1:]):
+                    continue
+                if use.needs_truth and _may_be_false(scope, argument):
+                    continue
+                if any(_is_replaced(program, scope, *step) for step in _calls(site, use)):
+                    found = Spared.REPLACED
+                yield self._report(program, scope, Demand(site.id, argument, use.need), found, use)
+                break
+
+    def _check_route(self, program: Program, view: Scope) -> Iterator[Report]:
+        """A framework fills a view's parameters by their annotations, and gives them its wrapper."""
+        wrapper = wrapper_of(program, view, 1)
+        if wrapper is None or not wrapper.header.decorators:
+            return
+        names = [parameter.name for parameter in wrapper.header.parameters]
+        for number, parameter in enumerate(view.header.parameters):
+            is_shared = parameter.name in names and parameter.default == NONE
+            given = plain_type_of(program, view, number) if is_shared else ()
+            if len(given) != 1 or not _is_request_body(program, view, given):
+                continue
+            for use in uses_of(program, wrapper, names.index(parameter.name)):
+                if verdict_on(program, view.module, use.need, given[0]) is Outcome.ABSENT:
+                    demand = Demand(number, number, use.need)
+                    yield self._report(program, view, demand, Misfit(number, given, False), use)
+                    break
+
+    def _report(
+        self, program: Program, scope: Scope, demand: Demand, found: Misfit | Spared, use: Use | None
+    ) -> Report:
+        need, place = demand.need, scope.values[demand.operand]
+        location = scope.head(place) if type(place) is v.Call else scope.location(place)
+        if type(found) is not Misfit:
+            return self.exempt(found, location)
+        is_direct = use is None or (use.is_direct and not use.needs_truth)
+        is_certain = found.is_certain and is_direct and bool(need.raises)
+        raised = (need.raises, "ValueError") if need.length else (need.raises or "TypeError",)
+        reason: Reason | None = excuse_for(program, scope, place, *raised)
+        if reason or (scope.module.is_test and not is_certain):
+            return self.exempt(reason or Spared.IN_TEST, location)
+        subject = scope.path(found.value) or getattr(scope.values[found.value], "name", "")
+        quoted = subject or scope.quote(found.value, 50)
+        is_item = found.value != demand.operand
+        what = _described(found.type, need)
+        steps = origin_evidence(program, scope, found.value, found.type)
+        message = f"`{quoted}` is {what}, which {need.fault}"
+        if use:
+            user, last = use.steps[-1]
+            message += f", as `{user.name}` needs in `{user.quote(last.at, 40)}`"
+        if is_item:
+            steps.insert(0, Evidence("that value gets here", scope.head(found.value)))
+        if demand.other != NONE:
+            other = without_none(type_of(program, scope, demand.other))
+            steps += origin_evidence(program, scope, demand.other, other)
+        return self.finding(
+            message,
+            location,
+            level=Level.ERROR if is_certain else Level.WARNING,
+            evidence=(*steps, *handler_evidence(program, scope, place)),
+            trace=_trace(use) if use else (),
+            help="pass what the function reads, or check the order of the arguments"
+            if use
+            else need.help,
+        )
+
+
+def _described(type_: Type, need: Need) -> str:
+    first = type_[0]
+    is_counted = need.length and type(first) is Instance and first.fixed
+    return f"a tuple of {len(getattr(first, 'args', ()))}" if is_counted else describe_type(type_)
+
+
+def _trace(use: Use) -> Iterator[Evidence]:
+    for position, (function, step) in enumerate(use.steps, 1):
+        verb = "uses" if position == len(use.steps) else "hands on"
+        text = f"`{function.name}` {verb} `{function.quote(step.operand)}`"
+        yield Evidence(text, function.head(step.at))
+
+
+def _is_left_to_caller(program: Program, use: Use) -> bool:
+    """Whether the callee's own types pass. Else the fault is reported there, if anywhere."""
+    function, last = use.steps[-1]
+    if use.need.attribute and function.get(last.at, v.Attr):
+        if judge_read(program, function, last.at) is Outcome.ABSENT:
+            return False
+    return not any(
+        declared and all(may_lack(program, use.need, atom) for atom in declared)
+        for holder, step in use.steps
+        for declared in [without_none(plain_type_of(program, holder, step.operand))]
+    )
+
+
+def _shares(program: Program, site: CallSite, argument: Id, need: Need) -> bool:
+    """Whether another function that a call may reach has the same need."""
+    numbers = (number for number, given in site.match().passed if given == argument)
+    return any(use.need == need for at in numbers for use in uses_of(program, site.callee, at))
+
+
+def _may_be_false(scope: Scope, argument: Id) -> bool:
+    """Whether a value starts out empty."""
+    value = scope.values[scope.origin(argument)]
+    if type(value) is v.Const:
+        return not value.value
+    return isinstance(value, (v.Display, v.DictDisplay)) and not value.items
+
+
+def _calls(site: CallSite, use: Use) -> list[tuple[Scope, Id]]:
+    return [(site.scope, site.id), *((holder, step.at) for holder, step in use.steps[:-1])]
+
+
+def _is_replaced(program: Program, caller: Scope, holder: Scope, call_id: Id) -> bool:
+    call = holder.values[call_id]
+    assert type(call) is v.Call
+    return is_replaced(program, caller, type_of(program, holder, call.func))
+
+
+def _is_overridden(program: Program, scope: Scope, demand: Demand) -> bool:
+    """Whether the project puts its own function in place of the library's that is given a value."""
+    call = scope.get(demand.at, v.Call)
+    if call is None or call.func == demand.operand:
+        return False
+    if any(site.callee.module.in_project for site in callees(program, scope, demand.at)):
+        return True
+    method = scope.get(call.func, v.Attr)
+    own = _made_globals(program, scope, method.base) if method else set()
+    stores = project_stores(program, method.name) if method and own else ()
+    others = [
+        _made_globals(program, store.scope, store.base)
+        for store in stores
+        if not store.scope.module.is_test
+    ]
+    if others and all(other and own.isdisjoint(other) for other in others):
+        return False  # only the methods of other instances are
+    return is_replaced(program, scope, type_of(program, scope, call.func))
+
+
+def _made_globals(program: Program, scope: Scope, value_id: Id) -> set[tuple[Scope, Id]]:
+    """The calls that make the instance which a module's variable holds."""
+    made = [(scope, scope.origin(value_id))] if scope.kind == "module" else []
+    for symbol in global_symbols(program, scope, value_id):
+        if type(symbol) is Binding:
+            made.append((symbol.scope, symbol.scope.origin(symbol.id)))
+    return {(home, at) for home, at in made if home.get(at, v.Call)}
+
+
+def _is_converted(program: Program, scope: Scope, demand: Demand) -> bool:
+    """Whether a model has code of its own for what is given to a column: a validator or a hook."""
+    place = scope.values[demand.at]
+    if demand.need.raises or not isinstance(place, (v.Attr, v.Keyword)):
+        return False
+    holders = (*program.project.scopes_with("text:" + place.name),)
+    holders += (*program.project.scopes_with("store:" + place.name),)
+    return any(
+        holder.kind == "class"
+        and any(
+            holder.literal(given) == place.name
+            for method in holder.children
+            for _, call in holder.each(method.header.decorators, v.Call)
+            for given in call.args
+        )
+        or (holder.name == "save" and holder is not scope and holder.owner is not None)
+        for holder in holders
+    )
+
+
+def _is_request_body(program: Program, view: Scope, given: Type) -> bool:
+    """Whether it is a model that the view's outermost decorator, a route, has parsed for it."""
+    model = given[0]
+    return (
+        type(model) is Instance
+        and maker_of(program, model.cls) is not None
+        and any(
+            entry.kind == "route" and entry.decorator == view.header.decorators[0]
+            for entry in entry_points(program, view)
+        )
+    )
