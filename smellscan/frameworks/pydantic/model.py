@@ -51,6 +51,7 @@ class Pydantic(ClassMaker):
         "pydantic.BaseModel", "pydantic.ModelMetaclass", "pydantic_settings.BaseSettings",
     )  # fmt: skip
     takes_any_attribute = False
+    validates = True
     field_takers = ("pydantic.main.BaseModel", "pydantic_settings.main.BaseSettings")
 
     def may_add(self, program: Program, cls: Scope, name: str, *, is_called: bool) -> bool:

@@ -39,6 +39,7 @@ class ClassMaker(Model):
     roots: tuple[str, ...] = ()  # the bases and metaclasses whose hooks it answers for
     takes_any_attribute = True  # else its instances refuse a name that the class does not declare
     is_schema = False  # its library gives its classes, and their instances, only what they declare
+    validates = False  # a field holds what it declares, whatever the constructor was given
     field_takers: tuple[str, ...] = ()  # the full names of the roots that `constructor` speaks for
 
     def may_add(self, program: Program, cls: Scope, name: str, *, is_called: bool) -> bool:

@@ -104,7 +104,12 @@ class WrongType(ProgramRule):
                     break
 
     def _report(
-        self, program: Program, scope: Scope, demand: Demand, found: Misfit | Spared, use: Use | None
+        self,
+        program: Program,
+        scope: Scope,
+        demand: Demand,
+        found: Misfit | Spared,
+        use: Use | None,
     ) -> Report:
         need, place = demand.need, scope.values[demand.operand]
         location = scope.head(place) if type(place) is v.Call else scope.location(place)

@@ -141,9 +141,7 @@ def _listed_names(program: Program) -> frozenset[str]:
     return frozenset(name.rpartition(".")[2] for name in calls)
 
 
-def _arguments(
-    program: Program, scope: Scope, is_wanted: Callable[[Id], bool]
-) -> Iterator[Demand]:
+def _arguments(program: Program, scope: Scope, is_wanted: Callable[[Id], bool]) -> Iterator[Demand]:
     """What the libraries in the table need."""
     table, listed = program.knowledge.load(ArgumentsTable), _listed_names(program)
     for at, call in scope.calls():

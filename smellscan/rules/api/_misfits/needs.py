@@ -20,7 +20,14 @@ from smellscan.program.names.imports import Importable
 from smellscan.program.names.resolution import Unresolved
 from smellscan.program.program import Program
 from smellscan.program.store.scope import Module
-from smellscan.program.types.classes import ancestor_names, ancestry, known_ancestors, public_names, subclasses
+from smellscan.program.types.classes import (
+    ancestor_names,
+    ancestry,
+    known_ancestors,
+    metaclass,
+    public_names,
+    subclasses,
+)
 from smellscan.program.types.members import shows_member
 from smellscan.program.types.model import Atom, ClassValue, Function, Instance, Why
 from smellscan.program.types.results import COROUTINE
@@ -123,6 +130,8 @@ def may_lack(program: Program, need: Need, atom: Atom) -> bool:
         return False
     if need.attribute:
         return not shows_member(program, atom, need.attribute)
+    if type(atom) is ClassValue and metaclass(program, atom.cls):
+        return False
     if type(atom) is not Instance:
         return bool(need.classes or need.methods) and _OWN[type(atom)].isdisjoint(need.methods)
     if need.length and atom.fixed:

@@ -9,16 +9,17 @@ from smellscan.absence.filling import is_handed_over
 from smellscan.absence.hooks import maker_of
 from smellscan.absence.judging import Outcome
 from smellscan.absence.refills import later_items
+from smellscan.absence.stores import may_be
 from smellscan.core.exemption import Reason
 from smellscan.dataflow.uses import operands
 from smellscan.facts import values as v
 from smellscan.facts.values import NONE, Id
 from smellscan.frameworks.mock.targets import may_be_mock
-from smellscan.frameworks.schema import Orm
-from smellscan.program.calls.callgraph import dotted_names
+from smellscan.frameworks.schema import Orm, orms
+from smellscan.program.calls.callgraph import class_names, dotted_names
 from smellscan.program.program import Program
 from smellscan.program.store.scope import Scope
-from smellscan.program.types.inference import observed_type_of, plain_type_of, type_of
+from smellscan.program.types.inference import evaluators, observed_type_of, plain_type_of, type_of
 from smellscan.program.types.model import (
     ClassValue,
     Instance,
@@ -28,9 +29,13 @@ from smellscan.program.types.model import (
     is_known,
     without_none,
 )
+from smellscan.program.types.operations import element_type
+from smellscan.program.types.provenance import is_observed
+from smellscan.program.types.stores import project_stores
 from smellscan.rules.api._misfits.needs import ArgumentsTable, Need, may_lack, verdict_on
 
 _MAX_NESTING = 4
+_LEFT_TO_OBSERVATION = {Outcome.ABSENT, Doubt.INTERFACE, Doubt.SUBCLASS}
 
 
 class Spared(Reason):
@@ -132,6 +137,9 @@ def _confirmed(
     """The proof, for an operand whose declared type seems to fail."""
     module = scope.module
     declared = without_none(type_of(program, scope, operand))
+    first = {verdict_on(program, module, need, atom) for atom in declared}
+    if not but_zero and not first <= _LEFT_TO_OBSERVATION:
+        return Spared.UNPROVEN if all(isinstance(one, Doubt) for one in first) else None
     observed = tuple(
         atom
         for atom in without_none(observed_type_of(program, scope, operand))
@@ -139,12 +147,13 @@ def _confirmed(
         if module.is_test or not (is_mock(program, atom) or _is_of_tests(atom))
     )
     seen = tuple(atom for atom in observed if type(atom) is not Unknown)
+    is_whole = bool(seen) and is_known(observed)
+    field = None if seen else _validated_field(program, scope, operand, need)
+    if field:
+        seen, is_whole = declared, is_observed(program, scope, field.base)
     verdicts = {verdict_on(program, module, need, atom) for atom in seen or declared}
     if Outcome.FOUND in verdicts:
-        is_declared_fit = any(
-            verdict_on(program, module, need, atom) is Outcome.FOUND for atom in declared
-        )
-        return None if is_declared_fit else Spared.OBSERVED
+        return Spared.OBSERVED
     if verdicts != {Outcome.ABSENT}:
         return Spared.UNPROVEN if any(type(one) is Doubt for one in verdicts) else None
     place = scope.values[operand]
@@ -167,8 +176,7 @@ def _confirmed(
         for atom in without_none(items)
     ):
         return Spared.OBSERVED
-    is_witnessed = any(getattr(atom, "exact", True) for atom in seen)
-    is_whole = bool(seen) and is_known(observed)
+    is_witnessed = field is not None or any(getattr(atom, "exact", True) for atom in seen)
     if not is_witnessed and not (is_whole and not _is_unchecked_field(program, scope, operand)):
         return Spared.ONLY_DECLARED
     if _is_of_unsaved_row(program, scope, operand):
@@ -180,29 +188,55 @@ def _is_of_tests(atom: object) -> bool:
     return isinstance(atom, (Instance, ClassValue)) and atom.cls.module.is_test
 
 
-def _holders(program: Program, scope: Scope, operand: Id) -> tuple[Id, list[Instance]]:
-    """For an attribute or an item of one: what it is read from, and its classes in the project."""
+def _field_read(program: Program, scope: Scope, operand: Id) -> tuple[v.Attr | None, list[Scope]]:
+    """The attribute that an operand is, or is an item of, and the classes that it is read from."""
     value = scope.values[scope.origin(operand)]
     while isinstance(value, (v.Element, v.Subscript)):
         value = scope.values[scope.origin(operands(value)[0])]
     if type(value) is not v.Attr:
-        return NONE, []
+        return None, []
     atoms = type_of(program, scope, value.base)
-    return value.base, [one for one in atoms if type(one) is Instance and one.cls.module.in_project]
+    return value, [atom.cls for atom in atoms if type(atom) is Instance]
 
 
 def _is_unchecked_field(program: Program, scope: Scope, operand: Id) -> bool:
     """Whether it is a field of a class that takes any value, whatever it declares."""
-    holders = _holders(program, scope, operand)[1]
-    return any(maker_of(program, holder.cls) is None for holder in holders)
+    holders = _field_read(program, scope, operand)[1]
+    return any(cls.module.in_project and maker_of(program, cls) is None for cls in holders)
+
+
+def _validated_field(program: Program, scope: Scope, operand: Id, need: Need) -> v.Attr | None:
+    """The field that it comes from, if a model enforces its type and no store puts in what fits."""
+    read, holders = _field_read(program, scope, operand)
+    makers = [maker_of(program, cls) for cls in holders]
+    if read is None or not makers or not all(maker and maker.validates for maker in makers):
+        return None
+    if any(orm.column(program, cls, read.name) for orm in orms(program) for cls in holders):
+        return None  # a model that is also a table takes anything
+    if "enum.Enum" in class_names(program, scope, operand):
+        return None  # a model may be set to keep the value instead
+    is_item = type(scope.values[scope.origin(operand)]) is not v.Attr
+    types = evaluators(program)[0]
+    given = (
+        plain_type_of(program, store.scope, store.value)
+        for store in project_stores(program, read.name)
+        if store.value != NONE and store.scope.module.is_test <= scope.module.is_test
+        if any(may_be(program, store.scope, store.base, Instance(cls)) for cls in holders)
+    )
+    is_kept = all(
+        type(atom) is Unknown or may_lack(program, need, atom)
+        for type_ in given
+        for atom in without_none(element_type(types, type_) if is_item else type_)
+    )
+    return read if is_kept else None
 
 
 def _is_of_unsaved_row(program: Program, scope: Scope, operand: Id) -> bool:
     """Until it is loaded, a row holds what it was given. Those of tests often never are."""
-    base, holders = _holders(program, scope, operand)
-    if not any(isinstance(maker_of(program, holder.cls), Orm) for holder in holders):
+    read, holders = _field_read(program, scope, operand)
+    if read is None or not any(isinstance(maker_of(program, cls), Orm) for cls in holders):
         return False
-    made = scope.get(scope.origin(base), v.Call)
+    made = scope.get(scope.origin(read.base), v.Call)
     return scope.module.is_test or (
         made is not None
         and (
