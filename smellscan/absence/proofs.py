@@ -45,8 +45,8 @@ def protocol_doubt(program: Program, atom: Atom, wanted: Wanted) -> Doubt | None
     if type(atom) is Function:
         return _function_doubt(program, atom, wanted)
     if type(atom) is Importable:  # one that rebinds its class, or its entry in `sys.modules`
-        is_plain = not any(map(_may_replace_itself, files_of(program, atom)))
-        return None if is_plain and (atom.in_project or atom.is_stdlib) else Doubt.UNREADABLE
+        files = files_of(program, atom)
+        return Doubt.REPLACED if not files or any(map(_may_replace_itself, files)) else None
     if type(atom) is ClassValue:
         is_plain = atom.exact and Unresolved not in map(type, ancestry(program, atom.cls))
         if not is_plain or metaclass(program, atom.cls):

@@ -18,12 +18,14 @@ from smellscan.program.calls.callsites import CallSite
 from smellscan.program.names.resolution import Binding
 from smellscan.program.program import Program
 from smellscan.program.store.scope import Module, Scope
+from smellscan.program.types.classes import known_ancestors
 from smellscan.program.types.inference import plain_type_of, type_of
 from smellscan.program.types.model import Instance, Type, without_none
-from smellscan.program.types.stores import project_stores
+from smellscan.program.types.stores import project_stores, self_stores
 from smellscan.rules.api._calls.excuses import is_replaced
 from smellscan.rules.api._misfits.callees import Use, entered_by, uses_of, wrapper_of
 from smellscan.rules.api._misfits.demands import Demand, demands, is_worth_typing, typed_demands
+from smellscan.rules.api._misfits.fields import has_hook_for
 from smellscan.rules.api._misfits.needs import ArgumentsTable, Need, may_lack, verdict_on
 from smellscan.rules.api._misfits.witnesses import Misfit, Spared, misfit_of
 from smellscan.rules.base import ProgramRule
@@ -39,6 +41,14 @@ class WrongType(ProgramRule):
     tables = (ArgumentsTable,)
 
     def check(self, module: Module, program: Program) -> Iterable[Report]:
+        reported = set()
+        for report in self._reports(module, program):
+            key = (report.location.line, report.message) if type(report) is Finding else report
+            if key not in reported:
+                reported.add(key)
+                yield report
+
+    def _reports(self, module: Module, program: Program) -> Iterator[Report]:
         for scope in () if module.is_stub else module.scopes:
             own = demands(program, scope, partial(is_worth_typing, scope))
             for demand in (*own, *typed_demands(program, scope)):
@@ -57,7 +67,7 @@ class WrongType(ProgramRule):
             classes = without_none(plain_type_of(program, scope, demand.other))
             names = tuple(atom.cls.full_name for atom in classes if type(atom) is Instance)
             other = misfit_of(program, scope, demand.other, Need("", refuses=names))
-            if type(other) is not Misfit:
+            if not isinstance(other, Misfit):
                 yield from [self.exempt(other, scope.head(found.value))] if other else ()
                 return
             found = found._replace(is_certain=found.is_certain and other.is_certain)
@@ -87,7 +97,7 @@ class WrongType(ProgramRule):
                 break
 
     def _check_route(self, program: Program, view: Scope) -> Iterator[Report]:
-        """A framework fills a view's parameters by their annotations, and gives them its wrapper."""
+        """A framework gives a view's wrapper what the view's own annotations ask for."""
         wrapper = wrapper_of(program, view, 1)
         if wrapper is None or not wrapper.header.decorators:
             return
@@ -113,7 +123,7 @@ class WrongType(ProgramRule):
     ) -> Report:
         need, place = demand.need, scope.values[demand.operand]
         location = scope.head(place) if type(place) is v.Call else scope.location(place)
-        if type(found) is not Misfit:
+        if not isinstance(found, Misfit):
             return self.exempt(found, location)
         is_direct = use is None or (use.is_direct and not use.needs_truth)
         is_certain = found.is_certain and is_direct and bool(need.raises)
@@ -163,9 +173,9 @@ def _trace(use: Use) -> Iterator[Evidence]:
 def _is_left_to_caller(program: Program, use: Use) -> bool:
     """Whether the callee's own types pass. Else the fault is reported there, if anywhere."""
     function, last = use.steps[-1]
-    if use.need.attribute and function.get(last.at, v.Attr):
-        if judge_read(program, function, last.at) is Outcome.ABSENT:
-            return False
+    is_read = function.get(last.at, v.Attr) is not None
+    if is_read and judge_read(program, function, last.at) is Outcome.ABSENT:
+        return False
     return not any(
         declared and all(may_lack(program, use.need, atom) for atom in declared)
         for holder, step in use.steps
@@ -227,22 +237,14 @@ def _made_globals(program: Program, scope: Scope, value_id: Id) -> set[tuple[Sco
 
 
 def _is_converted(program: Program, scope: Scope, demand: Demand) -> bool:
-    """Whether a model has code of its own for what is given to a column: a validator or a hook."""
-    place = scope.values[demand.at]
-    if demand.need.raises or not isinstance(place, (v.Attr, v.Keyword)):
+    """Whether a model has code of its own for what a column is given: a validator, or `save`."""
+    place, model = scope.values[demand.at], demand.model
+    if model is None or not isinstance(place, (v.Attr, v.Keyword)):
         return False
-    holders = (*program.project.scopes_with("text:" + place.name),)
-    holders += (*program.project.scopes_with("store:" + place.name),)
-    return any(
-        holder.kind == "class"
-        and any(
-            holder.literal(given) == place.name
-            for method in holder.children
-            for _, call in holder.each(method.header.decorators, v.Call)
-            for given in call.args
-        )
-        or (holder.name == "save" and holder is not scope and holder.owner is not None)
-        for holder in holders
+    return has_hook_for(program, model, place.name) or any(
+        store.scope.name == "save" and store.target != demand.at
+        for cls in known_ancestors(program, model)
+        for store in self_stores(program, cls, place.name)
     )
 
 

@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator, Sequence
 from enum import Enum, auto
+from operator import attrgetter
 from typing import NamedTuple
 
 from smellscan.dataflow.conditions import parts_of_test
@@ -101,7 +102,9 @@ def _candidates(program: Program, function: Scope, reads: set[Id]) -> Iterator[U
         if read.base in reads and not read.name.startswith("__"):
             need = Need(f"has no `{read.name}`", attribute=read.name, raises="AttributeError")
             own.append(Demand(at, read.base, need))
-    yield from (Use(((function, demand),), True, False) for demand in sorted(own, key=_place))
+    yield from (
+        Use(((function, demand),), True, False) for demand in sorted(own, key=attrgetter("at"))
+    )
     for at, call in function.calls():
         is_handed = not reads.isdisjoint(function.arguments(call))
         sites = entered_by(program, function, at) if is_handed else ()
@@ -112,17 +115,15 @@ def _candidates(program: Program, function: Scope, reads: set[Id]) -> Iterator[U
                     yield use._replace(steps=(step, *use.steps))
 
 
-def _place(demand: Demand) -> Id:
-    return demand.at
-
-
 def _is_foreseen(program: Program, function: Scope, use: Use, reads: set[Id]) -> bool:
     """Whether a test of the parameter, or a handler, is there for values of another kind."""
     read = function.values[use.steps[0][1].operand]
     if any(
-        _outcome(function, part, reads) is None
-        and type(value := function.values[part]) not in (v.Attr, v.Subscript, v.Logical)
-        and not reads.isdisjoint(operands(value))
+        (
+            _outcome(function, part, reads) is None
+            and type(value := function.values[part]) not in (v.Attr, v.Subscript, v.Logical)
+            and not reads.isdisjoint(operands(value))
+        )
         or function.last_name(part) == "__class__"
         for test, _ in function.tests(read)
         for part in parts_of_test(function, function.origin(test))

@@ -31,6 +31,7 @@ class Demand(NamedTuple):
     operand: Id
     need: Need
     other: Id = NONE  # an operand on whose type the need rests
+    model: Scope | None = None  # the class whose column it is for
 
 
 def demands(program: Program, scope: Scope, is_wanted: Callable[[Id], bool]) -> Iterator[Demand]:
@@ -194,7 +195,7 @@ def _columns(program: Program, scope: Scope) -> Iterator[Demand]:
         for column in filter(None, (orm.column(program, models[0], name) for orm in mappers)):
             if column.kind not in (Kind.JSON, Kind.OTHER):
                 fault = need.fault.format(kind=column.kind, name=f"{models[0].name}.{name}")
-                yield Demand(at, value, replace(need, fault=fault))
+                yield Demand(at, value, replace(need, fault=fault), model=models[0])
 
 
 def _field_writes(program: Program, scope: Scope) -> Iterator[tuple[Id, Type, str, Id]]:

@@ -66,7 +66,7 @@ SAMPLES: dict[str, object] = {
     },
     "decimal.Decimal": Decimal(1),
     "datetime.date": date(2000, 1, 1),
-    "datetime.datetime": datetime(2000, 1, 1),  # noqa: DTZ001
+    "datetime.datetime": datetime(2000, 1, 1),
     "datetime.time": time(),
     "datetime.timedelta": timedelta(1),
     "pathlib.Path": PurePosixPath("a"),
@@ -88,7 +88,7 @@ _ORDERINGS = ("lt", "le", "gt", "ge")
 _STAND_INS = ("__index__", "__fspath__", "__buffer__")  # what a built-in operator also takes
 _VALUES = (Instance, ClassValue, Function, Importable)
 _OWN: dict[type, set[str]] = {
-    ClassValue: {"__call__", "__class_getitem__"},
+    ClassValue: {"__call__", "__getitem__"},  # a generic one takes arguments
     Function: {"__call__"},
     Importable: set(),
 }
@@ -127,6 +127,8 @@ def _raises(apply: Callable[[Any, Any], object], left: str, right: str) -> bool:
 def may_lack(program: Program, need: Need, atom: Atom) -> bool:
     """Whether nothing shows that a value meets a need. It is cheap, and proves nothing."""
     if not isinstance(atom, _VALUES):
+        return False
+    if type(atom) is Importable and not (atom.is_stdlib or (atom.in_project and _is_top(atom))):
         return False
     if need.attribute:
         return not shows_member(program, atom, need.attribute)
@@ -169,6 +171,11 @@ def verdict_on(program: Program, module: Module, need: Need, atom: Atom) -> Verd
         if doubt := protocol_doubt(program, atom, replace(wanted, name=name)):
             return doubt
     return Outcome.ABSENT
+
+
+def _is_top(module: Importable) -> bool:
+    """A package may put a function in place of the submodule that defines it."""
+    return "." not in module.name
 
 
 def _is_listed(need: Need, atom: Instance) -> bool:
