@@ -8,6 +8,7 @@ from typing import TYPE_CHECKING
 
 from msgspec import Struct
 
+from smellscan.core.finding import Evidence
 from smellscan.facts.values import NONE, Call, Id
 from smellscan.program.store.scope import Scope
 from smellscan.program.store.tracking import query
@@ -59,6 +60,10 @@ class Model:
         """What a function of its own packages returns. A `Modelled` type has members from data."""
         return None
 
+    def forwarded_to(self, program: Program, scope: Scope, call: Call) -> Type | None:
+        """What one of its methods hands all of a call's arguments to."""
+        return None
+
     def untraced_result(self, types: Evaluator, scope: Scope, call_id: Id) -> Type | None:
         """What a call returns whose callee is not known, where its arguments show what it is."""
         return None
@@ -87,6 +92,10 @@ class Model:
 
     def outcome(self, program: Program, function: Scope, test: Id) -> bool | None:
         """What a test in a function comes to with all the arguments that it passes."""
+        return None
+
+    def left_empty(self, program: Program, scope: Scope, value_id: Id) -> Evidence | None:
+        """The declaration by which a client may leave a value None, as of a form's field."""
         return None
 
     def module_marks(self, top: Scope) -> Iterable[Id]:

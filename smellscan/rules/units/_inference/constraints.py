@@ -7,6 +7,8 @@ from typing import Any
 from msgspec import Struct
 
 from smellscan.conventions.docstrings import RESULT
+from smellscan.conventions.units.names import vocabulary
+from smellscan.conventions.units.scales import Unit
 from smellscan.dataflow.slices import inflows
 from smellscan.dataflow.writes.plain import Action, plain_writes
 from smellscan.facts import values as v
@@ -15,9 +17,8 @@ from smellscan.program.program import Program
 from smellscan.program.store.scope import Scope
 from smellscan.program.store.tracking import query
 from smellscan.rules.units._inference.apis import api_index
-from smellscan.rules.units._inference.forms import name_of, text_at
-from smellscan.rules.units._inference.naming import vocabulary
-from smellscan.rules.units._inference.scales import Unit
+from smellscan.rules.units._inference.forms import is_percentage, name_of, text_at
+from smellscan.rules.units._inference.labels import labels
 from smellscan.rules.units._inference.seeds import declared_names, seeds
 
 _ORDERINGS = frozenset({"<", "<=", ">", ">=", "==", "!="})
@@ -25,7 +26,6 @@ _NEVER_MEASURED = (v.Const, v.FString, v.Compare, v.Defined, v.Imported)
 _HANDING_ON = (v.Await, v.Unpacked, v.Unary, v.Element, v.Choice, v.Logical, v.Display)
 _MOST_OPERANDS = 8  # of `min` and the like
 _NAMED = frozenset({v.Local, v.Outer, v.Attr, v.Bound})
-_LEAVES = frozenset({v.Const, v.Local, v.Outer})
 
 
 class Kind(Enum):
@@ -39,7 +39,7 @@ class Kind(Enum):
     ARGUMENT = auto()  # the call
     DEFAULT = auto()  # the function's Defined
     RETURN = auto()  # NONE
-    FORMAT = auto()  # the f-string
+    FORMAT = auto()  # the f-string, `%` or call
     ESCAPE = auto()  # no constraint: the value leaves the scope under a name that states no unit
 
 
@@ -74,7 +74,8 @@ class _Collector:
         self._vocabulary = vocabulary(program)
         self._is_following = bool(name)
         found = seeds(program, scope.module)
-        self._stated = {**found.names, **dict.fromkeys(declared_names(program, scope))}
+        declared = declared_names(program, scope.module).get(scope, ())
+        self._stated = {**found.names, **dict.fromkeys(declared)}
         self._names: dict[str, Unit | None] = {name: None} if name else dict(self._stated)
         self._called = frozenset() if name else found.called
         self._live: dict[Id, Unit | None] = {}
@@ -86,7 +87,14 @@ class _Collector:
         values: list[Any] = self._values
         for value_id, value in enumerate(values):
             kind = type(value)
-            label = value.name if kind in _NAMED else value.value if kind is v.Const else None
+            if kind in _NAMED:
+                label = value.name
+            elif kind is v.Const:
+                label = value.value
+            else:
+                if value_id < end:
+                    self._visit(value_id, value)
+                continue
             if label in names or label in called:
                 if kind is not v.Bound and label in names:
                     live[value_id] = names[label]
@@ -95,7 +103,7 @@ class _Collector:
                     following = scope.statement_of(value_id) + 1
                     is_last = following == len(statements)
                     end = len(self._values) if is_last else statements[following].first_value
-            if value_id < end and kind not in _LEAVES:
+            if value_id < end and (kind is v.Bound or (kind is v.Attr and label == "value")):
                 self._visit(value_id, value)
         for write in plain_writes(scope) if live else ():
             holder = scope.last_name(write.holder)
@@ -115,6 +123,11 @@ class _Collector:
             self._call(value_id, value)
         elif type(value) is v.Bound:
             self._bound(value_id, value)
+        elif type(value) is v.FString:
+            if any(part.value in live for _, part in scope.each(value.parts, v.Formatted)):
+                self._shown(value_id)
+        elif type(value) is v.Binary and value.op == "%" and value.left not in live:
+            self._shown(value_id)
         elif type(value) is v.Binary and (value.left in live or value.right in live):
             self._binary(value_id, value)
         elif type(value) is v.DictDisplay:
@@ -125,9 +138,6 @@ class _Collector:
             for op, left, right in zip(value.ops, value.operands, value.operands[1:], strict=False):
                 if op in _ORDERINGS and not is_zero:
                     self._pair(Kind.COMPARISON, left, right, value_id)
-        elif type(value) is v.FString:
-            for _, part in scope.each(value.parts, v.Formatted):
-                self._use(Kind.FORMAT, part.value, value_id)
         elif type(value) is v.Defined:
             for parameter in scope.body.definitions[value.index].parameters:
                 self._use(Kind.DEFAULT, parameter.default, value_id)
@@ -138,6 +148,12 @@ class _Collector:
             self._inherit(value_id, value.item)
         elif type(value) in _HANDING_ON or (type(value) is v.Attr and value.name == "value"):
             self._inherit(value_id, *inflows(value))
+
+    def _shown(self, text_id: Id) -> None:
+        scope, live = self._scope, self._live
+        for shown, unit, _ in labels(self._vocabulary, scope, text_id, live):
+            if unit is not live[shown] or unit.dimension == "share":
+                self._use(Kind.FORMAT, shown, text_id)
 
     def _add(self, kind: Kind, value: Id, other: Id, at: Id) -> None:
         if value != NONE and type(self._values[value]) not in _NEVER_MEASURED:
@@ -167,7 +183,10 @@ class _Collector:
         """Whether a value may be a length or a quotient, which get their unit from no name."""
         if unit is None or unit.dimension not in ("share", "size"):
             return False
-        value = self._scope.get(self._scope.origin(value_id), v.Value)
+        origin = self._scope.origin(value_id)
+        if unit is Unit.PERCENT and is_percentage(self._scope, origin):
+            return False
+        value = self._scope.get(origin, v.Value)
         return type(value) in (v.Binary, v.Call) and not self._vocabulary.is_weak(name)
 
     def _pair(self, kind: Kind, first: Id, second: Id, at: Id) -> None:
@@ -237,6 +256,8 @@ class _Collector:
                 self._pair(Kind.CHOICE, first, second, value_id)
         elif name in calls.compare and len(call.args) > 1:
             self._pair(Kind.COMPARISON, call.args[0], call.args[1], value_id)
+        elif name != "format":
+            self._shown(value_id)
         is_known = name in api_index(self._program).calls
         if name in calls.choose or name in calls.keep_argument:
             self._inherit(value_id, *call.args)

@@ -1,0 +1,105 @@
+"""A use of None that raises."""
+
+from collections.abc import Iterable, Iterator
+
+from smellscan.absence.excuses import excuse_for
+from smellscan.core.exemption import Exemption
+from smellscan.core.finding import Evidence, Finding, Level
+from smellscan.dataflow.writes.local import always_precedes
+from smellscan.facts import values as v
+from smellscan.facts.values import Id
+from smellscan.program.program import Program
+from smellscan.program.store.scope import Module, Scope
+from smellscan.rules.api._none.cases import Case, Suspect
+from smellscan.rules.api._none.sources import Kind, NoneTable, source_of
+from smellscan.rules.api._none.uses import Check, Use, checks_in, exposed, uses_in
+from smellscan.rules.base import ProgramRule
+from smellscan.rules.evidence import handler_evidence
+
+_COMPUTED = frozenset({v.Local, v.Call, v.Await, v.Subscript})
+_MAX_USES = 5  # of one value
+
+
+class NoneAccess(ProgramRule):
+    name = "none-access"
+    family = "api"
+    level = Level.ERROR
+    tables = (NoneTable,)
+
+    def check(self, module: Module, program: Program) -> Iterable[Finding | Exemption]:
+        for scope in () if module.is_test or module.is_stub else module.scopes:
+            if scope.kind != "class":
+                yield from self._check_scope(program, scope)
+
+    def _check_scope(self, program: Program, scope: Scope) -> Iterator[Finding | Exemption]:
+        checks = checks_in(scope)
+        checks_of: dict[str, list[Check]] = {}
+        for check in checks:
+            if path := scope.path(check.subject):
+                checks_of.setdefault(path, []).append(check)
+        reported: set[str] = set()
+        for use, parts in _first_uses(scope, checks_of):
+            suspect = Suspect(program, scope, use, parts, checks)
+            cases = (
+                () if suspect.name in reported else suspect.cases(checks_of.get(suspect.name, []))
+            )
+            for case in cases:
+                value = scope.values[use.at]
+                if reason := case.witness.doubt or excuse_for(program, scope, value, use.exception):
+                    yield self.exempt(reason, scope.head(use.operand))
+                else:
+                    reported.update(filter(None, [suspect.name]))
+                    yield self._report(program, scope, use, case)
+                    break
+        for call_id, name in _overwritten(program, scope):
+            if name not in reported:
+                yield self.finding(
+                    f"`{scope.last_name(call_id)}` returns nothing, so `{name}` becomes None",
+                    scope.head(call_id),
+                    level=Level.WARNING,
+                    help="drop the assignment, or use the form that returns a new value",
+                    subject=name,
+                )
+
+    def _report(self, program: Program, scope: Scope, use: Use, case: Case) -> Finding:
+        text, place = scope.quote(use.operand, 40), scope.head(use.operand)
+        state = "None" if case.is_certain else f"None {case.when}"
+        failure = Evidence(f"it is {use.verb}, which raises {use.exception}", place)
+        return self.finding(
+            f"`{text}` is {use.verb}, but is {state}",
+            place,
+            level=None if case.is_certain else Level.WARNING,
+            evidence=[*case.evidence, *handler_evidence(program, scope, scope.values[use.at])],
+            trace=[*case.witness.trace(), failure],
+            help="give it a value, or do not use it here" if case.is_certain else "check it first",
+            subject=text,
+        )
+
+
+def _first_uses(scope: Scope, checked: dict[str, list[Check]]) -> Iterator[tuple[Use, list[Id]]]:
+    """The uses that no test shields, and no earlier use, with what each may be given."""
+    earlier: dict[tuple[object, ...], list[Id]] = {}
+    for use in uses_in(scope):
+        kind = type(scope.values[use.operand])
+        path = scope.path(use.operand) if checked or kind in _COMPUTED else ""
+        parts = exposed(scope, use.operand) if kind in _COMPUTED or path in checked else []
+        if parts and path:
+            before = earlier.setdefault((path, *parts) if kind is v.Local else (path,), [])
+            if len(before) >= _MAX_USES or any(always_precedes(scope, at, use.at) for at in before):
+                continue
+            before.append(use.at)
+        if parts:
+            yield use, parts
+
+
+def _overwritten(program: Program, scope: Scope) -> Iterator[tuple[Id, str]]:
+    """Each call as in `items = items.sort()`, with the name that loses its value."""
+    for statement in scope.body.statements:
+        for call_id, call in scope.each(
+            statement.operands[:1] * (statement.kind == "assign"), v.Call
+        ):
+            method, name = scope.get(call.func, v.Attr), scope.path(statement.operands[-1])
+            if method and name and scope.path(method.base) == name:
+                source = source_of(program, scope, call_id)
+                if source and source.kind is Kind.ALWAYS and not source.function:
+                    yield call_id, name
