@@ -90,10 +90,10 @@ def stray_field(evaluator: Evaluator, receiver: Receiver, symbols: Symbols) -> T
     """`dataclasses.field()` stays a Field in a class that nothing turns into a dataclass."""
     program = evaluator.program
     only = symbols[0] if len(symbols) == 1 and receiver.cls.module.in_project else None
-    if type(only) is not Binding or only.bound is None or only.scope.header.decorators:
+    if type(only) is not Binding or only.bound is None or only.scope.kind != "class":
         return ()
     cls = only.scope
-    call = cls.get(only.bound.value, v.Call)
+    call = None if cls.header.decorators else cls.get(only.bound.value, v.Call)
     if call is None or cls.header.bases or cls.header.keywords or subclasses(program, cls):
         return ()
     makers = defined_scopes(reference_symbols(program, cls, call.func))

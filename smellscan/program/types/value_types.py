@@ -117,8 +117,10 @@ def _local(types: Evaluator, scope: Scope, _: Id, value: v.Local) -> Type:
 
 
 def _is_definition(scope: Scope, binding: Id) -> bool:
+    """The last of a stub's overloads stands for them all, which its symbol would not."""
     bound = scope.get(binding, v.Bound)
-    return bound is not None and scope.get(bound.value, v.Defined) is not None
+    made = scope.get(bound.value, v.Defined) if bound else None
+    return made is not None and "overload" not in scope.children[made.index].decorator_names
 
 
 def _outer(types: Evaluator, scope: Scope, value_id: Id, value: v.Outer) -> Type:

@@ -2,6 +2,7 @@
 
 from collections.abc import Iterable, Iterator
 from functools import partial
+from operator import attrgetter
 
 from smellscan.absence.attributes import judge_read
 from smellscan.absence.excuses import excuse_for
@@ -10,6 +11,7 @@ from smellscan.absence.judging import Outcome
 from smellscan.core.exemption import Exemption, Reason
 from smellscan.core.finding import Evidence, Finding, Level
 from smellscan.dataflow.evaluate.names import global_symbols
+from smellscan.dataflow.exceptions import handlers_around
 from smellscan.facts import values as v
 from smellscan.facts.values import NONE, Id
 from smellscan.frameworks.entry_points import entry_points
@@ -41,24 +43,26 @@ class WrongType(ProgramRule):
     tables = (ArgumentsTable,)
 
     def check(self, module: Module, program: Program) -> Iterable[Report]:
-        reported = set()
-        for report in self._reports(module, program):
-            key = (report.location.line, report.message) if type(report) is Finding else report
-            if key not in reported:
-                reported.add(key)
-                yield report
-
-    def _reports(self, module: Module, program: Program) -> Iterator[Report]:
         for scope in () if module.is_stub else module.scopes:
-            own = demands(program, scope, partial(is_worth_typing, scope))
-            for demand in (*own, *typed_demands(program, scope)):
-                if found := misfit_of(program, scope, demand.operand, demand.need):
-                    yield from self._refused(program, scope, demand, found)
+            yield from self._check_operations(program, scope)
             for call_id, call in scope.calls():
                 if (call.args or call.keywords) and (sites := entered_by(program, scope, call_id)):
                     yield from self._check_call(program, sites)
             if scope.kind == "function" and len(scope.header.decorators) > 1:
                 yield from self._check_route(program, scope)
+
+    def _check_operations(self, program: Program, scope: Scope) -> Iterator[Report]:
+        """Each value is reported where it is first misused."""
+        own = demands(program, scope, partial(is_worth_typing, scope))
+        reported: set[Id] = set()
+        for demand in sorted((*own, *typed_demands(program, scope)), key=attrgetter("at")):
+            origin = scope.origin(demand.operand)
+            if origin in reported:
+                continue
+            if found := misfit_of(program, scope, demand.operand, demand.need):
+                for report in self._refused(program, scope, demand, found):
+                    yield report
+                    reported.update([origin] if type(report) is Finding else ())
 
     def _refused(
         self, program: Program, scope: Scope, demand: Demand, found: Misfit | Spared
@@ -129,7 +133,8 @@ class WrongType(ProgramRule):
         is_certain = found.is_certain and is_direct and bool(need.raises)
         raised = (need.raises, "ValueError") if need.length else (need.raises or "TypeError",)
         reason: Reason | None = excuse_for(program, scope, place, *raised)
-        if reason or (scope.module.is_test and not is_certain):
+        is_tried = scope.kind == "lambda" or any(handlers_around(program, scope, place))
+        if reason or (scope.module.is_test and (is_tried or not is_certain)):
             return self.exempt(reason or Spared.IN_TEST, location)
         subject = scope.path(found.value) or getattr(scope.values[found.value], "name", "")
         quoted = subject or scope.quote(found.value, 50)

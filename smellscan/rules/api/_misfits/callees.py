@@ -9,7 +9,7 @@ from smellscan.dataflow.conditions import parts_of_test
 from smellscan.dataflow.exceptions import handlers_around, is_anticipated
 from smellscan.dataflow.uses import operands
 from smellscan.facts import values as v
-from smellscan.facts.model import Within
+from smellscan.facts.model import Statement, Within
 from smellscan.facts.values import NONE, Id
 from smellscan.program.calls.callgraph import callees
 from smellscan.program.calls.callsites import CallSite
@@ -107,8 +107,10 @@ def _candidates(program: Program, function: Scope, reads: set[Id]) -> Iterator[U
     )
     for at, call in function.calls():
         is_handed = not reads.isdisjoint(function.arguments(call))
-        sites = entered_by(program, function, at) if is_handed else ()
-        for number, argument in sites[0].match().passed if len(sites) == 1 else ():
+        sites = entered_by(program, function, at) if is_handed else []
+        if len(sites) != 1:
+            continue
+        for number, argument in sites[0].match().passed:
             for use in uses_of(program, sites[0].callee, number) if argument in reads else ():
                 if len(use.steps) < _MAX_DEPTH:
                     step = function, Demand(at, argument, use.need)
@@ -118,16 +120,7 @@ def _candidates(program: Program, function: Scope, reads: set[Id]) -> Iterator[U
 def _is_foreseen(program: Program, function: Scope, use: Use, reads: set[Id]) -> bool:
     """Whether a test of the parameter, or a handler, is there for values of another kind."""
     read = function.values[use.steps[0][1].operand]
-    if any(
-        (
-            _outcome(function, part, reads) is None
-            and type(value := function.values[part]) not in (v.Attr, v.Subscript, v.Logical)
-            and not reads.isdisjoint(operands(value))
-        )
-        or function.last_name(part) == "__class__"
-        for test, _ in function.tests(read)
-        for part in parts_of_test(function, function.origin(test))
-    ):
+    if _is_sorted_out(function, read, reads):
         return True
     if not any(context.kind in (Within.TRY, Within.WITH) for context in function.contexts(read)):
         return False
@@ -136,6 +129,20 @@ def _is_foreseen(program: Program, function: Scope, use: Use, reads: set[Id]) ->
         or not reads.isdisjoint(function.value_range(handler.statement))
         for handler in handlers_around(program, function, read)
         if handler.is_broad
+    )
+
+
+def _is_sorted_out(function: Scope, item: v.Value | Statement, reads: set[Id]) -> bool:
+    """Whether a test around a place passes the parameter on, compares it, or asks its class."""
+    return any(
+        function.last_name(part) == "__class__"
+        or (
+            type(value := function.values[part]) not in (v.Attr, v.Subscript, v.Logical)
+            and not reads.isdisjoint(operands(value))
+            and _outcome(function, part, reads) is None
+        )
+        for test, _ in function.tests(item)
+        for part in parts_of_test(function, function.origin(test))
     )
 
 
@@ -207,7 +214,8 @@ class _Paths:
                 self._met.append(self._using[index])
                 return _End.USES
             if statement.kind == "raise":
-                return _End.USES
+                is_refusal = _is_sorted_out(self._function, statement, self._reads)
+                return _End.LEAVES if is_refusal else _End.USES
             if statement.kind == "if":
                 taken = self._decide(statement.operands[0])
                 arms = ("body", "else") if taken is None else ("body" if taken else "else",)
