@@ -33,6 +33,7 @@ class Column(Struct, frozen=True, kw_only=True):
     name: str  # in the database
     location: Location
     kind: Kind = Kind.OTHER
+    is_reference: bool = False  # its attribute takes a row, or the key of one
     is_nullable: bool | None = None
     is_aware: bool | None = None  # whether a datetime that is loaded from it has a time zone
 

@@ -77,6 +77,7 @@ def _column(program: Program, field: Field) -> Column | None:
         name=name if isinstance(name, str) else field.name + "_id" * field.is_key,
         location=field.location,
         kind=kind,
+        is_reference=field.is_key and not field.is_custom,
         is_nullable=None if null is ... or (field.is_custom and not null) else bool(null),
         is_aware=_uses_time_zones(program) if kind is Kind.DATETIME else None,
     )

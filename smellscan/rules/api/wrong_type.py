@@ -21,11 +21,11 @@ from smellscan.program.names.resolution import Binding
 from smellscan.program.program import Program
 from smellscan.program.store.scope import Module, Scope
 from smellscan.program.types.classes import known_ancestors
-from smellscan.program.types.inference import plain_type_of, type_of
-from smellscan.program.types.model import Instance, Type, without_none
+from smellscan.program.types.inference import plain_type_of, type_of, typed_calls
+from smellscan.program.types.model import Instance, NoneValue, Type, Unknown, without_none
 from smellscan.program.types.stores import project_stores, self_stores
 from smellscan.rules.api._calls.excuses import is_replaced
-from smellscan.rules.api._misfits.callees import Use, entered_by, uses_of, wrapper_of
+from smellscan.rules.api._misfits.callees import Use, entered_by, is_in_project, uses_of, wrapper_of
 from smellscan.rules.api._misfits.demands import Demand, demands, is_worth_typing, typed_demands
 from smellscan.rules.api._misfits.fields import has_hook_for
 from smellscan.rules.api._misfits.needs import ArgumentsTable, Need, may_lack, verdict_on
@@ -45,8 +45,9 @@ class WrongType(ProgramRule):
     def check(self, module: Module, program: Program) -> Iterable[Report]:
         for scope in () if module.is_stub else module.scopes:
             yield from self._check_operations(program, scope)
-            for call_id, call in scope.calls():
-                if (call.args or call.keywords) and (sites := entered_by(program, scope, call_id)):
+            for call_id, call, callee in typed_calls(program, scope):
+                is_given = (call.args or call.keywords) and is_in_project(callee)
+                if is_given and (sites := entered_by(program, scope, call_id)):
                     yield from self._check_call(program, sites)
             if scope.kind == "function" and len(scope.header.decorators) > 1:
                 yield from self._check_route(program, scope)
@@ -85,7 +86,9 @@ class WrongType(ProgramRule):
         site, scope = sites[0], sites[0].scope
         match = site.match()
         for number, argument in match.passed if match.fits else ():
-            if not is_worth_typing(scope, argument):
+            if not is_worth_typing(scope, argument) or _is_as_declared(
+                program, site, number, argument
+            ):
                 continue
             for use in uses_of(program, site.callee, number):
                 found = misfit_of(program, scope, argument, use.need)
@@ -173,6 +176,16 @@ def _trace(use: Use) -> Iterator[Evidence]:
         verb = "uses" if position == len(use.steps) else "hands on"
         text = f"`{function.name}` {verb} `{function.quote(step.operand)}`"
         yield Evidence(text, function.head(step.at))
+
+
+def _is_as_declared(program: Program, site: CallSite, number: int, argument: Id) -> bool:
+    """Whether all that is known of an argument is what the callee asks for, as nearly always."""
+    declared = plain_type_of(program, site.callee, number)
+    classes = [atom.cls for atom in declared if type(atom) is Instance]
+    return all(
+        isinstance(atom, (Unknown, NoneValue)) or (type(atom) is Instance and atom.cls in classes)
+        for atom in plain_type_of(program, site.scope, argument)
+    )
 
 
 def _is_left_to_caller(program: Program, use: Use) -> bool:

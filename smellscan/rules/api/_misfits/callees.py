@@ -19,8 +19,8 @@ from smellscan.program.program import Program
 from smellscan.program.store.scope import Scope
 from smellscan.program.store.tracking import query
 from smellscan.program.types.decorators import combined_effect
-from smellscan.program.types.inference import evaluators, plain_type_of
-from smellscan.program.types.model import ClassValue, Function
+from smellscan.program.types.inference import evaluators, type_of
+from smellscan.program.types.model import ClassValue, Function, Type
 from smellscan.rules.api._misfits.demands import Demand, demands
 from smellscan.rules.api._misfits.needs import Need
 
@@ -41,14 +41,20 @@ class Use(NamedTuple):
         return self.steps[-1][1].need
 
 
+def is_in_project(callee: Type) -> bool:
+    """Whether all that may be called are the project's functions and classes."""
+    return all(
+        (type(atom) is Function and atom.scopes[-1].module.in_project)
+        or (type(atom) is ClassValue and atom.cls.module.in_project)
+        for atom in callee
+    )
+
+
 def entered_by(program: Program, scope: Scope, call_id: Id) -> list[CallSite]:
     """The project's functions that get a call's arguments as they are; none if others may."""
     call = scope.values[call_id]
-    called = plain_type_of(program, scope, call.func) if type(call) is v.Call else ()
-    for atom in called:
-        home = atom.scopes[-1] if type(atom) is Function else getattr(atom, "cls", None)
-        if not (isinstance(atom, (Function, ClassValue)) and home and home.module.in_project):
-            return []
+    if type(call) is not v.Call or not is_in_project(type_of(program, scope, call.func)):
+        return []
     sites = []
     for site in callees(program, scope, call_id):
         function: Scope | None = site.callee

@@ -1,6 +1,6 @@
 """The places in a scope that need something of a value."""
 
-from collections.abc import Callable, Iterator, Mapping
+from collections.abc import Callable, Iterable, Iterator, Mapping
 from typing import Any, NamedTuple
 
 from msgspec.structs import replace
@@ -23,6 +23,12 @@ from smellscan.rules.api._misfits.needs import (
     operand_need,
 )
 
+Places = Iterable[tuple[Id, v.Value]]
+_DEMANDING = frozenset(
+    {v.Subscript, v.Element, v.Entered, v.Starred, v.Keyword, v.DictDisplay}
+    | {v.Compare, v.Binary, v.Unpacked}
+)
+
 
 class Demand(NamedTuple):
     """An operation, and what it needs of one operand."""
@@ -37,25 +43,31 @@ class Demand(NamedTuple):
 def demands(program: Program, scope: Scope, is_wanted: Callable[[Id], bool]) -> Iterator[Demand]:
     """What the language and the libraries need of some operands, whatever the others are."""
     needs = program.knowledge.load(ArgumentsTable).needs
-    for at, operand, name in _protocols(scope):
+    places = [pair for pair in enumerate(scope.values) if type(pair[1]) in _DEMANDING]
+    for at, operand, name in _protocols(scope, places):
         if is_wanted(operand) and not _is_annotation(scope, at):
             yield Demand(at, operand, needs[name])
-    for at, symbol, left, right, in_place in _operations(scope):
+    for at, symbol, left, right, in_place in _operations(places):
         for own, other in ((left, right), (right, left)):
             if _is_constant(scope, other) and is_wanted(own):
                 others = _sample_names(plain_type_of(program, scope, other))
                 need = operand_need(symbol, others, is_left=own == left, in_place=in_place)
                 yield Demand(at, own, need)
                 break
-    for demand in (*_unpackings(scope, needs), *_arguments(program, scope, is_wanted)):
+    for at, call, callee in typed_calls(program, scope):
+        if callee and type(callee[0]) not in (Function, ClassValue) and is_wanted(call.func):
+            yield Demand(at, call.func, needs["call"])
+    for demand in (*_unpackings(places, needs), *_arguments(program, scope, is_wanted)):
         if is_wanted(demand.operand):
             yield demand
 
 
 def typed_demands(program: Program, scope: Scope) -> Iterator[Demand]:
     """The needs that follow from the type of another operand, or of what is stored to."""
-    for at, symbol, left, right, in_place in _operations(scope):
-        if _is_constant(scope, left) or _is_constant(scope, right):
+    for at, symbol, left, right, in_place in _operations(enumerate(scope.values)):
+        if any(
+            _is_constant(scope, side) or not is_worth_typing(scope, side) for side in (left, right)
+        ):
             continue
         first = without_none(plain_type_of(program, scope, left))
         if others := _sample_names(first):
@@ -72,11 +84,11 @@ def typed_demands(program: Program, scope: Scope) -> Iterator[Demand]:
         yield from _truth_tests(program, scope)
 
 
-def _protocols(scope: Scope) -> Iterator[tuple[Id, Id, str]]:
+def _protocols(scope: Scope, places: Iterable[tuple[Id, Any]]) -> Iterator[tuple[Id, Id, str]]:
     """Each use of a protocol, its operand, and its name in the table."""
     values: list[Any] = scope.values
     stored = {store.target: store.value for store in scope.body.stores}
-    for at, value in enumerate(values):
+    for at, value in places:
         kind = type(value)
         if kind is v.Subscript:
             is_keyed = type(getattr(values[value.index], "value", None)) is str
@@ -84,8 +96,6 @@ def _protocols(scope: Scope) -> Iterator[tuple[Id, Id, str]]:
                 yield at, value.base, "key" if is_keyed else "item"
             elif stored[at] != NONE:
                 yield at, value.base, "key-store" if is_keyed else "item-store"
-        elif kind is v.Call:
-            yield at, value.func, "call"
         elif kind is v.Element:
             yield at, value.iterable, "async-for" if value.is_async else "iterable"
         elif kind is v.Entered:
@@ -105,8 +115,8 @@ def _is_annotation(scope: Scope, at: Id) -> bool:
     return scope.body.contexts[scope.values[at].context].kind is Within.ANNOTATION
 
 
-def _operations(scope: Scope) -> Iterator[tuple[Id, str, Id, Id, bool]]:
-    for at, value in enumerate(scope.values):
+def _operations(places: Places) -> Iterator[tuple[Id, str, Id, Id, bool]]:
+    for at, value in places:
         if type(value) is v.Binary and value.op in OPERATORS:
             yield at, value.op, value.left, value.right, value.in_place
         elif type(value) is v.Compare and value.ops[0] in OPERATORS:
@@ -124,9 +134,9 @@ def _sample_names(type_: Type) -> tuple[str, ...]:
     return tuple(sorted(names)) if names <= SAMPLES.keys() else ()
 
 
-def _unpackings(scope: Scope, needs: Mapping[str, Need]) -> Iterator[Demand]:
+def _unpackings(places: Places, needs: Mapping[str, Need]) -> Iterator[Demand]:
     targets: dict[Id, list[tuple[Id, v.Unpacked]]] = {}
-    for at, value in enumerate(scope.values):
+    for at, value in places:
         if type(value) is v.Unpacked and value.value != NONE:
             targets.setdefault(value.value, []).append((at, value))
     for whole, parts in targets.items():
@@ -193,8 +203,9 @@ def _columns(program: Program, scope: Scope) -> Iterator[Demand]:
         if len(models) != 1 or not models[0].module.in_project:
             continue
         for column in filter(None, (orm.column(program, models[0], name) for orm in mappers)):
-            if column.kind not in (Kind.JSON, Kind.OTHER):
-                fault = need.fault.format(kind=column.kind, name=f"{models[0].name}.{name}")
+            if column.is_reference or column.kind not in (Kind.JSON, Kind.OTHER):
+                kind = "foreign key" if column.is_reference else column.kind
+                fault = need.fault.format(kind=kind, name=f"{models[0].name}.{name}")
                 yield Demand(at, value, replace(need, fault=fault), model=models[0])
 
 
@@ -233,9 +244,12 @@ def _truth_tests(program: Program, scope: Scope) -> Iterator[Demand]:
 
 
 def is_worth_typing(scope: Scope, value_id: Id) -> bool:
-    """Whether a value's type can be had without a look at callers."""
-    param = scope.get(scope.origin(value_id), v.Param)
-    return param is None or (
-        scope.header.parameters[param.index].annotation != NONE
-        or (param.index == 0 and bool(scope.receiver))
-    )
+    """Not what only callers could tell, nor `get("key")`, which is slow and tells little."""
+    value = scope.values[scope.origin(value_id)]
+    if type(value) is v.Param:
+        is_receiver = value.index == 0 and bool(scope.receiver)
+        return is_receiver or scope.header.parameters[value.index].annotation != NONE
+    if type(value) is v.Call and scope.last_name(value.func) == "get":
+        key = scope.literal(scope.argument(value, 0))
+        return not (isinstance(key, str) and key.isidentifier())
+    return True
