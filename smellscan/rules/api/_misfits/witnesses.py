@@ -28,6 +28,7 @@ from smellscan.program.types.model import (
     Why,
     is_known,
     join,
+    union,
     without_none,
 )
 from smellscan.program.types.operations import element_type
@@ -188,23 +189,14 @@ def _confirmed(
     first = {verdict_on(program, module, need, atom) for atom in declared}
     if not first <= _LEFT_TO_OBSERVATION:
         return Spared.UNPROVEN if all(isinstance(one, Doubt) for one in first) else None
-    observed = tuple(
-        atom
-        for atom in without_none(observed_type_of(program, scope, operand))
-        if not (but_zero and getattr(atom, "literal", None) == 0)
-        if module.is_test or not (is_mock(program, atom) or _is_of_tests(atom))
-    )
+    observed = _observed(program, scope, operand, but_zero=but_zero)
     seen: Type = tuple(atom for atom in observed if type(atom) is not Unknown)
     is_whole = bool(seen) and is_known(observed)
     field = None if seen else validated_field(program, scope, operand, need)
     if field:
         seen, is_whole = declared, is_observed(program, scope, field.base)
-    later = [
-        atom
-        for items in later_items(program, scope, operand)
-        for atom in without_none(items)
-        if not (field and type(atom) is Unknown)
-    ]
+    # A model converts the items that it is given.
+    later = () if field else without_none(union(later_items(program, scope, operand)))
     verdicts = {verdict_on(program, module, need, atom) for atom in (*(seen or declared), *later)}
     if Outcome.FOUND in verdicts:
         return Spared.OBSERVED
@@ -216,6 +208,16 @@ def _confirmed(
     if not (is_witnessed or (is_whole and is_enforced(program, scope, operand, need, seen))):
         return Spared.ONLY_DECLARED
     return Misfit(operand, seen or declared, is_whole)
+
+
+def _observed(program: Program, scope: Scope, operand: Id, *, but_zero: bool) -> Type:
+    """What an operand is seen to be. Shipped code runs without the doubles of tests."""
+    return tuple(
+        atom
+        for atom in without_none(observed_type_of(program, scope, operand))
+        if not (but_zero and getattr(atom, "literal", None) == 0)
+        if scope.module.is_test or not (is_mock(program, atom) or _is_of_tests(atom))
+    )
 
 
 def _distrust(
