@@ -38,22 +38,33 @@ class Excuse(Reason):
 
 
 def excuse_for(
-    program: Program, scope: Scope, value: v.Value, *exceptions: str, fails_anywhere: bool = False
+    program: Program,
+    scope: Scope,
+    value: v.Value,
+    *exceptions: str,
+    fails_anywhere: bool = False,
+    is_no_probe: bool = False,
 ) -> Excuse | None:
     """Why it, or each call of its function, does not run here or is expected to fail.
 
     A library's exception goes by its full name. No environment excuses what `fails_anywhere`.
+    What `is_no_probe` is not excused by a handler that also names other exceptions.
     """
     if _is_test_data(program, scope.module):
         return Excuse.TEST_DATA
     if _is_written_to_fail(program, scope, exceptions) or _is_provoked(program, scope, exceptions):
         return Excuse.EXPECTED_FAILURE
     use = None if fails_anywhere else (scope, value)
-    excuses = list(filter(None, [_excuse(program, scope, value, exceptions, use)]))
+
+    def excuse_at(inner: Scope, place: v.Value) -> Excuse | None:
+        is_aside = is_no_probe and _is_caught_in_passing(program, inner, place)
+        return _excuse(program, inner, place, () if is_aside else exceptions, use)
+
+    excuses = list(filter(None, [excuse_at(scope, value)]))
 
     def unexcused_calls(function: Scope) -> Iterator[Step]:
         for site in _calls_of(program, function):
-            if excuse := _excuse(program, site.scope, site.call, exceptions, use):
+            if excuse := excuse_at(site.scope, site.call):
                 excuses.append(excuse)
             else:
                 yield Step(site.scope, site.id, function)
@@ -63,6 +74,14 @@ def excuse_for(
         for reached in Walk([scope], unexcused_calls, backwards=True)
     )
     return None if is_reached else next(iter(excuses), None)
+
+
+def _is_caught_in_passing(program: Program, scope: Scope, value: v.Value) -> bool:
+    """As by `except (TypeError, ValueError)`, which is there for bad data."""
+    return not scope.module.is_test and all(
+        len(handler.classes) > 1 or handler.is_broad
+        for handler in handlers_around(program, scope, value)
+    )
 
 
 def _calls_of(program: Program, function: Scope) -> list[CallSite]:

@@ -35,6 +35,7 @@ from smellscan.rules.api._calls.binding import Fault, Problem, Shape, Signature,
 from smellscan.rules.api._calls.consumers import table_names
 from smellscan.rules.api._calls.excuses import call_excuse
 from smellscan.rules.api._calls.knowledge import CallsTable, Replacement
+from smellscan.rules.api._calls.log_calls import LogSlip, log_slip
 from smellscan.rules.api._calls.spreading import (
     completed_call,
     copied_call,
@@ -80,6 +81,8 @@ class BadCall(ProgramRule):
             for call_id, call, callee in typed_calls(program, scope):
                 for forwarded_to in forwarding if call.keywords else ():
                     callee = forwarded_to(program, scope, call) or callee
+                if slip := log_slip(program, scope, call, callee):
+                    yield self._log_report(program, scope, call, callee, slip)
                 if len(callee) != 1:
                     callee = without_none(callee)
                 if callee and type(callee[0]) is Unknown:
@@ -132,6 +135,20 @@ class BadCall(ProgramRule):
             reproduce=reproduction(problem, shape),
             repair=repair,
             subject=f"{scope.last_name(call.func)} {problem.fault.name} {' '.join(problem.names)}",
+        )
+
+    def _log_report(
+        self, program: Program, scope: Scope, call: v.Call, callee: Type, slip: LogSlip
+    ) -> Finding | Exemption:
+        """A warning, since nothing happens while the level is switched off."""
+        if reason := call_excuse(program, scope, call, callee, *slip.raises):
+            return self.exempt(reason, scope.head(call))
+        return self.finding(
+            slip.message,
+            scope.head(call),
+            level=Level.WARNING,
+            help=slip.advice,
+            subject=slip.subject,
         )
 
     def _mock_findings(
@@ -215,7 +232,7 @@ def _refused_copy(program: Program, scope: Scope, call_id: Id, call: v.Call) -> 
     if copied is None:
         return None
     classes, shape = copied
-    first, *others = (shape_problem(program, cls, shape) for cls in classes)
+    first, *others = (shape_problem(program, cls, shape, False) for cls in classes)
     if first is None or not all(others):
         return None
     signature = replace(first.signature, raises=("ValueError",))  # as `_replace` does before 3.13

@@ -40,7 +40,10 @@ def call_excuse(
 ) -> Reason | None:
     """Why the failure is expected or out of reach, or the callee may be another at run time."""
     is_own_model = all(_is_own_model(program, atom) for atom in callee)
-    if excuse := excuse_for(program, scope, call, *exceptions, fails_anywhere=is_own_model):
+    is_own = bool(callee) and all(map(_is_fixed, callee))
+    if excuse := excuse_for(
+        program, scope, call, *exceptions, fails_anywhere=is_own_model, is_no_probe=is_own
+    ):
         return excuse
     if scope.module.is_test and _is_failure_tested(program, scope, call):
         return Excuse.EXPECTED_FAILURE
@@ -48,6 +51,15 @@ def call_excuse(
     if is_probed(program, scope, call, probes, "__code__"):
         return CallExcuse.PROBED
     return CallExcuse.REPLACED if is_replaced(program, scope, callee) else None
+
+
+def _is_fixed(atom: Atom) -> bool:
+    """Whether it is the project's own, so that there is no other version of it to try for."""
+    if type(atom) is Function:
+        return atom.scopes[-1].module.in_project and not (
+            atom.receiver and not atom.receiver.exact and atom.scopes[-1].is_placeholder
+        )
+    return type(atom) is ClassValue and atom.exact and atom.cls.module.in_project
 
 
 def _is_own_model(program: Program, atom: Atom) -> bool:

@@ -22,6 +22,8 @@ from smellscan.rules.api._calls.binding import Signature
 def generates_init(program: Program, cls: Scope) -> bool:
     """Whether a record's decorator writes its `__init__`."""
     found = record_decorator(program, cls)
+    if found and found[0] == "dataclass" and "__init__" in cls.body.bindings:
+        return False
     init = options_of(cls.outer, found[1]).get("init", NONE) if found else NONE
     return found is not None and (init == NONE or cls.outer.literal(init) is not False)
 

@@ -90,14 +90,16 @@ def target_refusal(target: Target, judge: Judge) -> Problem | None:
     return None
 
 
-def callee_refusal(program: Program, atom: Atom, judge: Judge) -> Problem | None:
+def callee_refusal(
+    program: Program, atom: Atom, judge: Judge, *, is_shipped: bool = False
+) -> Problem | None:
     """`target_refusal`, if every override of the callee refuses the call too."""
     problem = target_refusal(target_of(program, atom), judge)
-    others = other_targets(program, atom) if problem else ()
+    others = other_targets(program, atom, is_shipped=is_shipped) if problem else ()
     return problem if all(target_refusal(target, judge) for target in others) else None
 
 
-def other_targets(program: Program, atom: Atom) -> list[Target]:
+def other_targets(program: Program, atom: Atom, *, is_shipped: bool = False) -> list[Target]:
     """What the call runs if the value is of a subclass, or of a class that fits its protocol."""
     holder = atom.receiver if type(atom) is Function else atom
     if not isinstance(holder, (Instance, ClassValue)) or holder.exact:
@@ -111,6 +113,8 @@ def other_targets(program: Program, atom: Atom) -> list[Target]:
     if is_structural:
         owners = (method.owner for method in program.project.scopes_with("def:" + name))
         classes += tuple(owner for owner in owners if owner and _conforms(program, owner, cls))
+    if is_shipped:  # a fake that takes the call hides the fault from the tests
+        classes = tuple(heir for heir in classes if not heir.module.is_test)
     if type(atom) is ClassValue:
         return [_constructor(program, heir) for heir in classes]
     return [method_target(program, heir, None, name, True) for heir in classes]

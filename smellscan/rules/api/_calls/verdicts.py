@@ -21,7 +21,8 @@ from smellscan.program.types.classes import (
     metaclass,
     subclasses,
 )
-from smellscan.program.types.inference import observed_type_of, type_of
+from smellscan.program.types.inference import evaluators, observed_type_of, type_of
+from smellscan.program.types.members import member_type
 from smellscan.program.types.model import (
     Atom,
     ClassValue,
@@ -32,6 +33,7 @@ from smellscan.program.types.model import (
     Unknown,
     Why,
     is_known,
+    union,
     without_none,
 )
 from smellscan.program.types.provenance import contradicting
@@ -65,11 +67,12 @@ def call_problem(
     method = scope.values[call.func]
     if type(method) is v.Attr and scope.last_name(method.base) == "super":
         return _super_problem(program, scope, method, shape)
-    first = shape_problem(program, callee[0], shape)
-    if first is None or not all(shape_problem(program, one, shape) for one in callee[1:]):
+    is_shipped = not scope.module.is_test
+    first = shape_problem(program, callee[0], shape, is_shipped)
+    if not (first and all(shape_problem(program, atom, shape, is_shipped) for atom in callee[1:])):
         return None
     seen = seen_callees(program, scope, call, callee)
-    return first if all(shape_problem(program, one, shape) for one in seen) else None
+    return first if all(shape_problem(program, atom, shape, is_shipped) for atom in seen) else None
 
 
 def plainly_fits(atom: Atom, call: v.Call) -> bool:
@@ -92,8 +95,10 @@ def plainly_fits(atom: Atom, call: v.Call) -> bool:
 
 
 def hidden_callee(program: Program, scope: Scope, call: v.Call, unknown: Unknown) -> Type:
-    """What a method without a type runs: a class's lambda."""
+    """What a method without a type runs: a class's lambda, or what subclasses have instead."""
     method = scope.get(call.func, v.Attr)
+    if method and unknown.why is Why.MISSING:
+        return _methods_below(program, scope, method)
     owner = type_of(program, scope, method.base) if method and unknown.why is Why.DYNAMIC else ()
     if method and len(owner) == 1 and type(owner[0]) is Instance and owner[0].exact:
         cls = owner[0].cls
@@ -103,6 +108,18 @@ def hidden_callee(program: Program, scope: Scope, call: v.Call, unknown: Unknown
             is_open = metaclass(program, cls) or any(replacing_stores(program, cls, method.name))
             return () if is_open else (Function((function,), owner[0], True),)
     return ()
+
+
+def _methods_below(program: Program, scope: Scope, method: v.Attr) -> Type:
+    """Where the declared class lacks a method, those of the project's subclasses that have it."""
+    owners = without_none(type_of(program, scope, method.base))
+    owner = owners[0] if len(owners) == 1 else None
+    if type(owner) is not Instance or owner.exact or not owner.cls.module.in_project:
+        return ()
+    plain, below = evaluators(program)[0], subclasses(program, owner.cls)
+    heirs = (heir for heir in below if heir.module.is_test <= scope.module.is_test)
+    found = union(member_type(plain, Instance(heir), method.name) or () for heir in heirs)
+    return found if all(type(atom) is Function for atom in found) else ()
 
 
 def outranking_callee(program: Program, scope: Scope, call: v.Call, declared: Atom) -> Type:
@@ -161,7 +178,7 @@ def seen_callees(program: Program, scope: Scope, call: v.Call, declared: Type) -
     usual = (*declared, *type_of(program, scope, call.func))
     for atom in without_none(observed_type_of(program, scope, call.func)):
         if type(atom) is Unknown:
-            is_seen = atom.why is Why.DYNAMIC or (
+            is_seen = (atom.why is Why.DYNAMIC and not _is_on_unknown(program, scope, call)) or (
                 atom.why is Why.REPLACED and _may_be_swapped(program, scope, call)
             )
         else:
@@ -169,6 +186,13 @@ def seen_callees(program: Program, scope: Scope, call: v.Call, declared: Type) -
             is_seen = scope.module.is_test or not (definition and definition.module.is_test)
         if is_seen and atom not in usual:
             yield atom
+
+
+def _is_on_unknown(program: Program, scope: Scope, call: v.Call) -> bool:
+    """Whether nothing is seen of a method's object, so that nothing outranks its annotation."""
+    method = scope.get(call.func, v.Attr)
+    seen = without_none(observed_type_of(program, scope, method.base)) if method else ()
+    return bool(seen) and all(type(atom) is Unknown for atom in seen)
 
 
 def _may_be_swapped(program: Program, scope: Scope, call: v.Call) -> bool:
@@ -186,7 +210,7 @@ def _may_be_swapped(program: Program, scope: Scope, call: v.Call) -> bool:
 
 
 @query(on_cycle=None)
-def shape_problem(program: Program, atom: Atom, shape: Shape) -> Problem | None:
+def shape_problem(program: Program, atom: Atom, shape: Shape, is_shipped: bool) -> Problem | None:
     """Why one alternative of a callee refuses a call of some shape, if it does."""
     if type(atom) not in _CALLABLE or _fits_as_declared(program, atom, shape):
         return None
@@ -194,7 +218,8 @@ def shape_problem(program: Program, atom: Atom, shape: Shape) -> Problem | None:
         found = (refusal(program, [atom], Probe(shape, name)) for name in shape.keywords)
         if problem := next(filter(None, found), None):
             return problem
-    return callee_refusal(program, atom, partial(_signature_problem, program, shape))
+    judge = partial(_signature_problem, program, shape)
+    return callee_refusal(program, atom, judge, is_shipped=is_shipped)
 
 
 def _fits_as_declared(program: Program, atom: Atom, shape: Shape) -> bool:
