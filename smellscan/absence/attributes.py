@@ -3,6 +3,7 @@
 from smellscan.absence.annotations import breaks_contract
 from smellscan.absence.distrust import second_look
 from smellscan.absence.doubts import Doubt
+from smellscan.absence.entries import entry_type
 from smellscan.absence.judging import Outcome, Verdict, first_look, judge
 from smellscan.dataflow.conditions import tests_around
 from smellscan.dataflow.slices import sources
@@ -88,6 +89,17 @@ def lacking_fallback(program: Program, scope: Scope, read: Id) -> Id:
     return (
         fallback if judge(program, scope.module, given, attribute.name) is Outcome.ABSENT else NONE
     )
+
+
+def lacking_entry(program: Program, scope: Scope, read: Id) -> Type:
+    """What a value from a dict of the project's objects is seen to be, if that lacks the name."""
+    attribute = scope.values[read]
+    assert type(attribute) is v.Attr
+    held = entry_type(program, scope, attribute)
+    if not held or first_look(program, held, attribute.name):
+        return ()
+    verdict = judge(program, scope.module, held, attribute.name, is_called=_is_called(scope, read))
+    return held if verdict is Outcome.ABSENT else ()
 
 
 def _is_ruled_out(scope: Scope, read: v.Attr, choice: v.Value) -> bool:

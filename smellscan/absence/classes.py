@@ -48,6 +48,7 @@ from smellscan.program.types.classes import (
     ancestor_names,
     ancestry,
     is_subclass,
+    is_typed_dict,
     known_ancestors,
     metaclass,
     public_names,
@@ -284,7 +285,8 @@ def _project_subclasses(program: Program, cls: Scope) -> tuple[Scope, ...]:
         return subclasses(program, cls)
     # They may derive from it by way of other library classes.
     classes = program.project.scopes_with("base:*")
-    return tuple(one for one in classes if is_subclass(program, one, cls))
+    heirs = (heir for heir in classes if is_subclass(program, heir, cls))
+    return tuple(heir for heir in heirs if not is_typed_dict(program, heir))  # it has no instances
 
 
 def _relevant(program: Program, cls: Scope, nearby: tuple[str, ...]) -> Iterator[str]:

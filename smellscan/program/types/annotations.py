@@ -39,6 +39,7 @@ from smellscan.program.types.model import (
     union,
     unknown,
     variables,
+    without_none,
 )
 
 ANY = unknown(Why.ANY)
@@ -51,6 +52,11 @@ _VARIABLE_MAKERS = ("TypeVar", "ParamSpec", "TypeVarTuple")
 def annotation_type(program: Program, scope: Scope, annotation: Id) -> Type:
     """The type that an annotation declares. It may hold type variables."""
     return _Reader(program, scope, None).read(annotation)
+
+
+def says_nothing(declared: Type) -> bool:
+    """Whether an annotation is `Any`, or a name that nothing binds, with or without None."""
+    return without_none(declared) == ANY
 
 
 def instance_of(program: Program, dotted: str, *args: Type, exact: bool = False) -> Type:

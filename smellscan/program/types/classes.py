@@ -4,7 +4,7 @@ from collections.abc import Iterator
 
 from smellscan.facts import values as v
 from smellscan.facts.values import NONE, Id
-from smellscan.program.framework import models_in_use, models_of
+from smellscan.program.framework import Model, models_in_use, models_of
 from smellscan.program.names.imports import Importable
 from smellscan.program.names.resolution import (
     Binding,
@@ -200,10 +200,19 @@ def _made_bases(program: Program, scope: Scope, head: Id, symbols: Symbols) -> t
     kinds = (v.Call, v.Attr) if scope.module.in_project else (v.Call,)
     if type(scope.get(head, v.Value)) not in kinds:
         return ()
-    package = scope.module.name.partition(".")[0]
-    models = models_in_use(program) if scope.module.in_project else models_of(program, package)
+    models = models_in_use(program) if scope.module.in_project else _models_for(program, scope)
     makers = makers_among(models)
     return next(filter(None, (maker.made_bases(program, scope, head) for maker in makers)), ())
+
+
+def _models_for(program: Program, scope: Scope) -> tuple[Model, ...]:
+    """Those of a library's own package, and of the packages that one of its modules builds on."""
+    top = scope.module.scope
+    imports = top.each(top.body.imports, v.Imported)
+    names = (top.name, *(imported.module for _, imported in imports if not imported.level))
+    packages = dict.fromkeys(name.partition(".")[0] for name in names)
+    found = (model for package in packages for model in models_of(program, package))
+    return tuple(dict.fromkeys(found))
 
 
 def unsubscripted(scope: Scope, value_id: Id) -> Id:

@@ -31,7 +31,10 @@ def comprehension_type(
     """A comprehension or a generator expression."""
     program = evaluator.program
     if value.kind == "dict":
-        return instance_of(program, "builtins.dict", exact=True)
+        # Plain values are often placeholders, which code out of sight replaces.
+        content = _content(evaluator, scope, value_id, [value.item])
+        is_own = all(type(atom) is Instance and atom.cls.module.in_project for atom in content)
+        return instance_of(program, "builtins.dict", *(ANY, content) * is_own, exact=True)
     if value.kind != "generator":
         content = _content(evaluator, scope, value_id, [value.item])
         return instance_of(program, "builtins." + value.kind, content, exact=True)

@@ -19,7 +19,7 @@ from smellscan.program.program import Program
 from smellscan.program.store.scope import Scope
 from smellscan.program.store.tracking import query
 from smellscan.program.types.actuals import NO_ARGUMENTS, ImpliedArguments
-from smellscan.program.types.annotations import ANY, annotation_type, solution_for
+from smellscan.program.types.annotations import ANY, annotation_type, says_nothing, solution_for
 from smellscan.program.types.assigned import (
     Receiver,
     keeps_declared_parameter,
@@ -322,7 +322,8 @@ def _declared(
             solution[SELF] = (Instance(receiver.cls, receiver.args),)
             declared = substitute(join(types), solution)
             is_final = all(scope.last_name(at) in ("Final", "ClassVar") for scope, at in places)
-            return None if is_final else declared
+            is_own = one.module.in_project and all(scope is not one for scope, _ in places)
+            return None if is_final or (is_own and says_nothing(declared)) else declared
     return None
 
 

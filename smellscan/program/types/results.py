@@ -15,7 +15,13 @@ from smellscan.program.program import Program
 from smellscan.program.store.scope import Scope
 from smellscan.program.store.tracking import query
 from smellscan.program.types.actuals import Actuals, ImpliedArguments
-from smellscan.program.types.annotations import ANY, annotation_type, instance_of, solution_for
+from smellscan.program.types.annotations import (
+    ANY,
+    annotation_type,
+    instance_of,
+    says_nothing,
+    solution_for,
+)
 from smellscan.program.types.classes import (
     ancestor_names,
     is_subclass,
@@ -211,7 +217,7 @@ def _result(evaluator: Evaluator, scope: Scope, function: Function, actuals: Act
     program = evaluator.program
     declared = declared_result(program, scope)
     is_doubted = evaluator.doubts_annotations and scope.module.in_project
-    if declared is None or declared == ANY or is_doubted:
+    if declared is None or declared == ANY or is_doubted or _is_vague(scope, declared):
         result = _undeclared(evaluator, scope, function, actuals, declared is None)
         is_from_source = declared is None and not scope.module.in_project
         if is_from_source and result != (function.receiver,):
@@ -237,6 +243,10 @@ def _result(evaluator: Evaluator, scope: Scope, function: Function, actuals: Act
     if is_coroutine_function(scope):
         return instance_of(program, COROUTINE, ANY, ANY, result, exact=True)
     return result
+
+
+def _is_vague(function: Scope, declared: Type) -> bool:
+    return function.module.in_project and says_nothing(declared)
 
 
 def _other_back_ends(program: Program, function: Scope, declared: Type) -> Type:

@@ -17,7 +17,13 @@ from smellscan.program.store.scope import Scope
 from smellscan.program.store.tracking import query
 from smellscan.program.types import operations
 from smellscan.program.types.actuals import WrittenArguments
-from smellscan.program.types.annotations import ANY, annotation_type, instance_of, literal_type
+from smellscan.program.types.annotations import (
+    ANY,
+    annotation_type,
+    instance_of,
+    literal_type,
+    says_nothing,
+)
 from smellscan.program.types.displays import comprehension_type, display_type
 from smellscan.program.types.flags import given_truth
 from smellscan.program.types.members import attribute_type
@@ -96,6 +102,8 @@ def _bound(types: Evaluator, scope: Scope, _: Id, value: v.Bound) -> Type:
     if value.annotation == NONE or scope.last_name(value.annotation) in ("Final", "TypeAlias"):
         return types.type_of(scope, value.value) if assigned else ANY
     declared = substitute(annotation_type(types.program, scope, value.annotation), {})
+    if assigned and scope.kind == "module" and scope.module.in_project and says_nothing(declared):
+        return types.type_of(scope, value.value)
     if assigned and types.doubts_annotations:
         return outranking(declared, types.type_of(scope, value.value))
     if type(assigned) is v.Const and isinstance(assigned.value, str) and scope.kind != "class":

@@ -9,6 +9,7 @@ from smellscan.absence.annotations import is_annotation_suspect, is_result_suspe
 from smellscan.absence.attributes import (
     judge_read,
     lacking_despite_annotation,
+    lacking_entry,
     lacking_fallback,
 )
 from smellscan.absence.classes import is_instance_only
@@ -42,6 +43,7 @@ from smellscan.program.types.model import (
     Modelled,
     Super,
     Type,
+    Why,
     without_none,
 )
 from smellscan.program.types.models import TypesTable
@@ -141,6 +143,8 @@ class UnknownMember(ProgramRule):
             and (fallback := lacking_fallback(program, scope, read)) != NONE
         ):
             report, owners = self._fallback, type_of(program, scope, fallback)
+        elif type(verdict) is Why:
+            report, owners = self._entry, lacking_entry(program, scope, read)
         if not owners and verdict is not Outcome.ABSENT:
             return ()
         value = scope.values[read]
@@ -202,6 +206,13 @@ class UnknownMember(ProgramRule):
         choice = scope.origin(value.base)
         text = f"`{scope.quote(choice)}` falls back on {describe_type(owners)}"
         steps = (Evidence(text, scope.head(choice)), *handler_evidence(program, scope, value))
+        return replace(finding, level=Level.WARNING, evidence=steps)
+
+    def _entry(self, program: Program, scope: Scope, value: v.Attr, owners: Type) -> Finding:
+        advice = advise(program, owners[0], value.name)
+        finding = self._absent(program, owners, value.name, scope.head(value), advice)
+        text = f"`{scope.quote(value.base)}` comes out of a dict that holds {describe_type(owners)}"
+        steps = (Evidence(text), *finding.evidence, *handler_evidence(program, scope, value))
         return replace(finding, level=Level.WARNING, evidence=steps)
 
     def _check_patch(self, program: Program, patch: Patch) -> Iterator[Report]:
