@@ -5,7 +5,7 @@ from collections.abc import Iterator
 from smellscan.absence.stores import may_be
 from smellscan.dataflow.trace.model import Move
 from smellscan.dataflow.trace.moves import Flows, Moves
-from smellscan.dataflow.trace.origins import origins
+from smellscan.dataflow.trace.origins import Source, origins
 from smellscan.dataflow.writes.parts import Path, Place
 from smellscan.facts import values as v
 from smellscan.facts.values import NONE, Id
@@ -45,9 +45,7 @@ def _entry_type(program: Program, scope: Scope, value_id: Id) -> Type:
         is_passed = home.get(source.id, v.Param) and (
             (source.id == 0 and home.receiver) or shipped_callers(program, home)
         )
-        if not (
-            is_passed or home.module.is_test or _is_new(program, (home, source.id), source.path)
-        ):
+        if not (is_passed or home.module.is_test or _is_new(program, source)):
             if source.path:
                 return ()
             types.append(type_of(program, home, source.id))
@@ -69,10 +67,10 @@ class _Stored(Flows):
                 yield Move(store.scope, store.value, path)
 
 
-def _is_new(program: Program, place: Place, path: Path) -> bool:
+def _is_new(program: Program, source: Source) -> bool:
     """Whether a field is asked of an object that is just made, and has no such entry yet."""
-    scope, value_id = place
-    is_call = bool(path) and scope.get(value_id, v.Call) is not None
+    scope, value_id = source.scope, source.id
+    is_call = bool(source.path) and scope.get(value_id, v.Call) is not None
     return is_call and all(map(_is_own_object, plain_type_of(program, scope, value_id)))
 
 

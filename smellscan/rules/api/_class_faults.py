@@ -15,6 +15,7 @@ from smellscan.program.program import Program
 from smellscan.program.store.scope import Scope
 from smellscan.program.store.tracking import query
 from smellscan.program.types.classes import (
+    ancestor_names,
     ancestry,
     bases,
     known_ancestors,
@@ -53,6 +54,8 @@ def class_faults(program: Program, cls: Scope) -> Iterator[Fault]:
         yield from _extended_enum(program, cls)
         if is_named_tuple(program, cls):
             yield from _order_of_tuple(program, cls)
+        if "metadata" in cls.body.bindings:
+            yield from _reserved_column(program, cls)
     if "__slots__" in cls.body.bindings:
         yield from _slot_conflict(program, cls)
     if _dataclass_options(program, cls) is not None:
@@ -122,6 +125,25 @@ def _extended_enum(program: Program, cls: Scope) -> Iterator[Fault]:
         if has_members and metaclass(program, cls) is meta and is_as_written(program, cls):
             cause = f"the enum `{base.name}` has members, so it cannot be extended"
             yield Fault(cause, cls.name_location, "derive both from an enum without members")
+
+
+def _reserved_column(program: Program, cls: Scope) -> Iterator[Fault]:
+    from smellscan.frameworks.sqlalchemy.mapping import COLUMN_MAKERS, DECLARATIVE, is_mapped
+
+    bound = cls.get(cls.body.bindings["metadata"][-1], v.Bound)
+    if bound is None or cls.get(bound.value, v.Call) is None:
+        return
+    installed = program.libraries.distribution("sqlalchemy")
+    if installed is None or not installed.version.startswith(("1.", "2.0.")):
+        return  # later ones only warn
+    makers = {"sqlalchemy." + name for name in COLUMN_MAKERS}
+    if (
+        not ancestor_names(program, cls).isdisjoint(DECLARATIVE)
+        and makers & dotted_names(program, cls, bound.value)
+        and is_mapped(program, cls)
+    ):
+        advice = 'rename the attribute, and give "metadata" to the column as its name'
+        yield Fault("SQLAlchemy reserves the attribute `metadata`", cls.head(bound), advice)
 
 
 def _slot_conflict(program: Program, cls: Scope) -> Iterator[Fault]:
