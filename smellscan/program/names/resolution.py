@@ -74,6 +74,8 @@ def module_symbols(program: Program, importable: Importable, name: str) -> Symbo
     unreadable: Symbols = ()
     for module in files_of(program, importable):
         found = () if is_private_import(module, name) else own_symbols(program, module.scope, name)
+        if len(found) > 1 and (last := _redefinition(module, name)) and last in found:
+            return found[found.index(last) :]
         if any(one != Unresolved() for one in found):
             return found
         # A stub lists what its source gets by `import *` from compiled code.
@@ -83,6 +85,19 @@ def module_symbols(program: Program, importable: Importable, name: str) -> Symbo
             return (inner,)
     inner = submodule(program, importable, name)
     return (inner,) if inner else unreadable
+
+
+def _redefinition(module: Module, name: str) -> Binding | None:
+    """A plain `def` or `class` that always comes last, so that importers see nothing before it."""
+    bindings = module.scope.body.bindings.get(name) if module.in_project else None
+    last = Binding(module.scope, bindings[-1]) if bindings else None
+    if last is None or last.defined is None or last.defined.header.decorators:
+        return None
+    is_overloaded = any(
+        child.name == name and "overload" in child.decorator_names
+        for child in module.scope.children
+    )
+    return None if is_overloaded or module.scope.values[last.id].context else last
 
 
 def is_private_import(module: Module, name: str) -> bool:

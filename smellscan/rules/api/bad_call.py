@@ -232,7 +232,7 @@ def _refused_copy(program: Program, scope: Scope, call_id: Id, call: v.Call) -> 
     if copied is None:
         return None
     classes, shape = copied
-    first, *others = (shape_problem(program, cls, shape, False) for cls in classes)
+    first, *others = (shape_problem(program, cls, shape) for cls in classes)
     if first is None or not all(others):
         return None
     signature = replace(first.signature, raises=("ValueError",))  # as `_replace` does before 3.13

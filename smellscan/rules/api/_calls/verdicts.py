@@ -210,7 +210,9 @@ def _may_be_swapped(program: Program, scope: Scope, call: v.Call) -> bool:
 
 
 @query(on_cycle=None)
-def shape_problem(program: Program, atom: Atom, shape: Shape, is_shipped: bool) -> Problem | None:
+def shape_problem(
+    program: Program, atom: Atom, shape: Shape, is_shipped: bool = False
+) -> Problem | None:
     """Why one alternative of a callee refuses a call of some shape, if it does."""
     if type(atom) not in _CALLABLE or _fits_as_declared(program, atom, shape):
         return None
