@@ -11,6 +11,7 @@ from smellscan.absence.refills import later_items
 from smellscan.core.exemption import Reason
 from smellscan.dataflow.conditions import parts_of_test, tests_around
 from smellscan.dataflow.uses import operands
+from smellscan.dataflow.writes.local import always_precedes
 from smellscan.facts import values as v
 from smellscan.facts.values import NONE, Id
 from smellscan.frameworks.mock.targets import may_be_mock
@@ -238,9 +239,23 @@ def _distrust(
         return Spared.REPLACED
     if need.attribute and is_handed_over(program, scope, operand, Wanted(name)):
         return Spared.UNPROVEN
+    if _may_be_overwritten(scope, operand):
+        return Spared.OBSERVED
     if _is_placeholder(scope, operand, owners):
         return Spared.PLACEHOLDER
     return Spared.UNSAVED if is_of_unsaved_row(program, scope, operand) else None
+
+
+def _may_be_overwritten(scope: Scope, operand: Id) -> bool:
+    """An item has its container's type again after a branch, whatever the branch stored there."""
+    item = scope.origin(operand)
+    path = scope.path(item) if scope.get(item, v.Subscript) else ""
+    return bool(path) and any(
+        store.target < item
+        and scope.path(store.target) == path
+        and not always_precedes(scope, store.target, item)
+        for store in scope.body.stores
+    )
 
 
 def _is_placeholder(scope: Scope, operand: Id, type_: Type) -> bool:
