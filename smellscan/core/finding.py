@@ -4,6 +4,7 @@ from enum import StrEnum
 
 from msgspec import Struct
 
+from smellscan.core.advice import Group, Part
 from smellscan.core.location import Location
 from smellscan.core.repair import Repair
 
@@ -48,6 +49,9 @@ class Finding(Struct, frozen=True, kw_only=True):
     extent: Location | None = None  # the whole block, where `location` is only its head
     symbol: str = ""  # the enclosing function or class
     subject: str = ""  # what is wrong, in words that survive reformatting and small edits
+    size: int = 0  # the statements of what is too large; enough growth makes a known finding new
+    parts: tuple[Part, ...] = ()
+    groups: tuple[Group, ...] = ()
     fingerprint: str = ""  # set by the engine
 
     def sort_key(self) -> tuple[Location, str, str]:

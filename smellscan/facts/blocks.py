@@ -26,7 +26,7 @@ from smellscan.facts.values import NONE, Id
 
 FunctionNode = ast.FunctionDef | ast.AsyncFunctionDef
 # The managers of contextlib, pytest and unittest that take an exception.
-_SWALLOWING = frozenset({"suppress", "raises", "assertRaises", "assertRaisesRegex"})
+SWALLOWING = frozenset({"suppress", "raises", "assertRaises", "assertRaisesRegex"})
 _DEFINITION_KEYWORDS = re.compile(rb"(?:async\s+)?(?:def|class)\s+")
 
 
@@ -283,7 +283,7 @@ def _with(builder: Builder, node: ast.With | ast.AsyncWith) -> list[Id]:
             assign(builder, item.optional_vars, entered[-1])
         call = builder.values[manager]
         called = getattr(builder.values[call.func], "name", "") if type(call) is v.Call else ""
-        if called in _SWALLOWING:
+        if called in SWALLOWING:
             before, mark = dict(builder.reaching), len(builder.history)
     read_block(builder, node.body)
     builder.context = context

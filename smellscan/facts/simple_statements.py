@@ -19,13 +19,13 @@ from smellscan.facts.syntax import OPERATORS
 from smellscan.facts.values import NONE, Id
 
 Reader = Callable[[Builder, Any], list[Id]]
-_EXITS = frozenset({"sys.exit", "os._exit", "os.abort"})
+EXITS = frozenset({"sys.exit", "os._exit", "os.abort"})
 
 
 def _expression(builder: Builder, node: ast.Expr) -> list[Id]:
     result = read(builder, node.value)
     value = builder.values[result]
-    if type(value) is v.Call and path_of(builder.values, value.func) in _EXITS:
+    if type(value) is v.Call and path_of(builder.values, value.func) in EXITS:
         builder.live = False
     return [result]
 

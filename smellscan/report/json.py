@@ -3,6 +3,8 @@
 import json
 import re
 
+from msgspec import to_builtins
+
 from smellscan.core.finding import Evidence, Finding
 from smellscan.core.location import Location
 from smellscan.core.result import ScanResult
@@ -46,6 +48,9 @@ def _finding(finding: Finding) -> dict[str, object]:
         "reproduce": finding.reproduce,
         "confirmed": finding.confirmed,
         "fix": finding.repair and {"title": finding.repair.title, "safe": finding.repair.safe},
+        "size": finding.size,
+        "parts": to_builtins(finding.parts),
+        "groups": to_builtins(finding.groups),
         "fingerprint": finding.fingerprint,
     }
 

@@ -158,6 +158,9 @@ def test_json_keeps_its_promise():
                 "reproduce": "[].push",
                 "confirmed": False,
                 "fix": {"title": "Use `append`", "safe": True},
+                "size": 0,
+                "parts": [],
+                "groups": [],
                 "fingerprint": "abc",
             }
         ],

@@ -1,7 +1,12 @@
 """What the structure rules tell the reader to do: parts, groups and imports to cut."""
 
+import json
+
 import pytest
-from support import REPOSITORY, read_project, scan_project, write_project
+from support import REPOSITORY, build_program, read_project, run_smellscan, scan_project, write_project
+
+from smellscan.program.store.tracking import file_mask
+from smellscan.rules.structure.god_manager import GodManager, GodManagerOptions
 
 FIXTURES = REPOSITORY / "fixtures" / "structure"
 
@@ -31,7 +36,7 @@ def test_parts_have_their_inputs_and_outputs(tmp_path):
     """
     assert long_method(tmp_path, source, 10) == [
         "lines 2-7 (6 statements) take `order`, and give `net`",
-        "lines 9-13 (5 statements) take `rates`, `order` and `net`, and give nothing",
+        "lines 9-13 (5 statements) take `order`, `rates` and `net`, and give nothing",
     ]
 
 
@@ -49,8 +54,101 @@ def test_part_inside_a_loop_carries_its_state_and_leaves_jumps_behind(tmp_path):
                 out.append(last)
     """
     assert long_method(tmp_path, source, 8) == [
-        "lines 6-10 (5 statements) take `reading`, `last` and `out`, and give `last`"
+        "lines 6-10 (5 statements) take `out`, `last` and `reading`, and give `last`"
     ]
+
+
+def test_part_that_returns_on_one_path_gives_its_outputs_on_the_other(tmp_path):
+    source = """\
+        def fee(order, log):
+            weight = order.grams // 100
+            if weight > 300:
+                return None
+            price = weight * 3
+
+            global LAST
+            LAST = price
+            log.append(price)
+    """
+    assert long_method(tmp_path, source, 6) == [
+        "lines 2-5 (4 statements) take `order`, may end the function at line 4, "
+        "and otherwise give `price`"
+    ]
+
+
+def test_tail_of_an_elif_chain_is_no_part(tmp_path):
+    arms = "".join(f"    elif key == {number}:\n        out.append({number})\n" for number in range(9))
+    source = f"def press(key, out):\n    if key < 0:\n        out.clear()\n{arms}"
+    assert long_method(tmp_path, source, 10) == []
+
+
+def test_groups_are_whole_in_text_and_in_json(tmp_path):
+    source = """\
+        from abc import ABC, abstractmethod
+
+
+        class Store(ABC):
+            def __init__(self):
+                self.log = []
+
+            @abstractmethod
+            def put(self, row): ...
+
+            @abstractmethod
+            def health(self): ...
+
+
+        class Memory(Store):
+            def __init__(self):
+                self.rows, self.tags, self.sent = [], {}, []
+            def put(self, row):
+                self.rows.append(row)
+            def health(self):
+                return len(self.sent)
+            def delete_by_tag(self, tag):
+                self.tags.pop(tag)
+            def delete_by_tags(self, tags):
+                self.sent.append(tags)
+            def retag(self, row):
+                self.tags[row] = self.put(row)
+            def version(self):
+                return 1
+    """ + "".join(
+        f"        def mail_{word}(self):\n                return self.sent, self.mail_all()\n    "
+        for word in ["all", "a", "b", "c", "d", "e", "f", "g"]
+    )
+    settings = "[rules.god-manager]\nmin-methods=5\nmin-statements=5\nmin-statements-per-method=1\n"
+    write_project(tmp_path, {"smellscan.toml": settings, "store.py": source})
+    done = run_smellscan("check", "--select=god-manager", "--format=json", cwd=tmp_path)
+    [finding] = json.loads(done.stdout)["findings"]
+    names = [[method["name"] for method in group["methods"]] for group in finding["groups"]]
+    assert sum(map(len, names)) == 15
+    for step, some in zip(finding["evidence"], names, strict=True):
+        assert all(f"`{name}`" in step["text"] for name in some)
+    tagging = finding["groups"][names.index(["delete_by_tag", "delete_by_tags", "retag"])]
+    assert (tagging["fields"], tagging["shared_fields"]) == (["tags"], ["sent"])
+    assert tagging["calls"] == [{"caller": "retag", "callee": "put"}]
+    kept = finding["groups"][-1]
+    assert (kept["stays"], kept["required"]) == (True, ["put", "health"])
+    assert names[-1] == ["__init__", "put", "health", "version"]
+    assert sum(group["statements"] for group in finding["groups"]) == finding["size"] == 15
+
+
+def test_each_concern_is_a_group(tmp_path):
+    write_project(tmp_path, read_project(FIXTURES / "god-manager" / "concerns_injected"))
+    [finding] = scan_project(tmp_path, ["god-manager"]).findings
+    assert sum(not group.stays for group in finding.groups) >= 4
+
+
+def test_verdict_on_a_plain_class_outlasts_edits_of_its_users(tmp_path):
+    methods = "".join(f"    def get_{n}(self):\n        return {n}\n" for n in range(9))
+    users = {f"user_{n}.py": "from plain import Plain\n" for n in range(4)}
+    program = build_program(tmp_path, {"plain.py": "class Plain:\n" + methods, **users})
+    with program.tracker.recording() as consulted:
+        module = program.project.module("plain.py")
+        assert not list(GodManager(GodManagerOptions()).check(module, program))
+    assert consulted.mask & file_mask("plain.py")
+    assert not any(consulted.mask & file_mask(path) for path in users)
 
 
 def test_groups_follow_calls_and_fields(tmp_path):
@@ -71,8 +169,8 @@ def test_groups_follow_calls_and_fields(tmp_path):
     write_project(tmp_path, {"smellscan.toml": settings, "desk.py": source})
     [finding] = scan_project(tmp_path, ["god-manager"]).findings
     assert [step.text.partition(": ")[2] for step in finding.evidence] == [
-        "`enrol`, `tidy` and `roster`; only they use `people`",
-        "`charge` and `balance`; only they use `ledger`",
+        "`enrol`, `tidy` and `roster`; it owns `people`",
+        "`charge` and `balance`; it owns `ledger`",
     ]
 
 
@@ -135,7 +233,7 @@ def test_inherited_method_is_no_field_of_a_group(tmp_path):
     write_project(tmp_path, files)
     findings = scan_project(tmp_path, ["god-manager"]).findings
     [sheet] = (one for one in findings if "`Sheet`" in one.message)
-    assert sheet.evidence[0].text.endswith("only they use `rows`")
+    assert sheet.evidence[0].text.endswith("it owns `rows`; it would call out to `clean`")
 
 
 @pytest.mark.parametrize(("action", "is_exact"), [("send", True), ("store", False)])

@@ -14,7 +14,7 @@ from smellscan.core.errors import UsageError
 from smellscan.core.result import ScanResult
 from smellscan.engine.cache.records import SYNTAX_ERROR, UNCHECKED_CODE
 from smellscan.engine.findings.gaps import SKIPPED, STOPPED, reads_packages
-from smellscan.engine.findings.identity import Identity, code_digest, identities, match
+from smellscan.engine.findings.identity import Identity, code_digest, identities, match, no_larger
 from smellscan.engine.run.configuration import decode_text
 from smellscan.engine.sources.discovery import is_script
 from smellscan.engine.sources.roots import is_within
@@ -44,6 +44,7 @@ class _Entry(msgspec.Struct, omit_defaults=True):
     code: str
     copies: int = 1
     span: str = ""
+    size: int = 0
 
 
 class _Header(msgspec.Struct):
@@ -81,10 +82,7 @@ def update_baseline(
     lost = [entry for at, entry in enumerate(judged) if at not in matched]
     unproven = list(filter(sight.may_have_missed, lost))
     if prune:
-        found = [
-            found[at]._replace(copies=min(found[at].copies, judged[was].copies))
-            for at, was in matches.items()
-        ]
+        found = [no_larger(judged[was], found[at]) for at, was in matches.items()]
     entries = kept + unproven + found
     write_baseline(path, entries)
     added, removed = len(found) - len(matches), len(lost) - len(unproven)

@@ -16,6 +16,7 @@ _TOKEN = re.compile(r"\w+")
 _QUALIFIER = re.compile(r"\w+\.(?=[^\W\d])")
 _MESSAGE_PARTS = re.compile(r"`[^`]*`|[^`]+")
 _CUT_QUOTE_LENGTH = 30  # how much of a shortened quotation is there whatever its formatting
+_GROWTH = 1.25
 # Entries of format 1 know these rules' findings by a digest of the message, which may be reworded.
 _KNOWN_BY_MESSAGE = frozenset(
     {
@@ -38,6 +39,7 @@ class Identity(NamedTuple):
     code: str  # a digest of the line that it is on
     copies: int = 1  # how many other blocks one finding stands for, as for a group of clones
     span: str = ""  # a digest of the flagged words, where `defect` may be one of the message
+    size: int = 0  # of what is too large; 0 where that does not apply, or was not recorded
 
 
 def identities(findings: Iterable[Finding], lines_of: Lines) -> list[Identity]:
@@ -51,7 +53,8 @@ def identities(findings: Iterable[Finding], lines_of: Lines) -> list[Identity]:
             end = at.end_column - 1 if at.end_line == line else None
             span = code_digest(text[at.column - 1 : end], one.symbol)
         code = code_digest(text, one.symbol)
-        found.append(Identity(path, one.rule, one.symbol, _defect(one), code, _copies(one), span))
+        defect, copies = _defect(one), _copies(one)
+        found.append(Identity(path, one.rule, one.symbol, defect, code, copies, span, one.size))
     return found
 
 
@@ -117,7 +120,16 @@ def known(
 ) -> set[int]:
     """The indexes of those in `new` that an old one accounts for."""
     matches = match(old, new, files, reworded=reworded)
-    return {at for at, was in matches.items() if new[at].copies <= old[was].copies}
+    return {at for at, was in matches.items() if not _has_grown(old[was], new[at])}
+
+
+def no_larger(old: Identity, new: Identity) -> Identity:
+    """`new`, accounting for no more than `old` did."""
+    return new._replace(copies=min(new.copies, old.copies), size=min(new.size, old.size or new.size))
+
+
+def _has_grown(old: Identity, new: Identity) -> bool:
+    return new.copies > old.copies or 0 < _GROWTH * old.size <= new.size
 
 
 def _defect(finding: Finding) -> str:

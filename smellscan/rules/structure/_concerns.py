@@ -20,7 +20,7 @@ def concerns_of(program: Program, methods: Sequence[Scope], least: int) -> Conce
 
     Kinds that only ever meet in one method are one job, and half of them must be more than a guess.
     """
-    if len(methods) < least or len(_likely_kinds(program, methods)) < least:
+    if not may_mix_concerns(program, methods, least):
         return {}
     found: Concerns = {}
     for method in methods:
@@ -32,8 +32,10 @@ def concerns_of(program: Program, methods: Sequence[Scope], least: int) -> Conce
     return found if len(found) >= least and len(jobs) >= least - 1 and 2 * sure >= least else {}
 
 
-def _likely_kinds(program: Program, methods: Sequence[Scope]) -> set[Kind]:
-    """What the spelling of the calls suggests. Few classes pass this, and so need their types."""
+def may_mix_concerns(program: Program, methods: Sequence[Scope], least: int) -> bool:
+    """By the spelling of the calls. Few classes pass this, and so need their types."""
+    if len(methods) < least:
+        return False
     by_name, kinds = _entries(program), set()
     for scope in (scope for method in methods for scope in method.walk()):
         for _, call in scope.calls():
@@ -42,7 +44,7 @@ def _likely_kinds(program: Program, methods: Sequence[Scope]) -> set[Kind]:
             for entry in (*by_name.get(name, ()), *by_name.get(name.partition("_")[0] + "_*", ())):
                 if entry.kind not in kinds and _is_likely(scope, method, entry):
                     kinds.add(entry.kind)
-    return kinds
+    return len(kinds) >= least
 
 
 def _is_likely(scope: Scope, method: v.Attr | None, entry: KnownCalls) -> bool:
@@ -68,8 +70,8 @@ def _entries(program: Program) -> dict[str, list[KnownCalls]]:
     return by_name
 
 
-def users_of(program: Program, cls: Scope) -> list[str]:
-    """The other modules, tests aside, that name a class, its module's instance or its getter."""
+def paths_naming(program: Program, cls: Scope) -> list[str]:
+    """The other files that name a class, its module's instance or its getter."""
     project, top = program.project, cls.module.scope
     names = [cls.name]
     if 0 in cls.module.facts.index.get("call:" + cls.name, ()):
@@ -79,9 +81,7 @@ def users_of(program: Program, cls: Scope) -> list[str]:
         names += [one.name for one in bounds if top.last_name(one.value) == cls.name]
     names += [one.name for one in top.children if _hands_out(one, names)]
     keys = ["call:" + cls.name, "use:" + cls.name, *("import:" + name for name in names)]
-    paths = sorted({path for key in keys for path in project.paths_with(key)} - {cls.module.path})
-    modules = (project.module(path) for path in paths)
-    return [one.path for one in modules if one and not one.is_test]
+    return sorted({path for key in keys for path in project.paths_with(key)} - {cls.module.path})
 
 
 def _hands_out(function: Scope, names: list[str]) -> bool:

@@ -1,13 +1,17 @@
 """Where a long function could be split: runs of statements with few variables in and out."""
 
 from collections.abc import Iterator, Sequence
+from functools import reduce
 from itertools import accumulate, pairwise
+from operator import or_
 from typing import NamedTuple
 
-from smellscan.dataflow.liveness import local_flows
+from smellscan.core.advice import Part
+from smellscan.core.location import Location
+from smellscan.dataflow.liveness import NEXT, NOTHING, Liveness, Names, Summary
 from smellscan.facts import values as v
 from smellscan.facts.model import Statement
-from smellscan.facts.values import NONE, Id
+from smellscan.facts.values import NONE
 from smellscan.program.store.scope import Scope
 
 _SMALLEST_PART = 8
@@ -17,49 +21,160 @@ _MOST_PARTS = 4
 _PARAGRAPH_BONUS = 1.25  # for each end at which the author left a blank line or a comment
 _EARLY_RETURN_COST = 6
 
-# For each variable, the first and last statement that a run must hold for it to stay inside.
-_Ranges = dict[str, tuple[int, int]]
 
+class _Run(NamedTuple):
+    """Statements of one block that could be moved."""
 
-class _Crossing(NamedTuple):
-    """What passes in and out of some statements. A name is listed for each that has it."""
-
-    reads: list[tuple[str, int]]  # with the first statement that a run must hold to keep it inside
-    writes: list[tuple[str, int, int]]  # with the first and the last
-    returns: bool
-
-
-class Part(NamedTuple):
-    """Statements that could become a function."""
-
+    cost: float  # for each statement
     first: int
-    last: int  # in the same block as `first`
-    size: int
-    inputs: tuple[str, ...]
-    outputs: tuple[str, ...]
-    returns: bool  # it holds a `return` of the long function
+    last: int
+    inputs: Names
+    outputs: Names
+    goes_on: bool  # the statement after it may run
 
 
 def best_parts(function: Scope, weights: Sequence[int]) -> list[Part]:
     """Parts that do not overlap, in source order. `weights` gives each statement's size."""
-    statements = function.body.statements
-    ranges, sums = _live_ranges(function), [0, *accumulate(weights)]
-    blocks: dict[tuple[int, str], list[int]] = {}
-    for number, statement in enumerate(statements):
-        if statement.block != "clauses":
-            blocks.setdefault((statement.parent, statement.block), []).append(number)
-    chosen: list[Part] = []
-    for _, first, last in sorted(
-        run for block in blocks.values() for run in _runs(statements, block, ranges, sums)
-    ):
-        end = statements[last].end
-        if all(end <= other.first or first >= statements[other.last].end for other in chosen):
-            reads, writes, returns = _crossing(statements, ranges, first, end)
-            inputs, outputs = tuple(dict(reads)), tuple(dict.fromkeys(name for name, *_ in writes))
-            chosen.append(Part(first, last, sums[end] - sums[first], inputs, outputs, returns))
+    splitter, statements = _Splitter(function, weights), function.body.statements
+    chosen: list[_Run] = []
+    for run in sorted(splitter.runs()):
+        end = statements[run.last].end
+        is_free = all(end <= it.first or run.first >= statements[it.last].end for it in chosen)
+        if is_free and splitter.keeps_closures_whole(run):
+            chosen.append(run)
             if len(chosen) == _MOST_PARTS:
                 break
-    return sorted(chosen, key=lambda part: part.first)
+    return [splitter.part(run) for run in sorted(chosen, key=lambda run: run.first)]
+
+
+class _Splitter:
+    """Finds the runs of one function that do the same when they are called as a function."""
+
+    def __init__(self, function: Scope, weights: Sequence[int]) -> None:
+        self._function, self._statements = function, function.body.statements
+        self._flow, self._sums = Liveness(function), [0, *accumulate(weights)]
+        body = function.body
+        self._imported = self._flow.mask(name for name in body.bindings if self._is_import(name))
+        receiver = function.header.parameters[:1] if function.receiver else []
+        self._free = self._imported | self._flow.mask(parameter.name for parameter in receiver)
+        # A declaration holds for one function, and `yield from` is not for asynchronous ones.
+        pinned = [at for writes in body.outer_writes.values() for at in writes]
+        pinned += body.yields if function.header.is_async else []
+        self._pinned = set(map(function.statement_of, pinned))
+        self._pinned |= {at for at, it in enumerate(self._statements) if it.kind == "global"}
+
+    def _is_import(self, name: str) -> bool:
+        """Whether all that binds a name is one import, perhaps repeated."""
+        function, sources = self._function, set()
+        for at in function.body.bindings[name]:
+            bound = function.get(at, v.Bound)
+            if not (imported := bound and function.get(bound.value, v.Imported)):
+                return False
+            sources.add((imported.level, imported.module, imported.name))
+        return len(sources) == 1
+
+    def runs(self) -> Iterator[_Run]:
+        """Those of every block, whatever they do to closures."""
+        total, sums = self._sums[-1], self._sums
+        smallest = max(min(_SMALLEST_PART, total // 3), min(total // 12, _LARGEST_PART // 3))
+        largest = min(_LARGEST_PART, int(total * _LARGEST_SHARE))
+        for (_, name), block in self._flow.blocks.items():
+            size = sums[self._statements[block[-1]].end] - sums[block[0]]
+            if name != "clauses" and size >= smallest:
+                yield from self._runs_in(block, range(smallest, largest + 1))
+
+    def _runs_in(self, block: list[int], sizes: range) -> Iterator[_Run]:
+        statements, flow = self._statements, self._flow
+        pairs = pairwise(statements[number] for number in block)
+        gaps = [2, *(later.line - earlier.end_line for earlier, later in pairs), 2]
+        bonuses = [_PARAGRAPH_BONUS if gap > 1 else 1.0 for gap in gaps]
+        stuck = {number for number in block if not self._can_move(number)}
+        for start, first in enumerate(block):
+            summary = NOTHING
+            for stop in range(start + 1, len(block) + 1) if self._can_start(first) else ():
+                last = block[stop - 1]
+                size = self._sums[statements[last].end] - self._sums[first]
+                if size >= sizes.stop or last in stuck:
+                    break
+                summary = summary.then(flow.summaries[last])
+                if size in sizes and gaps[stop] and (names := self._passed(first, last, summary)):
+                    inputs, outputs = names
+                    goes_on = NEXT in summary.ends
+                    cost = 2 + (inputs & ~self._free).bit_count() + 2 * outputs.bit_count()
+                    cost += _EARLY_RETURN_COST * (goes_on and "return" in summary.ends)
+                    worth = size * bonuses[start] * bonuses[stop]
+                    yield _Run(cost / worth, first, last, inputs, outputs, goes_on)
+
+    def _can_move(self, number: int) -> bool:
+        return (
+            number in self._flow.points
+            and self._flow.summaries[number].ends.keys() <= {NEXT, "return"}
+            and self._pinned.isdisjoint(range(number, self._statements[number].end))
+        )
+
+    def _can_start(self, number: int) -> bool:
+        """Whether a statement begins its line, and is no `elif`."""
+        statement = self._statements[number]
+        if statement.block == "else" and statement.col == self._statements[statement.parent].col:
+            return False
+        return not self._function.module.lines[statement.line - 1][: statement.col].strip()
+
+    def _passed(self, first: int, last: int, summary: Summary) -> tuple[Names, Names] | None:
+        """The inputs and outputs of a run; None if one of them might have no value."""
+        before, after = self._flow.points[first], self._flow.points[last]
+        outputs = summary.assigned & after.live if NEXT in summary.ends else 0
+        # What only some paths assign must come in, for the others to hand it back.
+        inputs = summary.exposed | outputs & ~summary.ends.get(NEXT, 0)
+        is_lost = summary.assigned & before.live_on_failure  # an exception hands nothing back
+        is_unbound = inputs & ~before.bound or summary.deleted & inputs
+        if is_lost or is_unbound or outputs & self._imported or not summary.ends:
+            return None
+        return inputs, outputs
+
+    def keeps_closures_whole(self, run: _Run) -> bool:
+        """Whether no closure would be parted from an assignment that it can see today."""
+        flow, count = self._flow, len(self._statements)
+        start, stop = run.first, self._statements[run.last].end
+        earliest, latest, loop = stop, start, self._statements[start].parent
+        while (loop := _loop_around(self._statements, loop, start)) != NONE:
+            earliest, latest = loop, self._statements[loop].end
+            loop = self._statements[loop].parent
+        assigned = [head.assigned for head in flow.heads]
+        used = [head.assigned | head.exposed for head in flow.heads]
+        return not (
+            _union(assigned[start:stop]) & _union(flow.captured[:start], flow.captured[stop:latest])
+            or _union(flow.captured[start:stop]) & _union(assigned[earliest:count])
+            or _union(used[start:stop]) & flow.shared & _union(used[:latest], used[stop:])
+        )
+
+    def part(self, run: _Run) -> Part:
+        """What to tell of a run."""
+        function, names = self._function, self._flow.names
+        first, last = self._statements[run.first], self._statements[run.last]
+        span = range(first.first_value, function.value_range(run.last).stop)
+        values = function.values[span.start : span.stop]
+        line = first.line
+        if first.kind in ("def", "class") and (made := function.get(first.operands[0], v.Defined)):
+            decorators = function.children[made.index].header.decorators
+            line = min([line, *(function.values[at].line for at in decorators)])
+        inside = self._statements[run.first : last.end]
+        exits = tuple(dict.fromkeys(it.line for it in inside if it.kind == "return"))
+        path = function.module.path
+        return Part(
+            location=Location(path, line, first.col + 1, last.end_line, last.end_col + 1),
+            statements=self._sums[last.end] - self._sums[run.first],
+            inputs=names(run.inputs & ~self._imported),
+            imports=names(run.inputs & self._imported),
+            outputs=names(run.outputs),
+            returns="always" if not run.goes_on else "sometimes" if exits else "never",
+            exits=exits,
+            awaits=any(type(it) is v.Await or getattr(it, "is_async", False) for it in values),
+            yields=any(type(value) is v.Yield for value in values),
+        )
+
+
+def _union(*lists: list[Names]) -> Names:
+    return reduce(or_, (names for some in lists for names in some), 0)
 
 
 def leaves_loop(statements: Sequence[Statement], first: int, end: int) -> bool:
@@ -71,94 +186,9 @@ def leaves_loop(statements: Sequence[Statement], first: int, end: int) -> bool:
     )
 
 
-def _live_ranges(function: Scope) -> list[tuple[_Ranges, _Ranges]]:
-    """For each statement, the variables that it reads and those that it assigns."""
-    statements = function.body.statements
-    ranges: list[tuple[_Ranges, _Ranges]] = [({}, {}) for _ in statements]
-    values, imports = function.values, set(function.body.imports)
-    for name, assignment, read in (*local_flows(function), *_closure_flows(function)):
-        bound = values[assignment]
-        is_import = type(bound) is v.Bound and bound.value in imports
-        if is_import or (assignment == 0 and function.receiver):
-            continue
-        source, reader = function.statement_of(assignment), function.statement_of(read)
-        # What is carried to a loop's next pass goes by way of the loop's head.
-        first = _loop_around(statements, reader, source) if assignment > read else source
-        for known in (ranges[reader][0], ranges[source][1] if type(bound) is v.Bound else {}):
-            earliest, latest = known.get(name, (first, source))
-            known[name] = min(earliest, first), max(latest, source, reader)
-    return ranges
-
-
 def _loop_around(statements: Sequence[Statement], first: int, last: int) -> int:
     while first != NONE and not (
         statements[first].kind in ("for", "while") and statements[first].end > last
     ):
         first = statements[first].parent
     return first
-
-
-def _closure_flows(function: Scope) -> Iterator[tuple[str, Id, Id]]:
-    """What nested functions take from this one, as if they read it where they are defined."""
-    for child in function.children:
-        values = (value for inner in child.walk() for value in inner.values)
-        for name in dict.fromkeys(value.name for value in values if type(value) is v.Outer):
-            earlier = [at for at in function.body.bindings.get(name, ()) if at < child.header.value]
-            yield from ((name, binding, child.header.value) for binding in earlier[-1:])
-
-
-def _crossing(
-    statements: list[Statement], ranges: list[tuple[_Ranges, _Ranges]], first: int, end: int
-) -> _Crossing:
-    reads, writes, returns = [], [], False
-    for number in range(first, end):
-        for name, (earliest, _) in ranges[number][0].items():
-            if earliest < first:
-                reads.append((name, earliest))
-        for name, (earliest, latest) in ranges[number][1].items():
-            if earliest < first or latest >= end:
-                writes.append((name, earliest, latest))
-        returns = returns or statements[number].kind == "return"
-    return _Crossing(reads, writes, returns)
-
-
-def _runs(
-    statements: list[Statement],
-    block: list[int],
-    ranges: list[tuple[_Ranges, _Ranges]],
-    sums: list[int],
-) -> Iterator[tuple[float, int, int]]:
-    """Each run of a block that could be moved: its cost for each statement, its first and last."""
-    smallest = max(min(_SMALLEST_PART, sums[-1] // 3), min(sums[-1] // 12, _LARGEST_PART // 3))
-    largest = min(_LARGEST_PART, int(sums[-1] * _LARGEST_SHARE))
-    if sums[statements[block[-1]].end] - sums[block[0]] < smallest:
-        return
-    gaps = (statements[two].line > statements[one].end_line + 1 for one, two in pairwise(block))
-    bonuses = [_PARAGRAPH_BONUS if gap else 1.0 for gap in (True, *gaps, True)]
-    stuck = {number for number in block if leaves_loop(statements, number, statements[number].end)}
-    crossings = [_crossing(statements, ranges, number, statements[number].end) for number in block]
-    for start, first in enumerate(block):
-        inputs: set[str] = set()
-        needed_until: dict[str, int] = {}  # for what the run assigns, the last statement to read it
-        returns = False
-        for stop, last in enumerate(block[start : start + largest], start + 1):
-            end = statements[last].end
-            size = sums[end] - sums[first]
-            if size > largest or last in stuck:
-                break
-            reads, writes, has_return = crossings[stop - 1]
-            returns = returns or has_return
-            for name, earliest in reads:
-                if earliest < first:
-                    inputs.add(name)
-            for name, earliest, latest in writes:
-                until = len(statements) if earliest < first else latest
-                if until > needed_until.get(name, NONE):
-                    needed_until[name] = until
-            if size >= smallest:
-                cost = 2 + len(inputs)
-                for until in needed_until.values():
-                    if until >= end:
-                        cost += 2
-                cost += _EARLY_RETURN_COST * (returns and statements[last].kind != "return")
-                yield cost / (size * bonuses[start] * bonuses[stop]), first, last

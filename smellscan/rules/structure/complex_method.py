@@ -17,9 +17,11 @@ from smellscan.rules.base import FileRule, RuleOptions, SourceFile
 Function = ast.FunctionDef | ast.AsyncFunctionDef
 
 # Radon adds at most one for each of these words, so their number bounds the complexity.
-_KEYWORDS = frozenset(b"if elif else for or and while except case assert".split())
+_KEYWORDS = frozenset(b"if elif else for or and while except case".split())
 _PUNCTUATION = bytes.maketrans(b"()[]{}:\"'*-\\#", b" " * 13)
 _LONG_METHOD_STATEMENTS = 75  # where long-method is not selected, and so has no options
+_TANGLE = 4 / 3  # cognitive complexity for each branch allowed; a flat list of tests has 1 or less
+_NESTING = (ast.If, ast.IfExp, ast.For, ast.AsyncFor, ast.While, ast.ExceptHandler, ast.Match)
 _LEAST_ARMS = 4
 _LEAST_OPTIONS = 6
 _SHOWN_STATEMENTS = 3
@@ -63,7 +65,7 @@ class ComplexMethod(FileRule):
             yield self.exempt(Spared.FLAT_DISPATCH, _name_location(node, file))
         elif complexity - _option_branches(node) <= limit:
             yield self.exempt(Spared.COPIED_OPTIONS, _name_location(node, file))
-        else:
+        elif _tangle(node) > _TANGLE * limit:
             yield self.finding(
                 f"`{node.name}` has a cyclomatic complexity of {complexity}, more than {limit}",
                 _name_location(node, file),
@@ -92,7 +94,26 @@ def _branches(node: ast.AST) -> int:
     """What a statement or expression adds to the complexity of its function."""
     from radon.visitors import ComplexityVisitor
 
-    return int(ComplexityVisitor.from_ast(node, off=False).complexity)
+    return int(ComplexityVisitor.from_ast(node, off=False, no_assert=True).complexity)
+
+
+def _tangle(function: Function) -> int:
+    """Cognitive complexity: a branch or loop costs one, and one more for each that it is in."""
+    total, pending = 0, [(node, 0) for node in list[ast.AST](function.body)]
+    while pending:
+        node, depth = pending.pop()
+        if isinstance(node, Function | ast.ClassDef | ast.Assert):
+            continue
+        nests = isinstance(node, _NESTING)
+        total += nests * (1 + depth) + isinstance(node, ast.BoolOp | ast.comprehension)
+        rest = node.orelse if isinstance(node, ast.If) else []
+        is_elif = bool(rest) and rest[0].col_offset == getattr(node, "col_offset", None)
+        total += -depth if is_elif else bool(rest)  # neither `elif` nor `else` pays for its depth
+        pending += [
+            (child, depth if is_elif and child is rest[0] else depth + nests)
+            for child in ast.iter_child_nodes(node)
+        ]
+    return total
 
 
 def _size(function: Function, most: int) -> int:

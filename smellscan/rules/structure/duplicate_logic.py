@@ -120,7 +120,7 @@ def _where(program: Program, group: Group) -> str:
 def _evidence(program: Program, copy: Copy) -> Evidence:
     scope, steps = scope_at(program, copy.block.place), steps_at(program, copy.block.place)
     lines = [str(scope.body.statements[steps[at].statement].line) for at in copy.differing]
-    differing = f", differing at line{'s' * (len(lines) > 1)} {listed(lines)}" if lines else ""
+    differing = f", differing at line{'s' * (len(lines) > 1)} {listed(lines, 5)}" if lines else ""
     return Evidence(f"a copy in {named(scope)}{differing}", *_locations(program, copy.block))
 
 

@@ -4,9 +4,11 @@ from collections.abc import Iterator
 from typing import Annotated, NamedTuple
 
 from msgspec import Meta
+from msgspec.structs import replace
 
 from smellscan.conventions.lexicon import Lexicon
 from smellscan.conventions.words import words_of
+from smellscan.core.advice import Group
 from smellscan.core.exemption import Exemption, Reason
 from smellscan.core.finding import Evidence, Finding, Level
 from smellscan.core.wording import counted
@@ -15,15 +17,14 @@ from smellscan.program.program import Program
 from smellscan.program.store.scope import Module, Scope
 from smellscan.rules.base import ProgramRule, RuleOptions
 from smellscan.rules.structure._class_parts import host_of, methods_of, own_mixins, project_bases
-from smellscan.rules.structure._concerns import concerns_of, users_of
-from smellscan.rules.structure._method_groups import MethodGroup, method_groups
+from smellscan.rules.structure._concerns import concerns_of, may_mix_concerns, paths_naming
+from smellscan.rules.structure._method_groups import method_groups
 from smellscan.rules.structure._sizes import total_size
 from smellscan.rules.structure._wording import listed, quoted
 from smellscan.rules.wording import named
 
 Count = Annotated[int, Meta(ge=1)]
 _VISITOR_PREFIXES = ("visit", "depart_", "leave_")
-_SHOWN_GROUPS = 6
 _STATEMENTS_PER_CONCERN = 2
 _CONCERN_WORDS = {
     Kind.NETWORK: "the network",
@@ -100,51 +101,72 @@ class GodManager(ProgramRule):
         return max(self.options.min_statements, by_methods)
 
     def _bulk_finding(self, program: Program, unit: _Unit) -> Finding:
-        groups = method_groups(program, unit.methods)
-        groups.sort(key=lambda group: -_size(program, group.methods))
         mixins = counted(len(unit.mixins), "mixin")
         mixed = f", with {mixins} that only it uses," if unit.mixins else ""
         size = f"{len(unit.methods)} methods and {unit.statements:,} statements"
-        evidence = [_group_evidence(program, group) for group in groups[:_SHOWN_GROUPS]]
-        evidence += [_mixin_evidence(mixin) for mixin in unit.mixins]
-        advice = "make a class of each group, with the fields that only it uses"
-        return self.finding(
+        groups = method_groups(program, (unit.cls, *unit.mixins), unit.methods, {})
+        advice = "make a class of each group, with the fields that it owns"
+        return self._finding(
+            unit,
             f"{named(unit.cls)}{mixed} has {size}",
-            unit.cls.name_location,
-            evidence=evidence,
-            help=advice if len(groups) > 1 else "move each stage of its work into a class",
-            extent=unit.cls.extent,
-            subject=unit.cls.qualname,
+            groups,
+            [*map(_group_evidence, groups), *map(_mixin_evidence, unit.mixins)],
+            "move each stage of its work into a class" if groups[0].stays else advice,
         )
 
     def _check_concerns(self, program: Program, cls: Scope) -> Iterator[Finding]:
-        least = self.options.min_concerns
+        """Other files are read last, so that their edits leave most results standing."""
+        least, least_users = self.options.min_concerns, self.options.min_users
         if _inherited_size(program, cls) < least * _STATEMENTS_PER_CONCERN:
             return
-        users = users_of(program, cls)
-        if len(users) < self.options.min_users:
+        if len(paths := paths_naming(program, cls)) < least_users:
             return
-        if concerns := concerns_of(program, _unit(program, cls).methods, least):
-            words = listed((_CONCERN_WORDS.get(kind, kind) for kind in concerns), len(concerns))
-            yield self.finding(
+        methods = [method for part in _lineage(program, cls) for method in methods_of(part)]
+        if not may_mix_concerns(program, methods, least):
+            return
+        users = [path for path in paths if (it := program.project.module(path)) and not it.is_test]
+        unit = _unit(program, cls)
+        if len(users) >= least_users and (concerns := concerns_of(program, unit.methods, least)):
+            words = listed(_CONCERN_WORDS.get(kind, kind) for kind in concerns)
+            # A method with several concerns goes with the one that fewest others have.
+            commonest_first = sorted(concerns, key=lambda kind: -len(concerns[kind]))
+            jobs = {method.name: kind for kind in commonest_first for method in concerns[kind]}
+            groups = method_groups(program, (cls, *unit.mixins), unit.methods, jobs)
+            evidence = [_concern_evidence(kind, found) for kind, found in concerns.items()]
+            yield self._finding(
+                unit,
                 f"{named(cls)} itself works with {words}, and is used by "
                 f"{counted(len(users), 'module')}",
-                cls.name_location,
-                evidence=[_concern_evidence(kind, found) for kind, found in concerns.items()],
-                help="give each concern a class, so that its users depend only on what they need",
-                extent=cls.extent,
-                subject=cls.qualname,
+                groups,
+                [*evidence, *map(_group_evidence, groups)],
+                "give each concern a class, so that its users depend only on what they need",
             )
+
+    def _finding(
+        self, unit: _Unit, message: str, groups: list[Group], evidence: list[Evidence], advice: str
+    ) -> Finding:
+        cls = unit.cls
+        finding = self.finding(
+            message,
+            cls.name_location,
+            evidence=evidence,
+            help=advice,
+            extent=cls.extent,
+            subject=cls.qualname,
+        )
+        return replace(finding, size=unit.statements, groups=tuple(groups))
+
+
+def _lineage(program: Program, cls: Scope) -> list[Scope]:
+    """No less than the classes of its unit, and found without looking for subclasses."""
+    classes = [cls]
+    for known in classes:
+        classes += [base for base in project_bases(program, known) if base not in classes]
+    return classes
 
 
 def _inherited_size(program: Program, cls: Scope) -> int:
-    """No less than the size of its unit, and found without looking for subclasses."""
-    classes, seen = [cls], {cls}
-    for one in classes:
-        new = [base for base in project_bases(program, one) if base not in seen]
-        seen.update(new)
-        classes += new
-    return _size(program, classes)
+    return _size(program, _lineage(program, cls))
 
 
 def _unit(program: Program, cls: Scope) -> _Unit:
@@ -177,11 +199,19 @@ def _has_method_per_case(unit: _Unit) -> bool:
     return has_base or 3 * visits > len(names) or 2 * rules > len(names)
 
 
-def _group_evidence(program: Program, group: MethodGroup) -> Evidence:
-    size = f"{len(group.methods)} methods and {counted(_size(program, group.methods), 'statement')}"
-    names = quoted(dict.fromkeys(method.name for method in group.methods), 4)
-    fields = f"; only they use {quoted(group.fields, 3)}" if group.fields else ""
-    return Evidence(f"a group of {size}: {names}{fields}", group.methods[0].name_location)
+def _group_evidence(group: Group) -> Evidence:
+    size = f"{counted(len(group.methods), 'method')} and {counted(group.statements, 'statement')}"
+    lists = {
+        f"{'the class keeps' if group.stays else 'a group of'} {size}:": [
+            method.name for method in group.methods
+        ],
+        "a base class declares": list(group.required),
+        "it owns": list(group.fields),
+        "it shares": list(group.shared_fields),
+        "it would call out to": [call.callee for call in group.calls],
+    }
+    clauses = (f"{lead} {quoted(dict.fromkeys(names))}" for lead, names in lists.items() if names)
+    return Evidence("; ".join(clauses), group.methods[0].location)
 
 
 def _mixin_evidence(mixin: Scope) -> Evidence:
@@ -190,5 +220,5 @@ def _mixin_evidence(mixin: Scope) -> Evidence:
 
 
 def _concern_evidence(kind: Kind, found: dict[Scope, Effect]) -> Evidence:
-    names = quoted((method.name for method in found), 4)
+    names = quoted(method.name for method in found)
     return Evidence(f"{kind}: {names}", next(iter(found.values())).location)

@@ -4,15 +4,18 @@ from collections.abc import Iterator
 from typing import Annotated
 
 from msgspec import Meta
+from msgspec.structs import replace
 
+from smellscan.core.advice import Part
 from smellscan.core.exemption import Exemption, Reason
 from smellscan.core.finding import Evidence, Finding, Level
+from smellscan.core.location import Location
 from smellscan.program.program import Program
 from smellscan.program.store.scope import Module, Scope
 from smellscan.rules.base import ProgramRule, RuleOptions
 from smellscan.rules.structure._sizes import total_size, total_sizes
-from smellscan.rules.structure._splits import Part, best_parts
-from smellscan.rules.structure._wording import quoted
+from smellscan.rules.structure._splits import best_parts
+from smellscan.rules.structure._wording import listed, quoted
 from smellscan.rules.wording import named
 
 _NAMESPACE_SHARE = 0.6  # with more of its statements defining closures, a function only holds them
@@ -22,6 +25,7 @@ class Spared(Reason):
     """See the rule's page."""
 
     NAMESPACE = "namespace"
+    SCENARIO_TEST = "scenario-test"
 
 
 class LongMethodOptions(RuleOptions, frozen=True):
@@ -58,6 +62,8 @@ class LongMethod(ProgramRule):
                 weights[function.statement_of(closure.header.value)] += size
         if own <= limit < sum(weights) and len(closures) > _NAMESPACE_SHARE * own:
             yield self.exempt(Spared.NAMESPACE, function.name_location)
+        elif sum(weights) > limit and function.name.startswith("test") and function.module.is_test:
+            yield self.exempt(Spared.SCENARIO_TEST, function.name_location)
         elif sum(weights) > limit:
             yield self._finding(function, weights)
 
@@ -65,9 +71,12 @@ class LongMethod(ProgramRule):
         size, parts = sum(weights), best_parts(function, weights)
         is_warning = size > self.options.warning_statements
         limit = self.options.warning_statements if is_warning else self.options.max_statements
-        left = size - sum(part.size - 1 for part in parts)
+        exits = sum(part.returns == "sometimes" for part in parts)  # each leaves `if` and `return`
+        left = size - sum(part.statements - 1 for part in parts) + 2 * exits
         advice = f"make a function of each part, which leaves {left} statements here"
-        return self.finding(
+        if exits:
+            advice += "; a part that may end the function must tell its caller whether it did"
+        finding = self.finding(
             f"{named(function)} has {size:,} statements, more than {limit}",
             function.name_location,
             level=Level.WARNING if is_warning else Level.NOTE,
@@ -76,13 +85,23 @@ class LongMethod(ProgramRule):
             extent=function.extent,
             subject=function.qualname,
         )
+        return replace(finding, size=size, parts=tuple(parts))
 
 
 def _evidence(function: Scope, part: Part) -> Evidence:
-    takes = f"take {quoted(part.inputs, 6)}" if part.inputs else "take nothing"
-    results = [quoted(part.outputs, 4)] if part.outputs else []
-    results += ["the value to return"] if part.returns else []
-    first, last = (function.body.statements[number] for number in (part.first, part.last))
-    lines = f"lines {first.line}-{last.end_line} ({part.size} statements)"
-    text = f"{lines} {takes}, and give {', or '.join(results) or 'nothing'}"
-    return Evidence(text, function.head(first))
+    place = part.location
+    clauses = [f"take {quoted(part.inputs) or 'nothing'}"]
+    clauses += [f"import {quoted(part.imports)} again"] * bool(part.imports)
+    clauses += ["await"] * part.awaits + ["yield"] * part.yields
+    if part.returns == "always":
+        clauses.append("give the value to return")
+    elif part.returns == "sometimes":
+        lines = f"{'lines' if part.exits[1:] else 'line'} {listed(map(str, part.exits))}"
+        clauses.append(f"may end the function at {lines}")
+        clauses.append(f"otherwise give {quoted(part.outputs) or 'nothing'}")
+    else:
+        clauses.append(f"give {quoted(part.outputs) or 'nothing'}")
+    span = f"lines {place.line}-{place.end_line} ({part.statements} statements)"
+    end = len(function.module.lines[place.line - 1].rstrip()) + 1
+    head = Location(place.path, place.line, place.column, place.line, end)
+    return Evidence(f"{span} {', '.join(clauses[:-1])}, and {clauses[-1]}", head)

@@ -6,8 +6,9 @@ from typing import NamedTuple
 
 from smellscan.core.patterns import regex
 from smellscan.program.program import Program
+from smellscan.program.store.scope import Scope
 from smellscan.program.store.tracking import query
-from smellscan.rules.structure._clones.index import Place
+from smellscan.rules.structure._clones.index import Place, scope_at
 from smellscan.rules.structure._clones.lines import Line, Tokens, lines_at, without_temporaries
 from smellscan.rules.structure._clones.steps import (
     LITERAL,
@@ -39,6 +40,7 @@ class Difference(NamedTuple):
     callee_swaps: int
     data_swaps: int  # of keys, tables, and names that are not called
     reshaped: bool  # something more than swaps
+    is_mutual: bool  # each has a name or a literal that the other has nowhere
 
 
 def difference(program: Program, one: Place, other: Place) -> Difference:
@@ -68,7 +70,13 @@ def difference(program: Program, one: Place, other: Place) -> Difference:
     changed = [line.step for line in (*removed, *added)]
     called = {name.removesuffix("()") for step in changed for name in step.calls}
     keys = {key for step in changed for key in _keys(step.tokens)}
-    kinds = [_edit_kind(was, now, called, keys) for was, now in edits]
+    meanings = [_meanings(scope_at(program, at), it) for at, it in ((one, old), (other, new))]
+    kinds = [
+        _edit_kind(was, now, called, keys)
+        for was, now in edits
+        if [meanings[0][token] for token in was] != [meanings[1][token] for token in now]
+    ]
+    own, its = ({meaning for token, meaning in it.items() if _is_word(token)} for it in meanings)
     if _are_other_tables(*(literals_in(line.step for line in side) for side in (old, new))):
         kinds.append("data")
     return Difference(
@@ -81,7 +89,18 @@ def difference(program: Program, one: Place, other: Place) -> Difference:
         kinds.count("callee"),
         kinds.count("data"),
         "shape" in kinds or not edits,
+        bool(own - its and its - own),
     )
+
+
+def _meanings(function: Scope, lines: list[Line]) -> dict[str, str]:
+    """Each token, with a module's constant as its value, and a helper as public."""
+    top, meanings = function.module.scope, {}
+    for token in (token for line in lines for token in line.text):
+        bindings = top.body.bindings.get(token[1:], ()) if is_named_constant(token) else ()
+        value = top.literal(bindings[0]) if len(bindings) == 1 else None
+        meanings[token] = token.lstrip("_") if value is None else LITERAL + repr(value)
+    return meanings
 
 
 @query(on_cycle=None)

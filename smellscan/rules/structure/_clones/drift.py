@@ -208,10 +208,12 @@ def _is_drift(found: Difference, shapes: tuple[Shape, Shape], limits: DriftLimit
     """Copies drift by a guard, an operator or a limit. Adapted ones swap names and literals."""
     if found.data_swaps or found.callee_swaps > 1 or found.literal_swaps > _MOST_LITERAL_SWAPS:
         return False
-    only_reshaped = found.reshaped and not (found.callee_swaps or found.literal_swaps)
+    has_swaps = bool(found.callee_swaps or found.literal_swaps)
+    if not (found.reshaped or has_swaps):
+        return False  # the same thing, spelled otherwise
     if not _is_namesake(*shapes):
-        return only_reshaped and found.similarity >= limits.similarity
+        return not (has_swaps or found.is_mutual) and found.similarity >= limits.similarity
+    least = limits.similarity if found.is_mutual else limits.same_name_similarity
     if max(map(size_of, shapes)) < limits.statements:
-        is_dense = found.shared >= _LEAST_SHARED_TOKENS
-        return only_reshaped and is_dense and found.similarity >= limits.same_name_similarity
-    return found.similarity >= limits.same_name_similarity
+        return not has_swaps and found.shared >= _LEAST_SHARED_TOKENS and found.similarity >= least
+    return found.similarity >= least
