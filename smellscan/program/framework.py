@@ -8,6 +8,7 @@ from typing import TYPE_CHECKING
 
 from msgspec import Struct
 
+from smellscan.core.finding import Evidence
 from smellscan.facts.values import NONE, Call, Id
 from smellscan.program.store.scope import Scope
 from smellscan.program.store.tracking import query
@@ -44,6 +45,16 @@ class Keys(Struct, frozen=True):
     noun: str = "key"
     # Whether a read of the object's attribute, or a call with it, leaves the keys as they are.
     survives: Callable[[Scope, Id], bool] | None = None
+
+
+class Evaluated(Struct, frozen=True):
+    """An annotation that a framework evaluates, though it is postponed or in quotes."""
+
+    by: str  # the framework
+    scope: Scope
+    annotation: Id
+    reads_quoted: bool = True  # the names in quotes within it are needed too
+    resolvers: tuple[str, ...] = ()  # the methods that evaluate it again, with their caller's names
 
 
 class Model:
@@ -91,6 +102,18 @@ class Model:
 
     def outcome(self, program: Program, function: Scope, test: Id) -> bool | None:
         """What a test in a function comes to with all the arguments that it passes."""
+        return None
+
+    def evaluated(self, program: Program, definition: Scope) -> Iterable[Evaluated]:
+        """The annotations of a class's fields, or of a function, that it needs at run time."""
+        return ()
+
+    def unwraps_enums(self, program: Program, cls: Scope) -> bool:
+        """Whether a class's fields hold the value of each enum member that they are given."""
+        return False
+
+    def left_empty(self, program: Program, scope: Scope, value_id: Id) -> Evidence | None:
+        """The declaration by which a client may leave a value None, as of a form's field."""
         return None
 
     def module_marks(self, top: Scope) -> Iterable[Id]:

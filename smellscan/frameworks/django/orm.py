@@ -24,7 +24,7 @@ from smellscan.frameworks.django.members import model_may_have, model_member
 from smellscan.frameworks.django.queries import check_queries, created_model
 from smellscan.frameworks.django.relations import user_model
 from smellscan.frameworks.django.requests import may_be_setting, request_may_have, request_user
-from smellscan.frameworks.django.tables import column_behind, tables
+from smellscan.frameworks.django.tables import column_behind, tables, uses_time_zones
 from smellscan.frameworks.django.unsaved import check_unsaved, taken_for_field
 from smellscan.frameworks.django.views import form_row, view_member, view_parameter, view_result
 from smellscan.frameworks.schema import Column, Orm, Table
@@ -141,6 +141,10 @@ class DjangoOrm(Orm):
     def tables(self, program: Program) -> Iterable[Table]:
         """Those of concrete models, and of their many-to-many fields."""
         return tables(program)
+
+    def uses_time_zones(self, program: Program) -> bool | None:
+        """`USE_TZ`."""
+        return uses_time_zones(program)
 
     def column(self, program: Program, cls: Scope, name: str) -> Column | None:
         """The column of a field, given by its name, its `_id` name or `pk`."""

@@ -31,15 +31,15 @@ from smellscan.program.store.scope import Module, Scope
 from smellscan.program.types.inference import type_of
 from smellscan.program.types.stores import project_stores
 from smellscan.rules.api._calls.excuses import CallExcuse, is_probed
+from smellscan.rules.api._evaluated import evaluated_names, may_be_rebuilt
+from smellscan.rules.api._unbound import LISTING_NAMES, SHADOWED, local_fault
 from smellscan.rules.base import ProgramRule
 from smellscan.rules.evidence import handler_evidence
 from smellscan.rules.wording import asked
 
 _RUNNERS = frozenset({"builtins.exec", "runpy.run_path", "runpy.run_module"})
-_LISTING_NAMES = frozenset({"builtins.locals", "builtins.globals", "builtins.vars", "builtins.dir"})
 _SIGNS_OF_CRASH = (500, "NameError", "UnboundLocalError", "INTERNAL_SERVER_ERROR")
 _PERHAPS_UNBOUND = frozenset({v.Opaque, v.OneOf, v.Choice})
-_SHADOWED = "is local to this function, and only a branch of it imports it"
 
 
 class Host(Entry, frozen=True):
@@ -60,6 +60,7 @@ class HostsTable(Table, frozen=True):
 class Spared(Reason):
     GIVEN_BY_HOST = "given-by-host"
     HANDED_OVER = "handed-over-by-test"
+    REBUILT = "rebuilt"
     SET_FROM_OUTSIDE = "set-from-outside"
 
 
@@ -71,6 +72,7 @@ class UndefinedName(ProgramRule):
 
     def check(self, module: Module, program: Program) -> Iterable[Finding | Exemption]:
         settled = module.scope.body.bindings.keys() - bound_for_type_checkers(program, module)
+        is_any_postponed = bool(bound_for_type_checkers(program, module))
         for scope in module.scopes:
             reported: set[str] = set()
             for read, value in _suspects(scope, settled):
@@ -80,13 +82,45 @@ class UndefinedName(ProgramRule):
                     settled.add(value.name)
                     continue
                 fault = _fault(program, scope, read, value)
-                if not fault or is_never_evaluated(program, scope, value):
+                if not fault:
                     continue
-                if reason := _exemption(program, scope, read, value, fault):
+                if is_never_evaluated(program, scope, value):
+                    is_any_postponed |= value.name not in module.scope.body.bindings
+                elif reason := _exemption(program, scope, read, value, fault):
                     yield self.exempt(reason, scope.head(value))
                 else:
                     reported.add(value.name)
                     yield self._report(program, scope, value, fault)
+        if is_any_postponed and not module.is_stub:
+            yield from self._check_evaluated(program, module)
+
+    def _check_evaluated(self, program: Program, module: Module) -> Iterator[Finding | Exemption]:
+        """A framework may put off its failure until the model or the route is used."""
+        hidden, reported = bound_for_type_checkers(program, module), set()
+        for evaluated, name, place in evaluated_names(program, module):
+            scope, is_hidden = evaluated.scope, name in hidden
+            if name in reported or (name in module.scope.body.bindings and not is_hidden):
+                continue
+            read = v.Outer(place.line, place.col, place.end_line, place.end_col, 0, name, NONE)
+            if builtin_symbols(program, name) or not _fault(program, scope, NONE, read):
+                continue
+            reason: Reason | None = excuse_for(program, scope, place, "NameError")
+            if may_be_rebuilt(program, evaluated, name):
+                reason = Spared.REBUILT
+            elif _is_set_from_outside(program, scope, name):
+                reason = Spared.SET_FROM_OUTSIDE
+            if reason:
+                yield self.exempt(reason, scope.head(place))
+                continue
+            reported.add(name)
+            fault = "exists only under `TYPE_CHECKING`" if is_hidden else "is not defined"
+            yield self.finding(
+                f"`{name}` {fault}, and {evaluated.by} evaluates this annotation",
+                scope.head(place),
+                level=Level.WARNING,
+                help="import it outside `if TYPE_CHECKING`" if is_hidden else "define or import it",
+                subject=name,
+            )
 
     def _report(
         self, program: Program, scope: Scope, value: v.Local | v.Outer, fault: str
@@ -99,7 +133,7 @@ class UndefinedName(ProgramRule):
         return self.finding(
             f"`{name}` {fault}",
             scope.head(value),
-            level=Level.WARNING if fault == _SHADOWED else None,
+            level=Level.WARNING if fault == SHADOWED else None,
             evidence=[*evidence, *handler_evidence(program, scope, value)],
             help=help_text,
             repair=repair,
@@ -127,7 +161,7 @@ def _fault(program: Program, scope: Scope, read: Id, value: v.Local | v.Outer) -
     if name.startswith("__") and name.endswith("__"):
         return ""
     if type(value) is v.Local:
-        return _local_fault(scope, read, value) if scope.kind == "function" else ""
+        return local_fault(scope, read, value) if scope.kind == "function" else ""
     if "global:" + name in scope.module.facts.index:
         return ""
     if _is_bound_nearby(scope, name) or _may_come_from_elsewhere(program, scope, name):
@@ -143,63 +177,18 @@ def _fault(program: Program, scope: Scope, read: Id, value: v.Local | v.Outer) -
     return "is read before this module has bound it"
 
 
-def _local_fault(scope: Scope, read: Id, value: v.Local) -> str:
-    reaching = scope.reaching(value.value)
-    bindings = [binding for binding in reaching if type(scope.values[binding]) is not v.Opaque]
-    if all(
-        _is_update_of(scope, binding, read) or _ends_failed_try(scope, binding, read)
-        for binding in bindings
-    ):
-        fault = "is read before this function has bound it"
-    elif bindings != reaching and all(
-        _shadows_import(scope, binding, value) for binding in bindings
-    ):
-        fault = _SHADOWED
-    else:
-        return ""
-    return "" if any(value.name in inner.body.outer_writes for inner in scope.walk()) else fault
-
-
-def _ends_failed_try(scope: Scope, binding: Id, read: Id) -> bool:
-    """Had the last statement of a `try` bound its one name, no handler would be running."""
-    statements, number = scope.body.statements, scope.statement_of(binding)
-    last = statements[number]
-    if last.kind not in ("assign", "annassign") or last.operands[1:] != [binding]:
-        return False
-    contexts = list(scope.contexts(scope.values[read]))
-    return (
-        any(
-            context.kind is Within.HANDLER and statements[context.statement].parent == last.parent
-            for context in contexts
-        )
-        and scope.block(last.parent)[-1] == number
-        and not any(context.kind is Within.LOOP for context in contexts)
-    )
-
-
-def _shadows_import(scope: Scope, binding: Id, read: v.Local) -> bool:
-    """An import under an `if` hides the module's own, from a read that no test guards."""
-    top = scope.module.scope
-    statement = scope.body.statements[scope.statement_of(binding)]
-    return (
-        statement.kind == "import"
-        and statement.parent != NONE
-        and scope.body.statements[statement.parent].kind == "if"
-        and read.name in top.body.bindings
-        and all(context.kind in (Within.TRY, Within.WITH) for context in scope.contexts(read))
-    )
-
-
 def _is_bound_after_class(scope: Scope, value: v.Outer) -> bool:
     """The body of a class at the top of a module runs at once, but for its generators."""
     top = scope.module.scope
     bindings = top.body.bindings.get(value.name)
-    if not bindings or scope.kind != "class" or scope.parent is not top or scope.module.is_stub:
+    if not bindings or scope.kind != "class" or scope.module.is_stub:
         return False
-    if bindings[0] < scope.header.value:
+    outermost = scope
+    while outermost.outer.kind == "class":
+        outermost = outermost.outer
+    if outermost.outer is not top or bindings[0] < outermost.header.value:
         return False
-    contexts = (*scope.contexts(value), *top.contexts(top.values[scope.header.value]))
-    return not any(context.kind is Within.LOOP for context in contexts)
+    return not any(inner.loops(at) for inner, at in scope.outwards(value, through_functions=False))
 
 
 def _may_be_bound_already(program: Program, top: Scope, value: v.Outer) -> bool:
@@ -207,13 +196,6 @@ def _may_be_bound_already(program: Program, top: Scope, value: v.Outer) -> bool:
     first = top.values[top.body.bindings[value.name][0]]
     is_annotation = top.body.contexts[value.context].kind is Within.ANNOTATION
     return bool(star_imports(program, top)) or (is_annotation and first.line <= value.line)
-
-
-def _is_update_of(scope: Scope, binding: Id, read: Id) -> bool:
-    """`name += ...` cannot bind a name for its own next pass: the first one fails."""
-    bound = scope.get(binding, v.Bound)
-    update = scope.get(bound.value, v.Binary) if bound else None
-    return update is not None and update.in_place and update.left == read
 
 
 def _is_bound_nearby(scope: Scope, name: str) -> bool:
@@ -307,7 +289,7 @@ def _exemption(
         return Spared.GIVEN_BY_HOST
     if type(value) is v.Outer and _is_set_from_outside(program, scope, value.name):
         return Spared.SET_FROM_OUTSIDE
-    if is_probed(program, scope, value, _LISTING_NAMES) and (
+    if is_probed(program, scope, value, LISTING_NAMES) and (
         type(value) is v.Local or is_probed(program, scope, value, frozenset(), value.name)
     ):
         return CallExcuse.PROBED
@@ -316,7 +298,7 @@ def _exemption(
     if scope.module.is_test and _is_handed_over(program, scope):
         return Spared.HANDED_OVER
     # Another interpreter may have more builtins, but binds no more of a function's locals.
-    is_local = type(value) is v.Local and fault != _SHADOWED
+    is_local = type(value) is v.Local and fault != SHADOWED
     return excuse_for(
         program, scope, value, "NameError", "UnboundLocalError", fails_anywhere=is_local
     )
