@@ -27,7 +27,7 @@ def extract(function, part, imports, is_method):
     place, inputs, outputs = part["location"], part["inputs"], part["outputs"]
     block, first = find(function, place["line"], ast.stmt)
     start = block.index(first)
-    stop = 1 + [node.end_lineno for node in block].index(place["end_line"], start)
+    stop = 1 + max(at for at, node in enumerate(block) if node.end_lineno == place["end_line"])
     moved, name = block[start:stop], f"part_{place['line']}"
     returns = [node for it in moved for node in statement_nodes(it) if type(node) is ast.Return]
     assert sorted({node.lineno for node in returns}) == part["exits"]

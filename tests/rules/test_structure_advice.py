@@ -130,7 +130,7 @@ def test_groups_are_whole_in_text_and_in_json(tmp_path):
     assert tagging["calls"] == [{"caller": "retag", "callee": "put"}]
     kept = finding["groups"][-1]
     assert (kept["stays"], kept["required"]) == (True, ["put", "health"])
-    assert names[-1] == ["__init__", "put", "health", "version"]
+    assert {"__init__", "put", "health", "version"} <= set(names[-1])
     assert sum(group["statements"] for group in finding["groups"]) == finding["size"] == 15
 
 

@@ -46,7 +46,9 @@ def method_groups(
     design = lexicon(program).design
     families = _families(members, design.flavours)
     staying = {name for family in families if not required.isdisjoint(family) for name in family}
-    communities = _communities(families, _ties(members, uses, design.filler), jobs)
+    # Any group may call what stays, so such a call says nothing of where it belongs.
+    telling = {name: {it: None for it in uses[name] if it not in staying} for name in members}
+    communities = _communities(families, _ties(members, telling, design.filler), jobs)
     movable = ([name for name in names if name not in staying] for names in communities)
     moved = [names for names in movable if names[1:] or any(name in jobs for name in names)]
     rest = [name for name in uses if not any(name in names for names in moved)]

@@ -40,7 +40,7 @@ class Difference(NamedTuple):
     callee_swaps: int
     data_swaps: int  # of keys, tables, and names that are not called
     reshaped: bool  # something more than swaps
-    is_mutual: bool  # each has a name or a literal that the other has nowhere
+    unshared: int  # each has at least so many names and literals that the other has nowhere
 
 
 def difference(program: Program, one: Place, other: Place) -> Difference:
@@ -89,7 +89,7 @@ def difference(program: Program, one: Place, other: Place) -> Difference:
         kinds.count("callee"),
         kinds.count("data"),
         "shape" in kinds or not edits,
-        bool(own - its and its - own),
+        min(len(own - its), len(its - own)),
     )
 
 

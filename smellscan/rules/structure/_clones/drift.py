@@ -212,8 +212,9 @@ def _is_drift(found: Difference, shapes: tuple[Shape, Shape], limits: DriftLimit
     if not (found.reshaped or has_swaps):
         return False  # the same thing, spelled otherwise
     if not _is_namesake(*shapes):
-        return not (has_swaps or found.is_mutual) and found.similarity >= limits.similarity
-    least = limits.similarity if found.is_mutual else limits.same_name_similarity
+        return not (has_swaps or found.unshared) and found.similarity >= limits.similarity
+    # One name for another may be a fix. More show that each was fitted to its own place.
+    least = limits.similarity if found.unshared > 1 else limits.same_name_similarity
     if max(map(size_of, shapes)) < limits.statements:
         return not has_swaps and found.shared >= _LEAST_SHARED_TOKENS and found.similarity >= least
     return found.similarity >= least
