@@ -43,7 +43,9 @@ def extract(function, part, imports, is_method):
         caller, ending = f"{results} = {call}", f"return {results}"
     else:
         for node in returns:
-            node.value = ast.Tuple([ast.Constant(True), node.value or ast.Constant(None)], ast.Load())
+            node.value = ast.Tuple(
+                [ast.Constant(True), node.value or ast.Constant(None)], ast.Load()
+            )
         caller = f"ended_, result_ = {call}\nif ended_: {leave}\n{results} = result_"
         ending = f"return False, {results}"
     block[start:stop] = placed(ast.parse(caller).body)
@@ -130,7 +132,9 @@ def read_while_unset(code, steps):
             after = before | {step.argval}
         edges = [(index[it.target], before) for it in handlers if it.start <= step.offset < it.end]
         edges += [(index[step.argval], after)] if step.opcode in dis.hasjrel else []
-        if not step.opname.startswith(("JUMP_FORWARD", "JUMP_BACK", "RETURN_V", "RAISE", "RERAISE")):
+        if not step.opname.startswith(
+            ("JUMP_FORWARD", "JUMP_BACK", "RETURN_V", "RAISE", "RERAISE")
+        ):
             edges.append((number + 1, after))
         for target, names in edges:
             if target not in unset or not names <= unset[target]:

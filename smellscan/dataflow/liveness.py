@@ -19,7 +19,13 @@ NEXT = "next"  # the way out of a statement that is no jump
 _FAILURE = "raise"
 _JUMPS = ("return", "break", "continue")
 _BINDING_HEADS = frozenset({"for", "with", "except", "case"})
-_READING_THE_FRAME = {"locals": 0, "vars": 0, "eval": 1, "exec": 1}  # with so many arguments
+_READING_THE_FRAME = {
+    "locals": 0,
+    "dir": 0,
+    "vars": 0,
+    "eval": 1,
+    "exec": 1,
+}  # with so many arguments
 
 
 def local_flows(scope: Scope) -> Iterator[tuple[str, Id, Id]]:
@@ -125,7 +131,7 @@ class Liveness:
                 if value.context == statement.context or statement.kind in _BINDING_HEADS:
                     sure |= self._bits[value.name]
             elif type(value) is v.Call:
-                read |= self._read_unnamed(value)
+                read |= self._read_unnamed(at, value)
             elif type(value) is v.Defined:
                 free, written = _free_variables(function.children[value.index])
                 self.captured[number] |= self.mask(free)
@@ -145,13 +151,20 @@ class Liveness:
         function = self._function
         return [at if function.get(at, v.Bound) else NONE for at in function.reaching(read.value)]
 
-    def _read_unnamed(self, call: v.Call) -> Names:
+    def _read_unnamed(self, at: Id, call: v.Call) -> Names:
         """What `super()` and `locals()` read."""
-        callee = self._function.get(call.func, v.Outer)
-        name = callee.name if callee else ""
+        function = self._function
+        name = function.last_name(at) if function.get(call.func, v.Outer) else ""
         if name == "super" and not call.args:
-            return self.mask(it.name for it in self._function.header.parameters[:1])
-        return self.mask(self._bits) if _READING_THE_FRAME.get(name) == len(call.args) else 0
+            return self.mask(it.name for it in function.header.parameters[:1])
+        if _READING_THE_FRAME.get(name) != len(call.args):
+            return 0
+        for _, test in function.each(range(len(function.values))[at : at + 2], v.Compare):
+            if test.ops in (["in"], ["not in"]) and (
+                key := function.get(test.operands[0], v.Const)
+            ):
+                return self.mask([key.value])
+        return self.mask(self._bits)
 
     def _block(self, parent: int, name: str) -> Summary:
         numbers = self.blocks.get((parent, name), ())

@@ -13,7 +13,9 @@ def function(size):
 
 
 def manager(size):
-    methods = (f"    def step_{n}(self, out):\n" + "        out.pop()\n" * 20 for n in range(size // 20))
+    methods = (
+        f"    def step_{n}(self, out):\n" + "        out.pop()\n" * 20 for n in range(size // 20)
+    )
     return "class Manager:\n" + "".join(methods)
 
 

@@ -96,7 +96,11 @@ def random_block(chance, depth, in_loop):
     for _ in range(chance.randint(1, 3) if depth else 9):
         x, y, z = chance.choices(VARIABLES, k=3)
         simple = [f"{x} = {y} + {chance.randint(1, 9)}", f"{x} = {chance.randint(0, 9)}"] * 4
-        simple += [f"log.append({x})", f"{x} += 6 // ({y} % 3)", f"{x} = sum([{y} for {y} in (1, {z})])"]
+        simple += [
+            f"log.append({x})",
+            f"{x} += 6 // ({y} % 3)",
+            f"{x} = sum([{y} for {y} in (1, {z})])",
+        ]
         simple += [f"{x} % 2 and ({y} := {z})", f"later.append(lambda: {x})", f"log.append({x})"]
         simple += [f"if {x} % 5 == 0: return {y}", f"{x} = 1; {y} = 2"]
         simple += [f"if {x} % 2: break", f"if {x} % 3: continue"] * in_loop

@@ -3,7 +3,14 @@
 import json
 
 import pytest
-from support import REPOSITORY, build_program, read_project, run_smellscan, scan_project, write_project
+from support import (
+    REPOSITORY,
+    build_program,
+    read_project,
+    run_smellscan,
+    scan_project,
+    write_project,
+)
 
 from smellscan.program.store.tracking import file_mask
 from smellscan.rules.structure.god_manager import GodManager, GodManagerOptions
@@ -76,8 +83,26 @@ def test_part_that_returns_on_one_path_gives_its_outputs_on_the_other(tmp_path):
     ]
 
 
+def test_asking_whether_one_name_is_set_pins_only_that_name(tmp_path):
+    source = """\
+        def send(order, log):
+            try:
+                weight = order.grams // 100
+                price = weight * 3
+                log.append(price)
+                label = order.label()
+            except KeyError:
+                log.append(label if "label" in locals() else "")
+    """
+    assert long_method(tmp_path, source, 5) == [
+        "lines 3-5 (3 statements) take `order` and `log`, and give nothing"
+    ]
+
+
 def test_tail_of_an_elif_chain_is_no_part(tmp_path):
-    arms = "".join(f"    elif key == {number}:\n        out.append({number})\n" for number in range(9))
+    arms = "".join(
+        f"    elif key == {number}:\n        out.append({number})\n" for number in range(9)
+    )
     source = f"def press(key, out):\n    if key < 0:\n        out.clear()\n{arms}"
     assert long_method(tmp_path, source, 10) == []
 

@@ -125,7 +125,9 @@ def known(
 
 def no_larger(old: Identity, new: Identity) -> Identity:
     """`new`, accounting for no more than `old` did."""
-    return new._replace(copies=min(new.copies, old.copies), size=min(new.size, old.size or new.size))
+    return new._replace(
+        copies=min(new.copies, old.copies), size=min(new.size, old.size or new.size)
+    )
 
 
 def _has_grown(old: Identity, new: Identity) -> bool:

@@ -25,6 +25,7 @@ from smellscan.rules.wording import named
 
 Count = Annotated[int, Meta(ge=1)]
 _VISITOR_PREFIXES = ("visit", "depart_", "leave_")
+_LONG_METHOD = 100
 _STATEMENTS_PER_CONCERN = 2
 _CONCERN_WORDS = {
     Kind.NETWORK: "the network",
@@ -61,6 +62,7 @@ class _Unit(NamedTuple):
     mixins: tuple[Scope, ...]
     methods: list[Scope]
     statements: int
+    bulk: int  # the same, without what makes a method too long by itself
 
 
 class GodManager(ProgramRule):
@@ -94,7 +96,7 @@ class GodManager(ProgramRule):
             return None
         unit = _unit(program, cls)
         has_many = len(unit.methods) >= options.min_methods
-        return unit if has_many and unit.statements >= self._least(unit) else None
+        return unit if has_many and unit.bulk >= self._least(unit) else None
 
     def _least(self, unit: _Unit) -> int:
         by_methods = self.options.min_statements_per_method * len(unit.methods)
@@ -172,7 +174,9 @@ def _inherited_size(program: Program, cls: Scope) -> int:
 def _unit(program: Program, cls: Scope) -> _Unit:
     mixins = own_mixins(program, cls)
     methods = [method for part in (cls, *mixins) for method in methods_of(part)]
-    return _Unit(cls, mixins, methods, _size(program, methods))
+    sizes = [total_size(program, method) for method in methods]
+    bulk = sum(min(size, _LONG_METHOD) for size in sizes)
+    return _Unit(cls, mixins, methods, sum(sizes), bulk)
 
 
 def _size(program: Program, scopes: list[Scope]) -> int:

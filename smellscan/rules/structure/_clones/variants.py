@@ -98,6 +98,8 @@ def why_they_differ(program: Program, one: Scope, other: Scope) -> Variant | Non
         return why_they_differ(program, one.outer, other.outer) if are_bound else None
     if one.owner is None or other.owner is None:
         return None
+    if one.owner.name == other.owner.name and _are_parallel(one.owner, other.owner):
+        return Variant.PARALLEL_CLASSES  # one class for each back end, down to its helpers
     state, its_state = ({use.name for use in self_uses(program, each)} for each in (one, other))
     is_private = one.name.startswith("_") and other.name.startswith("_")
     if is_private and not state and not its_state:
