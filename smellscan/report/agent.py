@@ -48,7 +48,9 @@ def _block(finding: Finding, result: ScanResult, display: Display) -> str:
     trace = finding.trace
     if len(trace) > _MAX_STEPS:  # the origin and the last steps say the most
         trace = (trace[0], *trace[1 - _MAX_STEPS :])
-    brief = replace(finding, trace=trace, evidence=finding.evidence[:_MAX_STEPS], repair=None)
+    is_plan = bool(finding.parts or finding.groups)  # of which a piece cannot be followed
+    evidence = finding.evidence if is_plan else finding.evidence[:_MAX_STEPS]
+    brief = replace(finding, trace=trace, evidence=evidence, repair=None)
     details += explanation(brief, display)
     if finding.repair:
         edits = finding.repair.edits
@@ -57,7 +59,8 @@ def _block(finding: Finding, result: ScanResult, display: Display) -> str:
         else:
             details += ["repair: " + inert(_edit(edit, source)) for edit in edits]
     lines = [one_line(finding, display), *(f"  {line}" for line in details)]
-    return "\n".join(line if len(line) <= _MAX_LINE else line[:_MAX_LINE] + "..." for line in lines)
+    width = MAX_CHARACTERS if is_plan else _MAX_LINE
+    return "\n".join(line if len(line) <= width else line[:width] + "..." for line in lines)
 
 
 def _holds_secret(edit: Edit, source: Sequence[str]) -> bool:

@@ -159,6 +159,18 @@ def test_groups_are_whole_in_text_and_in_json(tmp_path):
     assert sum(group["statements"] for group in finding["groups"]) == finding["size"] == 15
 
 
+def test_an_agent_is_told_every_group(tmp_path):
+    words = ["mail", "stock", "price", "label", "route", "audit"]
+    names = [f"{word}_{'x' * 150}{end}" for word in words for end in ("", "_once", "_twice")]
+    methods = (f"    def {name}(self):\n        return self.{name[:4]}\n" for name in names)
+    settings = "[rules.god-manager]\nmin-statements = 5\nmin-statements-per-method = 1\n"
+    source = "class Hub:\n" + "".join(methods)
+    write_project(tmp_path, {"smellscan.toml": settings, "hub.py": source})
+    report = run_smellscan("check", "--select=god-manager", "--format=agent", cwd=tmp_path).stdout
+    assert report.count("a group of 3 methods") == 6
+    assert all(f"`{name}`" in report for name in names)
+
+
 def test_each_concern_is_a_group(tmp_path):
     write_project(tmp_path, read_project(FIXTURES / "god-manager" / "concerns_injected"))
     [finding] = scan_project(tmp_path, ["god-manager"]).findings
