@@ -31,6 +31,7 @@ class Doubt(Reason):
     METACLASS = "metaclass"
     DECORATOR = "decorator"
     FRAMEWORK = "framework-member"
+    REGISTERED = "registered-member"
     STORED = "outside-store"
     COMPUTED = "computed-store"
     HANDED_OVER = "handed-over"
@@ -82,6 +83,7 @@ class MembersTable(Table, frozen=True):
     fully_stubbed: list[str]
     doubles: list[str]
     class_settings: list[str]
+    registrars: dict[str, str]
     replacements: dict[str, str]
     renames: dict[str, str]
 

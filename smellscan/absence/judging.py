@@ -3,19 +3,21 @@
 from collections.abc import Iterator
 from enum import Enum
 
-from smellscan.absence.doubts import Doubt, Wanted
+from smellscan.absence.doubts import Doubt, MembersTable, Wanted
 from smellscan.absence.hooks import maker_of
-from smellscan.absence.library_search import package_of
+from smellscan.absence.library_search import has_line, package_of
 from smellscan.absence.proofs import doubt
 from smellscan.facts import values as v
 from smellscan.program.calls.callgraph import callees
 from smellscan.program.calls.graphs import importing_scopes
+from smellscan.program.names.imports import Importable
 from smellscan.program.program import Program
 from smellscan.program.store.scope import Module, Scope
 from smellscan.program.store.tracking import query
+from smellscan.program.types.classes import ancestor_names
 from smellscan.program.types.inference import evaluators
 from smellscan.program.types.members import member_type
-from smellscan.program.types.model import Instance, Type, Unknown, Why, without_none
+from smellscan.program.types.model import Atom, Instance, Type, Unknown, Why, without_none
 from smellscan.program.types.results import COROUTINE
 
 
@@ -51,7 +53,8 @@ def judge(
         for atom in without_none(owners):
             if found := doubt(program, atom, wanted):
                 return found
-    return Outcome.ABSENT
+    is_added = any(_is_registered(program, atom, name) for atom in owners)
+    return Doubt.REGISTERED if is_added else Outcome.ABSENT
 
 
 def first_look(program: Program, owners: Type, name: str) -> Verdict | None:
@@ -71,6 +74,30 @@ def first_look(program: Program, owners: Type, name: str) -> Verdict | None:
             return Why.OTHER  # the fault is the missing `await`
         verdict = None
     return verdict
+
+
+def _is_registered(program: Program, owner: Atom, name: str) -> bool:
+    """By the project, or by a package that it imports beside the owner's."""
+    project, table = program.project, program.knowledge.load(MembersTable)
+    names = ancestor_names(program, owner.cls) if type(owner) is Instance else ()
+    for dotted in table.registrars.keys() & ([owner.name] if type(owner) is Importable else names):
+        registrar = table.registrars[dotted]
+        if any(
+            name in map(scope.literal, scope.arguments(call))
+            for scope in project.scopes_with("call:" + registrar)
+            for _, call in scope.calls_named(registrar)
+        ):
+            return True
+        users = map(project.module, project.paths_with("import:" + dotted.partition(".")[0]))
+        packages = {it for user in users if user for it in imported_packages(program, user)}
+        if any(
+            not library.is_stdlib
+            and has_line(program, library.name, name, rf"(?:{registrar}\(|^)\s*[\"']{name}[\"']")
+            and program.libraries.modules_naming(library.name, registrar)
+            for library in filter(None, map(program.libraries.find, sorted(packages)))
+        ):
+            return True
+    return False
 
 
 def _is_just_fetched(program: Program, scope: Scope, read: v.Attr, owners: Type) -> bool:

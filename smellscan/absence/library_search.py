@@ -129,6 +129,18 @@ def is_in_binary(program: Program, module: Module, name: str, *, is_module_level
     return False
 
 
+def is_injected(program: Program, module: Module, name: str) -> bool:
+    """Whether an extension module beside a library's file holds its dotted name, and a name."""
+    if module.in_project or "." not in module.name:
+        return False
+    folder, libraries = Path(module.path).parent, program.libraries
+    binaries = (file for file in libraries.data_folder(folder) if file.endswith((".so", ".pyd")))
+    return any(
+        data and all(f"{word}\0".encode() in data for word in (module.name, name))
+        for data in (libraries.data_file(folder / file) for file in binaries)
+    )
+
+
 def _is_loosely_named(program: Program, package: str, name: str) -> bool:
     """Whether a package whose stubs are not meant for its users has a word anywhere."""
     root = find_library(program, package)

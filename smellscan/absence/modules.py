@@ -15,6 +15,7 @@ from smellscan.absence.fallbacks import could_supply
 from smellscan.absence.library_search import (
     is_assigned_in,
     is_in_binary,
+    is_injected,
     package_of,
 )
 from smellscan.absence.stores import store_doubt
@@ -69,6 +70,8 @@ def module_doubt(program: Program, importable: Importable, wanted: Wanted) -> Do
     package = importable.name.partition(".")[0]
     if is_third_party and any("sys.meta_path" in line for line in modules[-1].lines):
         return Doubt.HOOK
+    if is_third_party and not is_mistake and is_injected(program, modules[-1], name):
+        return Doubt.UNREADABLE
     is_assigned = is_third_party and not is_mistake and is_assigned_in(program, package, name)
     return Doubt.STORED if is_assigned else None
 

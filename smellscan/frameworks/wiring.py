@@ -8,6 +8,8 @@ from smellscan.core.location import Location
 from smellscan.facts.values import Value
 from smellscan.program.store.scope import Scope
 
+TEMPLATE_SUFFIXES = (".html", ".htm", ".txt", ".xml", ".j2", ".jinja", ".jinja2", ".djhtml")
+
 
 class Miswiring(Struct, frozen=True, kw_only=True):
     """A look-up or a declaration that the framework will refuse."""
@@ -22,6 +24,7 @@ class Miswiring(Struct, frozen=True, kw_only=True):
     choices: tuple[str, ...] = ()  # the real names that could stand there
     help: str = ""  # for when none of them is near
     is_certain: bool = True  # else it fails on some paths only, or is wrong without failing
+    is_harmless: bool = False  # the code is idle, and nothing goes wrong for it
     fails_anywhere: bool = False  # no other version, platform or package would have the name
 
 

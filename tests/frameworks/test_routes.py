@@ -80,13 +80,26 @@ def test_a_listed_decorator_makes_parameters_come_from_the_request(tmp_path, set
     assert "from the request" in finding.message
 
 
-def test_only_the_models_in_use_are_imported(tmp_path):
-    write_project(tmp_path, {"shop.py": APPS["shop.py"]})
+def loaded_by_scan(folder, files):
     program = "import sys, smellscan; smellscan.scan(python=sys.argv[1]); print(*sys.modules)"
     loaded = subprocess.check_output(
-        [sys.executable, "-c", program, LIBRARIES], cwd=tmp_path, text=True
+        [sys.executable, "-c", program, LIBRARIES], cwd=write_project(folder, files), text=True
     )
+    return [name.removeprefix("smellscan.frameworks.") for name in loaded.split()]
+
+
+def test_only_the_models_in_use_are_imported(tmp_path):
+    loaded = loaded_by_scan(tmp_path, {"shop.py": APPS["shop.py"]})
     models = ("boto3.model", "django.orm", "django.urls", "fastapi", "flask", "pytest.model")
-    assert [name for name in models if f"smellscan.frameworks.{name}" in loaded.split()] == [
-        "flask"
-    ]
+    assert [name for name in models if name in loaded] == ["flask"]
+
+
+def test_a_project_without_frameworks_imports_none_of_their_code(tmp_path):
+    files = {"tool.py": "import json\nprint(json.dumps({}))", "notes.txt": "", "page.html": ""}
+    loaded = loaded_by_scan(tmp_path, files)
+    unused = (
+        *("alembic", "django.", "fastapi", "flask", "pandas", "pydantic", "sqlalchemy", "routes"),
+        *("templates", "sql.", "unmigrated", "pytest.model", "boto3.model", "jinja2", "sqlglot"),
+    )
+    assert "smellscan.rules.wiring.bad_sql" in loaded
+    assert [name for name in loaded if name.startswith(unused)] == []

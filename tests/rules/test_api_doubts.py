@@ -16,18 +16,20 @@ class Plugin:
 @pytest.mark.parametrize(
     ("reads", "caller", "level"),
     [
-        ("flow.start, flow.stop", "", "warning"),
+        ("flow.start, flow.stop", "", None),
         ("flow.chat, flow.text, flow.sender", "", "warning"),
-        ("flow.start", "", "error"),
-        ("flow.chat, flow.text", "", "error"),
+        ("flow.start", "", "warning"),
+        ("flow.chat, flow.text", "", "warning"),
+        ("flow.chat, flow.name", "", "error"),
+        ("flow.chat", "use(Flow())", "error"),
         ("flow.start, flow.stop, flow.name", "", "error"),
         ("flow.start, flow.stop", "use(Flow())", "error"),
     ],
 )
-def test_an_annotation_that_nothing_fits_gives_a_warning(tmp_path, reads, caller, level):
+def test_the_level_goes_by_what_bears_an_annotation_out(tmp_path, reads, caller, level):
     source = f"{CLASSES}\ndef use(flow: Flow):\n    return {reads}\n\n{caller}\n"
     findings = scan_project(write_project(tmp_path, {"a.py": source}), ["unknown-member"]).findings
-    assert {one.level for one in findings} == {level}
+    assert {one.level for one in findings} == {level} - {None}
 
 
 @pytest.mark.parametrize(
@@ -224,3 +226,62 @@ def test_members_that_a_library_copies_from_another_are_there(tmp_path):
     project = write_project(tmp_path / "project", {"a.py": source})
     findings = scan_project(project, ["unknown-member"], python=python).findings
     assert [found.location.line for found in findings] == [3]
+
+
+@pytest.mark.parametrize(
+    ("source", "level"),
+    [
+        ("class Box:\n  flow: Flow | None = None\n  def a(self): self.flow.chat", "warning"),
+        (
+            "class Box:\n  flow: Flow\n  def a(self): self.flow.chat\n  def b(self): self.flow.name",
+            "error",
+        ),
+        ("def load(db) -> Flow: return db.get()\ndef a(db): load(db).chat", "warning"),
+        (
+            "def load(db) -> Flow: return db.get()\ndef a(db): load(db).chat\n"
+            "def b(db): load(db).name",
+            "error",
+        ),
+        (
+            "import pydantic\nclass Box(pydantic.BaseModel):\n  size: int\n"
+            "def a(box: Box): box.size.start",
+            "error",
+        ),
+        (
+            "import fastapi\napp = fastapi.FastAPI()\n@app.get('/')\ndef a(size: int): size.start",
+            "error",
+        ),
+        ("import pandas\ndef a(rows: pandas.DataFrame): rows.iteritems()", "error"),
+    ],
+)
+def test_the_uses_of_a_declaration_are_weighed_together(tmp_path, source, level):
+    project = write_project(tmp_path, {"a.py": f"{CLASSES}\n{source}\n"})
+    assert [found.level for found in scan_project(project, ["unknown-member"]).findings] == [level]
+
+
+def test_members_that_an_installed_package_adds_at_run_time(tmp_path):
+    site = {
+        "alembic/__init__.py": "",
+        "alembic/op.py": "def execute(): ...",
+        "enums/__init__.py": '@Operations.register_operation("sync_enum")\nclass Sync: ...',
+        "driver/__init__.py": "",
+        "driver/errors.py": "def lookup(code): ...",
+        "driver/pool.py": "def lookup(code): ...",
+        "driver/_core.so": "driver.errors\0UniqueViolation\0",
+    }
+    files = {
+        "env.py": "import alembic, enums",
+        "step.py": """
+            from alembic import op
+            from driver import errors, pool
+            op.sync_enum, errors.UniqueViolation
+            op.drop_enum, errors.Invented, pool.UniqueViolation
+            """,
+    }
+    python = make_environment(tmp_path / "env", site)
+    result = scan_project(write_project(tmp_path / "app", files), ["unknown-member"], python=python)
+    assert [found.subject for found in result.findings] == [
+        "drop_enum",
+        "Invented",
+        "UniqueViolation",
+    ]

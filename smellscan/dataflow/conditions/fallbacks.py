@@ -17,7 +17,7 @@ from smellscan.facts.model import Within
 from smellscan.facts.values import Id
 from smellscan.program.calls.callgraph import dotted_names
 from smellscan.program.names.imports import Importable, files_of
-from smellscan.program.names.resolution import module_symbols
+from smellscan.program.names.resolution import imported_symbols, module_symbols
 from smellscan.program.program import Program
 from smellscan.program.store.scope import Scope
 from smellscan.program.types.inference import type_of
@@ -26,10 +26,14 @@ _MISMATCH = frozenset({"AttributeError", "TypeError"})
 
 
 def is_fallback(program: Program, scope: Scope, item: v.Value, use: Use | None = None) -> bool:
-    """In a handler for a missing name: the way that an older or newer version does it."""
+    """In a handler for a missing name, or after a tried import of one: another version's way."""
     use = use or (scope, item)
     for inner, place in scope.outwards(item, through_functions=True):
         for context in inner.contexts(place):
+            if context.kind in (Within.TRY, Within.TRY_ELSE) and _follows_failed_import(
+                program, inner, context.statement, place, use
+            ):
+                return True
             if context.kind is not Within.HANDLER:
                 continue
             names = {cls.name for cls in exception_classes(program, inner, context.value)}
@@ -52,6 +56,25 @@ def is_default_of_probe(program: Program, scope: Scope, value_id: Id, use: Use) 
         for _, call in scope.calls()
         if call.args[2:] == [value_id]
     )
+
+
+def _follows_failed_import(
+    program: Program, holder: Scope, tried: int, place: v.Value, use: Use
+) -> bool:
+    """Whether a `try` first imports a name that this version of a use's library lacks."""
+    statements = holder.body.statements
+    caught = (
+        cls.name
+        for clause in holder.block(tried, "clauses")
+        for cls in exception_classes(program, holder, statements[clause].operands[0])
+    )
+    return any(
+        imported.line < place.line
+        and not imported.level
+        and imported.module.partition(".")[0] in concerned(program, *use)
+        and not is_found(imported_symbols(program, holder.module, imported))
+        for imported in imports_in(holder, tried)
+    ) and not MISSING_NAME.isdisjoint(caught)
 
 
 def _mirrors(program: Program, holder: Scope, tried: int, place: v.Value, use: Use) -> bool:

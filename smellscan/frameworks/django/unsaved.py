@@ -70,6 +70,7 @@ def _check_use(program: Program, scope: Scope, use: v.Attr, *, is_write: bool) -
             choices=tuple(fields_of(program, model)),
             help="use a field of the model, or add one",
             is_certain=False,
+            is_harmless=scope.module.is_test and "use:" + name not in scope.module.facts.index,
             fails_anywhere=True,
         )
 

@@ -35,7 +35,13 @@ from smellscan.frameworks.routes.table import (
     listed,
     uses_at,
 )
-from smellscan.frameworks.routes.views import covers, definition_at, hidden, passes_keywords
+from smellscan.frameworks.routes.views import (
+    are_copies,
+    covers,
+    definition_at,
+    hidden,
+    passes_keywords,
+)
 from smellscan.frameworks.routing import VERBS
 from smellscan.frameworks.wiring import Doubted, Miswiring, RouteUse, Verdict
 from smellscan.program.calls.callgraph import dotted_names
@@ -114,7 +120,8 @@ class FastApi(RouterFramework):
             is_taken = rival.name in _MOUNTS or methods <= self.methods(program, rival)
             is_regrouped = any(program.project.paths_with("import:" + it) for it in _VERSIONING)
             if is_taken and _view(program, rival) is not view and not is_regrouped:
-                yield hidden(path, call.location, first_path, rival.location)
+                is_copy = first_path == path and are_copies(view, _view(program, rival))
+                yield hidden(path, call.location, first_path, rival.location, is_copy=is_copy)
                 return
 
 

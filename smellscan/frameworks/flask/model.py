@@ -42,6 +42,7 @@ from smellscan.frameworks.routes.table import (
     uses_at,
 )
 from smellscan.frameworks.routes.views import (
+    are_copies,
     handlers_at,
     hidden,
     is_taken_by_wrapper,
@@ -202,7 +203,8 @@ class Flask(RouterFramework):
                 if is_taken and view_function(first) is not view and comes_first(rival, chain):
                     shown = path.lstrip(WILDCARD)
                     is_named = program.project.paths_with("text:" + name)
-                    fault = hidden(shown, call.location, shown, first.location)
+                    is_copy = are_copies(view, view_function(first))
+                    fault = hidden(shown, call.location, shown, first.location, is_copy=is_copy)
                     yield Doubted(Doubt.KEPT_FOR_NAME, call.location) if is_named else fault
                     return
 

@@ -9,7 +9,6 @@ from smellscan.facts import values as v
 from smellscan.facts.values import NONE, Id
 from smellscan.frameworks.mock import patches, targets
 from smellscan.frameworks.pytest.fixtures import preparations, results
-from smellscan.frameworks.pytest.model import suppliers
 from smellscan.program.calls.callgraph import dotted_names
 from smellscan.program.names.imports import Importable
 from smellscan.program.program import Program
@@ -182,6 +181,8 @@ def _of_parameter(program: Program, function: Scope, parameter: v.Param) -> Spec
     if 0 <= position < len(passing):
         is_plain = all(patch.is_exact and patch.form != "multiple" for patch in passing)
         return _of_patches(program, passing, passing[position].id) if is_plain else None
+    from smellscan.frameworks.pytest.model import suppliers
+
     makers = suppliers(program, function, parameter.index)
     given = results(makers[0]) if len(makers) == 1 else []
     return spec_at(program, makers[0], given[0]) if len(given) == 1 else None

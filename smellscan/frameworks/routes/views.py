@@ -138,13 +138,28 @@ def covers(earlier: Sequence[str], later: Sequence[str]) -> bool:
     return re.fullmatch(pattern, sample) is not None
 
 
-def hidden(path: str, location: Location, by_path: str, by: Location) -> Miswiring:
+def are_copies(view: Scope | None, other: Scope | None) -> bool:
+    """Whether two views have the same parameters, kinds of decorator and statements."""
+
+    def text(function: Scope) -> list[str]:
+        names = [parameter.name for parameter in function.header.parameters]
+        return [*function.decorator_names, *names, *map(function.source, function.body.statements)]
+
+    return view is not None and other is not None and text(view) == text(other)
+
+
+def hidden(
+    path: str, location: Location, by_path: str, by: Location, *, is_copy: bool = False
+) -> Miswiring:
     """The fault of a route that no request reaches."""
     return Miswiring(
         message=f"`{path}` is never reached, because `{by_path}` comes first and matches",
         location=location,
         subject=path,
         evidence=(Evidence("this route takes its requests", by),),
-        help="declare it before that route, or give it a path of its own",
+        help="delete it: that route's view has the same code"
+        if is_copy
+        else "declare it before that route, or give it a path of its own",
+        is_harmless=is_copy,
         is_certain=False,
     )

@@ -107,6 +107,42 @@ def _chain(node: nodes.Node) -> Chain:
     return (*start, step) if start else ()
 
 
+def _shown(body: Iterable[nodes.Node]) -> Chain:
+    """The one value that a branch shows, filtered or not."""
+    parts = [part for part in body if not isinstance(part, nodes.TemplateData)]
+    if len(parts) != 1:
+        return ()
+    if isinstance(parts[0], nodes.Output):
+        return _shown(parts[0].nodes)
+    is_filtered = isinstance(parts[0], nodes.Filter)
+    return _shown(parts[0].iter_child_nodes(only=("node",))) if is_filtered else _chain(parts[0])
+
+
+def _branches(body: list[nodes.Node]) -> Iterator[tuple[Chain, Chain]]:
+    """What each branch of a conditional tests, and what it shows."""
+    node = body[0] if len(body) == 1 else None
+    if isinstance(node, nodes.CondExpr):
+        yield _chain(node.test), _shown([node.expr1])
+        yield from _branches([node.expr2] if node.expr2 else [])
+    elif isinstance(node, nodes.If):
+        yield from ((_chain(branch.test), _shown(branch.body)) for branch in (node, *node.elif_))
+        yield from _branches(node.else_)
+    else:
+        yield (), _shown(body)
+
+
+def _interchangeable(node: nodes.Node) -> list[Chain]:
+    """The `a.x` of `a.x if a.x else a.y`, which is `a.x or a.y` written out."""
+    branches = list(_branches([node])) if isinstance(node, (nodes.CondExpr, nodes.If)) else []
+    return [
+        shown
+        for tested, shown in branches
+        if tested == shown
+        and shown[1:]
+        and any(other != shown and other[:-1] == shown[:-1] for _, other in branches)
+    ]
+
+
 def _targets(node: nodes.Node) -> list[str]:
     names = [node] if isinstance(node, nodes.Name) else node.find_all(nodes.Name)
     return [name.name for name in names]
@@ -119,10 +155,16 @@ class _Reader:
 
     def visit_all(self, body: Iterable[nodes.Node], site: Site, use: Use = Use.SHOWN) -> None:
         for node in body:
+            first = len(self.found.reads)
             if isinstance(node, nodes.Stmt):
                 self._statement(node, site)
             else:
                 self._expression(node, site, use)
+            for chain in _interchangeable(node):
+                self.found.reads[first:] = [
+                    replace(read, use=Use.OPTIONAL) if read.chain == chain else read
+                    for read in self.found.reads[first:]
+                ]
 
     def _statement(self, node: nodes.Stmt, site: Site) -> None:
         if isinstance(node, nodes.If):

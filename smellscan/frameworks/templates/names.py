@@ -7,9 +7,10 @@ from msgspec.structs import replace
 from smellscan.core.finding import Evidence
 from smellscan.core.location import Location
 from smellscan.core.patterns import regex
-from smellscan.dataflow.conditions import tests_around
-from smellscan.dataflow.evaluate import WILDCARD
+from smellscan.dataflow.conditions import conditions_at, tests_around
+from smellscan.dataflow.evaluate import WILDCARD, overlap, texts, texts_inside
 from smellscan.dataflow.slices import sources
+from smellscan.facts import values as v
 from smellscan.frameworks.templates.callers import is_rendered, target, written_names
 from smellscan.frameworks.templates.engines import Engine, engines_holding, with_blueprints
 from smellscan.frameworks.templates.files import template_at
@@ -38,6 +39,7 @@ def check_render(program: Program, render: Render) -> Iterator[Verdict]:
         for name in names
         for pattern in sorted(name.patterns)
         if pattern and WILDCARD not in pattern and not _loads(program, engine, pattern)
+        if not _is_ruled_out(program, render, pattern)
     ]
     if is_choice:
         missing = missing[:1] if len(missing) == sum(len(it.patterns) for it in names) else []
@@ -84,6 +86,28 @@ def check_references(program: Program, path: str) -> Iterator[Verdict]:
 
 def _loads(program: Program, engine: Engine, name: str) -> bool:
     return bool(find(program, engine, name)) or find_in_library(program, engine, name)
+
+
+def _is_ruled_out(program: Program, render: Render, name: str) -> bool:
+    """Whether a test on the way to a render keeps one of the values of its variable away."""
+    scope, local = render.scope, render.scope.get(render.name, v.Local)
+    if local is None:
+        return False
+    for condition in conditions_at(program, scope, local):
+        test = scope.get(condition.test, v.Compare) if condition.scope is scope else None
+        if test is None or test.ops not in (["=="], ["!="], ["in"], ["not in"]):
+            continue
+        is_equality = test.ops[0] in ("==", "!=")
+        for subject, other in (test.operands, test.operands[::-1])[: 1 + is_equality]:
+            tested = scope.get(subject, v.Local)
+            if tested and scope.reaching(tested.value) == scope.reaching(local.value):
+                named = (texts if is_equality else texts_inside)(program, scope, other)
+                if condition.holds == (test.ops[0] in ("==", "in")):
+                    if not overlap([name], named):
+                        return True
+                elif name in named:
+                    return True
+    return False
 
 
 def _has_fallback(program: Program, render: Render) -> bool:

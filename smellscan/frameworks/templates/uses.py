@@ -8,8 +8,6 @@ from smellscan.frameworks.templates.model import DJANGO, JINJA
 from smellscan.frameworks.wiring import RouteUse
 from smellscan.program.program import Program
 
-SUFFIXES = (".html", ".htm", ".txt", ".xml", ".j2", ".jinja", ".jinja2", ".djhtml")
-
 
 def route_uses(program: Program, path: str) -> Iterable[RouteUse]:
     """Each `{% url %}` and `url_for(...)` with a constant name, in a file of an application."""

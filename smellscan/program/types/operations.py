@@ -23,6 +23,7 @@ from smellscan.program.types.classes import (
 )
 from smellscan.program.types.members import declaring, member_type
 from smellscan.program.types.model import (
+    NONE_TYPE,
     Atom,
     ClassValue,
     Evaluator,
@@ -60,6 +61,7 @@ _OPERATOR_METHODS = {
 _MERGING = {
     ("builtins.tuple", "+"), ("builtins.list", "+"), ("builtins.dict", "|"),
 }  # fmt: skip
+_REPEATING = {"builtins.list", "builtins.int"}
 
 
 def call_result(evaluator: Evaluator, callee: Type, actuals: Actuals) -> Type:
@@ -99,6 +101,8 @@ def item_type(evaluator: Evaluator, container: Type, index: Type) -> Type:
             types.append((atom,) if is_plain else _DYNAMIC)
         elif type(atom) is Instance and atom.fixed and isinstance(position, int):
             types.append(fixed_item(atom, position))
+        elif type(atom) is Instance and atom.args == (NONE_TYPE,) and not is_known(index):
+            types.append(ANY)  # else only the overload for a slice would be left to go by
         else:
             types.append(_method(evaluator, atom, "__getitem__", ImpliedArguments(index)))
     return tuple(Unknown(Why.ELEMENT) if atom == ANY[0] else atom for atom in join(types))
@@ -282,6 +286,8 @@ def _operate(evaluator: Evaluator, operator: str, left: Atom, right: Atom) -> Ty
     if type(right) is not Instance:
         # The other operand, an array say, may decide the result.
         return (Unknown(right.why),) if type(right) is Unknown else _OTHER
+    if operator == "*" and {left.cls.full_name, right.cls.full_name} == _REPEATING:
+        return instance_of(program, "builtins.list", exact=True)  # of placeholders for other items
     if left.cls is right.cls and (left.cls.full_name, operator) in _MERGING:
         return (_merged(left, right),)
     method = _OPERATOR_METHODS[operator]

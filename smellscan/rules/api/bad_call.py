@@ -108,16 +108,20 @@ class BadCall(ProgramRule):
         is_given_twice = bool(problem.chain) and problem.fault is Fault.REPEATED
         if not (problem.check or problem.reason or is_given_twice):
             evidence.append(signature_evidence(problem.signature))
-        advice, repair = _advice(problem), None
+        advice, repair, level = _advice(problem), None, None if is_sure else Level.WARNING
+        known = _replacement(program, table_names(program, atom), first)
+        if known and problem.fault is Fault.MISSING:
+            advice = known.advice or advice
         if problem.fault in (Fault.UNEXPECTED, Fault.DROPPED):
             keywords = {word.name: word for _, word in scope.each(call.keywords, v.Keyword)}
-            known = _replacement(program, table_names(program, atom), first)
             free = _free(problem, shape)
+            if is_dropped and not any(suggest(name, free).candidates for name in problem.names):
+                level = Level.NOTE  # no field waits for the value
             advice, repair = _name_advice(scope, keywords.get(first), first, known, free)
         return self.finding(
             _message(callee_name(program, atom), problem, shape.count),
             scope.head(call),
-            level=None if is_sure else Level.WARNING,
+            level=level,
             evidence=evidence + ([] if is_dropped else handler_evidence(program, scope, call)),
             help=advice,
             reproduce=reproduction(problem, shape),

@@ -5,7 +5,7 @@ from collections.abc import Iterable, Iterator, Sequence
 from msgspec.structs import replace
 
 from smellscan.absence.abstract import lacks_everywhere
-from smellscan.absence.annotations import is_annotation_suspect, is_result_suspect
+from smellscan.absence.annotations import is_result_suspect
 from smellscan.absence.attributes import (
     judge_read,
     lacking_despite_annotation,
@@ -19,6 +19,7 @@ from smellscan.absence.judging import Outcome, judge
 from smellscan.absence.missing_imports import import_excuse, is_built
 from smellscan.absence.modules import is_only_for_type_checkers
 from smellscan.absence.probes import is_probed, is_set_by_embedded_code, names_member
+from smellscan.absence.standing import Standing, standing_of
 from smellscan.core.exemption import Exemption, Reason
 from smellscan.core.finding import Evidence, Finding, Level
 from smellscan.core.location import Location
@@ -57,9 +58,9 @@ from smellscan.rules.evidence import (
 )
 
 _FAILS_AT_ONCE = Evidence("the patch fails as it starts, before the test's own code runs")
-_NOTHING_FITS = Evidence("only an annotation says so, and nothing read from it here fits that type")
+_NOT_BORNE_OUT = Evidence("only an annotation says so, and no other code settles that it is right")
 _UNCONFIRMED = Evidence("only an annotation says so, and the library behind it has such a method")
-_CHECK_ANNOTATION = "check that the annotation names the right class"
+_CHECK_ANNOTATION = "if the value is of another class, correct the annotation"
 
 
 Report = Finding | Exemption
@@ -73,6 +74,7 @@ class Spared(Reason):
     EMBEDDED = "set-by-embedded-code"
     PATCHED = "patched"
     SUBMODULE = "late-submodule"
+    CONTRADICTED = "contradicted-annotation"
 
 
 class UnknownMember(ProgramRule):
@@ -163,17 +165,21 @@ class UnknownMember(ProgramRule):
         steps = (cause, *finding.evidence, *handler_evidence(program, scope, value))
         return replace(finding, evidence=steps)
 
-    def _missing(self, program: Program, scope: Scope, value: v.Attr, owners: Type) -> Finding:
+    def _missing(self, program: Program, scope: Scope, value: v.Attr, owners: Type) -> Report:
+        standing = standing_of(program, scope, value)
+        if standing is Standing.CONTRADICTED:
+            return self.exempt(Spared.CONTRADICTED, scope.head(value))
         advice = _advice(program, scope, owners[0], value.name)
         finding = self._absent(program, owners, value.name, scope.head(value), advice)
-        origin = origin_evidence(program, scope, value.base, owners)
-        is_misfit = is_annotation_suspect(program, scope, value)
-        if is_misfit or is_result_suspect(program, scope, value):
-            steps = (*origin, *finding.evidence, _NOTHING_FITS if is_misfit else _UNCONFIRMED)
-            return replace(finding, level=Level.WARNING, evidence=steps, help=_CHECK_ANNOTATION)
+        steps = [*origin_evidence(program, scope, value.base, owners), *finding.evidence]
+        is_firm = standing is Standing.FIRM
+        if not is_firm or is_result_suspect(program, scope, value):
+            steps.append(_UNCONFIRMED if is_firm else _NOT_BORNE_OUT)
+            text = f"{advice.text or 'use a member that it has'} ({_CHECK_ANNOTATION})"
+            finding = replace(finding, level=Level.WARNING, help=text)
         return replace(
             finding,
-            evidence=(*origin, *finding.evidence, *handler_evidence(program, scope, value)),
+            evidence=(*steps, *handler_evidence(program, scope, value)),
             repair=_read_repair(scope, value, advice),
         )
 

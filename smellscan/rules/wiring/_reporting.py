@@ -33,10 +33,11 @@ def reported(
 def _finding(rule: Rule, program: Program, fault: Miswiring) -> Finding:
     hiding = handler_evidence(program, *fault.use) if fault.use and fault.raises else []
     nearest = suggest(fault.name, fault.choices).candidates
+    level = Level.ERROR if fault.is_certain else Level.WARNING
     return rule.finding(
         fault.message,
         fault.location,
-        level=Level.ERROR if fault.is_certain else Level.WARNING,
+        level=Level.NOTE if fault.is_harmless else level,
         evidence=[*fault.evidence, *hiding],
         help=asked(nearest) or fault.help,
         subject=fault.subject,

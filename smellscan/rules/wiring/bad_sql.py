@@ -5,7 +5,6 @@ from collections.abc import Iterable
 from smellscan.core.exemption import Exemption
 from smellscan.core.finding import Finding, Level
 from smellscan.dataflow.sinks import Sql
-from smellscan.frameworks.sql.verdicts import file_verdicts, module_verdicts
 from smellscan.program.program import Program
 from smellscan.program.store.scope import Module
 from smellscan.rules.base import ProgramRule
@@ -21,7 +20,11 @@ class BadSql(ProgramRule):
 
     def check(self, module: Module, program: Program) -> Iterable[Finding | Exemption]:
         if program.project.paths_with("sql:*"):
+            from smellscan.frameworks.sql.verdicts import module_verdicts
+
             yield from reported(self, program, module_verdicts(program, module))
 
     def check_file(self, path: str, program: Program) -> Iterable[Finding | Exemption]:
+        from smellscan.frameworks.sql.verdicts import file_verdicts
+
         return reported(self, program, file_verdicts(program, path))

@@ -5,7 +5,7 @@ from collections.abc import Iterable
 from smellscan.core.exemption import Exemption
 from smellscan.core.finding import Finding, Level
 from smellscan.frameworks.migrations import graph_faults
-from smellscan.frameworks.unmigrated import unmigrated
+from smellscan.frameworks.schema import orms
 from smellscan.frameworks.wiring import Miswiring
 from smellscan.program.program import Program
 from smellscan.program.store.roles import Role
@@ -27,4 +27,8 @@ class BrokenMigration(ProgramRule):
         return reported(self, program, (fault for fault in own if isinstance(fault, Miswiring)))
 
     def check_project(self, program: Program) -> Iterable[Finding | Exemption]:
-        return reported(self, program, (*graph_faults(program), *unmigrated(program)))
+        yield from reported(self, program, graph_faults(program))
+        if any(orms(program)):
+            from smellscan.frameworks.unmigrated import unmigrated
+
+            yield from reported(self, program, unmigrated(program))

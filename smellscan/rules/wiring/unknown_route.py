@@ -5,9 +5,7 @@ from collections.abc import Iterable
 from smellscan.core.exemption import Exemption
 from smellscan.core.finding import Finding, Level
 from smellscan.frameworks.routing import web_frameworks
-from smellscan.frameworks.templates.callers import is_rendered
-from smellscan.frameworks.templates.uses import SUFFIXES, route_uses
-from smellscan.frameworks.wiring import Miswiring
+from smellscan.frameworks.wiring import TEMPLATE_SUFFIXES, Miswiring
 from smellscan.program.program import Program
 from smellscan.program.store.scope import Module
 from smellscan.rules.base import ProgramRule
@@ -18,7 +16,7 @@ class UnknownRoute(ProgramRule):
     name = "unknown-route"
     family = "wiring"
     level = Level.ERROR
-    suffixes = SUFFIXES
+    suffixes = TEMPLATE_SUFFIXES
 
     def check(self, module: Module, program: Program) -> Iterable[Finding | Exemption]:
         for framework in web_frameworks(program):
@@ -26,7 +24,12 @@ class UnknownRoute(ProgramRule):
 
     def check_file(self, path: str, program: Program) -> Iterable[Finding | Exemption]:
         frameworks = list(web_frameworks(program))
-        for use in route_uses(program, path) if frameworks else ():
+        if not frameworks:
+            return
+        from smellscan.frameworks.templates.callers import is_rendered
+        from smellscan.frameworks.templates.uses import route_uses
+
+        for use in route_uses(program, path):
             asked = [it.check_use(program, use) for it in frameworks if it.resolves(program, use)]
             # Any of them may render the template, so the mildest verdict stands.
             verdicts = sorted(filter(None, asked), key=lambda it: isinstance(it, Miswiring))

@@ -4,23 +4,24 @@ from collections.abc import Iterable
 
 from smellscan.core.exemption import Exemption
 from smellscan.core.finding import Finding, Level
-from smellscan.frameworks.templates.engines import engines
-from smellscan.frameworks.templates.uses import SUFFIXES
+from smellscan.frameworks.wiring import TEMPLATE_SUFFIXES
 from smellscan.program.program import Program
 from smellscan.program.store.scope import Module
 from smellscan.rules.base import ProgramRule
 from smellscan.rules.wiring._reporting import reported
+
+_PACKAGES = ("django", "flask", "quart", "jinja2", "starlette", "fastapi")
 
 
 class UnknownTemplate(ProgramRule):
     name = "unknown-template"
     family = "wiring"
     level = Level.ERROR
-    suffixes = SUFFIXES
+    suffixes = TEMPLATE_SUFFIXES
 
     def check(self, module: Module, program: Program) -> Iterable[Finding | Exemption]:
-        if not engines(program):
-            return  # and a project without templates does not pay for the imports
+        if not _has_engine(program):
+            return
         from smellscan.frameworks.templates import context, names, renders
 
         for render in renders.renders_in(program, module):
@@ -28,9 +29,18 @@ class UnknownTemplate(ProgramRule):
             yield from reported(self, program, context.check_context(program, render))
 
     def check_file(self, path: str, program: Program) -> Iterable[Finding | Exemption]:
-        if not engines(program):
+        if not _has_engine(program):
             return
         from smellscan.frameworks.templates import names, tag_libraries
 
         yield from reported(self, program, names.check_references(program, path))
         yield from reported(self, program, tag_libraries.check_words(program, path))
+
+
+def _has_engine(program: Program) -> bool:
+    """A project without templates does not pay for the imports."""
+    if not any(program.project.paths_with("import:" + package) for package in _PACKAGES):
+        return False
+    from smellscan.frameworks.templates.engines import engines
+
+    return bool(engines(program))

@@ -1,0 +1,132 @@
+"""Weighs an annotation of the project against a read that does not fit it."""
+
+import sys
+from collections.abc import Iterator
+from enum import Enum, auto
+
+from smellscan.absence.abstract import classes_with
+from smellscan.absence.declared import Declared, declared_at, names_read
+from smellscan.absence.doubts import MembersTable, is_interface
+from smellscan.absence.judging import Outcome, first_look, judge
+from smellscan.dataflow.trace.moves import Flows
+from smellscan.dataflow.trace.origins import origins
+from smellscan.facts import values as v
+from smellscan.program.names.resolution import defined_scopes, own_symbols
+from smellscan.program.program import Program
+from smellscan.program.store.scope import Scope
+from smellscan.program.store.tracking import query
+from smellscan.program.types.annotations import instance_of
+from smellscan.program.types.classes import ancestor_names, is_subclass
+from smellscan.program.types.inference import observed_type_of, type_of
+from smellscan.program.types.members import shows_member
+from smellscan.program.types.model import Instance, is_known, without_none
+
+_PLAIN = tuple("builtins." + name for name in ("str", "bytes", "int", "list", "set", "dict"))
+_SEVERAL = 3  # so many missing names, and none that is there, cast doubt on any declared class
+_MANY = 5  # nobody invents so many members of one thing, and hardly uses a real one
+
+
+class Standing(Enum):
+    """How far the type of a value can be trusted."""
+
+    FIRM = auto()  # it is observed or enforced, or other code bears its annotation out
+    UNCONFIRMED = auto()
+    CONTRADICTED = auto()
+
+
+def standing_of(program: Program, scope: Scope, read: v.Attr) -> Standing:
+    """That of the base of a read, whose type lacks the name."""
+    if _is_seen(program, scope, read.base):
+        return Standing.FIRM
+    owners = without_none(type_of(program, scope, read.base))
+    declared = declared_at(program, scope, read.base)
+    instances = [atom for atom in owners if type(atom) is Instance]
+    if any(not atom.exact and is_interface(program, atom.cls) for atom in instances):
+        return Standing.UNCONFIRMED
+    names = declared.names if declared else names_read(scope, read.base)
+    verdicts = {name: judge(program, scope.module, owners, name) for name in sorted(names)}
+    misfits = {read.name, *(name for name in names if verdicts[name] is Outcome.ABSENT)}
+    fits = {name for name in names if verdicts[name] is Outcome.FOUND and name[:2] != "__"}
+    if declared is None or not instances:
+        return Standing.UNCONFIRMED if len(misfits) >= _SEVERAL and not fits else Standing.FIRM
+    if _is_given(program, declared, instances) or _is_known_mistake(program, instances, read.name):
+        return Standing.FIRM
+    if (len(misfits) >= _MANY and len(misfits) > 2 * len(fits)) or any(
+        shows_member(program, atom, read.name)
+        for giver, at in declared.given
+        if giver.module.is_test <= scope.module.is_test
+        for atom in type_of(program, giver, at)
+    ):
+        return Standing.CONTRADICTED
+    if all(atom.cls.module.name == "builtins" for atom in instances):
+        # To take one built-in type for another is a common slip, and no sign of a third class.
+        plain = tuple(atom for name in _PLAIN for atom in instance_of(program, name))
+        foreign = (name for name in sorted(misfits) if not first_look(program, plain, name))
+        if len(misfits) > len(fits) and any(
+            any(_rivals(program, scope, read, name)) for name in foreign
+        ):
+            return Standing.CONTRADICTED
+    elif len(misfits) > 1 and any(
+        all(shows_member(program, rival, name) for name in names)
+        for rival in _rivals(program, scope, read, read.name)
+    ):
+        return Standing.UNCONFIRMED if fits else Standing.CONTRADICTED
+    return Standing.FIRM if fits else Standing.UNCONFIRMED
+
+
+@query(on_cycle=False)
+def _is_seen(program: Program, scope: Scope, value_id: v.Id) -> bool:
+    """Whether no annotation is taken on trust. A None that waits for the value shows nothing."""
+    observed = without_none(observed_type_of(program, scope, value_id))
+    if not (observed and is_known(observed)):
+        return False
+    declared = declared_at(program, scope, value_id) or Declared()
+    return not declared.is_open and (
+        not declared.given or any(_is_seen(program, *place) for place in declared.given)
+    )
+
+
+def _is_given(program: Program, declared: Declared, owners: list[Instance]) -> bool:
+    """Whether some code is seen to supply the declared class, other than as an empty default."""
+    return any(
+        type(atom) is Instance and is_subclass(program, atom.cls, owner.cls)
+        for scope, at in declared.given
+        if getattr(scope.values[at], "items", None) != [] and scope.literal(at) != ""
+        if _is_seen(program, scope, at)
+        for atom in observed_type_of(program, scope, at)
+        for owner in owners
+    )
+
+
+def _is_known_mistake(program: Program, owners: list[Instance], name: str) -> bool:
+    table = program.knowledge.load(MembersTable)
+    return any(table.lists_as_mistake(ancestor_names(program, atom.cls), name) for atom in owners)
+
+
+def _rivals(program: Program, scope: Scope, read: v.Attr, name: str) -> Iterator[Instance]:
+    """The classes with a name: the project's, and the packages' that the value's files import."""
+    yield from (Instance(cls) for cls in _own_classes(program, name) if not cls.module.is_test)
+    route = origins(Flows(program), scope, read.base, into_callers=True).route
+    for module in dict.fromkeys((scope.module, *(move.scope.module for move in route))):
+        top = module.scope
+        for bound in top.body.bindings if module.in_project and not module.is_test else ():
+            for cls in defined_scopes(own_symbols(program, top, bound)):
+                is_standard = cls.module.name.partition(".")[0] in sys.stdlib_module_names
+                is_rival = cls.kind == "class" and not is_standard
+                if is_rival and shows_member(program, Instance(cls), name):
+                    yield Instance(cls)
+
+
+@query(on_cycle=())
+def _own_classes(program: Program, name: str) -> tuple[Scope, ...]:
+    """The index has no key for a field, so the files that bind its name are searched."""
+    project = program.project
+    modules = filter(None, map(project.module, project.paths_with("import:*")))
+    declaring = (
+        cls
+        for module in modules
+        if f" {name} " in f" {module.facts.bound_names} "
+        for cls in module.scope.children
+        if cls.kind == "class" and name in cls.body.bindings
+    )
+    return (*classes_with(program, name), *declaring)
