@@ -70,7 +70,7 @@ def _declared(program: Program, scope: Scope, value_id: Id) -> Declared | None:
             and (value.name in cls.body.bindings or self_stores(program, cls, value.name))
         )
         home = next(homes, None)
-        return home and _attribute(program, home, value.name)
+        return _attribute(program, home, value.name) if home else None
     if type(value) is v.Call:
         callee = type_of(program, scope, value.func)
         if is_cast(callee, value):
@@ -134,9 +134,14 @@ def _attribute(program: Program, cls: Scope, name: str) -> Declared | None:
     is_generated = is_field and "__init__" not in cls.body.bindings
     passed = _passed_to_class(program, cls, name) if is_generated else ()
     stored = [(store.scope, store.value) for store in stores]
-    is_bare = not stores and all(bound.value == NONE for bound in bounds)
-    is_open = is_bare or any(
-        not (scope.module.is_test or is_known(type_of(program, scope, at))) for scope, at in stored
+    getters = [child for child in cls.children if child.name == name and child.kind == "function"]
+    if getters:
+        stored = [*_present((getters[0], at) for at in getters[0].body.returns)]
+    else:
+        stored += _present((cls, bound.value) for bound in bounds)
+    is_open = not stored or any(
+        not (store.scope.module.is_test or is_known(type_of(program, store.scope, store.value)))
+        for store in stores
     )
     return Declared(frozenset(names), (*passed, *stored), is_open or bool(passed))
 

@@ -1,14 +1,13 @@
 """Finds the guards that cover every route: on a router, an application, a hook or middleware."""
 
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 
 from smellscan.dataflow.conditions.atoms import atoms_of
 from smellscan.dataflow.evaluate import WILDCARD
-from smellscan.dataflow.writes.parts import ITERATED, item
+from smellscan.dataflow.writes.parts import ITERATED, Path, item
 from smellscan.dataflow.writes.sharing import own_callees
 from smellscan.facts import values as v
 from smellscan.facts.values import Id
-from smellscan.frameworks.django.settings import setting_texts
 from smellscan.frameworks.route_guards import (
     Auth,
     denoted,
@@ -49,7 +48,7 @@ def is_guarded_by_default(program: Program, route: EntryPoint) -> bool:
         view.owner is not None and "rest_framework.APIView" in ancestor_names(program, view.owner)
     )
     path = (item("DEFAULT_PERMISSION_CLASSES"), ITERATED)
-    defaults = setting_texts(program, "REST_FRAMEWORK", path) if is_api else ()
+    defaults = _setting(program, "REST_FRAMEWORK", path) if is_api else ()
     return any(name != WILDCARD and not name.endswith("AllowAny") for name in defaults)
 
 
@@ -57,7 +56,7 @@ def is_guarded_by_default(program: Program, route: EntryPoint) -> bool:
 def _has_login_middleware(program: Program) -> bool:
     """Whether Django's settings list a class of the project that turns anonymous callers away."""
     is_used = program.project.paths_with("import:django")
-    listed = setting_texts(program, "MIDDLEWARE", (ITERATED,)) if is_used else ()
+    listed = _setting(program, "MIDDLEWARE", (ITERATED,)) if is_used else ()
     return any(
         any(refusals(program, method, range(value_id, value_id + 1)))
         for dotted in sorted(listed)
@@ -128,3 +127,9 @@ def _calls_named(program: Program, name: str) -> Iterator[tuple[Scope, Id, v.Cal
         for call_id, call in scope.calls() if not scope.module.is_test else ():
             if call.args and scope.last_name(call_id) == name:
                 yield scope, call_id, call
+
+
+def _setting(program: Program, name: str, path: Path) -> Iterable[str]:
+    from smellscan.frameworks.django.settings import setting_texts
+
+    return setting_texts(program, name, path)

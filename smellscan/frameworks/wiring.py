@@ -6,9 +6,11 @@ from smellscan.core.exemption import Reason
 from smellscan.core.finding import Evidence
 from smellscan.core.location import Location
 from smellscan.facts.values import Value
+from smellscan.program.program import Program
 from smellscan.program.store.scope import Scope
 
 TEMPLATE_SUFFIXES = (".html", ".htm", ".txt", ".xml", ".j2", ".jinja", ".jinja2", ".djhtml")
+_RENDERING = ("django", "flask", "quart", "jinja2", "starlette", "fastapi")
 
 
 class Miswiring(Struct, frozen=True, kw_only=True):
@@ -47,3 +49,8 @@ class RouteUse(Struct, frozen=True, kw_only=True):
 
 
 Verdict = Miswiring | Doubted
+
+
+def may_have_templates(program: Program) -> bool:
+    """Whether the project imports a package that renders them. Else `templates/` is not loaded."""
+    return any(program.project.paths_with("import:" + package) for package in _RENDERING)

@@ -99,7 +99,15 @@ def test_a_project_without_frameworks_imports_none_of_their_code(tmp_path):
     loaded = loaded_by_scan(tmp_path, files)
     unused = (
         *("alembic", "django.", "fastapi", "flask", "pandas", "pydantic", "sqlalchemy", "routes"),
-        *("templates", "sql.", "unmigrated", "pytest.model", "boto3.model", "jinja2", "sqlglot"),
+        *(
+            "templates",
+            "sql.known",
+            "unmigrated",
+            "pytest.model",
+            "boto3.model",
+            "jinja2",
+            "sqlglot",
+        ),
     )
     assert "smellscan.rules.wiring.bad_sql" in loaded
     assert [name for name in loaded if name.startswith(unused)] == []

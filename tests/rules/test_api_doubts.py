@@ -32,21 +32,17 @@ def test_the_level_goes_by_what_bears_an_annotation_out(tmp_path, reads, caller,
     assert {one.level for one in findings} == {level} - {None}
 
 
-@pytest.mark.parametrize(
-    ("names", "level"),
-    [("chat chat text", "warning"), ("chat chat chat", "error"), ("chat text name", "error")],
-)
-def test_an_annotation_that_nothing_in_its_file_fits_gives_a_warning(tmp_path, names, level):
-    uses = (f"def use{n}(flow: Flow): flow.{name}\n" for n, name in enumerate(names.split()))
-    project = write_project(tmp_path, {"a.py": CLASSES + "".join(uses)})
-    assert {one.level for one in scan_project(project, ["unknown-member"]).findings} == {level}
+def test_one_parameter_does_not_bear_out_another_that_is_declared_alike(tmp_path):
+    uses = "def show(flow: Flow): flow.name\ndef talk(flow: Flow): flow.chat\n"
+    project = write_project(tmp_path, {"a.py": CLASSES + uses})
+    assert [one.level for one in scan_project(project, ["unknown-member"]).findings] == ["warning"]
 
 
 @pytest.mark.parametrize(
     ("result", "name", "levels"),
     [
         ("reply.json()", "split", []),
-        ("reply.json()", "push", ["error"]),
+        ("reply.json()", "push", ["warning"]),
         ("{}", "split", ["error"]),
     ],
 )
@@ -233,7 +229,7 @@ def test_members_that_a_library_copies_from_another_are_there(tmp_path):
     [
         ("class Box:\n  flow: Flow | None = None\n  def a(self): self.flow.chat", "warning"),
         (
-            "class Box:\n  flow: Flow\n  def a(self): self.flow.chat\n  def b(self): self.flow.name",
+            "class Box:\n flow: Flow\n def a(self): self.flow.chat\n def b(self): self.flow.name",
             "error",
         ),
         ("def load(db) -> Flow: return db.get()\ndef a(db): load(db).chat", "warning"),

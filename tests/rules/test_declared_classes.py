@@ -166,10 +166,10 @@ CASES = {
             return record.is_system  # warning
 
         def can_delete(record: Storage):
-            return record.is_locked  # error
+            return record.is_locked  # warning
 
         def can_move(record: Query):
-            return record.is_system  # error
+            return record.filter(), record.is_system  # error
 
         CONDITIONS = [can_edit, can_delete]
         """,

@@ -5,7 +5,7 @@ from collections.abc import Iterable
 from smellscan.core.exemption import Exemption
 from smellscan.core.finding import Finding, Level
 from smellscan.frameworks.routing import web_frameworks
-from smellscan.frameworks.wiring import TEMPLATE_SUFFIXES, Miswiring
+from smellscan.frameworks.wiring import TEMPLATE_SUFFIXES, Miswiring, may_have_templates
 from smellscan.program.program import Program
 from smellscan.program.store.scope import Module
 from smellscan.rules.base import ProgramRule
@@ -23,12 +23,12 @@ class UnknownRoute(ProgramRule):
             yield from reported(self, program, framework.check_lookups(program, module))
 
     def check_file(self, path: str, program: Program) -> Iterable[Finding | Exemption]:
-        frameworks = list(web_frameworks(program))
-        if not frameworks:
+        if not may_have_templates(program):
             return
         from smellscan.frameworks.templates.callers import is_rendered
         from smellscan.frameworks.templates.uses import route_uses
 
+        frameworks = list(web_frameworks(program))
         for use in route_uses(program, path):
             asked = [it.check_use(program, use) for it in frameworks if it.resolves(program, use)]
             # Any of them may render the template, so the mildest verdict stands.

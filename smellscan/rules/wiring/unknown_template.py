@@ -4,13 +4,11 @@ from collections.abc import Iterable
 
 from smellscan.core.exemption import Exemption
 from smellscan.core.finding import Finding, Level
-from smellscan.frameworks.wiring import TEMPLATE_SUFFIXES
+from smellscan.frameworks.wiring import TEMPLATE_SUFFIXES, may_have_templates
 from smellscan.program.program import Program
 from smellscan.program.store.scope import Module
 from smellscan.rules.base import ProgramRule
 from smellscan.rules.wiring._reporting import reported
-
-_PACKAGES = ("django", "flask", "quart", "jinja2", "starlette", "fastapi")
 
 
 class UnknownTemplate(ProgramRule):
@@ -38,8 +36,7 @@ class UnknownTemplate(ProgramRule):
 
 
 def _has_engine(program: Program) -> bool:
-    """A project without templates does not pay for the imports."""
-    if not any(program.project.paths_with("import:" + package) for package in _PACKAGES):
+    if not may_have_templates(program):
         return False
     from smellscan.frameworks.templates.engines import engines
 
