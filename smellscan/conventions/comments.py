@@ -1,10 +1,11 @@
 """The comments near a place."""
 
 from bisect import bisect_left
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 
 from smellscan.core.location import Location
 from smellscan.facts.comments import Comment
+from smellscan.facts.model import Statement
 from smellscan.program.store.scope import Module, Scope
 
 
@@ -23,6 +24,20 @@ def comments_of(function: Scope) -> Sequence[Comment]:
     while last < len(lines) and lines[last].startswith(indent):
         last += 1
     return comments_on(function.module, function.header.line - 1, last)
+
+
+def remarks_in(scope: Scope) -> Iterator[tuple[Statement, str]]:
+    """Assignments of one line, each with the comment after it or, outside functions, above it."""
+    lines, is_local = scope.module.lines, scope.kind == "function"
+    for statement in scope.body.statements:
+        at = statement.line - 1
+        if statement.kind not in ("assign", "annassign") or statement.end_line != statement.line:
+            continue
+        text = lines[at][statement.end_col :] if at < len(lines) else ";"
+        if not text and at and not is_local and lines[at - 1].find("#") == statement.col:
+            text = lines[at - 1]
+        if text and (text := text.lstrip()).startswith("#"):
+            yield statement, text[1:].partition("#")[0].strip(": ")
 
 
 def joined(comments: Iterable[Comment]) -> str:
