@@ -36,9 +36,10 @@ class Standing(Enum):
 
 def standing_of(program: Program, scope: Scope, read: v.Attr) -> Standing:
     """That of the base of a read, whose type lacks the name."""
-    if _is_seen(program, scope, read.base):
-        return Standing.FIRM
     owners = without_none(type_of(program, scope, read.base))
+    is_made = all(type(atom) is Instance and atom.exact for atom in owners)  # no annotation is so
+    if is_made or _is_seen(program, scope, read.base):
+        return Standing.FIRM
     declared = declared_at(program, scope, read.base)
     instances = [atom for atom in owners if type(atom) is Instance]
     if any(not atom.exact and is_interface(program, atom.cls) for atom in instances):
