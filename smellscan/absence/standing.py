@@ -52,14 +52,24 @@ def standing_of(program: Program, scope: Scope, read: v.Attr) -> Standing:
         return Standing.UNCONFIRMED if len(misfits) >= _SEVERAL and not fits else Standing.FIRM
     if _is_given(program, declared, instances) or _is_known_mistake(program, instances, read.name):
         return Standing.FIRM
-    if (len(misfits) >= _MANY and len(misfits) > 2 * len(fits)) or any(
+    if any(
         shows_member(program, atom, read.name)
         for giver, at in declared.given
         if giver.module.is_test <= scope.module.is_test
         for atom in type_of(program, giver, at)
     ):
         return Standing.CONTRADICTED
-    if all(atom.cls.module.name == "builtins" for atom in instances):
+    return _by_names(program, scope, read, fits, misfits)
+
+
+def _by_names(
+    program: Program, scope: Scope, read: v.Attr, fits: set[str], misfits: set[str]
+) -> Standing:
+    """Where nothing is seen to give a value, what is read from it is all there is to go by."""
+    if len(misfits) >= _MANY and len(misfits) > 2 * len(fits):
+        return Standing.CONTRADICTED
+    owners = type_of(program, scope, read.base)
+    if all(atom.cls.module.name == "builtins" for atom in owners if type(atom) is Instance):
         # To take one built-in type for another is a common slip, and no sign of a third class.
         plain = tuple(atom for name in _PLAIN for atom in instance_of(program, name))
         foreign = (name for name in sorted(misfits) if not first_look(program, plain, name))
@@ -68,7 +78,7 @@ def standing_of(program: Program, scope: Scope, read: v.Attr) -> Standing:
         ):
             return Standing.CONTRADICTED
     elif len(misfits) > 1 and any(
-        all(shows_member(program, rival, name) for name in names)
+        all(shows_member(program, rival, name) for name in fits | misfits)
         for rival in _rivals(program, scope, read, read.name)
     ):
         return Standing.UNCONFIRMED if fits else Standing.CONTRADICTED
