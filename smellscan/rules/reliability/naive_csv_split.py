@@ -41,6 +41,7 @@ class NaiveCsvSplit(ProgramRule):
     name = "naive-csv-split"
     family = "reliability"
     level = Level.WARNING
+    preview = True
     tables = (Reliability,)
 
     def check(self, module: Module, program: Program) -> Iterator[Finding | Exemption]:

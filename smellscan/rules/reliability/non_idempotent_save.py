@@ -47,6 +47,7 @@ class NonIdempotentSave(ProgramRule):
     name = "non-idempotent-save"
     family = "reliability"
     level = Level.WARNING
+    preview = True
     tables = (Effects, Reliability, Lexicon)
 
     def check(self, module: Module, program: Program) -> Iterator[Finding | Exemption]:

@@ -46,6 +46,7 @@ class UnsafeRetry(ProgramRule):
     name = "unsafe-retry"
     family = "reliability"
     level = Level.WARNING
+    preview = True
     tables = (Effects, Reliability, Lexicon)
 
     def check(self, module: Module, program: Program) -> Iterator[Finding | Exemption]:
