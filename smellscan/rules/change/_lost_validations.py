@@ -1,6 +1,6 @@
 """The validations that a change removes, and whether it puts them anywhere else."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 
 from smellscan.conventions.words import says
 from smellscan.core.exemption import Reason
@@ -24,6 +24,7 @@ from smellscan.rules.change._validations import (
 )
 from smellscan.rules.change._wording import Wording
 
+_BRANCHING = (Within.TEST, Within.PASSED)
 _OPTIONAL = regex(r"Optional|None")
 
 
@@ -42,14 +43,42 @@ Loss = tuple[Validation, Spared | None]
 def lost_validations(pairing: Pairing, old: Scope) -> Iterator[Loss]:
     """Those of its input, or of its caller, that an edited function no longer has."""
     before, new = pairing.before, pairing.pairs[old]
-    has = validations(pairing.after, new)
-    for lost in validations(before, old):
-        if any(lost.words == kept.words or lost.text == kept.text for kept in has):
+    had, has = validations(before, old), validations(pairing.after, new)
+    for lost in had:
+        alike = [kept for kept in has if _is_same(lost, kept)]
+        if alike and not _is_left_to_siblings(lost, alike, had, has):
             continue
         if lost.is_access or (
             lost.is_about_input and not may_not_run_here(before, old, old.values[lost.place])
         ):
             yield lost, _why_spared(pairing, lost, new)
+
+
+def _is_same(old: Validation, new: Validation) -> bool:
+    return old.words == new.words or old.text == new.text
+
+
+def _is_left_to_siblings(
+    lost: Validation, alike: list[Validation], had: Sequence[Validation], has: Sequence[Validation]
+) -> bool:
+    """Whether its branch remains, and the checks like it are those that other branches had."""
+    new, branch = alike[0].scope, _branch_of(lost, had)
+    siblings = {_branch_of(other, had) for other in had if _is_same(lost, other)}
+    remaining = {new.source(at.value) for at in new.body.contexts if at.kind in _BRANCHING}
+    return remaining.issuperset(test for test, _ in branch) and all(
+        (kept := _branch_of(other, has)) in siblings and not kept <= branch for other in alike
+    )
+
+
+def _branch_of(check: Validation, checks: Sequence[Validation]) -> frozenset[tuple[str, bool]]:
+    """The tests that lead to a check, with their outcomes, but for those of the checks."""
+    scope = check.scope
+    refusing = {scope.statement_of(other.place) for other in checks}
+    return frozenset(
+        (scope.source(test), holds)
+        for test, holds in scope.tests(scope.values[check.place])
+        if scope.statement_of(test) not in refusing
+    )
 
 
 def lost_validators(pairing: Pairing, cls: Scope) -> Iterator[Loss]:
@@ -129,7 +158,7 @@ def _has_moved(pairing: Pairing, lost: Validation, new: Scope) -> bool:
     )
     if (
         (lost.error and lost.error in raised)
-        or (lost.is_call and lost.words <= features(new))
+        or (lost.is_call and lost.words <= features(new) and not _is_still_made(pairing, lost, new))
         or any(name.isidentifier() and says(name, validating) for name in names)
         or (lost.is_access and has_gained_guard(pairing, old))
     ):
@@ -140,6 +169,11 @@ def _has_moved(pairing: Pairing, lost: Validation, new: Scope) -> bool:
         near.words not in had and near.is_access >= lost.is_access
         for near in below + validations_above(after, new)
     )
+
+
+def _is_still_made(pairing: Pairing, lost: Validation, new: Scope) -> bool:
+    """Whether another branch calls the validator, which explains why its name remains."""
+    return any(_is_same(lost, kept) for kept in validations(pairing.after, new))
 
 
 def _raised_by_handlers(program: Program, scope: Scope) -> set[str]:
