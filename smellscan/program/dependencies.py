@@ -49,7 +49,7 @@ class Distributions(Table, frozen=True):
 
     providers: dict[str, list[str]]
     brings: dict[str, list[str]]
-    part_of: dict[str, str]
+    part_of: dict[str, list[str]]
     alternatives: dict[str, list[str]]
 
 

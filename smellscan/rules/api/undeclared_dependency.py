@@ -15,6 +15,8 @@ from smellscan.environment.model import Distribution
 from smellscan.facts import values as v
 from smellscan.program.dependencies import (
     Distributions,
+    by_name,
+    declarations,
     declarations_for,
     declared_for,
     is_shipped,
@@ -95,11 +97,26 @@ class UndeclaredDependency(ProgramRule):
 @query(on_cycle=())
 def _undeclared_uses(program: Program, name: str) -> tuple[_Use, ...]:
     uses: list[_Use] = []
-    for path in program.project.paths_with(f"import:{name}"):
+    paths = program.project.paths_with(f"import:{name}")
+    for path in () if not paths or _is_declared_for_all(program, name) else paths:
         module = program.project.module(path)
         if module and is_shipped(program, module) and (manifest := _main_list(program, path)):
             uses += _uses_in(program, module, name, manifest)
     return tuple(uses)
+
+
+def _is_declared_for_all(program: Program, name: str) -> bool:
+    """Settled without reading a module, so that an edit of one does not raise the question anew."""
+    top_level, everywhere = program.libraries.find(name), _declared_at_root(program)
+    # A namespace says nothing of which package an import is from.
+    package = program.libraries.distribution(name) if top_level and top_level.source else None
+    return normalised(name) in everywhere or (package is not None and package.name in everywhere)
+
+
+@query(on_cycle=frozenset())
+def _declared_at_root(program: Program) -> frozenset[str]:
+    lists = (manifest for manifest in declarations(program) if "/" not in manifest.path)
+    return own_names(program).union(*(by_name(manifest.requirements) for manifest in lists))
 
 
 def _uses_in(program: Program, module: Module, name: str, manifest: Declaration) -> Iterator[_Use]:
@@ -154,12 +171,20 @@ def _is_covered(program: Program, module: Module, name: str, package: Distributi
     table, top_level = program.knowledge.load(Distributions), program.libraries.find(name)
     # A namespace says nothing of which code is in it.
     builds = table.providers.get(name, []) if top_level and top_level.source else []
-    if any(other in declared for other in (*builds, table.part_of.get(package.name))):
+    if any(other in declared for other in (*builds, *table.part_of.get(package.name, ()))):
         return True
+    # `flask-babel` wraps `babel`, and `azure-core` is the base of each `azure-` package.
+    family = package.name.removesuffix("core") if package.name.endswith("-core") else None
+    wrappers = [
+        requirement
+        for key, requirement in declared.items()
+        if requirement.kind == "main"
+        and (key.endswith("-" + package.name) or (family and key.startswith(family)))
+    ]
     bundles = (
         one for key, one in declared.items() if key in installed and not installed[key].modules
     )
-    return package.name in required_by(program, bundles)
+    return package.name in required_by(program, (*wrappers, *bundles))
 
 
 def _main_list(program: Program, path: str) -> Declaration | None:
