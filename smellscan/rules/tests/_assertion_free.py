@@ -40,7 +40,9 @@ def missing_check(program: Program, test: Scope) -> Omission | None:
     last, name, wording = _last_action(test), as_prose(test.name), program.knowledge.load(Wording)
     if last == NONE:
         return None
-    if says(name, wording.promise) and not test.children:
+    # A last call that is not to the code under test, such as a query, checks by not raising.
+    is_promised = says(name, wording.promise) and not test.children
+    if is_promised and all(site.callee.module.in_project for site in callees(program, test, last)):
         return Omission.PROMISED
     is_unread = not says(name, wording.not_raising) and _is_dropped(program, test, last)
     return Omission.UNREAD if is_unread else None

@@ -18,6 +18,7 @@ from smellscan.program.types.descriptors import descriptor_of
 from smellscan.program.types.stores import self_stores
 
 _OPERATIONS = ("Binary", "Comprehension", "FString", "Choice")
+_READING = ("read", "read_text", "read_bytes")
 _ONLY_OF_NUMBERS = ("*", "**", "//", "-")
 _MAX_DEPTH = 4
 
@@ -134,6 +135,8 @@ def _is_formula(program: Program, use: Use, term: Term) -> bool:
     arguments = map(use.argument, range(len(use.function.header.parameters)))
     given = (term_of(use.scope, one, _Rewriter(program)) for one in arguments)
     inputs = {part for one in given for part in subterms(one)}
+    if any(kind == "Attr" and label in _READING for kind, label, _ in subterms(term)):
+        return False  # the test reads back what the function has stored
     operations = [one for one in subterms(term) if one not in inputs and _computes(program, one)]
     calls = (one for one in subterms(term) if one[0] == "Call" and one not in inputs)
     if all(one[0] != "Binary" for one in operations) and not all(

@@ -44,7 +44,9 @@ def fixed_sleeps(program: Program, scope: Scope) -> Iterator[tuple[Id, Scope, Id
         called = [step.callee for step in helpers(scope) if step.id == call_id]
         for reached in Walk(called, helpers, depth=_HELPER_DEPTH - 1):
             for wait in _waits(program, reached.scope):
-                if action_of(program, reached.scope, wait, SLEEPS):
+                # One that a helper makes only for some arguments may not be made for this test.
+                is_sure = not any(reached.scope.tests(reached.scope.values[wait]))
+                if is_sure and action_of(program, reached.scope, wait, SLEEPS):
                     yield call_id, reached.scope, wait
 
 

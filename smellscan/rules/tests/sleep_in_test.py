@@ -88,11 +88,13 @@ def _why_spared(program: Program, test: Scope, wait: Id, check: int, remark: str
     if check == NONE:
         return None
     table = program.knowledge.load(Testing)
+    checks = [found for found in checks_in(program, test) if found.statement == check]
+    if any(_compares_moments(found, wait) for found in checks):
+        return Spared.ABOUT_TIME
     if any(
         found.relation in table.no_event.get(test.last_name(test.origin(found.left)), ())
         or _is_still_empty(found)
-        for found in checks_in(program, test)
-        if found.statement == check
+        for found in checks
     ):
         return Spared.NOTHING_HAPPENS
     between = range(wait + 1, test.body.statements[check].first_value)
@@ -114,6 +116,16 @@ def _is_about_time(wording: Wording, test: Scope, wait: Id, remark: str) -> bool
         or (test.path(keyword.value) in length and says(as_prose(keyword.name), wording.time))
         for keyword in keywords
     )
+
+
+def _compares_moments(check: Check, wait: Id) -> bool:
+    """Whether the test acts after the sleep, and orders a reading from then and one from before."""
+    test = check.scope
+    readings = [test.origin(side) for side in check.operands]
+    if check.relation not in ("<", ">") or any(test.each(readings, v.Const)):
+        return False
+    between = test.body.statements[test.statement_of(wait) + 1 : check.statement]
+    return min(readings) < wait < max(readings) and any(step.kind == "expr" for step in between)
 
 
 def _is_still_empty(check: Check) -> bool:

@@ -5,6 +5,7 @@ from collections.abc import Iterable, Iterator
 from smellscan.core.exemption import Exemption, Reason
 from smellscan.core.finding import Evidence, Finding, Level
 from smellscan.facts.values import Id
+from smellscan.frameworks.django.settings import settings_scopes
 from smellscan.frameworks.pytest.checks import Testing
 from smellscan.program.program import Program
 from smellscan.program.store.scope import Module, Scope
@@ -19,6 +20,7 @@ class Spared(Reason):
 
     TEST_SUPPORT = "test-support"
     TEST_COMMAND = "test-command"
+    SETTINGS = "settings"
     ONLY_REFUSES = "only-refuses"
     KNOWN_INPUT = "known-input"
 
@@ -42,6 +44,7 @@ class TestSpecialCase(ProgramRule):
                     f"`{scope.quote(probe)}` detects {detected.value}, so the tests run different"
                     " code from what users run",
                     scope.head(probe),
+                    level=None if detected is Detected.MOCK else Level.NOTE,
                     help="remove the branch; let the test pass a setting or a faithful stand-in",
                 )
         for scope in module.scopes:
@@ -72,6 +75,8 @@ def _why_spared(program: Program, scope: Scope, probe: Id, detected: Detected) -
         return Spared.TEST_SUPPORT
     if detected is Detected.COMMAND and (scope.kind == "module" or scope.name == "main"):
         return Spared.TEST_COMMAND
+    if scope in settings_scopes(program):
+        return Spared.SETTINGS
     statements = scope.body.statements
     guard = statements[index : statements[index].end] if statements else []
     return Spared.ONLY_REFUSES if [part.kind for part in guard] == ["if", "raise"] else None
