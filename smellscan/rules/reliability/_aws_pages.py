@@ -25,7 +25,7 @@ _LISTING_CALLS = tuple(
     for start in ("list_", "describe_", "get_", "scan", "query", "search", "filter_", "lookup_")
 )
 _LIMITS = regex(r"max[a-z]*|limit|pagesize", re.IGNORECASE)
-_IDENTIFIER = regex(r"(\w*?)(?:Id|Name|Arn|ARN|Identifier)(s|List)?|(?:id|name|arn)(s)?")
+_IDENTIFIER = regex(r"\w*(?:Id|Name|Arn|ARN|Identifier)(?:s|List)?|(?:id|name|arn)s?")
 
 
 def first_pages(program: Program, module: Module) -> Iterator[tuple[Scope, Id, Pagination, bool]]:
@@ -38,7 +38,6 @@ def first_pages(program: Program, module: Module) -> Iterator[tuple[Scope, Id, P
     from smellscan.frameworks.boto3.calls import pagination_of
 
     names = {key.partition(":")[2] for key in module.keys_starting(*_LISTING_CALLS)}
-    complete = program.knowledge.load(Reliability).complete_listings
     for scope in scopes_calling(module, *names):
         for call_id, call in scope.calls():
             method = scope.get(call.func, v.Attr)
@@ -50,12 +49,7 @@ def first_pages(program: Program, module: Module) -> Iterator[tuple[Scope, Id, P
                 and not _is_limited(scope, call, paging)
                 and _stops(program, scope, call_id, paging)
             ):
-                yield (
-                    scope,
-                    call_id,
-                    paging,
-                    paging.method in complete or _is_look_up(scope, call, paging),
-                )
+                yield scope, call_id, paging, _fits_one_page(program, scope, call, paging)
 
 
 def token_of(paging: Pagination) -> str:
@@ -76,26 +70,28 @@ def _is_limited(scope: Scope, call: v.Call, paging: Pagination) -> bool:
     )
 
 
-def _is_look_up(scope: Scope, call: v.Call, paging: Pagination) -> bool:
-    """Whether the request is for particular items, or for the few tags of one resource."""
-    keywords = _keywords(scope, call)
-    listed = [word.removesuffix("s") for word in words_of(paging.method)]
-    for match in filter(None, map(_IDENTIFIER.fullmatch, keywords)):
-        noun = [word.removesuffix("s") for word in words_of(match[1] or "")]
-        is_listed = not noun or noun[-1] in (listed[-1], listed[-1].removesuffix("e"))
-        if is_listed or ((match[2] or match[3]) and listed[0] == "describe"):
-            return True
-    return bool(keywords and "tag" in listed) or _filters_to_one(scope, call)
+def _fits_one_page(program: Program, scope: Scope, call: v.Call, paging: Pagination) -> bool:
+    """Whether it asks for particular items, or for one resource's parts, which a quota limits."""
+    table, keywords = program.knowledge.load(Reliability), _keywords(scope, call)
+    if paging.method in table.growing_listings:
+        return False
+    return (
+        paging.method in table.complete_listings
+        or any(map(_IDENTIFIER.fullmatch, keywords))
+        or bool(keywords and "tags" in words_of(paging.method))
+        or _filters_to_one(scope, call)
+    )
 
 
 def _filters_to_one(scope: Scope, call: v.Call) -> bool:
-    """Whether a filter picks one instance by its id, or one resource by its name."""
+    """Whether a filter picks one resource by its id or its name."""
     filters = scope.get(scope.origin(scope.argument(call, None, "Filters")), v.Display)
     for _, entry in scope.each(filters.items if filters else (), v.DictDisplay):
         fields = dict(zip(map(scope.literal, entry.keys), entry.items, strict=True))
-        name = str(scope.literal(fields.get("Name", NONE))).removeprefix("attachment.")
+        name = str(scope.literal(fields.get("Name", NONE)))
         wanted = scope.get(fields.get("Values", NONE), v.Display)
-        if name in ("instance-id", "tag:Name") and wanted and len(wanted.items) == 1:
+        is_identity = name.endswith(("-id", "tag:Name")) and name != "owner-id"
+        if is_identity and wanted and len(wanted.items) == 1:
             return "*" not in scope.source(scope.origin(wanted.items[0]))
     return False
 

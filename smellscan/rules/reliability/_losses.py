@@ -8,35 +8,53 @@ from smellscan.conventions.words import says
 from smellscan.dataflow.effects import IO, OUTPUT, Effect, Effects, Kind, action_of, effects
 from smellscan.dataflow.exceptions import Handler, hiding_handler
 from smellscan.dataflow.reach import Region, steps_in
-from smellscan.dataflow.slices import words_in
+from smellscan.dataflow.slices import sources, words_in
 from smellscan.dataflow.writes.plain import Write, plain_writes
 from smellscan.facts import values as v
-from smellscan.facts.model import Statement
-from smellscan.facts.values import Id
+from smellscan.facts.model import Statement, Within
+from smellscan.facts.values import NONE, Id
 from smellscan.program.program import Program
 from smellscan.program.store.mutations import MUTATORS
 from smellscan.program.store.scope import Scope
 from smellscan.program.types.inference import plain_type_of
 from smellscan.program.types.model import Unknown, without_none
-from smellscan.rules.reliability._fallbacks import is_empty, substitutes
+from smellscan.rules.reliability._fallbacks import answer_after, is_empty, substitutes
 
 REMOTE = IO - {Kind.FILES, Kind.PROCESS}
 _FILES = frozenset({Kind.FILES})
 _IN_MEMORY = MUTATORS - {"put", "put_nowait", "write", "writelines"}  # no container has these
 _MAKING_FOLDERS = ("mkdir", "makedirs")
+_SETTERS = ("set_", "setattr")
+_PRESENCE = ("exists", "is_file", "isfile")
 _DEPTH = 3
 
 
+def loses_write(program: Program, catch: Handler) -> bool:
+    """Whether a write is lost, a failed check lets all pass, or a file is overwritten next."""
+    found = list(_io(program, catch))
+    read = {_file_of(effect) for effect in found if effect.kind is Kind.FILES} - {""}
+    rest = Region(catch.scope, range(catch.body.values.stop, len(catch.scope.values)))
+    later = effects(program, rest, _FILES, depth=0) if read else ()
+    lets_pass = catch.falls_through or catch.scope.literal(answer_after(catch)) is True
+    return (
+        any(effect.action.access == "write" and not _has_own_try(catch, effect) for effect in found)
+        or (lets_pass and _loses_check(catch))
+        or any(effect.action.access == "write" and _file_of(effect) in read for effect in later)
+    )
+
+
 def loses_work(program: Program, catch: Handler) -> bool:
-    """Whether something is left undone: a call that is made for its effect, a write or a check."""
-    scope = catch.scope
-    statements = list(catch.covered.each_statement())
+    """Whether something is left undone: a check, a write, or a call made for its effect."""
+    scope, statements = catch.scope, catch.covered.each_statement()
     dropped = {statement.operands[0] for statement in statements if statement.kind == "expr"}
     dropped |= {waited.value for _, waited in scope.each(list(dropped), v.Await)}
     return (
-        any(_is_lost_check(catch, statement) for statement in statements)
-        or any(call_id in dropped for call_id, _ in _working_calls(program, catch))
-        or any(effect.action.access == "write" for effect in _io(program, catch))
+        _loses_check(catch)
+        or loses_write(program, catch)
+        or any(
+            call_id in dropped and not scope.last_name(call_id).startswith(_SETTERS)
+            for call_id, _ in _working_calls(program, catch)
+        )
     )
 
 
@@ -58,8 +76,12 @@ def loses_data(program: Program, catch: Handler) -> bool:
     scope = catch.scope
     writes = [write for write in lasting_writes(catch) if _is_caught_by(program, catch, write.at)]
     empties = any(is_empty(program, scope, value) for value in substitutes(catch))
-    if scope.loops(catch.clause) and (empties or writes):
-        return True
+    if scope.loops(catch.clause):
+        # A loop that keeps only some items is a search, in which a failure is one more miss.
+        outside = set(scope.tests(catch.clause))
+        return empties or any(
+            outside.issuperset(scope.tests(scope.values[write.at])) for write in writes
+        )
     appends = [scope.values[write.at] for write in writes if write.method == "append"]
     if appends and any(steps_in(program, catch.covered)):
         return True
@@ -67,13 +89,28 @@ def loses_data(program: Program, catch: Handler) -> bool:
         return True
     if empties and any(call.args for _, call in _working_calls(program, catch)):
         return True
-    read = {_file_of(effect) for effect in _io(program, catch) if effect.kind is Kind.FILES}
-    rest = Region(scope, range(catch.body.values.stop, len(scope.values)))
-    later = effects(program, rest, _FILES, depth=0) if read else ()
-    is_overwritten = any(
-        effect.action.access == "write" and _file_of(effect) in read - {""} for effect in later
+    reads_file = any(effect.kind is Kind.FILES for effect in _io(program, catch))
+    return reads_file and (empties or len(writes) > 1)
+
+
+def is_tally(program: Program, function: Scope, answer: Id) -> bool:
+    """Whether a zero says how much a function has written, which after a failure is true."""
+    return function.literal(answer) == 0 and any(
+        effect.action.access == "write" for effect in effects(program, function, IO, _DEPTH)
     )
-    return bool(read) and (empties or len(writes) > 1 or is_overwritten)
+
+
+def is_optional_file(program: Program, catch: Handler, answer: Id) -> bool:
+    """Whether only a file is read, and the function gives the same answer when that is absent."""
+    scope = catch.scope
+    tests = (
+        test
+        for result in scope.body.returns
+        if result not in (NONE, answer) and scope.source(result) == scope.source(answer)
+        for test, _ in scope.tests(scope.values[result])
+    )
+    is_tested = any(scope.last_name(part) in _PRESENCE for part in sources(scope, *tests))
+    return is_tested and not hides_outage(program, catch) and not loses_write(program, catch)
 
 
 def is_left_to_inner_handler(program: Program, catch: Handler) -> bool:
@@ -103,6 +140,21 @@ def lasting_writes(catch: Handler) -> list[Write]:
         if write.at in covered
         and not (scope.get(write.holder, v.Local) and scope.origin(write.holder) in covered)
     ]
+
+
+def _has_own_try(catch: Handler, effect: Effect) -> bool:
+    """Whether an inner `try` deals with the ways in which it is expected to fail."""
+    scope = catch.scope
+    return any(
+        context.kind is Within.TRY
+        and context.statement > catch.opening
+        and bool(scope.block(context.statement, "clauses"))
+        for context in scope.contexts(scope.values[effect.start])
+    )
+
+
+def _loses_check(catch: Handler) -> bool:
+    return any(_is_lost_check(catch, statement) for statement in catch.covered.each_statement())
 
 
 def _is_lost_check(catch: Handler, statement: Statement) -> bool:

@@ -13,6 +13,7 @@ from smellscan.facts import values as v
 from smellscan.facts.values import NONE, Id
 from smellscan.frameworks.entry_points import entry_point
 from smellscan.frameworks.listed import EntryPoints
+from smellscan.program.dependencies import entry_points
 from smellscan.program.program import Program
 from smellscan.program.store.roles import Role
 from smellscan.program.store.scope import Module, Scope
@@ -34,6 +35,7 @@ class Spared(Reason):
     """See the rule's page."""
 
     SCRIPT = "script"
+    APPLICATION = "application"
     CONVENTIONAL_FILE = "conventional-file"
     ALSO_WRITTEN = "also-written"
 
@@ -58,21 +60,26 @@ class CwdRelativePath(ProgramRule):
                     f"{named(scope)} reads `{shipped}` by a path relative to the working "
                     "directory, so it fails once the package is run from another folder",
                     scope.head(call_id),
+                    level=None if entry_points(program) else Level.NOTE,
                     evidence=[Evidence(f"the path `{path}` starts here", start)],
                     help="start it at `Path(__file__).parent`, or use `importlib.resources`",
                     subject=path,
                 )
-                reason = _excuse(program, scope, call_id, path)
+                reason = _excuse(program, scope, call_id, path, shipped)
                 yield self.exempt(reason, finding.location) if reason else finding
                 if not reason:
                     break
 
 
 def _is_package_code(program: Program, module: Module) -> bool:
-    folders = module.path.split("/")[:-1]
-    ancestors = ("/".join(folders[: end + 1]) for end in range(len(folders)))
-    is_packaged = "src" in folders or any(map(program.project.layout.is_package, ancestors))
+    is_packaged = _is_packaged(program, module.path)
     return is_packaged and module.role not in (Role.TEST, Role.SCRIPT, Role.EXAMPLE)
+
+
+def _is_packaged(program: Program, path: str) -> bool:
+    folders = path.split("/")[:-1]
+    ancestors = ("/".join(folders[: end + 1]) for end in range(len(folders)))
+    return "src" in folders or any(map(program.project.layout.is_package, ancestors))
 
 
 def _file_calls(program: Program, module: Module, access: str) -> Iterator[tuple[Scope, Id, Id]]:
@@ -106,7 +113,7 @@ def _access(program: Program, scope: Scope, call_id: Id, call: v.Call) -> str:
     )
 
 
-def _excuse(program: Program, scope: Scope, call_id: Id, path: str) -> Spared | None:
+def _excuse(program: Program, scope: Scope, call_id: Id, path: str, shipped: str) -> Spared | None:
     module, tests = scope.module, tests_around(scope, scope.values[call_id])
     # A command that is known by its base class is run through the project's own `manage.py`.
     entries = (entry_point(program, method) for method in module.scopes_with("def:handle"))
@@ -114,6 +121,9 @@ def _excuse(program: Program, scope: Scope, call_id: Id, path: str) -> Spared | 
         entry and entry.kind == "command" and not entry.is_declared for entry in entries
     ):
         return Spared.SCRIPT
+    launchers = program.knowledge.load(Reliability).launchers
+    if not _is_packaged(program, shipped) and not launchers.isdisjoint(program.project.files()):
+        return Spared.APPLICATION
     name = posixpath.normpath(path).replace("../", "")
     conventional = program.knowledge.load(Reliability).conventional_files
     if name.startswith(".") or (

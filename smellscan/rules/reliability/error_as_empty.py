@@ -32,7 +32,12 @@ from smellscan.rules.reliability._fallbacks import (
     is_empty,
     promises_fallback,
 )
-from smellscan.rules.reliability._losses import is_left_to_inner_handler, loses_only_a_notice
+from smellscan.rules.reliability._losses import (
+    is_left_to_inner_handler,
+    is_optional_file,
+    is_tally,
+    loses_only_a_notice,
+)
 from smellscan.rules.wording import named
 
 _FAILURES = {
@@ -52,6 +57,7 @@ class Spared(Reason):
 
     DOCUMENTED = "documented"
     RECORDS_FAILURE = "records-failure"
+    ABSENT_FILE = "absent-file"
     NO_DATA_LOST = "no-data-lost"
 
 
@@ -86,8 +92,9 @@ class ErrorAsEmpty(ProgramRule):
                     and is_empty(program, scope, answer)
                     and not all(is_empty(program, scope, result) for result in scope.body.returns)
                     and not _passes_failure_on(program, catch)
+                    and not is_tally(program, scope, answer)
                 ):
-                    if reason := _excuse(program, catch):
+                    if reason := _excuse(program, catch, answer):
                         yield self.exempt(reason, catch.location)
                     else:
                         yield self._in_function(program, catch, answer)
@@ -105,6 +112,7 @@ class ErrorAsEmpty(ProgramRule):
             f"{named(scope)} returns `{scope.quote(shown, 40)}` on any exception, so "
             f"{_failure(cause)} here reads as {_meaning(scope, shown)} to {audience}",
             catch.location,
+            level=_level(cause),
             evidence=[
                 Evidence(f"the handler covers {counted(size, 'statement')}", opening),
                 *_cause_evidence(cause),
@@ -144,6 +152,7 @@ class ErrorAsEmpty(ProgramRule):
                 f"`{holder.quote(empty, 40)}` on any exception, so {_failure(cause)} reads as "
                 f"{_meaning(holder, empty)} to its callers",
                 function.outer.head(use),
+                level=_level(cause),
                 evidence=[
                     Evidence("the decorator catches everything here", catch.location),
                     *_cause_evidence(cause),
@@ -156,11 +165,13 @@ class ErrorAsEmpty(ProgramRule):
             )
 
 
-def _excuse(program: Program, catch: Handler) -> Spared | None:
+def _excuse(program: Program, catch: Handler, answer: Id) -> Spared | None:
     if is_documented(program, catch):
         return Spared.DOCUMENTED
     if _sets_failure_flag(catch):
         return Spared.RECORDS_FAILURE
+    if is_optional_file(program, catch, answer):
+        return Spared.ABSENT_FILE
     is_spare = catch.falls_through and is_left_to_inner_handler(program, catch)
     return Spared.NO_DATA_LOST if is_spare or loses_only_a_notice(program, catch) else None
 
@@ -186,6 +197,11 @@ def _passes_failure_on(program: Program, catch: Handler) -> bool:
         if scope.last_name(call.func) in ("append", "set_exception", "add_error"):
             kept += call.args
     return not uses.isdisjoint(sources(scope, *kept)) or leaves(program, catch) is not None
+
+
+def _level(cause: Effect | None) -> Level:
+    """Requests fail in ordinary use, so there the wrong answer is sure to be given."""
+    return Level.WARNING if _failure(cause) == _FAILURES[Kind.NETWORK] else Level.NOTE
 
 
 def _failure(cause: Effect | None) -> str:

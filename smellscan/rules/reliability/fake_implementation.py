@@ -23,6 +23,7 @@ from smellscan.program.store.scope import Module, Scope
 from smellscan.program.types.classes import is_protocol, known_ancestors
 from smellscan.rules.base import ProgramRule
 from smellscan.rules.reliability._code import caller_evidence, live_callers, shipped_scopes
+from smellscan.rules.reliability._fallbacks import is_empty
 from smellscan.rules.reliability._stubs import Stub, as_stub
 from smellscan.rules.wording import named
 
@@ -82,11 +83,19 @@ class FakeImplementation(ProgramRule):
         return self.finding(
             f"{named(function)} {claim}",
             function.name_location,
+            level=None if _misleads(program, function, stub) else Level.NOTE,
             evidence=evidence,
             help="implement it, or raise `NotImplementedError` so that the gap shows",
             extent=function.extent,
             subject=function.qualname,
         )
+
+
+def _misleads(program: Program, function: Scope, stub: Stub) -> bool:
+    """Whether the product claims a success or gives data. To give nothing only leaves a gap."""
+    const = function.get(function.origin(stub.result), v.Const)
+    is_blank = not const.value if const else is_empty(program, function, stub.result)
+    return stub.result != NONE and not is_blank and function.module.role is not Role.SCRIPT
 
 
 def _is_meant_to_log(program: Program, function: Scope, stub: Stub) -> bool:
@@ -145,7 +154,8 @@ def _admission(words: StandIns, function: Scope, stub: Stub) -> Evidence | None:
     parameters = function.header.parameters[bool(function.receiver) :]
     has_inputs = any(parameter.kind not in VARIADIC for parameter in parameters)
     is_reading = stub.is_random and (_measures(words, verb) or bool(function.decorator_names))
-    ignores_inputs = has_inputs and not stub.is_lookup
+    is_formatter = stub.uses_inputs and function.get(function.origin(stub.result), v.FString)
+    ignores_inputs = has_inputs and not (stub.is_lookup or is_formatter)
     weak = [words.weak_admission] if ignores_inputs or is_reading else []
     for phrases in (words.admission, *weak):
         for comment in comments_of(function):

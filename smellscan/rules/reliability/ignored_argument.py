@@ -70,11 +70,14 @@ class IgnoredArgument(ProgramRule):
     ) -> Finding:
         name = function.header.parameters[number].name
         is_outside = passed[0].location == function.name_location
+        # Callers must pass a required one, so their passing it shows no wish.
+        is_choice = is_outside or function.header.parameters[number].default != NONE
         who = "a user" if is_outside else counted(len(passed), "call")
         return self.finding(
             f"{named(function)} documents `{name}` but never reads it, so the value from {who} "
             "has no effect",
             function.head(number),
+            level=None if is_choice else Level.NOTE,
             evidence=[
                 Evidence(f'the docstring says "{description[:100]}"', function.name_location),
                 *passed[:_SHOWN_CALLS],

@@ -16,6 +16,7 @@ from smellscan.dataflow.effects import (
     effects,
     first_effect,
     may_have,
+    own_effects,
 )
 from smellscan.dataflow.reach import Region, Step
 from smellscan.dataflow.slices import filled_sources, sources, words_in
@@ -32,6 +33,8 @@ from smellscan.rules.wording import named
 
 _DEPTH = 2
 _FEW = 3
+_VIEWS = ("items", "keys", "values")
+_HELPER_STATEMENTS = 5
 
 
 class Spared(Reason):
@@ -55,11 +58,7 @@ class SequentialIo(ProgramRule):
         for scope in shipped_scopes(module):
             done: set[Id] = set()
             for element, body in [] if scope.body.yields else _loops(scope):
-                if (
-                    element in done
-                    or _may_stop_early(body)
-                    or not may_have(program, body, NETWORK, _DEPTH)
-                ):
+                if element in done or _may_stop_early(body) or not _may_read(program, body):
                     continue
                 read = _independent_read(program, element, body)
                 if read and (reason := _excuse(program, element, body, read)):
@@ -116,6 +115,27 @@ def _loops(scope: Scope) -> Iterator[tuple[Id, Region]]:
 def _may_stop_early(body: Region) -> bool:
     return any(
         statement.kind in ("break", "return", "while") for statement in body.each_statement()
+    )
+
+
+def _may_read(program: Program, body: Region) -> bool:
+    """Whether the loop makes a request itself, by a short helper in its file, or by an `await`.
+
+    Other blocking functions also cache, store and pace, so it may be unsafe to run them in threads.
+    """
+    scope = body.scope
+    return first_effect(program, body, NETWORK, depth=0) is not None or any(
+        may_have(program, Region.call(scope, call_id), NETWORK, _DEPTH)
+        if _is_awaited(scope, call_id)
+        else _is_request_helper(program, scope.module, scope.last_name(call_id))
+        for call_id, _ in body.calls()
+    )
+
+
+def _is_request_helper(program: Program, module: Module, name: str) -> bool:
+    return any(
+        len(helper.body.statements) <= _HELPER_STATEMENTS and own_effects(program, helper, NETWORK)
+        for helper in module.scopes_with("def:" + name)
     )
 
 
@@ -191,7 +211,9 @@ def _is_fed_by_reply(body: Region, read: Effect, used: list[Id]) -> bool:
 def _excuse(program: Program, element: Id, body: Region, read: Effect) -> Spared | None:
     scope, words = body.scope, lexicon(program).requests
     iterable = scope.origin(_iterable(scope, element))
-    if 0 < written_length(program, scope, iterable) <= _FEW:
+    view = scope.get(iterable, v.Call) if scope.last_name(iterable) in _VIEWS else None
+    method = scope.get(view.func, v.Attr) if view else None
+    if 0 < written_length(program, scope, method.base if method else iterable) <= _FEW:
         return Spared.FEW_ITEMS
     counted, is_batched = scope.last_name(iterable), False
     if counted in ("range", "count") and (counter := scope.get(iterable, v.Call)):

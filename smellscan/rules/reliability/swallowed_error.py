@@ -19,11 +19,12 @@ from smellscan.facts import values as v
 from smellscan.facts.model import Within
 from smellscan.facts.values import NONE, Id
 from smellscan.program.program import Program
+from smellscan.program.store.roles import Role
 from smellscan.program.store.scope import Module
 from smellscan.program.types.inference import plain_type_of
 from smellscan.program.types.model import ClassValue
 from smellscan.rules.base import ProgramRule, RuleOptions
-from smellscan.rules.reliability._code import shipped_scopes
+from smellscan.rules.reliability._code import shipped_scopes, written_length
 from smellscan.rules.reliability._fallbacks import (
     answer_after,
     comment_on,
@@ -35,10 +36,12 @@ from smellscan.rules.reliability._fallbacks import (
 from smellscan.rules.reliability._losses import (
     REMOTE,
     hides_outage,
+    is_tally,
     lasting_writes,
     loses_data,
     loses_only_a_notice,
     loses_work,
+    loses_write,
 )
 from smellscan.rules.wording import named
 
@@ -99,7 +102,7 @@ class SwallowedError(ProgramRule):
         other, answer = self.selected.get("error-as-empty"), answer_after(catch)
         if other is None or len(catch.covered.statements) < other.min_statements:
             return False
-        return is_empty(program, catch.scope, answer)
+        return is_empty(program, catch.scope, answer) and not is_tally(program, catch.scope, answer)
 
     def _finding(self, program: Program, catch: Handler) -> Finding:
         scope = catch.scope
@@ -111,9 +114,11 @@ class SwallowedError(ProgramRule):
         if work := min(found, key=lambda effect: effect.action.access != "write", default=None):
             consequence = f"nobody learns when `{scope.last_name(work.start)}` fails"
             evidence.append(Evidence(f"`{work.scope.quote(work.item)}` can fail", work.location))
+        is_grave = scope.module.role is not Role.SCRIPT and loses_write(program, catch)
         return self.finding(
             f"{named(scope)} discards any exception from {size} without a trace, so {consequence}",
             catch.location,
+            level=None if is_grave else Level.NOTE,
             evidence=evidence,
             help="catch only the errors that are expected, or log the exception",
             subject=scope.quote(scope.body.statements[catch.covered.statements[0]]),
@@ -131,7 +136,9 @@ def _excuse(program: Program, catch: Handler) -> Spared | None:
         return Spared.FALLBACK
     if loses_only_a_notice(program, catch):
         return Spared.FALLBACK
-    is_explained = says(comment_on(catch), lexicon(program).failures.cause)
+    comment, words = comment_on(catch), lexicon(program).failures
+    is_foreseen = says(comment, words.condition) and not loses_write(program, catch)
+    is_explained = is_foreseen or says(comment, words.cause)
     return Spared.EXPLAINED if is_explained or is_documented(program, catch) else None
 
 
@@ -153,7 +160,7 @@ def _is_clean_up(program: Program, catch: Handler) -> bool:
 
 
 def _is_probe(program: Program, catch: Handler) -> bool:
-    """An optional import, a cache, or a question to which a failure is an answer, but not a yes."""
+    """An optional import, a candidate, a cache, or a question that a failure answers with no."""
     scope, covered = catch.scope, list(catch.covered.each_statement())
     if covered[0].kind == "import":
         rest = [statement for statement in covered if statement.kind != "import"]
@@ -162,6 +169,9 @@ def _is_probe(program: Program, catch: Handler) -> bool:
             or any(effects(program, catch.covered, REMOTE, 0))
         ):
             return True
+    loop = scope.get(next(iter(scope.loops(catch.clause)), NONE), v.Element)
+    if loop and written_length(program, scope, loop.iterable) and not loses_work(program, catch):
+        return True
     probing = lexicon(program).failures.probing
     called = [scope.last_name(call_id) for call_id, _ in catch.covered.calls()]
     is_question = len(called) == 1 and first_word(called[0]) in probing
