@@ -21,6 +21,7 @@ def levels(folder, case, extra=None):
     ("case", "warned", "noted"),
     [
         ("reliability/swallowed-error/short-or-commented.py", "`enrol`", "`submit`"),
+        ("reliability/swallowed-error/answers.py", "`save_quota_mutely`", "`profile_file`"),
         ("reliability/swallowed-error/what-is-lost.py", "`add_user`", "`prices`"),
         ("reliability/swallowed-error/what-is-lost.py", "`refuse_if_locked`", "`parent_title`"),
     ],

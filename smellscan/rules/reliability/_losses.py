@@ -37,7 +37,7 @@ def loses_write(program: Program, catch: Handler) -> bool:
     later = effects(program, rest, _FILES, depth=0) if read else ()
     lets_pass = catch.falls_through or catch.scope.literal(answer_after(catch)) is True
     return (
-        any(effect.action.access == "write" and not _has_own_try(catch, effect) for effect in found)
+        any(effect.action.access == "write" and _is_the_job(catch, effect) for effect in found)
         or (lets_pass and _loses_check(catch))
         or any(effect.action.access == "write" and _file_of(effect) in read for effect in later)
     )
@@ -45,12 +45,11 @@ def loses_write(program: Program, catch: Handler) -> bool:
 
 def loses_work(program: Program, catch: Handler) -> bool:
     """Whether something is left undone: a check, a write, or a call made for its effect."""
-    scope, statements = catch.scope, catch.covered.each_statement()
-    dropped = {statement.operands[0] for statement in statements if statement.kind == "expr"}
-    dropped |= {waited.value for _, waited in scope.each(list(dropped), v.Await)}
+    scope, dropped = catch.scope, _dropped(catch)
     return (
         _loses_check(catch)
         or loses_write(program, catch)
+        or any(effect.action.access == "write" for effect in _io(program, catch))
         or any(
             call_id in dropped and not scope.last_name(call_id).startswith(_SETTERS)
             for call_id, _ in _working_calls(program, catch)
@@ -87,7 +86,9 @@ def loses_data(program: Program, catch: Handler) -> bool:
         return True
     if any(scope.loops(call) for call in appends) and any(_working_calls(program, catch)):
         return True
-    if empties and any(call.args for _, call in _working_calls(program, catch)):
+    answer = answer_after(catch)
+    is_usual = scope.get(answer, v.Const) is not None and bool(_same_answers(scope, answer))
+    if empties and not is_usual and any(call.args for _, call in _working_calls(program, catch)):
         return True
     reads_file = any(effect.kind is Kind.FILES for effect in _io(program, catch))
     return reads_file and (empties or len(writes) > 1)
@@ -105,8 +106,7 @@ def is_optional_file(program: Program, catch: Handler, answer: Id) -> bool:
     scope = catch.scope
     tests = (
         test
-        for result in scope.body.returns
-        if result not in (NONE, answer) and scope.source(result) == scope.source(answer)
+        for result in _same_answers(scope, answer)
         for test, _ in scope.tests(scope.values[result])
     )
     is_tested = any(scope.last_name(part) in _PRESENCE for part in sources(scope, *tests))
@@ -142,15 +142,28 @@ def lasting_writes(catch: Handler) -> list[Write]:
     ]
 
 
-def _has_own_try(catch: Handler, effect: Effect) -> bool:
-    """Whether an inner `try` deals with the ways in which it is expected to fail."""
+def _dropped(catch: Handler) -> set[Id]:
+    """The covered values that are statements of their own."""
+    statements = catch.covered.each_statement()
+    dropped = {statement.operands[0] for statement in statements if statement.kind == "expr"}
+    return dropped | {waited.value for _, waited in catch.scope.each(list(dropped), v.Await)}
+
+
+def _is_the_job(catch: Handler, effect: Effect) -> bool:
+    """A getter may write in passing, and an inner `try` deals with the failures it expects."""
     scope = catch.scope
-    return any(
+    return (not effect.chain or effect.start in _dropped(catch)) and not any(
         context.kind is Within.TRY
         and context.statement > catch.opening
         and bool(scope.block(context.statement, "clauses"))
         for context in scope.contexts(scope.values[effect.start])
     )
+
+
+def _same_answers(scope: Scope, answer: Id) -> list[Id]:
+    """The other results of a function that are spelled as one is."""
+    others = (result for result in scope.body.returns if result not in (NONE, answer))
+    return [at for at in others if answer != NONE and scope.source(at) == scope.source(answer)]
 
 
 def _loses_check(catch: Handler) -> bool:

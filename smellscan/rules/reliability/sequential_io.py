@@ -213,7 +213,10 @@ def _excuse(program: Program, element: Id, body: Region, read: Effect) -> Spared
     iterable = scope.origin(_iterable(scope, element))
     view = scope.get(iterable, v.Call) if scope.last_name(iterable) in _VIEWS else None
     method = scope.get(view.func, v.Attr) if view else None
-    if 0 < written_length(program, scope, method.base if method else iterable) <= _FEW:
+    written = written_length(program, scope, method.base if method else iterable)
+    is_async = scope.definition is not None and scope.header.is_async
+    # A pool of threads is worth its cost only for a list that can grow.
+    if written and (written <= _FEW or not is_async):
         return Spared.FEW_ITEMS
     counted, is_batched = scope.last_name(iterable), False
     if counted in ("range", "count") and (counter := scope.get(iterable, v.Call)):

@@ -70,9 +70,11 @@ class TestCannotFail(ProgramRule):
         caught = (index for index, why in checks if why is Vacuity.CAUGHT)
         if handler := next((catching_handler(program, test, index) for index in caught), None):
             evidence.append(Evidence("this handler catches the failed assertion", handler.location))
+        # A misspelt method is mended on its own line; the others call for a new test.
+        misspelt = [index for index, why in checks if why is Vacuity.MADE_UP_BY_MOCK]
         return self.finding(
             f"no check in `{test.name}` can fail, so it passes whatever the code returns",
-            test.name_location,
+            test.head(test.body.statements[misspelt[0]]) if misspelt else test.name_location,
             evidence=evidence,
             help=checks[0][1].value[1],
         )
