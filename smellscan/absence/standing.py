@@ -8,6 +8,7 @@ from smellscan.absence.abstract import classes_with
 from smellscan.absence.declared import Declared, declared_at, names_read
 from smellscan.absence.doubts import MembersTable, is_interface
 from smellscan.absence.judging import Outcome, first_look, judge
+from smellscan.dataflow.keys.declared import declared_layout
 from smellscan.dataflow.trace.moves import Flows
 from smellscan.dataflow.trace.origins import origins
 from smellscan.facts import values as v
@@ -59,6 +60,8 @@ def standing_of(program: Program, scope: Scope, read: v.Attr) -> Standing:
         for atom in type_of(program, giver, at)
     ):
         return Standing.CONTRADICTED
+    if _is_declared_key(program, scope, read):
+        return Standing.FIRM if fits else Standing.UNCONFIRMED
     return _by_names(program, scope, read, fits, misfits)
 
 
@@ -107,6 +110,14 @@ def _is_given(program: Program, declared: Declared, owners: list[Instance]) -> b
         for atom in observed_type_of(program, scope, at)
         for owner in owners
     )
+
+
+def _is_declared_key(program: Program, scope: Scope, read: v.Attr) -> bool:
+    """Whether a parameter's `TypedDict` has the name as a key, so that no other class is meant."""
+    param = scope.get(scope.origin(read.base), v.Param)
+    annotation = scope.header.parameters[param.index].annotation if param else v.NONE
+    layout = declared_layout(program, scope.outer, annotation, ()) if param else None
+    return layout is not None and read.name in layout.entries
 
 
 def _is_known_mistake(program: Program, owners: list[Instance], name: str) -> bool:
