@@ -12,6 +12,11 @@ _LIKENESS_SPREAD = 0.12  # how far behind the best a candidate may be
 _MIN_SLIPPED, _MIN_MISTYPED = 3, 6  # in a shorter word, another letter often makes another word
 _DIRECTIONS = frozenset({"to", "from", "by", "per", "in", "into", "as", "of", "for", "2"})
 _NEGATIONS = ("un", "de", "dis", "in", "non")
+# What nearly anything has one of. The word beside it says whose it is.
+_GENERIC = frozenset(
+    {"id", "pk", "uuid", "key", "name", "title", "type", "kind", "code", "statu", "state", "url"}
+    | {"path", "date", "time", "at", "count", "number", "size", "value", "data", "email"}
+)
 # Words of one group mean much the same, and never what those of another group mean.
 _SENSES = {
     word: group.split()[0]
@@ -72,6 +77,17 @@ def namesakes(name: str, names: Iterable[str]) -> list[str]:
         if theirs and (own <= theirs or (theirs < own and len(own - theirs) == 1))
     )
     return sorted(alike, key=lambda other: len(words[other] ^ own))[:_MAX_CANDIDATES]
+
+
+def is_of_another(name: str, namesake: str, owner: str) -> bool:
+    """Whether a namesake is the same property of another thing: `id` for `movie_id`.
+
+    It is not if the owner is that thing.
+    """
+    own, theirs = set(_stems(_words(name))), set(_stems(_words(namesake)))
+    shared = min(own, theirs, key=len)
+    whose = (own ^ theirs) - _GENERIC - set(_stems(_words(owner)))
+    return shared <= own & theirs & _GENERIC and bool(whose)
 
 
 def _words(name: str) -> list[str]:

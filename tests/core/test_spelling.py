@@ -2,7 +2,7 @@
 
 import pytest
 
-from smellscan.core.spelling import suggest
+from smellscan.core.spelling import is_of_another, suggest
 
 
 @pytest.mark.parametrize(
@@ -35,3 +35,15 @@ def test_another_meaning_or_a_second_candidate_is_no_fix(wrong, real):
 )  # fmt: skip
 def test_an_opposite_is_no_candidate(wrong, opposite):
     assert suggest(wrong, [opposite]).candidates == ()
+
+
+@pytest.mark.parametrize(
+    ("name", "namesake", "owner", "expected"),
+    [
+        ("movieId", "id", "item", True), ("id", "user_id", "Order", True),
+        ("order_id", "id", "Order", False), ("expires_at", "expires_at_ts", "info", False),
+        ("price", "close_price", "Quote", False), ("nmae", "name", "User", False),
+    ],
+)  # fmt: skip
+def test_a_generic_word_alone_may_be_of_another_thing(name, namesake, owner, expected):
+    assert is_of_another(name, namesake, owner) is expected

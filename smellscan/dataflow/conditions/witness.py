@@ -16,6 +16,7 @@ from smellscan.dataflow.conditions.formulas import Facts, equality
 from smellscan.dataflow.conditions.paths import Path, Search, Step, Turn
 from smellscan.dataflow.evaluate import Constants, constants, is_scalar
 from smellscan.dataflow.evaluate.evaluator import enum_members
+from smellscan.dataflow.exceptions import hiding_handler
 from smellscan.dataflow.terms import subterms
 from smellscan.dataflow.uses import operands
 from smellscan.facts import values as v
@@ -86,6 +87,14 @@ def find_witness(search: Search, turns: Callable[[Path], Turns | None]) -> Witne
                 return witness
             first = first or witness
     return first
+
+
+def follows_handled_failure(search: Search, pivots: list[Step]) -> bool:
+    """Whether one `try` has taken a failure, and the use is in a later one that takes any."""
+    scope = search.scope
+    failures = [pivot.statement for pivot in pivots if pivot.turn is Turn.FAILS]
+    clause = hiding_handler(search.program, scope, scope.values[search.use]) if failures else None
+    return clause is not None and clause.kind == "except" and max(failures) < clause.parent
 
 
 def _doubt(search: Search, path: Path, pivots: list[Step]) -> Doubt | None:

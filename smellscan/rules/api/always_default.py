@@ -10,9 +10,12 @@ from smellscan.absence.hooks import maker_of
 from smellscan.absence.judging import Outcome, judge
 from smellscan.core.exemption import Exemption, Reason
 from smellscan.core.finding import Evidence, Finding, Level
-from smellscan.core.spelling import namesakes
+from smellscan.core.spelling import is_of_another, namesakes
 from smellscan.dataflow.conditions import parts_of_test
+from smellscan.dataflow.conditions.atoms import atoms_of
+from smellscan.dataflow.evaluate import constant
 from smellscan.dataflow.keys import lacking
+from smellscan.dataflow.records import Layout
 from smellscan.dataflow.writes.changes import Containers
 from smellscan.facts import values as v
 from smellscan.facts.model import Within
@@ -35,6 +38,8 @@ _PROBES = {"getattr": 3, "hasattr": 2}  # with their number of arguments
 class Spared(Reason):
     DEFENSIVE = "defensive"
     ALTERNATIVE = "alternative-read"
+    RULED_OUT = "ruled-out"
+    TABLE_OF_DEFAULTS = "table-of-defaults"
 
 
 class _Miss(NamedTuple):
@@ -46,6 +51,8 @@ class _Miss(NamedTuple):
     made: Evidence
     is_base: bool  # classes outside the project may derive from the owner
     is_record: bool  # the look-up is meant for this one set of fields
+    title: str  # what the owner is called
+    layouts: tuple[Layout, ...] = ()  # of a dict
 
 
 class AlwaysDefault(ProgramRule):
@@ -67,25 +74,31 @@ class AlwaysDefault(ProgramRule):
         self, program: Program, scope: Scope, miss: _Miss, noted: set[str]
     ) -> Iterator[Finding | Exemption]:
         call, alike = scope.values[miss.call_id], namesakes(miss.name, miss.real)
+        meant = [other for other in alike if not is_of_another(miss.name, other, miss.title)]
+        is_test = scope.last_name(miss.call_id) == "hasattr"
+        is_wanted = not is_test and (alike or miss.is_record)
         reason: Reason | None = Spared.DEFENSIVE
         if _has_alternative(scope, miss, alike):
             reason = Spared.ALTERNATIVE
+        elif _is_ruled_out(program, scope, miss):
+            reason = Spared.RULED_OUT
+        elif not meant and _restates_defaults(program, scope, miss):
+            reason = Spared.TABLE_OF_DEFAULTS
         elif not miss.is_base and (
-            alike or (miss.is_record and not _is_made_up_for(scope, miss.call_id))
+            meant or (is_wanted and not _is_made_up_for(scope, miss.call_id))
         ):
             reason = excuse_for(program, scope, call)
         if reason:
             yield self.exempt(reason, scope.head(call))
-        elif alike or miss.lack not in noted:
+        elif meant or miss.lack not in noted:
             noted.add(miss.lack)
-            is_test = scope.last_name(miss.call_id) == "hasattr"
             outcome = "this test is always false" if is_test else "this always gives its default"
             yield self.finding(
                 f"{miss.lack}, so {outcome}",
                 scope.head(call),
-                level=None if alike else Level.NOTE,
+                level=None if meant else Level.NOTE,
                 evidence=[miss.made],
-                help=asked(alike) or "read what it has, add this one, or drop the look-up",
+                help=asked(meant) or "read what it has, add this one, or drop the look-up",
                 subject=miss.name,
             )
 
@@ -123,7 +136,7 @@ def _missing_attribute(program: Program, scope: Scope, call_id: Id, call: v.Call
         type(atom) is Instance and not atom.exact and _is_extended(program, atom.cls)
         for atom in owners
     )
-    return _Miss(call_id, owner, name, lack, real, made, is_base, is_record)
+    return _Miss(call_id, owner, name, lack, real, made, is_base, is_record, first.name)
 
 
 def _is_extended(program: Program, cls: Scope) -> bool:
@@ -159,7 +172,51 @@ def _missing_key(program: Program, scope: Scope, call_id: Id, call: v.Call) -> _
     is_result = not (making.parameters or making.is_shared) and first.scope is not scope
     is_built = first.id == NONE or first.scope.kind == "function"
     lack = f"`{scope.quote(method.base, 40)}` never has the key {key.value!r}"
-    return _Miss(call_id, method.base, key.value, lack, real, made, False, is_result and is_built)
+    is_record, title = is_result and is_built, scope.last_name(method.base)
+    return _Miss(
+        call_id, method.base, key.value, lack, real, made, False, is_record, title, making.layouts
+    )
+
+
+def _held(program: Program, scope: Scope, miss: _Miss, value_id: Id) -> list[object]:
+    """If a value reads a key of the same dict, the constant that each way of making it gives."""
+    found = [
+        constant(program, *layout.entries[key]) if key in layout.entries else None
+        for owner, key in _looked_up(scope, scope.origin(value_id))
+        if key in miss.real and scope.source(owner) == scope.source(miss.owner)
+        for layout in miss.layouts
+    ]
+    return [] if ... in found else found
+
+
+def _is_ruled_out(program: Program, scope: Scope, miss: _Miss) -> bool:
+    """Whether the look-up is in a branch for a kind of dict that is never made, as a failure."""
+    for test, outcome in scope.tests(scope.values[miss.call_id]):
+        for atom, holds in atoms_of(scope, test, outcome):
+            truths = [bool(held) for held in _held(program, scope, miss, atom)]
+            compare = scope.get(atom, v.Compare)
+            if compare and compare.ops in (["=="], ["is"], ["!="], ["is not"]):
+                other, is_equal = (
+                    constant(program, scope, compare.operands[1]),
+                    compare.ops[0] in ("==", "is"),
+                )
+                found = _held(program, scope, miss, compare.operands[0]) if other is not ... else []
+                truths = [(held == other) == is_equal for held in found]
+            if truths and holds not in truths:
+                return True
+    return False
+
+
+def _restates_defaults(program: Program, scope: Scope, miss: _Miss) -> bool:
+    """Whether it has a default, and those of its neighbours repeat what the dict holds."""
+    defaults = {
+        at: scope.literal(call.args[1]) for at, call in scope.calls_named("get") if call.args[1:]
+    }
+    return miss.call_id in defaults and any(
+        default and default is not True and default in _held(program, scope, miss, at)
+        for at, default in defaults.items()
+        if scope.statement_of(at) == scope.statement_of(miss.call_id)
+    )
 
 
 def _is_made_up_for(scope: Scope, call_id: Id) -> bool:

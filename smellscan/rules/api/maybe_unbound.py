@@ -5,16 +5,25 @@ from collections.abc import Iterable, Iterator
 from smellscan.absence.excuses import excuse_for
 from smellscan.core.exemption import Exemption, Reason
 from smellscan.core.finding import Evidence, Finding, Level
-from smellscan.dataflow.conditions.paths import Search
-from smellscan.dataflow.conditions.witness import Witness, find_witness, skips
+from smellscan.dataflow.conditions.paths import Path, Search, Step, Turn
+from smellscan.dataflow.conditions.witness import (
+    Turns,
+    Witness,
+    find_witness,
+    follows_handled_failure,
+    overlap,
+    skips,
+)
 from smellscan.dataflow.exceptions import hiding_handler
 from smellscan.facts import values as v
 from smellscan.facts.model import Within
 from smellscan.facts.values import Id
+from smellscan.frameworks.entry_points import routes_of
 from smellscan.program.program import Program
 from smellscan.program.store.scope import Module, Scope
 from smellscan.rules.api._calls.excuses import CallExcuse, is_probed
 from smellscan.rules.api._unbound import LISTING_NAMES, is_bound_by_closure, local_fault
+from smellscan.rules.api._uncalled import leftover
 from smellscan.rules.base import ProgramRule
 from smellscan.rules.evidence import handler_evidence
 
@@ -24,6 +33,7 @@ _MAX_READS = 6  # of one name
 
 class Spared(Reason):
     BEST_EFFORT = "best-effort"
+    DEFENSIVE_TEST = "defensive-test"
 
 
 class MaybeUnbound(ProgramRule):
@@ -99,7 +109,32 @@ def _suspects(scope: Scope) -> dict[str, list[tuple[Id, v.Local]]]:
 
 
 def _witness(search: Search) -> Witness | None:
-    return find_witness(search, lambda path: (skips(search, path), None))
+    def turns(path: Path) -> Turns:
+        pivots = skips(search, path)
+        if follows_handled_failure(search, pivots):
+            return pivots, Spared.BEST_EFFORT
+        is_defensive = pivots and all(_only_guards_look_up(search, step) for step in pivots)
+        return pivots, Spared.DEFENSIVE_TEST if is_defensive else None
+
+    return find_witness(search, turns)
+
+
+def _only_guards_look_up(search: Search, step: Step) -> bool:
+    """As `if "id" in row: key = row["id"]`, where callers supply `row` and may always fill it."""
+    scope, statements = search.scope, search.scope.body.statements
+    *tests, last = statements[step.statement : statements[step.statement].end]
+    entry = scope.get(last.operands[0], v.Subscript) if last.kind == "assign" else None
+    if step.turn is not Turn.TESTS or entry is None or any(test.kind != "if" for test in tests):
+        return False
+    table, key = scope.source(entry.base), scope.source(entry.index)
+    asking = {f"{table}.get({key})", f"{key} in {table}", f"{table}[{key}]"}
+    written = [scope.source(test.operands[0]) for test in tests]
+    return (
+        overlap([scope.path(entry.base)], {parameter.name for parameter in scope.header.parameters})
+        and not asking.isdisjoint(written)
+        and asking.issuperset(text for text in written if text != table)
+        and not routes_of(search.program, scope)
+    )
 
 
 def _exemption(program: Program, scope: Scope, read: v.Local) -> Reason | None:
@@ -110,4 +145,5 @@ def _exemption(program: Program, scope: Scope, read: v.Local) -> Reason | None:
         context.kind in (Within.HANDLER, Within.FINALLY) for context in scope.contexts(hiding)
     ):
         return Spared.BEST_EFFORT
-    return excuse_for(program, scope, read, "NameError", "UnboundLocalError")
+    excuse = excuse_for(program, scope, read, "NameError", "UnboundLocalError")
+    return excuse or leftover(program, scope)

@@ -9,8 +9,9 @@ from smellscan.core.exemption import Exemption, Reason
 from smellscan.core.finding import Evidence, Finding, Level
 from smellscan.core.knowledge import Table
 from smellscan.dataflow.conditions import can_run
+from smellscan.dataflow.conditions.atoms import atoms_of
 from smellscan.dataflow.effects import Effect, Effects, Kind, own_effects
-from smellscan.dataflow.evaluate import number
+from smellscan.dataflow.evaluate import number, texts, texts_inside
 from smellscan.dataflow.reach import Reached, Step, Walk
 from smellscan.dataflow.trace.calls import may_pass, parameter_tests
 from smellscan.dataflow.uses import consumers, mentions
@@ -37,6 +38,7 @@ _DOINGS = {
 _KINDS = frozenset(_DOINGS)
 _MAX_HELPERS = 3
 _BRIEF_SECONDS = 0.1
+_SHORT_TIMEOUT, _LONG_TIMEOUT = 10, 60  # of a process, in seconds
 
 
 class EventLoop(Table, frozen=True):
@@ -48,6 +50,9 @@ class EventLoop(Table, frozen=True):
     spawners: frozenset[str]
     plain_decorators: frozenset[str]
     loop_per_view: tuple[str, ...]
+    probe_commands: tuple[str, ...]
+    slow_commands: tuple[str, ...]
+    quick_commands: tuple[str, ...]
 
 
 class Spared(Reason):
@@ -55,6 +60,7 @@ class Spared(Reason):
 
     NO_OTHER_TASK = "no-other-task"
     BRIEF = "brief"
+    ONE_OFF = "one-off"
     SAME_CALL = "same-call"
 
 
@@ -90,16 +96,27 @@ class BlockingInAsync(ProgramRule):
             backwards=True,
         )
         coroutines = [reached for reached in walk if reached.scope.header.is_async]
-        if coroutines and _is_brief(program, effect):
+        if not coroutines:
+            return None
+        level = _level(program, effect)
+        if level is None:
             return self.exempt(Spared.BRIEF, effect.location)
-        for coroutine in coroutines:
+        repeated = [
+            reached
+            for reached in coroutines
+            if not _runs_once(scope, effect.id)
+            and not any(_runs_once(step.scope, step.id) for step in reached.path)
+        ]
+        for coroutine in repeated:
             if sharing := _sharing(program, coroutine.scope):
                 if coroutine.path and _follows_sibling(program, coroutine.path[-1], effect.kind):
                     return self.exempt(Spared.SAME_CALL, effect.location)
-                return self._reported(effect, coroutine, sharing)
-        return self.exempt(Spared.NO_OTHER_TASK, effect.location) if coroutines else None
+                return self._reported(effect, coroutine, sharing, level)
+        return self.exempt(Spared.NO_OTHER_TASK if repeated else Spared.ONE_OFF, effect.location)
 
-    def _reported(self, effect: Effect, coroutine: Reached, sharing: Evidence) -> Finding:
+    def _reported(
+        self, effect: Effect, coroutine: Reached, sharing: Evidence, level: Level
+    ) -> Finding:
         scope, (doing, help) = effect.scope, _DOINGS[effect.kind]
         call = scope.quote(getattr(effect.item, "func", effect.id), 40)
         if coroutine.path:
@@ -109,6 +126,7 @@ class BlockingInAsync(ProgramRule):
             f"`{call}` {doing} on the event loop of {named(coroutine.scope)}, "
             "and no other task runs meanwhile",
             effect.location,
+            level=None if level is Level.WARNING else level,
             evidence=[sharing],
             trace=[
                 Evidence(f"{named(step.scope)} calls {named(step.callee)}", step.location)
@@ -151,19 +169,57 @@ def _follows_sibling(program: Program, step: Step, kind: Kind) -> bool:
     """Whether a call may also run an earlier method, which blocks likewise and is reported."""
     siblings = (site.callee for site in callees(program, step.scope, step.id))
     return any(
-        effect.kind is kind and _blocks(program, effect) and not _is_brief(program, effect)
+        effect.kind is kind and _blocks(program, effect) and _level(program, effect)
         for sibling in takewhile(lambda other: other is not step.callee, siblings)
         if sibling.module.in_project and not sibling.module.is_test
         for effect in own_effects(program, sibling, _KINDS)
     )
 
 
-def _is_brief(program: Program, effect: Effect) -> bool:
+def _level(program: Program, effect: Effect) -> Level | None:
+    """How bad a wait is; None if it is brief."""
     scope, call = effect.scope, effect.item
-    if effect.kind is not Kind.SLEEP or type(call) is not v.Call or not call.args:
-        return False
-    seconds = number(program, scope, call.args[0])
-    return seconds is not None and seconds <= _BRIEF_SECONDS and not scope.loops(call)
+    if type(call) is v.Call and effect.kind is Kind.PROCESS:
+        return _process_level(program, scope, call)
+    if type(call) is v.Call and effect.kind is Kind.SLEEP and not scope.loops(call):
+        seconds = number(program, scope, scope.argument(call, 0))
+        if seconds is not None and seconds <= _BRIEF_SECONDS:
+            return None
+    return Level.WARNING
+
+
+def _process_level(program: Program, scope: Scope, call: v.Call) -> Level | None:
+    """Go by the words of the command, and else by the time that its author allows it."""
+    table, command = program.knowledge.load(EventLoop), scope.argument(call, 0, "args")
+    parts = texts(program, scope, command) | texts_inside(program, scope, command)
+    words = {word.rpartition("/")[2] for part in parts for word in part.split()}
+    for listed, level in (
+        (table.probe_commands, None),
+        (table.slow_commands, Level.WARNING),
+        (table.quick_commands, None),
+    ):
+        if any(words.issuperset(entry.split()) for entry in listed):
+            return level
+    timeout = number(program, scope, scope.argument(call, None, "timeout"))
+    if scope.loops(call) or (timeout and timeout >= _LONG_TIMEOUT):
+        return Level.WARNING
+    return None if timeout and timeout <= _SHORT_TIMEOUT else Level.NOTE
+
+
+def _runs_once(scope: Scope, call_id: Id) -> bool:
+    """Whether a call is under a test that a global is unset, which its function goes on to set."""
+    for test, outcome in scope.tests(scope.values[call_id]):
+        for atom, holds in atoms_of(scope, test, outcome):
+            subject, is_unset = atom, not holds
+            compare = scope.get(atom, v.Compare)
+            if compare and compare.ops in (["is"], ["is not"]):
+                subject, is_unset = compare.operands[0], holds == (compare.ops == ["is"])
+            writes = scope.each(scope.body.outer_writes.get(scope.path(subject), ()), v.Bound)
+            values = [scope.get(bound.value, v.Const) for at, bound in writes if at > test]
+            # A flag that is cleared again is a lock.
+            if is_unset and values and all(value is None or value.value for value in values):
+                return True
+    return False
 
 
 def _is_awaited(scope: Scope, call_id: Id) -> bool:

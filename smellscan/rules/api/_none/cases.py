@@ -14,6 +14,7 @@ from smellscan.dataflow.conditions.witness import (
     Turns,
     Witness,
     find_witness,
+    follows_handled_failure,
     overlap,
     skips,
     subjects,
@@ -21,6 +22,7 @@ from smellscan.dataflow.conditions.witness import (
 from smellscan.dataflow.effects import OUTPUT, action_of
 from smellscan.dataflow.evaluate import Evaluator
 from smellscan.dataflow.exceptions import hiding_handler
+from smellscan.dataflow.writes.local import always_precedes
 from smellscan.facts import values as v
 from smellscan.facts.values import Id
 from smellscan.program.calls.callgraph import callees
@@ -28,9 +30,9 @@ from smellscan.program.program import Program
 from smellscan.program.store.scope import Scope
 from smellscan.program.types.inference import plain_type_of
 from smellscan.program.types.model import NoneValue
-from smellscan.rules.api._none.grounds import grounds_for, left_to_default
+from smellscan.rules.api._none.grounds import grounds_for, is_seen_to_miss, left_to_default
 from smellscan.rules.api._none.sources import Kind, Source, source_of
-from smellscan.rules.api._none.uses import Check, Use, exposed, is_none
+from smellscan.rules.api._none.uses import Check, Use, exposed, is_none, uses_in
 from smellscan.rules.api._unbound import is_bound_by_closure
 
 _NARROW_TRY = 2  # statements
@@ -42,6 +44,7 @@ class Spared(Reason):
     MAY_BE_SET = "may-be-set"
     CHECKED_BY_HELPER = "checked-by-helper"
     MISS_HANDLED = "miss-handled"
+    DEFENSIVE_TEST = "defensive-test"
 
 
 class Case(Struct, frozen=True):
@@ -125,10 +128,16 @@ class Suspect(Struct, frozen=True):
                     return None  # the test may be for another state of the object
                 if _is_guarded_after(search, path, step):
                     return [step], Doubt.RELATED_TESTS
-            return [step], self._interference(step.value)
+            is_expected = (
+                is_always
+                or _is_for_none(search, step, checks)
+                or any(is_seen_to_miss(program, scope, part) for part in self.parts)
+            )
+            return [step], self._interference(step.value) if is_expected else Spared.DEFENSIVE_TEST
 
+        is_always = all(map(pivot, search.paths))
         if witness := find_witness(search, turns):
-            yield Case(witness, is_exact and search.is_complete and all(map(pivot, search.paths)))
+            yield Case(witness, is_exact and search.is_complete and is_always)
 
     def _assigned(self, part: Id) -> Iterator[Case]:
         search = Search(self.program, self.scope, self.use.operand)
@@ -137,6 +146,8 @@ class Suspect(Struct, frozen=True):
             if path.names.get(self.name) != literal(None):
                 return None
             pivots = self._pivots(search, path)
+            if follows_handled_failure(search, pivots):
+                return pivots, Spared.MISS_HANDLED
             is_guarded = len(self.parts) > 1 and _is_guarded_after(search, path, pivots[-1])
             return pivots, Doubt.RELATED_TESTS if is_guarded else self._interference(part)
 
@@ -193,6 +204,8 @@ class Suspect(Struct, frozen=True):
             # A test of the whole form or request is not about one of its fields.
             if keys & tested if source.kind is Kind.INPUT else overlap(tested, keys):
                 return Doubt.RELATED_TESTS
+        if source.kind is not Kind.INPUT and self._has_survived(part):
+            return Spared.CHECKED_BY_HELPER
         for call_id, call in scope.calls() if source.kind is Kind.QUERY else ():
             is_earlier = scope.statement_of(call_id) < scope.statement_of(part)
             is_given = is_earlier and not keys.isdisjoint(map(scope.path, scope.arguments(call)))
@@ -202,6 +215,19 @@ class Suspect(Struct, frozen=True):
         is_narrow = handler and len(scope.block(handler.parent)) <= _NARROW_TRY
         return (
             Spared.MISS_HANDLED if is_narrow or (handler and source.kind is Kind.FAILURE) else None
+        )
+
+    def _has_survived(self, start: Id) -> bool:
+        """Whether a function that fails on None has been given the value since some place."""
+        scope = self.scope
+        return any(
+            _always_uses(site.callee, number)
+            for call_id, call in scope.each(range(start + 1, self.use.operand), v.Call)
+            if self.name and self.name in map(scope.path, scope.arguments(call))
+            if always_precedes(scope, call_id, self.use.at)
+            for site in callees(self.program, scope, call_id)
+            for number, at in site.match().passed
+            if scope.path(at) == self.name and site.callee.module.in_project
         )
 
     def _interference(self, start: Id) -> Reason | None:
@@ -215,6 +241,27 @@ class Suspect(Struct, frozen=True):
             if not self.is_local and _runs_other_code(self.program, scope, at):
                 return Spared.MAY_BE_SET
         return None
+
+
+def _is_for_none(search: Search, step: Step, checks: list[Check]) -> bool:
+    """Whether a step leads into a branch that is written for None, and not merely around one."""
+    scope, statements = search.scope, search.scope.body.statements
+    if not any(check.sends_none(scope, step.value, step.holds) for check in checks):
+        return False
+    if not step.holds and scope.get(step.value, v.Logical):
+        return False  # the `else` of `x and ...` is for the other operands too
+    block = scope.block(step.statement, "body" if step.holds else "else")
+    is_elif = not step.holds and [statements[index].kind for index in block] == ["if"]
+    return search.holds_use(step.statement) or (bool(block) and not is_elif)
+
+
+def _always_uses(function: Scope, parameter: Id) -> bool:
+    """Whether a function uses a parameter, outside any test or `try`, as None cannot be used."""
+    return any(
+        function.origin(use.operand) == parameter
+        and not any(function.contexts(function.values[use.at]))
+        for use in uses_in(function)
+    )
 
 
 def _is_guarded_after(search: Search, path: Path, pivot: Step) -> bool:

@@ -14,8 +14,10 @@ from smellscan.program.program import Program
 from smellscan.program.store.scope import Scope
 from smellscan.program.types.classes import ancestry
 from smellscan.program.types.members import declaring
-from smellscan.rules.api._none.sources import Kind, Source, usual_check
+from smellscan.rules.api._none.sources import Kind, Source, source_of, usual_check
 from smellscan.rules.api._none.uses import Check, Use, exposed, is_none
+
+_NEAR = 3  # statements
 
 
 def grounds_for(
@@ -34,7 +36,7 @@ def grounds_for(
     is_keyed = kind in (Kind.QUERY, Kind.GETTER) and source.function
     for check in checks:
         checked = exposed(scope, check.subject)
-        is_telling = check.is_exact or kind is not Kind.RETURN
+        is_telling = (check.is_exact or kind is not Kind.RETURN) and _is_meant(scope, use, check)
         if is_telling and checked == [part] and always_precedes(scope, use.at, check.test):
             yield Evidence("it is checked here, after its use", scope.head(check.test))
         others = scope.each(checked, v.Call) if is_keyed else ()
@@ -65,6 +67,24 @@ def left_to_default(program: Program, function: Scope, number: Id) -> Evidence |
         if is_hook and _defaults_to_none(base, parameter.name):
             return Evidence(f"`{base.full_name}`, which this overrides, may be called without it")
     return None
+
+
+def is_seen_to_miss(program: Program, scope: Scope, part: Id) -> bool:
+    """Whether something besides a test of a value says that it is None at times."""
+    source = source_of(program, scope, part)
+    if source is None:
+        return left_to_default(program, scope, part) is not None
+    is_direct = source.function is None and source.kind is not Kind.GETTER
+    return is_direct or source.kind is Kind.FAILURE
+
+
+def _is_meant(scope: Scope, use: Use, check: Check) -> bool:
+    """Whether a late check is next to the use, or opens a branch for None."""
+    index = scope.statement_of(check.test)
+    if index - scope.statement_of(use.at) <= _NEAR:
+        return True
+    statement = scope.body.statements[index]
+    return statement.kind == "if" and check.sends_none(scope, statement.operands[0], True)
 
 
 def _defaults_to_none(function: Scope, name: str) -> bool:

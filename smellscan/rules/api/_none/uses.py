@@ -62,6 +62,11 @@ class Check(Struct, frozen=True):
     test: Id
     subject: Id
     is_exact: bool  # it compares with None
+    on_none: bool = False  # its outcome for None
+
+    def sends_none(self, scope: Scope, test: Id, holds: bool) -> bool:
+        """Whether None is enough to give an outcome to a test that this is a part of."""
+        return (self.test, not self.on_none) in atoms_of(scope, test, not holds)
 
 
 def checks_in(scope: Scope) -> list[Check]:
@@ -81,7 +86,7 @@ def _checks(scope: Scope, test: Id) -> Iterator[Check]:
     elif type(value) is not v.Compare:
         yield Check(test, test, False)
     elif value.ops[0] in _EQUALITIES and is_none(scope, value.operands[1]):
-        yield Check(test, value.operands[0], True)
+        yield Check(test, value.operands[0], True, _EQUALITIES[value.ops[0]])
 
 
 def is_none(scope: Scope, value_id: Id) -> bool:
