@@ -17,6 +17,7 @@ _GENERIC = frozenset(
     {"id", "pk", "uuid", "key", "name", "title", "type", "kind", "code", "statu", "state", "url"}
     | {"path", "date", "time", "at", "count", "number", "size", "value", "data", "email"}
 )
+_MEASURES = frozenset({"count", "num", "len", "length", "size", "min", "max"})
 # Words of one group mean much the same, and never what those of another group mean.
 _SENSES = {
     word: group.split()[0]
@@ -82,12 +83,14 @@ def namesakes(name: str, names: Iterable[str]) -> list[str]:
 def is_of_another(name: str, namesake: str, owner: str) -> bool:
     """Whether a namesake is the same property of another thing: `id` for `movie_id`.
 
-    It is not if the owner is that thing.
+    It is not if the owner is that thing. A measure is another thing too: `row_count` for `rows`.
     """
     own, theirs = set(_stems(_words(name))), set(_stems(_words(namesake)))
     shared = min(own, theirs, key=len)
+    if not shared <= own & theirs:
+        return False  # a slip
     whose = (own ^ theirs) - _GENERIC - set(_stems(_words(owner)))
-    return shared <= own & theirs & _GENERIC and bool(whose)
+    return bool((own ^ theirs) & _MEASURES or (shared <= _GENERIC and whose))
 
 
 def _words(name: str) -> list[str]:

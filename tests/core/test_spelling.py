@@ -43,6 +43,7 @@ def test_an_opposite_is_no_candidate(wrong, opposite):
         ("movieId", "id", "item", True), ("id", "user_id", "Order", True),
         ("order_id", "id", "Order", False), ("expires_at", "expires_at_ts", "info", False),
         ("price", "close_price", "Quote", False), ("nmae", "name", "User", False),
+        ("messages", "message_count", "result", True),
     ],
 )  # fmt: skip
 def test_a_generic_word_alone_may_be_of_another_thing(name, namesake, owner, expected):
