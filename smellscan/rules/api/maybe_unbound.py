@@ -23,7 +23,6 @@ from smellscan.program.program import Program
 from smellscan.program.store.scope import Module, Scope
 from smellscan.rules.api._calls.excuses import CallExcuse, is_probed
 from smellscan.rules.api._unbound import LISTING_NAMES, is_bound_by_closure, local_fault
-from smellscan.rules.api._uncalled import leftover
 from smellscan.rules.base import ProgramRule
 from smellscan.rules.evidence import handler_evidence
 
@@ -145,5 +144,4 @@ def _exemption(program: Program, scope: Scope, read: v.Local) -> Reason | None:
         context.kind in (Within.HANDLER, Within.FINALLY) for context in scope.contexts(hiding)
     ):
         return Spared.BEST_EFFORT
-    excuse = excuse_for(program, scope, read, "NameError", "UnboundLocalError")
-    return excuse or leftover(program, scope)
+    return excuse_for(program, scope, read, "NameError", "UnboundLocalError")

@@ -13,7 +13,6 @@ from smellscan.program.store.scope import Module, Scope
 from smellscan.rules.api._none.cases import Case, Suspect
 from smellscan.rules.api._none.sources import Kind, NoneTable, source_of
 from smellscan.rules.api._none.uses import Check, Use, checks_in, exposed, uses_in
-from smellscan.rules.api._uncalled import leftover
 from smellscan.rules.base import ProgramRule
 from smellscan.rules.evidence import handler_evidence
 
@@ -47,7 +46,7 @@ class NoneAccess(ProgramRule):
             for case in cases:
                 value = scope.values[use.at]
                 reason = case.witness.doubt or excuse_for(program, scope, value, use.exception)
-                if reason := reason or (None if case.is_certain else leftover(program, scope)):
+                if reason:
                     yield self.exempt(reason, scope.head(use.operand))
                 else:
                     reported.update(filter(None, [suspect.name]))
