@@ -7,7 +7,7 @@ from decimal import Decimal
 from itertools import product
 from typing import Any
 
-from smellscan.core.patterns import regex
+from smellscan.core.printf import printf_fields
 from smellscan.dataflow.evaluate.model import (
     ANY_VALUE,
     UNKNOWN,
@@ -40,7 +40,6 @@ _ARITHMETIC: dict[str, Callable[[Any, Any], Any]] = {
 }
 SIGNS: dict[str, Callable[[Any], Any]] = {"-": operator.neg, "+": operator.pos, "~": operator.inv}
 _NUMBERS = (int, float, Decimal)
-_CONVERSION = regex(r"(%(?:\([^)]*\))?[-+ #\d.*]*[a-zA-Z%])")
 _MAX_COMBINATIONS = 2_000
 _LONGEST = 10_000
 _LARGEST = 10**30
@@ -110,13 +109,13 @@ def interpolated(template: str, argument: Constants) -> Constants:
     is_tuple = type(given) is Items and given.kind == "tuple" and given.is_exact
     arguments = iter(given.items if is_tuple else [argument])
     pieces: list[Constants] = []
-    for position, piece in enumerate(_CONVERSION.split(template)):
-        if position % 2 == 0 or piece == "%%":
-            pieces.append((piece.replace("%%", "%"),))
-        else:
-            filled = next(arguments, ANY_VALUE)
-            pieces.append(combined(shown, filled) if piece == "%s" else ANY_VALUE)
-    return combined(concatenated, *pieces)
+    end = 0
+    for field in printf_fields(template):
+        filled = next(arguments, ANY_VALUE)
+        pieces.append((template[end : field.start()].replace("%%", "%"),))
+        pieces.append(combined(shown, filled) if field[0] == "%s" else ANY_VALUE)
+        end = field.end()
+    return combined(concatenated, *pieces, (template[end:].replace("%%", "%"),))
 
 
 def gathered(kind: str, parts: Iterable[Constants]) -> Items:

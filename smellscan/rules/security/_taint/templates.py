@@ -7,6 +7,7 @@ from string import Formatter, Template
 from msgspec import Struct
 
 from smellscan.core.patterns import regex
+from smellscan.core.printf import printf_fields
 from smellscan.dataflow.evaluate import WILDCARD, constant
 from smellscan.dataflow.evaluate.names import only_binding
 from smellscan.dataflow.trace.model import Move
@@ -19,7 +20,6 @@ from smellscan.program.store.scope import Scope
 from smellscan.program.store.tracking import query
 from smellscan.rules.security._taint.model import Hole, TextMove
 
-_PERCENT = regex(r"%(?:\(([^)]*)\))?[-#0 +]*[\d*]*(?:\.[\d*]+)?([a-zA-Z%])")
 _JINJA = regex(r"\{\{-?\s*(\w+)[^}]*\}\}")
 _NUMERIC_SPEC = regex(r"[bdeEfFgGnoxX%]$|%[YmdHMS]")
 _FIELD_PART = regex(r"\.(\w+)|\[([^\]]*)\]")
@@ -141,14 +141,14 @@ def _operand(program: Program, scope: Scope, value_id: Id) -> Parts:
 
 def _percent(program: Program, scope: Scope, value: v.Binary) -> Iterator[str | Piece]:
     text, end = sketch(program, scope, value.left), 0
-    fields = [field for field in _PERCENT.finditer(text) if field[2] != "%"]
+    fields = printf_fields(text)
     written = scope.get(value.right, v.Display)
     items = written.items if written and not any(scope.each(written.items, v.Starred)) else []
     for position, field in enumerate(fields):
         yield text[end : field.start()]
-        end, is_number = field.end(), field[2] not in "sra"
-        if field[1] is not None:
-            yield _entry(scope, value.right, field[1], is_number)
+        end, is_number = field.end(), field["type"] not in "srab"
+        if field["key"] is not None:
+            yield _entry(scope, value.right, field["key"], is_number)
         elif position < len(items):
             yield Piece(items[position], (), is_number)
         else:

@@ -7,7 +7,7 @@ from string import Formatter
 from smellscan.conventions.units.names import Vocabulary, vocabulary
 from smellscan.conventions.units.prose import labelled_unit
 from smellscan.conventions.units.scales import Unit
-from smellscan.core.patterns import regex
+from smellscan.core.printf import printf_fields
 from smellscan.facts import values as v
 from smellscan.facts.values import NONE, Id
 from smellscan.program.program import Program
@@ -15,7 +15,6 @@ from smellscan.program.store.scope import Scope
 from smellscan.rules.units._inference.forms import text_at
 from smellscan.rules.units._inference.measures import Link, Measure, stated
 
-_PERCENT = regex(r"%(?:\(([^)]*)\))?[-#0 +]*\d*(?:\.\d+)?([acdeEfFgGiorsuxX%*])")
 _POSITIONS = {str(position): position for position in range(100)}
 
 Field = tuple[str, Id, str]
@@ -98,12 +97,12 @@ def _brace_fields(scope: Scope, template: str, call: v.Call) -> list[Field]:
 
 
 def _percent_fields(template: str, given: list[Id], named: dict[str, Id]) -> list[Field]:
-    marks = [mark for mark in _PERCENT.finditer(template) if mark[2] != "%"]
-    if sum(mark[1] is None for mark in marks) != len(given):
+    marks = printf_fields(template)
+    if sum(mark["key"] is None for mark in marks) != len(given):
         return []
     rest, fields, end = iter(given), [], 0
     for mark in marks:
-        shown = next(rest) if mark[1] is None else named.get(mark[1], NONE)
+        shown = next(rest) if mark["key"] is None else named.get(mark["key"], NONE)
         fields.append((template[end : mark.start()], shown, ""))
         end = mark.end()
     return [*fields, (template[end:], NONE, "")]
