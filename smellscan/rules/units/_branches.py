@@ -2,12 +2,16 @@
 
 from collections.abc import Iterator
 
+from smellscan.conventions.units.names import vocabulary
+from smellscan.conventions.words import words_of
+from smellscan.dataflow.conditions.atoms import atoms_of
 from smellscan.dataflow.evaluate import number
 from smellscan.dataflow.uses import operands
 from smellscan.facts import values as v
 from smellscan.facts.values import Id
 from smellscan.program.program import Program
 from smellscan.program.store.scope import Scope
+from smellscan.rules.units._inference.forms import name_of
 from smellscan.rules.units._inference.measures import Link, Step
 from smellscan.rules.units._inference.solver import Sides
 
@@ -28,6 +32,29 @@ def is_chosen_by_branch(program: Program, sides: Sides) -> bool:
         for tests in _apart(sides, steps[-1])
     )
     return not here.isdisjoint(there)
+
+
+def is_overruled_by_tag(program: Program, sides: Sides) -> bool:
+    """Whether a test such as `interval_type == "days"` belies the name `interval_hours`."""
+    scope, names = sides.scope, vocabulary(program)
+    named = [side.steps[0] for side in (sides.given, sides.wanted)]
+    for whole in scope.tests(scope.values[sides.value]):
+        for test, holds in atoms_of(scope, *whole):
+            compare = scope.get(test, v.Compare)
+            if compare is None or compare.ops not in (["=="], ["!="]):
+                continue
+            is_equal = holds == (compare.ops == ["=="])
+            for tag, case in (compare.operands, compare.operands[::-1]):
+                unit = names.word_unit(str(scope.literal(case) or name_of(scope, case)))
+                stem = {word for word in words_of(name_of(scope, tag)) if not names.word_unit(word)}
+                if unit and any(
+                    (step.unit is unit) != is_equal and not stem.isdisjoint(words_of(step.name))
+                    for step in named
+                    if step.link is Link.NAME and step.unit
+                    if step.unit.dimension == unit.dimension
+                ):
+                    return True
+    return False
 
 
 def _apart(sides: Sides, step: Step) -> tuple[Tests, Tests]:

@@ -19,7 +19,7 @@ from smellscan.facts.values import NONE
 from smellscan.program.program import Program
 from smellscan.program.store.scope import Module
 from smellscan.rules.base import ProgramRule
-from smellscan.rules.units._branches import is_chosen_by_branch
+from smellscan.rules.units._branches import is_chosen_by_branch, is_overruled_by_tag
 from smellscan.rules.units._conversions import conversion
 from smellscan.rules.units._inference.constraints import PAIRS, Kind
 from smellscan.rules.units._inference.forms import name_of, text_at
@@ -53,6 +53,7 @@ class Spared(Reason):
     EQUATED_CASES = "equated-cases"
     UNCONFIRMED_HINT = "unconfirmed-hint"
     UNIT_CHOSEN_BY_BRANCH = "unit-chosen-by-branch"
+    UNIT_IN_A_TAG = "unit-in-a-tag"
 
 
 class UnitMismatch(ProgramRule):
@@ -101,6 +102,8 @@ def _doubt(program: Program, sides: Sides, found: Fault | None) -> Spared | None
         return Spared.MAY_BE_COUNT if is_count else None
     if is_chosen_by_branch(program, sides):
         return Spared.UNIT_CHOSEN_BY_BRANCH
+    if found is Fault.MISSING and is_overruled_by_tag(program, sides):
+        return Spared.UNIT_IN_A_TAG
     if found is Fault.MISSING and _is_initials(program, sides):
         return Spared.INITIALS
     if found is Fault.MISSING and _passes_its_unit(program, sides):

@@ -223,6 +223,8 @@ class _Collector:
         if binary.op not in ("+", "-"):
             live[value_id] = None
             return
+        if any(self._scope.each([*map(self._scope.origin, (left, right))], v.Display)):
+            return  # sequences are joined, and nothing is added up
         self._inherit(value_id, left, right)
         unit = live[value_id]
         is_complement = type(self._values[left]) is v.Const and (not unit or unit is Unit.PERCENT)

@@ -23,6 +23,7 @@ from smellscan.dataflow.writes.parts import Path, Place, attribute, item
 from smellscan.dataflow.writes.sharing import project_classes
 from smellscan.facts import values as v
 from smellscan.facts.values import NONE, Id
+from smellscan.program.calls.callgraph import class_names
 from smellscan.program.calls.callsites import CallSite
 from smellscan.program.program import Program
 from smellscan.program.store.scope import Scope
@@ -57,6 +58,7 @@ from smellscan.rules.units._inference.stated import (
 )
 
 _MAX_STEPS = 3000
+_BUFFERS = frozenset({"builtins.bytes", "builtins.bytearray"})  # data, and no count of it
 
 
 class _Parts(Flows):
@@ -324,7 +326,9 @@ class Inference:
         if name in calls.keep_argument and not (name == "quantile" and len(call.args) == 1):
             return self.measure(scope, scope.argument(call, 0))
         unit = None if names.is_weak(name) else names.signature(name).returns
-        return stated(unit, Link.NAME, scope, call_id, name) if unit else None
+        if unit is None or not _BUFFERS.isdisjoint(class_names(program, scope, call_id)):
+            return None
+        return stated(unit, Link.NAME, scope, call_id, name)
 
     def _lookup(self, scope: Scope, call_id: Id, call: v.Call) -> Measure | None:
         """`settings.get("timeout_ms", 5)`, `getattr(x, "timeout_ms")`, `os.getenv(...)`."""
