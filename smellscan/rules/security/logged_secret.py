@@ -30,6 +30,7 @@ from smellscan.rules.security._taint.secrets import (
     label_of,
 )
 from smellscan.rules.security._taint.tables import Flow
+from smellscan.rules.security._void_secrets import is_fallback_of_a_mask, is_rejected
 
 _LOGS = frozenset({Kind.LOG})
 _LEVELS = frozenset(
@@ -44,6 +45,8 @@ class Spared(Reason):
 
     HANDED_OUT = "handed-out"
     SCREENED = "screened"
+    REJECTED = "rejected"
+    FALLBACK_OF_A_MASK = "fallback-of-a-mask"
 
 
 class _Logged(NamedTuple):
@@ -87,6 +90,10 @@ class LoggedSecret(ProgramRule):
                 spared = Spared.SCREENED
             elif _is_handed_out(program, scope, call_id, secret):
                 spared = Spared.HANDED_OUT
+            elif is_rejected(scope, call_id, secret):
+                spared = Spared.REJECTED
+            elif is_fallback_of_a_mask(program, secret):
+                spared = Spared.FALLBACK_OF_A_MASK
             else:
                 yield self._finding(scope, call_id, secret, logged.onward)
                 return

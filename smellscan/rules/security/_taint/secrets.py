@@ -23,7 +23,7 @@ from smellscan.dataflow.writes.local import writes_before
 from smellscan.dataflow.writes.parts import Path, attribute, item
 from smellscan.facts import values as v
 from smellscan.facts.values import NONE, Id
-from smellscan.program.calls.callgraph import dotted_names
+from smellscan.program.calls.callgraph import dotted_names, shipped_callers
 from smellscan.program.program import Program
 from smellscan.program.store.scope import Scope
 from smellscan.program.store.tracking import query
@@ -40,6 +40,7 @@ _KEY_VARIABLE = regex(r"^(?!.*(?:PUBLI|CACHE|SORT|PARTITION|S3_|SSH_|OBJECT))\w+
 _REWRITES = ("replace", "sub", "split", "rsplit", "partition", "rpartition", "urlparse", "urlsplit")
 _LOOKUPS = ("get", "getenv", "pop")
 REVEALING = {"get_secret_value": "a secret", "getpass": "a password"}
+_LONGEST_SLUG = 15  # a real key is longer
 _TEXT_CLASSES = ("builtins.str", "builtins.bytes", "builtins.dict", "builtins.object")
 
 
@@ -122,7 +123,7 @@ class _Search(Tracer[_Shape]):
 
     def visit(self, task: Task[_Shape]) -> None:
         program, scope = self._program, task.scope
-        if self.secret or _hides(program, scope, task.id):
+        if self.secret or hides(program, scope, task.id) or _is_ciphertext(program, scope, task.id):
             return
         if task.mark and _has_other_length(task, *task.mark):
             return
@@ -198,7 +199,7 @@ def _secrets_at(program: Program, scope: Scope, value_id: Id) -> Iterator[tuple[
         yield REVEALING[scope.last_name(value_id)], scope.quote(value_id, 40), value_id
     elif type(value) is v.Attr and label == "headers":
         if source_kind(program, scope, value.base, (attribute(label),)) == "request":
-            yield "the caller's authorization header", scope.path(value_id), value_id
+            yield "any credential or cookie that the caller sends", scope.path(value_id), value_id
     elif _KEY_VARIABLE.search(label) and re.match(
         r"(?:os\.)?(?:environ|getenv)", scope.source(value)
     ):
@@ -208,7 +209,8 @@ def _secrets_at(program: Program, scope: Scope, value_id: Id) -> Iterator[tuple[
         is_word = label == "token" and scope.get(held, v.Element)  # as in `for token in text`
         is_name = label.lower().endswith("key") and _is_composed(program, scope, held)
         kind = "" if is_word or is_name else _kind(program, scope, label, value_id)
-        if kind and _may_be_secret(program, scope, held):
+        is_slug = kind and label.lower().endswith("key") and _is_slug(program, scope, value_id)
+        if kind and not is_slug and _may_be_secret(program, scope, held):
             yield kind, label, value_id
     for key, held in _entries(program, scope, value_id):
         if (kind := _kind(program, scope, key, held)) and _may_be_secret(program, scope, held):
@@ -227,6 +229,33 @@ def _is_composed(program: Program, scope: Scope, value_id: Id) -> bool:
             for part in sources(scope, value_id)
             for name in dotted_names(program, scope, part)
         )
+    )
+
+
+def _is_slug(program: Program, scope: Scope, value_id: Id) -> bool:
+    """Whether all that reaches a key is short words from the project's own tables."""
+    found = origins(Flows(program), scope, value_id, into_callers=True)
+    ends = [
+        source.scope.get(source.id, v.Const)
+        for source in found.sources
+        if not source.scope.module.is_test
+        if not (source.scope.get(source.id, v.Param) and shipped_callers(program, source.scope))
+    ]
+    return (
+        found.is_complete
+        and any(end and end.value for end in ends)
+        and all(end and len(str(end.value)) <= _LONGEST_SLUG for end in ends)
+        and any(move.scope.get(move.id, v.DictDisplay) for move in found.route)
+    )
+
+
+def _is_ciphertext(program: Program, scope: Scope, value_id: Id) -> bool:
+    """Whether a variable is what its function decrypts. A file's `decrypt` takes a password."""
+    read = scope.get(value_id, v.Local)
+    return read is not None and any(
+        list(map(scope.origin, call.args)) == [scope.origin(value_id)]
+        and kind_by_name(program, read.name)[0] != "a password"
+        for _, call in scope.calls_named("decrypt")
     )
 
 
@@ -253,7 +282,7 @@ def _kind(program: Program, scope: Scope, label: str, value_id: Id) -> str:
     return kind if re.search(context, f"{scope.full_name} {label} {text}") else ""
 
 
-def _hides(program: Program, scope: Scope, value_id: Id) -> bool:
+def hides(program: Program, scope: Scope, value_id: Id) -> bool:
     """Whether a value is a part, or a filtered or overwritten copy, of what it is made from."""
     value = scope.values[value_id]
     if type(value) is v.Subscript:
@@ -290,7 +319,7 @@ class _Makings(Flows):
         if isinstance(value, (v.Outer, v.Attr, v.Subscript, v.Element, v.Unpacked)):
             return ()
         if type(value) is v.Call and (
-            _hides(self.program, scope, value_id) or _finds_a_record(self.program, scope, value_id)
+            hides(self.program, scope, value_id) or _finds_a_record(self.program, scope, value_id)
         ):
             return ()
         if isinstance(value, (v.FString, v.Formatted, v.Binary)):
@@ -303,7 +332,7 @@ def _may_be_text(program: Program, scope: Scope, value_id: Id) -> bool:
     value = scope.values[value_id]
     if isinstance(value, (v.Const, v.Compare, v.Unary, v.Defined)):
         return False
-    if isinstance(value, (v.Subscript, v.Call)) and _hides(program, scope, value_id):
+    if isinstance(value, (v.Subscript, v.Call)) and hides(program, scope, value_id):
         return scope.last_name(value_id) in ("split", "partition")
     type_ = plain_type_of(program, scope, value_id)
     classes = [atom.cls.full_name for atom in type_ if type(atom) is Instance]
