@@ -38,6 +38,7 @@ class Spared(Reason):
     PART_OF_AN_OBJECT = "part-of-an-object"
     GIVEN_NUMBERS = "given-numbers"
     TASK_DEFAULT = "task-default"
+    OWN_SETTING = "own-setting"
     CONFINED = "confined"
     TOO_DEEP = "too-deep"
 
@@ -57,6 +58,29 @@ def level_of(program: Program, origin: Origin, path: Path, *, is_setting: bool) 
     if origin.kind == "command-line":
         return Level.NOTE
     return Level.WARNING if origin.kind in ("parameter", "command") else Level.ERROR
+
+
+def is_own_setting(program: Program, origin: Origin, path: Path, *, is_setting: bool) -> bool:
+    """Whether text configures the program. What is typed anew for each run is data."""
+    if origin.kind != "command-line":
+        return level_of(program, origin, path, is_setting=is_setting) is Level.NOTE
+    scope, name = origin.scope, origin.parameter or origin.member
+    if origin.parameter:
+        outer, default = scope.outer, scope.header.parameters[origin.id].default
+        marker = outer.get(default, v.Call)  # as `typer.Option("main")` is
+        if outer.literal(outer.argument(marker, 0, "default") if marker else default):
+            return True
+        options = [(outer, call) for _, call in outer.each(scope.header.decorators, v.Call)]
+    else:
+        parsers = scope.module.scopes_with("call:add_argument")
+        options = [(home, call) for home in parsers for _, call in home.calls_named("add_argument")]
+    return any(
+        words_of(str(home.literal(flag))) == words_of(name)
+        and (default := home.argument(call, None, "default")) != NONE
+        and (not home.get(default, v.Const) or bool(home.literal(default)))
+        for home, call in options
+        for flag in call.args
+    )
 
 
 def is_meant_as_syntax(table: Language, origin: Origin, splice: Splice) -> bool:
@@ -115,21 +139,13 @@ def statements_for_any_engine(program: Program, method: Scope, number: int) -> f
     return frozenset([*places, (method, number)] if 0 < len(shared) == len(sites) else places)
 
 
-def steers_a_task(program: Program, table: Language, origin: Origin, splice: Splice) -> bool:
-    """Whether text is a task's option, or a variable with a default that a file of tasks reads."""
-    scope, index = origin.scope, origin.scope.module.facts.index
-    if origin.kind == "parameter":
-        return any(
-            name.partition(".")[0] in table.task_runners
-            for decorator in scope.header.decorators
-            for name in dotted_names(program, scope.outer, decorator)
-        )
-    if origin.kind != "environment" or scope.module is not splice.scope.module:
-        return False
-    return any("import:" + runner in index for runner in table.task_runners) and any(
-        scope.literal(scope.argument(call, 1, "default"))
-        for call_id, call in scope.calls()
-        if origin.id in (call_id, *sources(scope, call.func))
+def steers_a_task(program: Program, table: Language, origin: Origin) -> bool:
+    """Whether text is an option of a task runner's task."""
+    scope = origin.scope
+    return origin.kind == "parameter" and any(
+        name.partition(".")[0] in table.task_runners
+        for decorator in scope.header.decorators
+        for name in dotted_names(program, scope.outer, decorator)
     )
 
 

@@ -74,7 +74,10 @@ def parameter_sources(
         return Sources()
     lasts, parameter = CheckedFlows(program).lasts, function.header.parameters[number]
     if number == 0 and function.receiver and function.owner:
-        return Sources(moves=tuple(receiver_moves(program, function.owner, path, lasts)))
+        held = receiver_moves(program, function.owner, path, lasts)
+        if function.receiver == "class":  # what an instance stores is not read through its class
+            held = (move for move in held if "class" in (move.scope.kind, move.scope.receiver))
+        return Sources(moves=tuple(held))
     if provider := dependency(program, function, number):
         return Sources(moves=tuple(_provided(program, *provider, path)))
     if is_sent_in_event(program, function, number, path):

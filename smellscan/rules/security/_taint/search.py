@@ -40,6 +40,7 @@ from smellscan.rules.security._taint.control import (
     is_far_part,
     is_indirect,
     is_meant_as_syntax,
+    is_own_setting,
     is_quoted_data,
     is_vetted,
     level_of,
@@ -241,8 +242,10 @@ class _Search(Tracer[_Mark]):
             spared = Spared.CONFINED if is_console else None
         elif is_meant_as_syntax(table, origin, splice):
             spared = Spared.MEANT_AS_SYNTAX
-        elif level is not Level.ERROR and steers_a_task(self._program, table, origin, splice):
+        elif steers_a_task(self._program, table, origin):
             spared = Spared.TASK_DEFAULT
+        elif is_own_setting(self._program, origin, task.path, is_setting=task.mark.is_setting):
+            spared = Spared.OWN_SETTING
         elif origin.kind == "parameter":
             is_chosen = sources.only_as_value or (sources.is_called and is_indirect(steps))
             if is_chosen and not splice.is_value:

@@ -107,6 +107,8 @@ def _recognised(
     if not is_sure:
         if func is None or func.name not in sink.methods or _is_own(program, scope, call_id):
             return None
+        if func.name == "query" and driver == "sqlalchemy":
+            return None  # it takes entities, and refuses a string that is not in `text()`
         is_spelled_so = re.search(table.receivers, f"{holder.last_name(func.base)}.{func.name}")
         is_likely = bool(is_spelled_so and not callees(program, scope, call_id))
         if sink.driver and driver != sink.driver and (driver or not is_likely):
