@@ -12,18 +12,18 @@ def levels(folder, source, rule):
 
 
 @pytest.mark.parametrize(
-    ("decorators", "level"),
+    ("decorators", "expected"),
     [
-        ("@app.delete('/notes')", "warning"),
-        ("@app.post('/notes/<number>')", "warning"),
-        ("@login_required\n@app.post('/notes')", "warning"),
-        ("@app.post('/notes')", "note"),
+        ("@app.delete('/notes')", ["warning"]),
+        ("@app.post('/notes/<number>')", ["warning"]),
+        ("@login_required\n@app.post('/notes')", ["warning"]),
+        ("@app.post('/notes')", []),
     ],
 )
-def test_an_open_route_is_a_warning_where_it_changes_a_record(tmp_path, decorators, level):
+def test_an_open_route_is_a_warning_where_it_changes_a_record(tmp_path, decorators, expected):
     head = "import flask\nfrom auth import login_required\napp = flask.Flask('a')\n"
     source = f"{head}{GUARDED}{decorators}\ndef d(**path): ...\n"
-    assert levels(tmp_path, source, "missing-auth-check") == [level]
+    assert levels(tmp_path, source, "missing-auth-check") == expected
 
 
 @pytest.mark.parametrize(("omitted", "level"), [("tenant", "warning"), ("size", "note")])

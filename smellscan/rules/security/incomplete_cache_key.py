@@ -41,6 +41,7 @@ class IncompleteCacheKey(ProgramRule):
     tags = ("CWE-524", "external/cwe/cwe-524")
     security_severity = 6.5
     tables = (Caches,)
+    preview = True
 
     def check(self, module: Module, program: Program) -> Iterator[Finding | Exemption]:
         for function in fillers(module) if not module.is_test else ():

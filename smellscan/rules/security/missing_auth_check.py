@@ -36,6 +36,7 @@ class Spared(Reason):
     OPEN_ON_PURPOSE = "open-on-purpose"
     FIRST_RUN = "first-run"
     GUARDED_FROM_ABOVE = "guarded-from-above"
+    MAY_BE_OPEN = "may-be-open"
 
 
 class MissingAuthCheck(ProgramRule):
@@ -86,7 +87,9 @@ class MissingAuthCheck(ProgramRule):
             ):
                 yield self.exempt(Spared.GUARDED_FROM_ABOVE, function.name_location)
             elif lacked:
-                if function.is_placeholder or _writes(program, function):
+                if not _is_about_a_record(route):
+                    yield self.exempt(Spared.MAY_BE_OPEN, function.name_location)
+                elif function.is_placeholder or _writes(program, function):
                     yield self._weaker(route, lacked)
             elif is_first_run_only(program, route):
                 yield self.exempt(Spared.FIRST_RUN, function.name_location)
@@ -100,7 +103,6 @@ class MissingAuthCheck(ProgramRule):
             f"`{function.qualname}` lacks `{usual.name}`, which all {len(lacked)} other guarded "
             "state-changing routes here have",
             function.name_location,
-            level=Level.WARNING if _is_about_a_record(route) else Level.NOTE,
             evidence=[
                 Evidence(f"`{other.qualname}` has it", guard.location)
                 for other, guard in list(lacked.items())[:_FEWEST_GUARDED]
@@ -115,7 +117,7 @@ class MissingAuthCheck(ProgramRule):
         guarded: dict[Scope, list[Guard]],
         others: int,
         misplaced: Guard | None,
-    ) -> Finding:
+    ) -> Finding | Exemption:
         counts = Counter(
             name
             for found in guarded.values()
@@ -127,16 +129,15 @@ class MissingAuthCheck(ProgramRule):
             for function, found in guarded.items()
         ]
         examples.sort(key=lambda example: example[1].name != usual)
+        if not misplaced and (count < _USUAL * others or not _is_about_a_record(route)):
+            return self.exempt(Spared.MAY_BE_OPEN, route.scope.name_location)
         is_shared = usual and count >= _FEWEST_GUARDED
-        check = f"`{usual}`" if is_shared else "a check"
+        contrast = f": it lacks `{usual}`, which guards {count}" if is_shared else ""
         name = route.scope.qualname
-        is_plain = misplaced or (count >= _USUAL * others and _is_about_a_record(route))
         return self.finding(
-            f"`{name}` shows no check of its caller: it lacks {check}, which guards "
-            f"{count if is_shared else len(guarded)} of the {others} other "
-            "state-changing routes here",
+            f"`{name}` shows no check of its caller{contrast or f', unlike {len(guarded)}'} "
+            f"of the {others} other state-changing routes here",
             route.scope.name_location,
-            level=Level.WARNING if is_plain else Level.NOTE,
             evidence=[
                 Evidence(f"`{function.qualname}` checks its caller", guard.location)
                 for function, guard in examples[:_FEWEST_GUARDED]
