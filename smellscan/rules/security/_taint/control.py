@@ -60,10 +60,13 @@ def level_of(program: Program, origin: Origin, path: Path, *, is_setting: bool) 
     return Level.WARNING if origin.kind in ("parameter", "command") else Level.ERROR
 
 
-def is_own_setting(program: Program, origin: Origin, path: Path, *, is_setting: bool) -> bool:
-    """Whether text configures the program. What is typed anew for each run is data."""
+def is_own_setting(origin: Origin, *, is_value: bool) -> bool:
+    """Whether the user's own text configures the program, and is not the data of one run.
+
+    An option that may be left out is a setting, unless it has no default and gives a SQL value.
+    """
     if origin.kind != "command-line":
-        return level_of(program, origin, path, is_setting=is_setting) is Level.NOTE
+        return True
     scope, name = origin.scope, origin.parameter or origin.member
     if origin.parameter:
         outer, default = scope.outer, scope.header.parameters[origin.id].default
@@ -74,13 +77,14 @@ def is_own_setting(program: Program, origin: Origin, path: Path, *, is_setting: 
     else:
         parsers = scope.module.scopes_with("call:add_argument")
         options = [(home, call) for home in parsers for _, call in home.calls_named("add_argument")]
-    return any(
-        words_of(str(home.literal(flag))) == words_of(name)
-        and (default := home.argument(call, None, "default")) != NONE
-        and (not home.get(default, v.Const) or bool(home.literal(default)))
-        for home, call in options
-        for flag in call.args
-    )
+    for home, call in options:
+        flags = [str(home.literal(flag)) for flag in call.args]
+        if words_of(name) in map(words_of, flags):
+            default, required = (home.argument(call, None, key) for key in ("default", "required"))
+            if default != NONE and (home.literal(default) or not home.get(default, v.Const)):
+                return True
+            return not is_value and flags[0].startswith("-") and not home.literal(required)
+    return False
 
 
 def is_meant_as_syntax(table: Language, origin: Origin, splice: Splice) -> bool:

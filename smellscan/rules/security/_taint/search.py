@@ -231,6 +231,7 @@ class _Search(Tracer[_Mark]):
             return  # arguments are strings or paths, never records
         steps, spared = task.steps(), None
         level = level_of(self._program, origin, task.path, is_setting=task.mark.is_setting)
+        is_users_own = level is Level.NOTE
         is_own_name = splice and not splice.is_value and sources.is_called
         if task.mark.is_for_any_engine or (origin.kind == "parameter" and is_own_name):
             level = Level.NOTE
@@ -244,7 +245,7 @@ class _Search(Tracer[_Mark]):
             spared = Spared.MEANT_AS_SYNTAX
         elif steers_a_task(self._program, table, origin):
             spared = Spared.TASK_DEFAULT
-        elif is_own_setting(self._program, origin, task.path, is_setting=task.mark.is_setting):
+        elif is_users_own and is_own_setting(origin, is_value=self._is_sql and splice.is_value):
             spared = Spared.OWN_SETTING
         elif origin.kind == "parameter":
             is_chosen = sources.only_as_value or (sources.is_called and is_indirect(steps))
