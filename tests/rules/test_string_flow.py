@@ -143,9 +143,8 @@ def test_command_of_a_chat_bot_is_not_called_the_command_line(tmp_path):
     ("source", "level"),
     [
         ("def f():\n    x = sys.argv[1]", "note"),
-        ("def f():\n    x = os.environ['TABLE']", None),
-        ("def f():\n    x = tomllib.load(open('app.toml', 'rb'))['name']", None),
-        ("app = typer.Typer()\n@app.command()\ndef f(x=typer.Option('main')):", None),
+        ("def f():\n    x = os.environ['TABLE']", "note"),
+        ("def f():\n    x = tomllib.load(open('app.toml', 'rb'))['name']", "note"),
         ("@click.command()\ndef f(x):", "note"),
         ("@click.group()\ndef main(): ...\n@main.command()\ndef f(x):", "note"),
         ("app = typer.Typer()\n@app.command()\ndef f(x):", "note"),
@@ -153,7 +152,7 @@ def test_command_of_a_chat_bot_is_not_called_the_command_line(tmp_path):
         ("def f():\n    x = os.environ['QUERY_STRING']", "error"),
         ("def f():\n    x = os.getenv('GITHUB_HEAD_REF')", "error"),
         ("def f():\n    x = open('upload.csv').readline()", "warning"),
-        ("def f():\n    x = open('settings.txt').readline()", None),
+        ("def f():\n    x = open('settings.txt').readline()", "note"),
         ("def lambda_handler(event, context):\n    x = event['pathParameters']['a']", "error"),
         ("def lambda_handler(event, context):\n    x = event['table']", "warning"),
         ("def f():\n    x = tomllib.loads(flask.request.data)['name']", "error"),
@@ -163,8 +162,7 @@ def test_command_of_a_chat_bot_is_not_called_the_command_line(tmp_path):
 def test_the_level_says_who_controls_the_text(tmp_path, source, level):
     head = "import os, sys, tomllib, click, discord, flask, typer\n"
     sink = "\n    cur.execute(f\"SELECT 1 FROM t WHERE a = '{x}'\")"
-    found = findings(tmp_path, {"a.py": head + source + sink})
-    assert [one.level for one in found] == ([level] if level else [])
+    assert [one.level for one in findings(tmp_path, {"a.py": head + source + sink})] == [level]
 
 
 def test_a_name_that_the_projects_own_calls_give_is_a_note(tmp_path):

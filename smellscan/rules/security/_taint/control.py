@@ -38,7 +38,6 @@ class Spared(Reason):
     PART_OF_AN_OBJECT = "part-of-an-object"
     GIVEN_NUMBERS = "given-numbers"
     TASK_DEFAULT = "task-default"
-    OWN_SETTING = "own-setting"
     CONFINED = "confined"
     TOO_DEEP = "too-deep"
 
@@ -58,33 +57,6 @@ def level_of(program: Program, origin: Origin, path: Path, *, is_setting: bool) 
     if origin.kind == "command-line":
         return Level.NOTE
     return Level.WARNING if origin.kind in ("parameter", "command") else Level.ERROR
-
-
-def is_own_setting(origin: Origin, *, is_value: bool) -> bool:
-    """Whether the user's own text configures the program, and is not the data of one run.
-
-    An option that may be left out is a setting, unless it has no default and gives a SQL value.
-    """
-    if origin.kind != "command-line":
-        return True
-    scope, name = origin.scope, origin.parameter or origin.member
-    if origin.parameter:
-        outer, default = scope.outer, scope.header.parameters[origin.id].default
-        marker = outer.get(default, v.Call)  # as `typer.Option("main")` is
-        if outer.literal(outer.argument(marker, 0, "default") if marker else default):
-            return True
-        options = [(outer, call) for _, call in outer.each(scope.header.decorators, v.Call)]
-    else:
-        parsers = scope.module.scopes_with("call:add_argument")
-        options = [(home, call) for home in parsers for _, call in home.calls_named("add_argument")]
-    for home, call in options:
-        flags = [str(home.literal(flag)) for flag in call.args]
-        if words_of(name) in map(words_of, flags):
-            default, required = (home.argument(call, None, key) for key in ("default", "required"))
-            if default != NONE and (home.literal(default) or not home.get(default, v.Const)):
-                return True
-            return not is_value and flags[0].startswith("-") and not home.literal(required)
-    return False
 
 
 def is_meant_as_syntax(table: Language, origin: Origin, splice: Splice) -> bool:
@@ -143,13 +115,21 @@ def statements_for_any_engine(program: Program, method: Scope, number: int) -> f
     return frozenset([*places, (method, number)] if 0 < len(shared) == len(sites) else places)
 
 
-def steers_a_task(program: Program, table: Language, origin: Origin) -> bool:
-    """Whether text is an option of a task runner's task."""
-    scope = origin.scope
-    return origin.kind == "parameter" and any(
-        name.partition(".")[0] in table.task_runners
-        for decorator in scope.header.decorators
-        for name in dotted_names(program, scope.outer, decorator)
+def steers_a_task(program: Program, table: Language, origin: Origin, splice: Splice) -> bool:
+    """Whether text is a task's option, or a variable with a default that a file of tasks reads."""
+    scope, index = origin.scope, origin.scope.module.facts.index
+    if origin.kind == "parameter":
+        return any(
+            name.partition(".")[0] in table.task_runners
+            for decorator in scope.header.decorators
+            for name in dotted_names(program, scope.outer, decorator)
+        )
+    if origin.kind != "environment" or scope.module is not splice.scope.module:
+        return False
+    return any("import:" + runner in index for runner in table.task_runners) and any(
+        scope.literal(scope.argument(call, 1, "default"))
+        for call_id, call in scope.calls()
+        if origin.id in (call_id, *sources(scope, call.func))
     )
 
 

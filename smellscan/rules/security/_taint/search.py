@@ -40,7 +40,6 @@ from smellscan.rules.security._taint.control import (
     is_far_part,
     is_indirect,
     is_meant_as_syntax,
-    is_own_setting,
     is_quoted_data,
     is_vetted,
     level_of,
@@ -231,7 +230,6 @@ class _Search(Tracer[_Mark]):
             return  # arguments are strings or paths, never records
         steps, spared = task.steps(), None
         level = level_of(self._program, origin, task.path, is_setting=task.mark.is_setting)
-        is_users_own = level is Level.NOTE
         is_own_name = splice and not splice.is_value and sources.is_called
         if task.mark.is_for_any_engine or (origin.kind == "parameter" and is_own_name):
             level = Level.NOTE
@@ -243,10 +241,8 @@ class _Search(Tracer[_Mark]):
             spared = Spared.CONFINED if is_console else None
         elif is_meant_as_syntax(table, origin, splice):
             spared = Spared.MEANT_AS_SYNTAX
-        elif steers_a_task(self._program, table, origin):
+        elif level is not Level.ERROR and steers_a_task(self._program, table, origin, splice):
             spared = Spared.TASK_DEFAULT
-        elif is_users_own and is_own_setting(origin, is_value=self._is_sql and splice.is_value):
-            spared = Spared.OWN_SETTING
         elif origin.kind == "parameter":
             is_chosen = sources.only_as_value or (sources.is_called and is_indirect(steps))
             if is_chosen and not splice.is_value:
