@@ -11,6 +11,7 @@ class RuleInfo(Struct, frozen=True, kw_only=True):
     name: str
     family: str
     level: Level
+    level_when_added: Level | None = None
     preview: bool = False
     reports_generated: bool = False
     tags: tuple[str, ...] = ()

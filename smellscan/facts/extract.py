@@ -39,7 +39,8 @@ def extract(
         problem = Problem("limit", str(error))
     except (RecursionError, MemoryError):
         problem = Problem("limit", "it is nested too deeply")
-    return FileFacts(line_count=len(data.splitlines()), problem=problem), None
+    line_count = len(data.splitlines())
+    return FileFacts(index={"unparsed:*": []}, line_count=line_count, problem=problem), None
 
 
 def extract_function(lines: Sequence[str], definition: Definition) -> FileFacts | None:

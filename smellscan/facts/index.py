@@ -19,6 +19,8 @@
 | `sql:*` | holds a string literal that begins as a SQL query does |
 | `ddl:*` | holds a string literal that may create, alter or drop a table or a view |
 
+A file that could not be parsed has the one key `unparsed:*`, and no scope under it.
+
 In an outline, only the keys for stores, globals, definitions and bases are kept, and `warns:*`
 marks a function that may warn of a deprecation.
 """

@@ -1,6 +1,7 @@
 """The entry points of frameworks that have no model, by the last names in a knowledge table."""
 
 from collections.abc import Iterator
+from fnmatch import fnmatchcase
 from typing import ClassVar
 
 from smellscan.core.knowledge import Table
@@ -16,7 +17,8 @@ from smellscan.frameworks.routing import (
 )
 from smellscan.program.framework import EntryPoint
 from smellscan.program.program import Program
-from smellscan.program.store.scope import Scope
+from smellscan.program.store.scope import Module, Scope
+from smellscan.program.store.tracking import query
 
 
 class EntryPoints(Table, frozen=True):
@@ -28,10 +30,20 @@ class EntryPoints(Table, frozen=True):
     registrars: dict[str, list[str]]
     functions: dict[str, list[str]]
     bases: dict[str, list[str]]
+    modules: dict[str, list[str]]
+    applications: list[str]
+    loaders: list[str]
+    wrappers: list[str]
+    passive_bases: list[str]
+    test_tools: list[str]
 
 
 class Listed(WebFramework):
     """Also serves a router that a project wraps, or that cannot be traced to its framework."""
+
+    def loads(self, program: Program, module: Module) -> bool:
+        """By the table's paths, for the packages that the project imports."""
+        return any(fnmatchcase("/" + module.path, glob) for glob in _loaded_paths(program))
 
     def declaring_names(self, program: Program) -> Iterator[str]:
         """The table's, and those of the HTTP methods."""
@@ -55,6 +67,17 @@ class Listed(WebFramework):
             yield EntryPoint(function, kind, decorator=use)
         elif kind:
             yield from (EntryPoint(given, kind) for given in given_functions(program, scope, use))
+
+
+@query(on_cycle=())
+def _loaded_paths(program: Program) -> tuple[str, ...]:
+    return tuple(
+        "*/" + name + suffix
+        for package, names in program.knowledge.load(EntryPoints).modules.items()
+        if package == "*" or program.project.paths_with("import:" + package)
+        for name in names
+        for suffix in (".py", "/__init__.py")
+    )
 
 
 def kind_of(names_by_kind: dict[str, list[str]], name: str) -> str:

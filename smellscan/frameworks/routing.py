@@ -87,6 +87,10 @@ class WebFramework(Model):
         """A module's declarations that cannot work."""
         return ()
 
+    def route_groups(self, program: Program, module: Module) -> Iterable[v.Bound]:
+        """A module's variables that hold routes, and serve them only once they are included."""
+        return ()
+
     def closed(self, view: Scope, path: str) -> frozenset[str]:
         """The parameters that a converter in the path limits."""
         return frozenset("".join(names) for names in _CONVERTED.findall(path))

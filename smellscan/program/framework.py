@@ -10,7 +10,7 @@ from msgspec import Struct
 
 from smellscan.core.finding import Evidence
 from smellscan.facts.values import NONE, Call, Id
-from smellscan.program.store.scope import Scope
+from smellscan.program.store.scope import Module, Scope
 from smellscan.program.store.tracking import query
 
 if TYPE_CHECKING:
@@ -101,6 +101,10 @@ class Model:
     def module_marks(self, top: Scope) -> Iterable[Id]:
         """The decorators that it applies to every function of a module."""
         return ()
+
+    def loads(self, program: Program, module: Module) -> bool:
+        """Whether it imports a module of the project for its name or its place alone."""
+        return False
 
     def declaring_names(self, program: Program) -> Iterable[str]:
         """The last names of the decorators and calls that `entry_points` reads."""

@@ -31,6 +31,8 @@ class Rule:
     name: ClassVar[str]
     family: ClassVar[str]
     level: ClassVar[Level]  # the highest that it usually reports
+    # For a fault that later edits often mend: its level in a finished change that adds it.
+    level_when_added: ClassVar[Level | None] = None
     preview: ClassVar[bool] = False
     reports_generated: ClassVar[bool] = False  # its faults in a tool's output are mended by hand
     tags: ClassVar[tuple[str, ...]] = ()

@@ -38,6 +38,10 @@ class Review:
             and finding.fingerprint not in memory.abandoned
             and not (memory.subagent and _is_anothers(finding, memory, others))
         ]
+        # A later edit, or the agent that started this one, may yet mend these unasked.
+        self._can_wait = {rule.name for rule in result.rules if rule.level_when_added}
+        if memory.subagent:
+            self._open = [finding for finding in self._open if finding.rule not in self._can_wait]
 
     def after_edit(self, edited: Collection[str]) -> Feedback:
         """What the agent has not heard yet, and what is still wrong in the file it just edited."""
@@ -46,6 +50,7 @@ class Review:
             finding
             for finding in self._open
             if finding.fingerprint not in told or finding.location.path in edited
+            if finding.rule not in self._can_wait
         ]
         self._memory.told = [finding.fingerprint for finding in self._open]
         return Feedback(describe(news, self._result, self._display) if news else "")

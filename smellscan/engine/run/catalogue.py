@@ -100,6 +100,7 @@ def describe(rule: type[Rule]) -> RuleInfo:
         name=rule.name,
         family=rule.family,
         level=Level(rule.level),
+        level_when_added=rule.level_when_added,
         preview=rule.preview,
         reports_generated=rule.reports_generated,
         tags=tuple(rule.tags),

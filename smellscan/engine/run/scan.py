@@ -225,6 +225,11 @@ class Scan:
             )
         )
         report = self._assemble(compared, void=self.added_comments() if self._again else ())
+        raised = {info.name: info.level_when_added for info in self.state.selection.active}
+        report.findings = [  # those that a base has too are dropped below
+            replace(finding, level=level) if (level := raised.get(finding.rule)) else finding
+            for finding in report.findings
+        ]
         old_gaps = {gap for base in bases for gap in base.old_gaps}
         report.open_gaps = [
             gap for gap in report.open_gaps if (gap.location.path, gap.subject) not in old_gaps

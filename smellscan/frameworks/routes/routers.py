@@ -77,6 +77,20 @@ class RouterFramework(WebFramework):
         places = made_at(program, *place) if place else (None,)
         return list(dict.fromkeys(self.router_at(program, made) for made in places))
 
+    def route_groups(self, program: Program, module: Module) -> Iterator[v.Bound]:
+        """Those that are bound once, to a router that decorates a function of the module."""
+        names = {name.rpartition(".")[2] for name in self.groups}
+        if not any(0 in module.facts.index.get("call:" + name, ()) for name in names):
+            return
+        top = module.scope
+        decorators = [use for child in top.children for use in child.header.decorators]
+        used = {top.path(call.func).partition(".")[0] for _, call in top.each(decorators, v.Call)}
+        for name, bindings in top.body.bindings.items():
+            bound = top.get(bindings[0], v.Bound) if name in used and len(bindings) == 1 else None
+            if bound and top.last_name(bound.value) in names:
+                if any("import:" + package in module.facts.index for package in self.packages):
+                    yield bound
+
     def methods(self, program: Program, call: Invocation) -> frozenset[str]:
         """The HTTP methods of a declaration, with a `WILDCARD` for any that are not known."""
         if call.name in VERBS or "websocket" in call.name.lower():

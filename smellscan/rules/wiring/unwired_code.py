@@ -1,0 +1,167 @@
+"""Code that nothing but tests can reach."""
+
+from collections.abc import Iterable, Iterator, Sequence
+from typing import Annotated
+
+from msgspec import Meta
+
+from smellscan.core.exemption import Exemption
+from smellscan.core.finding import Evidence, Finding, Level
+from smellscan.core.location import Location
+from smellscan.core.wording import counted
+from smellscan.frameworks.listed import EntryPoints
+from smellscan.frameworks.routing import web_frameworks
+from smellscan.program.program import Program
+from smellscan.program.store.scope import Module, Scope
+from smellscan.rules.base import ProgramRule, RuleOptions
+from smellscan.rules.wiring._unwired import definitions, modules
+from smellscan.rules.wiring._unwired.outside import is_library
+from smellscan.rules.wiring._unwired.reasons import Spared
+from smellscan.rules.wiring._unwired.users import (
+    members,
+    modules_with,
+    outside_importers,
+)
+from smellscan.rules.wording import listed, named
+
+_TWIN_STATEMENTS = 3
+
+
+class UnwiredOptions(RuleOptions, frozen=True):
+    """The size from which an island is worth a finding."""
+
+    min_statements: Annotated[int, Meta(ge=1)] = 12
+
+
+class UnwiredCode(ProgramRule):
+    """Reports the head of each island: what nothing names, with all that only it leads to."""
+
+    name = "unwired-code"
+    family = "wiring"
+    level = Level.NOTE
+    level_when_added = Level.WARNING
+    options_type = UnwiredOptions
+    options: UnwiredOptions
+    tables = (EntryPoints,)
+
+    def check(self, module: Module, program: Program) -> Iterator[Finding | Exemption]:
+        if not modules.is_product(program, module):
+            return
+        above = modules.packages_above(program, module)
+        if modules.is_unimported(program, module):
+            if any(modules.is_orphan(program, package) for package in above):
+                return
+            yield from self._check_module(program, module)
+        inner = [*self._check_routers(program, module), *self._check_definitions(program, module)]
+        if inner and not modules.is_dead(program, module):
+            yield from inner
+
+    def _check_module(self, program: Program, module: Module) -> Iterator[Finding | Exemption]:
+        heads = [child for member in members(program, module) for child in _defined_in(member)]
+        if not heads:
+            return
+        registered = [head for head in heads if definitions.is_registered(program, head)]
+        routers = list(_routers(program, module))
+        own = [head for head in (*registered, *heads) if head.module is module]
+        place = own[0].name_location if own else module.scope.name_location
+        place = routers[0][1] if routers else place
+        if reason := modules.way_in(program, module):
+            yield self.exempt(reason, place)
+            return
+        island = modules.island_of(program, module)
+        size = _size(member.scope for member in island)
+        if size < self.options.min_statements / 2 and not registered:
+            yield self.exempt(Spared.SMALL, place)
+            return
+        tests = list(dict.fromkeys(outside_importers(program, module, tests=True)))
+        kind = "package" if module.is_package else "module"
+        message = f"{'Only tests import' if tests else 'Nothing imports'} the {kind} `{module.name}`"
+        if routers:
+            message += ", so its routes are never served"
+        elif registered:
+            message += f", so `@{registered[0].decorator_names[0]}` is never applied"
+        yield self.finding(
+            message,
+            place,
+            evidence=_evidence([member.name for member in island[1:]], size, tests),
+            help=_advice("import it where it is meant to take effect", tests),
+            subject="module",
+        )
+
+    def _check_routers(self, program: Program, module: Module) -> Iterator[Finding | Exemption]:
+        for name, place in _routers(program, module):
+            if definitions.is_handed_over(program, module, name):
+                continue
+            if any(modules_with(program, "text:" + name)):
+                yield self.exempt(Spared.STRING, place)
+            elif is_library(program, module):
+                yield self.exempt(Spared.PUBLIC, place)
+            elif reason := modules.loader_of(program, module):
+                yield self.exempt(reason, place)
+            else:
+                yield self.finding(
+                    f"No application includes `{name}`, so its routes are never served",
+                    place,
+                    help="include it in the application, or delete it with its routes",
+                    subject=name,
+                )
+
+    def _check_definitions(self, program: Program, module: Module) -> Iterator[Finding | Exemption]:
+        reported: list[Scope] = []
+        heads = sorted(definitions.unnamed(program, module), key=lambda head: bool(head.owner))
+        for head in heads:
+            if head.owner in reported:
+                continue
+            if definitions.is_registered(program, head):
+                yield self.exempt(Spared.REGISTERED, head.name_location)
+                continue
+            island = definitions.island_of(program, head)
+            size, tests = _size(island), definitions.tests_of(program, head)
+            twin = definitions.twin_of(program, head) if size >= _TWIN_STATEMENTS else None
+            least = self.options.min_statements * (2 if head.owner else 1) / (2 if tests else 1)
+            is_small = size < least and not (twin and not head.owner)
+            if reason := Spared.SMALL if is_small else definitions.way_in(program, head):
+                yield self.exempt(reason, head.name_location)
+                continue
+            reported += island
+            files = [test for test, _ in tests]
+            evidence = _evidence([member.qualname for member in island[1:]], size, files)
+            if twin:
+                evidence.append(Evidence(f"{named(twin)} is much alike, and is used", twin.name_location))
+            yield self.finding(
+                f"{'Only tests use' if tests else 'Nothing uses'} {named(head)}",
+                head.name_location,
+                evidence=evidence,
+                help=_advice("use it where it is meant to take effect", files),
+                subject=head.qualname,
+            )
+
+
+def _defined_in(module: Module) -> list[Scope]:
+    return [child for child in module.scope.children if child.kind != "lambda"]
+
+
+def _routers(program: Program, module: Module) -> Iterator[tuple[str, Location]]:
+    """The top-level variables that hold a group of routes."""
+    for framework in web_frameworks(program):
+        for bound in framework.route_groups(program, module):
+            yield bound.name, module.scope.head(bound)
+
+
+def _size(island: Iterable[Scope]) -> int:
+    """In statements, imports aside."""
+    scopes = dict.fromkeys(scope for member in island for scope in member.walk())
+    return sum(it.kind != "import" for scope in scopes for it in scope.body.statements)
+
+
+def _evidence(others: Sequence[str], size: int, tests: Sequence[Module]) -> list[Evidence]:
+    company = f"with {listed(others)}, which nothing in use leads to, " if others else ""
+    evidence = [Evidence(f"{company}it has {counted(size, 'statement')}")]
+    if tests:
+        paths = sorted(test.path for test in tests)
+        evidence.append(Evidence(f"it is tested in {listed(paths)}"))
+    return evidence
+
+
+def _advice(wiring: str, tests: Sequence[Module]) -> str:
+    return f"{wiring}, or delete it{' with its tests' if tests else ''}"
