@@ -4,6 +4,7 @@
 |---|---|
 | `call:NAME` | calls something spelled `NAME` or `x.NAME` |
 | `use:NAME` | reads `x.NAME`, or a name from outside the scope, other than to call it |
+| `use:*` | calls `getattr` with a name that is not a literal |
 | `store:NAME` | assigns `x.NAME` |
 | `store:*` | may assign attributes whose names are computed |
 | `global:NAME` | assigns a `global` or `nonlocal` name |
@@ -13,6 +14,7 @@
 | `base:*` | is a class with any base |
 | `import:NAME` | imports a name, or a module with `NAME` among its dotted parts |
 | `module:NAME` | imports from the module of this whole dotted name |
+| `relative:..NAME` | the same, for a name that is written with leading dots |
 | `alias:NAME` | gives `NAME` another name, by `import ... as` or `other = NAME` |
 | `import:*` | imports anything |
 | `text:NAME` | holds a string literal that is an identifier, or a dotted path that ends so |
@@ -90,6 +92,8 @@ def body_keys(body: Body, *, outline: bool) -> set[str]:
     if not outline:
         keys.update(["call:" + name for name in called])
         keys.update(["use:" + name for name in used])
+        if "getattr" in called and _reads_computed_name(body):
+            keys.add("use:*")
         keys.update(_text_keys(texts))
         keys.update(_import_keys(body))
         keys.update(_alias_keys(body))
@@ -132,6 +136,15 @@ def _names_definition(values: Sequence[v.AnyValue], read: v.Local) -> bool:
     return type(binding) is v.Bound and type(values[binding.value]) in (v.Defined, v.Imported)
 
 
+def _reads_computed_name(body: Body) -> bool:
+    values: list[Any] = body.values
+    return any(
+        getattr(values[call.func], "name", "") == "getattr" and type(values[name]) is not v.Const
+        for call in map(values.__getitem__, body.calls)
+        for name in call.args[1:2]
+    )
+
+
 def _text_keys(texts: set[str]) -> Iterator[str]:
     for text in texts:
         if text.isidentifier():
@@ -152,8 +165,7 @@ def _import_keys(body: Body) -> Iterator[str]:
         value = body.values[number]
         if type(value) is v.Imported:
             yield from ["import:" + part for part in (*value.module.split("."), value.name) if part]
-            if not value.level:
-                yield "module:" + value.module
+            yield ("relative:" + "." * value.level if value.level else "module:") + value.module
 
 
 def _alias_keys(body: Body) -> Iterator[str]:

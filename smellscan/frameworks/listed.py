@@ -43,7 +43,12 @@ class Listed(WebFramework):
 
     def loads(self, program: Program, module: Module) -> bool:
         """By the table's paths, for the packages that the project imports."""
-        return any(fnmatchcase("/" + module.path, glob) for glob in _loaded_paths(program))
+        stem = "/" + module.path.removesuffix(".py").removesuffix("/__init__")
+        return any(
+            fnmatchcase(stem, glob)
+            for glob in _loaded_paths(program)
+            if glob.rstrip("*").rpartition("*")[2] in stem  # a glob is slow to compile
+        )
 
     def declaring_names(self, program: Program) -> Iterator[str]:
         """The table's, and those of the HTTP methods."""
@@ -72,11 +77,10 @@ class Listed(WebFramework):
 @query(on_cycle=())
 def _loaded_paths(program: Program) -> tuple[str, ...]:
     return tuple(
-        "*/" + name + suffix
+        "*/" + name
         for package, names in program.knowledge.load(EntryPoints).modules.items()
         if package == "*" or program.project.paths_with("import:" + package)
         for name in names
-        for suffix in (".py", "/__init__.py")
     )
 
 

@@ -10,6 +10,7 @@ from smellscan.dataflow.writes.parts import Place
 from smellscan.dataflow.writes.plain import plain_writes
 from smellscan.facts import values as v
 from smellscan.frameworks.django.apps import named_module
+from smellscan.frameworks.django.discovery import may_be_discovered
 from smellscan.frameworks.django.dotted import check_dotted, check_settings
 from smellscan.frameworks.django.patterns import CONVERTED, Position, Walk
 from smellscan.frameworks.django.settings import setting, settings_homes
@@ -31,6 +32,10 @@ _NAMED_IN_SETTINGS = ("LOGIN_URL", "LOGIN_REDIRECT_URL", "LOGOUT_REDIRECT_URL")
 
 class Django(WebFramework):
     """Routes that lists of patterns declare."""
+
+    def loads(self, program: Program, module: Module) -> bool:
+        """What one of its plug-ins may discover in each application."""
+        return may_be_discovered(program, module)
 
     def check_lookups(self, program: Program, module: Module) -> Iterator[Verdict]:
         """`reverse` and its kin."""

@@ -152,7 +152,7 @@ def _is_reached(project: Project, start: Module) -> bool:
     for module in reached:
         if module.name in _entry_modules(project, dirname(module.path)):
             return True
-        for importer in importers(project, module):
+        for importer in _importers(project, module):
             role = _suggested(project, importer)
             if role is Role.SHIPPED:
                 if not is_guarded or _is_product_of(project, importer, start):
@@ -169,15 +169,12 @@ def _is_product_of(project: Project, importer: Module, test: Module) -> bool:
         return False
     if importer.is_package or not is_in_suite(test.path):
         return True
-    roles = {_suggested(project, user) for user in importers(project, importer, with_tests=True)}
+    roles = {_suggested(project, user) for user in _importers(project, importer, with_tests=True)}
     return not roles or Role.SHIPPED in roles
 
 
-def importers(project: Project, module: Module, *, with_tests: bool = False) -> Iterator[Module]:
-    """The files that import a module, by the layout alone.
-
-    Test files are passed over unread, or their helpers' results would depend on them all.
-    """
+def _importers(project: Project, module: Module, *, with_tests: bool = False) -> Iterator[Module]:
+    """Test files are passed over unread, or their helpers' results would depend on them all."""
     stem = dirname(module.path) if module.is_package else module.path.rpartition(".")[0]
     key = "import:" + basename(stem)
     for path in sorted({path for each in (key, *_LOADERS) for path in project.paths_with(each)}):

@@ -9,6 +9,7 @@ from smellscan.core.exemption import Exemption
 from smellscan.core.finding import Evidence, Finding, Level
 from smellscan.core.location import Location
 from smellscan.core.wording import counted
+from smellscan.frameworks.entry_points import entry_point
 from smellscan.frameworks.listed import EntryPoints
 from smellscan.frameworks.routing import web_frameworks
 from smellscan.program.program import Program
@@ -25,12 +26,15 @@ from smellscan.rules.wiring._unwired.users import (
 from smellscan.rules.wording import listed, named
 
 _TWIN_STATEMENTS = 3
+# Shares of `min-statements`. A method is the likeliest to be kept for a whole interface's sake.
+_MODULE_SHARE = _TESTED_SHARE = 2 / 3
+_METHOD_SHARE = 2
 
 
 class UnwiredOptions(RuleOptions, frozen=True):
     """The size from which an island is worth a finding."""
 
-    min_statements: Annotated[int, Meta(ge=1)] = 12
+    min_statements: Annotated[int, Meta(ge=1)] = 15
 
 
 class UnwiredCode(ProgramRule):
@@ -52,34 +56,41 @@ class UnwiredCode(ProgramRule):
             if any(modules.is_orphan(program, package) for package in above):
                 return
             yield from self._check_module(program, module)
+            if modules.is_orphan(program, module):
+                return
         inner = [*self._check_routers(program, module), *self._check_definitions(program, module)]
-        if inner and not modules.is_dead(program, module):
+        is_found = any(isinstance(verdict, Finding) for verdict in inner)
+        if not (is_found and modules.is_dead(program, module)):
             yield from inner
 
     def _check_module(self, program: Program, module: Module) -> Iterator[Finding | Exemption]:
         heads = [child for member in members(program, module) for child in _defined_in(member)]
         if not heads:
             return
-        registered = [head for head in heads if definitions.is_registered(program, head)]
-        routers = list(_routers(program, module))
-        own = [head for head in (*registered, *heads) if head.module is module]
-        place = own[0].name_location if own else module.scope.name_location
-        place = routers[0][1] if routers else place
+        place = (heads[0] if heads[0].module is module else module.scope).name_location
         if reason := modules.way_in(program, module):
             yield self.exempt(reason, place)
             return
+        routers = list(_routers(program, module))
+        entries = (entry_point(program, head) for head in heads if head.header.decorators)
+        registered = [entry.scope for entry in entries if entry]
+        if routers:
+            place = routers[0][1]
+        elif registered and registered[0].module is module:
+            place = registered[0].name_location
         island = modules.island_of(program, module)
         size = _size(member.scope for member in island)
-        if size < self.options.min_statements / 2 and not registered:
+        if size < self.options.min_statements * _MODULE_SHARE and not registered:
             yield self.exempt(Spared.SMALL, place)
             return
         tests = list(dict.fromkeys(outside_importers(program, module, tests=True)))
         kind = "package" if module.is_package else "module"
-        message = f"{'Only tests import' if tests else 'Nothing imports'} the {kind} `{module.name}`"
+        name = module.path if module.name == "__init__" else module.name
+        message = f"{'Only tests import' if tests else 'Nothing imports'} the {kind} `{name}`"
         if routers:
             message += ", so its routes are never served"
         elif registered:
-            message += f", so `@{registered[0].decorator_names[0]}` is never applied"
+            message += f", so {named(registered[0])} is never registered"
         yield self.finding(
             message,
             place,
@@ -118,7 +129,8 @@ class UnwiredCode(ProgramRule):
             island = definitions.island_of(program, head)
             size, tests = _size(island), definitions.tests_of(program, head)
             twin = definitions.twin_of(program, head) if size >= _TWIN_STATEMENTS else None
-            least = self.options.min_statements * (2 if head.owner else 1) / (2 if tests else 1)
+            share = (_METHOD_SHARE if head.owner else 1) * (_TESTED_SHARE if tests else 1)
+            least = self.options.min_statements * share
             is_small = size < least and not (twin and not head.owner)
             if reason := Spared.SMALL if is_small else definitions.way_in(program, head):
                 yield self.exempt(reason, head.name_location)
@@ -127,7 +139,8 @@ class UnwiredCode(ProgramRule):
             files = [test for test, _ in tests]
             evidence = _evidence([member.qualname for member in island[1:]], size, files)
             if twin:
-                evidence.append(Evidence(f"{named(twin)} is much alike, and is used", twin.name_location))
+                likeness = f"{named(twin)} is much alike, and is used"
+                evidence.append(Evidence(likeness, twin.name_location))
             yield self.finding(
                 f"{'Only tests use' if tests else 'Nothing uses'} {named(head)}",
                 head.name_location,
@@ -159,7 +172,7 @@ def _evidence(others: Sequence[str], size: int, tests: Sequence[Module]) -> list
     evidence = [Evidence(f"{company}it has {counted(size, 'statement')}")]
     if tests:
         paths = sorted(test.path for test in tests)
-        evidence.append(Evidence(f"it is tested in {listed(paths)}"))
+        evidence.append(Evidence(f"the tests are in {listed(paths)}"))
     return evidence
 
 

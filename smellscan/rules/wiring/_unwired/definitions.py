@@ -5,7 +5,6 @@ from fnmatch import fnmatchcase
 
 from smellscan.dataflow.evaluate import WILDCARD, texts
 from smellscan.facts import values as v
-from smellscan.facts.values import NONE
 from smellscan.frameworks.listed import EntryPoints
 from smellscan.program.program import Program
 from smellscan.program.store.scope import Module, Scope
@@ -28,8 +27,7 @@ from smellscan.rules.wiring._unwired.users import (
 )
 
 _NEUTRAL_BASES = frozenset({"builtins.object", "abc.ABC"})
-_REFLECTION = ("getattr", "methodcaller", "attrgetter")
-_LISTING = ("call:getmembers", "call:dir")
+_LISTING = ("call:getmembers", "call:dir", "call:methodcaller")
 _SHARED_BY_TESTS = 3  # files; a test's subject is seldom in so many
 _TWIN_SHARE = 0.75
 
@@ -131,6 +129,11 @@ def way_in(program: Program, scope: Scope) -> Spared | None:
     is_public = not name.startswith("_")
     if is_public and is_library(program, module):
         return Spared.PUBLIC
+    if is_public and not scope.owner and (reason := loader_of(program, module)):
+        return reason
+    warning = module.facts.index.get("use:DeprecationWarning", ())
+    if any(is_within(module, number, scope.number) for number in warning):
+        return Spared.DEPRECATED
     tests = tests_of(program, scope)
     if len(tests) >= _SHARED_BY_TESTS or any(at.path.endswith("conftest.py") for at, _ in tests):
         return Spared.TEST_SUPPORT
@@ -142,8 +145,6 @@ def way_in(program: Program, scope: Scope) -> Spared | None:
         return Spared.ENTRY_POINT
     if scope.kind == "class" and _is_collected(program, scope):
         return Spared.REGISTERED
-    if is_public and (reason := loader_of(program, module)):
-        return reason
     if _is_searched(program, module):
         return Spared.COMPUTED
     stem = path_parts(module)[-1]
@@ -226,13 +227,14 @@ def _way_to_method(program: Program, cls: Scope, name: str) -> Spared | None:
 @query(on_cycle=())
 def _computed_names(program: Program) -> tuple[tuple[Module, str], ...]:
     """Each module that takes an attribute by a name that is not written out, with a glob for it."""
-    found = []
-    for reader in _REFLECTION:
-        for module in modules_with(program, "call:" + reader):
-            for scope in module.scopes_with("call:" + reader):
-                for _, call in scope.calls_named(reader):
-                    given = scope.argument(call, int(reader == "getattr"))
-                    if given != NONE and scope.literal(given) is None:
-                        names = sorted(texts(program, scope, given))
-                        found += [(module, name.replace(WILDCARD, "*")) for name in names]
-    return tuple(dict.fromkeys(found))
+    return tuple(
+        dict.fromkeys(
+            (module, name.replace(WILDCARD, "*"))
+            for module in modules_with(program, "use:*")
+            for scope in module.scopes_with("use:*")
+            for _, call in scope.calls_named("getattr")
+            for given in call.args[1:2]
+            if scope.literal(given) is None
+            for name in sorted(texts(program, scope, given))
+        )
+    )

@@ -3,7 +3,7 @@
 import re
 from collections.abc import Iterator
 from fnmatch import fnmatchcase
-from posixpath import basename, dirname, join
+from posixpath import dirname, join
 
 from smellscan.dataflow.evaluate import WILDCARD, texts
 from smellscan.facts import values as v
@@ -14,13 +14,14 @@ from smellscan.program.dependencies import entry_point_modules, is_shipped
 from smellscan.program.framework import models_in_use
 from smellscan.program.program import Program
 from smellscan.program.store.layout import is_inside
-from smellscan.program.store.roles import Role
+from smellscan.program.store.roles import Role, is_in_suite
 from smellscan.program.store.scope import Module, Scope
-from smellscan.program.store.tracking import FILE_LIST, key_mask, query
+from smellscan.program.store.tracking import query
 from smellscan.rules.wiring._unwired.outside import SETTINGS, app_keys, is_library, is_written
 from smellscan.rules.wiring._unwired.reasons import Spared
 from smellscan.rules.wiring._unwired.users import (
     members,
+    modules_in,
     modules_with,
     outside_importers,
     path_parts,
@@ -31,12 +32,18 @@ _PLUGINS = 3  # so many unimported modules, if they are most of a folder, are no
 
 def is_product(program: Program, module: Module) -> bool:
     """Whether a module is the project's own, and is there for its users."""
-    return module.role is Role.SHIPPED and is_shipped(program, module)
+    is_own = module.role is Role.SHIPPED and not is_in_suite(module.path)
+    return is_own and is_shipped(program, module)
 
 
 @query(on_cycle=False)
 def is_unimported(program: Program, module: Module) -> bool:
-    """Whether only tests import a module, or anything in a package."""
+    """Whether only tests import a module, or anything in a package of which nothing is run."""
+    if module.is_package:  # this spares reading all of the outermost one
+        folder, project = dirname(module.path), program.project
+        for path in project.paths_with("text:__main__"):
+            if is_inside(path, folder) and (script := project.module(path)) and not script.is_test:
+                return False
     return next(outside_importers(program, module), None) is None
 
 
@@ -47,7 +54,7 @@ def is_orphan(program: Program, module: Module) -> bool:
 
 def packages_above(program: Program, module: Module) -> Iterator[Module]:
     """From the innermost outwards."""
-    folder = "/".join(path_parts(module)[:-1])
+    folder = _folder_around(module)
     while folder and (package := program.project.module(join(folder, "__init__.py"))):
         yield package
         folder = dirname(folder)
@@ -64,7 +71,7 @@ def is_dead(program: Program, module: Module) -> bool:
 
 def island_of(program: Program, orphan: Module) -> list[Module]:
     """An orphan, and the modules that only it leads to."""
-    island = members(program, orphan)
+    island = list(members(program, orphan))
     for module in island:
         for edge in imports_of(program, module):
             target = program.project.module(edge.target)
@@ -76,7 +83,7 @@ def island_of(program: Program, orphan: Module) -> list[Module]:
 @query(on_cycle=None)
 def way_in(program: Program, module: Module) -> Spared | None:
     """How a module, or anything in a package, may be loaded without an import in the project."""
-    inner = members(program, module)
+    inner = list(members(program, module))
     for doubt in (_is_started, loader_of, _is_offered, _is_among_plugins, _is_configured):
         if reason := next(filter(None, (doubt(program, member) for member in inner)), None):
             return reason
@@ -116,7 +123,11 @@ def _runs_on_load(program: Program, top: Scope) -> bool:
             return True
         if statement.kind == "expr":
             called = top.last_name(statement.operands[0])
-            if is_loose or called == "print" or any(modules_with(program, "def:" + called)):
+            call = top.get(statement.operands[0], v.Call)
+            names = [called, *map(top.last_name, call.args if call else ())]  # `run(serve())`
+            own = (child.name for child in top.children if child.kind == "function")
+            is_run = any(name in names and "call:" + name in top.module.facts.index for name in own)
+            if is_loose or is_run or called == "print":
                 return True
     handlers = program.knowledge.load(EntryPoints).functions["main"]
     made = {"def:" + top.last_name(call) for call in top.body.calls}
@@ -130,6 +141,8 @@ def _is_offered(program: Program, module: Module) -> Spared | None:
     is_private = any(part[:1] == "_" and part[-2:] != "__" for part in module.name.split("."))
     if not is_private and is_library(program, module):
         return Spared.PUBLIC
+    if "use:DeprecationWarning" in module.facts.index:
+        return Spared.DEPRECATED
     tools = program.knowledge.load(EntryPoints).test_tools
     is_support = any("module:" + name in module.facts.index for name in tools)
     return Spared.TEST_SUPPORT if is_support else None
@@ -200,17 +213,18 @@ def _is_computed(program: Program, module: Module) -> bool:
 
 
 def _is_among_plugins(program: Program, module: Module) -> Spared | None:
-    folder = "/".join(path_parts(module)[:-1])
-    return Spared.FOLDER if _holds_plugins(program, folder) else None
+    return Spared.FOLDER if _holds_plugins(program, _folder_around(module)) else None
+
+
+def _folder_around(module: Module) -> str:
+    return "/".join(path_parts(module)[:-1])
 
 
 @query(on_cycle=False)
 def _holds_plugins(program: Program, folder: str) -> bool:
     project = program.project
-    project.tracker.consult(key_mask("stem:" + basename(folder)) if folder else FILE_LIST)
-    names = sorted(project.layout.entries.get(folder, set()) - {"__init__"})
-    paths = (join(folder, name + suffix) for name in names for suffix in (".py", "/__init__.py"))
-    modules = [found for found in map(project.module, paths) if found and not found.is_test]
+    inner = modules_in(program, folder, deep=False)
+    modules = [module for module in inner if _folder_around(module) == folder]
     unexplained = [
         module
         for module in modules
@@ -218,4 +232,6 @@ def _holds_plugins(program: Program, folder: str) -> bool:
         and not any(model.loads(program, module) for model in models_in_use(program))
         and is_unimported(program, module)
     ]
+    if not project.layout.is_package(folder) and all(is_unimported(program, it) for it in modules):
+        return True  # loose files, for some tool
     return len(unexplained) >= max(_PLUGINS, len(modules) / 2)

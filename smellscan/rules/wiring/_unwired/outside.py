@@ -70,7 +70,9 @@ def _is_library(program: Program, folder: str, package: str) -> bool:
     if not _is_built(program, home):
         return not _runs_something(program)
     files = program.project.layout.files
-    has_script = any(target.startswith((package + ".", package + ":")) for target in _scripts(program))
+    has_script = any(
+        target.startswith((package + ".", package + ":")) for target in _scripts(program)
+    )
     is_run = has_script or any(join(home, name) in files for name in _DEPLOYMENT)
     return not is_run or _is_offered(program, home, package)
 
@@ -92,7 +94,9 @@ def _is_built(program: Program, home: str) -> bool:
     pyproject, setup, config = (program.project.read(join(home, name)) for name in MANIFESTS)
     if re.search(rb"(?m)^package(?:-mode)? *= *false|Private :: ", pyproject or b""):
         return False
-    return bool(setup) or b"[build-system]" in (pyproject or b"") or b"[metadata]" in (config or b"")
+    return (
+        bool(setup) or b"[build-system]" in (pyproject or b"") or b"[metadata]" in (config or b"")
+    )
 
 
 @query(on_cycle=False)

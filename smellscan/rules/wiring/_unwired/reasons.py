@@ -16,4 +16,5 @@ class Spared(Reason):
     REGISTERED = "may-be-registered"
     INTERFACE = "interface-method"
     TEST_SUPPORT = "test-support"
+    DEPRECATED = "deprecated"
     SMALL = "small-island"

@@ -1,15 +1,16 @@
 """Who names a module or a definition, by the index. Any mention counts, so none is missed."""
 
+import sys
 from collections.abc import Iterator
 from itertools import chain
-from posixpath import dirname
+from posixpath import basename, dirname, join
 
 from smellscan.facts import values as v
 from smellscan.program.program import Program
-from smellscan.program.store import roles
 from smellscan.program.store.layout import is_inside
+from smellscan.program.store.project import Project
 from smellscan.program.store.scope import Module, Scope
-from smellscan.program.store.tracking import key_mask
+from smellscan.program.store.tracking import FILE_LIST, key_mask
 
 User = tuple[Module, int]  # a scope by its number, which spares decoding it
 CODE_KEYS = ("call:", "use:", "import:")
@@ -30,46 +31,64 @@ def modules_with(program: Program, *keys: str) -> Iterator[Module]:
 
 def importers(program: Program, module: Module) -> Iterator[Module]:
     """The other modules that may import one, whatever `sys.path` is. Tests are among them."""
-    project, parts = program.project, path_parts(module)
-    paths = [
-        path
-        for start in range(len(parts))
-        for path in project.paths_with("module:" + ".".join(parts[start:]))
-    ]
-    naming = set(project.paths_with("import:" + parts[-1]))
-    for start in range(len(parts) - 1):
-        paths += sorted(
-            naming.intersection(project.paths_with("module:" + ".".join(parts[start:-1])))
-        )
-    yield from (found for path in paths if (found := project.module(path)) and found is not module)
-    for found in roles.importers(project, module, with_tests=True):
-        if found is not module and found.path not in paths:
+    project = program.project
+    for path in _importing_paths(project, module):
+        if path != module.path and (found := project.module(path)):
             yield found
 
 
-def members(program: Program, module: Module) -> list[Module]:
+def _importing_paths(project: Project, module: Module) -> Iterator[str]:
+    parts = path_parts(module)
+    naming = set(project.paths_with("import:" + parts[-1]))
+    if not naming:
+        return
+
+    def spelling(prefix: str, names: list[str]) -> Iterator[str]:
+        """`from a.b import c` and `import a.b`, then `from a import b`."""
+        yield from project.paths_with(prefix + ".".join(names))
+        yield from filter(naming.__contains__, project.paths_with(prefix + ".".join(names[:-1])))
+
+    for start in range(len(parts)):
+        folder, names = "/".join(parts[:start]), parts[start:]
+        if names[0] not in sys.stdlib_module_names or not project.layout.is_package(folder):
+            yield from spelling("module:", names)
+        below = (path.count("/") - start for path in naming if is_inside(path, folder))
+        for depth in sorted(set(below)):
+            for path in spelling("relative:" + "." * (depth + 1), names):
+                if path.count("/") - start == depth and is_inside(path, folder):
+                    yield path
+    yield from spelling("module:", [project.layout.root_name, *parts])
+
+
+def modules_in(program: Program, folder: str, *, deep: bool) -> Iterator[Module]:
+    """The modules and packages in a folder, or all that are below it. Tests are left out."""
+    project = program.project
+    project.tracker.consult(key_mask("stem:" + basename(folder)) if folder else FILE_LIST)
+    for name in sorted(project.layout.entries.get(folder, ())):
+        stem = join(folder, name)
+        is_folder = stem in project.layout.entries
+        path = join(stem, "__init__.py") if is_folder and not deep else stem + ".py"
+        if (module := project.module(path)) and not module.is_test:
+            yield module
+        if is_folder and deep:
+            yield from modules_in(program, stem, deep=True)
+
+
+def members(program: Program, module: Module) -> Iterator[Module]:
     """A module and, if it is a package, all that is in it but tests."""
-    if not module.is_package:
-        return [module]
-    project, folder = program.project, dirname(module.path)
-    project.tracker.consult(key_mask("stem:" + path_parts(module)[-1]))
-    paths = sorted(at for at in project.layout.files if is_inside(at, folder) and at[-3:] == ".py")
-    inner = filter(None, map(project.module, paths))
-    return [module, *(found for found in inner if found is not module and not found.is_test)]
+    yield module
+    if module.is_package:
+        inner = modules_in(program, dirname(module.path), deep=True)
+        yield from (member for member in inner if member is not module)
 
 
 def outside_importers(program: Program, module: Module, *, tests: bool = False) -> Iterator[Module]:
     """Those of any of its `members`, other than these: the tests, or else all the others."""
-
-    def of(member: Module) -> Iterator[Module]:
+    for member in members(program, module):
         for importer in importers(program, member):
             is_member = module.is_package and is_inside(importer.path, dirname(module.path))
             if importer.is_test == tests and (tests or not is_member):
                 yield importer
-
-    yield from of(module)
-    for member in members(program, module)[1:]:
-        yield from of(member)
 
 
 def is_within(module: Module, number: int, outer: int) -> bool:
