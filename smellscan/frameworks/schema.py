@@ -6,6 +6,7 @@ from enum import StrEnum
 from msgspec import Struct
 
 from smellscan.core.location import Location
+from smellscan.facts.values import Id
 from smellscan.frameworks.wiring import Verdict
 from smellscan.program.framework import models_in_use
 from smellscan.program.program import Program
@@ -33,6 +34,7 @@ class Column(Struct, frozen=True, kw_only=True):
     name: str  # in the database
     location: Location
     kind: Kind = Kind.OTHER
+    is_reference: bool = False  # its attribute takes a row, or the key of one
     is_nullable: bool | None = None
     is_aware: bool | None = None  # whether a datetime that is loaded from it has a time zone
 
@@ -58,6 +60,14 @@ class Orm(ClassMaker):
     def column(self, program: Program, cls: Scope, name: str) -> Column | None:
         """The column behind an attribute, if the class is one of its models."""
         return None
+
+    def uses_time_zones(self, program: Program) -> bool | None:
+        """Whether its settings make its own clock give aware datetimes."""
+        return None
+
+    def is_criterion(self, program: Program, scope: Scope, value_id: Id) -> bool:
+        """Whether a value is a column or a condition for the database, with no truth in Python."""
+        return False
 
     def check_fields(self, program: Program, module: Module) -> Iterable[Verdict]:
         """The fields, lookups and relations that a module names, and that are not there."""
