@@ -1,11 +1,14 @@
 """`unwired-code` in changes, in cached scans and in an agent's hook."""
 
 import json
+import random
 
 import pytest
 from support import REPOSITORY, commit_all, read_project, run_smellscan, scan_project, write_project
+from test_invariance import findings_of, places, recommented, renamed
 
 RULE = "unwired-code"
+CASES = REPOSITORY / "fixtures" / "wiring" / RULE
 MAIN = "from shop import orders\n\nif __name__ == '__main__':\n    orders.place()\n"
 ORDERS = "def place():\n    return 1\n"
 REFUND = "def refund(order):\n    return order\n"
@@ -37,6 +40,13 @@ def test_it_is_a_warning_only_in_the_change_that_adds_it(project):
     assert scan(project, "--diff", "HEAD", after={"shop/orders.py": grown}) == []
 
 
+def test_a_level_in_the_settings_holds_in_a_change_too(project):
+    write_project(project, {"smellscan.toml": SETTINGS + "level = 'note'\n"})
+    commit_all(project)
+    [found] = scan(project, "--diff", "HEAD", after={"shop/orders.py": ORDERS + REFUND})
+    assert found["level"] == "note"
+
+
 def test_a_change_that_drops_the_last_caller_is_warned(project):
     [warning] = scan(project, "--diff", "HEAD", after={"shop/main.py": MAIN.replace("place", "x")})
     assert (warning["level"], warning["message"]) == ("warning", "Nothing uses `place`")
@@ -45,9 +55,7 @@ def test_a_change_that_drops_the_last_caller_is_warned(project):
 @pytest.mark.parametrize(
     "wiring",
     [
-        {
-            "shop/api.py": "from . import refunds\n\nif __name__ == '__main__':\n    refunds.refund(1)\n"
-        },
+        {"shop/__main__.py": "from . import refunds\n\nrefunds.refund(1)\n"},
         {"deploy/cron.yml": "run: shop.refunds:refund\n"},
         {"shop/broken.py": "from shop.refunds import refund\n\ndef (\n"},
     ],
@@ -77,8 +85,16 @@ def test_a_hook_waits_for_the_main_agent_to_end_its_turn(project):
 
 
 def test_an_island_is_listed_whole(tmp_path):
-    files = read_project(REPOSITORY / "fixtures" / "wiring" / RULE / "islands")
+    files = read_project(CASES / "islands")
     findings = scan_project(write_project(tmp_path, files), [RULE]).findings
     company = {found.message: found.evidence[0].text for found in findings}
     assert company["Nothing uses `export`"].startswith("with `_rows`, which")
     assert company["Nothing imports the module `tool.legacy`"].startswith("with `tool.parsing`, ")
+
+
+@pytest.mark.parametrize("case", sorted(CASES.iterdir()), ids=lambda case: case.name)
+def test_renames_and_comments_change_no_finding(case, tmp_path):
+    files, rng = read_project(case), random.Random(case.name)
+    edited = recommented(renamed(files, [], rng), [], rng)
+    before = places(findings_of(RULE, tmp_path / "before" / "project", files))
+    assert before and places(findings_of(RULE, tmp_path / "after" / "project", edited)) == before

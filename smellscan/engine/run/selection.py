@@ -151,7 +151,7 @@ def _at_level(info: RuleInfo, level: Level | None) -> RuleInfo:
     severity = info.security_severity
     if severity and level.rank < info.level.rank:
         severity = min(severity, _HIGHEST_SEVERITY[level])
-    return replace(info, level=level, security_severity=severity)
+    return replace(info, level=level, level_when_added=None, security_severity=severity)
 
 
 def _with_options(rule: type[Rule], settings: Settings) -> Rule:

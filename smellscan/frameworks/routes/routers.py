@@ -80,7 +80,9 @@ class RouterFramework(WebFramework):
     def route_groups(self, program: Program, module: Module) -> Iterator[v.Bound]:
         """Those that are bound once, to a router that decorates a function of the module."""
         names = {name.rpartition(".")[2] for name in self.groups}
-        if not any(0 in module.facts.index.get("call:" + name, ()) for name in names):
+        index = module.facts.index
+        is_imported = any("import:" + package in index for package in self.packages)
+        if not (is_imported and any(0 in index.get("call:" + name, ()) for name in names)):
             return
         top = module.scope
         decorators = [use for child in top.children for use in child.header.decorators]
@@ -88,8 +90,7 @@ class RouterFramework(WebFramework):
         for name, bindings in top.body.bindings.items():
             bound = top.get(bindings[0], v.Bound) if name in used and len(bindings) == 1 else None
             if bound and top.last_name(bound.value) in names:
-                if any("import:" + package in module.facts.index for package in self.packages):
-                    yield bound
+                yield bound
 
     def methods(self, program: Program, call: Invocation) -> frozenset[str]:
         """The HTTP methods of a declaration, with a `WILDCARD` for any that are not known."""

@@ -29,6 +29,8 @@ _TWIN_STATEMENTS = 3
 # Shares of `min-statements`. A method is the likeliest to be kept for a whole interface's sake.
 _MODULE_SHARE = _TESTED_SHARE = 2 / 3
 _METHOD_SHARE = 2
+# In a module that is loaded in another way, we cannot tell which names its loader asks for.
+_OPEN_TO_SEARCH = (Spared.ENTRY_POINT, Spared.PUBLIC, Spared.CONVENTION, Spared.STRING)
 
 
 class UnwiredOptions(RuleOptions, frozen=True):
@@ -56,7 +58,7 @@ class UnwiredCode(ProgramRule):
             if any(modules.is_orphan(program, package) for package in above):
                 return
             yield from self._check_module(program, module)
-            if modules.is_orphan(program, module):
+            if modules.way_in(program, module) not in _OPEN_TO_SEARCH:
                 return
         inner = [*self._check_routers(program, module), *self._check_definitions(program, module)]
         is_found = any(isinstance(verdict, Finding) for verdict in inner)

@@ -19,6 +19,7 @@ from smellscan.rules.wiring._unwired.users import (
     bound_as,
     is_passed_on,
     is_within,
+    members,
     modules_with,
     outside_importers,
     path_parts,
@@ -185,20 +186,33 @@ def _is_searched(program: Program, module: Module) -> bool:
 
 def is_handed_over(program: Program, module: Module, variable: str) -> bool:
     """Whether shipped code may do more with a top-level variable than to call its methods."""
-    if is_passed_on(module, variable):
+    inner = members(program, module)
+    if any(is_passed_on(member, variable) for member in inner):
         return True
-    stem, holders = path_parts(module)[-1], list(outside_importers(program, module))
-    for holder in holders:
-        if any(is_passed_on(holder, alias) for alias in bound_as(holder, variable)):
+    stem = path_parts(module)[-1]
+    if any(is_passed_on(user, variable, stem) for user in modules_with(program, "use:" + stem)):
+        return True
+    for importer in outside_importers(program, module):
+        aliases = list(bound_as(importer, variable, stem))
+        if (
+            (aliases and importer.is_package)  # exported, to who knows where
+            or _imports_all(importer, stem)
+            or any(is_passed_on(importer, alias) for alias in aliases)
+            or any(is_passed_on(importer, variable, alias) for alias in bound_as(importer, stem))
+            or any(_is_imported_on(program, importer, alias) for alias in aliases)
+        ):
             return True
-        if any(is_passed_on(holder, variable, alias) for alias in bound_as(holder, stem)):
-            return True
-    starred = (scope for holder in holders for scope in holder.scopes_with("import:" + stem))
-    return _is_searched(program, module) or any(  # an export leads to who knows where
-        imported.name == "*" or (imported.name in (variable, stem) and scope.module.is_package)
-        for scope in starred
-        for _, imported in scope.each(scope.body.imports, v.Imported)
-    )
+    return _is_searched(program, module)
+
+
+def _imports_all(importer: Module, stem: str) -> bool:
+    imports = importer.scope.each(importer.scope.body.imports, v.Imported)
+    return any(it.name == "*" and it.module.rpartition(".")[2] == stem for _, it in imports)
+
+
+def _is_imported_on(program: Program, module: Module, name: str) -> bool:
+    stem = path_parts(module)[-1]
+    return any(any(bound_as(other, name, stem)) for other in outside_importers(program, module))
 
 
 def _way_to_method(program: Program, cls: Scope, name: str) -> Spared | None:

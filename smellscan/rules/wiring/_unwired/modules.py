@@ -41,7 +41,8 @@ def is_unimported(program: Program, module: Module) -> bool:
     """Whether only tests import a module, or anything in a package of which nothing is run."""
     if module.is_package:  # this spares reading all of the outermost one
         folder, project = dirname(module.path), program.project
-        for path in project.paths_with("text:__main__"):
+        keys = ("text:__main__", *app_keys(program))
+        for path in (path for key in keys for path in project.paths_with(key)):
             if is_inside(path, folder) and (script := project.module(path)) and not script.is_test:
                 return False
     return next(outside_importers(program, module), None) is None
@@ -228,9 +229,9 @@ def _holds_plugins(program: Program, folder: str) -> bool:
     unexplained = [
         module
         for module in modules
-        if "text:__main__" not in module.facts.index
+        if is_unimported(program, module)
         and not any(model.loads(program, module) for model in models_in_use(program))
-        and is_unimported(program, module)
+        and not (_is_started(program, module) or _is_offered(program, module))
     ]
     if not project.layout.is_package(folder) and all(is_unimported(program, it) for it in modules):
         return True  # loose files, for some tool

@@ -143,11 +143,12 @@ def references(scope: Scope) -> Iterator[int]:
     return (at for at, value in enumerate(scope.values) if type(value) in kinds)
 
 
-def bound_as(importer: Module, name: str) -> Iterator[str]:
-    """The names under which a module imports another, or one of its variables."""
+def bound_as(importer: Module, name: str, home: str = "") -> Iterator[str]:
+    """The names under which a module imports another, or a variable of the module `home`."""
     for scope in importer.scopes_with("import:" + name):
         for alias, bindings in scope.body.bindings.items():
             for _, bound in scope.each(bindings, v.Bound):
                 source = scope.get(bound.value, v.Imported)
-                if source and (source.name or source.module.rpartition(".")[2]) == name:
+                last = source.module.rpartition(".")[2] if source else ""
+                if source and (source.name or last) == name and (not home or last in (home, "")):
                     yield name if source.binds_root else alias
