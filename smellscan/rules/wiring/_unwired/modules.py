@@ -27,6 +27,7 @@ from smellscan.rules.wiring._unwired.users import (
     path_parts,
 )
 
+_SHARED_BY_TESTS = 5  # files
 _PLUGINS = 3  # so many unimported modules, if they are most of a folder, are no accident
 
 
@@ -146,7 +147,9 @@ def _is_offered(program: Program, module: Module) -> Spared | None:
         return Spared.DEPRECATED
     tools = program.knowledge.load(EntryPoints).test_tools
     is_support = any("module:" + name in module.facts.index for name in tools)
-    return Spared.TEST_SUPPORT if is_support else None
+    tests = {test.path for test in outside_importers(program, module, tests=True)}
+    is_shared = len(tests) >= _SHARED_BY_TESTS or any(at.endswith("conftest.py") for at in tests)
+    return Spared.TEST_SUPPORT if is_support or is_shared else None
 
 
 def _is_configured(program: Program, module: Module) -> Spared | None:
