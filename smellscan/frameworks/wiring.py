@@ -6,7 +6,11 @@ from smellscan.core.exemption import Reason
 from smellscan.core.finding import Evidence
 from smellscan.core.location import Location
 from smellscan.facts.values import Value
+from smellscan.program.program import Program
 from smellscan.program.store.scope import Scope
+
+TEMPLATE_SUFFIXES = (".html", ".htm", ".txt", ".xml", ".j2", ".jinja", ".jinja2", ".djhtml")
+_RENDERING = ("django", "flask", "quart", "jinja2", "starlette", "fastapi")
 
 
 class Miswiring(Struct, frozen=True, kw_only=True):
@@ -22,6 +26,7 @@ class Miswiring(Struct, frozen=True, kw_only=True):
     choices: tuple[str, ...] = ()  # the real names that could stand there
     help: str = ""  # for when none of them is near
     is_certain: bool = True  # else it fails on some paths only, or is wrong without failing
+    is_harmless: bool = False  # the code is idle, and nothing goes wrong for it
     fails_anywhere: bool = False  # no other version, platform or package would have the name
 
 
@@ -44,3 +49,8 @@ class RouteUse(Struct, frozen=True, kw_only=True):
 
 
 Verdict = Miswiring | Doubted
+
+
+def may_have_templates(program: Program) -> bool:
+    """Whether the project imports a package that renders them. Else `templates/` is not loaded."""
+    return any(program.project.paths_with("import:" + package) for package in _RENDERING)

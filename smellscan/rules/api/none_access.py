@@ -45,7 +45,8 @@ class NoneAccess(ProgramRule):
             )
             for case in cases:
                 value = scope.values[use.at]
-                if reason := case.witness.doubt or excuse_for(program, scope, value, use.exception):
+                reason = case.witness.doubt or excuse_for(program, scope, value, use.exception)
+                if reason:
                     yield self.exempt(reason, scope.head(use.operand))
                 else:
                     reported.update(filter(None, [suspect.name]))
