@@ -53,9 +53,12 @@ class UnwiredCode(ProgramRule):
     def check(self, module: Module, program: Program) -> Iterator[Finding | Exemption]:
         if not modules.is_product(program, module):
             return
-        above = modules.packages_above(program, module)
         if modules.is_unimported(program, module):
-            if any(modules.is_orphan(program, package) for package in above):
+            if any(  # then the package is judged as a whole
+                modules.is_unimported(program, package)
+                and modules.way_in(program, package) in (None, Spared.TEST_SUPPORT)
+                for package in modules.packages_above(program, module)
+            ):
                 return
             yield from self._check_module(program, module)
             if modules.way_in(program, module) not in _OPEN_TO_SEARCH:

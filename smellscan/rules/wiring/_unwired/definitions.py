@@ -223,7 +223,7 @@ def _way_to_method(program: Program, cls: Scope, name: str) -> Spared | None:
         base is not cls and name in base.body.bindings for base in own if not base.module.is_test
     ):
         return Spared.INTERFACE
-    if any(modules_with(program, "text:" + cls.name)):
+    if not name.startswith("_") and any(modules_with(program, "text:" + cls.name)):
         return Spared.STRING  # as middleware is, whose hooks its framework looks for
     if is_registered(program, cls) or metaclass(program, cls):
         return Spared.REGISTERED
