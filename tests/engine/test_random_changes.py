@@ -14,7 +14,10 @@ from support import (
     write_project,
 )
 
+from smellscan.engine.request import Request
+
 FIXTURES = REPOSITORY / "fixtures"
+ANY_SIZE = Request(may_be_empty=True)  # a change may delete the last file
 SEVERAL_FILES = [
     case
     for case in sorted(FIXTURES.glob("*/*/*/"))
@@ -50,7 +53,7 @@ def fresh(tmp_path_factory):
         shutil.rmtree(cache / "projects", ignore_errors=True)
         with pytest.MonkeyPatch.context() as patch:
             patch.setenv("SMELLSCAN_CACHE_DIR", str(cache))
-            return outcome(make_scanner(project, **options).scan())
+            return outcome(make_scanner(project, **options).scan(ANY_SIZE))
 
     return scan
 
@@ -64,8 +67,8 @@ def follow_changes(project, change, steps, fresh, **options):
         shutil.rmtree(twin)
         shutil.copytree(project, twin)
         expected = fresh(project, **options)
-        assert outcome(alive.scan()) == expected, history
-        assert outcome(make_scanner(twin, **options).scan()) == expected, history
+        assert outcome(alive.scan(ANY_SIZE)) == expected, history
+        assert outcome(make_scanner(twin, **options).scan(ANY_SIZE)) == expected, history
         history.append(change())
     return twin
 

@@ -69,7 +69,7 @@ def test_dry_run_prints_the_patch_of_what_fix_does(tmp_path):
         "app/no end é.py": OLD.rstrip(),
         "app/marked.py": b"\xef\xbb\xbf" + OLD.encode(),
         "app/latin.py": b"# coding: latin-1\n# \xe9\x0c\n" + OLD.encode(),
-        "app/rounds.py": "import json\njson.dupms(1).uppper()\n",
+        "app/rounds.py": "import json\nprint(json.dupms(1).uppper())\n",
     }
     patched, fixed = (write_project(tmp_path / name, files) for name in ("patched", "fixed"))
     commit_all(patched)

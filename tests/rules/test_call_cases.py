@@ -68,13 +68,16 @@ def test_a_documented_rename_is_a_safe_repair(tmp_path):
     assert (edit.location.column, edit.location.end_column) == (15, 21)
 
 
-@pytest.mark.parametrize(("extra", "level"), [("ignore", "warning"), ("forbid", "error")])
-def test_the_level_follows_what_pydantic_does(tmp_path, extra, level):
+@pytest.mark.parametrize(
+    ("extra", "keyword", "level"),
+    [("ignore", "names", "warning"), ("ignore", "title", "note"), ("forbid", "title", "error")],
+)
+def test_the_level_follows_what_pydantic_does(tmp_path, extra, keyword, level):
     source = (
         "import pydantic\n"
         f"class User(pydantic.BaseModel, extra={extra!r}):\n"
         "    name: str = ''\n"
-        "User(title='a')\n"
+        f"User({keyword}='a')\n"
     )
     assert one_finding(tmp_path, source).level == level
 

@@ -121,10 +121,11 @@ class BadCall(ProgramRule):
         if not (problem.check or problem.reason or is_given_twice):
             evidence.append(signature_evidence(problem.signature))
         advice, repair, level = _advice(problem), None, None if is_sure else Level.WARNING
-        known = _replacement(program, table_names(program, atom), first)
-        if known and problem.fault is Fault.MISSING:
-            advice = known.advice or advice
+        if problem.fault is Fault.MISSING:
+            table = program.knowledge.load(CallsTable).missing_advice
+            advice = next(filter(None, map(table.get, table_names(program, atom))), advice)
         if problem.fault in (Fault.UNEXPECTED, Fault.DROPPED):
+            known = _replacement(program, table_names(program, atom), first)
             keywords = {word.name: word for _, word in scope.each(call.keywords, v.Keyword)}
             free = _free(problem, shape)
             if is_dropped and not any(suggest(name, free).candidates for name in problem.names):

@@ -45,6 +45,7 @@ class CallsTable(Table, frozen=True):
     compiled_constructors: dict[str, list[str]]
     log_calls: dict[str, int]
     log_record_keys: frozenset[str]
+    missing_advice: dict[str, str]
     stub_gaps: dict[str, list[str]]
     consumers: list[Consumer]
     replacements: list[Replacement]
