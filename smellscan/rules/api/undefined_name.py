@@ -336,10 +336,7 @@ def _advice(
 ) -> tuple[str, Repair | None]:
     name, top = value.name, scope.module.scope
     if is_bound:
-        shadows = scope is not top and name in scope.body.bindings and name in top.body.bindings
-        advice = f"rename the local, or declare `global {name}`" if shadows else "bind it first"
-        is_import = shadows and scope.get(scope.origin(scope.body.bindings[name][0]), v.Imported)
-        return "import it only at the top of the module" if is_import else advice, None
+        return _binding_advice(scope, name), None
     owner = scope.owner
     if owner and name in owner.body.bindings and scope.receiver:
         text = f"{scope.header.parameters[0].name}.{name}"
@@ -347,13 +344,26 @@ def _advice(
     if _is_used_as_standard_module(program, scope, name):
         return f"add `import {name}`", Repair(f"Import `{name}`", (AddImport(name),))
     homes = [
-        one.module for one in program.project.scopes_with("def:" + name) if not one.outer.parent
+        definition.module
+        for definition in program.project.scopes_with("def:" + name)
+        if not definition.outer.parent and (scope.module.is_test or not definition.module.is_test)
     ]
     if len(homes) == 1:
         return f"import it from `{homes[0].name}`", None
     candidates, match = suggest(name, {*scope.body.bindings, *top.body.bindings})
     repair = Repair(f"Use `{match}`", (Replace(scope.head(value), match),)) if match else None
     return asked(candidates) or "define it, import it or pass it in", repair
+
+
+def _binding_advice(scope: Scope, name: str) -> str:
+    top = scope.module.scope
+    if scope is top or name not in scope.body.bindings or name not in top.body.bindings:
+        return "bind it first"
+    if scope.get(scope.origin(scope.body.bindings[name][0]), v.Imported):
+        return "import it only at the top of the module"
+    if all(top.get(top.origin(binding), v.Imported) for binding in top.body.bindings[name]):
+        return "rename the local, which hides the import"
+    return f"rename the local, or declare `global {name}`"
 
 
 def _is_used_as_standard_module(program: Program, scope: Scope, name: str) -> bool:
