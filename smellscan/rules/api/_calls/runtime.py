@@ -4,14 +4,17 @@ import sys
 from collections.abc import Iterator, Sequence
 
 from smellscan.absence.library_search import library_subclasses, package_of
+from smellscan.facts import values as v
 from smellscan.program.calls.callgraph import dotted_names
-from smellscan.program.names.imports import find_library, load
+from smellscan.program.names.imports import find_library, imported_module, load
 from smellscan.program.names.resolution import (
     Binding,
     Symbols,
     defined_scopes,
+    module_symbols,
     own_symbols,
     source_twins,
+    star_imports,
     without_aliases,
 )
 from smellscan.program.program import Program
@@ -41,7 +44,7 @@ def running(program: Program, scope: Scope) -> tuple[Scope, ...] | None:
         return None
     twins = source_twins(program, scope)
     if twins:
-        return twins
+        return () if is_accelerated(program, scope) else twins
     source = source_module(program, scope.module.name)
     symbols = own_symbols(program, source.scope, scope.name) if source else ()
     for symbol in without_aliases(program, symbols):
@@ -52,16 +55,45 @@ def running(program: Program, scope: Scope) -> tuple[Scope, ...] | None:
     return ()
 
 
+@query(on_cycle=False)
+def is_accelerated(program: Program, stub: Scope) -> bool:
+    """Whether a standard module imports a compiled twin in place of its own definition."""
+    library = None if stub.outer.parent else find_library(program, stub.module.name)
+    source = source_module(program, library.name) if library and library.is_stdlib else None
+    if source is None or not source_twins(program, stub):
+        return False
+    top = source.scope
+    bindings = list(top.each(top.body.bindings.get(stub.name, ()), v.Bound))
+    origins = [
+        (number, module)
+        for number, module in star_imports(program, top)
+        if module and (not module.stub_path or module_symbols(program, module, stub.name))
+    ]
+    for number, bound in bindings:
+        value = top.get(bound.value, v.Imported)
+        if value and (module := imported_module(program, source, value)):
+            origins.append((number, module))
+    last = max((number for number, bound in bindings if not bound.context), default=v.NONE)
+    return any(module.is_compiled and number >= last for number, module in origins)
+
+
+def _running_twins(program: Program, cls: Scope) -> tuple[Scope, ...]:
+    twins = source_twins(program, cls) if cls.module.is_stub else ()
+    return () if twins and is_accelerated(program, cls) else twins
+
+
 @query(on_cycle=())
 def runtime_order(program: Program, cls: Scope) -> tuple[Ancestor, ...]:
     """The method resolution order, with each class's source in place of its stub."""
-    twins = source_twins(program, cls) if cls.module.is_stub else ()
+    twins = _running_twins(program, cls)
     first, *others = ancestry(program, twins[-1] if twins else cls)
     order = [first]
     for one in others:
-        is_stub = isinstance(one, Scope) and one.module.is_stub and bool(source_twins(program, one))
         # The source may have private bases that the stub leaves out.
-        order += runtime_order(program, one) if isinstance(one, Scope) and is_stub else (one,)
+        if isinstance(one, Scope) and _running_twins(program, one):
+            order += runtime_order(program, one)
+        else:
+            order.append(one)
     return tuple(dict.fromkeys(order[::-1]))[::-1]
 
 

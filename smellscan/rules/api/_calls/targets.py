@@ -35,6 +35,7 @@ from smellscan.rules.api._calls.class_hooks import (
 from smellscan.rules.api._calls.knowledge import CallsTable
 from smellscan.rules.api._calls.runtime import (
     declared_in,
+    is_accelerated,
     only_functions,
     possible_subclasses,
     running,
@@ -195,8 +196,20 @@ def _functions(
         if implicit and _only_describes(program, one):
             return UNKNOWN
         leeway |= _mangled(one)
-        signatures.append(Signature(one, one.header.parameters, implicit, leeway, receiver))
+        signatures.append(Signature(one, _parameters(program, one), implicit, leeway, receiver))
     return (tuple(signatures),) if signatures else UNKNOWN
+
+
+def _parameters(program: Program, function: Scope) -> list[Parameter]:
+    """A stub also writes `/` where a compiled twin and its source name a parameter differently."""
+    parameters, unnamed = function.header.parameters, ParameterKind.POSITIONAL_ONLY
+    kinds = {parameter.kind for parameter in parameters}
+    is_doubtful = function.module.is_stub and unnamed in kinds
+    if not is_doubtful or ParameterKind.VAR_KEYWORD in kinds:
+        return parameters
+    if not is_accelerated(program, function.owner or function):
+        return parameters
+    return [replace(each, kind=max(each.kind, ParameterKind.ORDINARY)) for each in parameters]
 
 
 def _only_describes(program: Program, method: Scope) -> bool:
