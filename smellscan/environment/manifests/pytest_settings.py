@@ -1,4 +1,4 @@
-"""Where pytest is told to look for tests."""
+"""Where pytest is told to look for tests, and how to import them."""
 
 import configparser
 import tomllib
@@ -21,10 +21,17 @@ _SECTIONS = (
 
 
 class PytestSettings(NamedTuple):
-    """Glob patterns. Each is empty where it is not set."""
+    """Each is empty where it is not set. The first two hold glob patterns."""
 
     testpaths: tuple[str, ...] = ()  # from the repository's root
     python_files: tuple[str, ...] = ()
+    pythonpath: tuple[str, ...] = ()  # from the repository's root
+    addopts: tuple[str, ...] = ()
+
+    def puts_on_path(self, folder: str) -> bool:
+        """Whether a folder of tests that is no package gets onto `sys.path`."""
+        options = " ".join(self.addopts).replace("=", " ")
+        return "--import-mode importlib" not in options or folder in self.pythonpath
 
 
 def read_pytest_settings(folder: str, read: Callable[[str], bytes | None]) -> PytestSettings | None:
@@ -34,8 +41,12 @@ def read_pytest_settings(folder: str, read: Callable[[str], bytes | None]) -> Py
         read_section = _toml_section if file.endswith(".toml") else _ini_section
         section = read_section(text, name) if "pytest" in text else None
         if isinstance(section, dict):
-            paths = (normpath(join(folder, path)) for path in _items(section.get("testpaths")))
-            return PytestSettings(tuple(paths), _items(section.get("python_files")))
+            testpaths, pythonpath = (
+                tuple(normpath(join(folder, path)) for path in _items(section.get(key)))
+                for key in ("testpaths", "pythonpath")
+            )
+            files, options = _items(section.get("python_files")), _items(section.get("addopts"))
+            return PytestSettings(testpaths, files, pythonpath, options)
     return None
 
 

@@ -17,7 +17,7 @@ from smellscan.facts.values import Imported
 from smellscan.program.dependencies import script_declaration
 from smellscan.program.program import Program
 from smellscan.program.store.layout import is_inside
-from smellscan.program.store.roles import is_in_suite
+from smellscan.program.store.roles import is_in_suite, pytest_settings
 from smellscan.program.store.scope import Module
 from smellscan.program.store.tracking import key_mask, query
 
@@ -171,8 +171,12 @@ def _top_level(program: Program, importer: Module, dotted: str) -> Importable | 
     if installed and installed.is_stdlib:
         # A package that ships a manifest looks like a project root, yet its `io` hides nothing.
         folders = tuple(one for one in folders if not layout.is_package(one))
-    if importer.is_test and not installed and not layout.is_package(dirname(importer.path)):
-        folders = (dirname(importer.path), *folders)  # where pytest puts it, even within a package
+    beside = dirname(importer.path)
+    if importer.is_test and not layout.is_package(beside):
+        if not pytest_settings(program.project, beside).puts_on_path(beside):
+            folders = tuple(one for one in folders if one != beside or layout.is_root(one))
+        elif not installed:
+            folders = (beside, *folders)  # where pytest puts it, even within a package
     own = _in_folders(program, folders, name, name)
     if own and installed and _is_namespace_package(program, folders[0], importer):
         own = _in_folders(program, folders[1:], name, name)

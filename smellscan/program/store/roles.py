@@ -107,7 +107,7 @@ def _looks_like_test(project: Project, module: Module) -> bool:
     has_fixtures = any("fixture" in child.decorator_names for child in module.scope.children)
     if _uses_runner(module) and (has_fixtures or "base:TestCase" in module.facts.index):
         return True
-    settings = _pytest_settings(project, dirname(path))
+    settings = pytest_settings(project, dirname(path))
     if settings.testpaths and not _is_on_testpaths(settings, path):
         return False
     if any(fnmatchcase("/" + path, "*/" + pattern) for pattern in settings.python_files):
@@ -131,7 +131,7 @@ def _is_beyond_the_tests(project: Project, path: str, folder: str) -> bool:
     """Whether it is part of a package, pytest looks elsewhere, and its test folder has no test."""
     if not project.layout.is_package(dirname(folder or path)):
         return False
-    settings = _pytest_settings(project, dirname(path))
+    settings = pytest_settings(project, dirname(path))
     if not settings.testpaths or _is_on_testpaths(settings, path):
         return False
     return not (folder and _holds_tests(project, folder))
@@ -215,10 +215,11 @@ def _leads_to(project: Project, path: str, imported: Imported, stem: str) -> boo
 
 
 @query(on_cycle=PytestSettings())
-def _pytest_settings(project: Project, folder: str) -> PytestSettings:
+def pytest_settings(project: Project, folder: str) -> PytestSettings:
+    """The settings that hold for the tests in a folder."""
     is_candidate = project.layout.is_root(folder) or not project.layout.is_package(folder)
     own = read_pytest_settings(folder, project.read) if is_candidate else None
-    return own or (_pytest_settings(project, dirname(folder)) if folder else PytestSettings())
+    return own or (pytest_settings(project, dirname(folder)) if folder else PytestSettings())
 
 
 @query(on_cycle=frozenset())
