@@ -20,6 +20,7 @@ from smellscan.program.names.imports import (
     load,
     submodule,
 )
+from smellscan.program.names.loading import early_submodule
 from smellscan.program.names.version_tests import is_live
 from smellscan.program.program import Program
 from smellscan.program.store.scope import Module, Scope
@@ -182,7 +183,9 @@ def imported_symbols(program: Program, importer: Module, value: v.Imported) -> S
         top = importer.scope  # a script's own demonstration imports what the script defines
         own = (Binding(top, one) for one in top.body.bindings.get(value.name, ()))
         return _named(tuple(binding for binding in own if binding.defined), dotted)
-    return _named(module_symbols(program, source, value.name), dotted)
+    found = _named(module_symbols(program, source, value.name), dotted)
+    early = early_submodule(program, importer, source, value)
+    return (early, *found) if early and early not in found else found
 
 
 def reference_symbols(

@@ -1,68 +1,14 @@
-"""Which of the project's modules each one loads when it is imported.
-
-The answers depend on the files' `loads:` keys, not on their content (see `facts.loads`).
-"""
-
-from posixpath import dirname
+"""The graph of the imports that run when the project's modules are loaded."""
 
 from smellscan.core.location import Location
-from smellscan.facts.loads import Load, imports_on_load, read_loads
+from smellscan.facts.loads import Load, imports_on_load
 from smellscan.facts.values import Id
-from smellscan.program.names.imports import Importable, follow, submodule
+from smellscan.program.names.loading import loads_of
 from smellscan.program.program import Program
-from smellscan.program.store.scope import Module, Scope
-from smellscan.program.store.tracking import key_mask, query
+from smellscan.program.store.scope import Scope
+from smellscan.program.store.tracking import query
 
 Graph = dict[str, list[str]]  # a path to the paths that it loads, sorted
-
-
-@query(on_cycle={})
-def loads_of(program: Program, path: str) -> dict[Load, str]:
-    """Each import that runs when a file is loaded and that leads to another file of the project."""
-    before = program.tracker.mask
-    module = program.project.module(path)
-    key, loads = read_loads(module.facts.index if module else {})
-    if module is None or not key:
-        return {}
-    program.tracker.mask = before | key_mask(key)
-    targets = ((load, target_of(program, module, load)) for load in loads)
-    return {load: target for load, target in targets if target and target != path}
-
-
-def target_of(program: Program, module: Module, load: Load) -> str:
-    """The project's file that an import names; else empty."""
-    first = load.module.partition(".")[0]
-    program.tracker.mask |= key_mask("stem:" + first)
-    layout = program.project.layout
-    if not (load.level or layout.anywhere(first) or first == layout.root_name):
-        return ""
-    found, missing = follow(program, module, load.level, load.module)
-    if found is None or missing or not found.in_project:
-        return ""
-    if load.name and found.is_package:
-        found = submodule(program, found, load.name) or found
-    is_sure = found.in_project and (load.level or _is_on_path(program, module, found))
-    return found.source_path if is_sure else ""
-
-
-def _is_on_path(program: Program, module: Module, found: Importable) -> bool:
-    """False for what only a change to `sys.path` would reach."""
-    layout, folder = program.project.layout, dirname(found.source_path)
-    is_beside = folder == dirname(module.path) and not layout.is_package(folder)
-    return is_beside or (
-        bool(found.source_path) and layout.module_name(found.source_path) == found.name
-    )
-
-
-@query(on_cycle=frozenset())
-def loaded_with(program: Program, start: str) -> frozenset[str]:
-    """A file, and all that loading it leads to loading."""
-    seen, pending = {start}, [start]
-    while pending:
-        fresh = [path for path in loads_of(program, pending.pop()).values() if path not in seen]
-        seen.update(fresh)
-        pending += fresh
-    return frozenset(seen)
 
 
 def dependencies_of(program: Program, path: str) -> dict[Load, str]:

@@ -9,12 +9,12 @@ from smellscan.facts.loads import Load
 from smellscan.facts.values import Id
 from smellscan.program.calls.graphs import imports_of
 from smellscan.program.names.imports import Importable, submodule
+from smellscan.program.names.loading import target_of
 from smellscan.program.names.resolution import reference_symbols
 from smellscan.program.program import Program
 from smellscan.program.store.scope import Module, Scope
 from smellscan.program.store.tracking import query
 from smellscan.program.types.stores import module_stores
-from smellscan.rules.structure._loading import target_of
 
 _USE_KEYS = ("use:_", "call:_", "import:_", "store:_")
 _MOST_USERS = 4

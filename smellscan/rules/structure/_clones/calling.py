@@ -10,13 +10,13 @@ from smellscan.facts.model import Parameter, ParameterKind
 from smellscan.facts.values import NONE, Id
 from smellscan.program.calls.signatures import VARIADIC
 from smellscan.program.names.imports import absolute_name
+from smellscan.program.names.loading import loaded_with
 from smellscan.program.program import Program
 from smellscan.program.store.scope import Module, Scope
 from smellscan.program.types.classes import is_subclass
 from smellscan.rules.structure._clones.steps import is_async
 from smellscan.rules.structure._clones.unify import spelling
 from smellscan.rules.structure._clones.variants import PLAIN_DECORATORS, is_entry_point
-from smellscan.rules.structure._loading import loaded_with
 
 
 class Callee(NamedTuple):
