@@ -6,6 +6,7 @@ from smellscan.dataflow.evaluate import WILDCARD, overlap, texts
 from smellscan.dataflow.writes.parts import ITERATED
 from smellscan.facts import values as v
 from smellscan.facts.model import Within
+from smellscan.facts.values import NONE
 from smellscan.frameworks.arguments import calls_spelled
 from smellscan.frameworks.django.fields import (
     MODEL,
@@ -76,11 +77,13 @@ def _is_changed_when_prepared(program: Program, cls: Scope) -> bool:
 
 
 def _may_contribute(program: Program, field: Field, name: str) -> bool:
-    """Such a name is built on the field's own, or its package spells it."""
+    """Such a name is built on the field's own, or is a keyword of it, or its package spells it."""
     call = field.scope.get(field.call, v.Call)
     made = class_at(program, field.scope, call.func) if call else None
     if not field.classes and field.option(program, "related_name") == name:
         return True
+    if not field.classes and field.argument(name) != NONE:
+        return True  # as in `TranslatedFields(title=CharField())`
     if made is None:
         return field.name in name
     return any(

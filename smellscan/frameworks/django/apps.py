@@ -1,14 +1,17 @@
 """The applications that the settings install."""
 
+from pathlib import PurePosixPath
+
 from msgspec import Struct
 
 from smellscan.dataflow.evaluate import WILDCARD, constant
-from smellscan.dataflow.writes.parts import ITERATED
+from smellscan.dataflow.writes.parts import ITERATED, Path
 from smellscan.facts import values as v
-from smellscan.frameworks.django.settings import setting_texts, settings_homes
+from smellscan.frameworks.django.settings import setting, setting_strings, settings_homes
 from smellscan.program.names.imports import Importable, files_of, follow, submodule
 from smellscan.program.names.resolution import defined_scopes, module_symbols, source_twins
 from smellscan.program.program import Program
+from smellscan.program.store.layout import is_inside
 from smellscan.program.store.scope import Module, Scope
 from smellscan.program.store.tracking import query
 from smellscan.program.types.classes import ancestor_names, known_ancestors
@@ -32,42 +35,55 @@ class Apps(Struct, frozen=True):
 @query(on_cycle=Apps())
 def installed_apps(program: Program) -> Apps:
     """`INSTALLED_APPS`, by name."""
-    names = sorted(setting_texts(program, "INSTALLED_APPS", (ITERATED,)))
-    apps = [None if WILDCARD in name else _app(program, name) for name in names]
+    names = setting_strings(program, "INSTALLED_APPS", (ITERATED,))
+    apps = [None if WILDCARD in name else _app(program, name, holder) for name, holder in names]
+    apps += [None] * setting(program, "INSTALLED_APPS", (ITERATED,)).is_open
     return Apps(tuple(dict.fromkeys(filter(None, apps))), not apps or None in apps)
 
 
 def app_of(program: Program, module: Module) -> App | None:
     """The innermost installed application that holds a module."""
-    holders = [
-        app
-        for app in installed_apps(program).known
-        if f"{module.name}.".startswith(f"{app.package.name}.")
-        or module.path.startswith(tuple(f"{folder}/" for folder in app.package.folders))
-    ]
+    holders = [app for app in installed_apps(program).known if _holds(app.package, module)]
     return max(holders, key=lambda app: len(app.package.name), default=None)
 
 
-def named_module(program: Program, dotted: str) -> Importable | None:
-    """The module that a string of the settings, or of a URL list, imports."""
-    for home in settings_homes(program):
+def _holds(package: Importable, module: Module) -> bool:
+    if module.in_project and package.folders:  # another project may have one of the same name
+        return any(is_inside(module.path, folder) for folder in package.folders)
+    return f"{module.name}.".startswith(f"{package.name}.")
+
+
+def setting_modules(program: Program, name: str, path: Path) -> list[Importable | None]:
+    """The modules that a setting names. None stands for one that is computed, or not here."""
+    found = [named_module(program, *each) for each in setting_strings(program, name, path)]
+    return [*dict.fromkeys(found), *[None] * setting(program, name, path).is_open]
+
+
+def named_module(program: Program, dotted: str, holder: Module) -> Importable | None:
+    """The module that a string imports, on the path of the settings nearest to its file."""
+    folders = set(PurePosixPath(holder.path).parents)
+    for home in sorted(
+        settings_homes(program),
+        key=lambda home: -len(folders.intersection(PurePosixPath(home.path).parents)),
+    ):
         found, missing = follow(program, home, 0, dotted)
         if found and not missing and not found.is_forbidden:
             return found
     return None
 
 
-def _app(program: Program, name: str) -> App | None:
-    package, config = named_module(program, name), None
+def _app(program: Program, name: str, holder: Module) -> App | None:
+    package, config = named_module(program, name, holder), None
     if package is None:
         home, _, last = name.rpartition(".")
-        module = named_module(program, home) if home else None
+        module = named_module(program, home, holder) if home else None
         config = (
             next(iter(defined_scopes(module_symbols(program, module, last))), None)
             if module
             else None
         )
-        package = named_module(program, _option(program, config, "name")) if config else None
+        if config:
+            package = named_module(program, _option(program, config, "name"), holder)
     elif apps := submodule(program, package, "apps"):
         config = next(
             (cls for cls in _configs(program, apps) if _option(program, cls, "name") == name), None

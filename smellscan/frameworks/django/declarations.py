@@ -35,8 +35,8 @@ from smellscan.program.types.model import ClassValue, Instance
 _ADMIN_LISTS = {
     **dict.fromkeys(("list_filter", "search_fields", "ordering", "date_hierarchy"), Use.PATH),
     **dict.fromkeys(("list_display", "readonly_fields", "fields", "fieldsets"), Use.ATTRIBUTE),
-    **dict.fromkeys(("raw_id_fields", "autocomplete_fields", "list_editable"), Use.FIELD),
-    **dict.fromkeys(("filter_horizontal", "filter_vertical"), Use.FIELD),
+    **dict.fromkeys(("raw_id_fields", "autocomplete_fields"), Use.ANY_FIELD),
+    **dict.fromkeys(("filter_horizontal", "filter_vertical", "list_editable"), Use.FIELD),
     "list_select_related": Use.SINGLE_RELATIONS,
 }
 _OWN_FORM = (

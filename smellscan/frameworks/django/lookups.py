@@ -68,7 +68,8 @@ class Use(Enum):
     SINGLE_RELATIONS = auto()  # `select_related`
     ACCESSORS = auto()  # `prefetch_related`
     FIELD = auto()  # one of the model's own
-    ATTRIBUTE = auto()  # that, or anything else that the class has
+    ANY_FIELD = auto()  # `_meta.get_field`, which also knows the far ends of relations
+    ATTRIBUTE = auto()  # those, or anything else that the class has
 
 
 class Refusal(Struct, frozen=True):
@@ -94,7 +95,7 @@ def follow_path(program: Program, model: Scope, is_exact: bool, path: str, use: 
     """None if a model, or one below it that it may stand for, takes a path."""
     below = subclasses(program, model) if not is_exact and model.module.in_project else ()
     is_open = is_abstract(program, model) and not below
-    parts = [path] if use in (Use.FIELD, Use.ATTRIBUTE) else path.split("__")
+    parts = [path] if use in (Use.FIELD, Use.ANY_FIELD, Use.ATTRIBUTE) else path.split("__")
     outcomes = [_follow(program, cls, parts, use) for cls in (model, *below)]
     if None in outcomes:
         return None

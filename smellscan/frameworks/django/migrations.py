@@ -13,7 +13,7 @@ from smellscan.facts.values import NONE, Id
 from smellscan.frameworks.arguments import assigned
 from smellscan.frameworks.django.apps import app_of, installed_apps
 from smellscan.frameworks.django.operations import Replay, listed
-from smellscan.frameworks.django.settings import setting
+from smellscan.frameworks.django.settings import setting, site_of
 from smellscan.frameworks.migrations import History, Link, Migration, Migrator, in_order
 from smellscan.frameworks.schema import Table
 from smellscan.frameworks.sql.catalog import Change
@@ -52,13 +52,16 @@ class DjangoMigrations(Migrator):
         return _histories(program)
 
     def changes(self, program: Program) -> Iterable[Iterable[Change]]:
-        replay = Replay(program)
-        yield [
-            change
-            for history in _histories(program)
-            for migration in in_order(history.migrations)
-            for change in replay.migrate(migration.name.partition(".")[0], migration.scope)
-        ]
+        steps = [step for history in _histories(program) for step in in_order(history.migrations)]
+        sites = [site_of(program, step.location.path) for step in steps]
+        for site in dict.fromkeys(sites):  # each has a database, and labels, of its own
+            replay = Replay(program)
+            yield [
+                change
+                for step, own in zip(steps, sites, strict=True)
+                if own == site
+                for change in replay.migrate(step.name.partition(".")[0], step.scope)
+            ]
 
     def is_in_charge(self, program: Program, table: Table) -> bool | None:
         module = table.model.module if table.model else program.project.module(table.location.path)

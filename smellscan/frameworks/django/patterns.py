@@ -297,7 +297,8 @@ class Walk:
         ]
         if not modules and dotted and dotted != ANYTHING:
             modules = [
-                None if WILDCARD in it else named_module(program, it) for it in sorted(dotted)
+                None if WILDCARD in it else named_module(program, it, given[0].module)
+                for it in sorted(dotted)
             ]
         if not modules:
             self._items(Move(*given, (ITERATED,)), at.inside(namespaces | app_names))

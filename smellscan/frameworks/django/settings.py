@@ -1,6 +1,7 @@
 """The project's settings, taken together: whichever module is in force, a value is among them."""
 
 from collections.abc import Iterator
+from posixpath import basename, dirname
 
 from msgspec import Struct
 
@@ -16,6 +17,7 @@ from smellscan.program.calls.callgraph import dotted_names
 from smellscan.program.names.imports import files_of
 from smellscan.program.names.resolution import Binding, own_symbols, star_imports
 from smellscan.program.program import Program
+from smellscan.program.store.layout import is_inside
 from smellscan.program.store.scope import Module, Scope
 from smellscan.program.store.tracking import query
 
@@ -91,6 +93,30 @@ def setting_texts(program: Program, name: str, path: Path = ()) -> Patterns:
     found = setting(program, name, path)
     known = (text for place in found.places for text in texts(program, *place))
     return frozenset((*known, *[WILDCARD] * found.is_open))
+
+
+def setting_strings(program: Program, name: str, path: Path = ()) -> list[tuple[str, Module]]:
+    """The known ones of `setting_texts`, sorted, each with the module that holds it."""
+    places = setting(program, name, path).places
+    found = {(text, place[0].module) for place in places for text in texts(program, *place)}
+    return sorted(found, key=lambda pair: (pair[0], pair[1].path))
+
+
+def site_of(program: Program, path: str) -> str:
+    """Which of several Django projects side by side holds a file: its folder, or else ""."""
+    return next((folder for folder in _sites(program) if is_inside(path, folder)), "")
+
+
+@query(on_cycle=())
+def _sites(program: Program) -> tuple[str, ...]:
+    folders = {dirname(path) for path in program.project.files() if basename(path) == "manage.py"}
+    outermost = [
+        folder
+        for folder in sorted(folders)
+        if not any(is_inside(folder, other) for other in folders - {folder})
+        if any(is_inside(home.path, folder) for home in settings_homes(program))
+    ]
+    return tuple(outermost) if len(outermost) > 1 else ()
 
 
 def _starred(program: Program, scope: Scope) -> list[Scope]:

@@ -13,7 +13,7 @@ from smellscan.frameworks.django.apps import named_module
 from smellscan.frameworks.django.discovery import may_be_discovered
 from smellscan.frameworks.django.dotted import check_dotted, check_settings
 from smellscan.frameworks.django.patterns import CONVERTED, Position, Walk
-from smellscan.frameworks.django.settings import setting, settings_homes
+from smellscan.frameworks.django.settings import setting, settings_homes, site_of
 from smellscan.frameworks.routes.invocations import Invocation, calls_in, lookups_at
 from smellscan.frameworks.routes.table import Doubt, Route, RouteTable, failing_in, keys_of, uses_at
 from smellscan.frameworks.routes.views import covers, handlers_at, hidden, misfit, passes_keywords
@@ -79,7 +79,7 @@ class Django(WebFramework):
                 yield from check_dotted(program, scope, ((pair and pair.items) or [given[1]])[0])
         if not any("call:" + name in module.facts.index for name in self.registrars):
             return
-        walk = _walked(program, False)
+        walk = _walked(program, False, "")
         for call, at in walk.views.get(module, ()):
             yield from self._check_view(program, call, at)
         for mounts in walk.apis.values():
@@ -143,18 +143,18 @@ def _is_name(program: Program, text: str) -> bool:
     if "/" in text or "." not in text:
         return "/" not in text
     prefix = text[: text.find(":") + 1]
-    return bool(prefix) and any(it.startswith(prefix) for it in url_names(program, False).named)
+    return bool(prefix) and any(it.startswith(prefix) for it in url_names(program, False, "").named)
 
 
 def _check(program: Program, use: RouteUse, user: Module | None) -> Verdict | None:
-    verdict = url_names(program, False).check(use, ":")
+    verdict = url_names(program, False, site_of(program, use.location.path)).check(use, ":")
     if not isinstance(verdict, Miswiring):
         return verdict
     is_test = bool(user and user.is_test)
-    if not url_names(program, True).check(use, ":"):
+    if not url_names(program, True, "").check(use, ":"):
         if is_test or _has_other_roots(program):
             return Doubted(Doubt.OPEN_ROUTES, use.location)
-        route = url_names(program, True).named[use.name][0]
+        route = url_names(program, True, "").named[use.name][0]
         seen = [Evidence("no root URL list includes this", it) for it in [route.location] if it]
         return replace(
             verdict, evidence=(*verdict.evidence, *seen), is_certain=bool(verdict.evidence)
@@ -189,11 +189,11 @@ def _has_other_roots(program: Program) -> bool:
 
 
 @query(on_cycle=None)
-def _walked(program: Program, with_strays: bool) -> Walk:
+def _walked(program: Program, with_strays: bool, site: str) -> Walk:
     """From `ROOT_URLCONF`; or else from each module of patterns that this does not lead to."""
     walk, project = Walk(program), program.project
     if with_strays:
-        reached = _walked(program, False).modules
+        reached = _walked(program, False, "").modules
         scopes = (it for name in ("path", "re_path") for it in project.scopes_with("call:" + name))
         for module in dict.fromkeys(scope.module for scope in scopes):
             if module not in reached and "urlpatterns" in module.scope.body.bindings:
@@ -201,6 +201,7 @@ def _walked(program: Program, with_strays: bool) -> Walk:
         return walk
     root = setting(program, "ROOT_URLCONF")
     places = [it for it in root.places if it[0].module.role not in (Role.TEST, Role.EXAMPLE)]
+    places = [it for it in places if not site or site_of(program, it[0].module.path) in (site, "")]
     if root.is_open or not places:
         walk.module(None, Position())
     for scope, value_id in places or root.places:
@@ -208,15 +209,15 @@ def _walked(program: Program, with_strays: bool) -> Walk:
             walk.module(scope.module, Position())
             continue
         for dotted in sorted(texts(program, scope, value_id)):
-            found = None if WILDCARD in dotted else named_module(program, dotted)
+            found = None if WILDCARD in dotted else named_module(program, dotted, scope.module)
             walk.module(load(program, found.source_path, found) if found else None, Position())
     return walk
 
 
 @query(on_cycle=RouteTable([Route(WILDCARD)]))
-def url_names(program: Program, with_strays: bool) -> RouteTable:
-    """The routes of `_walked`."""
-    return RouteTable(_walked(program, with_strays).routes)
+def url_names(program: Program, with_strays: bool, site: str) -> RouteTable:
+    """The routes of `_walked`: of one `site_of`, or with "" of all."""
+    return RouteTable(_walked(program, with_strays, site).routes)
 
 
 @query(on_cycle=True)

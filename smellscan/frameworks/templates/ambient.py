@@ -10,7 +10,7 @@ from smellscan.dataflow.writes.parts import ITERATED
 from smellscan.facts import values as v
 from smellscan.facts.values import NONE, Id
 from smellscan.frameworks.django.apps import named_module
-from smellscan.frameworks.django.settings import setting_texts
+from smellscan.frameworks.django.settings import setting, setting_strings
 from smellscan.frameworks.templates.engines import FLASK, STARLETTE, Engine, backend_option
 from smellscan.frameworks.templates.model import DJANGO
 from smellscan.frameworks.templates.search import extensions
@@ -79,9 +79,10 @@ def may_be_added(program: Program, engine: Engine, name: str) -> bool:
 
 def _of_django(program: Program) -> Iterator[str]:
     path = (*backend_option("OPTIONS", "context_processors"), ITERATED)
-    for dotted in setting_texts(program, "TEMPLATES", path):
+    yield from [WILDCARD] * setting(program, "TEMPLATES", path).is_open
+    for dotted, holder in setting_strings(program, "TEMPLATES", path):
         home, _, name = dotted.rpartition(".")
-        module = named_module(program, home) if home and WILDCARD not in dotted else None
+        module = named_module(program, home, holder) if home and WILDCARD not in dotted else None
         found = defined_scopes(module_symbols(program, module, name)) if module else []
         yield from _returned(
             program, [*(source_twins(program, found[-1]) or found)] if found else []

@@ -9,7 +9,7 @@ from smellscan.dataflow.evaluate import WILDCARD, Patterns, overlap, texts
 from smellscan.dataflow.writes.parts import ITERATED, item
 from smellscan.facts import values as v
 from smellscan.facts.values import NONE
-from smellscan.frameworks.django.apps import installed_apps, named_module
+from smellscan.frameworks.django.apps import installed_apps, setting_modules
 from smellscan.frameworks.django.settings import setting_texts
 from smellscan.frameworks.templates.callers import is_rendered
 from smellscan.frameworks.templates.engines import Engine, backend_option, engines_holding
@@ -69,16 +69,18 @@ def tag_libraries(program: Program) -> Libraries:
                 pending += [(f"{prefix}{name}.", module)] * module.is_package
     option = backend_option("OPTIONS", "libraries")
     for name in sorted(setting_texts(program, "TEMPLATES", (*option, ITERATED))):
-        dotted = sorted(setting_texts(program, "TEMPLATES", (*option, item(name))))
-        found.setdefault(name, []).extend(named_module(program, each) for each in dotted)
+        named = setting_modules(program, "TEMPLATES", (*option, item(name)))
+        found.setdefault(name, []).extend(named)
     return found
 
 
 @query(on_cycle=())
 def built_in_modules(program: Program) -> tuple[Importable | None, ...]:
     """The libraries that need no `{% load %}`."""
-    given = setting_texts(program, "TEMPLATES", (*backend_option("OPTIONS", "builtins"), ITERATED))
-    modules = [named_module(program, name) for name in (*_BUILT_IN, *sorted(given))]
+    modules = [find_library(program, name) for name in _BUILT_IN]
+    modules += setting_modules(
+        program, "TEMPLATES", (*backend_option("OPTIONS", "builtins"), ITERATED)
+    )
     for app in installed_apps(program).known:
         # An application may add its own libraries to that option when it starts.
         config = submodule(program, app.package, "apps")
