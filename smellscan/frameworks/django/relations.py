@@ -5,6 +5,7 @@ from collections.abc import Iterator
 from msgspec import Struct
 
 from smellscan.dataflow.evaluate import WILDCARD, constant
+from smellscan.dataflow.writes.parts import ITERATED
 from smellscan.facts import values as v
 from smellscan.facts.values import NONE, Id
 from smellscan.frameworks.django.apps import App, app_of, installed_apps
@@ -20,7 +21,13 @@ from smellscan.frameworks.django.fields import (
     local_fields,
     meta_option,
 )
-from smellscan.frameworks.django.settings import setting, setting_texts, settings_scopes
+from smellscan.frameworks.django.settings import (
+    setting,
+    setting_strings,
+    setting_texts,
+    settings_scopes,
+    site_of,
+)
 from smellscan.program.names.imports import files_of, submodule
 from smellscan.program.names.resolution import (
     Binding,
@@ -106,8 +113,13 @@ def models_named(program: Program, dotted: str) -> tuple[Scope, ...]:
 @query(on_cycle=None)
 def user_model(program: Program) -> Scope | None:
     """`AUTH_USER_MODEL`. A reusable application, which has no settings, cannot know it."""
-    if setting(program, "AUTH_USER_MODEL").places:
-        return _set_to(program, "AUTH_USER_MODEL")
+    if places := setting(program, "AUTH_USER_MODEL").places:
+        sites = {site_of(program, scope.module.path) for scope, _ in places}
+        is_kept_elsewhere = "" not in sites and any(
+            name == "django.contrib.auth" and site_of(program, holder.path) not in {"", *sites}
+            for name, holder in setting_strings(program, "INSTALLED_APPS", (ITERATED,))
+        )
+        return None if is_kept_elsewhere else _set_to(program, "AUTH_USER_MODEL")
     is_configured = any(scope.kind == "module" for scope in settings_scopes(program))
     is_configured = is_configured or bool(setting(program, "INSTALLED_APPS").places)
     is_replaced = any(
