@@ -27,6 +27,7 @@ class Apps(Struct, frozen=True):
 
     known: tuple[App, ...] = ()
     is_open: bool = True  # there may be others, which are computed or not installed here
+    absent: tuple[str, ...] = ()  # their names, with a `WILDCARD` where computed
 
 
 @query(on_cycle=Apps())
@@ -34,7 +35,9 @@ def installed_apps(program: Program) -> Apps:
     """`INSTALLED_APPS`, by name."""
     names = sorted(setting_texts(program, "INSTALLED_APPS", (ITERATED,)))
     apps = [None if WILDCARD in name else _app(program, name) for name in names]
-    return Apps(tuple(dict.fromkeys(filter(None, apps))), not apps or None in apps)
+    absent = tuple(name for name, app in zip(names, apps, strict=True) if app is None)
+    absent = absent if names else (WILDCARD,)
+    return Apps(tuple(dict.fromkeys(filter(None, apps))), bool(absent), absent)
 
 
 def app_of(program: Program, module: Module) -> App | None:

@@ -46,7 +46,7 @@ def is_rendered(program: Program, path: str) -> bool:
             is_default = engine.framework == DJANGO and _OF_GENERIC_VIEW.fullmatch(name)
             if is_default or _is_implied(program, engine, name):
                 return True
-            for other in _mentioning(program, name):
+            for other in _mentioning(program, name, engine):
                 module = program.project.module(other)
                 # A module that uses Jinja may keep its own templates among Django's.
                 if module and not (
@@ -135,10 +135,19 @@ def _may_name(written: str, name: str) -> bool:
     return written.endswith(name) or (name.endswith(written) and written != "/")
 
 
-def _mentioning(program: Program, name: str) -> list[str]:
-    """The templates and shipped modules whose text has something like a name."""
+def _mentioning(program: Program, name: str, engine: Engine | None = None) -> list[str]:
+    """The templates and shipped modules whose text has something like a name.
+
+    With an engine, an end of the name does not count if it is the whole name of another template.
+    """
     found = _mentions(program, splitext(name)[1] or basename(name))
-    paths = (path for written in found if _may_name(written, name) for path in found[written])
+    paths = (
+        path
+        for written in found
+        if _may_name(written, name)
+        if not (engine and name.endswith("/" + written) and find(program, engine, written))
+        for path in found[written]
+    )
     return list(dict.fromkeys(paths))
 
 

@@ -4,6 +4,7 @@ from collections.abc import Iterable, Iterator
 from posixpath import basename, join
 
 from msgspec import Struct
+from msgspec.structs import replace
 
 from smellscan.core.location import Location
 from smellscan.dataflow.trace.moves import Flows
@@ -52,6 +53,7 @@ class Engine(Struct, frozen=True, cache_hash=True):
     folders: tuple[str, ...]  # relative to the root, or absolute in a library
     is_open: bool  # it also searches where we cannot follow
     language: str = JINJA  # empty if its templates cannot be read
+    lacks_only_apps: bool = False  # it is open for no other cause than an unseen application
 
     @property
     def is_web(self) -> bool:
@@ -119,12 +121,14 @@ def django_engine(program: Program) -> Engine | None:
     apps, forms = installed_apps(program), find_library(program, "django.forms")
     packages = filter(None, (*(app.package for app in apps.known), forms))
     folders += (join(home, "templates") for each in packages for home in homes(program, each))
-    folders += [None] * (apps.is_open or not all(map(_is_stock, _loaders(program))))
-    folders += [None] * _are_samples(backends)
+    folders += [None] * (_are_samples(backends) or not all(map(_is_stock, _loaders(program))))
+    lacks_only_apps = apps.is_open and None not in folders
+    folders += [None] * apps.is_open
     scope, backend = backends[0]
     kinds = setting_texts(program, "TEMPLATES", backend_option("BACKEND"))
     if kinds == {"django.template.backends.django.DjangoTemplates"}:
-        return _engine(program, DJANGO, scope.head(backend), folders, DJANGO)
+        engine = _engine(program, DJANGO, scope.head(backend), folders, DJANGO)
+        return replace(engine, lacks_only_apps=lacks_only_apps)
     return _engine(program, DJANGO, scope.head(backend), [*folders, None], "")
 
 
@@ -139,7 +143,11 @@ def flask_engine(program: Program) -> Engine | None:
         has_others or _are_samples(applications) or _has_own_loader(program)
     )
     for scope, call_id in applications:
-        folders += _flask_folders(program, scope, call_id, 0, "templates")
+        own = _flask_folders(program, scope, call_id, 0, "templates")
+        folders += own
+        if None in own:  # a configured folder may be named for its application: `admin_templates`
+            near = _folders_near(program, scope.module.path)
+            folders += (each for each in near if each.endswith("templates"))
     scope, call_id = min(applications, key=lambda place: place[0].module.role is not Role.SHIPPED)
     return _engine(program, FLASK, scope.head(call_id), folders, _jinja_dialect(program))
 
@@ -181,10 +189,13 @@ def _engine(
 ) -> Engine:
     known = [folder for folder in folders if folder is not None]
     if None in folders and framework != PLAIN:  # a theme's folders are named as the usual one is
-        top = origin.path.partition("/")[0] if "/" in origin.path else ""
-        near = (each for each in all_folders(program) if is_inside(each, top))
-        known += sorted(each for each in near if basename(each) == "templates")
+        known += (at for at in _folders_near(program, origin.path) if basename(at) == "templates")
     return Engine(framework, origin, tuple(dict.fromkeys(known)), None in folders, language)
+
+
+def _folders_near(program: Program, path: str) -> list[str]:
+    top = path.partition("/")[0] if "/" in path else ""
+    return sorted(each for each in all_folders(program) if is_inside(each, top))
 
 
 def _made(program: Program, classes: tuple[str, ...]) -> Iterator[Place]:

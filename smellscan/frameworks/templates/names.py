@@ -131,7 +131,7 @@ def _missing(
     engine = with_blueprints(program, engine)
     if reason := doubt(program, engine, name, in_template=in_template):
         return Doubted(reason, location)
-    is_certain = is_proven(program, engine)
+    is_certain = is_proven(program, engine, in_template=in_template)
     choices = tuple(own_names(program, engine))
     used = [
         at or "."
