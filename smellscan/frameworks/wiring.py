@@ -46,6 +46,7 @@ class RouteUse(Struct, frozen=True, kw_only=True):
     positional: int | None  # how many arguments follow it; None if that is not known
     keywords: frozenset[str] | None
     is_optional: bool = False  # `{% url ... as x %}` gives nothing, where others raise
+    host: str = ""  # of django-hosts, whose URL module alone is searched
 
 
 Verdict = Miswiring | Doubted

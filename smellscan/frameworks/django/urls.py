@@ -5,16 +5,21 @@ from collections.abc import Iterator
 from msgspec.structs import replace
 
 from smellscan.core.finding import Evidence
-from smellscan.dataflow.evaluate import WILDCARD, constant, texts
+from smellscan.dataflow.evaluate import WILDCARD, constant, overlap, texts
 from smellscan.dataflow.writes.parts import Place
 from smellscan.dataflow.writes.plain import plain_writes
 from smellscan.facts import values as v
 from smellscan.frameworks.django.apps import named_module
 from smellscan.frameworks.django.discovery import may_be_discovered
 from smellscan.frameworks.django.dotted import check_dotted, check_settings
+from smellscan.frameworks.django.hosts import HOSTS, host_roots
 from smellscan.frameworks.django.patterns import CONVERTED, Position, Walk
 from smellscan.frameworks.django.settings import setting, settings_homes
-from smellscan.frameworks.routes.invocations import Invocation, calls_in, lookups_at
+from smellscan.frameworks.routes.invocations import (
+    Invocation,
+    calls_in,
+    lookups_at,
+)
 from smellscan.frameworks.routes.table import Doubt, Route, RouteTable, failing_in, keys_of, uses_at
 from smellscan.frameworks.routes.views import covers, handlers_at, hidden, misfit, passes_keywords
 from smellscan.frameworks.routing import WebFramework
@@ -27,6 +32,7 @@ from smellscan.program.store.scope import Module
 from smellscan.program.store.tracking import query
 
 _NO_MATCH = "django.urls.exceptions.NoReverseMatch"
+_ROOTS = ("ROOT_URLCONF", "ROOT_HOSTCONF")
 _NAMED_IN_SETTINGS = ("LOGIN_URL", "LOGIN_REDIRECT_URL", "LOGOUT_REDIRECT_URL")
 
 
@@ -41,10 +47,16 @@ class Django(WebFramework):
         """`reverse` and its kin."""
         names = ("reverse", "reverse_lazy", "redirect", "resolve_url")
         for name, scope, call_id in calls_in(program, module, *names):
-            if _is_django(program, (scope, call_id), name):
+            is_hosted = _is_django(program, (scope, call_id), name, HOSTS)
+            if is_hosted or _is_django(program, (scope, call_id), name):
                 for call in lookups_at(program, scope, call_id):
-                    read = _reversed if name.startswith("reverse") else _redirected
-                    for use in read(program, call):
+                    is_reverse = name.startswith("reverse")
+                    uses = (
+                        _reversed(program, call, is_hosted)
+                        if is_reverse
+                        else _redirected(program, call)
+                    )
+                    for use in uses:
                         verdict = _check(program, use, call.place[0].module)
                         yield from failing_in(verdict, call, _NO_MATCH)
         for name in _NAMED_IN_SETTINGS if module in settings_homes(program) else ():
@@ -107,21 +119,22 @@ class Django(WebFramework):
         yield Doubted(Doubt.ARGUMENTS_REWRITTEN, call.location) if is_rewritten else fault
 
 
-def _is_django(program: Program, call: Place, name: str) -> bool:
+def _is_django(program: Program, call: Place, name: str, package: str = "django") -> bool:
     names = dotted_names(program, *call)
-    return any(it.startswith("django.") and it.endswith("." + name) for it in names)
+    return any(it.startswith(package + ".") and it.endswith("." + name) for it in names)
 
 
-def _reversed(program: Program, call: Invocation) -> list[RouteUse]:
-    if call.is_spread or call.argument(1, "urlconf"):
+def _reversed(program: Program, call: Invocation, is_hosted: bool) -> list[RouteUse]:
+    """The `reverse` of django-hosts has no `urlconf` before the arguments."""
+    if call.is_spread or (not is_hosted and call.argument(1, "urlconf")):
         return []
-    given = call.argument(2, "args")
+    given, keywords = call.argument(2 - is_hosted, "args"), call.argument(3 - is_hosted, "kwargs")
     items = given[0].get(given[1], v.Display) if given else None
     is_counted = given and items and not any(given[0].each(items.items, v.Starred))
     count = len(items.items) if items and is_counted else None if given else 0
-    return uses_at(
-        program, call.argument(0, "viewname"), count, keys_of(program, call.argument(3, "kwargs"))
-    )
+    uses = uses_at(program, call.argument(0, "viewname"), count, keys_of(program, keywords))
+    hosts = call.texts(program, 5, "host") if is_hosted else frozenset()
+    return [replace(use, host=min(hosts)) for use in uses] if len(hosts) == 1 else uses
 
 
 def _redirected(program: Program, call: Invocation) -> list[RouteUse]:
@@ -148,6 +161,8 @@ def _is_name(program: Program, text: str) -> bool:
 
 def _check(program: Program, use: RouteUse, user: Module | None) -> Verdict | None:
     verdict = url_names(program, False).check(use, ":")
+    if isinstance(verdict, Doubted) and use.host:
+        verdict = _host_names(program, use.host).check(use, ":")
     if not isinstance(verdict, Miswiring):
         return verdict
     is_test = bool(user and user.is_test)
@@ -168,7 +183,7 @@ def _swaps_root(test: Module) -> bool:
     """By `override_settings`, by a fixture's `settings`, or by pytest-django's `urls` mark."""
     keys = ("store:ROOT_URLCONF", "store:urlconf", "call:set_urlconf", "call:urls")
     return any(key in test.facts.index for key in keys) or any(
-        type(value) is v.Keyword and value.name == "ROOT_URLCONF"
+        type(value) is v.Keyword and value.name in _ROOTS
         for scope in test.scopes
         for value in scope.values
     )
@@ -180,7 +195,7 @@ def _has_other_roots(program: Program) -> bool:
     project = program.project
     names = (name for home in settings_homes(program) for name in home.scope.body.bindings)
     return any(
-        name.endswith(("_URLCONF", "_HOSTCONF")) and name != "ROOT_URLCONF" for name in names
+        name.endswith(("_URLCONF", "_HOSTCONF")) and name not in _ROOTS for name in names
     ) or any(
         not scope.module.is_test
         for key in ("store:urlconf", "call:set_urlconf")
@@ -199,18 +214,37 @@ def _walked(program: Program, with_strays: bool) -> Walk:
             if module not in reached and "urlpatterns" in module.scope.body.bindings:
                 walk.included(module, Position(is_exact=False))
         return walk
+    _walk_roots(walk, [*_default_roots(program), *(root for _, root in host_roots(program))])
+    return walk
+
+
+def _default_roots(program: Program) -> list[Place | None]:
     root = setting(program, "ROOT_URLCONF")
     places = [it for it in root.places if it[0].module.role not in (Role.TEST, Role.EXAMPLE)]
-    if root.is_open or not places:
-        walk.module(None, Position())
-    for scope, value_id in places or root.places:
-        if scope.path(value_id) == "__name__":
-            walk.module(scope.module, Position())
+    return [*[None] * (root.is_open or not places), *(places or root.places)]
+
+
+def _walk_roots(walk: Walk, roots: list[Place | None]) -> None:
+    """Each is the name of a URL module, or None for one that cannot be read."""
+    program, modules = walk.program, list[Module | None]()
+    for root in roots:
+        if root and root[0].path(root[1]) == "__name__":
+            modules.append(root[0].module)
             continue
-        for dotted in sorted(texts(program, scope, value_id)):
+        for dotted in sorted(texts(program, *root)) if root else [WILDCARD]:
             found = None if WILDCARD in dotted else named_module(program, dotted)
-            walk.module(load(program, found.source_path, found) if found else None, Position())
-    return walk
+            modules.append(load(program, found.source_path, found) if found else None)
+    for module in dict.fromkeys(modules):
+        walk.module(module, Position())
+
+
+@query(on_cycle=RouteTable([Route(WILDCARD)]))
+def _host_names(program: Program, host: str) -> RouteTable:
+    """The routes of one host, to which those that cannot be read on another add nothing."""
+    walk = Walk(program)
+    roots = [root for names, root in host_roots(program) if overlap([host], names)]
+    _walk_roots(walk, roots or [None])
+    return RouteTable(walk.routes)
 
 
 @query(on_cycle=RouteTable([Route(WILDCARD)]))

@@ -4,13 +4,15 @@ from collections.abc import Iterator
 from itertools import product
 from types import MappingProxyType
 
+from msgspec.structs import replace
+
 from smellscan.core.finding import Evidence
 from smellscan.core.patterns import regex
 from smellscan.dataflow.evaluate import ANYTHING, WILDCARD, Patterns
-from smellscan.dataflow.writes.parts import ITERATED
+from smellscan.dataflow.writes.parts import ITERATED, Place
 from smellscan.facts import values as v
 from smellscan.facts.values import NONE, Id
-from smellscan.frameworks.fastapi import parameters, refusals
+from smellscan.frameworks.fastapi import parameters, refusals, unread
 from smellscan.frameworks.routes.invocations import Invocation, calls_in, parts_of
 from smellscan.frameworks.routes.routers import (
     Chain,
@@ -110,7 +112,12 @@ class FastApi(RouterFramework):
         table, (mount, colon, _) = route_names(program, self), use.name.partition(":")
         if colon and not any(name.startswith(mount + colon) for name in table.named):
             return Doubted(Doubt.OPEN_ROUTES, use.location)  # an extension may have mounted it
-        return None if is_replaced else table.check(use, ":")
+        verdict = None if is_replaced else table.check(use, ":")
+        if isinstance(verdict, Doubted) and not unread.is_spelled(program, use.name):
+            narrowed = route_names(program, self, False).check(use, ":")
+            if isinstance(narrowed, Miswiring):
+                return replace(narrowed, is_certain=False)
+        return verdict
 
     def check_routes(self, program: Program, module: Module) -> Iterator[Verdict]:
         """Signatures, and the order of the routes."""
@@ -223,8 +230,11 @@ def _parts(path: str) -> list[str]:
 
 
 def _view(program: Program, call: Invocation) -> Scope | None:
-    given = applied_to(call) or call.argument(1, "endpoint") or call.argument(1, "route")
-    return view_function(call) or definition_at(program, given)
+    return view_function(call) or definition_at(program, _given_view(call))
+
+
+def _given_view(call: Invocation) -> Place | None:
+    return applied_to(call) or call.argument(1, "endpoint") or call.argument(1, "route")
 
 
 def _paths(program: Program, chain: Chain) -> list[str]:
@@ -268,14 +278,18 @@ def _by_top(
 
 
 @query(on_cycle=RouteTable([Route(WILDCARD)]))
-def route_names(program: Program, fastapi: FastApi) -> RouteTable:
-    """The names of all the project's applications."""
+def route_names(program: Program, fastapi: FastApi, doubts_own: bool = True) -> RouteTable:
+    """The names of all applications. With `doubts_own`, the project's unread code may add any."""
+
+    def may_add(given: Place | None) -> bool:
+        return doubts_own or not unread.is_own(program, fastapi, given)
+
     routes = [Route(name) for name in _DOCUMENTATION]
     for chain in (*chains(program, fastapi), *_mounts(program, fastapi)):
         call, view, top = chain[-1].call, _view(program, chain[-1].call), chain[0].router
         names = call.texts(program, 2 if call.name in _MOUNTS else None, "name")
         if not names and call.name not in _MOUNTS:
-            names = frozenset({view.name}) if view else ANYTHING
+            names = frozenset([view.name] if view else [WILDCARD] * may_add(_given_view(call)))
         mounted = [_mount_names(program, hop) for hop in chain[:-1]]
         for path in _paths(program, chain):
             is_exact = WILDCARD not in path and bool(top and top.is_app)
@@ -285,7 +299,9 @@ def route_names(program: Program, fastapi: FastApi) -> RouteTable:
             ]
     foreign = [hop.call for hop in inclusions(program, fastapi).get(None, ())]
     apps = [router for router in made_routers(program, fastapi) if router.is_app]
-    if not apps or any(call.name == "include_router" for call in foreign):
+    if not apps or any(
+        call.name == "include_router" and may_add(call.argument(0, "router")) for call in foreign
+    ):
         routes.append(Route(WILDCARD))
     return RouteTable(routes)
 

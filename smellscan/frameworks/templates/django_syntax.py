@@ -30,6 +30,7 @@ _NAME = regex(r"\w+")
 _SPREAD_TAG = regex(r"\{%(?:(?!%\}).)*\n")
 _CONSTANTS = frozenset({"True", "False", "None", "and", "or", "not", "in", "is"})
 _DEFAULTING = frozenset({"default", "default_if_none", "yesno"})
+_HOST_OPTIONS = ("host", "scheme", "port")  # django-hosts takes these after the arguments
 _CLAUSES = frozenset({"else", "elif", "empty", "plural"})
 _TRANSPARENT = frozenset(
     {"autoescape", "spaceless", "filter", "ifchanged", "language", "localize", "localtime"}
@@ -118,7 +119,7 @@ class _Reader:
         elif tag == "load":
             for name in bits[-1:] if bits[-2:-1] == ["from"] else bits:
                 self._word("library", name)
-        elif tag == "url" and bits:
+        elif (tag == "url" and bits) or (tag == "host_url" and "host" in bits):
             self._url(bits)
         elif tag != "comment":
             self._found.assigned.update(bit.strip("\"'").partition("=")[0] for bit in bits)
@@ -149,7 +150,11 @@ class _Reader:
         is_optional = bits[-2:-1] == ["as"]
         arguments = bits[1:-2] if is_optional else bits[1:]
         self._found.assigned.update(bits[-1:] if is_optional else ())
+        end = next((at for at, bit in enumerate(arguments[:-1]) if bit in _HOST_OPTIONS), None)
+        arguments, options = arguments[:end], [] if end is None else arguments[end:]
         matches = [_KEYWORD.fullmatch(bit) for bit in arguments]
+        # Unless it follows keywords, `host` may as well be a variable that is given by position.
+        is_counted = not options or (options[0] == "host" and any(matches))
         for bit, match in zip(arguments, matches, strict=True):
             self._expression(match[2] if match else bit, Use.OPTIONAL if is_optional else Use.SHOWN)
         if name := _literal(bits[0]):
@@ -157,9 +162,10 @@ class _Reader:
                 language=DJANGO,
                 name=name,
                 location=self._text.locate(name, self._text.source.find(bits[0], self._offset)),
-                positional=matches.count(None),
+                positional=matches.count(None) if is_counted else None,
                 keywords=frozenset(match[1] for match in matches if match),
                 is_optional=is_optional,
+                host=_literal(options[1]) if options[:1] == ["host"] else "",
             )
             self._found.routes.append(use)
 
