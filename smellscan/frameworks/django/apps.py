@@ -30,6 +30,7 @@ class Apps(Struct, frozen=True):
 
     known: tuple[App, ...] = ()
     is_open: bool = True  # there may be others, which are computed or not installed here
+    absent: tuple[str, ...] = ()  # their names, with a `WILDCARD` where computed
 
 
 @query(on_cycle=Apps())
@@ -37,8 +38,10 @@ def installed_apps(program: Program) -> Apps:
     """`INSTALLED_APPS`, by name."""
     names = setting_strings(program, "INSTALLED_APPS", (ITERATED,))
     apps = [None if WILDCARD in name else _app(program, name, holder) for name, holder in names]
-    apps += [None] * setting(program, "INSTALLED_APPS", (ITERATED,)).is_open
-    return Apps(tuple(dict.fromkeys(filter(None, apps))), not apps or None in apps)
+    absent = tuple(name for (name, _), app in zip(names, apps, strict=True) if app is None)
+    if not names or setting(program, "INSTALLED_APPS", (ITERATED,)).is_open:
+        absent += (WILDCARD,)
+    return Apps(tuple(dict.fromkeys(filter(None, apps))), bool(absent), absent)
 
 
 def app_of(program: Program, module: Module) -> App | None:
