@@ -13,7 +13,7 @@ from smellscan.program.calls.callgraph import dotted_names
 from smellscan.program.names.imports import Importable, files_of
 from smellscan.program.names.resolution import Unresolved, source_twins
 from smellscan.program.program import Program
-from smellscan.program.store.scope import Module
+from smellscan.program.store.scope import Module, Scope
 from smellscan.program.types.annotations import instance_of
 from smellscan.program.types.classes import ancestry, known_ancestors, metaclass, subclasses
 from smellscan.program.types.members import shows_member
@@ -96,11 +96,17 @@ def _function_doubt(program: Program, function: Function, wanted: Wanted) -> Dou
     return Doubt.STORED if is_assigned_in(program, package_of(last), wanted.name) else None
 
 
+def _binds(program: Program, cls: Scope, name: str) -> bool:
+    """In its stub or its source: stubs leave out private methods."""
+    twins = (base for twin in source_twins(program, cls) for base in known_ancestors(program, twin))
+    return name in cls.body.bindings or any(name in twin.body.bindings for twin in twins)
+
+
 def _super_doubt(program: Program, atom: Super, name: str) -> Doubt | None:
     cls, order = atom.cls, ancestry(program, atom.cls)
     for subclass in subclasses(program, cls):
         others = [one for one in ancestry(program, subclass)[1:] if one not in order]
-        if any(type(one) is Unresolved or name in one.body.bindings for one in others):
+        if any(type(one) is Unresolved or _binds(program, one, name) for one in others):
             return Doubt.SUBCLASS
     # A class that nothing makes, and whose bases have no part in it, expects to be mixed in.
     is_alone = all(one.module.in_project for one in known_ancestors(program, cls)[:-1])
