@@ -14,7 +14,8 @@ from smellscan.program.store.scope import Module, Scope
 from smellscan.program.store.tracking import query
 from smellscan.program.types.inference import evaluators, type_of
 from smellscan.program.types.members import attribute_type
-from smellscan.program.types.model import ClassValue, Instance, Type
+from smellscan.program.types.model import ClassValue, Function, Instance, Type
+from smellscan.program.types.stores import project_stores
 
 _MOCK_ASSERTIONS = ("assert_called", "assert_awaited", "assert_not_", "assert_any_", "assert_has_")
 _MOCK_ATTRIBUTES = (
@@ -74,7 +75,28 @@ def may_be_mock(program: Program, scope: Scope, read: v.Attr, owners: Type) -> b
     classes = {one.cls.name for one in owners if isinstance(one, (Instance, ClassValue))}
     if is_mock_member(read.name) and (patched or scope.module.is_test):
         return True
-    return not patched.isdisjoint({*classes, *_names_behind(scope, read.base)})
+    return bool(patched) and not patched.isdisjoint(
+        {*classes, *_names_behind(scope, read.base), *_makers(program, scope, read.base)}
+    )
+
+
+def _makers(program: Program, scope: Scope, value_id: Id, steps: int = 3) -> Iterator[str]:
+    """The functions whose result the project stores in an attribute, or returns from a call."""
+    value = scope.values[scope.origin(value_id)]
+    given: list[tuple[Scope, Id]] = []
+    if type(value) is v.Await:
+        given = [(scope, value.value)]
+    elif type(value) is v.Attr:
+        given = [(store.scope, store.value) for store in project_stores(program, value.name)]
+    elif type(value) is v.Call:
+        yield scope.last_name(value.func)
+        callee = type_of(program, scope, value.func)
+        functions = (atom.scopes[-1] for atom in callee if type(atom) is Function)
+        own = (function for function in functions if function.module.in_project)
+        given = [(function, returned) for function in own for returned in function.body.returns]
+    for giver, source in given if steps else ():
+        if source != NONE:
+            yield from _makers(program, giver, source, steps - 1)
 
 
 def _may_apply(scope: Scope, patch: v.Value, reader: Scope) -> bool:

@@ -98,7 +98,9 @@ class BadCall(ProgramRule):
                     or _outranked(program, scope, call_id, call, callee)
                 ):
                     raised = ("TypeError", *refused.problem.signature.raises)
-                    if reason := call_excuse(program, scope, call, refused.callee, *raised):
+                    if reason := call_excuse(
+                        program, scope, call, refused.callee, *raised, chain=refused.problem.chain
+                    ):
                         yield self.exempt(reason, scope.head(call))
                     else:
                         yield self._finding(program, scope, call, refused)

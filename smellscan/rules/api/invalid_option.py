@@ -55,16 +55,20 @@ class InvalidOption(ProgramRule):
         """Check every short string that is passed to something known."""
         for scope in module.scopes:
             for call, callee, place, argument, text in _texts(program, scope):
-                finding = None
+                finding = problem = None
                 if is_aws_object(callee[0]):
                     finding = self._lookup(program, scope, call, callee, argument, text)
                 elif may_be_option(program, callee[0], place):
                     probe = Probe(shape_of(scope, call), place, text)
                     finding = self._option(program, scope, call, callee, argument, probe)
+                    problem = option_problem(program, callee[0], probe)
                 if finding:
                     steps = target_of(program, callee[0])
                     own = (error for overloads in steps for error in overloads[0].raises)
-                    reason = call_excuse(program, scope, call, callee, *_REFUSALS, *own)
+                    chain = problem.chain if problem else ()
+                    reason = call_excuse(
+                        program, scope, call, callee, *_REFUSALS, *own, chain=chain
+                    )
                     if module.is_test and finding.level is Level.WARNING:
                         reason = reason or Spared.UNENFORCED_IN_TEST
                     yield self.exempt(reason, finding.location) if reason else finding

@@ -24,7 +24,7 @@ from smellscan.program.types.classes import known_ancestors
 from smellscan.program.types.inference import plain_type_of, type_of, typed_calls
 from smellscan.program.types.model import Instance, NoneValue, Type, Unknown, without_none
 from smellscan.program.types.stores import project_stores, self_stores
-from smellscan.rules.api._calls.excuses import is_replaced
+from smellscan.rules.api._calls.excuses import is_any_replaced, is_replaced
 from smellscan.rules.api._misfits.callees import Use, entered_by, is_in_project, uses_of, wrapper_of
 from smellscan.rules.api._misfits.demands import Demand, demands, is_worth_typing, typed_demands
 from smellscan.rules.api._misfits.fields import has_hook_for
@@ -98,7 +98,7 @@ class WrongType(ProgramRule):
                     continue
                 if use.needs_truth and _may_be_false(scope, argument):
                     continue
-                if any(_is_replaced(program, scope, *step) for step in _calls(site, use)):
+                if is_any_replaced(program, scope, _calls(site, use)):
                     found = Spared.REPLACED
                 yield self._report(program, scope, Demand(site.id, argument, use.need), found, use)
                 break
@@ -217,12 +217,6 @@ def _may_be_false(scope: Scope, argument: Id) -> bool:
 
 def _calls(site: CallSite, use: Use) -> list[tuple[Scope, Id]]:
     return [(site.scope, site.id), *((holder, step.at) for holder, step in use.steps[:-1])]
-
-
-def _is_replaced(program: Program, caller: Scope, holder: Scope, call_id: Id) -> bool:
-    call = holder.values[call_id]
-    assert type(call) is v.Call
-    return is_replaced(program, caller, type_of(program, holder, call.func))
 
 
 def _is_overridden(program: Program, scope: Scope, demand: Demand) -> bool:

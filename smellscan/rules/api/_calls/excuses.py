@@ -1,6 +1,6 @@
 """Reasons why a call that cannot work as it is written may be right all the same."""
 
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 
 from smellscan.absence.excuses import Excuse, excuse_for
 from smellscan.absence.hooks import maker_of
@@ -36,7 +36,12 @@ class CallExcuse(Reason):
 
 
 def call_excuse(
-    program: Program, scope: Scope, call: v.Call, callee: Type, *exceptions: str
+    program: Program,
+    scope: Scope,
+    call: v.Call,
+    callee: Type,
+    *exceptions: str,
+    chain: Iterable[tuple[Scope, Id]] = (),
 ) -> Reason | None:
     """Why the failure is expected or out of reach, or the callee may be another at run time."""
     is_own_model = all(_is_own_model(program, atom) for atom in callee)
@@ -50,7 +55,9 @@ def call_excuse(
     probes = program.knowledge.load(ConditionsTable).probes - {"builtins.getattr"}
     if is_probed(program, scope, call, probes, "__code__"):
         return CallExcuse.PROBED
-    return CallExcuse.REPLACED if is_replaced(program, scope, callee) else None
+    passing = ((holder, call_id) for holder, call_id in chain if holder.module.in_project)
+    is_other = is_replaced(program, scope, callee) or is_any_replaced(program, scope, passing)
+    return CallExcuse.REPLACED if is_other else None
 
 
 def _is_fixed(atom: Atom) -> bool:
@@ -94,6 +101,15 @@ def is_replaced(program: Program, scope: Scope, callee: Type) -> bool:
         not replacer.module.is_test or replacer.module.scope in holders(program, scope)
         for atom in callee
         for replacer in _replacers(program, atom)
+    )
+
+
+def is_any_replaced(program: Program, scope: Scope, calls: Iterable[tuple[Scope, Id]]) -> bool:
+    """`is_replaced`, for the calls that pass on an argument which a scope gives."""
+    return any(
+        is_replaced(program, scope, type_of(program, holder, call.func))
+        for holder, call_id in calls
+        if (call := holder.get(call_id, v.Call))
     )
 
 
