@@ -4,14 +4,16 @@ from collections.abc import Iterator
 
 from smellscan.absence.classes import hierarchy_doubt
 from smellscan.absence.doubts import Doubt, MembersTable, Wanted
+from smellscan.absence.hooks import hook_may_supply
 from smellscan.absence.judging import Outcome, first_look
-from smellscan.absence.library_search import library_subclasses, package_of
+from smellscan.absence.library_search import defining_subclasses, library_subclasses, package_of
 from smellscan.dataflow.conditions import is_for_type_checkers
 from smellscan.dataflow.evaluate import texts
 from smellscan.dataflow.evaluate.names import global_symbols
 from smellscan.dataflow.slices import inflows, sources
 from smellscan.facts import values as v
 from smellscan.facts.values import NONE, Id
+from smellscan.program.calls.callgraph import callers
 from smellscan.program.names.imports import files_of, find_library
 from smellscan.program.names.resolution import Binding, library_class, source_twins
 from smellscan.program.program import Program
@@ -20,8 +22,10 @@ from smellscan.program.store.tracking import query
 from smellscan.program.types.classes import is_subclass, known_ancestors, subclasses
 from smellscan.program.types.inference import plain_type_of, type_of
 from smellscan.program.types.members import shows_member
-from smellscan.program.types.model import ClassValue, Instance, Type
+from smellscan.program.types.model import ClassValue, Function, Instance, Type
 from smellscan.program.types.stores import self_stores
+
+_CONTAINERS = ("builtins.dict", "builtins.list", "builtins.set", "builtins.tuple")
 
 
 def declaration_doubt(
@@ -47,7 +51,50 @@ def declaration_doubt(
             if is_subclass(program, chosen, cls)
         ):
             return Doubt.SUBCLASS
+        # Such a hook serves the container's entries, which are no methods.
+        if (
+            cls.full_name in _CONTAINERS
+            and not wanted.is_called
+            and any(
+                hook_may_supply(program, subclass, wanted.name)
+                for package in _declarers(program, scope, base)
+                for hook in ("__getattr__", "__getattribute__")
+                for subclass in defining_subclasses(program, package, cls, hook)
+            )
+        ):
+            return Doubt.HOOK
     return None
+
+
+def _declarers(program: Program, scope: Scope, value_id: Id, steps: int = 2) -> list[str]:
+    """The third-party packages that declare an attribute or result, or what it is an item of."""
+    value = scope.values[scope.origin(value_id)]
+    homes: list[Scope] = []
+    if isinstance(value, (v.Subscript, v.Element)):
+        whole = value.base if isinstance(value, v.Subscript) else value.iterable
+        return _declarers(program, scope, whole, steps)
+    if type(value) is v.Await:
+        return _declarers(program, scope, value.value, steps)
+    if type(value) is v.Param and steps and scope.kind == "function":
+        return [
+            package
+            for site in callers(program, scope)
+            if site.scope.module.is_test <= scope.module.is_test
+            and (given := site.match().argument(value.index)) != NONE
+            for package in _declarers(program, site.scope, given, steps - 1)
+        ]
+    if type(value) is v.Call:
+        callee = type_of(program, scope, value.func)
+        homes = [atom.scopes[-1] for atom in callee if type(atom) is Function]
+    elif type(value) is v.Attr:
+        homes = [
+            cls
+            for holder in type_of(program, scope, value.base)
+            if isinstance(holder, (Instance, ClassValue))
+            for cls in known_ancestors(program, holder.cls)
+            if value.name in cls.body.bindings or self_stores(program, cls, value.name)
+        ]
+    return _third_party(program, {package_of(home) for home in homes if not home.module.in_project})
 
 
 def _assignments(program: Program, scope: Scope, reference: Id) -> Iterator[tuple[Scope, Id]]:
@@ -99,6 +146,10 @@ def _suppliers(program: Program, scope: Scope, value_id: Id) -> list[str]:
             for cls in known_ancestors(program, host)
             if not cls.module.in_project
         )
+    return _third_party(program, packages)
+
+
+def _third_party(program: Program, packages: set[str]) -> list[str]:
     found = filter(None, map(program.libraries.find, sorted(packages)))
     return [package.name for package in found if not package.is_stdlib]
 

@@ -155,7 +155,7 @@ def library_subclasses(program: Program, package: str, cls: Scope, name: str) ->
     if len(candidates) > _MAX_WITHOUT_MENTION:
         naming = set(program.libraries.modules_naming(package, name))
         candidates = tuple(one for one in candidates if one[0] in naming)
-    found = _defining_subclasses(program, package, cls, name)
+    found = defining_subclasses(program, package, cls, name)
     for module_name, class_name in candidates:
         importable = find_library(program, module_name)
         for module in files_of(program, importable) if importable else ():
@@ -165,7 +165,7 @@ def library_subclasses(program: Program, package: str, cls: Scope, name: str) ->
     return found
 
 
-def _defining_subclasses(program: Program, package: str, cls: Scope, name: str) -> list[Scope]:
+def defining_subclasses(program: Program, package: str, cls: Scope, name: str) -> list[Scope]:
     """Those that define a method, even where they derive from `cls` by way of another package."""
     found = []
     for module_name in _modules_matching(program, package, name, rf"\s+def {re.escape(name)}\("):
