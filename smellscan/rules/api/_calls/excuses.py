@@ -55,7 +55,8 @@ def call_excuse(
     probes = program.knowledge.load(ConditionsTable).probes - {"builtins.getattr"}
     if is_probed(program, scope, call, probes, "__code__"):
         return CallExcuse.PROBED
-    passing = ((holder, call_id) for holder, call_id in chain if holder.module.in_project)
+    # Only a test swaps what lies further down; elsewhere a look-alike store would hide faults.
+    passing = (step for step in chain if scope.module.is_test and step[0].module.in_project)
     is_other = is_replaced(program, scope, callee) or is_any_replaced(program, scope, passing)
     return CallExcuse.REPLACED if is_other else None
 
