@@ -48,6 +48,7 @@ class Table(Struct, frozen=True, kw_only=True):
     is_closed: bool = True  # else it may have columns that cannot be read
     model: Scope | None = None  # the class that maps it
     is_managed: bool = True  # the project's own migrations are meant to create it
+    registry: object = None  # what it is registered on, if no model or migrator is given that
 
 
 class Orm(ClassMaker):

@@ -71,7 +71,9 @@ def _absent(made: Catalog, name: str, table: Table) -> Iterator[tuple[str, Locat
 
 
 def _kin(program: Program, table: Table) -> set[object]:
-    """What models of one database share: a file, or a base class of the project's."""
+    """What models of one database share: a registry, a file, or a base class of the project's."""
+    if table.registry:
+        return {table.registry}
     bases = known_ancestors(program, table.model) if table.model else ()
     return {table.location.path, *(base for base in bases if base.module.in_project)}
 

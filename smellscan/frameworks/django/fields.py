@@ -23,6 +23,7 @@ from smellscan.program.types.classes import (
     ancestry,
     bases,
     classes_at,
+    is_typed_mixin,
     known_ancestors,
     public_names,
 )
@@ -133,10 +134,12 @@ def own_meta(program: Program, cls: Scope) -> Scope | None:
 
 @query(on_cycle=False)
 def is_abstract(program: Program, model: Scope) -> bool:
-    """This option alone is not inherited."""
+    """This option alone is not inherited. A mixin that is only typed as a model counts too."""
     meta = own_meta(program, model)
     bindings = meta.body.bindings.get("abstract") if meta else None
-    return bool(meta and bindings and meta.literal(bindings[-1]) is not False)
+    return bool(meta and bindings and meta.literal(bindings[-1]) is not False) or is_typed_mixin(
+        program, model
+    )
 
 
 def meta_option(program: Program, model: Scope, name: str, default: object = None) -> object:

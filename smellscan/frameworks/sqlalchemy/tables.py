@@ -2,6 +2,7 @@
 
 from collections.abc import Iterable, Iterator
 
+from smellscan.core.location import Location
 from smellscan.core.patterns import regex
 from smellscan.dataflow.evaluate import constant
 from smellscan.facts import values as v
@@ -32,6 +33,7 @@ from smellscan.program.store.tracking import query
 from smellscan.program.types.classes import ancestor_names, ancestry, subclasses
 
 _FILLING = ("reflect", "automap_base", "to_metadata", "tometadata")
+_TAKING_METADATA = ("metadata", "target_metadata")
 SHARED = ""  # in place of a table's name: the class is stored in its parent's
 _SPLIT_OTHERWISE = regex(r"[A-Z](?![A-Za-z])")  # by version 2 of Flask-SQLAlchemy
 _WORD_START = regex(r"((?<=[a-z0-9])[A-Z]|(?!^)[A-Z](?=[a-z]))")
@@ -71,7 +73,28 @@ def written_table(program: Program, site: Site) -> Table | None:
         columns=tuple(filter(None, columns)),
         is_closed=is_read and not is_partial,
         is_managed=not is_partial and scope.kind != "function",
+        registry=_separate_metadata(program, scope, site.argument(1, "metadata")),
     )
+
+
+def _separate_metadata(program: Program, scope: Scope, value_id: Id) -> Location | None:
+    """Where a `MetaData` is made that neither Alembic nor a declarative base is given."""
+    site = site_at(program, scope, value_id) if value_id != NONE else None
+    if not site or site.name != "MetaData" or _is_given(program, scope.last_name(value_id)):
+        return None
+    return site.scope.head(site.id)
+
+
+@query(on_cycle=True)
+def _is_given(program: Program, name: str) -> bool:
+    """Whether something of a name is passed or assigned as the metadata, alone or in a list."""
+    for scope in program.project.scopes_with("use:" + name):
+        for value in scope.values:
+            if isinstance(value, (v.Keyword, v.Bound)) and value.name in _TAKING_METADATA:
+                listed = scope.get(value.value, v.Display)
+                if name in map(scope.last_name, listed.items if listed else [value.value]):
+                    return True
+    return False
 
 
 @query(on_cycle=None)

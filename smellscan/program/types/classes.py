@@ -82,6 +82,22 @@ def bases(program: Program, cls: Scope) -> tuple[Ancestor, ...]:
     return tuple(one for base in cls.header.bases for one in classes_at(program, cls.outer, base))
 
 
+@query(on_cycle=False)
+def is_typed_mixin(program: Program, cls: Scope) -> bool:
+    """Whether the bases that it shows to type checkers all come down to `object` when it runs."""
+
+    def is_plain(base: Id) -> bool:
+        named = reference_symbols(program, cls.outer, unsubscripted(cls.outer, base))
+        symbols = without_aliases(program, named)
+        return any(
+            _is_object(found) or (isinstance(found, Scope) and is_typed_mixin(program, found))
+            for symbol in symbols
+            for found in _classes_of(program, symbol, 0)
+        )
+
+    return bool(cls.header.bases) and all(map(is_plain, cls.header.bases))
+
+
 def classes_at(program: Program, scope: Scope, value_id: Id, depth: int = 0) -> list[Ancestor]:
     """The class that a base expression names, followed by Unresolved if that is in doubt."""
     head = unsubscripted(scope, value_id)
