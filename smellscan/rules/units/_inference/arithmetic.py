@@ -12,7 +12,7 @@ from smellscan.facts import values as v
 from smellscan.facts.values import Id
 from smellscan.program.program import Program
 from smellscan.program.store.scope import Scope
-from smellscan.rules.units._inference.forms import name_of
+from smellscan.rules.units._inference.forms import is_text, name_of
 from smellscan.rules.units._inference.measures import Link, Measure, Step, agreed, fault, stated
 
 Read = Callable[[Scope, Id], Measure | None]
@@ -50,7 +50,8 @@ class Arithmetic:
         """The unit of an operation."""
         left, right = binary.left, binary.right
         if binary.op in ("+", "-"):
-            return self._sum(binary)
+            total = self._sum(binary)
+            return None if total and is_text(self._scope, value_id) else total
         if binary.op == "%":
             return self._read(self._scope, left)
         if binary.op == "*":

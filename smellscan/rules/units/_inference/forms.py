@@ -76,3 +76,11 @@ def is_sure_to_miss(program: Program, scope: Scope, call: v.Call) -> bool:
         == [scope.source(call.args[0]), scope.source(method.base)]
         for condition in conditions_at(program, scope, call)
     )
+
+
+def is_text(scope: Scope, value_id: Id, depth: int = 4) -> bool:
+    """Whether a value is written as text, or is joined to some."""
+    value = scope.get(scope.origin(value_id), v.Value)
+    if type(value) is v.Binary and value.op == "+" and depth:
+        return any(is_text(scope, side, depth - 1) for side in (value.left, value.right))
+    return type(value) is v.FString or (type(value) is v.Const and isinstance(value.value, str))
