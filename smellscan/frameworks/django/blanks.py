@@ -24,6 +24,9 @@ _NONE_IF_BLANK = frozenset(
         "django.forms.models.ModelChoiceField",
     }
 )
+_MULTIPLE_CHOICES = frozenset(
+    {"django.forms.fields.MultipleChoiceField", "django.forms.models.ModelMultipleChoiceField"}
+)
 _ASKING_FOR_ERRORS = frozenset({"errors", "_errors", "has_error", "is_valid"})
 
 
@@ -38,16 +41,20 @@ class Blanks(Model):
         data, name = scope.origin(entry[0]), scope.literal(entry[1])
         if not isinstance(name, str) or scope.last_name(data) not in ("cleaned_data", "clean"):
             return None
-        if call and _may_have_failed(program, scope):
+        if call and scope.owner and _may_have_failed(program, scope):
+            if _optional_field(program, scope.owner, name, _MULTIPLE_CHOICES):
+                return None  # it is empty if left out, and its widget offers nothing that fails
             return Evidence("`clean` also runs after a field has failed", scope.name_location)
         read = scope.get(data, v.Attr)
         forms = type_of(program, scope, read.base) if read else ()
         if len(forms) != 1 or type(forms[0]) is not Instance:
             return None
         cls = forms[0].cls
-        field = (
-            _optional_field(program, cls, name) if _FORM in ancestor_names(program, cls) else None
-        )
+        if _FORM not in ancestor_names(program, cls):
+            return None
+        if _optional_field(program, cls, name, _MULTIPLE_CHOICES):
+            return None
+        field = _optional_field(program, cls, name, _NONE_IF_BLANK)
         return field if field and not _may_be_filled(program, scope, cls, name) else None
 
 
@@ -60,7 +67,9 @@ def _may_have_failed(program: Program, scope: Scope) -> bool:
     )
 
 
-def _optional_field(program: Program, form: Scope, name: str) -> Evidence | None:
+def _optional_field(
+    program: Program, form: Scope, name: str, kinds: frozenset[str]
+) -> Evidence | None:
     holder = next(
         (cls for cls in known_ancestors(program, form) if name in cls.body.bindings), None
     )
@@ -75,7 +84,7 @@ def _optional_field(program: Program, form: Scope, name: str) -> Evidence | None
     for cls in classes_at(program, holder, call.func):
         if isinstance(cls, Scope) and cls.module.name.startswith("django."):
             lineage = {base.full_name for base in known_ancestors(program, cls)}
-            if lineage & _NONE_IF_BLANK and cls.name != "ModelMultipleChoiceField":
+            if lineage & kinds:
                 return Evidence(f"the field `{name}` is not required", holder.head(binding))
     return None
 
