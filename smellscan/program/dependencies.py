@@ -27,6 +27,7 @@ _PREFIX = regex(r"^(?:python3?-|pytest-|py-?|django-|flask-|sphinx-|apache-|scik
 _SUFFIX = regex(
     r"(?:-(?:python|py|binary|headless|cpu|gpu|nightly|client|sdk|api|lib|core|base|ng|cu\d+))+$"
 )
+_SHORTEST_STEM = 4  # a shorter one starts many names by chance
 # Each with the modules of the tool that runs it, which need not be in the project's environment.
 _BUILD_FILES = {
     "build.py": (),
@@ -220,7 +221,15 @@ def could_be_imported_as(program: Program, package: str, top_level_name: str) ->
     spellings = {package, _PREFIX.sub("", package), package.partition("-")[0]}
     spellings |= {_SUFFIX.sub("", spelling) for spelling in spellings}
     spellings |= {spelling.rstrip("0123456789") for spelling in spellings}
-    return any(spelling.replace("-", "") == wanted for spelling in spellings)
+    joined, stem = (
+        {spelling.replace("-", "") for spelling in spellings},
+        wanted.rstrip("0123456789"),
+    )
+    # `webdavclient3` gives `webdav3`
+    return wanted in joined or (
+        len(stem) >= _SHORTEST_STEM
+        and any(name.startswith(stem) and len(name) <= 2 * len(stem) for name in joined)
+    )
 
 
 @query(on_cycle=frozenset())
