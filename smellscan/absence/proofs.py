@@ -16,9 +16,10 @@ from smellscan.program.program import Program
 from smellscan.program.store.scope import Module
 from smellscan.program.types.annotations import instance_of
 from smellscan.program.types.classes import ancestry, known_ancestors, metaclass, subclasses
+from smellscan.program.types.inference import type_of
 from smellscan.program.types.members import shows_member
 from smellscan.program.types.model import Atom, ClassValue, Function, Instance, Modelled, Super
-from smellscan.program.types.stores import project_stores
+from smellscan.program.types.stores import AttributeStore, project_stores
 
 _PLAIN_DECORATORS = {"builtins.staticmethod", "builtins.classmethod", "typing.overload"}
 
@@ -80,11 +81,7 @@ def _function_doubt(program: Program, function: Function, wanted: Wanted) -> Dou
     decorators = (dotted_names(program, last.outer, one) for one in last.header.decorators)
     if any(map(_PLAIN_DECORATORS.isdisjoint, decorators)):
         return Doubt.DECORATOR
-    holder = function.receiver
-    if any(
-        holder is None or may_be(program, store.scope, store.base, holder) is not False
-        for store in project_stores(program, last.name)
-    ):
+    if any(_may_hold(program, store, function) for store in project_stores(program, last.name)):
         return Doubt.REPLACED
     if (found := store_doubt(program, function, wanted)) or last.module.in_project:
         return found
@@ -94,6 +91,16 @@ def _function_doubt(program: Program, function: Function, wanted: Wanted) -> Dou
     if last.module.is_stub and not (package and package.is_stdlib):
         return Doubt.UNREADABLE
     return Doubt.STORED if is_assigned_in(program, package_of(last), wanted.name) else None
+
+
+def _may_hold(program: Program, store: AttributeStore, function: Function) -> bool:
+    """Whether a store may be on what a function is read from. Any module may have imported it."""
+    last = function.scopes[-1]
+    home = Importable(last.module.name, in_project=last.module.in_project)
+    holder = function.receiver or (Instance(last.outer) if last.outer.kind == "class" else home)
+    return may_be(program, store.scope, store.base, holder) is not False or (
+        holder is home and Importable in map(type, type_of(program, store.scope, store.base))
+    )
 
 
 def _super_doubt(program: Program, atom: Super, name: str) -> Doubt | None:

@@ -12,6 +12,7 @@ from smellscan.dataflow.keys.declared import declared_layout
 from smellscan.dataflow.trace.moves import Flows
 from smellscan.dataflow.trace.origins import origins
 from smellscan.facts import values as v
+from smellscan.program.calls.graphs import may_be_linked
 from smellscan.program.names.resolution import defined_scopes, own_symbols
 from smellscan.program.program import Program
 from smellscan.program.store.scope import Scope
@@ -126,10 +127,13 @@ def _is_known_mistake(program: Program, owners: list[Instance], name: str) -> bo
 
 
 def _rivals(program: Program, scope: Scope, read: v.Attr, name: str) -> Iterator[Instance]:
-    """The classes with a name: the project's, and the packages' that the value's files import."""
-    yield from (Instance(cls) for cls in _own_classes(program, name) if not cls.module.is_test)
+    """The classes with a name that imports link to the value's files, or that these import."""
     route = origins(Flows(program), scope, read.base, into_callers=True).route
-    for module in dict.fromkeys((scope.module, *(move.scope.module for move in route))):
+    homes = dict.fromkeys((scope.module, *(move.scope.module for move in route)))
+    for cls in _own_classes(program, name):
+        if not cls.module.is_test and may_be_linked(program, cls.module, homes.__contains__):
+            yield Instance(cls)
+    for module in homes:
         top = module.scope
         for bound in top.body.bindings if module.in_project and not module.is_test else ():
             for cls in defined_scopes(own_symbols(program, top, bound)):

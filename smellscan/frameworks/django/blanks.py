@@ -1,15 +1,18 @@
 """The cleaned values of a form that a client can leave None."""
 
+from smellscan.absence.stores import may_be
 from smellscan.core.finding import Evidence
 from smellscan.dataflow.writes.plain import entry_of
 from smellscan.facts import values as v
 from smellscan.facts.values import Id
 from smellscan.program.framework import Model
+from smellscan.program.names.resolution import library_class
 from smellscan.program.program import Program
 from smellscan.program.store.scope import Scope
 from smellscan.program.types.classes import ancestor_names, classes_at, known_ancestors, subclasses
 from smellscan.program.types.inference import type_of
 from smellscan.program.types.model import Instance
+from smellscan.program.types.stores import project_stores
 
 _FORM = "django.BaseForm"
 # The other fields clean a blank to an empty string, list or queryset, or to False.
@@ -85,14 +88,16 @@ def _may_be_filled(program: Program, user: Scope, form: Scope, name: str) -> boo
     family = (*known_ancestors(program, form), *subclasses(program, form))
     methods = {method for cls in family if cls.module.in_project for method in cls.children}
     naming = set(program.project.scopes_with("text:" + name)) - {user}
+    field = library_class(program, "django.forms.fields.Field")
     return any(
         method.name == "clean_" + name
         or (method in naming and (method.name != "__init__" or _stores_entry(method, name)))
         for method in methods - {user}
     ) or any(
-        scope in methods or scope in naming or scope is user
-        for key in ("store:required", "store:disabled")
-        for scope in program.project.scopes_with(key)
+        field is None or may_be(program, store.scope, store.base, Instance(field)) is not False
+        for option in ("required", "disabled")
+        for store in project_stores(program, option)
+        if store.scope in methods or store.scope in naming or store.scope is user
     )
 
 

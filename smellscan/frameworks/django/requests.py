@@ -1,6 +1,9 @@
 """What a request and the settings object have, beyond what their classes show."""
 
+from collections.abc import Iterable
+
 from smellscan.absence.library_search import is_assigned_in
+from smellscan.absence.stores import may_be
 from smellscan.facts import values as v
 from smellscan.frameworks.django.additions import plugged_in
 from smellscan.frameworks.django.fields import source_of
@@ -8,6 +11,7 @@ from smellscan.frameworks.django.managers import DYNAMIC
 from smellscan.frameworks.django.relations import user_model
 from smellscan.frameworks.django.settings import setting, settings_scopes
 from smellscan.frameworks.django.views import REQUEST
+from smellscan.program.calls.graphs import may_be_linked
 from smellscan.program.names.imports import find_library
 from smellscan.program.names.resolution import (
     library_class,
@@ -21,9 +25,11 @@ from smellscan.program.store.tracking import query
 from smellscan.program.types.classes import ancestor_names
 from smellscan.program.types.members import shows_member
 from smellscan.program.types.model import Instance, Type
+from smellscan.program.types.stores import project_stores
 
 _COMPUTING_SETTINGS = ("global:*", "store:*", "module:split_settings.tools", "import:dynaconf")
 _SERVED = (REQUEST, "django.core.handlers.asgi.ASGIRequest")
+_KINDS = ("django.http.request.HttpRequest", "rest_framework.request.Request")
 
 
 def request_user(program: Program, *, is_api: bool) -> Type:
@@ -46,7 +52,7 @@ def _authenticates(program: Program) -> bool:
 def request_may_have(program: Program, cls: Scope, name: str) -> bool:
     """By the project, a middleware or the server. A declared request may also be a wrapper."""
     packages = plugged_in(program)
-    if packages is None or program.project.paths_with("store:" + name):
+    if packages is None or _is_stored_on_request(program, cls, name):
         return True
     served = filter(None, (library_class(program, dotted) for dotted in _SERVED))
     if any(shows_member(program, Instance(source_of(program, own)), name) for own in served):
@@ -56,6 +62,16 @@ def request_may_have(program: Program, cls: Scope, name: str) -> bool:
         if package == "django" or (cls.full_name == REQUEST and package == "rest_framework")
         else program.libraries.modules_naming(package, name)
         for package in packages
+    )
+
+
+def _is_stored_on_request(program: Program, cls: Scope, name: str) -> bool:
+    """On a request of any kind, since a wrapper shows what the one inside it has."""
+    kinds = (cls, *filter(None, (library_class(program, dotted) for dotted in _KINDS)))
+    return any(
+        may_be(program, store.scope, store.base, Instance(kind)) is not False
+        for store in project_stores(program, name)
+        for kind in kinds
     )
 
 
@@ -73,10 +89,20 @@ def may_be_setting(program: Program, name: str) -> bool:
     if any(_may_bind(program, scope, name) for scope in scopes) or setting(program, name).places:
         return True
     return (
-        bool(program.project.paths_with("text:" + name))
+        _is_quoted(program, scopes, name)
         or any(_is_keyword(scope, name) for scope in program.project.scopes_with("call:settings"))
         or bool(program.project.paths_with("base:AppConf"))
         or any(_may_give_default(program, package, name) for package in packages)
+    )
+
+
+def _is_quoted(program: Program, settings: Iterable[Scope], name: str) -> bool:
+    """Whether a string spells it, in a file that imports link to the settings or to Django."""
+    project = program.project
+    users = {*project.paths_with("import:django"), *(scope.module.path for scope in settings)}
+    return any(
+        may_be_linked(program, module, lambda other: other.path in users)
+        for module in filter(None, map(project.module, project.paths_with("text:" + name)))
     )
 
 

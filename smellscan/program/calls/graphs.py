@@ -1,5 +1,8 @@
 """The import graph and the call graph of the whole project."""
 
+from collections.abc import Callable
+from itertools import chain
+
 from msgspec import Struct
 
 from smellscan.core.result import Graph
@@ -10,6 +13,8 @@ from smellscan.program.names.imports import imported_module, submodule
 from smellscan.program.program import Program
 from smellscan.program.store.scope import Module, Scope
 from smellscan.program.store.tracking import query
+
+_MAX_LINKED = 50
 
 
 class ImportEdge(Struct, frozen=True):
@@ -37,6 +42,27 @@ def imports_of(program: Program, module: Module) -> tuple[ImportEdge, ...]:
 def importing_scopes(module: Module) -> list[Scope]:
     """The scopes of a project's module that hold imports."""
     return module.scopes_with("import:*")
+
+
+def may_be_linked(program: Program, start: Module, is_goal: Callable[[Module], bool]) -> bool:
+    """Whether imports, followed either way, lead to some file. A search that is cut short may."""
+    project, reached = program.project, [start]
+    for module in reached:
+        if is_goal(module) or len(reached) > _MAX_LINKED:
+            return True
+        imported = map(project.module, (edge.target for edge in imports_of(program, module)))
+        naming = map(project.module, project.paths_with("import:" + module.name.rpartition(".")[2]))
+        importers = (
+            user
+            for user in filter(None, naming)
+            if any(edge.target == module.path for edge in imports_of(program, user))
+        )
+        for other in chain(filter(None, imported), importers):
+            if other not in reached:
+                reached.append(other)
+            if len(reached) > _MAX_LINKED:
+                break
+    return False
 
 
 def import_graph(program: Program) -> Graph:
