@@ -75,7 +75,7 @@ def member_names(nodes):
 
 
 def foreign_names(files, nodes, own_modules):
-    """What is imported from libraries, what pytest injects, and the words of manifests."""
+    """What is imported from libraries, what frameworks ask for, and the words of manifests."""
     names = set()
     for node in nodes:
         match node:
@@ -90,6 +90,8 @@ def foreign_names(files, nodes, own_modules):
         if path not in python_paths(files) or "# /// script" in lines:
             names.update(WORD.findall(data.decode()))
     injected = {"request"} if "pytest" in names else set()
+    if "django" in names:  # it reads this setting, and passes a signal's row by keyword
+        injected |= {"INSTALLED_APPS", "instance"}
     return names | injected | {"mocker", "monkeypatch", "TYPE_CHECKING", "pytestmark"}
 
 
@@ -115,6 +117,9 @@ def renamable(files):
     # Django makes `author_id` of a field and `book_set` of a class.
     derived = {f"_{name}_" for name in members - bound if name} if uses_library else set()
     pieces = texts if any(map(COMPUTES_NAMES.search, files.values())) else set()
+    # `always-default` takes a probe for "project_id" on a `Project` to mean its `id`.
+    classes = {node.name for node in nodes if isinstance(node, ast.ClassDef)}
+    fixed |= {name for name in classes if f"{name.lower()}_id" in pieces}
     return sorted(
         name
         for name in bound - fixed
