@@ -124,6 +124,10 @@ class Model:
         """Whether it imports a module of the project for its name or its place alone."""
         return False
 
+    def holds_settings(self, program: Program, scope: Scope) -> bool:
+        """Whether it reads its configuration from a module or a class."""
+        return False
+
     def declaring_names(self, program: Program) -> Iterable[str]:
         """The last names of the decorators and calls that `entry_points` reads."""
         return ()

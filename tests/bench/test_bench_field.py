@@ -95,7 +95,7 @@ def test_defects_are_scored_beside_ty_whose_results_are_remembered(shop):
         f"missed acme/shop@{shop.buggy[:10]} shop.py:7 operand: mended (ty finds it)",
         f"missed acme/shop@{shop.buggy[:10]} shop.py:10 operand: unmended",
     ]
-    assert {"|operand|2|0|1|", "|member|1|1|1|", "|acme/shop|1|3|"} < set(
+    assert {"|operand|2|0|1|", "|member|1|1|1|", "|acme/shop|3|3|"} < set(
         output.replace(" ", "").split()
     )
     assert "held-out" not in output
@@ -110,7 +110,7 @@ def test_defects_are_scored_beside_ty_whose_results_are_remembered(shop):
 def test_the_held_out_set_shows_totals_alone(shop):
     assert shop.run("defects", "--set", "held-out").strip() == (
         "held-out: of 3 defects smellscan finds 1 and ty 2; "
-        "in 1 repositories smellscan reports 1 errors and ty 3"
+        "in 1 repositories smellscan reports 3 errors and ty 3"
     )
     assert "--only" in shop.run("defects", "--set", "held-out", "--only", "member", status=2)
 

@@ -89,7 +89,7 @@ def ours(table):
 
 @BOTH
 def test_django_names_and_parameters(python, tmp_path):
-    table = url_names(load("django_routes", tmp_path, python), False)
+    table = url_names(load("django_routes", tmp_path, python), False, "")
     assert ours(table) == pairs(run(python, tmp_path, DJANGO_ROUTES))
 
 

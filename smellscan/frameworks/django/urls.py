@@ -14,7 +14,7 @@ from smellscan.frameworks.django.discovery import may_be_discovered
 from smellscan.frameworks.django.dotted import check_dotted, check_settings
 from smellscan.frameworks.django.hosts import HOSTS, host_roots
 from smellscan.frameworks.django.patterns import CONVERTED, Position, Walk
-from smellscan.frameworks.django.settings import setting, settings_homes, site_of
+from smellscan.frameworks.django.settings import setting, settings_homes, settings_scopes, site_of
 from smellscan.frameworks.routes.invocations import Invocation, calls_in, lookups_at
 from smellscan.frameworks.routes.table import Doubt, Route, RouteTable, failing_in, keys_of, uses_at
 from smellscan.frameworks.routes.views import covers, handlers_at, hidden, misfit, passes_keywords
@@ -24,7 +24,7 @@ from smellscan.program.calls.callgraph import dotted_names
 from smellscan.program.names.imports import load
 from smellscan.program.program import Program
 from smellscan.program.store.roles import Role
-from smellscan.program.store.scope import Module
+from smellscan.program.store.scope import Module, Scope
 from smellscan.program.store.tracking import query
 
 _NO_MATCH = "django.urls.exceptions.NoReverseMatch"
@@ -38,6 +38,10 @@ class Django(WebFramework):
     def loads(self, program: Program, module: Module) -> bool:
         """What one of its plug-ins may discover in each application."""
         return may_be_discovered(program, module)
+
+    def holds_settings(self, program: Program, scope: Scope) -> bool:
+        """Any of the project's settings."""
+        return scope in settings_scopes(program)
 
     def check_lookups(self, program: Program, module: Module) -> Iterator[Verdict]:
         """`reverse` and its kin."""

@@ -5,8 +5,8 @@ from collections.abc import Iterable, Iterator
 from smellscan.core.exemption import Exemption, Reason
 from smellscan.core.finding import Evidence, Finding, Level
 from smellscan.facts.values import Id
-from smellscan.frameworks.django.settings import settings_scopes
 from smellscan.frameworks.pytest.checks import Testing
+from smellscan.program.framework import models_in_use
 from smellscan.program.program import Program
 from smellscan.program.store.scope import Module, Scope
 from smellscan.rules.base import ProgramRule
@@ -75,7 +75,7 @@ def _why_spared(program: Program, scope: Scope, probe: Id, detected: Detected) -
         return Spared.TEST_SUPPORT
     if detected is Detected.COMMAND and (scope.kind == "module" or scope.name == "main"):
         return Spared.TEST_COMMAND
-    if scope in settings_scopes(program):
+    if any(model.holds_settings(program, scope) for model in models_in_use(program)):
         return Spared.SETTINGS
     statements = scope.body.statements
     guard = statements[index : statements[index].end] if statements else []
