@@ -166,26 +166,24 @@ class Checker:
         """Most checks find nothing and consult only their own module. Those need no record."""
         state = self._state
         if path == PROJECT:
-            collector, mask = self._check(path, rule.name, rule.check_project, program)
+            collector, mask = self._check(path, rule.name, rule.check_project)
             yield path, collector.outcome(Check, mask=packed(mask))
         elif path in state.files:
             module = program.project.module(path)
-            collector, mask = self._check(path, rule.name, rule.check, module, program)
+            collector, mask = self._check(path, rule.name, rule.check, module)
             if not collector.is_empty or mask not in (0, file_mask(path)):
                 yield path, collector.outcome(Check, mask=packed(mask))
         else:
-            yield from self._input_checks(rule, path, program)
+            yield from self._input_checks(rule, path)
 
-    def _input_checks(
-        self, rule: ProgramRule, path: str, program: Program
-    ) -> Iterator[tuple[str, Check]]:
+    def _input_checks(self, rule: ProgramRule, path: str) -> Iterator[tuple[str, Check]]:
         """Of one input, or of all that have no record. Those that are left unread share one."""
         state, paths, shared = self._state, [path], 0
         if path == PASSED_OVER:
             given = sorted(at for at in state.inputs if at.endswith(rule.suffixes))
             paths = [at for at in given if rule.name not in state.checks.get(at, ())]
         for at in paths:
-            collector, mask = self._check(at, rule.name, rule.check_file, at, program)
+            collector, mask = self._check(at, rule.name, rule.check_file, at)
             has_read = bool(mask & file_mask(at))
             if has_read or at == path or not collector.is_empty:
                 yield at, collector.outcome(Check, mask=packed(mask), has_read_input=has_read)
@@ -201,9 +199,9 @@ class Checker:
         collector = Collector(path)
         with program.tracker.recording() as recording:
             if program.libraries.broken_pins and rule not in _ABOUT_THE_RELEASE:
-                collector.run(rule, despite_drift, program, check, *args[:-1])
+                collector.run(rule, despite_drift, program, check, *args)
             else:
-                collector.run(rule, check, *args)
+                collector.run(rule, check, *args, program)
             if collector.findings:
                 collector.findings = with_symbols(collector.findings, program.project.module)
         if recording.mask & OUT_OF_STEPS:
