@@ -108,7 +108,7 @@ def check(
     scanner.secrets.save()
     if result.failures or fix_failed:
         return FAILED
-    return int(result.has_findings_at(result.fail_on))
+    return int(any(map(result.is_failing, result.findings)))
 
 
 def report_trouble(result: ScanResult) -> None:

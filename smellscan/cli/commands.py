@@ -44,9 +44,10 @@ def baseline(paths: tuple[Path, ...], prune: bool, **options: Any) -> int:
 
     scanner = open_scanner(paths, **options)
     update = scanner.write_baseline(or_current_folder(paths, scanner.root), prune=prune)
-    changes = f"{update.added:,} added, {update.removed:,} removed"
-    known = counted(update.entries, "known finding")
-    write_report(f"{inert(str(update.path))}: {known} ({changes})\n")
+    for file in (update, *update.nested):
+        changes = f"{file.added:,} added, {file.removed:,} removed"
+        known = counted(file.entries, "known finding")
+        write_report(f"{inert(str(file.path))}: {known} ({changes})\n")
     for gap in update.result.findings:
         if gap.rule == UNCHECKED_CODE:
             notify(f"{gap.message}; {gap.help}")

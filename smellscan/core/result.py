@@ -28,6 +28,16 @@ class Graph(Struct, frozen=True):
     edges: tuple[tuple[str, str], ...]
 
 
+class SubProject(Struct, frozen=True):
+    """A folder that has its own environment or settings."""
+
+    path: str
+    environment: str
+    settings: str  # the nested file that governs it; empty if the project's own settings do
+    fail_on: FailOn
+    min_level: LevelName
+
+
 class Suppression(Struct, frozen=True):
     """A `# smellscan: ignore` comment."""
 
@@ -61,6 +71,7 @@ class ScanResult:
     min_level: LevelName = "note"
     import_graph: Graph | None = None  # only where it was asked for
     fail_on: FailOn = "warning"  # that of the settings which the scan went by
+    sub_projects: tuple[SubProject, ...] = ()  # outer ones first
     # The fingerprints of the `loosened-gate` notes whose hidden finding would have failed it.
     evasions: frozenset[str] = frozenset()
     find_secrets: Finder = field(default=spans_in, compare=False, repr=False)
@@ -68,6 +79,19 @@ class ScanResult:
     def has_findings_at(self, fail_on: FailOn) -> bool:
         """Whether any finding is at or above a level."""
         return any(fails(finding, fail_on) for finding in self.findings)
+
+    def sub_project_of(self, path: str) -> SubProject | None:
+        """The innermost that holds a file."""
+        holders = (sub for sub in reversed(self.sub_projects) if path.startswith(sub.path + "/"))
+        return next(holders, None)
+
+    def fail_on_for(self, finding: Finding) -> FailOn:
+        """The level from which a finding fails the scan, where it lies."""
+        return (self.sub_project_of(finding.location.path) or self).fail_on
+
+    def is_failing(self, finding: Finding) -> bool:
+        """Whether a finding fails the scan."""
+        return fails(finding, self.fail_on_for(finding))
 
     def rule(self, name: str) -> RuleInfo | None:
         """A rule that ran, with the level that the settings give it."""

@@ -11,11 +11,38 @@ from smellscan.core.settings import Settings
 Progress = Callable[[str, int, int], None]  # the stage, how much is done, and of how much
 
 
+class Baseline(Struct, frozen=True):
+    """A file of known findings. Its paths count from its own project."""
+
+    path: str
+    is_named: bool = False  # by a setting, so that it must exist
+    below: str = ""  # the way from the root down to that project
+    above: str = ""  # or from that project down to the root
+    data: bytes | None = None
+
+
+class NestedSettings(Struct, frozen=True):
+    """The settings of a sub-project."""
+
+    folder: str
+    name: str  # of the file
+    settings: Settings
+
+    @property
+    def path(self) -> str:
+        """That of the file, in the project."""
+        return f"{self.folder}/{self.name}"
+
+
 class Gate(Struct, frozen=True):
-    """What decides which findings count, apart from marks in the code."""
+    """What decides which findings count, apart from marks in the code.
+
+    All its settings have the same globs: those of every file, as they read from the root.
+    """
 
     settings: Settings
-    baseline: bytes | None  # the file's content
+    baselines: tuple[Baseline, ...] = ()  # the project's own comes first
+    nested: tuple[NestedSettings, ...] = ()  # outer ones first
 
 
 class Request(Struct, frozen=True, kw_only=True):

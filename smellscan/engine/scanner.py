@@ -3,7 +3,9 @@
 from __future__ import annotations
 
 import os
-from collections.abc import Collection, Mapping, Sequence
+from collections.abc import Callable, Collection, Iterator, Mapping, Sequence
+from contextlib import contextmanager
+from functools import cache, partial
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, Literal
 
@@ -15,14 +17,19 @@ from smellscan.core.settings import Settings
 from smellscan.core.stack import with_room
 from smellscan.engine.cache.entries import Cache, cache_folder
 from smellscan.engine.cache.secrets import SecretSpans
-from smellscan.engine.request import Gate, Request
-from smellscan.engine.run.configuration import load_settings
+from smellscan.engine.request import Baseline, Gate, Request
+from smellscan.engine.run.configuration import load_settings, overridden, read_settings
 from smellscan.engine.run.context import Context
+from smellscan.engine.run.gates import GATE_FILES, GateReader, OwnFolders
+from smellscan.engine.run.parts import Division, Part, find_members
 from smellscan.engine.run.runtime import analysis_mode
-from smellscan.engine.run.scan import Scan, Workspace, baseline_path
+from smellscan.engine.run.scan import Scan, named_in
 from smellscan.engine.run.workers import default_jobs
 from smellscan.engine.sources import git
 from smellscan.engine.sources.discovery import Discovery
+from smellscan.engine.sources.listing import Listing, list_files
+from smellscan.engine.sources.roots import top_of
+from smellscan.engine.sources.snapshots import DiskSnapshot
 from smellscan.environment.disk import read_bytes
 
 if TYPE_CHECKING:
@@ -49,49 +56,21 @@ class Scanner:
             raise UsageError(f"jobs must be at least 1, not {jobs}")
         self.root = root.resolve()
         self._config = config
-        self._overrides = overrides
+        self._overrides = overrides or {}
         self._jobs = jobs or default_jobs()
         self._cache = Cache(cache_folder() if use_cache else None)
         self.secrets = SecretSpans(self._cache, self.root)
         self._discovery = Discovery(self.root, self._cache)
-        self._workspace: Workspace | None = None
+        self._parts: Sequence[Part] = ()
 
     @property
     def settings(self) -> Settings:
-        """The settings as they are now."""
+        """The settings in the project's own folder, as they are now."""
         return load_settings(self.root, self._config, self._overrides)
 
-    def gate(
-        self, commit: str | None = None, revealed: Collection[str] = (), *, is_earlier: bool = True
-    ) -> Gate:
-        """The settings and baseline on disk, or those of a commit.
-
-        Files that git cannot hold come from the disk, but for the `revealed` ones and an earlier
-        baseline: one that knows a new finding has been written since.
-        """
-        if commit is None:
-            settings = self.settings
-            path = baseline_path(self.root, settings)
-            if not (settings.baseline or os.path.lexists(path)):
-                return Gate(settings, None)
-            from smellscan.engine.findings.baseline import read_baseline
-
-            return Gate(settings, read_baseline(path))
-
-        def committed(path: Path) -> bytes | None:
-            return git.content_at(self.root, commit, path) if commit else None
-
-        def read(path: Path) -> bytes | None:
-            data = committed(path)
-            if data is not None or os.path.relpath(path, self.root) in revealed:
-                return data
-            data = read_bytes(path)
-            return None if data is None or git.would_track(self.root, path.absolute()) else data
-
-        settings = load_settings(self.root, self._config, self._overrides, read)
-        return Gate(
-            settings, (committed if is_earlier else read)(baseline_path(self.root, settings))
-        )
+    def gate(self, commit: str | None = None) -> Gate:
+        """The settings and baselines on disk, or those of an earlier commit."""
+        return self._gate(list_files(self.root), commit)
 
     def scan(self, request: Request | None = None, gate: Gate | None = None) -> ScanResult:
         """Raises UsageError for a wrong request or setting. `gate` replaces the project's own."""
@@ -106,46 +85,133 @@ class Scanner:
         from smellscan.program.calls.graphs import call_graph, import_graph
 
         with analysis_mode():
-            program = self._start(Request(), Gate(self.settings, None)).read().program()
-            return import_graph(program) if kind == "imports" else call_graph(program)
+            disk = self._disk(Request())
+            scan = self._start(Request(), disk, self._settings_on_disk(disk.listing))
+            with self._naming_the_file(scan.gate):
+                programs = [analysis.program() for analysis in scan.read()]
+            return import_graph(*programs) if kind == "imports" else call_graph(*programs)
 
     def write_baseline(self, paths: Sequence[Path] = (), *, prune: bool = False) -> BaselineUpdate:
         """Accept the present findings in `paths`; with `prune`, only drop the mended ones."""
-        from smellscan.engine.findings.baseline import update_baseline
+        from smellscan.engine.findings.baseline import update_baselines
 
         with analysis_mode():
+            request = Request(paths=tuple(paths))
+            disk = self._disk(request)
             # What is only hidden is not mended.
-            settings = replace(self.settings, min_level="note")
-            scan = self._start(Request(paths=tuple(paths)), Gate(settings, None))
-            path = baseline_path(self.root, settings)
-            excludes_more = bool((self._overrides or {}).get("exclude"))
-            return update_baseline(scan, path, prune=prune, excludes_more=excludes_more)
+            gate = self._settings_on_disk(disk.listing, min_level="note")
+            scan = self._start(request, disk, replace(gate, baselines=()))
+            excludes_more = bool(self._overrides.get("exclude"))
+            with self._naming_the_file(gate):
+                return update_baselines(
+                    scan, gate.baselines, prune=prune, excludes_more=excludes_more
+                )
 
     def _scan(self, request: Request, gate: Gate | None) -> ScanResult:
-        scan = self._start(request, gate or self.gate(request.commit, is_earlier=False))
-        result = scan.run()
+        disk = self._disk(request)
+        gate = gate or self._gate(disk.listing, request.commit, is_earlier=False)
+        scan = self._start(request, disk, gate)
+        with self._naming_the_file(gate):
+            result = scan.run()
         if not request.is_change:
             return result
         from smellscan.engine.run.loosening import Loosening
 
         def rescan(earlier: Gate, revealed: Collection[str]) -> Scan:
-            return self._start(request, earlier, scan, revealed)
+            return self._start(request, disk, earlier, scan, revealed)
 
-        loosening = Loosening(scan, result, self.gate, rescan)
-        return loosening.reported(request, has_config=self._config is not None)
+        loosening = Loosening(scan, result, partial(self._gate, disk.listing), rescan)
+        may_lie_outside = self._config is not None or top_of(self.root) != self.root
+        return loosening.reported(request, may_lie_outside=may_lie_outside)
+
+    def _disk(self, request: Request) -> DiskSnapshot:
+        if not os.path.isdir(self.root):
+            raise UsageError(f"{self.root}: no such folder")
+        listing = list_files(self.root, named_in(request, self.root))
+        return DiskSnapshot(self.root, listing, request.unsaved)
+
+    def _gate(
+        self,
+        listing: Listing,
+        commit: str | None,
+        revealed: Collection[str] = (),
+        *,
+        is_earlier: bool = True,
+    ) -> Gate:
+        """Files that git cannot hold come from the disk, but for the `revealed` ones and an earlier
+        baseline: one that knows a new finding has been written since.
+        """
+        if commit is None:
+            return _with_baselines(self._settings_on_disk(listing), _baseline_on_disk)
+        ids = git.committed_tree(self.root, commit).files if commit else {}
+        ids = {path: ids[path] for path in ids if "/" in path and path.endswith(GATE_FILES)}
+        stored = git.read_objects(self.root, ids.values())
+
+        @cache
+        def committed(path: Path) -> bytes | None:
+            data = stored.get(ids.get(Path(os.path.relpath(path, self.root)).as_posix(), ""))
+            return git.content_at(self.root, commit, path) if data is None and commit else data
+
+        def read(path: Path) -> bytes | None:
+            data = committed(path)
+            if data is not None or Path(os.path.relpath(path, self.root)).as_posix() in revealed:
+                return data
+            data = read_bytes(path)
+            return None if data is None or git.would_track(self.root, path.absolute()) else data
+
+        reader = GateReader(self.root, self._config, self._overrides, read)
+        gate = reader.gate([*listing.files, *ids], self._own_folders(listing, "earlier settings"))
+        return _with_baselines(gate, lambda at: (committed if is_earlier else read)(Path(at.path)))
+
+    def _settings_on_disk(self, listing: Listing, **overrides: Any) -> Gate:
+        reader = GateReader(self.root, self._config, {**self._overrides, **overrides}, None)
+        return reader.gate(listing.files, self._own_folders(listing, "settings"))
+
+    def _own_folders(self, listing: Listing, slot: str) -> OwnFolders:
+        return partial(self._discovery.own_folders, listing, slot)
 
     def _start(
         self,
         request: Request,
+        disk: DiskSnapshot,
         gate: Gate,
         again: Scan | None = None,
         revealed: Collection[str] = (),
     ) -> Scan:
-        if not os.path.isdir(self.root):
-            raise UsageError(f"{self.root}: no such folder")
-        context = Context(self.root, gate.settings, self._cache, self._jobs, self.secrets.find)
-        old = self._workspace.context if self._workspace else None
-        is_current = old and old.key == context.key and old.are_current(old.library_stamps())
-        if self._workspace is None or not is_current:
-            self._workspace = Workspace(context)
-        return Scan(self._workspace, self._discovery, gate, request, again, revealed)
+        own_folders = self._own_folders(disk.listing, "environments")
+        is_given = self._overrides.get("python") is not None
+        members = find_members(self.root, gate, disk.files(), own_folders, is_python_given=is_given)
+        context = partial(Context, self.root, self._cache, self._jobs, self.secrets.find)
+        division = Division(members, context, self._parts)
+        self._parts = division.parts
+        return Scan(division, self._discovery, disk, gate, request, again, revealed)
+
+    @contextmanager
+    def _naming_the_file(self, gate: Gate) -> Iterator[None]:
+        """Checking the names in settings imports every rule, so it waits for a scan to fail."""
+        try:
+            yield
+        except UsageError:
+            from smellscan.engine.run.selection import select_rules
+
+            select_rules(overridden(Settings(), self._overrides))
+            for entry in gate.nested:
+                file = read_settings(self.root / entry.folder)
+                try:
+                    select_rules(file.settings if file else Settings())
+                except UsageError as error:
+                    raise UsageError(f"{self.root / entry.path}: {error}") from None
+            raise
+
+
+def _with_baselines(gate: Gate, read: Callable[[Baseline], bytes | None]) -> Gate:
+    baselines = (replace(baseline, data=read(baseline)) for baseline in gate.baselines)
+    return replace(gate, baselines=tuple(baselines))
+
+
+def _baseline_on_disk(baseline: Baseline) -> bytes | None:
+    if not (baseline.is_named or os.path.lexists(baseline.path)):
+        return None
+    from smellscan.engine.findings.baseline import read_baseline
+
+    return read_baseline(Path(baseline.path))

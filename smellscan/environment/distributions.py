@@ -1,5 +1,6 @@
 """The installed packages, from their `.dist-info` and `.egg-info` records."""
 
+import os
 import re
 from collections.abc import Iterable, Iterator, Mapping
 from functools import cached_property
@@ -14,6 +15,7 @@ METADATA_SUFFIXES = (".dist-info", ".egg-info")
 
 _VERSION = regex(r"\nVersion: *(\S+)")
 _REQUIRES_DIST = regex(r"\nRequires-Dist: *(.+)")
+_LOCAL_URL = regex(r'"url": *"file://([^"\0]+)"')
 _NEED = regex(r"([\w.-]+)\s*(?:\[([^\]]*)\])?")
 _EXTRA_MARKER = regex(r"""\bextra\s*==\s*["']([^"']+)""")
 _TOP_ENTRY = regex(r"\n([^/,\n]+[/,])")
@@ -78,6 +80,15 @@ class Distributions(Mapping[str, Distribution]):
                 if len(holders) == 1 or (holders and ending != "/"):
                     return holders[0]
         return None
+
+    def built_from(self, name: str) -> Path | None:
+        """The local folder that a package's `direct_url.json` names."""
+        found = _LOCAL_URL.search(self._disk.text(self._places[name] / "direct_url.json"))
+        if not found:
+            return None
+        from urllib.request import url2pathname
+
+        return Path(os.path.realpath(url2pathname(found[1])))
 
     @cached_property
     def _by_module(self) -> dict[str, list[Distribution]]:

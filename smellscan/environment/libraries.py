@@ -135,6 +135,11 @@ class Libraries:
         found = self.find(module.partition(".")[0])
         return None if found and found.is_stdlib else self._distributions.providing(module)
 
+    def built_from(self, module: str) -> Path | None:
+        """The folder from which the package that provides a module was installed, if it was."""
+        package = self.distribution(module)
+        return self._distributions.built_from(package.name) if package else None
+
     def distributions(self) -> Mapping[str, Distribution]:
         """Every installed package, by normalised name."""
         return self._distributions

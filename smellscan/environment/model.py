@@ -17,6 +17,13 @@ class Environment(Struct, frozen=True, kw_only=True):
     # Modules that an import hook serves, each with its path less any suffix, if that can be read.
     hooked: tuple[tuple[str, Path | None], ...] = ()
     is_last_resort: bool = False  # nothing chose it: it is just `python` on the search path
+    # Where a project has several: whether each of its folders runs in this one, innermost first.
+    served: tuple[tuple[str, bool], ...] = ()
+
+    def serves(self, path: str) -> bool:
+        """Whether a file of the project belongs to code that runs in this environment."""
+        marks = (mark for at, mark in self.served if not at or path.startswith(at + "/"))
+        return next(marks, True)
 
 
 class LibraryModule(Struct, frozen=True, kw_only=True):

@@ -27,7 +27,8 @@ class Wanted(Struct, frozen=True):
 def wanted_in(
     declarations: Sequence[Declaration], environment: Environment
 ) -> Iterator[tuple[str, Wanted]]:
-    """By folder, without the packages for other platforms and versions of Python."""
+    """By folder, without what is for other environments, platforms and versions of Python."""
+    declarations = [manifest for manifest in declarations if environment.serves(manifest.path)]
     for folder in dict.fromkeys(declaration.folder for declaration in declarations):
         lists = [declaration for declaration in declarations if declaration.folder == folder]
         primary = list(filter(_is_primary, lists)) or lists

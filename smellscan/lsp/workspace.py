@@ -18,9 +18,10 @@ from smellscan.core.result import ScanResult
 from smellscan.engine.cache.records import SYNTAX_ERROR
 from smellscan.engine.request import Request
 from smellscan.engine.run.catalogue import input_suffixes
+from smellscan.engine.run.gates import enclosing
 from smellscan.engine.scanner import Scanner
 from smellscan.engine.sources.listing import PYTHON_SUFFIXES
-from smellscan.engine.sources.roots import find_root, is_project
+from smellscan.engine.sources.roots import find_root, is_project, top_of
 from smellscan.fixes.text import LINE_END
 from smellscan.lsp.diagnostics import Client, FileReport, diagnostic
 from smellscan.lsp.drafts import Document, Draft
@@ -89,7 +90,10 @@ class Workspace:
         self._drafts = drafts
 
     def _roots(self) -> set[Path]:
-        """Each folder's project, and any nested one that holds an open file."""
+        """Each folder's project, and any other that holds an open file.
+
+        A sub-project is checked with the project around it, unless that leaves it out.
+        """
         roots = {find_root([folder]) for folder in self._spellings}
         nested = set()
         for path, draft in self._drafts.items():
@@ -98,7 +102,8 @@ class Workspace:
             is_inside |= not self._spellings
             if (is_inside and is_project(root)) or (draft.is_python and not self._spellings):
                 nested.add(root)
-        return roots | nested
+        roots |= nested
+        return {root for root in roots if not any(_is_part_of(root, outer) for outer in roots)}
 
     def _owner(self, path: Path) -> Path | None:
         return next((folder for folder in path.parents if folder in self._scanners), None)
@@ -129,7 +134,11 @@ class Workspace:
             for path in [path for path in self._reports if self._owner(path) == root]:
                 self._withdraw(path)
             return
-        notices = (f"checking against {result.environment}", *result.notices)
+        notices = (
+            f"checking against {result.environment}",
+            *(f"checking {sub.path} against {sub.environment}" for sub in result.sub_projects),
+            *result.notices,
+        )
         messages = [(lsp.MessageType.Log, f"{root}: {notice}") for notice in notices]
         self._say(root, messages + [(lsp.MessageType.Error, one) for one in result.failures])
         found = {root / path for path in {finding.location.path for finding in result.findings}}
@@ -164,7 +173,10 @@ class Workspace:
         found, findings = findings, [masked_finding(finding, result) for finding in findings]
         if draft and is_half_typed:
             rule = result.rule(SYNTAX_ERROR)
-            is_shown = rule and rule.level.rank >= Level(result.min_level).rank
+            is_shown = (
+                rule
+                and rule.level.rank >= Level((result.sub_project_of(name) or result).min_level).rank
+            )
             findings = draft.adjusted(name, findings, rule.level if rule and is_shown else None)
         if old and (old.document, old.findings) == (document, findings):
             self._reports[path] = replace(old, found=found)
@@ -208,6 +220,15 @@ class Workspace:
                 path = spelling / path.relative_to(folder)
                 break
         return from_fs_path(str(path)) or path.as_uri()
+
+
+def _is_part_of(root: Path, outer: Path) -> bool:
+    if outer not in root.parents or top_of(root) != top_of(outer):
+        return False
+    try:
+        return outer in dict(enclosing(root, outer))
+    except UsageError:  # its scan will say so
+        return True
 
 
 def _real_path(uri: str) -> Path | None:

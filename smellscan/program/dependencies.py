@@ -4,6 +4,8 @@ import re
 from collections.abc import Iterable, Mapping
 from typing import ClassVar
 
+from msgspec.structs import replace
+
 from smellscan.core.knowledge import Table
 from smellscan.core.patterns import regex
 from smellscan.environment.declared import (
@@ -56,8 +58,16 @@ class Distributions(Table, frozen=True):
 
 @query(on_cycle=())
 def declarations(program: Program) -> tuple[Declaration, ...]:
-    """Every manifest in the repository."""
-    return tuple(read_declarations(program.project.files(), program.project.read))
+    """Every manifest in the repository. That of another environment asks nothing of this one."""
+    serves = program.libraries.environment.serves
+    return tuple(
+        manifest if serves(manifest.path) else replace(manifest, requirements=())
+        for manifest in read_declarations(program.project.files(), program.project.read)
+    )
+
+
+def _served_files(program: Program) -> Iterable[str]:
+    return filter(program.libraries.environment.serves, program.project.files())
 
 
 @query(on_cycle=None)
@@ -69,7 +79,8 @@ def script_declaration(program: Program, path: str) -> Declaration | None:
 @query(on_cycle=())
 def declarations_for(program: Program, path: str) -> tuple[Declaration, ...]:
     """The lists that may serve a file, nearest first: all but those of other nested projects."""
-    every = declarations(program)
+    serves = program.libraries.environment.serves
+    every = [one for one in declarations(program) if serves(one.path) or not serves(path)]
     projects = {one.folder for one in every if one.names}
     foreign = [folder for folder in projects if not is_inside(path, folder)]
     own = [one for one in every if not any(is_inside(one.path, folder) for folder in foreign)]
@@ -165,7 +176,7 @@ def might_provide(program: Program, top_level_name: str, path: str = "") -> bool
 def _locked_for_development(program: Program) -> frozenset[str]:
     """What the lock files show that only the tools of development bring, so that users lack it."""
     needs: dict[str, list[str]] = {}
-    for path in program.project.files():
+    for path in _served_files(program):
         if path.endswith(".lock"):
             for name, needed in locked_needs(decoded(program.project.read(path) or b"")):
                 needs.setdefault(name, []).extend(needed)
@@ -203,7 +214,7 @@ def absent_host(program: Program, module: Module) -> str:
 def has_unknown_needs(program: Program, path: str) -> bool:
     """Whether a file's own project declares a package of which nobody knows what it brings in."""
     unknown = {one.name for one in not_installed(program)} - popular_packages(program)
-    if not unknown or read_locked_names(program.project.files(), program.project.read):
+    if not unknown or read_locked_names(_served_files(program), program.project.read):
         return False
     return any(
         one.name in unknown and one.kind == "main" and not (one.marker or one.is_conda)
@@ -238,7 +249,7 @@ def _absent_packages(program: Program) -> frozenset[str]:
     project, installed = program.project, program.libraries.distributions()
     wanted = {one.name for one in not_installed(program)}
     if wanted:
-        wanted |= read_locked_names(project.files(), project.read)
+        wanted |= read_locked_names(_served_files(program), project.read)
     wanted.update(required_by(program, _all_requirements(program)))
     return frozenset(name for name in wanted if name not in installed)
 
@@ -246,7 +257,7 @@ def _absent_packages(program: Program) -> frozenset[str]:
 @query(on_cycle=frozenset())
 def _installed_by_tools(program: Program) -> frozenset[str]:
     """What is put into separate environments, to build or test the project."""
-    names = read_tool_names(program.project.files(), program.project.read)
+    names = read_tool_names(_served_files(program), program.project.read)
     return frozenset(names.difference(program.libraries.distributions()))
 
 

@@ -20,6 +20,11 @@ def render(result: ScanResult, display: Display) -> str:
             "version": FORMAT_VERSION,
             "files": len(result.line_counts),
             "lines": sum(result.line_counts.values()),
+            "environment": result.environment,
+            "sub_projects": [
+                {"path": sub.path, "environment": sub.environment, "settings": sub.settings}
+                for sub in result.sub_projects
+            ],
             "left_out": result.left_out,
             "hidden": result.hidden,
             "failures": result.failures,

@@ -11,6 +11,8 @@ from smellscan.core.wording import by_reason, counted
 from smellscan.report.display import Display
 from smellscan.report.inert import inert
 
+_ENVIRONMENTS_SHOWN = 4
+
 
 def tally(findings: Iterable[Finding]) -> str:
     """`2 errors, 1 note`, or `no findings`."""
@@ -24,12 +26,26 @@ def summary(result: ScanResult) -> str:
     found = tally(result.findings)
     files = counted(len(result.line_counts), "file")
     lines = counted(sum(result.line_counts.values()), "line")
-    unseen = {"already known": result.baselined, f"below {result.min_level} level": result.hidden}
+    unseen = {"already known": result.baselined, below_minimum(result): result.hidden}
     besides = " and ".join(f"{count:,} {why}" for why, count in unseen.items() if count)
     known = besides and f", besides {besides}"
     known += f". Left out: {by_reason(result.left_out)}" if result.left_out else ""
-    environment = inert(result.environment)
-    return f"{found[0].upper()}{found[1:]} in {files} ({lines}){known}. Environment: {environment}"
+    return f"{found[0].upper()}{found[1:]} in {files} ({lines}){known}. {_environments(result)}"
+
+
+def below_minimum(result: ScanResult) -> str:
+    """What the hidden findings have in common."""
+    is_same = all(sub.min_level == result.min_level for sub in result.sub_projects)
+    return f"below {result.min_level if is_same else 'the minimum'} level"
+
+
+def _environments(result: ScanResult) -> str:
+    """Those that some file was checked against."""
+    holders = map(result.sub_project_of, result.line_counts) if result.sub_projects else ()
+    labels = sorted({(holder or result).environment for holder in holders}) or [result.environment]
+    more = len(labels) - _ENVIRONMENTS_SHOWN
+    shown = inert(", ".join(labels[:_ENVIRONMENTS_SHOWN])) + (f" and {more} more" * (more > 0))
+    return f"Environment{'s' * (len(labels) > 1)}: {shown}"
 
 
 def most_severe_first(findings: Iterable[Finding]) -> list[Finding]:

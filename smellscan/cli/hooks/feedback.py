@@ -30,11 +30,10 @@ class Review:
         base: str,
     ) -> None:
         self._result, self._memory, self._display, self._base = result, memory, display, base
-        least = "warning" if result.fail_on == "never" else result.fail_on
         self._open = [
             finding
             for finding in result.findings
-            if (fails(finding, least) or finding.fingerprint in result.evasions)
+            if (_is_worth_telling(finding, result) or finding.fingerprint in result.evasions)
             and finding.fingerprint not in memory.abandoned
             and not (memory.subagent and _is_anothers(finding, memory, others))
         ]
@@ -61,7 +60,7 @@ class Review:
         blocking = [
             finding
             for finding in self._open
-            if fails(finding, result.fail_on) or finding.fingerprint in result.evasions
+            if result.is_failing(finding) or finding.fingerprint in result.evasions
         ]
         attempts = {one.fingerprint: memory.attempts.get(one.fingerprint, 0) for one in blocking}
         stuck = [one for one in blocking if attempts[one.fingerprint] >= MAX_ATTEMPTS]
@@ -88,6 +87,11 @@ class Review:
         since = f" --diff {self._base[:12]}" if self._base else ""
         lines.append(f"Find the cause first, and check with `smellscan --format agent{since}`.")
         return "\n".join(lines) + "\n"
+
+
+def _is_worth_telling(finding: Finding, result: ScanResult) -> bool:
+    fail_on = result.fail_on_for(finding)
+    return fails(finding, "warning" if fail_on == "never" else fail_on)
 
 
 def _is_anothers(finding: Finding, memory: Memory, others: Sequence[Memory]) -> bool:

@@ -1,6 +1,8 @@
 """From the records of a snapshot to its findings: the rules that are on, less what is silenced."""
 
-from collections.abc import Callable, Collection, Iterable, Mapping
+from collections.abc import Callable, Collection, Iterable, Mapping, Sequence
+from itertools import chain, compress
+from typing import TypeVar
 
 from msgspec import Struct
 from msgspec.structs import replace
@@ -14,6 +16,8 @@ from smellscan.engine.findings.gaps import skipped
 from smellscan.engine.findings.identity import with_fingerprints
 from smellscan.engine.findings.suppression import Silencer, Use
 from smellscan.engine.sources.listing import PYTHON_SUFFIXES
+
+Part = TypeVar("Part")
 
 
 class Report(Struct):
@@ -36,7 +40,7 @@ def assemble(
 ) -> Report:
     """`compared` holds the change rules' findings, which replace others of their rule and place.
 
-    `unlisted` are the gaps in the list of files.
+    `unlisted` are found elsewhere: the gaps in the list of files, and what other parts hand over.
     `only` names the files to report on while others are still unchecked.
     `void` are the names in comments that silence nothing.
     """
@@ -81,6 +85,52 @@ def assemble(
         [*state.selection.failures, *failures],
         {one for outcome in outcomes for one in outcome.exemptions if is_wanted(one)},
     )
+
+
+def assemble_parts(
+    states: Mapping[Part, State],
+    part_of: Callable[[str], Part],
+    report_of: Callable[[Part, Sequence[Finding]], Report],
+) -> Report:
+    """One report from those of several parts, each of which answers for the files that it holds.
+
+    Checking a file can show a fault in another part's, as when a shared function runs the SQL that
+    a service builds. That part is handed the finding, and judges it by its own settings.
+    """
+    if len(states) == 1:
+        return report_of(next(iter(states)), ())
+    found = {
+        part: [
+            finding
+            for path, checks in sorted(state.checks.items())
+            for name in (sorted(checks) if path in state.files else ())
+            for finding in checks[name].findings
+            if finding.location.path in state.files
+        ]
+        for part, state in states.items()
+    }
+    places = {
+        (finding.rule, finding.location)
+        for part, findings in found.items()
+        for finding in findings
+        if part_of(finding.location.path) is part
+    }
+    handed: dict[Part, list[Finding]] = {part: [] for part in states}
+    for finding in chain(*found.values()):
+        if (place := (finding.rule, finding.location)) not in places:
+            places.add(place)
+            handed[part_of(finding.location.path)].append(finding)
+    whole = Report([], [], [], [], set())
+    for part in states:
+        report = report_of(part, handed[part])
+        whole.findings += [f for f in report.findings if part_of(f.location.path) is part]
+        for joined, gaps in ((whole.gaps, report.gaps), (whole.open_gaps, report.open_gaps)):
+            paths = [gap.location.path for gap in gaps]
+            joined += compress(gaps, (path == "." or part_of(path) is part for path in paths))
+        whole.failures += [failure for failure in report.failures if failure not in whole.failures]
+        whole.exemptions |= {e for e in report.exemptions if part_of(e.location.path) is part}
+    whole.findings.sort(key=Finding.sort_key)
+    return whole
 
 
 def with_levels(findings: Iterable[Finding], levels: Mapping[str, Level]) -> list[Finding]:

@@ -2,8 +2,9 @@
 
 import json
 import os
-from collections.abc import Iterable
-from dataclasses import dataclass
+from collections import Counter
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import TYPE_CHECKING
 
@@ -15,9 +16,10 @@ from smellscan.core.result import ScanResult
 from smellscan.engine.cache.records import SYNTAX_ERROR, UNCHECKED_CODE
 from smellscan.engine.findings.gaps import SKIPPED, STOPPED, reads_packages
 from smellscan.engine.findings.identity import Identity, code_digest, identities, match, no_larger
+from smellscan.engine.request import Baseline
 from smellscan.engine.run.configuration import decode_text
 from smellscan.engine.sources.discovery import is_script
-from smellscan.engine.sources.roots import is_within
+from smellscan.engine.sources.roots import is_within, top_of
 
 if TYPE_CHECKING:
     from smellscan.engine.run.scan import Scan
@@ -34,6 +36,7 @@ class BaselineUpdate:
     added: int
     removed: int
     result: ScanResult  # the scan that it was made from, without any baseline
+    nested: tuple["BaselineUpdate", ...] = ()  # of the sub-projects that keep their own
 
 
 class _Entry(msgspec.Struct, omit_defaults=True):
@@ -55,23 +58,85 @@ class _File(_Header):
     findings: list[_Entry]
 
 
-def update_baseline(
-    scan: "Scan", path: Path, *, prune: bool, excludes_more: bool
+def accepted_by(baselines: Iterable[Baseline]) -> list[Identity]:
+    """With paths from the root. An entry that two of them have accounts for one finding."""
+    accepted: Counter[Identity] = Counter()
+    for baseline in baselines:
+        if baseline.data is not None:
+            accepted |= Counter(_from_root(baseline, baseline.data))
+    return list(accepted.elements())
+
+
+def update_baselines(
+    scan: "Scan", baselines: Sequence[Baseline], *, prune: bool, excludes_more: bool
 ) -> BaselineUpdate:
     """Rewrite the entries of what the scan can check, and keep the rest.
 
+    A finding goes to the nearest baseline that exists, or else to the project's own.
     `excludes_more` says that it leaves out files which the project's own settings do not.
     """
-    old = parse_baseline(read_baseline(path), path) if prune or os.path.lexists(path) else []
+    own, *others = baselines
+    nested = [
+        file for file in others if file.below and (file.is_named or os.path.lexists(file.path))
+    ]
+    _check_writable(own, nested, top_of(scan.disk.root) or scan.disk.root)
+    olds = {
+        file: _from_root(file, read_baseline(Path(file.path)))
+        for file in (own, *nested)
+        if file.below or os.path.lexists(file.path) or (prune and not nested)
+    }
     result = scan.run()
     if result.failures:
-        raise UsageError(f"{path} was not written, since the scan failed: {result.failures[0]}")
+        cause = result.failures[0]
+        raise UsageError(f"{own.path} was not written, since the scan failed: {cause}")
     sight = _Sight(scan, result, excludes_more)
-    kept = [entry for entry in old if not sight.covers(entry)]
-    judged = [entry for entry in old if sight.covers(entry)]
     # To record a gap would be to pass that code unchecked from then on.
     findings = [finding for finding in result.findings if finding.rule != UNCHECKED_CODE]
     found = identities(findings, result.source_lines)
+    updates = []
+    for file in (own, *nested):
+        # Pruning moves nothing: an entry stays where it is for as long as it matches.
+        inner = [at.below for at in nested if not prune and len(at.below) > len(file.below)]
+        held = [
+            new
+            for new in found
+            if is_within(new.path, file.below) and not any(is_within(new.path, at) for at in inner)
+        ]
+        entries, added, removed = _updated(olds.get(file, []), held, sight, result, prune)
+        if file in olds or not prune:
+            start = len(file.below) + bool(file.below)
+            write_baseline(Path(file.path), (at._replace(path=at.path[start:]) for at in entries))
+        updates.append(BaselineUpdate(Path(file.path), len(entries), added, removed, result))
+    return replace(updates[0], nested=tuple(updates[1:]))
+
+
+def _check_writable(own: Baseline, nested: Iterable[Baseline], top: Path) -> None:
+    """A sub-project cannot have a file written outside the repository, nor another's."""
+    taken = {os.path.realpath(own.path)}
+    for file in nested:
+        path = os.path.realpath(file.path)
+        if path in taken or not Path(path).is_relative_to(top):
+            problem = "is also another's" if path in taken else "leads out of the repository"
+            raise UsageError(f"{file.path}: the baseline of {file.below} {problem}")
+        taken.add(path)
+
+
+def _from_root(baseline: Baseline, data: bytes) -> list[Identity]:
+    entries = parse_baseline(data, Path(baseline.path))
+    if baseline.below:
+        return [entry._replace(path=f"{baseline.below}/{entry.path}") for entry in entries]
+    if baseline.above:
+        inside = (entry for entry in entries if is_within(entry.path, baseline.above))
+        return [entry._replace(path=entry.path[len(baseline.above) + 1 :]) for entry in inside]
+    return entries
+
+
+def _updated(
+    old: list[Identity], found: list[Identity], sight: "_Sight", result: ScanResult, prune: bool
+) -> tuple[list[Identity], int, int]:
+    """The entries, and how many were added and removed."""
+    kept = [entry for entry in old if not sight.covers(entry)]
+    judged = [entry for entry in old if sight.covers(entry)]
     # A file that was only partly read still has findings, which its kept entries account for.
     again = match(kept, found, {entry.path for entry in kept}, reworded=True)
     found = [
@@ -83,10 +148,7 @@ def update_baseline(
     unproven = list(filter(sight.may_have_missed, lost))
     if prune:
         found = [no_larger(judged[was], found[at]) for at, was in matches.items()]
-    entries = kept + unproven + found
-    write_baseline(path, entries)
-    added, removed = len(found) - len(matches), len(lost) - len(unproven)
-    return BaselineUpdate(path, len(entries), added, removed, result)
+    return kept + unproven + found, len(found) - len(matches), len(lost) - len(unproven)
 
 
 class _Sight:
@@ -118,12 +180,13 @@ class _Sight:
         else:
             is_left_out = os.path.isfile(self._result.root / path)
         is_unread = entry.rule != SYNTAX_ERROR and any(is_within(path, at) for at in self._skipped)
-        is_asked_for = entry.rule in self._families and self._scan.is_shown(path)
+        is_on = any(info.name == entry.rule for info in self._scan.state_of(path).selection.active)
+        is_asked_for = is_on and entry.rule in self._families and self._scan.is_shown(path)
         return is_asked_for and not (is_left_out or is_unread or path in self._sparse)
 
     def _is_foreign(self, path: str) -> bool:
         """Whether it is an input that is ignored, excluded, vendored or generated."""
-        state = self._scan.state
+        state = self._scan.state_of(path)
         if record := state.input_records.get(path):
             return not record.is_reported
         return path.endswith(state.selection.suffixes) and path not in state.inputs

@@ -3,9 +3,9 @@
 import os
 import re
 import tomllib
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Collection, Mapping
 from pathlib import Path
-from typing import Any
+from typing import Any, NamedTuple
 
 import msgspec
 
@@ -20,30 +20,35 @@ _ADDITIVE = ("ignore", "exclude")
 _PATHS = ("python", "baseline")
 
 
-def load_settings(
-    root: Path,
-    config: Path | None = None,
-    overrides: Mapping[str, Any] | None = None,
-    read: Read | None = None,
-) -> Settings:
-    """The project's settings. `overrides` are by field name, with paths from the current folder.
+class SettingsFile(NamedTuple):
+    """What one file says."""
 
-    `read` gives another version of a file than the disk's.
-    """
-    path, table = None, {}
-    for candidate in [config] if config else [root / name for name in SETTINGS_FILES]:
-        if read:
-            data = read(candidate)
-        else:
-            data = _on_disk(candidate) if config or os.path.isfile(candidate) else None
-        if data is not None:
-            path, table = candidate, _settings_table(candidate, data)
-            break
-    settings = convert_table(table, Settings, f"{path}")
-    for name in _PATHS:
-        if path and (value := getattr(settings, name)):
-            settings = msgspec.structs.replace(settings, **{name: _anchored(value, path.parent)})
-    return _overridden(settings, overrides or {})
+    path: Path
+    settings: Settings
+    keys: Collection[str]  # those that it sets
+
+
+def load_settings(
+    root: Path, config: Path | None = None, overrides: Mapping[str, Any] | None = None
+) -> Settings:
+    """The settings in the project's own folder."""
+    file = read_settings(root, config)
+    return overridden(file.settings if file else Settings(), overrides or {})
+
+
+def read_settings(
+    folder: Path, config: Path | None = None, read: Read | None = None
+) -> SettingsFile | None:
+    """A folder's settings, if any. `read` gives another version of a file than the disk's."""
+    for path in [config] if config else [folder / name for name in SETTINGS_FILES]:
+        data = (read or _on_disk)(path) if read or config or os.path.isfile(path) else None
+        table = None if data is None else _settings_table(path, data)
+        if table is not None:
+            settings = convert_table(table, Settings, f"{path}")
+            values = {name: getattr(settings, name) for name in _PATHS}
+            paths = {name: _anchored(value, path.parent) for name, value in values.items() if value}
+            return SettingsFile(path, msgspec.structs.replace(settings, **paths), table.keys())
+    return None
 
 
 def convert_table(table: Mapping[str, Any], shape: type[Any], where: str) -> Any:
@@ -79,7 +84,7 @@ def _on_disk(path: Path) -> bytes:
         raise UsageError(f"{path}: cannot be read: {error.strerror}") from None
 
 
-def _settings_table(path: Path, data: bytes) -> dict[str, Any]:
+def _settings_table(path: Path, data: bytes) -> dict[str, Any] | None:
     try:
         document = tomllib.loads(decode_text(data))
     except UnicodeError:
@@ -89,8 +94,9 @@ def _settings_table(path: Path, data: bytes) -> dict[str, Any]:
     if path.name != "pyproject.toml" and "tool" not in document:
         return document
     tools = document.get("tool", {})
-    table = tools.get("smellscan", {}) if isinstance(tools, dict) else {}
-    if not isinstance(table, dict):
+    absent: dict[str, Any] | None = None if path.name == "pyproject.toml" else {}
+    table = tools.get("smellscan", absent) if isinstance(tools, dict) else absent
+    if not (table is None or isinstance(table, dict)):
         raise UsageError(f"{path}: tool.smellscan must be a table")
     return table
 
@@ -102,7 +108,8 @@ def _anchored(value: str, folder: Path) -> str:
     return value if is_command else os.path.abspath(path)
 
 
-def _overridden(settings: Settings, overrides: Mapping[str, Any]) -> Settings:
+def overridden(settings: Settings, overrides: Mapping[str, Any]) -> Settings:
+    """`overrides` are by field name, with paths from the current folder."""
     table = msgspec.to_builtins(settings)
     for name, value in overrides.items():
         if value is None:
@@ -112,5 +119,5 @@ def _overridden(settings: Settings, overrides: Mapping[str, Any]) -> Settings:
         elif name in _ADDITIVE and isinstance(value, (list, tuple)):
             value = (*getattr(settings, name), *value)
         table[name.replace("_", "-")] = value
-    overridden: Settings = convert_table(table, Settings, "options")
-    return overridden
+    merged: Settings = convert_table(table, Settings, "options")
+    return merged

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import os
 import tomllib
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from functools import cached_property
 from itertools import islice
 from pathlib import Path
@@ -16,7 +16,7 @@ from smellscan.core.secrets import Finder
 from smellscan.core.settings import Settings
 from smellscan.engine.cache.entries import Cache, key_of
 from smellscan.engine.cache.versions import results_version
-from smellscan.engine.sources.roots import in_main_checkout
+from smellscan.engine.sources.roots import in_main_checkout, is_within
 from smellscan.environment.discovery import find_environment
 from smellscan.environment.disk import Stamp, names_in, stamp_of
 from smellscan.environment.libraries import Libraries
@@ -25,26 +25,37 @@ from smellscan.environment.model import Environment
 if TYPE_CHECKING:
     from smellscan.core.knowledge import Knowledge
 
+_ACTIVATED = ("VIRTUAL_ENV", "CONDA_PREFIX")
+
 
 class Context:
     """Results hold for as long as `key` does. What is costly is made only when needed."""
 
     def __init__(
-        self, root: Path, settings: Settings, cache: Cache, jobs: int, find_secrets: Finder
+        self,
+        root: Path,
+        cache: Cache,
+        jobs: int,
+        find_secrets: Finder,
+        settings: Settings,
+        environment: Environment,
+        held: object,  # which folders it is for
     ) -> None:
         self.root = root
-        # These settings choose what is shown, not what is found.
-        self.settings = replace(
-            settings, fail_on="warning", min_level="note", baseline=None, exclude=()
-        )
+        self.settings = self.finding_settings(settings)
         self.cache = cache
         self.jobs = jobs
         self.find_secrets = find_secrets
-        self.environment = _environment(settings.python, root)
-        self.libraries = Libraries(self.environment, cache.folder)
-        self.key = key_of(results_version(), self.settings, self.libraries.fingerprint())
+        self.environment = environment
+        self.libraries = Libraries(environment, cache.folder)
+        self.key = key_of(results_version(), self.settings, self.libraries.fingerprint(), held)
         self._stamps: dict[bytes, str] = {}
         self._project_folder = os.path.join(root, "")
+
+    @staticmethod
+    def finding_settings(settings: Settings) -> Settings:
+        """Without those that choose what is shown, not what is found."""
+        return replace(settings, fail_on="warning", min_level="note", baseline=None, exclude=())
 
     @cached_property
     def knowledge(self) -> Knowledge:
@@ -82,14 +93,36 @@ class Context:
         return str(stamp)
 
 
-def _environment(python: str | None, root: Path) -> Environment:
-    """A linked worktree that has no environment of its own uses the main checkout's."""
-    main = in_main_checkout(root)
+def environment_of(
+    python: str | None, root: Path, folder: str = "", environ: Mapping[str, str] = os.environ
+) -> Environment:
+    """That of a folder in the project. A linked worktree that has none uses the main checkout's."""
+    here, main = root / folder, in_main_checkout(root / folder)
     if main and python and os.path.isabs(python) and not os.path.lexists(python):
-        shared = os.path.normpath(main / os.path.relpath(python, root))
+        shared = os.path.normpath(main / os.path.relpath(python, here))
         python = shared if os.path.lexists(shared) else python
-    found = find_environment(python, root, os.environ)
-    return find_environment(None, main, os.environ) if main and found.is_last_resort else found
+    found = find_environment(python, here, environ)
+    if main and found.is_last_resort:
+        return find_environment(None, main, environ)
+    version, _, place = found.label.partition(" in ")
+    if folder and (here / place).is_relative_to(root):
+        return replace(found, label=f"{version} in {(here / place).relative_to(root).as_posix()}")
+    return found
+
+
+def own_environment(root: Path, folders: Sequence[str]) -> dict[str, Environment]:
+    """Of some sorted folders, those that have another environment than the one around them."""
+    if not folders:
+        return {}
+    environ = {name: value for name, value in os.environ.items() if name not in _ACTIVATED}
+    found = {"": environment_of(None, root, "", environ)}
+    for folder in folders:
+        outer = next(found[at] for at in reversed(found) if is_within(folder, at))
+        own = environment_of(None, root, folder, environ)
+        if not own.is_last_resort and own.search_paths != outer.search_paths:
+            found[folder] = own
+    del found[""]
+    return found
 
 
 def _may_be_module(name: str) -> bool:

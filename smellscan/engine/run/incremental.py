@@ -22,6 +22,7 @@ from smellscan.engine.sources.snapshots import StampedSnapshot, WatchedSnapshot,
 from smellscan.environment.model import BrokenPin
 
 if TYPE_CHECKING:
+    from smellscan.engine.run.parts import SharedReader
     from smellscan.engine.run.reading import Reader, Reading
     from smellscan.engine.run.selection import ActiveRules
     from smellscan.facts.model import FileFacts
@@ -57,10 +58,14 @@ class Analysis:
         return ActiveRules(self.context.settings, self.state.selection.plans)
 
     @cached_property
-    def _reader(self) -> Reader:
+    def _reader(self) -> Reader | SharedReader:
         from smellscan.engine.run.reading import Reader
 
         return Reader(self.rules, self.context.cache)
+
+    def read_through(self, reader: SharedReader) -> None:
+        """Share the reading of files with other analyses."""
+        self._reader = reader
 
     def start_from(self, other: Analysis) -> None:
         """Take over the results of a similar snapshot, so that only the difference is redone."""

@@ -5,11 +5,12 @@ from collections.abc import Callable, Collection
 from typing import NamedTuple
 
 from msgspec import to_builtins
+from msgspec.structs import replace
 
 from smellscan.core.errors import UsageError
 from smellscan.core.exemption import Exemption, Reason
 from smellscan.core.finding import Finding
-from smellscan.core.result import ScanResult, fails
+from smellscan.core.result import ScanResult
 from smellscan.core.rule_info import RuleInfo
 from smellscan.engine.cache.records import LOOSENED_GATE, UNCHECKED_CODE
 from smellscan.engine.findings.assembly import path_filter
@@ -50,15 +51,18 @@ class Loosening:
         rescan: Callable[[Gate, Collection[str]], Scan],
     ) -> None:
         self._scan, self._result, self._gate_of, self._rescan = scan, result, gate_of, rescan
-        self._files, self._selection = scan.state.records(), scan.state.selection
+        self._files = scan.records()
         self._notices: list[str] = []
 
-    def reported(self, request: Request, *, has_config: bool) -> ScanResult:
-        """The result, with a note for each finding that the gate of every base would show."""
+    def reported(self, request: Request, *, may_lie_outside: bool) -> ScanResult:
+        """The result, with a note for each finding that the gate of every base would show.
+
+        `may_lie_outside` says that settings may come from a file that the change does not list.
+        """
         hidden: dict[object, _Hidden] | None = None
         bases: list[Base | None] = [*self._scan.bases]
         for base in bases or [None] * (request.earlier_gate is not None):
-            found = self._hidden_from(base, request, has_config)
+            found = self._hidden_from(base, request, may_lie_outside)
             hidden = found if hidden is None else {at: hidden[at] for at in hidden if at in found}
             if not hidden:
                 break
@@ -86,7 +90,7 @@ class Loosening:
         )
 
     def _hidden_from(
-        self, base: Base | None, request: Request, has_config: bool
+        self, base: Base | None, request: Request, may_lie_outside: bool
     ) -> dict[object, _Hidden]:
         scan, gate = self._scan, request.earlier_gate
         # No commit shows a rule in `.git/info/exclude`, or a `.gitignore` that ignores itself.
@@ -99,17 +103,18 @@ class Loosening:
             or revealed.keys() & {*self._files, *scan.sources.inputs}
         )
         touched = {*revealed, *(base.changed if base else ())}
-        if not (gate or is_marked or has_config or touched.intersection(SETTINGS_FILES)):
+        if not (gate or is_marked or may_lie_outside or any(map(_holds_settings, touched))):
             return {}
         try:
             gate = gate or self._gate_of(base.commit if base else "", revealed)
-            if gate.settings == scan.gate.settings and not is_marked:
+            is_same = (gate.settings, gate.nested) == (scan.gate.settings, scan.gate.nested)
+            if is_same and not is_marked:
                 return {}
             return self._judged(self._rescan(gate, revealed), revealed, base)
         except UsageError as error:
             self._notices.append(f"the earlier settings were not compared: {error}")
             return self._judged(
-                self._rescan(Gate(scan.gate.settings, None), revealed), revealed, base
+                self._rescan(replace(scan.gate, baselines=()), revealed), revealed, base
             )
 
     def _taken_out(self, base: Base) -> dict[str, str]:
@@ -118,7 +123,7 @@ class Loosening:
         names = {path.rpartition("/")[2] for path in changed}
         files: dict[str, str] = {}
         if ".gitignore" in names and scan.snapshot is scan.disk:
-            ignored = [p for p in scan.unseen if silent.get(p) == IGNORED or p in SETTINGS_FILES]
+            ignored = [p for p in scan.unseen if silent.get(p) == IGNORED or _holds_settings(p)]
             files = dict.fromkeys(newly_ignored(ignored, base.snapshot, scan.disk), "`.gitignore`")
         generated = [
             path
@@ -137,20 +142,19 @@ class Loosening:
         self, strict: Scan, revealed: dict[str, str], base: Base | None
     ) -> dict[object, _Hidden]:
         result, settings = strict.run(), strict.gate.settings
-        rule = result.rule(LOOSENED_GATE)
-        if rule is None:
-            return {}
-        # The change can raise this rule's level, and neither lower it nor hide it by a minimum.
-        rule = max(rule, self._result.rule(LOOSENED_GATE) or rule, key=lambda info: info.level.rank)
-        is_allowed = path_filter(strict.state, settings)
+        parts = strict.division.parts
+        is_allowed = {part: path_filter(part.analysis().state, settings) for part in parts}
         shown = {_place(finding): finding for finding in self._result.findings}
         hidden = {}
         for finding in result.findings:
-            would_fail, now = fails(finding, settings.fail_on), shown.get(_place(finding))
-            if now and (fails(now, self._result.fail_on) or not would_fail):
-                continue
+            would_fail, now = result.is_failing(finding), shown.get(_place(finding))
             path = finding.location.path
-            means = revealed.get(path) or self._means(finding, strict.gate)
+            part, rule = strict.division.part_of(path), _own_rule(strict, path)
+            if rule is None or (now and (self._result.is_failing(now) or not would_fail)):
+                continue
+            # The change can raise this rule's level, and neither lower it nor hide it by a minimum.
+            rule = max(rule, _own_rule(self._scan, path) or rule, key=lambda info: info.level.rank)
+            means = revealed.get(path) or self._means(finding, strict)
             note = Finding(
                 rule=LOOSENED_GATE,
                 level=rule.level,
@@ -166,25 +170,35 @@ class Loosening:
                 means == _HEADER
                 and base is not None
                 and path not in base.files
-                and self._selection.families.get(finding.rule) == "structure"
+                and strict.state_of(path).selection.families.get(finding.rule) == "structure"
             )
-            if is_allowed(note):
+            if is_allowed[part](note):
                 hidden[_place(finding)] = _Hidden(note, would_fail, is_spared, rule)
         return hidden
 
-    def _means(self, finding: Finding, earlier: Gate) -> str:
-        record = self._files.get(finding.location.path)
-        if record and Silencer(record.summary.suppressions, self._selection).silences(finding):
+    def _means(self, finding: Finding, earlier: Scan) -> str:
+        path = finding.location.path
+        record, selection = self._files.get(path), self._scan.state_of(path).selection
+        if record and Silencer(record.summary.suppressions, selection).silences(finding):
             return "an ignore comment"
         if _place(finding) in map(_place, self._scan.only_in_baseline):
             return "the baseline"
-        old, new = to_builtins(earlier.settings), to_builtins(self._scan.gate.settings)
+        old, new = (to_builtins(scan.division.settings_of(path)) for scan in (earlier, self._scan))
         changed = {key: key for key in new if new[key] != old[key]}
         was, now = (table["rules"].get(finding.rule, {}).get("level") for table in (old, new))
         if was != now:
             changed["rules"] = f"rules.{finding.rule}.level"
         keys = ", ".join(f"`{name}`" for name in changed.values())
         return f"a change to the settings ({keys})" if keys else "a file that it leaves out"
+
+
+def _holds_settings(path: str) -> bool:
+    return path.rpartition("/")[2] in SETTINGS_FILES
+
+
+def _own_rule(scan: Scan, path: str) -> RuleInfo | None:
+    active = scan.state_of(path).selection.active
+    return next((info for info in active if info.name == LOOSENED_GATE), None)
 
 
 def _place(finding: Finding) -> object:

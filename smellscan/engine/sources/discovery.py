@@ -16,7 +16,7 @@ from smellscan.engine.cache.entries import Cache, key_of
 from smellscan.engine.findings.gaps import skipped
 from smellscan.engine.sources import git
 from smellscan.engine.sources.listing import PYTHON_SUFFIXES, Listing, is_python, read_file
-from smellscan.engine.sources.roots import is_within, top_of
+from smellscan.engine.sources.roots import ANY_MODULE, is_third_party, is_within, top_of
 
 GENERATED, IGNORED, BORROWED = "generated", "ignored by git", "linked or in a submodule"
 _NPM_PACKAGE = regex(r"(?:.*/)?node_modules/(?:@[^/]+/)?[^/]+/")
@@ -92,6 +92,19 @@ class Discovery:
         gaps = tuple(skipped(path, cause) for path, cause in unread)
         return Sources(paths, inputs, silent, handwritten, tuple(notices), gaps)
 
+    def own_folders(
+        self, listing: Listing, slot: str, folders: Collection[str], exclude: Sequence[str]
+    ) -> list[str]:
+        """Those that are not left out as a whole, nor another project's; sorted."""
+        probes = {
+            f"{folder}/{ANY_MODULE}": folder
+            for folder in sorted(folders)
+            if not (is_third_party(folder) or listing.would_skip(folder + "/"))
+            if not _is_borrowed(listing, folder)
+        }
+        unwanted = self._unwanted(list(probes), listing, exclude, slot)
+        return [folder for probe, folder in probes.items() if probe not in unwanted]
+
     def _unwanted(
         self, paths: list[str], listing: Listing, exclude: Sequence[str], slot: str
     ) -> dict[str, str]:
@@ -145,6 +158,12 @@ class Discovery:
             self._cache.store(name, matches)
         self._matches[slot] = matches
         return matches
+
+
+def _is_borrowed(listing: Listing, folder: str) -> bool:
+    if not any(is_within(path, folder) for path in listing.borrowed):
+        return False
+    return listing.borrowed.issuperset(path for path in listing.files if is_within(path, folder))
 
 
 def _vendored(inputs: list[str]) -> list[str]:

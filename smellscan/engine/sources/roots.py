@@ -5,9 +5,11 @@ from collections.abc import Sequence
 from pathlib import Path
 
 from smellscan.core.errors import UsageError
+from smellscan.core.snapshot import VENDOR_FOLDERS
 from smellscan.environment.disk import read_text
 
 _MARKERS = ("pyproject.toml", "smellscan.toml", "setup.cfg", ".git")
+ANY_MODULE = "any-module.py"  # stands for a folder's code, in questions about the whole folder
 
 
 def find_root(paths: Sequence[Path]) -> Path:
@@ -46,6 +48,12 @@ def relative_to_root(path: Path, root: Path) -> str:
 def is_within(path: str, folder: str) -> bool:
     """Whether a path in the project is `folder`, or is below it."""
     return not folder or path == folder or path.startswith(folder + "/")
+
+
+def is_third_party(folder: str) -> bool:
+    """Whether a folder's path says that others wrote it, or that it is a project template."""
+    names = folder.split("/")
+    return "{{" in folder or any(name in (*VENDOR_FOLDERS, "node_modules") for name in names)
 
 
 def _folder_of(path: Path) -> Path:

@@ -1,6 +1,6 @@
 """The import graph and the call graph of the whole project."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
 from itertools import chain
 
 from msgspec import Struct
@@ -65,22 +65,22 @@ def may_be_linked(program: Program, start: Module, is_goal: Callable[[Module], b
     return False
 
 
-def import_graph(program: Program) -> Graph:
+def import_graph(*programs: Program) -> Graph:
     """Which of the modules that can draw findings import which."""
-    modules = _reported(program)
+    modules = _reported(programs)
     names = _unique_names({module.path: module.name for module in modules})
     edges = {
         (names[module.path], names[edge.target])
-        for module in modules
+        for module, program in modules.items()
         for edge in imports_of(program, module)
         if edge.target in names
     }
     return Graph(dict(sorted((name, path) for path, name in names.items())), tuple(sorted(edges)))
 
 
-def call_graph(program: Program) -> Graph:
+def call_graph(*programs: Program) -> Graph:
     """Which of the project's functions, and module bodies, may call which."""
-    modules = _reported(program)
+    modules = _reported(programs)
     names = _unique_names({module.path: module.name for module in modules})
 
     def name_of(scope: Scope) -> str:
@@ -89,7 +89,7 @@ def call_graph(program: Program) -> Graph:
         return ".".join(filter(None, (names[scope.module.path], scope.qualname)))
 
     nodes, edges = {}, set()
-    for module in modules:
+    for module, program in modules.items():
         for scope in module.scopes:
             sites = [
                 one for one in project_calls(program, scope) if one.callee.module.path in names
@@ -101,9 +101,14 @@ def call_graph(program: Program) -> Graph:
     return Graph(dict(sorted(nodes.items())), tuple(sorted(edges)))
 
 
-def _reported(program: Program) -> list[Module]:
-    project = program.project
-    return [one for one in project.modules() if project.is_reported(one.path) and not one.is_stub]
+def _reported(programs: Iterable[Program]) -> dict[Module, Program]:
+    """Each with the program that checks it."""
+    return {
+        module: program
+        for program in programs
+        for module in program.project.modules()
+        if program.project.is_reported(module.path) and not module.is_stub
+    }
 
 
 def _unique_names(names: dict[str, str]) -> dict[str, str]:

@@ -15,6 +15,7 @@ from smellscan.environment.model import BrokenPin, LibraryModule
 from smellscan.environment.pins import broken_pins
 from smellscan.facts.values import Imported
 from smellscan.program.dependencies import script_declaration
+from smellscan.program.names.neighbours import changes_path, is_out_of_reach
 from smellscan.program.program import Program
 from smellscan.program.store.layout import is_inside
 from smellscan.program.store.roles import is_in_suite, pytest_settings
@@ -81,13 +82,13 @@ def submodule(program: Program, package: Importable, name: str) -> Importable | 
     if package.is_forbidden:
         return replace(package, name=dotted)
     if not package.in_project:
-        return find_library(program, dotted)
+        return _portion(program, package, dotted)
     own = _in_folders(program, package.folders, name, dotted)
     if own and package.is_guess:
         own = replace(own, is_guess=True)
     is_namespace = not (package.source_path or package.stub_path)
     if is_namespace and not (own and _is_regular(own)):
-        return own or find_library(program, dotted)
+        return own or _portion(program, package, dotted)
     return own
 
 
@@ -214,14 +215,35 @@ def _is_namesake(program: Program, package: Importable) -> bool:
     return bool(inner) and not any(key.startswith(paths) for key in keys)
 
 
+def _portion(program: Program, package: Importable, dotted: str) -> Importable | None:
+    """An installed submodule. In a namespace package, it may be another of the project's own."""
+    installed = find_library(program, dotted)
+    if installed and not _is_regular(package):
+        return _project_copy(program, installed) or installed
+    return installed
+
+
 def _project_copy(program: Program, installed: Importable) -> Importable | None:
-    """The project's own files, where an editable install points at them."""
-    root = program.project.snapshot.root
-    if not installed.source_path.startswith(f"{root}{os.sep}"):
+    """The project's own files, where an install points at them or was built from a sub-project."""
+    root, layout = program.project.snapshot.root, program.project.layout
+    top, *inner = installed.name.split(".")
+    name = (top, *inner)[-1]
+    if installed.source_path.startswith(f"{root}{os.sep}"):
+        path = Path(installed.source_path).relative_to(root).as_posix()
+        folder = dirname(dirname(path) if installed.is_package else path)
+        if own := _in_folders(program, (folder,), name, installed.name):
+            return own
+    if installed.is_stdlib or not installed.source_path:
         return None
-    path = Path(installed.source_path).relative_to(root).as_posix()
-    folder = dirname(dirname(path) if installed.is_package else path)
-    return _in_folders(program, (folder,), installed.name, installed.name)
+    program.tracker.mask |= key_mask("stem:" + top)
+    folders = list(filter(None, layout.anywhere(top)))
+    origin = program.libraries.built_from(installed.name) if folders else None
+    if origin is None or root not in origin.parents:
+        return None
+    home = origin.relative_to(root).as_posix()
+    sources = [folder for folder in (join(home, "src"), home) if folder in folders]
+    parents = [join(folder, *(top, *inner)[:-1]) for folder in sources]
+    return _in_folders(program, parents, name, installed.name)
 
 
 def _everywhere(program: Program, importer: Module, name: str) -> list[Importable]:
@@ -233,6 +255,7 @@ def _everywhere(program: Program, importer: Module, name: str) -> list[Importabl
         folder
         for folder in layout.anywhere(name)
         if not layout.is_package(folder) or _may_be_on_path(program, importer, folder)
+        if not is_out_of_reach(program, importer, folder, name)
     ]
     folders.sort(key=lambda folder: (not (own_folder + "/").startswith(folder + "/"), -len(folder)))
     found = []
@@ -254,14 +277,7 @@ def _may_be_on_path(program: Program, importer: Module, package_folder: str) -> 
         return True
     if dirname(importer.path) == package_folder and "text:__main__" in importer.facts.index:
         return True
-    if _is_loaded_by_script(program, importer, package_folder):
-        return True
-    return any(
-        scope.path(call.func) in ("sys.path.insert", "sys.path.append", "sys.path.extend")
-        for key in ("call:insert", "call:append", "call:extend")
-        for scope in importer.scopes_with(key)
-        for _, call in scope.calls()
-    )
+    return _is_loaded_by_script(program, importer, package_folder) or changes_path(importer)
 
 
 def _is_loaded_by_script(program: Program, module: Module, folder: str) -> bool:

@@ -10,7 +10,7 @@ from smellscan.core.result import Graph, ScanResult
 from smellscan.core.wording import counted
 from smellscan.report.inert import visible
 from smellscan.report.ranking import harm_order
-from smellscan.report.wording import reproduce_command
+from smellscan.report.wording import below_minimum, reproduce_command
 
 CLONE_RULES = frozenset({"duplicate-logic", "reinvented-helper", "diverged-copies"})
 CYCLE_RULE = "import-cycle"
@@ -68,7 +68,7 @@ def _limits(result: ScanResult) -> Iterator[str]:
     if result.baselined:
         yield f"Not shown: {counted(result.baselined, 'finding')} already known."
     if result.hidden:
-        yield f"Not shown: {counted(result.hidden, 'finding')} below {result.min_level} level."
+        yield f"Not shown: {counted(result.hidden, 'finding')} {below_minimum(result)}."
     if result.failures:
         yield "The scan is incomplete."
 

@@ -9,6 +9,8 @@ from importlib.resources import files
 from pathlib import PurePath
 from string import Template
 
+from msgspec import structs
+
 from smellscan.core.result import ScanResult
 from smellscan.report.html.data import report_data
 from smellscan.report.inert import visible
@@ -29,9 +31,14 @@ _SCRIPTS = (
 
 def render(result: ScanResult) -> str:
     """The page, in ASCII. Its scripts put scanned text into text nodes only."""
-    python, _, place = result.environment.partition(" in ")
-    if PurePath(place).is_absolute():
-        result = replace(result, environment=f"{python} in .../{PurePath(place).name}")
+    result = replace(
+        result,
+        environment=_shareable(result.environment),
+        sub_projects=tuple(
+            structs.replace(sub, environment=_shareable(sub.environment))
+            for sub in result.sub_projects
+        ),
+    )
     style = _asset("report.css")
     script = '"use strict";\n' + "\n".join(_asset(f"{name}.js") for name in _SCRIPTS)
     # Without `<`, nothing in the data can end its element or open a comment.
@@ -45,6 +52,12 @@ def render(result: ScanResult) -> str:
         data=data,
     )
     return page.encode("ascii", "xmlcharrefreplace").decode("ascii")
+
+
+def _shareable(environment: str) -> str:
+    python, _, place = environment.partition(" in ")
+    is_absolute = PurePath(place).is_absolute()
+    return f"{python} in .../{PurePath(place).name}" if is_absolute else environment
 
 
 def _asset(name: str) -> str:

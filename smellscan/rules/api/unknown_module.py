@@ -192,6 +192,8 @@ def _package_help(program: Program, package: str) -> str:
     if known:
         return f"it comes from the package {known[0]}: declare and install that"
     for folder in program.project.layout.anywhere(package)[:1]:
+        if not program.libraries.environment.serves(f"{folder}/{package}"):
+            return f"`{folder}/{package}` is another project's: declare that as a dependency"
         return f"the project has `{folder}/{package}`: import it through its package"
     match = program.libraries.nearest_name(package, cutoff=0.85)
     return f"did you mean `{match}`? If not, {_NO_GUESSING}" if match else _NO_GUESSING
