@@ -173,10 +173,8 @@ class Workspace:
         found, findings = findings, [masked_finding(finding, result) for finding in findings]
         if draft and is_half_typed:
             rule = result.rule(SYNTAX_ERROR)
-            is_shown = (
-                rule
-                and rule.level.rank >= Level((result.sub_project_of(name) or result).min_level).rank
-            )
+            least = Level((result.sub_project_of(name) or result).min_level)
+            is_shown = rule and rule.level.rank >= least.rank
             findings = draft.adjusted(name, findings, rule.level if rule and is_shown else None)
         if old and (old.document, old.findings) == (document, findings):
             self._reports[path] = replace(old, found=found)
