@@ -6,6 +6,7 @@ import random
 import re
 import shutil
 
+import monorepo
 from support import (
     REPOSITORY,
     make_environment,
@@ -32,6 +33,7 @@ SETTINGS = [
     "[knowledge.units.suffixes]\nms = 'seconds'",
     "[knowledge.members]\nopen = ['kit']",
 ]
+_FILE_RULE_SETTINGS = "[rules.complex-method]\nmax-complexity = 1"
 
 
 class Changer:
@@ -46,6 +48,7 @@ class Changer:
         files = {
             path: data.decode("latin-1")
             for path, data in read_project(self.folder).items()
+            if ".venv/" not in path
             if ".py" in path or (path.endswith(INPUTS) and path != "requirements.txt")
         }
         path = self.random.choice(sorted(files) or ["new.py"])
@@ -148,6 +151,39 @@ class DemoChanger(Changer):
         else:
             return super().step()
         return ("upgrade", "settings")[kind]
+
+
+class MonorepoChanger(Changer):
+    """Writes a monorepo. Changes its sub-projects' code, settings and environments."""
+
+    def __init__(self, folder, seed):
+        folders = {"libs/shared": monorepo.SHARED_FILES, "services/old": {}, "services/new": {}}
+        files = {"pyproject.toml": "", "services/new/schema.sql": "\\i gone\n"}
+        for name, own in folders.items():
+            own = own or monorepo.SERVICE_FILES | {"app/remote.py": _KIT_USER}
+            files |= {f"{name}/{path}": text for path, text in own.items()}
+            files[f"{name}/pyproject.toml"] = monorepo.manifest(name.split("/")[1], "kit", "shared")
+        files["services/old/templates/page.html"] = '{% include "gone" %}\n'
+        super().__init__(write_project(folder, files), seed)
+        self.places = ["", *folders]
+        for release, name in enumerate(("", "services/old", "services/new")):
+            install_kit(make_environment(folder / name / ".venv"), release)
+
+    def step(self):
+        kind, name = self.random.randrange(7), self.random.choice(self.places)
+        environment, settings = self.folder / name / ".venv", self.folder / name / "smellscan.toml"
+        if kind == 0 and environment.exists() and name:
+            shutil.rmtree(environment)
+        elif kind in (0, 1):
+            release = self.random.randrange(len(KIT_RELEASES))
+            install_kit(make_environment(environment), release)
+        elif kind == 2 and settings.exists():
+            settings.unlink()
+        elif kind in (2, 3):
+            settings.write_text(self.random.choice([*SETTINGS, _FILE_RULE_SETTINGS]))
+        else:
+            return super().step()
+        return f"{('environment', 'settings')[kind // 2]} {name}"
 
 
 def install_kit(environment, release):

@@ -3,6 +3,7 @@
 import json
 import re
 
+import monorepo
 import pytest
 from support import commit_all, git, make_environment, run_smellscan, write_project
 
@@ -76,6 +77,21 @@ def test_a_finding_is_repeated_only_after_an_edit_to_its_file(project):
 def test_an_added_suppression_is_reported(project):
     write_project(project, {"new.py": FAULT.rstrip() + "  # smellscan: ignore[unknown-member]\n"})
     assert "with an ignore comment" in answer(project, "claude", "stop")["reason"]
+
+
+def test_an_edit_of_a_shared_package_is_told_what_it_breaks_and_cannot_hide_it(project):
+    monorepo.write(project)
+    assert answer(project, "claude", "start") == {}
+    write_project(project, {monorepo.MONEY: monorepo.RENAMED})
+    edited = {"file_path": str(project / monorepo.MONEY)}
+    edit = answer(project, "claude", "edit", tool_input=edited)
+    told = edit["hookSpecificOutput"]["additionalContext"]
+    assert all(path in told for path in monorepo.USERS) and "client.py" not in told
+    hiding = "ignore = ['api', 'loosened-gate']"
+    write_project(project, {f"services/{name}/smellscan.toml": hiding for name in ("old", "new")})
+    assert answer(project, "claude", "stop")["reason"].count("[loosened-gate]") == 2
+    write_project(project, {"services/old/smellscan.toml": "ignore = ["})
+    assert "services/old/smellscan.toml" in answer(project, "claude", "stop")["reason"]
 
 
 def test_it_gives_up_on_a_finding_after_three_attempts(project):

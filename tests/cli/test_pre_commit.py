@@ -5,6 +5,7 @@ import shutil
 import subprocess
 import sys
 
+import monorepo
 import pytest
 from distribution import installing_environment, publish
 from support import commit_all, git, make_environment, write_project
@@ -101,6 +102,16 @@ def test_a_commit_that_only_changes_a_template_is_checked(project, pre_commit, s
     done = pre_commit("run", command=command)
     assert done.returncode == 1
     assert "`new` is missing" in done.stdout and "`old`" not in done.stdout
+
+
+def test_a_change_to_a_shared_package_is_blocked_by_the_services_it_breaks(project, pre_commit):
+    monorepo.write(project)
+    stage(project, {monorepo.MONEY: monorepo.RENAMED})
+    done = pre_commit("run")
+    assert done.returncode == 1
+    assert set(re.findall(r"(\S+\.py):\d+:\d", done.stdout)) == set(monorepo.USERS), done.stdout
+    output = pre_commit("run", "--all-files").stdout
+    assert "services/new/app/client.py" in output and "services/old/app/client.py" not in output
 
 
 def test_a_commit_that_only_deletes_reports_the_imports_it_breaks(project, pre_commit):

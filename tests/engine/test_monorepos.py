@@ -269,12 +269,14 @@ def test_baselines_at_the_top_and_inside_hold_from_either_place(top):
 
 def test_a_sub_project_cannot_have_a_file_written_elsewhere(top, tmp_path):
     write_project(top, {"services/new/smellscan.toml": "baseline = '../../.git/made'"})
-    (top / "services/old" / BASELINE).symlink_to(tmp_path / "made")
+    empty = '{"version": 1, "findings": []}'
+    write_project(tmp_path, {"outside": empty, "top/services/old/a.py": FAULT})
+    (top / "services/old" / BASELINE).symlink_to(tmp_path / "outside")
     for name in ("new", "old"):
         done = run_smellscan("baseline", cwd=top)
         assert done.returncode == 2 and f"the baseline of services/{name}" in done.stderr
         write_project(top, {"services/new/smellscan.toml": ""})
-    assert not (top / ".git/made").exists() and not (tmp_path / "made").exists()
+    assert not (top / ".git/made").exists() and (tmp_path / "outside").read_text() == empty
 
 
 @pytest.mark.parametrize(

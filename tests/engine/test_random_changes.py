@@ -5,7 +5,16 @@ import shutil
 from functools import partial
 
 import pytest
-from random_changes import INPUTS, KIT_RELEASES, SEEDS, SETTINGS, Changer, DemoChanger, install_kit
+from random_changes import (
+    INPUTS,
+    KIT_RELEASES,
+    SEEDS,
+    SETTINGS,
+    Changer,
+    DemoChanger,
+    MonorepoChanger,
+    install_kit,
+)
 from support import (
     REPOSITORY,
     make_scanner,
@@ -65,7 +74,7 @@ def follow_changes(project, change, steps, fresh, **options):
     alive, history = make_scanner(project, **options), []
     for _ in range(steps):
         shutil.rmtree(twin)
-        shutil.copytree(project, twin)
+        shutil.copytree(project, twin, symlinks=True)
         expected = fresh(project, **options)
         assert outcome(alive.scan(ANY_SIZE)) == expected, history
         assert outcome(make_scanner(twin, **options).scan(ANY_SIZE)) == expected, history
@@ -100,6 +109,13 @@ def test_each_setting_and_each_release_with_no_edit_between(tmp_path, fresh):
 def test_random_changes_to_templates_and_sql(tmp_path, fresh, seed):
     project, select = write_project(tmp_path / "site", SAMPLE_SITE), ["sample-include", "meta"]
     follow_changes(project, Changer(project, seed).step, 60, fresh, select=select)
+
+
+@pytest.mark.usefixtures("sample_rules")
+@pytest.mark.parametrize("seed", SEEDS)
+def test_random_changes_to_sub_projects_their_settings_and_environments(tmp_path, fresh, seed):
+    project = tmp_path / "monorepo"
+    follow_changes(project, MonorepoChanger(project, seed).step, 25, fresh, python=None)
 
 
 @pytest.mark.parametrize("seed", range(len(SEEDS) * 6))

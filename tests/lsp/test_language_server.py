@@ -5,6 +5,7 @@ import shutil
 import subprocess
 import sys
 
+import monorepo
 import pytest
 import pytest_lsp
 from lsprotocol import types as lsp
@@ -343,6 +344,31 @@ async def test_folders_are_separate_projects_that_come_and_go(editor):
     editor.client.workspace_did_change_workspace_folders(lsp.DidChangeWorkspaceFoldersParams(event))
     await editor.expect("c/shop.py", "unknown-member")
     await editor.expect("b/shop.py")
+
+
+@pytest.mark.parametrize("folders", [[""], ["", "services/old"]])
+async def test_an_unsaved_edit_of_a_shared_package_shows_in_each_sub_project(editor, folders):
+    monorepo.write(editor.root)
+    await editor.start(*folders)
+    editor.type("services/old/app/main.py", monorepo.SERVICE_FILES["app/main.py"])
+    await editor.expect("services/new/app/client.py", "unknown-member")
+    assert editor.shown("services/old/app/client.py") == []
+    editor.type(monorepo.MONEY, monorepo.RENAMED)
+    await editor.expect("services/old/app/main.py", "unknown-member")
+    await editor.expect("services/new/app/main.py", "unknown-member")
+    write_project(editor.root, {"services/new/smellscan.toml": "ignore = ['api']"})
+    editor.report("services/new/smellscan.toml", lsp.FileChangeType.Created)
+    await editor.expect("services/new/app/main.py")
+    await editor.expect("services/old/app/main.py", "unknown-member")
+
+
+async def test_a_nested_project_that_is_excluded_is_checked_while_it_is_open(editor):
+    files = {"pyproject.toml": SETTINGS, "prices.py": LIBRARY}
+    write_project(editor.root / "aside", files)
+    write_project(editor.root, {"pyproject.toml": SETTINGS + 'exclude = ["aside"]\n'})
+    await editor.start()
+    editor.type("aside/shop.py", TYPO)
+    await editor.expect("aside/shop.py", "unknown-member")
 
 
 async def test_folder_reached_through_a_link_keeps_the_clients_spelling(editor):

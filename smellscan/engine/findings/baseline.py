@@ -79,11 +79,11 @@ def update_baselines(
     nested = [
         file for file in others if file.below and (file.is_named or os.path.lexists(file.path))
     ]
-    _check_writable(own, nested, top_of(scan.disk.root) or scan.disk.root)
+    _check_writable(own, nested, scan.disk.root)
     olds = {
         file: _from_root(file, read_baseline(Path(file.path)))
         for file in (own, *nested)
-        if file.below or os.path.lexists(file.path) or (prune and not nested)
+        if os.path.lexists(file.path) or (prune and not nested)
     }
     result = scan.run()
     if result.failures:
@@ -110,14 +110,18 @@ def update_baselines(
     return replace(updates[0], nested=tuple(updates[1:]))
 
 
-def _check_writable(own: Baseline, nested: Iterable[Baseline], top: Path) -> None:
-    """A sub-project cannot have a file written outside the repository, nor another's."""
-    taken = {os.path.realpath(own.path)}
+def _check_writable(own: Baseline, nested: Iterable[Baseline], root: Path) -> None:
+    """A sub-project cannot have another's file written, nor one made outside its own folder."""
+    taken = {Path(os.path.realpath(own.path))}
     for file in nested:
-        path = os.path.realpath(file.path)
-        if path in taken or not Path(path).is_relative_to(top):
-            problem = "is also another's" if path in taken else "leads out of the repository"
-            raise UsageError(f"{file.path}: the baseline of {file.below} {problem}")
+        path = Path(os.path.realpath(file.path))
+        bounds = (top_of(root) or root) if os.path.exists(path) else root / file.below
+        if path in taken or not path.is_relative_to(bounds):
+            problem = "is also another's" if path in taken else f"lies outside {bounds}"
+            raise UsageError(
+                f"{file.path}: the baseline of {file.below} {problem};"
+                " run `smellscan baseline` in that sub-project"
+            )
         taken.add(path)
 
 

@@ -71,6 +71,10 @@ class Context:
             self._stamps[os.fsencode(path)] = self._stamp(path, stamp)
         return self._stamps
 
+    def drop_libraries(self) -> None:
+        """Free what has been read of the installed packages."""
+        self.libraries, self._stamps = Libraries(self.environment, self.cache.folder), {}
+
     def are_current(self, stamps: Mapping[bytes, str]) -> bool:
         """Whether the installed files and folders are as they were."""
         return all(

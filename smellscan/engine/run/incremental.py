@@ -67,6 +67,10 @@ class Analysis:
         """Share the reading of files with other analyses."""
         self._reader = reader
 
+    def drop_model(self) -> None:
+        """Free what can be worked out again. The results stay."""
+        self._program = None
+
     def start_from(self, other: Analysis) -> None:
         """Take over the results of a similar snapshot, so that only the difference is redone."""
         self.state = copy(other.state)

@@ -6,7 +6,9 @@ and checks only those that the part holds. Most projects are one part.
 
 from __future__ import annotations
 
-from collections.abc import Callable, Iterable, Mapping, Sequence
+import gc
+import sys
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from functools import cached_property
 from pathlib import Path
 from typing import TYPE_CHECKING, NamedTuple
@@ -31,6 +33,7 @@ _MANIFESTS = (
     *("/pyproject.toml", "/smellscan.toml", "/setup.py", "/setup.cfg"),
     *("/requirements.txt", "/requirements.in", "/Pipfile", "/pixi.toml", "/environment.yml"),
 )
+_BLOCKS_KEPT = 3_000_000  # about 300 MB
 
 
 class Member(NamedTuple):
@@ -54,6 +57,12 @@ class Part:
         if slot not in self._analyses:
             self._analyses[slot] = Analysis(self.context, slot + self.name)
         return self._analyses[slot]
+
+    def drop_models(self) -> None:
+        """Free all but the results."""
+        for analysis in self._analyses.values():
+            analysis.drop_model()
+        self.context.drop_libraries()
 
     @cached_property
     def reader(self) -> Reader:
@@ -90,6 +99,18 @@ class Division:
             parts[name] = part if part and is_current else Part(name, context)
         self.parts = list(parts.values())  # the first holds the root
         self._parts = {folder: parts[name] for folder, name in names.items()}
+
+    def in_turn(self, parts: Iterable[Part]) -> Iterator[Part]:
+        """Drops the models of the earlier ones whenever those have grown large together."""
+        start, done = sys.getallocatedblocks(), list[Part]()
+        for part in parts:
+            if done and sys.getallocatedblocks() - start > _BLOCKS_KEPT:
+                while done:
+                    done.pop().drop_models()
+                gc.collect()
+                start = sys.getallocatedblocks()
+            yield part
+            done.append(part)
 
     def folder_of(self, path: str) -> str:
         """That of the innermost member around a file."""

@@ -193,9 +193,8 @@ class Scan:
             part.analysis().check()
         own = [path for path, holder in zip(first, holders, strict=True) if holder is last]
         last.analysis().check(own, self._publish_first if on_first else None)
-        for part in self._parts:
-            if part is not last and part not in early:
-                part.analysis().check()
+        for part in self.division.in_turn(p for p in self._parts if p not in (*early, last)):
+            part.analysis().check()
 
     def _publish_first(self) -> None:
         if self.request.on_first:
@@ -247,8 +246,8 @@ class Scan:
                 python = (path for path in stored.ids if path.endswith(PYTHON_SUFFIXES))
                 stored.fetch(chain(python, *(analysis.state.others for analysis in self.analyses)))
                 self.snapshot = stored
-        for analysis in self.read():
-            analysis.check()
+        self.read()
+        self._check()
         self.bases = bases = [
             self._compare(snapshot, commit) for commit, snapshot in earlier.items()
         ]
@@ -289,8 +288,9 @@ class Scan:
         paths = comparing.changed_paths(earlier, self.analyses[0])
         touched = set(map(self.division.part_of, paths))
         compared, dropped, added = Outcome(), set[Use](), set[Use]()
-        for part, sources in self._divided(self._discover(earlier, "base"), "base"):
-            base, current = self._base(part, earlier, sources, commit), part.analysis()
+        sources = dict(self._divided(self._discover(earlier, "base"), "base"))
+        for part in self.division.in_turn(self._parts):
+            base, current = self._base(part, earlier, sources[part], commit), part.analysis()
             if part in touched:
                 compared = self._joined(
                     compared, comparing.run_change_rules(base, current, paths), part

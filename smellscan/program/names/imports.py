@@ -11,10 +11,11 @@ from msgspec import Struct
 from msgspec.structs import replace
 
 from smellscan.core.snapshot import UNLISTED
+from smellscan.environment.distributions import normalised
 from smellscan.environment.model import BrokenPin, LibraryModule
 from smellscan.environment.pins import broken_pins
 from smellscan.facts.values import Imported
-from smellscan.program.dependencies import script_declaration
+from smellscan.program.dependencies import not_installed, script_declaration
 from smellscan.program.names.neighbours import changes_path, is_out_of_reach
 from smellscan.program.program import Program
 from smellscan.program.store.layout import is_inside
@@ -193,9 +194,10 @@ def _top_level(program: Program, importer: Module, dotted: str) -> Importable | 
 
 def _is_namespace_package(program: Program, folder: str, importer: Module) -> bool:
     """Whether a folder without `__init__.py` is imported through, so that it is not on the path."""
-    if program.project.layout.is_root(folder) or "text:__main__" in importer.facts.index:
-        return False
     top, own_folder = importer.scope, dirname(importer.path)
+    is_script = folder == own_folder and "text:__main__" in importer.facts.index
+    if program.project.layout.is_root(folder) or is_script:
+        return False
     return bool(program.project.paths_with("import:" + basename(folder))) or any(
         value.level for _, value in top.each(top.body.imports, Imported) if folder == own_folder
     )
@@ -262,13 +264,20 @@ def _everywhere(program: Program, importer: Module, name: str) -> list[Importabl
     for folder in folders:
         one = _in_folders(program, (folder,), name, name)
         is_of_tests = not importer.is_test and is_in_suite(folder)
+        is_likely = not (is_of_tests or _is_awaited(program, folder, name))
         is_sure = not layout.is_package(folder) and (
-            folder == own_folder or (one and _is_regular(one) and not is_of_tests)
+            folder == own_folder or (one and _is_regular(one) and is_likely)
         )
         found.append(one if one is None or is_sure else replace(one, is_guess=True))
     if name == layout.root_name and layout.is_package(""):
         found.append(_package_at(program, "", name))
     return [one for one in (*found, find_library(program, name)) if one]
+
+
+def _is_awaited(program: Program, folder: str, name: str) -> bool:
+    """Whether a name deep in the project is also that of a declared package that is absent."""
+    is_deep = not program.project.layout.is_root(folder)
+    return is_deep and any(absent.name == normalised(name) for absent in not_installed(program))
 
 
 def _may_be_on_path(program: Program, importer: Module, package_folder: str) -> bool:
