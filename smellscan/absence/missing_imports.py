@@ -265,6 +265,8 @@ def _excuse(program: Program, missing: MissingImport) -> Absent | Excuse | None:
         return Absent.PROVIDED
     if parent.in_project and is_built(program, missing.name):
         return Absent.BUILT
+    if not parent.source_path and "call:importorskip" in missing.scope.module.facts.index:
+        return Absent.OPTIONAL  # another package may add it to the namespace
     if parent.name.partition(".")[0] in program.knowledge.load(MembersTable).open or any(
         one.facts.problem or (not parent.is_stdlib and changes_import_system(one))
         for one in files_of(program, parent)

@@ -167,3 +167,9 @@ def _user_sites(installation: Installation, environ: Mapping[str, str]) -> list[
         ]
     sites = [Path(environ[base], rest, "site-packages") for base, rest in places if base in environ]
     return [site for site in sites if os.path.isdir(site)]
+
+
+def has_environment(folder: Path, environ: Mapping[str, str]) -> bool:
+    """Whether a folder itself has one. Unlike finding it, this is quick."""
+    prefixes = (prefix for prefix in _likely_prefixes(folder, {}) if prefix.parent == folder)
+    return any(map(installation_in, prefixes))

@@ -17,6 +17,7 @@ class Environment(Struct, frozen=True, kw_only=True):
     # Modules that an import hook serves, each with its path less any suffix, if that can be read.
     hooked: tuple[tuple[str, Path | None], ...] = ()
     is_last_resort: bool = False  # nothing chose it: it is just `python` on the search path
+    checkout: Path | None = None  # the project's other copy, if it was borrowed from that
     # Where a project has several: whether each of its folders runs in this one, innermost first.
     served: tuple[tuple[str, bool], ...] = ()
 

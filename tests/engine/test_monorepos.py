@@ -314,6 +314,34 @@ def test_fixes_go_by_each_sub_projects_packages(top):
 def test_a_linked_worktree_uses_the_main_checkouts_environments(top, tmp_path):
     git(top, "worktree", "add", tmp_path / "linked")
     assert paths(tmp_path / "linked") == [CLIENT]
+    assert paths(write_project(tmp_path / "linked", {MONEY: RENAMED}), "--diff", "HEAD") == USERS
+
+
+def test_renaming_a_sub_project_makes_no_finding_new(top):
+    git(top, "mv", "services/new", "services/newer")
+    assert paths(top) == ["services/newer/app/client.py"]
+    assert paths(top, "--diff", "HEAD") == []
+
+
+def test_modules_of_a_namespace_package_hide_no_others(top):
+    files = {
+        "ns/typing.py": "",
+        "ns/cache/redis/__init__.py": "",
+        "ns/run/__init__.py": "from typing import Any\n\nNAMES: list[Any] = ['__main__']\n",
+        "tests/test_it.py": """
+            import pytest
+            import redis
+            from ns import run
+
+            pytest.importorskip("ns.extra")
+            from ns.extra import more
+
+            redis.Redis(run, more)
+            """,
+        "pyproject.toml": manifest("old", "pytest", "redis", "shared"),
+    }
+    write_project(top / "services/old", files)
+    assert paths(top, "--select", "unknown-member,unknown-module", "--ignore", "meta") == [CLIENT]
 
 
 def test_what_is_alike_shares_an_analysis_and_no_file_is_parsed_twice(top, monkeypatch):

@@ -17,7 +17,7 @@ from smellscan.core.settings import Settings
 from smellscan.engine.cache.entries import Cache, key_of
 from smellscan.engine.cache.versions import results_version
 from smellscan.engine.sources.roots import in_main_checkout, is_within
-from smellscan.environment.discovery import find_environment
+from smellscan.environment.discovery import find_environment, has_environment
 from smellscan.environment.disk import Stamp, names_in, stamp_of
 from smellscan.environment.libraries import Libraries
 from smellscan.environment.model import Environment
@@ -101,13 +101,14 @@ def environment_of(
     python: str | None, root: Path, folder: str = "", environ: Mapping[str, str] = os.environ
 ) -> Environment:
     """That of a folder in the project. A linked worktree that has none uses the main checkout's."""
-    here, main = root / folder, in_main_checkout(root / folder)
+    here, main = root / folder, in_main_checkout(root)
+    checkout = None
     if main and python and os.path.isabs(python) and not os.path.lexists(python):
-        shared = os.path.normpath(main / os.path.relpath(python, here))
-        python = shared if os.path.lexists(shared) else python
-    found = find_environment(python, here, environ)
+        shared = os.path.normpath(main / os.path.relpath(python, root))
+        python, checkout = (shared, main) if os.path.lexists(shared) else (python, None)
+    found = replace(find_environment(python, here, environ), checkout=checkout)
     if main and found.is_last_resort:
-        return find_environment(None, main, environ)
+        return replace(find_environment(None, main / folder, environ), checkout=main)
     version, _, place = found.label.partition(" in ")
     if folder and (here / place).is_relative_to(root):
         return replace(found, label=f"{version} in {(here / place).relative_to(root).as_posix()}")
@@ -116,9 +117,11 @@ def environment_of(
 
 def own_environment(root: Path, folders: Sequence[str]) -> dict[str, Environment]:
     """Of some sorted folders, those that have another environment than the one around them."""
+    environ = {name: value for name, value in os.environ.items() if name not in _ACTIVATED}
+    tops = list(filter(None, (root, in_main_checkout(root)))) if folders else []
+    folders = [at for at in folders if any(has_environment(top / at, environ) for top in tops)]
     if not folders:
         return {}
-    environ = {name: value for name, value in os.environ.items() if name not in _ACTIVATED}
     found = {"": environment_of(None, root, "", environ)}
     for folder in folders:
         outer = next(found[at] for at in reversed(found) if is_within(folder, at))

@@ -8,6 +8,7 @@ from __future__ import annotations
 
 import gc
 import sys
+from collections import Counter
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from functools import cached_property
 from pathlib import Path
@@ -111,6 +112,27 @@ class Division:
                 start = sys.getallocatedblocks()
             yield part
             done.append(part)
+
+    def follow_renames(self, before: Sequence[str], after: Sequence[str]) -> None:
+        """Let a member also hold the vanished folder most of whose files have moved into it."""
+        if len(self.members) == 1:
+            return
+        gone, present = set(before).difference(after), set(after)
+        for folder in self.members if gone else ():
+            if any(is_within(path, folder) for path in before):
+                continue
+            sources = Counter(
+                path[:at]
+                for path in gone
+                for at, character in enumerate(path)
+                if character == "/" and folder + path[at:] in present
+            )
+            for old, moved in sources.most_common(1):
+                held = sum(is_within(path, old) for path in before)
+                if 2 * moved > held and not any(is_within(path, old) for path in after):
+                    self._folders = {"": "", old: folder} | {
+                        at: member for at, member in self._folders.items() if not is_within(at, old)
+                    }
 
     def folder_of(self, path: str) -> str:
         """That of the innermost member around a file."""

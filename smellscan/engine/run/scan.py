@@ -286,6 +286,7 @@ class Scan:
         from smellscan.engine.run import comparing
 
         paths = comparing.changed_paths(earlier, self.analyses[0])
+        self.division.follow_renames(earlier.files(), self.snapshot.files())
         touched = set(map(self.division.part_of, paths))
         compared, dropped, added = Outcome(), set[Use](), set[Use]()
         sources = dict(self._divided(self._discover(earlier, "base"), "base"))

@@ -227,7 +227,8 @@ def _portion(program: Program, package: Importable, dotted: str) -> Importable |
 
 def _project_copy(program: Program, installed: Importable) -> Importable | None:
     """The project's own files, where an install points at them or was built from a sub-project."""
-    root, layout = program.project.snapshot.root, program.project.layout
+    root = program.libraries.environment.checkout or program.project.snapshot.root
+    layout = program.project.layout
     top, *inner = installed.name.split(".")
     name = (top, *inner)[-1]
     if installed.source_path.startswith(f"{root}{os.sep}"):
