@@ -27,10 +27,13 @@ lint: $(VENV)/.development
 rule-index: $(VENV)/.product
 	$(BIN)/python tests/rule_index.py
 
-# Rewrites requirements-dev.txt from pyproject.toml, keeping the pins that still fit. Needs uv.
+# Rewrites requirements-dev.txt and .ci/managers.txt from pyproject.toml, keeping the pins that
+# still fit. Needs uv.
 pins:
 	uv pip compile --quiet pyproject.toml --group dev --universal --python-version 3.11 \
 		--no-header --no-annotate --output-file requirements-dev.txt
+	uv pip compile --quiet --group managers --universal --python-version 3.11 \
+		--no-header --no-annotate --output-file .ci/managers.txt
 
 $(VENV)/pyvenv.cfg:
 	@$(PYTHON) -c 'import sys; sys.version_info >= (3, 11) or sys.exit("Python 3.11 or later is needed: make PYTHON=python3.12 ...")'

@@ -7,7 +7,10 @@ import pytest
 
 pytest.register_assert_rewrite("support")
 
-_INHERITED = ("VIRTUAL_ENV", "CONDA_PREFIX", "PRE_COMMIT", "GIT_DIR", "GIT_INDEX_FILE")
+_INHERITED = (
+    *("VIRTUAL_ENV", "CONDA_PREFIX", "UV_PROJECT_ENVIRONMENT"),
+    *("PRE_COMMIT", "GIT_DIR", "GIT_INDEX_FILE"),
+)
 
 
 @pytest.fixture(scope="session", autouse=True)

@@ -1,11 +1,11 @@
 """Knowledge tables: facts about libraries, kept as TOML and extended by the user's settings."""
 
 import re
-import tomllib
 from collections.abc import Callable, Mapping
 from typing import Any, ClassVar, TypeVar
 
 import msgspec
+import tomli
 
 from smellscan.core.errors import UsageError
 from smellscan.core.rulebook import rulebook_folder
@@ -37,7 +37,7 @@ class Knowledge:
     def __init__(
         self,
         extensions: Mapping[str, Mapping[str, Any]],
-        parse: Callable[[str], dict[str, Any]] = tomllib.loads,
+        parse: Callable[[str], dict[str, Any]] = tomli.loads,
     ) -> None:
         self._parse = parse
         self._extensions = extensions

@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Callable, Iterable, Sequence
+from pathlib import Path
 from posixpath import basename, dirname
 
 from msgspec import Struct
@@ -9,12 +10,14 @@ from msgspec.structs import replace
 
 from smellscan.core.patterns import regex
 from smellscan.environment.manifests import line_lists, setuptools_lists, toml_lists
+from smellscan.environment.manifests.locks import Lock, Locked, is_lock, is_pylock, read_lock
 from smellscan.environment.manifests.model import Kind, Manifest, Requirement, decoded, kind_named
 
 Read = Callable[[str], bytes | None]
 
 _PROJECT_READERS: dict[str, Callable[[Manifest], None]] = {
     "pyproject.toml": toml_lists.read_pyproject,
+    "pixi.toml": toml_lists.read_pixi_toml,
     "Pipfile": toml_lists.read_pipfile,
     "setup.cfg": setuptools_lists.read_setup_cfg,
     "setup.py": setuptools_lists.read_setup_py,
@@ -30,7 +33,6 @@ _REQUIREMENTS_FILE = regex(
     r"(?:^|/)(?:[^/]*requirements[^/]*|(?:requirements|reqs)/(?:[^/]+/)?[^/]+)\.(?:txt|in|pip)$"
 )
 _CONDA_FILE = regex(r"(?:^|/)(?:environment|conda)(?:[-_.][^/]*)?\.ya?ml$")
-_LOCK_FILES = ("uv.lock", "poetry.lock", "pdm.lock", "pylock.toml")
 _SUFFIXES = (".txt", ".in", ".pip", ".yml", ".yaml", *_PROJECT_READERS)
 
 
@@ -43,8 +45,10 @@ class Declaration(Struct, frozen=True, kw_only=True):
     requirements: tuple[Requirement, ...]
     entry_points: tuple[str, ...]  # "module" or "module:attribute"
     plugins: tuple[tuple[str, str], ...]  # the first name of an entry point's group, and its module
+    build_hooks: tuple[str, ...] = ()  # files that its build back end runs
     python: str = ""  # the versions of Python that it allows, as `Requirement.specifier`
     is_complete: bool  # false if it is damaged, or part of its main list is computed
+    damage: str = ""  # why it cannot be read
 
 
 def is_manifest(path: str) -> bool:
@@ -57,10 +61,12 @@ def is_manifest(path: str) -> bool:
 
 def is_dependency_file(path: str) -> bool:
     """Whether a file's name says that it declares, constrains or locks dependencies."""
-    return is_manifest(path.replace("constraints", "requirements")) or path.endswith(_LOCK_FILES)
+    return is_manifest(path.replace("constraints", "requirements")) or is_lock(path)
 
 
-def read_declarations(files: Sequence[str], read: Read) -> list[Declaration]:
+def read_declarations(
+    files: Sequence[str], read: Read, cache_folder: Path | None = None
+) -> list[Declaration]:
     """Every manifest among the files, those of nested projects included, in their order."""
     declarations = []
     for path in filter(is_manifest, files):
@@ -73,6 +79,11 @@ def read_declarations(files: Sequence[str], read: Read) -> list[Declaration]:
             line_lists.read_requirements(manifest, _kind_of_list(path))
         _follow_includes(manifest, read)
         declarations.append(_declaration(manifest, _folder_served(path)))
+    written = list(declarations)
+    for path in files:
+        if is_pylock(path) or path.endswith("pixi.lock"):
+            lock = read_lock(path, read(path) or b"", cache_folder)
+            declarations.append(_lock_declaration(path, lock, written))
     return declarations
 
 
@@ -84,12 +95,6 @@ def read_script_declaration(path: str, data: bytes) -> Declaration | None:
     return _declaration(manifest, dirname(path)) if toml_lists.read_script(manifest) else None
 
 
-def read_locked_names(files: Iterable[str], read: Read) -> set[str]:
-    """The packages in the project's lock files: what installing it would bring in."""
-    locks = (path for path in files if path.endswith(_LOCK_FILES))
-    return {name for path in locks for name in line_lists.locked_names(decoded(read(path) or b""))}
-
-
 def read_tool_names(files: Iterable[str], read: Read) -> set[str]:
     """The packages that a build front end, tox or nox installs, in environments of its own."""
     names: set[str] = set()
@@ -99,6 +104,41 @@ def read_tool_names(files: Iterable[str], read: Read) -> set[str]:
             reader(manifest)
             names.update(one.name for one in manifest.requirements)
     return names
+
+
+def _lock_declaration(path: str, lock: Lock, written: list[Declaration]) -> Declaration:
+    """Beside other lists, a lock only pins what they ask for. Alone, it is the list."""
+    folder = _folder_served(path)
+    lists = [declaration for declaration in written if declaration.folder == folder]
+    asked: dict[str, Requirement] = {}
+    for requirement in (requirement for each in lists for requirement in each.requirements):
+        if requirement.name not in asked or requirement.kind == "main":
+            asked[requirement.name] = requirement
+    # Pixi's environments and platforms are alternatives; PEP 751 tells entries apart by markers.
+    choices: dict[tuple[str, str], list[Locked]] = {}
+    for package in lock.packages:
+        if package.name in asked or (is_pylock(path) and not asked):
+            choices.setdefault((package.name, package.marker), []).append(package)
+    manifest = Manifest(path, "", damage=lock.damage, is_complete=not lock.damage)
+    for (name, marker), packages in choices.items():
+        kind = asked[name].kind if asked else kind_named(basename(path), "main")
+        if "extra" in marker or "dependency_groups" in marker:
+            kind = "extra" if kind == "main" else kind
+        versions = dict.fromkeys(package.version for package in packages)
+        pin = Requirement(
+            name=name,
+            spelling=name,
+            path=path,
+            line=packages[0].line,
+            column=packages[0].column,
+            kind=kind,
+            specifier="||".join(f"=={version}" for version in versions) if all(versions) else "",
+            marker=marker or (asked[name].marker if asked else ""),
+            is_conda=packages[0].is_conda,
+            is_generated=True,
+        )
+        manifest.requirements.append(pin)
+    return _declaration(manifest, folder)
 
 
 def _kind_of_list(path: str) -> Kind:
@@ -148,6 +188,8 @@ def _declaration(manifest: Manifest, folder: str) -> Declaration:
         requirements=tuple(manifest.requirements),
         entry_points=tuple(manifest.entry_points),
         plugins=tuple(manifest.plugins),
+        build_hooks=tuple(manifest.build_hooks),
         python=manifest.python,
         is_complete=manifest.is_complete,
+        damage=manifest.damage,
     )

@@ -31,6 +31,7 @@ class Installation(Struct, frozen=True, kw_only=True):
     own_sites: tuple[Path, ...] = ()  # a virtual environment's site-packages
     system_sites: tuple[Path, ...] = ()
     is_isolated: bool = False  # it sees neither the system's packages nor the user's
+    extends: Path | None = None  # the environment below an overlay of `uv run --with`
 
     @property
     def platform(self) -> str:
@@ -91,6 +92,7 @@ def _virtual_environment(prefix: Path) -> Installation | None:
         own_sites=_existing([prefix / "Lib" / "site-packages"] if is_windows else sites),
         system_sites=base.system_sites if base and not is_isolated else (),
         is_isolated=is_isolated,
+        extends=prefix / below if (below := config.get("extends-environment")) else None,
     )
 
 

@@ -6,6 +6,8 @@ from copy import copy
 from hashlib import blake2b
 from pathlib import Path
 
+from msgspec.structs import replace
+
 from smellscan.core.errors import nearest
 from smellscan.environment import stdlib
 from smellscan.environment.disk import Disk, Stamp, names_in, stamp_of
@@ -28,6 +30,7 @@ class Libraries:
 
     def __init__(self, environment: Environment, cache_folder: Path | None) -> None:
         self.environment = environment
+        self.cache_folder = cache_folder
         self.broken_pins: Sequence[BrokenPin] = ()
         self._disk = Disk()
         self._finder = Finder(environment, self._disk)
@@ -173,7 +176,9 @@ class Libraries:
         for folder in environment.search_paths:
             names = names_in(folder)
             watched += [folder / name for name in names if name.endswith(_INSTALL_RECORDS)]
-        state = environment, [(str(path), stamp_of(path)) for path in watched]
+        # The interpreter in an overlay of `uv run --with` has a new path on each run.
+        stable = replace(environment, interpreter=None)
+        state = stable, [(str(path), stamp_of(path)) for path in watched]
         return blake2b(ascii(state).encode(), digest_size=16).hexdigest()
 
     def consulted(self) -> dict[str, Stamp]:

@@ -20,6 +20,7 @@ class Additions(Struct):
     """Folders or archives to search, and modules that an import hook serves."""
 
     paths: list[Path] = []
+    sites: list[Path] = []  # folders whose own `.pth` files count too
     hooked: dict[str, Path | None] = {}
 
 
@@ -31,9 +32,28 @@ def read_path_file(file: Path) -> Additions:
     for line in lines[:1] if file.suffix == ".egg-link" else lines:
         if line.startswith(("import ", "import\t")):
             additions.hooked |= _served_by(line, site)
+            additions.sites += _added_sites(line) if "addsitedir" in line else []
         elif line and not line.startswith("#") and os.path.exists(site / line):
             additions.paths.append(Path(os.path.normpath(site / line)))
     return additions
+
+
+def _added_sites(line: str) -> list[Path]:
+    """The literal folders that a line gives to `site.addsitedir`, perhaps through `fsdecode`."""
+    try:
+        statements = ast.parse(line).body
+    except (SyntaxError, ValueError, RecursionError, MemoryError):
+        return []
+    folders = []
+    for statement in statements:
+        match statement:
+            case ast.Expr(ast.Call(ast.Attribute(attr="addsitedir"), [argument, *_])):
+                match argument:
+                    case ast.Constant(str(name)) | ast.Call(
+                        ast.Attribute(attr="fsdecode"), [ast.Constant(bytes(name))]
+                    ):
+                        folders.append(Path(os.fsdecode(name)))
+    return [folder for folder in folders if folder.is_absolute() and os.path.isdir(folder)]
 
 
 def _served_by(line: str, site: Path) -> dict[str, Path | None]:

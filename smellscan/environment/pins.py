@@ -8,13 +8,22 @@ from msgspec import Struct
 
 from smellscan.core.patterns import regex
 from smellscan.environment.declared import Declaration
+from smellscan.environment.disk import names_in
+from smellscan.environment.distributions import normalised
+from smellscan.environment.manifests.locks import is_pylock
 from smellscan.environment.manifests.model import Requirement
 from smellscan.environment.model import BrokenPin, Distribution, Environment
 
 _RELEASE = regex(r"\d+(?:\.\d+)*")
 _MINORS = 30
 _SIDE_LISTS = (".txt", ".in", ".pip", ".yml", ".yaml")
-_MAIN_LISTS = ("requirements.txt", "requirements.in", "environment.yml", "environment.yaml")
+_MAIN_LISTS = (
+    "pylock.toml",
+    "requirements.txt",
+    "requirements.in",
+    "environment.yml",
+    "environment.yaml",
+)
 
 
 class Wanted(Struct, frozen=True):
@@ -55,7 +64,14 @@ def broken_pins(
                 pins = required.get(name) or optional[name]
                 failed = [pin for pin in pins if not _allows(pin, installed[name].version)]
                 if failed and (name in required or failed == pins):
-                    broken.append(BrokenPin(folder, name, failed[0]))
+                    stating = (
+                        each
+                        for each in (*wanted.required, *wanted.optional)
+                        if each.name == name and each.specifier in failed
+                    )
+                    is_conda = all(requirement.is_conda for requirement in stating)
+                    if not (is_conda and _has_namesake(installed[name], environment)):
+                        broken.append(BrokenPin(folder, name, failed[0]))
     return tuple(broken)
 
 
@@ -79,10 +95,21 @@ def oldest_python(specifier: str) -> int | None:
     return next(allowed, None) or None
 
 
+def _has_namesake(package: Distribution, environment: Environment) -> bool:
+    """Whether conda's package of that name is something else, as `graphviz` and `tzdata` are."""
+    prefixes = environment.interpreter.parents[:2] if environment.interpreter else ()
+    names = (name for prefix in prefixes for name in names_in(prefix / "conda-meta"))
+    records = (name.rsplit("-", 2) for name in names if name.endswith(".json"))
+    return any(
+        normalised(name) == package.name and rest[:1] != [package.version]
+        for name, *rest in records
+    )
+
+
 def _is_primary(declaration: Declaration) -> bool:
     name = basename(declaration.path)
     has_main = any(requirement.kind == "main" for requirement in declaration.requirements)
-    return has_main and (name in _MAIN_LISTS or not name.endswith(_SIDE_LISTS))
+    return has_main and (name in _MAIN_LISTS or not (name.endswith(_SIDE_LISTS) or is_pylock(name)))
 
 
 def _pins(requirements: Iterable[Requirement]) -> dict[str, list[str]]:

@@ -1,21 +1,20 @@
 """What the project declares, set against what is installed and what it imports."""
 
-import re
 from collections.abc import Iterable, Mapping
-from typing import ClassVar
+from posixpath import dirname
+from typing import ClassVar, NamedTuple
 
 from smellscan.core.knowledge import Table
 from smellscan.core.patterns import regex
 from smellscan.environment.declared import (
     Declaration,
     read_declarations,
-    read_locked_names,
     read_script_declaration,
     read_tool_names,
 )
 from smellscan.environment.distributions import normalised
-from smellscan.environment.manifests.locks import locked_needs
-from smellscan.environment.manifests.model import Requirement, decoded
+from smellscan.environment.manifests.locks import Lock, is_lock, read_lock
+from smellscan.environment.manifests.model import Requirement
 from smellscan.environment.model import Need
 from smellscan.program.program import Program
 from smellscan.program.store.layout import is_inside
@@ -57,7 +56,48 @@ class Distributions(Table, frozen=True):
 @query(on_cycle=())
 def declarations(program: Program) -> tuple[Declaration, ...]:
     """Every manifest in the repository."""
-    return tuple(read_declarations(program.project.files(), program.project.read))
+    project = program.project
+    return tuple(read_declarations(project.files(), project.read, program.libraries.cache_folder))
+
+
+@query(on_cycle={})
+def _locks(program: Program) -> dict[str, Lock]:
+    """The lock files, by path: what installing the project would bring in."""
+    project, cache_folder = program.project, program.libraries.cache_folder
+    paths = filter(is_lock, project.files())
+    return {path: read_lock(path, project.read(path) or b"", cache_folder) for path in paths}
+
+
+def _locked_names(program: Program) -> set[str]:
+    return {package.name for lock in _locks(program).values() for package in lock.packages}
+
+
+class Damage(NamedTuple):
+    """A list that cannot be read."""
+
+    path: str
+    folder: str  # the code that it is about
+    cause: str
+
+
+@query(on_cycle=())
+def damaged_lists(program: Program) -> tuple[Damage, ...]:
+    """A lock file counts only while a declared package is absent: it is not read otherwise."""
+    locks = _locks(program) if not_installed(program) else {}
+    found = {path: Damage(path, dirname(path), lock.damage) for path, lock in locks.items()}
+    found |= {
+        each.path: Damage(each.path, each.folder, each.damage) for each in declarations(program)
+    }
+    return tuple(damage for damage in found.values() if damage.cause)
+
+
+def damage_around(program: Program, path: str) -> list[Damage]:
+    """The lists that might declare what a file imports, but cannot be read."""
+    found = [damage for damage in damaged_lists(program) if is_inside(path, damage.folder)]
+    script = script_declaration(program, path) if path else None
+    return (
+        [Damage(path, script.folder, script.damage), *found] if script and script.damage else found
+    )
 
 
 @query(on_cycle=None)
@@ -141,6 +181,8 @@ def might_provide(program: Program, top_level_name: str, path: str = "") -> bool
     """
     if any(top_level_name == host for one in declarations(program) for host, _ in one.plugins):
         return True  # it loads the project's plug-in, so it is there whenever that runs
+    if damage_around(program, path):
+        return True
     script = script_declaration(program, path) if path else None
     inline = script.requirements if script else ()
     module = program.project.module(path) if path else None
@@ -165,10 +207,10 @@ def might_provide(program: Program, top_level_name: str, path: str = "") -> bool
 def _locked_for_development(program: Program) -> frozenset[str]:
     """What the lock files show that only the tools of development bring, so that users lack it."""
     needs: dict[str, list[str]] = {}
-    for path in program.project.files():
-        if path.endswith(".lock"):
-            for name, needed in locked_needs(decoded(program.project.read(path) or b"")):
-                needs.setdefault(name, []).extend(needed)
+    for lock in _locks(program).values():
+        for package in lock.packages:
+            if package.needs is not None:
+                needs.setdefault(package.name, []).extend(package.needs)
     reached = [one.name for one in _all_requirements(program) if one.kind != "dev"]
     if any(one.name in reached and one.name not in needs for one in not_installed(program)):
         return frozenset()
@@ -179,13 +221,7 @@ def _locked_for_development(program: Program) -> frozenset[str]:
 
 def _is_build_hook(program: Program, path: str) -> bool:
     """Whether a `pyproject.toml` gives a file as the `path` of a hook, or as its build `script`."""
-    for one in declarations(program):
-        if one.path.endswith("pyproject.toml") and is_inside(path, one.folder):
-            relative = re.escape(path[len(one.folder) :].lstrip("/"))
-            setting = rf"""^(?:path|script|build) *= *["']{relative}["']""".encode()
-            if re.search(setting, program.project.read(one.path) or b"", re.MULTILINE):
-                return True
-    return False
+    return any(path in declaration.build_hooks for declaration in declarations(program))
 
 
 def absent_host(program: Program, module: Module) -> str:
@@ -203,7 +239,7 @@ def absent_host(program: Program, module: Module) -> str:
 def has_unknown_needs(program: Program, path: str) -> bool:
     """Whether a file's own project declares a package of which nobody knows what it brings in."""
     unknown = {one.name for one in not_installed(program)} - popular_packages(program)
-    if not unknown or read_locked_names(program.project.files(), program.project.read):
+    if not unknown or _locked_names(program):
         return False
     return any(
         one.name in unknown and one.kind == "main" and not (one.marker or one.is_conda)
@@ -235,10 +271,10 @@ def could_be_imported_as(program: Program, package: str, top_level_name: str) ->
 @query(on_cycle=frozenset())
 def _absent_packages(program: Program) -> frozenset[str]:
     """What a full install would add to the environment, as far as can be told."""
-    project, installed = program.project, program.libraries.distributions()
+    installed = program.libraries.distributions()
     wanted = {one.name for one in not_installed(program)}
     if wanted:
-        wanted |= read_locked_names(project.files(), project.read)
+        wanted |= _locked_names(program)
     wanted.update(required_by(program, _all_requirements(program)))
     return frozenset(name for name in wanted if name not in installed)
 

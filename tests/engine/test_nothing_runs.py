@@ -14,7 +14,7 @@ pytestmark = pytest.mark.skipif(os.name != "posix", reason="plants shell scripts
 # Our own dependencies, and what an interpreter or a worker imports as it starts.
 LOOK_ALIKES = (
     "astroid click libcst msgspec networkx packaging pathspec platformdirs radon rich "
-    "typeshed_client sitecustomize usercustomize signal subprocess threading tomllib typing ast"
+    "typeshed_client sitecustomize usercustomize signal subprocess threading tomli typing ast yaml"
 )
 MAIN = """
     import installed, click, own_plugin

@@ -3,6 +3,8 @@
 import os
 import subprocess
 import sys
+from base64 import urlsafe_b64encode
+from hashlib import md5, sha256
 from pathlib import Path
 
 import pytest
@@ -154,3 +156,81 @@ def test_neither_the_interpreter_nor_a_path_file_is_run(tmp_path):
 
     assert find_environment(None, tmp_path, {}).search_paths == (site_packages(venv),)
     assert not mark.exists()
+
+
+def test_an_active_environment_gives_way_only_if_it_is_another_projects(tmp_path):
+    files = [".git/HEAD", "pyproject.toml", *(f"{name}/pyproject.toml" for name in "abc")]
+    top = write_project(tmp_path / "top", dict.fromkeys(files, ""))
+    shared, first, second = (virtual(top / name / ".venv") for name in ("", "a", "b"))
+    alone = write_project(tmp_path / "alone", {"pyproject.toml": ""})
+
+    assert chosen(top / "b", VIRTUAL_ENV=first)[0] == second
+    assert chosen(top / "b", VIRTUAL_ENV=shared)[0] == second
+    assert chosen(top / "c", VIRTUAL_ENV=first)[0] == shared
+    assert chosen(alone, VIRTUAL_ENV=first) == (first, False)
+    for own in (virtual(top / "b/py312"), virtual(top / "b/.tox/py312")):
+        assert chosen(top / "b", VIRTUAL_ENV=own)[0] == own
+
+
+@pytest.mark.parametrize("receipt", ["pipx_metadata.json", "uv-receipt.toml"])
+def test_a_tools_environment_on_the_search_path_is_passed_over(tmp_path, receipt):
+    tool, system = virtual(tmp_path / "tool"), installation(tmp_path / "system")
+    path = os.pathsep.join(str(prefix / "bin") for prefix in (tool, system))
+    assert chosen(tmp_path, PATH=path) == (tool, True)
+    write_project(tool, {receipt: ""})
+    assert chosen(tmp_path, PATH=path) == (system, True)
+
+
+def test_pdm_without_a_virtual_environment(tmp_path):
+    python = installation(tmp_path / "system") / "bin/python3.12"
+    root = write_project(tmp_path / "project", {".pdm-python": f"{python}\r\n"})
+    assert chosen(root)[1]
+    write_project(root, {"__pypackages__/3.12/lib/a.py": ""})
+    assert find_environment(None, root, {}).search_paths[0] == root / "__pypackages__/3.12/lib"
+
+
+@pytest.mark.parametrize("system", ["linux", "darwin", "win32"])
+def test_the_users_folders_are_those_that_the_tools_get_from_platformdirs(
+    tmp_path, monkeypatch, system
+):
+    from platformdirs import macos, unix, windows
+
+    names = ("HOME", "USERPROFILE", "APPDATA", "LOCALAPPDATA")
+    environ = {name: str(tmp_path / name) for name in names}
+    monkeypatch.setattr(os, "environ", environ)
+    monkeypatch.setattr(windows, "get_win_folder", windows.get_win_folder_from_env_vars)
+    monkeypatch.setattr(sys, "platform", system)
+    folders = {"linux": unix.Unix, "darwin": macos.MacOS, "win32": windows.Windows}[system]
+    poetry, hatch, pdm = folders("pypoetry", False), folders("hatch", False), folders("pdm")
+    root = write_project(tmp_path / "App", {"pyproject.toml": "[project]\nname = 'app'"})
+
+    def mark(path, digest=sha256):
+        return urlsafe_b64encode(digest(path.encode()).digest()).decode()[:8]
+
+    own, caseless = os.path.normcase(root), str(root) if system == "linux" else str(root).casefold()
+    places = [
+        hatch.user_data_path / "env/virtual/app" / mark(caseless) / "app",
+        pdm.user_data_path / f"venvs/App-{mark(root.as_posix(), md5)}-3.12",
+        poetry.user_cache_path / f"virtualenvs/app-{mark(own)}-py3.12",
+    ]
+    for prefix in places:  # each outranks those before it
+        virtual(prefix)
+        assert chosen(root, **environ) == (prefix, False)
+    settings = folders("pypoetry", False, roaming=True).user_config_path
+    write_project(settings, {"config.toml": "virtualenvs.path = '~/moved'"})
+    moved = virtual(tmp_path / names[system == "win32"] / "moved" / places[-1].name)
+    assert chosen(root, **environ) == (moved, False)
+
+
+@pytest.mark.parametrize(
+    "content",
+    [b"\xff\x00[", b"a\x00b", b"[" * 5000, b"virtualenvs = 1\nenvs = 2\ntool = 3\npipenv = []"],
+    ids=["binary", "null", "deep", "mistyped"],
+)
+def test_damaged_settings_of_the_tools_are_passed_over(tmp_path, content):
+    names = "pyproject.toml poetry.toml hatch.toml Pipfile .pdm-python .pixi/config.toml .venv"
+    root = write_project(tmp_path / "project", dict.fromkeys(names.split(), content))
+    records = dict.fromkeys([".project", "conda-meta/pixi"], content)
+    active = write_project(virtual(tmp_path / "active"), records)
+    assert chosen(virtual(root / "venv").parent, HOME=tmp_path) == (root / "venv", False)
+    assert chosen(write_project(tmp_path / "empty", {}), VIRTUAL_ENV=active) == (active, False)

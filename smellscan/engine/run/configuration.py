@@ -2,12 +2,12 @@
 
 import os
 import re
-import tomllib
 from collections.abc import Callable, Mapping
 from pathlib import Path
 from typing import Any
 
 import msgspec
+import tomli
 
 from smellscan.core.errors import UsageError, did_you_mean
 from smellscan.core.settings import Settings
@@ -81,10 +81,10 @@ def _on_disk(path: Path) -> bytes:
 
 def _settings_table(path: Path, data: bytes) -> dict[str, Any]:
     try:
-        document = tomllib.loads(decode_text(data))
+        document = tomli.loads(decode_text(data))
     except UnicodeError:
         raise UsageError(f"{path}: not UTF-8 text") from None
-    except (tomllib.TOMLDecodeError, RecursionError) as error:
+    except (ValueError, RecursionError) as error:
         raise UsageError(f"{path}: not valid TOML: {error}") from None
     if path.name != "pyproject.toml" and "tool" not in document:
         return document

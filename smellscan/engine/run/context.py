@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import os
-import tomllib
 from collections.abc import Mapping
 from functools import cached_property
 from itertools import islice
@@ -72,7 +71,9 @@ class Context:
         cache, name = Cache(self.cache.folder, "libraries"), key_of("table", text)
         table = cache.load(name, dict[str, Any])
         if table is None:
-            cache.store(name, table := tomllib.loads(text))
+            import tomli
+
+            cache.store(name, table := tomli.loads(text))
         return table
 
     def _stamp(self, path: str, stamp: Stamp | None) -> str:

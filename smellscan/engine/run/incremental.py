@@ -235,7 +235,7 @@ class Analysis:
                 return snapshot.read(path) if path in state.listed else None
             return None
 
-        declarations = read_declarations(state.listed, read)
+        declarations = read_declarations(state.listed, read, libraries.cache_folder)
         state.others |= {p: seen for p, seen in snapshot.seen.items() if p not in state.files}
         return broken_pins(declarations, libraries.distributions(), libraries.environment)
 

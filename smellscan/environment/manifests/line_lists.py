@@ -1,11 +1,17 @@
-"""Requirements files, conda's `environment.yml`, the lists of tox and nox, and lock files."""
+"""Requirements files, conda's `environment.yml`, and the lists of tox and nox."""
 
 import re
 
 from msgspec.structs import replace
 
 from smellscan.core.patterns import regex
-from smellscan.environment.distributions import normalised
+from smellscan.environment.manifests.documents import (
+    DamagedError,
+    items_of,
+    node_at,
+    parse_yaml,
+    text_of,
+)
 from smellscan.environment.manifests.model import Kind, Manifest
 
 _LOGICAL_LINE = regex(r"^[ \t]*((?:\\\n|[^\n])+)", re.MULTILINE)
@@ -16,13 +22,11 @@ _EGG = regex(r"[#&]egg=([\w.-]+)")
 _WHEEL = regex(r"(\w[\w.]*)-\d[^/\\]*\.(?:whl|tar\.gz|zip)\b")
 _REPOSITORY = regex(r"(?:git|hg|svn|bzr)\+\S*?/([\w.-]+?)(?:\.git)?/?(?:@[^/\s]*|#\S*)?$")
 _GENERATED = regex(r"^#.*auto-?generated (?:by|via) (?:pip-compile|uv)", re.MULTILINE)
-_YAML_LINE = regex(r"^([ \t]*)(-[ \t]+)?['\"]?([^\n'\"]*)", re.MULTILINE)
-_CONDA_NAME = regex(r"(?:\S+::)?([\w.-]+)")
+_CONDA_NAME = regex(r"[\w.-]+")  # of a match specification, after its channel
 _TOX_DEPS = regex(r"^deps[ \t]*=(.*(?:\n(?:[ \t#].*)?)*)", re.MULTILINE)
 _TOX_ITEM = regex(r"^[ \t]*(?:[\w,!{}.-]+:[ \t]+)?(.+)", re.MULTILINE)  # after its condition
 _NOX_INSTALL = regex(r"\.install\(([^()]*)")
 _QUOTED = regex(r"""["']([^"'\n]*)["']""")
-_LOCKED_NAME = regex(r'^name = "([\w.-]+)"', re.MULTILINE)
 
 
 def read_requirements(manifest: Manifest, kind: Kind) -> None:
@@ -48,23 +52,26 @@ def _read_pip_line(manifest: Manifest, line: str, kind: Kind, offset: int) -> No
 
 def read_conda_environment(manifest: Manifest, kind: Kind) -> None:
     """The `dependencies` list, and the `pip` list inside it."""
-    in_dependencies = False
-    pip_indent: int | None = None
-    for line in _YAML_LINE.finditer(manifest.text):
-        indent, is_item, text = len(line[1]), bool(line[2]), _COMMENT.sub("", line[3]).rstrip()
-        if not is_item:
-            if text and not indent:
-                in_dependencies = text.startswith("dependencies:")
-        elif not in_dependencies:
-            continue
-        elif text == "pip:":
-            pip_indent = indent
-        elif pip_indent is not None and indent > pip_indent:
-            _read_pip_line(manifest, text, kind, line.start(3))
-        elif name := _CONDA_NAME.match(text):
-            pip_indent = None
-            if name[1] not in ("python", "pip"):
-                manifest.require(name[1], kind, line.start(3) + name.start(1), is_conda=True)
+    if "dependencies" not in manifest.text:
+        return  # a workflow or a deployment can have such a name too
+    try:
+        items = items_of(node_at(parse_yaml(manifest.text), "dependencies"))
+    except DamagedError as error:
+        manifest.refuse(error)
+        return
+    for item in dict.fromkeys(items):  # an alias repeats a node
+        for line in items_of(node_at(item, "pip")):
+            text = text_of(line)
+            _read_pip_line(manifest, text, kind, _offset(manifest, text, line.start_mark.index))
+        name = _CONDA_NAME.match(text_of(item).rpartition("::")[2])
+        if name and name[0] not in ("python", "pip"):
+            offset = _offset(manifest, name.string, item.start_mark.index)
+            manifest.require(name[0], kind, offset, is_conda=True)
+
+
+def _offset(manifest: Manifest, text: str, start: int) -> int:
+    """Where a scalar's text is, past any quote or anchor."""
+    return max(manifest.text.find(text.partition(" ")[0], start), start)
 
 
 def read_tox_ini(manifest: Manifest) -> None:
@@ -79,8 +86,3 @@ def read_noxfile(manifest: Manifest) -> None:
     for call in _NOX_INSTALL.finditer(manifest.text):
         for item in _QUOTED.finditer(call[1]):
             manifest.require(item[1], "dev", call.start(1) + item.start(1))
-
-
-def locked_names(text: str) -> set[str]:
-    """Every package in a uv, Poetry, PDM or PEP 751 lock file."""
-    return {normalised(name) for name in _LOCKED_NAME.findall(text)}

@@ -59,9 +59,11 @@ class Manifest(Struct):
     requirements: list[Requirement] = []
     entry_points: list[str] = []  # "module" or "module:attribute"
     plugins: list[tuple[str, str]] = []  # a host, and the module it loads
+    build_hooks: list[str] = []  # files that its build back end runs
     includes: list[tuple[str, Kind | None]] = []  # None for a constraints file
     python: str = ""  # the versions of Python that it allows, as `Requirement.specifier`
     is_complete: bool = True  # false if it is damaged, or part of its main list is computed
+    damage: str = ""  # why it cannot be read
 
     def require(
         self, text: str, kind: Kind, offset: int, *, marker: str = "", is_conda: bool = False
@@ -85,6 +87,10 @@ class Manifest(Struct):
             is_conda=is_conda,
         )
         self.requirements.append(requirement)
+
+    def refuse(self, cause: object) -> None:
+        """Note that the file cannot be read."""
+        self.damage, self.is_complete = str(cause), False
 
     def include(self, relative: str, kind: Kind | None) -> None:
         """Add a requirements file, named relative to this one."""

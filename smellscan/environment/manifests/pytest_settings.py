@@ -1,11 +1,11 @@
 """Where pytest is told to look for tests, and how to import them."""
 
 import configparser
-import tomllib
 from collections.abc import Callable
 from posixpath import join, normpath
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
+from smellscan.environment.manifests.documents import DamagedError, parse_toml, value_at
 from smellscan.environment.manifests.model import decoded
 
 # In the order that pytest tries them.
@@ -52,12 +52,9 @@ def read_pytest_settings(folder: str, read: Callable[[str], bytes | None]) -> Py
 
 def _toml_section(text: str, name: str) -> object:
     try:
-        table: Any = tomllib.loads(text)
-    except (tomllib.TOMLDecodeError, RecursionError):
+        return value_at(parse_toml(text), *name.split("."))
+    except DamagedError:
         return None
-    for key in name.split("."):
-        table = table.get(key) if isinstance(table, dict) else None
-    return table
 
 
 def _ini_section(text: str, name: str) -> object:

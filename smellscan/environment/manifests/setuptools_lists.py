@@ -22,8 +22,9 @@ def read_setup_cfg(manifest: Manifest) -> None:
     config = configparser.ConfigParser(interpolation=None, strict=False, allow_no_value=False)
     try:
         config.read_string(manifest.text)
-    except configparser.Error:
-        manifest.is_complete = False
+    except configparser.Error as error:
+        line = getattr(error, "lineno", None) or getattr(error, "errors", [(1,)])[0][0]
+        manifest.refuse(f"not a valid INI file (at line {line})")
         return
     if name := config.get("metadata", "name", fallback=""):
         manifest.names.append(normalised(name))

@@ -1,34 +1,33 @@
-"""`pyproject.toml`, `Pipfile`, `tox.toml` and inline script metadata."""
+"""`pyproject.toml`, `pixi.toml`, `Pipfile`, `tox.toml` and inline script metadata."""
 
 import re
-import tomllib
+from collections.abc import Iterator
+from posixpath import dirname, join, normpath
 from typing import Any
 
 from smellscan.core.patterns import regex
 from smellscan.environment.distributions import normalised
-from smellscan.environment.manifests.model import Kind, Manifest
+from smellscan.environment.manifests.documents import DamagedError, parse_toml, value_at
+from smellscan.environment.manifests.model import Kind, Manifest, kind_named
 
 _SCRIPT_BLOCK = regex(r"^# /// script\n((?:#(?: .*)?\n)+?)# ///$", re.MULTILINE)
 
 
 class _Document:
-    """A TOML file of any shape. `tomllib` keeps no positions, so they are searched for."""
+    """A TOML file of any shape. The parser keeps no positions, so they are searched for."""
 
     def __init__(self, manifest: Manifest, text: str, start: int = 0) -> None:
         self.manifest = manifest
         self._start = start
         self._is_commented = text is not manifest.text
         try:
-            self._data = tomllib.loads(text)
-        except (tomllib.TOMLDecodeError, RecursionError):
+            self._data = parse_toml(text)
+        except DamagedError as error:
             self._data = {}
-            manifest.is_complete = False
+            manifest.refuse(f"in its script block: {error}" if self._is_commented else error)
 
     def get(self, *keys: str) -> Any:
-        value: Any = self._data
-        for key in keys:
-            value = value.get(key) if isinstance(value, dict) else None
-        return value
+        return value_at(self._data, *keys)
 
     def table(self, *keys: str) -> dict[str, Any]:
         value = self.get(*keys)
@@ -47,21 +46,22 @@ class _Document:
             offset = self._find(rf"[\"']\s*({head})(?:[\"'\\]|\s+[\"'])", offset)
             self.manifest.require(text, kind, offset)
 
-    def require_table(self, kind: Kind, *keys: str) -> None:
-        """A table of names, as Poetry and Pipenv write it."""
-        offset = self._offset_of(keys)
+    def require_table(self, kind: Kind, *keys: str, is_conda: bool = False) -> None:
+        """A table of names, as Poetry, Pipenv and Pixi write it."""
+        offset = self._offset_of(keys) if self.table(*keys) else 0
         for name, value in self.table(*keys).items():
             if name != "python":
                 details = value if isinstance(value, dict) else {}
                 extras = ",".join(self.strings(*keys, name, "extras"))
-                versions = _specifier(value)
+                versions = _specifier(value, is_conda=is_conda)
                 is_for_some = details.keys() & {"python", "platform", "sys_platform"}
                 is_optional = details.get("optional") or is_for_some
                 self.manifest.require(
                     f"{name}[{extras}]{'' if is_for_some else versions}",
                     "extra" if kind == "main" and is_optional else kind,
                     self._find(_key_pattern(name), offset),
-                    marker=str(details.get("markers", "")),
+                    marker=str(details.get("markers") or details.get("env-markers", "")),
+                    is_conda=is_conda,
                 )
 
     def _offset_of(self, keys: tuple[str, ...]) -> int:
@@ -85,10 +85,14 @@ class _Document:
         return start
 
 
-def _specifier(versions: object) -> str:
+def _specifier(versions: object, *, is_conda: bool = False) -> str:
     """Poetry's constraints as in PEP 440, with `||` between those of which any will do."""
     if isinstance(versions, dict):
-        return _specifier(versions.get("version"))
+        return _specifier(versions.get("version"), is_conda=is_conda)
+    if is_conda and isinstance(versions, str):
+        # A build may follow the version. `=1.2` is any 1.2, and so is `1.2` to older releases.
+        versions = re.sub(r"(?<=[\w*]) +[\w*].*", "", versions)
+        versions = re.sub(r"(?<![^|,])=?(\d+(?:\.\d+)*)(?:\.?\*)?(?![^|,])", r"\1.*", versions)
     if isinstance(versions, str) and "|" not in versions:
         return ",".join(filter(None, map(_clause, re.findall(r"[<>=!~^]*\s*[\w.*+!-]+", versions))))
     choices = re.split(r"\|+", versions) if isinstance(versions, str) else versions
@@ -126,6 +130,19 @@ def read_pyproject(manifest: Manifest) -> None:
     _read_other_tools(document)
     _read_dynamic(document)
     _read_entry_points(document)
+    hooks = _hook_files(document.table("tool"))
+    manifest.build_hooks += (normpath(join(dirname(manifest.path), file)) for file in hooks)
+
+
+def _hook_files(table: dict[str, Any]) -> Iterator[str]:
+    """The files that a tool's table gives as the `path` of a hook, or as its build `script`."""
+    pending = [table]
+    for current in pending:  # grows as it is read
+        for key, value in current.items():
+            items = value if isinstance(value, list) else [value]
+            pending += (item for item in items if isinstance(item, dict))
+            if key in ("path", "script", "build") and isinstance(value, str):
+                yield value
 
 
 def _require_groups(document: _Document, kind: Kind, *keys: str) -> None:
@@ -150,8 +167,28 @@ def _read_other_tools(document: _Document) -> None:
             document.require_list("dev", "tool", "hatch", "envs", name, key)
     document.require_list("main", "tool", "flit", "metadata", "requires")
     _require_groups(document, "extra", "tool", "flit", "metadata", "requires-extra")
-    for key in ("dependencies", "pypi-dependencies"):
-        document.require_table("main", "tool", "pixi", key)
+    _read_pixi(document, "tool", "pixi")
+
+
+def read_pixi_toml(manifest: Manifest) -> None:
+    """The same tables as `[tool.pixi]`."""
+    _read_pixi(_Document(manifest, manifest.text))
+
+
+def _read_pixi(document: _Document, *top: str) -> None:
+    """What only a feature or a platform needs is optional."""
+    owners: list[tuple[tuple[str, ...], Kind]] = [(top, "main"), ((*top, "package"), "main")]
+    for name in document.table(*top, "feature"):
+        owners.append(((*top, "feature", name), kind_named(name, "extra")))
+    for keys, kind in list(owners):
+        for name in document.table(*keys, "target"):
+            owners.append(((*keys, "target", name), "dev" if kind == "dev" else "extra"))
+    for keys, kind in owners:
+        for key in ("dependencies", "run-dependencies"):
+            document.require_table(kind, *keys, key, is_conda=True)
+        document.require_table(kind, *keys, "pypi-dependencies")
+        for key in ("host-dependencies", "build-dependencies"):
+            document.require_table("dev", *keys, key, is_conda=True)
 
 
 def _read_dynamic(document: _Document) -> None:

@@ -31,6 +31,8 @@ class NewDependency(ChangeRule):
 
     def compare(self, change: Change) -> Iterable[Finding]:
         """Report each name that no list had before."""
+        # What a damaged list named is unknown, so mending it adds nothing.
+        mended = {manifest.path for manifest in declarations(change.before) if manifest.damage}
         before = by_name(_requirements(change.before, change))
         after = by_name(_requirements(change.after, change))
         frozen = _frozen_lists(change, [one for name, one in after.items() if name not in before])
@@ -44,7 +46,8 @@ class NewDependency(ChangeRule):
         compiled = {name: one for name, one in after.items() if one.kind == "main"}
         chosen = written if has_source else compiled | written
         for name, requirement in chosen.items():
-            if name not in before and name not in own_names(change.after):
+            is_new = name not in before and requirement.path not in mended
+            if is_new and name not in own_names(change.after):
                 kept = {other: one for other, one in chosen.items() if other in before}
                 yield self._finding(requirement, kept, change.after)
 

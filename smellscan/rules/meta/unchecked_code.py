@@ -11,8 +11,11 @@ from smellscan.environment.pins import Wanted, wanted_in
 from smellscan.facts import values as v
 from smellscan.program.calls.graphs import importing_scopes
 from smellscan.program.dependencies import (
+    Damage,
     Distributions,
     could_be_imported_as,
+    damage_around,
+    damaged_lists,
     declarations,
     is_shipped,
     might_provide,
@@ -58,10 +61,23 @@ class UncheckedCode(ProgramRule):
 
     def check_project(self, program: Program) -> Iterable[Finding]:
         """A package that no file imports is still reached through others, as botocore is."""
+        for damage in damaged_lists(program):
+            # Further down it may be a template or a test's sample, until an import rests on it.
+            level = Level.NOTE if "/" in damage.path else Level.WARNING
+            yield self._damaged(damage, Location(damage.path, 1, 1, 1, 1), level)
         for pin in program.libraries.broken_pins:
             wanted = _by_folder(program).get(pin.folder) if not pin.folder else None
             for requirement in _stating(pin, wanted) if wanted else ():
                 yield self._wrong_version(program, requirement, requirement.location, Level.NOTE)
+
+    def _damaged(self, damage: Damage, place: Location, level: Level) -> Finding:
+        return self.finding(
+            f"`{damage.path}` cannot be read, so what it declares is not checked: {damage.cause}",
+            place,
+            level=level,
+            help=f"mend `{damage.path}`",
+            subject=damage.path,
+        )
 
     def _forbidden(
         self, program: Program, module: Module, pin: BrokenPin, place: Location
@@ -88,6 +104,9 @@ class UncheckedCode(ProgramRule):
         self, program: Program, scope: Scope, value: v.Imported, place: Location
     ) -> Iterator[Finding]:
         module, top = scope.module, value.module.partition(".")[0]
+        for damage in damage_around(program, module.path):
+            level = Level.WARNING if is_shipped(program, module) else Level.NOTE
+            yield self._damaged(damage, place, level)
         wanted = _wanted_for(program, module)
         name, advice, evidence = top, _INSTALL, []
         is_required: bool | None = None  # None leaves it to the import's excuses, which are costly
