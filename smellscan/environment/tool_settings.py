@@ -9,8 +9,7 @@ from pathlib import Path
 from typing import Any, Literal
 
 from smellscan.environment.disk import read_bytes
-from smellscan.environment.manifests.documents import DamagedError, parse_toml, value_at
-from smellscan.environment.manifests.model import decoded
+from smellscan.environment.manifests.documents import toml_if_sound, value_at
 
 # Below the home folder, on Linux and on macOS.
 _USER_FOLDERS = {
@@ -84,11 +83,7 @@ class Place:
 
 def settings_in(file: Path) -> dict[str, Any]:
     """A TOML file, or nothing if it is missing or damaged."""
-    data = read_bytes(file)
-    try:
-        return parse_toml(decoded(data)) if data else {}
-    except DamagedError:
-        return {}
+    return toml_if_sound(read_bytes(file))
 
 
 def text_at(document: object, *keys: str) -> str:

@@ -14,6 +14,8 @@ from smellscan.dataflow.evaluate import (
     only,
     patterns,
 )
+from smellscan.environment.manifests.documents import toml_if_sound, value_at
+from smellscan.environment.manifests.model import decoded
 from smellscan.facts import values as v
 from smellscan.facts.model import Within
 from smellscan.facts.values import NONE, Id
@@ -26,7 +28,7 @@ from smellscan.program.program import Program
 from smellscan.program.store.scope import Scope
 from smellscan.program.store.tracking import query
 
-_LOCATIONS = regex(r"(?m)^version_locations\s*[=:]\s*(\[[^\]]*\]|.*(?:\n[ \t]+\S.*)*)")
+_LOCATIONS = regex(r"(?m)^version_locations\s*[=:]\s*(.*(?:\n[ \t]+\S.*)*)")
 _RECURSIVE = regex(r"(?mi)^recursive_version_locations\s*[=:]\s*true")
 _CONSTRAINTS = ("Constraint", "Index")
 _OF_EXTENSIONS = ("create_entity", "create_view")
@@ -99,22 +101,33 @@ def _homes(program: Program, folders: list[str]) -> dict[str, str]:
     for path in program.project.files():
         if not path.endswith((".ini", "pyproject.toml")):
             continue
-        text = (program.project.read(path) or b"").decode(errors="replace")
-        for found in _LOCATIONS.finditer(text):
-            listed = regex(r"[\w./-]+").findall(found[1].replace("%(here)s", "."))
+        settings, is_recursive = _version_locations(path, program.project.read(path) or b"")
+        for number, setting in enumerate(settings):
+            listed = regex(r"[\w./-]+").findall(setting.replace("%(here)s", "."))
             ends = [normpath(join("/", entry)) for entry in listed]
             homes |= {
-                folder: f"{path}:{found.start()}"
+                folder: f"{path}:{number}"
                 for folder in folders
                 if f"/{folder}".endswith(tuple(ends)) and folder.startswith(dirname(path))
             }
-        if _RECURSIVE.search(text):
+        if is_recursive:
             for top in sorted(
                 {*homes, *(f.partition("versions/")[0] + "versions" for f in folders)}
             ):
                 below = (folder for folder in folders if folder.startswith(top + "/"))
                 homes |= dict.fromkeys(below, homes.get(top, top))
     return homes
+
+
+def _version_locations(path: str, data: bytes) -> tuple[list[str], bool]:
+    """The setting of each section that has one, and whether subfolders are searched."""
+    if path.endswith(".ini"):
+        text = decoded(data)
+        return _LOCATIONS.findall(text), bool(_RECURSIVE.search(text))
+    table = value_at(toml_if_sound(data), "tool", "alembic")
+    listed = value_at(table, "version_locations")
+    settings = [" ".join(map(str, listed))] if isinstance(listed, list) else []
+    return settings, value_at(table, "recursive_version_locations") is True
 
 
 def _revision(program: Program, top: Scope) -> Migration | None:

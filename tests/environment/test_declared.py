@@ -83,6 +83,53 @@ FORMATS = {
         "",
         "",
     ),
+    "conda.yaml": (
+        """
+        name: é
+        base: &base conda-forge::a >=1
+        dependencies: [*base, 'b=1.10', {pip: ["c; os_name == 'nt'", !!python/name:os.abort d]}]
+        """,
+        "a b c d",
+        "",
+        "",
+    ),
+    "pixi.toml": (
+        """
+        [dependencies]
+        python = "3.12.*"
+        a = ">=1"
+        [pypi-dependencies]
+        b = {
+            version = "==1",  # TOML 1.1
+        }
+        [target.win-64.dependencies]
+        c = "*"
+        [feature.gpu.pypi-dependencies]
+        d = "*"
+        [feature.test.target.unix.dependencies]
+        e = "*"
+        """,
+        "a b",
+        "d c",
+        "e",
+    ),
+    "pylock.toml": (
+        """
+        lock-version = "1.0"
+        [[packages]]
+        name = "a"
+        version = "1"
+        [[packages.wheels]]
+        name = "a-1-py3-none-any.whl"
+        [[packages]]
+        name='b'
+        marker = "'fast' in extras"
+        """,
+        "a",
+        "b",
+        "",
+    ),
+    "pylock.dev.toml": ('[[packages]]\nname = "a"', "", "", "a"),
 }
 
 
@@ -137,3 +184,26 @@ def test_inline_script_metadata():
     (found,) = read_script_declaration("run.py", text).requirements
     assert (found.name, found.line, found.column) == ("a", 4, 6)
     assert read_script_declaration("run.py", b"import a") is None
+
+
+@pytest.mark.parametrize(
+    ("written", "meant"),
+    [
+        ("1.2", "==1.2.*"),
+        ("=1.2", "==1.2.*"),
+        ("==1.2", "==1.2"),
+        ("1.2.* py_0", "==1.2.*"),
+        (">=1.2, <2|3.1", ">=1.2,<2||==3.1.*"),
+        ("*", ""),
+    ],
+)
+def test_conda_versions(written, meant):
+    (declaration,) = read({"pyproject.toml": f"[tool.pixi.dependencies]\na = '{written}'"})
+    assert [(found.specifier, found.is_conda) for found in declaration.requirements] == [
+        (meant, True)
+    ]
+
+
+def test_a_yaml_file_that_is_no_list_is_not_damaged():
+    (declaration,) = read({"deploy/environment.yaml": "kind: {{ .Values.kind }\n---\n"})
+    assert declaration.is_complete and not declaration.damage

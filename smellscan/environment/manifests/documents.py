@@ -4,6 +4,8 @@ from __future__ import annotations
 
 from typing import TYPE_CHECKING, Any
 
+from smellscan.environment.manifests.model import decoded
+
 if TYPE_CHECKING:
     from yaml import Node
 
@@ -22,6 +24,14 @@ def parse_toml(text: str) -> dict[str, Any]:
         return tomli.loads(text)
     except (ValueError, RecursionError) as error:
         raise DamagedError(f"not valid TOML: {error}") from None
+
+
+def toml_if_sound(data: bytes | None) -> dict[str, Any]:
+    """A file's content, or nothing if it is missing or damaged."""
+    try:
+        return parse_toml(decoded(data)) if data else {}
+    except DamagedError:
+        return {}
 
 
 def value_at(value: Any, *keys: str) -> Any:

@@ -104,7 +104,8 @@ class UncheckedCode(ProgramRule):
         self, program: Program, scope: Scope, value: v.Imported, place: Location
     ) -> Iterator[Finding]:
         module, top = scope.module, value.module.partition(".")[0]
-        for damage in damage_around(program, module.path):
+        damaged = damage_around(program, module.path)
+        for damage in damaged:
             level = Level.WARNING if is_shipped(program, module) else Level.NOTE
             yield self._damaged(damage, place, level)
         wanted = _wanted_for(program, module)
@@ -120,7 +121,11 @@ class UncheckedCode(ProgramRule):
             if not is_left_to_notice(program, top) or not _is_whole_package(program, module, value):
                 return  # `unknown-module` judges it
             advice = _NAME_ONE
-        elif _is_for_elsewhere(program, top) or not might_provide(program, top, module.path):
+        elif (
+            damaged
+            or _is_for_elsewhere(program, top)
+            or not might_provide(program, top, module.path)
+        ):
             return
         else:  # only a lock file, or a guess at what an absent package brings, accounts for it
             absent = list(_not_installed(program, wanted.required).values())[:1]

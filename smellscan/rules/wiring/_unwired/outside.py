@@ -3,6 +3,7 @@
 import re
 from posixpath import basename, dirname, join, splitext
 
+from smellscan.environment.manifests.documents import toml_if_sound, value_at
 from smellscan.frameworks.listed import EntryPoints
 from smellscan.program.dependencies import declarations, entry_points
 from smellscan.program.program import Program
@@ -92,11 +93,12 @@ def _scripts(program: Program) -> list[str]:
 def _is_built(program: Program, home: str) -> bool:
     """Whether a folder's manifest makes a distribution of it."""
     pyproject, setup, config = (program.project.read(join(home, name)) for name in MANIFESTS)
-    if re.search(rb"(?m)^package(?:-mode)? *= *false|Private :: ", pyproject or b""):
+    document = toml_if_sound(pyproject)
+    switches = (("uv", "package"), ("poetry", "package-mode"))
+    is_off = any(value_at(document, "tool", *keys) is False for keys in switches)
+    if is_off or b"Private :: " in (pyproject or b""):
         return False
-    return (
-        bool(setup) or b"[build-system]" in (pyproject or b"") or b"[metadata]" in (config or b"")
-    )
+    return bool(setup) or "build-system" in document or b"[metadata]" in (config or b"")
 
 
 @query(on_cycle=False)

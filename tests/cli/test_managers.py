@@ -18,6 +18,13 @@ pytestmark = pytest.mark.skipif(os.name == "nt", reason="the tools are given a P
 PYTHON = os.path.realpath(sys.executable)
 PROJECT = '[project]\nname = "My_App.Core"\nversion = "1"\nrequires-python = ">=3.11"\n'
 TOOL_VARIABLES = ("POETRY_", "PDM_", "PIPENV_", "HATCH_", "PIXI_", "UV_", "XDG_", "WORKON_")
+FINGERPRINT = """
+import os, pathlib
+from smellscan.environment.discovery import find_environment
+from smellscan.environment.libraries import Libraries
+found = find_environment(None, pathlib.Path(), os.environ)
+print(found.interpreter, Libraries(found, None).fingerprint(), sep="\\n")
+"""
 
 
 class User:
@@ -200,13 +207,16 @@ def test_the_overlay_of_uv_run_with(user, layer, lacking):
     user.run("uv", "sync")
     write_project(site_packages(user.root / ".venv"), {"both.py": "old = 1", "a.pth": str(linked)})
     files = {"both.py": "new = 1", "extra.py": "", f"{layer}/__init__.py": ""}
-    command = ["uv", "run", "--with", wheel(user.home, "layer", files), SMELLSCAN, "check"]
-    command += ["--select", "unknown-member", "--format", "json", "--fail-on", "never"]
+    overlaid = ["uv", "run", "--with", wheel(user.home, "layer", files)]
+    options = ["--select", "unknown-member", "--format", "json", "--fail-on", "never"]
+    findings = json.loads(user.run(*overlaid, SMELLSCAN, "check", *options))["findings"]
+    assert len(findings) == 3 and f"`both.{lacking}`" in findings[0]["message"]
 
-    first = user.run(*command)
-    messages = [finding["message"] for finding in json.loads(first)["findings"]]
-    assert len(messages) == 3 and f"`both.{lacking}`" in messages[0]
-    assert "in .venv" in first
+    # Each run has an overlay of its own, which must not void the cached results.
+    (first, key), (second, same) = (
+        user.run(*overlaid, sys.executable, "-c", FINGERPRINT).split("\n") for _ in range(2)
+    )
+    assert first != second and key == same
 
 
 def test_the_environment_of_uvx_is_not_the_projects(user):
