@@ -38,7 +38,8 @@ def _locators(place: Place) -> Iterator[Locator]:
     """A tool that the project shows signs of comes before a `.venv`, which may be left over."""
     if place.has("uv.lock"):
         yield from (_uv, _in_tree)
-    if place.has(".pixi", "pixi.toml", "pixi.lock"):
+    # `.pixi` alone may be the home folder's, which holds the environments of global tools.
+    if place.has("pixi.toml", "pixi.lock") or (place.has(".pixi") and place.has("pyproject.toml")):
         yield _pixi
     yield _pdm_choice
     if place.has("poetry.lock", "poetry.toml"):
@@ -62,7 +63,8 @@ def is_made_for(prefix: Path, place: Place) -> bool | None:
     is_in_project = any(os.path.isfile(prefix.parent / name) for name in _PROJECT_FILES)
     if owner := prefix.parent if is_in_project else _recorded_owner(prefix):
         return place.is_at(owner)
-    if poetry := re.search(r"-([\w-]{8})-py3\.\d+t?$", prefix.name):
+    poetry = re.search(r"-([\w-]{8})-py3\.\d+t?$", prefix.name)
+    if poetry and not re.fullmatch(r"[a-z_-]+", poetry[1]):  # a hash, not a word
         return poetry[1] == _poetry_id(place)
     if prefix.parts[-5:-3] == ("env", "virtual"):
         return prefix.parent.name == _hatch_id(place)

@@ -168,7 +168,9 @@ def test_an_active_environment_gives_way_only_if_it_is_another_projects(tmp_path
     assert chosen(top / "b", VIRTUAL_ENV=shared)[0] == second
     assert chosen(top / "c", VIRTUAL_ENV=first)[0] == shared
     assert chosen(alone, VIRTUAL_ENV=first) == (first, False)
-    for own in (virtual(top / "b/py312"), virtual(top / "b/.tox/py312")):
+    for own in map(
+        virtual, (top / "b/py312", top / "b/.tox/py312", tmp_path / "b-analysis-py3.12")
+    ):
         assert chosen(top / "b", VIRTUAL_ENV=own)[0] == own
 
 
@@ -179,6 +181,11 @@ def test_a_tools_environment_on_the_search_path_is_passed_over(tmp_path, receipt
     assert chosen(tmp_path, PATH=path) == (tool, True)
     write_project(tool, {receipt: ""})
     assert chosen(tmp_path, PATH=path) == (system, True)
+
+
+def test_the_global_tools_of_pixi_are_no_projects_environment(tmp_path):
+    installation(tmp_path / ".pixi/envs/black")
+    assert chosen(tmp_path, HOME=tmp_path)[1]
 
 
 def test_pdm_without_a_virtual_environment(tmp_path):
