@@ -64,7 +64,8 @@ def is_made_for(prefix: Path, place: Place) -> bool | None:
     if owner := prefix.parent if is_in_project else _recorded_owner(prefix):
         return place.is_at(owner)
     poetry = re.search(r"-([\w-]{8})-py3\.\d+t?$", prefix.name)
-    if poetry and not re.fullmatch(r"[a-z_-]+", poetry[1]):  # a hash, not a word
+    # Outside Poetry's own folder, eight small letters are likelier a word than a hash.
+    if poetry and ("pypoetry" in prefix.parts or not re.fullmatch(r"[a-z_-]+", poetry[1])):
         return poetry[1] == _poetry_id(place)
     if prefix.parts[-5:-3] == ("env", "virtual"):
         return prefix.parent.name == _hatch_id(place)
