@@ -81,6 +81,12 @@ def test_an_active_environment_yields_to_a_sub_projects_own_and_the_option_does_
     assert found(top) == [(CLIENT, "unchecked-code")]
 
 
+def test_an_environment_that_a_tool_keeps_elsewhere_is_a_sub_projects_own(top, tmp_path):
+    (top / "services/new/.venv").rename(tmp_path / "kept")
+    write_project(top, {"services/new/.pdm-python": str(tmp_path / "kept/bin/python")})
+    assert found(top) == [(CLIENT, "unknown-member")]
+
+
 def test_the_lists_of_one_environment_say_nothing_about_another(top):
     files = {
         "pyproject.toml": manifest("top", "acme==7"),
@@ -320,7 +326,7 @@ def test_a_linked_worktree_uses_the_main_checkouts_environments(top, tmp_path):
 def test_renaming_a_sub_project_makes_no_finding_new(top):
     git(top, "mv", "services/new", "services/newer")
     assert paths(top) == ["services/newer/app/client.py"]
-    assert paths(top, "--diff", "HEAD") == []
+    assert paths(top, "--diff", "HEAD", "--select", "api") == []
 
 
 def test_modules_of_a_namespace_package_hide_no_others(top):

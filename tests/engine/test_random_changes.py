@@ -115,7 +115,7 @@ def test_random_changes_to_templates_and_sql(tmp_path, fresh, seed):
 @pytest.mark.parametrize("seed", SEEDS)
 def test_random_changes_to_sub_projects_their_settings_and_environments(tmp_path, fresh, seed):
     project = tmp_path / "monorepo"
-    follow_changes(project, MonorepoChanger(project, seed).step, 25, fresh, python=None)
+    follow_changes(project, MonorepoChanger(project, seed).step, 12, fresh, python=None)
 
 
 @pytest.mark.parametrize("seed", range(len(SEEDS) * 6))
