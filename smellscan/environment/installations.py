@@ -45,6 +45,8 @@ def installation_in(prefix: Path) -> Installation | None:
     """The virtual environment, conda environment or installation that a folder holds."""
     if os.path.isfile(prefix / "pyvenv.cfg"):
         return _virtual_environment(prefix)
+    if not os.path.isdir(prefix):
+        return None
     interpreter = _interpreter_in(prefix)
     version = _version_in_name(Path(os.path.realpath(interpreter))) if interpreter else None
     return _base_installation(prefix, version, interpreter)

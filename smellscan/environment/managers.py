@@ -237,7 +237,8 @@ def _hatch(place: Place) -> Iterator[Path]:
     data = environ.get("HATCH_DATA_DIR") or text_at(folders, "data")
     homes = [place.path(data)] if data else place.user_folders("data", "hatch", "hatch")
     moved = text_at(folders, "env", "virtual")
-    for store in [place.path(moved)] if moved else [home / "env" / "virtual" for home in homes]:
+    stores = [place.path(moved)] if moved else [home / "env" / "virtual" for home in homes]
+    for store in filter(os.path.isdir, stores):
         title = normalised(text_at(place.pyproject, "project", "name"))
         title = title or f"{_hatch_id(place)}-unmanaged"
         is_shared = store == place.path("~/.virtualenvs")
@@ -251,7 +252,8 @@ def _hatch(place: Place) -> Iterator[Path]:
 
 def _hatch_environments(place: Place) -> dict[str, object]:
     tables = settings_in(place.folder / "hatch.toml").get("envs")
-    tables = tables or value_at(place.pyproject, "tool", "hatch", "envs")
+    if not tables and "envs" in read_text(place.folder / "pyproject.toml"):  # spares the parsing
+        tables = value_at(place.pyproject, "tool", "hatch", "envs")
     return tables if isinstance(tables, dict) else {}
 
 

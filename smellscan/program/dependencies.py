@@ -56,14 +56,19 @@ class Distributions(Table, frozen=True):
 
 
 @query(on_cycle=())
+def every_declaration(program: Program) -> tuple[Declaration, ...]:
+    """Every manifest in the repository."""
+    project = program.project
+    return tuple(read_declarations(project.files(), project.read, program.libraries.cache_folder))
+
+
+@query(on_cycle=())
 def declarations(program: Program) -> tuple[Declaration, ...]:
-    """Every manifest in the repository. That of another environment asks nothing of this one."""
-    project, libraries = program.project, program.libraries
+    """The same, but that a manifest of another environment asks nothing of this one."""
+    serves = program.libraries.environment.serves
     return tuple(
-        manifest
-        if libraries.environment.serves(manifest.path)
-        else replace(manifest, requirements=(), damage="")
-        for manifest in read_declarations(project.files(), project.read, libraries.cache_folder)
+        manifest if serves(manifest.path) else replace(manifest, requirements=(), damage="")
+        for manifest in every_declaration(program)
     )
 
 

@@ -326,7 +326,7 @@ def test_a_linked_worktree_uses_the_main_checkouts_environments(top, tmp_path):
 def test_renaming_a_sub_project_makes_no_finding_new(top):
     git(top, "mv", "services/new", "services/newer")
     assert paths(top) == ["services/newer/app/client.py"]
-    assert paths(top, "--diff", "HEAD", "--select", "api") == []
+    assert paths(top, "--diff", "HEAD") == []
 
 
 def test_modules_of_a_namespace_package_hide_no_others(top):

@@ -8,7 +8,7 @@ from smellscan.environment.manifests.model import Requirement
 from smellscan.program.dependencies import (
     Distributions,
     by_name,
-    declarations,
+    every_declaration,
     own_names,
     popular_packages,
     script_declaration,
@@ -32,7 +32,7 @@ class NewDependency(ChangeRule):
     def compare(self, change: Change) -> Iterable[Finding]:
         """Report each name that no list had before."""
         # What a damaged list named is unknown, so mending it adds nothing.
-        mended = {manifest.path for manifest in declarations(change.before) if manifest.damage}
+        mended = {manifest.path for manifest in every_declaration(change.before) if manifest.damage}
         before = by_name(_requirements(change.before, change))
         after = by_name(_requirements(change.after, change))
         frozen = _frozen_lists(change, [one for name, one in after.items() if name not in before])
@@ -74,7 +74,7 @@ class NewDependency(ChangeRule):
 
 def _requirements(program: Program, change: Change) -> Iterator[Requirement]:
     scripts = (script_declaration(program, path) for path in change.paths if path.endswith(".py"))
-    for declaration in (*declarations(program), *filter(None, scripts)):
+    for declaration in (*every_declaration(program), *filter(None, scripts)):
         yield from declaration.requirements
 
 
