@@ -200,6 +200,11 @@ def _changes(run: Evaluator, is_sure: bool, depth: int) -> Iterator[Change]:
             yield from _operation(run, call, Action.CREATE, False)
         elif name in _OF_EXTENSIONS:
             yield Change(Action.CREATE, WILDCARD, scope.head(call))
+        elif name.lower() != "table" and (columns := _given_columns(run, call)):
+            # An operation that an extension registers, as GeoAlchemy does.
+            for table in _names(run, call.args[0]) if len(call.args) > 2 else ():
+                yield Change(Action.CREATE, table, scope.head(call))
+            yield Change(Action.ADD, WILDCARD, scope.head(call), columns)
         elif call.args and name != "Column":
             yield from run_changes(run, call.args[0], is_sure=is_plain)
 
@@ -235,6 +240,11 @@ def _operation(run: Evaluator, call: v.Call, action: Action, is_sure: bool) -> I
     is_sure &= len(tables) == 1 or len(columns) <= 1  # else it is not known which go together
     for table, new_name in product(tables, new_names):
         yield Change(action, table, scope.head(call), tuple(columns), new_name, is_sure)
+
+
+def _given_columns(run: Evaluator, call: v.Call) -> tuple[str, ...]:
+    made = (given for given in call.args if run.scope.last_name(given) == "Column")
+    return tuple(name for given in made for name in _column_names(run, given))
 
 
 def _names(run: Evaluator, value: Id) -> list[str]:

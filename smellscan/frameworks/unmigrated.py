@@ -5,7 +5,7 @@ from collections.abc import Iterator
 from smellscan.core.exemption import Reason
 from smellscan.core.finding import Evidence
 from smellscan.core.location import Location
-from smellscan.dataflow.evaluate import overlap
+from smellscan.dataflow.evaluate import WILDCARD, overlap
 from smellscan.frameworks.migrations import migrators
 from smellscan.frameworks.schema import Table
 from smellscan.frameworks.sql import known
@@ -43,6 +43,8 @@ def unmigrated(program: Program) -> Iterator[Verdict]:
     is_read = not any(
         history.is_open for tool in migrators(program) for history in tool.histories(program)
     )
+    # What is altered and never created was there before the first migration, and more may be.
+    is_late = any(WILDCARD not in name for name in made.columns.keys() - made.created.keys())
     for table in tables:
         claims = {tool.is_in_charge(program, table) for tool in migrators(program)} - {None}
         if not (any(claims) if claims else families & _kin(program, table)):
@@ -53,7 +55,7 @@ def unmigrated(program: Program) -> Iterator[Verdict]:
         for column, location, may_be_there in _absent(made, name, table):
             if not claims and known.creates_from_models(program):
                 yield Doubted(Spared.CREATED_FROM_MODELS, location)
-            elif may_be_there or not is_read:
+            elif may_be_there or not is_read or (is_late and not column and not claims):
                 yield Doubted(Spared.UNREAD_MIGRATION, location)
             else:
                 yield _lacking(program, name, column, location)

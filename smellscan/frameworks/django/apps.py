@@ -63,10 +63,11 @@ def setting_modules(program: Program, name: str, path: Path) -> list[Importable 
 
 
 def named_module(program: Program, dotted: str, holder: Module) -> Importable | None:
-    """The module that a string imports, on the path of the settings nearest to its file."""
+    """The module that a string imports, on the path of the nearest `manage.py` or settings."""
     folders = set(PurePosixPath(holder.path).parents)
+    scripts = (program.project.module(str(folder / "manage.py")) for folder in sorted(folders))
     for home in sorted(
-        settings_homes(program),
+        (*filter(None, scripts), *settings_homes(program)),
         key=lambda home: -len(folders.intersection(PurePosixPath(home.path).parents)),
     ):
         found, missing = follow(program, home, 0, dotted)

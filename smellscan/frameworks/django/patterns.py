@@ -5,7 +5,7 @@ from msgspec.structs import replace
 
 from smellscan.core.patterns import regex
 from smellscan.dataflow.evaluate import ANYTHING, WILDCARD, Patterns, texts
-from smellscan.dataflow.trace.model import Move, written
+from smellscan.dataflow.trace.model import Event, Move, written
 from smellscan.dataflow.trace.moves import Flows, Moves
 from smellscan.dataflow.trace.origins import origins
 from smellscan.dataflow.writes.local import writes_through
@@ -47,6 +47,7 @@ class Position(Struct, frozen=True):
     parameters: tuple[str, ...] = ()
     extras: frozenset[str] = frozenset()  # keywords that the view gets from a dict
     is_exact: bool = True  # else there may be more of either
+    is_handed_on: bool = False  # a function gets the pattern, and may wrap its view
     depth: int = 0
 
     def under(self, pattern: str, *, is_regex: bool) -> "Position":
@@ -84,6 +85,7 @@ class Walk:
         self.views: dict[Module, list[tuple[Invocation, Position]]] = {}
         self.apis: dict[Invocation, list[tuple[Invocation, Position]]] = {}  # of django-ninja
         self.modules: set[Module] = set()
+        self.patterns: set[Place] = set()  # the calls of `path` and its kin that were reached
 
     def module(self, module: Module | None, at: Position) -> None:
         """The `urlpatterns` of a module."""
@@ -149,21 +151,28 @@ class Walk:
             for name in sorted(names)
         ]
 
-    def _sources(self, move: Move, at: Position) -> tuple[list[Move], set[Place]]:
-        """Where a value comes from, and all that lies on the way."""
+    def _sources(self, move: Move, at: Position) -> tuple[dict[Move, bool], set[Place]]:
+        """Where a value comes from, each with whether it was an argument; and all on the way."""
         found = origins(_Lists(self.program), move.scope, move.id, move.path)
         if not found.is_complete or at.depth > _MAX_NESTING:
             self._add(at, ANYTHING)
         sources = found.sources if at.depth <= _MAX_NESTING else ()
-        moves = dict.fromkeys(Move(source.scope, source.id, source.path) for source in sources)
-        return list(moves), {(step.scope, step.id) for step in found.route}
+        moves = {
+            Move(source.scope, source.id, source.path): any(
+                step.event is Event.PASSED for step in source.steps
+            )
+            for source in sources
+        }
+        return moves, {(step.scope, step.id) for step in found.route}
 
-    def _items(self, move: Move, at: Position) -> None:
-        sources, passed = self._sources(move, at)
-        for source in sources:
+    def _items(self, move: Move, above: Position) -> None:
+        sources, passed = self._sources(move, above)
+        for source, is_handed_on in sources.items():
+            at = replace(above, is_handed_on=True) if is_handed_on else above
             scope, value = source.scope, source.scope.values[source.id]
             name = self._library_name(scope, source.id)
             if name in ("path", "re_path", "url") and not source.path:
+                self.patterns.add((scope, source.id))
                 calls = invocations(self.program, scope, source.id)
                 for call in [it for it in calls if it.place in passed] or calls:
                     self._pattern(call, at, is_regex=name != "path")

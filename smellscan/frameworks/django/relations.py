@@ -4,6 +4,7 @@ from collections.abc import Iterator
 
 from msgspec import Struct
 
+from smellscan.dataflow.conditions.reachability import is_for_type_checkers
 from smellscan.dataflow.evaluate import WILDCARD, constant
 from smellscan.dataflow.writes.parts import ITERATED
 from smellscan.facts import values as v
@@ -58,7 +59,12 @@ class Reverse(Struct, frozen=True):
 @query(on_cycle=())
 def project_models(program: Program) -> tuple[Scope, ...]:
     """Every model that the project defines, abstract or not."""
-    return tuple(cls for cls in program.project.scopes_with("base:*") if is_model(program, cls))
+    return tuple(
+        cls
+        for cls in program.project.scopes_with("base:*")
+        if is_model(program, cls)
+        and not is_for_type_checkers(cls.outer, cls.outer.values[cls.header.bases[0]])
+    )
 
 
 @query(on_cycle=())

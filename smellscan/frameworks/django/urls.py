@@ -15,7 +15,7 @@ from smellscan.frameworks.django.dotted import check_dotted, check_settings
 from smellscan.frameworks.django.hosts import HOSTS, host_roots
 from smellscan.frameworks.django.patterns import CONVERTED, Position, Walk
 from smellscan.frameworks.django.settings import setting, settings_homes, settings_scopes, site_of
-from smellscan.frameworks.routes.invocations import Invocation, calls_in, lookups_at
+from smellscan.frameworks.routes.invocations import Invocation, calls_in, lookups_at, project_calls
 from smellscan.frameworks.routes.table import Doubt, Route, RouteTable, failing_in, keys_of, uses_at
 from smellscan.frameworks.routes.views import covers, handlers_at, hidden, misfit, passes_keywords
 from smellscan.frameworks.routing import WebFramework
@@ -111,11 +111,12 @@ class Django(WebFramework):
         fault = misfit(handlers, 1, at.extras.union(at.parameters), at.is_exact, call.location)
         if fault is None:
             return
-        is_rewritten = _rewrites_arguments(program) or not all(
+        is_plain = all(
             passes_keywords(program, handler.outer, decorator, self.packages)
             for handler in handlers
             for decorator in handler.header.decorators
         )
+        is_rewritten = at.is_handed_on or not is_plain or _rewrites_arguments(program)
         yield Doubted(Doubt.ARGUMENTS_REWRITTEN, call.location) if is_rewritten else fault
 
 
@@ -175,8 +176,22 @@ def _check(program: Program, use: RouteUse, user: Module | None) -> Verdict | No
             verdict, evidence=(*verdict.evidence, *seen), is_certain=bool(verdict.evidence)
         )
     is_swapped = user and is_test and _swaps_root(user)
-    is_open = is_swapped or _has_other_roots(program)
+    last = use.name.rpartition(":")[2]
+    is_open = is_swapped or _has_other_roots(program) or last in _unreached_names(program)
     return Doubted(Doubt.OPEN_ROUTES, use.location) if is_open else verdict
+
+
+@query(on_cycle=frozenset())
+def _unreached_names(program: Program) -> frozenset[str]:
+    """Those of patterns that no list was seen to hold: a sign that some list was not followed."""
+    reached = _walked(program, False, "").patterns | _walked(program, True, "").patterns
+    return frozenset(
+        text
+        for name, scope, call_id in project_calls(program, "path", "re_path")
+        if (scope, call_id) not in reached and not scope.module.is_test
+        if _is_django(program, (scope, call_id), name)
+        for text in Invocation(scope, call_id).texts(program, 3, "name")
+    )
 
 
 def _swaps_root(test: Module) -> bool:

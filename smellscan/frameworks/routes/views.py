@@ -98,7 +98,7 @@ def misfit(
     location: Location,
 ) -> Miswiring | None:
     """The fault, if no handler can be called so. Unless `is_exact`, there may be more keywords."""
-    faults = [_refusal(it, positional + bool(it.owner), keywords, is_exact) for it in handlers]
+    faults = [_refusal(it, positional + bool(it.receiver), keywords, is_exact) for it in handlers]
     if not faults or not all(faults):
         return None
     view = handlers[0]

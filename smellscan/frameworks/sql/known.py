@@ -92,9 +92,12 @@ def table_key(table: Table) -> str:
 
 @query(on_cycle=True)
 def creates_from_models(program: Program) -> bool:
-    """Whether the product makes tables straight from its models, as `create_all` does."""
+    """Whether the product makes tables straight from its models, as `create_all` does.
+
+    One that stamps a revision has made its tables in some other way than by migrations.
+    """
     project = program.project
-    for key in ("call:create_all", "use:create_all", "call:CreateTable"):
+    for key in ("call:create_all", "use:create_all", "call:CreateTable", "call:stamp"):
         if any(scope.module.role not in APART for scope in project.scopes_with(key)):
             return True
     return any(
