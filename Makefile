@@ -1,6 +1,6 @@
 # Needs only Python 3.11 or later, pip, git and make. Everything is installed under .venv/.
 PYTHON ?= python3
-# To test on another Python: make test PYTHON=python3.14 VENV=.venv/3.14 [TESTS=tests/facts/test_facts.py]
+# To test on another Python: make test PYTHON=python3.15 VENV=.venv/3.15 [TESTS=tests/facts/test_facts.py]
 VENV := .venv
 BIN := $(VENV)/bin
 INSTALL := -m pip install --quiet --disable-pip-version-check

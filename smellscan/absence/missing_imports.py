@@ -13,6 +13,7 @@ from smellscan.core.exemption import Reason
 from smellscan.core.patterns import regex
 from smellscan.core.snapshot import UNLISTED
 from smellscan.dataflow.conditions import ConditionsTable, consulted_at
+from smellscan.dataflow.conditions.reachability import is_never_evaluated
 from smellscan.dataflow.exceptions import exception_classes, handlers_around, is_anticipated
 from smellscan.dataflow.reach import below
 from smellscan.environment.distributions import normalised
@@ -31,6 +32,7 @@ from smellscan.program.dependencies import (
     popular_packages,
 )
 from smellscan.program.names.imports import Importable, files_of, follow
+from smellscan.program.names.loading import is_deferred
 from smellscan.program.program import Program
 from smellscan.program.store.roles import Role
 from smellscan.program.store.scope import Module, Scope
@@ -215,7 +217,30 @@ def import_excuse(program: Program, scope: Scope, value: v.Imported) -> Excuse |
                 (*_IMPORT_ERRORS, "NameError")
             ):
                 return Excuse.OTHER_ENVIRONMENT
-    return excuse_for(program, scope, value, *_IMPORT_ERRORS)
+    excuse = excuse_for(program, scope, value, *_IMPORT_ERRORS)
+    return excuse or (_lazy_excuse(program, scope, value) if is_deferred(program, value) else None)
+
+
+def _lazy_excuse(program: Program, top: Scope, value: v.Imported) -> Excuse | None:
+    """It fails where its name is read: one read may probe for it, or each have an excuse."""
+    names = {
+        name
+        for name, bindings in top.body.bindings.items()
+        for _, bound in top.each(bindings, v.Bound)
+        if top.get(bound.value, v.Imported) == value
+    }
+    excuses = [
+        Excuse.NEVER_RUNS
+        if is_never_evaluated(program, scope, read)
+        else excuse_for(program, scope, read, *_IMPORT_ERRORS)
+        for scope in top.module.scopes
+        for read in scope.values
+        if (type(read) is v.Outer or (type(read) is v.Local and scope is top))
+        if read.name in names
+    ]
+    if Excuse.EXPECTED_FAILURE in excuses:
+        return Excuse.EXPECTED_FAILURE
+    return excuses[0] if excuses and all(excuses) else None
 
 
 @query(on_cycle=False)

@@ -13,6 +13,7 @@ from smellscan.facts.model import Statement, Within
 from smellscan.facts.values import NONE, Id
 from smellscan.program.calls.callgraph import dotted_names
 from smellscan.program.framework import models_in_use
+from smellscan.program.names.loading import is_deferred
 from smellscan.program.names.resolution import (
     Binding,
     Symbols,
@@ -143,6 +144,8 @@ def handlers(program: Program, scope: Scope) -> Iterator[Handler]:
 
 def handlers_around(program: Program, scope: Scope, item: v.Value | Statement) -> Iterator[Handler]:
     """The handlers in this scope that an exception raised here would meet, in order."""
+    if type(item) is v.Imported and is_deferred(program, item):
+        return
     for context in scope.contexts(item):
         if context.kind is Within.TRY:
             for clause in scope.block(context.statement, "clauses"):

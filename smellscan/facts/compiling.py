@@ -37,7 +37,7 @@ def refusal(file: FileBuilder, tree: ast.Module, text: str) -> Problem | None:
     try:
         try:
             _compile(tree, flags)
-        except TypeError:
+        except (TypeError, ValueError, SyntaxError):
             _compile(_WithoutNewerNodes().visit(deepcopy(tree)), flags)
     except SyntaxError as error:
         column = max((error.offset or 1) - 1, 0)
@@ -121,4 +121,10 @@ class _WithoutNewerNodes(ast.NodeTransformer):
             return ast.copy_location(ast.Assign([node.name], self.visit(node.value)), node)
         if isinstance(node, newer_nodes.TemplateStr):
             return ast.copy_location(ast.Constant(""), node)
+        if isinstance(node, ast.UnaryOp) and isinstance(node.op, ast.UAdd):
+            return self.visit(node.operand)
+        if isinstance(node, ast.DictComp):
+            node.value = node.value or ast.copy_location(ast.Constant(0), node)
+        elif isinstance(node, (ast.ListComp, ast.SetComp, ast.GeneratorExp)):
+            node.elt = node.elt.value if isinstance(node.elt, ast.Starred) else node.elt
         return self.generic_visit(node)

@@ -6,20 +6,13 @@ from typing import Any
 
 from smellscan.facts import values as v
 from smellscan.facts.builder import Builder, Reaching
+from smellscan.facts.comprehensions import read_comprehension
 from smellscan.facts.model import Definition, Parameter, ParameterKind, Store, Within
 from smellscan.facts.narrowing import assume, path_of, tail_of
 from smellscan.facts.syntax import OPERATORS
 from smellscan.facts.values import NONE, Id
 
-_KINDS: dict[type[ast.AST], str] = {
-    ast.List: "list",
-    ast.Tuple: "tuple",
-    ast.Set: "set",
-    ast.ListComp: "list",
-    ast.SetComp: "set",
-    ast.DictComp: "dict",
-    ast.GeneratorExp: "generator",
-}
+_KINDS: dict[type[ast.AST], str] = {ast.List: "list", ast.Tuple: "tuple", ast.Set: "set"}
 _LARGEST_INT = 2**63 - 1  # what the encoding holds
 
 
@@ -273,31 +266,11 @@ def leave_conditional(
         before[name] = binding
 
 
-def _comprehension(
-    builder: Builder, node: ast.ListComp | ast.SetComp | ast.DictComp | ast.GeneratorExp
-) -> v.AnyValue:
+def _comprehension(builder: Builder, node: Any) -> v.AnyValue:
     before, context, mark = dict(builder.reaching), builder.context, len(builder.history)
-    body, outer_names = builder.body, builder.comprehension_names
-    loops, conditions = [], []
-    for clause in node.generators:
-        iterable = read(builder, clause.iter)
-        element = builder.add(v.Element(*builder.at(clause.iter), iterable, bool(clause.is_async)))
-        loops.append(element)
-        builder.enter(Within.LOOP, element)
-        # Its variables belong to the comprehension, not to the scope.
-        owned = body.bindings, builder.history, builder.foreign
-        body.bindings, builder.history, builder.foreign = {}, [], set()
-        assign(builder, clause.target, element)
-        builder.comprehension_names = builder.comprehension_names.union(body.bindings)
-        body.bindings, builder.history, builder.foreign = owned
-        for condition in clause.ifs:
-            conditions.append(read(builder, condition))
-            assume(builder, conditions[-1], True)
-    key = read(builder, node.key) if isinstance(node, ast.DictComp) else NONE
-    item = read(builder, node.value if isinstance(node, ast.DictComp) else node.elt)
+    comprehension = read_comprehension(builder, node, read, assign)
     leave_conditional(builder, before, context, mark)
-    builder.comprehension_names = outer_names
-    return v.Comprehension(*builder.at(node), _KINDS[type(node)], item, key, loops, conditions)
+    return comprehension
 
 
 def _fstring(builder: Builder, node: ast.JoinedStr) -> v.AnyValue:
@@ -385,7 +358,7 @@ def _lambda(builder: Builder, node: ast.Lambda) -> v.AnyValue:
 
 
 def _template(builder: Builder, node: ast.expr) -> v.AnyValue:
-    """A t-string, which only Python 3.14 has a node for. It is not text."""
+    """A t-string, which has a node only from Python 3.14. It is not text."""
     for child in ast.iter_child_nodes(node):
         if isinstance(child, ast.expr):
             read(builder, child)

@@ -10,6 +10,7 @@ from smellscan.facts.builder import Builder, FileBuilder
 from smellscan.facts.compiling import refusal
 from smellscan.facts.expressions import encodable, read_annotation
 from smellscan.facts.index import body_keys, header_keys, skipped_keys
+from smellscan.facts.laziness import mark_listed, misplaced_lazy_import
 from smellscan.facts.limits import LimitError, check_size
 from smellscan.facts.loads import loads_key
 from smellscan.facts.model import Body, Definition, FileFacts, Problem
@@ -91,9 +92,11 @@ def _module_facts(tree: ast.Module, text: str, lines: Sequence[str], outline: bo
     read_block(Builder(file, NONE), block)
     if not outline and not text.isascii():
         _count_columns_in_code_points(file)
+    mark_listed(file.bodies[0])
     facts, index = _file_facts(file), _index(file)
     if not outline:
-        facts.refusal = refusal(file, tree, text)
+        misplaced = misplaced_lazy_import(file.bodies) if "lazy" in text else None
+        facts.refusal = misplaced or refusal(file, tree, text)
         facts.shapes = file_shapes(file.bodies, index)
         names = {name for body in file.bodies for name in body.bindings}
         facts.bound_names = " ".join(sorted(names))

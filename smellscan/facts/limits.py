@@ -10,13 +10,13 @@ _NESTING_BUDGET = 2_500
 _BRACKET_COST = 10
 
 _SYMBOL = r"[-+*/%@&|^~.()\[\]{},;\n]|<<|>>|\b(?:and|or|not|if|elif|lambda|await|for)\b"
-_STRING = (
+STRING = (
     r'"""(?:[^\\]|\\.)*?"""|'
     r"'''(?:[^\\]|\\.)*?'''|"
     r'"(?:[^\\"\n]|\\.)*"|'
     r"'(?:[^\\'\n]|\\.)*'"
 )
-_CODE_TOKEN = rf"(?s)\\\n|#[^\n]*|(?:\b(?i:[ft]r?|r[ft]))?(?:{_STRING})|{_SYMBOL}"
+_CODE_TOKEN = rf"(?s)\\\n|#[^\n]*|(?:\b(?i:[ft]r?|r[ft]))?(?:{STRING})|{_SYMBOL}"
 
 
 class LimitError(RecursionError):

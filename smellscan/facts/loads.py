@@ -44,13 +44,23 @@ def imports_on_load(
     body = bodies[number]
     for value_id in body.imports:
         value = body.values[value_id]
-        if type(value) is v.Imported and _runs_on_load(body, value.context):
+        if type(value) is not v.Imported or not _runs_on_load(body, value.context):
+            continue
+        if not value.lazy or _is_read_on_load(body, value_id + 1):
             yield number, value_id, value
     for definition in body.definitions:
         if definition.kind == "class" and _runs_on_load(
             body, body.values[definition.value].context
         ):
             yield from imports_on_load(bodies, definition.scope)
+
+
+def _is_read_on_load(body: Body, bound: Id) -> bool:
+    """Annotations do not count: their names are not read as locals."""
+    return any(
+        type(read) is v.Local and read.value == bound and _runs_on_load(body, read.context)
+        for read in body.values[bound:]
+    )
 
 
 def _runs_on_load(body: Body, context_number: int) -> bool:

@@ -83,13 +83,13 @@ def _assert(builder: Builder, node: ast.Assert) -> list[Id]:
 
 
 def _import(builder: Builder, node: ast.Import | ast.ImportFrom) -> list[Id]:
-    imports = []
+    imports, lazy = [], "written" if getattr(node, "is_lazy", False) else ""
     for alias in node.names:
         place = builder.at(alias)
         if isinstance(node, ast.Import):
-            value = v.Imported(*place, alias.name, 0, "", alias.asname is None)
+            value = v.Imported(*place, alias.name, 0, "", alias.asname is None, lazy)
         else:
-            value = v.Imported(*place, node.module or "", node.level, alias.name, False)
+            value = v.Imported(*place, node.module or "", node.level, alias.name, False, lazy)
         imports.append(builder.add(value))
         if alias.name != "*":
             builder.bind(alias.asname or alias.name.partition(".")[0], imports[-1], alias)

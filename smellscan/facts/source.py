@@ -7,6 +7,7 @@ import warnings
 from tokenize import detect_encoding
 
 from smellscan.facts.limits import LimitError, check_size, is_safe_for_libcst
+from smellscan.facts.respelling import may_need_respelling, parse_respelt
 
 # What must appear in a file that a later Python accepts and this one does not.
 _NEWER_STATEMENT = (
@@ -54,12 +55,27 @@ def parse(text: str) -> ast.Module:
         warnings.simplefilter("ignore")
         try:
             return ast.parse(text)
-        except SyntaxError as error:
-            if sys.version_info >= (3, 14) or not _may_be_newer(text, error):
+        except SyntaxError:
+            if sys.version_info >= (3, 15):
                 raise
-            return _parse_newer(text, error)
+            return parse_respelt(text, _parse_up_to_3_14)[0]
         except UnicodeError:
             raise SyntaxError("source code cannot contain lone surrogates") from None
+
+
+def in_older_syntax(text: str) -> str:
+    """A text of the same layout, with stand-ins for the syntax of 3.15. Raises as `parse` does."""
+    with warnings.catch_warnings(action="ignore"):
+        return parse_respelt(text, _parse_up_to_3_14)[1] if may_need_respelling(text) else text
+
+
+def _parse_up_to_3_14(text: str) -> ast.Module:
+    try:
+        return ast.parse(text)
+    except SyntaxError as error:
+        if sys.version_info >= (3, 14) or not _may_be_newer(text, error):
+            raise
+        return _parse_newer(text, error)
 
 
 def _declared_encoding(data: bytes) -> str:

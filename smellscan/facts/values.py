@@ -200,7 +200,10 @@ class DictDisplay(Value):
 
 @final
 class Comprehension(Value):
-    """A "list", "set", "dict" or "generator" comprehension. `loops` holds its Elements."""
+    """A "list", "set", "dict" or "generator" comprehension. `loops` holds its Elements.
+
+    One that unpacks has a last loop over what it unpacks, whose Element is the item or the key.
+    """
 
     kind: str
     item: Id
@@ -313,12 +316,15 @@ class Imported(Value):
     """`import module`, or `from module import name` with `level` leading dots.
 
     `binds_root` marks `import a.b`, which binds `a`. The range is that of the name and its alias.
+    A `lazy` one runs when its name is first read: it is "written" so, or else "listed" in
+    `__lazy_modules__`, which versions before 3.15 ignore.
     """
 
     module: str
     level: int
     name: str
     binds_root: bool
+    lazy: str = ""
 
 
 @final

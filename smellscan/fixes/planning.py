@@ -10,6 +10,7 @@ from typing import TYPE_CHECKING
 from smellscan.core.finding import Finding
 from smellscan.core.repair import AddImport, Repair, Replace, Wrap
 from smellscan.core.stack import deep_recursion
+from smellscan.facts.source import in_older_syntax
 from smellscan.fixes.text import LINE_END, CannotFix, Splice, Text, in_order
 
 if TYPE_CHECKING:
@@ -183,7 +184,7 @@ def _compiles(source: str) -> bool:
     with warnings.catch_warnings():
         warnings.simplefilter("ignore")
         try:
-            compile(source, "<fixed>", "exec", dont_inherit=True)
+            compile(in_older_syntax(source), "<fixed>", "exec", dont_inherit=True)
         except (SyntaxError, ValueError, RecursionError, MemoryError):
             return False
     return True

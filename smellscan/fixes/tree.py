@@ -8,17 +8,18 @@ from libcst import metadata
 
 from smellscan.core.stack import deep_recursion
 from smellscan.facts.limits import is_safe_for_libcst
+from smellscan.facts.source import in_older_syntax
 from smellscan.fixes.text import CannotFix, Text
 
 
 def parse_module(source: str) -> cst.Module:
-    """The tree of any supported version of Python."""
+    """The tree of any supported version of Python. libcst's scopes miss the nodes of 3.15."""
     if not is_safe_for_libcst(source):
         raise CannotFix("the code is nested too deeply")
     try:
         with deep_recursion():
-            return cst.parse_module(source)
-    except (cst.ParserSyntaxError, cst.CSTValidationError, cst.CSTLogicError):
+            return cst.parse_module(in_older_syntax(source))
+    except (SyntaxError, cst.ParserSyntaxError, cst.CSTValidationError, cst.CSTLogicError):
         raise CannotFix("the code does not parse") from None
 
 

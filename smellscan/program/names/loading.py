@@ -26,6 +26,12 @@ def loads_of(program: Program, path: str) -> dict[Load, str]:
     return {load: target for load, target in targets if target and target != path}
 
 
+def is_deferred(program: Program, imported: Imported) -> bool:
+    """Whether, in this environment, an import runs and fails only when its name is first read."""
+    is_list_obeyed = program.libraries.environment.version >= (3, 15)
+    return imported.lazy == "written" or (imported.lazy == "listed" and is_list_obeyed)
+
+
 def target_of(program: Program, module: Module, load: Load) -> str:
     """The project's file that an import names; else empty."""
     first = load.module.partition(".")[0]

@@ -18,6 +18,7 @@ _STRING += r""""(?:[^\\"\n]|\\.)*"|'(?:[^\\'\n]|\\.)*')"""
 # Before 3.12, an f-string ends at its first closing quote, like any other string.
 _OLD_TOKEN = regex(rf"(?s)#[^\n]*|\\\n|\s|{_STRING}")
 _OPEN_FIELD = regex(r"""(?is)r?f.*[^{](?:\{\{)*\{["']+""")
+_UNARY_PLUS = regex(r"(?:^|[(\[{,|=:])\+")
 _BARE_TYPES = regex(r"except\*?\s+[^\s(]")
 
 
@@ -49,11 +50,21 @@ def newer_syntax(scope: Scope, oldest: int) -> Iterator[Feature]:
     for value in values:
         if type(value) is v.Opaque and value.kind == "template":
             yield Feature("a t-string", 14, value)
+        elif type(value) is v.Comprehension and value.loops[-1] in (value.item, value.key):
+            yield Feature("unpacking in a comprehension", 15, value, "add a second `for`")
+        elif type(value) is v.Imported and value.lazy == "written":
+            yield Feature("a `lazy` import", 15, value, "list the module in `__lazy_modules__`")
+        elif type(value) is v.Matches and _has_unary_plus(scope, value):
+            yield Feature("`+` before a number in a pattern", 15, value, "leave the sign out")
         elif type(value) is v.FString and oldest < 12 and _is_nested(scope, value):
             title = "an f-string with its own quote, a backslash or a line break in a field"
             yield Feature(title, 12, value, "compute the value first")
         elif oldest < 8 and type(value) is v.Local and _is_walrus(values[value.value], value):
             yield Feature("`:=`", 8, value, "assign first")
+
+
+def _has_unary_plus(scope: Scope, pattern: v.Matches) -> bool:
+    return _UNARY_PLUS.search(_OLD_TOKEN.sub("", scope.source(pattern))) is not None
 
 
 def _newer_clause(scope: Scope, clause: Statement) -> Iterator[Feature]:

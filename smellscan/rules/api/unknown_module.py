@@ -154,9 +154,8 @@ def _location(missing: MissingImport) -> Location:
     statement = scope.body.statements[scope.statement_of(missing.id)]
     line = statement.line if value.name else value.line
     written = "." * value.level + value.module
-    start = scope.module.lines[line - 1].find(
-        written, statement.col + 4 if value.name else value.col
-    )
+    text = scope.module.lines[line - 1]
+    start = text.find(written, text.find("from", statement.col) + 4 if value.name else value.col)
     if start < 0:
         return scope.head(statement)
     return Location(scope.module.path, line, start + 1, line, start + 1 + len(written))
