@@ -1,6 +1,7 @@
 """Runs the program rules whose results are missing, and records what each consulted."""
 
 from collections.abc import Callable, Iterator, Mapping, Sequence
+from functools import partial
 from itertools import groupby, islice
 from math import inf
 from typing import Any, NamedTuple
@@ -14,7 +15,7 @@ from smellscan.engine.run.context import Context
 from smellscan.engine.run.drift import despite_drift
 from smellscan.engine.run.failures import Collector
 from smellscan.engine.run.selection import ActiveRules
-from smellscan.engine.run.workers import run_all
+from smellscan.engine.run.workers import can_fork, run_all
 from smellscan.engine.sources.snapshots import WatchedSnapshot
 from smellscan.program.program import Program
 from smellscan.program.store.tracking import OUT_OF_STEPS, Mask, file_mask, packed
@@ -23,6 +24,7 @@ from smellscan.rules.base import ProgramRule
 # Each process works out for itself what its checks have in common, so a small share does not pay.
 _LINES_PER_WORKER = 2_000
 _LINES_FOR_TWO = 1_000
+_FORKS_PER_SPAWN = 5  # in cost: a spawned worker imports the rules, and starts with no answers
 _LANES_PER_WORKER = 8
 # Its rules need few types, but files from all over the project, and networkx.
 _FAMILY_APART = "structure"
@@ -92,7 +94,6 @@ class Checker:
             tasks = [task for lane in lanes for task in lane]
             if jobs > 1:
                 program.project.paths_by_key()  # made before the fork, it is shared
-            program.project.memory.share(jobs)
             results = run_all(
                 self._run,
                 tasks,
@@ -100,15 +101,22 @@ class Checker:
                 jobs=jobs,
                 lanes=[len(lane) for lane in lanes],
                 on_progress=lambda done: progress("checking", done, len(tasks)),
+                prepare=partial(self._prepare, jobs),
             )
             self._keep(tasks, results)
         checks = (check for checks in state.checks.values() for check in checks.values())
         summaries = (record.summary for record in state.files.values())
         state.is_complete = not any(one.unfinished for one in (*checks, *summaries))
 
+    def _prepare(self, jobs: int) -> None:
+        self._libraries_told = 0  # a spawned worker has read none
+        self._program().project.memory.share(jobs)
+
     def _useful_jobs(self, tasks: Sequence[_Task], lines: Mapping[str, int]) -> int:
         load = sum(lines.get(task.path, 0) * len(task.rules) for task in tasks)
         share = _LINES_PER_WORKER * max(len(self._module_rules), 1)
+        if not can_fork():
+            return max(load // (share * _FORKS_PER_SPAWN), 1)
         # The few rules that an edit makes stale in a file are the ones that take long.
         touched = sum(lines.get(path, 0) for path in {task.path for task in tasks})
         return max(load // share, 2 if touched >= _LINES_FOR_TWO else 1)

@@ -53,6 +53,12 @@ class Context:
 
         return Knowledge(self.settings.knowledge, self._parse_table)
 
+    def __getstate__(self) -> dict[str, Any]:
+        """For a spawned worker, which reads the libraries and the tables for itself."""
+        unread = {"libraries": Libraries(self.environment, self.cache.folder), "_stamps": {}}
+        unsent = ("knowledge", "find_secrets")
+        return {name: value for name, value in vars(self).items() if name not in unsent} | unread
+
     def library_stamps(self) -> dict[bytes, str]:
         """A stamp for each installed file and folder that this process has read. It only grows."""
         consulted = self.libraries.consulted()

@@ -122,6 +122,10 @@ class Analysis:
                 state.is_complete = False
                 self.check()
 
+    def __getstate__(self) -> dict[str, object]:
+        """For a spawned worker, which builds a model of its own from the same facts."""
+        return vars(self) | dict.fromkeys(("_program", "_reader", "_progress"))
+
     def save(self) -> None:
         """Keep the state for the next process, unless a file changed while it was being scanned."""
         state = self.state

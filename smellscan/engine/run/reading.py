@@ -1,19 +1,16 @@
 """Reads Python files: their facts, comments and file-rule findings, from the cache if it can."""
 
 import ast
-import os
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Iterable, Sequence
 from functools import cached_property
-from pathlib import Path
 
 import msgspec
 from msgspec.structs import replace
 
 from smellscan.core.finding import Finding, Level
 from smellscan.core.location import Location
-from smellscan.core.settings import Settings
 from smellscan.engine.cache.entries import Cache, key_of
-from smellscan.engine.cache.records import SYNTAX_ERROR, Plan, Summary
+from smellscan.engine.cache.records import SYNTAX_ERROR, Summary
 from smellscan.engine.cache.versions import facts_version, results_version
 from smellscan.engine.findings.gaps import skipped
 from smellscan.engine.findings.suppression import find_suppressions
@@ -77,14 +74,12 @@ class Reader:
         if not ordered:
             return {}
         share = _BYTES_PER_FORK if can_fork() else _BYTES_PER_SPAWN
-        setup = self._active.settings, self._active.plans, bytes(self._cache.folder or b"")
         readings = run_all(
             self.read,
             ordered,
             Reading,
             jobs=min(jobs, sum(len(task[1]) for task in ordered) // share),
             on_progress=lambda done: progress("reading", done, len(ordered)),
-            recipe=(reader_from, msgspec.msgpack.encode(setup)),
         )
         return {task[0]: reading for task, reading in zip(ordered, readings, strict=True)}
 
@@ -147,15 +142,6 @@ class Reader:
                 by_node[type(node)] = rules
             for rule in rules:
                 collector.run(rule.name, rule.visit, node, file)
-
-
-def reader_from(setup: bytes) -> Callable[[_Task], Reading]:
-    """`Reader.read`, in a spawned worker."""
-    settings, plans, folder = msgspec.msgpack.decode(
-        setup, type=tuple[Settings, dict[str, Plan], bytes]
-    )
-    cache = Cache(Path(os.fsdecode(folder)) if folder else None)
-    return Reader(ActiveRules(settings, plans), cache).read
 
 
 def _entry_name(path: str, digest: str) -> str:

@@ -1,5 +1,6 @@
 """Checks the settings against the catalogue, and makes the rules that they turn on."""
 
+import copyreg
 from collections.abc import Collection, Iterable, Iterator, Mapping
 from typing import Any
 
@@ -81,7 +82,11 @@ class ActiveRules(Mapping[str, Any]):
         if name not in self._rules:
             rule = _with_options(rule_named(name, self.plans[name].module), self.settings)
             self._rules[name], rule.selected = rule, self
+            copyreg.pickle(type(rule), _by_name)
         return self._rules[name]
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        return ActiveRules, (self.settings, self.plans)
 
     def __getitem__(self, name: str) -> Any:
         return self.rule(name).options
@@ -91,6 +96,11 @@ class ActiveRules(Mapping[str, Any]):
 
     def __len__(self) -> int:
         return len(self.plans)
+
+
+def _by_name(rule: Any) -> tuple[Any, ...]:
+    """A spawned worker makes each rule anew: a plug-in's may hold what cannot be pickled."""
+    return rule.selected.rule, (rule.name,)
 
 
 def _plans(settings: Settings) -> dict[str, Plan]:

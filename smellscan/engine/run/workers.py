@@ -9,16 +9,20 @@ import os
 import signal
 import sys
 import threading
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import ExitStack, suppress
+from io import BytesIO
 from itertools import accumulate, chain, pairwise
-from typing import Any, TypeVar
+from typing import IO, Any, TypeVar
 
 import msgspec
 
 Item = TypeVar("Item")
 Result = TypeVar("Result")
 _Collect = Callable[[], bytes]
+_Prepare = Callable[[], object]
+_Route = list[Iterable[int]]
+_Work = Callable[[Any], Any]
 
 _MAX_TICKETS = 2000  # two bytes each, so that they fit the smallest pipe without blocking
 _BOOTSTRAP = (
@@ -45,37 +49,40 @@ def run_all(
     jobs: int,
     lanes: Sequence[int] = (),
     on_progress: Callable[[int], None] = lambda done: None,
-    recipe: tuple[Callable[[bytes], Callable[[Any], Result]], bytes] | None = None,
+    prepare: _Prepare = tuple,
 ) -> list[Result]:
     """`work` on each item. Put the biggest first.
 
     `lanes` are the lengths of runs of items that are cheapest in one process. Processes start in
     different lanes, and share one only when they have run out of others.
 
-    Where there is no fork, workers need a `recipe`: a module-level function, and the bytes from
-    which it makes `work` again. Items then reach them as MessagePack.
+    `prepare` is called here first. Where there is no fork, each worker gets a pickled copy of it,
+    of `work` and of the items, and calls it again. What is not to be copied has a `__getstate__`.
     """
+    prepare()
     jobs = min(jobs, len(items))
     results: dict[int, Result] = {}
     with ExitStack() as cleanup:
-        share: Iterator[int] = iter(())
+        own: _Route = []
         collectors: list[_Collect] = []
+        ranges = [range(*lane) for lane in pairwise(accumulate(lanes or [len(items)], initial=0))]
         with suppress(OSError):
             if jobs > 1 and can_fork():
-                ends = list(accumulate(lanes or [len(items)], initial=0))
-                queues = [_Tickets(range(*lane), cleanup) for lane in pairwise(ends)]
-                share = _route(queues, 0, jobs)
-                for job in range(1, jobs):
-                    collectors.append(_fork(work, items, _route(queues, job, jobs), cleanup))
-            elif jobs > 1 and recipe:
-                share = iter(range(0, len(items), jobs))
-                for start in range(1, jobs):
-                    collectors.append(_spawn(recipe, list(enumerate(items))[start::jobs], cleanup))
-        for index in share:
+                own, *routes = _routes([_Tickets(lane, cleanup) for lane in ranges], jobs)
+                collectors += (_fork(work, items, chain(*route), cleanup) for route in routes)
+            elif jobs > 1:
+                from tempfile import TemporaryDirectory
+
+                board = cleanup.enter_context(TemporaryDirectory(ignore_cleanup_errors=True))
+                own, *routes = _routes([_Claims(lane, board) for lane in ranges], jobs)
+                collectors += _spawn((work, prepare, items), routes, cleanup)
+        for index in chain(*own):
             results[index] = work(items[index])
             on_progress(min(len(results) * jobs, len(items) - 1))
         shape: Any = dict[int, result_type]  # type: ignore[valid-type]
         for collect in collectors:
+            if len(results) == len(items):  # the rest were too late to get a share
+                break
             with suppress(msgspec.DecodeError):
                 results.update(msgspec.msgpack.decode(collect(), type=shape))
     for index, item in enumerate(items):
@@ -88,18 +95,43 @@ def run_all(
 
 def serve() -> None:
     """The main function of a spawned worker."""
-    from importlib import import_module
+    import pickle
 
+    from smellscan.core.stack import with_room
     from smellscan.engine.run.runtime import analysis_mode
 
-    shape = tuple[int, str, str, bytes, list[tuple[int, Any]]]
-    parent, module, name, setup, share = msgspec.msgpack.decode(sys.stdin.buffer.read(), type=shape)
     output, sys.stdout = sys.stdout.buffer, sys.stderr
+    parent = os.getppid()  # on Windows, the launcher of a virtual environment
     with analysis_mode():
-        work = getattr(import_module(module), name)(setup)
-        output.write(_results(work, iter(share), parent if os.name == "posix" else os.getppid()))
+        sent = BytesIO(sys.stdin.buffer.read())
+        sender, route = pickle.load(sent)
+        work, prepare, items = pickle.load(sent)
+        sent.close()
+        prepare()
+        share = ((index, items[index]) for index in chain(*route))
+        parent = sender if os.name == "posix" else parent
+        output.write(with_room(lambda: _results(work, share, parent)))
     output.flush()
     os._exit(0)
+
+
+class _Claims:
+    """Hands each index to whichever process first makes a folder of its name.
+
+    Windows cannot pass further pipes to a child, as `_Tickets` would need.
+    """
+
+    def __init__(self, indexes: range, board: str) -> None:
+        self._indexes, self._board = indexes, board
+
+    def __iter__(self) -> Iterator[int]:
+        batch = -(-len(self._indexes) // _MAX_TICKETS)
+        for start in range(0, len(self._indexes), batch):
+            try:
+                os.mkdir(os.path.join(self._board, str(self._indexes[start])))
+            except OSError:
+                continue
+            yield from self._indexes[start : start + batch]
 
 
 class _Tickets:
@@ -120,13 +152,11 @@ class _Tickets:
             yield from self._indexes[start : start + self._batch]
 
 
-def _route(queues: list[_Tickets], job: int, jobs: int) -> Iterator[int]:
+def _routes(queues: _Route, jobs: int) -> Iterator[_Route]:
     """Pairs of processes work towards each other, so that they meet in only one lane."""
-    if job % 2:
-        start = len(queues) * (job + 1) // jobs
-        return chain(*reversed(queues[start:] + queues[:start]))
-    start = len(queues) * job // jobs
-    return chain(*queues[start:], *queues[:start])
+    for job in range(jobs):
+        start = len(queues) * (job + job % 2) // jobs
+        yield (queues[start:] + queues[:start])[:: -1 if job % 2 else 1]
 
 
 def _fork(
@@ -161,25 +191,37 @@ def _stop(child: int) -> None:
 
 
 def _spawn(
-    recipe: tuple[Callable[..., Any], bytes], share: list[tuple[int, Any]], cleanup: ExitStack
-) -> _Collect:
+    task: tuple[_Work, _Prepare, Sequence[Any]], routes: list[_Route], cleanup: ExitStack
+) -> list[_Collect]:
+    """A task is pickled only here, from a process to its own child. Results come back as data."""
+    import pickle
     from subprocess import DEVNULL, PIPE, Popen
 
-    make, setup = recipe
-    job = msgspec.msgpack.encode((os.getpid(), make.__module__, make.__name__, setup, share))
     command = [sys.executable, "-P", "-c", _BOOTSTRAP, *filter(None, sys.path)]
-    process = Popen(command, stdin=PIPE, stdout=PIPE, stderr=DEVNULL)
-    output: list[bytes] = []
-    courier = threading.Thread(target=lambda: output.append(process.communicate(job)[0]))
-    courier.start()
-    cleanup.callback(courier.join)
-    cleanup.callback(process.kill)
+    workers: list[Popen[bytes]] = []
+    try:
+        for _ in routes:
+            worker = Popen(command, stdin=PIPE, stdout=PIPE, stderr=DEVNULL)
+            workers.append(cleanup.enter_context(worker))
+        shared = pickle.dumps(task)  # while they start
+        collectors = []
+        for worker, route in zip(workers, routes, strict=True):
+            assert worker.stdin and worker.stdout
+            parts = pickle.dumps((os.getpid(), route)), shared
+            courier = threading.Thread(target=_send, args=(worker.stdin, parts))
+            courier.start()
+            cleanup.callback(courier.join)
+            collectors.append(worker.stdout.read)
+        return collectors
+    finally:
+        for worker in workers:  # last, so that it comes before any waiting
+            cleanup.callback(worker.kill)
 
-    def collect() -> bytes:
-        courier.join()
-        return b"".join(output)
 
-    return collect
+def _send(pipe: IO[bytes], parts: Iterable[bytes]) -> None:
+    """In few writes: after each, this thread must wait for the busy one to yield."""
+    with suppress(OSError), pipe:
+        pipe.writelines(parts)
 
 
 def _results(work: Callable[[Any], Any], share: Iterator[tuple[int, Any]], parent: int) -> bytes:
