@@ -59,7 +59,7 @@ runs:
           --constraint "$GITHUB_ACTION_PATH/requirements-dev.txt" "$GITHUB_ACTION_PATH"
         echo "command=$bin/smellscan" >> "$GITHUB_OUTPUT"
 
-    - uses: actions/cache@v4
+    - uses: actions/cache@v5
       with:
         path: ${{ runner.temp }}/smellscan-cache
         key: smellscan-${{ runner.os }}-${{ inputs.category }}-${{ github.sha }}

@@ -1,5 +1,6 @@
 """Writes reports and notices, whatever is at the other end."""
 
+import errno
 import os
 import sys
 from contextlib import suppress
@@ -31,15 +32,21 @@ def write_report(text: str | bytes, output: Path | None = None, *, utf8: bool = 
             check_output(output, Path.cwd())
             output.parent.mkdir(parents=True, exist_ok=True)
             output.write_bytes(_encoded(text, "utf-8"))
-    except BrokenPipeError:
-        return  # `| head` has read all that it wants
     except OSError as error:
+        is_closed = sys.platform == "win32" and output is None and error.errno == errno.EINVAL
+        if is_closed or isinstance(error, BrokenPipeError):
+            return  # `| head` has read all that it wants
         raise UsageError(f"cannot write {output or 'the report'}: {error.strerror}") from None
 
 
 def is_terminal(stream: TextIO | None) -> bool:
     """Whether a person is watching, on a terminal that understands escape sequences."""
-    return stream is not None and stream.isatty() and os.environ.get("TERM") != "dumb"
+    is_watched = stream is not None and stream.isatty() and os.environ.get("TERM") != "dumb"
+    if is_watched and sys.platform == "win32":
+        from rich.console import detect_legacy_windows
+
+        return not detect_legacy_windows()
+    return is_watched
 
 
 def wants_colour() -> bool:

@@ -3,8 +3,11 @@
 import os
 import stat
 import sys
+import time
 from contextlib import suppress
 from pathlib import Path
+
+_WAITS_FOR_READERS = (0.01, 0.05, 0.2) if sys.platform == "win32" else ()  # in seconds
 
 
 def write_atomically(path: Path, data: bytes) -> None:
@@ -31,7 +34,7 @@ def write_entry(path: str, data: bytes, like: os.stat_result | None = None) -> N
             file.write(data)
         if like:
             _copy_access(like, temporary)
-        os.replace(temporary, path)
+        _replace(temporary, path)
     except BaseException:
         with suppress(OSError):
             os.unlink(temporary)
@@ -59,6 +62,15 @@ def write_in_place(path: Path, data: bytes) -> None:
     if path.stat().st_mode != mode:  # a write clears the set-ID bits
         with suppress(PermissionError):
             path.chmod(mode)
+
+
+def _replace(source: str, target: str) -> None:
+    """Windows refuses while another scan, or a virus scanner, has either file open."""
+    for seconds in _WAITS_FOR_READERS:
+        with suppress(PermissionError):
+            return os.replace(source, target)
+        time.sleep(seconds)
+    return os.replace(source, target)
 
 
 def _overwrite(path: Path, data: bytes) -> None:

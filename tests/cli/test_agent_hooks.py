@@ -2,9 +2,12 @@
 
 import json
 import re
+from pathlib import PureWindowsPath
 
 import pytest
 from support import commit_all, git, make_environment, run_smellscan, write_project
+
+from smellscan.cli.hooks.protocols import native_path
 
 EVENTS = {
     "claude": {"start": "SessionStart", "edit": "PostToolUse", "stop": "Stop"},
@@ -71,6 +74,30 @@ def test_a_finding_is_repeated_only_after_an_edit_to_its_file(project):
 
     write_project(project, {"new.py": FAULT})
     assert [bool(after_editing(name)) for name in ("old.py", "old.py", "new.py")] == [1, 0, 1]
+
+
+@pytest.mark.parametrize("line_end", ["\n", " \r\n"])
+def test_codex_names_the_edited_files_in_its_patch(project, line_end):
+    names = ["added.py", "updated.py", "moved here.py", "untouched.py"]
+    write_project(project, dict.fromkeys(names, FAULT))
+    assert "untouched.py" in str(answer(project, "codex", "edit"))
+    patch = f"""*** Begin Patch
+*** Add File: added.py
++*** Update File: untouched.py
+*** Update File: {project / "updated.py"}
+@@
+*** Update File: before.py
+*** Move to: moved here.py
+*** Delete File: gone.py
+*** End Patch""".replace("\n", line_end)
+    reply = str(answer(project, "codex", "edit", tool_input={"command": patch}))
+    assert [name in reply for name in names] == [True, True, True, False]
+
+
+@pytest.mark.parametrize("sent", ["/c:/work/a.py", "/C:/work/a.py", "c:\\work\\a.py"])
+def test_cursors_paths_on_windows(sent):
+    assert PureWindowsPath("d:/cwd", native_path(sent, "win32")) == PureWindowsPath("C:/work/a.py")
+    assert native_path(sent, "linux") == sent
 
 
 def test_an_added_suppression_is_reported(project):

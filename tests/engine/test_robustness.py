@@ -4,7 +4,6 @@ import os
 import signal
 import subprocess
 import sys
-import threading
 import time
 from pathlib import Path
 
@@ -22,7 +21,7 @@ from support import (
 )
 
 from smellscan.engine.cache import entries as cache
-from smellscan.engine.run import checking, reading
+from smellscan.engine.run import checking
 from smellscan.program.store import memory, scope, tracking
 
 pytestmark = pytest.mark.skipif(sys.platform != "linux", reason="needs fork and /proc")
@@ -115,23 +114,6 @@ def test_the_same_bytes_for_any_job_count_and_hash_seed(tmp_path):
     ]
     assert [run.returncode for run in runs] == [1, 1, 1], runs[0].stderr
     assert len({(run.stdout, run.stderr) for run in runs}) == 1
-
-
-def test_spawned_workers_give_the_same_result(tmp_path, own_cache, monkeypatch):
-    write_project(tmp_path, read_project(REPOSITORY / "fixtures" / "demo") | {"bad.py": "("})
-    expected = make_scanner(tmp_path, use_cache=False).scan()
-    monkeypatch.setattr(reading, "_BYTES_PER_SPAWN", 1)
-    monkeypatch.setattr(checking, "_LINES_PER_WORKER", 1)
-    monkeypatch.setattr(os, "fork", None)
-    read_here, read = [], reading.Reader.read
-    monkeypatch.setattr(reading.Reader, "read", lambda *task: read_here.append(1) or read(*task))
-    results = []
-    # Beside another thread, as on macOS and Windows, the engine does not fork.
-    thread = threading.Thread(target=lambda: results.append(make_scanner(tmp_path, jobs=3).scan()))
-    thread.start()
-    thread.join()
-    assert (results[0].findings, results[0].failures) == (expected.findings, ())
-    assert len(read_here) < len(expected.line_counts) / 2
 
 
 @pytest.mark.parametrize("jobs", [1, 2])

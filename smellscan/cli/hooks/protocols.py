@@ -1,6 +1,7 @@
 """What each coding agent sends to a hook, and what it expects back."""
 
 import os
+import sys
 from enum import Enum, auto
 from pathlib import Path
 from typing import Any, NamedTuple
@@ -66,7 +67,8 @@ _MOMENTS = {
 }
 # These stay put, while `cwd` follows the agent's shell wherever it goes.
 _PROJECT_VARIABLES = {"claude": "CLAUDE_PROJECT_DIR", "gemini": "GEMINI_PROJECT_DIR"}
-_PATCHED = regex(r"(?m)^\*\*\* (?:(?:Add|Update|Delete) File|Move to): (.+)$")  # by Codex
+_PATCHED = regex(r"(?m)^\*\*\* (?:(?:Add|Update|Delete) File|Move to): *(.*\S)")  # by Codex
+_SLASH_BEFORE_DRIVE = regex(r"^/(?=[A-Za-z]:)")
 
 
 def read_event(agent: str, data: bytes) -> Event:
@@ -80,7 +82,7 @@ def read_event(agent: str, data: bytes) -> Event:
         moment = Moment.OTHER  # the user stopped the turn, or it failed
     project = os.environ.get(_PROJECT_VARIABLES.get(agent, ""))
     folders = payload.workspace_roots or [project or payload.cwd or "."]
-    cwd = Path(payload.cwd or folders[0])
+    cwd = Path(native_path(payload.cwd or folders[0]))
     tool = payload.tool_input if isinstance(payload.tool_input, dict) else {}
     edited = [tool.get("file_path"), *_PATCHED.findall(str(tool.get("command")))]
     return Event(
@@ -88,10 +90,15 @@ def read_event(agent: str, data: bytes) -> Event:
         moment=moment,
         conversation=payload.conversation_id or payload.session_id or "",
         subagent=payload.agent_id or "",
-        folders=tuple(map(Path, folders)),
+        folders=tuple(Path(native_path(folder)) for folder in folders),
         cwd=cwd.resolve(),
-        edited=tuple((cwd / path).resolve() for path in edited if isinstance(path, str)),
+        edited=tuple((cwd / native_path(at)).resolve() for at in edited if isinstance(at, str)),
     )
+
+
+def native_path(path: str, platform: str = sys.platform) -> str:
+    """On Windows, Cursor sends the path of a URI: `/c:/work`."""
+    return _SLASH_BEFORE_DRIVE.sub("", path) if platform == "win32" else path
 
 
 def reply(agent: str, event: Event, feedback: Feedback) -> dict[str, object]:

@@ -6,6 +6,7 @@ tree's content would run the filters that a scanned repository's own configurati
 
 import os
 import subprocess
+import sys
 from collections import Counter
 from collections.abc import Iterable, Sequence
 from contextlib import suppress
@@ -13,7 +14,7 @@ from pathlib import Path, PurePosixPath
 from typing import NamedTuple
 
 from smellscan.core.errors import UsageError
-from smellscan.engine.sources.roots import top_of
+from smellscan.engine.sources.roots import path_from, top_of
 
 _HARMLESS = ("--no-pager", "-c", "core.fsmonitor=false", "-c", "core.untrackedCache=false")
 _ENVIRONMENT = {
@@ -94,7 +95,7 @@ def content_at(root: Path, commit: str, path: Path) -> bytes | None:
     """A file as a commit holds it, if it does."""
     former = _former_folder(root, commit) if path.is_relative_to(root) else None
     folder = "./" if former is None else former
-    name = f"{commit}:{folder}{Path(os.path.relpath(path, root)).as_posix()}"
+    name = f"{commit}:{folder}{path_from(root, path)}"
     done = _run(root, "cat-file", "--batch", "--follow-symlinks", feed=os.fsencode(name) + b"\n")
     header, _, content = done.stdout.partition(b"\n")
     return content[:-1] if header.split()[1:2] == [b"blob"] else None
@@ -184,6 +185,17 @@ def _output(root: Path, *arguments: str) -> bytes:
     return done.stdout
 
 
+def _program() -> str:
+    """Given a bare name, Windows looks in the current folder first, which may be the project."""
+    if sys.platform != "win32":
+        return "git"
+    paths = (os.path.join(folder, "git.exe") for folder in os.get_exec_path())
+    found = next((path for path in paths if os.path.isabs(path) and os.path.isfile(path)), None)
+    if found is None:
+        raise UsageError("git could not be run: it is not on PATH")
+    return found
+
+
 def _run(root: Path, *arguments: str, feed: bytes = b"") -> subprocess.CompletedProcess[bytes]:
     # In a git hook these describe the folder that the hook started in, which may not be `root`.
     inherited = {
@@ -191,7 +203,7 @@ def _run(root: Path, *arguments: str, feed: bytes = b"") -> subprocess.Completed
         for name, value in os.environ.items()
         if name not in ("GIT_DIR", "GIT_WORK_TREE", "GIT_PREFIX")
     }
-    command = ["git", "-C", os.fspath(root), *_HARMLESS, *arguments]
+    command = [_program(), "-C", os.fspath(root), *_HARMLESS, *arguments]
     try:
         return subprocess.run(
             command, input=feed, capture_output=True, env=inherited | _ENVIRONMENT

@@ -2,6 +2,7 @@
 
 import os
 from collections.abc import Sequence
+from contextlib import suppress
 from pathlib import Path
 
 from smellscan.core.errors import UsageError
@@ -41,6 +42,13 @@ def relative_to_root(path: Path, root: Path) -> str:
         return "/".join(absolute(path).relative_to(root).parts)
     except ValueError:
         raise UsageError(f"{path} is outside the project, {root}") from None
+
+
+def path_from(folder: Path, path: str | Path) -> str:
+    """A relative path, with forward slashes. None leads to another drive, so that stays whole."""
+    with suppress(ValueError):
+        path = os.path.relpath(path, folder)
+    return os.fspath(path).replace(os.sep, "/")
 
 
 def is_within(path: str, folder: str) -> bool:
