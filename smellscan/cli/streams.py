@@ -63,6 +63,8 @@ def _encoded(text: str | bytes, encoding: str) -> bytes:
 def _write(stream: TextIO | None, text: str | bytes, encoding: str | None = None) -> None:
     if stream is None:  # the process was started without it
         return
+    if sys.platform == "win32" and not os.environ.get("PYTHONIOENCODING"):
+        encoding = "utf-8"  # what reads a pipe there expects that, not Python's code page
     try:
         stream.buffer.write(_encoded(text, encoding or stream.encoding))
         stream.flush()

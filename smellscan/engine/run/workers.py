@@ -101,15 +101,13 @@ def serve() -> None:
     from smellscan.engine.run.runtime import analysis_mode
 
     output, sys.stdout = sys.stdout.buffer, sys.stderr
-    parent = os.getppid()  # on Windows, the launcher of a virtual environment
     with analysis_mode():
         sent = BytesIO(sys.stdin.buffer.read())
-        sender, route = pickle.load(sent)
+        parent, route = pickle.load(sent)
         work, prepare, items = pickle.load(sent)
         sent.close()
         prepare()
         share = ((index, items[index]) for index in chain(*route))
-        parent = sender if os.name == "posix" else parent
         output.write(with_room(lambda: _results(work, share, parent)))
     output.flush()
     os._exit(0)
@@ -227,7 +225,8 @@ def _send(pipe: IO[bytes], parts: Iterable[bytes]) -> None:
 def _results(work: Callable[[Any], Any], share: Iterator[tuple[int, Any]], parent: int) -> bytes:
     results = {}
     for index, item in share:
-        if os.getppid() != parent:  # it was killed, so nobody is waiting
+        # It was killed, so nobody is waiting. On Windows an orphan keeps its parent's id.
+        if os.name == "posix" and os.getppid() != parent:
             return b""
         # Encoded at once: at the end, the parent would be waiting.
         results[index] = msgspec.Raw(msgspec.msgpack.encode(work(item)))
