@@ -202,7 +202,7 @@ def _spawn(
             worker = Popen(command, stdin=PIPE, stdout=PIPE, stderr=DEVNULL)
             workers.append(cleanup.enter_context(worker))
         shared = pickle.dumps(task)  # while they start
-        collectors = []
+        collectors: list[_Collect] = []
         for worker, route in zip(workers, routes, strict=True):
             assert worker.stdin and worker.stdout
             parts = pickle.dumps((os.getpid(), route)), shared
