@@ -23,6 +23,7 @@ from smellscan.engine.run.scan import Scan, Workspace, baseline_path
 from smellscan.engine.run.workers import default_jobs
 from smellscan.engine.sources import git
 from smellscan.engine.sources.discovery import Discovery
+from smellscan.engine.sources.roots import path_from
 from smellscan.environment.disk import read_bytes
 
 if TYPE_CHECKING:
@@ -83,7 +84,7 @@ class Scanner:
 
         def read(path: Path) -> bytes | None:
             data = committed(path)
-            if data is not None or os.path.relpath(path, self.root) in revealed:
+            if data is not None or path_from(self.root, path) in revealed:
                 return data
             data = read_bytes(path)
             return None if data is None or git.would_track(self.root, path.absolute()) else data

@@ -57,6 +57,7 @@ PLUGIN = """
                 yield self.finding(f"Ends in {module.lines[-2]}", module.scope.head(statement))
 """
 PADDING = b"\n" + b"# enough to be worth sharing out among processes\n" * 3000
+MORE_FILES = {"bad.py": "("} | {f"empty_{number}.py": "" for number in range(40)}  # for `--stats`
 UNSAVED = """
 import sys
 from pathlib import Path
@@ -85,7 +86,7 @@ def no_fork(tmp_path, plugin):
 def project(tmp_path):
     demo = read_project(REPOSITORY / "fixtures" / "demo")
     files = {path: data + PADDING if path.endswith(".py") else data for path, data in demo.items()}
-    folder = write_project(tmp_path / "project", files | {"bad.py": "("})
+    folder = write_project(tmp_path / "project", files | MORE_FILES)
     commit_all(folder)
     edits = {path: data + b"edited\n" for path, data in files.items() if path.endswith(".py")}
     return write_project(folder, edits)

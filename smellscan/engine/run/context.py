@@ -16,7 +16,7 @@ from smellscan.core.secrets import Finder
 from smellscan.core.settings import Settings
 from smellscan.engine.cache.entries import Cache, key_of
 from smellscan.engine.cache.versions import results_version
-from smellscan.engine.sources.roots import in_main_checkout
+from smellscan.engine.sources.roots import in_main_checkout, path_from
 from smellscan.environment.discovery import find_environment
 from smellscan.environment.disk import Stamp, names_in, stamp_of
 from smellscan.environment.libraries import Libraries
@@ -55,9 +55,10 @@ class Context:
 
     def __getstate__(self) -> dict[str, Any]:
         """For a spawned worker, which reads the libraries and the tables for itself."""
-        unread = {"libraries": Libraries(self.environment, self.cache.folder), "_stamps": {}}
+        libraries = Libraries(self.environment, self.cache.folder)
         unsent = ("knowledge", "find_secrets")
-        return {name: value for name, value in vars(self).items() if name not in unsent} | unread
+        kept = {name: value for name, value in vars(self).items() if name not in unsent}
+        return kept | {"libraries": libraries, "_stamps": {}, "jobs": 1}
 
     def library_stamps(self) -> dict[bytes, str]:
         """A stamp for each installed file and folder that this process has read. It only grows."""
@@ -92,7 +93,7 @@ def _environment(python: str | None, root: Path) -> Environment:
     """A linked worktree that has no environment of its own uses the main checkout's."""
     main = in_main_checkout(root)
     if main and python and os.path.isabs(python) and not os.path.lexists(python):
-        shared = os.path.normpath(main / os.path.relpath(python, root))
+        shared = os.path.normpath(main / path_from(root, python))
         python = shared if os.path.lexists(shared) else python
     found = find_environment(python, root, os.environ)
     return find_environment(None, main, os.environ) if main and found.is_last_resort else found

@@ -47,7 +47,7 @@ class Analysis:
         self._is_saved = self.state is saved
         self._unsaved: Collection[str] = ()
         self._handwritten: Collection[str] = ()
-        self._progress: Progress = lambda stage, done, total: None
+        self._progress: Progress = _unreported
 
     @cached_property
     def rules(self) -> ActiveRules:
@@ -87,7 +87,7 @@ class Analysis:
             self.state.others = unknown | self.state.others
         self.snapshot, self._unsaved = WatchedSnapshot(snapshot), unsaved
         self._handwritten = sources.named
-        self._progress = progress or (lambda stage, done, total: None)
+        self._progress = progress or _unreported
         try:
             self._advance(snapshot, sources, broken_pins)
         except BaseException:
@@ -124,7 +124,8 @@ class Analysis:
 
     def __getstate__(self) -> dict[str, object]:
         """For a spawned worker, which builds a model of its own from the same facts."""
-        return vars(self) | dict.fromkeys(("_program", "_reader", "_progress"))
+        kept = {name: value for name, value in vars(self).items() if name != "_reader"}
+        return kept | {"_program": None, "_progress": _unreported}
 
     def save(self) -> None:
         """Keep the state for the next process, unless a file changed while it was being scanned."""
@@ -323,6 +324,10 @@ def _may_pin(path: str) -> bool:
 def _unless_stale(check: Check, rule: str, change: int) -> Check:
     is_stale = int.from_bytes(check.mask) & change
     return Check(unfinished=(rule,), has_read_input=check.has_read_input) if is_stale else check
+
+
+def _unreported(stage: str, done: int, total: int) -> None:
+    """Progress that nobody watches."""
 
 
 def _may_draw_findings(path: str, summary: Summary, sources: Sources) -> bool:

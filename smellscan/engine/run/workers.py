@@ -58,6 +58,7 @@ def run_all(
 
     `prepare` is called here first. Where there is no fork, each worker gets a pickled copy of it,
     of `work` and of the items, and calls it again. What is not to be copied has a `__getstate__`.
+    Work that cannot be copied, as a closure over this process's answers cannot, is all done here.
     """
     prepare()
     jobs = min(jobs, len(items))
@@ -195,13 +196,16 @@ def _spawn(
     import pickle
     from subprocess import DEVNULL, PIPE, Popen
 
+    try:
+        shared = pickle.dumps(task)
+    except (pickle.PicklingError, AttributeError, TypeError):
+        return []
     command = [sys.executable, "-P", "-c", _BOOTSTRAP, *filter(None, sys.path)]
     workers: list[Popen[bytes]] = []
     try:
         for _ in routes:
             worker = Popen(command, stdin=PIPE, stdout=PIPE, stderr=DEVNULL)
             workers.append(cleanup.enter_context(worker))
-        shared = pickle.dumps(task)  # while they start
         collectors: list[_Collect] = []
         for worker, route in zip(workers, routes, strict=True):
             assert worker.stdin and worker.stdout

@@ -217,7 +217,7 @@ def _is_namesake(program: Program, package: Importable) -> bool:
 def _project_copy(program: Program, installed: Importable) -> Importable | None:
     """The project's own files, where an editable install points at them."""
     root = program.project.snapshot.root
-    if not installed.source_path.startswith(f"{root}{os.sep}"):
+    if not os.path.normcase(installed.source_path).startswith(os.path.normcase(f"{root}{os.sep}")):
         return None
     path = Path(installed.source_path).relative_to(root).as_posix()
     folder = dirname(dirname(path) if installed.is_package else path)
