@@ -31,6 +31,10 @@ if TYPE_CHECKING:
 _UPDATES_PER_PROGRAM = 300
 
 
+def _unreported(stage: str, done: int, total: int) -> None:
+    """Progress that nobody watches."""
+
+
 class Analysis:
     """The results for one line of snapshots: the working tree, say, or the base of a diff."""
 
@@ -324,10 +328,6 @@ def _may_pin(path: str) -> bool:
 def _unless_stale(check: Check, rule: str, change: int) -> Check:
     is_stale = int.from_bytes(check.mask) & change
     return Check(unfinished=(rule,), has_read_input=check.has_read_input) if is_stale else check
-
-
-def _unreported(stage: str, done: int, total: int) -> None:
-    """Progress that nobody watches."""
 
 
 def _may_draw_findings(path: str, summary: Summary, sources: Sources) -> bool:
