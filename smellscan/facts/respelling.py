@@ -100,12 +100,12 @@ class _Mender:
         for holder in (tree, *walk_statements(tree.body, into_definitions=True)):
             for name in ("body", "orelse", "finalbody"):
                 self._mend_imports(getattr(holder, name, []))
-        for node in ast.walk(tree) if len(self._real) < len(self._marks) else ():
+        for node in ast.walk(tree) if self._marks else ():
             self._mend_expression(node)
         return self._real
 
     def _take(self, text: str, node: ast.stmt | ast.expr) -> _Mark | None:
-        mark = self._marks.get((text, (node.lineno, node.col_offset)))
+        mark = self._marks.pop((text, (node.lineno, node.col_offset)), None)
         self._real += [mark] if mark else []
         return mark
 
