@@ -6,7 +6,7 @@ import subprocess
 
 import pytest
 from hosts import require
-from support import run_smellscan, write_project
+from support import run_smellscan, scan_project, write_project
 
 from smellscan.facts.extract import extract
 from smellscan.facts.source import parse
@@ -170,6 +170,14 @@ def test_fixes_leave_the_new_syntax_as_it_is(project):
     write_project(project, {"main.py": "lazy import json, os\n" + use.replace("dumps", "dumpss")})
     run_smellscan("--unsafe-fixes", cwd=project)
     assert (project / "main.py").read_text() == "lazy import json, os\nimport math\n" + use
+
+
+def test_the_builtins_of_a_required_python_exist_in_any_environment(tmp_path):
+    manifest = '[project]\nname = "p"\nrequires-python = ">=3.15"\n'
+    code = "print(frozendict(), sentinel, frozenlist)\n"
+    write_project(tmp_path, {"pyproject.toml": manifest, "main.py": code})
+    findings = scan_project(tmp_path, ["undefined-name"]).findings
+    assert [finding.subject for finding in findings] == ["frozenlist"]
 
 
 def test_a_project_and_an_environment_of_3_15(project):

@@ -10,16 +10,14 @@ from smellscan.core.finding import Evidence, Finding, Level
 from smellscan.dataflow.conditions.atoms import guards_at
 from smellscan.dataflow.conditions.environment import asked_about
 from smellscan.dataflow.conditions.reachability import is_postponed
-from smellscan.environment.declared import Declaration
 from smellscan.environment.pins import oldest_python
 from smellscan.facts import values as v
 from smellscan.facts.model import Within
 from smellscan.program.calls.callgraph import shipped_callers
-from smellscan.program.dependencies import declarations_for, is_shipped
+from smellscan.program.dependencies import is_shipped
 from smellscan.program.program import Program
-from smellscan.program.store.layout import is_inside
 from smellscan.program.store.scope import Module, Scope
-from smellscan.rules.api._newer_names import VersionsTable, newer_names
+from smellscan.rules.api._newer_names import VersionsTable, bounding, newer_names
 from smellscan.rules.api._newer_syntax import Feature, newer_syntax, newer_types
 from smellscan.rules.base import ProgramRule
 
@@ -38,7 +36,7 @@ class NeedsNewerPython(ProgramRule):
     tables = (VersionsTable,)
 
     def check(self, module: Module, program: Program) -> Iterator[Finding | Exemption]:
-        declaration = None if module.is_stub else _bounding(program, module)
+        declaration = None if module.is_stub else bounding(program, module)
         oldest = oldest_python(declaration.python) if declaration else None
         if declaration is None or oldest is None:
             return
@@ -65,15 +63,6 @@ class NeedsNewerPython(ProgramRule):
                 help=f"{instead or 'do without it'}, or require Python 3.{feature.minor}",
                 subject=feature.title,
             )
-
-
-def _bounding(program: Program, module: Module) -> Declaration | None:
-    """A folder with a manifest of its own is installed apart from those above it."""
-    path = module.path
-    around = [each for each in declarations_for(program, path) if is_inside(path, each.folder)]
-    if around and around[0].path == path:
-        return around[0]
-    return next((each for each in around if each.python and each.folder == around[0].folder), None)
 
 
 def _is_installed(program: Program, module: Module) -> bool:

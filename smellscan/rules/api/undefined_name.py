@@ -32,6 +32,7 @@ from smellscan.program.types.inference import type_of
 from smellscan.program.types.stores import project_stores
 from smellscan.rules.api._calls.excuses import CallExcuse, is_probed
 from smellscan.rules.api._evaluated import evaluated_names, may_be_rebuilt
+from smellscan.rules.api._newer_names import is_promised_builtin
 from smellscan.rules.api._unbound import LISTING_NAMES, SHADOWED, local_fault
 from smellscan.rules.base import ProgramRule
 from smellscan.rules.evidence import handler_evidence
@@ -82,7 +83,7 @@ class UndefinedName(ProgramRule):
                     settled.add(value.name)
                     continue
                 fault = _fault(program, scope, read, value)
-                if not fault:
+                if not fault or _is_newer_builtin(program, scope, value):
                     continue
                 if is_never_evaluated(program, scope, value):
                     is_any_postponed |= value.name not in module.scope.body.bindings
@@ -280,6 +281,10 @@ def _is_imported(program: Program, module: Module) -> bool:
     return any(
         edge.target == module.path for one in users if one for edge in imports_of(program, one)
     )
+
+
+def _is_newer_builtin(program: Program, scope: Scope, value: v.Value) -> bool:
+    return type(value) is v.Outer and is_promised_builtin(program, scope.module, value.name)
 
 
 def _exemption(
