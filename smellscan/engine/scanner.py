@@ -28,7 +28,7 @@ from smellscan.engine.run.workers import default_jobs
 from smellscan.engine.sources import git
 from smellscan.engine.sources.discovery import Discovery
 from smellscan.engine.sources.listing import Listing, list_files
-from smellscan.engine.sources.roots import top_of
+from smellscan.engine.sources.roots import path_from, top_of
 from smellscan.engine.sources.snapshots import DiskSnapshot
 from smellscan.environment.disk import read_bytes
 
@@ -149,12 +149,12 @@ class Scanner:
 
         @cache
         def committed(path: Path) -> bytes | None:
-            data = stored.get(ids.get(Path(os.path.relpath(path, self.root)).as_posix(), ""))
+            data = stored.get(ids.get(path_from(self.root, path), ""))
             return git.content_at(self.root, commit, path) if data is None and commit else data
 
         def read(path: Path) -> bytes | None:
             data = committed(path)
-            if data is not None or Path(os.path.relpath(path, self.root)).as_posix() in revealed:
+            if data is not None or path_from(self.root, path) in revealed:
                 return data
             data = read_bytes(path)
             return None if data is None or git.would_track(self.root, path.absolute()) else data

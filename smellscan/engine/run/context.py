@@ -15,7 +15,7 @@ from smellscan.core.secrets import Finder
 from smellscan.core.settings import Settings
 from smellscan.engine.cache.entries import Cache, key_of
 from smellscan.engine.cache.versions import results_version
-from smellscan.engine.sources.roots import in_main_checkout, is_within
+from smellscan.engine.sources.roots import in_main_checkout, is_within, path_from
 from smellscan.environment.discovery import find_environment, has_environment
 from smellscan.environment.disk import Stamp, names_in, stamp_of
 from smellscan.environment.libraries import Libraries
@@ -63,6 +63,13 @@ class Context:
 
         return Knowledge(self.settings.knowledge, self._parse_table)
 
+    def __getstate__(self) -> dict[str, Any]:
+        """For a spawned worker, which reads the libraries and the tables for itself."""
+        libraries = Libraries(self.environment, self.cache.folder)
+        unsent = ("knowledge", "find_secrets")
+        kept = {name: value for name, value in vars(self).items() if name not in unsent}
+        return kept | {"libraries": libraries, "_stamps": {}, "jobs": 1}
+
     def library_stamps(self) -> dict[bytes, str]:
         """A stamp for each installed file and folder that this process has read. It only grows."""
         consulted = self.libraries.consulted()
@@ -105,7 +112,7 @@ def environment_of(
     here, main = root / folder, in_main_checkout(root)
     checkout = None
     if main and python and os.path.isabs(python) and not os.path.lexists(python):
-        shared = os.path.normpath(main / os.path.relpath(python, root))
+        shared = os.path.normpath(main / path_from(root, python))
         python, checkout = (shared, main) if os.path.lexists(shared) else (python, None)
     found = replace(find_environment(python, here, environ), checkout=checkout)
     if main and found.is_last_resort:

@@ -231,7 +231,7 @@ def _project_copy(program: Program, installed: Importable) -> Importable | None:
     layout = program.project.layout
     top, *inner = installed.name.split(".")
     name = (top, *inner)[-1]
-    if installed.source_path.startswith(f"{root}{os.sep}"):
+    if os.path.normcase(installed.source_path).startswith(os.path.normcase(f"{root}{os.sep}")):
         path = Path(installed.source_path).relative_to(root).as_posix()
         folder = dirname(dirname(path) if installed.is_package else path)
         if own := _in_folders(program, (folder,), name, installed.name):

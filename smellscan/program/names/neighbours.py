@@ -19,10 +19,11 @@ def is_out_of_reach(program: Program, importer: Module, folder: str, name: str) 
 
     That takes a sign that the two do not run together: other environments, or a package each.
     """
+    if is_inside(importer.path, folder):
+        return False
     environment = program.libraries.environment
     is_apart = environment.serves(importer.path) and not environment.serves(join(folder, name))
-    has_own = _has_package(program, importer, name)
-    if is_inside(importer.path, folder) or not (is_apart or has_own):
+    if not (is_apart or _has_package(program, importer, name)):
         return False
     home, theirs = _home_of(program, dirname(importer.path)), _home_of(program, folder)
     if is_inside(importer.path, theirs) or not (home or is_apart):
