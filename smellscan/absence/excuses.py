@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator
 
+from smellscan.absence.notebooks import is_in_failing_cell
 from smellscan.core.exemption import Reason
 from smellscan.core.patterns import regex
 from smellscan.dataflow import conditions
@@ -53,6 +54,8 @@ def excuse_for(
     if _is_test_data(program, scope.module):
         return Excuse.TEST_DATA
     if _is_written_to_fail(program, scope, exceptions) or _is_provoked(program, scope, exceptions):
+        return Excuse.EXPECTED_FAILURE
+    if is_in_failing_cell(scope.module, value.line):
         return Excuse.EXPECTED_FAILURE
     use = None if fails_anywhere else (scope, value)
 

@@ -9,6 +9,7 @@ from smellscan.absence.abstract import is_made
 from smellscan.absence.computed import changes_import_system
 from smellscan.absence.doubts import MembersTable
 from smellscan.absence.excuses import Excuse, excuse_for
+from smellscan.absence.notebooks import may_get_module
 from smellscan.core.exemption import Reason
 from smellscan.core.patterns import regex
 from smellscan.core.snapshot import UNLISTED
@@ -287,6 +288,8 @@ def _package_excuse(program: Program, missing: MissingImport) -> Absent | None:
     scope, top = missing.scope, missing.package.partition(".")[0]
     if program.libraries.is_stdlib_elsewhere(top):
         return Absent.OTHER_PLATFORM
+    if not lifetime(top) and may_get_module(program, scope.module, top):
+        return Absent.PROVIDED
     if might_provide(program, top, scope.module.path) or _is_for_development(
         program, scope.module, top
     ):
@@ -349,7 +352,7 @@ def _is_unconditional(scope: Scope, value: v.Value) -> bool:
 
 
 def _is_start(program: Program, module: Module) -> bool:
-    if module.is_test:
+    if module.is_test or module.is_notebook:  # its kernel may be another environment
         return False
     if module.name in entry_point_modules(program) or module.path.endswith("__main__.py"):
         return True

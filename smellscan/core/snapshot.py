@@ -4,6 +4,7 @@ from collections.abc import Sequence
 from pathlib import Path
 from typing import Protocol
 
+NOTEBOOK_SUFFIX = ".ipynb"
 UNLISTED = ".unlisted"  # stands for the files of an unreadable folder or an absent submodule
 VENDOR_FOLDERS = ("vendor", "_vendor", "vendored", "third_party")
 

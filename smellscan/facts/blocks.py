@@ -2,8 +2,10 @@
 
 import ast
 import re
+from bisect import bisect_right
 from collections.abc import Callable, Sequence
 from functools import partial
+from itertools import groupby
 
 from smellscan.facts import values as v
 from smellscan.facts.builder import Builder, LoopExits, Reaching
@@ -41,6 +43,14 @@ def read_block(builder: Builder, block: Sequence[ast.stmt], name: str = "body") 
         statement = builder.open_statement(kind, node, name)
         statement.operands = reader(builder, node)
         builder.close_statement(statement)
+
+
+def read_cells(builder: Builder, block: Sequence[ast.stmt], starts: Sequence[int]) -> None:
+    """Cells run in any order, so each reads the others' names as a function reads globals."""
+    builder.values[builder.unbound()] = v.Opaque(0, 0, 0, 0, 0, "other cell")
+    for _, cell in groupby(block, lambda node: bisect_right(starts, node.lineno)):
+        builder.reaching, builder.context, builder.live = {}, 0, True
+        read_block(builder, list(cell))
 
 
 def read_function_body(builder: Builder, node: FunctionNode, takes_instance: bool) -> None:

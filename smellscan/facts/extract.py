@@ -5,14 +5,14 @@ from collections.abc import Sequence
 
 import msgspec
 
-from smellscan.facts.blocks import read_block, read_function_body
+from smellscan.facts.blocks import read_block, read_cells, read_function_body
 from smellscan.facts.builder import Builder, FileBuilder
 from smellscan.facts.compiling import refusal
 from smellscan.facts.expressions import encodable, read_annotation
 from smellscan.facts.index import body_keys, header_keys, skipped_keys
 from smellscan.facts.limits import LimitError, check_size
 from smellscan.facts.loads import loads_key
-from smellscan.facts.model import Body, Definition, FileFacts, Problem
+from smellscan.facts.model import Body, Definition, FileFacts, NotebookFacts, Problem
 from smellscan.facts.shapes import file_shapes
 from smellscan.facts.source import decode, parse
 from smellscan.facts.syntax import split_docstring
@@ -23,7 +23,11 @@ _encode = msgspec.msgpack.Encoder().encode
 
 
 def extract(
-    data: bytes, *, outline: bool = False, lines: Sequence[str] = ()
+    data: bytes,
+    *,
+    outline: bool = False,
+    lines: Sequence[str] = (),
+    notebook: NotebookFacts | None = None,
 ) -> tuple[FileFacts, ast.Module | None]:
     """A file's facts, and its tree if it has one. Pass its `lines` if they are at hand.
 
@@ -32,7 +36,7 @@ def extract(
     try:
         text = decode(data)
         tree = _parse_outline(text) if outline else parse(text)
-        return _module_facts(tree, text, lines or text.split("\n"), outline), tree
+        return _module_facts(tree, text, lines or text.split("\n"), outline, notebook), tree
     except SyntaxError as error:
         col = max((error.offset or 1) - 1, 0)
         problem = Problem("syntax", encodable(error.msg), error.lineno or 1, col)
@@ -85,15 +89,20 @@ def _parse_outline(text: str) -> ast.Module:
         return parse(text)
 
 
-def _module_facts(tree: ast.Module, text: str, lines: Sequence[str], outline: bool) -> FileFacts:
+def _module_facts(
+    tree: ast.Module, text: str, lines: Sequence[str], outline: bool, notebook: NotebookFacts | None
+) -> FileFacts:
     file = FileBuilder(lines, outline, has_walrus=":=" in text)
     docstring, block = split_docstring(tree.body)
-    read_block(Builder(file, NONE), block)
+    if notebook:
+        read_cells(Builder(file, NONE), block, notebook.starts)
+    else:
+        read_block(Builder(file, NONE), block)
     if not outline and not text.isascii():
         _count_columns_in_code_points(file)
     facts, index = _file_facts(file), _index(file)
     if not outline:
-        facts.refusal = refusal(file, tree, text)
+        facts.notebook, facts.refusal = notebook, None if notebook else refusal(file, tree, text)
         facts.shapes = file_shapes(file.bodies, index)
         names = {name for body in file.bodies for name in body.bindings}
         facts.bound_names = " ".join(sorted(names))

@@ -3,6 +3,7 @@
 import re
 
 MAX_FILE_SIZE = 5_000_000
+MAX_NOTEBOOK_SIZE = 1_000_000_000  # with its outputs; its code is held to the other limit
 
 # libcst recurses in native code, so it crashes where Python would raise. With 8 MB of stack it
 # survives twice this budget.

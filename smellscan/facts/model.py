@@ -146,6 +146,14 @@ class Problem(Struct, array_like=True):
     col: int = 0
 
 
+class NotebookFacts(Struct, array_like=True):
+    """What a notebook's code does not show."""
+
+    starts: list[int]  # the first line of each cell
+    failing: list[int]  # those of the cells that are tagged as failing, or as not to be run
+    metadata: list[str]  # its keys, which tell where the notebook runs
+
+
 # Bytes where a file's numbers allow: most keys have one scope, and Python shares single bytes.
 Index = dict[str, bytes | list[int]]
 
@@ -162,6 +170,7 @@ class FileFacts(Struct):
     docstring: str = ""
     problem: Problem | None = None
     refusal: Problem | None = None  # it parses, and has all its facts, but does not compile
+    notebook: NotebookFacts | None = None
 
     def body(self, number: int) -> Body:
         """Decode one body. That of a function in an outline is empty."""

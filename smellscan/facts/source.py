@@ -5,8 +5,13 @@ import re
 import sys
 import warnings
 from tokenize import detect_encoding
+from typing import TYPE_CHECKING
 
+from smellscan.core.snapshot import NOTEBOOK_SUFFIX
 from smellscan.facts.limits import LimitError, check_size, is_safe_for_libcst
+
+if TYPE_CHECKING:
+    from smellscan.facts.notebooks.document import Notebook
 
 # What must appear in a file that a later Python accepts and this one does not.
 _NEWER_STATEMENT = (
@@ -40,6 +45,22 @@ def source_lines(data: bytes) -> list[str]:
     except SyntaxError:
         text = data.decode("utf-16" if data.startswith(_UTF_16_MARKS) else "utf-8-sig", "replace")
         return re.split(r"\r\n?|\n", text)
+
+
+def written_lines(path: str, data: bytes) -> list[str]:
+    """`source_lines` for any of the project's files. A notebook's are those of its code cells."""
+    return _notebook(data).lines if path.endswith(NOTEBOOK_SUFFIX) else source_lines(data)
+
+
+def code_lines(path: str, data: bytes) -> list[str]:
+    """`written_lines`, with Python in place of a notebook's magics."""
+    return _notebook(data).code if path.endswith(NOTEBOOK_SUFFIX) else source_lines(data)
+
+
+def _notebook(data: bytes) -> "Notebook":
+    from smellscan.facts.notebooks.document import Notebook
+
+    return Notebook(data)
 
 
 def parse(text: str) -> ast.Module:

@@ -40,8 +40,8 @@ class Const(Value):
 class Opaque(Value):
     """Something not modelled further.
 
-    `kind` is "ellipsis", "complex", "pattern", "template", "unbound", or "captured" for a
-    comprehension's variable as a lambda sees it.
+    `kind` is "ellipsis", "complex", "pattern", "template", "unbound", "captured" for a
+    comprehension's variable as a lambda sees it, or "other cell" for a notebook's "unbound".
     """
 
     kind: str

@@ -58,12 +58,12 @@ class Planner:
     def splices(self, repair: Repair) -> list[Splice]:
         """One repair's changes, in order and checked. Raises CannotFix."""
         plan = self._plan(repair)
-        self._checked([plan])
+        self.applied(_combined([plan]))
         return _combined([plan])
 
     def revise(self, findings: Iterable[Finding]) -> Revision:
         """Apply the findings' repairs. Of those that overlap, only the first is applied."""
-        revision = Revision(self.text.source)
+        revision = Revision(self.applied(()))
         planned: list[tuple[Finding, Plan]] = []
         for finding in findings:
             try:
@@ -77,6 +77,19 @@ class Planner:
             self._choose(planned, revision, check_each=True)
         return revision
 
+    def applied(self, splices: Sequence[Splice]) -> str:
+        """What the file is to hold after some changes to the text. Raises CannotFix."""
+        source = self.text.spliced(splices)
+        # The compiler is stricter than the parser: it rejects `await` outside a coroutine.
+        if not (splices and self._is_python) or _compiles(source):
+            return source
+        if self._original_compiles:
+            raise CannotFix("the result would not be valid Python")
+        from smellscan.fixes.tree import parse_module
+
+        parse_module(source)  # syntax newer than the Python that runs this
+        return source
+
     def _choose(
         self, planned: Sequence[tuple[Finding, Plan]], revision: Revision, *, check_each: bool
     ) -> None:
@@ -87,14 +100,14 @@ class Planner:
                 continue
             try:
                 if check_each:
-                    self._checked([*plans, plan])
+                    self.applied(_combined([*plans, plan]))
             except CannotFix as error:
                 revision.refused.append((finding, str(error)))
             else:
                 plans.append(plan)
                 fixed.append(finding)
         if plans:
-            revision.source, revision.fixed = self._checked(plans), fixed
+            revision.source, revision.fixed = self.applied(_combined(plans)), fixed
 
     def _plan(self, repair: Repair) -> Plan:
         try:
@@ -145,18 +158,6 @@ class Planner:
             LINE_END.sub("\n", edit.text),
         )
         return text.replace("\n", self.text.line_end(edit.location.line))
-
-    def _checked(self, plans: Sequence[Plan]) -> str:
-        source = self.text.spliced(_combined(plans))
-        # The compiler is stricter than the parser: it rejects `await` outside a coroutine.
-        if not self._is_python or _compiles(source):
-            return source
-        if self._original_compiles:
-            raise CannotFix("the result would not be valid Python")
-        from smellscan.fixes.tree import parse_module
-
-        parse_module(source)  # syntax newer than the Python that runs this
-        return source
 
     @cached_property
     def _original_compiles(self) -> bool:

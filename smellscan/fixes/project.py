@@ -7,9 +7,12 @@ from dataclasses import dataclass, field
 
 from smellscan.core.finding import Finding
 from smellscan.core.result import ScanResult
+from smellscan.core.snapshot import NOTEBOOK_SUFFIX
 from smellscan.core.wording import counted
 from smellscan.engine.sources.listing import is_python
+from smellscan.facts.notebooks.document import Notebook
 from smellscan.fixes.files import CHANGED, EditableFile
+from smellscan.fixes.notebooks import CellPlanner
 from smellscan.fixes.planning import Planner
 from smellscan.fixes.text import CannotFix, Text
 
@@ -101,10 +104,7 @@ def _revise(result: ScanResult, findings: Sequence[Finding], draft: _Draft) -> l
     if draft.file is None:
         draft.file = EditableFile(result.root, path)
         draft.source = draft.file.source
-    text = Text(draft.source)
-    if text.lines != list(result.source_lines(path)):
-        raise CannotFix(CHANGED)
-    planner = Planner(text, is_python=is_python(path, text.lines[0]))
+    planner = _planner(path, draft.source, list(result.source_lines(path)))
     revision = planner.revise(f for f in findings if f.rule not in draft.unsettled)
     draft.file.encoded(revision.source)  # or the next scan would see other text
     draft.source = revision.source
@@ -115,6 +115,16 @@ def _revise(result: ScanResult, findings: Sequence[Finding], draft: _Draft) -> l
         draft.unsettled |= endless
         draft.rounds.clear()
     return [f"{f.location}: did not fix {f.rule}: {why}" for f, why in revision.refused]
+
+
+def _planner(path: str, source: str, scanned: list[str]) -> Planner:
+    if path.endswith(NOTEBOOK_SUFFIX):
+        notebook = Notebook(source.encode())
+        if notebook.lines == scanned:
+            return CellPlanner(notebook)
+    elif (text := Text(source)).lines == scanned:
+        return Planner(text, is_python=is_python(path, text.lines[0]))
+    raise CannotFix(CHANGED)
 
 
 def _notices(drafts: Mapping[str, _Draft], verb: str) -> Iterator[str]:

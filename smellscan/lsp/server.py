@@ -14,7 +14,7 @@ from smellscan.lsp.diagnostics import Client, hover
 from smellscan.lsp.drafts import Document
 from smellscan.lsp.session import Session
 
-_WATCHED = ("**/*.{py,pyi,toml,cfg,txt}", "**/.smellscan-baseline.json", "**/.gitignore")
+_WATCHED = ("**/*.{py,pyi,ipynb,toml,cfg,txt}", "**/.smellscan-baseline.json", "**/.gitignore")
 
 
 class Server(LanguageServer):

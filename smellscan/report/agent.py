@@ -82,11 +82,12 @@ def _edit(edit: Edit, source: Sequence[str]) -> str:
         return f"add `{statement}`"
     place = edit.location
     old = "..."
-    target = f"lines {place.line}-{place.end_line}"
+    line, cell = place.shown_line, f" of cell {place.cell.number}" if place.cell else ""
+    target = f"lines {line}-{line + place.end_line - place.line}{cell}"
     if place.line == place.end_line <= len(source):
         old = source[place.line - 1][place.column - 1 : place.end_column - 1]
-        target = f"`{old}` on line {place.line}"
+        target = f"`{old}` on line {line}{cell}"
     new = edit.text if isinstance(edit, Replace) else edit.before + old + edit.after
     if not old:
-        return f"insert `{new}` at line {place.line}, column {place.column}"
+        return f"insert `{new}` at line {line}{cell}, column {place.column}"
     return f"replace {target} with `{new}`" if new else f"delete {target}"

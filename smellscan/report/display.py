@@ -26,8 +26,8 @@ class Display(NamedTuple):
         return posixpath.normpath(posixpath.join(self.prefix, path))
 
     def line(self, location: Location) -> str:
-        """`path:line`, safe to print."""
-        return inert(f"{self.path(location.path)}:{location.line}")
+        """`path:line`, or `path:cell 3:line`, safe to print."""
+        return inert(f"{self.path(location.path)}:{location.line_label}")
 
     def place(self, location: Location) -> str:
         """`path:line:column`, safe to print."""

@@ -17,7 +17,7 @@ def render(result: ScanResult, display: Display) -> str:
 
 
 def _annotation(finding: Finding, display: Display) -> str:
-    location = finding.location
+    location = finding.location.in_file
     properties: dict[str, object] = {
         "title": f"smellscan ({finding.rule})",
         "file": inert(display.path(location.path)),
@@ -30,6 +30,6 @@ def _annotation(finding: Finding, display: Display) -> str:
         f"{key}={str(value).translate(_PROPERTY_ESCAPES)}" for key, value in properties.items()
     ]
     # The log shows only the message, so it repeats the place.
-    headline = f"{display.place(location)}: {inert(finding.message)}"
+    headline = f"{display.place(finding.location)}: {inert(finding.message)}"
     message = "\n".join([headline, *explanation(finding, display)]).translate(_MESSAGE_ESCAPES)
     return f"::{_COMMANDS[finding.level]} {','.join(pairs)}::{message}\n"

@@ -3,7 +3,8 @@
 import json
 import re
 
-from msgspec import to_builtins
+from msgspec import Struct
+from msgspec.structs import asdict
 
 from smellscan.core.finding import Evidence, Finding
 from smellscan.core.location import Location
@@ -50,8 +51,8 @@ def _finding(finding: Finding) -> dict[str, object]:
         "confirmed": finding.confirmed,
         "fix": finding.repair and {"title": finding.repair.title, "safe": finding.repair.safe},
         "size": finding.size,
-        "parts": to_builtins(finding.parts),
-        "groups": to_builtins(finding.groups),
+        "parts": _plain(finding.parts),
+        "groups": _plain(finding.groups),
         "fingerprint": finding.fingerprint,
     }
 
@@ -60,11 +61,29 @@ def _step(step: Evidence) -> dict[str, object]:
     return {"text": step.text, "location": step.location and _location(step.location)}
 
 
+def _plain(item: object) -> object:
+    if isinstance(item, Location):
+        return _location(item)
+    if isinstance(item, Struct):
+        return {name: _plain(value) for name, value in asdict(item).items()}
+    return list(map(_plain, item)) if isinstance(item, tuple) else item
+
+
 def _location(location: Location) -> dict[str, object]:
-    return {
-        "path": location.path,
-        "line": location.line,
-        "column": location.column,
-        "end_line": location.end_line,
-        "end_column": location.end_column,
+    at, cell = location.in_file, location.cell
+    place: dict[str, object] = {
+        "path": at.path,
+        "line": at.line,
+        "column": at.column,
+        "end_line": at.end_line,
+        "end_column": at.end_column,
     }
+    if cell:
+        place["cell"] = {
+            "number": cell.number,
+            "line": cell.line,
+            "column": location.column,
+            "end_line": min(cell.line + location.end_line - location.line, cell.length),
+            "end_column": location.end_column,
+        }
+    return place

@@ -63,7 +63,7 @@ def _item(group: Sequence[Finding], result: ScanResult, display: Display) -> str
         source = result.source_lines(at.path)
         if 0 < at.line <= len(source) and (code := excerpt(source[at.line - 1], at)[0].strip()):
             fence = _backticks(code, least=3)
-            lines += [fence + "python" * at.path.endswith(".py"), code, fence]
+            lines += [fence + "python" * at.path.endswith((".py", ".ipynb")), code, fence]
         steps = explanation(replace(finding, reproduce=""), display)
         lines += _bullets([step.removeprefix("= ") for step in steps], "line")
         if finding.reproduce:

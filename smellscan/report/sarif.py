@@ -19,7 +19,7 @@ from smellscan.core.wording import counted
 from smellscan.report.display import Display
 from smellscan.report.inert import visible
 from smellscan.report.json import dump
-from smellscan.report.wording import most_severe_first, reproduce_command
+from smellscan.report.wording import headline, most_severe_first, reproduce_command
 
 SCHEMA = (
     "https://docs.oasis-open.org/sarif/sarif/v2.1.0/errata01/os/schemas/sarif-schema-2.1.0.json"
@@ -101,13 +101,13 @@ def _rule(rule: RuleInfo) -> Any:
 
 
 def _result(finding: Finding, rule_index: int | None, display: Display) -> Any:
-    sentences = [_sentence(_literal(finding.message))]
+    sentences = [_sentence(_literal(headline(finding)))]
     related: list[Any] = []
     for step in finding.evidence:
         text = _literal(step.text)
         if step.location and _in_project(step.location) and len(related) < MAX_RELATED_LOCATIONS:
             related.append(_location(step.location, display, step.text, len(related) + 1))
-            place = f"{display.path(step.location.path)}:{step.location.line}"
+            place = f"{display.path(step.location.path)}:{step.location.line_label}"
             text += f" ([{_literal(place, in_link=True)}]({len(related)}))"
         elif step.location:
             text += f" ({_literal(str(step.location))})"
@@ -150,6 +150,7 @@ def _in_project(location: Location) -> bool:
 def _location(
     location: Location, display: Display, text: str = "", number: int | None = None
 ) -> Any:
+    location = location.in_file
     uri = quote(display.path(location.path), errors="surrogateescape")
     start = (max(1, location.line), max(1, location.column))
     end = max(start, (location.end_line, max(1, location.end_column)))

@@ -42,8 +42,14 @@ def places_by_file(findings: Iterable[Finding], display: Display) -> list[str]:
     places: dict[str, list[str]] = {}
     for at in (finding.location for finding in findings):
         found = places.setdefault(at.path, [])
-        found.append(f"{at.line}:{at.column}" if found else display.place(at))
+        found.append(f"{at.line_label}:{at.column}" if found else display.place(at))
     return [", ".join(found) for found in places.values()]
+
+
+def headline(finding: Finding) -> str:
+    """The message, for a format whose places cannot name a notebook's cell."""
+    cell = finding.location.cell
+    return finding.message + (f" (cell {cell.number}, line {cell.line})" if cell else "")
 
 
 def reproduce_command(source: str) -> str:

@@ -82,7 +82,11 @@ def read_event(agent: str, data: bytes) -> Event:
     folders = payload.workspace_roots or [project or payload.cwd or "."]
     cwd = Path(payload.cwd or folders[0])
     tool = payload.tool_input if isinstance(payload.tool_input, dict) else {}
-    edited = [tool.get("file_path"), *_PATCHED.findall(str(tool.get("command")))]
+    edited = [
+        tool.get("file_path"),
+        tool.get("notebook_path"),
+        *_PATCHED.findall(str(tool.get("command"))),
+    ]
     return Event(
         name=payload.hook_event_name,
         moment=moment,

@@ -9,11 +9,12 @@ from smellscan.core.exemption import Exemption
 from smellscan.core.finding import Finding, Level
 from smellscan.core.ignoring import glob_matcher
 from smellscan.core.settings import Settings
+from smellscan.core.snapshot import NOTEBOOK_SUFFIX
 from smellscan.engine.cache.records import SYNTAX_ERROR, UNCHECKED_CODE, Outcome, State
 from smellscan.engine.findings.gaps import skipped
 from smellscan.engine.findings.identity import with_fingerprints
 from smellscan.engine.findings.suppression import Silencer, Use
-from smellscan.engine.sources.listing import PYTHON_SUFFIXES
+from smellscan.engine.sources.listing import CODE_SUFFIXES
 
 
 class Report(Struct):
@@ -100,7 +101,9 @@ def _gaps_among(findings: Iterable[Finding], settings: Settings) -> list[Finding
             gaps.append(finding)
         elif finding.rule == SYNTAX_ERROR:
             place = finding.location
-            gap = skipped(place.path, f"syntax error on line {place.line}")
+            is_notebook = place.path.endswith(NOTEBOOK_SUFFIX)
+            cause = "syntax error" if is_notebook else f"syntax error on line {place.line}"
+            gap = skipped(place.path, cause, partly=is_notebook)
             gaps.append(replace(gap, level=level))
     return gaps
 
@@ -148,7 +151,7 @@ def path_filter(state: State, settings: Settings) -> Callable[[Finding | Exempti
             return path in state.inputs
         if not excluded:  # rarely needed, and slow to import
             excluded.append(glob_matcher(settings.exclude, "exclude"))
-        return not path.endswith(PYTHON_SUFFIXES) and not excluded[0](path)
+        return not path.endswith(CODE_SUFFIXES) and not excluded[0](path)
 
     def is_mended(rule: str, path: str) -> bool:
         """Whether a file is silent only for being generated, and the rule reports on such."""

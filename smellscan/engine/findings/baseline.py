@@ -17,6 +17,7 @@ from smellscan.engine.findings.gaps import SKIPPED, STOPPED, reads_packages
 from smellscan.engine.findings.identity import Identity, code_digest, identities, match, no_larger
 from smellscan.engine.run.configuration import decode_text
 from smellscan.engine.sources.discovery import is_script
+from smellscan.engine.sources.listing import CODE_SUFFIXES
 from smellscan.engine.sources.roots import is_within
 
 if TYPE_CHECKING:
@@ -104,14 +105,14 @@ class _Sight:
         )
         blind = {gap.location.path for gap in scan.gaps if not gap.subject.startswith(STOPPED)}
         # A gap that is placed in a manifest is about a package that any file may reach.
-        self._is_all_blind = any(not path.endswith(".py") for path in blind - self._skipped)
+        self._is_all_blind = any(not at.endswith(CODE_SUFFIXES) for at in blind - self._skipped)
         self._blind = scan.importers_of(blind) if blind else blind
 
     def covers(self, entry: Identity) -> bool:
         """Whether the entry's rule ran on its file, or the file has been deleted."""
         path = entry.path
         if path in self._listed:
-            is_python = path.endswith((".py", ".pyw")) or is_script(self._scan.disk, path)
+            is_python = path.endswith((".py", ".pyw", ".ipynb")) or is_script(self._scan.disk, path)
             is_left_out = (
                 path not in self._result.line_counts if is_python else self._is_foreign(path)
             )

@@ -11,7 +11,7 @@ from smellscan.engine.findings.identity import Identity, code_digest, match
 from smellscan.engine.findings.suppression import Use
 from smellscan.engine.run.failures import Collector
 from smellscan.engine.run.incremental import Analysis
-from smellscan.engine.sources.listing import PYTHON_SUFFIXES
+from smellscan.engine.sources.listing import CODE_SUFFIXES
 from smellscan.engine.sources.revisions import GitSnapshot
 from smellscan.engine.sources.snapshots import StampedSnapshot, content_digest, version_of
 from smellscan.environment.disk import read_bytes
@@ -42,7 +42,7 @@ def changed_paths(before: GitSnapshot, current: Analysis) -> tuple[str, ...]:
         path
         for path, digest in _digests(current, common).items()
         if _whole_digest(after, path, digest) != before.ids[path]
-        and (path.endswith(PYTHON_SUFFIXES) or not digest.startswith("!"))
+        and (path.endswith(CODE_SUFFIXES) or not digest.startswith("!"))
     ]
     before.fetch([*suspects, *(old - new)])
     edited = [path for path in suspects if _differs(before, after, path)]
@@ -92,9 +92,9 @@ def _suppressed(side: Analysis, paths: Sequence[str]) -> Iterator[tuple[Identity
         record = records.get(path)
         if not (record and record.is_reported and record.summary.suppressions):
             continue
-        from smellscan.facts.source import source_lines
+        from smellscan.facts.source import code_lines
 
-        lines = source_lines(side.snapshot.read(path))
+        lines = code_lines(path, side.snapshot.read(path))
         for comment in record.summary.suppressions:
             symbol = "" if comment.whole_file else comment.symbol
             line = "" if comment.whole_file else "".join(lines[comment.first_line - 1 :][:1])
@@ -122,7 +122,7 @@ def _digests(current: Analysis, paths: list[str]) -> dict[str, str]:
 
 def _whole_digest(snapshot: StampedSnapshot, path: str, digest: str) -> str:
     """An edit to Python that is too large to scan is still an edit."""
-    if digest.startswith("!") and path.endswith(PYTHON_SUFFIXES):
+    if digest.startswith("!") and path.endswith(CODE_SUFFIXES):
         return content_digest(read_bytes(snapshot.root / path) or b"")
     return digest
 
@@ -131,5 +131,5 @@ def _differs(before: StampedSnapshot, after: StampedSnapshot, path: str) -> bool
     try:
         old, new = (side.read(path).replace(b"\r\n", b"\n") for side in (before, after))
     except OSError:
-        return path.endswith(PYTHON_SUFFIXES)
+        return path.endswith(CODE_SUFFIXES)
     return old != new

@@ -313,7 +313,7 @@ class Analysis:
 
 
 def _may_pin(path: str) -> bool:
-    return path.endswith("setup.py") or not path.endswith((".py", ".pyi"))
+    return path.endswith("setup.py") or not path.endswith((".py", ".pyi", ".ipynb"))
 
 
 def _unless_stale(check: Check, rule: str, change: int) -> Check:
@@ -322,4 +322,5 @@ def _unless_stale(check: Check, rule: str, change: int) -> Check:
 
 
 def _may_draw_findings(path: str, summary: Summary, sources: Sources) -> bool:
-    return path not in sources.silent and (path in sources.named or not summary.is_generated)
+    is_wanted = path not in sources.silent and not summary.is_foreign
+    return is_wanted and (path in sources.named or not summary.is_generated)

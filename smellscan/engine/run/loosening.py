@@ -5,6 +5,7 @@ from collections.abc import Callable, Collection
 from typing import NamedTuple
 
 from msgspec import to_builtins
+from msgspec.structs import replace
 
 from smellscan.core.errors import UsageError
 from smellscan.core.exemption import Exemption, Reason
@@ -189,4 +190,5 @@ class Loosening:
 
 def _place(finding: Finding) -> object:
     """What is the same under two gates. Gaps of one cause are shown as one, at the first."""
-    return finding.rule, finding.help if finding.rule == UNCHECKED_CODE else finding.location
+    at = replace(finding.location, cell=None)
+    return finding.rule, finding.help if finding.rule == UNCHECKED_CODE else at

@@ -12,6 +12,7 @@ from msgspec.structs import replace
 from smellscan.core.finding import Finding, Level
 from smellscan.core.location import Location
 from smellscan.core.settings import Settings
+from smellscan.core.snapshot import NOTEBOOK_SUFFIX
 from smellscan.engine.cache.entries import Cache, key_of
 from smellscan.engine.cache.records import SYNTAX_ERROR, Plan, Summary
 from smellscan.engine.cache.versions import facts_version, results_version
@@ -36,6 +37,7 @@ _BYTES_PER_FORK = 60_000
 _BYTES_PER_SPAWN = 600_000
 _STATEMENTS = (ast.stmt, ast.excepthandler, ast.match_case)
 _UNCHECKED = "nothing else in the file is checked"
+_CELL_UNCHECKED = "nothing else in the cell is checked"
 _UNUSABLE = "the file can be neither imported nor run"
 
 _Task = tuple[str, bytes, bool]  # the path, the content, and whether to cache the reading
@@ -104,16 +106,28 @@ class Reader:
 
     def _reading(self, path: str, data: bytes, earlier: Reading | None) -> Reading:
         tree: ast.Module | None
+        collector, cells = Collector(path), None
+        if path.endswith(NOTEBOOK_SUFFIX):
+            from smellscan.facts.notebooks.document import Notebook
+
+            notebook = Notebook(data)
+            if notebook.damage:
+                return _damaged(path, notebook.damage)
+            if notebook.is_foreign:
+                return Reading(FileFacts(), Summary(has_facts=False, is_foreign=True))
+            for error in notebook.errors:
+                found = _syntax_error(path, notebook.lines, error, _CELL_UNCHECKED, "cell")
+                collector.findings.append(found)
+            data, cells = "\n".join(notebook.code).encode(), notebook.facts()
         lines = source_lines(data)
         if earlier and not earlier.facts.problem:  # only the file rules have changed
             facts, tree = earlier.facts, parse(decode(data))
         else:
-            facts, tree = extract(data, lines=lines)
+            facts, tree = extract(data, lines=lines, notebook=cells)
         module = Module("", path, facts, lambda: lines, in_project=True)
-        collector = Collector(path)
         if facts.problem and facts.problem.kind == "syntax":
             collector.findings.append(_syntax_error(path, lines, facts.problem, _UNCHECKED))
-        elif facts.refusal and not path.endswith((".pyi", ".ipynb")):
+        elif facts.refusal and not module.is_stub:
             collector.findings.append(_syntax_error(path, lines, facts.refusal, _UNUSABLE))
         elif facts.problem:
             gap = skipped(path, facts.problem.message, partly=bool(facts.bodies))
@@ -167,13 +181,26 @@ def _without_facts(path: str, cause: str) -> Reading:
     return Reading(FileFacts(problem=Problem("limit", cause)), summary)
 
 
-def _syntax_error(path: str, lines: Sequence[str], problem: Problem, fate: str) -> Finding:
+def _damaged(path: str, damage: Problem) -> Reading:
+    finding = Finding(
+        rule=SYNTAX_ERROR,
+        level=Level.ERROR,
+        message=f"This notebook is damaged: {damage.message}",
+        location=Location(path, damage.line, damage.col + 1, damage.line, damage.col + 2),
+        help="restore it, or mend its JSON; until then it can be neither opened nor checked",
+    )
+    return Reading(FileFacts(problem=damage), Summary(has_facts=False, findings=(finding,)))
+
+
+def _syntax_error(
+    path: str, lines: Sequence[str], problem: Problem, fate: str, unit: str = "file"
+) -> Finding:
     line = max(1, min(problem.line, len(lines) - (not lines[-1]) if lines else 1))
     column = min(problem.col, len(lines[line - 1]) if lines else 0) + 1
     return Finding(
         rule=SYNTAX_ERROR,
         level=Level.ERROR,
-        message=f"This file is not valid Python: {problem.message}",
+        message=f"This {unit} is not valid Python: {problem.message}",
         location=Location(path, line, column, line, column + 1),
         help=f"mend the syntax; until then {fate}",
     )

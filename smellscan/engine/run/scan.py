@@ -19,14 +19,22 @@ from smellscan.core.snapshot import Snapshot
 from smellscan.core.wording import by_reason
 from smellscan.engine.cache.records import SYNTAX_ERROR, UNCHECKED_CODE, FileRecord, Outcome, State
 from smellscan.engine.findings.assembly import Report, assemble, with_levels
+from smellscan.engine.findings.cells import with_cells
 from smellscan.engine.findings.gaps import SKIPPED, as_notices, one_for_each_cause
 from smellscan.engine.findings.identity import Identity, Lines, identities, known
 from smellscan.engine.findings.suppression import Use
 from smellscan.engine.request import Gate, Request
 from smellscan.engine.run.context import Context
 from smellscan.engine.run.incremental import Analysis
-from smellscan.engine.sources.discovery import BORROWED, GENERATED, IGNORED, Discovery, Sources
-from smellscan.engine.sources.listing import PYTHON_SUFFIXES, list_files
+from smellscan.engine.sources.discovery import (
+    BORROWED,
+    FOREIGN,
+    GENERATED,
+    IGNORED,
+    Discovery,
+    Sources,
+)
+from smellscan.engine.sources.listing import CODE_SUFFIXES, list_files
 from smellscan.engine.sources.roots import is_within, relative_to_root
 from smellscan.engine.sources.snapshots import DiskSnapshot, StampedSnapshot, content_digest
 
@@ -206,7 +214,7 @@ class Scan:
             earlier = {commit: repository.commit(commit) for commit in commits}
             if request.staged or request.commit:
                 stored = repository.commit(request.commit) if request.commit else repository.index()
-                python = (path for path in stored.ids if path.endswith(PYTHON_SUFFIXES))
+                python = (path for path in stored.ids if path.endswith(CODE_SUFFIXES))
                 stored.fetch([*python, *self.state.others])
                 self.snapshot = stored
         self.read().check()
@@ -284,7 +292,9 @@ class Scan:
         kept = [finding for finding in new if fails(finding, self._settings.min_level)]
         accepted = [] if is_change else [one for one in shown if one.fingerprint in old_ones]
         warnings, lesser = self._shown_gaps(report.open_gaps, [*kept, *accepted])
-        verified, notices = self._verified(kept)
+        read = partial(_as_scanned, self.snapshot, records)
+        verified, notices = self._verified(with_cells(kept, read))
+        warnings = with_cells(warnings, read)
         unread = [f"{path}: not scanned: not a Python file" for path in self._unread_named()]
         find_secrets = self._workspace.context.find_secrets
         mask = partial(masked, find=find_secrets)
@@ -361,7 +371,7 @@ class Scan:
 
     def _left_out(self) -> dict[str, int]:
         reasons = Counter(
-            self.sources.silent.get(path, GENERATED)
+            self.sources.silent.get(path, FOREIGN if record.summary.is_foreign else GENERATED)
             for path, record in self.state.files.items()
             if not record.is_reported and self.is_shown(path)
         )
@@ -391,13 +401,17 @@ def _lines_in(snapshot: Snapshot, files: Mapping[str, FileRecord]) -> Lines:
 
     @cache
     def lines(path: str) -> Sequence[str]:
-        from smellscan.facts.source import source_lines
+        from smellscan.facts.source import written_lines
 
-        try:
-            data = snapshot.read(path)
-        except OSError:
-            return ()
-        is_edited = path in files and files[path].version.digest != content_digest(data)
-        return () if is_edited else source_lines(data)
+        data = _as_scanned(snapshot, files, path)
+        return () if data is None else written_lines(path, data)
 
     return lines
+
+
+def _as_scanned(snapshot: Snapshot, files: Mapping[str, FileRecord], path: str) -> bytes | None:
+    try:
+        data = snapshot.read(path)
+    except OSError:
+        return None
+    return None if path in files and files[path].version.digest != content_digest(data) else data

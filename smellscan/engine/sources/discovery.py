@@ -15,10 +15,11 @@ from smellscan.core.snapshot import VENDOR_FOLDERS, Snapshot
 from smellscan.engine.cache.entries import Cache, key_of
 from smellscan.engine.findings.gaps import skipped
 from smellscan.engine.sources import git
-from smellscan.engine.sources.listing import PYTHON_SUFFIXES, Listing, is_python, read_file
+from smellscan.engine.sources.listing import CODE_SUFFIXES, Listing, is_python, read_file
 from smellscan.engine.sources.roots import is_within, top_of
 
 GENERATED, IGNORED, BORROWED = "generated", "ignored by git", "linked or in a submodule"
+FOREIGN = "in another language"
 _NPM_PACKAGE = regex(r"(?:.*/)?node_modules/(?:@[^/]+/)?[^/]+/")
 # Below `templates`, such a folder is about the vendors of a shop.
 _VENDORED = regex(rf"(?:(?!templates/)[^/]*/)*?(?:{'|'.join(VENDOR_FOLDERS)}|bower_components)/")
@@ -62,7 +63,7 @@ class Discovery:
         files = snapshot.files()
         named_files = frozenset(named).intersection(files)
         scripts = {path for path in named_files if is_script(snapshot, path)}
-        paths = [path for path in files if path.endswith(PYTHON_SUFFIXES) or path in scripts]
+        paths = [path for path in files if path.endswith(CODE_SUFFIXES) or path in scripts]
         inputs = [path for path in files if path.endswith(suffixes) and path not in scripts]
         both = [*paths, *inputs]
         troubled = [folder + "/" for folder in (*listing.unread, *listing.loops)]
@@ -162,7 +163,7 @@ def _installed_by_npm(paths: list[str], files: Sequence[str]) -> list[str]:
 
 def is_script(snapshot: Snapshot, path: str) -> bool:
     """Whether a file without a Python suffix is run by Python."""
-    if path.endswith(PYTHON_SUFFIXES):
+    if path.endswith(CODE_SUFFIXES):
         return False
     try:
         first_line = snapshot.read(path).partition(b"\n")[0]

@@ -11,12 +11,13 @@ from msgspec import Struct
 
 from smellscan.core.errors import UsageError
 from smellscan.core.patterns import regex
-from smellscan.core.snapshot import UNLISTED
+from smellscan.core.snapshot import NOTEBOOK_SUFFIX, UNLISTED
 from smellscan.engine.sources import git
 from smellscan.engine.sources.roots import git_folder, is_project, top_of
-from smellscan.facts.limits import MAX_FILE_SIZE
+from smellscan.facts.limits import MAX_FILE_SIZE, MAX_NOTEBOOK_SIZE
 
 PYTHON_SUFFIXES = (".py", ".pyi", ".pyw")
+CODE_SUFFIXES = (*PYTHON_SUFFIXES, NOTEBOOK_SUFFIX)
 
 _NEVER_SOURCE = frozenset(
     {
@@ -169,15 +170,16 @@ def read_file(path: str | Path) -> bytes:
     status = os.stat(path)
     if not stat.S_ISREG(status.st_mode):
         raise OSError(errno.EINVAL, "not a regular file")
-    check_size(status.st_size)
+    check_size(os.fspath(path), status.st_size)
     with open(os.open(path, flags), "rb", buffering=0) as file:
         return file.readall()
 
 
-def check_size(size: int) -> None:
+def check_size(path: str, size: int) -> None:
     """Raise OSError for a file that is too big to read."""
-    if size > MAX_FILE_SIZE:
-        raise OSError(errno.EFBIG, f"larger than {MAX_FILE_SIZE // 1_000_000} MB")
+    limit = MAX_NOTEBOOK_SIZE if path.endswith(NOTEBOOK_SUFFIX) else MAX_FILE_SIZE
+    if size > limit:
+        raise OSError(errno.EFBIG, f"larger than {limit // 1_000_000} MB")
 
 
 class _Walk:
@@ -221,7 +223,7 @@ class _Walk:
             path = prefix + name
             if not name.isascii() and not is_encodable(name):
                 shown = os.fsencode(path).decode(errors="replace")
-                if name.endswith(PYTHON_SUFFIXES) or os.path.isdir(entry):
+                if name.endswith(CODE_SUFFIXES) or os.path.isdir(entry):
                     listing.unread[shown] = "its name is not valid text"
             elif _is_never_source(name):
                 listing.skipped.add(path)
@@ -256,9 +258,9 @@ class _Walk:
 
 
 def is_python(path: str, first_line: str) -> bool:
-    """Whether a file is a module, or a script that Python runs."""
+    """Whether a file is a module, a notebook, or a script that Python runs."""
     is_run_by_python = "python" in first_line or "uv run" in first_line
-    return path.endswith(PYTHON_SUFFIXES) or (first_line.startswith("#!") and is_run_by_python)
+    return path.endswith(CODE_SUFFIXES) or (first_line.startswith("#!") and is_run_by_python)
 
 
 def is_encodable(name: str) -> bool:

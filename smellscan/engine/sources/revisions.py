@@ -42,7 +42,7 @@ class GitSnapshot:
             raise OSError(errno.ENOENT, "no such file")
         self.fetch([path])
         data = self._contents[self.ids[path]]
-        check_size(len(data))
+        check_size(path, len(data))
         return data
 
     def fetch(self, paths: Iterable[str]) -> None:

@@ -98,7 +98,7 @@ class DiskSnapshot:
     def read(self, path: str) -> bytes:
         """A file's content."""
         if path in self._unsaved:
-            check_size(len(self._unsaved[path]))
+            check_size(path, len(self._unsaved[path]))
             return self._unsaved[path]
         if path in self.listing.sparse:
             return self._from_git(path)
@@ -131,7 +131,7 @@ class DiskSnapshot:
         data = self._stored[ids[path]]
         if data is None:
             raise OSError(errno.ENOENT, "this partial clone lacks it")
-        check_size(len(data))
+        check_size(path, len(data))
         return data
 
 

@@ -125,7 +125,8 @@ def own_symbols(program: Program, scope: Scope, name: str) -> Symbols:
     ]
     found = [symbol for one in ids for symbol in follow_binding(program, scope, one)]
     if scope.kind == "module":
-        found += _starred(program, scope, name, after=max(ids, default=NONE))
+        last = NONE if scope.module.is_notebook else max(ids, default=NONE)
+        found += _starred(program, scope, name, after=last)
     if "global:" + name in scope.module.facts.index and scope.kind != "class":
         for writer in scope.module.scopes_with("global:" + name):
             if (name in writer.body.declared_global) == (scope.kind == "module"):
@@ -324,12 +325,14 @@ def _visible(program: Program, scope: Scope, name: str) -> Symbols:
     found = own_symbols(program, scope, name)
     if scope.parent is None and all(one == Unresolved() for one in found):
         return builtin_symbols(program, name) or found
+    if scope.parent is None and scope.module.is_notebook:  # what hides one may not have run
+        return found + builtin_symbols(program, name)
     return found
 
 
 def _fallback(program: Program, scope: Scope, name: str) -> Symbols:
     """Where a module or class has not bound a name yet, Python looks further out."""
-    if scope.parent:
+    if scope.parent or scope.module.is_notebook:
         return outer_symbols(program, scope, name)
     return _starred(program, scope, name, after=NONE) or builtin_symbols(program, name)
 

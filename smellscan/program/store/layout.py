@@ -4,7 +4,7 @@ from collections.abc import Sequence
 from functools import cached_property
 from posixpath import basename, dirname, join
 
-from smellscan.core.snapshot import UNLISTED
+from smellscan.core.snapshot import NOTEBOOK_SUFFIX, UNLISTED
 
 MANIFESTS = ("pyproject.toml", "setup.py", "setup.cfg")
 _COMPILED = (".so", ".pyd", ".pyx", ".c", ".cpp", ".cc", ".rs", ".proto", ".in", ".ui")
@@ -63,10 +63,11 @@ class Layout:
             relative = f"{self.root_name}/{path}"
         else:
             if root == dirname(path):  # no package around it: a namespace package, or a script
-                root = next(one for one in self._nearest_roots(path) if is_inside(path, one))
+                root = next((one for one in self._nearest_roots(path) if is_inside(path, one)), "")
             relative = path[len(root) + 1 :] if root else path
         stem = relative.rpartition(".")[0].removesuffix("/__init__")
-        return stem.replace("/", ".")
+        # No import reaches a notebook, and a module beside it may have the same stem.
+        return stem.replace("/", ".") + " (notebook)" * path.endswith(NOTEBOOK_SUFFIX)
 
     def search_path(self, path: str) -> tuple[str, ...]:
         """The folders that come before installed packages, for imports in a file."""

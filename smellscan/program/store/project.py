@@ -3,9 +3,9 @@
 from collections.abc import Callable, Collection, Iterator, Mapping, Sequence
 from functools import partial
 
-from smellscan.core.snapshot import Snapshot
+from smellscan.core.snapshot import NOTEBOOK_SUFFIX, Snapshot
 from smellscan.facts.model import FileFacts
-from smellscan.facts.source import source_lines
+from smellscan.facts.source import code_lines, written_lines
 from smellscan.program.store.layout import Layout
 from smellscan.program.store.memory import Memory
 from smellscan.program.store.scope import Module, Scope
@@ -106,7 +106,12 @@ class Project:
         return self.snapshot.files()
 
     def read(self, path: str) -> bytes | None:
-        """The content of a file of any kind, if there is one."""
+        """The content of a file of any kind, if there is one. Of a notebook, its code cells."""
+        data = self._content(path)
+        is_notebook = path.endswith(NOTEBOOK_SUFFIX)
+        return "\n".join(written_lines(path, data)).encode() if data and is_notebook else data
+
+    def _content(self, path: str) -> bytes | None:
         self.tracker.consult(file_mask(path))
         try:
             return self.snapshot.read(path) if path in self.layout.files else None
@@ -118,7 +123,7 @@ class Project:
         return self._keys
 
     def _lines(self, path: str) -> list[str]:
-        return source_lines(self.read(path) or b"")
+        return code_lines(path, self._content(path) or b"")
 
 
 class _KeyIndex:

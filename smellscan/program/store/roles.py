@@ -32,7 +32,7 @@ class Role(Enum):
     SHIPPED = auto()
     MIGRATION = auto()
     VENDORED = auto()
-    EXAMPLE = auto()
+    EXAMPLE = auto()  # or a notebook
     SCRIPT = auto()  # for those who build, measure or document the project
     TEST = auto()  # or support for tests
 
@@ -66,6 +66,7 @@ def role_of(project: Project, module: Module) -> Role:
     """The role of one of the project's files."""
     role = _suggested(project, module)
     is_open = role in (Role.TEST, Role.SCRIPT, Role.EXAMPLE) and not _is_surely_test(module)
+    is_open &= not module.is_notebook
     return Role.SHIPPED if is_open and _is_reached(project, module) else role
 
 
@@ -79,6 +80,8 @@ def role_of_folder(path: str) -> Role:
 
 @query(on_cycle=Role.SHIPPED)
 def _suggested(project: Project, module: Module) -> Role:
+    if module.is_notebook:
+        return Role.EXAMPLE
     if _looks_like_test(project, module):
         return Role.TEST
     layout, folders = project.layout, _folders_above(module.path)

@@ -11,6 +11,7 @@ from typing import TYPE_CHECKING, Any, TypeVar, cast
 
 from smellscan.core.lazy import lazy
 from smellscan.core.location import Location
+from smellscan.core.snapshot import NOTEBOOK_SUFFIX
 from smellscan.facts import values as v
 from smellscan.facts.comments import Comment, find_comments
 from smellscan.facts.model import (
@@ -62,6 +63,7 @@ class Module:
         self.facts = facts
         self.in_project = in_project
         self.is_stub = path.endswith(".pyi")
+        self.is_notebook = path.endswith(NOTEBOOK_SUFFIX)
         self.is_package = path.endswith(("__init__.py", "__init__.pyi"))
         self.memory = project.memory if project else None
         self._project = project

@@ -106,7 +106,11 @@ def _fix(finding: Finding) -> str:
 
 
 def _place(location: Location) -> Json:
-    return {"path": visible(_INSTALLED.sub(".../", location.path)), "line": location.line}
+    place = {"path": visible(_INSTALLED.sub(".../", location.path)), "line": location.line}
+    if cell := location.cell:
+        before = location.line - cell.line
+        place["cell"] = {"number": cell.number, "before": before, "length": cell.length}
+    return place
 
 
 def _step(step: Evidence) -> Json:

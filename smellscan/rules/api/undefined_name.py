@@ -1,6 +1,7 @@
 """A name that is bound nowhere, or a local that no path has bound."""
 
 from collections.abc import Iterable, Iterator
+from fnmatch import fnmatchcase
 from pathlib import PurePosixPath
 from typing import ClassVar
 
@@ -47,6 +48,7 @@ class Host(Entry, frozen=True):
 
     files: list[str]
     names: list[str]
+    metadata: str = ""  # a key that a notebook must have
 
 
 class HostsTable(Table, frozen=True):
@@ -168,6 +170,8 @@ def _fault(program: Program, scope: Scope, read: Id, value: v.Local | v.Outer) -
         return ""
     if name not in top.body.bindings:
         return "" if outer_symbols(program, scope, name) else "is not defined"
+    if scope.module.is_notebook:  # any cell may have run before this one
+        return ""
     if name in bound_for_type_checkers(program, scope.module):
         return "exists only under `TYPE_CHECKING`, so not when this runs"
     if _is_bound_after_class(scope, value) and not star_imports(program, top):
@@ -260,7 +264,12 @@ def _given_by(program: Program, runner: Scope) -> Iterator[object]:
 
 
 def _is_given_by_host(program: Program, module: Module, name: str) -> bool:
-    hosts = (host for host in program.knowledge.load(HostsTable).hosts if name in host.names)
+    keys = ("", *(module.facts.notebook.metadata if module.facts.notebook else ()))
+    hosts = (
+        host
+        for host in program.knowledge.load(HostsTable).hosts
+        if host.metadata in keys and any(fnmatchcase(name, glob) for glob in host.names)
+    )
     is_hosted = any(PurePosixPath(module.path).match(glob) for host in hosts for glob in host.files)
     return (is_hosted and not _is_imported(program, module)) or _is_declared_as_builtin(
         program, module, name
@@ -347,6 +356,7 @@ def _advice(
         definition.module
         for definition in program.project.scopes_with("def:" + name)
         if not definition.outer.parent and (scope.module.is_test or not definition.module.is_test)
+        if not definition.module.is_notebook
     ]
     if len(homes) == 1:
         return f"import it from `{homes[0].name}`", None

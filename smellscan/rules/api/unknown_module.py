@@ -52,7 +52,7 @@ class UnknownModule(ProgramRule, ChangeRule):
     def compare(self, change: Change) -> Iterable[Finding]:
         program = change.after
         for path in change.paths:
-            module = program.project.module(path) if path.endswith(".py") else None
+            module = program.project.module(path) if path.endswith((".py", ".ipynb")) else None
             for missing in missing_imports(program, module) if module else ():
                 package = missing.package
                 if not package or is_left_to_notice(program, package):

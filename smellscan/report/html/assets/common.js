@@ -84,8 +84,13 @@ function wereRun(rules) {
   return report.files.length > 0 && rules.some((rule) => !report.rulesOff.includes(rule));
 }
 
+// A notebook's lines are shown as their cell counts them.
+function shownLine(item, line = item.line) {
+  return line - (item.cell?.before ?? 0);
+}
+
 function placeOf(item) {
-  return `${item.path}:${item.line}`;
+  return `${item.path}:${item.cell ? `cell ${item.cell.number}:` : ""}${shownLine(item)}`;
 }
 
 function folderOf(path) {

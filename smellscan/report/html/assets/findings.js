@@ -103,8 +103,9 @@ function findingBody(finding) {
 function excerpt(finding) {
   const [before, marked, after] = finding.marked;
   const lines = [-2, -1, 0, 1, 2].map((step) => finding.line + step)
-    .filter((line) => sourceLine(finding.path, line) !== undefined);
-  return sourceTable(lines.map((line) => html("tr", {}, sourceCells(line,
+    .filter((line) => sourceLine(finding.path, line) !== undefined)
+    .filter((line) => !finding.cell || (shownLine(finding, line) >= 1 && shownLine(finding, line) <= finding.cell.length));
+  return sourceTable(lines.map((line) => html("tr", {}, sourceCells(shownLine(finding, line),
     line === finding.line ? [before, html("mark", {}, marked), after] : sourceLine(finding.path, line)))));
 }
 
@@ -112,5 +113,5 @@ function stepItem(step) {
   const code = sourceLine(step.path, step.line)?.trim();
   return html("li", {}, prose(step.text),
     step.path && html("span", { class: "where" }, ` ${placeOf(step)}`),
-    code && sourceTable(html("tr", {}, sourceCells(step.line, code))));
+    code && sourceTable(html("tr", {}, sourceCells(shownLine(step), code))));
 }
