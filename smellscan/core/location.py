@@ -31,9 +31,12 @@ class Location(Struct, frozen=True, order=True, omit_defaults=True):
         return Location(self.path, *self.cell.in_file) if self.cell else self
 
     @property
-    def shown_line(self) -> int:
-        """The number that an editor shows beside its first line."""
-        return self.cell.line if self.cell else self.line
+    def in_cell(self) -> "Location":
+        """The range as its cell counts lines, if it is in a notebook."""
+        if self.cell is None:
+            return self
+        end_line = min(self.cell.line + self.end_line - self.line, self.cell.length)
+        return Location(self.path, self.cell.line, self.column, end_line, self.end_column)
 
     @property
     def line_label(self) -> str:

@@ -8,7 +8,8 @@ from msgspec import Struct
 from msgspec.structs import replace
 
 from smellscan.core.patterns import regex
-from smellscan.environment.manifests import line_lists, setuptools_lists, toml_lists
+from smellscan.core.snapshot import NOTEBOOK_SUFFIX
+from smellscan.environment.manifests import line_lists, notebooks, setuptools_lists, toml_lists
 from smellscan.environment.manifests.model import Kind, Manifest, Requirement, decoded, kind_named
 
 Read = Callable[[str], bytes | None]
@@ -77,7 +78,11 @@ def read_declarations(files: Sequence[str], read: Read) -> list[Declaration]:
 
 
 def read_script_declaration(path: str, data: bytes) -> Declaration | None:
-    """A script's inline metadata, if it has any."""
+    """A script's inline metadata, if it has any, or what a notebook's code cells install."""
+    if path.endswith(NOTEBOOK_SUFFIX):
+        manifest = Manifest(path, decoded(data))
+        if notebooks.read_installs(manifest):
+            return _declaration(manifest, dirname(path))
     if b"# /// script" not in data:
         return None
     manifest = Manifest(path, decoded(data))

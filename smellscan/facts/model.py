@@ -1,5 +1,6 @@
 """The facts of one file: its scopes, and in each the statements, values and definitions."""
 
+from bisect import bisect_right
 from enum import IntEnum
 from typing import Literal
 
@@ -151,7 +152,12 @@ class NotebookFacts(Struct, array_like=True):
 
     starts: list[int]  # the first line of each cell
     failing: list[int]  # those of the cells that are tagged as failing, or as not to be run
+    timed: list[int]  # the lines that a magic runs in order to measure them
     metadata: list[str]  # its keys, which tell where the notebook runs
+
+    def cell_of(self, line: int) -> int:
+        """The first line of the cell that holds a line."""
+        return self.starts[bisect_right(self.starts, line) - 1]
 
 
 # Bytes where a file's numbers allow: most keys have one scope, and Python shares single bytes.

@@ -8,7 +8,7 @@ from smellscan.core.finding import Finding
 from smellscan.engine.cache.records import SYNTAX_ERROR, UNUSED_SUPPRESSION
 from smellscan.engine.findings.suppression import with_suppression
 from smellscan.engine.run.catalogue import catalogue, suffixes_of
-from smellscan.engine.sources.listing import PYTHON_SUFFIXES
+from smellscan.engine.sources.listing import CODE_SUFFIXES
 from smellscan.fixes.text import CannotFix, Splice, Text
 from smellscan.lsp.diagnostics import Client, FileReport
 from smellscan.lsp.positions import position
@@ -32,7 +32,7 @@ def code_actions(report: FileReport, area: lsp.Range, client: Client) -> list[ls
 
 def _can_be_suppressed(finding: Finding) -> bool:
     """A `requirements.txt` has a template's suffix, and a template's comment would spoil it."""
-    suffixes = (*PYTHON_SUFFIXES, *suffixes_of(catalogue().rules[finding.rule]))
+    suffixes = (*CODE_SUFFIXES, *suffixes_of(catalogue().rules[finding.rule]))
     is_meta = finding.rule in (SYNTAX_ERROR, UNUSED_SUPPRESSION)
     return finding.location.path.endswith(suffixes) and not is_meta
 

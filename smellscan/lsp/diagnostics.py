@@ -10,7 +10,7 @@ from pygls.workspace import PositionCodec
 from smellscan.core.finding import Finding, Level
 from smellscan.core.location import Location
 from smellscan.core.rule_info import RuleInfo
-from smellscan.engine.sources.listing import PYTHON_SUFFIXES
+from smellscan.engine.sources.listing import CODE_SUFFIXES
 from smellscan.fixes.planning import Planner
 from smellscan.fixes.text import Text
 from smellscan.lsp.drafts import Document
@@ -54,7 +54,8 @@ class FileReport:
     def planner(self) -> Planner:
         """For the open document. It is kept because editors ask at every move of the cursor."""
         text = Text(self.document.text if self.document else "")
-        return Planner(text, is_python=self.uri.endswith(PYTHON_SUFFIXES))
+        is_python = any(finding.location.path.endswith(CODE_SUFFIXES) for finding in self.findings)
+        return Planner(text, is_python=is_python)
 
 
 def diagnostic(

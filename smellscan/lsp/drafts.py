@@ -20,6 +20,7 @@ class Document:
     uri: str
     version: int
     text: str
+    cells: tuple["Document", ...] | None = None  # of a notebook, whose `text` is made from them
 
 
 class Draft:

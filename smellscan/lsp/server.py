@@ -12,9 +12,13 @@ from smellscan.core.version import VERSION
 from smellscan.engine.run.catalogue import input_suffixes
 from smellscan.lsp.diagnostics import Client, hover
 from smellscan.lsp.drafts import Document
+from smellscan.lsp.notebooks import OpenNotebook
 from smellscan.lsp.session import Session
 
 _WATCHED = ("**/*.{py,pyi,ipynb,toml,cfg,txt}", "**/.smellscan-baseline.json", "**/.gitignore")
+_NOTEBOOK_SYNC = lsp.NotebookDocumentSyncOptions(
+    [lsp.NotebookDocumentFilterWithNotebook(lsp.NotebookDocumentFilterPattern("**/*.ipynb"))]
+)
 
 
 class Server(LanguageServer):
@@ -25,7 +29,8 @@ class Server(LanguageServer):
 
     def __init__(self) -> None:
         # pygls applies partial changes to the wrong line after a form feed or U+2028.
-        super().__init__("smellscan", VERSION, lsp.TextDocumentSyncKind.Full)
+        super().__init__("smellscan", VERSION, lsp.TextDocumentSyncKind.Full, _NOTEBOOK_SYNC)
+        self.notebooks: dict[str, OpenNotebook] = {}  # by URI
 
 
 def serve() -> int:
@@ -93,6 +98,23 @@ def _did_close(ls: Server, params: lsp.DidCloseTextDocumentParams) -> None:
     ls.session.close(params.text_document.uri)
 
 
+def _did_open_notebook(ls: Server, params: lsp.DidOpenNotebookDocumentParams) -> None:
+    notebook = OpenNotebook(params, ls.session.client.codec)
+    ls.notebooks[params.notebook_document.uri] = notebook
+    ls.session.edit_notebook(notebook.document())
+
+
+def _did_change_notebook(ls: Server, params: lsp.DidChangeNotebookDocumentParams) -> None:
+    notebook = ls.notebooks[params.notebook_document.uri]
+    notebook.change(params)
+    ls.session.edit_notebook(notebook.document())
+
+
+def _did_close_notebook(ls: Server, params: lsp.DidCloseNotebookDocumentParams) -> None:
+    ls.notebooks.pop(params.notebook_document.uri, None)
+    ls.session.close(params.notebook_document.uri)
+
+
 def _did_change_folders(ls: Server, params: lsp.DidChangeWorkspaceFoldersParams) -> None:
     removed = {folder.uri for folder in params.event.removed}
     kept = [uri for uri in ls.session.folders if uri not in removed]
@@ -123,6 +145,9 @@ _HANDLERS: dict[str, Callable[..., object]] = {
     lsp.TEXT_DOCUMENT_DID_CHANGE: _did_change,
     lsp.TEXT_DOCUMENT_DID_CLOSE: _did_close,
     lsp.TEXT_DOCUMENT_DID_SAVE: _refresh,
+    lsp.NOTEBOOK_DOCUMENT_DID_OPEN: _did_open_notebook,
+    lsp.NOTEBOOK_DOCUMENT_DID_CHANGE: _did_change_notebook,
+    lsp.NOTEBOOK_DOCUMENT_DID_CLOSE: _did_close_notebook,
     lsp.TEXT_DOCUMENT_HOVER: _hover,
     lsp.TEXT_DOCUMENT_CODE_ACTION: _code_action,
     lsp.WORKSPACE_DID_CHANGE_CONFIGURATION: _refresh,

@@ -4,7 +4,7 @@ import asyncio
 import time
 import traceback
 from collections import deque
-from collections.abc import Callable
+from collections.abc import Callable, Collection
 from contextlib import suppress
 from functools import partial
 
@@ -14,6 +14,7 @@ from pygls.lsp.server import LanguageServer
 from smellscan.lsp.actions import code_actions
 from smellscan.lsp.diagnostics import Client, FileReport
 from smellscan.lsp.drafts import Document
+from smellscan.lsp.notebooks import by_cell
 from smellscan.lsp.worker import Worker
 from smellscan.lsp.workspace import EditorState, Outdated, Workspace
 
@@ -35,10 +36,11 @@ class Session:
         self._worker = Worker()
         self._workspace = Workspace(
             client,
-            publish=lambda report: self._from_worker(partial(self._publish, report)),
+            publish=lambda report: self._from_worker(partial(self._publish_parts, report)),
             tell=lambda kind, message: self._from_worker(partial(self._tell, kind, message)),
         )
         self._documents: dict[str, Document] = {}
+        self._cells: dict[str, Document] = {}  # of the open notebooks
         self._edited: set[str] = set()
         self._is_only_edits = True
         self._due = 0.0
@@ -55,8 +57,21 @@ class Session:
         self._edited.add(document.uri)
         self._want_check(DEBOUNCE_SECONDS if is_typing else 0)
 
+    def edit_notebook(self, notebook: Document) -> None:
+        """A notebook was opened or changed."""
+        self._drop_cells(notebook.uri, {cell.uri for cell in notebook.cells or ()})
+        self._cells |= {cell.uri: cell for cell in notebook.cells or ()}
+        self.edit(notebook)
+
+    def _drop_cells(self, uri: str, kept: Collection[str] = ()) -> None:
+        for cell in (uri in self._documents and self._documents[uri].cells) or ():
+            if cell.uri not in kept:
+                del self._cells[cell.uri]
+                self._publish(FileReport(cell.uri, None, (), (), {}))
+
     def close(self, uri: str) -> None:
         """A document's unsaved text is gone."""
+        self._drop_cells(uri)
         self._documents.pop(uri, None)
         self.refresh()
 
@@ -72,7 +87,8 @@ class Session:
     def current_report(self, uri: str) -> FileReport | None:
         """A document's report, unless the text has changed since."""
         report = self._reports.get(uri)
-        return report if report and report.document == self._documents.get(uri) else None
+        document = self._documents.get(uri) or self._cells.get(uri)
+        return report if report and report.document == document else None
 
     async def code_actions(self, uri: str, area: lsp.Range) -> list[lsp.CodeAction]:
         """Waits for the check of the latest edit, so that no action is built on older text."""
@@ -128,6 +144,11 @@ class Session:
     def _from_worker(self, call: Callable[[], None]) -> None:
         with suppress(RuntimeError):  # the loop has closed, so there is no one left to tell
             self._loop.call_soon_threadsafe(call)
+
+    def _publish_parts(self, report: FileReport) -> None:
+        for part in by_cell(report):
+            if part.uri == report.uri or part.uri in self._cells:  # or it has gone since
+                self._publish(part)
 
     def _publish(self, report: FileReport) -> None:
         version = report.document.version if report.document else None

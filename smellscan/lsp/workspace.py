@@ -15,6 +15,7 @@ from smellscan.core.errors import UsageError
 from smellscan.core.finding import Finding, Level
 from smellscan.core.location import Location
 from smellscan.core.result import ScanResult
+from smellscan.core.snapshot import NOTEBOOK_SUFFIX
 from smellscan.engine.cache.records import SYNTAX_ERROR
 from smellscan.engine.request import Request
 from smellscan.engine.run.catalogue import input_suffixes
@@ -24,7 +25,7 @@ from smellscan.engine.sources.roots import find_root, is_project
 from smellscan.fixes.text import LINE_END
 from smellscan.lsp.diagnostics import Client, FileReport, diagnostic
 from smellscan.lsp.drafts import Document, Draft
-from smellscan.lsp.positions import range_of
+from smellscan.lsp.positions import range_in_json, range_of
 from smellscan.report.masking import masked_finding
 
 _INSTALLED = frozenset({"site-packages", "dist-packages"})
@@ -82,7 +83,7 @@ class Workspace:
     def _update_drafts(self, documents: Iterable[Document]) -> None:
         drafts = {}
         for document in documents:
-            path = _real_path(document.uri)
+            path = _real_path(document)
             if path is not None and not _INSTALLED.intersection(path.parts):
                 drafts[path] = self._drafts.get(path) or Draft(path, document)
                 drafts[path].update(document)
@@ -184,14 +185,18 @@ class Workspace:
         codec = self._client.codec
 
         def locate(at: Location) -> lsp.Location:
-            area = range_of(result.source_lines(at.path), at, codec)
-            return lsp.Location(self._uri(result.root / at.path), area)
+            path, area = result.root / at.path, range_of(result.source_lines(at.path), at, codec)
+            cells = self._drafts[path].document.cells if path in self._drafts else None
+            if at.cell and cells:
+                return lsp.Location(cells[at.cell.number - 1].uri, area)
+            is_notebook = at.path.endswith(NOTEBOOK_SUFFIX)
+            return lsp.Location(self._uri(path), range_in_json(at) if is_notebook else area)
 
-        lines = LINE_END.split(document.text) if document else None
+        lines = LINE_END.split(document.text) if document and document.cells is None else None
         diagnostics = []
         for finding in findings:
             at = finding.location
-            area = range_of(lines or result.source_lines(at.path), at, codec)
+            area = range_of(lines, at, codec) if lines else locate(at).range
             diagnostics.append(diagnostic(finding, area, locate, self._client))
         rules = {rule.name: rule for rule in result.rules}
         return FileReport(uri, document, findings, diagnostics, rules)
@@ -210,9 +215,11 @@ class Workspace:
         return from_fs_path(str(path)) or path.as_uri()
 
 
-def _real_path(uri: str) -> Path | None:
-    """The path of a Python file or an input, with its folders' links resolved."""
-    name = to_fs_path(uri)
-    if name is None or not name.endswith((*PYTHON_SUFFIXES, *input_suffixes())):
+def _real_path(document: Document) -> Path | None:
+    """The path of a Python file, a notebook or an input, with its folders' links resolved."""
+    name = to_fs_path(document.uri)
+    # A notebook that is open as text may be its JSON, or a script that a plug-in made of it.
+    suffixes = (*PYTHON_SUFFIXES, *input_suffixes()) if document.cells is None else NOTEBOOK_SUFFIX
+    if name is None or not name.endswith(suffixes):
         return None
     return Path(name).parent.resolve() / Path(name).name

@@ -82,8 +82,8 @@ def _edit(edit: Edit, source: Sequence[str]) -> str:
         return f"add `{statement}`"
     place = edit.location
     old = "..."
-    line, cell = place.shown_line, f" of cell {place.cell.number}" if place.cell else ""
-    target = f"lines {line}-{line + place.end_line - place.line}{cell}"
+    line, cell = place.in_cell.line, f" of cell {place.cell.number}" if place.cell else ""
+    target = f"lines {line}-{place.in_cell.end_line}{cell}"
     if place.line == place.end_line <= len(source):
         old = source[place.line - 1][place.column - 1 : place.end_column - 1]
         target = f"`{old}` on line {line}{cell}"

@@ -70,20 +70,16 @@ def _plain(item: object) -> object:
 
 
 def _location(location: Location) -> dict[str, object]:
-    at, cell = location.in_file, location.cell
-    place: dict[str, object] = {
-        "path": at.path,
+    place = {"path": location.path, **_range(location.in_file)}
+    if location.cell:
+        place["cell"] = {"number": location.cell.number, **_range(location.in_cell)}
+    return place
+
+
+def _range(at: Location) -> dict[str, object]:
+    return {
         "line": at.line,
         "column": at.column,
         "end_line": at.end_line,
         "end_column": at.end_column,
     }
-    if cell:
-        place["cell"] = {
-            "number": cell.number,
-            "line": cell.line,
-            "column": location.column,
-            "end_line": min(cell.line + location.end_line - location.line, cell.length),
-            "end_column": location.end_column,
-        }
-    return place

@@ -39,7 +39,7 @@ def _elsewhere(others: list[Finding], display: Display) -> str:
 
 def _block(finding: Finding, result: ScanResult, display: Display) -> str:
     location = finding.location
-    margin = " " * len(str(location.shown_line))
+    margin = " " * len(str(location.in_cell.line))
     label = display.paint(f"{finding.level}[{finding.rule}]", finding.level)
     lines = [
         f"{label}: {display.paint(inert(finding.message), 'bold')}",
@@ -48,7 +48,7 @@ def _block(finding: Finding, result: ScanResult, display: Display) -> str:
     source = result.source_lines(location.path)
     if 0 < location.line <= len(source):
         code, carets = excerpt(source[location.line - 1], location)
-        lines.append(f"{display.paint(f'{location.shown_line} |', 'margin')} {code}")
+        lines.append(f"{display.paint(f'{location.in_cell.line} |', 'margin')} {code}")
         lines.append(
             f"{margin} {display.paint('|', 'margin')} {display.paint(carets, finding.level)}"
         )

@@ -9,7 +9,9 @@ MAX_LISTED = 14
 
 def named(scope: Scope) -> str:
     """A function or class as code; for a module, its top level."""
-    return f"`{scope.qualname}`" if scope.parent else f"the top level of `{scope.name}`"
+    if scope.parent:
+        return f"`{scope.qualname}`"
+    return "the notebook" if scope.module.is_notebook else f"the top level of `{scope.name}`"
 
 
 def listed(names: Iterable[str], word: str = "and") -> str:

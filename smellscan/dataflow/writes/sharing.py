@@ -25,9 +25,10 @@ def variable_reads(program: Program, binding: Binding) -> Iterator[Place]:
     if home.kind == "class":
         yield from field_reads(program, [home], binding.name)
         return
+    own = None if home.kind == "module" and home.module.is_notebook else home  # for its other cells
     for name in spellings(program, binding.name) if home.kind == "module" else [binding.name]:
         for scope in _users(program, home, name):
-            for read_id, read in enumerate(scope.values if scope is not home else ()):
+            for read_id, read in enumerate(() if scope is own else scope.values):
                 is_named = isinstance(read, (v.Outer, v.Attr, v.Local)) and read.name == name
                 if is_named and binding in reference_symbols(program, scope, read_id):
                     yield scope, read_id

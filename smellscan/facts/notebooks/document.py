@@ -7,7 +7,7 @@ from typing import Any, NamedTuple
 from smellscan.core.lazy import lazy
 from smellscan.core.patterns import regex
 from smellscan.facts.model import NotebookFacts, Problem
-from smellscan.facts.notebooks.magics import as_python
+from smellscan.facts.notebooks.magics import as_python, timed_lines
 
 LINE_END = regex(r"\r\n?|\n")
 # Indented, so that a fix does not take it for the comment of the statement below. As the first
@@ -74,7 +74,9 @@ class Notebook:
     def facts(self) -> NotebookFacts:
         """What `code` does not show."""
         failing = [cell.start for cell in self.cells if cell.may_fail]
-        return NotebookFacts([cell.start for cell in self.cells], failing, sorted(self._metadata))
+        timed = [cell.start + at for cell in self.cells for at in timed_lines(cell.lines)]
+        starts = [cell.start for cell in self.cells]
+        return NotebookFacts(starts, failing, timed, sorted(self._metadata))
 
     def cell_at(self, line: int) -> CodeCell:
         """The cell that holds a line, or that it is the spare line of."""
@@ -112,7 +114,7 @@ class Notebook:
 
     def _add(self, cell: dict[str, Any], number: int, keys: tuple[str | int, ...]) -> None:
         source, metadata = cell.get(str(keys[-1])), _table(cell, "metadata")
-        pieces = source if isinstance(source, list) else [source]
+        pieces: list[Any] = source if isinstance(source, list) else [source]
         if not all(isinstance(piece, str) for piece in pieces):
             raise ValueError(f"the source of cell {number} is not text")
         if keys[-1] == "input" and pieces and not pieces[0].endswith(("\n", "\r")):

@@ -13,6 +13,7 @@ from smellscan.facts.source import parse
 _UNKNOWN = "__magic__"
 _ANY_NAMES = f"globals().update({_UNKNOWN})"
 _RUN_PYTHON = frozenset({"time", "timeit", "prun", "memit", "debug", "capture"})
+_TIMED = regex(r"\s*(%%(?!time\b)|%)(?:time|timeit|prun|memit)\b")
 _BIND_ANY = frozenset({"run", "load", "loadpy", "paste", "cpaste", "pylab"})
 _BIND_NONE = frozenset(  # but for the `--out` of those that start a program
     {"bash", "sh", "script", "cmd", "perl", "ruby", "python", "python2", "python3", "pypy", "sx"}
@@ -53,6 +54,12 @@ def as_python(lines: list[str], *, is_databricks: bool) -> tuple[list[str], Synt
         is_open = _ANY_NAMES in text or "import *" in text
         return _only(_ANY_NAMES if is_open else _bound(_seeming_bindings(text)), lines), error
     return code, None
+
+
+def timed_lines(lines: list[str]) -> list[int]:
+    """The indexes of those that are run in order to be measured."""
+    marks = {at: found[1] for at, line in enumerate(lines) if (found := _TIMED.match(line))}
+    return list(range(len(lines)) if "%%" in marks.values() else marks)
 
 
 def _error(text: str) -> SyntaxError | None:
@@ -100,10 +107,8 @@ def _statements(text: str) -> str:
         command = _COMMAND.match(text, start)
         assert command
         indent = len(_indent(command[0]))
-        if command[0][indent : indent + 1] in tuple("%!?,;/"):
-            end, escape = start, indent
-        else:
-            end, escape = _logical_line(text, start)
+        is_escaped = command[0].startswith(tuple("%!?,;/"), indent)
+        end, escape = (start, indent) if is_escaped else _logical_line(text, start)
         if escape is None:
             parts.append(text[start:end])
         else:

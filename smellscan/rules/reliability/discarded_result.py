@@ -164,6 +164,11 @@ def _drops(scope: Scope, statement: Statement) -> bool:
 
 
 def _ends_cell(program: Program, scope: Scope, statement: Statement) -> bool:
+    notebook = scope.module.facts.notebook
+    if notebook and statement.line in notebook.timed:
+        return True
+    if notebook and not scope.parent and "store:ast_node_interactivity" in scope.module.facts.index:
+        return True
     if statement.parent != NONE:
         return False
     if scope.kind != "module":
