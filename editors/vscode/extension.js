@@ -6,6 +6,7 @@ const { LanguageClient } = require("vscode-languageclient/node");
 // By suffix, since each extension for templates or SQL gives its language another name.
 const documentSelector = [
   { scheme: "file", language: "python" },
+  { notebook: { pattern: "**/*.ipynb" }, language: "python" },
   { scheme: "file", pattern: "**/*.{html,htm,txt,xml,jinja,jinja2,j2,djhtml,sql}" },
 ];
 

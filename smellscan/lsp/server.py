@@ -1,5 +1,6 @@
 """The protocol's messages, each passed on to the session."""
 
+import logging
 import sys
 from collections.abc import Callable
 from contextlib import redirect_stdout
@@ -36,6 +37,8 @@ class Server(LanguageServer):
 def serve() -> int:
     """Serve on standard input and output until told to exit. Returns the exit code."""
     server = Server()
+    # It objects to every change to a cell, which `OpenNotebook` applies in its place.
+    logging.getLogger("pygls.workspace.text_document").disabled = True
     for method, handler in _HANDLERS.items():
         server.feature(method, _OPTIONS.get(method))(handler)
     protocol_output = sys.stdout.buffer

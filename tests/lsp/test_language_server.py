@@ -8,6 +8,7 @@ import sys
 import pytest
 import pytest_lsp
 from lsprotocol import types as lsp
+from notebooks import notebook
 from pytest_lsp import ClientServerConfig, LanguageClient, client_capabilities
 from random_changes import SEEDS, DemoChanger
 from support import git, places, read_project, run_smellscan, scan_project, write_project
@@ -395,3 +396,45 @@ async def test_after_random_changes_the_diagnostics_are_those_of_a_fresh_scan(
             if path in editor.versions:
                 editor.close(path)
         editor.report("pyproject.toml", lsp.FileChangeType.Changed)
+
+
+async def test_a_notebook_is_checked_cell_by_cell_while_it_is_open(editor):
+    saved = notebook("import prices", "prices.totl([1])")
+    write_project(editor.root, {"n.ipynb": saved})
+    await editor.start()
+    [shown] = await editor.expect("n.ipynb", "unknown-member")
+    line = saved.decode().split("\n")[shown.range.start.line]
+    assert line[shown.range.start.character : shown.range.end.character] == "totl"
+
+    client, uri = editor.client, editor.uri("n.ipynb")
+    texts = {"cell:a": "!ls\nimport prices", "cell:b": "x = '😀'; prices.total([1])"}
+    cells = [lsp.NotebookCell(lsp.NotebookCellKind.Code, name) for name in texts]
+    items = [lsp.TextDocumentItem(name, "python", 1, text) for name, text in texts.items()]
+    opened = lsp.NotebookDocument(uri, "jupyter-notebook", 1, cells)
+    client.notebook_document_did_open(lsp.DidOpenNotebookDocumentParams(opened, items))
+    await editor.expect("n.ipynb")
+
+    def change(version, **cells):
+        event = lsp.NotebookDocumentChangeEvent(cells=lsp.NotebookDocumentCellChanges(**cells))
+        document = lsp.VersionedNotebookDocumentIdentifier(version, uri)
+        client.notebook_document_did_change(lsp.DidChangeNotebookDocumentParams(document, event))
+
+    letter = lsp.Range(lsp.Position(0, 20), lsp.Position(0, 21))
+    edits = [lsp.TextDocumentContentChangePartial(letter, "")]
+    target = lsp.VersionedTextDocumentIdentifier(2, "cell:b")
+    change(2, text_content=[lsp.NotebookDocumentCellContentChanges(target, edits)])
+    await until(lambda: client.diagnostics.get("cell:b"), client)
+    [shown] = client.diagnostics["cell:b"]
+    assert shown.range == lsp.Range(lsp.Position(0, 17), lsp.Position(0, 21))
+    context = lsp.CodeActionContext([])
+    params = lsp.CodeActionParams(lsp.TextDocumentIdentifier("cell:b"), shown.range, context)
+    fix, suppress = await client.text_document_code_action_async(params)
+    assert applied("x = 'ab'; prices.totl([1])", fix, "cell:b") == "x = 'ab'; prices.total([1])"
+    assert suppress.title == "Suppress unknown-member here"
+
+    removal = lsp.NotebookDocumentCellChangeStructure(lsp.NotebookCellArrayChange(1, 1))
+    change(3, structure=removal)
+    await until(lambda: not client.diagnostics["cell:b"], client)
+    closed = lsp.DidCloseNotebookDocumentParams(lsp.NotebookDocumentIdentifier(uri), [])
+    client.notebook_document_did_close(closed)
+    await editor.expect("n.ipynb", "unknown-member")
