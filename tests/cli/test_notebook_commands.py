@@ -41,7 +41,7 @@ def test_every_format_names_the_cell_and_shows_no_output_or_secret(tmp_path, nam
         assert (at["line"], at["cell"]) == (line, {"number": 2, **cell_range})
         return
     expected = {
-        "text": ["n.ipynb:cell 2:2:6", "2 | json.parse('****"],
+        "text": ["n.ipynb:cell 2:2:6", "2 | json.parse('ghp_****"],
         "github": [f"line={line},", "n.ipynb:cell 2:2:6"],
         "gitlab": [f'"begin": {line},', "(cell 2, line 2)"],
         "sarif": [f'"startLine": {line}', "(cell 2, line 2)"],

@@ -16,6 +16,8 @@ SOUND = {
     "key-added-by-alias": ["d = {'a': 1}", "e = d\ne['b'] = 2", "print(d['b'])"],
     "hidden-builtin": ["print(sum([1]))", "sum = 3"],
     "redefined": ["def f(a): pass", "f(1)", "def f(a, b): pass", "f(1, 2)"],
+    "run-again": ["m = None", "if m is not None:\n    m.close()\nm = open('a')"],
+    "converted": ["x = '1'", "x + 1", "x = int(x)"],
     "deleted": ["a = 1\ndel a", "print(a)"],
     "await": ["import asyncio\nawait asyncio.sleep(1)\nasync with asyncio.Lock():\n    pass"],
     "history": ["print(In, Out[1], _, __, _3, _i2, get_ipython(), display)"],
@@ -59,7 +61,9 @@ FAULTY = {
     "prompt": ([JSON, ">>> json.parse(1)"], 2, 1, 10, "unknown-member"),
     "after-raise": ([JSON, "raise ValueError", "json.parse(1)"], 3, 1, 6, "unknown-member"),
     "never-bound": (["%store -r kept\nprint(kept, lost)"], 1, 2, 13, "undefined-name"),
-    "not-databricks": (["print(spark)"], 1, 1, 7, "undefined-name"),
+    "not-databricks": (["print(sqlContext)"], 1, 1, 7, "undefined-name"),
+    "too-early": (["print(x)\nx = 1"], 1, 1, 7, "undefined-name"),
+    "rebound": (["s = 'a'", "s = s.strip()", "s.nope"], 3, 1, 3, "unknown-member"),
     "call": (["f(1, 2)", "def f(a): pass"], 1, 1, 1, "bad-call"),
     "key": (["d = {'a': 1}", "d['b']"], 2, 1, 3, "unknown-key"),
     "dropped": (["s = 'a'", "s.strip()\nprint(s)"], 2, 1, 3, "discarded-result"),
@@ -84,7 +88,7 @@ def found(result):
 
 def test_sound_notebooks_draw_nothing(tmp_path):
     files = {f"{name}.ipynb": notebook(*cells) for name, cells in SOUND.items()}
-    files["bricks.ipynb"] = notebook("%sql\nselect (", "spark.sql(dbutils.x)", **DATABRICKS)
+    files["bricks.ipynb"] = notebook("%sql\nselect (", "sqlContext.sql(dbutils.x)", **DATABRICKS)
     files["colab.ipynb"] = notebook("import quillbase", colab={})
     result = scan_project(write_project(tmp_path, files))
     assert found(result) == []
@@ -130,7 +134,7 @@ def test_a_damaged_notebook_is_one_finding(tmp_path, data, cause):
     [finding] = result.findings
     assert finding.rule == "syntax-error"
     assert cause in finding.message
-    assert not any(result.source_lines("n.ipynb"))
+    assert not result.source_lines("n.ipynb")
 
 
 def test_other_languages_are_passed_over(tmp_path):
@@ -172,9 +176,7 @@ def test_a_notebook_uses_the_project_and_is_no_module(tmp_path):
 
 
 def test_what_only_a_notebook_calls_is_wired(tmp_path):
-    body = (
-        "    rows = [row * 2 for row in rows]\n    rows.sort()\n    print(rows)\n    return rows\n"
-    )
+    body = "    print(rows)\n" * 20
     files = {
         "main.py": "import app.core\n\nif __name__ == '__main__':\n    app.core.run()\n",
         "app/__init__.py": "",

@@ -142,9 +142,7 @@ def replaces(program: Program, write: Write, path: Path) -> bool:
 def may_precede(scope: Scope, earlier: Id, later: Id) -> bool:
     """Whether one value may be worked out before another, if only in an earlier round of a loop."""
     return (
-        earlier < later
-        or share_a_loop(scope, earlier, later)
-        or _in_two_cells(scope, earlier, later)
+        earlier < later or share_a_loop(scope, earlier, later) or scope.in_two_cells(earlier, later)
     )
 
 
@@ -153,19 +151,12 @@ def always_precedes(scope: Scope, earlier: Id, later: Id) -> bool:
     around = {id(context) for context in scope.contexts(scope.values[later])}
     return (
         earlier < later
-        and not _in_two_cells(scope, earlier, later)
+        and not scope.in_two_cells(earlier, later)
         and all(
             id(context) in around or context.kind in (Within.WITH, Within.FINALLY)
             for context in scope.contexts(scope.values[earlier])
         )
     )
-
-
-def _in_two_cells(scope: Scope, first: Id, second: Id) -> bool:
-    notebook = scope.module.facts.notebook
-    if notebook is None or scope.parent:
-        return False
-    return notebook.cell_of(scope.values[first].line) != notebook.cell_of(scope.values[second].line)
 
 
 def share_a_loop(scope: Scope, first: Id, second: Id) -> bool:

@@ -138,7 +138,7 @@ class Reader:
         suppressions = find_suppressions(path, lines) if b"smellscan" in data else ()
         summary = collector.outcome(
             Summary,
-            line_count=facts.line_count,
+            line_count=facts.line_count - (len(cells.starts) if cells else 0),
             has_facts=bool(facts.bodies),
             is_generated=is_generated(path, lines, facts.docstring),
             suppressions=tuple(

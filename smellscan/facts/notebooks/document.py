@@ -59,7 +59,8 @@ class Notebook:
             self.damage = Problem("syntax", str(error))
         if self.damage:
             self.cells, self.lines = [], []
-        self.lines.append("")
+        else:
+            self.lines.append("")
 
     @property
     def code(self) -> list[str]:

@@ -421,6 +421,13 @@ class Scope:
         """The index of the innermost statement that an expression is in."""
         return bisect_right(self.body.statements, value_id, key=_FIRST_VALUE) - 1
 
+    def in_two_cells(self, first: Id, second: Id) -> bool:
+        """Whether two values are in different cells of a notebook, which run in any order."""
+        notebook, values = self.module.facts.notebook, self.values
+        if notebook is None or self.parent:
+            return False
+        return notebook.cell_of(values[first].line) != notebook.cell_of(values[second].line)
+
     def value_range(self, statement: int) -> range:
         """The values of a statement and of all that is nested in it."""
         statements = self.body.statements

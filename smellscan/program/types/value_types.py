@@ -6,6 +6,7 @@ from typing import Any
 from smellscan.facts import values as v
 from smellscan.facts.values import NONE, Id
 from smellscan.program.names.resolution import (
+    Binding,
     Symbols,
     imported_symbols,
     local_symbols,
@@ -135,7 +136,21 @@ def _outer(types: Evaluator, scope: Scope, value_id: Id, value: v.Outer) -> Type
     if value.refined != NONE and scope.get(value.refined, v.Bound) is None:
         return types.type_of(scope, value.refined)
     symbols = reference_symbols(types.program, scope, value_id)
+    if scope.module.is_notebook and scope.parent is None:
+        symbols = _before_first_run(scope, value_id, symbols)
     return _symbols_type(types.root, symbols) if symbols else _OTHER
+
+
+def _before_first_run(top: Scope, read: Id, symbols: Symbols) -> Symbols:
+    """A cell's `rows = rows.dropna()` must first run on what another cell has bound."""
+    if top.values[read].context or top.body.statements[top.statement_of(read)].kind != "assign":
+        return symbols
+    return tuple(
+        symbol
+        for symbol in symbols
+        if not (type(symbol) is Binding and symbol.scope is top)
+        or top.in_two_cells(read, symbol.id)
+    )
 
 
 @query(on_cycle=RECURSIVE)

@@ -170,15 +170,19 @@ def _fault(program: Program, scope: Scope, read: Id, value: v.Local | v.Outer) -
         return ""
     if name not in top.body.bindings:
         return "" if outer_symbols(program, scope, name) else "is not defined"
-    if scope.module.is_notebook:  # any cell may have run before this one
-        return ""
+    if scope.module.is_notebook and (
+        scope is not top
+        or read == NONE
+        or any(top.in_two_cells(read, binding) for binding in top.body.bindings[name])
+    ):
+        return ""  # any cell may have run before this one
     if name in bound_for_type_checkers(program, scope.module):
         return "exists only under `TYPE_CHECKING`, so not when this runs"
     if _is_bound_after_class(scope, value) and not star_imports(program, top):
         return "is read by this class's body before the module has bound it"
     if scope is not top or _may_be_bound_already(program, top, value):
         return ""
-    return "is read before this module has bound it"
+    return f"is read before this {'cell' if top.module.is_notebook else 'module'} has bound it"
 
 
 def _is_bound_after_class(scope: Scope, value: v.Outer) -> bool:
