@@ -224,3 +224,9 @@ def test_a_cached_scan_equals_a_fresh_one(tmp_path):
         write_project(tmp_path, files)
         fresh = make_scanner(tmp_path, use_cache=False).scan().findings
         assert scanner.scan().findings == fresh == make_scanner(tmp_path).scan().findings
+
+
+def test_an_array_of_any_shape_is_no_scalar(tmp_path):
+    cells = ["import numpy as np", "for at in np.flatnonzero([1]).tolist():\n    print(at)"]
+    cells.append("np.zeros((2, 2)).tolist()[0][0]")
+    assert not scan_project(write_project(tmp_path, {"n.ipynb": notebook(*cells)})).findings

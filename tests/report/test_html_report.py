@@ -5,8 +5,9 @@ import sys
 import pytest
 from hosts import require
 from msgspec.structs import replace
+from notebooks import notebook
 from playwright.sync_api import expect, sync_playwright
-from support import run_smellscan, write_project
+from support import run_smellscan, scan_project, write_project
 
 from smellscan.core.finding import Evidence, Finding, Level
 from smellscan.core.location import Location
@@ -473,3 +474,11 @@ def test_command_reports_a_real_scan(show, tmp_path):
     expect(page.locator("#graph .module.cycle text")).to_have_text(["first", "second"])
     expect(page.locator("#finding-list .source").first).to_contain_text(MARKUP)
     assert page.locator("img").count() == 0
+
+
+def test_a_notebook_shows_its_cell_with_the_cell_s_line_numbers(show, tmp_path):
+    data = notebook("import json", "!ls\njson.parse(1)", "print(1)")
+    page = show(render(scan_project(write_project(tmp_path / "p", {"n.ipynb": data}))))
+    expect(page.locator("#priorities li").first).to_contain_text("n.ipynb:cell 2:2")
+    page.locator("#priorities li").first.get_by_role("button").click()
+    expect(page.locator("#finding-list .source tr")).to_have_text(["1!ls", "2json.parse(1)"])

@@ -1,6 +1,7 @@
 """From a place in a notebook's code to its cell, and to its place in the JSON."""
 
 import json
+import re
 from bisect import bisect_right
 from itertools import accumulate
 
@@ -23,7 +24,7 @@ class SourceMap:
     def __init__(self, notebook: Notebook) -> None:
         self._notebook, self._text = notebook, notebook.text
         self._children: dict[int, dict[str | int, int]] = {}
-        self._line_starts = [0, *(end.end() for end in LINE_END.finditer(self._text))]
+        self._line_starts = [0, *(end.end() for end in re.finditer("\n", self._text))]
 
     def placed(self, at: Location) -> Location:
         """A range of the code, with its cell. One that runs on into later cells is cut."""

@@ -141,6 +141,9 @@ def _accepts_instance(program: Program, wanted: Instance, atom: Instance) -> boo
         for declared, actual in zip(wanted.args, _arguments(program, wanted, atom), strict=False)
         if not any(variables(declared))
     ]
+    is_as_long = atom.fixed and len(atom.args) == len(wanted.args)
+    if wanted.fixed and not is_as_long and not any(variables((wanted,))):
+        verdicts.append(None)  # numpy tells its overloads apart by the length of a shape
     return False if False in verdicts else None if None in verdicts else True
 
 
