@@ -7,6 +7,7 @@ from smellscan.program.dependencies import script_declaration
 from smellscan.program.program import Program
 from smellscan.program.store.scope import Module
 
+_NOTEBOOK_IMPORTERS = ("module:import_ipynb", "module:importnb", "module:nbimporter")
 _KERNEL = ("IPython", "ipykernel", "traitlets")
 # The metadata of services whose kernels come with packages of their own.
 _SERVICES = frozenset({"colab", "kaggle", "application/vnd.databricks.v1+notebook"})
@@ -14,7 +15,9 @@ _FETCH = regex(r"(?m)^[^#\n]*?(?:\bgit +clone\b|% *cd\b|\bchdir\(|! *(?:unzip|ta
 
 
 def may_get_module(program: Program, module: Module, name: str) -> bool:
-    """Whether a notebook's kernel has a module, or its cells may bring it."""
+    """Whether a module may be a notebook, or a notebook's kernel or cells may bring it."""
+    if any(key in module.facts.index for key in _NOTEBOOK_IMPORTERS):
+        return True
     notebook = module.facts.notebook
     if notebook is None:
         return False

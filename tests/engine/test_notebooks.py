@@ -18,6 +18,13 @@ SOUND = {
     "redefined": ["def f(a): pass", "f(1)", "def f(a, b): pass", "f(1, 2)"],
     "run-again": ["m = None", "if m is not None:\n    m.close()\nm = open('a')"],
     "converted": ["x = '1'", "x + 1", "x = int(x)"],
+    "imports-notebook": ["import import_ipynb\nimport deleted"],
+    "parameters": [cell("n = 0", metadata={"tags": ["parameters"]}), "n.upper()"],
+    "parameters-later": [
+        "s = 'a'\ns.strip()",
+        cell("n = 0\nprint(n)", metadata={"tags": ["parameters"]}),
+        "n.upper()",
+    ],
     "deleted": ["a = 1\ndel a", "print(a)"],
     "await": ["import asyncio\nawait asyncio.sleep(1)\nasync with asyncio.Lock():\n    pass"],
     "history": ["print(In, Out[1], _, __, _3, _i2, get_ipython(), display)"],
@@ -143,9 +150,12 @@ def test_other_languages_are_passed_over(tmp_path):
         "old.ipynb": notebook("print 1", language_info={"name": "python", "version": "2.7.9"}),
         "mixed.ipynb": notebook(cell("ls | %", metadata={"vscode": {"languageId": "powershell"}})),
         "empty.ipynb": b"",
+        "large.ipynb": b"version https://git-lfs.github.com/spec/v1\n",
+        ".virtual_documents/n.ipynb": b"print(1)\n",
     }
     result = scan_project(write_project(tmp_path, files))
-    assert (result.findings, result.left_out) == ((), {"in another language": 2})
+    assert result.findings == ()
+    assert result.left_out == {"in another language": 2, "kept in Git LFS": 1}
 
 
 def test_outputs_count_towards_no_limit(tmp_path):

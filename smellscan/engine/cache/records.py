@@ -58,7 +58,7 @@ class Summary(Outcome, kw_only=True):
     line_count: int = 0
     has_facts: bool = True
     is_generated: bool = False
-    is_foreign: bool = False  # a notebook that is not in Python 3
+    left_out: str = ""  # why a notebook is not to be checked
     suppressions: tuple[Suppression, ...] = ()
 
 

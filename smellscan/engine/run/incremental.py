@@ -322,5 +322,5 @@ def _unless_stale(check: Check, rule: str, change: int) -> Check:
 
 
 def _may_draw_findings(path: str, summary: Summary, sources: Sources) -> bool:
-    is_wanted = path not in sources.silent and not summary.is_foreign
+    is_wanted = path not in sources.silent and not summary.left_out
     return is_wanted and (path in sources.named or not summary.is_generated)

@@ -23,7 +23,7 @@ from smellscan.engine.request import Progress
 from smellscan.engine.run.failures import Collector, describe_failure
 from smellscan.engine.run.selection import ActiveRules
 from smellscan.engine.run.workers import can_fork, run_all
-from smellscan.engine.sources.generated import is_generated
+from smellscan.engine.sources.generated import has_generated_name, is_generated
 from smellscan.engine.sources.snapshots import content_digest
 from smellscan.facts.extract import extract
 from smellscan.facts.model import FileFacts, Problem
@@ -113,8 +113,8 @@ class Reader:
             notebook = Notebook(data)
             if notebook.damage:
                 return _damaged(path, notebook.damage)
-            if notebook.is_foreign:
-                return Reading(FileFacts(), Summary(has_facts=False, is_foreign=True))
+            if notebook.left_out:
+                return Reading(FileFacts(), Summary(has_facts=False, left_out=notebook.left_out))
             for error in notebook.errors:
                 found = _syntax_error(path, notebook.lines, error, _CELL_UNCHECKED, "cell")
                 collector.findings.append(found)
@@ -138,7 +138,7 @@ class Reader:
         suppressions = find_suppressions(path, lines) if b"smellscan" in data else ()
         summary = collector.outcome(
             Summary,
-            line_count=facts.line_count - (len(cells.starts) if cells else 0),
+            line_count=sum(len(cell.lines) for cell in notebook.cells) if cells else facts.line_count,
             has_facts=bool(facts.bodies),
             is_generated=is_generated(path, lines, facts.docstring),
             suppressions=tuple(
@@ -189,7 +189,8 @@ def _damaged(path: str, damage: Problem) -> Reading:
         location=Location(path, damage.line, damage.col + 1, damage.line, damage.col + 2),
         help="restore it, or mend its JSON; until then it can be neither opened nor checked",
     )
-    return Reading(FileFacts(problem=damage), Summary(has_facts=False, findings=(finding,)))
+    summary = Summary(has_facts=False, is_generated=has_generated_name(path), findings=(finding,))
+    return Reading(FileFacts(problem=damage), summary)
 
 
 def _syntax_error(

@@ -371,7 +371,7 @@ class Scan:
 
     def _left_out(self) -> dict[str, int]:
         reasons = Counter(
-            self.sources.silent.get(path, FOREIGN if record.summary.is_foreign else GENERATED)
+            self.sources.silent.get(path, record.summary.left_out or GENERATED)
             for path, record in self.state.files.items()
             if not record.is_reported and self.is_shown(path)
         )

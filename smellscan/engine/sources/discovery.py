@@ -19,7 +19,6 @@ from smellscan.engine.sources.listing import CODE_SUFFIXES, Listing, is_python, 
 from smellscan.engine.sources.roots import is_within, top_of
 
 GENERATED, IGNORED, BORROWED = "generated", "ignored by git", "linked or in a submodule"
-FOREIGN = "in another language"
 _NPM_PACKAGE = regex(r"(?:.*/)?node_modules/(?:@[^/]+/)?[^/]+/")
 # Below `templates`, such a folder is about the vendors of a shop.
 _VENDORED = regex(rf"(?:(?!templates/)[^/]*/)*?(?:{'|'.join(VENDOR_FOLDERS)}|bower_components)/")

@@ -23,7 +23,7 @@ _NEVER_SOURCE = frozenset(
     {
         *(".git", ".hg", ".svn", ".jj"),
         *("__pycache__", ".mypy_cache", ".pytest_cache", ".ruff_cache", ".ipynb_checkpoints"),
-        *(".hypothesis", ".pytype"),
+        *(".hypothesis", ".pytype", ".virtual_documents", ".jupyter_cache"),
         *(".venv", ".tox", ".nox", ".eggs", ".direnv", ".pixi", "__pypackages__"),
         *("site-packages", "dist-packages"),
     }

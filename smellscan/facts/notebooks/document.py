@@ -7,7 +7,7 @@ from typing import Any, NamedTuple
 from smellscan.core.lazy import lazy
 from smellscan.core.patterns import regex
 from smellscan.facts.model import NotebookFacts, Problem
-from smellscan.facts.notebooks.magics import as_python, timed_lines
+from smellscan.facts.notebooks.magics import as_python, rebinding, timed_lines
 
 LINE_END = regex(r"\r\n?|\n")
 # Indented, so that a fix does not take it for the comment of the statement below. As the first
@@ -16,6 +16,7 @@ _MARK = " # %% coding: utf-8"
 _SURROGATE = regex("[\ud800-\udfff]")
 _PYTHON_3 = regex(r"(?i)(?!i?python ?2)(?:.*python|pyspark|$)")
 _DATABRICKS = "application/vnd.databricks.v1+notebook"
+_LFS_POINTER = "version https://git-lfs"
 _FAILING_TAGS = ("raises-exception", "skip-execution")
 
 
@@ -27,7 +28,12 @@ class CodeCell(NamedTuple):
     pieces: list[str]  # its source, as the JSON strings divide it
     lines: list[str]
     keys: tuple[str | int, ...]  # those that lead to its source in the JSON
-    may_fail: bool  # a tag says so
+    tags: list[object]
+
+    @property
+    def may_fail(self) -> bool:
+        """Whether it is tagged as raising an exception, or as not to be run."""
+        return any(tag in _FAILING_TAGS for tag in self.tags)
 
 
 class Notebook:
@@ -41,11 +47,13 @@ class Notebook:
         self.lines: list[str] = []  # as they were written
         self.text = ""  # the JSON, without a byte order mark
         self.damage: Problem | None = None  # placed in the JSON
-        self.is_foreign = False  # its language is not Python 3
+        self.left_out = ""  # why it is not to be checked
         self._metadata: dict[str, Any] = {}
         try:
             self.text = data.decode("utf-8-sig")
-            if self.text and not self.text.isspace():  # editors open an empty file as a notebook
+            if self.text.startswith(_LFS_POINTER):
+                self.left_out = "kept in Git LFS"
+            elif self.text and not self.text.isspace():  # editors open an empty file as a notebook
                 self._read(json.loads(self.text))
         except json.JSONDecodeError as error:
             cause = error.msg.removesuffix(" at").removesuffix(" starting").lower()
@@ -76,7 +84,7 @@ class Notebook:
         """What `code` does not show."""
         failing = [cell.start for cell in self.cells if cell.may_fail]
         timed = [cell.start + at for cell in self.cells for at in timed_lines(cell.lines)]
-        starts = [cell.start for cell in self.cells]
+        starts = [*(cell.start for cell in self.cells), len(self.lines) + 1]
         return NotebookFacts(starts, failing, timed, sorted(self._metadata))
 
     def cell_at(self, line: int) -> CodeCell:
@@ -89,6 +97,8 @@ class Notebook:
         for cell in self.cells:
             lines, error = as_python(cell.lines, is_databricks=_DATABRICKS in self._metadata)
             code[cell.start - 2 : cell.start - 1 + len(lines)] = [_MARK, *lines]
+            if "parameters" in cell.tags:  # papermill overrides them, in a cell of its own
+                code += [_MARK, rebinding(lines)]
             if error and not cell.may_fail:
                 line = min(max(error.lineno or 1, 1), len(lines)) + cell.start - 1
                 errors.append(Problem("syntax", error.msg, line, max((error.offset or 1) - 1, 0)))
@@ -96,7 +106,8 @@ class Notebook:
 
     def _read(self, top: Any) -> None:
         self._metadata = _table(top, "metadata")
-        self.is_foreign = not _PYTHON_3.match(_language(self._metadata))
+        if not _PYTHON_3.match(_language(self._metadata)):
+            self.left_out = "in another language"
         sheets: list[tuple[tuple[str | int, ...], Any]] = [((), top)]
         field = "source"
         if isinstance(top, dict) and isinstance(top.get("worksheets"), list):  # nbformat 3
@@ -110,7 +121,7 @@ class Notebook:
                 number += 1
                 if not (isinstance(cell, dict) and "cell_type" in cell):
                     raise ValueError(f"cell {number} has no type")
-                if cell["cell_type"] == "code" and not self.is_foreign:
+                if cell["cell_type"] == "code" and not self.left_out:
                     self._add(cell, number, (*keys, "cells", index, field))
 
     def _add(self, cell: dict[str, Any], number: int, keys: tuple[str | int, ...]) -> None:
@@ -123,10 +134,9 @@ class Notebook:
         language = _table(metadata, "vscode").get("languageId") or cell.get("language") or ""
         if not (any(pieces) and _PYTHON_3.match(str(language))):
             return
-        tags = metadata.get("tags")
-        may_fail = isinstance(tags, list) and any(tag in _FAILING_TAGS for tag in tags)
+        tags = metadata["tags"] if isinstance(metadata.get("tags"), list) else []
         lines = LINE_END.split(_SURROGATE.sub("\ufffd", "".join(pieces)))
-        self.cells.append(CodeCell(number, len(self.lines) + 2, pieces, lines, keys, may_fail))
+        self.cells.append(CodeCell(number, len(self.lines) + 2, pieces, lines, keys, tags))
         self.lines += ["", *lines]
 
 

@@ -31,11 +31,11 @@ _PROMPT = regex(r"\s*>>> ?|In \[\d+\]: ")
 _ANY_PROMPT = regex(r"\s*(?:>>>|\.{3,}:?)(?: |$)|In \[\d+\]: ")
 _MAGIC = regex(r"%{0,2}(\S*)\s*")
 _OPTIONS = regex(r"(?:-[qotc]*[nrpvlsTDi] ?[\w./]+\s+|--?[a-z-]+\s+)*")
-_OUTPUTS = regex(r"(?:--out|--err|--proc|-o|-v)[ =]+([\w,]+)|(\w+)\s*=?\s*<<")
+_OUTPUTS = regex(r"(?:--out|--err|--proc|-o|-v)[ =]+([\w,]+)|\b(\w+)\s*=?\s*<<")
 _BINDINGS = regex(
     r"(?m)^([\w \t,*()\[\]]+?)(?::[^=\n]*)?=(?!=)|\b(?:class|as)\s+(\w+)|\bfor\b(.+?)\bin\b"
-    r"|\b(?:c?p?def|function|subroutine)\b[^(\n]*?(\w+)\s*\(|\bc?import\b[ \t]*(\([^)]*|.*)"
-    r"|(\w+)\s*(?::=|<<)"
+    r"|\b(?:c?p?def|function|subroutine)\b[^(\n]*?\b(\w+)\s*\(|\bc?import\b[ \t]*(\([^)]*|.*)"
+    r"|\b(\w+)\s*(?::=|<<)"
 )
 _WORD = regex(r"[^\W\d]\w*")
 _TOKEN = regex(
@@ -54,6 +54,11 @@ def as_python(lines: list[str], *, is_databricks: bool) -> tuple[list[str], Synt
         is_open = _ANY_NAMES in text or "import *" in text
         return _only(_ANY_NAMES if is_open else _bound(_seeming_bindings(text)), lines), error
     return code, None
+
+
+def rebinding(lines: list[str]) -> str:
+    """A statement that gives unknown values to the names that some lines seem to bind."""
+    return _bound(_seeming_bindings("\n".join(lines)))
 
 
 def timed_lines(lines: list[str]) -> list[int]:
