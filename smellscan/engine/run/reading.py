@@ -138,7 +138,9 @@ class Reader:
         suppressions = find_suppressions(path, lines) if b"smellscan" in data else ()
         summary = collector.outcome(
             Summary,
-            line_count=sum(len(cell.lines) for cell in notebook.cells) if cells else facts.line_count,
+            line_count=sum(len(cell.lines) for cell in notebook.cells)
+            if cells
+            else facts.line_count,
             has_facts=bool(facts.bodies),
             is_generated=is_generated(path, lines, facts.docstring),
             suppressions=tuple(

@@ -28,7 +28,6 @@ from smellscan.engine.run.context import Context
 from smellscan.engine.run.incremental import Analysis
 from smellscan.engine.sources.discovery import (
     BORROWED,
-    FOREIGN,
     GENERATED,
     IGNORED,
     Discovery,
