@@ -57,7 +57,7 @@ def test_tracked_python_is_checked_or_counted(tmp_path):
 
 @pytest.mark.parametrize("former", ["backend/", "services/old/", ""])
 def test_findings_stay_known_when_the_projects_folder_is_renamed(tmp_path, former):
-    files = {"pyproject.toml": "[tool.smellscan]\nexclude = ['old.py']\n"}
+    files = {"pyproject.toml": "[tool.smellscan]\nexclude = ['/old.py']\n"}
     files |= dict.fromkeys(["app.py", "old.py"], FAULT)
     commit_all(write_project(tmp_path, {former + path: text for path, text in files.items()}))
     project = write_project(tmp_path / "server", files)

@@ -143,6 +143,8 @@ def test_json_keeps_its_promise():
         "version": 1,
         "files": 1,
         "lines": 2,
+        "environment": "Python 3.12 in .venv",
+        "sub_projects": [],
         "left_out": {},
         "hidden": 0,
         "failures": [],

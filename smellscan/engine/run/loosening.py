@@ -203,4 +203,5 @@ def _own_rule(scan: Scan, path: str) -> RuleInfo | None:
 
 def _place(finding: Finding) -> object:
     """What is the same under two gates. Gaps of one cause are shown as one, at the first."""
-    return finding.rule, finding.help if finding.rule == UNCHECKED_CODE else finding.location
+    at = replace(finding.location, cell=None)
+    return finding.rule, finding.help if finding.rule == UNCHECKED_CODE else at

@@ -14,6 +14,7 @@ from smellscan.core.snapshot import Snapshot
 from smellscan.core.wording import counted
 from smellscan.engine.cache.records import SYNTAX_ERROR, UNCHECKED_CODE, FileRecord
 from smellscan.engine.findings.assembly import Report, with_levels
+from smellscan.engine.findings.cells import with_cells
 from smellscan.engine.findings.gaps import SKIPPED, as_notices, one_for_each_cause
 from smellscan.engine.findings.identity import Lines
 from smellscan.engine.sources.discovery import GENERATED
@@ -37,6 +38,8 @@ def result_of(
     kept = [f for f in new if fails(f, division.settings_of(f.location.path).min_level)]
     accepted = [] if request.is_change else [f for f in shown if f.fingerprint in old_ones]
     warnings, lesser = _shown_gaps(scan, report.open_gaps, [*kept, *accepted])
+    read = partial(_as_scanned, scan.snapshot, records)
+    kept, warnings = with_cells(kept, read), with_cells(warnings, read)
     verified, notices = _verified(scan, kept) if request.verify else (kept, [])
     unread = [f"{path}: not scanned: not a Python file" for path in scan.unread_named()]
     context = division.parts[0].context
@@ -81,16 +84,20 @@ def lines_in(snapshot: Snapshot, files: Mapping[str, FileRecord]) -> Lines:
 
     @cache
     def lines(path: str) -> Sequence[str]:
-        from smellscan.facts.source import source_lines
+        from smellscan.facts.source import written_lines
 
-        try:
-            data = snapshot.read(path)
-        except OSError:
-            return ()
-        is_edited = path in files and files[path].version.digest != content_digest(data)
-        return () if is_edited else source_lines(data)
+        data = _as_scanned(snapshot, files, path)
+        return () if data is None else written_lines(path, data)
 
     return lines
+
+
+def _as_scanned(snapshot: Snapshot, files: Mapping[str, FileRecord], path: str) -> bytes | None:
+    try:
+        data = snapshot.read(path)
+    except OSError:
+        return None
+    return None if path in files and files[path].version.digest != content_digest(data) else data
 
 
 def _shown_gaps(
@@ -119,7 +126,7 @@ def _shown_gaps(
 
 def _left_out(scan: Scan, records: Mapping[str, FileRecord]) -> dict[str, int]:
     reasons = Counter(
-        scan.sources.silent.get(path, GENERATED)
+        scan.sources.silent.get(path, records[path].summary.left_out or GENERATED)
         for path in scan.sources.paths
         if not records[path].is_reported and scan.is_shown(path)
     )

@@ -22,7 +22,7 @@ from smellscan.engine.run.incremental import Analysis
 from smellscan.engine.run.parts import Division, Part, SharedReader
 from smellscan.engine.run.results import lines_in, result_of
 from smellscan.engine.sources.discovery import BORROWED, GENERATED, IGNORED, Discovery, Sources
-from smellscan.engine.sources.listing import PYTHON_SUFFIXES
+from smellscan.engine.sources.listing import CODE_SUFFIXES
 from smellscan.engine.sources.roots import is_within, relative_to_root
 from smellscan.engine.sources.snapshots import DiskSnapshot, StampedSnapshot
 
@@ -243,7 +243,7 @@ class Scan:
             earlier = {commit: repository.commit(commit) for commit in commits}
             if request.staged or request.commit:
                 stored = repository.commit(request.commit) if request.commit else repository.index()
-                python = (path for path in stored.ids if path.endswith(PYTHON_SUFFIXES))
+                python = (path for path in stored.ids if path.endswith(CODE_SUFFIXES))
                 stored.fetch(chain(python, *(analysis.state.others for analysis in self.analyses)))
                 self.snapshot = stored
         self.read()

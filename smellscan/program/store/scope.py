@@ -11,6 +11,7 @@ from typing import TYPE_CHECKING, Any, TypeVar, cast
 
 from smellscan.core.lazy import lazy
 from smellscan.core.location import Location
+from smellscan.core.snapshot import NOTEBOOK_SUFFIX
 from smellscan.facts import values as v
 from smellscan.facts.comments import Comment, find_comments
 from smellscan.facts.model import (
@@ -62,6 +63,7 @@ class Module:
         self.facts = facts
         self.in_project = in_project
         self.is_stub = path.endswith(".pyi")
+        self.is_notebook = path.endswith(NOTEBOOK_SUFFIX)
         self.is_package = path.endswith(("__init__.py", "__init__.pyi"))
         self.memory = project.memory if project else None
         self._project = project
@@ -418,6 +420,13 @@ class Scope:
     def statement_of(self, value_id: Id) -> int:
         """The index of the innermost statement that an expression is in."""
         return bisect_right(self.body.statements, value_id, key=_FIRST_VALUE) - 1
+
+    def in_two_cells(self, first: Id, second: Id) -> bool:
+        """Whether two values are in different cells of a notebook, which run in any order."""
+        notebook, values = self.module.facts.notebook, self.values
+        if notebook is None or self.parent:
+            return False
+        return notebook.cell_of(values[first].line) != notebook.cell_of(values[second].line)
 
     def value_range(self, statement: int) -> range:
         """The values of a statement and of all that is nested in it."""
