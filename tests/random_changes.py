@@ -1,12 +1,14 @@
 """Seeded random changes to a project, for the tests that caches never lie."""
 
 import ast
+import json
 import os
 import random
 import re
 import shutil
 
 import monorepo
+from notebooks import notebook
 from support import (
     REPOSITORY,
     make_environment,
@@ -49,7 +51,7 @@ class Changer:
             path: data.decode("latin-1")
             for path, data in read_project(self.folder).items()
             if ".venv/" not in path
-            if ".py" in path or (path.endswith(INPUTS) and path != "requirements.txt")
+            if ".py" in path or (path.endswith((*INPUTS, ".ipynb")) and path != "requirements.txt")
         }
         path = self.random.choice(sorted(files) or ["new.py"])
         edits = [self.rename_word] * 3 + [self.drop_statement] * 3 + [self.restore] * 2
@@ -58,6 +60,9 @@ class Changer:
         if path.endswith(INPUTS):
             edits = [self.misspell, self.drop_line, self.comment, self.restore] * 2
             edits += [self.shift, self.damage, self.move, self.copy, self.delete, self.ignore]
+        if path.endswith(".ipynb"):
+            edits = [self.edit_cell] * 5 + [self.shuffle_cells, self.restore] * 2
+            edits += [self.damage, self.move, self.copy, self.delete, self.ignore]
         edit = self.random.choice(edits)
         changes = edit(path, files.get(path, ""))
         for name, text in changes.items():
@@ -81,6 +86,26 @@ class Changer:
         first = min(one.lineno for one in (node, *getattr(node, "decorator_list", ())))
         lines[first - 1 : node.end_lineno] = [" " * node.col_offset + "pass"]
         return {path: "\n".join(lines)}
+
+    def edit_cell(self, path, text):
+        def edit(cells):
+            edits = [self.rename_word, self.drop_line, self.add_parameter, self.shift]
+            change = self.random.choice([*edits, self.suppress, self.damage])
+            cell = self.random.choice(cells)
+            cell["source"] = change(path, "".join(cell["source"]))[path].splitlines(keepends=True)
+
+        return self._with_cells(path, text, edit)
+
+    def shuffle_cells(self, path, text):
+        return self._with_cells(path, text, self.random.shuffle)
+
+    def _with_cells(self, path, text, change):
+        try:
+            document = json.loads(text)
+        except ValueError:
+            return self.restore(path, text)
+        change(document["cells"])
+        return {path: json.dumps(document, indent=self.random.choice([1, None]))}
 
     def misspell(self, path, text):
         word = self.random.choice(re.findall(r"\w{3,}", text) or ["none"])
@@ -164,6 +189,8 @@ class MonorepoChanger(Changer):
             files |= {f"{name}/{path}": text for path, text in own.items()}
             files[f"{name}/pyproject.toml"] = monorepo.manifest(name.split("/")[1], "kit", "shared")
         files["services/old/templates/page.html"] = '{% include "gone" %}\n'
+        cells = "from shared import money\nimport kit\n", "money.total([1])\nkit.connect('db')\n"
+        files["services/new/study.ipynb"] = notebook(*cells)
         super().__init__(write_project(folder, files), seed)
         self.places = ["", *folders]
         for release, name in enumerate(("", "services/old", "services/new")):

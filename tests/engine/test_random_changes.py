@@ -5,6 +5,7 @@ import shutil
 from functools import partial
 
 import pytest
+from notebooks import notebook
 from random_changes import (
     INPUTS,
     KIT_RELEASES,
@@ -45,6 +46,11 @@ SAMPLE_SITE = {
     "pages/a.html": '{% include "gone" %}\n',
     "tools/unread.txt": '{% include "gone" %}\n',
     "schema.sql": "\\i base\n\\i gone\n",
+}
+WITH_NOTEBOOKS = {
+    "prices.py": "def total(items):\n    return sum(items)\n",
+    "sales.ipynb": notebook("import prices\n%time x = 1\n", "prices.total([x])\nprices.mean()\n"),
+    "work/trial.ipynb": notebook("def half(n):\n    return n / 2\n", "half(1, 2)\nprint(gone)\n"),
 }
 
 
@@ -116,6 +122,15 @@ def test_random_changes_to_templates_and_sql(tmp_path, fresh, seed):
 def test_random_changes_to_sub_projects_their_settings_and_environments(tmp_path, fresh, seed):
     project = tmp_path / "monorepo"
     follow_changes(project, MonorepoChanger(project, seed).step, 12, fresh, python=None)
+
+
+@pytest.mark.parametrize("seed", SEEDS)
+def test_random_changes_to_notebooks(tmp_path, fresh, seed):
+    project = write_project(tmp_path / "study", WITH_NOTEBOOKS)
+    assert {finding.location.path for finding in fresh(project)[0]} == WITH_NOTEBOOKS.keys() - {
+        "prices.py"
+    }
+    follow_changes(project, Changer(project, seed).step, 20, fresh, select=["api", "meta"])
 
 
 @pytest.mark.parametrize("seed", range(len(SEEDS) * 6))
