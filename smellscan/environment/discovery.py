@@ -232,3 +232,8 @@ def _user_sites(installation: Installation, environ: Mapping[str, str]) -> list[
         ]
     sites = [Path(environ[base], rest, "site-packages") for base, rest in places if base in environ]
     return [site for site in sites if os.path.isdir(site)]
+
+
+def has_environment(folder: Path, environ: Mapping[str, str]) -> bool:
+    """Whether a folder itself has one. Unlike finding it, this is quick."""
+    return any(installations_for(Place(folder, environ, default_python=lambda: "")))

@@ -4,6 +4,8 @@ from collections.abc import Iterable, Mapping
 from posixpath import dirname
 from typing import ClassVar, NamedTuple
 
+from msgspec.structs import replace
+
 from smellscan.core.knowledge import Table
 from smellscan.core.patterns import regex
 from smellscan.environment.declared import (
@@ -54,17 +56,31 @@ class Distributions(Table, frozen=True):
 
 
 @query(on_cycle=())
-def declarations(program: Program) -> tuple[Declaration, ...]:
+def every_declaration(program: Program) -> tuple[Declaration, ...]:
     """Every manifest in the repository."""
     project = program.project
     return tuple(read_declarations(project.files(), project.read, program.libraries.cache_folder))
+
+
+@query(on_cycle=())
+def declarations(program: Program) -> tuple[Declaration, ...]:
+    """The same, but that a manifest of another environment asks nothing of this one."""
+    serves = program.libraries.environment.serves
+    return tuple(
+        manifest if serves(manifest.path) else replace(manifest, requirements=(), damage="")
+        for manifest in every_declaration(program)
+    )
+
+
+def _served_files(program: Program) -> Iterable[str]:
+    return filter(program.libraries.environment.serves, program.project.files())
 
 
 @query(on_cycle={})
 def _locks(program: Program) -> dict[str, Lock]:
     """The lock files, by path: what installing the project would bring in."""
     project, cache_folder = program.project, program.libraries.cache_folder
-    paths = filter(is_lock, project.files())
+    paths = filter(is_lock, _served_files(program))
     return {path: read_lock(path, project.read(path) or b"", cache_folder) for path in paths}
 
 
@@ -109,7 +125,8 @@ def script_declaration(program: Program, path: str) -> Declaration | None:
 @query(on_cycle=())
 def declarations_for(program: Program, path: str) -> tuple[Declaration, ...]:
     """The lists that may serve a file, nearest first: all but those of other nested projects."""
-    every = declarations(program)
+    serves = program.libraries.environment.serves
+    every = [one for one in declarations(program) if serves(one.path) or not serves(path)]
     projects = {one.folder for one in every if one.names}
     foreign = [folder for folder in projects if not is_inside(path, folder)]
     own = [one for one in every if not any(is_inside(one.path, folder) for folder in foreign)]
@@ -282,7 +299,7 @@ def _absent_packages(program: Program) -> frozenset[str]:
 @query(on_cycle=frozenset())
 def _installed_by_tools(program: Program) -> frozenset[str]:
     """What is put into separate environments, to build or test the project."""
-    names = read_tool_names(program.project.files(), program.project.read)
+    names = read_tool_names(_served_files(program), program.project.read)
     return frozenset(names.difference(program.libraries.distributions()))
 
 

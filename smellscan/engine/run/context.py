@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import os
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from functools import cached_property
 from itertools import islice
 from pathlib import Path
@@ -15,8 +15,8 @@ from smellscan.core.secrets import Finder
 from smellscan.core.settings import Settings
 from smellscan.engine.cache.entries import Cache, key_of
 from smellscan.engine.cache.versions import results_version
-from smellscan.engine.sources.roots import in_main_checkout, path_from
-from smellscan.environment.discovery import find_environment
+from smellscan.engine.sources.roots import in_main_checkout, is_within, path_from
+from smellscan.environment.discovery import find_environment, has_environment
 from smellscan.environment.disk import Stamp, names_in, stamp_of
 from smellscan.environment.libraries import Libraries
 from smellscan.environment.model import Environment
@@ -24,26 +24,37 @@ from smellscan.environment.model import Environment
 if TYPE_CHECKING:
     from smellscan.core.knowledge import Knowledge
 
+_ACTIVATED = ("VIRTUAL_ENV", "CONDA_PREFIX")
+
 
 class Context:
     """Results hold for as long as `key` does. What is costly is made only when needed."""
 
     def __init__(
-        self, root: Path, settings: Settings, cache: Cache, jobs: int, find_secrets: Finder
+        self,
+        root: Path,
+        cache: Cache,
+        jobs: int,
+        find_secrets: Finder,
+        settings: Settings,
+        environment: Environment,
+        held: object,  # which folders it is for
     ) -> None:
         self.root = root
-        # These settings choose what is shown, not what is found.
-        self.settings = replace(
-            settings, fail_on="warning", min_level="note", baseline=None, exclude=()
-        )
+        self.settings = self.finding_settings(settings)
         self.cache = cache
         self.jobs = jobs
         self.find_secrets = find_secrets
-        self.environment = _environment(settings.python, root)
-        self.libraries = Libraries(self.environment, cache.folder)
-        self.key = key_of(results_version(), self.settings, self.libraries.fingerprint())
+        self.environment = environment
+        self.libraries = Libraries(environment, cache.folder)
+        self.key = key_of(results_version(), self.settings, self.libraries.fingerprint(), held)
         self._stamps: dict[bytes, str] = {}
         self._project_folder = os.path.join(root, "")
+
+    @staticmethod
+    def finding_settings(settings: Settings) -> Settings:
+        """Without those that choose what is shown, not what is found."""
+        return replace(settings, fail_on="warning", min_level="note", baseline=None, exclude=())
 
     @cached_property
     def knowledge(self) -> Knowledge:
@@ -65,6 +76,10 @@ class Context:
         for path, stamp in islice(reversed(consulted.items()), len(consulted) - len(self._stamps)):
             self._stamps[os.fsencode(path)] = self._stamp(path, stamp)
         return self._stamps
+
+    def drop_libraries(self) -> None:
+        """Free what has been read of the installed packages."""
+        self.libraries, self._stamps = Libraries(self.environment, self.cache.folder), {}
 
     def are_current(self, stamps: Mapping[bytes, str]) -> bool:
         """Whether the installed files and folders are as they were."""
@@ -90,14 +105,39 @@ class Context:
         return str(stamp)
 
 
-def _environment(python: str | None, root: Path) -> Environment:
-    """A linked worktree that has no environment of its own uses the main checkout's."""
-    main = in_main_checkout(root)
+def environment_of(
+    python: str | None, root: Path, folder: str = "", environ: Mapping[str, str] = os.environ
+) -> Environment:
+    """That of a folder in the project. A linked worktree that has none uses the main checkout's."""
+    here, main = root / folder, in_main_checkout(root)
+    checkout = None
     if main and python and os.path.isabs(python) and not os.path.lexists(python):
         shared = os.path.normpath(main / path_from(root, python))
-        python = shared if os.path.lexists(shared) else python
-    found = find_environment(python, root, os.environ)
-    return find_environment(None, main, os.environ) if main and found.is_last_resort else found
+        python, checkout = (shared, main) if os.path.lexists(shared) else (python, None)
+    found = replace(find_environment(python, here, environ), checkout=checkout)
+    if main and found.is_last_resort:
+        return replace(find_environment(None, main / folder, environ), checkout=main)
+    version, _, place = found.label.partition(" in ")
+    if folder and (here / place).is_relative_to(root):
+        return replace(found, label=f"{version} in {(here / place).relative_to(root).as_posix()}")
+    return found
+
+
+def own_environment(root: Path, folders: Sequence[str]) -> dict[str, Environment]:
+    """Of some sorted folders, those that have another environment than the one around them."""
+    environ = {name: value for name, value in os.environ.items() if name not in _ACTIVATED}
+    tops = list(filter(None, (root, in_main_checkout(root)))) if folders else []
+    folders = [at for at in folders if any(has_environment(top / at, environ) for top in tops)]
+    if not folders:
+        return {}
+    found = {"": environment_of(None, root, "", environ)}
+    for folder in folders:
+        outer = next(found[at] for at in reversed(found) if is_within(folder, at))
+        own = environment_of(None, root, folder, environ)
+        if not own.is_last_resort and own.search_paths != outer.search_paths:
+            found[folder] = own
+    del found[""]
+    return found
 
 
 def _may_be_module(name: str) -> bool:

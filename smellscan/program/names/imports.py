@@ -11,10 +11,12 @@ from msgspec import Struct
 from msgspec.structs import replace
 
 from smellscan.core.snapshot import UNLISTED
+from smellscan.environment.distributions import normalised
 from smellscan.environment.model import BrokenPin, LibraryModule
 from smellscan.environment.pins import broken_pins
 from smellscan.facts.values import Imported
-from smellscan.program.dependencies import script_declaration
+from smellscan.program.dependencies import not_installed, script_declaration
+from smellscan.program.names.neighbours import changes_path, is_out_of_reach
 from smellscan.program.program import Program
 from smellscan.program.store.layout import is_inside
 from smellscan.program.store.roles import is_in_suite, pytest_settings
@@ -81,13 +83,13 @@ def submodule(program: Program, package: Importable, name: str) -> Importable | 
     if package.is_forbidden:
         return replace(package, name=dotted)
     if not package.in_project:
-        return find_library(program, dotted)
+        return _portion(program, package, dotted)
     own = _in_folders(program, package.folders, name, dotted)
     if own and package.is_guess:
         own = replace(own, is_guess=True)
     is_namespace = not (package.source_path or package.stub_path)
     if is_namespace and not (own and _is_regular(own)):
-        return own or find_library(program, dotted)
+        return own or _portion(program, package, dotted)
     return own
 
 
@@ -192,9 +194,10 @@ def _top_level(program: Program, importer: Module, dotted: str) -> Importable | 
 
 def _is_namespace_package(program: Program, folder: str, importer: Module) -> bool:
     """Whether a folder without `__init__.py` is imported through, so that it is not on the path."""
-    if program.project.layout.is_root(folder) or "text:__main__" in importer.facts.index:
-        return False
     top, own_folder = importer.scope, dirname(importer.path)
+    is_script = folder == own_folder and "text:__main__" in importer.facts.index
+    if program.project.layout.is_root(folder) or is_script:
+        return False
     return bool(program.project.paths_with("import:" + basename(folder))) or any(
         value.level for _, value in top.each(top.body.imports, Imported) if folder == own_folder
     )
@@ -214,14 +217,36 @@ def _is_namesake(program: Program, package: Importable) -> bool:
     return bool(inner) and not any(key.startswith(paths) for key in keys)
 
 
+def _portion(program: Program, package: Importable, dotted: str) -> Importable | None:
+    """An installed submodule. In a namespace package, it may be another of the project's own."""
+    installed = find_library(program, dotted)
+    if installed and not _is_regular(package):
+        return _project_copy(program, installed) or installed
+    return installed
+
+
 def _project_copy(program: Program, installed: Importable) -> Importable | None:
-    """The project's own files, where an editable install points at them."""
-    root = program.project.snapshot.root
-    if not os.path.normcase(installed.source_path).startswith(os.path.normcase(f"{root}{os.sep}")):
+    """The project's own files, where an install points at them or was built from a sub-project."""
+    root = program.libraries.environment.checkout or program.project.snapshot.root
+    layout = program.project.layout
+    top, *inner = installed.name.split(".")
+    name = (top, *inner)[-1]
+    if os.path.normcase(installed.source_path).startswith(os.path.normcase(f"{root}{os.sep}")):
+        path = Path(installed.source_path).relative_to(root).as_posix()
+        folder = dirname(dirname(path) if installed.is_package else path)
+        if own := _in_folders(program, (folder,), name, installed.name):
+            return own
+    if installed.is_stdlib or not installed.source_path:
         return None
-    path = Path(installed.source_path).relative_to(root).as_posix()
-    folder = dirname(dirname(path) if installed.is_package else path)
-    return _in_folders(program, (folder,), installed.name, installed.name)
+    program.tracker.mask |= key_mask("stem:" + top)
+    folders = list(filter(None, layout.anywhere(top)))
+    origin = program.libraries.built_from(installed.name) if folders else None
+    if origin is None or root not in origin.parents:
+        return None
+    home = origin.relative_to(root).as_posix()
+    sources = [folder for folder in (join(home, "src"), home) if folder in folders]
+    parents = [join(folder, *(top, *inner)[:-1]) for folder in sources]
+    return _in_folders(program, parents, name, installed.name)
 
 
 def _everywhere(program: Program, importer: Module, name: str) -> list[Importable]:
@@ -233,19 +258,27 @@ def _everywhere(program: Program, importer: Module, name: str) -> list[Importabl
         folder
         for folder in layout.anywhere(name)
         if not layout.is_package(folder) or _may_be_on_path(program, importer, folder)
+        if not is_out_of_reach(program, importer, folder, name)
     ]
     folders.sort(key=lambda folder: (not (own_folder + "/").startswith(folder + "/"), -len(folder)))
     found = []
     for folder in folders:
         one = _in_folders(program, (folder,), name, name)
         is_of_tests = not importer.is_test and is_in_suite(folder)
+        is_likely = not (is_of_tests or _is_awaited(program, folder, name))
         is_sure = not layout.is_package(folder) and (
-            folder == own_folder or (one and _is_regular(one) and not is_of_tests)
+            folder == own_folder or (one and _is_regular(one) and is_likely)
         )
         found.append(one if one is None or is_sure else replace(one, is_guess=True))
     if name == layout.root_name and layout.is_package(""):
         found.append(_package_at(program, "", name))
     return [one for one in (*found, find_library(program, name)) if one]
+
+
+def _is_awaited(program: Program, folder: str, name: str) -> bool:
+    """Whether a name deep in the project is also that of a declared package that is absent."""
+    is_deep = not program.project.layout.is_root(folder)
+    return is_deep and any(absent.name == normalised(name) for absent in not_installed(program))
 
 
 def _may_be_on_path(program: Program, importer: Module, package_folder: str) -> bool:
@@ -254,14 +287,7 @@ def _may_be_on_path(program: Program, importer: Module, package_folder: str) -> 
         return True
     if dirname(importer.path) == package_folder and "text:__main__" in importer.facts.index:
         return True
-    if _is_loaded_by_script(program, importer, package_folder):
-        return True
-    return any(
-        scope.path(call.func) in ("sys.path.insert", "sys.path.append", "sys.path.extend")
-        for key in ("call:insert", "call:append", "call:extend")
-        for scope in importer.scopes_with(key)
-        for _, call in scope.calls()
-    )
+    return _is_loaded_by_script(program, importer, package_folder) or changes_path(importer)
 
 
 def _is_loaded_by_script(program: Program, module: Module, folder: str) -> bool:
