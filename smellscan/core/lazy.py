@@ -10,11 +10,11 @@ class lazy(Generic[T]):
     """`functools.cached_property` without the lock that it takes before Python 3.12."""
 
     def __init__(self, compute: Callable[[Any], T]) -> None:
-        self._compute = compute
+        self.compute = compute
         self._name = compute.__name__
         self.__doc__ = compute.__doc__
 
     def __get__(self, instance: object, owner: type | None = None) -> T:
-        value = self._compute(instance)
+        value = self.compute(instance)
         setattr(instance, self._name, value)
         return value

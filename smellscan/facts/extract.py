@@ -13,6 +13,7 @@ from smellscan.facts.index import body_keys, header_keys, skipped_keys
 from smellscan.facts.limits import LimitError, check_size
 from smellscan.facts.loads import loads_key
 from smellscan.facts.model import Body, Definition, FileFacts, Problem
+from smellscan.facts.sections import file_sections
 from smellscan.facts.shapes import file_shapes
 from smellscan.facts.source import decode, parse
 from smellscan.facts.syntax import split_docstring
@@ -95,6 +96,7 @@ def _module_facts(tree: ast.Module, text: str, lines: Sequence[str], outline: bo
     if not outline:
         facts.refusal = refusal(file, tree, text)
         facts.shapes = file_shapes(file.bodies, index)
+        facts.sections = file_sections(file.bodies, file.parents, lines)
         names = {name for body in file.bodies for name in body.bindings}
         facts.bound_names = " ".join(sorted(names))
         index[loads_key(file.bodies)] = [0]

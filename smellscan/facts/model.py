@@ -157,6 +157,7 @@ class FileFacts(Struct):
     parents: list[int] = []  # for each body, the one that holds its Definition
     index: Index = {}  # see `facts.index`
     shapes: bytes = b""  # see `facts.shapes`
+    sections: bytes = b""  # see `facts.sections`
     bound_names: str = ""  # those of every scope, between spaces
     line_count: int = 0
     docstring: str = ""

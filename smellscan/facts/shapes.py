@@ -12,7 +12,7 @@ it survives an expression put in place of a parameter. These index keys are adde
 """
 
 from array import array
-from collections.abc import Collection, Iterator, Mapping, Sequence
+from collections.abc import Collection, Iterator, Sequence
 from itertools import combinations
 from typing import Any
 from zlib import crc32
@@ -21,7 +21,7 @@ import msgspec
 from msgspec import Struct
 
 from smellscan.facts import values as v
-from smellscan.facts.model import Body, FileFacts, Statement, Within
+from smellscan.facts.model import Body, Statement, Within
 from smellscan.facts.values import NONE
 
 CLONE_WINDOW = 5
@@ -86,13 +86,10 @@ def decode_shapes(encoded: bytes) -> Shapes:
     return _decoder.decode(encoded) if encoded else Shapes()
 
 
-def files_concerned(keys: Collection[str], files: Mapping[str, FileFacts]) -> Iterator[str]:
-    """The files whose copies may change when some `COPY_KEYS` come to another file or leave it."""
+def probes_for(keys: Collection[str]) -> list[bytes]:
+    """What the encoded shapes of a file hold if it probes for one of some `helper:` keys."""
     helpers = (key.removeprefix("helper:") for key in keys if key.startswith("helper:"))
-    probes = [msgspec.msgpack.encode(int(probe, 16)) for probe in helpers]
-    for path, facts in files.items():
-        if any(key in facts.index for key in keys) or any(one in facts.shapes for one in probes):
-            yield path
+    return [msgspec.msgpack.encode(int(probe, 16)) for probe in helpers]
 
 
 def file_shapes(bodies: Sequence[Body], index: dict[str, list[int]]) -> bytes:

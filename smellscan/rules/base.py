@@ -18,7 +18,7 @@ from smellscan.core.knowledge import Table
 from smellscan.core.location import Location
 from smellscan.core.repair import Repair
 from smellscan.program.program import Program
-from smellscan.program.store.scope import Module
+from smellscan.program.store.scope import Module, Scope
 
 
 class RuleOptions(msgspec.Struct, frozen=True, rename="kebab", forbid_unknown_fields=True):
@@ -112,12 +112,19 @@ class ProgramRule(Rule):
     """Sees facts, graphs and analyses. It keeps no state: what it remembers is a `@query`."""
 
     suffixes: ClassVar[tuple[str, ...]] = ()  # of the files that `check_file` is given
+    checks_tests: ClassVar[bool] = True  # whether `check_scope` is given the scopes of tests
+    # Whether a framework that is a little ahead of its pin is worth a look; see `run.drift`.
+    tolerates_drift: ClassVar[bool] = True
 
     def check(self, module: Module, program: Program) -> Iterable[Finding | Exemption]:
         """Check one module. This is run again only when something that it consulted changes.
 
         A finding may be placed in another file. Equal findings are reported once.
         """
+        return ()
+
+    def check_scope(self, scope: Scope, program: Program) -> Iterable[Finding | Exemption]:
+        """`check`, for each scope of a module. After an edit, most of these are not run again."""
         return ()
 
     def check_file(self, path: str, program: Program) -> Iterable[Finding | Exemption]:

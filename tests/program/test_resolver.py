@@ -5,7 +5,8 @@ from support import build_program
 
 from smellscan.program.calls.callgraph import callers, dotted_names
 from smellscan.program.calls.graphs import call_graph, import_graph
-from smellscan.program.store.tracking import EVERYTHING, Tracker, file_mask
+from smellscan.program.store.masks import EVERYTHING, file_mask
+from smellscan.program.store.tracking import Tracker
 from smellscan.program.types.inference import observed_type_of, type_of
 from smellscan.program.types.model import Instance, NoneValue, Why
 

@@ -12,7 +12,7 @@ from support import (
     write_project,
 )
 
-from smellscan.program.store.tracking import file_mask
+from smellscan.program.store.masks import file_mask
 from smellscan.rules.structure.god_manager import GodManager, GodManagerOptions
 
 FIXTURES = REPOSITORY / "fixtures" / "structure"

@@ -35,8 +35,9 @@ from smellscan.facts.values import NONE, Id
 from smellscan.program.calls.callgraph import dotted_names
 from smellscan.program.names.resolution import Binding, Symbols
 from smellscan.program.program import Program
+from smellscan.program.store.masks import OUT_OF_STEPS
 from smellscan.program.store.scope import Scope
-from smellscan.program.store.tracking import OUT_OF_STEPS, query
+from smellscan.program.store.tracking import query
 from smellscan.program.types.classes import ancestor_names
 
 _MAX_STEPS = 20_000

@@ -15,8 +15,8 @@ from smellscan.facts.values import Id
 from smellscan.program.calls.callgraph import callers
 from smellscan.program.calls.callsites import CallSite
 from smellscan.program.calls.signatures import VARIADIC
+from smellscan.program.store.masks import OUT_OF_STEPS
 from smellscan.program.store.scope import Scope
-from smellscan.program.store.tracking import OUT_OF_STEPS
 
 # These only hand a value on, so where one leads nowhere, that way cannot be taken.
 _CONDUITS = (v.Local, v.Bound, v.Choice)

@@ -26,9 +26,10 @@ from smellscan.program.calls.callsites import CallSite
 from smellscan.program.calls.signatures import VARIADIC
 from smellscan.program.names.resolution import Binding, source_twins
 from smellscan.program.program import Program
+from smellscan.program.store.masks import OUT_OF_STEPS
 from smellscan.program.store.mutations import MUTATORS
 from smellscan.program.store.scope import Scope
-from smellscan.program.store.tracking import OUT_OF_STEPS, query
+from smellscan.program.store.tracking import query
 from smellscan.program.types.annotations import annotation_type
 from smellscan.program.types.descriptors import descriptor_of
 from smellscan.program.types.inference import type_of

@@ -27,6 +27,7 @@ class Plan(Struct, frozen=True, array_like=True):
     family: str
     methods: tuple[str, ...]  # those of its kinds that it defines
     suffixes: tuple[str, ...]
+    checks_tests: bool
 
 
 class Selection(Struct, frozen=True):
@@ -62,10 +63,17 @@ class Summary(Outcome, kw_only=True):
 
 
 class Check(Outcome, kw_only=True):
-    """The outcome of one program rule, with what it consulted."""
+    """The outcome of one program rule on the project, an input, a module or a section of one."""
 
-    mask: bytes = b""  # a `tracking.Mask`, which is too wide for an integer in MessagePack
+    mask: bytes = b""  # what it consulted, unless that is in `State.consulted`
     has_read_input: bool = False  # the one that it was given
+
+
+class Consulted(Struct, frozen=True, array_like=True):
+    """The `staleness.Masks` of some rules on one module."""
+
+    union: bytes
+    masks: bytes
 
 
 class Version(Struct, frozen=True, array_like=True):
@@ -86,8 +94,8 @@ class FileRecord(Struct, frozen=True, array_like=True):
 class State(Struct, kw_only=True):
     """The results for one snapshot.
 
-    A file that is not in `checks` has yet to be checked. In one that is, a rule that is missing
-    found nothing and consulted no other file, and an unfinished one has to be run again.
+    A file that is not in `checks` has yet to be checked. In one that is, a check that is missing
+    found nothing, and an unfinished one has to be run again.
 
     An *input* is a file in another language that rules check, such as a template. There, a rule
     that is missing is accounted for under PASSED_OVER.
@@ -102,7 +110,9 @@ class State(Struct, kw_only=True):
     input_records: dict[str, FileRecord] = {}  # of those that rules have read or reported on
     others: dict[str, Version] = {}  # files of other kinds that rules have read
     libraries: dict[bytes, str] = {}  # the stamps of the installed files that rules have consulted
-    checks: dict[str, dict[str, Check]] = {}  # by path, then by rule
+    checks: dict[str, dict[str, Check]] = {}  # by path, then by rule or `staleness.job_name`
+    consulted: dict[str, dict[str, Consulted]] = {}  # for modules in `checks`: by path, then lane
+    keys: bytes = b""  # the `KeyIndex` of `files`, if one has been made
     broken_pins: tuple[BrokenPin, ...] = ()  # every check rests on these
     is_complete: bool = False
 

@@ -71,7 +71,7 @@ def assemble(
         return finding.rule in active and is_allowed(finding)
 
     unique = {one.sort_key(): one for one in reversed(findings) if is_wanted(one)}
-    failures = [failure for outcome in outcomes for failure in outcome.failures]
+    failures = dict.fromkeys(failure for outcome in outcomes for failure in outcome.failures)
     return Report(
         with_fingerprints(
             with_levels(map(unique.__getitem__, sorted(unique)), state.selection.levels)

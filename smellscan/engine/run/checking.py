@@ -7,17 +7,23 @@ from typing import Any, NamedTuple
 
 from msgspec import Struct
 
-from smellscan.engine.cache.records import PASSED_OVER, PROJECT, Check, State, Version
+from smellscan.core.exemption import Exemption
+from smellscan.core.finding import Finding
+from smellscan.engine.cache.records import PASSED_OVER, PROJECT, Check, Consulted, State, Version
+from smellscan.engine.findings.gaps import reads_packages
 from smellscan.engine.findings.symbols import with_symbols
 from smellscan.engine.request import Progress
 from smellscan.engine.run.context import Context
 from smellscan.engine.run.drift import despite_drift
 from smellscan.engine.run.failures import Collector
 from smellscan.engine.run.selection import ActiveRules
+from smellscan.engine.run.staleness import Masks, job_name, rule_of
 from smellscan.engine.run.workers import run_all
 from smellscan.engine.sources.snapshots import WatchedSnapshot
 from smellscan.program.program import Program
-from smellscan.program.store.tracking import OUT_OF_STEPS, Mask, file_mask, packed
+from smellscan.program.store.masks import OUT_OF_STEPS, Mask, file_mask, packed
+from smellscan.program.store.scope import Scope
+from smellscan.program.store.watching import ProjectModule
 from smellscan.rules.base import ProgramRule
 
 # Each process works out for itself what its checks have in common, so a small share does not pay.
@@ -26,21 +32,22 @@ _LINES_FOR_TWO = 1_000
 _LANES_PER_WORKER = 8
 # Its rules need few types, but files from all over the project, and networkx.
 _FAMILY_APART = "structure"
-_ABOUT_THE_RELEASE = ("unchecked-code", "deprecated-api", "unknown-module")
 
 
 class _Task(NamedTuple):
     """Some rules on one file."""
 
     path: str
-    rules: Sequence[ProgramRule]
-    is_apart: bool = False
+    rules: Sequence[str]
+    lane: str
+    due: frozenset[str] | None  # the names of the checks to make; None for all
 
 
 class _Work(Struct):
     """A task's checks, and the files that its process had not yet reported reading."""
 
-    checks: dict[str, dict[str, Check]]  # by path, then by rule
+    checks: dict[str, dict[str, Check]]  # as in `State`
+    consulted: Consulted | None
     files: dict[str, Version]
     libraries: dict[bytes, str]
 
@@ -61,10 +68,13 @@ class Checker:
         self._snapshot = snapshot
         self._program = program
         self._rules = rules
-        self._module_rules = sorted(rules.defining("check"), key=self._is_apart)
+        self._module_rules = sorted(rules.defining("check", "check_scope"), key=self._lane)
         self._files_told = self._libraries_told = 0
         self._done: set[str] = set()
         state.checks = {path: one for path, one in state.checks.items() if self._is_checked(path)}
+        state.consulted = {
+            path: one for path, one in state.consulted.items() if path in state.checks
+        }
 
     def check_files(self, paths: Sequence[str]) -> None:
         """Check some files now, in this process."""
@@ -90,8 +100,9 @@ class Checker:
             jobs = min(self._context.jobs, self._useful_jobs(tasks, lines))
             lanes = _lanes(tasks, lines, jobs * _LANES_PER_WORKER)
             tasks = [task for lane in lanes for task in lane]
-            if jobs > 1:
-                program.project.paths_by_key()  # made before the fork, it is shared
+            if sum(task.due is None for task in tasks) > jobs:
+                for name in self._module_rules:  # imported before the fork, they are shared
+                    self._rules.rule(name)
             program.project.memory.share(jobs)
             results = run_all(
                 self._run,
@@ -113,8 +124,8 @@ class Checker:
         touched = sum(lines.get(path, 0) for path in {task.path for task in tasks})
         return max(load // share, 2 if touched >= _LINES_FOR_TWO else 1)
 
-    def _is_apart(self, rule: str) -> bool:
-        return self._rules.plans[rule].family == _FAMILY_APART
+    def _lane(self, rule: str) -> str:
+        return _FAMILY_APART if self._rules.plans[rule].family == _FAMILY_APART else ""
 
     def _is_checked(self, path: str) -> bool:
         if path in (PROJECT, PASSED_OVER) or path in self._state.inputs:
@@ -128,7 +139,7 @@ class Checker:
         if path in self._state.files:
             return self._module_rules
         if path == PROJECT:
-            return sorted(self._rules.defining("check_project"), key=self._is_apart)
+            return sorted(self._rules.defining("check_project"), key=self._lane)
         paths = self._state.inputs if path == PASSED_OVER else [path]
         return [
             name
@@ -140,39 +151,75 @@ class Checker:
         if path in self._done or not self._is_checked(path):
             return
         known = self._state.checks.get(path)
-        due = {name for name, check in (known or {}).items() if check.unfinished}
+        due = frozenset(name for name, check in (known or {}).items() if check.unfinished)
         if known is None or due:
-            names = [name for name in self._rules_for(path) if known is None or name in due]
-            for is_apart, members in groupby(names, self._is_apart):
-                yield _Task(path, list(map(self._rules.rule, members)), is_apart)
+            wanted = {rule_of(name) for name in due}
+            names = [name for name in self._rules_for(path) if known is None or name in wanted]
+            for lane, members in groupby(names, self._lane):
+                yield _Task(path, list(members), lane, None if known is None else due)
 
     def _run(self, task: _Task) -> _Work:
         program, path = self._program(), task.path
         checks: dict[str, dict[str, Check]] = {path: {}}
-        for rule in task.rules:
-            for checked, check in self._checks(rule, path, program):
-                checks.setdefault(checked, {})[rule.name] = check
+        consulted = None
+        if path in self._state.files:
+            consulted = self._check_module(task, checks[path])
+        else:
+            for rule in map(self._rules.rule, task.rules):
+                for checked, check in self._other_checks(rule, path):
+                    checks.setdefault(checked, {})[rule.name] = check
         program.project.memory.tidy()
         files, libraries = self._snapshot.seen, self._context.library_stamps()
-        work = _Work(
-            checks, _newest(files, self._files_told), _newest(libraries, self._libraries_told)
-        )
+        news = _newest(files, self._files_told), _newest(libraries, self._libraries_told)
         self._files_told, self._libraries_told = len(files), len(libraries)
-        return work
+        return _Work(checks, consulted, *news)
 
-    def _checks(
-        self, rule: ProgramRule, path: str, program: Program
+    def _check_module(self, task: _Task, checks: dict[str, Check]) -> Consulted:
+        """Most checks find nothing. Those leave only their masks."""
+        path, due = task.path, task.due
+        module = self._program().project.module(path)
+        assert module is not None
+        masks = Masks.load(self._state.consulted.get(path, {}).get(task.lane) if due else None)
+        for name in task.rules:
+            methods = self._rules.plans[name].methods
+            if "check" in methods and (due is None or name in due):
+                rule = self._rules.rule(name)
+                collector, masks.of_checks[name] = self._check(path, rule, rule.check, module)
+                if not collector.is_empty:
+                    checks[name] = collector.outcome(Check)
+            if "check_scope" in methods:
+                checks.update(self._check_sections(name, module, due, masks))
+        for gone in masks.of_sections.keys() - module.sections.by_name.keys():
+            del masks.of_sections[gone]
+        return masks.stored()
+
+    def _check_sections(
+        self, name: str, module: ProjectModule, due: frozenset[str] | None, masks: Masks
     ) -> Iterator[tuple[str, Check]]:
-        """Most checks find nothing and consult only their own module. Those need no record."""
-        state = self._state
+        with module.tracker.recording() as asking:
+            is_skipped = not self._rules.plans[name].checks_tests and module.is_test
+        union, by_section = masks.of_scope_checks.get(name, 0) | asking.mask, masks.of_sections
+        for section in module.sections.by_name:
+            if due is not None and job_name(name, section) not in due:
+                continue
+            mask = asking.mask
+            if not is_skipped:
+                rule, scopes = self._rules.rule(name), module.scopes_in(section)
+                collector, read = self._check(
+                    module.path, rule, _each_scope, rule, scopes, given=scopes[0].aspect
+                )
+                if read:
+                    mask, union = mask | read, union | read
+                if not collector.is_empty:
+                    yield job_name(name, section), collector.outcome(Check)
+            if mask:
+                by_section[section] = by_section.get(section, 0) | mask
+        masks.of_scope_checks[name] = union
+
+    def _other_checks(self, rule: ProgramRule, path: str) -> Iterator[tuple[str, Check]]:
         if path == PROJECT:
-            collector, mask = self._check(path, rule.name, rule.check_project)
+            collector, mask = self._check(path, rule, rule.check_project)
             yield path, collector.outcome(Check, mask=packed(mask))
-        elif path in state.files:
-            module = program.project.module(path)
-            collector, mask = self._check(path, rule.name, rule.check, module)
-            if not collector.is_empty or mask not in (0, file_mask(path)):
-                yield path, collector.outcome(Check, mask=packed(mask))
         else:
             yield from self._input_checks(rule, path)
 
@@ -183,7 +230,7 @@ class Checker:
             given = sorted(at for at in state.inputs if at.endswith(rule.suffixes))
             paths = [at for at in given if rule.name not in state.checks.get(at, ())]
         for at in paths:
-            collector, mask = self._check(at, rule.name, rule.check_file, at)
+            collector, mask = self._check(at, rule, rule.check_file, at)
             has_read = bool(mask & file_mask(at))
             if has_read or at == path or not collector.is_empty:
                 yield at, collector.outcome(Check, mask=packed(mask), has_read_input=has_read)
@@ -193,29 +240,42 @@ class Checker:
             yield path, Check(mask=packed(shared))
 
     def _check(
-        self, path: str, rule: str, check: Callable[..., Any], *args: Any
+        self, path: str, rule: ProgramRule, check: Callable[..., Any], *args: Any, given: Mask = 0
     ) -> tuple[Collector, Mask]:
         program = self._program()
         collector = Collector(path)
-        with program.tracker.recording() as recording:
-            if program.libraries.broken_pins and rule not in _ABOUT_THE_RELEASE:
-                collector.run(rule, despite_drift, program, check, *args)
+        with program.tracker.recording(given) as recording:
+            if (
+                program.libraries.broken_pins
+                and rule.tolerates_drift
+                and reads_packages(rule.family)
+            ):
+                collector.run(rule.name, despite_drift, program, check, *args)
             else:
-                collector.run(rule, check, *args, program)
-            if collector.findings:
+                collector.run(rule.name, check, *args, program)
+        mask = recording.mask
+        if collector.findings:
+            # A symbol changes only where `staleness` finds a place to have moved.
+            with program.tracker.recording():
                 collector.findings = with_symbols(collector.findings, program.project.module)
-        if recording.mask & OUT_OF_STEPS:
-            collector.note_stop(rule, "a value took too many steps to follow")
-        return collector, recording.mask
+            for finding in collector.findings:
+                mask |= file_mask(finding.location.path)
+        if mask & OUT_OF_STEPS:
+            collector.note_stop(rule.name, "a value took too many steps to follow")
+        return collector, mask
 
     def _keep(self, tasks: Sequence[_Task], results: Sequence[_Work]) -> None:
         state = self._state
         for task, work in zip(tasks, results, strict=True):
             self._done.add(task.path)
-            checks = dict(state.checks.get(task.path, {}))
-            for rule in task.rules:
-                checks.pop(rule.name, None)
-            state.checks[task.path] = checks
+            state.checks[task.path] = {
+                name: check
+                for name, check in state.checks.get(task.path, {}).items()
+                if rule_of(name) not in task.rules or (task.due and name not in task.due)
+            }
+            if work.consulted:
+                lanes = state.consulted.get(task.path, {})
+                state.consulted[task.path] = lanes | {task.lane: work.consulted}
             for path, made in work.checks.items():
                 state.checks[path] = state.checks.get(path, {}) | made
             for library, stamp in work.libraries.items():
@@ -226,12 +286,19 @@ class Checker:
                     self._snapshot.is_torn = True
 
 
+def _each_scope(
+    rule: ProgramRule, scopes: Sequence[Scope], program: Program
+) -> Iterator[Finding | Exemption]:
+    for scope in scopes:
+        yield from rule.check_scope(scope, program)
+
+
 def _lanes(tasks: Sequence[_Task], lines: Mapping[str, int], count: int) -> list[list[_Task]]:
     """Runs of neighbouring files, which need much the same types. In each, the biggest is first."""
-    together = [task for task in tasks if not task.is_apart]
+    together = [task for task in tasks if not task.lane]
     size = -(-len(together) // count) or 1
     lanes = [together[start : start + size] for start in range(0, len(together), size)]
-    lanes.append([task for task in tasks if task.is_apart])
+    lanes.append([task for task in tasks if task.lane])
     return [sorted(lane, key=lambda task: -lines.get(task.path, inf)) for lane in lanes if lane]
 
 

@@ -54,7 +54,7 @@ def run_change_rules(before: Analysis, after: Analysis, paths: tuple[str, ...]) 
     if not paths:
         return Outcome()
     from smellscan.engine.findings.symbols import with_symbols
-    from smellscan.program.store.tracking import OUT_OF_STEPS
+    from smellscan.program.store.masks import OUT_OF_STEPS
     from smellscan.rules.base import Change
 
     collector = Collector(subject="the change")

@@ -6,14 +6,14 @@ saved state is the whole answer.
 
 from __future__ import annotations
 
-from collections.abc import Callable, Collection, Iterable, Sequence
+from collections.abc import Callable, Collection, Iterable, Iterator, Mapping, Sequence
 from contextlib import suppress
 from copy import copy
 from functools import cached_property
 from typing import TYPE_CHECKING
 
 from smellscan.engine.cache.entries import key_of
-from smellscan.engine.cache.records import PASSED_OVER, Check, FileRecord, State, Summary, Version
+from smellscan.engine.cache.records import PASSED_OVER, FileRecord, State, Summary, Version
 from smellscan.engine.request import Progress
 from smellscan.engine.run.context import Context
 from smellscan.engine.run.inputs import input_records
@@ -26,6 +26,8 @@ if TYPE_CHECKING:
     from smellscan.engine.run.selection import ActiveRules
     from smellscan.facts.model import FileFacts
     from smellscan.program.program import Program
+    from smellscan.program.store.changes import Change
+    from smellscan.program.store.keys import KeyIndex
 
 # A remembered answer can keep a replaced module alive, so a long-lived model is rebuilt at times.
 _UPDATES_PER_PROGRAM = 300
@@ -42,6 +44,7 @@ class Analysis:
         saved = context.cache.load(self._name, State)
         self.state = saved if saved and saved.key == context.key else self._empty_state()
         self._facts: dict[str, FileFacts] = {}  # of those in `state.files` that have been loaded
+        self._keys: KeyIndex | None = None  # newer than `state.keys`, or the same
         self._program: Program | None = None
         self._updates = 0
         self._is_saved = self.state is saved
@@ -64,8 +67,9 @@ class Analysis:
 
     def start_from(self, other: Analysis) -> None:
         """Take over the results of a similar snapshot, so that only the difference is redone."""
-        self.state = copy(other.state)
-        for name in ("files", "others", "libraries", "checks"):
+        other._encode_keys()
+        self.state, self._keys = copy(other.state), None
+        for name in ("files", "others", "libraries", "checks", "consulted"):
             setattr(self.state, name, dict(getattr(other.state, name)))
         self._facts, self._program, self._is_saved = dict(other._facts), None, False
 
@@ -131,6 +135,7 @@ class Analysis:
         ):
             self._reset()
         elif not self._is_saved and not self._unsaved and not state.selection.failures:
+            self._encode_keys()
             self.context.cache.store(self._name, state)
             self._is_saved = True
 
@@ -142,18 +147,31 @@ class Analysis:
             from smellscan.program.store.project import Project
 
             context = self.context
-            project = Project(self.snapshot, self._all_facts(), self._is_reported)
+            project = Project(self.snapshot, _Facts(self), self._is_reported, self._key_index())
             deep = context.settings.deep
             libraries = context.libraries.with_pins(self.state.broken_pins)
             self._program = Program(project, libraries, context.knowledge, FRAMEWORKS, deep=deep)
             self._updates = 0
         return self._program
 
-    def _all_facts(self) -> dict[str, FileFacts]:
+    def facts(self, paths: Collection[str]) -> dict[str, FileFacts]:
+        """Those of some Python files, which are loaded when they are first asked for."""
         files = self.state.files
-        missing = {path: files[path].version for path in files if path not in self._facts}
+        missing = {path: files[path].version for path in paths if path not in self._facts}
         self._facts.update({path: one.facts for path, one in self._read(missing).items()})
-        return dict(sorted(self._facts.items()))
+        return {path: self._facts[path] for path in paths}
+
+    def _key_index(self) -> KeyIndex:
+        from smellscan.program.store.keys import KeyIndex
+
+        if self._keys is None:
+            stored, files = self.state.keys, self.state.files
+            self._keys = KeyIndex(stored) if stored else KeyIndex.of(self.facts(files))
+        return self._keys
+
+    def _encode_keys(self) -> None:
+        if self._keys and not self.state.keys:
+            self.state.keys = self._keys.encoded()
 
     def _is_reported(self, path: str) -> bool:
         record = self.state.files.get(path)
@@ -171,7 +189,7 @@ class Analysis:
 
     def _reset(self) -> None:
         self.state = State(key=self.state.key, selection=self.state.selection)
-        self._facts, self._program, self._is_saved = {}, None, False
+        self._facts, self._keys, self._program, self._is_saved = {}, None, None, False
 
     def _advance(
         self, snapshot: StampedSnapshot, sources: Sources, pins: tuple[BrokenPin, ...] | None
@@ -246,44 +264,57 @@ class Analysis:
         changed: set[str],
         came_or_went: set[str],
     ) -> None:
-        from smellscan.program.store.tracking import (
-            EVERYTHING,
-            change_mask,
-            copies_mask,
-            copy_keys_changed,
-            file_mask,
-            other_change_mask,
-        )
-
-        state, mask = self.state, 0
-        copy_keys: set[str] = set()
-        has_results = bool(state.checks or self._program)
-        for path in sorted(changed) if has_results else ():
-            mask |= other_change_mask(path, came_or_went=path in came_or_went)
-            if path in readings or (path in before and path not in state.files):
-                old = self._old_facts(path, before[path]) if path in before else None
-                new = readings[path].facts if path in readings else None
-                is_lost = old is None and path in before
-                mask |= EVERYTHING if is_lost else change_mask(path, old, new)
-                copy_keys |= copy_keys_changed(old, new)
-            if mask == EVERYTHING:
-                break
+        state = self.state
+        has_results = (state.checks or self._program) and (state.keys or self._keys)
+        change = self._change(before, readings, changed, came_or_went) if has_results else None
         self._facts = {path: facts for path, facts in self._facts.items() if path in state.files}
         self._facts.update({path: reading.facts for path, reading in readings.items()})
-        if copy_keys and mask != EVERYTHING:
-            mask |= copies_mask(copy_keys, self._all_facts())
-        state.checks = {
-            path: {rule: _unless_stale(check, rule, mask) for rule, check in checks.items()}
-            for path, checks in state.checks.items()
-            if path in state.inputs or not mask & file_mask(path)
-        }
         state.is_complete = False
+        if change is None:
+            state.checks, state.keys, self._keys, self._program = {}, b"", None, None
+            return
+        from smellscan.engine.run.staleness import mark_stale
+
+        mark_stale(state, change, changed.difference(change.edits))
         self._updates += 1
         if self._program and self._updates < _UPDATES_PER_PROGRAM:
-            facts = dict(sorted(self._facts.items()))
-            self._program.project.update(self.snapshot, facts, changed, mask)
+            self._program.project.update(self.snapshot, changed, change)
         else:
             self._program = None
+
+    def _change(
+        self,
+        before: dict[str, FileRecord],
+        readings: dict[str, Reading],
+        changed: set[str],
+        came_or_went: set[str],
+    ) -> Change | None:
+        """Brings the key index up to date too. None if nothing can be kept."""
+        from smellscan.program.store.changes import Change
+        from smellscan.program.store.masks import EVERYTHING
+
+        change, keys, after = Change(), self._key_index(), self.state.files
+        for path in sorted(changed):
+            old = new = None
+            is_python_change = path in readings or (path in before and path not in after)
+            if is_python_change:
+                old = self._old_facts(path, before[path]) if path in before else None
+                new = readings[path].facts if path in readings else None
+                if old is None and path in before:
+                    return None
+                toggled = set(old.index if old else ()) ^ set(new.index if new else ())
+                keys.put(path, new, toggled)
+                change.add_keys(toggled)
+                self.state.keys = b""
+            if old and new and before[path].is_reported == after[path].is_reported:
+                change.add_edit(path, old, new)
+            else:
+                is_new_or_gone = is_python_change and not (old and new)
+                change.add_file(path, came_or_went=is_new_or_gone or path in came_or_went)
+            if change.bits == EVERYTHING:
+                return None
+        change.add_copies(set(keys.concerned(change.copy_keys)))
+        return change
 
     def _old_facts(self, path: str, record: FileRecord) -> FileFacts | None:
         if path in self._facts:
@@ -312,13 +343,27 @@ class Analysis:
             yield path, data, path not in self._unsaved
 
 
+class _Facts(Mapping[str, "FileFacts"]):
+    """The facts of an analysis's present files."""
+
+    def __init__(self, analysis: Analysis) -> None:
+        self._analysis = analysis
+
+    def __getitem__(self, path: str) -> FileFacts:
+        return self._analysis.facts([path])[path]
+
+    def __contains__(self, path: object) -> bool:
+        return path in self._analysis.state.files
+
+    def __iter__(self) -> Iterator[str]:
+        return iter(self._analysis.state.files)
+
+    def __len__(self) -> int:
+        return len(self._analysis.state.files)
+
+
 def _may_pin(path: str) -> bool:
     return path.endswith("setup.py") or not path.endswith((".py", ".pyi"))
-
-
-def _unless_stale(check: Check, rule: str, change: int) -> Check:
-    is_stale = int.from_bytes(check.mask) & change
-    return Check(unfinished=(rule,), has_read_input=check.has_read_input) if is_stale else check
 
 
 def _may_draw_findings(path: str, summary: Summary, sources: Sources) -> bool:

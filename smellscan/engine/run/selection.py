@@ -27,6 +27,7 @@ from smellscan.rules.base import ChangeRule, FileRule, ProgramRule, Rule
 _METHODS = {
     "visit": FileRule,
     "check": ProgramRule,
+    "check_scope": ProgramRule,
     "check_file": ProgramRule,
     "check_project": ProgramRule,
     "compare": ChangeRule,
@@ -72,9 +73,10 @@ class ActiveRules(Mapping[str, Any]):
         self.plans = plans
         self._rules: dict[str, Rule] = {}
 
-    def defining(self, method: str) -> list[str]:
-        """The names of those that have one of the methods that the engine calls, sorted."""
-        return [name for name, plan in self.plans.items() if method in plan.methods]
+    def defining(self, *methods: str) -> list[str]:
+        """The names of those that have any of some methods that the engine calls, sorted."""
+        wanted = set(methods)
+        return [name for name, plan in self.plans.items() if not wanted.isdisjoint(plan.methods)]
 
     def rule(self, name: str) -> Any:
         """One of them, with its options."""
@@ -108,7 +110,8 @@ def _plan(rule: type[Rule]) -> Plan:
         for method, kind in _METHODS.items()
         if issubclass(rule, kind) and getattr(rule, method) is not getattr(kind, method)
     )
-    return Plan(home_of(rule), rule.family, methods, suffixes_of(rule))
+    checks_tests = not issubclass(rule, ProgramRule) or rule.checks_tests
+    return Plan(home_of(rule), rule.family, methods, suffixes_of(rule), checks_tests)
 
 
 def _is_shown(rule: type[Rule], settings: Settings) -> bool:

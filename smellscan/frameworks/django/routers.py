@@ -69,7 +69,7 @@ def _registered(program: Program, call: Invocation) -> Iterator[tuple[str, str]]
     cls = definition_at(program, call.argument(1, "viewset"))
     bases = known_ancestors(program, cls) if cls and cls.kind == "class" else []
     is_read = bool(cls and bases) and all(
-        type(base) is Scope and (not base.module.is_stub or _is_framework(base))
+        isinstance(base, Scope) and (not base.module.is_stub or _is_framework(base))
         for base in (ancestry(program, bases[0]) if bases else ())
     )
     prefixes = call.texts(program, 0, "prefix")

@@ -199,9 +199,8 @@ def _extensions(program: Program, flask: RouterFramework, word: str) -> tuple[st
         if project.paths_with("module:" + module) or project.paths_with("import:" + module)
     }
     for package in flask.packages:
-        names.update(
-            f"{package}_{it.partition('.')[0]}" for it in project.names_with(f"module:{package}_")
-        )
+        imported = (name.partition(".")[0] for name in project.imported_modules())
+        names.update(name for name in imported if name.startswith(package + "_"))
     return tuple(
         name
         for name in sorted(names.difference(flask.packages))

@@ -117,7 +117,7 @@ def extensions(program: Program) -> dict[str, object]:
 @query(on_cycle=())
 def _packages(program: Program) -> tuple[str, ...]:
     """Those that are imported, and the extensions that they may bring."""
-    imported = {name.partition(".")[0] for name in program.project.names_with("module:")}
+    imported = {name.partition(".")[0] for name in program.project.imported_modules()}
     installed = (name for name in program.libraries.installed_names() if name.startswith("flask_"))
     return tuple(sorted(imported.union(installed)))
 

@@ -17,9 +17,10 @@ from smellscan.facts.values import Imported
 from smellscan.program.dependencies import script_declaration
 from smellscan.program.program import Program
 from smellscan.program.store.layout import is_inside
+from smellscan.program.store.masks import key_mask
 from smellscan.program.store.roles import is_in_suite, pytest_settings
 from smellscan.program.store.scope import Module
-from smellscan.program.store.tracking import key_mask, query
+from smellscan.program.store.tracking import query
 
 
 @final

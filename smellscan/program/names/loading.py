@@ -9,19 +9,21 @@ from smellscan.facts.loads import Load, read_loads
 from smellscan.facts.values import Imported
 from smellscan.program.names.imports import Importable, follow, submodule
 from smellscan.program.program import Program
+from smellscan.program.store.masks import key_mask
 from smellscan.program.store.scope import Module
-from smellscan.program.store.tracking import key_mask, query
+from smellscan.program.store.tracking import query
 
 
 @query(on_cycle={})
 def loads_of(program: Program, path: str) -> dict[Load, str]:
     """Each import that runs when a file is loaded and that leads to another file of the project."""
-    before = program.tracker.mask
-    module = program.project.module(path)
-    key, loads = read_loads(module.facts.index if module else {})
+    with program.tracker.recording():
+        module = program.project.module(path)
+        key, loads = read_loads(module.facts.index if module else {})
     if module is None or not key:
+        program.project.module(path)
         return {}
-    program.tracker.mask = before | key_mask(key)
+    program.tracker.consult(key_mask(key))
     targets = ((load, target_of(program, module, load)) for load in loads)
     return {load: target for load, target in targets if target and target != path}
 

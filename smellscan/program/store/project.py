@@ -6,18 +6,20 @@ from functools import partial
 from smellscan.core.snapshot import Snapshot
 from smellscan.facts.model import FileFacts
 from smellscan.facts.source import source_lines
+from smellscan.program.store.changes import MODULE_KEYS, Change
+from smellscan.program.store.keys import KeyIndex
 from smellscan.program.store.layout import Layout
-from smellscan.program.store.memory import Memory
-from smellscan.program.store.scope import Module, Scope
-from smellscan.program.store.tracking import (
+from smellscan.program.store.masks import (
     ANY_CHANGE,
-    EVERYTHING,
     FILE_LIST,
-    Mask,
-    Tracker,
     file_mask,
     key_mask,
+    text_mask,
 )
+from smellscan.program.store.memory import Memory
+from smellscan.program.store.scope import Module, Scope
+from smellscan.program.store.tracking import Tracker
+from smellscan.program.store.watching import ProjectModule
 
 
 class Project:
@@ -28,7 +30,11 @@ class Project:
     """
 
     def __init__(
-        self, snapshot: Snapshot, facts: Mapping[str, FileFacts], is_reported: Callable[[str], bool]
+        self,
+        snapshot: Snapshot,
+        facts: Mapping[str, FileFacts],
+        is_reported: Callable[[str], bool],
+        keys: KeyIndex | None = None,
     ) -> None:
         self.tracker = Tracker()
         self.memory = Memory(self.tracker)
@@ -36,37 +42,28 @@ class Project:
         self.layout = Layout(snapshot.files(), snapshot.root.name)
         self._facts = facts
         self._is_reported = is_reported
-        self._modules: dict[str, Module] = {}
-        self._keys: _KeyIndex | None = None
+        self._modules: dict[str, ProjectModule] = {}
+        self.keys = keys or KeyIndex.of(facts)  # untracked
 
-    def update(
-        self,
-        snapshot: Snapshot,
-        facts: Mapping[str, FileFacts],
-        changed: Collection[str],
-        change: Mask,
-    ) -> None:
-        """Move to a later snapshot, keeping the answers that `change` does not reach."""
-        self.snapshot, self._facts = snapshot, facts
-        if change & FILE_LIST:
+    def update(self, snapshot: Snapshot, changed: Collection[str], change: Change) -> None:
+        """Move to a later snapshot, which the facts and keys are already at.
+
+        Answers hold the objects of the modules that they read, so here a file changes as a whole.
+        """
+        self.snapshot = snapshot
+        if change.bits & FILE_LIST:
             self.layout = Layout(snapshot.files(), snapshot.root.name)
-        for path in list(self._modules) if change == EVERYTHING else changed:
+        for path in changed:
             self._modules.pop(path, None)
-        if change == EVERYTHING:
-            self._keys = None
-        elif self._keys is not None:
-            for path in changed:
-                self._keys.put(path, facts.get(path))
-        self.tracker.forget(change)
+        self.tracker.forget(change.touched_files(), change.keys)
 
-    def module(self, path: str) -> Module | None:
+    def module(self, path: str) -> ProjectModule | None:
         """The module in a file."""
         self.tracker.consult(file_mask(path))
         module = self._modules.get(path)
         if module is None and path in self._facts:
-            name, lines = self.layout.module_name(path), partial(self._lines, path)
-            module = Module(name, path, self._facts[path], lines, in_project=True, project=self)
-            self._modules[path] = module
+            lines = partial(self._lines, path)
+            module = self._modules[path] = ProjectModule(path, self._facts[path], lines, self)
         return module
 
     def is_reported(self, path: str) -> bool:
@@ -82,17 +79,12 @@ class Project:
     def paths_with(self, key: str) -> Sequence[str]:
         """The files that have an index key (see `facts.index`), sorted."""
         self.tracker.consult(key_mask(key))
-        return (self._keys or self._index_keys()).paths.get(key, ())
+        return self.keys.paths(key)
 
-    def names_with(self, prefix: str) -> list[str]:
-        """What follows a prefix in index keys, sorted. Its user is redone after any change."""
-        self.tracker.consult(ANY_CHANGE)
-        keys = self.paths_by_key()
-        return sorted(key[len(prefix) :] for key in keys if key.startswith(prefix) and keys[key])
-
-    def paths_by_key(self) -> Mapping[str, Sequence[str]]:
-        """`paths_with`, untracked, for the keys that `tracking.copies_mask` answers for."""
-        return (self._keys or self._index_keys()).paths
+    def imported_modules(self) -> list[str]:
+        """The dotted names that absolute imports import from, sorted."""
+        self.tracker.consult(key_mask(MODULE_KEYS))
+        return self.keys.modules()
 
     def scopes_with(self, key: str) -> Iterator[Scope]:
         """The scopes that have an index key, in a fixed order."""
@@ -108,33 +100,15 @@ class Project:
     def read(self, path: str) -> bytes | None:
         """The content of a file of any kind, if there is one."""
         self.tracker.consult(file_mask(path))
+        if path in self._facts:
+            self.tracker.note(text_mask(path))
+        return self._content(path)
+
+    def _content(self, path: str) -> bytes | None:
         try:
             return self.snapshot.read(path) if path in self.layout.files else None
         except OSError:
             return None
 
-    def _index_keys(self) -> "_KeyIndex":
-        self._keys = _KeyIndex({path: self._facts[path] for path in sorted(self._facts)})
-        return self._keys
-
     def _lines(self, path: str) -> list[str]:
-        return source_lines(self.read(path) or b"")
-
-
-class _KeyIndex:
-    """The files that have each index key."""
-
-    def __init__(self, facts: dict[str, FileFacts]) -> None:
-        self._facts = facts
-        self.paths: dict[str, list[str]] = {}
-        for path, one in facts.items():
-            for key in one.index:
-                self.paths.setdefault(key, []).append(path)
-
-    def put(self, path: str, facts: FileFacts | None) -> None:
-        """Take in one file's new facts, or its removal."""
-        old = self._facts.pop(path, None)
-        if facts:
-            self._facts[path] = facts
-        for key in set(old.index if old else ()) ^ set(facts.index if facts else ()):
-            self.paths[key] = sorted(set(self.paths.get(key, ())) ^ {path})
+        return source_lines(self._content(path) or b"")

@@ -19,7 +19,8 @@ from smellscan.environment.declared import read_declarations
 from smellscan.environment.manifests.pytest_settings import PytestSettings, read_pytest_settings
 from smellscan.facts.values import Imported
 from smellscan.program.store.layout import MANIFESTS, is_inside
-from smellscan.program.store.tracking import key_mask, query
+from smellscan.program.store.masks import key_mask
+from smellscan.program.store.tracking import query
 
 if TYPE_CHECKING:
     from smellscan.program.store.project import Project
@@ -50,7 +51,7 @@ _SCRIPT_FOLDERS = frozenset(
     | {"docs_src", "notebooks", "scripts", "tools"}
 )
 _TEST_FILE = regex(r"(?:conftest|tests?|test_.*|.*_tests?)\.pyi?$")
-_TEST_FUNCTION = regex(r"\ndef:test(?![a-z])")
+_TEST_FUNCTION = regex(r"def:test(?![a-z])")
 _LOADERS = ("call:import_module", "call:__import__")
 _RUNNER_KEYS = ("module:pytest", "module:unittest", "module:unittest.mock", "module:django.test")
 
@@ -267,4 +268,4 @@ def _uses_runner(module: Module) -> bool:
 
 
 def _defines_tests(module: Module) -> bool:
-    return _TEST_FUNCTION.search(module.key_lines) is not None
+    return any(map(_TEST_FUNCTION.match, module.keys_starting("def:test")))

@@ -43,6 +43,11 @@ def _key_pattern(prefixes: tuple[str, ...]) -> re.Pattern[str]:
     return re.compile(f"\n((?:{'|'.join(map(re.escape, prefixes))}).*)")
 
 
+def keys_in(key_lines: str, prefixes: tuple[str, ...]) -> list[str]:
+    """Those of a module's `key_lines` that have one of some prefixes."""
+    return _key_pattern(prefixes).findall(key_lines)
+
+
 class Module:
     """One source or stub file, of the project or of a library."""
 
@@ -120,7 +125,7 @@ class Module:
 
     def keys_starting(self, *prefixes: str) -> list[str]:
         """The index keys that have one of some prefixes, in the order of the index."""
-        return _key_pattern(prefixes).findall(self.key_lines)
+        return keys_in(self.key_lines, prefixes)
 
     @lazy
     def key_lines(self) -> str:
@@ -151,6 +156,7 @@ class Scope:
         self.kind: str = definition.kind if definition else "module"
         self.name: str = definition.name if definition else module.name
         self.number = number
+        self.aspect = 0  # the mask that reading the body consults; see `watching`
         # The class whose body defines this function.
         self.owner = (
             parent if parent and parent.kind == "class" and self.kind == "function" else None
@@ -170,10 +176,7 @@ class Scope:
             if own:
                 self._facts = own
                 return own.body(0)
-        body = self._facts.body(self.number)
-        if self.module.memory:
-            self.module.memory.note_decoded(self, len(body.values))
-        return body
+        return self._facts.body(self.number)
 
     def unload(self) -> None:
         """Free the body. The scope stays itself, and so do its children."""
@@ -307,7 +310,7 @@ class Scope:
     def calls_named(self, name: str) -> list[tuple[Id, v.Call]]:
         """The calls whose callee is spelled with some last name."""
         values = self.values
-        return [pair for pair in self._calls if getattr(values[pair[1].func], "name", "") == name]
+        return [pair for pair in self.calls() if getattr(values[pair[1].func], "name", "") == name]
 
     def reaching(self, binding: Id) -> list[Id]:
         """The Bounds and Params behind a Local's `value`, and an Opaque if it may be unbound."""

@@ -1,110 +1,35 @@
-"""Remembers answers, and what each was computed from.
+"""Remembers answers, each with the mask of what it was computed from."""
 
-What an answer consulted is a *mask*: a Bloom filter over project files and index keys. It may be
-stale exactly when its mask meets the mask of a change, so a collision costs time, never truth.
-"""
-
-from collections.abc import Callable, Hashable, Mapping
-from functools import lru_cache, wraps
+from collections.abc import Callable, Collection, Hashable
+from functools import reduce, wraps
 from itertools import islice
+from operator import or_
 from typing import Any, Concatenate, ParamSpec, Protocol, Self, TypeVar, cast
-from zlib import crc32
 
-from smellscan.facts.model import FileFacts
-from smellscan.facts.shapes import COPY_KEYS, files_concerned
+from smellscan.program.store.masks import EVERYTHING, Mask, packed
 
-Mask = int
-ANY_CHANGE: Mask = 1  # met by every change
-FILE_LIST: Mask = 2  # met when a file comes or goes
-OUT_OF_STEPS: Mask = 4  # an analysis gave up; as a bit, this reaches all that use its answer
-EVERYTHING: Mask = -1  # the change that meets every mask
-
-# Files get the low bits, and their copies the next, so that most masks stay short.
-_FILE_BITS = 2045
-_COPIES_BITS = 1024
-_KEY_BITS = 5120
-_INPUT_BITS = 2039
-_IN_FILE_BITS = (".py", ".pyi", ".toml", ".cfg", ".ini")
 _NO_CYCLE = 1 << 30
-_FEW_BITS = 60
-
-
-@lru_cache(maxsize=8192)
-def file_mask(path: str) -> Mask:
-    """The bit of a project file's content. Templates and data, however many, meet no module's."""
-    number = crc32(path.encode(errors="replace"))
-    if path.endswith(_IN_FILE_BITS):
-        return 8 << number % _FILE_BITS
-    return 8 << _FILE_BITS + _COPIES_BITS + _KEY_BITS + number % _INPUT_BITS
-
-
-@lru_cache(maxsize=8192)
-def key_mask(key: str) -> Mask:
-    """The bit of the set of files that hold an index key."""
-    return 8 << _FILE_BITS + _COPIES_BITS + crc32(key.encode(errors="replace")) % _KEY_BITS
-
-
-@lru_cache(maxsize=8192)
-def own_copies_mask(path: str) -> Mask:
-    """The bit of the copy keys that a file holds or probes for."""
-    return 8 << _FILE_BITS + crc32(path.encode(errors="replace")) % _COPIES_BITS
-
-
-def packed(mask: Mask) -> bytes:
-    """A mask as it is stored."""
-    return mask.to_bytes((mask.bit_length() + 7) // 8)
-
-
-def change_mask(path: str, before: FileFacts | None, after: FileFacts | None) -> Mask:
-    """What a Python file's edit, arrival (no `before`) or removal (no `after`) makes stale."""
-    keys = set(before.index if before else ()) ^ set(after.index if after else ())
-    mask = other_change_mask(path, came_or_went=before is None or after is None)
-    for key in keys:
-        if not key.startswith(COPY_KEYS):
-            mask |= key_mask(key)
-    return mask
-
-
-def copy_keys_changed(before: FileFacts | None, after: FileFacts | None) -> set[str]:
-    """The keys that `change_mask` leaves to `copies_mask`."""
-    keys = set(before.index if before else ()) ^ set(after.index if after else ())
-    return {key for key in keys if key.startswith(COPY_KEYS)}
-
-
-def copies_mask(keys: set[str], files: Mapping[str, FileFacts]) -> Mask:
-    """Copy keys are too many for a Bloom filter, so their change names the files concerned."""
-    mask = 0
-    for path in files_concerned(keys, files):
-        mask |= own_copies_mask(path)
-    return mask
-
-
-def other_change_mask(path: str, *, came_or_went: bool) -> Mask:
-    """What a change to a file that has no facts makes stale."""
-    mask = ANY_CHANGE | file_mask(path)
-    if came_or_went:
-        parts = path.split("/")
-        if parts[-1] in ("__init__.py", "__init__.pyi", "pyproject.toml", "setup.py", "setup.cfg"):
-            return EVERYTHING  # modules may have new names
-        mask |= FILE_LIST
-        for part in parts:
-            mask |= key_mask("stem:" + part.partition(".")[0])
-    return mask
+_FEW_BITS = 200
 
 
 class Recording:
     """Collects what the work in a `with` block consults."""
 
-    def __init__(self, tracker: "Tracker") -> None:
+    def __init__(self, tracker: "Tracker", given: Mask) -> None:
         self.mask: Mask = 0
+        self._given = given
         self._tracker = tracker
 
     def __enter__(self) -> Self:
-        self._outer, self._tracker.mask = self._tracker.mask, 0
+        tracker = self._tracker
+        self._outer = tracker.mask, tracker.given, tracker.noted
+        tracker.mask, tracker.given, tracker.noted = 0, self._given, self._given
         return self
 
     def __exit__(self, *_: object) -> None:
-        self.mask, self._tracker.mask = self._tracker.mask, self._outer
+        tracker = self._tracker
+        self.mask = tracker.mask
+        tracker.mask, tracker.given, tracker.noted = self._outer
 
 
 class Tracker:
@@ -116,6 +41,8 @@ class Tracker:
 
     def __init__(self) -> None:
         self.mask: Mask = 0
+        self.given: Mask = 0  # an aspect that all who want the work in hand have consulted
+        self.noted: Mask = 0  # one that it need not note again
         self.answers: dict[Hashable, tuple[Any, Mask]] = {}  # hot paths look here themselves
         self._open: dict[Hashable, int] = {}  # being worked out, or on a cycle with one that is
         self._fallbacks: list[Any] = []
@@ -129,8 +56,22 @@ class Tracker:
         # Masks run to a kilobyte, so one is shared where it can be, not copied.
         self.mask = self.mask | mask if self.mask else mask
 
+    def note(self, aspect: Mask) -> None:
+        """`consult`, for an aspect of a file. Most are read many times over."""
+        if aspect is not self.noted and aspect:
+            self.noted, mask = aspect, self.mask
+            if not mask:
+                self.mask = 0 if aspect is self.given else aspect
+            elif aspect is not self.given and (wider := mask | aspect) != mask:
+                self.mask = wider
+
     def work_out(
-        self, key: Hashable, fallback: Any, compute: Callable[..., Any], args: tuple[Any, ...]
+        self,
+        key: Hashable,
+        fallback: Any,
+        compute: Callable[..., Any],
+        args: tuple[Any, ...],
+        given: Mask = 0,
     ) -> Any:
         """`compute(*args)`, for a key that is not among the answers."""
         open_keys = self._open
@@ -138,15 +79,18 @@ class Tracker:
         if open_keys.setdefault(key, depth) != depth:
             self._lowest_open = min(self._lowest_open, open_keys[key])
             return fallback
-        outer_mask, outer_lowest = self.mask, self._lowest_open
+        outer_mask, outer_lowest, outer_given = self.mask, self._lowest_open, self.given
         self._fallbacks.append(fallback)
         self.mask, self._lowest_open = 0, _NO_CYCLE
+        self.given = self.noted = given
         try:
             value = compute(*args)
         except BaseException:
             self._close(depth)
             self.mask, self._lowest_open = outer_mask | self.mask, outer_lowest
             raise
+        finally:
+            self.given = outer_given
         mask, lowest = self.mask, self._lowest_open
         if outer_mask:
             self.mask = outer_mask | mask if mask and mask is not outer_mask else outer_mask
@@ -164,12 +108,12 @@ class Tracker:
             self._lowest_open = lowest
         return fallback
 
-    def recording(self) -> Recording:
-        """Collect what some work consults. Not for use inside a query, which would not get it."""
-        return Recording(self)
+    def recording(self, given: Mask = 0) -> Recording:
+        """Collect what some work consults, and keep that from the work around it."""
+        return Recording(self, given)
 
-    def forget(self, change: Mask) -> None:
-        """Drop every answer that a change may have made stale."""
+    def forget(self, change: Mask, keys: Collection[Mask] = ()) -> None:
+        """Drop every answer that has any bit of a change, or all the bits of one of its keys."""
         answers, by_mask = self.answers, self._keys_by_mask
         if change == EVERYTHING:
             answers.clear()
@@ -181,11 +125,13 @@ class Tracker:
         ):
             if mask:
                 by_mask.setdefault(mask, []).append(key)
-        for mask in [mask for mask in by_mask if mask & change]:
-            for key in by_mask.pop(mask):
-                del answers[key]
+        some = reduce(or_, keys, change)
+        for mask in [mask for mask in by_mask if mask & some]:
+            if mask & change or any(mask & bits == bits for bits in keys):
+                for key in by_mask.pop(mask):
+                    del answers[key]
         self._on_cycles = {key for key in self._on_cycles if key in answers}
-        self._sorted, self.mask = len(answers), 0
+        self._sorted, self.mask, self.noted = len(answers), 0, 0
 
     def thin_out(self) -> None:
         """Free memory: drop the answers that consulted little, and so are quick to get again.

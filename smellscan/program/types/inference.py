@@ -108,8 +108,8 @@ class Inference:
         tracker = self.tracker
         known = tracker.answers.get(key)
         if known is None:
-            rule = RULES[kind]
-            found: Type = tracker.work_out(key, RECURSIVE, rule, (self, scope, value_id, value))
+            args = self, scope, value_id, value
+            found: Type = tracker.work_out(key, RECURSIVE, RULES[kind], args, scope.aspect)
         else:
             found, mask = known
             if mask and mask is not tracker.mask:

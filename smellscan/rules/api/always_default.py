@@ -23,6 +23,7 @@ from smellscan.facts.values import NONE, Id
 from smellscan.program.calls.callgraph import dotted_names
 from smellscan.program.program import Program
 from smellscan.program.store.scope import Module, Scope
+from smellscan.program.store.tracking import query
 from smellscan.program.types.classes import known_ancestors, subclasses
 from smellscan.program.types.fields import record_decorator
 from smellscan.program.types.inference import type_of
@@ -33,6 +34,7 @@ from smellscan.rules.base import ProgramRule
 from smellscan.rules.wording import asked, listed
 
 _PROBES = {"getattr": 3, "hasattr": 2}  # with their number of arguments
+_WORDS = (*_PROBES, "get")
 
 
 class Spared(Reason):
@@ -59,48 +61,64 @@ class AlwaysDefault(ProgramRule):
     name = "always-default"
     family = "api"
     level = Level.WARNING
+    checks_tests = False
     tables = (Containers,)
 
-    def check(self, module: Module, program: Program) -> Iterator[Finding | Exemption]:
-        noted: set[str] = set()
-        for word in () if module.is_test else (*_PROBES, "get"):
-            find = _missing_key if word == "get" else _missing_attribute
-            for scope in module.scopes_with("call:" + word):
-                for call_id, call in scope.calls_named(word):
-                    if miss := find(program, scope, call_id, call):
-                        yield from self._report(program, scope, miss, noted)
+    def check_scope(self, scope: Scope, program: Program) -> Iterator[Finding | Exemption]:
+        for word in _WORDS:
+            for miss, meant, reason in _judged(program, scope, word):
+                if reason:
+                    yield self.exempt(reason, scope.head(miss.call_id))
+                elif meant or _first(program, scope.module, miss.lack) == (scope, miss.call_id):
+                    yield self._finding(scope, miss, meant)
 
-    def _report(
-        self, program: Program, scope: Scope, miss: _Miss, noted: set[str]
-    ) -> Iterator[Finding | Exemption]:
-        call, alike = scope.values[miss.call_id], namesakes(miss.name, miss.real)
-        meant = [other for other in alike if not is_of_another(miss.name, other, miss.title)]
+    def _finding(self, scope: Scope, miss: _Miss, meant: list[str]) -> Finding:
         is_test = scope.last_name(miss.call_id) == "hasattr"
-        is_wanted = not is_test and (alike or miss.is_record)
-        reason: Reason | None = Spared.DEFENSIVE
-        if _has_alternative(scope, miss, alike):
-            reason = Spared.ALTERNATIVE
-        elif _is_ruled_out(program, scope, miss):
-            reason = Spared.RULED_OUT
-        elif not meant and _restates_defaults(program, scope, miss):
-            reason = Spared.TABLE_OF_DEFAULTS
-        elif not miss.is_base and (
-            meant or (is_wanted and not _is_made_up_for(scope, miss.call_id))
-        ):
-            reason = excuse_for(program, scope, call)
-        if reason:
-            yield self.exempt(reason, scope.head(call))
-        elif meant or miss.lack not in noted:
-            noted.add(miss.lack)
-            outcome = "this test is always false" if is_test else "this always gives its default"
-            yield self.finding(
-                f"{miss.lack}, so {outcome}",
-                scope.head(call),
-                level=None if meant else Level.NOTE,
-                evidence=[miss.made],
-                help=asked(meant) or "read what it has, add this one, or drop the look-up",
-                subject=miss.name,
-            )
+        outcome = "this test is always false" if is_test else "this always gives its default"
+        return self.finding(
+            f"{miss.lack}, so {outcome}",
+            scope.head(miss.call_id),
+            level=None if meant else Level.NOTE,
+            evidence=[miss.made],
+            help=asked(meant) or "read what it has, add this one, or drop the look-up",
+            subject=miss.name,
+        )
+
+
+def _first(program: Program, module: Module, lack: str) -> tuple[Scope, Id] | None:
+    """Where a module is first told of a lack. Later notes would only repeat it."""
+    for word in _WORDS:
+        for scope in module.scopes_with("call:" + word):
+            for miss, _, reason in _judged(program, scope, word):
+                if miss.lack == lack and not reason:
+                    return scope, miss.call_id
+    return None
+
+
+@query(on_cycle=())
+def _judged(
+    program: Program, scope: Scope, word: str
+) -> tuple[tuple[_Miss, list[str], Reason | None], ...]:
+    """The misses among some calls, each with what was likely meant and the reason to spare it."""
+    find = _missing_key if word == "get" else _missing_attribute
+    misses = (find(program, scope, *call) for call in scope.calls_named(word))
+    return tuple((miss, *_verdict(program, scope, miss)) for miss in misses if miss)
+
+
+def _verdict(program: Program, scope: Scope, miss: _Miss) -> tuple[list[str], Reason | None]:
+    alike = namesakes(miss.name, miss.real)
+    meant = [other for other in alike if not is_of_another(miss.name, other, miss.title)]
+    is_wanted = scope.last_name(miss.call_id) != "hasattr" and (alike or miss.is_record)
+    reason: Reason | None = Spared.DEFENSIVE
+    if _has_alternative(scope, miss, alike):
+        reason = Spared.ALTERNATIVE
+    elif _is_ruled_out(program, scope, miss):
+        reason = Spared.RULED_OUT
+    elif not meant and _restates_defaults(program, scope, miss):
+        reason = Spared.TABLE_OF_DEFAULTS
+    elif not miss.is_base and (meant or (is_wanted and not _is_made_up_for(scope, miss.call_id))):
+        reason = excuse_for(program, scope, scope.values[miss.call_id])
+    return meant, reason
 
 
 def _missing_attribute(program: Program, scope: Scope, call_id: Id, call: v.Call) -> _Miss | None:

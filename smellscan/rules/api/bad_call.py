@@ -17,7 +17,7 @@ from smellscan.frameworks.boto3.table import AwsTable, is_aws_object
 from smellscan.frameworks.mock.specs import Spec, spec_at
 from smellscan.program.framework import models_in_use
 from smellscan.program.program import Program
-from smellscan.program.store.scope import Module, Scope
+from smellscan.program.store.scope import Scope
 from smellscan.program.types.inference import type_of, typed_calls
 from smellscan.program.types.model import ClassValue, Instance, Type, Unknown, without_none
 from smellscan.program.types.models import TypesTable
@@ -74,36 +74,35 @@ class BadCall(ProgramRule):
     level = Level.ERROR
     tables = (CallsTable, AwsTable, TypesTable)
 
-    def check(self, module: Module, program: Program) -> Iterator[Finding | Exemption]:
-        """Check every call in a module."""
+    def check_scope(self, scope: Scope, program: Program) -> Iterator[Finding | Exemption]:
+        """Check every call."""
         forwarding = [model.forwarded_to for model in models_in_use(program)]
-        for scope in module.scopes:
-            for call_id, call, callee in typed_calls(program, scope):
-                for forwarded_to in forwarding if call.keywords else ():
-                    callee = forwarded_to(program, scope, call) or callee
-                if slip := log_slip(program, scope, call, callee):
-                    yield self._log_report(program, scope, call, callee, slip)
-                if len(callee) != 1:
-                    callee = without_none(callee)
-                if callee and type(callee[0]) is Unknown:
-                    callee = hidden_callee(program, scope, call, callee[0])
-                spec = spec_at(program, scope, call.func) if module.is_test else None
-                if spec and spec.is_auto:
-                    yield from self._mock_findings(program, scope, call, spec)
-                elif callee and is_aws_object(callee[0]):
-                    yield from self._aws_findings(program, scope, call, callee)
-                elif callee and (
-                    refused := _refused_copy(program, scope, call_id, call)
-                    or _refused(program, scope, call_id, call, callee)
-                    or _outranked(program, scope, call_id, call, callee)
+        for call_id, call, callee in typed_calls(program, scope):
+            for forwarded_to in forwarding if call.keywords else ():
+                callee = forwarded_to(program, scope, call) or callee
+            if slip := log_slip(program, scope, call, callee):
+                yield self._log_report(program, scope, call, callee, slip)
+            if len(callee) != 1:
+                callee = without_none(callee)
+            if callee and type(callee[0]) is Unknown:
+                callee = hidden_callee(program, scope, call, callee[0])
+            spec = spec_at(program, scope, call.func) if scope.module.is_test else None
+            if spec and spec.is_auto:
+                yield from self._mock_findings(program, scope, call, spec)
+            elif callee and is_aws_object(callee[0]):
+                yield from self._aws_findings(program, scope, call, callee)
+            elif callee and (
+                refused := _refused_copy(program, scope, call_id, call)
+                or _refused(program, scope, call_id, call, callee)
+                or _outranked(program, scope, call_id, call, callee)
+            ):
+                raised = ("TypeError", *refused.problem.signature.raises)
+                if reason := call_excuse(
+                    program, scope, call, refused.callee, *raised, chain=refused.problem.chain
                 ):
-                    raised = ("TypeError", *refused.problem.signature.raises)
-                    if reason := call_excuse(
-                        program, scope, call, refused.callee, *raised, chain=refused.problem.chain
-                    ):
-                        yield self.exempt(reason, scope.head(call))
-                    else:
-                        yield self._finding(program, scope, call, refused)
+                    yield self.exempt(reason, scope.head(call))
+                else:
+                    yield self._finding(program, scope, call, refused)
 
     def _finding(self, program: Program, scope: Scope, call: v.Call, refused: _Refused) -> Finding:
         (atom, *_), shape, problem, occasional, is_outranked = refused

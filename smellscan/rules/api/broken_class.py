@@ -9,7 +9,7 @@ from smellscan.core.finding import Evidence, Finding, Level
 from smellscan.facts import values as v
 from smellscan.program.names.resolution import defined_scopes, reference_symbols, without_aliases
 from smellscan.program.program import Program
-from smellscan.program.store.scope import Module, Scope
+from smellscan.program.store.scope import Scope
 from smellscan.program.store.tracking import query
 from smellscan.program.types.classes import (
     ancestor_names,
@@ -38,13 +38,12 @@ class BrokenClass(ProgramRule):
     family = "api"
     level = Level.ERROR
 
-    def check(self, module: Module, program: Program) -> Iterator[Finding | Exemption]:
-        for scope in () if module.is_stub else module.scopes:
-            if scope.kind == "class":
-                yield from self._check_class(program, scope)
-            for _, call, callee in typed_calls(program, scope):
-                if len(callee) == 1 and type(callee[0]) is ClassValue and callee[0].exact:
-                    yield from self._check_call(program, scope, call, callee, callee[0].cls)
+    def check_scope(self, scope: Scope, program: Program) -> Iterator[Finding | Exemption]:
+        if scope.kind == "class":
+            yield from self._check_class(program, scope)
+        for _, call, callee in typed_calls(program, scope):
+            if len(callee) == 1 and type(callee[0]) is ClassValue and callee[0].exact:
+                yield from self._check_call(program, scope, call, callee, callee[0].cls)
 
     def _check_class(self, program: Program, cls: Scope) -> Iterator[Finding | Exemption]:
         fault = next(class_faults(program, cls), None)

@@ -29,25 +29,16 @@ class DeprecatedApi(ProgramRule):
     name = "deprecated-api"
     family = "api"
     level = Level.NOTE
+    tolerates_drift = False  # it is about the release itself
 
-    def check(self, module: Module, program: Program) -> Iterable[Finding | Exemption]:
-        uses: dict[Scope, list[tuple[Scope, v.Call]]] = {}
-        for scope in module.scopes:
-            for _, call, callee in typed_calls(program, scope):
-                target = _deprecated(program, scope, call, callee[0]) if callee else None
-                if target is None:
-                    continue
-                others = (
-                    _deprecated(program, scope, call, one) for one in without_none(callee)[1:]
-                )
-                if not all(others):
-                    continue
-                if reason := _exemption(program, scope, call):
-                    yield self.exempt(reason, scope.head(call))
-                else:
-                    uses.setdefault(target, []).append((scope, call))
-        for target, places in uses.items():
-            (scope, call), *rest = sorted(places, key=lambda place: (place[1].line, place[1].col))
+    def check_scope(self, scope: Scope, program: Program) -> Iterable[Finding | Exemption]:
+        for call, target, reason in _deprecated_calls(program, scope):
+            if reason:
+                yield self.exempt(reason, scope.head(call))
+                continue
+            (_, first), *rest = _uses(program, scope.module)[target]
+            if first != call:
+                continue
             yield self.finding(
                 f"{provider(program, target.module.name)} deprecates `{target.qualname}`",
                 scope.head(call),
@@ -55,6 +46,33 @@ class DeprecatedApi(ProgramRule):
                 help=_reason(program, target) or "",
                 subject=target.qualname,
             )
+
+
+@query(on_cycle=())
+def _deprecated_calls(
+    program: Program, scope: Scope
+) -> tuple[tuple[v.Call, Scope, Reason | None], ...]:
+    """Each with what it calls, and with the reason to spare it."""
+    found = []
+    for _, call, callee in typed_calls(program, scope):
+        target = _deprecated(program, scope, call, callee[0]) if callee else None
+        others = without_none(callee)[1:] if target else ()
+        if target and all(_deprecated(program, scope, call, other) for other in others):
+            found.append((call, target, _exemption(program, scope, call)))
+    return tuple(found)
+
+
+@query(on_cycle={})
+def _uses(program: Program, module: Module) -> dict[Scope, list[tuple[Scope, v.Call]]]:
+    """The calls that are not spared, in order, by what they call. The first draws the finding."""
+    uses: dict[Scope, list[tuple[Scope, v.Call]]] = {}
+    for scope in module.scopes:
+        for call, target, reason in _deprecated_calls(program, scope):
+            if not reason:
+                uses.setdefault(target, []).append((scope, call))
+    for places in uses.values():
+        places.sort(key=lambda place: (place[1].line, place[1].col))
+    return uses
 
 
 def _deprecated(program: Program, scope: Scope, call: v.Call, atom: Atom) -> Scope | None:

@@ -5,7 +5,7 @@ from collections.abc import Iterator
 from smellscan.core.exemption import Exemption
 from smellscan.core.finding import Evidence, Finding, Level
 from smellscan.program.program import Program
-from smellscan.program.store.scope import Module, Scope
+from smellscan.program.store.scope import Scope
 from smellscan.rules.api._call_wording import chain_evidence, function_name, signature_text, where
 from smellscan.rules.api._calls.binding import Fault, Problem
 from smellscan.rules.api._calls.overrides import Clash, clashes
@@ -21,16 +21,15 @@ class IncompatibleOverride(ProgramRule):
     family = "api"
     level = Level.WARNING
 
-    def check(self, module: Module, program: Program) -> Iterator[Finding | Exemption]:
+    def check_scope(self, scope: Scope, program: Program) -> Iterator[Finding | Exemption]:
         """Check each method of each class that has a base."""
-        for cls in module.scopes:
-            for method in cls.children if cls.kind == "class" and cls.header.bases else ():
-                found = clashes(program, method) if method.kind == "function" else ()
-                clash = min(found, key=lambda each: bool(each.exemption), default=None)
-                if clash and clash.exemption:
-                    yield self.exempt(clash.exemption, method.name_location)
-                elif clash:
-                    yield self._finding(program, method, clash)
+        for method in scope.children if scope.kind == "class" and scope.header.bases else ():
+            found = clashes(program, method) if method.kind == "function" else ()
+            clash = min(found, key=lambda each: bool(each.exemption), default=None)
+            if clash and clash.exemption:
+                yield self.exempt(clash.exemption, method.name_location)
+            elif clash:
+                yield self._finding(program, method, clash)
 
     def _finding(self, program: Program, method: Scope, clash: Clash) -> Finding:
         scope, base = clash.scope, clash.base

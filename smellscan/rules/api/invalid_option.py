@@ -12,7 +12,7 @@ from smellscan.facts import values as v
 from smellscan.facts.values import Id
 from smellscan.frameworks.boto3.table import is_aws_object
 from smellscan.program.program import Program
-from smellscan.program.store.scope import Module, Scope
+from smellscan.program.store.scope import Scope
 from smellscan.program.types.inference import type_of
 from smellscan.program.types.model import Type, is_known, without_none
 from smellscan.rules.api._call_wording import callee_name, chain_evidence, where
@@ -51,27 +51,24 @@ class InvalidOption(ProgramRule):
     level = Level.ERROR
     tables = (OptionsTable,)
 
-    def check(self, module: Module, program: Program) -> Iterator[Finding | Exemption]:
+    def check_scope(self, scope: Scope, program: Program) -> Iterator[Finding | Exemption]:
         """Check every short string that is passed to something known."""
-        for scope in module.scopes:
-            for call, callee, place, argument, text in _texts(program, scope):
-                finding = problem = None
-                if is_aws_object(callee[0]):
-                    finding = self._lookup(program, scope, call, callee, argument, text)
-                elif may_be_option(program, callee[0], place):
-                    probe = Probe(shape_of(scope, call), place, text)
-                    finding = self._option(program, scope, call, callee, argument, probe)
-                    problem = option_problem(program, callee[0], probe)
-                if finding:
-                    steps = target_of(program, callee[0])
-                    own = (error for overloads in steps for error in overloads[0].raises)
-                    chain = problem.chain if problem else ()
-                    reason = call_excuse(
-                        program, scope, call, callee, *_REFUSALS, *own, chain=chain
-                    )
-                    if module.is_test and finding.level is Level.WARNING:
-                        reason = reason or Spared.UNENFORCED_IN_TEST
-                    yield self.exempt(reason, finding.location) if reason else finding
+        for call, callee, place, argument, text in _texts(program, scope):
+            finding = problem = None
+            if is_aws_object(callee[0]):
+                finding = self._lookup(program, scope, call, callee, argument, text)
+            elif may_be_option(program, callee[0], place):
+                probe = Probe(shape_of(scope, call), place, text)
+                finding = self._option(program, scope, call, callee, argument, probe)
+                problem = option_problem(program, callee[0], probe)
+            if finding:
+                steps = target_of(program, callee[0])
+                own = (error for overloads in steps for error in overloads[0].raises)
+                chain = problem.chain if problem else ()
+                reason = call_excuse(program, scope, call, callee, *_REFUSALS, *own, chain=chain)
+                if scope.module.is_test and finding.level is Level.WARNING:
+                    reason = reason or Spared.UNENFORCED_IN_TEST
+                yield self.exempt(reason, finding.location) if reason else finding
 
     def _option(
         self, program: Program, scope: Scope, call: v.Call, callee: Type, argument: Id, probe: Probe

@@ -20,7 +20,7 @@ from smellscan.facts.model import Within
 from smellscan.facts.values import Id
 from smellscan.frameworks.entry_points import routes_of
 from smellscan.program.program import Program
-from smellscan.program.store.scope import Module, Scope
+from smellscan.program.store.scope import Scope
 from smellscan.rules.api._calls.excuses import CallExcuse, is_probed
 from smellscan.rules.api._unbound import LISTING_NAMES, is_bound_by_closure, local_fault
 from smellscan.rules.base import ProgramRule
@@ -39,14 +39,14 @@ class MaybeUnbound(ProgramRule):
     name = "maybe-unbound"
     family = "api"
     level = Level.WARNING
+    checks_tests = False
 
-    def check(self, module: Module, program: Program) -> Iterable[Finding | Exemption]:
+    def check_scope(self, scope: Scope, program: Program) -> Iterable[Finding | Exemption]:
         # A test's data are fixed, so each run of it takes the same path.
-        for scope in () if module.is_test else module.scopes:
-            if scope.kind == "function" and len(scope.body.contexts) > 1:
-                reported: set[tuple[int, ...]] = set()
-                for reads in _suspects(scope).values():
-                    yield from self._check_name(program, scope, reads[:_MAX_READS], reported)
+        if scope.kind == "function" and len(scope.body.contexts) > 1:
+            reported: set[tuple[int, ...]] = set()
+            for reads in _suspects(scope).values():
+                yield from self._check_name(program, scope, reads[:_MAX_READS], reported)
 
     def _check_name(
         self,

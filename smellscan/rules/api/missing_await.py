@@ -14,7 +14,7 @@ from smellscan.facts import values as v
 from smellscan.facts.values import Id
 from smellscan.program.calls.callgraph import dotted_names
 from smellscan.program.program import Program
-from smellscan.program.store.scope import Module, Scope
+from smellscan.program.store.scope import Scope
 from smellscan.program.types.inference import plain_type_of, type_of, typed_calls
 from smellscan.program.types.model import (
     ClassValue,
@@ -55,11 +55,10 @@ class MissingAwait(ProgramRule):
     level = Level.ERROR
     tables = (ConditionsTable,)
 
-    def check(self, module: Module, program: Program) -> Iterable[Finding | Exemption]:
-        for scope in module.scopes:
-            for value_id, finding in self._faults(program, scope):
-                reason = _exemption(program, scope, value_id)
-                yield self.exempt(reason, finding.location) if reason else finding
+    def check_scope(self, scope: Scope, program: Program) -> Iterable[Finding | Exemption]:
+        for value_id, finding in self._faults(program, scope):
+            reason = _exemption(program, scope, value_id)
+            yield self.exempt(reason, finding.location) if reason else finding
 
     def _faults(self, program: Program, scope: Scope) -> Iterator[tuple[Id, Finding]]:
         values = scope.values

@@ -9,7 +9,7 @@ from smellscan.dataflow.writes.local import always_precedes
 from smellscan.facts import values as v
 from smellscan.facts.values import Id
 from smellscan.program.program import Program
-from smellscan.program.store.scope import Module, Scope
+from smellscan.program.store.scope import Scope
 from smellscan.rules.api._none.cases import Case, Suspect
 from smellscan.rules.api._none.sources import Kind, NoneTable, source_of
 from smellscan.rules.api._none.uses import Check, Use, checks_in, exposed, uses_in
@@ -24,12 +24,12 @@ class NoneAccess(ProgramRule):
     name = "none-access"
     family = "api"
     level = Level.ERROR
+    checks_tests = False
     tables = (NoneTable,)
 
-    def check(self, module: Module, program: Program) -> Iterable[Finding | Exemption]:
-        for scope in () if module.is_test or module.is_stub else module.scopes:
-            if scope.kind != "class":
-                yield from self._check_scope(program, scope)
+    def check_scope(self, scope: Scope, program: Program) -> Iterable[Finding | Exemption]:
+        if scope.kind != "class":
+            yield from self._check_scope(program, scope)
 
     def _check_scope(self, program: Program, scope: Scope) -> Iterator[Finding | Exemption]:
         checks = checks_in(scope)

@@ -23,7 +23,7 @@ from smellscan.program.calls.callgraph import dotted_names
 from smellscan.program.calls.callsites import CallSite
 from smellscan.program.names.resolution import library_class
 from smellscan.program.program import Program
-from smellscan.program.store.scope import Module, Scope
+from smellscan.program.store.scope import Scope
 from smellscan.program.types.classes import ancestry, classes_at, is_subclass, is_typed_dict
 from smellscan.program.types.inference import observed_type_of, plain_type_of, type_of
 from smellscan.program.types.makers import IdleSetting
@@ -52,11 +52,10 @@ class UnknownKey(ProgramRule):
     level = Level.ERROR
     tables = (Containers,)
 
-    def check(self, module: Module, program: Program) -> Iterable[Finding | Exemption]:
-        for scope in module.scopes:
-            yield from self._check_reads(program, scope)
-            if scope.kind == "class" and scope.header.bases and (maker := maker_of(program, scope)):
-                yield from (self._idle(program, at) for at in maker.idle_settings(program, scope))
+    def check_scope(self, scope: Scope, program: Program) -> Iterable[Finding | Exemption]:
+        yield from self._check_reads(program, scope)
+        if scope.kind == "class" and scope.header.bases and (maker := maker_of(program, scope)):
+            yield from (self._idle(program, at) for at in maker.idle_settings(program, scope))
 
     def _check_reads(self, program: Program, scope: Scope) -> Iterator[Finding | Exemption]:
         failed: set[tuple[Id, Id]] = set()  # after the first read that fails, no other is reached

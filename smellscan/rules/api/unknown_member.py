@@ -29,7 +29,6 @@ from smellscan.dataflow.conditions.reachability import is_never_evaluated
 from smellscan.facts import values as v
 from smellscan.facts.values import NONE, Id
 from smellscan.frameworks.mock.targets import Patch, may_be_mock, patches
-from smellscan.program.calls.graphs import importing_scopes
 from smellscan.program.names.imports import Importable, files_of, imported_module
 from smellscan.program.names.resolution import builtin_symbols, module_symbols
 from smellscan.program.program import Program
@@ -85,14 +84,14 @@ class UnknownMember(ProgramRule):
     level = Level.ERROR
     tables = (MembersTable, TypesTable)
 
+    def check_scope(self, scope: Scope, program: Program) -> Iterable[Report]:
+        for _, value in scope.each(scope.body.imports, v.Imported):
+            yield from self._check_import(program, scope, value)
+        for read in scope.body.reads:
+            yield from self._check_read(program, scope, read)
+        yield from (self._refused(program, scope, found) for found in refusals(program, scope))
+
     def check(self, module: Module, program: Program) -> Iterable[Report]:
-        for scope in importing_scopes(module):
-            for _, value in scope.each(scope.body.imports, v.Imported):
-                yield from self._check_import(program, scope, value)
-        for scope in module.scopes:
-            for read in scope.body.reads:
-                yield from self._check_read(program, scope, read)
-            yield from (self._refused(program, scope, found) for found in refusals(program, scope))
         for patch in patches(program, module):
             yield from self._check_patch(program, patch)
 

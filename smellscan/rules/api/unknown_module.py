@@ -38,6 +38,7 @@ class UnknownModule(ProgramRule, ChangeRule):
     name = "unknown-module"
     family = "api"
     level = Level.ERROR
+    tolerates_drift = False  # it is about the release itself
     tables = (Distributions,)
 
     def check(self, module: Module, program: Program) -> Iterable[Finding | Exemption]:

@@ -19,7 +19,7 @@ from smellscan.program.calls.callgraph import callees
 from smellscan.program.calls.callsites import CallSite
 from smellscan.program.names.resolution import Binding
 from smellscan.program.program import Program
-from smellscan.program.store.scope import Module, Scope
+from smellscan.program.store.scope import Scope
 from smellscan.program.types.classes import known_ancestors
 from smellscan.program.types.inference import plain_type_of, type_of, typed_calls
 from smellscan.program.types.model import Instance, NoneValue, Type, Unknown, without_none
@@ -42,15 +42,14 @@ class WrongType(ProgramRule):
     level = Level.ERROR
     tables = (ArgumentsTable,)
 
-    def check(self, module: Module, program: Program) -> Iterable[Report]:
-        for scope in () if module.is_stub else module.scopes:
-            yield from self._check_operations(program, scope)
-            for call_id, call, callee in typed_calls(program, scope):
-                is_given = (call.args or call.keywords) and is_in_project(callee)
-                if is_given and (sites := entered_by(program, scope, call_id)):
-                    yield from self._check_call(program, sites)
-            if scope.kind == "function" and len(scope.header.decorators) > 1:
-                yield from self._check_route(program, scope)
+    def check_scope(self, scope: Scope, program: Program) -> Iterable[Report]:
+        yield from self._check_operations(program, scope)
+        for call_id, call, callee in typed_calls(program, scope):
+            is_given = (call.args or call.keywords) and is_in_project(callee)
+            if is_given and (sites := entered_by(program, scope, call_id)):
+                yield from self._check_call(program, sites)
+        if scope.kind == "function" and len(scope.header.decorators) > 1:
+            yield from self._check_route(program, scope)
 
     def _check_operations(self, program: Program, scope: Scope) -> Iterator[Report]:
         """Each value is reported where it is first misused."""

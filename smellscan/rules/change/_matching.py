@@ -8,8 +8,8 @@ from functools import cached_property
 from smellscan.facts import values as v
 from smellscan.facts.model import Within
 from smellscan.program.program import Program
+from smellscan.program.store.masks import OUT_OF_STEPS
 from smellscan.program.store.scope import Module, Scope
-from smellscan.program.store.tracking import OUT_OF_STEPS
 
 Words = frozenset[Hashable]
 Pair = tuple[Scope, Scope]  # before and after

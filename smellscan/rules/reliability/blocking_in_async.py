@@ -21,7 +21,7 @@ from smellscan.frameworks.entry_points import entry_points
 from smellscan.frameworks.listed import EntryPoints
 from smellscan.program.calls.callgraph import callees, dotted_names, shipped_callers
 from smellscan.program.program import Program
-from smellscan.program.store.scope import Module, Scope
+from smellscan.program.store.scope import Scope
 from smellscan.program.store.tracking import query
 from smellscan.rules.base import ProgramRule
 from smellscan.rules.wording import named
@@ -70,22 +70,21 @@ class BlockingInAsync(ProgramRule):
     name = "blocking-in-async"
     family = "reliability"
     level = Level.WARNING
+    checks_tests = False
     tables = (Effects, EntryPoints, EventLoop)
 
-    def check(self, module: Module, program: Program) -> Iterator[Finding | Exemption]:
+    def check_scope(self, scope: Scope, program: Program) -> Iterator[Finding | Exemption]:
         """Report the first blocking call of each kind in a function."""
-        if module.is_test or module.is_stub or not program.project.paths_with("async:*"):
+        may_matter = scope.kind == "function" and program.project.paths_with("async:*")
+        if not may_matter or not _may_be_on_loop(program, scope, _MAX_HELPERS):
             return
-        for function in module.scopes:
-            if function.kind != "function" or not _may_be_on_loop(program, function, _MAX_HELPERS):
-                continue
-            reported = set()
-            for effect in own_effects(program, function, _KINDS):
-                if effect.kind not in reported and _blocks(program, effect):
-                    verdict = self._judged(program, effect)
-                    yield from [verdict] if verdict else ()
-                    if isinstance(verdict, Finding):
-                        reported.add(effect.kind)
+        reported = set()
+        for effect in own_effects(program, scope, _KINDS):
+            if effect.kind not in reported and _blocks(program, effect):
+                verdict = self._judged(program, effect)
+                yield from [verdict] if verdict else ()
+                if isinstance(verdict, Finding):
+                    reported.add(effect.kind)
 
     def _judged(self, program: Program, effect: Effect) -> Finding | Exemption | None:
         scope = effect.scope

@@ -6,9 +6,8 @@ from smellscan.core.exemption import Exemption
 from smellscan.core.finding import Finding, Level
 from smellscan.dataflow.effects import Effects
 from smellscan.program.program import Program
-from smellscan.program.store.scope import Module
+from smellscan.program.store.scope import Scope
 from smellscan.rules.base import ProgramRule
-from smellscan.rules.reliability._code import shipped_scopes
 from smellscan.rules.reliability._dead.enums import enums_as_text
 from smellscan.rules.reliability._dead.model import DeadLogic
 from smellscan.rules.reliability._dead.operands import needless_ors, python_in_queries
@@ -32,15 +31,15 @@ class DeadBranch(ProgramRule):
     name = "dead-branch"
     family = "reliability"
     level = Level.WARNING
+    checks_tests = False
     tables = (DeadLogic, Effects)
 
-    def check(self, module: Module, program: Program) -> Iterator[Finding | Exemption]:
+    def check_scope(self, scope: Scope, program: Program) -> Iterator[Finding | Exemption]:
         """Check shipped code."""
-        for scope in shipped_scopes(module):
-            for dead in (dead for check in _CHECKS for dead in check(program, scope)):
-                if dead.spared:
-                    yield self.exempt(dead.spared, dead.location)
-                else:
-                    yield self.finding(
-                        dead.message, dead.location, evidence=dead.evidence, help=dead.help
-                    )
+        for dead in (dead for check in _CHECKS for dead in check(program, scope)):
+            if dead.spared:
+                yield self.exempt(dead.spared, dead.location)
+            else:
+                yield self.finding(
+                    dead.message, dead.location, evidence=dead.evidence, help=dead.help
+                )

@@ -15,13 +15,12 @@ from smellscan.facts.model import Statement
 from smellscan.facts.values import NONE, Id
 from smellscan.program.calls.callgraph import callees, dotted_names
 from smellscan.program.program import Program
-from smellscan.program.store.scope import Module, Scope
+from smellscan.program.store.scope import Scope
 from smellscan.program.store.tracking import query
 from smellscan.program.types.classes import ancestor_names
 from smellscan.program.types.inference import type_of
 from smellscan.program.types.model import ClassValue, without_none
 from smellscan.rules.base import ProgramRule
-from smellscan.rules.reliability._code import shipped_scopes
 
 
 class Calls(Entry, frozen=True):
@@ -55,14 +54,14 @@ class DiscardedResult(ProgramRule):
     name = "discarded-result"
     family = "reliability"
     level = Level.WARNING
+    checks_tests = False
     tables = (PureCalls,)
 
-    def check(self, module: Module, program: Program) -> Iterator[Finding | Exemption]:
+    def check_scope(self, scope: Scope, program: Program) -> Iterator[Finding | Exemption]:
         """Check the calls of classes, and those that are spelled like a pure one."""
-        for scope in shipped_scopes(module):
-            for statement in scope.body.statements:
-                if statement.kind == "expr" and (call := scope.get(statement.operands[0], v.Call)):
-                    yield from self._check(program, scope, statement, call)
+        for statement in scope.body.statements:
+            if statement.kind == "expr" and (call := scope.get(statement.operands[0], v.Call)):
+                yield from self._check(program, scope, statement, call)
 
     def _check(
         self, program: Program, scope: Scope, statement: Statement, call: v.Call

@@ -17,13 +17,12 @@ from smellscan.dataflow.slices import sources
 from smellscan.facts import values as v
 from smellscan.facts.values import NONE, Id
 from smellscan.program.program import Program
-from smellscan.program.store.scope import Module, Scope
+from smellscan.program.store.scope import Scope
 from smellscan.rules.base import ProgramRule, RuleOptions
 from smellscan.rules.reliability._code import (
     caller_evidence,
     live_callers,
     parameter_at,
-    shipped_scopes,
 )
 from smellscan.rules.reliability._decorated import argument_for, decorated_by, wrapped_parameter
 from smellscan.rules.reliability._fallbacks import (
@@ -73,31 +72,31 @@ class ErrorAsEmpty(ProgramRule):
     name = "error-as-empty"
     family = "reliability"
     level = Level.WARNING
+    checks_tests = False
     tables = (Effects, Lexicon)
     options_type = ErrorAsEmptyOptions
     options: ErrorAsEmptyOptions
 
-    def check(self, module: Module, program: Program) -> Iterator[Finding | Exemption]:
+    def check_scope(self, scope: Scope, program: Program) -> Iterator[Finding | Exemption]:
         """Check each broad handler."""
-        for scope in shipped_scopes(module):
-            for catch in handlers(program, scope):
-                answer = answer_after(catch)
-                if answer == NONE:
-                    continue
-                if (wrapped := wrapped_parameter(catch.covered)) and catch.is_broad:
-                    yield from self._in_decorator(program, catch, answer, wrapped[0])
-                elif (
-                    len(catch.covered.statements) >= self.options.min_statements
-                    and catch.is_broad
-                    and is_empty(program, scope, answer)
-                    and not all(is_empty(program, scope, result) for result in scope.body.returns)
-                    and not _passes_failure_on(program, catch)
-                    and not is_tally(program, scope, answer)
-                ):
-                    if reason := _excuse(program, catch, answer):
-                        yield self.exempt(reason, catch.location)
-                    else:
-                        yield self._in_function(program, catch, answer)
+        for catch in handlers(program, scope):
+            answer = answer_after(catch)
+            if answer == NONE:
+                continue
+            if (wrapped := wrapped_parameter(catch.covered)) and catch.is_broad:
+                yield from self._in_decorator(program, catch, answer, wrapped[0])
+            elif (
+                len(catch.covered.statements) >= self.options.min_statements
+                and catch.is_broad
+                and is_empty(program, scope, answer)
+                and not all(is_empty(program, scope, result) for result in scope.body.returns)
+                and not _passes_failure_on(program, catch)
+                and not is_tally(program, scope, answer)
+            ):
+                if reason := _excuse(program, catch, answer):
+                    yield self.exempt(reason, catch.location)
+                else:
+                    yield self._in_function(program, catch, answer)
 
     def _in_function(self, program: Program, catch: Handler, empty: Id) -> Finding:
         scope = catch.scope

@@ -19,10 +19,10 @@ from smellscan.program.calls.callsites import overrides
 from smellscan.program.calls.signatures import VARIADIC
 from smellscan.program.program import Program
 from smellscan.program.store.roles import Role
-from smellscan.program.store.scope import Module, Scope
+from smellscan.program.store.scope import Scope
 from smellscan.program.types.classes import is_protocol, known_ancestors
 from smellscan.rules.base import ProgramRule
-from smellscan.rules.reliability._code import caller_evidence, live_callers, shipped_scopes
+from smellscan.rules.reliability._code import caller_evidence, live_callers
 from smellscan.rules.reliability._fallbacks import is_empty
 from smellscan.rules.reliability._stubs import Stub, as_stub
 from smellscan.rules.wording import named
@@ -42,22 +42,22 @@ class FakeImplementation(ProgramRule):
     name = "fake-implementation"
     family = "reliability"
     level = Level.WARNING
+    checks_tests = False
     tables = (Effects, EntryPoints, Lexicon)
 
-    def check(self, module: Module, program: Program) -> Iterator[Finding | Exemption]:
+    def check_scope(self, scope: Scope, program: Program) -> Iterator[Finding | Exemption]:
         """Check each function."""
-        for function in shipped_scopes(module):
-            is_ordinary = function.kind == "function" and not function.name.startswith("__")
-            stub = as_stub(program, function) if is_ordinary else None
-            if stub is None or _is_meant_to_log(program, function, stub):
-                continue
-            words = lexicon(program).stand_ins
-            proof = _admission(words, function, stub) or _broken_promise(program, function, stub)
-            if proof and (live_callers(program, function) or entry_point(program, function)):
-                if reason := _excuse(program, function):
-                    yield self.exempt(reason, function.name_location)
-                else:
-                    yield self._finding(program, function, stub, proof)
+        is_ordinary = scope.kind == "function" and not scope.name.startswith("__")
+        stub = as_stub(program, scope) if is_ordinary else None
+        if stub is None or _is_meant_to_log(program, scope, stub):
+            return
+        words = lexicon(program).stand_ins
+        proof = _admission(words, scope, stub) or _broken_promise(program, scope, stub)
+        if proof and (live_callers(program, scope) or entry_point(program, scope)):
+            if reason := _excuse(program, scope):
+                yield self.exempt(reason, scope.name_location)
+            else:
+                yield self._finding(program, scope, stub, proof)
 
     def _finding(self, program: Program, function: Scope, stub: Stub, proof: Evidence) -> Finding:
         sites = live_callers(program, function)

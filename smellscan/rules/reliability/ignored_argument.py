@@ -21,10 +21,10 @@ from smellscan.frameworks.listed import EntryPoints
 from smellscan.program.calls.callsites import CallSite, overrides
 from smellscan.program.calls.signatures import VARIADIC
 from smellscan.program.program import Program
-from smellscan.program.store.scope import Module, Scope
+from smellscan.program.store.scope import Scope
 from smellscan.program.types.classes import ancestry, is_protocol, subclasses
 from smellscan.rules.base import ProgramRule
-from smellscan.rules.reliability._code import known_callers, shipped_scopes
+from smellscan.rules.reliability._code import known_callers
 from smellscan.rules.wording import named
 
 _PLAIN_DECORATORS = frozenset(
@@ -48,22 +48,22 @@ class IgnoredArgument(ProgramRule):
     name = "ignored-argument"
     family = "reliability"
     level = Level.WARNING
+    checks_tests = False
     tables = (EntryPoints, Lexicon)
 
-    def check(self, module: Module, program: Program) -> Iterator[Finding | Exemption]:
+    def check_scope(self, scope: Scope, program: Program) -> Iterator[Finding | Exemption]:
         """Check each documented function."""
-        for function in shipped_scopes(module):
-            docstring = _documentation(function) if function.kind == "function" else ""
-            for number in _unread_parameters(function) if docstring else ():
-                name = function.header.parameters[number].name
-                description = _description(docstring, name)
-                is_promised = description and not _is_stub(function)
-                if not is_promised or not (passed := _passed(program, function, number)):
-                    continue
-                if reason := _excuse(program, function, name, description):
-                    yield self.exempt(reason, function.head(number))
-                else:
-                    yield self._finding(function, number, description, passed)
+        docstring = _documentation(scope) if scope.kind == "function" else ""
+        for number in _unread_parameters(scope) if docstring else ():
+            name = scope.header.parameters[number].name
+            description = _description(docstring, name)
+            is_promised = description and not _is_stub(scope)
+            if not is_promised or not (passed := _passed(program, scope, number)):
+                continue
+            if reason := _excuse(program, scope, name, description):
+                yield self.exempt(reason, scope.head(number))
+            else:
+                yield self._finding(scope, number, description, passed)
 
     def _finding(
         self, function: Scope, number: Id, description: str, passed: list[Evidence]

@@ -16,7 +16,7 @@ from smellscan.facts import values as v
 from smellscan.facts.model import Within
 from smellscan.facts.values import NONE, Id
 from smellscan.program.program import Program
-from smellscan.program.store.scope import Module, Scope
+from smellscan.program.store.scope import Scope
 from smellscan.program.types.inference import plain_type_of
 from smellscan.program.types.model import Instance
 from smellscan.rules.base import ProgramRule
@@ -24,7 +24,6 @@ from smellscan.rules.reliability._code import (
     caller_evidence,
     keyed_values,
     live_callers,
-    shipped_scopes,
 )
 from smellscan.rules.reliability._knowledge import Reliability, new_ids
 from smellscan.rules.wording import named
@@ -47,24 +46,24 @@ class NonIdempotentSave(ProgramRule):
     name = "non-idempotent-save"
     family = "reliability"
     level = Level.WARNING
+    checks_tests = False
     preview = True
     tables = (Effects, Reliability, Lexicon)
 
-    def check(self, module: Module, program: Program) -> Iterator[Finding | Exemption]:
+    def check_scope(self, scope: Scope, program: Program) -> Iterator[Finding | Exemption]:
         """Check each function that saves."""
-        makers, index = program.knowledge.load(Reliability).id_makers, module.facts.index
+        makers, index = program.knowledge.load(Reliability).id_makers, scope.module.facts.index
         may_mint = any(kind + name in index for name in makers for kind in ("call:", "import:"))
-        for function in shipped_scopes(module):
-            if function.kind != "function" or not _may_save(program, function, may_mint=may_mint):
-                continue
-            for minted in new_ids(program, function, function.body.calls):
-                key = _is_certain(function, minted) and _use_as_key(program, function, minted)
-                if key and (identity := _identity(program, function, minted)):
-                    if _is_append_only(program, function, minted):
-                        yield self.exempt(Spared.APPEND_ONLY, function.head(minted))
-                    else:
-                        yield self._finding(program, function, minted, [key, identity])
-                    break
+        if scope.kind != "function" or not _may_save(program, scope, may_mint=may_mint):
+            return
+        for minted in new_ids(program, scope, scope.body.calls):
+            key = _is_certain(scope, minted) and _use_as_key(program, scope, minted)
+            if key and (identity := _identity(program, scope, minted)):
+                if _is_append_only(program, scope, minted):
+                    yield self.exempt(Spared.APPEND_ONLY, scope.head(minted))
+                else:
+                    yield self._finding(program, scope, minted, [key, identity])
+                break
 
     def _finding(
         self, program: Program, function: Scope, minted: Id, evidence: list[Evidence]

@@ -10,9 +10,9 @@ from smellscan.dataflow.writes.plain import Action, plain_writes
 from smellscan.facts import values as v
 from smellscan.facts.values import NONE, Id
 from smellscan.program.program import Program
-from smellscan.program.store.scope import Module, Scope
+from smellscan.program.store.scope import Scope
 from smellscan.rules.base import ProgramRule
-from smellscan.rules.reliability._code import has_loop, shipped_scopes, written_length
+from smellscan.rules.reliability._code import has_loop, written_length
 from smellscan.rules.wording import named
 
 _HELP = {
@@ -35,23 +35,23 @@ class QuadraticLookup(ProgramRule):
     name = "quadratic-lookup"
     family = "reliability"
     level = Level.NOTE
+    checks_tests = False
     preview = True
 
-    def check(self, module: Module, program: Program) -> Iterator[Finding | Exemption]:
+    def check_scope(self, scope: Scope, program: Program) -> Iterator[Finding | Exemption]:
         """Check each function with a loop. A list draws one finding."""
-        for scope in filter(has_loop, shipped_scopes(module)):
-            growths = list(_growths(scope))
-            for search, sequence, how in _searches(scope) if growths else ():
-                path = scope.path(sequence)
-                for growth in [at for at, grown in growths if grown == path]:
-                    loops = _shared_loops(program, scope, search, sequence, growth)
-                    long = [loop for loop in loops if not _is_short(program, scope, loop)]
-                    if long and not _is_bounded(scope, path):
-                        growths = [other for other in growths if other[1] != path]
-                        yield self._finding(scope, search, growth, long[0], path, how)
-                        break
-                    if loops:
-                        yield self.exempt(Spared.BOUNDED, scope.head(search))
+        growths = list(_growths(scope)) if has_loop(scope) else []
+        for search, sequence, how in _searches(scope) if growths else ():
+            path = scope.path(sequence)
+            for growth in [at for at, grown in growths if grown == path]:
+                loops = _shared_loops(program, scope, search, sequence, growth)
+                long = [loop for loop in loops if not _is_short(program, scope, loop)]
+                if long and not _is_bounded(scope, path):
+                    growths = [other for other in growths if other[1] != path]
+                    yield self._finding(scope, search, growth, long[0], path, how)
+                    break
+                if loops:
+                    yield self.exempt(Spared.BOUNDED, scope.head(search))
 
     def _finding(
         self, scope: Scope, search: Id, growth: Id, loop: Id, path: str, how: str

@@ -27,7 +27,7 @@ from smellscan.program.calls.callgraph import callees
 from smellscan.program.program import Program
 from smellscan.program.store.scope import Module, Scope
 from smellscan.rules.base import ProgramRule
-from smellscan.rules.reliability._code import shipped_scopes, written_length
+from smellscan.rules.reliability._code import written_length
 from smellscan.rules.reliability._decorated import is_put_off
 from smellscan.rules.wording import named
 
@@ -51,21 +51,21 @@ class SequentialIo(ProgramRule):
     name = "sequential-io"
     family = "reliability"
     level = Level.NOTE
+    checks_tests = False
     tables = (Effects, Lexicon)
 
-    def check(self, module: Module, program: Program) -> Iterator[Finding | Exemption]:
+    def check_scope(self, scope: Scope, program: Program) -> Iterator[Finding | Exemption]:
         """Check each `for` loop and comprehension."""
-        for scope in shipped_scopes(module):
-            done: set[Id] = set()
-            for element, body in [] if scope.body.yields else _loops(scope):
-                if element in done or _may_stop_early(body) or not _may_read(program, body):
-                    continue
-                read = _independent_read(program, element, body)
-                if read and (reason := _excuse(program, element, body, read)):
-                    yield self.exempt(reason, scope.head(read.start))
-                elif read:
-                    done.update(body.values)
-                    yield self._finding(scope, element, read)
+        done: set[Id] = set()
+        for element, body in [] if scope.body.yields else _loops(scope):
+            if element in done or _may_stop_early(body) or not _may_read(program, body):
+                continue
+            read = _independent_read(program, element, body)
+            if read and (reason := _excuse(program, element, body, read)):
+                yield self.exempt(reason, scope.head(read.start))
+            elif read:
+                done.update(body.values)
+                yield self._finding(scope, element, read)
 
     def _finding(self, scope: Scope, element: Id, read: Effect) -> Finding:
         items = scope.quote(_iterable(scope, element), 40)

@@ -20,11 +20,11 @@ from smellscan.facts.model import Within
 from smellscan.facts.values import NONE, Id
 from smellscan.program.program import Program
 from smellscan.program.store.roles import Role
-from smellscan.program.store.scope import Module
+from smellscan.program.store.scope import Scope
 from smellscan.program.types.inference import plain_type_of
 from smellscan.program.types.model import ClassValue
 from smellscan.rules.base import ProgramRule, RuleOptions
-from smellscan.rules.reliability._code import shipped_scopes, written_length
+from smellscan.rules.reliability._code import written_length
 from smellscan.rules.reliability._fallbacks import (
     answer_after,
     comment_on,
@@ -68,28 +68,26 @@ class SwallowedError(ProgramRule):
     name = "swallowed-error"
     family = "reliability"
     level = Level.WARNING
+    checks_tests = False
     tables = (Effects, Lexicon)
     options_type = SwallowedErrorOptions
     options: SwallowedErrorOptions
 
-    def check(self, module: Module, program: Program) -> Iterator[Finding | Exemption]:
+    def check_scope(self, scope: Scope, program: Program) -> Iterator[Finding | Exemption]:
         """Check each broad handler."""
-        for scope in shipped_scopes(module):
-            for catch in handlers(program, scope):
-                if (
-                    not catch.exception_uses()
-                    and self._covers_enough(program, catch)
-                    and catch.is_broad
-                    and swallows(program, catch)
-                    and any(loss(program, catch) for loss in (loses_work, hides_outage, loses_data))
-                    and not self._is_error_as_empty(program, catch)
-                ):
-                    reason = _excuse(program, catch)
-                    yield (
-                        self.exempt(reason, catch.location)
-                        if reason
-                        else self._finding(program, catch)
-                    )
+        for catch in handlers(program, scope):
+            if (
+                not catch.exception_uses()
+                and self._covers_enough(program, catch)
+                and catch.is_broad
+                and swallows(program, catch)
+                and any(loss(program, catch) for loss in (loses_work, hides_outage, loses_data))
+                and not self._is_error_as_empty(program, catch)
+            ):
+                reason = _excuse(program, catch)
+                yield (
+                    self.exempt(reason, catch.location) if reason else self._finding(program, catch)
+                )
 
     def _covers_enough(self, program: Program, catch: Handler) -> bool:
         """A write to a database or a service counts for one statement more."""

@@ -17,7 +17,7 @@ from smellscan.facts.values import NONE, Id
 from smellscan.program.calls.callgraph import dotted_names
 from smellscan.program.calls.callsites import CallSite
 from smellscan.program.program import Program
-from smellscan.program.store.scope import Module, Scope
+from smellscan.program.store.scope import Scope
 from smellscan.program.store.tracking import query
 from smellscan.rules.base import ProgramRule
 from smellscan.rules.security._suspects import suspects
@@ -64,19 +64,16 @@ class LoggedSecret(ProgramRule):
     level = Level.WARNING
     tags = ("CWE-532", "external/cwe/cwe-532")
     security_severity = 7.5
+    checks_tests = False
     tables = (Secrets, Flow)
 
-    def check(self, module: Module, program: Program) -> Iterator[Finding | Exemption]:
-        if module.is_test:
-            return
-        index, table = module.facts.index, suspects(program)
-        logging = {number for name in _LEVELS for number in index.get("call:" + name, ())}
-        for scope in module.scopes:
-            has_secret = table.has_variable(scope)
-            for call_id, call in scope.calls() if has_secret or scope.number in logging else ():
-                is_candidate = has_secret or scope.last_name(call_id) in _LEVELS
-                if is_candidate and table.among(scope, call):
-                    yield from self._check_call(program, scope, call_id)
+    def check_scope(self, scope: Scope, program: Program) -> Iterator[Finding | Exemption]:
+        table = suspects(program)
+        has_secret = table.has_variable(scope)
+        for call_id, call in scope.calls():
+            is_candidate = has_secret or scope.last_name(call_id) in _LEVELS
+            if is_candidate and table.among(scope, call):
+                yield from self._check_call(program, scope, call_id)
 
     def _check_call(
         self, program: Program, scope: Scope, call_id: Id

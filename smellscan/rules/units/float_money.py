@@ -15,7 +15,7 @@ from smellscan.facts import values as v
 from smellscan.facts.values import Id
 from smellscan.program.calls.callgraph import class_names
 from smellscan.program.program import Program
-from smellscan.program.store.scope import Module, Scope
+from smellscan.program.store.scope import Scope
 from smellscan.program.types.inference import type_of
 from smellscan.program.types.model import is_known
 from smellscan.rules.base import ProgramRule
@@ -38,17 +38,17 @@ class FloatMoney(ProgramRule):
     name = "float-money"
     family = "units"
     level = Level.NOTE
+    checks_tests = False
     preview = True
     tables = (Units, Lexicon)
 
-    def check(self, module: Module, program: Program) -> Iterator[Finding | Exemption]:
+    def check_scope(self, scope: Scope, program: Program) -> Iterator[Finding | Exemption]:
         """Report each truncation and each comparison."""
-        for scope in () if module.is_test else module.scopes:
-            for value_id, value in enumerate(scope.values):
-                if type(value) is v.Compare and value.ops in (["=="], ["!="]):
-                    yield from self._comparison(program, scope, value_id, value)
-                elif type(value) is v.Call and len(value.args) == 1:
-                    yield from self._truncation(program, scope, value_id, value)
+        for value_id, value in enumerate(scope.values):
+            if type(value) is v.Compare and value.ops in (["=="], ["!="]):
+                yield from self._comparison(program, scope, value_id, value)
+            elif type(value) is v.Call and len(value.args) == 1:
+                yield from self._truncation(program, scope, value_id, value)
 
     def _truncation(
         self, program: Program, scope: Scope, call_id: Id, call: v.Call

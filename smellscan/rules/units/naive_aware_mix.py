@@ -11,7 +11,7 @@ from smellscan.dataflow.trace.model import told
 from smellscan.facts import values as v
 from smellscan.facts.values import NONE, Id
 from smellscan.program.program import Program
-from smellscan.program.store.scope import Module, Scope
+from smellscan.program.store.scope import Scope
 from smellscan.program.store.tracking import query
 from smellscan.rules.base import ProgramRule
 from smellscan.rules.evidence import handler_evidence
@@ -35,24 +35,24 @@ class NaiveAwareMix(ProgramRule):
     name = "naive-aware-mix"
     family = "units"
     level = Level.ERROR
+    checks_tests = False
     tables = (TimeZones,)
 
-    def check(self, module: Module, program: Program) -> Iterator[Finding | Exemption]:
+    def check_scope(self, scope: Scope, program: Program) -> Iterator[Finding | Exemption]:
         """Check each operation in which one side is settled, and the other may differ."""
-        for scope in () if module.is_test or module.is_stub else module.scopes:
-            causes: set[tuple[Evidence, ...]] = set()  # each pair of origins is reported once
-            for at, left, right in _operations(scope):
-                verdicts = (
-                    self._judged(program, scope, at, anchor, other)
-                    for anchor, other in ((left, right), (right, left))
-                    if _looks_timely(program, scope, anchor, _MAX_STEPS)
-                )
-                verdict = next(filter(None, verdicts), None)
-                if isinstance(verdict, Exemption):
-                    yield verdict
-                elif verdict and verdict.evidence not in causes:
-                    causes.add(verdict.evidence)
-                    yield verdict
+        causes: set[tuple[Evidence, ...]] = set()  # each pair of origins is reported once
+        for at, left, right in _operations(scope):
+            verdicts = (
+                self._judged(program, scope, at, anchor, other)
+                for anchor, other in ((left, right), (right, left))
+                if _looks_timely(program, scope, anchor, _MAX_STEPS)
+            )
+            verdict = next(filter(None, verdicts), None)
+            if isinstance(verdict, Exemption):
+                yield verdict
+            elif verdict and verdict.evidence not in causes:
+                causes.add(verdict.evidence)
+                yield verdict
 
     def _judged(
         self, program: Program, scope: Scope, at: Id, anchor: Id, other: Id

@@ -102,7 +102,7 @@ def declared_in(
 ) -> tuple[Scope, Symbols] | None:
     """The first class that binds a name, unless one that cannot be read comes before it."""
     owner, symbols = declaring(program, order, name)
-    return (owner, symbols) if type(owner) is Scope else None
+    return (owner, symbols) if isinstance(owner, Scope) else None
 
 
 def declared_signatures(program: Program, atom: Atom) -> list[Signature]:

@@ -123,7 +123,7 @@ def _followed(frame: Frame, call: v.Call, probe: Probe) -> Problem | None:
             # `Base.__init__(self, ...)` runs what `super()` would from just before `Base`.
             base, pairs = scope.last_name(method.base), pairwise(runtime_order(program, receiver))
             after = next(
-                (cls for cls, then in pairs if then.name == base and type(cls) is Scope), None
+                (cls for cls, then in pairs if then.name == base and isinstance(cls, Scope)), None
             )
             if after is None or isinstance(probe.place, int):
                 return None

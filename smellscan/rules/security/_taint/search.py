@@ -29,8 +29,9 @@ from smellscan.facts.values import Id
 from smellscan.program.calls.callgraph import class_names
 from smellscan.program.calls.callsites import CallSite
 from smellscan.program.program import Program
+from smellscan.program.store.masks import OUT_OF_STEPS
 from smellscan.program.store.scope import Scope
-from smellscan.program.store.tracking import OUT_OF_STEPS, query
+from smellscan.program.store.tracking import query
 from smellscan.program.types.classes import known_ancestors
 from smellscan.rules.security._taint import tables
 from smellscan.rules.security._taint.calls import handed_out, is_among

@@ -5,9 +5,10 @@ from typing import NamedTuple
 
 from smellscan.facts.shapes import BLOCKS, Shape, Shapes, decode_shapes
 from smellscan.program.program import Program
+from smellscan.program.store.masks import own_copies_mask
 from smellscan.program.store.roles import Role
 from smellscan.program.store.scope import Module, Scope
-from smellscan.program.store.tracking import own_copies_mask, query
+from smellscan.program.store.tracking import query
 
 _BLOCK_COUNT, _CLAUSES = len(BLOCKS), BLOCKS.index("clauses")
 
@@ -58,7 +59,7 @@ def scope_at(program: Program, place: Place) -> Scope:
 def holders(program: Program, key: str) -> tuple[Place, ...]:
     """The compared places that have a key, sorted."""
     places: list[Place] = []
-    for path in program.project.paths_by_key().get(key, ()):
+    for path in program.project.keys.paths(key):
         watch_copies(program, path)
         module = program.project.module(path)
         if module and is_compared(program, module):
@@ -73,11 +74,11 @@ def shared_keys(program: Program, path: str, prefix: str) -> dict[int, list[str]
     if module is None or not is_compared(program, module):
         return {}
     watch_copies(program, path)
-    paths = program.project.paths_by_key()
+    paths = program.project.keys.paths
     shared: dict[int, list[str]] = {}
     for key in module.keys_starting(prefix):
         numbers = module.facts.index[key]
-        if len(numbers) > 1 or len(paths[key]) > 1:
+        if len(numbers) > 1 or len(paths(key)) > 1:
             for number in numbers:
                 shared.setdefault(number, []).append(key)
     return shared

@@ -99,9 +99,9 @@ def inlined_at(program: Program, place: Place, limits: InlineLimits) -> tuple[In
 def _possible_starts(program: Program, place: Place, least: int) -> Iterator[tuple[Place, int]]:
     shape = shape_at(program, place)
     watch_copies(program, place.path)
-    keys = program.project.paths_by_key()
+    paths = program.project.keys.paths
     for at, probe in enumerate(shape.probes):
-        if probe and keys.get(f"helper:{probe:x}"):
+        if probe and paths(f"helper:{probe:x}"):
             for loose, anchor, helpers in _candidates(program, probe, least):
                 if helpers != [place] and _fits(loose, shape, at - anchor):
                     yield from ((helper, at - anchor) for helper in helpers if helper != place)

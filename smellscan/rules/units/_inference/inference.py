@@ -26,8 +26,8 @@ from smellscan.facts.values import NONE, Id
 from smellscan.program.calls.callgraph import class_names
 from smellscan.program.calls.callsites import CallSite
 from smellscan.program.program import Program
+from smellscan.program.store.masks import OUT_OF_STEPS
 from smellscan.program.store.scope import Scope
-from smellscan.program.store.tracking import OUT_OF_STEPS
 from smellscan.program.types.stores import self_stores
 from smellscan.rules.units._inference.apis import api_member, api_result
 from smellscan.rules.units._inference.arithmetic import Arithmetic, combined

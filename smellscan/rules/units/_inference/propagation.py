@@ -7,8 +7,9 @@ from smellscan.conventions.units.names import vocabulary
 from smellscan.facts import values as v
 from smellscan.facts.values import NONE
 from smellscan.program.program import Program
+from smellscan.program.store.masks import OUT_OF_STEPS
 from smellscan.program.store.scope import Module, Scope
-from smellscan.program.store.tracking import OUT_OF_STEPS, query
+from smellscan.program.store.tracking import query
 from smellscan.rules.units._inference.constraints import Constraint, Kind, constraints
 from smellscan.rules.units._inference.declared import commented
 from smellscan.rules.units._inference.double_use import double_uses

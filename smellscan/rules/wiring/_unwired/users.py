@@ -8,9 +8,9 @@ from posixpath import basename, dirname, join
 from smellscan.facts import values as v
 from smellscan.program.program import Program
 from smellscan.program.store.layout import is_inside
+from smellscan.program.store.masks import FILE_LIST, key_mask
 from smellscan.program.store.project import Project
 from smellscan.program.store.scope import Module, Scope
-from smellscan.program.store.tracking import FILE_LIST, key_mask
 
 User = tuple[Module, int]  # a scope by its number, which spares decoding it
 CODE_KEYS = ("call:", "use:", "import:")

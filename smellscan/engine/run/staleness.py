@@ -1,0 +1,120 @@
+"""Keeps what the checks of each module consulted, and marks those that a change makes stale."""
+
+import zlib
+from collections.abc import Iterator, Mapping
+from functools import reduce
+from operator import or_
+
+import msgspec
+from msgspec import Struct
+from msgspec.structs import astuple
+
+from smellscan.core.location import Location
+from smellscan.engine.cache.records import Check, Consulted, Plan, State
+from smellscan.program.store.changes import Change
+from smellscan.program.store.masks import Mask, packed
+
+_Rows = dict[str, bytes]
+_decoder = msgspec.msgpack.Decoder(tuple[_Rows, _Rows, _Rows])
+
+
+class Masks(Struct):
+    """What some rules consulted on one module.
+
+    A rule's check of one section is stale only if the masks of both meet a change. That takes a
+    mask for each rule and one for each section, not one for each pair.
+    """
+
+    of_checks: dict[str, Mask] = {}  # by rule
+    of_scope_checks: dict[str, Mask] = {}  # by rule
+    of_sections: dict[str, Mask] = {}
+
+    @classmethod
+    def load(cls, stored: Consulted | None) -> "Masks":
+        """Undo `stored`."""
+        tables = _decoder.decode(zlib.decompress(stored.masks)) if stored else ()
+        return cls(*({name: int.from_bytes(row) for name, row in rows.items()} for rows in tables))
+
+    def stored(self) -> Consulted:
+        """Most of a mask is zeros."""
+        tables = [{name: packed(mask) for name, mask in rows.items()} for rows in astuple(self)]
+        union = reduce(or_, [*self.of_checks.values(), *self.of_scope_checks.values()], 0)
+        return Consulted(packed(union), zlib.compress(msgspec.msgpack.encode(tables), 1))
+
+
+def job_name(rule: str, section: str) -> str:
+    """The key among a module's checks of a rule's `check_scope` on one section."""
+    return f"{rule}\0{section}"
+
+
+def rule_of(name: str) -> str:
+    """The rule that makes one of a file's checks."""
+    return name.partition("\0")[0]
+
+
+def mark_stale(state: State, change: Change, replaced: set[str]) -> None:
+    """`replaced` are the files that have changed throughout."""
+    plans = state.selection.plans
+    later = {}
+    for path, checks in state.checks.items():
+        if path in state.inputs or path not in replaced:
+            stale = [
+                name
+                for name, check in checks.items()
+                if _is_stale(check, plans[rule_of(name)], change)
+            ]
+            stale += _stale_jobs(path, state.consulted.get(path, {}), plans, change)
+            later[path] = checks | {name: _due(name, checks.get(name)) for name in stale}
+    state.checks = later
+
+
+def _due(name: str, check: Check | None) -> Check:
+    has_read = bool(check and check.has_read_input)
+    return Check(unfinished=(rule_of(name),), has_read_input=has_read)
+
+
+def _is_stale(check: Check, plan: Plan, change: Change) -> bool:
+    if check.mask and _meets(int.from_bytes(check.mask), plan, change):
+        return True
+    output = check.findings, check.exemptions
+    encoded = msgspec.msgpack.encode(output) if change.edits else b""
+    return any(
+        place.path == path and place.end_line >= edit.still_until
+        for path, edit in change.edits.items()
+        if path.encode(errors="replace") in encoded
+        for place in _locations(output)
+    )
+
+
+def _stale_jobs(
+    path: str, lanes: Mapping[str, Consulted], plans: Mapping[str, Plan], change: Change
+) -> Iterator[str]:
+    if edit := change.edits.get(path):
+        scoped = [rule for rule, plan in plans.items() if "check_scope" in plan.methods]
+        yield from (job_name(rule, section) for rule in scoped for section in edit.sections)
+    has_plugins = not all(plan.module for plan in plans.values()) if change.edits else False
+    for stored in lanes.values():
+        if not (edit or has_plugins or change.meets(int.from_bytes(stored.union))):
+            continue
+        masks = Masks.load(stored)
+        for rule, mask in masks.of_checks.items():
+            if _meets(mask, plans[rule], change, path):
+                yield rule
+        rules = [rule for rule, mask in masks.of_scope_checks.items() if change.meets(mask, path)]
+        for section, mask in masks.of_sections.items() if rules else ():
+            if change.meets(mask, path):
+                yield from (job_name(rule, section) for rule in rules)
+
+
+def _meets(mask: Mask, plan: Plan, change: Change, own: str = "") -> bool:
+    """A plug-in may make what it likes of a line's number, so it goes by whole files."""
+    is_touched = not plan.module and (own in change.edits or mask & change.touched_files())
+    return bool(is_touched) or change.meets(mask, own)
+
+
+def _locations(record: object) -> Iterator[Location]:
+    if type(record) is Location:
+        yield record
+    elif isinstance(record, Struct | tuple):
+        for field in astuple(record) if isinstance(record, Struct) else record:
+            yield from _locations(field)

@@ -1,0 +1,168 @@
+"""What a change to some files makes stale."""
+
+from collections import Counter
+from collections.abc import Collection, Iterable, Iterator
+from typing import NamedTuple
+
+from msgspec.structs import replace
+
+from smellscan.facts.model import FileFacts
+from smellscan.facts.sections import TOP, Sections, decode_sections
+from smellscan.facts.shapes import COPY_KEYS
+from smellscan.program.store.masks import (
+    ANY_CHANGE,
+    EVERYTHING,
+    FILE_LIST,
+    Mask,
+    families_of,
+    file_mask,
+    holders_mask,
+    key_mask,
+    listing_mask,
+    name_mask,
+    own_copies_mask,
+    section_mask,
+    text_mask,
+)
+
+# These are asked of nearly every name and seldom change, so they go with the file's own bit.
+WHOLE_FILE_KEYS = ("global:", "loads:", "unparsed:")
+MODULE_KEYS = "module:"  # stands for the set of all such keys
+_NAMING_FILES = ("__init__.py", "__init__.pyi", "pyproject.toml", "setup.py", "setup.cfg")
+# Each mask is tried against each key and each edit. Past these numbers, a coarser test is quicker.
+_MOST_KEYS = 400
+_MOST_EDITS = 30
+
+
+class Edit(NamedTuple):
+    """A change to a Python file that leaves its top level alone, but for loose definitions."""
+
+    file: Mask
+    aspects: list[Mask]
+    sections: Collection[str]  # those that came, went or changed
+    still_until: int  # what ends before this line has not moved
+
+
+class Change:
+    """Made up file by file."""
+
+    def __init__(self) -> None:
+        self.bits: Mask = ANY_CHANGE  # any one of which is enough
+        self.keys: set[Mask] = set()
+        self.edits: dict[str, Edit] = {}
+        self.copy_keys: set[str] = set()  # too many for a Bloom filter; see `add_copies`
+
+    def add_file(self, path: str, *, came_or_went: bool) -> None:
+        """Take in a file of any kind as changed throughout."""
+        self.bits |= file_mask(path)
+        if came_or_went:
+            parts = path.split("/")
+            self.bits |= EVERYTHING if parts[-1] in _NAMING_FILES else FILE_LIST
+            for part in parts:
+                self.bits |= key_mask("stem:" + part.partition(".")[0])
+
+    def add_edit(self, path: str, before: FileFacts, after: FileFacts) -> None:
+        """Take in a Python file's new content, by definition where that can be done."""
+        if len(self.edits) < _MOST_EDITS and (edit := _edit(path, before, after)):
+            self.edits[path] = edit
+        else:
+            self.bits |= file_mask(path)
+
+    def add_keys(self, keys: Iterable[str]) -> None:
+        """Take in the index keys that a file has gained or lost."""
+        for key in keys:
+            if key.startswith(COPY_KEYS):
+                self.copy_keys.add(key)
+            elif len(self.keys) < _MOST_KEYS:
+                self.keys.add(key_mask(key))
+            else:
+                self.bits |= key_mask(key) & -key_mask(key)
+            if key.startswith(MODULE_KEYS):
+                self.keys.add(key_mask(MODULE_KEYS))
+
+    def add_copies(self, paths: Iterable[str]) -> None:
+        """Take in the files that hold or probe for the `copy_keys`."""
+        for path in paths:
+            self.bits |= own_copies_mask(path)
+
+    def meets(self, mask: Mask, own: str = "") -> bool:
+        """Whether work, perhaps on a file of its `own`, may come out otherwise, positions aside."""
+        if mask & self.bits:
+            return True
+        wanted = [*self.keys]
+        for path, edit in self.edits.items():
+            if path == own or mask & edit.file:
+                wanted += edit.aspects
+        return any(mask & bits == bits for bits in wanted)
+
+    def touched_files(self) -> Mask:
+        """`bits`, with the edited files taken as changed throughout."""
+        bits = self.bits
+        for edit in self.edits.values():
+            bits |= edit.file
+        return bits
+
+
+def _edit(path: str, before: FileFacts, after: FileFacts) -> Edit | None:
+    if not (before.sections and after.sections) or _unwatched(before) != _unwatched(after):
+        return None
+    old, new = decode_sections(before.sections), decode_sections(after.sections)
+    kept = [name for name in old.by_name if name in new.by_name]
+    is_reordered = kept != [name for name in new.by_name if name in old.by_name]
+    if is_reordered or old.by_name[TOP].digest != new.by_name[TOP].digest:
+        return None
+    keys = list(_keys_with_other_holders(before, old, after, new))
+    if any(key.startswith(WHOLE_FILE_KEYS) for key in keys):
+        return None
+    aspects = {text_mask(path)}
+    aspects.update(holders_mask(name) for key in keys for name in (key, *families_of(key)))
+    changed = set(old.by_name.keys() ^ new.by_name.keys())
+    for name in kept:
+        earlier, later = old.by_name[name], new.by_name[name]
+        if earlier.digest != later.digest:
+            changed.add(name)
+        if earlier.listing != later.listing:
+            aspects.add(listing_mask(path, name))
+            aspects.update(name_mask(one) for one, _ in earlier.loose.items() ^ later.loose.items())
+    aspects.update(section_mask(path, name) for name in changed)
+    still_until = 0
+    for span, later_span in zip(old.spans, new.spans, strict=False):
+        if span != later_span:
+            break
+        still_until = span.end_line
+    return Edit(file_mask(path), list(aspects), changed, still_until)
+
+
+def _unwatched(facts: FileFacts) -> FileFacts:
+    """What `watching` lets be read without an aspect."""
+    return replace(
+        facts,
+        bodies=[],
+        parents=[],
+        index={},
+        shapes=b"",
+        sections=b"",
+        bound_names="",
+        line_count=0,
+    )
+
+
+def _keys_with_other_holders(
+    before: FileFacts, old: Sections, after: FileFacts, new: Sections
+) -> Iterator[str]:
+    earlier, later = _places(old), _places(new)
+    for key in before.index.keys() | after.index.keys():
+        if not key.startswith(COPY_KEYS):
+            holders = [earlier[number] for number in before.index.get(key, ())]
+            if holders != [later[number] for number in after.index.get(key, ())]:
+                yield key
+
+
+def _places(sections: Sections) -> list[tuple[str, int]]:
+    """A name for each scope that, unlike its number, outlives an edit of another section."""
+    counts: Counter[str] = Counter()
+    places = []
+    for name in sections.of_body:
+        counts[name] += 1
+        places.append((name, counts[name]))
+    return places

@@ -1,0 +1,91 @@
+"""What some work consulted, as a Bloom filter: files, index keys, and aspects of files.
+
+The work may be stale only if its mask meets a change, so a collision costs time, never truth.
+"""
+
+from functools import lru_cache
+from zlib import crc32
+
+Mask = int
+ANY_CHANGE: Mask = 1  # met by every change
+FILE_LIST: Mask = 2  # met when a file comes or goes
+OUT_OF_STEPS: Mask = 4  # an analysis gave up; as a bit, this reaches all that use its answer
+EVERYTHING: Mask = -1  # the change that meets every mask
+
+# What most answers consult gets the low bits, so that most masks stay short.
+_STEMS = range(3, 512)
+_FILES = range(_STEMS.stop, _STEMS.stop + 2039)
+_ASPECTS = range(_FILES.stop, _FILES.stop + 4093)
+_KEYS = range(_ASPECTS.stop, _ASPECTS.stop + 4093)
+_COPIES = range(_KEYS.stop, _KEYS.stop + 1021)
+_INPUTS = range(_COPIES.stop, _COPIES.stop + 2039)
+_IN_FILE_BITS = (".py", ".pyi", ".toml", ".cfg", ".ini")
+_SCATTER = 0x9E3779B97F4A7C15  # a CRC of like names is alike
+_FAMILY_LETTERS = 3
+
+
+@lru_cache(maxsize=8192)
+def file_mask(path: str) -> Mask:
+    """The bit of a project file. Templates and data, however many, meet no module's."""
+    return _bit(path, _FILES if path.endswith(_IN_FILE_BITS) else _INPUTS)
+
+
+@lru_cache(maxsize=16384)
+def key_mask(key: str) -> Mask:
+    """The bits of the set of files that hold an index key."""
+    return _bit(key, _STEMS) if key.startswith("stem:") else _bits(key, _KEYS)
+
+
+@lru_cache(maxsize=8192)
+def own_copies_mask(path: str) -> Mask:
+    """The bit of the copy keys that a file holds or probes for."""
+    return _bit(path, _COPIES)
+
+
+def section_mask(path: str, section: str) -> Mask:
+    """The aspect that is one of a file's `facts.sections`."""
+    return _bits(f"{path}\0{section}", _ASPECTS)
+
+
+def listing_mask(path: str, section: str) -> Mask:
+    """The aspect that is the list of a module's or class's statements."""
+    return _bits(f"{path}\0{section}\0", _ASPECTS)
+
+
+def text_mask(path: str) -> Mask:
+    """The aspect that every edit of a file changes."""
+    return _bits(path, _ASPECTS)
+
+
+@lru_cache(maxsize=16384)
+def name_mask(name: str) -> Mask:
+    """The aspect that is the header of a loose definition, in whichever file."""
+    return _bits("=" + name, _ASPECTS)
+
+
+@lru_cache(maxsize=16384)
+def holders_mask(key: str) -> Mask:
+    """The aspect that is the list of scopes with an index key, in whichever file."""
+    return _bits("@" + key, _ASPECTS)
+
+
+def families_of(key: str) -> list[str]:
+    """What stands for all keys of its kind and, if it is that long, for those that start alike."""
+    end = key.find(":") + 1
+    return [key[:length] + "..." for length in (end, end + _FAMILY_LETTERS) if length <= len(key)]
+
+
+def packed(mask: Mask) -> bytes:
+    """A mask as it is stored."""
+    return mask.to_bytes((mask.bit_length() + 7) // 8)
+
+
+def _bit(name: str, region: range) -> Mask:
+    return 1 << region[crc32(name.encode(errors="replace")) % len(region)]
+
+
+def _bits(name: str, region: range) -> Mask:
+    """Three, which count only together: an edit changes dozens of these, and a check reads more."""
+    number, size = crc32(name.encode(errors="replace")) * _SCATTER >> 32, len(region)
+    places = number % size, number // size % size, number // size // size % size
+    return (1 << places[0] | 1 << places[1] | 1 << places[2]) << region.start
