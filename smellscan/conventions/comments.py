@@ -33,9 +33,14 @@ def remarks_in(scope: Scope) -> Iterator[tuple[Statement, str]]:
         at = statement.line - 1
         if statement.kind not in ("assign", "annassign") or statement.end_line != statement.line:
             continue
-        text = lines[at][statement.end_col :] if at < len(lines) else ";"
-        if not text and at and not is_local and lines[at - 1].find("#") == statement.col:
-            text = lines[at - 1]
+        text = "".join(lines[at : at + 1])[statement.end_col :]
+        if (
+            not text
+            and at
+            and not is_local
+            and (above := "".join(lines[at - 1 : at])).find("#") == statement.col
+        ):
+            text = above
         if text and (text := text.lstrip()).startswith("#"):
             yield statement, text[1:].partition("#")[0].strip(": ")
 

@@ -118,8 +118,8 @@ class _Cutter:
         text = "\n".join(lines).rstrip()
         header = _digest(text, [*context, name.encode()])
         if definition.kind == "class":
-            if last := text.count("\n") - (text.count("\n") + 1 == len(lines)) + 1:
-                self.found.spans.append(Span(first, first + last - 1, name, header))
+            if whole_lines := min(text.count("\n") + 1, len(lines) - 1):
+                self.found.spans.append(Span(first, first + whole_lines - 1, name, header))
             self.cut(definition.scope, name, header)
         else:
             self.heads[definition.scope] = name
@@ -128,8 +128,13 @@ class _Cutter:
         return header
 
     def _span(self, line: int, end_line: int, section: str, context: list[bytes]) -> bytes:
-        digest = _digest("\n".join(self._lines[line - 1 : end_line]), context)
-        self.found.spans.append(Span(line, end_line, section, digest))
+        """The digest covers the lines above and below too, where rules look for comments."""
+        digest = _digest(
+            "\n".join(self._lines[max(line - 2, 0) : end_line + 1]).strip("\n"), context
+        )
+        spans = self.found.spans
+        is_apart = line - 1 > (spans[-1].end_line if spans else 0)
+        spans.append(Span(line - is_apart, end_line, section, digest))
         return digest
 
 

@@ -21,6 +21,7 @@ from smellscan.program.program import Program
 from smellscan.program.store.layout import is_inside
 from smellscan.program.store.roles import Role
 from smellscan.program.store.scope import Module
+from smellscan.program.store.summaries import summary
 from smellscan.program.store.tracking import query
 
 _PREFIX = regex(r"^(?:python3?-|pytest-|py-?|django-|flask-|sphinx-|apache-|scikit-)")
@@ -60,7 +61,7 @@ def declarations(program: Program) -> tuple[Declaration, ...]:
     return tuple(read_declarations(program.project.files(), program.project.read))
 
 
-@query(on_cycle=None)
+@summary
 def script_declaration(program: Program, path: str) -> Declaration | None:
     """A Python file's inline metadata."""
     return read_script_declaration(path, program.project.read(path) or b"")

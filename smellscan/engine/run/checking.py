@@ -1,6 +1,7 @@
 """Runs the program rules whose results are missing, and records what each consulted."""
 
 from collections.abc import Callable, Iterator, Mapping, Sequence
+from contextlib import suppress
 from itertools import groupby, islice
 from math import inf
 from typing import Any, NamedTuple
@@ -17,12 +18,14 @@ from smellscan.engine.run.context import Context
 from smellscan.engine.run.drift import despite_drift
 from smellscan.engine.run.failures import Collector
 from smellscan.engine.run.selection import ActiveRules
-from smellscan.engine.run.staleness import Masks, job_name, rule_of
+from smellscan.engine.run.staleness import Masks, job_name, mark_stale, rule_of
 from smellscan.engine.run.workers import run_all
 from smellscan.engine.sources.snapshots import WatchedSnapshot
 from smellscan.program.program import Program
+from smellscan.program.store.changes import Change
 from smellscan.program.store.masks import OUT_OF_STEPS, Mask, file_mask, packed
 from smellscan.program.store.scope import Scope
+from smellscan.program.store.summaries import ask_again, summary_mask
 from smellscan.program.store.watching import ProjectModule
 from smellscan.rules.base import ProgramRule
 
@@ -48,6 +51,7 @@ class _Work(Struct):
 
     checks: dict[str, dict[str, Check]]  # as in `State`
     consulted: Consulted | None
+    summaries: dict[str, tuple[bytes, bytes]]
     files: dict[str, Version]
     libraries: dict[bytes, str]
 
@@ -75,6 +79,25 @@ class Checker:
         state.consulted = {
             path: one for path, one in state.consulted.items() if path in state.checks
         }
+
+    def check_summaries(self) -> None:
+        """Work out those that are stale. Only one that comes out otherwise makes its users so."""
+        state = self._state
+        while stale := {key: digest for key, (digest, mask) in state.summaries.items() if not mask}:
+            program, change = self._program(), Change(bits=0)
+            for key in stale:
+                del state.summaries[key]
+                with program.tracker.recording(), suppress(Exception):  # its users will report it
+                    ask_again(program, key)
+            self._take_in(self._work({}, None))
+            change.keys = {
+                summary_mask(key)
+                for key, digest in stale.items()
+                if state.summaries.get(key, (b"",))[0] != digest
+            }
+            if change.keys:
+                mark_stale(state, change, set())
+                program.tracker.forget(0, change.keys)
 
     def check_files(self, paths: Sequence[str]) -> None:
         """Check some files now, in this process."""
@@ -169,10 +192,13 @@ class Checker:
                 for checked, check in self._other_checks(rule, path):
                     checks.setdefault(checked, {})[rule.name] = check
         program.project.memory.tidy()
+        return self._work(checks, consulted)
+
+    def _work(self, checks: dict[str, dict[str, Check]], consulted: Consulted | None) -> _Work:
         files, libraries = self._snapshot.seen, self._context.library_stamps()
         news = _newest(files, self._files_told), _newest(libraries, self._libraries_told)
         self._files_told, self._libraries_told = len(files), len(libraries)
-        return _Work(checks, consulted, *news)
+        return _Work(checks, consulted, self._program().tracker.take_summaries(), *news)
 
     def _check_module(self, task: _Task, checks: dict[str, Check]) -> Consulted:
         """Most checks find nothing. Those leave only their masks."""
@@ -202,18 +228,19 @@ class Checker:
         for section in module.sections.by_name:
             if due is not None and job_name(name, section) not in due:
                 continue
-            mask = asking.mask
+            read = 0
             if not is_skipped:
                 rule, scopes = self._rules.rule(name), module.scopes_in(section)
                 collector, read = self._check(
                     module.path, rule, _each_scope, rule, scopes, given=scopes[0].aspect
                 )
-                if read:
-                    mask, union = mask | read, union | read
                 if not collector.is_empty:
                     yield job_name(name, section), collector.outcome(Check)
-            if mask:
-                by_section[section] = by_section.get(section, 0) | mask
+            if read:
+                union |= read
+                by_section[section] = by_section.get(section, 0) | read
+            if asking.mask:
+                by_section[section] = by_section.get(section, 0) | asking.mask
         masks.of_scope_checks[name] = union
 
     def _other_checks(self, rule: ProgramRule, path: str) -> Iterator[tuple[str, Check]]:
@@ -276,14 +303,19 @@ class Checker:
             if work.consulted:
                 lanes = state.consulted.get(task.path, {})
                 state.consulted[task.path] = lanes | {task.lane: work.consulted}
-            for path, made in work.checks.items():
-                state.checks[path] = state.checks.get(path, {}) | made
-            for library, stamp in work.libraries.items():
-                state.libraries.setdefault(library, stamp)
-            for path, version in work.files.items():
-                known = state.files[path].version if path in state.files else None
-                if (known or state.others.setdefault(path, version)).digest != version.digest:
-                    self._snapshot.is_torn = True
+            self._take_in(work)
+
+    def _take_in(self, work: _Work) -> None:
+        state = self._state
+        for path, made in work.checks.items():
+            state.checks[path] = state.checks.get(path, {}) | made
+        state.summaries.update(work.summaries)
+        for library, stamp in work.libraries.items():
+            state.libraries.setdefault(library, stamp)
+        for path, version in work.files.items():
+            known = state.files[path].version if path in state.files else None
+            if (known or state.others.setdefault(path, version)).digest != version.digest:
+                self._snapshot.is_torn = True
 
 
 def _each_scope(

@@ -69,7 +69,7 @@ class Analysis:
         """Take over the results of a similar snapshot, so that only the difference is redone."""
         other._encode_keys()
         self.state, self._keys = copy(other.state), None
-        for name in ("files", "others", "libraries", "checks", "consulted"):
+        for name in ("files", "others", "libraries", "checks", "consulted", "summaries"):
             setattr(self.state, name, dict(getattr(other.state, name)))
         self._facts, self._program, self._is_saved = dict(other._facts), None, False
 
@@ -106,6 +106,7 @@ class Analysis:
 
             self._is_saved = False
             checker = Checker(self.context, self.rules, state, self.snapshot, self.program)
+            checker.check_summaries()
             if on_first:
                 checker.check_files(first)
                 self._read_inputs()
@@ -275,6 +276,8 @@ class Analysis:
             return
         from smellscan.engine.run.staleness import mark_stale
 
+        if self._program:  # those that only a graph or a change rule has asked for
+            state.summaries |= self._program.tracker.take_summaries()
         mark_stale(state, change, changed.difference(change.edits))
         self._updates += 1
         if self._program and self._updates < _UPDATES_PER_PROGRAM:
@@ -313,7 +316,7 @@ class Analysis:
                 change.add_file(path, came_or_went=is_new_or_gone or path in came_or_went)
             if change.bits == EVERYTHING:
                 return None
-        change.add_copies(set(keys.concerned(change.copy_keys)))
+        change.add_copies(keys)
         return change
 
     def _old_facts(self, path: str, record: FileRecord) -> FileFacts | None:

@@ -13,6 +13,7 @@ from smellscan.core.location import Location
 from smellscan.engine.cache.records import Check, Consulted, Plan, State
 from smellscan.program.store.changes import Change
 from smellscan.program.store.masks import Mask, packed
+from smellscan.program.store.summaries import path_of
 
 _Rows = dict[str, bytes]
 _decoder = msgspec.msgpack.Decoder(tuple[_Rows, _Rows, _Rows])
@@ -66,6 +67,11 @@ def mark_stale(state: State, change: Change, replaced: set[str]) -> None:
             stale += _stale_jobs(path, state.consulted.get(path, {}), plans, change)
             later[path] = checks | {name: _due(name, checks.get(name)) for name in stale}
     state.checks = later
+    state.summaries = {
+        key: (digest, b"" if change.meets(int.from_bytes(mask)) else mask)
+        for key, (digest, mask) in state.summaries.items()
+        if path_of(key) not in replaced  # its users are stale whatever it says now
+    }
 
 
 def _due(name: str, check: Check | None) -> Check:

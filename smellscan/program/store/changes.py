@@ -9,6 +9,7 @@ from msgspec.structs import replace
 from smellscan.facts.model import FileFacts
 from smellscan.facts.sections import TOP, Sections, decode_sections
 from smellscan.facts.shapes import COPY_KEYS
+from smellscan.program.store.keys import MODULE_KEYS, KeyIndex
 from smellscan.program.store.masks import (
     ANY_CHANGE,
     EVERYTHING,
@@ -27,7 +28,6 @@ from smellscan.program.store.masks import (
 
 # These are asked of nearly every name and seldom change, so they go with the file's own bit.
 WHOLE_FILE_KEYS = ("global:", "loads:", "unparsed:")
-MODULE_KEYS = "module:"  # stands for the set of all such keys
 _NAMING_FILES = ("__init__.py", "__init__.pyi", "pyproject.toml", "setup.py", "setup.cfg")
 # Each mask is tried against each key and each edit. Past these numbers, a coarser test is quicker.
 _MOST_KEYS = 400
@@ -40,17 +40,19 @@ class Edit(NamedTuple):
     file: Mask
     aspects: list[Mask]
     sections: Collection[str]  # those that came, went or changed
+    copy_keys: list[str]  # those that other scopes hold now
     still_until: int  # what ends before this line has not moved
 
 
 class Change:
     """Made up file by file."""
 
-    def __init__(self) -> None:
-        self.bits: Mask = ANY_CHANGE  # any one of which is enough
+    def __init__(self, bits: Mask = ANY_CHANGE) -> None:
+        self.bits = bits  # any one of which is enough
         self.keys: set[Mask] = set()
         self.edits: dict[str, Edit] = {}
         self.copy_keys: set[str] = set()  # too many for a Bloom filter; see `add_copies`
+        self._single_keys: set[str] = set()  # of those, what one new place in an edited file holds
 
     def add_file(self, path: str, *, came_or_went: bool) -> None:
         """Take in a file of any kind as changed throughout."""
@@ -63,10 +65,16 @@ class Change:
 
     def add_edit(self, path: str, before: FileFacts, after: FileFacts) -> None:
         """Take in a Python file's new content, by definition where that can be done."""
-        if len(self.edits) < _MOST_EDITS and (edit := _edit(path, before, after)):
-            self.edits[path] = edit
-        else:
+        edit = _edit(path, before, after) if len(self.edits) < _MOST_EDITS else None
+        if edit is None:
             self.bits |= file_mask(path)
+            return
+        self.edits[path] = edit
+        self.copy_keys.update(edit.copy_keys)
+        for key in edit.copy_keys:
+            is_single = len(after.index.get(key, ())) == 1 >= len(before.index.get(key, ()))
+            if is_single and not key.startswith("helper:"):
+                self._single_keys.add(key)
 
     def add_keys(self, keys: Iterable[str]) -> None:
         """Take in the index keys that a file has gained or lost."""
@@ -80,9 +88,10 @@ class Change:
             if key.startswith(MODULE_KEYS):
                 self.keys.add(key_mask(MODULE_KEYS))
 
-    def add_copies(self, paths: Iterable[str]) -> None:
-        """Take in the files that hold or probe for the `copy_keys`."""
-        for path in paths:
+    def add_copies(self, index: KeyIndex) -> None:
+        """Take in the files that hold or probe for the `copy_keys`. Most keys join no two places."""
+        unshared = {key for key in self._single_keys if len(index.paths(key)) == 1}
+        for path in set(index.concerned(self.copy_keys - unshared)):
             self.bits |= own_copies_mask(path)
 
     def meets(self, mask: Mask, own: str = "") -> bool:
@@ -114,6 +123,8 @@ def _edit(path: str, before: FileFacts, after: FileFacts) -> Edit | None:
     keys = list(_keys_with_other_holders(before, old, after, new))
     if any(key.startswith(WHOLE_FILE_KEYS) for key in keys):
         return None
+    copy_keys = [key for key in keys if key.startswith(COPY_KEYS)]
+    keys = [key for key in keys if not key.startswith(COPY_KEYS)]
     aspects = {text_mask(path)}
     aspects.update(holders_mask(name) for key in keys for name in (key, *families_of(key)))
     changed = set(old.by_name.keys() ^ new.by_name.keys())
@@ -130,7 +141,7 @@ def _edit(path: str, before: FileFacts, after: FileFacts) -> Edit | None:
         if span != later_span:
             break
         still_until = span.end_line
-    return Edit(file_mask(path), list(aspects), changed, still_until)
+    return Edit(file_mask(path), list(aspects), changed, copy_keys, still_until)
 
 
 def _unwatched(facts: FileFacts) -> FileFacts:
@@ -152,10 +163,9 @@ def _keys_with_other_holders(
 ) -> Iterator[str]:
     earlier, later = _places(old), _places(new)
     for key in before.index.keys() | after.index.keys():
-        if not key.startswith(COPY_KEYS):
-            holders = [earlier[number] for number in before.index.get(key, ())]
-            if holders != [later[number] for number in after.index.get(key, ())]:
-                yield key
+        holders = [earlier[number] for number in before.index.get(key, ())]
+        if holders != [later[number] for number in after.index.get(key, ())]:
+            yield key
 
 
 def _places(sections: Sections) -> list[tuple[str, int]]:

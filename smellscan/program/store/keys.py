@@ -8,8 +8,8 @@ from msgspec import Struct
 
 from smellscan.facts.model import FileFacts
 from smellscan.facts.shapes import probes_for
-from smellscan.program.store.changes import MODULE_KEYS
 
+MODULE_KEYS = "module:"  # as a key, it stands for the set of all such keys
 _BUCKETS = 2039
 _Bucket = dict[str, list[int]]
 _decode_bucket = msgspec.msgpack.Decoder(_Bucket).decode

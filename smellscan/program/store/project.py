@@ -6,8 +6,8 @@ from functools import partial
 from smellscan.core.snapshot import Snapshot
 from smellscan.facts.model import FileFacts
 from smellscan.facts.source import source_lines
-from smellscan.program.store.changes import MODULE_KEYS, Change
-from smellscan.program.store.keys import KeyIndex
+from smellscan.program.store.changes import Change
+from smellscan.program.store.keys import MODULE_KEYS, KeyIndex
 from smellscan.program.store.layout import Layout
 from smellscan.program.store.masks import (
     ANY_CHANGE,

@@ -44,6 +44,7 @@ class Tracker:
         self.given: Mask = 0  # an aspect that all who want the work in hand have consulted
         self.noted: Mask = 0  # one that it need not note again
         self.answers: dict[Hashable, tuple[Any, Mask]] = {}  # hot paths look here themselves
+        self.summaries: dict[str, tuple[bytes, bytes]] = {}  # new digests and masks, for the engine
         self._open: dict[Hashable, int] = {}  # being worked out, or on a cycle with one that is
         self._fallbacks: list[Any] = []
         self._lowest_open = _NO_CYCLE
@@ -111,6 +112,11 @@ class Tracker:
     def recording(self, given: Mask = 0) -> Recording:
         """Collect what some work consults, and keep that from the work around it."""
         return Recording(self, given)
+
+    def take_summaries(self) -> dict[str, tuple[bytes, bytes]]:
+        """Those that have been worked out since the last call."""
+        taken, self.summaries = self.summaries, {}
+        return taken
 
     def forget(self, change: Mask, keys: Collection[Mask] = ()) -> None:
         """Drop every answer that has any bit of a change, or all the bits of one of its keys."""

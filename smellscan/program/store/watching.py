@@ -115,6 +115,13 @@ class ProjectModule(Module):
             self._masks[section] = section_mask(self.path, section)
         return self._masks[section]
 
+    def consult_text_of(self, number: int) -> None:
+        """Make the work in hand depend on all that is written in a scope."""
+        sections = self.sections
+        section = sections.of_body[number]
+        is_in_function = not sections.by_name[section].listing
+        self.tracker.note(self.mask_of(section) if is_in_function else self.aspect)
+
     def unload(self) -> None:
         """Free the text."""
         for name in ("lines", "_kept_comments"):

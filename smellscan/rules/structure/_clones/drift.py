@@ -20,6 +20,7 @@ from smellscan.rules.structure._clones.index import (
     Place,
     component,
     holders,
+    keys_at,
     lowest_neighbour,
     scope_at,
     shape_at,
@@ -111,7 +112,7 @@ def _family(program: Program, start: Place, limits: DriftLimits) -> Family:
 
 
 def _links(program: Program, limits: DriftLimits, place: Place) -> list[tuple[Place, ...]]:
-    keys = shared_keys(program, place.path, "like:").get(place.number, ())
+    keys = keys_at(program, place, "like:")
     found = (_clusters(program, key, limits).copies.get(place) for key in keys)
     return [cluster for cluster in found if cluster]
 

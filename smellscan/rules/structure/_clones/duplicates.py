@@ -22,6 +22,7 @@ from smellscan.rules.structure._clones.index import (
     component,
     holders,
     is_clause,
+    keys_at,
     lowest_neighbour,
     scope_at,
     shape_at,
@@ -108,7 +109,7 @@ def duplicates_from(program: Program, path: str, limits: DuplicateLimits) -> Ite
 
 
 def _links(program: Program, place: Place) -> list[tuple[Place, ...]]:
-    keys = shared_keys(program, place.path, "clone:").get(place.number, ())
+    keys = keys_at(program, place, "clone:")
     return [holders(program, key) for key in keys]
 
 

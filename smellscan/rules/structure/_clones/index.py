@@ -1,6 +1,6 @@
 """Finds functions by the keys of `facts.shapes`, without decoding their bodies."""
 
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Iterable, Sequence
 from typing import NamedTuple
 
 from smellscan.facts.shapes import BLOCKS, Shape, Shapes, decode_shapes
@@ -8,7 +8,7 @@ from smellscan.program.program import Program
 from smellscan.program.store.masks import own_copies_mask
 from smellscan.program.store.roles import Role
 from smellscan.program.store.scope import Module, Scope
-from smellscan.program.store.tracking import query
+from smellscan.program.store.tracking import Recording, query
 
 _BLOCK_COUNT, _CLAUSES = len(BLOCKS), BLOCKS.index("clauses")
 
@@ -43,9 +43,30 @@ def shapes_in(program: Program, path: str) -> Shapes:
     return decode_shapes(module.facts.shapes) if module else Shapes()
 
 
+@query(on_cycle=None)
 def shape_at(program: Program, place: Place) -> Shape:
     """The shape of a place that has a key."""
-    return shapes_in(program, place.path).by_scope[place.number]
+    with _only(program, place):
+        return shapes_in(program, place.path).by_scope[place.number]
+
+
+@query(on_cycle=())
+def keys_at(program: Program, place: Place, prefix: str) -> Sequence[str]:
+    """`shared_keys`, of one place."""
+    watch_copies(program, place.path)
+    module = program.project.module(place.path)
+    if module is None or not is_compared(program, module):
+        return ()
+    with _only(program, place):
+        return shared_keys(program, place.path, prefix).get(place.number, ())
+
+
+def _only(program: Program, place: Place) -> Recording:
+    """For reading, from what is known of a whole file, the part that rests on one place's text."""
+    module = program.project.module(place.path)
+    assert module is not None
+    module.consult_text_of(place.number)
+    return program.tracker.recording()
 
 
 def scope_at(program: Program, place: Place) -> Scope:
@@ -63,7 +84,7 @@ def holders(program: Program, key: str) -> tuple[Place, ...]:
         watch_copies(program, path)
         module = program.project.module(path)
         if module and is_compared(program, module):
-            places += [Place(path, number) for number in module.facts.index[key]]
+            places += [Place(path, number) for number in module.plain_facts.index[key]]
     return tuple(places)
 
 

@@ -17,7 +17,6 @@ from smellscan.rules.structure._clones.index import (
     holders,
     scope_at,
     shape_at,
-    shapes_in,
     size_of,
     watch_copies,
 )
@@ -144,7 +143,7 @@ def _rank(program: Program, place: Place) -> tuple[bool, bool, Place]:
 
 
 def _preference(program: Program, site: Place, helper: Place) -> tuple[object, ...]:
-    size = len(shapes_in(program, helper.path).by_scope[helper.number].loose)
+    size = len(shape_at(program, helper).loose)
     return -size, _rank(program, helper)[:2], helper.path != site.path, helper
 
 

@@ -73,8 +73,8 @@ class _Collector:
         self._program, self._scope, self._values = program, scope, scope.values
         self._vocabulary = vocabulary(program)
         self._is_following = bool(name)
-        found = seeds(program, scope.module)
-        declared = declared_names(program, scope.module).get(scope, ())
+        found = seeds(program, scope.module.path)
+        declared = declared_names(program, scope)
         self._stated = {**found.names, **dict.fromkeys(declared)}
         self._names: dict[str, Unit | None] = {name: None} if name else dict(self._stated)
         self._called = frozenset() if name else found.called

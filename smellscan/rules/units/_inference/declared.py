@@ -75,14 +75,11 @@ def marker_unit(names: Vocabulary, scope: Scope, marker: Id) -> Unit | None:
 
 
 @query(on_cycle={})
-def commented(program: Program, module: Module) -> Mapping[Scope, Mapping[Id, Measure]]:
-    """What comments say of a module's constants and settings, by scope and target."""
-    found: dict[Scope, dict[Id, Measure]] = {}
-    for scope in module.scopes if module.in_project else ():
-        for statement, text in remarks_in(scope):
-            if said := _commented(program, scope, statement, text):
-                found.setdefault(scope, {})[said.steps[0].id] = said
-    return found
+def commented(program: Program, scope: Scope) -> Mapping[Id, Measure]:
+    """What comments say of a scope's constants and settings, by target."""
+    remarks = remarks_in(scope) if scope.module.in_project else ()
+    measures = (_commented(program, scope, statement, text) for statement, text in remarks)
+    return {said.steps[0].id: said for said in measures if said}
 
 
 def _commented(program: Program, scope: Scope, statement: Statement, text: str) -> Measure | None:

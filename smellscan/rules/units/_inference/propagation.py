@@ -87,12 +87,12 @@ def _readers(solver: Solver, scope: Scope, escape: Constraint) -> list[Reader]:
 
 def _declared_readers(program: Program, module: Module) -> Iterator[Reader]:
     """The scopes that read a constant, a field or a result whose unit is not in its name."""
-    names, declared = vocabulary(program), declared_names(program, module)
-    for scope in declared:
-        if RESULT in declared[scope] and not names.unit(scope.name):
+    names = vocabulary(program)
+    for scope in module.scopes:
+        if RESULT in declared_names(program, scope) and not names.unit(scope.name):
             yield from readers_of(program, module, ("call:", "use:"), scope.name)
-    for scope, comments in commented(program, module).items():
-        for target, said in comments.items():
+    for scope in module.scopes:
+        for target, said in commented(program, scope).items():
             if scope.kind != "function" or scope.own_member(target):
                 yield from readers_of(program, module, ("use:",), said.steps[0].name)
     for cls in module.scope.children:
@@ -100,6 +100,6 @@ def _declared_readers(program: Program, module: Module) -> Iterator[Reader]:
             bound = cls.get(bindings[0], v.Bound)
             if bound is None or bound.annotation == NONE or names.unit(name):
                 continue
-            may_say = cls.get(bound.value, v.Call) or name in declared.get(cls, ())
+            may_say = cls.get(bound.value, v.Call) or name in declared_names(program, cls)
             if may_say and for_binding(program, cls, bindings[0]):
                 yield from readers_of(program, module, ("use:",), name)

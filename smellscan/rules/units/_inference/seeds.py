@@ -19,6 +19,7 @@ from smellscan.facts.values import NONE
 from smellscan.program.names.spellings import spellings
 from smellscan.program.program import Program
 from smellscan.program.store.scope import Module, Scope
+from smellscan.program.store.summaries import summary
 from smellscan.program.store.tracking import query
 from smellscan.rules.units._inference.apis import api_index
 from smellscan.rules.units._inference.declared import (
@@ -42,9 +43,11 @@ class Seeds(Struct, frozen=True):
     is_annotated: bool  # its annotations may carry one
 
 
-@query(on_cycle=None)
-def seeds(program: Program, module: Module) -> Seeds:
+@summary
+def seeds(program: Program, path: str) -> Seeds:
     """What a module spells that may have a unit. Only its top level is decoded for this."""
+    module = program.project.module(path)
+    assert module is not None
     index, reader = module.facts.index, vocabulary(program)
     bound = set(module.facts.bound_names.split())
     apis = api_index(program)
@@ -68,36 +71,30 @@ def seeds(program: Program, module: Module) -> Seeds:
 
 def seeded_scopes(program: Program, module: Module) -> list[Scope]:
     """The scopes of a module that spell or declare something that may have a unit."""
-    found, index = seeds(program, module), module.facts.index
+    found, index = seeds(program, module.path), module.facts.index
     keys = [kind + name for name in found.names for kind in _KINDS]
     keys += ["call:" + name for name in found.called]
     numbers = {number for key in keys for number in index.get(key, ())}
-    spelled, declared = frozenset(found.names), declared_names(program, module)
+    spelled = frozenset(found.names)
     return [
         scope
         for scope in module.scopes
         if scope.number in numbers
         or not spelled.isdisjoint(scope.body.bindings)
-        or scope in declared
+        or declared_names(program, scope)
     ]
 
 
-@query(on_cycle={})
-def declared_names(program: Program, module: Module) -> Mapping[Scope, Collection[str]]:
-    """By scope, the names that an annotation, a comment or documentation may give a unit."""
-    is_annotated, comments = seeds(program, module).is_annotated, commented(program, module)
-    declared = {}
-    for scope in module.scopes:
-        found = [*documented_units(program, scope)]
-        if scope in comments:
-            found += [said.steps[0].name for said in comments[scope].values()]
-        if scope.kind == "function":
-            found += described_parameters(program, scope)
-        if is_annotated:
-            found += _annotated_names(program, scope)
-        if found:
-            declared[scope] = found
-    return declared
+@query(on_cycle=())
+def declared_names(program: Program, scope: Scope) -> Collection[str]:
+    """The names that an annotation, a comment or documentation may give a unit."""
+    found = [*documented_units(program, scope)]
+    found += [said.steps[0].name for said in commented(program, scope).values()]
+    if scope.kind == "function":
+        found += described_parameters(program, scope)
+    if seeds(program, scope.module.path).is_annotated:
+        found += _annotated_names(program, scope)
+    return found
 
 
 def _annotated_names(program: Program, scope: Scope) -> list[str]:

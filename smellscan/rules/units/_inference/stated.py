@@ -66,7 +66,7 @@ def for_binding(program: Program, scope: Scope, binding: Id) -> Measure | None:
     operator = getattr(scope.get(value.value, v.Binary), "op", "")
     if named and named.unit is Unit.BITS and operator in ("&", "|", "^"):
         return None  # `length_bits = header & 0x7F` holds bits, and does not count them
-    named = named or commented(program, scope.module).get(scope, {}).get(binding)
+    named = named or commented(program, scope).get(binding)
     if named or scope.kind != "class":
         return named
     is_described = scope.get(value.value, v.Call) is not None
@@ -88,9 +88,9 @@ def _commented_fields(program: Program, cls: Scope) -> dict[str, Measure]:
     """Those that `__init__` sets as in `self.wait = 500  # ms`."""
     return {
         said.steps[0].name: said
-        for method, comments in commented(program, cls.module).items()
-        if method.owner is cls and method.name == "__init__"
-        for target, said in comments.items()
+        for method in cls.children
+        if method.name == "__init__" and method.owner
+        for target, said in commented(program, method).items()
         if method.own_member(target)
     }
 
