@@ -34,13 +34,9 @@ def remarks_in(scope: Scope) -> Iterator[tuple[Statement, str]]:
         if statement.kind not in ("assign", "annassign") or statement.end_line != statement.line:
             continue
         text = "".join(lines[at : at + 1])[statement.end_col :]
-        if (
-            not text
-            and at
-            and not is_local
-            and (above := "".join(lines[at - 1 : at])).find("#") == statement.col
-        ):
-            text = above
+        if not (text or is_local):
+            above = "".join(lines[max(at - 1, 0) : at])
+            text = above if above.find("#") == statement.col else ""
         if text and (text := text.lstrip()).startswith("#"):
             yield statement, text[1:].partition("#")[0].strip(": ")
 

@@ -129,9 +129,8 @@ class _Cutter:
 
     def _span(self, line: int, end_line: int, section: str, context: list[bytes]) -> bytes:
         """The digest covers the lines above and below too, where rules look for comments."""
-        digest = _digest(
-            "\n".join(self._lines[max(line - 2, 0) : end_line + 1]).strip("\n"), context
-        )
+        lines = self._lines[max(line - 2, 0) : end_line + 1]
+        digest = _digest("\n".join(lines).strip("\n"), context)
         spans = self.found.spans
         is_apart = line - 1 > (spans[-1].end_line if spans else 0)
         spans.append(Span(line - is_apart, end_line, section, digest))

@@ -135,7 +135,7 @@ def statement_at(scope: Scope, item: v.Value) -> int:
     def holds(statement: Statement) -> bool:
         return (statement.line, statement.col) <= start < (statement.end_line, statement.end_col)
 
-    statements = scope.body.statements
+    statements = scope.bare_body.statements
     return next((at for at in reversed(range(len(statements))) if holds(statements[at])), NONE)
 
 

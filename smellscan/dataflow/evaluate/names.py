@@ -105,7 +105,9 @@ def may_grow(program: Program, holder: Scope, name: str) -> bool:
     """Whether items may be put into a named container, or into one that it holds."""
     is_local = holder.kind in ("function", "lambda")
     names = [name] if is_local else spellings(program, name)
-    scopes = [*mentioning(holder if is_local else holder.module.scope, name)]
+    is_indexed = holder.module.in_project and not is_local
+    top = holder if is_local else holder.module.scope
+    scopes = [top, holder] if is_indexed else [*mentioning(top, name)]
     for spelling in () if is_local else names:
         scopes += program.project.scopes_with("use:" + spelling)
     return any(

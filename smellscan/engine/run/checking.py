@@ -25,7 +25,7 @@ from smellscan.program.program import Program
 from smellscan.program.store.changes import Change
 from smellscan.program.store.masks import OUT_OF_STEPS, Mask, file_mask, packed
 from smellscan.program.store.scope import Scope
-from smellscan.program.store.summaries import ask_again, summary_mask
+from smellscan.program.store.summaries import ask_again, users_mask
 from smellscan.program.store.watching import ProjectModule
 from smellscan.rules.base import ProgramRule
 
@@ -83,7 +83,7 @@ class Checker:
     def check_summaries(self) -> None:
         """Work out those that are stale. Only one that comes out otherwise makes its users so."""
         state = self._state
-        while stale := {key: digest for key, (digest, mask) in state.summaries.items() if not mask}:
+        while stale := {key: old for key, (old, mask) in state.summaries.items() if mask is None}:
             program, change = self._program(), Change(bits=0)
             for key in stale:
                 del state.summaries[key]
@@ -91,7 +91,7 @@ class Checker:
                     ask_again(program, key)
             self._take_in(self._work({}, None))
             change.keys = {
-                summary_mask(key)
+                users_mask(key)
                 for key, digest in stale.items()
                 if state.summaries.get(key, (b"",))[0] != digest
             }
@@ -206,41 +206,42 @@ class Checker:
         module = self._program().project.module(path)
         assert module is not None
         masks = Masks.load(self._state.consulted.get(path, {}).get(task.lane) if due else None)
-        for name in task.rules:
-            methods = self._rules.plans[name].methods
-            if "check" in methods and (due is None or name in due):
+        plans = {name: self._rules.plans[name] for name in task.rules}
+        with module.tracker.recording() as role:
+            is_test = not all(plan.checks_tests for plan in plans.values()) and module.is_test
+        for name, plan in plans.items():
+            if "check" in plan.methods and (due is None or name in due):
                 rule = self._rules.rule(name)
                 collector, masks.of_checks[name] = self._check(path, rule, rule.check, module)
                 if not collector.is_empty:
                     checks[name] = collector.outcome(Check)
-            if "check_scope" in methods:
+            if "check_scope" in plan.methods and not plan.checks_tests:
+                masks.of_scope_checks[name] = masks.of_scope_checks.get(name, 0) | role.mask
+            if "check_scope" in plan.methods and (plan.checks_tests or not is_test):
                 checks.update(self._check_sections(name, module, due, masks))
-        for gone in masks.of_sections.keys() - module.sections.by_name.keys():
-            del masks.of_sections[gone]
+        masks.of_sections = {
+            section: masks.of_sections.get(section, 0) | role.mask
+            for section in (module.sections.by_name if masks.of_scope_checks else ())
+        }
         return masks.stored()
 
     def _check_sections(
         self, name: str, module: ProjectModule, due: frozenset[str] | None, masks: Masks
     ) -> Iterator[tuple[str, Check]]:
-        with module.tracker.recording() as asking:
-            is_skipped = not self._rules.plans[name].checks_tests and module.is_test
-        union, by_section = masks.of_scope_checks.get(name, 0) | asking.mask, masks.of_sections
+        union, by_section = masks.of_scope_checks.get(name, 0), masks.of_sections
         for section in module.sections.by_name:
-            if due is not None and job_name(name, section) not in due:
-                continue
-            read = 0
-            if not is_skipped:
-                rule, scopes = self._rules.rule(name), module.scopes_in(section)
+            if due is None or job_name(name, section) in due:
+                rule, (scopes, around) = self._rules.rule(name), module.scopes_in(section)
                 collector, read = self._check(
                     module.path, rule, _each_scope, rule, scopes, given=scopes[0].aspect
                 )
                 if not collector.is_empty:
                     yield job_name(name, section), collector.outcome(Check)
-            if read:
-                union |= read
-                by_section[section] = by_section.get(section, 0) | read
-            if asking.mask:
-                by_section[section] = by_section.get(section, 0) | asking.mask
+                if around:
+                    read |= around
+                if read:
+                    union |= read
+                    by_section[section] = by_section.get(section, 0) | read
         masks.of_scope_checks[name] = union
 
     def _other_checks(self, rule: ProgramRule, path: str) -> Iterator[tuple[str, Check]]:

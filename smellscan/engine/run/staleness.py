@@ -67,11 +67,12 @@ def mark_stale(state: State, change: Change, replaced: set[str]) -> None:
             stale += _stale_jobs(path, state.consulted.get(path, {}), plans, change)
             later[path] = checks | {name: _due(name, checks.get(name)) for name in stale}
     state.checks = later
-    state.summaries = {
-        key: (digest, b"" if change.meets(int.from_bytes(mask)) else mask)
-        for key, (digest, mask) in state.summaries.items()
-        if path_of(key) not in replaced  # its users are stale whatever it says now
-    }
+    summaries = state.summaries = dict(state.summaries)
+    for key, (digest, mask) in list(summaries.items()):
+        if path_of(key) in replaced:  # its users are stale whatever it says now
+            del summaries[key]
+        elif path_of(key) in change.edits or (mask and change.meets(int.from_bytes(mask))):
+            summaries[key] = digest, None
 
 
 def _due(name: str, check: Check | None) -> Check:

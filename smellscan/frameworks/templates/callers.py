@@ -13,6 +13,7 @@ from smellscan.frameworks.templates.renders import Render, all_renders, names_of
 from smellscan.frameworks.templates.search import find, find_in_library
 from smellscan.frameworks.templates.views import may_be_default
 from smellscan.program.program import Program
+from smellscan.program.store.summaries import summary
 from smellscan.program.store.tracking import query
 
 # Those that Django's error handlers and generic views load without being told a name.
@@ -165,7 +166,7 @@ def _mentions(program: Program, suffix: str) -> dict[str, list[str]]:
     return found
 
 
-@query(on_cycle=())
+@summary
 def _paths_in(program: Program, path: str, suffix: str) -> tuple[str, ...]:
     text = (program.project.read(path) or b"").decode(errors="replace")
     if suffix == "/":

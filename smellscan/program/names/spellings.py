@@ -11,7 +11,7 @@ def spellings(program: Program, name: str) -> tuple[str, ...]:
     found = [name]
     for spelling in found:
         for scope in program.project.scopes_with("alias:" + spelling):
-            for alias, bindings in scope.body.bindings.items():
+            for alias, bindings in scope.bare_body.bindings.items():
                 originals = (
                     scope.values[bound.value] for _, bound in scope.each(bindings, v.Bound)
                 )

@@ -17,10 +17,11 @@ from smellscan.program.store.masks import (
     Mask,
     families_of,
     file_mask,
+    header_mask,
     holders_mask,
     key_mask,
+    lack_mask,
     listing_mask,
-    name_mask,
     own_copies_mask,
     section_mask,
     text_mask,
@@ -89,7 +90,7 @@ class Change:
                 self.keys.add(key_mask(MODULE_KEYS))
 
     def add_copies(self, index: KeyIndex) -> None:
-        """Take in the files that hold or probe for the `copy_keys`. Most keys join no two places."""
+        """Take in the files that hold or probe for the `copy_keys`. Most keys link nothing."""
         unshared = {key for key in self._single_keys if len(index.paths(key)) == 1}
         for path in set(index.concerned(self.copy_keys - unshared)):
             self.bits |= own_copies_mask(path)
@@ -134,8 +135,12 @@ def _edit(path: str, before: FileFacts, after: FileFacts) -> Edit | None:
             changed.add(name)
         if earlier.listing != later.listing:
             aspects.add(listing_mask(path, name))
-            aspects.update(name_mask(one) for one, _ in earlier.loose.items() ^ later.loose.items())
-    aspects.update(section_mask(path, name) for name in changed)
+            for member, _ in earlier.loose.items() ^ later.loose.items():
+                was_there = member in earlier.loose
+                aspects.add(
+                    header_mask(path, name, member) if was_there else lack_mask(name, member)
+                )
+    aspects.update(section_mask(path, name) for name in changed if name in old.by_name)
     still_until = 0
     for span, later_span in zip(old.spans, new.spans, strict=False):
         if span != later_span:

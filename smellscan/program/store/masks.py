@@ -6,6 +6,8 @@ The work may be stale only if its mask meets a change, so a collision costs time
 from functools import lru_cache
 from zlib import crc32
 
+from smellscan.facts.sections import TOP
+
 Mask = int
 ANY_CHANGE: Mask = 1  # met by every change
 FILE_LIST: Mask = 2  # met when a file comes or goes
@@ -15,8 +17,10 @@ EVERYTHING: Mask = -1  # the change that meets every mask
 # What most answers consult gets the low bits, so that most masks stay short.
 _STEMS = range(3, 512)
 _FILES = range(_STEMS.stop, _STEMS.stop + 2039)
-_ASPECTS = range(_FILES.stop, _FILES.stop + 4093)
-_KEYS = range(_ASPECTS.stop, _ASPECTS.stop + 4093)
+# Of the first kind of aspect an edit changes many and a check reads few. The second is the reverse.
+_SCANT = range(_FILES.stop, _FILES.stop + 3067)
+_AMPLE = range(_SCANT.stop, _SCANT.stop + 2039)
+_KEYS = range(_AMPLE.stop, _AMPLE.stop + 4093)
 _COPIES = range(_KEYS.stop, _KEYS.stop + 1021)
 _INPUTS = range(_COPIES.stop, _COPIES.stop + 2039)
 _IN_FILE_BITS = (".py", ".pyi", ".toml", ".cfg", ".ini")
@@ -44,29 +48,37 @@ def own_copies_mask(path: str) -> Mask:
 
 def section_mask(path: str, section: str) -> Mask:
     """The aspect that is one of a file's `facts.sections`."""
-    return _bits(f"{path}\0{section}", _ASPECTS)
+    return _bits(f"{path}\0{section}", _AMPLE)
+
+
+def header_mask(path: str, section: str, name: str) -> Mask:
+    """The aspect that is the header of a loose definition in a module or class."""
+    return _bits(f"={path}\0{section}\0{name}", _AMPLE)
+
+
+def lack_mask(section: str, name: str) -> Mask:
+    """The aspect that is the lack of a name in a module, or in a class, of whichever file."""
+    return _bits("-" + name, _SCANT if section == TOP else _AMPLE)
 
 
 def listing_mask(path: str, section: str) -> Mask:
     """The aspect that is the list of a module's or class's statements."""
-    return _bits(f"{path}\0{section}\0", _ASPECTS)
+    return _bits(f"{path}\0{section}\0", _SCANT)
 
 
 def text_mask(path: str) -> Mask:
     """The aspect that every edit of a file changes."""
-    return _bits(path, _ASPECTS)
+    return _bits(path, _SCANT)
 
 
-@lru_cache(maxsize=16384)
-def name_mask(name: str) -> Mask:
-    """The aspect that is the header of a loose definition, in whichever file."""
-    return _bits("=" + name, _ASPECTS)
-
-
-@lru_cache(maxsize=16384)
 def holders_mask(key: str) -> Mask:
     """The aspect that is the list of scopes with an index key, in whichever file."""
-    return _bits("@" + key, _ASPECTS)
+    return _bits("@" + key, _SCANT)
+
+
+def summary_mask(path: str, key: str) -> Mask:
+    """The bits of one of a file's `summaries`."""
+    return file_mask(path) | _bits("+" + key, _AMPLE)
 
 
 def families_of(key: str) -> list[str]:
@@ -85,7 +97,9 @@ def _bit(name: str, region: range) -> Mask:
 
 
 def _bits(name: str, region: range) -> Mask:
-    """Three, which count only together: an edit changes dozens of these, and a check reads more."""
-    number, size = crc32(name.encode(errors="replace")) * _SCATTER >> 32, len(region)
-    places = number % size, number // size % size, number // size // size % size
-    return (1 << places[0] | 1 << places[1] | 1 << places[2]) << region.start
+    """Several, which count only together. Fewer where a check may read thousands."""
+    number, mask = crc32(name.encode(errors="replace")) * _SCATTER >> 32, 0
+    for _ in range(2 if region is _AMPLE else 3):
+        number, place = divmod(number, len(region))
+        mask |= 1 << place
+    return mask << region.start

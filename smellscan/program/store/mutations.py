@@ -27,7 +27,7 @@ def mutations(scope: Scope) -> Iterator[tuple[Id, Id, str, Id]]:
         target = values[store.target]
         if isinstance(target, (v.Attr, v.Subscript)):
             yield store.target, target.base, "", store.value
-    for statement in scope.body.statements:
+    for statement in scope.bare_body.statements:
         if statement.kind == "augassign":
             for at, update in scope.each(statement.operands[:1], v.Binary):
                 yield at, update.left, update.op + "=", update.right

@@ -178,15 +178,28 @@ class Scope:
                 return own.body(0)
         return self._facts.body(self.number)
 
+    @property
+    def bare_body(self) -> Body:
+        """`body`, for a reader to whom a `def` or `class` that calls nothing means nothing.
+
+        What goes through all of this is not redone when one is added to a module or a class.
+        """
+        return self.body
+
     def unload(self) -> None:
         """Free the body. The scope stays itself, and so do its children."""
-        for name in ("body", "values", "_calls"):
+        for name in ("body", "values", "_table", "_calls"):
             vars(self).pop(name, None)
 
     @lazy
     def values(self) -> list[v.AnyValue]:
         """The table of values."""
         return self.body.values
+
+    @lazy
+    def _table(self) -> list[v.AnyValue]:
+        """`values`, unwatched, for whoever has an `Id` and so has consulted them."""
+        return self.values
 
     @lazy
     def children(self) -> list[Scope]:
@@ -233,7 +246,8 @@ class Scope:
     @lazy
     def generics(self) -> frozenset[str]:
         """The names that the definitions in this scope declare as `def f[T]` does."""
-        return frozenset(name for one in self.body.definitions for name in one.type_parameters)
+        definitions = self.bare_body.definitions  # none that is loose declares any
+        return frozenset(name for one in definitions for name in one.type_parameters)
 
     @lazy
     def receiver(self) -> str:
@@ -288,12 +302,12 @@ class Scope:
 
     def get(self, value_id: Id, kind: type[ValueT]) -> ValueT | None:
         """The value, if it is of that kind."""
-        value: Any = self.values[value_id] if value_id != NONE else None
+        value: Any = self._table[value_id] if value_id != NONE else None
         return value if type(value) is kind or kind is v.Value else None
 
     def each(self, ids: Sequence[Id], kind: type[ValueT]) -> Iterator[tuple[Id, ValueT]]:
         """Those of `ids` that are of a kind, as in `each(body.calls, Call)`."""
-        values: list[Any] = self.values
+        values: list[Any] = self._table
         for value_id in ids:
             if value_id != NONE and (type(value := values[value_id]) is kind or kind is v.Value):
                 yield value_id, value
@@ -314,7 +328,7 @@ class Scope:
 
     def reaching(self, binding: Id) -> list[Id]:
         """The Bounds and Params behind a Local's `value`, and an Opaque if it may be unbound."""
-        values = self.values
+        values = self._table
         if type(values[binding]) in _BINDINGS:
             return [binding]
         found, seen, pending = [], set(), [binding]
@@ -336,7 +350,7 @@ class Scope:
 
     def origin(self, value_id: Id) -> Id:
         """The expression behind a local name, through plain assignments and tests."""
-        values = self.values
+        values = self._table
         while value_id != NONE:
             value: Any = values[value_id]
             if type(value) not in _PASSING_ON or value.value == NONE:
@@ -346,25 +360,25 @@ class Scope:
 
     def literal(self, value_id: Id) -> object:
         """The constant that a value is, seen through local names; else None."""
-        value: Any = self.values[value_id] if value_id != NONE else None
+        value: Any = self._table[value_id] if value_id != NONE else None
         if type(value) in _PASSING_ON:
-            value = self.values[self.origin(value_id)]
+            value = self._table[self.origin(value_id)]
         return value.value if type(value) is v.Const else None
 
     def path(self, value_id: Id) -> str:
         """How a name, attribute chain or constant subscript is spelled; else empty."""
-        return path_of(self.values, value_id) if value_id != NONE else ""
+        return path_of(self._table, value_id) if value_id != NONE else ""
 
     def last_name(self, value_id: Id) -> str:
         """The name that ends a reference, or the one that a call is to; else empty."""
-        value: Any = self.values[value_id] if value_id != NONE else None
+        value: Any = self._table[value_id] if value_id != NONE else None
         if type(value) is v.Call:
-            value = self.values[value.func]
+            value = self._table[value.func]
         return value.name if type(value) in _REFERENCES else ""
 
     def argument(self, call: v.Call, position: int | None, name: str = "") -> Id:
         """The argument passed by a keyword, or else at a position; NONE if neither."""
-        values: list[Any] = self.values
+        values: list[Any] = self._table
         for keyword in call.keywords if name else ():
             if values[keyword].name == name:
                 return cast("Id", values[keyword].value)
@@ -420,23 +434,23 @@ class Scope:
 
     def statement_of(self, value_id: Id) -> int:
         """The index of the innermost statement that an expression is in."""
-        return bisect_right(self.body.statements, value_id, key=_FIRST_VALUE) - 1
+        return bisect_right(self.bare_body.statements, value_id, key=_FIRST_VALUE) - 1
 
     def value_range(self, statement: int) -> range:
         """The values of a statement and of all that is nested in it."""
-        statements = self.body.statements
-        end = statements[statement].end
-        last = statements[end].first_value if end < len(statements) else len(self.values)
+        body = self.bare_body
+        statements, end = body.statements, body.statements[statement].end
+        last = statements[end].first_value if end < len(statements) else len(body.values)
         return range(statements[statement].first_value, last)
 
     def location(self, item: Id | v.Value | Statement) -> Location:
         """The whole range of a value or statement."""
-        at = self.values[item] if isinstance(item, int) else item
+        at = self._table[item] if isinstance(item, int) else item
         return Location(self.module.path, at.line, at.col + 1, at.end_line, at.end_col + 1)
 
     def head(self, item: Id | v.Value | Statement) -> Location:
         """A range on one line: an attribute's or callee's name, else the item's first line."""
-        at = self.values[item] if isinstance(item, int) else item
+        at = self._table[item] if isinstance(item, int) else item
         if type(at) is v.Call:
             return self.head(at.func)
         path = self.module.path
@@ -465,7 +479,7 @@ class Scope:
 
     def source(self, item: Id | v.Value | Statement) -> str:
         """The exact text of a value or statement."""
-        at = self.values[item] if isinstance(item, int) else item
+        at = self._table[item] if isinstance(item, int) else item
         lines = list(self.module.lines[at.line - 1 : at.end_line])
         if lines:
             lines[-1] = lines[-1][: at.end_col]

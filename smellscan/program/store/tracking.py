@@ -57,14 +57,19 @@ class Tracker:
         # Masks run to a kilobyte, so one is shared where it can be, not copied.
         self.mask = self.mask | mask if self.mask else mask
 
+    def add(self, mask: Mask) -> None:
+        """`consult`, for what the work in hand is likely to have consulted before."""
+        if not self.mask:
+            self.mask = mask
+        elif (wider := self.mask | mask) != self.mask:
+            self.mask = wider
+
     def note(self, aspect: Mask) -> None:
-        """`consult`, for an aspect of a file. Most are read many times over."""
+        """`add`, for an aspect of a file that is read many times in a row."""
         if aspect is not self.noted and aspect:
-            self.noted, mask = aspect, self.mask
-            if not mask:
-                self.mask = 0 if aspect is self.given else aspect
-            elif aspect is not self.given and (wider := mask | aspect) != mask:
-                self.mask = wider
+            self.noted = aspect
+            if aspect is not self.given:
+                self.add(aspect)
 
     def work_out(
         self,

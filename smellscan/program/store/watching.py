@@ -9,6 +9,7 @@ from __future__ import annotations
 
 from bisect import bisect_right
 from collections.abc import Callable, Mapping, Sequence
+from functools import lru_cache
 from operator import attrgetter
 from typing import TYPE_CHECKING, Any, cast
 
@@ -23,11 +24,13 @@ from smellscan.facts.shapes import COPY_KEYS
 from smellscan.facts.values import Id
 from smellscan.program.store.changes import WHOLE_FILE_KEYS
 from smellscan.program.store.masks import (
+    EVERYTHING,
     Mask,
     families_of,
+    header_mask,
     holders_mask,
+    lack_mask,
     listing_mask,
-    name_mask,
     section_mask,
     text_mask,
 )
@@ -68,6 +71,7 @@ class ProjectModule(Module):
         self.plain_facts = facts
         self.facts = cast("FileFacts", _Facts(self))
         self._masks: dict[str, Mask] = {TOP: 0}
+        self._by_section: dict[str, tuple[list[Scope], Mask]] = {}
 
     scopes = _watched(Module, "scopes")
     comments: list[Comment] = _watched(Module, "comments")
@@ -97,17 +101,23 @@ class ProjectModule(Module):
     def _key_lines(self) -> str:
         return "\n".join(("", *self.plain_facts.index))
 
-    @lazy
-    def _by_section(self) -> dict[str, list[Scope]]:
-        return {}
-
-    def scopes_in(self, section: str) -> list[Scope]:
-        """Those of one section, parents first. The caller answers for consulting it."""
+    def scopes_in(self, section: str) -> tuple[list[Scope], Mask]:
+        """Those of one section, parents first, and what they rest on beside that section."""
         if section not in self._by_section:
-            numbers = (at for at, name in enumerate(self.sections.of_body) if name == section)
-            with self.tracker.recording():
-                self._by_section[section] = list(map(self.numbered, numbers))
+            with self.tracker.recording(self.mask_of(section)):
+                scopes = list(map(self.numbered, self._numbers[section]))
+            outer, mask = scopes[0].parent, 0
+            while outer:
+                outer, mask = outer.parent, mask | outer.aspect
+            self._by_section[section] = scopes, mask
         return self._by_section[section]
+
+    @lazy
+    def _numbers(self) -> dict[str, list[int]]:
+        numbers: dict[str, list[int]] = {}
+        for number, section in enumerate(self.sections.of_body):
+            numbers.setdefault(section, []).append(number)
+        return numbers
 
     def mask_of(self, section: str) -> Mask:
         """The aspect of a section, always as the same object."""
@@ -137,9 +147,9 @@ class ProjectModule(Module):
     def numbered(self, number: int) -> Scope:
         """The scope of `facts.bodies[number]`."""
         scope = super().numbered(number)
-        if scope.parent:
-            self.tracker.note(scope.parent.aspect)
-            self.tracker.note(name_mask(scope.name))
+        if isinstance(outer := scope.parent, ProjectScope):
+            self.tracker.note(outer.aspect)
+            outer.consult_name(scope.name)
         return scope
 
 
@@ -164,20 +174,21 @@ class ProjectScope(Scope):
         has_listing = is_head and self.kind != "function"
         self._listing = listing_mask(module.path, self.section) if has_listing else 0
         self._body: Body | None = None
+        self._by_name: dict[str, Mask] = {}
 
     is_placeholder = _watched(Scope, "is_placeholder")
 
     @property
     def body(self) -> Body:
         """The facts."""
-        if self.tracker.noted is not self.aspect:
+        if self.tracker.noted is not self.aspect and self.aspect:
             self.tracker.note(self.aspect)
         return self._body or self._decode()
 
     @property
     def values(self) -> list[v.AnyValue]:
         """The table of values."""
-        if self.tracker.noted is not self.aspect:
+        if self.tracker.noted is not self.aspect and self.aspect:
             self.tracker.note(self.aspect)
         return (self._body or self._decode()).values
 
@@ -192,38 +203,43 @@ class ProjectScope(Scope):
         """`children`, by the number of their body. Only for `Module.numbered`."""
         return {child.number: child for child in list.__iter__(self._children)}
 
-    @property
-    def generics(self) -> frozenset[str]:
-        """The names that the definitions in this scope declare as `def f[T]` does."""
-        self.tracker.note(self.aspect)
-        return self._generics
+    generics = _watched(Scope, "generics")
 
     def calls(self) -> Sequence[tuple[Id, v.Call]]:
         """Every call, in the order that they are made."""
         self.tracker.note(self.aspect)
         return self._calls
 
+    @property
+    def bare_body(self) -> Body:
+        """`body`, for a reader to whom a `def` or `class` that calls nothing means nothing."""
+        body = self.body
+        return self._bare_body if self._listing else body
+
+    def consult_name(self, name: str) -> None:
+        """Make the work in hand depend on the loose definition of a name, or on its lack."""
+        mask = self._by_name.get(name) if self._listing else 0
+        if mask is None:
+            if name in self.module.sections.by_name[self.section].loose:
+                mask = header_mask(self.module.path, self.section, name)
+            else:
+                is_bound = dict.__contains__(self.body.bindings, name)
+                mask = 0 if is_bound else lack_mask(self.section, name)
+            self._by_name[name] = mask
+        if mask:
+            self.tracker.add(mask)
+
     def unload(self) -> None:
         """Free the body. The scope stays itself, and so do its children."""
         self._body = None
+        vars(self).pop("_bare_body", None)
         super().unload()
-
-    def statement_of(self, value_id: Id) -> int:
-        """The index of the innermost statement that an expression is in."""
-        statements = self.body.statements
-        count = list.__len__(statements)
-        return bisect_right(statements, value_id, hi=count, key=attrgetter("first_value")) - 1
-
-    @lazy
-    def _generics(self) -> frozenset[str]:
-        definitions = list.__iter__(self.body.definitions)  # the loose ones declare none
-        return frozenset(name for one in definitions for name in one.type_parameters)
 
     @lazy
     def _children(self) -> list[Scope]:
         children: list[Scope] = [
             ProjectScope(self.module, self, definition, self._facts, definition.scope)
-            for definition in list.__iter__(self.body.definitions)
+            for definition in self.bare_body.definitions
         ]
         return self._listed(children) if self._listing else children
 
@@ -234,7 +250,7 @@ class ProjectScope(Scope):
         if self._listing:
             lists = ("values", "statements", "contexts", "definitions", "reads")
             watched = {name: self._listed(getattr(body, name)) for name in lists}
-            bindings = _Bindings(body.bindings, self.tracker, self._listing)
+            bindings, self._bare_body = _Bindings(body.bindings, self, self._listing), body
             body = replace(body, bindings=bindings, **watched)
         self._body = body
         return body
@@ -270,22 +286,22 @@ class _Listed(list[Any]):
 class _Bindings(dict[str, list[Id]]):
     """Those of a module or class."""
 
-    __slots__ = ("aspect", "tracker")
+    __slots__ = ("_consult", "aspect", "tracker")
 
-    def __init__(self, bindings: dict[str, list[Id]], tracker: Tracker, aspect: Mask) -> None:
+    def __init__(self, bindings: dict[str, list[Id]], scope: ProjectScope, aspect: Mask) -> None:
         super().__init__(bindings)
-        self.tracker, self.aspect = tracker, aspect
+        self.tracker, self.aspect, self._consult = scope.tracker, aspect, scope.consult_name
 
     def __contains__(self, name: Any) -> bool:
-        self.tracker.note(name_mask(name))
+        self._consult(name)
         return dict.__contains__(self, name)
 
     def __getitem__(self, name: str) -> list[Id]:
-        self.tracker.note(name_mask(name))
+        self._consult(name)
         return dict.__getitem__(self, name)
 
     def get(self, name: str, default: Any = None) -> Any:
-        self.tracker.note(name_mask(name))
+        self._consult(name)
         return dict.get(self, name, default)
 
     __iter__, __reversed__ = _noting(dict.__iter__), _noting(dict.__reversed__)
@@ -307,6 +323,13 @@ class _Facts:
         return getattr(self._module.plain_facts, name)
 
 
+@lru_cache(maxsize=16384)
+def _aspect_of(key: str) -> Mask:
+    if key.startswith(WHOLE_FILE_KEYS):
+        return 0
+    return EVERYTHING if key.startswith(COPY_KEYS) else holders_mask(key)
+
+
 class _Index(Mapping[str, Any]):
     """Stands in for `FileFacts.index`."""
 
@@ -315,16 +338,17 @@ class _Index(Mapping[str, Any]):
         self._index = module.plain_facts.index
 
     def __contains__(self, key: Any) -> bool:
-        return self.get(key) is not None
+        if aspect := _aspect_of(key):
+            self.tracker.add(self.aspect if aspect is EVERYTHING else aspect)
+        return key in self._index
 
     def __getitem__(self, key: str) -> Any:
-        self.get(key)
+        if key not in self:
+            raise KeyError(key)
         return self._index[key]
 
     def get(self, key: str, default: Any = None) -> Any:
-        if not key.startswith(WHOLE_FILE_KEYS):
-            self.tracker.note(self.aspect if key.startswith(COPY_KEYS) else holders_mask(key))
-        return self._index.get(key, default)
+        return self._index[key] if key in self else default
 
     __iter__ = _noting(lambda self: iter(self._index))
     __reversed__ = _noting(lambda self: reversed(self._index))

@@ -46,7 +46,7 @@ def comprehension_type(
 
 def _content(evaluator: Evaluator, scope: Scope, display: Id, items: list[Id]) -> Type:
     """The items written out, and those that the scope goes on to add."""
-    bound = scope.values[display + 1] if display + 1 < len(scope.values) else None
+    bound = scope.values[display + 1] if display + 1 < len(scope.bare_body.values) else None
     if type(bound) is v.Bound and bound.value == display:
         constants = [scope.get(item, v.Const) for item in items]
         if constants and not any(one is None or one.value for one in constants):

@@ -133,7 +133,7 @@ def _is_on_parameter(site: CallSite) -> bool:
 
 def _methods_calling(cls: Scope, name: str) -> list[Scope]:
     """Those that call a method, or hand it on to be called. The text spares reading most bodies."""
-    if cls.module.is_stub or f".{name}" not in text_of(cls):
+    if cls.module.is_stub or not (cls.module.in_project or f".{name}" in text_of(cls)):
         return []
     return [
         method

@@ -84,9 +84,9 @@ def _is_always_true(program: Program, scope: Scope, value_id: Id) -> bool:
 
 def python_in_queries(program: Program, scope: Scope) -> Iterator[Dead]:
     """Operators that a query's conditions cannot overload, so that Python decides them."""
-    index = scope.module.facts.index
+    called = {scope.last_name(call.func) for _, call in scope.calls()}
     takers = program.knowledge.load(DeadLogic).criteria_takers
-    names = [name for name in takers if scope.number in index.get("call:" + name, ())]
+    names = [name for name in takers if name in called]
     given = [
         argument for name in names for _, call in scope.calls_named(name) for argument in call.args
     ]

@@ -14,7 +14,7 @@ def lost_globals(program: Program, function: Scope) -> Iterator[Dead]:
     if function.kind != "function":
         return
     top = function.module.scope
-    for name in sorted(function.body.bindings.keys() & top.body.bindings.keys()):
+    for name in sorted(function.body.bindings.keys() & top.bare_body.bindings.keys()):
         binding = function.body.bindings[name][0]
         if (
             _stays_none(program, top, name)
