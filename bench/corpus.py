@@ -17,7 +17,14 @@ from pathlib import Path
 import click
 
 CHECKOUT = Path(__file__).resolve().parent.parent
-TOOLS = {"ty": "1.5.0", "pyscn": "1.33.0", "pyright": "1.1.414", "pylint": "4.2.1", "uv": "0.14.0"}
+TOOLS = {
+    "ty": "1.5.0",
+    "pyrefly": "1.4.1",
+    "pyscn": "1.33.0",
+    "pyright": "1.1.414",
+    "pylint": "4.2.1",
+    "uv": "0.14.0",
+}
 _WHEELS_ONLY = ("--only-binary", ":all:")  # building a package would run its code
 
 

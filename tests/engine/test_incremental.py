@@ -101,7 +101,7 @@ class TestWhatIsRedone:
         for number in range(60):
             scanner.scan(Request(unsaved={"typed.py": f"def f(a):\n    return a.b + {number}\n"}))
         gc.collect()
-        kept = [one for one in gc.get_objects() if type(one) is Module and one.path == "typed.py"]
+        kept = [one for one in gc.get_objects() if isinstance(one, Module) and one.path == "typed.py"]
         assert 1 <= len(kept) <= 11
 
 

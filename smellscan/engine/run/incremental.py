@@ -79,11 +79,11 @@ class Analysis:
         sources: Sources,
         progress: Progress | None,
         unsaved: Collection[str] = (),
-        broken_pins: tuple[BrokenPin, ...] | None = None,
+        beside: Analysis | None = None,
     ) -> None:
         """Move to a snapshot: read what has changed, and drop the results that it may affect.
 
-        `broken_pins` stand in for its own, so that both sides of a change trust the same packages.
+        `beside` is the other side of a change, and is up to date. Both trust the same packages.
         """
         if self._program:  # it may remember files that only a graph or a change rule has read
             read = self.snapshot.seen.items()
@@ -93,7 +93,7 @@ class Analysis:
         self._handwritten = sources.named
         self._progress = progress or (lambda stage, done, total: None)
         try:
-            self._advance(snapshot, sources, broken_pins)
+            self._advance(snapshot, sources, beside)
         except BaseException:
             self._reset()
             raise
@@ -193,7 +193,7 @@ class Analysis:
         self._facts, self._keys, self._program, self._is_saved = {}, None, None, False
 
     def _advance(
-        self, snapshot: StampedSnapshot, sources: Sources, pins: tuple[BrokenPin, ...] | None
+        self, snapshot: StampedSnapshot, sources: Sources, beside: Analysis | None
     ) -> None:
         state, before = self.state, self.state.files
         versions = {
@@ -229,7 +229,10 @@ class Analysis:
         if changed or came_or_went or after != before or others != state.others:
             self._is_saved = False
         state.files, state.inputs, state.others, state.listed = after, inputs, others, listed
-        if not self.context.are_current(state.libraries):
+        pins, verified = (
+            (beside.state.broken_pins, beside.state.libraries) if beside else (None, {})
+        )
+        if not self.context.are_current(dict(state.libraries.items() - verified.items())):
             state.libraries, state.checks = {}, {}
             state.is_complete = False
         if pins is None and any(map(_may_pin, changed | came_or_went)):

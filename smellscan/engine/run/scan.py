@@ -262,8 +262,8 @@ class Scan:
         if base.state.revision != commit or not base.state.files:
             base.start_from(self._current)
             base.state.revision = commit
-        sources, pins = self._discover(snapshot, "base"), self.state.broken_pins
-        base.advance(snapshot, sources, self._request.progress, broken_pins=pins)
+        sources = self._discover(snapshot, "base")
+        base.advance(snapshot, sources, self._request.progress, beside=self._current)
         base.check()
         return base
 

@@ -12,7 +12,7 @@ from msgspec.structs import astuple
 from smellscan.core.location import Location
 from smellscan.engine.cache.records import Check, Consulted, Plan, State
 from smellscan.program.store.changes import Change
-from smellscan.program.store.masks import Mask, packed
+from smellscan.program.store.masks import Mask, file_mask, packed
 from smellscan.program.store.summaries import path_of
 
 _Rows = dict[str, bytes]
@@ -33,7 +33,7 @@ class Masks(Struct):
     @classmethod
     def load(cls, stored: Consulted | None) -> "Masks":
         """Undo `stored`."""
-        tables = _decoder.decode(zlib.decompress(stored.masks)) if stored else ()
+        tables = _rows(stored) if stored else ()
         return cls(*({name: int.from_bytes(row) for name, row in rows.items()} for rows in tables))
 
     def stored(self) -> Consulted:
@@ -68,10 +68,11 @@ def mark_stale(state: State, change: Change, replaced: set[str]) -> None:
             later[path] = checks | {name: _due(name, checks.get(name)) for name in stale}
     state.checks = later
     summaries = state.summaries = dict(state.summaries)
+    touched = change.touched_files()
     for key, (digest, mask) in list(summaries.items()):
         if path_of(key) in replaced:  # its users are stale whatever it says now
             del summaries[key]
-        elif path_of(key) in change.edits or (mask and change.meets(int.from_bytes(mask))):
+        elif file_mask(path_of(key)) & touched or (mask and change.meets(int.from_bytes(mask))):
             summaries[key] = digest, None
 
 
@@ -81,7 +82,7 @@ def _due(name: str, check: Check | None) -> Check:
 
 
 def _is_stale(check: Check, plan: Plan, change: Change) -> bool:
-    if check.mask and _meets(int.from_bytes(check.mask), plan, change):
+    if check.mask and _meets(check.mask, plan, change):
         return True
     output = check.findings, check.exemptions
     encoded = msgspec.msgpack.encode(output) if change.edits else b""
@@ -103,18 +104,23 @@ def _stale_jobs(
     for stored in lanes.values():
         if not (edit or has_plugins or change.meets(int.from_bytes(stored.union))):
             continue
-        masks = Masks.load(stored)
-        for rule, mask in masks.of_checks.items():
-            if _meets(mask, plans[rule], change, path):
+        of_checks, of_scope_checks, of_sections = _rows(stored)
+        for rule, row in of_checks.items():
+            if _meets(row, plans[rule], change, path):
                 yield rule
-        rules = [rule for rule, mask in masks.of_scope_checks.items() if change.meets(mask, path)]
-        for section, mask in masks.of_sections.items() if rules else ():
-            if change.meets(mask, path):
+        rules = [r for r, row in of_scope_checks.items() if _meets(row, plans[r], change, path)]
+        for section, row in of_sections.items() if rules else ():
+            if has_plugins or change.meets(int.from_bytes(row), path):
                 yield from (job_name(rule, section) for rule in rules)
 
 
-def _meets(mask: Mask, plan: Plan, change: Change, own: str = "") -> bool:
+def _rows(stored: Consulted) -> tuple[_Rows, _Rows, _Rows]:
+    return _decoder.decode(zlib.decompress(stored.masks))
+
+
+def _meets(row: bytes, plan: Plan, change: Change, own: str = "") -> bool:
     """A plug-in may make what it likes of a line's number, so it goes by whole files."""
+    mask = int.from_bytes(row)
     is_touched = not plan.module and (own in change.edits or mask & change.touched_files())
     return bool(is_touched) or change.meets(mask, own)
 

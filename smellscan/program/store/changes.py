@@ -2,6 +2,7 @@
 
 from collections import Counter
 from collections.abc import Collection, Iterable, Iterator
+from operator import eq
 from typing import NamedTuple
 
 from msgspec.structs import replace
@@ -99,11 +100,10 @@ class Change:
         """Whether work, perhaps on a file of its `own`, may come out otherwise, positions aside."""
         if mask & self.bits:
             return True
-        wanted = [*self.keys]
         for path, edit in self.edits.items():
-            if path == own or mask & edit.file:
-                wanted += edit.aspects
-        return any(mask & bits == bits for bits in wanted)
+            if (path == own or mask & edit.file) and _has_any(mask, edit.aspects):
+                return True
+        return _has_any(mask, self.keys)
 
     def touched_files(self) -> Mask:
         """`bits`, with the edited files taken as changed throughout."""
@@ -111,6 +111,10 @@ class Change:
         for edit in self.edits.values():
             bits |= edit.file
         return bits
+
+
+def _has_any(mask: Mask, patterns: Collection[Mask]) -> bool:
+    return any(map(eq, map(mask.__and__, patterns), patterns))
 
 
 def _edit(path: str, before: FileFacts, after: FileFacts) -> Edit | None:

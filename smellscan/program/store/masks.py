@@ -23,6 +23,7 @@ _AMPLE = range(_SCANT.stop, _SCANT.stop + 2039)
 _KEYS = range(_AMPLE.stop, _AMPLE.stop + 4093)
 _COPIES = range(_KEYS.stop, _KEYS.stop + 1021)
 _INPUTS = range(_COPIES.stop, _COPIES.stop + 2039)
+ASPECTS: Mask = (1 << _AMPLE.stop) - (1 << _SCANT.start)  # these count only with a file's bit
 _IN_FILE_BITS = (".py", ".pyi", ".toml", ".cfg", ".ini")
 _SCATTER = 0x9E3779B97F4A7C15  # a CRC of like names is alike
 _FAMILY_LETTERS = 3

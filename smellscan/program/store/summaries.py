@@ -9,12 +9,12 @@ from typing import Any, TypeVar, cast
 import msgspec
 
 from smellscan.program.store.masks import (
+    ASPECTS,
     OUT_OF_STEPS,
     Mask,
     file_mask,
     packed,
     summary_mask,
-    text_mask,
 )
 from smellscan.program.store.tracking import Tracked, query
 
@@ -39,8 +39,7 @@ def summary(compute: Function) -> Function:
         gave_up = inner.mask & OUT_OF_STEPS
         data = msgspec.msgpack.encode([answer, gave_up], order="deterministic")
         # Any edit of its own file makes it stale, so most need no mask.
-        is_own = inner.mask | text_mask(path) == file_mask(path) | text_mask(path)
-        mask = b"" if is_own else packed(inner.mask)
+        mask = packed(inner.mask) if inner.mask & ~(ASPECTS | file_mask(path)) else b""
         tracker.summaries[key] = blake2b(data, digest_size=12).digest(), mask
         tracker.consult(users_mask(key) | gave_up)
         return answer

@@ -108,7 +108,8 @@ class ProjectModule(Module):
                 scopes = list(map(self.numbered, self._numbers[section]))
             outer, mask = scopes[0].parent, 0
             while outer:
-                outer, mask = outer.parent, mask | outer.aspect
+                mask |= outer.aspect
+                outer = outer.parent
             self._by_section[section] = scopes, mask
         return self._by_section[section]
 

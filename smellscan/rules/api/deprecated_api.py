@@ -1,6 +1,7 @@
 """A call of something that the installed version of a library deprecates."""
 
 from collections.abc import Iterable, Sequence
+from itertools import chain
 
 from smellscan.absence.excuses import Excuse, excuse_for
 from smellscan.core.exemption import Exemption, Reason
@@ -10,6 +11,7 @@ from smellscan.dataflow.conditions import ConditionsTable
 from smellscan.facts import values as v
 from smellscan.facts.values import NONE
 from smellscan.program.names.resolution import source_twins
+from smellscan.program.names.spellings import spellings
 from smellscan.program.program import Program
 from smellscan.program.store.scope import Module, Scope
 from smellscan.program.store.tracking import query
@@ -36,7 +38,8 @@ class DeprecatedApi(ProgramRule):
             if reason:
                 yield self.exempt(reason, scope.head(call))
                 continue
-            (_, first), *rest = _uses(program, scope.module)[target]
+            name = target.name if target.name == scope.last_name(call.func) else ""
+            (_, first), *rest = _uses(program, scope.module, name)[target]
             if first != call:
                 continue
             yield self.finding(
@@ -63,10 +66,15 @@ def _deprecated_calls(
 
 
 @query(on_cycle={})
-def _uses(program: Program, module: Module) -> dict[Scope, list[tuple[Scope, v.Call]]]:
-    """The calls that are not spared, in order, by what they call. The first draws the finding."""
+def _uses(program: Program, module: Module, name: str) -> dict[Scope, list[tuple[Scope, v.Call]]]:
+    """The calls that are not spared, in order, by what they call. The first draws the finding.
+
+    With a name, only the scopes that call something so spelled are read.
+    """
+    keys = ["call:" + spelling for spelling in spellings(program, name)] if name else []
+    scopes = chain(*map(module.scopes_with, keys)) if keys else module.scopes
     uses: dict[Scope, list[tuple[Scope, v.Call]]] = {}
-    for scope in module.scopes:
+    for scope in dict.fromkeys(scopes):
         for call, target, reason in _deprecated_calls(program, scope):
             if not reason:
                 uses.setdefault(target, []).append((scope, call))

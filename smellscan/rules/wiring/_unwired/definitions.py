@@ -177,7 +177,7 @@ def _is_searched(program: Program, module: Module) -> bool:
     if "global:*" in module.facts.index or "call:eval" in module.facts.index:
         return True
     return any(
-        is_passed_on(importer, alias)
+        is_passed_on(program, importer.path, alias, "")
         for importer in outside_importers(program, module)
         for alias in bound_as(importer, path_parts(module)[-1])
         if alias not in module.scope.body.bindings
@@ -187,18 +187,24 @@ def _is_searched(program: Program, module: Module) -> bool:
 def is_handed_over(program: Program, module: Module, variable: str) -> bool:
     """Whether shipped code may do more with a top-level variable than to call its methods."""
     inner = members(program, module)
-    if any(is_passed_on(member, variable) for member in inner):
+    if any(is_passed_on(program, member.path, variable, "") for member in inner):
         return True
     stem = path_parts(module)[-1]
-    if any(is_passed_on(user, variable, stem) for user in modules_with(program, "use:" + stem)):
+    if any(
+        is_passed_on(program, user.path, variable, stem)
+        for user in modules_with(program, "use:" + stem)
+    ):
         return True
     for importer in outside_importers(program, module):
         aliases = list(bound_as(importer, variable, stem))
         if (
             (aliases and importer.is_package)  # exported, to who knows where
             or _imports_all(importer, stem)
-            or any(is_passed_on(importer, alias) for alias in aliases)
-            or any(is_passed_on(importer, variable, alias) for alias in bound_as(importer, stem))
+            or any(is_passed_on(program, importer.path, alias, "") for alias in aliases)
+            or any(
+                is_passed_on(program, importer.path, variable, alias)
+                for alias in bound_as(importer, stem)
+            )
             or any(_is_imported_on(program, importer, alias) for alias in aliases)
         ):
             return True

@@ -16,6 +16,7 @@ from smellscan.program.program import Program
 from smellscan.program.store.layout import is_inside
 from smellscan.program.store.roles import Role, is_in_suite
 from smellscan.program.store.scope import Module, Scope
+from smellscan.program.store.summaries import summary
 from smellscan.program.store.tracking import query
 from smellscan.rules.wiring._unwired.outside import SETTINGS, app_keys, is_library, is_written
 from smellscan.rules.wiring._unwired.reasons import Spared
@@ -164,21 +165,31 @@ def _is_configured(program: Program, module: Module) -> Spared | None:
     return Spared.FILE if is_named else None
 
 
+@summary
+def _texts(program: Program, path: str, last: str, name: str) -> list[str]:
+    """The strings with a name in them, in the scopes of a file that quote some last name."""
+    module = program.project.module(path)
+    return [
+        value.value
+        for scope in (module.scopes_with("text:" + last) if module else ())
+        for value in scope.values
+        if type(value) is v.Const and type(value.value) is str and name in value.value
+    ]
+
+
 def _is_quoted(program: Program, module: Module, last: str) -> bool:
     """Whether a dotted path with some last name leads to a module, or through it."""
     *folders, name = path_parts(module)
     for other in modules_with(program, "text:" + last):
-        for scope in other.scopes_with("text:" + last) if other is not module else ():
-            for value in scope.values:
-                if type(value) is v.Const and type(value.value) is str and name in value.value:
-                    parts = re.split(r"[.:/]", value.value)
-                    if parts == [name]:  # a bare word is a module's name only to a loader
-                        if not folders or _computed_imports(program):
-                            return True
-                    elif name in parts and parts[-1] == last:
-                        above = parts[: parts.index(name)]
-                        if above[-1:] in ([], [""], folders[-1:]):
-                            return True
+        for text in _texts(program, other.path, last, name) if other is not module else ():
+            parts = re.split(r"[.:/]", text)
+            if parts == [name]:  # a bare word is a module's name only to a loader
+                if not folders or _computed_imports(program):
+                    return True
+            elif name in parts and parts[-1] == last:
+                above = parts[: parts.index(name)]
+                if above[-1:] in ([], [""], folders[-1:]):
+                    return True
     return False
 
 

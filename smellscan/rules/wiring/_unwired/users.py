@@ -11,6 +11,7 @@ from smellscan.program.store.layout import is_inside
 from smellscan.program.store.masks import FILE_LIST, key_mask
 from smellscan.program.store.project import Project
 from smellscan.program.store.scope import Module, Scope
+from smellscan.program.store.summaries import summary
 
 User = tuple[Module, int]  # a scope by its number, which spares decoding it
 CODE_KEYS = ("call:", "use:", "import:")
@@ -124,8 +125,11 @@ def _means_its_own(other: Module, module: Module, number: int, name: str) -> boo
     )
 
 
-def is_passed_on(module: Module, name: str, owner: str = "") -> bool:
+@summary
+def is_passed_on(program: Program, path: str, name: str, owner: str) -> bool:
     """Whether a module does more with `name`, or `owner.name`, than to take attributes of it."""
+    module = program.project.module(path)
+    assert module is not None
     keys = ("use:" + name, "import:" + name, "alias:" + name)
     for scope in dict.fromkeys([module.scope, *chain(*map(module.scopes_with, keys))]):
         bases = {value.base for value in scope.values if type(value) is v.Attr}
