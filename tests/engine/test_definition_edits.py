@@ -90,7 +90,7 @@ def test_a_cached_scan_equals_a_fresh_one(tmp_path, seed):
 
 
 SHOP = {
-    "prices.py": '''
+    "prices.py": """
         RATE = 2
 
         def net(amount: int) -> int:
@@ -105,7 +105,7 @@ SHOP = {
 
             def size(self) -> int:
                 return 0
-        ''',
+        """,
     "orders.py": """
         import prices
 
