@@ -3,9 +3,9 @@
 from collections.abc import Callable, Collection, Iterator, Mapping, Sequence
 from functools import partial
 
-from smellscan.core.snapshot import Snapshot
+from smellscan.core.snapshot import NOTEBOOK_SUFFIX, Snapshot
 from smellscan.facts.model import FileFacts
-from smellscan.facts.source import source_lines
+from smellscan.facts.source import code_lines, written_lines
 from smellscan.program.store.changes import Change
 from smellscan.program.store.keys import MODULE_KEYS, KeyIndex
 from smellscan.program.store.layout import Layout
@@ -98,11 +98,13 @@ class Project:
         return self.snapshot.files()
 
     def read(self, path: str) -> bytes | None:
-        """The content of a file of any kind, if there is one."""
+        """The content of a file of any kind, if there is one. Of a notebook, its code cells."""
         self.tracker.consult(file_mask(path))
         if path in self._facts:
             self.tracker.note(text_mask(path))
-        return self._content(path)
+        data = self._content(path)
+        is_notebook = path.endswith(NOTEBOOK_SUFFIX)
+        return "\n".join(written_lines(path, data)).encode() if data and is_notebook else data
 
     def _content(self, path: str) -> bytes | None:
         try:
@@ -111,4 +113,4 @@ class Project:
             return None
 
     def _lines(self, path: str) -> list[str]:
-        return source_lines(self._content(path) or b"")
+        return code_lines(path, self._content(path) or b"")

@@ -13,7 +13,7 @@ from functools import lru_cache
 from operator import attrgetter
 from typing import TYPE_CHECKING, Any, cast
 
-from msgspec.structs import replace
+from msgspec.structs import asdict
 
 from smellscan.core.lazy import lazy
 from smellscan.facts import values as v
@@ -252,7 +252,7 @@ class ProjectScope(Scope):
             lists = ("values", "statements", "contexts", "definitions", "reads")
             watched = {name: self._listed(getattr(body, name)) for name in lists}
             bindings, self._bare_body = _Bindings(body.bindings, self, self._listing), body
-            body = replace(body, bindings=bindings, **watched)
+            body = _WatchedBody(**asdict(body) | watched | {"bindings": bindings})
         self._body = body
         return body
 
@@ -268,6 +268,10 @@ def _noting(method: Callable[..., Any]) -> Any:
         return method(self, *args)
 
     return noted
+
+
+class _WatchedBody(Body, gc=True):
+    """It leads back to its scope, so the collector has to see it."""
 
 
 class _Listed(list[Any]):
