@@ -29,7 +29,7 @@ from bench.precision import (
 from bench.recall import PEERS, measure_recall
 from bench.repositories import Field
 from bench.scanning import Found, Tool
-from bench.speed import Speed
+from bench.speed import SALESAGENT, Speed
 from bench.survey import survey
 from bench.truth import compare_with_run_time
 from bench.valid_calls import compare_with_signatures
@@ -155,11 +155,15 @@ def scan(corpus: Corpus, releases: Sequence[Release], select: str | None, previe
 )
 @click.option("--runs", type=click.IntRange(min=1), default=5, show_default=True)
 @click.option("--part", "parts", multiple=True, type=click.Choice(list(_PARTS)), help="Only this.")
+@click.option("--clones", type=FOLDER, help="As for `defects`. Adds the scan of salesagent.")
 @click.pass_obj
-def speed(corpus: Corpus, release: str, runs: int, parts: Sequence[str]) -> None:
+def speed(
+    corpus: Corpus, release: str, runs: int, parts: Sequence[str], clones: Path | None
+) -> None:
     """Time and memory by cache state, by size, beside other tools, and in the editor."""
+    field = _field(corpus, TABLES, clones, [SALESAGENT.repo]) if clones else None
     print(machine(), end="\n\n")
-    measurements = Speed(corpus, corpus.project(RELEASES[release]), _scratch(), runs)
+    measurements = Speed(corpus, corpus.project(RELEASES[release]), _scratch(), runs, field)
     for part in parts or _PARTS:
         _PARTS[part](measurements)
 

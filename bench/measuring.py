@@ -47,11 +47,16 @@ def wall_seconds(
     return seconds
 
 
-def peak_megabytes(command: Sequence[str], variables: Mapping[str, str]) -> float:
+def peak_megabytes(
+    command: Sequence[str],
+    variables: Mapping[str, str] | None = None,
+    *,
+    folder: Path | None = None,
+) -> float:
     """The most that a scan and its workers hold at once. Sampling slows it, so it isn't timed."""
     quiet = subprocess.DEVNULL
     peak = 0
-    with subprocess.Popen(command, env=variables, stdout=quiet, stderr=quiet) as scan:
+    with subprocess.Popen(command, env=variables, cwd=folder, stdout=quiet, stderr=quiet) as scan:
         parent = psutil.Process(scan.pid)
         while scan.poll() is None:
             start = time.perf_counter()

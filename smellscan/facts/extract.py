@@ -14,6 +14,7 @@ from smellscan.facts.laziness import mark_listed, misplaced_lazy_import
 from smellscan.facts.limits import LimitError, check_size
 from smellscan.facts.loads import loads_key
 from smellscan.facts.model import Body, Definition, FileFacts, NotebookFacts, Problem
+from smellscan.facts.sections import file_sections
 from smellscan.facts.shapes import file_shapes
 from smellscan.facts.source import decode, parse
 from smellscan.facts.syntax import split_docstring
@@ -108,6 +109,7 @@ def _module_facts(
         misplaced = misplaced_lazy_import(file.bodies) if "lazy" in text else None
         facts.refusal = None if notebook else misplaced or refusal(file, tree, text)
         facts.shapes = file_shapes(file.bodies, index)
+        facts.sections = file_sections(file.bodies, file.parents, lines)
         names = {name for body in file.bodies for name in body.bindings}
         facts.bound_names = " ".join(sorted(names))
         index[loads_key(file.bodies)] = [0]

@@ -22,6 +22,7 @@ from smellscan.program.program import Program
 from smellscan.program.store.layout import is_inside
 from smellscan.program.store.roles import Role
 from smellscan.program.store.scope import Module
+from smellscan.program.store.summaries import summary
 from smellscan.program.store.tracking import query
 
 _PREFIX = regex(r"^(?:python3?-|pytest-|py-?|django-|flask-|sphinx-|apache-|scikit-)")
@@ -116,7 +117,7 @@ def damage_around(program: Program, path: str) -> list[Damage]:
     )
 
 
-@query(on_cycle=None)
+@summary
 def script_declaration(program: Program, path: str) -> Declaration | None:
     """A Python file's inline metadata."""
     return read_script_declaration(path, program.project.read(path) or b"")

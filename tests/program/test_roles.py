@@ -3,6 +3,7 @@
 import pytest
 from support import build_program, make_scanner, places, write_project
 
+from smellscan.program.store.masks import ASPECTS
 from smellscan.program.store.roles import Role
 
 TEST = "def test_total():\n    assert 1 + 1 == 2\n"
@@ -131,7 +132,7 @@ def test_most_files_need_no_other(path, tmp_path):
     module = program.project.module(path)
     with program.tracker.recording() as recording:
         assert module.is_test == path.startswith("tests/")
-    assert recording.mask == 0
+    assert not recording.mask & ~ASPECTS  # which are of its own file
 
 
 def test_a_cached_scan_follows_a_role_that_another_file_changes(tmp_path):

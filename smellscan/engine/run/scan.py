@@ -329,8 +329,7 @@ class Scan:
         if base.state.revision != commit or not base.state.files:
             base.start_from(current)
             base.state.revision = commit
-        pins = current.state.broken_pins
-        base.advance(snapshot, sources, self.request.progress, broken_pins=pins)
+        base.advance(snapshot, sources, self.request.progress, beside=current)
         base.check()
         return base
 

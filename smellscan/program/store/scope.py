@@ -44,6 +44,11 @@ def _key_pattern(prefixes: tuple[str, ...]) -> re.Pattern[str]:
     return re.compile(f"\n((?:{'|'.join(map(re.escape, prefixes))}).*)")
 
 
+def keys_in(key_lines: str, prefixes: tuple[str, ...]) -> list[str]:
+    """Those of a module's `key_lines` that have one of some prefixes."""
+    return _key_pattern(prefixes).findall(key_lines)
+
+
 class Module:
     """One source or stub file, of the project or of a library."""
 
@@ -122,7 +127,7 @@ class Module:
 
     def keys_starting(self, *prefixes: str) -> list[str]:
         """The index keys that have one of some prefixes, in the order of the index."""
-        return _key_pattern(prefixes).findall(self.key_lines)
+        return keys_in(self.key_lines, prefixes)
 
     @lazy
     def key_lines(self) -> str:
@@ -153,6 +158,7 @@ class Scope:
         self.kind: str = definition.kind if definition else "module"
         self.name: str = definition.name if definition else module.name
         self.number = number
+        self.aspect = 0  # the mask that reading the body consults; see `watching`
         # The class whose body defines this function.
         self.owner = (
             parent if parent and parent.kind == "class" and self.kind == "function" else None
@@ -172,20 +178,30 @@ class Scope:
             if own:
                 self._facts = own
                 return own.body(0)
-        body = self._facts.body(self.number)
-        if self.module.memory:
-            self.module.memory.note_decoded(self, len(body.values))
-        return body
+        return self._facts.body(self.number)
+
+    @property
+    def bare_body(self) -> Body:
+        """`body`, for a reader to whom a `def` or `class` that calls nothing means nothing.
+
+        What goes through all of this is not redone when one is added to a module or a class.
+        """
+        return self.body
 
     def unload(self) -> None:
         """Free the body. The scope stays itself, and so do its children."""
-        for name in ("body", "values", "_calls"):
+        for name in ("body", "values", "_table", "_calls"):
             vars(self).pop(name, None)
 
     @lazy
     def values(self) -> list[v.AnyValue]:
         """The table of values."""
         return self.body.values
+
+    @lazy
+    def _table(self) -> list[v.AnyValue]:
+        """`values`, unwatched, for whoever has an `Id` and so has consulted them."""
+        return self.values
 
     @lazy
     def children(self) -> list[Scope]:
@@ -232,7 +248,8 @@ class Scope:
     @lazy
     def generics(self) -> frozenset[str]:
         """The names that the definitions in this scope declare as `def f[T]` does."""
-        return frozenset(name for one in self.body.definitions for name in one.type_parameters)
+        definitions = self.bare_body.definitions  # none that is loose declares any
+        return frozenset(name for one in definitions for name in one.type_parameters)
 
     @lazy
     def receiver(self) -> str:
@@ -287,12 +304,12 @@ class Scope:
 
     def get(self, value_id: Id, kind: type[ValueT]) -> ValueT | None:
         """The value, if it is of that kind."""
-        value: Any = self.values[value_id] if value_id != NONE else None
+        value: Any = self._table[value_id] if value_id != NONE else None
         return value if type(value) is kind or kind is v.Value else None
 
     def each(self, ids: Sequence[Id], kind: type[ValueT]) -> Iterator[tuple[Id, ValueT]]:
         """Those of `ids` that are of a kind, as in `each(body.calls, Call)`."""
-        values: list[Any] = self.values
+        values: list[Any] = self._table
         for value_id in ids:
             if value_id != NONE and (type(value := values[value_id]) is kind or kind is v.Value):
                 yield value_id, value
@@ -309,11 +326,11 @@ class Scope:
     def calls_named(self, name: str) -> list[tuple[Id, v.Call]]:
         """The calls whose callee is spelled with some last name."""
         values = self.values
-        return [pair for pair in self._calls if getattr(values[pair[1].func], "name", "") == name]
+        return [pair for pair in self.calls() if getattr(values[pair[1].func], "name", "") == name]
 
     def reaching(self, binding: Id) -> list[Id]:
         """The Bounds and Params behind a Local's `value`, and an Opaque if it may be unbound."""
-        values = self.values
+        values = self._table
         if type(values[binding]) in _BINDINGS:
             return [binding]
         found, seen, pending = [], set(), [binding]
@@ -335,7 +352,7 @@ class Scope:
 
     def origin(self, value_id: Id) -> Id:
         """The expression behind a local name, through plain assignments and tests."""
-        values = self.values
+        values = self._table
         while value_id != NONE:
             value: Any = values[value_id]
             if type(value) not in _PASSING_ON or value.value == NONE:
@@ -345,25 +362,25 @@ class Scope:
 
     def literal(self, value_id: Id) -> object:
         """The constant that a value is, seen through local names; else None."""
-        value: Any = self.values[value_id] if value_id != NONE else None
+        value: Any = self._table[value_id] if value_id != NONE else None
         if type(value) in _PASSING_ON:
-            value = self.values[self.origin(value_id)]
+            value = self._table[self.origin(value_id)]
         return value.value if type(value) is v.Const else None
 
     def path(self, value_id: Id) -> str:
         """How a name, attribute chain or constant subscript is spelled; else empty."""
-        return path_of(self.values, value_id) if value_id != NONE else ""
+        return path_of(self._table, value_id) if value_id != NONE else ""
 
     def last_name(self, value_id: Id) -> str:
         """The name that ends a reference, or the one that a call is to; else empty."""
-        value: Any = self.values[value_id] if value_id != NONE else None
+        value: Any = self._table[value_id] if value_id != NONE else None
         if type(value) is v.Call:
-            value = self.values[value.func]
+            value = self._table[value.func]
         return value.name if type(value) in _REFERENCES else ""
 
     def argument(self, call: v.Call, position: int | None, name: str = "") -> Id:
         """The argument passed by a keyword, or else at a position; NONE if neither."""
-        values: list[Any] = self.values
+        values: list[Any] = self._table
         for keyword in call.keywords if name else ():
             if values[keyword].name == name:
                 return cast("Id", values[keyword].value)
@@ -419,7 +436,7 @@ class Scope:
 
     def statement_of(self, value_id: Id) -> int:
         """The index of the innermost statement that an expression is in."""
-        return bisect_right(self.body.statements, value_id, key=_FIRST_VALUE) - 1
+        return bisect_right(self.bare_body.statements, value_id, key=_FIRST_VALUE) - 1
 
     def in_two_cells(self, first: Id, second: Id) -> bool:
         """Whether two values are in different cells of a notebook, which run in any order."""
@@ -430,19 +447,19 @@ class Scope:
 
     def value_range(self, statement: int) -> range:
         """The values of a statement and of all that is nested in it."""
-        statements = self.body.statements
-        end = statements[statement].end
-        last = statements[end].first_value if end < len(statements) else len(self.values)
+        body = self.bare_body
+        statements, end = body.statements, body.statements[statement].end
+        last = statements[end].first_value if end < len(statements) else len(body.values)
         return range(statements[statement].first_value, last)
 
     def location(self, item: Id | v.Value | Statement) -> Location:
         """The whole range of a value or statement."""
-        at = self.values[item] if isinstance(item, int) else item
+        at = self._table[item] if isinstance(item, int) else item
         return Location(self.module.path, at.line, at.col + 1, at.end_line, at.end_col + 1)
 
     def head(self, item: Id | v.Value | Statement) -> Location:
         """A range on one line: an attribute's or callee's name, else the item's first line."""
-        at = self.values[item] if isinstance(item, int) else item
+        at = self._table[item] if isinstance(item, int) else item
         if type(at) is v.Call:
             return self.head(at.func)
         path = self.module.path
@@ -471,7 +488,7 @@ class Scope:
 
     def source(self, item: Id | v.Value | Statement) -> str:
         """The exact text of a value or statement."""
-        at = self.values[item] if isinstance(item, int) else item
+        at = self._table[item] if isinstance(item, int) else item
         lines = list(self.module.lines[at.line - 1 : at.end_line])
         if lines:
             lines[-1] = lines[-1][: at.end_col]

@@ -1,6 +1,7 @@
 """A call of something that the installed version of a library deprecates."""
 
 from collections.abc import Iterable, Sequence
+from itertools import chain
 
 from smellscan.absence.excuses import Excuse, excuse_for
 from smellscan.core.exemption import Exemption, Reason
@@ -10,6 +11,7 @@ from smellscan.dataflow.conditions import ConditionsTable
 from smellscan.facts import values as v
 from smellscan.facts.values import NONE
 from smellscan.program.names.resolution import source_twins
+from smellscan.program.names.spellings import spellings
 from smellscan.program.program import Program
 from smellscan.program.store.scope import Module, Scope
 from smellscan.program.store.tracking import query
@@ -29,25 +31,17 @@ class DeprecatedApi(ProgramRule):
     name = "deprecated-api"
     family = "api"
     level = Level.NOTE
+    tolerates_drift = False  # it is about the release itself
 
-    def check(self, module: Module, program: Program) -> Iterable[Finding | Exemption]:
-        uses: dict[Scope, list[tuple[Scope, v.Call]]] = {}
-        for scope in module.scopes:
-            for _, call, callee in typed_calls(program, scope):
-                target = _deprecated(program, scope, call, callee[0]) if callee else None
-                if target is None:
-                    continue
-                others = (
-                    _deprecated(program, scope, call, one) for one in without_none(callee)[1:]
-                )
-                if not all(others):
-                    continue
-                if reason := _exemption(program, scope, call):
-                    yield self.exempt(reason, scope.head(call))
-                else:
-                    uses.setdefault(target, []).append((scope, call))
-        for target, places in uses.items():
-            (scope, call), *rest = sorted(places, key=lambda place: (place[1].line, place[1].col))
+    def check_scope(self, scope: Scope, program: Program) -> Iterable[Finding | Exemption]:
+        for call, target, reason in _deprecated_calls(program, scope):
+            if reason:
+                yield self.exempt(reason, scope.head(call))
+                continue
+            name = target.name if target.name == scope.last_name(call.func) else ""
+            (_, first), *rest = _uses(program, scope.module, name)[target]
+            if first != call:
+                continue
             yield self.finding(
                 f"{provider(program, target.module.name)} deprecates `{target.qualname}`",
                 scope.head(call),
@@ -55,6 +49,38 @@ class DeprecatedApi(ProgramRule):
                 help=_reason(program, target) or "",
                 subject=target.qualname,
             )
+
+
+@query(on_cycle=())
+def _deprecated_calls(
+    program: Program, scope: Scope
+) -> tuple[tuple[v.Call, Scope, Reason | None], ...]:
+    """Each with what it calls, and with the reason to spare it."""
+    found = []
+    for _, call, callee in typed_calls(program, scope):
+        target = _deprecated(program, scope, call, callee[0]) if callee else None
+        others = without_none(callee)[1:] if target else ()
+        if target and all(_deprecated(program, scope, call, other) for other in others):
+            found.append((call, target, _exemption(program, scope, call)))
+    return tuple(found)
+
+
+@query(on_cycle={})
+def _uses(program: Program, module: Module, name: str) -> dict[Scope, list[tuple[Scope, v.Call]]]:
+    """The calls that are not spared, in order, by what they call. The first draws the finding.
+
+    With a name, only the scopes that call something so spelled are read.
+    """
+    keys = ["call:" + spelling for spelling in spellings(program, name)] if name else []
+    scopes = chain(*map(module.scopes_with, keys)) if keys else module.scopes
+    uses: dict[Scope, list[tuple[Scope, v.Call]]] = {}
+    for scope in dict.fromkeys(scopes):
+        for call, target, reason in _deprecated_calls(program, scope):
+            if not reason:
+                uses.setdefault(target, []).append((scope, call))
+    for places in uses.values():
+        places.sort(key=lambda place: (place[1].line, place[1].col))
+    return uses
 
 
 def _deprecated(program: Program, scope: Scope, call: v.Call, atom: Atom) -> Scope | None:

@@ -1,13 +1,14 @@
 """Finds functions by the keys of `facts.shapes`, without decoding their bodies."""
 
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Iterable, Sequence
 from typing import NamedTuple
 
 from smellscan.facts.shapes import BLOCKS, Shape, Shapes, decode_shapes
 from smellscan.program.program import Program
+from smellscan.program.store.masks import own_copies_mask
 from smellscan.program.store.roles import Role
 from smellscan.program.store.scope import Module, Scope
-from smellscan.program.store.tracking import own_copies_mask, query
+from smellscan.program.store.tracking import Recording, query
 
 _BLOCK_COUNT, _CLAUSES = len(BLOCKS), BLOCKS.index("clauses")
 
@@ -42,9 +43,30 @@ def shapes_in(program: Program, path: str) -> Shapes:
     return decode_shapes(module.facts.shapes) if module else Shapes()
 
 
+@query(on_cycle=None)
 def shape_at(program: Program, place: Place) -> Shape:
     """The shape of a place that has a key."""
-    return shapes_in(program, place.path).by_scope[place.number]
+    with _only(program, place):
+        return shapes_in(program, place.path).by_scope[place.number]
+
+
+@query(on_cycle=())
+def keys_at(program: Program, place: Place, prefix: str) -> Sequence[str]:
+    """`shared_keys`, of one place."""
+    watch_copies(program, place.path)
+    module = program.project.module(place.path)
+    if module is None or not is_compared(program, module):
+        return ()
+    with _only(program, place):
+        return shared_keys(program, place.path, prefix).get(place.number, ())
+
+
+def _only(program: Program, place: Place) -> Recording:
+    """For reading, from what is known of a whole file, the part that rests on one place's text."""
+    module = program.project.module(place.path)
+    assert module is not None
+    module.consult_text_of(place.number)
+    return program.tracker.recording()
 
 
 def scope_at(program: Program, place: Place) -> Scope:
@@ -58,11 +80,11 @@ def scope_at(program: Program, place: Place) -> Scope:
 def holders(program: Program, key: str) -> tuple[Place, ...]:
     """The compared places that have a key, sorted."""
     places: list[Place] = []
-    for path in program.project.paths_by_key().get(key, ()):
+    for path in program.project.keys.paths(key):
         watch_copies(program, path)
         module = program.project.module(path)
         if module and is_compared(program, module):
-            places += [Place(path, number) for number in module.facts.index[key]]
+            places += [Place(path, number) for number in module.plain_facts.index[key]]
     return tuple(places)
 
 
@@ -73,11 +95,11 @@ def shared_keys(program: Program, path: str, prefix: str) -> dict[int, list[str]
     if module is None or not is_compared(program, module):
         return {}
     watch_copies(program, path)
-    paths = program.project.paths_by_key()
+    paths = program.project.keys.paths
     shared: dict[int, list[str]] = {}
     for key in module.keys_starting(prefix):
         numbers = module.facts.index[key]
-        if len(numbers) > 1 or len(paths[key]) > 1:
+        if len(numbers) > 1 or len(paths(key)) > 1:
             for number in numbers:
                 shared.setdefault(number, []).append(key)
     return shared

@@ -17,7 +17,6 @@ from smellscan.rules.structure._clones.index import (
     holders,
     scope_at,
     shape_at,
-    shapes_in,
     size_of,
     watch_copies,
 )
@@ -99,9 +98,9 @@ def inlined_at(program: Program, place: Place, limits: InlineLimits) -> tuple[In
 def _possible_starts(program: Program, place: Place, least: int) -> Iterator[tuple[Place, int]]:
     shape = shape_at(program, place)
     watch_copies(program, place.path)
-    keys = program.project.paths_by_key()
+    paths = program.project.keys.paths
     for at, probe in enumerate(shape.probes):
-        if probe and keys.get(f"helper:{probe:x}"):
+        if probe and paths(f"helper:{probe:x}"):
             for loose, anchor, helpers in _candidates(program, probe, least):
                 if helpers != [place] and _fits(loose, shape, at - anchor):
                     yield from ((helper, at - anchor) for helper in helpers if helper != place)
@@ -144,7 +143,7 @@ def _rank(program: Program, place: Place) -> tuple[bool, bool, Place]:
 
 
 def _preference(program: Program, site: Place, helper: Place) -> tuple[object, ...]:
-    size = len(shapes_in(program, helper.path).by_scope[helper.number].loose)
+    size = len(shape_at(program, helper).loose)
     return -size, _rank(program, helper)[:2], helper.path != site.path, helper
 
 
