@@ -161,7 +161,7 @@ def _configured_classes(program: Program) -> tuple[Scope, ...]:
         path
         for setting in program.knowledge.load(MembersTable).class_settings
         for scope in program.project.scopes_with("text:" + setting)
-        for _, display in scope.each(range(len(scope.values)), v.DictDisplay)
+        for _, display in scope.every(v.DictDisplay)
         for key, item in zip(display.keys, display.items, strict=True)
         if scope.literal(key) == setting
         for path in texts(program, scope, item)

@@ -111,8 +111,7 @@ def _holds_object(program: Program, key: str) -> bool:
         any(map(_is_own_object, plain_type_of(program, scope, held)))
         for scope in program.project.scopes_with("text:" + key)
         if not scope.module.is_test
-        for display in scope.values
-        if type(display) is v.DictDisplay
+        for _, display in scope.every(v.DictDisplay)
         for given, held in zip(display.keys, display.items, strict=True)
         if scope.literal(given) == key
     )

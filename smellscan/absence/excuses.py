@@ -137,7 +137,7 @@ def _mentions(program: Program, function: Scope) -> Iterator[tuple[Scope, Id]]:
     """Each reference to a function that is handed on as a value, its calls included."""
     if function.kind == "lambda":
         scope, made = function.outer, function.header.value
-        reads = [at for at, _ in scope.each(range(len(scope.values)), v.Local)]
+        reads = [at for at, _ in scope.every(v.Local)]
         named = [at for at in reads if scope.origin(at) == made]
         yield from ((scope, at) for at in named or [made])
     if function.kind != "function" or function.header.decorators:

@@ -306,7 +306,7 @@ def guards_of_class(program: Program, view: Scope) -> Iterator[Guard]:
             assigned = cls.each(cls.body.bindings.get(setting, ()), v.Bound)
             values = [bound.value for _, bound in assigned]
             yield from _guards_among(program, cls, values, f"{setting} = ")
-        fields = [bound.value for _, bound in cls.each(range(len(cls.values)), v.Bound)]
+        fields = [bound.value for _, bound in cls.every(v.Bound)]
         injected = [field for field in fields if cls.last_name(field) in ("Depends", "Security")]
         yield from _guards_among(program, cls, injected, "")
         for method in cls.children:

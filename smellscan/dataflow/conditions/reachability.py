@@ -38,14 +38,19 @@ def may_not_run_here(program: Program, scope: Scope, item: v.Value) -> bool:
 
 def can_run(program: Program, scope: Scope, value_id: Id) -> bool:
     """Whether a value is outside dead code and the branches that constants rule out."""
-    return not any(
-        context.kind is Within.DEAD
-        or (
-            context.kind in (Within.TEST, Within.PASSED)
-            and decided(program, scope, context.value) is (not context.holds)
-        )
-        for context in scope.contexts(scope.values[value_id])
-    )
+    context = scope.values[value_id].context
+    return not context or _can_enter(program, scope, context)
+
+
+@query(on_cycle=True)
+def _can_enter(program: Program, scope: Scope, number: int) -> bool:
+    context = scope.body.contexts[number]
+    if context.kind is Within.DEAD or (
+        context.kind in (Within.TEST, Within.PASSED)
+        and decided(program, scope, context.value) is (not context.holds)
+    ):
+        return False
+    return not context.parent or _can_enter(program, scope, context.parent)
 
 
 def is_dead(program: Program, scope: Scope, item: v.Value) -> bool:
@@ -172,7 +177,7 @@ def _is_left_out(program: Program, scope: Scope, item: v.Value) -> bool:
 
 @query(on_cycle=False)
 def _tests_identity(program: Program, scope: Scope) -> bool:
-    return any(type(value) is v.Compare and value.ops in _IDENTITY for value in scope.values)
+    return any(compare.ops in _IDENTITY for _, compare in scope.every(v.Compare))
 
 
 def _is_contradicted(program: Program, scope: Scope, item: v.Value) -> bool:

@@ -80,7 +80,10 @@ def number(program: Program, scope: Scope, value_id: Id) -> float | None:
 
 def decided(program: Program, scope: Scope, test: Id) -> bool | None:
     """The outcome of a test, if constants decide it."""
-    return _Remembering(program, scope).truth(test)
+    if logical := scope.get(test, v.Logical):
+        return joint_truth(logical, partial(decided, program, scope))
+    found = constants(program, scope, test)
+    return None if found is ANY_VALUE else truth_of(found)
 
 
 def enum_members(program: Program, cls: Scope) -> Constants:

@@ -36,9 +36,7 @@ def _is_put_somewhere(program: Program, key: object) -> bool:
     """Nothing holds a dict to its declaration, so any dict that gets the key may be this one."""
     for scope in program.project.scopes_with(f"text:{key}"):
         written = [write.key for write in plain_writes(scope)]
-        written += (
-            at for value in scope.values if type(value) is v.DictDisplay for at in value.keys
-        )
+        written += (at for _, display in scope.every(v.DictDisplay) for at in display.keys)
         if key in map(scope.literal, written):
             return True
     return not str(key).isidentifier()

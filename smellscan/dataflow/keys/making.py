@@ -51,17 +51,26 @@ def making_of(
 ) -> Making | None:
     """How a part of a value is made, if every way makes a constant or has known keys."""
     flows = _Whole(program)
-    found = origins(flows, scope, value_id, path)
-    sources = [source for source in found.sources if not source.scope.get(source.id, v.Const)]
+    made: list[Making] = []
+
+    def is_seen(source: Source) -> bool:
+        """Callers are the most costly to find, so parameters wait."""
+        if type(source.scope.values[source.id]) in (v.Const, v.Param):
+            return True
+        part = _from_source(program, source, depth)
+        made.extend([part] if part else ())
+        return part is not None
+
+    found = origins(flows, scope, value_id, path, needs=is_seen)
     if not found.is_complete or any(map(_is_rebound_elsewhere, found.route)):
         return None
-    parts = [Making((), found.route, flows.is_shared)]
-    # Callers are the most costly to find.
-    for source in sorted(sources, key=lambda at: at.scope.get(at.id, v.Param) is not None):
-        part = _from_source(program, source, depth)
-        if part is None:
-            return None
-        parts.append(part)
+    parts = [Making((), found.route, flows.is_shared), *made]
+    for source in found.sources:
+        if source.scope.get(source.id, v.Param):
+            part = _from_source(program, source, depth)
+            if part is None:
+                return None
+            parts.append(part)
     making = _joined(parts)
     is_registry = making.is_shared and not making.keys  # what others are meant to fill
     return None if is_registry or not (making.layouts or depth) else making
@@ -85,8 +94,8 @@ def _joined(parts: list[Making]) -> Making:
 
 
 def _is_rebound_elsewhere(move: Move) -> bool:
-    bound = move.scope.get(move.id, v.Bound)
-    return bound is not None and "global:" + bound.name in move.scope.module.facts.index
+    bound = move.scope.values[move.id]
+    return type(bound) is v.Bound and "global:" + bound.name in move.scope.module.facts.index
 
 
 def _from_source(program: Program, source: Source, depth: int) -> Making | None:
@@ -123,7 +132,7 @@ def _from_callers(program: Program, parameter: Source, depth: int) -> Making | N
                 return None
             parts.append(part)
     making = _joined(parts)
-    through = (replace(parameter, steps=()), *making.parameters)
+    through = (replace(parameter, trail=None), *making.parameters)
     return replace(making, parameters=through) if making.layouts else None
 
 

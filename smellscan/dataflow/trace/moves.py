@@ -17,7 +17,6 @@ from smellscan.dataflow.trace.fields import (
 from smellscan.dataflow.trace.model import Event, Move, Step, written
 from smellscan.dataflow.writes.lists import list_items
 from smellscan.dataflow.writes.local import (
-    WRITTEN_OUT,
     always_precedes,
     replaces,
     writes_before,
@@ -57,7 +56,7 @@ class Flows:
 
     def moves(self, scope: Scope, value_id: Id, path: Path) -> tuple[Move, ...]:
         """Where a part of a value may come from. Empty where that cannot be seen."""
-        return tuple(move for move in self._moves(scope, value_id, path) if move.id != NONE)
+        return tuple([move for move in self._moves(scope, value_id, path) if move.id != NONE])
 
     def targets(self, scope: Scope, call_id: Id) -> list[CallSite]:
         """The functions whose results a call is followed into."""
@@ -147,13 +146,19 @@ class Flows:
                 yield Move(scope, value.value, path, step)
         elif type(value) is v.Call:
             yield from self.call(scope, value_id, value, path)
-        elif isinstance(value, (v.Outer, v.Attr, v.Subscript)):
+        elif type(value) is v.Tested:
+            yield Move(scope, value.value, path)
+        elif type(value) is v.Outer or type(value) is v.Attr or type(value) is v.Subscript:
             yield from self.reference(scope, value_id, path)
         elif type(value) is v.Imported:
             yield from self._bindings(imported_symbols(program, scope.module, value), path)
-        elif isinstance(value, (v.FString, v.Binary)):
+        elif type(value) is v.FString or type(value) is v.Binary:
             yield from self.operation(scope, value_id, path)
-        elif isinstance(value, WRITTEN_OUT):
+        elif (
+            type(value) is v.DictDisplay
+            or type(value) is v.Display
+            or type(value) is v.Comprehension
+        ):
             parts = contents(program, scope, value, path) if path or self.is_deep else ()
             yield from (Move(scope, *part) for part in parts)
         elif type(value) is v.Element:
@@ -183,7 +188,7 @@ class Flows:
             return value.operands if value.op == "or" else value.operands[-1:]
         if type(value) is v.OneOf:
             return value.options
-        if isinstance(value, (v.Await, v.Starred, v.Tested)):
+        if isinstance(value, (v.Await, v.Starred)):
             return [value.value]
         if self.is_deep and type(value) is v.Opaque and value.kind == "pattern":
             statements = scope.body.statements
@@ -223,7 +228,9 @@ class Flows:
                 for write in writes_in(program, child).get(name, ()):
                     yield from written(program, write, path)
         for call_id, call in scope.calls():
-            if made < call_id < read_id and made in map(scope.origin, call.args):
+            if call_id >= read_id:
+                break
+            if made < call_id and made in map(scope.origin, call.args):
                 for site in self.targets(scope, call_id):
                     for number, argument in site.match().passed:
                         if scope.origin(argument) == made:

@@ -1,13 +1,13 @@
 """The origins of a value, in one call."""
 
-from collections.abc import Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 
 from msgspec import Struct
 
 from smellscan.dataflow.trace.fields import receiver_moves
 from smellscan.dataflow.trace.model import Move, Step
 from smellscan.dataflow.trace.moves import Flows
-from smellscan.dataflow.trace.search import Task, Tracer
+from smellscan.dataflow.trace.search import Task, Tracer, Trail, steps_on
 from smellscan.dataflow.writes.local import WRITTEN_OUT
 from smellscan.dataflow.writes.parts import Path
 from smellscan.facts import values as v
@@ -28,7 +28,12 @@ class Source(Struct, frozen=True):
     scope: Scope
     id: Id
     path: Path
-    steps: tuple[Step, ...]  # from there to the value that was asked about
+    trail: Trail = None
+
+    @property
+    def steps(self) -> tuple[Step, ...]:
+        """From there to the value that was asked about."""
+        return steps_on(self.trail)
 
 
 class Origins(Struct, frozen=True):
@@ -40,14 +45,20 @@ class Origins(Struct, frozen=True):
 
 
 def origins(
-    flows: Flows, scope: Scope, value_id: Id, path: Path = (), *, into_callers: bool = False
+    flows: Flows,
+    scope: Scope,
+    value_id: Id,
+    path: Path = (),
+    *,
+    into_callers: bool = False,
+    needs: Callable[[Source], bool] | None = None,
 ) -> Origins:
     """Follow a part of a value back through names, choices, containers, fields and results.
 
     A parameter of a function that was not entered by a call is a source. `into_callers` also adds
-    what the project's calls give it.
+    what the project's calls give it. The search is cut off at the first source that fails `needs`.
     """
-    search = _Search(flows, into_callers)
+    search = _Search(flows, into_callers, needs)
     is_finished = search.trace(scope, [Move(scope, value_id, path)], None)
     if not is_finished:
         flows.program.tracker.mask |= OUT_OF_STEPS
@@ -57,10 +68,13 @@ def origins(
 class _Search(Tracer[None]):
     visits_constants = True
 
-    def __init__(self, flows: Flows, into_callers: bool) -> None:
+    def __init__(
+        self, flows: Flows, into_callers: bool, needs: Callable[[Source], bool] | None
+    ) -> None:
         super().__init__()
         self._flows = flows
         self._into_callers = into_callers
+        self._needs = needs
         self.sources: list[Source] = []
         self.route: list[Move] = []
 
@@ -72,11 +86,13 @@ class _Search(Tracer[None]):
             moves = tuple(self._given(task)) if is_source else ()
         else:
             moves = self._flows.moves(scope, task.id, task.path)
-            lacks_part = bool(task.path) and isinstance(value, WRITTEN_OUT)
-            is_unbound = type(value) is v.Opaque and value.kind == "unbound"
-            is_source = not (moves or lacks_part or is_unbound or isinstance(value, _CONDUITS))
+            is_source = not moves and not (
+                isinstance(value, _CONDUITS)
+                or (task.path and isinstance(value, WRITTEN_OUT))  # it lacks the part
+                or (type(value) is v.Opaque and value.kind == "unbound")
+            )
         if is_source:
-            self.sources.append(Source(scope, task.id, task.path, task.steps()))
+            self._end_at(scope, task)
         for move in moves:
             self.follow(task, move)
 
@@ -85,10 +101,14 @@ class _Search(Tracer[None]):
         is_made_by_call = is_collector and not parameter.path
         moves = [] if is_made_by_call else list(super().arguments(site, parameter))
         if not moves:
-            self.sources.append(
-                Source(site.callee, parameter.id, parameter.path, parameter.steps())
-            )
+            self._end_at(site.callee, parameter)
         return moves
+
+    def _end_at(self, scope: Scope, task: Task[None]) -> None:
+        self.sources.append(source := Source(scope, task.id, task.path, task.whole_trail))
+        if self._needs and not self._needs(source):
+            self.has_gaps = True
+            self.stop()
 
     def _given(self, task: Task[None]) -> Iterator[Move]:
         program, function = self._flows.program, task.scope

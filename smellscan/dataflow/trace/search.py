@@ -9,8 +9,11 @@ from __future__ import annotations
 
 from collections import deque
 from collections.abc import Hashable, Iterable
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass, field
 from typing import Generic, TypeVar
+
+from msgspec import Struct
+from msgspec.structs import replace
 
 from smellscan.dataflow.trace.calls import argument_moves
 from smellscan.dataflow.trace.model import Move, Step
@@ -41,8 +44,7 @@ class Summary(Generic[Mark]):
     answers: list[Task[Mark]] = field(default_factory=list)
 
 
-@dataclass(slots=True)
-class Task(Generic[Mark]):
+class Task(Struct, Generic[Mark]):
     """A part of a value that is still to be explained. The mark is what the search has noted."""
 
     scope: Scope
@@ -60,16 +62,21 @@ class Task(Generic[Mark]):
 
     def steps(self) -> tuple[Step, ...]:
         """The steps from here to the start of the search, in the order that they happen."""
-        found, pending = [], [self.whole_trail]
-        for _ in range(_MAX_TRAIL):
-            last = pending.pop() if pending else ()
-            if isinstance(last, Step):
-                found.append(last)
-            elif last:
-                pending += last
-            elif not pending:
-                break
-        return tuple(found)
+        return steps_on(self.whole_trail)
+
+
+def steps_on(trail: Trail) -> tuple[Step, ...]:
+    """The steps of a trail, in the order that they happen."""
+    found, pending = [], [trail]
+    for _ in range(_MAX_TRAIL):
+        last = pending.pop() if pending else ()
+        if isinstance(last, Step):
+            found.append(last)
+        elif last:
+            pending += last
+        elif not pending:
+            break
+    return tuple(found)
 
 
 class Tracer(Generic[Mark]):
@@ -80,6 +87,7 @@ class Tracer(Generic[Mark]):
 
     def __init__(self) -> None:
         self.has_gaps = False  # a part lay too deep inside other objects to be followed
+        self._is_stopped = False
         self._pending: deque[Task[Mark]] = deque()
         self._seen: set[Hashable] = set()
         self._summaries: dict[Hashable, Summary[Mark]] = {}
@@ -101,10 +109,14 @@ class Tracer(Generic[Mark]):
         for move in starts:
             self.follow(Task(scope, move.id, (), mark), move)
         for _ in range(self.max_steps):
-            if not self._pending:
+            if not self._pending or self._is_stopped:
                 break
             self.visit(self._pending.popleft())
-        return not self._pending
+        return not self._pending or self._is_stopped
+
+    def stop(self) -> None:
+        """End the search, once what is left cannot change its outcome."""
+        self._is_stopped = True
 
     def answer(self, task: Task[Mark]) -> bool:
         """At a parameter, go on at the calls that asked. False if no call did."""
@@ -119,7 +131,9 @@ class Tracer(Generic[Mark]):
         """Go on to another value."""
         if type(move.scope.values[move.id]) is v.Const and not self.visits_constants:
             return
-        members = [kind for kind, _ in move.path].count("attribute") if move.path else 0
+        members = 0
+        for kind, _ in move.path:
+            members += kind == "attribute"
         detours = task.detours + (members > 0 and move.scope is not task.scope)
         if len(move.path) > _MAX_PATH or members > _MAX_MEMBERS or detours > _MAX_DETOURS:
             self.give_up(task, move)

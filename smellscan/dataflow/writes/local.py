@@ -113,6 +113,8 @@ def _copied_from(write: Write) -> Id:
     """The `old` of `new[key] = old[key]`, or of a loop over `old.items()`; else NONE."""
     scope = write.scope
     key, value = scope.origin(write.key), scope.values[scope.origin(write.value)]
+    if type(value) not in (v.Subscript, v.Unpacked, v.Call):
+        return NONE
     text = scope.source(scope.values[write.value])
     tests = [test for test, _ in scope.tests(scope.values[write.at])]
     if any(scope.source(scope.values[at]) == text for at in sources(scope, *tests)):
@@ -146,11 +148,16 @@ def may_precede(scope: Scope, earlier: Id, later: Id) -> bool:
 
 def always_precedes(scope: Scope, earlier: Id, later: Id) -> bool:
     """Whether whatever reaches `later` has been through `earlier`."""
-    around = {id(context) for context in scope.contexts(scope.values[later])}
-    return earlier < later and all(
-        id(context) in around or context.kind in (Within.WITH, Within.FINALLY)
-        for context in scope.contexts(scope.values[earlier])
-    )
+    if earlier >= later:
+        return False
+    contexts = scope.body.contexts
+    own, other = scope.values[earlier].context, scope.values[later].context
+    while True:  # a context comes after those around it
+        while other > own:
+            other = contexts[other].parent
+        if own == other or contexts[own].kind not in (Within.WITH, Within.FINALLY):
+            return own == other
+        own = contexts[own].parent
 
 
 def share_a_loop(scope: Scope, first: Id, second: Id) -> bool:

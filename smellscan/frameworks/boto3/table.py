@@ -3,7 +3,7 @@
 from typing import ClassVar
 
 from smellscan.core.knowledge import Table
-from smellscan.program.types.model import Atom, Modelled
+from smellscan.program.types.model import Atom
 
 AWS_CLIENT_MAKERS = ("boto3.client", "boto3.Session.client", "botocore.Session.create_client")
 AWS_RESOURCE_MAKERS = ("boto3.resource", "boto3.Session.resource")
@@ -23,4 +23,4 @@ class AwsTable(Table, frozen=True):
 
 def is_aws_object(atom: Atom) -> bool:
     """Whether the model of boto3 made it, so that its modules are loaded already."""
-    return isinstance(atom, Modelled) and atom.package in ("botocore", "boto3")
+    return getattr(atom, "package", "") in ("botocore", "boto3")

@@ -51,5 +51,5 @@ def is_spelled(program: Program, name: str) -> bool:
                 for it in call.args[:1]
             }
         ]
-        for at, const in scope.each(range(len(scope.values)), v.Const)
+        for at, const in scope.every(v.Const)
     )

@@ -77,7 +77,7 @@ def _written(scope: Scope, value: Id) -> v.Value | None:
         type(found) is v.DictDisplay or getattr(found, "kind", "") == "list"
     ):
         return found
-    reads = (read for read, _ in scope.each(range(len(scope.values)), v.Local))
+    reads = (read for read, _ in scope.every(v.Local))
     name = scope.last_name(value)
     is_shared = any(read != value and scope.last_name(read) == name for read in reads)
     return None if is_shared or scope.children else found

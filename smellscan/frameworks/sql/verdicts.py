@@ -164,7 +164,7 @@ def _is_guarded(run: Run, name: str) -> bool:
     return name in literals or any(
         holder.literal(test.operands[0]) == name and test.ops[0] in ("in", "not in")
         for holder in module.scopes_with("text:" + name)
-        for _, test in holder.each(range(len(holder.values)), v.Compare)
+        for _, test in holder.every(v.Compare)
     )
 
 

@@ -42,36 +42,40 @@ def match_arguments(
     """Bind a call in `scope`. `implicit` leading parameters are filled already, as `self` is."""
     match = Match()
     values = scope.values
-    slots = [number for number, one in enumerate(parameters) if one.kind in _POSITIONAL]
-    filled, free = set(slots[:implicit]), slots[implicit:]
-    star = _number_of(parameters, ParameterKind.VAR_POSITIONAL)
-    has_star = has_double_star = False
-    for position, argument in enumerate(call.args):
-        has_star = has_star or type(values[argument]) is v.Starred
-        if has_star:
+    slots = 0  # the positional parameters come first
+    for one in parameters:
+        if one.kind not in _POSITIONAL:
             break
-        if position < len(free):
-            filled.add(free[position])
-            match.passed.append((free[position], argument))
-        elif star is None:
-            match.surplus.append(argument)
+        slots += 1
+    position = min(implicit, slots)
+    has_star = has_double_star = False
+    for argument in call.args:
+        if has_star := type(values[argument]) is v.Starred:
+            break
+        if position < slots:
+            match.passed.append((position, argument))
+            position += 1
+        elif slots < len(parameters) and parameters[slots].kind is ParameterKind.VAR_POSITIONAL:
+            match.passed.append((slots, argument))
         else:
-            match.passed.append((star, argument))
-    for keyword_id, keyword in scope.each(call.keywords, v.Keyword):
+            match.surplus.append(argument)
+    filled = set(range(position))
+    for keyword_id, keyword in scope.each(call.keywords, v.Keyword) if call.keywords else ():
         if keyword.name:
             _match_keyword(match, keyword_id, keyword, parameters, filled)
         else:
             has_double_star = True
     match.is_spread = has_star or has_double_star
-    match.missing = [
-        number
-        for number, one in enumerate(parameters)
-        if one.default == NONE
-        and one.kind in _REQUIRABLE
-        and number not in filled
-        and not (has_star and one.kind in _POSITIONAL)
-        and not (has_double_star and one.kind in NAMED)
-    ]
+    if len(filled) < len(parameters):
+        match.missing = [
+            number
+            for number, one in enumerate(parameters)
+            if one.default == NONE
+            and number not in filled
+            and one.kind in _REQUIRABLE
+            and not (has_star and one.kind in _POSITIONAL)
+            and not (has_double_star and one.kind in NAMED)
+        ]
     return match
 
 
@@ -90,13 +94,8 @@ def _match_keyword(
                 filled.add(number)
                 match.passed.append((number, keyword.value))
             return
-    double_star = _number_of(parameters, ParameterKind.VAR_KEYWORD)
-    if double_star is None:
-        match.unexpected.append(keyword_id)
-    else:
+    if parameters and parameters[-1].kind is ParameterKind.VAR_KEYWORD:
         match.collected.append(keyword_id)
-        match.passed.append((double_star, keyword.value))
-
-
-def _number_of(parameters: Sequence[Parameter], kind: ParameterKind) -> int | None:
-    return next((number for number, one in enumerate(parameters) if one.kind is kind), None)
+        match.passed.append((len(parameters) - 1, keyword.value))
+    else:
+        match.unexpected.append(keyword_id)

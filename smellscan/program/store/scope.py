@@ -4,7 +4,8 @@ from __future__ import annotations
 
 import re
 from bisect import bisect_right
-from collections.abc import Callable, Iterator, Sequence
+from collections import defaultdict
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from functools import cache
 from operator import attrgetter
 from typing import TYPE_CHECKING, Any, TypeVar, cast
@@ -177,7 +178,7 @@ class Scope:
 
     def unload(self) -> None:
         """Free the body. The scope stays itself, and so do its children."""
-        for name in ("body", "values", "_calls"):
+        for name in ("body", "values", "_calls", "_by_kind"):
             vars(self).pop(name, None)
 
     @lazy
@@ -294,6 +295,24 @@ class Scope:
         for value_id in ids:
             if value_id != NONE and (type(value := values[value_id]) is kind or kind is v.Value):
                 yield value_id, value
+
+    def every(self, *kinds: type[ValueT]) -> Iterable[tuple[Id, ValueT]]:
+        """All the values of some kinds, in order. Far quicker than a pass over `values`."""
+        by_kind, ids = self._by_kind, list[Id]()
+        for kind in kinds:
+            ids += by_kind.get(kind, ())
+        if not ids:
+            return ()
+        ids.sort()
+        values: list[Any] = self.values
+        return zip(ids, map(values.__getitem__, ids))  # noqa: B905
+
+    @lazy
+    def _by_kind(self) -> dict[type, list[Id]]:
+        by_kind = defaultdict(list)
+        for number, value in enumerate(self.values):
+            by_kind[type(value)].append(number)
+        return by_kind
 
     def calls(self) -> Sequence[tuple[Id, v.Call]]:
         """Every call, in the order that they are made."""

@@ -97,7 +97,7 @@ def _used_plainly(program: Program, cls: Scope) -> frozenset[str]:
     as_methods.update(read.base for _, read in cls.each(cls.body.reads, v.Attr))
     for _, call in cls.calls():
         as_methods.update(call.args if cls.path(call.func) == "property" else ())
-    reads = cls.each(range(len(cls.values)), v.Local)
+    reads = cls.every(v.Local)
     return frozenset(read.name for number, read in reads if number not in as_methods)
 
 

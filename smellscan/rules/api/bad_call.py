@@ -77,6 +77,7 @@ class BadCall(ProgramRule):
     def check(self, module: Module, program: Program) -> Iterator[Finding | Exemption]:
         """Check every call in a module."""
         forwarding = [model.forwarded_to for model in models_in_use(program)]
+        is_test = module.is_test
         for scope in module.scopes:
             for call_id, call, callee in typed_calls(program, scope):
                 for forwarded_to in forwarding if call.keywords else ():
@@ -87,7 +88,7 @@ class BadCall(ProgramRule):
                     callee = without_none(callee)
                 if callee and type(callee[0]) is Unknown:
                     callee = hidden_callee(program, scope, call, callee[0])
-                spec = spec_at(program, scope, call.func) if module.is_test else None
+                spec = spec_at(program, scope, call.func) if is_test else None
                 if spec and spec.is_auto:
                     yield from self._mock_findings(program, scope, call, spec)
                 elif callee and is_aws_object(callee[0]):

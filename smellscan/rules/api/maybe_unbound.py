@@ -94,11 +94,11 @@ def _suspects(scope: Scope) -> dict[str, list[tuple[Id, v.Local]]]:
     """The reads that a binding reaches on some edges of the graph and not on others."""
     values = scope.values
     found: dict[str, list[tuple[Id, v.Local]]] = {}
-    if not any(type(value) is v.Opaque for value in values):
+    if not scope.every(v.Opaque):
         return found
     places: dict[tuple[Id, int], tuple[Id, v.Local]] = {}
-    for number, read in enumerate(values):
-        if type(read) is v.Local and type(values[read.value]) in _MERGES:
+    for number, read in scope.every(v.Local):
+        if type(values[read.value]) in _MERGES:
             places.setdefault((read.value, read.context), (number, read))
     for number, read in places.values():
         kinds = {type(values[binding]) for binding in scope.reaching(read.value)}

@@ -1,6 +1,7 @@
 """A use of None that raises."""
 
 from collections.abc import Iterable, Iterator
+from typing import Any
 
 from smellscan.absence.excuses import excuse_for
 from smellscan.core.exemption import Exemption
@@ -10,13 +11,13 @@ from smellscan.facts import values as v
 from smellscan.facts.values import Id
 from smellscan.program.program import Program
 from smellscan.program.store.scope import Module, Scope
-from smellscan.rules.api._none.cases import Case, Suspect
+from smellscan.rules.api._none.cases import Case, Suspect, may_start_case
 from smellscan.rules.api._none.sources import Kind, NoneTable, source_of
-from smellscan.rules.api._none.uses import Check, Use, checks_in, exposed, uses_in
+from smellscan.rules.api._none.uses import Check, Use, checks_in, exposed, use_at, uses_in
 from smellscan.rules.base import ProgramRule
 from smellscan.rules.evidence import handler_evidence
 
-_COMPUTED = frozenset({v.Local, v.Call, v.Await, v.Subscript})
+_COMPUTED = frozenset({v.Call, v.Await, v.Subscript})
 _MAX_USES = 5  # of one value
 
 
@@ -38,7 +39,7 @@ class NoneAccess(ProgramRule):
             if path := scope.path(check.subject):
                 checks_of.setdefault(path, []).append(check)
         reported: set[str] = set()
-        for use, parts in _first_uses(scope, checks_of):
+        for use, parts in _first_uses(program, scope, checks_of):
             suspect = Suspect(program, scope, use, parts, checks)
             cases = (
                 () if suspect.name in reported else suspect.cases(checks_of.get(suspect.name, []))
@@ -77,30 +78,47 @@ class NoneAccess(ProgramRule):
         )
 
 
-def _first_uses(scope: Scope, checked: dict[str, list[Check]]) -> Iterator[tuple[Use, list[Id]]]:
+def _first_uses(
+    program: Program, scope: Scope, checked: dict[str, list[Check]]
+) -> Iterator[tuple[Use, list[Id]]]:
     """The uses that no test shields, and no earlier use, with what each may be given."""
+    values: list[Any] = scope.values
+    last_names = {path.rpartition(".")[2] for path in checked}
+    by_binding: dict[tuple[str, Id], list[Id]] = {}
     earlier: dict[tuple[object, ...], list[Id]] = {}
-    for use in uses_in(scope):
-        kind = type(scope.values[use.operand])
-        path = scope.path(use.operand) if checked or kind in _COMPUTED else ""
-        parts = exposed(scope, use.operand) if kind in _COMPUTED or path in checked else []
-        if parts and path:
+    for at, operand in uses_in(program, scope):
+        value = values[operand]
+        kind = type(value)
+        if kind is v.Local:
+            if (binding := (value.name, value.value)) not in by_binding:
+                parts = exposed(scope, operand)
+                is_open = value.name in checked or any(
+                    may_start_case(program, scope, part) for part in parts
+                )
+                by_binding[binding] = parts if is_open else []
+            parts = by_binding[binding]
+        elif kind in _COMPUTED or (
+            getattr(value, "name", "") in last_names and scope.path(operand) in checked
+        ):
+            parts = exposed(scope, operand)
+        else:
+            continue
+        if parts and (path := scope.path(operand)):
             before = earlier.setdefault((path, *parts) if kind is v.Local else (path,), [])
-            if len(before) >= _MAX_USES or any(always_precedes(scope, at, use.at) for at in before):
+            if len(before) >= _MAX_USES or any(always_precedes(scope, use, at) for use in before):
                 continue
-            before.append(use.at)
+            before.append(at)
         if parts:
-            yield use, parts
+            yield use_at(scope, at, operand), parts
 
 
 def _overwritten(program: Program, scope: Scope) -> Iterator[tuple[Id, str]]:
     """Each call as in `items = items.sort()`, with the name that loses its value."""
     for statement in scope.body.statements:
-        for call_id, call in scope.each(
-            statement.operands[:1] * (statement.kind == "assign"), v.Call
-        ):
-            method, name = scope.get(call.func, v.Attr), scope.path(statement.operands[-1])
-            if method and name and scope.path(method.base) == name:
-                source = source_of(program, scope, call_id)
-                if source and source.kind is Kind.ALWAYS and not source.function:
-                    yield call_id, name
+        call = scope.get(statement.operands[0], v.Call) if statement.kind == "assign" else None
+        method = scope.get(call.func, v.Attr) if call else None
+        name = scope.path(statement.operands[-1]) if method else ""
+        if method and name and scope.path(method.base) == name:
+            source = source_of(program, scope, statement.operands[0])
+            if source and source.kind is Kind.ALWAYS and not source.function:
+                yield statement.operands[0], name

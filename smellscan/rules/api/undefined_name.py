@@ -144,7 +144,7 @@ class UndefinedName(ProgramRule):
 def _suspects(scope: Scope, settled: set[str]) -> Iterator[tuple[Id, v.Local | v.Outer]]:
     values = scope.values
     is_class = scope.kind == "class"
-    for read, value in enumerate(values):
+    for read, value in scope.every(v.Local, v.Outer):
         if type(value) is v.Local:
             if type(values[value.value]) in _PERHAPS_UNBOUND:
                 yield read, value

@@ -164,8 +164,8 @@ def _reads(scope: Scope) -> list[v.Subscript]:
     }
     return [
         value
-        for number, value in enumerate(scope.values)
-        if type(value) is v.Subscript and number not in assigned
+        for number, value in scope.every(v.Subscript)
+        if number not in assigned
         if type(scope.values[value.index]) is not v.Slice
         if scope.body.contexts[value.context].kind is not Within.ANNOTATION
     ]

@@ -54,16 +54,16 @@ class WrongType(ProgramRule):
 
     def _check_operations(self, program: Program, scope: Scope) -> Iterator[Report]:
         """Each value is reported where it is first misused."""
-        own = demands(program, scope, partial(is_worth_typing, scope))
+        own = demands(program, scope, partial(is_worth_typing, scope), typed_calls(program, scope))
         reported: set[Id] = set()
         for demand in sorted((*own, *typed_demands(program, scope)), key=attrgetter("at")):
-            origin = scope.origin(demand.operand)
-            if origin in reported:
+            if reported and scope.origin(demand.operand) in reported:
                 continue
             if found := misfit_of(program, scope, demand.operand, demand.need):
                 for report in self._refused(program, scope, demand, found):
                     yield report
-                    reported.update([origin] if type(report) is Finding else ())
+                    if type(report) is Finding:
+                        reported.add(scope.origin(demand.operand))
 
     def _refused(
         self, program: Program, scope: Scope, demand: Demand, found: Misfit | Spared

@@ -184,7 +184,7 @@ def _broken_promise(program: Program, function: Scope, stub: Stub) -> Evidence |
         is_broken = _measures(words, verb) and not has_word(function.name, words.random_by_nature)
         is_broken = is_broken and not stub.uses_inputs
     elif verb in words.effect_verbs:
-        texts = [at for at, _ in function.each(range(len(function.values)), v.Const)]
+        texts = [at for at, _ in function.every(v.Const)]
         is_broken = is_true or has_word(words_in(function, texts), words.success)
     elif verb in words.check_verbs:
         raises = any(

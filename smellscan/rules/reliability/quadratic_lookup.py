@@ -75,7 +75,7 @@ def _growths(scope: Scope) -> Iterator[tuple[Id, str]]:
         adds = write.method and write.key == NONE and write.action in (Action.ADDS, Action.SPREADS)
         if adds and not scope.get(scope.origin(write.value), v.Const) and scope.path(write.holder):
             yield write.at, scope.path(write.holder)
-    for bound_id, bound in scope.each(range(len(scope.values)), v.Bound):
+    for bound_id, bound in scope.every(v.Bound):
         total = scope.get(bound.value, v.Binary)
         if total and total.op == "+" and scope.path(total.left) == bound.name:
             yield bound_id, bound.name
@@ -144,5 +144,5 @@ def _is_bounded(scope: Scope, path: str) -> bool:
     return any(
         scope.source(compare.operands[0]) == f"len({path})"
         and scope.literal(compare.operands[1]) != 0
-        for _, compare in scope.each(range(len(scope.values)), v.Compare)
+        for _, compare in scope.every(v.Compare)
     )

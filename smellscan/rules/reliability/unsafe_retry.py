@@ -136,7 +136,7 @@ def _tests_method(scope: Scope, parameter: Id) -> bool:
     return any(
         parameter in sources(scope, compare.operands[0])
         and "request" not in words_in(scope, sources(scope, test)).split()
-        for test, compare in scope.each(range(len(scope.values)), v.Compare)
+        for test, compare in scope.every(v.Compare)
     )
 
 

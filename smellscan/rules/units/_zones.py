@@ -74,17 +74,20 @@ def maker_names(program: Program) -> frozenset[str]:
     return frozenset(name.rpartition(".")[2] for name in names)
 
 
-def moment_of(program: Program, scope: Scope, value_id: Id) -> Moment:
-    """What shipped code gives to a value. None is left out."""
+def moment_of(program: Program, scope: Scope, value_id: Id, *, if_settled: bool = False) -> Moment:
+    """What shipped code gives to a value, None aside. `if_settled` gives up at an unknown zone."""
     flows = _Flows(program)
-    found = origins(flows, scope, value_id, into_callers=True)
-    known = []
-    for source in found.sources:
+    known: list[Origin] = []
+
+    def goes_on(source: Source) -> bool:
         givers = [source.scope, *(step.scope for step in source.steps)]
         if any(giver.module.is_test for giver in givers) or _adds_nothing(program, source):
-            continue
+            return True
         is_doubtful = any(_is_sibling(program, scope, giver) for giver in givers)
         known.append(Origin(Zone.UNKNOWN, source) if is_doubtful else _classified(program, source))
+        return not if_settled or Zone.UNKNOWN is not known[-1].zone is known[0].zone
+
+    found = origins(flows, scope, value_id, into_callers=True, needs=goes_on)
     zones = {origin.zone for origin in known}
     is_settled = len(zones) == 1 and found.is_complete and not flows.is_normalised
     is_local = all(

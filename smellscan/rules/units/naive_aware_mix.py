@@ -57,7 +57,7 @@ class NaiveAwareMix(ProgramRule):
     def _judged(
         self, program: Program, scope: Scope, at: Id, anchor: Id, other: Id
     ) -> Finding | Exemption | None:
-        settled = moment_of(program, scope, anchor)
+        settled = moment_of(program, scope, anchor, if_settled=True)
         if settled.zone not in _OPPOSITE:
             return None
         moment, value = moment_of(program, scope, other), scope.values[at]
@@ -98,7 +98,7 @@ class NaiveAwareMix(ProgramRule):
 def _operations(scope: Scope) -> Iterator[tuple[Id, Id, Id]]:
     """Each subtraction and ordering without a literal, and its two operands."""
     values = scope.values
-    for at, value in enumerate(values):
+    for at, value in scope.every(v.Binary, v.Compare):
         if type(value) is v.Binary and value.op == "-":
             pairs = [(value.left, value.right)]
         elif type(value) is v.Compare:

@@ -43,11 +43,13 @@ class Use(NamedTuple):
 
 def is_in_project(callee: Type) -> bool:
     """Whether all that may be called are the project's functions and classes."""
-    return all(
-        (type(atom) is Function and atom.scopes[-1].module.in_project)
-        or (type(atom) is ClassValue and atom.cls.module.in_project)
-        for atom in callee
-    )
+    for atom in callee:
+        if not (
+            (type(atom) is Function and atom.scopes[-1].module.in_project)
+            or (type(atom) is ClassValue and atom.cls.module.in_project)
+        ):
+            return False
+    return True
 
 
 def entered_by(program: Program, scope: Scope, call_id: Id) -> list[CallSite]:
@@ -89,10 +91,8 @@ def uses_of(program: Program, function: Scope, number: int) -> tuple[Use, ...]:
         return ()
     reads = {
         at
-        for at, value in enumerate(function.values)
-        if type(value) is v.Local
-        and value.name == parameter.name
-        and function.reaching(value.value) == [number]
+        for at, value in function.every(v.Local)
+        if value.name == parameter.name and function.reaching(value.value) == [number]
     }
     by_need: dict[Need, list[Use]] = {}
     for use in _candidates(program, function, reads) if reads else ():
@@ -103,7 +103,12 @@ def uses_of(program: Program, function: Scope, number: int) -> tuple[Use, ...]:
 
 
 def _candidates(program: Program, function: Scope, reads: set[Id]) -> Iterator[Use]:
-    own = list(demands(program, function, reads.__contains__))
+    calls = [
+        (at, call, type_of(program, function, call.func))
+        for at, call in function.calls()
+        if call.func in reads
+    ]
+    own = list(demands(program, function, reads.__contains__, calls))
     for at, read in function.each(function.body.reads, v.Attr):
         if read.base in reads and not read.name.startswith("__"):
             need = Need(f"has no `{read.name}`", attribute=read.name, raises="AttributeError")
@@ -112,7 +117,7 @@ def _candidates(program: Program, function: Scope, reads: set[Id]) -> Iterator[U
         Use(((function, demand),), True, False) for demand in sorted(own, key=attrgetter("at"))
     )
     for at, call in function.calls():
-        is_handed = not reads.isdisjoint(function.arguments(call))
+        is_handed = not reads.isdisjoint(function.arguments(call) if call.keywords else call.args)
         sites = entered_by(program, function, at) if is_handed else []
         if len(sites) != 1:
             continue

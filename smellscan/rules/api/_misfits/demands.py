@@ -5,6 +5,7 @@ from typing import Any, NamedTuple
 
 from msgspec.structs import replace
 
+from smellscan.dataflow.uses import Operation, operations
 from smellscan.facts import values as v
 from smellscan.facts.model import Within
 from smellscan.facts.values import NONE, Id
@@ -23,11 +24,7 @@ from smellscan.rules.api._misfits.needs import (
     operand_need,
 )
 
-Places = Iterable[tuple[Id, v.Value]]
-_DEMANDING = frozenset(
-    {v.Subscript, v.Element, v.Entered, v.Starred, v.Keyword, v.DictDisplay}
-    | {v.Compare, v.Binary, v.Unpacked}
-)
+_NEEDS = {"loop": "iterable", "spread": "iterable", "in": "container"}
 
 
 class Demand(NamedTuple):
@@ -40,87 +37,90 @@ class Demand(NamedTuple):
     model: Scope | None = None  # the class whose column it is for
 
 
-def demands(program: Program, scope: Scope, is_wanted: Callable[[Id], bool]) -> Iterator[Demand]:
-    """What the language and the libraries need of some operands, whatever the others are."""
+def demands(
+    program: Program,
+    scope: Scope,
+    is_wanted: Callable[[Id], bool],
+    calls: Iterable[tuple[Id, v.Call, Type]],
+) -> Iterator[Demand]:
+    """What the language and the libraries need of some operands, whatever the others are.
+
+    `calls` are those of `typed_calls` whose callee may be wanted.
+    """
     needs = program.knowledge.load(ArgumentsTable).needs
-    places = [pair for pair in enumerate(scope.values) if type(pair[1]) in _DEMANDING]
-    for at, operand, name in _protocols(scope, places):
-        if is_wanted(operand) and not _is_annotation(scope, at):
-            yield Demand(at, operand, needs[name])
-    for at, symbol, left, right, in_place in _operations(places):
-        for own, other in ((left, right), (right, left)):
-            if _is_constant(scope, other) and is_wanted(own):
-                others = _sample_names(plain_type_of(program, scope, other))
-                need = operand_need(symbol, others, is_left=own == left, in_place=in_place)
-                yield Demand(at, own, need)
-                break
-    for at, call, callee in typed_calls(program, scope):
+    listed = operations(program, scope)
+    yield from _protocols(scope, listed, needs, is_wanted)
+    last = NONE
+    for each in listed:
+        is_open = each.kind in OPERATORS and each.at != last
+        if is_open and _is_constant(scope, each.other) and is_wanted(each.operand):
+            last = each.at
+            yield _operand(scope, each, _sample_names(plain_type_of(program, scope, each.other)))
+    for at, call, callee in calls:
         if callee and type(callee[0]) not in (Function, ClassValue) and is_wanted(call.func):
             yield Demand(at, call.func, needs["call"])
-    for demand in (*_unpackings(places, needs), *_arguments(program, scope, is_wanted)):
+    for demand in (*_unpackings(scope, needs), *_arguments(program, scope, is_wanted)):
         if is_wanted(demand.operand):
             yield demand
 
 
 def typed_demands(program: Program, scope: Scope) -> Iterator[Demand]:
     """The needs that follow from the type of another operand, or of what is stored to."""
-    for at, symbol, left, right, in_place in _operations(enumerate(scope.values)):
-        if any(
-            _is_constant(scope, side) or not is_worth_typing(scope, side) for side in (left, right)
+    for each in operations(program, scope):
+        left, right = each.operand, each.other
+        if (
+            each.kind not in OPERATORS
+            or not each.is_left
+            or any(
+                _is_constant(scope, side) or not is_worth_typing(scope, side)
+                for side in (left, right)
+            )
         ):
             continue
         first = without_none(plain_type_of(program, scope, left))
         if others := _sample_names(first):
-            need = operand_need(symbol, others, is_left=False, in_place=in_place)
-            yield Demand(at, right, need, left)
+            mirrored = Operation(each.at, right, each.kind, left, False)
+            yield _operand(scope, mirrored, others)._replace(other=left)
         elif all(isinstance(atom, (Instance, Function)) for atom in first) and (
             others := _sample_names(plain_type_of(program, scope, right))
         ):
-            need = operand_need(symbol, others, is_left=True, in_place=in_place)
-            yield Demand(at, left, need, right)
+            yield _operand(scope, each, others)._replace(other=right)
     yield from _stores(program, scope)
     yield from _columns(program, scope)
     if "import:pandas" in scope.module.facts.index:
         yield from _truth_tests(program, scope)
 
 
-def _protocols(scope: Scope, places: Iterable[tuple[Id, Any]]) -> Iterator[tuple[Id, Id, str]]:
-    """Each use of a protocol, its operand, and its name in the table."""
+def _protocols(
+    scope: Scope,
+    listed: Iterable[Operation],
+    needs: Mapping[str, Need],
+    is_wanted: Callable[[Id], bool],
+) -> Iterator[Demand]:
     values: list[Any] = scope.values
     stored = {store.target: store.value for store in scope.body.stores}
-    for at, value in places:
-        kind = type(value)
-        if kind is v.Subscript:
-            is_keyed = type(getattr(values[value.index], "value", None)) is str
-            if at not in stored:
-                yield at, value.base, "key" if is_keyed else "item"
-            elif stored[at] != NONE:
-                yield at, value.base, "key-store" if is_keyed else "item-store"
-        elif kind is v.Element:
-            yield at, value.iterable, "async-for" if value.is_async else "iterable"
-        elif kind is v.Entered:
-            yield at, value.manager, "async-with" if value.is_async else "with"
-        elif kind is v.Starred:
-            yield at, value.value, "iterable"
-        elif kind is v.Keyword and not value.name:
-            yield at, value.value, "mapping"
-        elif kind is v.DictDisplay and NONE in value.keys:
-            pairs = zip(value.keys, value.items, strict=True)
-            yield from ((item, item, "mapping") for key, item in pairs if key == NONE)
-        elif kind is v.Compare and value.ops[0] in ("in", "not in"):
-            yield at, value.operands[1], "container"
+    for each in listed:
+        at, name = each.at, each.kind
+        if each.other != NONE or name == "unpacking" or not is_wanted(each.operand):
+            continue
+        value = values[at]
+        if scope.body.contexts[value.context].kind is Within.ANNOTATION:
+            continue
+        if name == "item":
+            name = "key" if type(getattr(values[value.index], "value", None)) is str else "item"
+            if stored.get(at) == NONE:
+                continue
+            name += "-store" * (at in stored)
+        elif name in ("loop", "with") and value.is_async:
+            name = "async-for" if name == "loop" else "async-with"
+        yield Demand(at, each.operand, needs[_NEEDS.get(name, name)])
 
 
-def _is_annotation(scope: Scope, at: Id) -> bool:
-    return scope.body.contexts[scope.values[at].context].kind is Within.ANNOTATION
-
-
-def _operations(places: Places) -> Iterator[tuple[Id, str, Id, Id, bool]]:
-    for at, value in places:
-        if type(value) is v.Binary and value.op in OPERATORS:
-            yield at, value.op, value.left, value.right, value.in_place
-        elif type(value) is v.Compare and value.ops[0] in OPERATORS:
-            yield at, value.ops[0], value.operands[0], value.operands[1], False
+def _operand(scope: Scope, operation: Operation, others: tuple[str, ...]) -> Demand:
+    """What an operator needs of one operand, where the other is of one of some classes."""
+    in_place = getattr(scope.values[operation.at], "in_place", False)
+    need = operand_need(operation.kind, others, is_left=operation.is_left, in_place=in_place)
+    return Demand(operation.at, operation.operand, need)
 
 
 def _is_constant(scope: Scope, value_id: Id) -> bool:
@@ -134,10 +134,10 @@ def _sample_names(type_: Type) -> tuple[str, ...]:
     return tuple(sorted(names)) if names <= SAMPLES.keys() else ()
 
 
-def _unpackings(places: Places, needs: Mapping[str, Need]) -> Iterator[Demand]:
+def _unpackings(scope: Scope, needs: Mapping[str, Need]) -> Iterator[Demand]:
     targets: dict[Id, list[tuple[Id, v.Unpacked]]] = {}
-    for at, value in places:
-        if type(value) is v.Unpacked and value.value != NONE:
+    for at, value in scope.every(v.Unpacked):
+        if value.value != NONE:
             targets.setdefault(value.value, []).append((at, value))
     for whole, parts in targets.items():
         count = 0 if any(part.rest for _, part in parts) else parts[-1][1].index + 1
@@ -155,10 +155,10 @@ def _listed_names(program: Program) -> frozenset[str]:
 def _arguments(program: Program, scope: Scope, is_wanted: Callable[[Id], bool]) -> Iterator[Demand]:
     """What the libraries in the table need."""
     table, listed = program.knowledge.load(ArgumentsTable), _listed_names(program)
+    values = scope.values
     for at, call in scope.calls():
-        if scope.last_name(call.func) not in listed or not any(
-            map(is_wanted, scope.arguments(call))
-        ):
+        is_listed = getattr(values[call.func], "name", "") in listed
+        if not is_listed or not any(map(is_wanted, scope.arguments(call))):
             continue
         keywords = {keyword.name for _, keyword in scope.each(call.keywords, v.Keyword)}
         for name in sorted(dotted_names(program, scope, call.func) & table.calls.keys())[:1]:
@@ -188,9 +188,11 @@ def _stores(program: Program, scope: Scope) -> Iterator[Demand]:
         target = scope.get(store.target, v.Attr) if store.value != NONE else None
         item = scope.get(scope.origin(target.base), v.Subscript) if target else None
         items = scope.get(item.base, v.Attr) if item else None
+        if not (target and items):
+            continue
         for path, name in table.stores.items():
-            holder = path.removesuffix(f".{items.name}[].{target.name}") if target and items else ""
-            if items and holder != path and holder in class_names(program, scope, items.base):
+            holder = path.removesuffix(f".{items.name}[].{target.name}")
+            if holder != path and holder in class_names(program, scope, items.base):
                 yield Demand(store.target, store.value, table.needs[name])
 
 
@@ -227,7 +229,7 @@ def _field_writes(program: Program, scope: Scope) -> Iterator[tuple[Id, Type, st
 def _truth_tests(program: Program, scope: Scope) -> Iterator[Demand]:
     need = program.knowledge.load(ArgumentsTable).needs["truth"]
     tests = {context.value for context in scope.body.contexts if context.kind is Within.TEST}
-    for value in scope.values:
+    for _, value in scope.every(v.Unary, v.Logical):
         if type(value) is v.Unary and value.op == "not":
             tests.add(value.operand)
         elif type(value) is v.Logical and tests.intersection(value.operands[:-1]):

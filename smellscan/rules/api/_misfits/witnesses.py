@@ -69,26 +69,33 @@ def misfit_of(
     whole = without_none(plain_type_of(program, scope, operand))
     if not whole:
         return None
-    if all(may_lack(program, need, atom) for atom in whole):
+    if _all_lack(program, need, whole):
         return _confirmed(program, scope, operand, need, whole)
     returned = () if need.attribute else _returned(program, scope, operand)
-    if returned and all(may_lack(program, need, atom) for atom in returned):
+    if _all_lack(program, need, returned):
         return _confirmed(program, scope, operand, need, returned)
-    if _is_sum(program, scope, operand, whole):
+    if len(whole) > 1 and _is_sum(program, scope, operand):
         rest = tuple(atom for atom in whole if getattr(atom, "literal", None) != 0)
-        if rest and all(may_lack(program, need, atom) for atom in rest):
+        if _all_lack(program, need, rest):
             return _uncertain(_confirmed(program, scope, operand, need, rest, but_zero=True))
     # Only the few needs that are known by an attribute are worth a look at callers.
     evaluate = type_of if need.attribute and need.help else plain_type_of
     for arm in _arms(scope, operand) if len(whole) > 1 or evaluate is type_of else ():
         own = without_none(evaluate(program, scope, arm))
-        if own and all(may_lack(program, need, atom) for atom in own):
+        if _all_lack(program, need, own):
             found = _confirmed(program, scope, arm, need, own)
             return found if arm == operand else _uncertain(found)
     if need.items and depth < _MAX_NESTING:
         inner = program.knowledge.load(ArgumentsTable).needs[need.items]
         return _misfit_inside(program, scope, operand, inner, depth)
     return None
+
+
+def _all_lack(program: Program, need: Need, type_: Type) -> bool:
+    for atom in type_:
+        if type(atom) is Unknown or not may_lack(program, need, atom):
+            return False
+    return bool(type_)
 
 
 def _uncertain(found: Misfit | Spared | None) -> Misfit | Spared | None:
@@ -122,9 +129,9 @@ def _from_body(program: Program, function: Scope, is_item: bool) -> Type:
     return element_type(evaluators(program)[0], whole) if whole and is_item else whole
 
 
-def _is_sum(program: Program, scope: Scope, operand: Id, type_: Type) -> bool:
+def _is_sum(program: Program, scope: Scope, operand: Id) -> bool:
     """Whether it is a `sum`, which is the integer 0 only if there is nothing to add."""
-    origin = scope.origin(operand) if len(type_) > 1 else NONE
+    origin = scope.origin(operand)
     is_named = scope.get(origin, v.Call) is not None and scope.last_name(origin) == "sum"
     return is_named and "builtins.sum" in dotted_names(program, scope, origin)
 

@@ -221,7 +221,7 @@ class Suspect(Struct, frozen=True):
         """Whether a function that fails on None has been given the value since some place."""
         scope = self.scope
         return any(
-            _always_uses(site.callee, number)
+            _always_uses(self.program, site.callee, number)
             for call_id, call in scope.each(range(start + 1, self.use.operand), v.Call)
             if self.name and self.name in map(scope.path, scope.arguments(call))
             if always_precedes(scope, call_id, self.use.at)
@@ -243,6 +243,14 @@ class Suspect(Struct, frozen=True):
         return None
 
 
+def may_start_case(program: Program, scope: Scope, part: Id) -> bool:
+    """Whether None may come from one of the `exposed` values, with no test to suggest it."""
+    kind = type(scope.values[part])
+    if kind is v.Call or kind is v.Subscript:
+        return source_of(program, scope, part) is not None
+    return is_none(scope, part) or left_to_default(program, scope, part) is not None
+
+
 def _is_for_none(search: Search, step: Step, checks: list[Check]) -> bool:
     """Whether a step leads into a branch that is written for None, and not merely around one."""
     scope, statements = search.scope, search.scope.body.statements
@@ -255,12 +263,11 @@ def _is_for_none(search: Search, step: Step, checks: list[Check]) -> bool:
     return search.holds_use(step.statement) or (bool(block) and not is_elif)
 
 
-def _always_uses(function: Scope, parameter: Id) -> bool:
+def _always_uses(program: Program, function: Scope, parameter: Id) -> bool:
     """Whether a function uses a parameter, outside any test or `try`, as None cannot be used."""
     return any(
-        function.origin(use.operand) == parameter
-        and not any(function.contexts(function.values[use.at]))
-        for use in uses_in(function)
+        function.origin(operand) == parameter and not any(function.contexts(function.values[at]))
+        for at, operand in uses_in(program, function)
     )
 
 

@@ -6,14 +6,17 @@ from msgspec import Struct
 
 from smellscan.dataflow.conditions.atoms import atoms_of
 from smellscan.dataflow.conditions.formulas import PROBES
+from smellscan.dataflow.uses import operations
 from smellscan.facts import values as v
 from smellscan.facts.model import Within
 from smellscan.facts.values import NONE, Id
+from smellscan.program.program import Program
 from smellscan.program.store.scope import Scope
 
 _CONSUMERS = frozenset({"len", "int", "float", "abs", "sorted", "list", "set", "sum", "enumerate"})
-_ARITHMETIC = frozenset({"+", "-", "*", "/", "//", "**"})
-_ORDERINGS = frozenset({"<", "<=", ">", ">="})
+_OPERATORS = frozenset({"+", "-", "*", "/", "//", "**", "<", "<=", ">", ">="})
+_REFUSING = _OPERATORS | {"item", "loop", "spread", "unpacking", "in"}
+_VERBS: dict[type, str] = {v.Subscript: "subscripted", v.Element: "iterated", v.Compare: "searched"}
 _TESTING = (Within.TEST, Within.PASSED)
 _EQUALITIES = {"is": True, "==": True, "is not": False, "!=": False}
 
@@ -27,33 +30,37 @@ class Use(Struct, frozen=True):
     exception: str = "TypeError"
 
 
-def uses_in(scope: Scope) -> Iterator[Use]:
-    """Each such operation, in the order that they run."""
+def uses_in(program: Program, scope: Scope) -> list[tuple[Id, Id]]:
+    """Each such operation with its operand, in the order that they run."""
     values = scope.values
-    for at, value in enumerate(values):
-        if type(value) is v.Attr:
-            if not value.name.startswith("__"):
-                yield Use(at, value.base, f"asked for `{value.name}`", "AttributeError")
-        elif type(value) is v.Call:
-            func = values[value.func]
-            if type(func) is not v.Outer:
-                yield Use(at, value.func, "called")
-            elif func.name in _CONSUMERS and value.args and _is_builtin(scope, func.name):
-                yield Use(at, value.args[0], f"given to `{func.name}`")
-        elif type(value) is v.Subscript:
-            yield Use(at, value.base, "subscripted")
-        elif type(value) is v.Element:
-            yield Use(at, value.iterable, "iterated")
-        elif type(value) is v.Starred or (type(value) is v.Unpacked and value.index == 0):
-            yield Use(at, value.value, "unpacked")
-        elif type(value) is v.Binary and value.op in _ARITHMETIC:
-            for operand in (value.left, value.right):
-                yield Use(at, operand, f"an operand of `{value.op}`")
-        elif type(value) is v.Compare and value.ops[0] in _ORDERINGS:
-            for operand in value.operands[:2]:
-                yield Use(at, operand, f"an operand of `{value.ops[0]}`")
-        elif type(value) is v.Compare and value.ops[0] in ("in", "not in"):
-            yield Use(at, value.operands[1], "searched")
+    found = [
+        (each.at, each.operand)
+        for each in operations(program, scope)
+        if each.kind in _REFUSING
+        and (each.kind != "unpacking" or getattr(values[each.at], "index", 0) == 0)
+    ]
+    found += [(at, read.base) for at, read in scope.every(v.Attr) if read.name[:2] != "__"]
+    for at, call in scope.calls():
+        func = values[call.func]
+        if type(func) is not v.Outer:
+            found.append((at, call.func))
+        elif func.name in _CONSUMERS and call.args and _is_builtin(scope, func.name):
+            found.append((at, call.args[0]))
+    return sorted(found)
+
+
+def use_at(scope: Scope, at: Id, operand: Id) -> Use:
+    """One of `uses_in`, with its wording."""
+    value = scope.values[at]
+    if type(value) is v.Attr:
+        return Use(at, operand, f"asked for `{value.name}`", "AttributeError")
+    if type(value) is v.Call:
+        is_called = operand == value.func
+        return Use(at, operand, "called" if is_called else f"given to `{scope.last_name(at)}`")
+    symbol = value.ops[0] if type(value) is v.Compare else getattr(value, "op", "")
+    if symbol in _OPERATORS:
+        return Use(at, operand, f"an operand of `{symbol}`")
+    return Use(at, operand, _VERBS.get(type(value), "unpacked"))
 
 
 class Check(Struct, frozen=True):
@@ -115,8 +122,8 @@ def exposed(scope: Scope, value_id: Id) -> list[Id]:
             pending += (value.when_false, value.when_true)
         elif type(value) is v.OneOf:
             pending += value.options
-        elif isinstance(value, (v.Attr, v.Subscript, v.Outer)) and value.refined != NONE:
-            pending.append(value.refined)
+        elif (refined := getattr(value, "refined", NONE)) != NONE:
+            pending.append(refined)
         else:
             found.append(at)
     return found

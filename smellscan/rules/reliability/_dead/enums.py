@@ -25,7 +25,7 @@ _ENUM_BASES = ["enum.Enum", "builtins.object"]
 def enums_as_text(program: Program, scope: Scope) -> Iterator[Dead]:
     """Comparisons and `case` patterns whose strings spell a member's name or value."""
     words = _enum_words(program)
-    for at, value in enumerate(scope.values if words else ()):
+    for at, value in scope.every(v.Compare, v.Matches) if words else ():
         if type(value) is v.Compare and value.ops in _EQUALITIES:
             subject, right = value.operands
             display = scope.get(right, v.Display)

@@ -26,8 +26,8 @@ _INSTEAD = {
 
 def needless_ors(program: Program, scope: Scope) -> Iterator[Dead]:
     """`or` after what is always true, and a bare string that ends a test's comparisons."""
-    for at, either in enumerate(scope.values):
-        if type(either) is not v.Logical or either.op != "or":
+    for at, either in scope.every(v.Logical):
+        if either.op != "or":
             continue
         *earlier, last = either.operands
         true = next((part for part in earlier if _is_always_true(program, scope, part)), NONE)

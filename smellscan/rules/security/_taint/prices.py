@@ -2,10 +2,10 @@
 
 import re
 from collections.abc import Iterator
-from dataclasses import replace
 from typing import ClassVar
 
 from msgspec import Struct
+from msgspec.structs import replace
 
 from smellscan.core.knowledge import Regex
 from smellscan.dataflow.evaluate import constant

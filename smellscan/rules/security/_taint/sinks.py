@@ -61,7 +61,7 @@ def _called_by_other_names(
     for key, sinks in sinks_by_key(program, language).items():
         method = key.removeprefix("call:")
         for holder in module.scopes_with("use:" + method):
-            for _, bound in holder.each(range(len(holder.values)), v.Bound):
+            for _, bound in holder.every(v.Bound):
                 if not holder.get(bound.value, v.Attr) or holder.last_name(bound.value) != method:
                     continue
                 for scope, call_id, call in _calls_of(program, holder, bound):

@@ -101,10 +101,7 @@ def declared_names(program: Program, module: Module) -> Mapping[Scope, Collectio
 
 
 def _annotated_names(program: Program, scope: Scope) -> list[str]:
-    annotations = [
-        (scope, bound.name, bound.annotation)
-        for _, bound in scope.each(range(len(scope.values)), v.Bound)
-    ]
+    annotations = [(scope, bound.name, bound.annotation) for _, bound in scope.every(v.Bound)]
     if header := scope.definition:
         annotations += [(scope.outer, each.name, each.annotation) for each in header.parameters]
         annotations.append((scope.outer, RESULT, header.returns))

@@ -163,7 +163,7 @@ def _shows_converted(program: Program, function: Scope, parameter: Id, unit: Uni
         and function.origin(scaled.left) == parameter
         and (shown := shown_as(program, function, text_id, part.value))
         and shown.unit is unit
-        for text_id, text in function.each(range(len(function.values)), v.FString)
+        for text_id, text in function.every(v.FString)
         for _, part in function.each(text.parts, v.Formatted)
     )
 
