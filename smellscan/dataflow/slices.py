@@ -92,6 +92,9 @@ def users(program: Program, scope: Scope) -> dict[Id, list[Id]]:
     for user, value in enumerate(scope.values):
         if type(value) is v.Const or type(value) is v.Outer:
             continue
-        for operand in {*operands(value), *inflows(value)}:
+        parts = inflows(value)
+        if type(value) is v.Choice:
+            parts.append(value.test)
+        for operand in set(parts) if len(parts) > 1 else parts:
             found.setdefault(operand, []).append(user)
     return found

@@ -24,8 +24,8 @@ from smellscan.rules.base import ProgramRule
 _LINES_PER_WORKER = 2_000
 _LINES_FOR_TWO = 1_000
 _LANES_PER_WORKER = 8
-# Its rules need few types, but files from all over the project, and networkx.
-_FAMILY_APART = "structure"
+# Families and rules that need few types, but files from all over the project or a large import.
+_APART = frozenset({"structure", "unit-mismatch", "bad-sql"})
 _ABOUT_THE_RELEASE = ("unchecked-code", "deprecated-api", "unknown-module")
 
 
@@ -114,7 +114,7 @@ class Checker:
         return max(load // share, 2 if touched >= _LINES_FOR_TWO else 1)
 
     def _is_apart(self, rule: str) -> bool:
-        return self._rules.plans[rule].family == _FAMILY_APART
+        return rule in _APART or self._rules.plans[rule].family in _APART
 
     def _is_checked(self, path: str) -> bool:
         if path in (PROJECT, PASSED_OVER) or path in self._state.inputs:

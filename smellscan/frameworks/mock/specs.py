@@ -19,7 +19,7 @@ from smellscan.program.types.fields import options_of
 from smellscan.program.types.inference import evaluators, type_of
 from smellscan.program.types.members import attribute_type, shows_member
 from smellscan.program.types.model import Atom, ClassValue, Function, Instance, Type
-from smellscan.program.types.stores import project_stores
+from smellscan.program.types.stores import module_stores, project_stores, stores_in
 
 _CLASSES = ("Mock", "MagicMock", "AsyncMock", "NonCallableMock", "NonCallableMagicMock")
 _PACKAGES = ("unittest.", "mock.", "pytest_mock.")
@@ -57,12 +57,7 @@ def spec_of(program: Program, scope: Scope, value_id: Id) -> Spec | None:
     if type(value) is not v.Attr:
         return None
     if scope.method_of_self(value.base):
-        stores = [
-            at for at in project_stores(program, value.name) if at.scope.module is scope.module
-        ]
-        own = [store for store in stores if store.owner in (scope.owner, None)]
-        is_sole = len(own) == 1 and own[0].owner is not None and own[0].value != NONE
-        return spec_at(program, own[0].scope, own[0].value) if is_sole else None
+        return _of_field(program, scope.owner, value.name) if scope.owner else None
     holder = spec_at(program, scope, value.base)
     if (
         holder is None
@@ -79,6 +74,14 @@ def spec_at(program: Program, scope: Scope, value_id: Id) -> Spec | None:
     """`spec_of`, through local names."""
     origin = scope.origin(value_id)
     return spec_of(program, scope, origin) if type(scope.values[origin]) in _PASSING_ON else None
+
+
+@query(on_cycle=None)
+def _of_field(program: Program, cls: Scope, name: str) -> Spec | None:
+    stores = module_stores(cls.module, name) if cls.module.in_project else ()
+    own = [store for store in stores if store.owner in (cls, None)]
+    is_sole = len(own) == 1 and own[0].owner is not None and own[0].value != NONE
+    return spec_at(program, own[0].scope, own[0].value) if is_sole else None
 
 
 def may_have(program: Program, spec: Spec, scope: Scope, name: str) -> bool:
@@ -114,8 +117,8 @@ def _is_assigned(program: Program, holder: Spec, scope: Scope, base: Id, name: s
         store.scope.last_name(store.base) == scope.last_name(base)
         or not store.scope.get(store.base, v.Attr)
         for replacing in names
-        for store in project_stores(program, replacing)
-        if store.scope in around
+        for maker in around
+        for store in stores_in(maker, replacing)
     )
 
 

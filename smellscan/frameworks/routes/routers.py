@@ -143,7 +143,7 @@ def chains_in(program: Program, framework: RouterFramework, module: Module) -> t
     return tuple(
         (*above, hop)
         for scope in scopes
-        for call_id, _ in scope.calls()
+        for call_id, _ in scope.calls_named(*names)
         if _may_declare(framework, scope, call_id)
         for hop in _hops(program, framework, scope, call_id)
         if hop.router or not _is_foreign(program, framework, scope, call_id)

@@ -7,7 +7,7 @@ from bisect import bisect_right
 from collections import defaultdict
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from functools import cache
-from operator import attrgetter
+from operator import attrgetter, itemgetter
 from typing import TYPE_CHECKING, Any, TypeVar, cast
 
 from smellscan.core.lazy import lazy
@@ -178,7 +178,7 @@ class Scope:
 
     def unload(self) -> None:
         """Free the body. The scope stays itself, and so do its children."""
-        for name in ("body", "values", "_calls", "_by_kind"):
+        for name in ("body", "values", "_calls", "_calls_by_name", "_by_kind"):
             vars(self).pop(name, None)
 
     @lazy
@@ -323,10 +323,20 @@ class Scope:
         values: list[Any] = self.values
         return [(number, values[number]) for number in self.body.calls]
 
-    def calls_named(self, name: str) -> list[tuple[Id, v.Call]]:
-        """The calls whose callee is spelled with some last name."""
-        values = self.values
-        return [pair for pair in self._calls if getattr(values[pair[1].func], "name", "") == name]
+    def calls_named(self, *names: str) -> Sequence[tuple[Id, v.Call]]:
+        """The calls whose callee is spelled with one of some last names, in order."""
+        by_name = self._calls_by_name
+        if len(names) == 1:
+            return by_name.get(names[0], ())
+        found = (pair for name in by_name.keys() & names for pair in by_name[name])
+        return sorted(found, key=itemgetter(0))
+
+    @lazy
+    def _calls_by_name(self) -> dict[str, list[tuple[Id, v.Call]]]:
+        values, by_name = self.values, defaultdict(list)
+        for pair in self._calls:
+            by_name[getattr(values[pair[1].func], "name", "")].append(pair)
+        return by_name
 
     def reaching(self, binding: Id) -> list[Id]:
         """The Bounds and Params behind a Local's `value`, and an Opaque if it may be unbound."""

@@ -54,6 +54,12 @@ def _models_above(program: Program, cls: Scope) -> tuple[Model, ...]:
     return tuple(dict.fromkeys(model for name in packages for model in models_of(program, name)))
 
 
+def is_modelled(program: Program, function: Scope) -> bool:
+    """Whether `modelled_result` may have an answer for some call of a library's function."""
+    names, results = public_names(function), program.knowledge.load(TypesTable).results
+    return bool(models_of(program, names[1].partition(".")[0])) or any(map(results.get, names))
+
+
 def modelled_result(evaluator: Evaluator, function: Function, arguments: Arguments) -> Type | None:
     """The result of calling a library function, if it is known better than its source says."""
     program, names = evaluator.program, public_names(function.scopes[-1])

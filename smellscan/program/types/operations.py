@@ -4,6 +4,7 @@ from smellscan.facts.values import NONE
 from smellscan.program.names.resolution import defined_scopes, library_class
 from smellscan.program.program import Program
 from smellscan.program.store.scope import Scope
+from smellscan.program.store.tracking import query
 from smellscan.program.types.actuals import NO_ARGUMENTS, Actuals, ImpliedArguments
 from smellscan.program.types.annotations import (
     ANY,
@@ -158,7 +159,21 @@ def _is_foreign(function: Function, actuals: Actuals) -> bool:
 def _method(evaluator: Evaluator, atom: Atom, name: str, actuals: Actuals) -> Type:
     if type(atom) is Unknown:
         return (atom,)
-    methods = member_type(evaluator, atom, name) if type(atom) is Instance else None
+    if type(atom) is not Instance:
+        return _OTHER
+    if type(actuals) is ImpliedArguments and atom.cls.module.name == "builtins":
+        return _builtin_method(evaluator.root, atom, name, *actuals.by_position())
+    return _called_method(evaluator, atom, name, actuals)
+
+
+@query(on_cycle=unknown(Why.RECURSIVE))
+def _builtin_method(evaluator: Evaluator, atom: Instance, name: str, *arguments: Type) -> Type:
+    """Loops and subscripts come to a few combinations of types, again and again."""
+    return _called_method(evaluator, atom, name, ImpliedArguments(*arguments))
+
+
+def _called_method(evaluator: Evaluator, atom: Instance, name: str, actuals: Actuals) -> Type:
+    methods = member_type(evaluator, atom, name)
     if not methods:
         return _OTHER
     return join(
@@ -290,7 +305,18 @@ def _operate(evaluator: Evaluator, operator: str, left: Atom, right: Atom) -> Ty
         return instance_of(program, "builtins.list", exact=True)  # of placeholders for other items
     if left.cls is right.cls and (left.cls.full_name, operator) in _MERGING:
         return (_merged(left, right),)
-    method = _OPERATOR_METHODS[operator]
+    if left.cls.module.name == right.cls.module.name == "builtins":
+        return _builtin_operator(evaluator.root, operator, left, right)
+    return _by_methods(evaluator, operator, left, right)
+
+
+@query(on_cycle=unknown(Why.RECURSIVE))
+def _builtin_operator(evaluator: Evaluator, operator: str, left: Instance, right: Instance) -> Type:
+    return _by_methods(evaluator, operator, left, right)
+
+
+def _by_methods(evaluator: Evaluator, operator: str, left: Instance, right: Instance) -> Type:
+    program, method = evaluator.program, _OPERATOR_METHODS[operator]
     attempts = [(left, f"__{method}__", right), (right, f"__r{method}__", left)]
     if left.cls.module.name == "builtins" and right.cls.module.name != "builtins":
         attempts.reverse()

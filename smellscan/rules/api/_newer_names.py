@@ -47,7 +47,7 @@ def newer_names(program: Program, scope: Scope, oldest: int) -> Iterator[Feature
             path = f"{source.name}.{imported.name}".rstrip(".*")
             yield Feature(f"`{path}`", _since(program, path), imported)
     builtins, members, keywords = _suspects(program, oldest)
-    for number, value in enumerate(scope.values):
+    for number, value in scope.every(v.Attr, v.Outer):
         if type(value) is v.Attr:
             yield from _of_module(program, scope, number, value)
             if value.name in members:

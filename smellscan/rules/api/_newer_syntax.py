@@ -46,13 +46,13 @@ def newer_syntax(scope: Scope, oldest: int) -> Iterator[Feature]:
             yield Feature("a list of type parameters", 12, place, "use `TypeVar`")
         if definition.parameters and definition.parameters[0].kind is ParameterKind.POSITIONAL_ONLY:
             yield Feature("`/` among parameters", 8, place)
-    for value in values:
+    for _, value in scope.every(v.Opaque, v.FString, *[v.Local] * (oldest < 8)):
         if type(value) is v.Opaque and value.kind == "template":
             yield Feature("a t-string", 14, value)
         elif type(value) is v.FString and oldest < 12 and _is_nested(scope, value):
             title = "an f-string with its own quote, a backslash or a line break in a field"
             yield Feature(title, 12, value, "compute the value first")
-        elif oldest < 8 and type(value) is v.Local and _is_walrus(values[value.value], value):
+        elif type(value) is v.Local and _is_walrus(values[value.value], value):
             yield Feature("`:=`", 8, value, "assign first")
 
 

@@ -39,9 +39,8 @@ def first_pages(program: Program, module: Module) -> Iterator[tuple[Scope, Id, P
 
     names = {key.partition(":")[2] for key in module.keys_starting(*_LISTING_CALLS)}
     for scope in scopes_calling(module, *names):
-        for call_id, call in scope.calls():
-            method = scope.get(call.func, v.Attr)
-            if method is None or method.name not in names or call.args:
+        for call_id, call in scope.calls_named(*names):
+            if call.args or not scope.get(call.func, v.Attr):
                 continue
             paging = pagination_of(program, scope, call)
             if (

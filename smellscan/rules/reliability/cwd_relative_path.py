@@ -86,8 +86,8 @@ def _file_calls(program: Program, module: Module, access: str) -> Iterator[tuple
     """The calls that read, or write, a file or a folder, each with its path."""
     names = {*spellings_of(program, _FILES)[0], *program.knowledge.load(Reliability).path_readers}
     for scope in scopes_calling(module, *names):
-        for call_id, call in scope.calls():
-            path = _path_of(scope, call) if scope.last_name(call_id) in names else NONE
+        for call_id, call in scope.calls_named(*names):
+            path = _path_of(scope, call)
             if path != NONE and _access(program, scope, call_id, call) == access:
                 yield scope, call_id, path
 

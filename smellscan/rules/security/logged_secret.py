@@ -69,13 +69,11 @@ class LoggedSecret(ProgramRule):
     def check(self, module: Module, program: Program) -> Iterator[Finding | Exemption]:
         if module.is_test:
             return
-        index, table = module.facts.index, suspects(program)
-        logging = {number for name in _LEVELS for number in index.get("call:" + name, ())}
+        table = suspects(program)
         for scope in module.scopes:
-            has_secret = table.has_variable(scope)
-            for call_id, call in scope.calls() if has_secret or scope.number in logging else ():
-                is_candidate = has_secret or scope.last_name(call_id) in _LEVELS
-                if is_candidate and table.among(scope, call):
+            calls = scope.calls() if table.has_variable(scope) else scope.calls_named(*_LEVELS)
+            for call_id, call in calls:
+                if table.among(scope, call):
                     yield from self._check_call(program, scope, call_id)
 
     def _check_call(

@@ -34,7 +34,7 @@ def detections(program: Program, module: Module) -> Iterator[tuple[Scope, Id, De
         at for name in names for key in ("use:", "call:") for at in index.get(key + name, ())
     }
     for scope in map(module.numbered, sorted(numbers)):
-        for value_id in range(len(scope.values)):
+        for value_id, _ in scope.every(v.Compare, v.Subscript, v.Call):
             if detected := _detected(program, scope, value_id):
                 yield scope, value_id, detected
 

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Callable, Iterator
 from enum import Enum, auto
+from operator import attrgetter
 
 from msgspec import Struct
 from msgspec.structs import replace
@@ -28,6 +29,7 @@ from smellscan.rules.api._calls.knowledge import OptionsTable
 from smellscan.rules.api._calls.spreading import deferred_call
 from smellscan.rules.api._calls.uses import dependents, inputs, keyword_changes, strings_in
 
+_KIND = attrgetter("kind")
 _HARMLESS_HANDLERS = frozenset(
     {"ImportError", "ModuleNotFoundError", "OSError", "FileNotFoundError", "KeyboardInterrupt"}
 )
@@ -198,21 +200,19 @@ class Run:
             return End.UNCLEAR if self._touches(index) else End.LEAVES
         bindings = self.scope.body.bindings
         names = {name for name, ids in bindings.items() if not self.tainted.isdisjoint(ids)}
-        seeds = frozenset(
-            n for n, one in enumerate(inner.values) if type(one) is v.Outer and one.name in names
-        )
+        seeds = frozenset(number for number, read in inner.every(v.Outer) if read.name in names)
         frame = Frame(self.program, inner, {}, keyword=self.frame.keyword, outer=self.frame)
         end = Run(frame, self.signature, self.probe, seeds, self.follow).block(NONE, "body", False)
         return end if isinstance(end, Problem) else End.UNCLEAR
 
     def _touches(self, index: int) -> bool:
         values = self.scope.value_range(index)
-        return any(one in values for one in self.tainted)
+        return not self.tainted.isdisjoint(values)
 
     def _may_leave(self, index: int, *kinds: str) -> bool:
         statements = self.scope.body.statements
-        inside = statements[index : statements[index].end]
-        return any(one.kind in (kinds or ("return", "continue", "break")) for one in inside)
+        inside = map(_KIND, statements[index : statements[index].end])
+        return not {*(kinds or ("return", "continue", "break"))}.isdisjoint(inside)
 
     def _is_settled(self, index: int) -> bool:
         """Whether every test of an `if` and its `elif`s is known to be false."""
@@ -229,9 +229,9 @@ class Run:
         last = (
             statements[index + 1].first_value if index + 1 < len(statements) else len(scope.values)
         )
-        for number in range(statement.first_value, last):
+        for number in filter(self.tainted.__contains__, range(statement.first_value, last)):
             value = scope.values[number]
-            if number not in self.tainted or type(value) not in (v.Call, v.Subscript):
+            if type(value) not in (v.Call, v.Subscript):
                 continue
             if not frame.runs(value, statement.context):
                 continue

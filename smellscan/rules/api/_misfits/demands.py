@@ -155,10 +155,8 @@ def _listed_names(program: Program) -> frozenset[str]:
 def _arguments(program: Program, scope: Scope, is_wanted: Callable[[Id], bool]) -> Iterator[Demand]:
     """What the libraries in the table need."""
     table, listed = program.knowledge.load(ArgumentsTable), _listed_names(program)
-    values = scope.values
-    for at, call in scope.calls():
-        is_listed = getattr(values[call.func], "name", "") in listed
-        if not is_listed or not any(map(is_wanted, scope.arguments(call))):
+    for at, call in scope.calls_named(*listed):
+        if not any(map(is_wanted, scope.arguments(call))):
             continue
         keywords = {keyword.name for _, keyword in scope.each(call.keywords, v.Keyword)}
         for name in sorted(dotted_names(program, scope, call.func) & table.calls.keys())[:1]:

@@ -41,8 +41,9 @@ def sinks_in(program: Program, language: type[Language], module: Module) -> Iter
     deferring = program.knowledge.load(Flow).deferring
     keys = (*table, *("call:" + name for name in deferring))
     numbers = {number for key in keys for number in index.get(key, ())}
+    names = [key.removeprefix("call:") for key in keys if key in index]
     for scope in map(module.numbered, sorted(numbers)):
-        for call_id, call in scope.calls():
+        for call_id, call in scope.calls_named(*names):
             skipped = deferring.get(scope.last_name(call_id), len(call.args))
             if skipped < len(call.args) and "call:" + scope.last_name(call_id) not in table:
                 function, *arguments = call.args[skipped:]
