@@ -31,13 +31,12 @@ _READING_THE_FRAME = {
 def local_flows(scope: Scope) -> Iterator[tuple[str, Id, Id]]:
     """Each local's name, a Param or Bound of it, and a read that this may reach."""
     known: dict[Id, list[Id]] = {}
-    for read, value in enumerate(scope.values):
-        if type(value) is v.Local:
-            if value.value not in known:
-                reaching = scope.reaching(value.value)
-                known[value.value] = [one for one in reaching if not scope.get(one, v.Opaque)]
-            for assignment in known[value.value]:
-                yield value.name, assignment, read
+    for read, value in scope.every(v.Local):
+        if value.value not in known:
+            reaching = scope.reaching(value.value)
+            known[value.value] = [one for one in reaching if not scope.get(one, v.Opaque)]
+        for assignment in known[value.value]:
+            yield value.name, assignment, read
 
 
 class Summary(NamedTuple):
@@ -50,7 +49,9 @@ class Summary(NamedTuple):
 
     def then(self, later: "Summary") -> "Summary":
         """These statements, followed by others."""
-        ends = dict(self.ends)
+        if self is NOTHING:
+            return later
+        ends = self.ends.copy()
         sure = ends.pop(NEXT, self.assigned)
         for way, names in later.ends.items() if NEXT in self.ends else ():
             ends[way] = ends.get(way, ALL) & (sure & ~later.deleted | names)
@@ -122,7 +123,9 @@ class Liveness:
         for at in range(start, following[0].first_value if following else len(values)):
             value = values[at]
             if type(value) is v.Local:
-                if not all(start <= source < at for source in self._sources(value)):
+                if value.value < start or not all(
+                    start <= source < at for source in self._sources(value)
+                ):
                     read |= self._bits.get(value.name, 0)
             elif type(value) is v.Outer:  # an annotation may name a local
                 read |= self._bits.get(value.name, 0)

@@ -297,12 +297,10 @@ def _definition(builder: Builder, node: FunctionNode | ast.ClassDef) -> list[Id]
     keywords = _DEFINITION_KEYWORDS.match(builder.file.lines[line - 1].encode(), col)
     docstring, block = split_docstring(node.body)
     decorators = [read(builder, decorator) for decorator in node.decorator_list]
-    inner = Builder(builder.file, builder.number)
-    inner.is_class, inner.instance = isinstance(node, ast.ClassDef), builder.instance
     definition = Definition(
         kind="class" if isinstance(node, ast.ClassDef) else "function",
         name=node.name,
-        scope=inner.number,
+        scope=len(builder.file.bodies),
         value=NONE,
         line=line,
         name_col=keywords.end() if keywords else col,
@@ -314,18 +312,20 @@ def _definition(builder: Builder, node: FunctionNode | ast.ClassDef) -> list[Id]
         docstring="" if builder.file.outline else encodable(docstring),
     )
     if isinstance(node, ast.ClassDef):
+        inner = builder.nested(is_class=True)
         definition.bases = [read(builder, base) for base in node.bases]
         definition.keywords = read_keywords(builder, node.keywords)
         read_block(inner, block)
     else:
+        own = None if builder.file.outline else builder.nested(is_class=False)
+        if own is None:
+            builder.skip(node)
         definition.parameters = read_parameters(builder, node.args)
         definition.returns = read_annotation(builder, node.returns)
         marks = {getattr(builder.values[decorator], "name", "") for decorator in decorators}
         definition.takes_instance = builder.is_class and not marks & {"staticmethod", "classmethod"}
-        if builder.file.outline:
-            builder.file.skipped[inner.number] = node
-        else:
-            read_function_body(inner, node, definition.takes_instance)
+        if own:
+            read_function_body(own, node, definition.takes_instance)
     definition.value = builder.add(v.Defined(*builder.at(node), len(builder.body.definitions)))
     builder.body.definitions.append(definition)
     builder.bind(node.name, definition.value, node)

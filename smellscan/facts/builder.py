@@ -27,6 +27,9 @@ Positioned = (
 )
 
 
+_LEFT_OUT = empty_body()
+
+
 class FileBuilder(Struct):
     """What the scopes of one file share."""
 
@@ -72,6 +75,18 @@ class Builder:
         self.path_tails: set[object] = set()
         self.shared: dict[object, Id] = {}  # in an outline, the values that are added only once
         self._unbound = NONE
+
+    def nested(self, *, is_class: bool) -> "Builder":
+        """Start the scope of a definition in this one."""
+        inner = Builder(self.file, self.number)
+        inner.is_class, inner.instance = is_class, self.instance
+        return inner
+
+    def skip(self, function: ast.FunctionDef | ast.AsyncFunctionDef) -> None:
+        """Only number the scope of a function, as an outline does."""
+        self.file.skipped[len(self.file.bodies)] = function
+        self.file.bodies.append(_LEFT_OUT)
+        self.file.parents.append(self.number)
 
     def add(self, value: AnyValue) -> Id:
         """Append to the table."""

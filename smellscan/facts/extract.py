@@ -9,7 +9,7 @@ from smellscan.facts.blocks import read_block, read_function_body
 from smellscan.facts.builder import Builder, FileBuilder
 from smellscan.facts.compiling import refusal
 from smellscan.facts.expressions import encodable, read_annotation
-from smellscan.facts.index import body_keys, header_keys, skipped_keys
+from smellscan.facts.index import body_keys, header_keys, skipped_keys, spelled_keys
 from smellscan.facts.limits import LimitError, check_size
 from smellscan.facts.loads import loads_key
 from smellscan.facts.model import Body, Definition, FileFacts, Problem
@@ -91,7 +91,7 @@ def _module_facts(tree: ast.Module, text: str, lines: Sequence[str], outline: bo
     read_block(Builder(file, NONE), block)
     if not outline and not text.isascii():
         _count_columns_in_code_points(file)
-    facts, index = _file_facts(file), _index(file)
+    facts, index = _file_facts(file), _index(file, text)
     if not outline:
         facts.refusal = refusal(file, tree, text)
         facts.shapes = file_shapes(file.bodies, index)
@@ -110,11 +110,12 @@ def _file_facts(file: FileBuilder) -> FileFacts:
     return FileFacts(bodies, file.parents)
 
 
-def _index(file: FileBuilder) -> dict[str, list[int]]:
+def _index(file: FileBuilder, text: str) -> dict[str, list[int]]:
     index: dict[str, list[int]] = {}
+    spelled = spelled_keys(text) if file.skipped else ()
     for number, body in enumerate(file.bodies):
         if skipped := file.skipped.get(number):
-            keys = skipped_keys(skipped, file.lines)
+            keys = skipped_keys(skipped, spelled)
         else:
             keys = body_keys(body, outline=file.outline)
         for key in sorted(keys):
@@ -122,7 +123,7 @@ def _index(file: FileBuilder) -> dict[str, list[int]]:
                 index[key].append(number)
             else:
                 index[key] = [number]
-        for key, scope in header_keys(body):
+        for key, scope in header_keys(body) if body.definitions else ():
             index.setdefault(key, []).append(scope)
     return index
 

@@ -29,6 +29,7 @@ marks a function that may warn of a deprecation.
 """
 
 import ast
+from bisect import bisect_left
 from collections.abc import Iterator, Sequence
 from typing import Any
 
@@ -118,19 +119,34 @@ def header_keys(body: Body) -> Iterator[tuple[str, int]]:
             yield "base:*", definition.scope
 
 
-def skipped_keys(node: ast.FunctionDef | ast.AsyncFunctionDef, lines: Sequence[str]) -> set[str]:
-    """The keys of a function whose body an outline leaves out."""
+def spelled_keys(text: str) -> list[tuple[int, str]]:
+    """The line of each spelling that gives a key to a function which an outline leaves out."""
+    found = []
+    for key, spellings in _DYNAMIC_SPELLINGS.items():
+        for spelling in spellings:
+            line = 1
+            for before in text.split(spelling)[:-1] if spelling in text else ():
+                line += before.count("\n")
+                found.append((line, key))
+    return sorted(found)
+
+
+def skipped_keys(
+    node: ast.FunctionDef | ast.AsyncFunctionDef, spelled: Sequence[tuple[int, str]]
+) -> set[str]:
+    """The keys of such a function, given its file's `spelled_keys`."""
     keys: set[str] = set()
-    for statement in walk_statements(node.body, into_definitions=True):
+    for line, key in spelled[bisect_left(spelled, (node.lineno,)) :] if spelled else ():
+        if line > (node.end_lineno or 0):
+            break
+        keys.add(key)
+    is_hollow = len(node.body) == 1 and type(node.body[0]) is ast.Expr
+    for statement in () if is_hollow else walk_statements(node.body, into_definitions=True):
         if isinstance(statement, ast.Global):
             keys.update("global:" + name for name in statement.names)
         for target in assignment_targets(statement):
             if isinstance(target, ast.Attribute):
                 keys.add("store:" + target.attr)
-    text = "".join(lines[node.lineno - 1 : node.end_lineno])
-    for key, spellings in _DYNAMIC_SPELLINGS.items():
-        if any(spelling in text for spelling in spellings):
-            keys.add(key)
     return keys
 
 

@@ -50,30 +50,43 @@ def making_of(
     program: Program, scope: Scope, value_id: Id, path: Path, depth: int = 0
 ) -> Making | None:
     """How a part of a value is made, if every way makes a constant or has known keys."""
-    flows = _Whole(program)
-    made: list[Making] = []
+    own = _up_to_parameters(program, scope, value_id, path)
+    if own is None:
+        return None
+    parts = [replace(own, parameters=())]
+    for parameter in own.parameters:
+        part = _from_parameter(program, parameter, depth)
+        if part is None:
+            return None
+        parts.append(part)
+    making = _joined(parts) if own.parameters else own
+    is_registry = making.is_shared and not making.keys  # what others are meant to fill
+    return None if is_registry or not (making.layouts or depth) else making
+
+
+@query(on_cycle=None)
+def _up_to_parameters(program: Program, scope: Scope, value_id: Id, path: Path) -> Making | None:
+    """The same, short of the callers, which are the most costly to find."""
+    flows, layouts, parameters = _Whole(program), [], []
 
     def is_seen(source: Source) -> bool:
-        """Callers are the most costly to find, so parameters wait."""
-        if type(source.scope.values[source.id]) in (v.Const, v.Param):
+        kind = type(source.scope.values[source.id])
+        if kind is v.Const:
             return True
-        part = _from_source(program, source, depth)
-        made.extend([part] if part else ())
-        return part is not None
+        if first_attribute(source.path):
+            return False
+        if kind is v.Param:
+            parameters.append(replace(source, trail=None))
+            return source.scope.header.parameters[source.id].kind not in VARIADIC
+        layouts.append(layout := _layout(program, source))
+        return layout is not None
 
     found = origins(flows, scope, value_id, path, needs=is_seen)
     if not found.is_complete or any(map(_is_rebound_elsewhere, found.route)):
         return None
-    parts = [Making((), found.route, flows.is_shared), *made]
-    for source in found.sources:
-        if source.scope.get(source.id, v.Param):
-            part = _from_source(program, source, depth)
-            if part is None:
-                return None
-            parts.append(part)
-    making = _joined(parts)
-    is_registry = making.is_shared and not making.keys  # what others are meant to fill
-    return None if is_registry or not (making.layouts or depth) else making
+    made = {(layout.scope, layout.id): layout for layout in layouts if layout}
+    route = tuple(dict.fromkeys(found.route))
+    return Making(tuple(made.values()), route, flows.is_shared, tuple(parameters))
 
 
 def written_key(scope: Scope, value_id: Id) -> object:
@@ -98,26 +111,29 @@ def _is_rebound_elsewhere(move: Move) -> bool:
     return type(bound) is v.Bound and "global:" + bound.name in move.scope.module.facts.index
 
 
-def _from_source(program: Program, source: Source, depth: int) -> Making | None:
-    scope, value = source.scope, source.scope.values[source.id]
-    if first_attribute(source.path):
-        return None
-    keys = [key if kind == "item" else ... for kind, key in source.path]
-    if type(value) is v.Param:
-        parameter = scope.header.parameters[value.index]
-        if parameter.kind in VARIADIC:
-            return None
-        passed = _from_callers(program, source, depth) if depth < _MAX_CALLERS_DEEP else None
-        declared = (
-            None if passed else declared_layout(program, scope.outer, parameter.annotation, keys)
-        )
-        return passed or (Making((declared,), (), is_declared=True) if declared else None)
-    for model in models_in_use(program) if type(value) is v.Call else ():
-        if type(value) is v.Call and (given := model.keys(program, scope, value, keys)):
-            entries: Entries = dict.fromkeys(given.names, (scope, source.id))
-            return Making((Layout(scope, source.id, "dict", entries, given),), ())
+def _keys(path: Path) -> list[object]:
+    return [key if kind == "item" else ... for kind, key in path]
+
+
+def _layout(program: Program, source: Source) -> Layout | None:
+    scope, keys = source.scope, _keys(source.path)
+    if call := scope.get(source.id, v.Call):
+        for model in models_in_use(program):
+            if given := model.keys(program, scope, call, keys):
+                entries: Entries = dict.fromkeys(given.names, (scope, source.id))
+                return Layout(scope, source.id, "dict", entries, given)
     layout = None if keys else layout_of(program, scope, source.id)
-    return Making((layout,), ()) if layout and layout.kind == "dict" else None
+    return layout if layout and layout.kind == "dict" else None
+
+
+@query(on_cycle=None)
+def _from_parameter(program: Program, source: Source, depth: int) -> Making | None:
+    if depth < _MAX_CALLERS_DEEP and (passed := _from_callers(program, source, depth)):
+        return passed
+    function = source.scope
+    annotation = function.header.parameters[source.id].annotation
+    declared = declared_layout(program, function.outer, annotation, _keys(source.path))
+    return Making((declared,), (), is_declared=True) if declared else None
 
 
 def _from_callers(program: Program, parameter: Source, depth: int) -> Making | None:
@@ -132,7 +148,7 @@ def _from_callers(program: Program, parameter: Source, depth: int) -> Making | N
                 return None
             parts.append(part)
     making = _joined(parts)
-    through = (replace(parameter, trail=None), *making.parameters)
+    through = (parameter, *making.parameters)
     return replace(making, parameters=through) if making.layouts else None
 
 

@@ -5,7 +5,7 @@ from __future__ import annotations
 import re
 from bisect import bisect_right
 from collections import defaultdict
-from collections.abc import Callable, Iterable, Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from functools import cache
 from operator import attrgetter, itemgetter
 from typing import TYPE_CHECKING, Any, TypeVar, cast
@@ -296,16 +296,14 @@ class Scope:
             if value_id != NONE and (type(value := values[value_id]) is kind or kind is v.Value):
                 yield value_id, value
 
-    def every(self, *kinds: type[ValueT]) -> Iterable[tuple[Id, ValueT]]:
+    def every(self, *kinds: type[ValueT]) -> Sequence[tuple[Id, ValueT]]:
         """All the values of some kinds, in order. Far quicker than a pass over `values`."""
-        by_kind, ids = self._by_kind, list[Id]()
-        for kind in kinds:
-            ids += by_kind.get(kind, ())
-        if not ids:
-            return ()
-        ids.sort()
         values: list[Any] = self.values
-        return zip(ids, map(values.__getitem__, ids))  # noqa: B905
+        ids: list[Id] = []
+        for kind in kinds if values else ():
+            ids += self._by_kind.get(kind, ())
+        ids.sort()
+        return [(number, values[number]) for number in ids] if ids else ()
 
     @lazy
     def _by_kind(self) -> dict[type, list[Id]]:
@@ -325,7 +323,7 @@ class Scope:
 
     def calls_named(self, *names: str) -> Sequence[tuple[Id, v.Call]]:
         """The calls whose callee is spelled with one of some last names, in order."""
-        by_name = self._calls_by_name
+        by_name = self._calls_by_name if self.calls() else {}
         if len(names) == 1:
             return by_name.get(names[0], ())
         found = (pair for name in by_name.keys() & names for pair in by_name[name])

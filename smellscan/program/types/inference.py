@@ -96,15 +96,20 @@ class Inference:
             kind = type(value)
         if kind is v.Const:
             return literal_type(self.program, value.value)  # type: ignore[union-attr]
-        if type(value) is v.Outer and value.refined == NONE and scope.kind == "function":
-            body = scope.body
-            is_in_annotation = body.contexts[value.context].kind is _ANNOTATION
-            if is_in_annotation or body.declared_global:
-                key = self, scope, value.name, is_in_annotation
-            else:  # functions side by side see the same names
-                key = self, scope.parent, value.name
-        else:
-            key = self, scope, value_id
+        key = self, scope, value_id
+        if scope.kind == "function":
+            read, member = value, ""
+            if type(value) is v.Attr and value.refined == NONE:  # a member of one name has one type
+                read, member = scope.values[value.base], value.name
+            if type(read) is v.Local:
+                key = self, scope, read.value, member
+            elif type(read) is v.Outer and read.refined == NONE:
+                body = scope.body
+                is_in_annotation = body.contexts[read.context].kind is _ANNOTATION
+                if is_in_annotation or body.declared_global:
+                    key = self, scope, read.name, member, is_in_annotation
+                else:  # functions side by side see the same names
+                    key = self, scope.parent, read.name, member
         tracker = self.tracker
         known = tracker.answers.get(key)
         if known is None:

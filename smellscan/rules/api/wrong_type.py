@@ -180,12 +180,11 @@ def _trace(use: Use) -> Iterator[Evidence]:
 
 def _is_as_declared(program: Program, site: CallSite, number: int, argument: Id) -> bool:
     """Whether all that is known of an argument is what the callee asks for, as nearly always."""
-    declared = plain_type_of(program, site.callee, number)
+    given = plain_type_of(program, site.scope, argument)
+    known = [atom for atom in given if type(atom) is not Unknown and type(atom) is not NoneValue]
+    declared = plain_type_of(program, site.callee, number) if known else ()
     classes = [atom.cls for atom in declared if type(atom) is Instance]
-    return all(
-        isinstance(atom, (Unknown, NoneValue)) or (type(atom) is Instance and atom.cls in classes)
-        for atom in plain_type_of(program, site.scope, argument)
-    )
+    return all(type(atom) is Instance and atom.cls in classes for atom in known)
 
 
 def _is_left_to_caller(program: Program, use: Use) -> bool:
