@@ -57,9 +57,10 @@ def lacking_despite_annotation(program: Program, scope: Scope, read: Id) -> Type
             break
     else:
         return ()
-    return tuple(
+    seen = contradicting(program, scope, attribute.base)
+    return seen and tuple(
         atom
-        for atom in contradicting(program, scope, attribute.base)
+        for atom in seen
         if judge(program, scope.module, (atom,), attribute.name, is_called=_is_called(scope, read))
         is Outcome.ABSENT
     )

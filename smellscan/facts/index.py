@@ -125,7 +125,7 @@ def spelled_keys(text: str) -> list[tuple[int, str]]:
     for key, spellings in _DYNAMIC_SPELLINGS.items():
         for spelling in spellings:
             line = 1
-            for before in text.split(spelling)[:-1] if spelling in text else ():
+            for before in text.split(spelling)[:-1]:
                 line += before.count("\n")
                 found.append((line, key))
     return sorted(found)

@@ -19,13 +19,13 @@ def mutations(scope: Scope) -> Iterator[tuple[Id, Id, str, Id]]:
     The method of an operation is its operator, such as `+=`. That of a store or `del` is empty.
     """
     values = scope.values
-    for call_id, call in scope.calls():
+    for call_id, call in scope.calls_named(*MUTATORS):
         func = values[call.func]
-        if type(func) is v.Attr and func.name in MUTATORS:
+        if type(func) is v.Attr:
             yield call_id, func.base, func.name, call.args[-1] if call.args else NONE
     for store in scope.body.stores:
         target = values[store.target]
-        if isinstance(target, (v.Attr, v.Subscript)):
+        if type(target) is v.Subscript or type(target) is v.Attr:
             yield store.target, target.base, "", store.value
     for statement in scope.body.statements:
         if statement.kind == "augassign":

@@ -35,6 +35,7 @@ _REFUSALS = (
     "boto3.exceptions.ResourceNotExistsError",
 )  # fmt: skip
 _MAX_SHOWN = 30
+_MAY_BE_TEXT = frozenset({v.Const, v.Local, v.Outer})
 
 
 class Spared(Reason):
@@ -129,6 +130,10 @@ def _texts(program: Program, scope: Scope) -> Iterator[tuple[v.Call, Type, Place
     """The arguments of known callees that are short strings, written out or held in a name."""
     values = scope.values
     for _, call in scope.calls():
+        if not call.keywords and _MAY_BE_TEXT.isdisjoint(
+            map(type, map(values.__getitem__, call.args))
+        ):
+            continue
         for place, argument in arguments_of(scope, call).items():
             written = scope.literal(argument)
             is_option = type(written) is str and _OPTION.fullmatch(written)

@@ -19,7 +19,8 @@ from smellscan.core.knowledge import Entry, Table
 from smellscan.program.names.imports import Importable
 from smellscan.program.names.resolution import Unresolved
 from smellscan.program.program import Program
-from smellscan.program.store.scope import Module
+from smellscan.program.store.scope import Module, Scope
+from smellscan.program.store.tracking import query
 from smellscan.program.types.classes import (
     ancestor_names,
     ancestry,
@@ -144,6 +145,12 @@ def may_lack(program: Program, need: Need, atom: Atom) -> bool:
         return bool(need.classes or need.methods) and _OWN[type(atom)].isdisjoint(need.methods)
     if need.length and atom.fixed:
         return len(atom.args) != need.length
+    return _class_may_lack(program, need, atom.cls, atom.exact)
+
+
+@query(on_cycle=False)
+def _class_may_lack(program: Program, need: Need, cls: Scope, exact: bool) -> bool:
+    atom = Instance(cls, exact=exact)
     if _is_listed(need, atom):
         return True
     if "__dataclass_fields__" in need.methods and _may_be_decorated(program, atom):
