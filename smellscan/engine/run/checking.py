@@ -25,7 +25,7 @@ _LINES_PER_WORKER = 2_000
 _LINES_FOR_TWO = 1_000
 _LANES_PER_WORKER = 8
 # Families and rules that need few types, but files from all over the project or a large import.
-_APART = frozenset({"structure", "unit-mismatch", "bad-sql"})
+_APART = frozenset({"structure", "bad-sql"})
 _ABOUT_THE_RELEASE = ("unchecked-code", "deprecated-api", "unknown-module")
 
 
