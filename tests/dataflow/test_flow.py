@@ -11,6 +11,7 @@ from smellscan.dataflow.trace.fields import declared_fields
 from smellscan.dataflow.trace.moves import Flows
 from smellscan.dataflow.trace.origins import origins
 from smellscan.dataflow.trace.search import Tracer
+from smellscan.dataflow.uses import operations
 from smellscan.dataflow.writes.changes import changes
 from smellscan.dataflow.writes.parts import item
 from smellscan.program.names.resolution import library_symbols
@@ -177,3 +178,17 @@ def f(box: Box): ask(box.size)
     program, scope, call = asked(tmp_path, source)
     found = origins(Flows(program), scope, call.args[0]).sources
     assert ("5" in [source.scope.source(source.id) for source in found]) is is_followed
+
+
+def test_a_search_ends_at_the_first_source_that_is_not_wanted(tmp_path):
+    program, scope, call = asked(tmp_path, "def f(a, b):\n    ask(1 if a else 2 if b else 3)")
+    found = origins(Flows(program), scope, call.args[0], needs=lambda at: scope.literal(at.id) != 2)
+    assert [scope.literal(source.id) for source in found.sources] == [1, 2]
+    assert not found.is_complete
+
+
+def test_operations_are_listed_in_the_order_that_they_run(tmp_path):
+    source = "def f(a, b):\n    for x in a[0]:\n        ask(x + 1, x == b, x in b, *a, **b)"
+    program, scope, _ = asked(tmp_path, source)
+    listed = [f"{each.kind} {scope.source(each.operand)}" for each in operations(program, scope)]
+    assert listed == ["item a", "loop a[0]", "+ x", "+ 1", "in b", "spread a", "mapping b"]

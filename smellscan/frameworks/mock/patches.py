@@ -63,12 +63,16 @@ def patches_in(program: Program, scope: Scope) -> tuple[Patch, ...]:
     )
 
 
-def patches_on(program: Program, function: Scope) -> Iterator[Patch]:
+@query(on_cycle=())
+def patches_on(program: Program, function: Scope) -> tuple[Patch, ...]:
     """The patches that decorate a function or its class, in the order that they pass mocks."""
-    for decorated in filter(None, (function, function.owner)):
-        for call_id, call in decorated.outer.each(decorated.header.decorators[::-1], v.Call):
-            if form := _form(program, decorated.outer, call):
-                yield from _patches(program, decorated.outer, call_id, call, form)
+    return tuple(
+        patch
+        for decorated in filter(None, (function, function.owner))
+        for call_id, call in decorated.outer.each(decorated.header.decorators[::-1], v.Call)
+        if (form := _form(program, decorated.outer, call))
+        for patch in _patches(program, decorated.outer, call_id, call, form)
+    )
 
 
 def passed_mocks(program: Program, function: Scope) -> int:
