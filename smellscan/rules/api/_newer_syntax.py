@@ -47,7 +47,7 @@ def newer_syntax(scope: Scope, oldest: int) -> Iterator[Feature]:
             yield Feature("a list of type parameters", 12, place, "use `TypeVar`")
         if definition.parameters and definition.parameters[0].kind is ParameterKind.POSITIONAL_ONLY:
             yield Feature("`/` among parameters", 8, place)
-    for _, value in scope.every(v.Opaque, v.FString, *[v.Local] * (oldest < 8)):
+    for value in values:
         if type(value) is v.Opaque and value.kind == "template":
             yield Feature("a t-string", 14, value)
         elif type(value) is v.Comprehension and value.loops[-1] in (value.item, value.key):
@@ -59,7 +59,7 @@ def newer_syntax(scope: Scope, oldest: int) -> Iterator[Feature]:
         elif type(value) is v.FString and oldest < 12 and _is_nested(scope, value):
             title = "an f-string with its own quote, a backslash or a line break in a field"
             yield Feature(title, 12, value, "compute the value first")
-        elif type(value) is v.Local and _is_walrus(values[value.value], value):
+        elif oldest < 8 and type(value) is v.Local and _is_walrus(values[value.value], value):
             yield Feature("`:=`", 8, value, "assign first")
 
 
