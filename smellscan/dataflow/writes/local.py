@@ -143,12 +143,14 @@ def replaces(program: Program, write: Write, path: Path) -> bool:
 
 def may_precede(scope: Scope, earlier: Id, later: Id) -> bool:
     """Whether one value may be worked out before another, if only in an earlier round of a loop."""
-    return earlier < later or share_a_loop(scope, earlier, later)
+    return (
+        earlier < later or share_a_loop(scope, earlier, later) or scope.in_two_cells(earlier, later)
+    )
 
 
 def always_precedes(scope: Scope, earlier: Id, later: Id) -> bool:
     """Whether whatever reaches `later` has been through `earlier`."""
-    if earlier >= later:
+    if earlier >= later or scope.in_two_cells(earlier, later):
         return False
     contexts = scope.body.contexts
     own, other = scope.values[earlier].context, scope.values[later].context
