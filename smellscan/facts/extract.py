@@ -9,7 +9,7 @@ from smellscan.facts.blocks import read_block, read_cells, read_function_body
 from smellscan.facts.builder import Builder, FileBuilder
 from smellscan.facts.compiling import refusal
 from smellscan.facts.expressions import encodable, read_annotation
-from smellscan.facts.index import body_keys, header_keys, skipped_keys
+from smellscan.facts.index import body_keys, header_keys, skipped_keys, spelled_keys
 from smellscan.facts.laziness import mark_listed, misplaced_lazy_import
 from smellscan.facts.limits import LimitError, check_size
 from smellscan.facts.loads import loads_key
@@ -103,7 +103,7 @@ def _module_facts(
     if not outline and not text.isascii():
         _count_columns_in_code_points(file)
     mark_listed(file.bodies[0])
-    facts, index = _file_facts(file), _index(file)
+    facts, index = _file_facts(file), _index(file, text)
     if not outline:
         facts.notebook = notebook
         misplaced = misplaced_lazy_import(file.bodies) if "lazy" in text else None
@@ -125,11 +125,12 @@ def _file_facts(file: FileBuilder) -> FileFacts:
     return FileFacts(bodies, file.parents)
 
 
-def _index(file: FileBuilder) -> dict[str, list[int]]:
+def _index(file: FileBuilder, text: str) -> dict[str, list[int]]:
     index: dict[str, list[int]] = {}
+    spelled = spelled_keys(text) if file.skipped else ()
     for number, body in enumerate(file.bodies):
         if skipped := file.skipped.get(number):
-            keys = skipped_keys(skipped, file.lines)
+            keys = skipped_keys(skipped, spelled)
         else:
             keys = body_keys(body, outline=file.outline)
         for key in sorted(keys):
@@ -137,7 +138,7 @@ def _index(file: FileBuilder) -> dict[str, list[int]]:
                 index[key].append(number)
             else:
                 index[key] = [number]
-        for key, scope in header_keys(body):
+        for key, scope in header_keys(body) if body.definitions else ():
             index.setdefault(key, []).append(scope)
     return index
 

@@ -35,8 +35,8 @@ _LINES_PER_WORKER = 2_000
 _LINES_FOR_TWO = 1_000
 _FORKS_PER_SPAWN = 5  # in cost: a spawned worker imports the rules, and starts with no answers
 _LANES_PER_WORKER = 8
-# Its rules need few types, but files from all over the project, and networkx.
-_FAMILY_APART = "structure"
+# Families and rules that need few types, but files from all over the project or a large import.
+_APART = frozenset({"structure", "bad-sql"})
 
 
 class _Task(NamedTuple):
@@ -156,7 +156,7 @@ class Checker:
         return max(load // share, 2 if touched >= _LINES_FOR_TWO else 1)
 
     def _lane(self, rule: str) -> str:
-        return _FAMILY_APART if self._rules.plans[rule].family == _FAMILY_APART else ""
+        return "apart" if {rule, self._rules.plans[rule].family} & _APART else ""
 
     def _is_checked(self, path: str) -> bool:
         if path in (PROJECT, PASSED_OVER) or path in self._state.inputs:

@@ -4,9 +4,10 @@ from __future__ import annotations
 
 import re
 from bisect import bisect_right
+from collections import defaultdict
 from collections.abc import Callable, Iterator, Sequence
 from functools import cache
-from operator import attrgetter
+from operator import attrgetter, itemgetter
 from typing import TYPE_CHECKING, Any, TypeVar, cast
 
 from smellscan.core.lazy import lazy
@@ -190,7 +191,7 @@ class Scope:
 
     def unload(self) -> None:
         """Free the body. The scope stays itself, and so do its children."""
-        for name in ("body", "values", "_table", "_calls"):
+        for name in ("body", "values", "_table", "_calls", "_calls_by_name", "_by_kind"):
             vars(self).pop(name, None)
 
     @lazy
@@ -314,6 +315,22 @@ class Scope:
             if value_id != NONE and (type(value := values[value_id]) is kind or kind is v.Value):
                 yield value_id, value
 
+    def every(self, *kinds: type[ValueT]) -> Sequence[tuple[Id, ValueT]]:
+        """All the values of some kinds, in order. Far quicker than a pass over `values`."""
+        values: list[Any] = self.values
+        ids: list[Id] = []
+        for kind in kinds if values else ():
+            ids += self._by_kind.get(kind, ())
+        ids.sort()
+        return [(number, values[number]) for number in ids] if ids else ()
+
+    @lazy
+    def _by_kind(self) -> dict[type, list[Id]]:
+        by_kind = defaultdict(list)
+        for number, value in enumerate(self.values):
+            by_kind[type(value)].append(number)
+        return by_kind
+
     def calls(self) -> Sequence[tuple[Id, v.Call]]:
         """Every call, in the order that they are made."""
         return self._calls
@@ -323,10 +340,20 @@ class Scope:
         values: list[Any] = self.values
         return [(number, values[number]) for number in self.body.calls]
 
-    def calls_named(self, name: str) -> list[tuple[Id, v.Call]]:
-        """The calls whose callee is spelled with some last name."""
-        values = self.values
-        return [pair for pair in self.calls() if getattr(values[pair[1].func], "name", "") == name]
+    def calls_named(self, *names: str) -> Sequence[tuple[Id, v.Call]]:
+        """The calls whose callee is spelled with one of some last names, in order."""
+        by_name = self._calls_by_name if self.calls() else {}
+        if len(names) == 1:
+            return by_name.get(names[0], ())
+        found = (pair for name in by_name.keys() & names for pair in by_name[name])
+        return sorted(found, key=itemgetter(0))
+
+    @lazy
+    def _calls_by_name(self) -> dict[str, list[tuple[Id, v.Call]]]:
+        values, by_name = self.values, defaultdict(list)
+        for pair in self._calls:
+            by_name[getattr(values[pair[1].func], "name", "")].append(pair)
+        return by_name
 
     def reaching(self, binding: Id) -> list[Id]:
         """The Bounds and Params behind a Local's `value`, and an Opaque if it may be unbound."""

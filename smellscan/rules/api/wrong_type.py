@@ -53,16 +53,16 @@ class WrongType(ProgramRule):
 
     def _check_operations(self, program: Program, scope: Scope) -> Iterator[Report]:
         """Each value is reported where it is first misused."""
-        own = demands(program, scope, partial(is_worth_typing, scope))
+        own = demands(program, scope, partial(is_worth_typing, scope), typed_calls(program, scope))
         reported: set[Id] = set()
         for demand in sorted((*own, *typed_demands(program, scope)), key=attrgetter("at")):
-            origin = scope.origin(demand.operand)
-            if origin in reported:
+            if reported and scope.origin(demand.operand) in reported:
                 continue
             if found := misfit_of(program, scope, demand.operand, demand.need):
                 for report in self._refused(program, scope, demand, found):
                     yield report
-                    reported.update([origin] if type(report) is Finding else ())
+                    if type(report) is Finding:
+                        reported.add(scope.origin(demand.operand))
 
     def _refused(
         self, program: Program, scope: Scope, demand: Demand, found: Misfit | Spared
@@ -179,12 +179,11 @@ def _trace(use: Use) -> Iterator[Evidence]:
 
 def _is_as_declared(program: Program, site: CallSite, number: int, argument: Id) -> bool:
     """Whether all that is known of an argument is what the callee asks for, as nearly always."""
-    declared = plain_type_of(program, site.callee, number)
+    given = plain_type_of(program, site.scope, argument)
+    known = [atom for atom in given if type(atom) is not Unknown and type(atom) is not NoneValue]
+    declared = plain_type_of(program, site.callee, number) if known else ()
     classes = [atom.cls for atom in declared if type(atom) is Instance]
-    return all(
-        isinstance(atom, (Unknown, NoneValue)) or (type(atom) is Instance and atom.cls in classes)
-        for atom in plain_type_of(program, site.scope, argument)
-    )
+    return all(type(atom) is Instance and atom.cls in classes for atom in known)
 
 
 def _is_left_to_caller(program: Program, use: Use) -> bool:

@@ -69,10 +69,9 @@ class LoggedSecret(ProgramRule):
 
     def check_scope(self, scope: Scope, program: Program) -> Iterator[Finding | Exemption]:
         table = suspects(program)
-        has_secret = table.has_variable(scope)
-        for call_id, call in scope.calls():
-            is_candidate = has_secret or scope.last_name(call_id) in _LEVELS
-            if is_candidate and table.among(scope, call):
+        calls = scope.calls() if table.has_variable(scope) else scope.calls_named(*_LEVELS)
+        for call_id, call in calls:
+            if table.among(scope, call):
                 yield from self._check_call(program, scope, call_id)
 
     def _check_call(
