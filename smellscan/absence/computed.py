@@ -14,7 +14,8 @@ from smellscan.facts.values import NONE, Id
 from smellscan.program.calls.callgraph import dotted_names
 from smellscan.program.calls.callsites import sites_of_call
 from smellscan.program.names.imports import Importable, files_of
-from smellscan.program.names.resolution import Binding, reference_symbols, star_imports
+from smellscan.program.names.resolution import Binding, reference_symbols
+from smellscan.program.names.stars import star_imports
 from smellscan.program.program import Program
 from smellscan.program.store.scope import Module, Scope
 from smellscan.program.store.tracking import query

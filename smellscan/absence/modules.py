@@ -23,13 +23,8 @@ from smellscan.dataflow.conditions.reachability import bound_for_type_checkers
 from smellscan.dataflow.evaluate import ANYTHING, overlap
 from smellscan.facts import values as v
 from smellscan.program.names.imports import Importable, files_of, imported_module, submodule
-from smellscan.program.names.resolution import (
-    exported_names,
-    exports_by_call,
-    is_private_import,
-    own_symbols,
-    star_imports,
-)
+from smellscan.program.names.resolution import is_private_import, own_symbols
+from smellscan.program.names.stars import exported_names, exports_by_call, star_imports
 from smellscan.program.names.version_tests import is_live
 from smellscan.program.program import Program
 from smellscan.program.store.scope import Module

@@ -1,8 +1,10 @@
 """Which real name a wrong one stands for: clearly enough to rewrite it, or only perhaps."""
 
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from functools import cached_property, lru_cache
 from typing import NamedTuple
 
+from smellscan.core.bags import Bags, Members, numbers_in
 from smellscan.core.patterns import regex
 
 _WORD = regex(r"[A-Z]+(?![a-z])|[A-Z]?[a-z]+|\d+|[^\s_.-]")
@@ -10,6 +12,7 @@ _MAX_CANDIDATES = 3
 _MIN_LIKENESS = 0.66
 _LIKENESS_SPREAD = 0.12  # how far behind the best a candidate may be
 _MIN_SLIPPED, _MIN_MISTYPED = 3, 6  # in a shorter word, another letter often makes another word
+_NO_PLURALS = str.maketrans("", "", "ies")
 _DIRECTIONS = frozenset({"to", "from", "by", "per", "in", "into", "as", "of", "for", "2"})
 _NEGATIONS = ("un", "de", "dis", "in", "non")
 # What nearly anything has one of. The word beside it says whose it is.
@@ -50,18 +53,18 @@ def suggest(name: str, names: Iterable[str], fits: Fits = lambda _: None) -> Sug
     """A fix is the only slip of case, spelling or word order that the use does not rule out.
 
     A singular for a plural, or the reverse, is another thing unless the use confirms it.
+    Where many wrong names are tried against the same real ones, pass one frozenset of those.
     """
-    wrong = _words(name)
-    real = {other: _words(other) for other in sorted(set(names) - {name})}
-    vocabulary = {word for words in real.values() for word in words}
-    recased = [other for other, words in real.items() if "".join(words) == "".join(wrong)]
+    wrong, real = _words(name), _others(name, names)
+    near = dict(real.near(wrong))
+    recased = [other for other, words in near.items() if "".join(words) == "".join(wrong)]
     slips = recased or [
         other
-        for other, words in real.items()
-        if _is_slip(wrong, words, vocabulary) or _differs_in_number(wrong, words)
+        for other, words in near.items()
+        if _is_slip(wrong, words, real.vocabulary) or _differs_in_number(wrong, words)
     ]
     fitting = [other for other in slips if fits(other) is not False]
-    if len(fitting) == 1 and (fits(fitting[0]) or not _differs_in_number(wrong, real[fitting[0]])):
+    if len(fitting) == 1 and (fits(fitting[0]) or not _differs_in_number(wrong, near[fitting[0]])):
         return Suggestion((fitting[0],), fitting[0])
     return Suggestion(tuple((fitting or slips or _alike(wrong, real))[:_MAX_CANDIDATES]))
 
@@ -91,6 +94,67 @@ def is_of_another(name: str, namesake: str, owner: str) -> bool:
         return False  # a slip
     whose = (own ^ theirs) - _GENERIC - set(_stems(_words(owner)))
     return bool((own ^ theirs) & _MEASURES or (shared <= _GENERIC and whose))
+
+
+class _Names:
+    """Real names, indexed so that a wrong one is compared with few of them."""
+
+    def __init__(self, names: frozenset[str]) -> None:
+        self._names = [(name, _words(name)) for name in sorted(names)]
+        self.vocabulary = {word for _, words in self._names for word in words}
+        self._roots = Bags(_root(words) for _, words in self._names)
+
+    def near(self, wrong: list[str]) -> Iterator[tuple[str, list[str]]]:
+        """All that a slip can lead to: it adds at most one letter to the root, and drops one."""
+        root = _root(wrong)
+        groups = self._roots.overlaps(root)
+        close = (members for shared, size, members in groups if max(size, len(root)) <= shared + 1)
+        return self.among(sum(close))
+
+    def by_promise(self, wrong: list[str]) -> list[tuple[float, Members]]:
+        """Those that may be alike, best first, in groups with the most that each can score."""
+        by_sense = _ceilings(self._senses, _stems(_meanings(wrong)))
+        groups = [
+            (_score(shared, spelt), members)
+            for spelt, by_letters in _ceilings(self._letters, "".join(wrong)).items()
+            for shared, by_words in by_sense.items()
+            if max(shared, spelt) >= _MIN_LIKENESS and (members := by_letters & by_words)
+        ]
+        return sorted(groups, reverse=True)
+
+    def among(self, members: Members) -> Iterator[tuple[str, list[str]]]:
+        """Some of the names, in order, each with its words."""
+        return (self._names[number] for number in numbers_in(members))
+
+    @cached_property
+    def _letters(self) -> Bags:
+        return Bags("".join(words) for _, words in self._names)
+
+    @cached_property
+    def _senses(self) -> Bags:
+        return Bags(_stems(_meanings(words)) for _, words in self._names)
+
+
+_indexed = lru_cache(maxsize=16)(_Names)
+
+
+def _others(name: str, names: Iterable[str]) -> _Names:
+    real = frozenset(names)
+    return _indexed(real - {name} if name in real else real)
+
+
+def _root(words: list[str]) -> str:
+    """The letters, but for those that make plurals."""
+    return "".join(words).translate(_NO_PLURALS)
+
+
+def _ceilings(bags: Bags, bag: Sequence[str]) -> dict[float, Members]:
+    """The bags, by the ratio that difflib would give if order did not count."""
+    groups: dict[float, Members] = {}
+    for shared, size, members in bags.overlaps(bag):
+        ratio = 2 * shared / (size + len(bag)) if size or bag else 1
+        groups[ratio] = groups.get(ratio, 0) | members
+    return groups
 
 
 def _words(name: str) -> list[str]:
@@ -132,23 +196,32 @@ def _is_typo(typed: str, word: str) -> bool:
     return is_swapped or is_mistyped
 
 
-def _alike(wrong: list[str], real: dict[str, list[str]]) -> list[str]:
+def _alike(wrong: list[str], real: _Names) -> list[str]:
     from difflib import SequenceMatcher
 
-    meant = [_SENSES.get(word, word) for word in wrong]
-    likeness: dict[str, float] = {}
-    for other, words in real.items():
-        means = [_SENSES.get(word, word) for word in words]
-        matcher = SequenceMatcher(None, "".join(wrong), "".join(words))
-        shared = SequenceMatcher(None, _stems(meant), _stems(means)).ratio()
-        spelt = matcher.ratio() if matcher.quick_ratio() >= _MIN_LIKENESS else 0
-        if max(shared, spelt) >= _MIN_LIKENESS and not _is_contrary(meant, means):
-            likeness[other] = max(shared, spelt) + min(shared, spelt) / 10
-    least = max(likeness.values(), default=0) - _LIKENESS_SPREAD
-    return sorted(
-        (other for other in likeness if likeness[other] >= least),
-        key=lambda other: -likeness[other],
-    )
+    meant = _meanings(wrong)
+    best: list[tuple[float, str]] = []  # the scores are negative, so that ties sort by name
+    for ceiling, members in real.by_promise(wrong):
+        for other, words in real.among(members):
+            if best and ceiling < -best[0][0] - _LIKENESS_SPREAD:
+                break
+            if len(best) == _MAX_CANDIDATES and (-ceiling, other) > best[-1]:
+                break
+            means = _meanings(words)
+            matcher = SequenceMatcher(None, "".join(wrong), "".join(words))
+            shared = SequenceMatcher(None, _stems(meant), _stems(means)).ratio()
+            spelt = matcher.ratio() if matcher.quick_ratio() >= _MIN_LIKENESS else 0
+            if max(shared, spelt) >= _MIN_LIKENESS and not _is_contrary(meant, means):
+                best = sorted([*best, (-_score(shared, spelt), other)])[:_MAX_CANDIDATES]
+    return [other for score, other in best if -score >= -best[0][0] - _LIKENESS_SPREAD]
+
+
+def _score(shared: float, spelt: float) -> float:
+    return max(shared, spelt) + min(shared, spelt) / 10
+
+
+def _meanings(words: list[str]) -> list[str]:
+    return [_SENSES.get(word, word) for word in words]
 
 
 def _stems(words: list[str]) -> list[str]:

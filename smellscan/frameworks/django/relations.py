@@ -35,8 +35,8 @@ from smellscan.program.names.resolution import (
     library_class,
     own_symbols,
     reference_symbols,
-    star_imports,
 )
+from smellscan.program.names.stars import star_imports
 from smellscan.program.program import Program
 from smellscan.program.store.scope import Scope
 from smellscan.program.store.tracking import query

@@ -15,7 +15,8 @@ from smellscan.facts import values as v
 from smellscan.frameworks.arguments import calls_spelled
 from smellscan.program.calls.callgraph import dotted_names
 from smellscan.program.names.imports import files_of
-from smellscan.program.names.resolution import Binding, own_symbols, star_imports
+from smellscan.program.names.resolution import Binding, own_symbols
+from smellscan.program.names.stars import star_imports
 from smellscan.program.program import Program
 from smellscan.program.store.layout import is_inside
 from smellscan.program.store.scope import Module, Scope

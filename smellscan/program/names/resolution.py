@@ -1,12 +1,10 @@
 """Resolves names to the definitions and assignments behind them, through imports and aliases."""
 
 from collections.abc import Iterable, Sequence
-from pathlib import Path
 from typing import final
 
 from msgspec import Struct
 
-from smellscan.core.patterns import regex
 from smellscan.facts import values as v
 from smellscan.facts.model import Within
 from smellscan.facts.values import NONE, Id
@@ -21,6 +19,7 @@ from smellscan.program.names.imports import (
     submodule,
 )
 from smellscan.program.names.loading import early_submodule
+from smellscan.program.names.stars import exported_names, exports_by_call, stars_giving
 from smellscan.program.names.version_tests import is_live
 from smellscan.program.program import Program
 from smellscan.program.store.scope import Module, Scope
@@ -66,7 +65,6 @@ Symbol = Binding | Importable | Unresolved
 Symbols = tuple[Symbol, ...]
 _CYCLIC: Symbols = (Unresolved(),)
 _MAX_ALIASES = 8
-_STAR_IMPORT = regex(rb"import[\s\\]*\*")
 
 
 @query(on_cycle=_CYCLIC)
@@ -282,43 +280,6 @@ def source_twins(program: Program, scope: Scope) -> tuple[Scope, ...]:
     return tuple(one for one in found if one.kind == scope.kind and not one.module.is_stub)
 
 
-@query(on_cycle=None)
-def exported_names(program: Program, module: Module) -> frozenset[str] | None:
-    """A module's `__all__`, if it has one that is all literals."""
-    scope = module.scope
-    parts = [
-        bound.value for _, bound in scope.each(scope.body.bindings.get("__all__", ()), v.Bound)
-    ]
-    if not parts or "global:*" in module.facts.index:
-        return None
-    for _, call in scope.calls():
-        if scope.path(call.func) in ("__all__.extend", "__all__.append"):
-            parts += call.args
-    names = set()
-    while parts:
-        value = scope.get(parts.pop(), v.Value)
-        if type(value) is v.Const:
-            names.add(str(value.value))
-        elif type(value) is v.Display:
-            parts += value.items
-        elif type(value) is v.Binary and value.op == "+":
-            parts += [value.left, value.right]
-        elif not (type(value) is v.Local and value.name == "__all__"):
-            return None
-    return frozenset(names)
-
-
-@query(on_cycle=())
-def star_imports(program: Program, scope: Scope) -> tuple[tuple[Id, Importable | None], ...]:
-    """Each `from module import *` that runs, last first, with the module if it resolves."""
-    environment = program.libraries.environment
-    return tuple(
-        (number, imported_module(program, scope.module, value))
-        for number, value in scope.each(scope.body.imports[::-1], v.Imported)
-        if value.name == "*" and is_live(environment, scope, value)
-    )
-
-
 @query(on_cycle=_CYCLIC)
 def _visible(program: Program, scope: Scope, name: str) -> Symbols:
     found = own_symbols(program, scope, name)
@@ -347,13 +308,11 @@ def builtin_symbols(program: Program, name: str) -> Symbols:
 
 def _starred(program: Program, scope: Scope, name: str, after: Id) -> Symbols:
     found: list[Symbol] = []
-    for number, source in star_imports(program, scope):
+    for number, source in stars_giving(program, scope, name):
         if number < after:
             break
         if source is None or (source.is_compiled and not source.stub_path):
             found.append(Unresolved())
-            continue
-        if _cannot_give(program, source, name):
             continue
         first = next(iter(files_of(program, source)), None)
         exported = exported_names(program, first) if first else None
@@ -372,20 +331,6 @@ def _starred(program: Program, scope: Scope, name: str, after: Id) -> Symbols:
         if symbols and symbols != _CYCLIC and is_sure:
             break
     return tuple(found)
-
-
-def exports_by_call(module: Module) -> bool:
-    """Whether a module leaves its `__all__` to atpublic, which can also bind names in it."""
-    return "module:public" in module.facts.index
-
-
-def _cannot_give(program: Program, source: Importable, name: str) -> bool:
-    """Whether a library module's text rules out that `import *` gets a name, sparing a parse."""
-    path = source.stub_path or source.source_path
-    if source.in_project or source.is_package or not path or not name.isascii():
-        return False
-    text = program.libraries.text(Path(path))
-    return name.encode() not in text and not _STAR_IMPORT.search(text)
 
 
 def _attribute(program: Program, owner: Symbol, name: str) -> Symbols:

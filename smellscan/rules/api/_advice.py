@@ -9,10 +9,12 @@ from smellscan.core.spelling import suggest
 from smellscan.facts import values as v
 from smellscan.frameworks.boto3.table import is_aws_object
 from smellscan.program.names.imports import Importable, entries, files_of, find_library
-from smellscan.program.names.resolution import Binding, exported_names, module_symbols, star_imports
+from smellscan.program.names.resolution import Binding, module_symbols
+from smellscan.program.names.stars import exported_names, star_imports
 from smellscan.program.names.version_tests import is_live
 from smellscan.program.program import Program
 from smellscan.program.store.scope import Module, Scope
+from smellscan.program.store.tracking import query
 from smellscan.program.types.classes import ancestor_names, known_ancestors, public_names
 from smellscan.program.types.inference import evaluators, type_of
 from smellscan.program.types.members import member_type
@@ -61,7 +63,7 @@ def advise(program: Program, atom: Atom, name: str) -> Advice:
             holder = find_library(program, homes[0])
             is_ruled_out = holder and _fits(program, holder, name, uses) is False
             return Advice(text) if homes[1:] or is_ruled_out else Advice(text, name, homes[0])
-    wanted = (one for one in member_names(program, atom) if one[:1] != "_" or name[:1] == "_")
+    wanted = _offered(program, atom, name.startswith("_"))
     candidates, fix = suggest(name, wanted, lambda other: _fits(program, atom, other, uses))
     return Advice(asked(candidates), fix)
 
@@ -165,6 +167,13 @@ def _homes(program: Program, importable: Importable, name: str) -> list[str]:
                 homes += [candidate] * bool(module_symbols(program, other, name))
                 break
     return homes
+
+
+@query(on_cycle=frozenset())
+def _offered(program: Program, atom: Atom, with_private: bool) -> frozenset[str]:
+    return frozenset(
+        name for name in member_names(program, atom) if with_private or name[:1] != "_"
+    )
 
 
 def member_names(program: Program, atom: Atom) -> Iterator[str]:

@@ -25,7 +25,8 @@ from smellscan.frameworks.mock.targets import patched_names
 from smellscan.program.calls.callgraph import callers, dotted_names
 from smellscan.program.calls.graphs import imports_of
 from smellscan.program.names.imports import Importable, find_library, follow
-from smellscan.program.names.resolution import builtin_symbols, outer_symbols, star_imports
+from smellscan.program.names.resolution import builtin_symbols, outer_symbols
+from smellscan.program.names.stars import star_imports
 from smellscan.program.program import Program
 from smellscan.program.store.scope import Module, Scope
 from smellscan.program.types.inference import type_of

@@ -14,9 +14,9 @@ from smellscan.program.names.resolution import (
     module_symbols,
     own_symbols,
     source_twins,
-    star_imports,
     without_aliases,
 )
+from smellscan.program.names.stars import star_imports
 from smellscan.program.program import Program
 from smellscan.program.store.scope import Module, Scope
 from smellscan.program.store.tracking import query
