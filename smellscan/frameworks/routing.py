@@ -121,9 +121,10 @@ def used_name(scope: Scope, use: Id) -> str:
 
 def decorated_by(scope: Scope, use: Id) -> Scope | None:
     """The function of which a value is a decorator."""
-    if scope.body.statements[scope.statement_of(use)].kind != "def":
-        return None
-    return next((child for child in scope.children if use in child.header.decorators), None)
+    statement = scope.body.statements[scope.statement_of(use)]
+    defined = scope.get(statement.operands[0], v.Defined) if statement.kind == "def" else None
+    function = scope.children[defined.index] if defined else None
+    return function if function and use in function.header.decorators else None
 
 
 def path_in(program: Program, scope: Scope, use: Id) -> str:

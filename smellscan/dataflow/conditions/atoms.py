@@ -1,6 +1,8 @@
 """Takes tests apart: through `not`, `and` and `or`, flags, and functions that return a test."""
 
+from bisect import bisect_right
 from collections.abc import Iterator
+from operator import attrgetter
 
 from msgspec import Struct
 
@@ -52,8 +54,8 @@ def guards_at(program: Program, scope: Scope, item: v.Value) -> Iterator[Conditi
     yield from (Condition(*test) for test in tests_around(scope, item))
     for inner, place in scope.outwards(item, through_functions=True):
         statements = inner.body.statements
-        for index in earlier_statements(inner, statement_at(inner, place)):
-            for block in ("body", "else") if statements[index].kind == "if" else ():
+        for index in earlier_statements(program, inner, statement_at(inner, place), "if"):
+            for block in ("body", "else"):
                 if any(cuts_off(program, inner, last) for last in inner.block(index, block)[-1:]):
                     yield Condition(inner, statements[index].operands[0], block == "else")
 
@@ -130,13 +132,11 @@ def parts_of_test(scope: Scope, test: Id) -> Iterator[Id]:
 
 def statement_at(scope: Scope, item: v.Value) -> int:
     """The innermost statement whose range holds a value; NONE in a lambda."""
-    start = item.line, item.col
-
-    def holds(statement: Statement) -> bool:
-        return (statement.line, statement.col) <= start < (statement.end_line, statement.end_col)
-
-    statements = scope.body.statements
-    return next((at for at in reversed(range(len(statements))) if holds(statements[at])), NONE)
+    start, statements = (item.line, item.col), scope.body.statements
+    index = bisect_right(statements, start, key=attrgetter("line", "col")) - 1
+    while index != NONE and (statements[index].end_line, statements[index].end_col) <= start:
+        index = statements[index].parent
+    return index
 
 
 def _operands(part: Consulted) -> list[Consulted]:

@@ -1,5 +1,6 @@
 """Calls that never return, and the statements that they cut off."""
 
+from bisect import bisect_left
 from collections.abc import Iterator
 
 from smellscan.dataflow.conditions.table import ConditionsTable
@@ -33,17 +34,26 @@ def cuts_off(program: Program, scope: Scope, statement: int) -> bool:
     return written.kind == "expr" and never_returns(program, scope, written.operands[0])
 
 
-def earlier_statements(scope: Scope, index: int) -> Iterator[int]:
-    """The statements that have run to their end whenever one is reached."""
-    statements = scope.body.statements
+def earlier_statements(program: Program, scope: Scope, index: int, kind: str = "") -> Iterator[int]:
+    """The statements, of one kind or all, that have run to their end whenever one is reached."""
+    statements, blocks = scope.body.statements, _blocks(program, scope, kind)
     while 0 <= index < len(statements):
         statement = statements[index]
         if statement.block != "clauses":
-            siblings = scope.block(statement.parent, statement.block)
-            yield from (sibling for sibling in siblings if sibling < index)
+            siblings = blocks.get((statement.parent, statement.block), [])
+            yield from siblings[: bisect_left(siblings, index)]
         if statement.block == "else" and statements[statement.parent].kind == "try":
-            yield from scope.block(statement.parent)
+            yield from blocks.get((statement.parent, "body"), ())
         index = statement.parent
+
+
+@query(on_cycle={})
+def _blocks(program: Program, scope: Scope, kind: str) -> dict[tuple[int, str], list[int]]:
+    blocks: dict[tuple[int, str], list[int]] = {}
+    for index, statement in enumerate(scope.body.statements):
+        if kind in ("", statement.kind):
+            blocks.setdefault((statement.parent, statement.block), []).append(index)
+    return blocks
 
 
 def _always_leaves(program: Program, function: Scope) -> bool:

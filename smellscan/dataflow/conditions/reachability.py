@@ -51,7 +51,7 @@ def can_run(program: Program, scope: Scope, value_id: Id) -> bool:
 def is_dead(program: Program, scope: Scope, item: v.Value) -> bool:
     """Whether it cannot run whatever the project's switches, such as `DEBUG`, are set to."""
     for inner, place in scope.outwards(item, through_functions=True):
-        earlier = earlier_statements(inner, statement_at(inner, place))
+        earlier = earlier_statements(program, inner, statement_at(inner, place), "expr")
         if any(context.kind is Within.DEAD for context in inner.contexts(place)) or any(
             cuts_off(program, inner, statement) for statement in earlier
         ):

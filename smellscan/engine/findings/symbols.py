@@ -1,10 +1,13 @@
 """Names the function or class around a finding."""
 
+from bisect import bisect_right
 from collections.abc import Callable, Iterable
+from operator import attrgetter
 
 from msgspec.structs import replace
 
 from smellscan.core.finding import Finding
+from smellscan.facts.values import Defined
 from smellscan.program.store.scope import Module
 
 
@@ -12,12 +15,14 @@ def symbol_at(module: Module, line: int) -> str:
     """`Class.method` for a line; empty at the top level."""
     scope = module.scope
     while True:
-        for child in scope.children:
-            if child.kind != "lambda" and child.header.line <= line <= child.header.end_line:
-                scope = child
-                break
-        else:
+        statements = scope.body.statements
+        index = bisect_right(statements, line, key=attrgetter("line")) - 1
+        last = statements[index] if index >= 0 else None
+        is_inside = last and last.kind in ("def", "class") and line <= last.end_line
+        defined = scope.get(last.operands[0], Defined) if last and is_inside else None
+        if defined is None:
             return scope.qualname
+        scope = scope.children[defined.index]
 
 
 def with_symbols(

@@ -1,5 +1,7 @@
 """The types of parameters: declared, implied by the language, or passed by every caller."""
 
+from itertools import islice
+
 from msgspec.structs import replace
 
 from smellscan.facts import values as v
@@ -193,7 +195,8 @@ def seen_callers(plain: Evaluator, scope: Scope, *, all_needed: bool) -> list[Ca
     # What tests pass is often a stand-in.
     sites = [site for site in sites if scope.module.is_test or not site.scope.module.is_test]
     if sites:
-        sites += [site for site in unresolved_sites(plain, scope) if site.match().fits]
+        fitting = (site for site in unresolved_sites(plain, scope) if site.match().fits)
+        sites += islice(fitting, _MAX_CALLERS)
     return sites if len(sites) <= _MAX_CALLERS else []
 
 

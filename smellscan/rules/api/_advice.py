@@ -38,6 +38,7 @@ class Advice(Struct, frozen=True):
     is_exact: bool = False
 
 
+@query(on_cycle=Advice(""))
 def advise(program: Program, atom: Atom, name: str) -> Advice:
     """A documented replacement, else where the name really is, else the likeliest real names."""
     table = program.knowledge.load(MembersTable)

@@ -116,9 +116,14 @@ def _methods_below(program: Program, scope: Scope, method: v.Attr) -> Type:
     owner = owners[0] if len(owners) == 1 else None
     if type(owner) is not Instance or owner.exact or not owner.cls.module.in_project:
         return ()
-    plain, below = evaluators(program)[0], subclasses(program, owner.cls)
-    heirs = (heir for heir in below if heir.module.is_test <= scope.module.is_test)
-    found = union(member_type(plain, Instance(heir), method.name) or () for heir in heirs)
+    return _methods_of_heirs(program, owner.cls, method.name, scope.module.is_test)
+
+
+@query(on_cycle=())
+def _methods_of_heirs(program: Program, cls: Scope, name: str, with_tests: bool) -> Type:
+    plain, below = evaluators(program)[0], subclasses(program, cls)
+    heirs = (heir for heir in below if heir.module.is_test <= with_tests)
+    found = union(member_type(plain, Instance(heir), name) or () for heir in heirs)
     return found if all(type(atom) is Function for atom in found) else ()
 
 

@@ -34,7 +34,7 @@ def is_checked(program: Program, scope: Scope, subject: Subject, place: Id) -> b
         return False
     if place == NONE:
         return _passed_in(program, scope, subject, scope.block(NONE))
-    earlier = earlier_statements(scope, scope.statement_of(place))
+    earlier = earlier_statements(program, scope, scope.statement_of(place))
     return _is_guarded(program, scope, subject, scope.values[place], earlier)
 
 
@@ -245,7 +245,11 @@ def _validates(program: Program, function: Scope, parameter: int) -> bool:
         return False
     return all(
         _is_guarded(
-            program, function, subject, statement, [index, *earlier_statements(function, index)]
+            program,
+            function,
+            subject,
+            statement,
+            [index, *earlier_statements(program, function, index)],
         )
         for index, statement in enumerate(function.body.statements)
         if statement.kind == "return"

@@ -42,7 +42,9 @@ def unnamed(program: Program, module: Module) -> Iterator[Scope]:
             is_near_top = parents[number] == 0 or parents[parents[number]] == 0
             if is_near_top and not _is_used(program, module, number, name):
                 scope = module.numbered(number)
-                if (scope.owner or scope.outer is module.scope) and not _is_read_beside(scope):
+                if (scope.owner or scope.outer is module.scope) and not _is_read_beside(
+                    program, scope
+                ):
                     yield scope
 
 
@@ -50,12 +52,15 @@ def _is_used(program: Program, module: Module, number: int, name: str) -> bool:
     return any(not user.is_test for user, _ in users(program, module, number, name))
 
 
-def _is_read_beside(scope: Scope) -> bool:
+def _is_read_beside(program: Program, scope: Scope) -> bool:
     """The index leaves out a read of a local name that has several bindings, or is narrowed."""
-    outer = scope.outer
-    return len(outer.body.bindings.get(scope.name, ())) != 1 or any(
-        type(value) is v.Local and value.name == scope.name for value in outer.values
-    )
+    outer, name = scope.outer, scope.name
+    return len(outer.body.bindings.get(name, ())) != 1 or name in _locals_read(program, outer)
+
+
+@query(on_cycle=frozenset())
+def _locals_read(program: Program, scope: Scope) -> frozenset[str]:
+    return frozenset(value.name for value in scope.values if type(value) is v.Local)
 
 
 def tests_of(program: Program, scope: Scope) -> list[User]:
@@ -67,11 +72,13 @@ def tests_of(program: Program, scope: Scope) -> list[User]:
 def island_of(program: Program, head: Scope) -> list[Scope]:
     """A definition, and those of its module that only it leads to."""
     module, island = head.module, [head]
-    beside = [*module.scope.children, *(head.owner.children if head.owner else ())]
+    index, homes = module.facts.index, (0, head.owner.number) if head.owner else (0,)
     for member in island:
         names = {scope.last_name(at) for scope in member.walk() for at in references(scope)}
-        for other in beside:
-            if other.name in names and other not in (*island, head.owner):
+        named = sorted(number for name in names for number in index.get("def:" + name, ()))
+        beside = (at for home in homes for at in named if module.facts.parents[at] == home)
+        for other in map(module.numbered, beside):
+            if other not in (*island, head.owner):
                 found = users(program, module, other.number, other.name, (*CODE_KEYS, "text:"))
                 if not is_registered(program, other) and all(
                     user.is_test
@@ -177,7 +184,7 @@ def _is_searched(program: Program, module: Module) -> bool:
     if "global:*" in module.facts.index or "call:eval" in module.facts.index:
         return True
     return any(
-        is_passed_on(importer, alias)
+        is_passed_on(program, importer, alias)
         for importer in outside_importers(program, module)
         for alias in bound_as(importer, path_parts(module)[-1])
         if alias not in module.scope.body.bindings
@@ -187,18 +194,23 @@ def _is_searched(program: Program, module: Module) -> bool:
 def is_handed_over(program: Program, module: Module, variable: str) -> bool:
     """Whether shipped code may do more with a top-level variable than to call its methods."""
     inner = members(program, module)
-    if any(is_passed_on(member, variable) for member in inner):
+    if any(is_passed_on(program, member, variable) for member in inner):
         return True
     stem = path_parts(module)[-1]
-    if any(is_passed_on(user, variable, stem) for user in modules_with(program, "use:" + stem)):
+    if any(
+        is_passed_on(program, user, variable, stem) for user in modules_with(program, "use:" + stem)
+    ):
         return True
     for importer in outside_importers(program, module):
         aliases = list(bound_as(importer, variable, stem))
         if (
             (aliases and importer.is_package)  # exported, to who knows where
             or _imports_all(importer, stem)
-            or any(is_passed_on(importer, alias) for alias in aliases)
-            or any(is_passed_on(importer, variable, alias) for alias in bound_as(importer, stem))
+            or any(is_passed_on(program, importer, alias) for alias in aliases)
+            or any(
+                is_passed_on(program, importer, variable, alias)
+                for alias in bound_as(importer, stem)
+            )
             or any(_is_imported_on(program, importer, alias) for alias in aliases)
         ):
             return True

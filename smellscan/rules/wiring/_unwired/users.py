@@ -10,7 +10,7 @@ from smellscan.program.program import Program
 from smellscan.program.store.layout import is_inside
 from smellscan.program.store.project import Project
 from smellscan.program.store.scope import Module, Scope
-from smellscan.program.store.tracking import FILE_LIST, key_mask
+from smellscan.program.store.tracking import FILE_LIST, key_mask, query
 
 User = tuple[Module, int]  # a scope by its number, which spares decoding it
 CODE_KEYS = ("call:", "use:", "import:")
@@ -124,17 +124,20 @@ def _means_its_own(other: Module, module: Module, number: int, name: str) -> boo
     )
 
 
-def is_passed_on(module: Module, name: str, owner: str = "") -> bool:
+def is_passed_on(program: Program, module: Module, name: str, owner: str = "") -> bool:
     """Whether a module does more with `name`, or `owner.name`, than to take attributes of it."""
     keys = ("use:" + name, "import:" + name, "alias:" + name)
-    for scope in dict.fromkeys([module.scope, *chain(*map(module.scopes_with, keys))]):
-        bases = {value.base for value in scope.values if type(value) is v.Attr}
-        for at in references(scope):
-            if at not in bases and scope.last_name(at) == name:
-                attribute = scope.get(at, v.Attr)
-                if not owner or (attribute and scope.last_name(attribute.base) == owner):
-                    return True
-    return False
+    scopes = dict.fromkeys([module.scope, *chain(*map(module.scopes_with, keys))])
+    return any((owner, name) in _passed_on(program, scope) for scope in scopes)
+
+
+@query(on_cycle=frozenset())
+def _passed_on(program: Program, scope: Scope) -> frozenset[tuple[str, str]]:
+    """Each name with no owner, and each attribute also with its own."""
+    bases = {value.base for value in scope.values if type(value) is v.Attr}
+    whole = [at for at in references(scope) if at not in bases]
+    owned = ((scope.last_name(read.base), read.name) for _, read in scope.each(whole, v.Attr))
+    return frozenset(chain((("", scope.last_name(at)) for at in whole), owned))
 
 
 def references(scope: Scope) -> Iterator[int]:
