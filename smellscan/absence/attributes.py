@@ -15,7 +15,7 @@ from smellscan.program.store.scope import Scope
 from smellscan.program.types.inference import type_of
 from smellscan.program.types.members import shows_member
 from smellscan.program.types.model import Instance, Type, Unknown
-from smellscan.program.types.provenance import contradicting
+from smellscan.program.types.provenance import contradicting, misfits_of
 
 __all__ = ["Outcome", "Verdict", "judge", "judge_read"]
 _LOOKUPS = ("builtins.dict.get", "typing.Mapping.get")
@@ -54,6 +54,14 @@ def lacking_despite_annotation(program: Program, scope: Scope, read: Id) -> Type
         return ()
     for declared in type_of(program, scope, attribute.base):
         if type(declared) is Instance and not (declared.exact or declared.is_self):
+            break
+    else:
+        return ()
+    for misfit in misfits_of(program, scope, attribute.base):
+        if (
+            first_look(program, (Instance(misfit, exact=True),), attribute.name)
+            is not Outcome.FOUND
+        ):
             break
     else:
         return ()

@@ -142,17 +142,27 @@ def _mentions(program: Program, function: Scope) -> Iterator[tuple[Scope, Id]]:
         yield from ((scope, at) for at in named or [made])
     if function.kind != "function" or function.header.decorators:
         return
-    names, project = spellings(program, function.name), program.project
-    users = [scope for name in names for scope in project.scopes_with("use:" + name)]
-    calling = (scope for name in names for scope in project.scopes_with("call:" + name))
+    yield from _mentions_spelled(program, function.name, function.module.is_test).get(function, ())
+
+
+@query(on_cycle={})
+def _mentions_spelled(
+    program: Program, name: str, in_tests: bool
+) -> dict[Scope, list[tuple[Scope, Id]]]:
+    """Sorted out once for each name, since thousands of functions can share one."""
+    names, project = spellings(program, name), program.project
+    users = [scope for alias in names for scope in project.scopes_with("use:" + alias)]
+    calling = (scope for alias in names for scope in project.scopes_with("call:" + alias))
+    found: dict[Scope, list[tuple[Scope, Id]]] = {}
     for scope in dict.fromkeys((*users, *calling)) if users else ():
-        for at, value in enumerate(
-            scope.values if scope.module.is_test == function.module.is_test else ()
-        ):
+        for at, value in enumerate(scope.values if scope.module.is_test == in_tests else ()):
             if isinstance(value, (v.Local, v.Outer, v.Attr)) and value.name in names:
-                atoms = plain_type_of(program, scope, at)
-                if any(type(atom) is Function and function in atom.scopes for atom in atoms):
-                    yield scope, at
+                atoms = (
+                    atom for atom in plain_type_of(program, scope, at) if type(atom) is Function
+                )
+                for function in {function for atom in atoms for function in atom.scopes}:
+                    found.setdefault(function, []).append((scope, at))
+    return found
 
 
 def _is_own_expectation(

@@ -78,10 +78,25 @@ def _decorated(program: Program, function: Scope) -> tuple[EntryPoint, ...]:
 
 def _registered(program: Program, function: Scope) -> Iterator[EntryPoint]:
     view = function.owner if function.owner and function.name in HANDLERS else function
-    for scope in program.project.scopes_with("use:" + view.name):
-        index = scope.module.facts.index
-        if any(scope.number in index.get(key, ()) for key in _keys(program)):
-            yield from _registered_in(program, scope).get(function, ())
+    for scope in _registrars_of(program, view.name):
+        yield from _registered_in(program, scope).get(function, ())
+
+
+@query(on_cycle=())
+def _registrars_of(program: Program, name: str) -> tuple[Scope, ...]:
+    """The scopes that use a name, and have a call that may declare an entry point."""
+    key, project = "use:" + name, program.project
+    return tuple(
+        module.numbered(number)
+        for module in filter(None, map(project.module, project.paths_with(key)))
+        for number in module.facts.index[key]
+        if number in _declaring_scopes(program, module)
+    )
+
+
+@query(on_cycle=frozenset())
+def _declaring_scopes(program: Program, module: Module) -> frozenset[int]:
+    return frozenset(number for key in _keys(program) for number in module.facts.index.get(key, ()))
 
 
 @query(on_cycle={})

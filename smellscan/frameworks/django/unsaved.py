@@ -29,10 +29,12 @@ from smellscan.program.store.tracking import query
 from smellscan.program.types.classes import ancestry, known_ancestors, subclasses
 from smellscan.program.types.inference import type_of
 from smellscan.program.types.model import ClassValue, Function, Instance
-from smellscan.program.types.stores import project_stores, self_stores, stores_in
+from smellscan.program.types.stores import self_stores, stores_in
 
 _TAKING_FIELDS = ("create", "filter", "update")
 _MAKING_A_ROW = ("__init__", "from_db", "__new__")
+
+_SAVING = ("call:save", "call:asave")
 
 
 def check_unsaved(program: Program, module: Module) -> Iterator[Verdict]:
@@ -103,7 +105,9 @@ def _is_ever_saved(program: Program, name: str) -> bool:
         method.name in ("save", "asave")
         and call.func > store.target
         and store.scope.path(method.base) == store.scope.path(store.base) != ""
-        for store in project_stores(program, name)
+        for scope in program.project.scopes_with("store:" + name)
+        if any(scope.number in scope.module.facts.index.get(key, ()) for key in _SAVING)
+        for store in stores_in(scope, name)
         for _, call in store.scope.calls()
         if (method := store.scope.get(call.func, v.Attr))
     )

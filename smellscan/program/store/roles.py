@@ -204,13 +204,14 @@ def _imports(module: Module, key: str) -> Iterator[Imported]:
 
 def _leads_to(project: Project, path: str, imported: Imported, stem: str) -> bool:
     """Whether an import in a file loads the module or package at a stem."""
-    layout = project.layout
+    layout, parts = project.layout, [*imported.module.split("."), imported.name]
+    if basename(stem) not in (*parts, *path.split("/"), "src", ""):
+        return False
     if imported.level:
         roots = [normpath(join(dirname(path), *[".."] * (imported.level - 1)))]
     else:
         loose = (folder for folder in _folders_above(path) if not layout.is_package(folder))
         roots = [*layout.search_path(path), *loose]
-    parts = [*imported.module.split("."), imported.name]
     return any(is_inside(normpath(join(root, *parts)) + "/", stem) for root in roots)
 
 

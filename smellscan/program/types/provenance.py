@@ -39,11 +39,7 @@ def contradicting(program: Program, scope: Scope, value_id: Id) -> Type:
 
     It is cheap where there are none, so it may be asked of any value.
     """
-    value = scope.values[value_id]
-    if type(value) is v.Local:
-        misfits = _misfits_bound(program, scope, value.value)
-    else:
-        misfits = _misfits(program, scope, value_id, _MAX_STEPS)
+    misfits = misfits_of(program, scope, value_id)
     if not misfits:
         return ()
     declared = type_of(program, scope, value_id)
@@ -57,6 +53,14 @@ def contradicting(program: Program, scope: Scope, value_id: Id) -> Type:
         and any(is_subclass(program, atom.cls, misfit) for misfit in misfits)
     )
     return found if found == observed or not _may_choose(program, scope, value_id) else ()
+
+
+def misfits_of(program: Program, scope: Scope, value_id: Id) -> Classes:
+    """Whatever is `contradicting` derives from one of these. Finding them looks at no caller."""
+    value = scope.values[value_id]
+    if type(value) is v.Local:
+        return _misfits_bound(program, scope, value.value)
+    return _misfits(program, scope, value_id, _MAX_STEPS)
 
 
 def _may_choose(program: Program, scope: Scope, value_id: Id) -> bool:

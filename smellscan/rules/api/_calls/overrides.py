@@ -1,6 +1,7 @@
 """Finds the calls, made through a base class, that an override cannot take."""
 
 from collections.abc import Iterator
+from typing import NamedTuple
 
 from msgspec import Struct
 
@@ -43,6 +44,15 @@ class Clash(Struct, frozen=True):
     exemption: Reason | None
 
 
+class _Call(NamedTuple):
+    """A call of a base's method."""
+
+    scope: Scope
+    id: Id
+    call: v.Call
+    is_on_self: bool
+
+
 def clashes(program: Program, override: Scope) -> Iterator[Clash]:
     """The calls through a base with arguments that an override refuses."""
     cls, name = override.outer, override.name
@@ -52,20 +62,27 @@ def clashes(program: Program, override: Scope) -> Iterator[Clash]:
     if not target or target[0][0].scope is not override:
         return
     inherited = method_target(program, cls, cls, name, True)
-    sites = list(_calls_through_bases(program, cls, name)) if inherited else []
-    calls = [(scope, *found) for scope, number in sites for found in scope.each([number], v.Call)]
-    problems = [target_problem(program, target, shape_of(scope, call)) for scope, _, call in calls]
-    for (scope, call_id, call), problem in zip(calls, problems, strict=True):
+    if not inherited:
+        return
+    calls = list(_calls_through_bases(program, cls, name))
+    problems = [target_problem(program, target, shape_of(at.scope, at.call)) for at in calls]
+    for candidate, problem in zip(calls, problems, strict=True):
+        scope, call_id, call, _ = candidate
         # An override that raises for the argument itself means to refuse it.
         if problem is None or problem.check:
             continue
         if all(bind(signature, shape_of(scope, call)) for signature in inherited[0]):
             continue
+        if not _may_reach(program, candidate, cls):
+            continue
+        taken = (at for at, refusal in zip(calls, problems, strict=True) if not refusal)
         base = inherited[0][0].scope
         reason: Reason | None = excuse_for(program, scope, call, "TypeError")
         if _is_steered(program, scope, call, cls) or _is_picked_by_key(scope, call, base):
             reason = Spared.STEERED
-        elif not (all(problems) or _is_reached(program, scope, cls)):
+        elif any(_may_reach(program, at, cls) for at in taken) and not _is_reached(
+            program, scope, cls
+        ):
             reason = Spared.OTHER_CALLS
         yield Clash(base, scope, call_id, problem, reason)
 
@@ -102,26 +119,27 @@ def _outline(function: Scope) -> list[tuple[str, int, bool]]:
     ]
 
 
-def _calls_through_bases(program: Program, cls: Scope, name: str) -> Iterator[tuple[Scope, Id]]:
+def _calls_through_bases(program: Program, cls: Scope, name: str) -> Iterator[_Call]:
     ancestors = [one for one in runtime_order(program, cls)[1:] if isinstance(one, Scope)]
     for base in ancestors:
         for method in _methods_calling(base, name):
-            if _is_inherited(program, cls, method, 0):
-                yield from ((method, one) for one in _own_calls(method, name))
+            yield from _own_calls(method, name)
     if cls.module.is_test:
         return  # a stand-in need only serve the calls that its own tests make
     for ancestor in ancestry(program, cls)[1:]:
         found = declared_in(program, [ancestor], name)
         for function in only_functions(program, found[1])[-1:] if found else ():
             for site in callers(program, function):
-                is_own = function.module.in_project or _is_on_parameter(site)
-                if (
-                    is_own
-                    and not site.is_override
-                    and not site.scope.module.is_test
-                    and _may_be_on(program, site.scope, site.call, cls)
-                ):
-                    yield site.scope, site.id
+                is_open = not site.is_override and not site.scope.module.is_test
+                if is_open and (function.module.in_project or _is_on_parameter(site)):
+                    yield _Call(site.scope, site.id, site.call, is_on_self=False)
+
+
+def _may_reach(program: Program, at: _Call, cls: Scope) -> bool:
+    """Whether a call may run a class's override. This searches the project, so ask it last."""
+    if at.is_on_self:
+        return _is_inherited(program, cls, at.scope, 0)
+    return _may_be_on(program, at.scope, at.call, cls)
 
 
 def _is_on_parameter(site: CallSite) -> bool:
@@ -147,11 +165,11 @@ def _methods_calling(cls: Scope, name: str) -> list[Scope]:
     ]
 
 
-def _own_calls(method: Scope, name: str) -> Iterator[Id]:
+def _own_calls(method: Scope, name: str) -> Iterator[_Call]:
     for call_id, call in method.calls():
         attribute = method.get(call.func, v.Attr)
         if attribute and attribute.name == name and method.method_of_self(attribute.base):
-            yield call_id
+            yield _Call(method, call_id, call, is_on_self=True)
 
 
 def _is_inherited(program: Program, cls: Scope, method: Scope, distance: int) -> bool:
@@ -204,12 +222,10 @@ def _may_be_on(program: Program, scope: Scope, call: v.Call, cls: Scope) -> bool
             and is_subclass(program, cls, receiver.cls)
         )
 
-    seen = observed_type_of(program, scope, call.func)
-    is_another = all(
+    return any(map(is_open, type_of(program, scope, call.func))) and not all(
         type(one) is Function and one.receiver and one.receiver.cls is not cls and not is_open(one)
-        for one in seen
+        for one in observed_type_of(program, scope, call.func)
     )
-    return any(map(is_open, type_of(program, scope, call.func))) and not is_another
 
 
 def _is_steered(program: Program, scope: Scope, call: v.Call, cls: Scope) -> bool:
