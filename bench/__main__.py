@@ -40,6 +40,7 @@ _PARTS = {
     "scaling": Speed.scaling,
     "peers": Speed.peers,
     "editor": Speed.editor,
+    "editor-memory": Speed.editor_memory,
 }
 
 

@@ -1,4 +1,4 @@
-"""The time from an edit to its diagnostics, as a client of `smellscan server` sees it."""
+"""The time from an edit to its diagnostics, and the memory of `smellscan server` as edits go on."""
 
 import ast
 import asyncio
@@ -8,8 +8,11 @@ import shutil
 import statistics
 import sys
 import time
+from collections.abc import AsyncIterator
+from contextlib import asynccontextmanager
 from pathlib import Path
 
+import psutil
 from lsprotocol import types as lsp
 from pygls.lsp.client import LanguageClient
 
@@ -19,6 +22,7 @@ from bench.tables import print_table
 from smellscan.lsp.session import DEBOUNCE_SECONDS
 
 _FILES = 60
+_LONG_SESSION, _EDITS_PER_ROW = 1000, 100
 _PATIENCE_SECONDS = 300
 _FAULT = "import json; json.not_a_member"
 
@@ -77,13 +81,8 @@ class _Editor:
 
 def edit_latency(project: Project, scratch: Path) -> None:
     """Print the times for three kinds of edit, in a seeded sample of the project's files."""
-    folder = Path(shutil.copytree(project.folder, scratch / "edited"))
-    variables = os.environ | {
-        "VIRTUAL_ENV": str(project.environment),
-        "SMELLSCAN_CACHE_DIR": str(scratch / "editor-cache"),
-    }
-    floor = floor_seconds(folder)
-    times = asyncio.run(_session(folder, variables))
+    floor = floor_seconds(project.folder)
+    times = asyncio.run(_times(project, scratch))
     times["all"] = [pair for pairs in times.values() for pair in pairs]
     print(f"From an edit to diagnostics, in floors of {floor:.2f} s, debounce aside:\n")
     rows = []
@@ -97,7 +96,45 @@ def _median_and_95th(values: list[float]) -> tuple[float, float]:
     return statistics.median(values), statistics.quantiles(values, n=20, method="inclusive")[-1]
 
 
-async def _session(folder: Path, variables: dict[str, str]) -> dict[str, list[tuple[float, float]]]:
+def edit_memory(project: Project, scratch: Path) -> None:
+    """Print the most that the server holds in each stretch of a long run of the same edits."""
+    held = asyncio.run(_megabytes(project, scratch))
+    rows = [
+        [f"{start + 1} to {start + _EDITS_PER_ROW}", max(held[start : start + _EDITS_PER_ROW])]
+        for start in range(0, _LONG_SESSION, _EDITS_PER_ROW)
+    ]
+    print_table(["Edits", "Peak MB"], rows)
+
+
+async def _times(project: Project, scratch: Path) -> dict[str, list[tuple[float, float]]]:
+    chance = random.Random(0)
+    times: dict[str, list[tuple[float, float]]] = {}
+    async with _session(project, scratch) as (editor, paths):
+        for path in chance.sample(paths, min(_FILES, len(paths))):
+            async for kind, seconds in _visit(editor, path, chance):
+                times.setdefault(kind, []).append(seconds)
+    return times
+
+
+async def _megabytes(project: Project, scratch: Path) -> list[int]:
+    chance = random.Random(0)
+    held: list[int] = []
+    async with _session(project, scratch) as (editor, paths):
+        (server,) = psutil.Process().children()
+        while len(held) < _LONG_SESSION:
+            async for _ in _visit(editor, chance.choice(paths), chance):
+                held.append(round(server.memory_info().rss / 1e6))
+    return held
+
+
+@asynccontextmanager
+async def _session(project: Project, scratch: Path) -> AsyncIterator[tuple[_Editor, list[Path]]]:
+    """A server on a copy of the project, and the files that have something to edit."""
+    folder = Path(shutil.copytree(project.folder, scratch / "edited"))
+    variables = os.environ | {
+        "VIRTUAL_ENV": str(project.environment),
+        "SMELLSCAN_CACHE_DIR": str(scratch / "editor-cache"),
+    }
     editor = _Editor()
     client = editor.client
     await client.start_io(sys.executable, "-m", "smellscan", "server", env=variables)
@@ -105,19 +142,22 @@ async def _session(folder: Path, variables: dict[str, str]) -> dict[str, list[tu
         lsp.InitializeParams(lsp.ClientCapabilities(), root_uri=folder.as_uri())
     )
     client.initialized(lsp.InitializedParams())
-    chance = random.Random(0)
     paths = [path for path in sorted(folder.rglob("*.py")) if _functions(path.read_text("utf-8"))]
-    times: dict[str, list[tuple[float, float]]] = {}
-    for path in chance.sample(paths, min(_FILES, len(paths))):
-        text = path.read_text("utf-8")
-        await editor.open(path.as_uri(), text)
-        for kind, edited in _edits(text, chance).items():
-            times.setdefault(kind, []).append(await editor.edit(path.as_uri(), edited))
-        editor.close(path.as_uri())
+    yield editor, paths
     await client.shutdown_async(None)
     client.exit(None)
     await client.stop()  # type: ignore[no-untyped-call]
-    return times
+
+
+async def _visit(
+    editor: _Editor, path: Path, chance: random.Random
+) -> AsyncIterator[tuple[str, tuple[float, float]]]:
+    """Open a file, make each kind of edit and give its times, and close the file unsaved."""
+    text = path.read_text("utf-8")
+    await editor.open(path.as_uri(), text)
+    for kind, edited in _edits(text, chance).items():
+        yield kind, await editor.edit(path.as_uri(), edited)
+    editor.close(path.as_uri())
 
 
 def _functions(text: str) -> list[ast.FunctionDef]:

@@ -10,7 +10,7 @@ from dataclasses import dataclass, replace
 from pathlib import Path
 
 from bench.corpus import RELEASES, TOOLS, Corpus, Project
-from bench.edit_latency import edit_latency
+from bench.edit_latency import edit_latency, edit_memory
 from bench.measuring import floor_seconds, peak_megabytes, wall_seconds
 from bench.scanning import Tool
 from bench.sources import copy_source, installed_packages, new_project
@@ -110,6 +110,10 @@ class Speed:
     def editor(self) -> None:
         """From an edit to its diagnostics, through the language server."""
         edit_latency(self.project, self.scratch / "editor")
+
+    def editor_memory(self) -> None:
+        """What the language server holds over a thousand edits."""
+        edit_memory(self.project, self.scratch / "editor-memory")
 
     def _time(self, project: Project, prepare: Callable[[], object]) -> float:
         prepare()

@@ -11,7 +11,9 @@ def each(size, text):
 
 def files(size, path, text):
     return {
-        path.replace("#", str(number)): text.replace("#", str(number)).replace("@@", str(number - 1))
+        path.replace("#", str(number)): text.replace("#", str(number)).replace(
+            "@@", str(number - 1)
+        )
         for number in range(1, size + 1)
     }
 
@@ -66,7 +68,9 @@ def subclasses(size):
 
 
 def callers(size):
-    shared = "def find(key, options=None):\n    if key:\n        return {'id': key, 'more': options}\n"
+    shared = (
+        "def find(key, options=None):\n    if key:\n        return {'id': key, 'more': options}\n"
+    )
     caller = (
         "from shared import find\ndef use#(key):\n    row = find(key, {'n': #})\n"
         "    return row['id'] if row else find('#')\n"
@@ -99,7 +103,9 @@ def long_branches(size):
 
 
 def long_module(size):
-    step = "V# = os.environ.get('V#', '')\nTABLE['k#'] = V#\ndef f#():\n    return TABLE['k#'], V#\n"
+    step = (
+        "V# = os.environ.get('V#', '')\nTABLE['k#'] = V#\ndef f#():\n    return TABLE['k#'], V#\n"
+    )
     return {"m.py": "import os\nTABLE = {}\n" + each(size, step)}
 
 

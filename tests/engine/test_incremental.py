@@ -18,7 +18,7 @@ from support import (
 )
 
 from smellscan.engine.request import Request
-from smellscan.engine.run import incremental, reading
+from smellscan.engine.run import reading
 from smellscan.engine.sources import snapshots
 from smellscan.program.store.scope import Module
 
@@ -95,14 +95,16 @@ class TestWhatIsRedone:
         assert early == [([("b.py", 1, "sample-print")], ["b.py"])]
         assert self.scan(project) == tuple(places(scanner.scan())) == self.CLEAN
 
-    def test_a_long_life_keeps_few_old_modules(self, project, monkeypatch):
-        monkeypatch.setattr(incremental, "_UPDATES_PER_PROGRAM", 10)
+    def test_a_long_life_keeps_few_old_modules(self, project):
+        def edit(number):
+            text = f"class A:\n    b = {number}\ndef f(a: A):\n    return a.b + A().c\n"
+            scanner.scan(Request(unsaved={"typed.py": text}))
+            gc.collect()
+            return sum(type(one) is Module and one.path == "typed.py" for one in gc.get_objects())
+
         scanner = make_scanner(project, preview=True)
-        for number in range(60):
-            scanner.scan(Request(unsaved={"typed.py": f"def f(a):\n    return a.b + {number}\n"}))
-        gc.collect()
-        kept = [one for one in gc.get_objects() if type(one) is Module and one.path == "typed.py"]
-        assert 1 <= len(kept) <= 11
+        counts = [edit(number) for number in range(6)]
+        assert 1 <= counts[-1] <= counts[0] + 1
 
 
 def test_an_idle_scan_loads_no_rule_and_no_model(tmp_path):

@@ -27,9 +27,6 @@ if TYPE_CHECKING:
     from smellscan.facts.model import FileFacts
     from smellscan.program.program import Program
 
-# A remembered answer can keep a replaced module alive, so a long-lived model is rebuilt at times.
-_UPDATES_PER_PROGRAM = 300
-
 
 class Analysis:
     """The results for one line of snapshots: the working tree, say, or the base of a diff."""
@@ -43,7 +40,6 @@ class Analysis:
         self.state = saved if saved and saved.key == context.key else self._empty_state()
         self._facts: dict[str, FileFacts] = {}  # of those in `state.files` that have been loaded
         self._program: Program | None = None
-        self._updates = 0
         self._is_saved = self.state is saved
         self._unsaved: Collection[str] = ()
         self._handwritten: Collection[str] = ()
@@ -146,7 +142,6 @@ class Analysis:
             deep = context.settings.deep
             libraries = context.libraries.with_pins(self.state.broken_pins)
             self._program = Program(project, libraries, context.knowledge, FRAMEWORKS, deep=deep)
-            self._updates = 0
         return self._program
 
     def _all_facts(self) -> dict[str, FileFacts]:
@@ -278,12 +273,9 @@ class Analysis:
             if path in state.inputs or not mask & file_mask(path)
         }
         state.is_complete = False
-        self._updates += 1
-        if self._program and self._updates < _UPDATES_PER_PROGRAM:
+        if self._program:
             facts = dict(sorted(self._facts.items()))
             self._program.project.update(self.snapshot, facts, changed, mask)
-        else:
-            self._program = None
 
     def _old_facts(self, path: str, record: FileRecord) -> FileFacts | None:
         if path in self._facts:

@@ -8,7 +8,7 @@ from functools import cache
 
 from smellscan.core.stack import deep_recursion
 
-_GROWTH_BEFORE_COLLECTING = 1.5
+_GROWTH_BEFORE_COLLECTING = 1.2
 _LARGE_BLOCK = 16 * 1024 * 1024
 _live_blocks: list[int] = []  # after the first scan since the last collection
 
@@ -17,7 +17,7 @@ _live_blocks: list[int] = []  # after the first scan since the last collection
 def analysis_mode() -> Iterator[None]:
     """A deep stack, and no collector: nearly all that a scan makes lives until its end.
 
-    A process that goes on scanning collects whenever its memory has grown by half.
+    A process that goes on scanning collects whenever its memory has grown by a fifth.
     """
     was_collecting = gc.isenabled()
     gc.disable()

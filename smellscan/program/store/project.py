@@ -50,14 +50,15 @@ class Project:
         self.snapshot, self._facts = snapshot, facts
         if change & FILE_LIST:
             self.layout = Layout(snapshot.files(), snapshot.root.name)
-        for path in list(self._modules) if change == EVERYTHING else changed:
-            self._modules.pop(path, None)
+        paths = list(self._modules) if change == EVERYTHING else changed
+        replaced = [self._modules.pop(path) for path in paths if path in self._modules]
         if change == EVERYTHING:
             self._keys = None
         elif self._keys is not None:
             for path in changed:
                 self._keys.put(path, facts.get(path))
         self.tracker.forget(change)
+        self.memory.retire(replaced, self._modules.values())
 
     def module(self, path: str) -> Module | None:
         """The module in a file."""

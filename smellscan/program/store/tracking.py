@@ -187,6 +187,14 @@ class Tracker:
         self._on_cycles = {key for key in self._on_cycles if key in answers}
         self._sorted, self.mask = len(answers), 0
 
+    def drop(self, keys: list[Hashable]) -> None:
+        """Free answers that will not be asked for again."""
+        for key in keys:
+            del self.answers[key]
+        self._on_cycles.difference_update(keys)
+        self._keys_by_mask.clear()
+        self._sorted = 0
+
     def thin_out(self) -> None:
         """Free memory: drop the answers that consulted little, and so are quick to get again.
 
