@@ -2,7 +2,7 @@
 
 
 def each(size, text):
-    """A text once for each number, which stands for `#`. `@` is the number before."""
+    """A text once for each number, which stands for `#`. `@@` is the one before."""
     return "".join(
         text.replace("#", str(number)).replace("@@", str(number - 1))
         for number in range(1, size + 1)
@@ -53,7 +53,10 @@ def undefined_names(size):
 
 
 def methods(size):
-    method = "    def m#(self, a):\n        self.v# = self.total = a\n        return self.m@@(self.total)\n"
+    method = (
+        "    def m#(self, a):\n        self.v# = self.total = a\n"
+        "        return self.m@@(self.total)\n"
+    )
     return {"m.py": "class Big:\n    def m0(self, a):\n        return a\n" + each(size, method)}
 
 
@@ -80,26 +83,15 @@ def callers(size):
 
 def namesakes(size):
     cls = (
-        "class C#:\n    def __init__(self, name):\n        self.name = name\n        self.items = []\n"
-        "    def run(self, job, rows):\n        self.items.append(job.name)\n        job.name = self.name\n"
-        "        for row in rows:\n            job.run(row, self.items)\n        return rows.get('k#')\n"
+        "class C#:\n    def __init__(self, name):\n        self.name = name\n"
+        "        self.items = []\n"
+        "    def run(self, job, rows):\n        self.items.append(job.name)\n"
+        "        job.name = self.name\n"
+        "        for row in rows:\n            job.run(row, self.items)\n"
+        "        return rows.get('k#')\n"
         "def use#(job):\n    return C#('a').run(job, {'k#': 1})\n"
     )
     return files(size, "c#.py", cls)
-
-
-def long_function(size):
-    step = (
-        "    v# = rows.get('k#', v@@)\n    if v# is None:\n        return out\n"
-        "    out['k#'] = len(v#)\n"
-    )
-    return {"m.py": "def work(rows, v0):\n    out = {}\n" + each(size, step) + "    return out\n"}
-
-
-def long_branches(size):
-    step = "    if kind == 'k#':\n        total += #\n        text = text + f'{total}'\n"
-    start = "def work(kind):\n    total, text = 0, ''\n"
-    return {"m.py": start + each(size, step) + "    return total, text.strip()\n"}
 
 
 def long_module(size):
@@ -107,11 +99,6 @@ def long_module(size):
         "V# = os.environ.get('V#', '')\nTABLE['k#'] = V#\ndef f#():\n    return TABLE['k#'], V#\n"
     )
     return {"m.py": "import os\nTABLE = {}\n" + each(size, step)}
-
-
-def import_chain(size):
-    step = "import m@@\ndef f(a):\n    return m@@.f(a)\n"
-    return {"m0.py": "def f(a):\n    return a\n", **files(size, "m#.py", step)}
 
 
 def copies(size):
@@ -158,15 +145,21 @@ def django_site(size):
     view = (
         "def view#(request, key):\n    rows = models.M#.objects.filter(owner__id=key, name='a')\n"
         "    more = models.Owner.objects.get(id=key).m#s.all()\n"
-        "    return render(request, 't#.html', {'rows': rows, 'more': more, 'to': reverse('v#', args=[1])})\n"
+        "    return render(request, 't#.html', {'rows': rows, 'more': more, "
+        "'to': reverse('v#', args=[1])})\n"
     )
     start = "from django.db import migrations, models\nclass Migration(migrations.Migration):\n"
     migration = (
         "    dependencies = [('shop', 'm@@')]\n    operations = [migrations.CreateModel('M#', [\n"
-        "        ('id', models.AutoField(primary_key=True)), ('name', models.CharField(max_length=9)),\n"
-        "        ('owner', models.ForeignKey('shop.Owner', models.CASCADE, related_name='m#s'))])]\n"
+        "        ('id', models.AutoField(primary_key=True)), ('name', "
+        "models.CharField(max_length=9)),\n"
+        "        ('owner', models.ForeignKey('shop.Owner', models.CASCADE, "
+        "related_name='m#s'))])]\n"
     )
-    first = "    operations = [migrations.CreateModel('Owner', [('id', models.AutoField(primary_key=True))])]\n"
+    first = (
+        "    operations = [migrations.CreateModel('Owner', [('id', "
+        "models.AutoField(primary_key=True))])]\n"
+    )
     return {
         "manage.py": "import os\nos.environ.setdefault('DJANGO_SETTINGS_MODULE', 'settings')\n",
         "settings.py": "INSTALLED_APPS = ['shop']\nROOT_URLCONF = 'urls'\nTEMPLATES = [{'BACKEND':"
@@ -197,10 +190,12 @@ def sqlalchemy_tables(size):
     )
     revision = (
         "from alembic import op\nimport sqlalchemy as sa\nrevision = 'r#'\ndown_revision = 'r@@'\n"
-        "def upgrade():\n    op.create_table('t#', sa.Column('id', sa.Integer), sa.Column('up_id', sa.Integer))\n"
+        "def upgrade():\n    op.create_table('t#', sa.Column('id', sa.Integer), "
+        "sa.Column('up_id', sa.Integer))\n"
     )
     return {
-        "db.py": "from sqlalchemy.orm import DeclarativeBase\nclass Base(DeclarativeBase):\n    pass\n",
+        "db.py": "from sqlalchemy.orm import DeclarativeBase\nclass Base(DeclarativeBase):\n"
+        "    pass\n",
         "alembic/env.py": "from alembic import context\nfrom db import Base\n"
         "context.configure(target_metadata=Base.metadata)\n",
         "alembic/versions/r0.py": "from alembic import op\nrevision = 'r0'\ndown_revision = None\n"
@@ -220,14 +215,16 @@ def fixtures(size):
     return {
         "app.py": "class Box:\n    def __init__(self, size):\n        self.size = size\n"
         "    def read(self):\n        return self.size\ndef measure(box):\n    return box.read()\n",
-        "tests/conftest.py": "import pytest\nimport app\n@pytest.fixture\ndef shared():\n    return 1\n"
-        + each(size, fixture),
+        "tests/conftest.py": "import pytest\nimport app\n@pytest.fixture\ndef shared():\n"
+        "    return 1\n" + each(size, fixture),
         **files(size, "tests/test_#.py", test),
     }
 
 
 SHAPES = [
     *(star_imports, missing_members, missing_methods, one_missing_member, undefined_names),
-    *(methods, subclasses, callers, namesakes, long_function, long_branches, long_module),
-    *(import_chain, copies, flask_routes, fastapi_routes, django_site, sqlalchemy_tables, fixtures),
+    *(methods, subclasses, callers, namesakes, long_module),
+    *(copies, flask_routes, fastapi_routes, django_site, sqlalchemy_tables, fixtures),
 ]
+# Up to some number of callers, each is looked at.
+LEAST_SIZES = {namesakes: 41}

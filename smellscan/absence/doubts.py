@@ -95,9 +95,8 @@ class MembersTable(Table, frozen=True):
 
 def is_bound_on_some_platform(program: Program, scope: Scope, name: str) -> bool:
     """Whether a scope binds a name, here or on another platform."""
-    environment = program.libraries.environment
     return any(
-        is_live(environment, scope, scope.values[one], any_platform=True)
+        is_live(program, scope, scope.values[one], any_platform=True)
         for one in scope.body.bindings.get(name, ())
     )
 

@@ -139,9 +139,9 @@ def _namespace_doubt(
 
 def _star_sources(program: Program, module: Module) -> Iterator[Importable]:
     """The modules that one imports `*` from, on any platform."""
-    scope, environment = module.scope, program.libraries.environment
+    scope = module.scope
     for _, value in scope.each(scope.body.imports, v.Imported):
-        is_possible = value.name == "*" and is_live(environment, scope, value, any_platform=True)
+        is_possible = value.name == "*" and is_live(program, scope, value, any_platform=True)
         if is_possible and (source := imported_module(program, module, value)):
             yield source
 

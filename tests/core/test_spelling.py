@@ -48,3 +48,10 @@ def test_an_opposite_is_no_candidate(wrong, opposite):
 )  # fmt: skip
 def test_a_generic_word_alone_may_be_of_another_thing(name, namesake, owner, expected):
     assert is_of_another(name, namesake, owner) is expected
+
+
+def test_the_likeliest_are_found_among_many():
+    names = frozenset(f"{verb}_row_{n}" for verb in ("get", "delete") for n in range(500))
+    assert suggest("get_rwo_321", names).fix == "get_row_321"
+    assert suggest("fetch_row_321", names).candidates[0] == "get_row_321"
+    assert suggest("colour", names).candidates == ()

@@ -100,7 +100,9 @@ class TestWhatIsRedone:
             text = f"class A:\n    b = {number}\ndef f(a: A):\n    return a.b + A().c\n"
             scanner.scan(Request(unsaved={"typed.py": text}))
             gc.collect()
-            return sum(type(one) is Module and one.path == "typed.py" for one in gc.get_objects())
+            return sum(
+                isinstance(one, Module) and one.path == "typed.py" for one in gc.get_objects()
+            )
 
         scanner = make_scanner(project, preview=True)
         counts = [edit(number) for number in range(6)]

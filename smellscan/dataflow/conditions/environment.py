@@ -287,7 +287,7 @@ class _Here(Evaluator):
     def compute(self, value_id: Id) -> Constants:
         program, scope = self.program, self.scope
         value = scope.values[value_id]
-        known = truth(program.libraries.environment, scope, value_id)
+        known = truth(program, scope, value_id)
         if known is not None:
             return (known,)
         is_probe = type(value) is v.Call and _probe(program, scope, value) == "builtins.hasattr"

@@ -116,11 +116,8 @@ def is_private_import(module: Module, name: str) -> bool:
 @query(on_cycle=_CYCLIC)
 def own_symbols(program: Program, scope: Scope, name: str) -> Symbols:
     """Everything that a scope may bind to a name, wherever in the scope that happens."""
-    environment = program.libraries.environment
     values = scope.values
-    ids = [
-        one for one in scope.body.bindings.get(name, ()) if is_live(environment, scope, values[one])
-    ]
+    ids = [one for one in scope.body.bindings.get(name, ()) if is_live(program, scope, values[one])]
     found = [symbol for one in ids for symbol in follow_binding(program, scope, one)]
     if scope.kind == "module":
         found += _starred(program, scope, name, after=max(ids, default=NONE))
@@ -215,13 +212,12 @@ def reference_symbols(
 
 def local_symbols(program: Program, scope: Scope, read: v.Local) -> Symbols:
     """The bindings that reach a read of a local name."""
-    environment = program.libraries.environment
     found: list[Symbol] = []
     for one in scope.reaching(read.value):
         if type(scope.values[one]) is v.Opaque:
             if scope.kind in ("module", "class"):
                 found += _fallback(program, scope, read.name)
-        elif is_live(environment, scope, scope.values[one]):
+        elif is_live(program, scope, scope.values[one]):
             found += follow_binding(program, scope, one)
     return tuple(dict.fromkeys(found))
 

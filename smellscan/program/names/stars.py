@@ -55,11 +55,10 @@ def exported_names(program: Program, module: Module) -> frozenset[str] | None:
 @query(on_cycle=())
 def star_imports(program: Program, scope: Scope) -> tuple[Star, ...]:
     """Each `from module import *` that runs, last first, with the module if it resolves."""
-    environment = program.libraries.environment
     return tuple(
         (number, imported_module(program, scope.module, value))
         for number, value in scope.each(scope.body.imports[::-1], v.Imported)
-        if value.name == "*" and is_live(environment, scope, value)
+        if value.name == "*" and is_live(program, scope, value)
     )
 
 

@@ -5,13 +5,16 @@ from collections.abc import Callable
 from functools import partial
 from typing import Any
 
-from smellscan.environment.model import Environment
 from smellscan.facts import values as v
 from smellscan.facts.model import Statement
 from smellscan.facts.truth import joint_truth
 from smellscan.facts.values import NONE, Id
+from smellscan.program.names.imports import Importable, imported_module, load
+from smellscan.program.program import Program
 from smellscan.program.store.scope import Scope
+from smellscan.program.store.tracking import query
 
+Version = tuple[int, int]
 COMPARISONS: dict[str, Callable[[Any, Any], bool]] = {
     "==": operator.eq,
     "!=": operator.ne,
@@ -26,29 +29,44 @@ _SUBJECTS = frozenset({"version_info", "major", "minor", "platform", "name"})
 
 
 def is_live(
-    environment: Environment, scope: Scope, item: v.Value | Statement, *, any_platform: bool = False
+    program: Program,
+    scope: Scope,
+    item: v.Value | Statement,
+    *,
+    any_platform: bool = False,
+    version: Version | None = None,
 ) -> bool:
-    """Whether no test of the version or platform keeps this from running."""
-    return not item.context or all(
-        truth(environment, scope, test, any_platform=any_platform) in (None, holds)
+    """Whether no test of the version or platform keeps this from running.
+
+    With `any_platform`, tests of the platform stay open. `version` replaces the environment's.
+    """
+    if not item.context:
+        return True
+    environment = program.libraries.environment
+    platform = None if any_platform else environment.platform
+    return all(
+        _truth(program, version or environment.version, platform, scope, test) in (None, holds)
         for test, holds in scope.tests(item)
     )
 
 
-def truth(
-    environment: Environment, scope: Scope, test: Id, *, any_platform: bool = False
+def truth(program: Program, scope: Scope, test: Id) -> bool | None:
+    """What a test comes to, or None."""
+    environment = program.libraries.environment
+    return _truth(program, environment.version, environment.platform, scope, test)
+
+
+def _truth(
+    program: Program, version: Version, platform: str | None, scope: Scope, test: Id
 ) -> bool | None:
-    """What a test comes to, or None. With `any_platform`, tests of the platform stay open."""
     value = scope.values[scope.origin(test)]
     if type(value) is v.Unary or type(value) is v.Logical:
-        return joint_truth(value, partial(truth, environment, scope, any_platform=any_platform))
-    if type(value) is v.Imported and value.module.endswith(".utils.version"):
-        minor = value.name.removeprefix("PY3")  # `PY311` there means 3.11 or later
-        is_flag = minor.isdigit() and not scope.module.in_project
-        return environment.version >= (3, int(minor)) if is_flag else None
-    platform = None if any_platform else environment.platform
+        return joint_truth(value, partial(_truth, program, version, platform, scope))
+    if type(value) is v.Imported and not scope.module.in_project:
+        source = imported_module(program, scope.module, value)
+        return _flag(program, version, platform, source, value.name) if source else None
     if type(value) is v.Compare and len(value.ops) == 1 and value.ops[0] in COMPARISONS:
-        return _compare(scope, value, environment.version, platform)
+        return _compare(scope, value, version, platform)
     if type(value) is v.Call and platform and len(value.args) == 1:
         prefix = _constant(scope, value.args[0])
         method = scope.get(value.func, v.Attr)
@@ -58,9 +76,21 @@ def truth(
     return None
 
 
-def _compare(
-    scope: Scope, test: v.Compare, version: tuple[int, int], platform: str | None
+@query(on_cycle=None)
+def _flag(
+    program: Program, version: Version, platform: str | None, source: Importable, name: str
 ) -> bool | None:
+    """A library's `PY311 = sys.version_info >= (3, 11)`, which another of its modules imports."""
+    module = None if source.is_stdlib or not name else load(program, source.source_path, source)
+    if module is None or "global:" + name in module.facts.index:
+        return None
+    top = module.scope
+    bindings = top.body.bindings.get(name, ())
+    is_plain = len(bindings) == 1 and not top.values[bindings[0]].context
+    return _truth(program, version, platform, top, bindings[0]) if is_plain else None
+
+
+def _compare(scope: Scope, test: v.Compare, version: Version, platform: str | None) -> bool | None:
     subject = _subject(scope, test.operands[0], version, platform)
     other = _constant(scope, test.operands[1]) if subject is not None else None
     if subject is None or other is None:
@@ -75,7 +105,7 @@ def _compare(
         return None
 
 
-def _subject(scope: Scope, value_id: Id, version: tuple[int, int], platform: str | None) -> object:
+def _subject(scope: Scope, value_id: Id, version: Version, platform: str | None) -> object:
     value = scope.values[value_id]
     if type(value) is v.Subscript:
         if _imported_path(scope, value.base) != "sys.version_info":

@@ -56,10 +56,12 @@ class Memory:
         gone.update(replaced)
         if len(gone) > _MOST_REPLACED or _lines(gone) > _lines(current) * _MOST_REPLACED_SHARE:
             self._tracker.drop([key for key in self._tracker.answers if _mentions(key, gone)])
+            for item, size in self._decoded:
+                if _mentions(item, gone):
+                    item.unload()  # now, since the collector seldom runs
+                    self._values -= size
             self._decoded = deque(pair for pair in self._decoded if not _mentions(pair[0], gone))
-            self._values = sum(size for _, size in self._decoded)
-            while gone:
-                gone.pop().dismantle()
+            gone.clear()
 
 
 def _lines(modules: Iterable[Module]) -> int:
@@ -69,11 +71,11 @@ def _lines(modules: Iterable[Module]) -> int:
 def _mentions(key: object, modules: set[Module]) -> bool:
     parts = [key]
     for part in parts:
-        if type(part) is Scope or type(part) is Module:
-            if (part.module if type(part) is Scope else part) in modules:
-                return True
-        elif type(part) is tuple or type(part) is frozenset:
+        if type(part) is tuple or type(part) is frozenset:
             parts += part
+        elif isinstance(part, (Scope, Module)):
+            if (part.module if isinstance(part, Scope) else part) in modules:
+                return True
         elif isinstance(part, Struct):
             parts += astuple(part)
     return False

@@ -113,14 +113,6 @@ class Module:
         for name in ("lines", "comments"):
             vars(self).pop(name, None)
 
-    def dismantle(self) -> None:
-        """Undo the cycles of a module that is of no more use, since the collector seldom runs."""
-        parts: list[Module | Scope] = [self, *filter(None, [vars(self).pop("scope", None)])]
-        for part in parts:
-            parts += vars(part).pop("children", ())
-            for name in ("scopes", "child_by_number"):
-                vars(part).pop(name, None)
-
     def scopes_with(self, key: str) -> list[Scope]:
         """The scopes that have an index key (see `facts.index`)."""
         numbers = self.facts.index.get(key)

@@ -42,7 +42,7 @@ def class_variables(program: Program, cls: Scope) -> Iterator[v.Bound]:
     ids = sorted(one for bindings in cls.body.bindings.values() for one in bindings)
     for number, bound in cls.each(ids, v.Bound):
         is_data = not Binding(cls, number).defined and not cls.get(bound.value, v.Imported)
-        if is_data and is_live(program.libraries.environment, cls, bound):
+        if is_data and is_live(program, cls, bound):
             yield bound
 
 

@@ -427,13 +427,12 @@ def _returned(evaluator: Evaluator, scope: Scope) -> Type:
         return instance_of(program, kind, items, exact=True)
     if scope.is_placeholder:
         return _NOT_WORKED_OUT
-    environment = program.libraries.environment
     types = [
         NONE_TYPE if one == NONE else evaluator.type_of(scope, one)
         for one in body.returns
         if one == NONE
         or (
-            is_live(environment, scope, scope.values[one])
+            is_live(program, scope, scope.values[one])
             and not is_ruled_out(evaluator, scope, scope.values[one])
         )
     ]

@@ -284,7 +284,7 @@ def _compare(types: Evaluator, scope: Scope, _: Id, value: v.Compare) -> Type:
 
 
 def _choice(types: Evaluator, scope: Scope, _: Id, value: v.Choice) -> Type:
-    known = truth(types.program.libraries.environment, scope, value.test)
+    known = truth(types.program, scope, value.test)
     if known is None:
         known = given_truth(types, scope, value.test)
     arms = (

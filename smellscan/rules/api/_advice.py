@@ -136,11 +136,10 @@ def _owner_names(program: Program, atom: Atom) -> list[str]:
 
 
 def _other_version(program: Program, importable: Importable, name: str) -> Advice | None:
-    environment = program.libraries.environment
     for module in files_of(program, importable) if importable.is_stdlib else ():
         scope = module.scope
         bindings = scope.body.bindings.get(name, ()) if module.is_stub else ()
-        if any(not is_live(environment, scope, scope.values[one]) for one in bindings):
+        if any(not is_live(program, scope, scope.values[one]) for one in bindings):
             text = "only other versions of Python have it"
             if importable.name == "typing":
                 return Advice(f"{text}; `typing_extensions` has it for all")

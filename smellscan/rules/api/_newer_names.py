@@ -3,8 +3,6 @@
 from collections.abc import Iterator
 from typing import ClassVar
 
-from msgspec.structs import replace
-
 from smellscan.core.knowledge import Table
 from smellscan.environment.stdlib import lifetime
 from smellscan.facts import values as v
@@ -183,5 +181,4 @@ def _binds(program: Program, scope: Scope, name: str, minor: int) -> bool:
 def _is_there(program: Program, scope: Scope, value: v.Value, minor: int) -> bool:
     if not value.context:
         return True
-    environment = replace(program.libraries.environment, version=(3, minor))
-    return is_live(environment, scope, value, any_platform=True)
+    return is_live(program, scope, value, any_platform=True, version=(3, minor))

@@ -71,8 +71,7 @@ class Frame(Evaluator):
     def truth(self, test: Id) -> bool | None:
         """What a test comes to in this environment, if that is known."""
         known = self.value(test) is CARRIER or super().truth(test)
-        environment = self.program.libraries.environment
-        return truth(environment, self.scope, test) if known is None else known
+        return truth(self.program, self.scope, test) if known is None else known
 
     def runs(self, value: v.Value, within: int = 0) -> bool | None:
         """Whether the tests around a value, up to the context `within`, let it run."""
