@@ -85,7 +85,7 @@ def _flag(
     if module is None or "global:" + name in module.facts.index:
         return None
     top = module.scope
-    bindings = top.body.bindings.get(name, ())
+    bindings = top.body.bindings.get(name, [])
     is_plain = len(bindings) == 1 and not top.values[bindings[0]].context
     return _truth(program, version, platform, top, bindings[0]) if is_plain else None
 
