@@ -28,6 +28,10 @@ if TYPE_CHECKING:
     from smellscan.program.program import Program
 
 
+def _unreported(stage: str, done: int, total: int) -> None:
+    """Progress that nobody watches."""
+
+
 class Analysis:
     """The results for one line of snapshots: the working tree, say, or the base of a diff."""
 
@@ -43,7 +47,7 @@ class Analysis:
         self._is_saved = self.state is saved
         self._unsaved: Collection[str] = ()
         self._handwritten: Collection[str] = ()
-        self._progress: Progress = lambda stage, done, total: None
+        self._progress: Progress = _unreported
 
     @cached_property
     def rules(self) -> ActiveRules:
@@ -83,7 +87,7 @@ class Analysis:
             self.state.others = unknown | self.state.others
         self.snapshot, self._unsaved = WatchedSnapshot(snapshot), unsaved
         self._handwritten = sources.named
-        self._progress = progress or (lambda stage, done, total: None)
+        self._progress = progress or _unreported
         try:
             self._advance(snapshot, sources, broken_pins)
         except BaseException:
@@ -117,6 +121,11 @@ class Analysis:
                     state.checks.pop(PASSED_OVER, None)
                 state.is_complete = False
                 self.check()
+
+    def __getstate__(self) -> dict[str, object]:
+        """For a spawned worker, which builds a model of its own from the same facts."""
+        kept = {name: value for name, value in vars(self).items() if name != "_reader"}
+        return kept | {"_program": None, "_progress": _unreported}
 
     def save(self) -> None:
         """Keep the state for the next process, unless a file changed while it was being scanned."""
