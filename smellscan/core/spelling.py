@@ -102,14 +102,20 @@ class _Names:
     def __init__(self, names: frozenset[str]) -> None:
         self._names = [(name, _words(name)) for name in sorted(names)]
         self.vocabulary = {word for _, words in self._names for word in words}
+        self._words = Bags(words for _, words in self._names)
         self._roots = Bags(_root(words) for _, words in self._names)
 
     def near(self, wrong: list[str]) -> Iterator[tuple[str, list[str]]]:
-        """All that a slip can lead to: it adds at most one letter to the root, and drops one."""
+        """All that a slip can lead to. It keeps the root, or changes a letter of it in one word."""
         root = _root(wrong)
-        groups = self._roots.overlaps(root)
-        close = (members for shared, size, members in groups if max(size, len(root)) <= shared + 1)
-        return self.among(sum(close))
+        same = close = 0
+        for shared, size, members in self._roots.overlaps(root):
+            if (changed := max(size, len(root)) - shared) <= 1:
+                close |= members
+                same |= 0 if changed else members
+        by_words = self._words.overlaps(wrong)
+        kin = sum(members for shared, size, members in by_words if len(wrong) == size <= shared + 1)
+        return self.among(same | close & kin)
 
     def by_promise(self, wrong: list[str]) -> list[tuple[float, Members]]:
         """Those that may be alike, best first, in groups with the most that each can score."""

@@ -10,16 +10,19 @@ import pytest
 from support import (
     LIBRARIES,
     REPOSITORY,
+    make_environment,
     make_scanner,
     places,
     read_project,
     scan_project,
+    site_packages,
     write_project,
 )
 
 from smellscan.engine.request import Request
-from smellscan.engine.run import reading
+from smellscan.engine.run import reading, runtime
 from smellscan.engine.sources import snapshots
+from smellscan.program.program import Program
 from smellscan.program.store.scope import Module
 
 
@@ -94,6 +97,21 @@ class TestWhatIsRedone:
         assert len(scanner.scan(request).findings) == 3
         assert early == [([("b.py", 1, "sample-print")], ["b.py"])]
         assert self.scan(project) == tuple(places(scanner.scan())) == self.CLEAN
+
+    def test_a_replaced_model_is_freed_before_the_next_grows(self, tmp_path, monkeypatch):
+        def count_models(result):
+            models = (one for one in gc.get_objects() if type(one) is Program)
+            counts.append(sum(one.project.snapshot.root == scanner.root for one in models))
+
+        monkeypatch.setattr(runtime, "_ANSWERS_WORTH_COLLECTING", 0)
+        python = make_environment(tmp_path / "env", {"lib.py": "size = 1\n"})
+        project = write_project(tmp_path / "p", {"a.py": "import lib\nprint(lib.size)\n"})
+        scanner, counts = make_scanner(project, python=python), []
+        scanner.scan()
+        write_project(site_packages(python), {"lib.py": "size = 22\n"})
+        gc.collect()
+        scanner.scan(Request(first=("a.py",), on_first=count_models))
+        assert counts == [1]
 
     def test_a_long_life_keeps_few_old_modules(self, project):
         def edit(number):

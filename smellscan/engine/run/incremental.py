@@ -17,6 +17,7 @@ from smellscan.engine.cache.records import PASSED_OVER, Check, FileRecord, State
 from smellscan.engine.request import Progress
 from smellscan.engine.run.context import Context
 from smellscan.engine.run.inputs import input_records
+from smellscan.engine.run.runtime import make_room_for
 from smellscan.engine.sources.discovery import Sources
 from smellscan.engine.sources.snapshots import StampedSnapshot, WatchedSnapshot, version_of
 from smellscan.environment.model import BrokenPin
@@ -151,6 +152,7 @@ class Analysis:
             deep = context.settings.deep
             libraries = context.libraries.with_pins(self.state.broken_pins)
             self._program = Program(project, libraries, context.knowledge, FRAMEWORKS, deep=deep)
+            make_room_for(self._name, self._program.tracker)
         return self._program
 
     def _all_facts(self) -> dict[str, FileFacts]:

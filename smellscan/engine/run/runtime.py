@@ -1,16 +1,25 @@
 """Sets the interpreter up for analysis."""
 
+from __future__ import annotations
+
 import gc
 import sys
 from collections.abc import Iterator
 from contextlib import contextmanager
 from functools import cache
+from typing import TYPE_CHECKING
+from weakref import WeakValueDictionary
 
 from smellscan.core.stack import deep_recursion
+
+if TYPE_CHECKING:
+    from smellscan.program.store.tracking import Tracker
 
 _GROWTH_BEFORE_COLLECTING = 1.2
 _LARGE_BLOCK = 16 * 1024 * 1024
 _live_blocks: list[int] = []  # after the first scan since the last collection
+_ANSWERS_WORTH_COLLECTING = 10_000
+_models: WeakValueDictionary[str, Tracker] = WeakValueDictionary()
 
 
 @contextmanager
@@ -37,6 +46,14 @@ def analysis_mode() -> Iterator[None]:
                 gc.freeze()
                 gc.unfreeze()
             gc.enable()
+
+
+def make_room_for(name: str, tracker: Tracker) -> None:
+    """Free the model that a new one replaces before that grows, or the process would double."""
+    if len(_models.get(name, tracker).answers) > _ANSWERS_WORTH_COLLECTING:
+        gc.collect()
+        _live_blocks.clear()
+    _models[name] = tracker
 
 
 @cache  # a second block would come from the heap, and be zeroed byte by byte
