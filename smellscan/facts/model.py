@@ -1,5 +1,6 @@
 """The facts of one file: its scopes, and in each the statements, values and definitions."""
 
+from bisect import bisect_right
 from enum import IntEnum
 from typing import Literal
 
@@ -146,6 +147,19 @@ class Problem(Struct, array_like=True):
     col: int = 0
 
 
+class NotebookFacts(Struct, array_like=True):
+    """What a notebook's code does not show."""
+
+    starts: list[int]  # the first line of each cell
+    failing: list[int]  # those of the cells that are tagged as failing, or as not to be run
+    timed: list[int]  # the lines that a magic runs in order to measure them
+    metadata: list[str]  # its keys, which tell where the notebook runs
+
+    def cell_of(self, line: int) -> int:
+        """The first line of the cell that holds a line."""
+        return self.starts[bisect_right(self.starts, line) - 1]
+
+
 # Bytes where a file's numbers allow: most keys have one scope, and Python shares single bytes.
 Index = dict[str, bytes | list[int]]
 
@@ -162,6 +176,7 @@ class FileFacts(Struct):
     docstring: str = ""
     problem: Problem | None = None
     refusal: Problem | None = None  # it parses, and has all its facts, but does not compile
+    notebook: NotebookFacts | None = None
 
     def body(self, number: int) -> Body:
         """Decode one body. That of a function in an outline is empty."""
