@@ -12,8 +12,8 @@ from itertools import count, cycle
 from pathlib import Path
 
 from bench.corpus import RELEASES, TOOLS, Corpus, Project
-from bench.edit_latency import edit_latency
 from bench.field_tables import Revision
+from bench.edit_latency import edit_latency, edit_memory
 from bench.measuring import floor_seconds, peak_megabytes, wall_seconds
 from bench.repositories import Field
 from bench.scanning import Tool
@@ -164,6 +164,10 @@ class Speed:
     def editor(self) -> None:
         """From an edit to its diagnostics, through the language server."""
         edit_latency(self.project, self.scratch / "editor")
+
+    def editor_memory(self) -> None:
+        """What the language server holds over a thousand edits."""
+        edit_memory(self.project, self.scratch / "editor-memory")
 
     def _peer(self, name: str, project: Project) -> list[str]:
         """The command by which another tool checks the folder that it is run in."""

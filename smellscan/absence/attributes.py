@@ -15,7 +15,7 @@ from smellscan.program.store.scope import Scope
 from smellscan.program.types.inference import type_of
 from smellscan.program.types.members import shows_member
 from smellscan.program.types.model import Instance, Type, Unknown
-from smellscan.program.types.provenance import contradicting
+from smellscan.program.types.provenance import contradicting, misfits_of
 
 __all__ = ["Outcome", "Verdict", "judge", "judge_read"]
 _LOOKUPS = ("builtins.dict.get", "typing.Mapping.get")
@@ -57,10 +57,17 @@ def lacking_despite_annotation(program: Program, scope: Scope, read: Id) -> Type
             break
     else:
         return ()
-    seen = contradicting(program, scope, attribute.base)
-    return seen and tuple(
+    for misfit in misfits_of(program, scope, attribute.base):
+        if (
+            first_look(program, (Instance(misfit, exact=True),), attribute.name)
+            is not Outcome.FOUND
+        ):
+            break
+    else:
+        return ()
+    return tuple(
         atom
-        for atom in seen
+        for atom in contradicting(program, scope, attribute.base)
         if judge(program, scope.module, (atom,), attribute.name, is_called=_is_called(scope, read))
         is Outcome.ABSENT
     )

@@ -17,6 +17,7 @@ from smellscan.engine.cache.records import PASSED_OVER, FileRecord, State, Summa
 from smellscan.engine.request import Progress
 from smellscan.engine.run.context import Context
 from smellscan.engine.run.inputs import input_records
+from smellscan.engine.run.runtime import make_room_for
 from smellscan.engine.sources.discovery import Sources
 from smellscan.engine.sources.snapshots import StampedSnapshot, WatchedSnapshot, version_of
 from smellscan.environment.model import BrokenPin
@@ -29,9 +30,6 @@ if TYPE_CHECKING:
     from smellscan.program.program import Program
     from smellscan.program.store.changes import Change
     from smellscan.program.store.keys import KeyIndex
-
-# A remembered answer can keep a replaced module alive, so a long-lived model is rebuilt at times.
-_UPDATES_PER_PROGRAM = 300
 
 
 def _unreported(stage: str, done: int, total: int) -> None:
@@ -51,7 +49,6 @@ class Analysis:
         self._facts: dict[str, FileFacts] = {}  # of those in `state.files` that have been loaded
         self._keys: KeyIndex | None = None  # newer than `state.keys`, or the same
         self._program: Program | None = None
-        self._updates = 0
         self._is_saved = self.state is saved
         self._unsaved: Collection[str] = ()
         self._handwritten: Collection[str] = ()
@@ -170,7 +167,7 @@ class Analysis:
             deep = context.settings.deep
             libraries = context.libraries.with_pins(self.state.broken_pins)
             self._program = Program(project, libraries, context.knowledge, FRAMEWORKS, deep=deep)
-            self._updates = 0
+            make_room_for(self._name, self._program.tracker)
         return self._program
 
     def facts(self, paths: Collection[str]) -> dict[str, FileFacts]:
@@ -300,11 +297,8 @@ class Analysis:
         if self._program:  # those that only a graph or a change rule has asked for
             state.summaries |= self._program.tracker.take_summaries()
         mark_stale(state, change, changed.difference(change.edits))
-        self._updates += 1
-        if self._program and self._updates < _UPDATES_PER_PROGRAM:
+        if self._program:
             self._program.project.update(self.snapshot, changed, change)
-        else:
-            self._program = None
 
     def _change(
         self,

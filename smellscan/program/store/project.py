@@ -53,9 +53,9 @@ class Project:
         self.snapshot = snapshot
         if change.bits & FILE_LIST:
             self.layout = Layout(snapshot.files(), snapshot.root.name)
-        for path in changed:
-            self._modules.pop(path, None)
+        replaced = [self._modules.pop(path) for path in changed if path in self._modules]
         self.tracker.forget(change.touched_files(), change.keys)
+        self.memory.retire(replaced, self._modules.values())
 
     def module(self, path: str) -> ProjectModule | None:
         """The module in a file."""
