@@ -21,6 +21,7 @@ from smellscan.frameworks.django.managers import (
     rows_of,
 )
 from smellscan.frameworks.django.members import model_may_have, model_member
+from smellscan.frameworks.django.pagination import page_member, turned_page
 from smellscan.frameworks.django.queries import check_queries, created_model
 from smellscan.frameworks.django.relations import user_model
 from smellscan.frameworks.django.requests import may_be_setting, request_may_have, request_user
@@ -122,6 +123,8 @@ class DjangoOrm(Orm):
             return request_user(program, is_api=is_api) if is_request else None
         if name == "instance" and "django.BaseModelForm" in names:
             return form_row(program, owner)
+        if "django.Page" in names:
+            return page_member(types, owner, name)
         return view_member(types, owner, name) if "django.View" in names else None
 
     def result(self, types: Evaluator, function: Function, arguments: Arguments) -> Type | None:
@@ -169,6 +172,8 @@ def _result(types: Evaluator, function: Function, name: str, arguments: Argument
     names = ancestor_names(program, receiver.cls)
     if name == "save" and "django.BaseModelForm" in names:
         return form_row(program, receiver)
+    if name in ("page", "get_page") and "django.Paginator" in names:
+        return turned_page(types, receiver, arguments)
     if name == "get_object" and arguments.given(0, "queryset") not in (None, NONE_TYPE):
         return None
     return None if _VIEWS.isdisjoint(names) else view_result(types, receiver, name)

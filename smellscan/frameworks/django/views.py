@@ -45,10 +45,7 @@ def view_parameter(program: Program, function: Scope, number: int) -> Type | Non
     if number != 1 or "django.View" not in names:
         return None
     if function.name in ("form_valid", "form_invalid"):
-        is_chosen = overriding(program, ancestry(program, owner), "get_form", "get_form_class")
-        place = None if is_chosen else _fixed(program, owner, "form_class")
-        form = class_at(program, *place) if place else None
-        return (Instance(form),) if form else None
+        return view_form(program, owner)
     if "rest_framework.APIView" in names:
         is_action = any(
             name.startswith("rest_framework.") for name in _decorators(program, function)
@@ -56,6 +53,14 @@ def view_parameter(program: Program, function: Scope, number: int) -> Type | Non
         is_handler = is_action or function.name in _API_HANDLERS
         return instance_of(program, _API_REQUEST) if is_handler else None
     return _request_of_view(program, owner) if function.name in (*_HANDLERS, "dispatch") else None
+
+
+def view_form(program: Program, view: Scope) -> Type | None:
+    """The form that a view's `form_class` names."""
+    is_chosen = overriding(program, ancestry(program, view), "get_form", "get_form_class")
+    place = None if is_chosen else _fixed(program, view, "form_class")
+    form = class_at(program, *place) if place else None
+    return (Instance(form),) if form else None
 
 
 def view_member(types: Evaluator, view: Instance, name: str) -> Type | None:

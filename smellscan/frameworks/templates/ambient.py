@@ -10,15 +10,19 @@ from smellscan.dataflow.writes.parts import ITERATED
 from smellscan.facts import values as v
 from smellscan.facts.values import NONE, Id
 from smellscan.frameworks.django.apps import named_module
+from smellscan.frameworks.django.requests import request_user
 from smellscan.frameworks.django.settings import setting, setting_strings
+from smellscan.frameworks.django.views import REQUEST
 from smellscan.frameworks.templates.engines import FLASK, STARLETTE, Engine, backend_option
 from smellscan.frameworks.templates.model import DJANGO
 from smellscan.frameworks.templates.search import extensions
 from smellscan.frameworks.templates.tag_libraries import built_in_modules, source_of, tag_libraries
+from smellscan.frameworks.templates.values import Value, entries
 from smellscan.program.names.resolution import defined_scopes, module_symbols, source_twins
 from smellscan.program.program import Program
 from smellscan.program.store.scope import Scope
 from smellscan.program.store.tracking import query
+from smellscan.program.types.annotations import instance_of
 from smellscan.program.types.inference import type_of
 from smellscan.program.types.model import Function
 
@@ -31,6 +35,9 @@ _STANDARD = {
     FLASK: (*_JINJA, "config", "request", "session", "g", "url_for", "get_flashed_messages"),
     STARLETTE: (*_JINJA, "request", "url_for"),
 }
+_LISTED = (*backend_option("OPTIONS", "context_processors"), ITERATED)
+_OF_USER = "django.contrib.auth.context_processors.auth"
+_OF_REQUEST = "django.template.context_processors.request"
 _PROCESSORS = ("context_processor", "app_context_processor")
 _GLOBALS = ("template_global", "app_template_global")
 _ADDED_GLOBALS = ("add_template_global", "add_app_template_global")
@@ -53,6 +60,34 @@ def ambient_names(program: Program, engine: Engine) -> Patterns:
     for key in _DJANGO_HOOKS if is_django else _JINJA_HOOKS:
         names.update(WILDCARD for _ in _shipped(program, key))
     return frozenset(names)
+
+
+@query(on_cycle=())
+def ambient_values(program: Program, engine: Engine, name: str) -> tuple[Value, ...]:
+    """What the framework, or one of the project's context processors, gives a variable."""
+    found: list[Value] = []
+    for function in _processors(program, engine):
+        if function.module.in_project:
+            results = (result for result in function.body.returns if result != NONE)
+            found += (it for at in results for it in entries(program, (function, at), name))
+        elif (function.full_name, name) == (_OF_USER, "user"):
+            found += request_user(program, is_api=False)
+        elif (function.full_name, name) == (_OF_REQUEST, "request"):
+            found += instance_of(program, REQUEST)
+    return tuple(found)
+
+
+@query(on_cycle=())
+def _processors(program: Program, engine: Engine) -> tuple[Scope, ...]:
+    if engine.framework == DJANGO:
+        return tuple(function for found in _django_processors(program) for function in found)
+    return tuple(
+        function
+        for name in (_PROCESSORS if engine.framework == FLASK else ())
+        for scope in _shipped(program, "use:" + name)
+        for function in scope.children
+        if name in function.decorator_names
+    )
 
 
 @query(on_cycle=True)
@@ -78,15 +113,18 @@ def may_be_added(program: Program, engine: Engine, name: str) -> bool:
 
 
 def _of_django(program: Program) -> Iterator[str]:
-    path = (*backend_option("OPTIONS", "context_processors"), ITERATED)
-    yield from [WILDCARD] * setting(program, "TEMPLATES", path).is_open
-    for dotted, holder in setting_strings(program, "TEMPLATES", path):
+    yield from [WILDCARD] * setting(program, "TEMPLATES", _LISTED).is_open
+    for functions in _django_processors(program):
+        yield from _returned(program, functions)
+
+
+def _django_processors(program: Program) -> Iterator[list[Scope]]:
+    """The definitions of each; none for one that is not found."""
+    for dotted, holder in setting_strings(program, "TEMPLATES", _LISTED):
         home, _, name = dotted.rpartition(".")
         module = named_module(program, home, holder) if home and WILDCARD not in dotted else None
         found = defined_scopes(module_symbols(program, module, name)) if module else []
-        yield from _returned(
-            program, [*(source_twins(program, found[-1]) or found)] if found else []
-        )
+        yield [*(source_twins(program, found[-1]) or found)] if found else []
 
 
 def _of_jinja(program: Program) -> Iterator[str]:

@@ -63,39 +63,45 @@ def is_rendered(program: Program, path: str) -> bool:
     )
 
 
-@query(on_cycle=None)
-def callers(program: Program, engine: Engine, path: str) -> tuple[Render, ...] | None:
-    """Every render that may reach a template; None if it may be reached in some other way."""
+@query(on_cycle=((), False))
+def callers(program: Program, engine: Engine, path: str) -> tuple[tuple[Render, ...], bool]:
+    """The renders that may reach a template, and whether nothing else may."""
     found: dict[Render, None] = {}
+    reached, is_complete = [path], True
+    for each in reached:
+        renders, holders, is_closed = _direct_callers(program, engine, each)
+        found |= dict.fromkeys(renders)
+        reached += (holder for holder in holders if holder not in reached)
+        is_complete = is_complete and is_closed and bool(renders or holders)
+    return tuple(found), is_complete and bool(found)
+
+
+@query(on_cycle=([], [], False))
+def _direct_callers(
+    program: Program, engine: Engine, path: str
+) -> tuple[list[Render], list[str], bool]:
+    """The renders and the templates that name a template, and whether they are all."""
+    renders: list[Render] = []
+    holders, is_closed = [], True
     for _, name in engines_holding(program, path):
-        if _is_implied(program, engine, name) or _may_be_computed(program, name):
-            return None
-        if _OF_GENERIC_VIEW.fullmatch(name) and may_be_default(program, name):
-            return None
+        is_default = _OF_GENERIC_VIEW.fullmatch(name) and may_be_default(program, name)
+        if is_default or _is_implied(program, engine, name) or _may_be_computed(program, name):
+            is_closed = False
         direct = list(_renders_of(program, name))
         for render in direct:
             is_open = with_blueprints(program, render.engine).is_open
             if is_open or find(program, render.engine, name) == path:
-                found[render] = None
+                renders.append(render)
         for other in _mentioning(program, name):
-            above: tuple[Render, ...] | None
             if other.endswith(".py"):
-                above = () if _is_accounted_for(program, other, name, direct) else None
-            else:
-                above = () if other == path else _through(program, engine, other, path)
-            if above is None:
-                return None
-            found |= dict.fromkeys(above)
-    return tuple(found) or None
-
-
-def _through(program: Program, engine: Engine, other: str, path: str) -> tuple[Render, ...] | None:
-    """The callers of another template that holds the name of one."""
-    template = template_at(program, other, engine.language)
-    targets = [target(program, engine, other, it) for it in template.references] if template else []
-    if path in targets:
-        return callers(program, engine, other)
-    return () if any(basename(each or "") == basename(path) for each in targets) else None
+                is_closed = is_closed and _is_accounted_for(program, other, name, direct)
+            elif other != path:
+                template = template_at(program, other, engine.language)
+                references = template.references if template else []
+                targets = [target(program, engine, other, it) or "" for it in references]
+                holders += [other] * (path in targets)
+                is_closed = is_closed and basename(path) in map(basename, targets)
+    return renders, holders, is_closed
 
 
 def _is_accounted_for(program: Program, path: str, name: str, renders: list[Render]) -> bool:

@@ -1,6 +1,7 @@
 """Django's template language. Only the tags that bind or name something are understood."""
 
 from collections.abc import Iterator
+from itertools import pairwise
 
 from msgspec.structs import replace
 
@@ -8,6 +9,7 @@ from smellscan.core.patterns import regex
 from smellscan.frameworks.templates.model import (
     DJANGO,
     EACH,
+    Call,
     Chain,
     Read,
     Reference,
@@ -16,6 +18,7 @@ from smellscan.frameworks.templates.model import (
     Text,
     Use,
     Word,
+    drawn,
 )
 from smellscan.frameworks.wiring import RouteUse
 
@@ -25,11 +28,17 @@ _BIT = regex(rf"""(?:[^\s"']|{_STRING})+|\S+""")
 _QUOTED = regex(_STRING)
 _CHAIN = regex(r"[^\W\d_]\w*(?:\.\w+)*(?=\s*\||$)")
 _FILTER = regex(r"\|\s*(\w+)")
+_ARGUMENT = regex(r":([^\W\d_]\w*(?:\.\w+)+)")
 _KEYWORD = regex(r"(\w+)=(?!=)(.+)")
 _NAME = regex(r"\w+")
 _SPREAD_TAG = regex(r"\{%(?:(?!%\}).)*\n")
 _CONSTANTS = frozenset({"True", "False", "None", "and", "or", "not", "in", "is"})
 _DEFAULTING = frozenset({"default", "default_if_none", "yesno"})
+# The steps that a filter adds to a chain, where its result is made of what it is given.
+_PASSING: dict[str, Chain] = {
+    **dict.fromkeys(("slice", "dictsort", "dictsortreversed"), ()),
+    **dict.fromkeys(("first", "last", "random"), (EACH,)),
+}
 _HOST_OPTIONS = ("host", "scheme", "port")  # django-hosts takes these after the arguments
 _CLAUSES = frozenset({"else", "elif", "empty", "plural"})
 _TRANSPARENT = frozenset(
@@ -63,6 +72,13 @@ def _literal(bit: str) -> str:
     return bit[1:-1] if _QUOTED.fullmatch(bit) else ""
 
 
+def _filtered(chain: Chain, bit: str) -> Chain:
+    """What the filters of an expression make of the chain that it starts with."""
+    for name in _FILTER.findall(_QUOTED.sub("", bit)) if "|" in bit else ():
+        chain = chain + _PASSING[name] if chain and name in _PASSING else ()
+    return chain
+
+
 class _Reader:
     def __init__(self, text: Text) -> None:
         self._text = text
@@ -85,7 +101,7 @@ class _Reader:
                 self._site = self._open.pop()[1]
             elif not tag.startswith("end"):
                 outer, is_paired = self._site, not ends.isdisjoint(self._ends_of(tag))
-                self._tag(tag, bits)
+                self._tag(tag, bits, is_paired=is_paired)
                 if is_paired:
                     self._open.append((tag, outer))
                 if is_paired and tag not in _TRANSPARENT:
@@ -95,7 +111,7 @@ class _Reader:
     def _ends_of(self, tag: str) -> tuple[str, ...]:
         return "end" + tag, "end_" + tag, "/" + tag[1:]
 
-    def _tag(self, tag: str, bits: list[str]) -> None:
+    def _tag(self, tag: str, bits: list[str], *, is_paired: bool) -> None:
         site = self._site
         if tag not in _CLAUSES:
             self._word("tag", tag)
@@ -104,13 +120,12 @@ class _Reader:
             self._site = replace(site, tests=(*site.tests, *filter(None, tests)))
         elif tag == "for" and "in" in bits[:-1]:
             at = bits.index("in")
-            drawn = self._expression(bits[at + 1], Use.SHOWN)
-            targets = _NAME.findall(" ".join(bits[:at]))
-            each = (*drawn, EACH) if drawn and len(targets) == 1 and "|" not in bits[at + 1] else ()
-            names = {**site.names, "forloop": (), **dict.fromkeys(targets, each)}
-            self._site = replace(site, names=names, tests=(*site.tests, *filter(None, [drawn])))
+            source = self._expression(bits[at + 1], Use.SHOWN)
+            each = drawn(_NAME.findall(" ".join(bits[:at])), _filtered(source, bits[at + 1]))
+            names = {**site.names, "forloop": (), **each}
+            self._site = replace(site, names=names, tests=(*site.tests, *filter(None, [source])))
         elif tag == "with":
-            self._site = replace(site, names=site.names | self._bindings(bits))
+            self._site = site.binding(self._bindings(bits))
         elif tag == "block" and bits:
             self._found.blocks[bits[0]] = site
             self._site = replace(site, blocks=(*site.blocks, bits[0]))
@@ -122,9 +137,25 @@ class _Reader:
         elif (tag == "url" and bits) or (tag == "host_url" and "host" in bits):
             self._url(bits)
         elif tag != "comment":
-            self._found.assigned.update(bit.strip("\"'").partition("=")[0] for bit in bits)
-            for bit in bits:
-                self._filters(bit)
+            self._other(tag, bits, is_paired=is_paired)
+
+    def _other(self, tag: str, bits: list[str], *, is_paired: bool) -> None:
+        """Any word of a tag may be a variable that it sets. One with a dot is taken to be read."""
+        self._found.assigned.update(bit.strip("\"'").partition("=")[0] for bit in bits)
+        arguments: dict[int | str, Chain] = {}
+        for position, bit in enumerate(bits):
+            keyword = _KEYWORD.fullmatch(bit)
+            value = keyword[2] if keyword else bit
+            chain = self._expression(value, Use.PROBED if tag == "firstof" else Use.OPTIONAL)
+            arguments[keyword[1] if keyword else position] = _filtered(chain, value)
+        self._found.calls.append(Call((tag,), arguments, self._site))
+        results = [name for word, name in pairwise(bits) if word == "as"]
+        if is_paired:
+            keywords = [name for name in arguments if isinstance(name, str)]
+            self._site = self._site.binding(dict.fromkeys((*keywords, *results), ()))
+        if not tag.startswith("blocktrans"):
+            self._found.replaced.update(results)
+            self._site = self._site.binding({it: () for it in results if it in self._site.names})
 
     def _bindings(self, bits: list[str]) -> dict[str, Chain]:
         pairs = [match.groups() for bit in bits if (match := _KEYWORD.fullmatch(bit))]
@@ -132,7 +163,7 @@ class _Reader:
             (bits[at + 1], bits[at - 1]) for at in range(1, len(bits) - 1) if bits[at] == "as"
         ]
         chains = [(name, value, self._expression(value, Use.OPTIONAL)) for name, value in pairs]
-        return {name: () if "|" in value else chain for name, value, chain in chains}
+        return {name: _filtered(chain, value) for name, value, chain in chains}
 
     def _reference(self, tag: str, bits: list[str]) -> None:
         name, passed = _literal(bits[0]), self._bindings(bits[1:])
@@ -150,6 +181,7 @@ class _Reader:
         is_optional = bits[-2:-1] == ["as"]
         arguments = bits[1:-2] if is_optional else bits[1:]
         self._found.assigned.update(bits[-1:] if is_optional else ())
+        self._found.replaced.update(bits[-1:] if is_optional else ())
         end = next((at for at, bit in enumerate(arguments[:-1]) if bit in _HOST_OPTIONS), None)
         arguments, options = arguments[:end], [] if end is None else arguments[end:]
         matches = [_KEYWORD.fullmatch(bit) for bit in arguments]
@@ -172,13 +204,20 @@ class _Reader:
     def _expression(self, bit: str, use: Use) -> Chain:
         """Note what a filter expression reads, and give it in the template's own terms."""
         has_default = not _DEFAULTING.isdisjoint(self._filters(bit))
+        others = _ARGUMENT.findall(_QUOTED.sub("", bit)) if ":" in bit else []
+        for other in others:
+            self._read(other, Use.OPTIONAL)
         match = _CHAIN.match(bit)
         if match is None or match[0] in _CONSTANTS:
             return ()
-        chain, location = tuple(match[0].split(".")), self._text.locate(match[0], self._offset)
-        self._found.reads.append(
-            Read(chain, location, self._site, Use.OPTIONAL if has_default else use)
-        )
+        if has_default:
+            owners = [other.rpartition(".")[0] for other in others]
+            use = Use.PROBED if match[0].rpartition(".")[0] in owners else Use.OPTIONAL
+        return self._read(match[0], use)
+
+    def _read(self, written: str, use: Use) -> Chain:
+        chain, location = tuple(written.split(".")), self._text.locate(written, self._offset)
+        self._found.reads.append(Read(chain, location, self._site, use))
         return self._site.resolved(chain)
 
     def _filters(self, bit: str) -> list[str]:

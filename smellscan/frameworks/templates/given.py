@@ -1,5 +1,6 @@
 """What a render gives to its template, and which parts of that are proven not to be there."""
 
+from collections.abc import Iterable
 from typing import Literal
 
 from msgspec import Struct
@@ -9,20 +10,37 @@ from smellscan.dataflow.records import Closed, Record, closed, record_of
 from smellscan.dataflow.trace.moves import Flows
 from smellscan.dataflow.trace.origins import origins
 from smellscan.dataflow.writes.changes import Escape, Exit
-from smellscan.dataflow.writes.parts import ITERATED, Place
+from smellscan.dataflow.writes.parts import ANY_ITEM, ITERATED, Place, Selector, item
 from smellscan.facts import values as v
-from smellscan.frameworks.templates.model import DJANGO, EACH, Chain
+from smellscan.frameworks.templates.ambient import ambient_values
+from smellscan.frameworks.templates.model import CALLED, DJANGO, EACH, Chain
 from smellscan.frameworks.templates.renders import Render, is_render
+from smellscan.frameworks.templates.values import Value, entries, parts, passed
 from smellscan.frameworks.templates.views import view_variable
 from smellscan.program.program import Program
 from smellscan.program.store.scope import Scope
 from smellscan.program.store.tracking import query
+from smellscan.program.types.actuals import NO_ARGUMENTS
+from smellscan.program.types.annotations import literal_type
 from smellscan.program.types.inference import evaluators, type_of
-from smellscan.program.types.members import attribute_type, shows_member
-from smellscan.program.types.model import Function, Instance, Type, without_none
-from smellscan.program.types.operations import element_type, method_result
+from smellscan.program.types.members import attribute_type, member_type, shows_member
+from smellscan.program.types.model import Function, Instance, NoneValue, Type, without_none
+from smellscan.program.types.operations import call_result, element_type, item_type
 
 _DICT_METHODS = frozenset(dir(dict))
+# The steps with which a template comes to a part of a container.
+_PARTS: dict[Chain, Selector] = {
+    (EACH,): ITERATED,
+    **{
+        (view, *called, EACH, *position): selector
+        for called in ((), (CALLED,))
+        for view, position, selector in (
+            ("items", ("0",), ITERATED),
+            ("items", ("1",), ANY_ITEM),
+            ("values", (), ANY_ITEM),
+        )
+    },
+}
 
 
 class Lack(Struct, frozen=True):
@@ -32,6 +50,9 @@ class Lack(Struct, frozen=True):
     left: int  # how many steps come after it
     owner: Place | Scope  # the render's name, the dict or the class
     choices: tuple[str, ...] = ()
+
+
+Answer = Lack | Outcome | None  # the chain breaks, is found to its end, or is lost sight of
 
 
 @query(on_cycle=None)
@@ -53,60 +74,81 @@ def variables(program: Program, render: Render) -> dict[object, list[Place]] | N
 
 
 @query(on_cycle=None)
-def lack(program: Program, render: Render, chain: Chain) -> Lack | None:
-    """Where a chain breaks on what a render gives. Ambient variables are not considered."""
-    if render.scope.kind == "class":
-        return _in_view(program, render, chain)
-    given = variables(program, render)
-    if given is None:
-        return None
-    if chain[0] not in given:
-        return Lack("variable", len(chain) - 1, (render.scope, render.name), tuple(map(str, given)))
-    return _in_all(program, render, given[chain[0]], chain[1:])
-
-
-def _in_view(program: Program, render: Render, chain: Chain) -> Lack | None:
-    """A class-based view has more variables than are seen, but some of their values are."""
+def lack(program: Program, render: Render, chain: Chain) -> Answer:
+    """Where a chain breaks on what a render gives. A variable may be ambient, though it lacks."""
     name, rest = chain[0], chain[1:]
-    found = view_variable(program, render.scope, name) if rest else None
-    if found is None or isinstance(found, list):
-        return _in_all(program, render, found or [], rest)
-    model, is_list = found
-    if is_list != (rest[0] == EACH):
+    given = variables(program, render)
+    if given is not None and name in given and not rest:
+        return Outcome.FOUND
+    if rest and (values := _values(program, render, name)):
+        return _in_all(program, render, values, rest)
+    if given is None or name in given:
         return None
-    return _in_type(program, render, (Instance(model),), rest[is_list:])
+    return Lack("variable", len(rest), render.place, tuple(map(str, given)))
 
 
-def _in_all(program: Program, render: Render, places: list[Place], chain: Chain) -> Lack | None:
+@query(on_cycle=())
+def _values(program: Program, render: Render, name: str) -> tuple[Value, ...]:
+    """What a variable is seen to be given, also where the rest of the context cannot be read."""
+    found: list[Value] = []
+    given = variables(program, render)
+    if render.view:
+        found += view_variable(program, render.view, name)
+    elif given is not None:
+        found += (passed(place, render.calls) for place in given.get(name, ()))
+    for scope, at in render.context or () if given is None else ():
+        keyword = scope.get(at, v.Keyword)
+        if keyword and keyword.name:
+            places = [(scope, keyword.value)] * (keyword.name == name)
+        else:
+            places = entries(program, (scope, keyword.value if keyword else at), name, render.calls)
+        found += (passed(place, render.calls) for place in places)
+    # A context that cannot be read may well have a `user` of its own.
+    is_ambient = not found and (given is not None or render.view or name != "user")
+    return ambient_values(program, render.engine, name) if is_ambient else tuple(found)
+
+
+def _in_all(program: Program, render: Render, values: Iterable[Value], chain: Chain) -> Answer:
     found = []
-    for scope, at in places if chain else ():
-        if not (const := scope.get(scope.origin(at), v.Const)) or const.value is not None:
-            found.append(_in_value(program, render, scope, at, chain))
-            if found[-1] is None or found[0] is None or found[-1].left != found[0].left:
-                return None
-    return found[0] if found else None
+    for value in values:
+        if not isinstance(value, tuple):
+            is_none = type(value) is NoneValue
+            found += [] if is_none else [_in_type(program, render, (value,), chain)]
+        elif not (const := value[0].get(value[0].origin(value[1]), v.Const)) or const.value:
+            found.append(_in_value(program, render, value, chain))
+        if found and found[-1] is Outcome.FOUND:
+            return Outcome.FOUND
+    return _agreed(found)
 
 
-def _in_value(program: Program, render: Render, scope: Scope, at: int, chain: Chain) -> Lack | None:
+def _agreed(answers: list[Answer]) -> Answer:
+    if Outcome.FOUND in answers:
+        return Outcome.FOUND
+    breaks = {answer.left if isinstance(answer, Lack) else None for answer in answers}
+    return answers[0] if len(breaks) == 1 else None
+
+
+@query(on_cycle=None)
+def _in_value(program: Program, render: Render, place: Place, chain: Chain) -> Answer:
+    if not chain or place[1] < 0:
+        return None if chain else Outcome.FOUND
+    owners = without_none(type_of(program, *place))
+    if owners and all(type(it) is Instance and it.cls.module.in_project for it in owners):
+        return _in_type(program, render, owners, chain)
     step, rest = chain[0], chain[1:]
-    if at < 0:
-        return None
-    if step == EACH and rest:
-        items = origins(Flows(program), scope, at, (ITERATED,))
-        places = [(each.scope, each.id) for each in items.sources if not each.path]
-        if items.is_complete and places and len(places) == len(items.sources):
-            found = _in_all(program, render, places, rest)
-            scopes = {move.scope for move in items.route}
-            is_key = found and found.kind == "key"
-            return None if is_key and any(map(_fills_items, scopes)) else found
-    record = record_of(program, scope, at) if step != EACH else None
+    if step in (EACH, "items", "values") or step.isdigit():
+        return _in_items(program, render, place, chain) or _in_type(program, render, owners, chain)
+    record = record_of(program, *place)
     if record is None or any(layout.kind != "dict" for layout in record.layouts):
-        return _in_type(program, render, type_of(program, scope, at), chain)
-    if step in _DICT_METHODS or (step in record.keys and not rest) or not record.keys:
+        return _in_type(program, render, owners, chain)
+    if step in record.keys and not rest:
+        return Outcome.FOUND
+    if step in _DICT_METHODS or step == CALLED or not record.keys:
         return None
     content = _content(program, record, may_be_held=True)
     if content is None:
-        return None
+        found = _in_all(program, render, entries(program, place, step), rest)
+        return None if isinstance(found, Lack) and found.kind == "key" else found
     if step in content.values:
         return _in_all(program, render, content.values[step], rest)
     if _may_be_stored(program, record, step):
@@ -115,28 +157,60 @@ def _in_value(program: Program, render: Render, scope: Scope, at: int, chain: Ch
     return Lack("key", len(rest), (fullest.scope, fullest.id), tuple(map(str, content.values)))
 
 
-def _in_type(program: Program, render: Render, owners: Type, chain: Chain) -> Lack | None:
+def _in_items(program: Program, render: Render, place: Place, chain: Chain) -> Answer:
+    """Through what a list, a tuple or a dict is filled with."""
+    taken = next((start for start in _PARTS if chain[: len(start)] == start), chain[:1])
+    selector = item(int(chain[0])) if chain[0].isdecimal() else _PARTS.get(taken)
+    rest = chain[len(taken) :]
+    moves = parts(program, place, (selector,)) if selector and rest else None
+    answers: list[Answer] = []
+    for move in moves or ():
+        if not move.path:
+            answers.append(_in_all(program, render, [(move.scope, move.id)], rest))
+        elif move.path == (selector,):
+            answers.append(_in_type(program, render, type_of(program, move.scope, move.id), chain))
+        elif move.path == (ITERATED, selector):
+            owners = type_of(program, move.scope, move.id)
+            answers.append(_in_type(program, render, owners, (EACH, *chain)))
+        else:
+            answers.append(None)
+    found = _agreed(answers)
+    if selector and isinstance(found, Lack) and found.kind == "key":
+        scopes = {move.scope for move in origins(Flows(program), *place, (selector,)).route}
+        return None if any(map(_fills_items, scopes)) else found
+    return found
+
+
+def _in_type(program: Program, render: Render, owners: Type, chain: Chain) -> Answer:
     types = evaluators(program)[1]
     for taken, step in enumerate(chain, 1):
-        atoms = [atom for atom in without_none(owners) if type(atom) is Instance]
-        if not atoms or len(atoms) < len(without_none(owners)):
+        owners = without_none(owners)
+        is_method = bool(owners) and all(type(atom) is Function for atom in owners)
+        if is_method and (step == CALLED or render.engine.language == DJANGO):
+            owners = without_none(call_result(types, owners, NO_ARGUMENTS))
+            if step == CALLED:
+                continue
+        atoms = tuple(atom for atom in owners if type(atom) is Instance)
+        if not atoms or len(atoms) < len(owners) or step == CALLED:
             return None
         if step == EACH:
-            owners = element_type(types, tuple(atoms))
-            continue
-        # Both languages fall back from an attribute to an item.
-        may_be_item = any(shows_member(program, atom, "__getitem__") for atom in atoms)
-        if not any(shows_member(program, atom, step) for atom in atoms):
+            owners = element_type(types, atoms)
+        elif step.isdecimal():
+            owners = item_type(types, atoms, literal_type(program, int(step)))
+        elif not all(member_type(types, atom, step) is None for atom in atoms):
+            if taken == len(chain):
+                break
+            owners = attribute_type(types, atoms, step)
+        else:
+            # Both languages fall back from an attribute to an item.
+            may_be_item = any(shows_member(program, atom, "__getitem__") for atom in atoms)
             if may_be_item or not all(atom.cls.module.in_project for atom in atoms):
                 return None
-            verdict = judge(program, render.scope.module, tuple(atoms), step)
-            if verdict is Outcome.ABSENT:
-                cls = atoms[0].cls
-                return Lack("attribute", len(chain) - taken, cls, tuple(cls.body.bindings))
-        owners = attribute_type(types, tuple(atoms), step)
-        if render.engine.language == DJANGO and any(type(atom) is Function for atom in owners):
-            owners = method_result(types, tuple(atoms), step)
-    return None
+            if judge(program, render.scope.module, atoms, step) is not Outcome.ABSENT:
+                return None
+            cls = atoms[0].cls
+            return Lack("attribute", len(chain) - taken, cls, tuple(cls.body.bindings))
+    return Outcome.FOUND
 
 
 def _content(program: Program, record: Record, *, may_be_held: bool) -> Closed | None:

@@ -8,8 +8,10 @@ from msgspec.structs import replace
 
 from smellscan.core.patterns import regex
 from smellscan.frameworks.templates.model import (
+    CALLED,
     EACH,
     JINJA,
+    Call,
     Chain,
     Read,
     Reference,
@@ -17,6 +19,7 @@ from smellscan.frameworks.templates.model import (
     Template,
     Text,
     Use,
+    drawn,
 )
 from smellscan.frameworks.wiring import RouteUse
 
@@ -33,6 +36,11 @@ _TAGS = frozenset(
 )
 _ENVIRONMENT = Environment(extensions=["jinja2.ext.do", "jinja2.ext.loopcontrols"])
 _FAILURES = (TemplateSyntaxError, RecursionError, ValueError)
+# The steps that a filter adds to a chain, where its result is made of what it is given.
+_PASSING: dict[str, Chain] = {
+    **dict.fromkeys(("sort", "reverse", "list", "unique", "selectattr", "rejectattr"), ()),
+    **dict.fromkeys(("first", "last", "random"), (EACH,)),
+}
 _LINKS = (nodes.Extends, nodes.Include, nodes.Import, nodes.FromImport)
 
 
@@ -42,7 +50,7 @@ def outline(text: Text) -> Template | None:
     parts: list[str] = []
     spaced: list[str] = []
     # The parser is given neither the text between the tags, which is most of its work, nor the
-    # tags of extensions. What such a tag holds is read as a macro is, for it may bind anything.
+    # tags of extensions. What such a tag holds is read as a call block, which may bind anything.
     for match in _TOKEN.finditer(text.source):
         if match["unclosed"]:
             return None
@@ -54,7 +62,7 @@ def outline(text: Text) -> Template | None:
             opens = not custom and regex(rf"\bend{tag}\b").search(text.source, match.end())
             closes = custom and tag == "end" + custom
             custom = tag if opens else "" if closes else custom
-            stand_in = "{% macro _() %}" if opens else "{% endmacro %}" if closes else ""
+            stand_in = "{% call _() %}" if opens else "{% endcall %}" if closes else ""
             code = stand_in + "\n" * code.count("\n")
         parts += ("\n" * text.source.count("\n", end, match.start()), code)
         spaced += (" " * (match.start() - end), match[0])
@@ -103,8 +111,22 @@ def _chain(node: nodes.Node) -> Chain:
     elif isinstance(node, nodes.Call) and isinstance(node.node, nodes.Getattr):
         is_lookup = node.node.attr == "get" and node.args
         base, step = node.node.node, _literal(node.args[0]) if is_lookup else ""
+        if not (node.args or node.kwargs or node.dyn_args or node.dyn_kwargs):
+            base, step = node.node, CALLED
     start = _chain(base) if step else ()
     return (*start, step) if start else ()
+
+
+def _value(node: nodes.Node) -> Chain:
+    """A chain for what an expression gives, through slices and filters too."""
+    steps: Chain | None = None
+    if isinstance(node, nodes.Filter):
+        steps = _PASSING.get(node.name)
+    elif isinstance(node, nodes.Getitem) and isinstance(node.arg, nodes.Slice):
+        steps = ()
+    inner = getattr(node, "node", None)
+    start = _value(inner) if inner and steps is not None else _chain(node)
+    return start and start + (steps or ())
 
 
 def _shown(body: Iterable[nodes.Node]) -> Chain:
@@ -143,9 +165,29 @@ def _interchangeable(node: nodes.Node) -> list[Chain]:
     ]
 
 
+def _are_siblings(*options: nodes.Node) -> bool:
+    """Whether some expressions are different parts of one object."""
+    chains = {_chain(option) for option in options}
+    return len(chains) > 1 and all(chains) and len({chain[:-1] for chain in chains}) == 1
+
+
 def _targets(node: nodes.Node) -> list[str]:
     names = [node] if isinstance(node, nodes.Name) else node.find_all(nodes.Name)
     return [name.name for name in names]
+
+
+def _bound(target: nodes.Node, chain: Chain) -> dict[str, Chain]:
+    return dict.fromkeys(_targets(target), chain if isinstance(target, nodes.Name) else ())
+
+
+def _after(node: nodes.Stmt, site: Site) -> Site:
+    """What a `set` binds lasts to the end of its block. One under an `if` may not have run."""
+    if isinstance(node, nodes.Assign):
+        return site.binding(_bound(node.target, site.resolved(_value(node.node))))
+    inside = node.find_all(nodes.Stmt) if isinstance(node, nodes.If) and site.names else [node]
+    setting = (each for each in inside if isinstance(each, (nodes.Assign, nodes.AssignBlock)))
+    names = [name for each in setting for name in _targets(each.target) if name in site.names]
+    return site.binding(dict.fromkeys(names, ())) if names else site
 
 
 class _Reader:
@@ -158,11 +200,12 @@ class _Reader:
             first = len(self.found.reads)
             if isinstance(node, nodes.Stmt):
                 self._statement(node, site)
+                site = _after(node, site)
             else:
                 self._expression(node, site, use)
             for chain in _interchangeable(node):
                 self.found.reads[first:] = [
-                    replace(read, use=Use.OPTIONAL) if read.chain == chain else read
+                    replace(read, use=Use.PROBED) if read.chain == chain else read
                     for read in self.found.reads[first:]
                 ]
 
@@ -175,27 +218,36 @@ class _Reader:
                 self.visit_all(branch.body, inner)
             self.visit_all(node.else_, inner)
         elif isinstance(node, nodes.For):
-            drawn = site.resolved(_chain(node.iter))
-            is_plain = drawn and isinstance(node.target, nodes.Name) and not node.recursive
-            names = dict.fromkeys(_targets(node.target), (*drawn, EACH) if is_plain else ())
-            inner = self._under(node.iter, site, Use.SHOWN)
-            inner = replace(inner, names={**site.names, "loop": (), **names})
+            is_flat = not node.recursive and not any(node.target.find_all(nodes.Tuple))
+            source = site.resolved(_value(node.iter)) if is_flat else ()
+            names = {"loop": (), **drawn(_targets(node.target), source)}
+            inner = self._under(node.iter, site, Use.SHOWN).binding(names)
             self.visit_all(
                 node.body, self._under(node.test, inner, Use.TESTED) if node.test else inner
             )
             self.visit_all(node.else_, site)
         elif isinstance(node, nodes.With):
             self.visit_all(node.values, site, Use.OPTIONAL)
-            names = {name: () for target in node.targets for name in _targets(target)}
-            self.visit_all(node.body, replace(site, names=site.names | names))
+            inner = site
+            for target, value in zip(node.targets, node.values, strict=True):
+                inner = inner.binding(_bound(target, site.resolved(_value(value))))
+            self.visit_all(node.body, inner)
         elif isinstance(node, nodes.Block):
             self.found.blocks[node.name] = site
             self.visit_all(node.body, replace(site, blocks=(*site.blocks, node.name)))
-        elif isinstance(node, (nodes.Macro, nodes.CallBlock)):
-            self.found.assigned.add(getattr(node, "name", "caller"))
-            self.visit_all(node.body, replace(site, is_opaque=True))
+        elif isinstance(node, nodes.Macro):
+            self.found.assigned.add(node.name)
+            self.found.macros[node.name] = tuple(parameter.name for parameter in node.args)
+            self.visit_all(node.body, Site(macro=node.name))
+        elif isinstance(node, nodes.CallBlock):
+            self.found.assigned.add("caller")
+            inner = replace(site, is_opaque=True)
+            self._expression(node.call, inner, Use.OPTIONAL)
+            self.visit_all(node.body, inner.binding({each.name: () for each in node.args}))
         elif isinstance(node, (nodes.Assign, nodes.AssignBlock)):
             self.found.assigned.update(_targets(node.target))
+            if not site.macro:
+                self.found.replaced.update(_targets(node.target))
             self.visit_all(node.iter_child_nodes(exclude=("target",)), site, Use.OPTIONAL)
         elif isinstance(node, _LINKS):
             self._reference(node, site)
@@ -210,22 +262,28 @@ class _Reader:
         return replace(site, tests=(*site.tests, *filter(None, tests)))
 
     def _expression(self, node: nodes.Node, site: Site, use: Use) -> None:
+        if isinstance(node, nodes.Call) and 0 < len(name := _chain(node.node)) < 3:
+            given: list[tuple[int | str, nodes.Expr]] = [*enumerate(node.args)]
+            given += ((word.key, word.value) for word in node.kwargs)
+            arguments = {key: site.resolved(_value(value)) for key, value in given}
+            self.found.calls += [Call(name, arguments, site)] * any(arguments.values())
         if chain := _chain(node):
+            chain = chain[:-1] if chain[-1] == CALLED else chain
             has_default = isinstance(node, nodes.Call) and len(node.args) > 1
             line = self._text.starts[node.lineno - 1]
             word = ".".join(chain)
             word = word if word in self._text.code[line : self._text.starts[node.lineno]] else ""
             location = self._text.locate(word or chain[-1], line)
-            self.found.reads.append(
-                Read(chain, location, site, Use.OPTIONAL if has_default else use)
-            )
+            self.found.reads.append(Read(chain, location, site, Use.PROBED if has_default else use))
         elif isinstance(node, nodes.CondExpr):
             inner = self._under(node.test, site, Use.TESTED)
             is_default = _chain(node.expr1) and _chain(node.expr1) in inner.tests and node.expr2
             self._expression(node.expr1, inner, Use.OPTIONAL if is_default else use)
             self.visit_all(filter(None, [node.expr2]), inner, use)
         elif isinstance(node, (nodes.And, nodes.Or)):
-            first = Use.TESTED if use is Use.TESTED else Use.OPTIONAL
+            first = use if use in (Use.TESTED, Use.PROBED) else Use.OPTIONAL
+            if isinstance(node, nodes.Or) and _are_siblings(node.left, node.right):
+                first = Use.PROBED
             self._expression(node.right, self._under(node.left, site, first), use)
         elif isinstance(node, nodes.Call) and isinstance(node.node, nodes.Name):
             self._expression(node.node, site, use)
@@ -235,23 +293,30 @@ class _Reader:
             is_probe = isinstance(node, nodes.Test) and node.name in ("defined", "undefined")
             is_test = isinstance(node, (nodes.Test, nodes.Not, nodes.Compare))
             use = Use.TESTED if is_test and use is Use.SHOWN else use
-            use = Use.OPTIONAL if has_default or is_probe else use
+            if is_probe or (has_default and _are_siblings(*node.iter_child_nodes())):
+                use = Use.PROBED
+            elif has_default:
+                use = Use.OPTIONAL
             self.visit_all(node.iter_child_nodes(), site, use)
 
     def _reference(
         self, node: nodes.Extends | nodes.Include | nodes.Import | nodes.FromImport, site: Site
     ) -> None:
-        if isinstance(node, nodes.Import):
-            self.found.assigned.add(node.target)
-        for name in node.names if isinstance(node, nodes.FromImport) else ():
-            self.found.assigned.add(name if isinstance(name, str) else name[1])
         named = node.template
         names = tuple(map(_literal, named.items if isinstance(named, nodes.List) else [named]))
         reference = Reference(
             tag=type(node).__name__.removeprefix("From").lower(),
             names=names if all(names) else (),
             location=self._text.locate("".join(names[:1]), self._text.starts[named.lineno - 1]),
-            site=site if getattr(node, "with_context", True) else replace(site, is_opaque=True),
+            site=site
+            if getattr(node, "with_context", True)
+            else Site(macro=site.macro, is_sealed=True),
             is_optional=getattr(node, "ignore_missing", False),
         )
         self.found.references.append(reference)
+        names_bound = {node.target: ""} if isinstance(node, nodes.Import) else {}
+        for name in node.names if isinstance(node, nodes.FromImport) else ():
+            macro, alias = (name, name) if isinstance(name, str) else name
+            names_bound[alias] = macro
+        self.found.assigned.update(names_bound)
+        self.found.imported |= {alias: (reference, it) for alias, it in names_bound.items()}

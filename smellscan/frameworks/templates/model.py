@@ -4,6 +4,7 @@ from bisect import bisect_right
 from enum import Enum, auto
 
 from msgspec import Struct
+from msgspec.structs import replace
 
 from smellscan.core.exemption import Reason
 from smellscan.core.location import Location
@@ -13,6 +14,7 @@ from smellscan.frameworks.wiring import RouteUse
 DJANGO, JINJA = "django", "jinja"
 Chain = tuple[str, ...]  # a variable, then attributes or keys
 EACH = "*"  # in a chain, what a loop draws
+CALLED = "()"  # in a chain, the result of a call without arguments
 
 
 class Unsure(Reason):
@@ -34,6 +36,7 @@ class Use(Enum):
     SHOWN = auto()
     TESTED = auto()
     OPTIONAL = auto()  # it has a default, or is handed to something that may have one
+    PROBED = auto()  # the template asks whether it exists, or has a sibling to fall back on
 
 
 class Site(Struct, frozen=True):
@@ -42,13 +45,18 @@ class Site(Struct, frozen=True):
     names: dict[str, Chain] = {}  # what loops and `with` bind; empty where that is not known
     tests: tuple[Chain, ...] = ()  # read by the conditions and loops around it
     blocks: tuple[str, ...] = ()  # outermost first
-    is_opaque: bool = False  # within a macro, or a tag that may bind anything
+    macro: str = ""  # the one that it is in, and that only a call runs
+    is_opaque: bool = False  # within a tag that may add any variable
     is_sealed: bool = False  # it has only `names`, as after `{% include ... only %}`
 
     def resolved(self, chain: Chain) -> Chain:
         """A chain in terms of the template's own variables; empty if it has no such form."""
         start = self.names.get(chain[0], () if self.is_sealed else chain[:1]) if chain else ()
-        return start + chain[1:] if start and not self.is_opaque else ()
+        return start + chain[1:] if start else ()
+
+    def binding(self, names: dict[str, Chain]) -> "Site":
+        """The same place, with some more names."""
+        return replace(self, names=self.names | names)
 
     def within(self, outer: "Site") -> "Site":
         """This place, in terms of the template that includes it or shows its block at `outer`."""
@@ -57,6 +65,7 @@ class Site(Struct, frozen=True):
             names if self.is_sealed else outer.names | names,
             (*outer.tests, *filter(None, map(outer.resolved, self.tests))),
             self.blocks,
+            self.macro,
             self.is_opaque or outer.is_opaque,
             self.is_sealed or outer.is_sealed,
         )
@@ -81,6 +90,18 @@ class Reference(Struct, frozen=True, kw_only=True):
     is_optional: bool = False
 
 
+class Call(Struct, frozen=True):
+    """A use of what may be a macro or an inclusion tag."""
+
+    name: Chain
+    arguments: dict[int | str, Chain]  # by position or keyword, in the template's own terms
+    site: Site
+
+    def given(self, position: int, name: str) -> Chain:
+        """The argument of a parameter; empty if it is not known."""
+        return self.arguments.get(name) or self.arguments.get(position, ())
+
+
 class Word(Struct, frozen=True):
     """A name in a Django template that a tag library must answer for."""
 
@@ -98,6 +119,17 @@ class Template(Struct):
     words: list[Word] = []
     blocks: dict[str, Site] = {}
     assigned: set[str] = set()  # the variables that any of its tags may set
+    replaced: set[str] = set()  # those of them that a tag is seen to set
+    calls: list[Call] = []
+    macros: dict[str, tuple[str, ...]] = {}  # with their parameters
+    imported: dict[str, tuple[Reference, str]] = {}  # each name's macro; empty for the whole file
+
+
+def drawn(targets: list[str], iterable: Chain) -> dict[str, Chain]:
+    """What a loop binds. Several targets take an item apart."""
+    if len(targets) == 1 or not iterable:
+        return dict.fromkeys(targets, iterable and (*iterable, EACH))
+    return {name: (*iterable, EACH, str(at)) for at, name in enumerate(targets)}
 
 
 def _is_in_name(neighbours: str) -> bool:

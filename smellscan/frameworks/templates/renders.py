@@ -10,6 +10,7 @@ from smellscan.dataflow.trace.origins import origins
 from smellscan.dataflow.writes.parts import ITERATED, Path, Place
 from smellscan.facts import values as v
 from smellscan.facts.values import NONE, Id
+from smellscan.frameworks.django.fields import class_at
 from smellscan.frameworks.templates.engines import (
     STARLETTE,
     Engine,
@@ -20,6 +21,7 @@ from smellscan.frameworks.templates.engines import (
     merged,
 )
 from smellscan.program.calls.callgraph import class_names, dotted_names
+from smellscan.program.calls.callsites import CallSite
 from smellscan.program.names.spellings import spellings
 from smellscan.program.program import Program
 from smellscan.program.store.scope import Module, Scope
@@ -43,7 +45,7 @@ _FLASK_CALLS = frozenset(
 )
 _LOADING = ("get_template", "select_template", "get_or_select_template")
 _CALLED = (*(name.rpartition(".")[2] for name in (*_DJANGO_CALLS, *_FLASK_CALLS)), *_LOADING)
-_VIEW = "django.TemplateResponseMixin"
+_VIEW, _OPTION = "django.TemplateResponseMixin", "template_name"
 _DECLARING = frozenset({_VIEW, "django.Widget", "django.RenderableMixin"})
 _OWN_CHOICE = ("get_template_names", "render_to_response", "render", "get", "dispatch")
 
@@ -65,6 +67,17 @@ class Render(Struct, frozen=True):
     # What gives the variables: dicts and Keywords. None where the framework adds its own.
     context: tuple[Place, ...] | None = None
     is_certain: bool = True  # that the name is looked up
+    view: Scope | None = None  # the class-based view whose context it is
+    # Where it is in a wrapper, the calls that lead to it, outermost last, and the name they give.
+    calls: tuple[CallSite, ...] = ()
+    patterns: Patterns = frozenset()
+
+    @property
+    def place(self) -> Place:
+        """Where the template is asked for."""
+        if self.calls:
+            return self.calls[-1].scope, self.calls[-1].id
+        return self.scope, self.name
 
 
 @query(on_cycle=())
@@ -127,9 +140,13 @@ def _render(program: Program, scope: Scope, call_id: Id, call: v.Call) -> Render
     called, method = scope.last_name(call.func), scope.get(call.func, v.Attr)
     django, flask = django_engine(program), flask_engine(program)
     if called == "as_view":
-        name = scope.argument(call, None, "template_name")
+        name = scope.argument(call, None, _OPTION)
         is_view = name != NONE and method and _VIEW in class_names(program, scope, method.base)
-        return Render(django, scope, call_id, name) if django and is_view else None
+        if not (django and method and is_view):
+            return None
+        is_plain = {word.name for _, word in scope.each(call.keywords, v.Keyword)} == {_OPTION}
+        view = class_at(program, scope, method.base) if is_plain else None
+        return Render(django, scope, call_id, name, view=view)
     dotted = dotted_names(program, scope, call_id) if django or flask else frozenset()
     context: tuple[Id, ...] | None = None
     if django and (known := sorted(dotted & _DJANGO_CALLS.keys())):

@@ -3,51 +3,82 @@
 from smellscan.dataflow.evaluate import constant
 from smellscan.dataflow.writes.parts import Place
 from smellscan.facts import values as v
+from smellscan.frameworks.django.managers import DYNAMIC, models_in
+from smellscan.frameworks.django.pagination import page_of
+from smellscan.frameworks.django.views import view_form
+from smellscan.frameworks.templates.values import Value, entries, keyed
 from smellscan.program.program import Program
 from smellscan.program.store.scope import Scope
 from smellscan.program.store.tracking import query
 from smellscan.program.types.classes import ancestor_names, classes_at, known_ancestors, subclasses
+from smellscan.program.types.inference import evaluators
+from smellscan.program.types.members import attribute_type
+from smellscan.program.types.model import Instance, Type, is_known
+from smellscan.program.types.operations import method_result
 
-# The mixin, the variable that it always sets, what it adds to its model's name, and its getter.
-_MIXINS = (
-    ("django.MultipleObjectMixin", "object_list", "_list", "get_queryset"),
-    ("django.SingleObjectMixin", "object", "", "get_object"),
-)
 _GENERIC = ("ListView", "DetailView", "CreateView", "UpdateView", "DeleteView")
-_REPLACING = ("queryset", "get_queryset", "paginate_queryset", "get_context_object_name")
 
 
-@query(on_cycle=None)
-def view_variable(
-    program: Program, view: Scope, name: str
-) -> list[Place] | tuple[Scope, bool] | None:
-    """The values of a variable; else its model, and whether it is a list of those; else None."""
-    if subclasses(program, view):
-        return None
+@query(on_cycle=())
+def view_variable(program: Program, view: Scope, name: str) -> tuple[Value, ...]:
+    """What a view is seen to give a variable."""
     own = [cls for cls in known_ancestors(program, view) if cls.module.in_project]
     methods = [method for cls in own for method in cls.children]
-    stored = [
-        (method, store.value)
-        for method in methods
-        for store in method.body.stores
-        if (target := method.get(store.target, v.Subscript))
-        and method.literal(target.index) == name
-    ]
-    if sum(map(_count, methods, [name] * len(methods))) != len(stored):
-        return None
-    if stored:
-        return stored if all(method.name == "get_context_data" for method, _ in stored) else None
-    model, chosen = model_of(program, view), _option(program, view, "context_object_name")
-    for mixin, usual, suffix, getter in _MIXINS:
-        alias = constant(program, *chosen) if chosen else model and model.name.lower() + suffix
-        if name in (usual, alias) and mixin in ancestor_names(program, view):
-            if any(_count(method, usual) for method in methods):
-                return None
-            if method := next((each for each in methods if each.name == getter), None):
-                return [(method, result) for result in method.body.returns]
-            is_replaced = any(each in cls.body.bindings for cls in own for each in _REPLACING)
-            return (model, bool(suffix)) if model and not is_replaced else None
-    return None
+    found: list[Value] = []
+    for method in (each for each in methods if each.name == "get_context_data"):
+        for result in method.body.returns:
+            found += entries(program, (method, result), name) if result != v.NONE else ()
+        for _, call in method.calls_named(method.name):
+            given = method.argument(call, None, name)
+            found += [(method, given)] * (given != v.NONE)
+        if found or not method.calls_named(method.name):
+            return tuple(found) or DYNAMIC
+    if (extra := _option(program, view, "extra_context")) and (
+        listed := entries(program, extra, name)
+    ):
+        return tuple(listed)
+    made = _made(program, view, name, methods)
+    # Another method may hand the context a value of its own.
+    others = (each for each in methods if each.calls_named("get_context_data"))
+    return DYNAMIC if made and any(any(keyed(each, name)) for each in others) else made
+
+
+def _made(program: Program, view: Scope, name: str, methods: list[Scope]) -> Type:
+    """What Django's own mixins give."""
+    types, names = evaluators(program)[1], ancestor_names(program, view)
+    instance: Type = (Instance(view, exact=True),)
+    own = {method.name for method in methods}
+    if name == "view" and "django.ContextMixin" in names:
+        return instance
+    if name == "form" and "django.FormMixin" in names:
+        return view_form(program, view) or DYNAMIC
+    is_list = "django.MultipleObjectMixin" in names
+    if is_list == ("django.SingleObjectMixin" in names):
+        return DYNAMIC if is_list else ()
+    if is_list:
+        is_stored = any(
+            method.own_member(store.target) == "object_list"
+            for method in methods
+            for store in method.body.stores
+        )
+        is_replaced = is_stored or "paginate_queryset" in own
+        given = DYNAMIC if is_replaced else method_result(types, instance, "get_queryset")
+        if name == "page_obj":
+            return page_of(types, given)
+        models = [model for queryset in given for model in models_in(program, queryset)]
+    else:
+        given = attribute_type(types, instance, "object")
+        models = [row for row in given if type(row) is Instance]
+    suffix = "_list" * is_list
+    if name == "object" + suffix:
+        return given
+    if "get_context_object_name" in own:
+        return ()
+    if chosen := _option(program, view, "context_object_name"):
+        return given if constant(program, *chosen) == name else ()
+    if name in (model.cls.name.lower() + suffix for model in models):
+        return given
+    return () if is_list or is_known(given) or name == "request" else DYNAMIC
 
 
 def model_of(program: Program, view: Scope) -> Scope | None:
@@ -71,13 +102,3 @@ def _option(program: Program, view: Scope, name: str) -> Place | None:
         for _, bound in cls.each(bindings[-1:], v.Bound):
             return (cls, bound.value) if bound.value != v.NONE else None
     return None
-
-
-def _count(method: Scope, name: str) -> int:
-    """How often a method may give a variable a value: by a key, a keyword or an attribute."""
-    stored = method.each([store.target for store in method.body.stores], v.Attr)
-    return sum(target.name == name for _, target in stored) + sum(
-        (type(value) is v.Const and value.value == name)
-        or (type(value) is v.Keyword and value.name == name)
-        for value in method.values
-    )
