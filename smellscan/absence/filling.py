@@ -4,6 +4,7 @@ from collections.abc import Callable, Iterator
 
 from smellscan.absence.computed import attribute_writes
 from smellscan.absence.doubts import Wanted
+from smellscan.absence.hooks import maker_of
 from smellscan.absence.library_search import package_of
 from smellscan.dataflow.evaluate import WILDCARD, Patterns, overlap
 from smellscan.dataflow.reach import Step, Walk
@@ -89,9 +90,15 @@ def _given_to_instances(program: Program, cls: Scope) -> tuple[Patterns, Pattern
                 if _is_outsider(program, site.callee, cls):
                     seen |= _names_set(program, site.callee, number)
                     package = program.libraries.find(package_of(site.callee))
-                    if is_for_effect:
+                    if is_for_effect and not _is_its_maker(program, site.callee, cls):
                         unseen.add(f"__{WILDCARD}__" if package and package.is_stdlib else WILDCARD)
     return frozenset(seen), frozenset(seen | unseen)
+
+
+def _is_its_maker(program: Program, function: Scope, cls: Scope) -> bool:
+    """Whether a function is of the framework that answers for a class, as `session.add` is."""
+    maker = maker_of(program, cls)
+    return maker is not None and maker.roots[0].partition(".")[0] == package_of(function)
 
 
 def _is_not_installed(program: Program, scope: Scope, call_id: Id) -> bool:

@@ -211,12 +211,16 @@ def _may_set(program: Program, store: ComputedStore, owner: Atom, wanted: Wanted
     if store.is_checked and _is_refused(program, store.scope, store.target, owner, wanted):
         return False
     fit = may_be(program, store.scope, store.target, owner)
-    if fit and _is_named_by_callers(program, store):
-        return overlap({wanted.name}, names_passed(program, store))
-    if fit and store.names == ANYTHING:
-        return not _is_aimed_at_field(program, store.scope, store.target, owner, None)
+    if fit:
+        given = (
+            names_passed(program, store) if _is_named_by_callers(program, store) else store.names
+        )
+        return overlap({wanted.name}, given - ANYTHING) or (
+            WILDCARD in given
+            and not _is_aimed_at_field(program, store.scope, store.target, owner, None)
+        )
     if fit is not None:
-        return fit
+        return False
     if isinstance(owner, (Instance, ClassValue)) and _is_descriptor_of(program, store, owner.cls):
         return store.scope.name == "__set_name__" or not wanted.ignores_data
     # Any name on anything is no witness: one of the two must be known.

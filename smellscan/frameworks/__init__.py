@@ -14,6 +14,7 @@ FRAMEWORKS = (
     Framework("smellscan.frameworks.pydantic.replies", ("openai", "anthropic")),
     Framework("smellscan.frameworks.fastapi.model", ("fastapi", "starlette")),
     Framework("smellscan.frameworks.flask.model", ("flask", "quart")),
+    Framework("smellscan.frameworks.flask.proxies", ("flask", "flask_login")),
     Framework(
         "smellscan.frameworks.sqlalchemy.model", ("sqlalchemy", "sqlmodel", "flask_sqlalchemy")
     ),

@@ -82,6 +82,10 @@ class Model:
         """An attribute of a class of its own packages, or of one below. It outranks the source."""
         return None
 
+    def variable(self, program: Program, module: str, name: str) -> Type | None:
+        """What a proxy at the top of one of its modules stands for."""
+        return None
+
     def parameter(self, types: Evaluator, function: Scope, number: int) -> Type | None:
         """What it passes to a function of the project."""
         return None

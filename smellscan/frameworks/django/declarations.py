@@ -25,6 +25,7 @@ from smellscan.frameworks.django.relations import app_label, models_named, proje
 from smellscan.frameworks.django.settings import setting_texts
 from smellscan.frameworks.django.views import administered, form_model
 from smellscan.frameworks.wiring import Miswiring, Verdict
+from smellscan.program.calls.callgraph import dotted_names
 from smellscan.program.program import Program
 from smellscan.program.store.scope import Module, Scope
 from smellscan.program.types.classes import ancestor_names, ancestry, metaclass, subclasses
@@ -53,6 +54,7 @@ _READ_BY = {
     "fieldsets": _OWN_FORM,
     "search_fields": ("get_search_results", "get_search_fields"),
 }
+_REGISTERING = ("django.contrib.admin.site.register", "django.AdminSite.register")
 _OWN_PACKAGES = ("django", "rest_framework")
 _OWN_FIELDS = ("get_fields", "get_field_names", "build_field", "build_unknown_field")
 
@@ -70,6 +72,37 @@ def check_declarations(program: Program, module: Module) -> Iterator[Verdict]:
             yield from _check_form(program, cls, Use.FIELD)
         elif "rest_framework.ModelSerializer" in names:
             yield from _check_form(program, cls, Use.ATTRIBUTE)
+    for scope in module.scopes_with("call:register"):
+        for call_id, call in scope.calls_named("register"):
+            if len(call.args) == 1 and call.keywords:
+                yield from _check_registered(program, scope, call_id, call)
+
+
+def _check_registered(
+    program: Program, scope: Scope, call_id: Id, call: v.Call
+) -> Iterator[Verdict]:
+    """`admin.site.register(Model, **options)` makes an admin class of its keywords."""
+    options = {word.name: word.value for _, word in scope.each(call.keywords, v.Keyword)}
+    model = class_at(program, scope, call.args[0])
+    if not (model and is_model(program, model) and options.keys().isdisjoint(("", "admin_class"))):
+        return
+    if dotted_names(program, scope, call_id).isdisjoint(_REGISTERING):
+        return
+    for option, use in _ADMIN_LISTS.items():
+        if options.keys().isdisjoint(_READ_BY.get(option, ())):
+            listed = _admin_names(program, scope, [options.get(option, NONE)])
+            if use is Use.ATTRIBUTE:
+                listed = [it for it in listed if "__" not in it.path and it.path not in options]
+            yield from verdicts(program, [Instance(model, exact=True)], listed, use)
+
+
+def _admin_names(program: Program, scope: Scope, values: Iterable[Id]) -> list[Mention]:
+    return [
+        Mention(mention.path.lstrip("-^=@"), scope, mention.id)
+        for value in values
+        for mention in strings(program, scope, value)
+        if mention.path != "?"
+    ]
 
 
 def _option(cls: Scope | None, name: str) -> Id:
@@ -152,12 +185,7 @@ def _check_admin(program: Program, admin: Scope) -> Iterator[Verdict]:
             overriding(program, ancestry(program, cls), *hooks) for cls in family
         ):
             continue
-        listed: Iterable[Mention] = (
-            Mention(mention.path.lstrip("-^=@"), admin, mention.id)
-            for part in _listed(admin, option)
-            for mention in strings(program, admin, part)
-            if mention.path != "?"
-        )
+        listed = _admin_names(program, admin, _listed(admin, option))
         if use is Use.ATTRIBUTE:
             listed = [m for m in listed if "__" not in m.path and not _has(program, family, m.path)]
         annotated = None if option in ("ordering", "search_fields") else frozenset[str]()

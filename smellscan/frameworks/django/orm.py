@@ -24,7 +24,12 @@ from smellscan.frameworks.django.members import model_may_have, model_member
 from smellscan.frameworks.django.pagination import page_member, turned_page
 from smellscan.frameworks.django.queries import check_queries, created_model
 from smellscan.frameworks.django.relations import user_model
-from smellscan.frameworks.django.requests import may_be_setting, request_may_have, request_user
+from smellscan.frameworks.django.requests import (
+    default_cache,
+    may_be_setting,
+    request_may_have,
+    request_user,
+)
 from smellscan.frameworks.django.tables import column_behind, tables, uses_time_zones
 from smellscan.frameworks.django.unsaved import check_unsaved, taken_for_field
 from smellscan.frameworks.django.views import form_row, view_member, view_parameter, view_result
@@ -139,7 +144,11 @@ class DjangoOrm(Orm):
 
     def parameter(self, types: Evaluator, function: Scope, number: int) -> Type | None:
         """A view's request or form, and the row that a signal or the admin passes."""
-        return view_parameter(types.program, function, number)
+        return view_parameter(types, function, number)
+
+    def variable(self, program: Program, module: str, name: str) -> Type | None:
+        """The default cache."""
+        return default_cache(program) if (module, name) == ("django.core.cache", "cache") else None
 
     def tables(self, program: Program) -> Iterable[Table]:
         """Those of concrete models, and of their many-to-many fields."""

@@ -4,12 +4,13 @@ from collections.abc import Iterable
 
 from smellscan.absence.library_search import is_assigned_in
 from smellscan.absence.stores import may_be
+from smellscan.dataflow.writes.parts import item
 from smellscan.facts import values as v
 from smellscan.frameworks.django.additions import plugged_in
 from smellscan.frameworks.django.fields import source_of
 from smellscan.frameworks.django.managers import DYNAMIC
 from smellscan.frameworks.django.relations import user_model
-from smellscan.frameworks.django.settings import setting, settings_scopes
+from smellscan.frameworks.django.settings import setting, setting_texts, settings_scopes
 from smellscan.frameworks.django.views import REQUEST
 from smellscan.program.calls.graphs import may_be_linked
 from smellscan.program.names.imports import find_library
@@ -22,12 +23,14 @@ from smellscan.program.program import Program
 from smellscan.program.store.roles import Role
 from smellscan.program.store.scope import Scope
 from smellscan.program.store.tracking import query
+from smellscan.program.types.annotations import instance_of
 from smellscan.program.types.classes import ancestor_names
 from smellscan.program.types.members import shows_member
-from smellscan.program.types.model import Instance, Type
+from smellscan.program.types.model import Instance, Type, join
 from smellscan.program.types.stores import project_stores
 
 _COMPUTING_SETTINGS = ("global:*", "store:*", "module:split_settings.tools", "import:dynaconf")
+_IN_MEMORY = "django.core.cache.backends.locmem.LocMemCache"
 _SERVED = (REQUEST, "django.core.handlers.asgi.ASGIRequest")
 _KINDS = ("django.http.request.HttpRequest", "rest_framework.request.Request")
 
@@ -36,6 +39,21 @@ def request_user(program: Program, *, is_api: bool) -> Type:
     """The user model. An authenticator of REST framework may give any object instead."""
     model = user_model(program)
     return (Instance(model),) if model and not (is_api and _authenticates(program)) else DYNAMIC
+
+
+@query(on_cycle=())
+def default_cache(program: Program) -> Type:
+    """Its backends, if they are all Django's own and no other is there to be chosen."""
+    names = setting_texts(program, "CACHES", (item("default"), item("BACKEND"))) or {_IN_MEMORY}
+    is_shipped = any(scope.module.role is Role.SHIPPED for scope in settings_scopes(program))
+    if not (is_shipped and all(name.startswith("django.core.cache.") for name in names)):
+        return ()
+    others = (package for package in plugged_in(program) or () if package != "django")
+    if any(program.libraries.modules_naming(package, "BaseCache") for package in others):
+        return ()
+    if plugged_in(program) is None or any(_is_computed(it) for it in settings_scopes(program)):
+        return ()
+    return join(instance_of(program, name, exact=True) for name in sorted(names))
 
 
 @query(on_cycle=True)
@@ -107,9 +125,12 @@ def _is_quoted(program: Program, settings: Iterable[Scope], name: str) -> bool:
 
 
 def _may_bind(program: Program, scope: Scope, name: str) -> bool:
-    index = scope.module.facts.index
-    is_computed = scope.kind == "class" or any(key in index for key in _COMPUTING_SETTINGS)
-    return is_computed or bool(own_symbols(program, scope, name))
+    return _is_computed(scope) or bool(own_symbols(program, scope, name))
+
+
+def _is_computed(settings: Scope) -> bool:
+    index = settings.module.facts.index
+    return settings.kind == "class" or any(key in index for key in _COMPUTING_SETTINGS)
 
 
 def _is_keyword(scope: Scope, name: str) -> bool:

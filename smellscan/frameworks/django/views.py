@@ -3,18 +3,28 @@
 from smellscan.facts import values as v
 from smellscan.facts.values import NONE
 from smellscan.frameworks.arguments import calls_spelled
-from smellscan.frameworks.django.fields import assigned, class_at, overriding, own_meta
+from smellscan.frameworks.django.fields import assigned, class_at, is_model, overriding, own_meta
 from smellscan.frameworks.django.managers import DYNAMIC, is_queryset, queryset_from, rows_of
 from smellscan.frameworks.django.relations import model_at
 from smellscan.program.calls.signatures import VARIADIC
 from smellscan.program.names.resolution import Binding, defined_scopes, reference_symbols
 from smellscan.program.program import Program
+from smellscan.program.store.roles import Role
 from smellscan.program.store.scope import Scope
 from smellscan.program.store.tracking import query
 from smellscan.program.types.annotations import instance_of
 from smellscan.program.types.classes import ancestor_names, ancestry, known_ancestors, subclasses
-from smellscan.program.types.model import ClassValue, Evaluator, Instance, Type, join, without_none
-from smellscan.program.types.operations import method_result
+from smellscan.program.types.members import shows_member
+from smellscan.program.types.model import (
+    ClassValue,
+    Evaluator,
+    Instance,
+    Type,
+    is_known,
+    join,
+    without_none,
+)
+from smellscan.program.types.operations import element_type, method_result
 from smellscan.program.types.stores import self_stores
 
 REQUEST = "django.core.handlers.wsgi.WSGIRequest"
@@ -30,18 +40,22 @@ _OF_A_REQUEST = ("GET", "POST", "META", "FILES", "COOKIES", "method", "build_abs
 _MODEL_SIGNALS = ("pre_save", "post_save", "pre_delete", "post_delete", "post_init")
 
 
-def view_parameter(program: Program, function: Scope, number: int) -> Type | None:
+def view_parameter(types: Evaluator, function: Scope, number: int) -> Type | None:
     """The request, form or row that Django passes to an unannotated parameter."""
-    parameter, owner = function.header.parameters[number], function.owner
+    program, parameter, owner = types.program, function.header.parameters[number], function.owner
     if parameter.annotation != NONE or function.kind != "function" or parameter.kind in VARIADIC:
         return None
     if owner is None:
         if parameter.name == "instance":  # a signal passes it by this keyword
-            return _sender(program, function)
-        return _request_of_function(program, function) if number == 0 else None
+            return _sender(program, function) or (None if number else _uploader(program, function))
+        if number != 0:
+            return None
+        return _request_of_function(program, function) or _uploader(program, function)
     names = ancestor_names(program, owner)
     if "django.BaseModelAdmin" in names:
         return _admin_parameter(program, owner, function, number)
+    if number == 1 and "django.Feed" in names and function.name.startswith("item_"):
+        return _feed_item(types, owner)
     if number != 1 or "django.View" not in names:
         return None
     if function.name in ("form_valid", "form_invalid"):
@@ -213,6 +227,35 @@ def _sender(program: Program, function: Scope) -> Type | None:
             models.append(model_at(program, function, outer, sender))
     is_known = models and all(models) and not program.project.paths_with("use:" + function.name)
     return tuple(Instance(model) for model in models if model) if is_known else None
+
+
+def _uploader(program: Program, function: Scope) -> Type | None:
+    """The models whose file fields name a function as `upload_to`, if that is all its use."""
+    name, models = function.name, []
+    if len(function.header.parameters) != 2 or program.project.paths_with("call:" + name):
+        return None
+    for scope in program.project.scopes_with("use:" + name):
+        if scope.module.is_test or scope.module.role is Role.MIGRATION:
+            continue
+        given = (scope.argument(call, None, "upload_to") for _, call in scope.calls())
+        if scope.kind != "class" or not is_model(program, scope):
+            return None
+        if any(
+            function in defined_scopes(reference_symbols(program, scope, at))
+            for at in given
+            if at != NONE
+        ):
+            models.append(Instance(scope))
+    return tuple(models) or None
+
+
+def _feed_item(types: Evaluator, feed: Scope) -> Type | None:
+    """One of the `items` of a feed, or of those below it."""
+    family = (feed, *subclasses(types.program, feed))
+    feeds = (Instance(cls, exact=True) for cls in family)
+    having = tuple(each for each in feeds if shows_member(types.program, each, "items"))
+    found = element_type(types, method_result(types, having, "items")) if having else DYNAMIC
+    return found if is_known(found) else None
 
 
 def _admin_parameter(program: Program, admin: Scope, method: Scope, number: int) -> Type | None:

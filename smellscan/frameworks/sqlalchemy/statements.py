@@ -3,6 +3,7 @@
 from collections.abc import Iterator
 
 from smellscan.facts import values as v
+from smellscan.facts.model import ParameterKind
 from smellscan.facts.values import NONE, Id
 from smellscan.frameworks.sqlalchemy.names import site_at
 from smellscan.frameworks.sqlalchemy.queries import filtered_models, models_in
@@ -11,11 +12,13 @@ from smellscan.frameworks.sqlalchemy.verdicts import check_attribute, name_locat
 from smellscan.frameworks.wiring import Verdict
 from smellscan.program.program import Program
 from smellscan.program.store.scope import Module, Scope
+from smellscan.program.store.tracking import query
 from smellscan.program.types.annotations import ANY
-from smellscan.program.types.inference import type_of
-from smellscan.program.types.model import ClassValue, Instance, Type, is_known, join
+from smellscan.program.types.inference import evaluators, type_of
+from smellscan.program.types.model import ClassValue, Function, Instance, Type, is_known, join
 
 _NAMING = ("filter_by", "values", "update")
+_COLLECTING = ParameterKind.VAR_KEYWORD
 
 
 def check_statements(program: Program, module: Module) -> Iterator[Verdict]:
@@ -26,6 +29,54 @@ def check_statements(program: Program, module: Module) -> Iterator[Verdict]:
                 method = scope.get(call.func, v.Attr)
                 if method and (named := list(_named(scope, call))):
                     yield from _check(program, scope, call_id, method, named)
+    for name in _finders(program):
+        for scope in module.scopes_with("call:" + name):
+            for call_id, call in scope.calls_named(name):
+                yield from _check_forwarded(program, scope, call_id, call)
+
+
+@query(on_cycle={})
+def _finders(program: Program) -> dict[str, list[Scope]]:
+    """The class methods that hand their keywords, as they are, to `filter_by`."""
+    found: dict[str, list[Scope]] = {}
+    for method in program.project.scopes_with("call:filter_by"):
+        if method.receiver == "class" and _filtered(method) != NONE:
+            found.setdefault(method.name, []).append(method)
+    return found
+
+
+def _filtered(method: Scope) -> Id:
+    """The statement whose `filter_by` is the only use of a method's `**` parameter."""
+    last = method.header.parameters[-1]
+    reads = [
+        at for at, it in method.each(range(len(method.values)), v.Local) if it.name == last.name
+    ]
+    for _, call in method.calls_named("filter_by") if last.kind is _COLLECTING else ():
+        spread = [word.value for _, word in method.each(call.keywords, v.Keyword) if not word.name]
+        if spread == reads != [] and (func := method.get(call.func, v.Attr)):
+            return func.base
+    return NONE
+
+
+def _check_forwarded(
+    program: Program, scope: Scope, call_id: Id, call: v.Call
+) -> Iterator[Verdict]:
+    callees = type_of(program, scope, call.func) if call.keywords else ()
+    finder = callees[0] if len(callees) == 1 else None
+    if type(finder) is not Function or finder.receiver is None or not finder.keeps_signature:
+        return
+    method = finder.scopes[-1]
+    if method not in _finders(program).get(method.name, ()):
+        return
+    types = evaluators(program)[0].supposing(method, {0: (finder.receiver,)})
+    models = filtered_models(program, types.type_of(method, _filtered(method)))
+    own = {parameter.name for parameter in method.header.parameters}
+    for at, keyword in scope.each(call.keywords, v.Keyword) if models and is_known(models) else ():
+        if keyword.name and keyword.name not in own:
+            location, why = name_location(scope, at, keyword.name), f"`{method.name}`"
+            yield from check_attribute(
+                program, models, keyword.name, (scope, call_id), location, why
+            )
 
 
 def _check(
@@ -75,9 +126,9 @@ def _written_model(program: Program, scope: Scope, statement: Id) -> Type:
     return ()
 
 
-def _updated_models(program: Program, query: Type) -> Type:
+def _updated_models(program: Program, statement: Type) -> Type:
     """A query updates its rows, whatever it has joined."""
-    rows = [row for atom in query if type(atom) is Instance for row in atom.args[0]]
+    rows = [row for atom in statement if type(atom) is Instance for row in atom.args[0]]
     return models_in(
         program,
         join((ClassValue(row.cls, exact=False),) if type(row) is Instance else ANY for row in rows),

@@ -11,14 +11,18 @@ from smellscan.dataflow.writes.local import may_precede
 from smellscan.facts import values as v
 from smellscan.facts.values import NONE, Id
 from smellscan.frameworks.arguments import calls_spelled
+from smellscan.frameworks.sql import known
 from smellscan.frameworks.sqlalchemy.mapping import (
     attributes,
     is_mapped,
     is_sqlmodel,
+    models,
     own_ancestors,
 )
+from smellscan.frameworks.sqlalchemy.members import may_add
 from smellscan.frameworks.sqlalchemy.queries import filtered_models
-from smellscan.frameworks.sqlalchemy.relationships import model_at
+from smellscan.frameworks.sqlalchemy.relationships import backrefs, model_at
+from smellscan.frameworks.sqlalchemy.tables import column_names, table_name
 from smellscan.frameworks.sqlalchemy.verdicts import Spared, defined_here
 from smellscan.frameworks.wiring import Doubted, Miswiring, Verdict
 from smellscan.program.calls.callgraph import callers
@@ -28,6 +32,7 @@ from smellscan.program.store.tracking import query
 from smellscan.program.types.classes import subclasses
 from smellscan.program.types.inference import plain_type_of, type_of
 from smellscan.program.types.model import ClassValue, Instance, Type, without_none
+from smellscan.program.types.stores import AttributeStore, project_stores, self_stores, stores_in
 
 _SAVING = ("commit", "flush")
 _OF_SESSION = ("add", "merge", "refresh")
@@ -43,6 +48,61 @@ def check_writes(program: Program, module: Module) -> Iterator[Verdict]:
             target = scope.get(store.target, v.Attr) if store.value != NONE else None
             if target and (cls := _unmapped_on(program, scope, target)):
                 yield from _check_write(program, scope, store.target, target, cls)
+    for (cls, name), use in _set_by_methods(program).items():
+        yield from _check_lost(program, module, cls, name, use)
+
+
+@query(on_cycle={})
+def _set_by_methods(program: Program) -> dict[tuple[Scope, str], Location]:
+    """What models set on themselves, and do not map, though their table has such a column."""
+    found = {}
+    for cls in models(program):
+        stored = (key.partition(":")[2] for key in cls.module.keys_starting("store:"))
+        for name in stored if cls.module.in_project and not cls.module.is_test else ():
+            if name not in cls.body.bindings and self_stores(program, cls, name):
+                if _is_unmapped(program, cls, name) and (use := column_use(program, cls, name)):
+                    found[cls, name] = use
+    return found
+
+
+def _is_unmapped(program: Program, cls: Scope, name: str) -> bool:
+    """A method that runs as a row is loaded, or a library's base, may set it all the same."""
+    family = (
+        base for heir in (cls, *subclasses(program, cls)) for base in own_ancestors(program, heir)
+    )
+    return not (
+        is_sqlmodel(program, cls)
+        or name in backrefs(program)
+        or any(name in base.body.bindings or "__setattr__" in base.body.bindings for base in family)
+        or any(store.scope.header.decorators[:1] for store in self_stores(program, cls, name))
+        or any(
+            store.owner is None and _is_class(program, store)
+            for store in project_stores(program, name)
+        )
+        or may_add(program, cls, name)
+    )
+
+
+def _is_class(program: Program, store: AttributeStore) -> bool:
+    return model_at(program, store.scope, store.base) is not None
+
+
+def _check_lost(
+    program: Program, module: Module, cls: Scope, name: str, use: Location
+) -> Iterator[Verdict]:
+    """Each write of such an attribute, and the reads that do not follow one."""
+    why = Evidence("it is taken for a column here", use)
+    keys = ("store:" + name, "use:" + name)
+    for scope in dict.fromkeys(scope for key in keys for scope in module.scopes_with(key)):
+        writes = [store.target for store in stores_in(scope, name)]
+        for at, target in scope.each((*writes, *scope.body.reads), v.Attr):
+            if target.name != name or (at not in writes and any(it < at for it in writes)):
+                continue
+            rows = without_none(type_of(program, scope, target.base))
+            if rows and all(type(row) is Instance and row.cls is cls for row in rows):
+                fault = _unsaved(program, scope, target, cls, why)
+                message = f"`{cls.name}` maps no `{name}`, so a row that is loaded lacks it"
+                yield fault if at in writes else replace(fault, message=message)
 
 
 def _unmapped_on(program: Program, scope: Scope, target: v.Attr) -> Scope | None:
@@ -101,7 +161,7 @@ def _check_write(
 
 @query(on_cycle=None)
 def column_use(program: Program, cls: Scope, name: str) -> Location | None:
-    """Where a name is used as only a mapped one can be: on the class, or as a keyword."""
+    """Where a name is used as only a mapped one is: on the class, as a keyword or in a table."""
     family = [base for base in own_ancestors(program, cls) if is_mapped(program, base)]
     is_consumed = any(  # by a constructor of its own
         name in base.source(method.header.value)
@@ -122,7 +182,18 @@ def column_use(program: Program, cls: Scope, name: str) -> Location | None:
         for _, read in scope.each(scope.body.reads, v.Attr):
             if read.name == name and model_at(program, scope, read.base) in family:
                 return scope.head(read)
-    return None
+    return _in_schema(program, family, name)
+
+
+def _in_schema(program: Program, family: list[Scope], name: str) -> Location | None:
+    """Where migrations create a model's table, if they give it a column that nothing maps."""
+    if any(name in column_names(program, cls) for cls in family):
+        return None
+    schema = known.made(program)
+    tables = (str(table_name(program, cls)).lower() for cls in family)
+    return next(
+        (schema.created.get(it) for it in tables if name in schema.columns.get(it, ())), None
+    )
 
 
 def _are_among(owners: Type, family: list[Scope]) -> bool:

@@ -13,6 +13,7 @@ from smellscan.frameworks.django.apps import named_module
 from smellscan.frameworks.django.requests import request_user
 from smellscan.frameworks.django.settings import setting, setting_strings
 from smellscan.frameworks.django.views import REQUEST
+from smellscan.frameworks.flask.proxies import GLOBALS, current_user
 from smellscan.frameworks.templates.engines import FLASK, STARLETTE, Engine, backend_option
 from smellscan.frameworks.templates.model import DJANGO
 from smellscan.frameworks.templates.search import extensions
@@ -66,6 +67,10 @@ def ambient_names(program: Program, engine: Engine) -> Patterns:
 def ambient_values(program: Program, engine: Engine, name: str) -> tuple[Value, ...]:
     """What the framework, or one of the project's context processors, gives a variable."""
     found: list[Value] = []
+    if engine.framework == FLASK and name == "g":
+        found += instance_of(program, GLOBALS)
+    elif engine.framework == FLASK and name == "current_user":
+        found += current_user(program)
     for function in _processors(program, engine):
         if function.module.in_project:
             results = (result for result in function.body.returns if result != NONE)

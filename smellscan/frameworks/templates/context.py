@@ -65,10 +65,11 @@ def _is_guarded(
     program: Program, render: Render, reached: Reached, found: Lack, broken: Chain
 ) -> bool:
     """A variable that is tested is optional. A page's own dict or object has a part, or not."""
-    is_optional = found.kind == "variable" or (reached.is_included and found.kind == "key")
-    if reached.read.use is Use.TESTED and found.kind != "attribute":
-        return True
-    return any(
+    if found.kind == "attribute":
+        lacks = (_lack(program, render, test) for test in reached.tests)
+        return any(each and each.kind != "attribute" for each in lacks)
+    is_optional = found.kind == "variable" or reached.is_included
+    return reached.read.use is Use.TESTED or any(
         _lack(program, render, test)
         for test in reached.tests
         if is_optional or test[: len(broken)] != broken

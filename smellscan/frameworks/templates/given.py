@@ -5,6 +5,7 @@ from typing import Literal
 
 from msgspec import Struct
 
+from smellscan.absence.hooks import maker_of
 from smellscan.absence.judging import Outcome, judge
 from smellscan.dataflow.records import Closed, Record, closed, record_of
 from smellscan.dataflow.trace.moves import Flows
@@ -22,10 +23,12 @@ from smellscan.program.store.scope import Scope
 from smellscan.program.store.tracking import query
 from smellscan.program.types.actuals import NO_ARGUMENTS
 from smellscan.program.types.annotations import literal_type
+from smellscan.program.types.classes import known_ancestors
 from smellscan.program.types.inference import evaluators, type_of
 from smellscan.program.types.members import attribute_type, member_type, shows_member
 from smellscan.program.types.model import Function, Instance, NoneValue, Type, without_none
 from smellscan.program.types.operations import call_result, element_type, item_type
+from smellscan.program.types.stores import self_stores
 
 _DICT_METHODS = frozenset(dir(dict))
 # The steps with which a template comes to a part of a container.
@@ -197,6 +200,8 @@ def _in_type(program: Program, render: Render, owners: Type, chain: Chain) -> An
             owners = element_type(types, atoms)
         elif step.isdecimal():
             owners = item_type(types, atoms, literal_type(program, int(step)))
+        elif all(_is_lost_on_loading(program, atom.cls, step) for atom in atoms):
+            return _no_attribute(atoms[0].cls, len(chain) - taken)
         elif not all(member_type(types, atom, step) is None for atom in atoms):
             if taken == len(chain):
                 break
@@ -208,9 +213,23 @@ def _in_type(program: Program, render: Render, owners: Type, chain: Chain) -> An
                 return None
             if judge(program, render.scope.module, atoms, step) is not Outcome.ABSENT:
                 return None
-            cls = atoms[0].cls
-            return Lack("attribute", len(chain) - taken, cls, tuple(cls.body.bindings))
+            return _no_attribute(atoms[0].cls, len(chain) - taken)
     return Outcome.FOUND
+
+
+def _no_attribute(cls: Scope, left: int) -> Lack:
+    return Lack("attribute", left, cls, tuple(cls.body.bindings))
+
+
+@query(on_cycle=False)
+def _is_lost_on_loading(program: Program, cls: Scope, name: str) -> bool:
+    """Whether a model's methods set an attribute as they would a field, which it does not have."""
+    family = [base for base in known_ancestors(program, cls) if base.module.in_project]
+    if any(name in base.body.bindings for base in family):
+        return False
+    is_stored = any(self_stores(program, base, name) for base in family)
+    maker = maker_of(program, cls) if is_stored else None
+    return maker is not None and maker.is_meant_as_field(program, cls, name)
 
 
 def _content(program: Program, record: Record, *, may_be_held: bool) -> Closed | None:

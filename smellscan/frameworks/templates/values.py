@@ -9,12 +9,14 @@ from smellscan.dataflow.trace.origins import origins
 from smellscan.dataflow.writes.parts import Path, Place, item
 from smellscan.facts import values as v
 from smellscan.facts.values import Id
+from smellscan.program.calls.callgraph import shipped_callers
 from smellscan.program.calls.callsites import CallSite
 from smellscan.program.program import Program
 from smellscan.program.store.scope import Scope
 from smellscan.program.types.model import Atom
 
 Value = Place | Atom  # an expression, or what a framework makes
+_MAX_CALLERS_DEEP = 4
 
 
 class _Parts(Flows):
@@ -29,23 +31,24 @@ class _Parts(Flows):
 
 
 def parts(
-    program: Program, place: Place, path: Path, calls: tuple[CallSite, ...] = ()
+    program: Program, place: Place, path: Path, calls: tuple[CallSite, ...] = (), depth: int = 0
 ) -> list[Move] | None:
     """The expressions for a part, and with a path those that hide it. None if some were missed.
 
-    A parameter is followed into the one of `calls` that is to its function.
+    A parameter is followed into the first of `calls`, or without any into each of its callers.
     """
     found = origins(_Parts(program), *place, path)
     moves = [move for move in found.route if not move.path]
     for source in found.sources:
-        is_given = source.scope.get(source.id, v.Param)
-        site = next((site for site in calls if is_given and site.callee is source.scope), None)
-        if site is None:
-            moves += [Move(source.scope, source.id, source.path)] * bool(source.path)
-            continue
-        outer = calls[calls.index(site) + 1 :]
-        for move in argument_moves(site, source.id, source.path):
-            inner = parts(program, (move.scope, move.id), move.path, outer)
+        function = source.scope
+        is_given = function.kind == "function" and function.get(source.id, v.Param)
+        sites = [site for site in calls[:1] if is_given and site.callee is function]
+        if is_given and not calls and source.path and depth < _MAX_CALLERS_DEEP:
+            sites += shipped_callers(program, function)
+        if not sites and source.path:
+            moves.append(Move(function, source.id, source.path))
+        for move in (it for site in sites for it in argument_moves(site, source.id, source.path)):
+            inner = parts(program, (move.scope, move.id), move.path, calls[1:], depth + 1)
             if inner is None:
                 return None
             moves += inner

@@ -5,6 +5,7 @@ from typing import ClassVar
 from smellscan.core.knowledge import Table
 from smellscan.facts.values import Id
 from smellscan.program.framework import Model, models_in_use, models_of
+from smellscan.program.names.resolution import Binding
 from smellscan.program.program import Program
 from smellscan.program.store.scope import Scope
 from smellscan.program.store.tracking import query
@@ -62,6 +63,17 @@ def modelled_result(evaluator: Evaluator, function: Function, arguments: Argumen
             return result
     results = program.knowledge.load(TypesTable).results
     return _instances(program, next(filter(None, map(results.get, names)), None))
+
+
+def modelled_variable(program: Program, variable: Binding) -> Type | None:
+    """What a library's global stands for, if it is a proxy that a framework knows."""
+    scope = variable.scope
+    if scope.module.in_project or scope.parent:
+        return None
+    for model in models_of(program, scope.name.partition(".")[0]):
+        if found := model.variable(program, scope.name, variable.name):
+            return found
+    return None
 
 
 def untraced_result(evaluator: Evaluator, scope: Scope, call_id: Id, name: str) -> Type | None:

@@ -19,6 +19,7 @@ from smellscan.program.types.model import (
     substitute,
     unknown,
 )
+from smellscan.program.types.models import modelled_variable
 
 
 def symbols_type(evaluator: Evaluator, symbols: Symbols) -> Type:
@@ -37,6 +38,8 @@ def symbols_type(evaluator: Evaluator, symbols: Symbols) -> Type:
         bound = variable.bound
         if special_form(variable):
             types.append(ANY)
+        elif proxied := modelled_variable(evaluator.program, variable):
+            types.append(proxied)
         elif bound is None or bound.value != NONE:
             types.append(evaluator.root.type_of(variable.scope, variable.id))
         elif not (evaluator.doubts_annotations and len(variables) > 1):
