@@ -17,7 +17,7 @@ from smellscan.program.names.resolution import source_twins
 from smellscan.program.program import Program
 from smellscan.program.store.scope import Scope
 from smellscan.program.store.tracking import query
-from smellscan.program.types.classes import is_subclass
+from smellscan.program.types.classes import is_subclass, subclasses
 from smellscan.program.types.inference import evaluators, plain_type_of
 from smellscan.program.types.model import Unknown, Why
 
@@ -97,8 +97,8 @@ def _given_to_instances(program: Program, cls: Scope) -> tuple[Patterns, Pattern
 
 def _is_its_maker(program: Program, function: Scope, cls: Scope) -> bool:
     """Whether a function is of the framework that answers for a class, as `session.add` is."""
-    maker = maker_of(program, cls)
-    return maker is not None and maker.roots[0].partition(".")[0] == package_of(function)
+    makers = (maker_of(program, heir) for heir in (cls, *subclasses(program, cls)))
+    return any(it.roots[0].partition(".")[0] == package_of(function) for it in makers if it)
 
 
 def _is_not_installed(program: Program, scope: Scope, call_id: Id) -> bool:

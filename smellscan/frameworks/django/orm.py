@@ -49,7 +49,9 @@ from smellscan.program.types.model import (
     Function,
     Instance,
     Type,
+    Unknown,
     join,
+    unknown,
 )
 from smellscan.program.types.results import COROUTINE
 
@@ -197,7 +199,9 @@ def _shortcut(program: Program, name: str, arguments: Arguments) -> Type | None:
     rows: list[Type] = []
     for source in arguments.given(0, "klass") or DYNAMIC:
         queryset = queryset_from(program, source)[0]
-        if type(source) is ClassValue and is_model(program, source.cls):
+        if type(source) is Unknown:  # a helper's parameter is known at each of its calls
+            rows.append(unknown(source.why))
+        elif type(source) is ClassValue and is_model(program, source.cls):
             rows.append((Instance(source.cls),))
         else:
             rows.append(rows_of(program, queryset) if type(queryset) is Instance else DYNAMIC)

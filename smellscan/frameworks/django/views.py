@@ -12,7 +12,7 @@ from smellscan.program.program import Program
 from smellscan.program.store.roles import Role
 from smellscan.program.store.scope import Scope
 from smellscan.program.store.tracking import query
-from smellscan.program.types.annotations import instance_of
+from smellscan.program.types.annotations import annotation_type, instance_of
 from smellscan.program.types.classes import ancestor_names, ancestry, known_ancestors, subclasses
 from smellscan.program.types.members import shows_member
 from smellscan.program.types.model import (
@@ -87,11 +87,20 @@ def view_member(types: Evaluator, view: Instance, name: str) -> Type | None:
         return None
     family = (*known_ancestors(program, view.cls), *subclasses(program, view.cls))
     own = [cls for cls in family if cls.module.in_project]
-    if any(name in cls.body.bindings for cls in own):
+    if any(_says_more(program, cls, at) for cls in own for at in cls.body.bindings.get(name, ())):
         return None
     stores = (store for cls in own for store in self_stores(program, cls, name))
     stored = (types.type_of(store.scope, store.value) for store in stores if store.value != NONE)
     return join((method_result(types, (view,), "get_object"), *stored))
+
+
+def _says_more(program: Program, cls: Scope, binding: v.Id) -> bool:
+    """Whether a binding is more than a mixin's `object: Model`."""
+    bound = cls.get(binding, v.Bound)
+    if bound is None or bound.value != NONE:
+        return True
+    declared = annotation_type(program, cls, bound.annotation)
+    return any(type(atom) is Instance and atom.cls.module.in_project for atom in declared)
 
 
 def view_result(types: Evaluator, view: Instance, name: str) -> Type | None:

@@ -35,10 +35,12 @@ class Replies(ClassMaker):
         """`stream=True` decides the overload, whatever is known of the other arguments."""
         stream = arguments.given(None, "stream") if len(function.scopes) > 1 else None
         is_literal = stream and all(type(at) is Instance and at.literal is True for at in stream)
-        if not is_literal or arguments.written is None:
+        if len(function.scopes) < 2 or arguments.written is None or (stream and not is_literal):
             return None
         actuals = WrittenArguments(types, *arguments.written)
         first = tuple(applicable(types.program, function, actuals)[:1])
+        if not stream:  # a request that lacks an argument still shows which reply is expected
+            first = () if first or function.scopes[0].name != "create" else function.scopes[:1]
         return function_result(types, replace(function, scopes=first), actuals) if first else None
 
     def may_add(self, program: Program, cls: Scope, name: str, *, is_called: bool) -> bool:

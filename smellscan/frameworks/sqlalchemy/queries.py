@@ -9,14 +9,20 @@ from msgspec.structs import replace
 from smellscan.absence.doubts import is_mock
 from smellscan.facts import values as v
 from smellscan.facts.values import NONE, Id
-from smellscan.frameworks.sqlalchemy.mapping import DECLARATIVE, SQLMODEL, Role, attributes
+from smellscan.frameworks.sqlalchemy.mapping import (
+    DECLARATIVE,
+    SQLMODEL,
+    Role,
+    attributes,
+    is_mapped,
+)
 from smellscan.frameworks.sqlalchemy.names import EXTENSION, library_name
 from smellscan.frameworks.sqlalchemy.relationships import backrefs, target_of
 from smellscan.program.names.resolution import library_class
 from smellscan.program.program import Program
 from smellscan.program.store.scope import Scope
 from smellscan.program.types.annotations import ANY, instance_of
-from smellscan.program.types.classes import ancestor_names, is_subclass
+from smellscan.program.types.classes import ancestor_names, is_subclass, subclasses
 from smellscan.program.types.members import attribute_type, member_type, shows_member
 from smellscan.program.types.model import (
     NONE_TYPE,
@@ -31,6 +37,7 @@ from smellscan.program.types.model import (
     Why,
     is_known,
     join,
+    unknown,
     without_none,
 )
 from smellscan.program.types.results import COROUTINE, is_coroutine_function
@@ -246,6 +253,8 @@ def _of_session(types: Evaluator, name: str, scope: Scope, call: v.Call) -> Type
     argument = scope.argument(call, 0)
     if not shape or argument == NONE:
         return None
+    if any(_is_mixin(program, atom) for atom in types.type_of(scope, argument)):
+        return unknown(Why.PARAMETER)  # each call of the class method shows the model
     if shape == "query":
         entities = [_entity(types, scope, given) for given in call.args]
         value, model = entities[0]
@@ -267,6 +276,13 @@ def _of_session(types: Evaluator, name: str, scope: Scope, call: v.Call) -> Type
         is_seen = any(type(atom) is Instance and any(map(is_known, atom.args)) for atom in row)
         return instance_of(program, "sqlalchemy.engine.Result", row) if is_seen else None
     return _handed(program, shape, _first(row))
+
+
+def _is_mixin(program: Program, atom: Atom) -> bool:
+    """Whether it is the `cls` of a class that is not mapped, and has models below it."""
+    if type(atom) is not ClassValue or not atom.is_self or is_mapped(program, atom.cls):
+        return False
+    return any(is_mapped(program, heir) for heir in subclasses(program, atom.cls))
 
 
 def _of_rows(types: Evaluator, receiver: Instance, name: str, arguments: Arguments) -> Type | None:

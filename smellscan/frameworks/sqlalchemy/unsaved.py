@@ -59,9 +59,13 @@ def _set_by_methods(program: Program) -> dict[tuple[Scope, str], Location]:
     for cls in models(program):
         stored = (key.partition(":")[2] for key in cls.module.keys_starting("store:"))
         for name in stored if cls.module.in_project and not cls.module.is_test else ():
-            if name not in cls.body.bindings and self_stores(program, cls, name):
-                if _is_unmapped(program, cls, name) and (use := column_use(program, cls, name)):
-                    found[cls, name] = use
+            is_own = name not in cls.body.bindings and self_stores(program, cls, name)
+            if (
+                is_own
+                and _is_unmapped(program, cls, name)
+                and (use := column_use(program, cls, name))
+            ):
+                found[cls, name] = use
     return found
 
 
@@ -99,9 +103,11 @@ def _check_lost(
             if target.name != name or (at not in writes and any(it < at for it in writes)):
                 continue
             rows = without_none(type_of(program, scope, target.base))
-            if rows and all(type(row) is Instance and row.cls is cls for row in rows):
+            if rows and all(
+                isinstance(it, (Instance, ClassValue)) and it.cls is cls for it in rows
+            ):
                 fault = _unsaved(program, scope, target, cls, why)
-                message = f"`{cls.name}` maps no `{name}`, so a row that is loaded lacks it"
+                message = f"`{cls.name}` maps no `{name}`, so the class and loaded rows lack it"
                 yield fault if at in writes else replace(fault, message=message)
 
 

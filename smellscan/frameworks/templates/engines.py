@@ -7,6 +7,7 @@ from msgspec import Struct
 from msgspec.structs import replace
 
 from smellscan.core.location import Location
+from smellscan.dataflow.evaluate import WILDCARD
 from smellscan.dataflow.trace.moves import Flows
 from smellscan.dataflow.trace.origins import origins
 from smellscan.dataflow.writes.parts import ITERATED, Path, Place, item
@@ -32,6 +33,7 @@ from smellscan.program.store.scope import Scope
 from smellscan.program.store.tracking import query
 
 FLASK, STARLETTE, PLAIN = "flask", "starlette", "jinja2"
+_OWN_BACKEND = "django.template.backends.django.DjangoTemplates"
 _APPLICATIONS = ("flask.Flask", "quart.Quart")
 _WRAPPERS = ("apiflask", "connexion", "dash", "eve", "flask_openapi3")  # which make their own
 _BLUEPRINTS = ("flask.Blueprint", "quart.Blueprint")
@@ -126,10 +128,11 @@ def django_engine(program: Program) -> Engine | None:
     folders += [None] * apps.is_open
     scope, backend = backends[0]
     kinds = setting_texts(program, "TEMPLATES", backend_option("BACKEND"))
-    if kinds == {"django.template.backends.django.DjangoTemplates"}:
+    if kinds == {_OWN_BACKEND}:
         engine = _engine(program, DJANGO, scope.head(backend), folders, DJANGO)
         return replace(engine, lacks_only_apps=lacks_only_apps)
-    return _engine(program, DJANGO, scope.head(backend), [*folders, None], "")
+    is_own = kinds == {_OWN_BACKEND, WILDCARD} and not program.project.paths_with("import:jinja2")
+    return _engine(program, DJANGO, scope.head(backend), [*folders, None], DJANGO * is_own)
 
 
 @query(on_cycle=None)

@@ -107,8 +107,15 @@ def _values(program: Program, render: Render, name: str) -> tuple[Value, ...]:
             places = entries(program, (scope, keyword.value if keyword else at), name, render.calls)
         found += (passed(place, render.calls) for place in places)
     # A context that cannot be read may well have a `user` of its own.
-    is_ambient = not found and (given is not None or render.view or name != "user")
-    return ambient_values(program, render.engine, name) if is_ambient else tuple(found)
+    if found or (name == "user" and given is None and _may_hide(program, render, name)):
+        return tuple(found)
+    return ambient_values(program, render.engine, name)
+
+
+def _may_hide(program: Program, render: Render, name: str) -> bool:
+    return any(
+        parts(program, place, (item(name),), render.calls) != [] for place in render.context or ()
+    )
 
 
 def _in_all(program: Program, render: Render, values: Iterable[Value], chain: Chain) -> Answer:

@@ -41,6 +41,8 @@ _PASSING: dict[str, Chain] = {
     **dict.fromkeys(("sort", "reverse", "list", "unique", "selectattr", "rejectattr"), ()),
     **dict.fromkeys(("first", "last", "random"), (EACH,)),
 }
+_PROBES = ("defined", "undefined")
+_KINDS = ("mapping", "string", "number", "iterable", "sequence", "callable")
 _LINKS = (nodes.Extends, nodes.Include, nodes.Import, nodes.FromImport)
 
 
@@ -165,6 +167,13 @@ def _interchangeable(node: nodes.Node) -> list[Chain]:
     ]
 
 
+def _probed(node: nodes.Node) -> Chain:
+    if not isinstance(node, nodes.Test):
+        return ()
+    chain = _chain(node.node)
+    return chain if node.name in _KINDS or (node.name in _PROBES and chain[1:]) else ()
+
+
 def _are_siblings(*options: nodes.Node) -> bool:
     """Whether some expressions are different parts of one object."""
     chains = {_chain(option) for option in options}
@@ -259,7 +268,10 @@ class _Reader:
         first = len(self.found.reads)
         self._expression(test, site, use)
         tests = (site.resolved(read.chain) for read in self.found.reads[first:])
-        return replace(site, tests=(*site.tests, *filter(None, tests)))
+        # Code that asks what a value is, or whether it has a part, expects several kinds.
+        asked = map(_probed, (test, *test.find_all(nodes.Test)))
+        unsure = site.binding({chain[0]: () for chain in asked if chain})
+        return replace(unsure, tests=(*site.tests, *filter(None, tests)))
 
     def _expression(self, node: nodes.Node, site: Site, use: Use) -> None:
         if isinstance(node, nodes.Call) and 0 < len(name := _chain(node.node)) < 3:
@@ -290,7 +302,7 @@ class _Reader:
             self.visit_all(node.iter_child_nodes(exclude=("node",)), site, Use.OPTIONAL)
         else:
             has_default = isinstance(node, nodes.Filter) and node.name in ("default", "d")
-            is_probe = isinstance(node, nodes.Test) and node.name in ("defined", "undefined")
+            is_probe = isinstance(node, nodes.Test) and node.name in _PROBES
             is_test = isinstance(node, (nodes.Test, nodes.Not, nodes.Compare))
             use = Use.TESTED if is_test and use is Use.SHOWN else use
             if is_probe or (has_default and _are_siblings(*node.iter_child_nodes())):

@@ -10,7 +10,8 @@ from smellscan.dataflow.trace.origins import origins
 from smellscan.dataflow.writes.parts import ITERATED, Path, Place
 from smellscan.facts import values as v
 from smellscan.facts.values import NONE, Id
-from smellscan.frameworks.django.fields import class_at
+from smellscan.frameworks.django.fields import class_at, is_of_django
+from smellscan.frameworks.django.relations import app_label
 from smellscan.frameworks.templates.engines import (
     STARLETTE,
     Engine,
@@ -48,6 +49,14 @@ _CALLED = (*(name.rpartition(".")[2] for name in (*_DJANGO_CALLS, *_FLASK_CALLS)
 _VIEW, _OPTION = "django.TemplateResponseMixin", "template_name"
 _DECLARING = frozenset({_VIEW, "django.Widget", "django.RenderableMixin"})
 _OWN_CHOICE = ("get_template_names", "render_to_response", "render", "get", "dispatch")
+_NAMING = (_OPTION, "template_name_suffix", "template_name_field", "get_template_names")
+_SUFFIXES = {
+    "django.ListView": "list",
+    "django.DetailView": "detail",
+    "django.CreateView": "form",
+    "django.UpdateView": "form",
+    "django.DeleteView": "confirm_delete",
+}
 
 
 class Name(Struct, frozen=True):
@@ -68,9 +77,8 @@ class Render(Struct, frozen=True):
     context: tuple[Place, ...] | None = None
     is_certain: bool = True  # that the name is looked up
     view: Scope | None = None  # the class-based view whose context it is
-    # Where it is in a wrapper, the calls that lead to it, outermost last, and the name they give.
-    calls: tuple[CallSite, ...] = ()
-    patterns: Patterns = frozenset()
+    calls: tuple[CallSite, ...] = ()  # those that lead to its wrapper, the outermost last
+    patterns: Patterns = frozenset()  # the name, where those calls or a convention decide it
 
     @property
     def place(self) -> Place:
@@ -218,11 +226,29 @@ def _given_later(scope: Scope, loading: Id) -> tuple[Id, ...] | None:
     return None
 
 
+def _implied(program: Program, engine: Engine, view: Scope) -> Render | None:
+    """A generic view that names no template loads the one that is named for its model."""
+    bases = ancestor_names(program, view)
+    suffix = next((suffix for base, suffix in _SUFFIXES.items() if base in bases), None)
+    own = (cls for cls in known_ancestors(program, view) if not is_of_django(cls))
+    if suffix is None or any(name in cls.body.bindings for cls in own for name in _NAMING):
+        return None
+    at = view.body.bindings["model"][-1]
+    model = class_at(program, view, view.origin(at))
+    if model is None:
+        return None
+    name = f"{app_label(program, model)}/{model.name.lower()}_{suffix}.html"
+    return Render(engine, view, at, view.origin(at), patterns=frozenset({name}))
+
+
 def _declared(program: Program, module: Module) -> Iterator[Render]:
     engine = django_engine(program)
-    if engine is None or "template_name" not in module.facts.bound_names:
+    names = module.facts.bound_names
+    if engine is None or not ("template_name" in names or "model" in names):
         return
     for cls in module.scopes_with("base:*"):
+        if "model" in cls.body.bindings and (implied := _implied(program, engine, cls)):
+            yield implied
         for at, bound in cls.each(cls.body.bindings.get("template_name", ())[-1:], v.Bound):
             if bound.value == NONE or _DECLARING.isdisjoint(ancestor_names(program, cls)):
                 continue

@@ -25,8 +25,8 @@ def uses_of(program: Program, render: Render) -> tuple[Render, ...]:
     scope = render.scope
     if scope.kind != "class":
         return tuple(_wrapped(program, render, scope, [render.name]))
-    heirs = [heir for heir in subclasses(program, scope) if not heir.module.is_test]
-    views = [heir for heir in heirs if _naming_class(program, heir) is scope]
+    heirs = () if render.patterns else subclasses(program, scope)
+    views = [heir for heir in heirs if not heir.module.is_test and _namer(program, heir) is scope]
     return tuple(replace(render, view=view) for view in (scope, *views))
 
 
@@ -38,7 +38,7 @@ def template_names(program: Program, render: Render) -> list[str]:
     return sorted(pattern for pattern in found if WILDCARD not in pattern)
 
 
-def _naming_class(program: Program, view: Scope) -> Scope | None:
+def _namer(program: Program, view: Scope) -> Scope | None:
     order = known_ancestors(program, view)
     return next((cls for cls in order if "template_name" in cls.body.bindings), None)
 
