@@ -15,7 +15,8 @@ from smellscan.program.program import Program
 from smellscan.program.store.scope import Scope
 from smellscan.program.types.annotations import instance_of
 from smellscan.program.types.fields import options_of
-from smellscan.program.types.members import shows_member
+from smellscan.program.types.members import attribute_type, shows_member
+from smellscan.program.types.model import ClassValue, Evaluator, Instance, Type
 
 _LISTING = {"DataFrame": "columns", "read_csv": "usecols", "read_parquet": "columns"}
 # The methods whose result has the columns of their frame, or some that their arguments show.
@@ -30,6 +31,12 @@ _HANDING_OVER = ("insert", "pipe", "__setitem__", "update")
 
 class Pandas(Model):
     """pandas."""
+
+    def member(self, types: Evaluator, owner: Instance | ClassValue, name: str) -> Type | None:
+        """`frame[key]` may be a frame or a column, and is a column where its `str` is read."""
+        if name != "str" or type(owner) is not Instance or owner.cls.name != "DataFrame":
+            return None
+        return attribute_type(types, instance_of(types.program, "pandas.Series"), name)
 
     def keys(
         self, program: Program, scope: Scope, call: v.Call, path: Sequence[object]

@@ -209,10 +209,12 @@ def _classes_of(program: Program, symbol: Symbol, depth: int) -> list[Ancestor]:
 def _made_bases(program: Program, scope: Scope, head: Id, symbols: Symbols) -> tuple[Scope, ...]:
     """What a framework says of a base that no `class` statement defines."""
     if symbols:
-        only = symbols[0]
-        if len(symbols) > 1 or type(only) is not Binding or not only.bound:
+        *earlier, last = symbols  # as after `class Base: ...` and `Base = Base.derive()`
+        if type(last) is not Binding or not last.bound:
             return ()
-        scope, head = only.scope, only.bound.value
+        scope, head = last.scope, last.bound.value
+        if earlier and (len(defined_scopes(symbols)) < len(earlier) or last.bound.context):
+            return ()
     kinds = (v.Call, v.Attr) if scope.module.in_project else (v.Call,)
     if type(scope.get(head, v.Value)) not in kinds:
         return ()
