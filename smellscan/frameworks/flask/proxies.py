@@ -43,7 +43,10 @@ class Proxies(Model):
         if type(owner) is not Instance:
             return None
         if owner.cls.full_name == GLOBALS:
-            return None if shows_member(program, owner, name) else _stored_on_g(types, name)
+            if shows_member(program, owner, name):
+                return None
+            is_open = shows_member(program, owner, "__getattr__")  # as it says from version 2 on
+            return _stored_on_g(types, name) or (None if is_open else _DYNAMIC)
         if _USER not in ancestor_names(program, owner.cls) or shows_member(program, owner, name):
             return None
         is_lent = name in _OF_PROXY or any(
@@ -64,7 +67,7 @@ def _stored_on_g(types: Evaluator, name: str) -> Type:
         )
     )
     is_own = held and all(type(atom) is Instance and atom.cls.module.in_project for atom in held)
-    return held if is_own else _DYNAMIC
+    return held if is_own else ()
 
 
 @query(on_cycle=())

@@ -213,7 +213,7 @@ def _made_bases(program: Program, scope: Scope, head: Id, symbols: Symbols) -> t
         if type(last) is not Binding or not last.bound:
             return ()
         scope, head = last.scope, last.bound.value
-        if earlier and (len(defined_scopes(symbols)) < len(earlier) or last.bound.context):
+        if earlier and (last.bound.context or not all(getattr(it, "defined", 0) for it in earlier)):
             return ()
     kinds = (v.Call, v.Attr) if scope.module.in_project else (v.Call,)
     if type(scope.get(head, v.Value)) not in kinds:
