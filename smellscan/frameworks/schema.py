@@ -74,6 +74,10 @@ class Orm(ClassMaker):
         """The fields, lookups and relations that a module names, and that are not there."""
         return ()
 
+    def check_models(self, program: Program) -> Iterable[Verdict]:
+        """The same, for the uses that are found from a model. Most edits make this stale."""
+        return ()
+
 
 def orms(program: Program) -> Iterator[Orm]:
     """Those that the project uses."""

@@ -241,7 +241,9 @@ def _sender(program: Program, function: Scope) -> Type | None:
 def _uploader(program: Program, function: Scope) -> Type | None:
     """The models whose file fields name a function as `upload_to`, if that is all its use."""
     name, models = function.name, []
-    if len(function.header.parameters) != 2 or program.project.paths_with("call:" + name):
+    if len(function.header.parameters) != 2 or not program.project.paths_with("use:" + name):
+        return None
+    if not all(caller.module.is_test for caller in program.project.scopes_with("call:" + name)):
         return None
     for scope in program.project.scopes_with("use:" + name):
         if scope.module.is_test or scope.module.role is Role.MIGRATION:

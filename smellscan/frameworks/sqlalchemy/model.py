@@ -17,9 +17,9 @@ from smellscan.frameworks.sqlalchemy.mapping import (
 )
 from smellscan.frameworks.sqlalchemy.names import EXTENSION
 from smellscan.frameworks.sqlalchemy.references import check_references
-from smellscan.frameworks.sqlalchemy.statements import check_statements
+from smellscan.frameworks.sqlalchemy.statements import check_finders, check_statements
 from smellscan.frameworks.sqlalchemy.tables import tables
-from smellscan.frameworks.sqlalchemy.unsaved import check_writes, column_use
+from smellscan.frameworks.sqlalchemy.unsaved import check_lost_columns, check_writes, column_use
 from smellscan.frameworks.wiring import Verdict
 from smellscan.program.calls.callgraph import dotted_names
 from smellscan.program.framework import Evaluated
@@ -120,6 +120,11 @@ class SQLAlchemy(Orm):
         """In declarations, in statements, and in writes to rows."""
         for check in (check_references, check_statements, check_writes):
             yield from check(program, module)
+
+    def check_models(self, program: Program) -> Iterable[Verdict]:
+        """The calls of their finders, and the uses of columns that they no longer map."""
+        yield from check_finders(program)
+        yield from check_lost_columns(program)
 
 
 MODEL = SQLAlchemy()

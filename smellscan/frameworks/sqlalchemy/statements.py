@@ -12,7 +12,6 @@ from smellscan.frameworks.sqlalchemy.verdicts import check_attribute, name_locat
 from smellscan.frameworks.wiring import Verdict
 from smellscan.program.program import Program
 from smellscan.program.store.scope import Module, Scope
-from smellscan.program.store.tracking import query
 from smellscan.program.types.annotations import ANY
 from smellscan.program.types.inference import evaluators, type_of
 from smellscan.program.types.model import ClassValue, Function, Instance, Type, is_known, join
@@ -29,20 +28,23 @@ def check_statements(program: Program, module: Module) -> Iterator[Verdict]:
                 method = scope.get(call.func, v.Attr)
                 if method and (named := list(_named(scope, call))):
                     yield from _check(program, scope, call_id, method, named)
-    for name in _finders(program):
-        for scope in module.scopes_with("call:" + name):
-            for call_id, call in scope.calls_named(name):
-                yield from _check_forwarded(program, scope, call_id, call)
 
 
-@query(on_cycle={})
-def _finders(program: Program) -> dict[str, list[Scope]]:
-    """The class methods that hand their keywords, as they are, to `filter_by`."""
-    found: dict[str, list[Scope]] = {}
-    for method in program.project.scopes_with("call:filter_by"):
-        if method.receiver == "class" and _filtered(method) != NONE:
-            found.setdefault(method.name, []).append(method)
-    return found
+def check_finders(program: Program) -> Iterator[Verdict]:
+    """The calls of class methods that hand their keywords, as they are, to `filter_by`."""
+    scopes_with = program.project.scopes_with
+    finders = [it for it in scopes_with("call:filter_by") if it.receiver == "class"]
+    finders = [method for method in finders if _filtered(method) != NONE]
+    for name in dict.fromkeys(method.name for method in finders):
+        for scope, call_id, call in (
+            (scope, *pair)
+            for scope in scopes_with("call:" + name)
+            for pair in scope.calls_named(name)
+        ):
+            callees = type_of(program, scope, call.func) if call.keywords else ()
+            finder = callees[0] if len(callees) == 1 else None
+            if type(finder) is Function and finder.scopes[-1] in finders:
+                yield from _check_forwarded(program, scope, call_id, call, finder)
 
 
 def _filtered(method: Scope) -> Id:
@@ -59,14 +61,10 @@ def _filtered(method: Scope) -> Id:
 
 
 def _check_forwarded(
-    program: Program, scope: Scope, call_id: Id, call: v.Call
+    program: Program, scope: Scope, call_id: Id, call: v.Call, finder: Function
 ) -> Iterator[Verdict]:
-    callees = type_of(program, scope, call.func) if call.keywords else ()
-    finder = callees[0] if len(callees) == 1 else None
-    if type(finder) is not Function or finder.receiver is None or not finder.keeps_signature:
-        return
     method = finder.scopes[-1]
-    if method not in _finders(program).get(method.name, ()):
+    if finder.receiver is None or not finder.keeps_signature:
         return
     types = evaluators(program)[0].supposing(method, {0: (finder.receiver,)})
     models = filtered_models(program, types.type_of(method, _filtered(method)))

@@ -48,25 +48,16 @@ def check_writes(program: Program, module: Module) -> Iterator[Verdict]:
             target = scope.get(store.target, v.Attr) if store.value != NONE else None
             if target and (cls := _unmapped_on(program, scope, target)):
                 yield from _check_write(program, scope, store.target, target, cls)
-    for (cls, name), use in _set_by_methods(program).items():
-        yield from _check_lost(program, module, cls, name, use)
 
 
-@query(on_cycle={})
-def _set_by_methods(program: Program) -> dict[tuple[Scope, str], Location]:
-    """What models set on themselves, and do not map, though their table has such a column."""
-    found = {}
+def check_lost_columns(program: Program) -> Iterator[Verdict]:
+    """What models set on themselves, and do not map, though it is taken for a column."""
     for cls in models(program):
         stored = (key.partition(":")[2] for key in cls.module.keys_starting("store:"))
         for name in stored if cls.module.in_project and not cls.module.is_test else ():
             is_own = name not in cls.body.bindings and self_stores(program, cls, name)
-            if (
-                is_own
-                and _is_unmapped(program, cls, name)
-                and (use := column_use(program, cls, name))
-            ):
-                found[cls, name] = use
-    return found
+            if is_own and _is_unmapped(program, cls, name):
+                yield from _check_lost(program, cls, name)
 
 
 def _is_unmapped(program: Program, cls: Scope, name: str) -> bool:
@@ -91,13 +82,12 @@ def _is_class(program: Program, store: AttributeStore) -> bool:
     return model_at(program, store.scope, store.base) is not None
 
 
-def _check_lost(
-    program: Program, module: Module, cls: Scope, name: str, use: Location
-) -> Iterator[Verdict]:
+def _check_lost(program: Program, cls: Scope, name: str) -> Iterator[Verdict]:
     """Each write of such an attribute, and the reads that do not follow one."""
+    use = column_use(program, cls, name)
     why = Evidence("it is taken for a column here", use)
-    keys = ("store:" + name, "use:" + name)
-    for scope in dict.fromkeys(scope for key in keys for scope in module.scopes_with(key)):
+    keys = ("store:" + name, "use:" + name) if use else ()
+    for scope in dict.fromkeys(scope for key in keys for scope in program.project.scopes_with(key)):
         writes = [store.target for store in stores_in(scope, name)]
         for at, target in scope.each((*writes, *scope.body.reads), v.Attr):
             if target.name != name or (at not in writes and any(it < at for it in writes)):

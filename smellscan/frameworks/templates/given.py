@@ -18,6 +18,7 @@ from smellscan.frameworks.templates.model import CALLED, DJANGO, EACH, Chain
 from smellscan.frameworks.templates.renders import Render, is_render
 from smellscan.frameworks.templates.values import Value, entries, parts, passed
 from smellscan.frameworks.templates.views import view_variable
+from smellscan.program.calls.callgraph import dotted_names
 from smellscan.program.program import Program
 from smellscan.program.store.scope import Scope
 from smellscan.program.store.tracking import query
@@ -142,7 +143,7 @@ def _agreed(answers: list[Answer]) -> Answer:
 def _in_value(program: Program, render: Render, place: Place, chain: Chain) -> Answer:
     if not chain or place[1] < 0:
         return None if chain else Outcome.FOUND
-    owners = without_none(type_of(program, *place))
+    owners = without_none(_type_at(program, *place))
     if owners and all(type(it) is Instance and it.cls.module.in_project for it in owners):
         return _in_type(program, render, owners, chain)
     step, rest = chain[0], chain[1:]
@@ -165,6 +166,21 @@ def _in_value(program: Program, render: Render, place: Place, chain: Chain) -> A
         return None
     fullest = max(record.layouts, key=lambda layout: len(layout.entries))
     return Lack("key", len(rest), (fullest.scope, fullest.id), tuple(map(str, content.values)))
+
+
+def _type_at(program: Program, scope: Scope, at: int) -> Type:
+    """`getattr(row, "name", None)` is that attribute, wherever anything is read from it."""
+    call = scope.get(scope.origin(at), v.Call)
+    if (
+        call
+        and len(call.args) == 3
+        and "builtins.getattr" in dotted_names(program, scope, call.func)
+    ):
+        name, default = scope.literal(call.args[1]), type_of(program, scope, call.args[2])
+        if isinstance(name, str) and not without_none(default):
+            holder = type_of(program, scope, call.args[0])
+            return attribute_type(evaluators(program)[1], holder, name)
+    return type_of(program, scope, at)
 
 
 def _in_items(program: Program, render: Render, place: Place, chain: Chain) -> Answer:

@@ -19,3 +19,7 @@ class UnknownField(ProgramRule):
     def check(self, module: Module, program: Program) -> Iterable[Finding | Exemption]:
         for orm in orms(program):
             yield from reported(self, program, orm.check_fields(program, module))
+
+    def check_project(self, program: Program) -> Iterable[Finding | Exemption]:
+        for orm in orms(program):
+            yield from reported(self, program, orm.check_models(program))
