@@ -36,15 +36,12 @@ def check_finders(program: Program) -> Iterator[Verdict]:
     finders = [it for it in scopes_with("call:filter_by") if it.receiver == "class"]
     finders = [method for method in finders if _filtered(method) != NONE]
     for name in dict.fromkeys(method.name for method in finders):
-        for scope, call_id, call in (
-            (scope, *pair)
-            for scope in scopes_with("call:" + name)
-            for pair in scope.calls_named(name)
-        ):
-            callees = type_of(program, scope, call.func) if call.keywords else ()
-            finder = callees[0] if len(callees) == 1 else None
-            if type(finder) is Function and finder.scopes[-1] in finders:
-                yield from _check_forwarded(program, scope, call_id, call, finder)
+        for scope in scopes_with("call:" + name):
+            for call_id, call in scope.calls_named(name):
+                callees = type_of(program, scope, call.func) if call.keywords else ()
+                finder = callees[0] if len(callees) == 1 else None
+                if type(finder) is Function and finder.scopes[-1] in finders:
+                    yield from _check_forwarded(program, scope, call_id, call, finder)
 
 
 def _filtered(method: Scope) -> Id:
