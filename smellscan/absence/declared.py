@@ -76,7 +76,11 @@ def _declared(program: Program, scope: Scope, value_id: Id) -> Declared | None:
         if is_cast(callee, value):
             return Declared(given=((scope, value.args[1]),))
         function = callee[0].scopes[-1] if callee and type(callee[0]) is Function else None
-        return _result(program, function) if function and function.module.in_project else None
+        if function is None or not function.module.in_project:
+            return None
+        # What an inherited class method gives to one class says nothing of what it gives another.
+        is_per_class = function.receiver == "class" and function.header.returns == NONE
+        return Declared() if is_per_class else _result(program, function)
     return Declared()
 
 
