@@ -21,9 +21,15 @@ from smellscan.frameworks.django.managers import (
     rows_of,
 )
 from smellscan.frameworks.django.members import model_may_have, model_member
+from smellscan.frameworks.django.pagination import page_member, turned_page
 from smellscan.frameworks.django.queries import check_queries, created_model
 from smellscan.frameworks.django.relations import user_model
-from smellscan.frameworks.django.requests import may_be_setting, request_may_have, request_user
+from smellscan.frameworks.django.requests import (
+    default_cache,
+    may_be_setting,
+    request_may_have,
+    request_user,
+)
 from smellscan.frameworks.django.tables import column_behind, tables, uses_time_zones
 from smellscan.frameworks.django.unsaved import check_unsaved, taken_for_field
 from smellscan.frameworks.django.views import form_row, view_member, view_parameter, view_result
@@ -43,7 +49,9 @@ from smellscan.program.types.model import (
     Function,
     Instance,
     Type,
+    Unknown,
     join,
+    unknown,
 )
 from smellscan.program.types.results import COROUTINE
 
@@ -122,6 +130,8 @@ class DjangoOrm(Orm):
             return request_user(program, is_api=is_api) if is_request else None
         if name == "instance" and "django.BaseModelForm" in names:
             return form_row(program, owner)
+        if "django.Page" in names:
+            return page_member(types, owner, name)
         return view_member(types, owner, name) if "django.View" in names else None
 
     def result(self, types: Evaluator, function: Function, arguments: Arguments) -> Type | None:
@@ -136,7 +146,11 @@ class DjangoOrm(Orm):
 
     def parameter(self, types: Evaluator, function: Scope, number: int) -> Type | None:
         """A view's request or form, and the row that a signal or the admin passes."""
-        return view_parameter(types.program, function, number)
+        return view_parameter(types, function, number)
+
+    def variable(self, program: Program, module: str, name: str) -> Type | None:
+        """The default cache."""
+        return default_cache(program) if (module, name) == ("django.core.cache", "cache") else None
 
     def tables(self, program: Program) -> Iterable[Table]:
         """Those of concrete models, and of their many-to-many fields."""
@@ -169,6 +183,8 @@ def _result(types: Evaluator, function: Function, name: str, arguments: Argument
     names = ancestor_names(program, receiver.cls)
     if name == "save" and "django.BaseModelForm" in names:
         return form_row(program, receiver)
+    if name in ("page", "get_page") and "django.Paginator" in names:
+        return turned_page(types, receiver, arguments)
     if name == "get_object" and arguments.given(0, "queryset") not in (None, NONE_TYPE):
         return None
     return None if _VIEWS.isdisjoint(names) else view_result(types, receiver, name)
@@ -183,7 +199,9 @@ def _shortcut(program: Program, name: str, arguments: Arguments) -> Type | None:
     rows: list[Type] = []
     for source in arguments.given(0, "klass") or DYNAMIC:
         queryset = queryset_from(program, source)[0]
-        if type(source) is ClassValue and is_model(program, source.cls):
+        if type(source) is Unknown:  # a helper's parameter is known at each of its calls
+            rows.append(unknown(source.why))
+        elif type(source) is ClassValue and is_model(program, source.cls):
             rows.append((Instance(source.cls),))
         else:
             rows.append(rows_of(program, queryset) if type(queryset) is Instance else DYNAMIC)

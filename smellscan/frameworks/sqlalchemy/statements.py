@@ -3,6 +3,7 @@
 from collections.abc import Iterator
 
 from smellscan.facts import values as v
+from smellscan.facts.model import ParameterKind
 from smellscan.facts.values import NONE, Id
 from smellscan.frameworks.sqlalchemy.names import site_at
 from smellscan.frameworks.sqlalchemy.queries import filtered_models, models_in
@@ -12,10 +13,11 @@ from smellscan.frameworks.wiring import Verdict
 from smellscan.program.program import Program
 from smellscan.program.store.scope import Module, Scope
 from smellscan.program.types.annotations import ANY
-from smellscan.program.types.inference import type_of
-from smellscan.program.types.model import ClassValue, Instance, Type, is_known, join
+from smellscan.program.types.inference import evaluators, type_of
+from smellscan.program.types.model import ClassValue, Function, Instance, Type, is_known, join
 
 _NAMING = ("filter_by", "values", "update")
+_COLLECTING = ParameterKind.VAR_KEYWORD
 
 
 def check_statements(program: Program, module: Module) -> Iterator[Verdict]:
@@ -26,6 +28,50 @@ def check_statements(program: Program, module: Module) -> Iterator[Verdict]:
                 method = scope.get(call.func, v.Attr)
                 if method and (named := list(_named(scope, call))):
                     yield from _check(program, scope, call_id, method, named)
+
+
+def check_finders(program: Program) -> Iterator[Verdict]:
+    """The calls of class methods that hand their keywords, as they are, to `filter_by`."""
+    scopes_with = program.project.scopes_with
+    finders = [it for it in scopes_with("call:filter_by") if it.receiver == "class"]
+    finders = [method for method in finders if _filtered(method) != NONE]
+    for name in dict.fromkeys(method.name for method in finders):
+        for scope in scopes_with("call:" + name):
+            for call_id, call in scope.calls_named(name):
+                callees = type_of(program, scope, call.func) if call.keywords else ()
+                finder = callees[0] if len(callees) == 1 else None
+                if type(finder) is Function and finder.scopes[-1] in finders:
+                    yield from _check_forwarded(program, scope, call_id, call, finder)
+
+
+def _filtered(method: Scope) -> Id:
+    """The statement whose `filter_by` is the only use of a method's `**` parameter."""
+    last = method.header.parameters[-1]
+    reads = [
+        at for at, it in method.each(range(len(method.values)), v.Local) if it.name == last.name
+    ]
+    for _, call in method.calls_named("filter_by") if last.kind is _COLLECTING else ():
+        spread = [word.value for _, word in method.each(call.keywords, v.Keyword) if not word.name]
+        if spread == reads != [] and (func := method.get(call.func, v.Attr)):
+            return func.base
+    return NONE
+
+
+def _check_forwarded(
+    program: Program, scope: Scope, call_id: Id, call: v.Call, finder: Function
+) -> Iterator[Verdict]:
+    method = finder.scopes[-1]
+    if finder.receiver is None or not finder.keeps_signature:
+        return
+    types = evaluators(program)[0].supposing(method, {0: (finder.receiver,)})
+    models = filtered_models(program, types.type_of(method, _filtered(method)))
+    own = {parameter.name for parameter in method.header.parameters}
+    for at, keyword in scope.each(call.keywords, v.Keyword) if models and is_known(models) else ():
+        if keyword.name and keyword.name not in own:
+            location, why = name_location(scope, at, keyword.name), f"`{method.name}`"
+            yield from check_attribute(
+                program, models, keyword.name, (scope, call_id), location, why
+            )
 
 
 def _check(
@@ -75,9 +121,9 @@ def _written_model(program: Program, scope: Scope, statement: Id) -> Type:
     return ()
 
 
-def _updated_models(program: Program, query: Type) -> Type:
+def _updated_models(program: Program, statement: Type) -> Type:
     """A query updates its rows, whatever it has joined."""
-    rows = [row for atom in query if type(atom) is Instance for row in atom.args[0]]
+    rows = [row for atom in statement if type(atom) is Instance for row in atom.args[0]]
     return models_in(
         program,
         join((ClassValue(row.cls, exact=False),) if type(row) is Instance else ANY for row in rows),
