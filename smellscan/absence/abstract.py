@@ -16,7 +16,8 @@ from smellscan.program.types.model import ClassValue, Instance
 @query(on_cycle=True)
 def awaits_subclass(program: Program, cls: Scope) -> bool:
     """Whether nothing makes a class or any below it, and none of them could stand alone."""
-    family = (cls, *subclasses(program, cls))
+    heirs = subclasses(program, cls)  # one in a test may fill in only what that test needs
+    family = (cls, *(heir for heir in heirs if heir.module.is_test <= cls.module.is_test))
     return all(
         _is_incomplete(program, member)
         and not (is_made(program, member) or _is_configured(program, member))

@@ -4,20 +4,21 @@ from smellscan.absence.abstract import classes_with, is_abstract_method
 from smellscan.absence.classes import hierarchy_doubt
 from smellscan.absence.doubts import MembersTable, Wanted, is_interface
 from smellscan.absence.judging import imported_packages
-from smellscan.absence.library_search import has_method_in, package_of
+from smellscan.absence.library_search import has_method_in, named_subclasses, package_of
 from smellscan.absence.stores import store_doubt
 from smellscan.dataflow.slices import inflows
 from smellscan.facts import values as v
 from smellscan.program.program import Program
 from smellscan.program.store.scope import Scope
-from smellscan.program.types.classes import is_subclass, public_names
+from smellscan.program.types.classes import ancestor_names, is_subclass, public_names
 from smellscan.program.types.inference import observed_type_of, type_of
 from smellscan.program.types.members import shows_member
-from smellscan.program.types.model import Function, Instance, Unknown, variables, without_none
+from smellscan.program.types.model import Function, Instance, Type, Unknown, variables, without_none
 from smellscan.program.types.results import declared_result
 
 _IMPLEMENTING = ("builtins", "collections", "io", "_io", "asyncio", "tempfile", "email", "http")
 _LIST = "builtins.list"
+_MANY_HEIRS = 8
 
 
 def is_result_suspect(program: Program, scope: Scope, read: v.Attr) -> bool:
@@ -48,6 +49,21 @@ def is_result_suspect(program: Program, scope: Scope, read: v.Attr) -> bool:
     return any(
         not library.is_stdlib and has_method_in(program, library.name, read.name)
         for library in filter(None, map(program.libraries.find, packages))
+    )
+
+
+def is_extension_point(program: Program, owners: Type, name: str) -> bool:
+    """Whether a library's class is declared that is there to be derived from, by anyone."""
+    table = program.knowledge.load(MembersTable)
+    return any(
+        type(atom) is Instance
+        and not (atom.exact or atom.is_self or atom.cls.module.in_project)
+        and "__new__" not in atom.cls.body.bindings  # values, such as `str` and `ndarray`
+        and atom.cls.module.name != "builtins"
+        and "builtins.BaseException" not in (names := ancestor_names(program, atom.cls))
+        and not table.lists_as_mistake(names, name)
+        and len(named_subclasses(program, package_of(atom.cls), atom.cls.name)) >= _MANY_HEIRS
+        for atom in owners
     )
 
 

@@ -14,6 +14,7 @@ from smellscan.absence.doubts import (
     may_be_compiled_in,
 )
 from smellscan.absence.filling import constructing_methods, hands_itself_over
+from smellscan.absence.hidden_heirs import hidden_heir_may_have
 from smellscan.absence.hooks import (
     decorator_may_add,
     hook_may_supply,
@@ -21,8 +22,10 @@ from smellscan.absence.hooks import (
     maker_of,
     may_change_class,
     metaclass_may_add,
+    stands_for_others,
 )
 from smellscan.absence.library_search import (
+    defining_subclasses,
     extensions_of,
     is_assigned_in,
     is_named_in_class,
@@ -31,10 +34,10 @@ from smellscan.absence.library_search import (
     modules_holding_instance,
     package_of,
 )
-from smellscan.absence.stores import may_be, names_passed, store_doubt
-from smellscan.dataflow.evaluate import Patterns, overlap, texts, texts_inside
+from smellscan.absence.stores import names_passed, store_doubt
+from smellscan.dataflow.evaluate import Patterns, overlap, texts
 from smellscan.facts import values as v
-from smellscan.program.calls.callgraph import callers, dotted_names
+from smellscan.program.calls.callgraph import callers
 from smellscan.program.names.resolution import (
     Unresolved,
     defined_scopes,
@@ -78,6 +81,8 @@ def object_doubt(program: Program, atom: Instance | ClassValue, wanted: Wanted) 
     is_mistake = _is_known_mistake(program, cls, name)
     if not is_mistake and (found := hierarchy_doubt(program, cls, wanted)):
         return found
+    if type(atom) is Instance and not atom.exact and stands_for_others(program, cls):
+        return Doubt.REPLACED
     if not atom.exact and _project_subclass_may_have(program, atom, wanted):
         return Doubt.SUBCLASS
     if (found := store_doubt(program, atom, wanted)) or is_mistake:
@@ -115,7 +120,9 @@ def _library_doubt(program: Program, atom: Instance | ClassValue, wanted: Wanted
                 subclass.header.decorators and is_named_in_class(subclass, name)
             ):
                 return Doubt.SUBCLASS
-    return None
+    extensions = () if is_schema else extensions_of(program, package_of(cls), wanted.nearby)
+    is_extended = any(defining_subclasses(program, plugin, cls, name) for plugin in extensions)
+    return Doubt.SUBCLASS if is_extended else None
 
 
 def hierarchy_doubt(program: Program, cls: Scope, wanted: Wanted) -> Doubt | None:
@@ -248,35 +255,7 @@ def _project_subclass_may_have(
             or hierarchy_doubt(program, subclass, wanted)
         ):
             return True
-    return atom.cls.module.in_project and (
-        atom.cls in _given_to_base_makers(program)
-        or _is_derived_by_call(program, atom.cls, wanted.name)
-    )
-
-
-@query(on_cycle=frozenset())
-def _given_to_base_makers(program: Program) -> frozenset[Scope]:
-    """The `Base` of `class C(with_metaclass(Meta, Base))`, whose subclass cannot be read."""
-    return frozenset(
-        given
-        for heir in program.project.scopes_with("base:*")
-        for _, call in heir.outer.each(heir.header.bases, v.Call)
-        for argument in call.args
-        for given in defined_scopes(reference_symbols(program, heir.outer, argument))
-    )
-
-
-def _is_derived_by_call(program: Program, cls: Scope, name: str) -> bool:
-    """Whether `type(title, bases, {name: ...})` may make a subclass that has a name."""
-    return any(
-        may_be(program, scope, base, ClassValue(cls, exact=False)) is not False
-        for scope in program.project.scopes_with("text:" + name)
-        for _, call in scope.calls()
-        if len(call.args) == 3 and "builtins.type" in dotted_names(program, scope, call.func)
-        if overlap({name}, texts_inside(program, scope, call.args[2]))
-        for bases in [scope.get(scope.origin(call.args[1]), v.Display)]
-        for base in (bases.items if bases else call.args[1:2])
-    )
+    return atom.cls.module.in_project and hidden_heir_may_have(program, atom.cls, wanted)
 
 
 @query(on_cycle=())

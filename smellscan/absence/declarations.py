@@ -1,12 +1,18 @@
 """What stands, at run time, where a library or its stub declares one class."""
 
+import re
 from collections.abc import Iterator
 
 from smellscan.absence.classes import hierarchy_doubt
 from smellscan.absence.doubts import Doubt, MembersTable, Wanted
 from smellscan.absence.hooks import hook_may_supply
 from smellscan.absence.judging import Outcome, first_look
-from smellscan.absence.library_search import defining_subclasses, library_subclasses, package_of
+from smellscan.absence.library_search import (
+    defining_subclasses,
+    is_assigned_in,
+    library_subclasses,
+    package_of,
+)
 from smellscan.dataflow.conditions import is_for_type_checkers
 from smellscan.dataflow.evaluate import texts
 from smellscan.dataflow.evaluate.names import global_symbols
@@ -39,6 +45,18 @@ def declaration_doubt(
         for atom in plain_type_of(program, holder, value_id)
     ):
         return Doubt.OBSERVED
+    if _is_made_otherwise(program, scope, base, owners, wanted.name):
+        return Doubt.OBSERVED
+    if _is_reworked_by_base(program, scope, base):
+        return Doubt.REPLACED
+    if any(
+        is_assigned_in(program, package, wanted.name)
+        for cls in inexact
+        if not cls.module.in_project and cls.module.name != "builtins"
+        for package in _suppliers(program, scope, base)
+        if package != package_of(cls)
+    ):
+        return Doubt.STORED
     for cls in (_real_class(program, cls) for cls in inexact if not cls.module.in_project):
         if any(
             shows_member(program, Instance(subclass), wanted.name)
@@ -66,6 +84,55 @@ def declaration_doubt(
     return None
 
 
+def _is_made_otherwise(program: Program, scope: Scope, base: Id, owners: Type, name: str) -> bool:
+    """Whether a library's function, declared to give a container, makes a look-alike of one."""
+    if not any(type(atom) is Instance and atom.cls.full_name in _CONTAINERS for atom in owners):
+        return False
+    source = scope.values[scope.origin(base)]
+    read = scope.values[source.func] if type(source) is v.Call else source
+    return type(read) is v.Attr and any(
+        {"__getitem__", "__getattr__"} <= made.cls.body.bindings.keys()
+        and hook_may_supply(program, made.cls, name)
+        for cls in _library_homes(program, scope, read)
+        for function in cls.children
+        if function.name == read.name
+        for _, call in function.calls()
+        for made in plain_type_of(program, function, call.func)
+        if type(made) is ClassValue
+    )
+
+
+def _is_reworked_by_base(program: Program, scope: Scope, base: Id) -> bool:
+    """Whether a library's class takes a subclass's setting, and puts another value in its place."""
+    held = scope.get(scope.origin(base), v.Attr)
+    if held is None or not scope.method_of_self(held.base):
+        return False
+    store = re.compile(rf"(?:\[[\"']{held.name}[\"']\]|(?<!\bself)\.{held.name})\s*=(?!=)")
+    is_own = any(
+        cls.module.in_project and held.name in cls.body.bindings
+        for cls in _holder_classes(program, scope, held)
+    )
+    return is_own and any(
+        any(map(store.search, cls.module.lines)) for cls in _library_homes(program, scope, held)
+    )
+
+
+def _holder_classes(program: Program, scope: Scope, read: v.Attr) -> Iterator[Scope]:
+    for holder in type_of(program, scope, read.base):
+        if isinstance(holder, (Instance, ClassValue)):
+            yield from known_ancestors(program, holder.cls)
+
+
+def _library_homes(program: Program, scope: Scope, read: v.Attr) -> Iterator[Scope]:
+    """The classes in libraries that bind or set an attribute."""
+    return (
+        cls
+        for cls in _holder_classes(program, scope, read)
+        if not cls.module.in_project
+        and (read.name in cls.body.bindings or self_stores(program, cls, read.name))
+    )
+
+
 def _declarers(program: Program, scope: Scope, value_id: Id, steps: int = 2) -> list[str]:
     """The third-party packages that declare an attribute or result, or what it is an item of."""
     value = scope.values[scope.origin(value_id)]
@@ -87,13 +154,7 @@ def _declarers(program: Program, scope: Scope, value_id: Id, steps: int = 2) -> 
         callee = type_of(program, scope, value.func)
         homes = [atom.scopes[-1] for atom in callee if type(atom) is Function]
     elif type(value) is v.Attr:
-        homes = [
-            cls
-            for holder in type_of(program, scope, value.base)
-            if isinstance(holder, (Instance, ClassValue))
-            for cls in known_ancestors(program, holder.cls)
-            if value.name in cls.body.bindings or self_stores(program, cls, value.name)
-        ]
+        homes = list(_library_homes(program, scope, value))
     return _third_party(program, {package_of(home) for home in homes if not home.module.in_project})
 
 
@@ -129,12 +190,13 @@ def _real_class(program: Program, cls: Scope) -> Scope:
 
 
 def _suppliers(program: Program, scope: Scope, value_id: Id) -> list[str]:
-    """The third-party packages of the objects that a value is got from, by reads and calls."""
+    """The third-party packages of the objects that a value is read, got or drawn from."""
 
     def parts(value: v.Value) -> list[Id]:
         if type(value) is v.Local:
             return scope.reaching(value.value)
-        return inflows(value)[:1] if isinstance(value, (v.Bound, v.Await, v.Call, v.Attr)) else []
+        is_drawn = isinstance(value, (v.Bound, v.Await, v.Call, v.Attr, v.Element, v.Tested))
+        return inflows(value)[:1] if is_drawn else []
 
     packages: set[str] = set()
     for _, value in scope.each(sources(scope, value_id, parts=parts), v.Attr):

@@ -83,6 +83,7 @@ class MembersTable(Table, frozen=True):
     fully_stubbed: list[str]
     doubles: list[str]
     class_settings: list[str]
+    class_makers: dict[str, str]
     registrars: dict[str, str]
     replacements: dict[str, str]
     renames: dict[str, str]

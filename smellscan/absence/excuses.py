@@ -5,7 +5,7 @@ from collections.abc import Iterator
 from smellscan.core.exemption import Reason
 from smellscan.core.patterns import regex
 from smellscan.dataflow import conditions
-from smellscan.dataflow.conditions.environment import Use
+from smellscan.dataflow.conditions.environment import Use, concerned
 from smellscan.dataflow.exceptions import handlers_around, is_anticipated
 from smellscan.dataflow.reach import Step, Walk
 from smellscan.facts import values as v
@@ -15,6 +15,7 @@ from smellscan.program.calls.callgraph import callees, callers
 from smellscan.program.calls.callsites import CallSite
 from smellscan.program.calls.graphs import imports_of
 from smellscan.program.framework import models_in_use
+from smellscan.program.names.imports import imported_module
 from smellscan.program.names.spellings import spellings
 from smellscan.program.program import Program
 from smellscan.program.store.scope import Module, Scope
@@ -55,6 +56,8 @@ def excuse_for(
     if _is_written_to_fail(program, scope, exceptions) or _is_provoked(program, scope, exceptions):
         return Excuse.EXPECTED_FAILURE
     use = None if fails_anywhere else (scope, value)
+    if use and _is_for_other_release(program, use):
+        return Excuse.OTHER_ENVIRONMENT
 
     def excuse_at(inner: Scope, place: v.Value) -> Excuse | None:
         is_aside = is_no_probe and _is_caught_in_passing(program, inner, place)
@@ -121,6 +124,39 @@ def _excuse(
 def _is_foreign(program: Program, scope: Scope, value: v.Value, use: Use) -> bool:
     is_guarded = conditions.is_for_other_environment(program, scope, value, use)
     return is_guarded or conditions.is_fallback(program, scope, value, use)
+
+
+def _is_for_other_release(program: Program, use: Use) -> bool:
+    """Whether a library's use is in a module that is imported only for another version of it."""
+    scope, value = use
+    module, project = scope.module, program.project
+    if type(value) is v.Imported:
+        source = imported_module(program, module, value)
+        if source is None or source.in_project:
+            return False
+    elif not concerned(program, scope, value):
+        return False
+    importers = map(project.module, project.paths_with("import:" + module.name.rpartition(".")[2]))
+    places = [
+        (edge.scope, edge.scope.values[edge.id])
+        for importer in filter(None, importers)
+        for edge in imports_of(program, importer)
+        if edge.target == module.path and importer.is_test <= module.is_test
+    ]
+    running = [place for place in places if not conditions.is_for_type_checkers(*place)]
+    return bool(running) and all(
+        conditions.is_fallback(program, *place, use) or _is_one_of_two(program, *place)
+        for place in running
+    )
+
+
+def _is_one_of_two(program: Program, scope: Scope, imported: v.Value) -> bool:
+    """Whether a test of the environment chooses between this import and another."""
+    opposites = {(test, not holds) for test, holds in scope.tests(imported)}
+    return conditions.is_for_other_environment(program, scope, imported) and any(
+        not opposites.isdisjoint(scope.tests(other))
+        for _, other in scope.each(scope.body.imports, v.Imported)
+    )
 
 
 def _is_stand_in(program: Program, function: Scope, use: Use) -> bool:

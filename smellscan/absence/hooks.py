@@ -34,7 +34,7 @@ from smellscan.program.types.classes import (
 from smellscan.program.types.decorators import decorator_effect
 from smellscan.program.types.inference import evaluators
 from smellscan.program.types.makers import ClassMaker, maker_with_root
-from smellscan.program.types.members import shows_member
+from smellscan.program.types.members import declaring, shows_member
 from smellscan.program.types.model import Instance
 from smellscan.program.types.stores import self_stores, stores_in
 
@@ -97,6 +97,18 @@ def may_change_class(program: Program, cls: Scope, name: str) -> bool:
         or hook_may_supply(program, base, name)
         for candidate in candidates
         for base in ancestry(program, candidate)
+    )
+
+
+def stands_for_others(program: Program, cls: Scope) -> bool:
+    """Whether the project's `__new__` hands out objects of other classes, which go by its name."""
+    makers = defined_scopes(declaring(program, known_ancestors(program, cls), "__new__")[1])
+    return any(
+        not maker.calls_named("__new__")
+        or (maker.get(result, v.Call) and maker.last_name(result) != "__new__")
+        for maker in makers
+        if maker.module.in_project
+        for result in map(maker.origin, maker.body.returns)
     )
 
 

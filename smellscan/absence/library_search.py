@@ -151,7 +151,7 @@ def _is_loosely_named(program: Program, package: str, name: str) -> bool:
 
 def library_subclasses(program: Program, package: str, cls: Scope, name: str) -> list[Scope]:
     """The subclasses in a package that could have a member: all, or if many, those that name it."""
-    candidates = _named_subclasses(program, package, cls.name)
+    candidates = named_subclasses(program, package, cls.name)
     if len(candidates) > _MAX_WITHOUT_MENTION:
         naming = set(program.libraries.modules_naming(package, name))
         candidates = tuple(one for one in candidates if one[0] in naming)
@@ -166,12 +166,14 @@ def library_subclasses(program: Program, package: str, cls: Scope, name: str) ->
 
 
 def defining_subclasses(program: Program, package: str, cls: Scope, name: str) -> list[Scope]:
-    """Those that define a method, even where they derive from `cls` by way of another package."""
-    found = []
-    for module_name in _modules_matching(program, package, name, rf"\s+def {re.escape(name)}\("):
+    """Those that define or set a name, even if they derive from `cls` through another package."""
+    found, word = [], re.escape(name)
+    binding = rf"\s+def {word}\(|\bself\.{word}\s*(?::[^=]+)?=(?!=)"
+    for module_name in _modules_matching(program, package, name, binding):
         importable = find_library(program, module_name)
         for module in files_of(program, importable) if importable else ():
-            owners = (one.owner for one in module.scopes_with("def:" + name))
+            binders = (*module.scopes_with("def:" + name), *module.scopes_with("store:" + name))
+            owners = (binder.owner for binder in binders)
             found += [one for one in owners if one and is_subclass(program, one, cls)]
     return found
 
@@ -193,7 +195,7 @@ def _derives(program: Program, scope: Scope, cls: Scope) -> bool:
 
 
 @query(on_cycle=())
-def _named_subclasses(program: Program, package: str, name: str) -> tuple[tuple[str, str], ...]:
+def named_subclasses(program: Program, package: str, name: str) -> tuple[tuple[str, str], ...]:
     """Module and class names that, going by spelling, derive from a class."""
     children = _children_by_base(program, package)
     found: dict[tuple[str, str], None] = {}

@@ -215,7 +215,21 @@ def import_excuse(program: Program, scope: Scope, value: v.Imported) -> Excuse |
                 (*_IMPORT_ERRORS, "NameError")
             ):
                 return Excuse.OTHER_ENVIRONMENT
+    if _is_tried_elsewhere_too(program, scope, value):
+        return Excuse.OTHER_ENVIRONMENT
     return excuse_for(program, scope, value, *_IMPORT_ERRORS)
+
+
+def _is_tried_elsewhere_too(program: Program, scope: Scope, value: v.Imported) -> bool:
+    """Whether a broad handler imports the same name from another place."""
+    alias = scope.source(value).split()[-1]
+    return any(
+        scope.source(other).split()[-1] == alias and other.module != value.module
+        for handler in handlers_around(program, scope, value)
+        if handler.is_broad
+        for statement in scope.block(handler.statement)
+        for _, other in scope.each(scope.body.statements[statement].operands, v.Imported)
+    )
 
 
 @query(on_cycle=False)

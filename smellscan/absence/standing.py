@@ -7,12 +7,14 @@ from enum import Enum, auto
 from smellscan.absence.abstract import classes_with
 from smellscan.absence.declared import Declared, declared_at, names_read
 from smellscan.absence.doubts import MembersTable, is_interface
-from smellscan.absence.judging import Outcome, first_look, judge
+from smellscan.absence.judging import Outcome, first_look, imported_packages, judge
+from smellscan.absence.library_search import has_method_in
 from smellscan.dataflow.keys.declared import declared_layout
 from smellscan.dataflow.trace.moves import Flows
 from smellscan.dataflow.trace.origins import origins
 from smellscan.facts import values as v
 from smellscan.program.calls.graphs import may_be_linked
+from smellscan.program.names.imports import follow
 from smellscan.program.names.resolution import defined_scopes, own_symbols
 from smellscan.program.program import Program
 from smellscan.program.store.scope import Scope
@@ -21,7 +23,7 @@ from smellscan.program.types.annotations import instance_of
 from smellscan.program.types.classes import ancestor_names, is_subclass
 from smellscan.program.types.inference import observed_type_of, type_of
 from smellscan.program.types.members import shows_member
-from smellscan.program.types.model import Instance, is_known, without_none
+from smellscan.program.types.model import Instance, Type, is_known, without_none
 
 _PLAIN = tuple("builtins." + name for name in ("str", "bytes", "int", "list", "set", "dict"))
 _SEVERAL = 3  # so many missing names, and none that is there, cast doubt on any declared class
@@ -33,6 +35,7 @@ class Standing(Enum):
 
     FIRM = auto()  # it is observed or enforced, or other code bears its annotation out
     UNCONFIRMED = auto()
+    DOUBTFUL = auto()  # the annotation is more likely at fault than the read
     CONTRADICTED = auto()
 
 
@@ -42,6 +45,16 @@ def standing_of(program: Program, scope: Scope, read: v.Attr) -> Standing:
     is_made = all(type(atom) is Instance and atom.exact for atom in owners)  # no annotation is so
     if is_made or _is_seen(program, scope, read.base):
         return Standing.FIRM
+    standing = _standing_of_declared(program, scope, read, owners)
+    # A test puts doubles in the place of declared classes in more ways than can be followed.
+    may_be_double = scope.module.is_test and all(
+        type(atom) is Instance and not atom.is_self and atom.cls.module.name != "builtins"
+        for atom in owners
+    )
+    return Standing.UNCONFIRMED if may_be_double and standing is Standing.FIRM else standing
+
+
+def _standing_of_declared(program: Program, scope: Scope, read: v.Attr, owners: Type) -> Standing:
     declared = declared_at(program, scope, read.base)
     instances = [atom for atom in owners if type(atom) is Instance]
     if any(not atom.exact and is_interface(program, atom.cls) for atom in instances):
@@ -72,21 +85,41 @@ def _by_names(
     """Where nothing is seen to give a value, what is read from it is all there is to go by."""
     if len(misfits) >= _MANY and len(misfits) > 2 * len(fits):
         return Standing.CONTRADICTED
-    owners = type_of(program, scope, read.base)
+    owners, names = type_of(program, scope, read.base), fits | misfits
+    plain = tuple(atom for name in _PLAIN for atom in instance_of(program, name))
     if all(atom.cls.module.name == "builtins" for atom in owners if type(atom) is Instance):
         # To take one built-in type for another is a common slip, and no sign of a third class.
-        plain = tuple(atom for name in _PLAIN for atom in instance_of(program, name))
         foreign = (name for name in sorted(misfits) if not first_look(program, plain, name))
         if len(misfits) > len(fits) and any(
             any(_rivals(program, scope, read, name)) for name in foreign
         ):
             return Standing.CONTRADICTED
+        if not fits and _is_real_elsewhere(program, scope, plain, read.name):
+            return Standing.DOUBTFUL
+    elif fits and any(all(shows_member(program, it, name) for name in names) for it in plain):
+        return Standing.DOUBTFUL
     elif len(misfits) > 1 and any(
-        all(shows_member(program, rival, name) for name in fits | misfits)
+        all(shows_member(program, rival, name) for name in names)
         for rival in _rivals(program, scope, read, read.name)
     ):
         return Standing.UNCONFIRMED if fits else Standing.CONTRADICTED
     return Standing.FIRM if fits else Standing.UNCONFIRMED
+
+
+def _is_real_elsewhere(program: Program, scope: Scope, plain: Type, name: str) -> bool:
+    """Whether another built-in type, or a package that the file imports, may have a name."""
+    imported = (
+        follow(program, scope.module, 0, package)[0]
+        for package in imported_packages(program, scope.module)
+    )
+    return first_look(program, plain, name) is Outcome.FOUND or any(
+        package is None
+        or (
+            not (package.is_stdlib or package.in_project)
+            and has_method_in(program, package.name, name)
+        )
+        for package in imported
+    )
 
 
 @query(on_cycle=False)

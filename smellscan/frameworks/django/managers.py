@@ -298,7 +298,7 @@ def _made(program: Program, scope: Scope, value_id: Id) -> Manager | None:
         return None
     method = scope.get(call.func, v.Attr)
     if method and method.name == "as_manager":
-        queryset = class_at(program, scope, method.base)
+        queryset = _queryset_at(program, scope, method.base)
         is_plain = queryset and not overriding(program, ancestry(program, queryset), "as_manager")
         return _plain(program, queryset) if is_plain else None
     scope, maker = _unaliased(program, scope, call.func)
@@ -310,9 +310,15 @@ def _made(program: Program, scope: Scope, value_id: Id) -> Manager | None:
     copied = library_class(program, _QUERYSET)
     for home, base in (_unaliased(program, *place) for place in bases):
         if (derived := home.get(base, v.Call)) and made_manager_base(program, home, base):
-            copied = class_at(program, home, home.argument(derived, 0, "queryset_class"))
+            copied = _queryset_at(program, home, home.argument(derived, 0, "queryset_class"))
             break
     return Manager(cls, _queryset_class(program, cls, copied), copied)
+
+
+def _queryset_at(program: Program, scope: Scope, value_id: Id) -> Scope | None:
+    """None for a class that only stands in for a queryset."""
+    cls = class_at(program, scope, value_id)
+    return cls if cls and "django.QuerySet" in ancestor_names(program, cls) else None
 
 
 def _queryset_class(program: Program, manager: Scope, copied: Scope | None) -> Scope | None:

@@ -214,7 +214,13 @@ class _Reader:
         if name == "dataclasses.InitVar":
             return self.read(items[0])
         if name == "builtins.type":
-            return class_of(cls, self.read(items[0]))
+            instances = self.read(items[0])
+            # `type[Meta]` is written for a class that has that metaclass.
+            is_meta = self.scope.module.in_project and any(
+                type(atom) is Instance and is_subclass(self.program, atom.cls, cls)
+                for atom in instances
+            )
+            return ANY if is_meta else class_of(cls, instances)
         if name == "builtins.tuple" and type(self.values[items[-1]]) is v.Opaque:
             return (Instance(cls, (self.read(items[0]),)),)
         return (Instance(cls, tuple(map(self.read, items)), fixed=name == "builtins.tuple"),)

@@ -113,6 +113,8 @@ def classes_at(program: Program, scope: Scope, value_id: Id, depth: int = 0) -> 
     found = list(dict.fromkeys(found))
     if len(found) == 2:  # `Base = Host if TYPE_CHECKING else object`, as mixins are typed
         found = [one for one in found if not _is_object(one)]
+    if len(found) > 1 and Unresolved() in found and scope.module.in_project:
+        return [Unresolved()]  # a class for type checkers, and one that a call makes
     return found if len(found) <= 1 else [found[0], Unresolved()]
 
 

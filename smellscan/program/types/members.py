@@ -235,7 +235,7 @@ def _variable(
     """The type of data: as declared, or else all that is assigned to it."""
     program = evaluator.program
     meta = metaclass(program, receiver.cls)
-    if meta and symbols and _is_enum_member(program, symbols):
+    if meta and symbols and _is_enum_member(evaluator, symbols):
         return (Instance(receiver.cls, exact=True),)
     if not stores and (stray := stray_field(evaluator, receiver, symbols)):
         return stray
@@ -286,8 +286,8 @@ def _assigned(
     return found if receiver.cls.module.in_project else loosened(found)
 
 
-def _is_enum_member(program: Program, symbols: Symbols) -> bool:
-    first = symbols[0]
+def _is_enum_member(evaluator: Evaluator, symbols: Symbols) -> bool:
+    program, first = evaluator.program, symbols[0]
     bound = first.bound if type(first) is Binding and not first.defined else None
     return (
         type(first) is Binding
@@ -295,7 +295,17 @@ def _is_enum_member(program: Program, symbols: Symbols) -> bool:
         and bound.value != NONE
         and not bound.name.startswith("_")
         and "enum.Enum" in ancestor_names(program, first.scope)
+        and not any(
+            _is_no_member(program, atom) for atom in evaluator.type_of(first.scope, bound.value)
+        )
     )
+
+
+def _is_no_member(program: Program, atom: Atom) -> bool:
+    """An enum leaves functions and other descriptors alone, and what is marked."""
+    if type(atom) is not Instance:
+        return type(atom) is Function
+    return atom.cls.full_name == "enum.nonmember" or bool(_getters(program, atom.cls))
 
 
 def _declared(

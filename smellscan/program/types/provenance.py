@@ -141,10 +141,16 @@ def _returned(program: Program, function: Scope) -> Classes:
     declared = declared_result(program, function) or ()
     if not any(type(one) is Instance and one.cls.module.in_project for one in declared):
         return ()
+    promised = [atom.cls for atom in declared if type(atom) is Instance]
     return tuple(
         cls
         for returned in function.body.returns
         if returned != NONE
         for cls in _differing(program, declared, function, returned)
         + _misfits(program, function, returned, _MAX_STEPS)
+        # A method that narrows what its base holds is not given what other subclasses store there.
+        if not (
+            function.own_member(returned)
+            and any(is_subclass(program, narrower, cls) for narrower in promised)
+        )
     )

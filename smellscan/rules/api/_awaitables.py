@@ -8,6 +8,7 @@ from smellscan.facts import values as v
 from smellscan.facts.values import Id
 from smellscan.program.calls.callgraph import dotted_names
 from smellscan.program.calls.callsites import overrides
+from smellscan.program.names.resolution import source_twins
 from smellscan.program.program import Program
 from smellscan.program.store.scope import Scope
 from smellscan.program.types.classes import ancestry, known_ancestors, metaclass, subclasses
@@ -66,7 +67,7 @@ def plain_function(program: Program, scope: Scope, call_id: Id, call: v.Call) ->
         if type(atom) is not Function or not atom.keeps_result or _serves_both_ways(program, atom):
             return None
         functions += _candidates(program, atom)
-        if _is_contract(atom.scopes[-1]):
+        if _is_contract(atom.scopes[-1]) or _relies_on_override(program, atom):
             return None
     bodies = (one for one in functions if "overload" not in one.decorator_names)
     if (
@@ -161,6 +162,24 @@ def _parses_json(function: Scope) -> bool:
 def _is_contract(function: Scope) -> bool:
     """An empty body leaves it to others whether the real thing is `async`."""
     return not function.module.is_stub and function.owner is not None and function.is_placeholder
+
+
+def _relies_on_override(program: Program, method: Function) -> bool:
+    """Whether an inherited method returns the result of another, which a subclass replaces."""
+    last, receiver = method.scopes[-1], method.receiver
+    if receiver is None or last.owner is None:
+        return False
+    names = {
+        body.own_member(call.func)
+        for body in source_twins(program, last) or (last,)
+        for _, call in body.each([body.origin(at) for at in body.body.returns], v.Call)
+    }
+    nearer = takewhile(lambda cls: cls is not last.owner, known_ancestors(program, receiver.cls))
+    below = () if receiver.exact else subclasses(program, receiver.cls)
+    return any(
+        cls.module.in_project and not names.isdisjoint(cls.body.bindings)
+        for cls in (*nearer, *below)
+    )
 
 
 def _serves_both_ways(program: Program, function: Function) -> bool:

@@ -5,7 +5,7 @@ from collections.abc import Iterable, Iterator, Sequence
 from msgspec.structs import replace
 
 from smellscan.absence.abstract import lacks_everywhere
-from smellscan.absence.annotations import is_result_suspect
+from smellscan.absence.annotations import is_extension_point, is_result_suspect
 from smellscan.absence.attributes import (
     judge_read,
     lacking_despite_annotation,
@@ -62,6 +62,7 @@ from smellscan.rules.evidence import (
 _FAILS_AT_ONCE = Evidence("the patch fails as it starts, before the test's own code runs")
 _NOT_BORNE_OUT = Evidence("only an annotation says so, and no other code settles that it is right")
 _UNCONFIRMED = Evidence("only an annotation says so, and the library behind it has such a method")
+_MANY_KINDS = Evidence("it may be of a subclass, though none that is installed has the name")
 _CHECK_ANNOTATION = "if the value is of another class, correct the annotation"
 
 
@@ -176,9 +177,14 @@ class UnknownMember(ProgramRule):
         advice = _advice(program, scope, owners[0], value.name)
         finding = self._absent(program, owners, value.name, scope.head(value), advice)
         steps = [*origin_evidence(program, scope, value.base, owners), *finding.evidence]
-        is_firm = standing is Standing.FIRM
-        if not is_firm or is_result_suspect(program, scope, value):
-            steps.append(_UNCONFIRMED if is_firm else _NOT_BORNE_OUT)
+        if standing is Standing.DOUBTFUL:
+            message = f"`{scope.quote(value.base, 50)}` does not fit its annotation: "
+            text = "correct the annotation or, if that is right, the use"
+            finding = replace(
+                finding, level=Level.NOTE, message=message + finding.message, help=text
+            )
+        elif caveat := _caveat(program, scope, value, owners, standing):
+            steps.append(caveat)
             text = f"{advice.text or 'use a member that it has'} ({_CHECK_ANNOTATION})"
             finding = replace(finding, level=Level.WARNING, help=text)
         return replace(
@@ -288,6 +294,17 @@ class UnknownMember(ProgramRule):
             reproduce=f"import {path[0]}; {path[1]}.{name}" if path else "",
             subject=name,
         )
+
+
+def _caveat(
+    program: Program, scope: Scope, read: v.Attr, owners: Type, standing: Standing
+) -> Evidence | None:
+    """Why the type of a read's base is too weak to carry an error."""
+    if standing is not Standing.FIRM:
+        return _NOT_BORNE_OUT
+    if is_result_suspect(program, scope, read):
+        return _UNCONFIRMED
+    return _MANY_KINDS if is_extension_point(program, owners, read.name) else None
 
 
 def _message(program: Program, atom: Atom, name: str) -> str:

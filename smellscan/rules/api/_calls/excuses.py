@@ -15,6 +15,7 @@ from smellscan.facts.values import Id
 from smellscan.frameworks.mock.patches import patches_in
 from smellscan.frameworks.pytest.fixtures import holders
 from smellscan.program.calls.callgraph import dotted_names
+from smellscan.program.calls.graphs import imports_of
 from smellscan.program.names.imports import Importable
 from smellscan.program.names.resolution import defined_scopes, module_symbols, without_aliases
 from smellscan.program.program import Program
@@ -97,9 +98,11 @@ def expects_warning(program: Program, scope: Scope, value: v.Value) -> bool:
 
 
 def is_replaced(program: Program, scope: Scope, callee: Type) -> bool:
-    """Whether something assigns or patches a callee. What a test does reaches only its own file."""
+    """Whether something assigns or patches a callee. What a test does reaches its importers."""
     return any(
-        not replacer.module.is_test or replacer.module.scope in holders(program, scope)
+        not replacer.module.is_test
+        or replacer.module.scope in holders(program, scope)
+        or any(edge.target == replacer.module.path for edge in imports_of(program, scope.module))
         for atom in callee
         for replacer in _replacers(program, atom)
     )
