@@ -123,12 +123,15 @@ def is_abstract_method(program: Program, method: Scope) -> bool:
 def _is_incomplete(program: Program, cls: Scope) -> bool:
     """Whether it sets up no state, as a mixin does not, or leaves a method to be filled in."""
     ancestors = known_ancestors(program, cls)[:-1]
-    if not any(_sets_up_state(ancestor) for ancestor in ancestors):
-        return True
+    return not any(map(_sets_up_state, ancestors)) or leaves_method_open(program, cls)
+
+
+def leaves_method_open(program: Program, cls: Scope) -> bool:
+    """Whether a method of a class is abstract, or one of its own only raises."""
     if any(_only_refuses(method) for method in cls.children):
         return True
     bound: set[str] = set()
-    for ancestor in ancestors:
+    for ancestor in known_ancestors(program, cls)[:-1]:
         left = (method for method in ancestor.children if method.name not in bound)
         if any(is_abstract_method(program, method) for method in left):
             return True
@@ -141,7 +144,19 @@ def _sets_up_state(cls: Scope) -> bool:
     has_fields = bool(cls.header.decorators) and any(
         one.kind == "annassign" for one in cls.body.statements
     )
-    return (cls.module.is_stub and not is_marker) or "__init__" in cls.body.bindings or has_fields
+    has_constructor = "__init__" in cls.body.bindings and not _expects_base(cls)
+    return (cls.module.is_stub and not is_marker) or has_constructor or has_fields
+
+
+def _expects_base(cls: Scope) -> bool:
+    """Whether it has no base, and yet passes its arguments on to the constructor of one."""
+    return not cls.header.bases and any(
+        (call.args or call.keywords) and method.last_name(read.base) == "super"
+        for method in cls.children
+        if method.name == "__init__"
+        for _, call in method.calls_named("__init__")
+        if (read := method.get(call.func, v.Attr))
+    )
 
 
 def _only_refuses(method: Scope) -> bool:

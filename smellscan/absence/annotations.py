@@ -1,7 +1,7 @@
 """Tells when a missing name speaks against an annotation more than against the read."""
 
 from smellscan.absence.abstract import classes_with, is_abstract_method
-from smellscan.absence.classes import hierarchy_doubt
+from smellscan.absence.classes import hierarchy_doubt, is_extended_with
 from smellscan.absence.doubts import MembersTable, Wanted, is_interface
 from smellscan.absence.judging import imported_packages
 from smellscan.absence.library_search import has_method_in, named_subclasses, package_of
@@ -52,19 +52,24 @@ def is_result_suspect(program: Program, scope: Scope, read: v.Attr) -> bool:
     )
 
 
-def is_extension_point(program: Program, owners: Type, name: str) -> bool:
-    """Whether a library's class is declared that is there to be derived from, by anyone."""
+def is_extension_point(program: Program, scope: Scope, read: v.Attr, owners: Type) -> bool:
+    """Whether a library's class is only declared, and others are known to derive from it."""
     table = program.knowledge.load(MembersTable)
+    wanted = Wanted(read.name, nearby=imported_packages(program, scope.module))
     return any(
         type(atom) is Instance
         and not (atom.exact or atom.is_self or atom.cls.module.in_project)
-        and "__new__" not in atom.cls.body.bindings  # values, such as `str` and `ndarray`
         and atom.cls.module.name != "builtins"
         and "builtins.BaseException" not in (names := ancestor_names(program, atom.cls))
-        and not table.lists_as_mistake(names, name)
-        and len(named_subclasses(program, package_of(atom.cls), atom.cls.name)) >= _MANY_HEIRS
+        and not table.lists_as_mistake(names, read.name)
+        and (_has_many_heirs(program, atom.cls) or is_extended_with(program, atom.cls, wanted))
         for atom in owners
     )
+
+
+def _has_many_heirs(program: Program, cls: Scope) -> bool:
+    is_value = "__new__" in cls.body.bindings  # as an `ndarray` is, which is used as it comes
+    return not is_value and len(named_subclasses(program, package_of(cls), cls.name)) >= _MANY_HEIRS
 
 
 def breaks_contract(program: Program, scope: Scope, read: v.Attr) -> bool:

@@ -2,7 +2,7 @@
 
 from collections.abc import Iterator
 
-from smellscan.absence.abstract import classes_with
+from smellscan.absence.abstract import classes_with, leaves_method_open
 from smellscan.absence.computed import ComputedStore, computed_stores
 from smellscan.absence.doubts import (
     Doubt,
@@ -120,9 +120,14 @@ def _library_doubt(program: Program, atom: Instance | ClassValue, wanted: Wanted
                 subclass.header.decorators and is_named_in_class(subclass, name)
             ):
                 return Doubt.SUBCLASS
-    extensions = () if is_schema else extensions_of(program, package_of(cls), wanted.nearby)
-    is_extended = any(defining_subclasses(program, plugin, cls, name) for plugin in extensions)
-    return Doubt.SUBCLASS if is_extended else None
+    is_filled_in = not is_schema and leaves_method_open(program, cls)
+    return Doubt.SUBCLASS if is_filled_in and is_extended_with(program, cls, wanted) else None
+
+
+def is_extended_with(program: Program, cls: Scope, wanted: Wanted) -> bool:
+    """Whether a plug-in that the project imports has a subclass of a library's with a name."""
+    plugins = extensions_of(program, package_of(cls), wanted.nearby)
+    return any(defining_subclasses(program, plugin, cls, wanted.name) for plugin in plugins)
 
 
 def hierarchy_doubt(program: Program, cls: Scope, wanted: Wanted) -> Doubt | None:

@@ -18,13 +18,15 @@ from smellscan.program.types.model import ClassValue, Instance
 
 
 def hidden_heir_may_have(program: Program, cls: Scope, wanted: Wanted) -> bool:
-    """Whether one that a call makes, or whose base a call loads, may have a name."""
+    """Whether one that a call makes or registers, or whose base it supplies, may have a name."""
     return (
         cls in _given_to_base_makers(program)
         or any(
-            wanted.may_follow(heir) and shows_member(program, Instance(heir), wanted.name)
+            heir.kind == "class"
+            and wanted.may_follow(heir)
+            and shows_member(program, Instance(heir), wanted.name)
             for base in (cls, *subclasses(program, cls))
-            for heir in loaded_heirs(program, base)
+            for heir in (*_loaded_heirs(program, base), *_adopted_heirs(program, base))
         )
         or any(
             wanted.may_follow(scope)
@@ -36,7 +38,7 @@ def hidden_heir_may_have(program: Program, cls: Scope, wanted: Wanted) -> bool:
 
 
 @query(on_cycle=())
-def loaded_heirs(program: Program, cls: Scope) -> tuple[Scope, ...]:
+def _loaded_heirs(program: Program, cls: Scope) -> tuple[Scope, ...]:
     """Those below a base of its name that cannot be read, as in `Base = get_class("Base")`."""
     direct = [
         heir
@@ -46,6 +48,39 @@ def loaded_heirs(program: Program, cls: Scope) -> tuple[Scope, ...]:
         and Unresolved() in classes_at(program, heir.outer, base)
     ]
     return tuple(found for heir in direct for found in (heir, *subclasses(program, heir)))
+
+
+@query(on_cycle=())
+def _adopted_heirs(program: Program, cls: Scope) -> tuple[Scope, ...]:
+    """Those of a function that is passed the class as their base, and virtual subclasses."""
+    passed = (
+        heir
+        for heir, base in _bases_passed_in(program)
+        if may_be(program, heir.outer, base, ClassValue(cls))
+    )
+    users = program.project.scopes_with("use:" + cls.name)
+    return (*passed, *(heir for scope in users for heir in _registered(program, scope, cls)))
+
+
+def _registered(program: Program, scope: Scope, cls: Scope) -> Iterator[Scope]:
+    """The classes given to `cls.register`, by a call or as a decorator."""
+    for at, read in scope.each(scope.body.reads, v.Attr):
+        if read.name == "register" and classes_at(program, scope, read.base) == [cls]:
+            yield from (child for child in scope.children if at in child.header.decorators)
+            given = (value for _, call in scope.calls() if call.func == at for value in call.args)
+            for argument in given:
+                yield from defined_scopes(reference_symbols(program, scope, argument))
+
+
+@query(on_cycle=())
+def _bases_passed_in(program: Program) -> tuple[tuple[Scope, Id], ...]:
+    return tuple(
+        (heir, base)
+        for heir in program.project.scopes_with("base:*")
+        if heir.outer.kind == "function"
+        for base in heir.header.bases
+        if heir.outer.get(heir.outer.origin(base), v.Param)
+    )
 
 
 @query(on_cycle=frozenset())

@@ -101,12 +101,14 @@ def may_change_class(program: Program, cls: Scope, name: str) -> bool:
 
 
 def stands_for_others(program: Program, cls: Scope) -> bool:
-    """Whether the project's `__new__` hands out objects of other classes, which go by its name."""
-    makers = defined_scopes(declaring(program, known_ancestors(program, cls), "__new__")[1])
+    """Whether calling a class gives, by the project's own hook, an object of another class."""
+    meta = metaclass(program, cls)
+    hooks = [(cls, "__new__"), *([(meta, "__call__")] if isinstance(meta, Scope) else [])]
     return any(
-        not maker.calls_named("__new__")
-        or (maker.get(result, v.Call) and maker.last_name(result) != "__new__")
-        for maker in makers
+        not (maker.calls_named(hook) or maker.calls_named("__new__"))
+        or (maker.get(result, v.Call) and maker.last_name(result) not in (hook, "__new__"))
+        for owner, hook in hooks
+        for maker in defined_scopes(declaring(program, known_ancestors(program, owner), hook)[1])
         if maker.module.in_project
         for result in map(maker.origin, maker.body.returns)
     )

@@ -74,6 +74,53 @@ SITE = {
 
         def relations(book: Book) -> list[Field]: ...
         """,
+    "portal/__init__.py": """
+        import argparse
+
+        class Sessions:
+            def open(self):
+                raise NotImplementedError
+
+        class App:
+            sessions: Sessions
+
+        class Fields:
+            def __getitem__(self, index): ...
+            def __getattr__(self, name):
+                return self.extras[name]
+
+        class Reply:
+            @property
+            def hits(self) -> list[str]:
+                self.keep(Fields())
+                return self.kept
+
+            @property
+            def words(self) -> list[str]:
+                return self.kept
+
+        class Wizard:
+            steps = None
+            title = None
+
+            @classmethod
+            def options(cls, **options):
+                options["steps"] = dict(cls.steps)
+                return options
+
+        class Parser(argparse.ArgumentParser):
+            def bind(self, action):
+                action.env_var = None
+        """,
+    "portal_redis/__init__.py": """
+        import portal
+
+        class RedisSessions(portal.Sessions):
+            def __init__(self):
+                self.prefix = ""
+
+            def regenerate(self): ...
+        """,
     "django/__init__.py": """
         class Model:
             def _unique_checks(self): ...
@@ -81,6 +128,49 @@ SITE = {
     "django-stubs/__init__.pyi": "class Model: ...",
 }
 CASES = {
+    "a plug-in fills in an abstract class": """
+        import portal, portal_redis
+
+        portal.App().sessions.regenerate()  # subclass-member
+        portal.App().sessions.prefix  # subclass-member
+        portal.App().sessions.renew()  # error
+        """,
+    "a library makes a look-alike of the container that it declares": """
+        from portal import Reply
+
+        Reply().hits.total  # observed-otherwise
+        Reply().words.total  # error
+        """,
+    "a library reworks the setting of a subclass": """
+        from portal import Wizard
+
+        class Signup(Wizard):
+            steps = [("name", str)]
+            title = "Sign up"
+
+            def first(self):
+                self.steps.get("name")  # value-replaced
+                self.title.get("name")  # error
+        """,
+    "a library sets a name on the standard objects that it hands out": """
+        from portal import Parser
+
+        for action in Parser()._actions:
+            action.env_var  # outside-store
+            action.env_name  # warning
+        """,
+    "the annotation is the likelier fault": """
+        from shelf import Client
+
+        def digest(subject: bytes):
+            return subject.encode()  # note
+
+        def shout(subject: str):
+            return subject.to_shout()  # warning
+
+        def settings(spec: Client):
+            return spec.get(), spec.items()  # note
+        """,
     "a library's subclass overrides the class of an attribute": """
         from shelf import Case
         from shelf_extra import TokenCase
@@ -88,7 +178,7 @@ CASES = {
         def check(token: TokenCase, plain: Case):
             token.client.credentials()  # subclass-member
             token.client.password()  # error
-            plain.client.credentials()  # error
+            plain.client.credentials()  # warning
 
         class SignsIn:
             def sign_in(self):
@@ -106,7 +196,7 @@ CASES = {
                 query = query.filter()
             query.paginate()  # subclass-member
             database.session.rows().paginate()  # subclass-member
-            plain.query().paginate()  # error
+            plain.query().paginate()  # warning
         """,
     "settings name a subclass": """
         from shelf import storage
@@ -152,7 +242,7 @@ CASES = {
             return list(source.query())
 
         def use(source):
-            found(source).filter()  # warning
+            found(source).filter()  # note
             found(source).push()  # error
             listed(source).filter()  # error
         """,
@@ -191,3 +281,14 @@ def test_each_marked_line_draws_its_level_or_exemption(case, environment, tmp_pa
     drawn = {exemption.location.line: exemption.reason for exemption in result.exemptions}
     drawn |= {finding.location.line: finding.level.name.lower() for finding in result.findings}
     assert drawn == marked
+
+
+def test_a_declared_class_carries_no_error_in_a_test(environment, tmp_path):
+    code = (
+        "from shelf import Query\n\ndef test_it(query: Query):\n    query.filter(), query.calls\n"
+    )
+    project = write_project(tmp_path, {"main.py": code, "tests/test_main.py": code})
+    findings = scan_project(project, ["unknown-member"], python=environment).findings
+
+    levels = {finding.location.path: finding.level.name for finding in findings}
+    assert levels == {"main.py": "ERROR", "tests/test_main.py": "WARNING"}

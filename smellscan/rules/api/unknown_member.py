@@ -62,7 +62,7 @@ from smellscan.rules.evidence import (
 _FAILS_AT_ONCE = Evidence("the patch fails as it starts, before the test's own code runs")
 _NOT_BORNE_OUT = Evidence("only an annotation says so, and no other code settles that it is right")
 _UNCONFIRMED = Evidence("only an annotation says so, and the library behind it has such a method")
-_MANY_KINDS = Evidence("it may be of a subclass, though none that is installed has the name")
+_MANY_KINDS = Evidence("that class is only declared, and other packages may supply a subclass")
 _CHECK_ANNOTATION = "if the value is of another class, correct the annotation"
 
 
@@ -304,7 +304,7 @@ def _caveat(
         return _NOT_BORNE_OUT
     if is_result_suspect(program, scope, read):
         return _UNCONFIRMED
-    return _MANY_KINDS if is_extension_point(program, owners, read.name) else None
+    return _MANY_KINDS if is_extension_point(program, scope, read, owners) else None
 
 
 def _message(program: Program, atom: Atom, name: str) -> str:
