@@ -12,8 +12,8 @@ from itertools import count, cycle
 from pathlib import Path
 
 from bench.corpus import RELEASES, TOOLS, Corpus, Project
-from bench.field_tables import Revision
 from bench.edit_latency import edit_latency, edit_memory
+from bench.field_tables import Revision
 from bench.measuring import floor_seconds, peak_megabytes, wall_seconds
 from bench.repositories import Field
 from bench.scanning import Tool

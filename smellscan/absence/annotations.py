@@ -1,23 +1,24 @@
 """Tells when a missing name speaks against an annotation more than against the read."""
 
 from smellscan.absence.abstract import classes_with, is_abstract_method
-from smellscan.absence.classes import hierarchy_doubt
+from smellscan.absence.classes import hierarchy_doubt, is_extended_with
 from smellscan.absence.doubts import MembersTable, Wanted, is_interface
 from smellscan.absence.judging import imported_packages
-from smellscan.absence.library_search import has_method_in, package_of
+from smellscan.absence.library_search import has_method_in, named_subclasses, package_of
 from smellscan.absence.stores import store_doubt
 from smellscan.dataflow.slices import inflows
 from smellscan.facts import values as v
 from smellscan.program.program import Program
 from smellscan.program.store.scope import Scope
-from smellscan.program.types.classes import is_subclass, public_names
+from smellscan.program.types.classes import ancestor_names, is_subclass, public_names
 from smellscan.program.types.inference import observed_type_of, type_of
 from smellscan.program.types.members import shows_member
-from smellscan.program.types.model import Function, Instance, Unknown, variables, without_none
+from smellscan.program.types.model import Function, Instance, Type, Unknown, variables, without_none
 from smellscan.program.types.results import declared_result
 
 _IMPLEMENTING = ("builtins", "collections", "io", "_io", "asyncio", "tempfile", "email", "http")
 _LIST = "builtins.list"
+_MANY_HEIRS = 8
 
 
 def is_result_suspect(program: Program, scope: Scope, read: v.Attr) -> bool:
@@ -49,6 +50,26 @@ def is_result_suspect(program: Program, scope: Scope, read: v.Attr) -> bool:
         not library.is_stdlib and has_method_in(program, library.name, read.name)
         for library in filter(None, map(program.libraries.find, packages))
     )
+
+
+def is_extension_point(program: Program, scope: Scope, read: v.Attr, owners: Type) -> bool:
+    """Whether a library's class is only declared, and others are known to derive from it."""
+    table = program.knowledge.load(MembersTable)
+    wanted = Wanted(read.name, nearby=imported_packages(program, scope.module))
+    return any(
+        type(atom) is Instance
+        and not (atom.exact or atom.is_self or atom.cls.module.in_project)
+        and atom.cls.module.name != "builtins"
+        and "builtins.BaseException" not in (names := ancestor_names(program, atom.cls))
+        and not table.lists_as_mistake(names, read.name)
+        and (_has_many_heirs(program, atom.cls) or is_extended_with(program, atom.cls, wanted))
+        for atom in owners
+    )
+
+
+def _has_many_heirs(program: Program, cls: Scope) -> bool:
+    is_value = "__new__" in cls.body.bindings  # as an `ndarray` is, which is used as it comes
+    return not is_value and len(named_subclasses(program, package_of(cls), cls.name)) >= _MANY_HEIRS
 
 
 def breaks_contract(program: Program, scope: Scope, read: v.Attr) -> bool:

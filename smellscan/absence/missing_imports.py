@@ -218,6 +218,8 @@ def import_excuse(program: Program, scope: Scope, value: v.Imported) -> Excuse |
                 (*_IMPORT_ERRORS, "NameError")
             ):
                 return Excuse.OTHER_ENVIRONMENT
+    if _is_tried_elsewhere_too(program, scope, value):
+        return Excuse.OTHER_ENVIRONMENT
     excuse = excuse_for(program, scope, value, *_IMPORT_ERRORS)
     return excuse or (_lazy_excuse(program, scope, value) if is_deferred(program, value) else None)
 
@@ -242,6 +244,18 @@ def _lazy_excuse(program: Program, top: Scope, value: v.Imported) -> Excuse | No
     if Excuse.EXPECTED_FAILURE in excuses:
         return Excuse.EXPECTED_FAILURE
     return excuses[0] if excuses and all(excuses) else None
+
+
+def _is_tried_elsewhere_too(program: Program, scope: Scope, value: v.Imported) -> bool:
+    """Whether a broad handler imports the same name from another place."""
+    alias = scope.source(value).split()[-1]
+    return any(
+        scope.source(other).split()[-1] == alias and other.module != value.module
+        for handler in handlers_around(program, scope, value)
+        if handler.is_broad
+        for statement in scope.block(handler.statement)
+        for _, other in scope.each(scope.body.statements[statement].operands, v.Imported)
+    )
 
 
 @query(on_cycle=False)
