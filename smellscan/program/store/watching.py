@@ -250,9 +250,10 @@ class ProjectScope(Scope):
             self.module.memory.note_decoded(self, len(body.values))
         if self._listing:
             lists = ("values", "statements", "contexts", "definitions", "reads")
-            watched = {name: self._listed(getattr(body, name)) for name in lists}
-            bindings, self._bare_body = _Bindings(body.bindings, self, self._listing), body
-            body = _WatchedBody(**asdict(body) | watched | {"bindings": bindings})
+            fields = asdict(body)
+            fields.update({name: self._listed(fields[name]) for name in lists})
+            fields["bindings"] = _Bindings(body.bindings, self, self._listing)
+            self._bare_body, body = body, _WatchedBody(**fields)
         self._body = body
         return body
 
