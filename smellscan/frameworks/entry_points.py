@@ -46,7 +46,7 @@ def routes_of(program: Program, function: Scope) -> list[EntryPoint]:
 
 def routes_in(program: Program, module: Module) -> Iterator[EntryPoint]:
     """The first route of each view in a module."""
-    if any(key in module.facts.index for key in _web_keys(program)):
+    if module.keys_among(_web_keys(program)):
         entries = (entry_point(program, scope) for scope in module.scopes)
         yield from (entry for entry in entries if entry and entry.kind == "route")
 
@@ -134,12 +134,12 @@ def _keys(program: Program) -> tuple[str, ...]:
     return tuple(key for alias in aliases if program.project.paths_with(key := "call:" + alias))
 
 
-@query(on_cycle=())
-def _web_keys(program: Program) -> tuple[str, ...]:
+@query(on_cycle=frozenset())
+def _web_keys(program: Program) -> frozenset[str]:
     """The index keys of the modules that may hold views."""
     table = program.knowledge.load(EntryPoints)
     packages = [base.partition(".")[0] for base in table.bases["route"]]
     for model in models_in_use(program):
         packages += model.packages if isinstance(model, WebFramework) else ()
     names = (*table.decorators["route"], *table.registrars["route"], *VERBS)
-    return (*("import:" + name for name in packages), *("call:" + name for name in names))
+    return frozenset(["import:" + name for name in packages] + ["call:" + name for name in names])

@@ -57,6 +57,10 @@ class KeyIndex:
             found = self._found[key] = sorted(map(self._stored.paths.__getitem__, numbers))
         return found
 
+    def count(self, key: str) -> int:
+        """How many files have a key."""
+        return len(self._bucket(key).get(key, ()))
+
     def modules(self) -> list[str]:
         """The dotted names in the `module:` keys, sorted."""
         keys = (key for key in self._bucket(MODULE_KEYS) if key.startswith(MODULE_KEYS))

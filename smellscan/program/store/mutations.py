@@ -19,7 +19,7 @@ def mutations(scope: Scope) -> Iterator[tuple[Id, Id, str, Id]]:
     The method of an operation is its operator, such as `+=`. That of a store or `del` is empty.
     """
     values = scope.values
-    for call_id, call in scope.calls_named(*MUTATORS):
+    for call_id, call in scope.calls_among(MUTATORS):
         func = values[call.func]
         if type(func) is v.Attr:
             yield call_id, func.base, func.name, call.args[-1] if call.args else NONE

@@ -53,6 +53,8 @@ def keys_in(key_lines: str, prefixes: tuple[str, ...]) -> list[str]:
 class Module:
     """One source or stub file, of the project or of a library."""
 
+    __slots__ = ("__dict__", "facts", "in_project", "is_notebook", "is_stub", "name", "path")
+
     def __init__(
         self,
         name: str,
@@ -126,6 +128,15 @@ class Module:
         numbers = self.facts.index.get(key)
         return list(map(self.numbered, numbers)) if numbers else []
 
+    def keys_among(self, keys: frozenset[str]) -> set[str]:
+        """Those of some keys that are in the index. Keep a large set: it is then paid for once."""
+        return self.facts.index.keys() & keys
+
+    def scopes_with_any(self, keys: frozenset[str]) -> list[Scope]:
+        """The scopes that have any of some keys, parents first."""
+        numbers = {number for key in self.keys_among(keys) for number in self.facts.index[key]}
+        return list(map(self.numbered, sorted(numbers)))
+
     def keys_starting(self, *prefixes: str) -> list[str]:
         """The index keys that have one of some prefixes, in the order of the index."""
         return keys_in(self.key_lines, prefixes)
@@ -144,6 +155,12 @@ class Module:
 
 class Scope:
     """A module's top level, a class body, a function or a lambda. Compared by identity."""
+
+    # Lazy attributes give each scope a dict of its own shape, in which no look-up is quick.
+    __slots__ = (
+        *("__dict__", "_facts", "_table", "aspect", "definition", "header", "kind", "module"),
+        *("name", "number", "outer", "owner", "parent"),
+    )
 
     def __init__(
         self,
@@ -165,6 +182,11 @@ class Scope:
             parent if parent and parent.kind == "class" and self.kind == "function" else None
         )
         self._facts = facts
+        # `values` once read, unwatched, for whoever has an `Id` and so has consulted them.
+        self._table: list[Any] = []
+        if parent and definition:
+            self.outer: Scope = parent
+            self.header: Definition = definition  # its `Id`s are values of `outer`
 
     def __repr__(self) -> str:
         return f"<{self.kind} {self.full_name}>"
@@ -191,18 +213,15 @@ class Scope:
 
     def unload(self) -> None:
         """Free the body. The scope stays itself, and so do its children."""
-        for name in ("body", "values", "_table", "_calls", "_calls_by_name", "_by_kind"):
+        self._table = []
+        for name in ("body", "values", "_calls", "_calls_by_name", "_by_kind"):
             vars(self).pop(name, None)
 
     @lazy
     def values(self) -> list[v.AnyValue]:
         """The table of values."""
-        return self.body.values
-
-    @lazy
-    def _table(self) -> list[v.AnyValue]:
-        """`values`, unwatched, for whoever has an `Id` and so has consulted them."""
-        return self.values
+        self._table = self.body.values
+        return self._table
 
     @lazy
     def children(self) -> list[Scope]:
@@ -226,18 +245,6 @@ class Scope:
     def full_name(self) -> str:
         """`package.module.Class.method`."""
         return f"{self.module.name}.{self.qualname}" if self.parent else self.module.name
-
-    @lazy
-    def header(self) -> Definition:
-        """The Definition of a function or class. Its `Id`s are values of `outer`."""
-        assert self.definition is not None
-        return self.definition
-
-    @lazy
-    def outer(self) -> Scope:
-        """The scope that holds this function or class."""
-        assert self.parent is not None
-        return self.parent
 
     @lazy
     def decorator_names(self) -> tuple[str, ...]:
@@ -305,12 +312,12 @@ class Scope:
 
     def get(self, value_id: Id, kind: type[ValueT]) -> ValueT | None:
         """The value, if it is of that kind."""
-        value: Any = self._table[value_id] if value_id != NONE else None
+        value: Any = (self._table or self.values)[value_id] if value_id != NONE else None
         return value if type(value) is kind or kind is v.Value else None
 
     def each(self, ids: Sequence[Id], kind: type[ValueT]) -> Iterator[tuple[Id, ValueT]]:
         """Those of `ids` that are of a kind, as in `each(body.calls, Call)`."""
-        values: list[Any] = self._table
+        values: list[Any] = self._table or self.values
         for value_id in ids:
             if value_id != NONE and (type(value := values[value_id]) is kind or kind is v.Value):
                 yield value_id, value
@@ -342,11 +349,17 @@ class Scope:
 
     def calls_named(self, *names: str) -> Sequence[tuple[Id, v.Call]]:
         """The calls whose callee is spelled with one of some last names, in order."""
-        by_name = self._calls_by_name if self.calls() else {}
         if len(names) == 1:
-            return by_name.get(names[0], ())
-        found = (pair for name in by_name.keys() & names for pair in by_name[name])
-        return sorted(found, key=itemgetter(0))
+            return self._calls_by_name.get(names[0], ()) if self.calls() else ()
+        return self.calls_among(frozenset(names))
+
+    def calls_among(self, names: frozenset[str]) -> Sequence[tuple[Id, v.Call]]:
+        """`calls_named`, at a cost that does not grow with the number of names."""
+        found: list[tuple[Id, v.Call]] = []
+        for name in names.intersection(self._calls_by_name) if self.calls() else ():
+            found += self._calls_by_name[name]
+        found.sort(key=itemgetter(0))
+        return found
 
     @lazy
     def _calls_by_name(self) -> dict[str, list[tuple[Id, v.Call]]]:
@@ -357,7 +370,7 @@ class Scope:
 
     def reaching(self, binding: Id) -> list[Id]:
         """The Bounds and Params behind a Local's `value`, and an Opaque if it may be unbound."""
-        values = self._table
+        values = self._table or self.values
         if type(values[binding]) in _BINDINGS:
             return [binding]
         found, seen, pending = [], set(), [binding]
@@ -379,7 +392,7 @@ class Scope:
 
     def origin(self, value_id: Id) -> Id:
         """The expression behind a local name, through plain assignments and tests."""
-        values = self._table
+        values = self._table or self.values
         while value_id != NONE:
             value: Any = values[value_id]
             if type(value) not in _PASSING_ON or value.value == NONE:
@@ -389,25 +402,25 @@ class Scope:
 
     def literal(self, value_id: Id) -> object:
         """The constant that a value is, seen through local names; else None."""
-        value: Any = self._table[value_id] if value_id != NONE else None
+        value: Any = (self._table or self.values)[value_id] if value_id != NONE else None
         if type(value) in _PASSING_ON:
-            value = self._table[self.origin(value_id)]
+            value = (self._table or self.values)[self.origin(value_id)]
         return value.value if type(value) is v.Const else None
 
     def path(self, value_id: Id) -> str:
         """How a name, attribute chain or constant subscript is spelled; else empty."""
-        return path_of(self._table, value_id) if value_id != NONE else ""
+        return path_of(self._table or self.values, value_id) if value_id != NONE else ""
 
     def last_name(self, value_id: Id) -> str:
         """The name that ends a reference, or the one that a call is to; else empty."""
-        value: Any = self._table[value_id] if value_id != NONE else None
+        value: Any = (self._table or self.values)[value_id] if value_id != NONE else None
         if type(value) is v.Call:
-            value = self._table[value.func]
+            value = (self._table or self.values)[value.func]
         return value.name if type(value) in _REFERENCES else ""
 
     def argument(self, call: v.Call, position: int | None, name: str = "") -> Id:
         """The argument passed by a keyword, or else at a position; NONE if neither."""
-        values: list[Any] = self._table
+        values: list[Any] = self._table or self.values
         for keyword in call.keywords if name else ():
             if values[keyword].name == name:
                 return cast("Id", values[keyword].value)
@@ -481,12 +494,12 @@ class Scope:
 
     def location(self, item: Id | v.Value | Statement) -> Location:
         """The whole range of a value or statement."""
-        at = self._table[item] if isinstance(item, int) else item
+        at = (self._table or self.values)[item] if isinstance(item, int) else item
         return Location(self.module.path, at.line, at.col + 1, at.end_line, at.end_col + 1)
 
     def head(self, item: Id | v.Value | Statement) -> Location:
         """A range on one line: an attribute's or callee's name, else the item's first line."""
-        at = self._table[item] if isinstance(item, int) else item
+        at = (self._table or self.values)[item] if isinstance(item, int) else item
         if type(at) is v.Call:
             return self.head(at.func)
         path = self.module.path
@@ -515,7 +528,7 @@ class Scope:
 
     def source(self, item: Id | v.Value | Statement) -> str:
         """The exact text of a value or statement."""
-        at = self._table[item] if isinstance(item, int) else item
+        at = (self._table or self.values)[item] if isinstance(item, int) else item
         lines = list(self.module.lines[at.line - 1 : at.end_line])
         if lines:
             lines[-1] = lines[-1][: at.end_col]

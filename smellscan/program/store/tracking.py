@@ -201,9 +201,11 @@ def query(
     """
 
     def decorate(compute: Query[Owner, Args, Answer]) -> Query[Owner, Args, Answer]:
+        tag = (compute,)  # a flat key is quicker to find than a pair, and half the size
+
         @wraps(compute)
         def remembered(*args: Any) -> Any:
-            tracker, key = args[0].tracker, (compute, args)
+            tracker, key = args[0].tracker, args + tag
             known = tracker.answers.get(key)
             if known is None:
                 return tracker.work_out(key, on_cycle, compute, args)

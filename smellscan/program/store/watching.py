@@ -9,8 +9,8 @@ from __future__ import annotations
 
 from bisect import bisect_right
 from collections.abc import Callable, Mapping, Sequence
-from functools import lru_cache
-from operator import attrgetter
+from functools import lru_cache, reduce
+from operator import attrgetter, or_
 from typing import TYPE_CHECKING, Any, cast
 
 from msgspec.structs import asdict
@@ -60,6 +60,8 @@ def _watched(owner: type, name: str) -> Any:
 
 class ProjectModule(Module):
     """One of the project's files."""
+
+    __slots__ = ("aspect", "plain_facts", "tracker")
 
     def __init__(
         self, path: str, facts: FileFacts, read_lines: Callable[[], Sequence[str]], project: Project
@@ -138,6 +140,12 @@ class ProjectModule(Module):
         for name in ("lines", "_kept_comments"):
             vars(self).pop(name, None)
 
+    def keys_among(self, keys: frozenset[str]) -> set[str]:
+        """Those of some keys that are in the index."""
+        aspect = _aspect_of_all(keys)
+        self.tracker.note(self.aspect if aspect == EVERYTHING else aspect)
+        return self.plain_facts.index.keys() & keys
+
     def keys_starting(self, *prefixes: str) -> list[str]:
         """The index keys that have one of some prefixes, in the order of the index."""
         for prefix in prefixes:
@@ -157,6 +165,7 @@ class ProjectModule(Module):
 class ProjectScope(Scope):
     """A scope of a `ProjectModule`."""
 
+    __slots__ = ("_body", "_by_name", "_listing", "section", "tracker")
     module: ProjectModule
 
     def __init__(
@@ -248,6 +257,7 @@ class ProjectScope(Scope):
         body = self._facts.body(self.number)
         if self.module.memory:
             self.module.memory.note_decoded(self, len(body.values))
+        self._table = body.values
         if self._listing:
             lists = ("values", "statements", "contexts", "definitions", "reads")
             fields = asdict(body)
@@ -336,6 +346,11 @@ def _aspect_of(key: str) -> Mask:
     return EVERYTHING if key.startswith(COPY_KEYS) else holders_mask(key)
 
 
+@lru_cache(maxsize=256)
+def _aspect_of_all(keys: frozenset[str]) -> Mask:
+    return reduce(or_, map(_aspect_of, keys), 0)
+
+
 class _Index(Mapping[str, Any]):
     """Stands in for `FileFacts.index`."""
 
@@ -354,7 +369,9 @@ class _Index(Mapping[str, Any]):
         return self._index[key]
 
     def get(self, key: str, default: Any = None) -> Any:
-        return self._index[key] if key in self else default
+        if aspect := _aspect_of(key):
+            self.tracker.add(self.aspect if aspect is EVERYTHING else aspect)
+        return self._index.get(key, default)
 
     __iter__ = _noting(lambda self: iter(self._index))
     __reversed__ = _noting(lambda self: reversed(self._index))

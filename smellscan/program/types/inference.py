@@ -38,7 +38,8 @@ def typed_calls(program: Program, scope: Scope) -> tuple[tuple[Id, v.Call, Type]
 
 def plain_type_of(program: Program, scope: Scope, value_id: Id) -> Type:
     """The type of a value, without a look at callers. Cheaper, and it depends on fewer files."""
-    return evaluators(program)[0].type_of(scope, value_id)
+    plain: Inference = (program.evaluators or evaluators(program))[0]
+    return plain.type_of(scope, value_id)
 
 
 def observed_type_of(program: Program, scope: Scope, value_id: Id) -> Type:
@@ -87,20 +88,21 @@ class Inference:
                 type_ = plain.type_of(scope, value_id)
                 if not _lacks_callers(type_):
                     return type_
-        value = scope.values[value_id]
+        values, is_function = scope.values, scope.kind == "function"
+        value = values[value_id]
         kind = type(value)
         key: tuple[object, ...]
-        if kind is v.Local and scope.kind == "function":
+        if kind is v.Local and is_function:
             value_id = value.value  # type: ignore[union-attr]  # reads share their binding's answer
-            value = scope.values[value_id]
+            value = values[value_id]
             kind = type(value)
         if kind is v.Const:
             return literal_type(self.program, value.value)  # type: ignore[union-attr]
         key = self, scope, value_id
-        if scope.kind == "function":
+        if is_function and (kind is v.Attr or kind is v.Outer or kind is v.Local):
             read, member = value, ""
             if type(value) is v.Attr and value.refined == NONE:  # a member of one name has one type
-                read, member = scope.values[value.base], value.name
+                read, member = values[value.base], value.name
             if type(read) is v.Local:
                 key = self, scope, read.value, member
             elif type(read) is v.Outer and read.refined == NONE:

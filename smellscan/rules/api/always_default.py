@@ -65,7 +65,7 @@ class AlwaysDefault(ProgramRule):
     tables = (Containers,)
 
     def check_scope(self, scope: Scope, program: Program) -> Iterator[Finding | Exemption]:
-        for word in _WORDS:
+        for word in filter(scope.calls_named, _WORDS):
             for miss, meant, reason in _judged(program, scope, word):
                 if reason:
                     yield self.exempt(reason, scope.head(miss.call_id))

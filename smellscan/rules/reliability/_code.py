@@ -25,9 +25,7 @@ def shipped_scopes(module: Module) -> list[Scope]:
 
 def scopes_calling(module: Module, *names: str) -> list[Scope]:
     """Those of `shipped_scopes` that call something of one of these names."""
-    index = {} if module.is_test else module.facts.index
-    numbers = {number for name in names for number in index.get("call:" + name, ())}
-    return [module.numbered(number) for number in sorted(numbers)]
+    return [] if module.is_test else module.scopes_with_any(frozenset(map("call:".__add__, names)))
 
 
 def known_callers(program: Program, function: Scope, *, with_tests: bool = True) -> list[CallSite]:

@@ -53,12 +53,12 @@ def _is_likely(scope: Scope, method: v.Attr | None, entry: KnownCalls) -> bool:
         if re.search(entry.receivers, receiver.lstrip("_"), re.IGNORECASE):
             return True
     keys = _import_keys(entry.owners)
-    return "import:builtins" in keys or not scope.module.facts.index.keys().isdisjoint(keys)
+    return "import:builtins" in keys or bool(scope.module.keys_among(keys))
 
 
 @cache
-def _import_keys(owners: tuple[str, ...]) -> list[str]:
-    return ["import:" + owner.partition(".")[0].rstrip("*") for owner in owners]
+def _import_keys(owners: tuple[str, ...]) -> frozenset[str]:
+    return frozenset("import:" + owner.partition(".")[0].rstrip("*") for owner in owners)
 
 
 @query(on_cycle={})

@@ -28,12 +28,10 @@ def detections(program: Program, module: Module) -> Iterator[tuple[Scope, Id, De
     table, index = program.knowledge.load(Testing), module.facts.index
     signs = (*table.runners, *table.runner_variables, *table.mock_signs, *table.mock_makers)
     names = ["isinstance"] if "import:mock" in index else []
-    if any("text:" + sign in index for sign in (*signs, "mock", "test", "test_")):
+    if module.keys_among(frozenset(["text:" + sign for sign in (*signs, "mock", "test", "test_")])):
         names += ["hasattr", "getattr", *(place.rpartition(".")[2] for place in table.probed)]
-    numbers = {
-        at for name in names for key in ("use:", "call:") for at in index.get(key + name, ())
-    }
-    for scope in map(module.numbered, sorted(numbers)):
+    keys = frozenset(kind + name for name in names for kind in ("use:", "call:"))
+    for scope in module.scopes_with_any(keys):
         for value_id, _ in scope.every(v.Compare, v.Subscript, v.Call):
             if detected := _detected(program, scope, value_id):
                 yield scope, value_id, detected

@@ -155,7 +155,7 @@ def _listed_names(program: Program) -> frozenset[str]:
 def _arguments(program: Program, scope: Scope, is_wanted: Callable[[Id], bool]) -> Iterator[Demand]:
     """What the libraries in the table need."""
     table, listed = program.knowledge.load(ArgumentsTable), _listed_names(program)
-    for at, call in scope.calls_named(*listed):
+    for at, call in scope.calls_among(listed):
         if not any(map(is_wanted, scope.arguments(call))):
             continue
         keywords = {keyword.name for _, keyword in scope.each(call.keywords, v.Keyword)}

@@ -84,9 +84,8 @@ def _is_always_true(program: Program, scope: Scope, value_id: Id) -> bool:
 
 def python_in_queries(program: Program, scope: Scope) -> Iterator[Dead]:
     """Operators that a query's conditions cannot overload, so that Python decides them."""
-    called = {scope.last_name(call.func) for _, call in scope.calls()}
     takers = program.knowledge.load(DeadLogic).criteria_takers
-    names = [name for name in takers if name in called]
+    names = list(filter(scope.calls_named, takers)) if scope.calls_named(*takers) else []
     given = [
         argument for name in names for _, call in scope.calls_named(name) for argument in call.args
     ]

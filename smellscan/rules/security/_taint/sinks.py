@@ -18,6 +18,7 @@ from smellscan.facts.values import NONE, Id
 from smellscan.program.calls.callgraph import callees, dotted_names
 from smellscan.program.program import Program
 from smellscan.program.store.scope import Module, Scope
+from smellscan.program.store.tracking import query
 from smellscan.rules.security._taint.model import SCRIPT, SCRIPT_OR_TEXT
 from smellscan.rules.security._taint.moves import moves
 from smellscan.rules.security._taint.scripts import scripts_among
@@ -37,13 +38,12 @@ class SinkCall(Struct, frozen=True):
 
 def sinks_in(program: Program, language: type[Language], module: Module) -> Iterator[SinkCall]:
     """A module's calls that run text other than a literal."""
-    table, index = sinks_by_key(program, language), module.facts.index
+    table = sinks_by_key(program, language)
     deferring = program.knowledge.load(Flow).deferring
-    keys = (*table, *("call:" + name for name in deferring))
-    numbers = {number for key in keys for number in index.get(key, ())}
-    names = [key.removeprefix("call:") for key in keys if key in index]
-    for scope in map(module.numbered, sorted(numbers)):
-        for call_id, call in scope.calls_named(*names):
+    keys = _keys(program, language)[0]
+    names = frozenset(key.removeprefix("call:") for key in module.keys_among(keys))
+    for scope in module.scopes_with_any(keys):
+        for call_id, call in scope.calls_among(names):
             skipped = deferring.get(scope.last_name(call_id), len(call.args))
             if skipped < len(call.args) and "call:" + scope.last_name(call_id) not in table:
                 function, *arguments = call.args[skipped:]
@@ -55,13 +55,23 @@ def sinks_in(program: Program, language: type[Language], module: Module) -> Iter
     yield from _called_by_other_names(program, language, module)
 
 
+@query(on_cycle=(frozenset(), frozenset()))
+def _keys(program: Program, language: type[Language]) -> tuple[frozenset[str], frozenset[str]]:
+    """The index keys of calling a sink or what may defer to one, and of only naming a sink."""
+    table = sinks_by_key(program, language)
+    deferring = ("call:" + name for name in program.knowledge.load(Flow).deferring)
+    naming = ("use:" + key.removeprefix("call:") for key in table)
+    return frozenset((*table, *deferring)), frozenset(naming)
+
+
 def _called_by_other_names(
     program: Program, language: type[Language], module: Module
 ) -> Iterator[SinkCall]:
     """The calls of a bound method that is held in a variable: `run = connection.execute`."""
-    for key, sinks in sinks_by_key(program, language).items():
+    named = module.keys_among(_keys(program, language)[1])
+    for key, sinks in sinks_by_key(program, language).items() if named else ():
         method = key.removeprefix("call:")
-        for holder in module.scopes_with("use:" + method):
+        for holder in module.scopes_with("use:" + method) if "use:" + method in named else ():
             for _, bound in holder.every(v.Bound):
                 if not holder.get(bound.value, v.Attr) or holder.last_name(bound.value) != method:
                     continue

@@ -95,11 +95,11 @@ def shared_keys(program: Program, path: str, prefix: str) -> dict[int, list[str]
     if module is None or not is_compared(program, module):
         return {}
     watch_copies(program, path)
-    paths = program.project.keys.paths
+    count, index = program.project.keys.count, module.plain_facts.index
     shared: dict[int, list[str]] = {}
     for key in module.keys_starting(prefix):
-        numbers = module.facts.index[key]
-        if len(numbers) > 1 or len(paths(key)) > 1:
+        numbers = index[key]  # listing the keys has consulted the text
+        if len(numbers) > 1 or count(key) > 1:
             for number in numbers:
                 shared.setdefault(number, []).append(key)
     return shared

@@ -98,9 +98,9 @@ def inlined_at(program: Program, place: Place, limits: InlineLimits) -> tuple[In
 def _possible_starts(program: Program, place: Place, least: int) -> Iterator[tuple[Place, int]]:
     shape = shape_at(program, place)
     watch_copies(program, place.path)
-    paths = program.project.keys.paths
+    count = program.project.keys.count
     for at, probe in enumerate(shape.probes):
-        if probe and paths(f"helper:{probe:x}"):
+        if probe and count(f"helper:{probe:x}"):
             for loose, anchor, helpers in _candidates(program, probe, least):
                 if helpers != [place] and _fits(loose, shape, at - anchor):
                     yield from ((helper, at - anchor) for helper in helpers if helper != place)

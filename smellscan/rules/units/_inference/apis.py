@@ -1,6 +1,6 @@
 """Matches calls, attributes and keys to the table of library APIs."""
 
-from collections.abc import Collection, Iterable, Mapping, Sequence
+from collections.abc import Collection, Iterable, Sequence
 
 from msgspec.structs import replace
 
@@ -13,7 +13,7 @@ from smellscan.facts import values as v
 from smellscan.facts.values import NONE, Id
 from smellscan.program.calls.callgraph import class_names, dotted_names
 from smellscan.program.program import Program
-from smellscan.program.store.scope import Scope
+from smellscan.program.store.scope import Module, Scope
 from smellscan.program.store.tracking import query
 from smellscan.program.types.inference import type_of
 from smellscan.program.types.model import Modelled, Unknown, without_none
@@ -47,8 +47,8 @@ class ApiIndex:
             for owner in () if _USUAL.issuperset(calls.takes.values()) else calls.owners:
                 key = "import:" + owner.partition(".")[0]
                 self._unusual.setdefault(key, set()).update(calls.names)
-        # The index keys of what gives a unit, under the package that must be imported.
-        self._givers: dict[str, set[str]] = {"": set()}
+        # The index keys of what gives a unit, under that of the import which it needs.
+        self._givers: dict[str, frozenset[str]] = {}
         for calls in table.calls:
             if calls.returns:
                 self._add_givers(calls.names, () if calls.receivers else calls.owners, _CALLS)
@@ -59,27 +59,26 @@ class ApiIndex:
                 self._add_givers(functions, attributes.owners, _CALLS)
         for names in table.names:
             self._add_givers(names.names, names.imports, _READS)
+        self._imports = frozenset(self._givers.keys() | self._unusual.keys()) - {""}
 
     def _add_givers(
         self, names: Iterable[str], owners: Iterable[str], kinds: tuple[str, ...]
     ) -> None:
         keys = [kind + name for kind in kinds for name in names]
         for package in {owner.partition(".")[0] for owner in owners} or {""}:
-            self._givers.setdefault(package, set()).update(keys)
+            key = package and "import:" + package
+            self._givers[key] = self._givers.get(key, frozenset()).union(keys)
 
-    def unusual_in(self, index: Mapping[str, object]) -> set[str]:
+    def unusual_in(self, module: Module) -> set[str]:
         """The functions in a module's index that take another unit than most do."""
-        imported = (names for key, names in self._unusual.items() if key in index)
+        index = module.facts.index
+        imported = (self._unusual.get(key, ()) for key in module.keys_among(self._imports))
         return {name for names in imported for name in names if "call:" + name in index}
 
-    def keys_in(self, index: Mapping[str, object]) -> list[str]:
+    def keys_in(self, module: Module) -> list[str]:
         """Those of a module's index keys that spell something which gives a unit."""
-        return sorted(
-            key
-            for package, keys in self._givers.items()
-            if not package or "import:" + package in index
-            for key in index.keys() & keys
-        )
+        needed = self._givers.keys() & {"", *module.keys_among(self._imports)}
+        return sorted(key for one in needed for key in module.keys_among(self._givers[one]))
 
 
 @query(on_cycle=None)

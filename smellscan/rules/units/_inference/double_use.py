@@ -26,7 +26,7 @@ Holder = tuple[Scope, str, Id]  # where a name is bound and, if it is a local, b
 def double_uses(solver: Solver, module: Module) -> Iterator[Iterator[Sides]]:
     """Each use of a value whose unit another use, in this module, gives away."""
     program = solver.program
-    names, unusual = vocabulary(program), api_index(program).unusual_in(module.facts.index)
+    names, unusual = vocabulary(program), api_index(program).unusual_in(module)
     for scope in module.scopes:
         values = scope.values
         for call_id, call in scope.calls():

@@ -51,7 +51,7 @@ def seeds(program: Program, path: str) -> Seeds:
     index, reader = module.facts.index, vocabulary(program)
     bound = set(module.facts.bound_names.split())
     apis = api_index(program)
-    keys = apis.keys_in(index)
+    keys = apis.keys_in(module)
     names: dict[str, Unit | None] = dict.fromkeys(sorted(bound & apis.names.keys()))
     called: set[str] = set()
     for kind, _, name in (key.partition(":") for key in keys):
