@@ -1,6 +1,7 @@
 """Searches the text of a library for what its outlines alone would be too slow to show."""
 
 import re
+from itertools import chain
 from pathlib import Path
 
 from smellscan.core.patterns import regex
@@ -10,7 +11,7 @@ from smellscan.program.store.scope import Module, Scope
 from smellscan.program.store.tracking import query
 from smellscan.program.types.classes import is_subclass
 
-_CLASS_LINE = regex(r"^\s*class\s+(\w+)(?:\[[^\]]*\])?\s*\(([^:]*?)\)\s*:", re.MULTILINE)
+_CLASS_LINE = regex(r"\n[^\S\n]*+class\s+(\w+)(?:\[[^\]]*\])?\s*\(([^:]*?)\)\s*:")
 _OLDER_NAMES = {"OSError": ("IOError", "EnvironmentError")}
 _MAX_WITHOUT_MENTION = 25
 
@@ -212,7 +213,7 @@ def named_subclasses(program: Program, package: str, name: str) -> tuple[tuple[s
 def _children_by_base(program: Program, package: str) -> dict[str, list[tuple[str, str]]]:
     children: dict[str, list[tuple[str, str]]] = {}
     for module in program.libraries.modules_naming(package, "class"):
-        text = "\n".join(_lines(program, module))
+        text = "\n".join(["", *_lines(program, module)])
         for name, bases in _CLASS_LINE.findall(text):
             for base in dict.fromkeys(re.findall(r"(\w+)\s*(?:\[|,|$)", bases.strip())):
                 children.setdefault(base, []).append((module, name))
@@ -222,4 +223,4 @@ def _children_by_base(program: Program, package: str) -> dict[str, list[tuple[st
 def _lines(program: Program, module: str) -> list[str]:
     importable = find_library(program, module)
     paths = (importable.stub_path, importable.source_path) if importable else ()
-    return [line for path in paths if path for line in program.libraries.lines(Path(path))]
+    return list(chain.from_iterable(program.libraries.lines(Path(path)) for path in paths if path))

@@ -139,10 +139,16 @@ def _overrides(program: Program, user: Scope, name: str) -> Iterator[Scope]:
     """The fixtures that stand in when a subclass runs a test, or a nearer test uses a fixture."""
     if user.owner is None and not is_fixture(program, user):
         return
-    for rival in program.project.scopes_with("def:" + name):
-        is_rival = rival is not user and rival.kind == "function" and fixture_name(program, rival)
-        if is_rival and _serves(program, user, rival):
+    for rival in _fixtures_defined_as(program, name):
+        if rival is not user and _serves(program, user, rival):
             yield rival
+
+
+@query(on_cycle=())
+def _fixtures_defined_as(program: Program, name: str) -> tuple[Scope, ...]:
+    """Sorted out once for each name, since thousands of tests can ask for one."""
+    namesakes = program.project.scopes_with("def:" + name)
+    return tuple(one for one in namesakes if one.kind == "function" and fixture_name(program, one))
 
 
 def _serves(program: Program, function: Scope, other: Scope) -> bool:

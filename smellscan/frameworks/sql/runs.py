@@ -36,14 +36,12 @@ class Run(Struct, frozen=True):
 
 def runs_in(program: Program, module: Module) -> Iterator[tuple[Run, list[str]]]:
     """Each call that runs queries, with the texts that they may have."""
-    index, keys = module.facts.index, sinks_by_key(program, Sql)
-    has_queries = "sql:*" in index
-    numbers = {number for key in keys for number in index.get(key, ())}
-    for scope in module.scopes if has_queries else map(module.numbered, sorted(numbers)):
-        for call_id, call in scope.calls():
-            is_named = "call:" + scope.last_name(call_id) in keys
-            if not (is_named or has_queries):
-                continue
+    keys = frozenset(sinks_by_key(program, Sql))
+    names = frozenset(key.removeprefix("call:") for key in module.keys_among(keys))
+    has_queries = "sql:*" in module.facts.index
+    for scope in module.scopes if has_queries else module.scopes_with_any(keys):
+        for call_id, call in scope.calls() if has_queries else scope.calls_among(names):
+            is_named = scope.last_name(call_id) in names
             keywords = [keyword.value for _, keyword in scope.each(call.keywords, v.Keyword)]
             for text in (*call.args[:2], *keywords):
                 found = _queries(program, scope, text, is_named)

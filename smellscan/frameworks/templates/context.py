@@ -1,6 +1,7 @@
 """Checks what a template reads against what its callers give."""
 
 from collections.abc import Iterator
+from functools import cache, partial
 
 from smellscan.absence.abstract import classes_with
 from smellscan.absence.judging import Outcome
@@ -34,10 +35,11 @@ def check_context(program: Program, render: Render) -> Iterator[Verdict]:
 
 def _check(program: Program, render: Render) -> Iterator[Verdict]:
     seen: set[object] = set()
+    lacking = cache(partial(_lack, program, render))  # a page reads the same chains many times
     for reached in reads_of(program, render):
         read = reached.read
         is_idle = read.use is Use.PROBED or (read.use is Use.OPTIONAL and not read.chain[1:])
-        found = None if is_idle else _lack(program, render, reached.chain)
+        found = None if is_idle else lacking(reached.chain)
         if found is None or found.left >= len(read.chain) - (found.kind == "attribute"):
             continue  # the break is before what is written here, and has a read of its own
         if found.kind != "attribute" and (reached.may_be_set or read.use is Use.OPTIONAL):

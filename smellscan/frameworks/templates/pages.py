@@ -94,8 +94,10 @@ def _add(
         is_shown = holders and site.macro == macro and filled.isdisjoint(site.blocks)
         return site.within(holders[0] or Site()) if is_shown else None
 
+    shared = {id(read.site): read.site for read in template.reads}  # far fewer than the reads
+    sites = {key: placed(written) for key, written in shared.items()}
     for read in template.reads:
-        if (site := placed(read.site)) and ((chain := site.resolved(read.chain)) or includer):
+        if (site := sites[id(read.site)]) and ((chain := site.resolved(read.chain)) or includer):
             page.reads.append(Reached(read, chain, site.tests, bool(includer), site.is_opaque))
     for reference in template.references:
         site = placed(reference.site) if reference.tag == "include" else None
