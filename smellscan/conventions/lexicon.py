@@ -22,6 +22,7 @@ class Failures(Entry, frozen=True):
     also_business: Words
     around_cleaning: Words
     probing: Words
+    saving: Words
     idle: Words
 
 

@@ -1,7 +1,6 @@
 """What code does, itself or through the project's functions: I/O, logging, raising, asserting."""
 
 from collections.abc import Iterator
-from functools import partial
 from itertools import islice
 
 from msgspec import Struct
@@ -15,7 +14,7 @@ from smellscan.dataflow.effects_table import (
     spelled_name,
     spellings_of,
 )
-from smellscan.dataflow.reach import Region, Step, Walk, below, functions_named, steps_by_name
+from smellscan.dataflow.reach import Region, Step, below
 from smellscan.facts import values as v
 from smellscan.facts.model import Statement
 from smellscan.facts.values import NONE, Id
@@ -34,7 +33,6 @@ LEAVING = frozenset({Kind.RAISE, Kind.EXIT})
 NETWORK = frozenset({Kind.NETWORK})
 ASSERTS = frozenset({Kind.ASSERT})
 SLEEPS = frozenset({Kind.SLEEP})
-_MAX_NAMESAKES = 2000
 
 
 class Effect(Struct, frozen=True):
@@ -87,23 +85,6 @@ def first_effect(
 ) -> Effect | None:
     """The nearest of `effects`."""
     return next(effects(program, where, kinds, depth), None)
-
-
-def may_have(program: Program, region: Region, kinds: frozenset[Kind], depth: int) -> bool:
-    """A filter for `effects` that resolves no callee: a call may run any function of its name."""
-    names = sorted({spelled_name(region.scope, call) for _, call in region.calls()})
-    return (
-        any(_direct(program, region, kinds))
-        or "to_thread" in names
-        or any(_namesake_may_have(program, name, kinds, depth - 1) for name in names)
-    )
-
-
-@query(on_cycle=False)
-def _namesake_may_have(program: Program, name: str, kinds: frozenset[Kind], depth: int) -> bool:
-    follow = partial(steps_by_name, program)
-    walk = Walk(functions_named(program, name), follow, depth=depth, limit=_MAX_NAMESAKES)
-    return any(own_effects(program, reached.scope, kinds) for reached in walk)
 
 
 @query(on_cycle=())

@@ -160,19 +160,6 @@ def calls_by_name(program: Program, function: Scope) -> Iterator[Step]:
             yield Step(scope, scope.calls_named(name)[0][0], function)
 
 
-def steps_by_name(program: Program, scope: Scope) -> Iterator[Step]:
-    """The project's functions that a scope's calls are spelled like, whatever they resolve to."""
-    for name, call_id in {spelled_name(scope, call): at for at, call in scope.calls()}.items():
-        yield from (Step(scope, call_id, function) for function in functions_named(program, name))
-
-
-@query(on_cycle=())
-def functions_named(program: Program, name: str) -> tuple[Scope, ...]:
-    """The project's functions and methods of a name."""
-    defined = program.project.scopes_with("def:" + name)
-    return tuple(scope for scope in defined if scope.kind == "function")
-
-
 def defining_step(inner: Scope) -> Step:
     """The definition of a closure or a class, taken as a step: what defines it may run it."""
     return Step(inner.outer, inner.header.value, inner, is_callback=True)

@@ -6,12 +6,12 @@ import re
 from collections.abc import Iterator
 from typing import TYPE_CHECKING
 
-from smellscan.conventions.words import words_of
+from smellscan.core.finding import Level
 from smellscan.core.patterns import regex
 from smellscan.dataflow.slices import words_in
 from smellscan.dataflow.uses import consumers, mentions
 from smellscan.facts import values as v
-from smellscan.facts.values import NONE, Id
+from smellscan.facts.values import Id
 from smellscan.program.program import Program
 from smellscan.program.store.scope import Module, Scope
 from smellscan.rules.reliability._code import live_callers, scopes_calling
@@ -25,13 +25,14 @@ _LISTING_CALLS = tuple(
     for start in ("list_", "describe_", "get_", "scan", "query", "search", "filter_", "lookup_")
 )
 _LIMITS = regex(r"max[a-z]*|limit|pagesize", re.IGNORECASE)
-_IDENTIFIER = regex(r"\w*(?:Id|Name|Arn|ARN|Identifier)(?:s|List)?|(?:id|name|arn)s?")
 
 
-def first_pages(program: Program, module: Module) -> Iterator[tuple[Scope, Id, Pagination, bool]]:
+def first_pages(
+    program: Program, module: Module
+) -> Iterator[tuple[Scope, Id, Pagination, Level | None]]:
     """Each call of a pageable operation whose items are used and whose token is not.
 
-    The flag says that the listing fits in one page.
+    The level says how sure the listing is to outgrow a page, and is None if nothing shows that.
     """
     if not any(program.project.paths_with("import:" + name) for name in ("boto3", "aioboto3")):
         return
@@ -48,7 +49,7 @@ def first_pages(program: Program, module: Module) -> Iterator[tuple[Scope, Id, P
                 and not _is_limited(scope, call, paging)
                 and _stops(program, scope, call_id, paging)
             ):
-                yield scope, call_id, paging, _fits_one_page(program, scope, call, paging)
+                yield scope, call_id, paging, _level(program, _keywords(scope, call), paging)
 
 
 def token_of(paging: Pagination) -> str:
@@ -69,30 +70,14 @@ def _is_limited(scope: Scope, call: v.Call, paging: Pagination) -> bool:
     )
 
 
-def _fits_one_page(program: Program, scope: Scope, call: v.Call, paging: Pagination) -> bool:
-    """Whether it asks for particular items, or for one resource's parts, which a quota limits."""
-    table, keywords = program.knowledge.load(Reliability), _keywords(scope, call)
-    if paging.method in table.growing_listings:
-        return False
-    return (
-        paging.method in table.complete_listings
-        or any(map(_IDENTIFIER.fullmatch, keywords))
-        or bool(keywords and "tags" in words_of(paging.method))
-        or _filters_to_one(scope, call)
-    )
-
-
-def _filters_to_one(scope: Scope, call: v.Call) -> bool:
-    """Whether a filter picks one resource by its id or its name."""
-    filters = scope.get(scope.origin(scope.argument(call, None, "Filters")), v.Display)
-    for _, entry in scope.each(filters.items if filters else (), v.DictDisplay):
-        fields = dict(zip(map(scope.literal, entry.keys), entry.items, strict=True))
-        name = str(scope.literal(fields.get("Name", NONE)))
-        wanted = scope.get(fields.get("Values", NONE), v.Display)
-        is_identity = name.endswith(("-id", "tag:Name")) and name != "owner-id"
-        if is_identity and wanted and len(wanted.items) == 1:
-            return "*" not in scope.source(scope.origin(wanted.items[0]))
-    return False
+def _level(program: Program, keywords: list[str], paging: Pagination) -> Level | None:
+    table = program.knowledge.load(Reliability)
+    if paging.method in table.complete_listings:
+        return None
+    if paging.method not in table.growing_listings:
+        return None if keywords else Level.NOTE  # of all that the account has
+    is_whole = keywords == ["Bucket"] or paging.method == "scan"
+    return Level.WARNING if is_whole else Level.NOTE
 
 
 def _stops(program: Program, scope: Scope, call_id: Id, paging: Pagination) -> bool:

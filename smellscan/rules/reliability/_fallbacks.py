@@ -4,6 +4,7 @@ from smellscan.conventions.comments import comments_on, joined
 from smellscan.conventions.docstrings import sentences_of
 from smellscan.conventions.lexicon import lexicon
 from smellscan.conventions.words import as_prose, says
+from smellscan.core.patterns import regex
 from smellscan.dataflow.assignments import assigned_values
 from smellscan.dataflow.exceptions import Handler
 from smellscan.facts import values as v
@@ -11,6 +12,11 @@ from smellscan.facts.values import NONE, Id
 from smellscan.program.program import Program
 from smellscan.program.store.scope import Scope
 
+# Prose may follow a directive's codes. Ours goes whole, or it would have nothing to suppress.
+_DIRECTIVE = regex(
+    r"^\s*(?:smellscan:.*|pragma: no \w+|no(?:qa|sec)\b:?(?:[ ,]*[A-Z]+\d+)*"
+    r"|[a-z]+: ?\S+(?:, \S+)*\s*$)"
+)
 _EMPTY_CLASSES = frozenset(
     {"list", "dict", "set", "tuple", "frozenset", "str", "bytes", "DataFrame", "Counter", "Series"}
 )
@@ -102,9 +108,11 @@ def is_documented(program: Program, catch: Handler) -> bool:
 
 
 def comment_on(catch: Handler) -> str:
-    """The comments in a handler, and on the line above it."""
+    """The comments in a handler and on the line above it, without those that are for tools."""
     last = catch.clause.line if catch.is_suppress else catch.clause.end_line
-    return joined(comments_on(catch.scope.module, catch.clause.line - 1, last))
+    comments = comments_on(catch.scope.module, catch.clause.line - 1, last)
+    parts = (_DIRECTIVE.sub("", part).strip() for one in comments for part in one.text.split("#"))
+    return " ".join(filter(None, parts))
 
 
 def promises_fallback(program: Program, function: Scope) -> bool:

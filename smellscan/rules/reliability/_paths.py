@@ -8,7 +8,7 @@ from smellscan.facts import values as v
 from smellscan.facts.values import NONE, Id
 from smellscan.program.program import Program
 from smellscan.program.store.scope import Scope
-from smellscan.rules.reliability._code import live_callers
+from smellscan.rules.reliability._code import is_conditional, live_callers
 from smellscan.rules.reliability._knowledge import Reliability
 
 _MAX_HOPS = 4
@@ -39,6 +39,8 @@ class PathEvaluator(Evaluator):
         scope, value = self.scope, self.scope.values[value_id]
         name = scope.last_name(value_id)
         if type(value) is v.Call and name in ("cwd", "getcwd"):
+            if is_conditional(scope, value_id):
+                return ANY_VALUE  # one more place to look, chosen on purpose
             self._literals.setdefault(".", scope.head(value_id))
             return (".",)
         if type(value) is v.Const and isinstance(value.value, str):

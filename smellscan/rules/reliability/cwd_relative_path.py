@@ -56,11 +56,12 @@ class CwdRelativePath(ProgramRule):
             for path, start in PathEvaluator(program, scope).paths(path_id).items():
                 if not (shipped := _shipped(program, module, path)):
                     continue
+                is_installed = entry_points(program) and _is_packaged(program, shipped)
                 finding = self.finding(
                     f"{named(scope)} reads `{shipped}` by a path relative to the working "
                     "directory, so it fails once the package is run from another folder",
                     scope.head(call_id),
-                    level=None if entry_points(program) else Level.NOTE,
+                    level=None if is_installed else Level.NOTE,
                     evidence=[Evidence(f"the path `{path}` starts here", start)],
                     help="start it at `Path(__file__).parent`, or use `importlib.resources`",
                     subject=path,
@@ -122,7 +123,9 @@ def _excuse(program: Program, scope: Scope, call_id: Id, path: str, shipped: str
     ):
         return Spared.SCRIPT
     launchers = program.knowledge.load(Reliability).launchers
-    if not _is_packaged(program, shipped) and not launchers.isdisjoint(program.project.files()):
+    if not launchers.isdisjoint(program.project.files()) and not (
+        _is_packaged(program, shipped) and _is_meant_to_move(program, shipped)
+    ):
         return Spared.APPLICATION
     name = posixpath.normpath(path).replace("../", "")
     conventional = program.knowledge.load(Reliability).conventional_files
@@ -136,6 +139,19 @@ def _excuse(program: Program, scope: Scope, call_id: Id, path: str, shipped: str
         for written in PathEvaluator(program, writer).paths(path_id)
     )
     return Spared.ALSO_WRITTEN if is_written else None
+
+
+def _is_meant_to_move(program: Program, shipped: str) -> bool:
+    """Whether the project installs a command, or its package joins other paths to `__file__`."""
+    package = shipped.partition("/")[0] + "/"
+    return bool(entry_points(program)) or any(
+        isinstance(const.value, str) and any(map(str.isalpha, const.value))
+        for scope in program.project.scopes_with("use:__file__")
+        if scope.module.path.startswith(package) and not scope.module.is_test
+        for at, outer in scope.every(v.Outer)
+        if outer.name == "__file__"
+        for _, const in scope.each(scope.value_range(scope.statement_of(at)), v.Const)
+    )
 
 
 def _shipped(program: Program, module: Module, text: str) -> str:

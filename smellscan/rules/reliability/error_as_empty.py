@@ -5,18 +5,23 @@ from typing import Annotated
 
 from msgspec import Meta
 
-from smellscan.conventions.docstrings import docstring_of
+from smellscan.conventions.docstrings import docstring_of, summary_of
 from smellscan.conventions.lexicon import Lexicon, lexicon
 from smellscan.conventions.words import says
 from smellscan.core.exemption import Exemption, Reason
 from smellscan.core.finding import Evidence, Finding, Level
 from smellscan.core.wording import counted
-from smellscan.dataflow.effects import IO, Effect, Effects, Kind, first_effect
-from smellscan.dataflow.exceptions import Handler, handlers, leaves
-from smellscan.dataflow.slices import sources
+from smellscan.dataflow.effects import IO, Effect, Effects, Kind, effects, first_effect
+from smellscan.dataflow.exceptions import Handler, handlers, leaves, swallows
+from smellscan.dataflow.slices import sources, words_in
+from smellscan.dataflow.uses import consumers, mentions
 from smellscan.facts import values as v
+from smellscan.facts.model import Within
 from smellscan.facts.values import NONE, Id
+from smellscan.frameworks.entry_points import reached_from
+from smellscan.frameworks.listed import EntryPoints
 from smellscan.program.program import Program
+from smellscan.program.store.roles import Role
 from smellscan.program.store.scope import Scope
 from smellscan.rules.base import ProgramRule, RuleOptions
 from smellscan.rules.reliability._code import (
@@ -31,12 +36,6 @@ from smellscan.rules.reliability._fallbacks import (
     is_empty,
     promises_fallback,
 )
-from smellscan.rules.reliability._losses import (
-    is_left_to_inner_handler,
-    is_optional_file,
-    is_tally,
-    loses_only_a_notice,
-)
 from smellscan.rules.wording import named
 
 _FAILURES = {
@@ -45,6 +44,9 @@ _FAILURES = {
     Kind.FILES: "a file error",
     Kind.PROCESS: "a failed command",
 }
+_SERVICES = frozenset({Kind.NETWORK, Kind.DATABASE})
+_ORDERINGS = frozenset({"<", "<=", ">", ">="})
+_DEPTH = 3
 _HELP = (
     "let the exception propagate, or catch only the errors that really mean there is nothing "
     "to return"
@@ -56,7 +58,7 @@ class Spared(Reason):
 
     DOCUMENTED = "documented"
     RECORDS_FAILURE = "records-failure"
-    ABSENT_FILE = "absent-file"
+    NO_ANSWER = "no-answer"
     NO_DATA_LOST = "no-data-lost"
 
 
@@ -73,7 +75,7 @@ class ErrorAsEmpty(ProgramRule):
     family = "reliability"
     level = Level.WARNING
     checks_tests = False
-    tables = (Effects, Lexicon)
+    tables = (Effects, EntryPoints, Lexicon)
     options_type = ErrorAsEmptyOptions
     options: ErrorAsEmptyOptions
 
@@ -89,11 +91,11 @@ class ErrorAsEmpty(ProgramRule):
                 len(catch.covered.statements) >= self.options.min_statements
                 and catch.is_broad
                 and is_empty(program, scope, answer)
-                and not all(is_empty(program, scope, result) for result in scope.body.returns)
+                and _looks_real(program, scope, answer)
                 and not _passes_failure_on(program, catch)
-                and not is_tally(program, scope, answer)
+                and (_cause(program, catch) or _is_weighed(program, scope, answer))
             ):
-                if reason := _excuse(program, catch, answer):
+                if reason := _excuse(program, catch):
                     yield self.exempt(reason, catch.location)
                 else:
                     yield self._in_function(program, catch, answer)
@@ -101,7 +103,7 @@ class ErrorAsEmpty(ProgramRule):
     def _in_function(self, program: Program, catch: Handler, empty: Id) -> Finding:
         scope = catch.scope
         sites = live_callers(program, scope)
-        cause = first_effect(program, catch.covered, IO, depth=1)
+        cause = _cause(program, catch)
         count = len({site.scope for site in sites})
         audience = counted(count, "caller") if count else "its callers"
         shown = scope.origin(empty)
@@ -111,7 +113,7 @@ class ErrorAsEmpty(ProgramRule):
             f"{named(scope)} returns `{scope.quote(shown, 40)}` on any exception, so "
             f"{_failure(cause)} here reads as {_meaning(scope, shown)} to {audience}",
             catch.location,
-            level=_level(cause),
+            level=_level(scope, cause),
             evidence=[
                 Evidence(f"the handler covers {counted(size, 'statement')}", opening),
                 *_cause_evidence(cause),
@@ -151,7 +153,7 @@ class ErrorAsEmpty(ProgramRule):
                 f"`{holder.quote(empty, 40)}` on any exception, so {_failure(cause)} reads as "
                 f"{_meaning(holder, empty)} to its callers",
                 function.outer.head(use),
-                level=_level(cause),
+                level=_level(function, cause),
                 evidence=[
                     Evidence("the decorator catches everything here", catch.location),
                     *_cause_evidence(cause),
@@ -164,15 +166,70 @@ class ErrorAsEmpty(ProgramRule):
             )
 
 
-def _excuse(program: Program, catch: Handler, answer: Id) -> Spared | None:
+def _cause(program: Program, catch: Handler) -> Effect | None:
+    """The request or query on which the answer rests."""
+    return first_effect(program, catch.covered, _SERVICES, depth=1)
+
+
+def _looks_real(program: Program, function: Scope, empty: Id) -> bool:
+    """A record always has its keys, and a zero from a function that writes counts the work done."""
+    real = [
+        function.values[function.origin(result)]
+        for result in function.body.returns
+        if result != NONE and not is_empty(program, function, result)
+    ]
+    blank = function.get(function.origin(empty), v.DictDisplay)
+    if blank and not blank.keys:
+        return any(type(value) is not v.DictDisplay or not value.keys for value in real)
+    return bool(real) and not (
+        function.literal(empty) == 0
+        and any(each.action.access == "write" for each in effects(program, function, IO, _DEPTH))
+    )
+
+
+def _is_weighed(program: Program, function: Scope, empty: Id) -> bool:
+    """Whether the answer is a zero that a caller holds against a threshold other than zero."""
+    return function.literal(empty) == 0 and any(
+        type(user) is v.Compare
+        and _ORDERINGS.issuperset(user.ops)
+        and 0 not in map(site.scope.literal, user.operands)
+        for site in live_callers(program, function)
+        for _, user, _ in consumers(site.scope, mentions(site.scope, site.id, surely=False))
+    )
+
+
+def _excuse(program: Program, catch: Handler) -> Spared | None:
     if is_documented(program, catch):
         return Spared.DOCUMENTED
     if _sets_failure_flag(catch):
         return Spared.RECORDS_FAILURE
-    if is_optional_file(program, catch, answer):
-        return Spared.ABSENT_FILE
-    is_spare = catch.falls_through and is_left_to_inner_handler(program, catch)
-    return Spared.NO_DATA_LOST if is_spare or loses_only_a_notice(program, catch) else None
+    if _is_for_lack_of_an_answer(catch):
+        return Spared.NO_ANSWER
+    return Spared.NO_DATA_LOST if _is_dispensable(program, catch) else None
+
+
+def _is_for_lack_of_an_answer(catch: Handler) -> bool:
+    """Whether the covered code returns only under a test, and else goes the way of a failure."""
+    scope = catch.scope
+    last = scope.body.statements[catch.covered.statements[-1]]
+    inside = (each for each in scope.contexts(last) if each.statement > catch.opening)
+    is_tested = any(each.kind is Within.TEST for each in inside) and last.block != "else"
+    return catch.falls_through and last.kind == "return" and is_tested
+
+
+def _is_dispensable(program: Program, catch: Handler) -> bool:
+    """A notice of a new release; or a logged query for a look-up table, a page or a script."""
+    scope, cause = catch.scope, _cause(program, catch)
+    text = f"{summary_of(scope)} {words_in(scope, catch.covered.values)}"
+    if says(text, lexicon(program).failures.notice):
+        return True
+    if cause is None or cause.kind is not Kind.DATABASE or swallows(program, catch):
+        return False
+    is_table = scope.get(scope.origin(answer_after(catch)), v.DictDisplay) is not None
+    if is_table or scope.module.role is not Role.SHIPPED:
+        return True
+    reached = reached_from(program, scope)
+    return reached is not None and reached[0].kind == "route"
 
 
 def _sets_failure_flag(catch: Handler) -> bool:
@@ -198,9 +255,10 @@ def _passes_failure_on(program: Program, catch: Handler) -> bool:
     return not uses.isdisjoint(sources(scope, *kept)) or leaves(program, catch) is not None
 
 
-def _level(cause: Effect | None) -> Level:
+def _level(function: Scope, cause: Effect | None) -> Level:
     """Requests fail in ordinary use, so there the wrong answer is sure to be given."""
-    return Level.WARNING if _failure(cause) == _FAILURES[Kind.NETWORK] else Level.NOTE
+    is_sure = _failure(cause) == _FAILURES[Kind.NETWORK] and function.module.role is Role.SHIPPED
+    return Level.WARNING if is_sure else Level.NOTE
 
 
 def _failure(cause: Effect | None) -> str:

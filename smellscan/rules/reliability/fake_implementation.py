@@ -5,7 +5,7 @@ from collections.abc import Iterator
 from smellscan.conventions.comments import comment_location, comments_of, joined
 from smellscan.conventions.docstrings import docstring_of, sentences_of, summary_of
 from smellscan.conventions.lexicon import Lexicon, StandIns, lexicon
-from smellscan.conventions.words import first_word, has_word, says, words_of
+from smellscan.conventions.words import Phrases, first_word, has_word, says, words_of
 from smellscan.core.exemption import Exemption, Reason
 from smellscan.core.finding import Evidence, Finding, Level
 from smellscan.core.wording import counted
@@ -52,14 +52,17 @@ class FakeImplementation(ProgramRule):
         if stub is None or _is_meant_to_log(program, scope, stub):
             return
         words = lexicon(program).stand_ins
-        proof = _admission(words, scope, stub) or _broken_promise(program, scope, stub)
+        sure = _admission(words, scope, stub) or _broken_promise(program, scope, stub)
+        proof = sure or _hint(words, scope, stub)
         if proof and (live_callers(program, scope) or entry_point(program, scope)):
             if reason := _excuse(program, scope):
                 yield self.exempt(reason, scope.name_location)
             else:
-                yield self._finding(program, scope, stub, proof)
+                yield self._finding(program, scope, stub, proof, is_sure=bool(sure))
 
-    def _finding(self, program: Program, function: Scope, stub: Stub, proof: Evidence) -> Finding:
+    def _finding(
+        self, program: Program, function: Scope, stub: Stub, proof: Evidence, *, is_sure: bool
+    ) -> Finding:
         sites = live_callers(program, function)
         count = len({site.scope for site in sites})
         audience = counted(count, "caller") if count else "its users"
@@ -83,7 +86,7 @@ class FakeImplementation(ProgramRule):
         return self.finding(
             f"{named(function)} {claim}",
             function.name_location,
-            level=None if _misleads(program, function, stub) else Level.NOTE,
+            level=None if is_sure and _misleads(program, function, stub) else Level.NOTE,
             evidence=evidence,
             help="implement it, or raise `NotImplementedError` so that the gap shows",
             extent=function.extent,
@@ -147,27 +150,47 @@ def _promises(words: StandIns, verb: str) -> bool:
 
 def _admission(words: StandIns, function: Scope, stub: Stub) -> Evidence | None:
     verb = first_word(function.name)
-    result = function.get(function.origin(stub.result), v.Const)
-    gives_nothing = stub.result == NONE or (result is not None and result.value is None)
-    if gives_nothing and not _promises(words, verb):
+    if not _owes_something(words, function, stub):
         return None
-    parameters = function.header.parameters[bool(function.receiver) :]
-    has_inputs = any(parameter.kind not in VARIADIC for parameter in parameters)
-    is_reading = stub.is_random and (_measures(words, verb) or bool(function.decorator_names))
-    is_formatter = stub.uses_inputs and function.get(function.origin(stub.result), v.FString)
-    ignores_inputs = has_inputs and not (stub.is_lookup or is_formatter)
-    weak = [words.weak_admission] if ignores_inputs or is_reading else []
-    for phrases in (words.admission, *weak):
-        for comment in comments_of(function):
-            if says(comment.text, phrases):
-                place = comment_location(function.module, comment)
-                return Evidence(f'a comment admits it: "{comment.text[:100]}"', place)
-        for text in sentences_of(function):
-            if says(text, phrases):
-                return Evidence(f'the docstring admits it: "{text[:100]}"', function.name_location)
+    if found := _comment_saying(function, words.admission):
+        return found
+    for text in sentences_of(function):
+        if says(text, words.admission):
+            return Evidence(f'the docstring admits it: "{text[:100]}"', function.name_location)
     if stub.made_up != NONE and (stub.is_random or _measures(words, verb)):
         name = function.last_name(stub.made_up)
         return Evidence(f"the result comes from `{name}`", function.head(stub.made_up))
+    return None
+
+
+def _hint(words: StandIns, function: Scope, stub: Stub) -> Evidence | None:
+    """A weak admission, in a function that ignores its inputs or invents a reading."""
+    parameters = function.header.parameters[bool(function.receiver) :]
+    has_inputs = any(parameter.kind not in VARIADIC for parameter in parameters)
+    measures = _measures(words, first_word(function.name))
+    is_reading = stub.is_random and (measures or bool(function.decorator_names))
+    is_formatter = stub.uses_inputs and function.get(function.origin(stub.result), v.FString)
+    ignores_inputs = has_inputs and not (stub.is_lookup or is_formatter)
+    if not (ignores_inputs or is_reading) or not _owes_something(words, function, stub):
+        return None
+    # The summary speaks of the domain, as in "temporary offers".
+    for text in list(sentences_of(function))[1:]:
+        if says(text, words.weak_admission):
+            return Evidence(f'the docstring admits it: "{text[:100]}"', function.name_location)
+    return _comment_saying(function, words.weak_admission)
+
+
+def _owes_something(words: StandIns, function: Scope, stub: Stub) -> bool:
+    result = function.get(function.origin(stub.result), v.Const)
+    gives_nothing = stub.result == NONE or (result is not None and result.value is None)
+    return not gives_nothing or _promises(words, first_word(function.name))
+
+
+def _comment_saying(function: Scope, phrases: Phrases) -> Evidence | None:
+    for comment in comments_of(function):
+        if says(comment.text, phrases):
+            place = comment_location(function.module, comment)
+            return Evidence(f'a comment admits it: "{comment.text[:100]}"', place)
     return None
 
 

@@ -12,6 +12,7 @@ from smellscan.core.exemption import Exemption, Reason
 from smellscan.core.finding import Evidence, Finding, Level
 from smellscan.core.patterns import regex
 from smellscan.core.wording import counted
+from smellscan.dataflow.evaluate import constant
 from smellscan.dataflow.liveness import local_flows
 from smellscan.dataflow.reach import functions_at
 from smellscan.facts import values as v
@@ -24,7 +25,7 @@ from smellscan.program.program import Program
 from smellscan.program.store.scope import Scope
 from smellscan.program.types.classes import ancestry, is_protocol, subclasses
 from smellscan.rules.base import ProgramRule
-from smellscan.rules.reliability._code import known_callers
+from smellscan.rules.reliability._code import known_callers, live_callers
 from smellscan.rules.wording import named
 
 _PLAIN_DECORATORS = frozenset(
@@ -60,18 +61,22 @@ class IgnoredArgument(ProgramRule):
             is_promised = description and not _is_stub(scope)
             if not is_promised or not (passed := _passed(program, scope, number)):
                 continue
-            if reason := _excuse(program, scope, name, description):
+            if reason := _excuse(program, scope, number, description):
                 yield self.exempt(reason, scope.head(number))
             else:
-                yield self._finding(scope, number, description, passed)
+                yield self._finding(program, scope, number, description, passed)
 
     def _finding(
-        self, function: Scope, number: Id, description: str, passed: list[Evidence]
+        self,
+        program: Program,
+        function: Scope,
+        number: Id,
+        description: str,
+        passed: list[Evidence],
     ) -> Finding:
         name = function.header.parameters[number].name
         is_outside = passed[0].location == function.name_location
-        # Callers must pass a required one, so their passing it shows no wish.
-        is_choice = is_outside or function.header.parameters[number].default != NONE
+        is_choice = is_outside or _is_chosen(program, function, number)
         who = "a user" if is_outside else counted(len(passed), "call")
         return self.finding(
             f"{named(function)} documents `{name}` but never reads it, so the value from {who} "
@@ -157,7 +162,8 @@ def _is_stub(function: Scope) -> bool:
     )
 
 
-def _excuse(program: Program, function: Scope, name: str, description: str) -> Spared | None:
+def _excuse(program: Program, function: Scope, number: Id, description: str) -> Spared | None:
+    name = function.header.parameters[number].name
     if _is_said_unused(program, function, name, description):
         return Spared.SAID_UNUSED
     is_decorated = not _PLAIN_DECORATORS.issuperset(function.decorator_names)
@@ -167,7 +173,30 @@ def _excuse(program: Program, function: Scope, name: str, description: str) -> S
         _reads_it(program, each, name) for each in function.decorator_names
     ):
         return Spared.READ_ELSEWHERE
-    return Spared.IMPOSED_SIGNATURE if _has_imposed_signature(program, function, name) else None
+    is_imposed = _is_in_address(program, function, number) or _has_imposed_signature(
+        program, function, name
+    )
+    return Spared.IMPOSED_SIGNATURE if is_imposed else None
+
+
+def _is_in_address(program: Program, function: Scope, number: Id) -> bool:
+    """A view must take each part of its URL, whether it needs that or not."""
+    entry = entry_point(program, function)
+    is_required = function.header.parameters[number].default == NONE
+    return is_required and entry is not None and entry.kind == "route"
+
+
+def _is_chosen(program: Program, function: Scope, number: Id) -> bool:
+    """Whether shipped code asks for a particular value other than the default."""
+    default = function.header.parameters[number].default
+    if default == NONE:
+        return False
+    usual = (..., None, constant(program, function.outer, default))
+    return any(
+        (given := site.match().argument(number)) != NONE
+        and constant(program, site.scope, given) not in usual
+        for site in live_callers(program, function)
+    )
 
 
 def _forwards(function: Scope) -> bool:

@@ -31,8 +31,8 @@ class IncompletePagination(ProgramRule):
 
     def check(self, module: Module, program: Program) -> Iterator[Finding | Exemption]:
         """Check each boto3 listing and each paging loop."""
-        for scope, call_id, paging, is_complete in first_pages(program, module):
-            if is_complete:
+        for scope, call_id, paging, level in first_pages(program, module):
+            if level is None:
                 yield self.exempt(Spared.ONE_PAGE, scope.head(call_id))
                 continue
             token = token_of(paging)
@@ -40,6 +40,7 @@ class IncompletePagination(ProgramRule):
                 f"{named(scope)} reads only the first page of `{paging.method}`, so any further "
                 "items are silently left out",
                 scope.head(call_id),
+                level=None if level is Level.WARNING else level,
                 evidence=[
                     Evidence(f"the reply has `{token}` when more follow, and nothing reads it")
                 ],
@@ -52,6 +53,7 @@ class IncompletePagination(ProgramRule):
                     f"{named(scope)} stops at a short page although the reply has `{stop.marker}`, "
                     "so it loses the rest when the server sends fewer items than asked for",
                     scope.head(stop.test),
+                    level=Level.NOTE,
                     evidence=[Evidence("the reply's next-page marker", stop.marker_location)],
                     help=f"remove this test, and go on until `{stop.marker}` says there is no more",
                     subject=stop.marker,

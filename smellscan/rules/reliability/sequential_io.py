@@ -9,32 +9,36 @@ from smellscan.conventions.words import as_prose, has_word, says
 from smellscan.core.exemption import Exemption, Reason
 from smellscan.core.finding import Evidence, Finding, Level
 from smellscan.dataflow.effects import (
+    IO,
     NETWORK,
     SLEEPS,
     Effect,
     Effects,
+    Kind,
     effects,
     first_effect,
-    may_have,
     own_effects,
 )
-from smellscan.dataflow.reach import Region, Step
+from smellscan.dataflow.reach import Region
 from smellscan.dataflow.slices import filled_sources, sources, words_in
 from smellscan.facts import values as v
 from smellscan.facts.model import Within
 from smellscan.facts.values import Id
 from smellscan.program.calls.callgraph import callees
 from smellscan.program.program import Program
+from smellscan.program.store.roles import Role
 from smellscan.program.store.scope import Module, Scope
 from smellscan.rules.base import ProgramRule
 from smellscan.rules.reliability._code import written_length
 from smellscan.rules.reliability._decorated import is_put_off
 from smellscan.rules.wording import named
 
+_SHARED = IO - {Kind.NETWORK, Kind.FILES}
 _DEPTH = 2
 _FEW = 3
 _VIEWS = ("items", "keys", "values")
 _HELPER_STATEMENTS = 5
+_LOOP_STATEMENTS = 12  # in a longer loop the request is one step of the work
 
 
 class Spared(Reason):
@@ -58,9 +62,12 @@ class SequentialIo(ProgramRule):
         """Check each `for` loop and comprehension."""
         done: set[Id] = set()
         for element, body in [] if scope.body.yields else _loops(scope):
-            if element in done or _may_stop_early(body) or not _may_read(program, body):
+            if element in done or len(body.statements) > _LOOP_STATEMENTS:
                 continue
-            read = _independent_read(program, element, body)
+            if _may_stop_early(body) or not _may_read(program, body):
+                continue
+            is_shipped = scope.module.role is Role.SHIPPED
+            read = _independent_read(program, element, body) if is_shipped else None
             if read and (reason := _excuse(program, element, body, read)):
                 yield self.exempt(reason, scope.head(read.start))
             elif read:
@@ -119,15 +126,13 @@ def _may_stop_early(body: Region) -> bool:
 
 
 def _may_read(program: Program, body: Region) -> bool:
-    """Whether the loop makes a request itself, by a short helper in its file, or by an `await`.
+    """Whether the loop makes a request itself, or by a short helper in its file.
 
-    Other blocking functions also cache, store and pace, so it may be unsafe to run them in threads.
+    Other functions also cache, store and pace, so it may be unsafe to run them together.
     """
     scope = body.scope
     return first_effect(program, body, NETWORK, depth=0) is not None or any(
-        may_have(program, Region.call(scope, call_id), NETWORK, _DEPTH)
-        if _is_awaited(scope, call_id)
-        else _is_request_helper(program, scope.module, scope.last_name(call_id))
+        _is_request_helper(program, scope.module, scope.last_name(call_id))
         for call_id, _ in body.calls()
     )
 
@@ -146,21 +151,22 @@ def _independent_read(program: Program, element: Id, body: Region) -> Effect | N
         return None
     for read in requests:
         used = filled_sources(scope, read.start)
-        if any(len(callees(program, step.scope, step.id)) > 1 for step in read.chain):
-            continue  # only some implementations use the network
-        if any(map(_is_the_same_for_all, read.chain[1:])):
-            continue  # a catalogue or a token, which is fetched once and kept
+        if len(read.chain) > 1 or (read.chain and len(callees(program, scope, read.start)) > 1):
+            continue  # it may be fetched once and kept, or only by some implementations
         if element in used and _waits(program, read) and not _is_fed_by_reply(body, read, used):
-            return read
+            return None if _does_more(program, body, read) else read
     return None
 
 
-def _is_the_same_for_all(step: Step) -> bool:
-    """Whether a method that is given the item calls another of its object's without it."""
-    scope, call = step.scope, step.scope.get(step.id, v.Call)
-    method = scope.get(call.func, v.Attr) if call and not (call.args or call.keywords) else None
-    is_own = method is not None and scope.method_of_self(method.base) is scope
-    return is_own and len(scope.header.parameters) > 1
+def _does_more(program: Program, body: Region, read: Effect) -> bool:
+    """Whether a pass also uses a database, a queue or the like, or awaits more than the reply."""
+    scope = body.scope
+    for _, waited in scope.each(body.values, v.Await):
+        call = scope.get(waited.value, v.Call)
+        is_reply = call is not None and read.start in sources(scope, call.func)
+        if waited.value != read.start and not is_reply:
+            return True
+    return first_effect(program, body, _SHARED, _DEPTH) is not None
 
 
 def _waits(program: Program, read: Effect) -> bool:

@@ -1,6 +1,7 @@
 """Signs that a test without checks was meant to have one, rather than only to run."""
 
 from enum import Enum
+from itertools import islice
 
 from smellscan.conventions.words import as_prose, says
 from smellscan.core.patterns import regex
@@ -21,7 +22,7 @@ class Omission(Enum):
 
     EMPTY = "is empty, and counts as a test that passes"
     RETURNED = "returns its outcome and asserts nothing, so any outcome passes"
-    PRINTED = "prints its results and asserts nothing, so any result passes"
+    PRINTED = "prints its verdict and asserts nothing, so any result passes"
     UNREAD = "never looks at its result, so any result passes"
     PROMISED = "does not check the outcome that its name promises"
 
@@ -34,8 +35,7 @@ def missing_check(program: Program, test: Scope) -> Omission | None:
     returned = (test.origin(result) for result in test.body.returns if result != NONE)
     if test.body.calls and any(not test.get(result, v.Call) for result in returned):
         return Omission.RETURNED
-    prints = [call for _, call in test.calls() if test.path(call.func) in ("print", "pprint")]
-    if any(not test.get(argument, v.Const) for call in prints for argument in call.args):
+    if _prints_verdict(test):
         return Omission.PRINTED
     last, name, wording = _last_action(test), as_prose(test.name), program.knowledge.load(Wording)
     if last == NONE:
@@ -65,6 +65,17 @@ def leaves_nothing_to_read(program: Program, test: Scope) -> bool:
         for result in site.callee.body.returns
         if result != NONE
     )
+
+
+def _prints_verdict(test: Scope) -> bool:
+    """Whether it prints one thing or another by a test. To print values is only to report."""
+    outcomes = {
+        outcome
+        for _, call in test.calls()
+        if test.path(call.func) in ("print", "pprint")
+        for outcome in islice(test.tests(call), 1)
+    }
+    return any((condition, not holds) in outcomes for condition, holds in outcomes)
 
 
 def _last_action(test: Scope) -> Id:

@@ -31,6 +31,11 @@ class Shortcut(Struct, frozen=True):
     answer: Id
     inputs: list[Constants]  # the constants of each input that meets the condition
 
+    @property
+    def is_verdict(self) -> bool:
+        """Whether the answer is a yes, a no or nothing, which a test may expect by chance."""
+        return self.function.source(self.answer) in ("True", "False", "None")
+
 
 def shortcuts(function: Scope) -> Iterator[Shortcut]:
     """Those of a function that otherwise computes its result from the same parameters."""
@@ -40,7 +45,11 @@ def shortcuts(function: Scope) -> Iterator[Shortcut]:
             continue  # an exit from a loop is part of the computation
         is_written = 0 < len(inputs) <= _MAX_INPUTS and is_literal(term_of(function, answer))
         if is_written and _computes(function, condition):
-            yield Shortcut(function, condition, answer, inputs)
+            shortcut = Shortcut(function, condition, answer, inputs)
+            # A verdict on several names is a list of the members of a kind.
+            names = [given for given in inputs if all(isinstance(one, str) for one in given)]
+            if not shortcut.is_verdict or len(names) < 2:
+                yield shortcut
 
 
 def served_tests(program: Program, shortcut: Shortcut) -> list[tuple[Constants, Step]]:

@@ -7,6 +7,7 @@ from smellscan.conventions.words import as_prose, says
 from smellscan.core.exemption import Exemption, Reason
 from smellscan.core.finding import Evidence, Finding, Level
 from smellscan.dataflow.effects import ASSERTS, Effects, effects
+from smellscan.dataflow.evaluate import number
 from smellscan.dataflow.reach import Region
 from smellscan.facts import values as v
 from smellscan.facts.values import NONE, Id
@@ -19,6 +20,8 @@ from smellscan.rules.base import ProgramRule
 from smellscan.rules.tests._sleeps import fixed_sleeps, is_in_hand, may_sleep, started_work
 from smellscan.rules.tests._wording import Wording
 
+_BRIEF_SECONDS = 0.2
+
 
 class Spared(Reason):
     """See the rule's page."""
@@ -26,6 +29,7 @@ class Spared(Reason):
     ABOUT_TIME = "about-time"
     WAITS_PROPERLY = "waits-properly"
     NOTHING_HAPPENS = "nothing-happens"
+    BRIEF = "brief"
 
 
 class SleepInTest(ProgramRule):
@@ -56,6 +60,11 @@ class SleepInTest(ProgramRule):
             if reason := _why_spared(program, test, wait, check, remark):
                 yield self.exempt(reason, test.head(wait))
                 continue
+            if check != NONE and _acts_first(program.knowledge.load(Testing), test, wait, check):
+                continue
+            if _is_brief(program, sleeper, sleep):
+                yield self.exempt(Spared.BRIEF, test.head(wait))
+                continue
             evidence = []
             if work and is_in_hand(program, test, work[0]):
                 start = work[0].head(work[1])
@@ -80,6 +89,23 @@ def _next_check(program: Program, test: Scope, wait: Id) -> int:
     return min(
         (test.statement_of(at.start) if at.chain else at.statement for at in own), default=NONE
     )
+
+
+def _acts_first(table: Testing, test: Scope, wait: Id, check: int) -> bool:
+    """Whether the test does more before it checks, so that the sleep only spaces out its steps."""
+    for statement in test.body.statements[test.statement_of(wait) + 1 : check]:
+        if statement.kind == "expr":
+            awaited = test.get(statement.operands[0], v.Await)
+            name = test.last_name(awaited.value if awaited else statement.operands[0])
+            if name not in (*table.stops_work, *table.awaits_work, "print"):
+                return True
+    return False
+
+
+def _is_brief(program: Program, sleeper: Scope, sleep: Id) -> bool:
+    call = sleeper.get(sleep, v.Call)
+    seconds = number(program, sleeper, sleeper.argument(call, 0)) if call else None
+    return seconds is not None and seconds < _BRIEF_SECONDS
 
 
 def _why_spared(program: Program, test: Scope, wait: Id, check: int, remark: str) -> Spared | None:

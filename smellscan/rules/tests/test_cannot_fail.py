@@ -105,8 +105,10 @@ def _why_spared(
 
 
 def _is_step_of_a_script(test: Scope) -> bool:
-    """Whether its own file runs it, and no runner is likely to."""
+    """Whether its own file gives it arguments, or runs it where no runner is likely to."""
     module = test.module
+    if not test.owner and test.header.parameters and "call:" + test.name in module.facts.index:
+        return True
     is_called = any(key + test.name in module.facts.index for key in ("call:", "use:"))
     return is_called and not is_in_suite(module.path) and "import:pytest" not in module.facts.index
 

@@ -4,7 +4,8 @@ from collections.abc import Iterable, Iterator
 
 from smellscan.core.exemption import Exemption, Reason
 from smellscan.core.finding import Evidence, Finding, Level
-from smellscan.facts.values import Id
+from smellscan.facts import values as v
+from smellscan.facts.values import NONE, Id
 from smellscan.frameworks.pytest.checks import Testing
 from smellscan.program.framework import models_in_use
 from smellscan.program.program import Program
@@ -22,6 +23,7 @@ class Spared(Reason):
     TEST_COMMAND = "test-command"
     SETTINGS = "settings"
     ONLY_REFUSES = "only-refuses"
+    ONLY_CONFIGURES = "only-configures"
     KNOWN_INPUT = "known-input"
 
 
@@ -59,6 +61,7 @@ class TestSpecialCase(ProgramRule):
                 yield self.finding(
                     f"`{function.name}` skips its computation for an input that only a test uses",
                     place,
+                    level=Level.NOTE if shortcut.is_verdict else None,
                     evidence=[
                         Evidence(f"it returns `{function.quote(answer)}`", function.head(answer)),
                         Evidence("this test has that input, and that answer", call.location),
@@ -79,4 +82,10 @@ def _why_spared(program: Program, scope: Scope, probe: Id, detected: Detected) -
         return Spared.SETTINGS
     statements = scope.body.statements
     guard = statements[index : statements[index].end] if statements else []
-    return Spared.ONLY_REFUSES if [part.kind for part in guard] == ["if", "raise"] else None
+    if [part.kind for part in guard] == ["if", "raise"]:
+        return Spared.ONLY_REFUSES
+    if detected is Detected.MOCK or not guard:
+        return None
+    answers = any(part.kind == "return" and part.operands[0] != NONE for part in guard)
+    chooses = guard[0].kind == "if" or any(scope.each(guard[0].operands, v.Choice))
+    return Spared.ONLY_CONFIGURES if chooses and not answers else None
