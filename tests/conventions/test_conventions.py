@@ -82,11 +82,11 @@ def test_entries(docstring, name):
 
 def test_settings_add_phrases(tmp_path):
     source = """
-        def notify(client, order):
+        def store(db, order):
             try:
-                client.open()
-                client.post(order)
-                client.commit()
+                db.begin()
+                db.put(order)
+                db.commit()
             except Exception:
                 pass  # absichtlich
     """

@@ -20,13 +20,13 @@ def levels(folder, case, extra=None):
 @pytest.mark.parametrize(
     ("case", "warned", "noted"),
     [
-        ("reliability/swallowed-error/short-or-commented.py", "`enrol`", "`submit`"),
-        ("reliability/swallowed-error/answers.py", "`save_quota_mutely`", "`profile_file`"),
-        ("reliability/swallowed-error/what-is-lost.py", "`add_user`", "`prices`"),
-        ("reliability/swallowed-error/what-is-lost.py", "`refuse_if_locked`", "`parent_title`"),
+        ("reliability/swallowed-error/short-or-commented.py", "`enrol`", "`expel`"),
+        ("reliability/swallowed-error/lost-writes.py", "`store`", "`publish`"),
+        ("reliability/swallowed-error/lost-writes.py", "`merge`", "`consume`"),
+        ("reliability/incomplete-pagination/aws.py", "`listing`", "`Inventory.users`"),
     ],
 )
-def test_a_lost_write_outranks_a_lost_reading(tmp_path, case, warned, noted):
+def test_a_sure_loss_outranks_a_likely_one(tmp_path, case, warned, noted):
     found = {message.split()[0]: level for message, level in levels(tmp_path, case).items()}
     assert (found[warned], found[noted]) == (Level.WARNING, Level.NOTE)
 
@@ -35,7 +35,7 @@ def test_a_lost_write_outranks_a_lost_reading(tmp_path, case, warned, noted):
     ("extra", "level"), [({}, Level.NOTE), ({"pyproject.toml": COMMAND}, Level.WARNING)]
 )
 def test_an_installed_command_runs_from_anywhere(tmp_path, extra, level):
-    found = levels(tmp_path, "reliability/cwd-relative-path/application", extra)
+    found = levels(tmp_path, "reliability/cwd-relative-path/anchored-elsewhere", extra)
     assert list(found.values()) == [level]
 
 
@@ -54,6 +54,7 @@ def rows(db, url):
 STUB = (
     "def scan(path):\n    # TODO: implement this\n    return {}\ndef run():\n    print(scan(1))\n"
 )
+ADMITTED = "def due(bill):\n    # {}\n    return True\ndef run():\n    print(due(1))\n"
 UNREAD = '''
 def greet(name, {}):
     """Greet.
@@ -71,8 +72,8 @@ import sys
 from unittest import mock
 def pay(bank):
     if {}:
-        return
-    bank.pay()
+        return True
+    return bank.pay()
 """
 
 
@@ -82,6 +83,8 @@ def pay(bank):
         ("error-as-empty", EMPTY, "requests.get(url).json()", "db.execute('SELECT 1').fetchone()"),
         ("fake-implementation", STUB, "True", "[]"),
         ("ignored-argument", UNREAD, "loud=False", "loud"),
+        ("ignored-argument", UNREAD, "loud=None", "loud=True"),
+        ("fake-implementation", ADMITTED, "A real implementation would ask", "For now"),
         ("test-special-case", SPECIAL, "isinstance(bank, mock.Mock)", "'pytest' in sys.modules"),
     ],
 )

@@ -169,6 +169,8 @@ def _excuse(program: Program, function: Scope, number: Id, description: str) -> 
     is_decorated = not _PLAIN_DECORATORS.issuperset(function.decorator_names)
     if is_decorated and not entry_point(program, function):
         return Spared.READ_ELSEWHERE
+    if function.name == "__init__" and function.owner and "__new__" in function.owner.body.bindings:
+        return Spared.READ_ELSEWHERE
     if _forwards(function) or any(
         _reads_it(program, each, name) for each in function.decorator_names
     ):
@@ -300,6 +302,7 @@ def _passed(program: Program, function: Scope, number: Id) -> list[Evidence]:
         for site in known_callers(program, function)
         if (one := site.match().argument(number)) != NONE
         and site.scope is not function
+        and site.scope.name not in ("__exit__", "__aexit__")  # these pass on what they must take
         and not _serves_it_itself(site, one)
     ]
     entry = None if found else entry_point(program, function)

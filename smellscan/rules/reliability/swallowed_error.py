@@ -17,12 +17,18 @@ from smellscan.dataflow.reach import Region, steps_in
 from smellscan.dataflow.slices import words_in
 from smellscan.facts import values as v
 from smellscan.facts.model import Within
-from smellscan.facts.values import NONE
+from smellscan.facts.values import NONE, Id
 from smellscan.program.program import Program
 from smellscan.program.store.roles import Role
 from smellscan.program.store.scope import Scope
 from smellscan.rules.base import ProgramRule, RuleOptions
-from smellscan.rules.reliability._fallbacks import comment_on, is_documented, statement_after
+from smellscan.rules.reliability._fallbacks import (
+    comment_on,
+    is_documented,
+    is_empty,
+    statement_after,
+    substitutes,
+)
 from smellscan.rules.reliability._losses import Loss, lost_job, lost_work
 from smellscan.rules.wording import named
 
@@ -104,6 +110,8 @@ def _excuse(program: Program, catch: Handler, loss: Loss) -> Spared | None:
         return Spared.PROBE
     if _does_other_work(program, catch) or _tries_again(program, catch):
         return Spared.FALLBACK
+    if loss.at == NONE and any(_is_real(program, catch, at) for at in substitutes(catch)):
+        return Spared.FALLBACK
     if _records_failure(program, catch) or (loss.at != NONE and _answers_otherwise(catch)):
         return Spared.RECORDS_FAILURE
     return Spared.EXPLAINED if _is_explained(program, catch, loss) else None
@@ -166,6 +174,13 @@ def _answers_otherwise(catch: Handler) -> bool:
     answers = {"None" if result == NONE else scope.source(result) for result in body.returns}
     is_parted = any(statement.kind == "return" for statement in whole.each_statement())
     return is_parted and len(answers | ({"None"} if body.falls_through else set())) > 1
+
+
+def _is_real(program: Program, catch: Handler, default: Id) -> bool:
+    """None and empty values stand for nothing, and True lets all pass."""
+    scope = catch.scope
+    is_blank = scope.source(default) in ("None", "True") or is_empty(program, scope, default)
+    return default in catch.body.values and not is_blank
 
 
 def _does_other_work(program: Program, catch: Handler) -> bool:

@@ -4,6 +4,7 @@ from collections.abc import Iterable, Iterator
 
 from smellscan.core.exemption import Exemption, Reason
 from smellscan.core.finding import Evidence, Finding, Level
+from smellscan.dataflow.slices import sources
 from smellscan.facts import values as v
 from smellscan.facts.values import NONE, Id
 from smellscan.frameworks.pytest.checks import Testing
@@ -84,8 +85,36 @@ def _why_spared(program: Program, scope: Scope, probe: Id, detected: Detected) -
     guard = statements[index : statements[index].end] if statements else []
     if [part.kind for part in guard] == ["if", "raise"]:
         return Spared.ONLY_REFUSES
-    if detected is Detected.MOCK or not guard:
-        return None
-    answers = any(part.kind == "return" and part.operands[0] != NONE for part in guard)
-    chooses = guard[0].kind == "if" or any(scope.each(guard[0].operands, v.Choice))
-    return Spared.ONLY_CONFIGURES if chooses and not answers else None
+    is_harmless = detected is not Detected.MOCK and _only_configures(program, scope, probe)
+    return Spared.ONLY_CONFIGURES if is_harmless else None
+
+
+def _only_configures(program: Program, scope: Scope, probe: Id, hops: int = 2) -> bool:
+    """Whether what is found out is seen to be used, and never in a guard that gives an answer."""
+    uses = []
+    for index, statement in enumerate(scope.body.statements):
+        if statement.kind == "if" and probe in sources(scope, statement.operands[0]):
+            last = scope.body.statements[scope.block(index)[-1]]
+            is_answer = last.kind == "return" and scope.source(last) not in (
+                "return",
+                "return None",
+            )
+            uses.append(not is_answer or statement.parent != NONE)
+    own = scope.body.statements[scope.statement_of(probe)] if scope.body.statements else None
+    if own and own.kind == "assign" and scope.get(own.operands[0], v.Choice):
+        uses.append(True)
+    elif own and hops and own.kind in ("assign", "return"):
+        flag = scope.get(own.operands[-1], v.Bound) if scope.kind == "module" else None
+        name = scope.name if own.kind == "return" else flag.name if flag else ""
+        uses += [_only_configures(program, *read, hops - 1) for read in _reads(program, name)]
+    return bool(uses) and all(uses)
+
+
+def _reads(program: Program, name: str) -> Iterator[tuple[Scope, Id]]:
+    """Where shipped code spells the name of a flag, or of a function that gives one."""
+    holders = (one for key in ("use:", "call:") for one in program.project.scopes_with(key + name))
+    for scope in dict.fromkeys(holders):
+        if not scope.module.is_test:
+            yield from (
+                (scope, at) for at, _ in scope.every(v.Outer, v.Attr) if scope.last_name(at) == name
+            )
