@@ -59,5 +59,6 @@ def _reading_only(read_module: ReadModule) -> Iterator[None]:
         yield
     finally:
         AstroidManager.ast_from_module_name = original
-        astroid.MANAGER.astroid_cache.clear()
-        astroid.MANAGER.bootstrap()
+        known = astroid.MANAGER.astroid_cache
+        for name in known.keys() - {"builtins"}:  # building that anew takes as long as a question
+            del known[name]

@@ -1,7 +1,5 @@
 """The names that a project gives to a framework, as arguments of its calls."""
 
-from collections.abc import Iterator
-
 from smellscan.dataflow.evaluate import Patterns, texts
 from smellscan.facts import values as v
 from smellscan.facts.values import NONE, Id
@@ -17,12 +15,16 @@ def assigned(scope: Scope, name: str) -> Id:
     return [NONE, *(bound.value for _, bound in bounds)][-1]
 
 
-def calls_spelled(program: Program, name: str) -> Iterator[tuple[Scope, v.Call]]:
+@query(on_cycle=())
+def calls_spelled(program: Program, name: str) -> tuple[tuple[Scope, v.Call], ...]:
     """The project's calls of a function or method with some name, or of an alias for it."""
-    for spelling in spellings(program, name):
-        for scope in program.project.scopes_with("call:" + spelling):
-            calls = (call for _, call in scope.calls())
-            yield from ((scope, call) for call in calls if scope.last_name(call.func) == spelling)
+    return tuple(
+        (scope, call)
+        for spelling in spellings(program, name)
+        for scope in program.project.scopes_with("call:" + spelling)
+        for _, call in scope.calls()
+        if scope.last_name(call.func) == spelling
+    )
 
 
 @query(on_cycle=frozenset())

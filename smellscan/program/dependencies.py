@@ -1,6 +1,7 @@
 """What the project declares, set against what is installed and what it imports."""
 
 from collections.abc import Iterable, Mapping
+from functools import lru_cache
 from posixpath import dirname
 from typing import ClassVar, NamedTuple
 
@@ -272,18 +273,20 @@ def could_be_imported_as(program: Program, package: str, top_level_name: str) ->
     if package in program.knowledge.load(Distributions).providers.get(top_level_name, ()):
         return True
     wanted = normalised(top_level_name).replace("-", "")
-    spellings = {package, _PREFIX.sub("", package), package.partition("-")[0]}
-    spellings |= {_SUFFIX.sub("", spelling) for spelling in spellings}
-    spellings |= {spelling.rstrip("0123456789") for spelling in spellings}
-    joined, stem = (
-        {spelling.replace("-", "") for spelling in spellings},
-        wanted.rstrip("0123456789"),
-    )
+    joined, stem = _likely_names(package), wanted.rstrip("0123456789")
     # `webdavclient3` gives `webdav3`
     return wanted in joined or (
         len(stem) >= _SHORTEST_STEM
         and any(name.startswith(stem) and len(name) <= 2 * len(stem) for name in joined)
     )
+
+
+@lru_cache(maxsize=4096)
+def _likely_names(package: str) -> frozenset[str]:
+    spellings = {package, _PREFIX.sub("", package), package.partition("-")[0]}
+    spellings |= {_SUFFIX.sub("", spelling) for spelling in spellings}
+    spellings |= {spelling.rstrip("0123456789") for spelling in spellings}
+    return frozenset(spelling.replace("-", "") for spelling in spellings)
 
 
 @query(on_cycle=frozenset())

@@ -41,7 +41,7 @@ def check_unsaved(program: Program, module: Module) -> Iterator[Verdict]:
     """Each write of such an attribute, and the reads that only the model's own writes hide."""
     for key in module.keys_starting("store:", "use:"):
         kind, _, name = key.partition(":")
-        if not (program.project.paths_with("store:" + name) and _is_ever_saved(program, name)):
+        if not _is_ever_saved(program, name):
             continue
         for scope in module.scopes_with(key):
             writes = [store.target for store in stores_in(scope, name)]

@@ -128,9 +128,8 @@ def _calls_on_unknown(
 
 
 def _calls_spelled(program: Program, name: str, with_tests: bool) -> Iterator[tuple[Scope, Id]]:
-    for scope in program.project.scopes_with("call:" + name):
-        if with_tests or not scope.module.is_test:
-            yield from ((scope, call_id) for call_id, _ in scope.calls_named(name))
+    for scope in program.project.scopes_with("call:" + name, with_tests=with_tests):
+        yield from ((scope, call_id) for call_id, _ in scope.calls_named(name))
 
 
 def _targets(program: Program, atom: Atom) -> Iterator[tuple[Scope, int, bool]]:

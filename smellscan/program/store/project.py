@@ -86,10 +86,10 @@ class Project:
         self.tracker.consult(key_mask(MODULE_KEYS))
         return self.keys.modules()
 
-    def scopes_with(self, key: str) -> Iterator[Scope]:
+    def scopes_with(self, key: str, *, with_tests: bool = True) -> Iterator[Scope]:
         """The scopes that have an index key, in a fixed order."""
         for path in self.paths_with(key):
-            if module := self.module(path):
+            if (module := self.module(path)) and (with_tests or not module.is_test):
                 yield from module.scopes_with(key)
 
     def files(self) -> Sequence[str]:

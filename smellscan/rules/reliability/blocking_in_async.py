@@ -146,10 +146,8 @@ def _may_be_on_loop(program: Program, function: Scope, depth: int) -> bool:
 @query(on_cycle=False)
 def _is_name_called_on_loop(program: Program, name: str, depth: int) -> bool:
     return any(
-        scope.kind == "function"
-        and not scope.module.is_test
-        and _may_be_on_loop(program, scope, depth - 1)
-        for scope in program.project.scopes_with("call:" + name)
+        scope.kind == "function" and _may_be_on_loop(program, scope, depth - 1)
+        for scope in program.project.scopes_with("call:" + name, with_tests=False)
     )
 
 
