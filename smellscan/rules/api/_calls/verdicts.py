@@ -3,6 +3,8 @@
 from collections.abc import Iterator
 from functools import partial
 
+from msgspec.structs import replace
+
 from smellscan.dataflow.evaluate.names import named_symbols, only_binding
 from smellscan.facts import values as v
 from smellscan.facts.model import ParameterKind
@@ -253,7 +255,10 @@ def target_problem(program: Program, target: Target, shape: Shape) -> Problem | 
 
 
 def _signature_problem(program: Program, shape: Shape, signature: Signature) -> Problem | None:
-    probes = (Probe(shape, name) for name in _collected(signature, shape))
+    collected = list(_collected(signature, shape))
+    # What `**kwargs` holds is not followed, so calls that differ only there share an answer.
+    named = replace(shape, constants=tuple(it for it in shape.constants if it[0] not in collected))
+    probes = (Probe(named, name) for name in collected)
     followed = (refusal_by(program, signature, probe) for probe in probes)
     return bind(signature, shape) or next(filter(None, followed), None)
 
