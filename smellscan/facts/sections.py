@@ -52,7 +52,7 @@ _decoder = msgspec.msgpack.Decoder(Sections)
 
 def decode_sections(encoded: bytes) -> Sections:
     """A file without facts has only its top level."""
-    return _decoder.decode(encoded) if encoded else Sections(of_body=[TOP])
+    return _decoder.decode(encoded) if encoded else Sections({TOP: Section(b"")}, [TOP])
 
 
 def file_sections(bodies: Sequence[Body], parents: Sequence[int], lines: Sequence[str]) -> bytes:

@@ -190,7 +190,7 @@ class TestWhatIsRedone:
 def test_no_remembered_attribute_escapes_the_watch():
     """One that is kept on the object is read again without a word to the tracker."""
     from_the_header = {"header", "outer", "qualname", "full_name", "decorator_names", "receiver"}
-    behind_a_watched_method = {"_table", "_calls", "_by_kind"}
+    behind_a_watched_method = {"_table", "_calls", "_calls_by_name", "_by_kind"}
     for plain, watched in ((Scope, ProjectScope), (Module, ProjectModule)):
         remembered = {name for name, member in vars(plain).items() if type(member) is lazy}
         assert remembered - vars(watched).keys() <= from_the_header | behind_a_watched_method
