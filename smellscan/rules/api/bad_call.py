@@ -77,7 +77,6 @@ class BadCall(ProgramRule):
     def check_scope(self, scope: Scope, program: Program) -> Iterator[Finding | Exemption]:
         """Check every call."""
         forwarding = [model.forwarded_to for model in models_in_use(program)]
-        is_test = bool(scope.calls()) and scope.module.is_test
         for call_id, call, callee in typed_calls(program, scope):
             for forwarded_to in forwarding if call.keywords else ():
                 callee = forwarded_to(program, scope, call) or callee
@@ -87,7 +86,7 @@ class BadCall(ProgramRule):
                 callee = without_none(callee)
             if callee and type(callee[0]) is Unknown:
                 callee = hidden_callee(program, scope, call, callee[0])
-            spec = spec_at(program, scope, call.func) if is_test else None
+            spec = spec_at(program, scope, call.func) if scope.module.is_test else None
             if spec and spec.is_auto:
                 yield from self._mock_findings(program, scope, call, spec)
             elif callee and is_aws_object(callee[0]):
