@@ -76,10 +76,14 @@ def model_member(types: Evaluator, owner: Instance | ClassValue, name: str) -> T
         if is_sqlmodel(program, cls) and not is_mapped(program, cls):
             return None  # a plain pydantic model
         return _value(types, cls, attribute) if type(owner) is Instance else _DYNAMIC
-    if any(name in base.body.bindings for base in ancestors):
+    holder = next((base for base in ancestors if name in base.body.bindings), None)
+    if holder and not program.project.paths_with("text:" + name):
         return None
+    # The mapper puts a backref in the place of what its target has under that name.
     for backref in backrefs(program).get(name, ()):
-        if is_subclass(program, cls, backref.target):
+        if is_subclass(program, cls, backref.target) and (
+            holder is None or is_subclass(program, backref.target, holder)
+        ):
             return (type(owner) is Instance and backref_type(program, backref)) or _DYNAMIC
     return _DYNAMIC if name == "_sa_instance_state" else None
 

@@ -131,6 +131,7 @@ class WrongType(ProgramRule):
         location = scope.head(place) if type(place) is v.Call else scope.location(place)
         if not isinstance(found, Misfit):
             return self.exempt(found, location)
+        need = found.need or need
         is_direct = use is None or (use.is_direct and not use.needs_truth)
         is_certain = found.is_certain and is_direct and bool(need.raises)
         raised = (need.raises, "ValueError") if need.length else (need.raises or "TypeError",)

@@ -60,6 +60,7 @@ class Misfit(NamedTuple):
     value: Id
     type: Type
     is_certain: bool  # else the operand is this on some paths only
+    need: Need | None = None  # of an item, where that is what fails
 
 
 def misfit_of(
@@ -169,6 +170,8 @@ def _misfit_inside(
         return None
     for item in _items(made, is_deep=bool(need.items)):
         if found := misfit_of(program, scope, item, need, depth + 1):
+            if type(found) is Misfit:
+                found = found._replace(need=found.need or need)
             return _uncertain(found) if type(made) is v.Comprehension else found
     return None
 
