@@ -115,6 +115,8 @@ def _doubt(search: Search, path: Path, pivots: list[Step]) -> Doubt | None:
                 is_settled = _is_settled(path, pivot, step)
                 if overlap(subjects(scope, step.value), about if is_settled else about | tested):
                     return Doubt.RELATED_TESTS
+            elif step.turn is Turn.TESTS and scope.path(step.value) in _filled(search, pivot):
+                return Doubt.RELATED_TESTS  # it was found empty, but has grown since
         if any(may_not_return(search.program, scope, call) for call in _calls(search, pivot)):
             return Doubt.MAY_NOT_RETURN
     return None
@@ -220,6 +222,13 @@ def _touched(scope: Scope, pivot: Step) -> Iterator[str]:
             yield from filter(None, [scope.path(method.base)] if method else ())
         for _, target in scope.each(statement.operands[1:], v.Subscript):
             yield from filter(None, [scope.path(target.base)])
+
+
+def _filled(search: Search, pivot: Step) -> Iterator[str]:
+    """The receivers of the `_calls`."""
+    scope = search.scope
+    for _, call in scope.each(list(_calls(search, pivot)), v.Call):
+        yield from filter(None, (scope.path(at.base) for _, at in scope.each([call.func], v.Attr)))
 
 
 def _calls(search: Search, pivot: Step) -> Iterator[Id]:

@@ -1,12 +1,14 @@
 """A local that a feasible path leaves unbound."""
 
 from collections.abc import Iterable, Iterator
+from itertools import pairwise
 
 from smellscan.absence.excuses import excuse_for
 from smellscan.core.exemption import Exemption, Reason
 from smellscan.core.finding import Evidence, Finding, Level
 from smellscan.dataflow.conditions.paths import Path, Search, Step, Turn
 from smellscan.dataflow.conditions.witness import (
+    Doubt,
     Turns,
     Witness,
     find_witness,
@@ -15,10 +17,12 @@ from smellscan.dataflow.conditions.witness import (
     skips,
 )
 from smellscan.dataflow.exceptions import hiding_handler
+from smellscan.dataflow.trace.calls import may_pass
 from smellscan.facts import values as v
 from smellscan.facts.model import Within
 from smellscan.facts.values import Id
-from smellscan.frameworks.entry_points import routes_of
+from smellscan.frameworks.entry_points import entry_point, routes_of
+from smellscan.program.calls.callgraph import callers
 from smellscan.program.program import Program
 from smellscan.program.store.scope import Scope
 from smellscan.rules.api._calls.excuses import CallExcuse, is_probed
@@ -33,6 +37,7 @@ _MAX_READS = 6  # of one name
 class Spared(Reason):
     BEST_EFFORT = "best-effort"
     DEFENSIVE_TEST = "defensive-test"
+    NO_CALLER = "no-caller-takes-it"
 
 
 class MaybeUnbound(ProgramRule):
@@ -112,28 +117,62 @@ def _witness(search: Search) -> Witness | None:
         pivots = skips(search, path)
         if follows_handled_failure(search, pivots):
             return pivots, Spared.BEST_EFFORT
+        if _is_row_of_cases(search.scope, pivots):
+            return pivots, Doubt.OPEN_CHAIN
+        if not _is_taken_by_a_caller(search, path, pivots):
+            return pivots, Spared.NO_CALLER
         is_defensive = pivots and all(_only_guards_look_up(search, step) for step in pivots)
         return pivots, Spared.DEFENSIVE_TEST if is_defensive else None
 
     return find_witness(search, turns)
 
 
+def _is_row_of_cases(scope: Scope, pivots: list[Step]) -> bool:
+    """Whether bare `if`s, side by side, each bind the name, as the arms of one chain would."""
+    statements = scope.body.statements
+    skipped = [
+        statements[step.statement] for step in pivots if step.turn is Turn.TESTS and not step.holds
+    ]
+    return any(
+        first.kind == "if" and statements[first.end] is second and first.parent == second.parent
+        for first, second in pairwise(skipped)
+    )
+
+
+def _is_taken_by_a_caller(search: Search, path: Path, pivots: list[Step]) -> bool:
+    """Where parameters choose the path, whether the project's calls, if any, let it be taken."""
+    program, function = search.program, search.scope
+    tests = tuple((step.value, step.holds) for step in path.steps if step.turn is Turn.TESTS)
+    if not any(step.turn is Turn.TESTS for step in pivots) or entry_point(program, function):
+        return True
+    sites = callers(program, function)
+    return not sites or any(may_pass(program, site, tests) for site in sites)
+
+
 def _only_guards_look_up(search: Search, step: Step) -> bool:
     """As `if "id" in row: key = row["id"]`, where callers supply `row` and may always fill it."""
     scope, statements = search.scope, search.scope.body.statements
     *tests, last = statements[step.statement : statements[step.statement].end]
-    entry = scope.get(last.operands[0], v.Subscript) if last.kind == "assign" else None
+    entry = _looked_up(scope, last.operands[0]) if last.kind == "assign" else None
     if step.turn is not Turn.TESTS or entry is None or any(test.kind != "if" for test in tests):
         return False
-    table, key = scope.source(entry.base), scope.source(entry.index)
+    table, key = map(scope.source, entry)
     asking = {f"{table}.get({key})", f"{key} in {table}", f"{table}[{key}]"}
     written = [scope.source(test.operands[0]) for test in tests]
     return (
-        overlap([scope.path(entry.base)], {parameter.name for parameter in scope.header.parameters})
+        overlap([scope.path(entry[0])], {parameter.name for parameter in scope.header.parameters})
         and not asking.isdisjoint(written)
         and asking.issuperset(text for text in written if text != table)
         and not routes_of(search.program, scope)
     )
+
+
+def _looked_up(scope: Scope, value_id: Id) -> tuple[Id, Id] | None:
+    """The table and the key of `table[key]` or `table.pop(key)`."""
+    value = scope.values[value_id]
+    if type(value) is v.Call and value.args and (method := scope.get(value.func, v.Attr)):
+        return (method.base, value.args[0]) if method.name == "pop" else None
+    return (value.base, value.index) if type(value) is v.Subscript else None
 
 
 def _exemption(program: Program, scope: Scope, read: v.Local) -> Reason | None:
