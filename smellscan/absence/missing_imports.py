@@ -2,10 +2,10 @@
 
 import re
 from collections.abc import Iterator
+from posixpath import dirname
 
 from msgspec import Struct
 
-from smellscan.absence.abstract import is_made
 from smellscan.absence.computed import changes_import_system
 from smellscan.absence.doubts import MembersTable
 from smellscan.absence.excuses import Excuse, excuse_for
@@ -13,40 +13,34 @@ from smellscan.absence.notebooks import may_get_module
 from smellscan.core.exemption import Reason
 from smellscan.core.patterns import regex
 from smellscan.core.snapshot import UNLISTED
-from smellscan.dataflow.conditions import ConditionsTable, consulted_at
+from smellscan.dataflow.conditions import consulted_at
 from smellscan.dataflow.conditions.reachability import is_never_evaluated
-from smellscan.dataflow.exceptions import exception_classes, handlers_around, is_anticipated
-from smellscan.dataflow.reach import below
+from smellscan.dataflow.exceptions import exception_classes, handlers_around
 from smellscan.environment.distributions import normalised
 from smellscan.environment.stdlib import lifetime
 from smellscan.facts import values as v
 from smellscan.facts.model import Within
 from smellscan.facts.values import Id
-from smellscan.program.calls.callgraph import callees, dotted_names
-from smellscan.program.calls.graphs import importing_scopes, imports_of
+from smellscan.program.calls.graphs import importing_scopes
 from smellscan.program.dependencies import (
-    Distributions,
     could_be_imported_as,
-    entry_point_modules,
     might_provide,
     not_installed,
-    popular_packages,
+    promised_version,
 )
 from smellscan.program.names.imports import Importable, files_of, follow
 from smellscan.program.names.loading import is_deferred
 from smellscan.program.program import Program
-from smellscan.program.store.roles import Role
 from smellscan.program.store.scope import Module, Scope
 from smellscan.program.store.tracking import query
-from smellscan.program.types.classes import known_ancestors, subclasses
 
 _GENERATED = regex(r"_+version_*|version|_?build_?(?:info|meta)\w*|\w+_pb2(?:_grpc)?|\w+_rc")
 _NATIVE_SOURCES = ("Cargo.toml", "CMakeLists.txt", "meson.build", ".pyx", ".c", ".cpp")
-_IMPORT_ERRORS = ("ImportError", "ModuleNotFoundError")
+_RECIPE = regex(r"(?:Docker|Container)file[^/]*$|compose[^/]*\.ya?ml$")
+_KEPT_OUT = (".gitignore", ".gitmodules")
+IMPORT_ERRORS = ("ImportError", "ModuleNotFoundError")
 _BUILD_TOOLS = ("setuptools", "pkg_resources", "wheel", "Cython", "pybind11", "setuptools_rust")
 _WRITING_KEYS = ("call:write", "call:write_text", "call:syspath_prepend", "call:makepyfile")
-_IMPORTERS = ("importlib.import_module", "builtins.__import__", "pytest.importorskip")
-_MAX_IMPORTERS = 200
 
 
 class Absent(Reason):
@@ -117,90 +111,6 @@ def is_left_to_notice(program: Program, package: str) -> bool:
     return program.libraries.environment.is_last_resort and not lifetime(package)
 
 
-def is_optional_by_design(program: Program, imports: list[MissingImport]) -> bool:
-    """Whether the project shows that it knows an absent package to be one that users may lack."""
-    package = imports[0].package.rpartition(".")[2]
-    if _is_probed_for(program, package) or any(_is_adapter(one, package) for one in imports):
-        return True
-    if all(_is_in_back_end(program, missing.scope) for missing in imports):
-        return True
-    is_known = package in program.knowledge.load(Distributions).providers or (
-        normalised(package) in popular_packages(program)
-    )
-    return is_known and all(_is_accessory(one.scope.module) for one in imports)
-
-
-def is_side_door(module: Module, program: Program) -> bool:
-    """Whether a script is an example, or a library's module that can also be run."""
-    is_entry = module.name in entry_point_modules(program) or module.path.endswith("__main__.py")
-    is_in_library = program.project.layout.is_package(module.path.rpartition("/")[0])
-    return _is_accessory(module) or (is_in_library and not is_entry and not module.is_package)
-
-
-def _is_accessory(module: Module) -> bool:
-    return module.role in (Role.TEST, Role.EXAMPLE, Role.SCRIPT)
-
-
-def _is_probed_for(program: Program, package: str) -> bool:
-    """Whether some other place imports a package under a guard, or asks if it is there."""
-    project = program.project
-    for scope in project.scopes_with("import:" + package):
-        for _, value in scope.each(scope.body.imports, v.Imported):
-            is_same = not value.level and package in value.module.split(".")[:2]
-            if is_same and is_anticipated(program, scope, value, *_IMPORT_ERRORS):
-                return True
-    return any(
-        package in map(scope.literal, call.args) and _looks_for_module(program, scope, call_id)
-        for scope in project.scopes_with("text:" + package)
-        for call_id, call in scope.calls()
-    )
-
-
-def _looks_for_module(program: Program, scope: Scope, call_id: Id) -> bool:
-    """Whether a call finds or imports a module by name, itself or through the project's helpers."""
-    finders = program.knowledge.load(ConditionsTable).environment.union(_IMPORTERS)
-    helpers = (site.callee for site in callees(program, scope, call_id))
-    inside = (
-        (reached.scope, inner)
-        for helper in helpers
-        if helper.module.in_project
-        for reached in below(program, helper, depth=2)
-        for inner in reached.scope.body.calls
-    )
-    return any(finders & dotted_names(program, *call) for call in ((scope, call_id), *inside))
-
-
-def is_tried(program: Program, module: Module) -> bool:
-    """Whether some other module is ready for an import of this one to fail."""
-    paths = program.project.paths_with("import:" + module.name.rpartition(".")[2])
-    return any(
-        is_anticipated(program, edge.scope, edge.scope.values[edge.id], *_IMPORT_ERRORS)
-        for other in filter(None, map(program.project.module, paths))
-        for edge in imports_of(program, other)
-        if edge.target == module.path and not other.is_test
-    )
-
-
-def _is_adapter(missing: MissingImport, package: str) -> bool:
-    """A module named after a package, or offering it by name, is for those who chose it."""
-    scope = missing.scope
-    word = re.sub(r"^py(?=...)|\d+$", "", package.lower())
-    is_in_package = "." in scope.module.name and not scope.module.is_test
-    is_named_after = word in scope.module.name.partition(".")[2].lower()
-    is_offered = scope.kind == "function" and "text:" + package in scope.module.facts.index
-    return is_in_package and (is_named_after or is_offered)
-
-
-def _is_in_back_end(program: Program, scope: Scope) -> bool:
-    """In the constructor of one of a package's subclasses that only its users make."""
-    cls = scope.owner if scope.name == "__init__" and "." in scope.module.name else None
-    return bool(
-        cls
-        and any(base.module.in_project for base in known_ancestors(program, cls)[1:])
-        and not any(is_made(program, heir) for heir in (cls, *subclasses(program, cls)))
-    )
-
-
 def is_import_excused(program: Program, scope: Scope, value: v.Imported) -> bool:
     """Whether there is an `import_excuse` for it."""
     return import_excuse(program, scope, value) is not None
@@ -215,12 +125,12 @@ def import_excuse(program: Program, scope: Scope, value: v.Imported) -> Excuse |
         for clause in clauses:
             types = scope.body.statements[clause].operands[0]
             if not {cls.name for cls in exception_classes(program, scope, types)}.isdisjoint(
-                (*_IMPORT_ERRORS, "NameError")
+                (*IMPORT_ERRORS, "NameError")
             ):
                 return Excuse.OTHER_ENVIRONMENT
     if _is_tried_elsewhere_too(program, scope, value):
         return Excuse.OTHER_ENVIRONMENT
-    excuse = excuse_for(program, scope, value, *_IMPORT_ERRORS)
+    excuse = excuse_for(program, scope, value, *IMPORT_ERRORS)
     return excuse or (_lazy_excuse(program, scope, value) if is_deferred(program, value) else None)
 
 
@@ -235,7 +145,7 @@ def _lazy_excuse(program: Program, top: Scope, value: v.Imported) -> Excuse | No
     excuses = [
         Excuse.NEVER_RUNS
         if is_never_evaluated(program, scope, read)
-        else excuse_for(program, scope, read, *_IMPORT_ERRORS)
+        else excuse_for(program, scope, read, *IMPORT_ERRORS)
         for scope in top.module.scopes
         for read in scope.values
         if (type(read) is v.Outer or (type(read) is v.Local and scope is top))
@@ -270,8 +180,9 @@ def is_built(program: Program, name: str) -> bool:
         return True
     if name.startswith("_") and any(path.endswith(_NATIVE_SOURCES) for path in files):
         return True
-    ignored = re.compile(rf"(?:^|/){re.escape(name)}(?:\.py|/)?\s*$".encode(), re.MULTILINE)
-    lists = (program.project.read(path) for path in files if path.endswith(".gitignore"))
+    last = rf"(?:^|/|path = ){re.escape(name)}(?:\.py|/)?\s*$"
+    ignored = re.compile(last.encode(), re.MULTILINE)
+    lists = (program.project.read(path) for path in files if path.endswith(_KEPT_OUT))
     return any(ignored.search(text or b"") for text in lists)
 
 
@@ -279,28 +190,18 @@ def _unlisted(program: Program) -> list[str]:
     return [path.rpartition("/")[0] for path in program.project.files() if path.endswith(UNLISTED)]
 
 
-def start_of(program: Program, missing: MissingImport) -> list[Module]:
-    """A chain of imports from a script, entry point or package root that must run this one."""
-    if not _is_unconditional(missing.scope, missing.value):
-        return []
-    chains = [[missing.scope.module]]
-    seen = {missing.scope.module}
-    for chain in chains:
-        if _is_start(program, chain[0]):
-            return chain
-        for importer in _importers(program, chain[0]) if len(seen) < _MAX_IMPORTERS else ():
-            if importer not in seen:
-                seen.add(importer)
-                chains.append([importer, *chain])
-    return []
-
-
 def _excuse(program: Program, missing: MissingImport) -> Absent | Excuse | None:
     parent = missing.parent
     if excuse := import_excuse(program, missing.scope, missing.value):
         return excuse
+    span = lifetime(f"{parent.name}.{missing.name}" if parent else missing.name)
+    here = program.libraries.environment.version
+    if span and here < span[0] <= promised_version(program, missing.scope.module):
+        return Excuse.OTHER_ENVIRONMENT
     if missing.package or parent is None:
         return _package_excuse(program, missing)
+    if missing.value.level and _is_placed_elsewhere(program, missing.scope.module):
+        return Absent.RUN_TIME
     if _is_hidden_once_installed(program, missing):
         return Absent.PROVIDED
     if parent.in_project and is_built(program, missing.name):
@@ -314,6 +215,16 @@ def _excuse(program: Program, missing: MissingImport) -> Absent | Excuse | None:
         return Absent.RUN_TIME
     is_elsewhere = program.libraries.is_stdlib_elsewhere(f"{parent.name}.{missing.name}")
     return Absent.OTHER_PLATFORM if is_elsewhere else None
+
+
+def _is_placed_elsewhere(program: Program, module: Module) -> bool:
+    """Whether a container's recipe copies or mounts a file that stands in no package here."""
+    project = program.project
+    if project.layout.is_package(dirname(module.path)) or "/" not in module.path:
+        return False
+    recipes = (path for path in project.files() if _RECIPE.search(path))
+    moved = re.compile(re.escape(module.path).encode(errors="replace") + rb"(?::| +)[\w./$]*/")
+    return any(moved.search(project.read(path) or b"") for path in recipes)
 
 
 def _is_hidden_once_installed(program: Program, missing: MissingImport) -> bool:
@@ -382,35 +293,3 @@ def _changes_search_path(program: Program, module: Module) -> bool:
         # A path built from `__file__` stays in the project, where all that is listed is known.
         if "use:__file__" not in module.facts.index or _unlisted(program)
     )
-
-
-def _is_unconditional(scope: Scope, value: v.Value) -> bool:
-    if scope.kind == "function" and not scope.outer.parent:
-        return bool(scope.outer.calls_named(scope.name)) and not value.context
-    return scope.kind == "module" and all(
-        context.kind is Within.PASSED for context in scope.contexts(value)
-    )
-
-
-def _is_start(program: Program, module: Module) -> bool:
-    if module.is_test or module.is_notebook:  # its kernel may be another environment
-        return False
-    if module.name in entry_point_modules(program) or module.path.endswith("__main__.py"):
-        return True
-    if module.is_package:
-        return "." not in module.name
-    layout = program.project.layout
-    folder = module.path.rpartition("/")[0]
-    if module.scope in module.scopes_with("text:__main__"):
-        return "._" not in module.name  # a private one is a tool for the maintainers
-    is_loose = layout.import_root(module.path) == folder and "." not in module.name
-    return is_loose and not program.project.paths_with("import:" + module.name)
-
-
-def _importers(program: Program, module: Module) -> Iterator[Module]:
-    for path in program.project.paths_with("import:" + module.name.rpartition(".")[2]):
-        other = program.project.module(path)
-        for edge in imports_of(program, other) if other else ():
-            is_to_it = edge.target == module.path
-            if other and is_to_it and _is_unconditional(edge.scope, edge.scope.values[edge.id]):
-                yield other

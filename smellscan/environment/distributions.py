@@ -103,7 +103,7 @@ class Distributions(Mapping[str, Distribution]):
         is_folder = self._disk.listing(info.parent)[info.name]
         metadata = info / ("METADATA" if is_wheel else "PKG-INFO") if is_folder else info
         headers = self._disk.text(metadata).replace("\r\n", "\n").partition("\n\n")[0]
-        needs = [_need(line) for line in _REQUIRES_DIST.findall(headers)]
+        needs = [need for line in _REQUIRES_DIST.findall(headers) for need in _needs(line)]
         if not is_wheel:
             needs += _egg_needs(self._disk.text(info / "requires.txt"))
         version = _VERSION.search(headers)
@@ -111,7 +111,7 @@ class Distributions(Mapping[str, Distribution]):
         return Distribution(
             name=name,
             version=version[1] if version else "".join(info.stem.split("-")[1:2]),
-            requires=tuple(sorted({need for need in needs if need})),
+            requires=tuple(sorted(set(needs))),
             modules=tuple(sorted(self._modules(info, name, self._records[name]))),
         )
 
@@ -132,22 +132,22 @@ class Distributions(Mapping[str, Distribution]):
         return modules if modules or is_metapackage else {name.replace("-", "_")}
 
 
-def _need(line: str, for_extra: str = "") -> Need | None:
-    match, extra = _NEED.match(line), _EXTRA_MARKER.search(line)
-    if match is None:
-        return None
-    extras = tuple(normalised(one) for one in re.findall(r"[\w.-]+", match[2] or ""))
-    return Need(normalised(match[1]), extras, normalised(extra[1] if extra else for_extra))
+def _needs(line: str, for_extra: str = "") -> Iterator[Need]:
+    """One for each extra that a line's marker names."""
+    if match := _NEED.match(line):
+        extras = tuple(normalised(one) for one in re.findall(r"[\w.-]+", match[2] or ""))
+        for extra in _EXTRA_MARKER.findall(line) or [for_extra]:
+            yield Need(normalised(match[1]), extras, normalised(extra))
 
 
-def _egg_needs(text: str) -> Iterator[Need | None]:
+def _egg_needs(text: str) -> Iterator[Need]:
     """`requires.txt` lists an extra's requirements under `[extra:marker]`."""
     extra = ""
     for line in text.splitlines():
         if line.startswith("["):
             extra = line.strip("[] ").partition(":")[0]
         else:
-            yield _need(line, extra)
+            yield from _needs(line, extra)
 
 
 def _importable(entries: Iterable[tuple[str, bool]]) -> set[str]:

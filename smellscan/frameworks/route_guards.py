@@ -94,6 +94,22 @@ def declared_guards(program: Program, function: Scope, but: Container[Id] = ()) 
     yield from _in_signature(program, function, _DEPTH)
 
 
+def guards_of_dependencies(program: Program, function: Scope) -> Iterator[Guard]:
+    """Those that a function's dependencies, and theirs, have in their own signatures."""
+    reached = [function]
+    for user in reached:  # grows as it is read
+        outer = user.outer
+        markers = (
+            part for each in user.header.parameters for part in (each.default, each.annotation)
+        )
+        for _, call in outer.each(sources(outer, *set(markers) - {NONE}), v.Call):
+            if outer.last_name(call.func) in ("Depends", "Security") and call.args:
+                for provider in functions_at(program, outer, call.args[0]):
+                    if provider not in reached:
+                        reached.append(provider)
+                        yield from _in_signature(program, provider, _DEPTH)
+
+
 def misplaced_guard(program: Program, route: EntryPoint) -> Guard | None:
     """A guard above the route's decorator, which has registered the bare function by then."""
     return next(_guards_among(program, route.scope.outer, _unapplied(route), "@"), None)

@@ -18,6 +18,7 @@ from smellscan.environment.distributions import normalised
 from smellscan.environment.manifests.locks import Lock, is_lock, read_lock
 from smellscan.environment.manifests.model import Requirement
 from smellscan.environment.model import Need
+from smellscan.environment.pins import oldest_python
 from smellscan.program.program import Program
 from smellscan.program.store.layout import is_inside
 from smellscan.program.store.roles import Role
@@ -134,6 +135,22 @@ def declarations_for(program: Program, path: str) -> tuple[Declaration, ...]:
     own.sort(key=lambda one: (not is_inside(path, one.folder), -len(one.folder), not one.names))
     script = script_declaration(program, path)
     return (script, *own) if script else tuple(own)
+
+
+def bounding(program: Program, module: Module) -> Declaration | None:
+    """A folder with a manifest of its own is installed apart from those above it."""
+    path = module.path
+    around = [each for each in declarations_for(program, path) if is_inside(path, each.folder)]
+    if around and around[0].path == path:
+        return around[0]
+    return next((each for each in around if each.python and each.folder == around[0].folder), None)
+
+
+def promised_version(program: Program, module: Module) -> tuple[int, int]:
+    """The environment's Python, or the oldest that a file's project allows if that is newer."""
+    declaration = bounding(program, module) if module.in_project else None
+    oldest = oldest_python(declaration.python) if declaration else None
+    return max(program.libraries.environment.version, (3, oldest or 0))
 
 
 def declared_for(program: Program, path: str) -> dict[str, Requirement]:
@@ -270,6 +287,10 @@ def has_unknown_needs(program: Program, path: str) -> bool:
 def could_be_imported_as(program: Program, package: str, top_level_name: str) -> bool:
     """Whether a package's name suggests an import name, by the table or by convention."""
     if package in program.knowledge.load(Distributions).providers.get(top_level_name, ()):
+        return True
+    # `drf-flex-fields` gives `rest_flex_fields`
+    *before, last = normalised(top_level_name).split("-")
+    if before and len(last) > _SHORTEST_STEM and _SUFFIX.sub("", package).endswith("-" + last):
         return True
     wanted = normalised(top_level_name).replace("-", "")
     spellings = {package, _PREFIX.sub("", package), package.partition("-")[0]}

@@ -18,7 +18,7 @@ def test_a_package_that_a_declared_one_requires_is_only_a_note(tmp_path):
         "b.py": "import numpy",
     }
     note, warning = scan_project(write_project(tmp_path, files), ["undeclared-dependency"]).findings
-    assert note.level == "note" and "only with `pandas`" in note.message
+    assert note.level == "note" and "through `pandas`" in note.message
     assert [str(one.location) for one in note.evidence[1:]] == ["requirements.txt:1", "b.py:1"]
     assert warning.level == "warning"  # only an extra of pandas requires it
     assert warning.help == "add `jinja2` to requirements.txt"
@@ -82,3 +82,19 @@ def test_an_import_that_an_uninstalled_package_may_bring_is_no_error(tmp_path, d
     files = {"requirements.txt": declared, "shop/__init__.py": "import quillrecords\n"}
     findings = scan_project(write_project(tmp_path, files), ["unknown-module"]).findings
     assert [one.level for one in findings] == [level]
+
+
+def test_what_an_extra_or_a_companion_brings_is_not_undeclared(tmp_path):
+    needs = ["wire", "store; extra == 'cache' or extra == 'all'", "clock"]
+    packages = {f"{name}/__init__.py": "" for name in ("queue_kit", "wire", "store", "clock")}
+    packages |= {f"{path[:-12]}-1.dist-info/RECORD": f"{path},," for path in packages}
+    packages["queue_kit-1.dist-info/METADATA"] = "\nRequires-Dist: ".join(["Name: kit", *needs])
+    python = make_environment(tmp_path / "venv", packages)
+    files = {
+        "requirements.txt": "queue-kit[all]",
+        "a.py": "import queue_kit, wire",
+        "b.py": "import store, clock",
+    }
+    project = write_project(tmp_path / "project", files)
+    findings = scan_project(project, ["undeclared-dependency"], python=python).findings
+    assert [finding.subject for finding in findings] == ["clock"]

@@ -37,3 +37,15 @@ def test_a_cache_key_is_a_warning_where_it_omits_the_audience(tmp_path, omitted,
             return _cache[name]
     """
     assert levels(tmp_path, source, "incomplete-cache-key") == [level]
+
+
+def test_the_options_of_a_management_command_are_the_users_own(tmp_path):
+    source = """
+        from django.core.management.base import BaseCommand
+        from django.db import connection
+
+        class Command(BaseCommand):
+            def handle(self, *args, **options):
+                connection.cursor().execute(f"DELETE FROM notes WHERE tag = '{options['tag']}'")
+    """
+    assert levels(tmp_path, source, "string-built-sql") == ["note"]

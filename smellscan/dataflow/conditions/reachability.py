@@ -17,6 +17,7 @@ from smellscan.facts import values as v
 from smellscan.facts.model import Within
 from smellscan.facts.values import NONE, Id
 from smellscan.program.calls.callgraph import callers, dotted_names
+from smellscan.program.dependencies import promised_version
 from smellscan.program.framework import models_in_use
 from smellscan.program.names.resolution import Binding
 from smellscan.program.program import Program
@@ -105,8 +106,9 @@ def bound_for_type_checkers(program: Program, module: Module) -> frozenset[str]:
 
 def is_never_evaluated(program: Program, scope: Scope, item: v.Value) -> bool:
     """Whether it is in an annotation that Python keeps as text, or does not keep."""
-    is_lazy = program.libraries.environment.version >= (3, 14)
-    return is_postponed(scope, item) or (is_lazy and _is_in_annotation(scope, item))
+    return is_postponed(scope, item) or (
+        _is_in_annotation(scope, item) and promised_version(program, scope.module) >= (3, 14)
+    )
 
 
 def _is_in_annotation(scope: Scope, item: v.Value) -> bool:

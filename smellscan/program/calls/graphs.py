@@ -116,3 +116,12 @@ def _unique_names(names: dict[str, str]) -> dict[str, str]:
     first: dict[str, str] = {}
     shared = {name for path, name in names.items() if first.setdefault(name, path) != path}
     return {path: path if name in shared else name for path, name in names.items()}
+
+
+def is_imported(program: Program, module: Module) -> bool:
+    """Whether any file of the project imports a module."""
+    project = program.project
+    users = map(project.module, project.paths_with("import:" + module.name.rpartition(".")[2]))
+    return any(
+        edge.target == module.path for one in users if one for edge in imports_of(program, one)
+    )

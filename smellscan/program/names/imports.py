@@ -292,9 +292,13 @@ def _may_be_on_path(program: Program, importer: Module, package_folder: str) -> 
 
 
 def _is_loaded_by_script(program: Program, module: Module, folder: str) -> bool:
-    """Whether a script in a folder imports a module by its path from there."""
+    """Whether a script in a folder imports a module by its path from there, or has Django do so."""
     if not is_inside(module.path, folder):
         return False
+    if join(folder, "manage.py") in program.project.layout.files:
+        manage = program.project.module(join(folder, "manage.py"))
+        if manage and "call:execute_from_command_line" in manage.facts.index:
+            return True
     dotted = module.path[len(folder) + 1 :].rpartition(".")[0].replace("/", ".")
     users = filter(
         None, map(program.project.module, program.project.paths_with("module:" + dotted))

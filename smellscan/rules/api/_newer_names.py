@@ -4,18 +4,15 @@ from collections.abc import Iterator
 from typing import ClassVar
 
 from smellscan.core.knowledge import Table
-from smellscan.environment.declared import Declaration
-from smellscan.environment.pins import oldest_python
 from smellscan.environment.stdlib import lifetime
 from smellscan.facts import values as v
 from smellscan.facts.values import Id
 from smellscan.program.calls.callgraph import dotted_names, import_paths
-from smellscan.program.dependencies import declarations_for
+from smellscan.program.dependencies import promised_version
 from smellscan.program.names.imports import Importable, find_library, imported_module, load
 from smellscan.program.names.resolution import library_class
 from smellscan.program.names.version_tests import is_live
 from smellscan.program.program import Program
-from smellscan.program.store.layout import is_inside
 from smellscan.program.store.scope import Module, Scope
 from smellscan.program.store.tracking import query
 from smellscan.program.types.classes import known_ancestors
@@ -37,22 +34,12 @@ class VersionsTable(Table, frozen=True):
     parameters: dict[str, int]
 
 
-def bounding(program: Program, module: Module) -> Declaration | None:
-    """A folder with a manifest of its own is installed apart from those above it."""
-    path = module.path
-    around = [each for each in declarations_for(program, path) if is_inside(path, each.folder)]
-    if around and around[0].path == path:
-        return around[0]
-    return next((each for each in around if each.python and each.folder == around[0].folder), None)
-
-
 def is_promised_builtin(program: Program, module: Module, name: str) -> bool:
     """Whether the oldest Python that the project allows has a builtin, whatever this one has."""
-    declaration = bounding(program, module)
-    oldest = oldest_python(declaration.python) if declaration else None
-    if oldest is None or oldest <= program.libraries.environment.version[1]:
-        return False
-    return _has(program, find_library(program, "builtins"), name, oldest)
+    version = promised_version(program, module)
+    return version > program.libraries.environment.version and _has(
+        program, find_library(program, "builtins"), name, version[1]
+    )
 
 
 def newer_names(program: Program, scope: Scope, oldest: int) -> Iterator[Feature]:

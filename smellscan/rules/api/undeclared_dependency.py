@@ -3,6 +3,7 @@
 from collections.abc import Iterable, Iterator
 
 from msgspec import Struct
+from msgspec.structs import replace
 
 from smellscan.core.exemption import Exemption, Reason
 from smellscan.core.finding import Evidence, Finding, Level
@@ -21,6 +22,7 @@ from smellscan.program.dependencies import (
     declared_for,
     is_shipped,
     own_names,
+    popular_packages,
     required_by,
 )
 from smellscan.program.names.imports import absolute_name, follow
@@ -40,6 +42,8 @@ class Spared(Reason):
     GUARDED = "guarded-use"
     OPTIONAL = "optional-module"
     COVERED = "part-of-declared"
+    EXTRA = "asked-for-by-extra"
+    COMPANION = "used-with-its-requirer"
 
 
 class _Use(Struct, frozen=True):
@@ -68,7 +72,10 @@ class UndeclaredDependency(ProgramRule):
                 else:
                     groups.setdefault((use.package.name, use.manifest), []).append(use)
         for uses in groups.values():
-            yield self._finding(program, sorted(uses, key=lambda use: use.location))
+            if _is_companion(program, uses[0].package, {use.location.path for use in uses}):
+                yield from (self.exempt(Spared.COMPANION, use.location) for use in uses)
+            else:
+                yield self._finding(program, sorted(uses, key=lambda use: use.location))
 
     def _finding(self, program: Program, uses: list[_Use]) -> Finding:
         first, package = uses[0], uses[0].package
@@ -79,7 +86,7 @@ class UndeclaredDependency(ProgramRule):
         evidence = [Evidence(f"`{first.name}` comes from {package.name} {package.version}")]
         message = f"the package `{package.name}` is imported, but no dependency list names it"
         if requirer:
-            message += f"; it comes only with `{requirer.spelling}`"
+            message += f"; it comes in through `{requirer.spelling}`"
             evidence.append(Evidence(f"`{requirer.spelling}` requires it", requirer.location))
         evidence += [Evidence("also imported", use.location) for use in uses[1:][:_IMPORTS_SHOWN]]
         if len(uses) > _IMPORTS_SHOWN + 1:
@@ -139,6 +146,8 @@ def _uses_in(program: Program, module: Module, name: str, manifest: Declaration)
         probes = (_is_probe(program, inner, other) for inner, _, other in imports)
         if _is_covered(program, module, name, package):
             reason = Spared.COVERED
+        elif _is_asked_for(program, module, package):
+            reason = Spared.EXTRA
         elif any(probes) or _is_guarded(program, scope, value):
             reason = Spared.GUARDED
         elif _is_optional(program, module):
@@ -185,6 +194,29 @@ def _is_covered(program: Program, module: Module, name: str, package: Distributi
         one for key, one in declared.items() if key in installed and not installed[key].modules
     )
     return package.name in required_by(program, (*wrappers, *bundles))
+
+
+def _is_asked_for(program: Program, module: Module, package: Distribution) -> bool:
+    """Whether a list asks for an extra that brings it, as `celery[redis]` does."""
+    lists = declarations_for(program, module.path)
+    return any(
+        package.name in required_by(program, [requirement])
+        and package.name not in required_by(program, [replace(requirement, extras=())])
+        for manifest in lists
+        for requirement in manifest.requirements
+        if requirement.extras and requirement.kind != "dev"
+    )
+
+
+def _is_companion(program: Program, package: Distribution, paths: set[str]) -> bool:
+    """Whether a little-known package is only ever imported beside a declared one that needs it."""
+    declared, project = declared_for(program, min(paths)), program.project
+    return package.name not in popular_packages(program) and any(
+        paths <= {path for top in host.modules for path in project.paths_with("import:" + top)}
+        for name, host in program.libraries.distributions().items()
+        if name in declared and declared[name].kind != "dev"
+        if any(need.name == package.name and not need.for_extra for need in host.requires)
+    )
 
 
 def _main_list(program: Program, path: str) -> Declaration | None:

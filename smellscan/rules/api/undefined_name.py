@@ -1,9 +1,6 @@
 """A name that is bound nowhere, or a local that no path has bound."""
 
 from collections.abc import Iterable, Iterator
-from fnmatch import fnmatchcase
-from pathlib import PurePosixPath
-from typing import ClassVar
 
 from smellscan.absence.attributes import Outcome, judge
 from smellscan.absence.computed import computed_globals
@@ -11,54 +8,31 @@ from smellscan.absence.doubts import MembersTable
 from smellscan.absence.excuses import Excuse, excuse_for
 from smellscan.core.exemption import Exemption, Reason
 from smellscan.core.finding import Evidence, Finding, Level
-from smellscan.core.knowledge import Entry, Table
 from smellscan.core.repair import AddImport, Repair, Replace
 from smellscan.core.spelling import suggest
 from smellscan.dataflow.conditions.reachability import bound_for_type_checkers, is_never_evaluated
 from smellscan.dataflow.evaluate import overlap
 from smellscan.dataflow.exceptions import handlers
-from smellscan.dataflow.records import record_of
-from smellscan.dataflow.writes.local import key_of, writes_before
 from smellscan.facts import values as v
 from smellscan.facts.model import Within
 from smellscan.facts.values import NONE, Id
-from smellscan.frameworks.mock.targets import patched_names
-from smellscan.program.calls.callgraph import callers, dotted_names
-from smellscan.program.calls.graphs import imports_of
-from smellscan.program.names.imports import Importable, find_library, follow
+from smellscan.program.calls.callgraph import callers
+from smellscan.program.names.imports import find_library, follow
 from smellscan.program.names.resolution import builtin_symbols, outer_symbols
 from smellscan.program.names.stars import star_imports
 from smellscan.program.program import Program
 from smellscan.program.store.scope import Module, Scope
-from smellscan.program.types.inference import type_of
-from smellscan.program.types.stores import project_stores
 from smellscan.rules.api._calls.excuses import CallExcuse, is_probed
 from smellscan.rules.api._evaluated import evaluated_names, may_be_rebuilt
+from smellscan.rules.api._given_names import HostsTable, is_given_by_host, is_set_from_outside
 from smellscan.rules.api._newer_names import is_promised_builtin
 from smellscan.rules.api._unbound import LISTING_NAMES, SHADOWED, local_fault
 from smellscan.rules.base import ProgramRule
 from smellscan.rules.evidence import handler_evidence
 from smellscan.rules.wording import asked
 
-_RUNNERS = frozenset({"builtins.exec", "runpy.run_path", "runpy.run_module"})
 _SIGNS_OF_CRASH = (500, "NameError", "UnboundLocalError", "INTERNAL_SERVER_ERROR")
 _PERHAPS_UNBOUND = frozenset({v.Opaque, v.OneOf, v.Choice})
-
-
-class Host(Entry, frozen=True):
-    """A program that runs files with some names already bound."""
-
-    files: list[str]
-    names: list[str]
-    metadata: str = ""  # a key that a notebook must have
-
-
-class HostsTable(Table, frozen=True):
-    """See `rules/knowledge/hosts.toml`."""
-
-    table_name: ClassVar[str] = "hosts"
-
-    hosts: list[Host]
 
 
 class Spared(Reason):
@@ -111,7 +85,7 @@ class UndefinedName(ProgramRule):
             reason: Reason | None = excuse_for(program, scope, place, "NameError")
             if may_be_rebuilt(program, evaluated, name):
                 reason = Spared.REBUILT
-            elif _is_set_from_outside(program, scope, name):
+            elif is_set_from_outside(program, scope, name):
                 reason = Spared.SET_FROM_OUTSIDE
             if reason:
                 yield self.exempt(reason, scope.head(place))
@@ -236,67 +210,6 @@ def _may_come_from_elsewhere(program: Program, scope: Scope, name: str) -> bool:
     )
 
 
-def _is_set_from_outside(program: Program, scope: Scope, name: str) -> bool:
-    """By a patch, an assignment to this module or the builtins, `gettext`, or a runner of files."""
-    module, project = scope.module, program.project
-    installers = project.scopes_with("call:install") if name == "_" else ()
-    if any("import:gettext" in user.module.facts.index for user in installers):
-        return True
-    if name in patched_names(program, scope) or any(
-        store.scope.path(store.base) == "__builtins__"
-        or (type(owner) is Importable and owner.name in ("builtins", module.name))
-        for store in project_stores(program, name)
-        for owner in type_of(program, store.scope, store.base)
-    ):
-        return True
-    runners = (
-        runner
-        for key in ("call:exec", "call:run_path", "call:run_module")
-        for runner in project.scopes_with(key)
-        if runner.module is not module and (module.is_test or not runner.module.is_test)
-    )
-    is_given = any(name in _given_by(program, runner) for runner in runners)
-    return is_given and not _is_imported(program, module)
-
-
-def _given_by(program: Program, runner: Scope) -> Iterator[object]:
-    """The keys of the namespaces in which a scope runs other code."""
-    for call_id, call in runner.calls():
-        namespace = runner.argument(call, 1, "init_globals")
-        if namespace != NONE and _RUNNERS & dotted_names(program, runner, call_id):
-            record = record_of(program, runner, namespace)
-            yield from record.keys if record else ()
-            yield from (key_of(program, each) for each in writes_before(program, runner, namespace))
-
-
-def _is_given_by_host(program: Program, module: Module, name: str) -> bool:
-    keys = ("", *(module.facts.notebook.metadata if module.facts.notebook else ()))
-    hosts = (
-        host
-        for host in program.knowledge.load(HostsTable).hosts
-        if host.metadata in keys and any(fnmatchcase(name, glob) for glob in host.names)
-    )
-    is_hosted = any(PurePosixPath(module.path).match(glob) for host in hosts for glob in host.files)
-    return (is_hosted and not _is_imported(program, module)) or _is_declared_as_builtin(
-        program, module, name
-    )
-
-
-def _is_declared_as_builtin(program: Program, module: Module, name: str) -> bool:
-    """A `__builtins__.pyi` tells type checkers which names a loader gives to the files below it."""
-    paths = (str(folder / "__builtins__.pyi") for folder in PurePosixPath(module.path).parents)
-    stubs = filter(None, map(program.project.module, paths))
-    return any(name in stub.scope.body.bindings for stub in stubs)
-
-
-def _is_imported(program: Program, module: Module) -> bool:
-    project = program.project
-    users = map(project.module, project.paths_with("import:" + module.name.rpartition(".")[2]))
-    return any(
-        edge.target == module.path for one in users if one for edge in imports_of(program, one)
-    )
-
-
 def _is_newer_builtin(program: Program, scope: Scope, value: v.Value) -> bool:
     return type(value) is v.Outer and is_promised_builtin(program, scope.module, value.name)
 
@@ -304,9 +217,9 @@ def _is_newer_builtin(program: Program, scope: Scope, value: v.Value) -> bool:
 def _exemption(
     program: Program, scope: Scope, read: Id, value: v.Local | v.Outer, fault: str
 ) -> Reason | None:
-    if type(value) is v.Outer and _is_given_by_host(program, scope.module, value.name):
+    if type(value) is v.Outer and is_given_by_host(program, scope.module, value.name):
         return Spared.GIVEN_BY_HOST
-    if type(value) is v.Outer and _is_set_from_outside(program, scope, value.name):
+    if type(value) is v.Outer and is_set_from_outside(program, scope, value.name):
         return Spared.SET_FROM_OUTSIDE
     if is_probed(program, scope, value, LISTING_NAMES) and (
         type(value) is v.Local or is_probed(program, scope, value, frozenset(), value.name)

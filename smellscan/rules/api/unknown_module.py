@@ -2,16 +2,18 @@
 
 from collections.abc import Iterable
 
+from smellscan.absence.absent_packages import (
+    is_optional_by_design,
+    is_side_door,
+    is_tried,
+    start_of,
+)
 from smellscan.absence.missing_imports import (
     Absent,
     MissingImport,
     imports_of_package,
     is_left_to_notice,
-    is_optional_by_design,
-    is_side_door,
-    is_tried,
     missing_imports,
-    start_of,
     unresolved_imports,
 )
 from smellscan.core.exemption import Exemption

@@ -3,15 +3,20 @@
 from collections.abc import Iterator
 
 from smellscan.dataflow.conditions.atoms import atoms_of
+from smellscan.dataflow.effects import IO, effects
+from smellscan.dataflow.reach import Region
 from smellscan.dataflow.slices import sources
 from smellscan.dataflow.trace.model import Event
 from smellscan.facts import values as v
 from smellscan.facts.model import Within
 from smellscan.facts.values import NONE, Id
+from smellscan.program.calls.callgraph import dotted_names
 from smellscan.program.program import Program
 from smellscan.program.store.scope import Scope
+from smellscan.rules.security._taint.calls import own_targets
 from smellscan.rules.security._taint.secrets import Secret, hides
 
+_DEPTH = 2
 _EQUALITIES = ("compare_digest", "constant_time_compare")
 
 
@@ -30,6 +35,33 @@ def is_rejected(scope: Scope, call_id: Id, secret: Secret) -> bool:
         for given, expected in (pair, pair[::-1])
         if not scope.get(expected, v.Const)
     )
+
+
+def is_malformed(program: Program, scope: Scope, call_id: Id, secret: Secret) -> bool:
+    """Whether a key is logged where it has just failed to match the pattern of such keys."""
+    if secret.scope is not scope or secret.kind == "a password":
+        return False
+    for whole in scope.tests(scope.values[call_id]):
+        for test, holds in atoms_of(scope, *whole):
+            read = scope.get(test, v.Attr)
+            check_id = scope.origin(read.refined if read and read.refined != NONE else test)
+            check = None if holds else scope.get(check_id, v.Call)
+            if (
+                check
+                and secret.name in map(scope.last_name, check.args)
+                and any(name.startswith("re.") for name in _reached(program, scope, check_id))
+                and not any(effects(program, Region.call(scope, check_id), IO, _DEPTH))
+            ):
+                return True
+    return False
+
+
+def _reached(program: Program, scope: Scope, call_id: Id) -> Iterator[str]:
+    """What a call runs, itself or in the body of the project's function."""
+    yield from dotted_names(program, scope, call_id)
+    for site in own_targets(program, scope, call_id):
+        for inner in site.callee.body.calls:
+            yield from dotted_names(program, site.callee, inner)
 
 
 def _mismatches(scope: Scope, whole: Id, outcome: bool) -> Iterator[list[Id]]:

@@ -30,7 +30,7 @@ from smellscan.rules.security._taint.secrets import (
     label_of,
 )
 from smellscan.rules.security._taint.tables import Flow
-from smellscan.rules.security._void_secrets import is_fallback_of_a_mask, is_rejected
+from smellscan.rules.security._void_secrets import is_fallback_of_a_mask, is_malformed, is_rejected
 
 _LOGS = frozenset({Kind.LOG})
 _LEVELS = frozenset(
@@ -86,7 +86,9 @@ class LoggedSecret(ProgramRule):
                 spared = Spared.SCREENED
             elif _is_handed_out(program, scope, call_id, secret):
                 spared = Spared.HANDED_OUT
-            elif is_rejected(scope, call_id, secret):
+            elif is_rejected(scope, call_id, secret) or is_malformed(
+                program, scope, call_id, secret
+            ):
                 spared = Spared.REJECTED
             elif is_fallback_of_a_mask(program, secret):
                 spared = Spared.FALLBACK_OF_A_MASK

@@ -14,6 +14,7 @@ from smellscan.frameworks.route_guards import (
     Auth,
     Guard,
     guards_of,
+    guards_of_dependencies,
     is_first_run_only,
     is_opened_on_purpose,
     misplaced_guard,
@@ -77,7 +78,7 @@ class MissingAuthCheck(ProgramRule):
         router = router_of(outer, routes[0].decorator)
         for route in routes:
             function = route.scope
-            lacked = _lacked(program.knowledge.load(Auth), function, guarded)
+            lacked = _lacked(program, function, guarded)
             if function in guarded and not lacked:
                 continue
             if route in opened:
@@ -156,8 +157,11 @@ def _is_about_a_record(route: EntryPoint) -> bool:
     return is_replacing or bool(has_key)
 
 
-def _lacked(table: Auth, function: Scope, guarded: dict[Scope, list[Guard]]) -> dict[Scope, Guard]:
+def _lacked(
+    program: Program, function: Scope, guarded: dict[Scope, list[Guard]]
+) -> dict[Scope, Guard]:
     """A check of rights that all the others have, where a route only asks who is calling."""
+    table = program.knowledge.load(Auth)
     only_identifies = function in guarded and all(
         re.search(table.identity, guard.name) and not re.search(table.rights, guard.name)
         for guard in guarded[function]
@@ -169,8 +173,13 @@ def _lacked(table: Auth, function: Scope, guarded: dict[Scope, list[Guard]]) -> 
         for other, guards in guarded.items()
         if other is not function
     }
+    inherited = {guard.name for guard in guards_of_dependencies(program, function)}
     for name in next(iter(others.values())):
-        if re.search(table.rights, name) and all(name in guards for guards in others.values()):
+        if (
+            name not in inherited
+            and re.search(table.rights, name)
+            and all(name in guards for guards in others.values())
+        ):
             return {other: guards[name] for other, guards in others.items()}
     return {}
 

@@ -17,6 +17,7 @@ from smellscan.facts.model import ParameterKind
 from smellscan.facts.values import NONE, Id
 from smellscan.program.calls.callgraph import callers, shipped_callers
 from smellscan.program.calls.callsites import CallSite, unresolved_sites
+from smellscan.program.calls.graphs import is_imported
 from smellscan.program.program import Program
 from smellscan.program.store.roles import Role
 from smellscan.program.store.scope import Scope
@@ -98,7 +99,7 @@ def parameter_sources(
             found += field_moves(program, cls, path, lasts)
     are_names_seen = parameter.kind is ParameterKind.VAR_KEYWORD and path[:1] == (ITERATED,)
     is_open = _is_public(function) and not parameter.name.startswith("_")
-    is_open &= _may_have_other_callers(function, sites)
+    is_open &= _may_have_other_callers(program, function, sites)
     if not is_open or (are_names_seen and sites) or _defaults_to_a_number(function, number):
         return Sources(moves=tuple(found))
     is_member = any(kind == "attribute" for kind, _ in path)
@@ -207,10 +208,14 @@ def _dependency_kind(program: Program, function: Scope, number: int) -> str | No
     return "request" if is_marker and function.outer.last_name(default) in markers else None
 
 
-def _may_have_other_callers(function: Scope, sites: list[CallSite]) -> bool:
+def _may_have_other_callers(program: Program, function: Scope, sites: list[CallSite]) -> bool:
     """A script, a migration or a file such as `1_Events.py` is run, and has no other callers."""
     module = function.module
-    is_run = module.role in (Role.SCRIPT, Role.MIGRATION)
+    is_run = module.role in (Role.SCRIPT, Role.MIGRATION) or (
+        "text:__main__" in module.facts.index
+        and all(site.scope is module.scope for site in sites)
+        and not is_imported(program, module)
+    )
     return not sites or (not is_run and PurePosixPath(module.path).stem.isidentifier())
 
 

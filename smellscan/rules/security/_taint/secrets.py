@@ -21,6 +21,7 @@ from smellscan.dataflow.trace.search import Task, Tracer
 from smellscan.dataflow.uses import operands
 from smellscan.dataflow.writes.local import writes_before
 from smellscan.dataflow.writes.parts import Path, attribute, item
+from smellscan.dataflow.writes.plain import Write
 from smellscan.facts import values as v
 from smellscan.facts.values import NONE, Id
 from smellscan.program.calls.callgraph import dotted_names, shipped_callers
@@ -41,6 +42,7 @@ _REWRITES = ("replace", "sub", "split", "rsplit", "partition", "rpartition", "ur
 _LOOKUPS = ("get", "getenv", "pop")
 REVEALING = {"get_secret_value": "a secret", "getpass": "a password"}
 _LONGEST_SLUG = 15  # a real key is longer
+_LONGEST_HINT = 12  # of the characters that a mask leaves
 _TEXT_CLASSES = ("builtins.str", "builtins.bytes", "builtins.dict", "builtins.object")
 
 
@@ -296,13 +298,42 @@ def hides(program: Program, scope: Scope, value_id: Id) -> bool:
         name = scope.last_name(value_id)
         if name in _REWRITES:
             return "earer" not in str(scope.literal(scope.argument(value, 0)))
-        return is_sanitizer(program, Secrets, scope, value_id)
+        return is_sanitizer(program, Secrets, scope, value_id) or any(
+            _may_mask(program, site.callee) for site in own_targets(program, scope, value_id)
+        )
+    if any(_is_sorted_by_key(scope, write) for write in writes_before(program, scope, value_id)):
+        return True
     entries = list(_entries(program, scope, value_id))
     is_copy = type(value) is not v.DictDisplay or NONE in value.keys
     return is_copy and any(
         (not key or kind_by_name(program, key)[0]) and not _may_be_secret(program, scope, held)
         for key, held in entries
     )
+
+
+@query(on_cycle=False)
+def _may_mask(program: Program, function: Scope) -> bool:
+    """Whether a function can answer with stars, or with a few characters of a text and dots."""
+    for result in function.body.returns:
+        parts = sources(function, result) if result != NONE else ()
+        if any(function.each(parts, v.DictDisplay)):
+            continue
+        texts = [part.value for _, part in function.each(parts, v.Const)]
+        is_short = any(function.each(parts, v.Slice)) and all(
+            text <= _LONGEST_HINT for text in texts if isinstance(text, int)
+        )
+        if any("***" in text or (is_short and "..." in text) for text in map(str, texts)):
+            return True
+    return False
+
+
+def _is_sorted_by_key(scope: Scope, write: Write) -> bool:
+    """Whether an entry is copied under a test of its key, as in a comprehension with an `if`."""
+    if write.key == NONE or not scope.get(write.key, v.Local) or scope.literal(write.key):
+        return False
+    key = scope.path(write.key)
+    tests = scope.tests(scope.values[write.at])
+    return any(scope.path(part) == key for test, _ in tests for part in sources(scope, test))
 
 
 def _may_be_secret(program: Program, scope: Scope, value_id: Id) -> bool:
@@ -316,6 +347,8 @@ class _Makings(Flows):
 
     def moves(self, scope: Scope, value_id: Id, path: Path) -> tuple[Move, ...]:
         value = scope.values[value_id]
+        if isinstance(value, (v.Attr, v.Subscript)) and scope.get(value.refined, v.Bound):
+            return (Move(scope, value.refined, path),)
         if isinstance(value, (v.Outer, v.Attr, v.Subscript, v.Element, v.Unpacked)):
             return ()
         if type(value) is v.Call and (

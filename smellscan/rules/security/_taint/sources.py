@@ -8,7 +8,7 @@ from smellscan.dataflow.slices import sources, words_in
 from smellscan.dataflow.writes.parts import Path, first_attribute
 from smellscan.facts import values as v
 from smellscan.facts.values import NONE, Id
-from smellscan.frameworks.entry_points import routes_of
+from smellscan.frameworks.entry_points import entry_point, routes_of
 from smellscan.program.calls.callgraph import class_names, dotted_names
 from smellscan.program.names.resolution import defined_scopes, reference_symbols
 from smellscan.program.program import Program
@@ -97,6 +97,8 @@ def entry_kind(program: Program, function: Scope) -> str | None:
                 is_remote = kind == "command-line" and not _is_for_a_terminal(program, function)
                 return "command" if is_remote else kind
     cls = function.owner
+    if cls and function.name == "handle" and (entry := entry_point(program, function)):
+        return "command-line" if entry.kind == "command" else None  # Django's management command
     if cls and function.name in ("_run", "_arun"):
         is_tool = any(cls.outer.last_name(base).endswith("Tool") for base in cls.header.bases)
         return "tool" if is_tool else None
