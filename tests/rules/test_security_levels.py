@@ -45,7 +45,17 @@ def test_the_options_of_a_management_command_are_the_users_own(tmp_path):
         from django.db import connection
 
         class Command(BaseCommand):
+            def add_arguments(self, parser):
+                parser.add_argument("--tag")
+                parser.add_argument("--age", type=int)
+
             def handle(self, *args, **options):
-                connection.cursor().execute(f"DELETE FROM notes WHERE tag = '{options['tag']}'")
+                cursor = connection.cursor()
+                cursor.execute(f"DELETE FROM notes WHERE tag = '{options['tag']}'")
+                cursor.execute(f"DELETE FROM drafts WHERE tag = '{options['tag']}'")
+
+        class Ageing(Command):
+            def handle(self, *args, **options):
+                connection.cursor().execute(f"DELETE FROM notes WHERE age > {options['age']}")
     """
     assert levels(tmp_path, source, "string-built-sql") == ["note"]

@@ -61,9 +61,15 @@ class MaybeUnbound(ProgramRule):
         reported: set[tuple[int, ...]],
     ) -> Iterator[Finding | Exemption]:
         """Report the first read that fails. The names that one branch skips are one mistake."""
+        earlier = scope.each(range(reads[0][0]), v.Local)
+        if any(
+            other.name == reads[0][1].name and local_fault(scope, at, other)
+            for at, other in earlier
+        ):
+            return  # `undefined-name` reports it
         for read_id, read in reads:
             if local_fault(scope, read_id, read):
-                return  # `undefined-name` reports it
+                return
             witness = _witness(Search(program, scope, read_id, unbound=True))
             if witness is None:
                 continue

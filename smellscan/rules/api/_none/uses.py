@@ -6,14 +6,12 @@ from msgspec import Struct
 
 from smellscan.dataflow.conditions.atoms import atoms_of
 from smellscan.dataflow.conditions.formulas import PROBES
-from smellscan.dataflow.uses import Operation, operations
+from smellscan.dataflow.uses import operations
 from smellscan.facts import values as v
 from smellscan.facts.model import Within
 from smellscan.facts.values import NONE, Id
 from smellscan.program.program import Program
 from smellscan.program.store.scope import Scope
-from smellscan.program.types.inference import type_of
-from smellscan.program.types.model import Instance
 
 _CONSUMERS = frozenset({"len", "int", "float", "abs", "sorted", "list", "set", "sum", "enumerate"})
 _OPERATORS = frozenset({"+", "-", "*", "/", "//", "**", "<", "<=", ">", ">="})
@@ -40,7 +38,6 @@ def uses_in(program: Program, scope: Scope) -> list[tuple[Id, Id]]:
         for each in operations(program, scope)
         if each.kind in _REFUSING
         and (each.kind != "unpacking" or getattr(values[each.at], "index", 0) == 0)
-        and (each.is_left or not _may_take_none(program, scope, each))
     ]
     found += [(at, read.base) for at, read in scope.every(v.Attr) if read.name[:2] != "__"]
     for at, call in scope.calls():
@@ -50,15 +47,6 @@ def uses_in(program: Program, scope: Scope) -> list[tuple[Id, Id]]:
         elif func.name in _CONSUMERS and call.args and _is_builtin(scope, func.name):
             found.append((at, call.args[0]))
     return sorted(found)
-
-
-def _may_take_none(program: Program, scope: Scope, operation: Operation) -> bool:
-    """The left operand is asked first, and a class's own `__iadd__` may let None pass."""
-    update = scope.get(operation.at, v.Binary)
-    return bool(update and update.in_place) and any(
-        type(atom) is Instance and not atom.cls.module.is_stub
-        for atom in type_of(program, scope, operation.other)
-    )
 
 
 def use_at(scope: Scope, at: Id, operand: Id) -> Use:

@@ -3,6 +3,7 @@
 from pathlib import PurePosixPath
 from typing import NamedTuple
 
+from smellscan.core.finding import Level
 from smellscan.dataflow.sinks import Language, sinks_by_key
 from smellscan.dataflow.slices import sources
 from smellscan.dataflow.writes.parts import Place
@@ -29,8 +30,8 @@ class Injection(NamedTuple):
 def injections(program: Program, language: type[Language], module: Module) -> list[Injection]:
     """The defects that this module answers for.
 
-    A function that trusts a parameter has one defect, however often it splices it. Outside text
-    is reported at each expression, so that a new one is never hidden behind an old one.
+    A function that trusts a parameter, or its user, has one defect, however often it splices that.
+    Others' text is reported at each expression, so that a new one is never hidden behind an old one.
     """
     found: list[Injection] = []
     firsts: dict[tuple[Scope, frozenset[Origin]], Injection] = {}
@@ -40,7 +41,7 @@ def injections(program: Program, language: type[Language], module: Module) -> li
             continue
         flows = places[place]
         new = first = Injection(flows, [])
-        if flows[0].origin.kind == "parameter":
+        if flows[0].origin.kind == "parameter" or flows[0].level is Level.NOTE:
             first = firsts.setdefault((place[0], frozenset(flow.origin for flow in flows)), new)
         if first is new:
             found.append(new)

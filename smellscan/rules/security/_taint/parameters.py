@@ -34,6 +34,7 @@ from smellscan.rules.security._taint.sources import (
     dependency,
     entry_kind,
     is_outside_parameter,
+    is_restricted,
     is_sent_in_event,
 )
 from smellscan.rules.security._taint.tables import Flow
@@ -85,6 +86,8 @@ def parameter_sources(
         return Sources(Origin("request", function, number))
     if kind := entry_kind(program, function) or _dependency_kind(program, function, number):
         is_outside = is_outside_parameter(program, function, number)
+        if kind == "command-line" and parameter.kind is ParameterKind.VAR_KEYWORD:
+            is_outside &= not is_restricted(program, function, number, kind, path)
         return Sources(Origin(kind, function, number) if is_outside else None)
     sites = _call_sites(program, function)
     reaching = (site for site in sites if may_pass(program, site, tests))

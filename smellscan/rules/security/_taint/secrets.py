@@ -347,8 +347,9 @@ class _Makings(Flows):
 
     def moves(self, scope: Scope, value_id: Id, path: Path) -> tuple[Move, ...]:
         value = scope.values[value_id]
-        if isinstance(value, (v.Attr, v.Subscript)) and scope.get(value.refined, v.Bound):
-            return (Move(scope, value.refined, path),)
+        if isinstance(value, (v.Attr, v.Subscript)) and value.refined != NONE:
+            stored = scope.origin(value.refined)
+            return (Move(scope, stored, path),) if scope.get(stored, v.Call) else ()
         if isinstance(value, (v.Outer, v.Attr, v.Subscript, v.Element, v.Unpacked)):
             return ()
         if type(value) is v.Call and (

@@ -63,6 +63,8 @@ def is_restricted(program: Program, scope: Scope, value_id: Id, kind: str, path:
     """Whether what a source gives is the project's own text, or is limited by its declaration."""
     if kind == "file":
         return _is_opened_to_write(scope, value_id) or _is_shipped(program, scope, value_id)
+    if kind == "command-line" and scope.name == "handle" and path[:1] and path[0][0] == "item":
+        return _is_closed_option(program, scope, str(path[0][1]))  # of Django's `**options`
     if kind == "command-line" and first_attribute(path):
         return _is_closed_option(program, scope, first_attribute(path))
     if kind == "request" and first_attribute(path) == "path":
