@@ -30,7 +30,7 @@ class Injection(NamedTuple):
 def injections(program: Program, language: type[Language], module: Module) -> list[Injection]:
     """The defects that this module answers for.
 
-    A function that trusts a parameter, or its user, has one defect, however often it splices that.
+    A function that trusts a parameter, or its user, has one defect, however often it splices.
     Others' text is reported at each expression, so that a new one is never hidden behind an old one.
     """
     found: list[Injection] = []
