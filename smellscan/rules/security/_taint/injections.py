@@ -31,7 +31,7 @@ def injections(program: Program, language: type[Language], module: Module) -> li
     """The defects that this module answers for.
 
     A function that trusts a parameter, or its user, has one defect, however often it splices.
-    Others' text is reported at each expression, so that a new one is never hidden behind an old one.
+    Others' text is reported at each expression, so that an old one never hides a new one.
     """
     found: list[Injection] = []
     firsts: dict[tuple[Scope, frozenset[Origin]], Injection] = {}
