@@ -12,6 +12,7 @@ from smellscan.core.finding import Evidence, Finding, Level
 from smellscan.core.location import Location
 from smellscan.facts.comments import find_comments
 from smellscan.facts.syntax import split_docstring, walk_statements
+from smellscan.program.store.roles import Role, role_of_folder
 from smellscan.rules.base import FileRule, RuleOptions, SourceFile
 
 Function = ast.FunctionDef | ast.AsyncFunctionDef
@@ -21,7 +22,8 @@ _KEYWORDS = frozenset(b"if elif else for or and while except case".split())
 _PUNCTUATION = bytes.maketrans(b"()[]{}:\"'*-\\#", b" " * 13)
 _LONG_METHOD_STATEMENTS = 75  # where long-method is not selected, and so has no options
 _TANGLE = 4 / 3  # cognitive complexity for each branch allowed; a flat list of tests has 1 or less
-_NESTING = (ast.If, ast.IfExp, ast.For, ast.AsyncFor, ast.While, ast.ExceptHandler, ast.Match)
+_NESTING = (ast.If, ast.For, ast.AsyncFor, ast.While, ast.ExceptHandler, ast.Match)
+_PLAIN = (ast.Assign, ast.AnnAssign, ast.AugAssign, ast.Expr, ast.Return, ast.Raise)
 _LEAST_ARMS = 4
 _LEAST_OPTIONS = 6
 _SHOWN_STATEMENTS = 3
@@ -32,6 +34,7 @@ class Spared(Reason):
 
     FLAT_DISPATCH = "flat-dispatch"
     COPIED_OPTIONS = "copied-options"
+    MIGRATION = "migration"
 
 
 class ComplexMethodOptions(RuleOptions, frozen=True):
@@ -65,7 +68,11 @@ class ComplexMethod(FileRule):
             yield self.exempt(Spared.FLAT_DISPATCH, _name_location(node, file))
         elif complexity - _option_branches(node) <= limit:
             yield self.exempt(Spared.COPIED_OPTIONS, _name_location(node, file))
-        elif _tangle(node) > _TANGLE * limit:
+        elif _tangle(node) <= _TANGLE * limit:
+            return
+        elif role_of_folder(file.path) is Role.MIGRATION:
+            yield self.exempt(Spared.MIGRATION, _name_location(node, file))
+        else:
             yield self.finding(
                 f"`{node.name}` has a cyclomatic complexity of {complexity}, more than {limit}",
                 _name_location(node, file),
@@ -98,11 +105,17 @@ def _branches(node: ast.AST) -> int:
 
 
 def _tangle(function: Function) -> int:
-    """Cognitive complexity: a branch or loop costs one, and one more for each that it is in."""
+    """Cognitive complexity: a branch or loop costs one, and one more for each that it is in.
+
+    A default or a choice within one value opens no path for the reader to follow, and is free.
+    """
     total, pending = 0, [(node, 0) for node in list[ast.AST](function.body)]
     while pending:
         node, depth = pending.pop()
         if isinstance(node, Function | ast.ClassDef | ast.Assert):
+            continue
+        if isinstance(node, _PLAIN):
+            total += sum(isinstance(part, ast.comprehension) for part in ast.walk(node))
             continue
         nests = isinstance(node, _NESTING)
         total += nests * (1 + depth) + isinstance(node, ast.BoolOp | ast.comprehension)

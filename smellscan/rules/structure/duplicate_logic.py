@@ -1,6 +1,6 @@
 """Blocks that were copied and then only had names and literals changed."""
 
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterable, Iterator
 
 from smellscan.conventions.lexicon import Lexicon
 from smellscan.core.exemption import Exemption
@@ -8,17 +8,19 @@ from smellscan.core.finding import Evidence, Finding, Level
 from smellscan.core.location import Location
 from smellscan.core.wording import counted
 from smellscan.program.program import Program
+from smellscan.program.store.roles import Role
 from smellscan.program.store.scope import Module
 from smellscan.rules.base import ProgramRule
 from smellscan.rules.structure._clones.duplicates import (
     Copy,
     DuplicateLimits,
     Group,
+    NotWorthIt,
     duplicates_from,
 )
 from smellscan.rules.structure._clones.index import scope_at
 from smellscan.rules.structure._clones.steps import Block, literals_in, span, steps_at, steps_in
-from smellscan.rules.structure._clones.worth import closure_tokens
+from smellscan.rules.structure._clones.worth import are_siblings, closure_tokens, substance
 from smellscan.rules.structure._copies import (
     SHOWN_COPIES,
     DuplicateOptions,
@@ -29,6 +31,9 @@ from smellscan.rules.structure._wording import listed, quoted
 from smellscan.rules.wording import named
 
 _SEPARATE_FINDINGS = 3  # files that share more blocks than this call for one decision
+_LOGIC = 3  # decisions; every use of a framework or a resource brings one or two of its own
+_DENSE_TOKENS = 5  # for each statement of the minimum, which makes up for one decision
+_PARAMETERISED_EXTRA = 4  # further working statements that make up for changed literals
 
 
 class DuplicateLogic(ProgramRule):
@@ -59,15 +64,53 @@ class DuplicateLogic(ProgramRule):
         for paths, groups in by_files.items():
             if len(paths) > 1 and len(groups) > _SEPARATE_FINDINGS:
                 groups.sort(key=lambda group: (not self._is_large(group), -group[0].same))
-                yield self._finding(program, groups[0], groups[1:])
+                yield self._verdict(program, groups)
             else:
-                yield from (self._finding(program, group) for group in groups)
+                yield from (self._verdict(program, [group]) for group in groups)
+
+    def _verdict(self, program: Program, groups: list[Group]) -> Finding | Exemption:
+        """Weighed after grouping, so that what is spared never regroups into other findings."""
+        first, *more = groups
+        if any(self._is_plain(program, group) for group in groups):
+            return self._finding(program, first, more, Level.WARNING)
+        if not any(self._is_logic(program, group) for group in groups):
+            reason = NotWorthIt.BOILERPLATE
+        elif len(first) == 2 and not more and _are_back_ends(program, first):
+            reason = NotWorthIt.SIBLING_OVERRIDES
+        else:
+            return self._finding(program, first, more, Level.NOTE)
+        return self.exempt(reason, _locations(program, first[1].block)[0])
+
+    def _is_logic(self, program: Program, group: Group) -> bool:
+        """Whether copies share decisions, and not only the form that their setting asks for."""
+        least = self.options.min_statements
+        for copy in group[1:SHOWN_COPIES]:
+            shared = substance(program, group[0].block, copy.block)
+            is_long = shared.working >= least + _PARAMETERISED_EXTRA
+            decisions = shared.decisions + (is_long or shared.tokens >= _DENSE_TOKENS * least)
+            is_enough = decisions >= _LOGIC and (is_long or shared.verbatim >= least)
+            if is_enough or shared.verbatim >= 2 * least:
+                return True
+        return False
+
+    def _is_plain(self, program: Program, group: Group) -> bool:
+        """Whether shipped files repeat logic nearly word for word, or a great deal of anything."""
+        least = self.options.warning_statements
+        first, *others = group[:SHOWN_COPIES]
+        for copy in others:
+            modules = {scope_at(program, one.block.place).module for one in (first, copy)}
+            if copy.unbroken >= least and sum(it.role is Role.SHIPPED for it in modules) == 2:
+                shared = substance(program, first.block, copy.block)
+                is_close = shared.verbatim >= max(least, 0.75 * copy.same)
+                if (is_close and shared.decisions >= _LOGIC) or shared.verbatim >= 1.5 * least:
+                    return True
+        return False
 
     def _is_large(self, group: Group) -> bool:
         least = self.options.warning_statements
         return len(_paths(copy for copy in group if copy.unbroken >= least)) > 1
 
-    def _finding(self, program: Program, group: Group, more: Sequence[Group] = ()) -> Finding:
+    def _finding(self, program: Program, group: Group, more: list[Group], level: Level) -> Finding:
         first, *others = group
         scope = scope_at(program, first.block.place)
         head, extent = _locations(program, first.block)
@@ -86,7 +129,7 @@ class DuplicateLogic(ProgramRule):
         return self.finding(
             f"{size} statements of {named(scope)} are repeated in {where}{spread}{almost}{also}",
             head,
-            level=Level.WARNING if self._is_large(group) else Level.NOTE,
+            level=level,
             evidence=evidence,
             help=_help(program, group),
             extent=extent,
@@ -96,6 +139,11 @@ class DuplicateLogic(ProgramRule):
 
 def _paths(copies: Iterable[Copy]) -> frozenset[str]:
     return frozenset(copy.block.place.path for copy in copies)
+
+
+def _are_back_ends(program: Program, pair: Group) -> bool:
+    one, other = (copy.block.place for copy in pair)
+    return one.path != other.path and are_siblings(program, one, other)
 
 
 def _further(program: Program, group: Group) -> Evidence:

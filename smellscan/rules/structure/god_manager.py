@@ -27,6 +27,9 @@ Count = Annotated[int, Meta(ge=1)]
 _VISITOR_PREFIXES = ("visit", "depart_", "leave_")
 _LONG_METHOD = 100
 _STATEMENTS_PER_CONCERN = 2
+_LARGE = 1.5  # times `min_statements`
+_MOST_SHARED_FIELDS = 3  # what a group's class could be given when it is made
+_LEAST_PUBLIC_SHARE = 0.2  # with fewer, the rest are the steps of one job
 _CONCERN_WORDS = {
     Kind.NETWORK: "the network",
     Kind.DATABASE: "a database",
@@ -41,6 +44,7 @@ _CONCERN_WORDS = {
 class Spared(Reason):
     """See the rule's page."""
 
+    COHESIVE = "cohesive"
     METHOD_PER_CASE = "method-per-case"
     TRACING = "tracing"
 
@@ -102,19 +106,32 @@ class GodManager(ProgramRule):
         by_methods = self.options.min_statements_per_method * len(unit.methods)
         return max(self.options.min_statements, by_methods)
 
-    def _bulk_finding(self, program: Program, unit: _Unit) -> Finding:
+    def _bulk_finding(self, program: Program, unit: _Unit) -> Finding | Exemption:
+        groups = method_groups(program, (unit.cls, *unit.mixins), unit.methods, {})
+        if (level := self._bulk_level(program, unit, groups)) is None:
+            return self.exempt(Spared.COHESIVE, unit.cls.name_location)
         mixins = counted(len(unit.mixins), "mixin")
         mixed = f", with {mixins} that only it uses," if unit.mixins else ""
         size = f"{len(unit.methods)} methods and {unit.statements:,} statements"
-        groups = method_groups(program, (unit.cls, *unit.mixins), unit.methods, {})
         advice = "make a class of each group, with the fields that it owns"
-        return self._finding(
+        finding = self._finding(
             unit,
             f"{named(unit.cls)}{mixed} has {size}",
             groups,
             [*map(_group_evidence, groups), *map(_mixin_evidence, unit.mixins)],
             "move each stage of its work into a class" if groups[0].stays else advice,
         )
+        return replace(finding, level=level)
+
+    def _bulk_level(self, program: Program, unit: _Unit, groups: list[Group]) -> Level | None:
+        """One algorithm may have bulk too, so signs of one job are weighed against those of many."""
+        is_whole = 2 * sum(it.statements for it in groups if _is_bound(it)) > unit.statements
+        public = sum(not method.name.startswith("_") for method in unit.methods)
+        doubt = 2 * is_whole + (public < _LEAST_PUBLIC_SHARE * len(unit.methods))
+        doubt -= bool(unit.mixins) or unit.statements >= _LARGE * self.options.min_statements
+        if doubt > 0 and concerns_of(program, unit.methods, 2):
+            doubt -= 1
+        return Level.WARNING if doubt <= 0 else Level.NOTE if doubt == 1 else None
 
     def _check_concerns(self, program: Program, cls: Scope) -> Iterator[Finding]:
         """Other files are read last, so that their edits leave most results standing."""
@@ -181,6 +198,15 @@ def _unit(program: Program, cls: Scope) -> _Unit:
 
 def _size(program: Program, scopes: list[Scope]) -> int:
     return sum(total_size(program, scope) for scope in scopes)
+
+
+def _is_bound(group: Group) -> bool:
+    """Whether a group needs much of the rest, or is mostly what a base class asks for."""
+    return (
+        len(group.shared_fields) > _MOST_SHARED_FIELDS
+        or len({call.callee for call in group.calls}) > len(group.methods)
+        or 2 * len(group.required) > len(group.methods)
+    )
 
 
 def _tracing_size(method: Scope) -> int:

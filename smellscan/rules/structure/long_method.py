@@ -10,20 +10,30 @@ from smellscan.core.advice import Part
 from smellscan.core.exemption import Exemption, Reason
 from smellscan.core.finding import Evidence, Finding, Level
 from smellscan.core.location import Location
+from smellscan.facts import values as v
+from smellscan.facts.model import Statement
+from smellscan.facts.shapes import LOG, output_kind
 from smellscan.program.program import Program
+from smellscan.program.store.roles import Role
 from smellscan.program.store.scope import Module, Scope
 from smellscan.rules.base import ProgramRule, RuleOptions
+from smellscan.rules.structure._clones.unify import parts_of
 from smellscan.rules.structure._sizes import total_size, total_sizes
 from smellscan.rules.structure._splits import best_parts
 from smellscan.rules.structure._wording import listed, quoted
 from smellscan.rules.wording import named
 
 _NAMESPACE_SHARE = 0.6  # with more of its statements defining closures, a function only holds them
+_DECISIONS = frozenset({"if", "for", "while", "except", "case"})
+_STATEMENTS_PER_DECISION = 8  # long logic has one in five, or more
+_MOST_DECISIONS = 11  # in a listing, however long
 
 
 class Spared(Reason):
     """See the rule's page."""
 
+    LISTING = "listing"
+    MIGRATION = "migration"
     NAMESPACE = "namespace"
     SCENARIO_TEST = "scenario-test"
 
@@ -60,16 +70,24 @@ class LongMethod(ProgramRule):
         for closure in closures:
             if (size := total_size(program, closure)) <= limit:
                 weights[function.statement_of(closure.header.value)] += size
-        if own <= limit < sum(weights) and len(closures) > _NAMESPACE_SHARE * own:
+        if sum(weights) <= limit:
+            return
+        if own <= limit and len(closures) > _NAMESPACE_SHARE * own:
             yield self.exempt(Spared.NAMESPACE, function.name_location)
-        elif sum(weights) > limit and function.name.startswith("test") and function.module.is_test:
+        elif function.name.startswith("test") and function.module.is_test:
             yield self.exempt(Spared.SCENARIO_TEST, function.name_location)
-        elif sum(weights) > limit:
-            yield self._finding(function, weights)
+        elif function.module.role is Role.MIGRATION:
+            yield self.exempt(Spared.MIGRATION, function.name_location)
+        elif _is_listing([function, *closures]):
+            yield self.exempt(Spared.LISTING, function.name_location)
+        else:
+            yield self._finding(function, weights, own)
 
-    def _finding(self, function: Scope, weights: list[int]) -> Finding:
+    def _finding(self, function: Scope, weights: list[int], own: int) -> Finding:
+        """What is mostly in closures is divided already, and a script may be run only once."""
         size, parts = sum(weights), best_parts(function, weights)
-        is_warning = size > self.options.warning_statements
+        is_pressing = 2 * own > size and function.module.role is Role.SHIPPED
+        is_warning = size > self.options.warning_statements and is_pressing
         limit = self.options.warning_statements if is_warning else self.options.max_statements
         exits = sum(part.returns == "sometimes" for part in parts)  # each leaves `if` and `return`
         left = size - sum(part.statements - 1 for part in parts) + 2 * exits
@@ -86,6 +104,38 @@ class LongMethod(ProgramRule):
             subject=function.qualname,
         )
         return replace(finding, size=size, parts=tuple(parts))
+
+
+def _is_listing(scopes: list[Scope]) -> bool:
+    """Whether statements declare one thing after another, and hardly ever decide anything."""
+    statements = [(scope, one) for scope in scopes for one in scope.body.statements]
+    decisions = sum(one.kind in _DECISIONS for _, one in statements)
+    if decisions > _MOST_DECISIONS or decisions * _STATEMENTS_PER_DECISION >= len(statements):
+        return False
+    entries = [one for one in statements if _is_entry(*one)]
+    naming = sum(_names_something(*one) for one in entries)
+    return 3 * len(entries) >= 2 * len(statements) and 3 * naming >= len(statements)
+
+
+def _is_entry(scope: Scope, statement: Statement) -> bool:
+    """An import, a call, or the setting of a field or key. Arithmetic on locals is none."""
+    if statement.kind not in ("expr", "assign", "annassign"):
+        return statement.kind in ("import", "with")
+    value, *targets = statement.operands
+    awaited = scope.get(value, v.Await)
+    is_call = scope.get(awaited.value if awaited else value, v.Call) is not None
+    return is_call or not any(scope.get(target, v.Bound) for target in targets)
+
+
+def _names_something(scope: Scope, statement: Statement) -> bool:
+    """As an option, a column or a route is declared by its name. A line of the log is not."""
+    if statement.kind == "import":
+        return True
+    parts = (scope.values[part] for one in statement.operands for part in parts_of(scope, one))
+    return output_kind(scope.values, statement) != LOG and any(
+        type(part) is v.Keyword or (type(part) is v.Const and isinstance(part.value, str))
+        for part in parts
+    )
 
 
 def _evidence(function: Scope, part: Part) -> Evidence:

@@ -8,10 +8,11 @@ from smellscan.core.finding import Evidence, Finding, Level
 from smellscan.core.repair import Repair, Replace
 from smellscan.facts import values as v
 from smellscan.program.program import Program
+from smellscan.program.store.roles import Role
 from smellscan.program.store.scope import Module, Scope
 from smellscan.rules.base import ProgramRule
 from smellscan.rules.structure._clones.index import Place, is_compared, scope_at, shapes_in
-from smellscan.rules.structure._clones.inlined import Inlined, inlined_at
+from smellscan.rules.structure._clones.inlined import SHORT_STEPS, Inlined, inlined_at
 from smellscan.rules.structure._clones.steps import steps_at
 from smellscan.rules.structure._copies import ReinventedOptions, inline_limits
 from smellscan.rules.wording import named
@@ -52,6 +53,7 @@ class ReinventedHelper(ProgramRule):
         return self.finding(
             message,
             site.head(first),
+            level=Level.WARNING if _is_plain(program, inlined, site, helper) else Level.NOTE,
             evidence=[
                 Evidence(f"{named(helper)} is defined here", helper.name_location, helper.extent)
             ],
@@ -62,18 +64,35 @@ class ReinventedHelper(ProgramRule):
         )
 
 
+def _is_plain(program: Program, inlined: Inlined, site: Scope, helper: Scope) -> bool:
+    """Whether the call saves something, changes no message, and needs nothing moved first."""
+    is_short = inlined.block.stop - inlined.block.start <= SHORT_STEPS
+    if inlined.is_reworded or is_short or site.module.role is not Role.SHIPPED:
+        return False
+    if not inlined.callee.needs:
+        return True
+    # Of two equal functions, neither is the one to keep unless other modules call on it already.
+    is_home = not inlined.is_whole_function or program.project.paths_with("import:" + helper.name)
+    return bool(is_home) and not _is_misplaced(helper)
+
+
+def _is_misplaced(helper: Scope) -> bool:
+    """Whether another module could reach a function only through a class, a `_` or a script."""
+    is_script = helper.module.role is Role.SCRIPT or "text:__main__" in helper.module.facts.index
+    return is_script or helper.owner is not None or helper.name.startswith("_")
+
+
 def _help(inlined: Inlined, site: Scope, helper: Scope) -> str:
     needs = inlined.callee.needs
+    if needs and _is_misplaced(helper):
+        return f"make {named(helper)} a public function of a shared module, and call it from both"
     given = [site.origin(one) for one in inlined.substitution.arguments.values()]
     if inlined.is_whole_function and all(site.get(one, v.Param) for one in given):
-        advice = f"remove {named(site)} and use `{helper.full_name}`"
-    else:
-        lead = " ".join(inlined.substitution.lead.split())
-        shown = f"{lead} " if lead.endswith(("=", "return")) else ""
-        advice = f"write `{shown}{inlined.callee.text}`"
-        advice += f", with `from {needs.module} import {needs.name}`" if needs else ""
-    is_private = needs and helper.name.startswith("_")
-    return f"{advice}; then give it a public name" if is_private else advice
+        return f"remove {named(site)} and use `{helper.full_name}`"
+    lead = " ".join(inlined.substitution.lead.split())
+    shown = f"{lead} " if lead.endswith(("=", "return")) else ""
+    advice = f"write `{shown}{inlined.callee.text}`"
+    return f"{advice}, with `from {needs.module} import {needs.name}`" if needs else advice
 
 
 def _repair(inlined: Inlined, helper: Scope) -> Repair | None:

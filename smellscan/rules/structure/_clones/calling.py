@@ -13,7 +13,7 @@ from smellscan.program.names.imports import absolute_name
 from smellscan.program.names.loading import loaded_with
 from smellscan.program.program import Program
 from smellscan.program.store.scope import Module, Scope
-from smellscan.program.types.classes import is_subclass
+from smellscan.program.types.classes import is_protocol, is_subclass
 from smellscan.rules.structure._clones.steps import is_async
 from smellscan.rules.structure._clones.unify import spelling
 from smellscan.rules.structure._clones.variants import PLAIN_DECORATORS, is_entry_point
@@ -47,6 +47,8 @@ def callee(
 ) -> Callee | None:
     """The call of a function with some expressions of a site, if it can be made from there."""
     parameters = function.header.parameters
+    if not _takes(program, function, site, arguments):
+        return None
     if function.receiver:
         receiver = _receiver(program, function, site, arguments)
         found = Callee(f"{receiver}.{function.name}", None, False) if receiver else None
@@ -57,6 +59,19 @@ def callee(
     if found is None or written is None:
         return None
     return found._replace(text=f"{'await ' * is_async(function)}{found.text}({written})")
+
+
+def _takes(program: Program, function: Scope, site: Scope, arguments: dict[str, Id]) -> bool:
+    """False if an argument is of one of the project's classes, and its parameter of another."""
+    for at, parameter in function.every(v.Param):
+        given = arguments.get(parameter.name, NONE)
+        is_declared = function.header.parameters[parameter.index].annotation != NONE
+        wanted = project_classes(program, function, at) if is_declared and given != NONE else []
+        if wanted and not any(is_protocol(program, cls) for cls in wanted):
+            found = project_classes(program, site, given)
+            if found and not any(is_subclass(program, it, cls) for it in found for cls in wanted):
+                return False
+    return True
 
 
 def _receiver(program: Program, method: Scope, site: Scope, arguments: dict[str, Id]) -> str:

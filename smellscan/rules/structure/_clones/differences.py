@@ -22,6 +22,7 @@ from smellscan.rules.structure._clones.steps import (
 
 _LONGEST_EDIT = 400  # tokens; a longer stretch that differs is not searched for what it shares
 _TABLE = regex(r"\b(?:FROM|INTO|UPDATE|TABLE(?: IF NOT EXISTS)?) (\w+)")
+_TEXT = regex(r"^(?!.*(?:\\\\|\[)).*[^\W\d_]{3}")  # a word, and no sign of a regular expression
 _WORD_OPERATORS = frozenset({"and", "or", "not", "in", "is"})
 _BRANCHING = frozenset({"if", "except"})
 _CONNECTIVES = frozenset({"not", "tuple", WRITE, "and"})
@@ -38,7 +39,7 @@ class Difference(NamedTuple):
     similarity: float
     literal_swaps: int
     callee_swaps: int
-    data_swaps: int  # of keys, tables, and names that are not called
+    data_swaps: int  # of keys, tables, texts, and names that are not called
     reshaped: bool  # something more than swaps
     unshared: int  # each has at least so many names and literals that the other has nowhere
 
@@ -180,9 +181,18 @@ def _edit_kind(was: Tokens, now: Tokens, called: set[str], keys: set[str]) -> st
         return "shape"
     if keys.issuperset((*old, *new)) or _are_other_tables(old, new):
         return "data"
+    if any(map(_is_text, old)) and any(map(_is_text, new)):
+        return "data"
+    if any(map(is_named_constant, (*old, *new))) and any(it[0] == "." for it in (*old, *new)):
+        return "data"
     if all(word[0] == LITERAL for word in old) or all(word[0] == LITERAL for word in new):
         return "literal"
     return "callee" if any(word.lstrip(".") in called for word in (*old, *new)) else "data"
+
+
+def _is_text(token: str) -> bool:
+    """A title, a folder or a message says what its copy is for. A pattern says how it works."""
+    return token[:2] in (LITERAL + "'", LITERAL + '"') and bool(_TEXT.search(token))
 
 
 def _are_other_tables(old: Iterable[str], new: Iterable[str]) -> bool:

@@ -35,6 +35,7 @@ _COMPARED = 3
 _HASH_SLACK = 0.25  # one changed token costs a whole statement when hashes are compared
 _LEAST_SHARED_TOKENS = 14  # what a function under the size limit must share with its namesake
 _MOST_LITERAL_SWAPS = 2
+_MOST_RENAMED_CHANGES = 3  # steps; a copy that was given a name and more changes has its own job
 
 
 class DriftLimits(NamedTuple):
@@ -213,7 +214,9 @@ def _is_drift(found: Difference, shapes: tuple[Shape, Shape], limits: DriftLimit
     if not (found.reshaped or has_swaps):
         return False  # the same thing, spelled otherwise
     if not _is_namesake(*shapes):
-        return not (has_swaps or found.unshared) and found.similarity >= limits.similarity
+        is_one_edit = len(found.removed) + len(found.added) <= _MOST_RENAMED_CHANGES
+        is_mended = is_one_edit and not (has_swaps or found.unshared)
+        return is_mended and found.similarity >= limits.similarity
     # One name for another may be a fix. More show that each was fitted to its own place.
     least = limits.similarity if found.unshared > 1 else limits.same_name_similarity
     if max(map(size_of, shapes)) < limits.statements:

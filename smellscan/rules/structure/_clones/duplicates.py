@@ -68,6 +68,7 @@ class NotWorthIt(Reason):
     MANY_PARAMETERS = "many-parameters"
     OTHER_CLOSURES = "other-closures"
     SIBLING_OVERRIDES = "sibling-overrides"
+    BOILERPLATE = "boilerplate"
 
 
 class DuplicateLimits(NamedTuple):

@@ -28,15 +28,16 @@ from smellscan.rules.structure._clones.steps import (
     literals_at,
     literals_in,
     steps_at,
+    steps_in,
 )
 from smellscan.rules.structure._clones.substitution import Listing, Substitution, substitution
 
 _SHAPES_PER_KEY = 24
 _HELPERS_PER_SHAPE = 6
 _LEAST_WORKING_STEPS = 3
-_IDIOM_STEPS = 3
+SHORT_STEPS = 3  # a call in place of so few saves little
 _BUILT_IN_CALLS = frozenset(
-    {"isinstance()", "len()", "list()", "set()", "dict()"}
+    {"isinstance()", "len()", "int()", "float()", "str()", "list()", "set()", "dict()"}
     | {"get()", "items()", "values()", "append()", "extend()", "add()", "update()"}
 )
 
@@ -48,6 +49,7 @@ class Coincidence(Reason):
     SIBLING_OPERATION = "sibling-operation"
     OTHER_SUBJECT = "other-subject"
     IDIOM = "idiom"
+    INJECTED = "injected"
 
 
 class InlineLimits(NamedTuple):
@@ -66,6 +68,7 @@ class Inlined(NamedTuple):
     substitution: Substitution
     callee: Callee
     is_whole_function: bool
+    is_reworded: bool  # its errors say something else than the helper's
     spared: Coincidence | None
 
 
@@ -89,7 +92,8 @@ def inlined_at(program: Program, place: Place, limits: InlineLimits) -> tuple[In
     for helper, start in sorted(starts, key=lambda one: _preference(program, place, one[0])):
         inlined = None if start in taken else _inlined(program, helper, place, start)
         if inlined and taken.isdisjoint(steps := range(start, inlined.block.stop)):
-            taken.update(() if inlined.spared else steps)
+            if inlined.spared in (None, Coincidence.SIBLING_OPERATION):
+                taken.update(steps)
             if not (inlined.is_whole_function and _is_other_matter(program, inlined, limits)):
                 found.append(inlined)
     return tuple(sorted(found, key=lambda inlined: inlined.block))
@@ -165,41 +169,59 @@ def _inlined(program: Program, helper: Place, site: Place, start: int) -> Inline
     if found is None or call is None:
         return None
     is_whole = start == 0 and found.length == len(its) and scope.kind == "function"
-    is_other_formula = is_whole and any(scope.each([*found.arguments.values()], v.Binary))
-    spared = None
-    if is_whole and own[-1].is_log and own[-1].calls != its[-1].calls:
-        spared = Coincidence.OTHER_LOG_LEVEL
-    elif is_whole and _are_sibling_operations(function, scope):
-        spared = Coincidence.SIBLING_OPERATION
-    elif is_other_formula or _check_other_things(own, its[start : start + found.length]):
-        spared = Coincidence.OTHER_SUBJECT
-    elif not is_whole and helper.path != site.path and _is_idiom(function, own, found.length):
-        spared = Coincidence.IDIOM
-    return Inlined(Block(site, start, start + found.length), helper, found, call, is_whole, spared)
-
-
-def _are_sibling_operations(one: Scope, other: Scope) -> bool:
-    """Two public methods of a class mean different things, as `commit` and `abort` do."""
-    is_public = not one.name.startswith("_") and not other.name.startswith("_")
-    return is_public and one.owner is not None and one.owner is other.owner
-
-
-def _check_other_things(own: list[Step], its: list[Step]) -> bool:
-    """Whether steps only test a plain value and raise, and share no message."""
+    block = Block(site, start, start + found.length)
     mine, theirs = (
-        literals_in(step for step in some if step.kind == "raise") for some in (own, its)
+        literals_in(step for step in some if step.kind == "raise")
+        for some in (own, its[start : block.stop])
     )
-    is_only_checks = all(step.kind in ("if", "raise", "return") for step in own)
-    reads_fields = any(token[0] == "." for step in own for token in step.tokens)
-    return is_only_checks and not reads_fields and bool(mine) and mine.keys().isdisjoint(theirs)
+    inlined = Inlined(block, helper, found, call, is_whole, not mine.keys() <= theirs.keys(), None)
+    return inlined._replace(spared=_coincidence(program, inlined))
 
 
-def _is_idiom(helper: Scope, steps: list[Step], length: int) -> bool:
-    """A few steps on built-in types alone, which code about anything may share."""
-    if not helper.name.startswith("_") and any(step.kind == "raise" for step in steps):
-        return False  # a public check is there to be shared
-    calls = {name for step in steps if step.kind != "raise" for name in step.calls}
-    return length <= _IDIOM_STEPS and calls <= _BUILT_IN_CALLS
+def _coincidence(program: Program, inlined: Inlined) -> Coincidence | None:
+    """A sign that the block means something else than the helper, though it does the same."""
+    function, scope = scope_at(program, inlined.helper), scope_at(program, inlined.block.place)
+    own, its = steps_at(program, inlined.helper), steps_in(program, inlined.block)
+    given = [*inlined.substitution.arguments.values()]
+    if not inlined.is_whole_function:
+        if inlined.is_reworded and (len(its) <= SHORT_STEPS or _only_checks(own)):
+            return Coincidence.OTHER_SUBJECT
+        defaults = [parameter.default for parameter in function.header.parameters]
+        if any(function.outer.get(default, v.Call) for default in defaults):
+            return Coincidence.INJECTED
+        is_idiom = len(its) <= SHORT_STEPS and _is_idiom(function, scope, own)
+        return Coincidence.IDIOM if is_idiom else None
+    if own[-1].is_log and own[-1].calls != its[-1].calls:
+        return Coincidence.OTHER_LOG_LEVEL
+    is_renamed = function.name.strip("_") != scope.name.strip("_")
+    if (inlined.is_reworded and is_renamed) or any(scope.each(given, v.Binary)):
+        return Coincidence.OTHER_SUBJECT
+    is_alias = all(scope.get(scope.origin(one), v.Param) for one in given)
+    is_public = not function.name.startswith("_") and not scope.name.startswith("_")
+    if function.outer is scope.outer and (is_alias or (is_public and scope.owner)):
+        return Coincidence.SIBLING_OPERATION
+    return None
+
+
+def _only_checks(steps: list[Step]) -> bool:
+    """Whether steps only test a plain value and raise."""
+    reads_fields = any(token[0] == "." for step in steps for token in step.tokens)
+    return not reads_fields and all(step.kind in ("if", "raise", "return") for step in steps)
+
+
+def _is_idiom(helper: Scope, site: Scope, steps: list[Step]) -> bool:
+    """Whether a few steps are too general to be the helper's own, or it is not there to share."""
+    if helper.name.startswith("_"):
+        return helper.module is not site.module or _is_general(steps)
+    has_checks = any(step.kind == "raise" for step in steps)
+    return helper.module is not site.module and not has_checks and _is_general(steps)
+
+
+def _is_general(steps: list[Step]) -> bool:
+    """Work on built-in types alone, which code about anything may share."""
+    return {
+        name for step in steps if step.kind != "raise" for name in step.calls
+    } <= _BUILT_IN_CALLS
 
 
 def _is_other_matter(program: Program, inlined: Inlined, limits: InlineLimits) -> bool:

@@ -153,12 +153,25 @@ def _same_step(unifier: Unifier, mine: tuple[Scope, Step], theirs: tuple[Scope, 
     if step.kind == "raise":  # the wording of an error may differ
         raised = helper.get(own.operands[0], v.Call), site.get(its.operands[0], v.Call)
         if raised[0] and raised[1] and not unifier.fork().all_same(own.operands, its.operands):
-            return unifier.same(raised[0].func, raised[1].func)
+            return unifier.all_same(_unworded(helper, raised[0]), _unworded(site, raised[1]))
     if not unifier.all_same(own.operands, its.operands):
         return False
     return step.kind not in ("with", "except") or unifier.all_same(
         _named_by(helper, step.statement), _named_by(site, other.statement)
     )
+
+
+def _unworded(scope: Scope, error: v.Call) -> list[Id]:
+    """The class of an error and its arguments, such as a status, but for those that hold prose."""
+
+    def is_prose(part: Id) -> bool:
+        text = scope.get(part, v.Const)
+        return bool(text and isinstance(text.value, str) and " " in text.value)
+
+    return [
+        error.func,
+        *(one for one in error.args if not any(map(is_prose, parts_of(scope, one)))),
+    ]
 
 
 def _named_by(scope: Scope, statement: int) -> list[Id]:

@@ -77,6 +77,9 @@ class Unifier:
         if type(value) is v.Bound:
             return self._write(value.name, theirs)
         if known := _outside_meaning(self._helper, mine):
+            is_near = self._helper.module is self._site.module
+            if is_near and type(value) is type(other) is v.Outer and value.name != other.name:
+                return False  # a module keeps two names for two things, whatever their values
             return known == _outside_meaning(self._site, theirs)
         if type(value) is v.Local:
             return self._read(value, theirs, depth)
@@ -172,6 +175,7 @@ def _binding_meaning(home: Scope, name: str, *, is_own: bool) -> str:
     if is_own:
         return ""
     is_constant = len(bindings) == 1 and home.kind == "module"
+    is_constant = is_constant and not any(name in it.body.outer_writes for it in home.module.scopes)
     if is_constant and type(source) is v.Const:
         return f"= {source.value!r}"
     if is_constant and type(source) is v.Call and source.args:

@@ -5,10 +5,12 @@ from operator import ne
 
 from smellscan.conventions.words import words_of
 from smellscan.core.exemption import Reason
+from smellscan.core.patterns import regex
 from smellscan.dataflow.conditions import tests_around
 from smellscan.facts import values as v
-from smellscan.facts.values import NONE
+from smellscan.facts.values import NONE, Id
 from smellscan.program.program import Program
+from smellscan.program.store.roles import Role
 from smellscan.program.store.scope import Scope
 from smellscan.program.store.tracking import query
 from smellscan.program.types.classes import ancestry, is_protocol
@@ -20,6 +22,8 @@ from smellscan.rules.structure._clones.steps import are_twins
 # Decorators that leave a function an ordinary one to call.
 PLAIN_DECORATORS = frozenset({"staticmethod", "classmethod", "cache", "lru_cache"})
 _PARALLEL_METHODS = 3
+_WORD = regex(r"\w+")
+_UNION_WORDS = frozenset({"optional", "union", "none"})
 _ENTRY_POINTS = frozenset({"main", "cli", "lambda_handler", "setup", "upgrade", "downgrade"})
 
 
@@ -83,19 +87,16 @@ def why_both_stay(program: Program, one: Scope, other: Scope) -> Variant | None:
 
 def why_they_differ(program: Program, one: Scope, other: Scope) -> Variant | None:
     """A sign that two functions are meant to differ, in their names, input, output or setting."""
-    if _required_parameters(one) != _required_parameters(other):
+    if not _take_the_same(one, other):
         return Variant.OTHER_PARAMETERS
     if _are_contrasted(one, other):
         return Variant.CONTRASTED_NAMES
     if _give_other_results(one, other):
         return Variant.OTHER_RESULTS
-    if _say_what_they_are_for(one, other) or _raise_their_own_errors(program, one, other):
+    if _say_what_they_are_for(one, other) or _raise_other_errors(program, one, other):
         return Variant.ADAPTED
-    if one.outer.kind == other.outer.kind == "function":
-        if one.outer.name == other.outer.name:
-            return Variant.ADAPTED
-        are_bound = all(closure.outer.owner and _captures(closure) for closure in (one, other))
-        return why_they_differ(program, one.outer, other.outer) if are_bound else None
+    if any(_captures(each) or each.module.role is Role.SCRIPT for each in (one, other)):
+        return Variant.ADAPTED
     if one.owner is None or other.owner is None:
         return None
     if one.owner.name == other.owner.name and _are_parallel(one.owner, other.owner):
@@ -112,10 +113,7 @@ def why_they_differ(program: Program, one: Scope, other: Scope) -> Variant | Non
 
 
 def _give_other_results(one: Scope, other: Scope) -> bool:
-    """Whether only one closure updates its maker's variables, or a renamed copy returns a tuple."""
-    are_closures = one.outer.kind == other.outer.kind == "function"
-    if are_closures and bool(one.body.outer_writes) != bool(other.body.outer_writes):
-        return True
+    """Whether a renamed copy returns a tuple."""
     own, its = _result_class(one), _result_class(other)
     is_renamed = one.name.strip("_") != other.name.strip("_")
     return is_renamed and bool(own and its) and (own == "tuple") != (its == "tuple")
@@ -127,19 +125,9 @@ def _result_class(function: Scope) -> str:
 
 
 def _say_what_they_are_for(one: Scope, other: Scope) -> bool:
-    """Whether they describe different commands, or are neighbours that each name their module."""
-    own, its = _described_command(one), _described_command(other)
-    if own and its:
-        return own != its
+    """Whether they are neighbours that each name their module."""
     packages = {function.module.name.rpartition(".")[0] for function in (one, other)}
     return len(packages) == 1 and _names_its_module(one) and _names_its_module(other)
-
-
-def _described_command(function: Scope) -> object:
-    if not any(function.last_name(call) == "add_argument" for call in function.body.calls):
-        return None
-    given = (function.argument(call, None, "description") for _, call in function.calls())
-    return next(filter(None, map(function.literal, given)), None)
 
 
 def _names_its_module(function: Scope) -> bool:
@@ -147,20 +135,20 @@ def _names_its_module(function: Scope) -> bool:
     return not function.owner and bool(re.search(rf"(?i)\b{name}\b", function.header.docstring))
 
 
-def _raise_their_own_errors(program: Program, *functions: Scope) -> bool:
-    """Whether they differ only in raising a class that each one's own module defines."""
+def _raise_other_errors(program: Program, *functions: Scope) -> bool:
+    """Whether they differ only in what they raise, as the callers of each expect."""
     own, its = (lines_at(program, Place(each.module.path, each.number)) for each in functions)
     pairs = [pair for pair in zip(own, its, strict=False) if pair[0].text != pair[1].text]
     return bool(pairs and len(own) == len(its)) and all(
-        any(line.text == ("<raise>", child.name) for child in function.module.scope.children)
-        for pair in pairs
-        for line, function in zip(pair, functions, strict=True)
+        line.step.kind == "raise" for pair in pairs for line in pair
     )
 
 
-def _captures(closure: Scope) -> bool:
-    given = closure.outer.body.bindings
-    return any(type(value) is v.Outer and value.name in given for value in closure.values)
+def _captures(function: Scope) -> bool:
+    """Whether a function works on the variables of the one that defines it."""
+    given = function.outer.body.bindings if function.outer.kind == "function" else {}
+    names = (value.name for _, value in function.every(v.Outer))
+    return any(name in given for name in (*names, *function.body.outer_writes))
 
 
 def _are_parallel(one: Scope, other: Scope) -> bool:
@@ -176,9 +164,21 @@ def _are_contrasted(one: Scope, other: Scope) -> bool:
     return is_alike and sum(map(ne, own, its)) == 1
 
 
-def _required_parameters(function: Scope) -> int:
-    parameters = function.header.parameters[bool(function.receiver) :]
-    return sum(parameter.default == NONE for parameter in parameters)
+def _take_the_same(one: Scope, other: Scope) -> bool:
+    """Whether both need as many arguments, and declare none of them as different types."""
+    own, its = (each.header.parameters[bool(each.receiver) :] for each in (one, other))
+    if sum(it.default == NONE for it in own) != sum(it.default == NONE for it in its):
+        return False
+    declared = (
+        (_declared(one, mine.annotation), _declared(other, theirs.annotation))
+        for mine, theirs in zip(own, its, strict=False)
+    )
+    return all(mine <= theirs or theirs <= mine for mine, theirs in declared)
+
+
+def _declared(function: Scope, annotation: Id) -> set[str]:
+    text = function.outer.source(annotation) if annotation != NONE else ""
+    return set(_WORD.findall(text.lower())) - _UNION_WORDS
 
 
 @query(on_cycle=False)

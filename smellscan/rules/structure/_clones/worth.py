@@ -1,4 +1,7 @@
-"""What making a function of a short block would cost, and whether it would say anything."""
+"""What making a function of a block would cost, and whether it would say anything."""
+
+from collections import Counter
+from typing import NamedTuple
 
 from smellscan.facts.shapes import tokens_of
 from smellscan.program.program import Program
@@ -12,6 +15,33 @@ _CONTAINER_CALLS = frozenset(
     {"get()", "append()", "add()", "setdefault()", "items()", "keys()", "values()", "set()"}
 )
 _ARITHMETIC = frozenset({"-", "*", "/", "//", "%", "**", "<", "<=", ">", ">="})
+_DECISIONS = {"if": 1, "except": 1, "case": 1, "for": 2, "while": 2}
+_BARE = frozenset({"try", "except", "pass"})
+
+
+class Substance(NamedTuple):
+    """What two copies would have to keep in step, logging and text output aside."""
+
+    verbatim: int  # statements that are equal down to their literals
+    tokens: int  # in those
+    working: int  # statements that compute or steer, whatever their literals
+    decisions: int  # a loop counts twice
+
+
+def substance(program: Program, block: Block, other: Block) -> Substance:
+    """Measure a block against one copy of it."""
+    own, its = ([it for it in steps_in(program, one) if not it.output] for one in (block, other))
+    mine, theirs = (
+        Counter((step.kind, step.tokens) for step in steps if step.kind not in _BARE)
+        for steps in (own, its)
+    )
+    shared = mine & theirs
+    return Substance(
+        shared.total(),
+        sum(len(tokens) * count for (_, tokens), count in shared.items()),
+        sum(step.works for step in own),
+        sum(_DECISIONS.get(it.kind, "or" in it.tokens or "and" in it.tokens) for it in own),
+    )
 
 
 def is_idiom(program: Program, block: Block) -> bool:
