@@ -33,6 +33,8 @@ from smellscan.rules.wording import named
 _SEPARATE_FINDINGS = 3  # files that share more blocks than this call for one decision
 _LOGIC = 3  # decisions; every use of a framework or a resource brings one or two of its own
 _DENSE_TOKENS = 5  # for each statement of the minimum, which makes up for one decision
+_MANY = 10  # copies, which make up for one too
+_FEW_LITERALS = 2
 _PARAMETERISED_EXTRA = 4  # further working statements that make up for changed literals
 
 
@@ -87,9 +89,9 @@ class DuplicateLogic(ProgramRule):
         for copy in group[1:SHOWN_COPIES]:
             shared = substance(program, group[0].block, copy.block)
             is_long = shared.working >= least + _PARAMETERISED_EXTRA
-            decisions = shared.decisions + (is_long or shared.tokens >= _DENSE_TOKENS * least)
-            is_enough = decisions >= _LOGIC and (is_long or shared.verbatim >= least)
-            if is_enough or shared.verbatim >= 2 * least:
+            is_much = is_long or shared.tokens >= _DENSE_TOKENS * least or len(group) >= _MANY
+            is_alike = is_long or shared.verbatim >= least or shared.varying <= _FEW_LITERALS
+            if (is_alike and shared.decisions + is_much >= _LOGIC) or shared.verbatim >= 2 * least:
                 return True
         return False
 

@@ -127,8 +127,9 @@ class GodManager(ProgramRule):
         """One algorithm may have bulk too, so signs of one job are weighed against those of many."""
         is_whole = 2 * sum(it.statements for it in groups if _is_bound(it)) > unit.statements
         public = sum(not method.name.startswith("_") for method in unit.methods)
-        doubt = 2 * is_whole + (public < _LEAST_PUBLIC_SHARE * len(unit.methods))
-        doubt -= bool(unit.mixins) or unit.statements >= _LARGE * self.options.min_statements
+        doubt = 2 if is_whole else int(public < _LEAST_PUBLIC_SHARE * len(unit.methods))
+        excess = int(unit.statements / (_LARGE * self.options.min_statements))
+        doubt -= max(excess, bool(unit.mixins))
         if doubt > 0 and concerns_of(program, unit.methods, 2):
             doubt -= 1
         return Level.WARNING if doubt <= 0 else Level.NOTE if doubt == 1 else None

@@ -183,8 +183,6 @@ def _edit_kind(was: Tokens, now: Tokens, called: set[str], keys: set[str]) -> st
         return "data"
     if any(map(_is_text, old)) and any(map(_is_text, new)):
         return "data"
-    if any(map(is_named_constant, (*old, *new))) and any(it[0] == "." for it in (*old, *new)):
-        return "data"
     if all(word[0] == LITERAL for word in old) or all(word[0] == LITERAL for word in new):
         return "literal"
     return "callee" if any(word.lstrip(".") in called for word in (*old, *new)) else "data"

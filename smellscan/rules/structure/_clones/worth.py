@@ -8,14 +8,14 @@ from smellscan.program.program import Program
 from smellscan.program.store.scope import Scope
 from smellscan.program.types.classes import ancestry
 from smellscan.rules.structure._clones.index import Place, scope_at
-from smellscan.rules.structure._clones.steps import Block, literals_in, steps_at, steps_in
+from smellscan.rules.structure._clones.steps import Block, Step, literals_in, steps_at, steps_in
 from smellscan.rules.structure._splits import leaves_loop
 
 _CONTAINER_CALLS = frozenset(
     {"get()", "append()", "add()", "setdefault()", "items()", "keys()", "values()", "set()"}
 )
 _ARITHMETIC = frozenset({"-", "*", "/", "//", "%", "**", "<", "<=", ">", ">="})
-_DECISIONS = {"if": 1, "except": 1, "case": 1, "for": 2, "while": 2}
+_DECISIONS = {"if": 1, "except": 1, "case": 1, "or": 1, "and": 1, "for": 2, "while": 2, "in": 2}
 _BARE = frozenset({"try", "except", "pass"})
 
 
@@ -24,6 +24,7 @@ class Substance(NamedTuple):
 
     verbatim: int  # statements that are equal down to their literals
     tokens: int  # in those
+    varying: int  # literals that the other lacks
     working: int  # statements that compute or steer, whatever their literals
     decisions: int  # a loop counts twice
 
@@ -39,9 +40,16 @@ def substance(program: Program, block: Block, other: Block) -> Substance:
     return Substance(
         shared.total(),
         sum(len(tokens) * count for (_, tokens), count in shared.items()),
+        len(literals_in(own).keys() - literals_in(its)),
         sum(step.works for step in own),
-        sum(_DECISIONS.get(it.kind, "or" in it.tokens or "and" in it.tokens) for it in own),
+        sum(map(_decisions, own)),
     )
+
+
+def _decisions(step: Step) -> int:
+    """Those within an expression count too: a comprehension, a default."""
+    inner = max((_DECISIONS.get(token, 0) for token in step.tokens), default=0)
+    return _DECISIONS.get(step.kind, inner)
 
 
 def is_idiom(program: Program, block: Block) -> bool:
