@@ -86,12 +86,14 @@ class DuplicateLogic(ProgramRule):
     def _is_logic(self, program: Program, group: Group) -> bool:
         """Whether copies share decisions, and not only the form that their setting asks for."""
         least = self.options.min_statements
+        is_shipped = any(_is_shipped(program, copy) for copy in group[:SHOWN_COPIES])
         for copy in group[1:SHOWN_COPIES]:
             shared = substance(program, group[0].block, copy.block)
             is_long = shared.working >= least + _PARAMETERISED_EXTRA
             is_much = is_long or shared.tokens >= _DENSE_TOKENS * least or len(group) >= _MANY
             is_alike = is_long or shared.verbatim >= least or shared.varying <= _FEW_LITERALS
-            if (is_alike and shared.decisions + is_much >= _LOGIC) or shared.verbatim >= 2 * least:
+            is_logic = is_alike and shared.decisions + is_much >= _LOGIC
+            if (is_logic and is_shipped) or shared.verbatim >= 2 * least:
                 return True
         return False
 
@@ -100,8 +102,8 @@ class DuplicateLogic(ProgramRule):
         least = self.options.warning_statements
         first, *others = group[:SHOWN_COPIES]
         for copy in others:
-            modules = {scope_at(program, one.block.place).module for one in (first, copy)}
-            if copy.unbroken >= least and sum(it.role is Role.SHIPPED for it in modules) == 2:
+            is_apart = copy.unbroken >= least and len(_paths((first, copy))) > 1
+            if is_apart and _is_shipped(program, first) and _is_shipped(program, copy):
                 shared = substance(program, first.block, copy.block)
                 is_close = shared.verbatim >= max(least, 0.75 * copy.same)
                 if (is_close and shared.decisions >= _LOGIC) or shared.verbatim >= 1.5 * least:
@@ -141,6 +143,10 @@ class DuplicateLogic(ProgramRule):
 
 def _paths(copies: Iterable[Copy]) -> frozenset[str]:
     return frozenset(copy.block.place.path for copy in copies)
+
+
+def _is_shipped(program: Program, copy: Copy) -> bool:
+    return scope_at(program, copy.block.place).module.role is Role.SHIPPED
 
 
 def _are_back_ends(program: Program, pair: Group) -> bool:

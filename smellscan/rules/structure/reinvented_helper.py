@@ -78,7 +78,7 @@ def _is_plain(program: Program, inlined: Inlined, site: Scope, helper: Scope) ->
 
 def _is_misplaced(helper: Scope) -> bool:
     """Whether another module could reach a function only through a class, a `_` or a script."""
-    is_script = helper.module.role is Role.SCRIPT or "text:__main__" in helper.module.facts.index
+    is_script = "text:__main__" in helper.module.facts.index
     return is_script or helper.owner is not None or helper.name.startswith("_")
 
 

@@ -8,6 +8,7 @@ from smellscan.core.exemption import Reason
 from smellscan.facts import values as v
 from smellscan.facts.shapes import Shape
 from smellscan.program.program import Program
+from smellscan.program.store.roles import Role
 from smellscan.program.store.scope import Scope
 from smellscan.program.store.tracking import query
 from smellscan.rules.structure._clones.calling import Callee, callee, is_helper
@@ -50,6 +51,7 @@ class Coincidence(Reason):
     OTHER_SUBJECT = "other-subject"
     IDIOM = "idiom"
     INJECTED = "injected"
+    OTHER_SCRIPT = "other-script"
 
 
 class InlineLimits(NamedTuple):
@@ -183,6 +185,8 @@ def _coincidence(program: Program, inlined: Inlined) -> Coincidence | None:
     function, scope = scope_at(program, inlined.helper), scope_at(program, inlined.block.place)
     own, its = steps_at(program, inlined.helper), steps_in(program, inlined.block)
     given = [*inlined.substitution.arguments.values()]
+    if function.module.role is Role.SCRIPT and function.module is not scope.module:
+        return Coincidence.OTHER_SCRIPT
     if not inlined.is_whole_function:
         if inlined.is_reworded and (len(its) <= SHORT_STEPS or _only_checks(own)):
             return Coincidence.OTHER_SUBJECT
@@ -194,7 +198,8 @@ def _coincidence(program: Program, inlined: Inlined) -> Coincidence | None:
     if own[-1].is_log and own[-1].calls != its[-1].calls:
         return Coincidence.OTHER_LOG_LEVEL
     is_renamed = function.name.strip("_") != scope.name.strip("_")
-    if (inlined.is_reworded and is_renamed) or any(scope.each(given, v.Binary)):
+    reports_otherwise = inlined.is_reworded or (own[-1].is_log and own[-1].tokens != its[-1].tokens)
+    if (reports_otherwise and is_renamed) or any(scope.each(given, v.Binary)):
         return Coincidence.OTHER_SUBJECT
     is_alias = all(scope.get(scope.origin(one), v.Param) for one in given)
     is_public = not function.name.startswith("_") and not scope.name.startswith("_")

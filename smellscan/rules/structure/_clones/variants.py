@@ -23,7 +23,6 @@ from smellscan.rules.structure._clones.steps import are_twins
 PLAIN_DECORATORS = frozenset({"staticmethod", "classmethod", "cache", "lru_cache"})
 _PARALLEL_METHODS = 3
 _WORD = regex(r"\w+")
-_UNION_WORDS = frozenset({"optional", "union", "none"})
 _ENTRY_POINTS = frozenset({"main", "cli", "lambda_handler", "setup", "upgrade", "downgrade"})
 
 
@@ -113,7 +112,9 @@ def why_they_differ(program: Program, one: Scope, other: Scope) -> Variant | Non
 
 
 def _give_other_results(one: Scope, other: Scope) -> bool:
-    """Whether a renamed copy returns a tuple."""
+    """Whether they are declared to return different things, or a renamed copy returns a tuple."""
+    if not _are_declared_alike(*(_declared(each, each.header.returns) for each in (one, other))):
+        return True
     own, its = _result_class(one), _result_class(other)
     is_renamed = one.name.strip("_") != other.name.strip("_")
     return is_renamed and bool(own and its) and (own == "tuple") != (its == "tuple")
@@ -169,16 +170,20 @@ def _take_the_same(one: Scope, other: Scope) -> bool:
     own, its = (each.header.parameters[bool(each.receiver) :] for each in (one, other))
     if sum(it.default == NONE for it in own) != sum(it.default == NONE for it in its):
         return False
-    declared = (
-        (_declared(one, mine.annotation), _declared(other, theirs.annotation))
+    return all(
+        _are_declared_alike(_declared(one, mine.annotation), _declared(other, theirs.annotation))
         for mine, theirs in zip(own, its, strict=False)
     )
-    return all(mine <= theirs or theirs <= mine for mine, theirs in declared)
 
 
 def _declared(function: Scope, annotation: Id) -> set[str]:
     text = function.outer.source(annotation) if annotation != NONE else ""
-    return set(_WORD.findall(text.lower())) - _UNION_WORDS
+    return set(_WORD.findall(text.lower().replace("optional", "none"))) - {"union"}
+
+
+def _are_declared_alike(own: set[str], its: set[str]) -> bool:
+    """One may say more than the other, or nothing. To allow None is another contract."""
+    return not (own and its) or ((own <= its or its <= own) and "none" not in own ^ its)
 
 
 @query(on_cycle=False)
