@@ -124,7 +124,7 @@ class GodManager(ProgramRule):
         return replace(finding, level=level)
 
     def _bulk_level(self, program: Program, unit: _Unit, groups: list[Group]) -> Level | None:
-        """One algorithm may have bulk too, so signs of one job are weighed against those of many."""
+        """One algorithm may have bulk too, so signs of one job are set against those of many."""
         is_whole = 2 * sum(it.statements for it in groups if _is_bound(it)) > unit.statements
         public = sum(not method.name.startswith("_") for method in unit.methods)
         doubt = 2 if is_whole else int(public < _LEAST_PUBLIC_SHARE * len(unit.methods))
