@@ -1,5 +1,7 @@
 """The graph of the imports that run when the project's modules are loaded."""
 
+from posixpath import dirname, join
+
 from smellscan.core.location import Location
 from smellscan.facts.loads import Load, imports_on_load
 from smellscan.facts.values import Id
@@ -24,6 +26,13 @@ def dependencies_of(program: Program, path: str) -> dict[Load, str]:
         if target and target != path and not _is_own_package(target, path):
             found[load] = target
     return found
+
+
+def is_loaded_first(program: Program, path: str, other: str) -> bool:
+    """Whether the package of `other` loads `path` before it, whichever of them is asked for."""
+    package = join(dirname(other), "__init__.py")
+    loads = loads_of(program, package).values() if program.project.module(package) else ()
+    return next((target for target in loads if target in (path, other)), "") == path
 
 
 def _is_own_package(target: str, path: str) -> bool:

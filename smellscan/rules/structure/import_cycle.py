@@ -14,7 +14,13 @@ from smellscan.facts.values import NONE
 from smellscan.program.program import Program
 from smellscan.program.store.scope import Scope
 from smellscan.rules.base import ProgramRule
-from smellscan.rules.structure._loading import Graph, import_location, imports_between, load_graph
+from smellscan.rules.structure._loading import (
+    Graph,
+    import_location,
+    imports_between,
+    is_loaded_first,
+    load_graph,
+)
 from smellscan.rules.structure._wording import quoted
 
 _EDGES_TRIED = 30  # the cheapest are each tried out, to see how much of the cycle they leave
@@ -106,7 +112,7 @@ def _has_cycle(imports: Graph) -> bool:
 
 
 def _is_loaded_for_effect(program: Program, path: str, target: str) -> bool:
-    """Whether a module is imported below definitions and never read: so plug-ins are loaded."""
+    """Whether an import stands below definitions and is never read: a plug-in, or a re-export."""
     imports = imports_between(program, path, target)
     top = imports[0][0].module.scope
     first = min((child.header.value for child in top.children), default=NONE)
@@ -114,7 +120,8 @@ def _is_loaded_for_effect(program: Program, path: str, target: str) -> bool:
         return False
     values = (value for _, value in top.each([at for _, at in imports], v.Imported))
     stem = program.project.layout.module_name(target).rpartition(".")[2]
-    if any(value.name not in ("", stem) for value in values):
+    takes_names = any(value.name not in ("", stem) for value in values)
+    if takes_names and not is_loaded_first(program, path, target):
         return False
     names = tuple(_bound_name(top, at) for _, at in imports)
     return not any(_evaluates(scope, names) for scope in top.module.scopes)
