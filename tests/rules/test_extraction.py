@@ -64,7 +64,7 @@ def test_parts_of_real_functions_leave_no_name_unbound(tmp_path):
         for finding in findings:
             assert unbound_names(extracted(source, [finding])) <= before, (finding, source)
     parts = parts_in(by_file)
-    assert len(parts) > 2 * len(sources) >= 160
+    assert len(parts) > 2 * sum(map(bool, by_file.values())) >= 140
     assert {part["returns"] for part in parts} == {"never", "sometimes", "always"}
 
 

@@ -31,8 +31,11 @@ def dependencies_of(program: Program, path: str) -> dict[Load, str]:
 def is_loaded_first(program: Program, path: str, other: str) -> bool:
     """Whether the package of `other` loads `path` before it, whichever of them is asked for."""
     package = join(dirname(other), "__init__.py")
-    loads = loads_of(program, package).values() if program.project.module(package) else ()
-    return next((target for target in loads if target in (path, other)), "") == path
+    targets = loads_of(program, package)
+    in_order = (
+        (targets.get(load) for _, _, load in _imports_in(program, package)) if targets else ()
+    )
+    return next((target for target in in_order if target in (path, other)), "") == path
 
 
 def _is_own_package(target: str, path: str) -> bool:
