@@ -37,3 +37,25 @@ def test_a_cache_key_is_a_warning_where_it_omits_the_audience(tmp_path, omitted,
             return _cache[name]
     """
     assert levels(tmp_path, source, "incomplete-cache-key") == [level]
+
+
+def test_the_options_of_a_management_command_are_the_users_own(tmp_path):
+    source = """
+        from django.core.management.base import BaseCommand
+        from django.db import connection
+
+        class Command(BaseCommand):
+            def add_arguments(self, parser):
+                parser.add_argument("--tag")
+                parser.add_argument("--age", type=int)
+
+            def handle(self, *args, **options):
+                cursor = connection.cursor()
+                cursor.execute(f"DELETE FROM notes WHERE tag = '{options['tag']}'")
+                cursor.execute(f"DELETE FROM drafts WHERE tag = '{options['tag']}'")
+
+        class Ageing(Command):
+            def handle(self, *args, **options):
+                connection.cursor().execute(f"DELETE FROM notes WHERE age > {options['age']}")
+    """
+    assert levels(tmp_path, source, "string-built-sql") == ["note"]
