@@ -2,7 +2,7 @@
 
 from smellscan.facts import values as v
 from smellscan.program.calls.callgraph import callers, dotted_names
-from smellscan.program.names.resolution import defined_scopes, reference_symbols
+from smellscan.program.names.resolution import defined_scopes, reference_symbols, source_twins
 from smellscan.program.names.spellings import spellings
 from smellscan.program.program import Program
 from smellscan.program.store.scope import Scope
@@ -123,7 +123,8 @@ def is_abstract_method(program: Program, method: Scope) -> bool:
 def _is_incomplete(program: Program, cls: Scope) -> bool:
     """Whether it sets up no state, as a mixin does not, or leaves a method to be filled in."""
     ancestors = known_ancestors(program, cls)[:-1]
-    return not any(map(_sets_up_state, ancestors)) or leaves_method_open(program, cls)
+    sources = (source for base in ancestors for source in source_twins(program, base) or (base,))
+    return not any(map(_sets_up_state, sources)) or leaves_method_open(program, cls)
 
 
 def leaves_method_open(program: Program, cls: Scope) -> bool:

@@ -4,7 +4,12 @@ from smellscan.absence.abstract import classes_with, is_abstract_method
 from smellscan.absence.classes import hierarchy_doubt, is_extended_with
 from smellscan.absence.doubts import MembersTable, Wanted, is_interface
 from smellscan.absence.judging import imported_packages
-from smellscan.absence.library_search import has_method_in, named_subclasses, package_of
+from smellscan.absence.library_search import (
+    has_method_in,
+    is_stubbed_apart,
+    named_subclasses,
+    package_of,
+)
 from smellscan.absence.stores import store_doubt
 from smellscan.dataflow.slices import inflows
 from smellscan.facts import values as v
@@ -44,7 +49,7 @@ def is_result_suspect(program: Program, scope: Scope, read: v.Attr) -> bool:
         seen = observed_type_of(program, scope, read.base)
         if is_list and not is_item and all(type(atom) is Unknown for atom in without_none(seen)):
             packages = imported_packages(program, function.module)
-    elif is_item and f"/{package_of(function)}-stubs/" in function.module.path:
+    elif is_item and is_stubbed_apart(function):
         packages = (package_of(function),)
     return any(
         not library.is_stdlib and has_method_in(program, library.name, read.name)

@@ -6,10 +6,12 @@ from collections.abc import Iterator
 from smellscan.absence.classes import hierarchy_doubt
 from smellscan.absence.doubts import Doubt, MembersTable, Wanted
 from smellscan.absence.hooks import hook_may_supply
-from smellscan.absence.judging import Outcome, first_look
+from smellscan.absence.judging import Outcome, first_look, imported_packages
 from smellscan.absence.library_search import (
     defining_subclasses,
+    has_method_in,
     is_assigned_in,
+    is_stubbed_apart,
     library_subclasses,
     package_of,
 )
@@ -19,7 +21,7 @@ from smellscan.dataflow.evaluate.names import global_symbols
 from smellscan.dataflow.slices import inflows, sources
 from smellscan.facts import values as v
 from smellscan.facts.values import NONE, Id
-from smellscan.program.calls.callgraph import callers
+from smellscan.program.calls.callgraph import callees, callers
 from smellscan.program.names.imports import files_of, find_library
 from smellscan.program.names.resolution import Binding, library_class, source_twins
 from smellscan.program.program import Program
@@ -28,7 +30,7 @@ from smellscan.program.store.tracking import query
 from smellscan.program.types.classes import is_subclass, known_ancestors, subclasses
 from smellscan.program.types.inference import plain_type_of, type_of
 from smellscan.program.types.members import shows_member
-from smellscan.program.types.model import ClassValue, Function, Instance, Type
+from smellscan.program.types.model import ClassValue, Function, Instance, Type, Unknown
 from smellscan.program.types.stores import self_stores
 
 _CONTAINERS = ("builtins.dict", "builtins.list", "builtins.set", "builtins.tuple")
@@ -49,6 +51,8 @@ def declaration_doubt(
         return Doubt.OBSERVED
     if _is_reworked_by_base(program, scope, base):
         return Doubt.REPLACED
+    if _is_served_behind_stub(program, scope, base, wanted.name):
+        return Doubt.HOOK
     if any(
         is_assigned_in(program, package, wanted.name)
         for cls in inexact
@@ -60,7 +64,7 @@ def declaration_doubt(
     for cls in (_real_class(program, cls) for cls in inexact if not cls.module.in_project):
         if any(
             shows_member(program, Instance(subclass), wanted.name)
-            for package in _suppliers(program, scope, base)
+            for package in _suppliers(program, scope, base) or _in_reach(program, scope, base)
             for subclass in library_subclasses(program, package, cls, wanted.name)
         ) or any(
             shows_member(program, Instance(chosen), wanted.name)
@@ -109,11 +113,24 @@ def _is_reworked_by_base(program: Program, scope: Scope, base: Id) -> bool:
         return False
     store = re.compile(rf"(?:\[[\"']{held.name}[\"']\]|(?<!\bself)\.{held.name})\s*=(?!=)")
     is_own = any(
-        cls.module.in_project and held.name in cls.body.bindings
+        cls.module.in_project and any(_bound_values(cls, held.name))
         for cls in _holder_classes(program, scope, held)
     )
     return is_own and any(
         any(map(store.search, cls.module.lines)) for cls in _library_homes(program, scope, held)
+    )
+
+
+def _is_served_behind_stub(program: Program, scope: Scope, base: Id, name: str) -> bool:
+    """Whether a hook gives what only a separate stub declares, and its library has the method."""
+    held = scope.get(scope.origin(base), v.Attr)
+    return held is not None and any(
+        not shows_member(program, Instance(twin), held.name)
+        and hook_may_supply(program, twin, held.name)
+        and has_method_in(program, package_of(twin), name)
+        for cls in _holder_classes(program, scope, held)
+        if is_stubbed_apart(cls)
+        for twin in source_twins(program, cls)
     )
 
 
@@ -159,13 +176,16 @@ def _declarers(program: Program, scope: Scope, value_id: Id, steps: int = 2) -> 
 
 
 def _assignments(program: Program, scope: Scope, reference: Id) -> Iterator[tuple[Scope, Id]]:
-    """What a library's source assigns to one of its variables or attributes."""
+    """What a library's source assigns to a variable or an attribute, or returns behind a stub."""
     for symbol in global_symbols(program, scope, reference):
         if type(symbol) is Binding and symbol.scope.kind == "module":
             module = symbol.scope.module
             library = None if module.in_project else find_library(program, module.name)
             for file in files_of(program, library) if library else ():
                 yield from _bound_values(file.scope, symbol.name)
+    for site in callees(program, scope, reference) if scope.get(reference, v.Call) else ():
+        for twin in source_twins(program, site.callee) if is_stubbed_apart(site.callee) else ():
+            yield from ((twin, result) for result in twin.body.returns if result != NONE)
     held = scope.get(reference, v.Attr)
     if held is None:
         return
@@ -209,6 +229,13 @@ def _suppliers(program: Program, scope: Scope, value_id: Id) -> list[str]:
             if not cls.module.in_project
         )
     return _third_party(program, packages)
+
+
+def _in_reach(program: Program, scope: Scope, value_id: Id) -> list[str]:
+    """The file's packages, if only a test gives a value its class: any subclass would pass."""
+    origin = scope.origin(value_id)
+    is_tested = not any(type(atom) is not Unknown for atom in type_of(program, scope, origin))
+    return _third_party(program, {*imported_packages(program, scope.module)}) if is_tested else []
 
 
 def _third_party(program: Program, packages: set[str]) -> list[str]:

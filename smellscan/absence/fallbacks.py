@@ -20,8 +20,8 @@ def could_supply(program: Program, function: Scope, name: str) -> bool:
         twins = source_twins(program, function)
         return not twins or any(could_supply(program, twin, name) for twin in twins)
     parameter = 1 if function.owner else 0
-    if len(function.header.parameters) <= parameter:
-        return True
+    if len(function.header.parameters) <= parameter or function.is_placeholder:
+        return True  # an empty one is left to subclasses
     return _Run(program, function, {parameter: (name,)}, name, 0).may_return()
 
 

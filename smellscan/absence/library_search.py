@@ -20,6 +20,11 @@ def package_of(scope: Scope) -> str:
     return scope.module.name.partition(".")[0]
 
 
+def is_stubbed_apart(scope: Scope) -> bool:
+    """Whether it is in a separate package of stubs, which others write and which may go wrong."""
+    return f"/{package_of(scope)}-stubs/" in scope.module.path
+
+
 @query(on_cycle=True)
 def is_assigned_in(program: Program, package: str, name: str) -> bool:
     """Whether a library sets an attribute of this name on anything but `self`."""

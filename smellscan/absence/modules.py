@@ -65,10 +65,17 @@ def module_doubt(program: Program, importable: Importable, wanted: Wanted) -> Do
     package = importable.name.partition(".")[0]
     if is_third_party and any("sys.meta_path" in line for line in modules[-1].lines):
         return Doubt.HOOK
+    if is_third_party and _promises(program, modules[-1], name):
+        return Doubt.COMPUTED
     if is_third_party and not is_mistake and is_injected(program, modules[-1], name):
         return Doubt.UNREADABLE
     is_assigned = is_third_party and not is_mistake and is_assigned_in(program, package, name)
     return Doubt.STORED if is_assigned else None
+
+
+def _promises(program: Program, module: Module, name: str) -> bool:
+    """A released module that lists a name in its `__all__` gets it somehow, or `import *` fails."""
+    return not module.is_stub and name in (exported_names(program, module) or ())
 
 
 def is_only_for_type_checkers(program: Program, importable: Importable, name: str) -> bool:

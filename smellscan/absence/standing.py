@@ -135,15 +135,16 @@ def _is_seen(program: Program, scope: Scope, value_id: v.Id) -> bool:
 
 
 def _is_given(program: Program, declared: Declared, owners: list[Instance]) -> bool:
-    """Whether some code is seen to supply the declared class, other than as an empty default."""
-    return any(
-        type(atom) is Instance and is_subclass(program, atom.cls, owner.cls)
+    """Whether some code is seen to supply each declared class, other than as an empty default."""
+    given = [
+        atom.cls
         for scope, at in declared.given
         if getattr(scope.values[at], "items", None) != [] and scope.literal(at) != ""
         if _is_seen(program, scope, at)
         for atom in observed_type_of(program, scope, at)
-        for owner in owners
-    )
+        if type(atom) is Instance
+    ]
+    return all(any(is_subclass(program, cls, owner.cls) for cls in given) for owner in owners)
 
 
 def _is_declared_key(program: Program, scope: Scope, read: v.Attr) -> bool:

@@ -16,7 +16,7 @@ from smellscan.facts import values as v
 from smellscan.facts.model import Within
 from smellscan.facts.values import Id
 from smellscan.program.calls.callgraph import dotted_names
-from smellscan.program.names.imports import Importable, files_of
+from smellscan.program.names.imports import Importable, files_of, imported_module
 from smellscan.program.names.resolution import imported_symbols, module_symbols
 from smellscan.program.program import Program
 from smellscan.program.store.scope import Scope
@@ -72,9 +72,12 @@ def _follows_failed_import(
         imported.line < place.line
         and not imported.level
         and imported.module.partition(".")[0] in concerned(program, *use)
-        and not is_found(imported_symbols(program, holder.module, imported))
+        and not (
+            imported_module(program, holder.module, imported)
+            and is_found(imported_symbols(program, holder.module, imported))
+        )
         for imported in imports_in(holder, tried)
-    ) and not MISSING_NAME.isdisjoint(caught)
+    ) and not (MISSING_NAME | BROAD).isdisjoint(caught)
 
 
 def _mirrors(program: Program, holder: Scope, tried: int, place: v.Value, use: Use) -> bool:
@@ -138,6 +141,8 @@ def _stands_in_for(
 ) -> bool:
     if type(tried) is v.Attr and _varies_in_stdlib(program, holder, tried):
         return True
+    if type(tried) is v.Attr and type(item) is v.Attr and tried.name == item.name:
+        return bool(concerned(program, scope, item))  # a library's name, from where it once was
     if type(item) is v.Call and type(tried) is v.Call:
         path = scope.path(item.func)
         if path and path == holder.path(tried.func):

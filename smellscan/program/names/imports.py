@@ -267,7 +267,10 @@ def _everywhere(program: Program, importer: Module, name: str) -> list[Importabl
         one = _in_folders(program, (folder,), name, name)
         is_of_tests = not importer.is_test and is_in_suite(folder)
         is_likely = not (is_of_tests or _is_awaited(program, folder, name))
-        is_sure = not layout.is_package(folder) and (
+        is_subpackage = layout.is_package(folder) or (
+            layout.is_package(dirname(folder)) and _is_namespace_package(program, folder, importer)
+        )
+        is_sure = not is_subpackage and (
             folder == own_folder or (one and _is_regular(one) and is_likely)
         )
         found.append(one if one is None or is_sure else replace(one, is_guess=True))

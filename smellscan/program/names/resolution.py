@@ -88,7 +88,7 @@ def module_symbols(program: Program, importable: Importable, name: str) -> Symbo
 
 def _redefinition(module: Module, name: str) -> Binding | None:
     """A plain `def` or `class` that always comes last, so that importers see nothing before it."""
-    bindings = module.scope.body.bindings.get(name) if module.in_project else None
+    bindings = None if module.is_stub else module.scope.body.bindings.get(name)
     last = Binding(module.scope, bindings[-1]) if bindings else None
     if last is None or last.defined is None or last.defined.header.decorators:
         return None
@@ -201,6 +201,10 @@ def reference_symbols(
         context = scope.body.contexts[0 if values else value.context]
         if values or context.kind is Within.ANNOTATION:
             return annotation_symbols(program, scope, value.name)
+        if _is_hidden_later(scope, value.name) and (
+            builtin := builtin_symbols(program, value.name)
+        ):
+            return builtin
         return outer_symbols(program, scope, value.name)
     if type(value) is v.Local:
         return local_symbols(program, scope, value)
@@ -209,6 +213,13 @@ def reference_symbols(
     base = reference_symbols(program, scope, value.base, values, aliases)
     owners = without_aliases(program, base, aliases)
     return tuple(symbol for owner in owners for symbol in _attribute(program, owner, value.name))
+
+
+def _is_hidden_later(scope: Scope, name: str) -> bool:
+    """For a name that no binding reaches, whether the module's own body binds it further down."""
+    module = scope.module
+    is_run = scope.parent is None and not (module.is_stub or module.is_notebook)
+    return is_run and name in scope.body.bindings
 
 
 def local_symbols(program: Program, scope: Scope, read: v.Local) -> Symbols:

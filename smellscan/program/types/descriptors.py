@@ -123,7 +123,14 @@ def _as_library_calls_it(name: str) -> Iterator[Descriptor]:
 
 
 def _returned_by(program: Program, decorator: Scope, depth: int) -> Iterator[Descriptor]:
-    for returned in returned_values(decorator):
+    results = returned_values(decorator)
+    is_at_times_plain = any(
+        (inner := nested_function(decorator, returned))
+        and len(inner.header.parameters) != 1
+        and set(inner.decorator_names) <= {"wraps"}
+        for returned in results
+    )
+    for returned in results:
         inner = nested_function(decorator, returned)
         makers = list(inner.header.decorators) if inner else []
         if decorator.get(returned, v.Call):
@@ -132,7 +139,10 @@ def _returned_by(program: Program, decorator: Scope, depth: int) -> Iterator[Des
             yield from _returned_by(program, inner, depth)
         for maker in makers:
             for made in _made_by(program, decorator, maker, depth):
-                yield Descriptor(made.receiver, made.is_getter)  # of a wrapper, maybe
+                if is_at_times_plain and not made.is_getter:  # it goes by what it is given
+                    yield Descriptor(UNKNOWN_RECEIVER)
+                else:
+                    yield Descriptor(made.receiver, made.is_getter)  # of a wrapper, maybe
 
 
 def _of_class(program: Program, cls: Scope) -> Iterator[Descriptor]:

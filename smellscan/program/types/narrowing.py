@@ -22,6 +22,7 @@ from smellscan.program.types.model import (
     unknown,
     without_none,
 )
+from smellscan.program.types.stores import self_stores
 
 _NARROWED = unknown(Why.NARROWED)
 _GUARDS = ("TypeGuard", "TypeIs")
@@ -195,8 +196,11 @@ class _Narrowing:
     def _may_be_unset(self, atom: Atom, name: str) -> bool:
         """Whether only a method gives an instance the attribute, and so may not have run yet."""
         program = self.evaluator.program
-        return type(atom) is Instance and (
-            atom.is_self or declaring(program, ancestry(program, atom.cls), name)[0] is None
+        if type(atom) is not Instance or atom.is_self:
+            return type(atom) is Instance
+        return declaring(program, ancestry(program, atom.cls), name)[0] is None and not any(
+            store.scope.name == "__init__" and not store.scope.values[store.target].context
+            for store in self_stores(program, atom.cls, name)
         )
 
 

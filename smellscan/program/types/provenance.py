@@ -135,6 +135,8 @@ def _misfits(program: Program, scope: Scope, value_id: Id, steps: int) -> Classe
         return ()
     callee = plain_type_of(program, scope, value.func)
     if is_cast(callee, value):
+        if not is_known(plain_type_of(program, scope, value.args[1])):
+            return ()  # it picks the alternative that is not seen
         return _differing(program, plain_type_of(program, scope, value_id), scope, value.args[1])
     functions = (atom.scopes[-1] for atom in callee if type(atom) is Function)
     return tuple(cls for f in functions if f.module.in_project for cls in _returned(program, f))

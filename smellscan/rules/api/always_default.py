@@ -188,7 +188,8 @@ def _missing_key(program: Program, scope: Scope, call_id: Id, call: v.Call) -> _
     place = first.scope.name_location if first.id == NONE else first.scope.head(first.id)
     made = Evidence(f"its keys are {listed(real)}", place)
     is_result = not (making.parameters or making.is_shared) and first.scope is not scope
-    is_built = first.id == NONE or first.scope.kind == "function"
+    # A `TypedDict` often lists only some of the keys of data that comes from outside.
+    is_built = not making.is_declared and (first.id == NONE or first.scope.kind == "function")
     lack = f"`{scope.quote(method.base, 40)}` never has the key {key.value!r}"
     is_record, title = is_result and is_built, scope.last_name(method.base)
     return _Miss(

@@ -5,11 +5,13 @@ from typing import NamedTuple
 
 from msgspec.structs import replace
 
-from smellscan.core.exemption import Exemption
+from smellscan.absence.excuses import Excuse
+from smellscan.core.exemption import Exemption, Reason
 from smellscan.core.finding import Evidence, Finding, Level
 from smellscan.core.repair import Repair, Replace
 from smellscan.core.spelling import suggest
 from smellscan.core.wording import counted
+from smellscan.dataflow.conditions import is_for_other_environment
 from smellscan.facts import values as v
 from smellscan.facts.model import ParameterKind
 from smellscan.facts.values import Id
@@ -99,7 +101,7 @@ class BadCall(ProgramRule):
                 raised = ("TypeError", *refused.problem.signature.raises)
                 if reason := call_excuse(
                     program, scope, call, refused.callee, *raised, chain=refused.problem.chain
-                ):
+                ) or _entry_excuse(program, scope, call, refused):
                     yield self.exempt(reason, scope.head(call))
                 else:
                     yield self._finding(program, scope, call, refused)
@@ -230,6 +232,17 @@ def _refused(
     spread = spread_shape(program, scope, call_id, call) if call is written else None
     problem = call_problem(program, scope, call, callee, spread[0]) if spread else None
     return _Refused(callee, spread[0], problem, spread[1]) if spread and problem else None
+
+
+def _entry_excuse(program: Program, scope: Scope, call: v.Call, refused: _Refused) -> Reason | None:
+    """Whether the refused keywords are all added to a dict only for another environment."""
+    entries = [refused.occasional.get(name) for name in refused.problem.names]
+    is_foreign = bool(entries) and all(
+        entry is not None
+        and is_for_other_environment(program, scope, scope.values[entry], (scope, call))
+        for entry in entries
+    )
+    return Excuse.OTHER_ENVIRONMENT if is_foreign else None
 
 
 def _refused_copy(program: Program, scope: Scope, call_id: Id, call: v.Call) -> _Refused | None:

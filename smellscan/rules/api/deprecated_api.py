@@ -4,6 +4,7 @@ from collections.abc import Iterable, Sequence
 from itertools import chain
 
 from smellscan.absence.excuses import Excuse, excuse_for
+from smellscan.absence.library_search import defining_subclasses, package_of
 from smellscan.core.exemption import Exemption, Reason
 from smellscan.core.finding import Evidence, Finding, Level
 from smellscan.core.patterns import regex
@@ -25,6 +26,10 @@ from smellscan.rules.evidence import provider
 
 _MAX_REASON = 200
 _SINCE = regex(r"[Dd]eprecated (?:since|in|as of) Python 3\.(\d+)")
+
+
+class Spared(Reason):
+    KEPT_ALIVE = "kept-alive"
 
 
 class DeprecatedApi(ProgramRule):
@@ -100,7 +105,21 @@ def _deprecated(program: Program, scope: Scope, call: v.Call, atom: Atom) -> Sco
     elif "overload" not in targets[-1].decorator_names:
         targets = targets[-1:]
     is_deprecated = targets and all(_reason(program, one) is not None for one in targets)
-    return targets[0] if is_deprecated else None
+    return targets[0] if is_deprecated and not _may_be_overridden(program, atom) else None
+
+
+def _may_be_overridden(program: Program, atom: Atom) -> bool:
+    """Whether the object may be of a library's subclass, whose own method is not deprecated."""
+    receiver = atom.receiver if type(atom) is Function else None
+    if type(atom) is not Function or not receiver or receiver.exact:
+        return False
+    cls, name = receiver.cls, atom.scopes[-1].name
+    return not cls.module.in_project and any(
+        method.name == name and _reason(program, method) is None
+        for heir in defining_subclasses(program, package_of(cls), cls, name)
+        if heir.full_name != cls.full_name
+        for method in heir.children
+    )
 
 
 def _is_marked(scope: Scope) -> bool:
@@ -153,6 +172,11 @@ def _first_text(scope: Scope, call: v.Call) -> str:
 
 
 def _exemption(program: Program, scope: Scope, call: v.Call) -> Reason | None:
+    is_override = scope.owner is not None and scope.name == scope.last_name(call.func)
+    method = scope.get(call.func, v.Attr) if is_override else None
+    is_passed_up = method and scope.last_name(method.base) == "super"
+    if is_passed_up or (scope.kind == "function" and _reason(program, scope) is not None):
+        return Spared.KEPT_ALIVE
     if is_probed(program, scope, call, program.knowledge.load(ConditionsTable).probes):
         return CallExcuse.PROBED
     if expects_warning(program, scope, call):

@@ -17,10 +17,10 @@ from smellscan.program.program import Program
 from smellscan.program.store.scope import Scope
 from smellscan.program.types.classes import ancestry, is_subclass
 from smellscan.program.types.inference import evaluators, observed_type_of, type_of
-from smellscan.program.types.model import Function
+from smellscan.program.types.model import Function, Instance
 from smellscan.rules.api._calls.binding import Problem, bind, shape_of
 from smellscan.rules.api._calls.runtime import declared_in, only_functions, runtime_order, text_of
-from smellscan.rules.api._calls.targets import method_target
+from smellscan.rules.api._calls.targets import Target, method_target
 from smellscan.rules.api._calls.verdicts import target_problem
 
 _CONSTRUCTORS = ("__init__", "__new__", "__init_subclass__", "__post_init__")
@@ -76,33 +76,48 @@ def clashes(program: Program, override: Scope) -> Iterator[Clash]:
         if not _may_reach(program, candidate, cls):
             continue
         taken = (at for at, refusal in zip(calls, problems, strict=True) if not refusal)
-        base = inherited[0][0].scope
-        reason: Reason | None = excuse_for(program, scope, call, "TypeError")
+        base, definition = inherited[0][0].scope, cls.outer.values[cls.header.value]
+        reason: Reason | None = excuse_for(program, scope, call, "TypeError") or excuse_for(
+            program, cls.outer, definition
+        )
         if _is_steered(program, scope, call, cls) or _is_picked_by_key(scope, call, base):
             reason = Spared.STEERED
-        elif any(_may_reach(program, at, cls) for at in taken) and not _is_reached(
-            program, scope, cls
+        elif not _is_seen_on(program, candidate, cls) and (
+            any(_may_reach(program, at, cls) for at in taken)
+            or _is_called_as_written(program, override, target)
         ):
             reason = Spared.OTHER_CALLS
         yield Clash(base, scope, call_id, problem, reason)
 
 
-def _is_reached(program: Program, caller: Scope, cls: Scope) -> bool:
-    """For a method of a base, whether what calls it could do so on an instance of a class."""
-    if caller.owner not in runtime_order(program, cls):
-        return True
-    if not (callers(program, caller) or any(unresolved_sites(evaluators(program)[1], caller))):
-        return caller.module.in_project
+def _is_called_as_written(program: Program, override: Scope, target: Target) -> bool:
+    """Whether the project has a call that may run an override, and that fits it."""
+    sites = (*callers(program, override), *unresolved_sites(evaluators(program)[1], override))
     return any(
-        type(atom) is Function
-        and atom.receiver
-        and (
-            atom.receiver.cls is cls
-            or (not atom.receiver.exact and is_subclass(program, cls, atom.receiver.cls))
-        )
-        for site in callers(program, caller)
-        for atom in type_of(program, site.scope, site.call.func)
+        target_problem(program, target, shape_of(site.scope, site.call)) is None
+        for site in sites
+        if not site.is_override
     )
+
+
+def _is_seen_on(program: Program, at: _Call, cls: Scope) -> bool:
+    """Whether an object of a class is seen at a call, or at one that leads there through `self`."""
+    pending = [(at.scope, at.call)]
+    for scope, call in pending:
+        read = scope.get(call.func, v.Attr)
+        method = scope.method_of_self(read.base) if read else None
+        if method and method.owner is not cls:
+            if method.owner in runtime_order(program, cls) and _is_inherited(
+                program, cls, method, 0
+            ):
+                places = [(site.scope, site.call) for site in callers(program, method)]
+                pending += [place for place in places if place not in pending]
+        elif read and any(
+            type(atom) is Instance and is_subclass(program, atom.cls, cls)
+            for atom in observed_type_of(program, scope, read.base)
+        ):
+            return True
+    return False
 
 
 def _is_narrower(program: Program, override: Scope) -> bool:

@@ -120,7 +120,8 @@ class Run:
             is_decided = self._decided(test) is not None or is_decided
             return self.block(index, "body" if known else "else", is_decided)
         if not self._touches(index):
-            return End.UNCLEAR if is_decided and self._may_leave(index) else End.CONTINUES
+            is_optional = is_decided or self._is_side_check()
+            return End.UNCLEAR if is_optional and self._may_leave(index) else End.CONTINUES
         tests = len(self.tests)
         ends = [self.block(index, name, False) for name in ("body", "else")]
         problems = [one for one in ends if isinstance(one, Problem)]
@@ -132,6 +133,11 @@ class Run:
         if End.CONTINUES in ends and not (problems and self._is_only_use(index, ends, test)):
             return End.CONTINUES
         return problems[0] if problems else End.LEAVES if End.LEAVES in ends else End.RAISES
+
+    def _is_side_check(self) -> bool:
+        """Whether it is a helper without a result, after which its caller goes on with the value."""
+        is_followed = self.probe.depth > 0 and self.probe.value is not None
+        return is_followed and all(result == NONE for result in self.scope.body.returns)
 
     def _is_only_use(self, index: int, ends: list[Problem | End], test: Id) -> bool:
         """Whether the branch that refuses a keyword is the only one that does anything with it."""
