@@ -75,10 +75,19 @@ class _Run(Evaluator):
             return self._fails(value.value, depth + 1)
         if type(value) is v.Subscript:
             if is_namespace(scope, value.base):  # under another key it may hold anything
-                is_same = self.of(value.index) == (self.name,)
+                is_same = self.of(value.index) == (self.name,) and not self._stores_name()
                 return is_same or self._fails(value.index, depth + 1)
             return self._misses(value.base, value.index) or self._fails(value.base, depth + 1)
         return type(value) is v.Call and self._call_fails(value_id, value, depth)
+
+    def _stores_name(self) -> bool:
+        """Whether the function itself puts the name, written out, among the module's."""
+        scope = self.scope
+        entries = scope.each([store.target for store in scope.body.stores], v.Subscript)
+        return any(
+            is_namespace(scope, entry.base) and scope.literal(entry.index) == self.name
+            for _, entry in entries
+        )
 
     def _call_fails(self, call_id: Id, call: v.Call, depth: int) -> bool:
         scope = self.scope

@@ -89,7 +89,7 @@ def is_only_for_type_checkers(program: Program, importable: Importable, name: st
         "__getattr__" in module.scope.body.bindings
         or "global:" + name in module.facts.index
         or "global:*" in module.facts.index
-        or _hands_itself_over(module)
+        or any(_calls_given_name(module))
         or star_imports(program, module.scope)
         or submodule(program, importable, name)
         or store_doubt(program, importable, Wanted(name))
@@ -97,12 +97,23 @@ def is_only_for_type_checkers(program: Program, importable: Importable, name: st
     )
 
 
-def _hands_itself_over(module: Module) -> bool:
-    """Whether it gives its name and more to a call, as one does that is replaced by a lazy copy."""
+def _calls_given_name(module: Module) -> Iterator[v.Call]:
+    """Those that get a module's name and more, as one does that replaces it by a lazy copy."""
+    top = module.scope
+    return (
+        call
+        for _, call in top.calls()
+        if len(call.args) + len(call.keywords) > 1 and "__name__" in map(top.path, call.args)
+    )
+
+
+def _has_entry_installed(module: Module, name: str) -> bool:
+    """Whether a call gets the module's name and a dict with an entry for this one."""
     top = module.scope
     return any(
-        len(call.args) + len(call.keywords) > 1 and "__name__" in map(top.path, call.args)
-        for _, call in top.calls()
+        name in map(top.literal, table.keys)
+        for call in _calls_given_name(module)
+        for _, table in top.each([*map(top.origin, top.arguments(call))], v.DictDisplay)
     )
 
 
@@ -129,6 +140,8 @@ def _namespace_doubt(
         type(w) is v.Keyword and w.name == name for w in scope.values
     ):
         return Doubt.COMPUTED
+    if is_first and _has_entry_installed(module, name):
+        return Doubt.HANDED_OVER
     computed = computed_globals(program, module)
     if overlap({name}, computed - ANYTHING if is_stubbed else computed):
         return Doubt.COMPUTED

@@ -319,7 +319,7 @@ class _Here(Evaluator):
                 others.append(inner.of(value_id))
         # A name that an import binds shows only as its fallback among the origins.
         imported = [
-            (Reference(self.scope, read),) if _is_definition(symbol) else ANY_VALUE
+            (Reference(self.scope, read),) if _is_object(self.program, symbol) else ANY_VALUE
             for symbol in global_symbols(self.program, self.scope, read)
             if type(symbol) is not Binding or not symbol.scope.module.in_project
         ]
@@ -340,3 +340,10 @@ class _Here(Evaluator):
 
 def _is_definition(symbol: object) -> bool:
     return type(symbol) is Importable or (type(symbol) is Binding and symbol.defined is not None)
+
+
+def _is_object(program: Program, symbol: object) -> bool:
+    """A definition, or a variable that holds an instance of a library's class, and so no flag."""
+    held = type_of(program, symbol.scope, symbol.id) if type(symbol) is Binding else ()
+    kinds = {type(atom) is Instance and atom.cls.module.name != "builtins" for atom in held}
+    return _is_definition(symbol) or kinds == {True}

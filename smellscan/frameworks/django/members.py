@@ -87,7 +87,11 @@ def model_may_have(program: Program, model: Scope, name: str, *, is_called: bool
         return True
     if name in ("get_next_in_order", "get_previous_in_order"):
         return "_order" in fields_of(program, model) or is_abstract(program, model)
-    if is_abstract(program, model) and name in ("id", "objects"):
+    if is_abstract(program, model) and (
+        name in ("id", "objects")
+        # It is for other projects, whose models bring their own fields.
+        or all(is_abstract(program, heir) for heir in subclasses(program, model))
+    ):
         return True
     for reverse in reverse_relations(program, model, with_libraries=True):
         own = reverse.model.name.lower()

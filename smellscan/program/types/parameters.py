@@ -96,6 +96,7 @@ def _receiver_names(program: Program, cls: Scope) -> frozenset[str]:
 def _used_plainly(program: Program, cls: Scope) -> frozenset[str]:
     """The names that a class body reads, other than to give an alias or to make a property."""
     as_methods = {value.value for value in cls.values if type(value) is v.Bound}
+    as_methods.difference_update(store.value for store in cls.body.stores)
     as_methods.update(read.base for _, read in cls.each(cls.body.reads, v.Attr))
     for _, call in cls.calls():
         as_methods.update(call.args if cls.path(call.func) == "property" else ())

@@ -11,7 +11,7 @@ from smellscan.core.finding import Evidence, Finding, Level
 from smellscan.core.repair import Repair, Replace
 from smellscan.core.spelling import suggest
 from smellscan.core.wording import counted
-from smellscan.dataflow.conditions import is_for_other_environment
+from smellscan.dataflow.conditions import ConditionsTable, is_for_other_environment
 from smellscan.facts import values as v
 from smellscan.facts.model import ParameterKind
 from smellscan.facts.values import Id
@@ -35,7 +35,7 @@ from smellscan.rules.api._call_wording import (
 )
 from smellscan.rules.api._calls.binding import Fault, Problem, Shape, Signature, bind, shape_of
 from smellscan.rules.api._calls.consumers import table_names
-from smellscan.rules.api._calls.excuses import call_excuse
+from smellscan.rules.api._calls.excuses import call_excuse, is_probed
 from smellscan.rules.api._calls.knowledge import CallsTable, Replacement
 from smellscan.rules.api._calls.log_calls import LogSlip, log_slip
 from smellscan.rules.api._calls.spreading import (
@@ -237,10 +237,12 @@ def _refused(
 def _entry_excuse(program: Program, scope: Scope, call: v.Call, refused: _Refused) -> Reason | None:
     """Whether the refused keywords are all added to a dict only for another environment."""
     entries = [refused.occasional.get(name) for name in refused.problem.names]
-    is_foreign = bool(entries) and all(
-        entry is not None
-        and is_for_other_environment(program, scope, scope.values[entry], (scope, call))
-        for entry in entries
+    probes = program.knowledge.load(ConditionsTable).probes - {"builtins.getattr"}
+    places = [scope.values[entry] for entry in entries if entry is not None]
+    is_foreign = 0 < len(places) == len(entries) and all(
+        is_for_other_environment(program, scope, place, (scope, call))
+        or is_probed(program, scope, place, probes, "__code__")
+        for place in places
     )
     return Excuse.OTHER_ENVIRONMENT if is_foreign else None
 

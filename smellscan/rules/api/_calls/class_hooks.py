@@ -12,7 +12,7 @@ from smellscan.program.calls.callgraph import dotted_names
 from smellscan.program.program import Program
 from smellscan.program.store.scope import Scope
 from smellscan.program.store.tracking import query
-from smellscan.program.types.classes import Ancestor, metaclass
+from smellscan.program.types.classes import Ancestor, ancestor_names, known_ancestors, metaclass
 from smellscan.program.types.decorators import decorator_effect
 from smellscan.program.types.fields import RECORD_MAKERS, record_decorator
 from smellscan.program.types.inference import evaluators, plain_type_of
@@ -142,7 +142,7 @@ def metaclass_call(program: Program, cls: Scope) -> Scope | Leeway | None:
     """What a metaclass's `__call__` allows, or else that method; None if it cannot be read."""
     meta = metaclass(program, cls)
     if meta is None:
-        return NO_LEEWAY
+        return None if _gets_metaclass_by_call(program, cls) else NO_LEEWAY
     if not isinstance(meta, Scope) or (meta.module.is_stub and not running(program, meta)):
         return None
     owner, symbols = declared_in(program, runtime_order(program, meta), "__call__") or (None, ())
@@ -157,3 +157,16 @@ def metaclass_call(program: Program, cls: Scope) -> Scope | Leeway | None:
     is_plain = len(method.header.parameters) == 3 and all(len(call.args) == 1 for _, call in calls)
     # `super().__call__(*args)` leaves out `cls`, which moves nothing.
     return Leeway(leeway.keywords, leeway.adds_keywords, not is_plain) if leeway else method
+
+
+def _gets_metaclass_by_call(program: Program, cls: Scope) -> bool:
+    """As by `class Packet(with_metaclass(Meta, Base))`, of a metaclass that has a `__call__`."""
+    return any(
+        type(given) is ClassValue
+        and "builtins.type" in ancestor_names(program, given.cls)
+        and "__call__" in given.cls.body.bindings
+        for base in known_ancestors(program, cls)
+        for _, call in base.outer.each(base.header.bases, v.Call)
+        for argument in call.args
+        for given in plain_type_of(program, base.outer, argument)
+    )

@@ -140,6 +140,10 @@ def method_target(
     if name == "__init__":
         found = _initialiser(program, cls, order)
         return UNKNOWN if found is None or not is_bound else (found,)
+    if name == "__new__" and any(
+        isinstance(one, Scope) and records.is_named_tuple(program, one) for one in order
+    ):
+        return UNKNOWN  # it is generated
     owner, symbols = declared_in(program, order, name) or (None, ())
     if owner is None or is_rewritten(program, whole, name):
         return UNKNOWN

@@ -135,7 +135,7 @@ class Run:
         return problems[0] if problems else End.LEAVES if End.LEAVES in ends else End.RAISES
 
     def _is_side_check(self) -> bool:
-        """Whether it is a helper without a result, after which its caller goes on with the value."""
+        """Whether it is a helper without a result, whose caller then goes on with the value."""
         is_followed = self.probe.depth > 0 and self.probe.value is not None
         return is_followed and all(result == NONE for result in self.scope.body.returns)
 
