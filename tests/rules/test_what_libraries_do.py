@@ -158,7 +158,7 @@ CASES = {
     "a module makes a name when it is asked for": """
         from relay import loops, old
 
-        loops.Policy()  # computed-store
+        loops.Policy()  # attribute-hook
         old.Matcher()  # handed-over
         old.Finder()  # error
         """,
