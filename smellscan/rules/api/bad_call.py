@@ -5,11 +5,13 @@ from typing import NamedTuple
 
 from msgspec.structs import replace
 
-from smellscan.core.exemption import Exemption
+from smellscan.absence.excuses import Excuse
+from smellscan.core.exemption import Exemption, Reason
 from smellscan.core.finding import Evidence, Finding, Level
 from smellscan.core.repair import Repair, Replace
 from smellscan.core.spelling import suggest
 from smellscan.core.wording import counted
+from smellscan.dataflow.conditions import ConditionsTable, is_for_other_environment
 from smellscan.facts import values as v
 from smellscan.facts.model import ParameterKind
 from smellscan.facts.values import Id
@@ -33,7 +35,7 @@ from smellscan.rules.api._call_wording import (
 )
 from smellscan.rules.api._calls.binding import Fault, Problem, Shape, Signature, bind, shape_of
 from smellscan.rules.api._calls.consumers import table_names
-from smellscan.rules.api._calls.excuses import call_excuse
+from smellscan.rules.api._calls.excuses import call_excuse, is_probed
 from smellscan.rules.api._calls.knowledge import CallsTable, Replacement
 from smellscan.rules.api._calls.log_calls import LogSlip, log_slip
 from smellscan.rules.api._calls.spreading import (
@@ -99,7 +101,7 @@ class BadCall(ProgramRule):
                 raised = ("TypeError", *refused.problem.signature.raises)
                 if reason := call_excuse(
                     program, scope, call, refused.callee, *raised, chain=refused.problem.chain
-                ):
+                ) or _entry_excuse(program, scope, call, refused):
                     yield self.exempt(reason, scope.head(call))
                 else:
                     yield self._finding(program, scope, call, refused)
@@ -230,6 +232,19 @@ def _refused(
     spread = spread_shape(program, scope, call_id, call) if call is written else None
     problem = call_problem(program, scope, call, callee, spread[0]) if spread else None
     return _Refused(callee, spread[0], problem, spread[1]) if spread and problem else None
+
+
+def _entry_excuse(program: Program, scope: Scope, call: v.Call, refused: _Refused) -> Reason | None:
+    """Whether the refused keywords are all added to a dict only for another environment."""
+    entries = [refused.occasional.get(name) for name in refused.problem.names]
+    probes = program.knowledge.load(ConditionsTable).probes - {"builtins.getattr"}
+    places = [scope.values[entry] for entry in entries if entry is not None]
+    is_foreign = 0 < len(places) == len(entries) and all(
+        is_for_other_environment(program, scope, place, (scope, call))
+        or is_probed(program, scope, place, probes, "__code__")
+        for place in places
+    )
+    return Excuse.OTHER_ENVIRONMENT if is_foreign else None
 
 
 def _refused_copy(program: Program, scope: Scope, call_id: Id, call: v.Call) -> _Refused | None:
