@@ -4,6 +4,7 @@ from smellscan.absence.annotations import breaks_contract
 from smellscan.absence.distrust import second_look
 from smellscan.absence.doubts import Doubt
 from smellscan.absence.entries import entry_type
+from smellscan.absence.injected import known_part
 from smellscan.absence.judging import Outcome, Verdict, first_look, judge
 from smellscan.dataflow.conditions import tests_around
 from smellscan.dataflow.slices import sources
@@ -108,6 +109,21 @@ def lacking_entry(program: Program, scope: Scope, read: Id) -> Type:
         return ()
     verdict = judge(program, scope.module, held, attribute.name, is_called=_is_called(scope, read))
     return held if verdict is Outcome.ABSENT else ()
+
+
+def lacking_part(program: Program, scope: Scope, read: Id) -> Type:
+    """The class that a partly unknown base is seen to have, if that lacks the name."""
+    attribute = scope.values[read]
+    assert type(attribute) is v.Attr
+    part = known_part(program, scope, attribute.base)
+    if not part or first_look(program, part, attribute.name):
+        return ()
+    is_called = _is_called(scope, read)
+    verdict = judge(
+        program, scope.module, part, attribute.name, is_called=is_called, read=(scope, attribute)
+    )
+    is_absent = verdict is Outcome.ABSENT and not second_look(program, scope, attribute, is_called)
+    return part if is_absent else ()
 
 
 def _is_ruled_out(scope: Scope, read: v.Attr, choice: v.Value) -> bool:

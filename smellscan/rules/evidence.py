@@ -57,6 +57,12 @@ def describe_type(type_: Type) -> str:
     return " or ".join(dict.fromkeys(map(describe, type_)))
 
 
+def part_evidence(scope: Scope, value_id: Id, part: Type) -> Evidence:
+    """For a value of which only one alternative is known."""
+    text = f"`{scope.quote(value_id)}` is {describe_type(part)}, unless another is handed in"
+    return Evidence(text)
+
+
 def handler_evidence(program: Program, scope: Scope, item: v.Value) -> list[Evidence]:
     """The broad handler that would hide a failure here, if there is one."""
     clause = hiding_handler(program, scope, item)

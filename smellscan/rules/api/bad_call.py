@@ -5,6 +5,7 @@ from typing import NamedTuple
 
 from msgspec.structs import replace
 
+from smellscan.absence.injected import known_part
 from smellscan.core.exemption import Exemption
 from smellscan.core.finding import Evidence, Finding, Level
 from smellscan.core.repair import Repair, Replace
@@ -18,7 +19,8 @@ from smellscan.frameworks.mock.specs import Spec, spec_at
 from smellscan.program.framework import models_in_use
 from smellscan.program.program import Program
 from smellscan.program.store.scope import Scope
-from smellscan.program.types.inference import type_of, typed_calls
+from smellscan.program.types.inference import evaluators, type_of, typed_calls
+from smellscan.program.types.members import attribute_type
 from smellscan.program.types.model import ClassValue, Instance, Type, Unknown, without_none
 from smellscan.program.types.models import TypesTable
 from smellscan.program.types.provenance import is_observed
@@ -40,6 +42,7 @@ from smellscan.rules.api._calls.spreading import (
     completed_call,
     copied_call,
     deferred_call,
+    scheduled_calls,
     spread_shape,
 )
 from smellscan.rules.api._calls.targets import target_of, target_refusal
@@ -52,7 +55,7 @@ from smellscan.rules.api._calls.verdicts import (
     shape_problem,
 )
 from smellscan.rules.base import ProgramRule
-from smellscan.rules.evidence import handler_evidence, provider
+from smellscan.rules.evidence import handler_evidence, part_evidence, provider
 from smellscan.rules.wording import asked, listed
 
 _AWS_ERRORS = ("botocore.exceptions.ParamValidationError", "TypeError")
@@ -64,6 +67,7 @@ class _Refused(NamedTuple):
     problem: Problem
     occasional: dict[str, Id]  # the keywords that only some paths add
     is_outranked: bool = False  # the declared callee takes the call, but another is seen to run
+    part: Type = ()  # the one class that is known of its object
 
 
 class BadCall(ProgramRule):
@@ -77,13 +81,17 @@ class BadCall(ProgramRule):
     def check_scope(self, scope: Scope, program: Program) -> Iterator[Finding | Exemption]:
         """Check every call."""
         forwarding = [model.forwarded_to for model in models_in_use(program)]
-        for call_id, call, callee in typed_calls(program, scope):
+        calls = (*typed_calls(program, scope), *scheduled_calls(program, scope))
+        for call_id, call, callee in calls:
             for forwarded_to in forwarding if call.keywords else ():
                 callee = forwarded_to(program, scope, call) or callee
             if slip := log_slip(program, scope, call, callee):
                 yield self._log_report(program, scope, call, callee, slip)
             if len(callee) != 1:
                 callee = without_none(callee)
+            if len(callee) > 1 and (refused := _refused_by_part(program, scope, call_id, call)):
+                yield self._report(program, scope, call, refused)
+                continue
             if callee and type(callee[0]) is Unknown:
                 callee = hidden_callee(program, scope, call, callee[0])
             spec = spec_at(program, scope, call.func) if scope.module.is_test else None
@@ -96,20 +104,24 @@ class BadCall(ProgramRule):
                 or _refused(program, scope, call_id, call, callee)
                 or _outranked(program, scope, call_id, call, callee)
             ):
-                raised = ("TypeError", *refused.problem.signature.raises)
-                if reason := call_excuse(
-                    program, scope, call, refused.callee, *raised, chain=refused.problem.chain
-                ):
-                    yield self.exempt(reason, scope.head(call))
-                else:
-                    yield self._finding(program, scope, call, refused)
+                yield self._report(program, scope, call, refused)
+
+    def _report(
+        self, program: Program, scope: Scope, call: v.Call, refused: _Refused
+    ) -> Finding | Exemption:
+        raised, chain = ("TypeError", *refused.problem.signature.raises), refused.problem.chain
+        if reason := call_excuse(program, scope, call, refused.callee, *raised, chain=chain):
+            return self.exempt(reason, scope.head(call))
+        return self._finding(program, scope, call, refused)
 
     def _finding(self, program: Program, scope: Scope, call: v.Call, refused: _Refused) -> Finding:
-        (atom, *_), shape, problem, occasional, is_outranked = refused
+        (atom, *_), shape, problem, occasional, is_outranked, part = refused
         first = problem.names[0] if problem.names else ""
         is_dropped = problem.fault is Fault.DROPPED
         is_sure = not is_dropped and not (problem.names and occasional.keys() >= {*problem.names})
         evidence = receiver_evidence(program, scope, call)
+        if part and (method := scope.get(call.func, v.Attr)):
+            is_sure, evidence = False, [part_evidence(scope, method.base, part)]
         if is_outranked:
             is_seen = is_observed(program, scope, call.func)
             is_sure = is_sure and is_seen
@@ -243,6 +255,15 @@ def _refused_copy(program: Program, scope: Scope, call_id: Id, call: v.Call) -> 
         return None
     signature = replace(first.signature, raises=("ValueError",))  # as `_replace` does before 3.13
     return _Refused(classes, shape, replace(first, signature=signature), {})
+
+
+def _refused_by_part(program: Program, scope: Scope, call_id: Id, call: v.Call) -> _Refused | None:
+    """The call of a method, for the one class that its object is known to have at times."""
+    method = scope.get(call.func, v.Attr)
+    part = known_part(program, scope, method.base) if method else ()
+    callee = attribute_type(evaluators(program)[0], part, method.name) if method and part else ()
+    refused = _refused(program, scope, call_id, call, callee) if callee else None
+    return refused._replace(part=part) if refused else None
 
 
 def _outranked(

@@ -11,6 +11,7 @@ from smellscan.absence.attributes import (
     lacking_despite_annotation,
     lacking_entry,
     lacking_fallback,
+    lacking_part,
 )
 from smellscan.absence.classes import is_instance_only
 from smellscan.absence.computed import changes_import_system
@@ -55,6 +56,7 @@ from smellscan.rules.evidence import (
     describe_type,
     handler_evidence,
     origin_evidence,
+    part_evidence,
     provider,
 )
 
@@ -147,6 +149,8 @@ class UnknownMember(ProgramRule):
             report, owners = self._fallback, type_of(program, scope, fallback)
         elif type(verdict) is Why:
             report, owners = self._entry, lacking_entry(program, scope, read)
+            if not owners:
+                report, owners = self._part, lacking_part(program, scope, read)
         if not owners and verdict is not Outcome.ABSENT:
             return ()
         value = scope.values[read]
@@ -224,6 +228,13 @@ class UnknownMember(ProgramRule):
         finding = self._absent(program, owners, value.name, scope.head(value), advice)
         text = f"`{scope.quote(value.base)}` comes out of a dict that holds {describe_type(owners)}"
         steps = (Evidence(text), *finding.evidence, *handler_evidence(program, scope, value))
+        return replace(finding, level=Level.WARNING, evidence=steps)
+
+    def _part(self, program: Program, scope: Scope, value: v.Attr, owners: Type) -> Finding:
+        advice = advise(program, owners[0], value.name)
+        finding = self._absent(program, owners, value.name, scope.head(value), advice)
+        steps = (part_evidence(scope, value.base, owners), *finding.evidence)
+        steps += tuple(handler_evidence(program, scope, value))
         return replace(finding, level=Level.WARNING, evidence=steps)
 
     def _check_patch(self, program: Program, patch: Patch) -> Iterator[Report]:

@@ -43,6 +43,8 @@ class CallsTable(Table, frozen=True):
     warning_checks: frozenset[str]
     need_the_result: frozenset[str]
     compiled_constructors: dict[str, list[str]]
+    workers: frozenset[str]
+    schedulers: dict[str, int]
     log_calls: dict[str, int]
     log_record_keys: frozenset[str]
     missing_advice: dict[str, str]

@@ -1,4 +1,6 @@
-"""Arguments not written in a call: spread from a dict, held by a `partial`, or copied."""
+"""Arguments not written in a call: spread from a dict, held for a later call, or copied."""
+
+from collections.abc import Iterator
 
 from msgspec.structs import replace
 
@@ -11,11 +13,13 @@ from smellscan.program.calls.callgraph import dotted_names
 from smellscan.program.names.spellings import spellings
 from smellscan.program.program import Program
 from smellscan.program.store.scope import Scope
+from smellscan.program.store.tracking import query
 from smellscan.program.types.classes import known_ancestors, subclasses
 from smellscan.program.types.fields import record_decorator
 from smellscan.program.types.inference import observed_type_of, type_of
 from smellscan.program.types.model import ClassValue, Instance, Type, without_none
 from smellscan.rules.api._calls.binding import Shape, shape_of
+from smellscan.rules.api._calls.knowledge import CallsTable
 from smellscan.rules.api._calls.records import is_named_tuple
 
 _COPIERS = frozenset({"dataclasses.replace", "attr.evolve", "attrs.evolve"})
@@ -31,6 +35,38 @@ def deferred_call(program: Program, scope: Scope, call: v.Call) -> tuple[v.Call,
         return None
     inner = replace(call, func=call.args[0], args=call.args[1:])
     return inner, replace(shape_of(scope, inner), has_star=True, has_double_star=True)
+
+
+def scheduled_calls(program: Program, scope: Scope) -> Iterator[tuple[Id, v.Call, Type]]:
+    """For `to_thread(f, x)`, `Thread(target=f, args=(x,))` and their like, the call `f(x)`."""
+    table = program.knowledge.load(CallsTable)
+    for call_id, call in scope.calls_named(*_scheduler_names(program)):
+        names, inner = dotted_names(program, scope, call.func), None
+        if known := sorted(names & table.schedulers.keys()):
+            position = table.schedulers[known[0]]
+            if (function := scope.argument(call, position)) != NONE:
+                inner = replace(call, func=function, args=call.args[position + 1 :])
+        elif not names.isdisjoint(table.workers):
+            inner = _target_call(scope, call)
+        if inner:
+            yield call_id, inner, type_of(program, scope, inner.func)
+
+
+@query(on_cycle=frozenset())
+def _scheduler_names(program: Program) -> frozenset[str]:
+    table = program.knowledge.load(CallsTable)
+    return frozenset(name.rpartition(".")[2] for name in (*table.schedulers, *table.workers))
+
+
+def _target_call(scope: Scope, call: v.Call) -> v.Call | None:
+    """What a thread or a process is made to run, if all its arguments are written out."""
+    given = {word.name: word.value for _, word in scope.each(call.keywords, v.Keyword)}
+    if call.args or "target" not in given or not given.keys().isdisjoint(("kwargs", "")):
+        return None
+    written = scope.get(given.get("args", NONE), v.Display)
+    if "args" in given and written is None:
+        return None
+    return replace(call, func=given["target"], args=written.items if written else [], keywords=[])
 
 
 def completed_call(
