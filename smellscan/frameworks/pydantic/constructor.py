@@ -40,7 +40,7 @@ def constructor(program: Program, own: list[Scope], owner: Scope) -> Constructor
     """What the `__init__` of `owner` accepts for the classes below it, nearest first."""
     config = config_of(program, own[0])
     if is_on(config, "", "alias_generator", "fields") or any(
-        _rewrites_input(program, cls) for cls in own
+        rewrites_input(program, cls) for cls in own
     ):
         return None
     is_settings = owner.name == "BaseSettings"
@@ -74,7 +74,7 @@ def rewrites_fields(cls: Scope) -> bool:
     )
 
 
-def _rewrites_input(program: Program, cls: Scope) -> bool:
+def rewrites_input(program: Program, cls: Scope) -> bool:
     """Whether a hook or a validator may get the keywords before the fields do."""
     decorators = (decorator for child in cls.children for decorator in child.header.decorators)
     for applied in (*cls.body.calls, *decorators):

@@ -8,7 +8,7 @@ from smellscan.dataflow.evaluate import overlap, texts_inside
 from smellscan.dataflow.evaluate.names import only_binding
 from smellscan.facts import values as v
 from smellscan.facts.values import NONE, Id
-from smellscan.frameworks.pydantic import config, constructor
+from smellscan.frameworks.pydantic import config, constructor, validation
 from smellscan.program.framework import Evaluated, Keys
 from smellscan.program.program import Program
 from smellscan.program.store.scope import Scope
@@ -68,6 +68,14 @@ class Pydantic(ClassMaker):
     def constructor(self, program: Program, own: list[Scope], owner: Scope) -> Constructor | None:
         """The fields, under their names or their aliases."""
         return constructor.constructor(program, own, owner)
+
+    def validates_plainly(self, program: Program, cls: Scope) -> bool:
+        """Only version 2 is read, since version 1 converts nearly anything."""
+        return validation.is_plain(program, cls)
+
+    def validated_type(self, program: Program, cls: Scope, name: str) -> Type:
+        """That of the field's annotation."""
+        return validation.field_type(program, cls, name)
 
     def idle_settings(self, program: Program, cls: Scope) -> Iterable[IdleSetting]:
         """What version 2 renamed or removed."""

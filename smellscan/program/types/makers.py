@@ -50,6 +50,14 @@ class ClassMaker(Model):
         """What the `__init__` of `owner` accepts for the classes below it, nearest first."""
         return None
 
+    def validates_plainly(self, program: Program, cls: Scope) -> bool:
+        """Whether no hook or setting widens what a class is made from: itself, or its fields."""
+        return False
+
+    def validated_type(self, program: Program, cls: Scope, name: str) -> Type:
+        """The type that the constructor holds a keyword to, by the framework's default rules."""
+        return ()
+
     def refuses_store(self, program: Program, instance: Instance, name: str) -> bool:
         """Whether assigning an attribute is sure to raise."""
         return False

@@ -54,6 +54,7 @@ from smellscan.rules.api._calls.verdicts import (
     plainly_fits,
     shape_problem,
 )
+from smellscan.rules.api._misfits.validation import model_made_by, nested_model
 from smellscan.rules.base import ProgramRule
 from smellscan.rules.evidence import handler_evidence, part_evidence, provider
 from smellscan.rules.wording import asked, listed
@@ -68,6 +69,7 @@ class _Refused(NamedTuple):
     occasional: dict[str, Id]  # the keywords that only some paths add
     is_outranked: bool = False  # the declared callee takes the call, but another is seen to run
     part: Type = ()  # the one class that is known of its object
+    field: str = ""  # the keyword whose dict stands for the call
 
 
 class BadCall(ProgramRule):
@@ -103,6 +105,7 @@ class BadCall(ProgramRule):
                 refused := _refused_copy(program, scope, call_id, call)
                 or _refused(program, scope, call_id, call, callee)
                 or _outranked(program, scope, call_id, call, callee)
+                or _refused_nested(program, scope, call)
             ):
                 yield self._report(program, scope, call, refused)
 
@@ -115,7 +118,7 @@ class BadCall(ProgramRule):
         return self._finding(program, scope, call, refused)
 
     def _finding(self, program: Program, scope: Scope, call: v.Call, refused: _Refused) -> Finding:
-        (atom, *_), shape, problem, occasional, is_outranked, part = refused
+        (atom, *_), shape, problem, occasional, is_outranked, part, field = refused
         first = problem.names[0] if problem.names else ""
         is_dropped = problem.fault is Fault.DROPPED
         is_sure = not is_dropped and not (problem.names and occasional.keys() >= {*problem.names})
@@ -144,8 +147,12 @@ class BadCall(ProgramRule):
             if is_dropped and not any(suggest(name, free).candidates for name in problem.names):
                 level = Level.NOTE  # no field waits for the value
             advice, repair = _name_advice(scope, keywords.get(first), first, known, free)
+        message = _message(callee_name(program, atom), problem, shape.count)
+        if field:
+            needs = f"which {callee_name(program, atom)} requires"
+            message = f"the dict for `{field}` lacks {listed(problem.names)}, {needs}"
         return self.finding(
-            _message(callee_name(program, atom), problem, shape.count),
+            message,
             scope.head(call),
             level=level,
             evidence=evidence + ([] if is_dropped else handler_evidence(program, scope, call)),
@@ -255,6 +262,24 @@ def _refused_copy(program: Program, scope: Scope, call_id: Id, call: v.Call) -> 
         return None
     signature = replace(first.signature, raises=("ValueError",))  # as `_replace` does before 3.13
     return _Refused(classes, shape, replace(first, signature=signature), {})
+
+
+def _refused_nested(program: Program, scope: Scope, call: v.Call) -> _Refused | None:
+    """A dict that is written out for a model's field, and lacks what the model in there needs."""
+    for _, word in scope.each(call.keywords, v.Keyword):
+        written = scope.get(word.value, v.DictDisplay)
+        model = model_made_by(program, scope, call) if written else None
+        inner = nested_model(program, model, word.name) if model else None
+        keys = [scope.literal(key) for key in written.keys] if written and inner else [None]
+        if inner and all(type(key) is str for key in keys):
+            atom, shape = ClassValue(inner), Shape(0, tuple(map(str, keys)))
+            problem = shape_problem(program, atom, shape)
+            if problem and problem.fault is Fault.DROPPED:
+                kept = tuple(key for key in shape.keywords if key not in problem.names)
+                problem = shape_problem(program, atom, Shape(0, kept))
+            if problem and problem.fault is Fault.MISSING:
+                return _Refused((atom,), shape, problem, {}, field=word.name)
+    return None
 
 
 def _refused_by_part(program: Program, scope: Scope, call_id: Id, call: v.Call) -> _Refused | None:

@@ -12,8 +12,9 @@ from smellscan.facts.values import Id
 from smellscan.program.program import Program
 from smellscan.program.store.scope import Scope
 from smellscan.rules.api._none.cases import Case, Suspect, may_start_case
+from smellscan.rules.api._none.handed import arguments_in, use_by_callee
 from smellscan.rules.api._none.sources import Kind, NoneTable, source_of
-from smellscan.rules.api._none.uses import Check, Use, checks_in, exposed, use_at, uses_in
+from smellscan.rules.api._none.uses import Check, Use, checks_in, exposed, is_none, use_at, uses_in
 from smellscan.rules.base import ProgramRule
 from smellscan.rules.evidence import handler_evidence
 
@@ -66,13 +67,15 @@ class NoneAccess(ProgramRule):
     def _report(self, program: Program, scope: Scope, use: Use, case: Case) -> Finding:
         text, place = scope.quote(use.operand, 40), scope.head(use.operand)
         state = "None" if case.is_certain else f"None {case.when}"
+        is_written = is_none(scope, use.operand)
+        outcome = f"which raises {use.exception}" if is_written else f"but is {state}"
         failure = Evidence(f"it is {use.verb}, which raises {use.exception}", place)
         return self.finding(
-            f"`{text}` is {use.verb}, but is {state}",
+            f"`{text}` is {use.verb}, {outcome}",
             place,
             level=None if case.is_certain else Level.WARNING,
             evidence=[*case.evidence, *handler_evidence(program, scope, scope.values[use.at])],
-            trace=[*case.witness.trace(), failure],
+            trace=[*case.witness.trace(), failure, *use.steps],
             help="give it a value, or do not use it here" if case.is_certain else "check it first",
             subject=text,
         )
@@ -86,8 +89,9 @@ def _first_uses(
     last_names = {path.rpartition(".")[2] for path in checked}
     by_binding: dict[tuple[str, Id], list[Id]] = {}
     earlier: dict[tuple[object, ...], list[Id]] = {}
-    for at, operand in uses_in(program, scope):
-        value = values[operand]
+    own = set(uses_in(program, scope))
+    for at, operand in sorted({*own, *arguments_in(scope)}):
+        value, is_handed = values[operand], (at, operand) not in own
         kind = type(value)
         if kind is v.Local:
             if (binding := (value.name, value.value)) not in by_binding:
@@ -97,19 +101,28 @@ def _first_uses(
                 )
                 by_binding[binding] = parts if is_open else []
             parts = by_binding[binding]
+        elif is_handed:
+            is_open = kind in (v.Const, v.Call, v.Await)
+            parts = exposed(scope, operand) if is_open else []
+            parts = [part for part in parts if may_start_case(program, scope, part)]
         elif kind in _COMPUTED or (
             getattr(value, "name", "") in last_names and scope.path(operand) in checked
         ):
             parts = exposed(scope, operand)
         else:
             continue
-        if parts and (path := scope.path(operand)):
+        if not parts:
+            continue
+        use = (
+            use_by_callee(program, scope, at, operand) if is_handed else use_at(scope, at, operand)
+        )
+        if use and (path := scope.path(operand)):
             before = earlier.setdefault((path, *parts) if kind is v.Local else (path,), [])
-            if len(before) >= _MAX_USES or any(always_precedes(scope, use, at) for use in before):
+            if len(before) >= _MAX_USES or any(always_precedes(scope, one, at) for one in before):
                 continue
             before.append(at)
-        if parts:
-            yield use_at(scope, at, operand), parts
+        if use:
+            yield use, parts
 
 
 def _overwritten(program: Program, scope: Scope) -> Iterator[tuple[Id, str]]:

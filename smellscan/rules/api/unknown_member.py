@@ -161,13 +161,21 @@ class UnknownMember(ProgramRule):
         return [report(program, scope, value, owners)]
 
     def _refused(self, program: Program, scope: Scope, refusal: Refusal) -> Report:
-        value, owners, cause, is_mock = refusal
+        value, owners, cause, is_mock, message = refusal
         if not is_mock and may_be_mock(program, scope, value, owners):
             return self.exempt(Spared.PATCHED, scope.head(value))
         if reason := _excuse(program, scope, value, value.name, owners) or excuse_for(
             program, scope, value, "ValueError"
         ):
             return self.exempt(reason, scope.head(value))
+        if message:
+            return self.finding(
+                f"{message}, so it cannot be assigned",
+                scope.head(value),
+                evidence=[cause, *handler_evidence(program, scope, value)],
+                help="set what it is worked out from, make a changed copy, or allow the assignment",
+                subject=value.name,
+            )
         advice = advise(program, owners[0], value.name)
         finding = self._absent(program, owners, value.name, scope.head(value), advice)
         steps = (cause, *finding.evidence, *handler_evidence(program, scope, value))

@@ -20,12 +20,19 @@ from smellscan.program.calls.callsites import CallSite
 from smellscan.program.names.resolution import Binding
 from smellscan.program.program import Program
 from smellscan.program.store.scope import Scope
-from smellscan.program.types.classes import known_ancestors
+from smellscan.program.types.classes import is_subclass, known_ancestors
 from smellscan.program.types.inference import plain_type_of, type_of, typed_calls
 from smellscan.program.types.model import Instance, NoneValue, Type, Unknown, without_none
 from smellscan.program.types.stores import project_stores, self_stores
 from smellscan.rules.api._calls.excuses import is_any_replaced, is_replaced
-from smellscan.rules.api._misfits.callees import Use, entered_by, is_in_project, uses_of, wrapper_of
+from smellscan.rules.api._misfits.callees import (
+    Use,
+    avoidable_uses_of,
+    entered_by,
+    is_in_project,
+    uses_of,
+    wrapper_of,
+)
 from smellscan.rules.api._misfits.demands import Demand, demands, is_worth_typing, typed_demands
 from smellscan.rules.api._misfits.fields import has_hook_for
 from smellscan.rules.api._misfits.needs import ArgumentsTable, Need, may_lack, verdict_on
@@ -89,7 +96,7 @@ class WrongType(ProgramRule):
                 program, site, number, argument
             ):
                 continue
-            for use in uses_of(program, site.callee, number):
+            for use in _uses(program, site, number, argument):
                 found = misfit_of(program, scope, argument, use.need)
                 if not found or not _is_left_to_caller(program, use):
                     continue
@@ -184,6 +191,22 @@ def _is_as_declared(program: Program, site: CallSite, number: int, argument: Id)
     declared = plain_type_of(program, site.callee, number) if known else ()
     classes = [atom.cls for atom in declared if type(atom) is Instance]
     return all(type(atom) is Instance and atom.cls in classes for atom in known)
+
+
+def _uses(program: Program, site: CallSite, number: int, argument: Id) -> Iterator[Use]:
+    """Those that a call cannot avoid. Any will do if the argument also defies the annotation."""
+    yield from uses_of(program, site.callee, number)
+    scope, declared = site.scope, without_none(plain_type_of(program, site.callee, number))
+    classes = [atom.cls for atom in declared if type(atom) is Instance]
+    if scope.module.is_test or len(classes) < len(declared) or _may_be_false(scope, argument):
+        return
+    if classes and any(
+        type(atom) is Instance and not any(is_subclass(program, atom.cls, cls) for cls in classes)
+        for atom in plain_type_of(program, scope, argument)
+    ):
+        for use in avoidable_uses_of(program, site.callee, number):
+            if not any(may_lack(program, use.need, atom) for atom in declared):
+                yield use
 
 
 def _is_left_to_caller(program: Program, use: Use) -> bool:

@@ -1,6 +1,6 @@
-"""What a project's function does to a parameter on every path."""
+"""What a project's function does to a parameter, on every path or on some."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from enum import Enum, auto
 from operator import attrgetter
 from typing import NamedTuple
@@ -21,6 +21,7 @@ from smellscan.program.store.tracking import query
 from smellscan.program.types.decorators import combined_effect
 from smellscan.program.types.inference import evaluators, type_of
 from smellscan.program.types.model import ClassValue, Function, Type
+from smellscan.program.types.stores import self_stores
 from smellscan.rules.api._misfits.demands import Demand, demands
 from smellscan.rules.api._misfits.needs import Need
 
@@ -86,23 +87,70 @@ def wrapper_of(program: Program, function: Scope, position: int) -> Scope | None
 @query(on_cycle=())
 def uses_of(program: Program, function: Scope, number: int) -> tuple[Use, ...]:
     """The needs that no path through a function avoids, unless the parameter is None."""
-    parameter = function.header.parameters[number]
-    if parameter.kind in VARIADIC or "global:" + parameter.name in function.module.facts.index:
-        return ()
-    reads = {
-        at
-        for at, value in function.every(v.Local)
-        if value.name == parameter.name and function.reaching(value.value) == [number]
-    }
+    reads = _reads_of(function, number)
     by_need: dict[Need, list[Use]] = {}
-    for use in _candidates(program, function, reads) if reads else ():
+    for use in _candidates(program, function, reads, uses_of) if reads else ():
         if not _is_foreseen(program, function, use, reads):
             by_need.setdefault(use.need, []).append(use)
     found = (_Paths(function, reads).unavoidable(uses) for uses in by_need.values())
     return tuple(filter(None, found))
 
 
-def _candidates(program: Program, function: Scope, reads: set[Id]) -> Iterator[Use]:
+@query(on_cycle=())
+def avoidable_uses_of(program: Program, function: Scope, number: int) -> tuple[Use, ...]:
+    """The needs that some path has, also in the methods that read it from a field."""
+    reads = _reads_of(function, number)
+    holders = [(function, reads), *_field_readers(program, function, reads)]
+    if any(_asks_class(holder, held) for holder, held in holders):
+        return ()
+    by_need: dict[Need, Use] = {}
+    for holder, held in holders:
+        for use in _candidates(program, holder, held, avoidable_uses_of) if held else ():
+            if not _is_foreseen(program, holder, use, held):
+                by_need.setdefault(use.need, use._replace(is_direct=False))
+    return tuple(by_need.values())
+
+
+def _reads_of(function: Scope, number: int) -> set[Id]:
+    parameter = function.header.parameters[number]
+    if parameter.kind in VARIADIC or "global:" + parameter.name in function.module.facts.index:
+        return set()
+    return {
+        at
+        for at, value in function.every(v.Local)
+        if value.name == parameter.name and function.reaching(value.value) == [number]
+    }
+
+
+def _field_readers(
+    program: Program, function: Scope, reads: set[Id]
+) -> Iterator[tuple[Scope, set[Id]]]:
+    """Where a constructor alone fills a field from a parameter, each method's reads of that."""
+    cls = function.owner if function.name == "__init__" else None
+    for store in function.body.stores if cls else ():
+        fallback = function.get(store.value, v.Logical)
+        given = fallback.operands[0] if fallback and fallback.op == "or" else store.value
+        name = function.own_member(store.target) if given in reads else ""
+        if not (cls and name) or name in cls.body.bindings:
+            continue
+        if len(self_stores(program, cls, name)) == 1:
+            for method in cls.children:
+                own = method.each(method.body.reads, v.Attr)
+                yield method, {at for at, _ in own if method.own_member(at) == name}
+
+
+def _asks_class(function: Scope, reads: set[Id]) -> bool:
+    """Whether a function expects values of several kinds, whatever it declares."""
+    probes = function.calls_named("isinstance", "hasattr", "getattr", "type", "callable")
+    return any(not reads.isdisjoint(call.args[:1]) for _, call in probes)
+
+
+def _candidates(
+    program: Program,
+    function: Scope,
+    reads: set[Id],
+    further: Callable[[Program, Scope, int], tuple[Use, ...]],
+) -> Iterator[Use]:
     calls = [
         (at, call, type_of(program, function, call.func))
         for at, call in function.calls()
@@ -122,7 +170,7 @@ def _candidates(program: Program, function: Scope, reads: set[Id]) -> Iterator[U
         if len(sites) != 1:
             continue
         for number, argument in sites[0].match().passed:
-            for use in uses_of(program, sites[0].callee, number) if argument in reads else ():
+            for use in further(program, sites[0].callee, number) if argument in reads else ():
                 if len(use.steps) < _MAX_DEPTH:
                     step = function, Demand(at, argument, use.need)
                     yield use._replace(steps=(step, *use.steps))

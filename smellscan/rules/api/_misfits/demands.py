@@ -23,6 +23,7 @@ from smellscan.rules.api._misfits.needs import (
     Need,
     operand_need,
 )
+from smellscan.rules.api._misfits.validation import field_need, model_made_by
 
 _NEEDS = {"loop": "iterable", "spread": "iterable", "in": "container"}
 
@@ -87,6 +88,7 @@ def typed_demands(program: Program, scope: Scope) -> Iterator[Demand]:
             yield _operand(scope, each, others)._replace(other=right)
     yield from _stores(program, scope)
     yield from _columns(program, scope)
+    yield from _validated(program, scope)
     if "import:pandas" in scope.module.facts.index:
         yield from _truth_tests(program, scope)
 
@@ -207,6 +209,16 @@ def _columns(program: Program, scope: Scope) -> Iterator[Demand]:
                 kind = "foreign key" if column.is_reference else column.kind
                 fault = need.fault.format(kind=kind, name=f"{models[0].name}.{name}")
                 yield Demand(at, value, replace(need, fault=fault), model=models[0])
+
+
+def _validated(program: Program, scope: Scope) -> Iterator[Demand]:
+    """What is given to the constructor of a model that validates its fields."""
+    for _, call in scope.calls():
+        model = model_made_by(program, scope, call)
+        for at, word in scope.each(call.keywords if model else (), v.Keyword):
+            need = field_need(program, model, word.name) if model else None
+            if need and is_worth_typing(scope, word.value):
+                yield Demand(at, word.value, need)
 
 
 def _field_writes(program: Program, scope: Scope) -> Iterator[tuple[Id, Type, str, Id]]:

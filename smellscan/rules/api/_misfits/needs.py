@@ -57,10 +57,12 @@ class ArgumentsTable(Table, frozen=True):
     needs: dict[str, Need]
     calls: dict[str, dict[str, str]]
     stores: dict[str, str]
+    fields: dict[str, str]
 
     def __post_init__(self) -> None:
         named = [name for needs in self.calls.values() for name in needs.values()]
-        named += (*self.stores.values(), *(need.items for need in self.needs.values()))
+        named += (*self.stores.values(), *self.fields.values())
+        named += (need.items for need in self.needs.values())
         if unknown := [name for name in named if name and name not in self.needs]:
             raise ValueError(f"`{unknown[0]}` is not among its `needs`")
 

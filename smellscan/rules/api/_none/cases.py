@@ -31,8 +31,9 @@ from smellscan.program.store.scope import Scope
 from smellscan.program.types.inference import plain_type_of
 from smellscan.program.types.model import NoneValue
 from smellscan.rules.api._none.grounds import grounds_for, is_seen_to_miss, left_to_default
+from smellscan.rules.api._none.handed import sure_use
 from smellscan.rules.api._none.sources import Kind, Source, source_of
-from smellscan.rules.api._none.uses import Check, Use, exposed, is_none, uses_in
+from smellscan.rules.api._none.uses import Check, Use, exposed, is_none
 from smellscan.rules.api._unbound import is_bound_by_closure
 
 _NARROW_TRY = 2  # statements
@@ -81,6 +82,10 @@ class Suspect(Struct, frozen=True):
         earlier = [check for check in own if check.test < self.use.at and self._is_about(check)]
         if earlier and (any(check.is_exact for check in earlier) or self._may_be_none()):
             yield from self._tested(earlier)
+        if is_none(scope, self.use.operand):
+            search = Search(self.program, scope, self.use.operand)
+            witness = find_witness(search, lambda _: ([], None))
+            yield from [Case(witness, True)] if witness else ()
         if self.is_local and scope.kind == "function":
             for part in [part for part in self.parts if is_none(scope, part)][:1]:
                 yield from self._assigned(part)
@@ -221,7 +226,7 @@ class Suspect(Struct, frozen=True):
         """Whether a function that fails on None has been given the value since some place."""
         scope = self.scope
         return any(
-            _always_uses(self.program, site.callee, number)
+            sure_use(self.program, site.callee, number)
             for call_id, call in scope.each(range(start + 1, self.use.operand), v.Call)
             if self.name and self.name in map(scope.path, scope.arguments(call))
             if always_precedes(scope, call_id, self.use.at)
@@ -261,14 +266,6 @@ def _is_for_none(search: Search, step: Step, checks: list[Check]) -> bool:
     block = scope.block(step.statement, "body" if step.holds else "else")
     is_elif = not step.holds and [statements[index].kind for index in block] == ["if"]
     return search.holds_use(step.statement) or (bool(block) and not is_elif)
-
-
-def _always_uses(program: Program, function: Scope, parameter: Id) -> bool:
-    """Whether a function uses a parameter, outside any test or `try`, as None cannot be used."""
-    return any(
-        function.origin(operand) == parameter and not any(function.contexts(function.values[at]))
-        for at, operand in uses_in(program, function)
-    )
 
 
 def _is_guarded_after(search: Search, path: Path, pivot: Step) -> bool:

@@ -4,6 +4,7 @@ from collections.abc import Iterator
 
 from msgspec import Struct
 
+from smellscan.core.finding import Evidence
 from smellscan.dataflow.conditions.atoms import atoms_of
 from smellscan.dataflow.conditions.formulas import PROBES
 from smellscan.dataflow.uses import operations
@@ -28,6 +29,7 @@ class Use(Struct, frozen=True):
     operand: Id
     verb: str  # completes "it is ..."
     exception: str = "TypeError"
+    steps: tuple[Evidence, ...] = ()  # within a callee
 
 
 def uses_in(program: Program, scope: Scope) -> list[tuple[Id, Id]]:
