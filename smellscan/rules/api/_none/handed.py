@@ -4,6 +4,7 @@ from smellscan.core.finding import Evidence
 from smellscan.facts import values as v
 from smellscan.facts.model import Within
 from smellscan.facts.values import Id
+from smellscan.program.calls.signatures import VARIADIC
 from smellscan.program.program import Program
 from smellscan.program.store.scope import Scope
 from smellscan.program.store.tracking import query
@@ -47,7 +48,8 @@ def use_by_callee(program: Program, scope: Scope, call_id: Id, argument: Id) -> 
 @query(on_cycle=None)
 def sure_use(program: Program, function: Scope, number: int) -> Use | None:
     """Where a function uses a parameter, outside any test or `try`, as None cannot be used."""
-    if "global:" + function.header.parameters[number].name in function.module.facts.index:
+    parameter = function.header.parameters[number]
+    if parameter.kind in VARIADIC or "global:" + parameter.name in function.module.facts.index:
         return None
     reads = {
         at
