@@ -9,6 +9,7 @@ from smellscan.absence.abstract import is_made
 from smellscan.absence.computed import changes_import_system
 from smellscan.absence.doubts import MembersTable
 from smellscan.absence.excuses import Excuse, excuse_for
+from smellscan.absence.futile import is_futile
 from smellscan.absence.notebooks import may_get_module
 from smellscan.core.exemption import Reason
 from smellscan.core.patterns import regex
@@ -297,7 +298,9 @@ def start_of(program: Program, missing: MissingImport) -> list[Module]:
 
 def _excuse(program: Program, missing: MissingImport) -> Absent | Excuse | None:
     parent = missing.parent
-    if excuse := import_excuse(program, missing.scope, missing.value):
+    excuse = import_excuse(program, missing.scope, missing.value)
+    is_own = excuse is Excuse.EXPECTED_FAILURE and parent is not None and parent.in_project
+    if excuse and not (is_own and is_futile(program, missing.scope, missing.value)):
         return excuse
     if missing.package or parent is None:
         return _package_excuse(program, missing)

@@ -25,6 +25,7 @@ from smellscan.program.types.annotations import (
     literal_type,
     says_nothing,
 )
+from smellscan.program.types.callbacks import drawn_by_lambda
 from smellscan.program.types.displays import comprehension_type, display_type
 from smellscan.program.types.flags import given_truth
 from smellscan.program.types.members import attribute_type
@@ -85,6 +86,8 @@ def _param(types: Evaluator, scope: Scope, _: Id, value: v.Param) -> Type:
         return injected
     if types.plain is None or (value.index == 0 and scope.receiver):
         return declared
+    if scope.kind == "lambda" and value.index == 0 and (item := drawn_by_lambda(types.root, scope)):
+        return item
     if declared == UNANNOTATED or types.doubts_annotations:
         passed = passed_parameter(types.root, types.plain, scope, value.index)
         if declared == UNANNOTATED:

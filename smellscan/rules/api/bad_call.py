@@ -274,7 +274,7 @@ def _refused_nested(program: Program, scope: Scope, call: v.Call) -> _Refused | 
         if inner and all(type(key) is str for key in keys):
             atom, shape = ClassValue(inner), Shape(0, tuple(map(str, keys)))
             problem = shape_problem(program, atom, shape)
-            if problem and problem.fault is Fault.DROPPED:
+            if problem and problem.fault is not Fault.MISSING:
                 kept = tuple(key for key in shape.keywords if key not in problem.names)
                 problem = shape_problem(program, atom, Shape(0, kept))
             if problem and problem.fault is Fault.MISSING:

@@ -17,6 +17,7 @@ from smellscan.absence.classes import is_instance_only
 from smellscan.absence.computed import changes_import_system
 from smellscan.absence.doubts import Doubt, MembersTable
 from smellscan.absence.excuses import Excuse, excuse_for
+from smellscan.absence.futile import ALWAYS_FAILS, is_futile
 from smellscan.absence.judging import Outcome, judge
 from smellscan.absence.missing_imports import import_excuse, is_built
 from smellscan.absence.modules import is_only_for_type_checkers
@@ -118,17 +119,21 @@ class UnknownMember(ProgramRule):
         reason = (
             verdict if type(verdict) is Doubt else _import_excuse(program, scope, value, source)
         )
-        if reason:
+        is_tried = reason is Excuse.EXPECTED_FAILURE and source.in_project
+        if is_tried and not is_built(program, value.name) and is_futile(program, scope, value):
+            steps.append(ALWAYS_FAILS)
+        elif reason:
             yield self.exempt(reason, location)
             return
         advice = (
             Advice("import it from where it is defined")
-            if steps
+            if verdict is None
             else _advice(program, scope, source, value.name)
         )
         finding = self._absent(program, (source,), value.name, location, advice)
         yield replace(
             finding,
+            level=Level.WARNING if reason else finding.level,
             evidence=(*steps, *handler_evidence(program, scope, value)),
             reproduce="" if source.in_project else f"from {source.name} import {value.name}",
             repair=_import_repair(scope, value, location, advice),

@@ -2,10 +2,12 @@
 
 from collections.abc import Iterable
 
+from smellscan.absence.futile import ALWAYS_FAILS
 from smellscan.absence.missing_imports import (
     Absent,
     MissingImport,
     imports_of_package,
+    is_import_excused,
     is_left_to_notice,
     is_optional_by_design,
     is_side_door,
@@ -128,6 +130,8 @@ class UnknownModule(ProgramRule, ChangeRule):
             steps = [
                 Evidence(f"here `{written}` means `{absolute_name(missing.scope.module, value)}`")
             ]
+        is_handled = is_import_excused(program, missing.scope, value)
+        steps += [ALWAYS_FAILS] * is_handled
         location, better = _location(missing), _better_path(program, missing)
         alike = suggest(missing.name, entries(program, parent)).candidates
         hint = better or "` or `".join(f"{parent.name}.{name}".lstrip(".") for name in alike)
@@ -139,6 +143,7 @@ class UnknownModule(ProgramRule, ChangeRule):
         return self.finding(
             f"{owner} has no module `{dotted}`",
             location,
+            level=Level.WARNING if is_handled else None,
             evidence=[*steps, *handler_evidence(program, missing.scope, value)],
             help=f"did you mean `{hint}`?" if hint else "",
             reproduce="" if parent.in_project else f"import {dotted}",

@@ -8,6 +8,7 @@ from smellscan.absence.doubts import Doubt, Wanted, is_mock
 from smellscan.absence.filling import is_handed_over
 from smellscan.absence.judging import Outcome
 from smellscan.absence.refills import later_items
+from smellscan.absence.standing import Standing, standing_of
 from smellscan.core.exemption import Reason
 from smellscan.dataflow.conditions import parts_of_test, tests_around
 from smellscan.dataflow.uses import operands
@@ -214,8 +215,23 @@ def _confirmed(
         return doubt if type(doubt) is Spared else None
     is_witnessed = field or any(getattr(atom, "exact", True) for atom in (*seen, *later))
     if not (is_witnessed or (is_whole and is_enforced(program, scope, operand, need, seen))):
-        return Spared.ONLY_DECLARED
+        is_own = _is_own_record(program, scope, operand, need, declared)
+        return Misfit(operand, declared, False) if is_own else Spared.ONLY_DECLARED
     return Misfit(operand, seen or declared, is_whole)
+
+
+def _is_own_record(program: Program, scope: Scope, operand: Id, need: Need, declared: Type) -> bool:
+    """Whether it is declared as one of the project's classes, and other code bears that out."""
+    is_own = all(type(atom) is Instance and atom.cls.module.in_project for atom in declared)
+    read = _implied_read(scope, operand, need)
+    return is_own and standing_of(program, scope, read) is Standing.FIRM
+
+
+def _implied_read(scope: Scope, operand: Id, need: Need) -> v.Attr:
+    place = scope.values[operand]
+    name = need.attribute or next(iter(need.methods), "__class__")
+    extent = place.line, place.col, place.end_line, place.end_col, place.context
+    return v.Attr(*extent, operand, name, NONE)
 
 
 def _observed(program: Program, scope: Scope, operand: Id, *, but_zero: bool) -> Type:
@@ -233,9 +249,7 @@ def _distrust(
 ) -> Spared | Why | None:
     """What suggests that an operand is, at this place, other than all that it is seen to be."""
     place, owners = scope.values[operand], without_none(type_of(program, scope, operand))
-    name = need.attribute or next(iter(need.methods), "__class__")
-    extent = place.line, place.col, place.end_line, place.end_col, place.context
-    read = v.Attr(*extent, operand, name, NONE)  # the one that the operation implies
+    read = _implied_read(scope, operand, need)
     doubt = place_doubt(program, scope, read, owners)
     if doubt and not (doubt is Doubt.STEERED and type(place) is v.Call):
         return doubt if type(doubt) is Why else Spared.OBSERVED
@@ -244,7 +258,7 @@ def _distrust(
         for atom in observed
     ):
         return Spared.REPLACED
-    if need.attribute and is_handed_over(program, scope, operand, Wanted(name)):
+    if need.attribute and is_handed_over(program, scope, operand, Wanted(read.name)):
         return Spared.UNPROVEN
     if _may_be_overwritten(scope, operand):
         return Spared.OBSERVED
