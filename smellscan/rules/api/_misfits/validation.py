@@ -52,7 +52,8 @@ def field_need(program: Program, model: Scope, name: str) -> Need | None:
         need = replace(table.needs["model-field"], classes=(cls.full_name,))
     else:
         need = table.needs[table.fields[cls.full_name]]
-    return replace(need, fault=need.fault.format(kind=cls.name, name=f"{model.name}.{name}"))
+    kind = cls.full_name if cls.module.in_project else cls.name  # a namesake is a common cause
+    return replace(need, fault=need.fault.format(kind=kind, name=f"{model.name}.{name}"))
 
 
 def _is_checked(program: Program, cls: Scope) -> bool:

@@ -6,6 +6,7 @@ from typing import NamedTuple
 from smellscan.absence.distrust import place_doubt
 from smellscan.absence.doubts import Doubt, Wanted, is_mock
 from smellscan.absence.filling import is_handed_over
+from smellscan.absence.hooks import maker_of
 from smellscan.absence.judging import Outcome
 from smellscan.absence.refills import later_items
 from smellscan.absence.standing import Standing, standing_of
@@ -20,6 +21,7 @@ from smellscan.program.calls.callgraph import dotted_names
 from smellscan.program.program import Program
 from smellscan.program.store.scope import Scope
 from smellscan.program.store.tracking import query
+from smellscan.program.types.fields import record_decorator
 from smellscan.program.types.inference import evaluators, observed_type_of, plain_type_of, type_of
 from smellscan.program.types.model import (
     ClassValue,
@@ -221,8 +223,13 @@ def _confirmed(
 
 
 def _is_own_record(program: Program, scope: Scope, operand: Id, need: Need, declared: Type) -> bool:
-    """Whether it is declared as one of the project's classes, and other code bears that out."""
-    is_own = all(type(atom) is Instance and atom.cls.module.in_project for atom in declared)
+    """Whether it is declared as one of the project's records, and other code bears that out."""
+    is_own = all(
+        type(atom) is Instance
+        and atom.cls.module.in_project
+        and (record_decorator(program, atom.cls) or maker_of(program, atom.cls))
+        for atom in declared
+    )
     read = _implied_read(scope, operand, need)
     return is_own and standing_of(program, scope, read) is Standing.FIRM
 
