@@ -54,10 +54,12 @@ def call_excuse(
     if scope.module.is_test and _is_failure_tested(program, scope, call):
         return Excuse.EXPECTED_FAILURE
     probes = program.knowledge.load(ConditionsTable).probes - {"builtins.getattr"}
-    # A class of the project that is called by its name is the same whatever a probe finds.
+    # A class of the project that is called by its name is the same whatever else is probed.
     is_named = is_own and all(type(atom) is ClassValue for atom in callee)
     is_named = is_named and type(scope.values[scope.origin(call.func)]) in (v.Outer, v.Imported)
-    if not is_named and is_probed(program, scope, call, probes, "__code__"):
+    if is_probed(program, scope, call, probes, "__code__") and (
+        not is_named or is_probed(program, scope, call, frozenset(), scope.last_name(call.func))
+    ):
         return CallExcuse.PROBED
     # Only a test swaps what lies further down; elsewhere a look-alike store would hide faults.
     passing = (step for step in chain if scope.module.is_test and step[0].module.in_project)

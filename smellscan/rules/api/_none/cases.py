@@ -22,7 +22,6 @@ from smellscan.dataflow.conditions.witness import (
 from smellscan.dataflow.effects import OUTPUT, action_of
 from smellscan.dataflow.evaluate import Evaluator
 from smellscan.dataflow.exceptions import hiding_handler
-from smellscan.dataflow.writes.local import always_precedes
 from smellscan.facts import values as v
 from smellscan.facts.values import Id
 from smellscan.program.calls.callgraph import callees
@@ -31,7 +30,6 @@ from smellscan.program.store.scope import Scope
 from smellscan.program.types.inference import plain_type_of
 from smellscan.program.types.model import NoneValue
 from smellscan.rules.api._none.grounds import grounds_for, is_seen_to_miss, left_to_default
-from smellscan.rules.api._none.handed import sure_use
 from smellscan.rules.api._none.sources import Kind, Source, source_of
 from smellscan.rules.api._none.uses import Check, Use, exposed, is_none
 from smellscan.rules.api._unbound import is_bound_by_closure
@@ -209,8 +207,6 @@ class Suspect(Struct, frozen=True):
             # A test of the whole form or request is not about one of its fields.
             if keys & tested if source.kind is Kind.INPUT else overlap(tested, keys):
                 return Doubt.RELATED_TESTS
-        if source.kind is not Kind.INPUT and self._has_survived(part):
-            return Spared.CHECKED_BY_HELPER
         for call_id, call in scope.calls() if source.kind is Kind.QUERY else ():
             is_earlier = scope.statement_of(call_id) < scope.statement_of(part)
             is_given = is_earlier and not keys.isdisjoint(map(scope.path, scope.arguments(call)))
@@ -220,19 +216,6 @@ class Suspect(Struct, frozen=True):
         is_narrow = handler and len(scope.block(handler.parent)) <= _NARROW_TRY
         return (
             Spared.MISS_HANDLED if is_narrow or (handler and source.kind is Kind.FAILURE) else None
-        )
-
-    def _has_survived(self, start: Id) -> bool:
-        """Whether a function that fails on None has been given the value since some place."""
-        scope = self.scope
-        return any(
-            sure_use(self.program, site.callee, number)
-            for call_id, call in scope.each(range(start + 1, self.use.operand), v.Call)
-            if self.name and self.name in map(scope.path, scope.arguments(call))
-            if always_precedes(scope, call_id, self.use.at)
-            for site in callees(self.program, scope, call_id)
-            for number, at in site.match().passed
-            if scope.path(at) == self.name and site.callee.module.in_project
         )
 
     def _interference(self, start: Id) -> Reason | None:
