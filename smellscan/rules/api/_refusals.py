@@ -1,4 +1,4 @@
-"""Attributes that an object refuses to give or take: a model, a read-only one, a mock with a spec."""
+"""Attributes that an object refuses to give or take: a model, a read-only one, a mock."""
 
 from collections.abc import Iterator
 from typing import NamedTuple
