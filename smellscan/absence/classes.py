@@ -35,7 +35,7 @@ from smellscan.absence.library_search import (
     package_of,
 )
 from smellscan.absence.stores import names_passed, store_doubt
-from smellscan.dataflow.evaluate import Patterns, overlap, texts
+from smellscan.dataflow.evaluate import ANYTHING, Patterns, overlap, texts
 from smellscan.facts import values as v
 from smellscan.program.calls.callgraph import callers
 from smellscan.program.names.resolution import (
@@ -343,7 +343,8 @@ def _adds_to(program: Program, store: ComputedStore, cls: Scope, wanted: Wanted)
     if wanted.is_on_class and method.receiver == "instance" and not method.header.decorators:
         return False
     if cls.module.in_project and wanted.ignores_data and scope is method:
-        return overlap({wanted.name}, names_passed(program, store))
+        names = names_passed(program, store)  # a setter of data gives only the methods it is told
+        return overlap({wanted.name}, names - ANYTHING if store.sets_given_data(program) else names)
     if cls.module.in_project or not wanted.ignores_data or method.receiver == "class":
         return True
     if method in constructing_methods(cls) or is_passed_by_name(program, method, wanted.name):

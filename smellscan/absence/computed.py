@@ -19,6 +19,7 @@ from smellscan.program.names.stars import star_imports
 from smellscan.program.program import Program
 from smellscan.program.store.scope import Module, Scope
 from smellscan.program.store.tracking import query
+from smellscan.program.types.annotations import ANY
 from smellscan.program.types.classes import is_subclass
 from smellscan.program.types.inference import evaluators, plain_type_of
 from smellscan.program.types.model import ClassValue, Function, Instance, Super, Unknown, Why
@@ -51,6 +52,17 @@ class ComputedStore(Struct, frozen=True):
         return bool(atoms) and all(
             type(atom) is Instance and atom.cls.full_name in _PLAIN_DATA for atom in atoms
         )
+
+    def sets_given_data(self, program: Program) -> bool:
+        """Whether it stores a parameter, or an entry of one, that is declared as `Any`."""
+        scope, at = self.scope, self.scope.origin(self.value)
+        if at == NONE or plain_type_of(program, scope, at) != ANY:
+            return False
+        pair = scope.get(at, v.Unpacked)
+        drawn = scope.get(scope.origin(pair.value), v.Element) if pair else None
+        call = scope.get(drawn.iterable, v.Call) if drawn else None
+        items = scope.get(call.func, v.Attr) if call else None
+        return scope.get(scope.origin(items.base) if items else at, v.Param) is not None
 
     def only_copies(self, program: Program, cls: Scope) -> bool:
         """Whether the names come from the `__dict__` of an object that is of this class already."""

@@ -39,7 +39,9 @@ from smellscan.program.types.classes import (
     known_ancestors,
     subclasses,
 )
+from smellscan.program.types.fields import record_decorator
 from smellscan.program.types.inference import evaluators, plain_type_of, type_of
+from smellscan.program.types.members import shows_member
 from smellscan.program.types.model import Atom, ClassValue, Function, Instance, Type, Unknown, union
 from smellscan.program.types.stores import AttributeStore, project_stores
 
@@ -51,7 +53,11 @@ def store_doubt(program: Program, owner: Atom, wanted: Wanted) -> Doubt | None:
     for store in project_stores(program, wanted.name):
         if store.owner is None and not store.is_update and wanted.may_follow(store.scope):
             fit = may_be(program, store.scope, store.base, owner)
-            is_witness = fit or (fit is None and takes_unseen_stores(program, owner))
+            is_witness = fit or (
+                fit is None
+                and takes_unseen_stores(program, owner)
+                and not _is_used_as_another(program, store, owner, wanted.name)
+            )
             is_witness = is_witness and not _is_refused(
                 program, store.scope, store.base, owner, wanted
             )
@@ -75,6 +81,23 @@ def may_be(program: Program, scope: Scope, value_id: Id, owner: Atom) -> bool | 
     """Whether a value is seen to be an owner, here or where it is passed. None if it is unknown."""
     fits = {_fit(program, atom, owner) for atom in _receivers(program, scope, value_id)}
     return True if True in fits else None if None in fits else False
+
+
+def _is_used_as_another(program: Program, store: AttributeStore, owner: Atom, name: str) -> bool:
+    """Whether the unknown receiver of a store shows no sign of being a project's record.
+
+    A record lists its fields, and names such as `status` are stored on something in any project.
+    """
+    scope, cls = store.scope, owner.cls if type(owner) is Instance else None
+    if cls is None or not cls.module.in_project or not record_decorator(program, cls):
+        return False
+    if scope.module is cls.module or any(
+        key + cls.name in scope.module.facts.index for key in ("use:", "call:")
+    ):
+        return False
+    path, reads = scope.path(store.base), scope.each(scope.body.reads, v.Attr)
+    names = {read.name for _, read in reads if scope.path(read.base) == path} - {name}
+    return not names or not all(shows_member(program, owner, other) for other in names)
 
 
 def _is_refused(program: Program, scope: Scope, target: Id, owner: Atom, wanted: Wanted) -> bool:
