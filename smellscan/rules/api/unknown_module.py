@@ -2,6 +2,12 @@
 
 from collections.abc import Iterable
 
+from smellscan.absence.absent_packages import (
+    is_optional_by_design,
+    is_side_door,
+    is_tried,
+    start_of,
+)
 from smellscan.absence.futile import ALWAYS_FAILS
 from smellscan.absence.missing_imports import (
     Absent,
@@ -9,11 +15,7 @@ from smellscan.absence.missing_imports import (
     imports_of_package,
     is_import_excused,
     is_left_to_notice,
-    is_optional_by_design,
-    is_side_door,
-    is_tried,
     missing_imports,
-    start_of,
     unresolved_imports,
 )
 from smellscan.core.exemption import Exemption
