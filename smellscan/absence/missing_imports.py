@@ -9,6 +9,7 @@ from msgspec import Struct
 from smellscan.absence.computed import changes_import_system
 from smellscan.absence.doubts import MembersTable
 from smellscan.absence.excuses import Excuse, excuse_for
+from smellscan.absence.futile import is_futile
 from smellscan.absence.notebooks import may_get_module
 from smellscan.core.exemption import Reason
 from smellscan.core.patterns import regex
@@ -192,7 +193,9 @@ def _unlisted(program: Program) -> list[str]:
 
 def _excuse(program: Program, missing: MissingImport) -> Absent | Excuse | None:
     parent = missing.parent
-    if excuse := import_excuse(program, missing.scope, missing.value):
+    excuse = import_excuse(program, missing.scope, missing.value)
+    is_own = excuse is Excuse.EXPECTED_FAILURE and parent is not None and parent.in_project
+    if excuse and not (is_own and is_futile(program, missing.scope, missing.value)):
         return excuse
     span = lifetime(f"{parent.name}.{missing.name}" if parent else missing.name)
     here = program.libraries.environment.version

@@ -11,11 +11,13 @@ from smellscan.absence.attributes import (
     lacking_despite_annotation,
     lacking_entry,
     lacking_fallback,
+    lacking_part,
 )
 from smellscan.absence.classes import is_instance_only
 from smellscan.absence.computed import changes_import_system
 from smellscan.absence.doubts import Doubt, MembersTable
 from smellscan.absence.excuses import Excuse, excuse_for
+from smellscan.absence.futile import ALWAYS_FAILS, is_futile
 from smellscan.absence.judging import Outcome, judge
 from smellscan.absence.missing_imports import import_excuse, is_built
 from smellscan.absence.modules import is_only_for_type_checkers
@@ -55,6 +57,7 @@ from smellscan.rules.evidence import (
     describe_type,
     handler_evidence,
     origin_evidence,
+    part_evidence,
     provider,
 )
 
@@ -116,17 +119,21 @@ class UnknownMember(ProgramRule):
         reason = (
             verdict if type(verdict) is Doubt else _import_excuse(program, scope, value, source)
         )
-        if reason:
+        is_tried = reason is Excuse.EXPECTED_FAILURE and source.in_project
+        if is_tried and not is_built(program, value.name) and is_futile(program, scope, value):
+            steps.append(ALWAYS_FAILS)
+        elif reason:
             yield self.exempt(reason, location)
             return
         advice = (
             Advice("import it from where it is defined")
-            if steps
+            if verdict is None
             else _advice(program, scope, source, value.name)
         )
         finding = self._absent(program, (source,), value.name, location, advice)
         yield replace(
             finding,
+            level=Level.WARNING if reason else finding.level,
             evidence=(*steps, *handler_evidence(program, scope, value)),
             reproduce="" if source.in_project else f"from {source.name} import {value.name}",
             repair=_import_repair(scope, value, location, advice),
@@ -147,6 +154,8 @@ class UnknownMember(ProgramRule):
             report, owners = self._fallback, type_of(program, scope, fallback)
         elif type(verdict) is Why:
             report, owners = self._entry, lacking_entry(program, scope, read)
+            if not owners:
+                report, owners = self._part, lacking_part(program, scope, read)
         if not owners and verdict is not Outcome.ABSENT:
             return ()
         value = scope.values[read]
@@ -157,13 +166,21 @@ class UnknownMember(ProgramRule):
         return [report(program, scope, value, owners)]
 
     def _refused(self, program: Program, scope: Scope, refusal: Refusal) -> Report:
-        value, owners, cause, is_mock = refusal
+        value, owners, cause, is_mock, message = refusal
         if not is_mock and may_be_mock(program, scope, value, owners):
             return self.exempt(Spared.PATCHED, scope.head(value))
         if reason := _excuse(program, scope, value, value.name, owners) or excuse_for(
             program, scope, value, "ValueError"
         ):
             return self.exempt(reason, scope.head(value))
+        if message:
+            return self.finding(
+                f"{message}, so it cannot be assigned",
+                scope.head(value),
+                evidence=[cause, *handler_evidence(program, scope, value)],
+                help="set what it is worked out from, make a changed copy, or allow the assignment",
+                subject=value.name,
+            )
         advice = advise(program, owners[0], value.name)
         finding = self._absent(program, owners, value.name, scope.head(value), advice)
         steps = (cause, *finding.evidence, *handler_evidence(program, scope, value))
@@ -224,6 +241,13 @@ class UnknownMember(ProgramRule):
         finding = self._absent(program, owners, value.name, scope.head(value), advice)
         text = f"`{scope.quote(value.base)}` comes out of a dict that holds {describe_type(owners)}"
         steps = (Evidence(text), *finding.evidence, *handler_evidence(program, scope, value))
+        return replace(finding, level=Level.WARNING, evidence=steps)
+
+    def _part(self, program: Program, scope: Scope, value: v.Attr, owners: Type) -> Finding:
+        advice = advise(program, owners[0], value.name)
+        finding = self._absent(program, owners, value.name, scope.head(value), advice)
+        steps = (part_evidence(scope, value.base, owners), *finding.evidence)
+        steps += tuple(handler_evidence(program, scope, value))
         return replace(finding, level=Level.WARNING, evidence=steps)
 
     def _check_patch(self, program: Program, patch: Patch) -> Iterator[Report]:
