@@ -12,7 +12,7 @@ import click
 from bench.compare import compare_defects, compare_findings, tool_at
 from bench.corpus import CHECKOUT, RELEASES, Corpus, Release
 from bench.defects import keeping_unread, read_sets, score_set
-from bench.field_tables import HELD_OUT, TABLES
+from bench.field_tables import HELD_OUT, TABLES, Rename, read_table
 from bench.measuring import machine
 from bench.no_crash import scan_everything
 from bench.options import FOLDER, corpus_option
@@ -27,6 +27,7 @@ from bench.precision import (
     scan_whole,
 )
 from bench.recall import PEERS, measure_recall
+from bench.renames import measure_renames
 from bench.repositories import Field
 from bench.scanning import Found, Tool
 from bench.speed import SALESAGENT, Speed
@@ -280,6 +281,20 @@ def compare_commits(
 def recall(corpus: Corpus, releases: Sequence[Release], peers: Sequence[str], seed: int) -> None:
     """The share of planted faults that is caught."""
     measure_recall(corpus, releases, peers, _scratch(), seed)
+
+
+@bench.command("renames")
+@clones_option
+@click.option("--draw", default="first", show_default=True, help="Which rows of the table.")
+@only_option
+@tables_option
+@click.pass_obj
+def renames(corpus: Corpus, clones: Path, draw: str, only: str, tables: Path) -> None:
+    """The share of the uses of a renamed field, method, route or template that is reported."""
+    drawn = (row for row in read_table(tables / "renames.tsv", Rename) if row.draw == draw)
+    rows = [row for row in drawn if re.search(only, row.repo) or re.search(only, row.kind)]
+    field = _field(corpus, tables, clones, [row.repo for row in rows])
+    measure_renames(field, _working_tree(corpus), rows, _scratch())
 
 
 @bench.command("truth")

@@ -1,4 +1,4 @@
-"""Reads the field's tables: real defects, and verdicts on findings."""
+"""Reads the field's tables: real defects, verdicts on findings, and renames to plant."""
 
 import csv
 from collections.abc import Iterator
@@ -69,6 +69,23 @@ class Verdict(msgspec.Struct, frozen=True):
     line: int
     verdict: Literal["right", "meant", "false"]
     cause: str
+
+
+class Rename(msgspec.Struct, frozen=True):
+    """A definition to rename. `name` is as its uses write it; a template has no line."""
+
+    repo: _Repository
+    commit: _Commit
+    draw: str
+    kind: Literal["field", "method", "route", "template"]
+    name: str
+    file: str
+    line: int
+
+    @property
+    def revision(self) -> Revision:
+        """The application."""
+        return Revision(self.repo, self.commit)
 
 
 def read_table(file: Path, row_type: type[_Row]) -> Iterator[_Row]:
