@@ -78,8 +78,10 @@ class Django(WebFramework):
         return use.language == "django"
 
     def check_use(self, program: Program, use: RouteUse) -> Verdict | None:
-        """One with `as` gives an empty text, and is how a template asks for an optional route."""
-        return None if use.is_optional else _check(program, use, None)
+        """One with `as` does not fail: it gives an empty text."""
+        verdict = _check(program, use, None)
+        is_blank = use.is_optional and isinstance(verdict, Miswiring)
+        return replace(verdict, is_certain=False) if verdict and is_blank else verdict
 
     def check_routes(self, program: Program, module: Module) -> Iterator[Verdict]:
         """Dotted paths, the views' parameters, and the order within each list."""

@@ -5,7 +5,9 @@ from itertools import product
 
 from smellscan.core.patterns import regex
 from smellscan.dataflow.evaluate import ANYTHING, WILDCARD, Patterns
-from smellscan.dataflow.writes.parts import Place
+from smellscan.dataflow.trace.moves import Flows
+from smellscan.dataflow.trace.origins import origins
+from smellscan.dataflow.writes.parts import ITERATED, Path, Place
 from smellscan.facts import values as v
 from smellscan.frameworks.routes.invocations import Invocation, made_at, project_calls
 from smellscan.frameworks.routes.routers import (
@@ -24,10 +26,12 @@ from smellscan.frameworks.routes.views import definition_at
 from smellscan.program.calls.callgraph import callees, dotted_names
 from smellscan.program.names.imports import find_library
 from smellscan.program.program import Program
-from smellscan.program.store.scope import Scope
+from smellscan.program.store.scope import Module, Scope
 from smellscan.program.store.tracking import query
 
 PARAMETER = regex(r"<(?:(\w+(?:\(.*?\))?):)?(\w+)>")
+_REQUESTS = frozenset({"flask.request", "quart.request"})
+_COMPARED: dict[str, Path] = {"==": (), "!=": (), "in": (ITERATED,), "not in": (ITERATED,)}
 _EMPTY: Patterns = frozenset({""})
 
 
@@ -56,6 +60,20 @@ def endpoints(program: Program, flask: RouterFramework) -> RouteTable:
         if "werkzeug.Rule" in dotted_names(program, scope, call_id):
             routes += map(Route, Invocation(scope, call_id).texts(program, None, "endpoint"))
     return RouteTable(routes)
+
+
+def compared_endpoints(program: Program, module: Module) -> Iterator[Place]:
+    """The names in a module that `request.endpoint` is compared with."""
+    for scope in module.scopes_with("use:endpoint"):
+        for _, test in scope.each(range(len(scope.values)), v.Compare):
+            read = scope.get(scope.origin(test.operands[0]), v.Attr)
+            path = _COMPARED.get(test.ops[0])
+            if read is None or read.name != "endpoint" or path is None:
+                continue
+            if not _REQUESTS.isdisjoint(dotted_names(program, scope, read.base)):
+                found = origins(Flows(program), scope, test.operands[1], path).sources
+                written = ((it.scope, it.id) for it in found if not it.path)
+                yield from (place for place in written if place[0].module is module)
 
 
 def prefixes(program: Program, above: Chain, router: Router | None) -> list[str]:

@@ -12,6 +12,7 @@ from smellscan.facts import values as v
 from smellscan.facts.model import Within
 from smellscan.frameworks.flask.endpoints import (
     PARAMETER,
+    compared_endpoints,
     defaults_of,
     endpoint_names,
     endpoints,
@@ -86,6 +87,13 @@ class Flask(RouterFramework):
 
     def check_lookups(self, program: Program, module: Module) -> Iterator[Verdict]:
         """Each `url_for`. A name that starts with a dot is of the blueprint of its view."""
+        for place in () if module.is_test else compared_endpoints(program, module):
+            for use in uses_at(program, place, None, None):
+                verdict = self.check_use(program, use) if use.name else None
+                if isinstance(verdict, Miswiring):
+                    message = f"{verdict.message}, so `request.endpoint` is never that"
+                    verdict = replace(verdict, message=message, is_certain=False)
+                yield from filter(None, [verdict])
         for _, scope, call_id in calls_in(program, module, "url_for"):
             if _LOOKUPS.isdisjoint(dotted_names(program, scope, call_id)):
                 continue

@@ -191,6 +191,8 @@ def _is_default(scope: Scope, argument: Id) -> bool:
 
 
 def _may_be_session(types: Evaluator, scope: Scope, atom: Atom) -> bool:
+    if type(atom) is Instance and atom.cls.full_name == "builtins.object":
+        return not atom.exact
     if type(atom) is not Unknown:
         return _is_a(types.program, atom, *_SESSIONS)
     # A fixture may turn out to be a mock, which only the evaluator that looks at callers sees.

@@ -23,6 +23,8 @@ from smellscan.program.store.tracking import query
 
 _CODE = regex(r"\{%.*?%\}|\{\{.*?\}\}")
 _IN_ATTRIBUTE = regex(r"""([\w-]+)=(?:"[^"]*|'[^']*)\{\{[^{}]*$""")
+_LINKS = ("href", "action")
+_TO_SAME_PAGE = regex(r"""=["']\{\{[^{}]*\}\}[?#]""")  # without its start, a link stays on the page
 
 
 def check_context(program: Program, render: Render) -> Iterator[Verdict]:
@@ -153,6 +155,10 @@ def _may_be_blank(program: Program, reached: Reached) -> bool:
     attribute = _IN_ATTRIBUTE.search(_CODE.sub("", text.source[max(start, 0) : offset]))
     if attribute is None:
         return text.source.startswith("<textarea", start)
+    if attribute[1] in _LINKS and _TO_SAME_PAGE.match(
+        text.source, text.source.rfind("=", 0, offset)
+    ):
+        return True
     element = text.source[start : text.source.find(">", offset)]
     is_field = attribute[1] == "value" and element.startswith("<input") and "hidden" not in element
     return reached.is_included or is_field or attribute[1] in ("class", "style", "placeholder")

@@ -87,6 +87,7 @@ class _Reader:
         # Some libraries make tags span lines. What such a tag binds is not seen.
         self._site = Site(is_opaque=bool(_SPREAD_TAG.search(text.source)))
         self._open: list[tuple[str, Site]] = []
+        self._stored: list[tuple[str, RouteUse]] = []  # each `{% url ... as name %}`
 
     def run(self) -> Template:
         found = list(tokens(self._text.source))
@@ -106,7 +107,13 @@ class _Reader:
                     self._open.append((tag, outer))
                 if is_paired and tag not in _TRANSPARENT:
                     self._site = replace(self._site, is_opaque=True)
+        self._found.routes += (use for name, use in self._stored if self._is_relied_on(name))
         return self._found
+
+    def _is_relied_on(self, name: str) -> bool:
+        """Whether a variable is read, and never asked about."""
+        uses = {read.use for read in self._found.reads if read.chain == (name,)}
+        return bool(uses) and uses.isdisjoint((Use.TESTED, Use.PROBED))
 
     def _ends_of(self, tag: str) -> tuple[str, ...]:
         return "end" + tag, "end_" + tag, "/" + tag[1:]
@@ -199,7 +206,10 @@ class _Reader:
                 is_optional=is_optional,
                 host=_literal(options[1]) if options[:1] == ["host"] else "",
             )
-            self._found.routes.append(use)
+            if is_optional:
+                self._stored.append((bits[-1], replace(use, positional=None, keywords=None)))
+            else:
+                self._found.routes.append(use)
 
     def _expression(self, bit: str, use: Use) -> Chain:
         """Note what a filter expression reads, and give it in the template's own terms."""

@@ -57,6 +57,8 @@ def doubt(program: Program, engine: Engine, name: str, *, in_template: bool) -> 
         return Unsure.BUILT
     if engine.framework == DJANGO and _is_of_unused_app(program, engine, name):
         return Unsure.OPEN_SEARCH
+    if engine.is_open and not splitext(name)[1] and not engine.lacks_only_apps:
+        return Unsure.OPEN_SEARCH  # a key of a loader that reads no files
     absent = _absent_packages(program, engine, in_template)
     if absent and _may_be_of_package(program, engine, name, absent):
         return Unsure.OPEN_SEARCH

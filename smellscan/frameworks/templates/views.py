@@ -17,6 +17,7 @@ from smellscan.program.types.model import Instance, Type, is_known
 from smellscan.program.types.operations import method_result
 
 _GENERIC = ("ListView", "DetailView", "CreateView", "UpdateView", "DeleteView")
+_CONTEXT = "get_context_data"
 
 
 @query(on_cycle=())
@@ -25,7 +26,7 @@ def view_variable(program: Program, view: Scope, name: str) -> tuple[Value, ...]
     own = [cls for cls in known_ancestors(program, view) if cls.module.in_project]
     methods = [method for cls in own for method in cls.children]
     found: list[Value] = []
-    for method in (each for each in methods if each.name == "get_context_data"):
+    for method in (each for each in methods if each.name == _CONTEXT):
         for result in method.body.returns:
             found += entries(program, (method, result), name) if result != v.NONE else ()
         for _, call in method.calls_named(method.name):
@@ -39,7 +40,7 @@ def view_variable(program: Program, view: Scope, name: str) -> tuple[Value, ...]
         return tuple(listed)
     made = _made(program, view, name, methods)
     # Another method may hand the context a value of its own.
-    others = (each for each in methods if each.calls_named("get_context_data"))
+    others = (it for it in methods if it.name != _CONTEXT and it.calls_named(_CONTEXT))
     return DYNAMIC if made and any(any(keyed(each, name)) for each in others) else made
 
 

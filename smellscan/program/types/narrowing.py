@@ -4,7 +4,8 @@ from smellscan.facts import values as v
 from smellscan.facts.values import NONE, Id
 from smellscan.program.store.scope import Scope
 from smellscan.program.types.annotations import annotation_type
-from smellscan.program.types.classes import ancestry, is_subclass
+from smellscan.program.types.classes import ancestor_names, ancestry, is_subclass
+from smellscan.program.types.makers import maker_with_root
 from smellscan.program.types.members import declaring, member_type
 from smellscan.program.types.model import (
     NONE_TYPE,
@@ -24,6 +25,7 @@ from smellscan.program.types.model import (
 )
 
 _NARROWED = unknown(Why.NARROWED)
+_ASKING = ("callable", "issubclass", "getattr")
 _GUARDS = ("TypeGuard", "TypeIs")
 
 
@@ -95,10 +97,21 @@ class _Narrowing:
         callee = self.evaluator.type_of(scope, call.func)
         if guarded := self._guarded(callee, call):
             return self._instance_test(guarded, True, type_) if holds else type_
-        is_plain = name not in ("callable", "issubclass", "getattr") and all(
-            _is_plain_test(one) for one in callee
-        )
-        return type_ if is_plain or self._is_product(test) else join((type_, _NARROWED))
+        is_plain = name not in _ASKING and all(_is_plain_test(one) for one in callee)
+        is_kept = is_plain or self._is_product(test) or self._is_fetched(call, type_)
+        return type_ if is_kept else join((type_, _NARROWED))
+
+    def _is_fetched(self, test: v.Call, type_: Type) -> bool:
+        """Whether the subject is a row that this function asked for. No predicate changes that."""
+        scope, program = self.scope, self.evaluator.program
+        given = [one for one in test.args[:2] if scope.path(one) == self.path]
+        local = scope.get(given[0], v.Local) if given else None
+        if local is None or scope.last_name(test.func) in _ASKING:
+            return False
+        return all(
+            type(atom) is Instance and maker_with_root(program, ancestor_names(program, atom.cls))
+            for atom in without_none(type_)
+        ) and all(scope.get(scope.origin(at), v.Call) for at in scope.reaching(local.value))
 
     def _is_product(self, test: Id) -> bool:
         """Whether a name holds what a call made of the subject, and no verdict on it."""

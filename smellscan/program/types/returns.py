@@ -87,7 +87,9 @@ def carried_arguments(
     else:
         found = _general_result(evaluator.root, scope)
     is_carried = all(
-        type(atom) is Instance and atom.args and is_subclass(program, atom.cls, bare.cls)
+        type(atom) is Instance
+        and (atom.args or atom.cls.module.in_project)
+        and is_subclass(program, atom.cls, bare.cls)
         for atom in found
     )
     return found if is_carried else ()

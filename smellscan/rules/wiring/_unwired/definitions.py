@@ -17,6 +17,7 @@ from smellscan.rules.wiring._unwired.users import (
     CODE_KEYS,
     User,
     bound_as,
+    is_mixed_into_tests,
     is_passed_on,
     is_within,
     members,
@@ -29,6 +30,13 @@ from smellscan.rules.wiring._unwired.users import (
 
 _NEUTRAL_BASES = frozenset({"builtins.object", "abc.ABC"})
 _LISTING = ("call:getmembers", "call:dir", "call:methodcaller")
+# The index keys of a module that lets text, or someone at a prompt, use any of its names.
+_OPENING = (
+    ("global:*",),
+    ("call:eval",),
+    ("module:IPython", "call:embed"),
+    ("module:code", "call:interact"),
+)
 _SHARED_BY_TESTS = 3  # files; a test's subject is seldom in so many
 _TWIN_SHARE = 0.75
 
@@ -143,7 +151,8 @@ def way_in(program: Program, scope: Scope) -> Spared | None:
     if any(is_within(module, number, scope.number) for number in warning):
         return Spared.DEPRECATED
     tests = tests_of(program, scope)
-    if len(tests) >= _SHARED_BY_TESTS or any(at.path.endswith("conftest.py") for at, _ in tests):
+    is_shared = len(tests) >= _SHARED_BY_TESTS or is_mixed_into_tests(program, scope)
+    if is_shared or any(at.path.endswith("conftest.py") for at, _ in tests):
         return Spared.TEST_SUPPORT
     if any(fnmatchcase(name, glob) for _, glob in _computed_names(program) if glob.strip("*_")):
         return Spared.COMPUTED
@@ -181,7 +190,7 @@ def _is_collected(program: Program, cls: Scope) -> bool:
 
 def _is_searched(program: Program, module: Module) -> bool:
     """Whether code has the module itself as a value, and so may take any name from it."""
-    if "global:*" in module.facts.index or "call:eval" in module.facts.index:
+    if any(all(key in module.facts.index for key in keys) for keys in _OPENING):
         return True
     return any(
         is_passed_on(program, importer.path, alias, "")

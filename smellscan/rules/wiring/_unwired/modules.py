@@ -21,6 +21,7 @@ from smellscan.program.store.tracking import query
 from smellscan.rules.wiring._unwired.outside import SETTINGS, app_keys, is_library, is_written
 from smellscan.rules.wiring._unwired.reasons import Spared
 from smellscan.rules.wiring._unwired.users import (
+    is_mixed_into_tests,
     members,
     modules_in,
     modules_with,
@@ -150,7 +151,8 @@ def _is_offered(program: Program, module: Module) -> Spared | None:
     is_support = any("module:" + name in module.facts.index for name in tools)
     tests = {test.path for test in outside_importers(program, module, tests=True)}
     is_shared = len(tests) >= _SHARED_BY_TESTS or any(at.endswith("conftest.py") for at in tests)
-    return Spared.TEST_SUPPORT if is_support or is_shared else None
+    is_base = tests and any(is_mixed_into_tests(program, it) for it in module.scope.children)
+    return Spared.TEST_SUPPORT if is_support or is_shared or is_base else None
 
 
 def _is_configured(program: Program, module: Module) -> Spared | None:

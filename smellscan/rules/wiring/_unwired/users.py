@@ -13,6 +13,7 @@ from smellscan.program.store.project import Project
 from smellscan.program.store.scope import Module, Scope
 from smellscan.program.store.summaries import summary
 from smellscan.program.store.tracking import query
+from smellscan.program.types.classes import subclasses
 
 User = tuple[Module, int]  # a scope by its number, which spares decoding it
 CODE_KEYS = ("call:", "use:", "import:")
@@ -91,6 +92,13 @@ def outside_importers(program: Program, module: Module, *, tests: bool = False) 
             is_member = module.is_package and is_inside(importer.path, dirname(module.path))
             if importer.is_test == tests and (tests or not is_member):
                 yield importer
+
+
+def is_mixed_into_tests(program: Program, scope: Scope) -> bool:
+    """Whether a class of tests derives from a definition, which is then no subject of theirs."""
+    heirs = subclasses(program, scope) if scope.kind == "class" else ()
+    methods = (method for heir in heirs if heir.module.is_test for method in heir.children)
+    return any(method.name.startswith("test") for method in methods)
 
 
 def is_within(module: Module, number: int, outer: int) -> bool:
