@@ -6,16 +6,15 @@ import shutil
 from collections import Counter
 from collections.abc import Iterator, Sequence
 from pathlib import Path, PurePosixPath
+from typing import NamedTuple
 
 import click
 
 from bench.corpus import Project
 from bench.field_tables import Rename, Revision
 from bench.repositories import Field
-from bench.scanning import Tool
+from bench.scanning import Found, Tool
 from bench.tables import print_table
-
-Line = tuple[str, int]
 
 _RULES = ("--select", "unknown-member,bad-call,unknown-field,unknown-route,unknown-template")
 _SUFFIX = "_v2"
@@ -31,6 +30,21 @@ _NAMING_FIELDS = frozenset({
 })  # fmt: skip
 
 
+class Use(NamedTuple):
+    """A line that uses a name. A keyword may be reported where its call starts."""
+
+    path: str
+    line: int
+    name: str
+    call_line: int
+
+    def is_reported_by(self, found: Found) -> bool:
+        """Whether a finding is here, and names it."""
+        at = found.location
+        is_here = at.path == self.path and at.line in (self.line, self.call_line)
+        return is_here and self.name in found.message
+
+
 def measure_renames(field: Field, tool: Tool, rows: Sequence[Rename], scratch: Path) -> None:
     """Print each use that is missed, and the totals. The renames of one kind share a scan."""
     table = []
@@ -40,15 +54,15 @@ def measure_renames(field: Field, tool: Tool, rows: Sequence[Rename], scratch: P
         known = _reported(tool, project)
         for kind in dict.fromkeys(row.kind for row in own):
             chosen = [row for row in own if row.kind == kind]
-            uses = sorted(uses_of(project.folder, chosen))
+            uses = uses_of(project.folder, chosen)
             for row in chosen:
                 plant(project.folder, row)
-            found = {line for line, _ in _reported(tool, project) - known}
+            found = _reported(tool, project) - known
             _copy(field, revision, project.folder)
-            for (path, number), name in uses:
-                if (path, number) not in found:
-                    print(f"missed: {revision.repo} {path}:{number} {kind} {name}")
-            table.append([f"{revision.repo}, {kind}", *_shares([at for at, _ in uses], found)])
+            missed = [use for use in uses if not any(map(use.is_reported_by, found))]
+            for use in missed:
+                print(f"missed: {revision.repo} {use.path}:{use.line} {kind} {use.name}")
+            table.append([f"{revision.repo}, {kind}", *_shares(uses, missed)])
     print()
     print_table(["Renamed", "Uses reported in Python", "In templates"], table)
 
@@ -73,18 +87,20 @@ def plant(folder: Path, row: Rename) -> None:
     file.write_text("\n".join(lines), encoding="utf-8")
 
 
-def uses_of(folder: Path, rows: Sequence[Rename]) -> set[tuple[Line, str]]:
+def uses_of(folder: Path, rows: Sequence[Rename]) -> list[Use]:
     """The lines of shipped code and templates that use each name. Only their text is read."""
     members = {row.name for row in rows if row.kind in ("field", "method")}
     quoted = {row.name for row in rows} - members
-    definitions = {((row.file, row.line), row.name) for row in rows}
-    return {
-        ((path, line), name)
+    definitions = {(row.file, row.line, row.name) for row in rows}
+    moved = {row.file for row in rows if row.kind == "template"}  # nothing loads these any more
+    found = {
+        (path, line, name): Use(path, line, name, call_line)
         for path, text in shipped_files(folder)
-        if any(name in text for name in members | quoted)
-        for line, name, is_member in mentions(path, text)
+        if path not in moved and any(name in text for name in members | quoted)
+        for line, call_line, name, is_member in mentions(path, text)
         if name in (members if is_member else quoted)
-    } - definitions
+    }
+    return sorted(found[key] for key in found.keys() - definitions)
 
 
 def shipped_files(folder: Path) -> Iterator[tuple[str, str]]:
@@ -96,30 +112,31 @@ def shipped_files(folder: Path) -> Iterator[tuple[str, str]]:
             yield str(path), file.read_text(encoding="utf-8", errors="replace")
 
 
-def mentions(path: str, text: str) -> Iterator[tuple[int, str, bool]]:
-    """Each name with its line, and whether it stands as a member does or is a whole string."""
+def mentions(path: str, text: str) -> Iterator[tuple[int, int, str, bool]]:
+    """Each name after its line and its call's, and whether it stands as a member or as a string."""
     if path.endswith(".py"):
         for node in ast.walk(ast.parse(text)):
             if isinstance(node, ast.Constant) and isinstance(node.value, str):
-                yield node.lineno, node.value, False
+                yield node.lineno, node.lineno, node.value, False
             for line, lookup in _members(node):
-                yield from ((line, part, True) for part in lookup.lstrip("-").split("__"))
+                start = (node.func.end_lineno or line) if isinstance(node, ast.Call) else line
+                yield from ((line, start, part, True) for part in lookup.lstrip("-").split("__"))
         return
     text = _COMMENT.sub(lambda comment: "\n" * comment[0].count("\n"), text)
     for tag in _TAG.finditer(text):
         for word in re.finditer(r"""\.(\w+)|"([^"]*)"|'([^']*)'""", tag[0]):
             line = text.count("\n", 0, tag.start() + word.start()) + 1
-            yield line, word[1] or word[2] or word[3] or "", bool(word[1])
+            yield line, line, word[1] or word[2] or word[3] or "", bool(word[1])
 
 
 def _members(node: ast.AST) -> Iterator[tuple[int, str]]:
     listed: list[ast.expr] = []
     if isinstance(node, ast.Attribute):
         yield node.end_lineno or node.lineno, node.attr
-    elif isinstance(node, ast.keyword) and node.arg:
-        yield node.lineno, node.arg
-    elif isinstance(node, ast.Call) and ast.unparse(node.func).split(".")[-1] in _NAMING_FIELDS:
-        listed = [*node.args, *(keyword.value for keyword in node.keywords)]
+    elif isinstance(node, ast.Call):
+        yield from ((keyword.lineno, keyword.arg) for keyword in node.keywords if keyword.arg)
+        if ast.unparse(node.func).split(".")[-1] in _NAMING_FIELDS:
+            listed = [*node.args, *(keyword.value for keyword in node.keywords)]
     elif isinstance(node, ast.ClassDef):  # as `list_display` or `Meta.fields`
         values = (each.value for each in node.body if isinstance(each, ast.Assign))
         listed = [value for value in values if not isinstance(value, ast.Constant)]
@@ -138,18 +155,10 @@ def _copy(field: Field, revision: Revision, folder: Path) -> Project:
     return Project(folder, project.environment)
 
 
-def _reported(tool: Tool, project: Project) -> set[tuple[Line, str]]:
-    findings = tool.scan_or_fail(project, _RULES).findings
-    return {
-        ((found.location.path, found.location.line), found.message)
-        for found in findings
-        if found.level != "note"
-    }
+def _reported(tool: Tool, project: Project) -> set[Found]:
+    return {found for found in tool.scan_or_fail(project, _RULES).findings if found.level != "note"}
 
 
-def _shares(uses: Sequence[Line], found: set[Line]) -> list[str]:
-    counts = Counter((use[0].endswith(".py"), use in found) for use in uses)
-    return [
-        f"{counts[is_python, True]} of {counts[is_python, True] + counts[is_python, False]}"
-        for is_python in (True, False)
-    ]
+def _shares(uses: Sequence[Use], missed: Sequence[Use]) -> list[str]:
+    total, lost = (Counter(use.path.endswith(".py") for use in some) for some in (uses, missed))
+    return [f"{total[python] - lost[python]} of {total[python]}" for python in (True, False)]

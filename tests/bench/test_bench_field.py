@@ -163,3 +163,29 @@ def test_a_version_without_a_rule_loses_its_defects(shop, tmp_path, capsys):
         "first: 1 -> 0 of 1 defects found; 1 lost, 0 gained",
         "held-out: 0 -> 1 of 1 defects found; 0 lost, 1 gained",
     ]
+
+
+def test_renames_counts_the_uses_that_are_reported(tmp_path):
+    shop = Shop(tmp_path)
+    source = """
+        class Till:
+            def add_up(self): ...
+
+        def close(other):
+            Till().add_up()
+            return other.add_up(), "add_up"
+    """
+    files = {"till.py": source, "tests/test_till.py": "from till import Till\nTill().add_up()"}
+    commit = commit_all(write_project(tmp_path / "work", files))
+    git(tmp_path, "clone", "--bare", tmp_path / "work", "later/acme+shop/repo")
+
+    def run(line, status=0):
+        row = f"acme/shop {commit} first method add_up till.py {line}"
+        rows = table("repo commit draw kind name file line", row)
+        write_project(shop.tables, {"renames.tsv": rows})
+        return shop.run("renames", clones="later", status=status)
+
+    output = run(2)
+    assert output.splitlines()[0] == "missed: acme/shop till.py:6 method add_up"
+    assert "|acme/shop,method|1of2|0of0|" in output.replace(" ", "").split()
+    assert "till.py:99 does not define `add_up`" in run(99, status=1)
