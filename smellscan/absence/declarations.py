@@ -109,7 +109,7 @@ def _is_reworked_by_base(program: Program, scope: Scope, base: Id) -> bool:
         return False
     store = re.compile(rf"(?:\[[\"']{held.name}[\"']\]|(?<!\bself)\.{held.name})\s*=(?!=)")
     is_own = any(
-        cls.module.in_project and held.name in cls.body.bindings
+        cls.module.in_project and any(_bound_values(cls, held.name))
         for cls in _holder_classes(program, scope, held)
     )
     return is_own and any(
