@@ -137,7 +137,7 @@ def _asks_for_own_member(program: Program, scope: Scope, probe: v.Value, probed:
     return all(
         type(atom) is Instance
         and any(
-            base.module.in_project and name in base.body.bindings
+            base.module.in_project and type(name) is str and name in base.body.bindings
             for base in known_ancestors(program, atom.cls)
         )
         for atom in type_of(program, scope, probed)
