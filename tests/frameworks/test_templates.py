@@ -215,6 +215,7 @@ def route_summary(program, path):
 
 def test_routes_in_django_templates(tmp_path):
     text = "{% url 'a:b' 1 x.y %}\n {% url \"c\" pk=1 as link %}{% url name %}{# {% url 'd' %} #}"
+    text += "{{ link }}{% url 'e' as optional %}{% if optional %}{{ optional }}{% endif %}"
     files = {
         "settings.py": "import django\n" + SETTINGS,
         "templates/a.html": text,
@@ -223,7 +224,7 @@ def test_routes_in_django_templates(tmp_path):
     program = build_program(tmp_path, files)
     assert route_summary(program, "templates/a.html") == [
         ("a:b", 1, 9, 2, set(), False),
-        ("c", 2, 10, 0, {"pk"}, True),
+        ("c", 2, 10, None, None, True),
     ]
     assert route_summary(program, "docs/a.html") == []
 
