@@ -16,7 +16,10 @@ from smellscan.lsp.drafts import Document
 from smellscan.lsp.notebooks import OpenNotebook
 from smellscan.lsp.session import Session
 
-_WATCHED = ("**/*.{py,pyi,ipynb,toml,cfg,txt}", "**/.smellscan-baseline.json", "**/.gitignore")
+_WATCHED = (
+    "**/*.{py,pyi,ipynb,toml,cfg,ini,txt,in,pip,lock,yml,yaml}",
+    *("**/Pipfile", "**/.smellscan-baseline.json", "**/.gitignore"),
+)
 _NOTEBOOK_SYNC = lsp.NotebookDocumentSyncOptions(
     [lsp.NotebookDocumentFilterWithNotebook(lsp.NotebookDocumentFilterPattern("**/*.ipynb"))]
 )

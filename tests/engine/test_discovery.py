@@ -17,7 +17,9 @@ def flagged(folder, **options):
     return [path for path, _, _ in places(result)]
 
 
-@pytest.mark.parametrize("marker", ["pyproject.toml", "setup.py", "setup.cfg", "smellscan.toml"])
+@pytest.mark.parametrize(
+    "marker", ["pyproject.toml", "setup.py", "setup.cfg", "smellscan.toml", "pixi.toml", "Pipfile"]
+)
 def test_the_root_is_the_nearest_folder_with_a_marker(tmp_path, marker):
     write_project(tmp_path, {"pyproject.toml": "", f"inner/{marker}": "", "inner/a/b.py": ""})
     assert find_root([tmp_path / "inner/a/b.py"]) == tmp_path / "inner"

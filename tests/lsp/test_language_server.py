@@ -278,7 +278,9 @@ async def test_a_template_is_checked_fixed_and_suppressed(with_plugin, editor):
     await editor.start(profile="visual-studio-code")
     await editor.expect("a.sql", "sample-include")
     [registration] = editor.client.registrations
-    assert {"globPattern": "**/*.sql"} in registration.register_options["watchers"]
+    watched = [watcher["globPattern"] for watcher in registration.register_options["watchers"]]
+    assert {"**/*.sql", "**/Pipfile"} <= set(watched)
+    assert {"lock", "yml"} <= set(watched[0].removeprefix("**/*.").strip("{}").split(","))
 
     editor.type(page, text)
     [found] = await editor.expect(page, "sample-include")

@@ -9,7 +9,7 @@ from smellscan.core.errors import UsageError
 from smellscan.core.snapshot import VENDOR_FOLDERS
 from smellscan.environment.disk import read_text
 
-_MARKERS = ("pyproject.toml", "smellscan.toml", "setup.cfg", ".git")
+_MARKERS = ("pyproject.toml", "smellscan.toml", "setup.cfg", "pixi.toml", "Pipfile", ".git")
 ANY_MODULE = "any-module.py"  # stands for a folder's code, in questions about the whole folder
 
 
