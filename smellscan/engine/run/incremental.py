@@ -207,6 +207,11 @@ class Analysis:
         self.state = State(key=self.state.key, selection=self.state.selection)
         self._facts, self._keys, self._program, self._is_saved = {}, None, None, False
 
+    def _drop_results(self) -> None:
+        """The model goes too: it would not tell again of a summary that it remembers."""
+        self.state.checks, self.state.summaries, self.state.is_complete = {}, {}, False
+        self._program, self._is_saved = None, False
+
     def _advance(
         self, snapshot: StampedSnapshot, sources: Sources, beside: Analysis | None
     ) -> None:
@@ -248,13 +253,13 @@ class Analysis:
             (beside.state.broken_pins, beside.state.libraries) if beside else (None, {})
         )
         if not self.context.are_current(dict(state.libraries.items() - verified.items())):
-            state.libraries, state.checks = {}, {}
-            state.is_complete = False
+            state.libraries = {}
+            self._drop_results()
         if pins is None and any(map(_may_pin, changed | came_or_went)):
             pins = self._broken_pins()
         if pins is not None and pins != state.broken_pins:
-            state.broken_pins, state.checks, state.is_complete = pins, {}, False
-            self._program, self._is_saved = None, False
+            state.broken_pins = pins
+            self._drop_results()
         if changed or came_or_went:
             self._invalidate(before, readings, changed | came_or_went, came_or_went)
         elif self._program:
@@ -290,12 +295,13 @@ class Analysis:
         self._facts.update({path: reading.facts for path, reading in readings.items()})
         state.is_complete = False
         if change is None:
-            state.checks, state.keys, self._keys, self._program = {}, b"", None, None
+            state.keys, self._keys = b"", None
+            self._drop_results()
             return
         from smellscan.engine.run.staleness import mark_stale
 
         if self._program:  # those that only a graph or a change rule has asked for
-            state.summaries |= self._program.tracker.take_summaries()
+            state.summaries = self._program.tracker.take_summaries() | state.summaries
         mark_stale(state, change, changed.difference(change.edits))
         if self._program:
             self._program.project.update(self.snapshot, changed, change)
