@@ -78,6 +78,27 @@ class Editor:
         ]
         self.replace(node, *self.random.choice(changes))
 
+    def edit_bases(self, node):
+        self.replace(
+            node, r"(class \w+)(\(.*\))?:", rf"\1({self.random.choice(['', self.name()])}):"
+        )
+
+    def edit_add_a_field(self, node):
+        if isinstance(node, ast.ClassDef):
+            field = f"{self.name()}: {self.random.choice(['int', 'str | None'])} = None"
+            self.insert(node.body[0].end_lineno, node.body[0], field)
+
+    def edit_default(self, node):
+        self.replace(node, r"\((\w*)\)", rf"(\1, given={self.name()}.{self.name()})")
+
+    def edit_imports(self, node):
+        imports = [line for line in self.other.split("\n") if line.startswith(("import ", "from "))]
+        line = self.random.choice(imports)
+        if line in self.lines:
+            self.lines.remove(line)
+        else:
+            self.insert(first_line(node) - 1, node, line)
+
     def edit_decorators(self, node):
         if node.decorator_list:
             del self.lines[first_line(node) - 1 : node.lineno - 1]

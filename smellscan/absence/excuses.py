@@ -194,7 +194,8 @@ def _mentions_spelled(
     calling = (scope for alias in names for scope in project.scopes_with("call:" + alias))
     found: dict[Scope, list[tuple[Scope, Id]]] = {}
     for scope in dict.fromkeys((*users, *calling)) if users else ():
-        for at, value in enumerate(scope.values if scope.module.is_test == in_tests else ()):
+        values = scope.body_for(*names).values if scope.module.is_test == in_tests else ()
+        for at, value in enumerate(values):
             if isinstance(value, (v.Local, v.Outer, v.Attr)) and value.name in names:
                 atoms = (
                     atom for atom in plain_type_of(program, scope, at) if type(atom) is Function

@@ -64,7 +64,7 @@ def _adopted_heirs(program: Program, cls: Scope) -> tuple[Scope, ...]:
 
 def _registered(program: Program, scope: Scope, cls: Scope) -> Iterator[Scope]:
     """The classes given to `cls.register`, by a call or as a decorator."""
-    for at, read in scope.each(scope.body.reads, v.Attr):
+    for at, read in scope.each(scope.body_for("register").reads, v.Attr):
         if read.name == "register" and classes_at(program, scope, read.base) == [cls]:
             yield from (child for child in scope.children if at in child.header.decorators)
             given = (value for _, call in scope.calls() if call.func == at for value in call.args)

@@ -16,6 +16,7 @@ from smellscan.core.lazy import lazy
 from smellscan.dataflow.evaluate import constant
 from smellscan.engine.run.catalogue import catalogue
 from smellscan.engine.run.checking import Checker
+from smellscan.facts import values as v
 from smellscan.program.store.scope import Module, Scope
 from smellscan.program.store.watching import ProjectModule, ProjectScope
 from smellscan.program.types.inference import observed_type_of, type_of
@@ -185,6 +186,39 @@ class TestWhatIsRedone:
         assert edit("RATE = 2\n\n", "RATE = 2\n\n\n", "bad-call")[0] == {"orders.charge"}
         (finding,) = make_scanner(tmp_path, ["bad-call"]).scan().findings
         assert [str(step.location) for step in finding.evidence] == ["prices.py:4"]
+
+
+def _spelled_rate(module):
+    values = module.scope.body_for("RATE").values
+    return sum(getattr(value, "name", "") == "RATE" for value in values if type(value) is v.Local)
+
+
+@pytest.mark.parametrize(
+    ("read", "unrelated", "related"),
+    [
+        (_spelled_rate, "def other(size=0): pass", "def another(size=RATE): pass"),
+        (lambda m: "call:len" in m.facts.index, "def other(): print()", "def another(): len([])"),
+        (lambda m: "call:print" in m.facts.index, "def other(): print()", None),
+        (lambda m: m.keys_starting("store:"), "def other(): pass", "def another(x): x.y = 1"),
+        (lambda m: len(m.scopes_with("call:print")), "def other(): pass", "def another(): print()"),
+    ],
+    ids=["mention", "absent key", "present key", "kind of key", "holders"],
+)
+@pytest.mark.usefixtures("knowing")
+def test_a_narrow_reader_of_another_file(tmp_path, monkeypatch, read, unrelated, related):
+    answers = []
+
+    def check_scope(rule, scope, program):
+        if scope.full_name == "orders.charge":
+            answers.append(read(program.project.module("prices.py")))
+        return ()
+
+    monkeypatch.setattr(Knowing, "check_scope", check_scope)
+    path = write_project(tmp_path, SHOP) / "prices.py"
+    for added, runs in [("", 1), (unrelated, 1), *[(related, 2)] * bool(related)]:
+        path.write_text(f"{path.read_text()}\n{added}\n")
+        outcome(make_scanner(tmp_path, ["knowing"]))
+        assert len(answers) == len(set(map(repr, answers))) == runs, added
 
 
 def test_no_remembered_attribute_escapes_the_watch():

@@ -36,7 +36,7 @@ def cuts_off(program: Program, scope: Scope, statement: int) -> bool:
 
 def earlier_statements(program: Program, scope: Scope, index: int, kind: str = "") -> Iterator[int]:
     """The statements, of one kind or all, that have run to their end whenever one is reached."""
-    statements, blocks = scope.body.statements, _blocks(program, scope, kind)
+    statements, blocks = scope.bare_body.statements, _blocks(program, scope, kind)
     while 0 <= index < len(statements):
         statement = statements[index]
         if statement.block != "clauses":
@@ -50,7 +50,8 @@ def earlier_statements(program: Program, scope: Scope, index: int, kind: str = "
 @query(on_cycle={})
 def _blocks(program: Program, scope: Scope, kind: str) -> dict[tuple[int, str], list[int]]:
     blocks: dict[tuple[int, str], list[int]] = {}
-    for index, statement in enumerate(scope.body.statements):
+    body = scope.body if kind in ("", "def", "class") else scope.bare_body
+    for index, statement in enumerate(body.statements):
         if kind in ("", statement.kind):
             blocks.setdefault((statement.parent, statement.block), []).append(index)
     return blocks

@@ -26,6 +26,7 @@ from smellscan.program.calls.callsites import CallSite
 from smellscan.program.names.spellings import spellings
 from smellscan.program.program import Program
 from smellscan.program.store.scope import Module, Scope
+from smellscan.program.store.summaries import summary
 from smellscan.program.store.tracking import query
 from smellscan.program.types.classes import ancestor_names, known_ancestors, subclasses
 
@@ -241,10 +242,16 @@ def _implied(program: Program, engine: Engine, view: Scope) -> Render | None:
     return Render(engine, view, at, view.origin(at), patterns=frozenset({name}))
 
 
+@summary
+def _may_declare(program: Program, path: str) -> bool:
+    module = program.project.module(path)
+    names = module.facts.bound_names if module else ""
+    return "template_name" in names or "model" in names
+
+
 def _declared(program: Program, module: Module) -> Iterator[Render]:
     engine = django_engine(program)
-    names = module.facts.bound_names
-    if engine is None or not ("template_name" in names or "model" in names):
+    if engine is None or not _may_declare(program, module.path):
         return
     for cls in module.scopes_with("base:*"):
         if "model" in cls.body.bindings and (implied := _implied(program, engine, cls)):

@@ -2,11 +2,13 @@
 
 from collections import Counter
 from collections.abc import Collection, Iterable, Iterator
+from itertools import pairwise
 from operator import eq
 from typing import NamedTuple
 
 from msgspec.structs import replace
 
+from smellscan.facts import values as v
 from smellscan.facts.model import FileFacts
 from smellscan.facts.sections import TOP, Sections, decode_sections
 from smellscan.facts.shapes import COPY_KEYS
@@ -16,14 +18,17 @@ from smellscan.program.store.masks import (
     EVERYTHING,
     FILE_LIST,
     Mask,
-    families_of,
+    family_mask,
     file_mask,
     header_mask,
     holders_mask,
     key_mask,
+    kind_mask,
     lack_mask,
     listing_mask,
+    mention_mask,
     own_copies_mask,
+    presence_mask,
     section_mask,
     text_mask,
 )
@@ -131,7 +136,10 @@ def _edit(path: str, before: FileFacts, after: FileFacts) -> Edit | None:
     copy_keys = [key for key in keys if key.startswith(COPY_KEYS)]
     keys = [key for key in keys if not key.startswith(COPY_KEYS)]
     aspects = {text_mask(path)}
-    aspects.update(holders_mask(name) for key in keys for name in (key, *families_of(key)))
+    for key in keys:
+        aspects.update((holders_mask(key), family_mask(path, key), kind_mask(path, key)))
+        if (key in before.index) != (key in after.index):
+            aspects.add(presence_mask(key))
     changed = set(old.by_name.keys() ^ new.by_name.keys())
     for name in kept:
         earlier, later = old.by_name[name], new.by_name[name]
@@ -139,11 +147,13 @@ def _edit(path: str, before: FileFacts, after: FileFacts) -> Edit | None:
             changed.add(name)
         if earlier.listing != later.listing:
             aspects.add(listing_mask(path, name))
-            for member, _ in earlier.loose.items() ^ later.loose.items():
-                was_there = member in earlier.loose
-                aspects.add(
-                    header_mask(path, name, member) if was_there else lack_mask(name, member)
-                )
+            members = {member for member, _ in earlier.loose.items() ^ later.loose.items()}
+            aspects.update(
+                header_mask(path, name, one) if one in earlier.loose else lack_mask(name, one)
+                for one in members
+            )
+            for facts, sections in ((before, old), (after, new)):
+                aspects.update(map(mention_mask, _spelled(facts, sections, name, members)))
     aspects.update(section_mask(path, name) for name in changed if name in old.by_name)
     still_until = 0
     for span, later_span in zip(old.spans, new.spans, strict=False):
@@ -151,6 +161,20 @@ def _edit(path: str, before: FileFacts, after: FileFacts) -> Edit | None:
             break
         still_until = span.end_line
     return Edit(file_mask(path), list(aspects), changed, copy_keys, still_until)
+
+
+def _spelled(facts: FileFacts, sections: Sections, section: str, members: set[str]) -> set[str]:
+    """The names in the headers of some of a section's loose definitions."""
+    if members.isdisjoint(sections.by_name[section].loose):
+        return set()
+    body, names = facts.body(sections.of_body.index(section)), set()
+    ends = {one.value for one in body.definitions if one.name in members}
+    starts = [*(statement.first_value for statement in body.statements), len(body.values)]
+    for statement, (start, stop) in zip(body.statements, pairwise(starts), strict=True):
+        if not ends.isdisjoint(statement.operands):
+            values = body.values[start:stop]
+            names.update(one.name for one in values if isinstance(one, (v.Local, v.Outer, v.Attr)))
+    return names
 
 
 def _unwatched(facts: FileFacts) -> FileFacts:

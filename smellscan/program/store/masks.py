@@ -18,12 +18,13 @@ EVERYTHING: Mask = -1  # the change that meets every mask
 _STEMS = range(3, 512)
 _FILES = range(_STEMS.stop, _STEMS.stop + 2039)
 # Of the first kind of aspect an edit changes many and a check reads few. The second is the reverse.
-_SCANT = range(_FILES.stop, _FILES.stop + 3067)
+_SCANT = range(_FILES.stop, _FILES.stop + 5101)
 _AMPLE = range(_SCANT.stop, _SCANT.stop + 2039)
 _KEYS = range(_AMPLE.stop, _AMPLE.stop + 4093)
 _COPIES = range(_KEYS.stop, _KEYS.stop + 1021)
 _INPUTS = range(_COPIES.stop, _COPIES.stop + 2039)
 ASPECTS: Mask = (1 << _AMPLE.stop) - (1 << _SCANT.start)  # these count only with a file's bit
+_BIT_COUNTS = {_SCANT: 4, _AMPLE: 2, _KEYS: 3}
 _IN_FILE_BITS = (".py", ".pyi", ".toml", ".cfg", ".ini")
 _SCATTER = 0x9E3779B97F4A7C15  # a CRC of like names is alike
 _FAMILY_LETTERS = 3
@@ -77,15 +78,30 @@ def holders_mask(key: str) -> Mask:
     return _bits("@" + key, _SCANT)
 
 
+def presence_mask(key: str) -> Mask:
+    """The aspect that is whether an index key has any scope at all, in whichever file."""
+    return _bits("?" + key, _SCANT)
+
+
+def kind_mask(path: str, key: str) -> Mask:
+    """The aspect that is a file's index keys of one kind, with their scopes."""
+    return _bits(f"@{path}\0{key.partition(':')[0]}", _SCANT)
+
+
+def mention_mask(name: str) -> Mask:
+    """The aspect that is the loose definitions whose headers spell a name, in whichever file."""
+    return _bits("~" + name, _SCANT)
+
+
 def summary_mask(path: str, key: str) -> Mask:
-    """The bits of one of a file's `summaries`."""
-    return file_mask(path) | _bits("+" + key, _AMPLE)
+    """The bits of one of a file's `summaries`, and those of the same question about any file."""
+    return file_mask(path) | _bits("+" + key, _AMPLE) | _bits("+" + key[len(path) :], _SCANT)
 
 
-def families_of(key: str) -> list[str]:
-    """What stands for all keys of its kind and, if it is that long, for those that start alike."""
-    end = key.find(":") + 1
-    return [key[:length] + "..." for length in (end, end + _FAMILY_LETTERS) if length <= len(key)]
+def family_mask(path: str, key: str) -> Mask:
+    """The aspect that is the keys which start as one does; if it is short, all of its kind."""
+    length = key.find(":") + 1 + _FAMILY_LETTERS
+    return holders_mask(key[:length] + "...") if length <= len(key) else kind_mask(path, key)
 
 
 def packed(mask: Mask) -> bytes:
@@ -100,7 +116,7 @@ def _bit(name: str, region: range) -> Mask:
 def _bits(name: str, region: range) -> Mask:
     """Several, which count only together. Fewer where a check may read thousands."""
     number, mask = crc32(name.encode(errors="replace")) * _SCATTER >> 32, 0
-    for _ in range(2 if region is _AMPLE else 3):
+    for _ in range(_BIT_COUNTS[region]):
         number, place = divmod(number, len(region))
         mask |= 1 << place
     return mask << region.start

@@ -189,6 +189,10 @@ class Scope:
         """
         return self.body
 
+    def body_for(self, *names: str) -> Body:
+        """`body`, for a reader that looks only for the places that spell one of some names."""
+        return self.body
+
     def unload(self) -> None:
         """Free the body. The scope stays itself, and so do its children."""
         for name in ("body", "values", "_table", "_calls", "_calls_by_name", "_by_kind"):

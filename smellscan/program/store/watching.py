@@ -26,11 +26,13 @@ from smellscan.program.store.changes import WHOLE_FILE_KEYS
 from smellscan.program.store.masks import (
     EVERYTHING,
     Mask,
-    families_of,
+    family_mask,
     header_mask,
     holders_mask,
     lack_mask,
     listing_mask,
+    mention_mask,
+    presence_mask,
     section_mask,
     text_mask,
 )
@@ -142,7 +144,7 @@ class ProjectModule(Module):
         """The index keys that have one of some prefixes, in the order of the index."""
         for prefix in prefixes:
             is_followed = ":" in prefix and not prefix.startswith(COPY_KEYS)
-            self.tracker.note(holders_mask(families_of(prefix)[-1]) if is_followed else self.aspect)
+            self.tracker.note(family_mask(self.path, prefix) if is_followed else self.aspect)
         return keys_in(self._key_lines, prefixes)
 
     def numbered(self, number: int) -> Scope:
@@ -216,6 +218,12 @@ class ProjectScope(Scope):
         """`body`, for a reader to whom a `def` or `class` that calls nothing means nothing."""
         body = self.body
         return self._bare_body if self._listing else body
+
+    def body_for(self, *names: str) -> Body:
+        """`body`, for a reader that looks only for the places that spell one of some names."""
+        for name in names if self._listing else ():
+            self.tracker.add(mention_mask(name))
+        return self.bare_body
 
     def consult_name(self, name: str) -> None:
         """Make the work in hand depend on the loose definition of a name, or on its lack."""
@@ -330,10 +338,10 @@ class _Facts:
 
 
 @lru_cache(maxsize=16384)
-def _aspect_of(key: str) -> Mask:
+def _aspect_of(key: str, mask_of: Callable[[str], Mask] = holders_mask) -> Mask:
     if key.startswith(WHOLE_FILE_KEYS):
         return 0
-    return EVERYTHING if key.startswith(COPY_KEYS) else holders_mask(key)
+    return EVERYTHING if key.startswith(COPY_KEYS) else mask_of(key)
 
 
 class _Index(Mapping[str, Any]):
@@ -344,17 +352,20 @@ class _Index(Mapping[str, Any]):
         self._index = module.plain_facts.index
 
     def __contains__(self, key: Any) -> bool:
-        if aspect := _aspect_of(key):
+        if aspect := _aspect_of(key, presence_mask):
             self.tracker.add(self.aspect if aspect is EVERYTHING else aspect)
         return key in self._index
 
     def __getitem__(self, key: str) -> Any:
-        if key not in self:
+        numbers = self.get(key)
+        if numbers is None:
             raise KeyError(key)
-        return self._index[key]
+        return numbers
 
     def get(self, key: str, default: Any = None) -> Any:
-        return self._index[key] if key in self else default
+        if aspect := _aspect_of(key):
+            self.tracker.add(self.aspect if aspect is EVERYTHING else aspect)
+        return self._index.get(key, default)
 
     __iter__ = _noting(lambda self: iter(self._index))
     __reversed__ = _noting(lambda self: reversed(self._index))

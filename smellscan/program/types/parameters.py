@@ -115,7 +115,7 @@ def _is_taken_from_class(program: Program, function: Scope, owner: Scope) -> boo
         for module in filter(None, map(project.module, project.paths_with(key)))
         if module is owner.module or "use:" + owner.name in module.facts.index
         for scope in module.scopes_with(key)
-        for number, read in scope.each(scope.body.reads, v.Attr)
+        for number, read in scope.each(scope.body_for(name).reads, v.Attr)
         if read.name == name and scope.path(read.base).rpartition(".")[2] == owner.name
     )
 
