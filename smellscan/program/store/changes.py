@@ -167,7 +167,7 @@ def _spelled(facts: FileFacts, sections: Sections, section: str, members: set[st
     """The names in the headers of some of a section's loose definitions."""
     if members.isdisjoint(sections.by_name[section].loose):
         return set()
-    body, names = facts.body(sections.of_body.index(section)), set()
+    body, names = facts.body(sections.of_body.index(section)), set[str]()
     ends = {one.value for one in body.definitions if one.name in members}
     starts = [*(statement.first_value for statement in body.statements), len(body.values)]
     for statement, (start, stop) in zip(body.statements, pairwise(starts), strict=True):
