@@ -267,7 +267,10 @@ def _everywhere(program: Program, importer: Module, name: str) -> list[Importabl
         one = _in_folders(program, (folder,), name, name)
         is_of_tests = not importer.is_test and is_in_suite(folder)
         is_likely = not (is_of_tests or _is_awaited(program, folder, name))
-        is_sure = not layout.is_package(folder) and (
+        is_subpackage = layout.is_package(folder) or (
+            layout.is_package(dirname(folder)) and _is_namespace_package(program, folder, importer)
+        )
+        is_sure = not is_subpackage and (
             folder == own_folder or (one and _is_regular(one) and is_likely)
         )
         found.append(one if one is None or is_sure else replace(one, is_guess=True))
@@ -292,9 +295,13 @@ def _may_be_on_path(program: Program, importer: Module, package_folder: str) -> 
 
 
 def _is_loaded_by_script(program: Program, module: Module, folder: str) -> bool:
-    """Whether a script in a folder imports a module by its path from there."""
+    """Whether a script in a folder imports a module by its path from there, or has Django do so."""
     if not is_inside(module.path, folder):
         return False
+    if join(folder, "manage.py") in program.project.layout.files:
+        manage = program.project.module(join(folder, "manage.py"))
+        if manage and "call:execute_from_command_line" in manage.facts.index:
+            return True
     dotted = module.path[len(folder) + 1 :].rpartition(".")[0].replace("/", ".")
     users = filter(
         None, map(program.project.module, program.project.paths_with("module:" + dotted))
