@@ -1,6 +1,7 @@
 """What the project declares, set against what is installed and what it imports."""
 
 from collections.abc import Iterable, Mapping
+from functools import lru_cache
 from posixpath import dirname
 from typing import ClassVar, NamedTuple
 
@@ -293,18 +294,20 @@ def could_be_imported_as(program: Program, package: str, top_level_name: str) ->
     if before and len(last) > _SHORTEST_STEM and _SUFFIX.sub("", package).endswith("-" + last):
         return True
     wanted = normalised(top_level_name).replace("-", "")
-    spellings = {package, _PREFIX.sub("", package), package.partition("-")[0]}
-    spellings |= {_SUFFIX.sub("", spelling) for spelling in spellings}
-    spellings |= {spelling.rstrip("0123456789") for spelling in spellings}
-    joined, stem = (
-        {spelling.replace("-", "") for spelling in spellings},
-        wanted.rstrip("0123456789"),
-    )
+    joined, stem = _likely_names(package), wanted.rstrip("0123456789")
     # `webdavclient3` gives `webdav3`
     return wanted in joined or (
         len(stem) >= _SHORTEST_STEM
         and any(name.startswith(stem) and len(name) <= 2 * len(stem) for name in joined)
     )
+
+
+@lru_cache(maxsize=4096)
+def _likely_names(package: str) -> frozenset[str]:
+    spellings = {package, _PREFIX.sub("", package), package.partition("-")[0]}
+    spellings |= {_SUFFIX.sub("", spelling) for spelling in spellings}
+    spellings |= {spelling.rstrip("0123456789") for spelling in spellings}
+    return frozenset(spelling.replace("-", "") for spelling in spellings)
 
 
 @query(on_cycle=frozenset())
