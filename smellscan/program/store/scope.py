@@ -211,6 +211,10 @@ class Scope:
         """
         return self.body
 
+    def body_for(self, *names: str) -> Body:
+        """`body`, for a reader that looks only for the places that spell one of some names."""
+        return self.body
+
     def unload(self) -> None:
         """Free the body. The scope stays itself, and so do its children."""
         self._table = []

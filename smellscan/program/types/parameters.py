@@ -117,7 +117,7 @@ def _is_taken_from_class(program: Program, function: Scope, owner: Scope) -> boo
         for path in project.paths_with(key)
         if path in naming and (module := project.module(path))
         for scope in module.scopes_with(key)
-        for number, read in scope.each(scope.body.reads, v.Attr)
+        for number, read in scope.each(scope.body_for(name).reads, v.Attr)
         if read.name == name and scope.path(read.base).rpartition(".")[2] == owner.name
     )
 
