@@ -142,10 +142,16 @@ def _fixable(scanner: "Scanner", request: dict[str, Any]) -> dict[str, Any] | No
 
 def _report_changes(outcome: "FixOutcome", output: Path | None) -> None:
     from smellscan.fixes.patch import unified_diff
+    from smellscan.fixes.text import CannotFix
 
     display = display_in_repository(outcome.result.root)
-    changes = sorted(outcome.changes.items())
-    patch = b"".join(unified_diff(display.path(path), *contents) for path, contents in changes)
+    diffs = []
+    for path, contents in sorted(outcome.changes.items()):
+        try:
+            diffs.append(unified_diff(display.path(path), *contents))
+        except CannotFix as error:
+            notify(f"{path}: would be fixed, but is left out of the diff: {error}")
+    patch = b"".join(diffs)
     if output is None and is_terminal(sys.stdout):
         lines = masked(b"\n".join(patch.splitlines()).decode(errors="replace")).split("\n")
         write_report("".join(inert(line) + "\n" for line in lines if line))

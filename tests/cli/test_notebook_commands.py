@@ -72,6 +72,21 @@ def test_fixes_change_nothing_but_the_code(tmp_path):
     assert (tmp_path / "first.ipynb").read_bytes() == first
 
 
+def test_a_dry_run_quotes_no_output_and_git_applies_it(tmp_path):
+    before, after = (("import json", f"json.{name}('1')", "x = 1") for name in ("laods", "loads"))
+    files = {f"{name}.ipynb": save(document(*before)) for name, save in SAVINGS.items()}
+    files["bare.ipynb"] = SAVINGS["minified"](document(*(cell(at, outputs=[]) for at in before)))
+    commit_all(write_project(tmp_path, files))
+    done = run_smellscan("--unsafe-fixes", "--dry-run", "--output", "fixes.diff", cwd=tmp_path)
+    assert SECRET_OUTPUT.encode() not in (tmp_path / "fixes.diff").read_bytes()
+    assert "minified.ipynb: would be fixed, but is left out of the diff" in done.stderr
+    git(tmp_path, "apply", "fixes.diff")
+    for name, save in SAVINGS.items():
+        cells = before if name == "minified" else after
+        assert (tmp_path / f"{name}.ipynb").read_bytes() == save(document(*cells)), name
+    assert b"json.loads" in (tmp_path / "bare.ipynb").read_bytes()
+
+
 def test_a_commit_is_judged_by_the_staged_notebook(tmp_path):
     commit_all(write_project(tmp_path, {"n.ipynb": notebook("import json\njson.old")}))
     write_project(tmp_path, {"n.ipynb": notebook("json.new", "import json\njson.old")})

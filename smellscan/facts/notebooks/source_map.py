@@ -15,6 +15,7 @@ _BETWEEN = regex(r"[\s,:]*")
 _CHARACTER = regex(
     r"\\u[dD][89abAB]\w\w\\u[dD][c-fC-F]\w\w|\\u\w{4}|\\.|[^\"]"
 )  # of a string; a pair of surrogates is one
+_WORDS = regex(r"[^\s,\[\]{}].*")
 _skip = json.JSONDecoder().raw_decode
 
 
@@ -52,6 +53,17 @@ class SourceMap:
         """What starts a new line in the middle of one of a cell's strings."""
         source, first = self._find(cell.keys), self._strings(cell)[0]
         return "\\n" if source == first else f'\\n",{self._text[source + 1 : first]}"'
+
+    def output_lines(self) -> set[int]:
+        """The lines of the JSON that hold some of an output, beyond brackets."""
+        top, lines = self._next(0), set[int]()
+        old = self._inside(top).get("worksheets")  # nbformat 3
+        for sheet in self._inside(old).values() if old and self._text[old] == "[" else [top]:
+            for cell in self._inside(self._inside(sheet)["cells"]).values():
+                if start := self._inside(cell).get("outputs"):
+                    words = _WORDS.finditer(self._text, start, _skip(self._text, start)[1])
+                    lines.update(self._position(word.start())[0] for word in words)
+        return lines
 
     def _position(self, offset: int) -> tuple[int, int]:
         line = bisect_right(self._line_starts, offset)
