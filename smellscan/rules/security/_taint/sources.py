@@ -8,7 +8,7 @@ from smellscan.dataflow.slices import sources, words_in
 from smellscan.dataflow.writes.parts import Path, first_attribute
 from smellscan.facts import values as v
 from smellscan.facts.values import NONE, Id
-from smellscan.frameworks.entry_points import routes_of
+from smellscan.frameworks.entry_points import entry_point, routes_of
 from smellscan.program.calls.callgraph import class_names, dotted_names
 from smellscan.program.names.resolution import defined_scopes, reference_symbols
 from smellscan.program.program import Program
@@ -63,6 +63,8 @@ def is_restricted(program: Program, scope: Scope, value_id: Id, kind: str, path:
     """Whether what a source gives is the project's own text, or is limited by its declaration."""
     if kind == "file":
         return _is_opened_to_write(scope, value_id) or _is_shipped(program, scope, value_id)
+    if kind == "command-line" and scope.name == "handle" and path[:1] and path[0][0] == "item":
+        return _is_closed_option(program, scope, str(path[0][1]))  # of Django's `**options`
     if kind == "command-line" and first_attribute(path):
         return _is_closed_option(program, scope, first_attribute(path))
     if kind == "request" and first_attribute(path) == "path":
@@ -97,6 +99,8 @@ def entry_kind(program: Program, function: Scope) -> str | None:
                 is_remote = kind == "command-line" and not _is_for_a_terminal(program, function)
                 return "command" if is_remote else kind
     cls = function.owner
+    if cls and function.name == "handle" and (entry := entry_point(program, function)):
+        return "command-line" if entry.kind == "command" else None  # Django's management command
     if cls and function.name in ("_run", "_arun"):
         is_tool = any(cls.outer.last_name(base).endswith("Tool") for base in cls.header.bases)
         return "tool" if is_tool else None
