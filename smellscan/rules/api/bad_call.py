@@ -6,6 +6,7 @@ from typing import NamedTuple
 from msgspec.structs import replace
 
 from smellscan.absence.excuses import Excuse
+from smellscan.absence.injected import known_part
 from smellscan.core.exemption import Exemption, Reason
 from smellscan.core.finding import Evidence, Finding, Level
 from smellscan.core.repair import Repair, Replace
@@ -20,7 +21,8 @@ from smellscan.frameworks.mock.specs import Spec, spec_at
 from smellscan.program.framework import models_in_use
 from smellscan.program.program import Program
 from smellscan.program.store.scope import Scope
-from smellscan.program.types.inference import type_of, typed_calls
+from smellscan.program.types.inference import evaluators, type_of, typed_calls
+from smellscan.program.types.members import attribute_type
 from smellscan.program.types.model import ClassValue, Instance, Type, Unknown, without_none
 from smellscan.program.types.models import TypesTable
 from smellscan.program.types.provenance import is_observed
@@ -42,6 +44,7 @@ from smellscan.rules.api._calls.spreading import (
     completed_call,
     copied_call,
     deferred_call,
+    scheduled_calls,
     spread_shape,
 )
 from smellscan.rules.api._calls.targets import target_of, target_refusal
@@ -53,8 +56,9 @@ from smellscan.rules.api._calls.verdicts import (
     plainly_fits,
     shape_problem,
 )
+from smellscan.rules.api._misfits.validation import model_made_by, nested_model
 from smellscan.rules.base import ProgramRule
-from smellscan.rules.evidence import handler_evidence, provider
+from smellscan.rules.evidence import handler_evidence, part_evidence, provider
 from smellscan.rules.wording import asked, listed
 
 _AWS_ERRORS = ("botocore.exceptions.ParamValidationError", "TypeError")
@@ -66,6 +70,8 @@ class _Refused(NamedTuple):
     problem: Problem
     occasional: dict[str, Id]  # the keywords that only some paths add
     is_outranked: bool = False  # the declared callee takes the call, but another is seen to run
+    part: Type = ()  # the one class that is known of its object
+    field: str = ""  # the keyword whose dict stands for the call
 
 
 class BadCall(ProgramRule):
@@ -79,13 +85,17 @@ class BadCall(ProgramRule):
     def check_scope(self, scope: Scope, program: Program) -> Iterator[Finding | Exemption]:
         """Check every call."""
         forwarding = [model.forwarded_to for model in models_in_use(program)]
-        for call_id, call, callee in typed_calls(program, scope):
+        calls = (*typed_calls(program, scope), *scheduled_calls(program, scope))
+        for call_id, call, callee in calls:
             for forwarded_to in forwarding if call.keywords else ():
                 callee = forwarded_to(program, scope, call) or callee
             if slip := log_slip(program, scope, call, callee):
                 yield self._log_report(program, scope, call, callee, slip)
             if len(callee) != 1:
                 callee = without_none(callee)
+            if len(callee) > 1 and (refused := _refused_by_part(program, scope, call_id, call)):
+                yield self._report(program, scope, call, refused)
+                continue
             if callee and type(callee[0]) is Unknown:
                 callee = hidden_callee(program, scope, call, callee[0])
             spec = spec_at(program, scope, call.func) if scope.module.is_test else None
@@ -97,21 +107,27 @@ class BadCall(ProgramRule):
                 refused := _refused_copy(program, scope, call_id, call)
                 or _refused(program, scope, call_id, call, callee)
                 or _outranked(program, scope, call_id, call, callee)
+                or _refused_nested(program, scope, call)
             ):
-                raised = ("TypeError", *refused.problem.signature.raises)
-                if reason := call_excuse(
-                    program, scope, call, refused.callee, *raised, chain=refused.problem.chain
-                ) or _entry_excuse(program, scope, call, refused):
-                    yield self.exempt(reason, scope.head(call))
-                else:
-                    yield self._finding(program, scope, call, refused)
+                yield self._report(program, scope, call, refused)
+
+    def _report(
+        self, program: Program, scope: Scope, call: v.Call, refused: _Refused
+    ) -> Finding | Exemption:
+        raised, chain = ("TypeError", *refused.problem.signature.raises), refused.problem.chain
+        reason = call_excuse(program, scope, call, refused.callee, *raised, chain=chain)
+        if reason := reason or _entry_excuse(program, scope, call, refused):
+            return self.exempt(reason, scope.head(call))
+        return self._finding(program, scope, call, refused)
 
     def _finding(self, program: Program, scope: Scope, call: v.Call, refused: _Refused) -> Finding:
-        (atom, *_), shape, problem, occasional, is_outranked = refused
+        (atom, *_), shape, problem, occasional, is_outranked, part, field = refused
         first = problem.names[0] if problem.names else ""
         is_dropped = problem.fault is Fault.DROPPED
         is_sure = not is_dropped and not (problem.names and occasional.keys() >= {*problem.names})
         evidence = receiver_evidence(program, scope, call)
+        if part and (method := scope.get(call.func, v.Attr)):
+            is_sure, evidence = False, [part_evidence(scope, method.base, part)]
         if is_outranked:
             is_seen = is_observed(program, scope, call.func)
             is_sure = is_sure and is_seen
@@ -134,8 +150,12 @@ class BadCall(ProgramRule):
             if is_dropped and not any(suggest(name, free).candidates for name in problem.names):
                 level = Level.NOTE  # no field waits for the value
             advice, repair = _name_advice(scope, keywords.get(first), first, known, free)
+        message = _message(callee_name(program, atom), problem, shape.count)
+        if field:
+            needs = f"which {callee_name(program, atom)} requires"
+            message = f"the dict for `{field}` lacks {listed(problem.names)}, {needs}"
         return self.finding(
-            _message(callee_name(program, atom), problem, shape.count),
+            message,
             scope.head(call),
             level=level,
             evidence=evidence + ([] if is_dropped else handler_evidence(program, scope, call)),
@@ -258,6 +278,33 @@ def _refused_copy(program: Program, scope: Scope, call_id: Id, call: v.Call) -> 
         return None
     signature = replace(first.signature, raises=("ValueError",))  # as `_replace` does before 3.13
     return _Refused(classes, shape, replace(first, signature=signature), {})
+
+
+def _refused_nested(program: Program, scope: Scope, call: v.Call) -> _Refused | None:
+    """A dict that is written out for a model's field, and lacks what the model in there needs."""
+    for _, word in scope.each(call.keywords, v.Keyword):
+        written = scope.get(word.value, v.DictDisplay)
+        model = model_made_by(program, scope, call) if written else None
+        inner = nested_model(program, model, word.name) if model else None
+        keys = [scope.literal(key) for key in written.keys] if written and inner else [None]
+        if inner and all(type(key) is str for key in keys):
+            atom, shape = ClassValue(inner), Shape(0, tuple(map(str, keys)))
+            problem = shape_problem(program, atom, shape)
+            if problem and problem.fault is not Fault.MISSING:
+                kept = tuple(key for key in shape.keywords if key not in problem.names)
+                problem = shape_problem(program, atom, Shape(0, kept))
+            if problem and problem.fault is Fault.MISSING:
+                return _Refused((atom,), shape, problem, {}, field=word.name)
+    return None
+
+
+def _refused_by_part(program: Program, scope: Scope, call_id: Id, call: v.Call) -> _Refused | None:
+    """The call of a method, for the one class that its object is known to have at times."""
+    method = scope.get(call.func, v.Attr)
+    part = known_part(program, scope, method.base) if method else ()
+    callee = attribute_type(evaluators(program)[0], part, method.name) if method and part else ()
+    refused = _refused(program, scope, call_id, call, callee) if callee else None
+    return refused._replace(part=part) if refused else None
 
 
 def _outranked(
