@@ -76,7 +76,7 @@ def project_options(command: Command) -> Command:
             "--jobs",
             type=click.IntRange(min=1),
             metavar="N",
-            help="Worker processes.  [default: one a core]",
+            help="Worker processes.  [default: one a core, up to 8]",
         ),
         click.option("--no-cache", is_flag=True, help="Neither read nor write the caches."),
     )(command)
