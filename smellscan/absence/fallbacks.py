@@ -59,6 +59,8 @@ class _Run(Evaluator):
         )
 
     def _misses(self, table: Id, key: Id) -> bool:
+        if is_namespace(self.scope, table):  # under another key it may hold anything
+            return self.of(key) == (self.name,) and not self._stores_name()
         subject = patterns(self.of(key))
         is_the_name = any(self.name in text for text in subject)
         return is_the_name and not overlap(subject, patterns(contents(self.of(table))))
@@ -74,10 +76,8 @@ class _Run(Evaluator):
         if type(value) is v.Unpacked:
             return self._fails(value.value, depth + 1)
         if type(value) is v.Subscript:
-            if is_namespace(scope, value.base):  # under another key it may hold anything
-                is_same = self.of(value.index) == (self.name,) and not self._stores_name()
-                return is_same or self._fails(value.index, depth + 1)
-            return self._misses(value.base, value.index) or self._fails(value.base, depth + 1)
+            inner = value.index if is_namespace(scope, value.base) else value.base
+            return self._misses(value.base, value.index) or self._fails(inner, depth + 1)
         return type(value) is v.Call and self._call_fails(value_id, value, depth)
 
     def _stores_name(self) -> bool:
