@@ -75,3 +75,9 @@ def test_members_stores_and_dumps(tmp_path, python, home, owners):
     head = f"{MODELS}\nfrom {home} import BaseSettings\n{SETTINGS}"
     reads = [f"{owner}.{name}" for owner in owners for name in NAMES]
     assert_agrees(tmp_path / "app.py", head, [*reads, *STORES, *DUMPS], python)
+
+
+def test_custom_root_of_version_1(tmp_path):
+    head = "import pydantic\nclass Names(pydantic.BaseModel):\n    __root__: list\n"
+    uses = ["Names(__root__=[]).__root__", "Names(__root__=[]).total"]
+    assert_agrees(tmp_path / "app.py", head, uses, OLDER_LIBRARIES)

@@ -208,6 +208,7 @@ class Flask(RouterFramework):
             for rival in placed.get(_shape(path), ()):
                 first = rival[-1].call
                 is_taken = WILDCARD not in methods and methods <= self.methods(program, first)
+                is_taken &= WILDCARD not in path or _share_what_is_unread(program, rival, chain)
                 if is_taken and view_function(first) is not view and comes_first(rival, chain):
                     shown = path.lstrip(WILDCARD)
                     is_named = program.project.paths_with("text:" + name)
@@ -215,6 +216,13 @@ class Flask(RouterFramework):
                     fault = hidden(shown, call.location, shown, first.location, is_copy=is_copy)
                     yield Doubted(Doubt.KEPT_FOR_NAME, call.location) if is_named else fault
                     return
+
+
+def _share_what_is_unread(program: Program, *chains: Chain) -> bool:
+    """Two parts that cannot be read are the same only if they are one prefix."""
+    rules = (chain[-1].call.texts(program, 0, "rule") or (WILDCARD,) for chain in chains)
+    places = {(chain[:-1], chain[-1].router) for chain in chains}
+    return len(places) == 1 and not any(WILDCARD in "".join(rule) for rule in rules)
 
 
 def _shape(path: str) -> str:

@@ -48,7 +48,8 @@ def constructor(program: Program, own: list[Scope], owner: Scope) -> Constructor
     fields: dict[str, list[Parameter]] = {}
     for cls in own[::-1]:
         for variable in class_variables(program, cls):
-            if variable.name.startswith("_") or variable.name == "model_config":
+            is_private = variable.name.startswith("_") and variable.name != "__root__"
+            if is_private or variable.name == "model_config":
                 continue
             found = _parameters(program, cls, variable, by_name)
             if found is None:
