@@ -51,6 +51,9 @@ def rows(db, url):
     except Exception:
         return []
 """
+LOGGED = "import logging" + EMPTY.format("requests.get(url).json()").replace(
+    "return []", "{}\n        return []"
+)
 STUB = (
     "def scan(path):\n    # TODO: implement this\n    return {}\ndef run():\n    print(scan(1))\n"
 )
@@ -81,6 +84,7 @@ def pay(bank):
     ("rule", "template", "warned", "noted"),
     [
         ("error-as-empty", EMPTY, "requests.get(url).json()", "db.execute('SELECT 1').fetchone()"),
+        ("error-as-empty", LOGGED, "pass", "logging.exception('no luck')"),
         ("fake-implementation", STUB, "True", "[]"),
         ("ignored-argument", UNREAD, "loud=False", "loud"),
         ("ignored-argument", UNREAD, "loud=None", "loud=True"),

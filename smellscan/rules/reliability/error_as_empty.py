@@ -113,7 +113,7 @@ class ErrorAsEmpty(ProgramRule):
             f"{named(scope)} returns `{scope.quote(shown, 40)}` on any exception, so "
             f"{_failure(cause)} here reads as {_meaning(scope, shown)} to {audience}",
             catch.location,
-            level=_level(scope, cause),
+            level=_level(program, catch, scope, cause),
             evidence=[
                 Evidence(f"the handler covers {counted(size, 'statement')}", opening),
                 *_cause_evidence(cause),
@@ -153,7 +153,7 @@ class ErrorAsEmpty(ProgramRule):
                 f"`{holder.quote(empty, 40)}` on any exception, so {_failure(cause)} reads as "
                 f"{_meaning(holder, empty)} to its callers",
                 function.outer.head(use),
-                level=_level(function, cause),
+                level=_level(program, catch, function, cause),
                 evidence=[
                     Evidence("the decorator catches everything here", catch.location),
                     *_cause_evidence(cause),
@@ -255,10 +255,10 @@ def _passes_failure_on(program: Program, catch: Handler) -> bool:
     return not uses.isdisjoint(sources(scope, *kept)) or leaves(program, catch) is not None
 
 
-def _level(function: Scope, cause: Effect | None) -> Level:
-    """Requests fail in ordinary use, so there the wrong answer is sure to be given."""
+def _level(program: Program, catch: Handler, function: Scope, cause: Effect | None) -> Level:
+    """Requests fail in ordinary use. A fallback that is logged has often been chosen."""
     is_sure = _failure(cause) == _FAILURES[Kind.NETWORK] and function.module.role is Role.SHIPPED
-    return Level.WARNING if is_sure else Level.NOTE
+    return Level.WARNING if is_sure and swallows(program, catch) else Level.NOTE
 
 
 def _failure(cause: Effect | None) -> str:

@@ -1,6 +1,7 @@
 """Functions on a live path that only pretend to do their job."""
 
 from collections.abc import Iterator
+from http import HTTPStatus
 
 from smellscan.conventions.comments import comment_location, comments_of, joined
 from smellscan.conventions.docstrings import docstring_of, sentences_of, summary_of
@@ -117,9 +118,17 @@ def _excuse(program: Program, function: Scope) -> Spared | None:
     returned, everything = sources(function, *function.body.returns), range(len(function.values))
     is_refusal = any(function.literal(part) is False for part in returned)  # the reason is logged
     said = words_in(function, everything if is_refusal else returned)
+    if _answers_with_failure(function):
+        return Spared.REFUSES
     if says(said, words.refusal) or "not supported" in words_in(function, everything):
         return Spared.REFUSES
     return Spared.DEFAULT if _is_default(program, function) else None
+
+
+def _answers_with_failure(function: Scope) -> bool:
+    """Whether its last reply has the HTTP status for "not implemented"."""
+    parts = sources(function, *function.body.returns[-1:])
+    return any(function.literal(part) == HTTPStatus.NOT_IMPLEMENTED for part in parts)
 
 
 def _is_default(program: Program, function: Scope) -> bool:

@@ -28,9 +28,7 @@ from smellscan.rules.base import ProgramRule
 from smellscan.rules.reliability._code import known_callers, live_callers
 from smellscan.rules.wording import named
 
-_PLAIN_DECORATORS = frozenset(
-    {"staticmethod", "classmethod", "cache", "lru_cache", "contextmanager"}
-)
+_PLAIN_DECORATORS = frozenset({"staticmethod", "classmethod", "contextmanager"})
 _PLAIN_TYPES = regex(r"(?:Optional\[)?(?:str|int|float|bool|list|Literal)\b")
 _SHOWN_CALLS = 4
 
