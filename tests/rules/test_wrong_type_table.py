@@ -1,5 +1,7 @@
 """What the table says that the standard library refuses, the interpreter refuses."""
 
+import asyncio
+import builtins
 import pkgutil
 from copy import copy
 
@@ -17,8 +19,13 @@ CALLS = {
     "os.path.join": lambda function, value: function(value, value),
     "datetime.datetime.strptime": lambda function, value: function(value, "%Y"),
     "json.dump": lambda function, value: function(value, None),
+    "asyncio.create_task": lambda function, value: asyncio.run(in_loop(function, value)),
 }
 STANDARD = [name for name, needs in TABLE.calls.items() if "0" in needs]
+
+
+async def in_loop(function, value):
+    function(value)
 
 
 def is_refused(need, name, sample):
@@ -34,8 +41,10 @@ def test_refused_samples_raise(name):
     call = CALLS.get(name, lambda function, value: function(value))
     refused = [sample for cls, sample in SAMPLES.items() if is_refused(need, cls, sample)]
     assert refused
+    # `asyncio.run` raised ValueError for a value that is no coroutine, until Python 3.14.
+    raised = (TypeError, ValueError) if name == "asyncio.run" else getattr(builtins, need.raises)
     for sample in refused:
-        with pytest.raises(TypeError):
+        with pytest.raises(raised):
             call(function, copy(sample))
 
 
