@@ -120,6 +120,8 @@ def renamable(files):
     # `always-default` takes a probe for "project_id" on a `Project` to mean its `id`.
     classes = {node.name for node in nodes if isinstance(node, ast.ClassDef)}
     fixed |= {name for name in classes if f"{name.lower()}_id" in pieces}
+    # The fields of a `TypedDict` are keys, which `always-default` compares with a probe.
+    fixed |= members if "TypedDict" in fixed else set()
     return sorted(
         name
         for name in bound - fixed
