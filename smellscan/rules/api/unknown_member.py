@@ -21,12 +21,11 @@ from smellscan.absence.futile import ALWAYS_FAILS, is_futile
 from smellscan.absence.judging import Outcome, judge
 from smellscan.absence.missing_imports import import_excuse, is_built
 from smellscan.absence.modules import is_only_for_type_checkers
-from smellscan.absence.probes import is_probed, is_set_by_embedded_code, names_member
+from smellscan.absence.probes import is_probed, is_set_by_embedded_code
 from smellscan.absence.standing import Standing, standing_of
 from smellscan.core.exemption import Exemption, Reason
 from smellscan.core.finding import Evidence, Finding, Level
 from smellscan.core.location import Location
-from smellscan.core.repair import AddImport, Repair, Replace
 from smellscan.dataflow.conditions.reachability import is_never_evaluated
 from smellscan.facts import values as v
 from smellscan.facts.values import NONE, Id
@@ -38,27 +37,27 @@ from smellscan.program.store.scope import Module, Scope
 from smellscan.program.types.inference import evaluators, observed_type_of, type_of
 from smellscan.program.types.members import attribute_type
 from smellscan.program.types.model import (
-    Atom,
     ClassValue,
-    Function,
     Instance,
-    Modelled,
-    Super,
     Type,
     Why,
     without_none,
 )
 from smellscan.program.types.models import TypesTable
 from smellscan.rules.api._advice import Advice, advise, public_path
+from smellscan.rules.api._member_wording import (
+    absence_message,
+    advice_here,
+    import_repair,
+    read_repair,
+)
 from smellscan.rules.api._refusals import Refusal, refusals
 from smellscan.rules.base import ProgramRule
 from smellscan.rules.evidence import (
-    describe,
     describe_type,
     handler_evidence,
     origin_evidence,
     part_evidence,
-    provider,
 )
 
 _FAILS_AT_ONCE = Evidence("the patch fails as it starts, before the test's own code runs")
@@ -128,7 +127,7 @@ class UnknownMember(ProgramRule):
         advice = (
             Advice("import it from where it is defined")
             if verdict is None
-            else _advice(program, scope, source, value.name)
+            else advice_here(program, scope, source, value.name)
         )
         finding = self._absent(program, (source,), value.name, location, advice)
         yield replace(
@@ -136,7 +135,7 @@ class UnknownMember(ProgramRule):
             level=Level.WARNING if reason else finding.level,
             evidence=(*steps, *handler_evidence(program, scope, value)),
             reproduce="" if source.in_project else f"from {source.name} import {value.name}",
-            repair=_import_repair(scope, value, location, advice),
+            repair=import_repair(scope, value, location, advice),
         )
 
     def _check_read(self, program: Program, scope: Scope, read: Id) -> Sequence[Report]:
@@ -190,7 +189,7 @@ class UnknownMember(ProgramRule):
         standing = standing_of(program, scope, value)
         if standing is Standing.CONTRADICTED:
             return self.exempt(Spared.CONTRADICTED, scope.head(value))
-        advice = _advice(program, scope, owners[0], value.name)
+        advice = advice_here(program, scope, owners[0], value.name)
         finding = self._absent(program, owners, value.name, scope.head(value), advice)
         steps = [*origin_evidence(program, scope, value.base, owners), *finding.evidence]
         if standing is Standing.DOUBTFUL:
@@ -206,7 +205,7 @@ class UnknownMember(ProgramRule):
         return replace(
             finding,
             evidence=(*steps, *handler_evidence(program, scope, value)),
-            repair=_read_repair(scope, value, advice),
+            repair=read_repair(scope, value, advice),
         )
 
     def _outranked(self, program: Program, scope: Scope, value: v.Attr, owners: Type) -> Finding:
@@ -302,7 +301,7 @@ class UnknownMember(ProgramRule):
         self, program: Program, owners: Type, name: str, location: Location, advice: Advice
     ) -> Finding:
         owners = without_none(owners)
-        messages = dict.fromkeys(_message(program, atom, name) for atom in owners)
+        messages = dict.fromkeys(absence_message(program, atom, name) for atom in owners)
         path = public_path(program, owners[0]) if len(messages) == 1 else None
         defined = dict.fromkeys(
             Evidence(f"`{atom.cls.name}` is defined here", atom.cls.name_location)
@@ -328,23 +327,6 @@ def _caveat(
     if is_result_suspect(program, scope, read):
         return _UNCONFIRMED
     return _MANY_KINDS if is_extension_point(program, scope, read, owners) else None
-
-
-def _message(program: Program, atom: Atom, name: str) -> str:
-    if isinstance(atom, Modelled):
-        return f"{atom.describe()} of {provider(program, atom.package)} has no `{name}`"
-    if type(atom) is Importable and not atom.in_project:
-        return f"{provider(program, atom.name)} has no `{atom.name}.{name}`"
-    if type(atom) is Super:
-        return f"no base of `{atom.cls.name}` has `{name}`"
-    if isinstance(atom, (Instance, ClassValue)):
-        cls = atom.cls
-        if cls.module.in_project or cls.module.name == "builtins":
-            return f"`{cls.name}` has no `{name}`"
-        return f"{provider(program, cls.module.name)} has no `{cls.name}.{name}`"
-    if type(atom) is Function:
-        return f"`{atom.scopes[-1].name}` is a function, which has no `{name}`"
-    return f"{describe(atom)} has no `{name}`"
 
 
 def _may_be_submodule(program: Program, source: Importable, name: str) -> bool:
@@ -389,40 +371,3 @@ def _excuse(
         return Spared.PROBED
     fails_anywhere = type(value) is v.Attr and lacks_everywhere(program, scope, value)
     return excuse_for(program, scope, value, "AttributeError", fails_anywhere=fails_anywhere)
-
-
-def _advice(program: Program, scope: Scope, owner: Atom, name: str) -> Advice:
-    """A module that names the replacement too knows of both versions, and may need the old one."""
-    advice = advise(program, owner, name)
-    if advice.is_exact and names_member(program, scope.module, owner, advice.name, advice.module):
-        return replace(advice, is_exact=False)
-    return advice
-
-
-def _read_repair(scope: Scope, value: v.Attr, advice: Advice) -> Repair | None:
-    if not advice.name:
-        return None
-    if not advice.module:
-        edit = Replace(scope.head(value), advice.name)
-        return Repair(f"Use `{advice.name}`", (edit,), safe=advice.is_exact)
-    dotted = f"{advice.module}.{advice.name}"
-    edits = Replace(scope.location(value), dotted), AddImport(advice.module)
-    return Repair(f"Use `{dotted}`", edits, safe=advice.is_exact)
-
-
-def _import_repair(
-    scope: Scope, value: v.Imported, location: Location, advice: Advice
-) -> Repair | None:
-    if not advice.name:
-        return None
-    alias = scope.source(value).split()[-1]
-    is_aliased = alias != value.name
-    if not advice.module:
-        text = advice.name if is_aliased else f"{advice.name} as {alias}"
-        return Repair(f"Import `{advice.name}`", (Replace(location, text),), safe=advice.is_exact)
-    statement = scope.body.statements[scope.statement_of(scope.values.index(value))]
-    if len(statement.operands) > 1:
-        return None
-    text = f"from {advice.module} import {advice.name}" + f" as {alias}" * (alias != advice.name)
-    edit = Replace(scope.location(statement), text)
-    return Repair(f"Import it from `{advice.module}`", (edit,), safe=advice.is_exact)
