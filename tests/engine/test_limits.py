@@ -110,6 +110,16 @@ def test_a_search_that_runs_out_of_steps_gives_a_warning_every_time(tmp_path, mo
         assert [finding.message for finding in result.findings] == expected
 
 
+def test_stops_in_several_files_are_one_warning(tmp_path, monkeypatch):
+    budget, (rule, source) = next(iter(BUDGETS.items()))
+    monkeypatch.setattr(f"smellscan.{budget}", 2)
+    files = dict.fromkeys(("a.py", "b.py", "c.py"), source)
+    (finding,) = scan_project(write_project(tmp_path, files), [rule]).findings
+    assert finding.message.endswith("; likewise in `b.py`, in `c.py`")
+    assert [one.location.path for one in finding.evidence] == ["b.py", "c.py"]
+    assert "per-path-ignores" in finding.help
+
+
 def test_a_change_with_too_many_functions_to_pair_gives_a_warning(tmp_path, monkeypatch):
     monkeypatch.setattr("smellscan.rules.change._matching._MAX_COMPARISONS", 2)
     before, after = ({"a.py": f"def {a}(): ...\ndef {b}(): ...\n"} for a, b in ("ab", "cd"))

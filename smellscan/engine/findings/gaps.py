@@ -34,7 +34,8 @@ def stopped(path: str, rule: str, cause: str) -> Finding:
     return _gap(
         path,
         f"`{rule}` stopped early in `{path}`: {cause}",
-        f"simplify `{path}`, or accept this there with `{comment}`",
+        "only part of the rule's check was made there, so review that code yourself; then "
+        f"accept this with `{comment}` in the file, or for a folder with `per-path-ignores`",
         STOPPED + rule,
     )
 
@@ -47,17 +48,17 @@ def stopped_everywhere(rule: str, cause: str) -> Finding:
 
 def one_for_each_cause(gaps: Iterable[Finding], *, by_file: bool = False) -> list[Finding]:
     """Each at its first place, naming what else it stands for."""
-    causes: dict[tuple[str, str], dict[str, Finding]] = {}
+    causes: dict[tuple[str, str], dict[tuple[str, str], Finding]] = {}
     for gap in sorted(gaps, key=Finding.sort_key):
         key = gap.help, gap.location.path if by_file else ""
-        causes.setdefault(key, {}).setdefault(gap.subject, gap)
+        causes.setdefault(key, {}).setdefault(_identity(gap), gap)
     return with_fingerprints(_joined(*members.values()) for members in causes.values())
 
 
 def as_notices(gaps: Iterable[Finding], warned: Collection[Finding]) -> Iterator[str]:
     """A line for each cause, about what no warning names."""
-    named = {(gap.help, gap.subject) for gap in warned}
-    for gap in one_for_each_cause(gap for gap in gaps if (gap.help, gap.subject) not in named):
+    named = {(gap.help, _identity(gap)) for gap in warned}
+    for gap in one_for_each_cause(gap for gap in gaps if (gap.help, _identity(gap)) not in named):
         yield f"{gap.message}; {gap.help}"
 
 
@@ -72,11 +73,25 @@ def _gap(path: str, message: str, advice: str, subject: str) -> Finding:
     )
 
 
+def _identity(gap: Finding) -> tuple[str, str]:
+    """A package is one thing wherever it is imported. A stop is one in each file."""
+    return gap.subject, gap.location.path if gap.subject.startswith(STOPPED) else ""
+
+
+def _name(gap: Finding, first: Finding) -> str:
+    """What tells a gap from the first of its cause."""
+    subject, path = _identity(gap)
+    name = f"`{subject.removeprefix(STOPPED)}`"
+    if path in ("", first.location.path):
+        return name
+    return f"in `{path}`" if subject == first.subject else f"{name} in `{path}`"
+
+
 def _joined(first: Finding, *others: Finding) -> Finding:
     if not others:
         return first
     shown, more = others[:_NAMES_SHOWN], len(others) - _NAMES_SHOWN
-    names = ", ".join(f"`{gap.subject.removeprefix(STOPPED)}`" for gap in shown)
+    names = ", ".join(_name(gap, first) for gap in shown)
     return replace(
         first,
         message=f"{first.message}; likewise {names}" + (f" and {more} more" if more > 0 else ""),
