@@ -56,6 +56,7 @@ class Sql(Language, frozen=True):
     table_name: ClassVar[str] = "sql"
 
     vetting: Regex  # a pattern for `function(text`, where a call looks at the kind of a statement
+    migration: Regex  # one for the start of a statement that alters or indexes a table
     dialects: dict[str, str]  # driver to sqlglot's name for what its database speaks
     schema_errors: tuple[str, ...]  # what drivers raise for a missing table or column
     table_writers: dict[str, int]  # methods that give a table columns, to their fewest arguments

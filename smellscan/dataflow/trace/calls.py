@@ -6,6 +6,7 @@ from smellscan.dataflow.conditions import can_run
 from smellscan.dataflow.conditions.atoms import parts_of_test
 from smellscan.dataflow.evaluate import Evaluator, constants
 from smellscan.dataflow.trace.model import Event, Move, Step
+from smellscan.dataflow.trace.receivers import member_of_self
 from smellscan.dataflow.writes.parts import (
     ITERATED,
     Path,
@@ -43,21 +44,23 @@ def result_moves(program: Program, site: CallSite, path: Path) -> Iterator[Move]
 def argument_moves(site: CallSite, number: int, path: Path) -> Iterator[Move]:
     """What a call, a property's read or a `map` gives to a part of a parameter."""
     scope, value, callee = site.scope, site.scope.values[site.id], site.callee
+    on_self = member_of_self(site)
     if type(value) is not v.Call:
         if type(value) is v.Attr and callee.owner and number == 0:
-            yield Move(scope, value.base, path)
+            yield Move(scope, value.base, path, on_self=on_self)
         return
     if scope.path(value.func) == "map" and callee.name != "map":
         yield from (Move(scope, iterable, (ITERATED, *path)) for iterable in value.args[1:])
     elif number < site.implicit:
         func = scope.get(value.func, v.Attr)
         if func and callee.name != "__init__":
-            yield Move(scope, 0 if scope.last_name(func.base) == "super" else func.base, path)
+            receiver = 0 if scope.last_name(func.base) == "super" else func.base
+            yield Move(scope, receiver, path, on_self=on_self)
     else:
         name = callee.owner.name if callee.owner and callee.name == "__init__" else callee.name
         for holder, argument, part in _passed(site, number, path):
             step = Step(Event.PASSED, scope, argument, name) if holder is scope else None
-            yield Move(holder, argument, part, step)
+            yield Move(holder, argument, part, step, on_self=on_self)
 
 
 def _passed(site: CallSite, number: int, path: Path) -> Iterator[tuple[Scope, Id, Path]]:

@@ -125,7 +125,7 @@ def receiver_moves(program: Program, cls: Scope, path: Path, lasts: Lasts) -> It
     """What an attribute of `self` holds, in any instance of a class."""
     if not first_attribute(path):
         return
-    yield from field_moves(program, cls, path, lasts)
+    yield from (replace(move, on_self="") for move in field_moves(program, cls, path, lasts))
     if "__init__" not in cls.body.bindings and first_attribute(path) in cls.body.bindings:
         for scope in program.project.scopes_with("call:" + cls.name):
             if not scope.module.is_test:

@@ -43,6 +43,7 @@ class Move(Struct, frozen=True):
     path: Path = ()
     step: Step | None = None
     site: CallSite | None = None  # the call through which `scope` is entered
+    on_self: str | None = None  # without a site: set if `self` stays, as by `member_of_self`
 
 
 def told(steps: Iterable[Step], text: str = "text") -> Iterator[Evidence]:

@@ -71,7 +71,7 @@ class _Search(Tracer[None]):
     def __init__(
         self, flows: Flows, into_callers: bool, needs: Callable[[Source], bool] | None
     ) -> None:
-        super().__init__()
+        super().__init__(flows.program)
         self._flows = flows
         self._into_callers = into_callers
         self._needs = needs

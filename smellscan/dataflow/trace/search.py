@@ -17,10 +17,12 @@ from msgspec.structs import replace
 
 from smellscan.dataflow.trace.calls import argument_moves
 from smellscan.dataflow.trace.model import Move, Step
+from smellscan.dataflow.trace.receivers import Classes, member_of_self, narrowed
 from smellscan.dataflow.writes.parts import Path
 from smellscan.facts import values as v
 from smellscan.facts.values import Id
 from smellscan.program.calls.callsites import CallSite
+from smellscan.program.program import Program
 from smellscan.program.store.scope import Scope
 
 # A value is followed any distance. Objects are not: in a framework, each leads to all the others.
@@ -54,6 +56,7 @@ class Task(Struct, Generic[Mark]):
     within: Summary[Mark] | None = None
     trail: Trail = None  # from where `within` starts
     detours: int = 0  # the functions left so far while only an object's attribute was wanted
+    receiver: Classes = None  # what `self` may be, by the methods on the way here
 
     @property
     def whole_trail(self) -> Trail:
@@ -85,7 +88,8 @@ class Tracer(Generic[Mark]):
     max_steps = 20_000
     visits_constants = False
 
-    def __init__(self) -> None:
+    def __init__(self, program: Program) -> None:
+        self._program = program
         self.has_gaps = False  # a part lay too deep inside other objects to be followed
         self._is_stopped = False
         self._pending: deque[Task[Mark]] = deque()
@@ -131,6 +135,9 @@ class Tracer(Generic[Mark]):
         """Go on to another value."""
         if type(move.scope.values[move.id]) is v.Const and not self.visits_constants:
             return
+        receiver = self._receiver_after(task, move)
+        if receiver is not None and not receiver:
+            return
         members = 0
         for kind, _ in move.path:
             members += kind == "attribute"
@@ -139,7 +146,9 @@ class Tracer(Generic[Mark]):
             self.give_up(task, move)
             return
         trail = (task.trail, move.step) if move.step else task.trail
-        moved = Task(move.scope, move.id, move.path, task.mark, task.within, trail, detours)
+        moved = Task(
+            move.scope, move.id, move.path, task.mark, task.within, trail, detours, receiver
+        )
         if move.site:
             self._ask(replace(task, trail=trail), moved, move.site)
         elif task.within and move.scope is not task.within.scope:
@@ -147,8 +156,19 @@ class Tracer(Generic[Mark]):
         else:
             self._add(moved)
 
+    def _receiver_after(self, task: Task[Mark], move: Move) -> Classes:
+        site = move.site
+        member = member_of_self(site) if site else move.on_self
+        if member is None:
+            return task.receiver if move.scope is task.scope and not site else None
+        callee = site.callee if site else task.scope
+        # A move that resumes a call is already in the caller.
+        is_found = member == callee.name and (site or move.scope is not task.scope)
+        found = callee if is_found else None
+        return narrowed(self._program, task.receiver, task.scope, move.scope, found)
+
     def _ask(self, asker: Task[Mark], question: Task[Mark], site: CallSite) -> None:
-        key = (question.scope, question.id, question.path, question.mark)
+        key = (question.scope, question.id, question.path, question.mark, question.receiver)
         summary = self._summaries.get(key)
         if summary is None:
             summary = self._summaries[key] = Summary(question.scope, asker.whole_trail)
@@ -159,11 +179,16 @@ class Tracer(Generic[Mark]):
 
     def _resume(self, asker: Task[Mark], site: CallSite, answer: Task[Mark]) -> None:
         resumed = replace(asker, mark=answer.mark, trail=(asker.trail, answer.trail))
+        if member_of_self(site) is not None:
+            # What came through an override goes on only among the methods of its class.
+            resumed.receiver = narrowed(
+                self._program, answer.receiver, answer.scope, asker.scope, None
+            )
         for move in self.arguments(site, answer):
             self.follow(resumed, move)
 
     def _add(self, task: Task[Mark]) -> None:
-        key = (task.scope, task.id, task.path, task.mark, task.within)
+        key = (task.scope, task.id, task.path, task.mark, task.within, task.receiver)
         if key not in self._seen:
             self._seen.add(key)
             self._pending.append(task)

@@ -1,5 +1,6 @@
 """Places where what is logged under a secret's name opens nothing."""
 
+import re
 from collections.abc import Iterator
 
 from smellscan.dataflow.conditions.atoms import atoms_of
@@ -14,7 +15,7 @@ from smellscan.program.calls.callgraph import dotted_names
 from smellscan.program.program import Program
 from smellscan.program.store.scope import Scope
 from smellscan.rules.security._taint.calls import own_targets
-from smellscan.rules.security._taint.secrets import Secret, hides
+from smellscan.rules.security._taint.secrets import Secret, Secrets, hides
 
 _DEPTH = 2
 _EQUALITIES = ("compare_digest", "constant_time_compare")
@@ -34,6 +35,28 @@ def is_rejected(scope: Scope, call_id: Id, secret: Secret) -> bool:
         for pair in _mismatches(scope, *test)
         for given, expected in (pair, pair[::-1])
         if not scope.get(expected, v.Const)
+    )
+
+
+def is_refused(program: Program, scope: Scope, call_id: Id, secret: Secret) -> bool:
+    """Whether a caller's token is logged in the handler of its own failure to verify."""
+    if secret.scope is not scope or secret.kind != "a token" or not _is_presented(scope, secret.id):
+        return False
+    statements, clause = scope.body.statements, scope.statement_of(call_id)
+    while clause != NONE and statements[clause].kind != "except":
+        clause = statements[clause].parent
+    if clause == NONE:
+        return False
+    caught = statements[clause].operands[0]
+    several = scope.get(caught, v.Display)
+    refusals = program.knowledge.load(Secrets).patterns["refusals"]
+    return all(
+        one != NONE and re.search(refusals, scope.last_name(one))
+        for one in (several.items if several else [caught])
+    ) and any(
+        secret.id in sources(scope, *scope.arguments(call))
+        for statement in scope.block(statements[clause].parent)
+        for _, call in scope.each(scope.value_range(statement), v.Call)
     )
 
 

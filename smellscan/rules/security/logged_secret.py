@@ -30,7 +30,12 @@ from smellscan.rules.security._taint.secrets import (
     label_of,
 )
 from smellscan.rules.security._taint.tables import Flow
-from smellscan.rules.security._void_secrets import is_fallback_of_a_mask, is_malformed, is_rejected
+from smellscan.rules.security._void_secrets import (
+    is_fallback_of_a_mask,
+    is_malformed,
+    is_refused,
+    is_rejected,
+)
 
 _LOGS = frozenset({Kind.LOG})
 _LEVELS = frozenset(
@@ -86,8 +91,10 @@ class LoggedSecret(ProgramRule):
                 spared = Spared.SCREENED
             elif _is_handed_out(program, scope, call_id, secret):
                 spared = Spared.HANDED_OUT
-            elif is_rejected(scope, call_id, secret) or is_malformed(
-                program, scope, call_id, secret
+            elif (
+                is_rejected(scope, call_id, secret)
+                or is_refused(program, scope, call_id, secret)
+                or is_malformed(program, scope, call_id, secret)
             ):
                 spared = Spared.REJECTED
             elif is_fallback_of_a_mask(program, secret):
@@ -112,12 +119,15 @@ class LoggedSecret(ProgramRule):
 
 
 def _is_handed_out(program: Program, scope: Scope, call_id: Id, secret: Secret) -> bool:
-    """Whether a password is logged in the branch that makes it up because none was set."""
-    if secret.kind != "a password" or secret.scope is not scope:
+    """Whether a password or token is logged in the branch that makes it up because none was set."""
+    if secret.kind not in ("a password", "a token") or secret.scope is not scope:
         return False
-    read = scope.get(secret.id, v.Attr) or scope.get(secret.id, v.Subscript)
-    bound = scope.get(read.refined if read else secret.id, v.Bound)
+    read = scope.values[secret.id]
+    stored = read.refined if isinstance(read, (v.Attr, v.Subscript, v.Outer)) else secret.id
+    bound = scope.get(stored, v.Bound)
     if bound is None or bound.value == NONE:
+        return False
+    if secret.kind == "a token" and stored == secret.id:  # a local one is some user's
         return False
     generators = program.knowledge.load(Secrets).generators
     return any(

@@ -38,6 +38,7 @@ class Spared(Reason):
     PART_OF_AN_OBJECT = "part-of-an-object"
     GIVEN_NUMBERS = "given-numbers"
     TASK_DEFAULT = "task-default"
+    OWN_STATE = "own-state"
     CONFINED = "confined"
     TOO_DEEP = "too-deep"
 
@@ -70,6 +71,8 @@ def is_meant_as_syntax(table: Language, origin: Origin, splice: Splice) -> bool:
         return is_bare and template_of(splice.scope, splice.builder) == NONE
     if origin.kind == "parameter" and _is_trusted_with_syntax(table, origin, splice):
         return True
+    if origin.kind == "parameter" and _changes_a_schema(table, splice):
+        return True
     if splice.quote or origin.kind not in ("command-line", "parameter"):
         return False
     name = origin.parameter or origin.member
@@ -85,6 +88,12 @@ def is_meant_as_syntax(table: Language, origin: Origin, splice: Splice) -> bool:
         or re.search(table.whole_names, name)
         or re.search(table.described_as_syntax, description)
     )
+
+
+def _changes_a_schema(table: Language, splice: Splice) -> bool:
+    """Whether a piece is a name or a type in a statement that only a migration would make."""
+    is_change = isinstance(table, Sql) and re.search(table.migration, splice.before)
+    return bool(is_change) and not splice.is_value
 
 
 def _is_trusted_with_syntax(table: Language, origin: Origin, splice: Splice) -> bool:

@@ -24,30 +24,35 @@ class Injection(NamedTuple):
     """One defect."""
 
     flows: list[Flow]  # of its first expression: one for each piece, the worst first
-    repeats: list[Flow]  # one for each later expression of that function with the same parameters
+    repeats: list[Flow]  # one for each later expression of that function with no other origin
 
 
 def injections(program: Program, language: type[Language], module: Module) -> list[Injection]:
     """The defects that this module answers for.
 
-    A function that trusts a parameter, or its user, has one defect, however often it splices.
+    A function that trusts a parameter, a file or its user has one defect, however often it splices.
     Others' text is reported at each expression, so that an old one never hides a new one.
     """
     found: list[Injection] = []
-    firsts: dict[tuple[Scope, frozenset[Origin]], Injection] = {}
+    firsts: dict[tuple[Scope, Level], list[Injection]] = {}
     places = _by_place(program, language, module)
     for place in sorted(places, key=lambda place: place[1]):
         if _answerable(program, language, place, module) is not module:
             continue
         flows = places[place]
-        new = first = Injection(flows, [])
-        if flows[0].origin.kind == "parameter" or flows[0].level is Level.NOTE:
-            first = firsts.setdefault((place[0], frozenset(flow.origin for flow in flows)), new)
-        if first is new:
-            found.append(new)
-        else:
+        is_trusted = flows[0].origin.kind in ("parameter", "file") or flows[0].level is Level.NOTE
+        earlier = firsts.setdefault((place[0], flows[0].level), []) if is_trusted else []
+        first = next((one for one in earlier if _origins(flows) <= _origins(one.flows)), None)
+        if first:
             first.repeats.append(flows[0])
+        else:
+            found.append(Injection(flows, []))
+            earlier.append(found[-1])
     return found
+
+
+def _origins(flows: list[Flow]) -> set[Origin]:
+    return {flow.origin for flow in flows}
 
 
 def spared_flows(program: Program, language: type[Language], module: Module) -> list[Flow]:

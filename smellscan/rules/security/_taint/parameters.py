@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator
 from pathlib import PurePosixPath
+from posixpath import dirname, join
 
 from msgspec import Struct
 from msgspec.structs import replace
@@ -20,7 +21,7 @@ from smellscan.program.calls.callsites import CallSite, unresolved_sites
 from smellscan.program.calls.graphs import is_imported
 from smellscan.program.program import Program
 from smellscan.program.store.roles import Role
-from smellscan.program.store.scope import Scope
+from smellscan.program.store.scope import Module, Scope
 from smellscan.program.store.tracking import query
 from smellscan.program.types.classes import known_ancestors
 from smellscan.program.types.inference import evaluators, plain_type_of
@@ -214,12 +215,23 @@ def _dependency_kind(program: Program, function: Scope, number: int) -> str | No
 def _may_have_other_callers(program: Program, function: Scope, sites: list[CallSite]) -> bool:
     """A script, a migration or a file such as `1_Events.py` is run, and has no other callers."""
     module = function.module
+    if _is_beside_the_product(program, module):
+        return False
     is_run = module.role in (Role.SCRIPT, Role.MIGRATION) or (
         "text:__main__" in module.facts.index
         and all(site.scope is module.scope for site in sites)
         and not is_imported(program, module)
     )
     return not sites or (not is_run and PurePosixPath(module.path).stem.isidentifier())
+
+
+def _is_beside_the_product(program: Program, module: Module) -> bool:
+    """Whether a file lies beside the `src` folder whose packages are all that its project ships."""
+    layout, folder = program.project.layout, dirname(module.path)
+    source = join(folder, "src")
+    packages = (join(source, name) for name in layout.entries.get(source, ()))
+    is_outside = layout.is_root(folder) and any(map(layout.is_package, packages))
+    return is_outside and not layout.is_package(source)
 
 
 def _is_public(function: Scope) -> bool:

@@ -58,9 +58,8 @@ class _Search(Tracer[str]):
     max_steps = 2_000
 
     def __init__(self, program: Program, home: Scope) -> None:
-        super().__init__()
+        super().__init__(program)
         self._home = home
-        self._program = program
         self._table = program.knowledge.load(Prices)
         self.found: ClientPrice | None = None
 

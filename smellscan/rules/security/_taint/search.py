@@ -13,7 +13,6 @@ from smellscan.core.patterns import regex
 from smellscan.dataflow.evaluate import WILDCARD
 from smellscan.dataflow.sinks import Language, Sql
 from smellscan.dataflow.trace.calls import Tests, argument_moves, may_pass, parameter_tests
-from smellscan.dataflow.trace.fields import field_moves
 from smellscan.dataflow.trace.model import Event, Move, Step
 from smellscan.dataflow.trace.search import Task, Tracer
 from smellscan.dataflow.writes.parts import (
@@ -32,7 +31,6 @@ from smellscan.program.program import Program
 from smellscan.program.store.masks import OUT_OF_STEPS
 from smellscan.program.store.scope import Scope
 from smellscan.program.store.tracking import query
-from smellscan.program.types.classes import known_ancestors
 from smellscan.rules.security._taint import tables
 from smellscan.rules.security._taint.calls import handed_out, is_among
 from smellscan.rules.security._taint.control import (
@@ -49,7 +47,6 @@ from smellscan.rules.security._taint.control import (
 )
 from smellscan.rules.security._taint.model import Hole, Origin, Splice, TextMove
 from smellscan.rules.security._taint.moves import moves
-from smellscan.rules.security._taint.objects import CheckedFlows
 from smellscan.rules.security._taint.parameters import (
     Sources,
     guessed_arguments,
@@ -58,6 +55,7 @@ from smellscan.rules.security._taint.parameters import (
     parameter_sources,
 )
 from smellscan.rules.security._taint.sinks import SinkCall
+from smellscan.rules.security._taint.sources import is_own_state
 from smellscan.rules.security._taint.templates import open_quote
 
 _OPERATOR_NEXT = regex(r"\s*(?:[=<>!]|(?:asc|desc|i?like|in|is)\b)", re.IGNORECASE)
@@ -98,8 +96,7 @@ def flows_to(program: Program, language: type[Language], sink: SinkCall) -> list
 
 class _Search(Tracer[_Mark]):
     def __init__(self, program: Program, language: type[Language], sink: SinkCall) -> None:
-        super().__init__()
-        self._program = program
+        super().__init__(program)
         self._language = language
         self._table = program.knowledge.load(language)
         self._is_sql = language is Sql
@@ -123,7 +120,7 @@ class _Search(Tracer[_Mark]):
             return
         is_call = found and kind is v.Call
         if is_call and is_among(program, task.scope, task.id, self._settings_readers):
-            task = _marked(task, task.mark._replace(is_setting=True))
+            task = replace(task, mark=task.mark._replace(is_setting=True))
         splice = task.mark.splice
         if kind is v.Call and splice and splice.is_literal:
             found += handed_out(program, self._table, *place)
@@ -145,7 +142,7 @@ class _Search(Tracer[_Mark]):
         is_parameter = move.scope is task.scope and type(move.scope.values[move.id]) is v.Param
         tests = _tests_at(self._program, task.scope, task.id) if is_parameter else ()
         if (wants_keys, tests) != (task.mark.wants_keys, task.mark.tests):
-            task = _marked(task, task.mark._replace(wants_keys=wants_keys, tests=tests))
+            task = replace(task, mark=task.mark._replace(wants_keys=wants_keys, tests=tests))
         super().follow(task, move)
 
     def arguments(self, site: CallSite, parameter: Task[_Mark]) -> Iterable[Move]:
@@ -154,23 +151,15 @@ class _Search(Tracer[_Mark]):
             tests += _tests_at(self._program, splice.scope, splice.builder)
         if not may_pass(self._program, site, tests):
             return ()
-        path = _with_key_given(site, parameter)
-        given = _given(self._program, site, parameter.id, path)
-        cls, base = site.callee.owner, site.scope.owner
-        is_field = parameter.id == 0 and site.callee.receiver and first_attribute(path)
-        if not (is_field and cls and base and base is not cls):
-            return given
-        is_own = all(move.scope.method_of_self(move.id) for move in given)
-        if is_own and base in known_ancestors(self._program, cls):
-            # An override runs only on its own class's objects, not on those of its siblings.
-            lasts = CheckedFlows(self._program).lasts
-            return field_moves(self._program, cls, path, lasts)
-        return given
+        return _given(self._program, site, parameter.id, _with_key_given(site, parameter))
 
     def give_up(self, task: Task[_Mark], move: Move) -> None:
         splice = task.mark.splice
         # A recursion that unwraps any nesting makes the path grow, and leads nowhere new.
-        is_unwrapping = any(len(list(run)) > _MAX_NESTING for _, run in groupby(move.path))
+        is_unwrapping = any(len(list(run)) > _MAX_NESTING for _, run in groupby(move.path)) or (
+            sum(kind == "attribute" for kind, _ in move.path) <= 1
+            and any(task.scope.calls_named(task.scope.name))
+        )
         if splice and self._fits(task.mark) and not is_unwrapping:
             end = Origin("unknown", move.scope, move.id)
             self.found.append(Flow(end, splice, self._sink, (), Level.NOTE, Spared.TOO_DEEP, False))
@@ -181,7 +170,7 @@ class _Search(Tracer[_Mark]):
             self._program, function, parameter.id
         ):
             return parameter
-        return _marked(parameter, parameter.mark._replace(is_for_any_engine=True))
+        return replace(parameter, mark=parameter.mark._replace(is_for_any_engine=True))
 
     def _fits(self, mark: _Mark) -> bool:
         """Whether the text is in the language, by where it goes or else by its looks."""
@@ -198,7 +187,7 @@ class _Search(Tracer[_Mark]):
         for move in sources.moves:
             self.follow(self._noting_engines(task, move.scope, move.id), move)
         is_statement = task.mark.splice is None and not task.path
-        guessed = _marked(task, _Mark(is_guessed=True))
+        guessed = replace(task, mark=_Mark(is_guessed=True))
         for move in guessed_arguments(self._program, task.scope, task.id) if is_statement else ():
             self.follow(guessed, move)
 
@@ -244,6 +233,9 @@ class _Search(Tracer[_Mark]):
             spared = Spared.MEANT_AS_SYNTAX
         elif level is not Level.ERROR and steers_a_task(self._program, table, origin, splice):
             spared = Spared.TASK_DEFAULT
+        elif origin.kind == "file" and not (self._is_sql and splice.is_value):
+            is_own = is_own_state(self._program, origin.scope, origin.id)
+            spared = Spared.OWN_STATE if is_own else None
         elif origin.kind == "parameter":
             is_chosen = sources.only_as_value or (sources.is_called and is_indirect(steps))
             if is_chosen and not splice.is_value:
@@ -253,11 +245,6 @@ class _Search(Tracer[_Mark]):
             elif not task.path and is_given_numbers(self._program, origin.scope, origin.id):
                 spared = Spared.GIVEN_NUMBERS
         self.found.append(Flow(origin, splice, sink, steps, level, spared, sources.is_called))
-
-
-def _marked(task: Task[_Mark], mark: _Mark) -> Task[_Mark]:
-    """`dataclasses.replace` is too slow for every step."""
-    return Task(task.scope, task.id, task.path, mark, task.within, task.trail, task.detours)
 
 
 # The searches from different sinks keep coming to the same parameters and calls.

@@ -11,6 +11,7 @@ from smellscan.conventions.words import words_of
 from smellscan.core.knowledge import Regex
 from smellscan.core.patterns import regex
 from smellscan.dataflow.conditions.atoms import atoms_of
+from smellscan.dataflow.evaluate import constant
 from smellscan.dataflow.sinks import Cleaning
 from smellscan.dataflow.slices import sources
 from smellscan.dataflow.trace.calls import result_moves
@@ -38,6 +39,7 @@ from smellscan.rules.security._taint.sources import source_kind
 from smellscan.rules.security._taint.usage import words_about
 
 _KEY_VARIABLE = regex(r"^(?!.*(?:PUBLI|CACHE|SORT|PARTITION|S3_|SSH_|OBJECT))\w+_(?:KEY|PASS)$")
+_PROSE = regex(r"^(?!-----)(?=.*[{%:])(?:\S+ ){2}")  # a message or its template
 _REWRITES = ("replace", "sub", "split", "rsplit", "partition", "rpartition", "urlparse", "urlsplit")
 _LOOKUPS = ("get", "getenv", "pop")
 REVEALING = {"get_secret_value": "a secret", "getpass": "a password"}
@@ -117,8 +119,7 @@ class _Search(Tracer[_Shape]):
     max_steps = 300
 
     def __init__(self, program: Program, scope: Scope) -> None:
-        super().__init__()
-        self._program = program
+        super().__init__(program)
         self._home = scope
         self.secret: Secret | None = None
         self.parameters: set[int] = set()
@@ -212,7 +213,8 @@ def _secrets_at(program: Program, scope: Scope, value_id: Id) -> Iterator[tuple[
         is_name = label.lower().endswith("key") and _is_composed(program, scope, held)
         kind = "" if is_word or is_name else _kind(program, scope, label, value_id)
         is_slug = kind and label.lower().endswith("key") and _is_slug(program, scope, value_id)
-        if kind and not is_slug and _may_be_secret(program, scope, held):
+        is_prose = kind and _PROSE.search(str(constant(program, scope, held)))
+        if kind and not is_slug and not is_prose and _may_be_secret(program, scope, held):
             yield kind, label, value_id
     for key, held in _entries(program, scope, value_id):
         if (kind := _kind(program, scope, key, held)) and _may_be_secret(program, scope, held):

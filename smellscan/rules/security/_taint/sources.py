@@ -3,13 +3,14 @@
 import re
 from collections.abc import Iterator
 
+from smellscan.dataflow.evaluate import constant
 from smellscan.dataflow.evaluate.names import only_binding
 from smellscan.dataflow.slices import sources, words_in
 from smellscan.dataflow.writes.parts import Path, first_attribute
 from smellscan.facts import values as v
 from smellscan.facts.values import NONE, Id
 from smellscan.frameworks.entry_points import entry_point, routes_of
-from smellscan.program.calls.callgraph import class_names, dotted_names
+from smellscan.program.calls.callgraph import class_names, dotted_names, import_paths
 from smellscan.program.names.resolution import defined_scopes, reference_symbols
 from smellscan.program.program import Program
 from smellscan.program.store.scope import Scope
@@ -21,6 +22,7 @@ from smellscan.rules.security._taint.tables import Flow, SourceKind
 
 _OPTIONS = ("option", "argument")
 _TEXT_FIELDS = ("CharField", "EmailField", "URLField")
+_WRITERS = ("open", "write_text", "write_bytes")
 _SWITCH_ACTIONS = ("store_true", "store_false", "store_const", "count")
 
 
@@ -245,8 +247,45 @@ def _is_closed_option(program: Program, scope: Scope, name: str) -> bool:
 
 def _is_opened_to_write(scope: Scope, value_id: Id) -> bool:
     call = scope.get(value_id, v.Call)
-    mode = scope.literal(scope.argument(call, 1, "mode")) if call else None
-    return isinstance(mode, str) and mode.strip("bt") in ("w", "a", "x")
+    modes = [scope.argument(call, 1, "mode")] if call else []
+    if call and len(call.args) == 1 and scope.get(call.func, v.Attr):  # as in `path.open("w")`
+        modes += call.args
+    return any(str(scope.literal(mode)).strip("bt") in ("w", "a", "x") for mode in modes)
+
+
+@query(on_cycle=False)
+def is_own_state(program: Program, scope: Scope, value_id: Id) -> bool:
+    """Whether a file has a fixed name, under which the same module also writes it."""
+    name = _file_name(program, scope, value_id)
+    return bool(name) and any(
+        _file_name(program, writer, call_id) == name
+        for function in _WRITERS
+        for writer in scope.module.scopes_with("call:" + function)
+        for call_id, _ in writer.calls_named(function)
+        if function != "open" or _is_opened_to_write(writer, call_id)
+    )
+
+
+def _file_name(program: Program, scope: Scope, value_id: Id) -> str:
+    """The last part of the path that a call opens, if that is fixed; else empty."""
+    value_id = scope.origin(value_id)
+    value, name = scope.values[value_id], scope.last_name(value_id)
+    if isinstance(known := constant(program, scope, value_id), str):
+        return known.rpartition("/")[2]
+    if type(value) is v.Binary and value.op == "/":
+        return _file_name(program, scope, value.right)
+    if type(value) is not v.Call:
+        binding = only_binding(program, scope, value_id) if type(value) is v.Outer else None
+        return _file_name(program, binding.scope, binding.id) if binding else ""
+    method = scope.get(value.func, v.Attr)
+    if name in ("join", "joinpath", "Path"):
+        parts = value.args[-1:]
+    elif name.startswith(("open", "read_", "write_")):
+        is_of_a_path = method and not any(import_paths(program, scope, method.base))
+        parts = [method.base] if method and is_of_a_path else value.args[:1]
+    else:
+        return ""
+    return _file_name(program, scope, parts[0]) if parts else ""
 
 
 @query(on_cycle=False)
