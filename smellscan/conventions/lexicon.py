@@ -85,6 +85,7 @@ class Design(Entry, frozen=True):
     set_up: Words
     flavours: Words
     invitation: Phrases
+    retired: Phrases
 
 
 class Quantities(Entry, frozen=True):

@@ -169,15 +169,15 @@ INLINED = {
         """,
         'title: str = first_line(note, fill=".")',
     ),
-    "errors worded otherwise": (
+    "same errors": (
         """
         def run(setting=" 80"):
             try:
                 value = int(setting.strip())
             except ValueError as cause:
-                raise LookupError("bad setting") from cause
+                raise LookupError("not a port") from cause
             if value > 65535:
-                raise LookupError(f"{value} is out of range")
+                raise LookupError("too large")
             return "localhost", value
         """,
         "value = port(setting)",
@@ -231,7 +231,8 @@ def test_fix_calls_the_helper_and_keeps_the_result(case, tmp_path):
         ("early returns as branches", 'mark = "C"', 'marks = "C"'),  # two targets
         ("two results left in variables", "{middle} +-", "{parts} +-"),  # an intermediate is used
         ("two results left in variables", "(one - middle)", "(middle - one)"),
-        ("errors worded otherwise", 'raise LookupError(f"', 'raise TypeError(f"'),
+        ("same errors", 'LookupError("too', 'TypeError("too'),
+        ("same errors", "too large", "out of range"),
     ],
 )
 def test_block_that_the_call_could_not_replace(case, old, new, tmp_path):

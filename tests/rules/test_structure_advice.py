@@ -101,10 +101,18 @@ def test_asking_whether_one_name_is_set_pins_only_that_name(tmp_path):
 
 def test_tail_of_an_elif_chain_is_no_part(tmp_path):
     arms = "".join(
-        f"    elif key == {number}:\n        out.append({number})\n" for number in range(9)
+        f"    elif key == {number}:\n        if out:\n            out.pop()\n"
+        for number in range(9)
     )
     source = f"def press(key, out):\n    if key < 0:\n        out.clear()\n{arms}"
     assert long_method(tmp_path, source, 10) == []
+
+
+@pytest.mark.parametrize(("count", "is_offered"), [(6, True), (7, False)])
+def test_part_takes_at_most_six_values(count, is_offered, tmp_path):
+    names = ", ".join(f"arg_{number}" for number in range(count))
+    source = f"def work({names}):\n" + f"    max({names})\n" * 12
+    assert bool(long_method(tmp_path, source, 10)) == is_offered
 
 
 def test_groups_are_whole_in_text_and_in_json(tmp_path):

@@ -31,8 +31,10 @@ def levels(folder, rule, files):
 @pytest.mark.parametrize(
     ("path", "source", "level"),
     [
-        ("app/sums.py", "def work(total):\n" + STEPS, "warning"),
-        ("scripts/sums.py", "def work(total):\n" + STEPS, "note"),
+        ("app/sums.py", "def work(total):\n" + STEPS * 2, "warning"),
+        ("app/sums.py", "def work(total):\n" + STEPS, "note"),
+        ("app/sums.py", "def work(total):\n while total:\n  if total % 2:\n" + STEPS, "warning"),
+        ("scripts/sums.py", "def work(total):\n" + STEPS * 2, "note"),
         (
             "app/sums.py",
             "def work(total):\n"
@@ -41,7 +43,7 @@ def levels(folder, rule, files):
             "note",
         ),
     ],
-    ids=["shipped", "script", "closures"],
+    ids=["shipped", "flat and just over", "nested and just over", "script", "closures"],
 )
 def test_long_method(path, source, level, tmp_path):
     assert levels(tmp_path, "long-method", {path: source}) == [level]
@@ -58,6 +60,30 @@ def test_long_method(path, source, level, tmp_path):
 )
 def test_duplicate_logic(path, copy, level, tmp_path):
     assert levels(tmp_path, "duplicate-logic", {"app/a.py": AVERAGE, path: copy}) == [level]
+
+
+def test_table_of_constants_is_one_decision(tmp_path):
+    arms = "".join(
+        f"    elif name.{test}('{test[0]}'):\n        return {number}\n"
+        for number, test in enumerate(["startswith", "endswith", "count", "find", "index"])
+    )
+    source = f"def code(name):\n    name = name.lower()\n    if not name:\n        return 9\n{arms}"
+    files = {"app/a.py": source, "app/b.py": source}
+    assert levels(tmp_path, "duplicate-logic", files) == ["note"]
+
+
+def test_diverged_copy_under_another_name_is_a_note(tmp_path):
+    source = AVERAGE.replace("    total = 0", "    rows = list(rows)\n" * 4 + "    total = 0")
+    fixed = source.replace("is not None", "is not None and value").replace("average", "mean")
+    write_project(tmp_path, {"a.py": source, "b.py": fixed})
+    [finding] = scan_project(tmp_path, ["diverged-copies", "duplicate-logic"]).findings
+    assert (finding.rule, finding.level) == ("diverged-copies", "note")
+
+
+def test_helper_with_another_closing_log_is_a_note(tmp_path):
+    body = SLUG + "    site.add(text)\n    print('%s')\n"
+    source = f"def add(text, site):\n{body % 'added'}def move(text, site):\n    site.clear()\n"
+    assert levels(tmp_path, "reinvented-helper", {"app/a.py": source + body % "moved"}) == ["note"]
 
 
 @pytest.mark.parametrize(("name", "level"), [("slug", "warning"), ("_slug", "note")])

@@ -18,8 +18,10 @@ _SMALLEST_PART = 8
 _LARGEST_PART = 60
 _LARGEST_SHARE = 0.6  # moving more than this only moves the problem
 _MOST_PARTS = 4
+_MOST_VALUES = 6  # that a part takes, or gives; with more it is no easier to read by itself
 _PARAGRAPH_BONUS = 1.25  # for each end at which the author left a blank line or a comment
 _EARLY_RETURN_COST = 6
+_LONGEST_ROW = 3  # statements in one arm of a table
 
 
 class _Run(NamedTuple):
@@ -115,12 +117,12 @@ class _Splitter:
     def _can_start(self, number: int) -> bool:
         """Whether a statement begins its line, and is no `elif`."""
         statement = self._statements[number]
-        if statement.block == "else" and statement.col == self._statements[statement.parent].col:
+        if is_elif(self._statements, statement):
             return False
         return not self._function.module.lines[statement.line - 1][: statement.col].strip()
 
     def _passed(self, first: int, last: int, summary: Summary) -> tuple[Names, Names] | None:
-        """The inputs and outputs of a run; None if one of them might have no value."""
+        """The inputs and outputs of a run; None if they are too many, or one may be unset."""
         before, after = self._flow.points[first], self._flow.points[last]
         outputs = summary.assigned & after.live if NEXT in summary.ends else 0
         # What only some paths assign must come in, for the others to hand it back.
@@ -129,7 +131,8 @@ class _Splitter:
         is_unbound = inputs & ~before.bound or summary.deleted & inputs
         if is_lost or is_unbound or outputs & self._imported or not summary.ends:
             return None
-        return inputs, outputs
+        widest = max((inputs & ~self._free).bit_count(), outputs.bit_count())
+        return (inputs, outputs) if widest <= _MOST_VALUES else None
 
     def keeps_closures_whole(self, run: _Run) -> bool:
         """Whether no closure would be parted from an assignment that it can see today."""
@@ -175,6 +178,21 @@ class _Splitter:
 
 def _union(*lists: list[Names]) -> Names:
     return reduce(or_, (names for some in lists for names in some), 0)
+
+
+def is_elif(statements: Sequence[Statement], statement: Statement) -> bool:
+    """Whether a statement is an `if` that goes on with the chain of its parent."""
+    return statement.block == "else" and statement.col == statements[statement.parent].col
+
+
+def table_row(scope: Scope, number: int) -> range:
+    """A `case` or `elif` with its body, if that is a few plain statements. Otherwise empty."""
+    statements = scope.body.statements
+    if statements[number].kind != "case" and not is_elif(statements, statements[number]):
+        return range(0)
+    body = scope.block(number)
+    is_row = len(body) <= _LONGEST_ROW and all(statements[at].end == at + 1 for at in body)
+    return range(number, number + 1 + len(body)) if is_row else range(0)
 
 
 def leaves_loop(statements: Sequence[Statement], first: int, end: int) -> bool:

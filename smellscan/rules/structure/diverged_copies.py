@@ -9,8 +9,8 @@ from smellscan.program.program import Program
 from smellscan.program.store.scope import Module, Scope
 from smellscan.rules.base import ProgramRule
 from smellscan.rules.structure._clones.differences import difference
-from smellscan.rules.structure._clones.drift import Family, families_from, variants_in
-from smellscan.rules.structure._clones.index import Place, scope_at
+from smellscan.rules.structure._clones.drift import Family, families_from, is_namesake, variants_in
+from smellscan.rules.structure._clones.index import Place, scope_at, shape_at
 from smellscan.rules.structure._clones.steps import Step
 from smellscan.rules.structure._copies import SHOWN_COPIES, DivergedOptions, drift_limits
 from smellscan.rules.wording import named
@@ -53,14 +53,15 @@ class DivergedCopies(ProgramRule):
             )
 
     def _level(self, program: Program, family: Family) -> Level:
-        """Taking a place from duplicate-logic must not turn its warning into a note."""
+        """A warning that it takes from duplicate-logic stays one if namesakes check otherwise."""
         duplicates = self.selected.get("duplicate-logic")
-        others = (places[0] for places in family[1 : 1 + _SHOWN_DIFFERENCES])
-        is_large = duplicates and any(
-            difference(program, family[0][0], other).unbroken >= duplicates.warning_statements
-            for other in others
-        )
-        return Level.WARNING if is_large else Level.NOTE
+        model, *others = (places[0] for places in family[: 1 + _SHOWN_DIFFERENCES])
+        for other in others:
+            if duplicates and is_namesake(shape_at(program, model), shape_at(program, other)):
+                found = difference(program, model, other)
+                if found.changes_checks and found.unbroken >= duplicates.warning_statements:
+                    return Level.WARNING
+        return Level.NOTE
 
 
 def _evidence(program: Program, family: Family) -> Iterator[Evidence]:

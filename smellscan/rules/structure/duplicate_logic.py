@@ -20,7 +20,12 @@ from smellscan.rules.structure._clones.duplicates import (
 )
 from smellscan.rules.structure._clones.index import scope_at
 from smellscan.rules.structure._clones.steps import Block, literals_in, span, steps_at, steps_in
-from smellscan.rules.structure._clones.worth import are_siblings, closure_tokens, substance
+from smellscan.rules.structure._clones.worth import (
+    are_siblings,
+    calls_own_versions,
+    closure_tokens,
+    substance,
+)
 from smellscan.rules.structure._copies import (
     SHOWN_COPIES,
     DuplicateOptions,
@@ -77,8 +82,10 @@ class DuplicateLogic(ProgramRule):
             return self._finding(program, first, more, Level.WARNING)
         if not any(self._is_logic(program, group) for group in groups):
             reason = NotWorthIt.BOILERPLATE
-        elif len(first) == 2 and not more and _are_back_ends(program, first):
+        elif not more and _are_back_ends(program, first):
             reason = NotWorthIt.SIBLING_OVERRIDES
+        elif not more and self._is_frame(program, first) and _are_namesakes(program, first):
+            reason = NotWorthIt.OWN_VERSIONS
         else:
             return self._finding(program, first, more, Level.NOTE)
         return self.exempt(reason, _locations(program, first[1].block)[0])
@@ -98,7 +105,7 @@ class DuplicateLogic(ProgramRule):
         return False
 
     def _is_plain(self, program: Program, group: Group) -> bool:
-        """Whether shipped files repeat logic nearly word for word, or a great deal of anything."""
+        """Whether shipped files repeat logic nearly word for word, or at length."""
         least = self.options.warning_statements
         first, *others = group[:SHOWN_COPIES]
         for copy in others:
@@ -106,9 +113,16 @@ class DuplicateLogic(ProgramRule):
             if is_apart and _is_shipped(program, first) and _is_shipped(program, copy):
                 shared = substance(program, first.block, copy.block)
                 is_close = shared.verbatim >= max(least, 0.75 * copy.same)
-                if (is_close and shared.decisions >= _LOGIC) or shared.verbatim >= 1.5 * least:
-                    return True
+                is_much = is_close or shared.verbatim >= 1.5 * least
+                if is_much and shared.decisions - shared.lookups >= _LOGIC:
+                    return not self._is_frame(program, group)
         return False
+
+    def _is_frame(self, program: Program, group: Group) -> bool:
+        """Whether two short blocks are each the frame around their own module's function."""
+        one, other, *rest = group
+        is_short = not rest and other.same < 2 * self.options.min_statements
+        return is_short and calls_own_versions(program, one.block, other.block)
 
     def _is_large(self, group: Group) -> bool:
         least = self.options.warning_statements
@@ -149,9 +163,17 @@ def _is_shipped(program: Program, copy: Copy) -> bool:
     return scope_at(program, copy.block.place).module.role is Role.SHIPPED
 
 
-def _are_back_ends(program: Program, pair: Group) -> bool:
-    one, other = (copy.block.place for copy in pair)
-    return one.path != other.path and are_siblings(program, one, other)
+def _are_namesakes(program: Program, group: Group) -> bool:
+    return len({scope_at(program, copy.block.place).name for copy in group}) == 1
+
+
+def _are_back_ends(program: Program, group: Group) -> bool:
+    """Whether overrides of one method are just two, or share steps and hardly a decision."""
+    first, *others = (copy.block for copy in group[:SHOWN_COPIES])
+    return all(
+        first.place.path != other.place.path and are_siblings(program, first.place, other.place)
+        for other in others
+    ) and (len(others) == 1 or substance(program, first, others[0]).decisions < _LOGIC)
 
 
 def _further(program: Program, group: Group) -> Evidence:

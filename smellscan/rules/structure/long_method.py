@@ -6,6 +6,8 @@ from typing import Annotated
 from msgspec import Meta
 from msgspec.structs import replace
 
+from smellscan.conventions.lexicon import Lexicon, lexicon
+from smellscan.conventions.words import says
 from smellscan.core.advice import Part
 from smellscan.core.exemption import Exemption, Reason
 from smellscan.core.finding import Evidence, Finding, Level
@@ -13,13 +15,14 @@ from smellscan.core.location import Location
 from smellscan.facts import values as v
 from smellscan.facts.model import Statement
 from smellscan.facts.shapes import LOG, output_kind
+from smellscan.facts.values import NONE
 from smellscan.program.program import Program
 from smellscan.program.store.roles import Role
 from smellscan.program.store.scope import Module, Scope
 from smellscan.rules.base import ProgramRule, RuleOptions
 from smellscan.rules.structure._clones.unify import parts_of
 from smellscan.rules.structure._sizes import total_size, total_sizes
-from smellscan.rules.structure._splits import best_parts
+from smellscan.rules.structure._splits import best_parts, is_elif, table_row
 from smellscan.rules.structure._wording import listed, quoted
 from smellscan.rules.wording import named
 
@@ -27,15 +30,18 @@ _NAMESPACE_SHARE = 0.6  # with more of its statements defining closures, a funct
 _DECISIONS = frozenset({"if", "for", "while", "except", "case"})
 _STATEMENTS_PER_DECISION = 8  # long logic has one in five, or more
 _MOST_DECISIONS = 11  # in a listing, however long
+_WELL_OVER = 1.25  # times the size for a warning, from which a flat body draws one too
 
 
 class Spared(Reason):
     """See the rule's page."""
 
+    DEPRECATED = "deprecated"
     LISTING = "listing"
     MIGRATION = "migration"
     NAMESPACE = "namespace"
     SCENARIO_TEST = "scenario-test"
+    TABLE = "table"
 
 
 class LongMethodOptions(RuleOptions, frozen=True):
@@ -51,6 +57,7 @@ class LongMethod(ProgramRule):
     name = "long-method"
     family = "structure"
     level = Level.WARNING
+    tables = (Lexicon,)
     options_type = LongMethodOptions
     options: LongMethodOptions
 
@@ -80,6 +87,10 @@ class LongMethod(ProgramRule):
             yield self.exempt(Spared.MIGRATION, function.name_location)
         elif _is_listing([function, *closures]):
             yield self.exempt(Spared.LISTING, function.name_location)
+        elif _is_table(function, weights, limit):
+            yield self.exempt(Spared.TABLE, function.name_location)
+        elif _is_deprecated(program, function):
+            yield self.exempt(Spared.DEPRECATED, function.name_location)
         else:
             yield self._finding(function, weights, own)
 
@@ -87,7 +98,8 @@ class LongMethod(ProgramRule):
         """What is mostly in closures is divided already, and a script may be run only once."""
         size, parts = sum(weights), best_parts(function, weights)
         is_pressing = 2 * own > size and function.module.role is Role.SHIPPED
-        is_warning = size > self.options.warning_statements and is_pressing
+        most = self.options.warning_statements * (1 if _is_nested(function) else _WELL_OVER)
+        is_warning = size > most and is_pressing
         limit = self.options.warning_statements if is_warning else self.options.max_statements
         exits = sum(part.returns == "sometimes" for part in parts)  # each leaves `if` and `return`
         left = size - sum(part.statements - 1 for part in parts) + 2 * exits
@@ -104,6 +116,28 @@ class LongMethod(ProgramRule):
             subject=function.qualname,
         )
         return replace(finding, size=size, parts=tuple(parts))
+
+
+def _is_nested(function: Scope) -> bool:
+    """Whether a third of the statements stand under two or more branches, loops or handlers."""
+    statements = function.body.statements
+    depths = {NONE: 0}
+    for number, one in enumerate(statements):
+        is_under = one.parent != NONE and statements[one.parent].kind in _DECISIONS
+        depths[number] = depths[one.parent] + (is_under and not is_elif(statements, one))
+    return 3 * sum(depth > 1 for depth in depths.values()) >= len(statements)
+
+
+def _is_table(function: Scope, weights: list[int], limit: int) -> bool:
+    """Whether short arms make up most of a function, and the rest is not long."""
+    rows = sum(weights[at] for arm in range(len(weights)) for at in table_row(function, arm))
+    return sum(weights) - rows <= min(rows, limit)
+
+
+def _is_deprecated(program: Program, function: Scope) -> bool:
+    summary = function.header.docstring.strip().partition("\n")[0]
+    is_retired = says(summary, lexicon(program).design.retired)
+    return is_retired or "deprecated" in function.decorator_names
 
 
 def _is_listing(scopes: list[Scope]) -> bool:

@@ -85,6 +85,8 @@ class SplitInNameOnly(ProgramRule):
         if other.is_test or not program.project.is_reported(other.path):
             return False
         back = private_uses(program, other).get(module.path, [])
+        if len(uses) == len(back) == 1 and all(map(_is_lazy_import, (*uses, *back))):
+            return False  # a bridge that each side has kept out of its top level
         weight = sum(0.5 if use.is_member else 1 for use in (*uses, *back))
         if _is_internal(module.path) and _is_internal(other.path):
             weight /= 2  # there an underscore need not mean "for this file only"
@@ -145,6 +147,10 @@ def _is_convention(program: Program, unit: list[Module]) -> bool:
         if module and not module.is_test and not inside.isdisjoint(private_uses(program, module))
     ]
     return len(borrowers) > _MOST_BORROWERS
+
+
+def _is_lazy_import(use: PrivateUse) -> bool:
+    return use.scope.kind == "function" and use.scope.get(use.id, v.Imported) is not None
 
 
 def _is_internal(path: str) -> bool:

@@ -1,5 +1,6 @@
 """How one function differs from another, leaving aside what has no bearing on behaviour."""
 
+from collections import Counter
 from collections.abc import Iterable, Iterator
 from difflib import SequenceMatcher
 from typing import NamedTuple
@@ -27,6 +28,7 @@ _WORD_OPERATORS = frozenset({"and", "or", "not", "in", "is"})
 _BRANCHING = frozenset({"if", "except"})
 _CONNECTIVES = frozenset({"not", "tuple", WRITE, "and"})
 _COMPARISONS = frozenset({"is", "in", "not in", "==", "!=", "<", "<=", ">", ">="})
+_CHECKS = _WORD_OPERATORS | _COMPARISONS | {"is not", "min", "max", ":"}  # the last is a slice
 
 
 class Difference(NamedTuple):
@@ -42,6 +44,11 @@ class Difference(NamedTuple):
     data_swaps: int  # of keys, tables, texts, and names that are not called
     reshaped: bool  # something more than swaps
     unshared: int  # each has at least so many names and literals that the other has nowhere
+
+    @property
+    def changes_checks(self) -> bool:
+        """Whether one has a test, a handler, a fallback or a bound that the other lacks."""
+        return _checks(self.removed) != _checks(self.added)
 
 
 def difference(program: Program, one: Place, other: Place) -> Difference:
@@ -92,6 +99,12 @@ def difference(program: Program, one: Place, other: Place) -> Difference:
         "shape" in kinds or not edits,
         min(len(own - its), len(its - own)),
     )
+
+
+def _checks(steps: list[Step]) -> Counter[object]:
+    checks: Counter[object] = Counter(step.tokens for step in steps if step.kind in _BRANCHING)
+    checks.update(token for step in steps for token in step.tokens if token in _CHECKS)
+    return checks
 
 
 def _meanings(function: Scope, lines: list[Line]) -> dict[str, str]:

@@ -144,13 +144,14 @@ def _clusters(program: Program, key: str, limits: DriftLimits) -> _Clusters:
     return _Clusters({place: cluster for cluster in sets for place in cluster}, spared)
 
 
-def _is_namesake(one: Shape, other: Shape) -> bool:
+def is_namesake(one: Shape, other: Shape) -> bool:
+    """Whether two functions have one name, private or not."""
     return one.name.strip("_") == other.name.strip("_")
 
 
 def _may_be_copies(one: Shape, other: Shape, limits: DriftLimits) -> bool:
     """A test on hashes alone, which spares most bodies from being decoded."""
-    if _is_namesake(one, other):
+    if is_namesake(one, other):
         return True
     own, its = set(one.exact), set(other.exact)
     is_alike = 2 * len(own & its) >= (limits.similarity - _HASH_SLACK) * (len(own) + len(its))
@@ -177,7 +178,7 @@ def _compare(
     is_verbatim = shapes[0].exact == shapes[1].exact and (
         _text_digest(program, one) == _text_digest(program, other)
     )
-    if not (is_verbatim or _is_namesake(*shapes)):
+    if not (is_verbatim or is_namesake(*shapes)):
         own, its = literals_at(program, one), literals_at(program, other)
         if own - its and its - own:
             return False, None  # a quick sign of what `_is_drift` would find
@@ -192,7 +193,14 @@ def _compare(
         return False, reason
     if not (found.reshaped or found.callee_swaps) and _are_counterparts(*scopes):
         return False, Variant.ADAPTED
+    if not _looks_like_fix(found):
+        return False, Variant.NO_FIX
     return True, Variant.REARRANGED if is_rearranged(program, one, other) else None
+
+
+def _looks_like_fix(found: Difference) -> bool:
+    """Whether one checks otherwise, only takes further steps, or has another limit or callee."""
+    return found.changes_checks or not (found.removed and found.added and found.reshaped)
 
 
 def _are_counterparts(one: Scope, other: Scope) -> bool:
@@ -213,7 +221,7 @@ def _is_drift(found: Difference, shapes: tuple[Shape, Shape], limits: DriftLimit
     has_swaps = bool(found.callee_swaps or found.literal_swaps)
     if not (found.reshaped or has_swaps):
         return False  # the same thing, spelled otherwise
-    if not _is_namesake(*shapes):
+    if not is_namesake(*shapes):
         is_one_edit = len(found.removed) + len(found.added) <= _MOST_RENAMED_CHANGES
         is_mended = is_one_edit and not (has_swaps or found.unshared)
         return is_mended and found.similarity >= limits.similarity

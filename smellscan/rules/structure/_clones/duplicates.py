@@ -67,6 +67,7 @@ class NotWorthIt(Reason):
     HARD_TO_LIFT = "hard-to-lift"
     MANY_PARAMETERS = "many-parameters"
     OTHER_CLOSURES = "other-closures"
+    OWN_VERSIONS = "own-versions"
     SIBLING_OVERRIDES = "sibling-overrides"
     BOILERPLATE = "boilerplate"
 

@@ -70,7 +70,7 @@ class Inlined(NamedTuple):
     substitution: Substitution
     callee: Callee
     is_whole_function: bool
-    is_reworded: bool  # its errors say something else than the helper's
+    is_reworded: bool  # its errors or its log say something else than the helper's
     spared: Coincidence | None
 
 
@@ -172,12 +172,18 @@ def _inlined(program: Program, helper: Place, site: Place, start: int) -> Inline
         return None
     is_whole = start == 0 and found.length == len(its) and scope.kind == "function"
     block = Block(site, start, start + found.length)
-    mine, theirs = (
-        literals_in(step for step in some if step.kind == "raise")
-        for some in (own, its[start : block.stop])
-    )
-    inlined = Inlined(block, helper, found, call, is_whole, not mine.keys() <= theirs.keys(), None)
+    is_reworded = _says_otherwise(own, its[start : block.stop])
+    inlined = Inlined(block, helper, found, call, is_whole, is_reworded, None)
     return inlined._replace(spared=_coincidence(program, inlined))
+
+
+def _says_otherwise(helper: list[Step], block: list[Step]) -> bool:
+    """Whether a helper raises or logs a text that a block does not."""
+    mine, theirs = (
+        literals_in(step for step in some if step.kind == "raise" or step.is_log)
+        for some in (helper, block)
+    )
+    return not mine.keys() <= theirs.keys()
 
 
 def _coincidence(program: Program, inlined: Inlined) -> Coincidence | None:
@@ -188,8 +194,12 @@ def _coincidence(program: Program, inlined: Inlined) -> Coincidence | None:
     if function.module.role is Role.SCRIPT and function.module is not scope.module:
         return Coincidence.OTHER_SCRIPT
     if not inlined.is_whole_function:
-        if inlined.is_reworded and (len(its) <= SHORT_STEPS or _only_checks(own)):
+        # A closing line of the log reports on the whole function, and can stay after the call.
+        if _says_otherwise(own[:-1] if own[-1].is_log else own, its):
             return Coincidence.OTHER_SUBJECT
+        is_last = inlined.block.stop == len(steps_at(program, inlined.block.place))
+        if is_last and _are_peers(function, scope):
+            return Coincidence.SIBLING_OPERATION
         defaults = [parameter.default for parameter in function.header.parameters]
         if any(function.outer.get(default, v.Call) for default in defaults):
             return Coincidence.INJECTED
@@ -208,10 +218,12 @@ def _coincidence(program: Program, inlined: Inlined) -> Coincidence | None:
     return None
 
 
-def _only_checks(steps: list[Step]) -> bool:
-    """Whether steps only test a plain value and raise."""
-    reads_fields = any(token[0] == "." for step in steps for token in step.tokens)
-    return not reads_fields and all(step.kind in ("if", "raise", "return") for step in steps)
+def _are_peers(helper: Scope, site: Scope) -> bool:
+    """Whether two are public methods of one class, with the same parameters."""
+    if not site.owner or site.owner is not helper.owner or "_" in (helper.name[0], site.name[0]):
+        return False
+    own, its = ([one.name for one in each.header.parameters] for each in (helper, site))
+    return own == its
 
 
 def _is_idiom(helper: Scope, site: Scope, steps: list[Step]) -> bool:

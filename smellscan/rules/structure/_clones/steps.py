@@ -69,7 +69,7 @@ def steps_at(program: Program, place: Place) -> list[Step]:
                 tokens += [one for one in inner if one not in ("", READ, WRITE)]
                 operations += filter(None, inner_operations)
             elif token:
-                tokens.append(token)
+                tokens += [token] * (len(value.operands) - 1 if kind is v.Logical else 1)
                 if token in _LOCAL_TOKENS:
                     names.append((value.name, token == WRITE))
             elif kind is v.Const:

@@ -39,6 +39,7 @@ class Variant(Reason):
     SIBLING_CLASSES = "sibling-classes"
     ADAPTED = "adapted"
     OTHER_RESULTS = "other-results"
+    NO_FIX = "no-fix"
     REARRANGED = "rearranged"
 
 

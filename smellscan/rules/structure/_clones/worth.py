@@ -3,13 +3,15 @@
 from collections import Counter
 from typing import NamedTuple
 
+from smellscan.facts import values as v
 from smellscan.facts.shapes import tokens_of
 from smellscan.program.program import Program
 from smellscan.program.store.scope import Scope
 from smellscan.program.types.classes import ancestry
+from smellscan.rules.structure._clones.differences import behaviour
 from smellscan.rules.structure._clones.index import Place, scope_at
 from smellscan.rules.structure._clones.steps import Block, Step, literals_in, steps_at, steps_in
-from smellscan.rules.structure._splits import leaves_loop
+from smellscan.rules.structure._splits import leaves_loop, table_row
 
 _CONTAINER_CALLS = frozenset(
     {"get()", "append()", "add()", "setdefault()", "items()", "keys()", "values()", "set()"}
@@ -27,6 +29,7 @@ class Substance(NamedTuple):
     varying: int  # literals that the other lacks
     working: int  # statements that compute or steer, whatever their literals
     decisions: int  # a loop counts twice
+    lookups: int  # those that are further arms of a table of constants
 
 
 def substance(program: Program, block: Block, other: Block) -> Substance:
@@ -37,19 +40,54 @@ def substance(program: Program, block: Block, other: Block) -> Substance:
         for steps in (own, its)
     )
     shared = mine & theirs
+    scope = scope_at(program, block.place)
     return Substance(
         shared.total(),
         sum(len(tokens) * count for (_, tokens), count in shared.items()),
         len(literals_in(own).keys() - literals_in(its)),
         sum(step.works for step in own),
         sum(map(_decisions, own)),
+        sum(_is_lookup(scope, step) for step in own),
     )
 
 
 def _decisions(step: Step) -> int:
     """Those within an expression count too: a comprehension, a default."""
     inner = max((_DECISIONS.get(token, 0) for token in step.tokens), default=0)
-    return _DECISIONS.get(step.kind, inner)
+    return 0 if step.kind == "assert" else _DECISIONS.get(step.kind, inner)
+
+
+def _is_lookup(scope: Scope, step: Step) -> bool:
+    """Whether a step is a further arm of a table, which only picks a constant."""
+    row = [scope.body.statements[at] for at in table_row(scope, step.statement)[1:]]
+    return bool(row) and all(
+        one.kind in ("return", "assign")
+        and (scope.get(one.operands[0], v.Const) or scope.last_name(one.operands[0]).isupper())
+        for one in row
+    )
+
+
+def calls_own_versions(program: Program, block: Block, other: Block) -> bool:
+    """Whether two blocks call one name, which each of their modules defines in its own way."""
+    if block.place.path == other.place.path:
+        return False
+    own, its = (
+        {name for it in steps_in(program, one) for name in it.tokens if name + "()" in it.calls}
+        for one in (block, other)
+    )
+    for name in sorted(own & its):
+        mine, theirs = (_function_named(program, one.place.path, name) for one in (block, other))
+        if mine and theirs and behaviour(program, mine) != behaviour(program, theirs):
+            return True
+    return False
+
+
+def _function_named(program: Program, path: str, name: str) -> Place | None:
+    module = program.project.module(path)
+    for scope in module.scopes_with("def:" + name) if module else ():
+        if scope.kind == "function" and scope.outer.kind == "module":
+            return Place(path, scope.number)
+    return None
 
 
 def is_idiom(program: Program, block: Block) -> bool:

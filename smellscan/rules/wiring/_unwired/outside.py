@@ -20,15 +20,17 @@ SETTINGS = (
 )
 TEMPLATES = (".html", ".htm", ".jinja", ".jinja2", ".j2", ".txt", ".xml", ".mako", ".pt", ".kv")
 _DEPLOYMENT = ("manage.py", "Dockerfile", "Procfile", "docker-compose.yml", "compose.yaml")
+_NOT_EMBEDDING = (".py", ".pyi", ".md", ".json")
+_IMPORT = rb"(?m)^[ \t]*(?:from [\w.]+ import [\w(*]|import \w+(?:\.\w+)+(?: as \w+)?\r?$)"
 _JSON_DEPTH = 2  # deeper ones are data
 _JSON_SIZE = 100_000
 
 
 @query(on_cycle=())
 def text_of_files(program: Program, suffixes: tuple[str, ...]) -> tuple[bytes, ...]:
-    """The files with some suffixes, the tests' aside, and the Python that could not be parsed."""
+    """The files with some suffixes, the tests' aside, and the Python that is in no module."""
     project = program.project
-    texts = [project.read(path) for path in project.paths_with("unparsed:*")]
+    texts = [*map(project.read, project.paths_with("unparsed:*")), *_embedded_python(program)]
     for path in project.files():
         suffix = splitext(path)[1]
         if suffix not in suffixes or (suffix == ".json" and path.count("/") > _JSON_DEPTH):
@@ -38,6 +40,15 @@ def text_of_files(program: Program, suffixes: tuple[str, ...]) -> tuple[bytes, .
         if text and not (suffix == ".json" and (len(text) > _JSON_SIZE or b"unwired-code" in text)):
             texts.append(text)
     return tuple(filter(None, texts))
+
+
+@query(on_cycle=())
+def _embedded_python(program: Program) -> tuple[bytes, ...]:
+    """The files of any other kind that import from a package, as pages with code in them do."""
+    project = program.project
+    paths = (path for path in project.files() if not path.endswith(_NOT_EMBEDDING))
+    texts = (project.read(path) for path in paths if role_of_folder(path) is not Role.TEST)
+    return tuple(text for text in texts if text and b"import " in text and re.search(_IMPORT, text))
 
 
 def is_written(program: Program, suffixes: tuple[str, ...], word: str, *patterns: str) -> bool:
