@@ -20,6 +20,11 @@ _GENERIC = frozenset(
     {"id", "pk", "uuid", "key", "name", "title", "type", "kind", "code", "statu", "state", "url"}
     | {"path", "date", "time", "at", "count", "number", "size", "value", "data", "email"}
 )
+# A last word that says only how a value is held.
+_FORMS = frozenset(
+    {"ms", "sec", "second", "minute", "hour", "day", "byte", "mb", "pct", "percent"}
+    | {"list", "dict", "str", "text", "json", "info"}
+)
 _MEASURES = frozenset({"count", "num", "len", "length", "size", "min", "max"})
 # Words of one group mean much the same, and never what those of another group mean.
 _SENSES = {
@@ -87,11 +92,14 @@ def is_of_another(name: str, namesake: str, owner: str) -> bool:
     """Whether a namesake is the same property of another thing: `id` for `movie_id`.
 
     It is not if the owner is that thing. A measure is another thing too: `row_count` for `rows`.
+    So is the owner of a property: `page` for `page_language`.
     """
     own, theirs = set(_stems(_words(name))), set(_stems(_words(namesake)))
     shared = min(own, theirs, key=len)
     if not shared <= own & theirs:
         return False  # a slip
+    if theirs < own and set(_stems(_words(name)[-1:])).isdisjoint(theirs | _GENERIC | _FORMS):
+        return True
     whose = (own ^ theirs) - _GENERIC - set(_stems(_words(owner)))
     return bool((own ^ theirs) & _MEASURES or (shared <= _GENERIC and whose))
 

@@ -289,9 +289,9 @@ def could_be_imported_as(program: Program, package: str, top_level_name: str) ->
     """Whether a package's name suggests an import name, by the table or by convention."""
     if package in program.knowledge.load(Distributions).providers.get(top_level_name, ()):
         return True
-    # `drf-flex-fields` gives `rest_flex_fields`
-    *before, last = normalised(top_level_name).split("-")
-    if before and len(last) > _SHORTEST_STEM and _SUFFIX.sub("", package).endswith("-" + last):
+    # `drf-flex-fields` gives `rest_flex_fields`, and `maxminddb-geolite2` gives `geolite2`
+    last = normalised(top_level_name).rpartition("-")[2]
+    if len(last) > _SHORTEST_STEM and _SUFFIX.sub("", package).endswith("-" + last):
         return True
     wanted = normalised(top_level_name).replace("-", "")
     joined, stem = _likely_names(package), wanted.rstrip("0123456789")

@@ -36,3 +36,14 @@ def test_global_is_not_offered_for_an_import(tmp_path):
         ("shop.py", 4): "rename the local, which hides the import",
         ("shop.py", 7): "rename the local, or declare `global count`",
     }
+
+
+def test_a_function_is_not_offered_for_an_object(tmp_path):
+    files = {
+        "views.py": "print(invoice.total)\nrefund.delay(1)\n",
+        "commands.py": "from jobs import task\n@task\ndef invoice(): ...\n@task\ndef refund(): ...",
+    }
+    assert helps(tmp_path, files) == {
+        ("views.py", 1): "define it, import it or pass it in",
+        ("views.py", 2): "import it from `commands`",
+    }

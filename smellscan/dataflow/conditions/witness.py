@@ -97,6 +97,19 @@ def follows_handled_failure(search: Search, pivots: list[Step]) -> bool:
     return clause is not None and clause.kind == "except" and max(failures) < clause.parent
 
 
+def has_fallback(program: Program, scope: Scope, use: Id) -> bool:
+    """Whether a broad handler only gives another value to what the use's statement assigns."""
+    statements, clause = scope.body.statements, hiding_handler(program, scope, scope.values[use])
+    if clause is None or clause.kind != "except":
+        return False
+    block = [statements[index] for index in scope.block(statements.index(clause))]
+    assigned = [
+        {bound.name for _, bound in scope.each(each.operands[1:], v.Bound)}
+        for each in (statements[scope.statement_of(use)], *block)
+    ]
+    return all(assigned) and any(assigned[0] & names for names in assigned[1:])
+
+
 def _doubt(search: Search, path: Path, pivots: list[Step]) -> Doubt | None:
     scope = search.scope
     if _rests_on_loop(search, path, pivots):
@@ -113,13 +126,37 @@ def _doubt(search: Search, path: Path, pivots: list[Step]) -> Doubt | None:
         for step in path.steps[path.steps.index(pivot) + 1 :]:
             if step.is_free and not _left_over(search, path, step):
                 is_settled = _is_settled(path, pivot, step)
-                if overlap(subjects(scope, step.value), about if is_settled else about | tested):
+                read = subjects(scope, step.value)
+                if step.turn is Turn.ENTERS:
+                    read = _fed_by(scope, read, step.statement)
+                if overlap(read, about if is_settled else about | tested):
                     return Doubt.RELATED_TESTS
             elif step.turn is Turn.TESTS and scope.path(step.value) in _filled(search, pivot):
                 return Doubt.RELATED_TESTS  # it was found empty, but has grown since
         if any(may_not_return(search.program, scope, call) for call in _calls(search, pivot)):
             return Doubt.MAY_NOT_RETURN
     return None
+
+
+def _fed_by(scope: Scope, names: set[str], end: int) -> set[str]:
+    """Some containers, with all that earlier loops went through to fill them, at any remove."""
+    found = set(names)
+    for statement in reversed(scope.body.statements[:end]):
+        targets = statement.operands[1:] if statement.kind == "assign" else []
+        for _, call in scope.each(statement.operands[:1] * (statement.kind == "expr"), v.Call):
+            targets = [call.func]
+        for _, loop in scope.each(scope.loops(statement), v.Element):
+            if any(_container(scope, target) in found for target in targets):
+                found |= subjects(scope, loop.iterable)
+    return found
+
+
+def _container(scope: Scope, at: Id) -> str:
+    """The variable that a chain such as `groups[key].append` starts from."""
+    value = scope.values[at]
+    while isinstance(value, (v.Attr, v.Subscript, v.Call)):
+        value = scope.values[value.func if isinstance(value, v.Call) else value.base]
+    return value.name if type(value) is v.Local else ""
 
 
 def _is_settled(path: Path, pivot: Step, step: Step) -> bool:
@@ -270,6 +307,10 @@ def _rests_on_loop(search: Search, path: Path, pivots: list[Step]) -> bool:
     loops = {loop for binding in bindings for loop in scope.loops(scope.values[binding])}
     if {pivot.turn for pivot in pivots} - {Turn.ASSIGNS} == {Turn.FAILS}:
         loops -= set(scope.loops(scope.values[search.use]))  # it can fail in every round
+    left = loops - set(scope.loops(scope.values[search.use]))
+    for step in filter(search.is_guard, path.steps):
+        if step.turn is Turn.TESTS and not left.isdisjoint(scope.loops(scope.values[step.value])):
+            return True  # the last round may always take the way out
     for step in path.since_assigned[:1]:
         if step.turn is Turn.ASSIGNS:
             loops -= set(scope.loops(scope.values[step.value]))

@@ -4,7 +4,7 @@ from smellscan.dataflow.evaluate import constant
 from smellscan.dataflow.writes.parts import Place
 from smellscan.facts import values as v
 from smellscan.frameworks.django.managers import DYNAMIC, models_in
-from smellscan.frameworks.django.pagination import page_of
+from smellscan.frameworks.django.pagination import page_of, replaces_rows
 from smellscan.frameworks.django.views import view_form
 from smellscan.frameworks.templates.values import Value, entries, keyed
 from smellscan.program.program import Program
@@ -25,6 +25,8 @@ def view_variable(program: Program, view: Scope, name: str) -> tuple[Value, ...]
     """What a view is seen to give a variable."""
     own = [cls for cls in known_ancestors(program, view) if cls.module.in_project]
     methods = [method for cls in own for method in cls.children]
+    if any(_changes(method, name) for method in methods):
+        return DYNAMIC
     found: list[Value] = []
     for method in (each for each in methods if each.name == _CONTEXT):
         for result in method.body.returns:
@@ -44,6 +46,18 @@ def view_variable(program: Program, view: Scope, name: str) -> tuple[Value, ...]
     return DYNAMIC if made and any(any(keyed(each, name)) for each in others) else made
 
 
+def _changes(method: Scope, name: str) -> bool:
+    """Whether a method stores into a context's entry, or replaces it once the context is made."""
+    for store in method.body.stores:
+        at = store.target
+        while isinstance(part := method.values[at], (v.Attr, v.Subscript)):
+            is_entry = type(part) is v.Subscript and method.literal(part.index) == name
+            if is_entry and (at != store.target or method.name != _CONTEXT):
+                return True
+            at = method.origin(part.base)
+    return False
+
+
 def _made(program: Program, view: Scope, name: str, methods: list[Scope]) -> Type:
     """What Django's own mixins give."""
     types, names = evaluators(program)[1], ancestor_names(program, view)
@@ -57,12 +71,7 @@ def _made(program: Program, view: Scope, name: str, methods: list[Scope]) -> Typ
     if is_list == ("django.SingleObjectMixin" in names):
         return DYNAMIC if is_list else ()
     if is_list:
-        is_stored = any(
-            method.own_member(store.target) == "object_list"
-            for method in methods
-            for store in method.body.stores
-        )
-        is_replaced = is_stored or "paginate_queryset" in own
+        is_replaced = any(map(replaces_rows, methods)) or "paginate_queryset" in own
         given = DYNAMIC if is_replaced else method_result(types, instance, "get_queryset")
         if name == "page_obj":
             return page_of(types, given)

@@ -20,7 +20,7 @@ from smellscan.program.types.model import (
 )
 from smellscan.rules.api._calls.binding import Problem, Signature
 from smellscan.rules.evidence import origin_evidence, provider
-from smellscan.rules.wording import MAX_LISTED
+from smellscan.rules.wording import MAX_LISTED, listed
 
 _STARS = {ParameterKind.VAR_POSITIONAL: "*", ParameterKind.VAR_KEYWORD: "**"}
 
@@ -110,3 +110,17 @@ def keyword_location(scope: Scope, keyword: v.Keyword) -> Location:
 def where(scope: Scope, location: Location) -> Location | None:
     """A place for evidence, which points only into the project."""
     return location if scope.module.in_project else None
+
+
+def shifted_advice(scope: Scope, call: v.Call, problem: Problem) -> str:
+    """Where an argument is named for a later parameter, what is missing comes before it."""
+    signature = problem.signature
+    slots = [] if problem.chain else [signature.parameters[at].name for at in signature.slots]
+    given = [scope.last_name(argument) for argument in call.args]
+    gap = sum(name in slots for name in problem.names)
+    for position, (name, slot, later) in enumerate(zip(given, slots, slots[gap:], strict=False)):
+        if name == later != slot:
+            is_placed = given[:position] == slots[:position]
+            missing = listed(slots[position : position + gap]) if is_placed else "what is missing"
+            return f"`{name}` is taken as `{slot}`: pass {missing} before it"
+    return ""

@@ -33,6 +33,7 @@ from smellscan.rules.api._call_wording import (
     function_name,
     keyword_location,
     receiver_evidence,
+    shifted_advice,
     signature_evidence,
 )
 from smellscan.rules.api._calls.binding import Fault, Problem, Shape, Signature, bind, shape_of
@@ -142,6 +143,7 @@ class BadCall(ProgramRule):
         advice, repair, level = _advice(problem), None, None if is_sure else Level.WARNING
         if problem.fault is Fault.MISSING:
             table = program.knowledge.load(CallsTable).missing_advice
+            advice = shifted_advice(scope, call, problem) or advice
             advice = next(filter(None, map(table.get, table_names(program, atom))), advice)
         if problem.fault in (Fault.UNEXPECTED, Fault.DROPPED):
             known = _replacement(program, table_names(program, atom), first)

@@ -13,6 +13,7 @@ from smellscan.dataflow.conditions.witness import (
     Witness,
     find_witness,
     follows_handled_failure,
+    has_fallback,
     overlap,
     skips,
 )
@@ -24,6 +25,7 @@ from smellscan.facts.values import Id
 from smellscan.frameworks.entry_points import entry_point, routes_of
 from smellscan.program.calls.callgraph import callers
 from smellscan.program.program import Program
+from smellscan.program.store.roles import Role
 from smellscan.program.store.scope import Scope
 from smellscan.rules.api._calls.excuses import CallExcuse, is_probed
 from smellscan.rules.api._unbound import LISTING_NAMES, is_bound_by_closure, local_fault
@@ -73,7 +75,10 @@ class MaybeUnbound(ProgramRule):
             witness = _witness(Search(program, scope, read_id, unbound=True))
             if witness is None:
                 continue
-            if reason := witness.doubt or _exemption(program, scope, read):
+            reason = witness.doubt or _exemption(program, scope, read)
+            if not reason and has_fallback(program, scope, read_id):
+                reason = None if _is_certain(witness) else Spared.BEST_EFFORT
+            if reason:
                 yield self.exempt(reason, scope.head(read))
                 continue
             cause = tuple(step.statement for step in witness.pivots) or (-read_id,)
@@ -83,14 +88,14 @@ class MaybeUnbound(ProgramRule):
             return
 
     def _report(self, program: Program, scope: Scope, read: v.Local, witness: Witness) -> Finding:
-        name, every = read.name, Search(program, scope, witness.search.use)
-        is_certain = every.is_complete and not any(name in other.names for other in every.paths)
+        name, is_certain = read.name, _is_certain(witness)
+        doubtful = Level.NOTE if scope.module.role is Role.SCRIPT else None
         bound = next(scope.each(scope.reaching(read.value), v.Bound))[1]
         failure = Evidence(f"`{name}` is read, which raises UnboundLocalError", scope.head(read))
         return self.finding(
             f"`{name}` is read here, but {'no' if is_certain else 'not every'} path has bound it",
             scope.head(read),
-            level=Level.ERROR if is_certain else None,
+            level=Level.ERROR if is_certain else doubtful,
             evidence=[
                 Evidence(f"`{name}` is bound here", scope.head(bound)),
                 *handler_evidence(program, scope, read),
@@ -99,6 +104,12 @@ class MaybeUnbound(ProgramRule):
             help="bind it on this path too, or read it only where it is bound",
             subject=name,
         )
+
+
+def _is_certain(witness: Witness) -> bool:
+    search = witness.search
+    every = Search(search.program, search.scope, search.use)
+    return every.is_complete and not any(search.name in other.names for other in every.paths)
 
 
 def _suspects(scope: Scope) -> dict[str, list[tuple[Id, v.Local]]]:

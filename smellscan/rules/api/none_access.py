@@ -6,12 +6,14 @@ from typing import Any
 from smellscan.absence.excuses import excuse_for
 from smellscan.core.exemption import Exemption
 from smellscan.core.finding import Evidence, Finding, Level
+from smellscan.dataflow.conditions.witness import has_fallback
 from smellscan.dataflow.writes.local import always_precedes
 from smellscan.facts import values as v
 from smellscan.facts.values import Id
 from smellscan.program.program import Program
+from smellscan.program.store.roles import Role
 from smellscan.program.store.scope import Scope
-from smellscan.rules.api._none.cases import Case, Suspect, may_start_case
+from smellscan.rules.api._none.cases import Case, Spared, Suspect, may_start_case
 from smellscan.rules.api._none.handed import arguments_in, use_by_callee
 from smellscan.rules.api._none.sources import Kind, NoneTable, source_of
 from smellscan.rules.api._none.uses import Check, Use, checks_in, exposed, is_none, use_at, uses_in
@@ -48,6 +50,8 @@ class NoneAccess(ProgramRule):
             for case in cases:
                 value = scope.values[use.at]
                 reason = case.witness.doubt or excuse_for(program, scope, value, use.exception)
+                if not (reason or case.is_certain) and has_fallback(program, scope, use.at):
+                    reason = Spared.MISS_HANDLED
                 if reason:
                     yield self.exempt(reason, scope.head(use.operand))
                 else:
@@ -70,10 +74,11 @@ class NoneAccess(ProgramRule):
         is_written = is_none(scope, use.operand)
         outcome = f"which raises {use.exception}" if is_written else f"but is {state}"
         failure = Evidence(f"it is {use.verb}, which raises {use.exception}", place)
+        doubtful = Level.NOTE if scope.module.role is Role.SCRIPT else Level.WARNING
         return self.finding(
             f"`{text}` is {use.verb}, {outcome}",
             place,
-            level=None if case.is_certain else Level.WARNING,
+            level=None if case.is_certain else doubtful,
             evidence=[*case.evidence, *handler_evidence(program, scope, scope.values[use.at])],
             trace=[*case.witness.trace(), failure, *use.steps],
             help="give it a value, or do not use it here" if case.is_certain else "check it first",

@@ -226,7 +226,16 @@ def _main_list(program: Program, path: str) -> Declaration | None:
         return lists[0]
     if not all(one.is_complete for one in lists):
         return None
+    # `requirements-gpu.txt` only adds to the plain list beside it.
+    plain = tuple(
+        one.path.removesuffix(".txt")
+        for one in lists
+        if one.path.endswith("requirements.txt")
+        and any(requirement.kind == "main" for requirement in one.requirements)
+    )
     for one in lists:
+        if one.path.startswith(plain) and one.path.removesuffix(".txt") not in plain:
+            continue
         if any(requirement.kind == "main" for requirement in one.requirements):
             return one
         if one.names and one.requirements:

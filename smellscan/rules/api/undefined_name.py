@@ -276,16 +276,27 @@ def _advice(
     if _is_used_as_standard_module(program, scope, name):
         return f"add `import {name}`", Repair(f"Import `{name}`", (AddImport(name),))
     homes = [
-        definition.module
+        definition
         for definition in program.project.scopes_with("def:" + name)
         if not definition.outer.parent and (scope.module.is_test or not definition.module.is_test)
         if not definition.module.is_notebook
     ]
-    if len(homes) == 1:
-        return f"import it from `{homes[0].name}`", None
+    if len(homes) == 1 and _fits(scope, homes[0]):
+        return f"import it from `{homes[0].module.name}`", None
     candidates, match = suggest(name, {*scope.body.bindings, *top.body.bindings})
     repair = Repair(f"Use `{match}`", (Replace(scope.head(value), match),)) if match else None
     return asked(candidates) or "define it, import it or pass it in", repair
+
+
+def _fits(scope: Scope, definition: Scope) -> bool:
+    """A function is not the object whose attributes are read, unless to call them, as a task's."""
+    called = {call.func for _, call in scope.calls()} if definition.header.decorators else set()
+    return definition.kind != "function" or not any(
+        scope.path(read.base) == definition.name
+        and not read.name.startswith("__")
+        and at not in called
+        for at, read in scope.every(v.Attr)
+    )
 
 
 def _binding_advice(scope: Scope, name: str) -> str:

@@ -9,7 +9,7 @@ from smellscan.facts import values as v
 from smellscan.facts.values import NONE, Id
 from smellscan.frameworks.entry_points import routes_of
 from smellscan.program.calls.callgraph import shipped_callers
-from smellscan.program.names.resolution import defined_scopes
+from smellscan.program.names.resolution import defined_scopes, source_twins
 from smellscan.program.program import Program
 from smellscan.program.store.scope import Scope
 from smellscan.program.types.classes import ancestry
@@ -65,8 +65,24 @@ def left_to_default(program: Program, function: Scope, number: Id) -> Evidence |
     for base in defined_scopes(declaring(program, bases, function.name)[1])[-1:]:
         is_hook = base.kind == "function" and not base.module.in_project and base.name != "__init__"
         if is_hook and _defaults_to_none(base, parameter.name):
-            return Evidence(f"`{base.full_name}`, which this overrides, may be called without it")
+            classes = (cls for cls in bases if isinstance(cls, Scope))
+            sources = (twin for cls in classes for twin in source_twins(program, cls) or [cls])
+            methods = (each for cls in sources for each in cls.children if each.kind == "function")
+            for caller in (each for each in methods if _leaves_out(each, base, parameter.name)):
+                return Evidence(f"`{caller.full_name}` may call this without it")
     return None
+
+
+def _leaves_out(caller: Scope, hook: Scope, name: str) -> bool:
+    """Whether a method gives a hook nothing for a parameter, None, or its own such default."""
+    position = [each.name for each in hook.header.parameters].index(name) - 1
+    for _, call in caller.calls_named(hook.name):
+        given = caller.argument(call, position, name)
+        if caller.own_member(call.func) and (
+            given == NONE or is_none(caller, given) or _defaults_to_none(caller, caller.path(given))
+        ):
+            return True
+    return False
 
 
 def is_seen_to_miss(program: Program, scope: Scope, part: Id) -> bool:

@@ -106,5 +106,14 @@ def python_in_queries(program: Program, scope: Scope) -> Iterator[Dead]:
                 scope.head(at),
                 f"Python decides the `{operator}` in `{scope.quote(at)}`, "
                 "so the database never gets this condition",
-                f"use {_INSTEAD[operator]}",
+                f"use {_instead(scope, value, operator)}",
             )
+
+
+def _instead(scope: Scope, value: v.Value, operator: str) -> str:
+    """SQL's `IS` takes only NULL and the booleans."""
+    if type(value) is v.Compare and operator in ("is", "is not"):
+        other = scope.get(value.operands[1], v.Const)
+        if other is None or not isinstance(other.value, bool | None):
+            return "`==`" if operator == "is" else "`!=`"
+    return _INSTEAD[operator]
