@@ -5,17 +5,18 @@ import stat
 from collections.abc import Mapping
 from pathlib import Path
 
-# Size, inode, modification time and change time. No tool can set the last one back.
-Stamp = tuple[int, int, int, int]
+from smellscan.core.versions import Version, content_digest, stamp_of, version_of
 
 
-def stamp_of(path: str | Path) -> Stamp | None:
-    """What changes when a file is edited, or a folder's entries are."""
+def identity_of(path: Path) -> object:
+    """What changes when a file or folder is installed anew or edited, but not when it is linked."""
     try:
         status = os.stat(path)
     except (OSError, ValueError):
         return None
-    return status.st_size, status.st_ino, status.st_mtime_ns, status.st_ctime_ns
+    data = None if stat.S_ISDIR(status.st_mode) else read_bytes(path)
+    last = status.st_ctime_ns if data is None else content_digest(data)
+    return status.st_size, status.st_ino, status.st_mtime_ns, last
 
 
 def read_bytes(path: str | Path) -> bytes | None:
@@ -46,17 +47,21 @@ class Disk:
     """One view of the installed files. Each folder is listed once."""
 
     def __init__(self) -> None:
-        self.consulted: dict[str, Stamp] = {}
+        self.consulted: dict[str, Version] = {}
+        self._latest: dict[str, Version] = {}
         self._listings: dict[Path, dict[str, bool]] = {}
 
-    def consult(self, path: Path) -> Stamp | None:
-        """Note that an answer rests on a path; if it is missing, on the folder it would be in."""
-        stamp = stamp_of(path)
-        if stamp is not None:
-            self.consulted.setdefault(str(path), stamp)
-        elif path.parent != path:
-            self.consult(path.parent)
-        return stamp
+    def version(self, path: str, known: Version | None = None) -> Version:
+        """That of a file or folder now. Nothing is noted as resting on it."""
+        found = self._latest[path] = version_of(_INSTALLED, path, self._latest.get(path, known))
+        return found
+
+    def consult(self, path: Path) -> str:
+        """Note that an answer rests on a path, which may be missing. Gives its first digest."""
+        name = str(path)
+        if name not in self.consulted:
+            self.consulted[name] = self.version(name)
+        return self.consulted[name].digest
 
     def read(self, path: Path) -> bytes | None:
         """A file's content."""
@@ -72,17 +77,37 @@ class Disk:
         """A folder's entries, sorted, each with whether it is a folder."""
         if folder not in self._listings:
             self.consult(folder)
-            try:
-                with os.scandir(folder) as entries:
-                    found = sorted((entry.name, _is_folder(entry)) for entry in entries)
-            except (OSError, ValueError):
-                found = []
-            self._listings[folder] = dict(found)
+            self._listings[folder] = {name: kind == "folder" for name, kind in _entries(folder)}
         return self._listings[folder]
 
 
-def _is_folder(entry: os.DirEntry[str]) -> bool:
+class _Installed:
+    """Files by their whole paths. The content of a folder is its entries."""
+
+    def stamp(self, path: str) -> str:
+        return stamp_of(path)
+
+    def read(self, path: str) -> bytes:
+        data = ascii(_entries(path)).encode() if os.path.isdir(path) else read_bytes(path)
+        if data is None:
+            raise OSError
+        return data
+
+
+_INSTALLED = _Installed()
+
+
+def _entries(folder: str | Path) -> list[tuple[str, str]]:
+    """Without the bytecode that running the project leaves."""
     try:
-        return entry.is_dir()
+        with os.scandir(folder) as entries:
+            return sorted((one.name, _kind(one)) for one in entries if one.name != "__pycache__")
+    except (OSError, ValueError):
+        return []
+
+
+def _kind(entry: os.DirEntry[str]) -> str:
+    try:
+        return "folder" if entry.is_dir() else "file" if entry.is_file() else ""
     except OSError:  # a loop of symbolic links
-        return False
+        return ""

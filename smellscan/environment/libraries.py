@@ -9,8 +9,9 @@ from pathlib import Path
 from msgspec.structs import replace
 
 from smellscan.core.errors import nearest
+from smellscan.core.versions import Version, content_digest
 from smellscan.environment import stdlib
-from smellscan.environment.disk import Disk, Stamp, names_in, stamp_of
+from smellscan.environment.disk import Disk, identity_of, names_in
 from smellscan.environment.distributions import METADATA_SUFFIXES, Distributions
 from smellscan.environment.finder import Finder
 from smellscan.environment.model import BrokenPin, Distribution, Environment, LibraryModule
@@ -37,7 +38,7 @@ class Libraries:
         self._distributions = Distributions(environment, self._disk)
         self._cache = OutlineCache(cache_folder / "libraries") if cache_folder else None
         self._facts: dict[Path, FileFacts] = {}
-        self._lines: dict[Path, Sequence[str]] = {}
+        self._lines: dict[Path, tuple[str, Sequence[str]]] = {}  # with the digest
         self._contents: dict[Path, bytes] = {}
         self._texts: dict[str, list[tuple[str, bytes]]] = {}
         self._inferred: dict[tuple[str, str], list[str]] = {}
@@ -96,23 +97,22 @@ class Libraries:
 
     def function_facts(self, path: Path, definition: Definition) -> FileFacts | None:
         """The facts of a function that a file's outline leaves out, through the library cache."""
-        # The file's text is kept from its first reading, so its first stamp is the one that fits.
-        stamp = self._disk.consulted.get(str(path))
-        lines = range(definition.line, definition.end_line + 1)
-        if stamp and self._cache and (cached := self._cache.load_function(path, stamp, lines)):
+        digest, lines = self._disk.consult(path), range(definition.line, definition.end_line + 1)
+        if self._cache and (cached := self._cache.load(digest, lines)):
             return cached
         from smellscan.facts.extract import extract_function
 
         facts = extract_function(self.lines(path), definition)
-        if facts and stamp and self._cache:
-            self._cache.store_function(path, stamp, lines, facts)
+        if facts and self._cache and self._lines[path][0] == digest:  # or it has just changed
+            self._cache.store(digest, facts, lines)
         return facts
 
     def lines(self, path: Path) -> Sequence[str]:
         """The text of a source or stub file."""
         if path not in self._lines:
-            self._lines[path] = source_lines(self._disk.read(path) or b"")
-        return self._lines[path]
+            data = self._disk.read(path) or b""
+            self._lines[path] = content_digest(data), source_lines(data)
+        return self._lines[path][1]
 
     def text(self, path: Path) -> bytes:
         """The content of a source or stub file."""
@@ -158,18 +158,18 @@ class Libraries:
     def inferred_result(self, module: str, qualname: str) -> list[str]:
         """The classes that astroid says a function returns, through the library cache."""
         found = self.find(module)
-        stamp = self._disk.consult(found.source) if found and found.source else None
-        if stamp is None:
+        if not (found and found.source):
             return []
         if (module, qualname) not in self._inferred:
-            question = f"astroid {self.fingerprint()} {module} {qualname}"
-            answer = self._cache.load_answer(question, stamp) if self._cache else None
+            digest = self._disk.consult(found.source)
+            question = f"astroid {self.fingerprint()} {digest} {module} {qualname}"
+            answer = self._cache.load_answer(question) if self._cache else None
             if answer is None:
                 from smellscan.environment.astroid_inference import infer_result
 
                 answer = infer_result(self._source_of, module, qualname)
                 if self._cache:
-                    self._cache.store_answer(question, stamp, answer)
+                    self._cache.store_answer(question, answer)
             self._inferred[module, qualname] = answer
         return self._inferred[module, qualname]
 
@@ -183,12 +183,16 @@ class Libraries:
             watched += [folder / name for name in names if name.endswith(_INSTALL_RECORDS)]
         # The interpreter in an overlay of `uv run --with` has a new path on each run.
         stable = replace(environment, interpreter=None)
-        state = stable, [(str(path), stamp_of(path)) for path in watched]
+        state = stable, [(str(path), identity_of(path)) for path in watched]
         return blake2b(ascii(state).encode(), digest_size=16).hexdigest()
 
-    def consulted(self) -> dict[str, Stamp]:
-        """The stamp of every file and folder read so far, in that order."""
+    def consulted(self) -> dict[str, Version]:
+        """Every file and folder read so far, in that order."""
         return self._disk.consulted
+
+    def version(self, path: str, known: Version | None = None) -> Version:
+        """That of an installed file or folder now. It is read unless its stamp is the known one."""
+        return self._disk.version(path, known)
 
     def _source_of(self, module: str) -> tuple[str, Path] | None:
         found = self.find(module)
@@ -197,17 +201,17 @@ class Libraries:
         )
 
     def _outline(self, path: Path) -> FileFacts:
-        stamp = self._disk.consult(path)
-        if stamp and self._cache and (cached := self._cache.load(path, stamp)):
+        digest = self._disk.consult(path)
+        if self._cache and (cached := self._cache.load(digest)):
             return cached
         from smellscan.facts.extract import extract  # a scan that hits the cache never needs it
 
         data = self._disk.read(path)
-        if stamp is None or data is None:
+        if data is None:
             return FileFacts(problem=Problem("syntax", "it cannot be read"))
         facts, _ = extract(data, outline=True)
         if self._cache:
-            self._cache.store(path, stamp, facts)
+            self._cache.store(content_digest(data), facts)
         return facts
 
     def _files_of(self, name: str) -> Iterator[tuple[str, Path]]:

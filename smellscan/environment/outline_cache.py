@@ -13,7 +13,7 @@ import msgspec
 
 import smellscan.facts
 from smellscan.core.atomic import write_entry
-from smellscan.environment.disk import Stamp, names_in, read_bytes
+from smellscan.environment.disk import names_in, read_bytes
 from smellscan.facts.model import FileFacts
 
 _CHECKSUM_SIZE = 4
@@ -23,62 +23,50 @@ T = TypeVar("T")
 
 
 class OutlineCache:
-    """An entry for each path or question. Anything wrong with one, or with the disk, is a miss."""
+    """An entry for each content or question. Anything wrong with one, or the disk, is a miss."""
 
     def __init__(self, folder: Path) -> None:
         self._folder = folder
 
-    def load(self, path: Path, stamp: Stamp) -> FileFacts | None:
-        """The outline stored for a file, unless the file has changed since."""
-        return self._load(os.fsencode(path), stamp, _decoder)
+    def load(self, digest: str, lines: range | None = None) -> FileFacts | None:
+        """The outline stored for a file's content, or the facts of the function on some lines."""
+        return self._load(f"{digest} {lines}", _decoder)
 
-    def store(self, path: Path, stamp: Stamp, facts: FileFacts) -> None:
-        """Keep an outline, if the disk allows."""
-        self._store(os.fsencode(path), stamp, facts)
+    def store(self, digest: str, facts: FileFacts, lines: range | None = None) -> None:
+        """Keep an outline or a function's facts, if the disk allows."""
+        self._store(f"{digest} {lines}", facts)
 
-    def load_function(self, path: Path, stamp: Stamp, lines: range) -> FileFacts | None:
-        """The facts stored for the function on some lines of a file."""
-        return self._load(_function_key(path, lines), stamp, _decoder)
+    def load_answer(self, question: str) -> list[str] | None:
+        """The answer stored for a question, which names all that it rests on."""
+        return self._load(question, _answer_decoder)
 
-    def store_function(self, path: Path, stamp: Stamp, lines: range, facts: FileFacts) -> None:
-        """Keep a function's facts, if the disk allows."""
-        self._store(_function_key(path, lines), stamp, facts)
-
-    def load_answer(self, question: str, stamp: Stamp) -> list[str] | None:
-        """The answer stored for a question about a file, unless the file has changed since."""
-        return self._load(question.encode(), stamp, _answer_decoder)
-
-    def store_answer(self, question: str, stamp: Stamp, answer: list[str]) -> None:
+    def store_answer(self, question: str, answer: list[str]) -> None:
         """Keep an answer, if the disk allows."""
-        self._store(question.encode(), stamp, answer)
+        self._store(question, answer)
 
-    def _load(self, key: bytes, stamp: Stamp, decoder: msgspec.msgpack.Decoder[T]) -> T | None:
+    def _load(self, key: str, decoder: msgspec.msgpack.Decoder[T]) -> T | None:
         entry = read_bytes(self._entry(key)) or b""
         payload = entry[_CHECKSUM_SIZE:]
-        if entry[:_CHECKSUM_SIZE] != _checksum(stamp, payload):
+        if entry[:_CHECKSUM_SIZE] != _checksum(key, payload):
             return None
         try:
             return decoder.decode(payload)
         except msgspec.DecodeError:
             return None
 
-    def _store(self, key: bytes, stamp: Stamp, content: object) -> None:
+    def _store(self, key: str, content: object) -> None:
         payload = msgspec.msgpack.encode(content)
         with suppress(OSError):
-            write_entry(self._entry(key), _checksum(stamp, payload) + payload)
+            write_entry(self._entry(key), _checksum(key, payload) + payload)
 
-    def _entry(self, key: bytes) -> str:
-        name = blake2b(_extractor_fingerprint() + key, digest_size=16).hexdigest()
+    def _entry(self, key: str) -> str:
+        name = blake2b(_extractor_fingerprint() + key.encode(), digest_size=16).hexdigest()
         return os.path.join(self._folder, name)
 
 
-def _function_key(path: Path, lines: range) -> bytes:
-    return b"%b\0%d %d" % (os.fsencode(path), lines.start, lines.stop)
-
-
-def _checksum(stamp: Stamp, payload: bytes) -> bytes:
-    """Covers the stamp too, so a stale entry fails just as a damaged one does."""
-    return zlib.crc32(payload, zlib.crc32(repr(stamp).encode())).to_bytes(_CHECKSUM_SIZE)
+def _checksum(key: str, payload: bytes) -> bytes:
+    """Covers the key too, so a misplaced entry fails just as a damaged one does."""
+    return zlib.crc32(payload, zlib.crc32(key.encode())).to_bytes(_CHECKSUM_SIZE)
 
 
 @cache

@@ -5,6 +5,7 @@ import os
 import re
 import subprocess
 import sys
+from functools import partial
 
 import pytest
 from support import (
@@ -19,9 +20,11 @@ from support import (
     write_project,
 )
 
+from smellscan.core import versions
 from smellscan.engine.request import Request
 from smellscan.engine.run import reading, runtime
-from smellscan.engine.sources import snapshots
+from smellscan.engine.run.checking import Checker
+from smellscan.environment import disk
 from smellscan.program.program import Program
 from smellscan.program.store.scope import Module
 
@@ -59,9 +62,9 @@ class TestWhatIsRedone:
         assert self.scan(write_project(project, {"b.py": "y = 1\n"})) == self.BROKEN
         assert sorted(checked) == ["a.py", "b.py"]
 
-    @pytest.mark.parametrize("tick", [0, snapshots._CLOCK_TICK_NS], ids=["trusted", "too-recent"])
+    @pytest.mark.parametrize("tick", [0, versions._CLOCK_TICK_NS], ids=["trusted", "too-recent"])
     def test_an_edit_that_keeps_size_and_time_is_seen(self, project, monkeypatch, tick):
-        monkeypatch.setattr(snapshots, "_CLOCK_TICK_NS", tick)
+        monkeypatch.setattr(versions, "_CLOCK_TICK_NS", tick)
         assert self.scan(project) == self.CLEAN
         status = (project / "b.py").stat()
         write_project(project, {"b.py": "y = 1\n"})
@@ -77,7 +80,7 @@ class TestWhatIsRedone:
         assert self.scan(project) == ()
 
     def test_a_file_edited_since_the_scan_is_not_quoted(self, project, monkeypatch):
-        monkeypatch.setattr(snapshots, "_CLOCK_TICK_NS", 0)
+        monkeypatch.setattr(versions, "_CLOCK_TICK_NS", 0)
         scanner = make_scanner(project, self.RULES)
         scanner.scan()
         result = scanner.scan()
@@ -125,6 +128,69 @@ class TestWhatIsRedone:
         scanner = make_scanner(project, preview=True)
         counts = [edit(number) for number in range(6)]
         assert 1 <= counts[-1] <= counts[0] + 1
+
+
+@pytest.mark.parametrize("is_kept", [False, True], ids=["new-process", "same-scanner"])
+class TestInstalledFiles:
+    """Their times are trusted at once here, as they are two seconds after an install."""
+
+    @pytest.fixture
+    def site(self, tmp_path, monkeypatch):
+        monkeypatch.setattr(versions, "_CLOCK_TICK_NS", 0)
+        files = {"lib/__init__.py": "size = 1\n", "lib.pth": "# nothing\n"}
+        return site_packages(make_environment(tmp_path / "env", files))
+
+    @pytest.fixture
+    def scan(self, tmp_path, site, monkeypatch, is_kept):
+        """Gives the findings, and whether any check was made."""
+        project = write_project(tmp_path / "p", {"a.py": "import lib\nprint(lib.size)\n"})
+        make = partial(make_scanner, project, ["unknown-member"], python=tmp_path / "env")
+        kept, checks, check = make(), [], Checker._check
+
+        def counted(*args, **options):
+            checks.append(args)
+            return check(*args, **options)
+
+        def scan():
+            checks.clear()
+            return places((kept if is_kept else make()).scan()), bool(checks)
+
+        monkeypatch.setattr(Checker, "_check", counted)
+        assert scan() == ([], True)
+        return scan
+
+    @staticmethod
+    def link(file, folder):
+        before, link = file.stat().st_ctime_ns, folder / file.name
+        while file.stat().st_ctime_ns == before:
+            link.unlink(missing_ok=True)
+            os.link(file, link)
+        return link
+
+    def test_a_hard_link_costs_one_reading_and_no_check(self, site, scan, tmp_path, monkeypatch):
+        file = site / "lib/__init__.py"
+        self.link(file, tmp_path)
+        self.link(site / "lib.pth", tmp_path)
+        read, read_bytes = [], disk.read_bytes
+        monkeypatch.setattr(disk, "read_bytes", lambda at: read.append(str(at)) or read_bytes(at))
+        assert scan() == ([], False)
+        assert str(file) in read
+        read.clear()
+        assert scan() == ([], False)
+        assert str(file) not in read
+
+    def test_an_edit_through_a_link_that_keeps_size_and_time_is_seen(self, site, scan, tmp_path):
+        status = (site / "lib/__init__.py").stat()
+        link = self.link(site / "lib/__init__.py", tmp_path)
+        link.write_text("mass = 1\n")
+        os.utime(link, ns=(status.st_atime_ns, status.st_mtime_ns))
+        assert scan() == ([("a.py", 2, "unknown-member")], True)
+
+    def test_bytecode_is_no_change_but_a_module_is(self, site, scan):
+        write_project(site, {"lib/__pycache__/__init__.pyc": ""})
+        assert scan() == ([], False)
+        write_project(site, {"lib/__init__.pyi": "size: int\n"})
+        assert scan() == ([], True)
 
 
 def test_an_idle_scan_loads_no_rule_and_no_model(tmp_path):

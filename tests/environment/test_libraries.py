@@ -9,7 +9,6 @@ from msgspec.structs import replace
 from support import LIBRARIES, make_environment, places, scan_project, site_packages, write_project
 
 from smellscan.environment.discovery import find_environment
-from smellscan.environment.disk import stamp_of
 from smellscan.environment.libraries import Libraries
 from smellscan.environment.model import Need
 
@@ -182,7 +181,8 @@ def test_changes_to_the_environment_show(install, site):
     assert libraries.data_file(site / "a/none.json") is None
 
     write_project(site, {"a/__init__.py": "x = 1", "a/model.json": "{}"})
-    stale = {path for path, stamp in libraries.consulted().items() if stamp_of(path) != stamp}
+    consulted = libraries.consulted().items()
+    stale = {path for path, old in consulted if libraries.version(path).digest != old.digest}
     assert stale == {str(site / "a/__init__.py"), str(site / "a/model.json")}
     (site / "a-1.0.dist-info").rename(site / "a-2.0.dist-info")
     assert install().fingerprint() != before

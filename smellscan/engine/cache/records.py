@@ -6,6 +6,7 @@ from smellscan.core.exemption import Exemption
 from smellscan.core.finding import Finding, Level
 from smellscan.core.result import Suppression
 from smellscan.core.rule_info import RuleInfo
+from smellscan.core.versions import Version
 from smellscan.environment.model import BrokenPin
 
 # The rules that the engine itself reports.
@@ -77,13 +78,6 @@ class Consulted(Struct, frozen=True, array_like=True):
     masks: bytes
 
 
-class Version(Struct, frozen=True, array_like=True):
-    """One content of a file."""
-
-    stamp: str
-    digest: str  # for a file that cannot be read, "!" and the cause
-
-
 class FileRecord(Struct, frozen=True, array_like=True):
     """One Python file, or one input."""
 
@@ -110,7 +104,7 @@ class State(Struct, kw_only=True):
     inputs: frozenset[str] = frozenset()  # the project's own: not ignored, excluded or vendored
     input_records: dict[str, FileRecord] = {}  # of those that rules have read or reported on
     others: dict[str, Version] = {}  # files of other kinds that rules have read
-    libraries: dict[bytes, str] = {}  # the stamps of the installed files that rules have consulted
+    libraries: dict[bytes, Version] = {}  # the installed files that rules have consulted
     checks: dict[str, dict[str, Check]] = {}  # by path, then by rule or `staleness.job_name`
     consulted: dict[str, dict[str, Consulted]] = {}  # for modules in `checks`: by path, then lane
     summaries: dict[str, tuple[bytes, bytes | None]] = {}  # a digest, and a mask; None if stale

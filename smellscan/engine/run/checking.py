@@ -11,7 +11,8 @@ from msgspec import Struct
 
 from smellscan.core.exemption import Exemption
 from smellscan.core.finding import Finding
-from smellscan.engine.cache.records import PASSED_OVER, PROJECT, Check, Consulted, State, Version
+from smellscan.core.versions import Version
+from smellscan.engine.cache.records import PASSED_OVER, PROJECT, Check, Consulted, State
 from smellscan.engine.findings.gaps import reads_packages
 from smellscan.engine.findings.symbols import with_symbols
 from smellscan.engine.request import Progress
@@ -55,7 +56,7 @@ class _Work(Struct):
     consulted: Consulted | None
     summaries: dict[str, tuple[bytes, bytes]]
     files: dict[str, Version]
-    libraries: dict[bytes, str]
+    libraries: dict[bytes, Version]
 
 
 class Checker:
@@ -203,7 +204,7 @@ class Checker:
         return self._work(checks, consulted)
 
     def _work(self, checks: dict[str, dict[str, Check]], consulted: Consulted | None) -> _Work:
-        files, libraries = self._snapshot.seen, self._context.library_stamps()
+        files, libraries = self._snapshot.seen, self._context.library_versions()
         news = _newest(files, self._files_told), _newest(libraries, self._libraries_told)
         self._files_told, self._libraries_told = len(files), len(libraries)
         return _Work(checks, consulted, self._program().tracker.take_summaries(), *news)
@@ -319,8 +320,8 @@ class Checker:
         for path, made in work.checks.items():
             state.checks[path] = state.checks.get(path, {}) | made
         state.summaries.update(work.summaries)
-        for library, stamp in work.libraries.items():
-            state.libraries.setdefault(library, stamp)
+        for library, version in work.libraries.items():
+            state.libraries.setdefault(library, version)
         for path, version in work.files.items():
             known = state.files[path].version if path in state.files else None
             if (known or state.others.setdefault(path, version)).digest != version.digest:

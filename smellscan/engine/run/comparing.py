@@ -5,15 +5,16 @@ from pathlib import PurePosixPath
 from typing import NamedTuple
 
 from smellscan.core.finding import Finding
+from smellscan.core.versions import Version, content_digest, version_of
 from smellscan.engine.cache.entries import key_of
-from smellscan.engine.cache.records import FileRecord, Outcome, Version
+from smellscan.engine.cache.records import FileRecord, Outcome
 from smellscan.engine.findings.identity import Identity, code_digest, match
 from smellscan.engine.findings.suppression import Use
 from smellscan.engine.run.failures import Collector
 from smellscan.engine.run.incremental import Analysis
 from smellscan.engine.sources.listing import CODE_SUFFIXES
 from smellscan.engine.sources.revisions import GitSnapshot
-from smellscan.engine.sources.snapshots import StampedSnapshot, content_digest, version_of
+from smellscan.engine.sources.snapshots import StampedSnapshot
 from smellscan.environment.disk import read_bytes
 
 

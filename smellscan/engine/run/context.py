@@ -13,11 +13,12 @@ from msgspec.structs import replace
 
 from smellscan.core.secrets import Finder
 from smellscan.core.settings import Settings
+from smellscan.core.versions import Version
 from smellscan.engine.cache.entries import Cache, key_of
 from smellscan.engine.cache.versions import results_version
 from smellscan.engine.sources.roots import in_main_checkout, is_within, path_from
 from smellscan.environment.discovery import find_environment, has_environment
-from smellscan.environment.disk import Stamp, names_in, stamp_of
+from smellscan.environment.disk import names_in
 from smellscan.environment.libraries import Libraries
 from smellscan.environment.model import Environment
 
@@ -48,7 +49,7 @@ class Context:
         self.environment = environment
         self.libraries = Libraries(environment, cache.folder)
         self.key = key_of(results_version(), self.settings, self.libraries.fingerprint(), held)
-        self._stamps: dict[bytes, str] = {}
+        self._versions: dict[bytes, Version] = {}
         self._project_folder = os.path.join(root, "")
 
     @staticmethod
@@ -68,25 +69,37 @@ class Context:
         libraries = Libraries(self.environment, self.cache.folder)
         unsent = ("knowledge", "find_secrets")
         kept = {name: value for name, value in vars(self).items() if name not in unsent}
-        return kept | {"libraries": libraries, "_stamps": {}, "jobs": 1}
+        return kept | {"libraries": libraries, "_versions": {}, "jobs": 1}
 
-    def library_stamps(self) -> dict[bytes, str]:
-        """A stamp for each installed file and folder that this process has read. It only grows."""
-        consulted = self.libraries.consulted()
-        for path, stamp in islice(reversed(consulted.items()), len(consulted) - len(self._stamps)):
-            self._stamps[os.fsencode(path)] = self._stamp(path, stamp)
-        return self._stamps
+    def library_versions(self) -> dict[bytes, Version]:
+        """Of each installed file and folder that this process has read. It only grows."""
+        consulted, versions = self.libraries.consulted(), self._versions
+        for path, version in islice(reversed(consulted.items()), len(consulted) - len(versions)):
+            versions[os.fsencode(path)] = self._of_own_folder(path) or version
+        return versions
 
     def drop_libraries(self) -> None:
         """Free what has been read of the installed packages."""
-        self.libraries, self._stamps = Libraries(self.environment, self.cache.folder), {}
+        self.libraries, self._versions = Libraries(self.environment, self.cache.folder), {}
 
-    def are_current(self, stamps: Mapping[bytes, str]) -> bool:
-        """Whether the installed files and folders are as they were."""
-        return all(
-            self._stamp(path := os.fsdecode(encoded), stamp_of(path)) == stamp
-            for encoded, stamp in stamps.items()
-        )
+    def has_current_libraries(self) -> bool:
+        """Whether all that this process has read of the installed packages is as it was."""
+        return self.restamped(self.library_versions(), {}) is not None
+
+    def restamped(
+        self, versions: Mapping[bytes, Version], verified: Mapping[bytes, Version]
+    ) -> dict[bytes, Version] | None:
+        """Some installed files and folders with today's stamps; None if any has other content."""
+        current = {}
+        for encoded, known in versions.items():
+            now = verified.get(encoded)
+            if now is None:
+                path = os.fsdecode(encoded)
+                now = self._of_own_folder(path) or self.libraries.version(path, known)
+            if now.digest != known.digest:
+                return None
+            current[encoded] = now
+        return current
 
     def _parse_table(self, text: str) -> dict[str, Any]:
         """Through the cache that projects share: parsing would be 5% of a scan after one edit."""
@@ -98,11 +111,11 @@ class Context:
             cache.store(name, table := tomli.loads(text))
         return table
 
-    def _stamp(self, path: str, stamp: Stamp | None) -> str:
-        # An editable install puts the project's folders here, and saving any file touches those.
+    def _of_own_folder(self, path: str) -> Version | None:
+        # An editable install puts the project's folders here, where files of all kinds come and go.
         if (path + os.sep).startswith(self._project_folder) and os.path.isdir(path):
-            return key_of([name for name in names_in(path) if _may_be_module(name)])
-        return str(stamp)
+            return Version("", key_of([name for name in names_in(path) if _may_be_module(name)]))
+        return None
 
 
 def environment_of(

@@ -12,14 +12,15 @@ from copy import copy
 from functools import cached_property
 from typing import TYPE_CHECKING
 
+from smellscan.core.versions import Version, version_of
 from smellscan.engine.cache.entries import key_of
-from smellscan.engine.cache.records import PASSED_OVER, FileRecord, State, Summary, Version
+from smellscan.engine.cache.records import PASSED_OVER, FileRecord, State, Summary
 from smellscan.engine.request import Progress
 from smellscan.engine.run.context import Context
 from smellscan.engine.run.inputs import input_records
 from smellscan.engine.run.runtime import make_room_for
 from smellscan.engine.sources.discovery import Sources
-from smellscan.engine.sources.snapshots import StampedSnapshot, WatchedSnapshot, version_of
+from smellscan.engine.sources.snapshots import StampedSnapshot, WatchedSnapshot
 from smellscan.environment.model import BrokenPin
 
 if TYPE_CHECKING:
@@ -252,8 +253,10 @@ class Analysis:
         pins, verified = (
             (beside.state.broken_pins, beside.state.libraries) if beside else (None, {})
         )
-        if not self.context.are_current(dict(state.libraries.items() - verified.items())):
-            state.libraries = {}
+        libraries = self.context.restamped(state.libraries, verified)
+        if libraries != state.libraries:
+            state.libraries, self._is_saved = libraries or {}, False
+        if libraries is None:
             self._drop_results()
         if pins is None and any(map(_may_pin, changed | came_or_went)):
             pins = self._broken_pins()

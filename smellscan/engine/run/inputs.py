@@ -9,12 +9,13 @@ from collections.abc import Collection
 from msgspec.structs import replace
 
 from smellscan.core.finding import Level
-from smellscan.engine.cache.records import FileRecord, State, Summary, Version
+from smellscan.core.versions import Version, version_of
+from smellscan.engine.cache.records import FileRecord, State, Summary
 from smellscan.engine.findings.comments import input_comments
 from smellscan.engine.findings.gaps import skipped
 from smellscan.engine.findings.suppression import find_suppressions
 from smellscan.engine.sources.generated import is_generated
-from smellscan.engine.sources.snapshots import WatchedSnapshot, version_of
+from smellscan.engine.sources.snapshots import WatchedSnapshot
 
 _HEADER_LINES = 40
 

@@ -18,12 +18,12 @@ from msgspec.structs import replace
 
 from smellscan.core.errors import UsageError
 from smellscan.core.settings import Settings
+from smellscan.core.versions import content_digest
 from smellscan.engine.request import Gate, Progress
 from smellscan.engine.run.context import Context, environment_of, own_environment
 from smellscan.engine.run.gates import OwnFolders
 from smellscan.engine.run.incremental import Analysis
 from smellscan.engine.sources.roots import is_within
-from smellscan.engine.sources.snapshots import content_digest
 from smellscan.environment.model import Environment
 
 if TYPE_CHECKING:
@@ -96,7 +96,7 @@ class Division:
             )
             part = earlier.get(name)
             old = part.context if part else None
-            is_current = old and old.key == context.key and old.are_current(old.library_stamps())
+            is_current = old and old.key == context.key and old.has_current_libraries()
             parts[name] = part if part and is_current else Part(name, context)
         self.parts = list(parts.values())  # the first holds the root
         self._parts = {folder: parts[name] for folder, name in names.items()}

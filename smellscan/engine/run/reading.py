@@ -10,6 +10,7 @@ from msgspec.structs import replace
 from smellscan.core.finding import Finding, Level
 from smellscan.core.location import Location
 from smellscan.core.snapshot import NOTEBOOK_SUFFIX
+from smellscan.core.versions import content_digest
 from smellscan.engine.cache.entries import Cache, key_of
 from smellscan.engine.cache.records import SYNTAX_ERROR, Summary
 from smellscan.engine.cache.versions import facts_version, results_version
@@ -21,7 +22,6 @@ from smellscan.engine.run.failures import Collector, describe_failure
 from smellscan.engine.run.selection import ActiveRules
 from smellscan.engine.run.workers import can_fork, run_all
 from smellscan.engine.sources.generated import has_generated_name, is_generated
-from smellscan.engine.sources.snapshots import content_digest
 from smellscan.facts.extract import extract
 from smellscan.facts.model import FileFacts, Problem
 from smellscan.facts.source import decode, parse, source_lines

@@ -11,6 +11,7 @@ from smellscan.core.finding import Finding, Level
 from smellscan.core.result import Coverage, ScanResult, SubProject, fails
 from smellscan.core.secrets import masked
 from smellscan.core.snapshot import Snapshot
+from smellscan.core.versions import content_digest
 from smellscan.core.wording import counted
 from smellscan.engine.cache.records import SYNTAX_ERROR, UNCHECKED_CODE, FileRecord
 from smellscan.engine.findings.assembly import Report, with_levels
@@ -18,7 +19,6 @@ from smellscan.engine.findings.cells import with_cells
 from smellscan.engine.findings.gaps import SKIPPED, as_notices, one_for_each_cause
 from smellscan.engine.findings.identity import Lines
 from smellscan.engine.sources.discovery import GENERATED
-from smellscan.engine.sources.snapshots import content_digest
 
 if TYPE_CHECKING:
     from smellscan.engine.run.scan import Scan

@@ -7,9 +7,10 @@ from contextlib import suppress
 
 from smellscan.core.errors import UsageError
 from smellscan.core.snapshot import UNLISTED
+from smellscan.core.versions import content_digest
 from smellscan.engine.sources import git
 from smellscan.engine.sources.listing import check_size
-from smellscan.engine.sources.snapshots import DiskSnapshot, content_digest
+from smellscan.engine.sources.snapshots import DiskSnapshot
 
 
 class GitSnapshot:

@@ -5,45 +5,19 @@ import os
 import re
 import time
 from collections.abc import Mapping, Sequence
-from hashlib import sha1
 from pathlib import Path
 from typing import Protocol
 
 from smellscan.core.snapshot import Snapshot
-from smellscan.engine.cache.records import Version
+from smellscan.core.versions import Stamped, Version, content_digest, stamp_of, unreadable
 from smellscan.engine.sources import git
 from smellscan.engine.sources.listing import PYTHON_SUFFIXES, Listing, check_size, read_file
 
-# A file can change again within one tick of the coarsest file system clock and keep its times.
-_CLOCK_TICK_NS = 2_000_000_000
 _ENCODING_LINE = re.compile(r"(?:[ \t\f]*(?:#.*)?\r?\n)??[ \t\f]*#.*?coding[:=][ \t]*([-\w.]+)")
 
 
-class StampedSnapshot(Snapshot, Protocol):
+class StampedSnapshot(Snapshot, Stamped, Protocol):
     """A snapshot that can often tell, without reading a file, that it has not changed."""
-
-    def stamp(self, path: str) -> str:
-        """Equal stamps mean equal content. It may be the content's digest, or empty if unsure."""
-
-
-def content_digest(data: bytes) -> str:
-    """The name that git gives this content, so that a revision's files need not be read."""
-    return sha1(b"blob %d\0" % len(data) + data, usedforsecurity=False).hexdigest()
-
-
-def version_of(snapshot: StampedSnapshot, path: str, known: Version | None = None) -> Version:
-    """Which content a file has. It is read only if its stamp does not vouch for `known`."""
-    stamp = snapshot.stamp(path)
-    if stamp and known and stamp in (known.stamp, known.digest):
-        return Version(stamp, known.digest)
-    try:
-        return Version(stamp, content_digest(snapshot.read(path)))
-    except OSError as error:
-        return _unreadable(error)
-
-
-def _unreadable(error: OSError) -> Version:
-    return Version("", f"!{error.strerror}")
 
 
 class WatchedSnapshot:
@@ -65,7 +39,7 @@ class WatchedSnapshot:
         try:
             data = self.inner.read(path)
         except OSError as error:
-            self._note(path, _unreadable(error))
+            self._note(path, unreadable(error))
             raise
         self._note(path, Version(stamp, content_digest(data)))
         return data
@@ -89,7 +63,7 @@ class DiskSnapshot:
         self._files = sorted({*listing.files, *unsaved}) if unsaved else listing.files
         self._contents: dict[str, bytes] = {}
         self._stored: dict[str, bytes | None] = {}  # by id
-        self._settled_before = time.time_ns() - _CLOCK_TICK_NS
+        self._taken_at = time.time_ns()
 
     def files(self) -> Sequence[str]:
         """Every file, sorted."""
@@ -109,18 +83,12 @@ class DiskSnapshot:
         return self._contents[path]
 
     def stamp(self, path: str) -> str:
-        """The file's size, identity and times. The change time cannot be set back by a tool."""
+        """Empty for unsaved text."""
         if path in self._unsaved:
             return ""
         if path in self.listing.sparse:
             return self.listing.sparse[path]
-        try:
-            status = os.stat(self._prefix + path)
-        except OSError:
-            return ""
-        if max(status.st_mtime_ns, status.st_ctime_ns) >= self._settled_before:
-            return ""
-        return f"{status.st_size}:{status.st_ino}:{status.st_mtime_ns}:{status.st_ctime_ns}"
+        return stamp_of(self._prefix + path, self._taken_at)
 
     def _from_git(self, path: str) -> bytes:
         ids = self.listing.sparse

@@ -1,7 +1,6 @@
 """The lock files of uv, Poetry, PDM and Pixi, and `pylock.toml` (PEP 751)."""
 
 from collections.abc import Iterator
-from hashlib import sha1
 from pathlib import Path
 from posixpath import basename
 from typing import Any
@@ -9,7 +8,8 @@ from typing import Any
 import msgspec
 
 from smellscan.core.patterns import regex
-from smellscan.environment.disk import stamp_of
+from smellscan.core.versions import content_digest
+from smellscan.environment.disk import read_bytes
 from smellscan.environment.distributions import normalised
 from smellscan.environment.manifests.documents import (
     DamagedError,
@@ -62,16 +62,16 @@ def read_lock(path: str, data: bytes, cache_folder: Path | None) -> Lock:
     """A lock file can run to megabytes, so what it holds is cached by its content."""
     read = _pixi_packages if path.endswith("pixi.lock") else _toml_packages
     cache = OutlineCache(cache_folder / "libraries") if cache_folder else None
-    question = f"{basename(path)} {sha1(data, usedforsecurity=False).hexdigest()}"
-    version = stamp_of(__file__)
-    if cache and version and (answer := cache.load_answer(ascii(question), version)):
+    code = read_bytes(__file__)
+    question = ascii((basename(path), content_digest(data), content_digest(code or b"")))
+    if cache and code and (answer := cache.load_answer(question)):
         return msgspec.json.decode(answer[0], type=Lock)
     try:
         lock = Lock(tuple(package for package in read(decoded(data)) if package.name))
     except DamagedError as error:
         lock = Lock(damage=str(error))
-    if cache and version:
-        cache.store_answer(ascii(question), version, [msgspec.json.encode(lock).decode()])
+    if cache and code:
+        cache.store_answer(question, [msgspec.json.encode(lock).decode()])
     return lock
 
 
