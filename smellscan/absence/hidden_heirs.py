@@ -58,7 +58,7 @@ def _adopted_heirs(program: Program, cls: Scope) -> tuple[Scope, ...]:
         for heir, base in _bases_passed_in(program)
         if may_be(program, heir.outer, base, ClassValue(cls))
     )
-    users = program.project.scopes_with("use:" + cls.name)
+    users = program.project.scopes_with("value:" + cls.name)
     return (*passed, *(heir for scope in users for heir in _registered(program, scope, cls)))
 
 

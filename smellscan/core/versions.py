@@ -11,7 +11,7 @@ from msgspec import Struct
 _CLOCK_TICK_NS = 2_000_000_000
 
 
-class Version(Struct, frozen=True, array_like=True):
+class Version(Struct, frozen=True, array_like=True, gc=False):
     """One content of a file."""
 
     stamp: str

@@ -4,6 +4,7 @@
 |---|---|
 | `call:NAME` | calls something spelled `NAME` or `x.NAME` |
 | `use:NAME` | reads `x.NAME`, or a name from outside the scope, other than to call it |
+| `value:NAME` | the same, but not just as a plain name in an annotation, which hands nothing on |
 | `use:*` | calls `getattr` with a name that is not a literal |
 | `store:NAME` | assigns `x.NAME` |
 | `store:*` | may assign attributes whose names are computed |
@@ -35,7 +36,7 @@ from typing import Any
 
 from smellscan.core.patterns import regex
 from smellscan.facts import values as v
-from smellscan.facts.model import Body
+from smellscan.facts.model import Body, Within
 from smellscan.facts.syntax import assignment_targets, walk_statements
 
 QUERY = regex(
@@ -76,7 +77,9 @@ def body_keys(body: Body, *, outline: bool) -> set[str]:
     stored = {store.target for store in body.stores}
     called: set[str] = set()
     used: set[str] = set()
+    hinted: set[str] = set()
     texts: set[str] = set()
+    hints, bases = ((), ()) if outline else _plain_annotations(body)
     has_definitions = bool(body.definitions or body.imports)
     for number, value in enumerate(values):
         kind = type(value)
@@ -89,11 +92,13 @@ def body_keys(body: Body, *, outline: bool) -> set[str]:
             if type(value.value) is str:
                 texts.add(value.value)
         elif (kind is v.Attr or kind is v.Outer) and number not in stored:
-            (called if number in callees else used).add(value.name)
-    keys.update(map(_DYNAMIC_KEYS.__getitem__, _DYNAMIC_KEYS.keys() & (called | used)))
+            is_hint = value.context in hints and kind is v.Outer and number not in bases
+            (called if number in callees else hinted if is_hint else used).add(value.name)
+    keys.update(map(_DYNAMIC_KEYS.__getitem__, _DYNAMIC_KEYS.keys() & (called | used | hinted)))
     if not outline:
         keys.update(["call:" + name for name in called])
-        keys.update(["use:" + name for name in used])
+        keys.update(["use:" + name for name in used | hinted])
+        keys.update(["value:" + name for name in used])
         if "getattr" in called and _reads_computed_name(body):
             keys.add("use:*")
         keys.update(_text_keys(texts))
@@ -148,6 +153,16 @@ def skipped_keys(
             if isinstance(target, ast.Attribute):
                 keys.add("store:" + target.attr)
     return keys
+
+
+def _plain_annotations(body: Body) -> tuple[set[int], set[v.Id]]:
+    """The contexts of the annotations that call nothing, and the values that are read from."""
+    values: list[Any] = body.values
+    found = {at for at, context in enumerate(body.contexts) if context.kind is Within.ANNOTATION}
+    if not found:
+        return found, set()
+    found.difference_update([values[call].context for call in body.calls])
+    return found, {values[read].base for read in body.reads}
 
 
 def _names_definition(values: Sequence[v.AnyValue], read: v.Local) -> bool:

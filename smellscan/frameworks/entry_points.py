@@ -85,13 +85,19 @@ def _registered(program: Program, function: Scope) -> Iterator[EntryPoint]:
 @query(on_cycle=())
 def _registrars_of(program: Program, name: str) -> tuple[Scope, ...]:
     """The scopes that use a name, and have a call that may declare an entry point."""
-    key, project = "use:" + name, program.project
+    key, project = "value:" + name, program.project
+    paths = filter(_declaring_paths(program).__contains__, project.paths_with(key))
     return tuple(
         module.numbered(number)
-        for module in filter(None, map(project.module, project.paths_with(key)))
+        for module in filter(None, map(project.module, paths))
         for number in module.facts.index[key]
         if number in _declaring_scopes(program, module)
     )
+
+
+@query(on_cycle=frozenset())
+def _declaring_paths(program: Program) -> frozenset[str]:
+    return frozenset(path for key in _keys(program) for path in program.project.paths_with(key))
 
 
 @query(on_cycle=frozenset())

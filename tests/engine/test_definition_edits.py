@@ -1,5 +1,6 @@
 """An edit redoes the checks of the definitions that it reaches: all of those, and few others."""
 
+import os
 import random
 import re
 import shutil
@@ -165,6 +166,21 @@ class TestWhatIsRedone:
         assert checked == {"prices", "prices.gross", "orders.refund"}
         assert not findings
 
+    def test_a_class_in_a_new_annotation_is_not_handed_on(self, edit, tmp_path):
+        write_project(
+            tmp_path,
+            {
+                "till.py": "class Till:\n    pass\n",
+                "desk.py": "from till import Till\n\ndef cash(t: Till):\n    return t.size\n",
+            },
+        )
+        edit("RATE = 2\n", "from till import Till\nRATE = 2\n", "unknown-member")
+        added = "return 0\n\ndef ring(till: Till):\n    pass\n"
+        checked, findings = edit("return 0\n", added, "unknown-member")
+        assert "desk.cash" not in checked
+        assert "desk.py:4" in findings
+        assert "desk.py:4" not in edit("pass", "Till.register(Cart)", "unknown-member")[1]
+
     def test_a_comment(self, edit):
         assert edit("RATE = 2\n\n", "RATE = 2\n\n# Prices.\n\n", "bad-call") == (set(), [])
 
@@ -186,6 +202,48 @@ class TestWhatIsRedone:
         assert edit("RATE = 2\n\n", "RATE = 2\n\n\n", "bad-call")[0] == {"orders.charge"}
         (finding,) = make_scanner(tmp_path, ["bad-call"]).scan().findings
         assert [str(step.location) for step in finding.evidence] == ["prices.py:4"]
+
+
+_TOTAL = """
+def {name}(rows):
+    total = 0
+    for row in rows:
+        total += round(row.price * row.count, 2)
+    total = max(total - rows[0].rebate, 0)
+    total = abs(total / len(rows))
+    return total
+"""
+_WORDS = """
+def words(text):
+    parts = text.strip().split()
+    kept = sorted(set(parts))
+    joined = " ".join(kept).lower()
+    return joined.title()
+"""
+
+
+def test_a_new_function_redoes_only_the_copies_that_it_joins(tmp_path, monkeypatch):
+    rules, checked, check = ["reinvented-helper", "duplicate-logic"], set(), Checker._check
+
+    def watched(checker, path, *args, **options):
+        checked.add(path)
+        return check(checker, path, *args, **options)
+
+    def append(path, text):
+        (project / path).write_text((project / path).read_text() + text)
+        checked.clear()
+        cached = outcome(make_scanner(project, rules, min_level="note"))
+        redone = set(checked)
+        fresh = shutil.copytree(project, tmp_path / f"fresh-{len(os.listdir(tmp_path))}/p")
+        assert cached == outcome(make_scanner(fresh, rules, min_level="note"))
+        return redone, len(cached[0])
+
+    monkeypatch.setattr(Checker, "_check", watched)
+    files = {"a.py": _TOTAL.format(name="mean"), "b.py": _TOTAL.format(name="usual")}
+    project = write_project(tmp_path / "p", files)
+    assert append("a.py", "") == ({"a.py", "b.py"}, 1)
+    assert append("a.py", _WORDS) == ({"a.py"}, 1)
+    assert append("b.py", _WORDS) == ({"a.py", "b.py"}, 2)
 
 
 def _spelled_rate(module):

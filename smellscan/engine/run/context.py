@@ -95,7 +95,8 @@ class Context:
             now = verified.get(encoded)
             if now is None:
                 path = os.fsdecode(encoded)
-                now = self._of_own_folder(path) or self.libraries.version(path, known)
+                own = None if known.stamp else self._of_own_folder(path)
+                now = own or self.libraries.version(path, known)
             if now.digest != known.digest:
                 return None
             current[encoded] = now

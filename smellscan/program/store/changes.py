@@ -11,7 +11,7 @@ from msgspec.structs import replace
 from smellscan.facts import values as v
 from smellscan.facts.model import FileFacts
 from smellscan.facts.sections import TOP, Sections, decode_sections
-from smellscan.facts.shapes import COPY_KEYS
+from smellscan.facts.shapes import COPY_KEYS, probes_for
 from smellscan.program.store.keys import MODULE_KEYS, KeyIndex
 from smellscan.program.store.masks import (
     ANY_CHANGE,
@@ -60,6 +60,7 @@ class Change:
         self.edits: dict[str, Edit] = {}
         self.copy_keys: set[str] = set()  # too many for a Bloom filter; see `add_copies`
         self._single_keys: set[str] = set()  # of those, what one new place in an edited file holds
+        self._earlier: dict[str, FileFacts] = {}  # of the `edits`
 
     def add_file(self, path: str, *, came_or_went: bool) -> None:
         """Take in a file of any kind as changed throughout."""
@@ -76,7 +77,7 @@ class Change:
         if edit is None:
             self.bits |= file_mask(path)
             return
-        self.edits[path] = edit
+        self.edits[path], self._earlier[path] = edit, before
         self.copy_keys.update(edit.copy_keys)
         for key in edit.copy_keys:
             is_single = len(after.index.get(key, ())) == 1 >= len(before.index.get(key, ()))
@@ -98,8 +99,12 @@ class Change:
     def add_copies(self, index: KeyIndex) -> None:
         """Take in the files that hold or probe for the `copy_keys`. Most keys link nothing."""
         unshared = {key for key in self._single_keys if len(index.paths(key)) == 1}
-        for path in set(index.concerned(self.copy_keys - unshared)):
-            self.bits |= own_copies_mask(path)
+        keys = self.copy_keys - unshared
+        probes = probes_for(keys)
+        for path in set(index.concerned(keys)):
+            old = self._earlier.get(path)  # no work can have reached a new key by way of this file
+            if not old or not keys.isdisjoint(old.index) or any(p in old.shapes for p in probes):
+                self.bits |= own_copies_mask(path)
 
     def meets(self, mask: Mask, own: str = "") -> bool:
         """Whether work, perhaps on a file of its `own`, may come out otherwise, positions aside."""
@@ -164,7 +169,7 @@ def _edit(path: str, before: FileFacts, after: FileFacts) -> Edit | None:
 
 
 def _spelled(facts: FileFacts, sections: Sections, section: str, members: set[str]) -> set[str]:
-    """The names in the headers of some of a section's loose definitions."""
+    """The names in some loose definitions' headers. An attribute's is there after a dot too."""
     if members.isdisjoint(sections.by_name[section].loose):
         return set()
     body, names = facts.body(sections.of_body.index(section)), set[str]()
@@ -174,6 +179,7 @@ def _spelled(facts: FileFacts, sections: Sections, section: str, members: set[st
         if not ends.isdisjoint(statement.operands):
             values = body.values[start:stop]
             names.update(one.name for one in values if isinstance(one, (v.Local, v.Outer, v.Attr)))
+            names.update("." + one.name for one in values if type(one) is v.Attr)
     return names
 
 

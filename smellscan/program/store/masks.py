@@ -18,15 +18,15 @@ EVERYTHING: Mask = -1  # the change that meets every mask
 _STEMS = range(3, 512)
 _FILES = range(_STEMS.stop, _STEMS.stop + 2039)
 # Of the first kind of aspect an edit changes many and a check reads few. The second is the reverse.
-_SCANT = range(_FILES.stop, _FILES.stop + 5101)
+_SCANT = range(_FILES.stop, _FILES.stop + 8191)
 _AMPLE = range(_SCANT.stop, _SCANT.stop + 2039)
 _KEYS = range(_AMPLE.stop, _AMPLE.stop + 4093)
 _COPIES = range(_KEYS.stop, _KEYS.stop + 1021)
 _INPUTS = range(_COPIES.stop, _COPIES.stop + 2039)
 ASPECTS: Mask = (1 << _AMPLE.stop) - (1 << _SCANT.start)  # these count only with a file's bit
-_BIT_COUNTS = {_SCANT: 4, _AMPLE: 2, _KEYS: 3}
+_BIT_COUNTS = {_SCANT: 6, _AMPLE: 2, _KEYS: 4}
 _IN_FILE_BITS = (".py", ".pyi", ".toml", ".cfg", ".ini")
-_SCATTER = 0x9E3779B97F4A7C15  # a CRC of like names is alike
+_SCATTER = 0x9E3779B97F4A7C15F39CC0605CEDC835  # a CRC of like names is alike
 _FAMILY_LETTERS = 3
 
 
@@ -115,7 +115,7 @@ def _bit(name: str, region: range) -> Mask:
 
 def _bits(name: str, region: range) -> Mask:
     """Several, which count only together. Fewer where a check may read thousands."""
-    number, mask = crc32(name.encode(errors="replace")) * _SCATTER >> 32, 0
+    number, mask = crc32(name.encode(errors="replace")) * _SCATTER >> 48, 0
     for _ in range(_BIT_COUNTS[region]):
         number, place = divmod(number, len(region))
         mask |= 1 << place

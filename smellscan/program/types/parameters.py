@@ -107,17 +107,17 @@ def _used_plainly(program: Program, cls: Scope) -> frozenset[str]:
 def _is_taken_from_class(program: Program, function: Scope, owner: Scope) -> bool:
     """Whether `Owner.function` is read, other than to call it with a method's own instance."""
     project, name = program.project, function.name
-    naming = {owner.module.path, *project.paths_with("use:" + owner.name)}
+    naming = {owner.module.path, *project.paths_with("value:" + owner.name)}
     return any(
         not any(
             call.func == number and call.args and scope.method_of_self(call.args[0])
             for _, call in scope.calls()
         )
-        for key in ("call:" + name, "use:" + name)
+        for key in ("call:" + name, "value:" + name)
         for path in project.paths_with(key)
         if path in naming and (module := project.module(path))
         for scope in module.scopes_with(key)
-        for number, read in scope.each(scope.body_for(name).reads, v.Attr)
+        for number, read in scope.each(scope.body_for("." + name).reads, v.Attr)
         if read.name == name and scope.path(read.base).rpartition(".")[2] == owner.name
     )
 

@@ -86,7 +86,7 @@ def _unknown_decorators(program: Program, cls: Scope) -> list[Id]:
 
 def _applied_later(program: Program, cls: Scope) -> Iterator[tuple[Scope, Id]]:
     """The functions that a class alone is passed to, as if to a decorator, for no result."""
-    users = program.project.scopes_with("use:" + cls.name) if cls.module.in_project else ()
+    users = program.project.scopes_with("value:" + cls.name) if cls.module.in_project else ()
     for scope in dict.fromkeys([cls.outer, *(user for user in users if not user.module.is_test)]):
         dropped = [each.operands[0] for each in scope.bare_body.statements if each.kind == "expr"]
         for _, call in scope.each(dropped, v.Call):
