@@ -214,3 +214,24 @@ def test_each_marked_line_draws_its_level_or_exemption(case, environment, tmp_pa
     drawn = {exemption.location.line: exemption.reason for exemption in result.exemptions}
     drawn |= {finding.location.line: finding.level.name.lower() for finding in result.findings}
     assert drawn == marked
+
+
+def test_a_base_that_is_a_class_only_in_a_separate_stub(tmp_path):
+    site = {
+        "contracts/__init__.py": "Contract = make_contract()\nclass Real: ...\n",
+        "contracts-stubs/__init__.pyi": "class Contract: ...\nclass Real: ...\n",
+    }
+    code = """
+        from contracts import Contract, Real
+        class Door(Contract):
+            def open(key): ...
+        class Gate(Real):
+            def open(key): ...
+        def enter(door: Door):
+            door.open("brass")
+            Gate().open("iron")
+        """
+    python = make_environment(tmp_path / "env", site)
+    project = write_project(tmp_path / "project", {"a.py": code})
+    findings = scan_project(project, ["bad-call"], python=python).findings
+    assert [finding.message.split()[0] for finding in findings] == ["`Gate.open`"]

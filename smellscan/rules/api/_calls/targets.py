@@ -6,7 +6,7 @@ from fnmatch import fnmatchcase
 
 from msgspec.structs import replace
 
-from smellscan.absence.library_search import is_handed_over_in_package, package_of
+from smellscan.absence.library_search import is_handed_over_in_package, is_stubbed_apart, package_of
 from smellscan.dataflow.conditions import is_for_type_checkers
 from smellscan.facts.model import Parameter, ParameterKind
 from smellscan.facts.values import NONE
@@ -219,7 +219,10 @@ def _parameters(program: Program, function: Scope) -> list[Parameter]:
 def _only_describes(program: Program, method: Scope) -> bool:
     """An empty method under a base that cannot be read may lack `self`, as in `zope.interface`."""
     bases = ancestry(program, method.owner) if method.owner else ()
-    return not all(isinstance(base, Scope) for base in bases) and method.is_placeholder
+    return method.is_placeholder and any(
+        not isinstance(base, Scope) or (is_stubbed_apart(base) and not source_twins(program, base))
+        for base in bases
+    )
 
 
 def _mangled(function: Scope) -> Leeway:
