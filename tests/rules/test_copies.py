@@ -222,6 +222,18 @@ def test_fix_calls_the_helper_and_keeps_the_result(case, tmp_path):
     assert result_of_run(tmp_path) == before
 
 
+def test_fix_imports_from_a_folder_as_the_project_does(tmp_path):
+    user, call = INLINED["default left out"]
+    files = {"app/text/__init__.py": "", "app/text/helpers.py": HELPERS, "app/text/rows.py": user}
+    write_project(tmp_path, files | {"app/user.py": "from app.text.rows import run\n"})
+    before = result_of_run(tmp_path)
+
+    run_smellscan("--select", "reinvented-helper", "--fix", "--unsafe-fixes", cwd=tmp_path)
+
+    assert call in (tmp_path / "app/text/rows.py").read_text()
+    assert result_of_run(tmp_path) == before
+
+
 @pytest.mark.parametrize(
     ("case", "old", "new"),
     [

@@ -1,6 +1,6 @@
 """Whether one scope can call a function, and how it would spell the call."""
 
-from posixpath import dirname
+from posixpath import dirname, split
 from typing import NamedTuple
 
 from smellscan.core.repair import AddImport
@@ -113,7 +113,19 @@ def _reference(program: Program, function: Scope, site: Scope) -> Callee | None:
     if not _can_import(program, site.module, function.module):
         return None
     is_shadowed = is_local or top.name in site.module.scope.body.bindings
-    return Callee(function.qualname, AddImport(function.module.name, top.name), is_shadowed)
+    needs = AddImport(_name_in_use(program, function.module), top.name)
+    return Callee(function.qualname, needs, is_shadowed)
+
+
+def _name_in_use(program: Program, module: Module) -> str:
+    """A folder without `__init__.py` is a package if the project's imports take it for one."""
+    tops = {name.partition(".")[0] for name in program.project.imported_modules()}
+    name, above = module.name, program.project.layout.import_root(module.path)
+    is_in_package = above != dirname(module.path)  # a loose file is named from the top already
+    while is_in_package and above and name.partition(".")[0] not in tops:
+        above, folder = split(above)
+        name = f"{folder}.{name}"
+    return name if name.partition(".")[0] in tops else module.name
 
 
 def _imported_as(definition: Scope, module: Module) -> str:
