@@ -50,6 +50,7 @@ class SplitInNameOnly(ProgramRule):
     name = "split-in-name-only"
     family = "structure"
     level = Level.NOTE
+    preview = True
     options_type = SplitInNameOnlyOptions
     options: SplitInNameOnlyOptions
 
