@@ -10,6 +10,7 @@ from smellscan.absence.computed import changes_import_system
 from smellscan.absence.doubts import MembersTable
 from smellscan.absence.excuses import Excuse, excuse_for
 from smellscan.absence.futile import is_futile
+from smellscan.absence.hosts import is_supplied_by_host
 from smellscan.absence.notebooks import may_get_module
 from smellscan.core.exemption import Reason
 from smellscan.core.patterns import regex
@@ -49,6 +50,7 @@ class Absent(Reason):
 
     OPTIONAL = "optional-package"
     OTHER_PLATFORM = "other-platform"
+    HOSTED = "supplied-by-host"
     PROVIDED = "maybe-provided"
     BUILT = "built-module"
     RUN_TIME = "made-at-run-time"
@@ -243,6 +245,8 @@ def _package_excuse(program: Program, missing: MissingImport) -> Absent | None:
     scope, top = missing.scope, missing.package.partition(".")[0]
     if program.libraries.is_stdlib_elsewhere(top):
         return Absent.OTHER_PLATFORM
+    if is_supplied_by_host(program, scope.module.path, top):
+        return Absent.HOSTED
     if not lifetime(top) and may_get_module(program, scope.module, top):
         return Absent.PROVIDED
     if might_provide(program, top, scope.module.path) or _is_for_development(

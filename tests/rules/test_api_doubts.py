@@ -1,7 +1,7 @@
 """Doubts of the `api` rules that a fixture cannot show: levels, and other installed packages."""
 
 import pytest
-from support import make_environment, scan_project, write_project
+from support import make_environment, scan_change, scan_project, write_project
 
 CLASSES = """
 class Flow:
@@ -281,3 +281,24 @@ def test_members_that_an_installed_package_adds_at_run_time(tmp_path):
         "Invented",
         "UniqueViolation",
     ]
+
+
+def test_an_application_of_the_settings_softens_only_its_own_plugins(tmp_path):
+    manifest = (
+        "[[tool.smellscan.knowledge.hosts.applications]]\n"
+        'name = "Easel"\nmodules = ["easel"]\nmarks = ["plugin.ini"]\n'
+    )
+    files = {"pyproject.toml": manifest, "serve.py": "import quillcore\n"}
+    for number in range(6):
+        files[f"brush{number}/plugin.ini"] = ""
+        files[f"brush{number}/__init__.py"] = "import easel\nimport quillcore\n"
+    findings = scan_project(write_project(tmp_path, files), ["unknown-module"]).findings
+    assert {one.subject for one in findings} == {"quillcore"}
+    assert sorted(one.level for one in findings) == ["error", *["warning"] * 5]
+
+
+def test_a_change_reports_a_new_absent_package_once_a_file_in_five_files(tmp_path):
+    source = "def run():\n    import quillcore\n    import quillcore.pens\n"
+    after = {f"job{number}.py": source for number in range(7)}
+    findings = scan_change(tmp_path, {"old.py": ""}, after, ["unknown-module"]).findings
+    assert [(one.location.line, one.level) for one in findings] == [(2, "error")] * 5

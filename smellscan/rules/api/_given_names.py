@@ -4,9 +4,8 @@ from collections.abc import Iterator
 from fnmatch import fnmatchcase
 from itertools import chain
 from pathlib import PurePosixPath
-from typing import ClassVar
 
-from smellscan.core.knowledge import Entry, Table
+from smellscan.absence.hosts import HostsTable
 from smellscan.dataflow.records import record_of
 from smellscan.dataflow.writes.local import key_of, writes_before
 from smellscan.facts import values as v
@@ -22,22 +21,6 @@ from smellscan.program.types.stores import project_stores
 
 _RUNNERS = frozenset({"builtins.exec", "runpy.run_path", "runpy.run_module"})
 _INCLUDERS = frozenset({"builtins.exec", "split_settings.tools.include"})
-
-
-class Host(Entry, frozen=True):
-    """A program that runs files with some names already bound."""
-
-    files: list[str]
-    names: list[str]
-    metadata: str = ""  # a key that a notebook must have
-
-
-class HostsTable(Table, frozen=True):
-    """See `rules/knowledge/hosts.toml`."""
-
-    table_name: ClassVar[str] = "hosts"
-
-    hosts: list[Host]
 
 
 def is_set_from_outside(program: Program, scope: Scope, name: str) -> bool:

@@ -6,6 +6,7 @@ from smellscan.absence.attributes import Outcome, judge
 from smellscan.absence.computed import computed_globals
 from smellscan.absence.doubts import MembersTable
 from smellscan.absence.excuses import Excuse, excuse_for
+from smellscan.absence.hosts import HostsTable
 from smellscan.core.exemption import Exemption, Reason
 from smellscan.core.finding import Evidence, Finding, Level
 from smellscan.core.repair import AddImport, Repair, Replace
@@ -24,7 +25,7 @@ from smellscan.program.program import Program
 from smellscan.program.store.scope import Module, Scope
 from smellscan.rules.api._calls.excuses import CallExcuse, is_probed
 from smellscan.rules.api._evaluated import evaluated_names, may_be_rebuilt
-from smellscan.rules.api._given_names import HostsTable, is_given_by_host, is_set_from_outside
+from smellscan.rules.api._given_names import is_given_by_host, is_set_from_outside
 from smellscan.rules.api._newer_names import is_promised_builtin
 from smellscan.rules.api._unbound import LISTING_NAMES, SHADOWED, local_fault
 from smellscan.rules.base import ProgramRule

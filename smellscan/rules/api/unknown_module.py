@@ -1,6 +1,7 @@
 """An import that resolves nowhere."""
 
 from collections.abc import Iterable
+from itertools import takewhile
 
 from smellscan.absence.absent_packages import (
     is_optional_by_design,
@@ -9,6 +10,7 @@ from smellscan.absence.absent_packages import (
     start_of,
 )
 from smellscan.absence.futile import ALWAYS_FAILS
+from smellscan.absence.hosts import HostsTable, applications_of
 from smellscan.absence.missing_imports import (
     Absent,
     MissingImport,
@@ -32,6 +34,7 @@ from smellscan.program.store.scope import Module
 from smellscan.rules.base import Change, ChangeRule, ProgramRule
 from smellscan.rules.evidence import handler_evidence, provider
 
+_MAX_FILES = 5  # in which one absent package is reported
 _NO_GUESSING = (
     "do not install a package by a guessed name, since anyone can register one: check that it is"
     " the project you mean, then declare it"
@@ -43,7 +46,7 @@ class UnknownModule(ProgramRule, ChangeRule):
     family = "api"
     level = Level.ERROR
     tolerates_drift = False  # it is about the release itself
-    tables = (Distributions,)
+    tables = (Distributions, HostsTable)
 
     def check(self, module: Module, program: Program) -> Iterable[Finding | Exemption]:
         for missing, excuse in unresolved_imports(program, module):
@@ -56,13 +59,18 @@ class UnknownModule(ProgramRule, ChangeRule):
 
     def compare(self, change: Change) -> Iterable[Finding]:
         program = change.after
+        reported: dict[str, set[str]] = {}
         for path in change.paths:
             module = program.project.module(path) if path.endswith((".py", ".ipynb")) else None
             for missing in missing_imports(program, module) if module else ():
                 package = missing.package
                 if not package or is_left_to_notice(program, package):
                     continue
+                paths = reported.setdefault(package, set())
+                if not lifetime(package) and _is_said_enough(path, paths):
+                    continue
                 if next(imports_of_package(change.before, package), None) is None:
+                    paths.add(path)
                     step = Evidence("this change is the first to import it")
                     yield self._package_finding(program, missing, Level.ERROR, [step])
 
@@ -72,23 +80,14 @@ class UnknownModule(ProgramRule, ChangeRule):
         if lifetime(missing.package):
             yield self._package_finding(program, missing, Level.ERROR, [])
             return
-        chain = start_of(program, missing)
         every = list(imports_of_package(program, missing.package))
         is_optional = is_optional_by_design(program, every or [missing])
-        if chain and not (is_optional and is_side_door(chain[0], program)):
-            names = " imports ".join(f"`{one.name}`" for one in chain)
-            steps = [Evidence(f"this always runs: {names}")] if len(chain) > 1 else []
-            level = Level.ERROR
-            if has_unknown_needs(program, missing.scope.module.path):
-                level = Level.WARNING
-                steps.append(Evidence("a declared package that is not installed may bring it in"))
-            elif host := absent_host(program, chain[0]):
-                level = Level.WARNING
-                steps.append(Evidence(f"`{host}`, which loads this plug-in, may bring it in"))
-            elif is_side_door(chain[0], program) and is_tried(program, chain[0]):
-                level = Level.WARNING
-                steps.append(Evidence(f"`{chain[0].name}` is itself imported as optional"))
-            yield self._package_finding(program, missing, level, steps)
+        if failure := _failure_at_start(program, missing, is_optional):
+            level, steps = failure
+            if not _is_repeat(program, missing, level, every, is_optional):
+                count = len({one.scope.module for one in every})
+                steps += [Evidence(f"{count} files import it")] * (count > _MAX_FILES)
+                yield self._package_finding(program, missing, level, steps)
             return
         if is_optional:
             yield self.exempt(Absent.OPTIONAL, _location(missing))
@@ -154,6 +153,50 @@ class UnknownModule(ProgramRule, ChangeRule):
             else None,
             subject=missing.name,
         )
+
+
+def _failure_at_start(
+    program: Program, missing: MissingImport, is_optional: bool
+) -> tuple[Level, list[Evidence]] | None:
+    """The level and the evidence for an absent package that a start must import."""
+    chain, path = start_of(program, missing), missing.scope.module.path
+    if not chain or (is_optional and is_side_door(chain[0], program)):
+        return None
+    names = " imports ".join(f"`{one.name}`" for one in chain)
+    steps = [Evidence(f"this always runs: {names}")] if len(chain) > 1 else []
+    if has_unknown_needs(program, path):
+        doubt = "a declared package that is not installed may bring it in"
+    elif host := absent_host(program, chain[0]):
+        doubt = f"`{host}`, which loads this plug-in, may bring it in"
+    elif applications := applications_of(program, path):
+        doubt = f"{applications[0].name}, which loads this plug-in, may bring it in"
+    elif is_side_door(chain[0], program) and is_tried(program, chain[0]):
+        doubt = f"`{chain[0].name}` is itself imported as optional"
+    else:
+        return Level.ERROR, steps
+    return Level.WARNING, [*steps, Evidence(doubt)]
+
+
+def _is_repeat(
+    program: Program,
+    missing: MissingImport,
+    level: Level,
+    every: list[MissingImport],
+    is_optional: bool,
+) -> bool:
+    """Whether earlier imports of the package draw enough findings that are as grave."""
+    paths: set[str] = set()
+    for one in takewhile(lambda one: one != missing, every):
+        failure = _failure_at_start(program, one, is_optional)
+        if failure and failure[0] in (level, Level.ERROR):
+            paths.add(one.scope.module.path)
+            if _is_said_enough(missing.scope.module.path, paths):
+                return True
+    return False
+
+
+def _is_said_enough(path: str, reported: set[str]) -> bool:
+    return path in reported or len(reported) >= _MAX_FILES
 
 
 def _location(missing: MissingImport) -> Location:
