@@ -10,7 +10,7 @@ from smellscan.absence.absent_packages import (
     start_of,
 )
 from smellscan.absence.futile import ALWAYS_FAILS
-from smellscan.absence.hosts import HostsTable, applications_of
+from smellscan.absence.hosts import HostsTable, plugins_around
 from smellscan.absence.missing_imports import (
     Absent,
     MissingImport,
@@ -168,8 +168,8 @@ def _failure_at_start(
         doubt = "a declared package that is not installed may bring it in"
     elif host := absent_host(program, chain[0]):
         doubt = f"`{host}`, which loads this plug-in, may bring it in"
-    elif applications := applications_of(program, path):
-        doubt = f"{applications[0].name}, which loads this plug-in, may bring it in"
+    elif plugins := plugins_around(program, path):
+        doubt = f"{plugins[0].application.name}, which loads this plug-in, may bring it in"
     elif is_side_door(chain[0], program) and is_tried(program, chain[0]):
         doubt = f"`{chain[0].name}` is itself imported as optional"
     else:
