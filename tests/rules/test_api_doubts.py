@@ -281,3 +281,17 @@ def test_members_that_an_installed_package_adds_at_run_time(tmp_path):
         "Invented",
         "UniqueViolation",
     ]
+
+
+def test_an_application_of_the_settings_softens_only_its_own_plugins(tmp_path):
+    manifest = (
+        "[[tool.smellscan.knowledge.hosts.applications]]\n"
+        'name = "Easel"\nmodules = ["easel"]\nmarks = ["plugin.ini"]\n'
+    )
+    files = {"pyproject.toml": manifest, "serve.py": "import quillcore\n"}
+    for number in range(2):
+        files[f"brush{number}/plugin.ini"] = ""
+        files[f"brush{number}/__init__.py"] = "import easel\nimport quillcore\n"
+    findings = scan_project(write_project(tmp_path, files), ["unknown-module"]).findings
+    assert {one.subject for one in findings} == {"quillcore"}
+    assert sorted(one.level for one in findings) == ["error", *["warning"] * 2]

@@ -9,6 +9,7 @@ from smellscan.absence.absent_packages import (
     start_of,
 )
 from smellscan.absence.futile import ALWAYS_FAILS
+from smellscan.absence.hosts import HostsTable, plugins_around
 from smellscan.absence.missing_imports import (
     Absent,
     MissingImport,
@@ -43,7 +44,7 @@ class UnknownModule(ProgramRule, ChangeRule):
     family = "api"
     level = Level.ERROR
     tolerates_drift = False  # it is about the release itself
-    tables = (Distributions,)
+    tables = (Distributions, HostsTable)
 
     def check(self, module: Module, program: Program) -> Iterable[Finding | Exemption]:
         for missing, excuse in unresolved_imports(program, module):
@@ -82,7 +83,7 @@ class UnknownModule(ProgramRule, ChangeRule):
             if has_unknown_needs(program, missing.scope.module.path):
                 level = Level.WARNING
                 steps.append(Evidence("a declared package that is not installed may bring it in"))
-            elif host := absent_host(program, chain[0]):
+            elif host := absent_host(program, chain[0]) or _application(program, missing):
                 level = Level.WARNING
                 steps.append(Evidence(f"`{host}`, which loads this plug-in, may bring it in"))
             elif is_side_door(chain[0], program) and is_tried(program, chain[0]):
@@ -154,6 +155,11 @@ class UnknownModule(ProgramRule, ChangeRule):
             else None,
             subject=missing.name,
         )
+
+
+def _application(program: Program, missing: MissingImport) -> str:
+    plugins = plugins_around(program, missing.scope.module.path)
+    return plugins[0].application.name if plugins else ""
 
 
 def _location(missing: MissingImport) -> Location:
