@@ -19,6 +19,7 @@ from smellscan.absence.hooks import (
     decorator_may_add,
     hook_may_supply,
     is_closed,
+    made_instead,
     maker_of,
     may_change_class,
     metaclass_may_add,
@@ -95,6 +96,9 @@ def _library_doubt(program: Program, atom: Instance | ClassValue, wanted: Wanted
     cls, name = atom.cls, wanted.name
     maker = maker_of(program, cls)
     is_schema = maker is not None and maker.is_schema
+    others = made_instead(program, cls) if type(atom) is Instance else ()
+    if any(shows_member(program, other, name) for other in others):
+        return Doubt.REPLACED
     for package in () if is_schema else _packages(program, cls):
         setters = (
             package,

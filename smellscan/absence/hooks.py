@@ -32,7 +32,7 @@ from smellscan.program.types.classes import (
     subclasses,
 )
 from smellscan.program.types.decorators import decorator_effect
-from smellscan.program.types.inference import evaluators
+from smellscan.program.types.inference import evaluators, plain_type_of
 from smellscan.program.types.makers import ClassMaker, maker_with_root
 from smellscan.program.types.members import declaring, shows_member
 from smellscan.program.types.model import Instance
@@ -112,6 +112,16 @@ def stands_for_others(program: Program, cls: Scope) -> bool:
         if maker.module.in_project
         for result in map(maker.origin, maker.body.returns)
     )
+
+
+def made_instead(program: Program, cls: Scope) -> Iterator[Instance]:
+    """What the source of a library's `__new__` returns, whatever its stub or annotation says."""
+    for base in known_ancestors(program, cls)[:-1]:
+        for source in () if base.module.in_project else source_twins(program, base) or (base,):
+            for maker in defined_scopes(own_symbols(program, source, "__new__")):
+                for result in maker.body.returns:
+                    made = plain_type_of(program, maker, result) if result != NONE else ()
+                    yield from (one for one in made if type(one) is Instance)
 
 
 @query(on_cycle=True)

@@ -8,7 +8,8 @@ from smellscan.absence.doubts import Doubt, MembersTable, Wanted
 from smellscan.absence.hooks import decorator_may_add, maker_of, metaclass_may_add
 from smellscan.absence.library_search import is_assigned_in, package_of
 from smellscan.absence.modules import module_doubt
-from smellscan.absence.stores import may_be, store_doubt
+from smellscan.absence.stores import may_be, store_doubt, stores_naming
+from smellscan.facts.values import Id
 from smellscan.program.calls.callgraph import dotted_names
 from smellscan.program.names.imports import Importable, files_of
 from smellscan.program.names.resolution import Unresolved, source_twins
@@ -19,7 +20,7 @@ from smellscan.program.types.classes import ancestry, known_ancestors, metaclass
 from smellscan.program.types.inference import type_of
 from smellscan.program.types.members import shows_member
 from smellscan.program.types.model import Atom, ClassValue, Function, Instance, Modelled, Super
-from smellscan.program.types.stores import AttributeStore, project_stores
+from smellscan.program.types.stores import project_stores
 
 _PLAIN_DECORATORS = {"builtins.staticmethod", "builtins.classmethod", "typing.overload"}
 
@@ -81,7 +82,14 @@ def _function_doubt(program: Program, function: Function, wanted: Wanted) -> Dou
     decorators = (dotted_names(program, last.outer, one) for one in last.header.decorators)
     if any(map(_PLAIN_DECORATORS.isdisjoint, decorators)):
         return Doubt.DECORATOR
-    if any(_may_hold(program, store, function) for store in project_stores(program, last.name)):
+    holders = [(store.scope, store.base) for store in project_stores(program, last.name)]
+    named = stores_naming(program, last.name)
+    wrapped = [(store.scope, store.target) for store in named if wanted.may_follow(store.scope)]
+    # An interface's empty method stands for that of any class, which need not derive from it.
+    is_declared = type(function.receiver) is Instance and not function.receiver.exact
+    if wrapped and is_declared and last.is_placeholder:
+        return Doubt.REPLACED
+    if any(_may_hold(program, *holder, function) for holder in (*holders, *wrapped)):
         return Doubt.REPLACED
     if (found := store_doubt(program, function, wanted)) or last.module.in_project:
         return found
@@ -99,13 +107,13 @@ def _binds(program: Program, cls: Scope, name: str) -> bool:
     return name in cls.body.bindings or any(name in twin.body.bindings for twin in twins)
 
 
-def _may_hold(program: Program, store: AttributeStore, function: Function) -> bool:
+def _may_hold(program: Program, scope: Scope, base: Id, function: Function) -> bool:
     """Whether a store may be on what a function is read from. Any module may have imported it."""
     last = function.scopes[-1]
     home = Importable(last.module.name, in_project=last.module.in_project)
     holder = function.receiver or (Instance(last.outer) if last.outer.kind == "class" else home)
-    return may_be(program, store.scope, store.base, holder) is not False or (
-        holder is home and Importable in map(type, type_of(program, store.scope, store.base))
+    return may_be(program, scope, base, holder) is not False or (
+        holder is home and Importable in map(type, type_of(program, scope, base))
     )
 
 

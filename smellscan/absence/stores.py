@@ -224,6 +224,15 @@ def _outside_stores(program: Program) -> tuple[ComputedStore, ...]:
     return tuple(one for one in stores if one.method is None and one.scope.name != "__setattr__")
 
 
+def stores_naming(program: Program, name: str) -> Iterator[ComputedStore]:
+    """The computed stores that are seen to be given a name, as by a loop over a list of them."""
+    for store in _outside_stores(program):
+        if name in store.names or (
+            WILDCARD in store.names and name in names_passed(program, store)
+        ):
+            yield store
+
+
 def _may_set(program: Program, store: ComputedStore, owner: Atom, wanted: Wanted) -> bool:
     if not (wanted.may_follow(store.scope) and overlap({wanted.name}, store.names)):
         return False

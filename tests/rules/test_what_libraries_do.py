@@ -76,6 +76,24 @@ SITE = {
         class Guarded:
             def allows(self): ...
         """,
+    "post/forms.py": """
+        class Draft:
+            def attach(self): ...
+
+        class Field:
+            def __new__(cls, form=None):
+                return super().__new__(cls) if form else Draft()
+
+        class Address(Field): ...
+        """,
+    "post-stubs/forms.pyi": """
+        from typing import Self
+
+        class Field:
+            def __new__(cls, form: object = None) -> Self: ...
+
+        class Address(Field): ...
+        """,
     "post-stubs/__init__.pyi": """
         class Letter: ...
 
@@ -91,6 +109,15 @@ SITE = {
         """,
 }
 CASES = {
+    "a class makes an object of another": """
+        from post.forms import Address
+
+        class Street(Address): ...
+
+        Address().attach()  # value-replaced
+        Street().attach()  # value-replaced
+        Street().detach()  # error
+        """,
     "a module promises a name": """
         import relay
 

@@ -22,6 +22,7 @@ from smellscan.absence.judging import Outcome, judge
 from smellscan.absence.missing_imports import import_excuse, is_built
 from smellscan.absence.modules import is_only_for_type_checkers
 from smellscan.absence.probes import is_probed, is_set_by_embedded_code
+from smellscan.absence.stand_ins import may_be_stood_in_for
 from smellscan.absence.standing import Standing, standing_of
 from smellscan.core.exemption import Exemption, Reason
 from smellscan.core.finding import Evidence, Finding, Level
@@ -357,7 +358,7 @@ def _import_excuse(
 def _read_excuse(program: Program, scope: Scope, read: v.Attr, owners: Type) -> Reason | None:
     if is_never_evaluated(program, scope, read):
         return Spared.UNEVALUATED
-    if may_be_mock(program, scope, read, owners):
+    if may_be_mock(program, scope, read, owners) or may_be_stood_in_for(program, scope, owners):
         return Spared.PATCHED
     if is_set_by_embedded_code(scope, read):
         return Spared.EMBEDDED
