@@ -19,7 +19,11 @@ from smellscan.facts.values import NONE
 from smellscan.program.program import Program
 from smellscan.program.store.scope import Module
 from smellscan.rules.base import ProgramRule
-from smellscan.rules.units._branches import is_chosen_by_branch, is_overruled_by_tag
+from smellscan.rules.units._branches import (
+    is_chosen_by_branch,
+    is_of_either_unit,
+    is_overruled_by_tag,
+)
 from smellscan.rules.units._conversions import conversion
 from smellscan.rules.units._inference.constraints import PAIRS, Kind
 from smellscan.rules.units._inference.forms import name_of, text_at
@@ -53,6 +57,7 @@ class Spared(Reason):
     EQUATED_CASES = "equated-cases"
     UNCONFIRMED_HINT = "unconfirmed-hint"
     UNIT_CHOSEN_BY_BRANCH = "unit-chosen-by-branch"
+    EITHER_UNIT = "either-unit"
     UNIT_IN_A_TAG = "unit-in-a-tag"
 
 
@@ -102,6 +107,8 @@ def _doubt(program: Program, sides: Sides, found: Fault | None) -> Spared | None
         return Spared.MAY_BE_COUNT if is_count else None
     if is_chosen_by_branch(program, sides):
         return Spared.UNIT_CHOSEN_BY_BRANCH
+    if is_of_either_unit(program, sides):
+        return Spared.EITHER_UNIT
     if found is Fault.MISSING and is_overruled_by_tag(program, sides):
         return Spared.UNIT_IN_A_TAG
     if wanted.unit is Unit.FRACTION and _is_plain_quotient(program, given):

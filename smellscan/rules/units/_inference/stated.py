@@ -25,7 +25,7 @@ from smellscan.rules.units._inference.declared import (
     parsed_options,
 )
 from smellscan.rules.units._inference.forms import name_of, without_factors
-from smellscan.rules.units._inference.labels import shown_as
+from smellscan.rules.units._inference.labels import labels
 from smellscan.rules.units._inference.measures import Link, Measure, checked_by_literal, stated
 
 
@@ -157,15 +157,31 @@ def _for_parameter(program: Program, function: Scope, value: v.Param) -> Measure
 
 def _shows_converted(program: Program, function: Scope, parameter: Id, unit: Unit) -> bool:
     """`format_mb` is named for its output if it writes `f"{size / 2**20} MB"`."""
+    names = vocabulary(program)
+    scaled = {
+        at
+        for at in range(len(function.values))
+        if (binary := function.get(_bare(program, function, at), v.Binary))
+        and binary.op in ("*", "/", "//", ">>")
+        and _bare(program, function, without_factors(program, function, binary.left)[0])
+        == parameter
+    }
+    texts = [at for at, _ in (*function.every(v.FString), *function.calls())]
+    texts += [at for at, binary in function.every(v.Binary) if binary.op == "%"]
     return any(
-        (scaled := function.get(function.origin(part.value), v.Binary))
-        and scaled.op in ("*", "/", "//", ">>")
-        and function.origin(scaled.left) == parameter
-        and (shown := shown_as(program, function, text_id, part.value))
-        and shown.unit is unit
-        for text_id, text in function.every(v.FString)
-        for _, part in function.each(text.parts, v.Formatted)
+        shown is unit for at in texts for _, shown, _ in labels(names, function, at, scaled)
     )
+
+
+def _bare(program: Program, scope: Scope, value_id: Id) -> Id:
+    """The `size` of `float(size or 0)`."""
+    value_id = scope.origin(value_id)
+    value, keeping = scope.get(value_id, v.Value), vocabulary(program).table.calls.keep_argument
+    if type(value) is v.Logical and value.op == "or":
+        return _bare(program, scope, value.operands[0])
+    if type(value) is v.Call and value.args and scope.last_name(value_id) in keeping:
+        return _bare(program, scope, value.args[0])
+    return value_id
 
 
 def _has_maximum(scope: Scope, name: str) -> bool:
