@@ -10,17 +10,25 @@ from smellscan.program.calls.callgraph import callees, dotted_names
 from smellscan.program.program import Program
 from smellscan.program.store.scope import Scope
 from smellscan.program.store.tracking import query
+from smellscan.program.types.actuals import WrittenArguments
+from smellscan.program.types.inference import evaluators
+from smellscan.program.types.model import Function
+from smellscan.program.types.results import applicable
 
 
 @query(on_cycle=False)
 def never_returns(program: Program, scope: Scope, call_id: Id) -> bool:
     """Whether a call is to a known exit, or to functions that are `NoReturn` or always raise."""
-    if scope.get(call_id, v.Call) is None:
+    call = scope.get(call_id, v.Call)
+    if call is None:
         return False
     if program.knowledge.load(ConditionsTable).exits & dotted_names(program, scope, call_id):
         return True
     functions = [site.callee for site in callees(program, scope, call_id)]
-    return bool(functions) and all(_always_leaves(program, function) for function in functions)
+    return bool(functions) and all(
+        _always_leaves(program, function) or _overload_leaves(program, scope, call, function)
+        for function in functions
+    )
 
 
 def is_in_force(program: Program, scope: Scope, tested: v.Tested) -> bool:
@@ -57,11 +65,27 @@ def _blocks(program: Program, scope: Scope, kind: str) -> dict[tuple[int, str], 
     return blocks
 
 
-def _always_leaves(program: Program, function: Scope) -> bool:
+def _overload_leaves(program: Program, scope: Scope, call: v.Call, function: Scope) -> bool:
+    """Whether each overload of a function that a call may use is `NoReturn`."""
+    evaluator = evaluators(program)[1]
+    for atom in evaluator.type_of(scope, call.func):
+        if type(atom) is not Function or function not in atom.scopes[1:]:
+            continue
+        if any(map(_is_declared_to_leave, atom.scopes)):
+            chosen = applicable(program, atom, WrittenArguments(evaluator, scope, call))
+            return bool(chosen) and all(map(_is_declared_to_leave, chosen))
+    return False
+
+
+def _is_declared_to_leave(function: Scope) -> bool:
     header = function.header
-    if header.is_async or function.kind != "function":
+    return not header.is_async and function.outer.last_name(header.returns) in ("NoReturn", "Never")
+
+
+def _always_leaves(program: Program, function: Scope) -> bool:
+    if function.header.is_async or function.kind != "function":
         return False
-    if function.outer.last_name(header.returns) in ("NoReturn", "Never"):
+    if _is_declared_to_leave(function):
         return True
     is_wrapped = not {"staticmethod", "classmethod"}.issuperset(function.decorator_names)
     if not function.module.in_project or is_wrapped or function.is_placeholder:

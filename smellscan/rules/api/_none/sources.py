@@ -11,7 +11,7 @@ from smellscan.core.finding import Evidence
 from smellscan.core.knowledge import Table
 from smellscan.dataflow.conditions.atoms import parts_of_test
 from smellscan.dataflow.conditions.environment import MISSING_NAME
-from smellscan.dataflow.conditions.exits import never_returns
+from smellscan.dataflow.conditions.exits import cuts_off, earlier_statements, never_returns
 from smellscan.dataflow.conditions.witness import overlap, subjects
 from smellscan.dataflow.effects import OUTPUT, own_effects
 from smellscan.dataflow.evaluate import Constants, Evaluator, constants
@@ -206,12 +206,18 @@ def _results(program: Program, function: Scope) -> tuple[Source, ...]:
         why = Evidence(f"`{name}` has `{function.quote(statement)}`", function.head(statement))
         if at in empty:
             found.append(Source(_occasion(program, function, statement), (why,), function, at))
-        for part in () if at in empty else exposed(function, result):
+        for part in () if at in empty else exposed(function, result, program):
             inner = source_of(program, function, part)
             if inner and inner.kind is not Kind.ALWAYS and not _is_tested_first(function, part, at):
                 kind = Kind.GETTER if inner.kind is Kind.INPUT else inner.kind
                 found.append(Source(kind, (why, *inner.evidence), function, at))
+    found = [source for source in found if not _is_cut_off(program, function, source.statement)]
     return tuple(sorted(found, key=lambda source: list(Kind).index(source.kind)))
+
+
+def _is_cut_off(program: Program, function: Scope, statement: int) -> bool:
+    earlier = earlier_statements(program, function, statement, "expr")
+    return any(cuts_off(program, function, each) for each in earlier)
 
 
 def _is_procedure(program: Program, function: Scope) -> bool:

@@ -6,6 +6,7 @@ from msgspec import Struct
 
 from smellscan.core.finding import Evidence
 from smellscan.dataflow.conditions.atoms import atoms_of
+from smellscan.dataflow.conditions.exits import never_returns
 from smellscan.dataflow.conditions.formulas import PROBES
 from smellscan.dataflow.uses import operations
 from smellscan.facts import values as v
@@ -104,11 +105,16 @@ def is_none(scope: Scope, value_id: Id) -> bool:
     return type(value) is v.Const and value.value is None
 
 
-def exposed(scope: Scope, value_id: Id) -> list[Id]:
+def exposed(scope: Scope, value_id: Id, program: Program | None = None) -> list[Id]:
     """What a value may be that no test on the way has shown not to be None.
 
     These are expressions and parameters. An attribute that was not assigned stands for itself.
+    With a `program`, a branch that ends in a call that never returns gives nothing.
     """
+
+    def leaves(last_call: Id) -> bool:
+        return bool(program and last_call != NONE and never_returns(program, scope, last_call))
+
     values = scope.values
     found, seen, pending = [], set(), [value_id]
     while pending:
@@ -119,9 +125,11 @@ def exposed(scope: Scope, value_id: Id) -> list[Id]:
         if type(value) is v.Local or type(value) is v.Bound or type(value) is v.Await:
             pending.append(value.value)
         elif type(value) is v.Tested:
-            pending += [value.value] * (value.exit != NONE or not _rules_out_none(scope, value))
+            is_in_force = value.exit == NONE or leaves(value.exit)
+            pending += [value.value] * (not (is_in_force and _rules_out_none(scope, value)))
         elif type(value) is v.Choice:
-            pending += (value.when_false, value.when_true)
+            arms = ((value.when_false, value.false_exit), (value.when_true, value.true_exit))
+            pending += [arm for arm, last_call in arms if not leaves(last_call)]
         elif type(value) is v.OneOf:
             pending += value.options
         elif (refined := getattr(value, "refined", NONE)) != NONE:
