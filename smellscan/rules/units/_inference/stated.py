@@ -168,9 +168,7 @@ def _shows_converted(program: Program, function: Scope, parameter: Id, unit: Uni
     }
     texts = [at for at, _ in (*function.every(v.FString), *function.calls())]
     texts += [at for at, binary in function.every(v.Binary) if binary.op == "%"]
-    return any(
-        shown is unit for at in texts for _, shown, _ in labels(names, function, at, scaled)
-    )
+    return any(shown is unit for at in texts for _, shown, _ in labels(names, function, at, scaled))
 
 
 def _bare(program: Program, scope: Scope, value_id: Id) -> Id:
