@@ -107,7 +107,7 @@ def _checks_size(program: Program, scope: Scope, test: Id, path: str) -> bool:
         _ORDERINGS.issuperset(compare.ops)
         and path in map(scope.path, compare.operands)
         and any(number(program, scope, operand) for operand in compare.operands)
-        for _, compare in scope.each(parts_of_test(scope, test), v.Compare)
+        for _, compare in scope.each(list(parts_of_test(scope, test)), v.Compare)
     )
 
 
