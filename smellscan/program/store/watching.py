@@ -356,7 +356,7 @@ def _aspect_of(key: str, mask_of: Callable[[str], Mask] = holders_mask) -> Mask:
 
 @lru_cache(maxsize=256)
 def _aspect_of_all(keys: frozenset[str]) -> Mask:
-    return reduce(or_, map(_aspect_of, keys), 0)
+    return reduce(or_, (_aspect_of(key, presence_mask) for key in keys), 0)
 
 
 class _Index(Mapping[str, Any]):
