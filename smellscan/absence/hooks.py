@@ -115,12 +115,13 @@ def stands_for_others(program: Program, cls: Scope) -> bool:
 
 
 def made_instead(program: Program, cls: Scope) -> Iterator[Instance]:
-    """What the source of a library's `__new__` returns, whatever its stub or annotation says."""
+    """What the source of a library's `__new__` makes, whatever its stub or annotation says."""
     for base in known_ancestors(program, cls)[:-1]:
         for source in () if base.module.in_project else source_twins(program, base) or (base,):
             for maker in defined_scopes(own_symbols(program, source, "__new__")):
                 for result in maker.body.returns:
-                    made = plain_type_of(program, maker, result) if result != NONE else ()
+                    is_new = maker.get(maker.origin(result), v.Call) is not None
+                    made = plain_type_of(program, maker, result) if is_new else ()
                     yield from (one for one in made if type(one) is Instance)
 
 

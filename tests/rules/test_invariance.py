@@ -92,6 +92,8 @@ def foreign_names(files, nodes, own_modules):
     injected = {"request"} if "pytest" in names else set()
     if "django" in names:  # it reads this setting, and passes a signal's row by keyword
         injected |= {"INSTALLED_APPS", "instance"}
+    if "bpy" in names:  # Blender knows an add-on by it
+        injected.add("bl_info")
     return names | injected | {"mocker", "monkeypatch", "TYPE_CHECKING", "pytestmark"}
 
 
