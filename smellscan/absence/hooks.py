@@ -120,7 +120,7 @@ def made_instead(program: Program, cls: Scope) -> Iterator[Instance]:
         for source in () if base.module.in_project else source_twins(program, base) or (base,):
             for maker in defined_scopes(own_symbols(program, source, "__new__")):
                 for result in maker.body.returns:
-                    is_new = maker.get(maker.origin(result), v.Call) is not None
+                    is_new = type(maker.get(maker.origin(result), v.Value)) in (v.Call, v.Choice)
                     made = plain_type_of(program, maker, result) if is_new else ()
                     yield from (one for one in made if type(one) is Instance)
 
