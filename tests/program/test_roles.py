@@ -7,6 +7,7 @@ from smellscan.program.store.masks import ASPECTS
 from smellscan.program.store.roles import Role
 
 TEST = "def test_total():\n    assert 1 + 1 == 2\n"
+CASE = "from kit import UiTestCase\nclass Login(UiTestCase):\n    def test_form(self): ...\n"
 PACKAGE = {"app/__init__.py": ""}
 SUITE = PACKAGE | {"app/tests/__init__.py": "", "app/tests/test_a.py": TEST}
 ELSEWHERE = PACKAGE | {"pyproject.toml": "[tool.pytest.ini_options]\ntestpaths = ['tests']\n"}
@@ -82,6 +83,17 @@ CASES = {
         ELSEWHERE | {"sim_tests/__init__.py": "from . import test_a"},
     ),
     "feature named like a suite": ("ab_tests/views.py", Role.SHIPPED, {"ab_tests/__init__.py": ""}),
+    "cases under any name": ("app/ui_checks.py", Role.TEST, PACKAGE | {"app/ui_checks.py": CASE}),
+    "helper among tests": (
+        "app/tests_ui/pages.py",
+        Role.TEST,
+        ELSEWHERE | {f"app/tests_ui/ui_{name}.py": TEST for name in "abc"},
+    ),
+    "feature with its own tests": (
+        "ab_tests/views.py",
+        Role.SHIPPED,
+        {"ab_tests/__init__.py": "", "ab_tests/tests.py": TEST},
+    ),
     "imported by what only tests import": (
         "app/test_link.py",
         Role.SHIPPED,

@@ -51,6 +51,7 @@ _SCRIPT_FOLDERS = frozenset(
     | {"docs_src", "notebooks", "scripts", "tools"}
 )
 _TEST_FILE = regex(r"(?:conftest|tests?|test_.*|.*_tests?)\.pyi?$")
+_SUITE_NAME = regex(r"tests[-_].|.+[-_]tests$")
 _TEST_FUNCTION = regex(r"def:test(?![a-z])")
 _LOADERS = ("call:import_module", "call:__import__")
 _RUNNER_KEYS = ("module:pytest", "module:unittest", "module:unittest.mock", "module:django.test")
@@ -104,6 +105,8 @@ def _looks_like_test(project: Project, module: Module) -> bool:
     is_named = bool(folder or _TEST_FILE.match(basename(path)))
     if _is_surely_test(module) or (is_named and _has_test_code(module)):
         return True
+    if _defines_cases(module) or any(_is_suite(project, one) for one in _named_for_tests(path)):
+        return True
     if is_named:
         return not _is_beyond_the_tests(project, path, folder)
     if not _has_test_code(module):
@@ -143,10 +146,26 @@ def _is_beyond_the_tests(project: Project, path: str, folder: str) -> bool:
 
 @query(on_cycle=False)
 def _holds_tests(project: Project, folder: str) -> bool:
+    paths = (path for path in _files_in(project, folder) if _TEST_FILE.match(basename(path)))
+    return any(module and _has_test_code(module) for module in map(project.module, paths))
+
+
+@query(on_cycle=False)
+def _is_suite(project: Project, folder: str) -> bool:
+    """Whether most of a folder's modules define tests, as those of a feature `ab_tests` do not."""
+    paths = (path for path in _files_in(project, folder) if path.endswith(".py"))
+    modules = [one for one in map(project.module, paths) if one and not one.is_package]
+    return 3 * sum(map(_defines_tests, modules)) > 2 * len(modules)
+
+
+def _files_in(project: Project, folder: str) -> list[str]:
     project.tracker.consult(key_mask("stem:" + basename(folder)))
-    paths = sorted(path for path in project.layout.files if is_inside(path, folder))
-    modules = (project.module(path) for path in paths if _TEST_FILE.match(basename(path)))
-    return any(module and _has_test_code(module) for module in modules)
+    return sorted(path for path in project.layout.files if is_inside(path, folder))
+
+
+def _named_for_tests(path: str) -> list[str]:
+    """The folders around a file that are named as `tests_e2e` and `api_tests` are."""
+    return [one for one in _folders_above(path) if _SUITE_NAME.match(basename(one))]
 
 
 def _is_reached(project: Project, start: Module) -> bool:
@@ -273,3 +292,10 @@ def _uses_runner(module: Module) -> bool:
 
 def _defines_tests(module: Module) -> bool:
     return any(map(_TEST_FUNCTION.match, module.keys_starting("def:test")))
+
+
+def _defines_cases(module: Module) -> bool:
+    """Whether it has tests, and a class that extends a test case, be that the project's own."""
+    return _defines_tests(module) and any(
+        key.endswith("TestCase") for key in module.keys_starting("base:")
+    )
