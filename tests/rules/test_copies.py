@@ -234,6 +234,21 @@ def test_fix_imports_from_a_folder_as_the_project_does(tmp_path):
     assert result_of_run(tmp_path) == before
 
 
+def test_fix_keeps_a_namespace_package_whose_child_is_named_like_a_library(tmp_path):
+    user, call = INLINED["default left out"]
+    files = {"app/json/__init__.py": "", "app/json/helpers.py": HELPERS, "app/json/rows.py": user}
+    main = "import json\nfrom app.json.rows import run\n"
+    write_project(tmp_path, files | {"app/user.py": main})
+    before = result_of_run(tmp_path)
+
+    run_smellscan("--select", "reinvented-helper", "--fix", "--unsafe-fixes", cwd=tmp_path)
+
+    fixed = (tmp_path / "app/json/rows.py").read_text()
+    assert call in fixed
+    assert "from app.json.helpers import slug" in fixed
+    assert result_of_run(tmp_path) == before
+
+
 @pytest.mark.parametrize(
     ("case", "old", "new"),
     [
@@ -333,6 +348,34 @@ def test_diverged_copies_keeps_the_warning_that_it_displaces(tmp_path):
     for select, level in ((COPY_RULES, "warning"), (["diverged-copies"], "note")):
         [finding] = scan_project(tmp_path, select).findings
         assert (finding.rule, finding.level) == ("diverged-copies", level)
+
+
+def test_copy_that_reads_a_further_key_is_no_missed_fix(tmp_path):
+    body = "values = row.get('prices')\nvalues.sort()\nvalues.pop()\n" + AVERAGE
+    more = body.replace("row.get('prices')", "row.get('prices') or row.get('costs')")
+    files = {"a.py": function("mean", body, "row"), "b.py": function("mean", more, "row")}
+    [finding] = scan_project(write_project(tmp_path, files), COPY_RULES).findings
+    assert (finding.rule, finding.level) == ("diverged-copies", "note")
+
+
+def test_what_varies_leaves_out_statements_that_the_copy_lacks(tmp_path):
+    body = "values = sorted(set(values))\nvalues.pop()\nvalues.reverse()\n" + AVERAGE
+    longer = body.replace("count = 0\n", "count = 0\nvalues.remove('blank')\n")
+    files = {
+        "a.py": function("mean", longer.replace("t, 1", "t, 9")),
+        "b.py": function("mid", body),
+    }
+    [finding] = scan_project(write_project(tmp_path, files), ["duplicate-logic"]).findings
+    assert finding.help.endswith("what varies is `9`")
+
+
+def test_rescan_sees_a_folder_come_to_ship_by_itself(tmp_path):
+    source = function("average", AVERAGE)
+    write_project(tmp_path, {"job/a.py": source, "web/b.py": source})
+    scanner = make_scanner(tmp_path, ["duplicate-logic"])
+    assert scanner.scan().findings
+    write_project(tmp_path, {"job/Dockerfile": "FROM python"})
+    assert not scanner.scan().findings
 
 
 @pytest.mark.parametrize("select", [["duplicate-logic"], COPY_RULES])

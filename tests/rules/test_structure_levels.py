@@ -62,6 +62,14 @@ def test_duplicate_logic(path, copy, level, tmp_path):
     assert levels(tmp_path, "duplicate-logic", {"app/a.py": AVERAGE, path: copy}) == [level]
 
 
+def test_light_block_inside_functions_is_a_note(tmp_path):
+    files = {
+        f"app/{name}.py": AVERAGE.replace("    total = 0", f"    {first}\n    total = 0")
+        for name, first in (("a", "assert rows"), ("b", "rows.sort()"))
+    }
+    assert levels(tmp_path, "duplicate-logic", files) == ["note"]
+
+
 def test_table_of_constants_is_one_decision(tmp_path):
     arms = "".join(
         f"    elif name.{test}('{test[0]}'):\n        return {number}\n"

@@ -10,6 +10,7 @@ from smellscan.program.store.scope import Module, Scope
 from smellscan.rules.base import ProgramRule
 from smellscan.rules.structure._clones.differences import difference
 from smellscan.rules.structure._clones.drift import Family, families_from, is_namesake, variants_in
+from smellscan.rules.structure._clones.homes import known_name
 from smellscan.rules.structure._clones.index import Place, scope_at, shape_at
 from smellscan.rules.structure._clones.steps import Step
 from smellscan.rules.structure._copies import SHOWN_COPIES, DivergedOptions, drift_limits
@@ -39,7 +40,7 @@ class DivergedCopies(ProgramRule):
             count = sum(map(len, family))
             if count == 2:
                 other = scope_at(program, family[1][0])
-                message = f"{named(model)} and its copy `{other.full_name}` now differ"
+                message = f"{named(model)} and its copy `{known_name(program, other)}` now differ"
             else:
                 message = f"{named(model)} exists in {count:,} copies, in {len(family):,} versions"
             yield self.finding(
@@ -53,13 +54,13 @@ class DivergedCopies(ProgramRule):
             )
 
     def _level(self, program: Program, family: Family) -> Level:
-        """A warning that it takes from duplicate-logic stays one if namesakes check otherwise."""
+        """A warning that it takes from duplicate-logic stays one if a namesake missed a guard."""
         duplicates = self.selected.get("duplicate-logic")
         model, *others = (places[0] for places in family[: 1 + _SHOWN_DIFFERENCES])
         for other in others:
             if duplicates and is_namesake(shape_at(program, model), shape_at(program, other)):
                 found = difference(program, model, other)
-                if found.changes_checks and found.unbroken >= duplicates.warning_statements:
+                if found.adds_guard and found.unbroken >= duplicates.warning_statements:
                     return Level.WARNING
         return Level.NOTE
 

@@ -18,13 +18,19 @@ from smellscan.rules.structure._clones.duplicates import (
     NotWorthIt,
     duplicates_from,
 )
+from smellscan.rules.structure._clones.homes import known_name
 from smellscan.rules.structure._clones.index import scope_at
-from smellscan.rules.structure._clones.steps import Block, literals_in, span, steps_at, steps_in
+from smellscan.rules.structure._clones.steps import Block, span, steps_at, steps_in
 from smellscan.rules.structure._clones.worth import (
+    Substance,
     are_siblings,
     calls_own_versions,
     closure_tokens,
+    is_whole_body,
+    parameter_count,
+    result_count,
     substance,
+    varying_literals,
 )
 from smellscan.rules.structure._copies import (
     SHOWN_COPIES,
@@ -37,10 +43,15 @@ from smellscan.rules.wording import named
 
 _SEPARATE_FINDINGS = 3  # files that share more blocks than this call for one decision
 _LOGIC = 3  # decisions; every use of a framework or a resource brings one or two of its own
-_DENSE_TOKENS = 5  # for each statement of the minimum, which makes up for one decision
+_DENSE_TOKENS = 6  # for each statement of the minimum, which makes up for one decision
 _MANY = 10  # copies, which make up for one too
 _FEW_LITERALS = 2
 _PARAMETERISED_EXTRA = 4  # further working statements that make up for changed literals
+_IDENTICAL = 0.9  # of a short copy's tokens; under that, its literals are its substance
+_MOSTLY_IDENTICAL = 2 / 3
+_HABIT = 4  # copies, among which a function pays even if it takes their literals
+_NARROW = 6  # values that pass into and out of a short block
+_MOST_RESULTS = 5
 
 
 class DuplicateLogic(ProgramRule):
@@ -86,6 +97,8 @@ class DuplicateLogic(ProgramRule):
             reason = NotWorthIt.SIBLING_OVERRIDES
         elif not more and self._is_frame(program, first) and _are_namesakes(program, first):
             reason = NotWorthIt.OWN_VERSIONS
+        elif not more and not self._pays(program, first):
+            reason = NotWorthIt.LITTLE_GAIN
         else:
             return self._finding(program, first, more, Level.NOTE)
         return self.exempt(reason, _locations(program, first[1].block)[0])
@@ -104,6 +117,22 @@ class DuplicateLogic(ProgramRule):
                 return True
         return False
 
+    def _pays(self, program: Program, group: Group) -> bool:
+        """Whether copies are large or many, or are one procedure with a narrow way in and out."""
+        least = self.options.min_statements
+        first, *others = group[:SHOWN_COPIES]
+        for copy in others:
+            shared = substance(program, first.block, copy.block)
+            is_large = shared.verbatim >= 2 * least and shared.identical >= _MOSTLY_IDENTICAL
+            is_many = len(group) + (copy.same >= 2 * least) >= _HABIT
+            if is_large or is_many or shared.verbatim >= 3 * least:
+                return True
+            if shared.identical >= _IDENTICAL or (shared.loops and shared.working >= least - 1):
+                passed = parameter_count(program, copy.block, first.block)
+                if passed + result_count(program, copy.block) <= _NARROW:
+                    return True
+        return False
+
     def _is_plain(self, program: Program, group: Group) -> bool:
         """Whether shipped files repeat logic nearly word for word, or at length."""
         least = self.options.warning_statements
@@ -114,9 +143,21 @@ class DuplicateLogic(ProgramRule):
                 shared = substance(program, first.block, copy.block)
                 is_close = shared.verbatim >= max(least, 0.75 * copy.same)
                 is_much = is_close or shared.verbatim >= 1.5 * least
-                if is_much and shared.decisions - shared.lookups >= _LOGIC:
+                is_logic = is_much and shared.decisions - shared.lookups >= _LOGIC
+                if is_logic and self._is_weighty(program, copy, shared):
                     return not self._is_frame(program, group)
         return False
+
+    def _is_weighty(self, program: Program, copy: Copy, shared: Substance) -> bool:
+        """Whether there is enough identical text to outweigh the call that would replace it."""
+        least = _DENSE_TOKENS * self.options.warning_statements
+        if shared.tokens >= 2 * least:
+            return True
+        if shared.identical < _MOSTLY_IDENTICAL:
+            return False
+        return is_whole_body(program, copy.block) or (
+            shared.tokens >= least and result_count(program, copy.block) <= _MOST_RESULTS
+        )
 
     def _is_frame(self, program: Program, group: Group) -> bool:
         """Whether two short blocks are each the frame around their own module's function."""
@@ -192,7 +233,7 @@ def _where(program: Program, group: Group) -> str:
     if one is other:
         return "another part of it"
     is_near = one.module is other.module or other.parent is None
-    return named(other) if is_near else f"`{other.full_name}`"
+    return named(other) if is_near else f"`{known_name(program, other)}`"
 
 
 def _evidence(program: Program, copy: Copy) -> Evidence:
@@ -204,11 +245,8 @@ def _evidence(program: Program, copy: Copy) -> Evidence:
 
 def _help(program: Program, group: Group) -> str:
     """Names the literals that the shared function would take as parameters."""
-    own, *others = (
-        literals_in(step for step in steps_in(program, copy.block) if not step.is_log)
-        for copy in group[:SHOWN_COPIES]
-    )
-    varying = [one[1:] for one in own if any(one not in other for other in others)]
+    first, *others = (copy.block for copy in group[:SHOWN_COPIES])
+    varying = dict.fromkeys(it for one in others for it in varying_literals(program, first, one))
     advice = "move the block into one function and call it from each place"
     shortened = (one if len(one) <= 30 else one[:27] + "..." for one in varying)
     return f"{advice}; what varies is {quoted(shortened, 4)}" if varying else advice

@@ -11,6 +11,7 @@ from smellscan.program.program import Program
 from smellscan.program.store.roles import Role
 from smellscan.program.store.scope import Module, Scope
 from smellscan.rules.base import ProgramRule
+from smellscan.rules.structure._clones.homes import known_name
 from smellscan.rules.structure._clones.index import Place, is_compared, scope_at, shapes_in
 from smellscan.rules.structure._clones.inlined import SHORT_STEPS, Inlined, inlined_at
 from smellscan.rules.structure._clones.steps import steps_at
@@ -57,7 +58,7 @@ class ReinventedHelper(ProgramRule):
             evidence=[
                 Evidence(f"{named(helper)} is defined here", helper.name_location, helper.extent)
             ],
-            help=_help(inlined, site, helper),
+            help=_help(program, inlined, site, helper),
             repair=_repair(inlined, helper),
             extent=inlined.substitution.replaced,
             subject=helper.full_name,
@@ -82,13 +83,13 @@ def _is_misplaced(helper: Scope) -> bool:
     return is_script or helper.owner is not None or helper.name.startswith("_")
 
 
-def _help(inlined: Inlined, site: Scope, helper: Scope) -> str:
+def _help(program: Program, inlined: Inlined, site: Scope, helper: Scope) -> str:
     needs = inlined.callee.needs
     if needs and _is_misplaced(helper):
         return f"make {named(helper)} a public function of a shared module, and call it from both"
     given = [site.origin(one) for one in inlined.substitution.arguments.values()]
     if inlined.is_whole_function and all(site.get(one, v.Param) for one in given):
-        return f"remove {named(site)} and use `{helper.full_name}`"
+        return f"remove {named(site)} and use `{known_name(program, helper)}`"
     lead = " ".join(inlined.substitution.lead.split())
     shown = f"{lead} " if lead.endswith(("=", "return")) else ""
     advice = f"write `{shown}{inlined.callee.text}`"

@@ -1,6 +1,6 @@
 """Whether one scope can call a function, and how it would spell the call."""
 
-from posixpath import dirname, split
+from posixpath import dirname
 from typing import NamedTuple
 
 from smellscan.core.repair import AddImport
@@ -14,6 +14,7 @@ from smellscan.program.names.loading import loaded_with
 from smellscan.program.program import Program
 from smellscan.program.store.scope import Module, Scope
 from smellscan.program.types.classes import is_protocol, is_subclass
+from smellscan.rules.structure._clones.homes import import_name
 from smellscan.rules.structure._clones.steps import is_async
 from smellscan.rules.structure._clones.unify import spelling
 from smellscan.rules.structure._clones.variants import PLAIN_DECORATORS, is_entry_point
@@ -108,42 +109,31 @@ def _reference(program: Program, function: Scope, site: Scope) -> Callee | None:
         return None if is_too_early else Callee(function.qualname, None, is_local)
     if function.owner and function.name.startswith("_"):
         return None
-    if imported := _imported_as(top, site.module):
+    if imported := _imported_as(program, top, site.module):
         return Callee(imported + function.qualname.removeprefix(top.name), None, is_local)
     if not _can_import(program, site.module, function.module):
         return None
     is_shadowed = is_local or top.name in site.module.scope.body.bindings
-    needs = AddImport(_name_in_use(program, function.module), top.name)
+    needs = AddImport(import_name(program, function.module), top.name)
     return Callee(function.qualname, needs, is_shadowed)
 
 
-def _name_in_use(program: Program, module: Module) -> str:
-    """A folder without `__init__.py` is a package if the project's imports take it for one."""
-    tops = {name.partition(".")[0] for name in program.project.imported_modules()}
-    name, above = module.name, program.project.layout.import_root(module.path)
-    is_in_package = above != dirname(module.path)  # a loose file is named from the top already
-    while is_in_package and above and name.partition(".")[0] not in tops:
-        above, folder = split(above)
-        name = f"{folder}.{name}"
-    return name if name.partition(".")[0] in tops else module.name
-
-
-def _imported_as(definition: Scope, module: Module) -> str:
-    top, home = module.scope, definition.module.name
+def _imported_as(program: Program, definition: Scope, module: Module) -> str:
+    top, homes = module.scope, (definition.module.name, import_name(program, definition.module))
     for name, bindings in top.body.bindings.items():
         bound = top.get(bindings[-1], v.Bound)
         imported = top.get(bound.value, v.Imported) if bound else None
         if imported and top.body.statements[top.statement_of(bindings[-1])].parent == NONE:
             whole = ".".join(filter(None, [absolute_name(module, imported), imported.name]))
-            if whole == definition.full_name:
+            if whole in (f"{home}.{definition.name}" for home in homes):
                 return name
-            if whole == home:
-                return f"{home if imported.binds_root else name}.{definition.name}"
+            if whole in homes:
+                return f"{whole if imported.binds_root else name}.{definition.name}"
     return ""
 
 
 def _can_import(program: Program, importer: Module, target: Module) -> bool:
-    parts = target.name.split(".")
+    parts = import_name(program, target).split(".")
     if parts[-1] in ("__main__", "setup") or not all(part.isidentifier() for part in parts):
         return False
     layout = program.project.layout
@@ -153,7 +143,7 @@ def _can_import(program: Program, importer: Module, target: Module) -> bool:
         len(parts) == 1 and "text:__main__" not in target.facts.index
     )
     is_near = (
-        parts[0] == importer.name.partition(".")[0]
+        parts[0] == import_name(program, importer).partition(".")[0]
         or "import:" + parts[0] in importer.facts.index
         or (is_script and dirname(target.path) == dirname(importer.path))
         or (is_library and layout.import_root(target.path) in layout.search_path(importer.path))

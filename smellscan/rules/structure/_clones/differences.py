@@ -44,11 +44,18 @@ class Difference(NamedTuple):
     data_swaps: int  # of keys, tables, texts, and names that are not called
     reshaped: bool  # something more than swaps
     unshared: int  # each has at least so many names and literals that the other has nowhere
+    reads_other_keys: bool
 
     @property
     def changes_checks(self) -> bool:
         """Whether one has a test, a handler, a fallback or a bound that the other lacks."""
         return _checks(self.removed) != _checks(self.added)
+
+    @property
+    def adds_guard(self) -> bool:
+        """Whether one has every check of the other and more, on data that both already read."""
+        own, its = _checks(self.removed), _checks(self.added)
+        return (own < its or its < own) and not self.reads_other_keys
 
 
 def difference(program: Program, one: Place, other: Place) -> Difference:
@@ -85,7 +92,9 @@ def difference(program: Program, one: Place, other: Place) -> Difference:
         if [meanings[0][token] for token in was] != [meanings[1][token] for token in now]
     ]
     own, its = ({meaning for token, meaning in it.items() if _is_word(token)} for it in meanings)
-    if _are_other_tables(*(literals_in(line.step for line in side) for side in (old, new))):
+    literals = [literals_in(line.step for line in side) for side in (old, new)]
+    have_own_texts = any(map(_is_text, own - its)) and any(map(_is_text, its - own))
+    if have_own_texts or _are_other_tables(*literals):
         kinds.append("data")
     return Difference(
         [line.step for line in removed],
@@ -98,6 +107,7 @@ def difference(program: Program, one: Place, other: Place) -> Difference:
         kinds.count("data"),
         "shape" in kinds or not edits,
         min(len(own - its), len(its - own)),
+        not keys.isdisjoint(own ^ its),
     )
 
 

@@ -6,6 +6,7 @@ from functools import partial
 from hashlib import blake2b
 from typing import NamedTuple
 
+from smellscan.core.exemption import Reason
 from smellscan.facts.shapes import Shape
 from smellscan.program.program import Program
 from smellscan.program.store.scope import Scope
@@ -16,6 +17,7 @@ from smellscan.rules.structure._clones.differences import (
     difference,
     is_rearranged,
 )
+from smellscan.rules.structure._clones.homes import why_unshared
 from smellscan.rules.structure._clones.index import (
     Place,
     component,
@@ -53,12 +55,10 @@ class _Clusters(NamedTuple):
     """The holders of one key."""
 
     copies: dict[Place, tuple[Place, ...]]
-    spared: dict[Place, Variant]  # each differs from an earlier holder as a copy would
+    spared: dict[Place, Reason]  # each differs from an earlier holder as a copy would
 
 
-def variants_in(
-    program: Program, path: str, limits: DriftLimits
-) -> Iterator[tuple[Place, Variant]]:
+def variants_in(program: Program, path: str, limits: DriftLimits) -> Iterator[tuple[Place, Reason]]:
     """The functions of a file that would be in a family, were they not meant to differ."""
     for number, keys in shared_keys(program, path, "like:").items():
         place = Place(path, number)
@@ -122,7 +122,7 @@ def _links(program: Program, limits: DriftLimits, place: Place) -> list[tuple[Pl
 def _clusters(program: Program, key: str, limits: DriftLimits) -> _Clusters:
     """Sort the holders of a key into sets of copies, each around its first member."""
     clusters: dict[Place, list[Place]] = {}
-    spared: dict[Place, Variant] = {}
+    spared: dict[Place, Reason] = {}
     firsts_by_step: dict[int | str, list[Place]] = {}
     for place in holders(program, key):
         shape = shape_at(program, place)
@@ -169,7 +169,7 @@ def _text_digest(program: Program, place: Place) -> bytes:
 @query(on_cycle=(False, None))
 def _compare(
     program: Program, one: Place, other: Place, limits: DriftLimits
-) -> tuple[bool, Variant | None]:
+) -> tuple[bool, Reason | None]:
     """Whether two functions are copies, and what excuses a difference that looks like drift."""
     scopes = scope_at(program, one), scope_at(program, other)
     shapes = shape_at(program, one), shape_at(program, other)
@@ -183,16 +183,19 @@ def _compare(
         if own - its and its - own:
             return False, None  # a quick sign of what `_is_drift` would find
     if is_verbatim or behaviour(program, one) == behaviour(program, other):
-        return not why_both_stay(program, *scopes), None
+        return not (why_both_stay(program, *scopes) or why_unshared(program, *scopes)), None
     # Variants side by side are meant to differ.
     if one.path == other.path or not _is_drift(
         found := difference(program, one, other), shapes, limits
     ):
         return False, None
-    if reason := why_both_stay(program, *scopes) or why_they_differ(program, *scopes):
+    excuses = (why(program, *scopes) for why in (why_both_stay, why_they_differ, why_unshared))
+    if reason := next(filter(None, excuses), None):
         return False, reason
     if not (found.reshaped or found.callee_swaps) and _are_counterparts(*scopes):
         return False, Variant.ADAPTED
+    if not is_namesake(*shapes) and len(found.removed) != len(found.added):
+        return False, Variant.ADAPTED  # the new name says what the further steps are for
     if not _looks_like_fix(found):
         return False, Variant.NO_FIX
     return True, Variant.REARRANGED if is_rearranged(program, one, other) else None

@@ -17,6 +17,7 @@ from smellscan.program.program import Program
 from smellscan.program.store.tracking import query
 from smellscan.rules.structure._clones.alignment import Match, Track, align, overlap, whole_blocks
 from smellscan.rules.structure._clones.drift import DriftLimits, drift_of
+from smellscan.rules.structure._clones.homes import why_unshared
 from smellscan.rules.structure._clones.index import (
     Place,
     component,
@@ -70,6 +71,7 @@ class NotWorthIt(Reason):
     OWN_VERSIONS = "own-versions"
     SIBLING_OVERRIDES = "sibling-overrides"
     BOILERPLATE = "boilerplate"
+    LITTLE_GAIN = "little-gain"
 
 
 class DuplicateLimits(NamedTuple):
@@ -98,7 +100,7 @@ class Duplicates(NamedTuple):
     """The groups of some places, and the blocks that were spared from being in one."""
 
     groups: list[Group]
-    spared: dict[Block, NotWorthIt]
+    spared: dict[Block, Reason]
 
 
 def duplicates_from(program: Program, path: str, limits: DuplicateLimits) -> Iterator[Duplicates]:
@@ -129,7 +131,7 @@ class _Grouping:
         self._limits = limits
         self._tracks = {place: self._track(place) for place in places}
         self._claimed: dict[Place, set[int]] = {place: set() for place in places}
-        self._spared: dict[Block, NotWorthIt] = {}
+        self._spared: dict[Block, Reason] = {}
         self._tries: Counter[tuple[int, ...]] = Counter()
         self._windows: dict[tuple[int, ...], list[tuple[Track, int]]] = {}
         for track in self._tracks.values():
@@ -281,22 +283,24 @@ class _Grouping:
             or not track.barred.isdisjoint(range(block.start, block.stop))
         ):
             return None
-        is_pattern = _is_pattern(steps_in(program, model), steps_in(program, block), same, unbroken)
-        if is_pattern or self._are_twins(model, block):
-            reason = NotWorthIt.MANY_LITERALS if is_pattern else NotWorthIt.ASYNC_TWINS
+        if reason := self._why_no_copy(model, block, same, unbroken):
             self._spared.setdefault(block, reason)
             return None
         differing = set(range(block.start, block.stop)) - {theirs for _, theirs in agreed}
         solid = _solid_block(agreed, self._tracks[model.place], track)
         return Copy(block, same, unbroken, tuple(sorted(differing)), solid)
 
-    def _are_twins(self, *blocks: Block) -> bool:
-        """Code that awaits cannot be shared with code that must not."""
-        one, other = (scope_at(self._program, block.place) for block in blocks)
-        steps = (step for block in blocks for step in steps_in(self._program, block))
-        return are_twins(self._program, one, other) or (
-            is_async(one) != is_async(other) and any(step.awaits for step in steps)
-        )
+    def _why_no_copy(self, model: Block, block: Block, same: int, unbroken: int) -> Reason | None:
+        """Why one function could not, or would not, stand for two blocks that match."""
+        program = self._program
+        one, other = (scope_at(program, each.place) for each in (model, block))
+        own, its = steps_in(program, model), steps_in(program, block)
+        if _is_pattern(own, its, same, unbroken):
+            return NotWorthIt.MANY_LITERALS
+        is_mixed = is_async(one) != is_async(other) and any(step.awaits for step in (*own, *its))
+        if is_mixed or are_twins(program, one, other):
+            return NotWorthIt.ASYNC_TWINS
+        return why_unshared(program, one, other)
 
 
 def _windows_of(track: Track) -> Iterator[tuple[int, tuple[int, ...]]]:

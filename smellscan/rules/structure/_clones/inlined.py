@@ -2,8 +2,10 @@
 
 from collections.abc import Iterator
 from operator import ne
+from posixpath import basename, dirname
 from typing import NamedTuple
 
+from smellscan.conventions.words import has_word
 from smellscan.core.exemption import Reason
 from smellscan.facts import values as v
 from smellscan.facts.shapes import Shape
@@ -13,6 +15,7 @@ from smellscan.program.store.scope import Scope
 from smellscan.program.store.tracking import query
 from smellscan.rules.structure._clones.calling import Callee, callee, is_helper
 from smellscan.rules.structure._clones.drift import DriftLimits, drift_of
+from smellscan.rules.structure._clones.homes import why_unshared
 from smellscan.rules.structure._clones.index import (
     Place,
     holders,
@@ -37,8 +40,10 @@ _SHAPES_PER_KEY = 24
 _HELPERS_PER_SHAPE = 6
 _LEAST_WORKING_STEPS = 3
 SHORT_STEPS = 3  # a call in place of so few saves little
+_MIGRATIONS = frozenset({"migration", "migrations"})
 _BUILT_IN_CALLS = frozenset(
     {"isinstance()", "len()", "int()", "float()", "str()", "list()", "set()", "dict()"}
+    | {"bool()", "strip()", "lower()"}
     | {"get()", "items()", "values()", "append()", "extend()", "add()", "update()"}
 )
 
@@ -52,6 +57,7 @@ class Coincidence(Reason):
     IDIOM = "idiom"
     INJECTED = "injected"
     OTHER_SCRIPT = "other-script"
+    UNRELATED = "unrelated-helper"
 
 
 class InlineLimits(NamedTuple):
@@ -71,7 +77,7 @@ class Inlined(NamedTuple):
     callee: Callee
     is_whole_function: bool
     is_reworded: bool  # its errors or its log say something else than the helper's
-    spared: Coincidence | None
+    spared: Reason | None
 
 
 class _Candidates(NamedTuple):
@@ -186,13 +192,17 @@ def _says_otherwise(helper: list[Step], block: list[Step]) -> bool:
     return not mine.keys() <= theirs.keys()
 
 
-def _coincidence(program: Program, inlined: Inlined) -> Coincidence | None:
+def _coincidence(program: Program, inlined: Inlined) -> Reason | None:
     """A sign that the block means something else than the helper, though it does the same."""
     function, scope = scope_at(program, inlined.helper), scope_at(program, inlined.block.place)
     own, its = steps_at(program, inlined.helper), steps_in(program, inlined.block)
     given = [*inlined.substitution.arguments.values()]
     if function.module.role is Role.SCRIPT and function.module is not scope.module:
         return Coincidence.OTHER_SCRIPT
+    if reason := why_unshared(program, function, scope):
+        return reason
+    if _is_unrelated(function, scope, own):
+        return Coincidence.UNRELATED
     if not inlined.is_whole_function:
         # A closing line of the log reports on the whole function, and can stay after the call.
         if _says_otherwise(own[:-1] if own[-1].is_log else own, its):
@@ -216,6 +226,18 @@ def _coincidence(program: Program, inlined: Inlined) -> Coincidence | None:
     if function.outer is scope.outer and (is_alias or (is_public and scope.owner)):
         return Coincidence.SIBLING_OPERATION
     return None
+
+
+def _is_unrelated(helper: Scope, site: Scope, steps: list[Step]) -> bool:
+    """Whether a helper serves another module's own ends, and nothing ties the site to it."""
+    home = helper.module.name.rpartition(".")[2]
+    if helper.module is site.module or "import:" + home in site.module.facts.index:
+        return False
+    if any(has_word(basename(each.module.path), _MIGRATIONS) for each in (helper, site)):
+        return True
+    is_near = dirname(helper.module.path) == dirname(site.module.path)
+    is_namesake = helper.name.strip("_") == site.name.strip("_")
+    return helper.name.startswith("_") and _is_general(steps) and not (is_near or is_namesake)
 
 
 def _are_peers(helper: Scope, site: Scope) -> bool:

@@ -37,7 +37,10 @@ def lines_at(program: Program, place: Place) -> list[Line]:
         if step.is_log or step.kind == "pass" or step.calls == ("getLogger()",):
             continue
         step, level = _without_receiver(step, scope), levels[step.statement]
-        step = replace(step, tokens=tuple(_unqualified(step.tokens, owner)))
+        step = replace(step, tokens=tuple(map(_as_number, _unqualified(step.tokens, owner))))
+        if step.kind == "with" and step.calls == ("suppress()",):
+            caught = (token for token in step.tokens if token[0].isupper())
+            step = replace(step, kind="except", tokens=tuple(caught), calls=())
         if step.kind == "except":
             step = replace(step, tokens=tuple(sorted(step.tokens, key=_caught_first)))
         if step.kind == "raise":
@@ -94,6 +97,12 @@ def _written_out(line: Line, assignment: Step) -> Line:
             names[number : number + 1] = assignment.names[:-1]
     step = replace(step, tokens=tuple(tokens), names=tuple(names))
     return Line(step, line.level, (line.text[0], *tokens))
+
+
+def _as_number(token: str) -> str:
+    """`0.0` as `0`."""
+    is_whole = token[0] == LITERAL and token.endswith(".0") and token[1:-2].isdigit()
+    return token[:-2] if is_whole else token
 
 
 def _caught_first(token: str) -> str:

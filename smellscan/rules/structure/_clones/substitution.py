@@ -68,13 +68,13 @@ def _with_one_result(body: Listing, result: Id, site: Listing) -> Substitution |
         # A bare name is better left where it is, unless it is all that the statement returns.
         parts = roots if len(reads) == len(names) else parts_of(scope, roots[0])
         for part in parts if len(reads) < len(names) or following[0].kind == "return" else ():
-            if (tried := unifier.fork()).same(result, part) and not _escaping(block, part):
+            if (tried := unifier.fork()).same(result, part) and not escaping(block, part):
                 return _up_to(block, following[0], part, tried)
     meant = [unifier.meanings.get(name, NONE) for name in reads]
     if len(reads) < len(names) or NONE in meant:
         return None
     targets = [spelling(scope, one) for one in meant]
-    if not _escaping(block, NONE) <= set(targets) or not _are_targets(scope, meant):
+    if not escaping(block, NONE) <= set(targets) or not _are_targets(scope, meant):
         return None
     lead = ", ".join(targets) + " = "
     return Substitution(len(block.steps), _whole(block), lead, unifier.arguments)
@@ -127,7 +127,7 @@ def _step_for_step(
         if len(targets) > 1 or falls_through or not all(_is_tail(helper, at) for at in results):
             return None
         lead = f"{next(iter(targets))} = "
-    if not _escaping(block, NONE) <= targets:
+    if not escaping(block, NONE) <= targets:
         return None
     return Substitution(len(block.steps), _whole(block), lead, unifier.arguments)
 
@@ -230,7 +230,7 @@ def _is_tail(helper: Listing, at: int) -> bool:
     return True
 
 
-def _escaping(block: Listing, result: Id) -> set[str]:
+def escaping(block: Listing, result: Id) -> set[str]:
     """The names that a block assigns and that are read outside it and the `result` expression."""
     scope = block.scope
     inside = range(

@@ -101,15 +101,13 @@ def why_they_differ(program: Program, one: Scope, other: Scope) -> Variant | Non
         return None
     if one.owner.name == other.owner.name and _are_parallel(one.owner, other.owner):
         return Variant.PARALLEL_CLASSES  # one class for each back end, down to its helpers
-    state, its_state = ({use.name for use in self_uses(program, each)} for each in (one, other))
-    is_private = one.name.startswith("_") and other.name.startswith("_")
-    if is_private and not state and not its_state:
+    has_state = bool(self_uses(program, one) or self_uses(program, other))
+    if one.name.startswith("_") and other.name.startswith("_") and not has_state:
         return None  # plain helpers, wherever they stand
-    if not is_private and (state != its_state or (state and _are_parallel(one.owner, other.owner))):
-        return Variant.PARALLEL_CLASSES
     own, its = (ancestry(program, cls)[1:] for cls in (one.owner, other.owner))
-    is_shared = any(base in its and base.name not in ("object", "ABC", "") for base in own)
-    return Variant.SIBLING_CLASSES if is_shared else None
+    if any(base in its and base.name not in ("object", "ABC", "") for base in own):
+        return Variant.SIBLING_CLASSES
+    return Variant.PARALLEL_CLASSES if has_state or one.owner.name == other.owner.name else None
 
 
 def _give_other_results(one: Scope, other: Scope) -> bool:

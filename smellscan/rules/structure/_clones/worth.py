@@ -1,16 +1,26 @@
 """What making a function of a block would cost, and whether it would say anything."""
 
 from collections import Counter
+from collections.abc import Iterator
 from typing import NamedTuple
 
 from smellscan.facts import values as v
 from smellscan.facts.shapes import tokens_of
+from smellscan.facts.values import NONE
 from smellscan.program.program import Program
 from smellscan.program.store.scope import Scope
 from smellscan.program.types.classes import ancestry
 from smellscan.rules.structure._clones.differences import behaviour
 from smellscan.rules.structure._clones.index import Place, scope_at
-from smellscan.rules.structure._clones.steps import Block, Step, literals_in, steps_at, steps_in
+from smellscan.rules.structure._clones.steps import (
+    LITERAL,
+    Block,
+    Step,
+    literals_in,
+    steps_at,
+    steps_in,
+)
+from smellscan.rules.structure._clones.substitution import Listing, escaping
 from smellscan.rules.structure._splits import leaves_loop, table_row
 
 _CONTAINER_CALLS = frozenset(
@@ -26,10 +36,12 @@ class Substance(NamedTuple):
 
     verbatim: int  # statements that are equal down to their literals
     tokens: int  # in those
+    identical: float  # their share of the larger copy's tokens
     varying: int  # literals that the other lacks
     working: int  # statements that compute or steer, whatever their literals
     decisions: int  # a loop counts twice
     lookups: int  # those that are further arms of a table of constants
+    loops: bool  # a comprehension counts
 
 
 def substance(program: Program, block: Block, other: Block) -> Substance:
@@ -43,12 +55,33 @@ def substance(program: Program, block: Block, other: Block) -> Substance:
     scope = scope_at(program, block.place)
     return Substance(
         shared.total(),
-        sum(len(tokens) * count for (_, tokens), count in shared.items()),
+        _mass(shared),
+        _mass(shared) / max(_mass(mine), _mass(theirs), 1),
         len(literals_in(own).keys() - literals_in(its)),
         sum(step.works for step in own),
         sum(map(_decisions, own)),
         sum(_is_lookup(scope, step) for step in own),
+        any(_decisions(step) == _DECISIONS["for"] for step in own),
     )
+
+
+def _mass(steps: Counter[tuple[str, tuple[str, ...]]]) -> int:
+    """The tokens of some steps, each with one for its keyword."""
+    return sum((1 + len(tokens)) * count for (_, tokens), count in steps.items())
+
+
+def varying_literals(program: Program, block: Block, other: Block) -> Iterator[str]:
+    """Those that a block has where the same statement of a copy has others."""
+
+    def form(step: Step) -> tuple[str, ...]:
+        return step.kind, *(token for token in step.tokens if token[0] != LITERAL)
+
+    own, its = ([it for it in steps_in(program, one) if not it.is_log] for one in (block, other))
+    verbatim = {step.tokens for step in own} & {step.tokens for step in its}
+    forms = {form(step) for step in its if step.tokens not in verbatim}
+    changed = literals_in(step for step in own if form(step) in forms)
+    theirs = literals_in(its)
+    return (literal[1:] for literal in changed if literal not in theirs)
 
 
 def _decisions(step: Step) -> int:
@@ -92,10 +125,9 @@ def _function_named(program: Program, path: str, name: str) -> Place | None:
 
 def is_idiom(program: Program, block: Block) -> bool:
     """Whether a part of a function only moves items between containers, as grouping does."""
-    every = steps_at(program, block.place)
-    return block.stop - block.start < len(every) and all(
+    return not is_whole_body(program, block) and all(
         _CONTAINER_CALLS.issuperset(step.calls) and _ARITHMETIC.isdisjoint(step.tokens)
-        for step in every[block.start : block.stop]
+        for step in steps_in(program, block)
     )
 
 
@@ -103,7 +135,7 @@ def is_liftable(program: Program, block: Block) -> bool:
     """Whether a block is a whole body, or is mostly work with no jump out but one `return`."""
     scope, every = scope_at(program, block.place), steps_at(program, block.place)
     steps = every[block.start : block.stop]
-    if len(steps) == len(every):
+    if is_whole_body(program, block):
         return True
     statements = scope.body.statements
     first = statements[steps[0].statement]
@@ -128,6 +160,16 @@ def parameter_count(program: Program, block: Block, other: Block) -> int:
         is_written_first.setdefault(name, is_write)
     varying = literals_in(own).keys() - literals_in(its)
     return sum(not is_write for is_write in is_written_first.values()) + len(varying)
+
+
+def result_count(program: Program, block: Block) -> int:
+    """The locals that a block assigns and the code after it reads."""
+    return len(escaping(Listing(scope_at(program, block.place), steps_in(program, block)), NONE))
+
+
+def is_whole_body(program: Program, block: Block) -> bool:
+    """Whether a block is all that its function does."""
+    return block.stop - block.start == len(steps_at(program, block.place))
 
 
 def closure_tokens(program: Program, block: Block) -> tuple[str, ...]:
