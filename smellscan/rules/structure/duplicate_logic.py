@@ -22,7 +22,6 @@ from smellscan.rules.structure._clones.homes import known_name
 from smellscan.rules.structure._clones.index import scope_at
 from smellscan.rules.structure._clones.steps import Block, span, steps_at, steps_in
 from smellscan.rules.structure._clones.worth import (
-    Substance,
     are_siblings,
     calls_own_versions,
     closure_tokens,
@@ -51,6 +50,7 @@ _IDENTICAL = 0.9  # of a short copy's tokens; under that, its literals are its s
 _MOSTLY_IDENTICAL = 2 / 3
 _HABIT = 4  # copies, among which a function pays even if it takes their literals
 _NARROW = 6  # values that pass into and out of a short block
+_FEW_INPUTS = 2
 _MOST_RESULTS = 5
 
 
@@ -89,8 +89,10 @@ class DuplicateLogic(ProgramRule):
     def _verdict(self, program: Program, groups: list[Group]) -> Finding | Exemption:
         """Weighed after grouping, so that what is spared never regroups into other findings."""
         first, *more = groups
-        if any(self._is_plain(program, group) for group in groups):
-            return self._finding(program, first, more, Level.WARNING)
+        plain = [(group, copy) for group in groups if (copy := self._plain_copy(program, group))]
+        if plain:
+            is_weighty = any(self._is_weighty(program, group[0], copy) for group, copy in plain)
+            return self._finding(program, first, more, Level.WARNING if is_weighty else Level.NOTE)
         if not any(self._is_logic(program, group) for group in groups):
             reason = NotWorthIt.BOILERPLATE
         elif not more and _are_back_ends(program, first):
@@ -123,18 +125,21 @@ class DuplicateLogic(ProgramRule):
         first, *others = group[:SHOWN_COPIES]
         for copy in others:
             shared = substance(program, first.block, copy.block)
-            is_large = shared.verbatim >= 2 * least and shared.identical >= _MOSTLY_IDENTICAL
-            is_many = len(group) + (copy.same >= 2 * least) >= _HABIT
-            if is_large or is_many or shared.verbatim >= 3 * least:
+            is_close = shared.identical >= _MOSTLY_IDENTICAL
+            is_large = shared.verbatim >= (2 if is_close else 3) * least
+            if is_large or len(group) + (copy.same >= 2 * least) >= _HABIT:
                 return True
-            if shared.identical >= _IDENTICAL or (shared.loops and shared.working >= least - 1):
-                passed = parameter_count(program, copy.block, first.block)
-                if passed + result_count(program, copy.block) <= _NARROW:
-                    return True
+            passed = parameter_count(program, copy.block, first.block)
+            if is_close and passed <= _FEW_INPUTS and is_whole_body(program, copy.block):
+                return True
+            is_loop = shared.loops and shared.working >= least - 1
+            is_one = is_loop or shared.identical >= _IDENTICAL
+            if is_one and passed + result_count(program, copy.block) <= _NARROW:
+                return True
         return False
 
-    def _is_plain(self, program: Program, group: Group) -> bool:
-        """Whether shipped files repeat logic nearly word for word, or at length."""
+    def _plain_copy(self, program: Program, group: Group) -> Copy | None:
+        """One by which shipped files repeat logic nearly word for word, or at length."""
         least = self.options.warning_statements
         first, *others = group[:SHOWN_COPIES]
         for copy in others:
@@ -143,13 +148,13 @@ class DuplicateLogic(ProgramRule):
                 shared = substance(program, first.block, copy.block)
                 is_close = shared.verbatim >= max(least, 0.75 * copy.same)
                 is_much = is_close or shared.verbatim >= 1.5 * least
-                is_logic = is_much and shared.decisions - shared.lookups >= _LOGIC
-                if is_logic and self._is_weighty(program, copy, shared):
-                    return not self._is_frame(program, group)
-        return False
+                if is_much and shared.decisions - shared.lookups >= _LOGIC:
+                    return None if self._is_frame(program, group) else copy
+        return None
 
-    def _is_weighty(self, program: Program, copy: Copy, shared: Substance) -> bool:
+    def _is_weighty(self, program: Program, model: Copy, copy: Copy) -> bool:
         """Whether there is enough identical text to outweigh the call that would replace it."""
+        shared = substance(program, model.block, copy.block)
         least = _DENSE_TOKENS * self.options.warning_statements
         if shared.tokens >= 2 * least:
             return True
