@@ -42,7 +42,7 @@ from smellscan.rules.wording import named
 
 _SEPARATE_FINDINGS = 3  # files that share more blocks than this call for one decision
 _LOGIC = 3  # decisions; every use of a framework or a resource brings one or two of its own
-_DENSE_TOKENS = 6  # for each statement of the minimum, which makes up for one decision
+_DENSE_TOKENS = 5  # for each statement of the minimum, which makes up for one decision
 _MANY = 10  # copies, which make up for one too
 _FEW_LITERALS = 2
 _PARAMETERISED_EXTRA = 4  # further working statements that make up for changed literals
@@ -52,6 +52,7 @@ _HABIT = 4  # copies, among which a function pays even if it takes their literal
 _NARROW = 6  # values that pass into and out of a short block
 _FEW_INPUTS = 2
 _MOST_RESULTS = 5
+_WEIGHTY_TOKENS = 6  # for each statement that a warning needs
 
 
 class DuplicateLogic(ProgramRule):
@@ -112,7 +113,8 @@ class DuplicateLogic(ProgramRule):
         for copy in group[1:SHOWN_COPIES]:
             shared = substance(program, group[0].block, copy.block)
             is_long = shared.working >= least + _PARAMETERISED_EXTRA
-            is_much = is_long or shared.tokens >= _DENSE_TOKENS * least or len(group) >= _MANY
+            is_dense = shared.tokens - shared.verbatim >= _DENSE_TOKENS * least  # keywords aside
+            is_much = is_long or is_dense or len(group) >= _MANY
             is_alike = is_long or shared.verbatim >= least or shared.varying <= _FEW_LITERALS
             is_logic = is_alike and shared.decisions + is_much >= _LOGIC
             if (is_logic and is_shipped) or shared.verbatim >= 2 * least:
@@ -155,7 +157,7 @@ class DuplicateLogic(ProgramRule):
     def _is_weighty(self, program: Program, model: Copy, copy: Copy) -> bool:
         """Whether there is enough identical text to outweigh the call that would replace it."""
         shared = substance(program, model.block, copy.block)
-        least = _DENSE_TOKENS * self.options.warning_statements
+        least = _WEIGHTY_TOKENS * self.options.warning_statements
         if shared.tokens >= 2 * least:
             return True
         if shared.identical < _MOSTLY_IDENTICAL:
