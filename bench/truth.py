@@ -21,8 +21,8 @@ from smellscan.facts.model import FileFacts
 from smellscan.frameworks import FRAMEWORKS
 from smellscan.program.names.imports import find_library
 from smellscan.program.program import Program
+from smellscan.program.store.module import Module
 from smellscan.program.store.project import Project
-from smellscan.program.store.scope import Module
 from smellscan.program.types.inference import evaluators
 from smellscan.program.types.members import attribute_type
 from smellscan.program.types.model import ClassValue, Instance, Type, is_known

@@ -22,8 +22,9 @@ from smellscan.program.dependencies import (
     popular_packages,
 )
 from smellscan.program.program import Program
+from smellscan.program.store.module import Module
 from smellscan.program.store.roles import Role
-from smellscan.program.store.scope import Module, Scope
+from smellscan.program.store.scope import Scope
 from smellscan.program.types.classes import known_ancestors, subclasses
 
 _IMPORTERS = ("importlib.import_module", "builtins.__import__", "pytest.importorskip")

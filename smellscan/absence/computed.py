@@ -17,7 +17,8 @@ from smellscan.program.names.imports import Importable, files_of
 from smellscan.program.names.resolution import Binding, reference_symbols
 from smellscan.program.names.stars import star_imports
 from smellscan.program.program import Program
-from smellscan.program.store.scope import Module, Scope
+from smellscan.program.store.module import Module
+from smellscan.program.store.scope import Scope
 from smellscan.program.store.tracking import query
 from smellscan.program.types.annotations import ANY
 from smellscan.program.types.classes import is_subclass

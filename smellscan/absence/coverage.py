@@ -7,7 +7,8 @@ from smellscan.absence.judging import Outcome
 from smellscan.core.result import Coverage
 from smellscan.facts import values as v
 from smellscan.program.program import Program
-from smellscan.program.store.scope import Module, Scope
+from smellscan.program.store.module import Module
+from smellscan.program.store.scope import Scope
 from smellscan.program.types.inference import type_of
 from smellscan.program.types.model import Function, Returning, Unknown, Why, without_none
 

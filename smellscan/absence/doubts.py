@@ -14,7 +14,8 @@ from smellscan.core.exemption import Reason
 from smellscan.core.knowledge import Table
 from smellscan.program.names.version_tests import is_live
 from smellscan.program.program import Program
-from smellscan.program.store.scope import Module, Scope
+from smellscan.program.store.module import Module
+from smellscan.program.store.scope import Scope
 from smellscan.program.types.classes import is_protocol, public_names
 from smellscan.program.types.model import Atom, ClassValue, Instance, Unknown
 

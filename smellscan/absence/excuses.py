@@ -19,7 +19,8 @@ from smellscan.program.framework import models_in_use
 from smellscan.program.names.imports import imported_module
 from smellscan.program.names.spellings import spellings
 from smellscan.program.program import Program
-from smellscan.program.store.scope import Module, Scope
+from smellscan.program.store.module import Module
+from smellscan.program.store.scope import Scope
 from smellscan.program.store.tracking import query
 from smellscan.program.types.inference import plain_type_of
 from smellscan.program.types.model import Function

@@ -12,7 +12,8 @@ from smellscan.program.calls.callgraph import callees
 from smellscan.program.calls.graphs import importing_scopes
 from smellscan.program.names.imports import Importable
 from smellscan.program.program import Program
-from smellscan.program.store.scope import Module, Scope
+from smellscan.program.store.module import Module
+from smellscan.program.store.scope import Scope
 from smellscan.program.store.tracking import query
 from smellscan.program.types.classes import ancestor_names
 from smellscan.program.types.inference import evaluators

@@ -7,7 +7,8 @@ from pathlib import Path
 from smellscan.core.patterns import regex
 from smellscan.program.names.imports import files_of, find_library
 from smellscan.program.program import Program
-from smellscan.program.store.scope import Module, Scope
+from smellscan.program.store.module import Module
+from smellscan.program.store.scope import Scope
 from smellscan.program.store.tracking import query
 from smellscan.program.types.classes import is_subclass
 

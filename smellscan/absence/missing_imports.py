@@ -33,7 +33,8 @@ from smellscan.program.dependencies import (
 from smellscan.program.names.imports import Importable, files_of, follow
 from smellscan.program.names.loading import is_deferred
 from smellscan.program.program import Program
-from smellscan.program.store.scope import Module, Scope
+from smellscan.program.store.module import Module
+from smellscan.program.store.scope import Scope
 from smellscan.program.store.tracking import query
 
 _GENERATED = regex(r"_+version_*|version|_?build_?(?:info|meta)\w*|\w+_pb2(?:_grpc)?|\w+_rc")

@@ -27,7 +27,7 @@ from smellscan.program.names.resolution import is_private_import, own_symbols
 from smellscan.program.names.stars import exported_names, exports_by_call, star_imports
 from smellscan.program.names.version_tests import is_live
 from smellscan.program.program import Program
-from smellscan.program.store.scope import Module
+from smellscan.program.store.module import Module
 from smellscan.program.store.tracking import query
 from smellscan.program.types.inference import evaluators
 from smellscan.program.types.model import Function

@@ -5,7 +5,7 @@ import re
 from smellscan.core.patterns import regex
 from smellscan.program.dependencies import script_declaration
 from smellscan.program.program import Program
-from smellscan.program.store.scope import Module
+from smellscan.program.store.module import Module
 
 _NOTEBOOK_IMPORTERS = ("module:import_ipynb", "module:importnb", "module:nbimporter")
 _KERNEL = ("IPython", "ipykernel", "traitlets")

@@ -9,7 +9,8 @@ from smellscan.facts import values as v
 from smellscan.program.calls.callgraph import dotted_names
 from smellscan.program.names.imports import Importable
 from smellscan.program.program import Program
-from smellscan.program.store.scope import Module, Scope
+from smellscan.program.store.module import Module
+from smellscan.program.store.scope import Scope
 from smellscan.program.types.classes import known_ancestors, public_names
 from smellscan.program.types.members import shows_member
 from smellscan.program.types.model import Atom, ClassValue, Instance, Type

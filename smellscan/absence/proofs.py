@@ -14,7 +14,8 @@ from smellscan.program.calls.callgraph import dotted_names
 from smellscan.program.names.imports import Importable, files_of
 from smellscan.program.names.resolution import Unresolved, source_twins
 from smellscan.program.program import Program
-from smellscan.program.store.scope import Module, Scope
+from smellscan.program.store.module import Module
+from smellscan.program.store.scope import Scope
 from smellscan.program.types.annotations import instance_of
 from smellscan.program.types.classes import ancestry, known_ancestors, metaclass, subclasses
 from smellscan.program.types.inference import type_of

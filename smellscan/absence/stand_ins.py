@@ -11,7 +11,8 @@ from smellscan.facts.values import NONE
 from smellscan.program.calls.graphs import imports_of
 from smellscan.program.names.imports import Importable
 from smellscan.program.program import Program
-from smellscan.program.store.scope import Module, Scope
+from smellscan.program.store.module import Module
+from smellscan.program.store.scope import Scope
 from smellscan.program.store.tracking import query
 from smellscan.program.types.model import ClassValue, Instance, Type
 

@@ -6,7 +6,8 @@ from collections.abc import Iterable, Iterator, Sequence
 from smellscan.core.location import Location
 from smellscan.facts.comments import Comment
 from smellscan.facts.model import Statement
-from smellscan.program.store.scope import Module, Scope
+from smellscan.program.store.module import Module
+from smellscan.program.store.scope import Scope
 
 
 def comments_on(module: Module, first: int, last: int) -> Sequence[Comment]:

@@ -10,7 +10,8 @@ from smellscan.program.dependencies import entry_points as declared_entry_points
 from smellscan.program.framework import EntryPoint, Model, models_in_use
 from smellscan.program.names.spellings import spellings
 from smellscan.program.program import Program
-from smellscan.program.store.scope import Module, Scope
+from smellscan.program.store.module import Module
+from smellscan.program.store.scope import Scope
 from smellscan.program.store.tracking import query
 from smellscan.program.types.classes import ancestor_names
 

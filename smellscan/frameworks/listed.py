@@ -17,7 +17,8 @@ from smellscan.frameworks.routing import (
 )
 from smellscan.program.framework import EntryPoint
 from smellscan.program.program import Program
-from smellscan.program.store.scope import Module, Scope
+from smellscan.program.store.module import Module
+from smellscan.program.store.scope import Scope
 from smellscan.program.store.tracking import query
 
 

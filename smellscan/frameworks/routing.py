@@ -13,7 +13,8 @@ from smellscan.program.calls.callgraph import dotted_names
 from smellscan.program.framework import EntryPoint, Model, models_in_use
 from smellscan.program.names.resolution import defined_scopes, reference_symbols, without_aliases
 from smellscan.program.program import Program
-from smellscan.program.store.scope import Module, Scope
+from smellscan.program.store.module import Module
+from smellscan.program.store.scope import Scope
 from smellscan.program.types.classes import known_ancestors
 from smellscan.program.types.inference import type_of
 from smellscan.program.types.model import is_known

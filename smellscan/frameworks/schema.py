@@ -10,7 +10,8 @@ from smellscan.facts.values import Id
 from smellscan.frameworks.wiring import Verdict
 from smellscan.program.framework import models_in_use
 from smellscan.program.program import Program
-from smellscan.program.store.scope import Module, Scope
+from smellscan.program.store.module import Module
+from smellscan.program.store.scope import Scope
 from smellscan.program.types.makers import ClassMaker
 
 

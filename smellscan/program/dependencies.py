@@ -22,8 +22,8 @@ from smellscan.environment.model import Need
 from smellscan.environment.pins import oldest_python
 from smellscan.program.program import Program
 from smellscan.program.store.layout import is_inside
+from smellscan.program.store.module import Module
 from smellscan.program.store.roles import Role
-from smellscan.program.store.scope import Module
 from smellscan.program.store.summaries import summary
 from smellscan.program.store.tracking import query
 

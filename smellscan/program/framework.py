@@ -10,7 +10,8 @@ from msgspec import Struct
 
 from smellscan.core.finding import Evidence
 from smellscan.facts.values import NONE, Call, Id
-from smellscan.program.store.scope import Module, Scope
+from smellscan.program.store.module import Module
+from smellscan.program.store.scope import Scope
 from smellscan.program.store.tracking import query
 
 if TYPE_CHECKING:

@@ -6,8 +6,9 @@ from typing import Any
 from smellscan.core.knowledge import Knowledge
 from smellscan.environment.libraries import Libraries
 from smellscan.program.framework import Framework
+from smellscan.program.store.module import Module
 from smellscan.program.store.project import Project
-from smellscan.program.store.scope import Module, Scope
+from smellscan.program.store.scope import Scope
 
 
 class Program:

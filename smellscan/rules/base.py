@@ -18,7 +18,8 @@ from smellscan.core.knowledge import Table
 from smellscan.core.location import Location
 from smellscan.core.repair import Repair
 from smellscan.program.program import Program
-from smellscan.program.store.scope import Module, Scope
+from smellscan.program.store.module import Module
+from smellscan.program.store.scope import Scope
 
 
 class RuleOptions(msgspec.Struct, frozen=True, rename="kebab", forbid_unknown_fields=True):

@@ -18,7 +18,8 @@ from smellscan.dataflow.evaluate import constant
 from smellscan.engine.run.catalogue import catalogue
 from smellscan.engine.run.checking import Checker
 from smellscan.facts import values as v
-from smellscan.program.store.scope import Module, Scope
+from smellscan.program.store.module import Module
+from smellscan.program.store.scope import Scope
 from smellscan.program.store.watching import ProjectModule, ProjectScope
 from smellscan.program.types.inference import observed_type_of, type_of
 from smellscan.rules.base import ProgramRule

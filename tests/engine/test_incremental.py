@@ -26,7 +26,7 @@ from smellscan.engine.run import reading, runtime
 from smellscan.engine.run.checking import Checker
 from smellscan.environment import disk
 from smellscan.program.program import Program
-from smellscan.program.store.scope import Module
+from smellscan.program.store.module import Module
 
 
 @pytest.mark.usefixtures("sample_rules")

@@ -8,7 +8,7 @@ import pytest
 from smellscan.facts import values as v
 from smellscan.facts.extract import extract, extract_function
 from smellscan.facts.model import Within
-from smellscan.program.store.scope import Module
+from smellscan.program.store.module import Module
 
 
 def module_of(source, *, outline=False):

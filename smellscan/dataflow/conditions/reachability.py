@@ -21,7 +21,8 @@ from smellscan.program.dependencies import promised_version
 from smellscan.program.framework import models_in_use
 from smellscan.program.names.resolution import Binding
 from smellscan.program.program import Program
-from smellscan.program.store.scope import Module, Scope
+from smellscan.program.store.module import Module
+from smellscan.program.store.scope import Scope
 from smellscan.program.store.tracking import query
 
 # Type checkers know these by their spelling, whatever they are bound to.

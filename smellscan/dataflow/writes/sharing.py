@@ -13,7 +13,8 @@ from smellscan.program.names.imports import find_library, load
 from smellscan.program.names.resolution import Binding, reference_symbols
 from smellscan.program.names.spellings import spellings
 from smellscan.program.program import Program
-from smellscan.program.store.scope import Module, Scope
+from smellscan.program.store.module import Module
+from smellscan.program.store.scope import Scope
 from smellscan.program.types.classes import known_ancestors, subclasses
 from smellscan.program.types.inference import plain_type_of, type_of
 from smellscan.program.types.model import ClassValue, Instance, Unknown

@@ -8,7 +8,7 @@ from msgspec.structs import replace
 
 from smellscan.core.finding import Finding
 from smellscan.facts.values import Defined
-from smellscan.program.store.scope import Module
+from smellscan.program.store.module import Module
 
 
 def symbol_at(module: Module, line: int) -> str:

@@ -26,7 +26,7 @@ from smellscan.facts.extract import extract
 from smellscan.facts.model import FileFacts, Problem
 from smellscan.facts.source import decode, parse, source_lines
 from smellscan.facts.syntax import walk_statements
-from smellscan.program.store.scope import Module
+from smellscan.program.store.module import Module
 from smellscan.rules.base import FileRule, SourceFile
 
 # The least source that repays one more worker.

@@ -12,7 +12,8 @@ from smellscan.program.names.imports import Importable, files_of, follow, submod
 from smellscan.program.names.resolution import defined_scopes, module_symbols, source_twins
 from smellscan.program.program import Program
 from smellscan.program.store.layout import is_inside
-from smellscan.program.store.scope import Module, Scope
+from smellscan.program.store.module import Module
+from smellscan.program.store.scope import Scope
 from smellscan.program.store.tracking import query
 from smellscan.program.types.classes import ancestor_names, known_ancestors
 

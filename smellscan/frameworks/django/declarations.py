@@ -27,7 +27,8 @@ from smellscan.frameworks.django.views import administered, form_model
 from smellscan.frameworks.wiring import Miswiring, Verdict
 from smellscan.program.calls.callgraph import dotted_names
 from smellscan.program.program import Program
-from smellscan.program.store.scope import Module, Scope
+from smellscan.program.store.module import Module
+from smellscan.program.store.scope import Scope
 from smellscan.program.types.classes import ancestor_names, ancestry, metaclass, subclasses
 from smellscan.program.types.inference import evaluators
 from smellscan.program.types.members import member_type

@@ -5,7 +5,7 @@ from posixpath import dirname, join
 
 from smellscan.facts import values as v
 from smellscan.program.program import Program
-from smellscan.program.store.scope import Module
+from smellscan.program.store.module import Module
 
 _DISCOVER_NO_MORE = frozenset({"django", "rest_framework", "ninja", "pydantic"})
 _MARKS_OF_APP = ("apps.py", "models.py", "models/__init__.py")

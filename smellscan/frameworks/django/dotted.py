@@ -12,7 +12,8 @@ from smellscan.frameworks.wiring import Miswiring
 from smellscan.program.names.imports import entries, files_of, follow
 from smellscan.program.names.resolution import module_symbols
 from smellscan.program.program import Program
-from smellscan.program.store.scope import Module, Scope
+from smellscan.program.store.module import Module
+from smellscan.program.store.scope import Scope
 
 _RENAMED = {"django.db.backends.postgresql_psycopg2": "django.db.backends.postgresql"}
 _EACH: Path = (ITERATED,)

@@ -16,7 +16,8 @@ from smellscan.frameworks.django.mentions import Mention, miswiring
 from smellscan.frameworks.django.views import form_model
 from smellscan.frameworks.wiring import Verdict
 from smellscan.program.program import Program
-from smellscan.program.store.scope import Module, Scope
+from smellscan.program.store.module import Module
+from smellscan.program.store.scope import Scope
 from smellscan.program.store.tracking import query
 from smellscan.program.types.classes import ancestor_names, ancestry, known_ancestors, subclasses
 from smellscan.program.types.inference import type_of

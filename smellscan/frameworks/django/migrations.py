@@ -19,7 +19,8 @@ from smellscan.frameworks.schema import Table
 from smellscan.frameworks.sql.catalog import Change
 from smellscan.program.names.imports import entries, files_of, submodule
 from smellscan.program.program import Program
-from smellscan.program.store.scope import Module, Scope
+from smellscan.program.store.module import Module
+from smellscan.program.store.scope import Scope
 from smellscan.program.store.tracking import query
 
 _LINKS = ("dependencies", "replaces", "run_before")

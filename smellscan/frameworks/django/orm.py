@@ -36,7 +36,8 @@ from smellscan.frameworks.django.views import form_row, view_member, view_parame
 from smellscan.frameworks.schema import Column, Orm, Table
 from smellscan.frameworks.wiring import Verdict
 from smellscan.program.program import Program
-from smellscan.program.store.scope import Module, Scope
+from smellscan.program.store.module import Module
+from smellscan.program.store.scope import Scope
 from smellscan.program.types.annotations import ANY, instance_of
 from smellscan.program.types.classes import ancestor_names
 from smellscan.program.types.fields import class_variables, optional_keywords

@@ -27,7 +27,8 @@ from smellscan.program.names.resolution import (
     reference_symbols,
 )
 from smellscan.program.program import Program
-from smellscan.program.store.scope import Module, Scope
+from smellscan.program.store.module import Module
+from smellscan.program.store.scope import Scope
 
 CONVERTED = regex(r"<(?:([^>:]+):)?([^>]+)>")
 _GROUP = regex(r"\(\?P<(\w+)>[^()]*\)(?![?*{])")

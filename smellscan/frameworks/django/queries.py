@@ -25,7 +25,8 @@ from smellscan.frameworks.wiring import Doubted, Verdict
 from smellscan.program.calls.callgraph import callers
 from smellscan.program.calls.signatures import VARIADIC
 from smellscan.program.program import Program
-from smellscan.program.store.scope import Module, Scope
+from smellscan.program.store.module import Module
+from smellscan.program.store.scope import Scope
 from smellscan.program.types.annotations import ANY
 from smellscan.program.types.classes import ancestry, subclasses
 from smellscan.program.types.inference import type_of

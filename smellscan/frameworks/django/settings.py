@@ -19,7 +19,8 @@ from smellscan.program.names.resolution import Binding, own_symbols
 from smellscan.program.names.stars import star_imports
 from smellscan.program.program import Program
 from smellscan.program.store.layout import is_inside
-from smellscan.program.store.scope import Module, Scope
+from smellscan.program.store.module import Module
+from smellscan.program.store.scope import Scope
 from smellscan.program.store.tracking import query
 
 # A module is one of settings if it binds one of these, and it is found by the end of their values.

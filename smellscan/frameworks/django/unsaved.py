@@ -24,7 +24,8 @@ from smellscan.frameworks.django.members import model_may_have, model_member
 from smellscan.frameworks.django.queries import rows_at
 from smellscan.frameworks.wiring import Miswiring, Verdict
 from smellscan.program.program import Program
-from smellscan.program.store.scope import Module, Scope
+from smellscan.program.store.module import Module
+from smellscan.program.store.scope import Scope
 from smellscan.program.store.tracking import query
 from smellscan.program.types.classes import ancestry, known_ancestors, subclasses
 from smellscan.program.types.inference import type_of

@@ -23,8 +23,9 @@ from smellscan.frameworks.wiring import Doubted, Miswiring, RouteUse, Verdict
 from smellscan.program.calls.callgraph import dotted_names
 from smellscan.program.names.imports import load
 from smellscan.program.program import Program
+from smellscan.program.store.module import Module
 from smellscan.program.store.roles import Role
-from smellscan.program.store.scope import Module, Scope
+from smellscan.program.store.scope import Scope
 from smellscan.program.store.tracking import query
 
 _NO_MATCH = "django.urls.exceptions.NoReverseMatch"

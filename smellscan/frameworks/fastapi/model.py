@@ -49,7 +49,8 @@ from smellscan.frameworks.wiring import Doubted, Miswiring, RouteUse, Verdict
 from smellscan.program.calls.callgraph import dotted_names
 from smellscan.program.framework import Evaluated
 from smellscan.program.program import Program
-from smellscan.program.store.scope import Module, Scope
+from smellscan.program.store.module import Module
+from smellscan.program.store.scope import Scope
 from smellscan.program.store.tracking import query
 from smellscan.program.types.fields import options_of
 from smellscan.program.types.model import Evaluator, Type

@@ -26,7 +26,8 @@ from smellscan.frameworks.routes.views import definition_at
 from smellscan.program.calls.callgraph import callees, dotted_names
 from smellscan.program.names.imports import find_library
 from smellscan.program.program import Program
-from smellscan.program.store.scope import Module, Scope
+from smellscan.program.store.module import Module
+from smellscan.program.store.scope import Scope
 from smellscan.program.store.tracking import query
 
 PARAMETER = regex(r"<(?:(\w+(?:\(.*?\))?):)?(\w+)>")

@@ -54,7 +54,8 @@ from smellscan.frameworks.routing import VERBS
 from smellscan.frameworks.wiring import Doubted, Miswiring, RouteUse, Verdict
 from smellscan.program.calls.callgraph import callees, class_names, dotted_names, shipped_callers
 from smellscan.program.program import Program
-from smellscan.program.store.scope import Module, Scope
+from smellscan.program.store.module import Module
+from smellscan.program.store.scope import Scope
 from smellscan.program.store.tracking import query
 
 _LOOKUPS = frozenset({"flask.url_for", "quart.url_for", "flask.Flask.url_for"})

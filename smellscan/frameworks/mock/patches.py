@@ -12,7 +12,8 @@ from smellscan.facts.values import NONE, Id
 from smellscan.frameworks.pytest.checks import Testing
 from smellscan.program.calls.callgraph import dotted_names
 from smellscan.program.program import Program
-from smellscan.program.store.scope import Module, Scope
+from smellscan.program.store.module import Module
+from smellscan.program.store.scope import Scope
 from smellscan.program.store.tracking import query
 
 _SIGNS = ("call:patch", "use:patch", "alias:patch", "call:setattr", "call:delattr", "call:spy")

@@ -10,7 +10,8 @@ from smellscan.frameworks.mock import patches as calls
 from smellscan.program.names.imports import follow
 from smellscan.program.names.resolution import Binding, module_symbols
 from smellscan.program.program import Program
-from smellscan.program.store.scope import Module, Scope
+from smellscan.program.store.module import Module
+from smellscan.program.store.scope import Scope
 from smellscan.program.store.tracking import query
 from smellscan.program.types.inference import evaluators, type_of
 from smellscan.program.types.members import attribute_type

@@ -19,7 +19,8 @@ from smellscan.program.calls.callsites import CallSite
 from smellscan.program.names.resolution import defined_scopes, reference_symbols
 from smellscan.program.names.spellings import spellings
 from smellscan.program.program import Program
-from smellscan.program.store.scope import Module, Scope
+from smellscan.program.store.module import Module
+from smellscan.program.store.scope import Scope
 from smellscan.program.store.tracking import query
 
 

@@ -20,7 +20,8 @@ from smellscan.frameworks.routes.invocations import (
 from smellscan.frameworks.routing import VERBS, WebFramework, decorated_by
 from smellscan.program.calls.callgraph import class_names, dotted_names
 from smellscan.program.program import Program
-from smellscan.program.store.scope import Module, Scope
+from smellscan.program.store.module import Module
+from smellscan.program.store.scope import Scope
 from smellscan.program.store.tracking import query
 from smellscan.program.types.classes import known_ancestors
 from smellscan.program.types.inference import type_of

@@ -16,7 +16,8 @@ from smellscan.frameworks.sql.ddl import changes_in
 from smellscan.program.calls.callgraph import callers
 from smellscan.program.calls.callsites import CallSite
 from smellscan.program.program import Program
-from smellscan.program.store.scope import Module, Scope
+from smellscan.program.store.module import Module
+from smellscan.program.store.scope import Scope
 from smellscan.program.store.tracking import query
 
 

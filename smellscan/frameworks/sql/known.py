@@ -14,8 +14,8 @@ from smellscan.frameworks.schema import Table, orms
 from smellscan.frameworks.sql.catalog import Action, Catalog, Change
 from smellscan.frameworks.sql.declared import file_changes, module_changes, written_tables
 from smellscan.program.program import Program
+from smellscan.program.store.module import Module
 from smellscan.program.store.roles import Role, role_of_folder
-from smellscan.program.store.scope import Module
 from smellscan.program.store.tracking import query
 
 APART = (Role.TEST, Role.EXAMPLE)  # their tables are not the product's

@@ -13,7 +13,8 @@ from smellscan.facts.index import QUERY
 from smellscan.facts.values import NONE, Id
 from smellscan.program.calls.callgraph import callees, dotted_names
 from smellscan.program.program import Program
-from smellscan.program.store.scope import Module, Scope
+from smellscan.program.store.module import Module
+from smellscan.program.store.scope import Scope
 from smellscan.program.store.tracking import query
 
 _FIELD = regex(r"\{[^{}]*\}")

@@ -24,8 +24,9 @@ from smellscan.frameworks.sql.runs import Run, runs_in
 from smellscan.frameworks.sql.tokens import statements, tokens
 from smellscan.frameworks.wiring import Doubted, Miswiring, Verdict
 from smellscan.program.program import Program
+from smellscan.program.store.module import Module
 from smellscan.program.store.roles import Role, role_of_folder
-from smellscan.program.store.scope import Module, Scope
+from smellscan.program.store.scope import Scope
 
 _MAX_LENGTH = 500_000  # a longer file is a dump, and so is a statement of more tokens
 _MAX_TOKENS = 3000

@@ -12,7 +12,8 @@ from smellscan.frameworks.sqlalchemy.names import (
     site_at,
 )
 from smellscan.program.program import Program
-from smellscan.program.store.scope import Module, Scope
+from smellscan.program.store.module import Module
+from smellscan.program.store.scope import Scope
 from smellscan.program.types.classes import ancestor_names, classes_at
 
 FLASK_MODEL = "sqlalchemy.orm.decl_api.Model"

@@ -24,7 +24,8 @@ from smellscan.frameworks.wiring import Verdict
 from smellscan.program.calls.callgraph import dotted_names
 from smellscan.program.framework import Evaluated
 from smellscan.program.program import Program
-from smellscan.program.store.scope import Module, Scope
+from smellscan.program.store.module import Module
+from smellscan.program.store.scope import Scope
 from smellscan.program.types.classes import ancestor_names
 from smellscan.program.types.fields import class_variables, is_annotated_as
 from smellscan.program.types.makers import Constructor

@@ -41,7 +41,8 @@ from smellscan.frameworks.sqlalchemy.verdicts import (
 from smellscan.frameworks.wiring import Doubted, Miswiring, Verdict
 from smellscan.program.program import Program
 from smellscan.program.store import roles
-from smellscan.program.store.scope import Module, Scope
+from smellscan.program.store.module import Module
+from smellscan.program.store.scope import Scope
 from smellscan.program.types.classes import subclasses
 from smellscan.program.types.model import ClassValue
 

@@ -11,7 +11,8 @@ from smellscan.frameworks.sqlalchemy.tables import column_names
 from smellscan.frameworks.sqlalchemy.verdicts import check_attribute, name_location
 from smellscan.frameworks.wiring import Verdict
 from smellscan.program.program import Program
-from smellscan.program.store.scope import Module, Scope
+from smellscan.program.store.module import Module
+from smellscan.program.store.scope import Scope
 from smellscan.program.types.annotations import ANY
 from smellscan.program.types.inference import evaluators, type_of
 from smellscan.program.types.model import ClassValue, Function, Instance, Type, is_known, join

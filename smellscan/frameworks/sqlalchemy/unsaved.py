@@ -27,7 +27,8 @@ from smellscan.frameworks.sqlalchemy.verdicts import Spared, defined_here
 from smellscan.frameworks.wiring import Doubted, Miswiring, Verdict
 from smellscan.program.calls.callgraph import callers
 from smellscan.program.program import Program
-from smellscan.program.store.scope import Module, Scope
+from smellscan.program.store.module import Module
+from smellscan.program.store.scope import Scope
 from smellscan.program.store.tracking import query
 from smellscan.program.types.classes import subclasses
 from smellscan.program.types.inference import plain_type_of, type_of

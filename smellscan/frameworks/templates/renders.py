@@ -25,7 +25,8 @@ from smellscan.program.calls.callgraph import class_names, dotted_names
 from smellscan.program.calls.callsites import CallSite
 from smellscan.program.names.spellings import spellings
 from smellscan.program.program import Program
-from smellscan.program.store.scope import Module, Scope
+from smellscan.program.store.module import Module
+from smellscan.program.store.scope import Scope
 from smellscan.program.store.summaries import summary
 from smellscan.program.store.tracking import query
 from smellscan.program.types.classes import ancestor_names, known_ancestors, subclasses

@@ -18,7 +18,7 @@ from smellscan.frameworks.templates.model import DJANGO, Unsure, Word
 from smellscan.frameworks.wiring import Doubted, Miswiring, Verdict
 from smellscan.program.names.imports import Importable, entries, find_library, load, submodule
 from smellscan.program.program import Program
-from smellscan.program.store.scope import Module
+from smellscan.program.store.module import Module
 from smellscan.program.store.tracking import query
 
 _BUILT_IN = tuple(

@@ -11,7 +11,8 @@ from smellscan.facts.values import Id
 from smellscan.program.calls.callgraph import project_calls
 from smellscan.program.names.imports import imported_module, submodule
 from smellscan.program.program import Program
-from smellscan.program.store.scope import Module, Scope
+from smellscan.program.store.module import Module
+from smellscan.program.store.scope import Scope
 from smellscan.program.store.tracking import query
 
 _MAX_LINKED = 50

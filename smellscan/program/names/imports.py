@@ -20,8 +20,8 @@ from smellscan.program.names.neighbours import changes_path, is_out_of_reach
 from smellscan.program.program import Program
 from smellscan.program.store.layout import is_inside
 from smellscan.program.store.masks import key_mask
+from smellscan.program.store.module import Module
 from smellscan.program.store.roles import is_in_suite, pytest_settings
-from smellscan.program.store.scope import Module
 from smellscan.program.store.tracking import query
 
 

@@ -10,7 +10,7 @@ from smellscan.facts.values import Imported
 from smellscan.program.names.imports import Importable, follow, submodule
 from smellscan.program.program import Program
 from smellscan.program.store.masks import key_mask
-from smellscan.program.store.scope import Module
+from smellscan.program.store.module import Module
 from smellscan.program.store.tracking import query
 
 

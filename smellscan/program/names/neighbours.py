@@ -6,7 +6,7 @@ from posixpath import basename, dirname, join
 from smellscan.program.dependencies import declarations
 from smellscan.program.program import Program
 from smellscan.program.store.layout import is_inside
-from smellscan.program.store.scope import Module
+from smellscan.program.store.module import Module
 from smellscan.program.store.tracking import query
 
 _PATH_CHANGES = ("insert", "append", "extend")

@@ -22,7 +22,8 @@ from smellscan.program.names.loading import early_submodule
 from smellscan.program.names.stars import exported_names, exports_by_call, stars_giving
 from smellscan.program.names.version_tests import is_live
 from smellscan.program.program import Program
-from smellscan.program.store.scope import Module, Scope
+from smellscan.program.store.module import Module
+from smellscan.program.store.scope import Scope
 from smellscan.program.store.tracking import query
 
 

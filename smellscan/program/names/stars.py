@@ -10,7 +10,8 @@ from smellscan.facts.values import Id
 from smellscan.program.names.imports import Importable, entries, files_of, imported_module
 from smellscan.program.names.version_tests import is_live
 from smellscan.program.program import Program
-from smellscan.program.store.scope import Module, Scope
+from smellscan.program.store.module import Module
+from smellscan.program.store.scope import Scope
 from smellscan.program.store.tracking import query
 
 Star = tuple[Id, Importable | None]

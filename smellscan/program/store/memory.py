@@ -6,7 +6,8 @@ from collections.abc import Collection, Iterable
 from msgspec import Struct
 from msgspec.structs import astuple
 
-from smellscan.program.store.scope import Module, Scope
+from smellscan.program.store.module import Module
+from smellscan.program.store.scope import Scope
 from smellscan.program.store.tracking import Tracker
 
 # For all the processes of a scan. Each of the two comes to about half a gigabyte.

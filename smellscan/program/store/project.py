@@ -17,7 +17,8 @@ from smellscan.program.store.masks import (
     text_mask,
 )
 from smellscan.program.store.memory import Memory
-from smellscan.program.store.scope import Module, Scope
+from smellscan.program.store.module import Module
+from smellscan.program.store.scope import Scope
 from smellscan.program.store.tracking import Tracker
 from smellscan.program.store.watching import ProjectModule
 

@@ -23,8 +23,8 @@ from smellscan.program.store.masks import key_mask
 from smellscan.program.store.tracking import query
 
 if TYPE_CHECKING:
+    from smellscan.program.store.module import Module
     from smellscan.program.store.project import Project
-    from smellscan.program.store.scope import Module
 
 
 class Role(Enum):

@@ -36,7 +36,8 @@ from smellscan.program.store.masks import (
     section_mask,
     text_mask,
 )
-from smellscan.program.store.scope import Module, Scope, keys_in
+from smellscan.program.store.module import Module, keys_in
+from smellscan.program.store.scope import Scope
 from smellscan.program.store.tracking import Tracker
 
 if TYPE_CHECKING:

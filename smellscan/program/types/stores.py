@@ -7,7 +7,8 @@ from msgspec import Struct
 from smellscan.facts import values as v
 from smellscan.facts.values import NONE, Id
 from smellscan.program.program import Program
-from smellscan.program.store.scope import Module, Scope
+from smellscan.program.store.module import Module
+from smellscan.program.store.scope import Scope
 from smellscan.program.store.tracking import query
 
 

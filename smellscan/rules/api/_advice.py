@@ -13,7 +13,8 @@ from smellscan.program.names.resolution import Binding, module_symbols
 from smellscan.program.names.stars import exported_names, star_imports
 from smellscan.program.names.version_tests import is_live
 from smellscan.program.program import Program
-from smellscan.program.store.scope import Module, Scope
+from smellscan.program.store.module import Module
+from smellscan.program.store.scope import Scope
 from smellscan.program.store.tracking import query
 from smellscan.program.types.classes import ancestor_names, known_ancestors, public_names
 from smellscan.program.types.inference import evaluators, type_of

@@ -9,7 +9,7 @@ from smellscan.facts.values import NONE, Id
 from smellscan.program.framework import Evaluated, models_in_use
 from smellscan.program.names.resolution import outer_symbols
 from smellscan.program.program import Program
-from smellscan.program.store.scope import Module
+from smellscan.program.store.module import Module
 
 
 def evaluated_names(program: Program, module: Module) -> Iterator[tuple[Evaluated, str, v.Value]]:

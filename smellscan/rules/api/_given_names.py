@@ -15,7 +15,8 @@ from smellscan.program.calls.callgraph import dotted_names
 from smellscan.program.calls.graphs import is_imported
 from smellscan.program.names.imports import Importable
 from smellscan.program.program import Program
-from smellscan.program.store.scope import Module, Scope
+from smellscan.program.store.module import Module
+from smellscan.program.store.scope import Scope
 from smellscan.program.types.inference import type_of
 from smellscan.program.types.stores import project_stores
 

@@ -13,7 +13,8 @@ from smellscan.program.names.imports import Importable, find_library, imported_m
 from smellscan.program.names.resolution import library_class
 from smellscan.program.names.version_tests import is_live
 from smellscan.program.program import Program
-from smellscan.program.store.scope import Module, Scope
+from smellscan.program.store.module import Module
+from smellscan.program.store.scope import Scope
 from smellscan.program.store.tracking import query
 from smellscan.program.types.classes import known_ancestors
 from smellscan.program.types.inference import type_of

@@ -14,7 +14,8 @@ from smellscan.facts.values import NONE
 from smellscan.program.names.resolution import source_twins
 from smellscan.program.names.spellings import spellings
 from smellscan.program.program import Program
-from smellscan.program.store.scope import Module, Scope
+from smellscan.program.store.module import Module
+from smellscan.program.store.scope import Scope
 from smellscan.program.store.tracking import query
 from smellscan.program.types.actuals import WrittenArguments
 from smellscan.program.types.inference import evaluators, typed_calls

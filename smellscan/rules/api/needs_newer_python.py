@@ -16,7 +16,8 @@ from smellscan.facts.model import Within
 from smellscan.program.calls.callgraph import shipped_callers
 from smellscan.program.dependencies import bounding, is_shipped
 from smellscan.program.program import Program
-from smellscan.program.store.scope import Module, Scope
+from smellscan.program.store.module import Module
+from smellscan.program.store.scope import Scope
 from smellscan.rules.api._newer_names import VersionsTable, newer_names
 from smellscan.rules.api._newer_syntax import Feature, newer_syntax, newer_types
 from smellscan.rules.base import ProgramRule

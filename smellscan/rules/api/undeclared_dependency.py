@@ -28,7 +28,8 @@ from smellscan.program.dependencies import (
 from smellscan.program.names.imports import absolute_name, follow
 from smellscan.program.program import Program
 from smellscan.program.store.layout import is_inside
-from smellscan.program.store.scope import Module, Scope
+from smellscan.program.store.module import Module
+from smellscan.program.store.scope import Scope
 from smellscan.program.store.tracking import query
 from smellscan.rules.base import ProgramRule
 

@@ -22,7 +22,8 @@ from smellscan.program.names.imports import find_library, follow
 from smellscan.program.names.resolution import builtin_symbols, outer_symbols
 from smellscan.program.names.stars import star_imports
 from smellscan.program.program import Program
-from smellscan.program.store.scope import Module, Scope
+from smellscan.program.store.module import Module
+from smellscan.program.store.scope import Scope
 from smellscan.rules.api._calls.excuses import CallExcuse, is_probed
 from smellscan.rules.api._evaluated import evaluated_names, may_be_rebuilt
 from smellscan.rules.api._given_names import is_given_by_host, is_set_from_outside

@@ -34,7 +34,8 @@ from smellscan.frameworks.mock.targets import Patch, may_be_mock, patches
 from smellscan.program.names.imports import Importable, files_of, imported_module
 from smellscan.program.names.resolution import builtin_symbols, module_symbols
 from smellscan.program.program import Program
-from smellscan.program.store.scope import Module, Scope
+from smellscan.program.store.module import Module
+from smellscan.program.store.scope import Scope
 from smellscan.program.types.inference import evaluators, observed_type_of, type_of
 from smellscan.program.types.members import attribute_type
 from smellscan.program.types.model import (

@@ -29,7 +29,7 @@ from smellscan.environment.stdlib import lifetime
 from smellscan.program.dependencies import Distributions, absent_host, has_unknown_needs
 from smellscan.program.names.imports import absolute_name, entries, follow
 from smellscan.program.program import Program
-from smellscan.program.store.scope import Module
+from smellscan.program.store.module import Module
 from smellscan.rules.base import Change, ChangeRule, ProgramRule
 from smellscan.rules.evidence import handler_evidence, provider
 

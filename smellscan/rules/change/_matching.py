@@ -9,7 +9,8 @@ from smellscan.facts import values as v
 from smellscan.facts.model import Within
 from smellscan.program.program import Program
 from smellscan.program.store.masks import OUT_OF_STEPS
-from smellscan.program.store.scope import Module, Scope
+from smellscan.program.store.module import Module
+from smellscan.program.store.scope import Scope
 
 Words = frozenset[Hashable]
 Pair = tuple[Scope, Scope]  # before and after

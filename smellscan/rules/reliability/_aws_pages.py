@@ -13,7 +13,8 @@ from smellscan.dataflow.uses import consumers, mentions
 from smellscan.facts import values as v
 from smellscan.facts.values import Id
 from smellscan.program.program import Program
-from smellscan.program.store.scope import Module, Scope
+from smellscan.program.store.module import Module
+from smellscan.program.store.scope import Scope
 from smellscan.rules.reliability._code import live_callers, scopes_calling
 from smellscan.rules.reliability._knowledge import Reliability
 

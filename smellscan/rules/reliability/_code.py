@@ -11,7 +11,8 @@ from smellscan.facts.values import NONE, Id
 from smellscan.program.calls.callgraph import callers, shipped_callers
 from smellscan.program.calls.callsites import CallSite, unresolved_sites
 from smellscan.program.program import Program
-from smellscan.program.store.scope import Module, Scope
+from smellscan.program.store.module import Module
+from smellscan.program.store.scope import Scope
 from smellscan.program.types.inference import evaluators
 from smellscan.rules.wording import named
 

@@ -15,8 +15,9 @@ from smellscan.frameworks.entry_points import entry_point
 from smellscan.frameworks.listed import EntryPoints
 from smellscan.program.dependencies import entry_points
 from smellscan.program.program import Program
+from smellscan.program.store.module import Module
 from smellscan.program.store.roles import Role
-from smellscan.program.store.scope import Module, Scope
+from smellscan.program.store.scope import Scope
 from smellscan.program.store.tracking import query
 from smellscan.rules.base import ProgramRule
 from smellscan.rules.reliability._code import scopes_calling

@@ -6,7 +6,7 @@ from smellscan.conventions.lexicon import Lexicon
 from smellscan.core.exemption import Exemption, Reason
 from smellscan.core.finding import Evidence, Finding, Level
 from smellscan.program.program import Program
-from smellscan.program.store.scope import Module
+from smellscan.program.store.module import Module
 from smellscan.rules.base import ProgramRule
 from smellscan.rules.reliability._aws_pages import first_pages, token_of
 from smellscan.rules.reliability._code import has_loop, scopes_calling

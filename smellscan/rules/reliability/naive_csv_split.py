@@ -18,7 +18,8 @@ from smellscan.dataflow.writes.parts import ITERATED, Path
 from smellscan.facts import values as v
 from smellscan.facts.values import Id
 from smellscan.program.program import Program
-from smellscan.program.store.scope import Module, Scope
+from smellscan.program.store.module import Module
+from smellscan.program.store.scope import Scope
 from smellscan.rules.base import ProgramRule
 from smellscan.rules.reliability._code import scopes_calling
 from smellscan.rules.reliability._knowledge import Reliability

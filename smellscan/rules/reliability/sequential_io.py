@@ -26,8 +26,9 @@ from smellscan.facts.model import Within
 from smellscan.facts.values import Id
 from smellscan.program.calls.callgraph import callees
 from smellscan.program.program import Program
+from smellscan.program.store.module import Module
 from smellscan.program.store.roles import Role
-from smellscan.program.store.scope import Module, Scope
+from smellscan.program.store.scope import Scope
 from smellscan.rules.base import ProgramRule
 from smellscan.rules.reliability._code import written_length
 from smellscan.rules.reliability._decorated import is_put_off

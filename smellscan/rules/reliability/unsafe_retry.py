@@ -17,7 +17,8 @@ from smellscan.facts.values import NONE, Id
 from smellscan.program.calls.callgraph import callees, dotted_names
 from smellscan.program.calls.callsites import CallSite
 from smellscan.program.program import Program
-from smellscan.program.store.scope import Module, Scope
+from smellscan.program.store.module import Module
+from smellscan.program.store.scope import Scope
 from smellscan.rules.base import ProgramRule
 from smellscan.rules.reliability._code import (
     keyed_values,

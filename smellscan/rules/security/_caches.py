@@ -17,7 +17,8 @@ from smellscan.facts.model import Within
 from smellscan.facts.values import NONE, Id
 from smellscan.program.calls.callgraph import dotted_names
 from smellscan.program.program import Program
-from smellscan.program.store.scope import Module, Scope
+from smellscan.program.store.module import Module
+from smellscan.program.store.scope import Scope
 from smellscan.rules.security._taint.calls import own_targets
 
 _SETS = regex(r"(?:^|_)(?:set|setex|hset|put|store|save|write|add)(?:_|$)|^_?cache_")

@@ -11,7 +11,8 @@ from smellscan.facts import values as v
 from smellscan.facts.values import Id
 from smellscan.program.calls.callgraph import dotted_names
 from smellscan.program.program import Program
-from smellscan.program.store.scope import Module, Scope
+from smellscan.program.store.module import Module
+from smellscan.program.store.scope import Scope
 from smellscan.rules.base import ProgramRule
 from smellscan.rules.security._taint.calls import own_targets
 from smellscan.rules.security._taint.prices import ClientPrice, Prices, client_price

@@ -14,7 +14,8 @@ from smellscan.facts.values import NONE, Id
 from smellscan.program.calls.callgraph import shipped_callers
 from smellscan.program.calls.callsites import CallSite
 from smellscan.program.program import Program
-from smellscan.program.store.scope import Module, Scope
+from smellscan.program.store.module import Module
+from smellscan.program.store.scope import Scope
 from smellscan.rules.base import ProgramRule
 from smellscan.rules.security._caches import Caches, Memo, fillers, inputs, is_named_cache, memos
 

@@ -22,7 +22,8 @@ from smellscan.frameworks.route_guards import (
 )
 from smellscan.program.framework import EntryPoint
 from smellscan.program.program import Program
-from smellscan.program.store.scope import Module, Scope
+from smellscan.program.store.module import Module
+from smellscan.program.store.scope import Scope
 from smellscan.rules.base import ProgramRule
 from smellscan.rules.security._state import WRITES, is_self_contained
 

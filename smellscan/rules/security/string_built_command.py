@@ -5,7 +5,7 @@ from collections.abc import Iterator
 from smellscan.core.exemption import Exemption
 from smellscan.core.finding import Finding, Level
 from smellscan.program.program import Program
-from smellscan.program.store.scope import Module
+from smellscan.program.store.module import Module
 from smellscan.rules.base import ProgramRule
 from smellscan.rules.security._injection import exemptions, injection_finding
 from smellscan.rules.security._taint import tables

@@ -8,7 +8,7 @@ from smellscan.core.finding import Finding, Level
 from smellscan.core.repair import Repair
 from smellscan.dataflow.sinks import Sql
 from smellscan.program.program import Program
-from smellscan.program.store.scope import Module
+from smellscan.program.store.module import Module
 from smellscan.rules.base import ProgramRule
 from smellscan.rules.security._binding import binding_repair, bound_form, placeholder_style
 from smellscan.rules.security._injection import exemptions, injection_finding

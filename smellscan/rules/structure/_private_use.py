@@ -12,7 +12,8 @@ from smellscan.program.names.imports import Importable, submodule
 from smellscan.program.names.loading import target_of
 from smellscan.program.names.resolution import reference_symbols
 from smellscan.program.program import Program
-from smellscan.program.store.scope import Module, Scope
+from smellscan.program.store.module import Module
+from smellscan.program.store.scope import Scope
 from smellscan.program.store.tracking import query
 from smellscan.program.types.stores import module_stores
 

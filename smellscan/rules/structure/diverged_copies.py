@@ -6,7 +6,8 @@ from smellscan.conventions.lexicon import Lexicon
 from smellscan.core.exemption import Exemption
 from smellscan.core.finding import Evidence, Finding, Level
 from smellscan.program.program import Program
-from smellscan.program.store.scope import Module, Scope
+from smellscan.program.store.module import Module
+from smellscan.program.store.scope import Scope
 from smellscan.rules.base import ProgramRule
 from smellscan.rules.structure._clones.differences import difference
 from smellscan.rules.structure._clones.drift import Family, families_from, is_namesake, variants_in

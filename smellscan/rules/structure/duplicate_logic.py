@@ -8,8 +8,8 @@ from smellscan.core.finding import Evidence, Finding, Level
 from smellscan.core.location import Location
 from smellscan.core.wording import counted
 from smellscan.program.program import Program
+from smellscan.program.store.module import Module
 from smellscan.program.store.roles import Role
-from smellscan.program.store.scope import Module
 from smellscan.rules.base import ProgramRule
 from smellscan.rules.structure._clones.duplicates import (
     Copy,

@@ -14,7 +14,8 @@ from smellscan.core.finding import Evidence, Finding, Level
 from smellscan.core.wording import counted
 from smellscan.dataflow.effects import Effect, Effects, Kind
 from smellscan.program.program import Program
-from smellscan.program.store.scope import Module, Scope
+from smellscan.program.store.module import Module
+from smellscan.program.store.scope import Scope
 from smellscan.rules.base import ProgramRule, RuleOptions
 from smellscan.rules.structure._class_parts import host_of, methods_of, own_mixins, project_bases
 from smellscan.rules.structure._concerns import concerns_of, may_mix_concerns, paths_naming

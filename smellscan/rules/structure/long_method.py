@@ -17,8 +17,9 @@ from smellscan.facts.model import Statement
 from smellscan.facts.shapes import LOG, output_kind
 from smellscan.facts.values import NONE
 from smellscan.program.program import Program
+from smellscan.program.store.module import Module
 from smellscan.program.store.roles import Role
-from smellscan.program.store.scope import Module, Scope
+from smellscan.program.store.scope import Scope
 from smellscan.rules.base import ProgramRule, RuleOptions
 from smellscan.rules.structure._clones.unify import parts_of
 from smellscan.rules.structure._sizes import total_size, total_sizes

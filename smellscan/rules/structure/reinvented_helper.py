@@ -8,8 +8,9 @@ from smellscan.core.finding import Evidence, Finding, Level
 from smellscan.core.repair import Repair, Replace
 from smellscan.facts import values as v
 from smellscan.program.program import Program
+from smellscan.program.store.module import Module
 from smellscan.program.store.roles import Role
-from smellscan.program.store.scope import Module, Scope
+from smellscan.program.store.scope import Scope
 from smellscan.rules.base import ProgramRule
 from smellscan.rules.structure._clones.index import Place, is_compared, scope_at, shapes_in
 from smellscan.rules.structure._clones.inlined import SHORT_STEPS, Inlined, inlined_at

@@ -11,7 +11,8 @@ from smellscan.core.wording import counted
 from smellscan.facts import values as v
 from smellscan.facts.values import NONE
 from smellscan.program.program import Program
-from smellscan.program.store.scope import Module, Scope
+from smellscan.program.store.module import Module
+from smellscan.program.store.scope import Scope
 from smellscan.program.types.classes import known_ancestors
 from smellscan.rules.base import ProgramRule, RuleOptions
 from smellscan.rules.structure._class_parts import (

@@ -12,7 +12,8 @@ from smellscan.dataflow.reach import Step, Walk
 from smellscan.facts import values as v
 from smellscan.facts.model import Within
 from smellscan.program.program import Program
-from smellscan.program.store.scope import Module, Scope
+from smellscan.program.store.module import Module
+from smellscan.program.store.scope import Scope
 from smellscan.program.types.classes import subclasses
 from smellscan.program.types.stores import project_stores
 from smellscan.rules.base import ProgramRule

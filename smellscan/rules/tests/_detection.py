@@ -10,7 +10,8 @@ from smellscan.facts.values import Id
 from smellscan.frameworks.pytest.checks import Testing
 from smellscan.program.calls.callgraph import dotted_names
 from smellscan.program.program import Program
-from smellscan.program.store.scope import Module, Scope
+from smellscan.program.store.module import Module
+from smellscan.program.store.scope import Scope
 
 _LOOK_UPS = ("get", "getenv", "startswith", "endswith")
 

@@ -14,7 +14,8 @@ from smellscan.frameworks.pytest.checks import Testing
 from smellscan.frameworks.pytest.fixtures import preparations
 from smellscan.program.names.spellings import spellings
 from smellscan.program.program import Program
-from smellscan.program.store.scope import Module, Scope
+from smellscan.program.store.module import Module
+from smellscan.program.store.scope import Scope
 from smellscan.program.store.tracking import query
 from smellscan.rules.tests._wording import Wording
 

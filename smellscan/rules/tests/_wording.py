@@ -7,7 +7,8 @@ from smellscan.conventions.words import Phrases, Words, as_prose, has_word
 from smellscan.core.knowledge import Table
 from smellscan.frameworks.pytest.cases import marks
 from smellscan.program.program import Program
-from smellscan.program.store.scope import Module, Scope
+from smellscan.program.store.module import Module
+from smellscan.program.store.scope import Scope
 
 _SUPPORT_KEYS = ("import:pytest", "import:_pytest", "base:TestCase", "base:DiscoverRunner")
 

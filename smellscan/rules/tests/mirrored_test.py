@@ -11,7 +11,8 @@ from smellscan.facts.values import Id
 from smellscan.frameworks.pytest.cases import tests_in
 from smellscan.frameworks.pytest.checks import Check, Testing, checks_in
 from smellscan.program.program import Program
-from smellscan.program.store.scope import Module, Scope
+from smellscan.program.store.module import Module
+from smellscan.program.store.scope import Scope
 from smellscan.rules.base import ProgramRule
 from smellscan.rules.tests._formulas import (
     is_worked_example,

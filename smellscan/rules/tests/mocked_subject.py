@@ -7,7 +7,7 @@ from smellscan.core.finding import Evidence, Finding, Level
 from smellscan.frameworks.pytest.cases import never_counts, tests_in
 from smellscan.frameworks.pytest.checks import Testing, checks_in
 from smellscan.program.program import Program
-from smellscan.program.store.scope import Module
+from smellscan.program.store.module import Module
 from smellscan.rules.base import ProgramRule
 from smellscan.rules.tests._isolation import checks_only_mocks
 

@@ -15,7 +15,8 @@ from smellscan.frameworks.pytest.cases import tests_in
 from smellscan.frameworks.pytest.checks import Check, Testing, checks_in
 from smellscan.frameworks.pytest.fixtures import is_fixture
 from smellscan.program.program import Program
-from smellscan.program.store.scope import Module, Scope
+from smellscan.program.store.module import Module
+from smellscan.program.store.scope import Scope
 from smellscan.rules.base import ProgramRule
 from smellscan.rules.tests._sleeps import fixed_sleeps, is_in_hand, may_sleep, started_work
 from smellscan.rules.tests._wording import Wording

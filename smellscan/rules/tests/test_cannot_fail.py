@@ -13,8 +13,9 @@ from smellscan.facts import values as v
 from smellscan.frameworks.pytest.cases import marks, never_counts, tests_in
 from smellscan.frameworks.pytest.checks import Testing, catching_handler
 from smellscan.program.program import Program
+from smellscan.program.store.module import Module
 from smellscan.program.store.roles import is_in_suite
-from smellscan.program.store.scope import Module, Scope
+from smellscan.program.store.scope import Scope
 from smellscan.program.types.classes import known_ancestors, subclasses
 from smellscan.rules.base import ProgramRule
 from smellscan.rules.tests._assertion_free import Omission, leaves_nothing_to_read, missing_check

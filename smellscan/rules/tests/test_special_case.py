@@ -10,7 +10,8 @@ from smellscan.facts.values import NONE, Id
 from smellscan.frameworks.pytest.checks import Testing
 from smellscan.program.framework import models_in_use
 from smellscan.program.program import Program
-from smellscan.program.store.scope import Module, Scope
+from smellscan.program.store.module import Module
+from smellscan.program.store.scope import Scope
 from smellscan.rules.base import ProgramRule
 from smellscan.rules.tests._detection import Detected, detections
 from smellscan.rules.tests._shortcuts import is_known, served_tests, shortcuts

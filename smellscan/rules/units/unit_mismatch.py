@@ -17,7 +17,7 @@ from smellscan.core.repair import Repair
 from smellscan.facts import values as v
 from smellscan.facts.values import NONE
 from smellscan.program.program import Program
-from smellscan.program.store.scope import Module
+from smellscan.program.store.module import Module
 from smellscan.rules.base import ProgramRule
 from smellscan.rules.units._branches import (
     is_chosen_by_branch,

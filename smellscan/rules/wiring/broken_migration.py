@@ -8,8 +8,8 @@ from smellscan.frameworks.migrations import graph_faults
 from smellscan.frameworks.schema import orms
 from smellscan.frameworks.wiring import Miswiring
 from smellscan.program.program import Program
+from smellscan.program.store.module import Module
 from smellscan.program.store.roles import Role
-from smellscan.program.store.scope import Module
 from smellscan.rules.base import ProgramRule
 from smellscan.rules.wiring._reporting import reported
 

@@ -6,7 +6,7 @@ from smellscan.core.exemption import Exemption
 from smellscan.core.finding import Finding, Level
 from smellscan.frameworks.wiring import TEMPLATE_SUFFIXES, may_have_templates
 from smellscan.program.program import Program
-from smellscan.program.store.scope import Module
+from smellscan.program.store.module import Module
 from smellscan.rules.base import ProgramRule
 from smellscan.rules.wiring._reporting import reported
 

@@ -13,7 +13,8 @@ from smellscan.frameworks.entry_points import entry_point
 from smellscan.frameworks.listed import EntryPoints
 from smellscan.frameworks.routing import web_frameworks
 from smellscan.program.program import Program
-from smellscan.program.store.scope import Module, Scope
+from smellscan.program.store.module import Module
+from smellscan.program.store.scope import Scope
 from smellscan.rules.base import ProgramRule, RuleOptions
 from smellscan.rules.wiring._unwired import definitions, modules
 from smellscan.rules.wiring._unwired.outside import is_library

@@ -18,7 +18,8 @@ from smellscan.program.names.resolution import (
 )
 from smellscan.program.names.stars import star_imports
 from smellscan.program.program import Program
-from smellscan.program.store.scope import Module, Scope
+from smellscan.program.store.module import Module
+from smellscan.program.store.scope import Scope
 from smellscan.program.store.tracking import query
 from smellscan.program.types.classes import Ancestor, ancestry, is_subclass, subclasses
 from smellscan.program.types.members import declaring

@@ -19,7 +19,8 @@ from smellscan.core.knowledge import Entry, Table
 from smellscan.program.names.imports import Importable
 from smellscan.program.names.resolution import Unresolved
 from smellscan.program.program import Program
-from smellscan.program.store.scope import Module, Scope
+from smellscan.program.store.module import Module
+from smellscan.program.store.scope import Scope
 from smellscan.program.store.tracking import query
 from smellscan.program.types.classes import (
     ancestor_names,

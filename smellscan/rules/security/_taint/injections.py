@@ -10,7 +10,8 @@ from smellscan.dataflow.writes.parts import Place
 from smellscan.facts.values import Id
 from smellscan.program.program import Program
 from smellscan.program.store.masks import OUT_OF_STEPS
-from smellscan.program.store.scope import Module, Scope
+from smellscan.program.store.module import Module
+from smellscan.program.store.scope import Scope
 from smellscan.program.store.tracking import query
 from smellscan.rules.security._taint.control import Spared, before_splice, calls_before_splice
 from smellscan.rules.security._taint.model import Origin, Splice

@@ -20,8 +20,9 @@ from smellscan.program.calls.callgraph import callers, shipped_callers
 from smellscan.program.calls.callsites import CallSite, unresolved_sites
 from smellscan.program.calls.graphs import is_imported
 from smellscan.program.program import Program
+from smellscan.program.store.module import Module
 from smellscan.program.store.roles import Role
-from smellscan.program.store.scope import Module, Scope
+from smellscan.program.store.scope import Scope
 from smellscan.program.store.tracking import query
 from smellscan.program.types.classes import known_ancestors
 from smellscan.program.types.inference import evaluators, plain_type_of

@@ -17,7 +17,8 @@ from smellscan.facts import values as v
 from smellscan.facts.values import NONE, Id
 from smellscan.program.calls.callgraph import callees, dotted_names
 from smellscan.program.program import Program
-from smellscan.program.store.scope import Module, Scope
+from smellscan.program.store.module import Module
+from smellscan.program.store.scope import Scope
 from smellscan.program.store.tracking import query
 from smellscan.rules.security._taint.model import SCRIPT, SCRIPT_OR_TEXT
 from smellscan.rules.security._taint.moves import moves

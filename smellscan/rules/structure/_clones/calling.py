@@ -12,7 +12,8 @@ from smellscan.program.calls.signatures import VARIADIC
 from smellscan.program.names.imports import absolute_name
 from smellscan.program.names.loading import loaded_with
 from smellscan.program.program import Program
-from smellscan.program.store.scope import Module, Scope
+from smellscan.program.store.module import Module
+from smellscan.program.store.scope import Scope
 from smellscan.program.types.classes import is_protocol, is_subclass
 from smellscan.rules.structure._clones.steps import is_async
 from smellscan.rules.structure._clones.unify import spelling

@@ -6,8 +6,9 @@ from typing import NamedTuple
 from smellscan.facts.shapes import BLOCKS, Shape, Shapes, decode_shapes
 from smellscan.program.program import Program
 from smellscan.program.store.masks import own_copies_mask
+from smellscan.program.store.module import Module
 from smellscan.program.store.roles import Role
-from smellscan.program.store.scope import Module, Scope
+from smellscan.program.store.scope import Scope
 from smellscan.program.store.tracking import Recording, query
 
 _BLOCK_COUNT, _CLAUSES = len(BLOCKS), BLOCKS.index("clauses")

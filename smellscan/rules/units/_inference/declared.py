@@ -14,7 +14,8 @@ from smellscan.facts.values import NONE, Id
 from smellscan.program.names.imports import imported_module
 from smellscan.program.names.resolution import Binding, Symbols, follow_binding, reference_symbols
 from smellscan.program.program import Program
-from smellscan.program.store.scope import Module, Scope
+from smellscan.program.store.module import Module
+from smellscan.program.store.scope import Scope
 from smellscan.program.store.tracking import query
 from smellscan.rules.units._inference.forms import name_of, text_at
 from smellscan.rules.units._inference.measures import Link, Measure, checked_by_literal, stated

@@ -10,7 +10,8 @@ from smellscan.facts import values as v
 from smellscan.facts.values import NONE, Id
 from smellscan.program.names.resolution import Binding
 from smellscan.program.program import Program
-from smellscan.program.store.scope import Module, Scope
+from smellscan.program.store.module import Module
+from smellscan.program.store.scope import Scope
 from smellscan.rules.units._inference.apis import api_index
 from smellscan.rules.units._inference.constraints import Kind, constraints
 from smellscan.rules.units._inference.inference import class_of, field_of

@@ -13,7 +13,8 @@ from smellscan.dataflow.trace.origins import Source, origins
 from smellscan.facts import values as v
 from smellscan.facts.values import Id
 from smellscan.program.program import Program
-from smellscan.program.store.scope import Module, Scope
+from smellscan.program.store.module import Module
+from smellscan.program.store.scope import Scope
 from smellscan.rules.units._inference.apis import api_index, api_parameter
 from smellscan.rules.units._inference.constraints import Constraint, Kind
 from smellscan.rules.units._inference.forms import name_of, text_at

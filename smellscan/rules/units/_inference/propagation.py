@@ -8,7 +8,8 @@ from smellscan.facts import values as v
 from smellscan.facts.values import NONE
 from smellscan.program.program import Program
 from smellscan.program.store.masks import OUT_OF_STEPS
-from smellscan.program.store.scope import Module, Scope
+from smellscan.program.store.module import Module
+from smellscan.program.store.scope import Scope
 from smellscan.program.store.tracking import query
 from smellscan.rules.units._inference.constraints import Constraint, Kind, constraints
 from smellscan.rules.units._inference.declared import commented

@@ -18,7 +18,8 @@ from smellscan.facts import values as v
 from smellscan.facts.values import NONE
 from smellscan.program.names.spellings import spellings
 from smellscan.program.program import Program
-from smellscan.program.store.scope import Module, Scope
+from smellscan.program.store.module import Module
+from smellscan.program.store.scope import Scope
 from smellscan.program.store.summaries import summary
 from smellscan.program.store.tracking import query
 from smellscan.rules.units._inference.apis import api_index

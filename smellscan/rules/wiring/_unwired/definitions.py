@@ -7,7 +7,8 @@ from smellscan.dataflow.evaluate import WILDCARD, texts
 from smellscan.facts import values as v
 from smellscan.frameworks.listed import EntryPoints
 from smellscan.program.program import Program
-from smellscan.program.store.scope import Module, Scope
+from smellscan.program.store.module import Module
+from smellscan.program.store.scope import Scope
 from smellscan.program.store.tracking import query
 from smellscan.program.types.classes import ancestry, metaclass, public_names, subclasses
 from smellscan.rules.wiring._unwired.modules import loader_of

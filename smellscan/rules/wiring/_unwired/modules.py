@@ -14,8 +14,9 @@ from smellscan.program.dependencies import entry_point_modules, is_shipped
 from smellscan.program.framework import models_in_use
 from smellscan.program.program import Program
 from smellscan.program.store.layout import is_inside
+from smellscan.program.store.module import Module
 from smellscan.program.store.roles import Role, is_in_suite
-from smellscan.program.store.scope import Module, Scope
+from smellscan.program.store.scope import Scope
 from smellscan.program.store.summaries import summary
 from smellscan.program.store.tracking import query
 from smellscan.rules.wiring._unwired.outside import SETTINGS, app_keys, is_library, is_written

@@ -9,8 +9,8 @@ from smellscan.frameworks.listed import EntryPoints
 from smellscan.program.dependencies import declarations, entry_points
 from smellscan.program.program import Program
 from smellscan.program.store.layout import MANIFESTS, is_inside
+from smellscan.program.store.module import Module
 from smellscan.program.store.roles import Role, role_of_folder
-from smellscan.program.store.scope import Module
 from smellscan.program.store.tracking import query
 from smellscan.rules.wiring._unwired.users import modules_with
 

@@ -9,8 +9,9 @@ from smellscan.facts import values as v
 from smellscan.program.program import Program
 from smellscan.program.store.layout import is_inside
 from smellscan.program.store.masks import FILE_LIST, key_mask
+from smellscan.program.store.module import Module
 from smellscan.program.store.project import Project
-from smellscan.program.store.scope import Module, Scope
+from smellscan.program.store.scope import Scope
 from smellscan.program.store.summaries import summary
 from smellscan.program.store.tracking import query
 from smellscan.program.types.classes import subclasses
