@@ -12,7 +12,8 @@ from smellscan.facts.values import NONE, Id
 from smellscan.program.calls import callgraph
 from smellscan.program.names.imports import absolute_name
 from smellscan.program.program import Program
-from smellscan.program.store import scope as model
+from smellscan.program.store.module import Module as StoredModule
+from smellscan.program.store.scope import Scope
 from smellscan.rules import base
 from smellscan.rules.base import RuleOptions, SourceFile
 
@@ -50,7 +51,7 @@ class ProgramRule(base.ProgramRule):
         raise NotImplementedError
 
     @final
-    def check(self, module: model.Module, program: Program) -> Iterable[Finding]:
+    def check(self, module: StoredModule, program: Program) -> Iterable[Finding]:
         """The engine's way in."""
         return self.check_module(Module(program, module))
 
@@ -66,7 +67,7 @@ class Import(NamedTuple):
 class Module:
     """One of the project's files."""
 
-    def __init__(self, program: Program, module: model.Module) -> None:
+    def __init__(self, program: Program, module: StoredModule) -> None:
         self._program = program
         self._module = module
         self.name: str = module.name
@@ -101,7 +102,7 @@ class Module:
 class Function:
     """One of the project's functions or methods. Two views of one function are equal."""
 
-    def __init__(self, program: Program, scope: model.Scope) -> None:
+    def __init__(self, program: Program, scope: Scope) -> None:
         self._program = program
         self._scope = scope
         self.name: str = scope.name
@@ -138,7 +139,7 @@ class Function:
 class Call:
     """One call in the project."""
 
-    def __init__(self, program: Program, scope: model.Scope, call_id: Id) -> None:
+    def __init__(self, program: Program, scope: Scope, call_id: Id) -> None:
         call = scope.get(call_id, v.Call)
         assert call is not None
         self._program = program
@@ -186,9 +187,9 @@ class Call:
         return self._scope.literal(self._scope.argument(self._call, position, keyword))
 
 
-def _calls_in(program: Program, scopes: Iterable[model.Scope]) -> list[Call]:
+def _calls_in(program: Program, scopes: Iterable[Scope]) -> list[Call]:
     return [Call(program, scope, call_id) for scope in scopes for call_id in scope.body.calls]
 
 
-def _names(program: Program, scope: model.Scope, value_id: Id) -> tuple[str, ...]:
+def _names(program: Program, scope: Scope, value_id: Id) -> tuple[str, ...]:
     return tuple(sorted(callgraph.dotted_names(program, scope, value_id)))

@@ -10,10 +10,7 @@ from typing import TYPE_CHECKING
 from smellscan.core.lazy import lazy
 from smellscan.core.snapshot import NOTEBOOK_SUFFIX
 from smellscan.facts.comments import Comment, find_comments
-from smellscan.facts.model import (
-    Definition,
-    FileFacts,
-)
+from smellscan.facts.model import Definition, FileFacts
 from smellscan.program.store import roles
 from smellscan.program.store.scope import Scope
 
