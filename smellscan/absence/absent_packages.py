@@ -1,7 +1,6 @@
 """What the absence of a whole package means: whether it is optional, or a start must import it."""
 
 import re
-from collections.abc import Iterator
 
 from smellscan.absence.abstract import is_made
 from smellscan.absence.missing_imports import IMPORT_ERRORS, MissingImport
@@ -14,7 +13,7 @@ from smellscan.facts import values as v
 from smellscan.facts.model import Within
 from smellscan.facts.values import Id
 from smellscan.program.calls.callgraph import callees, dotted_names
-from smellscan.program.calls.graphs import imports_of
+from smellscan.program.calls.graphs import imports_to
 from smellscan.program.dependencies import (
     Distributions,
     could_be_imported_as,
@@ -99,12 +98,10 @@ def _looks_for_module(program: Program, scope: Scope, call_id: Id) -> bool:
 
 def is_tried(program: Program, module: Module) -> bool:
     """Whether some other module is ready for an import of this one to fail."""
-    paths = program.project.paths_with("import:" + module.name.rpartition(".")[2])
     return any(
         is_anticipated(program, edge.scope, edge.scope.values[edge.id], *IMPORT_ERRORS)
-        for other in filter(None, map(program.project.module, paths))
-        for edge in imports_of(program, other)
-        if edge.target == module.path and not other.is_test
+        for edge in imports_to(program, module)
+        if not edge.scope.module.is_test
     )
 
 
@@ -137,8 +134,9 @@ def start_of(program: Program, missing: MissingImport) -> list[Module]:
     for chain in chains:
         if _is_start(program, chain[0]):
             return chain
-        for importer in _importers(program, chain[0]) if len(seen) < _MAX_IMPORTERS else ():
-            if importer not in seen:
+        for edge in imports_to(program, chain[0]) if len(seen) < _MAX_IMPORTERS else ():
+            importer = edge.scope.module
+            if importer not in seen and _is_unconditional(edge.scope, edge.scope.values[edge.id]):
                 seen.add(importer)
                 chains.append([importer, *chain])
     return []
@@ -165,12 +163,3 @@ def _is_start(program: Program, module: Module) -> bool:
         return "._" not in module.name  # a private one is a tool for the maintainers
     is_loose = layout.import_root(module.path) == folder and "." not in module.name
     return is_loose and not program.project.paths_with("import:" + module.name)
-
-
-def _importers(program: Program, module: Module) -> Iterator[Module]:
-    for path in program.project.paths_with("import:" + module.name.rpartition(".")[2]):
-        other = program.project.module(path)
-        for edge in imports_of(program, other) if other else ():
-            is_to_it = edge.target == module.path
-            if other and is_to_it and _is_unconditional(edge.scope, edge.scope.values[edge.id]):
-                yield other

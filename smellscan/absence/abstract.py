@@ -2,6 +2,7 @@
 
 from smellscan.facts import values as v
 from smellscan.program.calls.callgraph import callers, dotted_names
+from smellscan.program.calls.graphs import possible_importers
 from smellscan.program.names.resolution import defined_scopes, reference_symbols, source_twins
 from smellscan.program.names.spellings import spellings
 from smellscan.program.program import Program
@@ -89,7 +90,7 @@ def is_finished_test(program: Program, cls: Scope) -> bool:
         and cls.outer.kind == "module"
         and not subclasses(program, cls)
         and not program.project.paths_with("use:" + cls.name)
-        and not program.project.paths_with("import:" + module.name.rpartition(".")[2])
+        and not possible_importers(program, module.name)
     )
 
 

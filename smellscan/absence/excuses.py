@@ -14,7 +14,7 @@ from smellscan.facts.model import Within
 from smellscan.facts.values import NONE, Id
 from smellscan.program.calls.callgraph import callees, callers
 from smellscan.program.calls.callsites import CallSite
-from smellscan.program.calls.graphs import imports_of
+from smellscan.program.calls.graphs import imports_to
 from smellscan.program.framework import models_in_use
 from smellscan.program.names.imports import imported_module
 from smellscan.program.names.spellings import spellings
@@ -133,19 +133,17 @@ def _is_foreign(program: Program, scope: Scope, value: v.Value, use: Use) -> boo
 def _is_for_other_release(program: Program, use: Use) -> bool:
     """Whether a library's use is in a module that is imported only for another version of it."""
     scope, value = use
-    module, project = scope.module, program.project
+    module = scope.module
     if type(value) is v.Imported:
         source = imported_module(program, module, value)
         if source is None or source.in_project:
             return False
     elif not concerned(program, scope, value):
         return False
-    importers = map(project.module, project.paths_with("import:" + module.name.rpartition(".")[2]))
     places = [
         (edge.scope, edge.scope.values[edge.id])
-        for importer in filter(None, importers)
-        for edge in imports_of(program, importer)
-        if edge.target == module.path and importer.is_test <= module.is_test
+        for edge in imports_to(program, module)
+        if edge.scope.module.is_test <= module.is_test
     ]
     running = [place for place in places if not conditions.is_for_type_checkers(*place)]
     return bool(running) and all(
@@ -292,11 +290,7 @@ def _is_test_data(program: Program, module: Module) -> bool:
         return False
     if not _is_apart_from_tests(program, folder):
         return False
-    naming = program.project.paths_with("import:" + module.name.rpartition(".")[2])
-    tests = filter(_holds_tests, filter(None, map(program.project.module, naming)))
-    return not any(
-        edge.target == module.path for test in tests for edge in imports_of(program, test)
-    )
+    return not any(_holds_tests(edge.scope.module) for edge in imports_to(program, module))
 
 
 @query(on_cycle=False)

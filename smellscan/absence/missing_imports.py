@@ -23,7 +23,7 @@ from smellscan.environment.stdlib import lifetime
 from smellscan.facts import values as v
 from smellscan.facts.model import Within
 from smellscan.facts.values import Id
-from smellscan.program.calls.graphs import importing_scopes
+from smellscan.program.calls.graphs import importing_scopes, possible_importers
 from smellscan.program.dependencies import (
     could_be_imported_as,
     might_provide,
@@ -104,7 +104,7 @@ def missing_imports(program: Program, module: Module) -> list[MissingImport]:
 
 def imports_of_package(program: Program, package: str) -> Iterator[MissingImport]:
     """Every failing import of one absent package that can draw a finding."""
-    for path in program.project.paths_with("import:" + package.rpartition(".")[2]):
+    for path in possible_importers(program, package):
         module = program.project.module(path)
         if module and program.project.is_reported(path) and not module.is_stub:
             yield from (one for one in missing_imports(program, module) if one.package == package)

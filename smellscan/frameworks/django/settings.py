@@ -14,6 +14,7 @@ from smellscan.dataflow.writes.parts import Path, Place
 from smellscan.facts import values as v
 from smellscan.frameworks.arguments import calls_spelled
 from smellscan.program.calls.callgraph import dotted_names
+from smellscan.program.calls.graphs import possible_importers
 from smellscan.program.names.imports import files_of
 from smellscan.program.names.resolution import Binding, own_symbols
 from smellscan.program.names.stars import star_imports
@@ -53,7 +54,8 @@ def settings_scopes(program: Program) -> tuple[Scope, ...]:
     }
     pending = [scope for scope in found if scope.kind == "module"]
     for top in pending:
-        importers = project.scopes_with("import:" + top.module.name.rpartition(".")[2])
+        users = map(project.module, possible_importers(program, top.module.name))
+        importers = (user.scope for user in users if user)
         for other in (
             *_starred(program, top),
             *(s for s in importers if top in _starred(program, s)),

@@ -53,6 +53,7 @@ from smellscan.frameworks.routes.views import (
 from smellscan.frameworks.routing import VERBS
 from smellscan.frameworks.wiring import Doubted, Miswiring, RouteUse, Verdict
 from smellscan.program.calls.callgraph import callees, class_names, dotted_names, shipped_callers
+from smellscan.program.calls.graphs import possible_importers
 from smellscan.program.program import Program
 from smellscan.program.store.module import Module
 from smellscan.program.store.scope import Scope
@@ -301,7 +302,7 @@ def _always_runs(program: Program, scope: Scope, value_id: int, depth: int = 0) 
     if module.is_test or kinds - {Within.WITH, Within.LOOP, Within.TRY}:
         return False
     if scope.kind != "function":
-        is_imported = project.paths_with("import:" + module.name.rpartition(".")[2])
+        is_imported = possible_importers(program, module.name)
         return bool(is_imported) or "call:Flask" in module.facts.index
     sites = shipped_callers(program, scope)
     if not sites:

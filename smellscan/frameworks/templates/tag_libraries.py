@@ -16,6 +16,7 @@ from smellscan.frameworks.templates.engines import Engine, backend_option, engin
 from smellscan.frameworks.templates.files import template_at
 from smellscan.frameworks.templates.model import DJANGO, Unsure, Word
 from smellscan.frameworks.wiring import Doubted, Miswiring, Verdict
+from smellscan.program.calls.graphs import possible_importers
 from smellscan.program.names.imports import Importable, entries, find_library, load, submodule
 from smellscan.program.program import Program
 from smellscan.program.store.module import Module
@@ -141,7 +142,7 @@ def _is_filled_later(program: Program, library: Importable, module: Module) -> b
     """Whether a function, or another module, may register with a module's `Library`."""
     if not module.in_project:  # whose functions are not in its outline
         return module.is_package or bool(_NESTED_USE.search(source_of(program, library)))
-    importers = program.project.paths_with("import:" + module.name.rpartition(".")[2])
+    importers = possible_importers(program, module.name)
     is_shared = not set(importers).isdisjoint(program.project.paths_with("import:register"))
     return is_shared or module.is_package or bool(module.scopes_with("use:register"))
 

@@ -1,6 +1,6 @@
 """The import graph and the call graph of the whole project."""
 
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from itertools import chain
 
 from msgspec import Struct
@@ -40,6 +40,22 @@ def imports_of(program: Program, module: Module) -> tuple[ImportEdge, ...]:
     return tuple(edges)
 
 
+def imports_to(program: Program, module: Module) -> Iterator[ImportEdge]:
+    """The imports of a module by the project's other files."""
+    for user in filter(None, map(program.project.module, possible_importers(program, module.name))):
+        yield from (edge for edge in imports_of(program, user) if edge.target == module.path)
+
+
+def is_imported(program: Program, module: Module) -> bool:
+    """Whether any file of the project imports a module."""
+    return any(imports_to(program, module))
+
+
+def possible_importers(program: Program, dotted: str) -> Sequence[str]:
+    """The files whose imports spell a module's last name, wherever those lead."""
+    return program.project.paths_with("import:" + dotted.rpartition(".")[2])
+
+
 def importing_scopes(module: Module) -> list[Scope]:
     """The scopes of a project's module that hold imports."""
     return module.scopes_with("import:*")
@@ -52,12 +68,7 @@ def may_be_linked(program: Program, start: Module, is_goal: Callable[[Module], b
         if is_goal(module) or len(reached) > _MAX_LINKED:
             return True
         imported = map(project.module, (edge.target for edge in imports_of(program, module)))
-        naming = map(project.module, project.paths_with("import:" + module.name.rpartition(".")[2]))
-        importers = (
-            user
-            for user in filter(None, naming)
-            if any(edge.target == module.path for edge in imports_of(program, user))
-        )
+        importers = (edge.scope.module for edge in imports_to(program, module))
         for other in chain(filter(None, imported), importers):
             if other not in reached:
                 reached.append(other)
@@ -117,12 +128,3 @@ def _unique_names(names: dict[str, str]) -> dict[str, str]:
     first: dict[str, str] = {}
     shared = {name for path, name in names.items() if first.setdefault(name, path) != path}
     return {path: path if name in shared else name for path, name in names.items()}
-
-
-def is_imported(program: Program, module: Module) -> bool:
-    """Whether any file of the project imports a module."""
-    project = program.project
-    users = map(project.module, project.paths_with("import:" + module.name.rpartition(".")[2]))
-    return any(
-        edge.target == module.path for one in users if one for edge in imports_of(program, one)
-    )
