@@ -161,11 +161,9 @@ def _admission(words: StandIns, function: Scope, stub: Stub) -> Evidence | None:
     verb = first_word(function.name)
     if not _owes_something(words, function, stub):
         return None
-    if found := _comment_saying(function, words.admission):
+    phrases = words.admission
+    if found := _comment_saying(function, phrases) or _docstring_saying(function, phrases):
         return found
-    for text in sentences_of(function):
-        if says(text, words.admission):
-            return Evidence(f'the docstring admits it: "{text[:100]}"', function.name_location)
     if stub.made_up != NONE and (stub.is_random or _measures(words, verb)):
         name = function.last_name(stub.made_up)
         return Evidence(f"the result comes from `{name}`", function.head(stub.made_up))
@@ -183,16 +181,21 @@ def _hint(words: StandIns, function: Scope, stub: Stub) -> Evidence | None:
     if not (ignores_inputs or is_reading) or not _owes_something(words, function, stub):
         return None
     # The summary speaks of the domain, as in "temporary offers".
-    for text in list(sentences_of(function))[1:]:
-        if says(text, words.weak_admission):
-            return Evidence(f'the docstring admits it: "{text[:100]}"', function.name_location)
-    return _comment_saying(function, words.weak_admission)
+    phrases = words.weak_admission
+    return _docstring_saying(function, phrases, start=1) or _comment_saying(function, phrases)
 
 
 def _owes_something(words: StandIns, function: Scope, stub: Stub) -> bool:
     result = function.get(function.origin(stub.result), v.Const)
     gives_nothing = stub.result == NONE or (result is not None and result.value is None)
     return not gives_nothing or _promises(words, first_word(function.name))
+
+
+def _docstring_saying(function: Scope, phrases: Phrases, start: int = 0) -> Evidence | None:
+    for text in list(sentences_of(function))[start:]:
+        if says(text, phrases):
+            return Evidence(f'the docstring admits it: "{text[:100]}"', function.name_location)
+    return None
 
 
 def _comment_saying(function: Scope, phrases: Phrases) -> Evidence | None:
