@@ -260,17 +260,6 @@ def _is_build_hook(program: Program, path: str) -> bool:
     return any(path in declaration.build_hooks for declaration in declarations(program))
 
 
-def absent_host(program: Program, module: Module) -> str:
-    """The package that loads a module as its plug-in, if that is not here."""
-    plugins = (one for declaration in declarations(program) for one in declaration.plugins)
-    for host in (host for host, name in plugins if name == module.name):
-        name = host.replace("-", "_").removesuffix("11")  # pytest's group is "pytest11"
-        is_here = program.libraries.find(name) or program.project.layout.anywhere(name)
-        if not is_here and not host.endswith("_scripts"):
-            return host
-    return ""
-
-
 @query(on_cycle=False)
 def has_unknown_needs(program: Program, path: str) -> bool:
     """Whether a file's own project declares a package of which nobody knows what it brings in."""

@@ -9,7 +9,7 @@ from smellscan.absence.absent_packages import (
     start_of,
 )
 from smellscan.absence.futile import ALWAYS_FAILS
-from smellscan.absence.hosts import HostsTable, plugins_around
+from smellscan.absence.hosts import HostsTable, host_of
 from smellscan.absence.missing_imports import (
     Absent,
     MissingImport,
@@ -26,7 +26,7 @@ from smellscan.core.repair import Repair, Replace
 from smellscan.core.spelling import suggest
 from smellscan.environment.distributions import normalised
 from smellscan.environment.stdlib import lifetime
-from smellscan.program.dependencies import Distributions, absent_host, has_unknown_needs
+from smellscan.program.dependencies import Distributions, has_unknown_needs
 from smellscan.program.names.imports import absolute_name, entries, follow
 from smellscan.program.program import Program
 from smellscan.program.store.module import Module
@@ -83,7 +83,7 @@ class UnknownModule(ProgramRule, ChangeRule):
             if has_unknown_needs(program, missing.scope.module.path):
                 level = Level.WARNING
                 steps.append(Evidence("a declared package that is not installed may bring it in"))
-            elif host := absent_host(program, chain[0]) or _application(program, missing):
+            elif host := host_of(program, chain[0], missing.scope.module.path):
                 level = Level.WARNING
                 steps.append(Evidence(f"`{host}`, which loads this plug-in, may bring it in"))
             elif is_side_door(chain[0], program) and is_tried(program, chain[0]):
@@ -155,11 +155,6 @@ class UnknownModule(ProgramRule, ChangeRule):
             else None,
             subject=missing.name,
         )
-
-
-def _application(program: Program, missing: MissingImport) -> str:
-    plugins = plugins_around(program, missing.scope.module.path)
-    return plugins[0].application.name if plugins else ""
 
 
 def _location(missing: MissingImport) -> Location:
