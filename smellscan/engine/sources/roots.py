@@ -7,6 +7,7 @@ from pathlib import Path
 
 from smellscan.core.errors import UsageError
 from smellscan.core.snapshot import VENDOR_FOLDERS
+from smellscan.engine.sources.loose import loose_root
 from smellscan.environment.disk import read_text
 
 _MARKERS = ("pyproject.toml", "smellscan.toml", "setup.cfg", "pixi.toml", "Pipfile", ".git")
@@ -14,8 +15,9 @@ ANY_MODULE = "any-module.py"  # stands for a folder's code, in questions about t
 
 
 def find_root(paths: Sequence[Path]) -> Path:
-    """The nearest project folder at or above all of `paths`; else the folder that holds them."""
-    folders = [_folder_of(absolute(path)) for path in paths or [Path()]]
+    """The nearest project folder at or above all of `paths`; else what they need around them."""
+    named = [absolute(path) for path in paths or [Path()]]
+    folders = [_folder_of(path) for path in named]
     try:
         common = Path(os.path.commonpath(folders))
     except ValueError:
@@ -26,7 +28,7 @@ def find_root(paths: Sequence[Path]) -> Path:
         if len(projects) > 1 or common == common.parent:
             first, second, *_ = projects if len(projects) > 1 else sorted(set(map(str, folders)))
             raise UsageError(f"{first} and {second} are separate projects; scan one at a time")
-    return root or common
+    return root or loose_root(common, [path for path in named if os.path.isfile(path)])
 
 
 def absolute(path: Path) -> Path:
