@@ -37,6 +37,7 @@ class EntryPoints(Table, frozen=True):
     wrappers: list[str]
     passive_bases: list[str]
     test_tools: list[str]
+    without_python: list[str]
 
 
 class Listed(WebFramework):

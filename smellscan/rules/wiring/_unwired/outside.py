@@ -1,7 +1,7 @@
 """What lies outside the Python code and may reach into it: other projects, and other files."""
 
 import re
-from mimetypes import MimeTypes
+from itertools import takewhile
 from posixpath import basename, dirname, join, splitext
 
 from smellscan.environment.manifests.documents import toml_if_sound, value_at
@@ -21,7 +21,6 @@ SETTINGS = (
 )
 TEMPLATES = (".html", ".htm", ".jinja", ".jinja2", ".j2", ".txt", ".xml", ".mako", ".pt", ".kv")
 _DEPLOYMENT = ("manage.py", "Dockerfile", "Procfile", "docker-compose.yml", "compose.yaml")
-_NOT_EMBEDDING = (".pyi", ".md")
 _IMPORT = rb"(?m)^[ \t]*(?:from [\w.]+ import [\w(*]|import \w+(?:\.\w+)+(?: as \w+)?\r?$)"
 _JSON_DEPTH = 2  # deeper ones are data
 _JSON_SIZE = 100_000
@@ -47,11 +46,18 @@ def text_of_files(program: Program, suffixes: tuple[str, ...]) -> tuple[bytes, .
 def _embedded_python(program: Program) -> tuple[bytes, ...]:
     """The files of any other kind that import from a package, as pages with code in them do."""
     project = program.project
-    # Media, data and scripts of well-known types can be most of a repository, and are left unread.
-    unread = {*MimeTypes().types_map[True], *_NOT_EMBEDDING}.difference(TEMPLATES)
-    paths = (path for path in project.files() if splitext(path)[1].lower() not in unread)
-    texts = (project.read(path) for path in paths if role_of_folder(path) is not Role.TEST)
-    return tuple(text for text in texts if text and b"import " in text and re.search(_IMPORT, text))
+    unread = {*program.knowledge.load(EntryPoints).without_python, *SETTINGS}
+    kinds: dict[str, list[str]] = {}
+    for path in project.files():
+        suffix = splitext(path)[1].lower()
+        if suffix not in unread and role_of_folder(path) is not Role.TEST:
+            kinds.setdefault(suffix, []).append(path)
+    found: list[bytes] = []
+    for paths in kinds.values():
+        # One binary file speaks for the rest of its kind.
+        texts = takewhile(lambda text: b"\0" not in text, filter(None, map(project.read, paths)))
+        found += (text for text in texts if b"import " in text and re.search(_IMPORT, text))
+    return tuple(found)
 
 
 def is_written(program: Program, suffixes: tuple[str, ...], word: str, *patterns: str) -> bool:
