@@ -40,6 +40,7 @@ class HostsTable(Table, frozen=True):
 
     table_name: ClassVar[str] = "hosts"
 
+    magics: list[str]
     hosts: list[Host]
     applications: list[Application]
 

@@ -2,6 +2,7 @@
 
 import re
 
+from smellscan.absence.hosts import HostsTable
 from smellscan.core.patterns import regex
 from smellscan.program.dependencies import script_declaration
 from smellscan.program.program import Program
@@ -12,6 +13,10 @@ _KERNEL = ("IPython", "ipykernel", "traitlets")
 # The metadata of services whose kernels come with packages of their own.
 _SERVICES = frozenset({"colab", "kaggle", "application/vnd.databricks.v1+notebook"})
 _FETCH = regex(r"(?m)^[^#\n]*?(?:\bgit +clone\b|% *cd\b|\bchdir\(|! *(?:unzip|tar)\b)")
+_NEW_MAGICS = regex(
+    r"load_ext(?!\s+autoreload\b)|\b(?:alias|alias_magic|macro|rehashx)\b|register_\w*magic"
+    r"|%store\s+-r"
+)
 
 
 def may_get_module(program: Program, module: Module, name: str) -> bool:
@@ -32,6 +37,20 @@ def may_get_module(program: Program, module: Module, name: str) -> bool:
     text = (program.project.read(module.path) or b"").decode()
     is_written = re.search(rf"(?m)^[ \t]*[!%].*\b{re.escape(name)}(?:\.py\b|/)", text)
     return bool(is_written or _FETCH.search(text))
+
+
+def may_be_magic(program: Program, module: Module, name: str, line: int) -> bool:
+    """Whether IPython may run a name that is a whole statement, as it does `pwd`."""
+    notebook = module.facts.notebook
+    if notebook is None:
+        return False
+    cells = [notebook.cell_of(statement.line) for statement in module.scope.body.statements]
+    if cells.count(notebook.cell_of(line)) > 1:
+        return False
+    if name in program.knowledge.load(HostsTable).magics:
+        return True
+    text = (program.project.read(module.path) or b"").decode()
+    return bool(_NEW_MAGICS.search(text) or _SERVICES.intersection(notebook.metadata))
 
 
 def is_in_failing_cell(module: Module, line: int) -> bool:

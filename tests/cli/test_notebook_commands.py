@@ -107,3 +107,25 @@ def test_an_agent_hears_again_of_the_notebook_that_it_edited(tmp_path):
             "hook", "claude", input=json.dumps(event), env={"CLAUDE_PROJECT_DIR": ""}
         )
         assert "n.ipynb:cell 2:1:6" in done.stdout
+
+
+def test_a_bare_name_is_undefined_unless_it_may_be_a_magic(tmp_path):
+    faulty = {
+        "alone": ["totals"],
+        "last": ["x = 1\ntotals"],
+        "magic-needs-its-own-cell": ["x = 1\ndirs"],
+        "reloading": ["%load_ext autoreload", "totals"],
+    }
+    sound = {
+        "bound": ["totals", "totals = 1"],
+        "built-in": ["pwd", "ls", "dirs", "connect_info", "exit"],
+        "extension": ["%load_ext watermark", "watermark"],
+        "alias": ["%alias today date", "today"],
+        "probe": ["try:\n    totals\nexcept Exception:\n    pass"],
+        "tagged": [cell("totals", metadata={"tags": ["raises-exception"]})],
+    }
+    files = {f"{name}.ipynb": notebook(*cells) for name, cells in (faulty | sound).items()}
+    options = ("--select", "undefined-name", "--format", "json")
+    report = json.loads(run_smellscan(*options, cwd=write_project(tmp_path, files)).stdout)
+    found = [(one["location"]["path"], one["level"]) for one in report["findings"]]
+    assert found == [(f"{name}.ipynb", "error") for name in faulty]

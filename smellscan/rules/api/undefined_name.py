@@ -7,6 +7,7 @@ from smellscan.absence.computed import computed_globals
 from smellscan.absence.doubts import MembersTable
 from smellscan.absence.excuses import Excuse, excuse_for
 from smellscan.absence.hosts import HostsTable
+from smellscan.absence.notebooks import may_be_magic
 from smellscan.core.exemption import Exemption, Reason
 from smellscan.core.finding import Evidence, Finding, Level
 from smellscan.core.repair import AddImport, Repair, Replace
@@ -227,7 +228,10 @@ def _exemption(
         type(value) is v.Local or is_probed(program, scope, value, frozenset(), value.name)
     ):
         return CallExcuse.PROBED
-    if _is_provoked(scope, read):
+    if _is_shown(scope, read):
+        if may_be_magic(program, scope.module, value.name, value.line):
+            return Spared.GIVEN_BY_HOST
+    elif _is_provoked(scope, read):
         return Excuse.EXPECTED_FAILURE
     if scope.module.is_test and _is_handed_over(program, scope):
         return Spared.HANDED_OVER
@@ -252,6 +256,14 @@ def _is_handed_over(program: Program, scope: Scope) -> bool:
             for each in range(len(test.values))
         )
     )
+
+
+def _is_shown(scope: Scope, read: Id) -> bool:
+    """At a notebook's top level, a bare name is written to see its value."""
+    if scope.parent or not scope.module.is_notebook:
+        return False
+    statement = scope.body.statements[scope.statement_of(read)]
+    return statement.kind == "expr" and statement.parent == NONE and statement.operands[0] == read
 
 
 def _is_provoked(scope: Scope, read: Id) -> bool:
