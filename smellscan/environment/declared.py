@@ -34,6 +34,7 @@ _REQUIREMENTS_FILE = regex(
     r"(?:^|/)(?:[^/]*requirements[^/]*|(?:requirements|reqs)/(?:[^/]+/)?[^/]+)\.(?:txt|in|pip)$"
 )
 _CONDA_FILE = regex(r"(?:^|/)(?:environment|conda)(?:[-_.][^/]*)?\.ya?ml$")
+_PYTHON_REQUEST = regex(r"(?:c?python|pypy)?[-@]?(?:[>=~]=)?3\.(\d+)")
 _SUFFIXES = (".txt", ".in", ".pip", ".yml", ".yaml", *_PROJECT_READERS)
 
 
@@ -98,6 +99,13 @@ def read_script_declaration(path: str, data: bytes) -> Declaration | None:
         return None
     manifest = Manifest(path, decoded(data))
     return _declaration(manifest, dirname(path)) if toml_lists.read_script(manifest) else None
+
+
+def read_python_version(data: bytes) -> str:
+    """What a `.python-version` allows, as a specifier. Empty if it names one like `system`."""
+    words = re.sub(r"#.*", "", decoded(data)).split()
+    minors = [found[1] for word in words if (found := _PYTHON_REQUEST.match(word))]
+    return "||".join(f">=3.{minor}" for minor in minors) if len(minors) == len(words) else ""
 
 
 def read_tool_names(files: Iterable[str], read: Read) -> set[str]:

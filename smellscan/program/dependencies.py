@@ -2,7 +2,7 @@
 
 from collections.abc import Iterable, Mapping
 from functools import lru_cache
-from posixpath import dirname
+from posixpath import dirname, join
 from typing import ClassVar, NamedTuple
 
 from msgspec.structs import replace
@@ -12,6 +12,7 @@ from smellscan.core.patterns import regex
 from smellscan.environment.declared import (
     Declaration,
     read_declarations,
+    read_python_version,
     read_script_declaration,
     read_tool_names,
 )
@@ -149,9 +150,28 @@ def bounding(program: Program, module: Module) -> Declaration | None:
 
 def promised_version(program: Program, module: Module) -> tuple[int, int]:
     """The environment's Python, or the oldest that a file's project allows if that is newer."""
-    declaration = bounding(program, module) if module.in_project else None
-    oldest = oldest_python(declaration.python) if declaration else None
+    oldest = _oldest_promised(program, module) if module.in_project else None
     return max(program.libraries.environment.version, (3, oldest or 0))
+
+
+def _oldest_promised(program: Program, module: Module) -> int | None:
+    """By its manifest, else by `.python-version`, unless a manifest further up allows less."""
+    path, declaration = module.path, bounding(program, module)
+    if declaration and (oldest := oldest_python(declaration.python)):
+        return oldest
+    if not (chosen := _chosen_python(program, dirname(path))):
+        return None
+    around = (each for each in declarations_for(program, path) if is_inside(path, each.folder))
+    return oldest_python("||".join([chosen, *(each.python for each in around if each.python)]))
+
+
+@query(on_cycle="")
+def _chosen_python(program: Program, folder: str) -> str:
+    """What the nearest `.python-version` allows, as a specifier."""
+    data = program.project.read(join(folder, ".python-version"))
+    if data is None:
+        return _chosen_python(program, dirname(folder)) if folder else ""
+    return read_python_version(data)
 
 
 def declared_for(program: Program, path: str) -> dict[str, Requirement]:

@@ -1,5 +1,6 @@
 """What a scan makes of lock files, and of lists that cannot be read."""
 
+import json
 import sys
 
 import pytest
@@ -138,3 +139,28 @@ def test_a_lock_is_parsed_once(tmp_path, python, own_cache):
 
     sources = ["import acme\n", "import acme\n", "import acme, inkwell\n"]
     assert list(map(imports_yaml, sources)) == [True, False, False]
+
+
+@pytest.mark.skipif(sys.version_info >= (3, 14), reason="needs an environment before 3.14")
+def test_python_version_names_the_python_where_no_manifest_allows_an_older_one(tmp_path):
+    older = '[project]\nname = "older"\nrequires-python = ">=3.9"\n'
+    files = {
+        ".python-version": "# for uv\n3.14.7\n",
+        "older/pyproject.toml": older,
+        "older/docs/requirements.txt": "",
+        "both/.python-version": "3.14\n3.12\n",
+        "named/.python-version": "system\n",
+        "spelled/.python-version": "cpython-3.14.0\r\n",
+    }
+    faulty, sound = ["both", "named", "older", "older/docs"], ["deep/er", "spelled"]
+    code = "class Node:\n    def copy(self) -> Node: ...\n"
+    project = write_project(tmp_path, files | {f"{at}/a.py": code for at in faulty + sound})
+
+    def flagged():
+        options = ("--python", sys.executable, "--select", "undefined-name", "--format", "json")
+        findings = json.loads(run_smellscan(*options, cwd=project).stdout)["findings"]
+        return [one["location"]["path"].removesuffix("/a.py") for one in findings]
+
+    assert flagged() == faulty
+    write_project(project, {".python-version": "3.13\n"})
+    assert flagged() == sorted([*faulty, "deep/er"])
