@@ -10,7 +10,8 @@ from smellscan.facts.values import NONE
 from smellscan.program.names.loading import loaded_with
 from smellscan.program.program import Program
 from smellscan.program.store.layout import MANIFESTS
-from smellscan.program.store.scope import Module, Scope
+from smellscan.program.store.module import Module
+from smellscan.program.store.scope import Scope
 from smellscan.program.store.tracking import query
 
 # Each makes its folder a thing that is built or installed by itself.
