@@ -3,7 +3,7 @@
 The answers depend on the files' `loads:` keys, not on their content (see `facts.loads`).
 """
 
-from posixpath import dirname
+from posixpath import dirname, join
 
 from smellscan.facts.loads import Load, read_loads
 from smellscan.facts.values import Imported
@@ -54,9 +54,13 @@ def _is_on_path(program: Program, module: Module, found: Importable) -> bool:
     """False for what only a change to `sys.path` would reach."""
     layout, folder = program.project.layout, dirname(found.source_path)
     is_beside = folder == dirname(module.path) and not layout.is_package(folder)
-    return is_beside or (
-        bool(found.source_path) and layout.module_name(found.source_path) == found.name
-    )
+    if is_beside or not found.source_path:
+        return is_beside
+    # From a root, a folder without `__init__.py` may be the first part of the name.
+    stem = found.source_path.rpartition(".")[0].removesuffix("/__init__")
+    roots = filter(layout.is_root, layout.search_path(module.path))
+    is_from_root = any(join(root, *found.name.split(".")) == stem for root in roots)
+    return is_from_root or layout.module_name(found.source_path) == found.name
 
 
 @query(on_cycle=frozenset())
