@@ -48,11 +48,22 @@ def extract(function, part, imports, is_method):
             )
         caller = f"ended_, result_ = {call}\nif ended_: {leave}\n{results} = result_"
         ending = f"return False, {results}"
+    moved = [Continues(part["continues"], ending).visit(it) for it in moved]
     block[start:stop] = placed(ast.parse(caller).body)
     [made] = placed(ast.parse(f"{'async ' * part['awaits']}def {name}({arguments}): pass").body)
     made.body = [import_of(it, imports) for it in part["imports"]] + moved
     made.body += placed(ast.parse(ending).body)
     return made
+
+
+class Continues(ast.NodeTransformer):
+    """Puts a part's own ending in the place of each `continue` on some lines."""
+
+    def __init__(self, lines, ending):
+        self.lines, self.ending = lines, ending
+
+    def visit_Continue(self, node):
+        return placed(ast.parse(self.ending).body)[0] if node.lineno in self.lines else node
 
 
 def placed(statements):

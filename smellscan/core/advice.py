@@ -17,6 +17,7 @@ class Part(Struct, frozen=True, kw_only=True):
     outputs: tuple[str, ...]
     returns: Literal["never", "sometimes", "always"]  # whether it ends the long function
     exits: tuple[int, ...]  # the lines of its `return` statements
+    continues: tuple[int, ...]  # those of the `continue` statements that become its own `return`
     awaits: bool
     yields: bool
 

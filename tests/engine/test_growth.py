@@ -9,12 +9,13 @@ BASELINE = ".smellscan-baseline.json"
 
 
 def function(size):
-    return "def work(out):\n" + "".join(f"    out.append({n})\n" for n in range(size))
+    return "def work(out):\n" + "".join(f"    out.pop({n})\n" for n in range(size))
 
 
 def manager(size):
     methods = (
-        f"    def step_{n}(self, out):\n" + "        out.pop()\n" * 20 for n in range(size // 20)
+        f"    def step_{n}(self):\n" + f"        self.queue_{n % 3}.pop()\n" * 20
+        for n in range(size // 20)
     )
     return "class Manager:\n" + "".join(methods)
 
@@ -27,7 +28,7 @@ def run(folder, source, *arguments):
 
 
 @pytest.mark.parametrize(
-    ("code", "size", "tolerated", "grown"), [(function, 120, 149, 150), (manager, 400, 480, 500)]
+    ("code", "size", "tolerated", "grown"), [(function, 120, 149, 150), (manager, 640, 780, 800)]
 )
 @pytest.mark.parametrize("against", [["--diff", "HEAD"], []])
 def test_growth_by_a_quarter_is_new(tmp_path, code, size, tolerated, grown, against):

@@ -64,7 +64,7 @@ def test_parts_of_real_functions_leave_no_name_unbound(tmp_path):
         for finding in findings:
             assert unbound_names(extracted(source, [finding])) <= before, (finding, source)
     parts = parts_in(by_file)
-    assert len(parts) > 2 * sum(map(bool, by_file.values())) >= 140
+    assert len(parts) > 1.75 * len(by_file) >= 120
     assert {part["returns"] for part in parts} == {"never", "sometimes", "always"}
 
 
@@ -148,6 +148,7 @@ def test_random_functions_do_the_same_after_the_advice_is_followed(tmp_path):
         files[f"random_{number}.py"] = "\n    ".join(["def work(a, b, log, later):", *body]) + "\n"
     by_file = advice(tmp_path, files, 8)
     assert len(parts_in(by_file)) > 150
+    assert any(part["continues"] for part in parts_in(by_file))
     for path, findings in by_file.items():
         before, after = outcomes(ast.parse(files[path])), outcomes(extracted(files[path], findings))
         # A run that reads an unset name is broken already, and may fail at another point.

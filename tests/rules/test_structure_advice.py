@@ -65,6 +65,33 @@ def test_part_inside_a_loop_carries_its_state_and_leaves_jumps_behind(tmp_path):
     ]
 
 
+def test_last_step_of_a_loop_returns_where_it_continued(tmp_path):
+    source = """\
+        def ship(orders, out):
+            out.clear()
+            out.open()
+            for order in orders:
+                out.count(order)
+
+                if order.is_held:
+                    continue
+                label = order.label()
+                if not label:
+                    continue
+                out.append(label)
+    """
+    assert long_method(tmp_path, source, 8) == [
+        "lines 7-12 (6 statements) take `out` and `order`, "
+        "return in place of `continue` at lines 8 and 11, and give nothing"
+    ]
+
+
+def test_parts_end_where_comments_begin_stages(tmp_path):
+    stages = (f"    # Stage {n}\n" + "    out.pop()\n" * size for n, size in enumerate([23, 9, 17]))
+    parts = long_method(tmp_path, "def work(out):\n" + "".join(stages), 30)
+    assert [part.split()[1] for part in parts] == ["3-25", "27-35", "37-53"]
+
+
 def test_part_that_returns_on_one_path_gives_its_outputs_on_the_other(tmp_path):
     source = """\
         def fee(order, log):
@@ -229,6 +256,19 @@ def test_cut_is_the_import_that_breaks_every_cycle(tmp_path):
     [finding] = scan_project(write_project(tmp_path, files), ["import-cycle"]).findings
     assert str(finding.location) == "d.py:1"
     assert finding.message.endswith("d -> a -> b -> d; 4 modules are tangled in all")
+
+
+def test_every_import_to_cut_is_named(tmp_path):
+    files = {
+        "hub.py": "import left\nimport right\n\nPARTS = [left, right]\n",
+        "left.py": "import hub\n\n\ndef run(hub: 'hub.Part'):\n    return hub\n",
+        "right.py": "import hub\n\n\ndef run():\n    return hub.PARTS\n",
+    }
+    [finding] = scan_project(write_project(tmp_path, files), ["import-cycle"]).findings
+    assert finding.location.path == "left.py"
+    assert finding.help.endswith("under `TYPE_CHECKING`; with 1 more cut, no cycle is left")
+    assert finding.evidence[-1].location.path == "right.py"
+    assert finding.evidence[-1].text.startswith("cut this import too: 1 function needs `hub`")
 
 
 def test_duplicates_give_each_block_and_what_varies(tmp_path):

@@ -4,6 +4,7 @@ import pytest
 from support import scan_project, write_project
 
 STEPS = "".join(f"    total += {number}\n" for number in range(110))
+TEXT = "    print(total)\n" * 20
 AVERAGE = """\
 def average(rows):
     total = 0
@@ -34,6 +35,8 @@ def levels(folder, rule, files):
         ("app/sums.py", "def work(total):\n" + STEPS * 2, "warning"),
         ("app/sums.py", "def work(total):\n" + STEPS, "note"),
         ("app/sums.py", "def work(total):\n while total:\n  if total % 2:\n" + STEPS, "warning"),
+        ("app/sums.py", "def work(total):\n" + STEPS + TEXT, "warning"),
+        ("app/sums.py", "def work(total):\n" + "    total += 1\n" * 70 + TEXT * 3, "note"),
         ("scripts/sums.py", "def work(total):\n" + STEPS * 2, "note"),
         (
             "app/sums.py",
@@ -43,7 +46,7 @@ def levels(folder, rule, files):
             "note",
         ),
     ],
-    ids=["shipped", "flat and just over", "nested and just over", "script", "closures"],
+    ids=["shipped", "flat", "nested", "work and text", "much text", "script", "closures"],
 )
 def test_long_method(path, source, level, tmp_path):
     assert levels(tmp_path, "long-method", {path: source}) == [level]
@@ -95,10 +98,46 @@ def test_reinvented_helper(name, level, tmp_path):
     assert levels(tmp_path, "reinvented-helper", files) == [level]
 
 
+def hub(size, field, use="self.{}.pop()"):
+    """A class of 16 methods, each of which works on the fields that its number gives."""
+    uses = (use.format(name) for n in range(16) for name in (field(n) * size)[:size])
+    lines = [f"        {line}\n" for line in uses]
+    methods = (
+        f"    def {'mail' if n % 2 else 'stock'}_{'x' * n}(self):\n"
+        + "".join(lines[n * size : (n + 1) * size])
+        for n in range(16)
+    )
+    return "class Hub:\n" + "".join(methods)
+
+
+def apart(number):
+    return [f"queue_{number % 2}_{number // 2 % 4}", f"queue_{number % 2}_{(number // 2 + 1) % 4}"]
+
+
+def together(number):
+    return [*apart(number), "a", "b", "c", "d"]
+
+
 @pytest.mark.parametrize(
-    ("prefix", "size", "level"), [("", 25, "warning"), ("_", 25, "note"), ("_", 40, "warning")]
+    ("source", "expected"),
+    [
+        (hub(25, apart), ["note"]),
+        (hub(40, apart), ["warning"]),
+        (hub(40, together), []),
+        (hub(80, together), ["note"]),
+        (hub(25, together, "len(self.{})"), []),
+        (hub(40, together, "len(self.{})"), ["warning"]),
+    ],
+    ids=["small", "large", "shared state", "huge", "small with settings", "large with settings"],
 )
-def test_god_manager(prefix, size, level, tmp_path):
-    body = "        total += 1\n" * size
-    methods = "".join(f"    def {prefix}step_{n}(self, total):\n{body}" for n in range(16))
-    assert levels(tmp_path, "god-manager", {"app/a.py": "class Hub:\n" + methods}) == [level]
+def test_god_manager(source, expected, tmp_path):
+    assert levels(tmp_path, "god-manager", {"app/a.py": source}) == expected
+
+
+@pytest.mark.parametrize(
+    ("settings", "expected"), [("", []), ("[rules.long-method]\nmax-statements = 75", ["note"])]
+)
+def test_a_limit_that_is_set_has_no_leeway(settings, expected, tmp_path):
+    source = "def greet(user):\n" + "    if user:\n        print('hello')\n" * 39
+    files = {"app/a.py": source, "smellscan.toml": settings}
+    assert levels(tmp_path, "long-method", files) == expected

@@ -1,8 +1,10 @@
 """A class as one unit: the mixins that only it uses, and what its methods do with `self`."""
 
+from collections.abc import Iterable
 from typing import NamedTuple
 
 from smellscan.conventions.words import words_of
+from smellscan.dataflow.writes.plain import plain_writes
 from smellscan.facts import values as v
 from smellscan.facts.values import NONE, Id
 from smellscan.program.names.spellings import spellings
@@ -11,6 +13,7 @@ from smellscan.program.store.scope import Scope
 from smellscan.program.store.tracking import query
 from smellscan.program.types.classes import bases, direct_subclasses, unsubscripted
 
+CONSTRUCTORS = ("__init__", "__post_init__")
 _DECLARATIONS = frozenset({"abstractmethod", "overload"})
 
 
@@ -42,6 +45,16 @@ def self_uses(program: Program, method: Scope) -> tuple[SelfUse, ...]:
             if scope.method_of_self(value.base) is method:
                 uses.append(SelfUse(value.name, scope, number, stored.get(number)))
     return tuple(uses)
+
+
+def changing_fields(program: Program, methods: Iterable[Scope]) -> set[str]:
+    """The fields that some method, other than a constructor, assigns or changes in place."""
+    fields: set[str] = set()
+    for method in (method for method in methods if method.name not in CONSTRUCTORS):
+        held = {(scope, write.holder) for scope in method.walk() for write in plain_writes(scope)}
+        uses = self_uses(program, method)
+        fields.update(it.name for it in uses if it.stored is not None or (it.scope, it.id) in held)
+    return fields
 
 
 @query(on_cycle=[])

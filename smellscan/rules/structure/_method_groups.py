@@ -10,13 +10,12 @@ from smellscan.core.advice import Crossing, Group, Member
 from smellscan.program.program import Program
 from smellscan.program.store.scope import Scope
 from smellscan.program.types.classes import known_ancestors
-from smellscan.rules.structure._class_parts import self_uses
+from smellscan.rules.structure._class_parts import CONSTRUCTORS, self_uses
 from smellscan.rules.structure._sizes import total_size
 
 _COMMON_SHARE = 0.4  # what more of the methods use than this says nothing about any two of them
 _MOST_USERS = 30  # and this keeps the number of edges linear
 _WORD_WEIGHT = 0.5
-_CONSTRUCTORS = ("__init__", "__post_init__")  # each new class gets one, for its own fields
 
 _Tie = tuple[str, str, float]
 _Uses = dict[str, dict[str, None]]  # by method name, what it uses through `self`, in order
@@ -55,8 +54,9 @@ def method_groups(
 
     def group(names: list[str]) -> Group:
         own = [method for method in methods if method.name in names]
-        callers = [name for name in uses if name in names and name not in _CONSTRUCTORS]
-        others = [name for name in uses if name not in names and name not in _CONSTRUCTORS]
+        # Each new class gets a constructor, for its own fields.
+        callers = [name for name in uses if name in names and name not in CONSTRUCTORS]
+        others = [name for name in uses if name not in names and name not in CONSTRUCTORS]
         elsewhere = {used for name in others for used in uses[name]}
         fields = {used: None for name in callers for used in uses[name] if used not in functions}
         return Group(

@@ -8,45 +8,60 @@ from typing import NamedTuple
 
 from smellscan.core.advice import Part
 from smellscan.core.location import Location
-from smellscan.dataflow.liveness import NEXT, NOTHING, Liveness, Names, Summary
+from smellscan.dataflow.liveness import ALL, NEXT, NOTHING, Liveness, Names, Summary
 from smellscan.facts import values as v
 from smellscan.facts.model import Statement
 from smellscan.facts.values import NONE
 from smellscan.program.store.scope import Scope
 
 _SMALLEST_PART = 8
-_LARGEST_PART = 60
+_LARGEST_PART = 70
 _LARGEST_SHARE = 0.6  # moving more than this only moves the problem
-_MOST_PARTS = 4
+_MOST_PARTS = 6
 _MOST_VALUES = 6  # that a part takes, or gives; with more it is no easier to read by itself
-_PARAGRAPH_BONUS = 1.25  # for each end at which the author left a blank line or a comment
-_EARLY_RETURN_COST = 6
+_STATEMENTS_PER_VALUE, _MOST_IN_ALL = 4, 10  # but a large part that gives few may take more
+_MOST_VALUES_BESIDE_AN_EXIT = 3  # that it gives, if it must also tell whether to return
 _LONGEST_ROW = 3  # statements in one arm of a table
+_BLOCKS = frozenset({"if", "for", "while", "try", "with", "match", "def"})
+
+# A part's worth and its costs, in statements.
+_FALLING_WORTH = 0.8  # the power of its size, so that two stages are worth more than their sum
+_CALL_COST, _INPUT_COST, _OUTPUT_COST = 2.0, 0.4, 1.0
+_EXTRA_INPUT_COST = 4.0  # for each over `_MOST_VALUES`: such a part is the last resort
+_EXIT_COST = 2.0  # for ending the function only sometimes, and again for each output beside that
+_PARAGRAPH_COST, _MID_STEP_COST = 1.0, 4.0  # for an end at a mere blank line, and at none
 
 
 class _Run(NamedTuple):
     """Statements of one block that could be moved."""
 
-    cost: float  # for each statement
+    gain: float
     first: int
     last: int
     inputs: Names
     outputs: Names
     goes_on: bool  # the statement after it may run
+    is_plain: bool  # it takes few values, and need not tell whether it ended the function
 
 
-def best_parts(function: Scope, weights: Sequence[int]) -> list[Part]:
-    """Parts that do not overlap, in source order. `weights` gives each statement's size."""
+def best_parts(function: Scope, weights: Sequence[int], *, only_plain: bool = False) -> list[Part]:
+    """The parts that gain most together, in source order. `weights` gives each statement's size."""
     splitter, statements = _Splitter(function, weights), function.body.statements
-    chosen: list[_Run] = []
-    for run in sorted(splitter.runs()):
-        end = statements[run.last].end
-        is_free = all(end <= it.first or run.first >= statements[it.last].end for it in chosen)
-        if is_free and splitter.keeps_closures_whole(run):
-            chosen.append(run)
-            if len(chosen) == _MOST_PARTS:
-                break
-    return [splitter.part(run) for run in sorted(chosen, key=lambda run: run.first)]
+    runs = (run for run in splitter.runs() if run.is_plain or not only_plain)
+    ending: dict[int, list[_Run]] = {}
+    for run in filter(splitter.keeps_closures_whole, runs):
+        ending.setdefault(statements[run.last].end, []).append(run)
+    # best[n] is the best choice among the first n statements. Each round allows one more part.
+    best: list[tuple[float, tuple[_Run, ...]]] = [(0, ())] * (len(statements) + 1)
+    for _ in range(_MOST_PARTS):
+        fewer, best = best, best[:1]
+        for end in range(1, len(fewer)):
+            choices = (
+                (fewer[run.first][0] + run.gain, (*fewer[run.first][1], run))
+                for run in ending.get(end, ())
+            )
+            best.append(max([best[-1], *choices]))
+    return [splitter.part(run) for run in best[-1][1]]
 
 
 class _Splitter:
@@ -77,40 +92,63 @@ class _Splitter:
 
     def runs(self) -> Iterator[_Run]:
         """Those of every block, whatever they do to closures."""
-        total, sums = self._sums[-1], self._sums
-        smallest = max(min(_SMALLEST_PART, total // 3), min(total // 12, _LARGEST_PART // 3))
+        total = self._sums[-1]
+        smallest = max(min(_SMALLEST_PART, total // 3), 1)
         largest = min(_LARGEST_PART, int(total * _LARGEST_SHARE))
         for (_, name), block in self._flow.blocks.items():
-            size = sums[self._statements[block[-1]].end] - sums[block[0]]
-            if name != "clauses" and size >= smallest:
+            if name != "clauses" and self._size(block[0], block[-1]) >= smallest:
                 yield from self._runs_in(block, range(smallest, largest + 1))
 
     def _runs_in(self, block: list[int], sizes: range) -> Iterator[_Run]:
         statements, flow = self._statements, self._flow
-        pairs = pairwise(statements[number] for number in block)
-        gaps = [2, *(later.line - earlier.end_line for earlier, later in pairs), 2]
-        bonuses = [_PARAGRAPH_BONUS if gap > 1 else 1.0 for gap in gaps]
+        pairs = list(pairwise(statements[number] for number in block))
+        gaps = [1, *(later.line - earlier.end_line for earlier, later in pairs), 1]
+        cuts = [0, *(self._cut_cost(*pair) for pair in pairs), 0]
         stuck = {number for number in block if not self._can_move(number)}
+        ends_a_round = self._ends_a_round(block[-1])
         for start, first in enumerate(block):
             summary = NOTHING
             for stop in range(start + 1, len(block) + 1) if self._can_start(first) else ():
                 last = block[stop - 1]
-                size = self._sums[statements[last].end] - self._sums[first]
+                size = self._size(first, last)
                 if size >= sizes.stop or last in stuck:
                     break
                 summary = summary.then(flow.summaries[last])
-                if size in sizes and gaps[stop] and (names := self._passed(first, last, summary)):
-                    inputs, outputs = names
-                    goes_on = NEXT in summary.ends
-                    cost = 2 + (inputs & ~self._free).bit_count() + 2 * outputs.bit_count()
-                    cost += _EARLY_RETURN_COST * (goes_on and "return" in summary.ends)
-                    worth = size * bonuses[start] * bonuses[stop]
-                    yield _Run(cost / worth, first, last, inputs, outputs, goes_on)
+                if size not in sizes or not gaps[stop]:
+                    continue
+                if "continue" in summary.ends and not (ends_a_round and stop == len(block)):
+                    continue
+                if run := self._run(first, last, _without_continue(summary)):
+                    worth = _SMALLEST_PART * (size / sizes.start) ** _FALLING_WORTH
+                    if (gain := worth + run.gain - cuts[start] - cuts[stop]) > 0:
+                        yield run._replace(gain=gain)
+
+    def _ends_a_round(self, number: int) -> bool:
+        """Whether nothing runs between a statement's end and the next round of a loop."""
+        statement = self._statements[number]
+        parent, blocks = statement.parent, self._flow.blocks
+        if parent == NONE:
+            return False
+        if statement.block != "clauses" and blocks[parent, statement.block][-1] != number:
+            return False
+        kind = self._statements[parent].kind
+        if kind in ("for", "while") and statement.block == "body":
+            return True
+        goes_to_else = kind == "try" and statement.block == "body" and (parent, "else") in blocks
+        return not goes_to_else and statement.block != "finally" and self._ends_a_round(parent)
+
+    def _cut_cost(self, earlier: Statement, later: Statement) -> float:
+        """Authors mark a step by a blank line, and a stage by a comment above it."""
+        between = self._function.module.lines[earlier.end_line : later.line - 1]
+        if any(line.lstrip().startswith("#") for line in between):
+            return 0
+        is_block = earlier.kind in _BLOCKS and earlier.end_line - earlier.line > _LONGEST_ROW
+        return _PARAGRAPH_COST if between or is_block else _MID_STEP_COST
 
     def _can_move(self, number: int) -> bool:
         return (
             number in self._flow.points
-            and self._flow.summaries[number].ends.keys() <= {NEXT, "return"}
+            and self._flow.summaries[number].ends.keys() <= {NEXT, "return", "continue"}
             and self._pinned.isdisjoint(range(number, self._statements[number].end))
         )
 
@@ -121,8 +159,8 @@ class _Splitter:
             return False
         return not self._function.module.lines[statement.line - 1][: statement.col].strip()
 
-    def _passed(self, first: int, last: int, summary: Summary) -> tuple[Names, Names] | None:
-        """The inputs and outputs of a run; None if they are too many, or one may be unset."""
+    def _run(self, first: int, last: int, summary: Summary) -> _Run | None:
+        """With only its costs for a gain. None if it passes too much, or what may be unset."""
         before, after = self._flow.points[first], self._flow.points[last]
         outputs = summary.assigned & after.live if NEXT in summary.ends else 0
         # What only some paths assign must come in, for the others to hand it back.
@@ -131,12 +169,28 @@ class _Splitter:
         is_unbound = inputs & ~before.bound or summary.deleted & inputs
         if is_lost or is_unbound or outputs & self._imported or not summary.ends:
             return None
-        widest = max((inputs & ~self._free).bit_count(), outputs.bit_count())
-        return (inputs, outputs) if widest <= _MOST_VALUES else None
+        taken, given = (inputs & ~self._free).bit_count(), outputs.bit_count()
+        size, goes_on = self._size(first, last), NEXT in summary.ends
+        may_end = goes_on and "return" in summary.ends
+        if taken > max(_MOST_VALUES, min(size // _STATEMENTS_PER_VALUE, _MOST_IN_ALL) - given):
+            return None
+        if given > (_MOST_VALUES_BESIDE_AN_EXIT if may_end else _MOST_VALUES):
+            return None
+        cost = _CALL_COST + _INPUT_COST * taken + _OUTPUT_COST * given
+        cost += _EXTRA_INPUT_COST * max(taken - _MOST_VALUES, 0)
+        cost += _EXIT_COST * may_end * (1 + given)
+        return _Run(
+            -cost, first, last, inputs, outputs, goes_on, taken <= _MOST_VALUES and not may_end
+        )
+
+    def _size(self, first: int, last: int) -> int:
+        return self._sums[self._statements[last].end] - self._sums[first]
 
     def keeps_closures_whole(self, run: _Run) -> bool:
         """Whether no closure would be parted from an assignment that it can see today."""
         flow, count = self._flow, len(self._statements)
+        if not flow.shared and not any(flow.captured):
+            return True
         start, stop = run.first, self._statements[run.last].end
         earliest, latest, loop = stop, start, self._statements[start].parent
         while (loop := _loop_around(self._statements, loop, start)) != NONE:
@@ -162,18 +216,29 @@ class _Splitter:
             line = min([line, *(function.values[at].line for at in decorators)])
         inside = self._statements[run.first : last.end]
         exits = tuple(dict.fromkeys(it.line for it in inside if it.kind == "return"))
+        jumps = _jumps_out(self._statements, run.first, last.end)
         path = function.module.path
         return Part(
             location=Location(path, line, first.col + 1, last.end_line, last.end_col + 1),
-            statements=self._sums[last.end] - self._sums[run.first],
+            statements=self._size(run.first, run.last),
             inputs=names(run.inputs & ~self._imported),
             imports=names(run.inputs & self._imported),
             outputs=names(run.outputs),
             returns="always" if not run.goes_on else "sometimes" if exits else "never",
             exits=exits,
+            continues=tuple(dict.fromkeys(jump.line for jump in jumps)),
             awaits=any(type(it) is v.Await or getattr(it, "is_async", False) for it in values),
             yields=any(type(value) is v.Yield for value in values),
         )
+
+
+def _without_continue(summary: Summary) -> Summary:
+    """For statements that end a round of a loop, to `continue` is to reach their end."""
+    if "continue" not in summary.ends:
+        return summary
+    ends = summary.ends.copy()
+    ends[NEXT] = ends.pop("continue") & ends.get(NEXT, ALL)
+    return summary._replace(ends=ends)
 
 
 def _union(*lists: list[Names]) -> Names:
@@ -197,11 +262,23 @@ def table_row(scope: Scope, number: int) -> range:
 
 def leaves_loop(statements: Sequence[Statement], first: int, end: int) -> bool:
     """Whether some statements hold a `break` or `continue` of a loop that is around them."""
-    return any(
-        statements[number].kind in ("break", "continue")
-        and _loop_around(statements, number, number) < first
-        for number in range(first, end)
-    )
+    return any(_jumps_out(statements, first, end))
+
+
+def _jumps_out(statements: Sequence[Statement], first: int, end: int) -> Iterator[Statement]:
+    for number in range(first, end):
+        is_jump = statements[number].kind in ("break", "continue")
+        if is_jump and _loop_of(statements, number) < first:
+            yield statements[number]
+
+
+def _loop_of(statements: Sequence[Statement], jump: int) -> int:
+    """The loop that a jump leaves. One in a loop's `else` leaves the loop around that."""
+    while (parent := statements[jump].parent) != NONE:
+        if statements[parent].kind in ("for", "while") and statements[jump].block == "body":
+            break
+        jump = parent
+    return parent
 
 
 def _loop_around(statements: Sequence[Statement], first: int, last: int) -> int:

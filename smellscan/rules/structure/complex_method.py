@@ -14,6 +14,7 @@ from smellscan.facts.comments import find_comments
 from smellscan.facts.syntax import split_docstring, walk_statements
 from smellscan.program.store.roles import Role, role_of_folder
 from smellscan.rules.base import FileRule, RuleOptions, SourceFile
+from smellscan.rules.structure._waivers import waives_size
 
 Function = ast.FunctionDef | ast.AsyncFunctionDef
 
@@ -22,6 +23,9 @@ _KEYWORDS = frozenset(b"if elif else for or and while except case".split())
 _PUNCTUATION = bytes.maketrans(b"()[]{}:\"'*-\\#", b" " * 13)
 _LONG_METHOD_STATEMENTS = 75  # where long-method is not selected, and so has no options
 _TANGLE = 4 / 3  # cognitive complexity for each branch allowed; a flat list of tests has 1 or less
+_MAX_COMPLEXITY = 30
+_TANGLE_PER_DECISION = 2.25  # with less, a typical test stands in no more than one other
+_COMPOUND_SHARE = 0.4  # of the `if` statements; with fewer `and` and `or`, each is read at a glance
 _NESTING = (ast.If, ast.For, ast.AsyncFor, ast.While, ast.ExceptHandler, ast.Match)
 _PLAIN = (ast.Assign, ast.AnnAssign, ast.AugAssign, ast.Expr, ast.Return, ast.Raise)
 _LEAST_ARMS = 4
@@ -35,12 +39,15 @@ class Spared(Reason):
     FLAT_DISPATCH = "flat-dispatch"
     COPIED_OPTIONS = "copied-options"
     MIGRATION = "migration"
+    SHALLOW = "shallow"
+    NOT_SHIPPED = "not-shipped"
+    WAIVED = "waived"
 
 
 class ComplexMethodOptions(RuleOptions, frozen=True):
     """The complexity above which a function draws a note."""
 
-    max_complexity: Annotated[int, Meta(ge=1)] = 30
+    max_complexity: Annotated[int, Meta(ge=1)] | None = None  # one that is set has no leeway
 
 
 class ComplexMethod(FileRule):
@@ -55,9 +62,9 @@ class ComplexMethod(FileRule):
 
     def visit(self, node: Function, file: SourceFile) -> Iterator[Finding | Exemption]:
         """Check one function."""
-        limit = self.options.max_complexity
+        limit = self.options.max_complexity or _MAX_COMPLEXITY
         long_method = self.selected.get("long-method")
-        most = long_method.max_statements if long_method else _LONG_METHOD_STATEMENTS
+        most = long_method.limit if long_method else _LONG_METHOD_STATEMENTS
         if not _may_reach(limit, node, file) or _size(node, most) > most:
             return
         counts = {statement: _branches(statement) for statement in node.body}
@@ -72,6 +79,8 @@ class ComplexMethod(FileRule):
             return
         elif role_of_folder(file.path) is Role.MIGRATION:
             yield self.exempt(Spared.MIGRATION, _name_location(node, file))
+        elif self.options.max_complexity is None and (reason := _leeway(node, file)):
+            yield self.exempt(reason, _name_location(node, file))
         else:
             yield self.finding(
                 f"`{node.name}` has a cyclomatic complexity of {complexity}, more than {limit}",
@@ -81,6 +90,20 @@ class ComplexMethod(FileRule):
                 extent=file.location(node),
                 subject=node.name,
             )
+
+
+def _leeway(function: Function, file: SourceFile) -> Spared | None:
+    """Why a function over the default limit is seldom worth dividing, if it is."""
+    if waives_size(file.lines[function.lineno - 1 : function.body[0].lineno]):
+        return Spared.WAIVED
+    if role_of_folder(file.path) is not Role.SHIPPED:
+        return Spared.NOT_SHIPPED
+    nodes = walk_statements(function.body, into_definitions=False)
+    decisions = [node for node in nodes if isinstance(node, _NESTING)]
+    tests = [node.test for node in decisions if isinstance(node, ast.If)]
+    is_simple = sum(isinstance(test, ast.BoolOp) for test in tests) < _COMPOUND_SHARE * len(tests)
+    is_shallow = _tangle(function) < _TANGLE_PER_DECISION * len(decisions)
+    return Spared.SHALLOW if is_simple and is_shallow else None
 
 
 def _may_reach(limit: int, function: Function, file: SourceFile) -> bool:
@@ -120,13 +143,19 @@ def _tangle(function: Function) -> int:
         nests = isinstance(node, _NESTING)
         total += nests * (1 + depth) + isinstance(node, ast.BoolOp | ast.comprehension)
         rest = node.orelse if isinstance(node, ast.If) else []
-        is_elif = bool(rest) and rest[0].col_offset == getattr(node, "col_offset", None)
+        is_elif = _has_elif(node)
         total += -depth if is_elif else bool(rest)  # neither `elif` nor `else` pays for its depth
         pending += [
             (child, depth if is_elif and child is rest[0] else depth + nests)
             for child in ast.iter_child_nodes(node)
         ]
     return total
+
+
+def _has_elif(node: ast.AST) -> bool:
+    return isinstance(node, ast.If) and any(
+        first.col_offset == node.col_offset for first in node.orelse[:1]
+    )
 
 
 def _size(function: Function, most: int) -> int:
@@ -194,13 +223,20 @@ def _subject(test: ast.expr) -> str:
 
 
 def _heaviest(counts: dict[ast.stmt, int], total: int, file: SourceFile) -> list[Evidence]:
-    """The statements with the most branches, looking inside any that holds nearly all of them."""
+    """The statements with the most branches, looking inside any that holds nearly all of them.
+
+    The tail of an `elif` chain is no statement to move, so there it looks inside each arm.
+    """
     weighed: list[tuple[int, ast.stmt]] = []
     pending = list(counts)
     while pending:
         node = pending.pop()
         count = counts[node] if node in counts else _branches(node)
-        inner = [*getattr(node, "body", ()), *getattr(node, "orelse", ())]
+        inner, arm = [*getattr(node, "body", ())], node
+        while isinstance(arm, ast.If) and _has_elif(arm):
+            arm = arm.orelse[0]
+            inner += getattr(arm, "body", ())
+        inner += getattr(arm, "orelse", ())
         if inner and 3 * count > 2 * total:
             pending += inner
         elif count > 1:

@@ -16,7 +16,13 @@ from smellscan.dataflow.effects import Effect, Effects, Kind
 from smellscan.program.program import Program
 from smellscan.program.store.scope import Module, Scope
 from smellscan.rules.base import ProgramRule, RuleOptions
-from smellscan.rules.structure._class_parts import host_of, methods_of, own_mixins, project_bases
+from smellscan.rules.structure._class_parts import (
+    changing_fields,
+    host_of,
+    methods_of,
+    own_mixins,
+    project_bases,
+)
 from smellscan.rules.structure._concerns import concerns_of, may_mix_concerns, paths_naming
 from smellscan.rules.structure._method_groups import method_groups
 from smellscan.rules.structure._sizes import total_size
@@ -27,9 +33,10 @@ Count = Annotated[int, Meta(ge=1)]
 _VISITOR_PREFIXES = ("visit", "depart_", "leave_")
 _LONG_METHOD = 100
 _STATEMENTS_PER_CONCERN = 2
-_LARGE = 1.5  # times `min_statements`
+_MIN_STATEMENTS = 400
+_LARGE, _HUGE = 1.5, 3  # times `min_statements`
 _MOST_SHARED_FIELDS = 3  # what a group's class could be given when it is made
-_LEAST_PUBLIC_SHARE = 0.2  # with fewer, the rest are the steps of one job
+_GROUP_METHODS, _GROUP_STATEMENTS = 0.4, 0.2  # of the limits, in a group that is worth a class
 _CONCERN_WORDS = {
     Kind.NETWORK: "the network",
     Kind.DATABASE: "a database",
@@ -53,10 +60,15 @@ class GodManagerOptions(RuleOptions, frozen=True):
     """A class has bulk when it reaches the first three, and mixes concerns with the last two."""
 
     min_methods: Count = 15
-    min_statements: Count = 400
+    min_statements: Count | None = None  # one that is set has no leeway
     min_statements_per_method: Count = 15
     min_concerns: Annotated[int, Meta(ge=2)] = 4
     min_users: Annotated[int, Meta(ge=0)] = 3
+
+    @property
+    def limit(self) -> int:
+        """The fewest statements of a class with bulk."""
+        return self.min_statements or _MIN_STATEMENTS
 
 
 class _Unit(NamedTuple):
@@ -96,7 +108,7 @@ class GodManager(ProgramRule):
 
     def _bulky(self, program: Program, cls: Scope) -> _Unit | None:
         options = self.options
-        if _inherited_size(program, cls) < options.min_statements:
+        if _inherited_size(program, cls) < options.limit:
             return None
         unit = _unit(program, cls)
         has_many = len(unit.methods) >= options.min_methods
@@ -104,7 +116,7 @@ class GodManager(ProgramRule):
 
     def _least(self, unit: _Unit) -> int:
         by_methods = self.options.min_statements_per_method * len(unit.methods)
-        return max(self.options.min_statements, by_methods)
+        return max(self.options.limit, by_methods)
 
     def _bulk_finding(self, program: Program, unit: _Unit) -> Finding | Exemption:
         groups = method_groups(program, (unit.cls, *unit.mixins), unit.methods, {})
@@ -124,15 +136,30 @@ class GodManager(ProgramRule):
         return replace(finding, level=level)
 
     def _bulk_level(self, program: Program, unit: _Unit, groups: list[Group]) -> Level | None:
-        """One algorithm may have bulk too, so signs of one job are set against those of many."""
-        is_whole = 2 * sum(it.statements for it in groups if _is_bound(it)) > unit.statements
-        public = sum(not method.name.startswith("_") for method in unit.methods)
-        doubt = 2 if is_whole else int(public < _LEAST_PUBLIC_SHARE * len(unit.methods))
-        excess = int(unit.statements / (_LARGE * self.options.min_statements))
-        doubt -= max(excess, bool(unit.mixins))
-        if doubt > 0 and concerns_of(program, unit.methods, 2):
-            doubt -= 1
-        return Level.WARNING if doubt <= 0 else Level.NOTE if doubt == 1 else None
+        """One job may have bulk too, so it takes groups that could leave, or sheer size."""
+        options, changing = self.options, changing_fields(program, unit.methods)
+        is_large = unit.statements >= _LARGE * options.limit
+        # Only in a large class is it worth handing the same settings to several new ones.
+        ties = changing if is_large else {name for it in groups for name in it.shared_fields}
+        bound = [group for group in groups if _is_bound(group, ties)]
+        is_whole = 2 * _total(bound) > unit.statements
+        free = [group for group in groups if not group.stays and group not in bound]
+        classes = [
+            group
+            for group in free
+            if len(group.methods) >= _GROUP_METHODS * options.min_methods
+            and group.statements >= _GROUP_STATEMENTS * options.limit
+        ]
+        if unit.mixins:  # they divide a class, unless they all work on the same state
+            is_note = is_whole and any(changing.intersection(it.shared_fields) for it in bound)
+        elif len(classes) > 1 and 3 * _total(classes) > unit.statements:
+            return Level.WARNING if is_large else Level.NOTE
+        else:
+            is_note = is_large and (
+                not is_whole or bool(classes and concerns_of(program, unit.methods, 2))
+            )
+        is_note |= options.min_statements is not None and not is_whole
+        return Level.NOTE if is_note or unit.statements >= _HUGE * options.limit else None
 
     def _check_concerns(self, program: Program, cls: Scope) -> Iterator[Finding]:
         """Other files are read last, so that their edits leave most results standing."""
@@ -201,10 +228,14 @@ def _size(program: Program, scopes: list[Scope]) -> int:
     return sum(total_size(program, scope) for scope in scopes)
 
 
-def _is_bound(group: Group) -> bool:
+def _total(groups: list[Group]) -> int:
+    return sum(group.statements for group in groups)
+
+
+def _is_bound(group: Group, ties: set[str]) -> bool:
     """Whether a group needs much of the rest, or is mostly what a base class asks for."""
     return (
-        len(group.shared_fields) > _MOST_SHARED_FIELDS
+        len(ties.intersection(group.shared_fields)) > _MOST_SHARED_FIELDS
         or len({call.callee for call in group.calls}) > len(group.methods)
         or 2 * len(group.required) > len(group.methods)
     )

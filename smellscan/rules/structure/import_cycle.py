@@ -12,6 +12,7 @@ from smellscan.facts import values as v
 from smellscan.facts.model import Within
 from smellscan.facts.values import NONE
 from smellscan.program.program import Program
+from smellscan.program.store.roles import Role, role_of_folder
 from smellscan.program.store.scope import Scope
 from smellscan.rules.base import ProgramRule
 from smellscan.rules.structure._loading import (
@@ -23,13 +24,16 @@ from smellscan.rules.structure._loading import (
 )
 from smellscan.rules.structure._wording import quoted
 
-_EDGES_TRIED = 30  # the cheapest are each tried out, to see how much of the cycle they leave
+_MOST_CUTS = 3  # a tangle that needs more is the project's design, and no slip
+
+_Edge = tuple[str, str]
 
 
 class Spared(Reason):
     """See the rule's page."""
 
     LOADED_FOR_EFFECT = "loaded-for-effect"
+    DEEP_TANGLE = "deep-tangle"
 
 
 class _Cost(NamedTuple):
@@ -59,47 +63,61 @@ class ImportCycle(ProgramRule):
                     needed[path].append(target)
             yield from (self._finding(program, cycle) for cycle in _cycles(program, needed))
 
-    def _finding(self, program: Program, graph: Any) -> Finding:
+    def _finding(self, program: Program, graph: Any) -> Finding | Exemption:
         import networkx
 
-        edges = (edge for edge in graph.edges if program.project.is_reported(edge[0]))
-        costs = {edge: _cost(program, *edge) for edge in edges}
-        cheapest = sorted(costs, key=lambda edge: (costs[edge][:2], edge))[:_EDGES_TRIED]
-        left = {edge: _left_tangled(graph, edge) for edge in cheapest}
-        helping = [edge for edge in cheapest if left[edge] < len(graph)] or cheapest
-        path, target = cut = min(helping, key=lambda one: (costs[one].is_used_on_load, left[one]))
+        edges = [edge for edge in graph.edges if _is_own(program, edge[0])]
+        ways = set(_ways_to_undo(graph, set(edges), _MOST_CUTS))
+        if not ways:
+            return self.exempt(Spared.DEEP_TANGLE, import_location(program, *min(edges)))
+        costs = {edge: _cost(program, *edge) for edge in sorted(frozenset().union(*ways))}
+        (path, target), *others = min(
+            (sorted(way, key=lambda edge: (costs[edge][:2], edge)) for way in ways),
+            key=lambda cuts: (
+                sum(costs[cut].is_used_on_load for cut in cuts),
+                len(cuts),
+                sum(costs[cut].functions for cut in cuts),
+                cuts,
+            ),
+        )
         name = program.project.layout.module_name
         cycle = [path, *networkx.shortest_path(graph, target, path)]
         way = " -> ".join(map(name, cycle))
         among = f"; {len(graph)} modules are tangled in all" if len(graph) >= len(cycle) else ""
-        rest = f"; {left[cut]} modules then remain in cycles" if left[cut] else ""
+        evidence = [
+            Evidence(f"`{name(one)}` imports `{name(to)}`", import_location(program, one, to))
+            for one, to in pairwise(cycle[1:])
+        ] + [
+            Evidence(f"cut this import too: {_advice(costs[cut])}", import_location(program, *cut))
+            for cut in others
+        ]
+        rest = f"; with {counted(len(others), 'more cut')}, no cycle is left" if others else ""
         return self.finding(
             f"Modules import each other while they load: {way}{among}",
             import_location(program, path, target),
-            evidence=[
-                Evidence(
-                    f"`{name(one)}` imports `{name(other)}`", import_location(program, one, other)
-                )
-                for one, other in pairwise(cycle[1:])
-            ],
-            help=f"this import is the cheapest to cut: {_advice(costs[cut])}{rest}",
+            evidence=evidence,
+            help=f"this import is the cheapest to cut: {_advice(costs[path, target])}{rest}",
             subject=name(target),
         )
 
 
 def _cycles(program: Program, imports: Graph) -> Iterator[Any]:
-    """The graph of each set of modules that load one another, if one of them is reported."""
+    """The graph of each set of modules that load one another, if one of them is the project's own."""
     if not _has_cycle(imports):
         return
     import networkx
 
     graph: Any = networkx.DiGraph(imports)
     for paths in sorted(map(sorted, networkx.strongly_connected_components(graph))):
-        if len(paths) > 1 and any(map(program.project.is_reported, paths)):
+        if len(paths) > 1 and any(_is_own(program, path) for path in paths):
             inside = set(paths)
             yield networkx.DiGraph(
                 [(one, to) for one in paths for to in graph[one] if to in inside]
             )
+
+
+def _is_own(program: Program, path: str) -> bool:
+    return program.project.is_reported(path) and role_of_folder(path) is not Role.VENDORED
 
 
 def _has_cycle(imports: Graph) -> bool:
@@ -127,11 +145,19 @@ def _is_loaded_for_effect(program: Program, path: str, target: str) -> bool:
     return not any(_evaluates(scope, names) for scope in top.module.scopes)
 
 
-def _left_tangled(graph: Any, edge: tuple[str, str]) -> int:
+def _ways_to_undo(graph: Any, cuttable: set[_Edge], most: int) -> Iterator[frozenset[_Edge]]:
+    """Sets of imports without which no cycle is left. Each has one import of any given cycle."""
     import networkx
 
-    rest: Any = networkx.DiGraph(one for one in graph.edges if one != edge)
-    return sum(len(one) for one in networkx.strongly_connected_components(rest) if len(one) > 1)
+    try:
+        path, target = networkx.find_cycle(graph)[0]
+    except networkx.NetworkXNoCycle:
+        yield frozenset()
+        return
+    for edge in pairwise([path, *networkx.shortest_path(graph, target, path)]) if most else ():
+        if edge in cuttable:
+            rest = networkx.restricted_view(graph, (), [edge])
+            yield from (way | {edge} for way in _ways_to_undo(rest, cuttable, most - 1))
 
 
 def _cost(program: Program, path: str, target: str) -> _Cost:
@@ -141,8 +167,8 @@ def _cost(program: Program, path: str, target: str) -> _Cost:
     keys = (kind + name for name in names for kind in ("use:", "call:"))
     users = dict.fromkeys(scope for key in keys for scope in module.scopes_with(key))
     on_load = any(scope.kind in ("module", "class") and _evaluates(scope, names) for scope in users)
-    is_exported = module.is_package or "*" in names
-    functions = sum(scope.kind in ("function", "lambda") for scope in users)
+    is_exported = module.is_package or "*" in names or any(it.kind == "class" for it, _ in imports)
+    functions = sum(it.kind in ("function", "lambda") and _evaluates(it, names) for it in users)
     return _Cost(on_load or is_exported, functions, names)
 
 
@@ -152,9 +178,10 @@ def _bound_name(scope: Scope, imported: int) -> str:
 
 
 def _evaluates(scope: Scope, names: tuple[str, ...]) -> bool:
-    """Whether a scope reads one of the names other than in an annotation."""
+    """Whether a scope reads one of a module's names other than in an annotation."""
+    kinds = (v.Local, v.Outer) if scope.kind in ("module", "class") else v.Outer
     return any(
-        isinstance(value, (v.Local, v.Outer))
+        isinstance(value, kinds)
         and value.name in names
         and all(context.kind is not Within.ANNOTATION for context in scope.contexts(value))
         for value in scope.values
