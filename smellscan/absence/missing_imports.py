@@ -23,7 +23,7 @@ from smellscan.environment.stdlib import lifetime
 from smellscan.facts import values as v
 from smellscan.facts.model import Within
 from smellscan.facts.values import Id
-from smellscan.program.calls.graphs import importing_scopes
+from smellscan.program.calls.graphs import importing_scopes, possible_importers
 from smellscan.program.dependencies import (
     could_be_imported_as,
     might_provide,
@@ -33,7 +33,8 @@ from smellscan.program.dependencies import (
 from smellscan.program.names.imports import Importable, files_of, follow
 from smellscan.program.names.loading import is_deferred
 from smellscan.program.program import Program
-from smellscan.program.store.scope import Module, Scope
+from smellscan.program.store.module import Module
+from smellscan.program.store.scope import Scope
 from smellscan.program.store.tracking import query
 
 _GENERATED = regex(r"_+version_*|version|_?build_?(?:info|meta)\w*|\w+_pb2(?:_grpc)?|\w+_rc")
@@ -103,7 +104,7 @@ def missing_imports(program: Program, module: Module) -> list[MissingImport]:
 
 def imports_of_package(program: Program, package: str) -> Iterator[MissingImport]:
     """Every failing import of one absent package that can draw a finding."""
-    for path in program.project.paths_with("import:" + package.rpartition(".")[2]):
+    for path in possible_importers(program, package):
         module = program.project.module(path)
         if module and program.project.is_reported(path) and not module.is_stub:
             yield from (one for one in missing_imports(program, module) if one.package == package)
