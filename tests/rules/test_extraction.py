@@ -71,8 +71,9 @@ def test_parts_of_real_functions_leave_no_name_unbound(tmp_path):
 def test_a_forgotten_name_is_noticed(tmp_path):
     source = (REPOSITORY / "fixtures/extraction/orders.py").read_text()
     before = unbound_names(ast.parse(source))
-    [finding, *_] = advice(tmp_path, {"orders.py": source}, 8)["orders.py"]
-    part = next(part for part in finding["parts"] if part["inputs"] and part["outputs"])
+    findings = advice(tmp_path, {"orders.py": source}, 8)["orders.py"]
+    pairs = ((finding, part) for finding in findings for part in finding["parts"])
+    finding, part = next(pair for pair in pairs if pair[1]["inputs"] and pair[1]["outputs"])
     for side in ("inputs", "outputs"):
         careless = finding | {"parts": [part | {side: []}]}
         assert unbound_names(extracted(source, [careless])) - before

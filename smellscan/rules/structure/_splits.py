@@ -30,6 +30,7 @@ _CALL_COST, _INPUT_COST, _OUTPUT_COST = 2.0, 0.4, 1.0
 _EXTRA_INPUT_COST = 4.0  # for each over `_MOST_VALUES`: such a part is the last resort
 _EXIT_COST = 2.0  # for ending the function only sometimes, and again for each output beside that
 _PARAGRAPH_COST, _MID_STEP_COST = 1.0, 4.0  # for an end at a mere blank line, and at none
+_UNMARKED_WEIGHT = 0.25  # of those, in a block whose author hardly marked any steps
 
 
 class _Run(NamedTuple):
@@ -61,7 +62,9 @@ def best_parts(function: Scope, weights: Sequence[int], *, only_plain: bool = Fa
                 for run in ending.get(end, ())
             )
             best.append(max([best[-1], *choices]))
-    return [splitter.part(run) for run in best[-1][1]]
+    # Where no part pays for itself, the least bad is still a place to start.
+    chosen = best[-1][1] or sorted(run for some in ending.values() for run in some)[-1:]
+    return [splitter.part(run) for run in chosen]
 
 
 class _Splitter:
@@ -103,7 +106,8 @@ class _Splitter:
         statements, flow = self._statements, self._flow
         pairs = list(pairwise(statements[number] for number in block))
         gaps = [1, *(later.line - earlier.end_line for earlier, later in pairs), 1]
-        cuts = [0, *(self._cut_cost(*pair) for pair in pairs), 0]
+        weight = 1 if sum(gap > 1 for gap in gaps) > 1 else _UNMARKED_WEIGHT
+        cuts = [0, *(self._cut_cost(*pair) * weight for pair in pairs), 0]
         stuck = {number for number in block if not self._can_move(number)}
         ends_a_round = self._ends_a_round(block[-1])
         for start, first in enumerate(block):
@@ -120,8 +124,7 @@ class _Splitter:
                     continue
                 if run := self._run(first, last, _without_continue(summary)):
                     worth = _SMALLEST_PART * (size / sizes.start) ** _FALLING_WORTH
-                    if (gain := worth + run.gain - cuts[start] - cuts[stop]) > 0:
-                        yield run._replace(gain=gain)
+                    yield run._replace(gain=worth + run.gain - cuts[start] - cuts[stop])
 
     def _ends_a_round(self, number: int) -> bool:
         """Whether nothing runs between a statement's end and the next round of a loop."""
