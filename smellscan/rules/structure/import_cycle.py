@@ -102,7 +102,7 @@ class ImportCycle(ProgramRule):
 
 
 def _cycles(program: Program, imports: Graph) -> Iterator[Any]:
-    """The graph of each set of modules that load one another, if one of them is the project's own."""
+    """The graph of each set of modules that load one another, if any is the project's own."""
     if not _has_cycle(imports):
         return
     import networkx
